@@ -1,0 +1,74 @@
+"""What every dialect does: spell a portable query exactly, or decline it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NoReturn
+
+from relix_dialects.portable import Expr, operation
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import Converted, Plain, ValueType, kind_of
+
+
+class Declined(Exception):
+    """The backend cannot compute this exactly. The message is the reason that `explain()` prints."""
+
+
+# Given a portable node and a copy of its `args` whose nodes are already spelled.
+Spelling = Callable[[Expr, dict[str, Any]], Any]
+Spellings = Mapping[type[Expr] | str, Spelling]
+
+# What has been spelled so far, by id. It holds each node too, so that the id stays that node's.
+Memo = dict[int, tuple[Expr, Any]]
+
+
+def decline(reason: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> NoReturn:
+        raise Declined(reason)
+
+    return spelling
+
+
+class Dialect(ABC):
+    """A table of spellings. What has no entry is declined, so trying to spell a node tests whether it can go."""
+
+    name: ClassVar[str]  # as people write it, for reasons
+    spellings: ClassVar[Spellings]
+
+    def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
+        """The type of a stored column in a query, under the heading that was `declared` for it, if any."""
+        if declared in (None, Plain.ANY) or kind_of(declared) == kind_of(column.type):
+            return column.type
+        return Converted(column.type, declared, label)
+
+    def spell(self, root: Expr, memo: Memo) -> Any:
+        """The backend's form of a portable node, or Declined. Nodes in `memo` are not spelled again."""
+        stack = [(root, False)]
+        while stack:
+            node, ready = stack.pop()
+            if id(node) in memo:
+                continue
+            if ready:
+                parts = {key: _spelled(value, memo) for key, value in node.args.items()}
+                memo[id(node)] = node, self.spell_node(node, parts)
+            else:
+                stack.append((node, True))
+                stack.extend((child, False) for child in node.iter_expressions())
+        return memo[id(root)][1]
+
+    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        key = operation(node)
+        if key not in self.spellings:
+            raise Declined(f"{self.name} cannot compute {key if isinstance(key, str) else node.key} exactly")
+        return self.spellings[key](node, parts)
+
+    @abstractmethod
+    def text(self, query: Expr, memo: Memo) -> str:
+        """A whole portable query as the native text that a connector runs, on one line."""
+
+
+def _spelled(value: Any, memo: Memo) -> Any:
+    if type(value) is list:
+        return [_spelled(each, memo) for each in value]
+    return memo[id(value)][1] if isinstance(value, Expr) else value

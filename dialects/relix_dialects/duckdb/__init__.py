@@ -1,0 +1,1 @@
+"""DuckDB, the dialect that never declines."""

@@ -1,0 +1,40 @@
+"""The DuckDB type that holds each value type."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from relix_dialects.types import MAX_DIGITS, Converted, Exact, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
+
+_PLAIN = {
+    Plain.NULL: "BOOLEAN",
+    Plain.FLOAT: "DOUBLE",
+    Plain.STRING: "VARCHAR",
+    Plain.BOOLEAN: "BOOLEAN",
+    Plain.DATE: "DATE",
+    Plain.TIME: "TIME",
+    Plain.TIMESTAMP: "TIMESTAMP",
+    Plain.DURATION: "INTERVAL",
+    Plain.NUMBER: "VARCHAR",
+    Plain.ANY: "VARCHAR",
+}
+
+
+@cache
+def type_name(type_: ValueType) -> str:
+    """No user's text is in it: fields are named by position or by kind."""
+    match type_:
+        case Exact():
+            return "BIGINT" if type_.integer else f"DECIMAL({min(type_.precision, MAX_DIGITS)}, {type_.scale})"
+        case ListOf():
+            return f"{type_name(type_.element)}[]"
+        case StructOf():
+            fields = ", ".join(f"f{i} {type_name(each)}" for i, (_, each) in enumerate(type_.fields))
+            return f"STRUCT({fields or 'empty BOOLEAN'})"
+        case MapOf():
+            return f'STRUCT("key" VARCHAR, "value" {type_name(type_.value)})[]'
+        case Mixed():
+            return "STRUCT(" + ", ".join(f'"{kind_of(each)}" {type_name(each)}' for each in type_.members) + ")"
+        case Converted():
+            return type_name(type_.stored)
+    return _PLAIN[type_]

@@ -1,0 +1,239 @@
+"""Portable expressions: sqlglot nodes with Relix's meaning, each carrying its type.
+
+Lowering builds them and dialects spell them. They are never changed once built, so one node may have many parents.
+They hold no brackets, and no casts but `convert`. Each operation means the same on every backend, and NULL in gives
+NULL out unless its line says otherwise. Operands are of one kind, though numbers may differ in width.
+
+Standard nodes
+    Column        a table's column (see `stored_column`) or a subquery's
+    Literal       any constant, NULL included: read it with `constant_of`
+    And, Or       n-ary, in `expressions`; no order of evaluation is promised
+    Not; EQ, NEQ, LT, LTE, GT, GTE; NullSafeEQ      text compares by code point; NaN equals NaN and is the greatest
+    Is            `this` IS NULL
+    In            `expressions` are constants, none of them NULL
+    Like          case matters, and there is no escape character
+    Case          evaluates only the branch taken; the branches have its type. It may have a subject in `this`
+    Coalesce      evaluates only what it needs; the arguments have its type
+    Add, Sub, Mul, Neg      of numbers; exact, unless the type is FLOAT, as the operands then are
+    DPipe         joins text
+    Count, Sum, Min, Max    aggregates; Count of Star counts rows; Sum is exact, unless its type is FLOAT
+    Window, WindowSpec, Ordered     an Ordered puts NULLs last in both directions
+    Exists, Select, Union, Intersect, Except and their clauses. A Select with `is_fence` must be computed
+                  before any test from outside it is applied
+
+Named operations, as Anonymous nodes
+    convert(x)    x in the node's type, which holds it exactly (or is FLOAT); or a NULL of that type
+    fail(text, …) a run error whose message is the texts joined
+    let(x, body), variable()        `body` with x evaluated once; the variable is in `meta["variable"]` of both
+    divide(a, b), remainder(a, b)   b is not 0. An exact quotient is rounded to 10 places, halves away from zero
+    round(x, places)                halves away from zero; `places` is a constant
+    abs, sign, floor, ceil, trunc
+    length(s), left(s, n), right(s, n), substring(s, i[, n]), position(s, t), replace(s, t, u)
+                  in code points; counts are integers that are not negative, and i is 1 or more
+    upper, lower, trim, ltrim, rtrim        as the language defines them
+    year, month, day, hour, minute, second; date_trunc(unit, ts) with a constant unit
+    microseconds(v)     since 1970 or midnight, or a duration's length; from_microseconds(n) is the reverse
+    row_number(), rank(), dense_rank(), ntile(n), lag(x, n), lead(x, n), first_value(x), last_value(x)
+The rest are listed where DuckDB's dialect spells them.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import Plain, ValueType, exact
+
+Expr = exp.Expression
+Constant = Decimal | str | bool | date | time | datetime | timedelta | None
+
+# Above this many nodes, an operand that is needed twice is bound once instead of being repeated.
+_LARGEST_REPEATED = 48
+_variables = itertools.count()
+
+
+class Facts(NamedTuple):
+    type: ValueType
+    can_fail: bool = False  # overflow aside
+    volatile: bool = False  # it differs from one evaluation to the next
+    constant: bool = True  # it reads no column
+    size: int = 1  # nodes, when written out
+
+
+def facts(expr: Expr) -> Facts:
+    return expr.meta["facts"]  # type: ignore[no-any-return]
+
+
+def type_of(expr: Expr) -> ValueType:
+    return facts(expr).type
+
+
+def typed(expr: Expr, type_: ValueType, parts: Iterable[Expr] = (), **own: Any) -> Expr:
+    """Records a new node's type, and the facts that follow from its `parts` unless given as `own`."""
+    can_fail, volatile, constant, size = False, False, True, 1
+    for part in parts:
+        known = facts(part)
+        can_fail, volatile = can_fail or known.can_fail, volatile or known.volatile
+        constant, size = constant and known.constant, size + known.size
+    result = Facts(type_, can_fail, volatile, constant, size)
+    expr.meta["facts"] = result._replace(**own) if own else result
+    return expr
+
+
+def operation(expr: Expr) -> type[Expr] | str:
+    """What dialects look a node up by: its class, or the name of a named operation."""
+    return expr.this if type(expr) is exp.Anonymous else type(expr)
+
+
+def call(name: str, type_: ValueType, *arguments: Expr, **own: Any) -> Expr:
+    return typed(exp.Anonymous(this=name, expressions=list(arguments)), type_, arguments, **own)
+
+
+def unary(cls: type[Expr], type_: ValueType, operand: Expr, **own: Any) -> Expr:
+    return typed(cls(this=operand), type_, [operand], **own)
+
+
+def binary(cls: type[Expr], type_: ValueType, left: Expr, right: Expr) -> Expr:
+    return typed(cls(this=left, expression=right), type_, [left, right])
+
+
+def column(table: str, name: str, type_: ValueType, stored: StoredColumn | None = None, **own: Any) -> Expr:
+    reference = exp.Column(this=identifier(name), table=identifier(table))
+    if stored:
+        reference.meta["stored"] = stored
+    return typed(reference, type_, constant=False, **own)
+
+
+def stored_column(reference: Expr) -> StoredColumn | None:
+    """How a Column is stored, if it is a source table's own. Its type is then what the dialect said it `reads_as`."""
+    return reference.meta.get("stored")
+
+
+def identifier(name: str) -> exp.Identifier:
+    return exp.Identifier(this=name, quoted=True)
+
+
+def literal(value: Constant | int) -> Expr:
+    held = Decimal(value) if type(value) is int else value
+    node = exp.Literal(this=str(value), is_string=isinstance(value, str))
+    node.meta["value"] = held
+    return typed(node, type_of_constant(held))
+
+
+def null(type_: ValueType = Plain.NULL) -> Expr:
+    node = literal(None)
+    return node if type_ is Plain.NULL else call("convert", type_, node)
+
+
+def is_literal(expr: Expr) -> bool:
+    return type(expr) is exp.Literal
+
+
+def constant_of(expr: Expr) -> Any:
+    """A Literal's value. A number is a Decimal, and a timestamp is in UTC."""
+    return expr.meta["value"]
+
+
+def type_of_constant(value: object) -> ValueType:
+    if isinstance(value, Decimal):
+        _, digits, exponent = value.as_tuple()
+        significant = len("".join(map(str, digits)).rstrip("0"))
+        if not significant:
+            return exact(1)
+        return exact(max(0, value.adjusted() + 1), max(0, significant - len(digits) - int(exponent)))
+    kinds = (
+        (bool, Plain.BOOLEAN),
+        (str, Plain.STRING),
+        (datetime, Plain.TIMESTAMP),
+        (date, Plain.DATE),
+        (time, Plain.TIME),
+        (timedelta, Plain.DURATION),
+    )
+    return next((type_ for cls, type_ in kinds if isinstance(value, cls)), Plain.NULL)
+
+
+def all_of(tests: Sequence[Expr]) -> Expr:
+    return _connect(exp.And, tests) if tests else literal(True)
+
+
+def any_of(tests: Sequence[Expr]) -> Expr:
+    return _connect(exp.Or, tests) if tests else literal(False)
+
+
+def _connect(cls: type[Expr], tests: Sequence[Expr]) -> Expr:
+    return tests[0] if len(tests) == 1 else typed(cls(expressions=list(tests)), Plain.BOOLEAN, tests)
+
+
+def test(cls: type[Expr], left: Expr, right: Expr) -> Expr:
+    return binary(cls, Plain.BOOLEAN, left, right)
+
+
+def negation(operand: Expr) -> Expr:
+    return unary(exp.Not, Plain.BOOLEAN, operand)
+
+
+def is_null(operand: Expr) -> Expr:
+    return unary(exp.Is, Plain.BOOLEAN, operand)
+
+
+def is_not_null(operand: Expr) -> Expr:
+    return negation(is_null(operand))
+
+
+def case(
+    type_: ValueType, branches: Sequence[tuple[Expr, Expr]], default: Expr | None = None, subject: Expr | None = None
+) -> Expr:
+    ifs = [exp.If(this=condition, true=value) for condition, value in branches]
+    parts = [part for part in (subject, *itertools.chain(*branches), default) if part is not None]
+    return typed(exp.Case(this=subject, ifs=ifs, default=default), type_, parts)
+
+
+def coalesce(type_: ValueType, *values: Expr) -> Expr:
+    if len(values) == 1:
+        return values[0]
+    return typed(exp.Coalesce(this=values[0], expressions=list(values[1:])), type_, values)
+
+
+def fail(type_: ValueType, *message: str | Expr) -> Expr:
+    return call("fail", type_, *(literal(part) if isinstance(part, str) else part for part in message), can_fail=True)
+
+
+def variable(type_: ValueType, **own: Any) -> Expr:
+    """A fresh name, for `let` or for the element in a list operation."""
+    node = call("variable", type_, **{"constant": False, **own})
+    node.meta["variable"] = f"v{next(_variables)}"
+    return node
+
+
+def binding(name: str, type_: ValueType, value: Expr, bound: Expr, body: Expr) -> Expr:
+    """An operation that evaluates `body` with the variable `bound` standing for `value`, or for each of its parts."""
+    node = call(name, type_, value, body)
+    node.meta["variable"] = bound.meta["variable"]
+    return node
+
+
+def let(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """`body(value)`, where the body may use its argument many times."""
+    known = facts(value)
+    if is_literal(value) or (known.size <= _LARGEST_REPEATED and not known.volatile):
+        return body(value)
+    bound = variable(known.type, constant=known.constant)
+    result = body(bound)
+    return binding("let", type_of(result), value, bound, result)
+
+
+def let_all(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
+    """`let` for several values."""
+    if not values:
+        return body()
+    return let(values[0], lambda first: let_all(values[1:], lambda *rest: body(first, *rest)))
+
+
+def is_fence(select: Expr) -> bool:
+    return bool(select.meta.get("fence"))

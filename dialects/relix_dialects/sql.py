@@ -1,0 +1,158 @@
+"""The spellings that SQL backends share, and printing."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from sqlglot import ErrorLevel, exp
+
+from relix_dialects.dialect import Dialect, Memo, Spelling, Spellings
+from relix_dialects.portable import Expr
+
+# sqlglot prints by recursion. A subtree this tall is printed early and carried on as text.
+_TALLEST = 40
+
+_STRENGTH: dict[type, int] = {
+    exp.Or: 1,
+    exp.And: 2,
+    exp.Not: 3,
+    **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ), 4),
+    **dict.fromkeys((exp.Is, exp.In, exp.Like, exp.Glob, exp.Escape, exp.Between), 4),
+    exp.DPipe: 5,
+    exp.Add: 6,
+    exp.Sub: 6,
+    **dict.fromkeys((exp.Mul, exp.Div, exp.IntDiv, exp.Mod), 7),
+    exp.Neg: 8,
+    exp.Collate: 9,
+    exp.AtTimeZone: 9,
+}
+_ATOM = 10
+
+
+def operand(part: Expr, of: type[Expr], left: bool = False) -> Expr:
+    """`part` in brackets, unless it binds tighter than the operator `of`. sqlglot adds none by itself."""
+    own, outer = _STRENGTH.get(type(part), _ATOM), _STRENGTH[of]
+    if type(part) is exp.Literal and not part.is_string and part.this.startswith("-"):
+        own = _STRENGTH[exp.Neg]
+    chains = left and own == outer and outer != _STRENGTH[exp.EQ]
+    return part if own > outer or chains else exp.Paren(this=part)
+
+
+def infix(cls: type[Expr], left: Expr, right: Expr) -> Expr:
+    return cls(this=operand(left, cls, left=True), expression=operand(right, cls))
+
+
+def function(name: str, *arguments: Expr) -> Expr:
+    """A call printed just as given, past sqlglot's own idea of the function."""
+    return exp.Anonymous(this=name, expressions=list(arguments))
+
+
+def cast(value: Expr, type_name: str) -> Expr:
+    """`type_name` is the backend's own and never a user's text."""
+    return exp.Cast(this=value, to=exp.DataType(this=exp.DType.USERDEFINED, kind=type_name))
+
+
+def number(value: object) -> Expr:
+    return exp.Literal(this=str(value), is_string=False)
+
+
+def string(value: str) -> Expr:
+    return exp.Literal(this=value, is_string=True)
+
+
+def same(node: Expr, parts: dict[str, Any]) -> Expr:
+    return type(node)(**parts)
+
+
+def same_infix(node: Expr, parts: dict[str, Any]) -> Expr:
+    return infix(type(node), parts["this"], parts["expression"])
+
+
+def named(name: str) -> Spelling:
+    """A named operation as the backend's function of that name."""
+    return lambda node, parts: function(name, *parts["expressions"])
+
+
+def connect(cls: type[Expr], terms: list[Expr]) -> Expr:
+    """∧ or ∨ of any number of terms. A long one is bracketed in groups, as backends limit an expression's depth."""
+    while len(terms) > 32:
+        terms = [exp.Paren(this=connect(cls, terms[start : start + 32])) for start in range(0, len(terms), 32)]
+    result = terms[0]
+    for term in terms[1:]:
+        result = infix(cls, result, term)
+    return result
+
+
+def _not(node: Expr, parts: dict[str, Any]) -> Expr:
+    inner = parts["this"]
+    return exp.Not(this=inner if type(inner) in (exp.Is, exp.Exists) else operand(inner, exp.Neg))
+
+
+_STRUCTURE = (
+    *(exp.Select, exp.From, exp.Where, exp.Group, exp.Having, exp.Order, exp.Limit, exp.Offset, exp.Distinct),
+    *(exp.Table, exp.TableAlias, exp.Subquery, exp.Join, exp.With, exp.CTE, exp.Alias, exp.Identifier, exp.Star),
+    *(exp.Union, exp.Intersect, exp.Except, exp.Exists, exp.If, exp.Case, exp.Coalesce, exp.Count),
+)
+
+# What means the same in every SQL backend. Comparison, order, constants and arithmetic do not.
+STANDARD: Spellings = {
+    **dict.fromkeys(_STRUCTURE, same),
+    exp.And: lambda node, parts: connect(exp.And, parts["expressions"]),
+    exp.Or: lambda node, parts: connect(exp.Or, parts["expressions"]),
+    exp.Not: _not,
+    exp.Is: lambda node, parts: infix(exp.Is, parts["this"], exp.Null()),
+    exp.DPipe: same_infix,
+}
+
+
+class SqlDialect(Dialect):
+    sqlglot_name: ClassVar[str]
+    # Whether to drop the table aliases that a reader does not need.
+    tidy: ClassVar[bool] = True
+
+    def text(self, query: Expr, memo: Memo) -> str:
+        statement = self.spell(query, memo).copy()
+        if self.tidy:
+            _drop_needless_qualifiers(statement)
+        return self.print(statement)
+
+    def print(self, native: Expr) -> str:
+        """The text of a tree that is already in this backend's terms. The tree is used up."""
+        generator = self._generator()
+        heights: dict[int, int] = {}
+        for node in reversed(list(native.walk())):
+            height = 1 + max((heights[id(child)] for child in node.iter_expressions()), default=0)
+            if height > _TALLEST and node.parent and isinstance(node, _PRINTABLE_ALONE):
+                node.replace(text := exp.Var(this=generator.sql(node)))
+                node, height = text, 1
+            heights[id(node)] = height
+        return str(generator.generate(native, copy=False))
+
+    def _generator(self) -> Any:
+        from sqlglot.dialects.dialect import Dialect as Printer
+
+        printer = Printer.get_or_raise(self.sqlglot_name)
+        return printer.generator(unsupported_level=ErrorLevel.RAISE, normalize_functions=False)
+
+
+_PRINTABLE_ALONE = (exp.Binary, exp.Unary, exp.Anonymous, exp.Cast, exp.Case, exp.Coalesce, exp.Exists)
+
+
+def _drop_needless_qualifiers(statement: Expr) -> None:
+    """A SELECT from one table that neither holds nor is a correlated subquery needs no alias for it."""
+    for select in statement.find_all(exp.Select):
+        source = select.args.get("from_")
+        if source is None or select.args.get("joins") or select.find_ancestor(exp.Exists, exp.Lateral):
+            continue
+        clauses = [part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)]
+        found = [node for clause in clauses for node in clause.find_all(exp.Column, exp.Select)]
+        if any(isinstance(node, exp.Select) for node in found):
+            continue
+        # A bare name in ORDER BY, and for some backends in GROUP BY and HAVING, is first sought among the results.
+        results = {each.alias.lower() for each in select.expressions if isinstance(each, exp.Alias)}
+        if any(c.name.lower() in results and c.find_ancestor(exp.Order, exp.Group, exp.Having) for c in found):
+            continue
+        for reference in found:
+            reference.set("table", None)
+        if isinstance(source.this, exp.Table):
+            source.this.set("alias", None)

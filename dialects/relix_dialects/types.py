@@ -1,0 +1,119 @@
+"""How a value is held: the run-time side of the language's types."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+MAX_DIGITS = 38
+
+
+class Plain(Enum):
+    NULL = "null"  # every value is NULL
+    FLOAT = "float"
+    STRING = "string"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    TIME = "time"
+    TIMESTAMP = "timestamp"  # in UTC, held without a zone
+    DURATION = "duration"
+    # Two that only a source has. They cross as text, and are typed once all their values are here.
+    NUMBER = "number"  # exact, of unknown width and scale
+    ANY = "any"  # JSON text
+
+
+@dataclass(frozen=True)
+class Exact:
+    """A number with at most `whole` digits before the point and `scale` after it.
+
+    In a pushed query the two may add up to more than 38. An `integer` is held in 64 bits or fewer.
+    """
+
+    whole: int
+    scale: int = 0
+    integer: bool = False
+
+    @property
+    def precision(self) -> int:
+        return max(1, self.whole + self.scale)
+
+
+@dataclass(frozen=True)
+class ListOf:
+    element: ValueType
+
+
+@dataclass(frozen=True)
+class StructOf:
+    """Structs that all have these fields, in this order. In DuckDB the fields are called f0, f1, …"""
+
+    fields: tuple[tuple[str, ValueType], ...]
+
+
+@dataclass(frozen=True)
+class MapOf:
+    """Structs whose fields differ from one to the next: a list of (key, value) in field order."""
+
+    value: ValueType
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """Values of several kinds: a struct with a field for each, named by `kind_of`, of which exactly one is set.
+
+    NULL is a NULL struct. There are two members or more, of different kinds, in the order of KINDS.
+    """
+
+    members: tuple[ValueType, ...]
+
+
+@dataclass(frozen=True)
+class Converted:
+    """A source's column that crosses as `stored` and only becomes `declared` here, so the source cannot compute on it.
+
+    `label` names the column in an error.
+    """
+
+    stored: ValueType
+    declared: ValueType
+    label: str
+
+
+ValueType = Plain | Exact | ListOf | StructOf | MapOf | Mixed | Converted
+
+KINDS = ("number", "string", "boolean", "date", "time", "timestamp", "duration", "array", "struct")
+
+INT32 = Exact(10, integer=True)
+INT64 = Exact(19, integer=True)
+# No relation has 10¹⁵ rows. A tight bound keeps arithmetic on counts in 64 bits.
+COUNT = Exact(15, integer=True)
+
+
+def exact(whole: int, scale: int = 0) -> Exact:
+    """The cheapest type for such numbers."""
+    return Exact(whole, scale, integer=scale == 0 and whole <= 18)
+
+
+def is_number(type_: ValueType) -> bool:
+    return isinstance(type_, Exact) or type_ in (Plain.FLOAT, Plain.NUMBER)
+
+
+def kind_of(type_: ValueType) -> str:
+    """One of KINDS; `null` or `any` where the values have no one kind."""
+    match type_:
+        case Exact() | Plain.FLOAT:
+            return "number"
+        case ListOf():
+            return "array"
+        case StructOf() | MapOf():
+            return "struct"
+        case Mixed():
+            return "any"
+        case Converted():
+            return kind_of(type_.declared)
+    return type_.name.lower()
+
+
+def is_settled(type_: ValueType) -> bool:
+    """Whether a column of this type can be used here just as it arrives."""
+    return type_ not in (Plain.NUMBER, Plain.ANY) and not isinstance(type_, Converted)

@@ -1,0 +1,46 @@
+"""The Arrow form of each value type."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from relix_dialects.types import MAX_DIGITS, Converted, Exact, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
+
+_PLAIN = {
+    Plain.NULL: pa.bool_(),
+    Plain.FLOAT: pa.float64(),
+    Plain.STRING: pa.string(),
+    Plain.BOOLEAN: pa.bool_(),
+    Plain.DATE: pa.date32(),
+    Plain.TIME: pa.time64("us"),
+    Plain.TIMESTAMP: pa.timestamp("us"),
+    Plain.DURATION: pa.duration("us"),
+    Plain.NUMBER: pa.string(),
+    Plain.ANY: pa.string(),
+}
+
+
+def wire_type(type_: ValueType) -> pa.DataType:
+    """How values of a type travel into DuckDB."""
+    match type_:
+        case Exact():
+            return pa.int64() if type_.integer else pa.decimal128(min(type_.precision, MAX_DIGITS), type_.scale)
+        case ListOf():
+            return pa.list_(wire_type(type_.element))
+        case StructOf():
+            fields = [(f"f{i}", wire_type(each)) for i, (_, each) in enumerate(type_.fields)]
+            return pa.struct(fields or [("empty", pa.bool_())])
+        case MapOf():
+            return pa.list_(pa.struct([("key", pa.string()), ("value", wire_type(type_.value))]))
+        case Mixed():
+            return pa.struct([(kind_of(member), wire_type(member)) for member in type_.members])
+        case Converted():
+            return wire_type(type_.stored)
+    return _PLAIN[type_]
+
+
+def wire_schema(types: Sequence[ValueType]) -> pa.Schema:
+    """Columns go by position, as c0, c1, …"""
+    return pa.schema([(f"c{i}", wire_type(type_)) for i, type_ in enumerate(types)])

@@ -1,0 +1,80 @@
+"""Rows that DuckDB can read, and what the engine needs from a file."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import duckdb
+from sqlglot import exp
+
+from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.portable import Expr, identifier
+from relix_dialects.types import ValueType
+
+POSITION = "position"
+
+
+@dataclass(frozen=True)
+class LocalTable:
+    """A query in DuckDB's own terms that gives settled columns c0, c1, … in the source's order.
+
+    Each column has exactly the DuckDB type that `storage.type_name` gives for its value type.
+    """
+
+    query: Expr
+    names: tuple[str, ...]
+    types: tuple[ValueType, ...]
+    # Whether it also gives a column `position`, rising with the order, at no cost when it is not used.
+    positioned: bool = False
+    # For schema-on-read: each column i here, which some rows lack, comes with a BOOLEAN column p<i> that says which.
+    sparse: frozenset[int] = frozenset()
+    # Whether a type was guessed from the first rows. A later row that does not fit then fails the query.
+    guessed: bool = False
+
+
+class Workspace:
+    """One run's DuckDB connection. Its temporary tables go when the connection closes."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        self._numbers = itertools.count(1)
+
+    def fresh_name(self) -> str:
+        return f"stage{next(self._numbers)}"
+
+    def run(self, query: Expr) -> duckdb.DuckDBPyConnection:
+        """Runs a query that is in DuckDB's own terms."""
+        return self.connection.execute(DUCKDB.print(query.copy()))
+
+    def store(self, query: Expr) -> tuple[exp.Table, int]:
+        """Keeps a query's rows, in order, in a temporary table. Gives the table and the number of rows."""
+        table = exp.Table(this=identifier(self.fresh_name()))
+        temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
+        created = self.run(exp.Create(this=table.copy(), kind="TABLE", expression=query, properties=temporary))
+        return table, created.fetchall()[0][0]
+
+
+# A heading as declared. NUMBER and ANY are Plain.NUMBER and Plain.ANY, at any depth.
+Declared = Sequence[tuple[str, ValueType]]
+
+
+class FileSource(Protocol):
+    """One declared file source. Making it opens nothing. It raises only SourceError."""
+
+    def heading(self, workspace: Workspace) -> Declared:
+        """The columns that the file itself names, for a source that declares none and is not schema-on-read."""
+
+    def row_count(self) -> int | None:
+        """The number of rows, if metadata tells it without reading any. Never raises."""
+
+    def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
+        """The rows, with just `columns` (perhaps none); or with every field met, if that is None.
+
+        With `profile`, no type is guessed.
+        """
+
+    def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
+        """Raises a SourceError that names the line and column, if bad data in this file caused a query's `error`."""

@@ -1,0 +1,1 @@
+"""The tree: its nodes, their types and the one traversal."""

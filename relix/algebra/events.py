@@ -1,0 +1,34 @@
+"""What the engine reports about rewriting, planning and running."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Event:
+    """One thing that happened. `stage` is OPTIMIZE, PLAN or EXECUTE; `rows` and `seconds` are set only if measured."""
+
+    stage: str
+    code: str
+    description: str
+    target: str | None = None
+    rows: int | None = None
+    seconds: float | None = None
+
+    def __str__(self) -> str:
+        timing = "" if self.seconds is None else f"  ({self.seconds * 1000:.1f} ms)"
+        return f"[{self.stage:<8}]  {self.target or ''}  {self.code}  {self.description}{timing}"
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """One firing of a rewrite rule."""
+
+    code: str
+    relation_name: str
+    detail: str
+
+
+Listener = Callable[[Event], object]

@@ -1,0 +1,71 @@
+"""A relation's columns, and what a name refers to among them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from relix.algebra.types import Type
+
+
+@dataclass(frozen=True)
+class Column:
+    """A named, typed column."""
+
+    name: str
+    type: Type
+    # The relation that it came from and its name there, in lower case: what `Q.c` looks for.
+    origin: tuple[str, str] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A relation's columns. An `open` heading (schema-on-read) also has whatever fields its rows turn out to hold."""
+
+    columns: tuple[Column, ...] = ()
+    open: bool = False
+    # The relations, in lower case, that an open heading's undeclared fields come from.
+    open_origins: frozenset[str] = field(default=frozenset(), repr=False)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @property
+    def code(self) -> str:
+        return "?" if self.open else "{" + ",".join(f"{c.name}:{c.type.code}" for c in self.columns) + "}"
+
+    def position(self, name: str) -> int | None:
+        """Where the column of that name is: the one spelled exactly so, else the first that differs only in case."""
+        exact, folded = self._positions
+        return exact[name] if name in exact else folded.get(name.lower())
+
+    def positions_from(self, relation: str, column: str) -> list[int]:
+        return self._origins.get((relation.lower(), column.lower()), [])
+
+    @property
+    def has_origins(self) -> bool:
+        return bool(self._origins)
+
+    def qualified(self, relation: str) -> Heading:
+        """This heading with every column answering to `relation`."""
+        origin = relation.lower()
+        columns = tuple(Column(c.name, c.type, (origin, c.name.lower())) for c in self.columns)
+        return Heading(columns, self.open, frozenset([origin] if self.open else []))
+
+    def with_columns(self, columns: Iterable[Column]) -> Heading:
+        return Heading(tuple(columns), self.open, self.open_origins)
+
+    @cached_property
+    def _positions(self) -> tuple[dict[str, int], dict[str, int]]:
+        backwards = list(enumerate(self.names))[::-1]
+        return {name: i for i, name in backwards}, {name.lower(): i for i, name in backwards}
+
+    @cached_property
+    def _origins(self) -> dict[tuple[str, str], list[int]]:
+        found: dict[tuple[str, str], list[int]] = {}
+        for position, column in enumerate(self.columns):
+            if column.origin:
+                found.setdefault(column.origin, []).append(position)
+        return found

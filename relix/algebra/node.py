@@ -1,0 +1,147 @@
+"""The base of every tree node, and the walks over them. All walks are loops, so depth costs nothing."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from relix.errors import Span
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def node(cls: type[T]) -> type[T]:
+    """Declares a node class: frozen, and compared and hashed by `Node`."""
+    return dataclass(frozen=True, eq=False)(cls)
+
+
+@node
+class Node:
+    """An immutable value. Equality is by structure and ignores where the text stood."""
+
+    # What a name is bound to counts for equality, but walks do not enter it.
+    is_symbol: ClassVar[bool] = False
+
+    span: Span | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        # The parts are hashed already, so this never recurses.
+        self.__dict__["_hash"] = hash((type(self), *self._values()))
+
+    def _values(self) -> list[Any]:
+        return [self.__dict__[name] for name in _compared(self)]
+
+    def __hash__(self) -> int:
+        return self.__dict__["_hash"]  # type: ignore[no-any-return]
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (type(other) is type(self) and hash(other) == hash(self) and _same(self, other))
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        """The nodes in this one's fields, in field order."""
+        found = self.__dict__.get("_children")
+        if found is None:
+            parts = (part for value in self._values() for part in (value if type(value) is tuple else (value,)))
+            found = self.__dict__["_children"] = tuple(part for part in parts if _is_child(part))
+        return found
+
+    def map_children(self, change: Callable[[Any], Node]) -> Self:
+        """This node with `change` applied to each child; the same object if nothing changes."""
+        changed: dict[str, Any] = {}
+        for name in _compared(self):
+            old = self.__dict__[name]
+            if type(old) is tuple:
+                parts = tuple(change(part) if _is_child(part) else part for part in old)
+                if any(new is not part for new, part in zip(parts, old, strict=True)):
+                    changed[name] = parts
+            elif _is_child(old) and (new := change(old)) is not old:
+                changed[name] = new
+        return self.replace(**changed) if changed else self
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+
+def _is_child(value: object) -> bool:
+    return isinstance(value, Node) and not value.is_symbol
+
+
+_COMPARED: dict[type, tuple[str, ...]] = {}
+
+
+def _compared(of: Node) -> tuple[str, ...]:
+    if type(of) not in _COMPARED:
+        _COMPARED[type(of)] = tuple(each.name for each in dataclasses.fields(of) if each.compare)
+    return _COMPARED[type(of)]
+
+
+def _same(left: object, right: object) -> bool:
+    pending = [(left, right)]
+    seen: set[tuple[int, int]] = set()
+    while pending:
+        a, b = pending.pop()
+        if a is b:
+            continue
+        if isinstance(a, Node):
+            if type(b) is not type(a) or hash(a) != hash(b):
+                return False
+            if (id(a), id(b)) not in seen:
+                seen.add((id(a), id(b)))
+                pending.extend(zip(a._values(), b._values(), strict=True))
+        elif type(a) is tuple:
+            if type(b) is not tuple or len(a) != len(b):
+                return False
+            pending.extend(zip(a, b, strict=True))
+        elif a != b:
+            return False
+    return True
+
+
+def children_of(parent: Any) -> Sequence[Any]:
+    return parent.children  # type: ignore[no-any-return]
+
+
+def postorder(root: T, below: Callable[[T], Iterable[T]] = children_of) -> Iterator[T]:
+    """Each object under `root` once, after everything `below` it, left to right."""
+    seen = {id(root): root}
+    stack = [(root, iter(below(root)))]
+    while stack:
+        for child in stack[-1][1]:
+            if id(child) not in seen:
+                seen[id(child)] = child
+                stack.append((child, iter(below(child))))
+                break
+        else:
+            yield stack.pop()[0]
+
+
+def fold(root: T, step: Callable[[T, list[R]], R], below: Callable[[T], Iterable[T]] = children_of) -> R:
+    """Computes bottom-up: `step` gets each node with the results for what is `below` it."""
+    results: dict[int, R] = {}
+    for each in postorder(root, below):
+        results[id(each)] = step(each, [results[id(child)] for child in below(each)])
+    return results[id(root)]
+
+
+N = TypeVar("N", bound=Node)
+
+
+def transform(root: N, step: Callable[[Node], Node], below: Callable[[Any], Iterable[Any]] = children_of) -> N:
+    """Rebuilds bottom-up: `step` gets each node with its children already replaced. Sharing is kept."""
+    new: dict[int, Node] = {}
+    for each in postorder(root, below):
+        new[id(each)] = step(each.map_children(lambda child: new.get(id(child), child)))
+    return new[id(root)]  # type: ignore[return-value]
+
+
+def derived(root: N, key: str, step: Callable[[N], R], below: Callable[[N], Iterable[N]] = children_of) -> R:
+    """A property of a node that follows from those `below` it: computed once, bottom-up, and kept on the node."""
+    if key not in root.__dict__:
+        for each in postorder(root, lambda parent: [child for child in below(parent) if key not in child.__dict__]):
+            each.__dict__[key] = step(each)
+    return root.__dict__[key]  # type: ignore[no-any-return]

@@ -1,0 +1,220 @@
+"""Values and tests."""
+
+from __future__ import annotations
+
+from dataclasses import field
+from datetime import UTC, datetime, time
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from relix.algebra.node import Node, node
+from relix.algebra.types import ScalarType, Type
+from relix.algebra.values import Value, type_of_value
+from relix.errors import AnalysisError
+
+if TYPE_CHECKING:
+    from relix.algebra.symbols import Function, ScalarDef
+
+
+@node
+class Scalar(Node):
+    """An expression over one row."""
+
+
+@node
+class Test(Scalar):
+    """TRUE, FALSE or UNKNOWN. Only a test may be a condition; as a value it is a BOOLEAN."""
+
+
+@node
+class Literal(Scalar):
+    """A constant. A number is never negative: that is a `Negate`. `text` is a number as it was written."""
+
+    value: Value
+    text: str | None = field(default=None, compare=False, repr=False)
+    # Python takes true for 1, so the type is part of equality.
+    type: ScalarType = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.__dict__["type"] = type_of_value(self.value)
+        super().__post_init__()
+
+
+@node
+class Ref(Scalar):
+    """A column, perhaps qualified, perhaps followed by struct fields."""
+
+    parts: tuple[str, ...]
+
+
+@node
+class Parameter(Scalar):
+    """`$name`. `value` is the constant that the caller bound."""
+
+    name: str
+    value: Scalar | None = None
+
+
+@node
+class Argument(Scalar):
+    """A parameter of the `def` called `owner`, in its body. `value` is put in when a call is expanded."""
+
+    name: str
+    type: Type
+    owner: str
+    value: Scalar | None = None
+
+
+@node
+class Arithmetic(Scalar):
+    left: Scalar
+    operator: str  # + - * /
+    right: Scalar
+
+
+@node
+class Negate(Scalar):
+    operand: Scalar
+
+
+@node
+class Call(Scalar):
+    """A scalar function's call. Analysis sets `function`."""
+
+    parts: tuple[str, ...]
+    arguments: tuple[Scalar, ...]
+    function: Function | ScalarDef | None = field(default=None, repr=False)
+
+
+@node
+class ArrayValue(Scalar):
+    elements: tuple[Scalar, ...]
+
+
+@node
+class StructValue(Scalar):
+    names: tuple[str, ...]
+    values: tuple[Scalar, ...]
+
+
+@node
+class Compare(Test):
+    left: Scalar
+    operator: str  # = ≠ < ≤ > ≥
+    right: Scalar
+
+
+@node
+class IsNull(Test):
+    operand: Scalar
+    negated: bool = False
+
+
+@node
+class In(Test):
+    """`operand ∈ {members}`."""
+
+    operand: Scalar
+    members: tuple[Scalar, ...]
+    negated: bool = False
+
+
+@node
+class InArray(Test):
+    operand: Scalar
+    array: Scalar
+    negated: bool = False
+
+
+@node
+class Like(Test):
+    operand: Scalar
+    pattern: Scalar
+    negated: bool = False
+
+
+@node
+class Not(Test):
+    operand: Scalar
+
+
+@node
+class Connective(Test):
+    """Two terms or more, evaluated left to right. `(a ∧ b) ∧ c` is one node; `a ∧ (b ∧ c)` is two."""
+
+    terms: tuple[Scalar, ...]
+
+    def __post_init__(self) -> None:
+        first = self.terms[0]
+        if type(first) is type(self):
+            self.__dict__["terms"] = (*first.terms, *self.terms[1:])
+        super().__post_init__()
+
+
+@node
+class And(Connective):
+    pass
+
+
+@node
+class Or(Connective):
+    pass
+
+
+# A bare boolean is no condition, so these stand for the constant tests.
+ALWAYS = Compare(Literal(Decimal(1)), "=", Literal(Decimal(1)))
+NEVER = Compare(Literal(Decimal(1)), "=", Literal(Decimal(0)))
+
+MIRRORED = {"=": "=", "≠": "≠", "<": ">", "≤": "≥", ">": "<", "≥": "≤"}
+
+
+def conjuncts(test: Scalar) -> list[Scalar]:
+    """The terms of a conjunction, however it is nested, left to right."""
+    found, pending = [], [test]
+    while pending:
+        term = pending.pop()
+        if isinstance(term, And):
+            pending.extend(reversed(term.terms))
+        else:
+            found.append(term)
+    return found
+
+
+def conjunction(terms: list[Scalar]) -> Scalar:
+    return And(tuple(terms)) if len(terms) > 1 else terms[0] if terms else ALWAYS
+
+
+def constant(value: object) -> Scalar:
+    """The node for a Python value. A float means its shortest text, and a naive datetime is in UTC."""
+    match value:
+        case None | bool() | str():
+            return Literal(value)
+        case int() | float() | Decimal():
+            number = Decimal(repr(float(value))) if isinstance(value, float) else Decimal(value)
+            if not number.is_finite():
+                raise AnalysisError(f"{value} is not a number that Relix can write")
+            return Negate(Literal(number.copy_abs())) if number < 0 else Literal(number.copy_abs())
+        case datetime():
+            return Literal(value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+        case time() if value.tzinfo:
+            raise AnalysisError(f"a TIME has no zone, but {value} has one")
+        case list() | tuple():
+            return ArrayValue(tuple(map(constant, value)))
+        case dict():
+            return StructValue(tuple(map(str, value)), tuple(map(constant, value.values())))
+    literal = Literal(value)  # type: ignore[arg-type]
+    if literal.type is ScalarType.ANY:
+        raise AnalysisError(f"a Python {type(value).__name__} is not a Relix value")
+    return literal
+
+
+def number_of(scalar: Scalar) -> Decimal | None:
+    """The value of a number literal, negated or not."""
+    match scalar:
+        case Literal(Decimal() as number):
+            return number
+        case Negate(Literal(Decimal() as number)):
+            return number.copy_negate()
+        case Parameter(value=Scalar() as value) | Argument(value=Scalar() as value):
+            return number_of(value)
+    return None

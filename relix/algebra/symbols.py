@@ -1,0 +1,138 @@
+"""What names are bound to. Strings keep their `${NAME}` placeholders: those are filled when a query runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, node
+from relix.algebra.relations import Rel
+from relix.algebra.scalars import Argument, Scalar
+from relix.algebra.types import Type
+from relix.algebra.values import Value
+
+Options = tuple[tuple[str, "str | bool | int | tuple[str, ...]"], ...]
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What is known of a table without reading it. Column names are as in its heading; unknown is absent or None."""
+
+    row_count: int | None = None
+    keys: tuple[tuple[str, ...], ...] = ()
+    distinct_counts: Mapping[str, int] = field(default_factory=dict)
+    null_counts: Mapping[str, int] = field(default_factory=dict)
+
+
+@node
+class Symbol(Node):
+    is_symbol: ClassVar[bool] = True
+
+    name: str
+
+
+@node
+class Connection(Symbol):
+    kind: str  # in lower case; `database` is `jdbc`
+    options: Options = field(repr=False)
+    base_dir: str
+
+
+@node
+class RelationSymbol(Symbol):
+    pass
+
+
+@node
+class View(RelationSymbol):
+    body: Rel = field(repr=False)
+
+
+@node
+class Table(RelationSymbol):
+    """A relation with rows of its own. The columns of `heading` have no origins yet."""
+
+    heading: Heading
+    statistics: Statistics = field(default=Statistics(), compare=False, repr=False, kw_only=True)
+
+
+@node
+class InlineTable(Table):
+    rows: tuple[tuple[Value, ...], ...] = field(repr=False)
+
+
+@node
+class SystemTable(Table):
+    """A `relix.*` relation. `rows` is asked on each run."""
+
+    rows: Callable[[], Sequence[Sequence[Value]]] = field(repr=False)
+
+
+@node
+class FileTable(Table):
+    format: str  # csv, parquet or json
+    path: str = field(repr=False)
+    base_dir: str
+    options: Options = ()
+    declared: bool = True  # False if the heading was read from the file
+
+
+@node
+class GeneratorTable(Table):
+    generator: str  # Range, Naturals or Primes
+    arguments: Options = field(default=(), repr=False)
+
+    @property
+    def endless(self) -> bool:
+        return self.generator != "Range"
+
+
+@node
+class ConnectionTable(Table):
+    connection: Connection
+    table: str = field(repr=False)
+    declared: bool = True  # False if the heading came from the catalog or a snapshot
+
+
+@node
+class ScalarDef(Symbol):
+    parameters: tuple[Argument, ...]
+    returns: Type
+    body: Scalar = field(repr=False)
+
+
+@node
+class TableDef(Symbol):
+    parameters: tuple[Argument, ...]
+    body: Rel = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A built-in scalar function: one entry of the table in `relix.lowering.functions`."""
+
+    name: str
+    category: str
+    # One signature for each number of arguments. A parameter lists the types it takes; none listed means any.
+    signatures: tuple[tuple[tuple[Type, ...], ...], ...]
+    # A function here is given the arguments' types, None standing for a literal NULL.
+    returns: Type | Callable[[Sequence[Type | None]], Type]
+    lower: Callable[..., Any]
+    variadic: bool = False  # the last parameter repeats
+    repeatable: bool = True
+    idempotent: bool = False
+    can_fail: bool = False  # on some value of the right type
+    takes_null: bool = False  # it sees NULLs and mixed values itself; otherwise NULL in gives NULL out
+
+    @property
+    def arity(self) -> tuple[int, int | None]:
+        """The fewest arguments, and the most if there is a limit."""
+        return len(self.signatures[0]), None if self.variadic else len(self.signatures[-1])
+
+    def signature(self, count: int) -> tuple[tuple[Type, ...], ...] | None:
+        last = self.signatures[-1]
+        if self.variadic and count > len(last):
+            return last + last[-1:] * (count - len(last))
+        return next((each for each in self.signatures if len(each) == count), None)

@@ -1,0 +1,112 @@
+"""Values as Python holds them: their types, their display text, and reading temporal text."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
+
+from relix.algebra.types import BOOLEAN, DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
+
+# A NUMBER is a Decimal and a TIMESTAMP is in UTC.
+Value = Decimal | str | bool | date | time | datetime | timedelta | None
+
+_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_TIME = r"(?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,9})?)?"
+_AMOUNT = r"[+-]?[0-9]+"
+_DURATION = re.compile(
+    rf"([+-]?)P(?=.)(?:({_AMOUNT})D)?(?:T(?=.)(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.[0-9]{{1,9}})?)S)?)?",
+    re.IGNORECASE,
+)
+_FORMS = {
+    DATE: (_DATE, "yyyy-mm-dd"),
+    TIME: (_TIME, "hh:mm or hh:mm:ss"),
+    TIMESTAMP: (rf"{_DATE}T{_TIME}(?:Z|[+-][0-9]{{2}}:[0-9]{{2}})?", "yyyy-mm-ddThh:mm:ssZ"),
+}
+
+
+def type_of_value(value: Value) -> ScalarType:
+    match value:
+        case bool():
+            return BOOLEAN
+        case Decimal():
+            return NUMBER
+        case str():
+            return STRING
+        case datetime():
+            return TIMESTAMP
+        case date():
+            return DATE
+        case time():
+            return TIME
+        case timedelta():
+            return DURATION
+    return ScalarType.ANY
+
+
+def read_temporal(type_: ScalarType, text: str) -> date | time | datetime | timedelta:
+    """The value that `text` spells. Raises ValueError with the reason. Digits below a microsecond are dropped."""
+    try:
+        if type_ is DURATION:
+            return _read_duration(text)
+        pattern, form = _FORMS[type_]
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"write it as {form}")
+        if type_ is TIMESTAMP:
+            moment = datetime.fromisoformat(text)
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return date.fromisoformat(text) if type_ is DATE else time.fromisoformat(text)
+    except OverflowError:
+        raise ValueError("it is out of range") from None
+
+
+def _read_duration(text: str) -> timedelta:
+    parts = _DURATION.fullmatch(text)
+    if not parts:
+        if re.match(r"[+-]?P[^T]*[YM]", text, re.IGNORECASE):
+            raise ValueError("calendar months and years are not supported yet; use days")
+        raise ValueError("write it like PT90M or P1DT2H")
+    days, hours, minutes, seconds = (Fraction(part or 0) for part in parts.groups()[1:])
+    microseconds = int((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1_000_000)
+    return timedelta(microseconds=-microseconds if parts[1] == "-" else microseconds)
+
+
+def display(value: object) -> str:
+    """The language's display text of a value."""
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return "true" if value else "false"
+        case float():
+            return display(Decimal(repr(value)))
+        case Decimal():
+            text = format(value, "f")
+            return "0" if value == 0 else text.rstrip("0").rstrip(".") if "." in text else text
+        case datetime():
+            return f"{value.date().isoformat()}T{_clock(value.time())}Z"
+        case time():
+            return _clock(value) if value.second or value.microsecond else value.isoformat("minutes")
+        case timedelta():
+            return _duration(value)
+        case list():
+            return "[" + ", ".join(map(display, value)) + "]"
+        case dict():
+            return "{" + ", ".join(f"{name}: {display(part)}" for name, part in value.items()) + "}"
+    return str(value)
+
+
+def _clock(value: time) -> str:
+    if not value.microsecond:
+        return value.isoformat("seconds")
+    return value.isoformat("microseconds" if value.microsecond % 1000 else "milliseconds")
+
+
+def _duration(value: timedelta) -> str:
+    total = value // timedelta(microseconds=1)
+    minutes, microseconds = divmod(abs(total), 60_000_000)
+    amounts = (*divmod(minutes, 60), Decimal(microseconds).scaleb(-6))
+    sign = "-" if total < 0 else ""
+    parts = [f"{sign}{display(amount)}{unit}" for amount, unit in zip(amounts, "HMS", strict=True) if amount]
+    return "PT" + ("".join(parts) or "0S")

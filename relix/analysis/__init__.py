@@ -1,0 +1,1 @@
+"""Binding names and checking types, before any row is read."""

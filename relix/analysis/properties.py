@@ -1,0 +1,99 @@
+"""What can be told of an expression without running it."""
+
+from __future__ import annotations
+
+from relix.algebra.analytics import ReservoirSample, Sample, Top, Unpivot
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, derived, fold
+from relix.algebra.relations import (
+    Distinct,
+    Lateral,
+    Limit,
+    Name,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    Sort,
+    TableCall,
+    Unnest,
+)
+from relix.algebra.scalars import Arithmetic, Call, Compare, In, InArray, IsNull, Negate, Scalar, number_of
+from relix.algebra.symbols import ConnectionTable, Function, ScalarDef, SystemTable, View
+from relix.algebra.types import ANY, STRING, Type
+from relix.analysis.headings import reads
+from relix.analysis.scalar_types import type_from_parts
+
+
+def parts_and_bodies(node: Node) -> tuple[Node, ...]:
+    """A node's children, then the body of the view or `def` that it names."""
+    if isinstance(node, Name) and isinstance(node.symbol, View):
+        return (node.symbol.body,)
+    if isinstance(node, Call | TableCall | Lateral) and node.function and not isinstance(node.function, Function):
+        return (*node.children, node.function.body)
+    return node.children
+
+
+def is_repeatable(root: Node) -> bool:
+    """Whether evaluating it twice gives the same: it has no Rand, clock or unseeded sample, even in a body."""
+
+    def judge(node: Node) -> bool:
+        if isinstance(node, Call) and isinstance(node.function, Function) and not node.function.repeatable:
+            return False
+        if isinstance(node, Sample | ReservoirSample) and node.seed is None:
+            return False
+        return all(is_repeatable(part) for part in parts_and_bodies(node))
+
+    return derived(root, "_repeatable", judge, parts_and_bodies)
+
+
+def passes_order_on(relation: Rel) -> bool:
+    """Whether an operator's rows come in its input's order."""
+    return isinstance(
+        relation, Name | TableCall | Select | Project | Rename | Limit | Distinct | Unnest | Sample | Unpivot
+    )
+
+
+def is_ordered(root: Rel) -> bool:
+    """Whether the language defines the order of its rows."""
+
+    def judge(relation: Rel) -> bool:
+        if isinstance(relation, Name) and not isinstance(relation.symbol, View):
+            return not isinstance(relation.symbol, ConnectionTable | SystemTable)
+        if isinstance(relation, Sort) or (isinstance(relation, Top) and not relation.per):
+            return True
+        return passes_order_on(relation) and is_ordered(reads(relation)[0])
+
+    return derived(root, "_ordered", judge, reads)
+
+
+def can_fail(root: Scalar, heading: Heading) -> bool:
+    """Whether some row could make it a run error, overflow aside. Such an expression must stay behind its guards."""
+
+    def judge(scalar: Scalar, parts: list[tuple[Type, bool]]) -> tuple[Type, bool]:
+        types = [type_ for type_, _ in parts]
+        fails = any(failing for _, failing in parts) or _fails_itself(scalar, types)
+        # Arithmetic through ANY is only guessed to be a number.
+        guessed = isinstance(scalar, Arithmetic) and ANY in types
+        return ANY if guessed else type_from_parts(scalar, types, heading), fails
+
+    return fold(root, judge)[1]
+
+
+def _fails_itself(scalar: Scalar, types: list[Type]) -> bool:
+    match scalar:
+        case Arithmetic(operator=operator):
+            joins_text = operator == "+" and types == [STRING, STRING]
+            reads_text = STRING in types and not joins_text
+            return ANY in types or reads_text or (operator == "/" and not number_of(scalar.right))
+        case Negate():
+            return types[0] in (ANY, STRING)
+        case Compare(operator=operator):
+            return operator not in ("=", "≠") and (ANY in types or types[0] != types[1])
+        case Call(function=function):
+            return isinstance(function, ScalarDef) or ANY in types or (function is not None and function.can_fail)
+        case In() | IsNull():
+            return False
+        case InArray():
+            return types[1] is ANY
+    return ANY in types

@@ -1,0 +1,201 @@
+"""The type of each value and test, and the errors when parts do not fit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import fold
+from relix.algebra.scalars import (
+    Argument,
+    Arithmetic,
+    ArrayValue,
+    Call,
+    Compare,
+    Connective,
+    In,
+    InArray,
+    Like,
+    Literal,
+    Negate,
+    Not,
+    Parameter,
+    Ref,
+    Scalar,
+    StructValue,
+    Test,
+)
+from relix.algebra.symbols import Function, ScalarDef, TableDef
+from relix.algebra.types import (
+    ANY,
+    ARITHMETIC,
+    BOOLEAN,
+    DATE,
+    DURATION,
+    NUMBER,
+    STRING,
+    TEMPORAL,
+    TIMESTAMP,
+    ArrayType,
+    ScalarType,
+    StructType,
+    Type,
+    readings,
+    shared_type,
+)
+from relix.analysis.resolution import resolve
+from relix.errors import AnalysisError, Span
+
+NULL = Literal(None)
+
+
+def type_of(scalar: Scalar, heading: Heading) -> Type:
+    """Checks a bound expression against the heading that it reads, and gives its type."""
+    if isinstance(scalar, Ref):
+        return resolve(scalar, heading).type
+    return fold(scalar, lambda each, parts: type_from_parts(each, parts, heading))
+
+
+def check_condition(scalar: Scalar, heading: Heading) -> None:
+    type_of(scalar, heading)
+    _require_test(scalar)
+
+
+def type_from_parts(scalar: Scalar, parts: list[Type], heading: Heading) -> Type:
+    """The type of one node, given those of its children."""
+    match scalar:
+        case Ref():
+            return resolve(scalar, heading).type
+        case Literal() | Argument():
+            return scalar.type
+        case Parameter():
+            return parts[0] if parts else ANY
+        case Arithmetic():
+            return _arithmetic(scalar, *parts)
+        case Negate():
+            if parts[0] not in (NUMBER, DURATION, STRING, ANY):
+                raise AnalysisError(f"cannot negate a {parts[0]}", scalar.span)
+            return DURATION if parts[0] is STRING else parts[0]
+        case Call():
+            return _call(scalar, parts)
+        case ArrayValue():
+            return ArrayType(shared_type(t for each, t in zip(scalar.elements, parts, strict=True) if each != NULL))
+        case StructValue():
+            if repeated := first_repeated(scalar.names):
+                raise AnalysisError(f"the struct has two fields called '{repeated}'", scalar.span)
+            return StructType(tuple(zip(scalar.names, parts, strict=True)))
+    _check_test(scalar, parts)
+    return BOOLEAN
+
+
+def first_repeated(names: Sequence[str]) -> str | None:
+    seen: set[str] = set()
+    for name in names:
+        if name.lower() in seen:
+            return name
+        seen.add(name.lower())
+    return None
+
+
+def _require_test(scalar: Scalar) -> None:
+    if not isinstance(scalar, Test):
+        raise AnalysisError("a value is not a condition", scalar.span, "compare it, as in `flag = true`")
+
+
+def _check_test(test: Scalar, parts: list[Type]) -> None:
+    match test:
+        case Compare():
+            if NULL in (test.left, test.right):
+                raise AnalysisError("a comparison with NULL is never true", test.span, "write `x = ⊥` or `x ≠ ⊥`")
+            check_comparable(parts[0], test.operator, parts[1], test.span)
+        case In():
+            for member in set(parts[1:]):
+                check_comparable(parts[0], "=", member, test.span)
+        case InArray():
+            if isinstance(parts[1], ArrayType):
+                check_comparable(parts[0], "=", parts[1].element, test.span)
+            elif parts[1] is not ANY:
+                raise AnalysisError(f"∈ needs a set in braces or an array, not a {parts[1]}", test.span)
+        case Like():
+            if wrong := next((each for each in parts if each not in (STRING, ANY)), None):
+                raise AnalysisError(f"LIKE needs strings, not a {wrong}", test.span)
+        case Not():
+            _require_test(test.operand)
+        case Connective():
+            for term in test.terms:
+                _require_test(term)
+
+
+def check_comparable(left: Type, operator: str, right: Type, span: Span | None) -> None:
+    sides = {left, right}
+    if ANY in sides:
+        return
+    if not isinstance(left, ScalarType) and type(left) is type(right):
+        if operator not in ("=", "≠"):
+            raise AnalysisError(f"a {left} has no order, so {operator} does not apply", span)
+    elif left != right and not (STRING in sides and sides & {BOOLEAN, *TEMPORAL}):
+        hint = None
+        if sides == {NUMBER, STRING}:
+            hint = "text is never a number: drop the quotes, or convert one side with CDbl or CStr"
+        elif sides == {DATE, TIMESTAMP}:
+            hint = "convert one side with to_date or to_timestamp"
+        raise AnalysisError(f"cannot compare a {left} with a {right}", span, hint)
+
+
+def _arithmetic(scalar: Arithmetic, left: Type, right: Type) -> Type:
+    operator, sides = scalar.operator, (left, right)
+    lefts, rights = ((NUMBER, STRING, *TEMPORAL) if side is ANY else (side,) for side in sides)
+    results = {ARITHMETIC[a, operator, b] for x in lefts for y in rights for a, b in readings(x, operator, y)}
+    if not results:
+        hint = None
+        if NUMBER in sides and (DATE in sides or TIMESTAMP in sides):
+            hint = "use a duration, such as DURATION 'P1D'"
+        elif NUMBER in sides and STRING in sides:
+            hint = "convert one side with CDbl or CStr"
+        raise AnalysisError(f"cannot compute {left} {operator} {right}", scalar.span, hint)
+    if ANY not in sides:
+        return shared_type(results)
+    if STRING in sides and operator == "+":
+        return STRING
+    return NUMBER if set(sides) <= {ANY, NUMBER} else ANY
+
+
+def _call(call: Call, given: list[Type]) -> Type:
+    function = call.function
+    assert function is not None, "the tree is not bound"
+    if isinstance(function, ScalarDef):
+        check_arguments(function, call.arguments, given, call.span)
+        return function.returns
+    signature = function.signature(len(given))
+    if signature is None:
+        raise AnalysisError(f"{function.name} takes {_arity(function)}, not {len(given)}", call.span)
+    for argument, type_, takes in zip(call.arguments, given, signature, strict=True):
+        if takes and type_ is not ANY and type_ not in takes:
+            hint = "convert the text with to_date or to_timestamp" if type_ is STRING and TIMESTAMP in takes else None
+            wanted = " or ".join(map(str, takes))
+            raise AnalysisError(f"{function.name} needs a {wanted}, not a {type_}", argument.span or call.span, hint)
+    if callable(function.returns):
+        return function.returns([None if each == NULL else t for each, t in zip(call.arguments, given, strict=True)])
+    return function.returns
+
+
+def check_arguments(
+    function: ScalarDef | TableDef, arguments: Sequence[Scalar], given: Sequence[Type], span: Span | None
+) -> None:
+    if len(given) != len(function.parameters):
+        raise AnalysisError(f"{function.name} takes {_count(len(function.parameters))}, not {len(given)}", span)
+    for parameter, argument, type_ in zip(function.parameters, arguments, given, strict=True):
+        if ANY not in (type_, parameter.type) and type_ != parameter.type:
+            message = f"{function.name} needs a {parameter.type} for '{parameter.name}', not a {type_}"
+            raise AnalysisError(message, argument.span or span)
+
+
+def _arity(function: Function) -> str:
+    fewest, most = function.arity
+    if most is None:
+        return f"{_count(fewest)} or more"
+    return _count(most) if fewest == most else f"{fewest} to {_count(most)}"
+
+
+def _count(arguments: int) -> str:
+    return "1 argument" if arguments == 1 else f"{arguments} arguments"

@@ -1,0 +1,1 @@
+"""Sessions, relations and builders: what a program calls."""

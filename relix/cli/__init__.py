@@ -1,0 +1,1 @@
+"""The relix command."""

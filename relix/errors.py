@@ -1,0 +1,94 @@
+"""Everything that Relix raises."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+_WIDEST_EXCERPT = 160
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a script: `text[start:end]`. `file` is None for text that came from no file."""
+
+    text: str = field(repr=False)
+    start: int
+    end: int
+    file: str | None = None
+
+    @property
+    def line(self) -> int:
+        return self.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.text.rfind("\n", 0, self.start)
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}" if self.file else f"line {self.line}, column {self.column}"
+
+    def excerpt(self) -> tuple[str, str]:
+        """The line of text, cut to a readable width, and the carets that go under it."""
+        offset = self.column - 1
+        line = self.text[self.start - offset :].split("\n", 1)[0].rstrip("\r").replace("\t", " ")
+        skipped = max(0, offset - _WIDEST_EXCERPT // 2) if len(line) > _WIDEST_EXCERPT else 0
+        line, offset = line[skipped : skipped + _WIDEST_EXCERPT], offset - skipped
+        return line, " " * offset + "^" * max(1, min(self.end - self.start, len(line) - offset))
+
+
+class RelixError(Exception):
+    """The base of every error that Relix raises."""
+
+
+class ScriptError(RelixError):
+    """A fault in Relix text or in a built expression. `line` and `column` count from 1, and are None without text."""
+
+    def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.hint = hint
+
+    @property
+    def file(self) -> str | None:
+        return self.span.file if self.span else None
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    @property
+    def column(self) -> int | None:
+        return self.span.column if self.span else None
+
+    def __str__(self) -> str:
+        if self.span is None:
+            return f"{self.message}; {self.hint}" if self.hint else self.message
+        line, carets = self.span.excerpt()
+        return f"{self.span.place}: {self.message}\n  {line}\n  {carets} {self.hint or ''}".rstrip()
+
+
+class ParseError(ScriptError):
+    """The text is not Relix."""
+
+
+class AnalysisError(ScriptError):
+    """A name is unknown or types do not fit. No row has been read."""
+
+
+class UnboundedRelationError(RelixError):
+    """An endless relation stands where all of its rows would be needed."""
+
+
+class QueryExecutionError(RelixError):
+    """A run failed. The message names the source or the expression."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str | None:
+    """A hint that offers the known name closest to `name`, if any is close."""
+    spellings = {candidate.lower(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.lower(), spellings, n=1)
+    return f"did you mean '{spellings[close[0]]}'?" if close else None

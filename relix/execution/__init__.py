@@ -1,0 +1,1 @@
+"""Running a plan: fetching, local SQL in DuckDB, and delivering rows."""

@@ -1,0 +1,1 @@
+"""Operators and functions as portable SQL that carries types."""

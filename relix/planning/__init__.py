@@ -1,0 +1,1 @@
+"""Deciding what each source is sent and what stays here."""

@@ -1,0 +1,1 @@
+"""Rules that improve a tree without changing its answer."""
