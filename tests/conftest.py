@@ -1,0 +1,70 @@
+"""Fixtures for every test: a session, real servers, and where snapshots live."""
+
+import os
+from pathlib import Path
+
+import pytest
+from syrupy.extensions.amber import AmberSnapshotExtension
+
+import relix
+from tests.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb
+from tests.servers.postgres import fresh_database, missing_postgres, running_postgres
+
+TESTS = Path(__file__).parent
+
+
+class MirroredSnapshots(AmberSnapshotExtension):
+    """Keeps the snapshots of tests/a/test_b.py in snapshots/a/test_b.ambr."""
+
+    @classmethod
+    def dirname(cls, *, test_location):
+        return str(TESTS.parent / "snapshots" / Path(test_location.filepath).parent.relative_to(TESTS))
+
+
+@pytest.fixture
+def snapshot(snapshot):
+    return snapshot.use_extension(MirroredSnapshots)
+
+
+@pytest.fixture
+def db(tmp_path):
+    """A session that finds its files in `tmp_path` and sees no environment variable."""
+    with relix.open(base_dir=tmp_path, env={}) as session:
+        yield session
+
+
+def _require(missing):
+    if missing and os.environ.get("CI") == "true":
+        pytest.fail(missing, pytrace=False)
+    if missing:
+        pytest.skip(missing)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of a Postgres server."""
+    _require(missing_postgres())
+    with running_postgres() as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_db(postgres):
+    """The URL of an empty Postgres database."""
+    with fresh_database(postgres) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def mongodb():
+    """The URI of a MongoDB server."""
+    _require(missing_mongodb())
+    with running_mongodb() as uri:
+        yield uri
+
+
+@pytest.fixture
+def mongo_db(mongodb):
+    """An empty pymongo Database on the server `mongodb`."""
+    with fresh_mongo_database(mongodb) as database:
+        yield database
