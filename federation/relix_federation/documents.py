@@ -1,0 +1,62 @@
+"""How a nested Python value crosses into DuckDB: as JSON text, with marks for what JSON lacks.
+
+A mark is a bare word that JSON does not allow, so no plain document can be mistaken for one: a double ends in `d`
+(`2.5d`, `nand`), and a temporal is `@`, its kind, `:` and its ISO text (`@date:2024-03-01`).
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+
+class _Written(str):
+    """Text that is already in its final form."""
+
+
+def encode(value: object) -> str:
+    """The marked JSON text of a value. A datetime without a zone is in UTC. Any other class raises TypeError."""
+    written: list[str] = []
+    pending = [value]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, _Written):
+            written.append(part)
+        elif isinstance(part, Mapping):
+            written.append("{")
+            pending.append(_Written("}"))
+            for index, (name, member) in reversed(list(enumerate(part.items()))):
+                pending += member, _Written(f"{',' if index else ''}{_scalar(str(name))}:")
+        elif isinstance(part, list | tuple):
+            written.append("[")
+            pending.append(_Written("]"))
+            for index, element in reversed(list(enumerate(part))):
+                pending += element, _Written("," if index else "")
+        else:
+            written.append(_scalar(part))
+    return "".join(written)
+
+
+def _scalar(value: object) -> str:
+    match value:
+        case None | bool() | str():
+            return json.dumps(value, ensure_ascii=False)
+        case int():
+            return str(int(value))
+        case float():
+            return f"{float(value)!r}d"
+        case Decimal():
+            return str(value) if value.is_finite() else _scalar(float("nan" if value.is_nan() else value))
+        case datetime():
+            moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+            return f"@timestamp:{moment.isoformat()}Z"
+        case date():
+            return f"@date:{value.isoformat()}"
+        case time():
+            return f"@time:{value.isoformat()}"
+        case timedelta():
+            seconds, microseconds = divmod(abs(value) // timedelta(microseconds=1), 1_000_000)
+            return f"@duration:{'-' if value < timedelta() else ''}PT{seconds}.{microseconds:06}S"
+    raise TypeError(f"a {type(value).__name__} is not a value that Relix can hold")
