@@ -1,0 +1,216 @@
+"""The nodes of relational operators. Each function is named for a grammar rule, and gets its span and its parts."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection
+from decimal import Decimal
+from typing import Any
+
+from relix.algebra import analytics as a
+from relix.algebra import relations as r
+from relix.algebra.relations import Rel
+from relix.algebra.scalars import Literal, Ref, Scalar
+from relix.errors import ParseError, Span, did_you_mean
+from relix.syntax.tokens import Token
+from relix.syntax.words import CANONICAL
+
+Names = tuple[str, ...]
+Keys = tuple[r.SortKey, ...]
+
+_JOINS_BY_NAME = {"⋈": r.NaturalJoin, "÷": r.Divide, "∘": r.Compose}
+
+
+def one_of(token: Token, choices: Collection[str], what: str) -> str:
+    """The keyword that a word must be."""
+    if token.keyword not in choices:
+        hint = did_you_mean(token.value, choices) or "use one of " + ", ".join(choices)
+        raise token.error(f"'{token.value}' is not {what}", hint)
+    return token.keyword
+
+
+def _glyph(token: Token) -> str:
+    return CANONICAL.get(token.keyword, token.keyword) or token.kind
+
+
+def relation_name(span: Span, parts: Names) -> Rel:
+    return r.Name(parts, span=span)
+
+
+def table_call(span: Span, parts: Names, arguments: tuple[Scalar, ...]) -> Rel:
+    return r.TableCall(parts, arguments, span=span)
+
+
+def unit(span: Span) -> Rel:
+    return r.Truth(True, span=span)
+
+
+def empty(span: Span) -> Rel:
+    return r.Truth(False, span=span)
+
+
+def set_operations(span: Span, result: Rel, *rest: Any) -> Rel:
+    """`rest` is an operator, an operand, and so on. A run of ∪ or of ⊎ becomes one node, made once."""
+    steps = zip(rest[::2], rest[1::2], strict=True)
+    for glyph, run in itertools.groupby(steps, lambda step: _glyph(step[0])):
+        kind = r.SetKind(glyph)
+        chains = kind in (r.SetKind.UNION, r.SetKind.UNION_ALL)
+        for group in [list(run)] if chains else [[step] for step in run]:
+            result = r.SetOperation(kind, (result, *(operand for _, operand in group)), span=group[0][0].span)
+    return result
+
+
+def join(span: Span, left: Rel, sign: Token, right: Rel) -> Rel:
+    if _glyph(sign) == "×":
+        return r.Join(left, right, r.JoinKind.PRODUCT, span=sign.span)
+    return _JOINS_BY_NAME[_glyph(sign)](left, right, span=sign.span)
+
+
+def conditional(span: Span, left: Rel, sign: Token, condition: Scalar, right: Rel) -> Rel:
+    return r.Join(left, right, r.JoinKind(_glyph(sign)), condition, span=sign.span)
+
+
+def asof_join(
+    span: Span, left: Rel, inner: bool | None, condition: Scalar, within: Scalar | None, ties: Token | None, right: Rel
+) -> Rel:
+    first = ties is not None and one_of(ties, ("FIRST", "LAST"), "a choice for TIES") == "FIRST"
+    return a.AsOfJoin(left, right, condition, bool(inner), within, first, span=span)
+
+
+def interval_join(span: Span, left: Rel, word: Token, ls: Ref, le: Ref, rs: Ref, re: Ref, right: Rel) -> Rel:
+    relation = one_of(word, a.ALLEN_RELATIONS, "a relation between intervals")
+    return a.IntervalJoin(left, right, relation, ls, le, rs, re, span=word.span)
+
+
+def lateral(span: Span, left: Rel, called: r.TableCall) -> Rel:
+    return r.Lateral(left, called.parts, called.arguments, span=called.span)
+
+
+def select(span: Span, where: Scalar, source: Rel) -> Rel:
+    return r.Select(source, where, span=span)
+
+
+def item(span: Span, value: Scalar, alias: str | None) -> r.Item:
+    return r.Item(value, alias, span=span)
+
+
+def project(span: Span, items: tuple[r.Item, ...], source: Rel) -> Rel:
+    return r.Project(source, items, span=span)
+
+
+def rename(span: Span, name: str, source: Rel) -> Rel:
+    return r.Rename(source, name, span=span)
+
+
+def rename_columns(span: Span, name: str | None, columns: Names, source: Rel) -> Rel:
+    return r.Rename(source, name, columns, span=span)
+
+
+def rename_pairs(span: Span, name: str | None, pairs: tuple[tuple[str, str], ...], source: Rel) -> Rel:
+    return r.Rename(source, name, pairs=pairs, span=span)
+
+
+def distinct(span: Span, source: Rel) -> Rel:
+    return r.Distinct(source, span=span)
+
+
+def ascending(span: Span, value: Scalar) -> r.SortKey:
+    return r.SortKey(value, span=span)
+
+
+def descending(span: Span, value: Scalar) -> r.SortKey:
+    return r.SortKey(value, descending=True, span=span)
+
+
+def sort(span: Span, keys: Keys, source: Rel) -> Rel:
+    return r.Sort(source, keys, span=span)
+
+
+def _count_and_offset(first: int, second: int | None) -> tuple[int, int]:
+    return (first, 0) if second is None else (second, first)
+
+
+def limit(span: Span, first: int, second: int | None, source: Rel) -> Rel:
+    return r.Limit(source, *_count_and_offset(first, second), span=span)
+
+
+def aggregate(span: Span, word: Token, *parts: Any) -> r.AggregateItem:
+    *arguments, alias = parts
+    function = word.keyword
+    if not arguments and function != "COUNT":
+        raise ParseError(f"only COUNT takes '*', not {function}", span)
+    wanted = 2 if function in ("ARGMAX", "ARGMIN") else 1
+    if arguments and len(arguments) != wanted:
+        raise ParseError(f"{function} takes {wanted} argument{'s' * (wanted > 1)}, not {len(arguments)}", span)
+    return r.AggregateItem(function, tuple(arguments), alias, span=span)
+
+
+def group(span: Span, *parts: Any) -> Rel:
+    keys = tuple(part for part in parts if isinstance(part, r.Item))
+    return r.Aggregate(parts[-1], keys, parts[len(keys) : -1], span=span)
+
+
+def unnest(span: Span, outer: bool | None, column: str, ordinality: str | None, source: Rel) -> Rel:
+    return r.Unnest(source, column, bool(outer), ordinality, span=span)
+
+
+def for_all(span: Span, keys: Names | None, where: Scalar, source: Rel) -> Rel:
+    return r.ForAll(source, keys or (), where, span=span)
+
+
+def per(span: Span, names: Names | None) -> Names:
+    return names or ()
+
+
+def top(span: Span, first: int, second: int | None, order: Keys, keys: Names | None, source: Rel) -> Rel:
+    return a.Top(source, *_count_and_offset(first, second), order, keys or (), span=span)
+
+
+def window(
+    span: Span, word: Token, arguments: tuple[Scalar, ...], order: Keys, keys: Names, name: str, source: Rel
+) -> Rel:
+    function = one_of(word, a.WINDOW_FUNCTIONS, "a window function")
+    fewest, most = a.WINDOW_FUNCTIONS[function]
+    if not fewest <= len(arguments) <= most:
+        wanted = f"{fewest} to {most} arguments" if fewest < most else "1 argument" if most else "no arguments"
+        raise word.error(f"{function} takes {wanted}, not {len(arguments)}")
+    return a.Window(source, function, arguments, order, keys, name, span=span)
+
+
+def rolling(
+    span: Span, word: Token, argument: Scalar, rows: int | None, order: Keys, keys: Names, name: str, source: Rel
+) -> Rel:
+    function = one_of(word, a.PLAIN_AGGREGATES, "an aggregate that ROLLING takes")
+    if rows is not None and not 1 <= rows < 2**31:
+        raise ParseError(f"ROLLING needs from 1 to {2**31 - 1} ROWS, not {rows}", span)
+    return a.Rolling(source, function, argument, rows, order, keys, name, span=span)
+
+
+def sessionize(span: Span, column: str, gap: Scalar, keys: Names, name: str, source: Rel) -> Rel:
+    return a.Sessionize(source, column, gap, keys, name, span=span)
+
+
+def downsample(span: Span, column: str, width: Token, word: Token, keys: Names, rows: int | None, source: Rel) -> Rel:
+    if not width.value.strip():
+        raise width.error("DOWNSAMPLE's width is blank", "write it like '5m'")
+    if rows == 0:
+        raise ParseError("DOWNSAMPLE needs FOR 1 ROWS or more", span)
+    function = one_of(word, a.PLAIN_AGGREGATES, "an aggregate that DOWNSAMPLE takes")
+    return a.Downsample(source, column, width.value, function, keys, rows, span=span)
+
+
+def pivot(span: Span, value: str, key: str, keys: Names, source: Rel) -> Rel:
+    return a.Pivot(source, value, key, keys, span=span)
+
+
+def unpivot(span: Span, columns: Names, name: str, value: str, source: Rel) -> Rel:
+    return a.Unpivot(source, columns, name, value, span=span)
+
+
+def sample(span: Span, probability: Literal, seed: int | None, source: Rel) -> Rel:
+    assert isinstance(probability.value, Decimal)
+    return a.Sample(source, probability.value, seed, span=span)
+
+
+def reservoir_sample(span: Span, count: int, seed: int | None, source: Rel) -> Rel:
+    return a.ReservoirSample(source, count, seed, span=span)

@@ -1,0 +1,190 @@
+"""The nodes of statements. Each function is named for a grammar rule, and gets its span and its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from relix.algebra import statements as st
+from relix.algebra.relations import Name, Rel
+from relix.algebra.scalars import Scalar
+from relix.algebra.statements import End, Field, Reference, Statement
+from relix.algebra.types import ArrayType, ScalarType, StructType, Type
+from relix.errors import ParseError, Span, did_you_mean
+from relix.syntax.build_relations import one_of
+from relix.syntax.build_scalars import integer
+from relix.syntax.inline_tables import read_table
+from relix.syntax.origins import BINDING, JDBC, ORIGINS, Origin, Takes
+from relix.syntax.tokens import Token
+
+Fields = tuple[Field, ...]
+Setting = tuple[Token, Any]
+
+
+def statement(span: Span, private: bool | None, body: Statement) -> Statement:
+    return body.replace(private=True) if private and isinstance(body, st.Declaration) else body
+
+
+def namespace(span: Span, name: str) -> Statement:
+    return st.Namespace(name, span=span)
+
+
+def env(span: Span, path: str | None, profile: str | None) -> Statement:
+    return st.Env(path, profile, span=span)
+
+
+def view(span: Span, name: str, body: Rel) -> Statement:
+    return st.ViewDeclaration(name, body, span=span)
+
+
+def inline_table(
+    span: Span, name: str, text: Token, schema: Fields | None, references: tuple[Reference, ...] | None
+) -> Statement:
+    return st.TableDeclaration(name, *read_table(text), schema, references or (), span=span)
+
+
+def query(span: Span, body: Rel) -> Statement:
+    return st.Query(body, span=span)
+
+
+def named_query(span: Span, word: Token) -> Statement:
+    return st.Query(Name((word.value,), span=word.span), word.value, span=span)
+
+
+def scalar_function(span: Span, name: str, parameters: Fields, returns: Type, body: Scalar) -> Statement:
+    return st.FunctionDeclaration(name, parameters, returns, body, span=span)
+
+
+def table_function(span: Span, name: str, parameters: Fields, body: Rel) -> Statement:
+    return st.FunctionDeclaration(name, parameters, None, body, span=span)
+
+
+def import_all(span: Span, path: str) -> Statement:
+    return st.Import(path, span=span)
+
+
+def import_one(span: Span, kind: Token | None, name: str, path: str) -> Statement:
+    return st.Import(path, (name,), kind.value.lower() if kind else None, span=span)
+
+
+def import_some(span: Span, *parts: str) -> Statement:
+    return st.Import(parts[-1], parts[:-1], span=span)
+
+
+def phrase(span: Span, text: Token) -> str:
+    if not text.value.strip():
+        raise text.error("a relationship's name cannot be blank")
+    return text.value
+
+
+def relate(span: Span, symmetric: bool | None, name: str, reverse: str | None, source: End, target: End) -> Statement:
+    return st.Relate(name, source, target, reverse, bool(symmetric), span=span)
+
+
+def columns_of(span: Span, path: tuple[str, ...], columns: tuple[str, ...] | None) -> End:
+    if columns:
+        return End(path, columns, span=span)
+    if len(path) == 1:
+        raise ParseError(
+            f"expected a relation and its column, but found only '{path[0]}'", span, "write R.c or R(a, b)"
+        )
+    return End(path[:-1], path[-1:], span=span)
+
+
+def bounded_end(span: Span, end: End, fewest: int, most: int | None) -> End:
+    return end.replace(fewest=fewest, most=most, span=span)
+
+
+def reference(span: Span, columns: tuple[str, ...], target: End) -> Reference:
+    return Reference(columns, target.replace(most=1), span=span)
+
+
+def field(span: Span, name: str, type_: Type, *http_only: Token) -> Field:
+    return Field(name, type_, span=span)
+
+
+def scalar_type(span: Span, word: Token) -> Type:
+    if word.keyword == "TIMESTAMPTZ":
+        raise word.error("the type TIMESTAMPTZ is not supported yet", "use TIMESTAMP, which holds the instant in UTC")
+    return ScalarType[one_of(word, ScalarType.__members__, "a type")]
+
+
+def array_type(span: Span, element: Type) -> Type:
+    return ArrayType(element)
+
+
+def struct_type(span: Span, *fields: Field) -> Type:
+    if not fields:
+        raise ParseError("a struct needs at least one field", span)
+    return StructType(tuple((each.name, each.type) for each in fields))
+
+
+def setting(span: Span, key: Token, value: Any) -> Setting:
+    return key, value
+
+
+def origin(span: Span, word: Token) -> Token:
+    if word.keyword == "HTTP":
+        raise word.error("http sources are not supported yet")
+    return word
+
+
+def source(span: Span, name: str, word: Token, path: str | None, settings: Sequence[Setting] | None) -> Statement:
+    kind = word.value.lower() if word.value.lower() in ORIGINS else "binding"
+    takes = ORIGINS.get(kind, BINDING)
+    if path is not None and not takes.has_path:
+        files = [each for each in ORIGINS if ORIGINS[each].has_path]
+        hint = did_you_mean(word.value, files) or "the kinds of file are " + ", ".join(files)
+        raise word.error(f"'{word.value}' is not a kind of file", hint)
+    if path is None and takes.has_path:
+        raise word.error(f"a {kind} source needs a path", f'write {kind}("…")')
+    if settings is None and takes.needs_block:
+        raise word.error(f"a {kind} source needs a block in braces", "it may be empty: { }" if takes.has_path else None)
+    values = _checked(settings or (), takes, f"a {kind} source", word.span)
+    schema, references = values.pop("schema", None), values.pop("references", ())
+    if schema is not None and "columns" in values:
+        raise word.error("a source takes 'columns' or 'schema', not both")
+    connection = word.value if kind == "binding" else None
+    return st.SourceDeclaration(name, kind, path, tuple(values.items()), schema, references, connection, span=span)
+
+
+def connection(span: Span, name: str, kind: str, *settings: Setting) -> Statement:
+    kind = "jdbc" if kind.lower() == "database" else kind.lower()
+    texts = [(key, Token("string", v.value, v.start, v.end, v.source)) for key, v in settings]
+    values = _checked(texts, JDBC if kind == "jdbc" else Origin({}, any_text=True), f"a {kind} connection", span)
+    return st.ConnectionDeclaration(name, kind, tuple(values.items()), span=span)
+
+
+def _checked(settings: Sequence[Setting], takes: Origin, owner: str, span: Span) -> dict[str, Any]:
+    """A block's values, in the order of the origin's fields. Of a field given twice, the last counts."""
+    values: dict[str, Any] = dict(takes.defaults)
+    for key, given in settings:
+        wanted = takes.fields.get(key.value, Takes.TEXT if takes.any_text else None)
+        if wanted is None:
+            hint = did_you_mean(key.value, takes.fields) or "its fields are " + ", ".join(takes.fields)
+            raise key.error(f"{owner} has no field '{key.value}'", hint)
+        values[key.value] = _converted(key, given, wanted)
+    for name in takes.required:
+        if name not in values:
+            raise ParseError(f"{owner} needs the field '{name}'", span)
+    return {name: values[name] for name in (*takes.fields, *values) if name in values}
+
+
+def _converted(key: Token, given: Any, wanted: Takes) -> object:
+    match wanted, given:
+        case Takes.HEADING | Takes.REFERENCES, _:
+            return given
+        case Takes.TEXT, Token(kind="string"):
+            return given.value
+        case Takes.FLAG, Token(keyword="TRUE" | "FALSE"):
+            return given.keyword == "TRUE"
+        case Takes.COUNT, Token(kind="number"):
+            return integer(given.span, given)
+        case Takes.TEXTS, Token(kind="string"):
+            return (given.value,)
+        case Takes.TEXTS, tuple() if all(each.kind == "string" for each in given):
+            return tuple(each.value for each in given)
+        case Takes.NAMES, tuple() if given and all(each.kind != "number" for each in given):
+            return tuple(each.value for each in given)
+    hint = "put it in double quotes" if wanted is Takes.TEXT and isinstance(given, Token) else None
+    raise (given if isinstance(given, Token) else key).error(f"'{key.value}' takes {wanted.value}", hint)

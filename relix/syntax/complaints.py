@@ -1,0 +1,146 @@
+"""What to say when a token does not fit: what was expected, what was found, and what was probably meant."""
+
+from __future__ import annotations
+
+from relix.errors import ParseError, did_you_mean
+from relix.syntax.tokens import Token
+from relix.syntax.words import AGGREGATES, CANONICAL, FUTURE_OPERATORS, RELATION_STARTERS, SPELLINGS, TEMPORAL_WORDS
+
+_NAMES = {"word", "delimited"}
+_STATEMENTS = {"PRIVATE", "NAMESPACE", "ENV", "QUERY", "DEF", "IMPORT", "RELATE", "SOURCE", "CONNECTION"}
+_VALUES = {*_NAMES, *TEMPORAL_WORDS, "number", "string", "parameter", "TRUE", "FALSE", *"⊥([{-¬"}
+
+# Where the first terminal fits, one phrase stands for the whole set.
+_PHRASES: list[tuple[str, str, set[str]]] = [
+    ("QUERY", "a statement", {*_STATEMENTS, "word"}),
+    ("UNIT", "a relation", {*_NAMES, "(", *(CANONICAL.get(word, word) for word in RELATION_STARTERS)}),
+    ("parameter", "a value", _VALUES),
+    ("ARGMAX", "an aggregate", set(AGGREGATES)),
+    ("LIKE", "a comparison", {*"=≠<≤>≥∈∉¬", "IS", "LIKE"}),
+    ("%", "an operator", {*"+-*/%.∧∨", "||"}),
+    ("∧", "an operator", {*"∧∨"}),
+    ("⋈", "an operator", {*"⋈×÷∘⨝⟕⟖⟗⋉▷∪⊎⊔∩−∆.", "USEMI", "ASOF", "IJOIN", "LATERAL"}),
+    ("word", "a name", _NAMES),
+]
+_KINDS = {"number": "a number", "string": "a string", "table": "a table in '[ ]'", "end": "the end of the text"}
+_SPECIAL_BRACKETS = {"call", "columns", "set"}
+
+_HINTS = {
+    "==": "equality is '='",
+    "&&": "write ∧ or AND",
+    "&": "write ∧ or AND",
+    "|": "write ∨ or OR",
+    "!": "write ¬ or NOT",
+    "^": "use Power(x, y)",
+    "#": "a comment starts with '--'",
+    "//": "a comment starts with '--'",
+    "$": "a parameter is $name; ${NAME} works only inside a string of a source or connection",
+    "-": "difference is − (U+2212) or DIFF; the hyphen only subtracts",
+    "−": "this is the difference of relations (U+2212); subtract with the hyphen",
+    "×": "multiply with '*'",
+    "÷": "divide with '/'",
+    "Δ": "symmetric difference is ∆ (U+2206) or SYMDIFF",
+    "△": "symmetric difference is ∆ (U+2206) or SYMDIFF",
+    "\u00b5": "unnest is μ (U+03BC) or UNNEST, not the micro sign",
+    "○": "composition is ∘ (U+2218) or COMPOSE",
+    "◦": "composition is ∘ (U+2218) or COMPOSE",
+    "⊳": "the anti-join is ▷ (U+25B7) or ANTI",
+    "⋃": "union is ∪ (U+222A) or UNION",
+    "⋂": "intersection is ∩ (U+2229) or INTERSECT",
+    "Π": "projection is the small π, or PROJECT",
+    "Σ": "selection is the small σ, or SELECT",
+    **dict.fromkeys("–—", "subtract with the hyphen; difference is − (U+2212) or DIFF"),
+    **dict.fromkeys("“”‘’", "use straight quotes"),
+    "AS": "name a column with → or ->",
+    "ON": "a join's test stands between the operator and its right input: A ⨝ A.k = B.k B",
+    "ALL": "a union that keeps duplicates is ⊎ or UALL",
+    "FROM": "an operator's input comes last, in parentheses: π a, b (R)",
+    "WHERE": "filter with σ: σ a > 1 (R)",
+}
+
+# Words of the wider language. They are names to the grammar, so the fault shows at them or just behind them.
+_NOT_YET = {
+    "TIMESTAMPTZ": "use TIMESTAMP, which holds the instant in UTC",
+    "COLLATE": "strings compare by code point; use LCase to ignore case",
+    "INTERVAL": "write a duration like DURATION 'P2D'",
+    "BETWEEN": "write two comparisons",
+    "CASE": "use IIf",
+    "USING": "write the join's test, or use ⋈",
+    "NULLS": "NULLs sort last",
+    "FILTER": "use IIf in the aggregate's argument",
+    "OFFSET": "write λ skip, count (R)",
+    "ESCAPE": None,
+}
+
+
+def unexpected(tokens: list[Token], index: int, fitting: set[str]) -> ParseError:
+    """The error for `tokens[index]`, where only the `fitting` terminals may come."""
+    token = tokens[index]
+    if token.kind == "fault":
+        return token.error(token.value)
+    if error := _unsupported(tokens, index, fitting):
+        return error
+    phrases, rest = [], fitting - _SPECIAL_BRACKETS
+    for telltale, phrase, members in _PHRASES:
+        if telltale in rest:
+            phrases.append(phrase)
+            rest -= members
+    if "columns" in fitting and "(" not in fitting:
+        rest.add("(")
+    choices = sorted(_KINDS.get(each) or (each if each.isupper() else f"'{each}'") for each in rest)
+    *others, last = dict.fromkeys(choices + phrases)
+    expected = f"{', '.join(others)} or {last}" if others else last
+    return token.error(f"expected {expected}, but found {_found(token)}", _hint(tokens, index, fitting))
+
+
+def _found(token: Token) -> str:
+    if token.kind in ("string", "table", "end"):
+        return _KINDS[token.kind]
+    text = token.source.shown[token.start : token.end]
+    return f"'{text}'" if text.isprintable() else f"the character U+{ord(text[0]):04X}"
+
+
+def _unsupported(tokens: list[Token], index: int, fitting: set[str]) -> ParseError | None:
+    token = tokens[index]
+    if "UNIT" in fitting and (token.keyword in FUTURE_OPERATORS or token.kind == "ω"):
+        hint = f"a relation of that name is written `{token.value}`" if token.keyword else None
+        return token.error(f"the operator {token.keyword or 'ω'} is not supported yet", hint)
+    if [each.keyword for each in tokens[max(0, index - 1) : index + 3]] == ["TIMESTAMP", "WITH", "TIME", "ZONE"]:
+        return token.error("TIMESTAMP WITH TIME ZONE is not supported yet", _NOT_YET["TIMESTAMPTZ"])
+    for each in (token, tokens[index - 1]):
+        if each.keyword in _NOT_YET and ("%" in fitting or "⋈" in fitting or "DESC" in fitting):
+            return each.error(f"{each.keyword} is not supported yet", _NOT_YET[each.keyword])
+    return None
+
+
+def _hint(tokens: list[Token], index: int, fitting: set[str]) -> str | None:
+    token, before = tokens[index], tokens[index - 1]
+    text = token.keyword or token.value
+    if token.kind == ":=" and before.keyword in _STATEMENTS:
+        return f"'{before.value}' starts a statement, so it cannot name a view"
+    if before.kind == ":=":
+        return "a body stands in braces: V := { … };"
+    if before.keyword in RELATION_STARTERS and token.kind in (")", "}", ".", "end", "⋈", "∪"):
+        return f"a relation called {before.value} needs backticks: `{before.value}`"
+    if "ARGMAX" in fitting and "parameter" not in fitting and token.kind in _NAMES:
+        return "γ takes its keys first, then aggregates: " + ", ".join(sorted(AGGREGATES))
+    if token.kind in ("=", "<", ">", "≤", "≥", "≠") and "⋈" in fitting:
+        return "only ⨝ (U+2A1D, or ><) and the outer, semi- and anti-joins take a test; ⋈ (U+22C8, JOIN) takes none"
+    if "LIKE" in fitting and "UNIT" in fitting and token.kind in (")", "}", "end"):
+        return "this join needs a test before its right input; ⋈ (U+22C8, JOIN) joins on the common columns"
+    if token.kind in ("=", "<", ">", "≤", "≥", "≠") and "%" in fitting:
+        return "comparisons do not chain: join them with ∧" if "∧" in fitting else "put a test in parentheses here"
+    if token.kind == "*" and "parameter" in fitting:
+        return "list the columns: '*' does not stand for them all"
+    if before.kind == ")" and "(" in fitting and token.kind in (")", "}", "end"):
+        return "a '(' that touches a name makes a call: leave a space before an operator's input"
+    if token.kind in (*_NAMES, "string", "number", "parameter") and token.kind != "word":
+        return None
+    if text in _HINTS and (text not in ("-", "ON", "ALL") or "⋈" in fitting):
+        return _HINTS[text]
+    if before.kind == "word" and (before.keyword or before.value) in ("ALL", "\u00b5", "Π", "Σ"):
+        return _HINTS[before.keyword or before.value]
+    if index == 1 and before.kind == "word":
+        return did_you_mean(before.value, map(str.lower, _STATEMENTS) if ":=" in fitting else RELATION_STARTERS)
+    keywords = [word for each in sorted(fitting) for word in SPELLINGS.get(each, (each,)) if word.isupper()]
+    return did_you_mean(token.value, keywords) if token.kind == "word" else None

@@ -1,0 +1,82 @@
+"""The raw text of inline tables, read into cells and written back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from relix.errors import ParseError
+from relix.syntax.tokens import Token
+
+Cells = tuple[str, ...]
+
+_RULE_CELL = re.compile(r":?-+:?")
+_CSV_CELL = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=,|\Z)|([^,]*)')
+_LINE = re.compile(r"[^\r\n]+")
+
+
+def read_table(token: Token) -> tuple[str, Cells, tuple[Cells, ...]]:
+    """The form, the header and the rows."""
+    form = "markdown" if token.value.startswith("[") else "csv"
+    rows: list[Cells] = []
+    for line in _LINE.finditer(token.value, token.value.index("[") + 1, len(token.value) - 1):
+        text = line[0].strip()
+        cells = _markdown_cells(text) if form == "markdown" else tuple(_csv_cells(text))
+        if not cells:
+            continue
+        if fault := _row_fault(cells, rows[0]) if rows else _header_fault(cells):
+            start = token.start + line.start() + line[0].index(text)
+            raise ParseError(fault, token.source.span(start, start + len(text)))
+        rows.append(cells)
+    if not rows:
+        hint = "start each row with '|', or write csv[ … ]" if form == "markdown" else None
+        raise token.error("this table has no header row", hint)
+    return form, rows[0], tuple(rows[1:])
+
+
+def _markdown_cells(line: str) -> Cells:
+    if not line.startswith("|"):
+        return ()
+    cells = [cell.strip() for cell in line[1:].split("|")]
+    if not cells[-1] or (len(cells) > 1 and cells[-1].startswith("--") and not _RULE_CELL.fullmatch(cells[-1])):
+        cells.pop()
+    return () if all(_RULE_CELL.fullmatch(cell) for cell in cells) else tuple(cells)
+
+
+def _csv_cells(line: str) -> Iterator[str]:
+    position = 0
+    while line and position <= len(line):
+        cell = _CSV_CELL.match(line, position)
+        assert cell is not None
+        yield (cell[2] if cell[1] is None else cell[1].replace('""', '"')).strip()
+        position = cell.end() + 1
+
+
+def _header_fault(names: Cells) -> str | None:
+    seen = set()
+    for number, name in enumerate(names, 1):
+        if not name:
+            return f"column {number} of the header has no name"
+        if name.lower() in seen:
+            return f"the header has two columns called '{name}'"
+        seen.add(name.lower())
+    return None
+
+
+def _row_fault(cells: Cells, header: Cells) -> str | None:
+    if len(cells) == len(header):
+        return None
+    return f"this row has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header has {len(header)}"
+
+
+def write_table(form: str, header: Cells, rows: Sequence[Cells]) -> str:
+    if form == "csv":
+        lines = ["  " + (", ".join(map(_csv_cell, cells)) or '""') for cells in (header, *rows)]
+        return "\n".join(["csv[", *lines, "]"])
+    lines = ["| " + " | ".join(cells) + " |" for cells in (header, *rows)]
+    rule = "|" + "|".join("-" * (len(name) + 2) for name in header) + "|"
+    return "\n".join(["[", lines[0], rule, *lines[1:], "]"])
+
+
+def _csv_cell(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if re.search(r'[,"\[\]]', cell) else cell

@@ -1,0 +1,146 @@
+"""Runs the LALR tables over tokens, building each node as its rule ends.
+
+A word is a keyword or a name by where it stands. Only the stack tells that exactly (a state's lookaheads are merged
+with those of other places), which is why the tables are run here and not by Lark.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from relix.syntax import build_relations, build_scalars, build_statements
+from relix.syntax.complaints import unexpected
+from relix.syntax.tables import load_tables
+from relix.syntax.tokens import Token
+from relix.syntax.words import AGGREGATES, CANONICAL, FUTURE_OPERATORS, TEMPORAL_WORDS
+
+
+@functools.cache
+def _builders() -> list[Callable[..., Any] | None]:
+    known = vars(build_scalars) | vars(build_relations) | vars(build_statements)
+    return [known[rule.builder] if rule.builder else None for rule in load_tables().rules]
+
+
+@functools.cache
+def _terminals() -> frozenset[str]:
+    return frozenset(terminal for state in load_tables().actions for terminal in state)
+
+
+class Machine:
+    """One parse of `tokens`, which finish with an `end`."""
+
+    def __init__(self, tokens: list[Token], start: str) -> None:
+        self._tokens = tokens
+        self._actions, self._gotos, self._rules, starts = load_tables()
+        first, self._last = starts[start]
+        self._states = [first]
+        self._values: list[Any] = []
+        self._offsets: list[int] = []  # where the text of each value starts
+
+    def run(self) -> Any:
+        actions, gotos, rules, builders = self._actions, self._gotos, self._rules, _builders()
+        states, values, offsets = self._states, self._values, self._offsets
+        span, end = self._tokens[0].source.span, 0
+        for index, token in enumerate(self._tokens):
+            terminal = self._terminal(index)
+            if not self._fits(terminal):
+                raise unexpected(self._tokens, index, {each for each in _terminals() if self._fits(each)})
+            while (action := actions[states[-1]][terminal]) < 0:
+                name, length, _, picks = rules[~action]
+                builder = builders[~action]
+                if length == 1 and builder is None and name[0] != "_" and not picks[0][1]:  # type: ignore[index]
+                    states[-1] = gotos[states[-2]][name]
+                else:
+                    base = len(values) - length
+                    start = offsets[base] if length else end
+                    parts = _picked(values, base, picks)
+                    del states[base + 1 :], values[base:], offsets[base:]
+                    values.append(
+                        builder(span(start, end), *parts) if builder else parts if name[0] == "_" else parts[0]
+                    )
+                    offsets.append(start)
+                    states.append(gotos[states[-1]][name])
+                if states[-1] == self._last and terminal == "end":
+                    return values[0]
+            states.append(action)
+            values.append(token)
+            offsets.append(token.start)
+            end = token.end
+        raise AssertionError("the tokens have no end")
+
+    def _fits(self, terminal: str) -> bool:
+        """Whether the terminal can come next. This tries the reductions that it would cause, and changes nothing."""
+        states = self._states
+        kept, pushed, state = len(states), [], states[-1]
+        while (action := self._actions[state].get(terminal)) is not None:
+            if action >= 0:
+                return True
+            rule = self._rules[~action]
+            if rule.length >= len(pushed):
+                kept -= rule.length - len(pushed)
+                pushed = [self._gotos[states[kept - 1]][rule.name]]
+            else:
+                del pushed[len(pushed) - rule.length :]
+                pushed.append(self._gotos[pushed[-1]][rule.name])
+            state = pushed[-1]
+            if state == self._last and terminal == "end":
+                return True
+        return False
+
+    def _terminal(self, index: int) -> str:
+        tokens = self._tokens
+        token = tokens[index]
+        if token.kind == "word":
+            word = token.keyword
+            keyword = CANONICAL.get(word, word)
+            if word in FUTURE_OPERATORS and self._fits("UNIT"):
+                return "fault"
+            if keyword in _terminals() and self._fits(keyword):
+                meant = not self._fits("word") or _is_keyword(word, tokens[index + 1 : index + 3])
+                return keyword if meant else "word"
+        elif token.kind == "(":
+            if index and tokens[index - 1].end == token.start and self._fits("call"):
+                return "call"
+            if self._fits("columns") and _lists_columns([each.kind for each in tokens[index + 2 : index + 4]]):
+                return "columns"
+        elif token.kind == "{" and self._fits("set"):
+            return "set"
+        return token.kind
+
+
+def _picked(values: list[Any], base: int, picks: list[tuple[int, bool] | None]) -> list[Any]:
+    parts: list[Any] = []
+    for pick in picks:
+        if pick is None:
+            parts.append(None)
+        elif not pick[1]:
+            parts.append(values[base + pick[0]])
+        elif parts:
+            parts += values[base + pick[0]]
+        else:
+            # Growing the list that is there, instead of copying it, keeps a long one linear.
+            parts = values[base + pick[0]]
+    return parts
+
+
+def _is_keyword(word: str, after: list[Token]) -> bool:
+    """Settles a word that could be a keyword or a name here, by the tokens after it."""
+    following = after[0]
+    if word in TEMPORAL_WORDS:
+        return following.kind == "string"
+    if word in AGGREGATES:
+        return following.kind == "("
+    if word == "OUTER":
+        return following.kind in ("word", "delimited") and following.keyword != "WITH"
+    if word in ("AT", "AS"):
+        return following.kind != ":"
+    if word in ("SOURCE", "RELATION", "FUNCTION"):
+        return not (following.keyword == "FROM" and after[-1].kind == "string")
+    return True
+
+
+def _lists_columns(kinds: list[str]) -> bool:
+    """Whether a bracket after ρ holds columns and not its input, given what follows the bracket's first token."""
+    return kinds[:1] in ([","], ["→"]) or kinds == [")", "("]

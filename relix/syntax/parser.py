@@ -1,0 +1,76 @@
+"""Text to trees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import cast
+
+from relix.algebra.relations import AggregateItem, Item, Rel, SortKey
+from relix.algebra.scalars import Scalar
+from relix.algebra.statements import Env, Namespace, Statement
+from relix.errors import ParseError
+from relix.syntax.machine import Machine
+from relix.syntax.tokens import Token, tokenize
+
+
+def parse_script(text: str, file: str | None = None) -> tuple[Statement, ...]:
+    """A script's statements. `file` is what errors call it."""
+    statements = []
+    for each in read_statements(text, file):
+        if isinstance(each, ParseError):
+            raise each
+        statements.append(each)
+    return tuple(statements)
+
+
+def read_statements(text: str, file: str | None = None) -> Iterator[Statement | ParseError]:
+    """Each statement of a script, or what is wrong with it. After a fault, reading goes on behind the next `;`."""
+    earlier: set[type] = set()
+    for tokens in _split(tokenize(text, file, script=True)):
+        try:
+            statement: Statement = Machine(tokens, "statement").run()
+        except ParseError as error:
+            yield error
+            continue
+        if isinstance(statement, Namespace) and earlier:
+            yield ParseError("namespace must be the script's first statement", statement.span)
+        elif isinstance(statement, Env) and earlier - {Namespace}:
+            yield ParseError("env must come once, before every statement but namespace", statement.span)
+        else:
+            yield statement
+        earlier.add(type(statement))
+
+
+def _split(tokens: list[Token]) -> Iterator[list[Token]]:
+    start = 0
+    for index, token in enumerate(tokens):
+        if token.kind == ";":
+            yield [*tokens[start : index + 1], tokens[-1]]
+            start = index + 1
+    if start < len(tokens) - 1:
+        yield tokens[start:]
+
+
+def parse_relation(text: str) -> Rel:
+    return cast(Rel, _parse(text, "relation"))
+
+
+def parse_scalar(text: str) -> Scalar:
+    """A value, or a test."""
+    return cast(Scalar, _parse(text, "scalar"))
+
+
+def parse_item(text: str) -> Item:
+    return cast(Item, _parse(text, "lone_item"))
+
+
+def parse_sort_key(text: str) -> SortKey:
+    return cast(SortKey, _parse(text, "sort_key"))
+
+
+def parse_aggregate(text: str) -> AggregateItem:
+    return cast(AggregateItem, _parse(text, "aggregate"))
+
+
+def _parse(text: str, start: str) -> object:
+    return Machine(tokenize(text, None, script=False), start).run()

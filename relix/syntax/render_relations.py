@@ -1,0 +1,158 @@
+"""The text of relational operators."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from relix.algebra import analytics as a
+from relix.algebra import relations as r
+from relix.algebra.node import postorder
+from relix.algebra.relations import Rel
+from relix.algebra.scalars import Argument, Call, Ref
+from relix.syntax.render_scalars import (
+    Piece,
+    Style,
+    as_value,
+    bracketed,
+    left_nested,
+    listed,
+    name_text,
+    new_name,
+    path_text,
+    quoted,
+    values,
+)
+
+JOINS_BY_NAME: dict[type, str] = {r.NaturalJoin: "⋈", r.Divide: "÷", r.Compose: "∘"}
+
+_SETS, _INTERSECTION, _JOINS, _ATOM = range(4)
+
+
+def relation_pieces(relation: Rel, style: Style) -> Piece:
+    match relation:
+        case r.Name(parts):
+            return path_text(parts)
+        case r.TableCall(parts, arguments):
+            return [path_text(parts), "(", values(arguments), ")"]
+        case r.Truth(holds):
+            return "UNIT" if holds else "EMPTY"
+        case r.Lateral(source, parts, arguments):
+            return [_operand(source, _JOINS, style), " LATERAL ", r.TableCall(parts, arguments)]
+        case r.SetOperation():
+            return _set_operation(relation, style)
+        case r.Binary(left, right):
+            return [_operand(left, _JOINS, style), " ", _join(relation, style), " ", _operand(right, _ATOM, style)]
+    assert isinstance(relation, r.Unary), relation
+    return [_prefix(relation, style), " (", relation.input, ")"]
+
+
+def _level(relation: Rel) -> int:
+    if isinstance(relation, r.SetOperation):
+        return _INTERSECTION if relation.kind is r.SetKind.INTERSECT else _SETS
+    return _JOINS if isinstance(relation, r.Binary | r.Lateral) else _ATOM
+
+
+def _operand(relation: Rel, level: int, style: Style) -> Piece:
+    return bracketed(relation, not style.lean or _level(relation) < level)
+
+
+def _set_operation(operation: r.SetOperation, style: Style) -> Piece:
+    operator, (first, *rest) = f" {style(operation.kind.value)} ", operation.operands
+    alike = [each for each in operation.operands if isinstance(each, r.SetOperation) and each.kind is operation.kind]
+    # A union keeps its first operand whole if that comes again. Brackets round the first few would change which.
+    repeats = any(each is first or each.operands == operation.operands[: len(each.operands)] for each in alike)
+    if not style.lean and not (repeats and len(rest) > 1):
+        return left_nested([first, *rest], operator)
+    level = _level(operation)
+    chains = operation.kind in (r.SetKind.UNION, r.SetKind.UNION_ALL)
+    opening = _operand(first, level + (chains and first in alike), style)
+    return listed([opening, *(_operand(each, level + 1, style) for each in rest)], operator)
+
+
+def _join(join: r.Binary, style: Style) -> Piece:
+    match join:
+        case r.Join(kind=kind, condition=condition):
+            return [style(kind.value), [" ", condition] if condition else ""]
+        case a.AsOfJoin(condition=condition, within=within):
+            return [
+                "ASOF INNER " if join.inner else "ASOF ",
+                bracketed(condition, not join.inner and any(map(_is_called_inner, postorder(condition)))),
+                [" WITHIN ", as_value(within)] if within else "",
+                " TIES(FIRST)" if join.ties_first else "",
+            ]
+        case a.IntervalJoin():
+            ends = (join.left_start, join.left_end, join.right_start, join.right_end)
+            return [f"IJOIN {join.relation} (", listed(ends), ")"]
+    return style(JOINS_BY_NAME[type(join)])
+
+
+def _is_called_inner(scalar: object) -> bool:
+    name = scalar.parts[0] if isinstance(scalar, Ref | Call) else scalar.name if isinstance(scalar, Argument) else ""
+    return name.upper() == "INNER"
+
+
+def _prefix(relation: r.Unary, style: Style) -> Piece:
+    match relation:
+        case r.Select(where=where):
+            return [style("σ"), " ", where]
+        case r.Project(items=items):
+            return [style("π"), " ", listed(items)]
+        case r.Rename(name=name, columns=columns, pairs=pairs):
+            renamed = [f"{name_text(old)} {style('→')} {new_name(new)}" for old, new in pairs]
+            inside = ", ".join(renamed or map(new_name, columns))
+            named = f" {new_name(name)}" if name else ""
+            return style("ρ") + named + (f"{'' if name else ' '}({inside})" if inside else "")
+        case r.Distinct():
+            return style("δ")
+        case r.Sort(keys=keys):
+            return [style("τ"), " ", listed(keys)]
+        case r.Limit(count=count, offset=offset):
+            return f"{style('λ')} {counts(count, offset)}"
+        case r.Aggregate(keys=keys, aggregates=aggregates):
+            return [style("γ"), " ", listed((*keys, *aggregates))]
+        case r.Unnest(column=column, ordinality=ordinality):
+            numbered = f" WITH ORDINALITY {new_name(ordinality)}" if ordinality else ""
+            return f"{style('μ')} {'OUTER ' * relation.outer}{name_text(column)}{numbered}"
+        case r.ForAll(keys=keys, where=where):
+            return [style("∀"), " ", names_text(keys), " : " if keys else ": ", where]
+        case a.Top(count=count, offset=offset, order=order):
+            return [f"TOP {counts(count, offset)} ", listed(order), per_clause(relation.per)]
+    return analytic_clause(relation, listed(getattr(relation, "order", ())))
+
+
+def analytic_clause(relation: Rel, order: Piece) -> Piece:
+    """An analytic operator without its input. `order` is the text of its sort keys, if it has any."""
+    match relation:
+        case a.Window(function=function, arguments=arguments):
+            return [f"WINDOW {function}(", values(arguments), ") SORT ", order, _adds(relation)]
+        case a.Rolling(function=function, argument=argument, rows=rows):
+            frame = f") OVER {'ALL' if rows is None else rows} ROWS SORT "
+            return [f"ROLLING {function}(", as_value(argument), frame, order, _adds(relation)]
+        case a.Sessionize(column=column, gap=gap):
+            return [f"SESSIONIZE {name_text(column)} GAP ", as_value(gap), _adds(relation)]
+        case a.Downsample(column=column, function=function, max_rows=rows):
+            width, latest = quoted(relation.width, "'"), "" if rows is None else f" FOR {rows} ROWS"
+            return f"DOWNSAMPLE {name_text(column)} BY {width} USING {function}{per_clause(relation.per)}{latest}"
+        case a.Pivot(value=value, key=key):
+            return f"PIVOT {name_text(value)} BY {name_text(key)}{per_clause(relation.per)}"
+        case a.Unpivot(columns=columns):
+            return f"UNPIVOT ({names_text(columns)}) AS ({new_name(relation.name)}, {new_name(relation.value)})"
+    assert isinstance(relation, a.Sample | a.ReservoirSample), relation
+    size = format(relation.probability, "f") if isinstance(relation, a.Sample) else f"{relation.count} ROWS"
+    return f"SAMPLE {size}" + ("" if relation.seed is None else f" SEED {relation.seed}")
+
+
+def counts(count: int, offset: int, separator: str = ", ") -> str:
+    return f"{offset}{separator}{count}" if offset else str(count)
+
+
+def names_text(names: Sequence[str]) -> str:
+    return ", ".join(map(name_text, names))
+
+
+def per_clause(keys: Sequence[str]) -> str:
+    return f" PER {names_text(keys)}" if keys else ""
+
+
+def _adds(relation: a.Window | a.Rolling | a.Sessionize) -> str:
+    return f"{per_clause(relation.per)} AS {new_name(relation.name)}"

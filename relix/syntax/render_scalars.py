@@ -1,0 +1,160 @@
+"""The text of names, values and tests. A node gives pieces: text, and the nodes that go between it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import TypeAlias
+
+from relix.algebra import scalars as s
+from relix.algebra.node import Node
+from relix.algebra.relations import AggregateItem, Item, SortKey
+from relix.algebra.scalars import Scalar
+from relix.algebra.values import display
+from relix.syntax.words import AGGREGATES, EXPRESSION_WORD, RESERVED, SPELLINGS, as_keyword
+
+Piece: TypeAlias = "str | Node | list[Piece]"
+
+# As a function's name, these would be read as something else.
+_NOT_CALLABLE = AGGREGATES | {"NOT", "TRUE", "FALSE", "NULL", "BY"}
+_ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t"})
+
+
+@dataclass(frozen=True)
+class Style:
+    """`lean` text has only the brackets that its tree needs: the canonical ones would pass the nesting limit."""
+
+    ascii: bool
+    lean: bool
+
+    def __call__(self, operator: str) -> str:
+        return SPELLINGS[operator][0] if self.ascii and operator in SPELLINGS else operator
+
+
+def new_name(name: str) -> str:
+    """A name where it is given, as an alias is. A reserved word will do there."""
+    return name if EXPRESSION_WORD.fullmatch(name) else _delimited(name)
+
+
+def name_text(name: str) -> str:
+    """A name that refers to a column or relation."""
+    return _delimited(name) if as_keyword(name) in RESERVED else new_name(name)
+
+
+def path_text(parts: Sequence[str]) -> str:
+    return ".".join(map(name_text, parts))
+
+
+def _delimited(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def quoted(text: str, quote: str = '"') -> str:
+    return quote + text.translate(_ESCAPES).replace(quote, "\\" + quote) + quote
+
+
+def listed(pieces: Iterable[Piece], separator: str = ", ") -> list[Piece]:
+    return [part for piece in pieces for part in (separator, piece)][1:]
+
+
+def bracketed(piece: Piece, needed: bool = True) -> Piece:
+    return ["(", piece, ")"] if needed else piece
+
+
+def as_value(scalar: Scalar) -> Piece:
+    return bracketed(scalar, isinstance(scalar, s.Test))
+
+
+def values(scalars: Iterable[Scalar]) -> list[Piece]:
+    return listed(map(as_value, scalars))
+
+
+def scalar_pieces(node: Node, style: Style) -> Piece:
+    match node:
+        case s.Ref(parts):
+            return path_text(parts)
+        case s.Literal():
+            return _literal(node, style)
+        case s.Parameter(name):
+            return "$" + name
+        case s.Argument(name):
+            return name_text(name)
+        case s.Arithmetic(left, operator, right):
+            level = _level(node)
+            return [bracketed(left, _level(left) < level), f" {operator} ", bracketed(right, _level(right) <= level)]
+        case s.Negate(s.Negate() as operand) if style.lean:
+            return ["- ", operand]
+        case s.Negate(operand):
+            return ["-", bracketed(operand, _level(operand) <= _level(node))]
+        case s.Call(parts, arguments):
+            called = (name_text if as_keyword(parts[0]) in _NOT_CALLABLE else new_name)(parts[0])
+            inside = listed(arguments) if style.lean else values(arguments)
+            return [".".join([called, *map(new_name, parts[1:])]), "(", inside, ")"]
+        case s.ArrayValue(elements):
+            return ["[", values(elements), "]"]
+        case s.StructValue(names, members):
+            entries: list[Piece] = [[name_text(n), ": ", as_value(v)] for n, v in zip(names, members, strict=True)]
+            return ["{", listed(entries), "}"]
+        case Item(value, alias):
+            return [as_value(value), _alias(alias, style)]
+        case AggregateItem(function, arguments, alias):
+            return [function, "(", values(arguments) or "*", ")", _alias(alias, style)]
+        case SortKey(value, descending):
+            return [as_value(value), " DESC" if descending else ""]
+    return _test_pieces(node, style)
+
+
+def _test_pieces(test: Node, style: Style) -> Piece:
+    match test:
+        case s.Compare(left, operator, right):
+            # A bare ⊥ here would make it the null test.
+            is_null = operator in ("=", "≠") and right == s.Literal(None)
+            return [as_value(left), f" {style(operator)} ", bracketed(as_value(right), is_null)]
+        case s.IsNull(operand, negated):
+            return [as_value(operand), f" {style('≠' if negated else '=')} {style('⊥')}"]
+        case s.In(operand, members, negated):
+            return [as_value(operand), f" {style('∉' if negated else '∈')} {{", values(members), "}"]
+        case s.InArray(operand, array, negated):
+            # A struct's brace here would open a set.
+            enclosed = bracketed(array, isinstance(array, s.StructValue | s.Arithmetic | s.Test))
+            return [as_value(operand), f" {style('∉' if negated else '∈')} ", enclosed]
+        case s.Like(operand, pattern, negated):
+            return [as_value(operand), " NOT LIKE " if negated else " LIKE ", as_value(pattern)]
+        case s.Not(operand):
+            enclosed = bracketed(operand, not style.lean or isinstance(operand, s.Connective))
+            return ["NOT " if style.ascii else "¬", enclosed]
+    assert isinstance(test, s.Connective), test
+    operator = f" {style('∧' if isinstance(test, s.And) else '∨')} "
+    if style.lean:
+        return listed((bracketed(term, isinstance(term, s.Or | type(test))) for term in test.terms), operator)
+    return left_nested(list(test.terms), operator)
+
+
+def left_nested(operands: list[Piece], operator: str) -> Piece:
+    """`((a) op (b)) op (c)`"""
+    rest: list[Piece] = [[")", operator, "(", operand, ")"] for operand in operands[1:]]
+    return ["(" * len(rest), operands[0], rest]
+
+
+def _level(scalar: Scalar) -> int:
+    if isinstance(scalar, s.Arithmetic):
+        return 1 if scalar.operator in "+-" else 2
+    return 0 if isinstance(scalar, s.Test) else 3 if isinstance(scalar, s.Negate) else 4
+
+
+def _alias(alias: str | None, style: Style) -> str:
+    return "" if alias is None else f" {style('→')} {new_name(alias)}"
+
+
+def _literal(literal: s.Literal, style: Style) -> str:
+    match literal.value:
+        case None:
+            return style("⊥")
+        case bool():
+            return display(literal.value)
+        case str():
+            return quoted(literal.value)
+        case Decimal():
+            return literal.text or format(literal.value, "f")
+    return f"{literal.type.name} '{display(literal.value)}'"

@@ -1,0 +1,102 @@
+"""The text of statements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from relix.algebra import statements as st
+from relix.algebra.scalars import Scalar
+from relix.algebra.types import ArrayType, StructType, Type
+from relix.errors import RelixError
+from relix.syntax.inline_tables import write_table
+from relix.syntax.origins import ORIGINS
+from relix.syntax.render_scalars import Piece, as_value, new_name
+
+
+def statement_pieces(statement: st.Statement) -> Piece:
+    if isinstance(statement, st.Declaration):
+        return ["private " * statement.private, _declaration(statement), ";"]
+    match statement:
+        case st.Namespace(name):
+            return f"namespace {name};"
+        case st.Env(path, profile):
+            parts = (
+                f" {word} {_string(text)}" for word, text in (("from", path), ("using", profile)) if text is not None
+            )
+            return f"env{''.join(parts)};"
+        case st.Import(path, names, kind):
+            wanted = f"{kind} {names[0]}" if kind else names[0] if len(names) == 1 else _block(names)
+            return f"import {wanted} from {_string(path)};" if names else f"import {_string(path)};"
+        case st.Relate(name, source, target, reverse, symmetric):
+            called = _string(name) + ("" if reverse is None else f" / {_string(reverse)}")
+            ends = " -> ".join(_columns(end) + bounds_text(end) for end in (source, target))
+            return f"relate {'symmetric ' * symmetric}{called} {ends};"
+    assert isinstance(statement, st.Query), statement
+    return f"query {statement.label};" if statement.label else ["query { ", statement.body, " };"]
+
+
+def _declaration(declaration: st.Declaration) -> Piece:
+    name = declaration.name
+    match declaration:
+        case st.ViewDeclaration(body=body):
+            return [f"{name} := {{ ", body, " }"]
+        case st.FunctionDeclaration(parameters=parameters, returns=returns, body=body):
+            listed = ", ".join(f"{each.name}: {each.type}" for each in parameters)
+            inside = as_value(body) if isinstance(body, Scalar) else body
+            return [f"def {name}({listed}) : {returns or 'RELATION'} := {{ ", inside, " }"]
+        case st.TableDeclaration(form=form, header=header, rows=rows):
+            clauses = "".join(f" {word} {text}" for word, text in _described(declaration))
+            return f"{name} := {write_table(form, header, rows)}{clauses}"
+        case st.ConnectionDeclaration(kind=kind, options=options):
+            return f"connection {name} from {kind} {_block(f'{key}: {_value(value)}' for key, value in options)}"
+    assert isinstance(declaration, st.SourceDeclaration), declaration
+    origin = declaration.connection or declaration.kind
+    path = "" if declaration.path is None else f"({_string(declaration.path)})"
+    fields = [(key, _value(value)) for key, value in declaration.options] + _described(declaration)
+    bare = not fields and declaration.kind in ORIGINS and not ORIGINS[declaration.kind].needs_block
+    return f"source {name} from {origin}{path}" + ("" if bare else " " + _block(f"{k}: {v}" for k, v in fields))
+
+
+def _described(table: st.TableDeclaration | st.SourceDeclaration) -> list[tuple[str, str]]:
+    clauses = []
+    if table.schema is not None:
+        clauses.append(("schema", _type(StructType(tuple((each.name, each.type) for each in table.schema)))))
+    if table.references:
+        entries = (f"{_own_columns(each.columns)} -> {_columns(each.target)}" for each in table.references)
+        clauses.append(("references", _block(entries)))
+    return clauses
+
+
+def _type(type_: Type) -> str:
+    if isinstance(type_, StructType):
+        return _block([f"{new_name(name)}: {_type(each)}" for name, each in type_.fields])
+    return f"[{_type(type_.element)}]" if isinstance(type_, ArrayType) else str(type_)
+
+
+def _own_columns(names: Sequence[str]) -> str:
+    return new_name(names[0]) if len(names) == 1 else f"({', '.join(map(new_name, names))})"
+
+
+def _columns(end: st.End) -> str:
+    return ".".join(map(new_name, end.relation)) + "." * (len(end.columns) == 1) + _own_columns(end.columns)
+
+
+def bounds_text(end: st.End) -> str:
+    return f" [{end.fewest}..{'*' if end.most is None else end.most}]" if end.fewest or end.most is not None else ""
+
+
+def _block(entries: Iterable[str]) -> str:
+    inside = ", ".join(entries)
+    return f"{{ {inside} }}" if inside else "{ }"
+
+
+def _value(value: str | bool | int | tuple[str, ...]) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_string, value))}]"
+    return _string(value) if isinstance(value, str) else str(value).lower()
+
+
+def _string(text: str) -> str:
+    if text.endswith("\\"):
+        raise RelixError("a statement's string cannot end in a backslash; give the value through a ${NAME}")
+    return '"' + text.replace('"', '\\"') + '"'
