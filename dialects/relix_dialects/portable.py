@@ -224,6 +224,7 @@ def let(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     if is_literal(value) or (known.size <= _LARGEST_REPEATED and not known.volatile):
         return body(value)
     bound = variable(known.type, constant=known.constant)
+    bound.meta["stands_for"] = value
     result = body(bound)
     return binding("let", type_of(result), value, bound, result)
 

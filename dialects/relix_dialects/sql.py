@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from sqlglot import ErrorLevel, exp
 
-from relix_dialects.dialect import Dialect, Memo, Spelling, Spellings
+from relix_dialects.dialect import Declined, Dialect, Memo, Spelling, Spellings
 from relix_dialects.portable import Expr
 
 # sqlglot prints by recursion. A subtree this tall is printed early and carried on as text.
@@ -88,15 +88,22 @@ def _not(node: Expr, parts: dict[str, Any]) -> Expr:
     return exp.Not(this=inner if type(inner) in (exp.Is, exp.Exists) else operand(inner, exp.Neg))
 
 
+def _join(node: Expr, parts: dict[str, Any]) -> Expr:
+    if parts.get("method"):
+        raise Declined(f"the backend has no {parts['method']} join")
+    return same(node, parts)
+
+
 _STRUCTURE = (
     *(exp.Select, exp.From, exp.Where, exp.Group, exp.Having, exp.Order, exp.Limit, exp.Offset, exp.Distinct),
-    *(exp.Table, exp.TableAlias, exp.Subquery, exp.Join, exp.With, exp.CTE, exp.Alias, exp.Identifier, exp.Star),
+    *(exp.Table, exp.TableAlias, exp.Subquery, exp.With, exp.CTE, exp.Alias, exp.Identifier, exp.Star),
     *(exp.Union, exp.Intersect, exp.Except, exp.Exists, exp.If, exp.Case, exp.Coalesce, exp.Count),
 )
 
 # What means the same in every SQL backend. Comparison, order, constants and arithmetic do not.
 STANDARD: Spellings = {
     **dict.fromkeys(_STRUCTURE, same),
+    exp.Join: _join,
     exp.And: lambda node, parts: connect(exp.And, parts["expressions"]),
     exp.Or: lambda node, parts: connect(exp.Or, parts["expressions"]),
     exp.Not: _not,
@@ -113,6 +120,7 @@ class SqlDialect(Dialect):
     def text(self, query: Expr, memo: Memo) -> str:
         statement = self.spell(query, memo).copy()
         if self.tidy:
+            _drop_needless_aliases(statement)
             _drop_needless_qualifiers(statement)
         return self.print(statement)
 
@@ -136,6 +144,12 @@ class SqlDialect(Dialect):
 
 
 _PRINTABLE_ALONE = (exp.Binary, exp.Unary, exp.Anonymous, exp.Cast, exp.Case, exp.Coalesce, exp.Exists)
+
+
+def _drop_needless_aliases(statement: Expr) -> None:
+    for item in list(statement.find_all(exp.Alias)):
+        if type(item.this) is exp.Column and item.this.name == item.alias:
+            item.replace(item.this)
 
 
 def _drop_needless_qualifiers(statement: Expr) -> None:

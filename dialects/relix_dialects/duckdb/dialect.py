@@ -2,14 +2,104 @@
 
 from __future__ import annotations
 
-from relix_dialects.sql import STANDARD, SqlDialect
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Spelling
+from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, form, held_as, template
+from relix_dialects.duckdb.nested import NESTED
+from relix_dialects.duckdb.numbers import NUMBERS, constant, converted, on_one_scale
+from relix_dialects.duckdb.temporal import TEMPORAL
+from relix_dialects.duckdb.text import TEXT, text_constant
+from relix_dialects.portable import Expr, constant_of, facts, type_of
+from relix_dialects.sql import STANDARD, SqlDialect, function, infix, named, number, operand, same, string
+from relix_dialects.types import Plain, is_number
+
+
+def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
+    value = constant_of(node)
+    match value:
+        case None:
+            return held_as(exp.Null(), Plain.NULL)
+        case bool():
+            return exp.Boolean(this=value)
+        case Decimal():
+            return constant(value, type_of(node))
+        case str():
+            return text_constant(value)
+        case timedelta():
+            return function("to_microseconds", number(value // timedelta(microseconds=1)))
+        case datetime():
+            value = value.replace(tzinfo=None)
+    return held_as(string(value.isoformat()), type_of(node))
+
+
+def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
+    source, value, target = node.expressions[0], parts["expressions"][0], type_of(node)
+    if type_of(source) is Plain.NULL:
+        nothing = held_as(exp.Null(), target)
+        return form("CASE WHEN $a THEN $null END", a=value, null=nothing) if facts(source).can_fail else nothing
+    return converted(source, value, target) if is_number(target) else held_as(value, target)
+
+
+def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
+    return infix(type(node), *on_one_scale([node.this, node.expression], [parts["this"], parts["expression"]]))
+
+
+def _in(node: Expr, parts: dict[str, Any]) -> Expr:
+    subject, *members = on_one_scale([node.this, *node.expressions], [parts["this"], *parts["expressions"]])
+    return exp.In(this=operand(subject, exp.In), expressions=members)
+
+
+def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
+    # error() is volatile, so DuckDB moves no test that holds it into a subquery: every subquery is a fence to it.
+    return held_as(function("error", function("concat", string(ERROR_PREFIX), *parts["expressions"])), type_of(node))
+
+
+def _aggregate(name: str) -> Spelling:
+    return lambda node, parts: function(name, parts["this"])
+
+
+def _collect(node: Expr, parts: dict[str, Any]) -> Expr:
+    value, *position = parts["expressions"]
+    return form("f_list($a ORDER BY $b)", a=value, b=position[0]) if position else function("list", value)
 
 
 class DuckDB(SqlDialect):
     name = "DuckDB"
     sqlglot_name = "duckdb"
     tidy = False
-    spellings = STANDARD
+    spellings = {  # noqa: RUF012
+        **STANDARD,
+        **NUMBERS,
+        **TEXT,
+        **TEMPORAL,
+        **NESTED,
+        **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ), _compare),
+        **dict.fromkeys((exp.Column, exp.Window, exp.WindowSpec, exp.Ordered, exp.Lateral, exp.Filter, exp.Join), same),
+        exp.Literal: _literal,
+        exp.In: _in,
+        exp.Min: _aggregate("min"),
+        exp.Max: _aggregate("max"),
+        "convert": _convert,
+        "fail": _fail,
+        "let": lambda node, parts: bind(node.meta["variable"], *parts["expressions"]),
+        "variable": lambda node, parts: exp.Var(this=node.meta["variable"]),
+        # A query or table that is in DuckDB's terms already.
+        "native": lambda node, parts: node.meta["native"].copy(),
+        # NULL where its argument fails.
+        "attempt": template("TRY($a)"),
+        **{name: named(name) for name in ("row_number", "rank", "dense_rank", "ntile", "lag", "lead")},
+        **{name: named(name) for name in ("first_value", "last_value")},
+        # Aggregates that keep NULLs: collect(x[, position]), any(x), and x on the row of the greatest or least key.
+        "collect": _collect,
+        "any": named("first"),
+        "at_greatest": named("arg_max_null"),
+        "at_least": named("arg_min_null"),
+    }
 
 
 DUCKDB = DuckDB()

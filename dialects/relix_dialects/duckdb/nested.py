@@ -1,0 +1,44 @@
+"""Arrays and structs in DuckDB. Maps and mixed values are made of them: see `relix_dialects.types`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Spelling, Spellings
+from relix_dialects.duckdb.forms import form, held_as, lambda_of, template
+from relix_dialects.portable import Expr, identifier, type_of
+from relix_dialects.sql import function, named
+
+
+def _struct(node: Expr, parts: dict[str, Any]) -> Expr:
+    """The arguments are a constant name and a value for each field."""
+    names, values = node.expressions[::2], parts["expressions"][1::2]
+    fields = [exp.PropertyEQ(this=identifier(n.name), expression=v) for n, v in zip(names, values, strict=True)]
+    return function("struct_pack", *fields)
+
+
+def _over_elements(name: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        elements, body = parts["expressions"]
+        return function(name, elements, lambda_of(node.meta["variable"], body))
+
+    return spelling
+
+
+NESTED: Spellings = {
+    "array": lambda node, parts: held_as(exp.Array(expressions=parts["expressions"]), type_of(node)),
+    "struct": _struct,
+    "field": named("struct_extract"),
+    "element": named("list_extract"),
+    "size": named("len"),
+    "sorted": named("list_sort"),
+    "join_texts": template("f_array_to_string($a, $b)"),
+    # These bind a variable to each element.
+    "each": _over_elements("list_transform"),
+    "those": _over_elements("list_filter"),
+    # In a SELECT list, these give a row for each element; several of them advance together.
+    "elements": named("unnest"),
+    "positions": lambda node, parts: form("f_unnest(f_generate_series(1, f_len($a)))", a=parts["expressions"][0]),
+}

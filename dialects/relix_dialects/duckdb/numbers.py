@@ -1,0 +1,239 @@
+"""Exact arithmetic in DuckDB.
+
+Every exact expression has the scale of its value type, so DuckDB never picks a common type that would round.
+Its width may be greater.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Spelling, Spellings
+from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, form, held_as, once, repeating, template
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.sql import cast, function, infix, number, operand, string
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
+
+_INT64_DIGITS = 18
+_QUOTIENT_PLACES = 10
+_NUMERIC_TEXT = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+_EXPONENT = "COALESCE(TRY_CAST(f_regexp_extract($a, '[eE](.*)', 1) AS DOUBLE), 0)"
+
+
+def constant(value: Decimal, type_: ValueType) -> Expr:
+    # As text, since DuckDB reads a long literal as a double.
+    return held_as(string(str(value) if type_ is Plain.FLOAT else format(value, "f")), type_)
+
+
+def converted(portable: Expr, value: Expr, target: ValueType) -> Expr:
+    source = type_of(portable)
+    if source == target:
+        return value
+    if is_literal(portable) and constant_of(portable) is not None:
+        return constant(constant_of(portable), target)
+    if target is Plain.FLOAT and isinstance(source, Exact) and not source.integer and source.precision > 15:
+        # DuckDB's own cast divides two rounded doubles.
+        value = cast(value, "VARCHAR")
+    return held_as(value, target)
+
+
+def on_one_scale(portables: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
+    """Operands of a comparison, cast to one type if they are exact numbers."""
+    types = [type_ for type_ in map(type_of, portables) if isinstance(type_, Exact)]
+    if len(types) < len(portables):
+        return list(values)
+    scale = max(type_.scale for type_ in types)
+    whole = min(max(type_.whole for type_ in types), MAX_DIGITS - scale)
+    columns = [type_of(each) for each in portables if not is_literal(each)] or types
+    integer = scale == 0 and all(t.whole <= _INT64_DIGITS or t.integer for t in types)
+    common = Exact(whole, scale, integer and all(isinstance(t, Exact) and t.integer for t in columns))
+    return [_rescaled(portable, value, common) for portable, value in zip(portables, values, strict=True)]
+
+
+def _rescaled(portable: Expr, value: Expr, target: Exact) -> Expr:
+    source = type_of(portable)
+    alike = isinstance(source, Exact) and (source.scale, source.integer) == (target.scale, target.integer)
+    return value if alike and not is_literal(portable) else converted(portable, value, target)
+
+
+def finite(value: Expr) -> Expr:
+    message = string(f"{ERROR_PREFIX}a floating-point result is too large")
+    return bind("x", value, form("CASE WHEN f_isinf(x) THEN f_error($message) ELSE x END", message=message))
+
+
+def _add(node: Expr, parts: dict[str, Any]) -> Expr:
+    result = type_of(node)
+    if not isinstance(result, Exact):
+        return finite(infix(type(node), parts["this"], parts["expression"]))
+    left, right = (_rescaled(node.args[side], parts[side], result) for side in ("this", "expression"))
+    return infix(type(node), left, right)
+
+
+def _multiply(node: Expr, parts: dict[str, Any]) -> Expr:
+    result = type_of(node)
+    if not isinstance(result, Exact):
+        return finite(infix(exp.Mul, parts["this"], parts["expression"]))
+    sides = []
+    for side in ("this", "expression"):
+        own = _exact(node.args[side])
+        # The product of two 64-bit decimals stays in 64 bits, so one of them is widened first.
+        widen = side == "this" and result.precision > _INT64_DIGITS and not result.integer
+        target = Exact(MAX_DIGITS - own.scale if widen else own.whole, own.scale, result.integer)
+        sides.append(converted(node.args[side], parts[side], target))
+    return infix(exp.Mul, *sides)
+
+
+def _exact(portable: Expr) -> Exact:
+    type_ = type_of(portable)
+    assert isinstance(type_, Exact)
+    return type_
+
+
+def _power_of_ten(exponent: int, integer: str) -> Expr:
+    return cast(string("1" + "0" * exponent), integer)
+
+
+def _unscaled(portable: Expr, value: Expr, integer: str) -> Expr:
+    """A decimal's digits as an integer."""
+    own = _exact(portable)
+    if own.scale == 0:
+        return cast(value, integer)
+    digits = own.precision + own.scale + 1
+    if digits > MAX_DIGITS:
+        return cast(form("f_replace(CAST($value AS VARCHAR), '.', '')", value=value), integer)
+    if digits > _INT64_DIGITS:
+        value = held_as(value, Exact(MAX_DIGITS - own.scale, own.scale))
+    return cast(infix(exp.Mul, value, constant(Decimal(10**own.scale), Exact(own.scale + 1))), integer)
+
+
+def _scaled(digits: Expr, type_: Exact) -> Expr:
+    """The decimal that has these digits."""
+    unit = constant(Decimal(1).scaleb(-type_.scale), Exact(0, type_.scale))
+    width = _INT64_DIGITS if type_.precision <= _INT64_DIGITS else MAX_DIGITS
+    return infix(exp.Mul, held_as(digits, Exact(width)), unit)
+
+
+def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
+    """Truncates to 11 places in integers, then rounds to 10. DuckDB's own `/` gives a double."""
+    result = type_of(node)
+    if not isinstance(result, Exact):
+        return finite(form("$a / $b", a=parts["expressions"][0], b=parts["expressions"][1]))
+    dividend, divisor = map(_exact, node.expressions)
+    shift = _QUOTIENT_PLACES + 1 + divisor.scale - dividend.scale
+    digits = dividend.precision + max(shift, 0)
+    integer = "BIGINT" if max(digits, divisor.precision) <= _INT64_DIGITS else "HUGEINT"
+    a, b = (_unscaled(*each, integer) for each in zip(node.expressions, parts["expressions"], strict=True))
+    if shift < 0:
+        quotient = form("$a // $unit // $b", a=a, b=b, unit=_power_of_ten(-shift, integer))
+    elif digits > MAX_DIGITS and divisor.precision < MAX_DIGITS - 1:
+        quotient = _long_division(a, b, shift, MAX_DIGITS - divisor.precision)
+    else:
+        half = shift // 2
+        scaled = "$a * $unit" if shift < MAX_DIGITS else "$a * $high * $low"
+        units = {"high": half, "low": shift - half} if shift >= MAX_DIGITS else {"unit": shift}
+        quotient = form(f"{scaled} // $b", a=a, b=b, **{k: _power_of_ten(e, integer) for k, e in units.items()})
+    truncated = _scaled(quotient, Exact(result.whole, _QUOTIENT_PLACES + 1))
+    return held_as(function("round", truncated, number(_QUOTIENT_PLACES)), result)
+
+
+def _long_division(a: Expr, b: Expr, shift: int, step: int) -> Expr:
+    """a × 10^shift // b, `step` digits at a time, so that nothing but the quotient itself can overflow."""
+    dividend, divisor = form("f_list_extract(x, 1)"), form("f_list_extract(x, 2)")
+    quotient, rest = form("$a // $b", a=dividend, b=divisor), infix(exp.Mod, dividend, divisor)
+    for done in range(0, shift, step):
+        unit = _power_of_ten(min(step, shift - done), "HUGEINT")
+        quotient = form("$q * $unit + $rest * $unit // $b", q=quotient, unit=unit, rest=rest, b=divisor)
+        rest = form("$rest * $unit % $b", rest=rest, unit=unit, b=divisor)
+    return bind("x", exp.Array(expressions=[a, b]), quotient)
+
+
+def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
+    a, b = on_one_scale(node.expressions, parts["expressions"])
+    result = type_of(node)
+    if isinstance(result, Exact) and not result.integer:
+        # With unequal widths DuckDB may fall back to doubles.
+        widest = Exact(max(_exact(each).whole for each in node.expressions), result.scale)
+        a, b = held_as(a, widest), held_as(b, widest)
+    return held_as(infix(exp.Mod, a, b), result)
+
+
+# A double is rounded as its shortest text. Past 10¹⁶ it has no fraction.
+_ROUND_FLOAT = """CASE
+    WHEN f_abs($a) < 1e16 THEN CAST(CAST(f_round(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, 21)), $places) AS VARCHAR) AS DOUBLE)
+    WHEN f_abs($a) < 1e37 THEN CAST(CAST(f_round(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, 0)), $places) AS VARCHAR) AS DOUBLE)
+    ELSE $a END"""
+
+
+def _round(node: Expr, parts: dict[str, Any]) -> Expr:
+    source, value = node.expressions[0], parts["expressions"][0]
+    places = int(constant_of(node.expressions[1]))
+    own = type_of(source)
+    if not isinstance(own, Exact):
+        if places > 20:
+            return once(source, value, lambda a: form("f_round($a, $places)", a=a, places=number(places)))
+        return once(source, value, lambda a: form(_ROUND_FLOAT, a=a, places=number(max(places, -MAX_DIGITS))))
+    if own.integer:
+        value = held_as(value, Exact(own.whole + 1))
+    return held_as(function("round", value, number(max(places, -MAX_DIGITS - 1))), type_of(node))
+
+
+def _whole(name: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        return held_as(function(name, *parts["expressions"]), type_of(node))
+
+    return spelling
+
+
+def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
+    return function("sum", parts["this"])
+
+
+def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
+    """a / b for whole numbers 0 < a ≤ b, to 16 significant digits, halves to even."""
+    result = _exact(node)
+    a, b = (cast(each, "HUGEINT") for each in parts["expressions"])
+    powers = exp.Array(expressions=[_power_of_ten(exponent, "HUGEINT") for exponent in range(result.scale + 1)])
+    gap = form("f_length(CAST($b AS VARCHAR)) - f_length(CAST($a AS VARCHAR))", a=a, b=b)
+    places = form(
+        "16 + $gap - CAST($a * f_list_extract($powers, $gap + 1) >= $b AS BIGINT)", a=a, b=b, gap=gap, powers=powers
+    )
+    rounded = form("y // $b + CAST(2 * (y % $b) + y // $b % 2 > $b AS BIGINT)", b=b)
+    shifted = bind("y", form("$a * f_list_extract($powers, x + 1)", a=a, powers=powers), rounded)
+    digits = form("$q * f_list_extract($powers, $scale - x + 1)", q=shifted, powers=powers, scale=number(result.scale))
+    return _scaled(bind("x", places, digits), result)
+
+
+def _draw(node: Expr, parts: dict[str, Any]) -> Expr:
+    position, seed = parts["expressions"]
+    return form("(f_hash(f_xor(f_hash($n), f_hash($seed))) >> 11) / 9007199254740992", n=position, seed=seed)
+
+
+NUMBERS: Spellings = {
+    exp.Add: _add,
+    exp.Sub: _add,
+    exp.Mul: _multiply,
+    exp.Neg: lambda node, parts: exp.Neg(this=operand(converted(node.this, parts["this"], type_of(node)), exp.Neg)),
+    exp.Sum: _sum,
+    "divide": _divide,
+    "remainder": _remainder,
+    "round": _round,
+    "abs": template("f_abs($a)"),
+    **{name: _whole(name) for name in ("sign", "floor", "ceil", "trunc")},
+    # Of doubles. The caller checks the domain, and the result with is_finite.
+    **{name: template(f"f_{name}($a)") for name in ("sqrt", "ln", "exp", "sin", "cos", "tan", "atan")},
+    "power": template("f_pow($a, $b)"),
+    "is_finite": template("f_isfinite($a)"),
+    "random": template("f_random()"),
+    # draw(position, seed): uniform in [0, 1), and the same for the same two.
+    "draw": _draw,
+    "significant_ratio": _significant_ratio,
+    # Of text: whether it is a number, the digits that it needs before and after the point, and that number.
+    "is_numeric_text": template(f"f_regexp_full_match($a, '{_NUMERIC_TEXT}')"),
+    "whole_digits": repeating(f"f_length(f_regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_EXPONENT}"),
+    "scale_digits": repeating(rf"f_length(f_rtrim(f_regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_EXPONENT}"),
+    "read_number": lambda node, parts: held_as(parts["expressions"][0], type_of(node)),
+}

@@ -1,0 +1,69 @@
+"""Dates, times and durations in DuckDB."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from relix_dialects.dialect import Spellings
+from relix_dialects.duckdb.forms import bind, form, held_as, once, template
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.sql import cast, named, string
+from relix_dialects.types import Plain, ValueType
+
+_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_TIME = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?)?"
+_ZONE = "(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])"
+_AMOUNT = "[+-]?[0-9]+"
+_DURATION = rf"(?i)([+-]?)P(?:({_AMOUNT})D)?(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.[0-9]{{1,6}})?)(?:[0-9]{{0,3}})S)?)?"
+
+# DuckDB's casts take far more than the language's forms, so the form is checked first. There is no year 0.
+_READINGS: dict[ValueType, str] = {
+    Plain.DATE: f"CASE WHEN f_regexp_full_match($a, '{_DATE}') AND $a >= '0001' THEN TRY_CAST($a AS DATE) END",
+    Plain.TIME: f"CASE WHEN f_regexp_full_match($a, '{_TIME}') THEN TRY_CAST($a AS TIME) END",
+    Plain.TIMESTAMP: f"""CASE WHEN f_regexp_full_match($a, '{_DATE}T{_TIME}{_ZONE}?') AND $a >= '0001'
+        THEN TRY_CAST(f_left($a, 10) AS DATE) + TRY_CAST(f_regexp_extract($a, 'T([0-9:.]+)', 1) AS TIME)
+            - COALESCE(TRY_CAST(f_nullif(f_ltrim(f_regexp_extract($a, '[+-][0-9]{{2}}:[0-9]{{2}}$'), '+'), '') AS INTERVAL),
+                f_to_microseconds(0)) END""",
+    Plain.BOOLEAN: "CASE f_lower(f_trim($a)) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END",
+}
+
+
+def _read_duration(text: Expr) -> Expr:
+    def part(group: int) -> str:
+        return f"CAST(COALESCE(f_nullif(f_regexp_extract($a, $form, {group}), ''), '0') AS DECIMAL(24, 6))"
+
+    seconds = f"(({part(2)} * 24 + {part(3)}) * 60 + {part(4)}) * 60 + {part(5)}"
+    return form(
+        f"""CASE WHEN f_regexp_full_match($a, $form) AND f_regexp_matches($a, '(?i)[DHMS]$') THEN f_to_microseconds(
+            TRY(CAST(({seconds}) * CASE WHEN f_starts_with($a, '-') THEN -1000000 ELSE 1000000 END AS BIGINT))) END""",
+        a=text,
+        form=string(_DURATION),
+    )
+
+
+def _spelled(node: Expr, parts: dict[str, Any]) -> Expr:
+    type_ = type_of(node)
+    read = _read_duration if type_ is Plain.DURATION else lambda a: form(_READINGS[type_], a=a)
+    return once(node.expressions[0], parts["expressions"][0], read)
+
+
+def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
+    count = cast(parts["expressions"][0], "BIGINT")
+    match type_of(node):
+        case Plain.DURATION:
+            return form("f_to_microseconds($n)", n=count)
+        case Plain.TIME:
+            return form("CAST('00:00:00' AS TIME) + f_to_microseconds($n)", n=count)
+        case Plain.DATE:
+            return bind("x", count, form("CAST(f_make_timestamp(x) AS DATE)"))
+    return form("f_make_timestamp($n)", n=count)
+
+
+TEMPORAL: Spellings = {
+    **{name: named(name) for name in ("year", "month", "day", "hour", "minute", "second")},
+    "date_trunc": lambda node, parts: held_as(named("date_trunc")(node, parts), Plain.TIMESTAMP),
+    "microseconds": template("f_epoch_us($a)"),
+    "from_microseconds": _from_microseconds,
+    # The value of the node's type that a text spells, else NULL.
+    "spelled": _spelled,
+}

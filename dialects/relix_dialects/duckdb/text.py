@@ -1,0 +1,120 @@
+"""Text in DuckDB: the string functions, and the display text of each scalar type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Spellings
+from relix_dialects.duckdb.forms import bind, form, lambda_of, once, template
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.sql import function, named, same_infix, string
+from relix_dialects.types import Exact, Plain, ValueType
+
+_SPACE = r"[\x{9}-\x{D}\x{1C}-\x{20}\x{1680}\x{2000}-\x{2006}\x{2008}-\x{200A}\x{2028}\x{2029}\x{205F}\x{3000}]"
+_CASED = r"[\p{Lu}\p{Ll}\p{Lt}]"
+_IGNORABLE = r"[\p{Mn}\p{Me}\p{Cf}\p{Lm}\p{Sk}'.:\x{B7}\x{2018}\x{2019}]"
+# No character past this one changes its length with its case.
+_LAST_EXPANDING = 0xFB17
+
+
+def text_constant(value: str) -> Expr:
+    if "\0" not in value:
+        return string(value)
+    return function("concat_ws", form("f_chr(0)"), *map(string, value.split("\0")))
+
+
+@cache
+def _expanding(change: Callable[[str], str]) -> dict[str, str]:
+    """The characters that become several, which DuckDB's one-to-one mapping gets wrong."""
+    return {each: change(each) for each in map(chr, range(0x80, _LAST_EXPANDING + 1)) if len(change(each)) > 1}
+
+
+def _full_case(name: str, change: Callable[[str], str], value: Expr) -> Expr:
+    special = _expanding(change)
+    one = form(
+        f"COALESCE(f_list_extract($changed, f_nullif(f_instr($special, y), 0)), f_{name}(y))",
+        special=string("".join(special)),
+        changed=exp.Array(expressions=[string(each) for each in special.values()]),
+    )
+    return form(
+        f"""CASE WHEN f_regexp_matches($a, $any)
+            THEN f_array_to_string(f_list_transform(f_string_split($a, ''), $one), '') ELSE f_{name}($a) END""",
+        a=value,
+        any=string(f"[{''.join(special)}]"),
+        one=lambda_of("y", one),
+    )
+
+
+def _upper(node: Expr, parts: dict[str, Any]) -> Expr:
+    return once(node.expressions[0], parts["expressions"][0], lambda a: _full_case("upper", str.upper, a))
+
+
+def _lower(node: Expr, parts: dict[str, Any]) -> Expr:
+    final_sigma = string(f"({_CASED}{_IGNORABLE}*)Σ({_IGNORABLE}*(?:[^{_CASED[1:-1]}{_IGNORABLE[1:-1]}]|$))")
+    text = r"CASE WHEN f_contains($a, 'Σ') THEN f_regexp_replace($a, $final, '\1ς\2', 'g') ELSE $a END"
+    marked = once(node.expressions[0], parts["expressions"][0], lambda a: form(text, a=a, final=final_sigma))
+    return bind("x", marked, _full_case("lower", str.lower, exp.Var(this="x")))
+
+
+_PLAIN_DECIMAL = r"""f_regexp_replace(f_regexp_replace(f_regexp_replace(
+    $a, '^(-?)\.', '\10.'), '(\.[0-9]*?)0+$', '\1'), '\.$', '')"""
+
+# A double's text may have an exponent: y is its digits, and z where the point goes among them.
+_FLOAT_DIGITS = "f_regexp_replace(f_split_part(x, 'e', 1), '[-.]', '', 'g')"
+_FLOAT_POINT = "CAST(f_split_part(x, 'e', 2) AS BIGINT) + 1"
+_FLOAT_WITHOUT_EXPONENT = """f_regexp_extract(x, '^-?') || CASE
+    WHEN z <= 0 THEN '0.' || f_repeat('0', -z) || y
+    WHEN z >= f_length(y) THEN y || f_repeat('0', z - f_length(y))
+    ELSE f_left(y, z) || '.' || f_substring(y, z + 1) END"""
+
+_FRACTION = """CASE WHEN f_epoch_us($a) % 1000000 = 0 THEN ''
+    WHEN f_epoch_us($a) % 1000 = 0 THEN f_strftime($a, '.%g') ELSE f_strftime($a, '.%f') END"""
+_DURATION = r"""CASE WHEN x = 0 THEN 'PT0S' WHEN x <> 0 THEN 'PT' || f_concat(
+    f_nullif(x // 3600000000, 0) || 'H',
+    f_nullif(x // 60000000 % 60, 0) || 'M',
+    CASE WHEN x % 60000000 <> 0 THEN CASE WHEN x < 0 THEN '-' ELSE '' END || f_abs(x) // 1000000 % 60
+        || f_rtrim(f_rtrim('.' || f_lpad(CAST(f_abs(x) % 1000000 AS VARCHAR), 6, '0'), '0'), '.') || 'S' END) END"""
+
+
+def _display(node: Expr, parts: dict[str, Any]) -> Expr:
+    source, value = node.expressions[0], parts["expressions"][0]
+    type_: ValueType = type_of(source)
+    as_text = form("CAST($a AS VARCHAR)", a=value)
+    match type_:
+        case Exact() if type_.scale:
+            return form(_PLAIN_DECIMAL, a=as_text)
+        case Plain.FLOAT:
+            spelled_out = bind("y", form(_FLOAT_DIGITS), bind("z", form(_FLOAT_POINT), form(_FLOAT_WITHOUT_EXPONENT)))
+            text = r"""CASE WHEN f_contains(x, 'e') THEN $long WHEN x IN ('nan', '-nan') THEN 'NaN' WHEN x = '-0.0' THEN '0'
+                ELSE f_regexp_replace(x, '\.0$', '') END"""
+            return bind("x", as_text, form(text, long=spelled_out))
+        case Plain.TIMESTAMP:
+            return once(source, value, lambda a: form(f"f_strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'", a=a))
+        case Plain.TIME:
+            text = f"f_regexp_replace(f_strftime($a, '%H:%M:%S') || {_FRACTION}, ':00$', '')"
+            return bind("x", form("CAST('1970-01-01' AS DATE) + $a", a=value), form(text, a=exp.Var(this="x")))
+        case Plain.DURATION:
+            return bind("x", form("f_epoch_us($a)", a=value), form(_DURATION))
+    return as_text
+
+
+TEXT: Spellings = {
+    exp.Like: same_infix,
+    **{name: named(name) for name in ("length", "left", "right", "substring", "replace")},
+    "position": named("instr"),
+    "upper": _upper,
+    "lower": _lower,
+    "trim": template(f"f_regexp_replace($a, '^{_SPACE}+|{_SPACE}+$', '', 'g')"),
+    "ltrim": template(f"f_regexp_replace($a, '^{_SPACE}+', '')"),
+    "rtrim": template(f"f_regexp_replace($a, '{_SPACE}+$', '')"),
+    # From a code point to its character, and from the first character to its code point.
+    "character": template("f_chr(CAST($a AS INTEGER))"),
+    "code_point": template("CAST(f_unicode($a) AS BIGINT)"),
+    # The display text of a value that is not nested; the JSON form of a string.
+    "display": _display,
+    "json_string": template("CAST(f_to_json($a) AS VARCHAR)"),
+}

@@ -1,0 +1,65 @@
+"""What lowering knows about where its SQL will run."""
+
+from __future__ import annotations
+
+import itertools
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from relix.algebra.node import Node
+from relix.syntax.render import render
+from relix_dialects.dialect import Declined
+from relix_dialects.portable import Expr
+
+if TYPE_CHECKING:
+    from relix.lowering.block import Block
+
+_LONGEST_QUOTE = 80
+
+
+class NeedsStage(Exception):
+    """An operator must look at its inputs' values. They are stored, and it is lowered again."""
+
+
+class Context:
+    """Lowering for a source, which has no limit on digits and whose rows cannot be looked at.
+
+    The local engine's context overrides what needs rows.
+    """
+
+    local = False
+    # Whether to measure every number that might not fit, as after an overflow.
+    careful = False
+
+    def __init__(self, now: datetime) -> None:
+        self.now = now
+        # The expression being lowered, and those that had to be squeezed into 38 digits: both for errors.
+        self.subject: Node | None = None
+        self.squeezed: list[Node] = []
+        # The values of `def` parameters, by (owner, name).
+        self.arguments: dict[tuple[str, str], Expr] = {}
+        # What each table alias stands for.
+        self.aliased: dict[str, Block] = {}
+        # Which part of an endless input this is.
+        self.batch = 0
+        self._numbers = itertools.count(1)
+
+    def fresh(self, prefix: str) -> str:
+        return f"{prefix}{next(self._numbers)}"
+
+    def quote(self, node: Node | None = None) -> str:
+        """The expression being lowered, short enough for a message."""
+        node = node or self.subject
+        text = render(node) if node else "an expression"
+        return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
+
+    def digits_in(self, text: Expr) -> tuple[int, int] | None:
+        """The most digits before and after the point among the numbers that `text` spells, if they can be measured."""
+        raise Declined("the digits in numeric text are only known here")
+
+    def settled(self, block: Block) -> Block:
+        """`block` in a form that gives the same rows each time it is read."""
+        raise Declined("its columns depend on the data")
+
+    def rows(self, query: Expr) -> list[tuple[Any, ...]]:
+        raise Declined("its columns depend on the data")

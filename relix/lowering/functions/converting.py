@@ -1,0 +1,101 @@
+"""Functions that check a value's kind, convert it, or open it up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING
+from relix.lowering.context import Context
+from relix.lowering.functions.family import Family
+from relix.lowering.representation import unify
+from relix.lowering.scalars import nested, numbers
+from relix.lowering.scalars.display import display, quoted
+from relix.lowering.scalars.guards import checked, described, refused
+from relix.lowering.scalars.mixed import convert, dispatch, null_after, only
+from relix.lowering.scalars.widths import TOO_WIDE
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import MAX_DIGITS, MapOf, Plain, StructOf, exact, is_number
+
+FAMILY = Family("conversion")
+define = FAMILY.define
+
+# For numeric text that cannot be measured first, as in the body of a LATERAL.
+_UNMEASURED_DIGITS = 20, 18
+
+
+@define("IsNull", [ANY], returns=BOOLEAN, category="typecheck", takes_null=True)
+def _is_null(context: Context, value: Expr) -> Expr:
+    return sql.is_null(value)
+
+
+@define("IsNumeric", [ANY], returns=BOOLEAN, category="typecheck", takes_null=True)
+def _is_numeric(context: Context, value: Expr) -> Expr:
+    def of_known_kind(one: Expr) -> Expr:
+        if type_of(one) is Plain.STRING:
+            return sql.call("is_numeric_text", Plain.BOOLEAN, one)
+        return sql.is_not_null(one) if is_number(type_of(one)) else null_after([one])
+
+    outcome = convert(dispatch(context, [value], of_known_kind), Plain.BOOLEAN)
+    return sql.coalesce(Plain.BOOLEAN, outcome, sql.literal(False))
+
+
+def _never_null(name: str, result: Expr) -> Expr:
+    if sql.is_literal(result) and sql.constant_of(result) is not None:
+        return result
+    return sql.coalesce(type_of(result), result, sql.fail(type_of(result), f"{name} cannot convert NULL"))
+
+
+@define("CStr", [ANY], returns=STRING, takes_null=True, can_fail=True)
+def _to_text(context: Context, value: Expr) -> Expr:
+    return _never_null("CStr", display(value))
+
+
+def _read_number(context: Context, name: str, text: Expr) -> Expr:
+    whole, scale = context.digits_in(text) or _UNMEASURED_DIGITS
+    scale = min(scale, MAX_DIGITS)
+    type_ = exact(min(whole, MAX_DIGITS - scale), scale)
+
+    def read(bound: Expr) -> Expr:
+        too_long = [
+            sql.test(exp.GT, sql.call(digits, Plain.FLOAT, bound), convert(sql.literal(limit), Plain.FLOAT))
+            for digits, limit in (("whole_digits", type_.whole), ("scale_digits", type_.scale))
+        ]
+        number = sql.call("read_number", type_, bound)
+        number = checked(number, [], sql.any_of(too_long), f"{name}(", quoted(bound), f") {TOO_WIDE}")
+        unreadable = sql.negation(sql.call("is_numeric_text", Plain.BOOLEAN, bound))
+        return checked(number, [], unreadable, f"{name} cannot read ", quoted(bound), " as a number")
+
+    return sql.let(text, read)
+
+
+def _to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
+    @define(name, [ANY], returns=NUMBER, takes_null=True, can_fail=True)
+    def lower(context: Context, value: Expr) -> Expr:
+        def of_known_kind(one: Expr) -> Expr:
+            if is_number(type_of(one)):
+                return of_number(one)
+            if type_of(one) is Plain.STRING:
+                return _read_number(context, name, one)
+            if type_of(one) is Plain.BOOLEAN:
+                return sql.case(exact(1), [(sql.literal(each), sql.literal(int(each))) for each in (True, False)], None, one)
+            return refused([one], f"{name} cannot convert ", *described(one))
+
+        return _never_null(name, dispatch(context, [value], of_known_kind))
+
+
+_to_number("CDbl", lambda number: number)
+_to_number("CInt", lambda number: numbers.rounded(number, 0))
+
+
+@define("Entries", [ANY], returns=ANY, category="nested", takes_null=True)
+def _entries(context: Context, value: Expr) -> Expr:
+    fields = only(value, "struct")
+    type_ = type_of(fields)
+    if isinstance(type_, StructOf):
+        fields = convert(fields, MapOf(unify((each for _, each in type_.fields), context.local)))
+    elif not isinstance(type_, MapOf):
+        return fields
+    return nested.each_entry(fields, lambda key, field: nested.struct([("key", key), ("value", field)]))

@@ -1,0 +1,97 @@
+"""Functions of dates, times and durations. All read in UTC."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from relix.algebra.types import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
+from relix.lowering.context import Context
+from relix.lowering.functions.family import Family
+from relix.lowering.representation import language_type, natural_type
+from relix.lowering.scalars import temporal
+from relix.lowering.scalars.display import quoted
+from relix.lowering.scalars.guards import refused
+from relix.lowering.scalars.mixed import choose
+from relix.lowering.scalars.temporal import DAY, SECOND, counted, from_microseconds, microseconds, past
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import INT64, Exact, Plain, exact
+
+FAMILY = Family("datetime")
+define = FAMILY.define
+
+_UNITS = ("year", "month", "day", "hour", "minute", "second")
+
+define("NOW", [], returns=TIMESTAMP, repeatable=False)(lambda context: sql.literal(context.now))
+define("CURRENT_DATE", [], returns=DATE, repeatable=False)(lambda context: sql.literal(context.now.date()))
+define("CURRENT_TIME", [], returns=TIME, repeatable=False)(lambda context: sql.literal(context.now.time()))
+
+
+def _part(unit: str) -> None:
+    takes = (DATE if unit in _UNITS[:3] else TIME, TIMESTAMP)
+    type_ = exact(6 if unit == "year" else 2)
+    define(unit.upper(), [takes], returns=NUMBER)(lambda context, value: sql.call(unit, type_, value))
+
+
+for _unit in _UNITS:
+    _part(_unit)
+
+
+@define("DATE_TRUNC", [STRING, TIMESTAMP], returns=TIMESTAMP, can_fail=True)
+def _truncate(context: Context, unit: Expr, moment: Expr) -> Expr:
+    def truncated(name: str, value: Expr) -> Expr:
+        return sql.call("date_trunc", Plain.TIMESTAMP, sql.literal(name), value)
+
+    if is_literal(unit) and constant_of(unit).lower() in _UNITS:
+        return truncated(constant_of(unit).lower(), moment)
+
+    def by_row(name: Expr, value: Expr) -> Expr:
+        unknown = refused([name, value], f"DATE_TRUNC takes {', '.join(_UNITS)}; not ", quoted(name))
+        branches = [(sql.literal(each), truncated(each, value)) for each in _UNITS]
+        return choose(context, branches, unknown, subject=sql.call("lower", Plain.STRING, name))
+
+    return sql.let_all([unit, moment], by_row)
+
+
+def _total(name: str, unit: int, rounds_down: bool = False) -> None:
+    def whole_units(count: Expr) -> Expr:
+        length = sql.literal(unit)
+        rest = past(count, unit) if rounds_down else sql.call("remainder", INT64, count, length)
+        quotient = sql.call("divide", Exact(19, 10), counted(exp.Sub, count, rest), length)
+        return sql.call("trunc", exact(14), quotient)
+
+    define(name, [DURATION], returns=NUMBER)(lambda context, length: sql.let(microseconds(length), whole_units))
+
+
+_total("DAYS", DAY)
+_total("MINUTES", 60 * SECOND)
+_total("SECONDS", SECOND, rounds_down=True)
+
+
+def _from_moment(value: Expr, target: ScalarType) -> Expr:
+    """A DATE or TIMESTAMP as one of the temporal types."""
+    count = microseconds(value)
+    if target is DATE:
+        count = sql.let(count, lambda bound: counted(exp.Sub, bound, past(bound, DAY)))
+    return from_microseconds(past(count, DAY) if target is TIME else count, natural_type(target))
+
+
+def _conversion(target: ScalarType, other: ScalarType, reads_other: bool) -> None:
+    """to_date and its kin take the type itself, its text, the `other` type, and perhaps that type's text."""
+    name = f"to_{target}"
+
+    def from_text(text: Expr) -> Expr:
+        value = temporal.spelled(text, target)
+        if reads_other and not is_literal(value):
+            value = sql.coalesce(type_of(value), value, _from_moment(temporal.spelled(text, other), target))
+        return temporal.or_unreadable(value, text, f"{name} cannot read")
+
+    @define(name, [(STRING, target, other)], returns=target, can_fail=True)
+    def lower(context: Context, value: Expr) -> Expr:
+        own = language_type(type_of(value))
+        return sql.let(value, from_text) if own is STRING else value if own is target else _from_moment(value, target)
+
+
+_conversion(DATE, TIMESTAMP, reads_other=True)
+_conversion(TIME, TIMESTAMP, reads_other=False)
+_conversion(TIMESTAMP, DATE, reads_other=True)

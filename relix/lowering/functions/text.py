@@ -1,0 +1,114 @@
+"""Functions of text. Lengths and positions count code points."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from relix.algebra.types import NUMBER, STRING
+from relix.lowering.context import Context
+from relix.lowering.functions.family import Family
+from relix.lowering.scalars.display import display
+from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.numbers import against, whole_argument
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr
+from relix_dialects.types import Plain, exact
+
+FAMILY = Family("string")
+define = FAMILY.define
+
+_LENGTH = exact(10)
+_LAST_CODE_POINT = 0x10FFFF
+_SURROGATES = 0xD800, 0xDFFF
+
+
+def _same_text(name: str, operation: str) -> None:
+    define(name, [STRING], returns=STRING, idempotent=True)(lambda context, s: sql.call(operation, Plain.STRING, s))
+
+
+_same_text("UCase", "upper")
+_same_text("LCase", "lower")
+_same_text("Trim", "trim")
+_same_text("LTrim", "ltrim")
+_same_text("RTrim", "rtrim")
+
+
+@define("Len", [STRING], returns=NUMBER)
+def _length(context: Context, text: Expr) -> Expr:
+    return sql.call("length", _LENGTH, text)
+
+
+def _slice(name: str, operation: str, text: Expr, *limits: tuple[str, Expr, int]) -> Expr:
+    """`operation(text, numbers…)`, where each number has a role and a least value."""
+
+    def sliced(bound: Expr, *numbers: Expr) -> Expr:
+        result = sql.call(operation, Plain.STRING, bound, *numbers)
+        for (role, _, least), number in zip(limits, numbers, strict=True):
+            others = [each for each in (bound, *numbers) if each is not number]
+            result = checked(result, others, against(number, exp.LT, least), f"{name} needs a {role} of {least} or more")
+        return result
+
+    numbers = [whole_argument(name, number) for _, number, _ in limits]
+    return sliced(text, *numbers) if all(map(sql.is_literal, numbers)) else sql.let_all([text, *numbers], sliced)
+
+
+@define("Left", [STRING, NUMBER], returns=STRING, can_fail=True)
+def _left(context: Context, text: Expr, count: Expr) -> Expr:
+    return _slice("Left", "left", text, ("length", count, 0))
+
+
+@define("Right", [STRING, NUMBER], returns=STRING, can_fail=True)
+def _right(context: Context, text: Expr, count: Expr) -> Expr:
+    return _slice("Right", "right", text, ("length", count, 0))
+
+
+@define("Mid", [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, can_fail=True)
+def _middle(context: Context, text: Expr, start: Expr, *count: Expr) -> Expr:
+    return _slice("Mid", "substring", text, ("position", start, 1), *(("length", each, 0) for each in count))
+
+
+@define("InStr", [STRING, STRING], [NUMBER, STRING, STRING], returns=NUMBER, can_fail=True)
+def _position(context: Context, *arguments: Expr) -> Expr:
+    if len(arguments) == 2:
+        return sql.call("position", _LENGTH, *arguments)
+    zero, one = sql.literal(0), sql.literal(1)
+
+    def after(skipped: Expr, text: Expr, sought: Expr) -> Expr:
+        rest = sql.call("substring", Plain.STRING, text, sql.binary(exp.Add, exact(11), skipped, one))
+        found = sql.call("position", _LENGTH, rest, sought)
+        moved = sql.binary(exp.Add, _LENGTH, found, skipped)
+        return sql.case(_LENGTH, [(sql.test(exp.EQ, found, zero), found)], moved)
+
+    def clamped(start: Expr, text: Expr, sought: Expr) -> Expr:
+        length = _length(context, text)
+        before = sql.binary(exp.Sub, _LENGTH, start, one)
+        limits = [(sql.test(exp.LT, start, one), sql.call("convert", _LENGTH, zero)), (sql.test(exp.GT, start, length), length)]
+        return sql.let(sql.case(_LENGTH, limits, before), lambda skipped: after(skipped, text, sought))
+
+    return sql.let_all([whole_argument("InStr", arguments[0]), *arguments[1:]], clamped)
+
+
+@define("Chr", [NUMBER], returns=STRING, can_fail=True)
+def _character(context: Context, code: Expr) -> Expr:
+    def of(point: Expr) -> Expr:
+        def outside(low: int, high: int) -> Expr:
+            return sql.any_of([sql.test(exp.LT, point, sql.literal(low)), sql.test(exp.GT, point, sql.literal(high))])
+
+        wrong = sql.any_of([outside(0, _LAST_CODE_POINT), sql.negation(outside(*_SURROGATES))])
+        return checked(sql.call("character", Plain.STRING, point), [], wrong, "Chr has no character for ", display(point))
+
+    return sql.let(whole_argument("Chr", code), of)
+
+
+@define("Asc", [STRING], returns=NUMBER, can_fail=True)
+def _code_point(context: Context, text: Expr) -> Expr:
+    def of(bound: Expr) -> Expr:
+        empty = sql.test(exp.EQ, bound, sql.literal(""))
+        return checked(sql.call("code_point", exact(7), bound), [], empty, "Asc needs a character, not empty text")
+
+    return sql.let(text, of)
+
+
+@define("Replace", [STRING, STRING, STRING], returns=STRING)
+def _replace(context: Context, text: Expr, old: Expr, new: Expr) -> Expr:
+    return sql.call("replace", Plain.STRING, text, old, new)

@@ -1,0 +1,115 @@
+"""Between the language's types and how values are held."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+
+from relix.algebra.types import ANY, ArrayType, ScalarType, StructType, Type
+from relix_dialects.dialect import Declined
+from relix_dialects.types import (
+    KINDS,
+    MAX_DIGITS,
+    Converted,
+    Exact,
+    ListOf,
+    MapOf,
+    Mixed,
+    Plain,
+    StructOf,
+    ValueType,
+    exact,
+    kind_of,
+)
+
+
+def natural_type(type_: Type) -> ValueType:
+    """How a declared type is held until the data says more."""
+    if isinstance(type_, ArrayType):
+        return ListOf(natural_type(type_.element))
+    if isinstance(type_, StructType):
+        return StructOf(tuple((name, natural_type(each)) for name, each in type_.fields))
+    return Plain[type_.name]
+
+
+def language_type(type_: ValueType) -> Type:
+    match type_:
+        case ListOf():
+            return ArrayType(language_type(type_.element))
+        case StructOf():
+            return StructType(tuple((name, language_type(each)) for name, each in type_.fields))
+        case Converted():
+            return language_type(type_.declared)
+    return ScalarType.__members__.get(kind_of(type_).upper(), ANY)
+
+
+def empty_type(type_: Type) -> ValueType:
+    """How a column of this type is held when it has no values."""
+    if isinstance(type_, ArrayType):
+        return ListOf(empty_type(type_.element))
+    if isinstance(type_, StructType):
+        return StructOf(tuple((name, empty_type(each)) for name, each in type_.fields))
+    return {ScalarType.NUMBER: exact(1), ANY: Plain.NULL}.get(type_) or natural_type(type_)
+
+
+def members_of(type_: ValueType) -> tuple[ValueType, ...]:
+    return type_.members if isinstance(type_, Mixed) else () if type_ is Plain.NULL else (type_,)
+
+
+def require_computable(type_: ValueType) -> None:
+    """Declines a source's column whose values only get their type once they are here."""
+    if isinstance(type_, Converted):
+        raise Declined(f"{type_.label} is not stored as its declared type, and is converted here")
+    if type_ is Plain.ANY:
+        raise Declined("a column of no fixed type is only typed here")
+
+
+def unify(types: Iterable[ValueType], capped: bool) -> ValueType:
+    """The type that holds every value of these. If `capped`, whole digits give way to keep a number within 38."""
+    return reduce(lambda a, b: _unify(a, b, capped), types, Plain.NULL)
+
+
+def _unify(a: ValueType, b: ValueType, capped: bool) -> ValueType:
+    if a == b or b is Plain.NULL:
+        return a
+    if a is Plain.NULL:
+        return b
+    require_computable(a)
+    require_computable(b)
+    if kind_of(a) != kind_of(b) or isinstance(a, Mixed):
+        members = (*members_of(a), *members_of(b))
+        by_kind = (unify((each for each in members if kind_of(each) == kind), capped) for kind in KINDS)
+        return Mixed(tuple(each for each in by_kind if each is not Plain.NULL))
+    match a, b:
+        case Exact(), Exact():
+            whole, scale = max(a.whole, b.whole), max(a.scale, b.scale)
+            if scale == 0 and all(each.integer or each.whole < whole for each in (a, b)) and whole <= 19:
+                return Exact(whole, integer=True)
+            return exact(min(whole, MAX_DIGITS - scale) if capped else whole, scale)
+        case ListOf(), ListOf():
+            return ListOf(_unify(a.element, b.element, capped))
+        case StructOf(), StructOf() if [name for name, _ in a.fields] == [name for name, _ in b.fields]:
+            pairs = zip(a.fields, b.fields, strict=True)
+            return StructOf(tuple((name, _unify(mine, theirs, capped)) for (name, mine), (_, theirs) in pairs))
+        case StructOf() | MapOf(), _:
+            return MapOf(unify((*_field_types(a), *_field_types(b)), capped))
+    return Plain.FLOAT if Plain.FLOAT in (a, b) else Plain.NUMBER
+
+
+def _field_types(type_: ValueType) -> list[ValueType]:
+    if isinstance(type_, MapOf):
+        return [type_.value]
+    assert isinstance(type_, StructOf)
+    return [each for _, each in type_.fields]
+
+
+def contains(type_: ValueType, wanted: type | Plain) -> bool:
+    """Whether a type, or one inside it, is of that class or is that plain type."""
+    if type_ is wanted or type(type_) is wanted:
+        return True
+    match type_:
+        case ListOf():
+            return contains(type_.element, wanted)
+        case StructOf() | MapOf():
+            return any(contains(each, wanted) for each in _field_types(type_))
+    return isinstance(type_, Mixed) and any(contains(each, wanted) for each in type_.members)

@@ -1,0 +1,63 @@
+"""`+ - * /` and negation, for operands of any kind."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from sqlglot import exp
+
+from relix.algebra.types import ARITHMETIC, DURATION, NUMBER, STRING, ScalarType, Type, readings
+from relix.lowering.context import Context
+from relix.lowering.representation import language_type
+from relix.lowering.scalars import numbers, temporal
+from relix.lowering.scalars.guards import described, refused
+from relix.lowering.scalars.mixed import choose, dispatch
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import Plain
+
+
+def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
+    return dispatch(context, [left, right], lambda a, b: _of_known_kinds(context, a, operator, b))
+
+
+def _of_known_kinds(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
+    own = language_type(type_of(left)), language_type(type_of(right))
+    if own == (NUMBER, NUMBER):
+        return numbers.arithmetic(context, left, operator, right)
+    if result := ARITHMETIC.get((own[0], operator, own[1])):
+        if result is STRING:
+            return sql.binary(exp.DPipe, Plain.STRING, left, right)
+        return temporal.arithmetic(context, left, operator, right, result)
+
+    def by_reading(a: Expr, b: Expr) -> Expr:
+        branches = []
+        for types in readings(own[0], operator, own[1]):
+            x, y = _read(a, types[0]), _read(b, types[1])
+            result = _of_known_kinds(context, x, operator, y)
+            if all(sql.is_literal(read) or read is given for read, given in ((x, a), (y, b))):
+                return result
+            branches.append((sql.all_of([sql.is_not_null(x), sql.is_not_null(y)]), result))
+        message = [f"cannot compute {context.quote()} for ", *described(a), " and ", *described(b)]
+        return choose(context, branches, refused([a, b], *message)) if branches else refused([a, b], *message)
+
+    return sql.let_all([left, right], by_reading)
+
+
+def _read(value: Expr, type_: Type) -> Expr:
+    assert isinstance(type_, ScalarType)
+    return temporal.spelled(value, type_) if type_of(value) is Plain.STRING else value
+
+
+def negation(context: Context, operand: Expr) -> Expr:
+    def negated(value: Expr) -> Expr:
+        type_ = language_type(type_of(value))
+        if type_ is NUMBER:
+            return numbers.negate(value)
+        if type_ is STRING:
+            value = temporal.read_as(value, DURATION, f"{context.quote()} needs a number or a duration")
+        elif type_ is not DURATION:
+            return refused([value], f"cannot compute {context.quote()} for ", *described(value))
+        return temporal.arithmetic(context, sql.literal(timedelta(0)), "-", value, DURATION)
+
+    return dispatch(context, [operand], negated)

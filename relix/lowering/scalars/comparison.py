@@ -1,0 +1,165 @@
+"""Equality and order, within a type and across types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from relix.algebra.types import ScalarType
+from relix.lowering.context import Context
+from relix.lowering.representation import contains, members_of, require_computable
+from relix.lowering.scalars import nested
+from relix.lowering.scalars.guards import described, refused
+from relix.lowering.scalars.mixed import common, convert, dispatch, null_after
+from relix.lowering.scalars.temporal import read_as, spelled
+from relix.lowering.scalars.widths import aligned
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import COUNT, ListOf, MapOf, Mixed, Plain, is_number, kind_of
+
+COMPARISONS: dict[str, type[Expr]] = {"=": exp.EQ, "≠": exp.NEQ, "<": exp.LT, "≤": exp.LTE, ">": exp.GT, "≥": exp.GTE}
+UNORDERED = ("array", "struct")
+_SPELLABLE = {"boolean", "date", "time", "timestamp", "duration"}
+
+
+def kinds_of(value: Expr) -> set[str]:
+    require_computable(type_of(value))
+    return {kind_of(each) for each in members_of(type_of(value))}
+
+
+def sameness_key(value: Expr) -> Expr:
+    """A form in which values that are the same are equal to the backend: fields in one order."""
+    require_computable(type_of(value))
+    if not contains(type_of(value), MapOf):
+        return value
+    inner = nested.map_parts(value, sameness_key)
+    return sql.call("sorted", type_of(inner), inner) if isinstance(type_of(inner), MapOf) else inner
+
+
+def alike(context: Context, values: Sequence[Expr]) -> list[Expr]:
+    """Values that the backend can compare with each other directly."""
+    types = [type_of(value) for value in values]
+    if all(map(is_number, types)):
+        return [convert(v, Plain.FLOAT) for v in values] if Plain.FLOAT in types else aligned(context, values)
+    return [sameness_key(value) for value in common(context, values)[0]]
+
+
+def compare(context: Context, left: Expr, operator: str, right: Expr, filtering: bool = False) -> Expr:
+    """A comparison. When `filtering`, FALSE and UNKNOWN need not be told apart, which keeps an equality hashable."""
+    mine, theirs = kinds_of(left), kinds_of(right)
+    equality = operator in "=≠"
+    reads_text = ("string" in mine and theirs & _SPELLABLE) or ("string" in theirs and mine & _SPELLABLE)
+    if equality and mine & theirs and not reads_text:
+        return sql.test(COMPARISONS[operator], *alike(context, [left, right]))
+
+    def of_known_kinds(a: Expr, b: Expr) -> Expr:
+        kinds = kind_of(type_of(a)), kind_of(type_of(b))
+        if kinds[0] == kinds[1] and (equality or kinds[0] not in UNORDERED):
+            return sql.test(COMPARISONS[operator], *alike(context, [a, b]))
+        if not equality:
+            return sql.let_all([a, b], lambda x, y: _ordering_across(context, x, operator, y))
+        if _spelled_type(a, b) and filtering and operator == "=":
+            return _equality_of_spelled(a, operator, b)
+        return sql.let_all([a, b], lambda x, y: _equality_across(x, operator, y))
+
+    return convert(dispatch(context, [left, right], of_known_kinds), Plain.BOOLEAN)
+
+
+def _spelled_type(a: Expr, b: Expr) -> ScalarType | None:
+    """The type that one side's text is read as, to meet the other side."""
+    kinds = {kind_of(type_of(a)), kind_of(type_of(b))}
+    return ScalarType[(kinds & _SPELLABLE).pop().upper()] if "string" in kinds and kinds & _SPELLABLE else None
+
+
+def _equality_of_spelled(a: Expr, operator: str, b: Expr) -> Expr:
+    type_ = _spelled_type(a, b)
+    assert type_ is not None
+    return sql.test(COMPARISONS[operator], *(spelled(v, type_) if type_of(v) is Plain.STRING else v for v in (a, b)))
+
+
+def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
+    present = [sql.is_not_null(each) for each in (a, b) if not is_literal(each)]
+    unequal = sql.case(Plain.BOOLEAN, [(sql.all_of(present), sql.literal(operator == "≠"))])
+    if not _spelled_type(a, b):
+        return unequal
+    read = _equality_of_spelled(a, operator, b)
+    text = read.this if type_of(a) is Plain.STRING else read.expression
+    return read if is_literal(text) else sql.coalesce(Plain.BOOLEAN, read, unequal)
+
+
+def _ordering_across(context: Context, a: Expr, operator: str, b: Expr) -> Expr:
+    failure = refused([a, b], f"cannot compare, in {context.quote()}, ", *described(a), " with ", *described(b))
+    type_ = _spelled_type(a, b)
+    if type_ is None:
+        return failure
+    x, y = (spelled(each, type_) if type_of(each) is Plain.STRING else each for each in (a, b))
+    test = sql.test(COMPARISONS[operator], x, y)
+    if is_literal(x if type_of(a) is Plain.STRING else y):
+        return test
+    return sql.coalesce(Plain.BOOLEAN, test, convert(failure, Plain.BOOLEAN))
+
+
+def in_kind_of(context: Context, value: Expr, other: Expr) -> Expr:
+    """`value` ready to be ordered against `other`, which has one kind; an error where it cannot be."""
+    kind = kind_of(type_of(other))
+
+    def of_known_kind(one: Expr) -> Expr:
+        if kind_of(type_of(one)) == kind and kind not in UNORDERED:
+            return one
+        if type_of(one) is Plain.STRING and kind in _SPELLABLE:
+            return read_as(one, ScalarType[kind.upper()], f"{context.quote()} needs a {kind}")
+        return refused([one], f"cannot compare, in {context.quote()}, ", *described(one), f" with a {kind}")
+
+    return dispatch(context, [value], of_known_kind)
+
+
+def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr:
+    """`subject ∈ {members}`."""
+    type_ = type_of(subject)
+    if type_ is Plain.NULL:
+        return convert(null_after([subject, *members]), Plain.BOOLEAN)
+    if kind_of(type_) in _SPELLABLE:
+        read = ScalarType[kind_of(type_).upper()]
+        texts = [spelled(each, read) if is_literal(each) and type_of(each) is Plain.STRING else each for each in members]
+        members = [text if is_literal(text) else each for text, each in zip(texts, members, strict=True)]
+    constants: list[Expr] = []
+    others: list[Expr] = []
+    for each in members:
+        simple = is_literal(each) and constant_of(each) is not None and kind_of(type_of(each)) == kind_of(type_)
+        (constants if simple and type_ is not Plain.FLOAT else others).append(each)
+
+    def tests(bound: Expr) -> Expr:
+        found = [compare(context, bound, "=", each) for each in others]
+        if constants:
+            first, *listed = aligned(context, [bound, *constants])
+            found.insert(0, sql.typed(exp.In(this=first, expressions=listed), Plain.BOOLEAN, [first, *listed]))
+        return sql.any_of(found) if found else sql.case(Plain.BOOLEAN, [(sql.is_not_null(bound), sql.literal(False))])
+
+    return sql.let(subject, tests) if others else tests(subject)
+
+
+def array_membership(context: Context, subject: Expr, array: Expr) -> Expr:
+    def of_known_kind(elements: Expr) -> Expr:
+        if not isinstance(type_of(elements), ListOf):
+            return refused([elements], f"{context.quote()} needs an array, not ", *described(elements))
+        return sql.let(subject, lambda one: _among(one, nested.each(elements, lambda e: compare(context, one, "=", e))))
+
+    result = dispatch(context, [array], of_known_kind)
+    assert not isinstance(type_of(result), Mixed)
+    return convert(result, Plain.BOOLEAN)
+
+
+def _among(subject: Expr, outcomes: Expr) -> Expr:
+    """The ∨ of an array of tests; UNKNOWN for a NULL subject even if there are none."""
+
+    def judged(bound: Expr) -> Expr:
+        def count(elements: Expr) -> Expr:
+            return sql.call("size", COUNT, elements)
+
+        zero = sql.literal(0)
+        found = sql.test(exp.GT, count(nested.those(bound, lambda outcome: outcome)), zero)
+        known = sql.all_of([sql.is_not_null(subject), sql.test(exp.EQ, count(nested.those(bound, sql.is_null)), zero)])
+        return sql.case(Plain.BOOLEAN, [(found, sql.literal(True)), (known, sql.literal(False))])
+
+    return sql.let(outcomes, judged)

@@ -1,0 +1,77 @@
+"""Values as text: the language's display text, and JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from sqlglot import exp
+
+from relix.lowering.scalars import nested
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import ListOf, MapOf, Mixed, Plain, StructOf, kind_of
+
+
+def joined(parts: Sequence[str | Expr]) -> Expr:
+    texts = [sql.literal(part) if isinstance(part, str) else part for part in parts]
+    result = texts[0]
+    for text in texts[1:]:
+        result = sql.binary(exp.DPipe, Plain.STRING, result, text)
+    return result
+
+
+def display(value: Expr) -> Expr:
+    """The display text; NULL for NULL."""
+    return _text(value, _scalar_display, lambda name: name, "NULL", (", ", ": "))
+
+
+def json_text(value: Expr) -> Expr:
+    return _text(value, _scalar_json, _json_string, "null", (",", ":"))
+
+
+def quoted(value: Expr) -> Expr:
+    """A value as an error shows it."""
+    return joined(["'", value, "'"]) if type_of(value) is Plain.STRING else display(value)
+
+
+def _scalar_display(value: Expr) -> Expr:
+    return value if type_of(value) is Plain.STRING else sql.call("display", Plain.STRING, value)
+
+
+def _json_string(text: Expr) -> Expr:
+    return sql.call("json_string", Plain.STRING, text)
+
+
+def _scalar_json(value: Expr) -> Expr:
+    text = _scalar_display(value)
+    return text if kind_of(type_of(value)) in ("number", "boolean", "null") else _json_string(text)
+
+
+def _text(
+    root: Expr, scalar: Callable[[Expr], Expr], key: Callable[[Expr], Expr], null: str, separators: tuple[str, str]
+) -> Expr:
+    comma, colon = separators
+
+    def part(value: Expr) -> Expr:
+        return sql.coalesce(Plain.STRING, text(value), sql.literal(null))
+
+    def listed(opening: str, texts: Expr, closing: str) -> Expr:
+        return joined([opening, sql.call("join_texts", Plain.STRING, texts, sql.literal(comma)), closing])
+
+    def fields(value: Expr) -> Expr:
+        texts = [joined([key(sql.literal(name)), colon, part(field)]) for name, field in nested.fields_of(value)]
+        return listed("{", sql.call("array", ListOf(Plain.STRING), *texts), "}")
+
+    def text(value: Expr) -> Expr:
+        match type_of(value):
+            case ListOf():
+                return listed("[", nested.each(value, part), "]")
+            case MapOf():
+                return listed("{", nested.each_entry(value, lambda k, v: joined([key(k), colon, part(v)])), "}")
+            case StructOf():
+                return nested.unless_null(value, fields)
+            case Mixed(members):
+                return sql.let(value, lambda v: sql.coalesce(Plain.STRING, *(text(nested.member(v, m)) for m in members)))
+        return scalar(value)
+
+    return text(root)

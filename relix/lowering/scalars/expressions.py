@@ -1,0 +1,182 @@
+"""Lowers a value or a test over one row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+
+from sqlglot import exp
+
+from relix.algebra.node import fold
+from relix.algebra.scalars import (
+    And,
+    Argument,
+    Arithmetic,
+    ArrayValue,
+    Call,
+    Compare,
+    Connective,
+    In,
+    InArray,
+    IsNull,
+    Like,
+    Literal,
+    Negate,
+    Not,
+    Parameter,
+    Ref,
+    Scalar,
+    StructValue,
+    conjuncts,
+)
+from relix.algebra.symbols import Function, ScalarDef
+from relix.algebra.types import ANY, ArrayType, StructType, Type
+from relix.errors import AnalysisError
+from relix.lowering.context import Context
+from relix.lowering.representation import require_computable
+from relix.lowering.scalars import nested
+from relix.lowering.scalars.arithmetic import arithmetic, negation
+from relix.lowering.scalars.comparison import array_membership, compare, membership
+from relix.lowering.scalars.guards import connected, described, refused
+from relix.lowering.scalars.mixed import common, convert, dispatch
+from relix.lowering.scalars.numbers import number_literal
+from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined
+from relix_dialects.portable import Expr, facts, type_of
+from relix_dialects.types import ListOf, Plain, kind_of
+
+# Gives the value of a column, or of a path into one.
+Row = Callable[[Ref], Expr]
+
+
+def lower_value(context: Context, scalar: Scalar, row: Row) -> Expr:
+    def step(node: Scalar, parts: list[Expr]) -> Expr:
+        if isinstance(node, Ref):
+            return row(node)
+        context.subject = node
+        for part in parts:
+            require_computable(type_of(part))
+        result = _lower_node(context, node, parts)
+        known = facts(result)
+        if known.constant and known.can_fail and not context.local:
+            raise Declined(f"the source might evaluate {context.quote()} even for no rows")
+        return result
+
+    return fold(scalar, step)
+
+
+def lower_filters(context: Context, condition: Scalar, row: Row) -> list[Expr]:
+    """The conjuncts of a condition, in order, where only TRUE matters."""
+    tests = []
+    for term in conjuncts(condition):
+        if isinstance(term, Compare) and term.operator == "=":
+            left, right = (lower_value(context, side, row) for side in (term.left, term.right))
+            context.subject = term
+            tests.append(compare(context, left, "=", right, filtering=True))
+        else:
+            tests.append(lower_value(context, term, row))
+    return tests
+
+
+def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
+    match node:
+        case Literal(value):
+            return number_literal(context, value) if isinstance(value, Decimal) else sql.literal(value)
+        case Parameter():
+            if not parts:
+                raise AnalysisError(f"the parameter ${node.name} has no value", node.span)
+            return parts[0]
+        case Argument():
+            if not parts:
+                return context.arguments[node.owner, node.name.lower()]
+            return of_type(context, parts[0], node.type, f"the parameter '{node.name}'")
+        case Arithmetic():
+            return arithmetic(context, parts[0], node.operator, parts[1])
+        case Negate():
+            return negation(context, parts[0])
+        case Call(function=ScalarDef() as function):
+            return _call_def(context, function, parts)
+        case Call(function=Function() as function):
+            return _call(context, function, parts)
+        case ArrayValue():
+            elements, type_ = common(context, parts)
+            return sql.call("array", ListOf(type_), *elements)
+        case StructValue():
+            return nested.struct(list(zip(node.names, parts, strict=True)))
+        case Compare():
+            return compare(context, parts[0], node.operator, parts[1])
+        case Connective():
+            return connected(parts, isinstance(node, And))
+        case Not():
+            return sql.negation(parts[0])
+    assert isinstance(node, IsNull | In | InArray | Like), node
+    test = _check(context, node, parts)
+    return sql.negation(test) if node.negated else test
+
+
+def _check(context: Context, node: IsNull | In | InArray | Like, parts: list[Expr]) -> Expr:
+    if isinstance(node, IsNull):
+        return sql.is_null(parts[0])
+    if isinstance(node, In):
+        return membership(context, parts[0], parts[1:])
+    if isinstance(node, InArray):
+        return array_membership(context, *parts)
+
+    def like(*texts: Expr) -> Expr:
+        wrong = next((each for each in texts if type_of(each) is not Plain.STRING), None)
+        if wrong is None:
+            return sql.test(exp.Like, *texts)
+        return refused(texts, "LIKE needs strings, not ", *described(wrong))
+
+    return convert(dispatch(context, parts, like), Plain.BOOLEAN)
+
+
+def _kind(type_: Type) -> str:
+    return "array" if isinstance(type_, ArrayType) else "struct" if isinstance(type_, StructType) else str(type_)
+
+
+def of_type(context: Context, value: Expr, type_: Type, what: str) -> Expr:
+    """`value`; an error where it turns out not to have the type that was declared for `what`."""
+    if type_ is ANY:
+        return value
+
+    def of_known_kind(one: Expr) -> Expr:
+        fits = kind_of(type_of(one)) == _kind(type_)
+        return one if fits else refused([one], f"{what} must be a {type_}, not ", *described(one))
+
+    return dispatch(context, [value], of_known_kind)
+
+
+def _call(context: Context, function: Function, arguments: Sequence[Expr]) -> Expr:
+    if function.takes_null:
+        return function.lower(context, *arguments)  # type: ignore[no-any-return]
+    signature = function.signature(len(arguments))
+    assert signature is not None
+
+    def of_known_kinds(*values: Expr) -> Expr:
+        for value, takes in zip(values, signature, strict=True):
+            if takes and kind_of(type_of(value)) not in map(_kind, takes):
+                wanted = " or ".join(map(str, takes))
+                return refused(values, f"{function.name} needs a {wanted}, not ", *described(value))
+        return function.lower(context, *values)  # type: ignore[no-any-return]
+
+    return dispatch(context, arguments, of_known_kinds)
+
+
+def _no_columns(ref: Ref) -> Expr:
+    raise AssertionError(f"a def cannot read the column {ref}")
+
+
+def _call_def(context: Context, function: ScalarDef, arguments: Sequence[Expr]) -> Expr:
+    given = [
+        of_type(context, value, parameter.type, f"'{parameter.name}' of {function.name}")
+        for parameter, value in zip(function.parameters, arguments, strict=True)
+    ]
+
+    def body(*values: Expr) -> Expr:
+        for parameter, value in zip(function.parameters, values, strict=True):
+            context.arguments[parameter.owner, parameter.name.lower()] = value
+        result = lower_value(context, function.body, _no_columns)
+        return of_type(context, result, function.returns, f"the result of {function.name}")
+
+    return sql.let_all(given, body)

@@ -1,0 +1,66 @@
+"""Run errors, and keeping what can fail behind the tests that guard it. Backends reorder ∧ and ∨, but not CASE."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from relix.lowering.scalars.display import quoted
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, facts, type_of
+from relix_dialects.types import Plain, kind_of
+
+
+def not_true(test: Expr) -> Expr:
+    return sql.negation(sql.coalesce(Plain.BOOLEAN, test, sql.literal(False)))
+
+
+def checked(result: Expr, operands: Sequence[Expr], wrong: Expr | bool, *message: str | Expr) -> Expr:
+    """`result`, or an error where `wrong` holds and no operand is NULL. `wrong` may be known already."""
+    if wrong is False:
+        return result
+    tests = [sql.is_not_null(each) for each in operands if not sql.is_literal(each)]
+    tests += [] if wrong is True else [wrong]
+    failure = sql.fail(type_of(result), *message)
+    return sql.case(type_of(result), [(sql.all_of(tests), failure)], result) if tests else failure
+
+
+def refused(operands: Sequence[Expr], *message: str | Expr) -> Expr:
+    """An error on each row where no operand is NULL."""
+    return checked(sql.null(), operands, True, *message)
+
+
+def described(value: Expr) -> list[str | Expr]:
+    """Parts of a message that give a value and its kind."""
+    return [f"the {kind_of(type_of(value))} ", quoted(value)]
+
+
+def connected(terms: Sequence[Expr], conjunction: bool) -> Expr:
+    """∧ or ∨ as a value. A term that can fail is only evaluated if those before it leave the answer open."""
+    connect = sql.all_of if conjunction else sql.any_of
+    done: list[Expr] = []
+    for term in terms:
+        if done and facts(term).can_fail:
+
+            def lazily(before: Expr, term: Expr = term) -> Expr:
+                decided = sql.negation(before) if conjunction else before
+                return sql.case(Plain.BOOLEAN, [(decided, sql.literal(not conjunction))], connect([before, term]))
+
+            done = [sql.let(connect(done), lazily)]
+        else:
+            done.append(term)
+    return connect(done)
+
+
+def guarded(tests: Sequence[Expr]) -> list[Expr]:
+    """Stacked filters as conjuncts in any order. The safe ones also stand alone, where an index or a join can use them."""
+    failing = [index for index, test in enumerate(tests) if facts(test).can_fail]
+    if not failing or failing == [0]:
+        return list(tests)
+    *before, last = tests[: failing[-1] + 1]
+    if len(failing) == 1:
+        guard = sql.case(Plain.BOOLEAN, [(sql.all_of(before), last)])
+    else:
+        guard = sql.case(Plain.BOOLEAN, [(not_true(test), sql.literal(False)) for test in before], last)
+    # A volatile test inside the guard must not be drawn a second time outside it.
+    alone = [t for i, t in enumerate(tests) if not facts(t).can_fail and (i > failing[-1] or not facts(t).volatile)]
+    return [*alone, guard]

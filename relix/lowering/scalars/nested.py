@@ -1,0 +1,111 @@
+"""Building and taking apart arrays, structs, maps and mixed values, as `relix_dialects.types` lays them out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
+
+
+def record(type_: ValueType, fields: Sequence[tuple[str, Expr]]) -> Expr:
+    """A struct with exactly these field names, which must be those that `type_` is held with."""
+    parts = [part for name, value in fields or [("empty", sql.null())] for part in (sql.literal(name), value)]
+    return sql.call("struct", type_, *parts)
+
+
+def struct(fields: Sequence[tuple[str, Expr]]) -> Expr:
+    type_ = StructOf(tuple((name, type_of(value)) for name, value in fields))
+    return record(type_, [(f"f{index}", value) for index, (_, value) in enumerate(fields)])
+
+
+def part(value: Expr, name: str, type_: ValueType) -> Expr:
+    return sql.call("field", type_, value, sql.literal(name))
+
+
+def fields_of(value: Expr) -> list[tuple[str, Expr]]:
+    type_ = type_of(value)
+    assert isinstance(type_, StructOf)
+    return [(name, part(value, f"f{index}", each)) for index, (name, each) in enumerate(type_.fields)]
+
+
+def member(value: Expr, type_: ValueType) -> Expr:
+    """A mixed value if it is of this member type, else NULL."""
+    return part(value, kind_of(type_), type_)
+
+
+def mixed(type_: Mixed, members: dict[str, Expr]) -> Expr:
+    """A mixed value from its members by kind. The caller makes it NULL where none is set."""
+    return record(type_, [(kind_of(each), members.get(kind_of(each), sql.null(each))) for each in type_.members])
+
+
+def entry(key: Expr, value: Expr) -> Expr:
+    """One element of a map."""
+    return record(_entry_type(type_of(value)), [("key", key), ("value", value)])
+
+
+def _entry_type(value: ValueType) -> StructOf:
+    return StructOf((("key", Plain.STRING), ("value", value)))
+
+
+def element_type(type_: ValueType) -> ValueType:
+    if isinstance(type_, MapOf):
+        return _entry_type(type_.value)
+    assert isinstance(type_, ListOf)
+    return type_.element
+
+
+def each(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """The array of `body(element)`."""
+    element = sql.variable(element_type(type_of(elements)))
+    result = body(element)
+    return sql.binding("each", ListOf(type_of(result)), elements, element, result)
+
+
+def each_entry(entries: Expr, body: Callable[[Expr, Expr], Expr]) -> Expr:
+    """The array of `body(key, value)` over a map."""
+    type_ = type_of(entries)
+    assert isinstance(type_, MapOf)
+    return each(entries, lambda one: body(part(one, "key", Plain.STRING), part(one, "value", type_.value)))
+
+
+def map_values(entries: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    changed = each_entry(entries, lambda key, value: entry(key, change(value)))
+    element = element_type(type_of(changed))
+    assert isinstance(element, StructOf)
+    return sql.typed(changed, MapOf(element.fields[1][1]), changed.expressions)
+
+
+def those(elements: Expr, test: Callable[[Expr], Expr]) -> Expr:
+    element = sql.variable(element_type(type_of(elements)))
+    return sql.binding("those", type_of(elements), elements, element, test(element))
+
+
+def unless_null(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """`body(value)`, or NULL for NULL."""
+
+    def guarded(bound: Expr) -> Expr:
+        result = body(bound)
+        return sql.case(type_of(result), [(sql.is_not_null(bound), result)])
+
+    return sql.let(value, guarded)
+
+
+def map_parts(value: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """A nested or mixed value with `change`, which keeps kinds, applied to each of its direct parts."""
+    type_ = type_of(value)
+    match type_:
+        case ListOf():
+            return each(value, change)
+        case MapOf():
+            return map_values(value, change)
+        case StructOf():
+            return unless_null(value, lambda v: struct([(name, change(field)) for name, field in fields_of(v)]))
+    assert isinstance(type_, Mixed)
+
+    def rebuilt(bound: Expr) -> Expr:
+        changed = [(kind_of(one), change(member(bound, one))) for one in type_.members]
+        return record(Mixed(tuple(type_of(one) for _, one in changed)), changed)
+
+    return unless_null(value, rebuilt)

@@ -1,0 +1,151 @@
+"""Arithmetic on numbers: the type of each result, and its errors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from sqlglot import exp
+
+from relix.lowering.context import Context
+from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.mixed import convert
+from relix.lowering.scalars.widths import TOO_WIDE, Bound, fitted, overflow, widest
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
+
+QUOTIENT_PLACES = 10
+_INT32_LIMIT = 2**31
+
+
+def number_literal(context: Context, value: Decimal) -> Expr:
+    literal = sql.literal(value)
+    type_ = type_of(literal)
+    assert isinstance(type_, Exact)
+    # The limit holds everywhere, so that a constant means the same wherever it is sent.
+    return literal if type_.precision <= MAX_DIGITS else sql.fail(exact(1), f"{context.quote()} {TOO_WIDE}")
+
+
+def result_of(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], ValueType]:
+    """Number operands made ready for an operation, and its result's type."""
+    types = [type_of(each) for each in operands]
+    if Plain.FLOAT in types:
+        return [convert(each, Plain.FLOAT) for each in operands], Plain.FLOAT
+    if Plain.NUMBER in types:
+        return list(operands), Plain.NUMBER
+    return fitted(context, operands, bound)
+
+
+def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
+    if operator == "/":
+        return divide(context, left, right)
+    operands, type_ = result_of(context, [left, right], _product_bound if operator == "*" else _sum_bound)
+    if context.local and isinstance(type_, Exact) and type_.scale > MAX_DIGITS:
+        return overflow(context, operands)
+    return sql.binary({"+": exp.Add, "-": exp.Sub, "*": exp.Mul}[operator], type_, *operands)
+
+
+def _sum_bound(a: Exact, b: Exact) -> tuple[int, int]:
+    whole, scale = widest(a, b)
+    return whole + 1, scale
+
+
+def _product_bound(a: Exact, b: Exact) -> tuple[int, int]:
+    return a.whole + b.whole, a.scale + b.scale
+
+
+def _quotient_bound(a: Exact, b: Exact) -> tuple[int, int]:
+    # Rounding up may add a digit.
+    return a.whole + b.scale + (a.scale > QUOTIENT_PLACES), QUOTIENT_PLACES
+
+
+def divide(context: Context, dividend: Expr, divisor: Expr) -> Expr:
+    own = type_of(divisor)
+    if isinstance(own, Exact) and context.local:
+        # Long division needs room beside the divisor's digits.
+        (divisor,), _ = fitted(context, [divisor], lambda b: (b.whole + QUOTIENT_PLACES, b.scale))
+    operands, type_ = result_of(context, [dividend, divisor], _quotient_bound)
+    return _unless_by_zero(context, "divide", type_, operands, divisor)
+
+
+def average(context: Context, total: Expr, count: Expr) -> Expr:
+    """`total / count`, where the total is NULL if the count is 0."""
+    operands, type_ = result_of(context, [total, count], lambda a, b: (max(1, a.whole - b.whole + 1), QUOTIENT_PLACES))
+    return sql.call("divide", type_, *operands)
+
+
+def remainder(context: Context, dividend: Expr, divisor: Expr) -> Expr:
+    operands, type_ = result_of(context, [dividend, divisor], widest)
+    return _unless_by_zero(context, "remainder", type_, operands, divisor)
+
+
+def _unless_by_zero(context: Context, name: str, type_: ValueType, operands: list[Expr], divisor: Expr) -> Expr:
+    if is_literal(divisor) and constant_of(divisor) != 0:
+        return sql.call(name, type_, *operands)
+
+    def divided(a: Expr, b: Expr) -> Expr:
+        by_zero = is_literal(divisor) or against(b, exp.EQ, 0)
+        return checked(sql.call(name, type_, a, b), [a], by_zero, f"division by zero in {context.quote()}")
+
+    return sql.let_all(operands, divided)
+
+
+def against(value: Expr, comparison: type[Expr], limit: int) -> Expr | bool:
+    """Compares a number with a constant; at once if it is one too."""
+    if is_literal(value):
+        number = constant_of(value)
+        return bool({exp.EQ: number == limit, exp.LT: number < limit, exp.GT: number > limit}[comparison])
+    bound = sql.literal(limit)
+    return sql.test(comparison, value, convert(bound, Plain.FLOAT) if type_of(value) is Plain.FLOAT else bound)
+
+
+def negate(value: Expr) -> Expr:
+    if is_literal(value):
+        return sql.literal(constant_of(value).copy_negate() if constant_of(value) else Decimal(0))
+    return sql.unary(exp.Neg, _signed(type_of(value)), value)
+
+
+def absolute(value: Expr) -> Expr:
+    type_ = _signed(type_of(value))
+    return sql.call("abs", type_, convert(value, type_))
+
+
+def _signed(type_: ValueType) -> ValueType:
+    """The least integer of a width has no opposite in it."""
+    if isinstance(type_, Exact) and type_.integer:
+        return exact(type_.whole + (type_.whole < 18))
+    return type_
+
+
+def to_whole(name: str, value: Expr) -> Expr:
+    """floor, ceil or trunc."""
+    own = type_of(value)
+    if isinstance(own, Exact):
+        return sql.call(name, exact(own.whole + 1), value) if own.scale else value
+    return sql.call(name, own, value)
+
+
+def rounded(value: Expr, places: int) -> Expr:
+    own = type_of(value)
+    if not isinstance(own, Exact):
+        return sql.call("round", own, value, sql.literal(places))
+    if places >= own.scale:
+        return value
+    return sql.call("round", exact(own.whole + 1, max(places, 0)), value, sql.literal(max(places, -own.whole - 1)))
+
+
+def whole_argument(function: str, value: Expr) -> Expr:
+    """A count or a position: cut toward zero, and within 32 bits."""
+    if is_literal(value) and abs(int(constant_of(value))) < _INT32_LIMIT:
+        return sql.literal(int(constant_of(value)))
+    own = type_of(value)
+    if isinstance(own, Exact) and own.whole < 10:
+        return convert(to_whole("trunc", value), exact(own.whole + bool(own.scale)))
+
+    def within(whole: Expr) -> Expr:
+        outside = [against(whole, exp.LT, -_INT32_LIMIT), against(whole, exp.GT, _INT32_LIMIT - 1)]
+        wrong = True if is_literal(whole) else sql.any_of([test for test in outside if not isinstance(test, bool)])
+        return checked(sql.call("convert", exact(10), whole), [], wrong, f"{function} needs a number of 32 bits")
+
+    return sql.let(to_whole("trunc", value), within)

@@ -1,0 +1,39 @@
+"""Reading a struct's fields."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from relix.lowering.representation import require_computable
+from relix.lowering.scalars import nested
+from relix.lowering.scalars.mixed import null_after, only
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import MapOf, Plain, StructOf
+
+
+def field_named(value: Expr, name: str) -> Expr:
+    """The field of that name, ignoring case unless one is spelled exactly so. NULL where there is none."""
+    require_computable(type_of(value))
+    value = only(value, "struct")
+    type_ = type_of(value)
+    if isinstance(type_, StructOf):
+        fields = nested.fields_of(value)
+        matches = [f for n, f in fields if n == name] + [f for n, f in fields if n.lower() == name.lower()]
+        return matches[0] if matches else null_after([value])
+    if not isinstance(type_, MapOf):
+        return null_after([value])
+
+    def first_entry(entries: Expr, folded: bool) -> Expr:
+        def named(entry: Expr) -> Expr:
+            key = nested.part(entry, "key", Plain.STRING)
+            key = sql.call("lower", Plain.STRING, key) if folded else key
+            return sql.test(exp.EQ, key, sql.literal(name.lower() if folded else name))
+
+        return sql.call("element", nested.element_type(type_), nested.those(entries, named), sql.literal(1))
+
+    def found(entries: Expr) -> Expr:
+        entry = sql.coalesce(nested.element_type(type_), first_entry(entries, False), first_entry(entries, True))
+        return nested.part(entry, "value", type_.value)
+
+    return sql.let(value, found)

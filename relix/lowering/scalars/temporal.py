@@ -1,0 +1,95 @@
+"""Arithmetic on time, done in whole microseconds, and reading the value that a text spells."""
+
+from __future__ import annotations
+
+import contextlib
+from datetime import UTC, date, datetime, time, timedelta
+
+from sqlglot import exp
+
+from relix.algebra.types import BOOLEAN, DURATION, NUMBER, TIME, ScalarType
+from relix.algebra.values import read_temporal
+from relix.lowering.context import Context
+from relix.lowering.representation import language_type, natural_type
+from relix.lowering.scalars import numbers
+from relix.lowering.scalars.display import quoted
+from relix.lowering.scalars.guards import checked
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import INT64, Exact, Plain, ValueType
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def spelled(text: Expr, type_: ScalarType) -> Expr:
+    """The BOOLEAN or temporal value that a text spells, else NULL."""
+    if not is_literal(text):
+        return sql.call("spelled", natural_type(type_), text)
+    if type_ is BOOLEAN:
+        truth = {"true": True, "false": False}.get(constant_of(text).strip(" ").lower())
+        return sql.null(Plain.BOOLEAN) if truth is None else sql.literal(truth)
+    with contextlib.suppress(ValueError):
+        return sql.literal(read_temporal(type_, constant_of(text)))
+    return sql.null(natural_type(type_))
+
+
+def or_unreadable(value: Expr, text: Expr, problem: str) -> Expr:
+    """`value`, which was read from `text`; an error where it could not be."""
+    if is_literal(value):
+        return value
+    type_ = type_of(value)
+    return sql.coalesce(type_, value, checked(sql.null(type_), [text], True, f"{problem}: ", quoted(text)))
+
+
+def read_as(text: Expr, type_: ScalarType, problem: str) -> Expr:
+    return sql.let(text, lambda bound: or_unreadable(spelled(bound, type_), bound, problem))
+
+
+def microseconds(value: Expr) -> Expr:
+    if not is_literal(value):
+        return sql.call("microseconds", INT64, value)
+    constant = constant_of(value)
+    if isinstance(constant, time):
+        constant = datetime.combine(_EPOCH, constant, UTC)
+    elif type(constant) is date:
+        constant = datetime.combine(constant, time(), UTC)
+    length = constant if isinstance(constant, timedelta) else constant - _EPOCH
+    return sql.literal(length // timedelta(microseconds=1))
+
+
+def from_microseconds(count: Expr, type_: ValueType) -> Expr:
+    if is_literal(count) and type_ in (Plain.TIMESTAMP, Plain.DURATION):
+        with contextlib.suppress(OverflowError):
+            length = timedelta(microseconds=int(constant_of(count)))
+            return sql.literal(length if type_ is Plain.DURATION else _EPOCH + length)
+    return sql.call("from_microseconds", type_, count)
+
+
+def counted(operator: type[Expr], left: Expr, right: Expr) -> Expr:
+    """The sum or difference of two counts of microseconds. Past 64 bits it would be no time anyway."""
+    if is_literal(left) and is_literal(right):
+        a, b = int(constant_of(left)), int(constant_of(right))
+        return sql.literal(a + b if operator is exp.Add else a - b)
+    return sql.binary(operator, INT64, left, right)
+
+
+def past(count: Expr, period: int) -> Expr:
+    """How far a count is past the last multiple of `period`, before 1970 too."""
+    length = sql.literal(period)
+    rest = sql.call("remainder", INT64, count, length)
+    return sql.call("remainder", INT64, counted(exp.Add, rest, length), length)
+
+
+def arithmetic(context: Context, left: Expr, operator: str, right: Expr, result: ScalarType) -> Expr:
+    """One of the legal pairings that involve time."""
+    a, b = (each if language_type(type_of(each)) is NUMBER else microseconds(each) for each in (left, right))
+    if result is NUMBER:
+        return numbers.divide(context, a, b)
+    if operator in "*/":
+        assert result is DURATION
+        count = numbers.rounded(numbers.arithmetic(context, a, operator, b), 0)
+        return from_microseconds(sql.call("convert", Exact(19, integer=True), count), Plain.DURATION)
+    count = counted(exp.Add if operator == "+" else exp.Sub, a, b)
+    return from_microseconds(past(count, DAY) if result is TIME else count, natural_type(result))

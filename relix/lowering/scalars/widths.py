@@ -1,0 +1,64 @@
+"""Keeping numbers within the local engine's 38 digits.
+
+A bound that passes 38 digits seldom means that a value does. While enough whole digits remain, the type is capped and
+DuckDB checks each value. Otherwise, and always after an overflow, the operands are measured and narrowed first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from relix.lowering.context import Context
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, exact
+
+_ENOUGH_WHOLE_DIGITS = 17
+
+TOO_WIDE = f"needs more than {MAX_DIGITS} digits; use Round to drop decimal places"
+
+# From the operands' types to the result's (whole digits, scale).
+Bound = Callable[..., tuple[int, int]]
+
+
+def fitted(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], Exact]:
+    """Exact operands, narrowed if need be, and their result's type. Only its scale can still be too great."""
+    whole, scale = bound(*map(type_of, operands))
+    if context.local and whole + scale > MAX_DIGITS:
+        if context.careful or MAX_DIGITS - scale < _ENOUGH_WHOLE_DIGITS:
+            operands = [narrowed(context, each) for each in operands]
+            whole, scale = bound(*map(type_of, operands))
+        if whole + scale > MAX_DIGITS:
+            whole = max(0, MAX_DIGITS - scale)
+            if context.subject:
+                context.squeezed.append(context.subject)
+    return list(operands), exact(whole, scale)
+
+
+def widest(*types: Exact) -> tuple[int, int]:
+    return max(each.whole for each in types), max(each.scale for each in types)
+
+
+def aligned(context: Context, values: Sequence[Expr]) -> list[Expr]:
+    """`values`, with the exact ones narrowed if one type could not hold them all."""
+    positions = [index for index, value in enumerate(values) if isinstance(type_of(value), Exact)]
+    result = list(values)
+    if len(positions) > 1:
+        for index, value in zip(positions, fitted(context, [values[i] for i in positions], widest)[0], strict=True):
+            result[index] = value
+    return result
+
+
+def narrowed(context: Context, value: Expr) -> Expr:
+    own = type_of(value)
+    assert isinstance(own, Exact)
+    digits = None if sql.is_literal(value) else context.digits_in(sql.call("display", Plain.STRING, value))
+    if digits is None:
+        return value
+    return sql.call("convert", exact(min(digits[0], own.whole), min(digits[1], own.scale)), value)
+
+
+def overflow(context: Context, operands: Sequence[Expr]) -> Expr:
+    """For a result that no local type can hold: an error on each row that has one."""
+    failure = sql.fail(exact(1), f"{context.quote()} {TOO_WIDE}")
+    return sql.case(exact(1), [(sql.all_of([sql.is_not_null(each) for each in operands]), failure)])
