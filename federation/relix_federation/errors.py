@@ -10,3 +10,7 @@ class SourceError(Exception):
 
 class UnknownTable(SourceError):
     """The connection has no such table."""
+
+
+class TooWide(SourceError):
+    """A number does not fit the 38 digits that it was to cross in. It may still cross as Plain.NUMBER."""

@@ -1,0 +1,37 @@
+"""How `fail` gets its message out of a server that has no function to raise one.
+
+The dialect hands the marked message to a function that is sure to reject it, and to quote it in its error.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import partial, reduce
+
+from sqlglot import exp
+
+from relix_dialects.portable import Expr
+from relix_dialects.sql import infix, string
+
+_MARKED = re.compile(r"relix\{(.*)\}", re.DOTALL)
+
+
+def marked(message: list[Expr]) -> list[Expr]:
+    """The spelled texts with the marks around them, to be `joined`. Neighbouring constants become one."""
+    parts = [string("relix{")]
+    for part in (*message, string("}")):
+        if part.is_string and parts[-1].is_string:
+            parts[-1] = string(parts[-1].this + part.this)
+        else:
+            parts.append(part)
+    return parts
+
+
+def joined(texts: list[Expr]) -> Expr:
+    return reduce(partial(infix, exp.DPipe), texts)
+
+
+def message_in(server_error: str) -> str | None:
+    """The message of the `fail` that caused this error, if one did."""
+    found = _MARKED.search(server_error)
+    return found[1] if found else None

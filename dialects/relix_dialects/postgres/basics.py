@@ -1,0 +1,119 @@
+"""Postgres's types, constants, names and errors."""
+
+from __future__ import annotations
+
+import hashlib
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.failures import joined, marked
+from relix_dialects.portable import Expr, constant_of, identifier, is_literal, type_of
+from relix_dialects.postgres.numbers import converted_number
+from relix_dialects.sql import cast, number, string
+from relix_dialects.types import Converted, Exact, Plain, ValueType, is_number, kind_of
+
+_LONGEST_NAME = 63  # bytes; the server cuts a longer one without a word
+
+_TYPE_NAMES: dict[ValueType, str] = {
+    Plain.NULL: "BOOLEAN",
+    Plain.FLOAT: "DOUBLE PRECISION",
+    Plain.NUMBER: "NUMERIC",
+    Plain.STRING: "TEXT",
+    Plain.BOOLEAN: "BOOLEAN",
+    Plain.DATE: "DATE",
+    Plain.TIME: "TIME",
+    Plain.TIMESTAMP: "TIMESTAMP",
+    Plain.DURATION: "INTERVAL",
+    Plain.ANY: "TEXT",
+}
+
+
+def type_name(type_: ValueType) -> str:
+    if isinstance(type_, Converted):
+        type_ = type_.stored
+    if isinstance(type_, Exact):
+        return "BIGINT" if type_.integer else "NUMERIC"
+    if type_ not in _TYPE_NAMES:
+        raise Declined("Postgres cannot compute with nested or mixed values")
+    return _TYPE_NAMES[type_]
+
+
+def text_constant(value: str) -> Expr:
+    if "\0" in value:
+        raise Declined("Postgres's text cannot hold the character U+0000")
+    # Escapes keep the query on one line.
+    return exp.ByteString(this=value) if "\n" in value or "\r" in value else string(value)
+
+
+def typed_constant(type_: str, text: str) -> Expr:
+    """`DATE '2024-03-01'`. The text is ours, never a user's."""
+    return exp.Var(this=f"{type_} '{text}'")
+
+
+def failure(type_: ValueType, message: list[Expr]) -> Expr:
+    """A cast that cannot succeed. The subquery stops the planner from trying it in a branch that no row takes."""
+    first, *rest = marked(message)
+    hidden = joined([exp.Subquery(this=exp.Select(expressions=[first])), *rest])
+    if is_number(type_) or type_ is Plain.BOOLEAN:
+        return cast(hidden, type_name(type_))
+    as_text = cast(cast(hidden, "BOOLEAN"), "TEXT")
+    return as_text if type_name(type_) == "TEXT" else cast(as_text, type_name(type_))
+
+
+def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
+    match value := constant_of(node):
+        case bool():
+            return exp.Boolean(this=value)
+        case str():
+            return text_constant(value)
+        case Decimal():
+            return number(format(value, "f"))
+        case datetime():
+            return typed_constant("TIMESTAMP", value.replace(tzinfo=None).isoformat(" "))
+        case date():
+            return typed_constant("DATE", value.isoformat())
+        case time():
+            return typed_constant("TIME", value.isoformat())
+        case timedelta():
+            return _interval(value)
+    return exp.Null()
+
+
+def _interval(value: timedelta) -> Expr:
+    amounts = {"days": value.days, "seconds": value.seconds, "microseconds": value.microseconds}
+    return typed_constant("INTERVAL", " ".join(f"{n} {unit}" for unit, n in amounts.items() if n) or "0")
+
+
+def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
+    source, target, value = node.expressions[0], type_of(node), parts["expressions"][0]
+    if type_of(source) is Plain.NULL and (is_literal(source) or type(source) is exp.Column):
+        return cast(exp.Null(), type_name(target))
+    if kind_of(type_of(source)) == kind_of(target) == "number":
+        return converted_number(source, value, target)
+    if type_of(source) == target:
+        return value  # type: ignore[no-any-return]
+    if (type_of(source), target) == (Plain.DATE, Plain.TIMESTAMP):
+        return cast(value, "TIMESTAMP")
+    raise Declined(f"Postgres cannot hold {kind_of(type_of(source))} values as {kind_of(target)} values")
+
+
+def _identifier(node: Expr, parts: dict[str, Any]) -> Expr:
+    """A name that Postgres cannot hold is never a stored one, so it may be replaced by any other."""
+    name: str = parts["this"]
+    encoded = name.encode()
+    if 0 < len(encoded) <= _LONGEST_NAME and "\0" not in name:
+        return exp.Identifier(**parts)
+    start = encoded[:40].decode(errors="ignore").replace("\0", "")
+    return identifier(f"{start}_{hashlib.sha256(encoded).hexdigest()[:16]}")
+
+
+BASICS: Spellings = {
+    exp.Literal: _literal,
+    exp.Identifier: _identifier,
+    "convert": _convert,
+    "fail": lambda node, parts: failure(type_of(node), parts["expressions"]),
+}

@@ -1,0 +1,124 @@
+"""Queries in Postgres: their clauses, aggregates and windows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spelling, Spellings
+from relix_dialects.portable import Expr, facts, is_fence, is_literal, type_of
+from relix_dialects.postgres import not_a_number
+from relix_dialects.postgres.basics import type_name
+from relix_dialects.postgres.indexes import conjuncts, indexable, indexable_order
+from relix_dialects.postgres.text import as_integer, orderable
+from relix_dialects.sql import cast, connect, function, infix, named, number, same
+from relix_dialects.types import Plain
+
+
+def _select(node: Expr, parts: dict[str, Any]) -> Expr:
+    joins = parts.get("joins") or []
+    if joins:
+        parts["joins"] = [_with_hashable_condition(join, parts["from_"].this) for join in joins]
+    if checks := not_a_number.checks(node):
+        where = [parts["where"].this] if parts.get("where") else []
+        parts["where"] = exp.Where(this=connect(exp.And, where + checks))
+    if parts.get("order") and not any(join.side for join in joins):
+        grouped = bool(parts.get("group") or parts.get("distinct"))
+        parts["order"] = exp.Order(
+            expressions=[indexable_order(key, grouped=grouped) for key in parts["order"].expressions]
+        )
+    if is_fence(node) and not parts.get("offset"):
+        parts["offset"] = exp.Offset(expression=number(0))
+    return exp.Select(**parts)
+
+
+def _where(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.Where(this=_filter(node.this, parts["this"]))
+
+
+def _join(node: Expr, parts: dict[str, Any]) -> Expr:
+    if parts.get("on"):
+        parts["on"] = _filter(node.args["on"], parts["on"])
+    return exp.Join(**parts)
+
+
+def _filter(test: Expr, spelled: Expr) -> Expr:
+    for conjunct in test.expressions if type(test) is exp.And else [test]:
+        if facts(conjunct).constant and facts(conjunct).can_fail:
+            raise Declined("Postgres would try a constant test that can fail even if there were no rows")
+    return indexable(spelled)
+
+
+def _with_hashable_condition(join: Expr, left: Expr) -> Expr:
+    """Postgres runs a FULL JOIN only on an equality between its sides. Where there is none, add one that holds."""
+    right, condition = join.this.alias_or_name, join.args.get("on")
+    if join.args.get("side") != "FULL" or condition is None:
+        return join
+    if any(_equates_sides(test, right) for test in conjuncts(condition)):
+        return join
+    always = infix(exp.EQ, _zero_from(left), _zero_from(join.this))
+    return exp.Join(**{**join.args, "on": infix(exp.And, condition, always)})
+
+
+def _equates_sides(test: Expr, right: str) -> bool:
+    """Only bare columns count: the planner may reduce anything else to a constant."""
+    if type(test) is not exp.EQ:
+        return False
+    sides = [test.this, test.expression]
+    for _ in range(2):
+        sides = [side.this if type(side) in (exp.Cast, exp.Collate) else side for side in sides]
+    return all(type(side) is exp.Column for side in sides) and sum(side.table == right for side in sides) == 1
+
+
+def _zero_from(source: Expr) -> Expr:
+    name = source.args["alias"].this if source.args.get("alias") else source.this
+    return infix(exp.Mul, number(0), function("NUM_NULLS", exp.Column(this=exp.Star(), table=name.copy())))
+
+
+def _key(node: Expr, spelled: Expr) -> Expr:
+    """A bare constant in GROUP BY or ORDER BY is a position, or is refused."""
+    return cast(spelled, type_name(type_of(node))) if is_literal(node) or spelled.is_number else spelled
+
+
+def _group(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.Group(expressions=list(map(_key, node.expressions, parts["expressions"])))
+
+
+def _ordered(node: Expr, parts: dict[str, Any]) -> Expr:
+    key = orderable(node.this, _key(node.this, parts["this"]))
+    return exp.Ordered(this=key, desc=parts.get("desc") or None, nulls_first=False)
+
+
+def _extreme(of_booleans: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        if type_of(node.this) in (Plain.BOOLEAN, Plain.NULL):
+            return function(of_booleans, cast(parts["this"], "BOOLEAN") if is_literal(node.this) else parts["this"])
+        return type(node)(this=orderable(node.this, parts["this"]))
+
+    return spelling
+
+
+def _neighbour(name: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        value, *distance = parts["expressions"]
+        return function(name, _key(node.expressions[0], value), *map(as_integer, node.expressions[1:], distance))
+
+    return spelling
+
+
+CLAUSES: Spellings = {
+    exp.Select: _select,
+    exp.Where: _where,
+    exp.Join: _join,
+    exp.Group: _group,
+    exp.Ordered: _ordered,
+    exp.Sum: same,
+    exp.Min: _extreme("BOOL_AND"),
+    exp.Max: _extreme("BOOL_OR"),
+    exp.Window: same,
+    exp.WindowSpec: same,
+    **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
+    **{name: _neighbour(name.upper()) for name in ("lag", "lead", "first_value", "last_value")},
+    "ntile": lambda node, parts: function("NTILE", *map(as_integer, node.expressions, parts["expressions"])),
+}

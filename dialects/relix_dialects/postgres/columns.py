@@ -1,0 +1,113 @@
+"""Postgres's stored types: what each reads as, and the SQL that makes a column act as that type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.portable import Expr, stored_column
+from relix_dialects.postgres.basics import failure, typed_constant
+from relix_dialects.postgres.text import by_code_point
+from relix_dialects.sql import cast, function, infix, string
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import INT32, INT64, MAX_DIGITS, Exact, ListOf, Plain, ValueType
+
+# As a column's collation: the database is in another encoding, whose bytes need not be in code point order.
+NOT_UTF8 = "not UTF-8"
+
+_TYPES: dict[str, ValueType] = {
+    "int2": Exact(5, integer=True),
+    "int4": INT32,
+    "int8": INT64,
+    "oid": INT32,
+    "money": Plain.NUMBER,
+    "float4": Plain.FLOAT,
+    "float8": Plain.FLOAT,
+    "bool": Plain.BOOLEAN,
+    "date": Plain.DATE,
+    "time": Plain.TIME,
+    "timestamp": Plain.TIMESTAMP,
+    "timestamptz": Plain.TIMESTAMP,
+    "interval": Plain.DURATION,
+    "json": Plain.ANY,
+    "jsonb": Plain.ANY,
+    "record": Plain.ANY,
+}
+
+
+def value_type(native: str, modifier: int) -> ValueType:
+    """By the catalog's `typname` and `atttypmod`. Any type that we have no other word for is its text."""
+    if native == "numeric":
+        return _numeric(modifier)
+    if native == "bit" and modifier == 1:
+        return Plain.BOOLEAN
+    return _TYPES.get(native, Plain.STRING)
+
+
+def _numeric(modifier: int) -> ValueType:
+    if modifier < 0:
+        return Plain.NUMBER
+    packed = modifier - 4
+    precision, scale = packed >> 16, ((packed & 0x7FF) ^ 1024) - 1024  # the scale may be negative
+    type_ = Exact(max(0, precision - scale), max(0, scale))
+    return type_ if type_.precision <= MAX_DIGITS else Plain.NUMBER
+
+
+def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
+    """The result remembers the bare column in `meta["bare"]`, for the clauses that an index can serve."""
+    bare, stored = exp.Column(**parts), stored_column(node)
+    if stored is None or stored.native is None:
+        return bare
+    value = _value(bare.copy(), stored, stored.native)
+    value.meta["bare"] = bare, stored
+    return value
+
+
+def bare_column(spelled: Expr) -> tuple[Expr, StoredColumn] | None:
+    return spelled.meta.get("bare")
+
+
+def _value(column: Expr, stored: StoredColumn, native: str) -> Expr:
+    if isinstance(stored.type, ListOf):
+        # As text, so that the elements are what they would be in a column of their own.
+        elements = cast(column, "TEXT[]") if stored.type.element is Plain.STRING else column
+        return _json_text(elements)
+    if stored.type is Plain.STRING:
+        return _text(column, native, stored.collation)
+    if native == "interval":
+        return _without_months(column, stored.name)
+    return _READINGS[native](column) if native in _READINGS else column
+
+
+def _text(column: Expr, native: str, collation: str | None) -> Expr:
+    """The cast drops CHAR's padding, and the operators of citext, uuid and enums."""
+    text = column if native in ("text", "varchar") else cast(column, "TEXT")
+    if collation == "C":
+        text.meta["by_code_point"] = True
+    # A column's own collation may ignore case, or clash with another column's.
+    return text if collation in (None, NOT_UTF8) else by_code_point(text)
+
+
+def _json_text(value: Expr) -> Expr:
+    return cast(function("TO_JSON", value), "TEXT")
+
+
+def _without_months(column: Expr, name: str) -> Expr:
+    months = function("DATE_TRUNC", string("month"), column.copy())
+    refusal = failure(Plain.DURATION, [string(f"column '{name}' holds calendar months, which a DURATION cannot")])
+    has_months = infix(exp.NEQ, months, typed_constant("INTERVAL", "0"))
+    return exp.Case(ifs=[exp.If(this=has_months, true=refusal)], default=column)
+
+
+_READINGS: dict[str, Callable[[Expr], Expr]] = {
+    # The double of its shortest text: a direct cast makes 6.1 into 6.099999904632568.
+    "float4": lambda column: cast(cast(column, "TEXT"), "DOUBLE PRECISION"),
+    "oid": lambda column: cast(column, "BIGINT"),
+    "money": lambda column: cast(column, "NUMERIC"),
+    "bit": lambda column: cast(cast(column, "INTEGER"), "BOOLEAN"),
+    "json": lambda column: cast(column, "TEXT"),
+    "jsonb": lambda column: cast(column, "TEXT"),
+    "record": _json_text,
+}

@@ -1,0 +1,50 @@
+"""Postgres's table of spellings."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Spellings
+from relix_dialects.inlining import INLINING
+from relix_dialects.postgres.basics import BASICS
+from relix_dialects.postgres.clauses import CLAUSES
+from relix_dialects.postgres.columns import NOT_UTF8, spell_column
+from relix_dialects.postgres.numbers import NUMBERS
+from relix_dialects.postgres.temporal import TEMPORAL
+from relix_dialects.postgres.text import TEXT
+from relix_dialects.sql import STANDARD, SqlDialect
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import Converted, ListOf, MapOf, Plain, StructOf, ValueType, is_number
+
+
+class Postgres(SqlDialect):
+    name = "Postgres"
+    sqlglot_name = "postgres"
+    spellings: ClassVar[Spellings] = {
+        **STANDARD,
+        **INLINING,
+        **BASICS,
+        **NUMBERS,
+        **TEXT,
+        **TEMPORAL,
+        **CLAUSES,
+        exp.Column: spell_column,
+    }
+
+    def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
+        if isinstance(column.type, ListOf | StructOf | MapOf):
+            return Converted(Plain.ANY, _nested(column.type) if declared in (None, Plain.ANY) else declared, label)
+        type_ = super().reads_as(column, declared, label)
+        if type_ is Plain.STRING and column.collation == NOT_UTF8:
+            return Converted(type_, type_, label)
+        return type_
+
+
+def _nested(type_: ValueType) -> ValueType:
+    """In JSON text every number is exact, and of no fixed width."""
+    return ListOf(Plain.NUMBER) if isinstance(type_, ListOf) and is_number(type_.element) else type_
+
+
+POSTGRES = Postgres()

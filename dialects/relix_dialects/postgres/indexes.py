@@ -1,0 +1,78 @@
+"""Forms of tests and sort keys that are just as exact, and that an index on the bare column can serve."""
+
+from __future__ import annotations
+
+import re
+
+from sqlglot import exp
+
+from relix_dialects.portable import Expr
+from relix_dialects.postgres.columns import bare_column
+from relix_dialects.sql import connect, infix
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import Plain
+
+# The constants for which a type's own equality is that of its text.
+_FAITHFUL = {
+    "text": re.compile(".*"),
+    "varchar": re.compile(".*"),
+    "bpchar": re.compile("(.*[^ ])?"),
+    "uuid": re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
+}
+
+
+def conjuncts(test: Expr) -> list[Expr]:
+    """Of a spelled test."""
+    found, pending = [], [test]
+    while pending:
+        node = pending.pop()
+        if isinstance(node.unnest(), exp.And):
+            pending += node.unnest().expression, node.unnest().this
+        else:
+            found.append(node)
+    return found
+
+
+def indexable(test: Expr) -> Expr:
+    """A spelled WHERE or ON, whose rows are not yet grouped, so that any stored column may be named."""
+    return connect(exp.And, [form for conjunct in conjuncts(test) for form in _forms(conjunct)])
+
+
+def _forms(test: Expr) -> list[Expr]:
+    """The test on bare columns where that is the same; both where that keeps too much; else the test alone."""
+    if type(test) not in (exp.EQ, exp.In):
+        return [test]
+    operands = [test.this, *test.expressions] if type(test) is exp.In else [test.this, test.expression]
+    columns = [found[1] for each in operands if (found := bare_column(each))]
+    constants = [each.this for each in operands if each.is_string]
+    if len(columns) + len(constants) < len(operands) or not _disguised(operands, columns):
+        return [test]
+    native = columns[0].native or ""
+    faithful = native in _FAITHFUL and all(_FAITHFUL[native].fullmatch(each) for each in constants)
+    if not faithful and native != "citext":
+        return [test]
+    first, *rest = (found[0] if (found := bare_column(each)) else each for each in operands)
+    bare = exp.In(this=first, expressions=rest) if type(test) is exp.In else infix(exp.EQ, first, rest[0])
+    return [bare] if faithful and columns[0].collation is None else [bare, test]
+
+
+def _disguised(operands: list[Expr], columns: list[StoredColumn]) -> bool:
+    """Whether the columns are text of one type and collation, hidden from an index by a cast or a COLLATE."""
+    alike = len({(column.native, column.collation) for column in columns}) == 1
+    return alike and columns[0].type is Plain.STRING and any(type(each) in (exp.Cast, exp.Collate) for each in operands)
+
+
+def indexable_order(key: Expr, *, grouped: bool) -> Expr:
+    """A spelled sort key of a SELECT that has no outer join."""
+    value = key.this
+    found = bare_column(value) or (bare_column(value.this) if type(value) is exp.Collate else None)
+    if found is None:
+        return key
+    bare, stored = found
+    descending = key.args.get("desc")
+    # A uuid sorts as its text does. Descending with NULLs first is the order of an index read backwards.
+    return exp.Ordered(
+        this=bare if stored.native == "uuid" and not grouped else value,
+        desc=descending,
+        nulls_first=bool(descending) and not stored.nullable,
+    )

@@ -1,0 +1,119 @@
+"""Numbers in Postgres.
+
+A number whose type has decimal places, or is Plain.NUMBER, is always a NUMERIC there. A whole number may be any of the
+integer types or a NUMERIC, so it is widened before arithmetic that could overflow the narrowest.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spelling, Spellings
+from relix_dialects.portable import Expr, constant_of, is_literal, stored_column, type_of
+from relix_dialects.sql import cast, function, infix, number, operand
+from relix_dialects.types import Exact, Plain, ValueType
+
+_MOST_PLACES = 1000
+
+
+def converted_number(source: Expr, value: Expr, target: ValueType) -> Expr:
+    if target is Plain.FLOAT:
+        return value if type_of(source) is Plain.FLOAT else cast(value, "DOUBLE PRECISION")
+    if type_of(source) is Plain.FLOAT:
+        raise Declined("Postgres keeps only 15 digits of a floating-point number that it makes exact")
+    return value if _is_whole(target) else _as_numeric(source, value)
+
+
+def _is_whole(type_: ValueType) -> bool:
+    return isinstance(type_, Exact) and type_.scale == 0
+
+
+def _native(node: Expr) -> str | None:
+    stored = stored_column(node)
+    return stored.native if stored else None
+
+
+def _is_numeric(node: Expr) -> bool:
+    return not _is_whole(type_of(node)) or _native(node) == "numeric"
+
+
+def _as_numeric(node: Expr, value: Expr) -> Expr:
+    if _is_numeric(node):
+        return value
+    return number(f"{constant_of(node):.1f}") if is_literal(node) else cast(value, "NUMERIC")
+
+
+def _widened(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]:
+    """The operands, with one of them wide enough to give the result its width."""
+    result = type_of(node)
+    if result is Plain.FLOAT or any(map(_is_numeric, operands)):
+        return values
+    if isinstance(result, Exact) and result.integer:
+        if any(type(each) in _ARITHMETIC or type(each) is exp.Count or _native(each) == "int8" for each in operands):
+            return values
+        return [cast(values[0], "BIGINT"), *values[1:]]
+    return [cast(values[0], "NUMERIC"), *values[1:]]
+
+
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul)
+
+
+def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
+    return infix(type(node), *_widened(node, [node.this, node.expression], [parts["this"], parts["expression"]]))
+
+
+def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.Neg(this=operand(_widened(node, [node.this], [parts["this"]])[0], exp.Neg))
+
+
+def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
+    return function("ABS", *_widened(node, node.expressions, parts["expressions"]))
+
+
+def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
+    dividend, divisor = parts["expressions"]
+    if type_of(node) is Plain.FLOAT:
+        return exp.Div(this=operand(dividend, exp.Div, left=True), expression=operand(divisor, exp.Div), typed=True)
+    # `/` rounds at a scale of its own choosing, and rounding twice can be wrong. DIV cuts, here at 11 places.
+    cut = function("DIV", infix(exp.Mul, dividend, number("1e11")), divisor)
+    return function("ROUND", infix(exp.Mul, cut, number("1e-11")), number(10))
+
+
+def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
+    if type_of(node) is Plain.FLOAT:
+        raise Declined("Postgres has no remainder of floating-point numbers")
+    return function("MOD", *parts["expressions"])
+
+
+def _round(node: Expr, parts: dict[str, Any]) -> Expr:
+    value, places = parts["expressions"][0], int(constant_of(node.expressions[1]))
+    if type_of(node.expressions[0]) is Plain.FLOAT:
+        raise Declined("Postgres rounds floating-point halves to even")
+    if abs(places) > _MOST_PLACES:
+        raise Declined(f"Postgres rounds to {_MOST_PLACES} places at most")
+    return function("ROUND", value, number(places))
+
+
+def _of_one_number(name: str) -> Spelling:
+    """Given an integer, Postgres would pick the floating-point function of that name."""
+
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        (argument,), (value,) = node.expressions, parts["expressions"]
+        if type_of(argument) is Plain.FLOAT and (name == "SIGN" or type_of(node) is not Plain.FLOAT):
+            raise Declined(f"Postgres's {name} of a floating-point number is not ours")
+        return function(name, _as_numeric(argument, value))
+
+    return spelling
+
+
+NUMBERS: Spellings = {
+    **dict.fromkeys(_ARITHMETIC, _arithmetic),
+    exp.Neg: _negate,
+    "abs": _abs,
+    "divide": _divide,
+    "remainder": _remainder,
+    "round": _round,
+    **{name: _of_one_number(name.upper()) for name in ("sign", "floor", "ceil", "trunc")},
+}

@@ -1,0 +1,91 @@
+"""Text in Postgres, and the comparisons, which differ from ours only for text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Spelling, Spellings, decline
+from relix_dialects.portable import Expr, constant_of, identifier, is_literal, type_of
+from relix_dialects.sql import cast, function, infix, named, operand, same_infix, string
+from relix_dialects.types import Exact, Plain
+
+_WHITE_SPACE = (
+    *range(0x09, 0x0E),
+    *range(0x1C, 0x21),
+    0x1680,
+    *range(0x2000, 0x2007),
+    *range(0x2008, 0x200B),
+    *(0x2028, 0x2029, 0x205F, 0x3000),
+)
+
+
+def by_code_point(text: Expr) -> Expr:
+    """Equality needs no collation, since a database's own is always deterministic. Order does."""
+    if text.meta.get("by_code_point"):
+        return text
+    collated = infix(exp.Collate, text, identifier("C"))
+    collated.meta["by_code_point"] = True
+    return collated
+
+
+def orderable(node: Expr, spelled: Expr) -> Expr:
+    return by_code_point(spelled) if type_of(node) is Plain.STRING else spelled
+
+
+def _inequality(node: Expr, parts: dict[str, Any]) -> Expr:
+    left, right = parts["this"], parts["expression"]
+    if not right.meta.get("by_code_point"):
+        left = orderable(node.this, left)
+    return infix(type(node), left, right)
+
+
+def _in(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.In(this=operand(parts["this"], exp.In), expressions=parts["expressions"])
+
+
+def _like(node: Expr, parts: dict[str, Any]) -> Expr:
+    like = same_infix(node, parts)
+    if is_literal(node.expression) and "\\" not in (constant_of(node.expression) or ""):
+        return like
+    return exp.Escape(this=like, expression=string(""))
+
+
+def _counted(name: str) -> Spelling:
+    """A function of a text and counts, which Postgres takes as 32-bit integers only."""
+
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        text, *counts = parts["expressions"]
+        return function(name, text, *map(as_integer, node.expressions[1:], counts))
+
+    return spelling
+
+
+def as_integer(node: Expr, spelled: Expr) -> Expr:
+    type_ = type_of(node)
+    small = spelled.is_int and isinstance(type_, Exact) and type_.whole < 10
+    return spelled if small else cast(spelled, "INTEGER")
+
+
+def _trim(name: str) -> Spelling:
+    characters = "".join(f"\\{code:04X}" for code in _WHITE_SPACE)
+    return lambda node, parts: function(name, *parts["expressions"], exp.Var(this=f"U&'{characters}'"))
+
+
+TEXT: Spellings = {
+    **dict.fromkeys((exp.EQ, exp.NEQ, exp.NullSafeEQ), same_infix),
+    **dict.fromkeys((exp.LT, exp.LTE, exp.GT, exp.GTE), _inequality),
+    exp.In: _in,
+    exp.Like: _like,
+    "length": named("LENGTH"),
+    "position": named("STRPOS"),
+    "replace": named("REPLACE"),
+    "left": _counted("LEFT"),
+    "right": _counted("RIGHT"),
+    "substring": _counted("SUBSTR"),
+    "trim": _trim("BTRIM"),
+    "ltrim": _trim("LTRIM"),
+    "rtrim": _trim("RTRIM"),
+    **dict.fromkeys(("upper", "lower"), decline("Postgres changes case by the rules of its locale")),
+}

@@ -1,0 +1,1 @@
+"""SQLite, with nothing but its built-in functions."""

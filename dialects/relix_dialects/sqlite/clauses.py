@@ -1,0 +1,86 @@
+"""Queries in SQLite: their clauses, aggregates and windows."""
+
+from __future__ import annotations
+
+import sqlite3
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spelling, Spellings
+from relix_dialects.portable import Expr, is_fence, type_of
+from relix_dialects.sql import function, named, number, same
+from relix_dialects.sqlite.columns import checked
+from relix_dialects.sqlite.scalars import checked_arguments
+from relix_dialects.types import Exact
+
+
+def _select(node: Expr, parts: dict[str, Any]) -> Expr:
+    if is_fence(node) and not parts.get("offset"):
+        parts["offset"] = exp.Offset(expression=number(0))
+    if parts.get("offset") and not parts.get("limit"):
+        parts["limit"] = exp.Limit(expression=number(-1))
+    return exp.Select(**parts)
+
+
+def _join(node: Expr, parts: dict[str, Any]) -> Expr:
+    if node.args.get("side") in ("RIGHT", "FULL") and sqlite3.sqlite_version_info < (3, 39):
+        raise Declined("SQLite has right and full joins from version 3.39")
+    return exp.Join(**parts)
+
+
+def _set_operation(node: Expr, parts: dict[str, Any]) -> Expr:
+    if type(node) is not exp.Union and not parts.get("distinct"):
+        raise Declined("SQLite's INTERSECT and EXCEPT drop duplicates")
+    return type(node)(**{**parts, "this": _member(parts["this"]), "expression": _member(parts["expression"])})
+
+
+def _member(query: Expr) -> Expr:
+    """A member of a set operation may not be in brackets."""
+    if isinstance(query, exp.Subquery):
+        return exp.Select(expressions=[exp.Star()], from_=exp.From(this=query))
+    return query
+
+
+def _key(node: Expr, spelled: Expr) -> Expr:
+    """A bare integer in GROUP BY or ORDER BY is a position."""
+    return function("COALESCE", spelled, exp.Null()) if spelled.is_int else checked(node, spelled)
+
+
+def _group(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.Group(expressions=list(map(_key, node.expressions, parts["expressions"])))
+
+
+def _ordered(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.Ordered(this=_key(node.this, parts["this"]), desc=parts.get("desc") or None, nulls_first=False)
+
+
+def _extreme(node: Expr, parts: dict[str, Any]) -> Expr:
+    return type(node)(this=checked(node.this, parts["this"]))
+
+
+def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
+    type_ = type_of(node.this)
+    if not isinstance(type_, Exact) or type_.scale:
+        raise Declined("SQLite adds all but integers as doubles")
+    return exp.Sum(this=checked(node.this, parts["this"]))
+
+
+def _window_function(name: str) -> Spelling:
+    return lambda node, parts: function(name, *checked_arguments(node, parts))
+
+
+CLAUSES: Spellings = {
+    exp.Select: _select,
+    exp.Join: _join,
+    **dict.fromkeys((exp.Union, exp.Intersect, exp.Except), _set_operation),
+    exp.Group: _group,
+    exp.Ordered: _ordered,
+    exp.Min: _extreme,
+    exp.Max: _extreme,
+    exp.Sum: _sum,
+    exp.Window: same,
+    exp.WindowSpec: same,
+    **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
+    **{name: _window_function(name.upper()) for name in ("ntile", "lag", "lead", "first_value", "last_value")},
+}

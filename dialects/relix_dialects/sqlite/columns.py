@@ -1,0 +1,101 @@
+"""SQLite's stored types. A declared type binds nothing there, so a value is checked before it is computed with.
+
+Columns pass through subqueries bare, which keeps their indexes in use, and the connector checks what arrives.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.failures import joined, marked
+from relix_dialects.portable import Expr, stored_column, type_of
+from relix_dialects.sql import function, infix, number, string
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import INT64, Converted, Exact, Plain, ValueType, is_number, kind_of
+
+# As a column's native type: an INTEGER PRIMARY KEY, which can hold nothing else.
+ROWID = "rowid"
+# As a column's collation.
+MAYBE_COLLATED = "unknown"
+NOT_UTF8 = "not UTF-8"  # UTF-16's bytes are not in code point order
+
+# The first word that the declared type contains decides. They start with SQLite's own rules of affinity, in its order.
+_TYPES: dict[str, ValueType] = {
+    "INTERVAL": Plain.DURATION,
+    "POINT": Plain.ANY,
+    "INT": INT64,
+    **dict.fromkeys(("CHAR", "CLOB", "TEXT"), Plain.STRING),
+    "BLOB": Plain.ANY,
+    **dict.fromkeys(("REAL", "FLOA", "DOUB"), Plain.FLOAT),
+    **dict.fromkeys(("DEC", "NUM", "MONEY"), Plain.NUMBER),
+    "BOOL": Plain.BOOLEAN,
+    **dict.fromkeys(("DATETIME", "TIMESTAMP"), Plain.TIMESTAMP),
+    "DATE": Plain.DATE,
+    "TIME": Plain.TIME,
+}
+
+
+def value_type(declared: str) -> ValueType:
+    return next((type_ for word, type_ in _TYPES.items() if word in declared.upper()), Plain.ANY)
+
+
+def reads_as(column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
+    """SQLite has numbers and text. Any other type is text there, in many spellings, and is read here."""
+    wanted = declared or column.type
+    if wanted is Plain.ANY and (column.type is Plain.ANY or is_number(column.type) or column.type is Plain.STRING):
+        return Plain.ANY
+    if wanted is Plain.ANY:
+        wanted = column.type
+    is_text = column.type is Plain.STRING and column.collation != NOT_UTF8
+    if (is_text or is_number(column.type)) and kind_of(wanted) == kind_of(column.type):
+        return column.type
+    return Converted(Plain.ANY if kind_of(wanted) in ("array", "struct") else Plain.STRING, wanted, label)
+
+
+def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
+    column, stored, type_ = exp.Column(**parts), stored_column(node), type_of(node)
+    if stored is None:
+        return column
+    if type_ is Plain.STRING and (stored.collation or stored.native is None):
+        return infix(exp.Collate, column, exp.Var(this="BINARY"))
+    if type_ is Plain.ANY and stored.native is not None and "JSON" not in stored.native:
+        return _as_json(column)
+    return column
+
+
+def _as_json(column: Expr) -> Expr:
+    """Numbers are left for the connector to write, as SQLite would keep only 15 digits."""
+    hexadecimal = infix(exp.DPipe, string("\\x"), function("LOWER", function("HEX", column)))
+    kinds = [
+        exp.If(this=string("text"), true=function("JSON_QUOTE", column)),
+        exp.If(this=string("blob"), true=function("JSON_QUOTE", hexadecimal)),
+    ]
+    return exp.Case(this=function("TYPEOF", column), ifs=kinds, default=column)
+
+
+def may_stray(node: Expr) -> bool:
+    """Whether this is a column of numbers that could hold something else."""
+    if type(node) is not exp.Column or not is_number(type_of(node)):
+        return False
+    stored = stored_column(node)
+    return stored is None or stored.native not in (None, ROWID)
+
+
+def checked(node: Expr, spelled: Expr) -> Expr:
+    """An operand that fails on a value that its column's type cannot hold."""
+    if not may_stray(node):
+        return spelled
+    type_ = type_of(node)
+    whole = isinstance(type_, Exact) and type_.scale == 0
+    strays = ("real", "text", "blob") if whole else ("text", "blob")
+    wanted = "an integer" if whole else "a number"
+    stray = exp.In(this=function("TYPEOF", spelled), expressions=list(map(string, strays)))
+    message = [string(f"column '{node.name}' holds "), function("QUOTE", spelled), string(f", which is not {wanted}")]
+    return exp.Case(ifs=[exp.If(this=stray, true=failure(message))], default=spelled)
+
+
+def failure(message: list[Expr]) -> Expr:
+    """SQLite refuses a JSON path that does not start with $, and quotes it."""
+    return function("JSON_EXTRACT", number(0), joined(marked(message)))

@@ -1,0 +1,168 @@
+"""Scalars in SQLite.
+
+An exact number is held there as a 64-bit integer, or as the double whose shortest text it is. So exact numbers can be
+compared, but only integers can be computed with.
+"""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.sql import cast, function, infix, named, number, operand, same_infix, string
+from relix_dialects.sqlite.columns import checked, failure, may_stray
+from relix_dialects.types import Exact, Plain, is_number, kind_of
+
+_NO_TIME = "SQLite holds dates and times as text"
+_NO_DECIMALS = "SQLite computes with doubles, and with integers of 64 bits at most"
+_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
+
+
+def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
+    match value := constant_of(node):
+        case None:
+            return exp.Null()
+        case bool():
+            return number(int(value))  # TRUE would first be sought among the columns
+        case str():
+            return _text(value)
+        case Decimal():
+            return _number(value)
+    raise Declined(_NO_TIME)
+
+
+def _text(value: str) -> Expr:
+    if "\0" in value:
+        raise Declined("SQLite's text ends at the character U+0000")
+    text = string(value.replace("\n", "\\n")) if "\\" not in value else string(value)
+    if text.this == value:
+        return text
+    return function("REPLACE", text, string("\\n"), function("CHAR", number(10)))  # the query stays on one line
+
+
+def _number(value: Decimal) -> Expr:
+    if value == value.to_integral_value() and abs(value) < 2**63:
+        return number(int(value))
+    whole, _, fraction = format(value, "f").partition(".")
+    fraction = fraction.rstrip("0")
+    digits = int(whole + fraction)
+    if abs(digits) >= 10**15 or len(fraction) > 22:
+        raise Declined(f"SQLite cannot hold the number {value:f}")
+    if len(fraction) <= 4:
+        return number(f"{whole}.{fraction}")
+    # SQLite's parser can miss the nearest double when there are more places. One division cannot.
+    return exp.Div(this=number(digits), expression=number(f"1e{len(fraction)}"), typed=True, safe=True)
+
+
+def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
+    source, target, value = node.expressions[0], type_of(node), parts["expressions"][0]
+    if type_of(source) is Plain.NULL or type_of(source) == target:
+        return checked(source, value)
+    if not (is_number(type_of(source)) and is_number(target)) or type_of(source) is Plain.FLOAT:
+        raise Declined(f"SQLite cannot convert {kind_of(type_of(source))} values exactly")
+    value = checked(source, value)
+    is_double = is_literal(source) and abs(constant_of(source)) < 2**53
+    return cast(value, "REAL") if target is Plain.FLOAT and not is_double else value
+
+
+def _operands(node: Expr, parts: dict[str, Any]) -> tuple[Expr, Expr]:
+    return checked(node.this, parts["this"]), checked(node.expression, parts["expression"])
+
+
+def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
+    return infix(type(node), *_operands(node, parts))
+
+
+def _equal(node: Expr, parts: dict[str, Any]) -> Expr:
+    """Bare, so that an index serves. A stray value equals no number, but it may equal another stray."""
+    cls = exp.EQ if type(node) is exp.EQ else exp.Is
+    bare = infix(cls, parts["this"], parts["expression"])
+    if not (may_stray(node.this) and may_stray(node.expression)):
+        return bare
+    return infix(exp.And, bare, infix(cls, checked(node.this, parts["this"]), parts["expression"]))
+
+
+def _in(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.In(this=operand(parts["this"], exp.In), expressions=parts["expressions"])
+
+
+def _like(node: Expr, parts: dict[str, Any]) -> Expr:
+    if not is_literal(node.expression) or constant_of(node.expression) is None:
+        raise Declined("SQLite's LIKE ignores case, and only a constant pattern can be sent as a GLOB")
+    return infix(exp.Glob, parts["this"], _text(constant_of(node.expression).translate(_GLOB)))
+
+
+def _require_integer(node: Expr) -> None:
+    type_ = type_of(node)
+    if not (isinstance(type_, Exact) and type_.integer):
+        raise Declined(_NO_DECIMALS)
+
+
+def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
+    _require_integer(node)
+    return infix(type(node), *_operands(node, parts))
+
+
+def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
+    type_ = type_of(node)
+    if not isinstance(type_, Exact) or type_.whole > 18:  # the least integer would become a double
+        raise Declined(_NO_DECIMALS)
+    return exp.Neg(this=operand(checked(node.this, parts["this"]), exp.Neg))
+
+
+def checked_arguments(node: Expr, parts: dict[str, Any]) -> list[Expr]:
+    return list(map(checked, node.expressions, parts["expressions"]))
+
+
+def _left(node: Expr, parts: dict[str, Any]) -> Expr:
+    text, count = checked_arguments(node, parts)
+    return function("SUBSTR", text, number(1), count)
+
+
+def _of_checked(name: str) -> Spelling:
+    return lambda node, parts: function(name, *checked_arguments(node, parts))
+
+
+def _coalesce(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.Coalesce(this=checked(node.this, parts["this"]), expressions=checked_arguments(node, parts))
+
+
+def _branch(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.If(this=checked(node.this, parts["this"]), true=checked(node.args["true"], parts["true"]))
+
+
+def _case(node: Expr, parts: dict[str, Any]) -> Expr:
+    for key in ("this", "default"):
+        if parts.get(key):
+            parts[key] = checked(node.args[key], parts[key])
+    return exp.Case(**parts)
+
+
+SCALARS: Spellings = {
+    exp.Literal: _literal,
+    "convert": _convert,
+    "fail": lambda node, parts: failure(parts["expressions"]),
+    **dict.fromkeys((exp.EQ, exp.NullSafeEQ), _equal),
+    **dict.fromkeys((exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE), _compare),
+    exp.In: _in,
+    exp.Like: _like,
+    exp.Case: _case,
+    exp.If: _branch,
+    exp.Coalesce: _coalesce,
+    **dict.fromkeys((exp.Add, exp.Sub, exp.Mul), _arithmetic),
+    exp.Neg: _negate,
+    exp.DPipe: same_infix,
+    "length": named("LENGTH"),
+    "position": named("INSTR"),
+    "replace": named("REPLACE"),
+    "left": _left,
+    "substring": _of_checked("SUBSTR"),
+    **dict.fromkeys(("divide", "remainder", "round", "abs", "floor", "ceil", "trunc"), decline(_NO_DECIMALS)),
+    **dict.fromkeys(("upper", "lower"), decline("SQLite changes the case of ASCII letters only")),
+    **dict.fromkeys(("year", "month", "day", "hour", "minute", "second", "date_trunc"), decline(_NO_TIME)),
+    **dict.fromkeys(("microseconds", "from_microseconds"), decline(_NO_TIME)),
+}

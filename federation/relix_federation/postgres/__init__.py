@@ -1,0 +1,1 @@
+"""Postgres, read through ADBC."""

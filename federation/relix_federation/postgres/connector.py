@@ -1,0 +1,69 @@
+"""One declared connection to Postgres."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+from relix_dialects.failures import message_in
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import ValueType
+from relix_federation.arrow import wire_schema
+from relix_federation.connector import Batches
+from relix_federation.errors import SourceError
+from relix_federation.postgres import catalog, crossing
+from relix_federation.postgres.address import address_of
+from relix_federation.postgres.pool import DRIVER_ERRORS, Pool, Transaction
+
+T = TypeVar("T")
+
+# The driver puts its own words before the server's, and the query after them.
+_PREAMBLE = re.compile(r"\A.*?(?:\b(?:ERROR|FATAL):  |Failed to connect: )", re.DOTALL)
+_ECHO = re.compile(r"\n(?:LINE \d+:|Query was:).*", re.DOTALL)
+
+
+class PostgresConnector:
+    def __init__(self, options: Mapping[str, str]) -> None:
+        self._address = address_of(options)
+        self._pool = Pool(self._address)
+
+    def describe(self, table: str) -> StoredTable:
+        return self._read(lambda transaction: catalog.describe(transaction, table))
+
+    def tables(self) -> list[str]:
+        return self._read(catalog.tables)
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        schema, query = wire_schema(types), crossing.wrapped(native, types)
+        try:
+            with self._pool.transaction() as transaction, closing(transaction.batches(query)) as batches:
+                for batch in batches:
+                    yield crossing.arrived(batch, types, schema)
+            return
+        except crossing.Unfit as unfit:
+            names = self._read(lambda transaction: transaction.column_names(native))
+            failure = unfit.error(f"column '{names[unfit.position]}' holds {unfit.what}")
+        except DRIVER_ERRORS as error:
+            failure = self._failure(error)
+        raise failure
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _read(self, read: Callable[[Transaction], T]) -> T:
+        try:
+            with self._pool.transaction() as transaction:
+                return read(transaction)
+        except DRIVER_ERRORS as error:
+            failure = self._failure(error)
+        raise failure
+
+    def _failure(self, error: BaseException) -> SourceError:
+        """Raise it outside the `except`, so that a driver's error that holds a secret is not even its context."""
+        said = _PREAMBLE.sub("", _ECHO.sub("", str(error)))
+        failure = SourceError(self._address.without_secrets(message_in(said) or " ".join(said.split())))
+        if self._address.without_secrets(str(error)) == str(error):
+            failure.__cause__ = error
+        return failure

@@ -1,0 +1,111 @@
+"""How each type of value crosses from Postgres into Arrow, and what is refused on arrival."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relix_dialects.types import MAX_DIGITS, Converted, Exact, Plain, ValueType
+from relix_federation.arrow import wire_type
+from relix_federation.errors import SourceError, TooWide
+
+_CASTS: dict[ValueType, str] = {
+    Plain.NULL: "CAST(NULL AS BOOLEAN)",
+    Plain.FLOAT: "CAST({} AS DOUBLE PRECISION)",
+    Plain.STRING: "CAST({} AS TEXT)",
+    Plain.ANY: "CAST({} AS TEXT)",
+    Plain.BOOLEAN: "{}",
+    Plain.DATE: "{}",
+    Plain.TIME: "{}",
+    Plain.TIMESTAMP: "CAST({} AS TIMESTAMP)",
+    # The driver counts an interval in nanoseconds, which ends at 292 years.
+    Plain.DURATION: "CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS BIGINT)",
+    Plain.NUMBER: "CAST(TRIM_SCALE({}) AS TEXT)",
+}
+
+_DAY = 86_400_000_000
+_FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
+# The driver lets infinity wrap round, which lands far outside these too.
+_RANGES: dict[ValueType, tuple[int, int, str]] = {
+    Plain.DATE: (_FIRST_DAY, _LAST_DAY, "a date that is infinite or outside the years 1 to 9999"),
+    Plain.TIMESTAMP: (
+        _FIRST_DAY * _DAY,
+        (_LAST_DAY + 1) * _DAY - 1,
+        "a timestamp that is infinite or outside the years 1 to 9999",
+    ),
+    Plain.TIME: (0, _DAY - 1, "the time 24:00"),
+}
+
+
+class Unfit(Exception):
+    """A column holds `what`. The connector knows the column's name, and raises `error`."""
+
+    def __init__(self, position: int, what: str, error: type[SourceError] = SourceError) -> None:
+        self.position, self.what, self.error = position, what, error
+
+
+def wrapped(native: str, types: Sequence[ValueType]) -> str:
+    """The query with each column in the form that the driver reads best. Postgres keeps the inner query's order."""
+    names = [f"c{position}" for position in range(len(types))]
+    columns = [_cast(_crossing_type(type_)).format(name) for name, type_ in zip(names, types, strict=True)]
+    return f"SELECT {', '.join(columns)} FROM ({native}) AS pushed" + (f" ({', '.join(names)})" if names else "")
+
+
+def arrived(batch: pa.RecordBatch, types: Sequence[ValueType], schema: pa.Schema) -> pa.RecordBatch:
+    """A batch of the wrapped query, in the wire schema."""
+    if not types:
+        return batch
+    columns = [_column(batch.column(i), _crossing_type(type_), i) for i, type_ in enumerate(types)]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _crossing_type(type_: ValueType) -> ValueType:
+    return type_.stored if isinstance(type_, Converted) else type_
+
+
+def _cast(type_: ValueType) -> str:
+    if not isinstance(type_, Exact):
+        return _CASTS[type_]
+    if type_.integer:
+        return "CAST({} AS BIGINT)"
+    # The server prints a NUMERIC faster than the driver does.
+    return _CASTS[Plain.NUMBER if type_.precision > MAX_DIGITS else Plain.STRING]
+
+
+def _column(values: pa.Array, type_: ValueType, position: int) -> pa.Array:
+    if isinstance(type_, Exact) and not type_.integer:
+        return _decimals(values, type_, position)
+    if type_ is Plain.NUMBER:
+        _refuse_special_numbers(values, position)
+    elif type_ in _RANGES:
+        least, greatest, what = _RANGES[type_]
+        found = pc.min_max(values.view(pa.int32() if type_ is Plain.DATE else pa.int64())).as_py()
+        if found["min"] is not None and not least <= found["min"] <= found["max"] <= greatest:
+            raise Unfit(position, what)
+    return values.cast(wire_type(type_))
+
+
+def _decimals(texts: pa.Array, type_: Exact, position: int) -> pa.Array:
+    # Arrow refuses to round, but its parser may wrap on digits that 128 bits cannot hold.
+    room = MAX_DIGITS - type_.scale
+    overflows = type_.precision > MAX_DIGITS and (room < 0 or _any_match(texts, rf"^-?[1-9]\d{{{room}}}"))
+    if not overflows:
+        try:
+            return texts.cast(wire_type(type_))
+        except pa.ArrowInvalid:
+            _refuse_special_numbers(texts, position)
+    if type_.precision > MAX_DIGITS:
+        raise Unfit(position, f"a number of more than {MAX_DIGITS} digits", TooWide)
+    raise Unfit(position, "a number too long for the type that the column had when its table was first read")
+
+
+def _refuse_special_numbers(texts: pa.Array, position: int) -> None:
+    if _any_match(texts, "[NI]"):
+        raise Unfit(position, "NaN or an infinity, which is not an exact number")
+
+
+def _any_match(texts: pa.Array, pattern: str) -> bool:
+    return bool(pc.match_substring_regex(texts, pattern).true_count)

@@ -1,0 +1,153 @@
+"""Connections to one Postgres database, lent for one read-only transaction at a time."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import adbc_driver_postgresql  # type: ignore[import-untyped]
+import pyarrow as pa
+from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Error
+
+from relix_federation.connector import Batches
+from relix_federation.errors import SourceError
+from relix_federation.postgres.address import Address
+
+# What fails while rows are arriving reaches us through Arrow.
+DRIVER_ERRORS = (Error, pa.ArrowException, OSError)
+
+_MOST_IDLE = 4
+_BATCH_BYTES = 2 << 20
+
+# What the dialect's SQL assumes. It is set for the transaction alone, so nothing stays behind in a shared pooler.
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",
+    "IntervalStyle": "iso_8601",
+    "bytea_output": "hex",
+    "extra_float_digits": "1",
+    "standard_conforming_strings": "on",
+}
+_CONFIGURE = "SELECT " + ", ".join(f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items())
+
+
+class Transaction:
+    def __init__(self, connection: AdbcConnection) -> None:
+        self._connection = connection
+
+    def execute(self, sql: str) -> None:
+        with self._statement(sql) as statement:
+            statement.execute_update()
+
+    def batches(self, sql: str, parameters: pa.RecordBatch | None = None) -> Batches:
+        """The result, which streams unless there are parameters."""
+        with self._statement(sql) as statement:
+            statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
+            if parameters is not None:
+                statement.bind(parameters)
+            stream, _ = statement.execute_query()
+            with pa.RecordBatchReader.from_stream(stream) as reader:
+                try:
+                    for batch in reader:  # noqa: UP028 (`yield from` would close the reader before the cancel)
+                        yield batch
+                except GeneratorExit:
+                    _cancel(self._connection)
+                    raise
+
+    def column_names(self, sql: str) -> list[str]:
+        with self._statement(sql) as statement:
+            return list(pa.schema(statement.execute_schema()).names)
+
+    @contextmanager
+    def _statement(self, sql: str) -> Iterator[AdbcStatement]:
+        with AdbcStatement(self._connection) as statement:
+            statement.set_sql_query(sql)
+            yield statement
+
+
+class Pool:
+    """It never makes a caller wait: a join may hold any number of scans open at once."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._lock = threading.Lock()
+        self._idle: list[_Link] = []
+        self._lent: set[_Link] = set()
+        self._closed = False
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        link = self._begin()
+        reusable = False
+        try:
+            with self._lock:
+                if self._closed:
+                    raise SourceError("the connection is closed")
+                self._lent.add(link)
+            yield link.transaction
+            # After an error or a cancel the connection is dropped: a late cancel would stop its next query.
+            with suppress(*DRIVER_ERRORS):
+                link.transaction.execute("ROLLBACK")
+                reusable = True
+        finally:
+            self._take_back(link, reusable)
+
+    def close(self) -> None:
+        """What is still running is cancelled, and its connection closes when its reader lets go."""
+        with self._lock:
+            self._closed = True
+            for link in self._lent:
+                _cancel(link.connection)
+            while self._idle:
+                self._idle.pop().close()
+
+    def _begin(self) -> _Link:
+        while link := self._next_idle():
+            with suppress(*DRIVER_ERRORS):  # the server may have dropped it since
+                return link.begin()
+        return _Link(self._address).begin()
+
+    def _next_idle(self) -> _Link | None:
+        with self._lock:
+            return self._idle.pop() if self._idle else None
+
+    def _take_back(self, link: _Link, reusable: bool) -> None:
+        with self._lock:
+            self._lent.discard(link)
+            if reusable and not self._closed and len(self._idle) < _MOST_IDLE:
+                self._idle.append(link)
+                return
+        link.close()
+
+
+class _Link:
+    """One connection, with the driver's handle that must outlive it."""
+
+    def __init__(self, address: Address) -> None:
+        self._database: AdbcDatabase = adbc_driver_postgresql.connect(address.uri)
+        try:
+            self.connection = AdbcConnection(self._database)
+        except BaseException:
+            self._database.close()
+            raise
+        self.transaction = Transaction(self.connection)
+
+    def begin(self) -> _Link:
+        """Starts a transaction, or else closes the connection."""
+        try:
+            self.transaction.execute("BEGIN READ ONLY")
+            self.transaction.execute(_CONFIGURE)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def close(self) -> None:
+        self.connection.close()
+        self._database.close()
+
+
+def _cancel(connection: AdbcConnection) -> None:
+    with suppress(*DRIVER_ERRORS):  # a server that cannot be reached has nothing to stop
+        connection.cancel()

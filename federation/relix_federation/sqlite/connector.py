@@ -1,0 +1,80 @@
+"""One declared connection to a SQLite file."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from relix_dialects.failures import message_in
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import ValueType
+from relix_federation.arrow import wire_schema
+from relix_federation.connector import Batches
+from relix_federation.errors import SourceError
+from relix_federation.sqlite import catalog, crossing
+
+_BATCH_ROWS = 16_384
+_URL = re.compile(r"(?:jdbc:sqlite:(?:file:)?|sqlite(?:\+\w+)?:///)(?P<path>[^?]+)(?:\?.*)?", re.IGNORECASE)
+
+
+class SqliteConnector:
+    """Opening a file costs next to nothing, so each read has a connection of its own."""
+
+    def __init__(self, options: Mapping[str, str], base_dir: Path) -> None:
+        url = _URL.fullmatch(options.get("url", ""))
+        if url is None or url["path"] == ":memory:":
+            raise SourceError("the URL must name a file, as sqlite:///relative.db or sqlite:////absolute/path.db")
+        self._path = (base_dir / url["path"]).absolute()
+        self._lock = threading.Lock()
+        self._open: set[sqlite3.Connection] = set()
+
+    def describe(self, table: str) -> StoredTable:
+        with self._connection() as connection:
+            return catalog.describe(connection, table)
+
+    def tables(self) -> list[str]:
+        with self._connection() as connection:
+            return catalog.tables(connection)
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        schema = wire_schema(types)
+        with self._connection() as connection, closing(connection.execute(native)) as cursor:
+            names = [name for name, *_ in cursor.description]
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                columns = map(crossing.column, zip(*rows, strict=True), types, names)
+                yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
+
+    def close(self) -> None:
+        with self._lock:
+            for connection in self._open:
+                connection.interrupt()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        if not self._path.is_file():
+            raise SourceError(f"there is no SQLite file {self._path}")
+        try:
+            uri = f"{self._path.as_uri()}?mode=ro"
+            with closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as connection:
+                with self._lock:
+                    self._open.add(connection)
+                try:
+                    yield connection
+                finally:
+                    with self._lock:
+                        self._open.remove(connection)
+        except sqlite3.Error as error:
+            raise SourceError(_explained(str(error)) or f"{self._path.name}: {error}") from error
+
+
+def _explained(said: str) -> str | None:
+    if said == "integer overflow":
+        return "a SUM overflows SQLite's 64-bit integers"
+    message = message_in(said)
+    return message and message.replace("''", "'")  # SQLite quotes the text that it rejects
