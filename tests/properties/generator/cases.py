@@ -1,0 +1,106 @@
+"""Random queries with their answers.
+
+case = generate(seed, Options(ordered=False, documents=False))
+...  # declare each of case.tables under its name, wherever it is stored
+session.define(case.definitions)
+assert not case.disagreement(session.relation(case.query)), case
+"""
+
+import math
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from random import Random
+
+from relix.errors import QueryExecutionError
+from tests.properties.generator.data import StoredTable, exact
+from tests.properties.generator.grower import Grower
+from tests.properties.generator.options import Options
+from tests.properties.generator.trees import Tree
+from tests.properties.reference.expressions import listed
+from tests.properties.reference.tables import key_of, ties
+from tests.properties.reference.values import RunError, UndeterminedError, display
+
+
+def generate(seed, options=None):
+    return Case(seed, Grower(Random(seed), options or Options()).query())
+
+
+@dataclass(frozen=True)
+class Case:
+    seed: int
+    tree: Tree
+
+    @property
+    def query(self):
+        return self.tree.text
+
+    @property
+    def definitions(self):
+        """The views and functions that the query uses."""
+        return "".join(f"{node.declaration}\n" for node in self.tree.nodes() if node.declaration)
+
+    @property
+    def tables(self):
+        return [StoredTable.of(node.text, node.table) for node in self._leaves()]
+
+    def _leaves(self):
+        return [node for node in self.tree.nodes() if node.operator == "table"]
+
+    def __str__(self):
+        tables = "".join(f"{node.text}: {_shown(node.table.names, node.table.rows)}\n" for node in self._leaves())
+        return f"seed {self.seed}\n{tables}{self.definitions}{self.query}"
+
+    def disagreement(self, relation):
+        """Runs the query's `relation`, and says how its outcome is wrong, if it is."""
+        expected = self.tree.table
+        try:
+            result = relation.run()
+        except QueryExecutionError as error:
+            overflowed = self.tree.digits.may_overflow and "38" in str(error)
+            return None if expected is None or overflowed else f"unexpected error: {error}"
+        names = list(result.schema.names)
+        rows = [dict(zip(names, map(exact, row), strict=True)) for row in result.rows]
+        if expected is None:
+            # Under σ the row that fails might be dropped for another reason first. What π computes is delivered.
+            return f"no error, but {_shown(names, rows)}" if self.tree.operator == "π" else None
+        if not expected.open and names != expected.names:
+            return f"columns {names}, expected {expected.names}"
+        if not _same_rows(rows, expected, list(dict.fromkeys(expected.names + names))):
+            return f"got      {_shown(names, rows)}\nexpected {_shown(expected.names, expected.rows)}"
+        return None
+
+    def shrunk(self, fails):
+        """The smallest subtree, over the fewest rows, for which `fails(case)` still holds."""
+        case = next((part for node in self.tree.nodes() if fails(part := Case(self.seed, node))), self)
+        for index in range(len(case._leaves())):
+            for position in reversed(range(len(case._leaves()[index].table.rows))):
+                leaf = case._leaves()[index]
+                fewer = leaf.table.with_rows(leaf.table.rows[:position] + leaf.table.rows[position + 1 :])
+                with suppress(RunError, UndeterminedError):
+                    smaller = Case(self.seed, case.tree.replaced(leaf, fewer))
+                    case = smaller if fails(smaller) else case
+        return case
+
+
+def _same_rows(rows, expected, names):
+    floats = [value for row in expected.rows for value in row.values() if isinstance(value, float)]
+
+    def nearest(value):
+        close = (known for known in floats if math.isclose(known, value, rel_tol=1e-12))
+        return next(close, value) if isinstance(value, float) else value
+
+    def bag(some):
+        return Counter(key_of({name: nearest(value) for name, value in row.items()}, names) for row in some)
+
+    remaining = iter(rows)
+    return len(rows) == len(expected.rows) and all(
+        bag(tied) == bag(next(remaining) for _ in tied) for tied in ties(expected.rows)
+    )
+
+
+def _shown(names, rows):
+    def cell(value):
+        return repr(value) if isinstance(value, str | float) else display(value)
+
+    return f"({listed(names)}) " + " ".join(f"({listed(cell(row.get(name)) for name in names)})" for row in rows)

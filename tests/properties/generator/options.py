@@ -1,0 +1,38 @@
+"""What a generated case may contain."""
+
+from dataclasses import dataclass
+
+from tests.properties.reference.functions import EXACT, FLOATING
+from tests.properties.reference.values import ANY, ARRAY, SCALARS, STRUCT
+
+SQL_OPERATORS = frozenset(
+    {"σ", "π", "ρ", "δ", "τ", "λ", "γ", "∀", "view"}
+    | {"×", "⨝", "⟕", "⟖", "⟗", "⋉", "▷", "USEMI", "⋈", "∘", "÷", "∪", "⊎", "⊔", "∩", "−", "∆"}
+)
+OPERATORS = SQL_OPERATORS | frozenset(
+    {"μ", "LATERAL", "ASOF", "IJOIN", "UNIT", "SAMPLE"}
+    | {"WINDOW", "ROLLING", "TOP", "SESSIONIZE", "DOWNSAMPLE", "PIVOT", "UNPIVOT"}
+)
+AGGREGATES = frozenset({"COUNT", "SUM", "AVG", "MIN", "MAX", "COLLECT", "ARGMAX", "ARGMIN"})
+FUNCTIONS = frozenset({*EXACT, *FLOATING, *AGGREGATES, "IIf", "Nz", "Coalesce", "+", "-", "*", "/", "LIKE", "∈"})
+TYPES = frozenset({*SCALARS, ANY, ARRAY, STRUCT})
+
+
+@dataclass(frozen=True)
+class Options:
+    # σ and π also serve as glue, whether listed or not.
+    operators: frozenset[str] = OPERATORS
+    # Scalar functions, aggregates, arithmetic, LIKE and ∈.
+    functions: frozenset[str] = FUNCTIONS
+    # Of stored columns (the scalar ones) and of expressions. NUMBER is always used.
+    types: frozenset[str] = TYPES
+    # False for tables in a database: the answer then does not depend on the order of their rows.
+    ordered: bool = True
+    # Whether there may be a schema-on-read table.
+    documents: bool = True
+    # Whether a query may end in a run error.
+    errors: bool = True
+    # Whether there may be numbers of more than 15 digits.
+    long_numbers: bool = True
+    # Roughly the most operators in a query.
+    size: int = 6
