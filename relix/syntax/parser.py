@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import cast
 
 from relix.algebra.relations import AggregateItem, Item, Rel, SortKey
@@ -13,29 +14,37 @@ from relix.syntax.machine import Machine
 from relix.syntax.tokens import Token, tokenize
 
 
+@dataclass(frozen=True)
+class Unreadable:
+    """A statement that does not parse, and the name that it seems to declare."""
+
+    error: ParseError
+    name: str | None = None
+
+
 def parse_script(text: str, file: str | None = None) -> tuple[Statement, ...]:
     """A script's statements. `file` is what errors call it."""
     statements = []
     for each in read_statements(text, file):
-        if isinstance(each, ParseError):
-            raise each
+        if isinstance(each, Unreadable):
+            raise each.error
         statements.append(each)
     return tuple(statements)
 
 
-def read_statements(text: str, file: str | None = None) -> Iterator[Statement | ParseError]:
+def read_statements(text: str, file: str | None = None) -> Iterator[Statement | Unreadable]:
     """Each statement of a script, or what is wrong with it. After a fault, reading goes on behind the next `;`."""
     earlier: set[type] = set()
     for tokens in _split(tokenize(text, file, script=True)):
         try:
             statement: Statement = Machine(tokens, "statement").run()
         except ParseError as error:
-            yield error
+            yield Unreadable(error, _declared_name(tokens))
             continue
         if isinstance(statement, Namespace) and earlier:
-            yield ParseError("namespace must be the script's first statement", statement.span)
+            yield Unreadable(ParseError("namespace must be the script's first statement", statement.span))
         elif isinstance(statement, Env) and earlier - {Namespace}:
-            yield ParseError("env must come once, before every statement but namespace", statement.span)
+            yield Unreadable(ParseError("env must come once, before every statement but namespace", statement.span))
         else:
             yield statement
         earlier.add(type(statement))
@@ -49,6 +58,11 @@ def _split(tokens: list[Token]) -> Iterator[list[Token]]:
             start = index + 1
     if start < len(tokens) - 1:
         yield tokens[start:]
+
+
+def _declared_name(tokens: list[Token]) -> str | None:
+    openers = ("PRIVATE", "SOURCE", "CONNECTION", "DEF")
+    return next(token.value for token in tokens if token.keyword not in openers) or None
 
 
 def parse_relation(text: str) -> Rel:

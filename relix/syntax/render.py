@@ -10,18 +10,20 @@ from relix.syntax.render_scalars import Piece, Style, scalar_pieces
 from relix.syntax.render_statements import statement_pieces
 from relix.syntax.tokens import MAX_NESTING, tokenize
 
+_CANONICAL = Style(ascii=False, lean=False)
+
 
 def render(node: Node, ascii: bool = False) -> str:
     """The text of a relation, a scalar, an item, a sort key, an aggregate or a statement."""
-    text = _written(node, Style(ascii, lean=False))
+    text = render_pieces(node, Style(ascii, lean=False))
     if sum(map(text.count, "([{")) >= MAX_NESTING:
         tokens = tokenize(text, None, script=isinstance(node, Statement))
         if any(token.kind == "fault" for token in tokens):
-            return _written(node, Style(ascii, lean=True))
+            return render_pieces(node, Style(ascii, lean=True))
     return text
 
 
-def _written(root: Node, style: Style) -> str:
+def render_pieces(root: Piece, style: Style = _CANONICAL) -> str:
     written: list[str] = []
     pending: list[Piece] = [root]
     while pending:

@@ -1,0 +1,63 @@
+"""Sets what each name in a tree stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol, TypeVar
+
+from relix.algebra.analytics import IntervalJoin
+from relix.algebra.node import Node, postorder, transform
+from relix.algebra.relations import Lateral, Name, TableCall
+from relix.algebra.scalars import Argument, Call, Ref
+from relix.algebra.symbols import Function, RelationSymbol, ScalarDef, TableDef
+from relix.errors import AnalysisError
+
+N = TypeVar("N", bound=Node)
+Use = Name | Call | TableCall | Lateral
+
+
+class Names(Protocol):
+    """What names mean in one place. Both methods raise an AnalysisError for an unknown one."""
+
+    def relation(self, name: Name) -> RelationSymbol: ...
+
+    def function(self, call: Call | TableCall | Lateral) -> Function | ScalarDef | TableDef: ...
+
+
+def _unchecked_parts(node: Node) -> Sequence[Node]:
+    # A relation that has its heading is bound throughout. An interval's ends are columns, whatever they are called.
+    parts = node.inputs if isinstance(node, IntervalJoin) else node.children
+    return [part for part in parts if "_heading" not in part.__dict__]
+
+
+def _is_unbound(node: Node) -> bool:
+    if isinstance(node, Name):
+        return node.symbol is None
+    return isinstance(node, Call | TableCall | Lateral) and node.function is None
+
+
+def unbound_uses(tree: Node) -> Iterator[Use]:
+    return filter(_is_unbound, postorder(tree, _unchecked_parts))  # type: ignore[arg-type]
+
+
+def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None) -> N:
+    """`tree` with its names bound. `arguments` are the parameters of the def whose body it is, in lower case."""
+
+    def step(node: Node) -> Node:
+        if arguments and isinstance(node, Ref) and len(node.parts) == 1 and node.parts[0].lower() in arguments:
+            return arguments[node.parts[0].lower()].replace(span=node.span)
+        return bound_use(node, names) if _is_unbound(node) else node  # type: ignore[arg-type]
+
+    return transform(tree, step, _unchecked_parts)
+
+
+def bound_use(use: Use, names: Names) -> Node:
+    if isinstance(use, Name):
+        return use.replace(symbol=names.relation(use))
+    function = names.function(use)
+    if isinstance(use, Call) and isinstance(function, TableDef):
+        hint = "call it where a relation goes, or after LATERAL"
+        raise AnalysisError(f"{function.name} is a table function, so it gives no value", use.span, hint)
+    if not isinstance(use, Call) and not isinstance(function, TableDef):
+        raise AnalysisError(f"{function.name} is not a table function: it gives a value", use.span)
+    return use.replace(function=function)

@@ -1,0 +1,52 @@
+"""Finds all the faults of a bound tree that do not follow from one another."""
+
+from __future__ import annotations
+
+from relix.algebra.node import postorder
+from relix.algebra.relations import Aggregate, Project, Rel, Select, Sort, inputs_of
+from relix.algebra.scalars import Scalar, conjuncts
+from relix.analysis.headings import heading_of
+from relix.analysis.scalar_types import type_of
+from relix.errors import AnalysisError
+
+
+def faults(tree: Rel) -> list[AnalysisError]:
+    try:
+        heading_of(tree)
+    except AnalysisError:
+        return _all_faults(tree)
+    return []
+
+
+def _all_faults(tree: Rel) -> list[AnalysisError]:
+    found: list[AnalysisError] = []
+    # For each node whose heading is known, a sound one with that heading.
+    sound: dict[int, Rel] = {}
+    for written in postorder(tree, inputs_of):
+        if any(id(each) not in sound for each in written.inputs):
+            continue
+        relation = written.with_inputs([sound[id(each)] for each in written.inputs])
+        try:
+            heading_of(relation)
+            sound[id(written)] = relation
+        except AnalysisError as error:
+            found += _clause_faults(relation) or [error]
+            if isinstance(relation, Select | Sort):
+                sound[id(written)] = relation.input
+    return found
+
+
+def _clause_faults(relation: Rel) -> list[AnalysisError]:
+    """The faults of each item, key or conjunct by itself."""
+    if not isinstance(relation, Select | Project | Sort | Aggregate):
+        return []
+    parts = relation.children[1:]
+    scalars = conjuncts(relation.where) if isinstance(relation, Select) else [s for p in parts for s in p.children]
+    found = []
+    for scalar in scalars:
+        assert isinstance(scalar, Scalar)
+        try:
+            type_of(scalar, heading_of(relation.input))
+        except AnalysisError as error:
+            found.append(error)
+    return found

@@ -1,0 +1,135 @@
+"""What a session has declared, and what the names in a script mean given that."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn, cast
+
+from relix.algebra.analytics import WINDOW_FUNCTIONS
+from relix.algebra.relations import Lateral, Name, TableCall
+from relix.algebra.scalars import Call
+from relix.algebra.statements import Relate, Statement
+from relix.algebra.symbols import Connection, ConnectionTable, Function, RelationSymbol, ScalarDef, Symbol, TableDef
+from relix.analysis.binder import Names, Use
+from relix.analysis.directory import Directory, Entry, Key, Scope
+from relix.analysis.imports import Exports
+from relix.analysis.sources import Catalog, located
+from relix.errors import AnalysisError, Span, did_you_mean
+from relix.syntax.words import AGGREGATES
+
+# The first part of `relix.plan` and the like.
+SYSTEM = "relix"
+
+Described = dict[tuple[Connection, str], ConnectionTable]
+
+
+@dataclass
+class Environment:
+    """Filled while one script is analysed, and never changed after that."""
+
+    directory: Directory = field(default_factory=Directory)
+    symbols: dict[Entry, Symbol] = field(default_factory=dict)
+    # The entries that looked each name up, and so must be bound again when it is declared anew.
+    users: dict[Key, frozenset[Entry]] = field(default_factory=dict)
+    described: Described = field(default_factory=dict)
+    files: dict[Path, Exports] = field(default_factory=dict)
+    relationships: list[tuple[Relate, Scope]] = field(default_factory=list)
+    # Those given to the session itself, without its queries.
+    statements: list[Statement] = field(default_factory=list)
+
+    def copy(self) -> Environment:
+        return Environment(**{name: part.copy() for name, part in vars(self).items()})
+
+
+class UnknownName(AnalysisError):
+    """Nothing is declared under `name`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class ScopedNames:
+    """The meaning of names in `scope`. Tables that the catalog describes are noted in `described`."""
+
+    environment: Environment
+    scope: Scope
+    builtins: Mapping[str, Function]
+    system: Names
+    catalog: Catalog
+    described: Described
+
+    def entry(self, use: Use) -> Entry | None:
+        """The declaration that `use` needs: none for a built-in function or for `relix.*`."""
+        parts, directory = use.parts, self.environment.directory
+        if len(parts) > 1 and parts[0].lower() == SYSTEM:
+            return None
+        if isinstance(use, Name):
+            found = directory.find("relation", parts, self.scope, use.span)
+            if found or len(parts) == 1:
+                return found[0] if found else self._unknown("relation", parts, use.span)
+            if found := directory.find("connection", parts[:1], self.scope, use.span):
+                return found[0]
+            in_namespace = any(each.scope.namespace.lower() == parts[0].lower() for each in directory)
+            return self._unknown(*(("relation", parts) if in_namespace else ("connection", parts[:1])), use.span)
+        overloads = directory.find("function", parts, self.scope, use.span)
+        if not overloads:
+            return None if ".".join(parts).lower() in self.builtins else self._unknown("function", parts, use.span)
+        if fitting := [each for each in overloads if each.arity == len(use.arguments)]:
+            return fitting[0]
+        counts = " or ".join(map(str, sorted({each.arity or 0 for each in overloads})))
+        takes = f"{overloads[0].declaration.name} takes {counts} argument{'s' * (counts != '1')}"
+        raise AnalysisError(f"{takes}, not {len(use.arguments)}", use.span)
+
+    def connection_entry(self, name: str, span: Span | None) -> Entry:
+        found = self.environment.directory.find("connection", (name,), self.scope, span)
+        return found[0] if found else self._unknown("connection", (name,), span)
+
+    def relation(self, name: Name) -> RelationSymbol:
+        entry = self.entry(name)
+        if entry is None:
+            return self.system.relation(name)
+        symbol = self.environment.symbols[entry]
+        if not isinstance(symbol, Connection):
+            return cast(RelationSymbol, symbol)
+        table = ".".join(name.parts[1:])
+        if known := self.environment.described.get((symbol, table)):
+            return known
+        with located(name.span):
+            heading, statistics = self.catalog.describe(symbol, table)
+        found = ConnectionTable(f"{symbol.name}.{table}", heading, symbol, table, False, statistics=statistics)
+        self.described[symbol, table] = found
+        return found
+
+    def function(self, call: Call | TableCall | Lateral) -> Function | ScalarDef | TableDef:
+        if entry := self.entry(call):
+            return cast("ScalarDef | TableDef", self.environment.symbols[entry])
+        return self.builtins.get(".".join(call.parts).lower()) or self.system.function(call)
+
+    def _unknown(self, kind: str, parts: tuple[str, ...], span: Span | None) -> NoReturn:
+        directory, name = self.environment.directory, parts[-1]
+        if hidden := directory.hidden(kind, name, self.scope):
+            home = hidden.scope.file.name if hidden.scope.file else "the session's own text"
+            raise AnalysisError(f"the {kind} '{hidden.declaration.name}' is private to {home}", span)
+        known = directory.names(kind, self.scope)
+        if kind == "function":
+            known += [each.name for each in self.builtins.values()]
+            if name.upper() in AGGREGATES:
+                hint = "compute it in a γ, then use its column in a π or σ above"
+                raise AnalysisError(f"the aggregate {name.upper()} can only be a whole item of γ", span, hint)
+            if name.upper() in WINDOW_FUNCTIONS:
+                raise AnalysisError(f"{name.upper()} can only follow WINDOW", span)
+        hint = did_you_mean(name, known)
+        for other in ("relation", "function", "connection"):
+            if other != kind and name.lower() in map(str.lower, directory.names(other, self.scope)):
+                hint = f"'{name}' is a {other}"
+        error = UnknownName(f"unknown {kind} '{'.'.join(parts)}'", span, hint)
+        error.name = name
+        raise error
+
+
+def keys_of(use: Use) -> list[Key]:
+    """The names whose declaration could change what `use` means."""
+    own = ("relation" if isinstance(use, Name) else "function", use.parts[-1].lower())
+    return [own, ("connection", use.parts[0].lower())] if len(use.parts) > 1 else [own]

@@ -1,0 +1,37 @@
+"""The symbols of `def` declarations."""
+
+from __future__ import annotations
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import postorder
+from relix.algebra.relations import Rel
+from relix.algebra.scalars import Argument, Ref
+from relix.algebra.statements import FunctionDeclaration
+from relix.algebra.symbols import ScalarDef, TableDef
+from relix.algebra.types import ANY
+from relix.analysis.binder import Names, bound
+from relix.analysis.directory import Scope
+from relix.analysis.scalar_types import first_repeated, type_of
+from relix.errors import AnalysisError, did_you_mean
+
+
+def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Names) -> ScalarDef | TableDef:
+    name, returns = declaration.name, declaration.returns
+    listed = [each.name for each in declaration.parameters]
+    if repeated := first_repeated(listed):
+        raise AnalysisError(f"{name} has two parameters called '{repeated}'", declaration.span)
+    owner = f"{scope.file if declaration.private else scope.namespace}.{name}/{len(listed)}"
+    parameters = tuple(Argument(each.name, each.type, owner) for each in declaration.parameters)
+    body = bound(declaration.body, names, {each.name.lower(): each for each in parameters})
+    if isinstance(body, Rel):
+        return TableDef(name, parameters, body)
+    assert returns is not None
+    for node in postorder(body):
+        if isinstance(node, Ref):
+            written = ".".join(node.parts)
+            hint = did_you_mean(written, listed) or "a def sees no columns: pass it as an argument"
+            raise AnalysisError(f"{name} has no parameter '{written}'", node.span, hint)
+    given = type_of(body, Heading())
+    if ANY not in (given, returns) and given != returns:
+        raise AnalysisError(f"{name} is declared to give a {returns}, but its body is a {given}", body.span)
+    return ScalarDef(name, parameters, returns, body)

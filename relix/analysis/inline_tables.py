@@ -1,0 +1,68 @@
+"""Gives the cells of an inline table their types, and counts them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.statements import Field, TableDeclaration
+from relix.algebra.symbols import InlineTable, Statistics
+from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, TIMESTAMP, ScalarType
+from relix.algebra.values import Value, read_temporal
+from relix.analysis.sources import declared_heading
+from relix.errors import AnalysisError, did_you_mean
+
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
+_NULLS = ("", "⊥", "null")
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def inline_table(table: TableDeclaration) -> InlineTable:
+    declared = _declared_fields(table)
+    columns, values = [], []
+    for position, name in enumerate(table.header):
+        cells = [None if row[position].lower() in _NULLS else row[position] for row in table.rows]
+        numeric = all(cell is None or _NUMBER.fullmatch(cell) for cell in cells)
+        field = declared.get(name.lower()) or Field(name, NUMBER if numeric else STRING)
+        columns.append(Column(name, field.type))
+        values.append([_value(cell, field, row) for row, cell in enumerate(cells, 1)])
+    rows = tuple(zip(*values, strict=True))
+    return InlineTable(table.name, Heading(tuple(columns)), rows, statistics=_statistics(table.header, values))
+
+
+def _declared_fields(table: TableDeclaration) -> dict[str, Field]:
+    if table.schema is None:
+        return {}
+    declared_heading(table)
+    for field in table.schema:
+        if field.name.lower() not in map(str.lower, table.header):
+            hint = did_you_mean(field.name, table.header)
+            raise AnalysisError(f"the header of {table.name} has no column '{field.name}'", field.span, hint)
+        if field.type is ANY or not isinstance(field.type, ScalarType):
+            raise AnalysisError(f"a column of an inline table cannot be declared {field.type}", field.span)
+    return {field.name.lower(): field for field in table.schema}
+
+
+def _value(cell: str | None, field: Field, row: int) -> Value:
+    if cell is None or field.type is STRING:
+        return cell
+    if field.type is NUMBER and _NUMBER.fullmatch(cell):
+        return Decimal(cell)
+    if field.type is BOOLEAN and cell.lower() in _BOOLEANS:
+        return _BOOLEANS[cell.lower()]
+    hint = None
+    if isinstance(field.type, ScalarType) and field.type not in (NUMBER, BOOLEAN):
+        try:
+            return read_temporal(field.type, cell.replace(" ", "T", 1) if field.type is TIMESTAMP else cell)
+        except ValueError as reason:
+            hint = str(reason)
+    raise AnalysisError(f"'{cell}' in row {row} of column '{field.name}' is not a {field.type}", field.span, hint)
+
+
+def _statistics(names: Sequence[str], columns: Sequence[Sequence[Value]]) -> Statistics:
+    count = len(columns[0])
+    distinct = {name: len(set(values) - {None}) for name, values in zip(names, columns, strict=True)}
+    nulls = {name: values.count(None) for name, values in zip(names, columns, strict=True)}
+    return Statistics(count, tuple((name,) for name in names if count and distinct[name] == count), distinct, nulls)

@@ -1,0 +1,138 @@
+"""How a logical node is shown in `relix.plan`, the IR report and `render_json()`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from relix.algebra import analytics as a
+from relix.algebra import relations as r
+from relix.algebra.relations import JoinKind, Rel, SetKind
+from relix.algebra.symbols import InlineTable, ScalarDef, Symbol, SystemTable, TableDef, View
+from relix.syntax.render import render, render_pieces
+from relix.syntax.render_relations import JOINS_BY_NAME, analytic_clause, counts, names_text, per_clause
+
+# By the kind of a join or set operation, else by the node's class. The others go by their class's name.
+_OPS: dict[object, str] = {
+    r.Name: "Relation",
+    r.TableCall: "RelationFunction",
+    r.Truth: "TruthRelation",
+    r.Select: "Selection",
+    r.Project: "Projection",
+    r.Aggregate: "Aggregation",
+    r.ForAll: "Universal",
+    r.Compose: "Composition",
+    r.Divide: "Division",
+    r.Lateral: "LateralJoin",
+    a.Top: "TopK",
+    a.Rolling: "Window",
+    JoinKind.PRODUCT: "Product",
+    JoinKind.INNER: "ThetaJoin",
+    JoinKind.LEFT_OUTER: "LeftOuterJoin",
+    JoinKind.RIGHT_OUTER: "RightOuterJoin",
+    JoinKind.FULL_OUTER: "FullOuterJoin",
+    JoinKind.SEMI: "SemiJoin",
+    JoinKind.ANTI: "AntiJoin",
+    JoinKind.UNIVERSAL_SEMI: "PairwiseUniversal",
+    SetKind.UNION: "Union",
+    SetKind.UNION_ALL: "UnionAll",
+    SetKind.OUTER_UNION: "OuterUnion",
+    SetKind.INTERSECT: "Intersection",
+    SetKind.DIFFERENCE: "Difference",
+    SetKind.SYMMETRIC_DIFFERENCE: "SymmetricDifference",
+}
+
+_MATERIALIZATIONS: dict[object, str] = {
+    r.Sort: "sort",
+    **dict.fromkeys(SetKind, "set"),
+    **dict.fromkeys((r.Aggregate, r.ForAll, r.Divide, SetKind.UNION_ALL, JoinKind.FULL_OUTER), "bag"),
+    **dict.fromkeys((a.Top, a.ReservoirSample, a.Window, a.Rolling, a.Sessionize, a.Downsample, a.Pivot), "bag"),
+}
+
+_KINDS: dict[type, str] = {InlineTable: "INL", View: "QR", SystemTable: "SYS", ScalarDef: "FN", TableDef: "TVF"}
+
+
+def _operator(relation: Rel) -> object:
+    return relation.kind if isinstance(relation, r.Join | r.SetOperation) else type(relation)
+
+
+def op_of(relation: Rel) -> str:
+    return _OPS.get(_operator(relation), type(relation).__name__)
+
+
+def materialization_of(relation: Rel) -> str:
+    """stream, bag, set or sort: a fixed label of the operator, whatever the engine does."""
+    return _MATERIALIZATIONS.get(_operator(relation), "stream")
+
+
+def kind_of(symbol: Symbol | None) -> str:
+    return "?" if symbol is None else _KINDS.get(type(symbol), "SRC")
+
+
+def relation_name(name: r.Name) -> str:
+    """As declared, or else as written."""
+    return name.symbol.name if name.symbol else ".".join(name.parts)
+
+
+def written_inputs(relation: Rel) -> tuple[Rel, ...]:
+    """A node's inputs as the text has them, where a chain of unions is nested pairs."""
+    if isinstance(relation, r.SetOperation) and len(relation.operands) > 2:
+        return r.SetOperation(relation.kind, relation.operands[:-1]), relation.operands[-1]
+    return relation.inputs
+
+
+def label_of(relation: Rel) -> str:
+    match relation:
+        case r.Name(symbol=symbol):
+            return f"{relation_name(relation)} [{kind_of(symbol)}]"
+        case r.TableCall():
+            return render(relation)
+        case r.Truth():
+            return f"{render(relation)} [LIT]"
+        case r.Lateral(parts=parts, arguments=arguments):
+            return f"LATERAL {render(r.TableCall(parts, arguments))}"
+        case r.Join(kind=kind, condition=condition):
+            return f"{kind.value} {render(condition)}" if condition else kind.value
+        case a.AsOfJoin(condition=condition):
+            return f"ASOF {render(condition)}"
+        case a.IntervalJoin():
+            ls, le, rs, re = map(render, relation.children[2:])
+            return f"IJOIN {relation.relation} ({ls}, {le} ; {rs}, {re})"
+        case r.Binary():
+            return JOINS_BY_NAME[type(relation)]
+        case r.SetOperation(kind):
+            return kind.value
+    return _unary_label(relation)
+
+
+def _unary_label(relation: Rel) -> str:
+    match relation:
+        case r.Select(where=where):
+            return f"σ {render(where)}"
+        case r.Project(items=items):
+            return f"π {_items(items)}"
+        case r.Distinct():
+            return "δ"
+        case r.Rename(name=name, columns=columns, pairs=pairs):
+            inside = ", ".join([f"{old}→{new}" for old, new in pairs] or columns)
+            return f"ρ {name or ''}" + (f"({inside})" if inside else "")
+        case r.Aggregate(keys=keys, aggregates=aggregates):
+            return " ".join(filter(None, ["γ", keys and f"[{_items(keys)}]", _items(aggregates)]))
+        case r.Sort(keys=order):
+            return f"τ {_order(order)}"
+        case r.Limit(count=count, offset=offset):
+            return f"λ {counts(count, offset, ',')}"
+        case a.Top(count=count, offset=offset, order=order):
+            return f"TOP {counts(count, offset)} {_order(order)}{per_clause(relation.per)}"
+        case r.Unnest(column=column, outer=outer, ordinality=ordinality):
+            return f"μ {column}{' OUTER' * outer}" + (f" WITH ORDINALITY {ordinality}" if ordinality else "")
+        case r.ForAll(keys=names, where=where):
+            return f"∀ {names_text(names)}{' ' * bool(names)}: {render(where)}"
+    return render_pieces(analytic_clause(relation, _order(getattr(relation, "order", ()))))
+
+
+def _items(items: Iterable[r.Item | r.AggregateItem]) -> str:
+    return ", ".join(render(item.replace(alias=None)) + (f"→{item.alias}" if item.alias else "") for item in items)
+
+
+def _order(keys: Iterable[r.SortKey]) -> str:
+    return ", ".join(render(r.SortKey(key.value)) + ("↓" if key.descending else "↑") for key in keys)

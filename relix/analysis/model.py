@@ -1,0 +1,126 @@
+"""The frozen analysis of everything that a session has declared."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from relix.algebra.events import Event
+from relix.algebra.relations import Rel
+from relix.algebra.statements import ConnectionDeclaration, Declaration, Env, Namespace, SourceDeclaration, Statement
+from relix.algebra.symbols import ConnectionTable, Function
+from relix.analysis.binder import N, bound
+from relix.analysis.diagnostics import Diagnostic, diagnostic, doubts
+from relix.analysis.directory import Scope
+from relix.analysis.environment import Described, Environment, ScopedNames
+from relix.analysis.headings import heading_of
+from relix.analysis.imports import Report
+from relix.analysis.ir_report import ir_report
+from relix.analysis.parameters import demands_of
+from relix.analysis.script import ScriptAnalysis
+from relix.analysis.sources import Catalog
+from relix.analysis.system_names import SystemNames
+from relix.analysis.system_rows import Subject
+from relix.errors import RelixError, ScriptError
+from relix.syntax.parser import Unreadable, read_statements
+from relix.syntax.render import render
+from relix.syntax.secrets import with_placeholders
+
+__all__ = ["Catalog", "Diagnostic", "Model"]
+
+
+class Model:
+    """Declarations with their names bound and their types checked. Adding to one gives another.
+
+    `functions` are the built-in ones, by their names in lower case. `last_events` feeds `relix.events`.
+    `placements` gives, for the nodes of a view's body that would be pushed, the name of their connection.
+    """
+
+    def __init__(
+        self,
+        functions: Mapping[str, Function],
+        catalog: Catalog,
+        last_events: Callable[[], Sequence[Event]],
+        placements: Callable[[Rel], Mapping[Rel, str]],
+    ) -> None:
+        self._catalog = catalog
+        self._system = SystemNames(Subject(Environment(), functions, last_events, placements))
+        # The tables that `bind` has met, for `connection_tables` alone. Later models share it.
+        self._met: Described = {}
+
+    @property
+    def _environment(self) -> Environment:
+        return self._system.subject.environment
+
+    def extended(self, statements: Sequence[Statement], base_dir: Path) -> tuple[Model, list[tuple[str, Rel]]]:
+        """This model with a script added, and the label and checked tree of each of its queries."""
+        return self._with(statements, base_dir, _raise)
+
+    def bind(self, node: N) -> N:
+        """Binds whatever is unbound in a relation or a scalar. A relation is checked too."""
+        tree = bound(node, self._names(Scope(), self._met))
+        if isinstance(tree, Rel):
+            heading_of(tree)
+            demands_of(tree)
+        return tree
+
+    def validate(self, text: str, base_dir: Path) -> list[Diagnostic]:
+        """All that is wrong or doubtful in a script, in the order of its text."""
+        errors: list[ScriptError] = []
+        statements = list(read_statements(text))
+        try:
+            self._with(statements, base_dir, errors.append)
+        except RelixError as error:
+            errors.append(ScriptError(str(error)))
+        found = [diagnostic("error", error) for error in errors]
+        found += [diagnostic("warning", d) for each in statements if isinstance(each, Statement) for d in doubts(each)]
+        return sorted(dict.fromkeys(found), key=lambda each: (each.file or "", each.line or 0, each.column or 0))
+
+    def statements(self) -> tuple[Statement, ...]:
+        """What was given, in order, without the queries and without declarations that were replaced since."""
+        in_force = {id(entry.declaration) for entry in self._environment.directory}
+        given = self._environment.statements
+        kept = [each for each in given if id(each) in in_force or not isinstance(each, Declaration)]
+        return tuple(dict.fromkeys(kept))
+
+    def definitions(self) -> str:
+        """The statements as one script. A password that was written out becomes a `${NAME}` placeholder."""
+        statements = self.statements()
+        # A script has one namespace and one env at most, at its start.
+        opening = [next((each for each in statements if isinstance(each, kind)), None) for kind in (Namespace, Env)]
+        rest = [_without_passwords(each) for each in statements if not isinstance(each, Namespace | Env)]
+        return "".join(f"{render(each)}\n" for each in (*opening, *rest) if each)
+
+    def ir(self, names: Iterable[str] | None = None, queries: Sequence[tuple[str, Rel]] = ()) -> str:
+        """The IR report, of all symbols or only the relations in `names`. `queries` are as `extended` gives them."""
+        return ir_report(self._system, None if names is None else [names] if isinstance(names, str) else names, queries)
+
+    def connection_tables(self) -> list[ConnectionTable]:
+        """Every table of a connection that a declaration, a query or a bound relation has named."""
+        environment = self._environment
+        bindings = [each for each in environment.symbols.values() if isinstance(each, ConnectionTable)]
+        return [*bindings, *(self._met | environment.described).values()]
+
+    def _with(
+        self, statements: Sequence[Statement | Unreadable], base_dir: Path, report: Report
+    ) -> tuple[Model, list[tuple[str, Rel]]]:
+        model, environment = copy.copy(self), self._environment.copy()
+        model._system = SystemNames(self._system.subject.about(environment))
+        analysis = ScriptAnalysis(environment, lambda scope: model._names(scope, environment.described), report)
+        return model, analysis.run(statements, base_dir)
+
+    def _names(self, scope: Scope, described: Described) -> ScopedNames:
+        functions = self._system.subject.functions
+        return ScopedNames(self._environment, scope, functions, self._system, self._catalog, described)
+
+
+def _raise(error: ScriptError) -> NoReturn:
+    raise error
+
+
+def _without_passwords(statement: Statement) -> Statement:
+    if isinstance(statement, ConnectionDeclaration | SourceDeclaration):
+        return statement.replace(options=with_placeholders(statement.name, statement.options))
+    return statement

@@ -1,0 +1,126 @@
+"""`$name` parameters: finding them, keeping their types in agreement, and giving them values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, derived, postorder
+from relix.algebra.relations import Lateral, Name, Rel, TableCall
+from relix.algebra.scalars import Call, Compare, In, Like, Parameter, Scalar
+from relix.algebra.symbols import ScalarDef, TableDef, View
+from relix.algebra.types import ANY, STRING, Type
+from relix.analysis.headings import heading_of
+from relix.analysis.naming import side_by_side
+from relix.analysis.properties import parts_and_bodies
+from relix.analysis.scalar_types import type_of
+from relix.errors import AnalysisError, did_you_mean
+
+
+def _has_parameters(root: Node) -> bool:
+    def judge(node: Node) -> bool:
+        return isinstance(node, Parameter) or any(map(_has_parameters, parts_and_bodies(node)))
+
+    return derived(root, "_has_parameters", judge, parts_and_bodies)
+
+
+def _towards_parameters(node: Node) -> list[Node]:
+    return [part for part in parts_and_bodies(node) if _has_parameters(part)]
+
+
+def _parameters(tree: Node) -> list[Parameter]:
+    return [node for node in postorder(tree, _towards_parameters) if isinstance(node, Parameter)]
+
+
+def unbound_parameters(tree: Rel) -> list[Parameter]:
+    """The first mention of each parameter that has no value, in the views and defs that the tree reaches too."""
+    first: dict[str, Parameter] = {}
+    for parameter in _parameters(tree):
+        if parameter.value is None:
+            first.setdefault(parameter.name.lower(), parameter)
+    return list(first.values())
+
+
+def bind_parameters(tree: Rel, values: Mapping[str, Scalar]) -> Rel:
+    """`tree` with values for its parameters, checked again. The views and defs that hold one are rebuilt."""
+    if not values:
+        return tree
+    known = {parameter.name.lower(): parameter.name for parameter in _parameters(tree)}
+    for name in values:
+        if name.lower() not in known:
+            hint = did_you_mean(name, known.values()) or (known and "it has $" + ", $".join(known.values()))
+            raise AnalysisError(f"the relation has no parameter ${name}", hint=hint or None)
+    given = {name.lower(): value for name, value in values.items()}
+    new: dict[int, Any] = {}
+    for old in postorder(tree, _towards_parameters):
+        node: Node = old.map_children(lambda child: new.get(id(child), child))
+        if isinstance(node, Parameter) and node.name.lower() in given:
+            node = node.replace(value=given[node.name.lower()])
+        elif isinstance(node, Name) and isinstance(node.symbol, View):
+            node = node.replace(symbol=_rebuilt(node.symbol, new))
+        elif isinstance(node, Call | TableCall | Lateral) and isinstance(node.function, ScalarDef | TableDef):
+            node = node.replace(function=_rebuilt(node.function, new))
+        new[id(old)] = node
+    bound: Rel = new[id(tree)]
+    heading_of(bound)
+    return bound
+
+
+def _rebuilt(symbol: View | ScalarDef | TableDef, new: dict[int, Any]) -> Any:
+    if id(symbol) not in new:
+        body = new.get(id(symbol.body), symbol.body)
+        new[id(symbol)] = symbol if body is symbol.body else symbol.replace(body=body)
+        if isinstance(body, Scalar):
+            type_of(body, Heading())
+    return new[id(symbol)]
+
+
+# For each parameter, by its name in lower case: the type that it takes, and the mention that says so.
+Demands = Mapping[str, tuple[Type, Parameter]]
+
+
+def demands_of(root: Node) -> Demands:
+    """What a checked tree's parameters are compared with. Two types for one parameter are an error."""
+
+    def judge(node: Node) -> Demands:
+        return agreed([*map(demands_of, _towards_parameters(node)), *_own_demands(node)])
+
+    return derived(root, "_demands", judge, _towards_parameters) if _has_parameters(root) else {}
+
+
+def agreed(several: Iterable[Demands]) -> Demands:
+    merged: dict[str, tuple[Type, Parameter]] = {}
+    for demands in several:
+        for name, (type_, mention) in demands.items():
+            first, earlier = merged.setdefault(name, (type_, mention))
+            if first != type_:
+                where = f"at {earlier.span.place}" if earlier.span else "elsewhere"
+                message = f"${mention.name} is compared with a {type_} here, but with a {first} {where}"
+                raise AnalysisError(message, mention.span)
+    return merged
+
+
+def _own_demands(node: Node) -> Iterator[Demands]:
+    """Those in an operator's own clause, or in the body of the scalar def that a call names."""
+    row, scalars = Heading(), []
+    if isinstance(node, Rel):
+        scalars = [child for child in node.children if not isinstance(child, Rel)]
+        for source in node.inputs if scalars else ():
+            row = side_by_side(row, heading_of(source))
+    elif isinstance(node, Call) and isinstance(node.function, ScalarDef):
+        scalars = [node.function.body]
+    for scalar in filter(_has_parameters, scalars):
+        for test in postorder(scalar):
+            for mention, type_ in _compared(test, row):
+                if type_ is not ANY:
+                    yield {mention.name.lower(): (type_, mention)}
+
+
+def _compared(test: Node, row: Heading) -> Iterator[tuple[Parameter, Type]]:
+    if isinstance(test, Compare | In | Like):
+        first, *others = test.children
+        for other in others:
+            for one, partner in ((first, other), (other, first)):
+                if isinstance(one, Parameter) and one.value is None and isinstance(partner, Scalar):
+                    yield one, STRING if isinstance(test, Like) else type_of(partner, row)

@@ -1,0 +1,220 @@
+"""Analyses one script on top of what is declared already."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import cast
+
+from relix.algebra import statements as st
+from relix.algebra.node import Node
+from relix.algebra.relations import Name, Rel
+from relix.algebra.symbols import Connection, Symbol, View
+from relix.analysis.binder import bound, bound_use, unbound_uses
+from relix.analysis.checks import faults
+from relix.analysis.directory import Entry, Key, Scope
+from relix.analysis.environment import SYSTEM, Environment, ScopedNames, UnknownName, keys_of
+from relix.analysis.functions import defined_function
+from relix.analysis.imports import Importer, Report
+from relix.analysis.inline_tables import inline_table
+from relix.analysis.parameters import Demands, agreed, demands_of
+from relix.analysis.relationships import check_relationship, relationships
+from relix.analysis.sources import source_table
+from relix.errors import AnalysisError
+from relix.syntax.parser import Unreadable
+
+
+class ScriptAnalysis:
+    """Adds a script to `environment`. Each fault goes to `report`, which may raise it.
+
+    If it does not, the work goes on, and whatever is built on a faulty declaration is passed over in silence.
+    """
+
+    def __init__(self, environment: Environment, names_in: Callable[[Scope], ScopedNames], report: Report) -> None:
+        self._environment = environment
+        self._names_in = names_in
+        self._report = report
+        self._importer = Importer(environment.files, report)
+        self._demands: Demands = {}
+
+    def run(self, statements: Sequence[st.Statement | Unreadable], base_dir: Path) -> list[tuple[str, Rel]]:
+        """Gives each query's label and tree."""
+        environment = self._environment
+        scripts = self._importer.scripts(statements, base_dir)
+        own = scripts[-1]
+        environment.statements += [each for each in own.statements if not isinstance(each, st.Query)]
+        added: dict[Entry, None] = {}
+        for script in scripts:
+            # Loading a file again takes the place of what it said before.
+            again = script.scope.file
+            environment.relationships[:] = [r for r in environment.relationships if not again or r[1].file != again]
+            for statement in script.statements:
+                if isinstance(statement, st.Declaration):
+                    self._declare(Entry(statement, script.scope), added)
+                elif isinstance(statement, st.Relate):
+                    environment.relationships.append((statement, script.scope))
+        self._bind_in_order([*added, *self._outdated(added)])
+        self._check_relationships()
+        queries = [each for each in own.statements if isinstance(each, st.Query)]
+        trees = [
+            (query.label or f"<expression {k}>", self._query(query, own.scope)) for k, query in enumerate(queries, 1)
+        ]
+        return [(label, tree) for label, tree in trees if tree]
+
+    def _declare(self, entry: Entry, added: dict[Entry, None]) -> None:
+        environment, declaration = self._environment, entry.declaration
+        for old in environment.directory.replaced_by(entry):
+            reloaded = old not in added and entry.scope.file and old.scope.file == entry.scope.file
+            if isinstance(declaration, st.ConnectionDeclaration) and not reloaded:
+                hint = old.declaration.span and f"the first is at {old.declaration.span.place}"
+                self._report(
+                    AnalysisError(f"there is already a connection '{declaration.name}'", declaration.span, hint)
+                )
+                return
+            added.pop(old, None)
+            environment.symbols.pop(old, None)
+        environment.directory.add(entry)
+        added[entry] = None
+
+    def _outdated(self, added: Iterable[Entry]) -> Iterator[Entry]:
+        """Unbinds the earlier entries that the new ones affect. `relix.*` changes with every script."""
+        symbols = self._environment.symbols
+        changed = [("connection", SYSTEM), *(entry.key for entry in added)]
+        while changed:
+            for user in self._environment.users.pop(changed.pop(), ()):
+                if symbols.pop(user, None):
+                    changed.append(user.key)
+                    yield user
+
+    def _bind_in_order(self, entries: Sequence[Entry]) -> None:
+        """Binds each entry after those that it needs."""
+        symbols = self._environment.symbols
+        users: dict[Key, list[Entry]] = {}
+        seen: set[Entry] = set()
+        # The entries being worked on, each with what it needs and how far we are through that.
+        trail: dict[Entry, tuple[list[tuple[Entry, Node]] | None, Iterator[tuple[Entry, Node]]]] = {}
+
+        def enter(entry: Entry) -> None:
+            seen.add(entry)
+            for key in _looked_up(entry.declaration):
+                users.setdefault(key, []).append(entry)
+            needs = self._needs(entry.declaration, entry.scope)
+            trail[entry] = needs, iter(needs or ())
+
+        for root in entries:
+            if root not in seen:
+                enter(root)
+            while trail:
+                entry = next(reversed(trail))
+                needs, remaining = trail[entry]
+                needed, use = next(remaining, (None, None))
+                if needed is None or use is None:
+                    trail.popitem()
+                    if needs is not None and all(each in symbols for each, _ in needs):
+                        self._bind(entry)
+                elif needed in trail:
+                    self._report(_cycle([*trail][[*trail].index(needed) :], use))
+                elif needed not in seen and needed not in symbols:
+                    enter(needed)
+        for key, found in users.items():
+            self._environment.users[key] = self._environment.users.get(key, frozenset()).union(found)
+
+    def _needs(self, statement: Node, scope: Scope) -> list[tuple[Entry, Node]] | None:
+        """The declarations that a statement uses, each with one place where it does; None if a name is at fault."""
+        names = self._names_in(scope)
+        needs: dict[Entry, Node] = {}
+        sound = True
+        for use in unbound_uses(statement):
+            try:
+                if entry := names.entry(use):
+                    needs.setdefault(entry, use)
+                if entry is None or entry in self._environment.symbols:
+                    bound_use(use, names)
+            except AnalysisError as error:
+                sound = self._fail(error)
+        if isinstance(statement, st.SourceDeclaration) and statement.connection:
+            try:
+                needs[names.connection_entry(statement.connection, statement.span)] = statement
+            except AnalysisError as error:
+                sound = self._fail(error)
+        return list(needs.items()) if sound else None
+
+    def _fail(self, error: AnalysisError) -> bool:
+        importer = self._importer
+        if not (isinstance(error, UnknownName) and (importer.incomplete or error.name.lower() in importer.unreadable)):
+            self._report(error)
+        return False
+
+    def _bind(self, entry: Entry) -> None:
+        try:
+            symbol = self._symbol(entry)
+        except AnalysisError as error:
+            self._fail(error)
+            return
+        body = getattr(symbol, "body", None)
+        if body is None or self._is_sound(body):
+            self._environment.symbols[entry] = symbol
+
+    def _symbol(self, entry: Entry) -> Symbol:
+        declaration, names, base_dir = entry.declaration, self._names_in(entry.scope), entry.scope.base_dir
+        match declaration:
+            case st.ViewDeclaration(name, body):
+                return View(name, bound(body, names))
+            case st.FunctionDeclaration():
+                return defined_function(declaration, entry.scope, names)
+            case st.TableDeclaration():
+                return inline_table(declaration)
+            case st.ConnectionDeclaration(name, kind, options):
+                return Connection(name, kind, options, str(base_dir))
+        assert isinstance(declaration, st.SourceDeclaration), declaration
+        connection = None
+        if declaration.connection:
+            connection = self._environment.symbols[names.connection_entry(declaration.connection, declaration.span)]
+        return source_table(declaration, base_dir, cast("Connection | None", connection), names.catalog)
+
+    def _is_sound(self, body: Node) -> bool:
+        found = faults(body) if isinstance(body, Rel) else []
+        if not found:
+            try:
+                if demands := demands_of(body):
+                    self._demands = agreed([self._demands, demands])
+            except AnalysisError as error:
+                found = [error]
+        for fault in found:
+            self._fail(fault)
+        return not found
+
+    def _is_ready(self, statement: Node, scope: Scope) -> bool:
+        needs = self._needs(statement, scope)
+        return needs is not None and all(entry in self._environment.symbols for entry, _ in needs)
+
+    def _query(self, query: st.Query, scope: Scope) -> Rel | None:
+        if not self._is_ready(query, scope):
+            return None
+        tree = bound(query.body, self._names_in(scope))
+        return tree if self._is_sound(tree) else None
+
+    def _check_relationships(self) -> None:
+        seen: set[object] = set()
+        for edge, scope in relationships(self._environment):
+            ends = [Name(end.relation, span=end.span) for end in (edge.source, edge.target)]
+            if all([self._is_ready(end, scope) for end in ends]):  # noqa: C419 - both ends report their faults
+                try:
+                    check_relationship(edge, *(bound(end, self._names_in(scope)) for end in ends), seen)
+                except AnalysisError as error:
+                    self._fail(error)
+
+
+def _looked_up(declaration: st.Declaration) -> set[Key]:
+    if isinstance(declaration, st.SourceDeclaration) and declaration.connection:
+        return {("connection", declaration.connection.lower())}
+    return {key for use in unbound_uses(declaration) for key in keys_of(use)}
+
+
+def _cycle(entries: list[Entry], use: Node) -> AnalysisError:
+    names = [entry.declaration.name for entry in (*entries, entries[0])]
+    route = " → ".join(names if len(names) <= 10 else [*names[:5], "…", *names[-4:]])
+    if len(entries) == 1 and isinstance(entries[0].declaration, st.ViewDeclaration):
+        hint = "a name has one meaning in the whole script, so give the new view another"
+        return AnalysisError(f"the view {names[0]} is defined in terms of itself", use.span, hint)
+    return AnalysisError(f"{names[0]} is defined in terms of itself: {route}", use.span)

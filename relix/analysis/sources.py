@@ -1,0 +1,110 @@
+"""The symbols of `source` declarations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.statements import SourceDeclaration, TableDeclaration
+from relix.algebra.symbols import Connection, ConnectionTable, FileTable, GeneratorTable, Statistics, Table
+from relix.algebra.types import NUMBER
+from relix.analysis.scalar_types import first_repeated
+from relix.errors import AnalysisError, Span, did_you_mean
+
+# Each generator's arguments, with their defaults.
+_GENERATORS: dict[str, dict[str, str | None]] = {
+    "Range": {"lo": None, "hi": None, "step": "1"},
+    "Naturals": {},
+    "Primes": {},
+}
+
+
+class Catalog(Protocol):
+    """Where headings that are not declared come from. Both methods raise an AnalysisError that has no span."""
+
+    def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
+        """For `connection.table`."""
+
+    def file_heading(self, table: FileTable) -> Heading:
+        """For a Parquet or CSV file without a schema."""
+
+
+@contextmanager
+def located(span: Span | None) -> Iterator[None]:
+    """Gives its place to an error that has none."""
+    try:
+        yield
+    except AnalysisError as error:
+        error.span = error.span or span
+        raise
+
+
+def declared_heading(table: SourceDeclaration | TableDeclaration) -> Heading:
+    if not table.schema:
+        raise AnalysisError(f"the schema of {table.name} has no columns", table.span)
+    if repeated := first_repeated([field.name for field in table.schema]):
+        span = next(field.span for field in reversed(table.schema) if field.name == repeated)
+        raise AnalysisError(f"the schema of {table.name} has two columns called '{repeated}'", span)
+    return Heading(tuple(Column(field.name, field.type) for field in table.schema))
+
+
+def source_table(source: SourceDeclaration, base_dir: Path, connection: Connection | None, catalog: Catalog) -> Table:
+    """`connection` is the one that a binding names."""
+    if source.kind == "generator":
+        return _generator(source)
+    if source.path is not None:
+        return _file(source, source.path, base_dir, catalog)
+    options = dict(source.options)
+    connection = connection or Connection(source.name, "jdbc", (("url", options["url"]),), str(base_dir))
+    return ConnectionTable(source.name, declared_heading(source), connection, str(options["table"]))
+
+
+def _file(source: SourceDeclaration, path: str, base_dir: Path, catalog: Catalog) -> Table:
+    heading = Heading(open=source.kind == "json") if source.schema is None else declared_heading(source)
+    table = FileTable(source.name, heading, source.kind, path, str(base_dir), source.options)
+    if heading.columns or heading.open:
+        return table
+    options = dict(source.options)
+    names = options.get("columns", ())
+    if isinstance(names, tuple) and (repeated := first_repeated(names)):
+        raise AnalysisError(f"the columns of {source.name} list '{repeated}' twice", source.span)
+    if options.get("header") is False and not names:
+        message = f"{source.name} has no header, so nothing names its columns"
+        raise AnalysisError(message, source.span, "add `columns: [a, b]` or a schema")
+    table = table.replace(declared=False)
+    with located(source.span):
+        return table.replace(heading=catalog.file_heading(table))
+
+
+def _generator(source: SourceDeclaration) -> Table:
+    given = {key: str(value) for key, value in source.options}
+    written = given.pop("name")
+    name = next((each for each in _GENERATORS if each.lower() == written.lower()), None)
+    if name is None:
+        hint = did_you_mean(written, _GENERATORS) or "the generators are " + ", ".join(_GENERATORS)
+        raise AnalysisError(f"unknown generator '{written}'", source.span, hint)
+    takes = _GENERATORS[name]
+    for key in given:
+        if key not in takes:
+            raise AnalysisError(f"{name} has no argument '{key}'", source.span, did_you_mean(key, takes))
+    arguments = {key: _argument(source, name, key, given.get(key, default)) for key, default in takes.items()}
+    count = None
+    if name == "Range" and not any("${" in value for value in arguments.values()):
+        lo, hi, step = map(int, arguments.values())
+        if step < 1:
+            raise AnalysisError(f"Range needs a step of at least 1, not {step}", source.span)
+        count = max(0, (hi - lo) // step + 1)
+    heading = Heading((Column("n", NUMBER),))
+    return GeneratorTable(source.name, heading, name, tuple(arguments.items()), statistics=Statistics(count))
+
+
+def _argument(source: SourceDeclaration, generator: str, key: str, value: str | None) -> str:
+    if value is None:
+        raise AnalysisError(f"{generator} needs the argument '{key}'", source.span)
+    if "${" not in value and not (re.fullmatch(r"\s*[+-]?[0-9]{1,19}\s*", value) and abs(int(value)) < 2**63):
+        raise AnalysisError(f"{generator} needs a whole number below 2⁶³ for '{key}', not '{value}'", source.span)
+    return value.strip()
