@@ -48,7 +48,7 @@ def _scalar(value: object) -> str:
         case float():
             return f"{float(value)!r}d"
         case Decimal():
-            return str(value) if value.is_finite() else _scalar(float("nan" if value.is_nan() else value))
+            return str(value)
         case datetime():
             moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
             return f"@timestamp:{moment.isoformat()}Z"

@@ -1,0 +1,24 @@
+"""CSV, Parquet and JSON files, read by DuckDB."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from relix_federation.errors import SourceError
+from relix_federation.files.csv.source import CsvSource
+from relix_federation.files.json_source import JsonSource
+from relix_federation.files.parquet_source import ParquetSource
+from relix_federation.local import Declared, FileSource
+
+
+def open_file(format: str, path: Path, options: Mapping[str, object], heading: Declared | None) -> FileSource:
+    """The source for a file or a glob. `heading` is the whole declared heading, if there is one."""
+    match format:
+        case "csv":
+            return CsvSource(path, options, heading)
+        case "json":
+            return JsonSource(path, options)
+        case "parquet":
+            return ParquetSource(path, heading)
+    raise SourceError(f"'{format}' is not a file format; use csv, json or parquet")

@@ -1,0 +1,161 @@
+"""Reading CSV columns as their declared types: by a guess from the first rows, or by a look at every value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from relix_dialects.duckdb.storage import type_name
+from relix_dialects.portable import Expr
+from relix_dialects.types import MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, kind_of
+from relix_federation.errors import SourceError
+from relix_federation.files.csv.options import CsvOptions
+from relix_federation.files.csv.scan import Scan, unexpected
+from relix_federation.files.csv.variety import Misfit, Variety
+from relix_federation.local import Declared
+from relix_federation.reading import texts
+from relix_federation.reading.scalars import Reading, unchanged
+from relix_federation.reading.templates import column, held_as, select, sql, struct
+
+# Where the decimal mark is a comma, this is a whole number.
+_THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A type to try on a column. Each value must also match `pattern`, if there is one."""
+
+    name: str
+    declared: ValueType
+    pattern: str | None = None
+
+
+def guess(scan: Scan, options: CsvOptions, name: str, declared: ValueType) -> Reading | None:
+    """A reading that fails on any value unlike the first ones. None if those are not in the language's own form."""
+    if declared is Plain.STRING:
+        return unchanged(declared)
+    if _is_any(declared) or _is_overridden(declared, options):
+        return None
+    if declared is not Plain.NUMBER:
+        return _standard(declared)
+    values = [text for text in head_texts(scan, name) if text not in options.nulls]
+    if not all(re.fullmatch(texts.PLAIN_NUMBER, text, re.ASCII) for text in values):
+        return None
+    pointed = [text for text in values if "." in text]
+    if pointed and _may_group_by_points(scan, options) and all(re.fullmatch(_THOUSANDS, text) for text in pointed):
+        return None
+    whole = max((len(text.partition(".")[0].lstrip("+-0")) for text in values), default=0)
+    scale = max((len(text.partition(".")[2].rstrip("0")) for text in pointed), default=0)
+    # Room to grow, but no more than 64 bits hold if the first values fit in those.
+    most = (18 if whole + scale <= 18 else MAX_DIGITS) - scale
+    if whole > most:
+        return None
+    return _plain_number(exact(min(max(whole + 4, 0 if scale else 9), most), scale), point=bool(pointed))
+
+
+def head_texts(scan: Scan, name: str) -> list[str]:
+    """A column's first values, without the empty ones."""
+    places = ((layout.head, layout.index_of(name)) for layout in scan.layouts[:10])
+    return [row.fields[i] for head, i in places for row in head[:1000] if i < len(row.fields) and row.fields[i]]
+
+
+def profile(scan: Scan, options: CsvOptions, trials: Sequence[Trial], heading: Declared) -> list[Reading | Misfit]:
+    """For each trial, a reading that fits every value, or why there is none. One pass serves all tidy columns."""
+    surveys = {f"s{i}": _survey(trial, column(f"t{i}")) for i, trial in enumerate(trials)}
+    rows = scan.texts([trial.name for trial in trials])
+    [(*found, _)] = scan.workspace.run(select({**surveys, "rows": sql("count(*)")}, rows)).fetchall()
+    results: list[Reading | Misfit] = []
+    for trial, facts in zip(trials, found, strict=True):
+        try:
+            results.append(_settle(Variety(scan, options, trial.name, trial.declared, heading), trial, facts))
+        except Misfit as misfit:
+            results.append(misfit)
+    return results
+
+
+def _survey(trial: Trial, text: Expr) -> Expr:
+    facts = {"count": sql("count($text)", text=text)}
+    if trial.pattern:
+        template = "bool_and(CASE WHEN $as_it_is THEN TRUE ELSE $bare END)"
+        bare = texts.matches(sql("NULLIF($bare, '')", bare=texts.trimmed(text)), trial.pattern)
+        facts["matches"] = sql(template, as_it_is=texts.matches(text, trial.pattern), bare=bare)
+    if _is_any(trial.declared):
+        text = texts.plain_number(texts.trimmed(text))
+        facts["standard"] = sql("count($number)", number=text)
+    elif trial.declared is Plain.NUMBER:
+        facts["standard"] = sql("count_if($fits)", fits=texts.matches(text, texts.PLAIN_NUMBER))
+        template = "bool_and(CASE WHEN contains($text, '.') THEN $grouped END)"
+        facts["thousands"] = sql(template, text=text, grouped=texts.matches(text, _THOUSANDS))
+    elif trial.declared is not Plain.STRING:
+        facts["standard"] = sql("count($value)", value=texts.value_of(text, trial.declared))
+    if trial.declared is Plain.NUMBER or _is_any(trial.declared):
+        facts["whole"] = sql("max($digits)", digits=texts.whole_digits(text))
+        facts["scale"] = sql("max($digits)", digits=texts.scale_digits(text))
+    return struct(**facts)
+
+
+def _settle(variety: Variety, trial: Trial, facts: dict[str, Any]) -> Reading:
+    declared = trial.declared
+    if trial.pattern and not facts["matches"]:
+        raise Misfit(lambda: SourceError(f"the column {trial.name} is no {kind_of(declared).upper()}"))
+    if declared is Plain.STRING:
+        return unchanged(declared)
+    if _is_any(declared):
+        return _number_or_string(variety, facts)
+    if (facts["standard"] or 0) < facts["count"] or _is_overridden(declared, variety.options):
+        return variety.reading()
+    if declared is not Plain.NUMBER:
+        return _standard(declared)
+    if facts["thousands"] and _may_group_by_points(variety.scan, variety.options) and not variety.points_are_decimal():
+        return variety.reading()
+    return _plain_number(variety.number_type(facts["whole"], facts["scale"]), point=True)
+
+
+def _is_any(declared: ValueType) -> bool:
+    return kind_of(declared) in ("any", "array", "struct")
+
+
+def _is_overridden(declared: ValueType, options: CsvOptions) -> bool:
+    """Whether an option may give text in the language's own form another meaning."""
+    if declared is Plain.NUMBER:
+        return options.decimal == ","
+    return declared in (Plain.DATE, Plain.TIMESTAMP) and options.date_format is not None
+
+
+def _may_group_by_points(scan: Scan, options: CsvOptions) -> bool:
+    return options.decimal is None and any(layout.delimiter != "," for layout in scan.layouts)
+
+
+def _standard(type_: ValueType) -> Reading:
+    def read(text: Expr) -> Expr:
+        template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
+        return sql(template, value=texts.value_of(text, type_), text=text, failure=unexpected(text, type_name(type_)))
+
+    return Reading(type_, read)
+
+
+def _plain_number(type_: Exact, *, point: bool) -> Reading:
+    """DuckDB's cast would round, and takes `0x1F` and `1_000`; so it is given a word for any text but the expected."""
+    pattern = rf"[+-]?0*\d{{0,{type_.whole}}}" + rf"(?:\.\d{{0,{type_.scale}}}0*)?" * point
+    template = "CASE WHEN NOT $fits THEN 'unexpected CSV field' ELSE $text END"
+    return Reading(type_, lambda text: held_as(sql(template, fits=texts.matches(text, pattern), text=text), type_))
+
+
+def _number_or_string(variety: Variety, facts: dict[str, Any]) -> Reading:
+    if not facts["standard"]:
+        return unchanged(Plain.STRING)
+    type_ = variety.number_type(facts["whole"], facts["scale"])
+
+    def number(text: Expr) -> Expr:
+        return held_as(texts.plain_number(texts.trimmed(text)), type_)
+
+    def either(text: Expr) -> Expr:
+        template = """CASE WHEN $text IS NOT NULL
+                      THEN {'number': $number, 'string': CASE WHEN $number IS NULL THEN $text END} END"""
+        return sql(template, text=text, number=number(text))
+
+    return (
+        Reading(type_, number) if facts["standard"] == facts["count"] else Reading(Mixed((type_, Plain.STRING)), either)
+    )

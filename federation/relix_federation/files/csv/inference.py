@@ -1,0 +1,76 @@
+"""The heading of a CSV file that has no declared one."""
+
+from __future__ import annotations
+
+import re
+
+from relix_dialects.types import Plain, ValueType
+from relix_federation.errors import SourceError
+from relix_federation.files.csv.columns import Trial, head_texts, profile
+from relix_federation.files.csv.layout import Layout, unnamed
+from relix_federation.files.csv.options import CsvOptions
+from relix_federation.files.csv.scan import Scan
+from relix_federation.files.csv.spellings import grouped_number
+from relix_federation.local import Declared
+from relix_federation.reading.scalars import Reading
+from relix_federation.reading.templates import sql
+
+# A leading zero makes it a code.
+_UNGROUPED = r"[+-]?(?:(?:0|[1-9]\d*)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+_DAY = r"(?:\d{4}[-/.]\w{1,9}[-/.]\d\d?|[\w ,./-]{3,25}[ ./-]\d{4})"
+_CLOCK = r"(?:T|,? )\d\d?:\d\d.*"
+
+
+def column_names(layout: Layout) -> list[str]:
+    names = [name or unnamed(index) for index, name in enumerate(layout.names)]
+    seen: set[str] = set()
+    for name in names:
+        if name.casefold() in seen:
+            raise SourceError(f"{layout.file} has two columns called '{name}'; name them all with columns: [a, b, …]")
+        seen.add(name.casefold())
+    return names
+
+
+def infer(scan: Scan, options: CsvOptions) -> Declared:
+    """Each column has the first type that all its values fit in just one way, or else STRING."""
+    layout = scan.layouts[0]
+    names = column_names(layout)
+    patterns = _patterns(options, layout)
+    trials = []
+    for name in names:
+        head = {text.strip() for text in head_texts(scan, name)} - {"", *options.nulls}
+        trials += [
+            Trial(name, type_, pattern)
+            for type_, pattern in patterns.items()
+            if all(re.fullmatch(pattern, text) for text in head)
+        ]
+    types: dict[str, ValueType] = {}
+    likely = [(trial.name, trial.declared) for trial in trials]
+    for trial, result in zip(trials, profile(scan, options, trials, likely), strict=True):
+        if isinstance(result, Reading):
+            types.setdefault(trial.name, trial.declared)
+    return [
+        (name, types.get(name, Plain.STRING))
+        for name, given in zip(names, layout.names, strict=True)
+        if given or (not options.columns and _has_value(scan, name))
+    ]
+
+
+def _has_value(scan: Scan, name: str) -> bool:
+    query = sql("SELECT 1 FROM $rows WHERE trim(t0) <> '' LIMIT 1", rows=scan.texts([name]))
+    return bool(scan.workspace.run(query).fetchall())
+
+
+def _patterns(options: CsvOptions, layout: Layout) -> dict[ValueType, str]:
+    """What text must look like to be taken for a type that nobody declared."""
+    # Between commas, "3,5" is as likely a list as a number.
+    marks = options.decimal or ("." if layout.delimiter == "," else ".,")
+    numbers = [_UNGROUPED.format(mark=mark) for mark in marks]
+    numbers += [grouped_number(mark, "," if mark == "." else ".") for mark in marks]
+    day = r"[^:]*\d[^:]*" if options.date_format else _DAY
+    return {
+        Plain.NUMBER: "|".join(numbers),
+        Plain.BOOLEAN: "(?i:true|false)",
+        Plain.DATE: day,
+        Plain.TIMESTAMP: day + _CLOCK,
+    }

@@ -1,0 +1,202 @@
+"""Which line of a CSV file is its header, and what separates its fields."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, pairwise
+from pathlib import Path
+
+from relix_federation.errors import SourceError
+from relix_federation.files.csv.options import CsvOptions
+from relix_federation.files.csv.records import Record, open_text, records
+
+_HEAD_CHARACTERS = 2**17
+_MOST_TITLE_ROWS = 50
+_JUDGED_ROWS = 100
+_STARTS_AS_NUMBER = re.compile(r"\s*[-+$€£]?\d")
+
+
+@dataclass(frozen=True)
+class Layout:
+    file: Path
+    encoding: str
+    delimiter: str
+    names: tuple[str, ...]  # one for each field of a row; empty where the file gives none
+    preamble: tuple[str, ...]  # the lines above the rows, the header's included
+    newline: str
+    head: tuple[Record, ...]  # the first rows
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return _keys(self.names)
+
+    def has(self, name: str) -> bool:
+        return _folded(name) in self._keys
+
+    def index_of(self, name: str) -> int:
+        return self._keys.index(_folded(name))
+
+    def rows(self) -> Iterator[Record]:
+        """Every row, read by Python, which only a fault is worth."""
+        with open_text(self.file, self.encoding) as text:
+            skipped = len(self.preamble)
+            yield from records(islice(text, skipped, None), self.delimiter, skipped, strict_for=self.file)
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _keys(header: Sequence[str]) -> list[str]:
+    return [_folded(name) or unnamed(index) for index, name in enumerate(header)]
+
+
+def unnamed(index: int) -> str:
+    """What a column is called whose header is empty."""
+    return f"column{index + 1}"
+
+
+@dataclass(frozen=True)
+class _Split:
+    """The head of a file as one delimiter splits it, without its empty rows."""
+
+    delimiter: str
+    rows: list[Record]
+
+    def is_even(self, start: int) -> bool:
+        """Whether the rows from `start` on have one width."""
+        first, *rest = self.rows[start : start + _JUDGED_ROWS]
+        return all(row.filled <= len(first.fields) and first.filled <= len(row.fields) for row in rest)
+
+
+def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None) -> Layout | None:
+    """None for a file with nothing in it."""
+    with open_text(file, options.encoding) as text:
+        skipped = list(islice(text, options.skip or 0))
+        lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, _JUDGED_ROWS))
+        whole = not text.read(1)
+    if any("\0" in line for line in lines[:2]):
+        raise SourceError(f'{file} is not text in this encoding; if it is UTF-16, say so with encoding: "utf-16"')
+
+    def split(delimiter: str) -> _Split:
+        found = list(records(lines, delimiter, len(skipped)))
+        return _Split(delimiter, [row for row in (found if whole else found[:-1] or found) if row.filled])
+
+    splits = [split(delimiter) for delimiter in _delimiters(options)]
+    splits = [each for each in splits if each.rows]
+    names = options.columns or declared
+    if not splits and (options.header or not names):
+        return None
+    if options.header and declared and not options.columns:
+        chosen, start = _with_names(file, splits, declared, options)
+    elif options.header:
+        chosen, start = _by_shape(splits, options)
+    elif names:
+        chosen, start = _without_header(file, splits or [split(_delimiters(options)[0])], len(names)), 0
+    else:
+        raise SourceError(f"{file} has no header, so its columns need names: give a schema or columns")
+
+    first = chosen.rows[start].fields if chosen.rows else []
+    given = [field.strip() for field in first] if options.header and not options.columns else list(names or ())
+    above = chosen.rows[start].end if options.header else len(skipped)
+    every_line = skipped + lines
+    newline = re.search("\r\n|\r|\n|$", every_line[max(above - 1, 0)] if every_line else "")
+    return Layout(
+        file,
+        options.encoding,
+        chosen.delimiter,
+        names=(*given, *[""] * (len(first) - len(given))),
+        preamble=tuple(every_line[:above]),
+        newline=(newline and newline[0]) or "\n",
+        head=tuple(chosen.rows[start + options.header :]),
+    )
+
+
+def _delimiters(options: CsvOptions) -> str:
+    """Those to try, the likeliest first."""
+    return options.delimiter or (";\t|," if options.decimal == "," else ",;\t|")
+
+
+def _with_names(file: Path, splits: list[_Split], declared: Sequence[str], options: CsvOptions) -> tuple[_Split, int]:
+    """The first row that has every declared name."""
+
+    def missing(row: Record) -> list[str]:
+        present = set(_keys(row.fields))
+        return [name for name in declared if _folded(name) not in present]
+
+    reach = 1 if options.skip is not None else _MOST_TITLE_ROWS
+    places = [(each, start) for each in splits for start in range(min(reach, len(each.rows)))]
+
+    def distance(place: tuple[_Split, int]) -> tuple[int, int]:
+        row = place[0].rows[place[1]]
+        return len(missing(row)), row.line
+
+    chosen, start = min(places, key=distance)
+    row = chosen.rows[start]
+    if absent := missing(row):
+        if len(absent) == len(declared):
+            chosen, start = _by_shape(splits, options)
+            row = chosen.rows[start]
+        header = [field.strip() for field in row.fields]
+        close = difflib.get_close_matches(_folded(absent[0]), [_folded(field) for field in header], 1)
+        hint = f"Did you mean '{close[0]}'?" if close else "If that is not the header, set delimiter, skip or header"
+        shown = ", ".join(header)[:300]
+        raise SourceError(f"{file} has no column '{absent[0]}': line {row.line} names {shown}. {hint}")
+    return chosen, start
+
+
+def _by_shape(splits: list[_Split], options: CsvOptions) -> tuple[_Split, int]:
+    """With no names to look for: the delimiter that gives a table, under whatever is plainly a title."""
+    places = [(each, 0 if options.skip is not None else _title_rows(each)) for each in splits]
+
+    def merit(place: tuple[_Split, int]) -> tuple[int, ...]:
+        each, start = place
+        width = each.rows[start].filled
+        fits = width > 1 and each.is_even(start)
+        named = not options.columns or width == len(options.columns)
+        return named and fits, fits, not _splits_numbers(each, start + 1) and width > 1, width
+
+    return max(places, key=merit)
+
+
+def _title_rows(split: _Split) -> int:
+    """How many rows stand above the header. When in doubt none do, so that no row is lost unseen."""
+    rows = split.rows
+    for start in range(1, min(_MOST_TITLE_ROWS, len(rows))):
+        title, header, body = rows[:start], rows[start], rows[start + 1 : start + _JUDGED_ROWS]
+        if header.filled <= max(row.filled for row in title):
+            continue
+        if any(_STARTS_AS_NUMBER.match(field) for field in header.fields[:1]) or not split.is_even(start):
+            return 0
+        set_apart = any(below.line > above.end + 1 for above, below in pairwise([*title, header]))
+        named = not any(_STARTS_AS_NUMBER.match(field) for field in header.fields)
+        return start if set_apart or (named and _has_numeric_column(body, header.filled)) else 0
+    return 0
+
+
+def _has_numeric_column(rows: Sequence[Record], width: int) -> bool:
+    columns = ([row.fields[i] for row in rows if i < len(row.fields) and row.fields[i]] for i in range(width))
+    return any(values and all(map(_STARTS_AS_NUMBER.match, values)) for values in columns)
+
+
+def _splits_numbers(split: _Split, start: int) -> bool:
+    """Whether the delimiter is a comma that only ever stands between two digits, and so may be a decimal mark."""
+    joints = [pair for row in split.rows[start : start + _JUDGED_ROWS] for pair in pairwise(row.fields)]
+    return split.delimiter == "," and bool(joints) and all(a[-1:].isdigit() and b[:1].isdigit() for a, b in joints)
+
+
+def _without_header(file: Path, splits: list[_Split], width: int) -> _Split:
+    """The delimiter that gives every row enough fields."""
+    fitting = [each for each in splits if all(len(row.fields) >= width for row in each.rows[:_JUDGED_ROWS])]
+    if width == 1 or not fitting:
+        return splits[0] if width == 1 else max(splits, key=lambda each: len(each.rows[0].fields))
+    if len(fitting) > 1 and _splits_numbers(fitting[0], 0):
+        raise SourceError(
+            f"{file}, line {fitting[0].rows[0].line}: both ',' and {fitting[1].delimiter!r} could separate "
+            "the fields; say which with delimiter"
+        )
+    return fitting[0]

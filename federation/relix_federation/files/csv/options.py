@@ -1,0 +1,72 @@
+"""A CSV source's options."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from relix_federation.errors import SourceError
+
+_FORMAT_LETTERS = {"yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%m", "m": "%m", "dd": "%d", "d": "%d"}
+
+
+@dataclass(frozen=True)
+class CsvOptions:
+    """None leaves a choice to the file."""
+
+    header: bool
+    columns: tuple[str, ...] | None
+    delimiter: str | None
+    skip: int | None
+    nulls: tuple[str, ...]
+    decimal: str | None
+    date_format: str | None  # as strptime takes it
+    encoding: str  # Python's name for it
+
+    @staticmethod
+    def read(options: Mapping[str, object]) -> CsvOptions:
+        given = {name: str(value) for name, value in options.items() if value is not None}
+        # A declaration's strings have no escapes, so a tab is written as two characters.
+        delimiter = given["delimiter"].replace("\\t", "\t") if "delimiter" in given else None
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n\0'):
+            raise SourceError(f"delimiter must be one character, and no quote or line break, not '{delimiter}'")
+        if not re.fullmatch("[0-9]{1,9}", given.get("skip", "0")):
+            raise SourceError(f"skip must be a number of lines, not '{given['skip']}'")
+        if given.get("decimal", ".") not in (".", ","):
+            raise SourceError(f'decimal must be "." or ",", not \'{given["decimal"]}\'')
+        return CsvOptions(
+            header=options.get("header") is not False,
+            columns=_texts(options.get("columns")) or None,
+            delimiter=delimiter,
+            skip=int(given["skip"]) if "skip" in given else None,
+            nulls=_texts(options.get("nulls")),
+            decimal=given.get("decimal"),
+            date_format=_date_format(given["date_format"]) if "date_format" in given else None,
+            encoding=_encoding(given.get("encoding", "utf-8")),
+        )
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return tuple(map(str, value))
+    return () if value is None else (str(value),)
+
+
+def _date_format(text: str) -> str:
+    written = text
+    if "%" not in text:
+        text = re.sub("y+|m+|d+", lambda run: _FORMAT_LETTERS.get(run[0], run[0]), text.lower())
+    if not (re.search("%-?[Yy]", text) and re.search("%-?[mbBj]", text)):
+        raise SourceError(f'date_format must be like "%d/%m/%Y" or "dd/mm/yyyy", not \'{written}\'')
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise SourceError(f"'{name}' is not an encoding; try utf-8, utf-16, latin-1 or windows-1252") from None
+    codec = codecs.lookup(name).name
+    return "utf-8-sig" if codec == "utf-8" else codec

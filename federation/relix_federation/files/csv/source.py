@@ -1,0 +1,101 @@
+"""A CSV source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+import duckdb
+
+from relix_federation.errors import SourceError
+from relix_federation.files.csv.columns import Trial, guess, profile
+from relix_federation.files.csv.inference import column_names, infer
+from relix_federation.files.csv.layout import find_layout
+from relix_federation.files.csv.options import CsvOptions
+from relix_federation.files.csv.scan import Care, Scan
+from relix_federation.files.csv.variety import Misfit
+from relix_federation.files.paths import matching_files
+from relix_federation.local import Declared, LocalTable, Workspace
+from relix_federation.reading.failures import is_about_data, source_error
+from relix_federation.reading.scalars import Reading
+from relix_federation.reading.templates import column, select
+
+_Result = TypeVar("_Result")
+
+
+class CsvSource:
+    def __init__(self, path: Path, options: Mapping[str, object], heading: Declared | None) -> None:
+        self._path = path
+        self._given = options
+        self._heading = heading
+        # For each run, the columns that were opened without a look at all their values.
+        self._unchecked: WeakKeyDictionary[Workspace, Declared] = WeakKeyDictionary()
+
+    def heading(self, workspace: Workspace) -> Declared:
+        options = CsvOptions.read(self._given)
+        scan = self._scan(workspace, options, None)
+        if not scan.layouts:
+            raise SourceError(f"{self._path} is empty, so it names no columns; declare a schema")
+        return self._carefully(scan, lambda careful: infer(careful, options))
+
+    def row_count(self) -> int | None:
+        return None
+
+    def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
+        if columns is None:
+            columns = self._heading or self.heading(workspace)
+        options = CsvOptions.read(self._given)
+        scan = self._scan(workspace, options, self._heading)
+        if missing := [name for name, _ in columns if not all(layout.has(name) for layout in scan.layouts)]:
+            raise SourceError(f"{self._path} has no column '{missing[0]}'")
+        if not profile and scan.is_direct:
+            guesses = [guess(scan, options, name, declared) for name, declared in columns]
+            readings = [reading for reading in guesses if reading]
+            if len(readings) == len(columns):
+                self._unchecked[workspace] = [*self._unchecked.get(workspace, ()), *columns]
+                return _table(scan, columns, readings)
+        return self._carefully(scan, lambda careful: self._profiled(careful, options, columns))
+
+    def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
+        if (columns := self._unchecked.pop(workspace, None)) is not None and "relix: " not in str(error):
+            self.open(workspace, columns, profile=True)
+
+    def _scan(self, workspace: Workspace, options: CsvOptions, heading: Declared | None) -> Scan:
+        names = [name for name, _ in heading] if heading else None
+        layouts = []
+        for file in matching_files(self._path):
+            if layout := find_layout(file, options, names):
+                layouts.append(layout)
+                # The first file names the columns of the rest.
+                names = names or [name for name, given in zip(column_names(layout), layout.names, strict=True) if given]
+        return Scan(workspace, layouts, names or (), options.nulls, Care.TRUSTING)
+
+    def _profiled(self, scan: Scan, options: CsvOptions, columns: Declared) -> LocalTable:
+        readings = []
+        for result in profile(scan, options, [Trial(*each) for each in columns], self._heading or columns):
+            if isinstance(result, Misfit):
+                raise result.explain()
+            readings.append(result)
+        return _table(scan, columns, readings)
+
+    def _carefully(self, scan: Scan, work: Callable[[Scan], _Result]) -> _Result:
+        """Does work that reads every row, with the fastest scan that can read them."""
+        for care in (Care.REGULAR, Care.RAGGED, Care.REWRITTEN):
+            try:
+                return work(replace(scan, care=care))
+            except duckdb.Error as error:
+                if not is_about_data(error):
+                    raise
+                if care is Care.RAGGED:
+                    scan.check_rows()
+                failure = error
+        raise source_error(failure, f"{self._path} cannot be read: ") from failure
+
+
+def _table(scan: Scan, columns: Declared, readings: Sequence[Reading]) -> LocalTable:
+    names = tuple(name for name, _ in columns)
+    query = select({f"c{i}": reading.read(column(f"t{i}")) for i, reading in enumerate(readings)}, scan.texts(names))
+    return LocalTable(query, names, tuple(reading.type for reading in readings), guessed=scan.care is Care.TRUSTING)

@@ -1,0 +1,169 @@
+"""Finding the one spelling that fits a whole CSV column, or saying why there is none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from relix_dialects.portable import Expr
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
+from relix_federation.errors import SourceError
+from relix_federation.files.csv.options import CsvOptions
+from relix_federation.files.csv.scan import Scan
+from relix_federation.files.csv.spellings import CURRENCY, Spelling, spellings
+from relix_federation.local import Declared
+from relix_federation.reading import texts
+from relix_federation.reading.json_values import kept
+from relix_federation.reading.scalars import VALUE, Reading, measured, too_wide
+from relix_federation.reading.templates import Step, column, held_as, select, sql
+
+_DATED = (Plain.DATE, Plain.TIMESTAMP)
+_CONSULTED_ROWS = 1000
+
+
+class Misfit(Exception):
+    """A column cannot be read as a type. Finding the line takes time, so `explain` is only called if it matters."""
+
+    def __init__(self, explain: Callable[[], SourceError]) -> None:
+        self.explain = explain
+
+
+@dataclass
+class Variety:
+    """One column, of which some values may not be in the language's own form."""
+
+    scan: Scan
+    options: CsvOptions
+    name: str
+    declared: ValueType
+    heading: Declared
+
+    def reading(self) -> Reading:
+        """Raises Misfit unless the values have just one reading."""
+        distinct = sql("SELECT DISTINCT v FROM $values WHERE v IS NOT NULL", values=self._values)
+        first, last = self._spellings[0], self._spellings[-1]
+        both = select({"v": VALUE, "a": first.read(VALUE), "b": last.read(VALUE)}, distinct)
+        with kept(self.scan.workspace, both) as table:
+            survey = """SELECT count(a) = count(*), count(b) = count(*), bool_or($a <> $b),
+                               count(DISTINCT NULLIF(regexp_extract(v, $currency), '')) FROM $table"""
+            a, b = (texts.number_display(column(n)) if self.declared is Plain.NUMBER else column(n) for n in "ab")
+            first_fits, last_fits, differ, currencies = self._row(sql(survey, a=a, b=b, currency=CURRENCY, table=table))
+            if not (first_fits or last_fits):
+                raise Misfit(self._no_reading)
+            if currencies > 1:
+                raise Misfit(self._several_currencies)
+            if first_fits and last_fits and differ:
+                if len(self._favoured) != 1:
+                    raise Misfit(self._two_readings)
+                first_fits = self._favoured[0] is first
+            chosen, plain = (first, column("a")) if first_fits else (last, column("b"))
+            if self.declared is not Plain.NUMBER:
+                return Reading(self.declared, chosen.read).after(_bare)
+            widths = {"whole": texts.whole_digits(plain), "scale": texts.scale_digits(plain)}
+            type_ = self.number_type(*self._row(sql("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
+        return Reading(type_, lambda text: held_as(chosen.read(text), type_)).after(_bare)
+
+    def number_type(self, whole: int | None, scale: int | None) -> Exact:
+        type_ = measured(whole, scale)
+        if type_.precision > MAX_DIGITS:
+            label = f"{self.scan.layouts[0].file}: the column {self.name}"
+            raise Misfit(lambda: SourceError(too_wide(label, type_.whole, type_.scale)))
+        return type_
+
+    def points_are_decimal(self) -> bool:
+        """Whether `1.250` is a fraction here. It is unless the file shows, as by its semicolons, that it may not be."""
+        if self._favoured:
+            return self._favoured == self._spellings[:1]
+        return all(layout.delimiter != ";" for layout in self.scan.layouts)
+
+    @cached_property
+    def _spellings(self) -> list[Spelling]:
+        return spellings(self.declared, self.options)
+
+    @cached_property
+    def _values(self) -> Expr:
+        return select({"v": _bare(column("t0"))}, self.scan.texts([self.name]))
+
+    @cached_property
+    def _favoured(self) -> list[Spelling]:
+        """The spellings that alone can read some value at the top of the file's other columns of this kind."""
+        family = _DATED if self.declared in _DATED else (self.declared,)
+        favoured: set[int] = set()
+        for type_ in family:
+            if names := [name for name, declared in self.heading if declared == type_ and name != self.name]:
+                top = sql(
+                    "SELECT DISTINCT unnest($fields) AS v FROM (SELECT * FROM $rows LIMIT $most)",
+                    fields=[_bare(column(f"t{i}")) for i in range(len(names))],
+                    rows=self.scan.texts(names),
+                    most=_CONSULTED_ROWS,
+                )
+                a, b = (spelling.read(VALUE) for spelling in spellings(type_, self.options))
+                survey = "SELECT bool_or(a IS NOT NULL AND b IS NULL), bool_or(b IS NOT NULL AND a IS NULL) FROM $both"
+                alone = self._row(sql(survey, both=select({"a": a, "b": b}, top)))
+                favoured |= {i for i, seen in enumerate(alone) if seen}
+        return [self._spellings[i] for i in sorted(favoured)]
+
+    def _row(self, query: Expr) -> tuple[int, ...]:
+        return self.scan.workspace.run(query).fetchall()[0]
+
+    def _first(self, test: Step) -> str | None:
+        """The first value that passes a test."""
+        query = sql(
+            "SELECT v FROM $values WHERE v IS NOT NULL AND $test LIMIT 1", values=self._values, test=test(VALUE)
+        )
+        return next((text for (text,) in self.scan.workspace.run(query).fetchall()), None)
+
+    def _at(self, text: str | None) -> str:
+        assert text is not None
+        return f"{self.scan.place_of(self.name, text)}: '{text[:80]}'"
+
+    def _no_reading(self) -> SourceError:
+        first, last = self._spellings[0], self._spellings[-1]
+        template = "COALESCE($a, $b) IS NULL"
+        if unread := self._first(lambda v: sql(template, a=first.read(v), b=last.read(v))):
+            return SourceError(f"{self._at(unread)} is not a {kind_of(self.declared).upper()}{self._hint(unread)}")
+        needs_first, needs_last = (self._first(partial(_fails, spelling=other)) for other in (last, first))
+        return SourceError(
+            f"{self._at(needs_first)} needs {first.option}, but {self._at(needs_last)} needs {last.option}"
+        )
+
+    def _hint(self, text: str) -> str:
+        if not any(character.isdigit() for character in text):
+            return f'. If it stands for no value, add nulls: ["{text[:80]}"]'
+        if self.declared in _DATED:
+            given = self.options.date_format
+            return (
+                f' in the form "{given}"' if given else '. If it is one, give its form, as in date_format: "%d/%m/%y"'
+            )
+        return (
+            f' with decimal: "{self.options.decimal}"' if self.declared is Plain.NUMBER and self.options.decimal else ""
+        )
+
+    def _two_readings(self) -> SourceError:
+        first, last = self._spellings
+
+        def differs(text: Expr) -> Expr:
+            a, b = (spelling.read(text) for spelling in self._spellings)
+            return sql("$a <> $b", a=a, b=b)
+
+        text = self._first(differs) or ""
+        mark = next((character for character in text if character in "/.-"), "/")
+        choices = f"{first.option} or {last.option}".replace("/", mark)
+        return SourceError(f"{self._at(text)} can be read in two ways; say which with {choices}")
+
+    def _several_currencies(self) -> SourceError:
+        def sign(text: Expr) -> Expr:
+            return sql("NULLIF(regexp_extract($text, $currency), '')", text=text, currency=CURRENCY)
+
+        one = self._first(lambda v: sql("$sign IS NOT NULL", sign=sign(v))) or ""
+        other = self._first(lambda v: sql("NOT contains($one, $sign)", one=one, sign=sign(v)))
+        return SourceError(f"{self._at(other)} is in another currency than '{one}'; declare the column as STRING")
+
+
+def _bare(text: Expr) -> Expr:
+    return sql("NULLIF($trimmed, '')", trimmed=texts.trimmed(text))
+
+
+def _fails(text: Expr, spelling: Spelling) -> Expr:
+    return sql("$value IS NULL", value=spelling.read(text))

@@ -1,0 +1,127 @@
+"""JSON and JSON Lines files."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from relix_dialects.portable import Expr
+from relix_federation.errors import SourceError
+from relix_federation.files.paths import compression, matching_files, open_bytes, reader
+from relix_federation.local import Declared, LocalTable, Workspace
+from relix_federation.reading import marks
+from relix_federation.reading.failures import source_errors
+from relix_federation.reading.records import records_table
+from relix_federation.reading.scalars import elements, mapped
+from relix_federation.reading.templates import column, fail, let, select, sql, union_all
+
+_STEP = re.compile(r"""(?:^|\.)([^.\[\]]+)|\[(\d{1,9})\]|\.?\['([^']*)'\]|\.?\["([^"]*)"\]""")
+# DuckDB sets aside memory for the largest value that it may meet, so the allowance only grows on need.
+_VALUE_SIZES = (2**24, 2**27, 2**30)
+
+
+class JsonSource:
+    def __init__(self, path: Path, options: Mapping[str, object]) -> None:
+        self._path = path
+        self._records = None if options.get("records") is None else str(options["records"])
+
+    def heading(self, workspace: Workspace) -> Declared:
+        raise SourceError(f"{self._path} has no heading: each JSON record names its own fields")
+
+    def row_count(self) -> int | None:
+        return None
+
+    def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
+        place = f"{self._path}: "
+        with source_errors(place):
+            records = union_all([self._records_of(workspace, file) for file in matching_files(self._path)])
+            return records_table(workspace, records, columns, place)
+
+    def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
+        """`open` has read the whole file, and a value that does not fit names itself."""
+
+    def _records_of(self, workspace: Workspace, file: Path) -> Expr:
+        values = _stored_values(workspace, file, split=self._records is None)
+        if self._records is None:
+            return values
+        for step in _steps(self._records):
+            values = mapped(values, partial(_follow, step=step))
+        failure = fail(f'{file}: records "{self._records}" does not lead to an array')
+        template = "CASE WHEN starts_with($v, '[') THEN $elements ELSE $failure END"
+        return elements(mapped(values, lambda v: sql(template, v=v, elements=marks.array_elements(v), failure=failure)))
+
+
+def _steps(path: str) -> list[str | int]:
+    rest = re.sub(r"^\$(?:\.|(?=\[)|$)", "", path).removesuffix("[*]")
+    if _STEP.sub("", rest):
+        raise SourceError(f"records \"{path}\" is not a path; write it like data.pages[0].rows or data['odd.name']")
+    return [int(step[2]) if step[2] else step[step.lastindex or 0] for step in _STEP.finditer(rest)]
+
+
+def _follow(value: Expr, step: str | int) -> Expr:
+    if isinstance(step, int):
+        return sql("list_extract($elements, $position)", elements=marks.array_elements(value), position=step + 1)
+    return let(marks.opened(value), partial(marks.part_named, name=step))
+
+
+def _stored_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
+    """The marked text of the file's values. With `split`, an array at the top gives its elements."""
+    with open_bytes(file) as stream:
+        start = stream.read(len(codecs.BOM_UTF8))
+        if start == codecs.BOM_UTF8:
+            # DuckDB refuses a byte order mark.
+            with tempfile.TemporaryDirectory() as folder:
+                copy = Path(folder, "unmarked.json")
+                with copy.open("wb") as rest:
+                    shutil.copyfileobj(stream, rest)
+                return _store(workspace, copy, file, split)
+    return _store(workspace, file, file, split)
+
+
+def _store(workspace: Workspace, content: Path, file: Path, split: bool) -> Expr:
+    with open_bytes(content) as stream:
+        start = next(filter(None, (block.lstrip() for block in iter(partial(stream.read, 4096), b""))), b"")
+    layout = "array" if split and start.startswith(b"[") else "unstructured"
+    text = sql("CAST($json AS VARCHAR)", json=column("json"))
+    value = marks.marked(text, fail(f"{file} is not valid JSON"))
+    for size in _VALUE_SIZES:
+        scan = reader(
+            "read_json_objects", [content], format=layout, compression=compression(content), maximum_object_size=size
+        )
+        try:
+            return select({"v": column("v")}, workspace.store(select({"v": value}, scan))[0])
+        except duckdb.InvalidInputException as error:
+            if "maximum_object_size" not in str(error):
+                raise _malformed(file) from error
+    raise SourceError(f"{file} holds a single JSON value of more than 1 GB; write it as an array or as JSON Lines")
+
+
+def _malformed(file: Path) -> SourceError:
+    """DuckDB counts values and bytes, so Python's parser finds the line and the column."""
+    with open_bytes(file) as stream:
+        content = stream.read()
+    try:
+        text = content.decode("utf-8-sig")
+        decoder, start, values = json.JSONDecoder(parse_int=str), re.compile(r"\S"), 0
+        end = 0
+        while found := start.search(text, end):
+            if values and text.lstrip().startswith("["):
+                raise json.JSONDecodeError("More follows the array", text, found.start())
+            _, end = decoder.raw_decode(text, found.start())
+            values += 1
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        return SourceError(f"{file}, line {line}: the text is not UTF-8")
+    except json.JSONDecodeError as error:
+        return SourceError(f"{file}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})")
+    except RecursionError:
+        pass
+    return SourceError(f"{file} is not valid JSON")

@@ -1,0 +1,207 @@
+"""Parquet files."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+from sqlglot import exp
+
+from relix_dialects.portable import Expr, identifier
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
+from relix_federation.errors import SourceError
+from relix_federation.files.parquet_types import Unreadable, as_declared, column_reading, number_cast
+from relix_federation.files.paths import file_errors, matching_files, reader
+from relix_federation.local import POSITION, Declared, LocalTable, Workspace
+from relix_federation.reading.conversions import conversion, stand_in
+from relix_federation.reading.failures import source_error, source_errors
+from relix_federation.reading.scalars import Reading, refusal, too_wide
+from relix_federation.reading.templates import column, held_as, select, sql, union_all
+
+_ON_THE_CALENDAR = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.+]+)?")
+
+
+class ParquetSource:
+    def __init__(self, path: Path, heading: Declared | None) -> None:
+        self._path = path
+        self._heading = heading
+
+    def heading(self, workspace: Workspace) -> Declared:
+        with source_errors(f"{self._path}: "):
+            first = matching_files(self._path)[0]
+            return _Run(workspace, [first], _schema(first)).heading()
+
+    def row_count(self) -> int | None:
+        try:
+            return sum(_metadata(file).num_rows for file in matching_files(self._path))
+        except SourceError:
+            return None
+
+    def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
+        columns = self.heading(workspace) if columns is None else columns
+        with source_errors(f"{self._path}: "):
+            alike = groupby(matching_files(self._path), _schema)
+            runs = [_Run(workspace, list(files), schema) for schema, files in alike]
+            for run in runs:
+                for name, _ in self._heading or ():
+                    run.index_of(name)
+            found = [[run.read(name, declared) for name, declared in columns] for run in runs]
+        names = tuple(name for name, _ in columns)
+        types = tuple(
+            _common_type([row[i][0] for row in found], f"{self._path}: the column {name}")
+            for i, name in enumerate(names)
+        )
+        positioned = len(runs) == 1 and runs[0].has_positions
+        queries = []
+        for run, row in zip(runs, found, strict=True):
+            results = {f"c{i}": _widened(value, own, types[i]) for i, (own, value) in enumerate(row)}
+            if positioned:
+                results[POSITION] = run.position()
+            queries.append(select(results, run.scan))
+        return LocalTable(union_all(queries), names, types, positioned=positioned)
+
+    def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
+        """Finds out whether a file's pages are damaged, by reading them all."""
+        if "relix: " in str(error):
+            return
+        for file in matching_files(self._path):
+            try:
+                workspace.run(
+                    sql("SELECT max(hash(t)) FROM (SELECT * FROM $scan) AS t", scan=_reader([file]))
+                ).fetchall()
+            except duckdb.Error as again:
+                if type(again) is type(error):
+                    raise source_error(again, f"{file} cannot be read: ") from again
+
+
+def _metadata(file: Path) -> pa.parquet.FileMetaData:
+    import pyarrow.parquet
+
+    with file_errors(file), file.open("rb") as stream:
+        try:
+            return pyarrow.parquet.read_metadata(stream)
+        except (pa.ArrowException, OSError) as error:
+            raise SourceError(f"{file} is not a Parquet file, or is damaged: {error}") from error
+
+
+def _schema(file: Path) -> pa.Schema:
+    return _metadata(file).schema.to_arrow_schema()
+
+
+def _reader(files: Sequence[Path]) -> Expr:
+    # Statistics leave NaN out, so a filter would skip row groups that hold one.
+    return reader("read_parquet", files, can_have_nan=True)
+
+
+@dataclass
+class _Run:
+    """Neighbouring files with the same schema, which one scan reads. It calls their columns s0, s1, …"""
+
+    workspace: Workspace
+    files: Sequence[Path]
+    schema: pa.Schema
+
+    @cached_property
+    def scan(self) -> exp.Table:
+        names = [identifier(f"s{i}") for i in range(len(self.schema))]
+        return exp.Table(this=_reader(self.files), alias=exp.TableAlias(this=identifier("file"), columns=names))
+
+    @property
+    def has_positions(self) -> bool:
+        return not {"file_index", "file_row_number"} & {name.lower() for name in self.schema.names}
+
+    def position(self) -> Expr:
+        if len(self.files) == 1:
+            return column("file_row_number")
+        return sql("CAST(file_index AS BIGINT) * $most + file_row_number", most=2**40)
+
+    def heading(self) -> Declared:
+        heading = []
+        for index, name in enumerate(self.schema.names):
+            try:
+                heading.append((name, as_declared(self._reading(index, bounds=None).type)))
+            except Unreadable:
+                heading.append((name, Plain.ANY))
+        return heading
+
+    def index_of(self, name: str) -> int:
+        names: list[str] = self.schema.names
+        if name in names:
+            return names.index(name)
+        folded = [other.lower() for other in names]
+        if name.lower() in folded:
+            return folded.index(name.lower())
+        close = difflib.get_close_matches(name, names, 1)
+        hint = f"did you mean '{close[0]}'?" if close else f"it has {', '.join(names)}"
+        raise SourceError(f"{self.files[0]} has no column '{name}'; {hint}")
+
+    def read(self, name: str, declared: ValueType) -> tuple[ValueType, Expr]:
+        index = self.index_of(name)
+        label, stored = self._label(index), column(f"s{index}")
+        try:
+            reading = self._reading(index, self._bounds.get(self.schema.names[index]))
+        except Unreadable as reason:
+            if declared is Plain.STRING and self._native_types[index].id == "blob":
+                return declared, sql("decode($v)", v=stored)
+            refused = refusal(f"{label} holds {reason}, which Relix cannot read", stand_in(declared))
+            return refused.type, refused.read(stored)
+        values = select({"v": reading.read(stored)}, self.scan)
+        converted = conversion(self.workspace, values, reading.type, declared, label)
+        return converted.type, converted.read(reading.read(stored))
+
+    def _label(self, index: int) -> str:
+        return f"{self.files[0]}{' or a file after it' * (len(self.files) > 1)}: the column {self.schema.names[index]}"
+
+    def _reading(self, index: int, bounds: list[str] | None) -> Reading:
+        arrow = self.schema.field(index).type
+        if bounds and pa.types.is_integer(arrow):
+            digits = max(len(bound.lstrip("-")) for bound in bounds)
+            return number_cast(Exact(digits, integer=all(int(bound) < 2**63 for bound in bounds)))
+        in_range = bounds is not None and all(map(_ON_THE_CALENDAR.fullmatch, bounds))
+        return column_reading(self._native_types[index], arrow, self._label(index), in_range=in_range)
+
+    @cached_property
+    def _native_types(self) -> list[duckdb.sqltypes.DuckDBPyType]:
+        result = self.workspace.run(sql("SELECT * FROM $scan LIMIT 0", scan=_reader(self.files[:1])))
+        return [entry[1] for entry in result.description]
+
+    @cached_property
+    def _bounds(self) -> dict[str, list[str]]:
+        """The least and the greatest value of every row group, as text, for the columns where all are known."""
+        query = sql(
+            """SELECT path_in_schema, list_distinct(flatten(list([stats_min_value, stats_max_value])))
+               FROM parquet_metadata($files) GROUP BY path_in_schema
+               HAVING count(DISTINCT column_id) = 1 AND bool_and(COALESCE(stats_null_count = num_values, FALSE)
+                   OR (stats_min_value IS NOT NULL AND stats_max_value IS NOT NULL))""",
+            files=_reader(self.files).expressions[0],
+        )
+        return dict(self.workspace.run(query).fetchall())
+
+
+def _common_type(types: Sequence[ValueType], label: str) -> ValueType:
+    """The type that holds one column of several files."""
+    distinct = set(types) - {Plain.NULL}
+    if len(distinct) <= 1:
+        return distinct.pop() if distinct else Plain.NULL
+    if {kind_of(type_) for type_ in distinct} != {"number"}:
+        raise SourceError(f"{label} does not have the same type in all the files")
+    numbers = [type_ for type_ in distinct if isinstance(type_, Exact)]
+    if len(numbers) < len(distinct):
+        return Plain.FLOAT
+    whole, scale = max(type_.whole for type_ in numbers), max(type_.scale for type_ in numbers)
+    if whole + scale > MAX_DIGITS:
+        raise SourceError(too_wide(label, whole, scale))
+    return Exact(whole, integer=True) if all(type_.integer for type_ in numbers) else exact(whole, scale)
+
+
+def _widened(value: Expr, own: ValueType, common: ValueType) -> Expr:
+    if own == common:
+        return value
+    return held_as(exp.Null() if own is Plain.NULL else value, common)

@@ -1,0 +1,135 @@
+"""How each type of a Parquet file is read."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
+
+from relix_dialects.portable import Expr
+from relix_dialects.types import MAX_DIGITS, Exact, ListOf, MapOf, Plain, StructOf, ValueType, exact, is_number
+from relix_federation.reading import texts
+from relix_federation.reading.conversions import map_reading
+from relix_federation.reading.json_values import MAX_DEPTH, list_reading, struct_reading
+from relix_federation.reading.scalars import Reading, refusal
+from relix_federation.reading.templates import fail, held_as, sql
+
+_INTEGERS = {
+    **dict.fromkeys(("tinyint", "utinyint"), exact(3)),
+    **dict.fromkeys(("smallint", "usmallint"), exact(5)),
+    **dict.fromkeys(("integer", "uinteger"), exact(10)),
+    "bigint": Exact(19, integer=True),
+    "ubigint": Exact(20),
+}
+# DuckDB's casts from nanoseconds round, and the language drops what is below a microsecond.
+_FROM_NANOSECONDS = "make_timestamp(epoch_ns($v) // 1000 - CAST(epoch_ns($v) % 1000 < 0 AS INT))"
+_SCALARS = {
+    "null": (Plain.NULL, "CAST($v AS BOOLEAN)"),
+    "boolean": (Plain.BOOLEAN, "$v"),
+    "double": (Plain.FLOAT, "$v"),
+    "float": (Plain.FLOAT, "CAST(CAST($v AS VARCHAR) AS DOUBLE)"),
+    "varchar": (Plain.STRING, "$v"),
+    "enum": (Plain.STRING, "CAST($v AS VARCHAR)"),
+    "uuid": (Plain.STRING, "CAST($v AS VARCHAR)"),
+    "date": (Plain.DATE, "$v"),
+    "time": (Plain.TIME, "$v"),
+    "time_ns": (Plain.TIME, "CAST(left(CAST($v AS VARCHAR), 15) AS TIME)"),
+    "time with time zone": (Plain.TIME, "CAST($v AS TIME)"),
+    "timestamp": (Plain.TIMESTAMP, "$v"),
+    "timestamp_s": (Plain.TIMESTAMP, "CAST($v AS TIMESTAMP)"),
+    "timestamp_ms": (Plain.TIMESTAMP, "CAST($v AS TIMESTAMP)"),
+    "timestamp_ns": (Plain.TIMESTAMP, _FROM_NANOSECONDS),
+    "timestamptz_ns": (Plain.TIMESTAMP, _FROM_NANOSECONDS),
+    "timestamp with time zone": (Plain.TIMESTAMP, "make_timestamp(epoch_us($v))"),
+}
+_DURATIONS = {"s": "$v * 1000000", "ms": "$v * 1000", "us": "$v", "ns": "$v // 1000"}
+_DATED = (Plain.DATE, Plain.TIMESTAMP)
+
+
+class Unreadable(Exception):
+    """A type that Relix has no values for."""
+
+
+def column_reading(native: DuckDBPyType, arrow: pa.DataType, label: str, *, in_range: bool, depth: int = 0) -> Reading:
+    """`native` is DuckDB's type for a column. It takes durations for integers and wide decimals for doubles,
+    which `arrow` tells apart. Dates are checked to be on the calendar, unless known to be `in_range`.
+    """
+    if depth > MAX_DEPTH:
+        raise Unreadable(f"values nested more than {MAX_DEPTH} levels deep")
+    inner = partial(_part_reading, label=label, depth=depth + 1)
+    arrow = getattr(arrow, "storage_type", arrow)
+    children = [child for _, child in native.children] if native.id in ("list", "map", "struct", "decimal") else []
+    if pa.types.is_duration(arrow):
+        template = f"to_microseconds({_DURATIONS[arrow.unit]})"
+        return Reading(Plain.DURATION, lambda value: sql(template, v=value))
+    if pa.types.is_decimal(arrow):
+        if arrow.precision > MAX_DIGITS:
+            raise Unreadable(f"decimals of {arrow.precision} digits, and the most is {MAX_DIGITS}")
+        return number_cast(exact(arrow.precision - arrow.scale, arrow.scale))
+    if native.id in _INTEGERS:
+        return number_cast(_INTEGERS[native.id])
+    if str(native) == "JSON":
+        return Reading(Plain.ANY, lambda value: sql("CAST($v AS VARCHAR)", v=value))
+    if native.id in _SCALARS:
+        type_, template = _SCALARS[native.id]
+        reading = Reading(type_, lambda value: sql(template, v=value))
+        return reading if in_range or type_ not in _DATED else _on_the_calendar(reading, label)
+    match native.id:
+        case "interval":
+            return Reading(Plain.DURATION, partial(_exact_span, label=label))
+        case "list":
+            return list_reading(inner(children[0], arrow.value_type))
+        case "map":
+            key = inner(children[0], arrow.key_type)
+            if isinstance(key.type, ListOf | StructOf | MapOf):
+                raise Unreadable("maps with nested keys")
+            name = Reading(Plain.STRING, lambda value: texts.display_text(key.read(value), key.type))
+            entries = map_reading(name, inner(children[1], arrow.item_type))
+            return Reading(entries.type, lambda value: entries.read(sql("map_entries($v)", v=value)))
+        case "struct":
+            fields = [(part.name, inner(child, part.type)) for child, part in zip(children, arrow, strict=True)]
+            return struct_reading(fields, [partial(_field_at, position=i + 1) for i in range(len(fields))])
+    raise Unreadable("binary data" if native.id == "blob" else f"values of the type {native}")
+
+
+def _part_reading(native: object, arrow: pa.DataType, label: str, depth: int) -> Reading:
+    assert isinstance(native, DuckDBPyType)
+    try:
+        return column_reading(native, arrow, label, in_range=False, depth=depth)
+    except Unreadable as reason:
+        return refusal(f"{label} holds {reason}, which Relix cannot read")
+
+
+def _field_at(value: Expr, position: int) -> Expr:
+    return sql("struct_extract_at($v, $position)", v=value, position=position)
+
+
+def number_cast(type_: ValueType) -> Reading:
+    return Reading(type_, lambda value: held_as(value.copy(), type_))
+
+
+def _on_the_calendar(reading: Reading, label: str) -> Reading:
+    def read(value: Expr) -> Expr:
+        template = "CASE WHEN $v IS NULL OR (isfinite($v) AND year($read) BETWEEN 1 AND 9999) THEN $read ELSE $fail END"
+        failure = fail(f"{label} holds '", value, "', which is outside the years 1 to 9999")
+        return sql(template, v=value, read=reading.read(value), fail=failure)
+
+    return Reading(reading.type, read)
+
+
+def _exact_span(value: Expr, label: str) -> Expr:
+    template = "CASE WHEN year($v) <> 0 OR month($v) <> 0 THEN $failure ELSE to_microseconds(epoch_us($v)) END"
+    return sql(template, v=value, failure=fail(f"{label} holds '", value, "'; calendar months are not supported yet"))
+
+
+def as_declared(type_: ValueType) -> ValueType:
+    """The type that a heading shows for a column that is held so."""
+    match type_:
+        case ListOf():
+            return ListOf(as_declared(type_.element))
+        case StructOf():
+            return StructOf(tuple((name, as_declared(part)) for name, part in type_.fields))
+        case MapOf() | Plain.NULL:
+            return Plain.ANY
+    return Plain.NUMBER if is_number(type_) else type_

@@ -1,0 +1,61 @@
+"""Finding a source's files, and opening them."""
+
+from __future__ import annotations
+
+import glob
+import gzip
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from relix_dialects.portable import Expr
+from relix_dialects.sql import function
+from relix_federation.errors import SourceError
+from relix_federation.reading.templates import Part, named_arguments, node
+
+
+def matching_files(path: Path) -> list[Path]:
+    """The file itself if it exists; otherwise the files that it matches as a glob, in name order."""
+    with file_errors(path):
+        if path.is_dir():
+            raise SourceError(f"{path} is a folder; name a file in it, or several with a glob such as {path / '*'}")
+        if path.exists():
+            return [path]
+        # The folders that exist are no part of the pattern, whatever their names hold.
+        root = next(folder for folder in path.absolute().parents if folder.is_dir())
+        names = glob.glob(str(path.absolute().relative_to(root)), root_dir=root, recursive=True)
+    files = [root / name for name in sorted(names) if (root / name).is_file()]
+    if not files:
+        raise SourceError(f"no file matches {path}" if glob.has_magic(str(path)) else f"the file {path} does not exist")
+    return files
+
+
+@contextmanager
+def file_errors(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        raise SourceError(f"{file} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def is_gzip(file: Path) -> bool:
+    with file_errors(file), file.open("rb") as stream:
+        return stream.read(2) == b"\x1f\x8b"
+
+
+@contextmanager
+def open_bytes(file: Path) -> Iterator[IO[bytes]]:
+    with file_errors(file), gzip.open(file) if is_gzip(file) else file.open("rb") as stream:
+        yield cast("IO[bytes]", stream)
+
+
+def compression(file: Path) -> str:
+    return "gzip" if is_gzip(file) else "uncompressed"
+
+
+def reader(name: str, files: Sequence[Path], **options: Part) -> Expr:
+    """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs and for partitions."""
+    paths = node([glob.escape(str(file.absolute())) for file in files])
+    return function(name, paths, *named_arguments(hive_partitioning=False, **options))

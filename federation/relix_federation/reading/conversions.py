@@ -1,0 +1,140 @@
+"""Reading a column that is stored as one type and declared as another, or that has no settled type yet."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from relix_dialects.portable import Expr
+from relix_dialects.types import Converted, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, kind_of
+from relix_federation.local import Workspace
+from relix_federation.reading import marks, texts
+from relix_federation.reading.json_values import JsonTyping, kept, list_reading, struct_reading
+from relix_federation.reading.scalars import (
+    Reading,
+    elements,
+    mapped,
+    number_reading,
+    refusal,
+    text_reading,
+    unchanged,
+    without_double_mark,
+)
+from relix_federation.reading.templates import Step, each, fail, held_as, sql, struct
+
+_NESTED = ("array", "struct")
+
+
+def conversion(workspace: Workspace, values: Expr, stored: ValueType, declared: ValueType, label: str) -> Reading:
+    """How to read the values that the query `values` gives. They are only looked at if their type depends on them."""
+    if isinstance(stored, Converted):
+        return conversion(workspace, values, stored.stored, stored.declared, stored.label)
+    if is_final(stored) and (declared is Plain.ANY or _is_scalar_of(stored, declared)):
+        return unchanged(stored)
+    if stored is Plain.NULL:
+        empty = stand_in(declared)
+        return Reading(empty, lambda value: held_as(sql("NULL"), empty))
+    if stored is Plain.ANY or (stored is Plain.STRING and kind_of(declared) in _NESTED):
+        return _from_json(workspace, values, declared, label)
+    if stored is Plain.NUMBER and declared in (Plain.NUMBER, Plain.ANY):
+        return number_reading(workspace, values, label, doubles=True)
+    if isinstance(stored, ListOf | StructOf | MapOf | Mixed) or kind_of(declared) in _NESTED:
+        return _nested(workspace, values, stored, declared, label)
+    text = partial(_text, stored=stored, declared=declared)
+    return text_reading(workspace, mapped(values, text), declared, label).after(text)
+
+
+def is_final(type_: ValueType) -> bool:
+    """Whether a type is settled at every depth."""
+    match type_:
+        case ListOf():
+            return is_final(type_.element)
+        case MapOf():
+            return is_final(type_.value)
+        case StructOf():
+            return all(is_final(part) for _, part in type_.fields)
+    return type_ not in (Plain.NUMBER, Plain.ANY) and not isinstance(type_, Converted)
+
+
+def stand_in(declared: ValueType) -> ValueType:
+    """A settled type for a column that has no value to take one from."""
+    match declared:
+        case Plain.NUMBER:
+            return exact(1)
+        case Plain.ANY:
+            return Plain.STRING
+        case ListOf():
+            return ListOf(stand_in(declared.element))
+        case StructOf():
+            return StructOf(tuple((name, stand_in(part)) for name, part in declared.fields))
+    return declared
+
+
+def _is_scalar_of(stored: ValueType, declared: ValueType) -> bool:
+    return kind_of(stored) == kind_of(declared) and kind_of(stored) not in _NESTED
+
+
+def _from_json(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Reading:
+    def mark(text: Expr) -> Expr:
+        return marks.marked(text, fail(f"{label} holds '", sql("left($text, 80)", text=text), "', which is not JSON"))
+
+    with kept(workspace, mapped(values, mark)) as table:
+        return JsonTyping(workspace).reading(table, declared, label).after(mark)
+
+
+def _text(value: Expr, stored: ValueType, declared: ValueType) -> Expr:
+    """The text through which one scalar becomes another."""
+    if stored is Plain.NUMBER:
+        bare = without_double_mark(value)
+        return sql("COALESCE($shown, $bare)", shown=texts.number_display(texts.plain_number(bare)), bare=bare)
+    text = texts.display_text(value, stored)
+    if (stored, declared) == (Plain.DATE, Plain.TIMESTAMP):
+        return sql("$text || 'T00:00'", text=text)
+    if (stored, declared) == (Plain.TIMESTAMP, Plain.DATE):
+        return sql("replace($text, 'T00:00:00Z', '')", text=text)
+    return text
+
+
+def _nested(workspace: Workspace, values: Expr, stored: ValueType, declared: ValueType, label: str) -> Reading:
+    match stored, declared:
+        case ListOf(element), ListOf() | Plain.ANY:
+            wanted = declared.element if isinstance(declared, ListOf) else declared
+            return list_reading(conversion(workspace, elements(values), element, wanted, label))
+        case MapOf(held), Plain.ANY:
+            parts = mapped(elements(values), partial(texts.field, name="value"))
+            return map_reading(unchanged(Plain.STRING), conversion(workspace, parts, held, declared, label))
+        case StructOf(fields), Plain.ANY:
+            return _nested(workspace, values, stored, StructOf(tuple((name, declared) for name, _ in fields)), label)
+        case ((StructOf() | MapOf()) as whole, StructOf(fields)):
+            found = [_field(whole, name) for name, _ in fields]
+            readings = [
+                (name, conversion(workspace, mapped(values, part), held, wanted, f"{label}.{name}"))
+                for (name, wanted), (held, part) in zip(fields, found, strict=True)
+            ]
+            return struct_reading(readings, [part for _, part in found])
+    message = f"{label} holds {kind_of(stored).upper()} values, but is declared as {kind_of(declared).upper()}"
+    return refusal(message, stand_in(declared))
+
+
+def map_reading(key: Reading, value: Reading) -> Reading:
+    """A list of entries, each with a `key` and a `value`."""
+
+    def entry(pair: Expr) -> Expr:
+        return struct(key=key.read(texts.field(pair, "key")), value=value.read(texts.field(pair, "value")))
+
+    return Reading(MapOf(value.type), lambda entries: each(entries, entry))
+
+
+def _field(stored: StructOf | MapOf, name: str) -> tuple[ValueType, Step]:
+    """The type of a declared field, and the way to it. One that is not there is NULL."""
+    if isinstance(stored, MapOf):
+
+        def look_up(entries: Expr) -> Expr:
+            position = marks.position_of(each(entries, partial(texts.field, name="key")), name)
+            return texts.field(sql("list_extract($entries, $position)", entries=entries, position=position), "value")
+
+        return stored.value, look_up
+    alike = [i for i, (other, _) in enumerate(stored.fields) if other.lower() == name.lower()]
+    if not alike:
+        return Plain.NULL, lambda value: held_as(sql("NULL"), Plain.NULL)
+    index = min(alike, key=lambda i: stored.fields[i][0] != name)
+    return stored.fields[index][1], partial(texts.field, name=f"f{index}")

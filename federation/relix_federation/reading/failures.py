@@ -1,0 +1,33 @@
+"""Turning DuckDB's errors into a source's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from relix_federation.errors import SourceError
+
+
+def is_about_data(error: duckdb.Error) -> bool:
+    """False for a cancelled query or a lack of memory, which are the engine's to report."""
+    return not isinstance(error, duckdb.InterruptException | duckdb.OutOfMemoryException)
+
+
+def source_error(error: duckdb.Error, place: str = "") -> SourceError:
+    """The message that `fail` raised; or the first line of DuckDB's own, after `place`."""
+    _, _, message = str(error).partition("Error: ")
+    if message.startswith("relix: "):
+        return SourceError(message.removeprefix("relix: "))
+    return SourceError(place + (message or str(error)).partition("\n")[0])
+
+
+@contextmanager
+def source_errors(place: str = "") -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        if not is_about_data(error):
+            raise
+        raise source_error(error, place) from error

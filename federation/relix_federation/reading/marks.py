@@ -1,0 +1,75 @@
+"""Taking JSON apart in DuckDB without losing a digit.
+
+DuckDB's JSON functions turn decimals into doubles. So every number and every mark of `documents.encode` first becomes
+a string that ends with a space (`"2.50 "`), and every real string, keys too, one that starts with a space (`" tea"`).
+The rest of this package calls that marked text. It has no layout, so its first characters tell a value's kind.
+"""
+
+from __future__ import annotations
+
+from relix_dialects.portable import Expr
+from relix_federation.reading.templates import each, sql, struct
+from relix_federation.reading.texts import field
+
+_STRING_BODY = r'(?:[^"\\]|\\.)*'
+_SCALAR = rf'"({_STRING_BODY})"|((?:[-0-9@NIi]|n[aA])[^\s,\]}}"]*)'
+_MARKED_SCALAR = rf'(") ({_STRING_BODY}")|"([^" ]+) "'
+
+
+def marked(text: Expr, otherwise: Expr) -> Expr:
+    """The marked form of JSON text; `otherwise` is evaluated for text that is not JSON."""
+    template = r"""CASE WHEN $text IS NOT NULL THEN
+        COALESCE(CAST(try(json(regexp_replace($text, $scalar, '"\2 \1"', 'g'))) AS VARCHAR), $otherwise) END"""
+    return sql(template, text=text, scalar=_SCALAR, otherwise=otherwise)
+
+
+def kind(value: Expr) -> Expr:
+    """One of KINDS, or NULL."""
+    template = """
+        CASE WHEN starts_with($v, '" ') THEN 'string' WHEN starts_with($v, '"@') THEN split_part(substr($v, 3), ':', 1)
+             WHEN starts_with($v, '"') THEN 'number' WHEN starts_with($v, '{') THEN 'struct'
+             WHEN starts_with($v, '[') THEN 'array' WHEN $v <> 'null' THEN 'boolean' END"""
+    return sql(template, v=value)
+
+
+def string_text(value: Expr) -> Expr:
+    return sql("substr(json_extract_string($v, '$'), 2)", v=value)
+
+
+def number_text(value: Expr) -> Expr:
+    return sql("""trim($v, '" ')""", v=value)
+
+
+def temporal_text(value: Expr) -> Expr:
+    return sql("""rtrim(substr($v, strpos($v, ':') + 1), '" ')""", v=value)
+
+
+def json_text(value: Expr) -> Expr:
+    """The text as it was before it was marked, but for its layout."""
+    return sql(r"regexp_replace($v, $scalar, '\1\2\3', 'g')", v=value, scalar=_MARKED_SCALAR)
+
+
+def array_elements(value: Expr) -> Expr:
+    return sql("CAST(json_extract($v, '$[*]') AS VARCHAR[])", v=value)
+
+
+def opened(value: Expr) -> Expr:
+    """An object as a struct of two lists: its fields' `names`, and their values, the `parts`."""
+    return struct(
+        names=each(sql("json_keys($v)", v=value), lambda key: sql("substr($key, 2)", key=key)),
+        parts=sql("CAST(json_extract($v, '$.*') AS VARCHAR[])", v=value),
+    )
+
+
+def part_at(opened_object: Expr, position: Expr | int) -> Expr:
+    return sql("list_extract($parts, $position)", parts=field(opened_object, "parts"), position=position)
+
+
+def position_of(names: Expr, name: str) -> Expr:
+    """Where a list has that name as it is spelled, or else in another case. NULL if it has not."""
+    template = "COALESCE(list_position($names, $name), list_position($folded, lower($name)))"
+    return sql(template, names=names, name=name, folded=each(names, lambda other: sql("lower($other)", other=other)))
+
+
+def part_named(opened_object: Expr, name: str) -> Expr:
+    return part_at(opened_object, position_of(field(opened_object, "names"), name))

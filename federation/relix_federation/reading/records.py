@@ -1,0 +1,92 @@
+"""JSON objects as the rows of a table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from relix_dialects.portable import Expr
+from relix_dialects.types import Plain
+from relix_federation.errors import SourceError
+from relix_federation.local import POSITION, Declared, LocalTable, Workspace
+from relix_federation.reading import marks
+from relix_federation.reading.json_values import JsonTyping, kept
+from relix_federation.reading.scalars import VALUE, mapped
+from relix_federation.reading.templates import column, fail, select, sql
+from relix_federation.reading.texts import field
+
+MAX_FIELDS = 2000
+
+_SPELLINGS = """
+    SELECT name, lower(name), sum(records), max(alike) > 1, max(same) > 1
+    FROM (SELECT *, count(*) OVER (PARTITION BY earliest, lower(name)) AS alike,
+                    count(*) OVER (PARTITION BY earliest, name) AS same
+          FROM (SELECT unnest(names) AS name, unnest(range(length(names))) AS place, earliest, records
+                FROM (SELECT struct_extract(v, 'names') AS names, min(rowid) AS earliest, count(*) AS records
+                      FROM $objects GROUP BY 1)))
+    GROUP BY name ORDER BY min([earliest, place]) LIMIT $most"""
+
+
+@dataclass
+class _Field:
+    spellings: list[str]
+    records: int
+
+
+def records_table(workspace: Workspace, records: Expr, columns: Declared | None, place: str = "") -> LocalTable:
+    """The table of the marked text that the query `records` gives: its `columns`, or else every field met.
+
+    `place` starts an error's message.
+    """
+    with kept(workspace, mapped(records, lambda value: _opened_record(value, place))) as objects:
+        fields = _fields(workspace, objects, place, columns)
+        if columns is None:
+            columns = [(each.spellings[0], Plain.ANY) for each in fields]
+            parts = [_part(each.spellings) for each in fields]
+        else:
+            fields, parts = [], [marks.part_named(VALUE, name) for name, _ in columns]
+        table, count = workspace.store(select({f"c{i}": part for i, part in enumerate(parts)}, objects))
+
+    typing = JsonTyping(workspace)
+    readings = [
+        typing.reading(select({"v": column(f"c{i}")}, table), declared, f"{place}the field {name}")
+        for i, (name, declared) in enumerate(columns)
+    ]
+    sparse = frozenset(i for i, each in enumerate(fields) if each.records < count)
+    results = {f"c{i}": reading.read(column(f"c{i}")) for i, reading in enumerate(readings)}
+    results |= {f"p{i}": sql("$part IS NOT NULL", part=column(f"c{i}")) for i in sorted(sparse)}
+    # The results take their inputs' names, and DuckDB looks for a name among the inputs first.
+    query = select({**results, POSITION: column("rowid")}, table)
+    names, types = tuple(name for name, _ in columns), tuple(reading.type for reading in readings)
+    return LocalTable(query, names, types, positioned=True, sparse=sparse)
+
+
+def _opened_record(value: Expr, place: str) -> Expr:
+    failure = fail(
+        place, "a record must be an object, but one is ", sql("left($text, 80)", text=marks.json_text(value))
+    )
+    template = "CASE WHEN starts_with($v, '{') THEN $opened ELSE $failure END"
+    return sql(template, v=value, opened=marks.opened(value), failure=failure)
+
+
+def _fields(workspace: Workspace, objects: exp.Table, place: str, columns: Declared | None) -> list[_Field]:
+    """The fields in the order first met. Spellings that differ in case are one field unless a record has two."""
+    found = workspace.run(sql(_SPELLINGS, objects=objects, most=MAX_FIELDS + 1)).fetchall()
+    if columns is None and len(found) > MAX_FIELDS:
+        raise SourceError(f"{place}the records have more than {MAX_FIELDS} field names; declare a schema to read some")
+    wanted = None if columns is None else {name.lower() for name, _ in columns}
+    apart = {folded for _, folded, _, alike, _ in found if alike}
+    fields: dict[str, _Field] = {}
+    for name, folded, records, _, twice in found:
+        if twice and (wanted is None or name.lower() in wanted):
+            raise SourceError(f"{place}a record gives the field '{name}' twice")
+        entry = fields.setdefault(name if folded in apart else folded, _Field([], 0))
+        entry.spellings.append(name)
+        entry.records += records
+    return list(fields.values())
+
+
+def _part(spellings: list[str]) -> Expr:
+    positions = [sql("list_position($names, $name)", names=field(VALUE, "names"), name=name) for name in spellings]
+    return marks.part_at(VALUE, exp.Coalesce(this=positions[0], expressions=positions[1:]))

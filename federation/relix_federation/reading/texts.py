@@ -1,0 +1,143 @@
+"""Text to value and back, in the language's own forms. Text that does not fit gives NULL."""
+
+from __future__ import annotations
+
+from relix_dialects.portable import Expr
+from relix_dialects.types import Exact, Plain, ValueType
+from relix_federation.reading.templates import let, sql
+
+# A number with no exponent.
+PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
+_DATE = r"\d{4}-\d\d-\d\d"
+_TIME = r"(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,9})?)?"
+_OFFSET = r"(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)?"
+_AMOUNT = r"[+-]?\d{1,15}"
+_DURATION = rf"(?i)^([+-]?)P(?:({_AMOUNT})D)?(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.\d{{1,9}})?)S)?)?$"
+
+
+def trimmed(text: Expr) -> Expr:
+    return sql("trim($text, $blanks)", text=text, blanks=" \t\r\n\u00a0")
+
+
+def matches(text: Expr, pattern: str) -> Expr:
+    return sql("regexp_full_match($text, $pattern)", text=text, pattern=pattern)
+
+
+def plain_number(text: Expr) -> Expr:
+    """A number's text without its exponent. DuckDB's own cast of an exponent can lose digits."""
+    return let(
+        text,
+        lambda v: sql(
+            "CASE WHEN $plain THEN $v WHEN $scientific THEN $shifted END",
+            v=v,
+            plain=matches(v, PLAIN_NUMBER),
+            scientific=matches(v, PLAIN_NUMBER + r"[eE][+-]?\d{1,4}"),
+            shifted=_shifted(v),
+        ),
+    )
+
+
+def _shifted(text: Expr) -> Expr:
+    parts = sql(
+        r"""{'digits': regexp_replace($v, '[eE].*|[-+.]', '', 'g'),
+             'point': length(regexp_extract($v, '\d*[.eE]')) - 1 + CAST(regexp_extract($v, '[+-]?\d+$') AS INT)}""",
+        v=text,
+    )
+    moved = """
+        CASE WHEN starts_with($v, '-') THEN '-' ELSE '' END ||
+        CASE WHEN $point <= 0 THEN '0.' || repeat('0', -$point) || $digits
+             WHEN $point >= length($digits) THEN $digits || repeat('0', $point - length($digits))
+             ELSE left($digits, $point) || '.' || substr($digits, $point + 1) END"""
+    return let(parts, lambda p: sql(moved, v=text, point=field(p, "point"), digits=field(p, "digits")))
+
+
+def field(struct: Expr, name: str) -> Expr:
+    return sql("struct_extract($struct, $name)", struct=struct, name=name)
+
+
+def whole_digits(plain: Expr) -> Expr:
+    return sql("strlen(ltrim(split_part($plain, '.', 1), '+-0'))", plain=plain)
+
+
+def scale_digits(plain: Expr) -> Expr:
+    return sql("strlen(rtrim(split_part($plain, '.', 2), '0'))", plain=plain)
+
+
+def value_of(text: Expr, type_: ValueType) -> Expr:
+    """The boolean or temporal value that a text with no blanks around it spells."""
+    return let(text, lambda v: _value_of(v, type_))
+
+
+def _value_of(v: Expr, type_: ValueType) -> Expr:
+    # The patterns come first because DuckDB's casts also take `epoch`, `24:00`, the year 0 and much else.
+    match type_:
+        case Plain.BOOLEAN:
+            return sql(
+                "CASE WHEN lower($v) IN ('true', '1') THEN TRUE WHEN lower($v) IN ('false', '0') THEN FALSE END", v=v
+            )
+        case Plain.DATE:
+            return sql("CASE WHEN $fits AND $v >= '0001' THEN TRY_CAST($v AS DATE) END", v=v, fits=matches(v, _DATE))
+        case Plain.TIME:
+            return sql("CASE WHEN $fits THEN TRY_CAST($v AS TIME) END", v=v, fits=matches(v, _TIME))
+        case Plain.TIMESTAMP:
+            moment = """
+                CASE WHEN $fits AND $v >= '0001' THEN
+                    CASE WHEN substr($v, -6, 1) IN ('+', '-')
+                    THEN TRY_CAST(left($v, -6) AS TIMESTAMP) - to_minutes(
+                        CAST(substr($v, -6, 3) AS INT) * 60 + CAST(substr($v, -6, 1) || right($v, 2) AS INT))
+                    ELSE TRY_CAST(rtrim($v, 'Z') AS TIMESTAMP) END
+                END"""
+            return sql(moment, v=v, fits=matches(v, f"{_DATE}[T ]{_TIME}{_OFFSET}"))
+    parts = sql("regexp_extract($v, $pattern, ['sign', 'd', 'h', 'm', 's'])", v=v, pattern=_DURATION)
+    fits = sql("$whole AND NOT $bare", whole=matches(v, _DURATION), bare=matches(v, "(?i).*[PT]"))
+    return sql("CASE WHEN $fits THEN $span END", fits=fits, span=let(parts, _duration))
+
+
+def _duration(parts: Expr) -> Expr:
+    amount = "CAST(COALESCE(NULLIF($text, ''), '0') AS DECIMAL(30, 9))"
+    return sql(
+        """to_microseconds(TRY_CAST(
+               trunc(((($d * 24 + $h) * 60 + $m) * 60 + $s) * 1000000) * CAST($sign || '1' AS INT) AS BIGINT))""",
+        sign=field(parts, "sign"),
+        **{unit: sql(amount, text=field(parts, unit)) for unit in "dhms"},
+    )
+
+
+def display_text(value: Expr, type_: ValueType) -> Expr:
+    """The display text of a scalar."""
+    text = sql("CAST($value AS VARCHAR)", value=value)
+    match type_:
+        case Exact():
+            return number_display(text)
+        case Plain.FLOAT:
+            return sql("COALESCE($finite, $text)", finite=number_display(plain_number(text)), text=text)
+        case Plain.TIME:
+            clock = sql("strftime(DATE '1970-01-01' + $value, '%H:%M:%S.%f')", value=value)
+            return sql(r"regexp_replace($clock, '(?::00)?\.000000$|000$', '')", clock=clock)
+        case Plain.TIMESTAMP:
+            return sql(
+                r"regexp_replace(strftime($value, '%Y-%m-%dT%H:%M:%S.%f'), '\.000000$|000$', '') || 'Z'", value=value
+            )
+        case Plain.DURATION:
+            return let(sql("epoch_us($value)", value=value), _duration_display)
+    return text
+
+
+def number_display(plain: Expr) -> Expr:
+    """A number's text with no plus, no needless zero and no bare point."""
+    return sql(
+        r"""regexp_replace(regexp_replace(regexp_replace(regexp_replace($plain,
+                '^(?:\+|(-))?0*', '\10'), '^(-?)0(\d)', '\1\2'), '\.0*$|(\.\d*[1-9])0+$', '\1'), '^-0$', '0')""",
+        plain=plain,
+    )
+
+
+def _duration_display(microseconds: Expr) -> Expr:
+    seconds = sql("CAST(CAST($n % 60000000 AS DECIMAL(9, 0)) * 0.000001 AS VARCHAR)", n=microseconds)
+    return sql(
+        """CASE WHEN $n = 0 THEN 'PT0S' WHEN $n <> 0 THEN concat('PT',
+               NULLIF($n // 3600000000, 0) || 'H', NULLIF($n // 60000000 % 60, 0) || 'M', NULLIF($seconds, '0') || 'S')
+           END""",
+        n=microseconds,
+        seconds=number_display(seconds),
+    )
