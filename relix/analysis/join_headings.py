@@ -154,12 +154,12 @@ def _check_intervals(join: IntervalJoin, left: Heading, right: Heading) -> None:
 def set_heading(operation: SetOperation, sides: Sequence[Heading]) -> Heading:
     first = sides[0]
     if operation.kind is SetKind.OUTER_UNION:
-        return _by_name_union(sides)
+        return by_name_union(sides)
     if first.open:
         # Documents are combined by field name. Only ∩ and − cannot gain a field from the right.
         if operation.kind in (SetKind.INTERSECT, SetKind.DIFFERENCE):
             return first
-        merged = _by_name_union(sides).columns
+        merged = by_name_union(sides).columns
         origin = next(iter(first.open_origins)) if len(first.open_origins) == 1 else None
         gained = (Column(c.name, ANY, (origin, c.name.lower()) if origin else None) for c in merged[len(first.names) :])
         return first.with_columns([*merged[: len(first.names)], *gained])
@@ -180,7 +180,7 @@ def set_heading(operation: SetOperation, sides: Sequence[Heading]) -> Heading:
     return Heading(tuple(columns))
 
 
-def _by_name_union(sides: Sequence[Heading]) -> Heading:
+def by_name_union(sides: Sequence[Heading]) -> Heading:
     result = sides[0]
     for side in sides[1:]:
         columns = list(result.columns)

@@ -38,6 +38,8 @@ class Context:
         self.squeezed: list[Node] = []
         # The values of `def` parameters, by (owner, name).
         self.arguments: dict[tuple[str, str], Expr] = {}
+        # In the body of a LATERAL: a number that differs for each row around it.
+        self.outer_row: Expr | None = None
         # What each table alias stands for.
         self.aliased: dict[str, Block] = {}
         # Which part of an endless input this is.

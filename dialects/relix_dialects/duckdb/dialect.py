@@ -63,6 +63,13 @@ def _aggregate(name: str) -> Spelling:
     return lambda node, parts: function(name, parts["this"])
 
 
+def _window(node: Expr, parts: dict[str, Any]) -> Expr:
+    inner = parts["this"]
+    if type(inner) is not exp.Cast:
+        return same(node, parts)
+    return held_as(same(node, {**parts, "this": inner.this}), type_of(node))
+
+
 def _collect(node: Expr, parts: dict[str, Any]) -> Expr:
     value, *position = parts["expressions"]
     return form("f_list($a ORDER BY $b)", a=value, b=position[0]) if position else function("list", value)
@@ -79,9 +86,10 @@ class DuckDB(SqlDialect):
         **TEMPORAL,
         **NESTED,
         **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ), _compare),
-        **dict.fromkeys((exp.Column, exp.Window, exp.WindowSpec, exp.Ordered, exp.Lateral, exp.Filter, exp.Join), same),
+        **dict.fromkeys((exp.Column, exp.WindowSpec, exp.Ordered, exp.Lateral, exp.Filter, exp.Join), same),
         exp.Literal: _literal,
         exp.In: _in,
+        exp.Window: _window,
         exp.Min: _aggregate("min"),
         exp.Max: _aggregate("max"),
         "convert": _convert,

@@ -189,7 +189,7 @@ def _whole(name: str) -> Spelling:
 
 
 def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
-    return function("sum", parts["this"])
+    return held_as(function("sum", parts["this"]), type_of(node))
 
 
 def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:

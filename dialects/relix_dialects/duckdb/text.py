@@ -93,7 +93,9 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
                 ELSE f_regexp_replace(x, '\.0$', '') END"""
             return bind("x", as_text, form(text, long=spelled_out))
         case Plain.TIMESTAMP:
-            return once(source, value, lambda a: form(f"f_strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'", a=a))
+            return once(
+                source, value, lambda a: form(f"f_strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'", a=a)
+            )
         case Plain.TIME:
             text = f"f_regexp_replace(f_strftime($a, '%H:%M:%S') || {_FRACTION}, ':00$', '')"
             return bind("x", form("CAST('1970-01-01' AS DATE) + $a", a=value), form(text, a=exp.Var(this="x")))

@@ -80,7 +80,9 @@ def _to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
             if type_of(one) is Plain.STRING:
                 return _read_number(context, name, one)
             if type_of(one) is Plain.BOOLEAN:
-                return sql.case(exact(1), [(sql.literal(each), sql.literal(int(each))) for each in (True, False)], None, one)
+                return sql.case(
+                    exact(1), [(sql.literal(each), sql.literal(int(each))) for each in (True, False)], None, one
+                )
             return refused([one], f"{name} cannot convert ", *described(one))
 
         return _never_null(name, dispatch(context, [value], of_known_kind))

@@ -45,7 +45,9 @@ def _slice(name: str, operation: str, text: Expr, *limits: tuple[str, Expr, int]
         result = sql.call(operation, Plain.STRING, bound, *numbers)
         for (role, _, least), number in zip(limits, numbers, strict=True):
             others = [each for each in (bound, *numbers) if each is not number]
-            result = checked(result, others, against(number, exp.LT, least), f"{name} needs a {role} of {least} or more")
+            result = checked(
+                result, others, against(number, exp.LT, least), f"{name} needs a {role} of {least} or more"
+            )
         return result
 
     numbers = [whole_argument(name, number) for _, number, _ in limits]
@@ -82,7 +84,10 @@ def _position(context: Context, *arguments: Expr) -> Expr:
     def clamped(start: Expr, text: Expr, sought: Expr) -> Expr:
         length = _length(context, text)
         before = sql.binary(exp.Sub, _LENGTH, start, one)
-        limits = [(sql.test(exp.LT, start, one), sql.call("convert", _LENGTH, zero)), (sql.test(exp.GT, start, length), length)]
+        limits = [
+            (sql.test(exp.LT, start, one), sql.call("convert", _LENGTH, zero)),
+            (sql.test(exp.GT, start, length), length),
+        ]
         return sql.let(sql.case(_LENGTH, limits, before), lambda skipped: after(skipped, text, sought))
 
     return sql.let_all([whole_argument("InStr", arguments[0]), *arguments[1:]], clamped)
@@ -95,7 +100,9 @@ def _character(context: Context, code: Expr) -> Expr:
             return sql.any_of([sql.test(exp.LT, point, sql.literal(low)), sql.test(exp.GT, point, sql.literal(high))])
 
         wrong = sql.any_of([outside(0, _LAST_CODE_POINT), sql.negation(outside(*_SURROGATES))])
-        return checked(sql.call("character", Plain.STRING, point), [], wrong, "Chr has no character for ", display(point))
+        return checked(
+            sql.call("character", Plain.STRING, point), [], wrong, "Chr has no character for ", display(point)
+        )
 
     return sql.let(whole_argument("Chr", code), of)
 

@@ -60,7 +60,7 @@ def compare(context: Context, left: Expr, operator: str, right: Expr, filtering:
         if not equality:
             return sql.let_all([a, b], lambda x, y: _ordering_across(context, x, operator, y))
         if _spelled_type(a, b) and filtering and operator == "=":
-            return _equality_of_spelled(a, operator, b)
+            return sql.test(exp.EQ, *spelled_to_meet(a, b))
         return sql.let_all([a, b], lambda x, y: _equality_across(x, operator, y))
 
     return convert(dispatch(context, [left, right], of_known_kinds), Plain.BOOLEAN)
@@ -72,10 +72,10 @@ def _spelled_type(a: Expr, b: Expr) -> ScalarType | None:
     return ScalarType[(kinds & _SPELLABLE).pop().upper()] if "string" in kinds and kinds & _SPELLABLE else None
 
 
-def _equality_of_spelled(a: Expr, operator: str, b: Expr) -> Expr:
+def spelled_to_meet(a: Expr, b: Expr) -> list[Expr]:
+    """Both sides, with text that meets a BOOLEAN or temporal value read as one, or as NULL."""
     type_ = _spelled_type(a, b)
-    assert type_ is not None
-    return sql.test(COMPARISONS[operator], *(spelled(v, type_) if type_of(v) is Plain.STRING else v for v in (a, b)))
+    return [spelled(each, type_) if type_ and type_of(each) is Plain.STRING else each for each in (a, b)]
 
 
 def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
@@ -83,17 +83,16 @@ def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
     unequal = sql.case(Plain.BOOLEAN, [(sql.all_of(present), sql.literal(operator == "≠"))])
     if not _spelled_type(a, b):
         return unequal
-    read = _equality_of_spelled(a, operator, b)
+    read = sql.test(COMPARISONS[operator], *spelled_to_meet(a, b))
     text = read.this if type_of(a) is Plain.STRING else read.expression
     return read if is_literal(text) else sql.coalesce(Plain.BOOLEAN, read, unequal)
 
 
 def _ordering_across(context: Context, a: Expr, operator: str, b: Expr) -> Expr:
     failure = refused([a, b], f"cannot compare, in {context.quote()}, ", *described(a), " with ", *described(b))
-    type_ = _spelled_type(a, b)
-    if type_ is None:
+    if not _spelled_type(a, b):
         return failure
-    x, y = (spelled(each, type_) if type_of(each) is Plain.STRING else each for each in (a, b))
+    x, y = spelled_to_meet(a, b)
     test = sql.test(COMPARISONS[operator], x, y)
     if is_literal(x if type_of(a) is Plain.STRING else y):
         return test
@@ -121,7 +120,9 @@ def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr
         return convert(null_after([subject, *members]), Plain.BOOLEAN)
     if kind_of(type_) in _SPELLABLE:
         read = ScalarType[kind_of(type_).upper()]
-        texts = [spelled(each, read) if is_literal(each) and type_of(each) is Plain.STRING else each for each in members]
+        texts = [
+            spelled(each, read) if is_literal(each) and type_of(each) is Plain.STRING else each for each in members
+        ]
         members = [text if is_literal(text) else each for text, each in zip(texts, members, strict=True)]
     constants: list[Expr] = []
     others: list[Expr] = []

@@ -71,7 +71,9 @@ def _text(
             case StructOf():
                 return nested.unless_null(value, fields)
             case Mixed(members):
-                return sql.let(value, lambda v: sql.coalesce(Plain.STRING, *(text(nested.member(v, m)) for m in members)))
+                return sql.let(
+                    value, lambda v: sql.coalesce(Plain.STRING, *(text(nested.member(v, m)) for m in members))
+                )
         return scalar(value)
 
     return text(root)

@@ -69,9 +69,10 @@ def divide(context: Context, dividend: Expr, divisor: Expr) -> Expr:
     return _unless_by_zero(context, "divide", type_, operands, divisor)
 
 
-def average(context: Context, total: Expr, count: Expr) -> Expr:
-    """`total / count`, where the total is NULL if the count is 0."""
-    operands, type_ = result_of(context, [total, count], lambda a, b: (max(1, a.whole - b.whole + 1), QUOTIENT_PLACES))
+def average(context: Context, total: Expr, count: Expr, averaged: ValueType) -> Expr:
+    """`total / count` over values of the type `averaged`. The total is NULL if the count is 0."""
+    most = averaged.whole if isinstance(averaged, Exact) else 0
+    operands, type_ = result_of(context, [total, count], lambda a, b: (min(most, a.whole) + 1, QUOTIENT_PLACES))
     return sql.call("divide", type_, *operands)
 
 

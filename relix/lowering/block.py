@@ -1,0 +1,278 @@
+"""A SELECT under construction. Operators add to it while SQL allows, and nest it when it does not."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import postorder
+from relix.algebra.scalars import Ref, Scalar
+from relix.analysis.resolution import resolve
+from relix.lowering.context import Context
+from relix.lowering.scalars.expressions import lower_value
+from relix.lowering.scalars.guards import guarded
+from relix.lowering.scalars.paths import field_named
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, facts, identifier, type_of
+from relix_dialects.types import COUNT
+
+# Deeper than this, a subquery becomes a CTE: parsers and printers limit nesting, but not a chain of CTEs.
+_DEEPEST_NESTING = 6
+# A larger expression is computed in a subquery before another operator may repeat it.
+_LARGEST_INLINED = 24
+_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,47}")
+
+
+class Key(NamedTuple):
+    """A sort key. A `position` ascends, is never NULL and has no ties."""
+
+    value: Expr
+    descending: bool = False
+    position: bool = False
+
+
+class Cut(NamedTuple):
+    count: int
+    offset: int
+    order: tuple[Key, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Cte:
+    node: exp.CTE
+    reads: tuple[Cte, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    heading: Heading
+    values: tuple[Expr, ...]  # one for each column
+    source: Expr | None = None
+    joins: tuple[exp.Join, ...] = ()
+    where: tuple[Expr, ...] = ()  # stacked filters, the innermost first
+    group: tuple[Expr, ...] | None = None
+    having: tuple[Expr, ...] = ()
+    distinct: bool = False
+    cut: Cut | None = None
+    # The rows' order, where something above needs it: as keys, as the `natural` order that they come in, or both.
+    order: tuple[Key, ...] = ()
+    natural: bool = False
+    # What schema-on-read rows carry beside their columns: see `relations/documents.py`.
+    hidden: Mapping[tuple[str, ...], Expr] = field(default_factory=dict)
+    ctes: tuple[Cte, ...] = ()
+    depth: int = 0
+    correlated: bool = False  # it reads a row around it, so it can be neither a CTE nor stored
+    sealed: bool = False  # a test put in `where` meets only the rows of `source`
+    stored: bool = False  # `source` gives the same rows each time
+
+    def but(self, **changes: Any) -> Block:
+        return dataclasses.replace(self, **changes)
+
+    def unordered(self) -> Block:
+        return self.but(order=(), natural=False) if self.order or self.natural else self
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has a row for each row that passes `where`."""
+        return self.group is None and not self.distinct and self.cut is None
+
+    def read(self, ref: Ref) -> Expr:
+        found = resolve(ref, self.heading)
+        value = sql.null() if found.position is None else self.values[found.position]
+        if self.hidden and found.position is not None and len(ref.parts) - len(found.path) > 1:
+            value = self.hidden.get(("origin", *(self.heading.columns[found.position].origin or ())), value)
+        for name in found.path:
+            value = field_named(value, name)
+        return value
+
+    def named(self, name: str) -> Expr:
+        return self.read(Ref((name,)))
+
+    def lower(self, context: Context, scalar: Scalar) -> Expr:
+        return lower_value(context, scalar, self.read)
+
+
+def is_placeholder(value: Expr) -> bool:
+    """A plain NULL, which also stands in for a column that nothing reads."""
+    return sql.is_literal(value) and sql.constant_of(value) is None
+
+
+def count_rows() -> Expr:
+    return sql.typed(exp.Count(this=exp.Star()), COUNT, constant=False)
+
+
+def order_by(keys: Iterable[Key]) -> exp.Order | None:
+    ordered = [exp.Ordered(this=key.value, desc=key.descending or None, nulls_first=False) for key in keys]
+    return exp.Order(expressions=ordered) if ordered else None
+
+
+def select(block: Block, items: Sequence[tuple[str, Expr]], ordered: bool = False) -> exp.Select:
+    """The block's SELECT with these results. SQL has no empty SELECT list, so there is a 1 in place of none."""
+    results = [exp.Alias(this=value, alias=identifier(name)) for name, value in items or [("row", sql.literal(1))]]
+    cut = block.cut
+    return exp.Select(
+        expressions=results,
+        distinct=exp.Distinct() if block.distinct else None,
+        from_=exp.From(this=block.source) if block.source else None,
+        joins=list(block.joins),
+        where=exp.Where(this=sql.all_of(guarded(block.where))) if block.where else None,
+        group=exp.Group(expressions=list(block.group)) if block.group else None,
+        having=exp.Having(this=sql.all_of(block.having)) if block.having else None,
+        order=order_by(cut.order if cut else block.order if ordered and not block.natural else ()),
+        limit=exp.Limit(expression=sql.literal(cut.count)) if cut else None,
+        offset=exp.Offset(expression=sql.literal(cut.offset)) if cut and cut.offset else None,
+    )
+
+
+def statement(context: Context, block: Block, positions: Sequence[int] | None = None) -> exp.Select:
+    """The whole query for some of a block's columns, in its order."""
+    positions = range(len(block.values)) if positions is None else positions
+    if (block.distinct and len(positions) < len(block.values)) or _loses_aggregation(block, positions):
+        block = wrap(context, block)
+    names = aliases(context, [block.heading.columns[position].name for position in positions])
+    query = select(block, [(name, block.values[i]) for name, i in zip(names, positions, strict=True)], ordered=True)
+    root = Cte(exp.CTE(), block.ctes)
+    ctes = [each.node for each in postorder(root, lambda cte: cte.reads) if each is not root]
+    if ctes:
+        query.set("with_", exp.With(expressions=ctes))
+    return query
+
+
+def _loses_aggregation(block: Block, positions: Iterable[int]) -> bool:
+    """Without keys, only an aggregate in the SELECT list makes it one row."""
+    return block.group == () and all(facts(block.values[position]).constant for position in positions)
+
+
+def aliases(context: Context, names: Sequence[str | None]) -> list[str]:
+    """Names for a SELECT's results. A source gets the user's own where they are safe in any backend."""
+    if context.local:
+        return [f"c{index}" for index in range(len(names))]
+    taken = {name.lower() for name in names if name}
+    used: set[str] = set()
+    result = []
+    for index, name in enumerate(names):
+        if name is None or name.lower() in used or not _PLAIN_NAME.fullmatch(name):
+            name = f"c{index}"
+            while name in taken:
+                name += "_"
+        used.add(name.lower())
+        result.append(name)
+    return result
+
+
+def aliased(context: Context, source: Expr) -> tuple[Expr, str]:
+    """Gives a fresh Table or Subquery an alias."""
+    alias = context.fresh("t")
+    source.set("alias", exp.TableAlias(this=identifier(alias)))
+    return source, alias
+
+
+def _nest(
+    context: Context, block: Block, extra: Sequence[Expr], fence: bool, shared: bool
+) -> Callable[[], tuple[Block, list[Expr]]]:
+    carried = [*(key.value for key in block.order), *block.hidden.values(), *extra]
+    named = [*zip(block.heading.names, block.values, strict=True), *((None, value) for value in carried)]
+    exported = {id(value): (name, value) for name, value in reversed(named) if not is_placeholder(value)}
+    items = [exported.pop(id(value)) for _, value in named if id(value) in exported]
+    if block.group == () and all(facts(value).constant for _, value in items):
+        items.append((None, count_rows()))
+    names = dict(zip((id(value) for _, value in items), aliases(context, [name for name, _ in items]), strict=True))
+    query = select(block, [(names[id(value)], value) for _, value in items])
+    # A backend may move an outer test inside, where it would meet rows that `where` guards an expression from.
+    fence = fence or any(facts(value).can_fail for _, value in items)
+    query.meta["fence"] = fence
+    cte = None
+    if not block.correlated and (shared or block.depth >= _DEEPEST_NESTING):
+        cte = Cte(exp.CTE(this=query, alias=exp.TableAlias(this=identifier(context.fresh("relix_")))), block.ctes)
+
+    def reader() -> tuple[Block, list[Expr]]:
+        source, alias = aliased(
+            context, exp.Table(this=identifier(cte.node.alias)) if cte else exp.Subquery(this=query)
+        )
+
+        def outside(value: Expr) -> Expr:
+            return value if is_placeholder(value) else sql.column(alias, names[id(value)], type_of(value))
+
+        result = Block(
+            block.heading,
+            tuple(map(outside, block.values)),
+            source,
+            order=tuple(key._replace(value=outside(key.value)) for key in block.order),
+            natural=block.natural and cte is None,
+            hidden={name: outside(value) for name, value in block.hidden.items()},
+            ctes=(cte,) if cte else block.ctes,
+            depth=0 if cte else block.depth + 1,
+            correlated=block.correlated,
+            sealed=fence or context.local or block.cut is not None,
+        )
+        context.aliased[alias] = result
+        return result, [outside(value) for value in extra]
+
+    return reader
+
+
+def extend(context: Context, block: Block, extra: Sequence[Expr], fence: bool = False) -> tuple[Block, list[Expr]]:
+    """Nests a block, also computing `extra` in it. Gives the block around it, and `extra` as seen from there."""
+    if block.natural and not block.order and block.depth >= _DEEPEST_NESTING and not block.correlated:
+        # A CTE keeps no order, so the rows are numbered on their way in.
+        inner, extra = _nest(context, block.but(depth=0), extra, fence, shared=False)()
+        block = inner.but(order=(Key(row_number(), position=True),), depth=_DEEPEST_NESTING)
+    return _nest(context, block, extra, fence, shared=False)()
+
+
+def wrap(context: Context, block: Block, fence: bool = False) -> Block:
+    return extend(context, block, (), fence)[0]
+
+
+def share(context: Context, block: Block) -> Callable[[], Block]:
+    """Makes a block one CTE. Each call of the result reads it again."""
+    reader = _nest(context, with_keys(context, block), (), fence=False, shared=True)
+    return lambda: reader()[0]
+
+
+def usable(context: Context, block: Block) -> Block:
+    """A block whose values an operator may use as often as it likes."""
+    known = [facts(value) for value in (*block.values, *(key.value for key in block.order))]
+    heavy = any(each.volatile or each.size > _LARGEST_INLINED for each in known)
+    return wrap(context, block) if heavy or block.distinct else block
+
+
+def plain(context: Context, block: Block) -> Block:
+    """A usable block that can still be filtered, joined, grouped or windowed."""
+    return usable(context, block) if block.is_plain else wrap(context, block)
+
+
+def window(function: Expr, partition: Sequence[Expr] = (), order: Iterable[Key] = (), spec: Expr | None = None) -> Expr:
+    keys = list(order)
+    node = exp.Window(this=function, partition_by=list(partition), order=order_by(keys), spec=spec)
+    return sql.typed(node, type_of(function), [function, *partition, *(key.value for key in keys)], constant=False)
+
+
+def row_number(partition: Sequence[Expr] = (), order: Iterable[Key] = ()) -> Expr:
+    return window(sql.call("row_number", COUNT), partition, order)
+
+
+def with_keys(context: Context, block: Block) -> Block:
+    """A block whose order, if it has one, is given by keys."""
+    return numbered(context, block)[0] if block.natural and not block.order else block
+
+
+def numbered(context: Context, block: Block, from_one: bool = False) -> tuple[Block, Expr | None]:
+    """A plain block, and each row's position in its order. Without an order that is None, unless `from_one`."""
+    block = plain(context, block)
+    if not from_one and len(block.order) == 1 and block.order[0].position:
+        return block, block.order[0].value
+    if not from_one and not block.order and not block.natural:
+        return block, None
+    position = row_number(order=() if block.natural else block.order)
+    ordered = block.natural or bool(block.order)
+    result, (outside,) = extend(
+        context, block.but(order=(Key(position, position=True),) if ordered else ()), [position]
+    )
+    return result, outside

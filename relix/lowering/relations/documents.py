@@ -1,0 +1,73 @@
+"""Schema-on-read rows, whose fields differ from one to the next.
+
+At run time each field met is a column. `Block.hidden` adds two things that columns cannot say:
+("present", name) is whether the row has a field that some rows lack; ("origin", relation, name) is the value of
+`relation.name` where a join has let another relation's field fill the gaps in that column.
+"""
+
+from __future__ import annotations
+
+from relix.algebra.heading import Heading
+from relix.algebra.relations import Rename
+from relix.lowering.block import Block, usable
+from relix.lowering.context import Context
+from relix.lowering.scalars.guards import checked, not_true
+from relix.lowering.scalars.mixed import choose
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+
+
+def _present(block: Block, name: str) -> Expr | None:
+    return block.hidden.get(("present", name.lower()))
+
+
+def requalified(block: Block, heading: Heading) -> Block:
+    """`block` under a new relation name."""
+    return block.but(heading=heading, hidden={key: each for key, each in block.hidden.items() if key[0] == "present"})
+
+
+def rename(context: Context, node: Rename, block: Block, heading: Heading) -> Block:
+    if not heading.open or not node.pairs:
+        return requalified(block, heading) if node.name else block.but(heading=heading)
+    block = usable(context, block)
+    columns, values = [], list[Expr]()
+    present: dict[str, Expr] = {}
+    placed: dict[str, int] = {}
+    targets = {new.lower() for _, new in node.pairs}
+    for old, column, value in zip(block.heading.names, heading.columns, block.values, strict=True):
+        name, has = column.name.lower(), _present(block, old) or sql.literal(True)
+        if name in placed and name in targets:
+            # Two fields now share a name, which is only right if no row has both.
+            merged = choose(context, [(has, value)], values[placed[name]])
+            both = sql.all_of([has, present[name]])
+            values[placed[name]] = checked(merged, [], both, f"ρ would give a row two fields called '{column.name}'")
+            present[name] = sql.any_of([has, present[name]])
+        else:
+            placed[name], present[name] = len(values), has
+            columns.append(column)
+            values.append(value)
+    hidden = {("present", name): has for name, has in present.items() if not sql.is_literal(has)}
+    return block.but(heading=heading.with_columns(columns), values=tuple(values), hidden=hidden)
+
+
+def paired(
+    context: Context, left: Block, right: Block, heading: Heading
+) -> tuple[list[Expr], dict[tuple[str, ...], Expr]]:
+    """The values and hidden values of a pair of rows. A right field only becomes `_r` where the left row has its name."""
+    values = [*left.values, *right.values]
+    hidden = {**{key: each for key, each in right.hidden.items() if key[0] == "origin"}, **left.hidden}
+    for index, name in enumerate(right.heading.names, len(left.values)):
+        has, taken = _present(right, name), _present(left, name)
+        position = left.heading.position(name)
+        if taken is not None and position is not None:
+            mine, theirs = values[position], values[index]
+            for at, value in ((position, mine), (index, theirs)):
+                if origin := heading.columns[at].origin:
+                    hidden.setdefault(("origin", *origin), value)
+            values[position] = choose(context, [(not_true(taken), theirs)], mine)
+            values[index] = sql.case(type_of(theirs), [(taken, theirs)])
+            hidden["present", name.lower()] = sql.any_of([taken, has or sql.literal(True)])
+            has = sql.all_of([taken, has]) if has else taken
+        if has is not None:
+            hidden["present", heading.names[index].lower()] = has
+    return values, hidden

@@ -1,0 +1,177 @@
+"""γ, δ and ∀, and the aggregates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.relations import Aggregate, ForAll
+from relix.algebra.types import ANY
+from relix.lowering.block import Block, Key, count_rows, extend, is_placeholder, numbered, plain, wrap
+from relix.lowering.context import Context
+from relix.lowering.relations.rows import filtered, has_order, in_one_kind, is_risky
+from relix.lowering.representation import require_computable
+from relix.lowering.scalars import nested, numbers
+from relix.lowering.scalars.comparison import sameness_key
+from relix.lowering.scalars.guards import not_true
+from relix.lowering.scalars.mixed import convert, kind_number, only
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, facts, type_of
+from relix_dialects.types import COUNT, ListOf, Mixed, Plain, exact
+
+READS_ORDER = ("COLLECT", "ARGMAX", "ARGMIN")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """An aggregate as the backend's own aggregates, and how its value follows from theirs."""
+
+    parts: Sequence[Expr]
+    finish: Callable[..., Expr] = lambda value: value
+
+
+def count_of(value: Expr) -> Expr:
+    return sql.unary(exp.Count, COUNT, value, constant=False)
+
+
+def least(value: Expr) -> Expr:
+    return sql.unary(exp.Min, type_of(value), value, constant=False)
+
+
+def greatest(value: Expr) -> Expr:
+    return sql.unary(exp.Max, type_of(value), value, constant=False)
+
+
+def total(context: Context, value: Expr) -> Expr:
+    (value,), type_ = numbers.result_of(context, [value], lambda own: (own.whole + COUNT.whole, own.scale))
+    return sql.unary(exp.Sum, type_, value, constant=False)
+
+
+def summarise(context: Context, function: str, arguments: Sequence[Expr], position: Expr | None = None) -> Summary:
+    """`position` is each row's place in input order, if it has one."""
+    for argument in arguments:
+        require_computable(type_of(argument))
+    if function == "COUNT":
+        return Summary([count_of(arguments[0]) if arguments else count_rows()])
+    value = arguments[0]
+    if function in ("SUM", "AVG"):
+        value = only(value, "number")
+        value = convert(value, exact(1)) if type_of(value) is Plain.NULL else value
+        if function == "AVG":
+            return Summary(
+                [total(context, value), count_of(value)], lambda s, n: numbers.average(context, s, n, type_of(value))
+            )
+        if type_of(value) is Plain.FLOAT and context.local:
+            # DuckDB's sum overflows to infinity in silence; an addition is checked.
+            return Summary([total(context, value)], lambda s: numbers.arithmetic(context, s, "+", sql.literal(0)))
+        return Summary([total(context, value)])
+    if function == "COLLECT":
+        type_ = ListOf(type_of(value))
+        collected = sql.call("collect", type_, value, *([position] if position else []), constant=False)
+        return Summary([collected], lambda found: sql.coalesce(type_, found, sql.call("array", type_)))
+    rank = has_order(value, function)
+    if function in ("MIN", "MAX"):
+        best = least(rank) if function == "MIN" else greatest(rank)
+    else:
+        best = _at_best(function == "ARGMAX", rank, arguments[1], position)
+    if not isinstance(type_of(rank), Mixed):
+        return Summary([best])
+    kind = kind_number(value)
+    return Summary([best, least(kind), greatest(kind)], lambda found, a, b: in_one_kind(found, a, b, function))
+
+
+def _at_best(highest: bool, rank: Expr, value: Expr, position: Expr | None) -> Expr:
+    if position is not None:
+        earliest = numbers.negate(position) if highest else position
+        rank = nested.unless_null(rank, lambda bound: nested.struct([("rank", bound), ("position", earliest)]))
+    return sql.call("at_greatest" if highest else "at_least", type_of(value), value, rank, constant=False)
+
+
+def finished(summaries: Sequence[Summary], parts: Sequence[Expr]) -> list[Expr]:
+    """Each summary's value, given all their parts in a row."""
+    remaining = iter(parts)
+    return [summary.finish(*(next(remaining) for _ in summary.parts)) for summary in summaries]
+
+
+def as_columns(context: Context, block: Block, keys: Sequence[Expr]) -> tuple[Block, list[Expr]]:
+    """Keys that GROUP BY can take: SQL reads a constant as a position, and matches other keys by their text."""
+    awkward = is_risky(keys) or any(facts(key).constant for key in keys)
+    if not awkward and not (context.local and any(facts(key).size > 1 for key in keys)):
+        return block, list(keys)
+    return extend(context, block, [convert(key, Plain.BOOLEAN) if is_placeholder(key) else key for key in keys])
+
+
+def grouped(
+    context: Context, block: Block, keys: Sequence[Expr], summaries: Sequence[Summary], heading: Heading
+) -> Block:
+    """The keys, which must be `as_columns`, then the summaries."""
+    same = [sameness_key(key) for key in keys]
+    shown = [
+        k if k is form else sql.call("any", type_of(k), k, constant=False) for k, form in zip(keys, same, strict=True)
+    ]
+    parts = [part for summary in summaries for part in summary.parts]
+    block = block.but(group=tuple(same), order=(), natural=False, hidden={})
+    if context.local:
+        # What is computed from aggregates may have to be measured, and DuckDB takes no aggregate in a lambda.
+        block, outside = extend(context, block.but(heading=Heading(), values=()), [*shown, *parts])
+        shown, parts = outside[: len(keys)], outside[len(keys) :]
+    return block.but(heading=heading, values=(*shown, *finished(summaries, parts)))
+
+
+def unnamed(count: int, *, after: Heading | None = None) -> Heading:
+    """A heading for working columns."""
+    return Heading((*(after.columns if after else ()), *(Column(f"c{index}", ANY) for index in range(count))))
+
+
+def aggregate(context: Context, node: Aggregate, block: Block, heading: Heading, needed: Collection[int]) -> Block:
+    block = plain(context, block)
+    wanted = [item if index in needed else None for index, item in enumerate(node.aggregates, len(node.keys))]
+    if any(item and item.function in READS_ORDER for item in wanted):
+        block, _ = numbered(context, block)
+    block, keys = as_columns(context, block, [block.lower(context, key.value) for key in node.keys])
+    position = block.order[0].value if block.order else None
+    summaries = []
+    for item in wanted:
+        arguments = [block.lower(context, each) for each in item.arguments] if item else []
+        context.subject = item
+        summary = summarise(context, item.function, arguments, position) if item else Summary([], sql.null)
+        summaries.append(_blaming(context, summary))
+    return grouped(context, block, keys, summaries, heading)
+
+
+def _blaming(context: Context, summary: Summary) -> Summary:
+    """Keeps the current subject for the errors of a summary that is finished later."""
+    subject = context.subject
+
+    def finish(*parts: Expr) -> Expr:
+        context.subject = subject
+        return summary.finish(*parts)
+
+    return Summary(summary.parts, finish)
+
+
+def distinct(context: Context, block: Block) -> Block:
+    if block.distinct:
+        return block
+    block, position = numbered(context, block)
+    if position is None and all(sameness_key(value) is value for value in block.values):
+        block = wrap(context, block) if is_risky(block.values) else block
+        return block.but(distinct=True, hidden={})
+    heading = block.heading
+    block, keys = as_columns(context, block, block.values or [sql.literal(1)])
+    first = [] if position is None else [Summary([least(block.order[0].value)])]
+    result = grouped(context, block, keys, first, heading)
+    order = (Key(result.values[-1], position=True),) if first else ()
+    return result.but(values=result.values[: len(heading.columns)], order=order)
+
+
+def for_all(context: Context, node: ForAll, block: Block, heading: Heading) -> Block:
+    block = plain(context, block)
+    block, keys = as_columns(context, block, [block.named(name) for name in node.keys])
+    failing = sql.case(exact(1), [(not_true(block.lower(context, node.where)), sql.literal(1))])
+    counted = grouped(context, block, keys, [Summary([count_of(failing)])], unnamed(1, after=heading))
+    result = filtered(context, counted, lambda source: [sql.test(exp.EQ, source.values[-1], sql.literal(0))])
+    return result.but(heading=heading, values=result.values[:-1])

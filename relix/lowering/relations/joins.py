@@ -1,0 +1,161 @@
+"""Joins on a condition, and on common names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from relix.algebra.analytics import ALLEN_RELATIONS, IntervalJoin
+from relix.algebra.heading import Heading
+from relix.algebra.relations import Compose, Join, JoinKind, Lateral, NaturalJoin
+from relix.algebra.types import Type
+from relix.analysis.join_headings import common_columns
+from relix.analysis.naming import side_by_side
+from relix.lowering.block import Block, extend, is_placeholder, plain, row_number, select, wrap
+from relix.lowering.context import Context
+from relix.lowering.relations.documents import paired
+from relix.lowering.relations.rows import is_risky
+from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of
+from relix.lowering.scalars.expressions import lower_filters, of_type
+from relix.lowering.scalars.guards import checked, guarded, not_true
+from relix.lowering.scalars.mixed import only
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr
+from relix_dialects.types import Plain
+
+# Gives a join's stacked tests, from the left block, the right block and the pair.
+Condition = Callable[[Block, Block, Block], list[Expr]]
+
+_SIDES = {JoinKind.LEFT_OUTER: "LEFT", JoinKind.RIGHT_OUTER: "RIGHT", JoinKind.FULL_OUTER: "FULL"}
+
+
+def side(
+    context: Context, block: Block, *, single: bool = False, padded: bool = False, unfiltered: bool = False
+) -> Block:
+    """A block fit to be joined. A `single` one has one table; a `padded` one has only values that NULLs carry through."""
+    block = plain(context, block.unordered())
+    values = (*block.values, *block.hidden.values())
+    if (
+        block.source is None
+        or is_risky([*values, *block.where])
+        or (single and block.joins)
+        or (padded and not all(type(value) is exp.Column or is_placeholder(value) for value in values))
+        or (block.where and (unfiltered or (padded and not block.sealed)))
+    ):
+        return wrap(context, block)
+    return block
+
+
+def pair(context: Context, left: Block, right: Block) -> Block:
+    """Both sides' columns, before the right is joined on."""
+    heading = side_by_side(left.heading, right.heading)
+    values, hidden = paired(context, left, right, heading)
+    return left.but(
+        heading=heading,
+        values=tuple(values),
+        hidden=hidden,
+        ctes=tuple(dict.fromkeys((*left.ctes, *right.ctes))),
+        depth=max(left.depth, right.depth),
+        correlated=left.correlated or right.correlated,
+        sealed=False,
+        stored=False,
+    )
+
+
+def joined(context: Context, kind: JoinKind, left: Block, right: Block, condition: Condition) -> Block:
+    pads_left = kind in (JoinKind.RIGHT_OUTER, JoinKind.FULL_OUTER)
+    pads_right = kind in (JoinKind.LEFT_OUTER, JoinKind.FULL_OUTER)
+    left = side(context, left, padded=pads_left, unfiltered=pads_left)
+    right = side(context, right, single=not kind.filters, padded=pads_right, unfiltered=kind is JoinKind.FULL_OUTER)
+    both = pair(context, left, right)
+    tests = condition(left, right, both)
+    if is_risky(tests):
+        left, right = (wrap(context, each, fence=True) for each in (left, right))
+        both = pair(context, left, right)
+        tests = condition(left, right, both)
+    tests = guarded(tests)
+    if kind.filters:
+        if kind is JoinKind.UNIVERSAL_SEMI:
+            tests = [not_true(sql.all_of(tests))]
+        # Whatever can fail inside is guarded there already.
+        found = sql.typed(
+            exp.Exists(this=select(right.but(where=(*right.where, *tests)), [])), Plain.BOOLEAN, constant=False
+        )
+        where = (*left.where, found if kind is JoinKind.SEMI else sql.negation(found))
+        return both.but(heading=left.heading, values=left.values, hidden=left.hidden, where=where, depth=both.depth + 1)
+    if kind is JoinKind.LEFT_OUTER:
+        tests = [*tests, *right.where]
+    else:
+        both = both.but(where=(*left.where, *right.where))
+    if kind is JoinKind.PRODUCT:
+        clause = exp.Join(this=right.source, kind="CROSS")
+    else:
+        clause = exp.Join(this=right.source, side=_SIDES.get(kind), on=sql.all_of(tests))
+    return both.but(joins=(*left.joins, clause))
+
+
+def join(context: Context, node: Join, left: Block, right: Block) -> Block:
+    def condition(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+        return [] if node.condition is None else lower_filters(context, node.condition, both.read)
+
+    return joined(context, node.kind, left, right, condition)
+
+
+def natural_join(context: Context, node: NaturalJoin | Compose, left: Block, right: Block, heading: Heading) -> Block:
+    width = len(left.values)
+    common = [(mine, width + theirs) for mine, theirs in common_columns(left.heading, right.heading)]
+
+    def condition(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+        return [compare(context, both.values[i], "=", both.values[j], filtering=True) for i, j in common]
+
+    both = joined(context, JoinKind.INNER, left, right, condition)
+    dropped = {j for _, j in common} | ({i for i, _ in common} if isinstance(node, Compose) else set())
+    return both.but(heading=heading, values=tuple(value for i, value in enumerate(both.values) if i not in dropped))
+
+
+def interval_join(context: Context, node: IntervalJoin, left: Block, right: Block) -> Block:
+    def condition(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+        ends = {"ls": mine.read(node.left_start), "le": mine.read(node.left_end)}
+        ends |= {"rs": theirs.read(node.right_start), "re": theirs.read(node.right_end)}
+        comparisons = [each.split() for each in ALLEN_RELATIONS[node.relation]]
+        compared = {name for a, _, b in comparisons for name in (a, b)}
+        present = [sql.is_not_null(value) for name, value in ends.items() if name not in compared]
+        return [*present, *(compare(context, ends[a], sign, ends[b], filtering=True) for a, sign, b in comparisons)]
+
+    return joined(context, JoinKind.INNER, left, right, condition)
+
+
+def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[], Block]) -> Block:
+    """`lower_body` lowers the function's body, which finds its arguments in the context."""
+    assert node.function is not None
+    parameters = node.function.parameters
+    left = plain(context, left.unordered())
+    given = [
+        _argument(context, node, parameter.name, parameter.type, left.lower(context, argument))
+        for parameter, argument in zip(parameters, node.arguments, strict=True)
+    ]
+    left, (number, *arguments) = extend(context, left, [row_number(), *given])
+    for parameter, value in zip(parameters, arguments, strict=True):
+        context.arguments[parameter.owner, parameter.name.lower()] = value
+    around, context.outer_row = context.outer_row, number
+    body = wrap(context, lower_body().unordered())
+    context.outer_row = around
+    both = pair(context, left, body).but(correlated=left.correlated, where=tuple(map(sql.is_not_null, arguments)))
+    if not body.correlated:
+        return both.but(joins=(exp.Join(this=body.source, kind="CROSS"),))
+    assert body.source is not None
+    source = exp.Lateral(this=exp.Subquery(this=body.source.this), alias=body.source.args["alias"])
+    return both.but(joins=(exp.Join(this=source, kind="CROSS"),))
+
+
+def _argument(context: Context, node: Lateral, name: str, type_: Type, value: Expr) -> Expr:
+    what = f"the argument '{name}' of LATERAL {'.'.join(node.parts)}"
+
+    def usable_as_argument(bound: Expr) -> Expr:
+        result = of_type(context, bound, type_, what)
+        for kind in sorted(kinds_of(bound).intersection(UNORDERED)):
+            result = checked(result, [], sql.is_not_null(only(bound, kind)), f"{what} may not be of type {kind}")
+        return checked(result, [], sql.is_null(bound), f"{what} is NULL")
+
+    return sql.let(value, usable_as_argument)

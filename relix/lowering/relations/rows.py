@@ -1,0 +1,160 @@
+"""σ, π, ρ, τ, λ and μ: the operators that take rows one at a time, or only order them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+
+from sqlglot import exp
+
+from relix.algebra.heading import Heading
+from relix.algebra.relations import Project, Select, SortKey, Unnest
+from relix.lowering.block import Block, Cut, Key, extend, numbered, plain, usable, window, with_keys, wrap
+from relix.lowering.context import Context
+from relix.lowering.representation import require_computable
+from relix.lowering.scalars import nested
+from relix.lowering.scalars.comparison import UNORDERED, kinds_of, sameness_key
+from relix.lowering.scalars.expressions import lower_filters
+from relix.lowering.scalars.guards import checked, refused
+from relix.lowering.scalars.mixed import kind_number, only
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, facts, type_of
+from relix_dialects.types import COUNT, ListOf, Mixed, Plain, ValueType
+
+_MOST_ROWS = 2**62
+
+
+def is_risky(values: Sequence[Expr]) -> bool:
+    """Whether it matters on which rows, or how often, these are evaluated."""
+    return any(facts(value).can_fail or facts(value).volatile for value in values)
+
+
+def filtered(context: Context, block: Block, tests_over: Callable[[Block], list[Expr]]) -> Block:
+    block = wrap(context, block) if block.cut else usable(context, block)
+    tests = tests_over(block)
+    if is_risky(tests) and not (block.sealed and block.is_plain and not any(facts(t).volatile for t in block.where)):
+        block = wrap(context, block, fence=True)
+        tests = tests_over(block)
+    if block.group is None:
+        return block.but(where=(*block.where, *tests))
+    if not block.group:
+        return filtered(context, wrap(context, block), tests_over)
+    return block.but(having=(*block.having, *tests))
+
+
+def select_rows(context: Context, node: Select, block: Block) -> Block:
+    return filtered(context, block, lambda source: lower_filters(context, node.where, source.read))
+
+
+def project(context: Context, node: Project, block: Block, heading: Heading, needed: Collection[int]) -> Block:
+    def values_over(source: Block) -> list[Expr]:
+        return [source.lower(context, item.value) if i in needed else sql.null() for i, item in enumerate(node.items)]
+
+    block = usable(context, block)
+    values = values_over(block)
+    # A SELECT list is computed before its LIMIT, on rows that the algebra has already dropped.
+    if is_risky(values) and block.cut:
+        block = wrap(context, block)
+        values = values_over(block)
+    return block.but(heading=heading, values=tuple(values), hidden={})
+
+
+def in_one_kind(value: Expr, least: Expr, greatest: Expr, operator: str) -> Expr:
+    """A mixed `value`; an error unless the least and the greatest of the kinds around it are one."""
+    return checked(value, [], sql.test(exp.NEQ, least, greatest), f"{operator} cannot order values of different types")
+
+
+def has_order(value: Expr, operator: str) -> Expr:
+    """`value`; an error where it is an array or a struct."""
+    require_computable(type_of(value))
+    for kind in sorted(kinds_of(value).intersection(UNORDERED)):
+        wrong = sql.is_not_null(only(value, kind))
+        message = f"{operator} cannot order values of type {kind}"
+        value = checked(value, [], wrong, message) if isinstance(type_of(value), Mixed) else refused([value], message)
+    return value
+
+
+def orderable(
+    context: Context, block: Block, values: Sequence[Expr], partition: Sequence[Expr], operator: str
+) -> tuple[Block, list[Expr], list[Expr]]:
+    """Makes `values` fit to sort on within each partition. Gives them and the partition as the new block has them."""
+    values = [has_order(value, operator) for value in values]
+    mixed = [index for index, value in enumerate(values) if isinstance(type_of(value), Mixed)]
+    for index in mixed:
+        kind = kind_number(values[index])
+        least, greatest = (window(sql.unary(f, type_of(kind), kind), partition) for f in (exp.Min, exp.Max))
+        values[index] = in_one_kind(values[index], least, greatest, operator)
+    if not mixed and not is_risky(values):
+        return block, values, list(partition)
+    block, outside = extend(context, block.but(natural=False), [*values, *partition])
+    return block, outside[: len(values)], outside[len(values) :]
+
+
+def sorted_within(
+    context: Context, block: Block, keys: Sequence[SortKey], per: Sequence[str], operator: str
+) -> tuple[Block, list[Key], list[Expr]]:
+    """A block to sort or to window, the keys as written, and the partition. Ties are for the block's own order."""
+    block = with_keys(context, block)
+    simple = block.group is not None and not block.cut and operator == "τ"
+    block = usable(context, block) if simple else plain(context, block)
+    partition = [sameness_key(block.named(name)) for name in per]
+    block, values, partition = orderable(
+        context, block, [block.lower(context, k.value) for k in keys], partition, operator
+    )
+    # SQL would take a constant for a position in the SELECT list.
+    found = [Key(value, key.descending) for key, value in zip(keys, values, strict=True) if not facts(value).constant]
+    return block, found, [each for each in partition if not facts(each).constant]
+
+
+def sort(context: Context, block: Block, keys: Sequence[SortKey]) -> Block:
+    block, found, _ = sorted_within(context, block, keys, (), "τ")
+    return block.but(order=(*found, *block.order), natural=block.natural and not found)
+
+
+def limit(context: Context, block: Block, count: int, offset: int) -> Block:
+    if earlier := block.cut:
+        count, offset = min(count, max(0, earlier.count - offset)), earlier.offset + offset
+    order = earlier.order if earlier else () if block.natural else block.order
+    # DuckDB takes no greater numbers, and no relation has so many rows.
+    return block.but(cut=Cut(min(count, _MOST_ROWS - 1), min(offset, _MOST_ROWS - 1), order))
+
+
+def with_column(block: Block, heading: Heading, value: Expr) -> Block:
+    """`block` under a heading that is its own with one column more, which may have replaced a field."""
+    name = heading.names[-1].lower()
+    kept = [each for column, each in zip(block.heading.names, block.values, strict=True) if column.lower() != name]
+    hidden = {key: each for key, each in block.hidden.items() if key != ("present", name)}
+    return block.but(heading=heading, values=(*kept, value), hidden=hidden)
+
+
+def spread(context: Context, block: Block, arrays: Sequence[Expr]) -> tuple[Block, list[Expr], Expr]:
+    """A row for each element of some arrays of one length. Gives the elements too, and their position from 1."""
+    types: list[ValueType] = [nested.element_type(type_of(each)) for each in arrays]
+    elements = [sql.call("elements", type_, each, constant=False) for type_, each in zip(types, arrays, strict=True)]
+    position = sql.call("positions", COUNT, arrays[0], constant=False)
+    order = (*block.order, Key(position)) if block.order else ()
+    result, (*outside, number) = extend(context, block.but(order=order), [*elements, position])
+    return result, outside, number
+
+
+def unnest(context: Context, node: Unnest, block: Block, heading: Heading) -> Block:
+    block = plain(context, block)
+    if block.order and not block.natural and not block.order[-1].position:
+        # Rows that tie must not have their elements interleaved.
+        block = numbered(context, block)[0]
+    require_computable(type_of(block.named(node.column)))
+    array = only(block.named(node.column), "array")
+    if not isinstance(type_of(array), ListOf):
+        array = sql.null(ListOf(Plain.NULL))
+    filled = sql.test(exp.GT, sql.call("size", COUNT, array), sql.literal(0))
+    arrays = [array]
+    if node.outer:
+        blank = sql.call("array", type_of(array), sql.null(nested.element_type(type_of(array))))
+        real = sql.case(ListOf(Plain.BOOLEAN), [(filled, nested.each(array, lambda _: sql.literal(True)))])
+        arrays = [sql.case(type_of(array), [(filled, array)], blank), real]
+    position = block.heading.position(node.column)
+    without = tuple(sql.null() if index == position else value for index, value in enumerate(block.values))
+    block, (element, *marks), number = spread(context, block.but(values=without), arrays)
+    block = block.but(values=tuple(element if i == position else value for i, value in enumerate(block.values)))
+    if not node.ordinality:
+        return block.but(heading=heading)
+    return with_column(block, heading, sql.case(COUNT, [(marks[0], number)]) if marks else number)

@@ -1,0 +1,44 @@
+"""Both SAMPLEs."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from relix.algebra.analytics import ReservoirSample, Sample
+from relix.lowering.block import Block, Key, extend, numbered, plain
+from relix.lowering.context import Context
+from relix.lowering.functions.numbers import draw
+from relix.lowering.relations.rows import limit
+from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined
+from relix_dialects.portable import Expr
+from relix_dialects.types import INT64, Plain
+
+_LARGEST_SEED = 2**63 - 1
+_SEED_STEP = 0x9E3779B97F4A7C15
+
+
+def _with_draws(context: Context, block: Block, seed: int | None) -> tuple[Block, Expr]:
+    """Gives each row a number in [0, 1): from its place and the seed, if there is one."""
+    if not context.local:
+        raise Declined("samples are drawn here")
+    if seed is None:
+        block, drawn = plain(context, block), draw(context)
+    else:
+        block, position = numbered(context, block, from_one=True)
+        assert position is not None
+        # Places start again in each part of an endless input.
+        own = sql.call("convert", INT64, sql.literal((seed + context.batch * _SEED_STEP) & _LARGEST_SEED))
+        drawn = sql.call("draw", Plain.FLOAT, position, own)
+    block, (drawn,) = extend(context, block, [drawn])
+    return block, drawn
+
+
+def sample(context: Context, node: Sample, block: Block) -> Block:
+    block, drawn = _with_draws(context, block, node.seed)
+    return block.but(where=(sql.test(exp.LT, drawn, sql.call("convert", Plain.FLOAT, sql.literal(node.probability))),))
+
+
+def reservoir_sample(context: Context, node: ReservoirSample, block: Block) -> Block:
+    block, drawn = _with_draws(context, block, node.seed)
+    return limit(context, block.but(order=(Key(drawn),), natural=False), node.count, 0).unordered()

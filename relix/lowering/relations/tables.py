@@ -1,0 +1,57 @@
+"""Where a SELECT starts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from sqlglot import exp
+
+from relix.algebra.heading import Heading
+from relix.lowering.block import Block, Key, aliased
+from relix.lowering.context import Context
+from relix.lowering.representation import empty_type
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, identifier
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import COUNT, Plain, ValueType
+from relix_federation.local import POSITION, LocalTable
+
+
+def truth(holds: bool) -> Block:
+    return Block(Heading(), (), where=() if holds else (sql.literal(False),), sealed=True)
+
+
+def empty(heading: Heading) -> Block:
+    return truth(False).but(heading=heading, values=tuple(sql.null(empty_type(c.type)) for c in heading.columns))
+
+
+def source_table(
+    context: Context, path: Sequence[str], columns: Sequence[tuple[StoredColumn, ValueType]], heading: Heading
+) -> Block:
+    """A table in a database."""
+    source, alias = aliased(
+        context, exp.Table(**dict(zip(("this", "db", "catalog"), map(identifier, path[::-1]), strict=False)))
+    )
+    values = tuple(sql.column(alias, column.name, type_, column) for column, type_ in columns)
+    return Block(heading, values, source, sealed=True)
+
+
+def local_table(
+    context: Context, table: LocalTable, heading: Heading, positions: Sequence[int], *, ordered: bool, stored: bool
+) -> Block:
+    """Rows that DuckDB reads, as the columns of `heading` at these positions. Its other columns are not read."""
+    query = sql.call("native", Plain.NULL)
+    query.meta["native"] = table.query
+    source, alias = aliased(context, exp.Subquery(this=query))
+    values = [sql.null()] * len(heading.columns)
+    for index, position in enumerate(positions):
+        values[position] = sql.column(alias, f"c{index}", table.types[index])
+    hidden: Mapping[tuple[str, ...], Expr] = {
+        ("present", table.names[index].lower()): sql.column(alias, f"p{index}", Plain.BOOLEAN) for index in table.sparse
+    }
+    order = (Key(sql.column(alias, POSITION, COUNT), position=True),) if ordered and table.positioned else ()
+    block = Block(
+        heading, tuple(values), source, order=order, natural=ordered, hidden=hidden, sealed=True, stored=stored
+    )
+    context.aliased[alias] = block
+    return block

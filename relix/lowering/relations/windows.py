@@ -1,0 +1,127 @@
+"""WINDOW, ROLLING, TOP and SESSIONIZE."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from sqlglot import exp
+
+from relix.algebra.analytics import Rolling, Sessionize, Top, Window
+from relix.algebra.heading import Heading
+from relix.algebra.scalars import Literal, number_of
+from relix.algebra.types import DATE, TIMESTAMP
+from relix.lowering.block import Block, Key, count_rows, extend, plain, row_number, window
+from relix.lowering.context import Context
+from relix.lowering.relations.grouping import finished, summarise, total
+from relix.lowering.relations.rows import limit, sort, sorted_within, with_column
+from relix.lowering.representation import require_computable
+from relix.lowering.scalars import numbers, temporal
+from relix.lowering.scalars.comparison import compare, sameness_key
+from relix.lowering.scalars.guards import described, refused
+from relix.lowering.scalars.mixed import choose, convert, dispatch
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import COUNT, Exact, Plain, exact, is_number
+
+# These give peers one value, so the order among peers does not matter to them.
+RANKINGS = ("RANK", "DENSE_RANK", "PERCENT_RANK")
+# 16 significant digits of a ratio that is at least 10⁻¹⁰.
+_RATIO = Exact(1, 26)
+_TEMPORAL = (Plain.DATE, Plain.TIME, Plain.TIMESTAMP, Plain.DURATION)
+
+
+def _rows(preceding: int | None, to_the_end: bool = False) -> Expr:
+    end = {"end": "UNBOUNDED", "end_side": "FOLLOWING"} if to_the_end else {"end": "CURRENT ROW"}
+    start = "UNBOUNDED" if preceding is None else sql.literal(preceding)
+    return exp.WindowSpec(kind="ROWS", start=start, start_side="PRECEDING", **end)
+
+
+def window_function(context: Context, node: Window, block: Block, heading: Heading) -> Block:
+    block, keys, partition = sorted_within(context, block, node.order, node.per, "WINDOW")
+    order = keys if node.function in RANKINGS else [*keys, *block.order]
+    block = block.unordered()
+
+    def over(name: str, *arguments: Expr, spec: Expr | None = None) -> Expr:
+        type_ = type_of(arguments[0]) if arguments and name != "ntile" else COUNT
+        require_computable(type_)
+        return window(sql.call(name, type_, *arguments), partition, order, spec)
+
+    name = node.function.lower()
+    arguments = [block.lower(context, each) for each in node.arguments]
+    if name == "percent_rank":
+        block, (rank, size) = extend(context, block, [over("rank"), window(count_rows(), partition)])
+        before, others = (sql.binary(exp.Sub, COUNT, each, sql.literal(1)) for each in (rank, size))
+        ratio = sql.call("significant_ratio", _RATIO, before, others)
+        return with_column(
+            block, heading, choose(context, [(sql.test(exp.GT, rank, sql.literal(1)), ratio)], sql.literal(0))
+        )
+    if name not in ("lag", "lead"):
+        arguments = [sql.literal(int(number_of(node.arguments[0]) or 1))] if name == "ntile" else arguments
+        spec = _rows(None, to_the_end=True) if name == "last_value" else None
+        block, (value,) = extend(context, block, [over(name, *arguments, spec=spec)])
+        return with_column(block, heading, value)
+    distance = sql.literal(int(number_of(node.arguments[1]) or 1) if len(arguments) > 1 else 1)
+    parts = [over(name, arguments[0], distance)]
+    if len(arguments) == 3:
+        parts += [over(name, sql.literal(1), distance), over("first_value", arguments[2])]
+    block, (value, *default) = extend(context, block, parts)
+    return with_column(
+        block, heading, choose(context, [(sql.is_null(default[0]), default[1])], value) if default else value
+    )
+
+
+def rolling(context: Context, node: Rolling, block: Block, heading: Heading) -> Block:
+    block, keys, partition = sorted_within(context, block, node.order, node.per, "ROLLING")
+    argument = block.lower(context, node.argument)
+    summary = summarise(context, node.function, [argument])
+    frame = _rows(None if node.rows is None else node.rows - 1)
+    parts = [window(part, partition, [*keys, *block.order], frame) for part in summary.parts]
+    block, parts = extend(context, block.unordered(), parts)
+    return with_column(block, heading, finished([summary], parts)[0])
+
+
+def top(context: Context, node: Top, block: Block) -> Block:
+    if not node.per:
+        return limit(context, sort(context, block, node.order), node.count, node.offset)
+    block, keys, partition = sorted_within(context, block, node.order, node.per, "TOP")
+    block, (place,) = extend(context, block.unordered(), [row_number(partition, [*keys, *block.order])])
+    last = min(node.offset + node.count, 10**COUNT.whole - 1)
+    skipped = [sql.test(exp.GT, place, sql.literal(min(node.offset, last)))] if node.offset else []
+    return block.but(where=(sql.test(exp.LTE, place, sql.literal(last)), *skipped))
+
+
+def sessionize(context: Context, node: Sessionize, block: Block, heading: Heading) -> Block:
+    assert isinstance(node.gap, Literal)
+    block = plain(context, block.unordered())
+    gap = block.lower(context, node.gap)
+    in_time = isinstance(node.gap.value, timedelta)
+    require_computable(type_of(block.named(node.column)))
+    measure = dispatch(context, [block.named(node.column)], lambda value: _measure(value, in_time))
+    measure = convert(measure, exact(1)) if type_of(measure) is Plain.NULL else measure
+    block, (measure, *partition) = extend(context, block, [measure, *(sameness_key(block.named(k)) for k in node.per)])
+    previous = window(sql.call("lag", type_of(measure), measure, sql.literal(1)), partition, [Key(measure)])
+    block, (measure, previous, *partition) = extend(context, block, [measure, previous, *partition])
+    if in_time:
+        apart = sql.test(exp.GT, temporal.counted(exp.Sub, measure, previous), temporal.microseconds(gap))
+    else:
+        apart = compare(context, numbers.arithmetic(context, measure, "-", previous), ">", gap)
+    starts = sql.case(exact(1), [(apart, sql.literal(1))], sql.literal(0))
+    # The default frame takes in a row's peers, so equal values share a session whichever of them came first.
+    block, (earlier,) = extend(context, block, [window(total(context, starts), partition, [Key(measure)])])
+    return with_column(block, heading, numbers.arithmetic(context, earlier, "+", sql.literal(1)))
+
+
+def _measure(value: Expr, in_time: bool) -> Expr:
+    """A value as a number that a gap can be measured in."""
+    if not in_time and is_number(type_of(value)):
+        return value
+    if in_time and type_of(value) in _TEMPORAL:
+        return temporal.microseconds(value)
+    if in_time and type_of(value) is Plain.STRING:
+
+        def read(text: Expr) -> Expr:
+            readings = [temporal.microseconds(temporal.spelled(text, each)) for each in (TIMESTAMP, DATE)]
+            return temporal.or_unreadable(sql.coalesce(type_of(readings[0]), *readings), text, "SESSIONIZE cannot read")
+
+        return sql.let(value, read)
+    return refused([value], "the GAP of SESSIONIZE cannot measure ", *described(value))
