@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spellings
 from relix_dialects.failures import joined, marked
-from relix_dialects.portable import Expr, constant_of, identifier, is_literal, type_of
+from relix_dialects.portable import Constant, Expr, constant_of, identifier, is_literal, type_of
 from relix_dialects.postgres.numbers import converted_number
 from relix_dialects.sql import cast, number, string
 from relix_dialects.types import Converted, Exact, Plain, ValueType, is_number, kind_of
@@ -42,7 +42,7 @@ def type_name(type_: ValueType) -> str:
     return _TYPE_NAMES[type_]
 
 
-def text_constant(value: str) -> Expr:
+def _text_constant(value: str) -> Expr:
     if "\0" in value:
         raise Declined("Postgres's text cannot hold the character U+0000")
     # Escapes keep the query on one line.
@@ -64,12 +64,12 @@ def failure(type_: ValueType, message: list[Expr]) -> Expr:
     return as_text if type_name(type_) == "TEXT" else cast(as_text, type_name(type_))
 
 
-def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
-    match value := constant_of(node):
+def constant(value: Constant) -> Expr:
+    match value:
         case bool():
             return exp.Boolean(this=value)
         case str():
-            return text_constant(value)
+            return _text_constant(value)
         case Decimal():
             return number(format(value, "f"))
         case datetime():
@@ -84,8 +84,9 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _interval(value: timedelta) -> Expr:
-    amounts = {"days": value.days, "seconds": value.seconds, "microseconds": value.microseconds}
-    return typed_constant("INTERVAL", " ".join(f"{n} {unit}" for unit, n in amounts.items() if n) or "0")
+    length, sign = abs(value), "-" if value.days < 0 else ""
+    amounts = {"days": length.days, "seconds": length.seconds, "microseconds": length.microseconds}
+    return typed_constant("INTERVAL", " ".join(f"{sign}{n} {unit}" for unit, n in amounts.items() if n) or "0")
 
 
 def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -112,7 +113,7 @@ def _identifier(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 BASICS: Spellings = {
-    exp.Literal: _literal,
+    exp.Literal: lambda node, parts: constant(constant_of(node)),
     exp.Identifier: _identifier,
     "convert": _convert,
     "fail": lambda node, parts: failure(type_of(node), parts["expressions"]),

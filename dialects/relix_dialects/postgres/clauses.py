@@ -6,13 +6,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings
+from relix_dialects.dialect import Spelling, Spellings
 from relix_dialects.portable import Expr, facts, is_fence, is_literal, type_of
 from relix_dialects.postgres import not_a_number
 from relix_dialects.postgres.basics import type_name
 from relix_dialects.postgres.indexes import conjuncts, indexable, indexable_order
 from relix_dialects.postgres.text import as_integer, orderable
-from relix_dialects.sql import cast, connect, function, infix, named, number, same
+from relix_dialects.sql import STANDARD, cast, connect, function, infix, named, number, same, same_infix
 from relix_dialects.types import Plain
 
 
@@ -23,6 +23,12 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if checks := not_a_number.checks(node):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
+    if parts.get("order") and parts.get("distinct"):
+        # The sort keys of a SELECT DISTINCT must be among its results, COLLATE and all.
+        parts["expressions"] = [
+            exp.Alias(this=orderable(item.this, spelled.this), alias=spelled.args["alias"])
+            for item, spelled in zip(node.expressions, parts["expressions"], strict=True)
+        ]
     if parts.get("order") and not any(join.side for join in joins):
         grouped = bool(parts.get("group") or parts.get("distinct"))
         parts["order"] = exp.Order(
@@ -33,21 +39,11 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     return exp.Select(**parts)
 
 
-def _where(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Where(this=_filter(node.this, parts["this"]))
-
-
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
     if parts.get("on"):
-        parts["on"] = _filter(node.args["on"], parts["on"])
-    return exp.Join(**parts)
-
-
-def _filter(test: Expr, spelled: Expr) -> Expr:
-    for conjunct in test.expressions if type(test) is exp.And else [test]:
-        if facts(conjunct).constant and facts(conjunct).can_fail:
-            raise Declined("Postgres would try a constant test that can fail even if there were no rows")
-    return indexable(spelled)
+        parts["on"] = indexable(parts["on"])
+    joined: Expr = STANDARD[exp.Join](node, parts)
+    return joined
 
 
 def _with_hashable_condition(join: Expr, left: Expr) -> Expr:
@@ -76,24 +72,30 @@ def _zero_from(source: Expr) -> Expr:
     return infix(exp.Mul, number(0), function("NUM_NULLS", exp.Column(this=exp.Star(), table=name.copy())))
 
 
-def _key(node: Expr, spelled: Expr) -> Expr:
-    """A bare constant in GROUP BY or ORDER BY is a position, or is refused."""
-    return cast(spelled, type_name(type_of(node))) if is_literal(node) or spelled.is_number else spelled
+def _typed(node: Expr, spelled: Expr) -> Expr:
+    """A function that takes any type cannot tell which one a bare constant has."""
+    return cast(spelled, type_name(type_of(node))) if is_literal(node) and not spelled.is_number else spelled
 
 
-def _group(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Group(expressions=list(map(_key, node.expressions, parts["expressions"])))
+def _same_value(node: Expr, parts: dict[str, Any]) -> Expr:
+    """Postgres cannot hash IS NOT DISTINCT FROM, but it can an equality of arrays, in which NULLs are equal."""
+    types = type_of(node.this), type_of(node.expression)
+    if Plain.NULL in types or facts(node.this).constant or facts(node.expression).constant:
+        return same_infix(node, parts)
+    common = type_name(types[0]) if type_name(types[0]) == type_name(types[1]) else "NUMERIC"
+    left, right = (exp.Array(expressions=[cast(parts[side], common)]) for side in ("this", "expression"))
+    return infix(exp.EQ, left, right)
 
 
 def _ordered(node: Expr, parts: dict[str, Any]) -> Expr:
-    key = orderable(node.this, _key(node.this, parts["this"]))
+    key = orderable(node.this, parts["this"])
     return exp.Ordered(this=key, desc=parts.get("desc") or None, nulls_first=False)
 
 
 def _extreme(of_booleans: str) -> Spelling:
     def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
         if type_of(node.this) in (Plain.BOOLEAN, Plain.NULL):
-            return function(of_booleans, cast(parts["this"], "BOOLEAN") if is_literal(node.this) else parts["this"])
+            return function(of_booleans, parts["this"])
         return type(node)(this=orderable(node.this, parts["this"]))
 
     return spelling
@@ -102,16 +104,16 @@ def _extreme(of_booleans: str) -> Spelling:
 def _neighbour(name: str) -> Spelling:
     def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
         value, *distance = parts["expressions"]
-        return function(name, _key(node.expressions[0], value), *map(as_integer, node.expressions[1:], distance))
+        return function(name, _typed(node.expressions[0], value), *map(as_integer, node.expressions[1:], distance))
 
     return spelling
 
 
 CLAUSES: Spellings = {
     exp.Select: _select,
-    exp.Where: _where,
+    exp.Where: lambda node, parts: exp.Where(this=indexable(parts["this"])),
     exp.Join: _join,
-    exp.Group: _group,
+    exp.NullSafeEQ: _same_value,
     exp.Ordered: _ordered,
     exp.Sum: same,
     exp.Min: _extreme("BOOL_AND"),

@@ -10,18 +10,23 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings
-from relix_dialects.portable import Expr, constant_of, is_literal, stored_column, type_of
+from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.sql import cast, function, infix, number, operand
 from relix_dialects.types import Exact, Plain, ValueType
 
 _MOST_PLACES = 1000
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul)
+# What the server always gives as a BIGINT or wider.
+_OF_64_BITS = (*_ARITHMETIC, exp.Neg, exp.Count, exp.Sum, "microseconds", "year", "month", "day")
 
 
 def converted_number(source: Expr, value: Expr, target: ValueType) -> Expr:
     if target is Plain.FLOAT:
         return value if type_of(source) is Plain.FLOAT else cast(value, "DOUBLE PRECISION")
     if type_of(source) is Plain.FLOAT:
+        if isinstance(target, Exact) and target.integer:
+            return cast(value, "BIGINT")
         raise Declined("Postgres keeps only 15 digits of a floating-point number that it makes exact")
     return value if _is_whole(target) else _as_numeric(source, value)
 
@@ -51,13 +56,10 @@ def _widened(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]
     if result is Plain.FLOAT or any(map(_is_numeric, operands)):
         return values
     if isinstance(result, Exact) and result.integer:
-        if any(type(each) in _ARITHMETIC or type(each) is exp.Count or _native(each) == "int8" for each in operands):
+        if any(operation(each) in _OF_64_BITS or _native(each) == "int8" for each in operands):
             return values
         return [cast(values[0], "BIGINT"), *values[1:]]
     return [cast(values[0], "NUMERIC"), *values[1:]]
-
-
-_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul)
 
 
 def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -89,21 +91,19 @@ def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _round(node: Expr, parts: dict[str, Any]) -> Expr:
     value, places = parts["expressions"][0], int(constant_of(node.expressions[1]))
-    if type_of(node.expressions[0]) is Plain.FLOAT:
-        raise Declined("Postgres rounds floating-point halves to even")
     if abs(places) > _MOST_PLACES:
         raise Declined(f"Postgres rounds to {_MOST_PLACES} places at most")
-    return function("ROUND", value, number(places))
+    if type_of(node) is not Plain.FLOAT:
+        return function("ROUND", value, number(places))
+    # The server rounds a double's halves to even, and its cast to NUMERIC keeps only 15 digits.
+    return cast(function("ROUND", cast(cast(value, "TEXT"), "NUMERIC"), number(places)), "DOUBLE PRECISION")
 
 
 def _of_one_number(name: str) -> Spelling:
     """Given an integer, Postgres would pick the floating-point function of that name."""
 
     def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
-        (argument,), (value,) = node.expressions, parts["expressions"]
-        if type_of(argument) is Plain.FLOAT and (name == "SIGN" or type_of(node) is not Plain.FLOAT):
-            raise Declined(f"Postgres's {name} of a floating-point number is not ours")
-        return function(name, _as_numeric(argument, value))
+        return function(name, _as_numeric(node.expressions[0], parts["expressions"][0]))
 
     return spelling
 
@@ -116,4 +116,8 @@ NUMBERS: Spellings = {
     "remainder": _remainder,
     "round": _round,
     **{name: _of_one_number(name.upper()) for name in ("sign", "floor", "ceil", "trunc")},
+    **dict.fromkeys(
+        ("sqrt", "ln", "exp", "power", "sin", "cos", "tan", "atan"),
+        decline("the last digit of a floating-point function depends on the machine that computes it"),
+    ),
 }

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.portable import Expr, type_of
-from relix_dialects.postgres.basics import typed_constant
+from relix_dialects.dialect import Spelling, Spellings, decline
+from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
+from relix_dialects.postgres.basics import constant, failure, typed_constant
 from relix_dialects.sql import cast, function, infix, named, number, string
-from relix_dialects.types import Plain
+from relix_dialects.types import Plain, ValueType
+
+_EPOCH = datetime(1970, 1, 1)
 
 
 def _extract(field: str, value: Expr) -> Expr:
@@ -19,28 +22,68 @@ def _extract(field: str, value: Expr) -> Expr:
 
 
 def _field(name: str) -> Spelling:
-    return lambda node, parts: _extract(name, parts["expressions"][0])
+    """Of infinity, Postgres gives NULL for any field but the year, which is itself infinite and refused on arrival."""
+
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        (argument,), (value,) = node.expressions, parts["expressions"]
+        field = function("TRUNC", _extract(name, value)) if name == "SECOND" else _extract(name, value)
+        column, stored = argument.find(exp.Column), stored_column(argument)
+        if column is None or type_of(argument) is Plain.TIME or (stored and stored.native is None):
+            return field
+        refusal = failure(type_of(node), [string(f"column '{column.name}' holds an infinite date or timestamp")])
+        return exp.Case(ifs=[exp.If(this=exp.Not(this=function("ISFINITE", value)), true=refusal)], default=field)
+
+    return spelling
 
 
 def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
-    return function("TRUNC", infix(exp.Mul, _extract("EPOCH", parts["expressions"][0]), number(1_000_000)))
+    return cast(infix(exp.Mul, _extract("EPOCH", parts["expressions"][0]), number(1_000_000)), "BIGINT")
 
 
 def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
+    (count,), (spelled,), result = node.expressions, parts["expressions"], type_of(node)
+    if result in (Plain.TIMESTAMP, Plain.DURATION) and _is_plain_sum(count):
+        return _sum(count, spelled, result)
     # Through text, because an interval times a number is computed in floating point.
-    count = cast(parts["expressions"][0], "BIGINT")
-    span = cast(infix(exp.DPipe, count, string(" microseconds")), "INTERVAL")
-    if type_of(node) is Plain.DURATION:
+    span = cast(infix(exp.DPipe, cast(spelled, "BIGINT"), string(" microseconds")), "INTERVAL")
+    if result is Plain.DURATION:
         return span
-    if type_of(node) is Plain.TIME:
+    if result is Plain.TIME:
         return infix(exp.Add, typed_constant("TIME", "00:00"), span)
-    moment = infix(exp.Add, typed_constant("TIMESTAMP", "epoch"), span)
-    return cast(moment, "DATE") if type_of(node) is Plain.DATE else moment
+    moment = infix(exp.Add, constant(_EPOCH), span)
+    return cast(moment, "DATE") if result is Plain.DATE else moment
+
+
+def _is_plain_sum(count: Expr) -> bool:
+    """Whether it adds or subtracts two temporal values, at most one of them a constant."""
+    if type(count) not in (exp.Add, exp.Sub):
+        return False
+    computed = [term for term in (count.this, count.expression) if not is_literal(term)]
+    return bool(computed) and all(operation(term) == "microseconds" for term in computed)
+
+
+def _sum(count: Expr, spelled: Expr, result: ValueType) -> Expr:
+    """As a person writes it, `placed + INTERVAL '2 days'`, which also spares the server two conversions."""
+    terms = (count.this, count.expression)
+    known = next(type_of(term.expressions[0]) for term in terms if not is_literal(term))
+
+    def value(term: Expr, native: Any) -> Expr:
+        if is_literal(term):
+            length = timedelta(microseconds=int(constant_of(term)))
+            is_duration = (known is Plain.DURATION) == (result is Plain.DURATION)
+            return constant(length if is_duration else _EPOCH + length)
+        inner: Expr = native.find(exp.Extract).expression
+        # One date less another would be a number.
+        needs_cast = type_of(term.expressions[0]) is Plain.DATE and result is Plain.DURATION
+        return cast(inner, "TIMESTAMP") if needs_cast else inner
+
+    return infix(type(count), *map(value, terms, (spelled.this, spelled.expression)))
 
 
 TEMPORAL: Spellings = {
-    **{name: _field(name.upper()) for name in ("year", "month", "day", "hour", "minute")},
-    "second": lambda node, parts: function("TRUNC", _extract("SECOND", parts["expressions"][0])),
+    "year": lambda node, parts: _extract("YEAR", parts["expressions"][0]),
+    **{name: _field(name.upper()) for name in ("month", "day", "hour", "minute", "second")},
+    "spelled": decline("Postgres reads text as a date, time or boolean by looser rules"),
     "date_trunc": named("DATE_TRUNC"),
     "microseconds": _microseconds,
     "from_microseconds": _from_microseconds,

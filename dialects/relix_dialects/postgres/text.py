@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings, decline
+from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.portable import Expr, constant_of, identifier, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, named, operand, same_infix, string
 from relix_dialects.types import Exact, Plain
@@ -73,11 +73,22 @@ def _trim(name: str) -> Spelling:
     return lambda node, parts: function(name, *parts["expressions"], exp.Var(this=f"U&'{characters}'"))
 
 
+def _display(node: Expr, parts: dict[str, Any]) -> Expr:
+    type_, value = type_of(node.expressions[0]), parts["expressions"][0]
+    if isinstance(type_, Exact) or type_ is Plain.NUMBER:
+        return cast(function("TRIM_SCALE", value), "TEXT")
+    if type_ in (Plain.BOOLEAN, Plain.NULL):
+        return cast(value, "TEXT")
+    raise Declined("Postgres writes times and floating-point numbers in its own way")
+
+
 TEXT: Spellings = {
-    **dict.fromkeys((exp.EQ, exp.NEQ, exp.NullSafeEQ), same_infix),
+    **dict.fromkeys((exp.EQ, exp.NEQ), same_infix),
     **dict.fromkeys((exp.LT, exp.LTE, exp.GT, exp.GTE), _inequality),
     exp.In: _in,
     exp.Like: _like,
+    "display": _display,
+    "code_point": named("ASCII"),
     "length": named("LENGTH"),
     "position": named("STRPOS"),
     "replace": named("REPLACE"),

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings
 from relix_dialects.portable import Expr, is_fence, type_of
-from relix_dialects.sql import function, named, number, same
+from relix_dialects.sql import STANDARD, function, named, number, same
 from relix_dialects.sqlite.columns import checked
 from relix_dialects.sqlite.scalars import checked_arguments
 from relix_dialects.types import Exact
@@ -26,33 +26,16 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
     if node.args.get("side") in ("RIGHT", "FULL") and sqlite3.sqlite_version_info < (3, 39):
         raise Declined("SQLite has right and full joins from version 3.39")
-    return exp.Join(**parts)
-
-
-def _set_operation(node: Expr, parts: dict[str, Any]) -> Expr:
-    if type(node) is not exp.Union and not parts.get("distinct"):
-        raise Declined("SQLite's INTERSECT and EXCEPT drop duplicates")
-    return type(node)(**{**parts, "this": _member(parts["this"]), "expression": _member(parts["expression"])})
-
-
-def _member(query: Expr) -> Expr:
-    """A member of a set operation may not be in brackets."""
-    if isinstance(query, exp.Subquery):
-        return exp.Select(expressions=[exp.Star()], from_=exp.From(this=query))
-    return query
-
-
-def _key(node: Expr, spelled: Expr) -> Expr:
-    """A bare integer in GROUP BY or ORDER BY is a position."""
-    return function("COALESCE", spelled, exp.Null()) if spelled.is_int else checked(node, spelled)
+    joined: Expr = STANDARD[exp.Join](node, parts)
+    return joined
 
 
 def _group(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Group(expressions=list(map(_key, node.expressions, parts["expressions"])))
+    return exp.Group(expressions=list(map(checked, node.expressions, parts["expressions"])))
 
 
 def _ordered(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Ordered(this=_key(node.this, parts["this"]), desc=parts.get("desc") or None, nulls_first=False)
+    return exp.Ordered(this=checked(node.this, parts["this"]), desc=parts.get("desc") or None, nulls_first=False)
 
 
 def _extreme(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -73,7 +56,6 @@ def _window_function(name: str) -> Spelling:
 CLAUSES: Spellings = {
     exp.Select: _select,
     exp.Join: _join,
-    **dict.fromkeys((exp.Union, exp.Intersect, exp.Except), _set_operation),
     exp.Group: _group,
     exp.Ordered: _ordered,
     exp.Min: _extreme,

@@ -13,7 +13,7 @@ from relix_dialects.failures import joined, marked
 from relix_dialects.portable import Expr, stored_column, type_of
 from relix_dialects.sql import function, infix, number, string
 from relix_dialects.stored import StoredColumn
-from relix_dialects.types import INT64, Converted, Exact, Plain, ValueType, is_number, kind_of
+from relix_dialects.types import INT64, Converted, Plain, ValueType, is_number, kind_of
 
 # As a column's native type: an INTEGER PRIMARY KEY, which can hold nothing else.
 ROWID = "rowid"
@@ -77,7 +77,7 @@ def _as_json(column: Expr) -> Expr:
 
 def may_stray(node: Expr) -> bool:
     """Whether this is a column of numbers that could hold something else."""
-    if type(node) is not exp.Column or not is_number(type_of(node)):
+    if type(node) is not exp.Column or type_of(node) not in (INT64, Plain.FLOAT, Plain.NUMBER):
         return False
     stored = stored_column(node)
     return stored is None or stored.native not in (None, ROWID)
@@ -87,8 +87,7 @@ def checked(node: Expr, spelled: Expr) -> Expr:
     """An operand that fails on a value that its column's type cannot hold."""
     if not may_stray(node):
         return spelled
-    type_ = type_of(node)
-    whole = isinstance(type_, Exact) and type_.scale == 0
+    whole = type_of(node) == INT64
     strays = ("real", "text", "blob") if whole else ("text", "blob")
     wanted = "an integer" if whole else "a number"
     stray = exp.In(this=function("TYPEOF", spelled), expressions=list(map(string, strays)))

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spellings
+from relix_dialects.dialect import Declined, Spellings
 from relix_dialects.inlining import INLINING
+from relix_dialects.portable import Expr
 from relix_dialects.sql import STANDARD, SqlDialect
 from relix_dialects.sqlite import columns
 from relix_dialects.sqlite.clauses import CLAUSES
 from relix_dialects.sqlite.scalars import SCALARS
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import ValueType
+
+# Before version 3.46 the parser's stack has 100 places. This is about how many each node takes; the rest take 2.
+_PLACES: dict[type, int] = {exp.Union: 0, exp.Case: 3, exp.If: 3, exp.Coalesce: 5, exp.Anonymous: 5}
+_MOST_PLACES = 76  # the check on a column takes the others
 
 
 class Sqlite(SqlDialect):
@@ -24,6 +29,16 @@ class Sqlite(SqlDialect):
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         return columns.reads_as(column, declared, label)
+
+    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        children = [part for each in parts.values() for part in (each if type(each) is list else [each])]
+        inner = max((child.meta["places"] for child in children if isinstance(child, Expr)), default=0)
+        places = inner + _PLACES.get(type(node), 2)
+        if places > _MOST_PLACES:
+            raise Declined("the query is nested too deeply for SQLite's parser")
+        spelled = super().spell_node(node, parts)
+        spelled.meta["places"] = places
+        return spelled
 
 
 SQLITE = Sqlite()

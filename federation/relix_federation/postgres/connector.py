@@ -42,11 +42,12 @@ class PostgresConnector:
                 for batch in batches:
                     yield crossing.arrived(batch, types, schema)
             return
-        except crossing.Unfit as unfit:
-            names = self._read(lambda transaction: transaction.column_names(native))
-            failure = unfit.error(f"column '{names[unfit.position]}' holds {unfit.what}")
-        except DRIVER_ERRORS as error:
+        except (crossing.Unfit, *DRIVER_ERRORS) as error:
+            unfit = error if isinstance(error, crossing.Unfit) else crossing.unfit_in(str(error))
             failure = self._failure(error)
+        if unfit:
+            names = self._read(lambda transaction: transaction.column_names(native))
+            raise unfit.error(f"column '{names[unfit.position]}' holds {unfit.what}")
         raise failure
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from datetime import date
 
@@ -25,6 +26,12 @@ _CASTS: dict[ValueType, str] = {
     Plain.DURATION: "CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS BIGINT)",
     Plain.NUMBER: "CAST(TRIM_SCALE({}) AS TEXT)",
 }
+# An integer that was computed from NaN or infinity would fail the cast without a word of where.
+_INTEGER = (
+    f"CASE WHEN {{}} NOT BETWEEN {-(2**63)} AND {2**63 - 1} THEN CAST('{{}} is no integer: ' || {{}} AS BIGINT) "
+    "ELSE CAST({} AS BIGINT) END"
+)
+_NO_INTEGER = re.compile(r'ERROR: [^\n]*"c(\d+) is no integer: ([^"]*)"')
 
 _DAY = 86_400_000_000
 _FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
@@ -50,7 +57,7 @@ class Unfit(Exception):
 def wrapped(native: str, types: Sequence[ValueType]) -> str:
     """The query with each column in the form that the driver reads best. Postgres keeps the inner query's order."""
     names = [f"c{position}" for position in range(len(types))]
-    columns = [_cast(_crossing_type(type_)).format(name) for name, type_ in zip(names, types, strict=True)]
+    columns = [_cast(_crossing_type(type_)).replace("{}", name) for name, type_ in zip(names, types, strict=True)]
     return f"SELECT {', '.join(columns)} FROM ({native}) AS pushed" + (f" ({', '.join(names)})" if names else "")
 
 
@@ -62,6 +69,12 @@ def arrived(batch: pa.RecordBatch, types: Sequence[ValueType], schema: pa.Schema
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
+def unfit_in(server_error: str) -> Unfit | None:
+    """What the wrapping refused, if that is what the server's error says."""
+    found = _NO_INTEGER.search(server_error)
+    return Unfit(int(found[1]), f"{found[2]}, where an integer is needed") if found else None
+
+
 def _crossing_type(type_: ValueType) -> ValueType:
     return type_.stored if isinstance(type_, Converted) else type_
 
@@ -70,7 +83,7 @@ def _cast(type_: ValueType) -> str:
     if not isinstance(type_, Exact):
         return _CASTS[type_]
     if type_.integer:
-        return "CAST({} AS BIGINT)"
+        return _INTEGER
     # The server prints a NUMERIC faster than the driver does.
     return _CASTS[Plain.NUMBER if type_.precision > MAX_DIGITS else Plain.STRING]
 
