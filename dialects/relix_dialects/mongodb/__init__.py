@@ -1,0 +1,1 @@
+"""Portable queries as MongoDB aggregation pipelines."""

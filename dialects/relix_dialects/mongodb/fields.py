@@ -1,0 +1,161 @@
+"""A document's field, and how the server reads it as its declared type.
+
+A collection has no schema, so a field may hold anything. The connector reads the values that cross by the same rules.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from relix_dialects.dialect import Declined
+from relix_dialects.mongodb.notation import DECIMAL_DIGITS, Json, bson_date, string
+from relix_dialects.types import Plain, ValueType, kind_of
+
+# The text that a field of each type may hold, in the syntax that Python's `re` and the server share.
+_DAY = r"(?!0000)\d{4}-\d\d-\d\d"
+_SIXTY = r"[0-5]\d"
+_MINUTE = rf"(?:[01]\d|2[0-3]):{_SIXTY}"
+_FRACTION = r"(?:(?<=:\d\d:\d\d)\.(\d{1,9}))?"
+_FORMS = {
+    Plain.NUMBER: r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?)",
+    Plain.BOOLEAN: r"(?i:(true|1)|false|0)",
+    Plain.DATE: f"({_DAY})",
+    Plain.TIME: f"({_MINUTE}(?::{_SIXTY})?){_FRACTION}",
+    Plain.TIMESTAMP: f"({_DAY}T{_MINUTE}(?::{_SIXTY})?){_FRACTION}(Z|[+-]{_MINUTE})?",
+}
+TEXT_FORMS = {type_: rf"^\s*{form}\s*$" for type_, form in _FORMS.items()}
+
+# The server sorts all values on one line, kind after kind. These are the ends of each type's own stretch of it.
+_DATES = (bson_date(date.min), bson_date(datetime.max))
+_STRETCHES: dict[ValueType, tuple[Json, Json]] = {
+    Plain.NUMBER: (-1e308, 1e308),
+    Plain.STRING: ("", {}),
+    Plain.BOOLEAN: (False, True),
+    Plain.DATE: _DATES,
+    Plain.TIMESTAMP: _DATES,
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    """In an expression it stands for its own reading, until `with_readings` puts that in. No name is the document."""
+
+    name: str
+    type: ValueType
+
+    @property
+    def is_path(self) -> bool:
+        """Whether the name can be written bare. Only then can an index serve it."""
+        return bool(re.fullmatch(r"[^$.\0][^.\0]*", self.name))
+
+    @property
+    def raw(self) -> Json:
+        """What is stored, unread."""
+        if not self.name:
+            return "$$ROOT"
+        return f"${self.name}" if self.is_path else {"$getField": {"$literal": self.name}}
+
+    def readable(self) -> Field:
+        if self.type is Plain.STRING:
+            raise Declined(f"MongoDB cannot write all that '{self.name}' may hold as text")
+        if self.type not in _STRETCHES:
+            raise Declined(f"MongoDB cannot compute exactly on the {kind_of(self.type).upper()} field '{self.name}'")
+        return self
+
+    def is_unusual(self) -> Json:
+        """A filter for the documents where this is neither NULL nor held in its type's own way.
+
+        It is a pair of ranges under $expr, which an index serves. A test of $type would have to miss arrays.
+        """
+        least, greatest = _STRETCHES[self.type]
+        below = {"$and": [{"$gt": [self.raw, None]}, {"$lt": [self.raw, least]}]}
+        return {"$expr": {"$or": [below, {"$gt": [self.raw, greatest]}]}}
+
+    def text(self, otherwise: Json) -> Json:
+        """The server's text of a scalar."""
+        return {"$convert": {"input": self.raw, "to": "string", "onError": otherwise}}
+
+    def failure(self) -> Json:
+        """Stops the query. The server cannot be told to, but it quotes the text that it fails to convert."""
+        message = [
+            f"relix{{field '{self.name}' holds the ",
+            {"$type": self.raw},
+            {"$ifNull": [{"$concat": [" '", self.text(None), "'"]}, " value"]},
+            f", which MongoDB cannot use as a {kind_of(self.type).upper()}}}",
+        ]
+        return {"$toInt": {"$concat": message}}
+
+
+def name_in(raw: Json) -> str | None:
+    """The reverse of `Field.raw`, or None for any other expression."""
+    match raw:
+        case {"$getField": {"$literal": str(name)}}:
+            return name
+        case str() if re.match(r"\$[^$]", raw):
+            return raw[1:]
+    return None
+
+
+def with_readings(expression: Json) -> Json:
+    """Reads each Field once, before anything else, so that no branch hides a value that does not fit."""
+    variables: dict[Field, str] = {}
+
+    def replaced(part: Json) -> Json:
+        match part:
+            case Field():
+                return "$$" + variables.setdefault(part, f"v{len(variables)}")
+            case dict():
+                return {key: replaced(each) for key, each in part.items()}
+            case list():
+                return [replaced(each) for each in part]
+        return part
+
+    body = replaced(expression)
+    readings = {name: _reading(field) for field, name in variables.items()}
+    return {"$let": {"vars": readings, "in": body}} if readings else body
+
+
+def _reading(field: Field) -> Json:
+    """Null, or the value: a DATE as its midnight, a TIMESTAMP as microseconds since 1970."""
+    raw = field.raw
+    least, greatest = _STRETCHES[field.type]
+    is_usual: Json = {"$and": [{"$gte": [raw, least]}, {"$lte": [raw, greatest]}]}
+    usual, pattern = raw, TEXT_FORMS[Plain(field.type)]
+    if field.type is Plain.NUMBER:
+        is_usual = {"$or": [is_usual, has_type(raw, "double")]}
+        pattern = rf"^(?!(?:[^\deE]*\d){{{DECIMAL_DIGITS + 1}}}){pattern[1:]}"  # longer text would be rounded
+        from_text: Json = {"$toDecimal": _group(0)}
+    elif field.type is Plain.BOOLEAN:
+        from_text = {"$toBool": {"$ifNull": [_group(0), False]}}
+    elif field.type is Plain.DATE:
+        usual, from_text = {"$dateTrunc": {"date": raw, "unit": "day"}}, _date_in(_group(0))
+    else:
+        whole_seconds = _date_in({"$concat": [_group(0), {"$ifNull": [_group(2), "Z"]}]})
+        fraction = {"$substrCP": [{"$concat": [{"$ifNull": [_group(1), ""]}, "000000"]}, 0, 6]}
+        usual, from_text = _microseconds(raw), {"$add": [_microseconds(whole_seconds), {"$toLong": fraction}]}
+    found = {"$regexFind": {"input": {"$cond": [has_type(raw, "string"), raw, ""]}, "regex": string(pattern)}}
+    parsed = {"$let": {"vars": {"m": found}, "in": {"$cond": ["$$m", from_text, None]}}}
+    return {"$cond": [is_usual, usual, {"$cond": [is_null(raw), None, {"$ifNull": [parsed, field.failure()]}]}]}
+
+
+def has_type(expression: Json, name: str) -> Json:
+    return {"$eq": [{"$type": expression}, name]}
+
+
+def is_null(expression: Json) -> Json:
+    """Null or missing."""
+    return {"$eq": [{"$ifNull": [expression, None]}, None]}
+
+
+def _group(index: int) -> Json:
+    return {"$arrayElemAt": ["$$m.captures", index]}
+
+
+def _date_in(text: Json) -> Json:
+    return {"$dateFromString": {"dateString": text, "onError": None}}
+
+
+def _microseconds(moment: Json) -> Json:
+    return {"$multiply": [{"$toLong": moment}, 1000]}

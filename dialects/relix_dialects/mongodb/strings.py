@@ -1,0 +1,107 @@
+"""Tests of text. A STRING field reads as the text of whatever it holds, so nothing in it is a misfit.
+
+A scalar's text is the server's own, and a UUID's the usual one. Anything else is JSON, which the server cannot write.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from relix_dialects.dialect import Declined
+from relix_dialects.mongodb import notation
+from relix_dialects.mongodb.fields import TEXT_FORMS, Field, has_type, is_null
+from relix_dialects.mongodb.notation import Json
+from relix_dialects.mongodb.terms import Condition, Test, expression_of, unless_null
+from relix_dialects.portable import Expr, constant_of, is_literal
+from relix_dialects.types import Plain
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LONGEST_REGEX = 8000  # the server takes 32,764 bytes
+_NOT_AN_ARRAY = {"$not": {"$type": "array"}}  # a filter looks inside arrays unless told so
+
+
+def membership(field: Field, texts: Sequence[str]) -> Test:
+    _require_unlike_json(*texts)
+    uuids = [{"$uuid": text} for text in texts if _UUID.fullmatch(text)]
+    found = {"$in": [field.text(field.raw), [*map(notation.string, texts), *uuids]]}
+    holds, fails = unless_null([field.raw], found, {"$not": [found]})
+    if not field.is_path:
+        return Test(Condition(holds), Condition(fails))
+    numbers = [number for text in texts for number in _numbers_written(text)]
+    stored = [*texts, *uuids, *(value for text in texts for value in _others_written(text)), *numbers]
+    # Numbers that are equal may differ in their text.
+    return Test(Condition(holds, {field.name: {"$in": stored, **_NOT_AN_ARRAY}}, not numbers), Condition(fails))
+
+
+def _others_written(text: str) -> list[Json]:
+    if re.fullmatch("[0-9a-f]{24}", text):
+        return [{"$oid": text}]
+    if re.fullmatch(r"[0-9-]{10}T[0-9:]{8}\.[0-9]{3}Z", text):
+        with suppress(ValueError):
+            return [notation.bson_date(datetime.fromisoformat(text))]
+    return [text == "true"] if text in ("true", "false") else []
+
+
+def _numbers_written(text: str) -> list[Json]:
+    if text in ("NaN", "Infinity", "-Infinity"):
+        return [{"$numberDouble": text}]
+    if not re.match(TEXT_FORMS[Plain.NUMBER], text, re.ASCII):
+        return []
+    exact, double = Decimal(text), float(text)
+    numbers = [notation.number(exact)] if len(exact.as_tuple().digits) <= notation.DECIMAL_DIGITS else []
+    return [*numbers, double] if Decimal(repr(double)) == exact != Decimal(double) else numbers
+
+
+def null_test(field: Field) -> Test:
+    null = is_null(field.raw)
+    holds = Condition(null, {field.name: {"$eq": None, **_NOT_AN_ARRAY}}, True) if field.is_path else Condition(null)
+    return Test(holds, Condition({"$not": [null]}))
+
+
+def _require_unlike_json(*texts: str) -> None:
+    if any(text.startswith(("[", "{")) for text in texts):
+        raise Declined("MongoDB cannot compare text with the JSON of an array or a document")
+
+
+def text_against(field: Field, other: str) -> Json:
+    """The field's text, as far as it takes to tell it from `other`: of an array or a document, the opening bracket."""
+    _require_unlike_json(other)
+    document = {"$cond": [has_type(field.raw, "object"), "{", field.failure()]}
+    return field.text({"$cond": [has_type(field.raw, "array"), "[", document]})
+
+
+def like(node: Expr, parts: dict[str, Any]) -> Test:
+    if not is_literal(node.expression) or constant_of(node.expression) is None:
+        raise Declined("MongoDB takes only a constant pattern for LIKE")
+    pattern, subject = constant_of(node.expression), parts["this"]
+    regex, prefix = _regex(pattern), re.split("[%_]", pattern)[0]
+    if len(regex) > _LONGEST_REGEX:
+        raise Declined("the pattern is too long for MongoDB")
+    if isinstance(subject, Field):
+        text = text_against(subject, prefix) if prefix else subject.text(subject.failure())
+    else:
+        text = expression_of(subject)
+    matches = {"$regexMatch": {"input": text, "regex": regex, "options": "s"}}
+    holds, fails = unless_null([subject.raw if isinstance(subject, Field) else text], matches, {"$not": [matches]})
+    if not (isinstance(subject, Field) and subject.is_path and prefix):
+        return Test(Condition(holds), Condition(fails))
+    indexable = {"$or": [{subject.name: {"$regex": f"^{_escaped(prefix)}"}}, subject.is_unusual()]}
+    return Test(Condition(holds, indexable), Condition(fails))
+
+
+def _regex(pattern: str) -> str:
+    first, *rest = (".".join(map(_escaped, piece.split("_"))) for piece in pattern.split("%"))
+    # The earliest place for each middle piece is as good as any, so the matcher need never go back to it.
+    middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1] if piece)
+    if rest and not rest[-1]:
+        return f"^{first}{middle}"
+    return f"^{first}{middle}{'.*' + rest[-1] if rest else ''}\\z"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text).replace("\0", r"\x00")

@@ -1,0 +1,103 @@
+"""What a portable scalar becomes: a Value, or a Test.
+
+The server's logic has two values and Relix's has three, so a Test says both when it is TRUE and when it is FALSE.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+from relix_dialects.dialect import Declined
+from relix_dialects.mongodb import notation
+from relix_dialects.mongodb.fields import Field
+from relix_dialects.mongodb.notation import Json
+from relix_dialects.portable import Constant
+
+
+@dataclass(frozen=True)
+class Condition:
+    expression: Json  # true or false, never null
+    # A filter that an index can serve. It keeps every document that the expression does, or fails on.
+    indexable: Json = None
+    # Whether it keeps no others, so that the expression is not needed.
+    suffices: bool = False
+
+
+@dataclass(frozen=True)
+class Test:
+    holds: Condition
+    fails: Condition
+
+    def negated(self) -> Test:
+        return Test(self.fails, self.holds)
+
+
+@dataclass(frozen=True)
+class Value:
+    expression: Json
+
+
+Term = Field | Value | Test
+
+
+def expression_of(term: Term) -> Json:
+    match term:
+        case Field():
+            return term.readable()
+        case Test():
+            return {"$cond": [term.holds.expression, True, {"$cond": [term.fails.expression, False, None]}]}
+    return term.expression
+
+
+def test_of(term: Term) -> Test:
+    if isinstance(term, Test):
+        return term
+    value = expression_of(term)
+    return Test(Condition({"$eq": [value, True]}), Condition({"$eq": [value, False]}))
+
+
+def unless_null(operands: Sequence[Json], holds: Json, fails: Json) -> tuple[Json, Json]:
+    """Both outcomes, each made false where an operand is null. To the server, null and missing are just low values."""
+    known = [{"$gt": [operand, None]} for operand in operands]
+    return {"$and": [*known, holds]}, {"$and": [*known, fails]}
+
+
+def every(conditions: Sequence[Condition]) -> Condition:
+    indexable = [each.indexable for each in conditions if each.indexable is not None]
+    return Condition(
+        {"$and": [each.expression for each in conditions]},
+        joined("$and", indexable) if indexable else None,
+        all(each.suffices for each in conditions),
+    )
+
+
+def some(conditions: Sequence[Condition]) -> Condition:
+    indexable = [each.indexable for each in conditions]
+    return Condition(
+        {"$or": [each.expression for each in conditions]},
+        None if None in indexable else joined("$or", indexable),
+        all(each.suffices for each in conditions),
+    )
+
+
+def joined(operator: str, parts: list[Json]) -> Json:
+    return parts[0] if len(parts) == 1 else {operator: parts}
+
+
+def constant(value: Constant) -> Json:
+    """A constant in an expression, in the form that a field of its type is read into."""
+    match value:
+        case None | bool():
+            return value
+        case str():
+            return notation.string(value)
+        case Decimal():
+            return notation.number(value)
+        case datetime():
+            return (value - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+        case date():
+            return notation.bson_date(value)
+    raise Declined("MongoDB has no times of day or durations")

@@ -1,0 +1,117 @@
+"""One declared connection to MongoDB."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import bson
+import pyarrow as pa
+from bson import json_util
+from bson.errors import BSONError
+from pymongo import MongoClient
+from pymongo.database import Database
+from pymongo.errors import OperationFailure, PyMongoError, ServerSelectionTimeoutError
+
+from relix_dialects.failures import message_in
+from relix_dialects.mongodb.fields import name_in
+from relix_dialects.mongodb.notation import split_call
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import ValueType
+from relix_federation.arrow import wire_schema
+from relix_federation.catalogs import unknown_table
+from relix_federation.connector import Batches
+from relix_federation.errors import SourceError
+from relix_federation.mongodb import crossing
+
+_OPTIONS = ("uri", "url", "database")
+# Unless the URI says otherwise. The driver's own are 30 and 20 seconds.
+_DEFAULTS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 5000, "appName": "relix"}
+_BATCH_ROWS = 16_384  # the server also ends a batch at 16 MB
+# A collection's own collation would otherwise decide what is equal.
+_BY_CODE_POINT = {"locale": "simple"}
+_TIMEOUTS_AND_TOPOLOGY = re.compile(r" \(configured timeouts:.*|, Timeout: .*", re.DOTALL)
+
+
+class MongoConnector:
+    def __init__(self, options: Mapping[str, str]) -> None:
+        if unknown := [key for key in options if key not in _OPTIONS]:
+            raise SourceError(f"a mongodb connection takes uri and database, not {unknown[0]}; a login goes in the uri")
+        uri, database = options.get("uri") or options.get("url"), options.get("database")
+        if not uri or not database:
+            raise SourceError(f"a mongodb connection needs a {'database' if uri else 'uri'}")
+        client = _client(uri)
+        if client is None:
+            # The driver's error is dropped: a stray sign can put the password in any part that it quotes.
+            raise SourceError(
+                "the uri is not of the form mongodb://user:password@host:port/?options; "
+                "percent-encode any : / ? # @ in the password"
+            )
+        with _as_source_error():
+            self._database: Database[Any] = client[database]
+
+    def describe(self, table: str) -> StoredTable:
+        with _as_source_error():
+            kinds = self._kinds()
+            name = next((each for each in (table, table.upper(), table.lower()) if each in kinds), None)
+            if name is None:
+                raise unknown_table(table, list(kinds))
+            # Only a plain collection keeps a count. A view would be run to find it.
+            count = self._database[name].estimated_document_count() if kinds[name] == "collection" else None
+            return StoredTable((name,), columns=None, row_count=count)
+
+    def tables(self) -> list[str]:
+        with _as_source_error():
+            return sorted(name for name in self._kinds() if not name.startswith("system."))
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        collection, text = split_call(native)
+        stages, schema = json_util.loads(text), wire_schema(types)
+        fields = [name_in(stages[-1]["$project"][key]) for key in schema.names]
+        with (
+            _as_source_error(),
+            self._database[collection].aggregate_raw_batches(
+                stages, batchSize=_BATCH_ROWS, collation=_BY_CODE_POINT
+            ) as cursor,
+        ):
+            for raw in cursor:
+                if documents := bson.decode_all(raw, crossing.DECODING):
+                    columns = [
+                        crossing.column([document.get(key) for document in documents], type_, field)
+                        for key, type_, field in zip(schema.names, types, fields, strict=True)
+                    ]
+                    yield pa.record_batch(columns, schema=schema)
+
+    def close(self) -> None:
+        self._database.client.close()
+
+    def _kinds(self) -> dict[str, str]:
+        # Asked so, the server also answers a user who may read only some collections.
+        with self._database.list_collections(nameOnly=True, authorizedCollections=True) as entries:
+            return {entry["name"]: entry["type"] for entry in entries}
+
+
+def _client(uri: str) -> MongoClient[Any] | None:
+    with suppress(PyMongoError, ValueError, OSError):
+        parts = urlsplit(uri)
+        given = {key.lower() for key, _ in parse_qsl(parts.query.replace(";", "&"), keep_blank_values=True)}
+        if parts.scheme in ("mongodb", "mongodb+srv") and "@" not in parts.path + parts.fragment + "".join(given):
+            defaults: dict[str, Any] = {key: value for key, value in _DEFAULTS.items() if key.lower() not in given}
+            return MongoClient(uri, connect=False, **defaults)
+    return None
+
+
+@contextmanager
+def _as_source_error() -> Iterator[None]:
+    """Once the URI is parsed, the driver's errors name hosts and never a password."""
+    try:
+        yield
+    except OperationFailure as error:
+        said = (error.details or {}).get("errmsg") or str(error)
+        raise SourceError(message_in(said) or said) from error
+    except (PyMongoError, BSONError) as error:
+        preface = "cannot reach the server: " if isinstance(error, ServerSelectionTimeoutError) else ""
+        raise SourceError(preface + _TIMEOUTS_AND_TOPOLOGY.sub("", str(error))) from error
