@@ -1,0 +1,37 @@
+# Every target makes .venv and installs what it needs. It takes only Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo demo-servers test lint bench
+
+# One query over SQLite, CSV and Parquet, with its plan and rows.
+demo: .venv/installed
+	$(BIN)/python docs/examples/files_demo.py
+
+# The same over a throwaway Postgres, CSV and a throwaway MongoDB.
+demo-servers: .venv/installed
+	$(BIN)/python -m tests.servers $(BIN)/python docs/examples/servers_demo.py
+
+test: .venv/installed-dev
+	$(BIN)/pytest -rs
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Every benchmark, or some: make bench NAMES=tpch
+bench: .venv/installed-dev
+	$(BIN)/python -m tests.bench $(NAMES)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@ .venv/installed

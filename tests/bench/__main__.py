@@ -1,0 +1,22 @@
+"""Runs benchmarks: python -m tests.bench [NAME…]"""
+
+import argparse
+import importlib
+
+# Each is a module or package here with a `main()`, which raises if an answer is wrong or a limit is passed.
+BENCHMARKS = ("tpch",)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.bench")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
+    names = parser.parse_args().names or BENCHMARKS
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
+    for name in names:
+        importlib.import_module(f"tests.bench.{name}").main()
+        print()
+
+
+if __name__ == "__main__":
+    main()
