@@ -19,8 +19,8 @@ from relix_federation.files.paths import compression, matching_files, open_bytes
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading import marks
 from relix_federation.reading.failures import source_errors
+from relix_federation.reading.readings import elements, mapped
 from relix_federation.reading.records import records_table
-from relix_federation.reading.scalars import elements, mapped
 from relix_federation.reading.templates import column, fail, let, select, sql, union_all
 
 _STEP = re.compile(r"""(?:^|\.)([^.\[\]]+)|\[(\d{1,9})\]|\.?\['([^']*)'\]|\.?\["([^"]*)"\]""")

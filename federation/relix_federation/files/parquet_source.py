@@ -22,7 +22,8 @@ from relix_federation.files.paths import file_errors, matching_files, reader
 from relix_federation.local import POSITION, Declared, LocalTable, Workspace
 from relix_federation.reading.conversions import conversion, stand_in
 from relix_federation.reading.failures import source_error, source_errors
-from relix_federation.reading.scalars import Reading, refusal, too_wide
+from relix_federation.reading.readings import Reading, refusal
+from relix_federation.reading.scalars import too_wide
 from relix_federation.reading.templates import column, held_as, select, sql, union_all
 
 _ON_THE_CALENDAR = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.+]+)?")

@@ -10,10 +10,9 @@ from duckdb.sqltypes import DuckDBPyType
 from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, MapOf, Plain, StructOf, ValueType, exact, is_number
 from relix_federation.reading import texts
-from relix_federation.reading.conversions import map_reading
-from relix_federation.reading.json_values import MAX_DEPTH, list_reading, struct_reading
-from relix_federation.reading.scalars import Reading, refusal
-from relix_federation.reading.templates import fail, held_as, sql
+from relix_federation.reading.json_values import MAX_DEPTH
+from relix_federation.reading.readings import Reading, list_reading, map_reading, refusal, struct_reading
+from relix_federation.reading.templates import fail, field_at, held_as, sql
 
 _INTEGERS = {
     **dict.fromkeys(("tinyint", "utinyint"), exact(3)),
@@ -89,7 +88,7 @@ def column_reading(native: DuckDBPyType, arrow: pa.DataType, label: str, *, in_r
             return Reading(entries.type, lambda value: entries.read(sql("map_entries($v)", v=value)))
         case "struct":
             fields = [(part.name, inner(child, part.type)) for child, part in zip(children, arrow, strict=True)]
-            return struct_reading(fields, [partial(_field_at, position=i + 1) for i in range(len(fields))])
+            return struct_reading(fields, [partial(field_at, position=i + 1) for i in range(len(fields))])
     raise Unreadable("binary data" if native.id == "blob" else f"values of the type {native}")
 
 
@@ -99,10 +98,6 @@ def _part_reading(native: object, arrow: pa.DataType, label: str, depth: int) ->
         return column_reading(native, arrow, label, in_range=False, depth=depth)
     except Unreadable as reason:
         return refusal(f"{label} holds {reason}, which Relix cannot read")
-
-
-def _field_at(value: Expr, position: int) -> Expr:
-    return sql("struct_extract_at($v, $position)", v=value, position=position)
 
 
 def number_cast(type_: ValueType) -> Reading:

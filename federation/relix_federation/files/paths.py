@@ -56,6 +56,6 @@ def compression(file: Path) -> str:
 
 
 def reader(name: str, files: Sequence[Path], **options: Part) -> Expr:
-    """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs and for partitions."""
+    """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs or partitions."""
     paths = node([glob.escape(str(file.absolute())) for file in files])
     return function(name, paths, *named_arguments(hive_partitioning=False, **options))

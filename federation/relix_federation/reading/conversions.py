@@ -8,18 +8,20 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import Converted, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, kind_of
 from relix_federation.local import Workspace
 from relix_federation.reading import marks, texts
-from relix_federation.reading.json_values import JsonTyping, kept, list_reading, struct_reading
-from relix_federation.reading.scalars import (
+from relix_federation.reading.json_values import JsonTyping
+from relix_federation.reading.readings import (
     Reading,
     elements,
+    kept,
+    list_reading,
+    map_reading,
     mapped,
-    number_reading,
     refusal,
-    text_reading,
+    struct_reading,
     unchanged,
-    without_double_mark,
 )
-from relix_federation.reading.templates import Step, each, fail, held_as, sql, struct
+from relix_federation.reading.scalars import number_reading, text_reading, without_double_mark
+from relix_federation.reading.templates import Step, each, fail, field, held_as, sql
 
 _NESTED = ("array", "struct")
 
@@ -100,7 +102,7 @@ def _nested(workspace: Workspace, values: Expr, stored: ValueType, declared: Val
             wanted = declared.element if isinstance(declared, ListOf) else declared
             return list_reading(conversion(workspace, elements(values), element, wanted, label))
         case MapOf(held), Plain.ANY:
-            parts = mapped(elements(values), partial(texts.field, name="value"))
+            parts = mapped(elements(values), partial(field, name="value"))
             return map_reading(unchanged(Plain.STRING), conversion(workspace, parts, held, declared, label))
         case StructOf(fields), Plain.ANY:
             return _nested(workspace, values, stored, StructOf(tuple((name, declared) for name, _ in fields)), label)
@@ -115,26 +117,17 @@ def _nested(workspace: Workspace, values: Expr, stored: ValueType, declared: Val
     return refusal(message, stand_in(declared))
 
 
-def map_reading(key: Reading, value: Reading) -> Reading:
-    """A list of entries, each with a `key` and a `value`."""
-
-    def entry(pair: Expr) -> Expr:
-        return struct(key=key.read(texts.field(pair, "key")), value=value.read(texts.field(pair, "value")))
-
-    return Reading(MapOf(value.type), lambda entries: each(entries, entry))
-
-
 def _field(stored: StructOf | MapOf, name: str) -> tuple[ValueType, Step]:
     """The type of a declared field, and the way to it. One that is not there is NULL."""
     if isinstance(stored, MapOf):
 
         def look_up(entries: Expr) -> Expr:
-            position = marks.position_of(each(entries, partial(texts.field, name="key")), name)
-            return texts.field(sql("list_extract($entries, $position)", entries=entries, position=position), "value")
+            position = marks.position_of(each(entries, partial(field, name="key")), name)
+            return field(sql("list_extract($entries, $position)", entries=entries, position=position), "value")
 
         return stored.value, look_up
     alike = [i for i, (other, _) in enumerate(stored.fields) if other.lower() == name.lower()]
     if not alike:
         return Plain.NULL, lambda value: held_as(sql("NULL"), Plain.NULL)
     index = min(alike, key=lambda i: stored.fields[i][0] != name)
-    return stored.fields[index][1], partial(texts.field, name=f"f{index}")
+    return stored.fields[index][1], partial(field, name=f"f{index}")

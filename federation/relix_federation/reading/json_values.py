@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from sqlglot import exp
@@ -12,45 +13,63 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
 from relix_federation.local import Workspace
 from relix_federation.reading import marks, texts
-from relix_federation.reading.scalars import (
+from relix_federation.reading.readings import (
     VALUE,
     Reading,
     elements,
+    kept,
+    list_reading,
     mapped,
-    misfit,
-    number_reading,
     refusal,
-    text_reading,
-    without_double_mark,
+    struct_reading,
 )
-from relix_federation.reading.templates import Step, cases, column, each, held_as, let, select, sql, struct
+from relix_federation.reading.scalars import misfit, number_reading, text_reading, without_double_mark
+from relix_federation.reading.templates import (
+    Step,
+    cases,
+    column,
+    each,
+    field,
+    field_at,
+    held_as,
+    let,
+    select,
+    sql,
+    struct,
+)
 
 MAX_DEPTH = 32
+# An array, or an object of varying fields, is read by a lambda, and each one doubles the cost of those inside it.
+_MOST_LAMBDAS = 12
 # Each field of a StructOf costs a few queries. Past this many in one source, objects are held as MapOf.
 _MOST_STRUCT_FIELDS = 1000
+_UNSPLIT = "JSON"
 
 
-@contextmanager
-def kept(workspace: Workspace, query: Expr) -> Iterator[exp.Table]:
-    """A query's rows in a table that lasts as long as the block."""
-    table, _ = workspace.store(query)
-    yield table
-    workspace.run(sql("DROP TABLE $table", table=table))
+@dataclass(frozen=True)
+class _Place:
+    label: str
+    depth: int = 0
+    lambdas: int = 0
+
+    def inside(self, lambdas: int, name: str | None = None) -> _Place:
+        return _Place(self.label if name is None else f"{self.label}.{name}", self.depth + 1, self.lambdas + lambdas)
 
 
-def struct_reading(fields: Sequence[tuple[str, Reading]], parts: Sequence[Step]) -> Reading:
-    """A struct with a field for each of a value's `parts`."""
+@dataclass(frozen=True)
+class _Found:
+    """A reading of what `json_transform` gives for `structure`. One call splits all the levels that are regular."""
 
-    def read(value: Expr) -> Expr:
-        packed = {f"f{i}": reading.after(parts[i]).read(value) for i, (_, reading) in enumerate(fields)}
-        built = struct(**(packed or {"empty": held_as(exp.Null(), Plain.NULL)}))
-        return sql("CASE WHEN $v IS NOT NULL THEN $built END", v=value, built=built)
+    reading: Reading
+    structure: object = _UNSPLIT
 
-    return Reading(StructOf(tuple((name, reading.type) for name, reading in fields)), read)
+    def of_text(self) -> Reading:
+        def split(value: Expr) -> Expr:
+            return sql("json_transform($v, $structure)", v=value, structure=json.dumps(self.structure))
 
-
-def list_reading(element: Reading) -> Reading:
-    return Reading(ListOf(element.type), lambda value: each(value, element.read))
+        if isinstance(self.structure, list):
+            return Reading(self.reading.type, lambda value: self.reading.read(split(value)))
+        return self.reading if self.structure == _UNSPLIT else self.reading.after(split)
 
 
 class JsonTyping:
@@ -60,18 +79,24 @@ class JsonTyping:
         self._workspace = workspace
         self._struct_fields_left = _MOST_STRUCT_FIELDS
 
-    def reading(self, values: Expr, declared: ValueType, label: str, depth: int = 0) -> Reading:
+    def reading(self, values: Expr, declared: ValueType, label: str) -> Reading:
         """How to read the marked text that the query `values` gives."""
-        if depth > MAX_DEPTH:
-            return refusal(f"{label} is nested more than {MAX_DEPTH} levels deep")
-        if declared is Plain.ANY:
-            return self._found(values, label, depth)
+        return self._declared(values, declared, _Place(label))
+
+    def _declared(self, values: Expr, declared: ValueType, place: _Place) -> Reading:
+        if declared is Plain.ANY or place.lambdas > _MOST_LAMBDAS:
+            return self._found(values, place, split=False).of_text()
         if isinstance(declared, ListOf):
-            inner = self._array(_of_kind(values, "array"), declared.element, label, depth)
+            with kept(self._workspace, _elements(_of_kind(values, "array"))) as parts:
+                listed = list_reading(self._declared(parts, declared.element, place.inside(1)))
+            inner = Reading(listed.type, lambda value: listed.read(marks.array_elements(value)))
         elif isinstance(declared, StructOf):
-            inner = self._declared_struct(_of_kind(values, "struct"), declared, label, depth)
+            inner = self._declared_struct(mapped(_of_kind(values, "struct"), marks.opened), declared, place)
         else:
-            return self._declared_scalar(values, declared, label)
+            text = partial(_scalar_text, declared=declared)
+            if declared is Plain.NUMBER:
+                return number_reading(self._workspace, mapped(values, text), place.label, doubles=True).after(text)
+            return text_reading(self._workspace, mapped(values, text), declared, place.label).after(text)
 
         def read(value: Expr) -> Expr:
             return sql(
@@ -80,43 +105,63 @@ class JsonTyping:
                 wanted=kind_of(declared),
                 read=inner.read(value),
                 v=value,
-                failure=misfit(label, marks.json_text(value), declared),
+                failure=misfit(place.label, marks.json_text(value), declared),
             )
 
         return Reading(inner.type, read)
 
-    def _found(self, values: Expr, label: str, depth: int) -> Reading:
-        survey = sql("SELECT DISTINCT $kind FROM $values", kind=marks.kind(VALUE), values=values)
-        met = {kind for (kind,) in self._workspace.run(survey).fetchall()}
-        members = {kind: self._member(_of_kind(values, kind), kind, label, depth) for kind in KINDS if kind in met}
-        if not members:
-            return Reading(Plain.NULL, lambda value: held_as(exp.Null(), Plain.NULL))
-        reading = next(iter(members.values())) if len(members) == 1 else _mixed(members)
-        template = "CASE WHEN $v <> 'null' THEN $read END"
-        return Reading(reading.type, lambda value: sql(template, v=value, read=reading.read(value)))
+    def _declared_struct(self, objects: Expr, declared: StructOf, place: _Place) -> Reading:
+        parts = [partial(marks.part_named, name=name) for name, _ in declared.fields]
+        with kept(self._workspace, _fields(objects, parts)) as table:
+            readings = [
+                (name, self._declared(_field(table, i), wanted, place.inside(2, name)))
+                for i, (name, wanted) in enumerate(declared.fields)
+            ]
+        return struct_reading(readings, parts).after(marks.opened)
 
-    def _member(self, values: Expr, kind: str, label: str, depth: int) -> Reading:
+    def _found(self, values: Expr, place: _Place, *, split: bool) -> _Found:
+        """`split` says that the value is part of one that `json_transform` takes apart."""
+        if place.depth > MAX_DEPTH or place.lambdas > _MOST_LAMBDAS:
+            return _Found(
+                refusal(
+                    f"{place.label} is nested too deeply: the limit is {MAX_DEPTH} levels, "
+                    f"or {_MOST_LAMBDAS} of arrays and of objects whose fields vary"
+                )
+            )
+        survey = sql("SELECT DISTINCT $kind FROM $values", kind=marks.kind(VALUE), values=values)
+        met = {kind for (kind,) in self._workspace.run(survey).fetchall()} - {None}
+        if not met:
+            return _Found(Reading(Plain.NULL, lambda value: held_as(exp.Null(), Plain.NULL)))
+        split = split and len(met) == 1
+        members = {kind: self._member(_of_kind(values, kind), kind, place, split) for kind in KINDS if kind in met}
+        if len(members) > 1:
+            reading = _mixed({kind: member.of_text() for kind, member in members.items()})
+        elif (only := next(iter(members.values()))).structure == _UNSPLIT:
+            reading = only.reading
+        else:
+            return only
+        template = "CASE WHEN CAST($v AS VARCHAR) <> 'null' THEN $read END"
+        return _Found(Reading(reading.type, lambda value: sql(template, v=value, read=reading.read(value))))
+
+    def _member(self, values: Expr, kind: str, place: _Place, split: bool) -> _Found:
         match kind:
-            case "number":
-                numbers = number_reading(self._workspace, mapped(values, marks.number_text), label, doubles=True)
-                return Reading(numbers.type, lambda value: numbers.read(marks.number_text(value)))
-            case "string":
-                return Reading(Plain.STRING, marks.string_text)
-            case "boolean":
-                return Reading(Plain.BOOLEAN, lambda value: sql("$v = 'true'", v=value))
             case "array":
-                return self._array(values, Plain.ANY, label, depth)
+                with kept(self._workspace, _elements(values)) as parts:
+                    element = self._found(parts, place.inside(1), split=True)
+                return _Found(list_reading(element.reading), [element.structure])
             case "struct":
                 with kept(self._workspace, mapped(values, marks.opened)) as objects:
-                    return self._object(objects, label, depth).after(marks.opened)
-        return text_reading(self._workspace, values, Plain(kind), label).after(marks.temporal_text)
+                    return self._object(objects, place, split)
+            case "number":
+                numbers = number_reading(self._workspace, mapped(values, marks.number_text), place.label, doubles=True)
+                return _Found(Reading(numbers.type, lambda value: numbers.read(marks.number_text(value))))
+            case "string":
+                return _Found(Reading(Plain.STRING, marks.string_text))
+            case "boolean":
+                return _Found(Reading(Plain.BOOLEAN, lambda value: sql("$v = 'true'", v=value)))
+        return _Found(text_reading(self._workspace, values, Plain(kind), place.label).after(marks.temporal_text))
 
-    def _array(self, arrays: Expr, declared: ValueType, label: str, depth: int) -> Reading:
-        with kept(self._workspace, elements(mapped(arrays, marks.array_elements))) as parts:
-            reading = list_reading(self.reading(parts, declared, label, depth + 1))
-        return Reading(reading.type, lambda value: reading.read(marks.array_elements(value)))
-
-    def _object(self, objects: exp.Table, label: str, depth: int) -> Reading:
+    def _object(self, objects: exp.Table, place: _Place, split: bool) -> _Found:
         survey = sql(
             """SELECT count(*), any_value(names), any_value($twice)
                FROM (SELECT DISTINCT struct_extract(v, 'names') AS names FROM $objects)""",
@@ -125,40 +170,41 @@ class JsonTyping:
         )
         [(shapes, names, twice)] = self._workspace.run(survey).fetchall()
         if twice is not None:
-            return refusal(f"{label} has an object that gives the field '{twice}' twice")
-        if shapes == 1 and len(names) <= self._struct_fields_left:
-            self._struct_fields_left -= len(names)
-            parts = [partial(marks.part_at, position=i + 1) for i in range(len(names))]
-            return self._struct(objects, [(name, Plain.ANY) for name in names], parts, label, depth)
-        every_part = elements(mapped(objects, lambda opened: texts.field(opened, "parts")))
-        part = self.reading(every_part, Plain.ANY, label, depth + 1)
+            return _Found(refusal(f"{place.label} has an object that gives the field '{twice}' twice"))
+        # DuckDB's own structs cannot have two names that differ in case alone.
+        if shapes > 1 or len(names) > min(self._struct_fields_left, len({name.lower() for name in names})):
+            return _Found(self._map(objects, place))
+        self._struct_fields_left -= len(names)
+        positions = range(1, len(names) + 1)
+        with kept(self._workspace, _fields(objects, [partial(marks.part_at, position=i) for i in positions])) as table:
+            found = {
+                name: self._found(_field(table, i), place.inside(0 if split else 1, name), split=True)
+                for i, name in enumerate(names)
+            }
+        fields = [(name, part.reading) for name, part in found.items()]
+        structure = {marks.key(name): part.structure for name, part in found.items()}
+        return _Found(struct_reading(fields, [partial(field_at, position=i) for i in positions]), structure or _UNSPLIT)
+
+    def _map(self, objects: exp.Table, place: _Place) -> Reading:
+        every_part = elements(mapped(objects, partial(field, name="parts")))
+        part = self._found(every_part, place.inside(1), split=False).of_text()
 
         def entry(pair: Expr) -> Expr:
-            key, value = (sql("struct_extract_at($pair, $i)", pair=pair, i=i) for i in (1, 2))
-            return struct(key=key, value=part.read(value))
+            return struct(key=marks.name_of(field_at(pair, 1)), value=part.read(field_at(pair, 2)))
 
-        pairs = "list_zip(struct_extract($o, 'names'), struct_extract($o, 'parts'))"
-        return Reading(MapOf(part.type), lambda opened: each(sql(pairs, o=opened), entry))
+        return Reading(MapOf(part.type), lambda value: each(marks.entries(value), entry))
 
-    def _declared_struct(self, objects: Expr, declared: StructOf, label: str, depth: int) -> Reading:
-        parts = [partial(marks.part_named, name=name) for name, _ in declared.fields]
-        return self._struct(mapped(objects, marks.opened), declared.fields, parts, label, depth).after(marks.opened)
 
-    def _struct(
-        self, objects: Expr, fields: Sequence[tuple[str, ValueType]], parts: Sequence[Step], label: str, depth: int
-    ) -> Reading:
-        with kept(self._workspace, select({f"f{i}": part(VALUE) for i, part in enumerate(parts)}, objects)) as table:
-            readings = [
-                (name, self.reading(select({"v": column(f"f{i}")}, table), declared, f"{label}.{name}", depth + 1))
-                for i, (name, declared) in enumerate(fields)
-            ]
-        return struct_reading(readings, parts)
+def _elements(arrays: Expr) -> Expr:
+    return elements(mapped(arrays, marks.array_elements))
 
-    def _declared_scalar(self, values: Expr, declared: ValueType, label: str) -> Reading:
-        text = partial(_scalar_text, declared=declared)
-        if declared is Plain.NUMBER:
-            return number_reading(self._workspace, mapped(values, text), label, doubles=True).after(text)
-        return text_reading(self._workspace, mapped(values, text), declared, label).after(text)
+
+def _fields(objects: Expr, parts: Sequence[Step]) -> Expr:
+    return select({f"f{i}": part(VALUE) for i, part in enumerate(parts)}, objects)
+
+
+def _field(fields: exp.Table, index: int) -> Expr:
+    return select({"v": column(f"f{index}")}, fields)
 
 
 def _of_kind(values: Expr, kind: str) -> Expr:
@@ -172,14 +218,13 @@ def _repeated_name(names: Expr) -> Expr:
 
 
 def _mixed(members: dict[str, Reading]) -> Reading:
-    def read(value: Expr, found: Expr) -> Expr:
+    def read(value: Expr) -> Expr:
         template = "CASE WHEN $found = $kind THEN $read END"
-        return struct(
-            **{kind: sql(template, found=found, kind=kind, read=m.read(value)) for kind, m in members.items()}
-        )
+        found = marks.kind(value)
+        parts = {kind: sql(template, found=found, kind=kind, read=each.read(value)) for kind, each in members.items()}
+        return struct(**parts)
 
-    type_ = Mixed(tuple(member.type for member in members.values()))
-    return Reading(type_, lambda value: let(marks.kind(value), partial(read, value)))
+    return Reading(Mixed(tuple(member.type for member in members.values())), read)
 
 
 def _scalar_text(value: Expr, declared: ValueType) -> Expr:

@@ -8,8 +8,7 @@ The rest of this package calls that marked text. It has no layout, so its first 
 from __future__ import annotations
 
 from relix_dialects.portable import Expr
-from relix_federation.reading.templates import each, sql, struct
-from relix_federation.reading.texts import field
+from relix_federation.reading.templates import each, field, sql, struct
 
 _STRING_BODY = r'(?:[^"\\]|\\.)*'
 _SCALAR = rf'"({_STRING_BODY})"|((?:[-0-9@NIi]|n[aA])[^\s,\]}}"]*)'
@@ -53,12 +52,26 @@ def array_elements(value: Expr) -> Expr:
     return sql("CAST(json_extract($v, '$[*]') AS VARCHAR[])", v=value)
 
 
+def key(name: str) -> str:
+    return f" {name}"
+
+
+def name_of(key: Expr) -> Expr:
+    return sql("substr($key, 2)", key=key)
+
+
+def _parts(value: Expr) -> Expr:
+    return sql("CAST(json_extract($v, '$.*') AS VARCHAR[])", v=value)
+
+
+def entries(value: Expr) -> Expr:
+    """An object as a list of pairs: a key, and its value."""
+    return sql("list_zip(json_keys($v), $parts)", v=value, parts=_parts(value))
+
+
 def opened(value: Expr) -> Expr:
     """An object as a struct of two lists: its fields' `names`, and their values, the `parts`."""
-    return struct(
-        names=each(sql("json_keys($v)", v=value), lambda key: sql("substr($key, 2)", key=key)),
-        parts=sql("CAST(json_extract($v, '$.*') AS VARCHAR[])", v=value),
-    )
+    return struct(names=each(sql("json_keys($v)", v=value), name_of), parts=_parts(value))
 
 
 def part_at(opened_object: Expr, position: Expr | int) -> Expr:

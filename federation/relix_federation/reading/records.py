@@ -11,10 +11,9 @@ from relix_dialects.types import Plain
 from relix_federation.errors import SourceError
 from relix_federation.local import POSITION, Declared, LocalTable, Workspace
 from relix_federation.reading import marks
-from relix_federation.reading.json_values import JsonTyping, kept
-from relix_federation.reading.scalars import VALUE, mapped
-from relix_federation.reading.templates import column, fail, select, sql
-from relix_federation.reading.texts import field
+from relix_federation.reading.json_values import JsonTyping
+from relix_federation.reading.readings import VALUE, kept, mapped
+from relix_federation.reading.templates import column, fail, field, select, sql
 
 MAX_FIELDS = 2000
 

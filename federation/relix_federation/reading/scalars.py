@@ -2,48 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.local import Workspace
 from relix_federation.reading import texts
-from relix_federation.reading.templates import Step, column, fail, held_as, let, select, sql
-
-# A query that gives the values to be read has them in a column of this name.
-VALUE = column("v")
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to turn a value that arrived into one of a settled type. `read` may repeat its argument.
-
-    A value that does not fit fails when it is read, so a column that nothing uses blocks nothing.
-    """
-
-    type: ValueType
-    read: Step
-
-    def after(self, step: Step) -> Reading:
-        return Reading(self.type, lambda value: let(step(value), self.read))
-
-
-def unchanged(type_: ValueType) -> Reading:
-    return Reading(type_, lambda value: value.copy())
-
-
-def refusal(message: str, type_: ValueType = Plain.STRING) -> Reading:
-    """A reading that fails on any value but NULL."""
-    failure = held_as(fail(message), type_)
-    return Reading(type_, lambda value: sql("CASE WHEN $v IS NOT NULL THEN $failure END", v=value, failure=failure))
-
-
-def mapped(values: Expr, step: Step) -> Expr:
-    return select({"v": step(VALUE)}, values)
-
-
-def elements(lists: Expr) -> Expr:
-    return sql("SELECT unnest(v) AS v FROM $lists", lists=lists)
+from relix_federation.reading.readings import VALUE, Reading, refusal, unchanged
+from relix_federation.reading.templates import Step, column, fail, held_as, sql
 
 
 def misfit(label: str, text: Expr, declared: ValueType) -> Expr:

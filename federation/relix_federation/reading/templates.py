@@ -21,6 +21,7 @@ Step = Callable[[Expr], Expr]
 # A function in lower case is parsed under this prefix, so that sqlglot does not put its own idea in its place.
 _AS_WRITTEN = "as_written_"
 _CALL = re.compile(r"'[^']*'|\b([a-z_]+\()")
+_ACCESSORS = ("struct_extract", "struct_extract_at", "list_extract")
 _variables = itertools.count()
 
 
@@ -100,8 +101,16 @@ def struct(**fields: Part) -> Expr:
     return function("struct_pack", *named_arguments(**fields))
 
 
+def field(struct: Expr, name: str) -> Expr:
+    return sql("struct_extract($struct, $name)", struct=struct, name=name)
+
+
+def field_at(struct: Expr, position: int) -> Expr:
+    return sql("struct_extract_at($struct, $position)", struct=struct, position=position)
+
+
 def each(elements: Expr, body: Step) -> Expr:
-    """A list with `body` applied to every element."""
+    """A list with `body` applied to every element. Each lambda around another doubles DuckDB's time to bind it."""
     name = f"each{next(_variables)}"
     applied = exp.Lambda(this=body(column(name)), expressions=[exp.to_identifier(name)], colon=True)
     return function("list_transform", elements.copy(), applied)
@@ -109,7 +118,10 @@ def each(elements: Expr, body: Step) -> Expr:
 
 def let(value: Expr, body: Step) -> Expr:
     """`body(value)`, with the value computed once. DuckDB shares no work between the branches of a CASE."""
-    if isinstance(value, exp.Column):
+    root = value
+    while isinstance(root, exp.Anonymous) and root.name in _ACCESSORS and isinstance(root.expressions[1], exp.Literal):
+        root = root.expressions[0]
+    if isinstance(root, exp.Column):
         return body(value)
     return function("list_extract", each(node([value]), body), number(1))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from relix_dialects.portable import Expr
 from relix_dialects.types import Exact, Plain, ValueType
-from relix_federation.reading.templates import let, sql
+from relix_federation.reading.templates import field, let, sql
 
 # A number with no exponent.
 PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
@@ -49,10 +49,6 @@ def _shifted(text: Expr) -> Expr:
              WHEN $point >= length($digits) THEN $digits || repeat('0', $point - length($digits))
              ELSE left($digits, $point) || '.' || substr($digits, $point + 1) END"""
     return let(parts, lambda p: sql(moved, v=text, point=field(p, "point"), digits=field(p, "digits")))
-
-
-def field(struct: Expr, name: str) -> Expr:
-    return sql("struct_extract($struct, $name)", struct=struct, name=name)
 
 
 def whole_digits(plain: Expr) -> Expr:

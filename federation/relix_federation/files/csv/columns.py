@@ -16,7 +16,7 @@ from relix_federation.files.csv.scan import Scan, unexpected
 from relix_federation.files.csv.variety import Misfit, Variety
 from relix_federation.local import Declared
 from relix_federation.reading import texts
-from relix_federation.reading.scalars import Reading, unchanged
+from relix_federation.reading.readings import Reading, unchanged
 from relix_federation.reading.templates import column, held_as, select, sql, struct
 
 # Where the decimal mark is a comma, this is a whole number.

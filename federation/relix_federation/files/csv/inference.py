@@ -12,7 +12,7 @@ from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan
 from relix_federation.files.csv.spellings import grouped_number
 from relix_federation.local import Declared
-from relix_federation.reading.scalars import Reading
+from relix_federation.reading.readings import Reading
 from relix_federation.reading.templates import sql
 
 # A leading zero makes it a code.

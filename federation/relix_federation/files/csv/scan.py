@@ -150,7 +150,9 @@ class Scan:
                 plain = replace(layout, file=Path(folder, "plain.csv"), delimiter=",", preamble=(), newline="\r\n")
                 with plain.file.open("w", encoding="utf-8-sig", newline="") as text:
                     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(row.fields for row in layout.rows())
-                everything = sql("SELECT * FROM $scan", scan=_reader([plain], ragged=True, keeps_empty=True))
+                everything = sql(
+                    "SELECT * FROM $scan", scan=_reader([plain], ragged=True, keeps_empty=True, parallel=False)
+                )
                 self._copies[layout.file], _ = self.workspace.store(everything)
         return self._copies[layout.file]
 
@@ -164,9 +166,11 @@ def _any_filled(fields: Sequence[Expr]) -> Expr:
     return sql("$joined <> ''", joined=trimmed(function("concat", *(each.copy() for each in fields))))
 
 
-def _reader(layouts: Sequence[Layout], ragged: bool, keeps_empty: bool) -> Expr:
+def _reader(layouts: Sequence[Layout], ragged: bool, keeps_empty: bool, parallel: bool = True) -> Expr:
+    """Only a `parallel` scan notices a quote that never closes; only another pads rows that hold line breaks."""
     layout = layouts[0]
     width = len(layout.names) + _SPARE_FIELDS * ragged
+    # Strict mode is the default. Asking for it, beside a new_line of CRLF, makes DuckDB drop rows.
     options: dict[str, Part] = {
         "auto_detect": False,
         "header": False,
@@ -176,7 +180,7 @@ def _reader(layouts: Sequence[Layout], ragged: bool, keeps_empty: bool) -> Expr:
         "escape": '"',
         "comment": "",
         "new_line": layout.newline.replace("\r", "\\r").replace("\n", "\\n"),
-        "strict_mode": True,
+        "parallel": parallel,
         "compression": compression(layout.file),
         "columns": struct(**{f"f{i}": "VARCHAR" for i in range(width)}),
     }
@@ -186,7 +190,6 @@ def _reader(layouts: Sequence[Layout], ragged: bool, keeps_empty: bool) -> Expr:
     if ragged:
         options |= {
             "null_padding": True,
-            "parallel": False,
             "max_line_size": LONGEST_ROW,
             "buffer_size": 2 * LONGEST_ROW,
         }

@@ -20,7 +20,7 @@ from relix_federation.files.csv.variety import Misfit
 from relix_federation.files.paths import matching_files
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading.failures import is_about_data, source_error
-from relix_federation.reading.scalars import Reading
+from relix_federation.reading.readings import Reading
 from relix_federation.reading.templates import column, select
 
 _Result = TypeVar("_Result")

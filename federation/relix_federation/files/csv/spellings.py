@@ -9,7 +9,7 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import Plain, ValueType
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.reading import texts
-from relix_federation.reading.templates import Step, let, sql
+from relix_federation.reading.templates import Step, field, let, sql
 
 CURRENCY = "[$€£¥₹]"
 _SPACES = " \u00a0\u202f"
@@ -84,7 +84,7 @@ def _clock(text: Expr) -> Expr:
              2, '0') || replace($rest, ',', '.') ||
         CASE WHEN $hours <> '' THEN $hours || ':' || lpad($minutes, 2, '0') WHEN $utc <> '' THEN 'Z' ELSE '' END"""
     parts = sql("regexp_extract($text, $pattern, $names)", text=text, pattern=pattern, names=names)
-    return let(parts, lambda found: sql(template, **{name: texts.field(found, name) for name in names}))
+    return let(parts, lambda found: sql(template, **{name: field(found, name) for name in names}))
 
 
 def _dated(text: Expr, declared: ValueType, order: str) -> Expr:
@@ -129,7 +129,7 @@ def _with_clock(text: Expr, declared: ValueType, day: Step) -> Expr:
     pattern = rf"^(.*?)(?:(?:T|,? +(?:at )?)({_CLOCK}))?$"
 
     def joined(parts: Expr) -> Expr:
-        written, clock = texts.field(parts, "day"), texts.field(parts, "clock")
+        written, clock = field(parts, "day"), field(parts, "clock")
         date = let(day(written), lambda found: _real(found, written, "%Y-%m-%d"))
         template = "$date || CASE WHEN $written = '' THEN '' ELSE 'T' || $clock END"
         return sql(template, date=date, written=clock, clock=_clock(clock))

@@ -14,8 +14,8 @@ from relix_federation.files.csv.scan import Scan
 from relix_federation.files.csv.spellings import CURRENCY, Spelling, spellings
 from relix_federation.local import Declared
 from relix_federation.reading import texts
-from relix_federation.reading.json_values import kept
-from relix_federation.reading.scalars import VALUE, Reading, measured, too_wide
+from relix_federation.reading.readings import VALUE, Reading, kept
+from relix_federation.reading.scalars import measured, too_wide
 from relix_federation.reading.templates import Step, column, held_as, select, sql
 
 _DATED = (Plain.DATE, Plain.TIMESTAMP)
