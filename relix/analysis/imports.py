@@ -68,8 +68,8 @@ class Importer:
         for each in read:
             if isinstance(each, Unreadable):
                 self.report(each.error)
-                self.unreadable.add((each.name or "").lower())
-                self.incomplete |= (each.name or "").lower() == "import"
+                self.unreadable.update(map(str.lower, each.names))
+                self.incomplete |= each.imports
             else:
                 statements.append(each)
         namespace = next((each.name for each in statements if isinstance(each, Namespace)), DEFAULT_NAMESPACE)

@@ -20,6 +20,9 @@ from relix.syntax.tokens import Token
 Fields = tuple[Field, ...]
 Setting = tuple[Token, Any]
 
+# Types, unlike trees, are compared and printed by recursion.
+_DEEPEST_TYPE = 64
+
 
 def statement(span: Span, private: bool | None, body: Statement) -> Statement:
     return body.replace(private=True) if private and isinstance(body, st.Declaration) else body
@@ -110,13 +113,23 @@ def scalar_type(span: Span, word: Token) -> Type:
 
 
 def array_type(span: Span, element: Type) -> Type:
-    return ArrayType(element)
+    return _not_too_deep(ArrayType(element), span)
 
 
 def struct_type(span: Span, *fields: Field) -> Type:
     if not fields:
         raise ParseError("a struct needs at least one field", span)
-    return StructType(tuple((each.name, each.type) for each in fields))
+    return _not_too_deep(StructType(tuple((each.name, each.type) for each in fields)), span)
+
+
+def _not_too_deep(type_: Type, span: Span) -> Type:
+    level = [type_]
+    for _ in range(_DEEPEST_TYPE + 1):
+        elements = [each.element for each in level if isinstance(each, ArrayType)]
+        level = elements + [part for each in level if isinstance(each, StructType) for _, part in each.fields]
+        if not level:
+            return type_
+    raise ParseError(f"this type is nested more than {_DEEPEST_TYPE} levels deep", span, "declare its inner part ANY")
 
 
 def setting(span: Span, key: Token, value: Any) -> Setting:
@@ -132,15 +145,16 @@ def origin(span: Span, word: Token) -> Token:
 def source(span: Span, name: str, word: Token, path: str | None, settings: Sequence[Setting] | None) -> Statement:
     kind = word.value.lower() if word.value.lower() in ORIGINS else "binding"
     takes = ORIGINS.get(kind, BINDING)
+    owner = f"a source from {word.value}"
     if path is not None and not takes.has_path:
         files = [each for each in ORIGINS if ORIGINS[each].has_path]
         hint = did_you_mean(word.value, files) or "the kinds of file are " + ", ".join(files)
         raise word.error(f"'{word.value}' is not a kind of file", hint)
     if path is None and takes.has_path:
-        raise word.error(f"a {kind} source needs a path", f'write {kind}("…")')
+        raise word.error(f"{owner} needs a path", f'write {kind}("…")')
     if settings is None and takes.needs_block:
-        raise word.error(f"a {kind} source needs a block in braces", "it may be empty: { }" if takes.has_path else None)
-    values = _checked(settings or (), takes, f"a {kind} source", word.span)
+        raise word.error(f"{owner} needs a block in braces", "it may be empty: { }" if takes.has_path else None)
+    values = _checked(settings or (), takes, owner, word.span)
     schema, references = values.pop("schema", None), values.pop("references", ())
     if schema is not None and "columns" in values:
         raise word.error("a source takes 'columns' or 'schema', not both")

@@ -8,6 +8,7 @@ from relix.syntax.words import AGGREGATES, CANONICAL, FUTURE_OPERATORS, RELATION
 
 _NAMES = {"word", "delimited"}
 _STATEMENTS = {"PRIVATE", "NAMESPACE", "ENV", "QUERY", "DEF", "IMPORT", "RELATE", "SOURCE", "CONNECTION"}
+_COMPARISONS = {*"=≠<≤>≥"}
 _VALUES = {*_NAMES, *TEMPORAL_WORDS, "number", "string", "parameter", "TRUE", "FALSE", *"⊥([{-¬"}
 
 # Where the first terminal fits, one phrase stands for the whole set.
@@ -16,13 +17,19 @@ _PHRASES: list[tuple[str, str, set[str]]] = [
     ("UNIT", "a relation", {*_NAMES, "(", *(CANONICAL.get(word, word) for word in RELATION_STARTERS)}),
     ("parameter", "a value", _VALUES),
     ("ARGMAX", "an aggregate", set(AGGREGATES)),
-    ("LIKE", "a comparison", {*"=≠<≤>≥∈∉¬", "IS", "LIKE"}),
+    ("LIKE", "a comparison", {*_COMPARISONS, *"∈∉¬", "IS", "LIKE"}),
     ("%", "an operator", {*"+-*/%.∧∨", "||"}),
     ("∧", "an operator", {*"∧∨"}),
     ("⋈", "an operator", {*"⋈×÷∘⨝⟕⟖⟗⋉▷∪⊎⊔∩−∆.", "USEMI", "ASOF", "IJOIN", "LATERAL"}),
     ("word", "a name", _NAMES),
 ]
-_KINDS = {"number": "a number", "string": "a string", "table": "a table in '[ ]'", "end": "the end of the text"}
+_KINDS = {
+    "number": "a number",
+    "string": "a string",
+    "table": "a table in '[ ]'",
+    "end": "the end of the text",
+    "τ": "SORT",
+}
 _SPECIAL_BRACKETS = {"call", "columns", "set"}
 
 _HINTS = {
@@ -41,26 +48,31 @@ _HINTS = {
     "÷": "divide with '/'",
     "Δ": "symmetric difference is ∆ (U+2206) or SYMDIFF",
     "△": "symmetric difference is ∆ (U+2206) or SYMDIFF",
-    "\u00b5": "unnest is μ (U+03BC) or UNNEST, not the micro sign",
     "○": "composition is ∘ (U+2218) or COMPOSE",
     "◦": "composition is ∘ (U+2218) or COMPOSE",
     "⊳": "the anti-join is ▷ (U+25B7) or ANTI",
     "⋃": "union is ∪ (U+222A) or UNION",
     "⋂": "intersection is ∩ (U+2229) or INTERSECT",
-    "Π": "projection is the small π, or PROJECT",
-    "Σ": "selection is the small σ, or SELECT",
+    "⁺": "closure is not supported yet",
     **dict.fromkeys("–—", "subtract with the hyphen; difference is − (U+2212) or DIFF"),
     **dict.fromkeys("“”‘’", "use straight quotes"),
     "AS": "name a column with → or ->",
     "ON": "a join's test stands between the operator and its right input: A ⨝ A.k = B.k B",
-    "ALL": "a union that keeps duplicates is ⊎ or UALL",
     "FROM": "an operator's input comes last, in parentheses: π a, b (R)",
     "WHERE": "filter with σ: σ a > 1 (R)",
 }
 
+# These pass for names, so the fault shows at the token after them.
+_TAKEN_FOR_NAMES = {
+    "ALL": "a union that keeps duplicates is ⊎ or UALL",
+    "\u00b5": "unnest is μ (U+03BC) or UNNEST, not the micro sign",
+    "Π": "projection is the small π, or PROJECT",
+    "Σ": "selection is the small σ, or SELECT",
+}
+
 # Words of the wider language. They are names to the grammar, so the fault shows at them or just behind them.
-_NOT_YET = {
-    "TIMESTAMPTZ": "use TIMESTAMP, which holds the instant in UTC",
+_NOT_YET: dict[str, str | None] = {
+    **dict.fromkeys(("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"), "use TIMESTAMP, which holds the instant in UTC"),
     "COLLATE": "strings compare by code point; use LCase to ignore case",
     "INTERVAL": "write a duration like DURATION 'P2D'",
     "BETWEEN": "write two comparisons",
@@ -70,6 +82,7 @@ _NOT_YET = {
     "FILTER": "use IIf in the aggregate's argument",
     "OFFSET": "write λ skip, count (R)",
     "ESCAPE": None,
+    "WITH TIES": None,
 }
 
 
@@ -87,8 +100,8 @@ def unexpected(tokens: list[Token], index: int, fitting: set[str]) -> ParseError
             rest -= members
     if "columns" in fitting and "(" not in fitting:
         rest.add("(")
-    choices = sorted(_KINDS.get(each) or (each if each.isupper() else f"'{each}'") for each in rest)
-    *others, last = dict.fromkeys(choices + phrases)
+    choices = sorted(_KINDS.get(each) or (each if each.isupper() else f"'{each}'") for each in rest - {"end"})
+    *others, last = dict.fromkeys(choices + phrases + [_KINDS["end"]] * ("end" in rest))
     expected = f"{', '.join(others)} or {last}" if others else last
     return token.error(f"expected {expected}, but found {_found(token)}", _hint(tokens, index, fitting))
 
@@ -96,51 +109,74 @@ def unexpected(tokens: list[Token], index: int, fitting: set[str]) -> ParseError
 def _found(token: Token) -> str:
     if token.kind in ("string", "table", "end"):
         return _KINDS[token.kind]
-    text = token.source.shown[token.start : token.end]
-    return f"'{text}'" if text.isprintable() else f"the character U+{ord(text[0]):04X}"
+    return f"'{token.text}'" if token.text.isprintable() else f"the character U+{ord(token.text[0]):04X}"
 
 
 def _unsupported(tokens: list[Token], index: int, fitting: set[str]) -> ParseError | None:
-    token = tokens[index]
+    token, before = tokens[index], tokens[index - 1]
     if "UNIT" in fitting and (token.keyword in FUTURE_OPERATORS or token.kind == "ω"):
         hint = f"a relation of that name is written `{token.value}`" if token.keyword else None
         return token.error(f"the operator {token.keyword or 'ω'} is not supported yet", hint)
-    if [each.keyword for each in tokens[max(0, index - 1) : index + 3]] == ["TIMESTAMP", "WITH", "TIME", "ZONE"]:
-        return token.error("TIMESTAMP WITH TIME ZONE is not supported yet", _NOT_YET["TIMESTAMPTZ"])
-    for each in (token, tokens[index - 1]):
-        if each.keyword in _NOT_YET and ("%" in fitting or "⋈" in fitting or "DESC" in fitting):
-            return each.error(f"{each.keyword} is not supported yet", _NOT_YET[each.keyword])
+    nearby = " ".join(each.keyword for each in tokens[max(0, index - 1) : index + 3])
+    for phrase, hint in _NOT_YET.items():
+        if f"{nearby} ".startswith(f"{phrase} ") and token.kind in ("word", "string", "number"):
+            return before.error(f"{phrase} is not supported yet", hint)
+        if f"{nearby} ".partition(" ")[2].startswith(f"{phrase} "):
+            return token.error(f"{phrase} is not supported yet", hint)
     return None
 
 
 def _hint(tokens: list[Token], index: int, fitting: set[str]) -> str | None:
     token, before = tokens[index], tokens[index - 1]
+    broken = next((each for each in tokens[:index] if each.kind == "string" and "\n" in each.text), None)
+    if broken:
+        return f"is the string that starts on line {broken.span.line} closed?"
+    if hint := _statement_hint(token, before, fitting) or _expression_hint(token, before, fitting):
+        return hint
+    if token.kind in ("delimited", "string", "number", "parameter"):
+        return None
     text = token.keyword or token.value
+    if text in _HINTS and (text not in ("-", "ON") or "⋈" in fitting):
+        return _HINTS[text]
+    if before.kind == "word" and (text := before.keyword or before.value) in _TAKEN_FOR_NAMES:
+        return _TAKEN_FOR_NAMES[text]
+    if ":=" in fitting and index == 1:
+        return did_you_mean(before.value, map(str.lower, sorted(_STATEMENTS)))
+    if token.kind != "word":
+        return None
+    keywords = [word for each in sorted(fitting) for word in SPELLINGS.get(each, (each,)) if word.isupper()]
+    misspelt_operator = "⋈" in fitting and before.kind == "word" and did_you_mean(before.value, RELATION_STARTERS)
+    return did_you_mean(token.value, keywords) or misspelt_operator or None
+
+
+def _statement_hint(token: Token, before: Token, fitting: set[str]) -> str | None:
     if token.kind == ":=" and before.keyword in _STATEMENTS:
         return f"'{before.value}' starts a statement, so it cannot name a view"
     if before.kind == ":=":
         return "a body stands in braces: V := { … };"
-    if before.keyword in RELATION_STARTERS and token.kind in (")", "}", ".", "end", "⋈", "∪"):
+    if fitting == {";"} and before.kind == "word" and token.kind not in ("word", "end"):
+        return "all but a plain name stands in braces: query { … };"
+    if ";" in fitting and token.kind in ("word", "end"):
+        return "every statement ends in ';'"
+    return None
+
+
+def _expression_hint(token: Token, before: Token, fitting: set[str]) -> str | None:
+    closes, compares = token.kind in (")", "}", "end"), token.kind in _COMPARISONS
+    if before.keyword in RELATION_STARTERS and (closes or token.kind in (".", "⋈", "∪")) and "%" not in fitting:
         return f"a relation called {before.value} needs backticks: `{before.value}`"
     if "ARGMAX" in fitting and "parameter" not in fitting and token.kind in _NAMES:
         return "γ takes its keys first, then aggregates: " + ", ".join(sorted(AGGREGATES))
-    if token.kind in ("=", "<", ">", "≤", "≥", "≠") and "⋈" in fitting:
-        return "only ⨝ (U+2A1D, or ><) and the outer, semi- and anti-joins take a test; ⋈ (U+22C8, JOIN) takes none"
-    if "LIKE" in fitting and "UNIT" in fitting and token.kind in (")", "}", "end"):
+    if "→" in fitting and "%" not in fitting and token.kind in ("+", "-", "*", "/"):
+        return "an aggregate is a whole item: compute with it in a π above"
+    if compares and "⋈" in fitting:
+        return "⋈ (U+22C8, JOIN) takes no test; the join that does is ⨝ (U+2A1D, ><)"
+    if closes and "LIKE" in fitting and "UNIT" in fitting:
         return "this join needs a test before its right input; ⋈ (U+22C8, JOIN) joins on the common columns"
-    if token.kind in ("=", "<", ">", "≤", "≥", "≠") and "%" in fitting:
+    if compares and "%" in fitting:
         return "comparisons do not chain: join them with ∧" if "∧" in fitting else "put a test in parentheses here"
     if token.kind == "*" and "parameter" in fitting:
         return "list the columns: '*' does not stand for them all"
-    if before.kind == ")" and "(" in fitting and token.kind in (")", "}", "end"):
-        return "a '(' that touches a name makes a call: leave a space before an operator's input"
-    if token.kind in (*_NAMES, "string", "number", "parameter") and token.kind != "word":
-        return None
-    if text in _HINTS and (text not in ("-", "ON", "ALL") or "⋈" in fitting):
-        return _HINTS[text]
-    if before.kind == "word" and (before.keyword or before.value) in ("ALL", "\u00b5", "Π", "Σ"):
-        return _HINTS[before.keyword or before.value]
-    if index == 1 and before.kind == "word":
-        return did_you_mean(before.value, map(str.lower, _STATEMENTS) if ":=" in fitting else RELATION_STARTERS)
-    keywords = [word for each in sorted(fitting) for word in SPELLINGS.get(each, (each,)) if word.isupper()]
-    return did_you_mean(token.value, keywords) if token.kind == "word" else None
+    if closes and before.kind == ")" and "(" in fitting:
+        return "the last '(…)' was read as part of a value; an operator's input follows its whole clause and a space"
+    return None

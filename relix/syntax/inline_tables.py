@@ -21,7 +21,7 @@ def read_table(token: Token) -> tuple[str, Cells, tuple[Cells, ...]]:
     rows: list[Cells] = []
     for line in _LINE.finditer(token.value, token.value.index("[") + 1, len(token.value) - 1):
         text = line[0].strip()
-        cells = _markdown_cells(text) if form == "markdown" else tuple(_csv_cells(text))
+        cells = _markdown_cells(text, len(rows[0]) if rows else None) if form == "markdown" else tuple(_csv_cells(text))
         if not cells:
             continue
         if fault := _row_fault(cells, rows[0]) if rows else _header_fault(cells):
@@ -34,11 +34,15 @@ def read_table(token: Token) -> tuple[str, Cells, tuple[Cells, ...]]:
     return form, rows[0], tuple(rows[1:])
 
 
-def _markdown_cells(line: str) -> Cells:
+def _markdown_cells(line: str, width: int | None) -> Cells:
     if not line.startswith("|"):
         return ()
     cells = [cell.strip() for cell in line[1:].split("|")]
-    if not cells[-1] or (len(cells) > 1 and cells[-1].startswith("--") and not _RULE_CELL.fullmatch(cells[-1])):
+    # A comment stands after the closing bar. The header's width tells it from a cell that starts with dashes.
+    closing = len(cells) - 1 if width is None else width
+    if 0 < closing < len(cells) and cells[closing].startswith("--"):
+        del cells[closing:]
+    elif not cells[-1]:
         cells.pop()
     return () if all(_RULE_CELL.fullmatch(cell) for cell in cells) else tuple(cells)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
@@ -16,10 +17,11 @@ from relix.syntax.tokens import Token, tokenize
 
 @dataclass(frozen=True)
 class Unreadable:
-    """A statement that does not parse, and the name that it seems to declare."""
+    """A statement that does not parse, and the names that it seems to declare: two, if a `;` is missing."""
 
     error: ParseError
-    name: str | None = None
+    names: tuple[str, ...] = ()
+    imports: bool = False
 
 
 def parse_script(text: str, file: str | None = None) -> tuple[Statement, ...]:
@@ -39,7 +41,7 @@ def read_statements(text: str, file: str | None = None) -> Iterator[Statement | 
         try:
             statement: Statement = Machine(tokens, "statement").run()
         except ParseError as error:
-            yield Unreadable(error, _declared_name(tokens))
+            yield Unreadable(error, _declared_names(tokens), any(token.keyword == "IMPORT" for token in tokens))
             continue
         if isinstance(statement, Namespace) and earlier:
             yield Unreadable(ParseError("namespace must be the script's first statement", statement.span))
@@ -60,9 +62,12 @@ def _split(tokens: list[Token]) -> Iterator[list[Token]]:
         yield tokens[start:]
 
 
-def _declared_name(tokens: list[Token]) -> str | None:
-    openers = ("PRIVATE", "SOURCE", "CONNECTION", "DEF")
-    return next(token.value for token in tokens if token.keyword not in openers) or None
+def _declared_names(tokens: list[Token]) -> tuple[str, ...]:
+    pairs = list(itertools.pairwise(tokens))
+    names = [token.value for token, after in pairs if after.kind == ":="]
+    names += [token.value for before, token in pairs if before.keyword in ("SOURCE", "CONNECTION", "DEF")]
+    # If its opening is misspelt, the name is one of the first two words.
+    return (*names, *(token.value for token in tokens[:2]))
 
 
 def parse_relation(text: str) -> Rel:

@@ -3,28 +3,44 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from relix.algebra.symbols import Options
+from relix.algebra.types import ScalarType
 
-_KEY = r"\w*(?:password|passwd|pwd|secret|token|api_?key)\w*"
-_PLACEHOLDER = re.compile(r"\$\{[^{}]+\}")
-# A password may hold an unescaped `@` or `/`, so it runs to the last `@`.
-_IN_URL = re.compile(rf"://[^:/@]*:(.+)@|(?<!\w){_KEY}\s*=\s*('[^']*'|\{{[^}}]*\}}|[^&;]+)", re.IGNORECASE | re.DOTALL)
-# The same in a script that may not parse, where only quotes and line ends can be relied on.
+# Loose enough for a misspelt key, which is just when an error quotes the line.
+_KEY = r"(?:\w*(?:pa?s+w|pwd|secret|token|api_?key)\w*|pass)"
+_PLACEHOLDERS = re.compile(r"(?:\$\{[^{}]+\})+")
+
+
+def _in_url(stop: str) -> str:
+    """After `user:`, or as a parameter. A password may hold an unescaped `@` or `/`; a port is told by what follows."""
+    after_user = rf"://[^:/;?={stop}]*:(?!\d+[/?;,][^@{stop}]*=)([^@{stop}]+(?:@[^@?{stop}]*(?=@))*)@"
+    return rf"{after_user}|(?<!\w){_KEY}=('[^'{stop}]*'|\{{[^}}{stop}]*\}}|[^&;{stop}]+)"
+
+
+_IN_VALUE = re.compile(_in_url(""), re.IGNORECASE)
+# A script may not parse, so only its quotes and line ends can be relied on.
 _IN_SCRIPT = re.compile(
-    rf"""://[^:/@"\n]*:((?:\\"|[^"\n])+)@|(?<=[?&;" ]){_KEY}=((?:\\"|[^&;"\n])+)"""
-    rf"""|(?<!\w){_KEY}"?\s*[:=]?\s*(?:"((?:\\"|[^"\n])+)|'([^'\n]+))|(?<!\w)password\s*:\s*(\w+)""",
+    _in_url(r'"\n')
+    + rf"""|(?<!\w){_KEY}(?:"?\s*[:=]?\s*(?:"([^"]+)|['“]([^'”\n]+))|\s*:\s*([^\s,"]+?)(?=[\s,]|\}}|\Z))""",
     re.IGNORECASE,
 )
 _MAY_CONNECT = re.compile(r"\b(?:url|uri|connection|password)\b|://", re.IGNORECASE)
-_TYPE_WORDS = ("string", "any")
 
 
 def masked(script: str) -> str:
     """`script` with stars for its passwords, each character in its place: what an error may quote."""
     if not _MAY_CONNECT.search(script):
         return script
-    return _IN_SCRIPT.sub(lambda found: _replaced(found, None), script)
+    # With an escaped quote out of the way, a string ends at the next quote.
+    plain = script.replace('\\"', "__")
+    return _replaced(script, plain, _IN_SCRIPT, _stars)
+
+
+def _stars(secret: str) -> str:
+    is_type = secret.upper() in ScalarType.__members__
+    return secret if is_type else re.sub(".", "*", secret)
 
 
 def with_placeholders(owner: str, options: Options) -> Options:
@@ -32,16 +48,18 @@ def with_placeholders(owner: str, options: Options) -> Options:
 
     def hidden(key: str, value: str) -> str:
         if re.fullmatch(_KEY, key, re.IGNORECASE):
-            return value if _PLACEHOLDER.fullmatch(value) else f"${{{owner.upper()}_{key.upper()}}}"
-        return _IN_URL.sub(lambda found: _replaced(found, f"${{{owner.upper()}_PASSWORD}}"), value)
+            return value if _PLACEHOLDERS.fullmatch(value) else f"${{{owner.upper()}_{key.upper()}}}"
+        return _replaced(value, value, _IN_VALUE, lambda _: f"${{{owner.upper()}_PASSWORD}}")
 
     return tuple((key, hidden(key, value) if isinstance(value, str) and value else value) for key, value in options)
 
 
-def _replaced(found: re.Match[str], replacement: str | None) -> str:
-    group = found.lastindex or 0
-    secret = found[group]
-    if _PLACEHOLDER.fullmatch(secret) or (replacement is None and secret.lower() in _TYPE_WORDS):
-        return found[0]
-    start, end = (edge - found.start() for edge in found.span(group))
-    return found[0][:start] + (replacement or "*" * len(secret)) + found[0][end:]
+def _replaced(text: str, searched: str, pattern: re.Pattern[str], substitute: Callable[[str], str]) -> str:
+    """`text` with a substitute for each secret that `pattern` finds in `searched`, which is as long."""
+    pieces, done = [], 0
+    for found in pattern.finditer(searched):
+        start, end = found.span(found.lastindex or 0)
+        if not _PLACEHOLDERS.fullmatch(text, start, end):
+            pieces += [text[done:start], substitute(text[start:end])]
+            done = end
+    return "".join([*pieces, text[done:]])

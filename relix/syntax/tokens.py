@@ -30,6 +30,11 @@ class Token:
         return self.source.span(self.start, self.end)
 
     @property
+    def text(self) -> str:
+        """As written, with stars for a password."""
+        return self.source.shown[self.start : self.end]
+
+    @property
     def keyword(self) -> str:
         return as_keyword(self.value) if self.kind == "word" else ""
 
@@ -69,6 +74,7 @@ _TABLE_START = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*+((?:csv\s*)?\[)", re.DOT
 _TABLE_PART = re.compile(r'"[^"\n]*"|[\[\]]')
 _ESCAPES = {"\\\\": "\\", "\\'": "'", '\\"': '"', "\\n": "\n", "\\t": "\t", "''": "'", '""': '"'}
 _ESCAPED = {quote: re.compile(rf"\\.|{quote}{quote}", re.DOTALL) for quote in "\"'"}
+_ENDS_OF_VALUES = {"word", "delimited", "number", "string", "parameter", ")", "]", "}"}
 _UNCLOSED = {
     '"': "this string is never closed",
     "'": "this string is never closed",
@@ -113,7 +119,12 @@ def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
         elif kind == ":=" and (table := _TABLE_START.match(text, position)):
             tokens.append(_table(text, table, source))
             position = tokens[-1].end
-        prefixes = prefixes + 1 if kind in ("-", "¬") or (len(value) == 3 and token.keyword == "NOT") else 0
+        if kind in ("-", "¬") or (len(value) == 3 and token.keyword == "NOT"):
+            # After a value it is a binary operator, or part of one.
+            after_value = len(tokens) > 1 and tokens[-2].kind in _ENDS_OF_VALUES and tokens[-2].keyword != "NOT"
+            prefixes += not after_value
+        else:
+            prefixes = 0
         if depth + prefixes > MAX_NESTING:
             token.kind, token.value = "fault", f"this is nested more than {MAX_NESTING} levels deep"
 
