@@ -1,0 +1,138 @@
+"""What can be proved of a relation's rows. Of an operator not named here, nothing can."""
+
+from __future__ import annotations
+
+from relix.algebra.analytics import ReservoirSample, Sample, Top
+from relix.algebra.node import derived
+from relix.algebra.relations import (
+    Aggregate,
+    Distinct,
+    Divide,
+    ForAll,
+    Join,
+    Limit,
+    Name,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    SetKind,
+    SetOperation,
+    Sort,
+    TableCall,
+    Truth,
+    inputs_of,
+)
+from relix.algebra.scalars import NEVER, Scalar
+from relix.algebra.symbols import GeneratorTable, Table
+from relix.analysis.headings import heading_of, reads
+from relix.analysis.properties import can_fail
+from relix.rewrite.references import column_of, copied_columns, scalars_of, scope_of
+
+# Sort keys, each a column's position or else an expression, with whether it descends.
+Order = tuple[tuple[int | Scalar, bool], ...]
+
+
+def subject_of(root: Rel) -> str:
+    """The first relation that it names, to say where a rule fired."""
+
+    def find(relation: Rel) -> str:
+        if isinstance(relation, Name | TableCall):
+            return ".".join(relation.parts)
+        if isinstance(relation, Truth):
+            return "UNIT" if relation.holds else "EMPTY"
+        return subject_of(relation.inputs[0])
+
+    return derived(root, "_subject", find, lambda relation: relation.inputs[:1])
+
+
+def is_empty(relation: Rel) -> bool:
+    return (
+        relation.where == NEVER if isinstance(relation, Select) else isinstance(relation, Truth) and not relation.holds
+    )
+
+
+def is_set(root: Rel) -> bool:
+    """Whether no two of its rows can be the same."""
+
+    def judge(relation: Rel) -> bool:
+        match relation:
+            case Aggregate() | ForAll() | Distinct() | Divide() | Truth():
+                return True
+            case SetOperation(kind):
+                return kind is not SetKind.UNION_ALL
+            case Name(symbol=Table(heading=heading, statistics=statistics)):
+                return any(key and None not in map(heading.position, key) for key in statistics.keys)
+            case Rename(source, pairs=pairs):
+                # Renaming a field can make two documents alike.
+                return is_set(source) and not (pairs and heading_of(source).open)
+            case Select() | Sort() | Limit() | Top() | Sample() | ReservoirSample():
+                return is_set(relation.input)
+            case Join(left, _, kind):
+                return kind.filters and is_set(left)
+        return False
+
+    return derived(root, "_set", judge, inputs_of)
+
+
+def as_set(relation: Rel) -> Rel:
+    return relation if is_set(relation) else Distinct(relation)
+
+
+def is_endless_generator(relation: Rel) -> bool:
+    return isinstance(relation, Name) and isinstance(relation.symbol, GeneratorTable) and relation.symbol.endless
+
+
+def reads_endless(root: Rel) -> bool:
+    """Whether an endless generator is in it, so that changing a test could remove what stops that."""
+    return derived(
+        root, "_reads_endless", lambda r: is_endless_generator(r) or any(map(reads_endless, reads(r))), reads
+    )
+
+
+def may_fail(root: Rel) -> bool:
+    """Whether an expression somewhere in it `can_fail`."""
+
+    def judge(relation: Rel) -> bool:
+        return any(map(may_fail, reads(relation))) or any(can_fail(s, scope_of(relation)) for s in scalars_of(relation))
+
+    return derived(root, "_may_fail", judge, reads)
+
+
+def most_rows(root: Rel) -> int | None:
+    """The count of the λ that it ends in, π and ρ aside."""
+
+    def find(relation: Rel) -> int | None:
+        if isinstance(relation, Limit) or (isinstance(relation, Top) and not relation.per):
+            return relation.count
+        return most_rows(relation.input) if isinstance(relation, Project | Rename) else None
+
+    return derived(root, "_most_rows", find, inputs_of)
+
+
+def order_of(root: Rel) -> Order:
+    """The keys that its rows are known to be sorted by."""
+
+    def find(relation: Rel) -> Order:
+        match relation:
+            case Sort(source, keys) | Top(source, order=keys, per=()):
+                columns = [column_of(key.value, heading_of(source)) for key in keys]
+                return tuple((k.value if c is None else c, k.descending) for k, c in zip(keys, columns, strict=True))
+            case Select() | Limit() | Distinct():
+                return order_of(relation.input)
+            case Rename(source):
+                return _order_kept(order_of(source), list(range(len(heading_of(source).columns))))
+            case Project(source):
+                return _order_kept(order_of(source), copied_columns(relation))
+        return ()
+
+    return derived(root, "_order_keys", find, inputs_of)
+
+
+def _order_kept(order: Order, sources: list[int | None]) -> Order:
+    kept = []
+    for key, descending in order:
+        if not isinstance(key, int) or key not in sources:
+            break
+        kept.append((sources.index(key), descending))
+    return tuple(kept)

@@ -1,0 +1,128 @@
+"""What the tests at a join say about its kind and about each of its inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import postorder
+from relix.algebra.relations import JoinKind
+from relix.algebra.scalars import (
+    Compare,
+    In,
+    InArray,
+    IsNull,
+    Like,
+    Or,
+    Ref,
+    Scalar,
+    conjunction,
+    conjuncts,
+)
+from relix.algebra.types import ANY, ScalarType
+from relix.analysis.properties import can_fail
+from relix.rewrite.constants import as_bound
+from relix.rewrite.filters import Filter, filter_of
+from relix.rewrite.references import column_of, columns_read, refs_of, target_of
+
+# Whether a kind keeps the unmatched rows of its (left, right) input.
+_KEEPS = {
+    JoinKind.INNER: (False, False),
+    JoinKind.LEFT_OUTER: (True, False),
+    JoinKind.RIGHT_OUTER: (False, True),
+    JoinKind.FULL_OUTER: (True, True),
+}
+_KIND_KEEPING = {keeps: kind for kind, keeps in _KEEPS.items()}
+
+# Whether a row of the (left, right) input that fails a part of the condition may as well be absent.
+CONDITION_FILTERS = {
+    JoinKind.INNER: (True, True),
+    JoinKind.SEMI: (True, True),
+    JoinKind.LEFT_OUTER: (False, True),
+    JoinKind.ANTI: (False, True),
+    JoinKind.RIGHT_OUTER: (True, False),
+}
+
+
+def strengthened(kind: JoinKind, above: list[Filter], left_width: int) -> JoinKind:
+    """JOIN-004: the kind of join without the padded rows that a σ above rejects."""
+    left, right = _KEEPS.get(kind, (False, False))
+    if not left and not right:
+        return kind
+    rejected = {column < left_width for each in above for column in _rejecting_null(each)}
+    return _KIND_KEEPING[left and False not in rejected, right and True not in rejected]
+
+
+def _rejecting_null(above: Filter) -> set[int]:
+    """The columns in which NULL cannot satisfy the test."""
+    places: dict[Scalar, int] = dict(zip(above.term.refs, above.columns, strict=True))
+    test = above.term.test
+    arms = test.terms if isinstance(test, Or) else (test,)
+    found = [{places[ref] for term in conjuncts(arm) for ref in _strict(term) if ref in places} for arm in arms]
+    return set.intersection(*found)
+
+
+def _strict(test: Scalar) -> list[Scalar]:
+    match test:
+        case Compare(a, _, b) | Like(a, b):
+            return [a, b]
+        case In(operand) | InArray(operand) | IsNull(operand, True):
+            return [operand]
+    return []
+
+
+def transferred(tests: list[Filter], both: Heading, left_width: int) -> Iterator[Filter]:
+    """EQ-001: `A.x = B.y` and `A.x = c` give `B.y = c`."""
+    pins = [(each.columns[0], bound[2]) for each in tests if _is_plain(each, 1) and (bound := _equality(each))]
+    pinned = {column for column, _ in pins}
+    for each in tests if pins else ():
+        match each.term.test:
+            case Compare(Ref(), "=", Ref()) if _is_plain(each, 2):
+                x, y = each.columns
+                type_ = both.columns[x].type
+                # Text can equal a date without being equal to other text for that date.
+                alike = isinstance(type_, ScalarType) and type_ is not ANY and type_ == both.columns[y].type
+                if alike and (x < left_width) != (y < left_width):
+                    test = each.test(both)
+                    for ref in refs_of(test):
+                        mine = column_of(ref, both)
+                        values = (value for column, value in pins if column == (y if mine == x else x))
+                        if mine not in pinned:
+                            yield from (filter_of(Compare(ref, "=", value), both) for value in values)
+
+
+def _is_plain(each: Filter, columns: int) -> bool:
+    return len(each.columns) == columns and not any(each.term.paths)
+
+
+def _equality(each: Filter) -> tuple[Ref, str, Scalar] | None:
+    bound = as_bound(each.term.test)
+    return bound if bound and bound[1] == "=" else None
+
+
+def implied(either: Filter, both: Heading, side: Mapping[int, int]) -> Filter | None:
+    """What a disjunction over both inputs says of one: `(a ∧ p) ∨ (b ∧ q)` gives `a ∨ b`."""
+    if not side or not either.columns or not isinstance(either.term.test, Or):
+        return None
+    test = either.test(both)
+    assert isinstance(test, Or)
+    arms = []
+    for arm in test.terms:
+        own = [term for term in conjuncts(arm) if columns_read([term], both) <= side.keys()]
+        own = [term for term in own if not (either.term.can_fail and can_fail(term, both))]
+        if not own:
+            return None
+        arms.append(conjunction(own))
+    arms = list(dict.fromkeys(arms))
+    return filter_of(Or(tuple(arms)) if len(arms) > 1 else arms[0], both)
+
+
+def fits_condition(each: Filter, both: Heading) -> bool:
+    """Whether a test may join a condition, where comparing a column with itself is refused as a slip."""
+    if not each.columns:
+        return False
+    for part in postorder(each.test(both)):
+        match part:
+            case Compare(Ref() as a, _, Ref() as b) if target_of(a, both) == target_of(b, both):
+                return False
+    return True

@@ -1,0 +1,49 @@
+"""Rules that take λ towards the rows."""
+
+from __future__ import annotations
+
+from relix.algebra.analytics import Top
+from relix.algebra.relations import Limit, Project, Rel, Rename, SetKind, SetOperation, Sort
+from relix.rewrite.facts import most_rows
+from relix.rewrite.rules import Query, rule
+
+_LARGEST_COUNT = 2**63 - 1
+
+
+def _below(limit: Limit) -> Rel | None:
+    operator = limit.input
+    # Meeting an earlier λ would save nothing.
+    if most_rows(operator) is not None:
+        return None
+    return operator.with_inputs([limit.with_inputs(operator.inputs)])
+
+
+@rule("LIM-001", "moved λ below π", Limit, over=Project)
+def limit_below_projection(limit: Limit, query: Query) -> Rel | None:
+    """λ n (π l R) = π l (λ n R)"""
+    return _below(limit)
+
+
+@rule("LIM-002", "moved λ below ρ", Limit, over=Rename)
+def limit_below_rename(limit: Limit, query: Query) -> Rel | None:
+    """λ n (ρ R) = ρ (λ n R)"""
+    return _below(limit)
+
+
+@rule("LIM-003", "made λ over τ a TOP", Limit, over=Sort)
+def top(limit: Limit, query: Query) -> Rel | None:
+    """λ m, n (τ k R) = TOP m, n k (R)"""
+    sort = limit.input
+    assert isinstance(sort, Sort)
+    return Top(sort.input, limit.count, limit.offset, sort.keys, span=limit.span)
+
+
+@rule("LIM-004", "put λ on each side of ⊎", Limit, over=SetOperation)
+def limit_each_side(limit: Limit, query: Query) -> Rel | None:
+    """λ m, n (A ⊎ B) = λ m, n (λ m + n (A) ⊎ λ m + n (B))"""
+    union, count = limit.input, limit.offset + limit.count
+    assert isinstance(union, SetOperation)
+    if union.kind is not SetKind.UNION_ALL or count > _LARGEST_COUNT:
+        return None
+    sides = tuple(each if most_rows(each) is not None else Limit(each, count) for each in union.operands)
+    return None if sides == union.operands else limit.replace(input=union.replace(operands=sides))

@@ -1,0 +1,117 @@
+"""What is known of a number before any row is read. Most laws of arithmetic hold only for some."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from relix.algebra.node import postorder
+from relix.algebra.relations import (
+    Aggregate,
+    Distinct,
+    Join,
+    JoinKind,
+    Limit,
+    Name,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    Sort,
+)
+from relix.algebra.scalars import Arithmetic, Negate, Scalar, number_of
+from relix.algebra.symbols import FileTable, GeneratorTable, InlineTable, Table
+from relix.algebra.types import NUMBER
+from relix.analysis.headings import heading_of
+from relix.analysis.scalar_types import type_of
+from relix.rewrite.references import column_of, copied_columns, scope_of
+
+PLACES = 10
+
+
+class Number(NamedTuple):
+    """What holds on every row. False means unknown."""
+
+    exact: bool = False  # not floating point
+    short: bool = False  # exact, and dividing would not round it
+    present: bool = False  # not NULL
+
+
+class Numbers:
+    """Judges the expressions of one operator."""
+
+    def __init__(self, operator: Rel) -> None:
+        self._operator = operator
+        self.heading = scope_of(operator)
+        self._known: dict[Scalar, Number | None] = {}
+
+    def __call__(self, root: Scalar) -> Number | None:
+        """None unless it is surely a NUMBER: arithmetic through ANY is only guessed to be one."""
+
+        def unknown_operands(scalar: Scalar) -> list[Scalar]:
+            return [each for each in _operands(scalar) if each not in self._known]
+
+        for scalar in postorder(root, unknown_operands):
+            self._known[scalar] = self._judge(scalar)
+        return self._known[root]
+
+    def _judge(self, scalar: Scalar) -> Number | None:
+        if (value := number_of(scalar)) is not None:
+            return Number(True, _is_short(value), True)
+        if not (operands := [self._known[each] for each in _operands(scalar)]):
+            if type_of(scalar, self.heading) is not NUMBER:
+                return None
+            position = column_of(scalar, self.heading)
+            return Number() if position is None else _column(self._operator, position)
+        if None in operands:
+            return None
+        exact, short, present = map(all, zip(*filter(None, operands), strict=True))
+        match scalar:
+            case Arithmetic(operator="*"):
+                return Number(exact, False, present)
+            case Arithmetic(operator="/"):
+                return Number(exact, exact, False)
+        return Number(exact, short, present)
+
+
+def _operands(scalar: Scalar) -> tuple[Scalar, ...]:
+    if isinstance(scalar, Arithmetic):
+        return scalar.left, scalar.right
+    return (scalar.operand,) if isinstance(scalar, Negate) else ()
+
+
+def _is_short(value: Decimal) -> bool:
+    return not 10**PLACES % value.as_integer_ratio()[1]
+
+
+def _column(operator: Rel, position: int) -> Number:
+    """Follows a column that an operator reads down to where it is made."""
+    relation, padded = operator if isinstance(operator, Join) else operator.inputs[0], False
+    while len(operator.inputs) == 1 or isinstance(operator, Join):
+        match relation:
+            case Select() | Sort() | Limit() | Distinct() | Rename():
+                relation = relation.input
+            case Project(source) if (copied := copied_columns(relation)[position]) is not None:
+                relation, position = source, copied
+            case Join(left, right, kind) if not heading_of(left).open:
+                width = len(heading_of(left).columns)
+                relation, position = (left, position) if position < width else (right, position - width)
+                padded |= kind not in (JoinKind.PRODUCT, JoinKind.INNER)
+            case _:
+                made = _made_by(relation, position)
+                return made._replace(present=False) if padded else made
+    return Number()
+
+
+def _made_by(relation: Rel, position: int) -> Number:
+    match relation:
+        case Aggregate(_, keys, aggregates) if position >= len(keys):
+            return Number(*[aggregates[position - len(keys)].function == "COUNT"] * 3)
+        case Name(symbol=InlineTable(rows=rows)):
+            values = [value for row in rows if isinstance(value := row[position], Decimal)]
+            return Number(True, all(map(_is_short, values)), len(values) == len(rows))
+        case Name(symbol=GeneratorTable()):
+            return Number(True, True, True)
+        case Name(symbol=Table() as table):
+            return Number(exact=isinstance(table, FileTable) and table.format != "parquet")
+    return Number()

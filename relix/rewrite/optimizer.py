@@ -1,0 +1,106 @@
+"""The rewriter's phases, in their order."""
+
+from __future__ import annotations
+
+import math
+
+from relix.algebra.node import Node, derived
+from relix.algebra.relations import Binary, Lateral, Rel, SetOperation
+from relix.algebra.scalars import Arithmetic
+from relix.rewrite import arithmetic, duplicates, empties, limits, predicates, projections, selections, sets, views
+from relix.rewrite.pruning import prune
+from relix.rewrite.pushdown import push_selections
+from relix.rewrite.rules import Phase, Query, Sweep
+from relix.rewrite.simplification import Simplify
+from relix.syntax.tokens import MAX_NESTING
+
+PHASES: dict[str, Phase] = {
+    "preamble": Sweep(
+        views.rename_once,
+        views.drop_unused_name,
+        views.drop_idle_pairs,
+        views.compose_pairs,
+        views.uncorrelated_lateral,
+    ),
+    "simplify": Simplify(
+        arithmetic.fold_arithmetic,
+        arithmetic.fold_concatenation,
+        arithmetic.add_zero,
+        arithmetic.times_one,
+        arithmetic.times_zero,
+        arithmetic.negate_twice,
+        arithmetic.gather_literals,
+        arithmetic.call_once,
+        predicates.fold_branches,
+        predicates.not_twice,
+        predicates.constant_last,
+        predicates.drop_repeats,
+        predicates.drop_implied_bounds,
+        in_conditions=predicates.contradiction,
+    ),
+    "pushdown": push_selections,
+    "cleanup": Sweep(
+        empties.false_selection,
+        empties.over_empty,
+        empties.append_nothing,
+        selections.merge_selections,
+        projections.drop_identity,
+        projections.merge_projections,
+        projections.project_below_selection,
+        projections.project_below_unnest,
+        projections.unnest_collected,
+        duplicates.regroup,
+        duplicates.distinct_of_set,
+        duplicates.distinct_under_grouping,
+        duplicates.sort_of_sorted,
+        sets.with_itself,
+        sets.with_subset,
+        sets.combine_selections,
+        sets.rename_above,
+        sets.project_above,
+        sets.factor_product,
+        sets.times_unit,
+    ),
+    "sip": Sweep(selections.stop_generator),
+    "limit": Sweep(limits.limit_below_projection, limits.limit_below_rename, limits.top, limits.limit_each_side),
+    "prune": prune,
+}
+
+# How far below the root views are inlined: everywhere, unless the result would then nest too deeply to be parsed.
+_INLINING_DEPTHS = (math.inf, MAX_NESTING // 4, 0)
+
+
+def optimize(tree: Rel, bind: views.Binder | None = None) -> tuple[Rel, list[tuple[str, str]]]:
+    """A bound tree with the same answer, and the (code, detail) of each rule that fired.
+
+    Given the model's `bind`, a view keeps its name if its body names something that the query could not.
+    """
+    for deepest in _INLINING_DEPTHS:
+        query = Query()
+        result = views.inline_views(tree, query, bind, deepest)
+        for phase in PHASES.values():
+            result = phase(result, query)
+        if _nesting(result) < MAX_NESTING or _nesting(tree) >= MAX_NESTING:
+            return result, query.firings
+    return tree, []
+
+
+def _nesting(root: Node) -> int:
+    """How deep the brackets of its text go, or a little more."""
+
+    def measure(node: Node) -> int:
+        depths = [_nesting(child) + 1 for child in node.children]
+        if depths and _chains(node, node.children[0]):
+            depths[0] -= 1
+        return max(depths, default=0)
+
+    return derived(root, "_nesting", measure)
+
+
+def _chains(node: Node, first: Node) -> bool:
+    """Whether its first operand can be written without brackets."""
+    if isinstance(node, Arithmetic):
+        return isinstance(first, Arithmetic) and (node.operator in "+-" or first.operator in "*/")
+    if isinstance(node, SetOperation) and isinstance(first, SetOperation):
+        return first.kind is node.kind and first not in node.operands[1:]
+    return isinstance(node, Binary | Lateral) and isinstance(first, Binary | Lateral)

@@ -1,0 +1,146 @@
+"""The laws by which σ passes an operator. It passes no operator that has none here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from relix.algebra.analytics import Downsample, Rolling, Sessionize, Top, Window
+from relix.algebra.relations import (
+    Aggregate,
+    Distinct,
+    Join,
+    JoinKind,
+    NaturalJoin,
+    Project,
+    Rel,
+    Rename,
+    SetKind,
+    SetOperation,
+    Sort,
+    Unary,
+    Unnest,
+)
+from relix.algebra.types import ANY
+from relix.analysis.headings import heading_of
+from relix.analysis.join_headings import common_columns
+from relix.rewrite.references import column_of, copied_columns
+
+
+@dataclass(frozen=True)
+class Passage:
+    """For each input, where it has the operator's columns. A test goes to every input that has all that it reads."""
+
+    code: str
+    what: str
+    routes: list[dict[int, int]]
+    # Whether every value that the test would meet below also reaches it above. Only then may one that can fail pass.
+    hides_no_row: bool = False
+    equalities_only: bool = False
+
+
+def _in_place(relation: Rel, but: Iterable[int | None] = ()) -> dict[int, int]:
+    return {position: position for position in set(range(len(heading_of(relation).columns))).difference(but)}
+
+
+def _below_projection(project: Project) -> Passage:
+    route = {position: source for position, source in enumerate(copied_columns(project)) if source is not None}
+    return Passage("SEL-003", "moved σ below π", [route], hides_no_row=True)
+
+
+def _below_rename(rename: Rename) -> Passage:
+    return Passage("SEL-004", "moved σ below ρ", [_in_place(rename)], hides_no_row=True)
+
+
+def _below_grouping(aggregate: Aggregate) -> Passage:
+    source = heading_of(aggregate.input)
+    keys = [None if key.alias else column_of(key.value, source) for key in aggregate.keys]
+    route = {position: key for position, key in enumerate(keys) if key is not None}
+    return Passage("SEL-007", "moved σ on the keys below γ", [route], hides_no_row=True)
+
+
+def _below_distinct_or_sort(relation: Unary) -> Passage:
+    what = f"moved σ below {'τ' if isinstance(relation, Sort) else 'δ'}"
+    return Passage("SEL-008", what, [_in_place(relation)], hides_no_row=True)
+
+
+def _into_operands(operation: SetOperation) -> Passage | None:
+    kind, columns = operation.kind, heading_of(operation).columns
+    if kind is SetKind.OUTER_UNION:
+        return None
+    sides = [heading_of(operand).columns for operand in operation.operands]
+    retyped = [i for i, column in enumerate(columns) if any(side[i].type != column.type for side in sides)]
+    code = "SEL-006" if kind is SetKind.UNION_ALL else "SEL-009"
+    routes = [_in_place(operation, but=retyped)] * len(sides)
+    return Passage(code, f"moved σ into each side of {kind.value}", routes, kind in (SetKind.UNION, SetKind.UNION_ALL))
+
+
+def side_routes(join: Join, left: bool, right: bool) -> list[dict[int, int]]:
+    """The routes from a product's heading into the chosen sides."""
+    width = len(heading_of(join.left).columns)
+    shifted = {width + position: position for position in range(len(heading_of(join.right).columns))}
+    return [_in_place(join.left) if left else {}, shifted if right else {}]
+
+
+def _into_join(join: Join) -> Passage:
+    """Never into a side that is padded with NULLs."""
+    left = join.kind not in (JoinKind.RIGHT_OUTER, JoinKind.FULL_OUTER)
+    right = join.kind in (JoinKind.PRODUCT, JoinKind.INNER, JoinKind.RIGHT_OUTER)
+    return Passage("SEL-005", f"moved σ into an input of {join.kind.value}", side_routes(join, left, right))
+
+
+def _into_natural_join(join: NaturalJoin) -> Passage:
+    """A common column is the left one. The right one has the same value only if it has the same, known type."""
+    left, right = heading_of(join.left), heading_of(join.right)
+    common = common_columns(left, right)
+    merged = {theirs for _, theirs in common}
+    rest = (position for position in range(len(right.columns)) if position not in merged)
+    route = dict(enumerate(rest, len(left.columns)))
+    route |= {i: j for i, j in common if left.columns[i].type == right.columns[j].type != ANY}
+    return Passage("SEL-005", "moved σ into an input of ⋈", [_in_place(join.left), route])
+
+
+def _below_unnest(unnest: Unnest) -> Passage:
+    route = _in_place(unnest.input, but=[heading_of(unnest.input).position(unnest.column)])
+    return Passage("NEST-002", "moved σ below μ", [route])
+
+
+def _below_groups(code: str, word: str) -> Callable[[Any], Passage | None]:
+    """`σ k = c` on a PER key keeps or drops whole groups."""
+
+    def law(relation: Window | Rolling | Top | Sessionize | Downsample) -> Passage | None:
+        if isinstance(relation, Downsample) and relation.max_rows is not None:
+            return None
+        result, source = heading_of(relation), heading_of(relation.input)
+        places = ((result.position(key), source.position(key)) for key in relation.per)
+        route = {above: below for above, below in places if above is not None and below is not None}
+        return Passage(code, f"moved σ on a PER key below {word}", [route], equalities_only=True)
+
+    return law
+
+
+_LAWS: dict[type[Rel], Callable[[Any], Passage | None]] = {
+    Project: _below_projection,
+    Rename: _below_rename,
+    Aggregate: _below_grouping,
+    Distinct: _below_distinct_or_sort,
+    Sort: _below_distinct_or_sort,
+    SetOperation: _into_operands,
+    Join: _into_join,
+    NaturalJoin: _into_natural_join,
+    Unnest: _below_unnest,
+    Window: _below_groups("WINDOW-001", "WINDOW"),
+    Rolling: _below_groups("WINDOW-001", "ROLLING"),
+    Top: _below_groups("TOPK-001", "TOP"),
+    Sessionize: _below_groups("SESSION-001", "SESSIONIZE"),
+    Downsample: _below_groups("DOWNSAMPLE-001", "DOWNSAMPLE"),
+}
+
+
+def passage_through(relation: Rel) -> Passage | None:
+    law = _LAWS.get(type(relation))
+    # A document's fields have no positions, and their names can change with the row.
+    if law is None or any(heading_of(each).open for each in relation.inputs):
+        return None
+    return law(relation)

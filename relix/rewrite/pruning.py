@@ -1,0 +1,227 @@
+"""PROJ-004: each table and each input of a join gives only the columns that are read above it.
+
+No reference is spelled again. Where one relies on a name like `id_r`, the column that causes the suffix is kept.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from relix.algebra.analytics import AsOfJoin, IntervalJoin, Pivot, Rolling, Sessionize, Top, Window
+from relix.algebra.heading import Heading
+from relix.algebra.relations import (
+    Aggregate,
+    Binary,
+    ForAll,
+    Join,
+    Limit,
+    Name,
+    NaturalJoin,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    Sort,
+    Unnest,
+)
+from relix.algebra.scalars import Ref, Scalar
+from relix.algebra.symbols import Table
+from relix.analysis.headings import heading_of
+from relix.analysis.join_headings import common_columns
+from relix.rewrite.references import item_called, refs_of, scalars_of, scope_of, target_of
+from relix.rewrite.rules import Query
+from relix.rewrite.sites import Site, rebuilt, sites_of
+
+# Operators whose columns are their input's, and perhaps one more; and those that make all of their own.
+_PASSING = (Select, Sort, Limit, Top, Window, Rolling, Sessionize, Unnest)
+_SUMMARISING = (Aggregate, ForAll, Pivot)
+_JOINS = (Join, AsOfJoin, IntervalJoin, NaturalJoin)
+
+# In a longer chain of joins, a π between each two would nest the text too deeply.
+_MOST_JOINS_NARROWED = 32
+
+
+@dataclass
+class _Need:
+    """Columns that are read, by position. The `named` ones are found by their present name, which must last."""
+
+    read: set[int] = field(default_factory=set)
+    named: set[int] = field(default_factory=set)
+
+    def add_named(self, positions: Iterable[int | None]) -> _Need:
+        found = {position for position in positions if position is not None}
+        self.read |= found
+        self.named |= found
+        return self
+
+    def add_read_by(self, scalars: Iterable[Scalar], heading: Heading) -> _Need:
+        for ref in {ref for scalar in scalars for ref in refs_of(scalar)}:
+            position, _ = target_of(ref, heading)
+            self.read.add(position)
+            if heading.columns[position].origin != (".".join(ref.parts[:-1]).lower(), ref.parts[-1].lower()):
+                self.named.add(position)
+        return self
+
+    def part(self, start: int, width: int) -> _Need:
+        read, named = ({p - start for p in each if 0 <= p - start < width} for each in (self.read, self.named))
+        return _Need(read, named)
+
+
+class _Pruned(NamedTuple):
+    relation: Rel
+    kept: Sequence[int]  # where each of its columns was before
+
+
+def prune(root: Rel, query: Query) -> Rel:
+    sites = sites_of(root)
+    needs = {site: _Need() for site in sites}
+    needs[sites[-1]] = _everything(root)
+    asked: dict[Site, list[_Need]] = {}
+    for site in reversed(sites):
+        asked[site] = _needs_of_inputs(site.relation, needs[site]) if site.inputs else []
+        for each, need in zip(site.inputs, asked[site], strict=True):
+            needs[each].read |= need.read
+            needs[each].named |= need.named
+
+    under_projection = {site.inputs[0] for site in sites if isinstance(site.relation, Project)}
+    long_chain = sum(isinstance(site.relation, _JOINS) for site in sites) > _MOST_JOINS_NARROWED
+    new: dict[Site, _Pruned] = {}
+    for site in sites:
+        relation, inputs = site.relation, [new[each] for each in site.inputs]
+        if isinstance(relation, _JOINS) or (isinstance(relation, Rename) and relation.pairs):
+            inputs = [
+                each if long_chain and _is_plain_join(each.relation, relation) else _narrowed(each, need.read, query)
+                for each, need in zip(inputs, asked[site], strict=True)
+            ]
+        new[site] = _over(relation, inputs, needs[site], query)
+        if isinstance(relation, Name) and isinstance(relation.symbol, Table) and site not in under_projection:
+            new[site] = _narrowed(new[site], needs[site].read, query)
+    return new[sites[-1]].relation
+
+
+def _is_plain_join(relation: Rel, reader: Rel) -> bool:
+    return isinstance(relation, _JOINS) and not isinstance(reader, Rename)
+
+
+def _everything(relation: Rel) -> _Need:
+    return _Need().add_named(range(len(heading_of(relation).columns)))
+
+
+def _is_prunable(relation: Rel) -> bool:
+    """Whether it is an operator known here, over inputs whose columns have fixed places."""
+    known = isinstance(relation, (Project, *_PASSING, *_SUMMARISING, *_JOINS))
+    known = known or (isinstance(relation, Rename) and not relation.columns)
+    return known and not any(heading_of(each).open for each in relation.inputs)
+
+
+def _needs_of_inputs(relation: Rel, need: _Need) -> list[_Need]:
+    if not _is_prunable(relation):
+        return [_everything(each) for each in relation.inputs]
+    if isinstance(relation, Binary):
+        left, right = heading_of(relation.left), heading_of(relation.right)
+        split = _needs_of_natural_join if isinstance(relation, NaturalJoin) else _needs_of_join
+        return split(relation, need, left, right)
+    source = scope_of(relation)
+    if isinstance(relation, Project):
+        return [_Need().add_read_by((relation.items[index].value for index in _items_kept(relation, need)), source)]
+    if isinstance(relation, Rename):
+        return [_Need().add_named(need.read)]
+    passed = need.part(0, len(source.columns)) if isinstance(relation, _PASSING) else _Need()
+    return [passed.add_read_by(scalars_of(relation), source).add_named(map(source.position, _names_read(relation)))]
+
+
+def _names_read(relation: Rel) -> tuple[str, ...]:
+    match relation:
+        case Top(per=names) | Window(per=names) | Rolling(per=names) | ForAll(keys=names):
+            return names
+        case Sessionize():
+            return (relation.column, *relation.per)
+        case Pivot():
+            return (relation.value, relation.key, *relation.per)
+        case Unnest():
+            return (relation.column,)
+    return ()
+
+
+def _needs_of_join(join: Binary, need: _Need, left: Heading, right: Heading) -> list[_Need]:
+    both, width = scope_of(join), len(left.columns)
+    joint = need.part(0, len(both.columns))
+    if not isinstance(join, IntervalJoin):
+        joint.add_read_by(scalars_of(join), both)
+    before = left.columns + right.columns
+    if stems := {_stem(before[p].name) for p in joint.named if both.columns[p].name != before[p].name}:
+        joint.add_named(position for position, column in enumerate(before) if _stem(column.name) in stems)
+    needs = [joint.part(0, width), joint.part(width, len(right.columns))]
+    if isinstance(join, IntervalJoin):
+        needs[0].add_read_by([join.left_start, join.left_end], left)
+        needs[1].add_read_by([join.right_start, join.right_end], right)
+    return needs
+
+
+def _stem(name: str) -> str:
+    """A name without the suffixes that joins add."""
+    return re.split(r"_r[0-9]*(?=_r|$)", name.lower(), maxsplit=1)[0]
+
+
+def _needs_of_natural_join(join: Binary, need: _Need, left: Heading, right: Heading) -> list[_Need]:
+    common, width = common_columns(left, right), len(left.columns)
+    rest = _unmerged(left, right)
+    mine = [i for i, _ in common] + [position for position in need.read if position < width]
+    theirs = [j for _, j in common] + [rest[position - width] for position in need.read if position >= width]
+    return [_Need().add_named(mine), _Need().add_named(theirs)]
+
+
+def _unmerged(left: Heading, right: Heading) -> list[int]:
+    return [position for position, name in enumerate(right.names) if left.position(name) is None]
+
+
+def _items_kept(project: Project, need: _Need) -> Sequence[int]:
+    names = heading_of(project).names
+    kept = sorted(need.read) or [0]
+    # An unaliased column that is called `id_1` would lose either that name or its origin with the first `id`.
+    items = ((project.items[index], names[index]) for index in kept)
+    numbered = any(isinstance(item.value, Ref) and not item.alias and item.value.parts[-1] != n for item, n in items)
+    return range(len(names)) if numbered else kept
+
+
+def _over(relation: Rel, inputs: list[_Pruned], need: _Need, query: Query) -> _Pruned:
+    """An operator over its pruned inputs."""
+    whole = range(len(heading_of(relation).columns))
+    sources = [each.relation for each in inputs]
+    if not inputs or not _is_prunable(relation):
+        return _Pruned(rebuilt(relation, sources), whole)
+    first, width = inputs[0].kept, len(heading_of(relation.inputs[0]).columns)
+    match relation:
+        case Project(items=items) if len(kept := _items_kept(relation, need)) < len(items):
+            names = heading_of(relation).names
+            fewer = (item_called(names[i], items[i].value, at, bool(items[i].alias)) for at, i in enumerate(kept))
+            query.report("PROJ-004", f"narrowed a π to {len(kept)} of its {len(items)} items", relation)
+            return _Pruned(relation.replace(input=sources[0], items=tuple(fewer)), kept)
+        case Rename(source, name, pairs=pairs):
+            present = set(first)
+            pairs = tuple(pair for pair in pairs if heading_of(source).position(pair[0]) in present)
+            if pairs != relation.pairs:
+                return _Pruned(relation.replace(input=sources[0], pairs=pairs) if pairs or name else sources[0], first)
+            kept = first
+        case NaturalJoin(left, right):
+            places = {j: at for at, j in enumerate(_unmerged(heading_of(left), heading_of(right)), width)}
+            kept = [*first, *(places[j] for j in inputs[1].kept if j in places)]
+        case Binary():
+            kept = [*first, *(width + j for j in inputs[1].kept if width + j in whole)]
+        case _:
+            kept = [*first, *whole[width:]] if isinstance(relation, _PASSING) else whole
+    return _Pruned(rebuilt(relation, sources), kept)
+
+
+def _narrowed(source: _Pruned, read: set[int], query: Query) -> _Pruned:
+    """A π of the columns that are read, if there are others. Rows that are only counted keep their first."""
+    places = [at for at, position in enumerate(source.kept) if position in read] or [0]
+    if len(places) >= len(source.kept) or (heading := heading_of(source.relation)).open:
+        return source
+    names = [heading.columns[at].name for at in places]
+    project = Project(source.relation, tuple(item_called(name, Ref((name,)), 0) for name in names))
+    query.report("PROJ-004", f"kept {len(places)} of {len(source.kept)} columns", project)
+    return _Pruned(project, [source.kept[at] for at in places])

@@ -1,0 +1,156 @@
+"""The pushdown phase: one walk from the root takes each conjunct of each σ as far down as it may go."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from relix.algebra.heading import Heading
+from relix.algebra.relations import Join, JoinKind, Rel, Select, SetOperation
+from relix.algebra.scalars import conjunction, conjuncts
+from relix.analysis.headings import heading_of
+from relix.rewrite.constants import equals_constant
+from relix.rewrite.filters import Filter, filter_of
+from relix.rewrite.joins import CONDITION_FILTERS, fits_condition, implied, strengthened, transferred
+from relix.rewrite.passages import Passage, passage_through, side_routes
+from relix.rewrite.references import scope_of
+from relix.rewrite.rules import Query
+from relix.rewrite.sites import Site, rebuilt, sites_of
+
+# More tests than this are not copied into several inputs: down a long chain, the copies would grow as its square.
+_MOST_COPIED = 16
+
+
+@dataclass
+class _Step:
+    """What becomes of an operator and of the filters that reach it. Filters are listed in the order that they apply."""
+
+    operator: Rel | None  # None for a σ that has been taken apart
+    sent: list[list[Filter]]
+    staying: list[Filter] = field(default_factory=list)
+
+
+def push_selections(root: Rel, query: Query) -> Rel:
+    sites = sites_of(root)
+    arriving: dict[Site, list[Filter]] = {}
+    steps: dict[Site, _Step] = {}
+    for site in reversed(sites):
+        step = steps[site] = _step(site, arriving.get(site, []), query)
+        arriving |= {each: sent for each, sent in zip(site.inputs, step.sent, strict=True) if each.readers == 1}
+
+    new: dict[Site, Rel] = {}
+    for site in sites:
+        step = steps[site]
+        inputs = [
+            new[each] if each.readers == 1 else _filtered(new[each], sent, each)
+            for each, sent in zip(site.inputs, step.sent, strict=True)
+        ]
+        result = _filtered(rebuilt(step.operator, inputs), step.staying, site) if step.operator else inputs[0]
+        # The old object has its heading worked out already.
+        new[site] = site.relation if result == site.relation else result
+    return new[sites[-1]]
+
+
+def _filtered(relation: Rel, filters: list[Filter], site: Site) -> Rel:
+    applied = set()
+    for each in filters:
+        test = each.test(heading_of(site.relation))
+        if test not in applied or not each.term.repeatable:
+            applied.add(test)
+            relation = Select(relation, test, span=test.span)
+    return relation
+
+
+def _step(site: Site, filters: list[Filter], query: Query) -> _Step:
+    relation = site.relation
+    if isinstance(relation, Select) and site.inputs:
+        return _Step(None, [_split(relation, query) + filters])
+    step = _Step(relation, [[] for _ in site.inputs], filters)
+    if isinstance(relation, Join):
+        if not (both := scope_of(relation)).open:
+            _at_join(relation, both, step, query)
+    elif filters and (passage := passage_through(relation)):
+        step.staying = _send(filters, passage, relation, step, query)
+    return step
+
+
+def _split(select: Select, query: Query) -> list[Filter]:
+    """SEL-001: σ p ∧ q (R) = σ p (σ q R); or σ q (σ p R) where one may be guarding the other."""
+    filters = [filter_of(test, heading_of(select.input)) for test in conjuncts(select.where)]
+    if len(filters) > 1:
+        query.report("SEL-001", "split σ into its conjuncts", select)
+    return filters if any(each.term.can_fail for each in filters) else filters[::-1]
+
+
+def _send(filters: list[Filter], passage: Passage, relation: Rel, step: _Step, query: Query) -> list[Filter]:
+    """Sends on the filters that the passage admits, and gives the rest."""
+    staying: list[Filter] = []
+    headings = [heading_of(each) for each in relation.inputs]
+    ways = list(zip(passage.routes, headings, step.sent, strict=True))
+    for each in filters:
+        # One that can fail passes neither an operator nor a test that might have kept a row from it.
+        guarded = each.term.can_fail and (bool(staying) or not passage.hides_no_row)
+        if guarded or not each.columns or (passage.equalities_only and not equals_constant(each.term.test)):
+            staying.append(each)
+            continue
+        moves = [(sent, moved) for route, heading, sent in ways if (moved := each.moved(route, heading))]
+        needed = len(ways) if isinstance(relation, SetOperation) else 1
+        if len(moves) < needed or (len(moves) > 1 and len(filters) > _MOST_COPIED):
+            staying.append(each)
+            continue
+        for sent, moved in moves:
+            sent.append(moved)
+    if len(staying) < len(filters):
+        query.report(passage.code, passage.what, relation)
+    return staying
+
+
+def _at_join(join: Join, both: Heading, step: _Step, query: Query) -> None:
+    above, width = step.staying, len(heading_of(join.left).columns)
+    kind = strengthened(join.kind, above, width)
+    if kind is not join.kind:
+        query.report("JOIN-004", f"made {join.kind.value} a {kind.value}, as σ rejects its padded rows", join)
+        join = join.replace(kind=kind)
+    condition = [filter_of(test, both) for test in conjuncts(join.condition)] if join.condition else []
+    inner = kind in (JoinKind.PRODUCT, JoinKind.INNER)
+
+    if inner and (gained := list(transferred(condition + above, both, width))):
+        passage = Passage("EQ-001", "carried a constant across the join's equality", side_routes(join, True, True))
+        _send(gained, passage, join, step, query)
+    if above and (into_inputs := passage_through(join)):
+        step.staying = _send_with_implied(above, into_inputs, join, both, step, query)
+    rest = condition
+    if condition and kind in CONDITION_FILTERS:
+        what = f"moved a part of the condition into an input of {kind.value}"
+        passage = Passage("JOIN-002", what, side_routes(join, *CONDITION_FILTERS[kind]))
+        rest = _send_with_implied(condition, passage, join, both, step, query)
+
+    joining = _joining(step, both, kind) if inner else []
+    if joining:
+        query.report("JOIN-001", "made σ the join's condition", join)
+    if joining or len(rest) < len(condition):
+        tests = [each.test(both) for each in rest + joining]
+        if inner:
+            kind = JoinKind.INNER if tests else JoinKind.PRODUCT
+        join = join.replace(kind=kind, condition=None if kind is JoinKind.PRODUCT else conjunction(tests))
+    step.operator = join
+
+
+def _send_with_implied(
+    filters: list[Filter], passage: Passage, join: Join, both: Heading, step: _Step, query: Query
+) -> list[Filter]:
+    staying = _send(filters, passage, join, step, query)
+    if consequences := [found for each in staying for side in passage.routes if (found := implied(each, both, side))]:
+        what = f"gave an input of {join.kind.value} what a disjunction implies for it"
+        _send(consequences, Passage(passage.code, what, passage.routes), join, step, query)
+    return staying
+
+
+def _joining(step: _Step, both: Heading, kind: JoinKind) -> list[Filter]:
+    """JOIN-001: σ p (A × B) = A ⨝ p B. Takes from the filters above those that may join the condition."""
+    joining: list[Filter] = []
+    staying: list[Filter] = []
+    for each in step.staying:
+        guarded = each.term.can_fail and (bool(staying) or kind is not JoinKind.PRODUCT)
+        (staying if guarded or not fits_condition(each, both) else joining).append(each)
+    step.staying = staying
+    return joining if any(each.term.can_fail for each in joining) else joining[::-1]

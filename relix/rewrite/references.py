@@ -1,0 +1,117 @@
+"""The columns that an expression reads, and how to spell them somewhere else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, derived, postorder, transform
+from relix.algebra.relations import Binary, Item, Project, Rel
+from relix.algebra.scalars import Ref, Scalar
+from relix.analysis.headings import heading_of
+from relix.analysis.naming import item_name, side_by_side
+from relix.analysis.resolution import resolve
+from relix.errors import AnalysisError
+
+# A column's position, then the struct fields read from it.
+Target = tuple[int, tuple[str, ...]]
+
+
+def nothing_below(_: Node) -> tuple[Any, ...]:
+    return ()
+
+
+def scalars_of(relation: Rel) -> list[Scalar]:
+    """An operator's own expressions: its condition, items, keys and arguments."""
+    parts = (child for child in relation.children if not isinstance(child, Rel))
+    return [each for part in parts for each in ((part,) if isinstance(part, Scalar) else part.children)]  # type: ignore[misc]
+
+
+def scope_of(relation: Rel) -> Heading:
+    """The heading that an operator's expressions read."""
+    if isinstance(relation, Binary):
+        own = heading_of(relation)
+        left, right = heading_of(relation.left), heading_of(relation.right)
+        return (
+            own
+            if len(own.columns) == len(left.columns) + len(right.columns) and own is not left
+            else side_by_side(left, right)
+        )
+    return heading_of(relation.inputs[0]) if relation.inputs else Heading()
+
+
+def refs_of(scalar: Scalar) -> tuple[Ref, ...]:
+    """The distinct references in an expression, left to right."""
+    if type(scalar) is Ref:
+        return (scalar,)
+    return derived(scalar, "_refs", _find_refs, nothing_below)
+
+
+def _find_refs(scalar: Scalar) -> tuple[Ref, ...]:
+    return tuple(dict.fromkeys(each for each in postorder(scalar) if type(each) is Ref))
+
+
+def target_of(ref: Ref, closed: Heading) -> Target:
+    found = resolve(ref, closed)
+    assert found.position is not None
+    return found.position, found.path
+
+
+def column_of(scalar: Scalar, heading: Heading) -> int | None:
+    """The position of the column, if the expression is one whole column of a closed heading."""
+    if not isinstance(scalar, Ref) or heading.open:
+        return None
+    position, path = target_of(scalar, heading)
+    return None if path else position
+
+
+def columns_read(scalars: Iterable[Scalar], closed: Heading) -> set[int]:
+    return {target_of(ref, closed)[0] for scalar in scalars for ref in refs_of(scalar)}
+
+
+def copied_columns(project: Project) -> list[int | None]:
+    """For each item of a π, the input column that it copies, if it does."""
+
+    def find(_: Project) -> list[int | None]:
+        source = heading_of(project.input)
+        return [column_of(item.value, source) for item in project.items]
+
+    return derived(project, "_copied", find, nothing_below)
+
+
+def spelling(written: Ref, target: Target, closed: Heading) -> Ref | None:
+    """A reference to `target`: the written one if it leads there, else the column's bare name.
+
+    None only for a path whose first part would be taken for a relation.
+    """
+    position, path = target
+    bare = (closed.columns[position].name, *path)
+    if written.parts == bare and not path:
+        return written
+    # Where no column has an origin any qualifier is accepted, but it would name nothing.
+    if (closed.has_origins or len(written.parts) == len(bare)) and _leads_to(written, target, closed):
+        return written
+    ref = Ref(bare, span=written.span)
+    return ref if not path or _leads_to(ref, target, closed) else None
+
+
+def _leads_to(ref: Ref, target: Target, closed: Heading) -> bool:
+    if len(ref.parts) == 1:
+        return (closed.position(ref.parts[0]), ()) == target
+    try:
+        return target_of(ref, closed) == target
+    except AnalysisError:
+        return False
+
+
+def substituted(scalar: Scalar, values: Mapping[Ref, Scalar]) -> Scalar:
+    if all(old is new for old, new in values.items()):
+        return scalar
+    return transform(scalar, lambda each: values.get(each, each) if isinstance(each, Ref) else each)
+
+
+def item_called(name: str, value: Scalar, index: int, aliased: bool = False) -> Item:
+    """The item at `index` of a π, with an alias only if it needs one to be called `name`."""
+    plain = Item(value)
+    return Item(value, name) if aliased or item_name(plain, f"_col{index}") != name else plain

@@ -1,0 +1,37 @@
+"""Rules for σ, once each has gone as far down as it can."""
+
+from __future__ import annotations
+
+from relix.algebra.relations import Rel, Select
+from relix.algebra.scalars import Scalar, conjunction, conjuncts
+from relix.analysis.headings import heading_of
+from relix.analysis.properties import can_fail, is_repeatable
+from relix.rewrite.constants import as_bound
+from relix.rewrite.facts import is_empty, is_endless_generator
+from relix.rewrite.rules import Query, rule
+
+
+@rule("SEL-002", "merged stacked σ", Select, over=Select)
+def merge_selections(select: Select, query: Query) -> Rel | None:
+    """σ p (σ q R) = σ p ∧ q (R); or σ q ∧ p (R) where one may be guarding the other."""
+    tests: list[Scalar] = []
+    source: Rel = select
+    while isinstance(source, Select) and not is_empty(source) and is_repeatable(source.where):
+        if tests and source in query.shared:
+            break
+        tests.append(source.where)
+        source = source.input
+    if len(tests) < 2:
+        return None
+    if any(can_fail(test, heading_of(source)) for test in tests):
+        tests.reverse()
+    return Select(source, conjunction([term for test in tests for term in conjuncts(test)]), span=select.span)
+
+
+@rule("GEN-001", "the generator stops at the bound of its σ", Select)
+def stop_generator(select: Select, query: Query) -> Rel | None:
+    """σ n < c (Naturals) ends. The tree stays as it is: the planner cuts a generator at the σ directly above it."""
+    if not is_endless_generator(select.input):
+        return None
+    bounds = filter(None, map(as_bound, conjuncts(select.where)))
+    return select if any(operator in ("<", "≤", "=") for _, operator, _ in bounds) else None

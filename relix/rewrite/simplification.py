@@ -1,0 +1,84 @@
+"""The simplify phase: the laws for values and tests, in every expression of every operator."""
+
+from __future__ import annotations
+
+from relix.algebra.analytics import Rolling, Top, Window
+from relix.algebra.node import Node, transform
+from relix.algebra.relations import Aggregate, AggregateItem, ForAll, Item, Join, Lateral, Project, Rel, Select, Sort
+from relix.algebra.scalars import Parameter
+from relix.analysis.headings import heading_of
+from relix.analysis.naming import aggregate_name, item_name
+from relix.rewrite.numbers import Numbers
+from relix.rewrite.rules import Query, Rule, RuleBook
+from relix.rewrite.sites import Site, rebuilt, sites_of
+
+_WITH_CONDITION = (Select, Join, ForAll)
+_WITH_VALUES = (Project, Aggregate, Sort, Top, Window, Rolling, Lateral)
+
+
+class Simplify:
+    """A phase. `in_conditions` applies only where UNKNOWN counts as false."""
+
+    def __init__(self, *rules: Rule, in_conditions: Rule) -> None:
+        self._anywhere = RuleBook(rules)
+        self._in_conditions = RuleBook([in_conditions])
+
+    def __call__(self, root: Rel, query: Query) -> Rel:
+        new: dict[Site, Rel] = {}
+        sites = sites_of(root)
+        for site in sites:
+            relation = site.relation
+            if site.inputs and isinstance(relation, _WITH_CONDITION + _WITH_VALUES):
+                relation = self._operator(relation, query)
+            new[site] = rebuilt(relation, [new[each] for each in site.inputs])
+        return new[sites[-1]]
+
+    def _operator(self, relation: Rel, query: Query) -> Rel:
+        numbers = Numbers(relation)
+        fired: dict[str, Rule] = {}
+
+        def settle(scalar: Node, book: RuleBook = self._anywhere) -> Node:
+            while True:
+                for each in book[type(scalar)]:
+                    if (result := each.law(scalar, numbers)) is not None:
+                        fired[each.code], scalar = each, result
+                        break
+                else:
+                    return scalar
+
+        def simplified(part: Node) -> Node:
+            if isinstance(part, Rel):
+                return part
+            part = transform(part, settle, _written_parts)
+            return settle(part, self._in_conditions) if isinstance(relation, _WITH_CONDITION) else part
+
+        result = relation.map_children(simplified)
+        if not fired or not query.accepts(result := _named_as(result, relation), relation):
+            return relation
+        for each in fired.values():
+            query.report(each.code, each.what, relation)
+        return result
+
+
+def _written_parts(node: Node) -> tuple[Node, ...]:
+    return () if isinstance(node, Parameter) else node.children
+
+
+def _named_as(new: Rel, old: Rel) -> Rel:
+    """Gives an alias to each item whose default name has changed, so `x + 0` is still `_col0`."""
+    if not isinstance(new, Project | Aggregate):
+        return new
+    written = zip(old.children[1:], heading_of(old).names, strict=True)
+
+    def named(item: Node) -> Node:
+        if isinstance(item, Rel):
+            return item
+        before, name = next(written)
+        return item if _default_name(item) == _default_name(before) else item.replace(alias=name)
+
+    return new.map_children(named)
+
+
+def _default_name(item: Node) -> str:
+    assert isinstance(item, Item | AggregateItem)
+    return item_name(item, "") if isinstance(item, Item) else aggregate_name(item)

@@ -1,0 +1,69 @@
+"""The places in a tree that rules may work on, and the two kinds of barrier that stop them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from relix.algebra.node import derived, postorder
+from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall
+from relix.algebra.scalars import NEVER
+from relix.algebra.symbols import Table
+
+# Operators that no rule enters, not even to inline a view.
+SEALED: tuple[type[Rel], ...] = (TableCall,)
+
+
+def open_inputs(relation: Rel) -> tuple[Rel, ...]:
+    """The inputs that rules may enter. What is under ∅ is never read, so it is left as it is."""
+    if isinstance(relation, SEALED) or (isinstance(relation, Select) and relation.where == NEVER):
+        return ()
+    return relation.inputs
+
+
+def rebuilt(relation: Rel, inputs: list[Rel]) -> Rel:
+    """An operator over new versions of its `open_inputs`."""
+    if all(new is old for new, old in zip(inputs, relation.inputs, strict=False)):
+        return relation
+    return relation.with_inputs(inputs)
+
+
+@dataclass(eq=False, slots=True)
+class Site:
+    """One computation of a subtree. With several `readers` it is shared, and nothing of one reader may enter it."""
+
+    relation: Rel
+    readers: int = 1
+    inputs: list[Site] = field(default_factory=list)
+
+
+def sites_of(root: Rel, below: Callable[[Rel], tuple[Rel, ...]] = open_inputs) -> list[Site]:
+    """Every site, after those that it reads. Equal subtrees are one site, unless they only read a table."""
+    known: dict[Rel, Site] = {}
+
+    def site_for(relation: Rel) -> Site:
+        site = Site(relation)
+        if not _is_table_read(relation) and (first := known.setdefault(relation, site)) is not site:
+            first.readers += 1
+            return first
+        return site
+
+    def expand(site: Site) -> list[Site]:
+        site.inputs = [site_for(each) for each in below(site.relation)]
+        return site.inputs
+
+    return list(postorder(Site(root), expand))
+
+
+def _is_table_read(root: Rel) -> bool:
+    """Whether it is only σ, π and ρ over one table: cheaper to read twice, each time narrowly, than to keep."""
+
+    def through(relation: Rel) -> tuple[Rel, ...]:
+        return (relation.input,) if isinstance(relation, Select | Project | Rename) else ()
+
+    def judge(relation: Rel) -> bool:
+        if isinstance(relation, Name):
+            return isinstance(relation.symbol, Table)
+        return any(map(_is_table_read, through(relation)))
+
+    return derived(root, "_table_read", judge, through)

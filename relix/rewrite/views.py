@@ -1,0 +1,145 @@
+"""The preamble: views give way to their bodies, and the ρ that this leaves is tidied."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, derived, postorder
+from relix.algebra.relations import Join, JoinKind, Lateral, Name, Rel, Rename, TableCall
+from relix.algebra.scalars import Call, Literal
+from relix.algebra.symbols import View
+from relix.algebra.types import ANY, ScalarType
+from relix.analysis.headings import heading_of, reads
+from relix.analysis.properties import can_fail, is_repeatable
+from relix.analysis.scalar_types import type_of
+from relix.errors import AnalysisError
+from relix.rewrite.facts import may_fail, reads_endless
+from relix.rewrite.references import refs_of, scalars_of
+from relix.rewrite.rules import Query, rule
+from relix.rewrite.sites import Site, open_inputs, rebuilt, sites_of
+
+# Binds names as the text of the query was bound.
+Binder = Callable[[Node], Node]
+
+# The most operators that are written out at each use of a view that is used more than once.
+_LARGEST_COPY = 200
+
+
+def inline_views(root: Rel, query: Query, bind: Binder | None, deepest: float) -> Rel:
+    """INLINE-001: V → ρ V (body), for views no more than `deepest` operators below the root."""
+    sites = sites_of(root, _inputs_or_body)
+    depths = {sites[-1]: 0}
+    inlined: set[Site] = set()
+    for site in reversed(sites):
+        if site not in depths:
+            continue
+        if view := _view_named(site.relation):
+            copied = site.readers > 1 or site.inputs[0].readers > 1
+            if depths[site] >= deepest or (copied and _size(view.body) > _LARGEST_COPY):
+                continue
+            if bind and not all(_means_the_same(part, bind) for part in postorder(view.body)):
+                continue
+            inlined.add(site)
+        for each in site.inputs:
+            depths[each] = max(depths.get(each, 0), depths[site] + 1)
+
+    new: dict[Site, Rel] = {}
+    for site in filter(depths.__contains__, sites):
+        relation = site.relation
+        if not isinstance(relation, Name):
+            new[site] = rebuilt(relation, [new[each] for each in site.inputs])
+        elif site in inlined:
+            name = ".".join(relation.parts)
+            new[site] = Rename(new[site.inputs[0]], name, span=relation.span)
+            query.firings.append(("INLINE-001", f"inlined the view {name}"))
+        else:
+            new[site] = relation
+    query.qualifiers = _qualifiers(new[sites[-1]])
+    return new[sites[-1]]
+
+
+def _means_the_same(part: Node, bind: Binder) -> bool:
+    """False for a name that is private to the view's file, or is something else where the query is written."""
+    if not isinstance(part, Name | Call | TableCall | Lateral):
+        return True
+    try:
+        return bind(part.replace(symbol=None) if isinstance(part, Name) else part.replace(function=None)) == part
+    except AnalysisError:
+        return False
+
+
+def _view_named(relation: Rel) -> View | None:
+    return relation.symbol if isinstance(relation, Name) and isinstance(relation.symbol, View) else None
+
+
+def _inputs_or_body(relation: Rel) -> tuple[Rel, ...]:
+    view = _view_named(relation)
+    return (view.body,) if view else open_inputs(relation)
+
+
+def _size(root: Rel) -> int:
+    return derived(root, "_size", lambda relation: 1 + sum(map(_size, reads(relation))), reads)
+
+
+def _qualifiers(root: Rel) -> set[str]:
+    scalars = (scalar for relation in postorder(root, open_inputs) for scalar in scalars_of(relation))
+    dotted = {ref.parts for scalar in scalars for ref in refs_of(scalar) if len(ref.parts) > 1}
+    return {".".join(parts[:end]).lower() for parts in dotted for end in range(1, len(parts))}
+
+
+@rule("RENAME-001", "merged two ρ", Rename, over=Rename)
+def rename_once(outer: Rename, query: Query) -> Rel | None:
+    """ρ V (ρ W … R) = ρ V … R"""
+    if outer.columns or outer.pairs or not outer.name:
+        return None
+    return outer.input.replace(name=outer.name)
+
+
+@rule("RENAME-002", "dropped a ρ that no qualifier needs", Rename)
+def drop_unused_name(rename: Rename, query: Query) -> Rel | None:
+    """ρ V (R) = R, where no reference could tell"""
+    return None if rename.columns or rename.pairs else rename.input
+
+
+@rule("RENAME-003", "dropped the renaming of a column to itself", Rename)
+def drop_idle_pairs(rename: Rename, query: Query) -> Rel | None:
+    """ρ (a → a, …) R = ρ (…) R"""
+    if not rename.pairs or (source := heading_of(rename.input)).open:
+        return None
+    names = set(source.names)
+    pairs = tuple((old, new) for old, new in rename.pairs if old != new or new not in names)
+    if pairs == rename.pairs:
+        return None
+    return rename.replace(pairs=pairs) if pairs or rename.name else rename.input
+
+
+@rule("RENAME-004", "composed two renamings", Rename, over=Rename)
+def compose_pairs(outer: Rename, query: Query) -> Rel | None:
+    """ρ (b → d) (ρ (a → b) R) = ρ (a → d) R"""
+    inner = outer.input
+    assert isinstance(inner, Rename)
+    if not outer.pairs or not inner.pairs or (source := heading_of(inner.input)).open:
+        return None
+    if {old.lower() for old, _ in outer.pairs} & {old.lower() for old, _ in inner.pairs}:
+        return None
+    pairs = tuple((old, new) for old, new in zip(source.names, heading_of(outer).names, strict=True) if old != new)
+    name = outer.name or inner.name
+    return Rename(inner.input, name, pairs=pairs, span=outer.span) if pairs or name else inner.input
+
+
+@rule("LATERAL-001", "made a LATERAL that reads no column a ×", Lateral)
+def uncorrelated_lateral(lateral: Lateral, query: Query) -> Rel | None:
+    """L LATERAL f(c) = L × f(c)"""
+    call = TableCall(lateral.parts, lateral.arguments, lateral.function, span=lateral.span)
+    for argument in lateral.arguments:
+        # Only LATERAL refuses a NULL or nested argument.
+        if refs_of(argument) or Literal(None) in postorder(argument):
+            return None
+        type_ = type_of(argument, Heading())
+        if type_ is ANY or not isinstance(type_, ScalarType) or can_fail(argument, Heading()):
+            return None
+    # × may run the call even when L has no row.
+    if not is_repeatable(call) or may_fail(call) or reads_endless(call):
+        return None
+    return Join(lateral.input, call, JoinKind.PRODUCT, span=lateral.span)
