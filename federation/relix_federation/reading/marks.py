@@ -36,7 +36,7 @@ def string_text(value: Expr) -> Expr:
 
 
 def number_text(value: Expr) -> Expr:
-    return sql("""trim($v, '" ')""", v=value)
+    return sql("left(substr($v, 2), -2)", v=value)
 
 
 def temporal_text(value: Expr) -> Expr:

@@ -12,7 +12,7 @@ from relix_federation.reading.templates import Step, column, fail, held_as, sql
 
 def misfit(label: str, text: Expr, declared: ValueType) -> Expr:
     kind = kind_of(declared).upper()
-    shown = sql("CASE WHEN length($text) > 80 THEN left($text, 80) || '…' ELSE $text END", text=text)
+    shown = sql("CASE WHEN length($text) > 80 THEN left($text, 80) || '…' ELSE rtrim($text) END", text=text)
     return fail(f"{label} holds '", shown, f"', which is not {'an' if kind == 'ARRAY' else 'a'} {kind}")
 
 

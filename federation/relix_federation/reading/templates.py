@@ -21,6 +21,7 @@ Step = Callable[[Expr], Expr]
 # A function in lower case is parsed under this prefix, so that sqlglot does not put its own idea in its place.
 _AS_WRITTEN = "as_written_"
 _CALL = re.compile(r"'[^']*'|\b([a-z_]+\()")
+_OPERATORS = (exp.Binary, exp.Unary, exp.Predicate)
 _ACCESSORS = ("struct_extract", "struct_extract_at", "list_extract")
 _variables = itertools.count()
 
@@ -35,7 +36,7 @@ def sql(template: str, **parts: Part) -> Expr:
             place.replace(exp.Subquery(this=part))
         elif isinstance(place, exp.Table) and isinstance(part, exp.Table):
             place.replace(part)
-        elif isinstance(part, exp.Binary | exp.Unary | exp.Predicate) and not isinstance(place, exp.Func):
+        elif isinstance(part, _OPERATORS) and isinstance(place, _OPERATORS):
             placeholder.replace(exp.Paren(this=part))
         else:
             placeholder.replace(part)

@@ -52,11 +52,14 @@ def _shifted(text: Expr) -> Expr:
 
 
 def whole_digits(plain: Expr) -> Expr:
-    return sql("strlen(ltrim(split_part($plain, '.', 1), '+-0'))", plain=plain)
+    # Trimming is slow, so it is only done where it has an effect.
+    template = "strlen(CASE WHEN $plain >= '1' THEN $whole ELSE ltrim($whole, '+-0') END)"
+    return sql(template, plain=plain, whole=sql("split_part($plain, '.', 1)", plain=plain))
 
 
 def scale_digits(plain: Expr) -> Expr:
-    return sql("strlen(rtrim(split_part($plain, '.', 2), '0'))", plain=plain)
+    template = "strlen(CASE WHEN ends_with($plain, '0') THEN rtrim($fraction, '0') ELSE $fraction END)"
+    return sql(template, plain=plain, fraction=sql("split_part($plain, '.', 2)", plain=plain))
 
 
 def value_of(text: Expr, type_: ValueType) -> Expr:
@@ -72,7 +75,7 @@ def _value_of(v: Expr, type_: ValueType) -> Expr:
                 "CASE WHEN lower($v) IN ('true', '1') THEN TRUE WHEN lower($v) IN ('false', '0') THEN FALSE END", v=v
             )
         case Plain.DATE:
-            return sql("CASE WHEN $fits AND $v >= '0001' THEN TRY_CAST($v AS DATE) END", v=v, fits=matches(v, _DATE))
+            return sql("CASE WHEN $v LIKE '____-__-__' AND $v >= '0001' THEN TRY_CAST($v AS DATE) END", v=v)
         case Plain.TIME:
             return sql("CASE WHEN $fits THEN TRY_CAST($v AS TIME) END", v=v, fits=matches(v, _TIME))
         case Plain.TIMESTAMP:

@@ -16,7 +16,7 @@ from relix_federation.reading.readings import Reading
 from relix_federation.reading.templates import sql
 
 # A leading zero makes it a code.
-_UNGROUPED = r"[+-]?(?:(?:0|[1-9]\d*)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+_UNGROUPED = r"[+−-]?(?:(?:0|[1-9]\d*)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
 _DAY = r"(?:\d{4}[-/.]\w{1,9}[-/.]\d\d?|[\w ,./-]{3,25}[ ./-]\d{4})"
 _CLOCK = r"(?:T|,? )\d\d?:\d\d.*"
 
@@ -66,7 +66,7 @@ def _patterns(options: CsvOptions, layout: Layout) -> dict[ValueType, str]:
     # Between commas, "3,5" is as likely a list as a number.
     marks = options.decimal or ("." if layout.delimiter == "," else ".,")
     numbers = [_UNGROUPED.format(mark=mark) for mark in marks]
-    numbers += [grouped_number(mark, "," if mark == "." else ".") for mark in marks]
+    numbers += [grouped_number(mark, ("," if mark == "." else ".") + "\u00a0\u202f'’") for mark in marks]
     day = r"[^:]*\d[^:]*" if options.date_format else _DAY
     return {
         Plain.NUMBER: "|".join(numbers),

@@ -28,6 +28,7 @@ class Layout:
     names: tuple[str, ...]  # one for each field of a row; empty where the file gives none
     preamble: tuple[str, ...]  # the lines above the rows, the header's included
     newline: str
+    spaced: bool  # whether a space after each delimiter is part of it
     head: tuple[Record, ...]  # the first rows
 
     @cached_property
@@ -79,7 +80,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
         skipped = list(islice(text, options.skip or 0))
         lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, _JUDGED_ROWS))
         whole = not text.read(1)
-    if any("\0" in line for line in lines[:2]):
+    if lines and "\0" in lines[0]:
         raise SourceError(f'{file} is not text in this encoding; if it is UTF-16, say so with encoding: "utf-16"')
 
     def split(delimiter: str) -> _Split:
@@ -112,8 +113,18 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
         names=(*given, *[""] * (len(first) - len(given))),
         preamble=tuple(every_line[:above]),
         newline=(newline and newline[0]) or "\n",
+        spaced=options.header
+        and not options.delimiter
+        and _is_spaced("".join(every_line[chosen.rows[start].line - 1 :]), chosen.delimiter),
         head=tuple(chosen.rows[start + options.header :]),
     )
+
+
+def _is_spaced(table: str, delimiter: str) -> bool:
+    """Whether it was typed as `a, b`: with a space after every delimiter, and none at the end of a value."""
+    mark = re.escape(delimiter)
+    unquoted = re.sub('"[^"]*"', "x", table)
+    return not re.search(rf"{mark}[^ \r\n]|[^\s{mark}] +(?:{mark}|[\r\n]|$)", unquoted)
 
 
 def _delimiters(options: CsvOptions) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -88,16 +89,10 @@ class Scan:
         """Equal for files that one scan can read."""
         if self._needs_copy(layout):
             return layout.file
-        return layout.delimiter, layout.names, layout.newline, len(layout.preamble), compression(layout.file)
+        return replace(layout, file=Path(), head=()), compression(layout.file)
 
     def _needs_copy(self, layout: Layout) -> bool:
-        """DuckDB decodes little but UTF-8, and loses rows when the lines that it skips have odd quotes."""
-        odd_quotes = any('"' in line for line in layout.preamble[:-1]) or not all(
-            part.count('"') == 0 or (part.count('"') == 2 and part[0] == part[-1] == '"')
-            for line in layout.preamble[-1:]
-            for part in line.rstrip("\r\n").split(layout.delimiter)
-        )
-        return self.care is Care.REWRITTEN or layout.encoding != "utf-8-sig" or odd_quotes
+        return self.care is Care.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout)
 
     def _texts(self, layouts: list[Layout], names: Sequence[str]) -> Expr:
         layout = layouts[0]
@@ -107,7 +102,13 @@ class Scan:
         # With one column, only a marker other than the empty text tells `""` from a blank line.
         keeps_empty = ragged or len(fields) == 1
         source = self._copy(layout) if self._needs_copy(layout) else _reader(layouts, ragged, keeps_empty)
-        query = select({f"t{i}": self._text(fields[index], keeps_empty) for i, index in enumerate(indexes)}, source)
+        query = select(
+            {
+                f"t{i}": self._text(fields[index], keeps_empty, layout.spaced and index > 0)
+                for i, index in enumerate(indexes)
+            },
+            source,
+        )
         if ragged:
             spare = [column(f"f{len(fields) + i}") for i in range(_SPARE_FIELDS)]
             template = "CASE WHEN $long OR ($last IS NULL AND $filled) THEN $failure ELSE $filled OR $single END"
@@ -136,8 +137,9 @@ class Scan:
         otherwise = unexpected(first, "BOOLEAN") if trusted else _any_filled(fields)
         return sql("CASE WHEN $first >= '!' THEN TRUE ELSE $otherwise END", first=first, otherwise=otherwise)
 
-    def _text(self, raw: Expr, keeps_empty: bool) -> Expr:
-        text = sql("NULLIF($raw, '')", raw=raw) if keeps_empty else raw
+    def _text(self, raw: Expr, keeps_empty: bool, spaced: bool) -> Expr:
+        text = sql("regexp_replace($raw, '^ ', '')", raw=raw) if spaced else raw
+        text = sql("NULLIF($text, '')", text=text) if keeps_empty or spaced else text
         if not self.nulls:
             return text.copy()
         template = "CASE WHEN NOT list_contains($nulls, $bare) THEN $text END"
@@ -160,6 +162,13 @@ class Scan:
 def unexpected(text: Expr, type_name: str) -> Expr:
     """A failure that leaves the explaining to a second look at the file. Unlike `error`, it lets filters pass it."""
     return cast(sql("concat('unexpected CSV field ', $text)", text=text), type_name)
+
+
+def _can_skip_preamble(layout: Layout) -> bool:
+    """DuckDB loses rows in silence when the lines that it skips end in different ways or have odd quotes."""
+    fields = (part for line in layout.preamble for part in line.removesuffix(layout.newline).split(layout.delimiter))
+    ended = all(line.endswith(layout.newline) for line in layout.preamble)
+    return ended and all(re.fullmatch(r'[^"\r\n]*|"[^"\r\n]*"', part) for part in fields)
 
 
 def _any_filled(fields: Sequence[Expr]) -> Expr:

@@ -49,7 +49,7 @@ def grouped_number(mark: str, separators: str) -> str:
     groups = [rf"[1-9]\d{{0,2}}(?:[{each}]\d{{3}})+" for each in separators]
     if mark == ".":
         groups.append(r"[1-9]\d?(?:,\d\d)+,\d{3}")
-    return rf"[+-]?(?:{'|'.join(groups)})(?:[{mark}]\d*)?"
+    return rf"[+−-]?(?:{'|'.join(groups)})(?:[{mark}]\d*)?"
 
 
 def _number(text: Expr, mark: str) -> Expr:
