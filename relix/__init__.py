@@ -1,1 +1,39 @@
 """Relix: relational algebra over databases and files, with one exact answer wherever it runs."""
+
+from relix.algebra.events import Event, Rewrite
+from relix.analysis.model import Diagnostic, Model
+from relix.api.builders import Expression, asc, col, count, desc, fn, lit
+from relix.api.relation import Relation
+from relix.api.results import Result, Stream
+from relix.api.rows import Row
+from relix.api.session import Session, open
+from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, UnboundedRelationError
+from relix.execution.snapshots import CatalogSnapshot
+from relix.planning.physical import Plan
+
+__all__ = [
+    "AnalysisError",
+    "CatalogSnapshot",
+    "Diagnostic",
+    "Event",
+    "Expression",
+    "Model",
+    "ParseError",
+    "Plan",
+    "QueryExecutionError",
+    "Relation",
+    "RelixError",
+    "Result",
+    "Rewrite",
+    "Row",
+    "Session",
+    "Stream",
+    "UnboundedRelationError",
+    "asc",
+    "col",
+    "count",
+    "desc",
+    "fn",
+    "lit",
+    "open",
+]

@@ -98,6 +98,8 @@ class DuckDB(SqlDialect):
         "variable": lambda node, parts: exp.Var(this=node.meta["variable"]),
         # A query or table that is in DuckDB's terms already.
         "native": lambda node, parts: node.meta["native"].copy(),
+        # In just the DuckDB type of its value type, where an expression's may be wider.
+        "exactly": lambda node, parts: held_as(parts["expressions"][0], type_of(node)),
         # NULL where its argument fails.
         "attempt": template("TRY($a)"),
         **{name: named(name) for name in ("row_number", "rank", "dense_rank", "ntile", "lag", "lead")},

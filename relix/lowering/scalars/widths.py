@@ -13,7 +13,7 @@ from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, exact
 
-_ENOUGH_WHOLE_DIGITS = 17
+ENOUGH_WHOLE_DIGITS = 17
 
 TOO_WIDE = f"needs more than {MAX_DIGITS} digits; use Round to drop decimal places"
 
@@ -25,7 +25,7 @@ def fitted(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[li
     """Exact operands, narrowed if need be, and their result's type. Only its scale can still be too great."""
     whole, scale = bound(*map(type_of, operands))
     if context.local and whole + scale > MAX_DIGITS:
-        if context.careful or MAX_DIGITS - scale < _ENOUGH_WHOLE_DIGITS:
+        if context.careful or MAX_DIGITS - scale < ENOUGH_WHOLE_DIGITS:
             operands = [narrowed(context, each) for each in operands]
             whole, scale = bound(*map(type_of, operands))
         if whole + scale > MAX_DIGITS:

@@ -1,0 +1,123 @@
+"""What a Relation's methods are given, text or built, as nodes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import TypeVar
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, transform
+from relix.algebra.relations import AggregateItem, Item, SortKey
+from relix.algebra.scalars import Ref, Scalar, constant
+from relix.algebra.types import DURATION
+from relix.algebra.values import read_temporal
+from relix.api.builders import Aggregation, Expression, Named, Ordering, checked_name, node_of
+from relix.errors import AnalysisError, ParseError
+from relix.syntax.parser import parse_aggregate, parse_item, parse_scalar, parse_sort_key
+
+T = TypeVar("T")
+N = TypeVar("N", bound=Node)
+
+Value = str | Expression
+Names = str | Iterable[str]
+Order = Value | Ordering | Iterable[Value | Ordering]
+
+
+def listed(given: T | Iterable[T] | None) -> list[T]:
+    """One thing or several."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]  # type: ignore[list-item]
+
+
+def spread(given: Iterable[T | Iterable[T]]) -> list[T]:
+    """Arguments that may also have come as one list."""
+    return [each for part in given for each in listed(part)]
+
+
+def name(given: object) -> str:
+    if isinstance(given, Expression) and isinstance(given.node, Ref):
+        return ".".join(given.node.parts)
+    return checked_name(given)
+
+
+def names(given: Names | None) -> tuple[str, ...]:
+    return tuple(map(name, listed(given)))
+
+
+def whole(given: object, what: str, least: int = 0) -> int:
+    try:
+        number = operator.index(given)  # type: ignore[arg-type]
+    except TypeError:
+        number = None
+    if number is None or isinstance(given, bool) or not least <= number < 2**63:
+        raise AnalysisError(f"{what} must be a whole number of {least} or more, not {given!r}")
+    return number
+
+
+def _column_called(given: object, heading: Heading) -> Ref | None:
+    return Ref((given,)) if isinstance(given, str) and heading.position(given) is not None else None
+
+
+def _with_dotted_names(built: N, heading: Heading) -> N:
+    """`col("a.b")` means the column of just that name, if there is one."""
+
+    def joined(node: Node) -> Node:
+        dotted = isinstance(node, Ref) and len(node.parts) > 1 and _column_called(".".join(node.parts), heading)
+        return dotted or node
+
+    return transform(built, joined) if any("." in each for each in heading.names) else built
+
+
+def scalar(given: object, heading: Heading) -> Scalar:
+    if isinstance(given, str):
+        return _column_called(given, heading) or parse_scalar(given)
+    return _with_dotted_names(node_of(given), heading)
+
+
+def item(given: Value | Named, heading: Heading) -> Item:
+    if isinstance(given, Named):
+        return _with_dotted_names(given.node, heading)
+    if isinstance(given, str) and not _column_called(given, heading):
+        return parse_item(given)
+    return Item(scalar(given, heading))
+
+
+def aggregate(given: str | Aggregation, heading: Heading) -> AggregateItem:
+    if isinstance(given, str):
+        return parse_aggregate(given)
+    if not isinstance(given, Aggregation):
+        raise AnalysisError(f"`{given!r}` is not an aggregate", hint="call .sum(), .count() or the like on it")
+    return _with_dotted_names(given.node, heading)
+
+
+def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:
+    def key(each: Value | Ordering) -> SortKey:
+        if isinstance(each, Ordering):
+            return SortKey(scalar(each.value, heading), each.descending)
+        if isinstance(each, str) and not _column_called(each, heading):
+            return parse_sort_key(each)
+        return SortKey(scalar(each, heading))
+
+    keys = tuple(map(key, listed(given)))
+    if not keys:
+        raise AnalysisError("give at least one sort key")
+    return keys
+
+
+def distance(given: object) -> Scalar:
+    """A number or a duration: as a Python value, as Relix text, or as ISO text such as `PT5M`."""
+    if not isinstance(given, str):
+        return node_of(given)
+    if given.lstrip("+-").upper().startswith("P"):
+        try:
+            return constant(read_temporal(DURATION, given))
+        except ValueError as reason:
+            raise ParseError(f"'{given}' is not a duration: {reason}") from None
+    return parse_scalar(given)
+
+
+def width(given: str | timedelta) -> str:
+    return f"{given // timedelta(seconds=1)}s" if isinstance(given, timedelta) else checked_name(given)

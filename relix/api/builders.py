@@ -1,0 +1,250 @@
+"""Expressions built with Python's operators. They make the same nodes as text does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from relix.algebra import scalars as s
+from relix.algebra.relations import AggregateItem, Item
+from relix.errors import AnalysisError
+from relix.syntax.parser import parse_scalar
+from relix.syntax.render import render
+
+
+class Expression:
+    """A value or a test over one row. A Python value beside it is always a constant, never a name."""
+
+    __slots__ = ("node",)
+
+    def __init__(self, node: s.Scalar) -> None:
+        self.node = node
+
+    def __repr__(self) -> str:
+        return render(self.node)
+
+    def __bool__(self) -> NoReturn:
+        raise ExpressionHasNoTruth(f"`{self!r}` has no truth value in Python; use & | ~ in place of and, or, not")
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __add__(self, other: object) -> Expression:
+        return Expression(s.Arithmetic(self.node, "+", node_of(other)))
+
+    def __radd__(self, other: object) -> Expression:
+        return lit(other) + self
+
+    def __sub__(self, other: object) -> Expression:
+        return Expression(s.Arithmetic(self.node, "-", node_of(other)))
+
+    def __rsub__(self, other: object) -> Expression:
+        return lit(other) - self
+
+    def __mul__(self, other: object) -> Expression:
+        return Expression(s.Arithmetic(self.node, "*", node_of(other)))
+
+    def __rmul__(self, other: object) -> Expression:
+        return lit(other) * self
+
+    def __truediv__(self, other: object) -> Expression:
+        return Expression(s.Arithmetic(self.node, "/", node_of(other)))
+
+    def __rtruediv__(self, other: object) -> Expression:
+        return lit(other) / self
+
+    def __mod__(self, other: object) -> Expression:
+        return fn("Mod", self, other)
+
+    def __rmod__(self, other: object) -> Expression:
+        return fn("Mod", other, self)
+
+    def __neg__(self) -> Expression:
+        return Expression(s.Negate(self.node))
+
+    def _compared(self, operator: str, other: object) -> Expression:
+        right = node_of(other)
+        if right == s.Literal(None) and operator in "=≠":
+            return Expression(s.IsNull(self.node, negated=operator == "≠"))
+        return Expression(s.Compare(self.node, operator, right))
+
+    def __eq__(self, other: object) -> Expression:  # type: ignore[override]
+        return self._compared("=", other)
+
+    def __ne__(self, other: object) -> Expression:  # type: ignore[override]
+        return self._compared("≠", other)
+
+    def __lt__(self, other: object) -> Expression:
+        return self._compared("<", other)
+
+    def __le__(self, other: object) -> Expression:
+        return self._compared("≤", other)
+
+    def __gt__(self, other: object) -> Expression:
+        return self._compared(">", other)
+
+    def __ge__(self, other: object) -> Expression:
+        return self._compared("≥", other)
+
+    def __and__(self, other: object) -> Expression:
+        return Expression(s.And((self.node, node_of(other))))
+
+    def __rand__(self, other: object) -> Expression:
+        return lit(other) & self
+
+    def __or__(self, other: object) -> Expression:
+        return Expression(s.Or((self.node, node_of(other))))
+
+    def __ror__(self, other: object) -> Expression:
+        return lit(other) | self
+
+    def __invert__(self) -> Expression:
+        return Expression(s.Not(self.node))
+
+    def is_null(self) -> Expression:
+        """Whether the value is NULL; never UNKNOWN."""
+        return Expression(s.IsNull(self.node))
+
+    def is_not_null(self) -> Expression:
+        """Whether the value is not NULL; never UNKNOWN."""
+        return Expression(s.IsNull(self.node, negated=True))
+
+    def is_in(self, *members: Any) -> Expression:
+        """Whether it equals one of the members, given as one collection or one by one."""
+        if len(members) == 1 and isinstance(members[0], Iterable) and not isinstance(members[0], str | bytes | dict):
+            members = tuple(members[0])
+        return Expression(s.In(self.node, tuple(map(node_of, members))))
+
+    def like(self, pattern: object) -> Expression:
+        """Whether the whole text matches a pattern, in which `%` is any run and `_` one character."""
+        return Expression(s.Like(self.node, node_of(pattern)))
+
+    def alias(self, name: str) -> Named:
+        """Names the column that this becomes."""
+        return Named(Item(self.node, checked_name(name)))
+
+    def asc(self) -> Ordering:
+        """An ascending sort key."""
+        return asc(self)
+
+    def desc(self) -> Ordering:
+        """A descending sort key."""
+        return desc(self)
+
+    def _summarised(self, function: str, *others: object) -> Aggregation:
+        return Aggregation(AggregateItem(function, (self.node, *map(node_of, others))))
+
+    def sum(self) -> Aggregation:
+        """SUM: exact."""
+        return self._summarised("SUM")
+
+    def avg(self) -> Aggregation:
+        """AVG: exact to 10 places."""
+        return self._summarised("AVG")
+
+    def count(self) -> Aggregation:
+        """COUNT: the values that are not NULL."""
+        return self._summarised("COUNT")
+
+    def min(self) -> Aggregation:
+        """MIN."""
+        return self._summarised("MIN")
+
+    def max(self) -> Aggregation:
+        """MAX."""
+        return self._summarised("MAX")
+
+    def collect(self) -> Aggregation:
+        """COLLECT: an array of the values, NULLs included, in input order."""
+        return self._summarised("COLLECT")
+
+    def argmax(self, value: Expression) -> Aggregation:
+        """ARGMAX: `value` in the row where this is greatest."""
+        return self._summarised("ARGMAX", value)
+
+    def argmin(self, value: Expression) -> Aggregation:
+        """ARGMIN: `value` in the row where this is least."""
+        return self._summarised("ARGMIN", value)
+
+
+class ExpressionHasNoTruth(AnalysisError, TypeError):
+    """`bool(expression)`, as `and`, `or`, `not` and chained comparisons call it."""
+
+
+class Named:
+    """An expression with its column's name."""
+
+    def __init__(self, node: Item) -> None:
+        self.node = node
+
+    def __repr__(self) -> str:
+        return render(self.node)
+
+
+class Aggregation:
+    """An aggregate, for `Relation.aggregate` or `Relation.window`."""
+
+    def __init__(self, node: AggregateItem) -> None:
+        self.node = node
+
+    def __repr__(self) -> str:
+        return render(self.node)
+
+    def alias(self, name: str) -> Aggregation:
+        """Names the column that this becomes."""
+        return Aggregation(self.node.replace(alias=checked_name(name)))
+
+
+class Ordering:
+    """A sort key. One made from text is only read once the relation's columns are known."""
+
+    def __init__(self, value: str | Expression, descending: bool) -> None:
+        self.value = value
+        self.descending = descending
+
+    def __repr__(self) -> str:
+        return f"{self.value} {'DESC' if self.descending else 'ASC'}"
+
+
+def checked_name(name: object) -> str:
+    if not isinstance(name, str) or not name.strip() or "\n" in name or "\r" in name:
+        raise AnalysisError(f"{name!r} cannot be a name: a name is text, on one line and not blank")
+    return name
+
+
+def node_of(value: object) -> s.Scalar:
+    if isinstance(value, Named | Aggregation | Ordering):
+        raise AnalysisError(f"`{value!r}` is not a value: an alias, an aggregate or a sort key must stand alone")
+    return value.node if isinstance(value, Expression) else s.constant(value)
+
+
+def col(name: str) -> Expression:
+    """A column: `col("amount")`, `col("Orders.amount")` or `col("address.city")`."""
+    if checked_name(name).startswith("`") and name.endswith("`") and isinstance(ref := parse_scalar(name), s.Ref):
+        return Expression(ref)
+    parts = name.split(".")
+    return Expression(s.Ref(tuple(parts) if all(part.strip() for part in parts) else (name,)))
+
+
+def lit(value: object) -> Expression:
+    """A constant. A float stands for its shortest text, and a datetime without a zone is in UTC."""
+    return Expression(node_of(value))
+
+
+def fn(name: str, *arguments: object) -> Expression:
+    """A function's call. Arguments are expressions or Python values."""
+    return Expression(s.Call(tuple(checked_name(name).split(".")), tuple(map(node_of, arguments))))
+
+
+def asc(key: str | Expression) -> Ordering:
+    """An ascending sort key. NULLs come last."""
+    return Ordering(key, descending=False)
+
+
+def desc(key: str | Expression) -> Ordering:
+    """A descending sort key. NULLs come last."""
+    return Ordering(key, descending=True)
+
+
+def count() -> Aggregation:
+    """`COUNT(*)`."""
+    return Aggregation(AggregateItem("COUNT", ()))

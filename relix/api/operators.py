@@ -1,0 +1,299 @@
+"""The methods that build a relation from others. None of them reads a row."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from typing import Literal, Self
+
+from relix.algebra import analytics as a
+from relix.algebra import relations as r
+from relix.algebra.heading import Heading
+from relix.algebra.relations import JoinKind, Rel, SetKind
+from relix.algebra.scalars import Call, Ref, Scalar, number_of
+from relix.algebra.types import BOOLEAN
+from relix.analysis.headings import heading_of
+from relix.analysis.naming import side_by_side
+from relix.api import arguments as given
+from relix.api.arguments import Names, Order, Value
+from relix.api.builders import Aggregation, Named, Ordering, node_of
+from relix.errors import AnalysisError
+
+
+class Operators(ABC):
+    """Wherever an expression is taken, give a built one or Relix text. A column's exact name is that column."""
+
+    @abstractmethod
+    def _composed(self, build: Callable[..., Rel], *others: Self) -> Self:
+        """The relation that `build` makes from this one's tree and the others'."""
+
+    def select(self, predicate: Value, *more: Value) -> Self:
+        """σ: the rows for which `predicate` is true. To choose columns, use `project`."""
+
+        def build(source: Rel) -> Rel:
+            heading = heading_of(source)
+            test = None if more or isinstance(predicate, list | tuple) else given.scalar(predicate, heading)
+            if test is None or isinstance(test, Ref):
+                position = heading.position(test.parts[-1]) if test else None
+                flag = position is not None and heading.columns[position].type is BOOLEAN
+                hint = "to choose columns, use project" + ("; to test a flag, compare it with true" if flag else "")
+                raise AnalysisError("select filters rows, so it takes one condition", hint=hint)
+            return r.Select(source, test)
+
+        return self._composed(build)
+
+    def project(self, *items: Value | Named | Sequence[Value | Named]) -> Self:
+        """π: one column for each item."""
+        chosen: list[Value | Named] = given.spread(items)
+        return self._composed(lambda t: r.Project(t, tuple(given.item(each, heading_of(t)) for each in chosen)))
+
+    def rename(self, name: str | None = None, columns: Sequence[str] | Mapping[str, str] | None = None) -> Self:
+        """ρ: names the relation, and its columns by position (a list) or by their old names (a dict)."""
+        if name is None and not columns:
+            raise AnalysisError("rename needs a name for the relation, or for its columns")
+        if isinstance(name, Mapping | list):
+            raise AnalysisError("rename takes the relation's name first", hint="write rename(None, columns)")
+        new = None if name is None else given.name(name)
+        if isinstance(columns, Mapping):
+            pairs = tuple(zip(given.names(columns.keys()), given.names(columns.values()), strict=True))
+            return self._composed(lambda t: r.Rename(t, new, pairs=pairs))
+        return self._composed(lambda t: r.Rename(t, new, given.names(columns)))
+
+    def aggregate(
+        self,
+        keys: Value | Named | Iterable[Value | Named] = (),
+        aggregates: str | Aggregation | Iterable[str | Aggregation] = (),
+    ) -> Self:
+        """γ: a row for each group of equal `keys`, with its `aggregates`. Without keys there is exactly one row."""
+        by: list[Value | Named] = given.listed(keys)
+        of: list[str | Aggregation] = given.listed(aggregates)
+
+        def build(source: Rel) -> Rel:
+            heading = heading_of(source)
+            summaries = tuple(given.aggregate(each, heading) for each in of)
+            return r.Aggregate(source, tuple(given.item(each, heading) for each in by), summaries)
+
+        return self._composed(build)
+
+    aggregate_by = aggregate
+
+    def sort(self, *keys: Value | Ordering | Sequence[Value | Ordering]) -> Self:
+        """τ: a stable sort, with NULLs last in both directions."""
+        return self._composed(lambda t: r.Sort(t, given.sort_keys(given.spread(keys), heading_of(t))))
+
+    def limit(self, count: int, offset: int = 0) -> Self:
+        """λ: skips `offset` rows, then keeps at most `count`."""
+        return self._composed(lambda t: r.Limit(t, given.whole(count, "count"), given.whole(offset, "offset")))
+
+    def distinct(self) -> Self:
+        """δ: the first of each group of same rows."""
+        return self._composed(r.Distinct)
+
+    def unnest(self, column: str, outer: bool = False, ordinality: str | None = None) -> Self:
+        """μ: a row for each element of an array. With `outer`, a row that has none is kept with NULL."""
+        position = None if ordinality is None else given.name(ordinality)
+        return self._composed(lambda t: r.Unnest(t, given.name(column), bool(outer), position))
+
+    def forall(self, keys: Names | Self, predicate: Value) -> Self:
+        """∀: the keys of each group whose rows all pass. Given a relation: the rows that pass with all of its rows."""
+        if isinstance(keys, Operators):
+            return self._join(JoinKind.UNIVERSAL_SEMI, keys, predicate)
+        by = given.names(keys)
+        return self._composed(lambda t: r.ForAll(t, by, given.scalar(predicate, heading_of(t))))
+
+    def _join(self, kind: JoinKind, right: Self, on: Value) -> Self:
+        return self._composed(lambda x, y: r.Join(x, y, kind, _condition(on, x, y)), right)
+
+    def join(self, right: Self, on: Value | None = None) -> Self:
+        """⨝ on a condition; without one, ⋈ on all common column names."""
+        return self._composed(r.NaturalJoin, right) if on is None else self._join(JoinKind.INNER, right, on)
+
+    def left_join(self, right: Self, on: Value) -> Self:
+        """⟕: also keeps each left row that has no partner, padded with NULLs."""
+        return self._join(JoinKind.LEFT_OUTER, right, on)
+
+    def right_join(self, right: Self, on: Value) -> Self:
+        """⟖: also keeps each right row that has no partner."""
+        return self._join(JoinKind.RIGHT_OUTER, right, on)
+
+    def full_join(self, right: Self, on: Value) -> Self:
+        """⟗: also keeps the rows of both sides that have no partner."""
+        return self._join(JoinKind.FULL_OUTER, right, on)
+
+    def semi_join(self, right: Self, on: Value) -> Self:
+        """⋉: the left rows that have a partner."""
+        return self._join(JoinKind.SEMI, right, on)
+
+    def anti_join(self, right: Self, on: Value) -> Self:
+        """▷: the left rows that have no partner."""
+        return self._join(JoinKind.ANTI, right, on)
+
+    def cross(self, right: Self) -> Self:
+        """×: every pair of rows."""
+        return self._composed(lambda x, y: r.Join(x, y, JoinKind.PRODUCT), right)
+
+    def lateral(self, function: str, *args: object) -> Self:
+        """Pairs each row with the rows that a table function gives for it. Text among `args` is an expression."""
+        parts = tuple(given.name(function).split("."))
+        return self._composed(lambda t: r.Lateral(t, parts, tuple(given.scalar(each, heading_of(t)) for each in args)))
+
+    def asof_join(
+        self,
+        right: Self,
+        on: Value,
+        tolerance: timedelta | str | None = None,
+        inner: bool = False,
+        tie_break: Literal["first", "last"] = "last",
+    ) -> Self:
+        """ASOF: pairs each row with the nearest right row. `on` has equalities and exactly one inequality."""
+        if str(tie_break).lower() not in ("first", "last"):
+            raise AnalysisError(f"tie_break is 'first' or 'last', not {tie_break!r}")
+        within, first = None if tolerance is None else given.distance(tolerance), tie_break.lower() == "first"
+        return self._composed(lambda x, y: a.AsOfJoin(x, y, _condition(on, x, y), bool(inner), within, first), right)
+
+    def interval_join(
+        self, right: Self, relation: str, left_start: Value, left_end: Value, right_start: Value, right_end: Value
+    ) -> Self:
+        """IJOIN: the pairs whose half-open intervals stand in an Allen `relation`, such as "during"."""
+
+        def build(x: Rel, y: Rel) -> Rel:
+            ends = [_column(each, heading_of(x)) for each in (left_start, left_end)]
+            ends += [_column(each, heading_of(y)) for each in (right_start, right_end)]
+            return a.IntervalJoin(x, y, given.name(relation).upper(), *ends)
+
+        return self._composed(build, right)
+
+    def _set(self, kind: SetKind, other: Self) -> Self:
+        return self._composed(lambda x, y: r.SetOperation(kind, (x, y)), other)
+
+    def union(self, other: Self) -> Self:
+        """∪: the set of rows in either. Columns pair by position."""
+        return self._set(SetKind.UNION, other)
+
+    def union_all(self, other: Self) -> Self:
+        """⊎: all rows of both."""
+        return self._set(SetKind.UNION_ALL, other)
+
+    def outer_union(self, other: Self) -> Self:
+        """⊔: like ∪, but columns pair by name, and a missing one is NULL."""
+        return self._set(SetKind.OUTER_UNION, other)
+
+    def difference(self, other: Self) -> Self:
+        """−: the set of rows that `other` lacks."""
+        return self._set(SetKind.DIFFERENCE, other)
+
+    def intersect(self, other: Self) -> Self:
+        """∩: the set of rows in both."""
+        return self._set(SetKind.INTERSECT, other)
+
+    def symmetric_difference(self, other: Self) -> Self:
+        """∆: the set of rows in exactly one."""
+        return self._set(SetKind.SYMMETRIC_DIFFERENCE, other)
+
+    def divide(self, other: Self) -> Self:
+        """÷: the values of the remaining columns that are found with every row of `other`."""
+        return self._composed(r.Divide, other)
+
+    def compose(self, other: Self) -> Self:
+        """∘: ⋈ without the common columns."""
+        return self._composed(r.Compose, other)
+
+    def window(
+        self,
+        function: Value | Aggregation,
+        partition: Names | None = (),
+        order: Order = (),
+        frame: int | str | None = None,
+        name: str | None = None,
+    ) -> Self:
+        """Adds the column `name`: a window function such as "RANK()", or an aggregate over a `frame`.
+
+        A frame is a number of rows ending with the current one (`3` or "3 ROWS"), or "ALL ROWS", the default.
+        """
+
+        def build(source: Rel) -> Rel:
+            heading = heading_of(source)
+            called, arguments = _window_call(function, heading)
+            rest = given.sort_keys(order, heading), given.names(partition), given.name(name or called.lower())
+            if called not in a.PLAIN_AGGREGATES:
+                if frame is not None:
+                    raise AnalysisError(f"{called} takes no frame; only {', '.join(a.PLAIN_AGGREGATES)} do")
+                return a.Window(source, called, arguments, *rest)
+            if len(arguments) > 1:
+                raise AnalysisError(f"{called} takes 1 argument, not {len(arguments)}")
+            return a.Rolling(source, called, arguments[0] if arguments else node_of(1), _frame_rows(frame), *rest)
+
+        return self._composed(build)
+
+    def top(self, keys: Names | None, order: Order, count: int) -> Self:
+        """TOP: the first `count` rows of each group of `keys`, by `order`."""
+        kept = given.whole(count, "count")
+        return self._composed(lambda t: a.Top(t, kept, 0, given.sort_keys(order, heading_of(t)), given.names(keys)))
+
+    def sessionize(self, order: str, gap: object, partition: Names | None = (), name: str = "session") -> Self:
+        """Numbers the runs of rows in which the column `order` never rises by more than `gap`."""
+        rest = given.name(order), given.distance(gap), given.names(partition), given.name(name)
+        return self._composed(lambda t: a.Sessionize(t, *rest))
+
+    def downsample(self, time: str, interval: str | timedelta, function: str, keys: Names | None = ()) -> Self:
+        """A row for each group and time bucket, with "avg", "sum", "min", "max" or "count" of the other columns."""
+        rest = given.name(time), given.width(interval), given.name(function).upper(), given.names(keys)
+        return self._composed(lambda t: a.Downsample(t, *rest))
+
+    def pivot(self, value: str, key: str, keys: Names | None = ()) -> Self:
+        """A row for each group of `keys`, with a column for each value of `key`."""
+        return self._composed(lambda t: a.Pivot(t, given.name(value), given.name(key), given.names(keys)))
+
+    def unpivot(self, columns: Names, name: str, value: str) -> Self:
+        """A row for each of `columns`: its name in the column `name`, and its value in `value`."""
+        return self._composed(lambda t: a.Unpivot(t, given.names(columns), given.name(name), given.name(value)))
+
+    def sample(self, probability: float | Decimal, seed: int | None = None) -> Self:
+        """Keeps each row with this probability. With a `seed`, the same input gives the same rows."""
+        share = number_of(node_of(probability))
+        if share is None:
+            raise AnalysisError(f"the probability must be a number from 0 to 1, not {probability!r}")
+        return self._composed(lambda t: a.Sample(t, share, _seed(seed)))
+
+    def sample_reservoir(self, count: int, seed: int | None = None) -> Self:
+        """Exactly `count` rows, or all if there are fewer, drawn uniformly."""
+        return self._composed(lambda t: a.ReservoirSample(t, given.whole(count, "count"), _seed(seed)))
+
+
+def _seed(seed: int | None) -> int | None:
+    return None if seed is None else given.whole(seed, "seed")
+
+
+def _condition(on: Value, left: Rel, right: Rel) -> Scalar:
+    return given.scalar(on, side_by_side(heading_of(left), heading_of(right)))
+
+
+def _column(value: Value, heading: Heading) -> Ref:
+    found = given.scalar(value, heading)
+    if not isinstance(found, Ref):
+        raise AnalysisError(f"an interval's endpoint must be a column, not `{value}`")
+    return found
+
+
+def _window_call(function: Value | Aggregation, heading: Heading) -> tuple[str, tuple[Scalar, ...]]:
+    if isinstance(function, Aggregation) or (isinstance(function, str) and re.match(r"(?i)\s*count\s*\(", function)):
+        summary = given.aggregate(function, heading)
+        return summary.function, summary.arguments
+    if isinstance(function, str) and function.isidentifier():
+        return function.upper(), ()
+    call = given.scalar(function, heading)
+    if not isinstance(call, Call):
+        raise AnalysisError(f"`{function}` is not a window function", hint='write "RANK()" or col("x").sum()')
+    return ".".join(call.parts).upper(), call.arguments
+
+
+def _frame_rows(frame: int | str | None) -> int | None:
+    if not isinstance(frame, str):
+        return None if frame is None else given.whole(frame, "a frame", least=1)
+    found = re.fullmatch(r"(?i)\s*(?:all|([0-9]+))(?:\s+rows)?\s*", frame)
+    if not found:
+        raise AnalysisError(f"'{frame}' is not a frame", hint='write "3 ROWS" or "ALL ROWS"')
+    return _frame_rows(int(found[1])) if found[1] else None

@@ -1,0 +1,190 @@
+"""A relation: inspecting it and running it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar, overload
+
+import pyarrow as pa
+
+from relix.algebra.events import Event, Listener, Rewrite
+from relix.algebra.heading import Heading
+from relix.algebra.relations import Rel
+from relix.analysis.headings import heading_of
+from relix.analysis.model import Model
+from relix.analysis.tree_json import render_json
+from relix.api.builders import count
+from relix.api.operators import Operators
+from relix.api.results import Result, Stream, arrow_batches, arrow_schema, python_rows
+from relix.api.rows import Row, RowShape
+from relix.api.runtime import Runtime
+from relix.errors import AnalysisError
+from relix.execution.run import Batch
+from relix.planning.physical import Plan
+from relix.rewrite.optimizer import optimize
+from relix.syntax.render import render
+
+T = TypeVar("T")
+
+# What events call a query that has no label.
+_UNLABELLED = "query[1]"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Relation(Operators):
+    """An immutable query, pinned to what its session had declared when it was made. Only its terminals read rows."""
+
+    _runtime: Runtime
+    _model: Model
+    _node: Rel
+    _label: str | None = None
+    _as_written: bool = False
+    # Set by `optimized()`: the tree before, and what fired.
+    _written: Rel | None = None
+    _rewrites: tuple[Rewrite, ...] = field(default=())
+
+    @property
+    def label(self) -> str | None:
+        """The script's name for this query; None once it has been built on."""
+        return self._label
+
+    @property
+    def node(self) -> Rel:
+        """The tree."""
+        return self._node
+
+    @property
+    def model(self) -> Model:
+        """The analysis that this relation is pinned to."""
+        return self._model
+
+    @property
+    def _target(self) -> str:
+        return self._label or _UNLABELLED
+
+    def __repr__(self) -> str:
+        return f"<Relation {self.render()}>"
+
+    def _composed(self, build: Callable[..., Rel], *others: Self) -> Self:
+        for other in others:
+            if not isinstance(other, Relation):
+                raise AnalysisError(f"expected a Relation, not {type(other).__name__}", hint="make one with relation()")
+            if other._runtime is not self._runtime:
+                raise AnalysisError("these relations belong to different sessions")
+        parts = (self, *others)
+        try:
+            node = self._model.bind(build(*(each._base() for each in parts)))
+        except AnalysisError:
+            # The rewriter drops the qualifiers that its own tree does not use.
+            if not any(each._written for each in parts):
+                raise
+            node = self._model.bind(build(*(each._written or each._node for each in parts)))
+        return type(self)(self._runtime, self._model, node, _as_written=any(each._as_written for each in parts))
+
+    def _base(self) -> Rel:
+        # Over schema-on-read a lost qualifier would be no error, only NULL.
+        changed = self._written and self.schema().open and heading_of(self._written) != self.schema()
+        return self._written if changed and self._written else self._node
+
+    def schema(self) -> Heading:
+        """The heading: `.columns`, `.names`, and whether it is `.open` (schema-on-read)."""
+        return heading_of(self._node)
+
+    def render(self, ascii: bool = False) -> str:
+        """Relix text that parses back to an equal tree."""
+        return render(self._node, ascii)
+
+    def render_json(self) -> str:
+        """The tree as JSON text."""
+        return render_json(self._node)
+
+    def optimized(self) -> Self:
+        """The rewritten relation. Running it does not rewrite again."""
+        if self._written:
+            return self
+        node, fired = optimize(self._node)
+        rewrites = tuple(Rewrite(code, self._target, detail) for code, detail in fired)
+        return replace(self, _node=node, _as_written=False, _written=self._node, _rewrites=rewrites)
+
+    def as_written(self) -> Self:
+        """A relation that runs without the rewriter, as does whatever is built on it."""
+        return self if self._written else replace(self, _as_written=True)
+
+    def rewrites(self) -> list[Rewrite]:
+        """The rules that `optimized()` applied, in order."""
+        return list(self._rewrites)
+
+    def events(self) -> list[Event]:
+        """The same as `rewrites()`, as events."""
+        return [Event("OPTIMIZE", each.code, each.detail, each.relation_name) for each in self._rewrites]
+
+    def plan(self) -> Plan:
+        """The plan of this tree as it stands, with its estimates. No row is read."""
+        return self._runtime.plan(self._node, self._target)
+
+    def explain(self, listener: Listener | None = None) -> str:
+        """The plan as text. `optimized().explain()` is the one that runs. `listener` gets the events of planning."""
+        plan = self.plan()
+        for event in plan.events if listener else ():
+            listener(event)  # type: ignore[misc]
+        return plan.text()
+
+    def explain_json(self) -> str:
+        """The plan as JSON text."""
+        return self.plan().json()
+
+    def _start(
+        self, listener: Listener | None = None, *, as_arrow: bool = False, lazy: bool = False
+    ) -> Generator[Batch, None, None]:
+        ready = self if self._as_written else self.optimized()
+        return self._runtime.start(ready._node, self._target, ready.events(), listener, as_arrow=as_arrow, lazy=lazy)
+
+    @overload
+    def to_list(self, type: None = None) -> list[Row]: ...
+    @overload
+    def to_list(self, type: type[T]) -> list[T]: ...
+    def to_list(self, type: Any = None) -> Sequence[Any]:
+        """All rows, as `Row`s or as instances of a dataclass or NamedTuple whose fields are named like columns."""
+        shape = RowShape(type, self.schema())
+        return list(_rows(self._start(), shape))
+
+    @overload
+    def stream(self, type: None = None, listener: Listener | None = None) -> Stream[Row]: ...
+    @overload
+    def stream(self, type: type[T], listener: Listener | None = None) -> Stream[T]: ...
+    def stream(self, type: Any = None, listener: Listener | None = None) -> Stream[Any]:
+        """The rows as they come, even endlessly. `listener` gets the run's events."""
+        shape = RowShape(type, self.schema())
+        return Stream(_rows(self._start(listener, lazy=True), shape))
+
+    def run(self) -> Result:
+        """All rows, with their heading and the run's events."""
+        events: list[Event] = []
+        batches, shape = list(self._start(events.append)), RowShape(None, self.schema())
+        rows = [row for batch in batches for row in python_rows(batch, shape)]
+        heading = batches[0].heading if self.schema().open else self.schema()
+        return Result(rows, Heading(heading.columns), tuple(events))
+
+    def count(self) -> int:
+        """The number of rows. A database counts its own, and only that number crosses."""
+        return int(self.aggregate((), count()).to_list()[0][0])
+
+    def to_arrow(self) -> pa.Table:
+        """All rows as an Arrow table. A column of mixed types is JSON text."""
+        batches = self._start(as_arrow=True)
+        first = next(batches)
+        return pa.Table.from_batches(list(arrow_batches(first, batches)), arrow_schema(first))
+
+    def to_batches(self) -> pa.RecordBatchReader:
+        """The rows as a stream of Arrow record batches. The run starts now; closing the reader stops it."""
+        batches = self._start(as_arrow=True, lazy=True)
+        first = next(batches)
+        return pa.RecordBatchReader.from_batches(arrow_schema(first), arrow_batches(first, batches))
+
+
+def _rows(batches: Generator[Batch, None, None], shape: RowShape) -> Generator[Any, None, None]:
+    with closing(batches):
+        for batch in batches:
+            yield from python_rows(batch, shape)

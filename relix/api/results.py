@@ -1,0 +1,100 @@
+"""What a run hands over."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
+
+import pyarrow as pa
+
+from relix.algebra.events import Event
+from relix.algebra.heading import Heading
+from relix.api.rows import Row, RowShape
+from relix.errors import QueryExecutionError
+from relix.execution.output import arrow_batch, arrow_type, python_values
+from relix.execution.run import Batch
+
+T = TypeVar("T")
+
+# Python objects are made this many rows at a time, however large a source's batch is.
+_ROWS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run: its `rows`, the `schema` that they turned out to have, and its `events`."""
+
+    rows: list[Row]
+    schema: Heading
+    events: tuple[Event, ...]
+
+
+class Stream(Generic[T]):
+    """A lazy iterator and a context manager. Closing it stops the work."""
+
+    def __init__(self, rows: Generator[T, None, None]) -> None:
+        self._rows = rows
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        return next(self._rows)
+
+    def close(self) -> None:
+        """Stops the run and frees what it holds, on the servers too."""
+        self._rows.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def python_rows(batch: Batch, shape: RowShape) -> Iterator[Any]:
+    make = shape.maker(batch.heading)
+    if not batch.columns:
+        yield from map(make, itertools.repeat((), batch.rows))
+        return
+    for start in range(0, batch.rows, _ROWS_AT_ONCE):
+        columns = []
+        for name, column, type_ in zip(batch.heading.names, batch.columns, batch.types, strict=True):
+            try:
+                columns.append(python_values(column.slice(start, _ROWS_AT_ONCE), type_))
+            except (OverflowError, ValueError) as error:
+                raise QueryExecutionError(
+                    f"column '{name}' holds a time that is outside the years 1 to 9999"
+                ) from error
+        yield from map(make, zip(*columns, strict=True))
+
+
+def arrow_schema(batch: Batch) -> pa.Schema:
+    return pa.schema(list(zip(batch.heading.names, map(arrow_type, batch.types), strict=True)))
+
+
+def arrow_batches(first: Batch, rest: Generator[Batch, None, None]) -> Iterator[pa.RecordBatch]:
+    schema = arrow_schema(first)
+    with closing(rest):
+        for batch in itertools.chain([first], rest):
+            if not batch.rows:
+                continue
+            if not batch.columns:
+                yield pa.record_batch([pa.nulls(batch.rows)], names=["row"]).select([])
+            elif batch.types == first.types:
+                yield arrow_batch(batch.columns, schema)
+            else:
+                # Only the parts of an endless relation are typed one by one.
+                yield _as(schema, arrow_batch(batch.columns, arrow_schema(batch)))
+
+
+def _as(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
+    try:
+        return batch.cast(schema)
+    except pa.ArrowException as error:
+        raise QueryExecutionError(
+            f"later rows no longer fit the Arrow types of the first; use stream() ({error})"
+        ) from error

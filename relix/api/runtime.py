@@ -1,0 +1,96 @@
+"""What a session and its relations share."""
+
+from __future__ import annotations
+
+import threading
+import time
+import weakref
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+
+from relix.algebra.events import Event, Listener
+from relix.algebra.relations import Rel
+from relix.errors import RelixError
+from relix.execution.engine import Engine, closed_error
+from relix.execution.run import Batch, Request, Run
+from relix.execution.snapshots import CatalogSnapshot
+from relix.execution.sources import Sources
+from relix.planning import planner
+from relix.planning.physical import Plan
+
+
+class Runtime:
+    def __init__(
+        self,
+        engine: Engine,
+        env: Mapping[str, str],
+        snapshot: CatalogSnapshot | None,
+        clock: Callable[[], datetime] | None,
+    ) -> None:
+        self.engine = engine
+        self.sources = Sources(engine, env, snapshot)
+        self.last_events: Sequence[Event] = ()
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._running: weakref.WeakSet[Generator[Batch, None, None]] = weakref.WeakSet()
+
+    def now(self) -> datetime:
+        moment = self._clock() if self._clock else datetime.now(UTC)
+        if not isinstance(moment, datetime) or moment.tzinfo is None:
+            raise RelixError(f"the clock must give a datetime with a time zone, not {moment!r}")
+        return moment.astimezone(UTC)
+
+    def plan(self, tree: Rel, target: str) -> Plan:
+        return planner.describe(planner.place(planner.prepare(tree), self.sources, self.now()), self.sources, target)
+
+    def placements(self, tree: Rel) -> Mapping[Rel, str]:
+        # A view that cannot be planned by itself is still described.
+        with suppress(RelixError):
+            return planner.placements(tree, self.sources, self.now())
+        return {}
+
+    def start(
+        self, tree: Rel, target: str, earlier: Sequence[Event], listener: Listener | None, *, as_arrow: bool, lazy: bool
+    ) -> Generator[Batch, None, None]:
+        """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events."""
+        events: list[Event] = []
+
+        def tell(event: Event) -> None:
+            events.append(event)
+            if listener:
+                listener(event)
+
+        run = Run(Request(tree, target, self.now(), tell, as_arrow, lazy), self.engine, self.sources)
+
+        def batches() -> Generator[Batch, None, None]:
+            started, rows = time.perf_counter(), 0
+            for event in earlier:
+                tell(event)
+            with closing(run.batches()) as found:
+                with self._lock:
+                    self._running.add(found)
+                for batch in found:
+                    rows += batch.rows
+                    yield batch
+            # Closing the session ends its runs, and that must not look like the end of the rows.
+            if self.engine.closed:
+                raise closed_error()
+            delivered = f"query delivered {rows} row{'s' * (rows != 1)}"
+            (events.append if lazy else tell)(
+                Event("EXECUTE", "ROWS", delivered, target, rows, time.perf_counter() - started)
+            )
+            self.last_events = tuple(events)
+
+        return batches()
+
+    def close(self) -> None:
+        self.engine.closed = True
+        with self._lock:
+            running = list(self._running)
+        for each in running:
+            # One that another thread is inside of fails there, once its connection has gone.
+            with suppress(ValueError):
+                each.close()
+        self.sources.close()
+        self.engine.close()

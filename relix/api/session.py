@@ -1,0 +1,129 @@
+"""A session: what has been declared, and the connections that serve it."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from relix.algebra.relations import Rel
+from relix.algebra.statements import Query, Statement
+from relix.analysis.model import Diagnostic, Model
+from relix.analysis.parameters import bind_parameters
+from relix.api.builders import node_of
+from relix.api.relation import Relation
+from relix.api.runtime import Runtime
+from relix.errors import AnalysisError, ParseError, RelixError
+from relix.execution.engine import Engine, closed_error
+from relix.execution.snapshots import CatalogSnapshot
+from relix.lowering.functions import FUNCTIONS
+from relix.syntax.parser import parse_relation, parse_script
+
+PathLike = str | os.PathLike[str]
+
+
+class Session:
+    """Made by `relix.open`. Any thread may use it."""
+
+    def __init__(self, runtime: Runtime, base_dir: Path) -> None:
+        self._runtime = runtime
+        self._base_dir = base_dir
+        self._lock = threading.Lock()
+        self._model = Model(FUNCTIONS, runtime.sources, lambda: runtime.last_events, runtime.placements)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends open streams and releases every connection. Relations still render afterwards, but do not run."""
+        self._runtime.close()
+
+    def define(self, text: str) -> Self:
+        """Adds declarations, all or none. A `query` is refused: use `script` for those."""
+        statements = parse_script(text)
+        if query := next((each for each in statements if isinstance(each, Query)), None):
+            raise AnalysisError("define takes no query", query.span, "use script() to get its rows")
+        self._add(statements, self._base_dir)
+        return self
+
+    def script(self, text: str) -> list[Relation]:
+        """Adds a script's declarations, and gives a labelled relation for each of its queries."""
+        return self._add(parse_script(text), self._base_dir)
+
+    def load(self, path: PathLike) -> list[Relation]:
+        """`script` for a file. Its paths and imports are found beside it."""
+        file = self._base_dir / path
+        try:
+            text = file.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise RelixError(f"cannot read the script {os.fspath(path)}: {error.strerror}") from error
+        except UnicodeDecodeError as error:
+            raise ParseError(f"the script {os.fspath(path)} is not UTF-8: see byte {error.start}") from None
+        return self._add(parse_script(text, os.fspath(path)), file.parent)
+
+    def _add(self, statements: Sequence[Statement], base_dir: Path) -> list[Relation]:
+        with self._lock:
+            if self._runtime.engine.closed:
+                raise closed_error()
+            self._model, queries = self._model.extended(statements, base_dir)
+            return [Relation(self._runtime, self._model, tree, label) for label, tree in queries]
+
+    def relation(self, expression: str | Rel, /, **params: object) -> Relation:
+        """One expression, as text or as a tree, analysed now. `params` are the values of its `$name`s."""
+        if not isinstance(expression, str | Rel):
+            raise AnalysisError(f"relation takes Relix text or a tree, not {type(expression).__name__}")
+        model = self._model
+        tree = model.bind(parse_relation(expression) if isinstance(expression, str) else expression)
+        values = {name: model.bind(node_of(value)) for name, value in params.items()}
+        return Relation(self._runtime, model, bind_parameters(tree, values))
+
+    def validate(self, text: str) -> list[Diagnostic]:
+        """Every error and warning in a script. It raises nothing and adds nothing."""
+        return self._model.validate(text, self._base_dir)
+
+    def definitions(self) -> str:
+        """The declarations as a script."""
+        return self._model.definitions()
+
+    def statements(self) -> tuple[Statement, ...]:
+        """The declarations as nodes."""
+        return self._model.statements()
+
+    def ir(self, names: Iterable[str] | None = None) -> str:
+        """A report of the symbols and the views' trees; of only these relations, if `names` are given."""
+        return self._model.ir(names)
+
+    def model(self) -> Model:
+        """The analysis as it stands. Later declarations do not change it."""
+        return self._model
+
+    def capture_catalog(self) -> CatalogSnapshot:
+        """The heading and statistics of every connection's table named so far, for `relix.open(catalog=…)`."""
+        return self._runtime.sources.capture(self._model.connection_tables(), self._runtime.now())
+
+
+def open(
+    *,
+    base_dir: PathLike | None = None,
+    env: Mapping[str, str] | None = None,
+    clock: Callable[[], datetime] | None = None,
+    catalog: CatalogSnapshot | PathLike | None = None,
+    memory_limit: str | None = None,
+    threads: int | None = None,
+) -> Session:
+    """Starts a session.
+
+    Relative paths start at `base_dir` (the working directory). `env` fills `${NAME}` (`os.environ`). `clock` gives
+    NOW(). `catalog` is a snapshot, or its file, to analyse and plan by. `memory_limit` and `threads` bound DuckDB.
+    """
+    folder = Path(base_dir or ".").absolute()
+    snapshot = (
+        catalog if catalog is None or isinstance(catalog, CatalogSnapshot) else CatalogSnapshot.load(folder / catalog)
+    )
+    return Session(Runtime(Engine(memory_limit, threads), os.environ if env is None else env, snapshot, clock), folder)

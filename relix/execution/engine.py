@@ -1,0 +1,73 @@
+"""A session's DuckDB."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from relix.errors import RelixError
+from relix_federation.local import Workspace
+
+_SETTINGS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+# Its default of 1,000 is less than a long sum needs.
+_DEEPEST_EXPRESSION = 20_000
+
+
+def closed_error() -> RelixError:
+    return RelixError("the session is closed")
+
+
+class Engine:
+    """One in-memory database, started on first use, that spills into a temporary folder of its own."""
+
+    def __init__(self, memory_limit: str | None, threads: int | None) -> None:
+        limits = {"memory_limit": memory_limit, "threads": threads}
+        self._limits = {name: value for name, value in limits.items() if value is not None}
+        self._lock = threading.Lock()
+        self._database: duckdb.DuckDBPyConnection | None = None
+        self._cleanup: weakref.finalize[..., Engine] | None = None
+        self.closed = False
+        if self._limits:
+            self._start()
+
+    def _start(self) -> duckdb.DuckDBPyConnection:
+        if self.closed:
+            raise closed_error()
+        if self._database is None:
+            folder = tempfile.mkdtemp(prefix="relix-")
+            self._cleanup = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            try:
+                self._database = duckdb.connect(config={**_SETTINGS, **self._limits, "temp_directory": folder})
+            except duckdb.Error as error:
+                self._cleanup()
+                raise RelixError(f"cannot use {self._limits}: {error}") from None
+            self._database.execute("SET GLOBAL TimeZone = 'UTC'")
+        return self._database
+
+    @contextmanager
+    def workspace(self) -> Iterator[Workspace]:
+        with self._lock:
+            connection = self._start().cursor()
+        try:
+            connection.execute(f"SET enable_progress_bar = false; SET max_expression_depth = {_DEEPEST_EXPRESSION}")
+            yield Workspace(connection)
+        finally:
+            connection.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self.closed = True
+            if self._database is not None:
+                self._database.close()
+            if self._cleanup:
+                self._cleanup()

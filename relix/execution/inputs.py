@@ -1,0 +1,157 @@
+"""The leaves of a plan as tables that DuckDB can read."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+
+import duckdb
+import pyarrow as pa
+
+from relix.algebra.events import Event, Listener
+from relix.algebra.heading import Column, Heading
+from relix.algebra.symbols import FileTable, GeneratorTable, InlineTable, SystemTable, Table
+from relix.algebra.types import ANY
+from relix.errors import QueryExecutionError, RelixError
+from relix.execution import generators
+from relix.execution.constant_tables import constant_batch
+from relix.execution.crossing import Crossing, everything_in, registered, table_over
+from relix.execution.sources import Sources
+from relix.lowering.block import Block
+from relix.lowering.context import Context
+from relix.lowering.relations.tables import local_table
+from relix.lowering.representation import natural_type
+from relix.planning.steps import PushedScan, Step
+from relix_dialects.types import ValueType, is_settled
+from relix_federation.errors import SourceError, TooWide
+from relix_federation.landing import settle, settle_documents
+from relix_federation.local import FileSource, LocalTable, Workspace
+
+
+def scan_event(name: str, rows: int, seconds: float) -> Event:
+    return Event("EXECUTE", "SCAN", f"scanned {rows} row{'s' * (rows != 1)}", name.lower(), rows, seconds)
+
+
+class Inputs:
+    """What one run reads. What it has stored outlives a failed attempt, so that a second one does not fetch it again."""
+
+    def __init__(self, sources: Sources, workspace: Workspace, listener: Listener) -> None:
+        self._sources = sources
+        self._workspace = workspace
+        self._listener = listener
+        self._fetched: dict[PushedScan, LocalTable] = {}
+        self._crossings: list[tuple[PushedScan, Crossing]] = []
+        self.files: list[tuple[FileTable, FileSource]] = []
+        self.profile = False
+        self.guessed = False
+
+    def block(self, context: Context, step: Step, may_stream: bool) -> Block:
+        """A leaf. If it `may_stream`, it is read only once and needs no known size."""
+        positions: Sequence[int] = sorted(step.needed)
+        streamed = False
+        if scan := step.pushed:
+            streamed = may_stream and scan not in self._fetched and all(map(is_settled, scan.types))
+            rows = self._streamed(scan) if streamed else self._fetch(step, scan)
+        else:
+            assert step.table is not None
+            rows = self._own_rows(step, step.table, positions)
+        heading = step.heading
+        if heading.open:
+            (origin,) = heading.open_origins
+            heading = Heading(tuple(Column(name, ANY) for name in rows.names), open=True).qualified(origin)
+            positions = range(len(rows.names))
+        return local_table(
+            context, rows, heading, positions, ordered=step.ordered and step.has_order, stored=not streamed
+        )
+
+    def open(self, scan: PushedScan) -> Crossing:
+        try:
+            crossing = Crossing(self._sources.connector(scan.connection).open_query(scan.native, scan.types))
+        except SourceError as error:
+            failure = self._failure(scan, error)
+        else:
+            self._crossings.append((scan, crossing))
+            return crossing
+        raise failure
+
+    def _streamed(self, scan: PushedScan) -> LocalTable:
+        return table_over(registered(self._workspace, self.open(scan), scan.types), scan.types, stored=False)
+
+    def _fetch(self, step: Step, scan: PushedScan) -> LocalTable:
+        if scan not in self._fetched:
+            table, _ = self._workspace.store(everything_in(registered(self._workspace, self.open(scan), scan.types)))
+            self.report_scans()
+            with self._sources.blaming(scan.connection):
+                if scan.positions is None:
+                    self._fetched[scan] = settle_documents(self._workspace, table)
+                else:
+                    labels = [f"column '{step.heading.columns[each].name}'" for each in scan.positions]
+                    self._fetched[scan] = settle(self._workspace, table, scan.types, labels or [""])
+        return self._fetched[scan]
+
+    def stored(self, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> LocalTable:
+        table, _ = self._workspace.store(everything_in(registered(self._workspace, batches, types)))
+        return table_over(table, types, stored=True)
+
+    def _own_rows(self, step: Step, table: Table, positions: Sequence[int]) -> LocalTable:
+        if isinstance(table, FileTable):
+            columns = [(each.name, natural_type(each.type)) for each in (table.heading.columns[i] for i in positions)]
+            with self._sources.blaming(table):
+                source = self._sources.file(table)
+                self.files.append((table, source))
+                rows = source.open(self._workspace, None if table.heading.open else columns, profile=self.profile)
+            self.guessed |= rows.guessed
+            return rows
+        if isinstance(table, GeneratorTable):
+            if step.stop is None:
+                return generators.range_of(table, self._sources.placeholders)
+            last = generators.last_number(step.stop)
+            if table.generator == "Naturals":
+                return generators.series(0, last)
+            batches = (generators.primes_between(*stretch) for stretch in generators.stretches(last))
+            return self.stored(batches, [generators.ENDLESS_NUMBER])
+        assert isinstance(table, InlineTable | SystemTable)
+        started = time.perf_counter()
+        batch, types = constant_batch(table, table.rows() if isinstance(table, SystemTable) else table.rows, positions)
+        rows = self.stored([batch], types)
+        self._listener(scan_event(table.name, batch.num_rows, time.perf_counter() - started))
+        return rows
+
+    def report_scans(self) -> None:
+        """Tells of the streams that have ended, and forgets them."""
+        for scan, crossing in self._crossings:
+            if crossing.finished:
+                self._listener(
+                    scan_event(", ".join(each.name for each in scan.tables), crossing.rows, crossing.seconds)
+                )
+        self._crossings = [(scan, crossing) for scan, crossing in self._crossings if not crossing.finished]
+
+    def stream_failure(self) -> BaseException | None:
+        """The error of a source's stream, which DuckDB would only report as its own."""
+        for scan, crossing in self._crossings:
+            if crossing.error:
+                return (
+                    self._failure(scan, crossing.error) if isinstance(crossing.error, SourceError) else crossing.error
+                )
+        return None
+
+    def _failure(self, scan: PushedScan, error: SourceError) -> RelixError:
+        kind = NumberTooWide if isinstance(error, TooWide) else QueryExecutionError
+        return self._sources.failure(scan.connection, error, kind, scan.tables)
+
+    def blame_files(self, error: duckdb.Error) -> None:
+        """Raises the error of the file whose data failed a query, if one did."""
+        for table, source in self.files:
+            with self._sources.blaming(table):
+                source.diagnose(self._workspace, error)
+
+    def close_streams(self) -> None:
+        crossings, self._crossings = self._crossings, []
+        with ExitStack() as stack:
+            for _, crossing in crossings:
+                stack.callback(crossing.close)
+
+
+class NumberTooWide(QueryExecutionError):
+    """A source's number did not fit the type that it was to cross in."""

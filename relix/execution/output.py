@@ -1,0 +1,126 @@
+"""A result's columns as users get them, in Arrow or as Python values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from decimal import MAX_PREC, Context, Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from relix.algebra.types import Type
+from relix.lowering.representation import contains, empty_type
+from relix.lowering.scalars import nested
+from relix.lowering.scalars.display import json_text
+from relix.lowering.scalars.mixed import convert
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import INT64, Exact, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
+from relix_federation.arrow import wire_type
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EXACT = Context(prec=MAX_PREC)
+_MICROSECOND = timedelta(microseconds=1)
+
+Decoder = Callable[[Any], Any]
+
+
+def typed_for_output(value: Expr, declared: Type, as_arrow: bool) -> Expr:
+    """A column with no value gets its declared type. For Arrow, what it has no type for becomes JSON text."""
+    if type_of(value) is Plain.NULL:
+        return convert(value, empty_type(declared))
+    return _without_mixtures(value) if as_arrow else value
+
+
+def _without_mixtures(value: Expr) -> Expr:
+    type_ = type_of(value)
+    if isinstance(type_, Mixed | MapOf) or type_ == StructOf(()):
+        return json_text(value)
+    return nested.map_parts(value, _without_mixtures) if contains(type_, Mixed) or contains(type_, MapOf) else value
+
+
+def leaving(value: Expr) -> Expr:
+    """`value` as DuckDB must hand it over: its intervals would come as nanoseconds, which hold only 292 years."""
+    type_ = type_of(value)
+    if type_ is Plain.DURATION:
+        return sql.call("microseconds", INT64, value)
+    if not contains(type_, Plain.DURATION):
+        return sql.call("exactly", type_, value)
+    if isinstance(type_, Mixed):
+        members = type_.members
+        return nested.unless_null(value, lambda v: nested.struct([("", leaving(nested.member(v, m))) for m in members]))
+    return nested.map_parts(value, leaving)
+
+
+def arrow_type(type_: ValueType) -> pa.DataType:
+    match type_:
+        case Plain.TIMESTAMP:
+            return pa.timestamp("us", "UTC")
+        case ListOf():
+            return pa.list_(arrow_type(type_.element))
+        case StructOf() if type_.fields:
+            return pa.struct([(name, arrow_type(each)) for name, each in type_.fields])
+    return wire_type(type_)
+
+
+def arrow_batch(columns: Sequence[pa.Array], schema: pa.Schema) -> pa.RecordBatch:
+    """Only names and units differ, so nothing is copied."""
+    arrays = [
+        each if each.type == field.type else each.view(field.type) for each, field in zip(columns, schema, strict=True)
+    ]
+    return pa.record_batch(arrays, schema=schema)
+
+
+def python_values(column: pa.Array, type_: ValueType) -> list[Any]:
+    decode = _decoder(type_)
+    counted = _with_time_as_counts(column.type)
+    values: list[Any] = (column if counted == column.type else column.view(counted)).to_pylist()
+    return values if decode is None else [None if each is None else decode(each) for each in values]
+
+
+def _with_time_as_counts(type_: pa.DataType) -> pa.DataType:
+    # pyarrow would import pandas to make a datetime.
+    if pa.types.is_timestamp(type_) or pa.types.is_duration(type_):
+        return pa.int64()
+    if pa.types.is_list(type_):
+        return pa.list_(type_.value_field.with_type(_with_time_as_counts(type_.value_type)))
+    if pa.types.is_struct(type_):
+        return pa.struct([field.with_type(_with_time_as_counts(field.type)) for field in type_])
+    return type_
+
+
+def _shortest(number: Decimal) -> Decimal:
+    """Without the zeros that only the column's scale put there, which differs from one backend to the next."""
+    whole = number.to_integral_value()
+    return whole if whole == number else number.normalize(_EXACT)
+
+
+def _or_null(type_: ValueType) -> Decoder:
+    decode = _decoder(type_)
+    return (lambda value: value) if decode is None else lambda value: None if value is None else decode(value)
+
+
+def _decoder(type_: ValueType) -> Decoder | None:
+    match type_:
+        case Exact() if not type_.integer:
+            return _shortest if type_.scale else int
+        case Plain.TIMESTAMP:
+            return lambda count: _EPOCH + count * _MICROSECOND
+        case Plain.DURATION:
+            return lambda count: count * _MICROSECOND
+        case ListOf():
+            element = _or_null(type_.element)
+            return lambda values: [element(each) for each in values]
+        case MapOf():
+            field = _or_null(type_.value)
+            return lambda entries: {entry["key"]: field(entry["value"]) for entry in entries}
+        case StructOf():
+            fields = [(name, _or_null(each)) for name, each in type_.fields]
+            return lambda held: {name: read(value) for (name, read), value in zip(fields, held.values(), strict=False)}
+        case Mixed():
+            members = [_or_null(each) for each in type_.members]
+            return lambda held: next(
+                (read(v) for read, v in zip(members, held.values(), strict=True) if v is not None), None
+            )
+    return None

@@ -1,0 +1,63 @@
+"""Putting the parts of an endless input together again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from sqlglot import exp
+
+from relix.algebra.analytics import Rolling, Top
+from relix.algebra.heading import Column, Heading
+from relix.algebra.relations import SetKind, SortKey
+from relix.algebra.scalars import Ref
+from relix.algebra.types import NUMBER
+from relix.analysis.headings import derive
+from relix.execution.local_context import LocalContext
+from relix.lowering.block import Block, Key, numbered
+from relix.lowering.relations import rows, sets, windows
+from relix_dialects import portable as sql
+
+# Names that no user's column can have.
+_PART, _PLACE = Column("\npart", NUMBER), Column("\nplace", NUMBER)
+
+
+def _labelled(context: LocalContext, parts: Sequence[Block]) -> Block:
+    """The parts in order, with two more columns: which part a row is from, and its place there."""
+    heading = parts[0].heading.with_columns([*parts[0].heading.columns, _PART, _PLACE])
+    sides = []
+    for index, part in enumerate(parts):
+        part, place = numbered(context, part)
+        sides.append(part.but(values=(*part.values, sql.literal(index), place or sql.literal(0))).unordered())
+    whole = sets.combined(context, SetKind.UNION_ALL, sides, heading)
+    return whole.but(order=tuple(map(Key, whole.values[-2:])))
+
+
+def concatenated(context: LocalContext, parts: Sequence[Block]) -> Block:
+    if len(parts) == 1:
+        return parts[0]
+    whole = _labelled(context, parts)
+    return whole.but(heading=parts[0].heading, values=whole.values[:-2])
+
+
+class RollingHistory:
+    """The last rows of each group, which the frames of the next part reach back to."""
+
+    def __init__(self, node: Rolling) -> None:
+        self._node = node
+        self._earlier: Callable[[], Block] | None = None
+
+    def advance(self, context: LocalContext, part: Block, heading: Heading) -> Block:
+        node, width = self._node, len(part.values)
+        assert node.rows is not None
+        parts = [self._earlier(), part] if self._earlier else [part]
+        read, _ = context.store(_labelled(context, parts))
+        whole = read()
+        result = windows.rolling(context, node, whole, derive(node, [whole.heading]))
+        is_new = sql.test(exp.EQ, result.values[width], sql.literal(len(parts) - 1))
+        result = rows.sort(context, rows.filtered(context, result, lambda _: [is_new]), node.order)
+
+        latest_first = tuple(SortKey(Ref((each.name,)), descending=True) for each in (_PART, _PLACE))
+        kept = windows.top(context, Top(node.input, node.rows - 1, 0, latest_first, node.per), read())
+        kept = rows.sort(context, kept, node.order)
+        self._earlier, _ = context.store(kept.but(heading=part.heading, values=kept.values[:width]))
+        return result.but(heading=heading, values=(*result.values[:width], result.values[-1]))

@@ -1,0 +1,177 @@
+"""One execution of a tree."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+
+import duckdb
+import pyarrow as pa
+
+from relix.algebra.events import Event, Listener
+from relix.algebra.heading import Heading
+from relix.algebra.node import postorder
+from relix.algebra.relations import Rel
+from relix.algebra.symbols import ConnectionTable
+from relix.analysis.parameters import unbound_parameters
+from relix.errors import AnalysisError, QueryExecutionError, RelixError, UnboundedRelationError
+from relix.execution.engine import Engine, closed_error
+from relix.execution.failures import as_duckdb_error, is_overflow, local_failure
+from relix.execution.inputs import Inputs, NumberTooWide
+from relix.execution.local_context import LocalContext
+from relix.execution.output import leaving, typed_for_output
+from relix.execution.sources import Sources
+from relix.execution.stages import Stages
+from relix.lowering.block import Block, statement, usable
+from relix.planning.endless import endless_source
+from relix.planning.planner import describe, place, prepare
+from relix.planning.steps import Step, inputs_of
+from relix_dialects.portable import type_of
+from relix_dialects.types import Plain, ValueType, is_settled
+from relix_federation.arrow import wire_type
+from relix_federation.errors import SourceError
+from relix_federation.local import Workspace
+
+BATCH_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a result. There is always at least one batch, though it may be empty."""
+
+    heading: Heading
+    types: Sequence[ValueType]
+    columns: Sequence[pa.Array]
+    rows: int
+
+
+@dataclass(frozen=True)
+class Request:
+    tree: Rel
+    target: str  # the query's name in events
+    now: datetime
+    listener: Listener
+    as_arrow: bool  # or as Python values
+    lazy: bool  # each batch is delivered as it comes, so none can be taken back
+
+
+def check(request: Request, engine: Engine) -> Step:
+    """Raises what can be known before anything is read."""
+    if engine.closed:
+        raise closed_error()
+    for parameter in unbound_parameters(request.tree):
+        raise AnalysisError(f"the parameter ${parameter.name} has no value", parameter.span)
+    root = prepare(request.tree)
+    if root.endless and not request.lazy:
+        table = endless_source(root).table
+        assert table is not None
+        raise UnboundedRelationError(
+            f"{table.name} never ends, so its rows cannot be collected; bound it with λ or σ, or use stream()"
+        )
+    return root
+
+
+class Run:
+    """Tries the fast way first: with numbers' widths guessed or capped. If that fails, it measures and runs again."""
+
+    def __init__(self, request: Request, engine: Engine, sources: Sources) -> None:
+        self._request = request
+        self._engine = engine
+        self._sources = sources
+        self._root = check(request, engine)
+        steps = postorder(self._root, inputs_of)
+        self._tables = list(dict.fromkeys(each.table for each in steps if isinstance(each.table, ConnectionTable)))
+        self._told: set[Event] = set()
+
+    def batches(self) -> Generator[Batch, None, None]:
+        with self._engine.workspace() as workspace:
+            inputs = Inputs(self._sources, workspace, self._request.listener)
+            for table in self._tables:
+                self._sources.learn(table, again=False)
+            for careful in (False, True):
+                context = LocalContext(self._request.now, workspace, careful, self._stored)
+                inputs.profile = careful or self._request.lazy
+                delivered = False
+                try:
+                    with closing(self._attempt(context, inputs, workspace)) as found:
+                        for batch in found if self._request.lazy else list(found):
+                            delivered = True
+                            yield batch
+                    return
+                except (duckdb.Error, OSError, pa.ArrowException, SourceError, QueryExecutionError) as error:
+                    cause = inputs.stream_failure() or error
+                finally:
+                    inputs.close_streams()
+                if self._engine.closed:
+                    raise closed_error()
+                if careful or delivered or not self._worth_another_try(cause, inputs):
+                    raise self._explained(cause, context, inputs)
+                self._root = prepare(self._request.tree)
+
+    def _attempt(self, context: LocalContext, inputs: Inputs, workspace: Workspace) -> Generator[Batch, None, None]:
+        root = place(self._root, self._sources, context.now, context.careful)
+        events = describe(root, self._sources, self._request.target).events
+        for event in events:
+            if event not in self._told:
+                self._request.listener(event)
+        self._told.update(events)
+        scan = root.pushed
+        if scan and scan.positions and all(is_settled(each) and each is not Plain.NULL for each in scan.types):
+            empty = [pa.nulls(0, wire_type(each)) for each in scan.types]
+            yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
+        else:
+            stages = Stages(context, inputs, root)
+            for block in stages.parts(root) if root.endless else [stages.block(root)]:
+                yield from self._delivered(context, block, workspace)
+        inputs.report_scans()
+
+    def _delivered(self, context: LocalContext, block: Block, workspace: Workspace) -> Iterator[Batch]:
+        block = usable(context, block)
+        pairs = zip(block.values, block.heading.columns, strict=True)
+        values = [typed_for_output(value, column.type, self._request.as_arrow) for value, column in pairs]
+        query = context.text(statement(context, block.but(values=tuple(map(leaving, values)))))
+        with closing(workspace.connection.sql(query).to_arrow_reader(BATCH_ROWS)) as reader:
+            empty = [pa.nulls(0, field.type) for field in reader.schema]
+            yield from _at_least_one(reader, block.heading, [type_of(value) for value in values], empty)
+
+    def _stored(self, operator: str, rows: int, seconds: float) -> None:
+        description = f"buffered {rows} row{'s' * (rows != 1)} for {operator}"
+        self._request.listener(Event("EXECUTE", "MATERIALIZE", description, operator, rows, seconds))
+
+    def _worth_another_try(self, error: BaseException, inputs: Inputs) -> bool:
+        if isinstance(error, NumberTooWide):
+            return True
+        if isinstance(error, QueryExecutionError):
+            return self._tables_changed()
+        if not isinstance(error, duckdb.Error | OSError | pa.ArrowException):
+            return False
+        return inputs.guessed or is_overflow(as_duckdb_error(error))
+
+    def _tables_changed(self) -> bool:
+        """Whether a table was altered after the session read its catalog entry."""
+        try:
+            return any([self._sources.learn(table, again=True) for table in self._tables])  # noqa: C419
+        except RelixError:
+            return False
+
+    def _explained(self, error: BaseException, context: LocalContext, inputs: Inputs) -> BaseException:
+        if not isinstance(error, duckdb.Error | OSError | pa.ArrowException):
+            return error
+        found = as_duckdb_error(error)
+        inputs.blame_files(found)
+        failure = local_failure(found, context)
+        failure.__cause__ = error
+        return failure
+
+
+def _at_least_one(
+    batches: Iterable[pa.RecordBatch], heading: Heading, types: Sequence[ValueType], empty: Sequence[pa.Array]
+) -> Iterator[Batch]:
+    delivered = False
+    for batch in batches:
+        delivered = True
+        yield Batch(heading, types, batch.columns[: len(types)], batch.num_rows)
+    if not delivered:
+        yield Batch(heading, types, empty[: len(types)], 0)

@@ -1,0 +1,232 @@
+"""A session's connections and files: opening them, and what is known about their tables."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.symbols import Connection, ConnectionTable, FileTable, Statistics, Table
+from relix.algebra.types import ANY
+from relix.errors import AnalysisError, QueryExecutionError, RelixError, did_you_mean
+from relix.execution.engine import Engine, closed_error
+from relix.execution.placeholders import Placeholders
+from relix.execution.snapshots import CatalogSnapshot, TableEntry
+from relix.lowering.representation import language_type, natural_type
+from relix.planning.knowledge import RemoteTable
+from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.types import Plain
+from relix_federation.backends import backend_for
+from relix_federation.connector import Backend, Connector
+from relix_federation.errors import SourceError, UnknownTable
+from relix_federation.files import open_file
+from relix_federation.local import FileSource
+
+_DOCUMENT = StoredColumn("", Plain.ANY)
+
+# A connection as it is reached now: its placeholders may have other values next time.
+_Address = tuple[Connection, tuple[tuple[str, str], ...]]
+
+
+class SourceUnavailable(AnalysisError, QueryExecutionError):
+    """A source that analysis had to ask for a heading did not answer. Whoever handles a failed run handles this too."""
+
+
+class Sources:
+    """Serves analysis as its Catalog and planning as its Knowledge."""
+
+    def __init__(self, engine: Engine, env: Mapping[str, str], snapshot: CatalogSnapshot | None) -> None:
+        self._engine = engine
+        self.placeholders = Placeholders(env)
+        self._snapshot = snapshot
+        self._lock = threading.Lock()
+        self._connectors: dict[_Address, Connector] = {}
+        self._stored: dict[tuple[_Address, str], StoredTable] = {}
+
+    @contextmanager
+    def blaming(self, source: Connection | Table, kind: type[RelixError] = QueryExecutionError) -> Iterator[None]:
+        """Raises a SourceError as our own, with the source's name and without its placeholders' values."""
+        try:
+            yield
+            return
+        except SourceError as error:
+            failure = self.failure(source, error, kind)
+        raise failure
+
+    def failure(
+        self, source: Connection | Table, error: SourceError, kind: type[RelixError], reading: Iterable[Table] = ()
+    ) -> RelixError:
+        texts = [text for each in (source, *reading) for text in _texts(each)]
+        name = f"connection '{source.name}'" if isinstance(source, Connection) else f"source '{source.name}'"
+        if isinstance(source, ConnectionTable) and source.declared and source.connection.name != source.name:
+            name += f" on connection '{source.connection.name}'"
+        if names := ", ".join(each.name for each in reading):
+            name += f", reading {names}"
+        if kind is SourceUnavailable and isinstance(error, UnknownTable):
+            kind = AnalysisError
+        failure = kind(f"{name}: {self.placeholders.hide(str(error), texts)}")
+        cause = error.__cause__
+        if cause is not None and self.placeholders.hide(str(cause), texts) == str(cause):
+            failure.__cause__ = cause
+        return failure
+
+    def _address(self, connection: Connection) -> _Address:
+        owner = f"connection '{connection.name}'"
+        return connection, tuple((key, self.placeholders.fill(str(value), owner)) for key, value in connection.options)
+
+    def _backend(self, connection: Connection) -> Backend:
+        # A declaration that names its dialect can be planned for without its placeholders.
+        written = {key: str(value) for key, value in connection.options}
+        with suppress(SourceError):
+            return backend_for(connection.kind, written)
+        return backend_for(connection.kind, dict(self._address(connection)[1]))
+
+    def connector(self, connection: Connection) -> Connector:
+        address = self._address(connection)
+        with self._lock:
+            if self._engine.closed:
+                raise closed_error()
+            if address not in self._connectors:
+                self._connectors[address] = self._backend(connection).connect(
+                    dict(address[1]), Path(connection.base_dir)
+                )
+            return self._connectors[address]
+
+    def file(self, table: FileTable) -> FileSource:
+        owner = f"source '{table.name}'"
+        options = {k: self.placeholders.fill(v, owner) if isinstance(v, str) else v for k, v in table.options}
+        declared = [(column.name, natural_type(column.type)) for column in table.heading.columns]
+        path = Path(table.base_dir, self.placeholders.fill(table.path, owner))
+        return open_file(table.format, path, options, declared if table.declared and declared else None)
+
+    def _table_name(self, table: ConnectionTable) -> str:
+        return self.placeholders.fill(table.table, f"source '{table.name}'") if table.declared else table.table
+
+    def _catalog_entry(self, connection: Connection, name: str, again: bool = False) -> StoredTable:
+        key = self._address(connection), name
+        if again or key not in self._stored:
+            self._stored[key] = self.connector(connection).describe(name)
+        return self._stored[key]
+
+    def _known(self, table: ConnectionTable) -> StoredTable | None:
+        with suppress(AnalysisError):
+            return self._stored.get((self._address(table.connection), self._table_name(table)))
+        return None
+
+    def learn(self, table: ConnectionTable, again: bool) -> bool:
+        """Reads how a table is stored, unless that is known. Gives whether reading it `again` showed other columns."""
+        before = self._known(table)
+        with self.blaming(table):
+            now = self._catalog_entry(table.connection, self._table_name(table), again)
+        return before is not None and _layout(before) != _layout(now)
+
+    def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
+        if self._snapshot and self._snapshot.has(connection.name, table):
+            heading = self._snapshot.heading(connection.name, table)
+            if heading or connection.kind == "mongodb":
+                return heading or Heading(open=True), self._snapshot.statistics(connection.name, table) or Statistics()
+        if connection.kind == "mongodb":
+            return Heading(open=True), Statistics()
+        with self.blaming(connection, SourceUnavailable):
+            stored = self._catalog_entry(connection, table)
+        return _heading(stored) or Heading(open=True), _statistics(stored)
+
+    def file_heading(self, table: FileTable) -> Heading:
+        with self.blaming(table, SourceUnavailable), self._engine.workspace() as workspace:
+            return Heading(
+                tuple(Column(name, language_type(each)) for name, each in self.file(table).heading(workspace))
+            )
+
+    def remote(self, table: ConnectionTable) -> RemoteTable:
+        with self.blaming(table):
+            dialect = self._backend(table.connection).dialect
+        stored = self._known(table)
+        path = stored.path if stored else tuple(self._table_name(table).split("."))
+        if table.heading.open:
+            return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
+        catalog = _heading(stored) if stored else None
+        columns = []
+        for column in table.heading.columns:
+            declared = natural_type(column.type)
+            found = StoredColumn(column.name, declared)
+            if stored and stored.columns and catalog:
+                found = stored.columns[_position_in_catalog(table, column, catalog)]
+            given = declared if table.declared or not catalog else None
+            columns.append((found, dialect.reads_as(found, given, f"column '{column.name}' of {table.name}")))
+        return RemoteTable(dialect, path, tuple(columns))
+
+    def statistics(self, table: Table) -> Statistics:
+        if isinstance(table, FileTable):
+            with suppress(AnalysisError, SourceError):
+                return Statistics(self.file(table).row_count())
+        if isinstance(table, ConnectionTable):
+            if stored := self._known(table):
+                return _statistics(stored)
+            if self._snapshot:
+                return self._snapshot.statistics(table.connection.name, table.table) or table.statistics
+        return table.statistics
+
+    def hide(self, text: str, tables: list[ConnectionTable]) -> str:
+        return self.placeholders.hide(text, [table.table for table in tables])
+
+    def capture(self, tables: Iterable[ConnectionTable], now: datetime) -> CatalogSnapshot:
+        entries = {}
+        for table in tables:
+            if (table.connection.name, table.table) not in entries:
+                self.learn(table, again=True)
+                stored = self._known(table)
+                assert stored is not None
+                entry = TableEntry(table.connection.name, table.table, now, _heading(stored), _statistics(stored))
+                entries[table.connection.name, table.table] = entry
+        return CatalogSnapshot(now, tuple(entries.values()))
+
+    def close(self) -> None:
+        with self._lock:
+            connectors, self._connectors = self._connectors, {}
+        for connector in connectors.values():
+            connector.close()
+
+
+def _texts(source: Connection | Table) -> list[object]:
+    """All that may hold a placeholder."""
+    if isinstance(source, ConnectionTable):
+        return [source.table, source.connection.options]
+    return [source.path, source.options] if isinstance(source, FileTable) else [getattr(source, "options", ())]
+
+
+def _layout(stored: StoredTable) -> list[object]:
+    return [(each.name, each.type, each.native, each.nullable, each.collation) for each in stored.columns or ()]
+
+
+def _heading(stored: StoredTable) -> Heading | None:
+    return (
+        None
+        if stored.columns is None
+        else Heading(tuple(Column(c.name, language_type(c.type)) for c in stored.columns))
+    )
+
+
+def _statistics(stored: StoredTable) -> Statistics:
+    columns = stored.columns or ()
+    distinct = {each.name: each.distinct_count for each in columns if each.distinct_count is not None}
+    nulls = {each.name: each.null_count for each in columns if each.null_count is not None}
+    return Statistics(stored.row_count, stored.keys, distinct, nulls)
+
+
+def _position_in_catalog(table: ConnectionTable, column: Column, catalog: Heading) -> int:
+    position = catalog.position(column.name)
+    stale = "" if table.declared else "; its heading has changed since it was analysed or captured"
+    if position is None:
+        hint = did_you_mean(column.name, catalog.names)
+        raise QueryExecutionError(
+            f"source '{table.name}': the table has no column '{column.name}'{f'; {hint}' if hint else stale}"
+        )
+    now = catalog.columns[position].type
+    if stale and column.type not in (now, ANY):
+        raise QueryExecutionError(
+            f"source '{table.name}': column '{column.name}' is a {now}, not a {column.type}{stale}"
+        )
+    return position

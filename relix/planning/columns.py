@@ -1,0 +1,115 @@
+"""Which columns, and whose order, each step must supply. Nothing else is read from a file or crosses from a source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from relix.algebra.analytics import AsOfJoin, ReservoirSample, Rolling, Sample, Sessionize, Top, Window
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, postorder
+from relix.algebra.relations import (
+    Aggregate,
+    Compose,
+    ForAll,
+    Join,
+    Limit,
+    Name,
+    NaturalJoin,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    SetKind,
+    SetOperation,
+    Sort,
+    TableCall,
+)
+from relix.algebra.scalars import Ref
+from relix.analysis.join_headings import common_columns
+from relix.analysis.naming import side_by_side
+from relix.analysis.resolution import resolve
+from relix.lowering.relations.operators import reads_order
+from relix.planning.steps import Step, top_down
+
+# A column of a step's inputs, which are counted side by side.
+Position = int
+
+_SAME_COLUMNS = (Name, TableCall, Rename, Select, Sort, Limit, Top, Sample, ReservoirSample)
+
+
+def mark_demands(root: Step) -> None:
+    root.needed, root.ordered, root.readers = set(range(len(root.heading.columns))), True, 1
+    for step in top_down(root):
+        if not step.inputs:
+            continue
+        demanded = _demanded(step)
+        start = 0
+        for index, each in enumerate(step.inputs):
+            width = len(each.heading.columns)
+            each.readers += 1
+            each.ordered |= reads_order(step.node, index, step.ordered)
+            each.needed |= {i for i in range(width) if demanded is None or start + i in demanded}
+            start += width
+
+
+def row_heading(step: Step) -> Heading:
+    """What a step's expressions are resolved against."""
+    headings = [each.heading for each in step.inputs]
+    return side_by_side(*headings) if len(headings) == 2 else headings[0]
+
+
+def positions_read(parts: Iterable[Node], heading: Heading) -> Iterator[Position]:
+    for part in parts:
+        for ref in postorder(part):
+            if isinstance(ref, Ref) and (position := resolve(ref, heading).position) is not None:
+                yield position
+
+
+def copied_from(step: Step) -> list[Position | None]:
+    """For each of a step's columns, the input column that it is a copy of, where that is plain to see."""
+    node, width = step.node, len(step.heading.columns)
+    if not step.inputs or any(each.heading.open for each in step.inputs):
+        return [None] * width
+    if isinstance(node, (*_SAME_COLUMNS, Join, AsOfJoin)):
+        return list(range(width))
+    if isinstance(node, Window | Rolling | Sessionize):
+        return [*range(width - 1), None]
+    if isinstance(node, NaturalJoin | Compose):
+        left, right = (each.heading for each in step.inputs)
+        common = common_columns(left, right)
+        gone = {len(left.columns) + j for _, j in common} | {i for i, _ in common if isinstance(node, Compose)}
+        return [i for i in range(len(left.columns) + len(right.columns)) if i not in gone]
+    items = node.items if isinstance(node, Project) else node.keys if isinstance(node, Aggregate) else ()
+    found = [resolve(item.value, row_heading(step)) if isinstance(item.value, Ref) else None for item in items]
+    return [each.position if each and not each.path else None for each in found] + [None] * (width - len(items))
+
+
+def _demanded(step: Step) -> set[Position] | None:
+    """The input columns that a step reads; None for all."""
+    node = step.node
+    if any(each.heading.open for each in step.inputs):
+        return None
+    if isinstance(node, SetOperation):
+        width = len(step.heading.columns)
+        repeated = {side * width + i for side in range(len(step.inputs)) for i in step.needed}
+        return repeated if node.kind is SetKind.UNION_ALL else None
+    clause: list[Node] = [child for child in node.children if not isinstance(child, Rel)]
+    copies = copied_from(step)
+    kept = {copy for position in step.needed if (copy := copies[position]) is not None}
+    match node:
+        case Project():
+            clause = [node.items[position] for position in step.needed]
+        case Aggregate():
+            clause = [*node.keys, *(each for i, each in enumerate(node.aggregates, len(node.keys)) if i in step.needed)]
+        case ForAll():
+            clause += [Ref((name,)) for name in node.keys]
+        case Top() | Window() | Rolling():
+            clause += [Ref((name,)) for name in node.per]
+        case Sessionize():
+            clause += [Ref((name,)) for name in (node.column, *node.per)]
+        case NaturalJoin() | Compose():
+            left, right = (each.heading for each in step.inputs)
+            kept |= {position for i, j in common_columns(left, right) for position in (i, len(left.columns) + j)}
+        case _ if not isinstance(node, (*_SAME_COLUMNS, Join, AsOfJoin)):
+            return None
+    return kept.union(positions_read(clause, row_heading(step))) if clause else kept

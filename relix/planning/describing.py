@@ -1,0 +1,90 @@
+"""From placed steps to the plan that is shown, with the events of planning."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from relix.algebra.events import Event
+from relix.algebra.node import postorder
+from relix.algebra.relations import Compose, Join, JoinKind, Name, NaturalJoin, SetKind, SetOperation, TableCall
+from relix.planning.estimation import equated_columns
+from relix.planning.lines import Line, join_line, line_of, set_line, word
+from relix.planning.physical import Estimates, Plan, PlanNode
+from relix.planning.steps import PushedScan, Step, local_inputs
+
+
+def pushdown_event(scan: PushedScan, target: str) -> Event:
+    return Event("PLAN", "PUSHDOWN", f"pushed to '{scan.connection.name}': {scan.shown}", target)
+
+
+class Description:
+    def __init__(self, rows: Mapping[Step, int | None], target: str) -> None:
+        self._rows = rows
+        self._target = target
+        self._sizes: dict[PlanNode, int | None] = {}
+        self._events: list[Event] = []
+        self._nodes: dict[Step, PlanNode] = {}
+        self._spools: dict[Step, int] = {}
+
+    def of(self, root: Step) -> Plan:
+        # A spool's subtree is drawn under the reader that comes first, and spools are numbered as they are drawn.
+        first_readers: set[tuple[Step, int]] = set()
+        local_readers: dict[Step, int] = {}
+        pending: list[tuple[Step, tuple[Step, int] | None]] = [(root, None)]
+        while pending:
+            step, edge = pending.pop()
+            local_readers[step] = local_readers.get(step, 0) + 1
+            if local_readers[step] == 1:
+                first_readers.update([edge] if edge else [])
+                pending += [(each, (step, index)) for index, each in reversed(list(enumerate(local_inputs(step))))]
+        self._spools = {step: n for n, step in enumerate((s for s, count in local_readers.items() if count > 1), 1)}
+        for step in postorder(root, local_inputs):
+            children = [self._read(each, (step, i) in first_readers) for i, each in enumerate(local_inputs(step))]
+            self._nodes[step] = self._node(step, children)
+        return Plan(self._nodes[root], Estimates(self._sizes), tuple(self._events))
+
+    def _read(self, step: Step, first: bool) -> PlanNode:
+        if step not in self._spools:
+            return self._nodes[step]
+        number = self._spools[step]
+        if not first:
+            return self._made(step, Line("Spool", f"Spool #{number} (shared)", {"id": number, "shared": True}), [])
+        self._tell("SPOOL", f"spool #{number} is computed once for its readers")
+        return self._made(step, Line("Spool", f"Spool #{number}", {"id": number}), [self._nodes[step]])
+
+    def _node(self, step: Step, children: Sequence[PlanNode]) -> PlanNode:
+        node = step.node
+        if scan := step.pushed:
+            self._events.append(pushdown_event(scan, self._target))
+            kind, name = scan.connection.kind, scan.connection.name
+            fields: dict[str, object] = {"connectorType": kind, "connection": name, "query": scan.shown}
+            return self._made(step, Line("PushedScan", f"PushedScan [{kind}/{name}] {scan.shown}", fields), [])
+        if isinstance(node, Name | TableCall) and children:
+            return children[0]
+        if isinstance(node, Join | NaturalJoin | Compose):
+            join = self._made(step, self._join(step), children, step.reason)
+            return self._made(step, word("Project"), [join]) if isinstance(node, Compose) else join
+        if isinstance(node, SetOperation) and node.kind is SetKind.SYMMETRIC_DIFFERENCE:
+            both = self._made(step, set_line(SetKind.UNION_ALL), children, step.reason)
+            return self._made(step, word("Select"), [self._made(step, word("Aggregate", streaming=False), [both])])
+        return self._made(step, line_of(step), children, step.reason)
+
+    def _join(self, step: Step) -> Line:
+        own = step.node.kind if isinstance(step.node, Join) else None
+        kind = own.name if own else "NATURAL"
+        hashed = own is not JoinKind.UNIVERSAL_SEMI and bool(equated_columns(step))
+        left, right = (self._rows[each] for each in step.inputs)
+        turns = not (own and own.filters) and left is not None and right is not None and left < right
+        algorithm, build = "HASH" if hashed else "NESTED_LOOP", "LEFT" if turns else "RIGHT"
+        self._tell("JOIN", f"{kind} join: {algorithm}, build={build}")
+        if not hashed and own is not JoinKind.PRODUCT:
+            self._tell("JOIN-NESTED-LOOP", f"no equality key was found for the {kind} join")
+        return join_line(kind, algorithm, build)
+
+    def _made(self, step: Step, line: Line, children: Sequence[PlanNode], reason: str | None = None) -> PlanNode:
+        node = PlanNode(line.op, line.label, step.heading, tuple(children), line.fields, reason)
+        self._sizes[node] = self._rows[step]
+        return node
+
+    def _tell(self, code: str, description: str) -> None:
+        self._events.append(Event("PLAN", code, description, self._target))

@@ -1,0 +1,117 @@
+"""Which steps never end, where a σ cuts a generator short, and what cannot stand above one that it does not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from relix.algebra.analytics import AsOfJoin, IntervalJoin, Rolling, Sample, Top, Unpivot
+from relix.algebra.relations import (
+    Compose,
+    Join,
+    JoinKind,
+    Lateral,
+    Limit,
+    Name,
+    NaturalJoin,
+    Project,
+    Rename,
+    Select,
+    SortKey,
+    TableCall,
+    Unnest,
+)
+from relix.algebra.scalars import MIRRORED, Compare, Ref, Scalar, conjuncts, number_of
+from relix.algebra.symbols import GeneratorTable
+from relix.analysis.labels import label_of
+from relix.analysis.resolution import resolve
+from relix.errors import UnboundedRelationError
+from relix.planning.columns import copied_from
+from relix.planning.steps import Step
+
+_ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample)
+# The inputs that a join can take a part at a time, by position.
+_STREAMED_SIDES = {
+    JoinKind.PRODUCT: (0, 1),
+    JoinKind.INNER: (0, 1),
+    JoinKind.RIGHT_OUTER: (1,),
+    JoinKind.FULL_OUTER: (),
+}
+
+
+def settle_endlessness(step: Step) -> None:
+    """Marks a new step, whose inputs are marked. A λ above an endless input stays, and is driven a batch at a time."""
+    table, node = step.table, step.node
+    step.endless = isinstance(table, GeneratorTable) and table.endless
+    sides = [index for index, each in enumerate(step.inputs) if each.endless]
+    if not sides:
+        return
+    if isinstance(node, Top) and not node.per and _follows_generator(step.inputs[0], node.order):
+        step.node = node = Limit(node.input, node.count, node.offset)
+    if isinstance(node, Limit) and not step.correlated:
+        return
+    if isinstance(node, Select) and _cut_generator(step, node):
+        return
+    if len(sides) > 1 or step.correlated or not _streams(step, sides[0]):
+        name = endless_source(step.inputs[sides[0]]).table
+        assert name is not None
+        raise UnboundedRelationError(
+            f"{label_of(node)} needs all of its input, but {name.name} never ends; "
+            "bound it first with λ, or with a σ such as n < 1000"
+        )
+    step.endless = True
+
+
+def endless_source(step: Step) -> Step:
+    """The generator that an endless step is driven by."""
+    while step.inputs:
+        step = next(each for each in step.inputs if each.endless)
+    return step
+
+
+def _streams(step: Step, side: int) -> bool:
+    node = step.node
+    if isinstance(node, Join):
+        return side in _STREAMED_SIDES.get(node.kind, (0,))
+    if isinstance(node, Rolling):
+        return node.rows is not None and _follows_generator(step.inputs[0], node.order)
+    if isinstance(node, AsOfJoin | Lateral):
+        return side == 0
+    return isinstance(node, (*_ROW_BY_ROW, NaturalJoin, Compose, IntervalJoin))
+
+
+def _path_to_generator(step: Step, value: Scalar, through: tuple[type, ...]) -> list[Step] | None:
+    """The steps down to the generator, if `value` is its `n` and only such operators lie between."""
+    if not isinstance(value, Ref) or (found := resolve(value, step.heading)).path:
+        return None
+    path, position = [step], found.position
+    while step.inputs and position is not None and isinstance(step.node, through):
+        position, step = copied_from(step)[position], step.inputs[0]
+        path.append(step)
+    return None if step.inputs or position is None else path
+
+
+def _follows_generator(step: Step, order: Sequence[SortKey]) -> bool:
+    through = (Name, TableCall, Select, Project, Rename, Sample, Rolling)
+    return len(order) == 1 and not order[0].descending and bool(_path_to_generator(step, order[0].value, through))
+
+
+def _cut_generator(step: Step, select: Select) -> bool:
+    bounds: list[tuple[Decimal, str, list[Step]]] = []
+    for term in conjuncts(select.where):
+        if isinstance(term, Compare):
+            for column, sign, limit in (
+                (term.left, term.operator, term.right),
+                (term.right, MIRRORED[term.operator], term.left),
+            ):
+                path = _path_to_generator(step.inputs[0], column, (Name, TableCall, Select, Project, Rename))
+                if path and sign in "<≤=" and (number := number_of(limit)) is not None:
+                    bounds.append((number, "<" if sign == "<" else "≤", path))
+    if not bounds:
+        return False
+    number, sign, path = min(bounds, key=lambda bound: bound[:2])
+    # An endless step has one reader, so these are ours to change.
+    for each in path:
+        each.endless = False
+    path[-1].stop = sign, number
+    return True

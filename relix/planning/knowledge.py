@@ -1,0 +1,29 @@
+"""What planning may ask about sources. None of it reads a row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from relix.algebra.symbols import ConnectionTable, Statistics, Table
+from relix_dialects.dialect import Dialect
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import ValueType
+
+
+@dataclass(frozen=True)
+class RemoteTable:
+    dialect: Dialect
+    path: tuple[str, ...]
+    # For each column of the heading: how it is stored and what it reads as. Schema-on-read has one, the document.
+    columns: tuple[tuple[StoredColumn, ValueType], ...]
+
+
+class Knowledge(Protocol):
+    def remote(self, table: ConnectionTable) -> RemoteTable:
+        """As the catalog has it, if that has been read; otherwise each column has its natural type."""
+
+    def statistics(self, table: Table) -> Statistics: ...
+
+    def hide(self, text: str, tables: list[ConnectionTable]) -> str:
+        """`text` with the placeholders in these tables' names put back."""

@@ -1,0 +1,153 @@
+"""The plan's line, and its JSON fields, for each operator that runs here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from relix.algebra import analytics as a
+from relix.algebra import relations as r
+from relix.algebra.scalars import Literal
+from relix.algebra.values import display
+from relix.analysis.analytic_headings import bucket_seconds
+from relix.analysis.join_headings import asof_terms
+from relix.analysis.labels import label_of, relation_name
+from relix.analysis.resolution import resolve
+from relix.planning.steps import Step
+from relix.syntax.render import render
+
+
+class Line(NamedTuple):
+    op: str
+    label: str
+    fields: dict[str, object]
+
+
+_BARE = {r.Select: "Select", r.Project: "Project", r.Rename: "Rename", r.Sort: "Sort", r.Divide: "Division"}
+
+
+def word(op: str, **fields: object) -> Line:
+    return Line(op, op, fields)
+
+
+def set_line(kind: r.SetKind) -> Line:
+    return Line("SetOp", f"SetOp {kind.name}", {"kind": kind.name.lower()})
+
+
+def join_line(kind: str, algorithm: str, build: str) -> Line:
+    fields: dict[str, object] = {"kind": kind.lower(), "algorithm": algorithm.lower(), "build": build.lower()}
+    return Line("Join", f"Join {kind}/{algorithm} build={build}", fields)
+
+
+def _listed(key: str, names: Sequence[str]) -> dict[str, object]:
+    return {key: list(names)} if names else {}
+
+
+def _cut(count: int, offset: int) -> tuple[str, dict[str, object]]:
+    return f"{count}{f' OFFSET {offset}' if offset else ''}", {"count": count, "offset": offset or None}
+
+
+def line_of(step: Step) -> Line:
+    """For all but views, ∘, ∆ and the joins that have a build side."""
+    node = step.node
+    if step.is_empty:
+        return word("Empty")
+    match node:
+        case r.Name() | r.Truth():
+            name = relation_name(node) if isinstance(node, r.Name) else render(node)
+            if not step.stop:
+                return Line("Scan", f"Scan {name}", {"source": name})
+            bound = f"n {step.stop[0]} {display(step.stop[1])}"
+            return Line("Scan", f"Scan {name} ⟨produce while {bound}⟩", {"source": name, "produceWhile": bound})
+        case r.Distinct() | r.Aggregate():
+            return word(type(node).__name__, streaming=False)
+        case r.Limit():
+            text, fields = _cut(node.count, node.offset)
+            return Line("Limit", f"Limit {text}", fields)
+        case a.Top():
+            text, fields = _cut(node.count, node.offset)
+            per = f" PER {', '.join(node.per)}" if node.per else ""
+            return Line("TopK", f"TOP {text}{per}", {**fields, "groupingAttributes": list(node.per)})
+        case r.SetOperation():
+            return set_line(node.kind)
+        case r.Unnest(column=column, outer=outer, ordinality=ordinality):
+            label = f"Unnest {column}{' OUTER' * outer}" + (f" ORDINALITY {ordinality}" if ordinality else "")
+            return Line(
+                "Unnest", label, {"column": column, "outer": outer} | ({"ordinality": ordinality} if ordinality else {})
+            )
+        case r.ForAll(keys=keys):
+            return Line("Universal", f"Universal {', '.join(keys)}".rstrip(), {"groupingAttributes": list(keys)})
+        case r.Lateral(parts=parts, arguments=arguments):
+            fields = {"functionName": ".".join(parts), "arguments": [render(each) for each in arguments]}
+            return Line("LateralJoin", f"LateralJoin {render(r.TableCall(parts, arguments))}", fields)
+        case a.AsOfJoin():
+            return _as_of(step, node)
+        case a.IntervalJoin():
+            return _interval(step, node)
+    return word(_BARE[type(node)]) if type(node) in _BARE else _analytic(node)
+
+
+def _as_of(step: Step, node: a.AsOfJoin) -> Line:
+    sign = asof_terms(node, *(each.heading for each in step.inputs))[-1].operator
+    direction, strict = "backward" if sign in "≥>" else "forward", sign in "<>"
+    within = display(node.within.value) if isinstance(node.within, Literal) else None
+    marks = [
+        direction,
+        strict and "strict",
+        node.inner and "inner",
+        within and f"within {within}",
+        node.ties_first and "ties(first)",
+    ]
+    ties = "first" if node.ties_first else "last"
+    fields = {"direction": direction, "strict": strict, "inner": node.inner, "tieBreak": ties, "tolerance": within}
+    return Line("AsOfJoin", "AsOfJoin " + "/".join(mark for mark in marks if isinstance(mark, str)), fields)
+
+
+def _interval(step: Step, node: a.IntervalJoin) -> Line:
+    left, right = (each.heading for each in step.inputs)
+    ends = (node.left_start, left), (node.left_end, left), (node.right_start, right), (node.right_end, right)
+    at = [resolve(*end).position for end in ends]
+    keys = "leftStartIdx", "leftEndIdx", "rightStartIdx", "rightEndIdx"
+    label = "IntervalJoin {} [{},{};{},{}]".format(node.relation, *("?" if each is None else each for each in at))
+    return Line(
+        "IntervalJoin", label, {"relation": node.relation.lower(), **dict(zip(keys, at, strict=True)), "merge": False}
+    )
+
+
+def _analytic(node: r.Rel) -> Line:
+    label = label_of(node)
+    fields: dict[str, object]
+    match node:
+        case a.Window() | a.Rolling():
+            rolling = isinstance(node, a.Rolling)
+            arguments = (node.argument,) if isinstance(node, a.Rolling) else node.arguments
+            fields = {
+                "kind": "rolling" if rolling else "window",
+                "function": f"{node.function}({', '.join(map(render, arguments))})",
+                "frame": f"{node.rows or 'ALL'} ROWS" if isinstance(node, a.Rolling) else "PARTITION",
+                **_listed("partitionKeys", node.per),
+                "sortSpecs": [f"{render(key.value)} {'DESC' if key.descending else 'ASC'}" for key in node.order],
+                "outputColumn": node.name,
+            }
+            return Line("Window", label, fields)
+        case a.Sessionize():
+            fields = {"orderColumn": node.column, "threshold": render(node.gap), **_listed("partitionKeys", node.per)}
+            return Line("Sessionize", label, {**fields, "sessionColumn": node.name})
+        case a.Downsample():
+            seconds = bucket_seconds(node)
+            fields = {"timestampColumn": node.column, "intervalSeconds": seconds, "function": node.function.lower()}
+            fields |= _listed("groupingKeys", node.per) | ({"maxRows": node.max_rows} if node.max_rows else {})
+            return Line("Downsample", label.replace(f"'{node.width}'", f"{seconds}s"), fields)
+        case a.Pivot():
+            return Line(
+                "Pivot", label, {"valueColumn": node.value, "keyColumn": node.key, **_listed("groupKeys", node.per)}
+            )
+        case a.Unpivot():
+            return Line(
+                "Unpivot", label, {"columns": list(node.columns), "nameColumn": node.name, "valueColumn": node.value}
+            )
+    assert isinstance(node, a.Sample | a.ReservoirSample), node
+    seed = {} if node.seed is None else {"seed": node.seed}
+    if isinstance(node, a.Sample):
+        return Line("BernoulliSample", label, {"probability": float(node.probability), **seed})
+    return Line("ReservoirSample", label, {"count": node.count, **seed})

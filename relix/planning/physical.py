@@ -1,0 +1,63 @@
+"""The plan as people and programs see it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from relix.algebra.events import Event
+from relix.algebra.heading import Heading
+from relix.algebra.node import postorder
+from relix.analysis.drawing import draw_tree
+from relix.analysis.tree_json import schema_json, tree_json
+
+
+@dataclass(frozen=True, eq=False)
+class PlanNode:
+    """One line of a plan. `reason` says why an operator just above a PushedScan was not pushed too."""
+
+    op: str
+    label: str
+    schema: Heading
+    children: tuple[PlanNode, ...] = field(default=(), repr=False)
+    fields: Mapping[str, object] = field(default_factory=dict, repr=False)
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Estimated sizes, by plan node."""
+
+    _rows: Mapping[PlanNode, int | None] = field(repr=False)
+
+    def rows(self, node: PlanNode) -> int | None:
+        """None when unknown."""
+        return self._rows.get(node)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What would run, and where: the root node `plan`, its `estimates`, and the `events` of planning."""
+
+    plan: PlanNode
+    estimates: Estimates
+    events: tuple[Event, ...]
+
+    def text(self) -> str:
+        nodes = postorder(self.plan, lambda node: node.children)
+        estimated = any(self.estimates.rows(node) is not None for node in nodes)
+
+        def line(node: PlanNode) -> str:
+            rows = self.estimates.rows(node)
+            size = f"  ~{'?' if rows is None else rows} rows" if estimated else ""
+            return node.label + size + (f"  not pushed: {node.reason}" if node.reason else "")
+
+        return draw_tree(self.plan, line, lambda node: node.children)
+
+    def json(self) -> str:
+        def fields(node: PlanNode) -> dict[str, object]:
+            reason = {"notPushed": node.reason} if node.reason else {}
+            size = {"estimatedRows": self.estimates.rows(node), "schema": schema_json(node.schema)}
+            return {"op": node.op, **node.fields, **reason, **size}
+
+        return tree_json(self.plan, fields, lambda node: node.children)

@@ -1,0 +1,208 @@
+"""Finds the largest subtrees that one connection accepts. Trying to spell an operator is the test of whether it can go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.node import postorder
+from relix.algebra.relations import Item, Lateral, Limit, Name, Project, Rel, Rename, Select, TableCall
+from relix.algebra.scalars import Ref, Scalar, conjunction, conjuncts
+from relix.algebra.symbols import Connection, ConnectionTable
+from relix.algebra.types import ANY
+from relix.analysis.properties import can_fail, is_repeatable
+from relix.errors import QueryExecutionError
+from relix.lowering.block import Block, share, statement
+from relix.lowering.context import Context
+from relix.lowering.relations import rows, tables
+from relix.lowering.relations.operators import lower_operator
+from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
+from relix.planning.columns import positions_read
+from relix.planning.knowledge import Knowledge
+from relix.planning.steps import PushedScan, Step, inputs_of, local_inputs
+from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined, Dialect, Memo
+from relix_dialects.portable import type_of
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
+
+_DOCUMENTS = Heading((Column("document", ANY),))
+
+
+@dataclass
+class _Target:
+    connection: Connection
+    dialect: Dialect
+    context: Context
+    memo: Memo = field(default_factory=dict)
+
+
+@dataclass
+class _Accepted:
+    target: _Target
+    block: Block
+    reader: Callable[[], Block] | None = None
+
+
+class Placement:
+    """With `careful`, no number crosses in a type that it might not fit."""
+
+    def __init__(self, knowledge: Knowledge, now: datetime, careful: bool) -> None:
+        self._knowledge = knowledge
+        self._now = now
+        self._careful = careful
+        self._targets: dict[Connection, _Target] = {}
+        self._accepted: dict[Step, _Accepted] = {}
+
+    def place(self, root: Step) -> None:
+        for step in list(postorder(root, inputs_of)):
+            if isinstance(step.table, ConnectionTable):
+                self._start(step, step.table)
+            elif any(each in self._accepted for each in step.inputs):
+                self._offer(step)
+        pending, seen = [root], {root}
+        while pending:
+            step = pending.pop()
+            if step in self._accepted:
+                step.pushed = self._scan(step)
+            pending += [each for each in dict.fromkeys(local_inputs(step)) if each not in seen]
+            seen.update(local_inputs(step))
+
+    def _start(self, step: Step, table: ConnectionTable) -> None:
+        remote = self._knowledge.remote(table)
+        target = self._targets.setdefault(
+            table.connection, _Target(table.connection, remote.dialect, Context(self._now))
+        )
+        block = tables.source_table(
+            target.context, remote.path, remote.columns, _DOCUMENTS if step.heading.open else step.heading
+        )
+        if not step.heading.open:
+            block = block.but(values=tuple(v if i in step.needed else sql.null() for i, v in enumerate(block.values)))
+        try:
+            self._accept(step, target, block)
+        except Declined as reason:
+            raise QueryExecutionError(f"{table.name} cannot be read: {reason}") from None
+
+    def _offer(self, step: Step) -> None:
+        homes = [self._accepted[each].target if each in self._accepted else None for each in step.inputs]
+        target = next(home for home in homes if home)
+        if other := next((home for home in homes if home and home is not target), None):
+            step.reason = (
+                f"its inputs are on different connections, {target.connection.name} and {other.connection.name}"
+            )
+        elif step.correlated or isinstance(step.node, Lateral):
+            step.reason = "LATERAL runs here"
+        elif None in homes:
+            step.reason = f"one input is not on the connection {target.connection.name}"
+        elif (reason := self._try(step, target)) is not None:
+            step.reason = reason
+            if isinstance(step.node, Select) and not step.heading.open:
+                self._split_selection(step, step.node, target)
+            elif isinstance(step.node, Project) and not step.inputs[0].heading.open:
+                self._split_projection(step, step.node, target)
+
+    def _try(self, step: Step, target: _Target) -> str | None:
+        """Accepts a step whose inputs are all accepted, or gives the reason why not."""
+        try:
+            inputs = [self._read(each) for each in step.inputs]
+            if any(each.heading.open for each in step.inputs):
+                block = _over_documents(target.context, step.node, inputs[0])
+            else:
+                block = lower_operator(target.context, step.node, inputs, step.heading, step.needed, step.ordered)
+            self._accept(step, target, block)
+        except Declined as reason:
+            return str(reason)
+        return None
+
+    def _read(self, step: Step) -> Block:
+        accepted = self._accepted[step]
+        if step.readers == 1:
+            return accepted.block
+        accepted.reader = accepted.reader or share(accepted.target.context, accepted.block)
+        return accepted.reader()
+
+    def _accept(self, step: Step, target: _Target, block: Block) -> None:
+        if not step.inputs or not isinstance(step.node, Name | TableCall | Rename):
+            target.dialect.spell(statement(target.context, block, _positions(step)), target.memo)
+        self._accepted[step] = _Accepted(target, block)
+        step.connection = target.connection
+
+    def _under(self, step: Step, node: Rel, heading: Heading, needed: set[int]) -> Step:
+        """A new step, to go between `step` and its input."""
+        return Step(node, step.inputs, heading, readers=1, needed=needed, ordered=step.inputs[0].ordered)
+
+    def _split_selection(self, step: Step, node: Select, target: _Target) -> None:
+        terms = conjuncts(node.where)
+        needed = step.inputs[0].needed
+        sent: list[Scalar] = []
+        kept: list[Scalar] = []
+        lower = None
+        for term in terms if len(terms) > 1 else ():
+            # A test that can fail may not overtake one that stays here.
+            may_go = not kept or (is_repeatable(term) and not can_fail(term, step.heading))
+            candidate = self._under(step, Select(node.input, conjunction([*sent, term])), step.heading, set(needed))
+            if may_go and self._try(candidate, target) is None:
+                sent.append(term)
+                lower = candidate
+            else:
+                kept.append(term)
+        if lower:
+            lower.needed = step.needed.union(positions_read(kept, step.heading))
+            step.node, step.inputs = Select(lower.node, conjunction(kept)), [lower]
+
+    def _split_projection(self, step: Step, node: Project, target: _Target) -> None:
+        source = step.inputs[0].heading
+        items, columns = [Item(Ref((name,))) for name in source.names], list(source.columns)
+        above = list(node.items)
+        sent: set[int] = set()
+        for position in sorted(step.needed):
+            value, result = node.items[position].value, step.heading.columns[position]
+            if isinstance(value, Ref) or next(positions_read([value], source), None) is None:
+                continue
+            alone = self._under(step, Project(node.input, (Item(value),)), Heading((result,)), {0})
+            if self._try(alone, target) is None:
+                name = result.name
+                while Heading(tuple(columns)).position(name) is not None:
+                    name += "_"
+                sent.add(len(items))
+                items.append(Item(value, name))
+                columns.append(Column(name, result.type))
+                above[position] = Item(Ref((name,)), result.name)
+        heading = Heading(tuple(columns))
+        needed = set(positions_read([above[position] for position in step.needed], heading))
+        lower = self._under(step, Project(node.input, tuple(items)), heading, needed)
+        if sent and self._try(lower, target) is None:
+            step.node, step.inputs = Project(lower.node, tuple(above)), [lower]
+
+    def _scan(self, step: Step) -> PushedScan:
+        accepted = self._accepted[step]
+        target, block, positions = accepted.target, accepted.block, _positions(step)
+        native = target.dialect.text(statement(target.context, block, positions), target.memo)
+        read = [each.table for each in postorder(step, inputs_of) if isinstance(each.table, ConnectionTable)]
+        return PushedScan(
+            target.connection,
+            native,
+            self._knowledge.hide(native, read),
+            None if step.heading.open else tuple(positions),
+            tuple(self._crossing(type_of(block.values[position])) for position in positions) or (exact(1),),
+            tuple(dict.fromkeys(read)),
+        )
+
+    def _crossing(self, type_: ValueType) -> ValueType:
+        if not isinstance(type_, Exact) or type_.precision <= MAX_DIGITS:
+            return type_
+        room = MAX_DIGITS - type_.scale
+        return Plain.NUMBER if self._careful or room < ENOUGH_WHOLE_DIGITS else Exact(room, type_.scale)
+
+
+def _positions(step: Step) -> list[int]:
+    return [0] if step.heading.open else sorted(step.needed)
+
+
+def _over_documents(context: Context, node: Rel, block: Block) -> Block:
+    if isinstance(node, Limit):
+        return rows.limit(context, block, node.count, node.offset)
+    if isinstance(node, Name | TableCall) or (isinstance(node, Rename) and not node.pairs):
+        return block
+    raise Declined("the fields of a schema-on-read collection are only typed here; declare a schema to push this")

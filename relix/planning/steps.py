@@ -1,0 +1,108 @@
+"""A tree with its views and table functions expanded, and what is read twice made one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, derived, postorder, transform
+from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall
+from relix.algebra.scalars import NEVER, Argument, Ref
+from relix.algebra.symbols import Connection, ConnectionTable, Table
+from relix.analysis.headings import reads
+from relix.analysis.properties import is_ordered
+from relix_dialects.types import ValueType
+
+
+@dataclass(frozen=True)
+class PushedScan:
+    """A native query. Its results are the step's columns at `positions`, or whole documents if that is None."""
+
+    connection: Connection
+    native: str = field(repr=False)
+    shown: str  # with placeholders left unfilled
+    positions: tuple[int, ...] | None
+    types: tuple[ValueType, ...]
+    tables: tuple[ConnectionTable, ...] = field(repr=False)
+
+
+@dataclass(eq=False)
+class Step:
+    """One operator to run. A view's or a function's body is an input like any other."""
+
+    node: Rel
+    inputs: list[Step]
+    heading: Heading
+    correlated: bool = False  # it is evaluated for each row around a LATERAL
+    endless: bool = False
+    stop: tuple[str, Decimal] | None = None  # the bound on `n` at which an endless generator is cut
+    # What the steps above ask of it.
+    readers: int = 0
+    needed: set[int] = field(default_factory=set)
+    ordered: bool = False
+    # Where it runs: in a source, or here for a reason.
+    connection: Connection | None = None
+    pushed: PushedScan | None = None
+    reason: str | None = None
+
+    @property
+    def table(self) -> Table | None:
+        symbol = self.node.symbol if isinstance(self.node, Name) else None
+        return symbol if isinstance(symbol, Table) else None
+
+    @property
+    def has_order(self) -> bool:
+        return is_ordered(self.node)
+
+    @property
+    def is_empty(self) -> bool:
+        return isinstance(self.node, Select) and not self.inputs
+
+
+def inputs_of(step: Step) -> list[Step]:
+    return step.inputs
+
+
+def local_inputs(step: Step) -> list[Step]:
+    return [] if step.pushed else step.inputs
+
+
+def top_down(root: Step) -> list[Step]:
+    """Every step, after all of its readers."""
+    return list(postorder(root, inputs_of))[::-1]
+
+
+def reads_arguments(root: Node) -> bool:
+    """Whether it holds a parameter of a `def` that has no value yet."""
+
+    def judge(node: Node) -> bool:
+        return (isinstance(node, Argument) and node.value is None) or any(map(reads_arguments, node.children))
+
+    return derived(root, "_reads_arguments", judge)
+
+
+def below(node: Rel) -> tuple[Rel, ...]:
+    """What a node's step reads."""
+    if isinstance(node, Select) and node.where == NEVER:
+        return ()
+    if not isinstance(node, TableCall):
+        return reads(node)
+    assert node.function is not None
+    given = {
+        (p.owner, p.name.lower()): value for p, value in zip(node.function.parameters, node.arguments, strict=True)
+    }
+
+    def filled(each: Node) -> Node:
+        if isinstance(each, Argument) and each.value is None and (each.owner, each.name.lower()) in given:
+            return each.replace(value=given[each.owner, each.name.lower()])
+        return each
+
+    return (transform(node.function.body, filled, lambda each: filter(reads_arguments, each.children)),)
+
+
+def only_renames(node: Rel) -> bool:
+    """Whether an operator does no work: reading it twice costs no more than reading its input twice."""
+    if isinstance(node, Project):
+        return all(isinstance(item.value, Ref) for item in node.items)
+    return isinstance(node, Name | TableCall | Rename)
