@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, ClassVar
 
 from sqlglot import ErrorLevel, exp
@@ -11,6 +12,8 @@ from relix_dialects.portable import Expr
 
 # sqlglot prints by recursion. A subtree this tall is printed early and carried on as text.
 _TALLEST = 40
+# The table aliases that lowering makes.
+_LOWERED = re.compile(r"t[0-9]+")
 
 _STRENGTH: dict[type, int] = {
     exp.Or: 1,
@@ -122,6 +125,7 @@ class SqlDialect(Dialect):
         if self.tidy:
             _drop_needless_aliases(statement)
             _drop_needless_qualifiers(statement)
+            _renumber_tables(statement)
         return self.print(statement)
 
     def print(self, native: Expr) -> str:
@@ -170,3 +174,12 @@ def _drop_needless_qualifiers(statement: Expr) -> None:
             reference.set("table", None)
         if isinstance(source.this, exp.Table):
             source.this.set("alias", None)
+
+
+def _renumber_tables(statement: Expr) -> None:
+    """t1, t2, … from the top of this statement, whatever else was lowered before it."""
+    aliases = [each.this for each in statement.find_all(exp.TableAlias, bfs=False) if _LOWERED.fullmatch(each.name)]
+    numbers = {name: f"t{n}" for n, name in enumerate(dict.fromkeys(each.name for each in aliases), 1)}
+    for name in (*aliases, *(each.args.get("table") for each in statement.find_all(exp.Column))):
+        if name and name.name in numbers:
+            name.set("this", numbers[name.name])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, transform
@@ -17,7 +17,6 @@ from relix.api.builders import Aggregation, Expression, Named, Ordering, checked
 from relix.errors import AnalysisError, ParseError
 from relix.syntax.parser import parse_aggregate, parse_item, parse_scalar, parse_sort_key
 
-T = TypeVar("T")
 N = TypeVar("N", bound=Node)
 
 Value = str | Expression
@@ -25,14 +24,14 @@ Names = str | Iterable[str]
 Order = Value | Ordering | Iterable[Value | Ordering]
 
 
-def listed(given: T | Iterable[T] | None) -> list[T]:
+def listed(given: object) -> list[Any]:
     """One thing or several."""
     if given is None:
         return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]  # type: ignore[list-item]
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def spread(given: Iterable[T | Iterable[T]]) -> list[T]:
+def spread(given: Iterable[object]) -> list[Any]:
     """Arguments that may also have come as one list."""
     return [each for part in given for each in listed(part)]
 

@@ -127,8 +127,9 @@ class Relation(Operators):
     def explain(self, listener: Listener | None = None) -> str:
         """The plan as text. `optimized().explain()` is the one that runs. `listener` gets the events of planning."""
         plan = self.plan()
-        for event in plan.events if listener else ():
-            listener(event)  # type: ignore[misc]
+        if listener:
+            for event in plan.events:
+                listener(event)
         return plan.text()
 
     def explain_json(self) -> str:

@@ -16,7 +16,7 @@ from relix_federation.local import POSITION, LocalTable, Workspace
 
 
 class Crossing:
-    """A source's stream, counted and timed. DuckDB neither closes a stream nor passes its exception on, so this keeps both.
+    """A source's stream, counted and timed. DuckDB neither closes a stream nor passes its exception on; this does.
 
     The query is sent at once, as DuckDB might never ask for a row.
     """

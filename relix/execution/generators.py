@@ -47,7 +47,8 @@ def range_of(table: GeneratorTable, placeholders: Placeholders) -> LocalTable:
                 f"source '{table.name}': Range needs {kind} whole number for '{name}', and {text} is not one"
             )
         values.append(value)
-    return series(*values)
+    first, last, step = values
+    return series(first, last, step)
 
 
 def last_number(stop: tuple[str, Decimal]) -> int:

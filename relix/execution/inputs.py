@@ -34,7 +34,7 @@ def scan_event(name: str, rows: int, seconds: float) -> Event:
 
 
 class Inputs:
-    """What one run reads. What it has stored outlives a failed attempt, so that a second one does not fetch it again."""
+    """What one run reads. What it has stored outlives a failed attempt, so a second one does not fetch it again."""
 
     def __init__(self, sources: Sources, workspace: Workspace, listener: Listener) -> None:
         self._sources = sources

@@ -84,7 +84,7 @@ class CatalogSnapshot:
 
 
 def _of(kind: type, value: Any, what: str) -> Any:
-    if type(value) is not kind or (kind is int and value < 0):
+    if type(value) is not kind or (isinstance(value, int) and value < 0):
         wanted = {dict: "an object", list: "an array", str: "a string", int: "a count"}[kind]
         raise ValueError(f"{what} is not {wanted}")
     return value

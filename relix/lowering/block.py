@@ -37,7 +37,8 @@ class Key(NamedTuple):
     position: bool = False
 
 
-class Cut(NamedTuple):
+@dataclass(frozen=True)
+class Cut:
     count: int
     offset: int
     order: tuple[Key, ...]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import reduce
 
 from relix.algebra.types import ANY, ArrayType, ScalarType, StructType, Type
 from relix_dialects.dialect import Declined
@@ -49,7 +48,7 @@ def empty_type(type_: Type) -> ValueType:
         return ListOf(empty_type(type_.element))
     if isinstance(type_, StructType):
         return StructOf(tuple((name, empty_type(each)) for name, each in type_.fields))
-    return {ScalarType.NUMBER: exact(1), ANY: Plain.NULL}.get(type_) or natural_type(type_)
+    return exact(1) if type_ is ScalarType.NUMBER else Plain.NULL if type_ is ANY else natural_type(type_)
 
 
 def members_of(type_: ValueType) -> tuple[ValueType, ...]:
@@ -66,7 +65,10 @@ def require_computable(type_: ValueType) -> None:
 
 def unify(types: Iterable[ValueType], capped: bool) -> ValueType:
     """The type that holds every value of these. If `capped`, whole digits give way to keep a number within 38."""
-    return reduce(lambda a, b: _unify(a, b, capped), types, Plain.NULL)
+    result: ValueType = Plain.NULL
+    for each in types:
+        result = _unify(result, each, capped)
+    return result
 
 
 def _unify(a: ValueType, b: ValueType, capped: bool) -> ValueType:

@@ -1,4 +1,4 @@
-"""Finds the largest subtrees that one connection accepts. Trying to spell an operator is the test of whether it can go."""
+"""Finds the largest subtrees that one connection accepts. Trying to spell an operator tests whether it can go."""
 
 from __future__ import annotations
 

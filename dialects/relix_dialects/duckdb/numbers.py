@@ -163,8 +163,10 @@ def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
 
 # A double is rounded as its shortest text. Past 10¹⁶ it has no fraction.
 _ROUND_FLOAT = """CASE
-    WHEN f_abs($a) < 1e16 THEN CAST(CAST(f_round(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, 21)), $places) AS VARCHAR) AS DOUBLE)
-    WHEN f_abs($a) < 1e37 THEN CAST(CAST(f_round(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, 0)), $places) AS VARCHAR) AS DOUBLE)
+    WHEN f_abs($a) < 1e16 THEN
+        CAST(CAST(f_round(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, 21)), $places) AS VARCHAR) AS DOUBLE)
+    WHEN f_abs($a) < 1e37 THEN
+        CAST(CAST(f_round(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, 0)), $places) AS VARCHAR) AS DOUBLE)
     ELSE $a END"""
 
 

@@ -14,7 +14,8 @@ _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _TIME = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?)?"
 _ZONE = "(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])"
 _AMOUNT = "[+-]?[0-9]+"
-_DURATION = rf"(?i)([+-]?)P(?:({_AMOUNT})D)?(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.[0-9]{{1,6}})?)(?:[0-9]{{0,3}})S)?)?"
+_SECONDS = rf"({_AMOUNT}(?:\.[0-9]{{1,6}})?)[0-9]{{0,3}}"
+_DURATION = f"(?i)([+-]?)P(?:({_AMOUNT})D)?(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?"
 
 # DuckDB's casts take far more than the language's forms, so the form is checked first. There is no year 0.
 _READINGS: dict[ValueType, str] = {
@@ -22,7 +23,8 @@ _READINGS: dict[ValueType, str] = {
     Plain.TIME: f"CASE WHEN f_regexp_full_match($a, '{_TIME}') THEN TRY_CAST($a AS TIME) END",
     Plain.TIMESTAMP: f"""CASE WHEN f_regexp_full_match($a, '{_DATE}T{_TIME}{_ZONE}?') AND $a >= '0001'
         THEN TRY_CAST(f_left($a, 10) AS DATE) + TRY_CAST(f_regexp_extract($a, 'T([0-9:.]+)', 1) AS TIME)
-            - COALESCE(TRY_CAST(f_nullif(f_ltrim(f_regexp_extract($a, '[+-][0-9]{{2}}:[0-9]{{2}}$'), '+'), '') AS INTERVAL),
+            - COALESCE(
+                TRY_CAST(f_nullif(f_ltrim(f_regexp_extract($a, '[+-][0-9]{{2}}:[0-9]{{2}}$'), '+'), '') AS INTERVAL),
                 f_to_microseconds(0)) END""",
     Plain.BOOLEAN: "CASE f_lower(f_trim($a)) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END",
 }

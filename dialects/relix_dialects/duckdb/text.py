@@ -89,8 +89,8 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
             return form(_PLAIN_DECIMAL, a=as_text)
         case Plain.FLOAT:
             spelled_out = bind("y", form(_FLOAT_DIGITS), bind("z", form(_FLOAT_POINT), form(_FLOAT_WITHOUT_EXPONENT)))
-            text = r"""CASE WHEN f_contains(x, 'e') THEN $long WHEN x IN ('nan', '-nan') THEN 'NaN' WHEN x = '-0.0' THEN '0'
-                ELSE f_regexp_replace(x, '\.0$', '') END"""
+            text = r"""CASE WHEN f_contains(x, 'e') THEN $long WHEN x IN ('nan', '-nan') THEN 'NaN'
+                WHEN x = '-0.0' THEN '0' ELSE f_regexp_replace(x, '\.0$', '') END"""
             return bind("x", as_text, form(text, long=spelled_out))
         case Plain.TIMESTAMP:
             return once(

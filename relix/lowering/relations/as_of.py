@@ -47,7 +47,7 @@ def as_of_join(context: Context, node: AsOfJoin, left: Block, right: Block) -> B
         alike(context, spelled_to_meet(seen(left, True).read(term.left), seen(right, False).read(term.right)))
         for term in equalities
     ]
-    ranks = _with_ties_settled(node, nearest.operator, *times, position) if position else times
+    ranks = _with_ties_settled(node, nearest.operator, times[0], times[1], position) if position else times
 
     left, (my_time, my_rank, *my_keys) = extend(context, left, [times[0], ranks[0], *(a for a, _ in keys)])
     right, (their_time, their_rank, *their_keys) = extend(

@@ -53,7 +53,7 @@ def rename(context: Context, node: Rename, block: Block, heading: Heading) -> Bl
 def paired(
     context: Context, left: Block, right: Block, heading: Heading
 ) -> tuple[list[Expr], dict[tuple[str, ...], Expr]]:
-    """The values and hidden values of a pair of rows. A right field only becomes `_r` where the left row has its name."""
+    """A pair of rows' values and hidden values. A right field only becomes `_r` where the left row has its name."""
     values = [*left.values, *right.values]
     hidden = {**{key: each for key, each in right.hidden.items() if key[0] == "origin"}, **left.hidden}
     for index, name in enumerate(right.heading.names, len(left.values)):

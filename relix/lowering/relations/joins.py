@@ -33,7 +33,7 @@ _SIDES = {JoinKind.LEFT_OUTER: "LEFT", JoinKind.RIGHT_OUTER: "RIGHT", JoinKind.F
 def side(
     context: Context, block: Block, *, single: bool = False, padded: bool = False, unfiltered: bool = False
 ) -> Block:
-    """A block fit to be joined. A `single` one has one table; a `padded` one has only values that NULLs carry through."""
+    """A block fit to be joined. A `single` one has one table; a `padded` one only values that padding makes NULL."""
     block = plain(context, block.unordered())
     values = (*block.values, *block.hidden.values())
     if (

@@ -18,7 +18,7 @@ from relix.algebra.analytics import (
     Window,
 )
 from relix.algebra.heading import Heading
-from relix.algebra.node import postorder
+from relix.algebra.node import Node, postorder
 from relix.algebra.relations import (
     Aggregate,
     Compose,
@@ -71,7 +71,7 @@ def reads_order(node: Rel, index: int, ordered: bool) -> bool:
 def lower_operator(
     context: Context, node: Rel, inputs: Sequence[Block], heading: Heading, needed: Collection[int], ordered: bool
 ) -> Block:
-    """`heading` is the node's as analysed; `needed` and `ordered` say which columns are read, and whether the order is."""
+    """`heading` is the node's as analysed; `needed` and `ordered` say which columns are read, and if the order is."""
     inputs = [block if reads_order(node, i, ordered) else block.unordered() for i, block in enumerate(inputs)]
     if heading.open:
         heading = derive(node, [block.heading for block in inputs])
@@ -84,7 +84,10 @@ def lower_operator(
 
 
 def _has_long_list(node: Rel) -> bool:
-    parts = postorder(node, lambda each: [part for part in parts_and_bodies(each) if not isinstance(part, Rel)])
+    def in_clause(each: Node) -> list[Node]:
+        return [part for part in parts_and_bodies(each) if not isinstance(part, Rel)]
+
+    parts = postorder(node, in_clause)
     return any(isinstance(part, In) and len(part.members) > _LONGEST_ORDERLY_LIST for part in parts)
 
 

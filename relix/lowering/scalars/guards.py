@@ -52,7 +52,7 @@ def connected(terms: Sequence[Expr], conjunction: bool) -> Expr:
 
 
 def guarded(tests: Sequence[Expr]) -> list[Expr]:
-    """Stacked filters as conjuncts in any order. The safe ones also stand alone, where an index or a join can use them."""
+    """Stacked filters as conjuncts in any order. The safe ones also stand alone, for an index or a join to use."""
     failing = [index for index, test in enumerate(tests) if facts(test).can_fail]
     if not failing or failing == [0]:
         return list(tests)

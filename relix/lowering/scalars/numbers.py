@@ -17,6 +17,7 @@ from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 
 QUOTIENT_PLACES = 10
 _INT32_LIMIT = 2**31
+_OPERATORS: dict[str, type[Expr]] = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul}
 
 
 def number_literal(context: Context, value: Decimal) -> Expr:
@@ -43,7 +44,7 @@ def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr
     operands, type_ = result_of(context, [left, right], _product_bound if operator == "*" else _sum_bound)
     if context.local and isinstance(type_, Exact) and type_.scale > MAX_DIGITS:
         return overflow(context, operands)
-    return sql.binary({"+": exp.Add, "-": exp.Sub, "*": exp.Mul}[operator], type_, *operands)
+    return sql.binary(_OPERATORS[operator], type_, *operands)
 
 
 def _sum_bound(a: Exact, b: Exact) -> tuple[int, int]:
@@ -96,7 +97,7 @@ def against(value: Expr, comparison: type[Expr], limit: int) -> Expr | bool:
     """Compares a number with a constant; at once if it is one too."""
     if is_literal(value):
         number = constant_of(value)
-        return bool({exp.EQ: number == limit, exp.LT: number < limit, exp.GT: number > limit}[comparison])
+        return comparison is (exp.EQ if number == limit else exp.LT if number < limit else exp.GT)
     bound = sql.literal(limit)
     return sql.test(comparison, value, convert(bound, Plain.FLOAT) if type_of(value) is Plain.FLOAT else bound)
 
