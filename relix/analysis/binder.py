@@ -46,6 +46,9 @@ def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None
     def step(node: Node) -> Node:
         if arguments and isinstance(node, Ref) and len(node.parts) == 1 and node.parts[0].lower() in arguments:
             return arguments[node.parts[0].lower()].replace(span=node.span)
+        if isinstance(node, TableCall) and (column := next((n for n in postorder(node) if isinstance(n, Ref)), None)):
+            message = f"a table function's argument is a constant, so it cannot read '{'.'.join(column.parts)}'"
+            raise AnalysisError(message, column.span, "to call it for each row of R, write R LATERAL f(…)")
         return bound_use(node, names) if _is_unbound(node) else node  # type: ignore[arg-type]
 
     return transform(tree, step, _unchecked_parts)

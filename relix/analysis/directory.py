@@ -35,6 +35,12 @@ class Entry:
         return kinds.get(type(self.declaration), "relation"), self.declaration.name.lower()
 
     @property
+    def keys(self) -> tuple[Key, Key]:
+        """Its bare name, and its name after its namespace."""
+        kind, name = self.key
+        return (kind, name), (kind, f"{self.scope.namespace.lower()}.{name}")
+
+    @property
     def arity(self) -> int | None:
         return len(self.declaration.parameters) if isinstance(self.declaration, FunctionDeclaration) else None
 

@@ -131,5 +131,5 @@ class ScopedNames:
 
 def keys_of(use: Use) -> list[Key]:
     """The names whose declaration could change what `use` means."""
-    own = ("relation" if isinstance(use, Name) else "function", use.parts[-1].lower())
+    own = ("relation" if isinstance(use, Name) else "function", ".".join(use.parts).lower())
     return [own, ("connection", use.parts[0].lower())] if len(use.parts) > 1 else [own]

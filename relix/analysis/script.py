@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -36,6 +36,8 @@ class ScriptAnalysis:
         self._report = report
         self._importer = Importer(environment.files, report)
         self._demands: Demands = {}
+        # The names that now mean something else. `relix.*` does after every script.
+        self._changed: list[Key] = [("connection", SYSTEM)]
 
     def run(self, statements: Sequence[st.Statement | Unreadable], base_dir: Path) -> list[tuple[str, Rel]]:
         """Gives each query's label and tree."""
@@ -53,7 +55,7 @@ class ScriptAnalysis:
                     self._declare(Entry(statement, script.scope), added)
                 elif isinstance(statement, st.Relate):
                     environment.relationships.append((statement, script.scope))
-        self._bind_in_order([*added, *self._outdated(added)])
+        self._bind_in_order([*added, *self._outdated()])
         self._check_relationships()
         queries = [each for each in own.statements if isinstance(each, st.Query)]
         trees = [
@@ -73,18 +75,20 @@ class ScriptAnalysis:
                 return
             added.pop(old, None)
             environment.symbols.pop(old, None)
+            self._changed += old.keys
         environment.directory.add(entry)
         added[entry] = None
+        self._changed += entry.keys
 
-    def _outdated(self, added: Iterable[Entry]) -> Iterator[Entry]:
-        """Unbinds the earlier entries that the new ones affect. `relix.*` changes with every script."""
-        symbols = self._environment.symbols
-        changed = [("connection", SYSTEM), *(entry.key for entry in added)]
-        while changed:
-            for user in self._environment.users.pop(changed.pop(), ()):
-                if symbols.pop(user, None):
-                    changed.append(user.key)
-                    yield user
+    def _outdated(self) -> list[Entry]:
+        """Unbinds the earlier entries that the new ones affect, and gives them in the order of their declaration."""
+        environment, outdated = self._environment, set()
+        while self._changed:
+            for user in environment.users.pop(self._changed.pop(), ()):
+                if environment.symbols.pop(user, None):
+                    self._changed += user.keys
+                    outdated.add(user)
+        return [entry for entry in environment.directory if entry in outdated] if outdated else []
 
     def _bind_in_order(self, entries: Sequence[Entry]) -> None:
         """Binds each entry after those that it needs."""
@@ -191,7 +195,11 @@ class ScriptAnalysis:
     def _query(self, query: st.Query, scope: Scope) -> Rel | None:
         if not self._is_ready(query, scope):
             return None
-        tree = bound(query.body, self._names_in(scope))
+        try:
+            tree = bound(query.body, self._names_in(scope))
+        except AnalysisError as error:
+            self._fail(error)
+            return None
         return tree if self._is_sound(tree) else None
 
     def _check_relationships(self) -> None:

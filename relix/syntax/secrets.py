@@ -15,7 +15,7 @@ _PLACEHOLDERS = re.compile(r"(?:\$\{[^{}]+\})+")
 
 def _in_url(stop: str) -> str:
     """After `user:`, or as a parameter. A password may hold an unescaped `@` or `/`; a port is told by what follows."""
-    after_user = rf"://[^:/;?={stop}]*:(?!\d+[/?;,][^@{stop}]*=)([^@{stop}]+(?:@[^@?{stop}]*(?=@))*)@"
+    after_user = rf"://[^:/;?={stop}]*:(?!\d+[/?;,][^@{stop}]*=)([^@{stop}]*(?:@[^@?{stop}]*(?=@))*)@"
     return rf"{after_user}|(?<!\w){_KEY}=('[^'{stop}]*'|\{{[^}}{stop}]*\}}|[^&;{stop}]+)"
 
 
@@ -59,7 +59,7 @@ def _replaced(text: str, searched: str, pattern: re.Pattern[str], substitute: Ca
     pieces, done = [], 0
     for found in pattern.finditer(searched):
         start, end = found.span(found.lastindex or 0)
-        if not _PLACEHOLDERS.fullmatch(text, start, end):
+        if start < end and not _PLACEHOLDERS.fullmatch(text, start, end):
             pieces += [text[done:start], substitute(text[start:end])]
             done = end
     return "".join([*pieces, text[done:]])

@@ -1,0 +1,41 @@
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+
+def read(db, table):
+    relation = db.define(f"T := {table};").relation("T")
+    return [str(column.type) for column in relation.schema().columns], [tuple(row) for row in relation.to_list()]
+
+
+def test_a_column_is_a_number_only_if_every_cell_is(db):
+    table = """[
+        | n    | s    | none | not numbers |
+        | -.5  | 007  |      | NaN         |
+        | +1e2 | true | NULL | 0x1F        |
+        | 5.   | 1.50 | ⊥    | ٣           |
+    ]"""
+    assert read(db, table) == (
+        ["number", "string", "number", "string"],
+        [(Decimal("-0.5"), "007", None, "NaN"), (100, "true", None, "0x1F"), (5, "1.50", None, "٣")],
+    )
+
+
+def test_quotes_protect_commas_in_csv_and_are_data_in_markdown(db):
+    assert read(db, 'csv[\n a, b, c\n "x, ""y""", "7",\n]')[1] == [('x, "y"', 7, None)]
+    assert read(db, '[\n| a |\n| "7" -- it\'s |\n]')[1] == [('"7" -- it\'s',)]
+
+
+def test_declared_types(db):
+    table = """csv[
+        code, ok, day, at, moment, took, n
+        007, TRUE, 2024-03-01, 09:30, 2024-03-01 10:00:00+01:00, PT90M, 1
+        null, 0, , , , , 2
+    ] schema { code: STRING, OK: BOOLEAN, day: DATE, at: TIME, moment: TIMESTAMP, took: DURATION }"""
+    assert read(db, table)[1] == [
+        ("007", True, date(2024, 3, 1), time(9, 30), datetime(2024, 3, 1, 9, tzinfo=UTC), timedelta(minutes=90), 1),
+        (None, False, None, None, None, None, 2),
+    ]
+
+
+def test_a_header_alone_is_an_empty_relation(db):
+    assert read(db, "[| a | b |]") == (["number", "number"], [])
