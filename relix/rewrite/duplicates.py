@@ -53,5 +53,5 @@ def distinct_under_grouping(aggregate: Aggregate, query: Query) -> Rel | None:
 @rule("SORT-001", "dropped a τ of rows already in that order", Sort)
 def sort_of_sorted(sort: Sort, query: Query) -> Rel | None:
     """τ a (τ a, b R) = τ a, b R, as the sort is stable"""
-    wanted = order_of(sort)
-    return sort.input if order_of(sort.input)[: len(wanted)] == wanted and all(map(is_repeatable, sort.keys)) else None
+    prefix = order_of(sort.input)[: len(sort.keys)]
+    return sort.input if prefix and prefix == order_of(sort) and all(map(is_repeatable, sort.keys)) else None

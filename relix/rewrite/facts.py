@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from relix.algebra.analytics import ReservoirSample, Sample, Top
 from relix.algebra.node import derived
 from relix.algebra.relations import (
@@ -21,6 +23,7 @@ from relix.algebra.relations import (
     Sort,
     TableCall,
     Truth,
+    Unary,
     inputs_of,
 )
 from relix.algebra.scalars import NEVER, Scalar
@@ -31,6 +34,11 @@ from relix.rewrite.references import column_of, copied_columns, scalars_of, scop
 
 # Sort keys, each a column's position or else an expression, with whether it descends.
 Order = tuple[tuple[int | Scalar, bool], ...]
+
+
+def _through(*kinds: type[Unary]) -> Callable[[Rel], tuple[Rel, ...]]:
+    """What is below, for a fact that only these operators take from their input."""
+    return lambda relation: (relation.input,) if isinstance(relation, kinds) else ()
 
 
 def subject_of(root: Rel) -> str:
@@ -107,7 +115,7 @@ def most_rows(root: Rel) -> int | None:
             return relation.count
         return most_rows(relation.input) if isinstance(relation, Project | Rename) else None
 
-    return derived(root, "_most_rows", find, inputs_of)
+    return derived(root, "_most_rows", find, _through(Project, Rename))
 
 
 def order_of(root: Rel) -> Order:
@@ -120,13 +128,13 @@ def order_of(root: Rel) -> Order:
                 return tuple((k.value if c is None else c, k.descending) for k, c in zip(keys, columns, strict=True))
             case Select() | Limit() | Distinct():
                 return order_of(relation.input)
-            case Rename(source):
+            case Rename(source) if order_of(source):
                 return _order_kept(order_of(source), list(range(len(heading_of(source).columns))))
-            case Project(source):
+            case Project(source) if order_of(source):
                 return _order_kept(order_of(source), copied_columns(relation))
         return ()
 
-    return derived(root, "_order_keys", find, inputs_of)
+    return derived(root, "_order_keys", find, _through(Select, Limit, Distinct, Rename, Project))
 
 
 def _order_kept(order: Order, sources: list[int | None]) -> Order:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from relix.algebra.node import Node, derived
+from relix.algebra.node import Node
 from relix.algebra.relations import Binary, Lateral, Rel, SetOperation
 from relix.algebra.scalars import Arithmetic
 from relix.rewrite import arithmetic, duplicates, empties, limits, predicates, projections, selections, sets, views
@@ -80,21 +80,26 @@ def optimize(tree: Rel, bind: views.Binder | None = None) -> tuple[Rel, list[tup
         result = views.inline_views(tree, query, bind, deepest)
         for phase in PHASES.values():
             result = phase(result, query)
-        if _nesting(result) < MAX_NESTING or _nesting(tree) >= MAX_NESTING:
+        if not _nests_too_deeply(result) or _nests_too_deeply(tree):
             return result, query.firings
     return tree, []
 
 
-def _nesting(root: Node) -> int:
-    """How deep the brackets of its text go, or a little more."""
-
-    def measure(node: Node) -> int:
-        depths = [_nesting(child) + 1 for child in node.children]
-        if depths and _chains(node, node.children[0]):
-            depths[0] -= 1
-        return max(depths, default=0)
-
-    return derived(root, "_nesting", measure)
+def _nests_too_deeply(root: Node) -> bool:
+    """Whether the brackets of its text might pass the parser's limit."""
+    level = {id(root): root}
+    for _ in range(MAX_NESTING):
+        pending, level = list(level.values()), {}
+        for node in pending:
+            children = node.children
+            if len(children) > 1 and _chains(node, children[0]):
+                pending.append(children[0])
+                children = children[1:]
+            for child in children:
+                level[id(child)] = child
+        if not level:
+            return False
+    return True
 
 
 def _chains(node: Node, first: Node) -> bool:
@@ -103,4 +108,4 @@ def _chains(node: Node, first: Node) -> bool:
         return isinstance(first, Arithmetic) and (node.operator in "+-" or first.operator in "*/")
     if isinstance(node, SetOperation) and isinstance(first, SetOperation):
         return first.kind is node.kind and first not in node.operands[1:]
-    return isinstance(node, Binary | Lateral) and isinstance(first, Binary | Lateral)
+    return isinstance(node, (Binary, Lateral)) and isinstance(first, (Binary, Lateral))

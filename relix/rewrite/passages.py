@@ -83,11 +83,14 @@ def side_routes(join: Join, left: bool, right: bool) -> list[dict[int, int]]:
     return [_in_place(join.left) if left else {}, shifted if right else {}]
 
 
+def unpadded(kind: JoinKind) -> tuple[bool, bool]:
+    """Whether the (left, right) input's columns come out of the join, and never as padding."""
+    left = kind not in (JoinKind.RIGHT_OUTER, JoinKind.FULL_OUTER)
+    return left, kind in (JoinKind.PRODUCT, JoinKind.INNER, JoinKind.RIGHT_OUTER)
+
+
 def _into_join(join: Join) -> Passage:
-    """Never into a side that is padded with NULLs."""
-    left = join.kind not in (JoinKind.RIGHT_OUTER, JoinKind.FULL_OUTER)
-    right = join.kind in (JoinKind.PRODUCT, JoinKind.INNER, JoinKind.RIGHT_OUTER)
-    return Passage("SEL-005", f"moved σ into an input of {join.kind.value}", side_routes(join, left, right))
+    return Passage("SEL-005", f"moved σ into an input of {join.kind.value}", side_routes(join, *unpadded(join.kind)))
 
 
 def _into_natural_join(join: NaturalJoin) -> Passage:

@@ -5,7 +5,6 @@ No reference is spelled again. Where one relies on a name like `id_r`, the colum
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -31,9 +30,9 @@ from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.symbols import Table
 from relix.analysis.headings import heading_of
 from relix.analysis.join_headings import common_columns
-from relix.rewrite.references import item_called, refs_of, scalars_of, scope_of, target_of
+from relix.rewrite.references import item_called, refs_of, scalars_of, scope_of, target_of, without_suffix
 from relix.rewrite.rules import Query
-from relix.rewrite.sites import Site, rebuilt, sites_of
+from relix.rewrite.sites import Site, rebuilt
 
 # Operators whose columns are their input's, and perhaps one more; and those that make all of their own.
 _PASSING = (Select, Sort, Limit, Top, Window, Rolling, Sessionize, Unnest)
@@ -76,7 +75,7 @@ class _Pruned(NamedTuple):
 
 
 def prune(root: Rel, query: Query) -> Rel:
-    sites = sites_of(root)
+    sites = query.sites(root)
     needs = {site: _Need() for site in sites}
     needs[sites[-1]] = _everything(root)
     asked: dict[Site, list[_Need]] = {}
@@ -152,18 +151,13 @@ def _needs_of_join(join: Binary, need: _Need, left: Heading, right: Heading) -> 
     if not isinstance(join, IntervalJoin):
         joint.add_read_by(scalars_of(join), both)
     before = left.columns + right.columns
-    if stems := {_stem(before[p].name) for p in joint.named if both.columns[p].name != before[p].name}:
-        joint.add_named(position for position, column in enumerate(before) if _stem(column.name) in stems)
+    if stems := {without_suffix(before[p].name) for p in joint.named if both.columns[p].name != before[p].name}:
+        joint.add_named(p for p, column in enumerate(before) if without_suffix(column.name) in stems)
     needs = [joint.part(0, width), joint.part(width, len(right.columns))]
     if isinstance(join, IntervalJoin):
         needs[0].add_read_by([join.left_start, join.left_end], left)
         needs[1].add_read_by([join.right_start, join.right_end], right)
     return needs
-
-
-def _stem(name: str) -> str:
-    """A name without the suffixes that joins add."""
-    return re.split(r"_r[0-9]*(?=_r|$)", name.lower(), maxsplit=1)[0]
 
 
 def _needs_of_natural_join(join: Binary, need: _Need, left: Heading, right: Heading) -> list[_Need]:

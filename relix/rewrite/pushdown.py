@@ -9,12 +9,13 @@ from relix.algebra.relations import Join, JoinKind, Rel, Select, SetOperation
 from relix.algebra.scalars import conjunction, conjuncts
 from relix.analysis.headings import heading_of
 from relix.rewrite.constants import equals_constant
+from relix.rewrite.documents import LEFT, side_read
 from relix.rewrite.filters import Filter, filter_of
 from relix.rewrite.joins import CONDITION_FILTERS, fits_condition, implied, strengthened, transferred
-from relix.rewrite.passages import Passage, passage_through, side_routes
+from relix.rewrite.passages import Passage, passage_through, side_routes, unpadded
 from relix.rewrite.references import scope_of
 from relix.rewrite.rules import Query
-from relix.rewrite.sites import Site, rebuilt, sites_of
+from relix.rewrite.sites import Site, rebuilt
 
 # More tests than this are not copied into several inputs: down a long chain, the copies would grow as its square.
 _MOST_COPIED = 16
@@ -30,7 +31,7 @@ class _Step:
 
 
 def push_selections(root: Rel, query: Query) -> Rel:
-    sites = sites_of(root)
+    sites = query.sites(root)
     arriving: dict[Site, list[Filter]] = {}
     steps: dict[Site, _Step] = {}
     for site in reversed(sites):
@@ -51,6 +52,9 @@ def push_selections(root: Rel, query: Query) -> Rel:
 
 
 def _filtered(relation: Rel, filters: list[Filter], site: Site) -> Rel:
+    if not all(each.term.repeatable for each in filters):
+        # The tests that can merge go together, next to the input, where a source or a generator can use them.
+        filters = sorted(filters, key=lambda each: each.term.can_fail or not each.term.repeatable)
     applied = set()
     for each in filters:
         test = each.test(heading_of(site.relation))
@@ -66,7 +70,9 @@ def _step(site: Site, filters: list[Filter], query: Query) -> _Step:
         return _Step(None, [_split(relation, query) + filters])
     step = _Step(relation, [[] for _ in site.inputs], filters)
     if isinstance(relation, Join):
-        if not (both := scope_of(relation)).open:
+        if (both := scope_of(relation)).open:
+            _at_open_join(relation, step, query)
+        else:
             _at_join(relation, both, step, query)
     elif filters and (passage := passage_through(relation)):
         step.staying = _send(filters, passage, relation, step, query)
@@ -133,6 +139,21 @@ def _at_join(join: Join, both: Heading, step: _Step, query: Query) -> None:
             kind = JoinKind.INNER if tests else JoinKind.PRODUCT
         join = join.replace(kind=kind, condition=None if kind is JoinKind.PRODUCT else conjunction(tests))
     step.operator = join
+
+
+def _at_open_join(join: Join, step: _Step, query: Query) -> None:
+    """SEL-005 beside a schema-on-read input. A test moves only if it need not be spelled again."""
+    sides = heading_of(join.left), heading_of(join.right)
+    above, step.staying = step.staying, []
+    for each in above:
+        test = each.test(heading_of(join))
+        side = LEFT if join.kind.filters else side_read(test, *sides)
+        if side is None or each.term.can_fail or not each.term.repeatable or not unpadded(join.kind)[side]:
+            step.staying.append(each)
+        else:
+            step.sent[side].append(filter_of(test, sides[side]))
+    if len(step.staying) < len(above):
+        query.report("SEL-005", f"moved σ into an input of {join.kind.value}", join)
 
 
 def _send_with_implied(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derived, postorder, transform
-from relix.algebra.relations import Binary, Item, Project, Rel
+from relix.algebra.relations import Binary, Item, Join, Project, Rel, Unary
 from relix.algebra.scalars import Ref, Scalar
 from relix.analysis.headings import heading_of
 from relix.analysis.naming import item_name, side_by_side
@@ -25,20 +26,17 @@ def nothing_below(_: Node) -> tuple[Any, ...]:
 def scalars_of(relation: Rel) -> list[Scalar]:
     """An operator's own expressions: its condition, items, keys and arguments."""
     parts = (child for child in relation.children if not isinstance(child, Rel))
-    return [each for part in parts for each in ((part,) if isinstance(part, Scalar) else part.children)]  # type: ignore[misc]
+    found = (each for part in parts for each in ((part,) if isinstance(part, Scalar) else part.children))
+    return cast(list[Scalar], list(found))
 
 
 def scope_of(relation: Rel) -> Heading:
     """The heading that an operator's expressions read."""
+    if isinstance(relation, Join) and relation.kind.filters:
+        return derived(relation, "_scope", lambda j: side_by_side(*map(heading_of, j.inputs)), nothing_below)
     if isinstance(relation, Binary):
-        own = heading_of(relation)
-        left, right = heading_of(relation.left), heading_of(relation.right)
-        return (
-            own
-            if len(own.columns) == len(left.columns) + len(right.columns) and own is not left
-            else side_by_side(left, right)
-        )
-    return heading_of(relation.inputs[0]) if relation.inputs else Heading()
+        return heading_of(relation)
+    return heading_of(relation.input) if isinstance(relation, Unary) else Heading()
 
 
 def refs_of(scalar: Scalar) -> tuple[Ref, ...]:
@@ -103,6 +101,11 @@ def _leads_to(ref: Ref, target: Target, closed: Heading) -> bool:
         return target_of(ref, closed) == target
     except AnalysisError:
         return False
+
+
+def without_suffix(name: str) -> str:
+    """A name in lower case, without the suffixes that joins add."""
+    return re.split(r"_r[0-9]*(?=_r|$)", name.lower(), maxsplit=1)[0]
 
 
 def substituted(scalar: Scalar, values: Mapping[Ref, Scalar]) -> Scalar:

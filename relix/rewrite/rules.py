@@ -11,7 +11,7 @@ from relix.algebra.relations import Rel
 from relix.analysis.headings import heading_of
 from relix.errors import AnalysisError
 from relix.rewrite.facts import subject_of
-from relix.rewrite.sites import open_inputs, rebuilt, sites_of
+from relix.rewrite.sites import Site, open_inputs, rebuilt, sites_of
 
 Kinds = type | tuple[type, ...]
 
@@ -24,6 +24,13 @@ class Query:
     qualifiers: set[str] = field(default_factory=set)
     shared: set[Rel] = field(default_factory=set)
     firings: list[tuple[str, str]] = field(default_factory=list)
+    _sites: list[Site] = field(default_factory=list)
+
+    def sites(self, root: Rel) -> list[Site]:
+        """Most phases change nothing, so the last answer is kept."""
+        if not self._sites or self._sites[-1].relation is not root:
+            self._sites = sites_of(root)
+        return self._sites
 
     def report(self, code: str, what: str, where: Rel) -> None:
         self.firings.append((code, f"{what}, over {subject_of(where)}"))
@@ -94,12 +101,12 @@ class Sweep:
         self._book = RuleBook(rules)
 
     def __call__(self, root: Rel, query: Query) -> Rel:
-        sites = sites_of(root)
+        sites = query.sites(root)
         if not any(self._book[type(site.relation)] for site in sites):
             return root
         query.shared = {site.relation for site in sites if site.readers > 1}
         done: dict[Rel, Rel] = {}
-        # What each operator has turned into; itself, once no rule has fired on it.
+        # What each operator has turned into; itself, while no rule has fired on it and no input has changed.
         became: dict[Rel, Rel] = {}
         stack = [root]
         while stack:
@@ -107,21 +114,20 @@ class Sweep:
             if relation in done:
                 stack.pop()
                 continue
-            successor = became.get(relation)
-            if successor is None:
-                successor = became[relation] = self._fire(relation, query)
-            if successor == relation:
-                inputs = open_inputs(relation)
-                if waiting := [each for each in inputs if each not in done]:
-                    stack += reversed(waiting)
-                    continue
-                successor = became[relation] = rebuilt(relation, [done[each] for each in inputs])
+            successor = became.get(relation) or self._fire(relation, query)
+            inputs = open_inputs(relation)
+            waiting = [each for each in inputs if each not in done] if successor == relation else []
+            if successor == relation and not waiting:
+                successor = rebuilt(relation, [done[each] for each in inputs])
+            became[relation] = successor
             if relation in query.shared:
-                query.shared.add(successor)
-            if successor == relation or successor in done:
-                done[relation] = result = done.get(successor, successor)
-                if relation in query.shared:
-                    query.shared.add(result)
+                query.shared |= {successor, done.get(successor, successor)}
+            if waiting:
+                stack += reversed(waiting)
+            elif successor == relation:
+                done[relation] = relation
+            elif successor in done:
+                done[relation] = done[successor]
             else:
                 stack.append(successor)
         return done[root]

@@ -20,7 +20,7 @@ from relix.algebra.symbols import ConnectionTable, FileTable
 from relix.analysis.headings import heading_of, reads
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.rewrite.empties import empty
-from relix.rewrite.facts import as_set, reads_endless
+from relix.rewrite.facts import as_set, may_fail, reads_endless
 from relix.rewrite.references import columns_read, refs_of, scalars_of, target_of
 from relix.rewrite.rules import Query, rule
 
@@ -98,7 +98,7 @@ def rename_above(operation: SetOperation, query: Query) -> Rel | None:
 
 @rule("SET-004", "moved the same π above ∪", SetOperation)
 def project_above(operation: SetOperation, query: Query) -> Rel | None:
-    """π l A ∪ π l B = δ π l (A ∪ B), where that reads no more columns from any source"""
+    """π l A ∪ π l B = δ π l (A ∪ B)"""
     sides = [each for each in operation.operands if isinstance(each, Project) and each not in query.shared]
     if operation.kind is not UNION or len(sides) < len(operation.operands) or len({s.items for s in sides}) > 1:
         return None
@@ -109,7 +109,9 @@ def project_above(operation: SetOperation, query: Query) -> Rel | None:
     refs = [ref for value in values for ref in refs_of(value)]
     if len({(each.code, *(target_of(ref, each) for ref in refs)) for each in headings}) > 1:
         return None
-    if len(columns_read(values, headings[0])) < len(headings[0].columns) and _reads_a_source(operation):
+    # ∪ would need the columns that l does not read, which may be far away, or faulty.
+    widens = len(columns_read(values, headings[0])) < len(headings[0].columns)
+    if widens and (_reads_a_source(operation) or may_fail(operation)):
         return None
     return as_set(sides[0].replace(input=operation.replace(operands=tuple(each.input for each in sides))))
 

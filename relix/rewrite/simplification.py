@@ -10,7 +10,7 @@ from relix.analysis.headings import heading_of
 from relix.analysis.naming import aggregate_name, item_name
 from relix.rewrite.numbers import Numbers
 from relix.rewrite.rules import Query, Rule, RuleBook
-from relix.rewrite.sites import Site, rebuilt, sites_of
+from relix.rewrite.sites import Site, rebuilt
 
 _WITH_CONDITION = (Select, Join, ForAll)
 _WITH_VALUES = (Project, Aggregate, Sort, Top, Window, Rolling, Lateral)
@@ -25,7 +25,7 @@ class Simplify:
 
     def __call__(self, root: Rel, query: Query) -> Rel:
         new: dict[Site, Rel] = {}
-        sites = sites_of(root)
+        sites = query.sites(root)
         for site in sites:
             relation = site.relation
             if site.inputs and isinstance(relation, _WITH_CONDITION + _WITH_VALUES):

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from relix.algebra.node import derived, postorder
-from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall
+from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall, Unary
 from relix.algebra.scalars import NEVER
 from relix.algebra.symbols import Table
 
 # Operators that no rule enters, not even to inline a view.
 SEALED: tuple[type[Rel], ...] = (TableCall,)
 
+_LIGHT: tuple[type[Unary], ...] = (Select, Project, Rename)
+
 
 def open_inputs(relation: Rel) -> tuple[Rel, ...]:
     """The inputs that rules may enter. What is under ∅ is never read, so it is left as it is."""
-    if isinstance(relation, SEALED) or (isinstance(relation, Select) and relation.where == NEVER):
-        return ()
-    return relation.inputs
+    if isinstance(relation, Select):
+        return () if relation.where == NEVER else (relation.input,)
+    return () if isinstance(relation, SEALED) else relation.inputs
 
 
 def rebuilt(relation: Rel, inputs: list[Rel]) -> Rel:
     """An operator over new versions of its `open_inputs`."""
-    if all(new is old for new, old in zip(inputs, relation.inputs, strict=False)):
+    if all(map(operator.is_, inputs, relation.inputs)):
         return relation
     return relation.with_inputs(inputs)
 
@@ -57,13 +60,14 @@ def sites_of(root: Rel, below: Callable[[Rel], tuple[Rel, ...]] = open_inputs) -
 
 def _is_table_read(root: Rel) -> bool:
     """Whether it is only σ, π and ρ over one table: cheaper to read twice, each time narrowly, than to keep."""
+    if isinstance(root, Name):
+        return isinstance(root.symbol, Table)
+    return isinstance(root, _LIGHT) and derived(root, "_table_read", _reads_a_table, _light_input)
 
-    def through(relation: Rel) -> tuple[Rel, ...]:
-        return (relation.input,) if isinstance(relation, Select | Project | Rename) else ()
 
-    def judge(relation: Rel) -> bool:
-        if isinstance(relation, Name):
-            return isinstance(relation.symbol, Table)
-        return any(map(_is_table_read, through(relation)))
+def _reads_a_table(relation: Unary) -> bool:
+    return _is_table_read(relation.input)
 
-    return derived(root, "_table_read", judge, through)
+
+def _light_input(relation: Unary) -> tuple[Unary, ...]:
+    return (relation.input,) if isinstance(relation.input, _LIGHT) else ()
