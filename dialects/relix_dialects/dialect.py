@@ -42,6 +42,10 @@ class Dialect(ABC):
             return column.type
         return Converted(column.type, declared, label)
 
+    def careful(self) -> Dialect:
+        """The dialect for a second try, after a number did not fit. It declines what could overflow in the source."""
+        return self
+
     def spell(self, root: Expr, memo: Memo) -> Any:
         """The backend's form of a portable node, or Declined. Nodes in `memo` are not spelled again."""
         stack = [(root, False)]

@@ -71,9 +71,8 @@ class Placement:
 
     def _start(self, step: Step, table: ConnectionTable) -> None:
         remote = self._knowledge.remote(table)
-        target = self._targets.setdefault(
-            table.connection, _Target(table.connection, remote.dialect, Context(self._now))
-        )
+        dialect = remote.dialect.careful() if self._careful else remote.dialect
+        target = self._targets.setdefault(table.connection, _Target(table.connection, dialect, Context(self._now)))
         block = tables.source_table(
             target.context, remote.path, remote.columns, _DOCUMENTS if step.heading.open else step.heading
         )
