@@ -21,7 +21,7 @@ from relix_federation.files.parquet_types import Unreadable, as_declared, column
 from relix_federation.files.paths import file_errors, matching_files, reader
 from relix_federation.local import POSITION, Declared, LocalTable, Workspace
 from relix_federation.reading.conversions import conversion, stand_in
-from relix_federation.reading.failures import source_error, source_errors
+from relix_federation.reading.failures import is_unexplained, source_error, source_errors
 from relix_federation.reading.readings import Reading, refusal
 from relix_federation.reading.scalars import too_wide
 from relix_federation.reading.templates import column, held_as, select, sql, union_all
@@ -70,7 +70,7 @@ class ParquetSource:
 
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
         """Finds out whether a file's pages are damaged, by reading them all."""
-        if "relix: " in str(error):
+        if not is_unexplained(error) or isinstance(error, duckdb.ConversionException):
             return
         for file in matching_files(self._path):
             try:
@@ -150,7 +150,8 @@ class _Run:
             reading = self._reading(index, self._bounds.get(self.schema.names[index]))
         except Unreadable as reason:
             if declared is Plain.STRING and self._native_types[index].id == "blob":
-                return declared, sql("decode($v)", v=stored)
+                not_text = refusal(f"{label} holds binary data that is not UTF-8").read(stored)
+                return declared, sql("COALESCE(try(decode($v)), $not_text)", v=stored, not_text=not_text)
             refused = refusal(f"{label} holds {reason}, which Relix cannot read", stand_in(declared))
             return refused.type, refused.read(stored)
         values = select({"v": reading.read(stored)}, self.scan)

@@ -15,6 +15,11 @@ def is_about_data(error: duckdb.Error) -> bool:
     return not isinstance(error, duckdb.InterruptException | duckdb.OutOfMemoryException)
 
 
+def is_unexplained(error: duckdb.Error) -> bool:
+    """Whether a reader may have raised it, so that a second look at the file is worth its time."""
+    return is_about_data(error) and not isinstance(error, duckdb.OutOfRangeException) and "relix: " not in str(error)
+
+
 def source_error(error: duckdb.Error, place: str = "") -> SourceError:
     """The message that `fail` raised; or the first line of DuckDB's own, after `place`."""
     _, _, message = str(error).partition("Error: ")

@@ -30,6 +30,8 @@ def test_it_reads_like_the_clean_file(folder, content, schema):
     [
         ('a, b\n1, x\n2, "y,z"\n3, \n', None, ["x", "y,z", None]),
         ("a, b\n1, x\n", 'delimiter: ","', [" x"]),
+        ('a, b\n1,"y,z"\n2, x\n', None, ["y,z", "x"]),
+        ('"a","b"\n"1"," x"\n', None, [" x"]),
         ("a,b\n1, x\n", None, [" x"]),
         ("a, b\n1, x \n", None, [" x "]),
     ],
@@ -79,8 +81,9 @@ def test_one_late_date_settles_the_whole_column(folder):
     assert one_column(folder, "DATE", ["03/04/2024"] * 20_000 + ["04/13/2024"]).rows()[0] == (date(2024, 3, 4),)
 
 
-def test_another_column_settles_it_whichever_are_read(folder):
-    folder.csv("a;b;c;d\n1.250;3,5;03/04/2024;13/04/2024\n", "a: NUMBER, b: NUMBER, c: DATE, d: DATE")
+@pytest.mark.parametrize("schema", ["a: NUMBER, b: NUMBER, c: DATE, d: DATE", None])
+def test_another_column_settles_it_whichever_are_read(folder, schema):
+    folder.csv("a;b;c;d\n1.250;3,5;03/04/2024;13/04/2024\n", schema)
     assert folder.rows("π a, c (T)") == [(1250, date(2024, 4, 3))]
 
 

@@ -63,6 +63,11 @@ def test_records_names_an_array(folder, path):
     assert folder.rows() == [(Decimal("1.1"),), (2,)]
 
 
+def test_a_value_larger_than_duckdb_expects(folder):
+    folder.json('{"rows": [{"a": 1}],' + " " * 40_000_000 + '"end": 0}', 'records: "rows"')
+    assert folder.rows() == [(1,)]
+
+
 @pytest.mark.parametrize(
     ("content", "fields", "message"),
     [

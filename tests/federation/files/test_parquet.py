@@ -66,6 +66,12 @@ def test_a_column_that_cannot_be_read_blocks_no_other(folder, array, message):
     assert "the column bad holds" in folder.error() and message in folder.error()
 
 
+def test_binary_declared_as_string_is_utf8(folder):
+    declare(folder, "{ schema: { good: STRING, bad: STRING } }", good=["é".encode(), None], bad=[b"", b"\xff"])
+    assert folder.rows("π good (T)") == [("é",), (None,)]
+    assert "the column bad holds binary data that is not UTF-8" in folder.error()
+
+
 @pytest.mark.parametrize("test", ["x ≠ 2", "x > 5"])
 def test_statistics_do_not_hide_a_nan(folder, test):
     [(found,)] = declare(folder, x=[2.0, math.nan, None]).rows(f"σ {test} (T)")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from relix_dialects.types import Plain, ValueType
 from relix_federation.errors import SourceError
@@ -31,21 +32,33 @@ def column_names(layout: Layout) -> list[str]:
     return names
 
 
-def infer(scan: Scan, options: CsvOptions) -> Declared:
-    """Each column has the first type that all its values fit in just one way, or else STRING."""
-    layout = scan.layouts[0]
-    names = column_names(layout)
-    patterns = _patterns(options, layout)
+def _trials(scan: Scan, options: CsvOptions) -> list[Trial]:
+    """The types that each column's first values look like."""
+    patterns = _patterns(options, scan.layouts[0])
     trials = []
-    for name in names:
+    for name in column_names(scan.layouts[0]):
+        if not all(layout.has(name) for layout in scan.layouts):
+            continue
         head = {text.strip() for text in head_texts(scan, name)} - {"", *options.nulls}
         trials += [
             Trial(name, type_, pattern)
             for type_, pattern in patterns.items()
             if all(re.fullmatch(pattern, text) for text in head)
         ]
+    return trials
+
+
+def likely_types(scan: Scan, options: CsvOptions) -> Declared:
+    """What stands in for a declared heading when one column's spelling is sought in the others."""
+    return [(trial.name, trial.declared) for trial in _trials(scan, options)] if scan.layouts else []
+
+
+def infer(scan: Scan, options: CsvOptions) -> Declared:
+    """Each column has the first type that all its values fit in just one way, or else STRING."""
+    layout = scan.layouts[0]
+    names = column_names(layout)
+    trials, likely = _trials(scan, options), likely_types(scan, options)
     types: dict[str, ValueType] = {}
-    likely = [(trial.name, trial.declared) for trial in trials]
     for trial, result in zip(trials, profile(scan, options, trials, likely), strict=True):
         if isinstance(result, Reading):
             types.setdefault(trial.name, trial.declared)
@@ -57,6 +70,7 @@ def infer(scan: Scan, options: CsvOptions) -> Declared:
 
 
 def _has_value(scan: Scan, name: str) -> bool:
+    scan = replace(scan, layouts=scan.layouts[:1])
     query = sql("SELECT 1 FROM $rows WHERE trim(t0) <> '' LIMIT 1", rows=scan.texts([name]))
     return bool(scan.workspace.run(query).fetchall())
 

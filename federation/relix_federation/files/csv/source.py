@@ -12,14 +12,14 @@ import duckdb
 
 from relix_federation.errors import SourceError
 from relix_federation.files.csv.columns import Trial, guess, profile
-from relix_federation.files.csv.inference import column_names, infer
+from relix_federation.files.csv.inference import column_names, infer, likely_types
 from relix_federation.files.csv.layout import find_layout
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Care, Scan
 from relix_federation.files.csv.variety import Misfit
 from relix_federation.files.paths import matching_files
 from relix_federation.local import Declared, LocalTable, Workspace
-from relix_federation.reading.failures import is_about_data, source_error
+from relix_federation.reading.failures import is_about_data, is_unexplained, source_error
 from relix_federation.reading.readings import Reading
 from relix_federation.reading.templates import column, select
 
@@ -60,7 +60,7 @@ class CsvSource:
         return self._carefully(scan, lambda careful: self._profiled(careful, options, columns))
 
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
-        if (columns := self._unchecked.pop(workspace, None)) is not None and "relix: " not in str(error):
+        if (columns := self._unchecked.pop(workspace, None)) is not None and is_unexplained(error):
             self.open(workspace, columns, profile=True)
 
     def _scan(self, workspace: Workspace, options: CsvOptions, heading: Declared | None) -> Scan:
@@ -75,7 +75,8 @@ class CsvSource:
 
     def _profiled(self, scan: Scan, options: CsvOptions, columns: Declared) -> LocalTable:
         readings = []
-        for result in profile(scan, options, [Trial(*each) for each in columns], self._heading or columns):
+        heading = self._heading or likely_types(scan, options)
+        for result in profile(scan, options, [Trial(*each) for each in columns], heading):
             if isinstance(result, Misfit):
                 raise result.explain()
             readings.append(result)
