@@ -1,11 +1,13 @@
-"""Finding the type of a column of JSON values, one query for each place in them, and reading them as that type."""
+"""Finding the type of a column of JSON values, level by level, and reading them as that type."""
 
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from sqlglot import exp
 
@@ -23,7 +25,7 @@ from relix_federation.reading.readings import (
     refusal,
     struct_reading,
 )
-from relix_federation.reading.scalars import misfit, number_reading, text_reading, without_double_mark
+from relix_federation.reading.scalars import NumericText, misfit, number_reading, text_reading, without_double_mark
 from relix_federation.reading.templates import (
     Step,
     cases,
@@ -44,6 +46,7 @@ _MOST_LAMBDAS = 12
 # Each field of a StructOf costs a few queries. Past this many in one source, objects are held as MapOf.
 _MOST_STRUCT_FIELDS = 1000
 _UNSPLIT = "JSON"
+_NUMBERS = NumericText(doubles=True)
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,14 @@ class _Place:
 
     def inside(self, lambdas: int, name: str | None = None) -> _Place:
         return _Place(self.label if name is None else f"{self.label}.{name}", self.depth + 1, self.lambdas + lambdas)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """The values at one place, as a query; and for each kind among them, the survey of its numbers."""
+
+    values: Expr
+    kinds: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -83,9 +94,43 @@ class JsonTyping:
         """How to read the marked text that the query `values` gives."""
         return self._declared(values, declared, _Place(label))
 
+    def readings(self, table: exp.Table, labels: Sequence[str]) -> list[Reading]:
+        """The same for all the columns of a table that `fields_query` filled, none of which is declared."""
+        surveyed = zip(self._survey_fields(table, len(labels)), labels, strict=True)
+        return [self._found(seen, _Place(label), split=False).of_text() for seen, label in surveyed]
+
+    def _survey(self, values: Expr) -> _Seen:
+        return _Seen(values, self._kinds(sql("SELECT 0 AS k, v FROM $values", values=values))[0])
+
+    def _survey_fields(self, table: exp.Table, count: int) -> list[_Seen]:
+        if not count:
+            return []
+        template = "SELECT unnest(range($count)) AS k, unnest($fields) AS v FROM $table"
+        kinds = self._kinds(sql(template, count=count, fields=[column(f"f{i}") for i in range(count)], table=table))
+        return [_Seen(field_values(table, i), kinds[i]) for i in range(count)]
+
+    def _kinds(self, values: Expr) -> defaultdict[int, dict[str, Any]]:
+        """One query surveys the values `v` of many places `k`."""
+        query = sql(
+            """SELECT k, kind, $survey FROM (
+                   SELECT *, $plain AS plain FROM (
+                       SELECT k, kind, CASE WHEN kind = 'number' THEN $text END AS number
+                       FROM (SELECT k, v, $kind AS kind FROM $values)))
+               WHERE kind IS NOT NULL GROUP BY k, kind""",
+            survey=_NUMBERS.survey(column("number"), column("plain")),
+            plain=sql("CASE WHEN number IS NOT NULL THEN $plain END", plain=_NUMBERS.plain(column("number"))),
+            text=marks.number_text(VALUE),
+            kind=marks.kind(VALUE),
+            values=values,
+        )
+        kinds: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+        for place, kind, numbers in self._workspace.run(query).fetchall():
+            kinds[place][kind] = numbers
+        return kinds
+
     def _declared(self, values: Expr, declared: ValueType, place: _Place) -> Reading:
         if declared is Plain.ANY or place.lambdas > _MOST_LAMBDAS:
-            return self._found(values, place, split=False).of_text()
+            return self._found(self._survey(values), place, split=False).of_text()
         if isinstance(declared, ListOf):
             with kept(self._workspace, _elements(_of_kind(values, "array"))) as parts:
                 listed = list_reading(self._declared(parts, declared.element, place.inside(1)))
@@ -112,14 +157,14 @@ class JsonTyping:
 
     def _declared_struct(self, objects: Expr, declared: StructOf, place: _Place) -> Reading:
         parts = [partial(marks.part_named, name=name) for name, _ in declared.fields]
-        with kept(self._workspace, _fields(objects, parts)) as table:
+        with kept(self._workspace, fields_query(objects, parts)) as table:
             readings = [
-                (name, self._declared(_field(table, i), wanted, place.inside(2, name)))
+                (name, self._declared(field_values(table, i), wanted, place.inside(2, name)))
                 for i, (name, wanted) in enumerate(declared.fields)
             ]
         return struct_reading(readings, parts).after(marks.opened)
 
-    def _found(self, values: Expr, place: _Place, *, split: bool) -> _Found:
+    def _found(self, seen: _Seen, place: _Place, *, split: bool) -> _Found:
         """`split` says that the value is part of one that `json_transform` takes apart."""
         if place.depth > MAX_DEPTH or place.lambdas > _MOST_LAMBDAS:
             return _Found(
@@ -128,12 +173,10 @@ class JsonTyping:
                     f"or {_MOST_LAMBDAS} of arrays and of objects whose fields vary"
                 )
             )
-        survey = sql("SELECT DISTINCT $kind FROM $values", kind=marks.kind(VALUE), values=values)
-        met = {kind for (kind,) in self._workspace.run(survey).fetchall()} - {None}
-        if not met:
+        if not seen.kinds:
             return _Found(Reading(Plain.NULL, lambda value: held_as(exp.Null(), Plain.NULL)))
-        split = split and len(met) == 1
-        members = {kind: self._member(_of_kind(values, kind), kind, place, split) for kind in KINDS if kind in met}
+        split = split and len(seen.kinds) == 1
+        members = {kind: self._member(seen, kind, place, split) for kind in KINDS if kind in seen.kinds}
         if len(members) > 1:
             reading = _mixed({kind: member.of_text() for kind, member in members.items()})
         elif (only := next(iter(members.values()))).structure == _UNSPLIT:
@@ -143,23 +186,23 @@ class JsonTyping:
         template = "CASE WHEN CAST($v AS VARCHAR) <> 'null' THEN $read END"
         return _Found(Reading(reading.type, lambda value: sql(template, v=value, read=reading.read(value))))
 
-    def _member(self, values: Expr, kind: str, place: _Place, split: bool) -> _Found:
+    def _member(self, seen: _Seen, kind: str, place: _Place, split: bool) -> _Found:
         match kind:
             case "array":
-                with kept(self._workspace, _elements(values)) as parts:
-                    element = self._found(parts, place.inside(1), split=True)
+                with kept(self._workspace, _elements(_of_kind(seen.values, kind))) as parts:
+                    element = self._found(self._survey(parts), place.inside(1), split=True)
                 return _Found(list_reading(element.reading), [element.structure])
             case "struct":
-                with kept(self._workspace, mapped(values, marks.opened)) as objects:
+                with kept(self._workspace, mapped(_of_kind(seen.values, kind), marks.opened)) as objects:
                     return self._object(objects, place, split)
             case "number":
-                numbers = number_reading(self._workspace, mapped(values, marks.number_text), place.label, doubles=True)
+                numbers = _NUMBERS.reading(seen.kinds[kind], place.label)
                 return _Found(Reading(numbers.type, lambda value: numbers.read(marks.number_text(value))))
             case "string":
                 return _Found(Reading(Plain.STRING, marks.string_text))
             case "boolean":
                 return _Found(Reading(Plain.BOOLEAN, lambda value: sql("$v = 'true'", v=value)))
-        return _Found(text_reading(self._workspace, values, Plain(kind), place.label).after(marks.temporal_text))
+        return _Found(text_reading(self._workspace, seen.values, Plain(kind), place.label).after(marks.temporal_text))
 
     def _object(self, objects: exp.Table, place: _Place, split: bool) -> _Found:
         survey = sql(
@@ -176,10 +219,12 @@ class JsonTyping:
             return _Found(self._map(objects, place))
         self._struct_fields_left -= len(names)
         positions = range(1, len(names) + 1)
-        with kept(self._workspace, _fields(objects, [partial(marks.part_at, position=i) for i in positions])) as table:
+        with kept(
+            self._workspace, fields_query(objects, [partial(marks.part_at, position=i) for i in positions])
+        ) as table:
             found = {
-                name: self._found(_field(table, i), place.inside(0 if split else 1, name), split=True)
-                for i, name in enumerate(names)
+                name: self._found(seen, place.inside(0 if split else 1, name), split=True)
+                for name, seen in zip(names, self._survey_fields(table, len(names)), strict=True)
             }
         fields = [(name, part.reading) for name, part in found.items()]
         structure = {marks.key(name): part.structure for name, part in found.items()}
@@ -187,7 +232,7 @@ class JsonTyping:
 
     def _map(self, objects: exp.Table, place: _Place) -> Reading:
         every_part = elements(mapped(objects, partial(field, name="parts")))
-        part = self._found(every_part, place.inside(1), split=False).of_text()
+        part = self._found(self._survey(every_part), place.inside(1), split=False).of_text()
 
         def entry(pair: Expr) -> Expr:
             return struct(key=marks.name_of(field_at(pair, 1)), value=part.read(field_at(pair, 2)))
@@ -199,11 +244,11 @@ def _elements(arrays: Expr) -> Expr:
     return elements(mapped(arrays, marks.array_elements))
 
 
-def _fields(objects: Expr, parts: Sequence[Step]) -> Expr:
+def fields_query(objects: Expr, parts: Sequence[Step]) -> Expr:
     return select({f"f{i}": part(VALUE) for i, part in enumerate(parts)}, objects)
 
 
-def _field(fields: exp.Table, index: int) -> Expr:
+def field_values(fields: exp.Table, index: int) -> Expr:
     return select({"v": column(f"f{index}")}, fields)
 
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 from sqlglot import exp
 
 from relix_dialects.portable import Expr
-from relix_dialects.types import Plain
 from relix_federation.errors import SourceError
 from relix_federation.local import POSITION, Declared, LocalTable, Workspace
 from relix_federation.reading import marks
-from relix_federation.reading.json_values import JsonTyping
-from relix_federation.reading.readings import VALUE, kept, mapped
+from relix_federation.reading.json_values import JsonTyping, field_values, fields_query
+from relix_federation.reading.readings import kept, mapped
 from relix_federation.reading.templates import column, fail, field, select, sql
 
 MAX_FIELDS = 2000
@@ -41,23 +41,23 @@ def records_table(workspace: Workspace, records: Expr, columns: Declared | None,
     with kept(workspace, mapped(records, lambda value: _opened_record(value, place))) as objects:
         fields = _fields(workspace, objects, place, columns)
         if columns is None:
-            columns = [(each.spellings[0], Plain.ANY) for each in fields]
-            parts = [_part(each.spellings) for each in fields]
+            names = tuple(each.spellings[0] for each in fields)
+            parts = [partial(_part, spellings=each.spellings) for each in fields]
         else:
-            fields, parts = [], [marks.part_named(VALUE, name) for name, _ in columns]
-        table, count = workspace.store(select({f"c{i}": part for i, part in enumerate(parts)}, objects))
+            fields, names = [], tuple(name for name, _ in columns)
+            parts = [partial(marks.part_named, name=name) for name in names]
+        table, count = workspace.store(fields_query(objects, parts))
 
-    typing = JsonTyping(workspace)
-    readings = [
-        typing.reading(select({"v": column(f"c{i}")}, table), declared, f"{place}the field {name}")
-        for i, (name, declared) in enumerate(columns)
-    ]
+    typing, labels = JsonTyping(workspace), [f"{place}the field {name}" for name in names]
+    if columns is None:
+        readings = typing.readings(table, labels)
+    else:
+        readings = [typing.reading(field_values(table, i), type_, labels[i]) for i, (_, type_) in enumerate(columns)]
     sparse = frozenset(i for i, each in enumerate(fields) if each.records < count)
-    results = {f"c{i}": reading.read(column(f"c{i}")) for i, reading in enumerate(readings)}
-    results |= {f"p{i}": sql("$part IS NOT NULL", part=column(f"c{i}")) for i in sorted(sparse)}
-    # The results take their inputs' names, and DuckDB looks for a name among the inputs first.
+    results = {f"c{i}": reading.read(column(f"f{i}")) for i, reading in enumerate(readings)}
+    results |= {f"p{i}": sql("$part IS NOT NULL", part=column(f"f{i}")) for i in sorted(sparse)}
     query = select({**results, POSITION: column("rowid")}, table)
-    names, types = tuple(name for name, _ in columns), tuple(reading.type for reading in readings)
+    types = tuple(reading.type for reading in readings)
     return LocalTable(query, names, types, positioned=True, sparse=sparse)
 
 
@@ -86,6 +86,6 @@ def _fields(workspace: Workspace, objects: exp.Table, place: str, columns: Decla
     return list(fields.values())
 
 
-def _part(spellings: list[str]) -> Expr:
-    positions = [sql("list_position($names, $name)", names=field(VALUE, "names"), name=name) for name in spellings]
-    return marks.part_at(VALUE, exp.Coalesce(this=positions[0], expressions=positions[1:]))
+def _part(record: Expr, spellings: list[str]) -> Expr:
+    positions = [sql("list_position($names, $name)", names=field(record, "names"), name=name) for name in spellings]
+    return marks.part_at(record, exp.Coalesce(this=positions[0], expressions=positions[1:]))

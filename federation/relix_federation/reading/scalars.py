@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any
+
 from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.local import Workspace
 from relix_federation.reading import texts
 from relix_federation.reading.readings import VALUE, Reading, refusal, unchanged
-from relix_federation.reading.templates import Step, column, fail, held_as, sql
+from relix_federation.reading.templates import Step, column, fail, held_as, select, sql
 
 
 def misfit(label: str, text: Expr, declared: ValueType) -> Expr:
@@ -50,40 +53,53 @@ def without_double_mark(text: Expr) -> Expr:
 
 
 def number_reading(workspace: Workspace, values: Expr, label: str, *, doubles: bool) -> Reading:
-    """Numeric text as the narrowest exact type. With `doubles`, a trailing `d` marks a double.
+    """Numeric text as the narrowest exact type. With `doubles`, a trailing `d` marks a double."""
+    numbers = NumericText(doubles)
+    rows = select({"text": VALUE, "plain": numbers.plain(VALUE)}, values)
+    [(facts,)] = workspace.run(select({"facts": numbers.survey(column("text"), column("plain"))}, rows)).fetchall()
+    return numbers.reading(facts, label)
 
-    Doubles are exact too, unless they are what keeps the column from being so. It is then FLOAT.
-    """
 
-    def bare(text: Expr) -> Expr:
-        return texts.trimmed(without_double_mark(text) if doubles else text)
+@dataclass(frozen=True)
+class NumericText:
+    """Doubles are exact too, unless they are what keeps their column from being so. It is then FLOAT."""
 
-    def plain(text: Expr) -> Expr:
-        template = "CASE WHEN $simple THEN $text ELSE $other END"
-        simple = texts.matches(text, texts.PLAIN_NUMBER)
-        return sql(template, simple=simple, text=text, other=texts.plain_number(bare(text)))
+    doubles: bool
 
-    def is_special(text: Expr) -> Expr:
-        return sql("$doubles AND $text IN ('nand', 'infd', '-infd')", doubles=doubles, text=text)
+    def plain(self, text: Expr) -> Expr:
+        """The text with no blank, mark or exponent; NULL if it is no finite number."""
+        simple, other = texts.matches(text, texts.PLAIN_NUMBER), texts.plain_number(self._bare(text))
+        return sql("CASE WHEN $simple THEN $text ELSE $other END", simple=simple, text=text, other=other)
 
-    survey = sql(
-        """SELECT max($whole), max($scale), bool_and(v IS NOT DISTINCT FROM n),
-                  $doubles AND bool_or(ends_with(v, 'd')), bool_or($special)
-           FROM (SELECT v, $plain AS n FROM $values)""",
-        whole=texts.whole_digits(column("n")),
-        scale=texts.scale_digits(column("n")),
-        doubles=doubles,
-        special=is_special(VALUE),
-        plain=plain(VALUE),
-        values=values,
-    )
-    [(whole, scale, all_plain, has_double, has_special)] = workspace.run(survey).fetchall()
-    type_ = measured(whole, scale)
-    if has_special or (has_double and type_.precision > MAX_DIGITS):
-        double = "CASE WHEN $special OR $plain IS NOT NULL THEN CAST($bare AS DOUBLE) END"
-        return _checked(Plain.FLOAT, lambda v: sql(double, special=is_special(v), plain=plain(v), bare=bare(v)), label)
-    if type_.precision > MAX_DIGITS:
-        return refusal(too_wide(label, type_.whole, type_.scale), exact(1))
-    if all_plain:
-        return Reading(type_, lambda text: held_as(text.copy(), type_))
-    return _checked(type_, lambda text: held_as(plain(text), type_), label)
+    def survey(self, text: Expr, plain: Expr) -> Expr:
+        """The aggregate of a column from which `reading` follows."""
+        return sql(
+            """{'whole': max($whole), 'scale': max($scale), 'plain': bool_and($text IS NOT DISTINCT FROM $plain),
+                'double': $doubles AND bool_or(ends_with($text, 'd')), 'special': bool_or($special)}""",
+            whole=texts.whole_digits(plain),
+            scale=texts.scale_digits(plain),
+            doubles=self.doubles,
+            special=self._is_special(text),
+            text=text,
+            plain=plain,
+        )
+
+    def reading(self, facts: dict[str, Any], label: str) -> Reading:
+        type_ = measured(facts["whole"], facts["scale"])
+        if facts["special"] or (facts["double"] and type_.precision > MAX_DIGITS):
+            return _checked(Plain.FLOAT, self._double, label)
+        if type_.precision > MAX_DIGITS:
+            return refusal(too_wide(label, type_.whole, type_.scale), exact(1))
+        if facts["plain"]:
+            return Reading(type_, lambda text: held_as(text.copy(), type_))
+        return _checked(type_, lambda text: held_as(self.plain(text), type_), label)
+
+    def _bare(self, text: Expr) -> Expr:
+        return texts.trimmed(without_double_mark(text) if self.doubles else text)
+
+    def _is_special(self, text: Expr) -> Expr:
+        return sql("$doubles AND $text IN ('nand', 'infd', '-infd')", doubles=self.doubles, text=text)
+
+    def _double(self, text: Expr) -> Expr:
+        template = "CASE WHEN $special OR $plain IS NOT NULL THEN CAST($bare AS DOUBLE) END"
+        return sql(template, special=self._is_special(text), plain=self.plain(text), bare=self._bare(text))
