@@ -21,5 +21,5 @@ with tempfile.TemporaryDirectory() as folder:
 
     with relix.open(env={"SHOP_FOLDER": folder}) as db:
         [report] = db.load(HERE / "files.relix")
-        print(report.optimized().explain(), end="\n\n")
-        report.show()
+        print(report.optimized().explain())
+        print(*report.to_list(), sep="\n")

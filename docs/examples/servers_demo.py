@@ -27,5 +27,5 @@ with pymongo.MongoClient(os.environ["MONGODB_URI"]) as support:
 
 with relix.open() as db:
     [report] = db.load(HERE / "servers.relix")
-    print(report.optimized().explain(), end="\n\n")
-    report.show()
+    print(report.optimized().explain())
+    print(*report.to_list(), sep="\n")

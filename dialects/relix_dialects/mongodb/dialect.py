@@ -24,7 +24,7 @@ from relix_dialects.types import Converted, Plain, ValueType
 # Each is well within the server's own limit.
 _MOST_STAGES = 500
 _DEEPEST = 70
-_MOST_BYTES = 4_000_000
+_MOST_BYTES = 1_000_000
 
 _TAKEN_CLAUSES = {"expressions", "from_", "where", "limit", "offset", "with_"}
 _CLAUSE_NAMES = {"joins": "joins", "group": "groups", "having": "groups", "distinct": "δ", "order": "sorts"}
@@ -131,7 +131,7 @@ def _result(term: Term, type_: ValueType) -> Json:
         raise Declined("MongoDB's dates hold no microseconds")
     _require_sendable(expression)
     # In $project, a bare number or boolean would keep or drop a field.
-    return with_readings(expression) if isinstance(expression, dict | Field) else {"$literal": expression}
+    return {"$ifNull": [with_readings(expression), None]}
 
 
 def _require_sendable(expression: Json) -> None:

@@ -13,6 +13,8 @@ from relix_dialects.dialect import Declined
 from relix_dialects.mongodb.notation import DECIMAL_DIGITS, Json, bson_date, string
 from relix_dialects.types import Plain, ValueType, kind_of
 
+LONGEST_QUOTED = 80  # of a value in an error
+
 # The text that a field of each type may hold, in the syntax that Python's `re` and the server share.
 _DAY = r"(?!0000)\d{4}-\d\d-\d\d"
 _SIXTY = r"[0-5]\d"
@@ -79,10 +81,10 @@ class Field:
 
     def failure(self) -> Json:
         """Stops the query. The server cannot be told to, but it quotes the text that it fails to convert."""
+        quoted = {"$concat": ["'", {"$substrCP": [self.raw, 0, LONGEST_QUOTED]}, "'"]}
         message = [
-            f"relix{{field '{self.name}' holds the ",
-            {"$type": self.raw},
-            {"$ifNull": [{"$concat": [" '", self.text(None), "'"]}, " value"]},
+            f"relix{{field '{self.name}' holds ",
+            {"$cond": [has_type(self.raw, "string"), quoted, {"$concat": ["a BSON ", {"$type": self.raw}]}]},
             f", which MongoDB cannot use as a {kind_of(self.type).upper()}}}",
         ]
         return {"$toInt": {"$concat": message}}

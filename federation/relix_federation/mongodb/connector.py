@@ -98,7 +98,9 @@ def _client(uri: str) -> MongoClient[Any] | None:
     with suppress(PyMongoError, ValueError, OSError):
         parts = urlsplit(uri)
         given = {key.lower() for key, _ in parse_qsl(parts.query.replace(";", "&"), keep_blank_values=True)}
-        if parts.scheme in ("mongodb", "mongodb+srv") and "@" not in parts.path + parts.fragment + "".join(given):
+        # An @ after the hosts means that a password was cut short, and its start would be taken for a port.
+        is_cut_short = "@" in (parts.path or parts.query) + parts.fragment + "".join(given)
+        if parts.scheme in ("mongodb", "mongodb+srv") and not is_cut_short:
             defaults: dict[str, Any] = {key: value for key, value in _DEFAULTS.items() if key.lower() not in given}
             return MongoClient(uri, connect=False, **defaults)
     return None

@@ -15,7 +15,7 @@ from bson import CodecOptions, DBRef, Decimal128, Int64, ObjectId, json_util
 from bson.binary import UuidRepresentation
 from bson.codec_options import DatetimeConversion
 
-from relix_dialects.mongodb.fields import TEXT_FORMS
+from relix_dialects.mongodb.fields import LONGEST_QUOTED, TEXT_FORMS
 from relix_dialects.types import Converted, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation import documents
 from relix_federation.arrow import wire_type
@@ -28,7 +28,6 @@ DECODING: CodecOptions[dict[str, Any]] = CodecOptions(
 
 _FORMS = {type_: re.compile(form, re.ASCII) for type_, form in TEXT_FORMS.items()}
 _DOUBLE_TEXTS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
-_LONGEST_QUOTED = 80
 # For a column that holds only these classes: the Arrow type that takes them as they are, on the way to the wire's.
 _USUAL: dict[ValueType, tuple[set[type], pa.DataType]] = {
     Plain.STRING: ({str}, pa.string()),
@@ -60,7 +59,7 @@ def column(values: list[Any], type_: ValueType, field: str | None) -> pa.Array:
         path = ".".join([field, *misfit.path] if field else misfit.path)
         shown = repr(misfit.value) if isinstance(misfit.value, str) else _text(misfit.value)
         raise SourceError(
-            f"field '{path}' holds {shown[:_LONGEST_QUOTED]}, which does not fit {kind_of(misfit.type).upper()}"
+            f"field '{path}' holds {shown[:LONGEST_QUOTED]}, which does not fit {kind_of(misfit.type).upper()}"
         ) from None
     if held in (Plain.NUMBER, Plain.ANY):
         values = [None if each is None else documents.encode(each) for each in values]
