@@ -218,11 +218,16 @@ def binding(name: str, type_: ValueType, value: Expr, bound: Expr, body: Expr) -
     return node
 
 
+def may_repeat(value: Expr) -> bool:
+    """Whether writing it out several times is as good as evaluating it once."""
+    return facts(value).size <= _LARGEST_REPEATED and not facts(value).volatile
+
+
 def let(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """`body(value)`, where the body may use its argument many times."""
-    known = facts(value)
-    if is_literal(value) or (known.size <= _LARGEST_REPEATED and not known.volatile):
+    if may_repeat(value):
         return body(value)
+    known = facts(value)
     bound = variable(known.type, constant=known.constant)
     bound.meta["stands_for"] = value
     result = body(bound)

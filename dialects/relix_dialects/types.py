@@ -112,8 +112,3 @@ def kind_of(type_: ValueType) -> str:
         case Converted():
             return kind_of(type_.declared)
     return type_.name.lower()
-
-
-def is_settled(type_: ValueType) -> bool:
-    """Whether a column of this type can be used here just as it arrives."""
-    return type_ not in (Plain.NUMBER, Plain.ANY) and not isinstance(type_, Converted)

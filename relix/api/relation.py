@@ -104,7 +104,7 @@ class Relation(Operators):
         """The rewritten relation. Running it does not rewrite again."""
         if self._written:
             return self
-        node, fired = optimize(self._node)
+        node, fired = optimize(self._node, self._model.bind)
         rewrites = tuple(Rewrite(code, self._target, detail) for code, detail in fired)
         return replace(self, _node=node, _as_written=False, _written=self._node, _rewrites=rewrites)
 

@@ -17,16 +17,18 @@ from relix.errors import QueryExecutionError, RelixError
 from relix.execution import generators
 from relix.execution.constant_tables import constant_batch
 from relix.execution.crossing import Crossing, everything_in, registered, table_over
+from relix.execution.profile import finished_scans, names_read_by, start_profiling
 from relix.execution.sources import Sources
 from relix.lowering.block import Block
 from relix.lowering.context import Context
 from relix.lowering.relations.tables import local_table
 from relix.lowering.representation import natural_type
 from relix.planning.steps import PushedScan, Step
-from relix_dialects.types import ValueType, is_settled
+from relix_dialects.types import ValueType
 from relix_federation.errors import SourceError, TooWide
 from relix_federation.landing import settle, settle_documents
 from relix_federation.local import FileSource, LocalTable, Workspace
+from relix_federation.reading.conversions import is_final
 
 
 def scan_event(name: str, rows: int, seconds: float) -> Event:
@@ -43,6 +45,8 @@ class Inputs:
         self._fetched: dict[PushedScan, LocalTable] = {}
         self._crossings: list[tuple[PushedScan, Crossing]] = []
         self.files: list[tuple[FileTable, FileSource]] = []
+        # The file sources that a statement has yet to read: what their scans go by, and the time spent opening them.
+        self._unread: list[tuple[FileTable, set[str], float]] = []
         self.profile = False
         self.guessed = False
 
@@ -51,7 +55,7 @@ class Inputs:
         positions: Sequence[int] = sorted(step.needed)
         streamed = False
         if scan := step.pushed:
-            streamed = may_stream and scan not in self._fetched and all(map(is_settled, scan.types))
+            streamed = may_stream and scan not in self._fetched and all(map(is_final, scan.types))
             rows = self._streamed(scan) if streamed else self._fetch(step, scan)
         else:
             assert step.table is not None
@@ -97,11 +101,14 @@ class Inputs:
     def _own_rows(self, step: Step, table: Table, positions: Sequence[int]) -> LocalTable:
         if isinstance(table, FileTable):
             columns = [(each.name, natural_type(each.type)) for each in (table.heading.columns[i] for i in positions)]
+            started = time.perf_counter()
             with self._sources.blaming(table):
                 source = self._sources.file(table)
                 self.files.append((table, source))
                 rows = source.open(self._workspace, None if table.heading.open else columns, profile=self.profile)
             self.guessed |= rows.guessed
+            self._unread.append((table, names_read_by(rows.query), time.perf_counter() - started))
+            start_profiling(self._workspace)
             return rows
         if isinstance(table, GeneratorTable):
             if step.stop is None:
@@ -118,14 +125,22 @@ class Inputs:
         self._listener(scan_event(table.name, batch.num_rows, time.perf_counter() - started))
         return rows
 
-    def report_scans(self) -> None:
-        """Tells of the streams that have ended, and forgets them."""
+    def report_scans(self) -> float:
+        """Tells of the streams that have ended and the files that the last statement read through. Gives their time."""
+        spent = 0.0
+        for found in finished_scans(self._workspace) if self._unread else ():
+            entry = next((each for each in self._unread if any(map(found.is_of, each[1]))), None)
+            if entry:
+                self._unread.remove(entry)
+                self._listener(scan_event(entry[0].name, found.rows, entry[2] + found.seconds))
+                spent += found.seconds
         for scan, crossing in self._crossings:
             if crossing.finished:
-                self._listener(
-                    scan_event(", ".join(each.name for each in scan.tables), crossing.rows, crossing.seconds)
-                )
+                name = ", ".join(each.name for each in scan.tables)
+                self._listener(scan_event(name, crossing.rows, crossing.seconds))
+                spent += crossing.seconds
         self._crossings = [(scan, crossing) for scan, crossing in self._crossings if not crossing.finished]
+        return spent
 
     def stream_failure(self) -> BaseException | None:
         """The error of a source's stream, which DuckDB would only report as its own."""
@@ -147,7 +162,7 @@ class Inputs:
                 source.diagnose(self._workspace, error)
 
     def close_streams(self) -> None:
-        crossings, self._crossings = self._crossings, []
+        crossings, self._crossings, self._unread = self._crossings, [], []
         with ExitStack() as stack:
             for _, crossing in crossings:
                 stack.callback(crossing.close)

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import duckdb
 import pyarrow as pa
@@ -29,10 +30,11 @@ from relix.planning.endless import endless_source
 from relix.planning.planner import describe, place, prepare
 from relix.planning.steps import Step, inputs_of
 from relix_dialects.portable import type_of
-from relix_dialects.types import Plain, ValueType, is_settled
+from relix_dialects.types import Plain, ValueType
 from relix_federation.arrow import wire_type
 from relix_federation.errors import SourceError
 from relix_federation.local import Workspace
+from relix_federation.reading.conversions import is_final
 
 BATCH_ROWS = 65_536
 
@@ -91,7 +93,7 @@ class Run:
             for table in self._tables:
                 self._sources.learn(table, again=False)
             for careful in (False, True):
-                context = LocalContext(self._request.now, workspace, careful, self._stored)
+                context = LocalContext(self._request.now, workspace, careful, partial(self._stored, inputs))
                 inputs.profile = careful or self._request.lazy
                 delivered = False
                 try:
@@ -118,7 +120,7 @@ class Run:
                 self._request.listener(event)
         self._told.update(events)
         scan = root.pushed
-        if scan and scan.positions and all(is_settled(each) and each is not Plain.NULL for each in scan.types):
+        if scan and scan.positions and all(is_final(each) and each is not Plain.NULL for each in scan.types):
             empty = [pa.nulls(0, wire_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
@@ -136,7 +138,9 @@ class Run:
             empty = [pa.nulls(0, field.type) for field in reader.schema]
             yield from _at_least_one(reader, block.heading, [type_of(value) for value in values], empty)
 
-    def _stored(self, operator: str, rows: int, seconds: float) -> None:
+    def _stored(self, inputs: Inputs, operator: str, rows: int, seconds: float) -> None:
+        # Its inputs were read while it was filled, and their time is told as theirs.
+        seconds = max(0, seconds - inputs.report_scans())
         description = f"buffered {rows} row{'s' * (rows != 1)} for {operator}"
         self._request.listener(Event("EXECUTE", "MATERIALIZE", description, operator, rows, seconds))
 

@@ -24,7 +24,9 @@ def _shared(types: Sequence[Type | None]) -> Type:
 @define("IIf", [BOOLEAN, ANY, ANY], returns=lambda types: _shared(types[1:]), takes_null=True)
 def _if(context: Context, condition: Expr, then: Expr, otherwise: Expr) -> Expr:
     test = convert(of_type(context, condition, BOOLEAN, "the condition of IIf"), Plain.BOOLEAN)
-    return sql.let(test, lambda bound: choose(context, [(bound, then), (sql.negation(bound), otherwise)]))
+    if sql.may_repeat(test):
+        return choose(context, [(test, then), (sql.negation(test), otherwise)])
+    return choose(context, [(sql.literal(True), then), (sql.literal(False), otherwise)], subject=test)
 
 
 @define("Coalesce", [ANY], returns=_shared, variadic=True, takes_null=True)

@@ -83,7 +83,7 @@ def lower_operator(
     return result if ordered else result.unordered()
 
 
-def _has_long_list(node: Rel) -> bool:
+def _has_long_list(node: Node) -> bool:
     def in_clause(each: Node) -> list[Node]:
         return [part for part in parts_and_bodies(each) if not isinstance(part, Rel)]
 
