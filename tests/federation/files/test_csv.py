@@ -36,6 +36,7 @@ def test_the_schema_gives_the_order_and_drops_other_columns(folder):
         ('\ufeff"b\nc",a\r\nx,"1\n2"\r\n', ["1\n2"]),
         ("Title\r\n\na,b\n1,x\r\n2,x\n", ["1", "2"]),
         ('"The" title\na,b\n1,x\n', ["1"]),
+        ('a,b\r\n"1\n, "", 2",x\n', ['1\n, ", 2']),
         ("a,b\r1,x\r2,x", ["1", "2"]),
         ("a,b\n1\n2,x,,\n", ["1", "2"]),
         ('a,b\n"1\n2"\n3,x\n', ["1\n2", "3"]),

@@ -57,10 +57,15 @@ def records(
     # DuckDB lets one space stand between a delimiter and a quoted field, and spaces after one.
     mark = re.escape(delimiter)
     spaced = re.compile(rf'(?:^|(?<={mark})) ?("(?:[^"]|"")*") *(?={mark}|[\r\n]|$)')
-    if delimiter != " ":
-        lines = (spaced.sub(r"\1", line) if ' "' in line or '" ' in line else line for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, strict=strict_for is not None)
     end = before
+
+    def tightened() -> Iterator[str]:
+        for number, text in enumerate(lines, before):
+            # Any line but a record's first starts inside quotes, where a space is data.
+            applies = number == end and delimiter != " " and (' "' in text or '" ' in text)
+            yield spaced.sub(r"\1", text) if applies else text
+
+    reader = csv.reader(tightened(), delimiter=delimiter, strict=strict_for is not None)
     try:
         for fields in reader:
             line, end = end + 1, before + reader.line_num
