@@ -23,14 +23,8 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if checks := not_a_number.checks(node):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
-    if parts.get("order") and parts.get("distinct"):
-        # The sort keys of a SELECT DISTINCT must be among its results, COLLATE and all.
-        parts["expressions"] = [
-            exp.Alias(this=orderable(item.this, spelled.this), alias=spelled.args["alias"])
-            for item, spelled in zip(node.expressions, parts["expressions"], strict=True)
-        ]
     if parts.get("order") and not any(join.side for join in joins):
-        grouped = bool(parts.get("group") or parts.get("distinct"))
+        grouped = bool(parts.get("group"))
         parts["order"] = exp.Order(
             expressions=[indexable_order(key, grouped=grouped) for key in parts["order"].expressions]
         )
@@ -104,7 +98,7 @@ def _extreme(of_booleans: str) -> Spelling:
 def _neighbour(name: str) -> Spelling:
     def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
         value, *distance = parts["expressions"]
-        return function(name, _typed(node.expressions[0], value), *map(as_integer, node.expressions[1:], distance))
+        return function(name, _typed(node.expressions[0], value), *map(as_integer, distance))
 
     return spelling
 
@@ -122,5 +116,5 @@ CLAUSES: Spellings = {
     exp.WindowSpec: same,
     **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
     **{name: _neighbour(name.upper()) for name in ("lag", "lead", "first_value", "last_value")},
-    "ntile": lambda node, parts: function("NTILE", *map(as_integer, node.expressions, parts["expressions"])),
+    "ntile": lambda node, parts: function("NTILE", *map(as_integer, parts["expressions"])),
 }

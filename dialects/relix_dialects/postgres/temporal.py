@@ -44,6 +44,10 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     (count,), (spelled,), result = node.expressions, parts["expressions"], type_of(node)
     if result in (Plain.TIMESTAMP, Plain.DURATION) and _is_plain_sum(count):
         return _sum(count, spelled, result)
+    if result is Plain.TIMESTAMP and operation(count) == "microseconds":
+        return cast(_counted(spelled), "TIMESTAMP")
+    if result is Plain.DATE and _is_start_of_day(count):
+        return cast(_counted(spelled.this), "DATE")
     # Through text, because an interval times a number is computed in floating point.
     span = cast(infix(exp.DPipe, cast(spelled, "BIGINT"), string(" microseconds")), "INTERVAL")
     if result is Plain.DURATION:
@@ -52,6 +56,18 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
         return infix(exp.Add, typed_constant("TIME", "00:00"), span)
     moment = infix(exp.Add, constant(_EPOCH), span)
     return cast(moment, "DATE") if result is Plain.DATE else moment
+
+
+def _counted(microseconds: Expr) -> Expr:
+    """The value in a spelled `microseconds`."""
+    value: Expr = next(microseconds.find_all(exp.Extract)).expression
+    return value
+
+
+def _is_start_of_day(count: Expr) -> bool:
+    """Whether it is a timestamp less its time of day, which is the only way that a DATE is made."""
+    operations = [operation(term) for term in count.iter_expressions()]
+    return type(count) is exp.Sub and operations == ["microseconds", "remainder"]
 
 
 def _is_plain_sum(count: Expr) -> bool:
@@ -67,12 +83,12 @@ def _sum(count: Expr, spelled: Expr, result: ValueType) -> Expr:
     terms = (count.this, count.expression)
     known = next(type_of(term.expressions[0]) for term in terms if not is_literal(term))
 
-    def value(term: Expr, native: Any) -> Expr:
+    def value(term: Expr, native: Expr) -> Expr:
         if is_literal(term):
             length = timedelta(microseconds=int(constant_of(term)))
             is_duration = (known is Plain.DURATION) == (result is Plain.DURATION)
             return constant(length if is_duration else _EPOCH + length)
-        inner: Expr = native.find(exp.Extract).expression
+        inner = _counted(native)
         # One date less another would be a number.
         needs_cast = type_of(term.expressions[0]) is Plain.DATE and result is Plain.DURATION
         return cast(inner, "TIMESTAMP") if needs_cast else inner

@@ -57,15 +57,17 @@ def _counted(name: str) -> Spelling:
 
     def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
         text, *counts = parts["expressions"]
-        return function(name, text, *map(as_integer, node.expressions[1:], counts))
+        return function(name, text, *map(as_integer, counts))
 
     return spelling
 
 
-def as_integer(node: Expr, spelled: Expr) -> Expr:
-    type_ = type_of(node)
-    small = spelled.is_int and isinstance(type_, Exact) and type_.whole < 10
-    return spelled if small else cast(spelled, "INTEGER")
+def as_integer(spelled: Expr) -> Expr:
+    if not spelled.is_int:
+        return cast(spelled, "INTEGER")
+    if spelled.to_py() >= 2**31:
+        raise Declined("Postgres counts positions in 32 bits")
+    return spelled
 
 
 def _trim(name: str) -> Spelling:

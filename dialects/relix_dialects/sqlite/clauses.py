@@ -10,12 +10,16 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Spelling, Spellings
 from relix_dialects.portable import Expr, is_fence, type_of
 from relix_dialects.sql import STANDARD, function, named, number, same
-from relix_dialects.sqlite.columns import checked
-from relix_dialects.sqlite.scalars import checked_arguments
+from relix_dialects.sqlite.columns import checked, checked_arguments
 from relix_dialects.types import Exact
 
 
+_MOST_TABLES = 64
+
+
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
+    if len(parts.get("joins") or ()) >= _MOST_TABLES:
+        raise Declined(f"SQLite joins {_MOST_TABLES} tables at most")
     if is_fence(node) and not parts.get("offset"):
         parts["offset"] = exp.Offset(expression=number(0))
     if parts.get("offset") and not parts.get("limit"):
@@ -28,6 +32,11 @@ def _join(node: Expr, parts: dict[str, Any]) -> Expr:
         raise Declined("SQLite has right and full joins from version 3.39")
     joined: Expr = STANDARD[exp.Join](node, parts)
     return joined
+
+
+def _alias(node: Expr, parts: dict[str, Any]) -> Expr:
+    value: Expr = parts["this"]
+    return value if type(value) is exp.Column and value.name == node.alias else exp.Alias(**parts)
 
 
 def _group(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -56,6 +65,7 @@ def _window_function(name: str) -> Spelling:
 CLAUSES: Spellings = {
     exp.Select: _select,
     exp.Join: _join,
+    exp.Alias: _alias,
     exp.Group: _group,
     exp.Ordered: _ordered,
     exp.Min: _extreme,

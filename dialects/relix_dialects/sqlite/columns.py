@@ -15,8 +15,8 @@ from relix_dialects.sql import function, infix, number, string
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import INT64, Converted, Plain, ValueType, is_number, kind_of
 
-# As a column's native type: an INTEGER PRIMARY KEY, which can hold nothing else.
-ROWID = "rowid"
+# As a column's native type: it can hold nothing else, being an INTEGER PRIMARY KEY or in a STRICT table.
+ENFORCED = "enforced"
 # As a column's collation.
 MAYBE_COLLATED = "unknown"
 NOT_UTF8 = "not UTF-8"  # UTF-16's bytes are not in code point order
@@ -80,7 +80,7 @@ def may_stray(node: Expr) -> bool:
     if type(node) is not exp.Column or type_of(node) not in (INT64, Plain.FLOAT, Plain.NUMBER):
         return False
     stored = stored_column(node)
-    return stored is None or stored.native not in (None, ROWID)
+    return stored is None or stored.native not in (None, ENFORCED)
 
 
 def checked(node: Expr, spelled: Expr) -> Expr:
@@ -93,6 +93,10 @@ def checked(node: Expr, spelled: Expr) -> Expr:
     stray = exp.In(this=function("TYPEOF", spelled), expressions=list(map(string, strays)))
     message = [string(f"column '{node.name}' holds "), function("QUOTE", spelled), string(f", which is not {wanted}")]
     return exp.Case(ifs=[exp.If(this=stray, true=failure(message))], default=spelled)
+
+
+def checked_arguments(node: Expr, parts: dict[str, Any]) -> list[Expr]:
+    return list(map(checked, node.expressions, parts["expressions"]))
 
 
 def failure(message: list[Expr]) -> Expr:

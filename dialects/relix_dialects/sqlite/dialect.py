@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.dialect import Declined, Dialect, Spellings, decline
 from relix_dialects.inlining import INLINING
 from relix_dialects.portable import Expr
 from relix_dialects.sql import STANDARD, SqlDialect
@@ -17,8 +17,10 @@ from relix_dialects.stored import StoredColumn
 from relix_dialects.types import ValueType
 
 # Before version 3.46 the parser's stack has 100 places. This is about how many each node takes; the rest take 2.
-_PLACES: dict[type, int] = {exp.Union: 0, exp.Case: 3, exp.If: 3, exp.Coalesce: 5, exp.Anonymous: 5}
-_MOST_PLACES = 76  # the check on a column takes the others
+_PLACES: dict[type, int] = {exp.Union: 0, exp.Select: 3, exp.Case: 4, exp.Coalesce: 5, exp.Anonymous: 5}
+# A query that was accepted must stay so when it is shared as a CTE, so that costs nothing.
+_PLACES |= {exp.CTE: 0, exp.With: -2}
+_MOST_PLACES = 66  # the others are for a WITH, and for the check on a column
 
 
 class Sqlite(SqlDialect):
@@ -30,6 +32,9 @@ class Sqlite(SqlDialect):
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         return columns.reads_as(column, declared, label)
 
+    def careful(self) -> Dialect:
+        return _WithoutSums()
+
     def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         children = [part for each in parts.values() for part in (each if type(each) is list else [each])]
         inner = max((child.meta["places"] for child in children if isinstance(child, Expr)), default=0)
@@ -37,8 +42,12 @@ class Sqlite(SqlDialect):
         if places > _MOST_PLACES:
             raise Declined("the query is nested too deeply for SQLite's parser")
         spelled = super().spell_node(node, parts)
-        spelled.meta["places"] = places
+        spelled.meta.setdefault("places", places)  # a spelling may give back one of its parts
         return spelled
+
+
+class _WithoutSums(Sqlite):
+    spellings: ClassVar[Spellings] = {**Sqlite.spellings, exp.Sum: decline("the sum may pass SQLite's 64 bits")}
 
 
 SQLITE = Sqlite()

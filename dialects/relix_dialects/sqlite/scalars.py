@@ -6,19 +6,22 @@ compared, but only integers can be computed with.
 
 from __future__ import annotations
 
+import re
 from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.dialect import Declined, Spellings, decline
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, named, number, operand, same_infix, string
-from relix_dialects.sqlite.columns import checked, failure, may_stray
+from relix_dialects.sqlite.columns import checked, checked_arguments, failure, may_stray
 from relix_dialects.types import Exact, Plain, is_number, kind_of
 
 _NO_TIME = "SQLite holds dates and times as text"
 _NO_DECIMALS = "SQLite computes with doubles, and with integers of 64 bits at most"
+_ENDS_AT_NUL = "SQLite takes the character U+0000 for the end of a text"
+_PREFIX = re.compile("[^%_]*%")
 _GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
 
 
@@ -37,7 +40,7 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _text(value: str) -> Expr:
     if "\0" in value:
-        raise Declined("SQLite's text ends at the character U+0000")
+        raise Declined(_ENDS_AT_NUL)
     text = string(value.replace("\n", "\\n")) if "\\" not in value else string(value)
     if text.this == value:
         return text
@@ -74,7 +77,11 @@ def _operands(node: Expr, parts: dict[str, Any]) -> tuple[Expr, Expr]:
 
 
 def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
-    return infix(type(node), *_operands(node, parts))
+    test = infix(type(node), *_operands(node, parts))
+    if type(node) in (exp.GT, exp.GTE) and may_stray(node.this) and is_literal(node.expression):
+        # Text and blobs sort above numbers, so the bare test, which an index serves, lets them through to the check.
+        return infix(exp.And, same_infix(node, parts), test)
+    return test
 
 
 def _equal(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -93,7 +100,15 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
     if not is_literal(node.expression) or constant_of(node.expression) is None:
         raise Declined("SQLite's LIKE ignores case, and only a constant pattern can be sent as a GLOB")
-    return infix(exp.Glob, parts["this"], _text(constant_of(node.expression).translate(_GLOB)))
+    pattern, text = constant_of(node.expression), parts["this"]
+    if not _PREFIX.fullmatch(pattern):
+        # What follows a U+0000 could change the answer, and GLOB would not see it.
+        if type(node.this) is not exp.Column:
+            raise Declined(_ENDS_AT_NUL)
+        refusal = failure([string(f"column '{node.this.name}' holds U+0000, which SQLite cannot match")])
+        has_nul = function("INSTR", text, function("CHAR", number(0)))
+        text = exp.Case(ifs=[exp.If(this=has_nul, true=refusal)], default=text)
+    return infix(exp.Glob, text, _text(pattern.translate(_GLOB)))
 
 
 def _require_integer(node: Expr) -> None:
@@ -112,19 +127,6 @@ def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
     if not isinstance(type_, Exact) or type_.whole > 18:  # the least integer would become a double
         raise Declined(_NO_DECIMALS)
     return exp.Neg(this=operand(checked(node.this, parts["this"]), exp.Neg))
-
-
-def checked_arguments(node: Expr, parts: dict[str, Any]) -> list[Expr]:
-    return list(map(checked, node.expressions, parts["expressions"]))
-
-
-def _left(node: Expr, parts: dict[str, Any]) -> Expr:
-    text, count = checked_arguments(node, parts)
-    return function("SUBSTR", text, number(1), count)
-
-
-def _of_checked(name: str) -> Spelling:
-    return lambda node, parts: function(name, *checked_arguments(node, parts))
 
 
 def _coalesce(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -155,12 +157,9 @@ SCALARS: Spellings = {
     exp.Coalesce: _coalesce,
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul), _arithmetic),
     exp.Neg: _negate,
-    exp.DPipe: same_infix,
-    "length": named("LENGTH"),
     "position": named("INSTR"),
     "replace": named("REPLACE"),
-    "left": _left,
-    "substring": _of_checked("SUBSTR"),
+    **dict.fromkeys(("length", "left", "right", "substring"), decline(_ENDS_AT_NUL)),
     **dict.fromkeys(("divide", "remainder", "round", "abs", "floor", "ceil", "trunc"), decline(_NO_DECIMALS)),
     **dict.fromkeys(("upper", "lower"), decline("SQLite changes the case of ASCII letters only")),
     **dict.fromkeys(("year", "month", "day", "hour", "minute", "second", "date_trunc"), decline(_NO_TIME)),

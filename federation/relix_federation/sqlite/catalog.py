@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sqlite3
 
-from relix_dialects.sqlite.columns import MAYBE_COLLATED, NOT_UTF8, ROWID, value_type
+from relix_dialects.sqlite.columns import ENFORCED, MAYBE_COLLATED, NOT_UTF8, value_type
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_federation.catalogs import unknown_table
 
@@ -30,11 +30,12 @@ def describe(connection: sqlite3.Connection, written: str) -> StoredTable:
     collation = MAYBE_COLLATED if _MAY_COLLATE.search(definition) else None
     if connection.execute("PRAGMA encoding").fetchone() != ("UTF-8",):
         collation = NOT_UTF8
+    strict = _is_strict(connection, name)
     columns = tuple(
         StoredColumn(
             column,
             value_type(declared),
-            native=ROWID if column == rowid else declared.upper(),
+            native=ENFORCED if column == rowid or strict else declared.upper(),
             nullable=not (not_null or column == rowid),
             collation=collation,
         )
@@ -52,6 +53,11 @@ def _find(connection: sqlite3.Connection, name: str) -> tuple[str, str]:
         if found:
             return found[0], found[1]
     raise unknown_table(name, tables(connection))
+
+
+def _is_strict(connection: sqlite3.Connection, name: str) -> bool:
+    query = "SELECT 1 FROM pragma_table_list(?) WHERE strict"
+    return sqlite3.sqlite_version_info >= (3, 37) and bool(connection.execute(query, [name]).fetchall())
 
 
 def _row_count(connection: sqlite3.Connection, name: str) -> int | None:

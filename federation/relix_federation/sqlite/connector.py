@@ -16,7 +16,7 @@ from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.arrow import wire_schema
 from relix_federation.connector import Batches
-from relix_federation.errors import SourceError
+from relix_federation.errors import SourceError, TooWide
 from relix_federation.sqlite import catalog, crossing
 
 _BATCH_ROWS = 16_384
@@ -70,11 +70,11 @@ class SqliteConnector:
                     with self._lock:
                         self._open.remove(connection)
         except sqlite3.Error as error:
-            raise SourceError(_explained(str(error)) or f"{self._path.name}: {error}") from error
+            raise self._failure(str(error)) from error
 
-
-def _explained(said: str) -> str | None:
-    if said == "integer overflow":
-        return "a SUM overflows SQLite's 64-bit integers"
-    message = message_in(said)
-    return message and message.replace("''", "'")  # SQLite quotes the text that it rejects
+    def _failure(self, said: str) -> SourceError:
+        if said == "integer overflow":
+            return TooWide("a SUM passes SQLite's 64-bit integers")
+        if message := message_in(said):
+            return SourceError(message.replace("''", "'"))  # SQLite quotes the text that it rejects
+        return SourceError(f"{self._path.name}: {said}")

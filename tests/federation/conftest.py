@@ -1,0 +1,19 @@
+from contextlib import closing
+
+import pytest
+
+from tests.federation.databases import Database
+
+
+@pytest.fixture
+def pg(postgres_db, tmp_path):
+    """An empty Postgres database."""
+    with closing(Database(postgres_db, tmp_path)) as database:
+        yield database
+
+
+@pytest.fixture
+def lite(tmp_path):
+    """An empty SQLite database."""
+    with closing(Database(f"sqlite:///{tmp_path}/test.db", tmp_path)) as database:
+        yield database
