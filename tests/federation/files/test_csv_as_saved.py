@@ -32,6 +32,7 @@ def test_it_reads_like_the_clean_file(folder, content, schema):
         ("a, b\n1, x\n", 'delimiter: ","', [" x"]),
         ('a, b\n1,"y,z"\n2, x\n', None, ["y,z", "x"]),
         ('"a","b"\n"1"," x"\n', None, [" x"]),
+        ('a, b\n1, " x"\n', None, [" x"]),
         ("a,b\n1, x\n", None, [" x"]),
         ("a, b\n1, x \n", None, [" x "]),
     ],

@@ -123,6 +123,8 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
 def _is_spaced(table: str, delimiter: str) -> bool:
     """Whether it was typed as `a, b`: with a space after every delimiter, and none at the end of a value."""
     mark = re.escape(delimiter)
+    if re.search(f'{mark} ?" ', table):
+        return False  # a space that was quoted could not be told from the delimiter's
     unquoted = re.sub('"[^"]*"', '"', table)
     otherwise = rf'{mark}[^ "\r\n]|[^\s{mark}] +(?:{mark}|[\r\n]|$)'
     return f"{delimiter} " in unquoted.splitlines()[0] and not re.search(otherwise, unquoted)
