@@ -13,7 +13,6 @@ from relix_dialects.sql import STANDARD, function, named, number, same
 from relix_dialects.sqlite.columns import checked, checked_arguments
 from relix_dialects.types import Exact
 
-
 _MOST_TABLES = 64
 
 
