@@ -29,7 +29,7 @@ def local_failure(error: duckdb.Error, context: Context) -> QueryExecutionError:
     said = text.partition("\n")[0]
     if not is_overflow(error):
         return QueryExecutionError(f"the local engine failed: {said}")
-    if "DECIMAL" not in said and "INT128" not in said:
+    if "DECIMAL" not in said and "INT128" not in said and "HUGEINT" not in said:
         return QueryExecutionError(f"a time or a duration is out of range ({said})")
     suspects = list(dict.fromkeys(map(context.quote, context.squeezed)))[:_MOST_SUSPECTS]
     return QueryExecutionError(f"overflow: {' or '.join(suspects) or 'a number'} {TOO_WIDE}")

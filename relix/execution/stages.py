@@ -9,6 +9,7 @@ from relix.algebra.node import postorder
 from relix.algebra.relations import Lateral, Limit, SetOperation
 from relix.algebra.symbols import GeneratorTable
 from relix.analysis.labels import op_of
+from relix.analysis.properties import is_repeatable
 from relix.execution import generators
 from relix.execution.inputs import Inputs
 from relix.execution.local_context import LocalContext
@@ -89,6 +90,8 @@ class Stages:
         context, node = self._context, step.node
         if step.correlated:
             inputs = [each if each.correlated else self._for_each_outer_row(each) for each in inputs]
+            if not is_repeatable(node) and all(is_repeatable(each.node) for each in step.inputs[: len(inputs)]):
+                inputs[0] = joins.apart_for_each_outer_row(context, inputs[0])
         if isinstance(node, Lateral):
             return joins.lateral(context, node, inputs[0], lambda: self._body(step.inputs[1]))
         if isinstance(node, Rolling) and step.endless:

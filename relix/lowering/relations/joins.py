@@ -149,6 +149,13 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
     return both.but(joins=(exp.Join(this=source, kind="CROSS"),))
 
 
+def apart_for_each_outer_row(context: Context, block: Block) -> Block:
+    """The input of a random draw in a LATERAL's body. DuckDB runs a body once for each distinct thing that it reads."""
+    assert context.outer_row is not None
+    block = plain(context, block)
+    return wrap(context, block.but(where=(*block.where, sql.is_not_null(context.outer_row))))
+
+
 def _argument(context: Context, node: Lateral, name: str, type_: Type, value: Expr) -> Expr:
     what = f"the argument '{name}' of LATERAL {'.'.join(node.parts)}"
 

@@ -14,11 +14,12 @@ from relix.lowering.context import Context
 from relix.lowering.relations.grouping import Summary, as_columns, count_of, distinct, greatest, grouped, least, unnamed
 from relix.lowering.relations.joins import joined
 from relix.lowering.relations.rows import filtered, is_risky
-from relix.lowering.scalars.comparison import alike, sameness_key
+from relix.lowering.representation import contains, unify
+from relix.lowering.scalars.comparison import alike
 from relix.lowering.scalars.mixed import common
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import COUNT, Plain
+from relix_dialects.types import COUNT, MapOf, Plain
 
 _NODES: dict[SetKind, type[exp.SetOperation]] = {SetKind.INTERSECT: exp.Intersect, SetKind.DIFFERENCE: exp.Except}
 # Backends limit how many SELECTs one compound may have, or how deep its tree is.
@@ -40,10 +41,17 @@ def set_operation(
         ]
     if kind is SetKind.UNION_ALL:
         sides = [s.but(values=tuple(v if i in needed else sql.null() for i, v in enumerate(s.values))) for s in sides]
-    if kind is SetKind.SYMMETRIC_DIFFERENCE:
-        return _symmetric_difference(context, sides, heading)
-    result = combined(context, kind, sides, columns)
+    if kind is SetKind.SYMMETRIC_DIFFERENCE or (kind is not SetKind.UNION_ALL and _has_unlike_structs(context, sides)):
+        result = _by_grouping(context, kind, sides, columns)
+    else:
+        result = combined(context, kind, sides, columns)
     return result.but(heading=heading, values=result.values[: len(heading.columns)])
+
+
+def _has_unlike_structs(context: Context, sides: Sequence[Block]) -> bool:
+    """Whether rows that are the same may differ in the order of their fields, which must be kept as it is."""
+    columns = zip(*(side.values for side in sides), strict=True)
+    return any(contains(unify(map(type_of, column), context.local), MapOf) for column in columns)
 
 
 def _by_name(block: Block, name: str) -> Expr:
@@ -57,8 +65,6 @@ def combined(context: Context, kind: SetKind, sides: Sequence[Block], heading: H
         groups = range(0, len(sides), _WIDEST_COMPOUND)
         sides = [combined(context, kind, sides[start : start + _WIDEST_COMPOUND], heading) for start in groups]
     columns = [common(context, [side.values[i] for side in sides])[0] for i in range(len(heading.columns))]
-    if kind is not SetKind.UNION_ALL:
-        columns = [[sameness_key(value) for value in column] for column in columns]
     names = aliases(context, heading.names)
     kept = [i for i, column in enumerate(columns) if type_of(column[0]) is not Plain.NULL or is_risky(column)]
     query: Expr | None = None
@@ -85,15 +91,21 @@ def combined(context: Context, kind: SetKind, sides: Sequence[Block], heading: H
     return result
 
 
-def _symmetric_difference(context: Context, sides: Sequence[Block], heading: Heading) -> Block:
-    """The rows whose group holds only one side's mark."""
+def _by_grouping(context: Context, kind: SetKind, sides: Sequence[Block], heading: Heading) -> Block:
+    """Groups all the rows, and tells by the first and the last side in each group whether to keep it."""
     marked = [side.but(values=(*side.values, sql.literal(index))) for index, side in enumerate(sides)]
     both = combined(context, SetKind.UNION_ALL, marked, unnamed(1, after=heading))
     both, keys = as_columns(context, both, both.values[:-1] or [sql.literal(1)])
     marks = [Summary([bound(both.values[-1])]) for bound in (least, greatest)]
     groups = grouped(context, both, keys, marks, unnamed(len(keys) + 2))
-    result = filtered(context, groups, lambda source: [sql.test(exp.EQ, *source.values[-2:])])
-    return result.but(heading=heading, values=result.values[: len(heading.columns)])
+
+    def wanted(source: Block) -> list[Expr]:
+        first, last = source.values[-2:]
+        if kind is SetKind.DIFFERENCE:
+            return [sql.test(exp.EQ, last, sql.literal(0))]
+        return [sql.test(exp.NEQ if kind is SetKind.INTERSECT else exp.EQ, first, last)]
+
+    return groups if kind in (SetKind.UNION, SetKind.OUTER_UNION) else filtered(context, groups, wanted)
 
 
 def divide(context: Context, left: Block, right: Block, heading: Heading) -> Block:

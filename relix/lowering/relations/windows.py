@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix.algebra.analytics import Rolling, Sessionize, Top, Window
 from relix.algebra.heading import Heading
-from relix.algebra.scalars import Literal, number_of
+from relix.algebra.scalars import Literal, Scalar, number_of
 from relix.algebra.types import DATE, TIMESTAMP
 from relix.lowering.block import Block, Key, count_rows, extend, plain, row_number, window
 from relix.lowering.context import Context
@@ -36,6 +36,11 @@ def _rows(preceding: int | None, to_the_end: bool = False) -> Expr:
     return exp.WindowSpec(kind="ROWS", start=start, start_side="PRECEDING", **end)
 
 
+def _row_count(literal: Scalar) -> Expr:
+    """No group has more rows than a COUNT holds, so a greater number means the same."""
+    return sql.literal(min(int(number_of(literal) or 1), 10**COUNT.whole - 1))
+
+
 def window_function(context: Context, node: Window, block: Block, heading: Heading) -> Block:
     block, keys, partition = sorted_within(context, block, node.order, node.per, "WINDOW")
     order = keys if node.function in RANKINGS else [*keys, *block.order]
@@ -56,11 +61,11 @@ def window_function(context: Context, node: Window, block: Block, heading: Headi
             block, heading, choose(context, [(sql.test(exp.GT, rank, sql.literal(1)), ratio)], sql.literal(0))
         )
     if name not in ("lag", "lead"):
-        arguments = [sql.literal(int(number_of(node.arguments[0]) or 1))] if name == "ntile" else arguments
+        arguments = [_row_count(node.arguments[0])] if name == "ntile" else arguments
         spec = _rows(None, to_the_end=True) if name == "last_value" else None
         block, (value,) = extend(context, block, [over(name, *arguments, spec=spec)])
         return with_column(block, heading, value)
-    distance = sql.literal(int(number_of(node.arguments[1]) or 1) if len(arguments) > 1 else 1)
+    distance = _row_count(node.arguments[1]) if len(arguments) > 1 else sql.literal(1)
     parts = [over(name, arguments[0], distance)]
     if len(arguments) == 3:
         parts += [over(name, sql.literal(1), distance), over("first_value", arguments[2])]

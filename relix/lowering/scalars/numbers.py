@@ -139,7 +139,7 @@ def rounded(value: Expr, places: int) -> Expr:
 
 def whole_argument(function: str, value: Expr) -> Expr:
     """A count or a position: cut toward zero, and within 32 bits."""
-    if is_literal(value) and abs(int(constant_of(value))) < _INT32_LIMIT:
+    if is_literal(value) and -_INT32_LIMIT <= int(constant_of(value)) < _INT32_LIMIT:
         return sql.literal(int(constant_of(value)))
     own = type_of(value)
     if isinstance(own, Exact) and own.whole < 10:
