@@ -106,6 +106,9 @@ def typed_table(random, options, name):
         column = random.choice(COLUMN_NAMES[column_type])
         columns.setdefault(column.lower(), Column(column, column_type, (name, column)))
     pools = [_pool(random, options, column.type) for column in columns.values()]
+    if "span" in columns:
+        # Only Parquet holds empty text, and it has no DURATION.
+        pools = [[value for value in pool if value != ""] for pool in pools]
     return _filled(random, options, Table(list(columns.values()), []), pools)
 
 

@@ -108,7 +108,10 @@ class Scalars:
             makers = [self._arithmetic, self._arithmetic, self._call, self._call, self._conditional]
             if wanted == BOOLEAN:
                 return self.test(depth - 1) if self.chance(0.6) else self._call(wanted, depth - 1)
-            return self.random.choice(makers)(wanted, depth - 1)
+            made = self.random.choice(makers)(wanted, depth - 1)
+            # The sum of two ANY values counts as a NUMBER, whatever they hold.
+            if made.type in (wanted, ANY):
+                return made
         readable = self._readable(wanted)
         return self.random.choice(readable) if readable and self.chance(0.8) else self.constant(wanted)
 

@@ -1,4 +1,4 @@
-"""Puts a generated table where the local engine reads it: inline, in a file or in memory."""
+"""Puts a generated table where the local engine reads it: inline or in a file."""
 
 import json
 from decimal import Decimal
@@ -26,7 +26,6 @@ ARROW_TYPES = {
     DATE: pa.date32(),
     TIME: pa.time64("us"),
     TIMESTAMP: pa.timestamp("us", "UTC"),
-    DURATION: pa.duration("us"),
 }
 
 
@@ -58,9 +57,9 @@ def _arrow_numbers(values):
 def store(session, table, folder, random):
     """Declares `table` in a form, picked at random, that can hold its values."""
     texts = [value for row in table.rows for value in row if isinstance(value, str)]
-    forms = [_in_memory, _csv] if all(texts) else [_in_memory]
+    forms = [_csv] if all(texts) else []
     if all(text and text == text.strip() and text.isprintable() and '"' not in text for text in texts):
-        forms += [_inline] * 3
+        forms += [_inline] * 2
     if all(column_type != DURATION for _, column_type in table.columns):
         forms.append(_parquet)
     form = _json if table.documents else random.choice(forms)
@@ -90,11 +89,7 @@ def _csv(session, table, path):
 
 def _parquet(session, table, path):
     pq.write_table(arrow_table(table), path)
-    session.read_parquet(path, name=table.name)
-
-
-def _in_memory(session, table, path):
-    session.table(table.name, arrow_table(table))
+    session.define(f'source {table.name} from parquet("{path}");')
 
 
 def _json(session, table, path):

@@ -1,0 +1,29 @@
+"""Answers at the edges of the operators, most of them once wrong."""
+
+import pytest
+
+from tests.lowering.running import column, value
+
+BA = "(π IIf(1 = 1, {b: 2, a: 1}, 0) → r (UNIT))"
+CA = "(π IIf(1 = 1, {c: 2, a: 1}, 0) → r (UNIT))"
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        (f"{BA} ∪ {CA} ∪ {BA}", ["{b: 2, a: 1}", "{c: 2, a: 1}"]),
+        (f"({BA} ⊎ {CA}) ∩ {BA}", ["{b: 2, a: 1}"]),
+        (f"({BA} ⊎ {CA}) − (π {{a: 1, b: 2}} (UNIT))", ["{c: 2, a: 1}"]),
+    ],
+)
+def test_set_operations_keep_the_order_of_a_structs_fields(query, expected):
+    assert column(f"τ CStr (π CStr(r) ({query}))") == expected
+
+
+def test_a_count_may_be_the_least_of_32_bits():
+    assert value("InStr(-2147483648, 'abc', 'c')") == 3
+
+
+@pytest.mark.parametrize(("function", "expected"), [("NTILE({})", [1, 2, 3, 4]), ("LEAD(id, {}, 0)", [0] * 4)])
+def test_a_window_may_count_beyond_any_group(function, expected):
+    assert column(f"π w (τ id (WINDOW {function.format(2**63 - 1)} SORT id AS w (N)))") == expected
