@@ -8,7 +8,7 @@ from decimal import Decimal
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derived, postorder, transform
 from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall
-from relix.algebra.scalars import NEVER, Argument, Ref
+from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
 from relix.algebra.symbols import Connection, ConnectionTable, Table
 from relix.analysis.headings import reads
 from relix.analysis.properties import is_ordered
@@ -37,6 +37,11 @@ class Step:
     correlated: bool = False  # it is evaluated for each row around a LATERAL
     endless: bool = False
     stop: tuple[str, Decimal] | None = None  # the bound on `n` at which an endless generator is cut
+    traced: bool = False  # it is below WHY, so it is evaluated as written and only whole tables cross
+    # For CLOSURE, PATH and TRACE: the constants that the σ above, which stays, requires of the start and the goal.
+    start: Scalar | None = None
+    goal: Scalar | None = None
+    loops: frozenset[str] = frozenset()  # the loops around it, in lower case, whose rounds change its rows
     # What the steps above ask of it.
     readers: int = 0
     needed: set[int] = field(default_factory=set)

@@ -1,0 +1,174 @@
+"""The operators that SQL cannot say: recursion, graphs, solvers and provenance."""
+
+from __future__ import annotations
+
+from dataclasses import field
+from decimal import Decimal
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, node
+from relix.algebra.relations import Rel, SortKey, Unary
+from relix.algebra.scalars import Scalar
+
+
+@node
+class InEngine(Rel):
+    """An operator that is never sent to a source."""
+
+
+@node
+class Loop(InEngine):
+    """`step` reads what has been computed so far as `name`."""
+
+    name: str
+    base: Rel
+    step: Rel
+
+
+@node
+class Recur(Rel):
+    """The name of the nearest loop around it that is so called. Analysis sets `heading`, to that of the loop's base.
+
+    `owner` tells apart the arguments of steps that are still being built in Python.
+    """
+
+    name: str
+    heading: Heading | None = field(default=None, repr=False)
+    owner: object = field(default=None, repr=False)
+
+
+@node
+class Fix(Loop):
+    """The smallest set that holds `base` and all that `step` derives from it."""
+
+
+@node
+class Stop(Node):
+    """When an ITERATE ends."""
+
+    rounds: int
+
+
+@node
+class Rounds(Stop):
+    """After exactly that many rounds."""
+
+
+@node
+class UntilStable(Stop):
+    """When a round changes nothing, within that many."""
+
+
+@node
+class UntilConverged(Stop):
+    """When, for each key, a round moves no column by more than `within`."""
+
+    columns: tuple[str, ...]
+    within: Decimal
+    per: tuple[str, ...]
+
+
+@node
+class Iterate(Loop):
+    """Each round's rows replace the last."""
+
+    stop: Stop
+
+
+@node
+class Graph(Unary, InEngine):
+    """An operator over the edges from column `a` to column `b`."""
+
+    a: str
+    b: str
+
+
+@node
+class Cluster(Graph):
+    label: str
+
+
+@node
+class Search(Graph):
+    """An operator that gives pairs of nodes, so a σ above it can fix the start or the goal."""
+
+    undirected: bool
+
+
+@node
+class Closure(Search):
+    reflexive: bool
+
+
+@node
+class Path(Search):
+    min_hops: int
+    max_hops: int
+    depth: str
+
+
+@node
+class Trace(Search):
+    weight: str
+    maximize: bool
+    route: str
+
+
+@node
+class Tree(Unary, InEngine):
+    key: str
+    parent: str
+    order: tuple[SortKey, ...]
+    name: str
+
+
+@node
+class Solve(Unary, InEngine):
+    left: Scalar
+    right: Scalar
+
+
+@node
+class Constraint(Node):
+    """`SUM(value) operator bound`, where the operator is ≤, ≥ or =."""
+
+    value: Scalar
+    operator: str
+    bound: Decimal
+
+
+@node
+class Allocation(Node):
+    low: Decimal
+    high: Decimal
+    name: str
+
+
+@node
+class Optimize(Unary, InEngine):
+    """Chooses a subset of each group's rows or, with an `allocation`, a share for each row."""
+
+    maximize: bool
+    objective: Scalar
+    constraints: tuple[Constraint, ...]
+    per: tuple[str, ...] = ()
+    allocation: Allocation | None = None
+
+
+@node
+class Cover(Unary, InEngine):
+    strength: int
+    exact: bool = False
+
+
+@node
+class Annotated(Unary, InEngine):
+    """Traces its input as written: nothing below it is rewritten, pruned or pushed."""
+
+
+@node
+class Why(Annotated):
+    """ω"""
+
+
+PROVENANCE_COLUMN = "provenance"

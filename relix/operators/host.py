@@ -1,0 +1,96 @@
+"""What an in-engine operator may ask of the engine that runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from relix.algebra.heading import Heading
+from relix.lowering.block import Block
+from relix.lowering.context import Context
+from relix.planning.steps import Step
+from relix_dialects.types import ValueType
+
+
+class Stored(Protocol):
+    """Rows that the engine keeps, in the order that their block had, until they are dropped or the run ends."""
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def heading(self) -> Heading: ...
+
+    @property
+    def types(self) -> Sequence[ValueType]: ...
+
+    def read(self) -> Block:
+        """A block over the rows. Each use in a statement needs one of its own."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Rows in Arrow. Each array has the `wire_type` of its value type."""
+
+    arrays: Sequence[pa.Array]
+    types: Sequence[ValueType]
+    rows: int
+
+
+class Host(Protocol):
+    """The engine, as one operator sees it. Errors and events name that operator."""
+
+    @property
+    def context(self) -> Context:
+        """For building on blocks with `relix.lowering`."""
+
+    def lower(self, step: Step) -> Block:
+        """The rows of a step below the operator. Nothing has been lowered for it in advance."""
+
+    def apply(self, build: Callable[..., Block], *inputs: Block) -> Block:
+        """`build(*inputs)`, with the inputs stored first if it must measure their numbers.
+
+        Whatever lowers a user's expression, does arithmetic or brings numbers to one type goes through here.
+        """
+
+    def store(self, block: Block) -> Stored:
+        """Computes a block now. More rows than the row budget allows are an error."""
+
+    def drop(self, stored: Stored) -> None: ...
+
+    def append(self, stored: Stored, more: Stored) -> None:
+        """Adds rows, whose values the types of `stored` must hold. They count towards the row budget."""
+
+    def to_arrow(self, block: Block) -> Columns:
+        """A block's columns, in its order. More rows than the row budget allows are an error."""
+
+    def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> Block:
+        """A stored block of these rows; with `ordered`, it keeps their order."""
+
+    def round_of(self, loop: Step, finish: Callable[..., Block]) -> Callable[..., Stored]:
+        """A function that runs a loop's step once on a stored state, and stores `finish(result, *others)`.
+
+        It is called with the state and any other stored rows. What the step reads that no round changes is computed
+        once, and all else that a round stored is dropped.
+        """
+
+    def narrowed(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
+        """The same rows, not copied, with each exact column in the least type that holds its values and `at_least`."""
+
+    def check_rows(self, rows: int) -> None:
+        """Raises if holding so many rows passes the row budget."""
+
+    def check_rounds(self, rounds: int) -> None:
+        """Raises if running so many rounds passes the round budget, or if the run is to stop."""
+
+    def checkpoint(self) -> None:
+        """Raises if the run is to stop. Long work in Python calls it now and then."""
+
+    def report(self, code: str, description: str) -> None:
+        """Gives an EXECUTE event."""
+
+
+Operator = Callable[[Host, Step], Block]
