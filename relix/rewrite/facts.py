@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from relix.algebra.analytics import ReservoirSample, Sample, Top
-from relix.algebra.node import derived
+from relix.algebra.analytics import ReservoirSample, Rolling, Sample, Top, Window
+from relix.algebra.heading import Heading
+from relix.algebra.node import derived, postorder
 from relix.algebra.relations import (
     Aggregate,
     Distinct,
@@ -26,8 +28,9 @@ from relix.algebra.relations import (
     Unary,
     inputs_of,
 )
-from relix.algebra.scalars import NEVER, Scalar
+from relix.algebra.scalars import NEVER, Arithmetic, Scalar
 from relix.algebra.symbols import GeneratorTable, Table
+from relix.algebra.types import ANY, NUMBER
 from relix.analysis.headings import heading_of, reads
 from relix.analysis.properties import can_fail
 from relix.rewrite.references import column_of, copied_columns, scalars_of, scope_of
@@ -105,6 +108,30 @@ def may_fail(root: Rel) -> bool:
         return any(map(may_fail, reads(relation))) or any(can_fail(s, scope_of(relation)) for s in scalars_of(relation))
 
     return derived(root, "_may_fail", judge, reads)
+
+
+def sure_heading(relation: Rel) -> Heading:
+    """The heading to judge an operator's tests by: with ANY for a NUMBER that may only have been guessed."""
+    scope = scope_of(relation)
+    if not any(map(_guesses_numbers, relation.inputs)):
+        return scope
+    return scope.with_columns(replace(c, type=ANY) if c.type is NUMBER else c for c in scope.columns)
+
+
+def _guesses_numbers(root: Rel) -> bool:
+    """Whether it may have a column made by arithmetic through ANY, which is typed NUMBER whatever comes out."""
+
+    def judge(relation: Rel) -> bool:
+        if isinstance(relation, Project | Aggregate | Window | Rolling):
+            scope = scope_of(relation)
+            parts = (part for scalar in scalars_of(relation) for part in postorder(scalar))
+            if (scope.open or any(column.type is ANY for column in scope.columns)) and any(
+                isinstance(part, Arithmetic) for part in parts
+            ):
+                return True
+        return any(map(_guesses_numbers, reads(relation)))
+
+    return derived(root, "_guesses", judge, reads)
 
 
 def most_rows(root: Rel) -> int | None:

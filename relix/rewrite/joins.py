@@ -118,8 +118,11 @@ def implied(either: Filter, both: Heading, side: Mapping[int, int]) -> Filter | 
 
 
 def fits_condition(each: Filter, both: Heading) -> bool:
-    """Whether a test may join a condition, where comparing a column with itself is refused as a slip."""
-    if not each.columns:
+    """Whether a test may join a condition.
+
+    A part of one may be worked out on a row that has no partner. And there, `id = id` is refused as a slip.
+    """
+    if not each.columns or each.term.can_fail:
         return False
     for part in postorder(each.test(both)):
         match part:

@@ -127,7 +127,9 @@ def _needs_of_inputs(relation: Rel, need: _Need) -> list[_Need]:
     if isinstance(relation, Project):
         return [_Need().add_read_by((relation.items[index].value for index in _items_kept(relation, need)), source)]
     if isinstance(relation, Rename):
-        return [_Need().add_named(need.read)]
+        # A ρ also makes each column answer to its present name, as in `B.id_r`. Where that matters, it must stay.
+        stays = not relation.name and any(c.origin and c.origin[1] != c.name.lower() for c in source.columns)
+        return [_Need().add_named([*need.read, *(source.position(old) for old, _ in relation.pairs[:1] if stays)])]
     passed = need.part(0, len(source.columns)) if isinstance(relation, _PASSING) else _Need()
     return [passed.add_read_by(scalars_of(relation), source).add_named(map(source.position, _names_read(relation)))]
 

@@ -10,10 +10,10 @@ from relix.algebra.scalars import conjunction, conjuncts
 from relix.analysis.headings import heading_of
 from relix.rewrite.constants import equals_constant
 from relix.rewrite.documents import LEFT, side_read
+from relix.rewrite.facts import sure_heading
 from relix.rewrite.filters import Filter, filter_of
 from relix.rewrite.joins import CONDITION_FILTERS, fits_condition, implied, strengthened, transferred
 from relix.rewrite.passages import Passage, passage_through, side_routes, unpadded
-from relix.rewrite.references import scope_of
 from relix.rewrite.rules import Query
 from relix.rewrite.sites import Site, rebuilt
 
@@ -70,7 +70,7 @@ def _step(site: Site, filters: list[Filter], query: Query) -> _Step:
         return _Step(None, [_split(relation, query) + filters])
     step = _Step(relation, [[] for _ in site.inputs], filters)
     if isinstance(relation, Join):
-        if (both := scope_of(relation)).open:
+        if (both := sure_heading(relation)).open:
             _at_open_join(relation, step, query)
         else:
             _at_join(relation, both, step, query)
@@ -81,7 +81,8 @@ def _step(site: Site, filters: list[Filter], query: Query) -> _Step:
 
 def _split(select: Select, query: Query) -> list[Filter]:
     """SEL-001: σ p ∧ q (R) = σ p (σ q R); or σ q (σ p R) where one may be guarding the other."""
-    filters = [filter_of(test, heading_of(select.input)) for test in conjuncts(select.where)]
+    heading = sure_heading(select)
+    filters = [filter_of(test, heading) for test in conjuncts(select.where)]
     if len(filters) > 1:
         query.report("SEL-001", "split σ into its conjuncts", select)
     return filters if any(each.term.can_fail for each in filters) else filters[::-1]
@@ -92,6 +93,10 @@ def _send(filters: list[Filter], passage: Passage, relation: Rel, step: _Step, q
     staying: list[Filter] = []
     headings = [heading_of(each) for each in relation.inputs]
     ways = list(zip(passage.routes, headings, step.sent, strict=True))
+    if len(ways) == 1 and passage.hides_no_row and _keep_their_places(filters, passage.routes[0]):
+        step.sent[0] += filters
+        query.report(passage.code, passage.what, relation)
+        return []
     for each in filters:
         # One that can fail passes neither an operator nor a test that might have kept a row from it.
         guarded = each.term.can_fail and (bool(staying) or not passage.hides_no_row)
@@ -108,6 +113,12 @@ def _send(filters: list[Filter], passage: Passage, relation: Rel, step: _Step, q
     if len(staying) < len(filters):
         query.report(passage.code, passage.what, relation)
     return staying
+
+
+def _keep_their_places(filters: list[Filter], route: dict[int, int]) -> bool:
+    """A short cut for the many tests that gather down a chain of views, most of them on the same few columns."""
+    kinds = {(each.columns, each.term.paths) for each in filters}
+    return all(columns and not any(paths) and all(route.get(c) == c for c in columns) for columns, paths in kinds)
 
 
 def _at_join(join: Join, both: Heading, step: _Step, query: Query) -> None:
@@ -128,9 +139,11 @@ def _at_join(join: Join, both: Heading, step: _Step, query: Query) -> None:
     if condition and kind in CONDITION_FILTERS:
         what = f"moved a part of the condition into an input of {kind.value}"
         passage = Passage("JOIN-002", what, side_routes(join, *CONDITION_FILTERS[kind]))
-        rest = _send_with_implied(condition, passage, join, both, step, query)
+        staying = _send_with_implied(condition, passage, join, both, step, query)
+        # A part that can fail keeps its guards beside it.
+        rest = condition if any(each.term.can_fail for each in condition) else staying
 
-    joining = _joining(step, both, kind) if inner else []
+    joining = _joining(step, both) if inner else []
     if joining:
         query.report("JOIN-001", "made σ the join's condition", join)
     if joining or len(rest) < len(condition):
@@ -166,12 +179,10 @@ def _send_with_implied(
     return staying
 
 
-def _joining(step: _Step, both: Heading, kind: JoinKind) -> list[Filter]:
+def _joining(step: _Step, both: Heading) -> list[Filter]:
     """JOIN-001: σ p (A × B) = A ⨝ p B. Takes from the filters above those that may join the condition."""
     joining: list[Filter] = []
-    staying: list[Filter] = []
-    for each in step.staying:
-        guarded = each.term.can_fail and (bool(staying) or kind is not JoinKind.PRODUCT)
-        (staying if guarded or not fits_condition(each, both) else joining).append(each)
-    step.staying = staying
-    return joining if any(each.term.can_fail for each in joining) else joining[::-1]
+    above, step.staying = step.staying, []
+    for each in above:
+        (joining if fits_condition(each, both) else step.staying).append(each)
+    return joining[::-1]

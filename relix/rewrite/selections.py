@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from relix.algebra.relations import Rel, Select
 from relix.algebra.scalars import Scalar, conjunction, conjuncts
-from relix.analysis.headings import heading_of
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.rewrite.constants import as_bound
-from relix.rewrite.facts import is_empty, is_endless_generator
+from relix.rewrite.facts import is_empty, is_endless_generator, sure_heading
 from relix.rewrite.rules import Query, rule
 
 
@@ -23,7 +22,8 @@ def merge_selections(select: Select, query: Query) -> Rel | None:
         source = source.input
     if len(tests) < 2:
         return None
-    if any(can_fail(test, heading_of(source)) for test in tests):
+    heading = sure_heading(select)
+    if any(can_fail(test, heading) for test in tests):
         tests.reverse()
     return Select(source, conjunction([term for test in tests for term in conjuncts(test)]), span=select.span)
 

@@ -20,7 +20,7 @@ from relix.algebra.symbols import ConnectionTable, FileTable
 from relix.analysis.headings import heading_of, reads
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.rewrite.empties import empty
-from relix.rewrite.facts import as_set, may_fail, reads_endless
+from relix.rewrite.facts import as_set, may_fail, reads_endless, sure_heading
 from relix.rewrite.references import columns_read, refs_of, scalars_of, target_of
 from relix.rewrite.rules import Query, rule
 
@@ -39,7 +39,7 @@ def _is_plain_filter(relation: Rel) -> bool:
         isinstance(relation, Select)
         and is_repeatable(relation)
         and not reads_endless(relation)
-        and not can_fail(relation.where, heading_of(relation))
+        and not can_fail(relation.where, sure_heading(relation))
     )
 
 
