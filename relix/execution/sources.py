@@ -67,10 +67,10 @@ class Sources:
             name += f", reading {names}"
         if kind is SourceUnavailable and isinstance(error, UnknownTable):
             kind = AnalysisError
-        failure = kind(f"{name}: {self.placeholders.hide(str(error), texts)}")
-        cause = error.__cause__
-        if cause is not None and self.placeholders.hide(str(cause), texts) == str(cause):
-            failure.__cause__ = cause
+        failure, cause = kind(f"{name}: {self.placeholders.hide(str(error), texts)}"), error.__cause__
+        failure.__cause__ = cause if self.placeholders.hide(str(cause), texts) == str(cause) else None
+        # The source's own error stays behind ours as its context, so it may not hold the values either.
+        error.args, error.__cause__, error.__context__ = failure.args, failure.__cause__, None
         return failure
 
     def _address(self, connection: Connection) -> _Address:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling
-from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, form, held_as, template
+from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, form, held_as
 from relix_dialects.duckdb.nested import NESTED
 from relix_dialects.duckdb.numbers import NUMBERS, constant, converted, on_one_scale
 from relix_dialects.duckdb.temporal import TEMPORAL
@@ -59,6 +59,15 @@ def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
     return held_as(function("error", function("concat", string(ERROR_PREFIX), *parts["expressions"])), type_of(node))
 
 
+def _attempt(node: Expr, parts: dict[str, Any]) -> Expr:
+    attempt = exp.Try(this=parts["expressions"][0].copy())
+    # TRY takes nothing volatile, and error() is.
+    for call in list(attempt.find_all(exp.Anonymous)):
+        if call.name == "error":
+            call.replace(exp.Null())
+    return attempt
+
+
 def _aggregate(name: str) -> Spelling:
     return lambda node, parts: function(name, parts["this"])
 
@@ -101,7 +110,7 @@ class DuckDB(SqlDialect):
         # In just the DuckDB type of its value type, where an expression's may be wider.
         "exactly": lambda node, parts: held_as(parts["expressions"][0], type_of(node)),
         # NULL where its argument fails.
-        "attempt": template("TRY($a)"),
+        "attempt": _attempt,
         **{name: named(name) for name in ("row_number", "rank", "dense_rank", "ntile", "lag", "lead")},
         **{name: named(name) for name in ("first_value", "last_value")},
         # Aggregates that keep NULLs: collect(x[, position]), any(x), and x on the row of the greatest or least key.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlglot import exp
@@ -14,11 +15,31 @@ from relix.lowering.scalars.guards import described, refused
 from relix.lowering.scalars.mixed import choose, dispatch
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import Plain
+from relix_dialects.types import Exact, Plain
 
 
 def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
     return dispatch(context, [left, right], lambda a, b: _of_known_kinds(context, a, operator, b))
+
+
+def long_sum(context: Context, terms: Sequence[Expr], signs: Sequence[str]) -> Expr:
+    """`terms[0] signs[0] terms[1] …`, for + and -. Where the order cannot matter, the terms are added in pairs.
+
+    Backends take time cubic in an expression's depth, or limit it.
+    """
+    types = [type_of(term) for term in terms]
+    joins_text = set(types) == {Plain.STRING} and set(signs) == {"+"}
+    if not joins_text and not all(isinstance(each, Exact) or each is Plain.NUMBER for each in types):
+        result = terms[0]
+        for sign, term in zip(signs, terms[1:], strict=True):
+            result = arithmetic(context, result, sign, term)
+        return result
+    signed = list(zip(["+", *signs], terms, strict=True))
+    while len(signed) > 1:
+        pairs = zip(signed[::2], signed[1::2], strict=False)
+        merged = [(mine, arithmetic(context, a, "+" if mine == theirs else "-", b)) for (mine, a), (theirs, b) in pairs]
+        signed = merged + signed[2 * len(merged) :]
+    return signed[0][1]
 
 
 def _of_known_kinds(context: Context, left: Expr, operator: str, right: Expr) -> Expr:

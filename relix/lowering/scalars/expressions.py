@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from relix.algebra.node import fold
+from relix.algebra.node import children_of, fold
 from relix.algebra.scalars import (
     And,
     Argument,
@@ -35,7 +35,7 @@ from relix.errors import AnalysisError
 from relix.lowering.context import Context
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested
-from relix.lowering.scalars.arithmetic import arithmetic, negation
+from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
 from relix.lowering.scalars.comparison import array_membership, compare, membership
 from relix.lowering.scalars.guards import connected, described, refused
 from relix.lowering.scalars.mixed import common, convert, dispatch
@@ -48,6 +48,8 @@ from relix_dialects.types import ListOf, Plain, kind_of
 # Gives the value of a column, or of a path into one.
 Row = Callable[[Ref], Expr]
 
+_LONGEST_NESTED_SUM = 16
+
 
 def lower_value(context: Context, scalar: Scalar, row: Row) -> Expr:
     def step(node: Scalar, parts: list[Expr]) -> Expr:
@@ -56,13 +58,28 @@ def lower_value(context: Context, scalar: Scalar, row: Row) -> Expr:
         context.subject = node
         for part in parts:
             require_computable(type_of(part))
-        result = _lower_node(context, node, parts)
+        links = _links(node)
+        result = long_sum(context, parts, [each.operator for each in links]) if links else _lower_node(context, node, parts)
         known = facts(result)
         if known.constant and known.can_fail and not context.local:
             raise Declined(f"the source might evaluate {context.quote()} even for no rows")
         return result
 
-    return fold(scalar, step)
+    return fold(scalar, step, _operands)
+
+
+def _links(node: Scalar) -> list[Arithmetic]:
+    """The additions and subtractions of a long chain that ends in `node`, from the first."""
+    links = []
+    while isinstance(node, Arithmetic) and node.operator in "+-":
+        links.append(node)
+        node = node.left
+    return links[::-1] if len(links) > _LONGEST_NESTED_SUM else []
+
+
+def _operands(node: Scalar) -> Sequence[Scalar]:
+    links = _links(node)
+    return [links[0].left, *(each.right for each in links)] if links else children_of(node)
 
 
 def lower_filters(context: Context, condition: Scalar, row: Row) -> list[Expr]:

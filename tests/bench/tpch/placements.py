@@ -60,7 +60,7 @@ def _in_parquet(data, tables, server):
 @contextmanager
 def _in_csv(data, tables, server):
     yield [
-        f'source {table} from csv("{data.file(table, "csv")}") {{ schema: {_heading(data.schema(table))} }};'
+        f'source {table} from csv("{data.file(table, "csv")}") {{ schema: {declared_heading(data.schema(table))} }};'
         for table in tables
     ]
 
@@ -102,7 +102,7 @@ def _in_mongodb(data, tables, server):
                 database[table].insert_many(map(_document, batch.to_pylist()))
         yield [
             f'connection docs from mongodb {{ uri: "{server}", database: "{database.name}" }};',
-            *(f'source {t} from docs {{ table: "{t}", schema: {_heading(data.schema(t))} }};' for t in tables),
+            *(f'source {t} from docs {{ table: "{t}", schema: {declared_heading(data.schema(t))} }};' for t in tables),
         ]
 
 
@@ -110,7 +110,7 @@ def _document(row):
     return {name: Decimal128(value) if isinstance(value, Decimal) else value for name, value in row.items()}
 
 
-def _heading(schema):
+def declared_heading(schema):
     return "{ " + ", ".join(f"{field.name}: {_relix_type(field.type)}" for field in schema) + " }"
 
 

@@ -1,0 +1,82 @@
+"""Runs the examples of the README and the manual.
+
+A `python` block is run and a `relix` block is loaded; a `text` block after either must be what it printed, or its last
+query's table. A `csv NAME` or `json NAME` block is a file. The blocks of a page share their variables and their session.
+"""
+
+import contextlib
+import io
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import relix
+from relix.cli.formats import table
+from relix.syntax.parser import parse_script
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FENCE = re.compile(r"^(<!-- needs: servers -->\n)?```(\w*) ?([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+class Block(NamedTuple):
+    needs_servers: str
+    language: str
+    file: str
+    text: str
+
+
+def trimmed(lines):
+    return [line.rstrip() for line in lines]
+
+
+def output_of(block, session, variables, wanted):
+    if block.language == "python":
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(compile(block.text, "<example>", "exec"), variables)
+        return printed.getvalue().rstrip("\n").split("\n")
+    queries = session.script(block.text)
+    if not wanted:
+        return [query.run() for query in queries]
+    result = queries[-1].run()
+    return table(result.schema.names, result.rows)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    assert text.startswith("# ")
+    blocks = [Block(*found) for found in FENCE.findall(text)]
+    for block in blocks:
+        if block.file:
+            (tmp_path / block.file).parent.mkdir(exist_ok=True)
+            (tmp_path / block.file).write_text(block.text, encoding="utf-8")
+    variables = {"__name__": __name__}
+    with relix.open() as session:
+        for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+            if block.language not in ("python", "relix") or block.file:
+                continue
+            if block.needs_servers:
+                compile(block.text, "<example>", "exec") if block.language == "python" else parse_script(block.text)
+                continue
+            wanted = following is not None and following.language == "text"
+            found = output_of(block, session, variables, wanted)
+            if wanted:
+                assert trimmed(found) == trimmed(following.text.rstrip("\n").split("\n")), block.text
+    for each in variables.values():
+        if isinstance(each, relix.Session):
+            each.close()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", FENCE.sub("", page.read_text(encoding="utf-8")))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
