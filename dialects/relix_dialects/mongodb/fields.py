@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from relix_dialects.dialect import Declined
-from relix_dialects.mongodb.notation import DECIMAL_DIGITS, Json, bson_date, string
+from relix_dialects.mongodb.notation import DECIMAL_DIGITS, MIN_KEY, Json, bson_date, string
 from relix_dialects.types import Plain, ValueType, kind_of
 
 LONGEST_QUOTED = 80  # of a value in an error
@@ -69,11 +69,11 @@ class Field:
     def is_unusual(self) -> Json:
         """A filter for the documents where this is neither NULL nor held in its type's own way.
 
-        It is a pair of ranges under $expr, which an index serves. A test of $type would have to miss arrays.
+        It is a few ranges under $expr, which an index serves. A test of $type would have to miss arrays.
         """
         least, greatest = _STRETCHES[self.type]
         below = {"$and": [{"$gt": [self.raw, None]}, {"$lt": [self.raw, least]}]}
-        return {"$expr": {"$or": [below, {"$gt": [self.raw, greatest]}]}}
+        return {"$expr": {"$or": [{"$eq": [self.raw, MIN_KEY]}, below, {"$gt": [self.raw, greatest]}]}}
 
     def text(self, otherwise: Json) -> Json:
         """The server's text of a scalar."""

@@ -14,6 +14,7 @@ Json = Any
 
 NAN = {"$numberDouble": "NaN"}
 INFINITY = {"$numberDouble": "Infinity"}
+MIN_KEY = {"$minKey": 1}  # the one value that sorts below null
 DECIMAL_DIGITS = 34
 
 _CALL = re.compile(r'(?:(\w+)|getCollection\(("(?:[^"\\]|\\.)*")\))\.aggregate\((.*)\)', re.DOTALL)

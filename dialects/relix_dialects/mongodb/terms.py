@@ -12,7 +12,7 @@ from decimal import Decimal
 
 from relix_dialects.dialect import Declined
 from relix_dialects.mongodb import notation
-from relix_dialects.mongodb.fields import Field
+from relix_dialects.mongodb.fields import Field, is_null
 from relix_dialects.mongodb.notation import Json
 from relix_dialects.portable import Constant
 
@@ -61,7 +61,7 @@ def test_of(term: Term) -> Test:
 
 def unless_null(operands: Sequence[Json], holds: Json, fails: Json) -> tuple[Json, Json]:
     """Both outcomes, each made false where an operand is null. To the server, null and missing are just low values."""
-    known = [{"$gt": [operand, None]} for operand in operands]
+    known = [{"$not": [is_null(operand)]} for operand in operands]
     return {"$and": [*known, holds]}, {"$and": [*known, fails]}
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from uuid import UUID
 
 import pytest
-from bson import Binary, DatetimeMS, Decimal128, Int64, ObjectId, json_util
+from bson import Binary, DatetimeMS, Decimal128, Int64, MinKey, ObjectId, json_util
 
 import relix
 
@@ -99,9 +99,9 @@ def test_any_value_is_found_by_the_text_shown(bind):
 
 
 def test_a_uuid_is_found_by_its_text(bind):
-    db = bind("v: STRING", values_of_v(Binary.from_uuid(UUID(A_UUID)), A_UUID, b"bytes"))
+    db = bind("v: STRING", values_of_v(Binary.from_uuid(UUID(A_UUID)), A_UUID, b"bytes", MinKey()))
     assert kept(db, f"v = '{A_UUID}'") == [0, 1]
-    assert kept(db, f"v ≠ '{A_UUID}'") == [2]
+    assert kept(db, f"v ≠ '{A_UUID}'") == [2, 3]
 
 
 def test_text_that_the_server_cannot_write_is_an_error_and_not_a_guess(bind):
@@ -216,7 +216,7 @@ MISFITS = [
         [1],
         ["seven", "", "NaN", "1,000", True, [1, 2], [], {}, ObjectId("1" * 24), Decimal128("NaN")],
     ),
-    ("BOOLEAN", "v = true", [False], ["yes", 1, [False]]),
+    ("BOOLEAN", "v = true", [False], ["yes", 1, [False], MinKey()]),
     (
         "DATE",
         "v > DATE '2030-01-01'",
