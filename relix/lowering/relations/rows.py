@@ -83,7 +83,7 @@ def orderable(
         kind = kind_number(values[index])
         least, greatest = (window(sql.unary(f, type_of(kind), kind), partition) for f in (exp.Min, exp.Max))
         values[index] = in_one_kind(values[index], least, greatest, operator)
-    if not mixed and not is_risky(values):
+    if not mixed and not is_risky([*values, *partition]):
         return block, values, list(partition)
     block, outside = extend(context, block.but(natural=False), [*values, *partition])
     return block, outside[: len(values)], outside[len(values) :]
