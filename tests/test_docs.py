@@ -1,7 +1,7 @@
 """Runs the examples of the README and the manual.
 
 A `python` block is run and a `relix` block is loaded; a `text` block after either must be what it printed, or its last
-query's table. A `csv NAME` or `json NAME` block is a file. The blocks of a page share their variables and their session.
+query's table. A `csv NAME` or `json NAME` block is a file. A page's blocks share their variables and their session.
 """
 
 import contextlib

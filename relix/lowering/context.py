@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +59,10 @@ class Context:
     def digits_in(self, text: Expr) -> tuple[int, int] | None:
         """The most digits before and after the point among the numbers that `text` spells, if they can be measured."""
         raise Declined("the digits in numeric text are only known here")
+
+    def store(self, block: Block) -> tuple[Callable[[], Block], int]:
+        """Keeps a block's rows. Gives a function that reads them, and their number."""
+        raise Declined("a source is only read")
 
     def settled(self, block: Block) -> Block:
         """`block` in a form that gives the same rows each time it is read."""

@@ -102,7 +102,7 @@ def test_a_class_is_checked_before_any_row_moves(db):
     db.define('source Gone from csv("gone.csv") { schema: { id: STRING, amount: NUMBER } };')
     with pytest.raises(relix.AnalysisError, match="'id' of Strict is a float, but its column is a string"):
         db.relation("Gone").stream(Strict)
-    with pytest.raises(relix.AnalysisError, match="no column for the field 'amount'.*'amounts'"):
+    with pytest.raises(relix.AnalysisError, match=r"no column for the field 'amount'.*'amounts'"):
         db.relation("π 1 → id, amount → amounts (Gone)").to_list(Strict)
     with pytest.raises(relix.AnalysisError, match="a dataclass or a NamedTuple"):
         db.relation("Gone").to_list(dict)

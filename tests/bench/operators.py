@@ -37,6 +37,7 @@ class Work(NamedTuple):
     name: str
     relix: str
     sql: str
+    unchecked: tuple[str, ...] = ()
 
 
 WORK = [
@@ -57,8 +58,10 @@ WORK = [
     ),
     Work(
         "TOP",
-        "π who, amount (TOP 3 amount DESC PER who (events))",
-        "SELECT who, amount FROM events QUALIFY row_number() OVER (PARTITION BY who ORDER BY amount DESC) <= 3",
+        "π id, who, amount (TOP 3 amount DESC PER who (events))",
+        "SELECT id, who, amount FROM events QUALIFY row_number() OVER (PARTITION BY who ORDER BY amount DESC) <= 3",
+        # Relix settles ties by input order. This SQL does not, which makes it several times faster than one that does.
+        unchecked=("id",),
     ),
     Work(
         "SESSIONIZE",
@@ -105,6 +108,7 @@ def measure(rows, names=None, runs=3):
             if names is None or work.name in names:
                 ours, found = best_of(runs, lambda work=work: db.relation(work.relix).to_arrow())
                 theirs, expected = best_of(runs, lambda work=work: peer.sql(work.sql).to_arrow_table())
+                expected = expected.drop_columns(work.unchecked)
                 assert_same_rows(peer, found.select(expected.column_names), expected)
                 times[work.name] = ours, theirs
         return times
@@ -112,7 +116,7 @@ def measure(rows, names=None, runs=3):
 
 def assert_same_rows(peer, found, expected):
     assert found.num_rows == expected.num_rows > 0
-    assert peer.sql("SELECT count(*) FROM (FROM found EXCEPT ALL FROM expected)").fetchone() == (0,)
+    assert peer.sql("SELECT count(*) FROM (FROM found EXCEPT ALL FROM expected)").fetchall() == [(0,)]
 
 
 def main():

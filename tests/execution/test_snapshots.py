@@ -36,7 +36,7 @@ def test_a_script_checks_and_plans_with_the_database_gone(saved, tmp_path):
         assert bins.explain().startswith("PushedScan [jdbc/wh] SELECT")
         assert bins.explain().endswith("~1 rows\n")
         assert "did you mean 'aisle'" in db.validate("query { π isle (wh.bins) };")[0].message
-        with pytest.raises(relix.QueryExecutionError, match=r"wh\.bins"):
+        with pytest.raises(relix.QueryExecutionError, match=r"wh\.Bins.*no SQLite file"):
             bins.to_list()
 
 

@@ -63,7 +63,7 @@ def test_a_selection_is_split_and_a_limit_stays_above_the_rest(shop):
     result = shop.relation(
         "λ 1 (π id (σ Rand() < 2 ∧ id > 1 ∧ Asc(CStr([note])) = 91 ∧ status = 'paid' (shop.orders)))"
     ).run()
-    assert sent(result) == ['SELECT "id", "note" FROM "public"."orders" WHERE "id" > 1 AND "status" = \'paid\'']
+    assert sent(result) == ['SELECT "id", "note" FROM "orders" WHERE "status" = \'paid\' AND "id" > 1']
     assert (result.rows, crossed(result)) == ([(3,)], {"shop.orders": 1})
 
 
@@ -76,13 +76,13 @@ def test_a_test_that_can_fail_does_not_overtake_its_guard(shop):
 def test_a_projection_is_split(shop):
     result = shop.relation("π Len(note) → n, [id] → ids (σ id = 1 (shop.orders))").run()
     assert result.rows == [(6, [1])]
-    assert sent(result) == ['SELECT "id", CHAR_LENGTH("note") AS "n" FROM "public"."orders" WHERE "id" = 1']
+    assert sent(result) == ['SELECT "id", LENGTH("note") AS "n" FROM "orders" WHERE "id" = 1']
 
 
 def test_a_column_that_only_the_source_reads_does_not_cross(shop):
     result = shop.relation("π id (σ note ≠ 'b' (shop.orders) ⋈ Vip)").as_written().run()
     assert sorted(result.rows) == [(1,), (3,)]
-    assert sent(result) == ['SELECT "id", "customer" FROM "public"."orders" WHERE "note" <> \'b\'']
+    assert sent(result) == ['SELECT "id", "customer" FROM "orders" WHERE "note" <> \'b\'']
 
 
 def test_count_is_done_by_the_database(shop):

@@ -112,12 +112,17 @@ def divide(context: Context, left: Block, right: Block, heading: Heading) -> Blo
     """Counts, for each candidate, the different rows of the divisor that it is found with."""
     shared = common_columns(left.heading, right.heading)
     divisor, (number,) = extend(context, plain(context, distinct(context, right.unordered())), [row_number()])
-    required = share(context, divisor.but(heading=unnamed(1, after=divisor.heading), values=(*divisor.values, number)))
+    divisor = divisor.but(heading=unnamed(1, after=divisor.heading), values=(*divisor.values, number))
+    required, rows = (
+        context.store(divisor) if context.local and not divisor.correlated else (share(context, divisor), None)
+    )
+    # Only an empty divisor needs the candidates that match nothing.
+    kind = JoinKind.INNER if rows else JoinKind.LEFT_OUTER
 
     def same(mine: Block, theirs: Block, both: Block) -> list[Expr]:
         return [sql.test(exp.NullSafeEQ, *alike(context, [mine.values[i], theirs.values[j]])) for i, j in shared]
 
-    matched = plain(context, joined(context, JoinKind.LEFT_OUTER, left, required(), same))
+    matched = plain(context, joined(context, kind, left, required(), same))
     divided = {i for i, _ in shared}
     matched, keys = as_columns(
         context, matched, [matched.values[i] for i in range(len(left.values)) if i not in divided]

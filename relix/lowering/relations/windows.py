@@ -15,7 +15,7 @@ from relix.lowering.context import Context
 from relix.lowering.relations.grouping import finished, summarise, total
 from relix.lowering.relations.rows import limit, sort, sorted_within, with_column
 from relix.lowering.representation import require_computable
-from relix.lowering.scalars import numbers, temporal
+from relix.lowering.scalars import nested, numbers, temporal
 from relix.lowering.scalars.comparison import compare, sameness_key
 from relix.lowering.scalars.guards import described, refused
 from relix.lowering.scalars.mixed import choose, convert, dispatch
@@ -89,10 +89,27 @@ def top(context: Context, node: Top, block: Block) -> Block:
     if not node.per:
         return limit(context, sort(context, block, node.order), node.count, node.offset)
     block, keys, partition = sorted_within(context, block, node.order, node.per, "TOP")
-    block, (place,) = extend(context, block.unordered(), [row_number(partition, [*keys, *block.order])])
+    order = [*keys, *block.order]
+    block, (place,) = extend(
+        context, block.unordered(), [row_number(partition, _as_one(order) if context.local else order)]
+    )
     last = min(node.offset + node.count, 10**COUNT.whole - 1)
     skipped = [sql.test(exp.GT, place, sql.literal(min(node.offset, last)))] if node.offset else []
     return block.but(where=(sql.test(exp.LTE, place, sql.literal(last)), *skipped))
+
+
+def _as_one(keys: list[Key]) -> list[Key]:
+    """The same order by one key, if the keys can all be turned one way. Only then does DuckDB not sort whole groups."""
+    fixed = {key.descending for key in keys if not isinstance(type_of(key.value), Exact)}
+    if len(keys) < 2 or len(fixed) > 1:
+        return keys
+    descending = True in fixed
+    parts = []
+    for key in keys:
+        # Inside a struct NULL is the greatest value.
+        parts += [sql.is_not_null(key.value)] if descending and not key.position else []
+        parts.append(key.value if key.descending == descending else numbers.negate(key.value))
+    return [Key(nested.struct([("", part) for part in parts]), descending)]
 
 
 def sessionize(context: Context, node: Sessionize, block: Block, heading: Heading) -> Block:
