@@ -22,10 +22,11 @@ from relix_dialects import portable as sql
 from relix_dialects.dialect import Memo
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.portable import Expr, facts, operation, type_of
-from relix_dialects.types import Plain
+from relix_dialects.types import ListOf, Plain
 from relix_federation.local import Workspace
 
 _FAR_TOO_MANY_DIGITS = 1000
+_SEPARATOR = "\x1f"
 
 # Told the operator, the rows and the seconds whenever something is stored.
 OnStore = Callable[[str, int, float], None]
@@ -90,6 +91,9 @@ class LocalContext(Context):
         source = self.aliased[tables.pop()] if tables else Block(Heading(), ())
         # Guards are not in force here, so a value that fails counts as none.
         value = sql.call("attempt", Plain.STRING, closed)
+        if any(operation(node) == "join_texts" for node in _parts(closed)):
+            texts = sql.call("split_text", ListOf(Plain.STRING), value, sql.literal(_SEPARATOR))
+            value = sql.call("elements", Plain.STRING, texts, constant=False)
         inner = source.but(heading=unnamed(1), values=(value,), order=(), natural=False, hidden={})
         return self._most_digits(inner)
 
@@ -108,7 +112,7 @@ def _parts(root: Expr) -> list[Expr]:
 
 
 def _with_variables_bound(value: Expr) -> Expr | None:
-    """`value` with a `let` around it for each variable that it uses; None if one stands for an array's element."""
+    """The text `value` with its variables bound, if they can be. Over an array it is every such text, joined."""
     while True:
         parts = _parts(value)
         bound = {node.meta["variable"] for node in parts if operation(node) in ("let", "each", "those")}
@@ -117,6 +121,10 @@ def _with_variables_bound(value: Expr) -> Expr | None:
             return value
         # The latest first, since what it stands for may use the earlier ones.
         latest = max(free, key=lambda node: int(node.meta["variable"][1:]))
-        if "stands_for" not in latest.meta:
+        if "stands_for" in latest.meta:
+            value = sql.binding("let", Plain.STRING, latest.meta["stands_for"], latest, value)
+        elif "element_of" in latest.meta:
+            texts = sql.binding("each", ListOf(Plain.STRING), latest.meta["element_of"], latest, value)
+            value = sql.call("join_texts", Plain.STRING, texts, sql.literal(_SEPARATOR))
+        else:
             return None
-        value = sql.binding("let", type_of(value), latest.meta["stands_for"], latest, value)

@@ -105,13 +105,16 @@ def _field_types(type_: ValueType) -> list[ValueType]:
     return [each for _, each in type_.fields]
 
 
-def contains(type_: ValueType, wanted: type | Plain) -> bool:
-    """Whether a type, or one inside it, is of that class or is that plain type."""
-    if type_ is wanted or type(type_) is wanted:
-        return True
+def part_types(type_: ValueType) -> list[ValueType]:
+    """The types directly inside one."""
     match type_:
         case ListOf():
-            return contains(type_.element, wanted)
+            return [type_.element]
         case StructOf() | MapOf():
-            return any(contains(each, wanted) for each in _field_types(type_))
-    return isinstance(type_, Mixed) and any(contains(each, wanted) for each in type_.members)
+            return _field_types(type_)
+    return list(type_.members) if isinstance(type_, Mixed) else []
+
+
+def contains(type_: ValueType, wanted: type | Plain) -> bool:
+    """Whether a type, or one inside it, is of that class or is that plain type."""
+    return type_ is wanted or type(type_) is wanted or any(contains(each, wanted) for each in part_types(type_))

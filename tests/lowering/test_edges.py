@@ -1,5 +1,7 @@
 """Answers at the edges of the operators, most of them once wrong."""
 
+import re
+
 import pytest
 
 from tests.lowering.running import column, value
@@ -27,3 +29,10 @@ def test_a_count_may_be_the_least_of_32_bits():
 @pytest.mark.parametrize(("function", "expected"), [("NTILE({})", [1, 2, 3, 4]), ("LEAD(id, {}, 0)", [0] * 4)])
 def test_a_window_may_count_beyond_any_group(function, expected):
     assert column(f"π w (τ id (WINDOW {function.format(2**63 - 1)} SORT id AS w (N)))") == expected
+
+
+@pytest.mark.parametrize("around", ["{{n: {}}}", "IIf(id = 1, {}, s)", "[{}]", "[{{n: [{}, s]}}]"])
+def test_numbers_inside_values_only_overflow_if_their_digits_do(around):
+    long, fine = around.format("9223372036854775807"), around.format("(id / 2) * (id / 2) * (id / 2)")
+    found = column(f"τ CStr (π CStr(v) (π {long} → v (λ 1 (N)) ⊎ π {fine} (λ 1 (N))))")
+    assert [re.search("[0-9.]+", text)[0] for text in found] == ["0.125", "9223372036854775807"]

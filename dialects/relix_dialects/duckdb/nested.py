@@ -27,14 +27,27 @@ def _over_elements(name: str) -> Spelling:
     return spelling
 
 
+def _with_previous(node: Expr, parts: dict[str, Any]) -> Expr:
+    pairs = form("f_list_zip($a, f_list_prepend(NULL, $a), true)", a=parts["expressions"][0])
+    return held_as(pairs, type_of(node))
+
+
 NESTED: Spellings = {
     "array": lambda node, parts: held_as(exp.Array(expressions=parts["expressions"]), type_of(node)),
     "struct": _struct,
     "field": named("struct_extract"),
     "element": named("list_extract"),
     "size": named("len"),
+    "indexes": template("f_generate_series(1, f_len($a))"),
+    "slice": named("list_slice"),
+    "repeat": named("repeat"),
     "sorted": named("list_sort"),
+    "flattened": named("flatten"),
+    "first_elements": template("f_list_slice($a, 1, $b)"),
+    # Each element in a struct with the one before it.
+    "with_previous": _with_previous,
     "join_texts": template("f_array_to_string($a, $b)"),
+    "split_text": named("string_split"),
     # These bind a variable to each element.
     "each": _over_elements("list_transform"),
     "those": _over_elements("list_filter"),

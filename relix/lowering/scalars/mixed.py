@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from relix.lowering.context import Context
 from relix.lowering.representation import members_of, unify
 from relix.lowering.scalars import nested
-from relix.lowering.scalars.widths import aligned
+from relix.lowering.scalars.widths import aligned, aligned_inside
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, kind_of
@@ -55,7 +55,7 @@ def _as_map(value: Expr, target: MapOf) -> Expr:
 
 def common(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
     """`values` in one type, and that type. No value changes its kind."""
-    values = aligned(context, values)
+    values = aligned_inside(context, aligned(context, values))
     type_ = unify(map(type_of, values), context.local)
     return [convert(value, type_) for value in values], type_
 

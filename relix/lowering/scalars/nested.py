@@ -59,6 +59,7 @@ def element_type(type_: ValueType) -> ValueType:
 def each(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """The array of `body(element)`."""
     element = sql.variable(element_type(type_of(elements)))
+    element.meta["element_of"] = elements
     result = body(element)
     return sql.binding("each", ListOf(type_of(result)), elements, element, result)
 

@@ -9,9 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from relix.lowering.context import Context
+from relix.lowering.representation import part_types, unify
+from relix.lowering.scalars import nested
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import MAX_DIGITS, Exact, Plain, exact
+from relix_dialects.types import MAX_DIGITS, Exact, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact
 
 ENOUGH_WHOLE_DIGITS = 17
 
@@ -56,6 +58,23 @@ def narrowed(context: Context, value: Expr) -> Expr:
     if digits is None:
         return value
     return sql.call("convert", exact(min(digits[0], own.whole), min(digits[1], own.scale)), value)
+
+
+def aligned_inside(context: Context, values: Sequence[Expr]) -> list[Expr]:
+    """After an overflow: `values` with the numbers in their parts narrowed too, if one type could not hold them."""
+    if not context.careful or not _too_wide(unify(map(type_of, values), capped=False)):
+        return list(values)
+
+    def throughout(value: Expr) -> Expr:
+        if isinstance(type_of(value), ListOf | StructOf | MapOf | Mixed):
+            return nested.map_parts(value, throughout)
+        return narrowed(context, value) if isinstance(type_of(value), Exact) else value
+
+    return [throughout(value) for value in values]
+
+
+def _too_wide(type_: ValueType) -> bool:
+    return type_.precision > MAX_DIGITS if isinstance(type_, Exact) else any(map(_too_wide, part_types(type_)))
 
 
 def overflow(context: Context, operands: Sequence[Expr]) -> Expr:
