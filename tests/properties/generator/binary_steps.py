@@ -14,16 +14,20 @@ from tests.properties.reference.tables import Row, Table
 from tests.properties.reference.values import ANY, DATE, DURATION, SCALARS, TIMESTAMP, RunError, UndeterminedError
 
 
-def _pairing(grower, left):
-    """A right input, the scalars over both, and the pairs of a left and a right column of one type."""
-    right = grower.partner(left)
+def _pairing(grower, left, may_be_open):
+    """A right input, the scalars over both, and the pairs of a left and a right column that may be equal."""
+    right = grower.partner(left, may_be_open)
     scalars = grower.scalars(joins.join(left.table, right.table))
     theirs = joins.beside(left.table, right.table).columns
-    return right, scalars, [(a, b) for a in left.table.columns for b in theirs if a.type == b.type]
+    return (
+        right,
+        scalars,
+        [(a, b) for a in left.table.columns for b in theirs if a.type == b.type or ANY in (a.type, b.type)],
+    )
 
 
 def product(grower, left, scalars):
-    return binary(left, "×", grower.partner(left), joins.join)
+    return binary(left, "×", grower.partner(left, may_be_open=True), joins.join)
 
 
 def truth(grower, left, scalars):
@@ -34,7 +38,7 @@ def truth(grower, left, scalars):
 
 
 def join(symbol, grower, left, scalars):
-    right, both, pairs = _pairing(grower, left)
+    right, both, pairs = _pairing(grower, left, may_be_open=symbol not in "⟖⟗")
     symbols = ["≠", "≤", "≥"] if symbol == "USEMI" else ["="] * 6 + ["<", "≥"]
     terms = [
         e.compare(both.reference(a), grower.random.choice(symbols) if a.type in SCALARS else "=", both.reference(b))
@@ -80,12 +84,12 @@ def set_operation(symbol, grower, left, scalars):
     def filtered(source):
         return grower.sound(selection(source, scalars.test(1))) if scalars.chance(0.7) else source
 
-    if scalars.chance(0.4) or not left.table.columns:
+    if scalars.chance(0.4) or left.table.open or not left.table.columns:
         left, right = filtered(left), filtered(left)
         if scalars.chance(0.3) and left.table.columns:
             items = [Item(e.reference(column)) for column in grower.some(left.table.columns, 1, 2)]
             left, right = projection(left, items), projection(right, items)
-        elif scalars.chance(0.15) and "×" in grower.options.operators:
+        elif scalars.chance(0.15) and not left.table.open and "×" in grower.options.operators:
             shared = grower.partner(left)
             left, right = binary(shared, "×", left, joins.join), binary(shared, "×", right, joins.join)
     else:
@@ -94,13 +98,13 @@ def set_operation(symbol, grower, left, scalars):
 
 
 def outer_union(grower, left, scalars):
-    return binary(left, "⊔", grower.partner(left), joins.outer_union)
+    return binary(left, "⊔", grower.partner(left, may_be_open=True), joins.outer_union)
 
 
 def as_of(grower, left, scalars):
-    right, both, pairs = _pairing(grower, left)
-    ordered = [pair for pair in pairs if pair[0].type in SCALARS]
-    timed = [pair for pair in ordered if pair[0].type in (DATE, TIMESTAMP, DURATION)]
+    right, both, pairs = _pairing(grower, left, may_be_open=False)
+    ordered = [pair for pair in pairs if pair[0].type in (*SCALARS, ANY)]
+    timed = [(a, b) for a, b in ordered if a.type == b.type and a.type in (DATE, TIMESTAMP, DURATION)]
     pair = pick(grower.random, ordered + timed * 3)
     (mine, theirs), symbol = map(both.reference, pair), grower.random.choice("<≤>≥")
     equalities = [e.compare(both.reference(a), "=", both.reference(b)) for a, b in grower.some(ordered, 0, 1)]
@@ -116,7 +120,7 @@ def as_of(grower, left, scalars):
 
 def interval(grower, left, scalars):
     right, relation = grower.partner(left), grower.random.choice(list(joins.ALLEN))
-    wanted = pick(grower.random, scalars.columns(*SCALARS)).type
+    wanted = pick(grower.random, scalars.columns(*SCALARS, ANY)).type
     mine, theirs = (
         [pick(grower.random, (c.name for c in side.table.columns if c.type == wanted)) for _ in range(2)]
         for side in (left, right)

@@ -7,6 +7,7 @@ assert not case.disagreement(session.relation(case.query)), case
 """
 
 import math
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -47,6 +48,12 @@ class Case:
     def _leaves(self):
         return [node for node in self.tree.nodes() if node.operator == "table"]
 
+    @property
+    def _must_fail(self):
+        """Otherwise it may: the row that fails could be discarded, or lose to another, before it is evaluated."""
+        operator, clause = self.tree.operator, self.tree.text.removesuffix(f"({self.tree.inputs[0].text})")
+        return operator == "π" or (operator in "σγ" and not re.search("∧|∨|ARGM|MIN|MAX", clause))
+
     def __str__(self):
         tables = "".join(f"{node.text}: {_shown(node.table.names, node.table.rows)}\n" for node in self._leaves())
         return f"seed {self.seed}\n{tables}{self.definitions}{self.query}"
@@ -62,8 +69,7 @@ class Case:
         names = list(result.schema.names)
         rows = [dict(zip(names, map(exact, row), strict=True)) for row in result.rows]
         if expected is None:
-            # Under σ the row that fails might be dropped for another reason first. What π computes is delivered.
-            return f"no error, but {_shown(names, rows)}" if self.tree.operator == "π" else None
+            return f"no error, but {_shown(names, rows)}" if self._must_fail else None
         if not expected.open and names != expected.names:
             return f"columns {names}, expected {expected.names}"
         if not _same_rows(rows, expected, list(dict.fromkeys(expected.names + names))):

@@ -106,9 +106,6 @@ def typed_table(random, options, name):
         column = random.choice(COLUMN_NAMES[column_type])
         columns.setdefault(column.lower(), Column(column, column_type, (name, column)))
     pools = [_pool(random, options, column.type) for column in columns.values()]
-    if "span" in columns:
-        # Only Parquet holds empty text, and it has no DURATION.
-        pools = [[value for value in pool if value != ""] for pool in pools]
     return _filled(random, options, Table(list(columns.values()), []), pools)
 
 
@@ -122,6 +119,7 @@ def _pool(random, options, column_type):
 
 def document_table(random, options, name):
     scalars = [SMALL, DECIMALS, WORDS, SPELLINGS, [True, False], [*SMALL, "1", "a", True]]
+    scalars += [TEMPORAL_TEXT[DATE], TEMPORAL_TEXT[TIMESTAMP]]
 
     def pool():
         inner = [*random.choice(scalars), None]
@@ -129,7 +127,7 @@ def document_table(random, options, name):
         structs = [{field: random.choice(inner) for field in FIELDS} for _ in range(3)]
         return random.choice([*scalars, arrays, structs, [structs, structs[:1], []], inner[:3] + arrays + structs])
 
-    columns = [Column(field, ANY, (name, field)) for field in random.sample(["id", "k", "x", "s", "tags"], 3)]
+    columns = [Column(field, ANY, (name, field)) for field in random.sample(["id", "s", "tags", "m", "u", "z"], 3)]
     return _filled(random, options, Table(columns, [], open=True), [pool() for _ in columns])
 
 

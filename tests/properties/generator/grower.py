@@ -10,7 +10,8 @@ from tests.properties.reference.values import ANY, SCALARS, RunError, Undetermin
 
 STEPS = unary_steps.STEPS | binary_steps.STEPS
 WEIGHTS = {"σ": 9, "π": 6, "γ": 4, "τ": 3, "λ": 2, "view": 2, "ρ": 2, "δ": 2, "⨝": 2, "⟕": 2, "WINDOW": 2, "μ": 2}
-OVER_DOCUMENTS = {"σ", "π", "ρ", "view", "δ", "τ", "λ", "γ", "∀", "μ", "TOP", "WINDOW", "ROLLING"}
+OVER_DOCUMENTS = {"σ", "π", "ρ", "view", "δ", "τ", "λ", "γ", "∀", "μ", "TOP", "WINDOW", "ROLLING", "SESSIONIZE"}
+OVER_DOCUMENTS |= {"×", "⨝", "⟕", "⋉", "▷", "USEMI", "∪", "⊎", "∩", "−", "∆", "⊔", "PIVOT", "UNPIVOT", "SAMPLE"}
 MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 60, 12, 2500
 
 
@@ -47,20 +48,21 @@ class Grower:
         return self._failing(tree) if ending > 0.94 and self.options.errors else tree
 
     def _failing(self, tree):
+        names = sorted({"π", "σ", "γ"} & _possible_over(tree) & {"π", *self.options.operators})
         for _ in range(20):
             with suppress(UndeterminedError):
-                last = STEPS["π" if tree.table.open else self.random.choice("πππσ")](
-                    self, tree, self.scalars(tree.table)
-                )
+                last = STEPS[self.random.choice(names)](self, tree, self.scalars(tree.table))
                 if last.table is None:
                     return last
         return tree
 
-    def partner(self, tree):
+    def partner(self, tree, may_be_open=False):
         """A second input: another table, a view met before, or the first input again."""
         start = self.random.choice(self.tables * 2 + self._views * 2 + [tree])
         grown = self._grown(start, self.random.choice([0, 0, 0, 1, 1, 2]))
-        return self.sound(unary_steps.project(self, grown, self.scalars(grown.table))) if grown.table.open else grown
+        if grown.table.open and (grown.operator == "PIVOT" or not may_be_open):
+            return self.sound(unary_steps.project(self, grown, self.scalars(grown.table)))
+        return grown
 
     def _grown(self, tree, steps):
         for _ in range(steps):

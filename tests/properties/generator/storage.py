@@ -26,6 +26,7 @@ ARROW_TYPES = {
     DATE: pa.date32(),
     TIME: pa.time64("us"),
     TIMESTAMP: pa.timestamp("us", "UTC"),
+    DURATION: pa.duration("us"),
 }
 
 
@@ -57,11 +58,9 @@ def _arrow_numbers(values):
 def store(session, table, folder, random):
     """Declares `table` in a form, picked at random, that can hold its values."""
     texts = [value for row in table.rows for value in row if isinstance(value, str)]
-    forms = [_csv] if all(texts) else []
+    forms = [_parquet, _csv] if all(texts) else [_parquet]
     if all(text and text == text.strip() and text.isprintable() and '"' not in text for text in texts):
         forms += [_inline] * 2
-    if all(column_type != DURATION for _, column_type in table.columns):
-        forms.append(_parquet)
     form = _json if table.documents else random.choice(forms)
     form(session, table, folder / table.name)
     return form.__name__.lstrip("_")

@@ -179,9 +179,9 @@ def top(grower, source, scalars):
 
 
 def sessionize(grower, source, scalars):
-    column = pick(grower.random, scalars.columns(NUMBER, *TEMPORAL))
+    column = pick(grower.random, scalars.columns(NUMBER, ANY, *TEMPORAL))
     spans = [timedelta(0), timedelta(seconds=15), timedelta(hours=1), timedelta(days=1)]
-    gap = grower.random.choice([Fraction(0), Fraction(1, 2), Fraction(1)] if column.type == NUMBER else spans)
+    gap = grower.random.choice([Fraction(0), Fraction(1, 2), Fraction(1)] if column.type in (NUMBER, ANY) else spans)
     (per_text, per), name = _per(grower, source), grower.fresh("c")
     clause = f"SESSIONIZE {quoted(column.name)} GAP {e.literal(gap)}{per_text} AS {name}"
     return unary(clause, source, analytics.sessionize, column, gap, per, name)
@@ -198,7 +198,7 @@ def downsample(grower, source, scalars):
 
 
 def pivot(grower, source, scalars):
-    key = pick(grower.random, scalars.columns(*SCALARS)).name
+    key = pick(grower.random, scalars.columns(*SCALARS, ANY)).name
     value = pick(grower.random, (name for name in source.table.names if name != key))
     per_text, per = _per(grower, source, key, value)
     return unary(f"PIVOT {quoted(value)} BY {quoted(key)}{per_text}", source, analytics.pivot, value, key, per)

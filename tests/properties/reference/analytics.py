@@ -34,6 +34,7 @@ from tests.properties.reference.values import (
     RunError,
     display,
     instant_of,
+    kind,
     measured,
     shared_type,
 )
@@ -44,7 +45,7 @@ RANKINGS = ("RANK", "DENSE_RANK", "PERCENT_RANK")
 def _extended(table, per, name, result_type, compute):
     """`compute` gives (row, value) for each row of a group."""
     rows = [Row(row | {name: measured(value)}) for group in partitions(table, per) for row, value in compute(group)]
-    return Table([*table.columns, Column(name, ANY if table.open else result_type)], rows, table.open)
+    return Table([*table.columns, Column(name, result_type)], rows, table.open)
 
 
 def window(table, function, arguments, keys, per, name):
@@ -96,6 +97,10 @@ def top(table, offset, size, keys, per):
 
 def sessionize(table, column, gap, per, name):
     def sessions(group):
+        if column.type == ANY and any(
+            row[column.name] is not None and kind(row[column.name]) != NUMBER for row in group
+        ):
+            raise RunError("not a number")
         rows = sorted_rows(group, [SortKey(reference(column))])
         steps = pairwise(row[column.name] for row in rows)
         starts = (b is not None and instant_of(b) - instant_of(a) > gap for a, b in steps)
@@ -139,7 +144,7 @@ def pivot(table, value, key, per):
     if {name.lower() for name in names} & {name.lower() for name in per}:
         raise RunError("a key spells a PER column")
     rows = [Row({name: group[0][name] for name in per} | dict(cells(group))) for group in partitions(table, per)]
-    return Table([Column(name, ANY) for name in (*per, *names)], rows, open=True)
+    return Table([Column(name, table.find(name).type) for name in per] + [Column(n, ANY) for n in names], rows, True)
 
 
 def unpivot(table, listed, name, value):
@@ -148,4 +153,4 @@ def unpivot(table, listed, name, value):
     def split(row):
         return [{c.name: row[c.name] for c in kept} | {name: source, value: row[source]} for source in listed]
 
-    return Table([*kept, Column(name, STRING), Column(value, ANY)], expanded(table.rows, split))
+    return Table([*kept, Column(name, STRING), Column(value, ANY)], expanded(table.rows, split), table.open)

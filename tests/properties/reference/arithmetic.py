@@ -68,7 +68,7 @@ OPERATIONS = {
 }
 
 
-def calculate(left, symbol, right):
+def calculate(symbol, left, right):
     if left is None or right is None:
         return None
     if (kind(left), symbol, kind(right)) not in OPERATIONS:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tests.properties.reference.arithmetic import OPERATIONS, calculate
@@ -17,6 +18,7 @@ from tests.properties.reference.values import (
     ArrayOf,
     RunError,
     StructOf,
+    UndeterminedError,
     display,
     equal,
     kind,
@@ -52,6 +54,19 @@ class Expression:
 
 def listed(things):
     return ", ".join(map(str, things))
+
+
+def _operands(row, *expressions):
+    """Their values, for an operation that gives NULL if one is."""
+    values = []
+    for expression in expressions:
+        with suppress(RunError):
+            values.append(expression(row))
+    if len(values) == len(expressions):
+        return values
+    if any(value is None for value in values):
+        raise UndeterminedError("beside a NULL, the operand that fails may be skipped")
+    raise RunError("an operand fails")
 
 
 def literal(value):
@@ -99,7 +114,7 @@ def arithmetic(left, symbol, right):
     return Expression(
         f"({left} {symbol} {right})",
         _arithmetic_type(left.type, symbol, right.type),
-        lambda row: calculate(left(row), symbol, right(row)),
+        lambda row: calculate(symbol, *_operands(row, left, right)),
     )
 
 
@@ -127,7 +142,7 @@ def negative(operand):
 
 def call(name, *arguments):
     function = EXACT.get(name) or FLOATING[name]
-    return _call(name, arguments, function.returns, lambda row: function(*(a(row) for a in arguments)))
+    return _call(name, arguments, function.returns, lambda row: function(*_operands(row, *arguments)))
 
 
 def _call(name, arguments, result_type, compute):
@@ -177,7 +192,7 @@ COMPARISONS = {
 
 
 def compare(left, symbol, right):
-    return _test(f"{left} {symbol} {right}", lambda row: COMPARISONS[symbol](left(row), right(row)))
+    return _test(f"{left} {symbol} {right}", lambda row: COMPARISONS[symbol](*_operands(row, left, right)))
 
 
 def is_null(operand, negated=False):
@@ -202,7 +217,7 @@ def member(operand, members, negated=False):
 
 def like(operand, pattern, negated=False):
     def matches(row):
-        text, wildcards = operand(row), pattern(row)
+        text, wildcards = _operands(row, operand, pattern)
         if text is None or wildcards is None:
             return None
         if kind(text) != STRING or kind(wildcards) != STRING:

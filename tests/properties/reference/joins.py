@@ -6,7 +6,7 @@ from itertools import chain, count
 from tests.properties.reference.expressions import COMPARISONS
 from tests.properties.reference.operators import distinct
 from tests.properties.reference.tables import Row, SortKey, Table, agreed, free_name, key_of, peers, ties, unordered
-from tests.properties.reference.values import RunError, UndeterminedError, equal, less, shared_type
+from tests.properties.reference.values import RunError, UndeterminedError, equal, require_order, shared_type
 
 ALLEN = {
     "PRECEDES": lambda ls, le, rs, re: le < rs,
@@ -28,6 +28,8 @@ ALLEN = {
 
 def beside(left, right):
     """`right`, its columns named as they are in `left × right`."""
+    if (left.open or right.open) and any(map(left.find, right.names)):
+        raise UndeterminedError("which field becomes `_r` depends on the fields that each row has")
     names = left.names
     for name in right.names:
         names.append(free_name(name, names, chain(["_r"], (f"_r{n}" for n in count(1)))))
@@ -38,16 +40,21 @@ def _by_position(table, names):
     return Table(
         [replace(column, name=name) for column, name in zip(table.columns, names, strict=True)],
         [Row(zip(names, map(row.get, table.names), strict=True), row.rank) for row in table.rows],
+        table.open,
     )
 
 
 def _joined(left, right, rows):
     nulls = dict.fromkeys(left.names + right.names)
-    return Table(left.columns + right.columns, [Row(nulls | row) for row in rows])
+    return Table(left.columns + right.columns, [Row(nulls | row) for row in rows], left.open or right.open)
 
 
 def join(left, right, symbol="×", test=lambda row: True):
     right = beside(left, right)
+    if not left.rows or not right.rows:
+        # A key may be computed for a row that the join then discards.
+        for row in left.rows + right.rows:
+            test(row)
     holds = [[test(a | b) is True for b in right.rows] for a in left.rows]
     filters = {"⋉": any, "▷": lambda found: not any(found), "USEMI": all}
     if symbol in filters:
@@ -84,9 +91,10 @@ def divide(left, right):
 
 
 def set_operation(left, right, symbol):
-    right = _by_position(right, left.names)
+    if not left.open:
+        right = _by_position(right, left.names)
     columns = [replace(a, type=shared_type([a.type, b.type])) for a, b in zip(left.columns, right.columns, strict=True)]
-    both = Table(columns, unordered(left.rows + right.rows))
+    both = Table(columns, unordered(left.rows + right.rows), left.open)
     if symbol == "⊎":
         return both
     lefts, rights = ({key_of(row, left.names) for row in side.rows} for side in (left, right))
@@ -99,7 +107,7 @@ def outer_union(left, right):
     columns = [replace(c, type=shared_type([c.type, (right.find(c.name) or c).type])) for c in left.columns]
     columns += [column for column in right.columns if not left.find(column.name)]
     rows = [Row({column.name: row.get(column.name) for column in columns}) for row in left.rows + right.rows]
-    return distinct(Table(columns, rows))
+    return distinct(Table(columns, rows, left.open or right.open))
 
 
 def lateral(left, argument, body, heading):
@@ -114,6 +122,10 @@ def lateral(left, argument, body, heading):
 
 def as_of_join(left, right, equalities, mine, symbol, theirs, inner, within, ties_first):
     right, rows = beside(left, right), []
+    for side, time in ((left, mine), (right, theirs)):
+        require_order(map(time, side.rows))
+    if left.rows and right.rows:
+        require_order([*map(mine, left.rows), *map(theirs, right.rows)])
     for a in left.rows:
         found = [b for b in right.rows if all(t(a | b) for t in equalities) and COMPARISONS[symbol](mine(a), theirs(b))]
         nearest = peers(found, [SortKey(theirs, descending=symbol in ">≥")])[0] if found else []
@@ -128,7 +140,8 @@ def interval_join(left, right, relation, left_ends, right_ends):
     new_names = dict(zip(right.names, beside(left, right).names, strict=True))
 
     def related(row):
-        ends = [row[name] for name in left_ends] + [row[new_names[name]] for name in right_ends]
-        return all(less(end, end) is not None for end in ends) and ALLEN[relation](*ends)
+        ends = [row.get(name) for name in left_ends] + [row.get(new_names[name]) for name in right_ends]
+        require_order(ends)
+        return None not in ends and ALLEN[relation](*ends)
 
     return join(left, right, "⨝", related)

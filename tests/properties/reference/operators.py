@@ -141,7 +141,7 @@ def unnest(table, column, ordinality=None, outer=False):
 
     opened = replace(column, type=column.type.element if isinstance(column.type, ArrayOf) else ANY)
     columns = [opened if other.name == column.name else other for other in table.columns]
-    added = [Column(ordinality, ANY if table.open else NUMBER)] if ordinality else []
+    added = [Column(ordinality, NUMBER)] if ordinality else []
     return Table(columns + added, expanded(table.rows, elements), table.open)
 
 
