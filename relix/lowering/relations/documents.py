@@ -7,6 +7,8 @@ At run time each field met is a column. `Block.hidden` adds two things that colu
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rename
 from relix.lowering.block import Block, usable
@@ -48,6 +50,33 @@ def rename(context: Context, node: Rename, block: Block, heading: Heading) -> Bl
             values.append(value)
     hidden = {("present", name): has for name, has in present.items() if not sql.is_literal(has)}
     return block.but(heading=heading.with_columns(columns), values=tuple(values), hidden=hidden)
+
+
+def by_name(sides: Sequence[Block], heading: Heading, keep_hidden: bool) -> list[Block]:
+    """Each side with the columns of `heading`, NULL where it lacks one, and the same hidden values as the others."""
+
+    def value(side: Block, name: str) -> Expr:
+        position = side.heading.position(name)
+        return sql.null() if position is None else side.values[position]
+
+    def has(side: Block, name: str) -> Expr:
+        return _present(side, name) or sql.literal(side.heading.position(name) is not None)
+
+    hidden: dict[tuple[str, ...], list[Expr]] = {}
+    for column in heading.columns if keep_hidden else ():
+        name, origin = column.name, ("origin", *(column.origin or ()))
+        if any(_present(side, name) or side.heading.position(name) is None for side in sides):
+            hidden["present", name.lower()] = [has(side, name) for side in sides]
+        if any(origin in side.hidden for side in sides):
+            hidden[origin] = [side.hidden.get(origin, value(side, name)) for side in sides]
+    return [
+        side.but(
+            heading=heading,
+            values=tuple(value(side, name) for name in heading.names),
+            hidden={key: values[index] for key, values in hidden.items()},
+        )
+        for index, side in enumerate(sides)
+    ]
 
 
 def paired(

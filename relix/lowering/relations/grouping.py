@@ -121,6 +121,22 @@ def grouped(
     return block.but(heading=heading, values=(*shown, *finished(summaries, parts)))
 
 
+def grouped_with_hidden(
+    context: Context,
+    block: Block,
+    keys: Sequence[Expr],
+    summaries: Sequence[Summary],
+    heading: Heading,
+    rank: Expr | None,
+) -> Block:
+    """`grouped`, keeping the hidden values of each group's row of least `rank`, or of any of its rows."""
+    operation, ranks = ("any", []) if rank is None else ("at_least", [rank])
+    kept = [Summary([sql.call(operation, type_of(v), v, *ranks, constant=False)]) for v in block.hidden.values()]
+    result = grouped(context, block, keys, [*summaries, *kept], heading)
+    width = len(keys) + len(summaries)
+    return result.but(values=result.values[:width], hidden=dict(zip(block.hidden, result.values[width:], strict=True)))
+
+
 def unnamed(count: int, *, after: Heading | None = None) -> Heading:
     """A heading for working columns."""
     return Heading((*(after.columns if after else ()), *(Column(f"c{index}", ANY) for index in range(count))))
@@ -157,13 +173,14 @@ def distinct(context: Context, block: Block) -> Block:
     if block.distinct:
         return block
     block, position = numbered(context, block)
-    if position is None and all(sameness_key(value) is value for value in block.values):
+    if position is None and not block.hidden and all(sameness_key(value) is value for value in block.values):
         block = wrap(context, block) if is_risky(block.values) else block
-        return block.but(distinct=True, hidden={})
+        return block.but(distinct=True)
     heading = block.heading
     block, keys = as_columns(context, block, block.values or [sql.literal(1)])
-    first = [] if position is None else [Summary([least(block.order[0].value)])]
-    result = grouped(context, block, keys, first, heading)
+    position = None if position is None else block.order[0].value
+    first = [] if position is None else [Summary([least(position)])]
+    result = grouped_with_hidden(context, block, keys, first, heading, position)
     order = (Key(result.values[-1], position=True),) if first else ()
     return result.but(values=result.values[: len(heading.columns)], order=order)
 

@@ -11,7 +11,18 @@ from relix.algebra.relations import JoinKind, SetKind, SetOperation
 from relix.analysis.join_headings import by_name_union, common_columns
 from relix.lowering.block import Block, aliased, aliases, count_rows, extend, plain, row_number, select, share
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import Summary, as_columns, count_of, distinct, greatest, grouped, least, unnamed
+from relix.lowering.relations import documents
+from relix.lowering.relations.grouping import (
+    Summary,
+    as_columns,
+    count_of,
+    distinct,
+    greatest,
+    grouped,
+    grouped_with_hidden,
+    least,
+    unnamed,
+)
 from relix.lowering.relations.joins import joined
 from relix.lowering.relations.rows import filtered, is_risky
 from relix.lowering.representation import contains, unify
@@ -36,15 +47,14 @@ def set_operation(
         # A field that only the right side has still tells two rows apart.
         if kind in _NODES:
             columns = by_name_union([side.heading for side in sides])
-        sides = [
-            side.but(heading=columns, values=tuple(_by_name(side, name) for name in columns.names)) for side in sides
-        ]
+        sides = documents.by_name(sides, columns, heading.open)
     if kind is SetKind.UNION_ALL:
         sides = [s.but(values=tuple(v if i in needed else sql.null() for i, v in enumerate(s.values))) for s in sides]
-    if kind is SetKind.SYMMETRIC_DIFFERENCE or (kind is not SetKind.UNION_ALL and _has_unlike_structs(context, sides)):
+    same_may_differ = kind is not SetKind.UNION_ALL and (sides[0].hidden or _has_unlike_structs(context, sides))
+    if kind is SetKind.SYMMETRIC_DIFFERENCE or same_may_differ:
         result = _by_grouping(context, kind, sides, columns)
     else:
-        result = combined(context, kind, sides, columns)
+        result = _stacked(context, kind, sides, columns)
     return result.but(heading=heading, values=result.values[: len(heading.columns)])
 
 
@@ -54,9 +64,14 @@ def _has_unlike_structs(context: Context, sides: Sequence[Block]) -> bool:
     return any(contains(unify(map(type_of, column), context.local), MapOf) for column in columns)
 
 
-def _by_name(block: Block, name: str) -> Expr:
-    position = block.heading.position(name)
-    return sql.null() if position is None else block.values[position]
+def _stacked(context: Context, kind: SetKind, sides: Sequence[Block], heading: Heading) -> Block:
+    """`combined`, for sides that all have the same hidden values."""
+    hidden, width = sides[0].hidden, len(heading.columns)
+    flat = [side.but(values=(*side.values, *(side.hidden[key] for key in hidden))) for side in sides]
+    result = combined(context, kind, flat, unnamed(len(hidden), after=heading))
+    return result.but(
+        heading=heading, values=result.values[:width], hidden=dict(zip(hidden, result.values[width:], strict=True))
+    )
 
 
 def combined(context: Context, kind: SetKind, sides: Sequence[Block], heading: Heading) -> Block:
@@ -94,10 +109,10 @@ def combined(context: Context, kind: SetKind, sides: Sequence[Block], heading: H
 def _by_grouping(context: Context, kind: SetKind, sides: Sequence[Block], heading: Heading) -> Block:
     """Groups all the rows, and tells by the first and the last side in each group whether to keep it."""
     marked = [side.but(values=(*side.values, sql.literal(index))) for index, side in enumerate(sides)]
-    both = combined(context, SetKind.UNION_ALL, marked, unnamed(1, after=heading))
+    both = _stacked(context, SetKind.UNION_ALL, marked, unnamed(1, after=heading))
     both, keys = as_columns(context, both, both.values[:-1] or [sql.literal(1)])
     marks = [Summary([bound(both.values[-1])]) for bound in (least, greatest)]
-    groups = grouped(context, both, keys, marks, unnamed(len(keys) + 2))
+    groups = grouped_with_hidden(context, both, keys, marks, unnamed(len(keys) + 2), both.values[-1])
 
     def wanted(source: Block) -> list[Expr]:
         first, last = source.values[-2:]
