@@ -3,6 +3,7 @@
 from relix.algebra.events import Event, Rewrite
 from relix.analysis.model import Diagnostic, Model
 from relix.api.builders import Expression, asc, col, count, desc, fn, lit
+from relix.api.engine_operators import rounds, until_converged, until_stable
 from relix.api.relation import Relation
 from relix.api.results import Result, Stream
 from relix.api.rows import Row
@@ -36,4 +37,7 @@ __all__ = [
     "fn",
     "lit",
     "open",
+    "rounds",
+    "until_converged",
+    "until_stable",
 ]

@@ -171,4 +171,5 @@ class Why(Annotated):
     """ω"""
 
 
+MOST_HOPS = 2**31 - 1
 PROVENANCE_COLUMN = "provenance"

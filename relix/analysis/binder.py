@@ -6,10 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from relix.algebra.analytics import IntervalJoin
+from relix.algebra.in_engine import Loop
+from relix.algebra.loops import free_mentions, with_mentions
 from relix.algebra.node import Node, postorder, transform
-from relix.algebra.relations import Lateral, Name, TableCall
+from relix.algebra.relations import Lateral, Name, Rel, TableCall
 from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.symbols import Function, RelationSymbol, ScalarDef, TableDef
+from relix.analysis.headings import heading_of
 from relix.errors import AnalysisError
 
 N = TypeVar("N", bound=Node)
@@ -49,6 +52,8 @@ def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None
         if isinstance(node, TableCall) and (column := next((n for n in postorder(node) if isinstance(n, Ref)), None)):
             message = f"a table function's argument is a constant, so it cannot read '{'.'.join(column.parts)}'"
             raise AnalysisError(message, column.span, "to call it for each row of R, write R LATERAL f(…)")
+        if isinstance(node, Loop):
+            return with_loop_bound(node)
         return bound_use(node, names) if _is_unbound(node) else node  # type: ignore[arg-type]
 
     return transform(tree, step, _unchecked_parts)
@@ -64,3 +69,13 @@ def bound_use(use: Use, names: Names) -> Node:
     if not isinstance(use, Call) and not isinstance(function, TableDef):
         raise AnalysisError(f"{function.name} is not a table function: it gives a value", use.span)
     return use.replace(function=function)
+
+
+def with_loop_bound(relation: Rel) -> Rel:
+    """A loop whose name has its base's heading. One whose base mentions an outer loop waits for that to be bound."""
+    if not isinstance(relation, Loop) or any(each.heading is None for each in free_mentions(relation.base)):
+        return relation
+    heading = heading_of(relation.base).qualified(relation.name)
+    return with_mentions(
+        relation, lambda each: each if each.heading == heading else each.replace(heading=heading), with_loop_bound
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from relix.algebra.heading import Column, Heading
+from relix.algebra.in_engine import InEngine, Recur
 from relix.algebra.node import derived
 from relix.algebra.relations import (
     Aggregate,
@@ -25,12 +26,14 @@ from relix.algebra.relations import (
     Unnest,
 )
 from relix.algebra.scalars import Ref
-from relix.algebra.symbols import Table, View
+from relix.algebra.symbols import Table
 from relix.algebra.types import ANY, NUMBER, ArrayType
 from relix.analysis.aggregate_types import aggregate_type
 from relix.analysis.analytic_headings import analytic_heading, check_keys, with_added
+from relix.analysis.in_engine_headings import in_engine_heading
 from relix.analysis.join_headings import join_heading, set_heading
 from relix.analysis.naming import aggregate_name, item_name, numbered, side_by_side
+from relix.analysis.properties import reads
 from relix.analysis.resolution import position_of, resolve
 from relix.analysis.scalar_types import check_arguments, check_condition, first_repeated, type_of
 from relix.errors import AnalysisError
@@ -39,15 +42,6 @@ from relix.errors import AnalysisError
 def heading_of(relation: Rel) -> Heading:
     """The heading of a bound tree, or an AnalysisError. Each node is worked out once."""
     return derived(relation, "_heading", lambda each: derive(each, [heading_of(r) for r in reads(each)]), reads)
-
-
-def reads(relation: Rel) -> tuple[Rel, ...]:
-    """A node's inputs, then the body of the view or table function that it names."""
-    if isinstance(relation, Name) and isinstance(relation.symbol, View):
-        return (relation.symbol.body,)
-    if isinstance(relation, TableCall | Lateral) and relation.function:
-        return (*relation.inputs, relation.function.body)
-    return relation.inputs
 
 
 def derive(relation: Rel, inputs: Sequence[Heading]) -> Heading:
@@ -61,6 +55,11 @@ def derive(relation: Rel, inputs: Sequence[Heading]) -> Heading:
             return own.qualified(".".join(parts))
         case TableCall() | Lateral():
             return _call(relation, inputs)
+        case Recur():
+            assert relation.heading is not None, "the tree is not bound"
+            return relation.heading
+        case InEngine():
+            return in_engine_heading(relation, inputs)
         case Truth():
             return Heading()
         case Select():

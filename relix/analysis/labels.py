@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from relix.algebra import analytics as a
+from relix.algebra import in_engine as e
 from relix.algebra import relations as r
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.symbols import InlineTable, ScalarDef, Symbol, SystemTable, TableDef, View
-from relix.syntax.render import render, render_pieces
-from relix.syntax.render_relations import JOINS_BY_NAME, analytic_clause, counts, names_text, per_clause
+from relix.syntax.render import CANONICAL_STYLE, render, render_pieces
+from relix.syntax.render_in_engine import in_engine_clause, keyword_of, stop_text
+from relix.syntax.render_relations import JOINS_BY_NAME, analytic_clause, counts
+from relix.syntax.render_scalars import names_text, per_clause
 
 # By the kind of a join or set operation, else by the node's class. The others go by their class's name.
 _OPS: dict[object, str] = {
@@ -23,6 +26,8 @@ _OPS: dict[object, str] = {
     r.Compose: "Composition",
     r.Divide: "Division",
     r.Lateral: "LateralJoin",
+    e.Fix: "Fixpoint",
+    e.Recur: "RecursiveRef",
     a.Top: "TopK",
     a.Rolling: "Window",
     JoinKind.PRODUCT: "Product",
@@ -46,6 +51,8 @@ _MATERIALIZATIONS: dict[object, str] = {
     **dict.fromkeys(SetKind, "set"),
     **dict.fromkeys((r.Aggregate, r.ForAll, r.Divide, SetKind.UNION_ALL, JoinKind.FULL_OUTER), "bag"),
     **dict.fromkeys((a.Top, a.ReservoirSample, a.Window, a.Rolling, a.Sessionize, a.Downsample, a.Pivot), "bag"),
+    **dict.fromkeys((e.Closure, e.Cluster, e.Path, e.Fix, e.Iterate), "set"),
+    **dict.fromkeys((e.Trace, e.Optimize, e.Cover, e.Tree, e.Why), "bag"),
 }
 
 _KINDS: dict[type, str] = {InlineTable: "INL", View: "QR", SystemTable: "SYS", ScalarDef: "FN", TableDef: "TVF"}
@@ -101,7 +108,27 @@ def label_of(relation: Rel) -> str:
             return JOINS_BY_NAME[type(relation)]
         case r.SetOperation(kind):
             return kind.value
+        case e.Recur(name):
+            return name
+        case e.InEngine():
+            return _in_engine_label(relation)
     return _unary_label(relation)
+
+
+def _in_engine_label(relation: e.InEngine) -> str:
+    match relation:
+        case e.Fix(name):
+            return f"FIX {name}"
+        case e.Iterate(name, stop=stop):
+            return f"ITERATE {name} {stop_text(stop)}"
+        case e.Closure():
+            return f"{keyword_of(relation)} {relation.a}{'↔' if relation.undirected else '→'}{relation.b}"
+        case e.Optimize(allocation=share, per=keys):
+            allocates = f"ALLOCATE [{share.low:f},{share.high:f}] →{share.name} " if share else ""
+            goal = f"{'max' if relation.maximize else 'min'} SUM({render(relation.objective)})"
+            bounds = ", ".join(f"SUM({render(c.value)}){c.operator}{c.bound:f}" for c in relation.constraints)
+            return f"OPTIMIZE {allocates}{goal} s.t. {bounds}" + (f" [{', '.join(keys)}]" if keys else "")
+    return render_pieces(in_engine_clause(relation, CANONICAL_STYLE))
 
 
 def _unary_label(relation: Rel) -> str:

@@ -11,6 +11,7 @@ from relix.algebra.relations import Lateral, Name, Rel, TableCall
 from relix.algebra.scalars import Call, Compare, In, Like, Parameter, Scalar
 from relix.algebra.symbols import ScalarDef, TableDef, View
 from relix.algebra.types import ANY, STRING, Type
+from relix.analysis.binder import with_loop_bound
 from relix.analysis.headings import heading_of
 from relix.analysis.naming import side_by_side
 from relix.analysis.properties import parts_and_bodies
@@ -61,7 +62,7 @@ def bind_parameters(tree: Rel, values: Mapping[str, Scalar]) -> Rel:
             node = node.replace(symbol=_rebuilt(node.symbol, new))
         elif isinstance(node, Call | TableCall | Lateral) and isinstance(node.function, ScalarDef | TableDef):
             node = node.replace(function=_rebuilt(node.function, new))
-        new[id(old)] = node
+        new[id(old)] = with_loop_bound(node) if isinstance(node, Rel) else node
     bound: Rel = new[id(tree)]
     heading_of(bound)
     return bound

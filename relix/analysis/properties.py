@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from relix.algebra.analytics import ReservoirSample, Sample, Top, Unpivot
 from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Annotated, Cluster, Cover, Optimize, Path, Solve, Tree
 from relix.algebra.node import Node, derived, fold
 from relix.algebra.relations import (
     Distinct,
@@ -21,8 +22,16 @@ from relix.algebra.relations import (
 from relix.algebra.scalars import Arithmetic, Call, Compare, In, InArray, IsNull, Negate, Scalar, number_of
 from relix.algebra.symbols import ConnectionTable, Function, ScalarDef, SystemTable, View
 from relix.algebra.types import ANY, STRING, Type
-from relix.analysis.headings import reads
 from relix.analysis.scalar_types import type_from_parts
+
+
+def reads(relation: Rel) -> tuple[Rel, ...]:
+    """A node's inputs, then the body of the view or table function that it names."""
+    if isinstance(relation, Name) and isinstance(relation.symbol, View):
+        return (relation.symbol.body,)
+    if isinstance(relation, TableCall | Lateral) and relation.function:
+        return (*relation.inputs, relation.function.body)
+    return relation.inputs
 
 
 def parts_and_bodies(node: Node) -> tuple[Node, ...]:
@@ -50,7 +59,7 @@ def is_repeatable(root: Node) -> bool:
 def passes_order_on(relation: Rel) -> bool:
     """Whether an operator's rows come in its input's order."""
     return isinstance(
-        relation, Name | TableCall | Select | Project | Rename | Limit | Distinct | Unnest | Sample | Unpivot
+        relation, Name | TableCall | Select | Project | Rename | Limit | Distinct | Unnest | Sample | Unpivot | Solve
     )
 
 
@@ -60,6 +69,8 @@ def is_ordered(root: Rel) -> bool:
     def judge(relation: Rel) -> bool:
         if isinstance(relation, Name) and not isinstance(relation.symbol, View):
             return not isinstance(relation.symbol, ConnectionTable | SystemTable)
+        if isinstance(relation, Cluster | Path | Tree | Optimize | Cover | Annotated):
+            return True
         if isinstance(relation, Sort) or (isinstance(relation, Top) and not relation.per):
             return True
         return passes_order_on(relation) and is_ordered(reads(relation)[0])

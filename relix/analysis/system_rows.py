@@ -26,8 +26,9 @@ from relix.algebra.symbols import (
 from relix.algebra.types import ANY
 from relix.analysis.directory import DEFAULT_NAMESPACE
 from relix.analysis.environment import SYSTEM, Environment
-from relix.analysis.headings import heading_of, reads
+from relix.analysis.headings import heading_of
 from relix.analysis.labels import kind_of, label_of, materialization_of, op_of, relation_name, written_inputs
+from relix.analysis.properties import reads
 from relix.errors import RelixError
 
 Rows = Iterator[tuple[object, ...]]

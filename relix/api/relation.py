@@ -16,7 +16,7 @@ from relix.analysis.headings import heading_of
 from relix.analysis.model import Model
 from relix.analysis.tree_json import render_json
 from relix.api.builders import count
-from relix.api.operators import Operators
+from relix.api.engine_operators import EngineOperators
 from relix.api.results import Result, Stream, arrow_batches, arrow_schema, python_rows
 from relix.api.rows import Row, RowShape
 from relix.api.runtime import Runtime
@@ -33,7 +33,7 @@ _UNLABELLED = "query[1]"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Relation(Operators):
+class Relation(EngineOperators):
     """An immutable query, pinned to what its session had declared when it was made. Only its terminals read rows."""
 
     _runtime: Runtime

@@ -17,6 +17,7 @@ from relix.api.builders import node_of
 from relix.api.relation import Relation
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, ParseError, RelixError
+from relix.execution.budgets import Budgets
 from relix.execution.engine import Engine, closed_error
 from relix.execution.snapshots import CatalogSnapshot
 from relix.lowering.functions import FUNCTIONS
@@ -114,6 +115,8 @@ def open(
     env: Mapping[str, str] | None = None,
     clock: Callable[[], datetime] | None = None,
     catalog: CatalogSnapshot | PathLike | None = None,
+    max_fixpoint_rounds: int | None = None,
+    max_materialized_rows: int | None = None,
     memory_limit: str | None = None,
     threads: int | None = None,
 ) -> Session:
@@ -121,9 +124,11 @@ def open(
 
     Relative paths start at `base_dir` (the working directory). `env` fills `${NAME}` (`os.environ`). `clock` gives
     NOW(). `catalog` is a snapshot, or its file, to analyse and plan by. `memory_limit` and `threads` bound DuckDB.
+    `max_fixpoint_rounds` and `max_materialized_rows` limit each operator: one that passes either is an error.
     """
     folder = Path(base_dir or ".").absolute()
     snapshot = (
         catalog if catalog is None or isinstance(catalog, CatalogSnapshot) else CatalogSnapshot.load(folder / catalog)
     )
-    return Session(Runtime(Engine(memory_limit, threads), os.environ if env is None else env, snapshot, clock), folder)
+    engine = Engine(memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows))
+    return Session(Runtime(engine, os.environ if env is None else env, snapshot, clock), folder)

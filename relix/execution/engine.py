@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import duckdb
 
 from relix.errors import RelixError
+from relix.execution.budgets import Budgets
 from relix_federation.local import Workspace
 
 _SETTINGS = {
@@ -30,7 +31,8 @@ def closed_error() -> RelixError:
 class Engine:
     """One in-memory database, started on first use, that spills into a temporary folder of its own."""
 
-    def __init__(self, memory_limit: str | None, threads: int | None) -> None:
+    def __init__(self, memory_limit: str | None, threads: int | None, budgets: Budgets) -> None:
+        self.budgets = budgets
         limits = {"memory_limit": memory_limit, "threads": threads}
         self._limits = {name: value for name, value in limits.items() if value is not None}
         self._lock = threading.Lock()
@@ -40,9 +42,12 @@ class Engine:
         if self._limits:
             self._start()
 
-    def _start(self) -> duckdb.DuckDBPyConnection:
+    def check_open(self) -> None:
         if self.closed:
             raise closed_error()
+
+    def _start(self) -> duckdb.DuckDBPyConnection:
+        self.check_open()
         if self._database is None:
             folder = tempfile.mkdtemp(prefix="relix-")
             self._cleanup = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)

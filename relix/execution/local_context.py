@@ -3,73 +3,181 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+import pyarrow as pa
 from sqlglot import exp
 
+from relix.algebra.events import Event, Listener
 from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
 from relix.errors import QueryExecutionError
-from relix.execution.crossing import table_over
-from relix.lowering.block import Block, is_placeholder, statement, wrap
+from relix.execution.crossing import everything_in, registered
+from relix.execution.engine import Engine
+from relix.execution.output import leaving
+from relix.execution.stored import Layout, StoredRows
+from relix.lowering.block import Block, is_placeholder, statement, usable, wrap
 from relix.lowering.context import Context, NeedsStage
 from relix.lowering.relations.grouping import greatest, unnamed
 from relix.lowering.relations.rows import is_risky
-from relix.lowering.relations.tables import local_table
+from relix.lowering.scalars.mixed import convert
+from relix.operators.host import Columns
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Memo
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import ListOf, Plain
+from relix_federation.arrow import wire_schema, wire_type
 from relix_federation.local import Workspace
 
 _FAR_TOO_MANY_DIGITS = 1000
 _SEPARATOR = "\x1f"
 
-# Told the operator, the rows and the seconds whenever something is stored.
-OnStore = Callable[[str, int, float], None]
+# Called after a statement that may have read sources. Gives the seconds that those took.
+OnRead = Callable[[], float]
+
+
+@dataclass
+class Scope:
+    tables: set[str] = field(default_factory=set)
+    kept: set[str] = field(default_factory=set)
+
+    def keep(self, stored: StoredRows) -> StoredRows:
+        """Lets rows outlive the scope."""
+        self.kept.add(stored.name)
+        return stored
 
 
 class LocalContext(Context):
     local = True
 
-    def __init__(self, now: datetime, workspace: Workspace, careful: bool, on_store: OnStore) -> None:
+    def __init__(
+        self, now: datetime, engine: Engine, workspace: Workspace, careful: bool, tell: Listener, on_read: OnRead
+    ) -> None:
         super().__init__(now)
+        self.engine = engine
         self.workspace = workspace
         self.careful = careful
+        self.tell = tell
         # The operator being lowered, and whether its inputs are stored so that they can be measured.
         self.operator = ""
         self.staged = False
-        self._on_store = on_store
+        # How many statements have run. What was lowered while none did follows from types alone.
+        self.looks = 0
+        self._on_read = on_read
         self._memo: Memo = {}
+        self._texts: dict[Hashable, str] = {}
+        self._scopes: list[Scope] = []
+        # The names of dropped tables are used again, so that a loop's statements repeat.
+        self._free_names: list[str] = []
 
     def text(self, query: Expr) -> str:
         return DUCKDB.text(query, self._memo)
 
+    def remembered(self, key: Hashable, query: Callable[[], Expr]) -> str:
+        if key not in self._texts:
+            self._texts[key] = self.text(query())
+        return self._texts[key]
+
+    def run(self, text: str) -> list[tuple[Any, ...]]:
+        self.looks += 1
+        return self.workspace.connection.execute(text).fetchall()
+
     def rows(self, query: Expr) -> list[tuple[Any, ...]]:
-        return self.workspace.connection.execute(self.text(query)).fetchall()
+        return self.run(self.text(query))
 
-    def store(self, block: Block) -> tuple[Callable[[], Block], int]:
-        """Keeps a block's rows. Gives a function that reads them, and their number."""
+    def arrow_of(self, block: Block) -> Columns:
+        self.looks += 1
+        block = usable(self, block)
+        query = self.text(statement(self, block.but(values=tuple(map(leaving, block.values)))))
+        table: pa.Table = self.workspace.connection.execute(query).to_arrow_table()
+        self._on_read()
+        types = [type_of(value) for value in block.values]
+        # Only names and units differ.
+        pairs = zip((each.combine_chunks() for each in table.columns), map(wire_type, types), strict=False)
+        return Columns([each if each.type == type_ else each.view(type_) for each, type_ in pairs], types, len(table))
+
+    def store(self, block: Block) -> StoredRows:
         started = time.perf_counter()
+        stored = self.create(*self.storing(block))
+        # Its inputs were read while it was filled, and their time is told as theirs.
+        seconds = max(0, time.perf_counter() - started - self._on_read())
+        if not self._scopes:
+            description = f"buffered {stored.rows} row{'s' * (stored.rows != 1)} for {self.operator}"
+            self.tell(Event("EXECUTE", "MATERIALIZE", description, self.operator, stored.rows, seconds))
+        return stored
+
+    def storing(self, block: Block) -> tuple[str, Layout]:
+        """The query for a block's rows, and how they will lie in a table."""
         everything = (*block.values, *block.hidden.values())
-        kept = [index for index, value in enumerate(everything) if not is_placeholder(value)]
+        kept = tuple(index for index, value in enumerate(everything) if not is_placeholder(value))
         working = block.but(heading=unnamed(len(everything)), values=everything, hidden={})
-        table, count = self.workspace.store(DUCKDB.spell(statement(self, working, kept), self._memo))
-        self._on_store(self.operator, count, time.perf_counter() - started)
-        rows = table_over(table, [type_of(everything[index]) for index in kept], stored=True)
+        types, held = tuple(map(type_of, block.values)), tuple(type_of(everything[index]) for index in kept)
+        layout = Layout(block.heading, types, tuple(block.hidden), kept, held, block.natural or bool(block.order))
+        return self.text(statement(self, working, kept)), layout
 
-        def read() -> Block:
-            found = local_table(
-                self, rows, working.heading, kept, ordered=block.natural or bool(block.order), stored=True
+    def create(self, query: str, layout: Layout) -> StoredRows:
+        name = self._free_names.pop() if self._free_names else self.workspace.fresh_name()
+        ((count,),) = self.run(f"CREATE TEMPORARY TABLE {name} AS {query}")
+        if self._scopes:
+            self._scopes[-1].tables.add(name)
+        return StoredRows(self, name, layout, count)
+
+    def store_arrays(self, layout: Layout, arrays: Sequence[pa.Array]) -> StoredRows:
+        types = layout.held or [Plain.NULL]
+        arriving = registered(self.workspace, [pa.record_batch(list(arrays), schema=wire_schema(types))], types)
+        stored = self.create(DUCKDB.print(everything_in(arriving.copy())), layout)
+        self.workspace.connection.unregister(arriving.name)
+        return stored
+
+    def append(self, stored: StoredRows, more: StoredRows) -> None:
+        def query() -> Expr:
+            block = more.read()
+            return statement(
+                self, block.but(values=tuple(map(convert, block.values, stored.types))), stored.layout.kept
             )
-            width = len(block.values)
-            hidden = dict(zip(block.hidden, found.values[width:], strict=True))
-            return found.but(heading=block.heading, values=found.values[:width], hidden=hidden)
 
-        return read, count
+        self.run(f"INSERT INTO {stored.name} {self.remembered((stored.signature, more.signature), query)}")
+        stored.rows += more.rows
+
+    def drop(self, stored: StoredRows) -> None:
+        self._drop(stored.name)
+
+    def _drop(self, name: str) -> None:
+        self.run(f"DROP TABLE {name}")
+        self._free_names.append(name)
+        for scope in self._scopes:
+            scope.tables.discard(name)
+
+    @contextmanager
+    def scope(self) -> Iterator[Scope]:
+        """What is stored within it is dropped at its end. After an error, tables go with the run's connection."""
+        outside = self._memo, self.aliased
+        self._memo, self.aliased = {}, dict(self.aliased)
+        self._scopes.append(scope := Scope())
+        yield scope
+        self._scopes.pop()
+        self._memo, self.aliased = outside
+        for name in scope.tables - scope.kept:
+            self._drop(name)
+        if self._scopes:
+            self._scopes[-1].tables |= scope.kept
+
+    def measuring(self, build: Callable[..., Block], inputs: Sequence[Block]) -> Block:
+        """`build(*inputs)`; again, over stored inputs, if it must look at their values."""
+        outside, self.staged = self.staged, False
+        try:
+            return build(*inputs)
+        except NeedsStage:
+            inputs = [each if each.correlated else self.settled(each) for each in inputs]
+            self.staged = True
+            return build(*inputs)
+        finally:
+            self.staged = outside
 
     def settled(self, block: Block) -> Block:
         if block.correlated:
@@ -77,7 +185,7 @@ class LocalContext(Context):
                 "PIVOT cannot make other columns for each row of a LATERAL; put it above the LATERAL"
             )
         unchanged = block.is_plain and not block.where and not block.joins and not is_risky(block.values)
-        return block if block.stored and unchanged else self.store(block)[0]()
+        return block if block.stored and unchanged else self.store(block).read()
 
     def digits_in(self, text: Expr) -> tuple[int, int] | None:
         closed = _with_variables_bound(text)

@@ -50,7 +50,7 @@ class RollingHistory:
         node, width = self._node, len(part.values)
         assert node.rows is not None
         parts = [self._earlier(), part] if self._earlier else [part]
-        read, _ = context.store(_labelled(context, parts))
+        read = context.store(_labelled(context, parts)).read
         whole = read()
         result = windows.rolling(context, node, whole, derive(node, [whole.heading]))
         is_new = sql.test(exp.EQ, result.values[width], sql.literal(len(parts) - 1))
@@ -59,5 +59,5 @@ class RollingHistory:
         latest_first = tuple(SortKey(Ref((each.name,)), descending=True) for each in (_PART, _PLACE))
         kept = windows.top(context, Top(node.input, node.rows - 1, 0, latest_first, node.per), read())
         kept = rows.sort(context, kept, node.order)
-        self._earlier, _ = context.store(kept.but(heading=part.heading, values=kept.values[:width]))
+        self._earlier = context.store(kept.but(heading=part.heading, values=kept.values[:width])).read
         return result.but(heading=heading, values=(*result.values[:width], result.values[-1]))

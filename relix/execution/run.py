@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 
 import duckdb
 import pyarrow as pa
@@ -93,7 +92,9 @@ class Run:
             for table in self._tables:
                 self._sources.learn(table, again=False)
             for careful in (False, True):
-                context = LocalContext(self._request.now, workspace, careful, partial(self._stored, inputs))
+                context = LocalContext(
+                    self._request.now, self._engine, workspace, careful, self._request.listener, inputs.report_scans
+                )
                 inputs.profile = careful or self._request.lazy
                 delivered = False
                 try:
@@ -137,12 +138,6 @@ class Run:
         with closing(workspace.connection.sql(query).to_arrow_reader(BATCH_ROWS)) as reader:
             empty = [pa.nulls(0, field.type) for field in reader.schema]
             yield from _at_least_one(reader, block.heading, [type_of(value) for value in values], empty)
-
-    def _stored(self, inputs: Inputs, operator: str, rows: int, seconds: float) -> None:
-        # Its inputs were read while it was filled, and their time is told as theirs.
-        seconds = max(0, seconds - inputs.report_scans())
-        description = f"buffered {rows} row{'s' * (rows != 1)} for {operator}"
-        self._request.listener(Event("EXECUTE", "MATERIALIZE", description, operator, rows, seconds))
 
     def _worth_another_try(self, error: BaseException, inputs: Inputs) -> bool:
         if isinstance(error, NumberTooWide):

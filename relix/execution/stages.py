@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
-from relix.algebra.analytics import Rolling
+from relix.algebra.analytics import Rolling, Top
+from relix.algebra.in_engine import InEngine, Solve
 from relix.algebra.node import postorder
-from relix.algebra.relations import Lateral, Limit, SetOperation
+from relix.algebra.relations import Lateral, Limit, Rel, SetOperation
 from relix.algebra.symbols import GeneratorTable
 from relix.analysis.labels import op_of
 from relix.analysis.properties import is_repeatable
 from relix.execution import generators
+from relix.execution.host import LocalHost
 from relix.execution.inputs import Inputs
-from relix.execution.local_context import LocalContext
+from relix.execution.local_context import LocalContext, Scope
+from relix.execution.narrowing import narrowed
 from relix.execution.parts import RollingHistory, concatenated
+from relix.execution.per_row import lateral_per_row, runs_per_row
+from relix.execution.stored import StoredRows
 from relix.lowering.block import Block, plain, with_keys
-from relix.lowering.context import NeedsStage
 from relix.lowering.relations import joins, rows, tables
 from relix.lowering.relations.operators import lower_operator
+from relix.operators.registry import OPERATORS
 from relix.planning.endless import endless_source
 from relix.planning.steps import Step, local_inputs
+from relix_dialects.types import Exact, exact
 
 
 class Stages:
@@ -32,14 +39,16 @@ class Stages:
             self._readers[each] += 1
         self._may_stream = self._streamable(root, steps)
         # What has been stored or given, and how to read it.
-        self._ready: dict[Step, Callable[[], Block]] = {}
+        self._ready: dict[Step, StoredRows | Block] = {}
         self._histories: dict[Step, RollingHistory] = {}
 
     def _streamable(self, root: Step, steps: list[Step]) -> set[Step]:
         """The steps that no join stands above: DuckDB orders joins by size, and knows no stream's."""
         found = {root}
         for step in reversed(steps):
-            if step in found and (len(step.inputs) == 1 or isinstance(step.node, SetOperation)):
+            # An in-engine operator may read its input twice.
+            reads_once = len(step.inputs) == 1 and (isinstance(step.node, Solve) or not isinstance(step.node, InEngine))
+            if step in found and (reads_once or isinstance(step.node, SetOperation)):
                 found.update(each for each in local_inputs(step) if self._readers[each] == 1)
         scans = [step.pushed for step in steps if step.pushed]
         return {step for step in found if not step.pushed or scans.count(step.pushed) == 1}
@@ -48,7 +57,8 @@ class Stages:
         blocks: dict[Step, Block] = {}
 
         def read(step: Step) -> Block:
-            return self._ready[step]() if step in self._ready else blocks[step]
+            found = self._ready[step] if step in self._ready else blocks[step]
+            return found.read() if isinstance(found, StoredRows) else found
 
         for step in postorder(root, self._lowered_first):
             if step not in self._ready:
@@ -58,14 +68,47 @@ class Stages:
         return read(root)
 
     def _lowered_first(self, step: Step) -> list[Step]:
-        if step in self._ready or (isinstance(step.node, Limit) and step.inputs[0].endless):
+        drives = isinstance(step.node, InEngine) or (isinstance(step.node, Limit) and step.inputs[0].endless)
+        if drives or step in self._ready:
             return []
         # A LATERAL's body waits for its arguments.
         return step.inputs[:1] if isinstance(step.node, Lateral) else local_inputs(step)
 
     def _keep(self, step: Step, block: Block, operator: str) -> None:
         self._context.operator = operator
-        self._ready[step] = self._context.store(block)[0]
+        self._ready[step] = self._context.store(block)
+
+    def give(self, step: Step, rows: StoredRows) -> None:
+        self._ready[step] = rows
+
+    def keep_all(self, steps: Iterable[Step]) -> None:
+        """Stores steps that will be read many times. Their whole digits are measured now, to spare that later."""
+        for step in steps:
+            block = self.block(step)
+            if not isinstance(self._ready.get(step), StoredRows):
+                self._keep(step, block, "Spool")
+            if isinstance(kept := self._ready[step], StoredRows):
+                places = [exact(1, each.scale) if isinstance(each, Exact) else each for each in kept.types]
+                self._ready[step] = narrowed(self._context, kept, places)
+
+    @contextmanager
+    def scope(self) -> Iterator[Scope]:
+        """What is stored or given within it is forgotten at its end."""
+        outside = self._ready, self._histories
+        self._ready, self._histories = dict(self._ready), {}
+        with self._context.scope() as scope:
+            yield scope
+        self._ready, self._histories = outside
+
+    def held(self, operator: Rel, blocks: Iterable[Block]) -> list[StoredRows]:
+        """Stores blocks whose rows together count towards an operator's budget."""
+        context, budgets = self._context, self._context.engine.budgets
+        context.operator = op_of(operator)
+        found: list[StoredRows] = []
+        for block in blocks:
+            found.append(context.store(budgets.capped(context, block)))
+            budgets.check_rows(operator, sum(each.rows for each in found))
+        return found
 
     def _lower(self, step: Step, inputs: list[Block]) -> Block:
         context, node = self._context, step.node
@@ -75,16 +118,20 @@ class Stages:
             return tables.empty(step.heading)
         if isinstance(node, Limit) and step.inputs[0].endless:
             return self._first_rows(step.inputs[0], node)
+        if isinstance(node, InEngine):
+            result = OPERATORS[type(node)](LocalHost(self, context, step), step)
+            return result if step.ordered else result.unordered()
+        if runs_per_row(step) and not step.correlated:
+            return lateral_per_row(self, LocalHost(self, context, step), context, step, inputs[0])
+        budgets = context.engine.budgets
+        counted = [index for index in budgets.held_inputs(node) if not inputs[index].correlated]
+        for index, stored in zip(counted, self.held(node, [inputs[index] for index in counted]), strict=True):
+            inputs[index] = stored.read()
         context.operator = op_of(node)
-        try:
-            return self._operator(step, inputs)
-        except NeedsStage:
-            inputs = [each if each.correlated else context.settled(each) for each in inputs]
-        context.staged = True
-        try:
-            return self._operator(step, inputs)
-        finally:
-            context.staged = False
+        result = context.measuring(lambda *blocks: self._operator(step, list(blocks)), inputs)
+        if isinstance(node, Top) and budgets.max_materialized_rows is not None and not result.correlated:
+            return self.held(node, [result])[0].read()
+        return result
 
     def _operator(self, step: Step, inputs: list[Block]) -> Block:
         context, node = self._context, step.node
@@ -93,17 +140,11 @@ class Stages:
             if not is_repeatable(node) and all(is_repeatable(each.node) for each in step.inputs[: len(inputs)]):
                 inputs[0] = joins.apart_for_each_outer_row(context, inputs[0])
         if isinstance(node, Lateral):
-            return joins.lateral(context, node, inputs[0], lambda: self._body(step.inputs[1]))
+            return joins.lateral(context, node, inputs[0], lambda: self.block(step.inputs[1]))
         if isinstance(node, Rolling) and step.endless:
             history = self._histories.setdefault(step, RollingHistory(node))
             return history.advance(context, inputs[0], step.heading)
         return lower_operator(context, node, inputs, step.heading, step.needed, step.ordered)
-
-    def _body(self, step: Step) -> Block:
-        staged, self._context.staged = self._context.staged, False
-        block = self.block(step)
-        self._context.staged = staged
-        return block
 
     def _for_each_outer_row(self, block: Block) -> Block:
         """DuckDB runs a LATERAL as a join, which keeps no order."""
@@ -123,7 +164,7 @@ class Stages:
             else:
                 numbers = generators.series(*stretch, type_=number)
             block = tables.local_table(self._context, numbers, source.heading, [0], ordered=source.ordered, stored=True)
-            self._ready[source] = lambda block=block: block  # type: ignore[misc]
+            self._ready[source] = block
             yield self.block(root)
 
     def _first_rows(self, source: Step, limit: Limit) -> Block:
@@ -131,10 +172,10 @@ class Stages:
         found: list[Block] = []
         for part in self.parts(source):
             context.operator = "Limit"
-            read, count = context.store(rows.limit(context, part, wanted, 0))
-            wanted -= count
-            if count or not wanted:
-                found.append(read())
+            stored = context.store(rows.limit(context, part, wanted, 0))
+            wanted -= stored.rows
+            if stored.rows or not wanted:
+                found.append(stored.read())
             if not wanted:
                 break
         return rows.limit(context, concatenated(context, found), limit.count, limit.offset)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from relix.algebra.heading import Heading
 from relix.algebra.node import Node
 from relix.syntax.render import render
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr
+from relix_dialects.types import ValueType
 
 if TYPE_CHECKING:
     from relix.lowering.block import Block
@@ -20,6 +22,22 @@ _LONGEST_QUOTE = 80
 
 class NeedsStage(Exception):
     """An operator must look at its inputs' values. They are stored, and it is lowered again."""
+
+
+class Stored(Protocol):
+    """Rows that the engine keeps, in the order that their block had, until they are dropped or the run ends."""
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def heading(self) -> Heading: ...
+
+    @property
+    def types(self) -> Sequence[ValueType]: ...
+
+    def read(self) -> Block:
+        """A block over the rows. Each use in a statement needs one of its own."""
 
 
 class Context:
@@ -60,8 +78,8 @@ class Context:
         """The most digits before and after the point among the numbers that `text` spells, if they can be measured."""
         raise Declined("the digits in numeric text are only known here")
 
-    def store(self, block: Block) -> tuple[Callable[[], Block], int]:
-        """Keeps a block's rows. Gives a function that reads them, and their number."""
+    def store(self, block: Block) -> Stored:
+        """Computes a block now, and keeps its rows."""
         raise Declined("a source is only read")
 
     def settled(self, block: Block) -> Block:

@@ -10,25 +10,11 @@ import pyarrow as pa
 
 from relix.algebra.heading import Heading
 from relix.lowering.block import Block
-from relix.lowering.context import Context
+from relix.lowering.context import Context, Stored
 from relix.planning.steps import Step
 from relix_dialects.types import ValueType
 
-
-class Stored(Protocol):
-    """Rows that the engine keeps, in the order that their block had, until they are dropped or the run ends."""
-
-    @property
-    def rows(self) -> int: ...
-
-    @property
-    def heading(self) -> Heading: ...
-
-    @property
-    def types(self) -> Sequence[ValueType]: ...
-
-    def read(self) -> Block:
-        """A block over the rows. Each use in a statement needs one of its own."""
+__all__ = ["Columns", "Host", "Operator", "Stored"]
 
 
 @dataclass(frozen=True)
@@ -70,12 +56,14 @@ class Host(Protocol):
     def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> Block:
         """A stored block of these rows; with `ordered`, it keeps their order."""
 
-    def round_of(self, loop: Step, finish: Callable[..., Block]) -> Callable[..., Stored]:
-        """A function that runs a loop's step once on a stored state, and stores `finish(result, *others)`.
+    def repeated(self, build: Callable[..., Block]) -> Callable[..., Stored]:
+        """A function of stored rows that stores what `build` makes of them, and drops all else that it stored.
 
-        It is called with the state and any other stored rows. What the step reads that no round changes is computed
-        once, and all else that a round stored is dropped.
+        `build` must follow from its arguments' headings and types alone: the SQL is used again while those stay.
         """
+
+    def step_of(self, loop: Step) -> Callable[[Stored], Block]:
+        """Computes what no round of a loop changes. Gives its step over a state, for use within `repeated`."""
 
     def narrowed(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
         """The same rows, not copied, with each exact column in the least type that holds its values and `at_least`."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from relix.algebra.analytics import AsOfJoin, ReservoirSample, Rolling, Sample, Sessionize, Top, Window
 from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Graph, Trace
 from relix.algebra.node import Node, postorder
 from relix.algebra.relations import (
     Aggregate,
@@ -42,12 +43,12 @@ def mark_demands(root: Step) -> None:
     for step in top_down(root):
         if not step.inputs:
             continue
-        demanded = _demanded(step)
+        demanded = None if step.traced else _demanded(step)
         start = 0
         for index, each in enumerate(step.inputs):
             width = len(each.heading.columns)
             each.readers += 1
-            each.ordered |= reads_order(step.node, index, step.ordered)
+            each.ordered |= each.traced or reads_order(step.node, index, step.ordered)
             each.needed |= {i for i in range(width) if demanded is None or start + i in demanded}
             start += width
 
@@ -101,6 +102,8 @@ def _demanded(step: Step) -> set[Position] | None:
             clause = [node.items[position] for position in step.needed]
         case Aggregate():
             clause = [*node.keys, *(each for i, each in enumerate(node.aggregates, len(node.keys)) if i in step.needed)]
+        case Graph():
+            clause = [Ref((name,)) for name in (node.a, node.b, *([node.weight] if isinstance(node, Trace) else []))]
         case ForAll():
             clause += [Ref((name,)) for name in node.keys]
         case Top() | Window() | Rolling():

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from relix.algebra.events import Event
+from relix.algebra.in_engine import InEngine, Loop, Recur
 from relix.algebra.node import postorder
 from relix.algebra.relations import Compose, Join, JoinKind, Name, NaturalJoin, SetKind, SetOperation, TableCall
+from relix.analysis.labels import label_of
 from relix.planning.estimation import equated_columns
+from relix.planning.in_engine_lines import in_engine_line, is_single_pair
 from relix.planning.lines import Line, join_line, line_of, set_line, word
 from relix.planning.physical import Estimates, Plan, PlanNode
-from relix.planning.steps import PushedScan, Step, local_inputs
+from relix.planning.steps import PushedScan, Step, local_inputs, unchanging_inputs
 
 
 def pushdown_event(scan: PushedScan, target: str) -> Event:
@@ -56,11 +59,15 @@ class Description:
         node = step.node
         if scan := step.pushed:
             self._events.append(pushdown_event(scan, self._target))
+            if step.traced:
+                return self._made(step, line_of(step), [], step.reason)
             kind, name = scan.connection.kind, scan.connection.name
             fields: dict[str, object] = {"connectorType": kind, "connection": name, "query": scan.shown}
             return self._made(step, Line("PushedScan", f"PushedScan [{kind}/{name}] {scan.shown}", fields), [])
         if isinstance(node, Name | TableCall) and children:
             return children[0]
+        if isinstance(node, InEngine | Recur):
+            return self._in_engine(step, children)
         if isinstance(node, Join | NaturalJoin | Compose):
             join = self._made(step, self._join(step), children, step.reason)
             return self._made(step, word("Project"), [join]) if isinstance(node, Compose) else join
@@ -68,6 +75,13 @@ class Description:
             both = self._made(step, set_line(SetKind.UNION_ALL), children, step.reason)
             return self._made(step, word("Select"), [self._made(step, word("Aggregate", streaming=False), [both])])
         return self._made(step, line_of(step), children, step.reason)
+
+    def _in_engine(self, step: Step, children: Sequence[PlanNode]) -> PlanNode:
+        if is_single_pair(step):
+            self._tell("TRACE", "both ends are fixed, so one pair is searched for")
+        for each in unchanging_inputs(step) if isinstance(step.node, Loop) else ():
+            self._tell("SPOOL", f"{label_of(each.node)} is computed once for all rounds of {label_of(step.node)}")
+        return self._made(step, in_engine_line(step), children, step.reason)
 
     def _join(self, step: Step) -> Line:
         own = step.node.kind if isinstance(step.node, Join) else None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from relix.algebra.analytics import AsOfJoin, IntervalJoin, Rolling, Sample, Top, Unpivot
+from relix.algebra.in_engine import Solve
 from relix.algebra.relations import (
     Compose,
     Join,
@@ -29,7 +30,7 @@ from relix.errors import UnboundedRelationError
 from relix.planning.columns import copied_from
 from relix.planning.steps import Step
 
-_ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample)
+_ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample, Solve)
 # The inputs that a join can take a part at a time, by position.
 _STREAMED_SIDES = {
     JoinKind.PRODUCT: (0, 1),

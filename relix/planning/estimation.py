@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 from relix.algebra.analytics import Downsample, IntervalJoin, Pivot, ReservoirSample, Sample, Top, Unpivot
+from relix.algebra.in_engine import Cover, Loop, Optimize, Recur, Search, Tree
 from relix.algebra.node import postorder
 from relix.algebra.relations import (
     Aggregate,
@@ -87,6 +88,8 @@ def _rows(step: Step, sizes: list[float], distinct: list[float | None]) -> float
     node = step.node
     if isinstance(node, Truth) or step.is_empty:
         return int(isinstance(node, Truth) and node.holds)
+    if isinstance(node, Recur | Loop | Search):
+        return None
     size = sizes[0]
     match node:
         case Select():
@@ -104,7 +107,7 @@ def _rows(step: Step, sizes: list[float], distinct: list[float | None]) -> float
             return min(size, math.prod(count or size * _EQUAL + 1 for count in groups))
         case ForAll(keys=()):
             return 1
-        case ForAll() | Divide() | Downsample() | Pivot():
+        case ForAll() | Divide() | Downsample() | Pivot() | Tree() | Cover() | Optimize(allocation=None):
             return size * _OTHER
         case Unpivot():
             return size * len(node.columns)

@@ -2,44 +2,78 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from relix.algebra.relations import Lateral, Rel
+from relix.algebra.in_engine import Annotated, Loop
+from relix.algebra.loops import free_mentions
+from relix.algebra.relations import Lateral, Rel, Select
+from relix.algebra.scalars import Scalar
+from relix.analysis.endpoints import fixed_ends
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import is_repeatable
+from relix.errors import AnalysisError
 from relix.planning.endless import settle_endlessness
 from relix.planning.steps import Step, below, only_renames, reads_arguments
 
 
+@dataclass(frozen=True)
+class _Use:
+    """A node, with all about its place that can make its step differ."""
+
+    node: Rel
+    traced: bool = False
+    ends: tuple[Scalar | None, Scalar | None] = (None, None)
+    loops: frozenset[int] = frozenset()
+
+
 @dataclass
 class _Unfinished:
-    node: Rel
+    use: _Use
     per_row: bool  # it is inside the body of a LATERAL
-    waiting: list[Rel]
+    scope: Mapping[str, int]  # the numbers of the loops around it, by name in lower case
+    waiting: list[Rel] = field(init=False)
     inputs: list[Step] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.waiting = list(below(self.use.node))[::-1]
 
 
 def expand(tree: Rel) -> Step:
     """Equal repeatable subtrees become one step."""
-    shared: dict[Rel, Step] = {}
-    stack = [_Unfinished(tree, False, list(below(tree))[::-1])]
+    for stray in free_mentions(tree):
+        raise AnalysisError(f"{stray.name} stands for a loop's rows, so it can only be used in that loop's step")
+    shared: dict[_Use, Step] = {}
+    numbers = itertools.count()
+    stack = [_Unfinished(_Use(tree), False, {})]
     while True:
         top = stack[-1]
+        use, node = top.use, top.use.node
         if top.waiting:
-            node = top.waiting.pop()
-            if node in shared:
-                top.inputs.append(shared[node])
+            part, scope = top.waiting.pop(), top.scope
+            if isinstance(node, Loop) and not top.waiting:
+                scope = {**scope, node.name.lower(): next(numbers)}
+            inner = _use_of(part, use, scope)
+            if inner in shared:
+                top.inputs.append(shared[inner])
             else:
-                per_row = top.per_row or (isinstance(top.node, Lateral) and not top.waiting)
-                stack.append(_Unfinished(node, per_row, list(below(node))[::-1]))
+                stack.append(_Unfinished(inner, top.per_row or (isinstance(node, Lateral) and not top.waiting), scope))
             continue
-        node, repeatable = top.node, is_repeatable(top.node)
+        repeatable = is_repeatable(node)
         step = Step(node, top.inputs, heading_of(node), reads_arguments(node) or (top.per_row and not repeatable))
+        step.traced, (step.start, step.goal), step.loops = use.traced, use.ends, use.loops
         settle_endlessness(step)
         # What only renames is made again for each reader: its input is the one to share.
         if repeatable and not step.correlated and not step.endless and not only_renames(node):
-            shared[node] = step
+            shared[use] = step
         stack.pop()
         if not stack:
             return step
         stack[-1].inputs.append(step)
+
+
+def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:
+    ends = fixed_ends(reader.node) if isinstance(reader.node, Select) and not reader.traced else (None, None)
+    loops = frozenset(scope[each.name.lower()] for each in free_mentions(node))
+    return _Use(node, reader.traced or isinstance(reader.node, Annotated), ends, loops)

@@ -39,8 +39,12 @@ def join_line(kind: str, algorithm: str, build: str) -> Line:
     return Line("Join", f"Join {kind}/{algorithm} build={build}", fields)
 
 
-def _listed(key: str, names: Sequence[str]) -> dict[str, object]:
+def listed_field(key: str, names: Sequence[str]) -> dict[str, object]:
     return {key: list(names)} if names else {}
+
+
+def order_specs(keys: Sequence[r.SortKey]) -> list[str]:
+    return [f"{render(key.value)} {'DESC' if key.descending else 'ASC'}" for key in keys]
 
 
 def _cut(count: int, offset: int) -> tuple[str, dict[str, object]]:
@@ -48,7 +52,7 @@ def _cut(count: int, offset: int) -> tuple[str, dict[str, object]]:
 
 
 def line_of(step: Step) -> Line:
-    """For all but views, ∘, ∆ and the joins that have a build side."""
+    """For all but views, ∘, ∆, the in-engine operators and the joins that have a build side."""
     node = step.node
     if step.is_empty:
         return word("Empty")
@@ -125,22 +129,28 @@ def _analytic(node: r.Rel) -> Line:
                 "kind": "rolling" if rolling else "window",
                 "function": f"{node.function}({', '.join(map(render, arguments))})",
                 "frame": f"{node.rows or 'ALL'} ROWS" if isinstance(node, a.Rolling) else "PARTITION",
-                **_listed("partitionKeys", node.per),
-                "sortSpecs": [f"{render(key.value)} {'DESC' if key.descending else 'ASC'}" for key in node.order],
+                **listed_field("partitionKeys", node.per),
+                "sortSpecs": order_specs(node.order),
                 "outputColumn": node.name,
             }
             return Line("Window", label, fields)
         case a.Sessionize():
-            fields = {"orderColumn": node.column, "threshold": render(node.gap), **_listed("partitionKeys", node.per)}
+            fields = {
+                "orderColumn": node.column,
+                "threshold": render(node.gap),
+                **listed_field("partitionKeys", node.per),
+            }
             return Line("Sessionize", label, {**fields, "sessionColumn": node.name})
         case a.Downsample():
             seconds = bucket_seconds(node)
             fields = {"timestampColumn": node.column, "intervalSeconds": seconds, "function": node.function.lower()}
-            fields |= _listed("groupingKeys", node.per) | ({"maxRows": node.max_rows} if node.max_rows else {})
+            fields |= listed_field("groupingKeys", node.per) | ({"maxRows": node.max_rows} if node.max_rows else {})
             return Line("Downsample", label.replace(f"'{node.width}'", f"{seconds}s"), fields)
         case a.Pivot():
             return Line(
-                "Pivot", label, {"valueColumn": node.value, "keyColumn": node.key, **_listed("groupKeys", node.per)}
+                "Pivot",
+                label,
+                {"valueColumn": node.value, "keyColumn": node.key, **listed_field("groupKeys", node.per)},
             )
         case a.Unpivot():
             return Line(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from relix.algebra.heading import Column, Heading
+from relix.algebra.in_engine import Annotated, InEngine
 from relix.algebra.node import postorder
 from relix.algebra.relations import Item, Lateral, Limit, Name, Project, Rel, Rename, Select, TableCall
 from relix.algebra.scalars import Ref, Scalar, conjunction, conjuncts
@@ -21,13 +22,16 @@ from relix.lowering.relations.operators import lower_operator
 from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
 from relix.planning.columns import positions_read
 from relix.planning.knowledge import Knowledge
+from relix.planning.products import factors_of
 from relix.planning.steps import PushedScan, Step, inputs_of, local_inputs
+from relix.syntax.render_in_engine import keyword_of
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined, Dialect, Memo
 from relix_dialects.portable import type_of
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 
 _DOCUMENTS = Heading((Column("document", ANY),))
+_BARRIER = "WHY barrier"
 
 
 @dataclass
@@ -54,11 +58,15 @@ class Placement:
         self._careful = careful
         self._targets: dict[Connection, _Target] = {}
         self._accepted: dict[Step, _Accepted] = {}
+        self._taken_apart: set[Step] = set()
 
     def place(self, root: Step) -> None:
-        for step in list(postorder(root, inputs_of)):
+        steps = list(postorder(root, inputs_of))
+        self._taken_apart = {joint for step in steps if (product := factors_of(step)) for joint in product.joints}
+        for step in steps:
             if isinstance(step.table, ConnectionTable):
                 self._start(step, step.table)
+                step.reason = _BARRIER if step.traced else None
             elif any(each in self._accepted for each in step.inputs):
                 self._offer(step)
         pending, seen = [root], {root}
@@ -86,7 +94,13 @@ class Placement:
     def _offer(self, step: Step) -> None:
         homes = [self._accepted[each].target if each in self._accepted else None for each in step.inputs]
         target = next(home for home in homes if home)
-        if other := next((home for home in homes if home and home is not target), None):
+        if step.traced or isinstance(step.node, Annotated):
+            step.reason = _BARRIER
+        elif isinstance(step.node, InEngine):
+            step.reason = f"{keyword_of(step.node)} runs in the engine"
+        elif step in self._taken_apart:
+            step.reason = "COVER reads the factors of a product one by one"
+        elif other := next((home for home in homes if home and home is not target), None):
             step.reason = (
                 f"its inputs are on different connections, {target.connection.name} and {other.connection.name}"
             )

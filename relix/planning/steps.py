@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
 
 from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Recur
 from relix.algebra.node import Node, derived, postorder, transform
 from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall
 from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
 from relix.algebra.symbols import Connection, ConnectionTable, Table
-from relix.analysis.headings import reads
-from relix.analysis.properties import is_ordered
+from relix.analysis.properties import is_ordered, reads
 from relix_dialects.types import ValueType
 
 
@@ -41,7 +42,7 @@ class Step:
     # For CLOSURE, PATH and TRACE: the constants that the σ above, which stays, requires of the start and the goal.
     start: Scalar | None = None
     goal: Scalar | None = None
-    loops: frozenset[str] = frozenset()  # the loops around it, in lower case, whose rounds change its rows
+    loops: frozenset[int] = frozenset()  # a number for each loop around it whose rounds change its rows
     # What the steps above ask of it.
     readers: int = 0
     needed: set[int] = field(default_factory=set)
@@ -71,6 +72,20 @@ def inputs_of(step: Step) -> list[Step]:
 
 def local_inputs(step: Step) -> list[Step]:
     return [] if step.pushed else step.inputs
+
+
+def kept_below(root: Step, changes: Callable[[Step], bool]) -> list[Step]:
+    """The largest steps under `root` that can be stored, to be read each time that it is evaluated."""
+
+    def is_kept(step: Step) -> bool:
+        return not (changes(step) or step.correlated or step.endless or step.is_empty)
+
+    return list(filter(is_kept, postorder(root, lambda step: () if is_kept(step) else local_inputs(step))))
+
+
+def unchanging_inputs(loop: Step) -> list[Step]:
+    """What a loop's step reads that is the same in every round."""
+    return kept_below(loop.inputs[1], lambda step: not step.loops <= loop.loops)
 
 
 def top_down(root: Step) -> list[Step]:
@@ -110,4 +125,4 @@ def only_renames(node: Rel) -> bool:
     """Whether an operator does no work: reading it twice costs no more than reading its input twice."""
     if isinstance(node, Project):
         return all(isinstance(item.value, Ref) for item in node.items)
-    return isinstance(node, Name | TableCall | Rename)
+    return isinstance(node, Name | TableCall | Rename | Recur)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from relix.algebra.analytics import ReservoirSample, Rolling, Sample, Top, Window
 from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Cover, Graph, Loop, Recur
 from relix.algebra.node import derived, postorder
 from relix.algebra.relations import (
     Aggregate,
@@ -31,8 +32,8 @@ from relix.algebra.relations import (
 from relix.algebra.scalars import NEVER, Arithmetic, Scalar
 from relix.algebra.symbols import GeneratorTable, Table
 from relix.algebra.types import ANY, NUMBER
-from relix.analysis.headings import heading_of, reads
-from relix.analysis.properties import can_fail
+from relix.analysis.headings import heading_of
+from relix.analysis.properties import can_fail, reads
 from relix.rewrite.references import column_of, copied_columns, scalars_of, scope_of
 
 # Sort keys, each a column's position or else an expression, with whether it descends.
@@ -50,6 +51,8 @@ def subject_of(root: Rel) -> str:
     def find(relation: Rel) -> str:
         if isinstance(relation, Name | TableCall):
             return ".".join(relation.parts)
+        if isinstance(relation, Recur):
+            return relation.name
         if isinstance(relation, Truth):
             return "UNIT" if relation.holds else "EMPTY"
         return subject_of(relation.inputs[0])
@@ -68,7 +71,7 @@ def is_set(root: Rel) -> bool:
 
     def judge(relation: Rel) -> bool:
         match relation:
-            case Aggregate() | ForAll() | Distinct() | Divide() | Truth():
+            case Aggregate() | ForAll() | Distinct() | Divide() | Truth() | Graph() | Loop() | Cover():
                 return True
             case SetOperation(kind):
                 return kind is not SetKind.UNION_ALL

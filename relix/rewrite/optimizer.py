@@ -4,10 +4,24 @@ from __future__ import annotations
 
 import math
 
+from relix.algebra.in_engine import Loop
 from relix.algebra.node import Node
 from relix.algebra.relations import Binary, Lateral, Rel, SetOperation
 from relix.algebra.scalars import Arithmetic
-from relix.rewrite import arithmetic, duplicates, empties, limits, predicates, projections, selections, sets, views
+from relix.analysis.headings import heading_of
+from relix.errors import AnalysisError
+from relix.rewrite import (
+    arithmetic,
+    duplicates,
+    empties,
+    limits,
+    predicates,
+    projections,
+    recursion,
+    selections,
+    sets,
+    views,
+)
 from relix.rewrite.pruning import prune
 from relix.rewrite.pushdown import push_selections
 from relix.rewrite.rules import Phase, Query, Sweep
@@ -61,7 +75,13 @@ PHASES: dict[str, Phase] = {
         sets.factor_product,
         sets.times_unit,
     ),
-    "sip": Sweep(selections.stop_generator),
+    "sip": Sweep(
+        recursion.select_into_fix,
+        recursion.bounded_closure,
+        recursion.bounded_path,
+        recursion.bounded_trace,
+        selections.stop_generator,
+    ),
     "limit": Sweep(limits.limit_below_projection, limits.limit_below_rename, limits.top, limits.limit_each_side),
     "prune": prune,
 }
@@ -79,10 +99,26 @@ def optimize(tree: Rel, bind: views.Binder | None = None) -> tuple[Rel, list[tup
         query = Query()
         result = views.inline_views(tree, query, bind, deepest)
         for phase in PHASES.values():
-            result = phase(result, query)
+            result = _applied(phase, result, query)
         if not _nests_too_deeply(result) or _nests_too_deeply(tree):
             return result, query.firings
     return tree, []
+
+
+def _applied(phase: Phase, tree: Rel, query: Query) -> Rel:
+    """Rules do not know which loop's step they are in. A phase that leaves one malformed is taken back."""
+    fired = len(query.firings)
+    try:
+        result = phase(tree, query)
+        for site in query.sites(result):
+            if isinstance(site.relation, Loop):
+                heading_of(site.relation)
+    except AnalysisError:
+        if not any(isinstance(site.relation, Loop) for site in query.sites(tree)):
+            raise
+        del query.firings[fired:]
+        return tree
+    return result
 
 
 def _nests_too_deeply(root: Node) -> bool:

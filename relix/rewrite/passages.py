@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from relix.algebra.analytics import Downsample, Rolling, Sessionize, Top, Window
+from relix.algebra.in_engine import Optimize
 from relix.algebra.relations import (
     Aggregate,
     Distinct,
@@ -112,7 +113,7 @@ def _below_unnest(unnest: Unnest) -> Passage:
 def _below_groups(code: str, word: str) -> Callable[[Any], Passage | None]:
     """`σ k = c` on a PER key keeps or drops whole groups."""
 
-    def law(relation: Window | Rolling | Top | Sessionize | Downsample) -> Passage | None:
+    def law(relation: Window | Rolling | Top | Sessionize | Downsample | Optimize) -> Passage | None:
         if isinstance(relation, Downsample) and relation.max_rows is not None:
             return None
         result, source = heading_of(relation), heading_of(relation.input)
@@ -138,6 +139,7 @@ _LAWS: dict[type[Rel], Callable[[Any], Passage | None]] = {
     Top: _below_groups("TOPK-001", "TOP"),
     Sessionize: _below_groups("SESSION-001", "SESSIONIZE"),
     Downsample: _below_groups("DOWNSAMPLE-001", "DOWNSAMPLE"),
+    Optimize: _below_groups("OPTIMIZE-001", "OPTIMIZE"),
 }
 
 

@@ -17,8 +17,8 @@ from relix.algebra.relations import (
 )
 from relix.algebra.scalars import And, IsNull, Not, Or, Scalar
 from relix.algebra.symbols import ConnectionTable, FileTable
-from relix.analysis.headings import heading_of, reads
-from relix.analysis.properties import can_fail, is_repeatable
+from relix.analysis.headings import heading_of
+from relix.analysis.properties import can_fail, is_repeatable, reads
 from relix.rewrite.empties import empty
 from relix.rewrite.facts import as_set, may_fail, reads_endless, sure_heading
 from relix.rewrite.references import columns_read, refs_of, scalars_of, target_of

@@ -6,13 +6,14 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from relix.algebra.in_engine import Annotated, Recur
 from relix.algebra.node import derived, postorder
 from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall, Unary
 from relix.algebra.scalars import NEVER
 from relix.algebra.symbols import Table
 
 # Operators that no rule enters, not even to inline a view.
-SEALED: tuple[type[Rel], ...] = (TableCall,)
+SEALED: tuple[type[Rel], ...] = (TableCall, Annotated)
 
 _LIGHT: tuple[type[Unary], ...] = (Select, Project, Rename)
 
@@ -60,8 +61,8 @@ def sites_of(root: Rel, below: Callable[[Rel], tuple[Rel, ...]] = open_inputs) -
 
 def _is_table_read(root: Rel) -> bool:
     """Whether it is only σ, π and ρ over one table: cheaper to read twice, each time narrowly, than to keep."""
-    if isinstance(root, Name):
-        return isinstance(root.symbol, Table)
+    if isinstance(root, Name | Recur):
+        return isinstance(root, Recur) or isinstance(root.symbol, Table)
     return isinstance(root, _LIGHT) and derived(root, "_table_read", _reads_a_table, _light_input)
 
 

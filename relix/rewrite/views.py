@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Loop
 from relix.algebra.node import Node, derived, postorder
 from relix.algebra.relations import Join, JoinKind, Lateral, Name, Rel, Rename, TableCall
 from relix.algebra.scalars import Call, Literal
 from relix.algebra.symbols import View
 from relix.algebra.types import ANY, ScalarType
-from relix.analysis.headings import heading_of, reads
-from relix.analysis.properties import can_fail, is_repeatable
+from relix.analysis.headings import heading_of
+from relix.analysis.properties import can_fail, is_repeatable, reads
 from relix.analysis.scalar_types import type_of
 from relix.errors import AnalysisError
 from relix.rewrite.facts import may_fail, reads_endless
@@ -29,6 +30,7 @@ _LARGEST_COPY = 200
 def inline_views(root: Rel, query: Query, bind: Binder | None, deepest: float) -> Rel:
     """INLINE-001: V → ρ V (body), for views no more than `deepest` operators below the root."""
     sites = sites_of(root, _inputs_or_body)
+    loop_names = {(site.relation.name.lower(),) for site in sites if isinstance(site.relation, Loop)}
     depths = {sites[-1]: 0}
     inlined: set[Site] = set()
     for site in reversed(sites):
@@ -39,6 +41,8 @@ def inline_views(root: Rel, query: Query, bind: Binder | None, deepest: float) -
             if depths[site] >= deepest or (copied and _size(view.body) > _LARGEST_COPY):
                 continue
             if bind and not all(_means_the_same(part, bind) for part in postorder(view.body)):
+                continue
+            if loop_names and any(_is_called(part, loop_names) for part in postorder(view.body)):
                 continue
             inlined.add(site)
         for each in site.inputs:
@@ -67,6 +71,10 @@ def _means_the_same(part: Node, bind: Binder) -> bool:
         return bind(part.replace(symbol=None) if isinstance(part, Name) else part.replace(function=None)) == part
     except AnalysisError:
         return False
+
+
+def _is_called(part: Node, names: set[tuple[str]]) -> bool:
+    return isinstance(part, Name) and tuple(map(str.lower, part.parts)) in names
 
 
 def _view_named(relation: Rel) -> View | None:

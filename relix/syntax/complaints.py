@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from relix.errors import ParseError, did_you_mean
 from relix.syntax.tokens import Token
-from relix.syntax.words import AGGREGATES, CANONICAL, FUTURE_OPERATORS, RELATION_STARTERS, SPELLINGS, TEMPORAL_WORDS
+from relix.syntax.words import (
+    AGGREGATES,
+    BINARY_OPERATORS,
+    CANONICAL,
+    FUTURE_OPERATORS,
+    RELATION_STARTERS,
+    SPELLINGS,
+    TEMPORAL_WORDS,
+)
 
 _NAMES = {"word", "delimited"}
 _STATEMENTS = {"PRIVATE", "NAMESPACE", "ENV", "QUERY", "DEF", "IMPORT", "RELATE", "SOURCE", "CONNECTION"}
@@ -20,7 +28,7 @@ _PHRASES: list[tuple[str, str, set[str]]] = [
     ("LIKE", "a comparison", {*_COMPARISONS, *"∈∉¬", "IS", "LIKE"}),
     ("%", "an operator", {*"+-*/%.∧∨", "||"}),
     ("∧", "an operator", {*"∧∨"}),
-    ("⋈", "an operator", {*"⋈×÷∘⨝⟕⟖⟗⋉▷∪⊎⊔∩−∆.", "USEMI", "ASOF", "IJOIN", "LATERAL"}),
+    ("⋈", "an operator", {*BINARY_OPERATORS, *".⁺*"}),
     ("word", "a name", _NAMES),
 ]
 _KINDS = {
@@ -53,7 +61,6 @@ _HINTS = {
     "⊳": "the anti-join is ▷ (U+25B7) or ANTI",
     "⋃": "union is ∪ (U+222A) or UNION",
     "⋂": "intersection is ∩ (U+2229) or INTERSECT",
-    "⁺": "closure is not supported yet",
     **dict.fromkeys("–—", "subtract with the hyphen; difference is − (U+2212) or DIFF"),
     **dict.fromkeys("“”‘’", "use straight quotes"),
     "AS": "name a column with → or ->",
@@ -114,9 +121,9 @@ def _found(token: Token) -> str:
 
 def _unsupported(tokens: list[Token], index: int, fitting: set[str]) -> ParseError | None:
     token, before = tokens[index], tokens[index - 1]
-    if "UNIT" in fitting and (token.keyword in FUTURE_OPERATORS or token.kind == "ω"):
-        hint = f"a relation of that name is written `{token.value}`" if token.keyword else None
-        return token.error(f"the operator {token.keyword or 'ω'} is not supported yet", hint)
+    if "UNIT" in fitting and token.keyword in FUTURE_OPERATORS:
+        hint = f"a relation of that name is written `{token.value}`"
+        return token.error(f"the operator {token.keyword} is not supported yet", hint)
     nearby = " ".join(each.keyword for each in tokens[max(0, index - 1) : index + 3])
     for phrase, hint in _NOT_YET.items():
         if f"{nearby} ".startswith(f"{phrase} ") and token.kind in ("word", "string", "number"):

@@ -10,16 +10,23 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from relix.syntax import build_relations, build_scalars, build_statements
+from relix.syntax import build_in_engine, build_relations, build_scalars, build_statements
 from relix.syntax.complaints import unexpected
 from relix.syntax.tables import load_tables
 from relix.syntax.tokens import Token
-from relix.syntax.words import AGGREGATES, CANONICAL, FUTURE_OPERATORS, TEMPORAL_WORDS
+from relix.syntax.words import (
+    AGGREGATES,
+    BINARY_OPERATORS,
+    CANONICAL,
+    FUTURE_OPERATORS,
+    RELATION_STARTERS,
+    TEMPORAL_WORDS,
+)
 
 
 @functools.cache
 def _builders() -> list[Callable[..., Any] | None]:
-    known = vars(build_scalars) | vars(build_relations) | vars(build_statements)
+    known = vars(build_scalars) | vars(build_relations) | vars(build_in_engine) | vars(build_statements)
     return [known[rule.builder] if rule.builder else None for rule in load_tables().rules]
 
 
@@ -95,6 +102,8 @@ class Machine:
         if token.kind == "word":
             word = token.keyword
             keyword = CANONICAL.get(word, word)
+            if word in RELATION_STARTERS and _ends_operand(tokens[index + 1]) and self._is_loop_name(word):
+                return "word"
             if word in FUTURE_OPERATORS and self._fits("UNIT"):
                 return "fault"
             if keyword in _terminals() and self._fits(keyword):
@@ -108,6 +117,24 @@ class Machine:
         elif token.kind == "{" and self._fits("set"):
             return "set"
         return token.kind
+
+    def _is_loop_name(self, word: str) -> bool:
+        """Whether a relation may come next, in the step of a loop so called: the stack holds `FIX name ( base ,`."""
+        values = self._values
+        return self._fits("UNIT") and any(
+            isinstance(opening, Token)
+            and opening.keyword in ("FIX", "ITERATE")
+            and isinstance(name, str)
+            and name.upper() == word
+            and isinstance(comma, Token)
+            and comma.kind == ","
+            for opening, name, comma in zip(values, values[1:], values[4:], strict=False)
+        )
+
+
+def _ends_operand(token: Token) -> bool:
+    spelled = CANONICAL.get(token.keyword, token.keyword) or token.kind
+    return spelled in BINARY_OPERATORS or spelled in (")", ",", "⁺", "*")
 
 
 def _picked(values: list[Any], base: int, picks: list[tuple[int, bool] | None]) -> list[Any]:
@@ -134,6 +161,8 @@ def _is_keyword(word: str, after: list[Token]) -> bool:
         return following.kind == "("
     if word == "OUTER":
         return following.kind in ("word", "delimited") and following.keyword != "WITH"
+    if word == "STABLE":
+        return following.keyword == "MAX"
     if word in ("AT", "AS"):
         return following.kind != ":"
     if word in ("SOURCE", "RELATION", "FUNCTION"):

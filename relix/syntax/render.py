@@ -10,7 +10,7 @@ from relix.syntax.render_scalars import Piece, Style, scalar_pieces
 from relix.syntax.render_statements import statement_pieces
 from relix.syntax.tokens import MAX_NESTING, tokenize
 
-_CANONICAL = Style(ascii=False, lean=False)
+CANONICAL_STYLE = Style(ascii=False, lean=False)
 
 
 def render(node: Node, ascii: bool = False) -> str:
@@ -23,7 +23,7 @@ def render(node: Node, ascii: bool = False) -> str:
     return text
 
 
-def render_pieces(root: Piece, style: Style = _CANONICAL) -> str:
+def render_pieces(root: Piece, style: Style = CANONICAL_STYLE) -> str:
     written: list[str] = []
     pending: list[Piece] = [root]
     while pending:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from relix.algebra import analytics as a
 from relix.algebra import relations as r
+from relix.algebra.in_engine import InEngine, Loop, Recur
 from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Argument, Call, Ref
+from relix.syntax.render_in_engine import in_engine_clause, loop_pieces
 from relix.syntax.render_scalars import (
     Piece,
     Style,
@@ -17,8 +17,10 @@ from relix.syntax.render_scalars import (
     left_nested,
     listed,
     name_text,
+    names_text,
     new_name,
     path_text,
+    per_clause,
     quoted,
     values,
 )
@@ -38,6 +40,10 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
             return "UNIT" if holds else "EMPTY"
         case r.Lateral(source, parts, arguments):
             return [_operand(source, _JOINS, style), " LATERAL ", r.TableCall(parts, arguments)]
+        case Recur(name):
+            return name_text(name)
+        case Loop():
+            return loop_pieces(relation)
         case r.SetOperation():
             return _set_operation(relation, style)
         case r.Binary(left, right):
@@ -93,6 +99,8 @@ def _is_called_inner(scalar: object) -> bool:
 
 def _prefix(relation: r.Unary, style: Style) -> Piece:
     match relation:
+        case InEngine():
+            return in_engine_clause(relation, style)
         case r.Select(where=where):
             return [style("σ"), " ", where]
         case r.Project(items=items):
@@ -144,14 +152,6 @@ def analytic_clause(relation: Rel, order: Piece) -> Piece:
 
 def counts(count: int, offset: int, separator: str = ", ") -> str:
     return f"{offset}{separator}{count}" if offset else str(count)
-
-
-def names_text(names: Sequence[str]) -> str:
-    return ", ".join(map(name_text, names))
-
-
-def per_clause(keys: Sequence[str]) -> str:
-    return f" PER {names_text(keys)}" if keys else ""
 
 
 def _adds(relation: a.Window | a.Rolling | a.Sessionize) -> str:

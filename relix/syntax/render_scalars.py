@@ -42,6 +42,14 @@ def name_text(name: str) -> str:
     return _delimited(name) if as_keyword(name) in RESERVED else new_name(name)
 
 
+def names_text(names: Sequence[str]) -> str:
+    return ", ".join(map(name_text, names))
+
+
+def per_clause(keys: Sequence[str]) -> str:
+    return f" PER {names_text(keys)}" if keys else ""
+
+
 def path_text(parts: Sequence[str]) -> str:
     return ".".join(map(name_text, parts))
 

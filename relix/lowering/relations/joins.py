@@ -131,10 +131,7 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
     assert node.function is not None
     parameters = node.function.parameters
     left = plain(context, left.unordered())
-    given = [
-        _argument(context, node, parameter.name, parameter.type, left.lower(context, argument))
-        for parameter, argument in zip(parameters, node.arguments, strict=True)
-    ]
+    given = lateral_arguments(context, node, left)
     left, (number, *arguments) = extend(context, left, [row_number(), *given])
     for parameter, value in zip(parameters, arguments, strict=True):
         context.arguments[parameter.owner, parameter.name.lower()] = value
@@ -147,6 +144,14 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
     assert body.source is not None
     source = exp.Lateral(this=exp.Subquery(this=body.source.this), alias=body.source.args["alias"])
     return both.but(joins=(exp.Join(this=source, kind="CROSS"),))
+
+
+def lateral_arguments(context: Context, node: Lateral, left: Block) -> list[Expr]:
+    assert node.function is not None
+    return [
+        _argument(context, node, parameter.name, parameter.type, left.lower(context, argument))
+        for parameter, argument in zip(node.function.parameters, node.arguments, strict=True)
+    ]
 
 
 def apart_for_each_outer_row(context: Context, block: Block) -> Block:

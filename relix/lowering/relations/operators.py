@@ -18,6 +18,7 @@ from relix.algebra.analytics import (
     Window,
 )
 from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Cover, Optimize, Tree
 from relix.algebra.node import Node, postorder
 from relix.algebra.relations import (
     Aggregate,
@@ -53,7 +54,7 @@ _LONGEST_ORDERLY_LIST = 4
 def reads_order(node: Rel, index: int, ordered: bool) -> bool:
     """Whether an operator needs the order of its input `index`, given whether its own is needed."""
     match node:
-        case Limit() | Rolling() | Top() | Pivot():
+        case Limit() | Rolling() | Top() | Pivot() | Tree() | Optimize() | Cover():
             return True
         case Sample() | ReservoirSample() if node.seed is not None:
             return True

@@ -1,0 +1,57 @@
+"""Where the names of loops are in scope."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from relix.algebra.in_engine import Loop, Recur
+from relix.algebra.node import derived, postorder
+from relix.algebra.relations import Rel, inputs_of
+
+
+def free_mentions(root: Rel) -> frozenset[Recur]:
+    """The mentions in `root` of loops around it."""
+
+    def judge(relation: Rel) -> frozenset[Recur]:
+        if isinstance(relation, Recur):
+            return frozenset([relation])
+        if isinstance(relation, Loop):
+            outer = (each for each in free_mentions(relation.step) if not is_mention(each, relation))
+            return free_mentions(relation.base).union(outer)
+        return frozenset[Recur]().union(*map(free_mentions, relation.inputs))
+
+    return derived(root, "_free_mentions", judge, inputs_of)
+
+
+def is_mention(recur: Recur, loop: Loop) -> bool:
+    return recur.name.lower() == loop.name.lower()
+
+
+def mentions(relation: Rel, loop: Loop) -> bool:
+    return any(is_mention(each, loop) for each in free_mentions(relation))
+
+
+def towards_mentions(relation: Rel, loop: Loop) -> list[Rel]:
+    """The inputs of a part of the loop's step that lead to a mention of the loop."""
+    return [each for each in relation.inputs[: 1 if _hides(relation, loop) else None] if mentions(each, loop)]
+
+
+def with_mentions(
+    loop: Loop, change: Callable[[Recur], Rel], rebuilt: Callable[[Rel], Rel] = lambda each: each
+) -> Loop:
+    """`loop` with each mention of its name changed. `rebuilt` gets each operator above one."""
+    new: dict[int, Rel] = {}
+    for each in postorder(loop.step, lambda relation: towards_mentions(relation, loop)):
+        if isinstance(each, Recur):
+            new[id(each)] = change(each) if is_mention(each, loop) else each
+        else:
+            # Only these: the same object may also stand where another loop hides the name.
+            reached = len(each.inputs) if not _hides(each, loop) else 1
+            inputs = [new.get(id(part), part) if at < reached else part for at, part in enumerate(each.inputs)]
+            new[id(each)] = rebuilt(each.with_inputs(inputs))
+    step = new[id(loop.step)]
+    return loop if step is loop.step else loop.replace(step=step)
+
+
+def _hides(relation: Rel, loop: Loop) -> bool:
+    return isinstance(relation, Loop) and relation.name.lower() == loop.name.lower()

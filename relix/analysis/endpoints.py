@@ -1,0 +1,26 @@
+"""The start and the goal that a σ fixes for the graph search directly below it."""
+
+from __future__ import annotations
+
+from relix.algebra.in_engine import Search
+from relix.algebra.node import postorder
+from relix.algebra.relations import Select
+from relix.algebra.scalars import Argument, Compare, Literal, Negate, Parameter, Ref, Scalar, conjuncts
+from relix.analysis.headings import heading_of
+from relix.analysis.resolution import resolve
+
+
+def fixed_ends(select: Select) -> tuple[Scalar | None, Scalar | None]:
+    """The first constant that each end must equal."""
+    found: dict[int | None, Scalar] = {}
+    for term in conjuncts(select.where) if isinstance(select.input, Search) else ():
+        if isinstance(term, Compare) and term.operator == "=":
+            for column, value in ((term.left, term.right), (term.right, term.left)):
+                if isinstance(column, Ref) and _is_constant(value):
+                    read = resolve(column, heading_of(select))
+                    found.setdefault(None if read.path else read.position, value)
+    return found.get(0), found.get(1)
+
+
+def _is_constant(value: Scalar) -> bool:
+    return all(isinstance(part, Literal | Negate | Parameter | Argument) for part in postorder(value))

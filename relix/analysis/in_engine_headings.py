@@ -1,0 +1,112 @@
+"""Headings and checks for the in-engine operators."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from relix.algebra import in_engine as e
+from relix.algebra.heading import Column, Heading
+from relix.algebra.node import postorder
+from relix.algebra.scalars import Argument, Arithmetic, Literal, Negate, Parameter, Ref, Scalar
+from relix.algebra.types import ANY, NUMBER, ArrayType, Type
+from relix.analysis.analytic_headings import with_added
+from relix.analysis.loop_checks import check_loop
+from relix.analysis.resolution import resolve, type_named
+from relix.analysis.scalar_types import first_repeated, type_of
+from relix.errors import AnalysisError, Span
+from relix.syntax.render import render
+from relix.syntax.render_in_engine import keyword_of
+
+
+def in_engine_heading(relation: e.InEngine, inputs: Sequence[Heading]) -> Heading:
+    source, span = inputs[0], relation.span
+    match relation:
+        case e.Loop():
+            check_loop(relation, *inputs)
+        case e.Graph():
+            return _graph(relation, source)
+        case e.Tree():
+            for name in (relation.key, relation.parent):
+                type_named(name, source, span)
+            for key in relation.order:
+                type_of(key.value, source)
+            return with_added(source, Column(relation.name, ANY), span)
+        case e.Solve():
+            _check_equation(relation, source)
+        case e.Optimize():
+            return _optimize(relation, source)
+        case e.Cover() if source.open:
+            raise AnalysisError(
+                "COVER needs known columns, but its input is schema-on-read", span, "choose them with π"
+            )
+        case e.Cover(strength=strength) if strength > len(source.columns):
+            raise AnalysisError(f"COVER {strength} needs {strength} columns, but has only {len(source.columns)}", span)
+        case e.Why():
+            if source.position(e.PROVENANCE_COLUMN) is not None and not source.open:
+                message = f"WHY adds the column '{e.PROVENANCE_COLUMN}', which its input already has"
+                raise AnalysisError(message, span, "rename it with ρ")
+            return with_added(source, Column(e.PROVENANCE_COLUMN, ANY), span)
+    return source
+
+
+def _require_number(type_: Type, what: str, span: Span | None) -> None:
+    if type_ not in (NUMBER, ANY):
+        raise AnalysisError(f"{what} must be a number, not a {type_}", span)
+
+
+def _graph(graph: e.Graph, source: Heading) -> Heading:
+    word, span = keyword_of(graph), graph.span
+    a, b = (Column(name, type_named(name, source, span)) for name in (graph.a, graph.b))
+    if graph.a.lower() == graph.b.lower():
+        raise AnalysisError(f"{word} needs two different columns, but both ends are '{graph.a}'", span)
+    if a.type != b.type and ANY not in (a.type, b.type) and not isinstance(graph, e.Trace):
+        raise AnalysisError(f"the ends of {word} differ in type: '{a.name}' is a {a.type}, '{b.name}' a {b.type}", span)
+    columns = [a, b]
+    match graph:
+        case e.Cluster():
+            columns = [a, Column(graph.label, NUMBER)]
+        case e.Path():
+            columns = [a, b, Column(graph.depth, NUMBER)]
+        case e.Trace():
+            _require_number(type_named(graph.weight, source, span), f"TRACE's weight '{graph.weight}'", span)
+            route = Column(graph.route, ArrayType(a.type))
+            with_added(source, route, span)
+            columns = [a, Column(b.name, a.type), Column(graph.weight, NUMBER), route]
+    if repeated := first_repeated([column.name for column in columns]):
+        raise AnalysisError(f"{word} would give two columns the name '{repeated}'", span, "choose another name")
+    return Heading(tuple(columns))
+
+
+def _check_equation(solve: e.Solve, source: Heading) -> None:
+    def operands(scalar: Scalar) -> Sequence[Scalar]:
+        return scalar.children if isinstance(scalar, Arithmetic | Negate) else ()  # type: ignore[return-value]
+
+    terms = [term for side in (solve.left, solve.right) for term in postorder(side, operands) if not operands(term)]
+    for term in terms:
+        span = term.span or solve.span
+        if not isinstance(term, Ref | Literal | Parameter | Argument):
+            raise AnalysisError(f"SOLVE takes only columns, numbers and + - * /, not {render(term)}", span)
+        if isinstance(term, Literal) and term.value is None:
+            raise AnalysisError("SOLVE takes no NULL: its unknown is the column that is NULL in a row", span)
+        _require_number(type_of(term, source), f"{render(term)} in SOLVE", span)
+        if isinstance(term, Ref) and resolve(term, source).path:
+            raise AnalysisError(f"SOLVE fills whole columns, but {render(term)} is a field of one", span)
+    if not any(isinstance(term, Ref) for term in terms):
+        raise AnalysisError("SOLVE's equation names no column", solve.span)
+
+
+def _optimize(optimize: e.Optimize, source: Heading) -> Heading:
+    share, span = optimize.allocation, optimize.span
+    for name in optimize.per:
+        type_named(name, source, span)
+    for value in (optimize.objective, *(each.value for each in optimize.constraints)):
+        for part in postorder(value) if share else ():
+            if share and isinstance(part, Ref) and part.parts[0].lower() == share.name.lower():
+                message = f"'{share.name}' is the allocation itself, so no SUM can use it"
+                raise AnalysisError(message, part.span, "SUM(e) already means the sum of e times the allocation")
+        type_of(value, source)
+    if share is None:
+        return source
+    if share.low > share.high:
+        raise AnalysisError(f"ALLOCATE's lower bound {share.low:f} is above its upper bound {share.high:f}", span)
+    return with_added(source, Column(share.name, NUMBER), span)

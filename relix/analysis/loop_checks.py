@@ -1,0 +1,95 @@
+"""What FIX and ITERATE demand of their steps."""
+
+from __future__ import annotations
+
+from relix.algebra import relations as r
+from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Fix, Iterate, Loop, Recur, Rounds, UntilConverged
+from relix.algebra.loops import mentions, towards_mentions
+from relix.algebra.node import Node, postorder
+from relix.algebra.relations import JoinKind, Rel, SetKind
+from relix.algebra.scalars import Call
+from relix.algebra.symbols import ScalarDef
+from relix.algebra.types import ANY, NUMBER
+from relix.analysis.labels import label_of
+from relix.analysis.properties import is_repeatable, parts_and_bodies
+from relix.analysis.resolution import type_named
+from relix.analysis.scalar_types import first_repeated
+from relix.errors import AnalysisError
+from relix.syntax.render import render
+
+_MONOTONE = (r.Select, r.Project, r.Rename, r.Distinct, r.Unnest, r.NaturalJoin, r.Lateral, Fix)
+_MONOTONE_KINDS = (
+    *(JoinKind.INNER, JoinKind.PRODUCT, JoinKind.SEMI),
+    *(SetKind.UNION, SetKind.UNION_ALL, SetKind.OUTER_UNION, SetKind.INTERSECT),
+)
+_MONOTONE_ON_THE_LEFT = (JoinKind.ANTI, SetKind.DIFFERENCE)
+
+
+def check_loop(loop: Loop, base: Heading, step: Heading) -> None:
+    title = f"{'FIX' if isinstance(loop, Fix) else 'ITERATE'} {loop.name}"
+    if not mentions(loop.step, loop):
+        raise AnalysisError(f"the step of {title} never mentions {loop.name}", loop.step.span)
+    if isinstance(loop, Iterate):
+        _check_repeatable(loop)
+        _check_stop(loop, base)
+    else:
+        _check_linear_and_monotone(loop)
+    if base.open or step.open:
+        return
+    if len(base.columns) != len(step.columns):
+        message = f"the base of {title} has {len(base.columns)} column(s), but its step has {len(step.columns)}"
+        raise AnalysisError(message, loop.step.span)
+    for mine, theirs in zip(base.columns, step.columns, strict=True):
+        if mine.type != theirs.type and ANY not in (mine.type, theirs.type):
+            message = f"{title} pairs '{mine.name}', a {mine.type}, with its step's '{theirs.name}', a {theirs.type}"
+            raise AnalysisError(message, loop.step.span, "columns pair by position")
+
+
+def _check_linear_and_monotone(loop: Loop) -> None:
+    above = []
+    relation = loop.step
+    while not isinstance(relation, Recur):
+        below, *others = towards_mentions(relation, loop)
+        if others:
+            message = f"the step of FIX {loop.name} is not linear: it must mention {loop.name} exactly once"
+            raise AnalysisError(message, relation.span, "ITERATE takes any number of mentions")
+        above.append((relation, below))
+        relation = below
+    for relation, below in above:
+        if not _is_monotone(relation, on_the_left=below is relation.inputs[0]):
+            message = (
+                f"the step of FIX {loop.name} is not monotone: "
+                f"more rows in {loop.name} could take rows away from {label_of(relation)}"
+            )
+            raise AnalysisError(message, relation.span, "apply it above the FIX, or use ITERATE")
+
+
+def _is_monotone(relation: Rel, on_the_left: bool) -> bool:
+    if isinstance(relation, r.Join | r.SetOperation):
+        return relation.kind in _MONOTONE_KINDS or (on_the_left and relation.kind in _MONOTONE_ON_THE_LEFT)
+    return isinstance(relation, _MONOTONE)
+
+
+def _check_repeatable(loop: Iterate) -> None:
+    step: Node = loop.step
+    for part in postorder(step, parts_and_bodies):
+        if (isinstance(part, Call) and isinstance(part.function, ScalarDef)) or not is_repeatable(part):
+            what = label_of(part) if isinstance(part, Rel) else render(part)
+            message = f"the step of ITERATE {loop.name} must be repeatable, and {what} may differ from round to round"
+            raise AnalysisError(message, part.span or loop.span, "compute it in the base")
+
+
+def _check_stop(loop: Iterate, base: Heading) -> None:
+    stop = loop.stop
+    if not isinstance(stop, Rounds) and stop.rounds < 1:
+        raise AnalysisError("UNTIL needs MAX 1 ROUNDS or more", stop.span)
+    if not isinstance(stop, UntilConverged):
+        return
+    if repeated := first_repeated([*stop.columns, *stop.per]):
+        raise AnalysisError(f"UNTIL and PER name '{repeated}' twice between them", stop.span)
+    for name in stop.per:
+        type_named(name, base, stop.span)
+    for name in stop.columns:
+        if (type_ := type_named(name, base, stop.span)) not in (NUMBER, ANY):
+            raise AnalysisError(f"UNTIL … WITHIN needs numbers, but '{name}' is a {type_}", stop.span)

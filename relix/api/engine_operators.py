@@ -1,0 +1,190 @@
+"""The methods that build the in-engine operators: recursion, graphs, solvers and WHY."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import partial
+from typing import Literal, Self
+
+from relix.algebra import in_engine as e
+from relix.algebra.heading import Heading
+from relix.algebra.loops import free_mentions, is_mention, with_mentions
+from relix.algebra.node import postorder
+from relix.algebra.relations import Name, Rel, inputs_of
+from relix.algebra.scalars import Call, Compare, Scalar, conjuncts, number_of
+from relix.analysis.headings import heading_of
+from relix.api import arguments as given
+from relix.api.arguments import Names, Order, Value
+from relix.api.builders import Aggregation, node_of
+from relix.api.operators import Operators
+from relix.errors import AnalysisError
+
+Sense = Literal["minimize", "maximize"]
+Number = int | float | Decimal
+# Text such as "SUM(weight) <= 12", or the same as (what is summed, sign, bound).
+Bound = str | tuple[Value | Aggregation, str, Number]
+
+_SIGNS = {"<=": "≤", "≤": "≤", ">=": "≥", "≥": "≥", "=": "=", "==": "="}
+
+
+def rounds(n: int) -> e.Stop:
+    """For `iterate`: exactly `n` rounds."""
+    return e.Rounds(given.whole(n, "the number of rounds"))
+
+
+def until_stable(max_rounds: int) -> e.Stop:
+    """For `iterate`: until a round changes nothing. Needing more than `max_rounds` is an error."""
+    return e.UntilStable(given.whole(max_rounds, "max_rounds", least=1))
+
+
+def until_converged(columns: Names, within: Number, per: Names, max_rounds: int) -> e.Stop:
+    """For `iterate`: until, for each key `per`, a round moves none of `columns` by more than `within`."""
+    watched, keys, tolerance = given.names(columns), given.names(per), _number(within, "within")
+    if not watched or not keys or tolerance < 0:
+        raise AnalysisError("until_converged needs a column, a key, and a tolerance that is not negative")
+    return e.UntilConverged(given.whole(max_rounds, "max_rounds", least=1), watched, tolerance, keys)
+
+
+class EngineOperators(Operators):
+    def fix(self, name: str, step: Callable[[Self], Self]) -> Self:
+        """FIX: the smallest set that holds these rows and all that `step` derives from it."""
+        return self._loop(name, step, e.Fix)
+
+    def iterate(self, name: str, step: Callable[[Self], Self], stop: e.Stop) -> Self:
+        """ITERATE: replaces these rows by what `step` makes of them, until `stop`."""
+        if not isinstance(stop, e.Stop):
+            raise AnalysisError(f"{stop!r} is no stop", hint="use relix.rounds, until_stable or until_converged")
+        return self._loop(name, step, partial(e.Iterate, stop=stop))
+
+    def _loop(self, name: str, step: Callable[[Self], Self], make: Callable[..., e.Loop]) -> Self:
+        name, owner = given.name(name), object()
+        if not callable(step):
+            raise AnalysisError("a step is a function from a Relation to a Relation", hint="write lambda r: …")
+        argument = self._composed(lambda base: e.Recur(name, heading_of(base).qualified(name), owner))
+
+        def build(base: Rel, body: Rel) -> Rel:
+            loop = make(name, base, body)
+            if any(is_mention(each, loop) and each.owner is not owner for each in free_mentions(body)):
+                raise AnalysisError(f"the step of {name} uses the argument of another loop called {name}")
+            for each in postorder(body, inputs_of):
+                if isinstance(each, Name) and [part.lower() for part in each.parts] == [name.lower()]:
+                    message = f"the loop's name would hide the relation {each.parts[0]}, which its step reads"
+                    raise AnalysisError(message, hint="choose another name")
+            return with_mentions(loop, lambda mention: mention.replace(owner=None))
+
+        return self._composed(build, step(argument))
+
+    def closure(self, a: str, b: str, undirected: bool = False, reflexive: bool = False) -> Self:
+        """CLOSURE: each pair of nodes joined by a walk along the edges from `a` to `b`."""
+        edge = given.name(a), given.name(b), bool(undirected)
+        return self._composed(lambda t: e.Closure(t, *edge, bool(reflexive)))
+
+    def cluster(self, a: str, b: str, label: str) -> Self:
+        """CLUSTER: each node, with the number of its connected component in the column `label`."""
+        return self._composed(lambda t: e.Cluster(t, given.name(a), given.name(b), given.name(label)))
+
+    def path(self, a: str, b: str, min_hops: int, max_hops: int, depth: str, undirected: bool = False) -> Self:
+        """PATH: the pairs whose shortest walk has from `min_hops` to `max_hops` edges, with that number as `depth`."""
+        fewest = given.whole(min_hops, "min_hops", least=1)
+        most = given.whole(max_hops, "max_hops", least=fewest)
+        if most > e.MOST_HOPS:
+            raise AnalysisError(f"max_hops must be {e.MOST_HOPS} or less, not {most}")
+        edge = given.name(a), given.name(b), bool(undirected)
+        return self._composed(lambda t: e.Path(t, *edge, fewest, most, given.name(depth)))
+
+    def trace(self, a: str, b: str, weight: str, sense: Sense, path: str, undirected: bool = False) -> Self:
+        """TRACE: for each connected pair, the best sum of `weight`, and the nodes of its route as `path`."""
+        edge = given.name(a), given.name(b), bool(undirected)
+        return self._composed(lambda t: e.Trace(t, *edge, given.name(weight), _maximizes(sense), given.name(path)))
+
+    def tree(self, key: str, parent: str, children: str, order: Order | None = None) -> Self:
+        """TREE: a row for each root, with its descendants nested in `children`, and siblings in `order`."""
+
+        def build(source: Rel) -> Rel:
+            keys = given.sort_keys(order, heading_of(source)) if order is not None else ()
+            return e.Tree(source, given.name(key), given.name(parent), keys, given.name(children))
+
+        return self._composed(build)
+
+    def solve(self, left: Value | Number, right: Value | Number) -> Self:
+        """SOLVE: where a row has one NULL among the equation's columns, fills it so that `left` equals `right`."""
+        return self._composed(lambda t: e.Solve(t, *(given.scalar(side, heading_of(t)) for side in (left, right))))
+
+    def optimize(
+        self,
+        sense: Sense,
+        objective: Value | Aggregation,
+        constraints: str | Iterable[Bound],
+        keys: Names | None = (),
+        allocate: tuple[Number, Number, str] | None = None,
+    ) -> Self:
+        """OPTIMIZE: in each group of `keys`, the rows with the best sum of `objective` that keep the `constraints`.
+
+        With `allocate=(low, high, name)`, every row instead gets its share in the column `name`.
+        """
+        bounds: list[Bound] = given.listed(constraints)
+        share = None
+        if allocate is not None:
+            low, high, name = allocate
+            share = e.Allocation(_number(low, "the least share"), _number(high, "the greatest share"), given.name(name))
+
+        def build(source: Rel) -> Rel:
+            heading = heading_of(source)
+            found = tuple(each for bound in bounds for each in _constraints(bound, heading))
+            if not found:
+                raise AnalysisError("optimize needs at least one constraint")
+            return e.Optimize(source, _maximizes(sense), _summed(objective, heading), found, given.names(keys), share)
+
+        return self._composed(build)
+
+    def cover(self, strength: int, exact: bool = False) -> Self:
+        """COVER: few rows (the fewest, if `exact`) that show every combination of values in `strength` columns."""
+        return self._composed(lambda t: e.Cover(t, given.whole(strength, "strength", least=1), bool(exact)))
+
+    def why(self) -> Self:
+        """WHY: each distinct row, with the source rows that it came from in the column `provenance`."""
+        return self._composed(e.Why)
+
+
+def _number(value: object, what: str) -> Decimal:
+    number = number_of(node_of(value))
+    if number is None:
+        raise AnalysisError(f"{what} must be a number, not {value!r}")
+    return number
+
+
+def _maximizes(sense: str) -> bool:
+    if str(sense).lower() not in ("minimize", "maximize"):
+        raise AnalysisError(f"the sense is 'minimize' or 'maximize', not {sense!r}")
+    return sense.lower() == "maximize"
+
+
+def _inside_sum(value: Scalar) -> Scalar | None:
+    summed = isinstance(value, Call) and [part.upper() for part in value.parts] == ["SUM"] and len(value.arguments) == 1
+    return value.arguments[0] if summed and isinstance(value, Call) else None
+
+
+def _summed(value: Value | Aggregation, heading: Heading) -> Scalar:
+    """What is summed, given with or without its SUM."""
+    if isinstance(value, Aggregation):
+        item = given.aggregate(value, heading)
+        if item.function != "SUM":
+            raise AnalysisError(f"optimize takes only SUM, not {item.function}", hint="SUM(1) counts the rows")
+        return item.arguments[0]
+    scalar = given.scalar(value, heading)
+    return _inside_sum(scalar) or scalar
+
+
+def _constraints(bound: Bound, heading: Heading) -> list[e.Constraint]:
+    wrong = AnalysisError(f"{bound!r} is not a constraint", hint='write "SUM(weight) <= 12", with <=, >= or =')
+    if isinstance(bound, tuple):
+        if len(bound) != 3 or bound[1] not in _SIGNS:
+            raise wrong
+        return [e.Constraint(_summed(bound[0], heading), _SIGNS[bound[1]], _number(bound[2], "a constraint's bound"))]
+    found = []
+    for term in conjuncts(given.scalar(bound, heading)):
+        if not isinstance(term, Compare) or term.operator not in _SIGNS or (limit := number_of(term.right)) is None:
+            raise wrong
+        found.append(e.Constraint(_inside_sum(term.left) or term.left, term.operator, limit))
+    return found

@@ -1,0 +1,113 @@
+"""DuckDB as the host of the in-engine operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
+import pyarrow as pa
+
+from relix.algebra.events import Event
+from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Loop, Recur
+from relix.algebra.node import postorder
+from relix.analysis.labels import op_of
+from relix.execution.local_context import LocalContext
+from relix.execution.narrowing import narrowed
+from relix.execution.stored import Layout, StoredRows
+from relix.lowering.block import Block
+from relix.operators.host import Columns, Stored
+from relix.planning.steps import Step, local_inputs, unchanging_inputs
+from relix_dialects.types import ValueType
+
+if TYPE_CHECKING:
+    from relix.execution.stages import Stages
+
+
+class LocalHost:
+    """A `relix.operators.host.Host` for the operator of one step."""
+
+    def __init__(self, stages: Stages, context: LocalContext, step: Step) -> None:
+        self._stages = stages
+        self.context = context
+        self._operator = step.node
+        self._budgets = context.engine.budgets
+
+    def lower(self, step: Step) -> Block:
+        return self._stages.block(step)
+
+    def apply(self, build: Callable[..., Block], *inputs: Block) -> Block:
+        self.context.operator = op_of(self._operator)
+        return self.context.measuring(build, inputs)
+
+    def store(self, block: Block) -> StoredRows:
+        return self._stages.held(self._operator, [block])[0]
+
+    def drop(self, stored: Stored) -> None:
+        self.context.drop(cast(StoredRows, stored))
+
+    def append(self, stored: Stored, more: Stored) -> None:
+        self.check_rows(stored.rows + more.rows)
+        self.context.append(cast(StoredRows, stored), cast(StoredRows, more))
+
+    def to_arrow(self, block: Block) -> Columns:
+        columns = self.context.arrow_of(self._budgets.capped(self.context, block))
+        self.check_rows(columns.rows)
+        return columns
+
+    def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> Block:
+        types = tuple(columns.types)
+        layout = Layout(heading, types, (), tuple(range(len(types))), types, ordered)
+        return self.context.store_arrays(layout, columns.arrays or [pa.nulls(columns.rows, pa.bool_())]).read()
+
+    def repeated(self, build: Callable[..., Block]) -> Callable[..., Stored]:
+        context = self.context
+        known: dict[Hashable, tuple[str, Layout]] = {}
+
+        def run(*inputs: StoredRows) -> StoredRows:
+            key = tuple(each.signature for each in inputs)
+            with self._stages.scope() as scope:
+                if (found := known.get(key)) is None:
+                    looks = context.looks
+                    found = context.storing(self._budgets.capped(context, build(*inputs)))
+                    # SQL that was made without a look at any row is the same for any rows in these tables.
+                    if context.looks == looks:
+                        known[key] = found
+                result = scope.keep(context.create(*found))
+            self.check_rows(result.rows)
+            return result
+
+        return run
+
+    def step_of(self, loop: Step) -> Callable[[Stored], Block]:
+        node, body = loop.node, loop.inputs[1]
+        assert isinstance(node, Loop)
+        self._stages.keep_all(unchanging_inputs(loop))
+        steps = postorder(body, lambda step: local_inputs(step) if step.loops else ())
+        mentions = [step for step in steps if isinstance(step.node, Recur) and step.loops <= body.loops - loop.loops]
+
+        def over(state: Stored) -> Block:
+            rows = cast(StoredRows, state)
+            named = replace(rows, layout=replace(rows.layout, heading=rows.heading.qualified(node.name)))
+            for mention in mentions:
+                self._stages.give(mention, named)
+            return self._stages.block(body)
+
+        return over
+
+    def narrowed(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
+        return narrowed(self.context, cast(StoredRows, stored), at_least)
+
+    def check_rows(self, rows: int) -> None:
+        self._budgets.check_rows(self._operator, rows)
+
+    def check_rounds(self, rounds: int) -> None:
+        self.checkpoint()
+        self._budgets.check_rounds(self._operator, rounds)
+
+    def checkpoint(self) -> None:
+        self.context.engine.check_open()
+
+    def report(self, code: str, description: str) -> None:
+        self.context.tell(Event("EXECUTE", code, description, op_of(self._operator)))

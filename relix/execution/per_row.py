@@ -1,0 +1,102 @@
+"""A LATERAL whose body holds an in-engine operator. No one statement can say that, so the body runs for each call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from relix.algebra.heading import Heading
+from relix.algebra.in_engine import InEngine
+from relix.algebra.node import postorder
+from relix.algebra.relations import JoinKind, Lateral, SetKind
+from relix.analysis.naming import side_by_side
+from relix.execution.local_context import LocalContext
+from relix.execution.output import python_values
+from relix.execution.stored import StoredRows
+from relix.lowering.block import Block, numbered
+from relix.lowering.relations import grouping, joins, sets, tables
+from relix.operators.host import Host
+from relix.operators.states import conformed
+from relix.planning.steps import Step, kept_below
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr
+from relix_dialects.types import Plain
+
+if TYPE_CHECKING:
+    from relix.execution.stages import Stages
+
+
+def runs_per_row(step: Step) -> bool:
+    if not isinstance(step.node, Lateral):
+        return False
+    below = postorder(step.inputs[1], lambda each: each.inputs if each.correlated else ())
+    return any(each.correlated and isinstance(each.node, InEngine) for each in below)
+
+
+def lateral_per_row(stages: Stages, host: Host, context: LocalContext, step: Step, left: Block) -> Block:
+    node, body = step.node, step.inputs[1]
+    assert isinstance(node, Lateral) and node.function is not None
+    names = [(each.owner, each.name.lower()) for each in node.function.parameters]
+    width = len(left.values)
+
+    def with_arguments(block: Block) -> Block:
+        block, number = numbered(context, block.unordered(), from_one=True)
+        assert number is not None
+        extra = (number, *joins.lateral_arguments(context, node, block))
+        return block.but(heading=grouping.unnamed(len(extra), after=block.heading), values=(*block.values, *extra))
+
+    calls = context.store(host.apply(with_arguments, left))
+    block = calls.read()
+    given = context.arrow_of(block.but(heading=grouping.unnamed(1 + len(names)), values=block.values[width:]))
+    stages.keep_all(kept_below(body, lambda each: False))
+    results: list[tuple[int, StoredRows]] = []
+    for number, *values in zip(*map(python_values, given.arrays, given.types), strict=True):
+        host.checkpoint()
+        context.arguments.update(zip(names, map(_constant, values), strict=True))
+        with stages.scope() as scope, _as_constant(body):
+            results.append((number, scope.keep(context.store(stages.block(body).unordered()))))
+
+    right = host.apply(lambda: _together(context, body.heading, results))
+
+    def same_call(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+        return [sql.test(exp.EQ, mine.values[width], theirs.values[-1])]
+
+    both = joins.joined(context, JoinKind.INNER, calls.read(), right, same_call)
+    heading = side_by_side(left.heading, right.heading.with_columns(right.heading.columns[:-1]))
+    return both.but(heading=heading, values=(*both.values[:width], *both.values[len(calls.types) : -1]))
+
+
+def _constant(value: sql.Constant | int | float) -> Expr:
+    if isinstance(value, float):
+        return sql.call("exactly", Plain.FLOAT, sql.literal(repr(value)))
+    return sql.literal(value)
+
+
+@contextmanager
+def _as_constant(body: Step) -> Iterator[None]:
+    """While its arguments are constants, a body is lowered like any other. That of a LATERAL inside it is not."""
+    steps = postorder(body, lambda each: each.inputs[: 1 if isinstance(each.node, Lateral) else None])
+    freed = [each for each in steps if each.correlated]
+    for each in freed:
+        each.correlated = False
+    try:
+        yield
+    finally:
+        for each in freed:
+            each.correlated = True
+
+
+def _together(context: LocalContext, heading: Heading, results: list[tuple[int, StoredRows]]) -> Block:
+    """The rows of every call, with its number last."""
+    for _, rows in results if heading.open else ():
+        heading = conformed(context, rows.read(), heading).heading
+    wider = grouping.unnamed(1, after=heading)
+    found = [(number, conformed(context, rows.read(), heading)) for number, rows in results]
+    sides = [
+        block.but(heading=wider, values=(*block.values, sql.literal(number)))
+        for number, block in found or [(0, tables.empty(heading))]
+    ]
+    return sets.combined(context, SetKind.UNION_ALL, sides, wider) if len(sides) > 1 else sides[0]

@@ -1,0 +1,81 @@
+"""ITERATE's UNTIL … WITHIN … PER."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Iterate, UntilConverged
+from relix.algebra.relations import JoinKind
+from relix.analysis.labels import label_of
+from relix.errors import QueryExecutionError
+from relix.lowering.block import Block, count_rows
+from relix.lowering.relations import grouping, joins, rows
+from relix.lowering.scalars import numbers
+from relix.lowering.scalars.comparison import alike
+from relix.lowering.scalars.mixed import convert, only
+from relix.operators.host import Host, Stored
+from relix.operators.states import has_rows
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import Plain, exact, is_number
+
+
+class Convergence:
+    def __init__(self, host: Host, loop: Iterate, heading: Heading) -> None:
+        assert isinstance(loop.stop, UntilConverged)
+        self._host = host
+        self._stop = loop.stop
+        self._title = label_of(loop)
+        if heading.open:
+            raise QueryExecutionError(f"{self._title} needs a base with known columns; choose them with π")
+        self._positions = {name: heading.position(name) or 0 for name in loop.stop.columns}
+        self._repeats_a_key = has_rows(host, self._repeated_keys)
+        self._has_moved = has_rows(host, lambda new, old: host.apply(self._moved, new.read(), old.read()))
+
+    def check(self, state: Stored) -> None:
+        """Raises unless each key has one row, whose watched values are numbers or NULL."""
+        if self._repeats_a_key(state):
+            raise QueryExecutionError(f"{self._title}: two rows share a key ({', '.join(self._stop.per)})")
+        for name, position in self._positions.items():
+            if not is_number(state.types[position]) and self._has_other_values(state, name):
+                raise QueryExecutionError(f"{self._title}: '{name}' holds a value that is not a number")
+
+    def close(self, new: Stored, old: Stored) -> bool:
+        return new.rows == old.rows and not self._has_moved(new, old)
+
+    def _repeated_keys(self, state: Stored) -> Block:
+        context, block = self._host.context, state.read()
+        block, keys = grouping.as_columns(context, block, [block.named(name) for name in self._stop.per])
+        sizes = grouping.grouped(
+            context, block, keys, [grouping.Summary([count_rows()])], grouping.unnamed(len(keys) + 1)
+        )
+        return rows.filtered(context, sizes, lambda found: [sql.test(exp.GT, found.values[-1], sql.literal(1))])
+
+    def _has_other_values(self, state: Stored, name: str) -> bool:
+        def wrong(block: Block) -> list[Expr]:
+            return [sql.is_not_null(block.named(name)), sql.is_null(_number(block, name))]
+
+        return has_rows(self._host, lambda each: rows.filtered(self._host.context, each.read(), wrong))(state)
+
+    def _moved(self, new: Block, old: Block) -> Block:
+        """The new rows that have no old one of the same key and close values."""
+        context, stop = self._host.context, self._stop
+
+        def same_key(left: Block, right: Block, both: Block) -> list[Expr]:
+            return [sql.test(exp.NullSafeEQ, *alike(context, [left.named(k), right.named(k)])) for k in stop.per]
+
+        def near(a: Expr, b: Expr) -> Expr:
+            gap = numbers.arithmetic(context, a, "-", b)
+            within = sql.test(exp.LTE, *alike(context, [sql.call("abs", type_of(gap), gap), sql.literal(stop.within)]))
+            return sql.any_of([within, sql.all_of([sql.is_null(a), sql.is_null(b)])])
+
+        def partners(left: Block, right: Block, both: Block) -> list[Expr]:
+            return [*same_key(left, right, both), *(near(_number(left, c), _number(right, c)) for c in stop.columns)]
+
+        return joins.joined(context, JoinKind.ANTI, new, old, partners)
+
+
+def _number(block: Block, name: str) -> Expr:
+    value = only(block.named(name), "number")
+    return convert(value, exact(1)) if type_of(value) is Plain.NULL else value

@@ -1,0 +1,51 @@
+"""FIX, semi-naively: each round's step reads only the rows that the round before added."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from relix.lowering.block import Block
+from relix.lowering.representation import unify
+from relix.lowering.scalars.mixed import convert
+from relix.operators.host import Host, Stored
+from relix.operators.states import conformed, first_state, unseen
+from relix.planning.steps import Step
+from relix_dialects.portable import type_of
+
+
+def fix(host: Host, step: Step) -> Block:
+    context = host.context
+    added = first_state(host, step)
+    if not added.rows:
+        return added.read()
+    total = host.store(added.read())
+    derive = host.step_of(step)
+
+    def news(latest: Stored, so_far: Stored) -> Block:
+        return host.apply(partial(unseen, context), conformed(context, derive(latest), so_far.heading), so_far.read())
+
+    next_round = host.repeated(news)
+    rounds = 0
+    while added.rows:
+        host.check_rounds(rounds := rounds + 1)
+        before, added = added, next_round(added, total)
+        host.drop(before)
+        if added.rows:
+            added = host.narrowed(added, total.types)
+            total = _with_room_for(host, total, added)
+            host.append(total, added)
+    host.drop(added)
+    return total.read()
+
+
+def _with_room_for(host: Host, total: Stored, added: Stored) -> Stored:
+    """`total`, copied into wider types if it needs them. That is seldom: a number gains a digit at each tenfold."""
+    if (added.heading, added.types) == (total.heading, total.types):
+        return total
+    block = conformed(host.context, total.read(), added.heading)
+    types = tuple(unify([type_of(old), new], capped=True) for old, new in zip(block.values, added.types, strict=True))
+    if (block.heading, types) == (total.heading, total.types):
+        return total
+    wider = host.store(block.but(values=tuple(map(convert, block.values, types))))
+    host.drop(total)
+    return wider

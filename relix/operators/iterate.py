@@ -1,0 +1,66 @@
+"""ITERATE: each round's rows replace the last."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from relix.algebra.in_engine import Iterate, Rounds, UntilConverged
+from relix.analysis.labels import label_of
+from relix.errors import QueryExecutionError
+from relix.lowering.block import Block
+from relix.lowering.relations import grouping
+from relix.operators.convergence import Convergence
+from relix.operators.host import Host, Stored
+from relix.operators.states import conformed, first_state, has_rows, unseen
+from relix.planning.steps import Step
+
+
+def iterate(host: Host, step: Step) -> Block:
+    node = step.node
+    assert isinstance(node, Iterate)
+    convergence = Convergence(host, node, step.heading) if isinstance(node.stop, UntilConverged) else None
+    state = first_state(host, step)
+    if not node.stop.rounds:
+        return state.read()
+    if convergence:
+        convergence.check(state)
+    next_state, same = _stepping(host, step), _comparing(host)
+    tested = not isinstance(node.stop, Rounds)
+    # Brent's method finds any cycle with one earlier state: that of the last round whose number is a power of two.
+    landmark, landmark_round = state, 0
+    for number in range(1, node.stop.rounds + 1):
+        host.check_rounds(number)
+        before, state = state, next_state(state)
+        older = [] if landmark is before else [landmark]
+        host.check_rows(sum(each.rows for each in (state, before, *older)))
+        if convergence:
+            convergence.check(state)
+        settled = tested and (convergence.close if convergence else same)(state, before)
+        if not settled and older and same(state, landmark):
+            period = number - landmark_round
+            raise QueryExecutionError(f"{label_of(node)} never settles: its rows are in a cycle of period {period}")
+        if settled or not tested or number.bit_count() == 1:
+            done, landmark, landmark_round = [before, *older], state, number
+        else:
+            done = [before] if older else []
+        for each in done:
+            host.drop(each)
+        if settled:
+            return state.read()
+    if tested:
+        raise QueryExecutionError(f"{label_of(node)} did not converge within {node.stop.rounds} round(s)")
+    return state.read()
+
+
+def _stepping(host: Host, step: Step) -> Callable[[Stored], Stored]:
+    context, derive = host.context, host.step_of(step)
+    run = host.repeated(lambda state: grouping.distinct(context, conformed(context, derive(state), state.heading)))
+    return lambda state: host.narrowed(run(state), state.types)
+
+
+def _comparing(host: Host) -> Callable[[Stored, Stored], bool]:
+    """Whether two states are the same set. The later has all the columns of the earlier."""
+    context = host.context
+    differs = has_rows(host, lambda new, old: host.apply(partial(unseen, context), new.read(), old.read()))
+    return lambda new, old: new.rows == old.rows and not differs(new, old)

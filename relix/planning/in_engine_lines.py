@@ -1,0 +1,81 @@
+"""The plan's line, and its JSON fields, for each in-engine operator."""
+
+from __future__ import annotations
+
+from relix.algebra import in_engine as e
+from relix.analysis.labels import label_of, op_of
+from relix.planning.lines import Line, listed_field, order_specs, word
+from relix.planning.products import factors_of
+from relix.planning.steps import Step
+from relix.syntax.render import render
+from relix.syntax.render_in_engine import sense_text, stop_text
+
+_COMPARISONS = {"≤": "LESS_EQUAL", "≥": "GREATER_EQUAL", "=": "EQUAL"}
+
+
+def in_engine_line(step: Step) -> Line:
+    node = step.node
+    if isinstance(node, e.Recur):
+        return Line("RecursiveRef", f"REF {node.name}", {"name": node.name})
+    if isinstance(node, e.Annotated):
+        return word(op_of(node))
+    if isinstance(node, e.Search):
+        return _search(step, node)
+    if isinstance(node, e.Cover) and (product := factors_of(step)):
+        count = len(product.conditions)
+        conjuncts = f", {count} conjunct{'s' * (count != 1)}" if count else ""
+        fields: dict[str, object] = {"strength": node.strength, "conjunctCount": count}
+        return Line("ConstructiveCover", f"{label_of(node)} [constructive{conjuncts}]", fields)
+    assert isinstance(node, e.InEngine), node
+    return Line(op_of(node), label_of(node), _fields(node))
+
+
+def is_single_pair(step: Step) -> bool:
+    """Whether it is a TRACE for the cheapest route between two given nodes."""
+    return isinstance(step.node, e.Trace) and not step.node.maximize and bool(step.start and step.goal)
+
+
+def _search(step: Step, node: e.Search) -> Line:
+    fields: dict[str, object] = {"from": node.a, "to": node.b, **({"undirected": True} if node.undirected else {})}
+    match node:
+        case e.Closure():
+            fields["reflexive"] = node.reflexive
+        case e.Path():
+            fields |= {"minHops": node.min_hops, "maxHops": node.max_hops, "depth": node.depth}
+        case e.Trace():
+            fields |= {"weight": node.weight, "sense": sense_text(node.maximize).lower(), "path": node.route}
+            fields["algorithm"] = "dijkstra" if is_single_pair(step) else "relaxation"
+    label = label_of(node)
+    for key, column, value in (("boundSource", node.a, step.start), ("boundTarget", node.b, step.goal)):
+        if value:
+            fields[key] = render(value)
+            label += f" [{column}={fields[key]}]"
+    return Line(op_of(node), label + " [dijkstra]" * is_single_pair(step), fields)
+
+
+def _fields(node: e.InEngine) -> dict[str, object]:
+    match node:
+        case e.Loop():
+            return {"name": node.name, **({"stop": stop_text(node.stop)} if isinstance(node, e.Iterate) else {})}
+        case e.Cluster():
+            return {"from": node.a, "to": node.b, "label": node.label}
+        case e.Tree():
+            order = listed_field("orderSpecs", order_specs(node.order))
+            return {"keyColumn": node.key, "parentColumn": node.parent, **order, "childrenColumn": node.name}
+        case e.Solve():
+            return {"equations": [{"left": render(node.left), "right": render(node.right)}], "groupingKeys": []}
+        case e.Cover():
+            return {"exact": node.exact, "strength": node.strength}
+    assert isinstance(node, e.Optimize), node
+    fields: dict[str, object] = {
+        "sense": sense_text(node.maximize).lower(),
+        "objective": render(node.objective),
+        "constraints": [
+            {"expr": render(each.value), "op": _COMPARISONS[each.operator], "bound": float(each.bound)}
+            for each in node.constraints
+        ],
+        "groupingKeys": list(node.per),
+    }
+    if share := node.allocation:
+        fields["allocation"] = {"lo": float(share.low), "hi": float(share.high), "column": share.name}
+    return fields

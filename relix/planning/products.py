@@ -1,0 +1,54 @@
+"""The product that a COVER takes apart, so that it is never built."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Cover
+from relix.algebra.relations import Join, JoinKind, Name, Select, TableCall
+from relix.algebra.scalars import Scalar, conjuncts
+from relix.planning.steps import Step
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A conjunct over `heading`, whose columns are the product's from position `first` on."""
+
+    test: Scalar
+    heading: Heading
+    first: int
+
+
+@dataclass
+class Product:
+    factors: list[Step] = field(default_factory=list)  # left to right
+    conditions: list[Condition] = field(default_factory=list)  # the innermost first
+    joints: list[Step] = field(default_factory=list)  # the steps between the COVER and its factors
+
+
+def factors_of(cover: Step) -> Product | None:
+    """The input of a greedy COVER, if it is × or ⨝, perhaps under σ or a view's name."""
+    if not isinstance(cover.node, Cover) or cover.node.exact or not _is_product(cover.inputs[0]):
+        return None
+    product = Product()
+    pending, first = [cover.inputs[0]], 0
+    while pending:
+        step = pending.pop()
+        if not _is_product(step):
+            product.factors.append(step)
+            first += len(step.heading.columns)
+            continue
+        product.joints.append(step)
+        node = step.node
+        test = node.where if isinstance(node, Select) else node.condition if isinstance(node, Join) else None
+        if test:
+            product.conditions[:0] = [Condition(each, step.heading, first) for each in conjuncts(test)]
+        pending += reversed(step.inputs)
+    return product
+
+
+def _is_product(step: Step) -> bool:
+    while isinstance(step.node, Select | Name | TableCall) and step.inputs:
+        step = step.inputs[0]
+    return isinstance(step.node, Join) and step.node.kind in (JoinKind.PRODUCT, JoinKind.INNER)

@@ -1,0 +1,90 @@
+"""Rules that keep a FIX or a graph search from computing what the σ above it would drop."""
+
+from __future__ import annotations
+
+from relix.algebra.in_engine import Closure, Fix, Path, Recur, Search, Trace
+from relix.algebra.loops import towards_mentions, with_mentions
+from relix.algebra.node import postorder
+from relix.algebra.relations import (
+    Distinct,
+    Join,
+    Lateral,
+    NaturalJoin,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    SetKind,
+    SetOperation,
+    Unnest,
+)
+from relix.algebra.scalars import Call, conjunction, conjuncts
+from relix.analysis.endpoints import fixed_ends
+from relix.analysis.headings import heading_of
+from relix.rewrite.facts import is_empty, sure_heading
+from relix.rewrite.filters import Filter, filter_of
+from relix.rewrite.passages import passage_through
+from relix.rewrite.rules import Query, Rule, rule
+
+
+def _bounded_search(code: str, kind: type[Search]) -> Rule:
+    """σ a = c (CLOSURE a, b (R)) searches from c. The tree stays as it is: the planner reads the σ."""
+
+    def law(select: Select, query: Query) -> Rel | None:
+        return select if isinstance(select.input, kind) and any(fixed_ends(select)) else None
+
+    return rule(code, "the search starts or ends at the constant of its σ", Select)(law)
+
+
+bounded_closure = _bounded_search("CLOSURE-001", Closure)
+bounded_path = _bounded_search("PATH-001", Path)
+bounded_trace = _bounded_search("TRACE-001", Trace)
+
+
+@rule("FIX-001", "moved σ onto the base and the name of FIX", Select, over=Fix)
+def select_into_fix(select: Select, query: Query) -> Rel | None:
+    """σ p (FIX r (B, S(r))) = FIX r (σ p B, S(σ p r)), where S copies the columns of p from r, in place"""
+    fix, heading = select.input, heading_of(select)
+    assert isinstance(fix, Fix)
+    if heading.open or is_empty(select):
+        return None
+    copied, named = _copied_in_place(fix), heading.qualified(fix.name)
+    terms = [filter_of(test, sure_heading(select)) for test in conjuncts(select.where)]
+    moving = [each for each in terms if _may_move(each, copied) and each.spelled(named)]
+    if not moving:
+        return None
+    inside = conjunction([each.test(named) for each in moving])
+    result: Rel = with_mentions(fix, lambda mention: Select(mention, inside)).replace(
+        base=Select(fix.base, conjunction([each.term.test for each in moving]))
+    )
+    staying = [each.term.test for each in terms if each not in moving]
+    return Select(result, conjunction(staying), span=select.span) if staying else result
+
+
+def _may_move(term: Filter, copied: set[int]) -> bool:
+    calls = any(isinstance(part, Call) for part in postorder(term.term.test))
+    return bool(term.columns) and copied.issuperset(term.columns) and not term.term.can_fail and not calls
+
+
+def _copied_in_place(fix: Fix) -> set[int]:
+    """The columns in which each row of the step equals the row of the loop's name that it came from."""
+    places = {position: position for position in range(len(heading_of(fix).columns))}
+    relation = fix.step
+    while not isinstance(relation, Recur):
+        (below,) = towards_mentions(relation, fix)
+        route = _route(relation, next(index for index, each in enumerate(relation.inputs) if each is below))
+        places = {column: route[place] for column, place in places.items() if place in route}
+        relation = below
+    return {column for column, place in places.items() if column == place}
+
+
+def _route(relation: Rel, side: int) -> dict[int, int]:
+    """Where an input has the operator's columns. A union has none, as its other sides give rows of their own."""
+    if heading_of(relation).open:
+        return {}
+    if isinstance(relation, Select | Lateral):
+        return {position: position for position in range(len(heading_of(relation.input).columns))}
+    narrows = isinstance(relation, SetOperation) and relation.kind in (SetKind.INTERSECT, SetKind.DIFFERENCE)
+    known = narrows or isinstance(relation, Project | Rename | Distinct | Unnest | Join | NaturalJoin)
+    passage = passage_through(relation) if known else None
+    return passage.routes[side] if passage else {}

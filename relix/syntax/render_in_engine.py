@@ -1,0 +1,74 @@
+"""The text of the in-engine operators."""
+
+from __future__ import annotations
+
+from relix.algebra import in_engine as e
+from relix.syntax.render_scalars import Piece, Style, as_value, listed, name_text, names_text, new_name, per_clause
+
+
+def loop_pieces(loop: e.Loop) -> Piece:
+    stop = f" {stop_text(loop.stop)}" if isinstance(loop, e.Iterate) else ""
+    return [f"{keyword_of(loop)} {new_name(loop.name)} (", loop.base, ", ", loop.step, ")", stop]
+
+
+def keyword_of(relation: e.InEngine) -> str:
+    return "RCLOSURE" if isinstance(relation, e.Closure) and relation.reflexive else type(relation).__name__.upper()
+
+
+def stop_text(stop: e.Stop) -> str:
+    if isinstance(stop, e.UntilConverged):
+        test = f"{names_text(stop.columns)} WITHIN {stop.within:f}{per_clause(stop.per)}"
+        return f"UNTIL {test} MAX {stop.rounds} ROUNDS"
+    return f"UNTIL STABLE MAX {stop.rounds} ROUNDS" if isinstance(stop, e.UntilStable) else f"ROUNDS {stop.rounds}"
+
+
+def sense_text(maximize: bool) -> str:
+    return "MAXIMIZE" if maximize else "MINIMIZE"
+
+
+def in_engine_clause(relation: e.InEngine, style: Style) -> Piece:
+    """An operator of one input, without it."""
+    match relation:
+        case e.Graph():
+            return f"{keyword_of(relation)} {_edge(relation, style)}{_graph_clause(relation)}"
+        case e.Tree(key=key, parent=parent, order=order):
+            ordered: Piece = [" ORDER ", listed(order)] if order else ""
+            return [f"TREE {name_text(key)} BY {name_text(parent)}", ordered, f" AS {new_name(relation.name)}"]
+        case e.Solve(left=left, right=right):
+            return ["SOLVE ", as_value(left), " = ", as_value(right)]
+        case e.Optimize():
+            return _optimize(relation, style)
+        case e.Cover(strength=strength, exact=exact):
+            return f"COVER {'EXACT ' * exact}{strength}"
+    assert isinstance(relation, e.Annotated), relation
+    return style("ω")
+
+
+def _edge(graph: e.Graph, style: Style) -> str:
+    between = f" {style('↔')} " if isinstance(graph, e.Search) and graph.undirected else ", "
+    return name_text(graph.a) + between + name_text(graph.b)
+
+
+def _graph_clause(graph: e.Graph) -> str:
+    match graph:
+        case e.Cluster():
+            return f" AS {new_name(graph.label)}"
+        case e.Path():
+            return f" HOPS {graph.min_hops} TO {graph.max_hops} AS {new_name(graph.depth)}"
+        case e.Trace():
+            return f" VIA {name_text(graph.weight)} {sense_text(graph.maximize)} AS {new_name(graph.route)}"
+    return ""
+
+
+def _optimize(optimize: e.Optimize, style: Style) -> Piece:
+    share = optimize.allocation
+    bounds: list[Piece] = [
+        ["SUM(", as_value(each.value), f") {style(each.operator)} {each.bound:f}"] for each in optimize.constraints
+    ]
+    return [
+        f"OPTIMIZE ALLOCATE ({share.low:f}, {share.high:f}) " if share else "OPTIMIZE ",
+        [f"{sense_text(optimize.maximize)} SUM(", as_value(optimize.objective), ") SUBJECT TO "],
+        listed(bounds, " AND "),
+        f" -> {name_text(share.name)}" if share else "",
+        per_clause(optimize.per),
+    ]
