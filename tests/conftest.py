@@ -7,6 +7,7 @@ import pytest
 from syrupy.extensions.amber import AmberSnapshotExtension
 
 import relix
+from tests.servers.mariadb import fresh_mariadb_database, missing_mariadb, running_mariadb
 from tests.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb
 from tests.servers.postgres import fresh_database, missing_postgres, running_postgres
 
@@ -52,6 +53,21 @@ def postgres():
 def postgres_db(postgres):
     """The URL of an empty Postgres database."""
     with fresh_database(postgres) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    """The URL of a MariaDB server."""
+    _require(missing_mariadb())
+    with running_mariadb() as url:
+        yield url
+
+
+@pytest.fixture
+def mariadb_db(mariadb):
+    """The URL of an empty MariaDB database."""
+    with fresh_mariadb_database(mariadb) as url:
         yield url
 
 

@@ -51,7 +51,7 @@ def running_postgres(settings=None):
     if programs is None:
         raise RuntimeError(missing_postgres())
     with tempfile.TemporaryDirectory(prefix="relix-postgres-") as name:
-        folder, password, port = Path(name), secrets.token_hex(12), _free_port()
+        folder, password, port = Path(name), secrets.token_hex(12), free_port()
         run_as = _unprivileged(folder)
         _initialise(programs, folder, password, run_as)
         options = [f"--{key}={value}" for key, value in {**SETTINGS, "port": port, **(settings or {})}.items()]
@@ -116,7 +116,7 @@ def _initialise(programs, folder, password, run_as):
         raise RuntimeError(f"initdb failed:\n{done.stderr}")
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
