@@ -125,12 +125,13 @@ def _nests_too_deeply(root: Node) -> bool:
     """Whether the brackets of its text might pass the parser's limit."""
     level = {id(root): root}
     for _ in range(MAX_NESTING):
-        pending, level = list(level.values()), {}
+        pending, seen, level = list(level.values()), level, {}
         for node in pending:
             children = node.children
             if len(children) > 1 and _chains(node, children[0]):
-                pending.append(children[0])
-                children = children[1:]
+                first, children = children[0], children[1:]
+                if id(first) not in seen:
+                    pending.append(seen.setdefault(id(first), first))
             for child in children:
                 level[id(child)] = child
         if not level:
