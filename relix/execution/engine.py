@@ -35,9 +35,10 @@ class Engine:
         self.budgets = budgets
         limits = {"memory_limit": memory_limit, "threads": threads}
         self._limits = {name: value for name, value in limits.items() if value is not None}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # collecting an abandoned run ends its workspace, at any moment
         self._database: duckdb.DuckDBPyConnection | None = None
         self._cleanup: weakref.finalize[..., Engine] | None = None
+        self._connections: set[duckdb.DuckDBPyConnection] = set()
         self.closed = False
         if self._limits:
             self._start()
@@ -63,15 +64,20 @@ class Engine:
     def workspace(self) -> Iterator[Workspace]:
         with self._lock:
             connection = self._start().cursor()
+            self._connections.add(connection)
         try:
             connection.execute(f"SET enable_progress_bar = false; SET max_expression_depth = {_DEEPEST_EXPRESSION}")
             yield Workspace(connection)
         finally:
+            with self._lock:
+                self._connections.discard(connection)
             connection.close()
 
     def close(self) -> None:
         with self._lock:
             self.closed = True
+            for connection in list(self._connections):
+                connection.interrupt()
             if self._database is not None:
                 self._database.close()
             if self._cleanup:

@@ -12,9 +12,12 @@ from relix.algebra.events import Event
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Loop, Recur
 from relix.algebra.node import postorder
+from relix.algebra.relations import Rel
 from relix.analysis.labels import op_of
+from relix.execution.budgets import Budgets
 from relix.execution.local_context import LocalContext
 from relix.execution.narrowing import narrowed
+from relix.execution.recursive_query import recursive_query
 from relix.execution.stored import Layout, StoredRows
 from relix.lowering.block import Block
 from relix.operators.host import Columns, Stored
@@ -41,7 +44,9 @@ class LocalHost:
         self.context.operator = op_of(self._operator)
         return self.context.measuring(build, inputs)
 
-    def store(self, block: Block) -> StoredRows:
+    def store(self, block: Block, counted: bool = True) -> StoredRows:
+        if not counted:
+            return self.context.store(block)
         return self._stages.held(self._operator, [block])[0]
 
     def drop(self, stored: Stored) -> None:
@@ -51,7 +56,9 @@ class LocalHost:
         self.check_rows(stored.rows + more.rows)
         self.context.append(cast(StoredRows, stored), cast(StoredRows, more))
 
-    def to_arrow(self, block: Block) -> Columns:
+    def to_arrow(self, block: Block, counted: bool = True) -> Columns:
+        if not counted:
+            return self.context.arrow_of(block)
         columns = self.context.arrow_of(self._budgets.capped(self.context, block))
         self.check_rows(columns.rows)
         return columns
@@ -96,15 +103,23 @@ class LocalHost:
 
         return over
 
+    def least_fixpoint(self, base: Stored, step: Callable[[Stored], Block]) -> Stored | None:
+        # A budget needs each round's counts, and an overflow each round's digits.
+        if self._budgets != Budgets() or self.context.careful:
+            return None
+        with self._stages.scope() as scope:
+            result = recursive_query(self.context, cast(StoredRows, base), step)
+            return result and scope.keep(result)
+
     def narrowed(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
         return narrowed(self.context, cast(StoredRows, stored), at_least)
 
     def check_rows(self, rows: int) -> None:
         self._budgets.check_rows(self._operator, rows)
 
-    def check_rounds(self, rounds: int) -> None:
+    def check_rounds(self, rounds: int, operator: Rel | None = None) -> None:
         self.checkpoint()
-        self._budgets.check_rounds(self._operator, rounds)
+        self._budgets.check_rounds(operator or self._operator, rounds)
 
     def checkpoint(self) -> None:
         self.context.engine.check_open()

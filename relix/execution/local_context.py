@@ -41,6 +41,10 @@ _SEPARATOR = "\x1f"
 OnRead = Callable[[], float]
 
 
+class NeedsRows(Exception):
+    """Lowering cannot go on from types alone."""
+
+
 @dataclass
 class Scope:
     tables: set[str] = field(default_factory=set)
@@ -68,6 +72,7 @@ class LocalContext(Context):
         self.staged = False
         # How many statements have run. What was lowered while none did follows from types alone.
         self.looks = 0
+        self._blind = False
         self._on_read = on_read
         self._memo: Memo = {}
         self._texts: dict[Hashable, str] = {}
@@ -83,18 +88,32 @@ class LocalContext(Context):
             self._texts[key] = self.text(query())
         return self._texts[key]
 
-    def run(self, text: str) -> list[tuple[Any, ...]]:
+    def _look(self) -> None:
+        if self._blind:
+            raise NeedsRows
         self.looks += 1
+
+    @contextmanager
+    def without_rows(self) -> Iterator[None]:
+        """Within it, whatever would run a statement raises NeedsRows."""
+        outside, self._blind = self._blind, True
+        try:
+            yield
+        finally:
+            self._blind = outside
+
+    def run(self, text: str) -> list[tuple[Any, ...]]:
+        self._look()
         return self.workspace.connection.execute(text).fetchall()
 
     def rows(self, query: Expr) -> list[tuple[Any, ...]]:
         return self.run(self.text(query))
 
     def arrow_of(self, block: Block) -> Columns:
-        self.looks += 1
+        self._look()
         block = usable(self, block)
         query = self.text(statement(self, block.but(values=tuple(map(leaving, block.values)))))
-        table: pa.Table = self.workspace.connection.execute(query).to_arrow_table()
+        table: pa.Table = self.workspace.connection.sql(query).to_arrow_table()
         self._on_read()
         types = [type_of(value) for value in block.values]
         # Only names and units differ.
@@ -128,6 +147,7 @@ class LocalContext(Context):
         return StoredRows(self, name, layout, count)
 
     def store_arrays(self, layout: Layout, arrays: Sequence[pa.Array]) -> StoredRows:
+        self._look()
         types = layout.held or [Plain.NULL]
         arriving = registered(self.workspace, [pa.record_batch(list(arrays), schema=wire_schema(types))], types)
         stored = self.create(DUCKDB.print(everything_in(arriving.copy())), layout)
@@ -159,9 +179,11 @@ class LocalContext(Context):
         outside = self._memo, self.aliased
         self._memo, self.aliased = {}, dict(self.aliased)
         self._scopes.append(scope := Scope())
-        yield scope
-        self._scopes.pop()
-        self._memo, self.aliased = outside
+        try:
+            yield scope
+        finally:
+            self._scopes.pop()
+            self._memo, self.aliased = outside
         for name in scope.tables - scope.kept:
             self._drop(name)
         if self._scopes:

@@ -96,9 +96,11 @@ class Stages:
         """What is stored or given within it is forgotten at its end."""
         outside = self._ready, self._histories
         self._ready, self._histories = dict(self._ready), {}
-        with self._context.scope() as scope:
-            yield scope
-        self._ready, self._histories = outside
+        try:
+            with self._context.scope() as scope:
+                yield scope
+        finally:
+            self._ready, self._histories = outside
 
     def held(self, operator: Rel, blocks: Iterable[Block]) -> list[StoredRows]:
         """Stores blocks whose rows together count towards an operator's budget."""

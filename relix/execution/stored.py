@@ -56,7 +56,7 @@ class StoredRows:
 
     def read(self) -> Block:
         layout, width = self.layout, len(self.types)
-        rows, working = table_over(self.table, layout.held, stored=True), unnamed(width + len(layout.hidden))
+        rows, working = table_over(self.table, layout.held, stored=layout.ordered), unnamed(width + len(layout.hidden))
         found = local_table(self.context, rows, working, layout.kept, ordered=layout.ordered, stored=True)
         hidden = dict(zip(layout.hidden, found.values[width:], strict=True))
         return found.but(heading=layout.heading, values=tuple(map(convert, found.values, self.types)), hidden=hidden)

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from relix.lowering.block import Block
 from relix.lowering.representation import unify
 from relix.lowering.scalars.mixed import convert
 from relix.operators.host import Host, Stored
-from relix.operators.states import conformed, first_state, unseen
+from relix.operators.states import conformed, first_state, stepping, unseen
 from relix.planning.steps import Step
 from relix_dialects.portable import type_of
 
 
 def fix(host: Host, step: Step) -> Block:
-    context = host.context
-    added = first_state(host, step)
-    if not added.rows:
-        return added.read()
-    total = host.store(added.read())
-    derive = host.step_of(step)
+    base = first_state(host, step)
+    if not base.rows:
+        return base.read()
+    derive = stepping(host, step)
+    return (host.least_fixpoint(base, derive) or _round_by_round(host, base, derive)).read()
+
+
+def _round_by_round(host: Host, base: Stored, derive: Callable[[Stored], Block]) -> Stored:
+    added, total = base, host.store(base.read())
 
     def news(latest: Stored, so_far: Stored) -> Block:
-        return host.apply(partial(unseen, context), conformed(context, derive(latest), so_far.heading), so_far.read())
+        return host.apply(partial(unseen, host.context), derive(latest), so_far.read())
 
     next_round = host.repeated(news)
     rounds = 0
@@ -35,7 +39,7 @@ def fix(host: Host, step: Step) -> Block:
             total = _with_room_for(host, total, added)
             host.append(total, added)
     host.drop(added)
-    return total.read()
+    return total
 
 
 def _with_room_for(host: Host, total: Stored, added: Stored) -> Stored:

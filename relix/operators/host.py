@@ -9,6 +9,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from relix.algebra.heading import Heading
+from relix.algebra.relations import Rel
 from relix.lowering.block import Block
 from relix.lowering.context import Context, Stored
 from relix.planning.steps import Step
@@ -42,16 +43,16 @@ class Host(Protocol):
         Whatever lowers a user's expression, does arithmetic or brings numbers to one type goes through here.
         """
 
-    def store(self, block: Block) -> Stored:
-        """Computes a block now. More rows than the row budget allows are an error."""
+    def store(self, block: Block, counted: bool = True) -> Stored:
+        """Computes a block now. More rows than the row budget allows are an error, if they are `counted`."""
 
     def drop(self, stored: Stored) -> None: ...
 
     def append(self, stored: Stored, more: Stored) -> None:
         """Adds rows, whose values the types of `stored` must hold. They count towards the row budget."""
 
-    def to_arrow(self, block: Block) -> Columns:
-        """A block's columns, in its order. More rows than the row budget allows are an error."""
+    def to_arrow(self, block: Block, counted: bool = True) -> Columns:
+        """A block's columns, in its order. The row budget holds as for `store`."""
 
     def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> Block:
         """A stored block of these rows; with `ordered`, it keeps their order."""
@@ -65,14 +66,17 @@ class Host(Protocol):
     def step_of(self, loop: Step) -> Callable[[Stored], Block]:
         """Computes what no round of a loop changes. Gives its step over a state, for use within `repeated`."""
 
+    def least_fixpoint(self, base: Stored, step: Callable[[Stored], Block]) -> Stored | None:
+        """All the rounds of a FIX at once, if the engine can run them so for this step."""
+
     def narrowed(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
         """The same rows, not copied, with each exact column in the least type that holds its values and `at_least`."""
 
     def check_rows(self, rows: int) -> None:
         """Raises if holding so many rows passes the row budget."""
 
-    def check_rounds(self, rounds: int) -> None:
-        """Raises if running so many rounds passes the round budget, or if the run is to stop."""
+    def check_rounds(self, rounds: int, operator: Rel | None = None) -> None:
+        """Raises if so many rounds, of an `operator` below if given, pass the budget; or if the run is to stop."""
 
     def checkpoint(self) -> None:
         """Raises if the run is to stop. Long work in Python calls it now and then."""

@@ -12,7 +12,7 @@ from relix.lowering.block import Block
 from relix.lowering.relations import grouping
 from relix.operators.convergence import Convergence
 from relix.operators.host import Host, Stored
-from relix.operators.states import conformed, first_state, has_rows, unseen
+from relix.operators.states import first_state, has_rows, stepping, unseen
 from relix.planning.steps import Step
 
 
@@ -25,7 +25,7 @@ def iterate(host: Host, step: Step) -> Block:
         return state.read()
     if convergence:
         convergence.check(state)
-    next_state, same = _stepping(host, step), _comparing(host)
+    next_state, same = _advancing(host, step), _comparing(host)
     tested = not isinstance(node.stop, Rounds)
     # Brent's method finds any cycle with one earlier state: that of the last round whose number is a power of two.
     landmark, landmark_round = state, 0
@@ -53,9 +53,9 @@ def iterate(host: Host, step: Step) -> Block:
     return state.read()
 
 
-def _stepping(host: Host, step: Step) -> Callable[[Stored], Stored]:
-    context, derive = host.context, host.step_of(step)
-    run = host.repeated(lambda state: grouping.distinct(context, conformed(context, derive(state), state.heading)))
+def _advancing(host: Host, step: Step) -> Callable[[Stored], Stored]:
+    derive = stepping(host, step)
+    run = host.repeated(lambda state: grouping.distinct(host.context, derive(state)))
     return lambda state: host.narrowed(run(state), state.types)
 
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from sqlglot import exp
+
 from relix.algebra.heading import Column, Heading
-from relix.algebra.relations import SetKind, SetOperation, Truth
+from relix.algebra.relations import JoinKind
 from relix.algebra.types import ANY
 from relix.lowering.block import Block, usable
 from relix.lowering.context import Context
-from relix.lowering.relations import grouping, rows, sets
+from relix.lowering.relations import grouping, joins, rows
+from relix.lowering.scalars.comparison import alike
 from relix.operators.host import Host, Stored
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
-
-_DIFFERENCE = SetOperation(SetKind.DIFFERENCE, (Truth(True), Truth(True)))
+from relix_dialects.portable import Expr
 
 
 def first_state(host: Host, loop: Step) -> Stored:
@@ -23,6 +25,12 @@ def first_state(host: Host, loop: Step) -> Stored:
     state = host.store(grouping.distinct(host.context, base.read()))
     host.drop(base)
     return host.narrowed(state)
+
+
+def stepping(host: Host, loop: Step) -> Callable[[Stored], Block]:
+    """The loop's step over a state, under that state's heading."""
+    derive = host.step_of(loop)
+    return lambda state: conformed(host.context, derive(state), state.heading)
 
 
 def conformed(context: Context, block: Block, heading: Heading) -> Block:
@@ -41,8 +49,14 @@ def conformed(context: Context, block: Block, heading: Heading) -> Block:
 
 def unseen(context: Context, block: Block, seen: Block) -> Block:
     """The distinct rows of a conformed block that are not among those `seen`."""
-    sides = [block, conformed(context, seen, block.heading)]
-    return sets.set_operation(context, _DIFFERENCE, sides, block.heading, range(len(block.values)))
+
+    def same_row(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+        pairs = zip(mine.values, theirs.values, strict=True)
+        return [sql.test(exp.NullSafeEQ, *alike(context, pair)) for pair in pairs]
+
+    # Unlike EXCEPT, this hashes only the smaller side, which is seldom the rows seen.
+    new = joins.joined(context, JoinKind.ANTI, block, conformed(context, seen, block.heading), same_row)
+    return grouping.distinct(context, new)
 
 
 def has_rows(host: Host, build: Callable[..., Block]) -> Callable[..., bool]:
