@@ -4,12 +4,14 @@ from relix.algebra.events import Event, Rewrite
 from relix.analysis.model import Diagnostic, Model
 from relix.api.builders import Expression, asc, col, count, desc, fn, lit
 from relix.api.engine_operators import rounds, until_converged, until_stable
+from relix.api.provenance import Provenance
 from relix.api.relation import Relation
 from relix.api.results import Result, Stream
 from relix.api.rows import Row
 from relix.api.session import Session, open
 from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, UnboundedRelationError
 from relix.execution.snapshots import CatalogSnapshot
+from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
 from relix.planning.physical import Plan
 
 __all__ = [
@@ -19,14 +21,19 @@ __all__ = [
     "Event",
     "Expression",
     "Model",
+    "Monomial",
     "ParseError",
     "Plan",
+    "Polynomial",
+    "Provenance",
     "QueryExecutionError",
     "Relation",
     "RelixError",
     "Result",
     "Rewrite",
+    "Routes",
     "Row",
+    "Semiring",
     "Session",
     "Stream",
     "UnboundedRelationError",

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import field
 from decimal import Decimal
+from typing import Any
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, node
@@ -171,5 +173,13 @@ class Why(Annotated):
     """ω"""
 
 
+@node
+class Provenance(Annotated):
+    """The root of a run of `provenance()`, which adds ANNOTATION_COLUMN. It has no syntax."""
+
+    carrier: Callable[..., Any] = field(repr=False)  # makes the semiring's SQL form for a host
+
+
 MOST_HOPS = 2**31 - 1
 PROVENANCE_COLUMN = "provenance"
+ANNOTATION_COLUMN = "\nannotation"  # no user's column can have this name

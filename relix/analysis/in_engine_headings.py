@@ -46,6 +46,8 @@ def in_engine_heading(relation: e.InEngine, inputs: Sequence[Heading]) -> Headin
                 message = f"WHY adds the column '{e.PROVENANCE_COLUMN}', which its input already has"
                 raise AnalysisError(message, span, "rename it with ρ")
             return with_added(source, Column(e.PROVENANCE_COLUMN, ANY), span)
+        case e.Provenance():
+            return with_added(source, Column(e.ANNOTATION_COLUMN, ANY), span)
     return source
 
 

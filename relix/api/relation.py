@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self, TypeVar, overload
 
 import pyarrow as pa
@@ -17,11 +18,13 @@ from relix.analysis.model import Model
 from relix.analysis.tree_json import render_json
 from relix.api.builders import count
 from relix.api.engine_operators import EngineOperators
+from relix.api.provenance import Provenance, provenance_of
 from relix.api.results import Result, Stream, arrow_batches, arrow_schema, python_rows
 from relix.api.rows import Row, RowShape
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError
 from relix.execution.run import Batch
+from relix.operators.provenance.values import Semiring
 from relix.planning.physical import Plan
 from relix.rewrite.optimizer import optimize
 from relix.syntax.render import render
@@ -171,6 +174,14 @@ class Relation(EngineOperators):
     def count(self) -> int:
         """The number of rows. A database counts its own, and only that number crosses."""
         return int(self.aggregate((), count()).to_list()[0][0])
+
+    def provenance(self, semiring: str | Semiring[Any] = "boolean", weight: str | None = None) -> Provenance:
+        """The distinct rows, each with its value in a semiring. `weight` is a column of the base rows.
+
+        It evaluates the tree as written, even after `optimized()`.
+        """
+        run = partial(self._runtime.start, target=self._target, earlier=(), listener=None, as_arrow=False, lazy=False)
+        return provenance_of(self._written or self._node, semiring, weight, run)
 
     def to_arrow(self) -> pa.Table:
         """All rows as an Arrow table. A column of mixed types is JSON text."""

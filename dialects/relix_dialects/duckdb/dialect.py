@@ -118,6 +118,8 @@ class DuckDB(SqlDialect):
         "any": named("first"),
         "at_greatest": named("arg_max_null"),
         "at_least": named("arg_min_null"),
+        # About how many different rows its arguments make.
+        "roughly_distinct": lambda node, parts: function("approx_count_distinct", named("hash")(node, parts)),
     }
 
 

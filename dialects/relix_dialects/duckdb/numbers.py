@@ -229,6 +229,10 @@ NUMBERS: Spellings = {
     **{name: template(f"f_{name}($a)") for name in ("sqrt", "ln", "exp", "sin", "cos", "tan", "atan")},
     "power": template("f_pow($a, $b)"),
     "is_finite": template("f_isfinite($a)"),
+    # Of doubles, where infinity is a value and no error.
+    "infinity": template("CAST('inf' AS DOUBLE)"),
+    "unbounded_sum": template("$a + $b"),
+    "unbounded_product": template("$a * $b"),
     "random": template("f_random()"),
     # draw(position, seed): uniform in [0, 1), and the same for the same two.
     "draw": _draw,

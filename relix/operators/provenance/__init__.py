@@ -1,0 +1,1 @@
+"""Annotated evaluation: WHY and `provenance()`. The algebra runs as SQL that carries each row's annotation along."""

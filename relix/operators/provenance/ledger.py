@@ -1,0 +1,139 @@
+"""A semiring of Python values. SQL finds the derivations over tokens, and Python only adds and multiplies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import pyarrow as pa
+
+from relix.errors import QueryExecutionError
+from relix.lowering.block import Block
+from relix.lowering.relations.grouping import Summary
+from relix.operators.host import Columns, Host, Stored
+from relix.operators.numbered_rows import working
+from relix.operators.provenance.carrier import NEGATIVE_CYCLE, Base, Carrier, Progress
+from relix.operators.provenance.layout import merged_by, rewritten_in_arrow, shifted
+from relix.operators.provenance.leaves import Leaf, columns_as_text, weight_of
+from relix.operators.provenance.values import Semiring
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr
+from relix_dialects.types import INT64, ListOf
+from relix_federation.arrow import wire_type
+
+# An annotation is the factors of a product, each a token: a place in the list of values. Merging leaves one.
+_TOKENS = ListOf(INT64)
+_ROWS_BETWEEN_CHECKPOINTS = 4096
+
+
+class Ledger(Carrier):
+    """`values` receives the value of each token. `cost` gives a value's cost, if a closure is to watch for gains."""
+
+    has_zeros = True
+
+    def __init__(
+        self,
+        host: Host,
+        weight: str | None,
+        semiring: Semiring[Any],
+        values: list[Any],
+        refuses_cycles: str | None = None,
+        cost: Callable[[Any], float] | None = None,
+    ) -> None:
+        super().__init__(host)
+        self._weight = weight
+        self._semiring = semiring
+        self._values = values
+        self._cost = cost
+        self._met_zero = False
+        self.refuses_cycles = refuses_cycles
+
+    def _each(self, work: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
+        """`work`, which calls the semiring, for each row."""
+        results: list[Any] = []
+        for start in range(0, len(columns[0]), _ROWS_BETWEEN_CHECKPOINTS):
+            self.host.checkpoint()
+            try:
+                results += map(work, *(column[start : start + _ROWS_BETWEEN_CHECKPOINTS] for column in columns))
+            except QueryExecutionError:
+                raise
+            except Exception as error:
+                raise QueryExecutionError(f"the semiring failed: {type(error).__name__}: {error}") from error
+        return results
+
+    def base(self, leaf: Leaf) -> Base:
+        base, first = self._semiring.base, len(self._values)
+        if base is None:
+            return lambda block, position: self.one()
+        block, _ = leaf.read()
+        wanted = (weight_of(block, self._weight) or sql.null(), columns_as_text(block))
+        weights, texts = self.host.to_arrow(working(block, wanted)).arrays
+        names = sorted(block.heading.names)
+
+        def value(ordinal: int, weight: Any, held: Any) -> Any:
+            pairs = map(dict.values, held) if isinstance(held, list) else zip(names, held.values(), strict=False)
+            return base(leaf.label, ordinal, weight, dict(pairs))  # type: ignore[arg-type]
+
+        found = self._each(value, range(1, len(texts) + 1), weights.to_pylist(), texts.to_pylist())
+        self._values += found
+        self._met_zero |= any(self._each(lambda each: bool(each == self._semiring.zero), found))
+        return lambda block, position: sql.call("array", _TOKENS, shifted(position, first))
+
+    def one(self) -> Expr:
+        return sql.call("array", _TOKENS)
+
+    def times(self, left: Expr, right: Expr) -> Expr:
+        return sql.call("flattened", _TOKENS, sql.call("array", ListOf(_TOKENS), left, right))
+
+    def merged(self, block: Block) -> Block:
+        def products(tokens: Expr, position: Expr) -> Summary:
+            return Summary([sql.call("collect", ListOf(_TOKENS), tokens, position, constant=False)])
+
+        semiring, values = self._semiring, self._values
+
+        def product(tokens: list[int]) -> Any:
+            return reduce(semiring.times, map(values.__getitem__, tokens)) if tokens else semiring.one
+
+        def token(derivations: list[list[int]]) -> list[int] | None:
+            total = reduce(semiring.plus, map(product, derivations))
+            if total == semiring.zero:
+                return None
+            values.append(total)
+            return [len(values) - 1]
+
+        return self._reannotated(merged_by(self.host.context, block, products), token, len(block.values) - 2)
+
+    def without_zeros(self, block: Block) -> Block:
+        return self.merged(block) if self._met_zero else block
+
+    def _reannotated(self, block: Block, work: Callable[..., list[int] | None], *reading: int) -> Block:
+        """An annotated block with the tokens that `work` gives for those columns of each row. None drops the row."""
+        place = len(block.values) - 2
+
+        def rewrite(found: Columns) -> Columns:
+            arrays, types = list(found.arrays), list(found.types)
+            tokens = self._each(work, *(arrays[column].to_pylist() for column in reading))
+            arrays[place], types[place] = pa.array(tokens, wire_type(_TOKENS)), _TOKENS
+            kept = arrays[place].is_valid()
+            return Columns([each.filter(kept) for each in arrays], types, kept.true_count)
+
+        return rewritten_in_arrow(self.host, block, rewrite)
+
+    def progress(self, known: Stored) -> Progress:
+        """A walk that leaves its pair's sum as it was cannot change a longer walk's either, as ⊗ distributes."""
+        values, cost = self._values, self._cost
+        starts, ends, tokens = (each.to_pylist() for each in self.host.to_arrow(known.read()).arrays)
+        sums = {(start, end): values[token] for start, end, (token,) in zip(starts, ends, tokens, strict=True)}
+
+        def changing(found: Block, overdue: bool) -> Block:
+            def unless_absorbed(start: int, end: int, tokens: list[int]) -> list[int] | None:
+                before = sums.get((start, end), self._semiring.zero)
+                after = sums[start, end] = self._semiring.plus(before, values[tokens[0]])
+                if cost and cost(after) < cost(before) and (overdue or (start == end and cost(after) < 0)):
+                    raise QueryExecutionError(NEGATIVE_CYCLE)
+                return None if after == before else tokens
+
+            return self._reannotated(found, unless_absorbed, 0, 1, 2)
+
+        return changing

@@ -1,0 +1,110 @@
+"""Lineage polynomials in SQL: arrays of terms. A term's variables are sorted, and repeated to make a power."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from relix.lowering.block import Block, wrap
+from relix.lowering.relations.grouping import Summary, greatest, least
+from relix.lowering.relations.rows import spread
+from relix.lowering.scalars import nested
+from relix.lowering.scalars.display import display, joined
+from relix.lowering.scalars.mixed import convert
+from relix.operators.provenance.carrier import Base, Carrier
+from relix.operators.provenance.layout import merged_by, shifted, with_annotation
+from relix.operators.provenance.leaves import Leaf
+from relix.operators.provenance.values import MOST_KEPT
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import COUNT, INT64, MAX_DIGITS, Exact, ListOf, Plain, StructOf
+
+_COEFFICIENT = Exact(MAX_DIGITS)
+# The name alone is a variable's identity. The id finds its row among the leaves.
+_VARIABLES = ListOf(StructOf((("name", Plain.STRING), ("id", INT64))))
+
+
+def parts(record: Expr) -> list[Expr]:
+    return [value for _, value in nested.fields_of(record)]
+
+
+def _term(coefficient: Expr, variables: Expr, truncated: Expr) -> Expr:
+    return nested.struct([("coefficient", coefficient), ("variables", variables), ("truncated", truncated)])
+
+
+def _monomial(*variables: Expr) -> Expr:
+    term = _term(convert(sql.literal(1), _COEFFICIENT), sql.call("array", _VARIABLES, *variables), sql.literal(False))
+    return sql.call("array", ListOf(type_of(term)), term)
+
+
+def without_repeats(variables: Expr, field: int) -> Expr:
+    """That field of each variable, but NULL for one that only raises the power of the one before."""
+
+    def unless_repeated(pair: Expr) -> Expr:
+        own, previous = map(parts, parts(pair))
+        is_new = sql.negation(sql.test(exp.NullSafeEQ, own[0], previous[0]))
+        return sql.case(type_of(own[field]), [(is_new, own[field])])
+
+    pairs = ListOf(StructOf((("own", _VARIABLES.element), ("previous", _VARIABLES.element))))
+    return nested.each(sql.call("with_previous", pairs, variables), unless_repeated)
+
+
+def _identity(term: Expr) -> Expr:
+    """NULL sorts last, so among monomials of one degree this has the order of their (variable, exponent) lists."""
+    return without_repeats(parts(term)[1], 0)
+
+
+class Lineage(Carrier):
+    refuses_cycles = "lineage"
+
+    def base(self, leaf: Leaf) -> Base:
+        def variable(block: Block, position: Expr) -> Expr:
+            name = joined([f"{leaf.label}#", display(shifted(position, 1))])
+            return _monomial(nested.struct([("name", name), ("id", convert(shifted(position, leaf.first_id), INT64))]))
+
+        return variable
+
+    def one(self) -> Expr:
+        return _monomial()
+
+    def times(self, left: Expr, right: Expr) -> Expr:
+        products = nested.each(left, lambda mine: nested.each(right, lambda theirs: _product(mine, theirs)))
+        return sql.call("flattened", type_of(left), products)
+
+    def merged(self, block: Block) -> Block:
+        context = self.host.context
+        block = wrap(context, block)
+        block, (term,), _ = spread(context, with_annotation(block, sql.null()), [block.values[-2]])
+        terms = merged_by(context, with_annotation(block, term), _like_terms, lambda each: [_identity(each)])
+        return merged_by(context, terms, _polynomial)
+
+
+def _product(left: Expr, right: Expr) -> Expr:
+    coefficients, variables, flags = zip(parts(left), parts(right), strict=True)
+    together = sql.call("flattened", _VARIABLES, sql.call("array", ListOf(_VARIABLES), *variables))
+    coefficient = sql.binary(exp.Mul, _COEFFICIENT, *coefficients)
+    return _term(coefficient, sql.call("sorted", _VARIABLES, together), sql.any_of(flags))
+
+
+def _like_terms(term: Expr, position: Expr) -> Summary:
+    coefficient, variables, truncated = parts(term)
+    total = sql.unary(exp.Sum, _COEFFICIENT, coefficient, constant=False)
+    return Summary([total, least(variables), greatest(truncated)], _term)
+
+
+def _polynomial(term: Expr, position: Expr) -> Summary:
+    _, variables, truncated = parts(term)
+    keyed = nested.struct([("degree", sql.call("size", COUNT, variables)), ("names", _identity(term)), ("term", term)])
+    type_ = ListOf(type_of(keyed))
+
+    def first_terms(found: Expr, inherited: Expr) -> Expr:
+        most = sql.literal(MOST_KEPT)
+        flag = sql.any_of([inherited, sql.test(exp.GT, sql.call("size", COUNT, found), most)])
+        kept = sql.call("first_elements", type_, sql.call("sorted", type_, found), most)
+        return nested.each(kept, lambda each: _flagged(parts(each)[-1], flag))
+
+    return Summary([sql.call("collect", type_, keyed, constant=False), greatest(truncated)], first_terms)
+
+
+def _flagged(term: Expr, truncated: Expr) -> Expr:
+    coefficient, variables, _ = parts(term)
+    return _term(coefficient, variables, truncated)

@@ -1,0 +1,89 @@
+"""WHY, and the run of `provenance()`."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlglot import exp
+
+from relix.algebra.in_engine import Provenance
+from relix.algebra.relations import SetKind
+from relix.analysis.headings import derive
+from relix.lowering.block import Block, plain, select
+from relix.lowering.relations.grouping import unnamed
+from relix.lowering.relations.rows import with_column
+from relix.lowering.relations.sets import combined
+from relix.lowering.scalars import nested
+from relix.lowering.scalars.mixed import convert
+from relix.operators.host import Columns, Host
+from relix.operators.numbered_rows import working
+from relix.operators.provenance.layout import rewritten_in_arrow, shifted
+from relix.operators.provenance.leaves import Leaf, columns_as_text
+from relix.operators.provenance.lineage import Lineage, parts, without_repeats
+from relix.operators.provenance.tracing import Tracer
+from relix.planning.steps import Step
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr
+from relix_dialects.types import INT64, ListOf, Plain, StructOf, ValueType
+from relix_federation.arrow import wire_type
+
+
+def provenance(host: Host, step: Step) -> Block:
+    assert isinstance(step.node, Provenance)
+    return Tracer(host, step.node.carrier(host)).trace(step.inputs[0])
+
+
+def why(host: Host, step: Step) -> Block:
+    tracer = Tracer(host, Lineage(host))
+    block = plain(host.context, tracer.trace(step.inputs[0]))
+    block = block.but(values=(*block.values[:-1], nested.each(block.values[-1], _with_row_ids)))
+
+    def described(found: Columns) -> Columns:
+        last = len(block.values) - 1
+        arrays, types = list(found.arrays), list(found.types)
+        arrays[last], types[last] = _with_rows(host, tracer.leaves, arrays[last], types[last])
+        return Columns(arrays, types, found.rows)
+
+    block = rewritten_in_arrow(host, block, described)
+    own = block.heading.with_columns(block.heading.columns[:-1])
+    return with_column(block.but(heading=own, values=block.values[:-1]), derive(step.node, [own]), block.values[-1])
+
+
+def _with_row_ids(term: Expr) -> Expr:
+    coefficient, variables, truncated = parts(term)
+    ids = nested.those(without_repeats(variables, 1), sql.is_not_null)
+    return nested.struct([("coefficient", coefficient), ("variables", ids), ("truncated", truncated)])
+
+
+def _with_rows(host: Host, leaves: list[Leaf], polynomials: pa.Array, type_: ValueType) -> tuple[pa.Array, ValueType]:
+    """Puts each base row in the place of its id. Arrow does that without taking the arrays apart."""
+    term = nested.element_type(type_)
+    assert isinstance(term, StructOf)
+    coefficients, variables, flags = polynomials.values.flatten()
+    rows, row_type = _base_rows(host, leaves, variables.values)
+    result = ListOf(StructOf((term.fields[0], ("variables", ListOf(row_type)), term.fields[2])))
+    fields = [coefficients, pa.ListArray.from_arrays(variables.offsets, rows), flags]
+    terms = pa.StructArray.from_arrays(fields, fields=list(wire_type(result.element)))
+    return pa.ListArray.from_arrays(polynomials.offsets, terms), result
+
+
+def _base_rows(host: Host, leaves: list[Leaf], ids: pa.Array) -> tuple[pa.Array, ValueType]:
+    """The description of the row with each id. Only rows that are named are turned into text."""
+    if not leaves:
+        return pa.nulls(0, wire_type(Plain.NULL)), Plain.NULL
+    used = ids.unique()
+    wanted = host.store(host.from_arrow(unnamed(1), Columns([used], [INT64], len(used))))
+    sides = [_described(host, leaf, wanted.read()) for leaf in leaves]
+    found = host.to_arrow(combined(host.context, SetKind.UNION_ALL, sides, unnamed(2)))
+    return found.arrays[1].take(pc.index_in(ids, found.arrays[0])), found.types[1]
+
+
+def _described(host: Host, leaf: Leaf, wanted: Block) -> Block:
+    """The id and the description of each wanted row of a leaf."""
+    block, position = leaf.read()
+    id_ = shifted(position, leaf.first_id)
+    listed = select(wanted.but(where=(sql.test(exp.EQ, wanted.values[0], id_),)), [])
+    is_wanted = sql.typed(exp.Exists(this=listed), Plain.BOOLEAN, constant=False)
+    ordinal = convert(shifted(position, 1), INT64)
+    row = [("relation", sql.literal(leaf.label)), ("ordinal", ordinal), ("columns", columns_as_text(block))]
+    return working(block.but(where=(is_wanted,)), [id_, nested.struct(row)])
