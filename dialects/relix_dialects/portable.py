@@ -27,6 +27,7 @@ Named operations, as Anonymous nodes
     let(x, body), variable()        `body` with x evaluated once; the variable is in `meta["variable"]` of both
     divide(a, b), remainder(a, b)   b is not 0. An exact quotient is rounded to 10 places, halves away from zero
     round(x, places)                halves away from zero; `places` is a constant
+    integers()    as the only member of an In: the many whole numbers in `meta["values"]`, without a node for each
     abs, sign, floor, ceil, trunc
     length(s), left(s, n), right(s, n), substring(s, i[, n]), position(s, t), replace(s, t, u)
                   in code points; counts are integers that are not negative, and i is 1 or more

@@ -107,6 +107,7 @@ _STRUCTURE = (
 STANDARD: Spellings = {
     **dict.fromkeys(_STRUCTURE, same),
     exp.Join: _join,
+    "integers": lambda node, parts: exp.Var(this=", ".join(map(str, node.meta["values"]))),
     exp.And: lambda node, parts: connect(exp.And, parts["expressions"]),
     exp.Or: lambda node, parts: connect(exp.Or, parts["expressions"]),
     exp.Not: _not,
@@ -125,7 +126,7 @@ class SqlDialect(Dialect):
         if self.tidy:
             _drop_needless_aliases(statement)
             _drop_needless_qualifiers(statement)
-            _renumber_tables(statement)
+            renumber_tables(statement)
         return self.print(statement)
 
     def print(self, native: Expr) -> str:
@@ -176,7 +177,7 @@ def _drop_needless_qualifiers(statement: Expr) -> None:
             source.this.set("alias", None)
 
 
-def _renumber_tables(statement: Expr) -> None:
+def renumber_tables(statement: Expr) -> None:
     """t1, t2, … from the top of this statement, whatever else was lowered before it."""
     aliases = [each.this for each in statement.find_all(exp.TableAlias, bfs=False) if _LOWERED.fullmatch(each.name)]
     numbers = {name: f"t{n}" for n, name in enumerate(dict.fromkeys(each.name for each in aliases), 1)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 
@@ -32,3 +32,8 @@ class Rewrite:
 
 
 Listener = Callable[[Event], object]
+
+
+def by_stage(events: Iterable[Event]) -> tuple[Event, ...]:
+    """A query that is sent with keys is only settled once the run is under way."""
+    return tuple(sorted(events, key=lambda event: ("OPTIMIZE", "PLAN", "EXECUTE").index(event.stage)))

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar, overload
 
 import pyarrow as pa
 
-from relix.algebra.events import Event, Listener, Rewrite
+from relix.algebra.events import Event, Listener, Rewrite, by_stage
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
 from relix.analysis.headings import heading_of
@@ -169,7 +169,7 @@ class Relation(EngineOperators):
         batches, shape = list(self._start(events.append)), RowShape(None, self.schema())
         rows = [row for batch in batches for row in python_rows(batch, shape)]
         heading = batches[0].heading if self.schema().open else self.schema()
-        return Result(rows, Heading(heading.columns), tuple(events))
+        return Result(rows, Heading(heading.columns), by_stage(events))
 
     def count(self) -> int:
         """The number of rows. A database counts its own, and only that number crosses."""

@@ -9,12 +9,11 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 
-from relix.algebra.events import Event, Listener
+from relix.algebra.events import Event, Listener, by_stage
 from relix.algebra.relations import Rel
 from relix.errors import RelixError
 from relix.execution.engine import Engine, closed_error
 from relix.execution.run import Batch, Request, Run
-from relix.execution.snapshots import CatalogSnapshot
 from relix.execution.sources import Sources
 from relix.planning import planner
 from relix.planning.physical import Plan
@@ -24,12 +23,11 @@ class Runtime:
     def __init__(
         self,
         engine: Engine,
-        env: Mapping[str, str],
-        snapshot: CatalogSnapshot | None,
+        sources: Sources,
         clock: Callable[[], datetime] | None,
     ) -> None:
         self.engine = engine
-        self.sources = Sources(engine, env, snapshot)
+        self.sources = sources
         self.last_events: Sequence[Event] = ()
         self._clock = clock
         self._lock = threading.Lock()
@@ -42,7 +40,7 @@ class Runtime:
         return moment.astimezone(UTC)
 
     def plan(self, tree: Rel, target: str) -> Plan:
-        return planner.describe(planner.place(planner.prepare(tree), self.sources, self.now()), self.sources, target)
+        return planner.describe(planner.place(tree, self.sources, self.now()), self.sources, target)
 
     def placements(self, tree: Rel) -> Mapping[Rel, str]:
         # A view that cannot be planned by itself is still described.
@@ -80,7 +78,7 @@ class Runtime:
             (events.append if lazy else tell)(
                 Event("EXECUTE", "ROWS", delivered, target, rows, time.perf_counter() - started)
             )
-            self.last_events = tuple(events)
+            self.last_events = by_stage(events)
 
         return batches()
 

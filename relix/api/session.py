@@ -20,7 +20,9 @@ from relix.errors import AnalysisError, ParseError, RelixError
 from relix.execution.budgets import Budgets
 from relix.execution.engine import Engine, closed_error
 from relix.execution.snapshots import CatalogSnapshot
+from relix.execution.sources import Sources
 from relix.lowering.functions import FUNCTIONS
+from relix.planning.techniques.choices import TECHNIQUES
 from relix.syntax.parser import parse_relation, parse_script
 
 PathLike = str | os.PathLike[str]
@@ -119,16 +121,22 @@ def open(
     max_materialized_rows: int | None = None,
     memory_limit: str | None = None,
     threads: int | None = None,
+    techniques: Mapping[str, bool] | None = None,
 ) -> Session:
     """Starts a session.
 
     Relative paths start at `base_dir` (the working directory). `env` fills `${NAME}` (`os.environ`). `clock` gives
     NOW(). `catalog` is a snapshot, or its file, to analyse and plan by. `memory_limit` and `threads` bound DuckDB.
     `max_fixpoint_rounds` and `max_materialized_rows` limit each operator: one that passes either is an error.
+    `techniques` turns the planner's ways of moving less data on or off by name, where it would choose by cost.
     """
+    for name in techniques or ():
+        if name not in TECHNIQUES:
+            raise RelixError(f"there is no technique '{name}'; they are {', '.join(TECHNIQUES)}")
     folder = Path(base_dir or ".").absolute()
     snapshot = (
         catalog if catalog is None or isinstance(catalog, CatalogSnapshot) else CatalogSnapshot.load(folder / catalog)
     )
     engine = Engine(memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows))
-    return Session(Runtime(engine, os.environ if env is None else env, snapshot, clock), folder)
+    sources = Sources(engine, os.environ if env is None else env, snapshot, dict(techniques or {}))
+    return Session(Runtime(engine, sources, clock), folder)

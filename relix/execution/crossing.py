@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 from sqlglot import exp
 
+from relix.execution.read_ahead import ReadAhead
 from relix_dialects.portable import identifier
 from relix_dialects.types import ValueType
 from relix_federation.arrow import wire_schema
@@ -21,7 +22,7 @@ class Crossing:
     The query is sent at once, as DuckDB might never ask for a row.
     """
 
-    def __init__(self, batches: Batches) -> None:
+    def __init__(self, batches: Batches | ReadAhead) -> None:
         self._batches = batches
         self.rows = 0
         self.seconds = 0.0

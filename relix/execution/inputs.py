@@ -18,17 +18,21 @@ from relix.execution import generators
 from relix.execution.constant_tables import constant_batch
 from relix.execution.crossing import Crossing, everything_in, registered, table_over
 from relix.execution.profile import finished_scans, names_read_by, start_profiling
+from relix.execution.read_ahead import ReadAhead
 from relix.execution.sources import Sources
 from relix.lowering.block import Block
 from relix.lowering.context import Context
 from relix.lowering.relations.tables import local_table
 from relix.lowering.representation import natural_type
+from relix.planning.describing import pushdown_event
 from relix.planning.steps import PushedScan, Step
-from relix_dialects.types import ValueType
+from relix_dialects.types import ValueType, is_final
+from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide
 from relix_federation.landing import settle, settle_documents
 from relix_federation.local import FileSource, LocalTable, Workspace
-from relix_federation.reading.conversions import is_final
+
+_OWN_KINDS = ("jdbc", "mongodb")
 
 
 def scan_event(name: str, rows: int, seconds: float) -> Event:
@@ -38,10 +42,12 @@ def scan_event(name: str, rows: int, seconds: float) -> Event:
 class Inputs:
     """What one run reads. What it has stored outlives a failed attempt, so a second one does not fetch it again."""
 
-    def __init__(self, sources: Sources, workspace: Workspace, listener: Listener) -> None:
+    def __init__(self, sources: Sources, workspace: Workspace, listener: Listener, target: str) -> None:
         self._sources = sources
         self._workspace = workspace
         self._listener = listener
+        self._target = target
+        self._started: dict[PushedScan, ReadAhead] = {}
         self._fetched: dict[PushedScan, LocalTable] = {}
         self._crossings: list[tuple[PushedScan, Crossing]] = []
         self.files: list[tuple[FileTable, FileSource]] = []
@@ -69,9 +75,25 @@ class Inputs:
             context, rows, heading, positions, ordered=step.ordered and step.has_order, stored=not streamed
         )
 
+    def announce(self, scan: PushedScan) -> None:
+        """For a scan whose text the run has settled."""
+        if scan not in self._fetched:
+            self._listener(pushdown_event(scan, self._target))
+
+    def start(self, scan: PushedScan) -> None:
+        """Sends a query now, whose rows will be stored later."""
+        is_new = scan not in self._fetched and scan not in self._started
+        # A user's connector may not expect another thread.
+        if is_new and scan.connection.kind in _OWN_KINDS and self._sources.forced("concurrency") is not False:
+            with self._sources.blaming(scan.connection):
+                self._started[scan] = ReadAhead(self._query(scan))
+
+    def _query(self, scan: PushedScan) -> Batches:
+        return self._sources.connector(scan.connection).open_query(scan.native, scan.types)
+
     def open(self, scan: PushedScan) -> Crossing:
         try:
-            crossing = Crossing(self._sources.connector(scan.connection).open_query(scan.native, scan.types))
+            crossing = Crossing(self._started.pop(scan) if scan in self._started else self._query(scan))
         except SourceError as error:
             failure = self._failure(scan, error)
         else:
@@ -166,6 +188,8 @@ class Inputs:
         with ExitStack() as stack:
             for _, crossing in crossings:
                 stack.callback(crossing.close)
+            while self._started:
+                stack.callback(self._started.popitem()[1].close)
 
 
 class NumberTooWide(QueryExecutionError):

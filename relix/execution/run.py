@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,22 +19,24 @@ from relix.algebra.symbols import ConnectionTable
 from relix.analysis.parameters import unbound_parameters
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, UnboundedRelationError
 from relix.execution.engine import Engine, closed_error
-from relix.execution.failures import as_duckdb_error, is_overflow, local_failure
+from relix.execution.failures import as_duckdb_error, local_failure
 from relix.execution.inputs import Inputs, NumberTooWide
+from relix.execution.key_sending import KeySender
 from relix.execution.local_context import LocalContext
 from relix.execution.output import leaving, typed_for_output
 from relix.execution.sources import Sources
 from relix.execution.stages import Stages
 from relix.lowering.block import Block, statement, usable
+from relix.planning.describing import pushdown_event
 from relix.planning.endless import endless_source
 from relix.planning.planner import describe, place, prepare
-from relix.planning.steps import Step, inputs_of
+from relix.planning.steps import Step, inputs_of, local_inputs
 from relix_dialects.portable import type_of
-from relix_dialects.types import Plain, ValueType
+from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.arrow import wire_type
 from relix_federation.errors import SourceError
+from relix_federation.instances import is_overflow
 from relix_federation.local import Workspace
-from relix_federation.reading.conversions import is_final
 
 BATCH_ROWS = 65_536
 
@@ -81,14 +84,13 @@ class Run:
         self._request = request
         self._engine = engine
         self._sources = sources
-        self._root = check(request, engine)
-        steps = postorder(self._root, inputs_of)
+        steps = postorder(check(request, engine), inputs_of)
         self._tables = list(dict.fromkeys(each.table for each in steps if isinstance(each.table, ConnectionTable)))
         self._told: set[Event] = set()
 
     def batches(self) -> Generator[Batch, None, None]:
         with self._engine.workspace() as workspace:
-            inputs = Inputs(self._sources, workspace, self._request.listener)
+            inputs = Inputs(self._sources, workspace, self._request.listener, self._request.target)
             for table in self._tables:
                 self._sources.learn(table, again=False)
             for careful in (False, True):
@@ -111,13 +113,19 @@ class Run:
                     raise closed_error()
                 if careful or delivered or not self._worth_another_try(cause, inputs):
                     raise self._explained(cause, context, inputs)
-                self._root = prepare(self._request.tree)
 
     def _attempt(self, context: LocalContext, inputs: Inputs, workspace: Workspace) -> Generator[Batch, None, None]:
-        root = place(self._root, self._sources, context.now, context.careful)
+        root = place(self._request.tree, self._sources, context.now, context.careful)
         events = describe(root, self._sources, self._request.target).events
+        # A scan that may get keys is told of once its text is settled.
+        steps = postorder(root, local_inputs)
+        unsettled = Counter(
+            pushdown_event(each.pushed, self._request.target) for each in steps if each.pushed and each.feeds
+        )
         for event in events:
-            if event not in self._told:
+            if unsettled[event]:
+                unsettled[event] -= 1
+            elif event not in self._told:
                 self._request.listener(event)
         self._told.update(events)
         scan = root.pushed
@@ -126,6 +134,7 @@ class Run:
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
             stages = Stages(context, inputs, root)
+            KeySender(stages, context, inputs, bool(self._sources.forced("keys"))).start(stages.stored_scans())
             for block in stages.parts(root) if root.endless else [stages.block(root)]:
                 yield from self._delivered(context, block, workspace)
         inputs.report_scans()

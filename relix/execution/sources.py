@@ -38,10 +38,13 @@ class SourceUnavailable(AnalysisError, QueryExecutionError):
 class Sources:
     """Serves analysis as its Catalog and planning as its Knowledge."""
 
-    def __init__(self, engine: Engine, env: Mapping[str, str], snapshot: CatalogSnapshot | None) -> None:
+    def __init__(
+        self, engine: Engine, env: Mapping[str, str], snapshot: CatalogSnapshot | None, techniques: Mapping[str, bool]
+    ) -> None:
         self._engine = engine
         self.placeholders = Placeholders(env)
         self._snapshot = snapshot
+        self._techniques = techniques
         self._lock = threading.Lock()
         self._connectors: dict[_Address, Connector] = {}
         self._stored: dict[tuple[_Address, str], StoredTable] = {}
@@ -168,6 +171,9 @@ class Sources:
             if self._snapshot:
                 return self._snapshot.statistics(table.connection.name, table.table) or table.statistics
         return table.statistics
+
+    def forced(self, technique: str) -> bool | None:
+        return self._techniques.get(technique)
 
     def hide(self, text: str, tables: list[ConnectionTable]) -> str:
         return self.placeholders.hide(text, [table.table for table in tables])

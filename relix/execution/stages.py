@@ -53,6 +53,20 @@ class Stages:
         scans = [step.pushed for step in steps if step.pushed]
         return {step for step in found if not step.pushed or scans.count(step.pushed) == 1}
 
+    def stored_scans(self) -> list[Step]:
+        return [step for step in self._readers if step.pushed and step not in self._may_stream]
+
+    def keep_if_within(self, step: Step, most: int) -> StoredRows | None:
+        """Stores a step for its readers, unless it has more rows than `most`."""
+        block = self.block(step)
+        if not isinstance(self._ready.get(step), StoredRows):
+            with self._context.scope() as scope:
+                stored = self._context.store(rows.limit(self._context, block, most + 1, 0))
+                if stored.rows <= most:
+                    self._ready[step] = scope.keep(stored)
+        kept = self._ready.get(step)
+        return kept if isinstance(kept, StoredRows) and kept.rows <= most else None
+
     def block(self, root: Step) -> Block:
         blocks: dict[Step, Block] = {}
 

@@ -39,18 +39,26 @@ _SAME_COLUMNS = (Name, TableCall, Rename, Select, Sort, Limit, Top, Sample, Rese
 
 
 def mark_demands(root: Step) -> None:
+    steps = top_down(root)
+    for step in steps:
+        step.needed, step.ordered, step.readers = set(), False, 0
     root.needed, root.ordered, root.readers = set(range(len(root.heading.columns))), True, 1
-    for step in top_down(root):
-        if not step.inputs:
-            continue
-        demanded = None if step.traced else _demanded(step)
-        start = 0
-        for index, each in enumerate(step.inputs):
-            width = len(each.heading.columns)
+    for step in steps:
+        for index, (each, demanded) in enumerate(zip(step.inputs, demanded_of(step), strict=True)):
             each.readers += 1
             each.ordered |= each.traced or reads_order(step.node, index, step.ordered)
-            each.needed |= {i for i in range(width) if demanded is None or start + i in demanded}
-            start += width
+            each.needed |= demanded
+
+
+def demanded_of(step: Step) -> list[set[int]]:
+    """The columns that a step reads of each input, to give those that are needed of it."""
+    demanded = None if step.traced or not step.inputs else _demanded(step)
+    found, start = [], 0
+    for each in step.inputs:
+        width = len(each.heading.columns)
+        found.append({i for i in range(width) if demanded is None or start + i in demanded})
+        start += width
+    return found
 
 
 def row_heading(step: Step) -> Heading:

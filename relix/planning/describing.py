@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from relix.algebra.events import Event
 from relix.algebra.in_engine import InEngine, Loop, Recur
 from relix.algebra.node import postorder
 from relix.algebra.relations import Compose, Join, JoinKind, Name, NaturalJoin, SetKind, SetOperation, TableCall
 from relix.analysis.labels import label_of
-from relix.planning.estimation import equated_columns
+from relix.planning.estimation import Estimator, equated_columns
 from relix.planning.in_engine_lines import in_engine_line, is_single_pair
 from relix.planning.lines import Line, join_line, line_of, set_line, word
 from relix.planning.physical import Estimates, Plan, PlanNode
-from relix.planning.steps import PushedScan, Step, local_inputs, unchanging_inputs
+from relix.planning.steps import Note, PushedScan, Step, inputs_of, local_inputs, unchanging_inputs
 
 
 def pushdown_event(scan: PushedScan, target: str) -> Event:
     return Event("PLAN", "PUSHDOWN", f"pushed to '{scan.connection.name}': {scan.shown}", target)
 
 
+def _notes_on(step: Step) -> list[Note]:
+    """Its own, and those inside the scans just below: a PushedScan's line holds only its query."""
+    inside = (each for scan in step.inputs if scan.pushed for each in postorder(scan, inputs_of))
+    return list(dict.fromkeys(each.note for each in (step, *inside) if each.note))
+
+
 class Description:
-    def __init__(self, rows: Mapping[Step, int | None], target: str) -> None:
-        self._rows = rows
+    def __init__(self, sizes: Estimator, target: str) -> None:
+        self._rows = sizes.rows
         self._target = target
         self._sizes: dict[PlanNode, int | None] = {}
         self._events: list[Event] = []
@@ -59,6 +65,8 @@ class Description:
         node = step.node
         if scan := step.pushed:
             self._events.append(pushdown_event(scan, self._target))
+            for note in dict.fromkeys(each.note for each in postorder(step, inputs_of) if each.note):
+                self._tell(note.code, f"{note.text}: {', '.join(table.name for table in scan.tables)}")
             if step.traced:
                 return self._made(step, line_of(step), [], step.reason)
             kind, name = scan.connection.kind, scan.connection.name
@@ -70,6 +78,8 @@ class Description:
             return self._in_engine(step, children)
         if isinstance(node, Join | NaturalJoin | Compose):
             join = self._made(step, self._join(step), children, step.reason)
+            if step.note:
+                self._tell(step.note.code, f"the join {step.note.text}")
             return self._made(step, word("Project"), [join]) if isinstance(node, Compose) else join
         if isinstance(node, SetOperation) and node.kind is SetKind.SYMMETRIC_DIFFERENCE:
             both = self._made(step, set_line(SetKind.UNION_ALL), children, step.reason)
@@ -87,7 +97,7 @@ class Description:
         own = step.node.kind if isinstance(step.node, Join) else None
         kind = own.name if own else "NATURAL"
         hashed = own is not JoinKind.UNIVERSAL_SEMI and bool(equated_columns(step))
-        left, right = (self._rows[each] for each in step.inputs)
+        left, right = (self._rows(each) for each in step.inputs)
         turns = not (own and own.filters) and left is not None and right is not None and left < right
         algorithm, build = "HASH" if hashed else "NESTED_LOOP", "LEFT" if turns else "RIGHT"
         self._tell("JOIN", f"{kind} join: {algorithm}, build={build}")
@@ -96,8 +106,9 @@ class Description:
         return join_line(kind, algorithm, build)
 
     def _made(self, step: Step, line: Line, children: Sequence[PlanNode], reason: str | None = None) -> PlanNode:
-        node = PlanNode(line.op, line.label, step.heading, tuple(children), line.fields, reason)
-        self._sizes[node] = self._rows[step]
+        notes = () if step.pushed or line.op == "Spool" else tuple(note.text for note in _notes_on(step))
+        node = PlanNode(line.op, line.label, step.heading, tuple(children), line.fields, reason, notes)
+        self._sizes[node] = self._rows(step)
         return node
 
     def _tell(self, code: str, description: str) -> None:

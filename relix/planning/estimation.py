@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from relix.algebra.analytics import Downsample, IntervalJoin, Pivot, ReservoirSample, Sample, Top, Unpivot
@@ -29,7 +30,7 @@ from relix.algebra.symbols import Table
 from relix.analysis.join_headings import common_columns
 from relix.planning.columns import copied_from, positions_read, row_heading
 from relix.planning.knowledge import Knowledge
-from relix.planning.steps import Step, inputs_of
+from relix.planning.steps import Step
 
 # The share of rows that pass, where nothing better is known.
 _EQUAL, _OTHER = 1 / 10, 1 / 3
@@ -42,19 +43,37 @@ class _Estimate:
     distinct: list[float | None]  # for each column
 
 
-def estimate_rows(root: Step, knowledge: Knowledge) -> dict[Step, int | None]:
-    found: dict[Step, _Estimate] = {}
-    for step in postorder(root, inputs_of):
-        if step.table:
-            found[step] = _of_table(step, step.table, knowledge)
-            continue
-        inputs = [found[each] for each in step.inputs]
+class Estimator:
+    """Works out each step once."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._knowledge = knowledge
+        self._found: dict[Step, _Estimate] = {}
+
+    def rows(self, step: Step) -> int | None:
+        return _whole(self._of(step).rows)
+
+    def total(self, steps: Iterable[Step]) -> int | None:
+        sizes = [self.rows(step) for step in steps]
+        return None if None in sizes else sum(filter(None, sizes))
+
+    def distinct(self, step: Step, position: int) -> int | None:
+        """The different values in the table's column that this one is a copy of."""
+        return _whole(self._of(step).distinct[position])
+
+    def _of(self, root: Step) -> _Estimate:
+        for step in postorder(root, lambda each: () if each in self._found else each.inputs):
+            if step not in self._found:
+                self._found[step] = _of_table(step, step.table, self._knowledge) if step.table else self._derived(step)
+        return self._found[root]
+
+    def _derived(self, step: Step) -> _Estimate:
+        inputs = [self._found[each] for each in step.inputs]
         distinct = [count for each in inputs for count in each.distinct]
         sizes = [each.rows for each in inputs if each.rows is not None]
         rows = _rows(step, sizes, distinct) if len(sizes) == len(inputs) else None
         copies = copied_from(step) if any(distinct) else [None] * len(step.heading.columns)
-        found[step] = _Estimate(rows and min(rows, _MOST_ROWS), [None if i is None else distinct[i] for i in copies])
-    return {step: _whole(each.rows) for step, each in found.items()}
+        return _Estimate(rows and min(rows, _MOST_ROWS), [None if i is None else distinct[i] for i in copies])
 
 
 def _whole(rows: float | None) -> int | None:
@@ -133,10 +152,13 @@ def _joined(step: Step, left: float, right: float, distinct: list[float | None])
     if kind.filters:
         return left / 2
     pairs = equated_columns(step)
-    counts = [count for pair in pairs for i in pair if i is not None and (count := distinct[i])]
+    counts = [count for pair in pairs if (count := max(0 if i is None else distinct[i] or 0 for i in pair))]
     matched = left * right
-    if pairs:
-        matched /= min(max(counts), max(left, right, 1)) if counts else max(min(left, right), 1)
+    if counts:
+        # The columns of a key together have no more values than the smaller side has rows.
+        matched /= max(*counts, min(math.prod(counts), left, right), 1)
+    elif pairs:
+        matched /= max(min(left, right), 1)
     elif kind is not JoinKind.PRODUCT:
         matched *= _OTHER
     kept_left = left if kind in (JoinKind.LEFT_OUTER, JoinKind.FULL_OUTER) else 0

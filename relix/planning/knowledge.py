@@ -25,5 +25,8 @@ class Knowledge(Protocol):
 
     def statistics(self, table: Table) -> Statistics: ...
 
+    def forced(self, technique: str) -> bool | None:
+        """Whether one of `TECHNIQUES` is to be used wherever it can be, or nowhere. None leaves that to its cost."""
+
     def hide(self, text: str, tables: list[ConnectionTable]) -> str:
         """`text` with the placeholders in these tables' names put back."""

@@ -22,6 +22,7 @@ class PlanNode:
     children: tuple[PlanNode, ...] = field(default=(), repr=False)
     fields: Mapping[str, object] = field(default_factory=dict, repr=False)
     reason: str | None = None
+    notes: tuple[str, ...] = ()  # what is done here to move less data
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,16 @@ class Plan:
         def line(node: PlanNode) -> str:
             rows = self.estimates.rows(node)
             size = f"  ~{'?' if rows is None else rows} rows" if estimated else ""
-            return node.label + size + (f"  not pushed: {node.reason}" if node.reason else "")
+            notes = "".join(f"  ⟨{note}⟩" for note in node.notes)
+            return node.label + notes + size + (f"  not pushed: {node.reason}" if node.reason else "")
 
         return draw_tree(self.plan, line, lambda node: node.children)
 
     def json(self) -> str:
         def fields(node: PlanNode) -> dict[str, object]:
             reason = {"notPushed": node.reason} if node.reason else {}
+            notes = {"notes": node.notes} if node.notes else {}
             size = {"estimatedRows": self.estimates.rows(node), "schema": schema_json(node.schema)}
-            return {"op": node.op, **node.fields, **reason, **size}
+            return {"op": node.op, **node.fields, **notes, **reason, **size}
 
         return tree_json(self.plan, fields, lambda node: node.children)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.in_engine import Annotated, InEngine
@@ -16,18 +18,20 @@ from relix.algebra.types import ANY
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.errors import QueryExecutionError
 from relix.lowering.block import Block, share, statement
-from relix.lowering.context import Context
+from relix.lowering.context import Context, DuckDbSourceContext
 from relix.lowering.relations import rows, tables
 from relix.lowering.relations.operators import lower_operator
+from relix.lowering.scalars.keys import among
 from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
 from relix.planning.columns import positions_read
-from relix.planning.knowledge import Knowledge
 from relix.planning.products import factors_of
 from relix.planning.steps import PushedScan, Step, inputs_of, local_inputs
+from relix.planning.techniques.choices import Choices
+from relix.planning.techniques.split_joins import down_to_multiplying_join
 from relix.syntax.render_in_engine import keyword_of
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined, Dialect, Memo
-from relix_dialects.portable import type_of
+from relix_dialects.portable import Constant, Expr, type_of
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 
 _DOCUMENTS = Heading((Column("document", ANY),))
@@ -52,8 +56,9 @@ class _Accepted:
 class Placement:
     """With `careful`, no number crosses in a type that it might not fit."""
 
-    def __init__(self, knowledge: Knowledge, now: datetime, careful: bool) -> None:
-        self._knowledge = knowledge
+    def __init__(self, choices: Choices, now: datetime, careful: bool) -> None:
+        self._choices = choices
+        self._knowledge = choices.knowledge
         self._now = now
         self._careful = careful
         self._targets: dict[Connection, _Target] = {}
@@ -73,14 +78,25 @@ class Placement:
         while pending:
             step = pending.pop()
             if step in self._accepted:
-                step.pushed = self._scan(step)
+                self._keep_multiplying_join_here(step)
+            if step in self._accepted:
+                step.pushed, step.with_keys = self._scan(step), partial(self._scan_with_keys, step)
             pending += [each for each in dict.fromkeys(local_inputs(step)) if each not in seen]
             seen.update(local_inputs(step))
+
+    def _keep_multiplying_join_here(self, step: Step) -> None:
+        path = down_to_multiplying_join(step, self._choices)
+        for each in path:
+            del self._accepted[each]
+            each.connection = each.note = None
+        if path:
+            path[-1].reason = "the join multiplies rows, so its two sides are less to fetch"
 
     def _start(self, step: Step, table: ConnectionTable) -> None:
         remote = self._knowledge.remote(table)
         dialect = remote.dialect.careful() if self._careful else remote.dialect
-        target = self._targets.setdefault(table.connection, _Target(table.connection, dialect, Context(self._now)))
+        context = DuckDbSourceContext(self._now, self._careful) if dialect.is_duckdb else Context(self._now)
+        target = self._targets.setdefault(table.connection, _Target(table.connection, dialect, context))
         block = tables.source_table(
             target.context, remote.path, remote.columns, _DOCUMENTS if step.heading.open else step.heading
         )
@@ -188,9 +204,23 @@ class Placement:
         if sent and self._try(lower, target) is None:
             step.node, step.inputs = Project(lower.node, tuple(above)), [lower]
 
-    def _scan(self, step: Step) -> PushedScan:
+    def _scan_with_keys(self, step: Step, keys: Mapping[int, Sequence[Constant | int]]) -> PushedScan | None:
+        """The scan of only those rows that have one of the keys in each of these columns, if the source can do that."""
         accepted = self._accepted[step]
-        target, block, positions = accepted.target, accepted.block, _positions(step)
+        packs = "integers" in accepted.target.dialect.spellings
+
+        def tests(block: Block) -> list[Expr]:
+            found = (among(block.values[position], values, packs) for position, values in keys.items())
+            return [test for test in found if test is not None]
+
+        with suppress(Declined):
+            if tests(accepted.block):
+                return self._scan(step, rows.filtered(accepted.target.context, accepted.block, tests))
+        return None
+
+    def _scan(self, step: Step, block: Block | None = None) -> PushedScan:
+        accepted = self._accepted[step]
+        target, block, positions = accepted.target, block or accepted.block, _positions(step)
         native = target.dialect.text(statement(target.context, block, positions), target.memo)
         read = [each.table for each in postorder(step, inputs_of) if isinstance(each.table, ConnectionTable)]
         return PushedScan(

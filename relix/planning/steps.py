@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -13,6 +13,7 @@ from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCal
 from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
 from relix.algebra.symbols import Connection, ConnectionTable, Table
 from relix.analysis.properties import is_ordered, reads
+from relix_dialects.portable import Constant
 from relix_dialects.types import ValueType
 
 
@@ -26,6 +27,23 @@ class PushedScan:
     positions: tuple[int, ...] | None
     types: tuple[ValueType, ...]
     tables: tuple[ConnectionTable, ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Note:
+    """A choice of the planner's, for the plan's line and for an event of this code."""
+
+    code: str
+    text: str
+
+
+@dataclass(frozen=True)
+class KeyFeed:
+    """Only those rows of a pushed scan matter whose column at `position` has a value that another step's column has."""
+
+    position: int
+    sources: Sequence[tuple[Step, int]]  # steps and columns to take the values from, the best first
+    distinct: int | None  # about how many values the scan's column has
 
 
 @dataclass(eq=False)
@@ -51,6 +69,11 @@ class Step:
     connection: Connection | None = None
     pushed: PushedScan | None = None
     reason: str | None = None
+    note: Note | None = None
+    # For a pushed scan: when it is sent among the others, and the keys that it may be sent with.
+    turn: int = 0
+    feeds: list[KeyFeed] = field(default_factory=list)
+    with_keys: Callable[[Mapping[int, Sequence[Constant | int]]], PushedScan | None] | None = None
 
     @property
     def table(self) -> Table | None:

@@ -80,7 +80,7 @@ def test_a_projection_is_split(shop):
 
 
 def test_a_column_that_only_the_source_reads_does_not_cross(shop):
-    result = shop.relation("π id (σ note ≠ 'b' (shop.orders) ⋈ Vip)").as_written().run()
+    result = shop.relation("π id (σ note ≠ 'b' (shop.orders) ⨝ customer ≤ Vip.customer Vip)").as_written().run()
     assert sorted(result.rows) == [(1,), (3,)]
     assert sent(result) == ['SELECT "id", "customer" FROM "orders" WHERE "note" <> \'b\'']
 

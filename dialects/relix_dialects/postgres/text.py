@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.portable import Expr, constant_of, identifier, is_literal, type_of
+from relix_dialects.portable import Expr, constant_of, identifier, is_literal, operation, stored_column, type_of
 from relix_dialects.sql import cast, function, infix, named, operand, same_infix, string
 from relix_dialects.types import Exact, Plain
 
@@ -19,6 +19,8 @@ _WHITE_SPACE = (
     *range(0x2008, 0x200B),
     *(0x2028, 0x2029, 0x205F, 0x3000),
 )
+
+_INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
 
 
 def by_code_point(text: Expr) -> Expr:
@@ -42,6 +44,14 @@ def _inequality(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
+    stored = stored_column(node.this) if type(node.this) is exp.Column else None
+    if operation(node.expressions[0]) == "integers" and stored and stored.native in _INTEGER_BITS:
+        # Only an array of the column's own type is hashed, and it is parsed faster than a list.
+        limit = 1 << _INTEGER_BITS[stored.native] - 1
+        listed = ",".join(str(each) for each in node.expressions[0].meta["values"] if -limit <= each < limit)
+        return infix(
+            exp.EQ, parts["this"], function("ANY", cast(string(f"{{{listed}}}"), f"{stored.native.upper()}[]"))
+        )
     return exp.In(this=operand(parts["this"], exp.In), expressions=parts["expressions"])
 
 

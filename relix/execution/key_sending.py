@@ -1,0 +1,93 @@
+"""Starts a plan's pushed scans, each with the keys of its join partners where those turn out to be few."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from relix.algebra.events import Event
+from relix.execution.inputs import Inputs
+from relix.execution.local_context import LocalContext
+from relix.execution.output import python_values
+from relix.execution.stored import StoredRows
+from relix.lowering.relations import rows
+from relix.lowering.relations.grouping import unnamed
+from relix.lowering.scalars.keys import MOST_INTEGERS
+from relix.planning.steps import KeyFeed, Step
+from relix_dialects import portable as sql
+from relix_dialects.portable import type_of
+from relix_dialects.types import Exact, Plain, ValueType
+
+if TYPE_CHECKING:
+    from relix.execution.stages import Stages
+
+# Keys are worth sending while they are at most this share of the values that the scan's column has.
+_LARGEST_SHARE = 1 / 3
+# So few cost nothing to send, whatever the statistics say.
+_ALWAYS_SENT = 16
+_KEY_TYPES = (Plain.STRING, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
+
+
+class KeySender:
+    def __init__(self, stages: Stages, context: LocalContext, inputs: Inputs, forced: bool) -> None:
+        self._stages = stages
+        self._context = context
+        self._inputs = inputs
+        self._forced = forced
+        self._probed: dict[Step, StoredRows | None] = {}
+
+    def start(self, scans: Sequence[Step]) -> None:
+        """`scans` are those that will be stored. Each is on its way before the next one's keys are looked for."""
+        for step in sorted(scans, key=lambda each: (bool(each.feeds), each.turn)):
+            if step.feeds:
+                self._add_keys(step)
+            if step.pushed and len(scans) > 1:
+                self._inputs.start(step.pushed)
+
+    def _add_keys(self, step: Step) -> None:
+        scan = step.pushed
+        assert scan is not None and scan.positions is not None and step.with_keys is not None
+        keys: dict[int, Sequence[Any]] = {}
+        for feed in step.feeds:
+            found = self._keys(feed, scan.types[scan.positions.index(feed.position)])
+            if found is not None and (feed.position not in keys or len(found) < len(keys[feed.position])):
+                keys[feed.position] = found
+        keyed = step.with_keys(keys) if keys else None
+        step.pushed = keyed or scan
+        self._inputs.announce(step.pushed)
+        sent = " and ".join(f"{len(each)} keys for {step.heading.columns[at].name}" for at, each in keys.items())
+        description = f"sent {sent}" if keyed else "sent no keys: they are too many, or of no use to the source"
+        name = ", ".join(table.name for table in scan.tables).lower()
+        self._context.tell(Event("EXECUTE", "KEYS", description, name, sum(map(len, keys.values())) if keyed else None))
+
+    def _keys(self, feed: KeyFeed, wanted: ValueType) -> Sequence[Any] | None:
+        """The different values of the first source that is small, if they are few and compare as the scan's do."""
+        if not _is_exact(wanted) and wanted not in _KEY_TYPES:
+            return None
+        stored, position = next(((kept, at) for step, at in feed.sources if (kept := self._small(step))), (None, 0))
+        if stored is None:
+            return None
+        block = stored.read().unordered()
+        value = block.values[position]
+        type_ = type_of(value)
+        if type_ is Plain.NULL:
+            return []
+        if type_ != wanted and not (_is_exact(type_) and _is_exact(wanted)):
+            return None
+        most = MOST_INTEGERS
+        if feed.distinct and not self._forced:
+            most = min(most, max(_ALWAYS_SENT, int(feed.distinct * _LARGEST_SHARE)))
+        different = block.but(heading=unnamed(1), values=(value,), where=(sql.is_not_null(value),), distinct=True)
+        found = self._context.arrow_of(rows.limit(self._context, different, most + 1, 0))
+        # In order, an index is read in one pass, and the query's text is the same each time.
+        return python_values(found.arrays[0].sort(), type_) if found.rows <= most else None
+
+    def _small(self, step: Step) -> StoredRows | None:
+        """A step's rows, kept for the join to read, if they are few. Finding that they are not stops early."""
+        if step not in self._probed:
+            self._probed[step] = self._stages.keep_if_within(step, MOST_INTEGERS)
+        return self._probed[step]
+
+
+def _is_exact(type_: ValueType) -> bool:
+    return isinstance(type_, Exact) or type_ is Plain.NUMBER

@@ -1,0 +1,34 @@
+"""The test that a source's column holds one of a join's keys."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from relix_dialects import portable as sql
+from relix_dialects.portable import Constant, Expr, type_of
+from relix_dialects.types import Exact, Plain
+
+# What is sent stays far below the servers' limits on a query: 16 MB for MongoDB, and by default for MariaDB.
+MOST_INTEGERS = 250_000
+MOST_CONSTANTS = 10_000
+MOST_CHARACTERS = 1_000_000
+
+
+def among(value: Expr, keys: Sequence[Constant | int], packs_integers: bool) -> Expr | None:
+    """None if the keys are too many. They are of the value's kind, and none is NULL."""
+    type_ = type_of(value)
+    if isinstance(type_, Exact) and type_.scale == 0:
+        limit = 10**type_.whole
+        keys = [whole for key in keys if (whole := int(key)) == key and -limit < whole < limit]  # type: ignore[arg-type]
+    if not keys:
+        return sql.literal(False)
+    if packs_integers and isinstance(type_, Exact) and all(type(key) is int for key in keys):
+        members = [sql.call("integers", type_)]
+        members[0].meta["values"] = keys
+    elif len(keys) <= MOST_CONSTANTS and sum(len(key) for key in keys if isinstance(key, str)) <= MOST_CHARACTERS:
+        members = [sql.literal(key) for key in keys]
+    else:
+        return None
+    return sql.typed(exp.In(this=value, expressions=members), Plain.BOOLEAN, [value, *members])

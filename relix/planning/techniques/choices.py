@@ -1,0 +1,116 @@
+"""What the techniques share: where a step's rows live, how many there may be, and what has been decided."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass, field
+
+from relix.algebra.heading import Heading
+from relix.algebra.in_engine import InEngine
+from relix.algebra.node import Node, postorder, transform
+from relix.algebra.relations import Lateral, Project, Rel, SetOperation
+from relix.algebra.scalars import Ref, Scalar
+from relix.algebra.symbols import Connection, ConnectionTable, Table
+from relix.analysis.properties import can_fail, is_repeatable
+from relix.analysis.resolution import resolve
+from relix.planning.columns import copied_from
+from relix.planning.estimation import Estimator
+from relix.planning.knowledge import Knowledge
+from relix.planning.steps import Note, Step, inputs_of
+from relix_dialects.portable import Expr
+
+TECHNIQUES = ("regroup", "partial_aggregates", "top_n", "split_joins", "keys", "concurrency")
+
+
+@dataclass
+class Choices:
+    knowledge: Knowledge
+    # Decisions that were tried, and whose steps the source then declined.
+    declined: Collection[Hashable] = ()
+    # The steps that each decision was made for, which are of no use unless they are pushed.
+    hoped: list[tuple[Hashable, Step]] = field(default_factory=list)
+    _homes: dict[Step, ConnectionTable | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.sizes = Estimator(self.knowledge)
+
+    def allows(self, technique: str, subject: Rel) -> bool:
+        return self.knowledge.forced(technique) is not False and (technique, subject) not in self.declined
+
+    def decide(self, technique: str, subject: Rel, made: Step, note: Note) -> None:
+        self.hoped.append(((technique, subject), made))
+        made.note = note
+
+    def _table(self, root: Step) -> ConnectionTable | None:
+        for step in postorder(root, lambda each: () if each in self._homes else inputs_of(each)):
+            if step not in self._homes:
+                below: list[Table | None] = [self._homes[each] for each in step.inputs] or [step.table]
+                first = below[0] if isinstance(below[0], ConnectionTable) else None
+                together = first and all(
+                    isinstance(t, ConnectionTable) and t.connection == first.connection for t in below
+                )
+                pushable = is_plain(step) and not isinstance(step.node, InEngine | Lateral)
+                self._homes[step] = first if together and pushable else None
+        return self._homes[root]
+
+    def home(self, step: Step) -> Connection | None:
+        """The connection that all of a step's tables are on, if there is one."""
+        table = self._table(step)
+        return table.connection if table else None
+
+    def may_compute(self, step: Step, operation: type[Expr]) -> bool:
+        """Whether a step's home has such an operation at all."""
+        table = self._table(step)
+        return table is not None and operation in self.knowledge.remote(table).dialect.spellings
+
+    def has_remote_part(self, step: Step) -> bool:
+        return any(isinstance(each.table, ConnectionTable) for each in postorder(step, inputs_of))
+
+
+def is_plain(step: Step) -> bool:
+    """Whether it is evaluated once, whole, and has fixed columns."""
+    fixed = not step.heading.open and not any(each.heading.open for each in step.inputs)
+    return fixed and not (step.correlated or step.endless or step.traced or step.loops)
+
+
+def is_movable(scalar: Scalar, heading: Heading) -> bool:
+    """Whether it may be evaluated on other rows, and another number of times."""
+    return is_repeatable(scalar) and not can_fail(scalar, heading)
+
+
+def input_column(step: Step, position: int) -> tuple[int, int]:
+    """Which input, and which of its columns, a position among the inputs side by side is."""
+    width = len(step.inputs[0].heading.columns)
+    return (0, position) if position < width else (1, position - width)
+
+
+def column_at(step: Step, position: int) -> Ref:
+    return Ref((step.heading.columns[position].name,))
+
+
+def lowered_into(step: Step, side: int, scalars: Iterable[Scalar]) -> list[Scalar] | None:
+    """Expressions over a step's columns as the same over one of its inputs; None if they read something else."""
+    copies, source = copied_from(step), step.inputs[side]
+    possible = True
+
+    def moved(node: Node) -> Node:
+        nonlocal possible
+        if not isinstance(node, Ref):
+            return node
+        found = resolve(node, step.heading)
+        if found.position is not None and not found.path:
+            if isinstance(step.node, Project):
+                return step.node.items[found.position].value
+            if isinstance(step.node, SetOperation):
+                return column_at(source, found.position)
+            if (copy := copies[found.position]) is not None and input_column(step, copy)[0] == side:
+                return column_at(source, input_column(step, copy)[1])
+        possible = False
+        return node
+
+    result = [transform(each, moved) for each in scalars]
+    return result if possible else None
+
+
+def step_over(node: Rel, inputs: list[Step], heading: Heading) -> Step:
+    return Step(node, inputs, heading, readers=1)

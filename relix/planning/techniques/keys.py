@@ -1,0 +1,137 @@
+"""Finds which pushed scans could be sent the keys of a join's other side. The run decides, by that side's size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from relix.algebra.node import postorder
+from relix.algebra.relations import (
+    Aggregate,
+    Compose,
+    Distinct,
+    Join,
+    JoinKind,
+    NaturalJoin,
+    Project,
+    Select,
+    SetKind,
+    SetOperation,
+    Sort,
+)
+from relix.algebra.scalars import Compare, Ref, conjuncts
+from relix.analysis.join_headings import common_columns
+from relix.analysis.resolution import resolve
+from relix.planning.columns import copied_from, row_heading
+from relix.planning.steps import KeyFeed, Note, Step, inputs_of, local_inputs, only_renames
+from relix.planning.techniques.choices import Choices, input_column
+
+# The sides of a join whose rows matter only if they have a partner.
+_NEED_PARTNERS = {
+    JoinKind.INNER: (0, 1),
+    JoinKind.SEMI: (0, 1),
+    JoinKind.LEFT_OUTER: (1,),
+    JoinKind.ANTI: (1,),
+    JoinKind.RIGHT_OUTER: (0,),
+}
+
+
+def plan_key_feeds(root: Step, choices: Choices) -> None:
+    if choices.knowledge.forced("keys") is False:
+        return
+    steps = list(postorder(root, local_inputs))
+    readers: dict[Step, list[tuple[Step, int]]] = {step: [] for step in steps}
+    for step in steps:
+        for side, each in enumerate(local_inputs(step)):
+            readers[each].append((step, side))
+    scans = [step for step in steps if step.pushed]
+    # A scan takes keys only from what can be had without a larger one.
+    later = sorted(scans, key=lambda scan: _size(scan, choices)) if any(len(s.inputs) == 2 for s in steps) else []
+    for turn, scan in enumerate(later):
+        scan.turn = turn
+    for scan in later:
+        assert scan.pushed is not None
+        for position in scan.pushed.positions or () if not scan.traced else ():
+            for join, other, at in _partners(scan, position, readers):
+                if sources := list(_sources(other, at, scan.turn)):
+                    scan.feeds.append(
+                        KeyFeed(position, sources, choices.sizes.distinct(scan, position) or choices.sizes.rows(scan))
+                    )
+                    join.note = join.note or Note(
+                        "KEYS", f"sends its keys to {scan.pushed.connection.name} if they are few"
+                    )
+
+
+def _size(scan: Step, choices: Choices) -> tuple[float, int]:
+    rows = choices.sizes.rows(scan)
+    filters = sum(isinstance(step.node, Select) for step in postorder(scan, inputs_of))
+    return math.inf if rows is None else rows, -filters
+
+
+def _runs_once(step: Step) -> bool:
+    return not (step.correlated or step.endless or step.traced or step.loops)
+
+
+def _partners(
+    step: Step, position: int, readers: dict[Step, list[tuple[Step, int]]]
+) -> Iterator[tuple[Step, Step, int]]:
+    """Each join above that drops rows whose value in this column its other side lacks: it, that side, the column."""
+    while len(readers[step]) == 1:
+        ((step, side),) = readers[step]
+        if not _runs_once(step):
+            return
+        at = position + (len(step.inputs[0].heading.columns) if side else 0)
+        kind = step.node.kind if isinstance(step.node, Join) else JoinKind.INNER
+        if isinstance(step.node, Join | NaturalJoin | Compose) and side in _NEED_PARTNERS.get(kind, ()):
+            for pair in _equated(step):
+                if pair[side] == at:
+                    yield step, step.inputs[1 - side], input_column(step, pair[1 - side])[1]
+        above = _position_above(step, position, at)
+        if above is None:
+            return
+        position = above
+
+
+def _equated(join: Step) -> Iterator[tuple[int, int]]:
+    """The pairs of plain columns, left then right, that a join requires to be equal."""
+    left, right = (each.heading for each in join.inputs)
+    width, heading = len(left.columns), row_heading(join)
+    if heading.open:
+        return
+    if not isinstance(join.node, Join):
+        yield from ((i, width + j) for i, j in common_columns(left, right))
+    for term in conjuncts(join.node.condition) if isinstance(join.node, Join) and join.node.condition else ():
+        match term:
+            case Compare(Ref() as a, "=", Ref() as b):
+                found = resolve(a, heading), resolve(b, heading)
+                first, second = sorted(each.position or 0 for each in found)
+                if first < width <= second and not any(each.path for each in found):
+                    yield first, second
+
+
+def _position_above(step: Step, position: int, at: int) -> int | None:
+    """Where an input's column comes out, if dropping its rows with some value only affects rows with that value."""
+    node = step.node
+    if any(each.heading.open for each in step.inputs):
+        return None
+    if isinstance(node, Distinct) or (isinstance(node, SetOperation) and node.kind is not SetKind.OUTER_UNION):
+        return position
+    passes = only_renames(node) or isinstance(node, Select | Project | Sort | Aggregate | Join | NaturalJoin | Compose)
+    copies = copied_from(step)
+    return copies.index(at) if passes and at in copies else None
+
+
+def _sources(step: Step, position: int, turn: int) -> Iterator[tuple[Step, int]]:
+    """The steps that hold at least the values of a column, the most filtered first, that need no later scan."""
+    filtered = True
+    while _runs_once(step):
+        if filtered and all(each.turn < turn for each in postorder(step, local_inputs) if each.pushed):
+            yield step, position
+            filtered = False
+        copy = None if step.pushed else copied_from(step)[position]
+        if copy is None or step.readers > 1:
+            return
+        # Only a join can have made more rows than its input had.
+        filtered = filtered or len(step.inputs) == 2
+        side, position = input_column(step, copy)
+        step = step.inputs[side]

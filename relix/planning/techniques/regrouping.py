@@ -1,0 +1,224 @@
+"""Regroups a run of inner joins, so that the tables of one connection meet there however the user ordered them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from sqlglot import exp
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, postorder, transform
+from relix.algebra.relations import Item, Join, JoinKind, NaturalJoin, Project, Select
+from relix.algebra.scalars import Compare, Ref, Scalar, conjunction, conjuncts
+from relix.algebra.symbols import Connection, FileTable, InlineTable
+from relix.algebra.types import ANY, NUMBER
+from relix.analysis.join_headings import common_columns
+from relix.analysis.naming import side_by_side
+from relix.analysis.resolution import resolve
+from relix.planning.columns import copied_from, row_heading
+from relix.planning.products import factors_of
+from relix.planning.steps import Note, Step, only_renames, top_down
+from relix.planning.techniques.choices import Choices, column_at, input_column, is_movable, is_plain, step_over
+
+# A join is worth pushing while it gives at most this many times the rows of its two sides.
+_MOST_GROWTH = 2
+# Regrouping takes time quadratic in the number of inputs.
+_MOST_INPUTS = 32
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A conjunct, whose Refs are the numbers of the run's input columns."""
+
+    test: Scalar
+    columns: frozenset[int]
+
+    @property
+    def equates(self) -> bool:
+        test = self.test
+        return isinstance(test, Compare) and test.operator == "=" and type(test.left) is type(test.right) is Ref
+
+
+@dataclass(eq=False)
+class _Group:
+    step: Step
+    columns: list[int]
+    home: Connection | None
+
+
+@dataclass
+class _Run:
+    """Inner joins, and the filters and renamings among them, taken apart."""
+
+    groups: list[_Group] = field(default_factory=list)
+    terms: list[_Term] = field(default_factory=list)
+    results: list[int] = field(default_factory=list)
+    inside: set[Step] = field(default_factory=set)
+
+
+def regroup(root: Step, choices: Choices) -> bool:
+    steps = top_down(root)
+    done = {joint for step in steps if (product := factors_of(step)) for joint in product.joints}
+    changed = False
+    for step in steps:
+        if step not in done and len(step.inputs) == 2 and _comes_apart(step, choices):
+            run = _taken_apart(step, choices)
+            done |= run.inside
+            if 2 < len(run.groups) <= _MOST_INPUTS and choices.allows("regroup", step.node):
+                changed |= _rebuild(step, run, choices)
+    return changed
+
+
+def _tests_of(step: Step) -> list[Scalar] | None:
+    """The conjuncts of an operator that can be part of a run."""
+    match step.node:
+        case Select(where=condition) | Join(kind=JoinKind.INNER, condition=Scalar() as condition):
+            return conjuncts(condition)
+        case Join(kind=JoinKind.PRODUCT) | NaturalJoin():
+            return []
+    return [] if only_renames(step.node) and None not in copied_from(step) else None
+
+
+def _comes_apart(step: Step, choices: Choices) -> bool:
+    if not step.inputs or not is_plain(step) or (tests := _tests_of(step)) is None:
+        return False
+    heading = row_heading(step)
+    refs = (each for test in tests for each in postorder(test) if isinstance(each, Ref))
+    movable = all(is_movable(test, heading) for test in tests) and not any(resolve(r, heading).path for r in refs)
+    return movable and choices.home(step) is None
+
+
+def _taken_apart(root: Step, choices: Choices) -> _Run:
+    run = _Run()
+
+    def below(step: Step) -> list[Step]:
+        opened = step is root or (step.readers == 1 and _comes_apart(step, choices) and _holds_join(step))
+        run.inside.update([step] if opened else [])
+        return step.inputs if opened else []
+
+    columns: dict[Step, list[int]] = {}
+    count = 0
+    for step in postorder(root, below):
+        if step not in run.inside:
+            continue
+        row: list[int] = []
+        for each in step.inputs:
+            if each not in run.inside:
+                run.groups.append(
+                    _Group(each, list(range(count, count + len(each.heading.columns))), choices.home(each))
+                )
+                count += len(each.heading.columns)
+            row += columns[each] if each in run.inside else run.groups[-1].columns
+        run.terms += [_numbered(test, row_heading(step), row) for test in _tests_of(step) or ()]
+        if isinstance(step.node, NaturalJoin):
+            left, right = (each.heading for each in step.inputs)
+            run.terms += [_equality(row[i], row[len(left.columns) + j]) for i, j in common_columns(left, right)]
+        columns[step] = [row[position] for position in copied_from(step) if position is not None]
+    run.results = columns[root]
+    return run
+
+
+def _holds_join(step: Step) -> bool:
+    while len(step.inputs) == 1 and _tests_of(step) is not None:
+        step = step.inputs[0]
+    return len(step.inputs) == 2
+
+
+def _numbered(test: Scalar, heading: Heading, row: list[int]) -> _Term:
+    read: set[int] = set()
+
+    def number(node: Node) -> Node:
+        if not isinstance(node, Ref):
+            return node
+        position = resolve(node, heading).position
+        assert position is not None
+        read.add(row[position])
+        return Ref((str(row[position]),))
+
+    return _Term(transform(test, number), frozenset(read))
+
+
+def _equality(a: int, b: int) -> _Term:
+    return _Term(Compare(Ref((str(a),)), "=", Ref((str(b),))), frozenset((a, b)))
+
+
+def _implied(run: _Run) -> list[_Term]:
+    """a = m and m = b give a = b, where that lets two inputs on one connection be joined."""
+    owners = {number: (group, at) for group in run.groups for at, number in enumerate(group.columns)}
+    equalities = [term.columns for term in run.terms if term.equates and len(term.columns) == 2]
+    found = []
+    for first, second in combinations(equalities, 2):
+        if len(first & second) == 1 and first ^ second not in equalities:
+            a, b = sorted(first ^ second)
+            (middle,) = first & second
+            ends = owners[a][0], owners[b][0]
+            types = {owners[each][0].step.heading.columns[owners[each][1]].type for each in (a, middle, b)}
+            # Two exact numbers may both equal one float.
+            exact = types != {NUMBER} or _surely_exact(owners[middle][0].step, owners[middle][1])
+            together = ends[0] is not ends[1] and ends[0].home and ends[0].home == ends[1].home
+            if together and len(types) == 1 and ANY not in types and exact:
+                found.append(_equality(a, b))
+    return list(dict.fromkeys(found))
+
+
+def _surely_exact(step: Step, position: int) -> bool:
+    while step.inputs and (copy := copied_from(step)[position]) is not None:
+        side, position = input_column(step, copy)
+        step = step.inputs[side]
+    return isinstance(step.table, InlineTable) or (isinstance(step.table, FileTable) and step.table.format != "parquet")
+
+
+def _joined(left: _Group, right: _Group, terms: list[_Term]) -> tuple[_Group, list[_Term]]:
+    """The join of two groups on every term that reads only them, and those terms."""
+    columns, heading = left.columns + right.columns, side_by_side(left.step.heading, right.step.heading)
+    names = dict(zip(map(str, columns), heading.names, strict=True))
+    used = [term for term in terms if term.columns.issubset(columns)]
+    tests = [transform(t.test, lambda n: Ref((names[n.parts[0]],)) if isinstance(n, Ref) else n) for t in used]
+    kind, condition = (JoinKind.INNER, conjunction(tests)) if tests else (JoinKind.PRODUCT, None)
+    step = step_over(Join(left.step.node, right.step.node, kind, condition), [left.step, right.step], heading)
+    return _Group(step, columns, left.home if left.home == right.home else None), used
+
+
+def _linked(a: _Group, b: _Group, terms: list[_Term]) -> bool:
+    return any(t.equates and not t.columns.isdisjoint(a.columns) and not t.columns.isdisjoint(b.columns) for t in terms)
+
+
+def _rebuild(root: Step, run: _Run, choices: Choices) -> bool:
+    groups, terms = list(run.groups), [*run.terms, *_implied(run)]
+
+    def merge(a: _Group, b: _Group, may_grow: bool) -> _Group | None:
+        both, used = _joined(a, b, terms)
+        before, after = choices.sizes.total([a.step, b.step]), choices.sizes.rows(both.step)
+        if not may_grow and before is not None and after is not None and after > _MOST_GROWTH * before:
+            return None
+        groups[groups.index(a)] = both
+        groups.remove(b)
+        terms[:] = [term for term in terms if term not in used]
+        return both
+
+    def merge_at_home(remote: bool) -> _Group | None:
+        for a, b in combinations(groups, 2):
+            able = choices.may_compute(a.step, exp.Join) if remote else a.home is None
+            may_grow = remote and bool(choices.knowledge.forced("regroup"))
+            if able and a.home == b.home and _linked(a, b, terms) and (both := merge(a, b, may_grow)):
+                return both
+        return None
+
+    made = list(iter(lambda: merge_at_home(remote=True), None))
+    for group in made:
+        assert group.home is not None
+        note = Note("REGROUP", f"joins regrouped so that tables meet on {group.home.name}")
+        choices.decide("regroup", root.node, group.step, note)
+    if not made:
+        return False
+    # The local inputs go together too: the more of them filter one another, the fewer keys they have to send.
+    while merge_at_home(remote=False):
+        pass
+    while len(groups) > 1:
+        merge(groups[0], next((g for g in groups[1:] if _linked(groups[0], g, terms)), groups[1]), may_grow=True)
+    (whole,) = groups
+    items = [column_at(whole.step, whole.columns.index(number)) for number in run.results]
+    root.node = Project(whole.step.node, tuple(map(Item, items, root.heading.names)))
+    root.inputs = [whole.step]
+    return True

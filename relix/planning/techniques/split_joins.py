@@ -1,0 +1,30 @@
+"""Keeps a join here when its result would be far more to fetch than its two sides."""
+
+from __future__ import annotations
+
+from relix.algebra.relations import Join, JoinKind, NaturalJoin, Project
+from relix.planning.estimation import equated_columns
+from relix.planning.steps import Step, only_renames
+from relix.planning.techniques.choices import Choices
+
+_LEAST_GROWTH = 10
+_LEAST_ROWS = 50_000
+
+
+def down_to_multiplying_join(step: Step, choices: Choices) -> list[Step]:
+    """The steps from one that would be fetched down to such a join, if nothing between them drops a row."""
+    forced = choices.knowledge.forced("split_joins")
+    path = [step]
+    while step.inputs and (only_renames(step.node) or isinstance(step.node, Project)):
+        step = step.inputs[0]
+        path.append(step)
+    pairs = isinstance(step.node, NaturalJoin) or (isinstance(step.node, Join) and not step.node.kind.filters)
+    # A shared step may be part of another pushed query too.
+    if forced is False or not pairs or any(each.readers > 1 for each in path):
+        return []
+    if forced:
+        return path
+    # The estimate for a condition without an equality is only a guess.
+    known = bool(equated_columns(step)) or (isinstance(step.node, Join) and step.node.kind is JoinKind.PRODUCT)
+    sides, joined = choices.sizes.total(step.inputs), choices.sizes.rows(step)
+    return path if known and sides and joined and joined > max(_LEAST_ROWS, _LEAST_GROWTH * sides) else []

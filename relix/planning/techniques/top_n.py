@@ -1,0 +1,70 @@
+"""Sends a λ, with its sort, through ⊎ and through the preserved side of an outer join. The λ above stays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from relix.algebra.analytics import Top
+from relix.algebra.relations import Join, JoinKind, Limit, Project, SetKind, SetOperation, Sort, SortKey
+from relix.planning.steps import Note, Step, only_renames, top_down
+from relix.planning.techniques.choices import Choices, is_movable, is_plain, lowered_into, step_over
+
+_PRESERVED = {JoinKind.LEFT_OUTER: 0, JoinKind.RIGHT_OUTER: 1}
+
+
+def limit_early(root: Step, choices: Choices) -> bool:
+    changed = False
+    for step in top_down(root):
+        node = step.node
+        cuts = isinstance(node, Limit) or (isinstance(node, Top) and not node.per)
+        if cuts and is_plain(step) and choices.allows("top_n", node) and not choices.home(step):
+            changed |= _send(step, choices)
+    return changed
+
+
+def _send(step: Step, choices: Choices) -> bool:
+    node = step.node
+    assert isinstance(node, Limit | Top)
+    count, sent = node.offset + node.count, False
+    # Each entry is an input, by its reader and its place there; the sort keys over it; and whether it is below a fork.
+    pending: list[tuple[Step, int, Sequence[SortKey], bool]] = [
+        (step, 0, node.order if isinstance(node, Top) else (), False)
+    ]
+    while pending:
+        reader, index, keys, forked = pending.pop()
+        source = reader.inputs[index]
+        if source.readers > 1 or not is_plain(source) or not all(is_movable(k.value, source.heading) for k in keys):
+            continue
+        if not choices.home(source):
+            if isinstance(source.node, Sort) and not keys and not forked:
+                pending.append((source, 0, source.node.keys, False))
+            for side in _sides(source):
+                if (values := lowered_into(source, side, [key.value for key in keys])) is not None:
+                    moved = [SortKey(value, key.descending) for value, key in zip(values, keys, strict=True)]
+                    pending.append((source, side, moved, forked or len(source.inputs) > 1))
+        elif forked and _pays(source, count, keys, choices):
+            cut = Top(source.node, count, 0, tuple(keys)) if keys else Limit(source.node, count)
+            reader.inputs[index] = step_over(cut, [source], source.heading)
+            choices.decide("top_n", node, reader.inputs[index], Note("TOP-N", f"only the first {count} rows cross"))
+            sent = True
+    return sent
+
+
+def _sides(step: Step) -> Sequence[int]:
+    """The inputs each of whose rows gives at least one row."""
+    node = step.node
+    if isinstance(node, Join):
+        return [_PRESERVED[node.kind]] if node.kind in _PRESERVED else []
+    stacks = isinstance(node, SetOperation) and node.kind is SetKind.UNION_ALL
+    return range(len(step.inputs)) if stacks or isinstance(node, Project) or only_renames(node) else []
+
+
+def _pays(source: Step, count: int, keys: Sequence[SortKey], choices: Choices) -> bool:
+    if keys and not choices.may_compute(source, exp.Order):
+        return False
+    if isinstance(source.node, Limit) and not keys and source.node.count <= count:
+        return False
+    rows = choices.sizes.rows(source)
+    return bool(choices.knowledge.forced("top_n")) or rows is None or rows > count
