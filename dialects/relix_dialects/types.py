@@ -58,6 +58,25 @@ class MapOf:
 
 
 @dataclass(frozen=True)
+class Forest:
+    """An array of structs that have the fields of `row` and then, as `name`, such an array again, to any depth.
+
+    It is held flat, as a list of (level, row): each row comes just before those below it, and the top level is 0.
+    """
+
+    row: StructOf
+    name: str
+
+    @property
+    def held(self) -> ListOf:
+        return ListOf(StructOf((("level", COUNT), ("row", self.row))))
+
+    @property
+    def opened(self) -> ListOf:
+        return ListOf(StructOf((*self.row.fields, (self.name, self))))
+
+
+@dataclass(frozen=True)
 class Mixed:
     """Values of several kinds: a struct with a field for each, named by `kind_of`, of which exactly one is set.
 
@@ -79,7 +98,7 @@ class Converted:
     label: str
 
 
-ValueType = Plain | Exact | ListOf | StructOf | MapOf | Mixed | Converted
+ValueType = Plain | Exact | ListOf | StructOf | MapOf | Forest | Mixed | Converted
 
 KINDS = ("number", "string", "boolean", "date", "time", "timestamp", "duration", "array", "struct")
 
@@ -98,12 +117,24 @@ def is_number(type_: ValueType) -> bool:
     return isinstance(type_, Exact) or type_ in (Plain.FLOAT, Plain.NUMBER)
 
 
+def is_final(type_: ValueType) -> bool:
+    """Whether a type is settled at every depth."""
+    match type_:
+        case ListOf():
+            return is_final(type_.element)
+        case MapOf():
+            return is_final(type_.value)
+        case StructOf():
+            return all(is_final(part) for _, part in type_.fields)
+    return type_ not in (Plain.NUMBER, Plain.ANY) and not isinstance(type_, Converted)
+
+
 def kind_of(type_: ValueType) -> str:
     """One of KINDS; `null` or `any` where the values have no one kind."""
     match type_:
         case Exact() | Plain.FLOAT:
             return "number"
-        case ListOf():
+        case ListOf() | Forest():
             return "array"
         case StructOf() | MapOf():
             return "struct"

@@ -6,7 +6,19 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from relix_dialects.types import MAX_DIGITS, Converted, Exact, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
+from relix_dialects.types import (
+    MAX_DIGITS,
+    Converted,
+    Exact,
+    Forest,
+    ListOf,
+    MapOf,
+    Mixed,
+    Plain,
+    StructOf,
+    ValueType,
+    kind_of,
+)
 
 _PLAIN = {
     Plain.NULL: pa.bool_(),
@@ -34,6 +46,8 @@ def wire_type(type_: ValueType) -> pa.DataType:
             return pa.struct(fields or [("empty", pa.bool_())])
         case MapOf():
             return pa.list_(pa.struct([("key", pa.string()), ("value", wire_type(type_.value))]))
+        case Forest():
+            return wire_type(type_.held)
         case Mixed():
             return pa.struct([(kind_of(member), wire_type(member)) for member in type_.members])
         case Converted():

@@ -90,11 +90,25 @@ def display(value: object) -> str:
             return _clock(value) if value.second or value.microsecond else value.isoformat("minutes")
         case timedelta():
             return _duration(value)
-        case list():
-            return "[" + ", ".join(map(display, value)) + "]"
-        case dict():
-            return "{" + ", ".join(f"{name}: {display(part)}" for name, part in value.items()) + "}"
+        case list() | dict():
+            return _nested(value)
     return str(value)
+
+
+def _nested(root: object) -> str:
+    """In a loop, as a TREE has any depth. A string displays as itself, so brackets can wait among the values."""
+    texts, pending = [], [root]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, list):
+            parts = [each for part in value for each in (", ", part)]
+            pending += ["]", *reversed(parts[1:]), "["]
+        elif isinstance(value, dict):
+            parts = [each for name, part in value.items() for each in (", ", f"{name}: ", part)]
+            pending += ["}", *reversed(parts[1:]), "{"]
+        else:
+            texts.append(display(value))
+    return "".join(texts)
 
 
 def _clock(value: time) -> str:

@@ -58,6 +58,7 @@ class Scope:
 
 class LocalContext(Context):
     local = True
+    has_rows = True
 
     def __init__(
         self, now: datetime, engine: Engine, workspace: Workspace, careful: bool, tell: Listener, on_read: OnRead

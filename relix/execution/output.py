@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import MAX_PREC, Context, Decimal
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ from relix.lowering.scalars.display import json_text
 from relix.lowering.scalars.mixed import convert
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import INT64, Exact, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
+from relix_dialects.types import INT64, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
 from relix_federation.arrow import wire_type
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -35,9 +36,10 @@ def typed_for_output(value: Expr, declared: Type, as_arrow: bool) -> Expr:
 
 def _without_mixtures(value: Expr) -> Expr:
     type_ = type_of(value)
-    if isinstance(type_, Mixed | MapOf) or type_ == StructOf(()):
+    if isinstance(type_, Mixed | MapOf | Forest) or type_ == StructOf(()):
         return json_text(value)
-    return nested.map_parts(value, _without_mixtures) if contains(type_, Mixed) or contains(type_, MapOf) else value
+    inside = any(contains(type_, each) for each in (Mixed, MapOf, Forest))
+    return nested.map_parts(value, _without_mixtures) if inside else value
 
 
 def leaving(value: Expr) -> Expr:
@@ -101,6 +103,16 @@ def _or_null(type_: ValueType) -> Decoder:
     return (lambda value: value) if decode is None else lambda value: None if value is None else decode(value)
 
 
+def _grown(row: Decoder, name: str, entries: list[dict[str, Any]]) -> list[Any]:
+    """A forest's rows, each put in the list of the last row on the level above."""
+    lists: list[list[Any]] = [[]]
+    for entry in entries:
+        level, held = entry.values()
+        lists[level + 1 :] = [[]]
+        lists[level].append({**row(held), name: lists[-1]})
+    return lists[0]
+
+
 def _decoder(type_: ValueType) -> Decoder | None:
     match type_:
         case Exact() if not type_.integer:
@@ -112,6 +124,8 @@ def _decoder(type_: ValueType) -> Decoder | None:
         case ListOf():
             element = _or_null(type_.element)
             return lambda values: [element(each) for each in values]
+        case Forest():
+            return partial(_grown, _or_null(type_.row), type_.name)
         case MapOf():
             field = _or_null(type_.value)
             return lambda entries: {entry["key"]: field(entry["value"]) for entry in entries}

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from relix.algebra.types import ANY, ArrayType, ScalarType, StructType, Type
+from relix.errors import QueryExecutionError
 from relix_dialects.dialect import Declined
 from relix_dialects.types import (
     KINDS,
     MAX_DIGITS,
     Converted,
     Exact,
+    Forest,
     ListOf,
     MapOf,
     Mixed,
@@ -90,6 +92,15 @@ def _unify(a: ValueType, b: ValueType, capped: bool) -> ValueType:
             return exact(min(whole, MAX_DIGITS - scale) if capped else whole, scale)
         case ListOf(), ListOf():
             return ListOf(_unify(a.element, b.element, capped))
+        case Forest(), Forest():
+            row = _unify(a.row, b.row, capped)
+            if a.name != b.name or not isinstance(row, StructOf):
+                raise QueryExecutionError("two TREEs whose columns differ in name cannot be mixed or compared")
+            return Forest(row, a.name)
+        case Forest(), ListOf():
+            return _unify(a.opened, b, capped)
+        case ListOf(), Forest():
+            return _unify(a, b.opened, capped)
         case StructOf(), StructOf() if [name for name, _ in a.fields] == [name for name, _ in b.fields]:
             pairs = zip(a.fields, b.fields, strict=True)
             return StructOf(tuple((name, _unify(mine, theirs, capped)) for (name, mine), (_, theirs) in pairs))
@@ -110,6 +121,8 @@ def part_types(type_: ValueType) -> list[ValueType]:
     match type_:
         case ListOf():
             return [type_.element]
+        case Forest():
+            return [type_.row]
         case StructOf() | MapOf():
             return _field_types(type_)
     return list(type_.members) if isinstance(type_, Mixed) else []

@@ -2,12 +2,44 @@
 
 from __future__ import annotations
 
-from relix.algebra.in_engine import Fix, Iterate
+from importlib import import_module
+
+from relix.algebra.in_engine import (
+    Closure,
+    Cluster,
+    Cover,
+    Fix,
+    Iterate,
+    Optimize,
+    Path,
+    Provenance,
+    Solve,
+    Trace,
+    Tree,
+    Why,
+)
 from relix.operators.fix import fix
 from relix.operators.host import Operator
 from relix.operators.iterate import iterate
+from relix.operators.solve import solve
+
+
+def _on_first_use(module: str, function: str) -> Operator:
+    """For an operator whose libraries are slow to import."""
+    return lambda host, step: getattr(import_module(f"relix.operators.{module}"), function)(host, step)
+
 
 OPERATORS: dict[type, Operator] = {
     Fix: fix,
     Iterate: iterate,
+    Closure: _on_first_use("graphs.closure", "closure"),
+    Cluster: _on_first_use("graphs.cluster", "cluster"),
+    Path: _on_first_use("graphs.path", "path"),
+    Trace: _on_first_use("graphs.trace", "trace"),
+    Tree: _on_first_use("tree", "tree"),
+    Solve: solve,
+    Optimize: _on_first_use("optimize.groups", "optimize"),
+    Cover: _on_first_use("cover.covering", "cover"),
+    Why: _on_first_use("provenance.why", "why"),
+    Provenance: _on_first_use("provenance.why", "provenance"),
 }

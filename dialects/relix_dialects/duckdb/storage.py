@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from functools import cache
 
-from relix_dialects.types import MAX_DIGITS, Converted, Exact, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
+from relix_dialects.types import (
+    MAX_DIGITS,
+    Converted,
+    Exact,
+    Forest,
+    ListOf,
+    MapOf,
+    Mixed,
+    Plain,
+    StructOf,
+    ValueType,
+    kind_of,
+)
 
 _PLAIN = {
     Plain.NULL: "BOOLEAN",
@@ -33,6 +45,8 @@ def type_name(type_: ValueType) -> str:
             return f"STRUCT({fields or 'empty BOOLEAN'})"
         case MapOf():
             return f'STRUCT("key" VARCHAR, "value" {type_name(type_.value)})[]'
+        case Forest():
+            return type_name(type_.held)
         case Mixed():
             return "STRUCT(" + ", ".join(f'"{kind_of(each)}" {type_name(each)}' for each in type_.members) + ")"
         case Converted():

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from relix.lowering.scalars import nested
+from relix.lowering.scalars import forests, nested
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import ListOf, MapOf, Mixed, Plain, StructOf, kind_of
+from relix_dialects.types import Forest, ListOf, MapOf, Mixed, Plain, StructOf, kind_of
 
 
 def joined(parts: Sequence[str | Expr]) -> Expr:
@@ -55,17 +55,22 @@ def _text(
     def part(value: Expr) -> Expr:
         return sql.coalesce(Plain.STRING, text(value), sql.literal(null))
 
-    def listed(opening: str, texts: Expr, closing: str) -> Expr:
-        return joined([opening, sql.call("join_texts", Plain.STRING, texts, sql.literal(comma)), closing])
+    def listed(opening: str, texts: Expr, closing: str | Expr, between: str = comma) -> Expr:
+        return joined([opening, sql.call("join_texts", Plain.STRING, texts, sql.literal(between)), closing])
 
-    def fields(value: Expr) -> Expr:
+    def fields(value: Expr, closing: str | Expr = "}") -> Expr:
         texts = [joined([key(sql.literal(name)), colon, part(field)]) for name, field in nested.fields_of(value)]
-        return listed("{", sql.call("array", ListOf(Plain.STRING), *texts), "}")
+        return listed("{", sql.call("array", ListOf(Plain.STRING), *texts), closing)
+
+    def up_to_children(row: Expr, name: str) -> Expr:
+        return fields(row, joined([comma, key(sql.literal(name)), colon, "["]))
 
     def text(value: Expr) -> Expr:
         match type_of(value):
             case ListOf():
                 return listed("[", nested.each(value, part), "]")
+            case Forest():
+                return listed("[", forests.texts(value, up_to_children, comma), "]", between="")
             case MapOf():
                 return listed("{", nested.each_entry(value, lambda k, v: joined([key(k), colon, part(v)])), "}")
             case StructOf():

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 from relix.lowering.context import Context
 from relix.lowering.representation import members_of, unify
-from relix.lowering.scalars import nested
+from relix.lowering.scalars import forests, nested
 from relix.lowering.scalars.widths import aligned, aligned_inside
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, operation, type_of
-from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, kind_of
+from relix_dialects.types import KINDS, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, kind_of
 
 
 def convert(value: Expr, target: ValueType) -> Expr:
@@ -26,7 +26,9 @@ def convert(value: Expr, target: ValueType) -> Expr:
         case Mixed():
             return nested.unless_null(value, lambda bound: _as_mixed(bound, target))
         case ListOf():
-            return nested.each(value, lambda element: convert(element, target.element))
+            return nested.each(forests.opened(value), lambda element: convert(element, target.element))
+        case Forest():
+            return nested.map_parts(value, lambda row: convert(row, target.row))
         case StructOf():
             return nested.unless_null(value, lambda bound: _as_struct(bound, target))
         case MapOf() if isinstance(source, MapOf):
@@ -76,7 +78,7 @@ def dispatch(context: Context, values: Sequence[Expr], body: Callable[..., Expr]
         return null_after(values)
     index = next((i for i, type_ in enumerate(types) if isinstance(type_, Mixed)), None)
     if index is None:
-        return body(*values)
+        return body(*map(forests.opened, values))
 
     def by_member(*bound: Expr) -> Expr:
         members = [nested.member(bound[index], each) for each in members_of(types[index])]
@@ -98,7 +100,7 @@ def only(value: Expr, *kinds: str) -> Expr:
     found = next((each for each in members_of(type_) if kind_of(each) in kinds), None)
     if found is None:
         return null_after([value])
-    return nested.member(value, found) if isinstance(type_, Mixed) else value
+    return forests.opened(nested.member(value, found) if isinstance(type_, Mixed) else value)
 
 
 def kind_number(value: Expr) -> Expr:

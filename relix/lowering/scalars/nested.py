@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
+from relix_dialects.types import Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
 
 
 def record(type_: ValueType, fields: Sequence[tuple[str, Expr]]) -> Expr:
@@ -93,12 +93,29 @@ def unless_null(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     return sql.let(value, guarded)
 
 
+def forest(entries: Expr, name: str) -> Expr:
+    """An array of (level, row) as the forest that it holds."""
+    element = element_type(type_of(entries))
+    assert isinstance(element, StructOf)
+    row = element.fields[1][1]
+    assert isinstance(row, StructOf)
+    return sql.call("exactly", Forest(row, name), entries)
+
+
+def _with_row(one: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    level, (name, row) = fields_of(one)
+    return struct([level, (name, change(row))])
+
+
 def map_parts(value: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """A nested or mixed value with `change`, which keeps kinds, applied to each of its direct parts."""
     type_ = type_of(value)
     match type_:
         case ListOf():
             return each(value, change)
+        case Forest():
+            changed = each(sql.call("exactly", type_.held, value), lambda one: _with_row(one, change))
+            return forest(changed, type_.name)
         case MapOf():
             return map_values(value, change)
         case StructOf():

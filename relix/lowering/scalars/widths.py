@@ -13,7 +13,7 @@ from relix.lowering.representation import part_types, unify
 from relix.lowering.scalars import nested
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import MAX_DIGITS, Exact, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact
+from relix_dialects.types import MAX_DIGITS, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact
 
 ENOUGH_WHOLE_DIGITS = 17
 
@@ -66,7 +66,7 @@ def aligned_inside(context: Context, values: Sequence[Expr]) -> list[Expr]:
         return list(values)
 
     def throughout(value: Expr) -> Expr:
-        if isinstance(type_of(value), ListOf | StructOf | MapOf | Mixed):
+        if isinstance(type_of(value), ListOf | StructOf | MapOf | Forest | Mixed):
             return nested.map_parts(value, throughout)
         return narrowed(context, value) if isinstance(type_of(value), Exact) else value
 

@@ -1,0 +1,88 @@
+"""TREE's nested column, which is held flat: see `Forest`. Whatever looks inside one opens it a level at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from relix.lowering.scalars import nested
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import COUNT, Forest, ListOf, Plain
+
+
+def entry(level: Expr, row: Expr) -> Expr:
+    return nested.struct([("level", level), ("row", row)])
+
+
+def _parts(one: Expr) -> list[Expr]:
+    return [value for _, value in nested.fields_of(one)]
+
+
+def _entries(forest: Expr) -> tuple[Expr, str]:
+    type_ = type_of(forest)
+    assert isinstance(type_, Forest)
+    return sql.call("exactly", type_.held, forest), type_.name
+
+
+def _plus(value: Expr, number: int) -> Expr:
+    return sql.binary(exp.Add, COUNT, value, sql.literal(number))
+
+
+def _at(elements: Expr, index: Expr) -> Expr:
+    return sql.call("element", nested.element_type(type_of(elements)), elements, index)
+
+
+def _indexes(elements: Expr) -> Expr:
+    return sql.call("indexes", ListOf(COUNT), elements)
+
+
+def opened(value: Expr) -> Expr:
+    """A forest as an array of its top rows, each with a forest of its own. Any other value as it is."""
+    if not isinstance(type_of(value), Forest):
+        return value
+
+    def top_rows(forest: Expr) -> Expr:
+        entries, name = _entries(forest)
+
+        def row(tops: Expr, number: Expr) -> Expr:
+            first = _at(tops, number)
+            last = sql.coalesce(COUNT, _plus(_at(tops, _plus(number, 1)), -1), sql.call("size", COUNT, entries))
+            below = sql.call("slice", type_of(entries), entries, _plus(first, 1), last)
+            raised = nested.each(below, lambda one: entry(_plus(_parts(one)[0], -1), _parts(one)[1]))
+            return nested.struct(
+                [*nested.fields_of(_parts(_at(entries, first))[1]), (name, nested.forest(raised, name))]
+            )
+
+        tops = nested.those(_indexes(entries), lambda i: sql.test(exp.EQ, _parts(_at(entries, i))[0], sql.literal(0)))
+        # Bound by hand, since `let` would compute so small an expression again for each row.
+        once = sql.call("array", ListOf(type_of(tops)), tops)
+        return _at(nested.each(once, lambda t: nested.each(_indexes(t), lambda n: row(t, n))), sql.literal(1))
+
+    return sql.let(value, top_rows)
+
+
+def texts(forest: Expr, opening: Callable[[Expr, str], Expr], comma: str) -> Expr:
+    """The texts that, end to end, spell what is between a forest's brackets.
+
+    `opening(row, name)` spells a row as far as the bracket that opens its children.
+    """
+
+    def spelled(bound: Expr) -> Expr:
+        entries, name = _entries(bound)
+
+        def text(index: Expr) -> Expr:
+            (level, row), (following, _) = _parts(_at(entries, index)), _parts(_at(entries, _plus(index, 1)))
+            closed = sql.binary(exp.Sub, COUNT, _plus(level, 1), sql.coalesce(COUNT, following, sql.literal(0)))
+            separator = sql.case(
+                Plain.STRING, [(sql.test(exp.LTE, following, level), sql.literal(comma))], sql.literal("")
+            )
+            closing = sql.binary(
+                exp.DPipe, Plain.STRING, sql.call("repeat", Plain.STRING, sql.literal("]}"), closed), separator
+            )
+            return sql.binary(exp.DPipe, Plain.STRING, opening(row, name), closing)
+
+        return nested.each(_indexes(entries), text)
+
+    return sql.let(forest, spelled)

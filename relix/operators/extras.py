@@ -1,0 +1,12 @@
+"""What a plain install lacks."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+
+from relix.errors import QueryExecutionError
+
+
+def require_solvers(operator: str) -> None:
+    if find_spec("ortools") is None:
+        raise QueryExecutionError(f"{operator} needs OR-Tools: pip install 'relix-sql[solvers]'")

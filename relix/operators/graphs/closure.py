@@ -1,0 +1,48 @@
+"""CLOSURE and RCLOSURE."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from relix.algebra.in_engine import Closure
+from relix.lowering.block import Block
+from relix.lowering.relations.grouping import unnamed
+from relix.operators.arrays import Array, columns_of, counts
+from relix.operators.graphs.hops import Walks, shortest_walks
+from relix.operators.graphs.network import Network, adjacency
+from relix.operators.host import Host
+from relix.operators.numbered_rows import matched
+from relix.planning.steps import Step
+
+
+def closure(host: Host, step: Step) -> Block:
+    assert isinstance(step.node, Closure)
+    network, reflexive = Network(host, step), step.node.reflexive
+    bound = network.goals if network.starts is None else network.starts
+    if bound is None:
+        return _all_pairs(host, network, reflexive).but(heading=step.heading)
+    walks = shortest_walks(host, network.graph(), network.size, network.starts, network.goals)
+    return host.from_arrow(step.heading, columns_of(*map(network.values_of, _pairs(walks, bound, reflexive))))
+
+
+def _pairs(walks: Walks, nodes: Array, reflexive: bool) -> tuple[Array, Array]:
+    if not reflexive:
+        return walks.sources, walks.targets
+    apart = walks.sources != walks.targets
+    return np.r_[walks.sources[apart], nodes], np.r_[walks.targets[apart], nodes]
+
+
+def _all_pairs(host: Host, network: Network, reflexive: bool) -> Block:
+    """The nodes of a strong component all reach the same nodes, so only components are searched. SQL expands them."""
+    count, component = connected_components(network.graph(), connection="strong")
+    condensed = adjacency(component[network.tails], component[network.heads], count)
+    sources, targets = _pairs(shortest_walks(host, condensed, count, None, None), np.arange(count), reflexive)
+    sizes = np.bincount(component)
+    host.check_rows(int(sizes[sources] @ sizes[targets]))
+
+    members = columns_of(counts(component), network.values_of(np.arange(network.size)))
+    block = host.from_arrow(unnamed(2), columns_of(counts(sources), counts(targets)))
+    for end in range(2):
+        block = matched(host.context, block, end, host.from_arrow(unnamed(2), members), 0)
+    return block.but(values=(block.values[-3], block.values[-1]))

@@ -1,0 +1,21 @@
+"""CLUSTER."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from relix.lowering.block import Block
+from relix.operators.arrays import columns_of, counts
+from relix.operators.graphs.network import Network
+from relix.operators.host import Host
+from relix.planning.steps import Step
+
+
+def cluster(host: Host, step: Step) -> Block:
+    network = Network(host, step)
+    _, component = connected_components(network.graph(), directed=False)
+    _, smallest = np.unique(component, return_index=True)
+    labels = np.argsort(np.argsort(smallest))[component] + 1
+    nodes = np.argsort(labels, kind="stable")
+    return host.from_arrow(step.heading, columns_of(network.values_of(nodes), counts(labels[nodes])), ordered=True)

@@ -1,0 +1,67 @@
+"""The length of the shortest walk, of one edge or more, between nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from relix.operators.arrays import Array, end_to_end
+from relix.operators.graphs.pairs import Batches, PairValues
+from relix.operators.host import Host
+
+
+class Walks(NamedTuple):
+    sources: Array
+    targets: Array
+    hops: Array
+
+
+def shortest_walks(host: Host, graph: csr_array, longest: int, starts: Array | None, goals: Array | None) -> Walks:
+    """Those of at most `longest` edges: from the starts if there are any, else to the goals, else all."""
+    if starts is not None:
+        parts = (_from_one(graph, start, longest) for start in starts)
+    elif goals is not None:
+        backward = (_from_one(graph.T.tocsr(), goal, longest) for goal in goals)
+        parts = (Walks(each.targets, each.sources, each.hops) for each in backward)
+    else:
+        parts = (each for each in _from_all(graph, longest))
+    found, rows = [], 0
+    for part in parts:
+        found.append(part)
+        rows += len(part.hops)
+        host.check_rows(rows)
+        host.checkpoint()
+    return Walks(*(end_to_end([part[field] for part in found]) for field in range(3)))
+
+
+def _from_one(graph: csr_array, source: int, longest: int) -> Walks:
+    # Starting at its neighbours finds the way back to the source too.
+    neighbours = graph.indices[graph.indptr[source] : graph.indptr[source + 1]]
+    further = dijkstra(graph, indices=neighbours, unweighted=True, limit=longest - 1, min_only=True)
+    targets = np.flatnonzero(np.isfinite(further))
+    return Walks(np.full(len(targets), source), targets, further[targets].astype(np.int64) + 1)
+
+
+def _from_all(graph: csr_array, longest: int) -> Iterator[Walks]:
+    """Breadth first, with a row of a sparse matrix for each source."""
+    size = graph.shape[0]
+    batches = Batches(np.flatnonzero(np.diff(graph.indptr)))
+    for sources in batches:
+        seen, reached = PairValues(np.dtype(bool)), graph[sources]
+        for hops in range(1, longest + 1):
+            reached.sort_indices()
+            rows = np.repeat(np.arange(len(sources)), np.diff(reached.indptr))
+            pairs = rows * size + reached.indices
+            reached.data = new = ~seen.get(pairs)[0]
+            batches.work += len(pairs)
+            if not new.any():
+                break
+            seen.put(pairs[new], new[new])
+            yield Walks(sources[rows[new]], reached.indices[new], np.full(np.count_nonzero(new), hops, np.int32))
+            if hops < longest:
+                reached.eliminate_zeros()
+                reached = reached @ graph

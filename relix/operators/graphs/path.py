@@ -1,0 +1,24 @@
+"""PATH."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from relix.algebra.in_engine import Path
+from relix.lowering.block import Block
+from relix.operators.arrays import columns_of, counts
+from relix.operators.graphs.hops import shortest_walks
+from relix.operators.graphs.network import Network
+from relix.operators.host import Host
+from relix.planning.steps import Step
+
+
+def path(host: Host, step: Step) -> Block:
+    assert isinstance(step.node, Path)
+    network = Network(host, step)
+    sources, targets, hops = shortest_walks(host, network.graph(), step.node.max_hops, network.starts, network.goals)
+    kept = np.flatnonzero(hops >= step.node.min_hops)
+    if step.ordered:
+        kept = kept[np.argsort(sources[kept].astype(np.int64) * network.size + targets[kept])]
+    columns = columns_of(network.values_of(sources[kept]), network.values_of(targets[kept]), counts(hops[kept]))
+    return host.from_arrow(step.heading, columns, ordered=step.ordered)

@@ -1,0 +1,88 @@
+"""TRACE."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from relix.algebra.in_engine import Trace
+from relix.errors import QueryExecutionError
+from relix.lowering.block import Block
+from relix.lowering.scalars.mixed import convert, only
+from relix.operators.arrays import Array, Column, columns_of, counts, decimals, doubles, end_to_end, scale_of
+from relix.operators.graphs.network import Network
+from relix.operators.graphs.routes import RouteSearch, lightest_edges
+from relix.operators.host import Host
+from relix.planning.steps import Step
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import ListOf, Plain, exact
+
+_MANTISSA_BITS = 53
+
+
+def trace(host: Host, step: Step) -> Block:
+    node = step.node
+    assert isinstance(node, Trace)
+    network = Network(host, step, lambda block: _weight(block.named(node.weight)))
+    weights = (_Doubles if network.weight_type is Plain.FLOAT else _Decimals)(network, f"the sum of '{node.weight}'")
+    sign = -1 if node.maximize else 1
+    edges = lightest_edges(network.tails, network.heads, sign * weights.held, network.size)
+    found = RouteSearch(host, weights.exactly).routes(edges, network.starts, network.goals)
+
+    nodes = end_to_end([each.nodes.ravel() for each in found])
+    offsets = np.r_[0, np.cumsum(end_to_end([np.full(len(each.nodes), each.nodes.shape[1]) for each in found]))]
+    routes = pa.ListArray.from_arrays(counts(offsets)[0].cast(pa.int32()), network.values_of(nodes)[0])
+    columns = columns_of(
+        network.values_of(nodes[offsets[:-1]]),
+        network.values_of(nodes[offsets[1:] - 1]),
+        weights.column(sign * end_to_end([each.totals for each in found])),
+        (routes, ListOf(network.node_type)),
+    )
+    return host.from_arrow(step.heading, columns)
+
+
+def _weight(value: Expr) -> Expr:
+    """NULL for what is no number, NaN included."""
+    number = only(value, "number")
+    if type_of(number) is not Plain.FLOAT:
+        return convert(number, exact(1)) if type_of(number) is Plain.NULL else number
+    is_nan = sql.test(exp.EQ, sql.call("display", Plain.STRING, number), sql.literal("NaN"))
+    return sql.case(
+        Plain.FLOAT, [(sql.call("is_finite", Plain.BOOLEAN, number), number), (sql.negation(is_nan), number)]
+    )
+
+
+class _Decimals:
+    """Exact weights, in units of their last place."""
+
+    def __init__(self, network: Network, what: str) -> None:
+        self._scale, self._what = scale_of(network.weight_type), what
+        heaviest = max(int(network.weights.max(initial=0)), -int(network.weights.min(initial=0)))
+        self.held = network.weights if heaviest * network.size < 2**63 else network.weights.astype(object)
+
+    def exactly(self, weights: Array) -> Array:
+        return weights
+
+    def column(self, totals: Array) -> Column:
+        return decimals(totals, self._scale, self._what)
+
+
+class _Doubles:
+    """Added exactly, as multiples of a power of two, and rounded once. So the order of adding cannot matter."""
+
+    def __init__(self, network: Network, what: str) -> None:
+        self.held = network.weights
+        if float(np.abs(self.held).max(initial=0)) * 2 * network.size == float("inf"):
+            raise QueryExecutionError(f"TRACE cannot compute {what}: a weight is infinite, or too near to it")
+        self._exponent = int(np.frexp(self.held)[1].min(initial=0))
+
+    def exactly(self, weights: Array) -> Array:
+        fractions, exponents = np.frexp(weights)
+        mantissas = np.ldexp(fractions, _MANTISSA_BITS).astype(np.int64)
+        units: Array = mantissas.astype(object) << (exponents - self._exponent).astype(object)
+        return units
+
+    def column(self, totals: Array) -> Column:
+        return doubles(totals / 2 ** (_MANTISSA_BITS - self._exponent))

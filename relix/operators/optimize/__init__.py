@@ -1,0 +1,1 @@
+"""OPTIMIZE, in exact arithmetic."""

@@ -1,0 +1,142 @@
+"""From the rows to a problem for each group, and from the answers back to rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+
+from relix.algebra.in_engine import Allocation, Optimize
+from relix.algebra.scalars import Scalar
+from relix.algebra.types import NUMBER
+from relix.analysis.headings import derive
+from relix.lowering.block import Block, window
+from relix.lowering.context import Context
+from relix.lowering.relations.grouping import least
+from relix.lowering.relations.rows import with_column
+from relix.lowering.scalars.comparison import sameness_key
+from relix.lowering.scalars.display import joined, quoted
+from relix.lowering.scalars.expressions import of_type
+from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.mixed import convert
+from relix.lowering.scalars.numbers import QUOTIENT_PLACES
+from relix.operators.arrays import Array, decimals, end_to_end, is_present, numbers_in, run_starts, scale_of
+from relix.operators.extras import require_solvers
+from relix.operators.host import Host
+from relix.operators.numbered_rows import NumberedRows
+from relix.operators.optimize.problem import Problem
+from relix.planning.steps import Step
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, facts, type_of
+from relix_dialects.types import Plain, ValueType, exact
+
+
+def optimize(host: Host, step: Step) -> Block:
+    node = step.node
+    assert isinstance(node, Optimize)
+    require_solvers("OPTIMIZE")
+    rows = NumberedRows(host, host.lower(step.inputs[0]), lambda block, place: _notes(host.context, node, block, place))
+    notes = rows.notes()
+    labels, usable = notes.arrays[0], np.all([is_present(each) for each in notes.arrays[2:]], axis=0)
+    sums = [_units(*each) for each in zip(notes.arrays[2:], notes.types[2:], strict=True)]
+    gains = sums[0][0] if node.maximize else -sums[0][0]
+
+    numbers, shares = [], []
+    for group in _groups(numbers_in(notes.arrays[1])):
+        used, unused = group[usable[group]], group[~usable[group]]
+        answer = _answer(host, node, gains[used], [(units[used], unit) for units, unit in sums[1:]])
+        if answer is None:
+            host.report("OPTIMIZE", f"skipped {labels[group[0]].as_py()}: the constraints cannot be met")
+        elif node.allocation:
+            numbers += [used, unused]
+            shares += [answer, np.zeros(len(unused), object)]
+        else:
+            numbers.append(used[answer])
+    if not node.allocation:
+        return rows.taken(end_to_end(numbers))[0]
+    block, (share,) = rows.taken(end_to_end(numbers), decimals(end_to_end(shares), QUOTIENT_PLACES, "an allocation"))
+    return with_column(block, derive(node, [block.heading]), share)
+
+
+def _notes(context: Context, node: Optimize, block: Block, place: Expr) -> list[Expr]:
+    """Each row's group, in words and as its first row, and its term in each SUM."""
+    keys = [block.named(name) for name in node.per]
+    words: list[str | Expr] = ["the group" if keys else "the input"]
+    for index, (name, key) in enumerate(zip(node.per, keys, strict=True)):
+        words += [f"{',' * bool(index)} {name} = ", sql.coalesce(Plain.STRING, quoted(key), sql.literal("NULL"))]
+    group = window(least(place), [sameness_key(key) for key in keys if not facts(key).constant])
+    terms = [_term(context, block, each) for each in (node.objective, *(each.value for each in node.constraints))]
+    return [joined(words), group, *terms]
+
+
+def _term(context: Context, block: Block, scalar: Scalar) -> Expr:
+    what = f"{context.quote(scalar)} in OPTIMIZE"
+    value = of_type(context, block.lower(context, scalar), NUMBER, what)
+    if type_of(value) is not Plain.FLOAT:
+        return convert(value, exact(1)) if type_of(value) is Plain.NULL else value
+
+    def finite(bound: Expr) -> Expr:
+        wrong = sql.negation(sql.call("is_finite", Plain.BOOLEAN, bound))
+        return checked(bound, [], wrong, f"{what} must be a finite number, not ", quoted(bound))
+
+    return sql.let(value, finite)
+
+
+def _units(array: pa.Array, type_: ValueType) -> tuple[Array, Fraction]:
+    """Integers with no common factor, and what one of them is worth. A double means its shortest text."""
+    numbers = np.where(is_present(array), numbers_in(array), 0)
+    if type_ is Plain.FLOAT:
+        fractions = [Fraction(Decimal(repr(each))) for each in numbers.tolist()]
+        denominator = math.lcm(*(each.denominator for each in fractions))
+        units = [each.numerator * (denominator // each.denominator) for each in fractions]
+    else:
+        units, denominator = numbers.tolist(), 10 ** scale_of(type_)
+    factor = math.gcd(*units) or 1
+    return np.array(units, object) // factor, Fraction(factor, denominator)
+
+
+def _groups(first_rows: Array) -> Iterator[Array]:
+    order = np.argsort(first_rows, kind="stable")
+    yield from np.split(order, run_starts(first_rows[order]))[1:]
+
+
+def _answer(host: Host, node: Optimize, gains: Array, sums: list[tuple[Array, Fraction]]) -> Array | None:
+    """Which rows are chosen, or each one's allocation in units of its last place."""
+    from relix.operators.optimize.shares import best_shares
+    from relix.operators.optimize.subset import best_subset
+
+    host.checkpoint()
+    if not len(gains):
+        return np.zeros(0, object if node.allocation else bool)
+    span = node.allocation or Allocation(Decimal(0), Decimal(1), "")
+    low, width = Fraction(span.low), Fraction(span.high) - Fraction(span.low)
+    problem = _problem(node, sums, low, width)
+    if (problem.lows > problem.highs).any():
+        return None
+    if not node.allocation:
+        return best_subset(host, problem, gains)
+    if (found := best_shares(host, problem, gains)) is None:
+        return None
+    shares, whole = found
+    offset, slope = low * 10**QUOTIENT_PLACES, width * 10**QUOTIENT_PLACES / whole
+    scaled = offset.numerator * slope.denominator + shares * (slope.numerator * offset.denominator)
+    denominator = offset.denominator * slope.denominator
+    rounded: Array = np.sign(scaled) * ((2 * np.abs(scaled) + denominator) // (2 * denominator))
+    return rounded
+
+
+def _problem(node: Optimize, sums: list[tuple[Array, Fraction]], low: Fraction, width: Fraction) -> Problem:
+    """In terms of y from 0 to 1, where a row's x is `low + width * y`."""
+    matrix, lows, highs = [], [], []
+    for constraint, (units, unit) in zip(node.constraints, sums, strict=True):
+        bound = Fraction(constraint.bound) / unit - low * units.sum()
+        # A subset's sum is whole, so its bound can be rounded inward.
+        factor = bound.denominator * width.denominator if node.allocation else 1
+        matrix.append(units * int(width * factor))
+        lows.append(-math.inf if constraint.operator == "≤" else math.ceil(bound * factor))
+        highs.append(math.inf if constraint.operator == "≥" else math.floor(bound * factor))
+    return Problem(np.array(matrix, object), np.array(lows, object), np.array(highs, object)).tightened()

@@ -1,0 +1,36 @@
+"""One group's problem, in integers of any size."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from relix.operators.arrays import Array
+
+
+class Problem(NamedTuple):
+    """`lows ≤ matrix @ x ≤ highs`, where each x is from 0 to 1."""
+
+    matrix: Array
+    lows: Array
+    highs: Array
+
+    @property
+    def size(self) -> int:
+        return int(self.matrix.shape[1])
+
+    def tightened(self) -> Problem:
+        """With no bound beyond what its sum can come to. If a low then passes its high, there is no solution."""
+        least, most = np.minimum(self.matrix, 0).sum(axis=1), np.maximum(self.matrix, 0).sum(axis=1)
+        return Problem(self.matrix, np.maximum(self.lows, least), np.minimum(self.highs, most))
+
+    def holding(self, weights: Array, x: Array) -> Problem:
+        """With `weights @ x` kept at what it is for this x, which must be the most that it can be."""
+        value, most = np.array([[weights[x].sum()], [np.maximum(weights, 0).sum()]], object)
+        return Problem(np.vstack([self.matrix, weights]), np.r_[self.lows, value], np.r_[self.highs, most])
+
+    def only(self, free: Array, x: Array) -> Problem:
+        """Over the `free` variables, with the others as they are in this x."""
+        spent = self.matrix[:, x & ~free].sum(axis=1)
+        return Problem(self.matrix[:, free], self.lows - spent, self.highs - spent).tightened()

@@ -1,0 +1,116 @@
+"""The best subset: the greatest gain, then the fewest rows, then the earliest."""
+
+from __future__ import annotations
+
+import numpy as np
+from ortools.sat.python.cp_model import CpModel, LinearExpr
+
+from relix.operators.arrays import Array
+from relix.operators.cp_sat import first_booleans, solved
+from relix.operators.host import Host
+from relix.operators.optimize.problem import Problem
+from relix.operators.optimize.relaxation import open_to_change
+
+# The solver reports its bounds as doubles, so a sum stays well within their 53 bits.
+_LARGEST_SUM = 2**50
+_DIGIT_BITS = 24
+# So many rows' places fit in one objective, as powers of two.
+_ROWS_AT_ONCE = 20
+
+
+def best_subset(host: Host, problem: Problem, gains: Array) -> Array | None:
+    """Whether each row is chosen; None if no subset meets the constraints."""
+    if problem.size <= _ROWS_AT_ONCE:
+        return _maximum(host, problem, ((gains * (problem.size + 1) - 1) << problem.size) + _by_place(problem.size))
+    chosen, rows = np.zeros(problem.size, bool), np.arange(problem.size)
+    for aim in (gains, np.full(problem.size, -1, object)):
+        best = _maximum(host, problem, aim[rows])
+        if best is None:
+            return None
+        chosen[rows], free = best, open_to_change(problem, aim[rows], best)
+        problem, rows = problem.holding(aim[rows], best).only(free, best), rows[free]
+        if not _has_other_than(host, problem, chosen[rows]):
+            return chosen
+    chosen[rows] = _earliest(host, problem, chosen[rows])
+    return chosen
+
+
+def _by_place(size: int) -> Array:
+    """Weights under which a row outweighs all the later ones together."""
+    return np.array([1 << place for place in reversed(range(size))], object)
+
+
+def _earliest(host: Host, problem: Problem, x: Array) -> Array:
+    """Of the solutions, which all have as many rows as `x`, the one with the earliest rows."""
+    settled: list[bool] = []
+    while (x := _packed(problem, x)).any() and not x.all():
+        # The rows before the first one left out cannot be bettered.
+        decided = int(x.argmin())
+        if not decided:
+            decided = min(2 * _ROWS_AT_ONCE, problem.size)
+            best = _maximum(host, problem, np.r_[_by_place(decided), np.zeros(problem.size - decided, object)])
+            assert best is not None
+            x = best
+        settled += x[:decided].tolist()
+        problem, x = problem.only(np.arange(problem.size) >= decided, x), x[decided:]
+    found: Array = np.r_[np.array(settled, bool), x]
+    return found
+
+
+def _packed(problem: Problem, x: Array) -> Array:
+    """Among rows that are alike in every sum, the choice moved to the earliest."""
+    alike: dict[tuple[int, ...], list[int]] = {}
+    for row, weights in enumerate(problem.matrix.T.tolist()):
+        alike.setdefault(tuple(weights), []).append(row)
+    packed = x.copy()
+    for rows in alike.values():
+        if len(rows) > 1:
+            packed[rows] = np.sort(x[rows])[::-1]
+    return packed
+
+
+def _maximum(host: Host, problem: Problem, gains: Array) -> Array | None:
+    subsets, solution = _Subsets(problem), None
+    for digit in subsets.digits(gains, 0):
+        subsets.model.maximize(digit)
+        if (solution := solved(host, subsets.model, "OPTIMIZE")) is None:
+            return None
+        subsets.model.add(digit == solution.value(digit))
+    assert solution is not None
+    return first_booleans(solution, problem.size)
+
+
+def _has_other_than(host: Host, problem: Problem, x: Array) -> bool:
+    subsets = _Subsets(problem)
+    subsets.model.add_bool_or([~each if taken else each for each, taken in zip(subsets.taken, x, strict=True)])
+    return solved(host, subsets.model, "OPTIMIZE") is not None
+
+
+class _Subsets:
+    """A model with a variable for each row, under the problem's constraints."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.model = CpModel()
+        self.taken = [self.model.new_bool_var("") for _ in range(problem.size)]
+        for weights, low, high in zip(*problem, strict=True):
+            if np.abs(weights).sum() <= _LARGEST_SUM:
+                self.model.add_linear_constraint(LinearExpr.weighted_sum(self.taken, weights.tolist()), low, high)
+                continue
+            for signed, limit in ((weights, low), (-weights, -high)):
+                if limit > np.minimum(signed, 0).sum():
+                    self.model.add(self.digits(signed, -limit)[0] >= 0)
+
+    def digits(self, weights: Array, constant: int) -> list[LinearExpr]:
+        """`weights @ x + constant` as sums that the solver can hold: the leading one, with the sign, and then the rest.
+
+        This is long addition, with a variable for each digit and each carry.
+        """
+        base, lower = 1 << _DIGIT_BITS, list[LinearExpr]()
+        carry: LinearExpr = LinearExpr.constant(0)
+        while np.abs(weights).sum() + abs(constant) > _LARGEST_SUM:
+            column = LinearExpr.weighted_sum(self.taken, (weights % base).tolist()) + constant % base + carry
+            digit, carry = self.model.new_int_var(0, base - 1, ""), self.model.new_int_var(0, len(self.taken) + 1, "")
+            self.model.add(column == digit + base * carry)
+            lower.append(digit)
+            weights, constant = weights // base, constant // base
+        return [LinearExpr.weighted_sum(self.taken, weights.tolist()) + constant + carry, *reversed(lower)]
