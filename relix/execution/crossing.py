@@ -66,7 +66,7 @@ def table_over(table: exp.Table, types: Sequence[ValueType], stored: bool) -> Lo
     """A table with the settled columns c0, c1, …"""
     columns: list[exp.Expr] = [exp.Column(this=identifier(f"c{index}")) for index in range(len(types))]
     columns += [exp.Alias(this=exp.Column(this=identifier("rowid")), alias=identifier(POSITION))] if stored else []
-    query = exp.Select(expressions=columns, from_=exp.From(this=table))
+    query = exp.Select(expressions=columns or [exp.Null()], from_=exp.From(this=table))
     return LocalTable(query, ("",) * len(types), tuple(types), positioned=stored)
 
 

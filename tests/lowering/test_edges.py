@@ -36,3 +36,7 @@ def test_numbers_inside_values_only_overflow_if_their_digits_do(around):
     long, fine = around.format("9223372036854775807"), around.format("(id / 2) * (id / 2) * (id / 2)")
     found = column(f"τ CStr (π CStr(v) (π {long} → v (λ 1 (N)) ⊎ π {fine} (λ 1 (N))))")
     assert [re.search("[0-9.]+", text)[0] for text in found] == ["0.125", "9223372036854775807"]
+
+
+def test_a_relation_without_columns_can_be_read_twice():
+    assert column("γ COUNT(*) ((UNIT ⊎ UNIT) × N × (UNIT ⊎ UNIT))") == [16]

@@ -72,7 +72,7 @@ class Scalars:
     def constant(self, wanted):
         """Often a value that the table holds."""
         held = [value for row in self.table.rows for value in row.values() if value is not None]
-        held = [value for value in held if kind(value) == wanted and e.literal(value).text.isprintable()]
+        held = [value for value in held if kind(value) == wanted and str(value).isprintable()]
         return e.literal(self.random.choice(held if held and self.chance(0.6) else data.VALUES[wanted]))
 
     def anything(self, depth=2):

@@ -6,7 +6,7 @@ from itertools import chain, count
 from tests.properties.reference.expressions import COMPARISONS
 from tests.properties.reference.operators import distinct
 from tests.properties.reference.tables import Row, SortKey, Table, agreed, free_name, key_of, peers, ties, unordered
-from tests.properties.reference.values import RunError, UndeterminedError, equal, require_order, shared_type
+from tests.properties.reference.values import ANY, RunError, UndeterminedError, equal, kind, require_order, shared_type
 
 ALLEN = {
     "PRECEDES": lambda ls, le, rs, re: le < rs,
@@ -122,10 +122,11 @@ def lateral(left, argument, body, heading):
 
 def as_of_join(left, right, equalities, mine, symbol, theirs, inner, within, ties_first):
     right, rows = beside(left, right), []
-    for side, time in ((left, mine), (right, theirs)):
-        require_order(map(time, side.rows))
-    if left.rows and right.rows:
-        require_order([*map(mine, left.rows), *map(theirs, right.rows)])
+    times = [time for time in (*map(mine, left.rows), *map(theirs, right.rows)) if time is not None]
+    # A time that cannot be ordered may fail though it has no partner.
+    require_order(times)
+    if times and {mine.type, theirs.type} - {ANY, kind(times[0])}:
+        raise RunError("times of two types")
     for a in left.rows:
         found = [b for b in right.rows if all(t(a | b) for t in equalities) and COMPARISONS[symbol](mine(a), theirs(b))]
         nearest = peers(found, [SortKey(theirs, descending=symbol in ">≥")])[0] if found else []
