@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pytest
 
 import relix
-from relix.cli.formats import table
+from relix.api.table_text import table
 from relix.syntax.parser import parse_script
 
 ROOT = Path(__file__).parent.parent

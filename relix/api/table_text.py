@@ -1,0 +1,37 @@
+"""Rows as a table for a person to read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+
+from relix.algebra.values import display
+
+_WIDEST = 30
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text with its control characters written as escapes, so that a terminal does not act on them."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    def cell(text: str) -> str:
+        text = printable(text)
+        return text if len(text) <= _WIDEST else text[: _WIDEST - 1] + "…"
+
+    header = [cell(name) for name in names]
+    cells = [[cell(display(value)) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+
+    def line(texts: Iterable[str]) -> str:
+        return " " + "  ".join(texts)
+
+    yield line(name.ljust(width) for name, width in zip(header, widths, strict=True))
+    yield line("─" * width for width in widths)
+    for row, texts in zip(rows, cells, strict=True):
+        aligned = zip(row, texts, widths, strict=True)
+        yield line(text.rjust(n) if type(v) in (int, float, Decimal) else text.ljust(n) for v, text, n in aligned)
+    yield f"({len(rows)} row{'s' * (len(rows) != 1)})"
