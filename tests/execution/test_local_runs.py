@@ -73,3 +73,9 @@ def test_long_expressions_run(db):
     nested = "".join(f"IIf(a = {i}, {i}, " for i in range(200)) + "-1" + ")" * 200
     assert db.relation(f"π {nested} (T)").to_list() == [(-1,)]
     assert db.relation(" ⊎ ".join(f"π {i} → n (UNIT)" for i in range(500))).count() == 500
+
+
+@pytest.mark.parametrize("join", ["⨝", "⋉", "⟖"])
+def test_a_join_condition_is_not_evaluated_when_there_is_no_pair(db, join):
+    db.define("A := csv[x\n0]; C := csv[k\n1];")
+    assert db.relation(f"A {join} 10 / x > 1 (σ k * k > 99 (C))").as_written().to_list() == []

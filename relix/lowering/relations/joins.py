@@ -71,9 +71,11 @@ def joined(context: Context, kind: JoinKind, left: Block, right: Block, conditio
     both = pair(context, left, right)
     tests = condition(left, right, both)
     if is_risky(tests):
-        left, right = (wrap(context, each, fence=True) for each in (left, right))
+        (left, (mine,)), (right, (theirs,)) = (
+            extend(context, each, [sql.literal(1)], fence=True) for each in (left, right)
+        )
         both = pair(context, left, right)
-        tests = condition(left, right, both)
+        tests = [_only_on_pairs(test, mine, theirs) for test in condition(left, right, both)]
     tests = guarded(tests)
     if kind.filters:
         if kind is JoinKind.UNIVERSAL_SEMI:
@@ -93,6 +95,15 @@ def joined(context: Context, kind: JoinKind, left: Block, right: Block, conditio
     else:
         clause = exp.Join(this=right.source, side=_SIDES.get(kind), on=sql.all_of(tests))
     return both.but(joins=(*left.joins, clause))
+
+
+def _only_on_pairs(test: Expr, *marks: Expr) -> Expr:
+    """A backend applies a test that reads one side to all of that side's rows, even if the other side has none."""
+    if not is_risky([test]):
+        return test
+    read = {column.table for column in test.find_all(exp.Column)}
+    unread = [sql.is_not_null(mark) for mark in marks if mark.text("table") not in read]
+    return sql.case(Plain.BOOLEAN, [(sql.all_of(unread), test)]) if unread else test
 
 
 def join(context: Context, node: Join, left: Block, right: Block) -> Block:
