@@ -175,11 +175,12 @@ class Why(Annotated):
 
 @node
 class Provenance(Annotated):
-    """The root of a run of `provenance()`, which adds ANNOTATION_COLUMN. It has no syntax."""
+    """The root of a run of `provenance()`, which adds ANNOTATED_COLUMNS. It has no syntax."""
 
     carrier: Callable[..., Any] = field(repr=False)  # makes the semiring's SQL form for a host
 
 
 MOST_HOPS = 2**31 - 1
 PROVENANCE_COLUMN = "provenance"
-ANNOTATION_COLUMN = "\nannotation"  # no user's column can have this name
+# A row's annotation and its position of first appearance, under names that no user's column can have.
+ANNOTATED_COLUMNS = ("\nannotation", "\nposition")

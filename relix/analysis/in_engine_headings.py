@@ -47,7 +47,7 @@ def in_engine_heading(relation: e.InEngine, inputs: Sequence[Heading]) -> Headin
                 raise AnalysisError(message, span, "rename it with ρ")
             return with_added(source, Column(e.PROVENANCE_COLUMN, ANY), span)
         case e.Provenance():
-            return with_added(source, Column(e.ANNOTATION_COLUMN, ANY), span)
+            return source.with_columns([*source.columns, *(Column(name, ANY) for name in e.ANNOTATED_COLUMNS)])
     return source
 
 

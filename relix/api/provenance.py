@@ -8,6 +8,8 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from relix.algebra import in_engine
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
@@ -15,7 +17,7 @@ from relix.analysis.headings import heading_of
 from relix.api.results import python_rows
 from relix.api.rows import Row, RowShape
 from relix.errors import AnalysisError
-from relix.execution.run import Batch
+from relix.execution.run import BATCH_ROWS, Batch
 from relix.operators.provenance.values import Semiring
 
 if TYPE_CHECKING:
@@ -29,7 +31,8 @@ class Provenance:
     """
 
     def __init__(self, batches: Sequence[Batch], declared: Heading, evaluation: Evaluation) -> None:
-        self.schema = Heading(batches[0].heading.columns[:-1] if declared.open else declared.columns)
+        """The batches end with the annotation and the position, and their rows are in no order."""
+        self.schema = Heading(batches[0].heading.columns[:-2] if declared.open else declared.columns)
         self.semiring = evaluation.name
         self._batches = batches
         self._evaluation = evaluation
@@ -38,19 +41,26 @@ class Provenance:
         return sum(batch.rows for batch in self._batches)
 
     def __iter__(self) -> Iterator[tuple[Row, Any]]:
-        for batch in self._batches:
-            yield from zip(self._rows_of(batch), self._evaluation.decode(batch.columns[-1]), strict=True)
+        for batch in self._in_order():
+            yield from zip(self._rows_of(batch), self._evaluation.decode(batch.columns[-2]), strict=True)
 
     def __repr__(self) -> str:
         return f"<Provenance {self.semiring}: {len(self)} row{'s' * (len(self) != 1)}>"
 
+    def _in_order(self) -> Iterator[Batch]:
+        first = self._batches[0]
+        chunks = zip(*(batch.columns for batch in self._batches), strict=True)
+        table = pa.table({str(index): pa.chunked_array(each) for index, each in enumerate(chunks)})
+        for part in table.sort_by(table.column_names[-1]).to_batches(BATCH_ROWS):
+            yield replace(first, columns=part.columns, rows=part.num_rows)
+
     def _rows_of(self, batch: Batch) -> Iterator[Row]:
-        own = replace(batch, heading=self.schema, types=batch.types[:-1], columns=batch.columns[:-1])
+        own = replace(batch, heading=self.schema, types=batch.types[:-2], columns=batch.columns[:-2])
         return python_rows(own, RowShape(None, self.schema))
 
     def rows(self) -> list[Row]:
         """The rows alone."""
-        return [row for batch in self._batches for row in self._rows_of(batch)]
+        return [row for batch in self._in_order() for row in self._rows_of(batch)]
 
     def annotation(self, row: Iterable[Any]) -> Any:
         """The annotation of a row, given as values in heading order or as a dict; zero if the row is absent."""
@@ -98,7 +108,7 @@ def provenance_of(
     evaluation = evaluation_of(semiring, weight)
     while True:
         batches = list(run(in_engine.Provenance(tree, evaluation.carrier)))
-        better = next(filter(None, (evaluation.instead(batch.columns[-1]) for batch in batches)), None)
+        better = next(filter(None, (evaluation.instead(batch.columns[-2]) for batch in batches)), None)
         if better is None:
             return Provenance(batches, heading_of(tree), evaluation)
         evaluation = better

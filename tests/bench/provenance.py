@@ -24,7 +24,10 @@ WORK = {
 
 
 def measure(rows, runs=5):
-    """Seconds for Relix and for the peer, from query text over Parquet to a result that is held in Arrow."""
+    """Seconds for Relix and for the peer, from query text over Parquet to a result that is held in Arrow.
+
+    Neither is sorted: Relix puts the rows in order when it makes Python objects of them.
+    """
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as peer, relix.open(base_dir=folder) as db:
         for name, query in TABLES.items():
             peer.execute(f"COPY ({query.format(rows=rows)}) TO '{folder}/{name}.parquet'")

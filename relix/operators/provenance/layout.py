@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from sqlglot import exp
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.in_engine import ANNOTATION_COLUMN
+from relix.algebra.in_engine import ANNOTATED_COLUMNS
 from relix.algebra.relations import SetKind
 from relix.algebra.types import ANY
 from relix.lowering.block import Block, Key, is_placeholder, plain
@@ -21,9 +21,9 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import INT64
 
 
-def extra_names(side: int = 0) -> tuple[str, str]:
-    """Names that no user's column can have. The two sides of a join get different ones."""
-    return ANNOTATION_COLUMN + "'" * side, "\nposition" + "'" * side
+def extra_names(side: int = 0) -> list[str]:
+    """The two sides of a join get different ones."""
+    return [name + "'" * side for name in ANNOTATED_COLUMNS]
 
 
 def annotated(block: Block, annotation: Expr, position: Expr, *, side: int = 0) -> Block:

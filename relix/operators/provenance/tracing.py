@@ -26,10 +26,10 @@ from relix.algebra.relations import (
 from relix.algebra.scalars import Ref, Scalar
 from relix.analysis.headings import derive
 from relix.analysis.properties import can_fail, is_repeatable
-from relix.lowering.block import Block
+from relix.lowering.block import Block, wrap
 from relix.lowering.relations.operators import lower_operator
+from relix.lowering.relations.rows import limit
 from relix.operators.host import Host
-from relix.operators.numbered_rows import working
 from relix.operators.provenance.carrier import Carrier
 from relix.operators.provenance.closure import annotated_closure
 from relix.operators.provenance.layout import (
@@ -41,7 +41,7 @@ from relix.operators.provenance.layout import (
     positioned,
     split,
 )
-from relix.operators.provenance.leaves import Leaf, read_leaf
+from relix.operators.provenance.leaves import Leaf, read_leaf, summary_of
 from relix.planning.columns import row_heading
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
@@ -50,11 +50,11 @@ from relix_dialects.types import COUNT
 # Positions are 64-bit integers.
 _MOST_PLACES = 10**17
 # Merging so few rows costs no more than finding out whether it is worth it.
-_FEW_ROWS = 65_536
+_FEW_ROWS = 16_384
 
 
 class _Repeats(Enum):
-    """How many equal rows are still waiting for ⊕. It is put off while they are few, as a join would multiply them."""
+    """How many equal rows are likely to be waiting for ⊕, which is put off unless a join would multiply them."""
 
     NONE = auto()
     FEW = auto()
@@ -66,6 +66,7 @@ class _Traced:
     block: Block  # annotated
     places: int  # every position is below this
     repeats: _Repeats
+    leaf: Leaf | None = None  # whose rows these are, if σ and ρ are all that lies between
 
 
 def _traced_inputs(step: Step) -> list[Step]:
@@ -86,7 +87,7 @@ class Tracer:
         self.leaves: list[Leaf] = []
 
     def trace(self, root: Step) -> Block:
-        """One row for each distinct row, in order of first appearance, with its annotation as the last column."""
+        """An annotated block with one row for each distinct row."""
         steps = list(postorder(root, _traced_inputs))
         readers = Counter(each for step in steps for each in _traced_inputs(step))
         read: dict[Step, Callable[[], _Traced]] = {}
@@ -98,7 +99,7 @@ class Tracer:
             else:
                 traced = self._operator(step, [read[each]() for each in step.inputs])
                 read[step] = self._kept(traced) if readers[step] > 1 else [traced].pop
-        return in_order(self._merged(read[root]()).block)
+        return self._merged(read[root]()).block
 
     def _constant(self, step: Step) -> Callable[[], _Traced]:
         return lambda: _Traced(annotated(self._host.lower(step), self._carrier.one(), sql.literal(0)), 1, _Repeats.FEW)
@@ -107,26 +108,34 @@ class Tracer:
         # Each mention of a table is a step of its own.
         key = step.node if step.table else step
         if key not in self._leaf_readers:
-            leaf = read_leaf(self._host, step, sum(each.stored.rows for each in self.leaves))
+            leaf = read_leaf(self._host, step, sum(each.rows for each in self.leaves))
             self.leaves.append(leaf)
-            base, repeats = self._carrier.base(leaf), self._repeats_in(leaf)
+            base = self._carrier.base(leaf)
+            repeats = _Repeats.MANY if leaf.rows <= _FEW_ROWS else _Repeats.FEW
 
             def read() -> _Traced:
                 block, position = leaf.read()
                 block = self._carrier.without_zeros(annotated(block, base(block, position), position))
-                return _Traced(block, leaf.stored.rows, repeats)
+                return _Traced(block, leaf.rows, repeats, leaf)
 
             self._leaf_readers[key] = read
         return self._leaf_readers[key]
 
-    def _repeats_in(self, leaf: Leaf) -> _Repeats:
-        block, _ = leaf.read()
-        if leaf.stored.rows <= _FEW_ROWS or not block.values:
-            return _Repeats.MANY
-        estimate = sql.call("roughly_distinct", COUNT, *block.values, constant=False)
-        summary = working(block, [estimate]).unordered().but(group=())
-        distinct = self._host.to_arrow(summary).arrays[0][0].as_py()
-        return _Repeats.FEW if 2 * distinct > leaf.stored.rows else _Repeats.MANY
+    def _seems_distinct(self, leaf: Leaf) -> bool:
+        """A guess from the first rows. A wrong one only costs time."""
+        head = wrap(self._host.context, limit(self._host.context, leaf.read()[0].unordered(), _FEW_ROWS, 0))
+        estimate = sql.call("roughly_distinct", COUNT, sql.literal(1), *head.values, constant=False)
+        return 2 * summary_of(self._host, head, estimate)[0] > _FEW_ROWS
+
+    def _fit_to_join(self, inputs: list[_Traced]) -> list[_Traced]:
+        """Repeats multiply only if both sides have them, so a large side is not merged, nor even looked at."""
+        sides = [self._merged(each) if each.repeats is _Repeats.MANY else each for each in inputs]
+        smaller = min(sides, key=lambda each: each.places)
+        if any(each.repeats is _Repeats.NONE for each in sides) or (
+            smaller.leaf and self._seems_distinct(smaller.leaf)
+        ):
+            return sides
+        return [self._merged(each) if each is smaller else each for each in sides]
 
     def _merged(self, traced: _Traced) -> _Traced:
         if traced.repeats is _Repeats.NONE:
@@ -151,7 +160,7 @@ class Tracer:
         (source,) = inputs
         if isinstance(node, Project):
             node = node.replace(items=(*node.items, *(Item(Ref((name,))) for name in extra_names())))
-            source = replace(source, repeats=_Repeats.MANY)
+            source = _Traced(source.block, source.places, _Repeats.MANY)
         elif isinstance(node, Rename) and node.columns:
             node = node.replace(columns=(*node.columns, *extra_names()))
         return replace(source, block=self._lowered(node, [source.block]))
@@ -172,7 +181,7 @@ class Tracer:
         return self._host.apply(lambda *each: lower_operator(context, node, each, heading, everything, False), *blocks)
 
     def _join(self, node: Join | NaturalJoin, inputs: list[_Traced]) -> _Traced:
-        left, right = (self._merged(each) if each.repeats is _Repeats.MANY else each for each in inputs)
+        left, right = self._fit_to_join(inputs)
         if left.places * right.places > _MOST_PLACES:
             left, right = self._kept(left)(), self._kept(right)()
         both = self._lowered(node, [left.block, annotated(*split(right.block), side=1)])

@@ -17,7 +17,7 @@ from relix.lowering.scalars import nested
 from relix.lowering.scalars.mixed import convert
 from relix.operators.host import Columns, Host
 from relix.operators.numbered_rows import working
-from relix.operators.provenance.layout import rewritten_in_arrow, shifted
+from relix.operators.provenance.layout import in_order, rewritten_in_arrow, shifted
 from relix.operators.provenance.leaves import Leaf, columns_as_text
 from relix.operators.provenance.lineage import Lineage, parts, without_repeats
 from relix.operators.provenance.tracing import Tracer
@@ -35,7 +35,7 @@ def provenance(host: Host, step: Step) -> Block:
 
 def why(host: Host, step: Step) -> Block:
     tracer = Tracer(host, Lineage(host))
-    block = plain(host.context, tracer.trace(step.inputs[0]))
+    block = plain(host.context, in_order(tracer.trace(step.inputs[0])))
     block = block.but(values=(*block.values[:-1], nested.each(block.values[-1], _with_row_ids)))
 
     def described(found: Columns) -> Columns:

@@ -3,6 +3,8 @@ import operator
 from datetime import timedelta
 from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import relix
@@ -107,6 +109,14 @@ def test_many_rows_keep_their_order_and_their_counts(db):
     result = db.relation("N ⋈ N").provenance("counting")
     assert list(result) == [((n,), 1) for n in range(1, 200_001)]
     assert list(db.relation("Same ⋈ Same").provenance("counting")) == [((7,), 200_000**2)]
+
+
+def test_parquet_rows_are_numbered_through_all_files(db, tmp_path):
+    for index, values in enumerate([[7, 8], [7]]):
+        pq.write_table(pa.table({"k": values}), tmp_path / f"p{index}.parquet")
+    db.define('source One from parquet("p0.parquet"); source All from parquet("p*.parquet");')
+    found = texts(db.relation("One ⋈ All ⋈ One").provenance("lineage"))
+    assert found == ["All#1·One#1^2 + All#3·One#1^2", "All#2·One#2^2"]
 
 
 def test_chance_is_drawn_once_for_each_distinct_row(db):
