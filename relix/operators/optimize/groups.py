@@ -115,7 +115,7 @@ def _answer(host: Host, node: Optimize, gains: Array, sums: list[tuple[Array, Fr
     span = node.allocation or Allocation(Decimal(0), Decimal(1), "")
     low, width = Fraction(span.low), Fraction(span.high) - Fraction(span.low)
     problem = _problem(node, sums, low, width)
-    if (problem.lows > problem.highs).any():
+    if problem.is_hopeless:
         return None
     if not node.allocation:
         return best_subset(host, problem, gains)

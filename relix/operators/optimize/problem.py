@@ -20,8 +20,13 @@ class Problem(NamedTuple):
     def size(self) -> int:
         return int(self.matrix.shape[1])
 
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether, once `tightened`, some constraint cannot be met even by itself."""
+        return bool((self.lows > self.highs).any())
+
     def tightened(self) -> Problem:
-        """With no bound beyond what its sum can come to. If a low then passes its high, there is no solution."""
+        """With no bound beyond what its sum can come to."""
         least, most = np.minimum(self.matrix, 0).sum(axis=1), np.maximum(self.matrix, 0).sum(axis=1)
         return Problem(self.matrix, np.maximum(self.lows, least), np.minimum(self.highs, most))
 

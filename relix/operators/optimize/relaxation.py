@@ -14,6 +14,7 @@ from relix.operators.optimize.problem import Problem
 
 # What passing a bound costs, against gains and weights of at most 1. It gives every problem a solution to start from.
 _PENALTY = 1e6
+_NEARLY_WHOLE = 1e-9
 _PRICE_UNIT = 2**64
 
 
@@ -24,6 +25,10 @@ class Estimate(NamedTuple):
     prices: Array
     margins: Array
     unit: int
+
+    @property
+    def fractional(self) -> Array:
+        return (self.x > _NEARLY_WHOLE) & (self.x < 1 - _NEARLY_WHOLE)
 
 
 def estimate(problem: Problem, gains: Array) -> Estimate:
@@ -52,12 +57,12 @@ def estimate(problem: Problem, gains: Array) -> Estimate:
     return Estimate(x, prices, gains * unit - prices @ problem.matrix, unit)
 
 
-def open_to_change(problem: Problem, gains: Array, best: Array) -> Array:
-    """Which variables can differ from `best` in another subset that gains as much.
+def open_to_change(problem: Problem, gains: Array, guess: Estimate, best: Array) -> Array:
+    """Which variables can differ from `best` in another subset that gains as much or more.
 
     Each x that goes against its margin takes that much off the Lagrangian bound, which must stay above the gain.
     """
-    _, prices, margins, unit = estimate(problem, gains)
+    _, prices, margins, unit = guess
     bound = np.maximum(margins, 0).sum() + prices @ np.where(prices > 0, problem.highs, problem.lows)
     free: Array = np.abs(margins) <= bound - gains[best].sum() * unit
     return free

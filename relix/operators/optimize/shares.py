@@ -14,17 +14,14 @@ from relix.operators.host import Host
 from relix.operators.optimize.problem import Problem
 from relix.operators.optimize.relaxation import estimate
 
-_NEARLY_WHOLE = 1e-9
-
 
 def best_shares(host: Host, problem: Problem, gains: Array) -> tuple[Array, int] | None:
     """Each x as a numerator over one denominator; None if the constraints cannot be met."""
     guess = estimate(problem, gains)
     tableau = _Tableau(problem, gains)
     # The columns of a basis are those with no margin; any that are between their bounds come first.
-    between = (guess.x > _NEARLY_WHOLE) & (guess.x < 1 - _NEARLY_WHOLE)
     margins = np.r_[np.abs(guess.margins), np.abs(guess.prices) * np.abs(problem.matrix).max(axis=1)]
-    tableau.take_basis(np.argsort(np.where(np.r_[between, np.zeros(len(guess.prices), bool)], -1, margins)))
+    tableau.take_basis(np.argsort(np.where(np.r_[guess.fractional, np.zeros(len(guess.prices), bool)], -1, margins)))
     at_high = np.r_[guess.x > 0.5, guess.prices > 0]
     while True:
         host.checkpoint()

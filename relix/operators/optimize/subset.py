@@ -9,13 +9,14 @@ from relix.operators.arrays import Array
 from relix.operators.cp_sat import first_booleans, solved
 from relix.operators.host import Host
 from relix.operators.optimize.problem import Problem
-from relix.operators.optimize.relaxation import open_to_change
+from relix.operators.optimize.relaxation import estimate, open_to_change
 
 # The solver reports its bounds as doubles, so a sum stays well within their 53 bits.
 _LARGEST_SUM = 2**50
 _DIGIT_BITS = 24
 # So many rows' places fit in one objective, as powers of two.
 _ROWS_AT_ONCE = 20
+_FIRST_CORE = 64
 
 
 def best_subset(host: Host, problem: Problem, gains: Array) -> Array | None:
@@ -24,15 +25,37 @@ def best_subset(host: Host, problem: Problem, gains: Array) -> Array | None:
         return _maximum(host, problem, ((gains * (problem.size + 1) - 1) << problem.size) + _by_place(problem.size))
     chosen, rows = np.zeros(problem.size, bool), np.arange(problem.size)
     for aim in (gains, np.full(problem.size, -1, object)):
-        best = _maximum(host, problem, aim[rows])
-        if best is None:
+        if (found := _from_the_core(host, problem, aim[rows])) is None:
             return None
-        chosen[rows], free = best, open_to_change(problem, aim[rows], best)
+        best, free = found
+        chosen[rows] = best
         problem, rows = problem.holding(aim[rows], best).only(free, best), rows[free]
         if not _has_other_than(host, problem, chosen[rows]):
             return chosen
     chosen[rows] = _earliest(host, problem, chosen[rows])
     return chosen
+
+
+def _from_the_core(host: Host, problem: Problem, gains: Array) -> tuple[Array, Array] | None:
+    """A subset with the greatest gain, and the rows in which another such could differ from it.
+
+    Only the core is solved: the rows that the relaxation is least sure of. It grows until the rest are proven right.
+    """
+    guess = estimate(problem, gains)
+    x, free, size = guess.x > 0.5, np.ones(problem.size, bool), _FIRST_CORE
+    by_doubt = np.argsort(np.where(guess.fractional, -1, np.abs(guess.margins)), kind="stable")
+    while True:
+        core = np.zeros(problem.size, bool)
+        core[by_doubt[free[by_doubt]][:size]] = True
+        part = problem.only(core, x)
+        if not part.is_hopeless and (best := _maximum(host, part, gains[core])) is not None:
+            x[core] = best
+            free = open_to_change(problem, gains, guess, x)
+            if not (free & ~core).any():
+                return x, free
+        elif core.all():
+            return None
+        size *= 4
 
 
 def _by_place(size: int) -> Array:
@@ -95,10 +118,13 @@ class _Subsets:
         for weights, low, high in zip(*problem, strict=True):
             if np.abs(weights).sum() <= _LARGEST_SUM:
                 self.model.add_linear_constraint(LinearExpr.weighted_sum(self.taken, weights.tolist()), low, high)
-                continue
-            for signed, limit in ((weights, low), (-weights, -high)):
-                if limit > np.minimum(signed, 0).sum():
-                    self.model.add(self.digits(signed, -limit)[0] >= 0)
+            elif low == high:
+                for digit in self.digits(weights, -low):
+                    self.model.add(digit == 0)
+            else:
+                for signed, limit in ((weights, low), (-weights, -high)):
+                    if limit > np.minimum(signed, 0).sum():
+                        self.model.add(self.digits(signed, -limit)[0] >= 0)
 
     def digits(self, weights: Array, constant: int) -> list[LinearExpr]:
         """`weights @ x + constant` as sums that the solver can hold: the leading one, with the sign, and then the rest.
