@@ -77,7 +77,7 @@ def _check_repeatable(loop: Iterate) -> None:
         if (isinstance(part, Call) and isinstance(part.function, ScalarDef)) or not is_repeatable(part):
             what = label_of(part) if isinstance(part, Rel) else render(part)
             message = f"the step of ITERATE {loop.name} must be repeatable, and {what} may differ from round to round"
-            raise AnalysisError(message, part.span or loop.span, "compute it in the base")
+            raise AnalysisError(message, loop.step.span, "compute it in the base")
 
 
 def _check_stop(loop: Iterate, base: Heading) -> None:

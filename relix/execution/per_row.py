@@ -20,7 +20,7 @@ from relix.lowering.block import Block, numbered
 from relix.lowering.relations import grouping, joins, sets, tables
 from relix.operators.host import Host
 from relix.operators.states import conformed
-from relix.planning.steps import Step, kept_below
+from relix.planning.steps import Step, unchanging_inputs
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
@@ -51,7 +51,7 @@ def lateral_per_row(stages: Stages, host: Host, context: LocalContext, step: Ste
     calls = context.store(host.apply(with_arguments, left))
     block = calls.read()
     given = context.arrow_of(block.but(heading=grouping.unnamed(1 + len(names)), values=block.values[width:]))
-    stages.keep_all(kept_below(body, lambda each: False))
+    stages.keep_all(unchanging_inputs(step))
     results: list[tuple[int, StoredRows]] = []
     for number, *values in zip(*map(python_values, given.arrays, given.types), strict=True):
         host.checkpoint()

@@ -21,7 +21,7 @@ from relix_dialects.portable import Expr
 
 def first_state(host: Host, loop: Step) -> Stored:
     """The base is stored as it comes, as its duplicates count towards the row budget."""
-    base = host.store(host.lower(loop.inputs[0]).unordered())
+    base = host.store(host.lower(loop.inputs[0]).unordered().but(hidden={}))
     state = host.store(grouping.distinct(host.context, base.read()))
     host.drop(base)
     return host.narrowed(state)

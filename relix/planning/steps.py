@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from relix.algebra.heading import Heading
+from relix.algebra.heading import Column, Heading
 from relix.algebra.in_engine import Recur
 from relix.algebra.node import Node, derived, postorder, transform
 from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall
@@ -27,6 +27,14 @@ class PushedScan:
     positions: tuple[int, ...] | None
     types: tuple[ValueType, ...]
     tables: tuple[ConnectionTable, ...] = field(repr=False)
+    columns: tuple[Column, ...] = field(default=(), repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class TableScan(PushedScan):
+    """One table of a connector that takes no queries, so there is no text. Rows past `most_rows` are not needed."""
+
+    most_rows: int | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,7 @@ class Step:
     # Where it runs: in a source, or here for a reason.
     connection: Connection | None = None
     pushed: PushedScan | None = None
+    whole: TableScan | None = None
     reason: str | None = None
     note: Note | None = None
     # For a pushed scan: when it is sent among the others, and the keys that it may be sent with.
@@ -97,18 +106,15 @@ def local_inputs(step: Step) -> list[Step]:
     return [] if step.pushed else step.inputs
 
 
-def kept_below(root: Step, changes: Callable[[Step], bool]) -> list[Step]:
-    """The largest steps under `root` that can be stored, to be read each time that it is evaluated."""
+def unchanging_inputs(repeater: Step) -> list[Step]:
+    """The largest parts of a loop's step, or of a LATERAL's body, that are the same each time."""
 
     def is_kept(step: Step) -> bool:
-        return not (changes(step) or step.correlated or step.endless or step.is_empty)
+        return step.loops <= repeater.loops and not (step.correlated or step.endless or step.is_empty)
 
-    return list(filter(is_kept, postorder(root, lambda step: () if is_kept(step) else local_inputs(step))))
-
-
-def unchanging_inputs(loop: Step) -> list[Step]:
-    """What a loop's step reads that is the same in every round."""
-    return kept_below(loop.inputs[1], lambda step: not step.loops <= loop.loops)
+    return list(
+        filter(is_kept, postorder(repeater.inputs[1], lambda step: () if is_kept(step) else local_inputs(step)))
+    )
 
 
 def top_down(root: Step) -> list[Step]:

@@ -162,7 +162,7 @@ def _is_keyword(word: str, after: list[Token]) -> bool:
     if word == "OUTER":
         return following.kind in ("word", "delimited") and following.keyword != "WITH"
     if word == "STABLE":
-        return following.keyword == "MAX"
+        return following.kind != "," and following.keyword != "WITHIN"
     if word in ("AT", "AS"):
         return following.kind != ":"
     if word in ("SOURCE", "RELATION", "FUNCTION"):
