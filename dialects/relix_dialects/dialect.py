@@ -35,12 +35,18 @@ class Dialect(ABC):
 
     name: ClassVar[str]  # as people write it, for reasons
     spellings: ClassVar[Spellings]
+    # Whether queries are lowered for it as for the local engine.
+    is_duckdb: ClassVar[bool] = False
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         """The type of a stored column in a query, under the heading that was `declared` for it, if any."""
         if declared in (None, Plain.ANY) or kind_of(declared) == kind_of(column.type):
             return column.type
         return Converted(column.type, declared, label)
+
+    def for_server(self, server: str) -> Dialect:
+        """The dialect for the kind of server that a table's catalog entry came from, where it serves several."""
+        return self
 
     def careful(self) -> Dialect:
         """The dialect for a second try, after a number did not fit. It declines what could overflow in the source."""

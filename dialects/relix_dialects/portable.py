@@ -41,7 +41,7 @@ The rest are listed where DuckDB's dialect spells them.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -53,6 +53,16 @@ from relix_dialects.types import Plain, ValueType, exact
 
 Expr = exp.Expression
 Constant = Decimal | str | bool | date | time | datetime | timedelta | None
+
+# What the trims remove.
+WHITE_SPACE = (
+    *range(0x09, 0x0E),
+    *range(0x1C, 0x21),
+    0x1680,
+    *range(0x2000, 0x2007),
+    *range(0x2008, 0x200B),
+    *(0x2028, 0x2029, 0x205F, 0x3000),
+)
 
 # Above this many nodes, an operand that is needed twice is bound once instead of being repeated.
 _LARGEST_REPEATED = 48
@@ -244,3 +254,14 @@ def let_all(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
 
 def is_fence(select: Expr) -> bool:
     return bool(select.meta.get("fence"))
+
+
+def own_nodes(roots: Iterable[Expr], through: tuple[type[Expr], ...] = (Expr,)) -> Iterator[Expr]:
+    """Each node once, stopping at subqueries."""
+    pending, seen = list(roots), set()
+    while pending:
+        node = pending.pop()
+        if id(node) not in seen and not isinstance(node, exp.Query):
+            seen.add(id(node))
+            yield node
+            pending.extend(node.iter_expressions() if isinstance(node, through) else ())

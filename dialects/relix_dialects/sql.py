@@ -9,6 +9,7 @@ from sqlglot import ErrorLevel, exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Spelling, Spellings
 from relix_dialects.portable import Expr
+from relix_dialects.stored import StoredColumn
 
 # sqlglot prints by recursion. A subtree this tall is printed early and carried on as text.
 _TALLEST = 40
@@ -84,6 +85,23 @@ def connect(cls: type[Expr], terms: list[Expr]) -> Expr:
     for term in terms[1:]:
         result = infix(cls, result, term)
     return result
+
+
+def conjuncts(test: Expr) -> list[Expr]:
+    """Of a spelled test."""
+    found, pending = [], [test]
+    while pending:
+        node = pending.pop()
+        if isinstance(node.unnest(), exp.And):
+            pending += node.unnest().expression, node.unnest().this
+        else:
+            found.append(node)
+    return found
+
+
+def bare_column(spelled: Expr) -> tuple[Expr, StoredColumn] | None:
+    """The stored column that a dialect dressed up as `spelled`, if it noted one in `meta["bare"]`."""
+    return spelled.meta.get("bare")
 
 
 def _not(node: Expr, parts: dict[str, Any]) -> Expr:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from relix_dialects.types import ValueType
 
+# As a column's collation: the user says that it compares and orders by code point.
+CLAIMED_EXACT = "claimed exact"
+
 
 @dataclass(frozen=True)
 class StoredColumn:
@@ -28,3 +31,4 @@ class StoredTable:
     columns: tuple[StoredColumn, ...] | None
     keys: tuple[tuple[str, ...], ...] = ()
     row_count: int | None = None  # the server's estimate
+    server: str = ""  # for `Dialect.for_server`

@@ -7,12 +7,21 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import cast
 
+from relix_dialects.dialect import Dialect
 from relix_federation.connector import Backend
 from relix_federation.errors import SourceError
 
-_SQL_KINDS = ("jdbc", "database")
+BUILT_IN_KINDS = ("database", "jdbc", "mongodb")
 # By the `dialect` option or a URL's scheme.
-_SQL_BACKENDS = {"postgres": "postgres", "postgresql": "postgres", "sqlite": "sqlite"}
+_SQL_BACKENDS = {
+    "postgres": "postgres",
+    "postgresql": "postgres",
+    "mysql": "mysql",
+    "mariadb": "mariadb",
+    "sqlite": "sqlite",
+    "duckdb": "duckdb_file",
+}
+_GENERIC = "alchemy"
 _SCHEME = re.compile(r"(?:jdbc:)?([a-z][a-z0-9]*)(?:\+\w+)?:", re.IGNORECASE)
 
 
@@ -20,17 +29,19 @@ def backend_for(kind: str, options: Mapping[str, str]) -> Backend:
     """Contacts nothing and loads no driver. With a `dialect`, the URL may still be a placeholder."""
     if kind.lower() == "mongodb":
         return _load("mongodb")
-    if kind.lower() not in _SQL_KINDS:
-        raise SourceError(f"there is no connection type '{kind}'; the built-in ones are database, jdbc and mongodb")
-    url = options.get("url", "")
-    scheme = _SCHEME.match(url)
-    for name in (options.get("dialect", ""), scheme[1] if scheme else ""):
-        if name.lower() in _SQL_BACKENDS:
-            return _load(_SQL_BACKENDS[name.lower()])
-    # Where no // follows, what looks like a scheme may be a user's name or a token.
-    shown = scheme and (url.startswith("//", scheme.end()) or url.lower().startswith("jdbc:"))
-    subject = f"URLs that start with '{scheme[0]}'" if scheme and shown else "this URL"
-    raise SourceError(f"no driver serves {subject}; use postgresql://host/database or sqlite:///path")
+    dialect, scheme = options.get("dialect", ""), _SCHEME.match(options.get("url", ""))
+    name = dialect or (scheme[1] if scheme else "")
+    if not name or "${" in name:
+        raise SourceError("no driver serves this URL; use one such as postgresql://host/database or sqlite:///path")
+    return _load(_SQL_BACKENDS.get(name.lower(), _GENERIC))
+
+
+def dialect_named(name: object) -> Dialect:
+    """For a user's connector. A DuckDB that is not read through our own views gets only what is safe anywhere."""
+    packages = {**_SQL_BACKENDS, "duckdb": _GENERIC, "generic": _GENERIC}
+    if not isinstance(name, str) or name.lower() not in packages:
+        raise SourceError(f"a connector with open_query needs a dialect, one of {', '.join(packages)}; not {name!r}")
+    return _load(packages[name.lower()]).dialect
 
 
 def _load(package: str) -> Backend:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from relix_federation.errors import UnknownTable
@@ -13,3 +13,10 @@ def unknown_table(name: str, tables: Sequence[str]) -> UnknownTable:
     close = get_close_matches(name.lower(), by_folded_name, n=1)
     hint = f"; did you mean '{by_folded_name[close[0]]}'?" if close else ""
     return UnknownTable(f"there is no table or view '{name}'{hint}")
+
+
+def paths_for(written: str) -> Iterator[tuple[str | None, str]]:
+    """Each schema and table that a name may mean, the likeliest first. Either part may hold a dot."""
+    for name in dict.fromkeys((written, written.upper(), written.lower())):
+        yield None, name
+        yield from ((name[:i], name[i + 1 :]) for i, each in enumerate(name) if each == "." and i)

@@ -9,8 +9,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+from relix.algebra.analytics import WINDOW_FUNCTIONS
 from relix.algebra.relations import Rel
-from relix.algebra.statements import Query, Statement
+from relix.algebra.statements import ConnectionDeclaration, Query, Statement
+from relix.algebra.symbols import Connection
 from relix.analysis.model import Diagnostic, Model
 from relix.analysis.parameters import bind_parameters
 from relix.api.builders import node_of
@@ -21,9 +23,15 @@ from relix.execution.budgets import Budgets
 from relix.execution.engine import Engine, closed_error
 from relix.execution.snapshots import CatalogSnapshot
 from relix.execution.sources import Sources
+from relix.execution.user_connectors import Factory
 from relix.lowering.functions import FUNCTIONS
+from relix.lowering.functions.python import PythonFunction, python_function
 from relix.planning.techniques.choices import TECHNIQUES
-from relix.syntax.parser import parse_relation, parse_script
+from relix.syntax.parser import parse_relation, parse_script, parse_type
+from relix.syntax.words import AGGREGATES
+from relix_federation.backends import BUILT_IN_KINDS
+from relix_federation.errors import SourceError
+from relix_federation.handles import target_of
 
 PathLike = str | os.PathLike[str]
 
@@ -86,6 +94,39 @@ class Session:
         values = {name: model.bind(node_of(value)) for name, value in params.items()}
         return Relation(self._runtime, model, bind_parameters(tree, values))
 
+    def connection(self, name: str, target: object) -> Self:
+        """Declares a connection to a URL, a SQLAlchemy `Engine` or a pymongo `Database`. A handle is never closed."""
+        try:
+            kind, options, connector = target_of(target, f"${{{name.upper()}_URL}}")
+        except SourceError as error:
+            raise AnalysisError(f"connection '{name}': {error}") from None
+        declaration = ConnectionDeclaration(name, kind, tuple(options.items()))
+        self._add([declaration], self._base_dir)
+        if connector:
+            self._runtime.sources.adopt(Connection(name, kind, declaration.options, str(self._base_dir)), connector)
+        return self
+
+    def connector(self, kind: str, factory: Factory) -> Self:
+        """Serves `connection x from KIND { … }`. `factory(name, options)` makes each connection's connector, once."""
+        if not _is_plain_name(kind) or kind.lower() in BUILT_IN_KINDS:
+            raise AnalysisError(f"a connector's kind must be a plain word that is not built in, unlike {kind!r}")
+        if not callable(factory):
+            raise AnalysisError(f"the factory of the connector '{kind}' must be a function of a name and options")
+        self._runtime.sources.serve(kind.lower(), factory)
+        return self
+
+    def function(self, name: str, fn: Callable[..., object], args: Sequence[str], returns: str) -> Self:
+        """Adds a scalar function. `args` and `returns` are types, such as "NUMBER". It is not called on NULL."""
+        if not _is_plain_name(name) or name.lower() in FUNCTIONS or name.upper() in (*AGGREGATES, *WINDOW_FUNCTIONS):
+            raise AnalysisError(f"a function's name must be a plain word that is not built in, unlike {name!r}")
+        if not callable(fn) or isinstance(args, str):
+            raise AnalysisError(f'{name} needs a Python function and a list of types, such as ["NUMBER"]')
+        takes = [parse_type(str(each)) for each in args]
+        function = python_function(PythonFunction(name, fn, parse_type(str(returns))), takes)
+        with self._lock:
+            self._model = self._model.with_function(function)
+        return self
+
     def validate(self, text: str) -> list[Diagnostic]:
         """Every error and warning in a script. It raises nothing and adds nothing."""
         return self._model.validate(text, self._base_dir)
@@ -109,6 +150,10 @@ class Session:
     def capture_catalog(self) -> CatalogSnapshot:
         """The heading and statistics of every connection's table named so far, for `relix.open(catalog=…)`."""
         return self._runtime.sources.capture(self._model.connection_tables(), self._runtime.now())
+
+
+def _is_plain_name(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier()
 
 
 def open(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -15,15 +16,19 @@ from relix.errors import AnalysisError, QueryExecutionError, RelixError, did_you
 from relix.execution.engine import Engine, closed_error
 from relix.execution.placeholders import Placeholders
 from relix.execution.snapshots import CatalogSnapshot, TableEntry
+from relix.execution.user_connectors import Factory, UserConnector, installed_factory
 from relix.lowering.representation import language_type, natural_type
 from relix.planning.knowledge import RemoteTable
-from relix_dialects.stored import StoredColumn, StoredTable
+from relix.planning.steps import PushedScan, TableScan
+from relix_dialects.dialect import Dialect
+from relix_dialects.stored import CLAIMED_EXACT, StoredColumn, StoredTable
 from relix_dialects.types import Plain
-from relix_federation.backends import backend_for
-from relix_federation.connector import Backend, Connector
+from relix_federation.backends import BUILT_IN_KINDS, backend_for
+from relix_federation.connector import Backend, Batches, Connector
 from relix_federation.errors import SourceError, UnknownTable
 from relix_federation.files import open_file
 from relix_federation.local import FileSource
+from relix_federation.python_rows import crossing_type
 
 _DOCUMENT = StoredColumn("", Plain.ANY)
 
@@ -46,7 +51,9 @@ class Sources:
         self._snapshot = snapshot
         self._techniques = techniques
         self._lock = threading.Lock()
-        self._connectors: dict[_Address, Connector] = {}
+        self._connectors: dict[_Address, Connector | UserConnector] = {}
+        self._factories: dict[str, Factory] = {}
+        self._adopted: set[Connection] = set()
         self._stored: dict[tuple[_Address, str], StoredTable] = {}
 
     @contextmanager
@@ -76,7 +83,15 @@ class Sources:
         error.args, error.__cause__, error.__context__ = failure.args, failure.__cause__, None
         return failure
 
+    def adopt(self, connection: Connection, connector: Connector) -> None:
+        """Serves a connection through a connector for the caller's own handle, whatever its declaration says."""
+        with self._lock:
+            self._connectors[connection, ()] = connector
+            self._adopted.add(connection)
+
     def _address(self, connection: Connection) -> _Address:
+        if connection in self._adopted:
+            return connection, ()
         owner = f"connection '{connection.name}'"
         return connection, tuple((key, self.placeholders.fill(str(value), owner)) for key, value in connection.options)
 
@@ -87,15 +102,36 @@ class Sources:
             return backend_for(connection.kind, written)
         return backend_for(connection.kind, dict(self._address(connection)[1]))
 
-    def connector(self, connection: Connection) -> Connector:
+    def serve(self, kind: str, factory: Factory) -> None:
+        self._factories[kind] = factory
+
+    def _dialect(self, connection: Connection) -> Dialect | None:
+        own = None if connection.kind in BUILT_IN_KINDS else self.connector(connection)
+        return own.dialect if isinstance(own, UserConnector) else self._backend(connection).dialect
+
+    def _connect(self, connection: Connection, options: dict[str, str]) -> Connector | UserConnector:
+        if connection.kind in BUILT_IN_KINDS:
+            return self._backend(connection).connect(options, Path(connection.base_dir))
+        factory = self._factories.get(connection.kind) or installed_factory(connection.kind)
+        return UserConnector(factory, connection.name, options)
+
+    def batches(self, scan: PushedScan) -> Batches:
+        connector = self.connector(scan.connection)
+        if not isinstance(connector, UserConnector):
+            return connector.open_query(scan.native, scan.types)
+        if not isinstance(scan, TableScan):
+            return connector.read_query(scan.native, scan.columns, scan.types)
+        (table,) = scan.tables
+        wanted = dict(zip(scan.positions or (), scan.types, strict=False))
+        return connector.read_table(self._table_name(table), table.heading, wanted, scan.most_rows)
+
+    def connector(self, connection: Connection) -> Connector | UserConnector:
         address = self._address(connection)
         with self._lock:
             if self._engine.closed:
                 raise closed_error()
             if address not in self._connectors:
-                self._connectors[address] = self._backend(connection).connect(
-                    dict(address[1]), Path(connection.base_dir)
-                )
+                self._connectors[address] = self._connect(connection, dict(address[1]))
             return self._connectors[address]
 
     def file(self, table: FileTable) -> FileSource:
@@ -145,8 +181,11 @@ class Sources:
 
     def remote(self, table: ConnectionTable) -> RemoteTable:
         with self.blaming(table):
-            dialect = self._backend(table.connection).dialect
+            dialect = self._dialect(table.connection)
+        if table.heading.open and table.connection.kind not in BUILT_IN_KINDS:
+            dialect = None  # SQL cannot ask for whole documents
         stored = self._known(table)
+        dialect = dialect.for_server(stored.server) if stored else dialect
         path = stored.path if stored else tuple(self._table_name(table).split("."))
         if table.heading.open:
             return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
@@ -158,8 +197,16 @@ class Sources:
             if stored and stored.columns and catalog:
                 found = stored.columns[_position_in_catalog(table, column, catalog)]
             given = declared if table.declared or not catalog else None
-            columns.append((found, dialect.reads_as(found, given, f"column '{column.name}' of {table.name}")))
+            type_ = dialect.reads_as(found, given, f"column '{column.name}' of {table.name}")
+            if type_ is Plain.STRING and self._claims_exact_collation(table.connection):
+                found = replace(found, collation=CLAIMED_EXACT)
+            columns.append((found, type_))
         return RemoteTable(dialect, path, tuple(columns))
+
+    def _claims_exact_collation(self, connection: Connection) -> bool:
+        """`collation: database` asks for nothing more, since no dialect trusts a collation that it has not checked."""
+        written = str(dict(connection.options).get("collation", "")) if connection.kind == "jdbc" else ""
+        return self.placeholders.fill(written, f"connection '{connection.name}'").lower() == "exact"
 
     def statistics(self, table: Table) -> Statistics:
         if isinstance(table, FileTable):
@@ -192,8 +239,9 @@ class Sources:
     def close(self) -> None:
         with self._lock:
             connectors, self._connectors = self._connectors, {}
-        for connector in connectors.values():
-            connector.close()
+        with ExitStack() as stack:
+            for connector in connectors.values():
+                stack.callback(connector.close)
 
 
 def _texts(source: Connection | Table) -> list[object]:

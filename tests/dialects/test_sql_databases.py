@@ -1,4 +1,4 @@
-"""The SQL that each operator and function becomes in Postgres and SQLite. Each query also runs, there and locally."""
+"""The SQL that each operator and function becomes in each SQL dialect. Each query also runs, there and locally."""
 
 import re
 from contextlib import closing
@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.federation.databases import Database
+from tests.servers.mariadb import fresh_mariadb_database
 from tests.servers.postgres import fresh_database
 
 TABLES = """
@@ -123,6 +124,20 @@ def sqlite_shop(tmp_path_factory):
         yield database.create(TABLES)
 
 
+@pytest.fixture(scope="module")
+def mariadb_shop(mariadb, tmp_path_factory):
+    with fresh_mariadb_database(mariadb) as url, closing(Database(url, tmp_path_factory.mktemp("maria"))) as database:
+        yield database.create(
+            TABLES.replace("TIMESTAMP", "DATETIME(6)").replace("BOOLEAN", "BIT(1)").replace("TEXT", "VARCHAR(20)")
+        )
+
+
+@pytest.fixture(scope="module")
+def generic_shop(postgres_shop, tmp_path_factory):
+    with closing(Database(postgres_shop.url, tmp_path_factory.mktemp("generic"), dialect="generic")) as database:
+        yield database
+
+
 def plan(database, text):
     """The query and its plan, without the estimates."""
     return text + "\n" + re.sub(r"  ~\S+ rows?", "", database.plan(text)).strip()
@@ -139,3 +154,16 @@ def test_postgres(name, postgres_shop, snapshot):
 def test_sqlite(name, sqlite_shop, snapshot):
     assert sqlite_shop.agreed(QUERIES[name])
     assert plan(sqlite_shop, QUERIES[name]) == snapshot
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_mariadb(name, mariadb_shop, snapshot):
+    is_whole = name in WHOLE and not name.startswith(("full_join", "Round(weight)"))
+    assert (mariadb_shop.pushed if is_whole else mariadb_shop.agreed)(QUERIES[name])
+    assert plan(mariadb_shop, QUERIES[name]) == snapshot
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_generic(name, generic_shop, snapshot):
+    assert generic_shop.agreed(QUERIES[name])
+    assert plan(generic_shop, QUERIES[name]) == snapshot

@@ -17,3 +17,10 @@ def lite(tmp_path):
     """An empty SQLite database."""
     with closing(Database(f"sqlite:///{tmp_path}/test.db", tmp_path)) as database:
         yield database
+
+
+@pytest.fixture
+def maria(mariadb_db, tmp_path):
+    """An empty MariaDB database."""
+    with closing(Database(mariadb_db, tmp_path)) as database:
+        yield database

@@ -6,15 +6,23 @@ from contextlib import closing
 
 import psycopg
 import pyarrow.parquet
+from pymysql.constants import CLIENT
 
 import relix
+from tests.servers.mariadb import connect_mariadb
 
 
 def execute(url, script):
-    """Runs SQL on a Postgres or SQLite database, past Relix."""
+    """Runs SQL on a Postgres, MariaDB or SQLite database, past Relix."""
     if url.startswith("sqlite:"):
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
             connection.executescript(script)
+    elif url.startswith("mysql:"):
+        options = {"client_flag": CLIENT.MULTI_STATEMENTS, "sql_mode": "ANSI_QUOTES,NO_BACKSLASH_ESCAPES"}
+        with connect_mariadb(url, **options) as connection, connection.cursor() as cursor:
+            cursor.execute(script)
+            while cursor.nextset():
+                pass
     else:
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(script)
@@ -39,9 +47,10 @@ def sent(relation):
 class Database:
     """A database that a session knows as `d`, beside a local copy of its tables. Queries name tables as `d.t`."""
 
-    def __init__(self, url, folder):
+    def __init__(self, url, folder, **options):
         self.url, self._folder = url, folder
-        self.session = relix.open(base_dir=folder, env={}).define(f'connection d from database {{ url: "{url}" }};')
+        keys = ", ".join(f'{key}: "{value}"' for key, value in {"url": url, **options}.items())
+        self.session = relix.open(base_dir=folder, env={}).define(f"connection d from database {{ {keys} }};")
         self._copied = set()
 
     def create(self, script):

@@ -11,7 +11,7 @@ from relix import col
 from tests.federation.databases import rows
 
 
-@pytest.fixture(params=["pg", "lite"])
+@pytest.fixture(params=["pg", "lite", "maria"])
 def database(request):
     return request.getfixturevalue(request.param)
 

@@ -1,10 +1,10 @@
-"""Random queries over tables in Postgres and SQLite, against the reference evaluator.
+"""Random queries over tables in SQL databases, against the reference evaluator.
 
 `RELIX_DATABASE_TREES=2000`, or a range such as `700:701`, picks other seeds.
 """
 
 import os
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from random import Random
 
@@ -41,43 +41,56 @@ POSTGRES_TYPES = {
     TIMESTAMP: ["timestamp", "timestamptz"],
 }
 SQLITE_TYPES = {**COMMON, STRING: ["TEXT", "TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM"], TIMESTAMP: ["DATETIME"]}
+MARIADB_TYPES = {
+    STRING: ["varchar(200)", "text", "varchar(200) COLLATE utf8mb4_bin", "longtext CHARACTER SET utf16"],
+    BOOLEAN: ["bit(1)"],
+    DATE: ["date"],
+    TIME: ["time(6)"],
+    TIMESTAMP: ["datetime(6)"],
+}
+TYPES = {"postgresql": POSTGRES_TYPES, "sqlite": SQLITE_TYPES, "mysql": MARIADB_TYPES}
 
 
-def number_types(values, is_sqlite):
+def number_types(values, server):
     numbers = [exact(value) for value in values if value is not None]
     places, largest = max(map(places_of, numbers), default=0), int(max(map(abs, numbers), default=0))
     widths = {"smallint": 15, "integer": 31, "bigint": 63}
     integers = [name for name, bits in widths.items() if not places and largest < 2**bits]
-    return [*integers, "numeric", *([] if is_sqlite else [f"numeric({len(str(largest)) + places}, {places})"] * 2)]
+    fitted = [f"numeric({len(str(largest)) + places}, {places})"] * 2
+    if server == "mysql":
+        unsigned = [f"{name} unsigned" for name in integers if min(numbers, default=0) >= 0]
+        return [*integers, *unsigned, *fitted]
+    return [*integers, "numeric", *([] if server == "sqlite" else fitted)]
 
 
-def constant(value, is_sqlite):
+def constant(value, server):
     if value is None:
         return "NULL"
-    if isinstance(value, timedelta) and not is_sqlite:
+    if isinstance(value, timedelta) and server == "postgresql":
         return f"'{value // timedelta(microseconds=1)} microseconds'"
+    if isinstance(value, datetime) and server == "mysql":
+        return f"'{value.replace(tzinfo=None)}'"
     text = display(exact(value))
     return text if type(value) in (bool, int, Decimal) else exp.Literal.string(text).sql()
 
 
 def store(url, table, random):
-    is_sqlite = url.startswith("sqlite")
+    server = url.partition(":")[0]
     columns = []
     for position, (name, type_) in enumerate(table.columns):
         values = [row[position] for row in table.rows]
-        by_type = SQLITE_TYPES if is_sqlite else POSTGRES_TYPES
-        native = random.choice(number_types(values, is_sqlite) if type_ == NUMBER else by_type[type_])
+        native = random.choice(number_types(values, server) if type_ == NUMBER else TYPES[server].get(type_, ["text"]))
         columns.append(f"{exp.to_identifier(name, quoted=True)} {native}{'' if None in values else ' NOT NULL'}")
     created = f'CREATE TABLE "{table.name}" ({", ".join(columns)});'
-    rows = (", ".join(constant(value, is_sqlite) for value in row) for row in table.rows)
+    rows = (", ".join(constant(value, server) for value in row) for row in table.rows)
     inserted = "".join(f'INSERT INTO "{table.name}" VALUES ({row});' for row in rows)
     execute(url, f'BEGIN; DROP TABLE IF EXISTS "{table.name}"; {created} {inserted} COMMIT')
     return created
 
 
-def disagreement(case, url):
+def disagreement(case, url, dialect):
     with relix.open(threads=1) as session:
-        session.define(f'connection d from database {{ url: "{url}" }};')
+        session.define(f'connection d from database {{ url: "{url}", dialect: {dialect} }};')
         created = [store(url, table, Random(f"{case.seed} {table.name}")) for table in case.tables]
         for table in case.tables:
             session.define(f'source {table.name} from d {{ table: "{table.name}", schema: {schema_text(table)} }};')
@@ -88,23 +101,31 @@ def disagreement(case, url):
     return None
 
 
-def check(first, url, **options):
+def check(first, url, dialect, **options):
     for seed in range(first, min(first + BATCH, SEEDS.stop)):
         # Most trees keep to what a database can take, so that they are pushed whole.
         narrower = {"operators": PUSHABLE, "types": frozenset(SCALARS)} if seed % 4 else {}
         case = generate(seed, Options(ordered=False, documents=False, **options, **narrower))
-        if disagreement(case, url):
-            smallest = case.shrunk(lambda part: disagreement(part, url))
-            pytest.fail(f"{smallest}\n{disagreement(smallest, url)}", pytrace=False)
+        if disagreement(case, url, dialect):
+            smallest = case.shrunk(lambda part: disagreement(part, url, dialect))
+            pytest.fail(f"{smallest}\n{disagreement(smallest, url, dialect)}", pytrace=False)
 
 
 @pytest.mark.parametrize("first", SEEDS[::BATCH])
-def test_postgres_agrees_with_the_reference(first, postgres_db):
+@pytest.mark.parametrize("dialect", ["postgres", "generic"])
+def test_postgres_agrees_with_the_reference(first, dialect, postgres_db):
     blind = "provider = icu, locale = 'und-u-ks-level1', deterministic = false"
     execute(postgres_db, f"CREATE EXTENSION citext; CREATE COLLATION blind ({blind})")
-    check(first, postgres_db)
+    check(first, postgres_db, dialect)
 
 
 @pytest.mark.parametrize("first", SEEDS[::BATCH])
-def test_sqlite_agrees_with_the_reference(first, tmp_path):
-    check(first, f"sqlite:///{tmp_path}/random.db", long_numbers=False)
+@pytest.mark.parametrize("dialect", ["sqlite", "generic"])
+def test_sqlite_agrees_with_the_reference(first, dialect, tmp_path):
+    check(first, f"sqlite:///{tmp_path}/random.db", dialect, long_numbers=False)
+
+
+@pytest.mark.parametrize("first", SEEDS[::BATCH])
+@pytest.mark.parametrize("dialect", ["mysql", "generic"])
+def test_mariadb_agrees_with_the_reference(first, dialect, mariadb_db):
+    check(first, mariadb_db, dialect)

@@ -10,9 +10,9 @@ from relix_dialects.dialect import Spelling, Spellings
 from relix_dialects.portable import Expr, facts, is_fence, is_literal, type_of
 from relix_dialects.postgres import not_a_number
 from relix_dialects.postgres.basics import type_name
-from relix_dialects.postgres.indexes import conjuncts, indexable, indexable_order
+from relix_dialects.postgres.indexes import indexable, indexable_order
 from relix_dialects.postgres.text import as_integer, orderable
-from relix_dialects.sql import STANDARD, cast, connect, function, infix, named, number, same, same_infix
+from relix_dialects.sql import STANDARD, cast, conjuncts, connect, function, infix, named, number, same, same_infix
 from relix_dialects.types import Plain
 
 

@@ -11,7 +11,7 @@ from relix_dialects.portable import Expr, stored_column
 from relix_dialects.postgres.basics import failure, typed_constant
 from relix_dialects.postgres.text import by_code_point
 from relix_dialects.sql import cast, function, infix, string
-from relix_dialects.stored import StoredColumn
+from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 from relix_dialects.types import INT32, INT64, MAX_DIGITS, Exact, ListOf, Plain, ValueType
 
 # As a column's collation: the database is in another encoding, whose bytes need not be in code point order.
@@ -58,15 +58,12 @@ def _numeric(modifier: int) -> ValueType:
 def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
     """The result remembers the bare column in `meta["bare"]`, for the clauses that an index can serve."""
     bare, stored = exp.Column(**parts), stored_column(node)
-    if stored is None or stored.native is None:
+    native = stored and (stored.native or ("text" if stored.collation == CLAIMED_EXACT else None))
+    if stored is None or not native:
         return bare
-    value = _value(bare.copy(), stored, stored.native)
+    value = _value(bare.copy(), stored, native)
     value.meta["bare"] = bare, stored
     return value
-
-
-def bare_column(spelled: Expr) -> tuple[Expr, StoredColumn] | None:
-    return spelled.meta.get("bare")
 
 
 def _value(column: Expr, stored: StoredColumn, native: str) -> Expr:
@@ -84,7 +81,7 @@ def _value(column: Expr, stored: StoredColumn, native: str) -> Expr:
 def _text(column: Expr, native: str, collation: str | None) -> Expr:
     """The cast drops CHAR's padding, and the operators of citext, uuid and enums."""
     text = column if native in ("text", "varchar") else cast(column, "TEXT")
-    if collation == "C":
+    if collation in ("C", CLAIMED_EXACT):
         text.meta["by_code_point"] = True
     # A column's own collation may ignore case, or clash with another column's.
     return text if collation in (None, NOT_UTF8) else by_code_point(text)

@@ -7,8 +7,7 @@ import re
 from sqlglot import exp
 
 from relix_dialects.portable import Expr
-from relix_dialects.postgres.columns import bare_column
-from relix_dialects.sql import connect, infix
+from relix_dialects.sql import bare_column, conjuncts, connect, infix
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Plain
 
@@ -19,18 +18,6 @@ _FAITHFUL = {
     "bpchar": re.compile("(.*[^ ])?"),
     "uuid": re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
 }
-
-
-def conjuncts(test: Expr) -> list[Expr]:
-    """Of a spelled test."""
-    found, pending = [], [test]
-    while pending:
-        node = pending.pop()
-        if isinstance(node.unnest(), exp.And):
-            pending += node.unnest().expression, node.unnest().this
-        else:
-            found.append(node)
-    return found
 
 
 def indexable(test: Expr) -> Expr:

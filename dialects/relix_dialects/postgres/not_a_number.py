@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, is_literal, stored_column
+from relix_dialects.portable import Expr, is_literal, own_nodes, stored_column
 from relix_dialects.postgres.basics import failure
 from relix_dialects.sql import infix, string
 from relix_dialects.types import Plain
@@ -23,24 +23,13 @@ _Name = tuple[str, str]
 def checks(select: Expr) -> list[Expr]:
     """Tests to add to a portable SELECT's WHERE. Each is true or fails."""
     clauses = [part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)]
-    tests = [node for node in _walk(clauses) if isinstance(node, _SWAYED) and type(node.this) is not exp.Is]
-    swaying = _numerics(_walk(tests))
+    tests = [node for node in own_nodes(clauses) if isinstance(node, _SWAYED) and type(node.this) is not exp.Is]
+    swaying = _numerics(own_nodes(tests))
     if not swaying:
         return []
-    delivered = _numerics(_walk(select.expressions, through=_KEEPS_NAN))
+    delivered = _numerics(own_nodes(select.expressions, through=_KEEPS_NAN))
     excluded = _numerics(_bounded(select))
     return [_check(column) for name, column in swaying.items() if name not in delivered and name not in excluded]
-
-
-def _walk(roots: Iterable[Expr], through: tuple[type[Expr], ...] = (Expr,)) -> Iterator[Expr]:
-    """Each node once, stopping at subqueries."""
-    pending, seen = list(roots), set()
-    while pending:
-        node = pending.pop()
-        if id(node) not in seen and not isinstance(node, exp.Query):
-            seen.add(id(node))
-            yield node
-            pending.extend(node.iter_expressions() if isinstance(node, through) else ())
 
 
 def _numerics(nodes: Iterable[Expr]) -> dict[_Name, Expr]:
@@ -51,7 +40,7 @@ def _numerics(nodes: Iterable[Expr]) -> dict[_Name, Expr]:
 def _bounded(select: Expr) -> Iterator[Expr]:
     """What the WHERE holds to at most a constant, which NaN never is."""
     where = select.args.get("where")
-    for test in _walk([where.this] if where else [], through=(exp.And,)):
+    for test in own_nodes([where.this] if where else [], through=(exp.And,)):
         if type(test) is exp.In or (type(test) in (exp.LT, exp.LTE, exp.EQ) and is_literal(test.expression)):
             yield test.this
 

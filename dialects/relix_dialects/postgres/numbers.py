@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
-from relix_dialects.sql import cast, function, infix, number, operand
+from relix_dialects.sql import cast, function, infix, number, operand, string
 from relix_dialects.types import Exact, Plain, ValueType
 
 _MOST_PLACES = 1000
@@ -99,6 +99,25 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
     return cast(function("ROUND", cast(cast(value, "TEXT"), "NUMERIC"), number(places)), "DOUBLE PRECISION")
 
 
+def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
+    """a / b for whole numbers 0 < a ≤ b, to 16 significant digits, halves to even."""
+    a, b = (cast(each, "NUMERIC") for each in parts["expressions"])
+
+    def digits(whole: Expr) -> Expr:
+        return function("LENGTH", cast(whole, "TEXT"))
+
+    def ten_to(exponent: Expr) -> Expr:
+        return cast(infix(exp.DPipe, string("1e"), exp.Paren(this=exponent)), "NUMERIC")
+
+    # The ratio is at least 10⁻¹⁵, so its first digit is among the first 16 places.
+    places = infix(exp.Sub, number(32), digits(function("DIV", infix(exp.Mul, a, number("1e16")), b)))
+    shifted = infix(exp.Mul, a, ten_to(places))
+    cut = function("DIV", shifted, b)
+    rest = infix(exp.Add, infix(exp.Mul, number(2), function("MOD", shifted, b)), function("MOD", cut, number(2)))
+    rounded = infix(exp.Add, cut, cast(infix(exp.GT, rest, b), "INTEGER"))
+    return infix(exp.Mul, rounded, ten_to(exp.Neg(this=exp.Paren(this=places))))
+
+
 def _of_one_number(name: str) -> Spelling:
     """Given an integer, Postgres would pick the floating-point function of that name."""
 
@@ -115,6 +134,7 @@ NUMBERS: Spellings = {
     "divide": _divide,
     "remainder": _remainder,
     "round": _round,
+    "significant_ratio": _significant_ratio,
     **{name: _of_one_number(name.upper()) for name in ("sign", "floor", "ceil", "trunc")},
     **dict.fromkeys(
         ("sqrt", "ln", "exp", "power", "sin", "cos", "tan", "atan"),

@@ -7,18 +7,18 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.portable import Expr, constant_of, identifier, is_literal, operation, stored_column, type_of
+from relix_dialects.portable import (
+    WHITE_SPACE,
+    Expr,
+    constant_of,
+    identifier,
+    is_literal,
+    operation,
+    stored_column,
+    type_of,
+)
 from relix_dialects.sql import cast, function, infix, named, operand, same_infix, string
 from relix_dialects.types import Exact, Plain
-
-_WHITE_SPACE = (
-    *range(0x09, 0x0E),
-    *range(0x1C, 0x21),
-    0x1680,
-    *range(0x2000, 0x2007),
-    *range(0x2008, 0x200B),
-    *(0x2028, 0x2029, 0x205F, 0x3000),
-)
 
 _INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
 
@@ -81,7 +81,7 @@ def as_integer(spelled: Expr) -> Expr:
 
 
 def _trim(name: str) -> Spelling:
-    characters = "".join(f"\\{code:04X}" for code in _WHITE_SPACE)
+    characters = "".join(f"\\{code:04X}" for code in WHITE_SPACE)
     return lambda node, parts: function(name, *parts["expressions"], exp.Var(this=f"U&'{characters}'"))
 
 

@@ -12,7 +12,7 @@ from sqlglot import exp
 from relix_dialects.failures import joined, marked
 from relix_dialects.portable import Expr, stored_column, type_of
 from relix_dialects.sql import function, infix, number, string
-from relix_dialects.stored import StoredColumn
+from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 from relix_dialects.types import INT64, Converted, Plain, ValueType, is_number, kind_of
 
 # As a column's native type: it can hold nothing else, being an INTEGER PRIMARY KEY or in a STRICT table.
@@ -58,7 +58,7 @@ def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
     column, stored, type_ = exp.Column(**parts), stored_column(node), type_of(node)
     if stored is None:
         return column
-    if type_ is Plain.STRING and (stored.collation or stored.native is None):
+    if type_ is Plain.STRING and stored.collation != CLAIMED_EXACT and (stored.collation or stored.native is None):
         return infix(exp.Collate, column, exp.Var(this="BINARY"))
     if type_ is Plain.ANY and stored.native is not None and "JSON" not in stored.native:
         return _as_json(column)

@@ -12,6 +12,6 @@ dialect = MONGODB
 
 
 def connect(options: Mapping[str, str], base_dir: Path) -> Connector:
-    from relix_federation.mongodb.connector import MongoConnector
+    from relix_federation.mongodb.connector import MongoConnector, database_of
 
-    return MongoConnector(options)
+    return MongoConnector(database_of(options), owned=True)

@@ -37,21 +37,10 @@ _TIMEOUTS_AND_TOPOLOGY = re.compile(r" \(configured timeouts:.*|, Timeout: .*", 
 
 
 class MongoConnector:
-    def __init__(self, options: Mapping[str, str]) -> None:
-        if unknown := [key for key in options if key not in _OPTIONS]:
-            raise SourceError(f"a mongodb connection takes uri and database, not {unknown[0]}; a login goes in the uri")
-        uri, database = options.get("uri") or options.get("url"), options.get("database")
-        if not uri or not database:
-            raise SourceError(f"a mongodb connection needs a {'database' if uri else 'uri'}")
-        client = _client(uri)
-        if client is None:
-            # The driver's error is dropped: a stray sign can put the password in any part that it quotes.
-            raise SourceError(
-                "the uri is not of the form mongodb://user:password@host:port/?options; "
-                "percent-encode any : / ? # @ in the password"
-            )
-        with _as_source_error():
-            self._database: Database[Any] = client[database]
+    """A database that is not `owned` is the caller's, and its client stays open."""
+
+    def __init__(self, database: Database[Any], owned: bool) -> None:
+        self._database, self._owned = database, owned
 
     def describe(self, table: str) -> StoredTable:
         with _as_source_error():
@@ -86,12 +75,30 @@ class MongoConnector:
                     yield pa.record_batch(columns, schema=schema)
 
     def close(self) -> None:
-        self._database.client.close()
+        if self._owned:
+            self._database.client.close()
 
     def _kinds(self) -> dict[str, str]:
         # Asked so, the server also answers a user who may read only some collections.
         with self._database.list_collections(nameOnly=True, authorizedCollections=True) as entries:
             return {entry["name"]: entry["type"] for entry in entries}
+
+
+def database_of(options: Mapping[str, str]) -> Database[Any]:
+    if unknown := [key for key in options if key not in _OPTIONS]:
+        raise SourceError(f"a mongodb connection takes uri and database, not {unknown[0]}; a login goes in the uri")
+    uri, database = options.get("uri") or options.get("url"), options.get("database")
+    if not uri or not database:
+        raise SourceError(f"a mongodb connection needs a {'database' if uri else 'uri'}")
+    client = _client(uri)
+    if client is None:
+        # The driver's error is dropped: a stray sign can put the password in any part that it quotes.
+        raise SourceError(
+            "the uri is not of the form mongodb://user:password@host:port/?options; "
+            "percent-encode any : / ? # @ in the password"
+        )
+    with _as_source_error():
+        return client[database]
 
 
 def _client(uri: str) -> MongoClient[Any] | None:

@@ -29,7 +29,7 @@ _SETTINGS = {
     "extra_float_digits": "1",
     "standard_conforming_strings": "on",
 }
-_CONFIGURE = "SELECT " + ", ".join(f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items())
+CONFIGURE = "SELECT " + ", ".join(f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items())
 
 
 class Transaction:
@@ -137,7 +137,7 @@ class _Link:
         """Starts a transaction, or else closes the connection."""
         try:
             self.transaction.execute("BEGIN READ ONLY")
-            self.transaction.execute(_CONFIGURE)
+            self.transaction.execute(CONFIGURE)
         except BaseException:
             self.close()
             raise

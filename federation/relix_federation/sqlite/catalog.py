@@ -43,7 +43,7 @@ def describe(connection: sqlite3.Connection, written: str) -> StoredTable:
     )
     # SQLite lets any other primary key hold NULL, in as many rows as it likes.
     is_key = key and not any(column.nullable for column in columns if column.name in key)
-    return StoredTable((name,), columns, (key,) if is_key else (), _row_count(connection, name))
+    return StoredTable((name,), columns, (key,) if is_key else (), _row_count(connection, name), server="sqlite")
 
 
 def _find(connection: sqlite3.Connection, name: str) -> tuple[str, str]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import sqlite3
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,14 +24,11 @@ _BATCH_ROWS = 16_384
 _URL = re.compile(r"(?:jdbc:sqlite:(?:file:)?|sqlite(?:\+\w+)?:///)(?P<path>[^?]+)(?:\?.*)?", re.IGNORECASE)
 
 
-class SqliteConnector:
-    """Opening a file costs next to nothing, so each read has a connection of its own."""
+class SqliteReader(ABC):
+    """`label` names the database in an error."""
 
-    def __init__(self, options: Mapping[str, str], base_dir: Path) -> None:
-        url = _URL.fullmatch(options.get("url", ""))
-        if url is None or url["path"] == ":memory:":
-            raise SourceError("the URL must name a file, as sqlite:///relative.db or sqlite:////absolute/path.db")
-        self._path = (base_dir / url["path"]).absolute()
+    def __init__(self, label: str) -> None:
+        self._label = label
         self._lock = threading.Lock()
         self._open: set[sqlite3.Connection] = set()
 
@@ -55,13 +53,13 @@ class SqliteConnector:
             for connection in self._open:
                 connection.interrupt()
 
+    @abstractmethod
+    def _connect(self) -> AbstractContextManager[sqlite3.Connection]: ...
+
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
-        if not self._path.is_file():
-            raise SourceError(f"there is no SQLite file {self._path}")
         try:
-            uri = f"{self._path.as_uri()}?mode=ro"
-            with closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as connection:
+            with self._connect() as connection:
                 with self._lock:
                     self._open.add(connection)
                 try:
@@ -77,4 +75,20 @@ class SqliteConnector:
             return TooWide("a SUM passes SQLite's 64-bit integers")
         if message := message_in(said):
             return SourceError(message.replace("''", "'"))  # SQLite quotes the text that it rejects
-        return SourceError(f"{self._path.name}: {said}")
+        return SourceError(f"{self._label}: {said}")
+
+
+class SqliteConnector(SqliteReader):
+    """Opening a file costs next to nothing, so each read has a connection of its own."""
+
+    def __init__(self, options: Mapping[str, str], base_dir: Path) -> None:
+        url = _URL.fullmatch(options.get("url", ""))
+        if url is None or url["path"] == ":memory:":
+            raise SourceError("the URL must name a file, as sqlite:///relative.db or sqlite:////absolute/path.db")
+        self._path = (base_dir / url["path"]).absolute()
+        super().__init__(self._path.name)
+
+    def _connect(self) -> AbstractContextManager[sqlite3.Connection]:
+        if not self._path.is_file():
+            raise SourceError(f"there is no SQLite file {self._path}")
+        return closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True, check_same_thread=False))

@@ -1,0 +1,134 @@
+"""Queries in MySQL: their clauses, aggregates and windows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.mysql.basics import BEYOND_THE_SERVER, failure, repeatable, unless
+from relix_dialects.mysql.columns import parsed, validity
+from relix_dialects.mysql.indexes import indexable
+from relix_dialects.portable import Expr, is_fence, own_nodes, stored_column, type_of
+from relix_dialects.sql import STANDARD, connect, function, infix, named, number, same, string
+from relix_dialects.types import Plain
+
+# The server sorts by the first `max_sort_length` bytes, at four for each character.
+SORTED_CHARACTERS = 4000
+NO_LIMIT = 2**64 - 1
+_MOST_TABLES = 61
+_MOST_CTES = 8  # each is a few levels deep, and the server nests 63 at most
+
+
+def _select(node: Expr, parts: dict[str, Any]) -> Expr:
+    joins = parts.get("joins") or []
+    if len(joins) >= _MOST_TABLES:
+        raise Declined(f"MySQL joins {_MOST_TABLES} tables at most")
+    clauses = [part for part in node.iter_expressions() if not isinstance(part, exp.From | exp.With)]
+    columns = {(each.table, each.name): each for each in own_nodes(clauses) if type(each) is exp.Column}
+    if checks := list(filter(None, map(validity, columns.values()))):
+        where = [parts["where"].this] if parts.get("where") else []
+        parts["where"] = exp.Where(this=connect(exp.And, where + checks))
+    if parts.get("order") and not any(join.side for join in joins):
+        keys = [key for key in parts["order"].expressions if not key.meta.get("only_for_padding")]
+        parts["order"] = exp.Order(expressions=keys)
+    if parts.get("having") and parts.get("group"):
+        parts["having"] = _by_aggregates(parts["having"], parts["group"].meta["keys"])
+    if (is_fence(node) or parts.get("offset")) and not parts.get("limit"):
+        parts["limit"] = exp.Limit(expression=number(NO_LIMIT))
+    return exp.Select(**parts)
+
+
+def _by_aggregates(having: Expr, keys: list[Expr]) -> Expr:
+    """HAVING cannot see the columns inside a computed key. The key's least value in its group is the key."""
+    computed = [key.copy() for key in keys if type(key) is not exp.Column and key.find(exp.Column)]
+
+    def replaced(node: Expr) -> Expr:
+        if isinstance(node, exp.AggFunc):
+            return node.copy()
+        return exp.Min(this=node.copy()) if node in computed else node
+
+    return having.transform(replaced) if computed else having
+
+
+def _join(node: Expr, parts: dict[str, Any]) -> Expr:
+    if node.args.get("side") == "FULL":
+        raise Declined("MySQL has no FULL JOIN")
+    if parts.get("on"):
+        parts["on"] = indexable(parts["on"])
+    joined: Expr = STANDARD[exp.Join](node, parts)
+    return joined
+
+
+def _with(node: Expr, parts: dict[str, Any]) -> Expr:
+    if len(node.expressions) > _MOST_CTES:
+        raise Declined("the query is nested too deeply for MySQL")
+    return same(node, parts)
+
+
+def may_be_long(key: Expr) -> bool:
+    """Whether this is a text that the server might sort by its start alone."""
+    stored = stored_column(key)
+    if type_of(key) is not Plain.STRING or (stored and stored.native is None):
+        return False
+    name, size, _ = parsed(stored.native if stored else None)
+    return name not in ("enum", "uuid", "tinytext") and not (name in ("char", "varchar") and size <= SORTED_CHARACTERS)
+
+
+def _sorted_by(key: Expr, spelled: Expr) -> list[Expr]:
+    """What the server must sort by to tell a key's values apart. It pads a text with U+0000, so the length follows."""
+    if type_of(key) is not Plain.STRING or (type(spelled) is exp.Column and not may_be_long(key)):
+        return [spelled]
+    length = function("CHAR_LENGTH", repeatable(spelled))
+    if not may_be_long(key):
+        return [spelled, length]
+    refusal = failure(Plain.BOOLEAN, [string(f"{BEYOND_THE_SERVER}a text is too long to sort")])
+    return [spelled, unless(infix(exp.GT, length, number(SORTED_CHARACTERS)), refusal, length)]
+
+
+def _all_sorted_by(keys: list[Expr], spelled: list[Expr]) -> list[Expr]:
+    return [each for pair in zip(keys, spelled, strict=True) for each in _sorted_by(*pair)]
+
+
+def _group(node: Expr, parts: dict[str, Any]) -> Expr:
+    group = exp.Group(expressions=_all_sorted_by(node.expressions, parts["expressions"]))
+    group.meta["keys"] = parts["expressions"]
+    return group
+
+
+def _window(node: Expr, parts: dict[str, Any]) -> Expr:
+    parts["partition_by"] = _all_sorted_by(node.args["partition_by"], parts["partition_by"])
+    return exp.Window(**parts)
+
+
+def _order(node: Expr, parts: dict[str, Any]) -> Expr:
+    pairs = zip(node.expressions, parts["expressions"], strict=True)
+    return exp.Order(expressions=[each for key, spelled in pairs for each in _ordered(key, spelled.this)])
+
+
+def _ordered(key: Expr, value: Expr) -> Iterator[Expr]:
+    """NULL is the least value there, so it comes last by itself only in a descending order."""
+    descending, stored = bool(key.args.get("desc")), stored_column(key.this)
+    if not descending:
+        nulls = exp.Ordered(this=infix(exp.Is, value, exp.Null()), nulls_first=True)
+        nulls.meta["only_for_padding"] = bool(stored and not stored.nullable)
+        yield nulls
+    for each in _sorted_by(key.this, value):
+        yield exp.Ordered(this=each, desc=descending or None, nulls_first=not descending)
+
+
+_WINDOW_FUNCTIONS = ("row_number", "rank", "dense_rank", "ntile", "lag", "lead", "first_value", "last_value")
+
+CLAUSES: Spellings = {
+    exp.Select: _select,
+    exp.Where: lambda node, parts: exp.Where(this=indexable(parts["this"])),
+    exp.Join: _join,
+    exp.With: _with,
+    exp.Group: _group,
+    exp.Order: _order,
+    exp.Window: _window,
+    **dict.fromkeys((exp.Ordered, exp.Min, exp.Max, exp.WindowSpec), same),
+    **{name: named(name.upper()) for name in _WINDOW_FUNCTIONS},
+}

@@ -1,0 +1,131 @@
+"""MySQL's stored types: what each reads as, and the SQL that makes a column act as that type.
+
+A column's `native` is its COLUMN_TYPE, such as `int(10) unsigned`, or `json`.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import date, time
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.failures import marked
+from relix_dialects.mysql.basics import by_code_point, constant, in_utf8, overflow, text_constant, unless
+from relix_dialects.mysql.temporal import time_in_microseconds
+from relix_dialects.portable import Expr, stored_column, type_of
+from relix_dialects.sql import cast, function, infix, number, string
+from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
+from relix_dialects.types import INT32, INT64, Converted, Exact, Plain, ValueType, exact
+
+_NATIVE = re.compile(r"(\w+)(?:\((\d+)(?:,(\d+))?\))?")
+_TYPES: dict[str, ValueType] = {
+    "tinyint": exact(3),
+    "smallint": exact(5),
+    "mediumint": exact(8),
+    "int": INT32,
+    "bigint": INT64,
+    "year": exact(4),
+    "float": Plain.FLOAT,
+    "double": Plain.FLOAT,
+    "date": Plain.DATE,
+    "time": Plain.TIME,
+    "datetime": Plain.TIMESTAMP,
+    "timestamp": Plain.TIMESTAMP,
+    "json": Plain.ANY,
+}
+_UNSIGNED_64 = Exact(20)
+TEXTS = ("char", "varchar", "tinytext", "text", "mediumtext", "longtext")
+_BYTES = ("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector")
+_SHAPES = re.compile("geom.*|(multi)?(point|linestring|polygon)")
+
+
+@dataclass(frozen=True)
+class Single(Converted):
+    """A 32-bit float. The server prints six digits of one, so it crosses widened and takes its shortest text here."""
+
+
+def parsed(native: str | None) -> tuple[str, int, int]:
+    """A type's name, and the numbers in its brackets, or 0."""
+    found = _NATIVE.match(native or "")
+    return (found[1], int(found[2] or 0), int(found[3] or 0)) if found else ("", 0, 0)
+
+
+def value_type(native: str) -> ValueType:
+    """Any type that we have no other word for is its text."""
+    name, size, scale = parsed(native)
+    if name == "decimal":
+        return Exact(size - scale, scale)
+    if name == "bit":
+        return Plain.BOOLEAN if size == 1 else _UNSIGNED_64
+    if name == "bigint" and "unsigned" in native:
+        return _UNSIGNED_64
+    return _TYPES.get(name, Plain.STRING)
+
+
+def single(declared: ValueType | None, label: str) -> Single:
+    is_number = declared in (None, Plain.ANY, Plain.NUMBER)
+    return Single(Plain.FLOAT, Plain.FLOAT if is_number or declared is None else declared, label)
+
+
+def widened(column: Expr) -> Expr:
+    """A DOUBLE with no fixed number of places, which the server would print and compare by."""
+    return infix(exp.Add, column, number("0e0"))
+
+
+def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
+    """The result remembers the bare column in `meta["bare"]`, for the clauses that an index can serve."""
+    bare, stored = exp.Column(**parts), stored_column(node)
+    if stored is None:
+        return bare
+    value = _value(bare.copy(), stored, type_of(node))
+    value.meta["bare"] = bare, stored
+    return value
+
+
+def _value(column: Expr, stored: StoredColumn, type_: ValueType) -> Expr:
+    name, size, _ = parsed(stored.native)
+    if stored.type is Plain.STRING:
+        return _text(column, name, stored.collation)
+    if name == "float" or (name == "double" and size):
+        return widened(column)
+    if name in ("bit", "year"):  # the server would take 24 for the year 2024
+        return cast(column, "UNSIGNED")
+    if name == "json":
+        return in_utf8(column)
+    if name == "time" and type_ is Plain.DURATION:
+        return time_in_microseconds(column, signed=True)
+    return column
+
+
+def _text(column: Expr, name: str, collation: str | None) -> Expr:
+    if name in _BYTES:
+        column = function("CONCAT", text_constant("\\x"), function("LOWER", function("HEX", column)))
+    elif _SHAPES.fullmatch(name):
+        column = function("ST_ASTEXT", column)
+    elif name in ("", *TEXTS) and collation == CLAIMED_EXACT:
+        return column
+    elif name in TEXTS and (collation or "").startswith("utf8mb4_"):
+        return by_code_point(column)
+    return by_code_point(in_utf8(column))
+
+
+def validity(node: Expr) -> Expr | None:
+    """For a stored date or time: a test that is true, or fails on a value such as 0000-00-00 or 30:15:00."""
+    stored = stored_column(node)
+    if stored is None or stored.native is None or type_of(node) not in (Plain.DATE, Plain.TIMESTAMP, Plain.TIME):
+        return None
+    column = exp.Column(this=node.this.copy(), table=node.args["table"].copy())
+    wrong: Expr
+    if type_of(node) is Plain.TIME:
+        wanted = "a time of day; bind it as a DURATION"
+        wrong = exp.Not(this=exp.Paren(this=exp.Between(this=column, low=constant(time.min), high=constant(time.max))))
+    else:
+        wanted, day = "a date", function("DAYOFMONTH", column)
+        last = exp.Coalesce(this=function("DAYOFMONTH", function("LAST_DAY", column)), expressions=[number(0)])
+        in_month = exp.Paren(this=exp.Between(this=day, low=number(1), high=last))
+        wrong = infix(exp.Or, infix(exp.LT, column, constant(date.min)), exp.Not(this=in_month))
+    message = [string(f"column '{node.name}' holds "), column, string(f", which is not {wanted}")]
+    return unless(wrong, overflow(marked(message)), exp.true())

@@ -1,0 +1,73 @@
+"""The table of spellings for MySQL and MariaDB, which differ in the name of one collation."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Dialect, Spellings
+from relix_dialects.inlining import INLINING
+from relix_dialects.mysql.basics import constant, failure
+from relix_dialects.mysql.clauses import CLAUSES, may_be_long
+from relix_dialects.mysql.columns import parsed, single, spell_column
+from relix_dialects.mysql.numbers import NUMBERS
+from relix_dialects.mysql.temporal import TEMPORAL
+from relix_dialects.mysql.text import TEXT
+from relix_dialects.portable import Expr, constant_of, operation, type_of
+from relix_dialects.sql import STANDARD, SqlDialect
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import Plain, ValueType
+
+_BINARY_NO_PAD = {"mysql": "utf8mb4_0900_bin", "mariadb": "utf8mb4_nopad_bin"}
+
+
+class MySql(SqlDialect):
+    name = "MySQL"
+    sqlglot_name = "mysql"
+    spellings: ClassVar[Spellings] = {
+        **STANDARD,
+        **INLINING,
+        **NUMBERS,
+        **TEXT,
+        **TEMPORAL,
+        **CLAUSES,
+        exp.Column: spell_column,
+        exp.Literal: lambda node, parts: constant(constant_of(node)),
+        "fail": lambda node, parts: failure(type_of(node), parts["expressions"]),
+    }
+
+    def __init__(self, server: str) -> None:
+        self._server = server
+
+    def for_server(self, server: str) -> Dialect:
+        return MySql(server) if server in _BINARY_NO_PAD else self
+
+    def careful(self) -> Dialect:
+        return _WithinLimits(self._server)
+
+    def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
+        name = parsed(column.native)[0]
+        if name == "float":
+            return single(declared, label)
+        if name == "time" and declared is Plain.DURATION:
+            return declared
+        return super().reads_as(column, declared, label)
+
+    def print(self, native: Expr) -> str:
+        for collated in native.find_all(exp.Collate):
+            collated.expression.set("this", _BINARY_NO_PAD[self._server])
+        return super().print(native)
+
+
+class _WithinLimits(MySql):
+    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        keys = {exp.Ordered: [node.this], exp.Group: node.expressions, exp.Window: node.args.get("partition_by")}
+        if any(map(may_be_long, keys.get(type(node)) or ())):
+            raise Declined("MySQL sorts a long text by its start alone")
+        if operation(node) == "from_microseconds" and type_of(node) is Plain.TIMESTAMP:
+            raise Declined("the timestamp may be outside MySQL's years")
+        return super().spell_node(node, parts)
+
+
+MYSQL, MARIADB = MySql("mysql"), MySql("mariadb")

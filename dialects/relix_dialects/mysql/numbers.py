@@ -1,0 +1,145 @@
+"""Numbers in MySQL.
+
+A number whose type has decimal places is always a DECIMAL there. A whole one may be a DECIMAL, or a signed or unsigned
+integer, so it is cast before arithmetic that could leave its range.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.mysql.basics import MOST_DIGITS, held_as, repeatable, require_room
+from relix_dialects.mysql.columns import widened
+from relix_dialects.portable import Expr, constant_of, operation, stored_column, type_of
+from relix_dialects.sql import cast, function, infix, number, operand
+from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
+
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul)
+_SIGNED = (*_ARITHMETIC, exp.Neg, exp.Literal, exp.Count, exp.Sum, "microseconds")
+
+
+def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
+    source, target, value = type_of(node.expressions[0]), type_of(node), parts["expressions"][0]
+    if source == target:
+        return value  # type: ignore[no-any-return]
+    if source is Plain.NULL or (source, target) == (Plain.DATE, Plain.TIMESTAMP):
+        return held_as(value, target)
+    if not (is_number(source) and is_number(target)):
+        raise Declined(f"MySQL cannot hold {kind_of(source)} values as {kind_of(target)} values")
+    if source is Plain.FLOAT and not (isinstance(target, Exact) and target.whole < 16 and target.integer):
+        raise Declined("MySQL rounds a floating-point number that it makes exact")
+    # A cast would hide a column from its index, and whole numbers compare exactly as they are.
+    if target is Plain.NUMBER or (_is_whole(source) and _is_whole(target)):
+        require_room(target)
+        return value  # type: ignore[no-any-return]
+    return held_as(value, target)
+
+
+def _is_whole(type_: ValueType) -> bool:
+    return isinstance(type_, Exact) and type_.scale == 0
+
+
+def _is_signed(node: Expr) -> bool:
+    stored = stored_column(node)
+    if stored and stored.native:
+        return "unsigned" not in stored.native and not stored.native.startswith(("bit", "year"))
+    return operation(node) in _SIGNED
+
+
+def _ready(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]:
+    """The operands, in types that give the result its range."""
+    result = type_of(node)
+    require_room(result)
+    if not isinstance(result, Exact) or not all(_is_whole(type_of(each)) for each in operands):
+        return values
+    if result.integer:
+        return [v if _is_signed(each) else cast(v, "SIGNED") for each, v in zip(operands, values, strict=True)]
+    return [held_as(values[0], result), *values[1:]]
+
+
+def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
+    return infix(type(node), *_ready(node, [node.this, node.expression], [parts["this"], parts["expression"]]))
+
+
+def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.Neg(this=operand(_ready(node, [node.this], [parts["this"]])[0], exp.Neg))
+
+
+def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
+    return function("ABS", *_ready(node, node.expressions, parts["expressions"]))
+
+
+def _over(dividend: Expr, divisor: Expr) -> Expr:
+    this, expression = operand(dividend, exp.Div, left=True), operand(divisor, exp.Div)
+    return exp.Div(this=this, expression=expression, typed=False, safe=True)
+
+
+def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
+    """`/` rounds at a scale of the server's choosing. So cut at 11 places, by a division that leaves nothing over."""
+    if type_of(node) is Plain.FLOAT:
+        return _over(*parts["expressions"])
+    a, b = map(type_of, node.expressions)
+    if isinstance(a, Exact) and isinstance(b, Exact):
+        require_room(Exact(max(a.whole + b.scale + 11, b.whole), max(a.scale, b.scale) + 16))
+    dividend, divisor = map(repeatable, parts["expressions"])
+    scaled = infix(exp.Mul, dividend, number("100000000000.0"))
+    cut = _over(infix(exp.Sub, scaled, function("MOD", scaled, divisor)), divisor)
+    quotient = function("ROUND", infix(exp.Mul, cut, number("0.00000000001")), number(10))
+    return held_as(quotient, type_of(node)) if isinstance(type_of(node), Exact) else quotient
+
+
+def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
+    if type_of(node) is Plain.FLOAT:
+        raise Declined("MySQL does not promise an exact remainder of floating-point numbers")
+    require_room(type_of(node))
+    return function("MOD", *parts["expressions"])
+
+
+def _round(node: Expr, parts: dict[str, Any]) -> Expr:
+    (source, _), value = node.expressions, parts["expressions"][0]
+    places = int(constant_of(node.expressions[1]))
+    if type_of(node) is Plain.FLOAT:
+        raise Declined("MySQL rounds a floating-point number's halves to even")
+    if abs(places) > 30:
+        raise Declined("MySQL rounds to 30 places at most")
+    require_room(type_of(node))
+    # Rounding up may pass an integer's range.
+    wide = cast(value, f"DECIMAL({MOST_DIGITS}, 0)") if _is_whole(type_of(source)) else value
+    return function("ROUND", wide, number(places))
+
+
+def _to_whole(name: str, *places: int) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        require_room(type_of(node))
+        whole = function(name, *parts["expressions"], *map(number, places))
+        return widened(whole) if type_of(node) is Plain.FLOAT else whole
+
+    return spelling
+
+
+def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
+    require_room(type_of(node))
+    return exp.Sum(this=parts["this"])
+
+
+NUMBERS: Spellings = {
+    **dict.fromkeys(_ARITHMETIC, _arithmetic),
+    exp.Neg: _negate,
+    exp.Sum: _sum,
+    "convert": _convert,
+    "abs": _abs,
+    "divide": _divide,
+    "remainder": _remainder,
+    "round": _round,
+    "sign": _to_whole("SIGN"),
+    "floor": _to_whole("FLOOR"),
+    "ceil": _to_whole("CEILING"),
+    "trunc": _to_whole("TRUNCATE", 0),
+    **dict.fromkeys(
+        ("sqrt", "ln", "exp", "power", "sin", "cos", "tan", "atan"),
+        decline("the last digit of a floating-point function depends on the machine that computes it"),
+    ),
+}

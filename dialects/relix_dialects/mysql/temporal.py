@@ -1,0 +1,74 @@
+"""Dates and times in MySQL. The session is in UTC, so a TIMESTAMP column acts as its UTC DATETIME."""
+
+from __future__ import annotations
+
+from datetime import datetime, time, timedelta
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spellings, decline
+from relix_dialects.mysql.basics import BEYOND_THE_SERVER, constant, failure, held_as, repeatable, unless
+from relix_dialects.portable import Expr, constant_of, type_of
+from relix_dialects.sql import function, infix, named, number, string
+from relix_dialects.types import Plain
+
+_EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = exp.Var(this="MICROSECOND")
+_FIRST, _LAST = ((moment - _EPOCH) // timedelta(microseconds=1) for moment in (datetime.min, datetime.max))
+_STARTS = {
+    "year": "%Y-01-01",
+    "month": "%Y-%m-01",
+    "day": "%Y-%m-%d",
+    "hour": "%Y-%m-%d %H:00:00",
+    "minute": "%Y-%m-%d %H:%i:00",
+    "second": "%Y-%m-%d %H:%i:%s",
+}
+
+
+def time_in_microseconds(value: Expr, signed: bool = False) -> Expr:
+    """By its fields, as TIME_TO_SEC keeps the fraction in MariaDB and drops it in MySQL."""
+    total = function("HOUR", repeatable(value))
+    for factor, field in ((60, "MINUTE"), (60, "SECOND"), (1_000_000, "MICROSECOND")):
+        total = infix(exp.Add, infix(exp.Mul, total, number(factor)), function(field, value))
+    if not signed:
+        return total
+    return infix(exp.Mul, unless(infix(exp.LT, value, constant(time.min)), number(-1), number(1)), total)
+
+
+def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
+    type_, value = type_of(node.expressions[0]), parts["expressions"][0]
+    if type_ is Plain.DURATION:
+        return value  # type: ignore[no-any-return]
+    if type_ is Plain.TIME:
+        return time_in_microseconds(value)
+    return function("TIMESTAMPDIFF", _MICROSECOND.copy(), constant(_EPOCH), value)
+
+
+def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
+    type_, count = type_of(node), parts["expressions"][0]
+    if type_ is Plain.DURATION:
+        return count  # type: ignore[no-any-return]
+    moment = held_as(function("TIMESTAMPADD", _MICROSECOND.copy(), count, constant(_EPOCH)), type_)
+    if type_ is not Plain.TIMESTAMP:
+        return moment
+    # The server would give NULL.
+    within = exp.Between(this=exp.Paren(this=repeatable(count)), low=number(_FIRST), high=number(_LAST))
+    refusal = failure(type_, [string(f"{BEYOND_THE_SERVER}a timestamp outside the years 1 to 9999")])
+    return unless(exp.Not(this=exp.Paren(this=within)), refusal, moment)
+
+
+def _date_trunc(node: Expr, parts: dict[str, Any]) -> Expr:
+    unit = constant_of(node.expressions[0])
+    if unit not in _STARTS:
+        raise Declined(f"MySQL cannot cut a timestamp to the {unit}")
+    return held_as(function("DATE_FORMAT", parts["expressions"][1], string(_STARTS[unit])), Plain.TIMESTAMP)
+
+
+TEMPORAL: Spellings = {
+    **{name: named(name.upper()) for name in ("year", "month", "day", "hour", "minute", "second")},
+    "spelled": decline("MySQL reads text as a date, time or boolean by looser rules"),
+    "date_trunc": _date_trunc,
+    "microseconds": _microseconds,
+    "from_microseconds": _from_microseconds,
+}

@@ -1,0 +1,77 @@
+"""Text in MySQL, and the comparisons. Every text is under a binary, no-pad collation from where it starts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.mysql.basics import held_as, text_constant, without_collation
+from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, type_of
+from relix_dialects.sql import cast, function, infix, named, number, operand, string
+from relix_dialects.types import Exact, Plain
+
+_SPACES = "[" + "".join(f"\\x{{{code:x}}}" for code in WHITE_SPACE) + "]+"
+
+
+def _beside(other: Expr, node: Expr, spelled: Expr) -> Expr:
+    """A constant takes the collation of what it is compared with."""
+    return without_collation(spelled) if is_literal(node) and not is_literal(other) else spelled
+
+
+def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
+    left, right = node.this, node.expression
+    return infix(type(node), _beside(right, left, parts["this"]), _beside(left, right, parts["expression"]))
+
+
+def _in(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.In(this=operand(parts["this"], exp.In), expressions=list(map(without_collation, parts["expressions"])))
+
+
+def _like(node: Expr, parts: dict[str, Any]) -> Expr:
+    """There is always an escape character, so choose one and double it."""
+    if is_literal(node.expression) and "\\" not in (constant_of(node.expression) or ""):
+        return _compare(node, parts)
+    pattern = function("REPLACE", parts["expression"], string("!"), string("!!"))
+    return exp.Escape(this=infix(exp.Like, parts["this"], pattern), expression=string("!"))
+
+
+def _trim(pattern: str) -> Spelling:
+    return lambda node, parts: function("REGEXP_REPLACE", *parts["expressions"], text_constant(pattern), string(""))
+
+
+def _without_trailing(character: str, text: Expr) -> Expr:
+    return exp.Trim(this=text, expression=string(character), position="TRAILING")
+
+
+def _display(node: Expr, parts: dict[str, Any]) -> Expr:
+    type_, value = type_of(node.expressions[0]), parts["expressions"][0]
+    if isinstance(type_, Exact) or type_ is Plain.NUMBER:
+        text = held_as(held_as(value, type_), Plain.STRING)
+        is_whole = isinstance(type_, Exact) and not type_.scale
+        return text if is_whole else _without_trailing(".", _without_trailing("0", text))
+    if type_ in (Plain.BOOLEAN, Plain.NULL):
+        words = function("ELT", infix(exp.Add, value, number(1)), string("false"), string("true"))
+        return held_as(words, Plain.STRING)
+    raise Declined("MySQL writes times and floating-point numbers in its own way")
+
+
+TEXT: Spellings = {
+    **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ), _compare),
+    exp.In: _in,
+    exp.Like: _like,
+    exp.DPipe: lambda node, parts: function("CONCAT", parts["this"], parts["expression"]),
+    "display": _display,
+    "code_point": lambda node, parts: function("ORD", cast(parts["expressions"][0], "CHAR CHARACTER SET utf32")),
+    "length": named("CHAR_LENGTH"),
+    "position": named("INSTR"),
+    "replace": named("REPLACE"),
+    "left": named("LEFT"),
+    "right": named("RIGHT"),
+    "substring": named("SUBSTRING"),
+    "trim": _trim(rf"\A{_SPACES}|{_SPACES}\z"),
+    "ltrim": _trim(rf"\A{_SPACES}"),
+    "rtrim": _trim(rf"{_SPACES}\z"),
+    **dict.fromkeys(("upper", "lower"), decline("MySQL changes case by the rules of its collation")),
+}

@@ -1,0 +1,143 @@
+"""One connection that is served by a SQLAlchemy Engine."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Protocol
+
+import pyarrow as pa
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import SQLAlchemyError
+
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import ValueType
+from relix_federation.alchemy import crossing
+from relix_federation.alchemy.link import Link
+from relix_federation.alchemy.urls import MYSQL_SCHEMES, secrets_in
+from relix_federation.arrow import wire_schema
+from relix_federation.connector import Batches
+from relix_federation.errors import SourceError
+from relix_federation.mysql.link import MySqlLink
+
+_BATCH_ROWS = 16_384
+
+
+class Catalog(Protocol):
+    def describe(self, connection: Connection, written: str) -> StoredTable: ...
+
+    def tables(self, connection: Connection) -> list[str]: ...
+
+
+class AlchemyConnector:
+    """An engine that is not `owned` is the caller's: it stays open, and gets its connections back as they were."""
+
+    def __init__(self, engine: Engine, catalog: Catalog, owned: bool, link: type[Link] | None = None) -> None:
+        self._engine, self._catalog, self._owned = engine, catalog, owned
+        self._link = link or _link_for(engine)
+        self._lock = threading.Lock()
+        self._running: set[Link] = set()
+        self._closed = False
+
+    def describe(self, table: str) -> StoredTable:
+        with self._borrowed() as link:
+            return self._catalog.describe(link.connection, table)
+
+    def tables(self) -> list[str]:
+        with self._borrowed() as link:
+            return self._catalog.tables(link.connection)
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        schema, options = wire_schema(types), {"stream_results": True, "no_parameters": True}
+        with self._borrowed() as link, self._cancellable(link):
+            result = link.connection.exec_driver_sql(native, execution_options={**options, "yield_per": _BATCH_ROWS})
+            with closing(result):
+                names, rows = list(result.keys()), result.fetchmany(_BATCH_ROWS)
+                while True:
+                    # A short batch is the last, and is held back until the result is known to be sound.
+                    if last := len(rows) < _BATCH_ROWS:
+                        result.close()
+                        link.check()
+                    try:
+                        if rows:
+                            columns = map(crossing.column, zip(*rows, strict=True), types, names)
+                            yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
+                    except BaseException:
+                        if not last:
+                            link.abandon(result)
+                        raise
+                    if last:
+                        return
+                    rows = result.fetchmany(_BATCH_ROWS)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for link in self._running:
+                link.cancel()
+        if self._owned:
+            self._engine.dispose()
+
+    @contextmanager
+    def _cancellable(self, link: Link) -> Iterator[None]:
+        with self._lock:
+            if self._closed:
+                raise SourceError("the connection is closed")
+            self._running.add(link)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._running.discard(link)
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Link]:
+        errors = (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error)
+        try:
+            connection = self._engine.connect()
+        except (*errors, TypeError, ValueError, OSError) as error:  # the last three are for a parameter in the URL
+            failure = self._without_secrets(SourceError(f"cannot connect: {_driver_error(error)}"), error)
+        else:
+            link, begun = self._link(connection), False
+            try:
+                link.begin()
+                begun = True
+                yield link
+                return
+            except errors as error:
+                failure = self._without_secrets(link.explain(_driver_error(error)), error)
+            finally:
+                self._give_back(link, begun)
+        # Outside the `except`, so that a driver's error that holds a secret is not even its context.
+        raise failure
+
+    def _give_back(self, link: Link, begun: bool) -> None:
+        """A connection that cannot be put back as it was is dropped."""
+        with closing(link.connection) as connection:
+            with suppress(SQLAlchemyError):
+                if begun and not connection.invalidated and not (self._closed and self._owned):
+                    link.end()
+                    return
+            connection.invalidate()
+
+    def _without_secrets(self, failure: SourceError, error: BaseException) -> SourceError:
+        message, cause = " ".join(str(failure).split()), _driver_error(error)
+        secrets = secrets_in(self._engine.url)
+        for secret in secrets:
+            message = message.replace(secret, "***")
+        failure.args = (message,)
+        failure.__cause__ = None if any(secret in str(cause) for secret in secrets) else cause
+        return failure
+
+
+def _driver_error(error: BaseException) -> BaseException:
+    return getattr(error, "orig", None) or error
+
+
+def _link_for(engine: Engine) -> type[Link]:
+    if engine.dialect.name == "postgresql":
+        from relix_federation.postgres.link import PostgresLink
+
+        return PostgresLink
+    return MySqlLink if engine.dialect.name in MYSQL_SCHEMES else Link

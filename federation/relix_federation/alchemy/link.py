@@ -1,0 +1,35 @@
+"""One borrowed connection, for one read. What a kind of server needs beyond this is in a subclass."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlalchemy import Connection, CursorResult
+
+from relix_federation.errors import SourceError
+
+
+class Link:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def begin(self) -> None:
+        """Starts a transaction, read-only where there is a way to ask for that."""
+
+    def end(self) -> None:
+        """Leaves the connection as it was found."""
+        self.connection.rollback()
+
+    def check(self) -> None:
+        """After a result's last row: raises if it is not to be trusted."""
+
+    def explain(self, error: BaseException) -> SourceError:
+        """Our words for the driver's error."""
+        return SourceError(str(error))
+
+    def cancel(self) -> None:
+        """Stops the running query where there is a way to. Any thread may call it."""
+
+    def abandon(self, result: CursorResult[Any]) -> None:
+        """Ends a result that has rows left."""
+        result.close()

@@ -1,0 +1,84 @@
+"""A connection's options as a SQLAlchemy Engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import quote
+
+from sqlalchemy import URL, Engine, QueuePool, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, NoSuchModuleError
+
+from relix_federation.errors import SourceError
+
+MYSQL_SCHEMES = ("mysql", "mariadb")
+# For a URL that names no driver. The `mysql` dialect serves both servers.
+_DRIVERS = {
+    **dict.fromkeys(MYSQL_SCHEMES, "mysql+pymysql"),
+    **dict.fromkeys(("postgres", "postgresql"), "postgresql+psycopg"),
+    "sqlserver": "mssql+pymssql",
+}
+# JDBC's parameters that ask for what is so anyway. Any other is the driver's to take or refuse.
+_NEEDLESS = ("serverTimezone", "connectionTimeZone", "useUnicode", "characterEncoding", "allowPublicKeyRetrieval")
+_SECRET_WORDS = ("pass", "pwd", "token", "secret", "key", "odbc_connect")
+_MOST_IDLE = 4
+
+
+def url_of(options: Mapping[str, str]) -> URL:
+    url = _parse(options.get("url", ""))
+    if url is None:
+        # The URL is not quoted: a stray sign can put a password anywhere.
+        raise SourceError(
+            "no driver serves this URL, which is not of the form kind://user:password@host:port/database; "
+            "percent-encode any / ? # @ in the password, or give it as `password`"
+        )
+    given = {**url.query, **{key: options[key] for key in ("user", "password") if key in options}}
+    user, password = given.pop("user", url.username), given.pop("password", url.password)
+    database = given.pop("databaseName", url.database)
+    query = {key: value for key, value in given.items() if key not in _NEEDLESS and (key, value) != ("useSSL", "false")}
+    parts = {"username": user, "password": password, "database": database}
+    driver = _DRIVERS.get(url.drivername.lower(), url.drivername.lower())
+    return url.set(driver, query=query, **{key: str(value) for key, value in parts.items() if value})  # type: ignore[arg-type]
+
+
+def _parse(text: str) -> URL | None:
+    if text.lower().startswith("jdbc:"):
+        text = text[len("jdbc:") :]
+        if text.startswith("sqlserver:"):
+            place, *properties = filter(None, text.split(";"))
+            text = f"{place}?{'&'.join(quote(each, safe='=') for each in properties)}"
+    with suppress(ArgumentError, ValueError):
+        url = make_url(text)
+        if "@" not in f"{url.host}{url.database}{''.join(url.query)}":
+            return url
+    return None
+
+
+def engine_for(url: URL) -> Engine:
+    """Contacts nothing. Its pool never makes a caller wait: a join may hold any number of scans open at once."""
+    if url.drivername == "mysql+pymysql" and find_spec("pymysql") is None:
+        raise SourceError("MySQL and MariaDB need the PyMySQL driver: pip install 'relix-sql[mysql]'")
+    options: dict[str, Any] = {"pool_size": _MOST_IDLE, "max_overflow": -1, "poolclass": QueuePool}
+    if url.get_backend_name() in MYSQL_SCHEMES and "charset" not in url.query:
+        url = url.update_query_dict({"charset": "utf8mb4"})
+    if url.get_backend_name() == "postgresql" and "connect_timeout" not in url.query:
+        url = url.update_query_dict({"connect_timeout": "10"})
+    subject = f"no driver serves URLs that start with '{url.drivername}:'"
+    try:
+        return create_engine(url, pool_pre_ping=True, **options)
+    except NoSuchModuleError:
+        problem = f"{subject}; install SQLAlchemy's dialect for that database"
+    except ImportError as error:
+        problem = f"{subject}; install the Python package that has the module {error.name}"
+    except (ArgumentError, TypeError, ValueError):
+        problem = "the driver does not accept the URL's parameters"
+    raise SourceError(problem)
+
+
+def secrets_in(url: URL) -> list[str]:
+    """In each spelling that a message might use, the longest first."""
+    named = [values for key, values in url.normalized_query.items() if any(w in key.lower() for w in _SECRET_WORDS)]
+    secrets = filter(None, (url.password, *(value for values in named for value in values)))
+    return sorted({each for secret in secrets for each in (secret, quote(secret, safe=""))}, key=len, reverse=True)

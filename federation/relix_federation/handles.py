@@ -1,0 +1,63 @@
+"""Connections made from a caller's own SQLAlchemy Engine or pymongo Database, which we use and never close."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import unquote
+
+from relix_federation.connector import Connector
+from relix_federation.errors import SourceError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+
+class Target(NamedTuple):
+    """A connection's declaration, and the connector that serves it if it is not to be made from that."""
+
+    kind: str
+    options: Mapping[str, str]
+    connector: Connector | None = None
+
+
+def target_of(target: object, placeholder: str) -> Target:
+    """`placeholder` stands for a handle's address, so that no declaration holds its secrets. Contacts nothing."""
+    if isinstance(target, str):
+        if not target.startswith(("mongodb://", "mongodb+srv://")):
+            return Target("jdbc", {"url": target})
+        database = target.partition("://")[2].rpartition("@")[2].partition("?")[0].partition("/")[2]
+        if not database:
+            raise SourceError("a MongoDB URL must name its database, as mongodb://host/database")
+        return Target("mongodb", {"uri": target, "database": unquote(database)})
+    # Whoever has such a handle has imported its library.
+    if (sqlalchemy := sys.modules.get("sqlalchemy")) and isinstance(target, sqlalchemy.Engine):
+        dialect, connector = _for_engine(target)
+        return Target("jdbc", {"url": placeholder, "dialect": dialect}, connector)
+    if (pymongo := sys.modules.get("pymongo.database")) and isinstance(target, pymongo.Database):
+        from relix_federation.mongodb.connector import MongoConnector
+
+        return Target("mongodb", {"uri": placeholder, "database": target.name}, MongoConnector(target, owned=False))
+    raise SourceError(f"it takes a URL, a SQLAlchemy Engine or a pymongo Database, not {type(target).__name__}")
+
+
+def _for_engine(engine: Engine) -> tuple[str, Connector]:
+    from relix_federation.alchemy import catalog as reflection
+    from relix_federation.alchemy.connector import AlchemyConnector
+    from relix_federation.alchemy.urls import MYSQL_SCHEMES
+
+    server = engine.dialect.name
+    if server == "sqlite" and engine.dialect.driver == "pysqlite":
+        from relix_federation.sqlite.engine import SqliteEngine
+
+        return server, SqliteEngine(engine)
+    if server == "postgresql":
+        from relix_federation.postgres import link
+
+        return "postgres", AlchemyConnector(engine, link, owned=False, link=link.EngineLink)
+    if server in MYSQL_SCHEMES:
+        from relix_federation.mysql import catalog
+
+        return server, AlchemyConnector(engine, catalog, owned=False)
+    return "generic", AlchemyConnector(engine, reflection, owned=False)

@@ -1,0 +1,1 @@
+"""MariaDB, which the MySQL backend serves."""

@@ -1,0 +1,1 @@
+"""MySQL and MariaDB, read through SQLAlchemy and PyMySQL."""

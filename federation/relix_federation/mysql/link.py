@@ -1,0 +1,94 @@
+"""A MySQL session in which the dialect's SQL means what it should."""
+
+from __future__ import annotations
+
+import re
+from contextlib import closing, suppress
+from typing import Any
+
+from sqlalchemy import Connection, CursorResult, text
+from sqlalchemy.exc import SQLAlchemyError
+
+from relix_dialects.mysql.basics import BEYOND_THE_SERVER
+from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
+from relix_federation.alchemy.link import Link
+from relix_federation.errors import SourceError, TooWide
+
+_SETTINGS: dict[str, object] = {
+    "time_zone": "+00:00",
+    "sql_mode": "",
+    "sql_auto_is_null": 0,
+    "sql_select_limit": NO_LIMIT,
+    "sql_notes": 0,
+    "max_error_count": 64,
+    "max_sort_length": 4 * SORTED_CHARACTERS + 384,
+    "sort_buffer_size": 8 << 20,
+    "net_write_timeout": 86_400,  # a reader may take its time
+}
+# MariaDB reuses a subquery's answer for an outer text that is only equal under the column's own collation.
+_MARIADB_SETTINGS = {**_SETTINGS, "optimizer_switch": "subquery_cache=off"}
+_OUT_OF_RANGE, _OUT_OF_SORT_MEMORY = 1690, 1038
+# The server cuts the text that it quotes at 128 bytes.
+_QUOTED_FAILURE = re.compile(r"relix\{(?:(.*)\}[-+.\de]*'|(.*?)\.*')\Z", re.DOTALL)
+
+
+def is_mariadb(connection: Connection) -> bool:
+    return bool(getattr(connection.dialect, "is_mariadb", False))
+
+
+class MySqlLink(Link):
+    def begin(self) -> None:
+        settings = _MARIADB_SETTINGS if is_mariadb(self.connection) else _SETTINGS
+        names = [*settings, "character_set_client", "character_set_connection", "character_set_results"]
+        asked = ", ".join(f"@@session.{name}" for name in names)
+        self._id, *values = self.connection.execute(text(f"SELECT CONNECTION_ID(), {asked}")).one()
+        if set(values[len(settings) :]) != {"utf8mb4"}:
+            raise SourceError("the connection's character set must be utf8mb4, or some text would be lost")
+        self._before = dict(zip(settings, values, strict=False))
+        self._set(settings)
+        self.connection.execute(text("START TRANSACTION READ ONLY"))
+
+    def end(self) -> None:
+        self.connection.execute(text("ROLLBACK"))
+        self._set(self._before)
+        super().end()
+
+    def check(self) -> None:
+        """The server gives NULL or cuts a value where others would fail, and only warns."""
+        for level, _, message in self._warnings():
+            if level != "Note":
+                raise SourceError(f"the server warns that the result may be wrong: {message}")
+
+    def explain(self, error: BaseException) -> SourceError:
+        code, *said = error.args or (None,)
+        if code == _OUT_OF_SORT_MEMORY:
+            return TooWide("the server has too little memory to sort by these texts")
+        if code == _OUT_OF_RANGE:
+            found = next(filter(None, (_QUOTED_FAILURE.search(each[2]) for each in self._warnings())), None)
+            if found is None:
+                return SourceError("a number is out of the server's range")
+            message = found[1] or f"{found[2]}…"
+            return (TooWide if message.startswith(BEYOND_THE_SERVER) else SourceError)(message)
+        return SourceError(str(said[0]) if isinstance(code, int) and said else str(error))
+
+    def cancel(self) -> None:
+        """From a pool of its own, as the engine's may have no connection to spare."""
+        pool = self.connection.engine.pool.recreate()
+        with suppress(Exception), closing(pool.connect()) as other:  # a lost server has nothing to stop
+            other.cursor().execute(f"KILL QUERY {int(self._id)}")
+        pool.dispose()
+
+    def abandon(self, result: CursorResult[Any]) -> None:
+        """The driver reads every row before it closes a result, so the server is told to send no more."""
+        self.cancel()
+        with suppress(SQLAlchemyError):
+            while result.fetchmany(1024):
+                pass
+        result.close()
+        self.connection.invalidate()  # the kill may be late, and would stop the next query
+
+    def _warnings(self) -> list[Any]:
+        return list(self.connection.execute(text("SHOW WARNINGS")))
+
+    def _set(self, settings: dict[str, object]) -> None:
+        self.connection.execute(text("SET " + ", ".join(f"SESSION {name} = :{name}" for name in settings)), settings)

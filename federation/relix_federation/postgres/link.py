@@ -1,0 +1,62 @@
+"""Postgres through SQLAlchemy, for a caller's Engine and for the generic dialect."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import cast
+
+import pyarrow as pa
+from sqlalchemy import Connection, text
+
+from relix_dialects.failures import message_in
+from relix_dialects.stored import StoredTable
+from relix_federation.alchemy.link import Link
+from relix_federation.connector import Batches
+from relix_federation.errors import SourceError
+from relix_federation.postgres import catalog
+from relix_federation.postgres.pool import CONFIGURE, Transaction
+
+
+class PostgresLink(Link):
+    def begin(self) -> None:
+        # Rows stream only inside a transaction. SQLAlchemy puts the engine's own level back.
+        self.connection.execution_options(isolation_level="READ COMMITTED")
+        self.connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+        self.connection.exec_driver_sql(CONFIGURE)
+        self._driver = self.connection.connection.driver_connection
+
+    def explain(self, error: BaseException) -> SourceError:
+        said = str(error).partition("\nLINE ")[0]
+        return SourceError(message_in(said) or said)
+
+    def cancel(self) -> None:
+        with suppress(Exception):  # not every driver can, and a lost server has nothing to stop
+            self._driver.cancel()  # type: ignore[union-attr]
+
+
+class EngineLink(PostgresLink):
+    """For Postgres's own dialect, whose intervals the driver reads, and only in this style."""
+
+    def begin(self) -> None:
+        super().begin()
+        self.connection.exec_driver_sql("SET LOCAL IntervalStyle = postgres")
+
+
+class _Transaction:
+    """As much of a Transaction as the catalog uses."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def batches(self, sql: str, parameters: pa.RecordBatch | None = None) -> Batches:
+        values = parameters.to_pylist()[0] if parameters else {}
+        rows = self._connection.execute(text(sql.replace("$1", "CAST(:parameter AS text)")), values).mappings()
+        yield pa.RecordBatch.from_pylist(list(map(dict, rows)))
+
+
+def describe(connection: Connection, written: str) -> StoredTable:
+    return catalog.describe(cast(Transaction, _Transaction(connection)), written)
+
+
+def tables(connection: Connection) -> list[str]:
+    return catalog.tables(cast(Transaction, _Transaction(connection)))
