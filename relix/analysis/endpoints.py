@@ -23,4 +23,8 @@ def fixed_ends(select: Select) -> tuple[Scalar | None, Scalar | None]:
 
 
 def _is_constant(value: Scalar) -> bool:
-    return all(isinstance(part, Literal | Negate | Parameter | Argument) for part in postorder(value))
+    """An argument without a value differs for each row of a LATERAL, while the search runs once."""
+    return all(
+        isinstance(part, Literal | Negate | Parameter) or (isinstance(part, Argument) and part.value is not None)
+        for part in postorder(value)
+    )

@@ -112,9 +112,8 @@ def unchanging_inputs(repeater: Step) -> list[Step]:
     def is_kept(step: Step) -> bool:
         return step.loops <= repeater.loops and not (step.correlated or step.endless or step.is_empty)
 
-    return list(
-        filter(is_kept, postorder(repeater.inputs[1], lambda step: () if is_kept(step) else local_inputs(step)))
-    )
+    reached = postorder(repeater.inputs[1], lambda step: () if is_kept(step) else local_inputs(step))
+    return list(filter(is_kept, reached))
 
 
 def top_down(root: Step) -> list[Step]:

@@ -52,7 +52,7 @@ EXPRESSIONS = [
     "δ (Top)",
     "δ (R",
     "δ (R) /* open",
-    "CLOSURE a, b (R)",
+    "SHUFFLE (R)",
     "A IJOIN OVERLAP (a, b, c, d) B",
     "WINDOW ROWNUMBER() SORT a AS n (R)",
     "WINDOW RANK(a) SORT a AS n (R)",

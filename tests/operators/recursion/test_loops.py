@@ -101,6 +101,11 @@ def test_a_loop_in_a_table_function_runs_for_each_row(db):
     assert rows(db, "π a, m, n (E LATERAL twice(a))") == [(1, 2, 3), (1, 2, 4), (1, 3, 4), (2, 3, 4)]
 
 
+def test_a_search_below_a_lateral_is_not_bound_by_its_argument(db):
+    db.define(CHAIN + "def after(x: NUMBER): RELATION := { π b → n (σ a = x (CLOSURE a, b (E))) };")
+    assert rows(db, "π b, n (E LATERAL after(b))") == [(2, 3), (2, 4), (3, 4)]
+
+
 def test_a_step_may_hold_a_lateral(db):
     db.define(CHAIN + "def next(x: NUMBER): RELATION := { π b (σ a = x (E)) };")
     assert rows(db, "FIX R (π 2 → n (UNIT), π b (R LATERAL next(n)))") == [(2,), (3,), (4,)]
