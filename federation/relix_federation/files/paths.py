@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import glob
 import gzip
+import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TypeVar, cast
 
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function
 from relix_federation.errors import SourceError
 from relix_federation.reading.templates import Part, named_arguments, node
+
+T = TypeVar("T")
+
+_SECONDS_TO_SETTLE = 3
 
 
 def matching_files(path: Path) -> list[Path]:
@@ -59,3 +65,24 @@ def reader(name: str, files: Sequence[Path], **options: Part) -> Expr:
     """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs or partitions."""
     paths = node([glob.escape(str(file.absolute())) for file in files])
     return function(name, paths, *named_arguments(hive_partitioning=False, **options))
+
+
+def remembered(fact: str, files: Sequence[Path], read: Callable[[], T]) -> T:
+    """Something small that was read from files' metadata, kept for as long as they stay unchanged."""
+    versions = []
+    for file in files:
+        with file_errors(file):
+            found = file.stat()
+        # A file's times are coarse, so one that has just changed could change again unnoticed.
+        if time.time() - max(found.st_mtime, found.st_ctime) < _SECONDS_TO_SETTLE:
+            return read()
+        versions.append((file, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+    kept = _slot(fact, tuple(versions))
+    if not kept:
+        kept.append(read())
+    return cast(T, kept[0])
+
+
+@lru_cache(maxsize=1024)
+def _slot(fact: str, versions: Hashable) -> list[object]:
+    return []
