@@ -14,14 +14,18 @@ from relix.operators.host import Host
 _SECONDS_BETWEEN_CHECKS = 0.1
 
 
-def solved(host: Host, model: cp_model.CpModel, operator: str) -> cp_model.CpSolver | None:
-    """A solver that holds a proven optimum, or None if there is provably no solution."""
+def solved(host: Host, model: cp_model.CpModel, operator: str, any_will_do: bool = False) -> cp_model.CpSolver | None:
+    """A solver that holds a proven optimum, unless `any_will_do`; or None if there is provably no solution."""
     solver = cp_model.CpSolver()
     solver.parameters.absolute_gap_limit = 0
+    solver.parameters.stop_after_first_solution = any_will_do
     solver.parameters.catch_sigint_signal = False
     # One worker takes the same path each time.
     solver.parameters.num_workers = 1
+    # Plain branch and bound. On a knapsack, cuts slow the relaxation far more than they tighten it.
     solver.parameters.linearization_level = 2
+    solver.parameters.cut_level = 0
+    solver.parameters.search_branching = cp_model.LP_SEARCH
     # Python sees Ctrl-C only in a thread that is not inside the solver.
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(solver.solve, model)
@@ -35,7 +39,7 @@ def solved(host: Host, model: cp_model.CpModel, operator: str) -> cp_model.CpSol
     status = running.result()
     if status == cp_model.INFEASIBLE:
         return None
-    if status != cp_model.OPTIMAL:
+    if status != cp_model.OPTIMAL and not (any_will_do and status == cp_model.FEASIBLE):
         raise QueryExecutionError(f"{operator}'s solver stopped without deciding ({solver.status_name(status)})")
     return solver
 

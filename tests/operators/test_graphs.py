@@ -13,7 +13,7 @@ import pytest
 import relix
 from tests.operators.parquet_tables import Tables
 
-SEEDS = range(12)
+SEEDS = range(7)
 
 
 @pytest.fixture

@@ -71,8 +71,8 @@ def test_random_forests(db, seed):
         ("π x (π team → x (σ id = 1 (Org)) ⊎ π 'none' → x (UNIT))", [[BO, DI], "none"]),
         ("π name (Org ⋈ π team (TREE id BY boss AS team (π id * 1.0 → id, boss, name (σ id < 5 (Staff)))))", ["Ann"]),
         (
-            "π team.name (μ team (π team.team → team (μ kids (π kids → team, kids (TREE id BY boss AS kids (Org))))))",
-            [],
+            "π all (TREE id BY up AS all (π id, IIf(id = 1, 5, NULL) → up, team (Org)))",
+            [[{"id": 1, "up": 5, "team": [BO, DI], "all": []}]],
         ),
         ("γ COLLECT(team) (σ id = 1 (Org))", [[[BO, DI]]]),
         ("π team (TREE id BY boss AS team (σ id > 9 (Staff)))", []),
@@ -98,6 +98,12 @@ def test_a_hierarchy_ten_thousand_deep(db):
     assert repr(root).endswith("{id: 9999, up: 9998, kids: []" + "}]" * 9_999 + ")")
     assert tree.to_arrow()["kids"][0].as_py().endswith('{"id":9999,"up":9998,"kids":[]' + "}]" * 9_999)
     assert tree.unnest("kids").project("kids.id").to_list() == [(1,)]
+
+
+def test_many_children(db):
+    db.table("Wide", pa.table({"id": range(30_000), "up": [None, None, *(n % 2 for n in range(29_998))]}))
+    children = db.relation("π kids.id (μ kids (TREE id BY up AS kids (Wide)))").to_list()
+    assert children == [(n,) for first in (2, 3) for n in range(first, 30_000, 2)]
 
 
 def test_schema_on_read_rows(db, tmp_path):

@@ -35,7 +35,12 @@ def _at(elements: Expr, index: Expr) -> Expr:
 
 
 def _indexes(elements: Expr) -> Expr:
-    return sql.call("indexes", ListOf(COUNT), elements)
+    return sql.call("from_to", ListOf(COUNT), sql.literal(1), sql.call("size", COUNT, elements))
+
+
+def _once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """`let`, even for an expression so small that `let` would compute it again for each element."""
+    return _at(nested.each(sql.call("array", ListOf(type_of(value)), value), body), sql.literal(1))
 
 
 def opened(value: Expr) -> Expr:
@@ -46,21 +51,23 @@ def opened(value: Expr) -> Expr:
     def top_rows(forest: Expr) -> Expr:
         entries, name = _entries(forest)
 
+        # By index, as each slice would make DuckDB copy the whole list.
+        def one_level_up(index: Expr) -> Expr:
+            level, fields = _parts(_at(entries, index))
+            return entry(_plus(level, -1), fields)
+
         def row(tops: Expr, number: Expr) -> Expr:
             first = _at(tops, number)
             last = sql.coalesce(COUNT, _plus(_at(tops, _plus(number, 1)), -1), sql.call("size", COUNT, entries))
-            below = sql.call("slice", type_of(entries), entries, _plus(first, 1), last)
-            raised = nested.each(below, lambda one: entry(_plus(_parts(one)[0], -1), _parts(one)[1]))
+            raised = nested.each(sql.call("from_to", ListOf(COUNT), _plus(first, 1), last), one_level_up)
             return nested.struct(
                 [*nested.fields_of(_parts(_at(entries, first))[1]), (name, nested.forest(raised, name))]
             )
 
         tops = nested.those(_indexes(entries), lambda i: sql.test(exp.EQ, _parts(_at(entries, i))[0], sql.literal(0)))
-        # Bound by hand, since `let` would compute so small an expression again for each row.
-        once = sql.call("array", ListOf(type_of(tops)), tops)
-        return _at(nested.each(once, lambda t: nested.each(_indexes(t), lambda n: row(t, n))), sql.literal(1))
+        return _once(tops, lambda bound: nested.each(_indexes(bound), lambda number: row(bound, number)))
 
-    return sql.let(value, top_rows)
+    return _once(value, top_rows)
 
 
 def texts(forest: Expr, opening: Callable[[Expr, str], Expr], comma: str) -> Expr:
@@ -85,4 +92,4 @@ def texts(forest: Expr, opening: Callable[[Expr, str], Expr], comma: str) -> Exp
 
         return nested.each(_indexes(entries), text)
 
-    return sql.let(forest, spelled)
+    return _once(forest, spelled)

@@ -10,6 +10,7 @@ from relix.operators.cp_sat import first_booleans, solved
 from relix.operators.host import Host
 from relix.operators.optimize.problem import Problem
 from relix.operators.optimize.relaxation import estimate, open_to_change
+from relix.operators.optimize.shares import best_shares
 
 # The solver reports its bounds as doubles, so a sum stays well within their 53 bits.
 _LARGEST_SUM = 2**50
@@ -53,7 +54,7 @@ def _from_the_core(host: Host, problem: Problem, gains: Array) -> tuple[Array, A
             free = open_to_change(problem, gains, guess, x)
             if not (free & ~core).any():
                 return x, free
-        elif core.all():
+        elif core.all() or (size == _FIRST_CORE and best_shares(host, problem, gains) is None):
             return None
         size *= 4
 
@@ -106,7 +107,9 @@ def _maximum(host: Host, problem: Problem, gains: Array) -> Array | None:
 def _has_other_than(host: Host, problem: Problem, x: Array) -> bool:
     subsets = _Subsets(problem)
     subsets.model.add_bool_or([~each if taken else each for each, taken in zip(subsets.taken, x, strict=True)])
-    return solved(host, subsets.model, "OPTIMIZE") is not None
+    # The last sum is held at its greatest already, but the solver prunes far better with an objective.
+    subsets.model.maximize(subsets.digits(problem.matrix[-1], 0)[0])
+    return solved(host, subsets.model, "OPTIMIZE", any_will_do=True) is not None
 
 
 class _Subsets:
