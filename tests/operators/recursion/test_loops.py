@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 import relix
+from relix.execution.local_context import LocalContext
 from tests.bench import recursion as bench
 
 ZERO = "π 0 → n (UNIT)"
@@ -157,17 +158,16 @@ def test_a_file_and_a_database_are_read_once(db, tmp_path):
         f"ITERATE R ({ZERO}, γ MAX(n) (FIX S (R, π n + 1 (σ n % 3 ≠ 0 (S))))) ROUNDS 10",
     ],
 )
-def test_the_tables_of_past_rounds_are_dropped(db, loop):
-    left = []
+def test_the_tables_of_past_rounds_are_dropped(db, loop, monkeypatch):
+    counts, create = [], LocalContext.create
 
-    def count_tables(event):
-        if event.code == "MATERIALIZE" and event.target == "Cover":
-            (connection,) = db._runtime.engine._connections
-            left.extend(connection.execute("SELECT count(*) FROM duckdb_tables()").fetchall()[0])
+    def counting(context, *arguments):
+        counts.extend(context.workspace.connection.execute("SELECT count(*) FROM duckdb_tables()").fetchall()[0])
+        return create(context, *arguments)
 
-    # COVER stores the loop's result, and so tells us when the loop has ended.
-    list(db.relation(f"COVER 1 ({loop})").stream(listener=count_tables))
-    assert left[0] <= 3
+    monkeypatch.setattr(LocalContext, "create", counting)
+    db.relation(loop).run()
+    assert 0 < max(counts) <= 6
 
 
 def memory_in_tables(db):
