@@ -53,7 +53,8 @@ def optimize(folder, runs, rows=2000):
     theirs, (best, bound) = best_of(1, one_solve)
     assert best <= sum(found["value"].to_pylist()) <= bound
     assert all(sum(found[name].to_pylist()) <= limit for name in "xyz")
-    result = f"{seconds:.2f} s, {seconds / theirs:.1f}× one CP-SAT solve ({theirs:.2f} s{', stopped before a proof' * (best < bound)})"
+    unproven = ", stopped before a proof" if best < bound else ""
+    result = f"{seconds:.2f} s, {seconds / theirs:.2f}× one CP-SAT solve ({theirs:.2f} s{unproven})"
     return f"OPTIMIZE, {rows:,} rows, 3 constraints", result, "at most 4×", verdict(seconds <= 4 * theirs)
 
 

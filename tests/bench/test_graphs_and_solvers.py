@@ -1,0 +1,15 @@
+"""The benchmarks, which check their answers against the peers', at a small size."""
+
+import pytest
+
+from tests.bench import graphs, solvers
+
+
+@pytest.mark.parametrize("measure", [graphs.closure, graphs.cluster, graphs.trace])
+def test_graph_answers_agree(tmp_path, measure):
+    work, *_ = measure(tmp_path / "edges.parquet", 1, nodes=200, edges=400)
+    assert "400 edges" in work
+
+
+def test_the_optimum_agrees(tmp_path):
+    assert "stopped" not in solvers.optimize(tmp_path, 1, rows=80)[1]
