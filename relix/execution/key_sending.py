@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from relix.execution.stages import Stages
 
 # Keys are worth sending while they are at most this share of the values that the scan's column has.
-_LARGEST_SHARE = 1 / 3
+_LARGEST_SHARE = 1 / 2
 # So few cost nothing to send, whatever the statistics say.
 _ALWAYS_SENT = 16
 _KEY_TYPES = (Plain.STRING, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)

@@ -72,14 +72,14 @@ class Description:
             kind, name = scan.connection.kind, scan.connection.name
             fields: dict[str, object] = {"connectorType": kind, "connection": name, "query": scan.shown}
             return self._made(step, Line("PushedScan", f"PushedScan [{kind}/{name}] {scan.shown}", fields), [])
+        if step.note:
+            self._tell(step.note.code, step.note.text)
         if isinstance(node, Name | TableCall) and children:
             return children[0]
         if isinstance(node, InEngine | Recur):
             return self._in_engine(step, children)
         if isinstance(node, Join | NaturalJoin | Compose):
             join = self._made(step, self._join(step), children, step.reason)
-            if step.note:
-                self._tell(step.note.code, f"the join {step.note.text}")
             return self._made(step, word("Project"), [join]) if isinstance(node, Compose) else join
         if isinstance(node, SetOperation) and node.kind is SetKind.SYMMETRIC_DIFFERENCE:
             both = self._made(step, set_line(SetKind.UNION_ALL), children, step.reason)

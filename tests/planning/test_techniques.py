@@ -110,7 +110,7 @@ def test_keys_pass_from_one_database_to_another(run):
 def test_the_event_holds_the_query_as_it_was_sent(sessions):
     events = sessions[0].relation("π id (Few ⨝ who = customer pg.orders)").run().events
     assert [event.description for event in events if event.code in ("PUSHDOWN", "KEYS")] == [
-        "the join sends its keys to pg if they are few",
+        "sends its keys to pg if they are few",
         """pushed to 'pg': SELECT "id", "customer" FROM "orders" WHERE "customer" = ANY(CAST('{7,9}' AS INT4[]))""",
         "sent 4 keys for customer",
     ]

@@ -61,7 +61,8 @@ class Choices:
     def may_compute(self, step: Step, operation: type[Expr]) -> bool:
         """Whether a step's home has such an operation at all."""
         table = self._table(step)
-        return table is not None and operation in self.knowledge.remote(table).dialect.spellings
+        dialect = self.knowledge.remote(table).dialect if table else None
+        return dialect is not None and operation in dialect.spellings
 
     def has_remote_part(self, step: Step) -> bool:
         return any(isinstance(each.table, ConnectionTable) for each in postorder(step, inputs_of))

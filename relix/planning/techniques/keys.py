@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 from relix.algebra.node import postorder
 from relix.algebra.relations import (
@@ -34,6 +36,16 @@ _NEED_PARTNERS = {
     JoinKind.ANTI: (1,),
     JoinKind.RIGHT_OUTER: (0,),
 }
+_UNKNOWN_SHARE = 1 / 10
+
+
+class _Partner(NamedTuple):
+    """A join that drops the rows of a scan whose value in the column `own` is not in a `column` of its `other` side."""
+
+    own: int
+    join: Step
+    other: Step
+    column: int
 
 
 def plan_key_feeds(root: Step, choices: Choices) -> None:
@@ -44,38 +56,40 @@ def plan_key_feeds(root: Step, choices: Choices) -> None:
     for step in steps:
         for side, each in enumerate(local_inputs(step)):
             readers[each].append((step, side))
-    scans = [step for step in steps if step.pushed]
-    # A scan takes keys only from what can be had without a larger one.
-    later = sorted(scans, key=lambda scan: _size(scan, choices)) if any(len(s.inputs) == 2 for s in steps) else []
-    for turn, scan in enumerate(later):
+    scans = [step for step in steps if step.pushed and not step.traced]
+    partners = {scan: [each for at in sorted(scan.needed) for each in _partners(scan, at, readers)] for scan in scans}
+    if not any(partners.values()):
+        return
+    # The smaller a scan is expected to be, the earlier it is sent; and it takes keys only from what is here by then.
+    for turn, scan in enumerate(sorted(scans, key=lambda each: _size(each, partners[each], choices))):
         scan.turn = turn
-    for scan in later:
+    for scan in scans:
         assert scan.pushed is not None
-        for position in scan.pushed.positions or () if not scan.traced else ():
-            for join, other, at in _partners(scan, position, readers):
-                if sources := list(_sources(other, at, scan.turn)):
-                    scan.feeds.append(
-                        KeyFeed(position, sources, choices.sizes.distinct(scan, position) or choices.sizes.rows(scan))
-                    )
-                    join.note = join.note or Note(
-                        "KEYS", f"sends its keys to {scan.pushed.connection.name} if they are few"
-                    )
+        for partner in partners[scan]:
+            if sources := list(_sources(partner.other, partner.column, scan.turn)):
+                values = choices.sizes.distinct(scan, partner.own) or choices.sizes.rows(scan)
+                scan.feeds.append(KeyFeed(partner.own, sources, values))
+                note = Note("KEYS", f"sends its keys to {scan.pushed.connection.name} if they are few")
+                partner.join.note = partner.join.note or note
 
 
-def _size(scan: Step, choices: Choices) -> tuple[float, int]:
-    rows = choices.sizes.rows(scan)
+def _size(scan: Step, partners: list[_Partner], choices: Choices) -> tuple[float, int]:
+    """Its rows, once it has the keys that need no other scan. Without statistics, filters count for something."""
+    rows, shares = choices.sizes.rows(scan), [1.0]
+    for partner in partners:
+        for source, _ in islice(_sources(partner.other, partner.column, turn=-1), 1):
+            keys, values = choices.sizes.rows(source), choices.sizes.distinct(scan, partner.own)
+            shares.append(keys / values if keys is not None and values else _UNKNOWN_SHARE)
     filters = sum(isinstance(step.node, Select) for step in postorder(scan, inputs_of))
-    return math.inf if rows is None else rows, -filters
+    return math.inf if rows is None else rows * min(shares), -filters - (min(shares) < 1)
 
 
 def _runs_once(step: Step) -> bool:
     return not (step.correlated or step.endless or step.traced or step.loops)
 
 
-def _partners(
-    step: Step, position: int, readers: dict[Step, list[tuple[Step, int]]]
-) -> Iterator[tuple[Step, Step, int]]:
-    """Each join above that drops rows whose value in this column its other side lacks: it, that side, the column."""
+def _partners(step: Step, own: int, readers: dict[Step, list[tuple[Step, int]]]) -> Iterator[_Partner]:
+    position = own
     while len(readers[step]) == 1:
         ((step, side),) = readers[step]
         if not _runs_once(step):
@@ -85,7 +99,7 @@ def _partners(
         if isinstance(step.node, Join | NaturalJoin | Compose) and side in _NEED_PARTNERS.get(kind, ()):
             for pair in _equated(step):
                 if pair[side] == at:
-                    yield step, step.inputs[1 - side], input_column(step, pair[1 - side])[1]
+                    yield _Partner(own, step, step.inputs[1 - side], input_column(step, pair[1 - side])[1])
         above = _position_above(step, position, at)
         if above is None:
             return

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -55,6 +57,7 @@ class _Run:
     terms: list[_Term] = field(default_factory=list)
     results: list[int] = field(default_factory=list)
     inside: set[Step] = field(default_factory=set)
+    joins: list[set[int]] = field(default_factory=list)  # all the input columns below each operator, as it stood
 
 
 def regroup(root: Step, choices: Choices) -> bool:
@@ -98,6 +101,7 @@ def _taken_apart(root: Step, choices: Choices) -> _Run:
         return step.inputs if opened else []
 
     columns: dict[Step, list[int]] = {}
+    beneath: dict[Step, set[int]] = {}
     count = 0
     for step in postorder(root, below):
         if step not in run.inside:
@@ -110,12 +114,13 @@ def _taken_apart(root: Step, choices: Choices) -> _Run:
                 )
                 count += len(each.heading.columns)
             row += columns[each] if each in run.inside else run.groups[-1].columns
+        beneath[step] = set(row).union(*(beneath.get(each, ()) for each in step.inputs))
         run.terms += [_numbered(test, row_heading(step), row) for test in _tests_of(step) or ()]
         if isinstance(step.node, NaturalJoin):
             left, right = (each.heading for each in step.inputs)
             run.terms += [_equality(row[i], row[len(left.columns) + j]) for i, j in common_columns(left, right)]
         columns[step] = [row[position] for position in copied_from(step) if position is not None]
-    run.results = columns[root]
+    run.results, run.joins = columns[root], list(beneath.values())
     return run
 
 
@@ -184,41 +189,60 @@ def _linked(a: _Group, b: _Group, terms: list[_Term]) -> bool:
     return any(t.equates and not t.columns.isdisjoint(a.columns) and not t.columns.isdisjoint(b.columns) for t in terms)
 
 
-def _rebuild(root: Step, run: _Run, choices: Choices) -> bool:
-    groups, terms = list(run.groups), [*run.terms, *_implied(run)]
+class _Merging:
+    """Joins a run's inputs two groups at a time."""
 
-    def merge(a: _Group, b: _Group, may_grow: bool) -> _Group | None:
-        both, used = _joined(a, b, terms)
-        before, after = choices.sizes.total([a.step, b.step]), choices.sizes.rows(both.step)
+    def __init__(self, run: _Run, choices: Choices) -> None:
+        self.groups = list(run.groups)
+        self._terms = [*run.terms, *_implied(run)]
+        self._sizes = choices.sizes
+
+    def linked(self, may_join: Callable[[_Group, _Group], bool], may_grow: bool = False) -> list[_Group]:
+        """Joins such groups wherever an equality links them. Gives the groups that it made."""
+
+        def merge_one() -> _Group | None:
+            pairs = (pair for pair in combinations(self.groups, 2) if may_join(*pair) and _linked(*pair, self._terms))
+            smallest_first = sorted(pairs, key=lambda pair: self._sizes.total(each.step for each in pair) or math.inf)
+            return next(filter(None, (self._merge(a, b, may_grow) for a, b in smallest_first)), None)
+
+        return list(iter(merge_one, None))
+
+    def whole(self) -> _Group:
+        while len(self.groups) > 1:
+            first, *rest = self.groups
+            self._merge(first, next((each for each in rest if _linked(first, each, self._terms)), rest[0]), True)
+        return self.groups[0]
+
+    def _merge(self, a: _Group, b: _Group, may_grow: bool) -> _Group | None:
+        both, used = _joined(a, b, self._terms)
+        before, after = self._sizes.total([a.step, b.step]), self._sizes.rows(both.step)
         if not may_grow and before is not None and after is not None and after > _MOST_GROWTH * before:
             return None
-        groups[groups.index(a)] = both
-        groups.remove(b)
-        terms[:] = [term for term in terms if term not in used]
+        self.groups[self.groups.index(a)] = both
+        self.groups.remove(b)
+        self._terms = [term for term in self._terms if term not in used]
         return both
 
-    def merge_at_home(remote: bool) -> _Group | None:
-        for a, b in combinations(groups, 2):
-            able = choices.may_compute(a.step, exp.Join) if remote else a.home is None
-            may_grow = remote and bool(choices.knowledge.forced("regroup"))
-            if able and a.home == b.home and _linked(a, b, terms) and (both := merge(a, b, may_grow)):
-                return both
-        return None
 
-    made = list(iter(lambda: merge_at_home(remote=True), None))
-    for group in made:
+def _rebuild(root: Step, run: _Run, choices: Choices) -> bool:
+    merging = _Merging(run, choices)
+    met = merging.linked(
+        lambda a, b: a.home == b.home and choices.may_compute(a.step, exp.Join),
+        may_grow=bool(choices.knowledge.forced("regroup")),
+    )
+    # The other inputs filter one another first, which leaves fewer keys to send to the largest.
+    remote = [group for group in merging.groups if group.home]
+    largest = max(remote, key=lambda group: choices.sizes.rows(group.step) or math.inf, default=None)
+    others = merging.linked(lambda a, b: largest not in (a, b)) if largest else []
+    if not met and all(set(group.columns) in run.joins for group in others):
+        return False
+    for group in met:
         assert group.home is not None
         note = Note("REGROUP", f"joins regrouped so that tables meet on {group.home.name}")
         choices.decide("regroup", root.node, group.step, note)
-    if not made:
-        return False
-    # The local inputs go together too: the more of them filter one another, the fewer keys they have to send.
-    while merge_at_home(remote=False):
-        pass
-    while len(groups) > 1:
-        merge(groups[0], next((g for g in groups[1:] if _linked(groups[0], g, terms)), groups[1]), may_grow=True)
-    (whole,) = groups
+    whole = merging.whole()
     items = [column_at(whole.step, whole.columns.index(number)) for number in run.results]
     root.node = Project(whole.step.node, tuple(map(Item, items, root.heading.names)))
     root.inputs = [whole.step]
+    root.note = None if met else Note("REGROUP", "joins regrouped so that the smaller inputs meet first")
     return True
