@@ -20,7 +20,7 @@ from relix.lowering.scalars.guards import guarded
 from relix.lowering.scalars.paths import field_named
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, identifier, type_of
-from relix_dialects.types import COUNT
+from relix_dialects.types import COUNT, Plain
 
 # Deeper than this, a subquery becomes a CTE: parsers and printers limit nesting, but not a chain of CTEs.
 _DEEPEST_NESTING = 6
@@ -198,7 +198,11 @@ def _nest(
         )
 
         def outside(value: Expr) -> Expr:
-            return value if is_placeholder(value) else sql.column(alias, names[id(value)], type_of(value))
+            if is_placeholder(value):
+                return value
+            # A column that is always NULL is not read, unless reading it is what raises its error.
+            can_fail = type_of(value) is Plain.NULL and facts(value).can_fail
+            return sql.column(alias, names[id(value)], type_of(value), can_fail=can_fail)
 
         result = Block(
             block.heading,

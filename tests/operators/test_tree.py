@@ -82,6 +82,11 @@ def test_the_nested_column_is_plain_data(db, query, expected):
     assert [value for (value,) in db.relation(query).to_list()] == expected
 
 
+def test_the_nested_column_is_no_text(db):
+    with pytest.raises(relix.QueryExecutionError, match="Len needs a string, not the array"):
+        db.relation("π Len(team) (Org)").to_list()
+
+
 def test_fix_walks_down_the_nested_column(db):
     walk = "FIX W (π name, team (Org), π team.name, team.team (μ team (W)))"
     assert sorted(name for name, _ in db.relation(walk).to_list()) == ["Ann", "Bo", "Cy", "Di", "Ed"]
