@@ -15,8 +15,8 @@ from relix.algebra.symbols import Connection, ConnectionTable, Function, Relatio
 from relix.analysis.binder import Names, Use
 from relix.analysis.directory import Directory, Entry, Key, Scope
 from relix.analysis.imports import Exports
-from relix.analysis.sources import Catalog, located
-from relix.errors import AnalysisError, Span, did_you_mean
+from relix.analysis.sources import Catalog
+from relix.errors import AnalysisError, Span, did_you_mean, located
 from relix.syntax.words import AGGREGATES
 
 # The first part of `relix.plan` and the like.
@@ -116,8 +116,8 @@ class ScopedNames:
         if kind == "function":
             known += [each.name for each in self.builtins.values()]
             if name.upper() in AGGREGATES:
-                hint = "compute it in a γ, then use its column in a π or σ above"
-                raise AnalysisError(f"the aggregate {name.upper()} can only be a whole item of γ", span, hint)
+                advice = "compute it in a γ, then use its column in a π or σ above"
+                raise AnalysisError(f"the aggregate {name.upper()} can only be a whole item of γ", span, advice)
             if name.upper() in WINDOW_FUNCTIONS:
                 raise AnalysisError(f"{name.upper()} can only follow WINDOW", span)
         hint = did_you_mean(name, known)

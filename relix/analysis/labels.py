@@ -143,7 +143,7 @@ def _unary_label(relation: Rel) -> str:
             inside = ", ".join([f"{old}→{new}" for old, new in pairs] or columns)
             return f"ρ {name or ''}" + (f"({inside})" if inside else "")
         case r.Aggregate(keys=keys, aggregates=aggregates):
-            return " ".join(filter(None, ["γ", keys and f"[{_items(keys)}]", _items(aggregates)]))
+            return " ".join(filter(None, ["γ", f"[{_items(keys)}]" if keys else "", _items(aggregates)]))
         case r.Sort(keys=order):
             return f"τ {_order(order)}"
         case r.Limit(count=count, offset=offset):

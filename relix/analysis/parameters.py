@@ -54,7 +54,8 @@ def bind_parameters(tree: Rel, values: Mapping[str, Scalar]) -> Rel:
             raise AnalysisError(f"the relation has no parameter ${name}", hint=hint or None)
     given = {name.lower(): value for name, value in values.items()}
     new: dict[int, Any] = {}
-    for old in postorder(tree, _towards_parameters):
+    root: Node = tree
+    for old in postorder(root, _towards_parameters):
         node: Node = old.map_children(lambda child: new.get(id(child), child))
         if isinstance(node, Parameter) and node.name.lower() in given:
             node = node.replace(value=given[node.name.lower()])

@@ -68,7 +68,7 @@ class ScriptAnalysis:
         for old in environment.directory.replaced_by(entry):
             reloaded = old not in added and entry.scope.file and old.scope.file == entry.scope.file
             if isinstance(declaration, st.ConnectionDeclaration) and not reloaded:
-                hint = old.declaration.span and f"the first is at {old.declaration.span.place}"
+                hint = f"the first is at {old.declaration.span.place}" if old.declaration.span else None
                 self._report(
                     AnalysisError(f"there is already a connection '{declaration.name}'", declaration.span, hint)
                 )
@@ -208,7 +208,8 @@ class ScriptAnalysis:
             ends = [Name(end.relation, span=end.span) for end in (edge.source, edge.target)]
             if all([self._is_ready(end, scope) for end in ends]):  # noqa: C419 - both ends report their faults
                 try:
-                    check_relationship(edge, *(bound(end, self._names_in(scope)) for end in ends), seen)
+                    source, target = (bound(end, self._names_in(scope)) for end in ends)
+                    check_relationship(edge, source, target, seen)
                 except AnalysisError as error:
                     self._fail(error)
 

@@ -83,8 +83,6 @@ _NOT_YET: dict[str, str | None] = {
     "COLLATE": "strings compare by code point; use LCase to ignore case",
     "INTERVAL": "write a duration like DURATION 'P2D'",
     "BETWEEN": "write two comparisons",
-    "CASE": "use IIf",
-    "USING": "write the join's test, or use ⋈",
     "NULLS": "NULLs sort last",
     "FILTER": "use IIf in the aggregate's argument",
     "OFFSET": "write λ skip, count (R)",
@@ -122,8 +120,8 @@ def _found(token: Token) -> str:
 def _unsupported(tokens: list[Token], index: int, fitting: set[str]) -> ParseError | None:
     token, before = tokens[index], tokens[index - 1]
     if "UNIT" in fitting and token.keyword in FUTURE_OPERATORS:
-        hint = f"a relation of that name is written `{token.value}`"
-        return token.error(f"the operator {token.keyword} is not supported yet", hint)
+        quoted = f"a relation of that name is written `{token.value}`"
+        return token.error(f"the operator {token.keyword} is not supported yet", quoted)
     nearby = " ".join(each.keyword for each in tokens[max(0, index - 1) : index + 3])
     for phrase, hint in _NOT_YET.items():
         if f"{nearby} ".startswith(f"{phrase} ") and token.kind in ("word", "string", "number"):

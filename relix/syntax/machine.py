@@ -12,6 +12,7 @@ from typing import Any
 
 from relix.syntax import build_in_engine, build_relations, build_scalars, build_statements
 from relix.syntax.complaints import unexpected
+from relix.syntax.look_ahead import starts_case, with_using_first
 from relix.syntax.tables import load_tables
 from relix.syntax.tokens import Token
 from relix.syntax.words import (
@@ -39,7 +40,7 @@ class Machine:
     """One parse of `tokens`, which finish with an `end`."""
 
     def __init__(self, tokens: list[Token], start: str) -> None:
-        self._tokens = tokens
+        self._tokens = with_using_first(tokens)
         self._actions, self._gotos, self._rules, starts = load_tables()
         first, self._last = starts[start]
         self._states = [first]
@@ -80,7 +81,7 @@ class Machine:
     def _fits(self, terminal: str) -> bool:
         """Whether the terminal can come next. This tries the reductions that it would cause, and changes nothing."""
         states = self._states
-        kept, pushed, state = len(states), [], states[-1]
+        kept, pushed, state = len(states), list[int](), states[-1]
         while (action := self._actions[state].get(terminal)) is not None:
             if action >= 0:
                 return True
@@ -106,6 +107,8 @@ class Machine:
                 return "word"
             if word in FUTURE_OPERATORS and self._fits("UNIT"):
                 return "fault"
+            if word == "CASE" and not starts_case(tokens, index):
+                return "word"
             if keyword in _terminals() and self._fits(keyword):
                 meant = not self._fits("word") or _is_keyword(word, tokens[index + 1 : index + 3])
                 return keyword if meant else "word"
@@ -157,7 +160,7 @@ def _is_keyword(word: str, after: list[Token]) -> bool:
     following = after[0]
     if word in TEMPORAL_WORDS:
         return following.kind == "string"
-    if word in AGGREGATES:
+    if word in AGGREGATES or word == "USING":
         return following.kind == "("
     if word == "OUTER":
         return following.kind in ("word", "delimited") and following.keyword != "WITH"
