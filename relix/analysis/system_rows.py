@@ -179,6 +179,5 @@ def reach(subject: Subject) -> Rows:
         return direct[id(symbol)]
 
     direct: dict[int, list[RelationSymbol]] = {}
-    view: RelationSymbol
-    for view in subject.views():
+    for view in list[RelationSymbol](subject.views()):
         yield from ((view.name, each.name) for each in postorder(view, used) if each is not view)
