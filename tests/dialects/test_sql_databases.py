@@ -83,6 +83,12 @@ OPERATORS = {
     "rank": "WINDOW RANK() SORT status PER customer AS r (π id, customer, status (d.orders))",
     "lag": "WINDOW LAG(status, 1) SORT id AS previous (π id, status (d.orders))",
     "ntile": "WINDOW NTILE(4) SORT id AS tile (π id (d.orders))",
+    "percent_rank": "WINDOW PERCENT_RANK() SORT id AS share (π id (σ id ≠ 2 ∧ id ≠ 3 (d.orders)))",
+    "argmax": "γ customer, ARGMAX(qty, status) → largest, ARGMIN(id, qty) → first (d.orders)",
+    "as_of": SIDES.format("ASOF qty >= credit"),
+    "sessionize": "SESSIONIZE qty GAP 5 AS visit (π id, qty (d.orders))",
+    "downsample": "DOWNSAMPLE shipped BY '1d' USING MAX (π shipped, qty (d.orders))",
+    "interval_join": "ρ A (π id, qty (d.orders)) IJOIN PRECEDES (A.qty, A.id, B.id, B.qty) ρ B (π id, qty (d.orders))",
     "rolling": "ROLLING SUM(qty) OVER 2 ROWS SORT id AS total (π id, qty (d.orders))",
 }
 
@@ -138,6 +144,13 @@ def generic_shop(postgres_shop, tmp_path_factory):
         yield database
 
 
+@pytest.fixture(scope="module")
+def duckdb_shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("duckdb")
+    with closing(Database(f"duckdb:///{folder}/shop.duckdb", folder)) as database:
+        yield database.create(TABLES)
+
+
 def plan(database, text):
     """The query and its plan, without the estimates."""
     return text + "\n" + re.sub(r"  ~\S+ rows?", "", database.plan(text)).strip()
@@ -157,8 +170,14 @@ def test_sqlite(name, sqlite_shop, snapshot):
 
 
 @pytest.mark.parametrize("name", QUERIES)
+def test_duckdb(name, duckdb_shop, snapshot):
+    assert duckdb_shop.pushed(QUERIES[name])
+    assert plan(duckdb_shop, QUERIES[name]) == snapshot
+
+
+@pytest.mark.parametrize("name", QUERIES)
 def test_mariadb(name, mariadb_shop, snapshot):
-    is_whole = name in WHOLE and not name.startswith(("full_join", "Round(weight)"))
+    is_whole = name in WHOLE and not name.startswith(("full_join", "Round(weight)", "percent_rank"))
     assert (mariadb_shop.pushed if is_whole else mariadb_shop.agreed)(QUERIES[name])
     assert plan(mariadb_shop, QUERIES[name]) == snapshot
 

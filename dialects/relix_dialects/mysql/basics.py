@@ -44,14 +44,15 @@ def held_as(value: Expr, type_: ValueType) -> Expr:
         require_room(type_)
         return cast(value, "SIGNED" if type_.integer else f"DECIMAL({type_.precision}, {type_.scale})")
     if type_ in (Plain.STRING, Plain.ANY):
-        return by_code_point(in_utf8(value))
+        return by_code_point(encoded(value))
     if type_ not in _TYPE_NAMES:
         raise Declined("MySQL cannot compute with nested or mixed values")
     return cast(value, _TYPE_NAMES[type_])
 
 
-def in_utf8(value: Expr) -> Expr:
-    return cast(value, "CHAR CHARACTER SET utf8mb4")
+def encoded(value: Expr, character_set: str = "utf8mb4") -> Expr:
+    """CONVERT, as MariaDB's CAST garbles UTF-16 in a group. A ColumnDef is how sqlglot prints words after a value."""
+    return function("CONVERT", exp.ColumnDef(this=value, kind=exp.Var(this=f"USING {character_set}")))
 
 
 def by_code_point(text: Expr) -> Expr:

@@ -11,13 +11,14 @@ from relix_dialects.dialect import Declined, Spellings
 from relix_dialects.mysql.basics import BEYOND_THE_SERVER, failure, repeatable, unless
 from relix_dialects.mysql.columns import parsed, validity
 from relix_dialects.mysql.indexes import indexable
-from relix_dialects.portable import Expr, is_fence, own_nodes, stored_column, type_of
+from relix_dialects.portable import Expr, facts, is_fence, own_nodes, stored_column, type_of
 from relix_dialects.sql import STANDARD, connect, function, infix, named, number, same, string
 from relix_dialects.types import Plain
 
 # The server sorts by the first `max_sort_length` bytes, at four for each character.
 SORTED_CHARACTERS = 4000
 NO_LIMIT = 2**64 - 1
+_NEED_ORDER = ("rank", "dense_rank", "ntile", "lag", "lead")  # in MariaDB
 _MOST_TABLES = 61
 _MOST_CTES = 8  # each is a few levels deep, and the server nests 63 at most
 
@@ -27,7 +28,9 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if len(joins) >= _MOST_TABLES:
         raise Declined(f"MySQL joins {_MOST_TABLES} tables at most")
     clauses = [part for part in node.iter_expressions() if not isinstance(part, exp.From | exp.With)]
-    columns = {(each.table, each.name): each for each in own_nodes(clauses) if type(each) is exp.Column}
+    nodes = list(own_nodes(clauses))
+    _require_lazy_failures(node)
+    columns = {(each.table, each.name): each for each in nodes if type(each) is exp.Column}
     if checks := list(filter(None, map(validity, columns.values()))):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
@@ -36,9 +39,32 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
         parts["order"] = exp.Order(expressions=keys)
     if parts.get("having") and parts.get("group"):
         parts["having"] = _by_aggregates(parts["having"], parts["group"].meta["keys"])
+    windowed = {id(each.this) for each in nodes if type(each) is exp.Window}
+    if any(isinstance(each, exp.AggFunc) and id(each) not in windowed for each in nodes):
+        _fail_after_grouping(parts)
     if (is_fence(node) or parts.get("offset")) and not parts.get("limit"):
         parts["limit"] = exp.Limit(expression=number(NO_LIMIT))
     return exp.Select(**parts)
+
+
+def _require_lazy_failures(select: Expr) -> None:
+    for value in (result.this for result in select.expressions if facts(result.this).can_fail):
+        if select.args.get("having"):
+            raise Declined("MySQL may compute a result that can fail for a group that HAVING drops")
+        if type(value) is not exp.Window and any(type(each) is exp.Window for each in own_nodes([value])):
+            raise Declined("MySQL computes what can fail beside a window before the test that guards it")
+
+
+def _fail_after_grouping(parts: dict[str, Any]) -> None:
+    """The server computes ahead, for every row, each part of a result that holds no aggregate. So give failures one."""
+
+    def delayed(node: Expr) -> Expr:
+        if isinstance(node, exp.AggFunc):
+            return node.copy()
+        return exp.Count(this=exp.Star()) if type(node) is exp.Anonymous and node.name == "RAND" else node
+
+    parts["expressions"] = [each.transform(delayed) for each in parts["expressions"]]
+    parts.update({key: parts[key].transform(delayed) for key in ("having", "order") if parts.get(key)})
 
 
 def _by_aggregates(having: Expr, keys: list[Expr]) -> Expr:
@@ -100,6 +126,8 @@ def _group(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _window(node: Expr, parts: dict[str, Any]) -> Expr:
     parts["partition_by"] = _all_sorted_by(node.args["partition_by"], parts["partition_by"])
+    if not parts.get("order") and parts["this"].name.lower() in _NEED_ORDER:
+        parts["order"] = exp.Order(expressions=[exp.Ordered(this=exp.Null(), nulls_first=True)])
     return exp.Window(**parts)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.failures import marked
-from relix_dialects.mysql.basics import by_code_point, constant, in_utf8, overflow, text_constant, unless
+from relix_dialects.mysql.basics import by_code_point, constant, encoded, overflow, text_constant, unless
 from relix_dialects.mysql.temporal import time_in_microseconds
 from relix_dialects.portable import Expr, stored_column, type_of
 from relix_dialects.sql import cast, function, infix, number, string
@@ -94,7 +94,7 @@ def _value(column: Expr, stored: StoredColumn, type_: ValueType) -> Expr:
     if name in ("bit", "year"):  # the server would take 24 for the year 2024
         return cast(column, "UNSIGNED")
     if name == "json":
-        return in_utf8(column)
+        return encoded(column)
     if name == "time" and type_ is Plain.DURATION:
         return time_in_microseconds(column, signed=True)
     return column
@@ -109,7 +109,7 @@ def _text(column: Expr, name: str, collation: str | None) -> Expr:
         return column
     elif name in TEXTS and (collation or "").startswith("utf8mb4_"):
         return by_code_point(column)
-    return by_code_point(in_utf8(column))
+    return by_code_point(encoded(column))
 
 
 def validity(node: Expr) -> Expr | None:

@@ -7,9 +7,9 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.mysql.basics import held_as, text_constant, without_collation
+from relix_dialects.mysql.basics import encoded, held_as, text_constant, without_collation
 from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, type_of
-from relix_dialects.sql import cast, function, infix, named, number, operand, string
+from relix_dialects.sql import function, infix, named, number, operand, string
 from relix_dialects.types import Exact, Plain
 
 _SPACES = "[" + "".join(f"\\x{{{code:x}}}" for code in WHITE_SPACE) + "]+"
@@ -63,7 +63,7 @@ TEXT: Spellings = {
     exp.Like: _like,
     exp.DPipe: lambda node, parts: function("CONCAT", parts["this"], parts["expression"]),
     "display": _display,
-    "code_point": lambda node, parts: function("ORD", cast(parts["expressions"][0], "CHAR CHARACTER SET utf32")),
+    "code_point": lambda node, parts: function("ORD", encoded(parts["expressions"][0], "utf32")),
     "length": named("CHAR_LENGTH"),
     "position": named("INSTR"),
     "replace": named("REPLACE"),

@@ -119,7 +119,7 @@ class AlchemyConnector:
                 if begun and not connection.invalidated and not (self._closed and self._owned):
                     link.end()
                     return
-            connection.invalidate()
+            link.drop()
 
     def _without_secrets(self, failure: SourceError, error: BaseException) -> SourceError:
         message, cause = " ".join(str(failure).split()), _driver_error(error)

@@ -33,3 +33,7 @@ class Link:
     def abandon(self, result: CursorResult[Any]) -> None:
         """Ends a result that has rows left."""
         result.close()
+
+    def drop(self) -> None:
+        """Closes the connection, where it is not fit to be used again."""
+        self.connection.invalidate()

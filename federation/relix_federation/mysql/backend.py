@@ -7,6 +7,7 @@ from pathlib import Path
 
 from relix_dialects.mysql.dialect import MYSQL
 from relix_federation.connector import Connector
+from relix_federation.errors import SourceError
 
 dialect = MYSQL
 
@@ -14,7 +15,6 @@ dialect = MYSQL
 def connect(options: Mapping[str, str], base_dir: Path) -> Connector:
     from relix_federation.alchemy.connector import AlchemyConnector
     from relix_federation.alchemy.urls import MYSQL_SCHEMES, engine_for, url_of
-    from relix_federation.errors import SourceError
     from relix_federation.mysql import catalog
 
     url = url_of(options)

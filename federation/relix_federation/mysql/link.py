@@ -37,6 +37,10 @@ def is_mariadb(connection: Connection) -> bool:
 
 
 class MySqlLink(Link):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self._driver = connection.connection.driver_connection
+
     def begin(self) -> None:
         settings = _MARIADB_SETTINGS if is_mariadb(self.connection) else _SETTINGS
         names = [*settings, "character_set_client", "character_set_connection", "character_set_results"]
@@ -64,7 +68,9 @@ class MySqlLink(Link):
         if code == _OUT_OF_SORT_MEMORY:
             return TooWide("the server has too little memory to sort by these texts")
         if code == _OUT_OF_RANGE:
-            found = next(filter(None, (_QUOTED_FAILURE.search(each[2]) for each in self._warnings())), None)
+            found = None
+            with suppress(SQLAlchemyError):
+                found = next(filter(None, (_QUOTED_FAILURE.search(each[2]) for each in self._warnings())), None)
             if found is None:
                 return SourceError("a number is out of the server's range")
             message = found[1] or f"{found[2]}…"
@@ -86,6 +92,12 @@ class MySqlLink(Link):
                 pass
         result.close()
         self.connection.invalidate()  # the kill may be late, and would stop the next query
+
+    def drop(self) -> None:
+        # PyMySQL would try to finish an open result from the closed socket, when it is collected.
+        if result := getattr(self._driver, "_result", None):
+            result.unbuffered_active = False
+        super().drop()
 
     def _warnings(self) -> list[Any]:
         return list(self.connection.execute(text("SHOW WARNINGS")))
