@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-servers test lint bench
+.PHONY: demo demo-servers test lint bench soak
 
 # One query over SQLite, CSV and Parquet, with its plan and rows.
 demo: .venv/installed
@@ -24,6 +24,10 @@ lint: .venv/installed-dev
 # Every benchmark, or some: make bench NAMES=tpch
 bench: .venv/installed-dev
 	$(BIN)/python -m tests.bench $(NAMES)
+
+# The conformance cases and random trees, with their tables in each backend: make soak BACKENDS=sqlite TREES=1000
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.moved $(BACKENDS) $(if $(TREES),--trees $(TREES))
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from relix_dialects.types import Plain, ValueType
+from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.local import POSITION, LocalTable, Workspace
 from relix_federation.reading import marks
-from relix_federation.reading.conversions import conversion, is_final
+from relix_federation.reading.conversions import conversion
 from relix_federation.reading.failures import source_errors
 from relix_federation.reading.records import records_table
 from relix_federation.reading.templates import column, fail, select

@@ -16,6 +16,7 @@ from relix_dialects.types import ValueType
 
 if TYPE_CHECKING:
     from relix.lowering.block import Block
+    from relix.lowering.functions.python import PythonFunction
 
 _LONGEST_QUOTE = 80
 
@@ -37,7 +38,10 @@ class Stored(Protocol):
     def types(self) -> Sequence[ValueType]: ...
 
     def read(self) -> Block:
-        """A block over the rows. Each use in a statement needs one of its own."""
+        """A block over the rows. Each use in a statement needs one of its own.
+
+        If the rows have an order, its one key is each row's number from 0.
+        """
 
 
 class Context:
@@ -46,7 +50,9 @@ class Context:
     The local engine's context overrides what needs rows.
     """
 
+    # Whether DuckDB will run it, and whether rows can be stored and looked at on the way.
     local = False
+    has_rows = False
     # Whether to measure every number that might not fit, as after an overflow.
     careful = False
 
@@ -76,7 +82,10 @@ class Context:
 
     def digits_in(self, text: Expr) -> tuple[int, int] | None:
         """The most digits before and after the point among the numbers that `text` spells, if they can be measured."""
-        raise Declined("the digits in numeric text are only known here")
+        raise Declined("the digits in use are only known here")
+
+    def call_python(self, function: PythonFunction, arguments: Sequence[Expr]) -> Expr:
+        raise Declined(f"{function.name} is a Python function")
 
     def store(self, block: Block) -> Stored:
         """Computes a block now, and keeps its rows."""
@@ -88,3 +97,13 @@ class Context:
 
     def rows(self, query: Expr) -> list[tuple[Any, ...]]:
         raise Declined("its columns depend on the data")
+
+
+class DuckDbSourceContext(Context):
+    """Lowering for a DuckDB that is a source: as for the local engine, but with no look at the rows."""
+
+    local = True
+
+    def __init__(self, now: datetime, careful: bool) -> None:
+        super().__init__(now)
+        self.careful = careful

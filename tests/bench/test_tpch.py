@@ -4,7 +4,7 @@ import pytest
 
 import relix
 from tests.bench.tpch.data import Data
-from tests.bench.tpch.placements import ALL_IN_PARQUET, FEDERATED, placed
+from tests.bench.tpch.placements import ALL_IN_PARQUET, FEDERATED, all_in_postgres, placed
 from tests.bench.tpch.questions import QUESTIONS, Question
 
 DATA = Data(0.01)
@@ -28,6 +28,19 @@ def federated(postgres, mongodb):
 def local():
     with placed(DATA, ALL_IN_PARQUET) as declarations, relix.open() as db:
         yield db.define(declarations)
+
+
+@pytest.fixture(scope="module")
+def in_postgres(postgres):
+    with all_in_postgres(DATA, postgres) as (_, declarations), relix.open() as db:
+        yield db.define(declarations)
+
+
+@each_question
+def test_with_every_table_in_postgres_it_is_one_query(question, in_postgres, oracle):
+    [relation] = in_postgres.script(question.script)
+    assert relation.optimized().plan().plan.op == "PushedScan"
+    assert question.difference(relation.to_list(), oracle.sql(question.sql).fetchall()) is None
 
 
 @each_question

@@ -4,6 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import psycopg
 import pyarrow.parquet
 from pymysql.constants import CLIENT
@@ -13,10 +14,13 @@ from tests.servers.mariadb import connect_mariadb
 
 
 def execute(url, script):
-    """Runs SQL on a Postgres, MariaDB or SQLite database, past Relix."""
+    """Runs SQL on a Postgres, MariaDB, SQLite or DuckDB database, past Relix."""
     if url.startswith("sqlite:"):
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
             connection.executescript(script)
+    elif url.startswith("duckdb:"):
+        with duckdb.connect(url.removeprefix("duckdb:///")) as connection:
+            connection.execute(script)
     elif url.startswith("mysql:"):
         options = {"client_flag": CLIENT.MULTI_STATEMENTS, "sql_mode": "ANSI_QUOTES,NO_BACKSLASH_ESCAPES"}
         with connect_mariadb(url, **options) as connection, connection.cursor() as cursor:

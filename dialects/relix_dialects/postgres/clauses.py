@@ -7,8 +7,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.portable import Expr, facts, is_fence, is_literal, type_of
-from relix_dialects.postgres import not_a_number
+from relix_dialects.portable import Expr, facts, is_fence, is_literal, stored_column, type_of
+from relix_dialects.postgres import strays
 from relix_dialects.postgres.basics import type_name
 from relix_dialects.postgres.indexes import indexable, indexable_order
 from relix_dialects.postgres.text import as_integer, orderable
@@ -20,7 +20,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     joins = parts.get("joins") or []
     if joins:
         parts["joins"] = [_with_hashable_condition(join, parts["from_"].this) for join in joins]
-    if checks := not_a_number.checks(node):
+    if checks := strays.checks(node):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
     if parts.get("order") and not any(join.side for join in joins):
@@ -31,6 +31,14 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if is_fence(node) and not parts.get("offset"):
         parts["offset"] = exp.Offset(expression=number(0))
     return exp.Select(**parts)
+
+
+def _cte(node: Expr, parts: dict[str, Any]) -> Expr:
+    """Postgres stores a CTE that is read twice, and has no index on it. Mere tests on a table are better repeated."""
+    clauses = {name for name, clause in node.this.args.items() if clause}
+    inside = list(node.this.find_all(exp.Column, exp.AggFunc, exp.Window, exp.Exists))
+    is_cheap = clauses <= {"expressions", "from_", "where"} and bool(inside) and all(map(stored_column, inside))
+    return exp.CTE(**parts, materialized=False if is_cheap else None)
 
 
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -107,6 +115,7 @@ CLAUSES: Spellings = {
     exp.Select: _select,
     exp.Where: lambda node, parts: exp.Where(this=indexable(parts["this"])),
     exp.Join: _join,
+    exp.CTE: _cte,
     exp.NullSafeEQ: _same_value,
     exp.Ordered: _ordered,
     exp.Sum: same,

@@ -10,7 +10,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Spelling, Spellings
 from relix_dialects.portable import Expr, is_fence, type_of
 from relix_dialects.sql import STANDARD, function, named, number, same
-from relix_dialects.sqlite.columns import checked, checked_arguments
+from relix_dialects.sqlite.columns import as_filter, checked, checked_arguments
 from relix_dialects.types import Exact
 
 _MOST_TABLES = 64
@@ -29,6 +29,8 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
     if node.args.get("side") in ("RIGHT", "FULL") and sqlite3.sqlite_version_info < (3, 39):
         raise Declined("SQLite has right and full joins from version 3.39")
+    if parts.get("on"):
+        parts["on"] = as_filter(parts["on"])
     joined: Expr = STANDARD[exp.Join](node, parts)
     return joined
 
@@ -64,6 +66,7 @@ def _window_function(name: str) -> Spelling:
 CLAUSES: Spellings = {
     exp.Select: _select,
     exp.Join: _join,
+    exp.Where: lambda node, parts: exp.Where(this=as_filter(parts["this"])),
     exp.Alias: _alias,
     exp.Group: _group,
     exp.Ordered: _ordered,

@@ -21,6 +21,8 @@ ENFORCED = "enforced"
 MAYBE_COLLATED = "unknown"
 NOT_UTF8 = "not UTF-8"  # UTF-16's bytes are not in code point order
 
+_CONNECTIVES = (exp.And, exp.Or, exp.Paren)
+
 # The first word that the declared type contains decides. They start with SQLite's own rules of affinity, in its order.
 _TYPES: dict[str, ValueType] = {
     "INTERVAL": Plain.DURATION,
@@ -42,14 +44,14 @@ def value_type(declared: str) -> ValueType:
 
 
 def reads_as(column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
-    """SQLite has numbers and text. Any other type is text there, in many spellings, and is read here."""
+    """SQLite has numbers, which serve as booleans too, and text. Any other type is text there, and is read here."""
     wanted = declared or column.type
     if wanted is Plain.ANY and (column.type is Plain.ANY or is_number(column.type) or column.type is Plain.STRING):
         return Plain.ANY
     if wanted is Plain.ANY:
         wanted = column.type
     is_text = column.type is Plain.STRING and column.collation != NOT_UTF8
-    if (is_text or is_number(column.type)) and kind_of(wanted) == kind_of(column.type):
+    if (is_text or is_number(column.type) or column.type is Plain.BOOLEAN) and kind_of(wanted) == kind_of(column.type):
         return column.type
     return Converted(Plain.ANY if kind_of(wanted) in ("array", "struct") else Plain.STRING, wanted, label)
 
@@ -60,9 +62,21 @@ def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
         return column
     if type_ is Plain.STRING and stored.collation != CLAIMED_EXACT and (stored.collation or stored.native is None):
         return infix(exp.Collate, column, exp.Var(this="BINARY"))
+    if type_ is Plain.BOOLEAN:
+        return _as_boolean(column, stored.name)
     if type_ is Plain.ANY and stored.native is not None and "JSON" not in stored.native:
         return _as_json(column)
     return column
+
+
+def _as_boolean(column: Expr, name: str) -> Expr:
+    spellings = {"1": 1, "0": 0, "true": 1, "false": 0}
+    known = [exp.If(this=string(text), true=number(value)) for text, value in spellings.items()]
+    refusal = failure(
+        [string(f"column '{name}' holds "), function("QUOTE", column), string(", which is not a BOOLEAN")]
+    )
+    other = exp.Case(ifs=[exp.If(this=exp.Not(this=infix(exp.Is, column, exp.Null())), true=refusal)])
+    return exp.Case(this=function("LOWER", function("TRIM", column)), ifs=known, default=other)
 
 
 def _as_json(column: Expr) -> Expr:
@@ -93,6 +107,33 @@ def checked(node: Expr, spelled: Expr) -> Expr:
     stray = exp.In(this=function("TYPEOF", spelled), expressions=list(map(string, strays)))
     message = [string(f"column '{node.name}' holds "), function("QUOTE", spelled), string(f", which is not {wanted}")]
     return exp.Case(ifs=[exp.If(this=stray, true=failure(message))], default=spelled)
+
+
+def compared(node: Expr, spelled: Expr) -> Expr:
+    """`checked`, and a stored text fails on a blob, which SQLite would put above every text."""
+    stored = stored_column(node) if type_of(node) is Plain.STRING else None
+    if stored is None or stored.native in (None, ENFORCED):
+        return checked(node, spelled)
+    is_blob = infix(exp.EQ, function("TYPEOF", spelled), string("blob"))
+    refusal = failure([string(f"column '{node.name}' holds a blob, which is not text")])
+    return exp.Case(ifs=[exp.If(this=is_blob, true=refusal)], default=spelled)
+
+
+def for_an_index(test: Expr, filtering: Expr) -> Expr:
+    """`test`, remembering a form that keeps the same rows, or fails, and that an index can serve."""
+    test.meta["filtering"] = filtering
+    return test
+
+
+def as_filter(test: Expr) -> Expr:
+    """A spelled WHERE or ON, with those forms wherever only TRUE matters."""
+    forms: dict[int, Expr] = {}
+    for node in reversed(list(test.walk(prune=lambda node: type(node) not in _CONNECTIVES))):
+        if type(node) in _CONNECTIVES:
+            forms[id(node)] = type(node)(**{key: forms[id(part)] for key, part in node.args.items() if part})
+        else:
+            forms[id(node)] = node.meta.get("filtering", node)
+    return forms[id(test)]
 
 
 def checked_arguments(node: Expr, parts: dict[str, Any]) -> list[Expr]:

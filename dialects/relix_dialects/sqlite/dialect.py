@@ -12,7 +12,7 @@ from relix_dialects.portable import Expr
 from relix_dialects.sql import STANDARD, SqlDialect
 from relix_dialects.sqlite import columns
 from relix_dialects.sqlite.clauses import CLAUSES
-from relix_dialects.sqlite.scalars import SCALARS
+from relix_dialects.sqlite.scalars import SCALARS, only_narrow
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import ValueType
 
@@ -33,7 +33,7 @@ class Sqlite(SqlDialect):
         return columns.reads_as(column, declared, label)
 
     def careful(self) -> Dialect:
-        return _WithoutSums()
+        return _WithoutOverflow()
 
     def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         children = [part for each in parts.values() for part in (each if type(each) is list else [each])]
@@ -46,8 +46,12 @@ class Sqlite(SqlDialect):
         return spelled
 
 
-class _WithoutSums(Sqlite):
-    spellings: ClassVar[Spellings] = {**Sqlite.spellings, exp.Sum: decline("the sum may pass SQLite's 64 bits")}
+class _WithoutOverflow(Sqlite):
+    spellings: ClassVar[Spellings] = {
+        **Sqlite.spellings,
+        exp.Sum: decline("the sum may pass SQLite's 64 bits"),
+        **{each: only_narrow(SCALARS[each]) for each in (exp.Add, exp.Sub, exp.Mul, exp.Neg, "abs")},
+    }
 
 
 SQLITE = Sqlite()

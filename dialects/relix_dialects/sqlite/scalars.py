@@ -12,15 +12,18 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings, decline
+from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, named, number, operand, same_infix, string
-from relix_dialects.sqlite.columns import checked, checked_arguments, failure, may_stray
+from relix_dialects.sqlite.columns import checked, checked_arguments, compared, failure, for_an_index, may_stray
 from relix_dialects.types import Exact, Plain, is_number, kind_of
 
 _NO_TIME = "SQLite holds dates and times as text"
 _NO_DECIMALS = "SQLite computes with doubles, and with integers of 64 bits at most"
 _ENDS_AT_NUL = "SQLite takes the character U+0000 for the end of a text"
+_INT64_DIGITS = 18
+# Past about 300 digits a double is infinite, and the difference of two such is NULL.
+_MOST_DIGITS = 200
 _PREFIX = re.compile("[^%_]*%")
 _GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
 
@@ -72,29 +75,34 @@ def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
     return cast(value, "REAL") if target is Plain.FLOAT and not is_double else value
 
 
-def _operands(node: Expr, parts: dict[str, Any]) -> tuple[Expr, Expr]:
-    return checked(node.this, parts["this"]), checked(node.expression, parts["expression"])
+def _comparison(cls: type[Expr], node: Expr, parts: dict[str, Any]) -> Expr:
+    return infix(cls, compared(node.this, parts["this"]), compared(node.expression, parts["expression"]))
 
 
 def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
-    test = infix(type(node), *_operands(node, parts))
-    if type(node) in (exp.GT, exp.GTE) and may_stray(node.this) and is_literal(node.expression):
+    test, bare = _comparison(type(node), node, parts), same_infix(node, parts)
+    if test == bare or not is_literal(node.expression):
+        return test
+    if type(node) in (exp.GT, exp.GTE):
         # Text and blobs sort above numbers, so the bare test, which an index serves, lets them through to the check.
-        return infix(exp.And, same_infix(node, parts), test)
-    return test
+        return for_an_index(test, infix(exp.And, bare, test.copy()))
+    return for_an_index(test, bare) if type(node) is not exp.NEQ and not may_stray(node.this) else test
 
 
 def _equal(node: Expr, parts: dict[str, Any]) -> Expr:
-    """Bare, so that an index serves. A stray value equals no number, but it may equal another stray."""
+    """A stray value equals no sound one, so a filter may be bare. But it may equal another stray."""
     cls = exp.EQ if type(node) is exp.EQ else exp.Is
     bare = infix(cls, parts["this"], parts["expression"])
-    if not (may_stray(node.this) and may_stray(node.expression)):
-        return bare
-    return infix(exp.And, bare, infix(cls, checked(node.this, parts["this"]), parts["expression"]))
+    sides = [(parts[side], compared(node.args[side], parts[side])) for side in ("this", "expression")]
+    test = infix(cls, sides[0][1], sides[1][1])
+    if any(own is sound for own, sound in sides):
+        return for_an_index(test, bare)
+    return for_an_index(test, infix(exp.And, bare, infix(cls, sides[0][1], parts["expression"])))
 
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.In(this=operand(parts["this"], exp.In), expressions=parts["expressions"])
+    subjects = compared(node.this, parts["this"]), parts["this"]
+    return for_an_index(*(exp.In(this=operand(each, exp.In), expressions=parts["expressions"]) for each in subjects))
 
 
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -111,22 +119,57 @@ def _like(node: Expr, parts: dict[str, Any]) -> Expr:
     return infix(exp.Glob, text, _text(pattern.translate(_GLOB)))
 
 
-def _require_integer(node: Expr) -> None:
+def _require_whole(node: Expr) -> Exact:
     type_ = type_of(node)
-    if not (isinstance(type_, Exact) and type_.integer):
+    if not isinstance(type_, Exact) or type_.scale or type_.whole > _MOST_DIGITS:
         raise Declined(_NO_DECIMALS)
+    return type_
+
+
+def _unchecked(node: Expr, spelled: Expr) -> Expr:
+    """An operand of arithmetic, which passes an overflow on: what is computed from a double is a double."""
+    inner: Expr | None = spelled.meta.get("may_overflow")
+    return inner or checked(node, spelled)
+
+
+def _without_overflow(node: Expr, result: Expr) -> Expr:
+    """SQLite makes a double of an integer that passes 64 bits. This fails instead, as SUM does, and is tried again."""
+    if _require_whole(node).whole <= _INT64_DIGITS:
+        return result
+    overflowed = infix(exp.EQ, function("TYPEOF", result), string("real"))
+    safe = exp.Case(ifs=[exp.If(this=overflowed, true=function("ABS", number(-(2**63))))], default=result)
+    safe.meta["may_overflow"] = result
+    return safe
 
 
 def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
-    _require_integer(node)
-    return infix(type(node), *_operands(node, parts))
+    operands = (_unchecked(node.args[side], parts[side]) for side in ("this", "expression"))
+    return _without_overflow(node, infix(type(node), *operands))
 
 
 def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
-    type_ = type_of(node)
-    if not isinstance(type_, Exact) or type_.whole > 18:  # the least integer would become a double
-        raise Declined(_NO_DECIMALS)
-    return exp.Neg(this=operand(checked(node.this, parts["this"]), exp.Neg))
+    return _without_overflow(node, exp.Neg(this=operand(_unchecked(node.this, parts["this"]), exp.Neg)))
+
+
+def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
+    _require_whole(node)
+    return function("ABS", *checked_arguments(node, parts))
+
+
+def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
+    _require_whole(node)
+    return infix(exp.Mod, *checked_arguments(node, parts))
+
+
+def only_narrow(spelling: Spelling) -> Spelling:
+    """For a second try: the same arithmetic, where it cannot overflow."""
+
+    def narrow(node: Expr, parts: dict[str, Any]) -> Any:
+        if _require_whole(node).whole > _INT64_DIGITS:
+            raise Declined("the result may pass SQLite's 64 bits")
+        return spelling(node, parts)
+
+    return narrow
 
 
 def _coalesce(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -160,7 +203,9 @@ SCALARS: Spellings = {
     "position": named("INSTR"),
     "replace": named("REPLACE"),
     **dict.fromkeys(("length", "left", "right", "substring"), decline(_ENDS_AT_NUL)),
-    **dict.fromkeys(("divide", "remainder", "round", "abs", "floor", "ceil", "trunc"), decline(_NO_DECIMALS)),
+    "abs": _abs,
+    "remainder": _remainder,
+    **dict.fromkeys(("divide", "round", "floor", "ceil", "trunc"), decline(_NO_DECIMALS)),
     **dict.fromkeys(("upper", "lower"), decline("SQLite changes the case of ASCII letters only")),
     **dict.fromkeys(("year", "month", "day", "hour", "minute", "second", "date_trunc"), decline(_NO_TIME)),
     **dict.fromkeys(("microseconds", "from_microseconds"), decline(_NO_TIME)),

@@ -17,10 +17,10 @@ from sqlglot import exp
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.errors import SourceError
-from relix_federation.files.parquet_types import Unreadable, as_declared, column_reading, number_cast
-from relix_federation.files.paths import file_errors, matching_files, reader
+from relix_federation.files.paths import file_errors, matching_files, reader, remembered
 from relix_federation.local import POSITION, Declared, LocalTable, Workspace
 from relix_federation.reading.conversions import conversion, stand_in
+from relix_federation.reading.duckdb_types import Unreadable, as_declared, column_reading, number_cast
 from relix_federation.reading.failures import is_unexplained, source_error, source_errors
 from relix_federation.reading.readings import Reading, refusal
 from relix_federation.reading.scalars import too_wide
@@ -41,7 +41,7 @@ class ParquetSource:
 
     def row_count(self) -> int | None:
         try:
-            return sum(_metadata(file).num_rows for file in matching_files(self._path))
+            return sum(_footer(file)[1] for file in matching_files(self._path))
         except SourceError:
             return None
 
@@ -92,8 +92,16 @@ def _metadata(file: Path) -> pa.parquet.FileMetaData:
             raise SourceError(f"{file} is not a Parquet file, or is damaged: {error}") from error
 
 
+def _footer(file: Path) -> tuple[pa.Schema, int]:
+    def read() -> tuple[pa.Schema, int]:
+        metadata = _metadata(file)
+        return metadata.schema.to_arrow_schema(), metadata.num_rows
+
+    return remembered("footer", [file], read)
+
+
 def _schema(file: Path) -> pa.Schema:
-    return _metadata(file).schema.to_arrow_schema()
+    return _footer(file)[0]
 
 
 def _reader(files: Sequence[Path]) -> Expr:
@@ -171,11 +179,17 @@ class _Run:
 
     @cached_property
     def _native_types(self) -> list[duckdb.sqltypes.DuckDBPyType]:
-        result = self.workspace.run(sql("SELECT * FROM $scan LIMIT 0", scan=_reader(self.files[:1])))
-        return [entry[1] for entry in result.description]
+        def read() -> list[duckdb.sqltypes.DuckDBPyType]:
+            result = self.workspace.run(sql("SELECT * FROM $scan LIMIT 0", scan=_reader(self.files[:1])))
+            return [entry[1] for entry in result.description]
+
+        return remembered("types", self.files[:1], read)
 
     @cached_property
     def _bounds(self) -> dict[str, list[str]]:
+        return remembered("bounds", self.files, self._read_bounds)
+
+    def _read_bounds(self) -> dict[str, list[str]]:
         """The least and the greatest value of every row group, as text, for the columns where all are known."""
         query = sql(
             """SELECT path_in_schema, list_distinct(flatten(list([stats_min_value, stats_max_value])))

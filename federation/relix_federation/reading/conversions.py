@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from relix_dialects.portable import Expr
-from relix_dialects.types import Converted, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, kind_of
+from relix_dialects.types import Converted, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, is_final, kind_of
 from relix_federation.local import Workspace
 from relix_federation.reading import marks, texts
 from relix_federation.reading.json_values import JsonTyping
@@ -43,18 +43,6 @@ def conversion(workspace: Workspace, values: Expr, stored: ValueType, declared: 
         return _nested(workspace, values, stored, declared, label)
     text = partial(_text, stored=stored, declared=declared)
     return text_reading(workspace, mapped(values, text), declared, label).after(text)
-
-
-def is_final(type_: ValueType) -> bool:
-    """Whether a type is settled at every depth."""
-    match type_:
-        case ListOf():
-            return is_final(type_.element)
-        case MapOf():
-            return is_final(type_.value)
-        case StructOf():
-            return all(is_final(part) for _, part in type_.fields)
-    return type_ not in (Plain.NUMBER, Plain.ANY) and not isinstance(type_, Converted)
 
 
 def stand_in(declared: ValueType) -> ValueType:

@@ -72,7 +72,7 @@ class SqliteReader(ABC):
 
     def _failure(self, said: str) -> SourceError:
         if said == "integer overflow":
-            return TooWide("a SUM passes SQLite's 64-bit integers")
+            return TooWide("a number passes SQLite's 64-bit integers")
         if message := message_in(said):
             return SourceError(message.replace("''", "'"))  # SQLite quotes the text that it rejects
         return SourceError(f"{self._label}: {said}")

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from relix.algebra.analytics import AsOfJoin
+from relix.algebra.relations import SetKind
 from relix.algebra.scalars import Literal
 from relix.analysis.join_headings import asof_terms
 from relix.analysis.naming import side_by_side
-from relix.lowering.block import Block, extend, numbered, plain, wrap
+from relix.lowering.block import Block, Key, extend, is_placeholder, numbered, plain, window, wrap
 from relix.lowering.context import Context
+from relix.lowering.relations.grouping import count_of, unnamed
 from relix.lowering.relations.joins import pair
-from relix.lowering.relations.rows import orderable
+from relix.lowering.relations.rows import filtered, orderable
+from relix.lowering.relations.sets import combined
 from relix.lowering.scalars import nested, numbers
 from relix.lowering.scalars.comparison import COMPARISONS, alike, in_kind_of, kinds_of, spelled_to_meet
 from relix.lowering.scalars.guards import described, refused
 from relix.lowering.scalars.mixed import common, convert, dispatch
 from relix.lowering.scalars.temporal import counted, microseconds
 from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Mixed, Plain
 
@@ -47,6 +53,9 @@ def as_of_join(context: Context, node: AsOfJoin, left: Block, right: Block) -> B
         alike(context, spelled_to_meet(seen(left, True).read(term.left), seen(right, False).read(term.right)))
         for term in equalities
     ]
+    if not context.local:
+        pairs = [times, *keys]
+        return _merged(context, node, nearest.operator, [left, right], [[each[i] for each in pairs] for i in (0, 1)])
     ranks = _with_ties_settled(node, nearest.operator, times[0], times[1], position) if position else times
 
     left, (my_time, my_rank, *my_keys) = extend(context, left, [times[0], ranks[0], *(a for a, _ in keys)])
@@ -63,6 +72,54 @@ def as_of_join(context: Context, node: AsOfJoin, left: Block, right: Block) -> B
             return both.but(where=(near,))
         right = right.but(values=tuple(sql.case(type_of(value), [(near, value)]) for value in right.values))
     return wrap(context, pair(context, left, right).but(joins=(clause,)))
+
+
+def _merged(context: Context, node: AsOfJoin, operator: str, sides: list[Block], matched: list[list[Expr]]) -> Block:
+    """Standard SQL has no ASOF. Both sides are sorted together, and a left row takes the last right row before it.
+
+    `matched` has each side's time, then its keys.
+    """
+    left, right = sides
+    # A placeholder is a column that nothing reads.
+    blanks = [[v if is_placeholder(v) else sql.null(type_of(v)) for v in side.values] for side in sides]
+    place = right.order[0].value if right.order else sql.literal(1)
+    mine = left.but(values=(*left.values, *blanks[1], sql.null(type_of(place)), *matched[0]))
+    right = right.unordered().but(values=(*blanks[0], *right.values, place, *matched[1]))
+    count = len(matched[1])
+    theirs = filtered(context, right.but(heading=unnamed(len(right.values))), lambda b: _all_known(b.values[-count:]))
+    both = combined(context, SetKind.UNION_ALL, [mine, theirs], unnamed(len(mine.values)))
+
+    place, time, *keys = both.values[-count - 1 :]
+    if any(map(is_placeholder, (time, *keys))):
+        raise Declined("ASOF matches on a column that has no type")
+    order = [Key(time, operator in "≤<"), Key(sql.is_null(place), operator in "<>"), Key(place, node.ties_first)]
+    # The left rows that have no time are set apart, with no right row among them.
+    partition = [*keys, sql.is_null(time)]
+    both, (run, *partition) = extend(context, both, [window(count_of(place), partition, order), *partition])
+
+    width = len(left.values)
+    place, time = both.values[-count - 1 : len(both.values) - count + 1]
+
+    def carried(value: Expr) -> Expr:
+        first = sql.call("first_value", type_of(value), value)
+        return value if is_placeholder(value) else window(first, [*partition, run], [Key(sql.is_null(place))])
+
+    found = [carried(each) for each in (time, *both.values[width : -count - 1])]
+    own = both.but(heading=left.heading, values=both.values[:width])
+    both, (place, my_time, their_time, *values) = extend(context, own, [place, time, *found])
+    tests = [sql.is_null(place), *_all_known([their_time] if node.inner else [])]
+    if isinstance(node.within, Literal):
+        near = _within(context, my_time, their_time, sql.literal(node.within.value))
+        if node.inner:
+            tests.append(near)
+        else:
+            values = [v if is_placeholder(v) else sql.case(type_of(v), [(near, v)]) for v in values]
+    heading = side_by_side(left.heading, sides[1].heading)
+    return wrap(context, both.but(heading=heading, values=(*both.values, *values), where=tuple(tests)))
+
+
+def _all_known(values: Sequence[Expr]) -> list[Expr]:
+    return [sql.is_not_null(each) for each in values]
 
 
 def _comparable(context: Context, mine: Expr, theirs: Expr) -> list[Expr]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.relations import Aggregate, ForAll
+from relix.algebra.relations import Aggregate, AggregateItem, ForAll
 from relix.algebra.types import ANY
-from relix.lowering.block import Block, Key, count_rows, extend, is_placeholder, numbered, plain, wrap
+from relix.lowering.block import Block, Key, count_rows, extend, is_placeholder, numbered, plain, window, wrap
 from relix.lowering.context import Context
 from relix.lowering.relations.rows import filtered, has_order, in_one_kind, is_risky
 from relix.lowering.representation import require_computable
@@ -19,6 +19,7 @@ from relix.lowering.scalars.comparison import sameness_key
 from relix.lowering.scalars.guards import not_true
 from relix.lowering.scalars.mixed import convert, kind_number, only
 from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf, Mixed, Plain, exact
 
@@ -149,13 +150,39 @@ def aggregate(context: Context, node: Aggregate, block: Block, heading: Heading,
         block, _ = numbered(context, block)
     block, keys = as_columns(context, block, [block.lower(context, key.value) for key in node.keys])
     position = block.order[0].value if block.order else None
+    picked: dict[AggregateItem, Expr] = {}
+    if not context.local:
+        block, keys, picked = _with_best_values(context, block, keys, [each for each in wanted if each])
     summaries = []
     for item in wanted:
+        if item in picked:
+            summaries.append(Summary([least(picked[item])]))
+            continue
         arguments = [block.lower(context, each) for each in item.arguments] if item else []
         context.subject = item
         summary = summarise(context, item.function, arguments, position) if item else Summary([], sql.null)
         summaries.append(_blaming(context, summary))
     return grouped(context, block, keys, summaries, heading)
+
+
+def _with_best_values(
+    context: Context, block: Block, keys: list[Expr], items: Sequence[AggregateItem]
+) -> tuple[Block, list[Expr], dict[AggregateItem, Expr]]:
+    """Standard SQL has no ARGMAX or ARGMIN. A window gives the group's answer to each of its rows that has a rank."""
+    windows = {}
+    for item in (each for each in items if each.function in ("ARGMAX", "ARGMIN")):
+        rank, value = (block.lower(context, each) for each in item.arguments)
+        for argument in (rank, value):
+            require_computable(type_of(argument))
+        if facts(rank).volatile:
+            raise Declined(f"{item.function} would draw its rank twice")
+        order = [] if facts(rank).constant else [Key(has_order(rank, item.function), item.function == "ARGMAX")]
+        best = window(sql.call("first_value", type_of(value), value), keys, [*order, *block.order])
+        windows[item] = sql.case(type_of(value), [(sql.is_not_null(rank), best)])
+    if not windows:
+        return block, keys, {}
+    block, outside = extend(context, block.unordered(), [*keys, *windows.values()])
+    return block, outside[: len(keys)], dict(zip(windows, outside[len(keys) :], strict=True))
 
 
 def _blaming(context: Context, summary: Summary) -> Summary:

@@ -128,7 +128,7 @@ def divide(context: Context, left: Block, right: Block, heading: Heading) -> Blo
     shared = common_columns(left.heading, right.heading)
     divisor, (number,) = extend(context, plain(context, distinct(context, right.unordered())), [row_number()])
     divisor = divisor.but(heading=unnamed(1, after=divisor.heading), values=(*divisor.values, number))
-    stored = context.store(divisor) if context.local and not divisor.correlated else None
+    stored = context.store(divisor) if context.has_rows and not divisor.correlated else None
     required = stored.read if stored else share(context, divisor)
     # Only an empty divisor needs the candidates that match nothing.
     kind = JoinKind.INNER if stored and stored.rows else JoinKind.LEFT_OUTER

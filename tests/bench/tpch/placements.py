@@ -67,11 +67,18 @@ def _in_csv(data, tables, server):
 
 @contextmanager
 def _in_postgres(data, tables, server):
+    with all_in_postgres(data, server, tables) as (_, declarations):
+        yield [declarations]
+
+
+@contextmanager
+def all_in_postgres(data, server, tables=TABLES):
+    """Gives the URL of a database that holds the tables, and their declarations."""
     with fresh_database(server) as url:
         with psycopg.connect(url, autocommit=True) as connection:
             for table in tables:
                 _load_postgres(connection, data, table)
-        yield [f'connection pg from database {{ url: "{url}" }};', *(f"{t} := {{ pg.{t} }};" for t in tables)]
+        yield url, f'connection pg from database {{ url: "{url}" }};' + "".join(f"{t} := {{ pg.{t} }};" for t in tables)
 
 
 def _load_postgres(connection, data, table):

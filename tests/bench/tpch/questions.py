@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 
 import sqlglot
@@ -22,6 +23,11 @@ class Question:
     @property
     def sql(self):
         return (QUERIES / f"{self.name}.sql").read_text(encoding="utf-8")
+
+    @cached_property
+    def postgres_sql(self):
+        """The same, with its intervals quoted."""
+        return sqlglot.transpile(self.sql, read="postgres")[0]
 
     def difference(self, rows, expected):
         """How Relix's `rows` differ from those of the standard SQL, or None. Rows that tie may come in any order."""

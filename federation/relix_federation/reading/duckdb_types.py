@@ -1,4 +1,4 @@
-"""How each type of a Parquet file is read."""
+"""How each of DuckDB's types is read, from a Parquet file or a DuckDB file."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ _SCALARS = {
     "float": (Plain.FLOAT, "CAST(CAST($v AS VARCHAR) AS DOUBLE)"),
     "varchar": (Plain.STRING, "$v"),
     "enum": (Plain.STRING, "CAST($v AS VARCHAR)"),
+    "bit": (Plain.STRING, "CAST($v AS VARCHAR)"),
+    "variant": (Plain.ANY, "CAST(CAST($v AS JSON) AS VARCHAR)"),
     "uuid": (Plain.STRING, "CAST($v AS VARCHAR)"),
     "date": (Plain.DATE, "$v"),
     "time": (Plain.TIME, "$v"),
@@ -43,6 +45,8 @@ _SCALARS = {
     "timestamp with time zone": (Plain.TIMESTAMP, "make_timestamp(epoch_us($v))"),
 }
 _DURATIONS = {"s": "$v * 1000000", "ms": "$v * 1000", "us": "$v", "ns": "$v // 1000"}
+_LONG_INTEGERS = ("hugeint", "uhugeint", "bignum")
+_HAVE_CHILDREN = ("list", "array", "map", "struct")
 _DATED = (Plain.DATE, Plain.TIMESTAMP)
 
 
@@ -50,15 +54,23 @@ class Unreadable(Exception):
     """A type that Relix has no values for."""
 
 
-def column_reading(native: DuckDBPyType, arrow: pa.DataType, label: str, *, in_range: bool, depth: int = 0) -> Reading:
+def column_reading(
+    native: DuckDBPyType, arrow: pa.DataType, label: str, *, in_range: bool, collated: bool = False, depth: int = 0
+) -> Reading:
     """`native` is DuckDB's type for a column. It takes durations for integers and wide decimals for doubles,
     which `arrow` tells apart. Dates are checked to be on the calendar, unless known to be `in_range`.
+    Text that may be `collated` is made to compare by code point.
     """
     if depth > MAX_DEPTH:
         raise Unreadable(f"values nested more than {MAX_DEPTH} levels deep")
-    inner = partial(_part_reading, label=label, depth=depth + 1)
+    inner = partial(_part_reading, label=label, collated=collated, depth=depth + 1)
     arrow = getattr(arrow, "storage_type", arrow)
-    children = [child for _, child in native.children] if native.id in ("list", "map", "struct", "decimal") else []
+    children = [child for _, child in native.children] if native.id in _HAVE_CHILDREN else []
+    if native.id in _LONG_INTEGERS:
+        return Reading(Exact(MAX_DIGITS), partial(_within_the_digits, label=label))
+    if native.id == "varchar" and collated and str(native) != "JSON":
+        # An element of a list keeps its collation in spite of COLLATE.
+        return Reading(Plain.STRING, lambda value: sql("decode(encode($v))" if depth else "$v COLLATE C", v=value))
     if pa.types.is_duration(arrow):
         template = f"to_microseconds({_DURATIONS[arrow.unit]})"
         return Reading(Plain.DURATION, lambda value: sql(template, v=value))
@@ -77,7 +89,7 @@ def column_reading(native: DuckDBPyType, arrow: pa.DataType, label: str, *, in_r
     match native.id:
         case "interval":
             return Reading(Plain.DURATION, partial(_exact_span, label=label))
-        case "list":
+        case "list" | "array":
             return list_reading(inner(children[0], arrow.value_type))
         case "map":
             key = inner(children[0], arrow.key_type)
@@ -92,16 +104,22 @@ def column_reading(native: DuckDBPyType, arrow: pa.DataType, label: str, *, in_r
     raise Unreadable("binary data" if native.id == "blob" else f"values of the type {native}")
 
 
-def _part_reading(native: object, arrow: pa.DataType, label: str, depth: int) -> Reading:
+def _part_reading(native: object, arrow: pa.DataType, label: str, collated: bool, depth: int) -> Reading:
     assert isinstance(native, DuckDBPyType)
     try:
-        return column_reading(native, arrow, label, in_range=False, depth=depth)
+        return column_reading(native, arrow, label, in_range=False, collated=collated, depth=depth)
     except Unreadable as reason:
         return refusal(f"{label} holds {reason}, which Relix cannot read")
 
 
 def number_cast(type_: ValueType) -> Reading:
     return Reading(type_, lambda value: held_as(value.copy(), type_))
+
+
+def _within_the_digits(value: Expr, label: str) -> Expr:
+    failure = fail(f"{label} holds ", value, f", which has more than {MAX_DIGITS} digits")
+    template = "CASE WHEN $v IS NOT NULL THEN COALESCE(TRY_CAST(CAST($v AS VARCHAR) AS DECIMAL(38, 0)), $failure) END"
+    return sql(template, v=value, failure=failure)
 
 
 def _on_the_calendar(reading: Reading, label: str) -> Reading:

@@ -1,0 +1,72 @@
+"""DuckDB as a source. Its connector shows each table with its columns held as the local engine holds them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, ClassVar
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Memo, Spellings
+from relix_dialects.duckdb.dialect import DuckDB
+from relix_dialects.portable import Expr
+from relix_dialects.sql import function, number, renumber_tables, string
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import Converted, Exact, ListOf, Plain, StructOf, ValueType, is_final, kind_of
+
+# What a bare DECIMAL is there.
+_NATURAL_NUMBER = Exact(15, 3)
+_VARIABLE = re.compile(r"v[0-9]+")
+
+
+def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
+    """The query stays on one line."""
+    holder = exp.Paren(this=DuckDB.spellings[exp.Literal](node, parts))
+    for text in [each for each in holder.find_all(exp.Literal) if "\n" in each.this or "\r" in each.this]:
+        pieces = filter(None, re.split("([\n\r])", text.this))
+        text.replace(
+            function("concat", *(function("chr", number(ord(p))) if p in "\n\r" else string(p) for p in pieces))
+        )
+    spelled: Expr = holder.this
+    return spelled
+
+
+class DuckDbFile(DuckDB):
+    is_duckdb = True
+    spellings: ClassVar[Spellings] = {**DuckDB.spellings, exp.Literal: _literal}
+
+    def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
+        if column.native is None and column.type is Plain.NUMBER:
+            return _NATURAL_NUMBER
+        if _is_as_declared(column.type, declared or Plain.ANY) and (column.type is Plain.ANY or is_final(column.type)):
+            return column.type
+        return Converted(column.type, declared or Plain.ANY, label)
+
+    def text(self, query: Expr, memo: Memo) -> str:
+        statement = self.spell(query, memo).copy()
+        renumber_tables(statement)
+        _renumber_variables(statement)
+        return self.print(statement)
+
+
+def _is_as_declared(stored: ValueType, declared: ValueType) -> bool:
+    match stored, declared:
+        case _, Plain.ANY:
+            return True
+        case ListOf(element), ListOf(wanted):
+            return _is_as_declared(element, wanted)
+        case StructOf(fields), StructOf(asked):
+            same_names = [name for name, _ in fields] == [name for name, _ in asked]
+            return same_names and all(_is_as_declared(a, b) for (_, a), (_, b) in zip(fields, asked, strict=True))
+    return kind_of(stored) == kind_of(declared) != "struct"
+
+
+def _renumber_variables(statement: Expr) -> None:
+    """So that the same query is always the same text."""
+    numbers: dict[str, str] = {}
+    for name in statement.find_all(exp.Var, exp.Identifier):
+        if not name.args.get("quoted") and _VARIABLE.fullmatch(name.this):
+            name.set("this", numbers.setdefault(name.this, f"v{len(numbers) + 1}"))
+
+
+DUCKDB_FILE = DuckDbFile()

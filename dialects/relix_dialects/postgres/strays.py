@@ -1,0 +1,74 @@
+"""A NUMERIC column may hold NaN, and a date or a timestamp may be infinite. Postgres compares them; we refuse them.
+
+One that reaches the result is refused on arrival. These checks are for those that would only sway it. They stand
+beside the tests, which an index can therefore still serve.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from sqlglot import exp
+
+from relix_dialects.portable import Expr, is_literal, own_nodes, stored_column
+from relix_dialects.postgres.basics import failure
+from relix_dialects.sql import connect, infix, string
+from relix_dialects.types import Plain
+
+_MAY_STRAY = ("numeric", "date", "timestamp", "timestamptz")
+_SWAYED = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NEQ, exp.Not, exp.Ordered)
+_KEEPS_NAN = (exp.Alias, exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Sum, exp.Max)
+
+_Name = tuple[str, str]
+
+
+def checks(select: Expr) -> list[Expr]:
+    """Tests to add to a portable SELECT's WHERE. Each is true or fails."""
+    clauses = [part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)]
+    nodes = list(own_nodes(clauses))
+    tests = [node for node in nodes if isinstance(node, _SWAYED) and type(node.this) is not exp.Is]
+    swaying, matched = _columns(own_nodes(tests)), _columns(own_nodes(_matched(select, nodes)))
+    if not swaying and not matched:
+        return []
+    delivered = _columns(own_nodes(select.expressions, through=_KEEPS_NAN))
+    suspects = {name: column for name, column in swaying.items() if name not in delivered} | matched
+    low, high = (_columns(_bounded(select, signs)) for signs in ((exp.GT, exp.GTE), (exp.LT, exp.LTE)))
+    found = (_check(column, name in low, name in high) for name, column in suspects.items())
+    return [check for check in found if check]
+
+
+def _matched(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
+    """What is matched with other stored values. A stray would match another, in rows that may only be counted."""
+    yield from select.expressions if select.args.get("distinct") else ()
+    for node in nodes:
+        if type(node) in (exp.EQ, exp.NullSafeEQ) and not any(map(is_literal, node.iter_expressions())):
+            yield node
+        yield from node.expressions if type(node) is exp.Group else node.args.get("partition_by") or ()
+
+
+def _columns(nodes: Iterable[Expr]) -> dict[_Name, Expr]:
+    columns = (node for node in nodes if type(node) is exp.Column)
+    return {(c.table, c.name): c for c in columns if (stored := stored_column(c)) and stored.native in _MAY_STRAY}
+
+
+def _bounded(select: Expr, signs: tuple[type[Expr], ...]) -> Iterator[Expr]:
+    """What the WHERE holds to one side of a constant."""
+    where = select.args.get("where")
+    for test in own_nodes([where.this] if where else [], through=(exp.And,)):
+        if type(test) is exp.In or (type(test) in (*signs, exp.EQ) and is_literal(test.expression)):
+            yield test.this
+
+
+def _check(column: Expr, has_floor: bool, has_ceiling: bool) -> Expr | None:
+    stored = stored_column(column)
+    if stored and stored.native == "numeric":
+        # NaN is the greatest number.
+        strays, what = ["NaN"] * (not has_ceiling), "NaN, which is not an exact number"
+    else:
+        strays = ["-infinity"] * (not has_floor) + ["infinity"] * (not has_ceiling)
+        what = "an infinite date or timestamp"
+    if not strays:
+        return None
+    reference = exp.Column(this=column.this.copy(), table=column.args["table"].copy())
+    sound = connect(exp.And, [infix(exp.NullSafeNEQ, reference.copy(), string(each)) for each in strays])
+    return infix(exp.Or, sound, failure(Plain.BOOLEAN, [string(f"column '{column.name}' holds {what}")]))

@@ -1,0 +1,1 @@
+"""A DuckDB file, read by a DuckDB of its own."""

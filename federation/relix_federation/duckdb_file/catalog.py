@@ -1,0 +1,79 @@
+"""What an attached file's catalog says about a table, and the view that queries read it through."""
+
+from __future__ import annotations
+
+from duckdb import DuckDBPyConnection
+from sqlglot import exp
+
+from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.portable import Expr, identifier
+from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.types import Plain
+from relix_federation.catalogs import unknown_table
+from relix_federation.reading.duckdb_types import Unreadable, column_reading
+from relix_federation.reading.readings import refusal
+from relix_federation.reading.templates import column, select, sql
+
+_TABLES = """SELECT database_name, schema_name, table_name, estimated_size FROM duckdb_tables()
+    WHERE database_name <> current_database() AND NOT temporary
+    UNION ALL SELECT database_name, schema_name, view_name, NULL FROM duckdb_views()
+    WHERE database_name <> current_database() AND NOT temporary AND NOT internal"""
+_CONSTRAINTS = """SELECT constraint_type, constraint_column_names FROM duckdb_constraints()
+    WHERE database_name = ? AND schema_name = ? AND table_name = ?"""
+_DATED = ("date", "timestamp", "timestamp with time zone")
+
+# A table's database, schema and name, and about how many rows it has. A view has no such figure.
+_Entry = tuple[str, str, str, int | None]
+
+
+def tables(connection: DuckDBPyConnection) -> dict[str, _Entry]:
+    entries = connection.execute(_TABLES).fetchall()
+    return {each[2] if each[1] == "main" else f"{each[1]}.{each[2]}": each for each in entries}
+
+
+def describe(connection: DuckDBPyConnection, written: str) -> StoredTable:
+    """Also makes a view at the table's `path`, in which each column is held just as the local engine holds its type."""
+    name, (*place, rows) = _find(connection, written)
+    source = exp.Table(
+        **{key: identifier(str(part)) for key, part in zip(("catalog", "db", "this"), place, strict=True)}
+    )
+    empty = connection.sql(DUCKDB.print(sql("SELECT * FROM $source LIMIT 0", source=source)))
+    natives = dict(zip(empty.columns, empty.types, strict=True))
+    dated = [each for each, native in natives.items() if native.id in _DATED and rows is not None]
+    in_range = _on_the_calendar(connection, source, dated)
+    constraints = connection.execute(_CONSTRAINTS, place).fetchall()
+    required = {names[0] for kind, names in constraints if kind == "NOT NULL"}
+    values, columns = {}, []
+    for (each, native), field in zip(natives.items(), empty.to_arrow_table().schema, strict=True):
+        label = f"column '{each}'"
+        try:
+            reading = column_reading(native, field.type, label, in_range=each in in_range, collated=True)
+        except Unreadable as reason:
+            reading = refusal(f"{label} holds {reason}, which Relix cannot read", Plain.ANY)
+        values[each] = reading.read(column(each))
+        columns.append(StoredColumn(each, reading.type, str(native), nullable=each not in required))
+    view = exp.Table(this=identifier(name))
+    connection.execute(
+        DUCKDB.print(exp.Create(this=view, kind="VIEW", replace=True, expression=select(values, source)))
+    )
+    keys = tuple(tuple(names) for kind, names in constraints if kind == "PRIMARY KEY")
+    return StoredTable((name,), tuple(columns), keys, rows if isinstance(rows, int) else None)
+
+
+def _find(connection: DuckDBPyConnection, written: str) -> tuple[str, _Entry]:
+    entries = tables(connection)
+    folded = {name.lower(): name for name in entries}
+    for name in (written, folded.get(written.lower()), folded.get(written.lower().removeprefix("main."))):
+        if name in entries:
+            return name, entries[name]
+    raise unknown_table(written, list(entries))
+
+
+def _on_the_calendar(connection: DuckDBPyConnection, table: Expr, names: list[str]) -> set[str]:
+    """The columns that need no check on each date, which would keep a filter from skipping row groups."""
+    if not names:
+        return set()
+    template = "COALESCE(year(min($v)) >= 1 AND year(max($v)) <= 9999, count($v) = 0)"
+    query = select({name: sql(template, v=column(name)) for name in names}, table)
+    (found,) = connection.execute(DUCKDB.print(query)).fetchall()
+    return {name for name, is_within in zip(names, found, strict=True) if is_within}

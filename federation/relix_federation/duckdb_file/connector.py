@@ -1,0 +1,132 @@
+"""One declared connection to a DuckDB file."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+from sqlglot import exp
+
+from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.portable import Expr, identifier
+from relix_dialects.sql import string
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import ValueType
+from relix_federation.arrow import wire_schema, wire_type
+from relix_federation.connector import Batches
+from relix_federation.duckdb_file import catalog
+from relix_federation.errors import SourceError, TooWide
+from relix_federation.instances import Instance, is_overflow, is_too_wide
+from relix_federation.reading.failures import source_error
+from relix_federation.reading.templates import each, field, held_as, sql, struct
+
+_BATCH_ROWS = 65_536
+_URL = re.compile(r"(?:jdbc:duckdb:|duckdb:///)(?P<path>[^?]+)(?:\?.*)?", re.IGNORECASE)
+
+
+class DuckDbConnector:
+    """The file is attached only while it is being read, since that locks writers out."""
+
+    def __init__(self, options: Mapping[str, str], base_dir: Path) -> None:
+        url = _URL.fullmatch(options.get("url", ""))
+        if url is None or url["path"].startswith(":memory:"):
+            raise SourceError("the URL must name a file, as duckdb:///relative.duckdb or duckdb:////absolute.duckdb")
+        self._path = (base_dir / url["path"]).absolute()
+        self._instance = Instance({})
+        self._lock = threading.RLock()
+        self._readers = 0
+        self._described: dict[str, StoredTable] = {}
+        # The file's size and time when the tables were described.
+        self._version: object = None
+
+    def describe(self, table: str) -> StoredTable:
+        with self._connection() as connection, self._lock:
+            self._version = self._version or self._current_version()
+            self._described[table] = catalog.describe(connection, table)
+            return self._described[table]
+
+    def tables(self) -> list[str]:
+        with self._connection() as connection:
+            return sorted(catalog.tables(connection))
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        schema = wire_schema(types)
+        results = [_leaving(held_as(exp.Var(this=f"#{n}"), t), wire_type(t)) for n, t in enumerate(types, 1)]
+        query = exp.Select(expressions=results, from_=exp.From(this=exp.Subquery(this=exp.Var(this=native))))
+        with self._connection() as connection:
+            self._require_same_columns(connection, native)
+            with closing(connection.sql(DUCKDB.print(query)).to_arrow_reader(_BATCH_ROWS)) as reader:
+                for batch in reader:
+                    pairs = zip(batch.columns, schema.types, strict=True)
+                    yield pa.record_batch([c if c.type == t else c.view(t) for c, t in pairs], schema=schema)
+
+    def close(self) -> None:
+        self._instance.close()
+
+    def _current_version(self) -> object:
+        files = (self._path, self._path.with_name(f"{self._path.name}.wal"))
+        return [(file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.exists()]
+
+    def _require_same_columns(self, connection: duckdb.DuckDBPyConnection, native: str) -> None:
+        """A query that was written for other types could round in silence. The engine asks again, and plans anew."""
+        with self._lock:
+            if self._version == self._current_version():
+                return
+            for table, before in self._described.items():
+                is_read = identifier(before.path[0]).sql("duckdb") in native
+                if is_read and catalog.describe(connection, table).columns != before.columns:
+                    raise SourceError(f"the columns of '{table}' have changed")
+
+    @contextmanager
+    def _connection(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        if not self._path.is_file():
+            raise SourceError(f"there is no DuckDB file {self._path}")
+        try:
+            with self._instance.connection() as connection:
+                with self._lock:
+                    if not self._readers:
+                        path = DUCKDB.print(string(str(self._path)))
+                        connection.execute(f"ATTACH {path} AS {self._alias} (TYPE duckdb, READ_ONLY)")
+                    self._readers += 1
+                try:
+                    yield connection
+                finally:
+                    self._release(connection)
+        except (duckdb.Error, OSError, pa.ArrowException) as error:
+            raise self._failure(duckdb.Error(str(error))) from error
+
+    @property
+    def _alias(self) -> str:
+        """DuckDB's own name for the file, which its views may use; unless that name is taken."""
+        name = self._path.name.lstrip(".").partition(".")[0]
+        return identifier(f"{name}_db" if name.lower() in ("memory", "main", "temp", "system") else name).sql("duckdb")
+
+    def _release(self, connection: duckdb.DuckDBPyConnection) -> None:
+        with self._lock:
+            self._readers -= 1
+            if not self._readers:
+                connection.execute(f"DETACH {self._alias}")
+
+    def _failure(self, error: duckdb.Error) -> SourceError:
+        if not is_overflow(error):
+            return source_error(error, f"{self._path.name}: ")
+        if is_too_wide(error):
+            return TooWide("a number needs more than 38 digits; use Round to drop decimal places")
+        return source_error(error, "a time or a duration is out of range: ")
+
+
+def _leaving(value: Expr, wire: pa.DataType) -> Expr:
+    """With each interval as its microseconds."""
+    if pa.types.is_duration(wire):
+        return sql("epoch_us($v)", v=value)
+    if "duration[" not in str(wire):
+        return value
+    if pa.types.is_list(wire):
+        return each(value, lambda element: _leaving(element, wire.value_type))
+    fields = struct(**{part.name: _leaving(field(value, part.name), part.type) for part in wire})
+    return sql("CASE WHEN $v IS NOT NULL THEN $fields END", v=value, fields=fields)

@@ -1,0 +1,78 @@
+"""In-memory DuckDB databases of our own, and telling their errors apart."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import duckdb
+
+_SETTINGS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+# Its default of 1,000 is less than a long sum needs.
+_DEEPEST_EXPRESSION = 20_000
+
+
+class Instance:
+    """Started on first use. It downloads nothing, and spills into a temporary folder of its own."""
+
+    def __init__(self, limits: Mapping[str, str | int]) -> None:
+        self._limits = limits
+        self._lock = threading.RLock()  # collecting an abandoned run ends its connection, at any moment
+        self._database: duckdb.DuckDBPyConnection | None = None
+        self._cleanup: weakref.finalize[..., Instance] | None = None
+        self._connections: set[duckdb.DuckDBPyConnection] = set()
+        self._closed = False
+
+    def start(self) -> duckdb.DuckDBPyConnection:
+        if self._database is None:
+            folder = tempfile.mkdtemp(prefix="relix-")
+            self._cleanup = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            self._database = duckdb.connect(config={**_SETTINGS, **self._limits, "temp_directory": folder})
+            self._database.execute("SET GLOBAL TimeZone = 'UTC'")
+        return self._database
+
+    @contextmanager
+    def connection(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._lock:
+            connection = self.start().cursor()
+            self._connections.add(connection)
+        try:
+            connection.execute(f"SET enable_progress_bar = false; SET max_expression_depth = {_DEEPEST_EXPRESSION}")
+            yield connection
+        finally:
+            with self._lock:
+                self._connections.discard(connection)
+                connection.close()
+                self._release()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for connection in list(self._connections):
+                connection.interrupt()
+            self._release()
+
+    def _release(self) -> None:
+        """DuckDB refuses to close while another thread's query runs, so the last connection to end does it."""
+        if self._closed and not self._connections:
+            if self._database is not None:
+                self._database.close()
+            if self._cleanup:
+                self._cleanup()
+
+
+def is_overflow(error: duckdb.Error) -> bool:
+    return any(kind in str(error)[:80] for kind in ("Out of Range Error", "Conversion Error"))
+
+
+def is_too_wide(overflow: duckdb.Error) -> bool:
+    """Whether it was a number that overflowed, and not a time."""
+    return any(name in str(overflow).partition("\n")[0] for name in ("DECIMAL", "INT128", "HUGEINT"))
