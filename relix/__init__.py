@@ -2,7 +2,7 @@
 
 from relix.algebra.events import Event, Rewrite
 from relix.analysis.model import Diagnostic, Model
-from relix.api.builders import Expression, asc, col, count, desc, fn, lit
+from relix.api.builders import Expression, asc, col, count, desc, fn, lit, when
 from relix.api.engine_operators import rounds, until_converged, until_stable
 from relix.api.provenance import Provenance
 from relix.api.relation import Relation
@@ -47,4 +47,5 @@ __all__ = [
     "rounds",
     "until_converged",
     "until_stable",
+    "when",
 ]

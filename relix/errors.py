@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 _WIDEST_EXCERPT = 160
@@ -92,3 +93,13 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     spellings = {candidate.lower(): candidate for candidate in known}
     close = difflib.get_close_matches(name.lower(), spellings, n=1)
     return f"did you mean '{spellings[close[0]]}'?" if close else None
+
+
+@contextmanager
+def located(span: Span | None) -> Iterator[None]:
+    """Gives its place to an error that has none."""
+    try:
+        yield
+    except AnalysisError as error:
+        error.span = error.span or span
+        raise

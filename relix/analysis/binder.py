@@ -11,8 +11,10 @@ from relix.algebra.loops import free_mentions, with_mentions
 from relix.algebra.node import Node, postorder, transform
 from relix.algebra.relations import Lateral, Name, Rel, TableCall
 from relix.algebra.scalars import Argument, Call, Ref
+from relix.algebra.short_forms import UsingJoin
 from relix.algebra.symbols import Function, RelationSymbol, ScalarDef, TableDef
 from relix.analysis.headings import heading_of
+from relix.analysis.using import expanded
 from relix.errors import AnalysisError
 
 N = TypeVar("N", bound=Node)
@@ -52,7 +54,7 @@ def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None
         if isinstance(node, TableCall) and (column := next((n for n in postorder(node) if isinstance(n, Ref)), None)):
             message = f"a table function's argument is a constant, so it cannot read '{'.'.join(column.parts)}'"
             raise AnalysisError(message, column.span, "to call it for each row of R, write R LATERAL f(…)")
-        if isinstance(node, Loop):
+        if isinstance(node, Loop | UsingJoin):
             return with_loop_bound(node)
         return bound_use(node, names) if _is_unbound(node) else node  # type: ignore[arg-type]
 
@@ -72,7 +74,12 @@ def bound_use(use: Use, names: Names) -> Node:
 
 
 def with_loop_bound(relation: Rel) -> Rel:
-    """A loop whose name has its base's heading. One whose base mentions an outer loop waits for that to be bound."""
+    """A loop whose name has its base's heading. One whose base mentions an outer loop waits for that to be bound.
+
+    So does a USING, which is expanded once the headings of its sides are known.
+    """
+    if isinstance(relation, UsingJoin) and all(each.heading is not None for each in free_mentions(relation)):
+        return expanded(relation)
     if not isinstance(relation, Loop) or any(each.heading is None for each in free_mentions(relation.base)):
         return relation
     heading = heading_of(relation.base).qualified(relation.name)

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn, cast
 
+from relix.algebra.heading import Heading
 from relix.algebra.analytics import WINDOW_FUNCTIONS
 from relix.algebra.relations import Lateral, Name, TableCall
 from relix.algebra.scalars import Call
 from relix.algebra.statements import Relate, Statement
-from relix.algebra.symbols import Connection, ConnectionTable, Function, RelationSymbol, ScalarDef, Symbol, TableDef
+from relix.algebra.symbols import FILE_KINDS, Connection, ConnectionTable, Function, RelationSymbol, ScalarDef, Symbol, TableDef
 from relix.analysis.binder import Names, Use
 from relix.analysis.directory import Directory, Entry, Key, Scope
 from relix.analysis.imports import Exports
@@ -97,6 +98,9 @@ class ScopedNames:
         if known := self.environment.described.get((symbol, table)):
             return known
         with located(name.span):
+            if symbol.kind in FILE_KINDS:
+                file = file_of(symbol, f"{symbol.name}.{table}", table, Heading())
+                return file.replace(heading=self.catalog.file_heading(file))
             heading, statistics = self.catalog.describe(symbol, table)
         found = ConnectionTable(f"{symbol.name}.{table}", heading, symbol, table, False, statistics=statistics)
         self.described[symbol, table] = found

@@ -44,7 +44,7 @@ from relix.algebra.types import (
     shared_type,
 )
 from relix.analysis.resolution import resolve
-from relix.errors import AnalysisError, Span
+from relix.errors import AnalysisError, Span, located
 
 NULL = Literal(None)
 
@@ -175,7 +175,9 @@ def _call(call: Call, given: list[Type]) -> Type:
             wanted = " or ".join(map(str, takes))
             raise AnalysisError(f"{function.name} needs a {wanted}, not a {type_}", argument.span or call.span, hint)
     if callable(function.returns):
-        return function.returns([None if each == NULL else t for each, t in zip(call.arguments, given, strict=True)])
+        with located(call.span):
+            pairs = zip(call.arguments, given, strict=True)
+            return function.returns([None if each == NULL else type_ for each, type_ in pairs])
     return function.returns
 
 

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.statements import SourceDeclaration, TableDeclaration
-from relix.algebra.symbols import Connection, ConnectionTable, FileTable, GeneratorTable, Statistics, Table
+from relix.algebra.symbols import FILE_KINDS, Connection, ConnectionTable, FileTable, GeneratorTable, Statistics, Table
 from relix.algebra.types import NUMBER
+from relix.analysis.http_sources import http_table
 from relix.analysis.scalar_types import first_repeated
-from relix.errors import AnalysisError, Span, did_you_mean
+from relix.errors import AnalysisError, did_you_mean, located
 
 # Each generator's arguments, with their defaults.
 _GENERATORS: dict[str, dict[str, str | None]] = {
@@ -33,16 +32,6 @@ class Catalog(Protocol):
         """For a Parquet or CSV file without a schema."""
 
 
-@contextmanager
-def located(span: Span | None) -> Iterator[None]:
-    """Gives its place to an error that has none."""
-    try:
-        yield
-    except AnalysisError as error:
-        error.span = error.span or span
-        raise
-
-
 def declared_heading(table: SourceDeclaration | TableDeclaration) -> Heading:
     if not table.schema:
         raise AnalysisError(f"the schema of {table.name} has no columns", table.span)
@@ -58,9 +47,20 @@ def source_table(source: SourceDeclaration, base_dir: Path, connection: Connecti
         return _generator(source)
     if source.path is not None:
         return _file(source, source.path, base_dir, catalog)
+    if source.kind == "http":
+        return http_table(source, Heading(open=True) if source.schema is None else declared_heading(source))
     options = dict(source.options)
+    if connection and connection.kind in FILE_KINDS:
+        if "table" not in options:
+            raise AnalysisError(f"{connection.name} holds files, so {source.name} needs a table", source.span)
+        return file_of(connection, source.name, str(options["table"]), declared_heading(source))
     connection = connection or Connection(source.name, "jdbc", (("url", options["url"]),), str(base_dir))
     return ConnectionTable(source.name, declared_heading(source), connection, str(options["table"]))
+
+
+def file_of(connection: Connection, name: str, table: str, heading: Heading) -> FileTable:
+    """A table of a connection to files. It is declared if `heading` has columns."""
+    return FileTable(name, heading, connection.kind, table, connection.base_dir, (), bool(heading.columns), connection)
 
 
 def _file(source: SourceDeclaration, path: str, base_dir: Path, catalog: Catalog) -> Table:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from relix.algebra import scalars as s
+from relix.algebra import short_forms
 from relix.algebra.relations import AggregateItem, Item
 from relix.errors import AnalysisError
 from relix.syntax.parser import parse_scalar
@@ -108,6 +109,17 @@ class Expression:
         """Whether the value is not NULL; never UNKNOWN."""
         return Expression(s.IsNull(self.node, negated=True))
 
+    def is_distinct_from(self, other: object) -> Expression:
+        """Like `!=`, but two NULLs are the same, and a NULL differs from any value; never UNKNOWN."""
+        return Expression(short_forms.distinct_from(self.node, node_of(other)))
+
+    def cast(self, type: object, strict: bool = True, format: str | None = None) -> Expression:
+        """The value as a "NUMBER", "STRING", "BOOLEAN", "DATE", "TIME" or "TIMESTAMP".
+
+        What does not convert is an error if `strict`, and else NULL. `format`, such as "%d/%m/%Y", reads a date.
+        """
+        return Expression(short_forms.cast(self.node, str(type), strict, format))
+
     def is_in(self, *members: Any) -> Expression:
         """Whether it equals one of the members, given as one collection or one by one."""
         if len(members) == 1 and isinstance(members[0], Iterable) and not isinstance(members[0], str | bytes | dict):
@@ -164,6 +176,24 @@ class Expression:
     def argmin(self, value: Expression) -> Aggregation:
         """ARGMIN: `value` in the row where this is least."""
         return self._summarised("ARGMIN", value)
+
+
+class Choice(Expression):
+    """The value of the first test that is true. Without `otherwise`, it is NULL if none is."""
+
+    __slots__ = ("_branches",)
+
+    def __init__(self, branches: tuple[tuple[s.Scalar, s.Scalar], ...]) -> None:
+        super().__init__(short_forms.switch(branches, None))
+        self._branches = branches
+
+    def when(self, test: str | Expression, value: object) -> Choice:
+        """One more test, for the rows that passed none so far."""
+        return Choice(self._branches + when(test, value)._branches)
+
+    def otherwise(self, value: object) -> Expression:
+        """The value for the rows that pass no test."""
+        return Expression(short_forms.switch(self._branches, node_of(value)))
 
 
 class ExpressionHasNoTruth(AnalysisError, TypeError):
@@ -233,6 +263,11 @@ def lit(value: object) -> Expression:
 def fn(name: str, *arguments: object) -> Expression:
     """A function's call. Arguments are expressions or Python values."""
     return Expression(s.Call(tuple(checked_name(name).split(".")), tuple(map(node_of, arguments))))
+
+
+def when(test: str | Expression, value: object) -> Choice:
+    """CASE: `when(test, a).when(other, b).otherwise(c)`. A test may be Relix text; a Python value is a constant."""
+    return Choice(((parse_scalar(test) if isinstance(test, str) else node_of(test), node_of(value)),))
 
 
 def asc(key: str | Expression) -> Ordering:

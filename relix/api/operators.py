@@ -14,12 +14,15 @@ from relix.algebra import relations as r
 from relix.algebra.heading import Heading
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.scalars import Call, Ref, Scalar, number_of
+from relix.algebra.short_forms import UsingJoin
 from relix.algebra.types import BOOLEAN
 from relix.analysis.headings import heading_of
 from relix.analysis.naming import side_by_side
+from relix.analysis.resolution import position_of
+from relix.analysis.scalar_types import first_repeated
 from relix.api import arguments as given
 from relix.api.arguments import Names, Order, Value
-from relix.api.builders import Aggregation, Named, Ordering, node_of
+from relix.api.builders import Aggregation, Expression, Named, Ordering, node_of
 from relix.errors import AnalysisError
 
 
@@ -49,6 +52,37 @@ class Operators(ABC):
         """π: one column for each item."""
         chosen: list[Value | Named] = given.spread(items)
         return self._composed(lambda t: r.Project(t, tuple(given.item(each, heading_of(t)) for each in chosen)))
+
+    def with_columns(self, /, **expressions: object) -> Self:
+        """A π that adds columns, or replaces them where they stand. Each expression reads the columns as they were."""
+
+        def build(source: Rel) -> Rel:
+            heading = _closed_heading(source, "with_columns")
+            items = [r.Item(Ref((name,))) for name in heading.names]
+            for name, value in expressions.items():
+                item = r.Item(given.scalar(value, heading), given.name(name))
+                if (position := heading.position(name)) is None:
+                    items.append(item)
+                else:
+                    items[position] = item
+            return r.Project(source, tuple(items))
+
+        if repeated := first_repeated(list(expressions)):
+            raise AnalysisError(f"with_columns is given '{repeated}' twice")
+        return self._composed(build)
+
+    def drop(self, *names: Names) -> Self:
+        """A π of all the other columns."""
+
+        def build(source: Rel) -> Rel:
+            heading = _closed_heading(source, "drop")
+            dropped = {position_of(name, heading, None) for name in given.names(given.spread(names))}
+            if len(dropped) == len(heading.columns):
+                raise AnalysisError("drop would leave no column")
+            kept = (name for position, name in enumerate(heading.names) if position not in dropped)
+            return r.Project(source, tuple(r.Item(Ref((name,))) for name in kept))
+
+        return self._composed(build)
 
     def rename(self, name: str | None = None, columns: Sequence[str] | Mapping[str, str] | None = None) -> Self:
         """ρ: names the relation, and its columns by position (a list) or by their old names (a dict)."""
@@ -104,30 +138,38 @@ class Operators(ABC):
         by = given.names(keys)
         return self._composed(lambda t: r.ForAll(t, by, given.scalar(predicate, heading_of(t))))
 
-    def _join(self, kind: JoinKind, right: Self, on: Value) -> Self:
-        return self._composed(lambda x, y: r.Join(x, y, kind, _condition(on, x, y)), right)
+    def _join(self, kind: JoinKind, right: Self, on: Value | Names) -> Self:
+        def build(x: Rel, y: Rel) -> Rel:
+            if not isinstance(on, str | Expression):
+                return UsingJoin(x, y, kind, given.names(on))
+            condition = _condition(on, x, y)
+            if isinstance(condition, Ref) and len(condition.parts) == 1 and kind is not JoinKind.UNIVERSAL_SEMI:
+                return UsingJoin(x, y, kind, condition.parts)
+            return r.Join(x, y, kind, condition)
 
-    def join(self, right: Self, on: Value | None = None) -> Self:
-        """⨝ on a condition; without one, ⋈ on all common column names."""
+        return self._composed(build, right)
+
+    def join(self, right: Self, on: Value | Names | None = None) -> Self:
+        """⨝ on a condition, or USING a column name or a list of them. Without `on`, ⋈ on all common names."""
         return self._composed(r.NaturalJoin, right) if on is None else self._join(JoinKind.INNER, right, on)
 
-    def left_join(self, right: Self, on: Value) -> Self:
+    def left_join(self, right: Self, on: Value | Names) -> Self:
         """⟕: also keeps each left row that has no partner, padded with NULLs."""
         return self._join(JoinKind.LEFT_OUTER, right, on)
 
-    def right_join(self, right: Self, on: Value) -> Self:
+    def right_join(self, right: Self, on: Value | Names) -> Self:
         """⟖: also keeps each right row that has no partner."""
         return self._join(JoinKind.RIGHT_OUTER, right, on)
 
-    def full_join(self, right: Self, on: Value) -> Self:
+    def full_join(self, right: Self, on: Value | Names) -> Self:
         """⟗: also keeps the rows of both sides that have no partner."""
         return self._join(JoinKind.FULL_OUTER, right, on)
 
-    def semi_join(self, right: Self, on: Value) -> Self:
+    def semi_join(self, right: Self, on: Value | Names) -> Self:
         """⋉: the left rows that have a partner."""
         return self._join(JoinKind.SEMI, right, on)
 
-    def anti_join(self, right: Self, on: Value) -> Self:
+    def anti_join(self, right: Self, on: Value | Names) -> Self:
         """▷: the left rows that have no partner."""
         return self._join(JoinKind.ANTI, right, on)
 
@@ -261,6 +303,13 @@ class Operators(ABC):
     def sample_reservoir(self, count: int, seed: int | None = None) -> Self:
         """Exactly `count` rows, or all if there are fewer, drawn uniformly."""
         return self._composed(lambda t: a.ReservoirSample(t, given.whole(count, "count"), _seed(seed)))
+
+
+def _closed_heading(source: Rel, method: str) -> Heading:
+    if heading_of(source).open:
+        message = f"{method} needs a fixed heading, but this relation is schema-on-read"
+        raise AnalysisError(message, hint="choose its columns with project first")
+    return heading_of(source)
 
 
 def _seed(seed: int | None) -> int | None:

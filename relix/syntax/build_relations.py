@@ -11,6 +11,7 @@ from relix.algebra import analytics as a
 from relix.algebra import relations as r
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Literal, Ref, Scalar
+from relix.algebra.short_forms import UsingJoin
 from relix.errors import ParseError, Span, did_you_mean
 from relix.syntax.tokens import Token
 from relix.syntax.words import CANONICAL
@@ -68,6 +69,13 @@ def join(span: Span, left: Rel, sign: Token, right: Rel) -> Rel:
 
 def conditional(span: Span, left: Rel, sign: Token, condition: Scalar, right: Rel) -> Rel:
     return r.Join(left, right, r.JoinKind(_glyph(sign)), condition, span=sign.span)
+
+
+def using_join(span: Span, left: Rel, sign: Token, columns: Names, right: Rel) -> Rel:
+    glyph = _glyph(sign).replace("⋈", "⨝")
+    if glyph not in "⨝⟕⟖⟗⋉▷":
+        raise sign.error(f"{sign.text} takes no USING")
+    return UsingJoin(left, right, r.JoinKind(glyph), columns, span=sign.span)
 
 
 def asof_join(

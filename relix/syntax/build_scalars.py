@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from relix.algebra import scalars as s
+from relix.algebra import short_forms
 from relix.algebra.scalars import Scalar
 from relix.algebra.types import ScalarType
 from relix.algebra.values import read_temporal
-from relix.errors import ParseError, Span
+from relix.errors import AnalysisError, ParseError, Span
 from relix.syntax.tokens import Token
 from relix.syntax.words import RESERVED
 
@@ -98,6 +99,24 @@ def call(span: Span, parts: tuple[str, ...], arguments: tuple[Scalar, ...]) -> S
     return s.Call(parts, arguments, span=span)
 
 
+def cast(span: Span, parts: tuple[str, ...], value: Scalar, target: Token, format: Token | None) -> Scalar:
+    called = ".".join(parts).upper()
+    if called not in short_forms.CASTS:
+        raise ParseError(f"only CAST and TRY_CAST take AS, not {'.'.join(parts)}", span)
+    try:
+        return short_forms.cast(value, target.value, called == "CAST", format.value if format else None, span)
+    except AnalysisError as error:
+        raise ParseError(error.message, span, error.hint) from None
+
+
+def case(span: Span, subject: Scalar | None, *rest: Any) -> Scalar:
+    *branches, otherwise = rest
+    tested = [
+        (s.Compare(subject, "=", when, span=when.span) if subject else test(span, when), v) for when, v in branches
+    ]
+    return short_forms.switch(tested, otherwise, span)
+
+
 def array(span: Span, elements: tuple[Scalar, ...]) -> Scalar:
     return s.ArrayValue(elements, span=span)
 
@@ -135,6 +154,10 @@ def compare(span: Span, left: Scalar, sign: Token, right: Scalar) -> Scalar:
 
 def is_null(span: Span, operand: Scalar, negated: bool | None) -> Scalar:
     return s.IsNull(operand, bool(negated), span=span)
+
+
+def distinct_from(span: Span, left: Scalar, negated: bool | None, right: Scalar) -> Scalar:
+    return short_forms.distinct_from(left, right, bool(negated), span)
 
 
 def in_set(span: Span, operand: Scalar, negated: bool, members: tuple[Scalar, ...]) -> Scalar:

@@ -8,6 +8,7 @@ from relix.algebra.in_engine import InEngine, Loop, Recur
 from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Argument, Call, Ref
+from relix.algebra.short_forms import UsingJoin
 from relix.syntax.render_in_engine import in_engine_clause, loop_pieces
 from relix.syntax.render_scalars import (
     Piece,
@@ -79,6 +80,8 @@ def _join(join: r.Binary, style: Style) -> Piece:
     match join:
         case r.Join(kind=kind, condition=condition):
             return [style(kind.value), [" ", condition] if condition else ""]
+        case UsingJoin(kind=kind, columns=columns):
+            return f"{style('⋈' if kind is r.JoinKind.INNER else kind.value)} USING ({names_text(columns)})"
         case a.AsOfJoin(condition=condition, within=within):
             return [
                 "ASOF INNER " if join.inner else "ASOF ",

@@ -11,6 +11,7 @@ from relix.algebra import scalars as s
 from relix.algebra.node import Node
 from relix.algebra.relations import AggregateItem, Item, SortKey
 from relix.algebra.scalars import Scalar
+from relix.algebra.short_forms import CAST_SAMPLES, CASTS, is_distinct_from
 from relix.algebra.values import display
 from relix.syntax.words import AGGREGATES, EXPRESSION_WORD, RESERVED, SPELLINGS, as_keyword
 
@@ -95,6 +96,8 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
             return ["- ", operand]
         case s.Negate(operand):
             return ["-", bracketed(operand, _level(operand) <= _level(node))]
+        case s.Call((called,), (value, s.Literal() as sample, *format)) if _is_cast(node):
+            return [called, "(", as_value(value), f" AS {sample.type.name}", " FORMAT " * len(format), *format, ")"]
         case s.Call(parts, arguments):
             called = (name_text if as_keyword(parts[0]) in _NOT_CALLABLE else new_name)(parts[0])
             inside = listed(arguments) if style.lean else values(arguments)
@@ -113,8 +116,16 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
     return _test_pieces(node, style)
 
 
+def _is_cast(call: s.Call) -> bool:
+    sample, *format = call.arguments[1:]
+    is_written = len(format) < 2 and all(isinstance(each, s.Literal) and type(each.value) is str for each in format)
+    return call.parts[0] in CASTS and sample in CAST_SAMPLES.values() and is_written
+
+
 def _test_pieces(test: Node, style: Style) -> Piece:
     match test:
+        case s.Compare(s.Call(_, (left, right)), _, s.Literal(wanted)) if is_distinct_from(test):
+            return [as_value(left), " IS DISTINCT FROM " if wanted else " IS NOT DISTINCT FROM ", as_value(right)]
         case s.Compare(left, operator, right):
             # A bare ⊥ here would make it the null test.
             is_null = operator in ("=", "≠") and right == s.Literal(None)

@@ -49,6 +49,14 @@ def _spelled(node: Expr, parts: dict[str, Any]) -> Expr:
     return once(node.expressions[0], parts["expressions"][0], read)
 
 
+def _formatted_moment(node: Expr, parts: dict[str, Any]) -> Expr:
+    text, format, earliest = parts["expressions"]
+    # DuckDB also takes words such as `epoch`, whatever the format.
+    digits = form("f_nullif(f_regexp_extract($a, '(?s).*[0-9].*'), '')", a=text)
+    moment = form("CAST(f_try_strptime($a, $format) AS TIMESTAMP)", a=digits, format=format)
+    return bind("x", moment, form("CASE WHEN f_year(x) BETWEEN $earliest AND 9999 THEN x END", earliest=earliest))
+
+
 def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     count = cast(parts["expressions"][0], "BIGINT")
     match type_of(node):
@@ -68,4 +76,6 @@ TEMPORAL: Spellings = {
     "from_microseconds": _from_microseconds,
     # The value of the node's type that a text spells, else NULL.
     "spelled": _spelled,
+    # The TIMESTAMP that a text spells in a format of strptime's, if it is not before a given year; else NULL.
+    "formatted_moment": _formatted_moment,
 }

@@ -53,7 +53,7 @@ def _to_text(context: Context, value: Expr) -> Expr:
     return _never_null("CStr", display(value))
 
 
-def _read_number(context: Context, name: str, text: Expr) -> Expr:
+def read_number(context: Context, name: str, text: Expr) -> Expr:
     whole, scale = context.digits_in(text) or _UNMEASURED_DIGITS
     scale = min(scale, MAX_DIGITS)
     type_ = exact(min(whole, MAX_DIGITS - scale), scale)
@@ -71,6 +71,10 @@ def _read_number(context: Context, name: str, text: Expr) -> Expr:
     return sql.let(text, read)
 
 
+def truth_as_number(truth: Expr) -> Expr:
+    return sql.case(exact(1), [(sql.literal(each), sql.literal(int(each))) for each in (True, False)], None, truth)
+
+
 def _to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
     @define(name, [ANY], returns=NUMBER, takes_null=True, can_fail=True)
     def lower(context: Context, value: Expr) -> Expr:
@@ -78,11 +82,9 @@ def _to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
             if is_number(type_of(one)):
                 return of_number(one)
             if type_of(one) is Plain.STRING:
-                return _read_number(context, name, one)
+                return read_number(context, name, one)
             if type_of(one) is Plain.BOOLEAN:
-                return sql.case(
-                    exact(1), [(sql.literal(each), sql.literal(int(each))) for each in (True, False)], None, one
-                )
+                return truth_as_number(one)
             return refused([one], f"{name} cannot convert ", *described(one))
 
         return _never_null(name, dispatch(context, [value], of_known_kind))

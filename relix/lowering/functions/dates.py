@@ -68,7 +68,7 @@ _total("MINUTES", 60 * SECOND)
 _total("SECONDS", SECOND, rounds_down=True)
 
 
-def _from_moment(value: Expr, target: ScalarType) -> Expr:
+def from_moment(value: Expr, target: ScalarType) -> Expr:
     """A DATE or TIMESTAMP as one of the temporal types."""
     count = microseconds(value)
     if target is DATE:
@@ -83,13 +83,13 @@ def _conversion(target: ScalarType, other: ScalarType, reads_other: bool) -> Non
     def from_text(text: Expr) -> Expr:
         value = temporal.spelled(text, target)
         if reads_other and not is_literal(value):
-            value = sql.coalesce(type_of(value), value, _from_moment(temporal.spelled(text, other), target))
+            value = sql.coalesce(type_of(value), value, from_moment(temporal.spelled(text, other), target))
         return temporal.or_unreadable(value, text, f"{name} cannot read")
 
     @define(name, [(STRING, target, other)], returns=target, can_fail=True)
     def lower(context: Context, value: Expr) -> Expr:
         own = language_type(type_of(value))
-        return sql.let(value, from_text) if own is STRING else value if own is target else _from_moment(value, target)
+        return sql.let(value, from_text) if own is STRING else value if own is target else from_moment(value, target)
 
 
 _conversion(DATE, TIMESTAMP, reads_other=True)

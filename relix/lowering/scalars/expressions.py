@@ -29,6 +29,7 @@ from relix.algebra.scalars import (
     StructValue,
     conjuncts,
 )
+from relix.algebra.short_forms import is_distinct_from
 from relix.algebra.symbols import Function, ScalarDef
 from relix.algebra.types import ANY, ArrayType, StructType, Type
 from relix.errors import AnalysisError
@@ -59,7 +60,9 @@ def lower_value(context: Context, scalar: Scalar, row: Row) -> Expr:
         for part in parts:
             require_computable(type_of(part))
         links = _links(node)
-        result = long_sum(context, parts, [each.operator for each in links]) if links else _lower_node(context, node, parts)
+        result = (
+            long_sum(context, parts, [each.operator for each in links]) if links else _lower_node(context, node, parts)
+        )
         known = facts(result)
         if known.constant and known.can_fail and not context.local:
             raise Declined(f"the source might evaluate {context.quote()} even for no rows")
@@ -86,7 +89,7 @@ def lower_filters(context: Context, condition: Scalar, row: Row) -> list[Expr]:
     """The conjuncts of a condition, in order, where only TRUE matters."""
     tests = []
     for term in conjuncts(condition):
-        if isinstance(term, Compare) and term.operator == "=":
+        if isinstance(term, Compare) and term.operator == "=" and not is_distinct_from(term):
             left, right = (lower_value(context, side, row) for side in (term.left, term.right))
             context.subject = term
             tests.append(compare(context, left, "=", right, filtering=True))
@@ -120,6 +123,8 @@ def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
             return sql.call("array", ListOf(type_), *elements)
         case StructValue():
             return nested.struct(list(zip(node.names, parts, strict=True)))
+        case Compare(Call(function=Function()), right=Literal(wanted)) if is_distinct_from(node):
+            return parts[0] if wanted else parts[0].this if type(parts[0]) is exp.Not else sql.negation(parts[0])
         case Compare():
             return compare(context, parts[0], node.operator, parts[1])
         case Connective():

@@ -43,7 +43,7 @@ class CsvOptions:
             skip=int(given["skip"]) if "skip" in given else None,
             nulls=_texts(options.get("nulls")),
             decimal=given.get("decimal"),
-            date_format=_date_format(given["date_format"]) if "date_format" in given else None,
+            date_format=strptime_format(given["date_format"]) if "date_format" in given else None,
             encoding=_encoding(given.get("encoding", "utf-8")),
         )
 
@@ -54,7 +54,7 @@ def _texts(value: object) -> tuple[str, ...]:
     return () if value is None else (str(value),)
 
 
-def _date_format(text: str) -> str:
+def strptime_format(text: str) -> str:
     written = text
     if "%" not in text:
         text = re.sub("y+|m+|d+", lambda run: _FORMAT_LETTERS.get(run[0], run[0]), text.lower())

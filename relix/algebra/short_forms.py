@@ -1,0 +1,79 @@
+"""Forms of the language that stand for other nodes. Text and method calls both build them here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+from relix.algebra.node import node
+from relix.algebra.relations import Binary, JoinKind
+from relix.algebra.scalars import Call, Compare, Literal, Scalar
+from relix.algebra.types import BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
+from relix.errors import AnalysisError, Span
+
+# A cast is a call whose second argument has the wanted type, so that its result is typed like any other.
+CAST_SAMPLES = {
+    NUMBER: Literal(Decimal(0)),
+    STRING: Literal(""),
+    BOOLEAN: Literal(False),
+    DATE: Literal(date(1970, 1, 1)),
+    TIME: Literal(time()),
+    TIMESTAMP: Literal(datetime(1970, 1, 1, tzinfo=UTC)),
+}
+CASTS = ("CAST", "TRY_CAST")
+
+_STRPTIME = re.compile(r"(?:[^%]|%-?[dmHIMSj]|%[YybBaApfz%])*")
+_DATE_LETTERS = re.compile(r"(?i)(?=.*y)(?=.*m)(?:yyyy|yy|m{1,4}|dd?|[^a-z%])+")
+
+
+@node
+class UsingJoin(Binary):
+    """A join on the columns that both sides call `columns`. Binding turns it into ρ, a join and π."""
+
+    kind: JoinKind
+    columns: tuple[str, ...]
+    # What picks a full join's key. It is here to be bound with the tree's other names.
+    merge: Call = Call(("Coalesce",), (Literal(None), Literal(None)))
+
+
+def switch(branches: Sequence[tuple[Scalar, Scalar]], otherwise: Scalar | None, span: Span | None = None) -> Call:
+    """CASE WHEN … THEN … ELSE … END"""
+    arguments = [part for branch in branches for part in branch] + ([otherwise] if otherwise else [])
+    return Call(("Switch",), tuple(arguments), span=span)
+
+
+def distinct_from(left: Scalar, right: Scalar, negated: bool = False, span: Span | None = None) -> Compare:
+    """IS [NOT] DISTINCT FROM"""
+    return Compare(Call(("IsDistinct",), (left, right), span=span), "=", Literal(not negated), span=span)
+
+
+def is_distinct_from(test: object) -> bool:
+    match test:
+        case Compare(Call(("IsDistinct",), (_, _)), "=", Literal(bool())):
+            return True
+    return False
+
+
+def cast(value: Scalar, target: str, strict: bool, format: str | None, span: Span | None = None) -> Call:
+    """CAST, or TRY_CAST if it is not `strict`."""
+    type_ = ScalarType.__members__.get(target.upper())
+    if type_ is None or type_ not in CAST_SAMPLES:
+        targets = ", ".join(each.name for each in CAST_SAMPLES)
+        raise AnalysisError(f"cannot cast to {target}", span, f"the types are {targets}")
+    arguments = value, CAST_SAMPLES[type_]
+    if format is None:
+        return Call((CASTS[not strict],), arguments, span=span)
+    check_format(format, type_, span)
+    return Call((CASTS[not strict],), (*arguments, Literal(format)), span=span)
+
+
+def check_format(format: object, target: object, span: Span | None = None) -> None:
+    if target not in (DATE, TIME, TIMESTAMP):
+        raise AnalysisError(f"a format reads a DATE, a TIME or a TIMESTAMP, not a {target}", span)
+    if not isinstance(format, str) or not (_STRPTIME if "%" in format else _DATE_LETTERS).fullmatch(format):
+        hint = 'write it like "%d/%m/%Y %H:%M", or for a date alone like "dd/mm/yyyy"'
+        raise AnalysisError(f"{format!r} is not a format", span, hint)
+    if target is not TIME and "%" in format and not re.search("%[Yy]", format):
+        raise AnalysisError(f"the format '{format}' has no year", span)

@@ -1,0 +1,119 @@
+"""CAST and TRY_CAST. The second argument only brings its type, and a third is the format of a date's text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from relix.algebra.short_forms import CAST_SAMPLES, check_format
+from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
+from relix.errors import AnalysisError
+from relix.lowering.context import Context
+from relix.lowering.functions.converting import read_number, truth_as_number
+from relix.lowering.functions.dates import from_moment
+from relix.lowering.functions.family import Family
+from relix.lowering.representation import empty_type, language_type
+from relix.lowering.scalars import temporal
+from relix.lowering.scalars.comparison import compare
+from relix.lowering.scalars.display import display, quoted
+from relix.lowering.scalars.guards import checked, described
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import MAX_DIGITS, Plain
+from relix_federation.files.csv.options import strptime_format
+
+FAMILY = Family("conversion")
+
+_TRUTHS = {
+    **dict.fromkeys(("t", "true", "y", "yes", "on", "1"), True),
+    **dict.fromkeys(("f", "false", "n", "no", "off", "0"), False),
+}
+# Every type converts to itself and to STRING. These are the others that convert to each type.
+_SOURCES: dict[Type, tuple[Type, ...]] = {
+    NUMBER: (STRING, BOOLEAN),
+    BOOLEAN: (STRING, NUMBER),
+    DATE: (STRING, TIMESTAMP),
+    TIME: (STRING, TIMESTAMP),
+    TIMESTAMP: (STRING, DATE),
+}
+
+
+def _converts(own: Type, target: Type) -> bool:
+    return target in (own, STRING) or own in _SOURCES[target]
+
+
+def _result_type(types: Sequence[Type | None]) -> Type:
+    own, target = types[0] or ANY, types[1]
+    if target is None or target not in CAST_SAMPLES:
+        raise AnalysisError("write a cast as CAST(value AS TYPE)")
+    if own is not ANY and not _converts(own, target):
+        raise AnalysisError(f"cannot cast a {own} to a {target}")
+    return target
+
+
+def _attempt(context: Context, value: Expr, target: ScalarType, format: str | None) -> Expr:
+    """The value as `target`, or NULL where it does not convert."""
+    own = language_type(type_of(value))
+    if not _converts(own, target):
+        return sql.null(empty_type(target))
+    if target is STRING:
+        return display(value)
+    if target is NUMBER:
+        return truth_as_number(value) if own is BOOLEAN else _number(context, value)
+    if target is BOOLEAN and own is NUMBER:
+        return compare(context, value, "≠", sql.literal(0))
+    if target is BOOLEAN:
+        word = sql.call("lower", Plain.STRING, sql.call("trim", Plain.STRING, value))
+        return sql.case(Plain.BOOLEAN, [(sql.literal(k), sql.literal(v)) for k, v in _TRUTHS.items()], None, word)
+    return _moment(value, target, format) if own is STRING else from_moment(value, target)
+
+
+def _number(context: Context, text: Expr) -> Expr:
+    whole, scale = (sql.call(digits, Plain.FLOAT, text) for digits in ("whole_digits", "scale_digits"))
+    most = sql.call("convert", Plain.FLOAT, sql.literal(MAX_DIGITS))
+    fits = sql.test(exp.LTE, sql.binary(exp.Add, Plain.FLOAT, whole, scale), most)
+    is_number = sql.case(Plain.BOOLEAN, [(sql.call("is_numeric_text", Plain.BOOLEAN, text), fits)])
+    return read_number(context, "CAST", sql.case(Plain.STRING, [(is_number, text)]))
+
+
+def _moment(text: Expr, target: ScalarType, format: str | None) -> Expr:
+    if format is not None:
+        codes = format if "%" in format else strptime_format(format)
+        # With %Y, `1/2/23` is a mistake and not the year 23.
+        earliest = sql.literal(1000 if "%Y" in codes else 1)
+        moment = sql.call("formatted_moment", Plain.TIMESTAMP, text, sql.literal(codes), earliest)
+        return moment if target is TIMESTAMP else from_moment(moment, target)
+    value = temporal.spelled(text, target)
+    if target is TIME or is_literal(value):
+        return value
+    other = temporal.spelled(text, DATE if target is TIMESTAMP else TIMESTAMP)
+    return sql.coalesce(type_of(value), value, from_moment(other, target))
+
+
+def _define(name: str, strict: bool) -> None:
+    @FAMILY.define(name, [ANY, ANY], [ANY, ANY, STRING], returns=_result_type, can_fail=True)
+    def lower(context: Context, value: Expr, sample: Expr, format: Expr | None = None) -> Expr:
+        target, codes = language_type(type_of(sample)), None
+        assert isinstance(target, ScalarType)
+        if format is not None:
+            check_format(codes := constant_of(format) if is_literal(format) else None, target)
+        own = language_type(type_of(value))
+        if own is target:
+            return value
+        can_miss = own is STRING or not _converts(own, target)
+
+        def converted(bound: Expr) -> Expr:
+            result = _attempt(context, bound, target, codes)
+            if not (strict and can_miss) or (is_literal(result) and constant_of(result) is not None):
+                return result
+            what = [quoted(bound)] if own is STRING else described(bound)
+            wanted = f" to a {target}" + (f" with the format '{codes}'" if codes else "")
+            failure = checked(sql.null(type_of(result)), [bound], True, "CAST cannot convert ", *what, wanted)
+            return sql.coalesce(type_of(result), result, failure)
+
+        return sql.let(value, converted)
+
+
+_define("CAST", strict=True)
+_define("TRY_CAST", strict=False)
