@@ -27,12 +27,10 @@ from relix.lowering.representation import natural_type
 from relix.planning.describing import pushdown_event
 from relix.planning.steps import PushedScan, Step
 from relix_dialects.types import ValueType, is_final
-from relix_federation.connector import Batches
+from relix_federation.backends import BUILT_IN_KINDS
 from relix_federation.errors import SourceError, TooWide
 from relix_federation.landing import settle, settle_documents
 from relix_federation.local import FileSource, LocalTable, Workspace
-
-_OWN_KINDS = ("jdbc", "mongodb")
 
 
 def scan_event(name: str, rows: int, seconds: float) -> Event:
@@ -60,7 +58,7 @@ class Inputs:
         """A leaf. If it `may_stream`, it is read only once and needs no known size."""
         positions: Sequence[int] = sorted(step.needed)
         streamed = False
-        if scan := step.pushed:
+        if scan := step.pushed or step.whole:
             streamed = may_stream and scan not in self._fetched and all(map(is_final, scan.types))
             rows = self._streamed(scan) if streamed else self._fetch(step, scan)
         else:
@@ -84,16 +82,13 @@ class Inputs:
         """Sends a query now, whose rows will be stored later."""
         is_new = scan not in self._fetched and scan not in self._started
         # A user's connector may not expect another thread.
-        if is_new and scan.connection.kind in _OWN_KINDS and self._sources.forced("concurrency") is not False:
+        if is_new and scan.connection.kind in BUILT_IN_KINDS and self._sources.forced("concurrency") is not False:
             with self._sources.blaming(scan.connection):
-                self._started[scan] = ReadAhead(self._query(scan))
-
-    def _query(self, scan: PushedScan) -> Batches:
-        return self._sources.connector(scan.connection).open_query(scan.native, scan.types)
+                self._started[scan] = ReadAhead(self._sources.batches(scan))
 
     def open(self, scan: PushedScan) -> Crossing:
         try:
-            crossing = Crossing(self._started.pop(scan) if scan in self._started else self._query(scan))
+            crossing = Crossing(self._started.pop(scan) if scan in self._started else self._sources.batches(scan))
         except SourceError as error:
             failure = self._failure(scan, error)
         else:
@@ -147,10 +142,10 @@ class Inputs:
         self._listener(scan_event(table.name, batch.num_rows, time.perf_counter() - started))
         return rows
 
-    def report_scans(self) -> float:
+    def report_scans(self, within_cap: bool = False) -> float:
         """Tells of the streams that have ended and the files that the last statement read through. Gives their time."""
         spent = 0.0
-        for found in finished_scans(self._workspace) if self._unread else ():
+        for found in finished_scans(self._workspace, within_cap) if self._unread else ():
             entry = next((each for each in self._unread if any(map(found.is_of, each[1]))), None)
             if entry:
                 self._unread.remove(entry)

@@ -22,7 +22,7 @@ class FinishedScan:
     seconds: float
 
     def is_of(self, name: str) -> bool:
-        return self.read == name or self.read.startswith(f"{name}, ")
+        return bool(name) and (self.read == name or self.read.startswith(f"{name}, "))
 
 
 def start_profiling(workspace: Workspace) -> None:
@@ -34,7 +34,8 @@ def names_read_by(query: Expr) -> set[str]:
     return {node.name for node in query.find_all(exp.Table, exp.Literal)}
 
 
-def finished_scans(workspace: Workspace) -> Iterator[FinishedScan]:
+def finished_scans(workspace: Workspace, within_cap: bool) -> Iterator[FinishedScan]:
+    """`within_cap` says that the outermost limit was not reached."""
     try:
         profile = json.loads(workspace.connection.get_profiling_information())
     except RecursionError:
@@ -53,5 +54,6 @@ def finished_scans(workspace: Workspace) -> Iterator[FinishedScan]:
             )
             yield FinishedScan(read or "", operator["rows_scanned"], operator["timing"] * share)
         blocks = not kind.startswith("STREAMING") and kind.endswith(_BLOCKING)
-        limited = kind.endswith("LIMIT") or (limited and not blocks)
+        limited = (kind.endswith("LIMIT") and not within_cap) or (limited and not blocks)
+        within_cap = within_cap and not kind.endswith(("LIMIT", "TOP_N"))
         pending += [(child, limited) for child in reversed(operator.get("children", ()))]

@@ -64,6 +64,7 @@ class Stages:
                 stored = self._context.store(rows.limit(self._context, block, most + 1, 0))
                 if stored.rows <= most:
                     self._ready[step] = scope.keep(stored)
+                    self._inputs.report_scans(within_cap=block.cut is None)
         kept = self._ready.get(step)
         return kept if isinstance(kept, StoredRows) and kept.rows <= most else None
 

@@ -116,6 +116,11 @@ def test_the_event_holds_the_query_as_it_was_sent(sessions):
     ]
 
 
+def test_the_small_side_is_read_once(sessions):
+    events = sessions[0].relation("π id (Few ⨝ who = customer pg.orders)").run().events
+    assert [(event.target, event.rows) for event in events if event.code == "SCAN"] == [("few", 6), ("pg.orders", 20)]
+
+
 def test_keys_reach_mongodb(mongodb, mongo_db, db):
     mongo_db.users.insert_many([{"id": i, "name": f"u{i}"} for i in range(200)] + [{"id": "7", "name": "text"}, {}])
     db.define(f"""
