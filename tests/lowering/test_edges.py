@@ -1,6 +1,7 @@
 """Answers at the edges of the operators, most of them once wrong."""
 
 import re
+from decimal import Decimal
 
 import pytest
 
@@ -40,3 +41,13 @@ def test_numbers_inside_values_only_overflow_if_their_digits_do(around):
 
 def test_a_relation_without_columns_can_be_read_twice():
     assert column("γ COUNT(*) ((UNIT ⊎ UNIT) × N × (UNIT ⊎ UNIT))") == [16]
+
+
+def test_a_product_fits_if_its_longest_factors_do_not_meet():
+    factors = "F := csv[\na, b\n12345678901234567890.123456789, -3\n1, 0.00000000005\n2,\n0, 0.5\n];"
+    assert column("π a * b (F)", factors) == [Decimal("-37037036703703703670.370370367"), Decimal("5e-11"), None, 0]
+
+
+@pytest.mark.parametrize("text", ["12345e-3", "-1.5E+3", "+.5e-2", "5.e1", "100e-2", "0.001e3", f"{10**30}e-29"])
+def test_numeric_text_may_have_any_exponent(text):
+    assert value(f"CDbl('{text}')") == Decimal(text)

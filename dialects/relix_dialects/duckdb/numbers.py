@@ -209,6 +209,19 @@ def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
     return _scaled(bind("x", places, digits), result)
 
 
+def _read_number(node: Expr, parts: dict[str, Any]) -> Expr:
+    """DuckDB's cast fails where the digits before an exponent do not fit by themselves, so the point is moved first."""
+    digits = form("f_regexp_replace(x, '[eE].*|[-+.]', '', 'g')")
+    whole = "f_length(f_regexp_extract(x, '^[+-]?([0-9]*)', 1))"
+    point = form(f"{whole} + CAST(f_regexp_extract(x, '[eE](.*)', 1) AS BIGINT)")
+    plain = """f_regexp_extract(x, '^-?') || CASE
+        WHEN z <= 0 THEN '0.' || f_repeat('0', -z) || y
+        ELSE f_rpad(y, CAST(z AS INTEGER), '0') || '.' || f_substring(y, z + 1) END"""
+    moved = bind("y", digits, bind("z", point, form(plain)))
+    text = form("CASE WHEN f_regexp_matches(x, '[eE]') THEN $moved ELSE x END", moved=moved)
+    return held_as(bind("x", parts["expressions"][0], text), type_of(node))
+
+
 def _draw(node: Expr, parts: dict[str, Any]) -> Expr:
     position, seed = parts["expressions"]
     return form("(f_hash(f_xor(f_hash($n), f_hash($seed))) >> 11) / 9007199254740992", n=position, seed=seed)
@@ -241,5 +254,10 @@ NUMBERS: Spellings = {
     "is_numeric_text": template(f"f_regexp_full_match($a, '{_NUMERIC_TEXT}')"),
     "whole_digits": repeating(f"f_length(f_regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_EXPONENT}"),
     "scale_digits": repeating(rf"f_length(f_rtrim(f_regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_EXPONENT}"),
-    "read_number": lambda node, parts: held_as(parts["expressions"][0], type_of(node)),
+    # The product of two numbers' display texts, as numeric text. Each argument is used twice.
+    "product_text": template(
+        """f_concat(CAST(f_replace($a, '.', '') AS HUGEINT) * CAST(f_replace($b, '.', '') AS HUGEINT)) || 'e-'
+        || (f_length(f_split_part($a, '.', 2)) + f_length(f_split_part($b, '.', 2)))"""
+    ),
+    "read_number": _read_number,
 }

@@ -42,9 +42,22 @@ def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr
     if operator == "/":
         return divide(context, left, right)
     operands, type_ = result_of(context, [left, right], _product_bound if operator == "*" else _sum_bound)
+    if operator == "*" and context.careful and (product := _product_by_row(context, operands)):
+        return product
     if context.local and isinstance(type_, Exact) and type_.scale > MAX_DIGITS:
         return overflow(context, operands)
     return sql.binary(_OPERATORS[operator], type_, *operands)
+
+
+def _product_by_row(context: Context, operands: Sequence[Expr]) -> Expr | None:
+    """A product whose type is too wide may still fit, as the longest factors need not meet in one row."""
+    types = [type_ for type_ in map(type_of, operands) if isinstance(type_, Exact)]
+    if not context.local or len(types) < 2 or sum(_product_bound(*types)) <= MAX_DIGITS:
+        return None
+    texts = [sql.call("display", Plain.STRING, each) for each in operands]
+    text = sql.let_all(texts, lambda a, b: sql.call("product_text", Plain.STRING, a, b))
+    digits = context.digits_in(text)
+    return sql.call("read_number", exact(*digits), text) if digits and sum(digits) <= MAX_DIGITS else None
 
 
 def _sum_bound(a: Exact, b: Exact) -> tuple[int, int]:
