@@ -35,6 +35,12 @@ Named operations, as Anonymous nodes
     year, month, day, hour, minute, second; date_trunc(unit, ts) with a constant unit
     microseconds(v)     since 1970 or midnight, or a duration's length; from_microseconds(n) is the reverse
     row_number(), rank(), dense_rank(), ntile(n), lag(x, n), lead(x, n), first_value(x), last_value(x)
+    field(s, name), elements(a), positions(a)       also of a Converted value that has `parts`
+    padded(a)     only under those two: for an empty or NULL array, one row where both are NULL
+    perhaps(test) only as a filter: TRUE at least where the test is TRUE or fails
+    looked_up(document, name, …)    the ANY value at a path in a schema-on-read document
+    supposing(x, test)      binds x like `let`, as the type in `meta["supposed"]`; TRUE where x may be of another
+    only_fields(document, name, …)  the document with at least these fields
 The rest are listed where DuckDB's dialect spells them.
 """
 
@@ -250,6 +256,11 @@ def let_all(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
     if not values:
         return body()
     return let(values[0], lambda first: let_all(values[1:], lambda *rest: body(first, *rest)))
+
+
+def is_outermost(select: Expr) -> bool:
+    """Whether its results are the statement's."""
+    return bool(select.meta.get("outermost"))
 
 
 def is_fence(select: Expr) -> bool:

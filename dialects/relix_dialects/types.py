@@ -90,12 +90,14 @@ class Mixed:
 class Converted:
     """A source's column that crosses as `stored` and only becomes `declared` here, so the source cannot compute on it.
 
-    `label` names the column in an error.
+    `label` names the column in an error. If the source can take it apart, `parts` has the types that it then reads a
+    struct's fields in, or an array's elements.
     """
 
     stored: ValueType
     declared: ValueType
     label: str
+    parts: tuple[ValueType, ...] = ()
 
 
 ValueType = Plain | Exact | ListOf | StructOf | MapOf | Forest | Mixed | Converted

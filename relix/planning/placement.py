@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.in_engine import Annotated, InEngine
 from relix.algebra.node import postorder
-from relix.algebra.relations import Item, Lateral, Limit, Name, Project, Rel, Rename, Select, TableCall
+from relix.algebra.relations import Aggregate, Item, Lateral, Limit, Name, Project, Rel, Rename, Select, TableCall
 from relix.algebra.scalars import Ref, Scalar, conjunction, conjuncts
 from relix.algebra.symbols import Connection, ConnectionTable
-from relix.algebra.types import ANY
+from relix.algebra.types import ANY, NUMBER
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.errors import QueryExecutionError
 from relix.lowering.block import Block, share, statement
@@ -22,10 +22,12 @@ from relix.lowering.context import Context, DuckDbSourceContext
 from relix.lowering.relations import rows, tables
 from relix.lowering.relations.operators import lower_operator
 from relix.lowering.scalars.keys import among
+from relix.lowering.scalars.supersets import over_document, perhaps
 from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
 from relix.planning.columns import positions_read
+from relix.planning.fields import fields_named, fields_needed
 from relix.planning.products import factors_of
-from relix.planning.steps import PushedScan, Step, inputs_of, local_inputs
+from relix.planning.steps import PushedScan, Step, TableScan, inputs_of, local_inputs
 from relix.planning.techniques.choices import Choices
 from relix.planning.techniques.split_joins import down_to_multiplying_join
 from relix.syntax.render_in_engine import keyword_of
@@ -74,6 +76,9 @@ class Placement:
                 step.reason = _BARRIER if step.traced else None
             elif any(each in self._accepted for each in step.inputs):
                 self._offer(step)
+            elif isinstance(step.node, Limit):
+                _stop_reading_early(step.inputs[0], step.node.offset + step.node.count)
+        self._leave_out_fields(root)
         pending, seen = [root], {root}
         while pending:
             step = pending.pop()
@@ -83,6 +88,14 @@ class Placement:
                 step.pushed, step.with_keys = self._scan(step), partial(self._scan_with_keys, step)
             pending += [each for each in dict.fromkeys(local_inputs(step)) if each not in seen]
             seen.update(local_inputs(step))
+
+    def _leave_out_fields(self, root: Step) -> None:
+        for step, names in fields_needed(root).items():
+            accepted = self._accepted.get(step)
+            if names is not None and accepted and "only_fields" in accepted.target.dialect.spellings:
+                fewer = sql.call("only_fields", Plain.ANY, accepted.block.values[0], *map(sql.literal, sorted(names)))
+                with suppress(Declined):
+                    self._accept(step, accepted.target, accepted.block.but(values=(fewer,)))
 
     def _keep_multiplying_join_here(self, step: Step) -> None:
         path = down_to_multiplying_join(step, self._choices)
@@ -94,6 +107,11 @@ class Placement:
 
     def _start(self, step: Step, table: ConnectionTable) -> None:
         remote = self._knowledge.remote(table)
+        if remote.dialect is None:
+            types = tuple(remote.columns[position][1] for position in _positions(step)) or (Plain.NULL,)
+            positions = None if step.heading.open else tuple(_positions(step))
+            step.whole = TableScan(table.connection, "", "", positions, types, (table,))
+            return
         dialect = remote.dialect.careful() if self._careful else remote.dialect
         context = DuckDbSourceContext(self._now, self._careful) if dialect.is_duckdb else Context(self._now)
         target = self._targets.setdefault(table.connection, _Target(table.connection, dialect, context))
@@ -130,13 +148,15 @@ class Placement:
                 self._split_selection(step, step.node, target)
             elif isinstance(step.node, Project) and not step.inputs[0].heading.open:
                 self._split_projection(step, step.node, target)
+            if isinstance(step.node, Select) and "perhaps" in target.dialect.spellings:
+                self._send_superset(step, step.node, target)
 
     def _try(self, step: Step, target: _Target) -> str | None:
         """Accepts a step whose inputs are all accepted, or gives the reason why not."""
         try:
             inputs = [self._read(each) for each in step.inputs]
             if any(each.heading.open for each in step.inputs):
-                block = _over_documents(target.context, step.node, inputs[0])
+                block = _over_documents(target.context, step, inputs[0])
             else:
                 block = lower_operator(target.context, step.node, inputs, step.heading, step.needed, step.ordered)
             self._accept(step, target, block)
@@ -180,6 +200,27 @@ class Placement:
             lower.needed = step.needed.union(positions_read(kept, step.heading))
             step.node, step.inputs = Select(lower.node, conjunction(kept)), [lower]
 
+    def _send_superset(self, step: Step, node: Select, target: _Target) -> None:
+        """Has the source drop rows that cannot pass a σ that stays here."""
+        context, source = target.context, step.inputs[0]
+
+        def filtered(terms: Sequence[Scalar]) -> Block:
+            def tests(block: Block) -> list[Expr]:
+                if source.heading.open:
+                    return [over_document(context, term, source.heading, block.values[0]) for term in terms]
+                return [perhaps(block.lower(context, term)) for term in terms]
+
+            return rows.filtered(context, self._read(source), tests)
+
+        lower = self._under(step, node, step.heading, step.needed.union(positions_read([node.where], step.heading)))
+        sent: list[Scalar] = []
+        for term in conjuncts(node.where):
+            with suppress(Declined):
+                self._accept(lower, target, filtered([*sent, term]))
+                sent.append(term)
+        if sent:
+            lower.node, step.inputs = Select(node.input, conjunction(sent)), [lower]
+
     def _split_projection(self, step: Step, node: Project, target: _Target) -> None:
         source = step.inputs[0].heading
         items, columns = [Item(Ref((name,))) for name in source.names], list(source.columns)
@@ -207,11 +248,11 @@ class Placement:
     def _scan_with_keys(self, step: Step, keys: Mapping[int, Sequence[Constant | int]]) -> PushedScan | None:
         """The scan of only those rows that have one of the keys in each of these columns, if the source can do that."""
         accepted = self._accepted[step]
-        packs = "integers" in accepted.target.dialect.spellings
+        packs, loosely = (each in accepted.target.dialect.spellings for each in ("integers", "perhaps"))
 
         def tests(block: Block) -> list[Expr]:
             found = (among(block.values[position], values, packs) for position, values in keys.items())
-            return [test for test in found if test is not None]
+            return [perhaps(test) if loosely else test for test in found if test is not None]
 
         with suppress(Declined):
             if tests(accepted.block):
@@ -230,6 +271,7 @@ class Placement:
             None if step.heading.open else tuple(positions),
             tuple(self._crossing(type_of(block.values[position])) for position in positions) or (exact(1),),
             tuple(dict.fromkeys(read)),
+            tuple(block.heading.columns[position] for position in positions) or (Column("row", NUMBER),),
         )
 
     def _crossing(self, type_: ValueType) -> ValueType:
@@ -243,7 +285,19 @@ def _positions(step: Step) -> list[int]:
     return [0] if step.heading.open else sorted(step.needed)
 
 
-def _over_documents(context: Context, node: Rel, block: Block) -> Block:
+def _stop_reading_early(step: Step, rows: int) -> None:
+    """Tells a table that is read whole how many rows the λ above needs. The fields of documents depend on them all."""
+    while step.readers == 1 and step.inputs and isinstance(step.node, Project | Name | TableCall | Rename):
+        step = step.inputs[0]
+    if step.readers == 1 and step.whole and not step.heading.open:
+        step.whole = replace(step.whole, most_rows=rows)
+
+
+def _over_documents(context: Context, step: Step, block: Block) -> Block:
+    node = step.node
+    if isinstance(node, Project | Aggregate) and not step.heading.open and not fields_named(step):
+        bare = block.but(heading=Heading(), values=())
+        return lower_operator(context, node, [bare], step.heading, step.needed, step.ordered)
     if isinstance(node, Limit):
         return rows.limit(context, block, node.count, node.offset)
     if isinstance(node, Name | TableCall) or (isinstance(node, Rename) and not node.pairs):

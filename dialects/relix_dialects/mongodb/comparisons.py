@@ -10,13 +10,23 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.dialect import Spellings
 from relix_dialects.mongodb import notation, strings
 from relix_dialects.mongodb.fields import Field, has_type, is_null
 from relix_dialects.mongodb.notation import INFINITY, NAN, Json
-from relix_dialects.mongodb.terms import Condition, Term, Test, constant, expression_of, joined, unless_null
+from relix_dialects.mongodb.terms import (
+    Condition,
+    Term,
+    Test,
+    comparable,
+    constant,
+    expression_of,
+    joined,
+    may_be_double,
+    unless_null,
+)
 from relix_dialects.portable import Constant, Expr, constant_of, is_literal, type_of
-from relix_dialects.types import Exact, Plain, ValueType, is_number
+from relix_dialects.types import Plain, ValueType
 
 _OPERATORS: dict[type[Expr] | str, str] = {
     exp.EQ: "$eq",
@@ -27,6 +37,7 @@ _OPERATORS: dict[type[Expr] | str, str] = {
     exp.GTE: "$gte",
 }
 _OPPOSITE = {"$eq": "$ne", "$ne": "$eq", "$lt": "$gte", "$gte": "$lt", "$gt": "$lte", "$lte": "$gt"}
+_MOST_RANGES = 32  # the server tries the branches of an $or one by one
 _MIRRORED = {"$lt": "$gt", "$gt": "$lt", "$lte": "$gte", "$gte": "$lte"}
 
 
@@ -36,10 +47,9 @@ def _comparison(node: Expr, parts: dict[str, Any]) -> Test:
     if is_literal(left):
         operator, left, right, subject, other = _MIRRORED.get(operator, operator), right, left, other, subject
     if not is_literal(right) or constant_of(right) is None:
-        if _may_be_double(type_of(left)) or _may_be_double(type_of(right)):
-            raise Declined("MongoDB compares a double with a decimal by its binary value")
         operands = [expression_of(subject), expression_of(other)]
-        outcomes = unless_null(operands, {operator: operands}, {_OPPOSITE[operator]: operands})
+        compared = [comparable(each, type_of(side)) for each, side in zip(operands, (left, right), strict=True)]
+        outcomes = unless_null(operands, {operator: compared}, {_OPPOSITE[operator]: compared})
         return Test(*map(Condition, outcomes))
     if operator in ("$eq", "$ne"):
         test = _membership(subject, type_of(left), [constant_of(right)])
@@ -56,15 +66,16 @@ def _membership(subject: Term, type_: ValueType, members: Sequence[Any]) -> Test
         return strings.membership(subject, members)
     value = expression_of(subject)
     listed: Json = [constant(member) for member in members]
-    if _may_be_double(type_) and not all(_is_double(member) for member in members):
+    if may_be_double(type_) and not all(_is_double(member) for member in members):
         doubles = [below for below, above in map(_doubles_around, members) if below == above]
         listed = {"$cond": [has_type(value, "double"), doubles, listed]}
     found = {"$in": [value, listed]}
     holds, fails = unless_null([value], found, {"$not": [found]})
     if not isinstance(subject, Field) or not subject.is_path:
         return Test(Condition(holds), Condition(fails))
-    if type_ in (Plain.DATE, Plain.TIMESTAMP):
-        spans = [{"$gte": least, "$lte": greatest} for least, greatest in map(_stored_span, members)]
+    if type_ is Plain.DATE:
+        runs = [(day, day) for day in members] if len(members) <= _MOST_RANGES else [(min(members), max(members))]
+        spans = [{"$gte": _stored_span(first)[0], "$lte": _stored_span(last)[-1]} for first, last in runs]
     else:
         spans = [{"$in": [end for member in members for end in _stored_span(member)]}]
     return Test(Condition(holds, _or_unusual(subject, spans)), Condition(fails))
@@ -76,7 +87,7 @@ def _ordering(operator: str, subject: Term, type_: ValueType, limit: Any) -> Tes
         value, ordered = subject.raw, strings.text_against(subject, limit)
     else:
         value = ordered = expression_of(subject)
-    if _may_be_double(type_):
+    if may_be_double(type_):
         ordered = {"$cond": [{"$eq": [value, NAN]}, INFINITY, value]}  # the server puts NaN first
         if not _is_double(limit):
             below, above = _doubles_around(limit)
@@ -103,7 +114,7 @@ def _is_null(node: Expr, parts: dict[str, Any]) -> Test:
 
 
 def _or_unusual(field: Field, tests: list[Json]) -> Json:
-    return joined("$or", [*({field.name: test} for test in tests), field.is_unusual()])
+    return joined("$or", [*({field.path: test} for test in tests), field.is_unusual()])
 
 
 def _stored_span(value: Constant) -> list[Json]:
@@ -115,14 +126,10 @@ def _stored_span(value: Constant) -> list[Json]:
         case Decimal():
             return [notation.number(value)]
         case datetime():
-            return [notation.bson_date(value)] * 2
+            return [notation.bson_date(value)]
         case date():
             return [notation.bson_date(value), notation.bson_date(datetime.combine(value, time.max))]
     return [value]
-
-
-def _may_be_double(type_: ValueType) -> bool:
-    return is_number(type_) and not isinstance(type_, Exact)
 
 
 def _is_double(value: Decimal) -> bool:

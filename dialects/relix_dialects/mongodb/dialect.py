@@ -1,33 +1,31 @@
-"""MongoDB: a stack of SELECTs that only filter, cut and choose columns becomes one pipeline.
+"""MongoDB: a stack of SELECTs over one collection becomes one pipeline.
 
-Documents keep their stored form until the last stage, which names the results c0, c1, … Nothing is renamed before a
-filter, so indexes serve it, and the connector can tell which field a result came from.
+Until they are grouped, documents keep their stored fields, and only the last stage names the results c0, c1, … Nothing
+is renamed before a filter, so indexes serve it, and the connector can tell which field a result came from.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Spellings
-from relix_dialects.mongodb.fields import Field, with_readings
+from relix_dialects.mongodb import nested
+from relix_dialects.mongodb.fields import FAILS, WORKING, Field
+from relix_dialects.mongodb.grouping import group
 from relix_dialects.mongodb.notation import Json, call_text
 from relix_dialects.mongodb.scalars import SCALARS
-from relix_dialects.mongodb.terms import Condition, Term, expression_of, joined, test_of
-from relix_dialects.portable import Expr, constant_of, stored_column, type_of
+from relix_dialects.mongodb.sorting import SortKey, shortlisted, sort
+from relix_dialects.mongodb.terms import Condition, Term, expression_of, joined, require_sendable, sendable, test_of
+from relix_dialects.portable import Expr, constant_of, operation, own_nodes, stored_column, type_of
 from relix_dialects.stored import StoredColumn
-from relix_dialects.types import Converted, Plain, ValueType
+from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType
 
-# Each is well within the server's own limit.
-_MOST_STAGES = 500
-_DEEPEST = 70
-_MOST_BYTES = 1_000_000
-
-_TAKEN_CLAUSES = {"expressions", "from_", "where", "limit", "offset", "with_"}
-_CLAUSE_NAMES = {"joins": "joins", "group": "groups", "having": "groups", "distinct": "δ", "order": "sorts"}
+_MOST_STAGES = 500  # well within the server's own limit
+_AGGREGATES = (exp.Count, exp.Sum, exp.Min, exp.Max)
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Pipeline:
     collection: str
     stages: tuple[Json, ...] = ()
     results: Mapping[str, Term] = field(default_factory=dict)
+    has_working_name: bool = False  # among the stored fields that it reads
 
 
 class MongoDialect(Dialect):
@@ -42,17 +41,15 @@ class MongoDialect(Dialect):
     spellings: ClassVar[Spellings] = SCALARS
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
-        if column.type is Plain.DURATION:
-            return Converted(Plain.STRING, column.type, label)
-        return column.type if isinstance(column.type, Plain) else Converted(Plain.ANY, column.type, label)
+        return _held(column.type, label)
+
+    def careful(self) -> Dialect:
+        return _NeverFailing()
 
     def spell(self, root: Expr, memo: Memo) -> list[Json]:
         """All the stages of a whole query."""
         pipeline = self._pipeline(root, memo)
-        results = {
-            f"c{i}": _result(pipeline.results[each.alias], type_of(each.this))
-            for i, each in enumerate(root.expressions)
-        }
+        results = {f"c{i}": _result(pipeline.results[each.alias]) for i, each in enumerate(root.expressions)}
         return [*pipeline.stages, {"$project": {"_id": 0, **results}}]
 
     def text(self, query: Expr, memo: Memo) -> str:
@@ -66,84 +63,141 @@ class MongoDialect(Dialect):
             query = _input_of(query, ctes)
         pipeline: Pipeline = Pipeline(query.name) if isinstance(query, exp.Table) else memo[id(query)][1]
         for select in reversed(selects):
-            pipeline = self._extended(pipeline, select, memo)
+            pipeline = self._extended(pipeline, select)
             memo[id(select)] = select, pipeline
         return pipeline
 
-    def _extended(self, inner: Pipeline, select: Expr, memo: Memo) -> Pipeline:
+    def _extended(self, inner: Pipeline, select: Expr) -> Pipeline:
+        clauses = select.args
+        values = [each.this for each in select.expressions]
+        keys = clauses["group"].expressions if clauses.get("group") else []
+        order = clauses["order"].expressions if clauses.get("order") else []
+        nodes = list(own_nodes([*values, *order, *keys, *filter(None, map(clauses.get, ("where", "having")))]))
+        # What each node is in the documents that the stages so far give.
+        terms = _columns(nodes, inner)
+        taken = inner.has_working_name or any(WORKING.match(c.name) for c in map(stored_column, nodes) if c)
         stages = list(inner.stages)
-        if where := select.args.get("where"):
-            tests = where.this.expressions if isinstance(where.this, exp.And) else [where.this]
-            stages.append(_match([test_of(self._term(test, inner, memo)).holds for test in tests]))
-        if offset := select.args.get("offset"):
-            stages.append({"$skip": int(constant_of(offset.expression))})
-        if limit := select.args.get("limit"):
-            count = int(constant_of(limit.expression))
+        stages += self._match(clauses.get("where"), terms, _only_filter(stages))
+        structs = (self._term(each.expressions[0], terms) for each in nodes if operation(each) == "field")
+        stages += nested.only_documents(dict.fromkeys(each for each in structs if isinstance(each, Field)))
+        stages += self._unwound(nodes, terms, len(stages) + 1)
+        aggregates = [each for each in nodes if isinstance(each, _AGGREGATES)]
+        if keys or aggregates:
+            stages += self._grouped(keys, aggregates, terms)
+            stages += self._match(clauses.get("having"), terms, indexed=False)
+        if clauses.get("distinct"):
+            stages += self._grouped(values, [], terms)
+        offset, count = (int(constant_of(c.expression)) if (c := clauses.get(k)) else None for k in ("offset", "limit"))
+        if order:
+            by = [SortKey(self._term(each.this, terms), type_of(each.this), bool(each.args["desc"])) for each in order]
+            if count and _only_filter(stages):
+                stages = shortlisted(inner.collection, stages, by, count + (offset or 0))
+            stages += sort(by)
+        if offset:
+            stages.append({"$skip": offset})
+        if count is not None:
             stages.append({"$limit": count} if count else {"$match": {"$expr": False}})  # $limit refuses 0
         if len(stages) > _MOST_STAGES:
             raise Declined("the pipeline is too long for MongoDB")
-        results = {each.alias: self._term(each.this, inner, memo) for each in select.expressions}
-        return Pipeline(inner.collection, tuple(stages), results)
+        if taken and any("$set" in stage for stage in stages):
+            raise Declined("a field has a name that the pipeline needs for its own")
+        results = {each.alias: self._term(each.this, terms) for each in select.expressions}
+        return Pipeline(inner.collection, tuple(stages), results, taken)
 
-    def _term(self, scalar: Expr, inner: Pipeline, memo: Memo) -> Term:
-        pending, seen = [scalar], set()
-        while pending:
-            node = pending.pop()
-            if id(node) in memo or id(node) in seen:
-                continue
-            seen.add(id(node))
-            if isinstance(node, exp.Column):
-                stored = stored_column(node)
-                memo[id(node)] = node, Field(stored.name, type_of(node)) if stored else inner.results[node.name]
-            elif isinstance(node, exp.Exists | exp.Window | exp.AggFunc):
-                raise Declined("MongoDB is sent no joins, groups or windows")
-            else:
-                pending.extend(node.iter_expressions())
-        term: Term = super().spell(scalar, memo)
+    def _term(self, scalar: Expr, terms: Memo) -> Term:
+        term: Term = super().spell(scalar, terms)
         return term
+
+    def _match(self, clause: Expr | None, terms: Memo, indexed: bool) -> list[Json]:
+        if clause is None:
+            return []
+        tests = clause.this.expressions if isinstance(clause.this, exp.And) else [clause.this]
+        return [_match([test_of(self._term(test, terms)).holds for test in tests], indexed)]
+
+    def _unwound(self, nodes: Sequence[Expr], terms: Memo, number: int) -> list[Json]:
+        """The stages of a μ, if there is one. Its element and position are added to `terms`."""
+        spread = [each for each in nodes if operation(each) in ("elements", "positions")]
+        if not spread:
+            return []
+        array = spread[0].expressions[0]
+        type_, padded = type_of(array), operation(array) == "padded"
+        if not isinstance(type_, Converted) or any(each.expressions[0] is not array for each in spread):
+            raise Declined("MongoDB unnests only a stored array")
+        stored = self._term(array.expressions[0] if padded else array, terms)
+        stages, element, position = nested.unwind(stored, type_.parts[0], padded, number)
+        terms.update({id(each): (each, element if operation(each) == "elements" else position) for each in spread})
+        return stages
+
+    def _grouped(self, keys: Sequence[Expr], aggregates: Sequence[Expr], terms: Memo) -> list[Json]:
+        """The stages of a γ or δ. Only its keys and aggregates are left in `terms`."""
+        stages, results = group(
+            [(self._term(key, terms), type_of(key)) for key in keys],
+            [(each, None if isinstance(each.this, exp.Star) else self._term(each.this, terms)) for each in aggregates],
+        )
+        terms.clear()
+        terms.update({id(node): (node, term) for node, term in zip((*keys, *aggregates), results, strict=True)})
+        return stages
+
+
+class _NeverFailing(MongoDialect):
+    """Sends nothing that a stored value could stop, so that Relix reads such values itself."""
+
+    def spell(self, root: Expr, memo: Memo) -> list[Json]:
+        stages = super().spell(root, memo)
+        pending: list[Json] = [stages]
+        while pending:
+            part = pending.pop()
+            if isinstance(part, dict) and FAILS in part:
+                raise Declined("a field may hold a value that MongoDB cannot compute on exactly")
+            pending += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+        return stages
+
+
+def _held(declared: ValueType, label: str) -> ValueType:
+    match declared:
+        case ListOf():
+            return Converted(Plain.ANY, declared, label, (_held(declared.element, label),))
+        case StructOf():
+            parts = tuple(_held(each, f"field '{name}' of {label}") for name, each in declared.fields)
+            return Converted(Plain.ANY, declared, label, parts)
+    return Converted(Plain.STRING, declared, label) if declared is Plain.DURATION else declared
 
 
 def _input_of(query: Expr, ctes: dict[str, Expr]) -> Expr:
     """The query, or the collection's Table, that a SELECT reads. A CTE that it reads is taken from `ctes`."""
-    if not isinstance(query, exp.Select) or not query.args.get("from_"):
+    if not isinstance(query, exp.Select) or not query.args.get("from_") or query.args.get("joins"):
         raise Declined("a MongoDB pipeline reads one collection")
-    for clause, part in query.args.items():
-        if part and clause not in _TAKEN_CLAUSES:
-            raise Declined(f"MongoDB is sent no {_CLAUSE_NAMES.get(clause, clause)}")
     source: Expr = query.args["from_"].this
     return ctes.pop(source.name, source) if isinstance(source, exp.Table) else source.this
 
 
-def _match(conditions: list[Condition]) -> Json:
-    filters = [each.indexable for each in conditions if each.indexable is not None]
-    _require_sendable(filters)
+def _columns(nodes: Sequence[Expr], inner: Pipeline) -> Memo:
+    terms: Memo = {}
+    for node in nodes:
+        if isinstance(node, exp.Exists | exp.Window):
+            raise Declined("MongoDB is sent no joins or windows")
+        if isinstance(node, exp.Column):
+            stored = stored_column(node)
+            terms[id(node)] = node, Field(stored.name, type_of(node)) if stored else inner.results[node.name]
+    return terms
+
+
+def _only_filter(stages: Sequence[Json]) -> bool:
+    """Whether an index could still serve the next stage."""
+    return all("$match" in stage for stage in stages)
+
+
+def _match(conditions: list[Condition], indexed: bool) -> Json:
+    filters = [each.indexable for each in conditions if each.suffices or (indexed and each.indexable is not None)]
+    require_sendable(filters)
     if exact := [each.expression for each in conditions if not each.suffices]:
-        _require_sendable(exact)
-        filters.append({"$expr": with_readings(joined("$and", exact))})
+        filters.append({"$expr": sendable(joined("$and", exact))})
     return {"$match": joined("$and", filters)}
 
 
-def _result(term: Term, type_: ValueType) -> Json:
-    if isinstance(term, Field):
-        return term.raw
-    expression = expression_of(term)
-    if type_ is Plain.TIMESTAMP and expression is not None:
-        raise Declined("MongoDB's dates hold no microseconds")
-    _require_sendable(expression)
+def _result(term: Term) -> Json:
     # In $project, a bare number or boolean would keep or drop a field.
-    return {"$ifNull": [with_readings(expression), None]}
-
-
-def _require_sendable(expression: Json) -> None:
-    """Parts are shared until written out, so this stops as soon as it has seen too much."""
-    pending, size = [(expression, 0)], 0
-    while pending:
-        part, depth = pending.pop()
-        size += 16 + (len(part) if isinstance(part, str) else 0)
-        if depth > _DEEPEST or size > _MOST_BYTES:
-            raise Declined("the expression is too large for MongoDB")
-        if isinstance(part, dict | list):
-            pending.extend((each, depth + 1) for each in (part.values() if isinstance(part, dict) else part))
+    return term.raw if isinstance(term, Field) else {"$ifNull": [sendable(expression_of(term)), None]}
 
 
 MONGODB = MongoDialect()

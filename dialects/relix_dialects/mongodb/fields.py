@@ -13,7 +13,11 @@ from relix_dialects.dialect import Declined
 from relix_dialects.mongodb.notation import DECIMAL_DIGITS, MIN_KEY, Json, bson_date, string
 from relix_dialects.types import Plain, ValueType, kind_of
 
-LONGEST_QUOTED = 80  # of a value in an error
+FAILS = "$toInt"  # the operator of a `failure`, and of nothing else
+NOT_AN_ARRAY = {"$not": {"$type": "array"}}  # a filter looks inside arrays unless told so
+# What the fields that a pipeline adds to a document start with.
+WORKING = re.compile(r"^_relix\d+_")
+_PLAIN_NAME = re.compile(r"[^$.\0][^.\0]*")
 
 # The text that a field of each type may hold, in the syntax that Python's `re` and the server share.
 _DAY = r"(?!0000)\d{4}-\d\d-\d\d"
@@ -46,25 +50,41 @@ class Field:
 
     name: str
     type: ValueType
+    parent: Field | None = None
+
+    @property
+    def path(self) -> str:
+        return f"{self.parent.path}.{self.name}" if self.parent else self.name
+
+    @property
+    def label(self) -> str:
+        return WORKING.sub("", self.path)
 
     @property
     def is_path(self) -> bool:
         """Whether the name can be written bare. Only then can an index serve it."""
-        return bool(re.fullmatch(r"[^$.\0][^.\0]*", self.name))
+        return bool(_PLAIN_NAME.fullmatch(self.name)) and (self.parent is None or self.parent.is_path)
 
     @property
     def raw(self) -> Json:
         """What is stored, unread."""
         if not self.name:
             return "$$ROOT"
-        return f"${self.name}" if self.is_path else {"$getField": {"$literal": self.name}}
+        return f"${self.path}" if self.is_path else {"$getField": {"$literal": self.name}}
 
     def readable(self) -> Field:
-        if self.type is Plain.STRING:
-            raise Declined(f"MongoDB cannot write all that '{self.name}' may hold as text")
         if self.type not in _STRETCHES:
-            raise Declined(f"MongoDB cannot compute exactly on the {kind_of(self.type).upper()} field '{self.name}'")
+            raise Declined(f"MongoDB cannot compute exactly on the {kind_of(self.type).upper()} field '{self.label}'")
         return self
+
+    def is_absent(self) -> Json:
+        """A filter for the documents where this is NULL."""
+        return {self.path: {"$eq": None, **NOT_AN_ARRAY}}
+
+    def is_usual(self) -> Json:
+        """A filter for the documents where this is held in its type's own way."""
+        least, greatest = _STRETCHES[self.readable().type]
+        return {self.path: {"$gte": least, **({} if self.type is Plain.STRING else {"$lte": greatest}), **NOT_AN_ARRAY}}
 
     def is_unusual(self) -> Json:
         """A filter for the documents where this is neither NULL nor held in its type's own way.
@@ -73,21 +93,32 @@ class Field:
         """
         least, greatest = _STRETCHES[self.type]
         below = {"$and": [{"$gt": [self.raw, None]}, {"$lt": [self.raw, least]}]}
-        return {"$expr": {"$or": [{"$eq": [self.raw, MIN_KEY]}, below, {"$gt": [self.raw, greatest]}]}}
+        above = {"$gte" if self.type is Plain.STRING else "$gt": [self.raw, greatest]}  # {} is just past the last text
+        return {"$expr": {"$or": [{"$eq": [self.raw, MIN_KEY]}, below, above]}}
 
     def text(self, otherwise: Json) -> Json:
         """The server's text of a scalar."""
-        return {"$convert": {"input": self.raw, "to": "string", "onError": otherwise}}
+        is_far = {"$and": [has_type(self.raw, "date"), {"$not": [within_years(self.raw)]}]}
+        return {"$convert": {"input": {"$cond": [is_far, [], self.raw]}, "to": "string", "onError": otherwise}}
 
     def failure(self) -> Json:
-        """Stops the query. The server cannot be told to, but it quotes the text that it fails to convert."""
-        quoted = {"$concat": ["'", {"$substrCP": [self.raw, 0, LONGEST_QUOTED]}, "'"]}
-        message = [
-            f"relix{{field '{self.name}' holds ",
-            {"$cond": [has_type(self.raw, "string"), quoted, {"$concat": ["a BSON ", {"$type": self.raw}]}]},
-            f", which MongoDB cannot use as a {kind_of(self.type).upper()}}}",
-        ]
-        return {"$toInt": {"$concat": message}}
+        kind = kind_of(self.type).upper()
+        return failure(
+            f"field '{self.label}' holds a BSON ", {"$type": self.raw}, f" that MongoDB cannot use as {kind}"
+        )
+
+
+def failure(start: str, varying: Json, end: str) -> Json:
+    """Stops the query, to be tried again with less pushed.
+
+    The server cannot be told to stop, but it quotes the text that it fails to convert. It would do so at once if no
+    part were `varying`.
+    """
+    return {FAILS: {"$concat": [f"relix{{{start}", varying, f"{end}}}"]}}
+
+
+def working_name(number: int, name: str) -> str:
+    return f"_relix{number}_{name}"
 
 
 def name_in(raw: Json) -> str | None:
@@ -96,7 +127,7 @@ def name_in(raw: Json) -> str | None:
         case {"$getField": {"$literal": str(name)}}:
             return name
         case str() if re.match(r"\$[^$]", raw):
-            return raw[1:]
+            return WORKING.sub("", raw[1:])
     return None
 
 
@@ -122,6 +153,8 @@ def with_readings(expression: Json) -> Json:
 def _reading(field: Field) -> Json:
     """Null, or the value: a DATE as its midnight, a TIMESTAMP as microseconds since 1970."""
     raw = field.raw
+    if field.type is Plain.STRING:
+        return field.text(field.failure())
     least, greatest = _STRETCHES[field.type]
     is_usual: Json = {"$and": [{"$gte": [raw, least]}, {"$lte": [raw, greatest]}]}
     usual, pattern = raw, TEXT_FORMS[Plain(field.type)]
@@ -136,10 +169,19 @@ def _reading(field: Field) -> Json:
     else:
         whole_seconds = _date_in({"$concat": [_group(0), {"$ifNull": [_group(2), "Z"]}]})
         fraction = {"$substrCP": [{"$concat": [{"$ifNull": [_group(1), ""]}, "000000"]}, 0, 6]}
-        usual, from_text = _microseconds(raw), {"$add": [_microseconds(whole_seconds), {"$toLong": fraction}]}
+        usual, from_text = microseconds(raw), {"$add": [microseconds(whole_seconds), {"$toLong": fraction}]}
     found = {"$regexFind": {"input": {"$cond": [has_type(raw, "string"), raw, ""]}, "regex": string(pattern)}}
-    parsed = {"$let": {"vars": {"m": found}, "in": {"$cond": ["$$m", from_text, None]}}}
+    parsed = let("m", found, {"$cond": ["$$m", from_text, None]})
     return {"$cond": [is_usual, usual, {"$cond": [is_null(raw), None, {"$ifNull": [parsed, field.failure()]}]}]}
+
+
+def let(name: str, value: Json, body: Json) -> Json:
+    return {"$let": {"vars": {name: value}, "in": body}}
+
+
+def within_years(expression: Json) -> Json:
+    """Whether it is a date in the years 1 to 9999."""
+    return {"$and": [{"$gte": [expression, _DATES[0]]}, {"$lte": [expression, _DATES[1]]}]}
 
 
 def has_type(expression: Json, name: str) -> Json:
@@ -159,5 +201,5 @@ def _date_in(text: Json) -> Json:
     return {"$dateFromString": {"dateString": text, "onError": None}}
 
 
-def _microseconds(moment: Json) -> Json:
+def microseconds(moment: Json) -> Json:
     return {"$multiply": [{"$toLong": moment}, 1000]}

@@ -15,6 +15,7 @@ Json = Any
 NAN = {"$numberDouble": "NaN"}
 INFINITY = {"$numberDouble": "Infinity"}
 MIN_KEY = {"$minKey": 1}  # the one value that sorts below null
+MAX_KEY = {"$maxKey": 1}
 DECIMAL_DIGITS = 34
 
 _CALL = re.compile(r'(?:(\w+)|getCollection\(("(?:[^"\\]|\\.)*")\))\.aggregate\((.*)\)', re.DOTALL)

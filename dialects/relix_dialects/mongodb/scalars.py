@@ -9,8 +9,11 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Spellings, decline
 from relix_dialects.mongodb import strings
 from relix_dialects.mongodb.comparisons import COMPARISONS
-from relix_dialects.mongodb.terms import Term, Test, Value, constant, every, expression_of, some, test_of
-from relix_dialects.portable import Expr, constant_of, type_of
+from relix_dialects.mongodb.documents import DOCUMENTS
+from relix_dialects.mongodb.grouping import average
+from relix_dialects.mongodb.nested import member
+from relix_dialects.mongodb.terms import Condition, Term, Test, Value, constant, every, expression_of, some, test_of
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Exact, Plain
 
 _ARITHMETIC = decline("MongoDB's arithmetic rounds")
@@ -24,6 +27,16 @@ def _and(node: Expr, parts: dict[str, Any]) -> Test:
 def _or(node: Expr, parts: dict[str, Any]) -> Test:
     tests = [test_of(term) for term in parts["expressions"]]
     return Test(some([test.holds for test in tests]), every([test.fails for test in tests]))
+
+
+def _perhaps(node: Expr, parts: dict[str, Any]) -> Test:
+    """Only the filter, which never fails, and which finds a value among many without trying each."""
+    if is_literal(node.expressions[0]):
+        return test_of(parts["expressions"][0])
+    indexable = test_of(parts["expressions"][0]).holds.indexable
+    if indexable is None:
+        raise Declined("MongoDB has no filter for this test")
+    return Test(Condition(True, indexable, suffices=True), Condition(False))
 
 
 def _case(node: Expr, parts: dict[str, Any]) -> Value:
@@ -55,7 +68,11 @@ def _part_of_date(node: Expr, parts: dict[str, Any]) -> Value:
 
 SCALARS: Spellings = {
     **COMPARISONS,
-    **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Neg, "divide", "remainder"), _ARITHMETIC),
+    **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Neg, "remainder"), _ARITHMETIC),
+    **DOCUMENTS,
+    "divide": average,
+    "perhaps": _perhaps,
+    "field": lambda node, parts: member(parts["expressions"][0], constant_of(node.expressions[1]), type_of(node)),
     **dict.fromkeys(("year", "month", "day"), _part_of_date),
     exp.Literal: lambda node, parts: Value(constant(constant_of(node))),
     exp.And: _and,

@@ -14,7 +14,7 @@ from typing import Any
 
 from relix_dialects.dialect import Declined
 from relix_dialects.mongodb import notation
-from relix_dialects.mongodb.fields import TEXT_FORMS, Field, has_type, is_null
+from relix_dialects.mongodb.fields import NOT_AN_ARRAY, TEXT_FORMS, Field, has_type, is_null
 from relix_dialects.mongodb.notation import Json
 from relix_dialects.mongodb.terms import Condition, Test, expression_of, unless_null
 from relix_dialects.portable import Expr, constant_of, is_literal
@@ -22,7 +22,6 @@ from relix_dialects.types import Plain
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LONGEST_REGEX = 8000  # the server takes 32,764 bytes
-_NOT_AN_ARRAY = {"$not": {"$type": "array"}}  # a filter looks inside arrays unless told so
 
 
 def membership(field: Field, texts: Sequence[str]) -> Test:
@@ -35,7 +34,7 @@ def membership(field: Field, texts: Sequence[str]) -> Test:
     numbers = [number for text in texts for number in _numbers_written(text)]
     stored = [*texts, *uuids, *(value for text in texts for value in _others_written(text)), *numbers]
     # Numbers that are equal may differ in their text.
-    return Test(Condition(holds, {field.name: {"$in": stored, **_NOT_AN_ARRAY}}, not numbers), Condition(fails))
+    return Test(Condition(holds, {field.path: {"$in": stored, **NOT_AN_ARRAY}}, not numbers), Condition(fails))
 
 
 def _others_written(text: str) -> list[Json]:
@@ -59,7 +58,7 @@ def _numbers_written(text: str) -> list[Json]:
 
 def null_test(field: Field) -> Test:
     null = is_null(field.raw)
-    holds = Condition(null, {field.name: {"$eq": None, **_NOT_AN_ARRAY}}, True) if field.is_path else Condition(null)
+    holds = Condition(null, field.is_absent(), True) if field.is_path else Condition(null)
     return Test(holds, Condition({"$not": [null]}))
 
 
@@ -90,12 +89,12 @@ def like(node: Expr, parts: dict[str, Any]) -> Test:
     holds, fails = unless_null([subject.raw if isinstance(subject, Field) else text], matches, {"$not": [matches]})
     if not (isinstance(subject, Field) and subject.is_path and prefix):
         return Test(Condition(holds), Condition(fails))
-    indexable = {"$or": [{subject.name: {"$regex": f"^{_escaped(prefix)}"}}, subject.is_unusual()]}
+    indexable = {"$or": [{subject.path: {"$regex": f"^{escaped(prefix)}"}}, subject.is_unusual()]}
     return Test(Condition(holds, indexable), Condition(fails))
 
 
 def _regex(pattern: str) -> str:
-    first, *rest = (".".join(map(_escaped, piece.split("_"))) for piece in pattern.split("%"))
+    first, *rest = (".".join(map(escaped, piece.split("_"))) for piece in pattern.split("%"))
     # The earliest place for each middle piece is as good as any, so the matcher need never go back to it.
     middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1] if piece)
     if rest and not rest[-1]:
@@ -103,5 +102,5 @@ def _regex(pattern: str) -> str:
     return f"^{first}{middle}{'.*' + rest[-1] if rest else ''}\\z"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text).replace("\0", r"\x00")

@@ -12,9 +12,14 @@ from decimal import Decimal
 
 from relix_dialects.dialect import Declined
 from relix_dialects.mongodb import notation
-from relix_dialects.mongodb.fields import Field, is_null
-from relix_dialects.mongodb.notation import Json
+from relix_dialects.mongodb.fields import Field, has_type, is_null, let, with_readings
+from relix_dialects.mongodb.notation import NAN, Json
 from relix_dialects.portable import Constant
+from relix_dialects.types import Exact, Plain, ValueType, is_number
+
+# Each is well within the server's own limit.
+_DEEPEST = 70
+_MOST_BYTES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -45,11 +50,48 @@ Term = Field | Value | Test
 
 def expression_of(term: Term) -> Json:
     match term:
+        case Field(type=Plain.STRING):
+            raise Declined(f"MongoDB cannot write all that '{term.label}' may hold as text")
         case Field():
             return term.readable()
         case Test():
             return {"$cond": [term.holds.expression, True, {"$cond": [term.fails.expression, False, None]}]}
     return term.expression
+
+
+def reading_of(term: Term) -> Json:
+    """`expression_of`, which may also fail on text. It is for stages that see every document before they give one."""
+    return term.readable() if isinstance(term, Field) else expression_of(term)
+
+
+def may_be_double(type_: ValueType) -> bool:
+    return is_number(type_) and not isinstance(type_, Exact)
+
+
+def comparable(value: Json, type_: ValueType) -> Json:
+    """A form that the server orders as Relix does: a double as its shortest text's decimal, and NaN as text."""
+    if not may_be_double(type_):
+        return value
+    double = {"$cond": [{"$eq": ["$$x", NAN]}, "NaN", {"$toDecimal": {"$toString": "$$x"}}]}
+    return let("x", value, {"$cond": [has_type("$$x", "double"), double, "$$x"]})
+
+
+def require_sendable(expression: Json) -> None:
+    """Parts are shared until written out, so this stops as soon as it has seen too much."""
+    pending, size = [(expression, 0)], 0
+    while pending:
+        part, depth = pending.pop()
+        size += 16 + (len(part) if isinstance(part, str) else 0)
+        if depth > _DEEPEST or size > _MOST_BYTES:
+            raise Declined("the expression is too large for MongoDB")
+        if isinstance(part, dict | list):
+            pending.extend((each, depth + 1) for each in (part.values() if isinstance(part, dict) else part))
+
+
+def sendable(expression: Json) -> Json:
+    """A whole expression, as the server takes it."""
+    require_sendable(expression)
+    return with_readings(expression)
 
 
 def test_of(term: Term) -> Test:

@@ -24,7 +24,7 @@ from relix_dialects.types import ValueType
 from relix_federation.arrow import wire_schema
 from relix_federation.catalogs import unknown_table
 from relix_federation.connector import Batches
-from relix_federation.errors import SourceError
+from relix_federation.errors import SourceError, TooWide
 from relix_federation.mongodb import crossing
 
 _OPTIONS = ("uri", "url", "database")
@@ -63,7 +63,7 @@ class MongoConnector:
         with (
             _as_source_error(),
             self._database[collection].aggregate_raw_batches(
-                stages, batchSize=_BATCH_ROWS, collation=_BY_CODE_POINT
+                stages, batchSize=_BATCH_ROWS, collation=_BY_CODE_POINT, allowDiskUse=True
             ) as cursor,
         ):
             for raw in cursor:
@@ -120,7 +120,8 @@ def _as_source_error() -> Iterator[None]:
         yield
     except OperationFailure as error:
         said = (error.details or {}).get("errmsg") or str(error)
-        raise SourceError(message_in(said) or said) from error
+        stopped = message_in(said)
+        raise (TooWide(stopped) if stopped else SourceError(said)) from error
     except (PyMongoError, BSONError) as error:
         preface = "cannot reach the server: " if isinstance(error, ServerSelectionTimeoutError) else ""
         raise SourceError(preface + _TIMEOUTS_AND_TOPOLOGY.sub("", str(error))) from error

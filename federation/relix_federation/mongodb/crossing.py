@@ -15,7 +15,7 @@ from bson import CodecOptions, DBRef, Decimal128, Int64, ObjectId, json_util
 from bson.binary import UuidRepresentation
 from bson.codec_options import DatetimeConversion
 
-from relix_dialects.mongodb.fields import LONGEST_QUOTED, TEXT_FORMS
+from relix_dialects.mongodb.fields import TEXT_FORMS
 from relix_dialects.types import Converted, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation import documents
 from relix_federation.arrow import wire_type
@@ -26,6 +26,7 @@ DECODING: CodecOptions[dict[str, Any]] = CodecOptions(
     uuid_representation=UuidRepresentation.STANDARD, datetime_conversion=DatetimeConversion.DATETIME_AUTO
 )
 
+_LONGEST_QUOTED = 80  # of a value in an error
 _FORMS = {type_: re.compile(form, re.ASCII) for type_, form in TEXT_FORMS.items()}
 _DOUBLE_TEXTS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 # For a column that holds only these classes: the Arrow type that takes them as they are, on the way to the wire's.
@@ -48,7 +49,10 @@ def column(values: list[Any], type_: ValueType, field: str | None) -> pa.Array:
     """`field` is the name of the stored field that the values are from, if they are from one."""
     wire = wire_type(type_)
     if isinstance(type_, Exact) or type_ is Plain.NULL:  # computed by the pipeline
-        return pa.array([each.to_decimal() if type(each) is Decimal128 else each for each in values], wire)
+        held_as = int if pa.types.is_integer(wire) else Decimal
+        return pa.array([held_as(each.to_decimal()) if type(each) is Decimal128 else each for each in values], wire)
+    if type_ is Plain.TIMESTAMP and field is None:  # computed too, in microseconds
+        return pa.array(values, pa.int64()).cast(wire)
     held = type_.stored if isinstance(type_, Converted) else type_
     if held in _USUAL and set(map(type, values)) - {NoneType} <= _USUAL[held][0]:
         return pa.array(values, _USUAL[held][1]).cast(wire)
@@ -59,7 +63,7 @@ def column(values: list[Any], type_: ValueType, field: str | None) -> pa.Array:
         path = ".".join([field, *misfit.path] if field else misfit.path)
         shown = repr(misfit.value) if isinstance(misfit.value, str) else _text(misfit.value)
         raise SourceError(
-            f"field '{path}' holds {shown[:LONGEST_QUOTED]}, which does not fit {kind_of(misfit.type).upper()}"
+            f"field '{path}' holds {shown[:_LONGEST_QUOTED]}, which does not fit {kind_of(misfit.type).upper()}"
         ) from None
     if held in (Plain.NUMBER, Plain.ANY):
         values = [None if each is None else documents.encode(each) for each in values]

@@ -136,21 +136,28 @@ def spread(context: Context, block: Block, arrays: Sequence[Expr]) -> tuple[Bloc
     return result, outside, number
 
 
+def _arrays_to_spread(value: Expr, outer: bool) -> list[Expr]:
+    """The array, and perhaps a second that tells its own elements from the NULL that an `outer` μ pads it with."""
+    if nested.has_parts(value, "array"):
+        return [sql.call("padded", type_of(value), value) if outer else value]
+    require_computable(type_of(value))
+    array = only(value, "array")
+    if not isinstance(type_of(array), ListOf):
+        array = sql.null(ListOf(Plain.NULL))
+    if not outer:
+        return [array]
+    filled = sql.test(exp.GT, sql.call("size", COUNT, array), sql.literal(0))
+    blank = sql.call("array", type_of(array), sql.null(nested.element_type(type_of(array))))
+    real = sql.case(ListOf(Plain.BOOLEAN), [(filled, nested.each(array, lambda _: sql.literal(True)))])
+    return [sql.case(type_of(array), [(filled, array)], blank), real]
+
+
 def unnest(context: Context, node: Unnest, block: Block, heading: Heading) -> Block:
     block = plain(context, block)
     if block.order and not block.natural and not block.order[-1].position:
         # Rows that tie must not have their elements interleaved.
         block = numbered(context, block)[0]
-    require_computable(type_of(block.named(node.column)))
-    array = only(block.named(node.column), "array")
-    if not isinstance(type_of(array), ListOf):
-        array = sql.null(ListOf(Plain.NULL))
-    filled = sql.test(exp.GT, sql.call("size", COUNT, array), sql.literal(0))
-    arrays = [array]
-    if node.outer:
-        blank = sql.call("array", type_of(array), sql.null(nested.element_type(type_of(array))))
-        real = sql.case(ListOf(Plain.BOOLEAN), [(filled, nested.each(array, lambda _: sql.literal(True)))])
-        arrays = [sql.case(type_of(array), [(filled, array)], blank), real]
+    arrays = _arrays_to_spread(block.named(node.column), node.outer)
     position = block.heading.position(node.column)
     without = tuple(sql.null() if index == position else value for index, value in enumerate(block.values))
     block, (element, *marks), number = spread(context, block.but(values=without), arrays)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
+from relix_dialects.types import Converted, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
 
 
 def record(type_: ValueType, fields: Sequence[tuple[str, Expr]]) -> Expr:
@@ -24,8 +24,17 @@ def part(value: Expr, name: str, type_: ValueType) -> Expr:
     return sql.call("field", type_, value, sql.literal(name))
 
 
+def has_parts(value: Expr, kind: str) -> bool:
+    """Whether it is a source's array or struct that the source can take apart, though not compute on."""
+    type_ = type_of(value)
+    return isinstance(type_, Converted) and bool(type_.parts) and kind_of(type_) == kind
+
+
 def fields_of(value: Expr) -> list[tuple[str, Expr]]:
     type_ = type_of(value)
+    if isinstance(type_, Converted) and isinstance(type_.declared, StructOf):
+        pairs = zip(type_.declared.fields, type_.parts, strict=True)
+        return [(name, part(value, name, each)) for (name, _), each in pairs]
     assert isinstance(type_, StructOf)
     return [(name, part(value, f"f{index}", each)) for index, (name, each) in enumerate(type_.fields)]
 
@@ -52,6 +61,8 @@ def _entry_type(value: ValueType) -> StructOf:
 def element_type(type_: ValueType) -> ValueType:
     if isinstance(type_, MapOf):
         return _entry_type(type_.value)
+    if isinstance(type_, Converted):
+        return type_.parts[0]
     assert isinstance(type_, ListOf)
     return type_.element
 

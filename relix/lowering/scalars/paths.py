@@ -9,15 +9,16 @@ from relix.lowering.scalars import nested
 from relix.lowering.scalars.mixed import null_after, only
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import MapOf, Plain, StructOf
+from relix_dialects.types import Converted, MapOf, Plain, StructOf
 
 
 def field_named(value: Expr, name: str) -> Expr:
     """The field of that name, ignoring case unless one is spelled exactly so. NULL where there is none."""
-    require_computable(type_of(value))
+    if not nested.has_parts(value, "struct"):
+        require_computable(type_of(value))
     value = only(value, "struct")
     type_ = type_of(value)
-    if isinstance(type_, StructOf):
+    if isinstance(type_, StructOf | Converted):
         fields = nested.fields_of(value)
         matches = [f for n, f in fields if n == name] + [f for n, f in fields if n.lower() == name.lower()]
         return matches[0] if matches else null_after([value])

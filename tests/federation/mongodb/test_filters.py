@@ -1,13 +1,13 @@
 """A σ that MongoDB runs gives the rows that it gives here."""
 
-import re
 from datetime import datetime
 from uuid import UUID
 
 import pytest
-from bson import Binary, DatetimeMS, Decimal128, Int64, MinKey, ObjectId, json_util
+from bson import Binary, DatetimeMS, Decimal128, Int64, MinKey, ObjectId
 
 import relix
+from tests.federation.mongodb.answers import here, is_wholly_pushed, work_of
 
 HEX = "65f1c0ffee65f1c0ffee0001"
 A_UUID = "0e0f6a2c-1b7d-4c3a-9f10-5a6b7c8d9e0f"
@@ -24,17 +24,12 @@ def ids(relation):
     return sorted(row["id"] for row in relation.to_list())
 
 
-def is_wholly_pushed(relation):
-    return relation.explain().startswith("PushedScan")
-
-
 def kept(db, test):
     """The ids that pass, checked to be the same when the test is pushed and when it is not."""
     pushed = db.relation(f"π id (σ {test} (T))").as_written()
     assert is_wholly_pushed(pushed), pushed.explain()
     found = ids(pushed)
-    # δ is never pushed, so what stands above it runs here.
-    assert found == ids(db.relation(f"σ {test} (δ (T))").as_written()), test
+    assert found == ids(db.relation(f"σ {test} ({here('T')})").as_written()), test
     return found
 
 
@@ -104,10 +99,25 @@ def test_a_uuid_is_found_by_its_text(bind):
     assert kept(db, f"v ≠ '{A_UUID}'") == [2, 3]
 
 
-def test_text_that_the_server_cannot_write_is_an_error_and_not_a_guess(bind):
-    db = bind("v: STRING", values_of_v("red", ["red"]))
-    with pytest.raises(relix.QueryExecutionError, match="field 'v' holds a BSON array"):
-        db.relation("σ v LIKE '%red%' (T)").to_list()
+def test_text_that_the_server_cannot_write_is_tested_here(bind):
+    far, year_zero = DatetimeMS(2**55), DatetimeMS(-62_150_000_000_000)
+    db = bind(
+        "v: STRING", values_of_v("red", ["red"], {"a": "red"}, Binary.from_uuid(UUID(A_UUID)), far, year_zero, {})
+    )
+    assert kept(db, "v LIKE '%red%'") == [0, 1, 2]
+    assert kept(db, "v LIKE '0%'") == kept(db, "v < '1'") == [3]
+    assert kept(db, "v ≠ 'red'") == kept(db, "v > 's' ∨ v < 'a'") == [1, 2, 3, 4, 5, 6]
+
+
+def test_an_empty_document_is_above_every_letter(bind):
+    assert kept(bind("v: STRING", values_of_v("red", {})), "v > 'z'") == [1]
+
+
+def test_two_number_fields(bind):
+    numbers = 0.1, Decimal128("0.1"), "0.10000000000000001", None
+    db = bind("a: NUMBER, b: NUMBER", [{"a": a, "b": b} for a in numbers for b in numbers])
+    assert kept(db, "a = b") == [0, 1, 4, 5, 10]
+    assert kept(db, "a < b") == [2, 6]
 
 
 def test_booleans_and_their_text(bind):
@@ -196,7 +206,6 @@ def test_two_date_fields(bind):
     ("test", "reason", "expected"),
     [
         ("a + 0.2 = 0.3", "arithmetic rounds", [0]),
-        ("a = b", "by its binary value", [0]),
         ("UCase(s) = 'É'", "upper", [0]),
         ("s = '[1]'", "JSON", [1]),
         ("a < 0.12345678901234567890123456789012345", "34 digits", [0]),
@@ -240,9 +249,10 @@ def test_a_misfit_is_an_error_that_no_filter_hides(bind, mongo_db, type_, test, 
 
 
 def test_numeric_text_that_the_server_would_round_is_not_compared_there(bind):
-    db = bind("v: NUMBER", values_of_v("1." + "0" * 34 + "1"))
-    with pytest.raises(relix.QueryExecutionError, match="field 'v'"):
-        db.relation("σ v = 1 (T)").to_list()
+    db = bind("v: NUMBER", values_of_v("1." + "0" * 34 + "1", 1, 0))
+    assert kept(db, "v = 1") == [1]
+    result = db.relation("σ v > 0.5 (T)").run()
+    assert [event.rows for event in result.events if event.code == "SCAN"] == [2]
 
 
 @pytest.mark.parametrize(
@@ -266,9 +276,4 @@ def test_an_index_serves(bind, mongo_db, test):
     db = bind("n: NUMBER, s: STRING, d: DATE", documents)
     for field in "nsd":
         mongo_db.t.create_index(field)
-    pipeline = json_util.loads(re.search(r"aggregate\((.*)\)", db.relation(f"σ {test} (T)").explain())[1])
-    command = {"aggregate": "t", "pipeline": pipeline, "cursor": {}, "collation": {"locale": "simple"}}
-    report = mongo_db.command("explain", command, verbosity="executionStats")
-    work = (report["stages"][0]["$cursor"] if "stages" in report else report)["executionStats"]
-    assert work["totalDocsExamined"] < 20
-    assert work["totalKeysExamined"] < 20
+    assert work_of(mongo_db, db.relation(f"σ {test} (T)").explain()) < 20

@@ -1,4 +1,4 @@
-"""Random stacks of σ, π and λ over a collection give the reference evaluator's rows."""
+"""Random stacks of σ, π, λ, τ, γ and δ over a collection give the reference evaluator's rows."""
 
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -9,13 +9,13 @@ from bson import Decimal128
 import relix
 from tests.properties.generator.cases import generate
 from tests.properties.generator.data import exact
-from tests.properties.generator.options import Options
+from tests.properties.generator.options import AGGREGATES, Options
 from tests.properties.generator.storage import schema_text
 from tests.properties.reference.values import display
 
 OPTIONS = Options(
-    operators=frozenset({"σ", "π", "ρ", "λ", "view"}),
-    functions=frozenset({"IIf", "Coalesce", "YEAR", "MONTH", "DAY", "LIKE", "∈"}),
+    operators=frozenset({"σ", "π", "ρ", "λ", "view", "τ", "γ", "δ"}),
+    functions=frozenset({"IIf", "Coalesce", "YEAR", "MONTH", "DAY", "LIKE", "∈"} | (AGGREGATES - {"COLLECT"})),
     ordered=False,
     documents=False,
     errors=False,

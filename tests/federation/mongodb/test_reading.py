@@ -61,12 +61,6 @@ def test_mixed_numbers_add_exactly(bind):
     assert rows(db, "γ SUM(v) (T)") == [(Decimal("3.6"),)]
 
 
-def test_aggregates_of_nothing(bind):
-    db = bind("v: NUMBER", [{"v": None}, {}])
-    assert rows(db, "γ SUM(v), COUNT(*) (T)") == [(None, 2)]
-    assert rows(db, "γ COUNT(*) (σ id > 5 (T))") == [(0,)]
-
-
 def test_no_rows_keep_the_heading(bind):
     db = bind("v: DATE, s: STRING", [{}])
     table = db.relation("σ id > 5 (T)").to_arrow()

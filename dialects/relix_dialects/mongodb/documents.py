@@ -1,0 +1,76 @@
+"""Schema-on-read documents, whose fields have no declared type and whose names ignore case."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.mongodb.fields import has_type, let, microseconds, within_years
+from relix_dialects.mongodb.notation import MIN_KEY, NAN, Json, string
+from relix_dialects.mongodb.strings import escaped
+from relix_dialects.mongodb.terms import Condition, Test, Value, expression_of, test_of
+from relix_dialects.portable import Expr, constant_of
+from relix_dialects.types import Plain
+
+# Stands for a value that only Relix can pick out. A stored one is then merely left to Relix too.
+_UNSURE = MIN_KEY
+_LONGEST_NAMES = 2000  # together, for one regular expression
+
+
+def _entries(document: Json, names: list[str]) -> Json:
+    """At least those that Relix takes for one of these names."""
+    if sum(map(len, names)) > _LONGEST_NAMES:
+        raise Declined("MongoDB cannot look for these names")
+    spellings = "|".join(escaped(name.lower()).replace("i\u0307", "i\u0307?").replace("i", "[iİ]") for name in names)
+    named = {"$regexMatch": {"input": "$$this.k", "regex": f"^(?:{spellings})\\z", "options": "i"}}
+    return {"$filter": {"input": {"$objectToArray": document}, "cond": named}}
+
+
+def _only_fields(node: Expr, parts: dict[str, Any]) -> Value:
+    names = [constant_of(each) for each in node.expressions[1:]]
+    return Value({"$arrayToObject": _entries(parts["expressions"][0].raw, names)} if names else {"$literal": {}})
+
+
+def _looked_up(node: Expr, parts: dict[str, Any]) -> Value:
+    def inside(document: Json, name: str) -> Json:
+        is_alone = {"$eq": [{"$map": {"input": "$$e.k", "in": {"$toLower": "$$this"}}}, [string(name.lower())]]}
+        otherwise = {"$cond": [{"$size": "$$e"}, _UNSURE, None]}
+        return let("e", _entries(document, [name]), {"$cond": [is_alone, {"$first": "$$e.v"}, otherwise]})
+
+    first, *rest = (constant_of(each) for each in node.expressions[1:])
+    value = inside(parts["expressions"][0].raw, first)
+    for name in rest:
+        otherwise = {"$cond": [{"$eq": ["$$d", _UNSURE]}, _UNSURE, None]}
+        value = let("d", value, {"$cond": [has_type("$$d", "object"), inside("$$d", name), otherwise]})
+    return Value(value)
+
+
+def _supposing(node: Expr, parts: dict[str, Any]) -> Test:
+    found, body = parts["expressions"]
+    name = node.meta["variable"]
+    raw, holds = f"$${name}", test_of(body).holds.expression
+    match node.meta["supposed"]:
+        case Plain.STRING:
+            fits = {"$in": [{"$type": raw}, ["string", "objectId"]]}
+            holds = let(name, {"$toString": raw}, holds)
+        case Plain.NUMBER:
+            fits = {"$and": [{"$isNumber": raw}, {"$ne": [raw, NAN]}]}
+        case Plain.BOOLEAN:
+            fits = has_type(raw, "bool")
+        case Plain.TIMESTAMP:
+            fits, holds = within_years(raw), let(name, microseconds(raw), holds)
+        case Plain.ANY:
+            fits = {"$ne": [raw, _UNSURE]}
+        case other:
+            raise Declined(f"MongoDB holds no {other.name} values")
+    judged = {"$cond": [{"$or": [fits, {"$eq": [raw, None]}]}, holds, True]}
+    outcome = let(name, expression_of(found), judged)
+    return Test(Condition(outcome), Condition({"$not": [outcome]}))
+
+
+DOCUMENTS: Spellings = {
+    "only_fields": _only_fields,
+    "looked_up": _looked_up,
+    "supposing": _supposing,
+    "variable": lambda node, parts: Value(f"$${node.meta['variable']}"),
+}

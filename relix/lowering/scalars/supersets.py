@@ -1,0 +1,60 @@
+"""Filters that let a source drop some of the rows that a test would, where it cannot make the test exactly."""
+
+from __future__ import annotations
+
+from relix.algebra.heading import Heading
+from relix.algebra.node import children_of, postorder
+from relix.algebra.scalars import Compare, In, IsNull, Like, Ref, Scalar
+from relix.lowering.context import Context
+from relix.lowering.scalars.expressions import lower_value
+from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import Plain, ValueType, is_number
+
+
+def perhaps(test: Expr) -> Expr:
+    return sql.call("perhaps", Plain.BOOLEAN, test)
+
+
+def path_in_document(ref: Ref, heading: Heading) -> tuple[str, ...]:
+    """A name in an open heading, without the relation that qualifies it."""
+    splits = range(len(ref.parts) - 1, 0, -1)
+    return ref.parts[next((at for at in splits if ".".join(ref.parts[:at]).lower() in heading.open_origins), 0) :]
+
+
+def over_document(context: Context, test: Scalar, heading: Heading, document: Expr) -> Expr:
+    """`test` where each field is NULL or of the type of the constant that it meets, and TRUE elsewhere."""
+    variables = {ref: sql.variable(type_) for ref, type_ in _supposed_types(context, test).items()}
+    for index, variable in enumerate(variables.values()):
+        variable.meta["variable"] = f"f{index}"
+
+    def read(ref: Ref) -> Expr:
+        if type_of(variables[ref]) is Plain.ANY:
+            return sql.case(Plain.BOOLEAN, [(sql.is_not_null(variables[ref]), sql.literal(True))])
+        return variables[ref]
+
+    result = lower_value(context, test, read)
+    for ref, variable in variables.items():
+        found = sql.call("looked_up", Plain.ANY, document, *map(sql.literal, path_in_document(ref, heading)))
+        result = sql.binding("supposing", Plain.BOOLEAN, found, variable, result)
+        result.meta["supposed"] = type_of(variable)
+    return result
+
+
+def _supposed_types(context: Context, test: Scalar) -> dict[Ref, ValueType]:
+    """ANY is for a field that is only tested for NULL."""
+    types: dict[Ref, ValueType] = {}
+    needs_type = {test} if isinstance(test, Ref) else set()
+    for node in postorder(test):
+        refs = [each for each in children_of(node) if isinstance(each, Ref)]
+        types |= {ref: Plain.ANY for ref in refs if ref not in types}
+        needs_type.update(() if isinstance(node, IsNull) else refs)
+        if refs and isinstance(node, Compare | In | Like):
+            constants = (each for each in children_of(node) if not any(isinstance(p, Ref) for p in postorder(each)))
+            met = (type_of(lower_value(context, each, lambda _: sql.null())) for each in constants)
+            type_ = next((Plain.NUMBER if is_number(each) else each for each in met), Plain.ANY)
+            types |= {ref: type_ for ref in refs if types[ref] is Plain.ANY}
+    if any(types.get(ref, Plain.ANY) is Plain.ANY for ref in needs_type):
+        raise Declined("a field meets no constant")
+    return types
