@@ -81,9 +81,8 @@ def test_a_constant_that_the_column_cannot_hold_just_does_not_match(maria):
 
 
 def test_unsigned_numbers_are_exact_and_may_go_below_zero(maria):
-    maria.create(
-        f"CREATE TABLE t (big BIGINT UNSIGNED, a INT UNSIGNED, b INT UNSIGNED); INSERT INTO t VALUES ({2**64 - 1}, 3, 5)"
-    )
+    maria.create("CREATE TABLE t (big BIGINT UNSIGNED, a INT UNSIGNED, b INT UNSIGNED)")
+    maria.create(f"INSERT INTO t VALUES ({2**64 - 1}, 3, 5)")
     assert maria.pushed("π big, big + 1, -big, a - b, a * -1, a - big (d.t)") == [
         (2**64 - 1, 2**64, 1 - 2**64, -2, -3, 4 - 2**64)
     ]
