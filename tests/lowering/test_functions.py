@@ -95,3 +95,8 @@ def test_text_is_counted_in_code_points(applied):
     texts = ["🙂", "e\u0301", "👩‍💻", "a\r\n"]
     assert applied("Len", texts) == [1, 2, 3, 3]
     assert value("Right('e\u0301', 1) + Mid('👩‍💻', 3)") == "\u0301💻"
+
+
+def test_a_divided_duration_is_rounded_once(db):
+    just_below_half = db.relation("π DURATION 'PT100000S' / 200000000001, DURATION 'PT1S' / 3, CDbl('0e999') (UNIT)")
+    assert [str(value) for value in just_below_half.to_list()[0]] == ["0:00:00", "0:00:00.333333", "0"]

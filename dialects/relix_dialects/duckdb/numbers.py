@@ -21,7 +21,8 @@ from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
 _INT64_DIGITS = 18
 _QUOTIENT_PLACES = 10
 _NUMERIC_TEXT = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
-_EXPONENT = "COALESCE(TRY_CAST(f_regexp_extract($a, '[eE](.*)', 1) AS DOUBLE), 0)"
+# The exponent, unless the number is zero.
+_SHIFT = "COALESCE(TRY_CAST(f_regexp_extract($a, '[1-9].*[eE](.*)', 1) AS DOUBLE), 0)"
 
 
 def constant(value: Decimal, type_: ValueType) -> Expr:
@@ -252,8 +253,8 @@ NUMBERS: Spellings = {
     "significant_ratio": _significant_ratio,
     # Of text: whether it is a number, the digits that it needs before and after the point, and that number.
     "is_numeric_text": template(f"f_regexp_full_match($a, '{_NUMERIC_TEXT}')"),
-    "whole_digits": repeating(f"f_length(f_regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_EXPONENT}"),
-    "scale_digits": repeating(rf"f_length(f_rtrim(f_regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_EXPONENT}"),
+    "whole_digits": repeating(f"f_length(f_regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_SHIFT}"),
+    "scale_digits": repeating(rf"f_length(f_rtrim(f_regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_SHIFT}"),
     # The product of two numbers' display texts, as numeric text. Each argument is used twice.
     "product_text": template(
         """f_concat(CAST(f_replace($a, '.', '') AS HUGEINT) * CAST(f_replace($b, '.', '') AS HUGEINT)) || 'e-'

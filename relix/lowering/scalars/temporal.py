@@ -89,6 +89,10 @@ def arithmetic(context: Context, left: Expr, operator: str, right: Expr, result:
         return numbers.divide(context, a, b)
     if operator in "*/":
         assert result is DURATION
+        if operator == "/" and type_of(b) is not Plain.FLOAT:
+            # A quotient is rounded at its tenth place. Scaled so, that place is the microsecond, and rounds only once.
+            unit = sql.literal(10**numbers.QUOTIENT_PLACES)
+            a, operator, b = numbers.divide(context, a, numbers.arithmetic(context, b, "*", unit)), "*", unit
         count = numbers.rounded(numbers.arithmetic(context, a, operator, b), 0)
         return from_microseconds(sql.call("convert", Exact(19, integer=True), count), Plain.DURATION)
     count = counted(exp.Add if operator == "+" else exp.Sub, a, b)
