@@ -13,8 +13,11 @@ from relix_dialects.stored import StoredColumn
 
 # sqlglot prints by recursion. A subtree this tall is printed early and carried on as text.
 _TALLEST = 40
+_LEVELS_PRINTED_EARLY = 8
 # The table aliases that lowering makes.
 _LOWERED = re.compile(r"t[0-9]+")
+# A bare name in ORDER BY, and for some backends in these others, is first sought among the results.
+_SEE_RESULTS = (exp.Order, exp.Group, exp.Having, exp.Window)
 
 _STRENGTH: dict[type, int] = {
     exp.Or: 1,
@@ -150,13 +153,14 @@ class SqlDialect(Dialect):
     def print(self, native: Expr) -> str:
         """The text of a tree that is already in this backend's terms. The tree is used up."""
         generator = self._generator()
-        heights: dict[int, int] = {}
-        for node in reversed(list(native.walk())):
-            height = 1 + max((heights[id(child)] for child in node.iter_expressions()), default=0)
-            if height > _TALLEST and node.parent and isinstance(node, _PRINTABLE_ALONE):
-                node.replace(text := exp.Var(this=generator.sql(node)))
-                node, height = text, 1
-            heights[id(node)] = height
+        levels: list[list[exp.Expr]] = [[native]]
+        while below := [child for node in levels[-1] for child in node.iter_expressions()]:
+            levels.append(below)
+        # A few levels in a row, since not every node can be printed alone.
+        for depth in reversed(range(_TALLEST, len(levels))):
+            for node in levels[depth] if depth % _TALLEST < _LEVELS_PRINTED_EARLY else ():
+                if isinstance(node, _PRINTABLE_ALONE) and not isinstance(node, exp.PropertyEQ):
+                    node.replace(exp.Var(this=generator.sql(node)))
         return str(generator.generate(native, copy=False))
 
     def _generator(self) -> Any:
@@ -185,9 +189,8 @@ def _drop_needless_qualifiers(statement: Expr) -> None:
         found = [node for clause in clauses for node in clause.find_all(exp.Column, exp.Select)]
         if any(isinstance(node, exp.Select) for node in found):
             continue
-        # A bare name in ORDER BY, and for some backends in GROUP BY and HAVING, is first sought among the results.
         results = {each.alias.lower() for each in select.expressions if isinstance(each, exp.Alias)}
-        if any(c.name.lower() in results and c.find_ancestor(exp.Order, exp.Group, exp.Having) for c in found):
+        if any(c.name.lower() in results and c.find_ancestor(*_SEE_RESULTS) for c in found):
             continue
         for reference in found:
             reference.set("table", None)

@@ -88,6 +88,14 @@ def test_unsigned_numbers_are_exact_and_may_go_below_zero(maria):
     ]
 
 
+def test_an_integer_key_is_compared_with_numbers_outside_its_range(maria):
+    holding(maria, "INT UNSIGNED PRIMARY KEY", *range(50))
+    maria.create(f"CREATE TABLE u (v DECIMAL(30, 1)); INSERT INTO u VALUES (1), (1.5), (-1), ({10**25})")
+    assert maria.pushed("d.u ⋈ d.t") == [(1,)]
+    assert maria.pushed(f"σ v = {10**25} ∨ v = -1.0 ∨ v ∈ {{2, 2.5, {10**25}}} (d.t)") == [(2,)]
+    assert maria.pushed(f"σ v = {10**25} (d.t)") == maria.pushed("σ v = -1.5 (d.t)") == []
+
+
 def test_a_tinyint_is_a_number(maria):
     assert holding(maria, "TINYINT(1)", 0, 1, 5).pushed("γ SUM(v) (d.t)") == [(6,)]
 

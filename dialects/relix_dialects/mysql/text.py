@@ -7,8 +7,9 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.mysql.basics import encoded, held_as, text_constant, without_collation
-from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, type_of
+from relix_dialects.mysql.basics import MOST_DIGITS, encoded, held_as, text_constant, without_collation
+from relix_dialects.mysql.columns import parsed
+from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, stored_column, type_of
 from relix_dialects.sql import function, infix, named, number, operand, string
 from relix_dialects.types import Exact, Plain
 
@@ -16,8 +17,17 @@ _SPACES = "[" + "".join(f"\\x{{{code:x}}}" for code in WHITE_SPACE) + "]+"
 
 
 def _beside(other: Expr, node: Expr, spelled: Expr) -> Expr:
-    """A constant takes the collation of what it is compared with."""
-    return without_collation(spelled) if is_literal(node) and not is_literal(other) else spelled
+    """An operand of a comparison. A constant takes the collation of what it is compared with."""
+    if is_literal(node) or is_literal(other):
+        return spelled if is_literal(other) else without_collation(spelled)
+    is_decimal = isinstance(type_of(other), Exact) and not _is_integer(other)
+    # The server warns when it looks up, among integers, a DECIMAL that is outside their range.
+    return held_as(spelled, Exact(MOST_DIGITS)) if _is_integer(node) and is_decimal else spelled
+
+
+def _is_integer(node: Expr) -> bool:
+    type_, stored = type_of(node), stored_column(node)
+    return isinstance(type_, Exact) and (type_.integer or bool(stored and parsed(stored.native)[0] == "bigint"))
 
 
 def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
