@@ -138,6 +138,7 @@ def statement(context: Context, block: Block, positions: Sequence[int] | None = 
         block = wrap(context, block)
     names = aliases(context, [block.heading.columns[position].name for position in positions])
     query = select(block, [(name, block.values[i]) for name, i in zip(names, positions, strict=True)], ordered=True)
+    query.meta["outermost"] = True
     root = Cte(exp.CTE(), block.ctes)
     ctes = [each.node for each in postorder(root, lambda cte: cte.reads) if each is not root]
     if ctes:

@@ -230,3 +230,20 @@ def test_an_index_stays_usable(pg, type_, query):
     (native,) = pg.sent(query)
     plan = "\n".join(line for (line,) in ask(pg.url, f"EXPLAIN {native}"))
     assert "Sort" not in plan if "τ" in query else "Index Cond" in plan, plan
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "π id (σ day > DATE '2024-01-01' (d.t))",
+        "π id (σ ¬(day = DATE '2024-01-01') (d.t))",
+        "π A.id (ρ A (d.t) ⨝ A.n = B.n ρ B (d.t))",
+        "π c (γ n, COUNT(*) → c (d.t))",
+        "γ COUNT(*) → c (δ (π day (d.t)))",
+        "γ COUNT(n) → c (λ 5 (σ n > 1 (d.t)))",
+    ],
+)
+def test_nan_and_infinity_give_no_row_even_when_they_are_not_delivered(pg, query):
+    pg.create("CREATE TABLE t (id int, n numeric, day date); INSERT INTO t VALUES (1, 'NaN', 'infinity')")
+    with pytest.raises(relix.QueryExecutionError, match=r"column '(n|day)' holds"):
+        pg.rows(query)

@@ -174,3 +174,17 @@ def test_closing_a_stream_lets_go_of_the_file(lite):
     with lite.session.relation("d.t × d.t × d.t").stream() as stream:
         next(stream)
     assert lite.create("DELETE FROM t").rows("d.t") == []
+
+
+@pytest.mark.parametrize("test", ["¬(n = 5)", "n ∉ {5, 6}", "IIf(n = 5, 0, 1) = 1", "s > 'a'", "s ≠ 'a'", "b = true"])
+def test_a_stray_passes_no_test(lite, test):
+    lite.create("CREATE TABLE t (id INTEGER, n INTEGER, s TEXT, b BOOLEAN); INSERT INTO t VALUES (1, 'x', x'00', 2)")
+    with pytest.raises(relix.QueryExecutionError, match=r"column '[nsb]' holds"):
+        lite.rows(f"π id (σ {test} (d.t))")
+
+
+def test_integer_arithmetic_is_pushed_and_stays_exact_past_64_bits(lite):
+    lite.create(f"CREATE TABLE t (n INTEGER); INSERT INTO t VALUES (3), ({2**63 - 1}), ({-(2**63)})")
+    assert lite.pushed("π Mod(n * n + 1, 7) → x (σ n = 3 (d.t))") == [(3,)]
+    assert lite.values("π n + 1 - n → x (d.t)") == [1, 1, 1]
+    assert lite.values("π Abs(n) → x (σ -n > 0 (d.t))") == [2**63]

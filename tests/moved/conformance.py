@@ -18,9 +18,29 @@ from tests.properties.reference.values import NUMBER
 POSITION = "moved_position"
 
 # The cases that cannot be moved, by name, with the reason.
-EXEMPT = {}
-# The same, for one home.
-CANNOT_STORE = {}
+EXEMPT = {
+    **dict.fromkeys(
+        [
+            "catalogs/catalog-relations-gives-kind-count-and-outermost-materialization",
+            "catalogs/catalog-columns-counts-by-value-and-only-for-inline-tables",
+            "catalogs/catalog-keys-are-single-columns-without-nulls-or-repeats",
+            "catalogs/catalog-plan-numbers-nodes-in-preorder-as-written",
+            "catalogs/catalog-deps-is-transitive-and-lists-a-diamond-once",
+        ],
+        "it describes the declarations, which moving changes",
+    ),
+    **dict.fromkeys(
+        [
+            "engine/why-merges-duplicate-rows-and-shows-columns-as-text",
+            "engine/why-of-a-join-numbers-rows-before-the-selection",
+            "engine/why-counts-repeated-derivations-in-the-coefficient",
+            "engine/why-treats-an-aggregation-as-a-leaf-and-a-view-as-transparent",
+        ],
+        "it names rows by their table, which the τ on positions hides",
+    ),
+}
+# The same, by home and case, where a backend cannot hold the values.
+CANNOT_STORE = {("in_sqlite", "expressions/round-is-exact-with-per-row-places"): "a decimal of 18 digits"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +97,7 @@ def _moved_script(number, case, homes):
         home.add(name, table, Random(f"{case.name} {place}"))
         columns = listed(quoted(column) for column, _ in table.columns[:-1])
         lines[place] = f"""source {name} from {home.name} {{ table: "{name}", schema: {schema_text(table)} }};
-            {quoted(table.name)} := {{ π {columns} (τ {POSITION} ({name})) }};"""
+            {lines[place].partition(":=")[0]}:= {{ π {columns} (τ {POSITION} ({name})) }};"""
     return "\n".join([*lines, *(home.declaration for home in homes)])
 
 

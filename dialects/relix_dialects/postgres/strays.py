@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, is_literal, own_nodes, stored_column
+from relix_dialects.portable import Expr, is_literal, is_outermost, own_nodes, stored_column
 from relix_dialects.postgres.basics import failure
 from relix_dialects.sql import connect, infix, string
 from relix_dialects.types import Plain
@@ -30,7 +30,7 @@ def checks(select: Expr) -> list[Expr]:
     swaying, matched = _columns(own_nodes(tests)), _columns(own_nodes(_matched(select, nodes)))
     if not swaying and not matched:
         return []
-    delivered = _columns(own_nodes(select.expressions, through=_KEEPS_NAN))
+    delivered = _columns(own_nodes(select.expressions if is_outermost(select) else (), through=_KEEPS_NAN))
     suspects = {name: column for name, column in swaying.items() if name not in delivered} | matched
     low, high = (_columns(_bounded(select, signs)) for signs in ((exp.GT, exp.GTE), (exp.LT, exp.LTE)))
     found = (_check(column, name in low, name in high) for name, column in suspects.items())

@@ -127,13 +127,14 @@ def for_an_index(test: Expr, filtering: Expr) -> Expr:
 
 def as_filter(test: Expr) -> Expr:
     """A spelled WHERE or ON, with those forms wherever only TRUE matters."""
-    forms: dict[int, Expr] = {}
+    forms: dict[int, Any] = {}
     for node in reversed(list(test.walk(prune=lambda node: type(node) not in _CONNECTIVES))):
         if type(node) in _CONNECTIVES:
             forms[id(node)] = type(node)(**{key: forms[id(part)] for key, part in node.args.items() if part})
         else:
             forms[id(node)] = node.meta.get("filtering", node)
-    return forms[id(test)]
+    result: Expr = forms[id(test)]
+    return result
 
 
 def checked_arguments(node: Expr, parts: dict[str, Any]) -> list[Expr]:

@@ -106,8 +106,8 @@ def _merged(context: Context, node: AsOfJoin, operator: str, sides: list[Block],
 
     found = [carried(each) for each in (time, *both.values[width : -count - 1])]
     own = both.but(heading=left.heading, values=both.values[:width])
-    both, (place, my_time, their_time, *values) = extend(context, own, [place, time, *found])
-    tests = [sql.is_null(place), *_all_known([their_time] if node.inner else [])]
+    both, (place, run, my_time, their_time, *values) = extend(context, own, [place, run, time, *found])
+    tests = [sql.is_null(place), *([sql.test(exp.GT, run, sql.literal(0))] if node.inner else [])]
     if isinstance(node.within, Literal):
         near = _within(context, my_time, their_time, sql.literal(node.within.value))
         if node.inner:
