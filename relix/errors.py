@@ -88,6 +88,15 @@ class QueryExecutionError(RelixError):
     """A run failed. The message names the source or the expression."""
 
 
+def a_or_an(noun: object) -> str:
+    """`a number`, `an array<number>`."""
+    return f"{'an' if str(noun)[:1].lower() in 'aeio' else 'a'} {noun}"
+
+
+class EnvironmentFault(QueryExecutionError):
+    """A run failed for want of a server or a package, with nothing wrong in the query or the data."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     """A hint that offers the known name closest to `name`, if any is close."""
     spellings = {candidate.lower(): candidate for candidate in known}

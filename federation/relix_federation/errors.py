@@ -12,5 +12,9 @@ class UnknownTable(SourceError):
     """The connection has no such table."""
 
 
+class Unreachable(SourceError):
+    """The server cannot be connected to, or the driver is missing."""
+
+
 class TooWide(SourceError):
     """A number does not fit the 38 digits that it was to cross in. It may still cross as Plain.NUMBER."""

@@ -7,7 +7,7 @@ from dataclasses import field
 from relix.algebra.node import Node, node
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Scalar
-from relix.algebra.symbols import Options
+from relix.algebra.symbols import HttpColumn, Options
 from relix.algebra.types import Type
 
 
@@ -17,6 +17,7 @@ class Field(Node):
 
     name: str
     type: Type
+    http: HttpColumn | None = field(default=None, repr=False)
 
 
 @node
@@ -103,7 +104,7 @@ class TableDeclaration(Declaration):
 
 @node
 class SourceDeclaration(Declaration):
-    """`kind` is csv, parquet, json, generator or database; or binding, for a table of `connection`."""
+    """`kind` is csv, parquet, json, http, generator or database; or binding, for a table of `connection`."""
 
     kind: str
     path: str | None = field(default=None, repr=False)

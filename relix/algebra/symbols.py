@@ -13,7 +13,43 @@ from relix.algebra.scalars import Argument, Scalar
 from relix.algebra.types import Type
 from relix.algebra.values import Value
 
-Options = tuple[tuple[str, "str | bool | int | tuple[str, ...]"], ...]
+
+@dataclass(frozen=True)
+class Form:
+    """A word in a declaration, perhaps with parts in brackets: `GET`, `apikey(query("k"), "v")`."""
+
+    word: str
+    parts: tuple[str | Form | Keyed, ...] = ()
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """A block in a declaration: its keys, each with a value and perhaps a default."""
+
+    entries: tuple[tuple[str, str | Form, int | None], ...]
+
+
+Setting = str | bool | int | tuple[str, ...] | Form | Keyed
+Options = tuple[tuple[str, Setting], ...]
+# The kinds of connection whose tables are files.
+FILE_KINDS = ("csv", "log", "clf", "gedcom")
+
+
+@dataclass(frozen=True)
+class HttpColumn:
+    """Where a column of an http source comes from: a path `at` in each record, or what the request was given."""
+
+    name: str
+    is_input: bool = False
+    at: str | None = None
+    sent_as: tuple[str, str] | None = None
+    required: bool = False
+    default: str | None = None
+
+    @property
+    def destination(self) -> tuple[str, str]:
+        """For an input: query, path or header, and its name there."""
+        return self.sent_as or ("query", self.name)
 
 
 @dataclass(frozen=True)
@@ -71,12 +107,29 @@ class SystemTable(Table):
 
 
 @node
+class HeldTable(Table):
+    """Rows in memory, which a program gave or a run left."""
+
+    rows: Any = field(repr=False)
+
+
+@node
 class FileTable(Table):
-    format: str  # csv, parquet or json
+    format: str  # csv, parquet or json; http; or the kind of its connection
     path: str = field(repr=False)
     base_dir: str
-    options: Options = ()
+    options: Options = field(default=(), repr=False)
     declared: bool = True  # False if the heading was read from the file
+    connection: Connection | None = None  # with one, `path` is the table's name there
+
+
+@node
+class HttpTable(FileTable):
+    """`path` is the URL. `sent` and `most_rows` are what the operators just above it ask of the request."""
+
+    columns: tuple[HttpColumn, ...] = field(default=(), repr=False)
+    sent: tuple[tuple[str, str | Argument], ...] = field(default=(), repr=False)
+    most_rows: int | None = None
 
 
 @node
@@ -94,6 +147,7 @@ class ConnectionTable(Table):
     connection: Connection
     table: str = field(repr=False)
     declared: bool = True  # False if the heading came from the catalog or a snapshot
+    is_query: bool = False  # `table` is the user's own SQL
 
 
 @node

@@ -9,11 +9,12 @@ from relix.algebra.analytics import IntervalJoin
 from relix.algebra.in_engine import Loop
 from relix.algebra.loops import free_mentions, with_mentions
 from relix.algebra.node import Node, postorder, transform
-from relix.algebra.relations import Lateral, Name, Rel, TableCall
+from relix.algebra.relations import Lateral, Name, Rel, Select, TableCall
 from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.short_forms import UsingJoin
 from relix.algebra.symbols import Function, RelationSymbol, ScalarDef, TableDef
 from relix.analysis.headings import heading_of
+from relix.analysis.requests import with_inputs_sent
 from relix.analysis.using import expanded
 from relix.errors import AnalysisError
 
@@ -56,6 +57,8 @@ def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None
             raise AnalysisError(message, column.span, "to call it for each row of R, write R LATERAL f(…)")
         if isinstance(node, Loop | UsingJoin):
             return with_loop_bound(node)
+        if isinstance(node, Select):
+            return with_inputs_sent(node)
         return bound_use(node, names) if _is_unbound(node) else node  # type: ignore[arg-type]
 
     return transform(tree, step, _unchecked_parts)

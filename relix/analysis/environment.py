@@ -7,16 +7,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn, cast
 
-from relix.algebra.heading import Heading
 from relix.algebra.analytics import WINDOW_FUNCTIONS
+from relix.algebra.heading import Heading
 from relix.algebra.relations import Lateral, Name, TableCall
 from relix.algebra.scalars import Call
 from relix.algebra.statements import Relate, Statement
-from relix.algebra.symbols import FILE_KINDS, Connection, ConnectionTable, Function, RelationSymbol, ScalarDef, Symbol, TableDef
+from relix.algebra.symbols import (
+    FILE_KINDS,
+    Connection,
+    ConnectionTable,
+    Function,
+    RelationSymbol,
+    ScalarDef,
+    Symbol,
+    TableDef,
+)
 from relix.analysis.binder import Names, Use
 from relix.analysis.directory import Directory, Entry, Key, Scope
 from relix.analysis.imports import Exports
-from relix.analysis.sources import Catalog
+from relix.analysis.sources import Catalog, file_of
 from relix.errors import AnalysisError, Span, did_you_mean, located
 from relix.syntax.words import AGGREGATES
 

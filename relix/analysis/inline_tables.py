@@ -9,7 +9,7 @@ from decimal import Decimal
 from relix.algebra.heading import Column, Heading
 from relix.algebra.statements import Field, TableDeclaration
 from relix.algebra.symbols import InlineTable, Statistics
-from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, TIMESTAMP, ScalarType
+from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, TIMESTAMP, ScalarType, Type
 from relix.algebra.values import Value, read_temporal
 from relix.analysis.sources import declared_heading
 from relix.errors import AnalysisError, did_you_mean
@@ -46,19 +46,24 @@ def _declared_fields(table: TableDeclaration) -> dict[str, Field]:
 
 
 def _value(cell: str | None, field: Field, row: int) -> Value:
-    if cell is None or field.type is STRING:
-        return cell
-    if field.type is NUMBER and _NUMBER.fullmatch(cell):
-        return Decimal(cell)
-    if field.type is BOOLEAN and cell.lower() in _BOOLEANS:
-        return _BOOLEANS[cell.lower()]
-    hint = None
-    if isinstance(field.type, ScalarType) and field.type not in (NUMBER, BOOLEAN):
-        try:
-            return read_temporal(field.type, cell.replace(" ", "T", 1) if field.type is TIMESTAMP else cell)
-        except ValueError as reason:
-            hint = str(reason)
-    raise AnalysisError(f"'{cell}' in row {row} of column '{field.name}' is not a {field.type}", field.span, hint)
+    try:
+        return None if cell is None else value_of_text(cell, field.type)
+    except ValueError as reason:
+        message = f"'{cell}' in row {row} of column '{field.name}' is not a {field.type}"
+        raise AnalysisError(message, field.span, str(reason) or None) from None
+
+
+def value_of_text(text: str, type_: Type) -> Value:
+    """Raises ValueError, perhaps with a hint. As ANY, text is a number if it reads as one."""
+    if type_ in (NUMBER, ANY) and _NUMBER.fullmatch(text):
+        return Decimal(text)
+    if type_ in (STRING, ANY):
+        return text
+    if type_ is BOOLEAN and text.lower() in _BOOLEANS:
+        return _BOOLEANS[text.lower()]
+    if not isinstance(type_, ScalarType) or type_ in (NUMBER, BOOLEAN):
+        raise ValueError
+    return read_temporal(type_, text.replace(" ", "T", 1) if type_ is TIMESTAMP else text)
 
 
 def _statistics(names: Sequence[str], columns: Sequence[Sequence[Value]]) -> Statistics:

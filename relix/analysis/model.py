@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -58,6 +59,12 @@ class Model:
         """This model with a script added, and the label and checked tree of each of its queries."""
         return self._with(statements, base_dir, _raise)
 
+    def with_function(self, function: Function) -> Model:
+        """This model with one more function. What is declared already keeps the meaning that it had."""
+        model, subject = copy.copy(self), self._system.subject
+        model._system = SystemNames(replace(subject, functions={**subject.functions, function.name.lower(): function}))
+        return model
+
     def bind(self, node: N) -> N:
         """Binds whatever is unbound in a relation or a scalar. A relation is checked too."""
         tree = bound(node, self._names(Scope(), self._met))
@@ -66,10 +73,10 @@ class Model:
             demands_of(tree)
         return tree
 
-    def validate(self, text: str, base_dir: Path) -> list[Diagnostic]:
+    def validate(self, script: str | Sequence[Statement | Unreadable], base_dir: Path) -> list[Diagnostic]:
         """All that is wrong or doubtful in a script, in the order of its text."""
         errors: list[ScriptError] = []
-        statements = list(read_statements(text))
+        statements = list(read_statements(script) if isinstance(script, str) else script)
         try:
             self._with(statements, base_dir, errors.append)
         except RelixError as error:

@@ -15,6 +15,7 @@ from relix.analysis.binder import with_loop_bound
 from relix.analysis.headings import heading_of
 from relix.analysis.naming import side_by_side
 from relix.analysis.properties import parts_and_bodies
+from relix.analysis.requests import with_inputs_sent
 from relix.analysis.scalar_types import type_of
 from relix.errors import AnalysisError, did_you_mean
 
@@ -63,7 +64,7 @@ def bind_parameters(tree: Rel, values: Mapping[str, Scalar]) -> Rel:
             node = node.replace(symbol=_rebuilt(node.symbol, new))
         elif isinstance(node, Call | TableCall | Lateral) and isinstance(node.function, ScalarDef | TableDef):
             node = node.replace(function=_rebuilt(node.function, new))
-        new[id(old)] = with_loop_bound(node) if isinstance(node, Rel) else node
+        new[id(old)] = with_inputs_sent(with_loop_bound(node)) if isinstance(node, Rel) else node
     bound: Rel = new[id(tree)]
     heading_of(bound)
     return bound

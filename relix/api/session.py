@@ -12,13 +12,13 @@ from typing import Self
 from relix.algebra.analytics import WINDOW_FUNCTIONS
 from relix.algebra.relations import Rel
 from relix.algebra.statements import ConnectionDeclaration, Query, Statement
-from relix.algebra.symbols import Connection
+from relix.algebra.symbols import FILE_KINDS, Connection
 from relix.analysis.model import Diagnostic, Model
 from relix.analysis.parameters import bind_parameters
 from relix.api.builders import node_of
 from relix.api.relation import Relation
 from relix.api.runtime import Runtime
-from relix.errors import AnalysisError, ParseError, RelixError
+from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError
 from relix.execution.budgets import Budgets
 from relix.execution.engine import Engine, closed_error
 from relix.execution.snapshots import CatalogSnapshot
@@ -51,6 +51,10 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def cancel(self) -> None:
+        """Stops every running query and open stream, on the servers too. Each raises a QueryExecutionError."""
+        self._runtime.engine.supervisor.stop_all(lambda: QueryExecutionError("the query was cancelled"))
+
     def close(self) -> None:
         """Ends open streams and releases every connection. Relations still render afterwards, but do not run."""
         self._runtime.close()
@@ -63,9 +67,9 @@ class Session:
         self._add(statements, self._base_dir)
         return self
 
-    def script(self, text: str) -> list[Relation]:
-        """Adds a script's declarations, and gives a labelled relation for each of its queries."""
-        return self._add(parse_script(text), self._base_dir)
+    def script(self, text: str | Sequence[Statement]) -> list[Relation]:
+        """Adds a script's declarations, as text or as nodes, and gives a labelled relation for each of its queries."""
+        return self._add(parse_script(text) if isinstance(text, str) else text, self._base_dir)
 
     def load(self, path: PathLike) -> list[Relation]:
         """`script` for a file. Its paths and imports are found beside it."""
@@ -108,7 +112,7 @@ class Session:
 
     def connector(self, kind: str, factory: Factory) -> Self:
         """Serves `connection x from KIND { … }`. `factory(name, options)` makes each connection's connector, once."""
-        if not _is_plain_name(kind) or kind.lower() in BUILT_IN_KINDS:
+        if not _is_plain_name(kind) or kind.lower() in (*BUILT_IN_KINDS, *FILE_KINDS):
             raise AnalysisError(f"a connector's kind must be a plain word that is not built in, unlike {kind!r}")
         if not callable(factory):
             raise AnalysisError(f"the factory of the connector '{kind}' must be a function of a name and options")
@@ -164,15 +168,19 @@ def open(
     catalog: CatalogSnapshot | PathLike | None = None,
     max_fixpoint_rounds: int | None = None,
     max_materialized_rows: int | None = None,
+    timeout: float | None = None,
     memory_limit: str | None = None,
     threads: int | None = None,
     techniques: Mapping[str, bool] | None = None,
+    remote_files: bool = True,
 ) -> Session:
     """Starts a session.
 
     Relative paths start at `base_dir` (the working directory). `env` fills `${NAME}` (`os.environ`). `clock` gives
     NOW(). `catalog` is a snapshot, or its file, to analyse and plan by. `memory_limit` and `threads` bound DuckDB.
+    `timeout` is the most seconds that one execution may take.
     `max_fixpoint_rounds` and `max_materialized_rows` limit each operator: one that passes either is an error.
+    Without `remote_files`, a connection to a file at an https URL is refused.
     `techniques` turns the planner's ways of moving less data on or off by name, where it would choose by cost.
     """
     for name in techniques or ():
@@ -182,6 +190,7 @@ def open(
     snapshot = (
         catalog if catalog is None or isinstance(catalog, CatalogSnapshot) else CatalogSnapshot.load(folder / catalog)
     )
-    engine = Engine(memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows))
+    engine = Engine(memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows), timeout)
     sources = Sources(engine, os.environ if env is None else env, snapshot, dict(techniques or {}))
+    sources.downloads.allowed = remote_files
     return Session(Runtime(engine, sources, clock), folder)

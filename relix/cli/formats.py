@@ -2,20 +2,125 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
 
 from relix.algebra.values import display
 from relix.api.table_text import printable, table
 
-__all__ = ["printable", "table", "title", "tsv_line"]
+FORMATS = ("table", "csv", "tsv", "json", "ndjson", "markdown")
+WIDTH = 80
 
-_LINE = 80
 _TSV_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
+
+Values = Sequence[object]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`null` is the text for NULL, if not the format's own. With `labelled`, each JSON object names its query."""
+
+    format: str
+    header: bool = True
+    null: str | None = None
+    labelled: bool = False
+
+    def lines(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
+        match self.format:
+            case "table":
+                return self._table(label, names, rows)
+            case "csv":
+                # A blank line would be no row at all to a reader.
+                lines = self._separated(names, rows, ",", _csv_field)
+                return (line or '""' for line in lines) if len(names) == 1 else lines
+            case "tsv":
+                return self._separated(names, rows, "\t", lambda text: text.translate(_TSV_ESCAPES))
+            case "markdown":
+                return self._markdown(label, names, rows)
+        start = [f'"_query":{json_text(label)}'] * self.labelled
+        keys = [f"{json_text(name)}:" for name in names]
+        objects = (
+            "{" + ",".join([*start, *(key + json_text(value) for key, value in zip(keys, row, strict=True))]) + "}"
+            for row in rows
+        )
+        return objects if self.format == "ndjson" else _array(objects)
+
+    def _table(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
+        lines = list(table(names, [[self.null if value is None else value for value in row] for row in rows]))
+        yield from [title(label), *lines] if self.header else lines[2:-1]
+
+    def _separated(
+        self, names: Sequence[str], rows: Iterable[Values], between: str, escaped: Callable[[str], str]
+    ) -> Iterator[str]:
+        null = self.null or ""
+        if self.header and names:
+            yield between.join(map(escaped, names))
+        for row in rows:
+            yield between.join([null if value is None else escaped(display(value)) for value in row])
+
+    def _markdown(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
+        lines = (f"| {line} |" for line in self._separated(names, rows, " | ", _markdown_cell))
+        if self.header:
+            yield from (f"### {label}", "")
+            if names:
+                yield from (next(lines), "|" + " --- |" * len(names))
+        yield from lines
+        yield ""
 
 
 def title(label: str) -> str:
-    return f"── {printable(label)} ".ljust(_LINE, "─")
+    return f"── {printable(label)} ".ljust(WIDTH, "─")
 
 
-def tsv_line(values: Iterable[object]) -> str:
-    return "\t".join("" if value is None else display(value).translate(_TSV_ESCAPES) for value in values)
+def _csv_field(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _markdown_cell(text: str) -> str:
+    # Backslashes just before a bar would undo its escape.
+    return re.sub(r"(\\*)\|", r"\1\1\\|", re.sub("\r\n|[\r\n]", " ", text))
+
+
+def _array(objects: Iterator[str]) -> Iterator[str]:
+    held = next(objects, None)
+    if held is None:
+        yield "[]"
+        return
+    yield "["
+    for following in objects:
+        yield f"  {held},"
+        held = following
+    yield from (f"  {held}", "]")
+
+
+class _Punctuation(str):
+    """Text that is JSON already."""
+
+
+def json_text(root: object) -> str:
+    """Compact, with every digit of a number. In a loop, as a TREE has any depth."""
+    texts, pending = [], [root]
+    while pending:
+        match value := pending.pop():
+            case _Punctuation():
+                texts.append(value)
+            case None:
+                texts.append("null")
+            case bool() | int() | Decimal():
+                texts.append(display(value))
+            case float() if math.isfinite(value):
+                texts.append(display(value))
+            case list():
+                parts = [each for part in value for each in (_Punctuation(","), part)]
+                pending += [_Punctuation("]"), *reversed(parts[1:]), _Punctuation("[")]
+            case dict():
+                parts = [each for k, part in value.items() for each in (_Punctuation(","), k, _Punctuation(":"), part)]
+                pending += [_Punctuation("}"), *reversed(parts[1:]), _Punctuation("{")]
+            case _:
+                texts.append(json.dumps(display(value), ensure_ascii=False))
+    return "".join(texts)

@@ -1,98 +1,74 @@
-"""`relix SCRIPT…`"""
+"""The program: its streams, which command is meant, and its exit code."""
 
 from __future__ import annotations
 
-import argparse
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from importlib.metadata import version
+import traceback
+from collections.abc import Sequence
 
-import relix
-from relix.cli import formats
-from relix.errors import ScriptError
+import click
 
-_USAGE, _BAD_SCRIPT, _FAILED_RUN, _INTERRUPTED, _PIPE_CLOSED = 2, 3, 4, 130, 141
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="relix", description="Runs the queries of Relix scripts.")
-    parser.add_argument("scripts", nargs="*", metavar="SCRIPT", help="a script's file; - or none reads standard input")
-    parser.add_argument("--explain", action="store_true", help="print each query's rewrites and plan, and read no rows")
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=str.lower,
-        choices=("table", "tsv"),
-        help="table prints every query, and is the default on a terminal; tsv prints the last",
-    )
-    parser.add_argument("-V", "--version", action="version", version=f"relix {version('relix-sql')}")
-    return parser
+from relix.cli import failures
+from relix.cli.commands import commands
+from relix.cli.terminal import Terminal
+from relix.errors import RelixError
 
 
-def _explained(queries: Sequence[relix.Relation]) -> Iterator[str]:
-    for query in queries:
-        rewritten = query.optimized()
-        yield formats.title(query.label or "")
-        yield from (formats.printable(f"[{each.code}]  {each.detail}") for each in rewritten.rewrites())
-        yield from map(formats.printable, rewritten.explain().rstrip("\n").split("\n"))
+def _with_command_first(arguments: Sequence[str]) -> list[str]:
+    """Options may stand before the command, and without one it is `run`."""
+    options = (each for command in commands.commands.values() for each in command.params)
+    with_value = {name for each in options if isinstance(each, click.Option) and not each.is_flag for name in each.opts}
+    words, command = list(arguments), None
+    index = 0
+    while index < len(words) and (word := words[index]) != "--":
+        if word in ("-V", "--version"):
+            return ["version"]
+        if word.startswith("--trace="):
+            words[index] = word.replace("--trace", "--trace-file", 1)
+        elif word.startswith("--"):
+            index += word in with_value
+        elif word.startswith("-") and word != "-":
+            # In a cluster, the first letter that takes a value takes the rest; or the next word, if it is the last.
+            takers = [place for place, letter in enumerate(word) if f"-{letter}" in with_value]
+            index += takers[:1] == [len(word) - 1]
+        elif command is None:
+            command = words.pop(index) if word in commands.commands else "run"
+            continue
+        index += 1
+    return words if words in (["-h"], ["--help"]) and not command else [command or "run", *words]
 
 
-def _tables(queries: Sequence[relix.Relation]) -> Iterator[str]:
-    for query in queries:
-        result = query.run()
-        yield formats.title(query.label or "")
-        yield from formats.table(result.schema.names, result.rows)
-
-
-def _tsv(queries: Sequence[relix.Relation]) -> Iterator[str]:
-    for query in queries[-1:]:
-        with query.stream() as rows:
-            first = next(rows, None)
-            yield formats.tsv_line(query.schema().names if first is None else first.as_dict())
-            if first is not None:
-                yield formats.tsv_line(first)
-            yield from map(formats.tsv_line, rows)
-
-
-def _run(options: argparse.Namespace) -> None:
-    output = options.output or ("table" if sys.stdout.isatty() else "tsv")
-    lines = _explained if options.explain else _tables if output == "table" else _tsv
-    for script in options.scripts or ["-"]:
-        with relix.open() as session:
-            queries = session.script(sys.stdin.read()) if script == "-" else session.load(script)
-            for line in lines(queries):
-                print(line)
-    sys.stdout.flush()
-
-
-def _complain(error: Exception) -> None:
-    located = isinstance(error, ScriptError) and error.span is not None
-    text = str(error) if located else f"relix: {error}"
-    print(*map(formats.printable, text.split("\n")), sep="\n", file=sys.stderr)
+def _run(arguments: Sequence[str]) -> int:
+    # Click's own `main` would take over the closed pipe and Ctrl-C, with other exit codes.
+    try:
+        with commands.make_context("relix", _with_command_first(arguments)) as context:
+            return commands.invoke(context) or 0
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    finally:
+        sys.stdout.flush()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    options = parser.parse_args(arguments)
-    if not options.scripts and sys.stdin.isatty():
-        parser.print_usage(sys.stderr)
-        return _USAGE
-    for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8")):
+    for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding=encoding)
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
-        _run(options)
-    except (relix.RelixError, UnicodeDecodeError) as error:
-        _complain(error)
-        if isinstance(error, relix.QueryExecutionError):
-            return _FAILED_RUN
-        return _BAD_SCRIPT if isinstance(error, ScriptError | relix.UnboundedRelationError | ValueError) else _USAGE
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    except BrokenPipeError:
+        return _run(sys.argv[1:] if arguments is None else arguments)
+    except (Exception, KeyboardInterrupt) as error:
+        if failures.is_interruption(error):
+            return failures.INTERRUPTED
+        if isinstance(error, RelixError | click.ClickException):
+            Terminal().tell(failures.message_of(error))
+            return failures.code_of(error)
+        if not isinstance(error, OSError):
+            Terminal().tell(f"{traceback.format_exc()}relix: this is a fault in relix itself")
+            return failures.BUG
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
-    return 0
+        if isinstance(error, BrokenPipeError):
+            return failures.PIPE_CLOSED
+        Terminal().tell(f"relix: {error}")
+        return failures.ENVIRONMENT

@@ -11,12 +11,13 @@ import pyarrow as pa
 
 from relix.algebra.events import Event, Listener
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import FileTable, GeneratorTable, InlineTable, SystemTable, Table
+from relix.algebra.symbols import FileTable, GeneratorTable, HttpTable, InlineTable, SystemTable, Table
 from relix.algebra.types import ANY
 from relix.errors import QueryExecutionError, RelixError
 from relix.execution import generators
 from relix.execution.constant_tables import constant_batch
 from relix.execution.crossing import Crossing, everything_in, registered, table_over
+from relix.execution.http_requests import for_this_call
 from relix.execution.profile import finished_scans, names_read_by, start_profiling
 from relix.execution.read_ahead import ReadAhead
 from relix.execution.sources import Sources
@@ -28,9 +29,18 @@ from relix.planning.describing import pushdown_event
 from relix.planning.steps import PushedScan, Step
 from relix_dialects.types import ValueType, is_final
 from relix_federation.backends import BUILT_IN_KINDS
+from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide
 from relix_federation.landing import settle, settle_documents
 from relix_federation.local import FileSource, LocalTable, Workspace
+
+# In batches, each of a few megabytes.
+_WAITING_TO_BE_STORED, _WAITING_IN_A_STREAM = 16, 1
+
+
+def _may_change_threads(scan: PushedScan) -> bool:
+    """A user's connector may not expect another thread."""
+    return scan.connection.kind in BUILT_IN_KINDS
 
 
 def scan_event(name: str, rows: int, seconds: float) -> Event:
@@ -63,7 +73,8 @@ class Inputs:
             rows = self._streamed(scan) if streamed else self._fetch(step, scan)
         else:
             assert step.table is not None
-            rows = self._own_rows(step, step.table, positions)
+            table = for_this_call(step.table, context.arguments) if isinstance(step.table, HttpTable) else step.table
+            rows = self._own_rows(step, table, positions)
         heading = step.heading
         if heading.open:
             (origin,) = heading.open_origins
@@ -81,20 +92,23 @@ class Inputs:
     def start(self, scan: PushedScan) -> None:
         """Sends a query now, whose rows will be stored later."""
         is_new = scan not in self._fetched and scan not in self._started
-        # A user's connector may not expect another thread.
-        if is_new and scan.connection.kind in BUILT_IN_KINDS and self._sources.forced("concurrency") is not False:
+        if is_new and _may_change_threads(scan) and self._sources.forced("concurrency") is not False:
             with self._sources.blaming(scan.connection):
-                self._started[scan] = ReadAhead(self._sources.batches(scan))
+                self._started[scan] = ReadAhead(self._sources.batches(scan), _WAITING_TO_BE_STORED)
 
     def open(self, scan: PushedScan) -> Crossing:
         try:
-            crossing = Crossing(self._started.pop(scan) if scan in self._started else self._sources.batches(scan))
+            crossing = Crossing(self._started.pop(scan) if scan in self._started else self._batches(scan))
         except SourceError as error:
             failure = self._failure(scan, error)
         else:
             self._crossings.append((scan, crossing))
             return crossing
         raise failure
+
+    def _batches(self, scan: PushedScan) -> Batches | ReadAhead:
+        batches = self._sources.batches(scan)
+        return ReadAhead(batches, _WAITING_IN_A_STREAM) if _may_change_threads(scan) else batches
 
     def _streamed(self, scan: PushedScan) -> LocalTable:
         return table_over(registered(self._workspace, self.open(scan), scan.types), scan.types, stored=False)

@@ -1,4 +1,4 @@
-"""A LATERAL whose body holds an in-engine operator. No one statement can say that, so the body runs for each call."""
+"""A LATERAL over an in-engine operator or an http request. No one statement can say that, so it runs for each call."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def runs_per_row(step: Step) -> bool:
     if not isinstance(step.node, Lateral):
         return False
     below = postorder(step.inputs[1], lambda each: each.inputs if each.correlated else ())
-    return any(each.correlated and isinstance(each.node, InEngine) for each in below)
+    return any(each.correlated and (each.table or isinstance(each.node, InEngine)) for each in below)
 
 
 def lateral_per_row(stages: Stages, host: Host, context: LocalContext, step: Step, left: Block) -> Block:

@@ -22,10 +22,14 @@ class Placeholders:
 
         return _PLACEHOLDER.sub(value, text)
 
+    def values_in(self, texts: Iterable[object]) -> dict[str, str]:
+        """The values of the placeholders in `texts`, each with its name."""
+        names = {name for text in texts for name in _PLACEHOLDER.findall(str(text))}
+        return {str(self._values[name]): name for name in names if self._values.get(name)}
+
     def hide(self, message: str, texts: Iterable[object]) -> str:
         """`message` with the values of the placeholders in `texts` turned back into their names."""
-        names = {name for text in texts for name in _PLACEHOLDER.findall(str(text))}
-        by_value = {str(self._values[name]): name for name in names if self._values.get(name)}
+        by_value = self.values_in(texts)
         if not by_value:
             return message
         longest_first = sorted(by_value, key=len, reverse=True)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import Connection, ConnectionTable, FileTable, Statistics, Table
+from relix.algebra.symbols import Connection, ConnectionTable, FileTable, HttpTable, Statistics, Table
 from relix.algebra.types import ANY
-from relix.errors import AnalysisError, QueryExecutionError, RelixError, did_you_mean
+from relix.errors import AnalysisError, EnvironmentFault, QueryExecutionError, RelixError, did_you_mean
 from relix.execution.engine import Engine, closed_error
+from relix.execution.http_requests import request_of
 from relix.execution.placeholders import Placeholders
 from relix.execution.snapshots import CatalogSnapshot, TableEntry
 from relix.execution.user_connectors import Factory, UserConnector, installed_factory
@@ -25,10 +27,14 @@ from relix_dialects.stored import CLAIMED_EXACT, StoredColumn, StoredTable
 from relix_dialects.types import Plain
 from relix_federation.backends import BUILT_IN_KINDS, backend_for
 from relix_federation.connector import Backend, Batches, Connector
-from relix_federation.errors import SourceError, UnknownTable
+from relix_federation.errors import SourceError, UnknownTable, Unreachable
 from relix_federation.files import open_file
+from relix_federation.http.downloads import Downloads
 from relix_federation.local import FileSource
 from relix_federation.python_rows import crossing_type
+from relix_federation.stopping import detached
+
+T = TypeVar("T")
 
 _DOCUMENT = StoredColumn("", Plain.ANY)
 
@@ -40,6 +46,10 @@ class SourceUnavailable(AnalysisError, QueryExecutionError):
     """A source that analysis had to ask for a heading did not answer. Whoever handles a failed run handles this too."""
 
 
+class _Unreachable(SourceUnavailable, EnvironmentFault):
+    pass
+
+
 class Sources:
     """Serves analysis as its Catalog and planning as its Knowledge."""
 
@@ -48,6 +58,7 @@ class Sources:
     ) -> None:
         self._engine = engine
         self.placeholders = Placeholders(env)
+        self.downloads = Downloads()
         self._snapshot = snapshot
         self._techniques = techniques
         self._lock = threading.Lock()
@@ -77,6 +88,8 @@ class Sources:
             name += f", reading {names}"
         if kind is SourceUnavailable and isinstance(error, UnknownTable):
             kind = AnalysisError
+        if isinstance(error, Unreachable):
+            kind = _Unreachable if kind is SourceUnavailable else EnvironmentFault
         failure, cause = kind(f"{name}: {self.placeholders.hide(str(error), texts)}"), error.__cause__
         failure.__cause__ = cause if self.placeholders.hide(str(cause), texts) == str(cause) else None
         # The source's own error stays behind ours as its context, so it may not hold the values either.
@@ -138,8 +151,19 @@ class Sources:
         owner = f"source '{table.name}'"
         options = {k: self.placeholders.fill(v, owner) if isinstance(v, str) else v for k, v in table.options}
         declared = [(column.name, natural_type(column.type)) for column in table.heading.columns]
-        path = Path(table.base_dir, self.placeholders.fill(table.path, owner))
-        return open_file(table.format, path, options, declared if table.declared and declared else None)
+        heading = declared if table.declared and declared else None
+        path, base_dir = self.placeholders.fill(table.path, owner), Path(table.base_dir)
+        if isinstance(table, HttpTable):
+            from relix_federation.http.source import HttpSource
+
+            return HttpSource(request_of(table, self.placeholders), heading)
+        if table.connection:
+            from relix_federation.files.connections import connected_file
+
+            written = {key: str(value) for key, value in table.connection.options}
+            filled = dict(self._address(table.connection)[1])
+            return connected_file(table.format, filled, written, path, heading, base_dir, self.downloads)
+        return open_file(table.format, base_dir / path, options, heading)
 
     def _table_name(self, table: ConnectionTable) -> str:
         return self.placeholders.fill(table.table, f"source '{table.name}'") if table.declared else table.table
@@ -147,8 +171,17 @@ class Sources:
     def _catalog_entry(self, connection: Connection, name: str, again: bool = False) -> StoredTable:
         key = self._address(connection), name
         if again or key not in self._stored:
-            self._stored[key] = self.connector(connection).describe(name)
+            self._stored[key] = self.ask(connection, lambda connector: connector.describe(name))
         return self._stored[key]
+
+    def ask(self, connection: Connection, question: Callable[[Connector | UserConnector], T]) -> T:
+        """Reads from a connection's catalog, in a way that can be stopped."""
+        connector = self.connector(connection)
+        with self._engine.supervisor.stoppable():
+            # What the caller made may belong to this thread.
+            if isinstance(connector, UserConnector) or connection in self._adopted:
+                return question(connector)
+            return detached(lambda: question(connector))
 
     def _known(self, table: ConnectionTable) -> StoredTable | None:
         with suppress(AnalysisError):
@@ -185,7 +218,7 @@ class Sources:
         if table.heading.open and table.connection.kind not in BUILT_IN_KINDS:
             dialect = None  # SQL cannot ask for whole documents
         stored = self._known(table)
-        dialect = dialect.for_server(stored.server) if stored else dialect
+        dialect = dialect.for_server(stored.server) if dialect and stored else dialect
         path = stored.path if stored else tuple(self._table_name(table).split("."))
         if table.heading.open:
             return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
@@ -197,7 +230,8 @@ class Sources:
             if stored and stored.columns and catalog:
                 found = stored.columns[_position_in_catalog(table, column, catalog)]
             given = declared if table.declared or not catalog else None
-            type_ = dialect.reads_as(found, given, f"column '{column.name}' of {table.name}")
+            label = f"column '{column.name}' of {table.name}"
+            type_ = dialect.reads_as(found, given, label) if dialect else crossing_type(declared, label)
             if type_ is Plain.STRING and self._claims_exact_collation(table.connection):
                 found = replace(found, collation=CLAIMED_EXACT)
             columns.append((found, type_))
@@ -209,7 +243,7 @@ class Sources:
         return self.placeholders.fill(written, f"connection '{connection.name}'").lower() == "exact"
 
     def statistics(self, table: Table) -> Statistics:
-        if isinstance(table, FileTable):
+        if isinstance(table, FileTable) and not isinstance(table, HttpTable):
             with suppress(AnalysisError, SourceError):
                 return Statistics(self.file(table).row_count())
         if isinstance(table, ConnectionTable):
@@ -248,7 +282,9 @@ def _texts(source: Connection | Table) -> list[object]:
     """All that may hold a placeholder."""
     if isinstance(source, ConnectionTable):
         return [source.table, source.connection.options]
-    return [source.path, source.options] if isinstance(source, FileTable) else [getattr(source, "options", ())]
+    if isinstance(source, FileTable):
+        return [source.path, source.options, source.connection and source.connection.options]
+    return [getattr(source, "options", ())]
 
 
 def _layout(stored: StoredTable) -> list[object]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from importlib.util import find_spec
 
-from relix.errors import QueryExecutionError
+from relix.errors import EnvironmentFault
 
 
 def require_solvers(operator: str) -> None:
     if find_spec("ortools") is None:
-        raise QueryExecutionError(f"{operator} needs OR-Tools: pip install 'relix-sql[solvers]'")
+        raise EnvironmentFault(f"{operator} needs OR-Tools: pip install 'relix-sql[solvers]'")

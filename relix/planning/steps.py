@@ -11,8 +11,9 @@ from relix.algebra.in_engine import Recur
 from relix.algebra.node import Node, derived, postorder, transform
 from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall
 from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
-from relix.algebra.symbols import Connection, ConnectionTable, Table
+from relix.algebra.symbols import Connection, ConnectionTable, HttpTable, Table
 from relix.analysis.properties import is_ordered, reads
+from relix.analysis.requests import with_inputs_sent, with_limit_sent
 from relix_dialects.portable import Constant
 from relix_dialects.types import ValueType
 
@@ -125,6 +126,8 @@ def reads_arguments(root: Node) -> bool:
     """Whether it holds a parameter of a `def` that has no value yet."""
 
     def judge(node: Node) -> bool:
+        if isinstance(node, Name) and isinstance(node.symbol, HttpTable):
+            return any(isinstance(value, Argument) for _, value in node.symbol.sent)
         return (isinstance(node, Argument) and node.value is None) or any(map(reads_arguments, node.children))
 
     return derived(root, "_reads_arguments", judge)
@@ -135,7 +138,7 @@ def below(node: Rel) -> tuple[Rel, ...]:
     if isinstance(node, Select) and node.where == NEVER:
         return ()
     if not isinstance(node, TableCall):
-        return reads(node)
+        return reads(with_limit_sent(with_inputs_sent(node, per_call=True)))
     assert node.function is not None
     given = {
         (p.owner, p.name.lower()): value for p, value in zip(node.function.parameters, node.arguments, strict=True)

@@ -9,10 +9,12 @@ from relix.algebra import statements as st
 from relix.algebra.relations import Name, Rel
 from relix.algebra.scalars import Scalar
 from relix.algebra.statements import End, Field, Reference, Statement
+from relix.algebra.symbols import Form, HttpColumn, Keyed
 from relix.algebra.types import ArrayType, ScalarType, StructType, Type
 from relix.errors import ParseError, Span, did_you_mean
 from relix.syntax.build_relations import one_of
 from relix.syntax.build_scalars import integer
+from relix.syntax.http_fields import HTTP_FIELDS, Block
 from relix.syntax.inline_tables import read_table
 from relix.syntax.origins import BINDING, JDBC, ORIGINS, Origin, Takes
 from relix.syntax.tokens import Token
@@ -43,7 +45,7 @@ def view(span: Span, name: str, body: Rel) -> Statement:
 def inline_table(
     span: Span, name: str, text: Token, schema: Fields | None, references: tuple[Reference, ...] | None
 ) -> Statement:
-    return st.TableDeclaration(name, *read_table(text), schema, references or (), span=span)
+    return st.TableDeclaration(name, *read_table(text), _outputs_only(schema), references or (), span=span)
 
 
 def query(span: Span, body: Rel) -> Statement:
@@ -102,8 +104,31 @@ def reference(span: Span, columns: tuple[str, ...], target: End) -> Reference:
     return Reference(columns, target.replace(most=1), span=span)
 
 
-def field(span: Span, name: str, type_: Type, *http_only: Token) -> Field:
+def field(span: Span, name: str, type_: Type) -> Field:
     return Field(name, type_, span=span)
+
+
+def declared_column(
+    span: Span,
+    name: str,
+    direction: Token | None,
+    type_: Type,
+    at: str | None,
+    destination: tuple[Token, str] | None,
+    flag: str | bool | None,
+) -> Field:
+    """`flag` is the default, or True for `[required]`."""
+    is_input = direction is not None and direction.keyword != "OUT"
+    sent_as = (destination[0].value.lower(), destination[1]) if destination else None
+    http = HttpColumn(name, is_input, at, sent_as, flag is True, flag if isinstance(flag, str) else None)
+    return Field(name, type_, None if http == HttpColumn(name) else http, span=span)
+
+
+def _outputs_only(fields: Fields | None) -> Fields | None:
+    for each in fields or ():
+        if each.http and each.http.is_input:
+            raise ParseError("only an http source has input columns", each.span)
+    return fields
 
 
 def scalar_type(span: Span, word: Token) -> Type:
@@ -137,9 +162,19 @@ def setting(span: Span, key: Token, value: Any) -> Setting:
 
 
 def origin(span: Span, word: Token) -> Token:
-    if word.keyword == "HTTP":
-        raise word.error("http sources are not supported yet")
     return word
+
+
+def setting_form(span: Span, word: Token, *parts: str | Form | Keyed) -> Form:
+    return Form(word.value.lower(), parts)
+
+
+def form_option(span: Span, key: Token, value: Token) -> Keyed:
+    return Keyed(((key.value, Form(value.value.lower()), None),))
+
+
+def setting_block(span: Span, *entries: tuple[Token, Token | Form, int | None]) -> Block:
+    return Block(entries)
 
 
 def source(span: Span, name: str, word: Token, path: str | None, settings: Sequence[Setting] | None) -> Statement:
@@ -158,6 +193,7 @@ def source(span: Span, name: str, word: Token, path: str | None, settings: Seque
     schema, references = values.pop("schema", None), values.pop("references", ())
     if schema is not None and "columns" in values:
         raise word.error("a source takes 'columns' or 'schema', not both")
+    schema = schema if kind == "http" else _outputs_only(schema)
     connection = word.value if kind == "binding" else None
     return st.SourceDeclaration(name, kind, path, tuple(values.items()), schema, references, connection, span=span)
 
@@ -188,6 +224,11 @@ def _converted(key: Token, given: Any, wanted: Takes) -> object:
     match wanted, given:
         case Takes.HEADING | Takes.REFERENCES, _:
             return given
+        case Takes.HTTP, _:
+            read, takes = HTTP_FIELDS[key.value]
+            if (value := read(given)) is None:
+                raise key.error(f"'{key.value}' takes {takes}")
+            return value
         case Takes.TEXT, Token(kind="string"):
             return given.value
         case Takes.FLAG, Token(keyword="TRUE" | "FALSE"):

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
+from relix.algebra.symbols import Form, Setting
+
 
 class Takes(Enum):
     TEXT = "a string"
@@ -15,13 +17,14 @@ class Takes(Enum):
     NAMES = "a list of names"
     HEADING = "a heading"
     REFERENCES = "references"
+    HTTP = "what http_fields.py says"
 
 
 @dataclass(frozen=True)
 class Origin:
     fields: Mapping[str, Takes]
     required: tuple[str, ...] = ()
-    defaults: Mapping[str, bool] = field(default_factory=dict)
+    defaults: Mapping[str, Setting] = field(default_factory=dict)
     has_path: bool = False
     needs_block: bool = True
     any_text: bool = False  # other fields pass too, as strings
@@ -47,6 +50,17 @@ ORIGINS = {
     ),
     "parquet": Origin(_DECLARED, has_path=True, needs_block=False),
     "json": Origin({"records": Takes.TEXT, **_DECLARED}, has_path=True, needs_block=False),
+    "http": Origin(
+        {
+            "url": Takes.TEXT,
+            **dict.fromkeys(("method", "headers", "auth"), Takes.HTTP),
+            "body": Takes.TEXT,
+            **dict.fromkeys(("extract", "paginate", "pages"), Takes.HTTP),
+            **_DECLARED,
+        },
+        required=("url",),
+        defaults={"method": Form("GET")},
+    ),
     "generator": Origin({"name": Takes.TEXT}, required=("name",), any_text=True),
     "database": Origin({"url": Takes.TEXT, "table": Takes.TEXT, **_DECLARED}, required=("url", "table", "schema")),
 }

@@ -10,6 +10,7 @@ from typing import cast
 from relix.algebra.relations import AggregateItem, Item, Rel, SortKey
 from relix.algebra.scalars import Scalar
 from relix.algebra.statements import Env, Namespace, Statement
+from relix.algebra.types import Type
 from relix.errors import ParseError
 from relix.syntax.machine import Machine
 from relix.syntax.tokens import Token, tokenize
@@ -70,8 +71,8 @@ def _declared_names(tokens: list[Token]) -> tuple[str, ...]:
     return (*names, *(token.value for token in tokens[:2]))
 
 
-def parse_relation(text: str) -> Rel:
-    return cast(Rel, _parse(text, "relation"))
+def parse_relation(text: str, file: str | None = None) -> Rel:
+    return cast(Rel, _parse(text, "relation", file))
 
 
 def parse_scalar(text: str) -> Scalar:
@@ -91,5 +92,9 @@ def parse_aggregate(text: str) -> AggregateItem:
     return cast(AggregateItem, _parse(text, "aggregate"))
 
 
-def _parse(text: str, start: str) -> object:
-    return Machine(tokenize(text, None, script=False), start).run()
+def parse_type(text: str) -> Type:
+    return cast(Type, _parse(text, "type"))
+
+
+def _parse(text: str, start: str, file: str | None = None) -> object:
+    return Machine(tokenize(text, file, script=False), start).run()

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from relix.algebra import statements as st
 from relix.algebra.scalars import Scalar
+from relix.algebra.symbols import Form, HttpColumn, Keyed, Setting
 from relix.algebra.types import ArrayType, StructType, Type
 from relix.errors import RelixError
 from relix.syntax.inline_tables import write_table
@@ -60,17 +61,28 @@ def _declaration(declaration: st.Declaration) -> Piece:
 def _described(table: st.TableDeclaration | st.SourceDeclaration) -> list[tuple[str, str]]:
     clauses = []
     if table.schema is not None:
-        clauses.append(("schema", _type(StructType(tuple((each.name, each.type) for each in table.schema)))))
+        clauses.append(("schema", _block(map(_column, table.schema))))
     if table.references:
         entries = (f"{_own_columns(each.columns)} -> {_columns(each.target)}" for each in table.references)
         clauses.append(("references", _block(entries)))
     return clauses
 
 
-def _type(type_: Type) -> str:
+def _column(field: st.Field) -> str:
+    http = field.http or HttpColumn(field.name)
+    words = [f"{new_name(field.name)}:", "in" * http.is_input, render_type(field.type)]
+    if http.at is not None:
+        words.append(f"at {_string(http.at)}")
+    if http.sent_as:
+        words.append(f"as {http.sent_as[0]}({_string(http.sent_as[1])})")
+    words.append("[required]" * http.required if http.default is None else f"[default: {_string(http.default)}]")
+    return " ".join(filter(None, words))
+
+
+def render_type(type_: Type, case: Callable[[str], str] = str.lower) -> str:
     if isinstance(type_, StructType):
-        return _block([f"{new_name(name)}: {_type(each)}" for name, each in type_.fields])
-    return f"[{_type(type_.element)}]" if isinstance(type_, ArrayType) else str(type_)
+        return _block([f"{new_name(name)}: {render_type(each, case)}" for name, each in type_.fields])
+    return f"[{render_type(type_.element, case)}]" if isinstance(type_, ArrayType) else case(str(type_))
 
 
 def _own_columns(names: Sequence[str]) -> str:
@@ -90,7 +102,20 @@ def _block(entries: Iterable[str]) -> str:
     return f"{{ {inside} }}" if inside else "{ }"
 
 
-def _value(value: str | bool | int | tuple[str, ...]) -> str:
+def _entries(block: Keyed) -> list[str]:
+    return [
+        f"{key if isinstance(value, Form) and key.isidentifier() else _string(key)}: {_value(value)}"
+        + ("" if default is None else f" [default: {default}]")
+        for key, value, default in block.entries
+    ]
+
+
+def _value(value: Setting) -> str:
+    if isinstance(value, Keyed):
+        return _block(_entries(value))
+    if isinstance(value, Form):
+        parts = (", ".join(_entries(part)) if isinstance(part, Keyed) else _value(part) for part in value.parts)
+        return f"{value.word}({', '.join(parts)})" if value.parts or value.word == "csv" else value.word
     if isinstance(value, tuple):
         return f"[{', '.join(map(_string, value))}]"
     return _string(value) if isinstance(value, str) else str(value).lower()

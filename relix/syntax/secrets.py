@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from relix.algebra.symbols import Options
+from relix.algebra.symbols import Form, Keyed, Options, Setting
 from relix.algebra.types import ScalarType
 
 # Loose enough for a misspelt key, which is just when an error quotes the line.
-_KEY = r"(?:\w*(?:pa?s+w|pwd|secret|token|api_?key)\w*|pass)"
+_KEY = r"(?:\w*(?:pa?s+w|pwd|secret|token|api_?key|authorization|cookie)\w*|pass|(?<=[-?&])(?:key|auth|sig|signature))"
 _PLACEHOLDERS = re.compile(r"(?:\$\{[^{}]+\})+")
+_AFTER_SCHEME = re.compile(rf"(?:[A-Za-z]+[ =])?{_PLACEHOLDERS.pattern}")
+_IN_BODY = re.compile(rf'"{_KEY}"\s*:\s*"(?!{_PLACEHOLDERS.pattern}")', re.IGNORECASE)
 
 
 def _in_url(stop: str) -> str:
@@ -23,10 +25,12 @@ _IN_VALUE = re.compile(_in_url(""), re.IGNORECASE)
 # A script may not parse, so only its quotes and line ends can be relied on.
 _IN_SCRIPT = re.compile(
     _in_url(r'"\n')
-    + rf"""|(?<!\w){_KEY}(?:"?\s*[:=]?\s*(?:"([^"]+)|['“]([^'”\n]+))|\s*:\s*([^\s,"]+?)(?=[\s,]|\}}|\Z))""",
+    + r"""|\b(?:bearer\s*\(|(?:basic|apikey)\s*\([^,\n]*,)\s*["']?([^"\n]+)"""
+    + rf"""|(?<!\w){_KEY}(?:__\s*:\s*__([^"\n]+)|"""
+    + r""""?\s*[:=]?\s*(?:"([^"]+)|['“]([^'”\n]+))|\s*:\s*([^\s,"]+?)(?=[\s,]|\}|\Z))""",
     re.IGNORECASE,
 )
-_MAY_CONNECT = re.compile(r"\b(?:url|uri|connection|password)\b|://", re.IGNORECASE)
+_MAY_CONNECT = re.compile(r"\b(?:url|uri|connection|password|http)\b|://", re.IGNORECASE)
 
 
 def masked(script: str) -> str:
@@ -51,7 +55,21 @@ def with_placeholders(owner: str, options: Options) -> Options:
             return value if _PLACEHOLDERS.fullmatch(value) else f"${{{owner.upper()}_{key.upper()}}}"
         return _replaced(value, value, _IN_VALUE, lambda _: f"${{{owner.upper()}_PASSWORD}}")
 
-    return tuple((key, hidden(key, value) if isinstance(value, str) and value else value) for key, value in options)
+    def header(name: str, value: str) -> str:
+        is_secret = re.search(rf"{_KEY}(?!\w)", name, re.IGNORECASE) and not _AFTER_SCHEME.fullmatch(value)
+        return f"${{{owner.upper()}_{name.upper().replace('-', '_')}}}" if is_secret else value
+
+    def setting(key: str, value: Setting) -> Setting:
+        match value:
+            case Form(word, (*names, str(secret))) if key == "auth":
+                return Form(word, (*names, hidden("password" if word == "basic" else "token", secret)))
+            case Keyed(entries):
+                return Keyed(tuple((k, header(k, v) if isinstance(v, str) else v, n) for k, v, n in entries))
+            case str() if key == "body" and _IN_BODY.search(value):
+                return f"${{{owner.upper()}_BODY}}"
+        return hidden(key, value) if isinstance(value, str) and value else value
+
+    return tuple((key, setting(key, value)) for key, value in options)
 
 
 def _replaced(text: str, searched: str, pattern: re.Pattern[str], substitute: Callable[[str], str]) -> str:

@@ -1,66 +1,205 @@
-import subprocess
-import sys
+import json
 from pathlib import Path
 
 import pytest
 
-RELIX = Path(sys.executable).with_name("relix")
-SCRIPT = """
-source Bins from csv("bins.csv") { schema: { aisle: STRING, load: NUMBER } };
-Tally := { τ aisle (γ aisle, MAX(load) → last (Bins)) };
-query { π "a\\tb\x1b[2J" → t (UNIT) };
-query Tally;
-"""
-
-
-def relix(*arguments, **options):
-    return subprocess.run([RELIX, *arguments], capture_output=True, encoding="utf-8", timeout=120, **options)
-
-
-@pytest.fixture
-def script(tmp_path):
-    (tmp_path / "bins.csv").write_text("aisle,load\nnorth,9.50\nsouth,\n")
-    (tmp_path / "tally.relix").write_text(SCRIPT, encoding="utf-8")
-    return tmp_path / "tally.relix"
-
-
-def test_a_pipe_gets_the_last_query_as_tsv(script):
-    done = relix(script)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "aisle\tlast\nnorth\t9.5\nsouth\t\n", "")
-
-
-def test_tables_show_every_query_and_no_control_character(script, snapshot):
-    shown = relix("-o", "table", script).stdout
-    assert shown == snapshot
-    assert "\x1b" not in shown
-
-
-def test_explain_reads_no_rows(script):
-    script.with_name("bins.csv").unlink()
-    done = relix("--explain", script)
-    assert done.returncode == 0
-    assert done.stdout.endswith("Scan Bins\n")
-    assert "[INLINE-001]" in done.stdout
+TALLY = "aisle\tlast\nnorth\t9.5\nsouth\t\n"
+ODD = """π 'a,"b"|\\\\\\n' → s, 0.12345678901234567890 → n, DATE '2024-03-01' → d, [1, 2] → a, NULL → z (UNIT)"""
+NATURALS = 'source N from generator { name: "Naturals" };'
 
 
 @pytest.mark.parametrize(
-    ("text", "code", "message"),
+    "arguments", ["tally.relix", "run -- tally.relix", "-qo TSV run tally.relix", "--null= -D a=run tally.relix"]
+)
+def test_a_pipe_gets_the_last_query_as_tsv(relix, arguments):
+    assert relix(*arguments.split()) == (0, TALLY, "")
+
+
+def test_paths_start_beside_the_script(relix, script):
+    Path("deep").mkdir()
+    assert relix("-C", "deep", "../tally.relix").out == TALLY
+
+
+def test_tables_show_every_query_and_no_control_character(relix, script, snapshot):
+    shown = relix("-o", "table", script).out
+    assert shown == snapshot
+    assert shown == relix("--exec", script).out
+    assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize(
+    ("format", "expected"),
     [
-        ("query { σ (UNIT) };", 3, "^"),
-        ("T := csv[amount\n1]; query { π amout (T) };", 3, "did you mean 'amount'?"),
-        ('source G from csv("g.csv") { schema: { n: NUMBER } }; query G;', 4, "relix: source 'G'"),
+        ("csv", 's,n,d,a,z\n"a,""b""|\\\n",0.1234567890123456789,2024-03-01,"[1, 2]",\n'),
+        ("tsv", 's\tn\td\ta\tz\na,"b"|\\\\\\n\t0.1234567890123456789\t2024-03-01\t[1, 2]\t\n'),
+        ("ndjson", '{"s":"a,\\"b\\"|\\\\\\n","n":0.1234567890123456789,"d":"2024-03-01","a":[1,2],"z":null}\n'),
+        (
+            "markdown",
+            "### <expression 1>\n\n| s | n | d | a | z |\n| --- | --- | --- | --- | --- |\n"
+            '| a,"b"\\|\\  | 0.1234567890123456789 | 2024-03-01 | [1, 2] |  |\n\n',
+        ),
     ],
 )
-def test_a_fault_is_a_message_and_an_exit_code(tmp_path, text, code, message):
-    done = relix(input=text, cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (code, "")
-    assert message in done.stderr
-    assert "Traceback" not in done.stderr
+def test_formats(relix, format, expected):
+    assert relix("-o", format, "-e", ODD) == (0, expected, "")
 
 
-def test_a_closed_pipe_ends_an_endless_query_quietly(tmp_path):
-    (tmp_path / "n.relix").write_text('source N from generator { name: "Naturals" }; query N;')
-    with subprocess.Popen([RELIX, tmp_path / "n.relix"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
-        assert running.stdout.readline() == b"n\n"
-        running.stdout.close()
-        assert (running.wait(60), running.stderr.read()) == (141, b"")
+def test_options_of_the_output(relix, script, monkeypatch):
+    assert relix("-f", "json", script).out == '[\n  {"aisle":"north","last":9.5},\n  {"aisle":"south","last":null}\n]\n'
+    assert relix("-o", "json", "-e", "EMPTY").out == "[]\n"
+    assert relix("-o", "csv", "-e", "π NULL → a (UNIT)").out == 'a\n""\n'
+    assert relix("--no-header", "--null", "\\N", script).out == "north\t9.5\nsouth\t\\N\n"
+    assert relix("--query", "<expression 1>", script).out == "t\na\\tb\x1b[2J\n"
+    monkeypatch.setenv("RELIX_OUTPUT", "ndjson")
+    labels = [json.loads(line)["_query"] for line in relix("--all", script).out.splitlines()]
+    assert labels == ["<expression 1>", "Tally", "Tally"]
+
+
+def test_inputs_and_arguments(relix):
+    query = "π aisle, who (σ load > $least ∧ who ≠ $who (B ⋈ W))"
+    given = ("-i", "B=bins.csv", "-i", "W=ndjson:-", "-a", "least=9.25", "-a", "who=x", "-e", query)
+    assert relix(*given, input='{"aisle": "north", "who": "Ann"}\n') == (0, "aisle\twho\nnorth\tAnn\n", "")
+    typed = ("-i", "T=tsv:-", "--schema", "T={ a: STRING }", "-a", "a=007", "-e", "V := { σ a = $a (T) };", "-e", "V")
+    assert relix(*typed, input="a\tb\n007\t1\n7\t2\n").out == "a\n007\n"
+
+
+def test_placeholders_come_from_the_line_then_the_profile_then_the_environment(relix, monkeypatch):
+    Path(".relix-env.json").write_text('{"development": {"HI": "${BASE}1"}, "prod": {"HI": 3}, "bare": {}}')
+    monkeypatch.setenv("BASE", "1")
+    monkeypatch.setenv("HI", "5")
+
+    def count(*options, env="env;"):
+        text = env + 'source R from generator { name: "Range", lo: "1", hi: "${HI}" }; query { γ COUNT(*) (R) };'
+        return int(relix("--no-header", *options, input=text).out)
+
+    found = count(), count(env=""), count(env='env using "prod";'), count("--env", "bare", env='env using "prod";')
+    assert (*found, count("-D", "HI=2")) == (11, 5, 3, 5, 2)
+    assert relix("-P", "stage", "-e", "UNIT").code == 2
+
+
+def test_the_clock_can_be_fixed(relix):
+    assert relix("--now", "2025-01-05T10:00:00+01:00", "-e", "π NOW() → t (UNIT)").out == "t\n2025-01-05T09:00:00Z\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["-e", "UNIT", "-e", "query { σ (UNIT) };"], 3, "-e#2:1:"),
+        (["-e", "T := csv[amount\n1]; query { π amout (T) };"], 3, "did you mean 'amount'?"),
+        (["-i", "B=bins.csv", "-e", "σ load = $n (B)"], 3, "$n has no value"),
+        (["-i", "B=bins.csv", "-a", "n=x", "-e", "σ load = $n (B)"], 3, "which 'x' is not"),
+        (["-e", 'source G from json("${NOT_SET}"); query G;'], 3, "${NOT_SET}"),
+        (["-e", NATURALS, "-e", "τ n (N)"], 3, "relix: "),
+        (["-e", 'source G from csv("\x1b.csv") { schema: { n: NUMBER } }; query G;'], 4, "relix: source 'G'"),
+        (["--max-materialized-rows", "1", "tally.relix"], 4, "relix: "),
+        (["--max-fixpoint-rounds", "0", "tally.relix"], 2, "relix: "),
+        (["missing.relix"], 2, "cannot read the script missing.relix"),
+        (["--query", "Taly", "tally.relix"], 2, "did you mean 'Tally'?"),
+        (["--all", "tally.relix"], 2, "--all needs"),
+        (["-i", "A=-", "-e", "A"], 2, "say what format"),
+        (["-i", "A=csv:-"], 2, "both an input and the script"),
+        (["-i", "A=a.csv", "-i", "a=b.csv", "-e", "A"], 2, "bound twice"),
+        (["--schema", "A={ a: DATE }", "-e", "A"], 2, "no -i binds"),
+        (["--nope"], 2, "--nope"),
+    ],
+)
+def test_a_fault_is_a_message_and_an_exit_code(relix, arguments, code, message):
+    done = relix(*arguments)
+    assert (done.code, done.out) == (code, "")
+    assert message in done.err
+    assert "Traceback" not in done.err
+    assert "\x1b" not in done.err
+
+
+def test_a_server_that_is_gone_is_the_environments_fault(relix, tmp_path):
+    url = f"postgresql:///shop?host={tmp_path}"
+    done = relix("-e", f'connection c from database {{ url: "{url}" }};', "-e", "c.t")
+    assert (done.code, "connection 'c'" in done.err) == (5, True)
+
+
+def test_rows_can_be_a_failure(relix, script):
+    assert relix("--fail-rows", script) == (1, TALLY, "")
+    assert [relix(flag, "-e", "EMPTY").code for flag in ("--fail-empty", "--fail-rows")] == [1, 0]
+
+
+def test_check_reports_every_fault(relix, script):
+    assert relix("check", script) == (0, "", "")
+    done = relix("check", input="query Nope;\nquery { σ };")
+    assert (done.code, [line[:10] for line in done.err.splitlines()]) == (3, ["<stdin>:1:", "<stdin>:2:"])
+    (found,) = json.loads(relix("check", "--json", "-e", "Nope").out)["diagnostics"]
+    assert (found["file"], found["line"], found["column"], found["severity"]) == ("-e", 1, 1, "error")
+
+
+@pytest.mark.parametrize("command", ["--explain", "explain", "optimize --report", "optimize"])
+def test_reports_read_no_rows(relix, command, snapshot):
+    Path("bins.csv").unlink()
+    done = relix(*command.split(), "tally.relix")
+    assert (done.code, done.out) == (0, snapshot)
+
+
+def test_views_combine(relix, script):
+    parts = [relix(*words, script).out for words in (["ir"], ["optimize", "--report"], ["--exec"])]
+    assert relix("--exec", "--optimize", "--ir", script).out == "".join(parts)
+    assert relix("--exec", "--ir", "-f", "tsv", script).out == TALLY
+
+
+def test_the_rewritten_script_runs(relix, script):
+    assert relix(input=relix("optimize", script).out).out == TALLY
+
+
+def test_json_reports(relix, script):
+    plans = [json.loads(line) for line in relix("explain", "--json", script).out.splitlines()]
+    assert [each["query"] for each in plans] == ["<expression 1>", "Tally"]
+    assert relix("bundle", script).out == relix("--bundle", script).out
+    tally = json.loads(relix("bundle", script).out)["queries"][1]
+    assert tally["optimizations"][0]["code"] == tally["events"][0]["code"] == "INLINE-001"
+    assert tally["logicalPlan"] and tally["physicalPlan"]
+    faulty = relix("bundle", "-e", "Nope")
+    assert (faulty.code, len(json.loads(faulty.out)["diagnostics"])) == (3, 1)
+
+
+def test_events(relix, script):
+    events = relix("trace", "--query", "tally", script).out
+    assert "[EXECUTE ]  bins  SCAN  scanned 2 rows" in events
+    assert "Tally  ROWS  query delivered 2 rows" in events.splitlines()[-1]
+    beside = relix("--trace", script)
+    assert relix("--trace=events.txt", script) == (0, beside.out, "")
+    assert len(beside.err.splitlines()) == len(Path("events.txt").read_text().splitlines()) == len(events.splitlines())
+
+
+def test_provenance(relix, snapshot):
+    given = ("-i", "B=bins.csv", "-e", "π 1 → one (B)")
+    assert json.loads(relix("provenance", *given).out)["tuples"] == [{"row": {"one": 1}, "provenance": "2"}]
+    assert (
+        relix("--provenance", *given).out + relix("provenance", "-otable", "--semiring", "lineage", *given).out
+        == snapshot
+    )
+
+
+def test_fmt_keeps_comments_and_is_stable(relix):
+    file = Path("a.relix")
+    file.write_text('-- top\n\n\nprivate V:={SELECT a="--x" /* in */\n(R)}; -- after\nquery V;query V;\n\n/* end */')
+    tidy = '-- top\n\n/* in */\nprivate V := { σ a = "--x" (R) }; -- after\nquery V;\nquery V;\n\n/* end */\n'
+    assert relix("fmt", file) == (0, tidy, "")
+    assert relix("fmt", "--check", file) == (1, "a.relix\n", "")
+    assert relix("fmt", "-w", file) == relix("fmt", "--check", file) == (0, "", "")
+    assert file.read_text() == tidy
+    assert "SELECT a" in relix("fmt", "--keywords", file).out
+
+
+def test_help_and_version(relix):
+    assert relix("-V") == relix("version")
+    assert relix("version").out.startswith("relix 0.")
+    assert "provenance" in relix("-h").out
+    assert relix("help", "run") == relix("run", "--help")
+    assert "relix.columns" in relix("help", "catalog").out
+
+
+def test_the_shell_keeps_declarations_and_outlives_faults(relix, snapshot):
+    typed = [
+        *("North := {", '  σ aisle = "north" (Bins)', "};", "π load (", "North)", "Nope", "σ σ σ"),
+        *(":schema North", ":def north", ":def relix.cycles", ":opt North", ":explain North", ":tree North"),
+        *(":impact Bins", ":unused", ":why North", ":shema", ":quit", "Bins"),
+    ]
+    done = relix("repl", "tally.relix", input="\n".join(typed))
+    assert (done.code, done.out + done.err) == (0, snapshot)

@@ -82,7 +82,7 @@ SCRIPTS = [
     'source S from csv("s.csv") { schema: { a: {} } };',
     'source S from csv("s.csv") { columns: [a], schema: { a: NUMBER } };',
     'source S from shop { table: "t" };',
-    'source S from http { url: "https://example.com", auth: bearer("t") };',
+    'source S from http { url: "https://example.com", auth: bearer("hunter2", "x") };',
     'connection c from database { uri: "x" };',
     'relate " " A.a -> B.b;',
     'relate "r" A -> B.b;',

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Protocol
@@ -18,8 +17,9 @@ from relix_federation.alchemy.link import Link
 from relix_federation.alchemy.urls import MYSQL_SCHEMES, secrets_in
 from relix_federation.arrow import wire_schema
 from relix_federation.connector import Batches
-from relix_federation.errors import SourceError
+from relix_federation.errors import SourceError, Unreachable
 from relix_federation.mysql.link import MySqlLink
+from relix_federation.stopping import current_stop, on_stop
 
 _BATCH_ROWS = 16_384
 
@@ -36,8 +36,6 @@ class AlchemyConnector:
     def __init__(self, engine: Engine, catalog: Catalog, owned: bool, link: type[Link] | None = None) -> None:
         self._engine, self._catalog, self._owned = engine, catalog, owned
         self._link = link or _link_for(engine)
-        self._lock = threading.Lock()
-        self._running: set[Link] = set()
         self._closed = False
 
     def describe(self, table: str) -> StoredTable:
@@ -50,7 +48,7 @@ class AlchemyConnector:
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema, options = wire_schema(types), {"stream_results": True, "no_parameters": True}
-        with self._borrowed() as link, self._cancellable(link):
+        with self._borrowed() as link:
             result = link.connection.exec_driver_sql(native, execution_options={**options, "yield_per": _BATCH_ROWS})
             with closing(result):
                 names, rows = list(result.keys()), result.fetchmany(_BATCH_ROWS)
@@ -72,51 +70,40 @@ class AlchemyConnector:
                     rows = result.fetchmany(_BATCH_ROWS)
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            for link in self._running:
-                link.cancel()
+        self._closed = True
         if self._owned:
             self._engine.dispose()
 
     @contextmanager
-    def _cancellable(self, link: Link) -> Iterator[None]:
-        with self._lock:
-            if self._closed:
-                raise SourceError("the connection is closed")
-            self._running.add(link)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._running.discard(link)
-
-    @contextmanager
     def _borrowed(self) -> Iterator[Link]:
-        errors = (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error)
+        if self._closed:
+            raise SourceError("the connection is closed")
+        errors, stop = (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error), current_stop()
         try:
             connection = self._engine.connect()
         except (*errors, TypeError, ValueError, OSError) as error:  # the last three are for a parameter in the URL
-            failure = self._without_secrets(SourceError(f"cannot connect: {_driver_error(error)}"), error)
+            failure = self._without_secrets(Unreachable(f"cannot connect: {_driver_error(error)}"), error)
         else:
             link, begun = self._link(connection), False
             try:
                 link.begin()
                 begun = True
-                yield link
+                with on_stop(link.cancel):
+                    yield link
                 return
             except errors as error:
                 failure = self._without_secrets(link.explain(_driver_error(error)), error)
             finally:
-                self._give_back(link, begun)
+                # A cancel may be late, and would stop the connection's next query.
+                self._give_back(link, begun and stop.reason is None)
         # Outside the `except`, so that a driver's error that holds a secret is not even its context.
         raise failure
 
-    def _give_back(self, link: Link, begun: bool) -> None:
+    def _give_back(self, link: Link, reusable: bool) -> None:
         """A connection that cannot be put back as it was is dropped."""
         with closing(link.connection) as connection:
             with suppress(SQLAlchemyError):
-                if begun and not connection.invalidated and not (self._closed and self._owned):
+                if reusable and not connection.invalidated and not (self._closed and self._owned):
                     link.end()
                     return
             link.drop()

@@ -8,10 +8,10 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import quote
 
-from sqlalchemy import URL, Engine, QueuePool, create_engine, make_url
+from sqlalchemy import URL, Engine, QueuePool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError
 
-from relix_federation.errors import SourceError
+from relix_federation.errors import SourceError, Unreachable
 
 MYSQL_SCHEMES = ("mysql", "mariadb")
 # For a URL that names no driver. The `mysql` dialect serves both servers.
@@ -59,7 +59,7 @@ def _parse(text: str) -> URL | None:
 def engine_for(url: URL) -> Engine:
     """Contacts nothing. Its pool never makes a caller wait: a join may hold any number of scans open at once."""
     if url.drivername == "mysql+pymysql" and find_spec("pymysql") is None:
-        raise SourceError("MySQL and MariaDB need the PyMySQL driver: pip install 'relix-sql[mysql]'")
+        raise Unreachable("MySQL and MariaDB need the PyMySQL driver: pip install 'relix-sql[mysql]'")
     options: dict[str, Any] = {"pool_size": _MOST_IDLE, "max_overflow": -1, "poolclass": QueuePool}
     if url.get_backend_name() in MYSQL_SCHEMES and "charset" not in url.query:
         url = url.update_query_dict({"charset": "utf8mb4"})
@@ -67,7 +67,10 @@ def engine_for(url: URL) -> Engine:
         url = url.update_query_dict({"connect_timeout": "10"})
     subject = f"no driver serves URLs that start with '{url.drivername}:'"
     try:
-        return create_engine(url, pool_pre_ping=True, **options)
+        engine = create_engine(url, pool_pre_ping=True, **options)
+        if engine.dialect.driver == "pymysql":
+            event.listen(engine, "do_connect", _connect_with_deadline)
+        return engine
     except NoSuchModuleError:
         problem = f"{subject}; install SQLAlchemy's dialect for that database"
     except ImportError as error:
@@ -75,6 +78,13 @@ def engine_for(url: URL) -> Engine:
     except (ArgumentError, TypeError, ValueError):
         problem = "the driver does not accept the URL's parameters"
     raise SourceError(problem)
+
+
+def _connect_with_deadline(dialect: Any, record: object, arguments: list[Any], options: dict[str, Any]) -> Any:
+    """PyMySQL's `connect_timeout` does not cover the server's greeting, and its `read_timeout` covers queries too."""
+    connection = dialect.connect(*arguments, **{"read_timeout": options.get("connect_timeout", 10), **options})
+    connection._read_timeout = options.get("read_timeout")
+    return connection
 
 
 def secrets_in(url: URL) -> list[str]:

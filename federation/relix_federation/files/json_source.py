@@ -18,12 +18,12 @@ from relix_federation.errors import SourceError
 from relix_federation.files.paths import compression, matching_files, open_bytes, reader
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading import marks
+from relix_federation.reading.data_paths import follow, steps_of
 from relix_federation.reading.failures import source_errors
 from relix_federation.reading.readings import elements, mapped
 from relix_federation.reading.records import records_table
-from relix_federation.reading.templates import column, fail, let, select, sql, union_all
+from relix_federation.reading.templates import column, fail, select, sql, union_all
 
-_STEP = re.compile(r"""(?:^|\.)([^.\[\]]+)|\[(\d{1,9})\]|\.?\['([^']*)'\]|\.?\["([^"]*)"\]""")
 # DuckDB sets aside memory for the largest value that it may meet, so the allowance only grows on need.
 _VALUE_SIZES = (2**24, 2**27, 2**30)
 
@@ -49,30 +49,17 @@ class JsonSource:
         """`open` has read the whole file, and a value that does not fit names itself."""
 
     def _records_of(self, workspace: Workspace, file: Path) -> Expr:
-        values = _stored_values(workspace, file, split=self._records is None)
+        values = stored_values(workspace, file, split=self._records is None)
         if self._records is None:
             return values
-        for step in _steps(self._records):
-            values = mapped(values, partial(_follow, step=step))
+        for step in steps_of(self._records, "records"):
+            values = mapped(values, partial(follow, step=step))
         failure = fail(f'{file}: records "{self._records}" does not lead to an array')
         template = "CASE WHEN starts_with($v, '[') THEN $elements ELSE $failure END"
         return elements(mapped(values, lambda v: sql(template, v=v, elements=marks.array_elements(v), failure=failure)))
 
 
-def _steps(path: str) -> list[str | int]:
-    rest = re.sub(r"^\$(?:\.|(?=\[)|$)", "", path).removesuffix("[*]")
-    if _STEP.sub("", rest):
-        raise SourceError(f"records \"{path}\" is not a path; write it like data.pages[0].rows or data['odd.name']")
-    return [int(step[2]) if step[2] else step[step.lastindex or 0] for step in _STEP.finditer(rest)]
-
-
-def _follow(value: Expr, step: str | int) -> Expr:
-    if isinstance(step, int):
-        return sql("list_extract($elements, $position)", elements=marks.array_elements(value), position=step + 1)
-    return let(marks.opened(value), partial(marks.part_named, name=step))
-
-
-def _stored_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
+def stored_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
     """The marked text of the file's values. With `split`, an array at the top gives its elements."""
     with open_bytes(file) as stream:
         start = stream.read(len(codecs.BOM_UTF8))

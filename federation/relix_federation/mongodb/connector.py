@@ -13,6 +13,7 @@ import pyarrow as pa
 from bson import json_util
 from bson.errors import BSONError
 from pymongo import MongoClient
+from pymongo.client_session import ClientSession
 from pymongo.database import Database
 from pymongo.errors import OperationFailure, PyMongoError, ServerSelectionTimeoutError
 
@@ -24,8 +25,9 @@ from relix_dialects.types import ValueType
 from relix_federation.arrow import wire_schema
 from relix_federation.catalogs import unknown_table
 from relix_federation.connector import Batches
-from relix_federation.errors import SourceError, TooWide
+from relix_federation.errors import SourceError, TooWide, Unreachable
 from relix_federation.mongodb import crossing
+from relix_federation.stopping import on_stop
 
 _OPTIONS = ("uri", "url", "database")
 # Unless the URI says otherwise. The driver's own are 30 and 20 seconds.
@@ -62,8 +64,9 @@ class MongoConnector:
         fields = [name_in(stages[-1]["$project"][key]) for key in schema.names]
         with (
             _as_source_error(),
+            self._stoppable() as session,
             self._database[collection].aggregate_raw_batches(
-                stages, batchSize=_BATCH_ROWS, collation=_BY_CODE_POINT, allowDiskUse=True
+                stages, session, batchSize=_BATCH_ROWS, collation=_BY_CODE_POINT, allowDiskUse=True
             ) as cursor,
         ):
             for raw in cursor:
@@ -77,6 +80,15 @@ class MongoConnector:
     def close(self) -> None:
         if self._owned:
             self._database.client.close()
+
+    @contextmanager
+    def _stoppable(self) -> Iterator[ClientSession]:
+        """Any user may kill a session of their own, and with it what it is running."""
+        client = self._database.client
+        with client.start_session(causal_consistency=False) as session:
+            ids = [session.session_id]
+            with on_stop(lambda: client.admin.command("killSessions", ids)):
+                yield session
 
     def _kinds(self) -> dict[str, str]:
         # Asked so, the server also answers a user who may read only some collections.
@@ -123,5 +135,7 @@ def _as_source_error() -> Iterator[None]:
         stopped = message_in(said)
         raise (TooWide(stopped) if stopped else SourceError(said)) from error
     except (PyMongoError, BSONError) as error:
-        preface = "cannot reach the server: " if isinstance(error, ServerSelectionTimeoutError) else ""
-        raise SourceError(preface + _TIMEOUTS_AND_TOPOLOGY.sub("", str(error))) from error
+        said = _TIMEOUTS_AND_TOPOLOGY.sub("", str(error))
+        if isinstance(error, ServerSelectionTimeoutError):
+            raise Unreachable(f"cannot reach the server: {said}") from error
+        raise SourceError(said) from error

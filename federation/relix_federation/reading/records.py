@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +14,7 @@ from relix_federation.local import POSITION, Declared, LocalTable, Workspace
 from relix_federation.reading import marks
 from relix_federation.reading.json_values import JsonTyping, field_values, fields_query
 from relix_federation.reading.readings import kept, mapped
-from relix_federation.reading.templates import column, fail, field, select, sql
+from relix_federation.reading.templates import Step, column, fail, field, select, sql
 
 MAX_FIELDS = 2000
 
@@ -48,12 +49,32 @@ def records_table(workspace: Workspace, records: Expr, columns: Declared | None,
             parts = [partial(marks.part_named, name=name) for name in names]
         table, count = workspace.store(fields_query(objects, parts))
 
+    sparse = frozenset(i for i, each in enumerate(fields) if each.records < count)
+    return _typed(workspace, table, names, columns, place, sparse)
+
+
+def parts_table(
+    workspace: Workspace, records: Expr, columns: Declared, parts: Sequence[Step], place: str
+) -> LocalTable:
+    """The same for columns that are not simply fields: each of `parts` takes one from an opened record."""
+    with kept(workspace, mapped(records, lambda value: _opened_record(value, place))) as objects:
+        table, _ = workspace.store(fields_query(objects, parts))
+    return _typed(workspace, table, tuple(name for name, _ in columns), columns, place, frozenset())
+
+
+def _typed(
+    workspace: Workspace,
+    table: exp.Table,
+    names: tuple[str, ...],
+    columns: Declared | None,
+    place: str,
+    sparse: frozenset[int],
+) -> LocalTable:
     typing, labels = JsonTyping(workspace), [f"{place}the field {name}" for name in names]
     if columns is None:
         readings = typing.readings(table, labels)
     else:
         readings = [typing.reading(field_values(table, i), type_, labels[i]) for i, (_, type_) in enumerate(columns)]
-    sparse = frozenset(i for i, each in enumerate(fields) if each.records < count)
     results = {f"c{i}": reading.read(column(f"f{i}")) for i, reading in enumerate(readings)}
     results |= {f"p{i}": sql("$part IS NOT NULL", part=column(f"f{i}")) for i in sorted(sparse)}
     query = select({**results, POSITION: column("rowid")}, table)

@@ -1,0 +1,140 @@
+"""The people and families of a GEDCOM file."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+import duckdb
+
+from relix_dialects.types import ListOf, Plain, StructOf
+from relix_federation.documents import encode
+from relix_federation.errors import SourceError, UnknownTable
+from relix_federation.files.lines import lines_of
+from relix_federation.files.paths import open_bytes
+from relix_federation.local import Declared, LocalTable, Workspace
+from relix_federation.reading import marks
+from relix_federation.reading.failures import source_errors
+from relix_federation.reading.records import records_table
+from relix_federation.reading.templates import column, fail, select
+
+_TEXT = Plain.STRING
+_EVENT = StructOf((("date", Plain.DATE), ("text", _TEXT), ("place", _TEXT)))
+_HEADINGS: dict[str, Declared] = {
+    "individuals": [
+        *((name, _TEXT) for name in ("id", "name", "surname", "sex")),
+        ("birth", _EVENT),
+        ("death", _EVENT),
+    ],
+    "families": [("id", _TEXT), ("husband", _TEXT), ("wife", _TEXT), ("children", ListOf(_TEXT))],
+}
+_LINE = re.compile(r"\s*([0-9]{1,2}) +(?:@([^@]+)@ +)?(\w+)(?: (.*))?")
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+
+
+@dataclass
+class _Line:
+    id: str | None
+    tag: str
+    value: str | None
+    below: list[_Line] = field(default_factory=list)
+
+    def first(self, tag: str) -> _Line | None:
+        return next((each for each in self.below if each.tag == tag), None)
+
+    def value_of(self, tag: str) -> str | None:
+        line = self.first(tag)
+        return line.value if line else None
+
+
+class GedcomSource:
+    """`locate` gives the file, and may have to fetch it. `shown` is what messages call it."""
+
+    def __init__(self, locate: Callable[[], Path], shown: str, table: str) -> None:
+        if table.lower() not in _HEADINGS:
+            raise UnknownTable(f"a GEDCOM file has no table '{table}'; it has {' and '.join(_HEADINGS)}")
+        self._locate = locate
+        self._shown = shown
+        self._table = table.lower()
+
+    def heading(self, workspace: Workspace) -> Declared:
+        return _HEADINGS[self._table]
+
+    def row_count(self) -> int | None:
+        return None
+
+    def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
+        """`open` has read the whole file, and a value that does not fit names itself."""
+
+    def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
+        tag, row_of = ("INDI", _individual) if self._table == "individuals" else ("FAM", _family)
+        place = f"{self._shown}: "
+        with source_errors(place), tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "records")
+            with file.open("w", encoding="utf-8") as kept:
+                kept.writelines(f"{encode(row_of(each))}\n" for each in self._records() if each.id and each.tag == tag)
+            records = select({"v": marks.marked(column("line"), fail(place, "a record is unreadable"))}, lines_of(file))
+            return records_table(workspace, records, self.heading(workspace) if columns is None else columns, place)
+
+    def _records(self) -> Iterator[_Line]:
+        trail: list[_Line] = []
+        for found in filter(None, map(_LINE.fullmatch, self._lines())):
+            level, line = int(found[1]), _Line(found[2], found[3].upper(), (found[4] or "").strip() or None)
+            if level > len(trail):
+                continue
+            if level:
+                trail[level - 1].below.append(line)
+            else:
+                yield from trail[:1]
+            trail[level:] = [line]
+        yield from trail[:1]
+
+    def _lines(self) -> Iterator[str]:
+        with open_bytes(self._locate()) as stream:
+            for number, content in enumerate(stream, 1):
+                try:
+                    yield from content.decode("utf-8-sig").rstrip("\n").split("\r")
+                except UnicodeDecodeError:
+                    raise SourceError(f"{self._shown}, line {number}: the text is not UTF-8") from None
+
+
+def _individual(record: _Line) -> dict[str, object]:
+    name = record.value_of("NAME") or ""
+    surname = re.search("/([^/]*)/", name)
+    return {
+        "id": record.id,
+        "name": " ".join(name.replace("/", " ").split()) or None,
+        "surname": (surname[1].strip() or None) if surname else None,
+        "sex": record.value_of("SEX"),
+        "birth": _event(record.first("BIRT")),
+        "death": _event(record.first("DEAT")),
+    }
+
+
+def _family(record: _Line) -> dict[str, object]:
+    children = [_pointer(each.value) for each in record.below if each.tag == "CHIL" and each.value]
+    spouses = {"husband": _pointer(record.value_of("HUSB")), "wife": _pointer(record.value_of("WIFE"))}
+    return {"id": record.id, **spouses, "children": children}
+
+
+def _pointer(text: str | None) -> str | None:
+    return text and text.strip("@")
+
+
+def _event(line: _Line | None) -> dict[str, object] | None:
+    if line is None:
+        return None
+    text = line.value_of("DATE")
+    return {"date": _day(text or ""), "text": text, "place": line.value_of("PLAC")}
+
+
+def _day(text: str) -> date | None:
+    found = re.fullmatch("([0-9]{1,2}) +([A-Z]{3}) +([0-9]{3,4})", text.upper())
+    try:
+        return date(int(found[3]), _MONTHS.index(found[2]) + 1, int(found[1])) if found else None
+    except ValueError:
+        return None

@@ -1,0 +1,162 @@
+"""An access log as a table. DuckDB matches the lines, and takes out only the fields that are read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import duckdb
+from sqlglot import exp
+
+from relix_dialects.portable import Expr
+from relix_dialects.types import Plain, ValueType, exact, is_final, kind_of
+from relix_federation.errors import SourceError
+from relix_federation.files.lines import LONGEST_LINE, lines_of
+from relix_federation.files.logs.formats import REQUEST_PARTS, Field, LogFormat
+from relix_federation.files.paths import open_bytes
+from relix_federation.local import Declared, LocalTable, Workspace
+from relix_federation.reading import texts
+from relix_federation.reading.failures import is_about_data, source_error
+from relix_federation.reading.readings import VALUE
+from relix_federation.reading.scalars import NumericText, number_reading
+from relix_federation.reading.templates import column, fail, field, held_as, let, select, sql
+
+_COUNTS = ("status", "bytes", "bytes_sent", "duration_us")
+_TYPES = {"at": Plain.TIMESTAMP, "duration_s": Plain.NUMBER, **dict.fromkeys(_COUNTS, Plain.NUMBER)}
+_LINE = column("line")
+# DuckDB does not count lines, so a failure carries its line, which `diagnose` looks up.
+_BEFORE_LINE = "\nin the log line: "
+
+
+class LogSource:
+    """`locate` gives the file, and may have to fetch it. `shown` is what messages call it."""
+
+    def __init__(self, locate: Callable[[], Path], shown: str, format: LogFormat, skip: bool) -> None:
+        self._locate = locate
+        self._shown = shown
+        self._format = format
+        self._skip = skip
+
+    def heading(self, workspace: Workspace) -> Declared:
+        return [(name, _TYPES.get(name, Plain.STRING)) for name in self._format.columns]
+
+    def row_count(self) -> int | None:
+        return None
+
+    def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
+        columns = self.heading(workspace) if columns is None else columns
+        read = [each for each in self._format.fields if any(name.lower() in each.columns for name, _ in columns)]
+        rows = self._fields(read)
+        try:
+            values = [self._value(workspace, rows, read, name.lower(), declared) for name, declared in columns]
+        except duckdb.Error as error:
+            self.diagnose(workspace, error)
+            if is_about_data(error):
+                raise source_error(error, f"{self._shown}: ") from None
+            raise
+        query = select({f"c{i}": value for i, (value, _) in enumerate(values)}, rows)
+        return LocalTable(query, tuple(name for name, _ in columns), tuple(type_ for _, type_ in values))
+
+    def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
+        reason, found, line = str(error).partition(_BEFORE_LINE)
+        if not found and "CSV" not in reason:
+            return
+        wanted, unreadable = line.encode(), None
+        with open_bytes(self._locate()) as stream:
+            for number, content in enumerate(stream, 1):
+                if (
+                    found
+                    and self._shown in reason
+                    and wanted in re.split(b"[\r\n]", content.removeprefix(b"\xef\xbb\xbf"))
+                ):
+                    raise SourceError(f"{self._shown}, line {number}{reason.partition(self._shown)[2]}")
+                if not found and (unreadable := _why_unreadable(content)):
+                    raise SourceError(f'{self._shown}, line {number}: {unreadable}; onError: "skip" leaves it out')
+
+    def _failure(self, *reason: Expr | str) -> Expr:
+        return fail(self._shown, *reason, _BEFORE_LINE, _LINE)
+
+    def _fields(self, read: list[Field]) -> Expr:
+        """The lines that match, each with the text of the fields that are `read` as f0, f1, …"""
+        names = [f"f{i}" for i in range(len(read))]
+        # One pass both matches and extracts: `whole` is empty for a line that does not match.
+        # The failure, which cannot happen, keeps DuckDB from copying the pass into the filter above.
+        found = sql(
+            "CASE WHEN $line IS NULL THEN $failure ELSE regexp_extract($line, $pattern, $names) END",
+            line=_LINE,
+            failure=fail("a line is missing"),
+            pattern=self._format.pattern(read),
+            names=["whole", *names],
+        )
+        lines = select({"line": _LINE}, lines_of(self._locate(), skip_unreadable=self._skip))
+        lines = lines.where(sql("$line IS NOT NULL", line=_LINE), copy=False)
+        matched = select({"line": _LINE, "found": found}, lines)
+        fits = sql("$whole <> ''", whole=field(column("found"), "whole"))
+        if not self._skip:
+            failure = self._failure(': it does not match the format; onError: "skip" leaves such lines out')
+            template = "CASE WHEN $fits THEN TRUE WHEN $bare <> '' THEN $failure END"
+            fits = sql(template, fits=fits, bare=texts.trimmed(_LINE), failure=failure)
+        fields = {name: field(column("found"), name) for name in names}
+        return select({"line": _LINE, **fields}, matched).where(fits, copy=False)
+
+    def _value(
+        self, workspace: Workspace, rows: Expr, read: list[Field], name: str, declared: ValueType
+    ) -> tuple[Expr, ValueType]:
+        own = _TYPES.get(name, Plain.STRING)
+        type_ = own if declared is Plain.ANY else declared
+        source = self._format.field_of(name)
+        if source is None:
+            settled = type_ if is_final(type_) else Plain.NULL
+            return held_as(exp.Null(), settled), settled
+        written = column(f"f{read.index(source)}")
+        if source.columns == REQUEST_PARTS:
+            written = let(sql("string_split($request, ' ')", request=written), lambda words: _request_part(words, name))
+        text = sql("CASE WHEN $text <> '' AND $text <> '-' THEN $text END", text=written)
+        if type_ is Plain.STRING:
+            template = r"CASE WHEN contains($text, '\') THEN regexp_replace($text, '\\(.)', '\1', 'g') ELSE $text END"
+            return let(text, lambda each: sql(template, text=each)), type_
+        if type_ is Plain.TIMESTAMP:
+            value, what = _moment(written), "time"
+        elif type_ is not Plain.NUMBER:
+            raise SourceError(
+                f"a log's {name} can be a STRING, a NUMBER or a TIMESTAMP, but no {kind_of(type_).upper()}"
+            )
+        elif name in _COUNTS:
+            # Comparing the texts is quicker than a pattern, which is left for a number with leading zeros.
+            template = """CASE WHEN strlen($text) <= 18 AND CAST(TRY_CAST($text AS BIGINT) AS VARCHAR) = $text
+                               THEN CAST($text AS BIGINT) WHEN $digits THEN CAST($text AS BIGINT) END"""
+            type_, what = exact(18), "whole number"
+            value = held_as(sql(template, text=written, digits=texts.matches(written, r"\d{1,18}")), type_)
+        else:
+            plain = NumericText(doubles=False).plain(text)
+            reading = number_reading(workspace, select({VALUE.name: plain}, rows), name, doubles=False)
+            value, type_, what = let(plain, reading.read), reading.type, "number"
+        failure = self._failure(f": {name} holds '", sql("left($text, 80)", text=written), f"', which is not a {what}")
+        template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
+        return sql(template, value=value, text=text, failure=failure), type_
+
+
+def _request_part(words: Expr, name: str) -> Expr:
+    template = {
+        "method": "CASE WHEN length($words) > 1 THEN list_extract($words, 1) END",
+        "path": "list_extract($words, least(length($words), 2))",
+        "protocol": "CASE WHEN length($words) = 3 THEN list_extract($words, 3) END",
+    }[name]
+    return sql(template, words=words)
+
+
+def _moment(text: Expr) -> Expr:
+    """From `05/Jan/2025:23:30:00 -0200`, or from ISO 8601."""
+    template = """CASE WHEN $local THEN try_strptime(left($text, 20), '%d/%b/%Y:%H:%M:%S') - to_minutes(
+        CAST(substr($text, 22, 3) AS INT) * 60 + CAST(substr($text, 22, 1) || right($text, 2) AS INT)) ELSE $iso END"""
+    local = texts.matches(text, r"\d\d/[A-Za-z]{3}/[1-9]\d{3}:\d\d:\d\d:\d\d [+-](?:[01]\d|2[0-3])[0-5]\d")
+    return sql(template, text=text, local=local, iso=texts.value_of(text, Plain.TIMESTAMP))
+
+
+def _why_unreadable(line: bytes) -> str | None:
+    try:
+        line.decode()
+    except UnicodeDecodeError:
+        return "the text is not UTF-8"
+    return f"it is longer than {LONGEST_LINE:,} bytes" if len(line) >= LONGEST_LINE else None

@@ -1,0 +1,173 @@
+"""Sending one request: its redirects, its retries, and who gets its credentials."""
+
+from __future__ import annotations
+
+import base64
+import itertools
+import logging
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from urllib.parse import unquote_plus, urlencode
+
+import httpx
+
+from relix_federation.errors import SourceError, Unreachable
+from relix_federation.http.request import Pairs
+from relix_federation.http.secrecy import scrubbed, secrets_in
+
+RETRIES = 4
+LONGEST_WAIT = 60
+_FIRST_WAIT = 0.5
+_MOST_REDIRECTS = 10
+_EXCERPT = 200
+_TIMEOUT = httpx.Timeout(60, connect=30)
+_USUAL_HEADERS = {"User-Agent": "relix", "Accept-Encoding": "gzip, deflate"}
+
+# httpx logs each request's whole URL, which may hold a key.
+_sending = ContextVar("sending", default=False)
+logging.getLogger("httpx").addFilter(lambda record: not _sending.get())
+
+
+class Unavailable(SourceError):
+    """The server broke off, or kept saying that it cannot answer now."""
+
+
+def basic_credentials(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+def with_parameters(url: httpx.URL, parameters: Pairs, dropped: Iterable[str] = ()) -> httpx.URL:
+    """`url` with parameters appended. Those that it has keep their spelling, unless they are `dropped`."""
+    names = set(dropped)
+    kept = [each for each in url.query.decode().split("&") if unquote_plus(each.partition("=")[0]) not in names]
+    return url.copy_with(query="&".join(filter(None, (*kept, urlencode(parameters)))).encode() or None)
+
+
+def web_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
+    """The address that a declaration gives, or that a server at `base` points to."""
+    whose = "the server points to something that" if base else "the url"
+    try:
+        url = base.join(text) if base else httpx.URL(text)
+    except (httpx.InvalidURL, ValueError):
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise SourceError(f"{whose} is not an http or https URL")
+    if base and (base.scheme, url.scheme) == ("https", "http"):
+        raise SourceError("the server points from https to http, which is not followed")
+    return url.copy_with(username="", password="") if base else url
+
+
+class Client:
+    """The requests of one scan. Only the origin of `url` gets its user, the `headers` and the `key` parameter."""
+
+    def __init__(self, url: str, headers: Pairs = (), key: Pairs = (), secrets: Iterable[str] = ()) -> None:
+        given = web_url(url)
+        self.url = given.copy_with(username="", password="")
+        self._headers = list(headers)
+        if given.userinfo and not any(name.lower() == "authorization" for name, _ in headers):
+            self._headers.append(("Authorization", basic_credentials(given.username, given.password)))
+        self._key = key
+        self._secrets = [*secrets, given.password, *secrets_in([*self._headers, *given.params.multi_items()])]
+        self._secrets += [value for _, value in key]
+        try:
+            self._client = httpx.Client(timeout=_TIMEOUT)
+        except (OSError, ValueError, ImportError) as error:
+            raise SourceError(
+                f"the environment's proxy or certificates cannot be used: {type(error).__name__}"
+            ) from None
+
+    def close(self) -> None:
+        self._client.close()
+
+    def quoted(self, said: str) -> str:
+        """What a server said, fit for a message: it may repeat what it was sent."""
+        text = " ".join(scrubbed(said, self._secrets).split())
+        return text if len(text) <= _EXCERPT else text[:_EXCERPT] + "…"
+
+    @contextmanager
+    def response(
+        self, method: str, url: httpx.URL, body: bytes | None = None, conditions: Mapping[str, str] | None = None
+    ) -> Iterator[httpx.Response]:
+        """A response of 2xx, or of 304 to `conditions`, whose content is still to be read."""
+        try:
+            with closing(self._followed(method, url, body, conditions or {})) as response:
+                if not (response.is_success or (conditions and response.status_code == 304)):
+                    raise self._refusal(response)
+                yield response
+                return
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            failure: SourceError = Unreachable(f"cannot connect: {self.quoted(str(error))}")
+        except httpx.TimeoutException:
+            failure = Unavailable(f"no answer in {_TIMEOUT.read} seconds")
+        except httpx.TransportError as error:
+            failure = Unavailable(f"the connection failed: {self.quoted(str(error))}")
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            failure = SourceError(f"the response cannot be read: {self.quoted(str(error))}")
+        # Raised here, it has no cause that holds the request.
+        raise failure
+
+    def _followed(
+        self, method: str, url: httpx.URL, body: bytes | None, conditions: Mapping[str, str]
+    ) -> httpx.Response:
+        for _ in range(_MOST_REDIRECTS + 1):
+            response = self._retried(self._request(method, url, body, conditions))
+            if not response.has_redirect_location:
+                return response
+            response.close()
+            url = web_url(response.headers["Location"], url)
+            if response.status_code == 303 or (response.status_code in (301, 302) and method == "POST"):
+                method, body = "GET", None
+        raise SourceError(f"the server redirects more than {_MOST_REDIRECTS} times")
+
+    def _request(self, method: str, url: httpx.URL, body: bytes | None, conditions: Mapping[str, str]) -> httpx.Request:
+        headers = httpx.Headers({**_USUAL_HEADERS, **conditions})
+        if body is not None:
+            headers["Content-Type"] = "application/json"
+        if (url.scheme, url.host, url.port) == (self.url.scheme, self.url.host, self.url.port):
+            headers.update([(name.encode(), value.strip().encode()) for name, value in self._headers])
+            url = with_parameters(url, [pair for pair in self._key if pair[0] not in url.params])
+        elif body is not None:
+            raise SourceError("the server points to another origin, and the request's body is not sent there")
+        else:
+            url = with_parameters(url, (), dropped=(name for name, _ in self._key))
+        return httpx.Request(method, url, headers=headers, content=body)
+
+    def _retried(self, request: httpx.Request) -> httpx.Response:
+        for attempt in itertools.count():
+            token = _sending.set(True)
+            try:
+                response = self._client.send(request, stream=True)
+            finally:
+                _sending.reset(token)
+            asked = _retry_after(response)
+            wait = _FIRST_WAIT * 2**attempt if asked is None else asked
+            if not _may_pass(response) or attempt == RETRIES or wait > LONGEST_WAIT:
+                break
+            response.close()
+            time.sleep(wait)
+        return response
+
+    def _refusal(self, response: httpx.Response) -> SourceError:
+        start = next(response.iter_bytes(64 * _EXCERPT), b"")
+        said = self.quoted(start.decode(errors="replace"))
+        status = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}".strip()
+        message = f"the server answered {status}{': ' * bool(said)}{said}"
+        return Unavailable(message) if _may_pass(response) else SourceError(message)
+
+
+def _may_pass(response: httpx.Response) -> bool:
+    return response.status_code == 429 or response.is_server_error
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    """The header gives seconds, or a date."""
+    text = response.headers.get("Retry-After", "")
+    try:
+        seconds = int(text) if text.isdigit() else (parsedate_to_datetime(text) - datetime.now(UTC)).total_seconds()
+    except (ValueError, TypeError):
+        return None
+    return max(0, seconds)

@@ -1,0 +1,78 @@
+"""Files at https addresses, and the copies that are kept of them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import tempfile
+import threading
+from contextlib import closing, suppress
+from pathlib import Path
+
+from relix_federation.errors import SourceError, Unreachable
+from relix_federation.files.paths import file_errors
+
+_CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+
+
+def digest_of(file: Path) -> str:
+    with file_errors(file), file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def check_digest(file: Path, sha256: str | None, shown: str) -> None:
+    if sha256 and (found := digest_of(file)) != sha256.lower():
+        raise SourceError(f"{shown} does not match its sha256: it has {found}")
+
+
+class Downloads:
+    """One session's. It asks for each file once."""
+
+    def __init__(self) -> None:
+        self.allowed = True
+        self._lock = threading.Lock()
+        self._fetched: dict[tuple[str, str | None], Path] = {}
+
+    def file(self, url: str, shown: str, sha256: str | None = None) -> Path:
+        if not self.allowed:
+            raise SourceError(f"{shown} is not fetched: remote files are turned off (the command needs --remote)")
+        with self._lock:
+            if (url, sha256) not in self._fetched:
+                cache = Path.home() / ".relix" / "cache" / "files"
+                try:
+                    with file_errors(cache):
+                        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+                        self._fetched[url, sha256] = _refreshed(url, cache, sha256)
+                except SourceError as error:
+                    raise type(error)(f"{shown}: {error}") from None
+            return self._fetched[url, sha256]
+
+
+def _refreshed(url: str, cache: Path, sha256: str | None) -> Path:
+    from relix_federation.http.client import Client, Unavailable
+
+    copy = cache / hashlib.sha256(url.encode()).hexdigest()
+    notes = copy.with_suffix(".json")
+    usable = copy.is_file() and (not sha256 or digest_of(copy) == sha256.lower())
+    conditions = {}
+    with suppress(OSError, ValueError):
+        conditions = json.loads(notes.read_bytes()) if usable else {}
+    try:
+        with closing(Client(url)) as client, client.response("GET", client.url, None, conditions) as response:
+            if response.status_code == 304:
+                return copy
+            with tempfile.TemporaryDirectory(dir=cache) as folder:
+                arriving = Path(folder, "arriving")
+                with arriving.open("wb") as content:
+                    content.writelines(response.iter_bytes())
+                check_digest(arriving, sha256, "the file")
+                notes.unlink(missing_ok=True)
+                os.replace(arriving, copy)
+    except (Unavailable, Unreachable):
+        if not usable:
+            raise
+        return copy
+    given = response.headers
+    notes.write_text(json.dumps({ask: given[name] for name, ask in _CONDITIONS.items() if name in given}))
+    return copy

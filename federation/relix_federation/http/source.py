@@ -1,0 +1,112 @@
+"""An http source: its pages as a table."""
+
+from __future__ import annotations
+
+import json
+import re
+import tempfile
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from sqlglot import exp
+
+from relix_dialects.portable import Expr
+from relix_dialects.types import ListOf, Plain, StructOf, ValueType
+from relix_federation.errors import SourceError
+from relix_federation.files.json_source import stored_values
+from relix_federation.http.pages import pages
+from relix_federation.http.request import Request
+from relix_federation.local import Declared, LocalTable, Workspace
+from relix_federation.reading import marks
+from relix_federation.reading.data_paths import follow, steps_of
+from relix_federation.reading.failures import source_errors
+from relix_federation.reading.readings import elements, mapped
+from relix_federation.reading.records import parts_table, records_table
+from relix_federation.reading.templates import held_as, node, sql
+
+
+class HttpSource:
+    def __init__(self, request: Request, heading: Declared | None) -> None:
+        self._request = request
+        self._heading = heading
+
+    def heading(self, workspace: Workspace) -> Declared:
+        raise SourceError(f"{self._request.shown} has no heading: each JSON record names its own fields")
+
+    def row_count(self) -> int | None:
+        return None
+
+    def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
+        """`open` has read every page, and a value that does not fit names itself."""
+
+    def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
+        request, place = self._request, f"{self._request.shown}: "
+        with source_errors(place), tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "responses.json")
+            with file.open("w", encoding="utf-8") as kept:
+                kept.writelines(f"{text}\n" for text in pages(request, self._body(columns)))
+            values = stored_values(workspace, file, split=False)
+            for step in steps_of(request.extract or "$", "extract"):
+                values = mapped(values, partial(follow, step=step))
+            records = elements(mapped(values, _as_list))
+            if columns is None:
+                return records_table(workspace, records, None, place)
+            parts = [partial(self._part, name=name) for name, _ in columns]
+            return parts_table(workspace, records, columns, parts, place)
+
+    def _path(self, name: str) -> list[str | int]:
+        outputs = self._request.outputs
+        return steps_of(outputs[name], "at") if name in outputs else [name]
+
+    def _part(self, record: Expr, name: str) -> Expr:
+        if name in self._request.inputs:
+            sent = self._request.inputs[name]
+            return held_as(exp.Null(), Plain.STRING) if sent is None else node(json.dumps(marks.key(sent)))
+        path = self._path(name)
+        if not path or isinstance(path[0], int):
+            raise SourceError(f"the path of the column {name} must start with a field's name")
+        return reduce(follow, path[1:], marks.part_named(record, path[0]))
+
+    def _body(self, columns: Declared | None) -> str | None:
+        """As declared; or for a POST with `extract` and a heading, a GraphQL query of the columns that are read."""
+        request = self._request
+        if request.body is not None or request.method != "POST" or request.extract is None or not self._heading:
+            return request.body
+        outputs = [each for each in self._heading if each[0] not in request.inputs]
+        read = {name for name, _ in columns or ()}
+        root = steps_of(request.extract, "extract")
+        root = root[1:] if root[:1] == ["data"] else root
+        selection: dict[str, Any] = {}
+        for name, type_ in [each for each in outputs if each[0] in read] or outputs[:1]:
+            _select(selection, [*root, *self._path(name)], type_)
+        return json.dumps({"query": _selection_text(selection)}, separators=(",", ":"))
+
+
+def _as_list(value: Expr) -> Expr:
+    template = "CASE WHEN starts_with($v, '[') THEN $elements ELSE list_value($v) END"
+    return sql(template, v=value, elements=marks.array_elements(value))
+
+
+def _select(selection: dict[str, Any], path: list[str | int], type_: ValueType) -> None:
+    for name in (step for step in path if isinstance(step, str)):
+        if not re.fullmatch("[_A-Za-z][_0-9A-Za-z]*", name):
+            raise SourceError(f"'{name}' is not a GraphQL name; give the query as the source's body")
+        selection = selection.setdefault(name, {})
+    while isinstance(type_, ListOf):
+        type_ = type_.element
+    for name, inner in type_.fields if isinstance(type_, StructOf) else ():
+        _select(selection, [name], inner)
+
+
+def _selection_text(selection: dict[str, Any]) -> str:
+    words: list[str] = []
+    pending: list[Any] = [selection]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, str):
+            words.append(part)
+        elif part:
+            pending += reversed(["{", *(each for entry in part.items() for each in entry), "}"])
+    return " ".join(words)

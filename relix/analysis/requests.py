@@ -1,0 +1,60 @@
+"""What the operators just above an http source put into its request."""
+
+from __future__ import annotations
+
+from relix.algebra.relations import Limit, Name, Project, Rel, Select
+from relix.algebra.scalars import Argument, Compare, Literal, Negate, Parameter, Ref, Scalar, conjuncts
+from relix.algebra.symbols import HttpTable
+from relix.algebra.values import display
+
+
+def with_inputs_sent(node: Rel, per_call: bool = False) -> Rel:
+    """A σ over an http source, with the values of `input = constant` fixed in the source.
+
+    From then on it is a relation of its own, so no rewrite can take two requests for one. With `per_call`, a
+    parameter that has no value is one of a LATERAL, and stands for the value of each call.
+    """
+    if not (isinstance(node, Select) and isinstance(node.input, Name) and isinstance(node.input.symbol, HttpTable)):
+        return node
+    table = node.input.symbol
+    inputs = {column.name.lower(): column.name for column in table.columns if column.is_input}
+    sent = dict(table.sent)
+    for term in conjuncts(node.where):
+        if isinstance(term, Compare) and term.operator == "=":
+            for column, value in ((term.left, term.right), (term.right, term.left)):
+                name = inputs.get(_column_name(column, node.input))
+                if name and (text := _constant_text(value, per_call)) is not None:
+                    sent.setdefault(name, text)
+    if len(sent) == len(table.sent):
+        return node
+    return node.replace(input=node.input.replace(symbol=table.replace(sent=tuple(sent.items()))))
+
+
+def with_limit_sent(node: Rel) -> Rel:
+    """A λ over an http source, or over a π of one, with the source told how many rows are needed."""
+    if not isinstance(node, Limit) or node.offset:
+        return node
+    source = node.input.input if isinstance(node.input, Project) else node.input
+    if not (isinstance(source, Name) and isinstance(source.symbol, HttpTable)):
+        return node
+    told = source.replace(symbol=source.symbol.replace(most_rows=node.count))
+    return node.replace(input=told if node.input is source else node.input.replace(input=told))
+
+
+def _column_name(scalar: Scalar, source: Name) -> str:
+    if not isinstance(scalar, Ref):
+        return ""
+    *qualifier, name = (part.lower() for part in scalar.parts)
+    return name if qualifier[-1:] in ([], [source.parts[-1].lower()]) else ""
+
+
+def _constant_text(scalar: Scalar | None, per_call: bool) -> str | Argument | None:
+    negative = False
+    while isinstance(scalar, Parameter | Argument | Negate):
+        if per_call and isinstance(scalar, Argument) and scalar.value is None and not negative:
+            return scalar
+        negative ^= isinstance(scalar, Negate)
+        scalar = scalar.operand if isinstance(scalar, Negate) else scalar.value
+    if not isinstance(scalar, Literal) or scalar.value is None:
+        return None
+    return "-" * negative + display(scalar.value)

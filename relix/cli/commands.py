@@ -1,0 +1,301 @@
+"""The sub-commands. `run` is the default, and also serves the flag form."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+import relix
+from relix.algebra.events import Listener
+from relix.api.table_text import printable
+from relix.cli import options, reports
+from relix.cli.failures import BAD_SCRIPT, UNMET
+from relix.cli.formats import FORMATS, Layout
+from relix.cli.options import Settings, with_settings
+from relix.cli.printing import print_events, print_rows
+from relix.cli.scripts import Loaded, Script, is_statements, loaded, read_text, script_files, sessions
+from relix.cli.terminal import Terminal
+from relix.syntax.normalising import normalised
+
+_VIEWS = {
+    "exec": "Print the rows, beside any other view.",
+    "ir": "Print the IR report.",
+    "optimize": "Print the optimiser's report.",
+    "explain": "Print each query's rewrites and the plan that would run.",
+    "bundle": "Print the JSON bundle.",
+    "provenance": "Print the rows with their provenance.",
+}
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return "relix {0} (engine {0})".format(version("relix-sql"))
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+def commands() -> None:
+    """Runs Relix scripts. Without a command it is `run`; `relix help run` lists the options."""
+
+
+@contextmanager
+def _sessions(settings: Settings, terminal: Terminal) -> Iterator[Iterator[tuple[Script, relix.Session]]]:
+    with terminal.progress(), closing(sessions(settings)) as found:
+        yield found
+
+
+@contextmanager
+def _scripts(settings: Settings, terminal: Terminal) -> Iterator[Iterator[Loaded]]:
+    with _sessions(settings, terminal) as found:
+        yield (loaded(script, session, settings, terminal) for script, session in found)
+
+
+def _view_flags(command: Any) -> Any:
+    for name, help in reversed(_VIEWS.items()):
+        command = click.option(f"--{name}", is_flag=True, help=help)(command)
+    return command
+
+
+@commands.command()
+@with_settings
+@click.option(
+    "-o",
+    "-f",
+    "--output",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    help="By default $RELIX_OUTPUT; or table on a terminal, and tsv in a pipe.",
+)
+@click.option("--no-header", is_flag=True, help="Print only the rows.")
+@click.option("--null", metavar="STRING", help="The text for NULL.")
+@click.option("--color", type=click.Choice(("auto", "always", "never")), default="auto", help="For tables.")
+@options.one_query
+@click.option("--all", "every", is_flag=True, help="Print every query, in ndjson too.")
+@click.option("--fail-empty", is_flag=True, help="Exit with 1 if there is no row.")
+@click.option("--fail-rows", is_flag=True, help="Exit with 1 if there is any row.")
+@click.option("--line-buffered", is_flag=True, help="Flush after each row.")
+@click.option("--trace", is_flag=True, help="Print the events on standard error; or with --trace=FILE, to a file.")
+@click.option("--trace-file", hidden=True)
+@_view_flags
+@options.semiring
+@options.weight
+def run(settings: Settings, output: str | None, label: str | None, every: bool, **flags: Any) -> int:
+    """Run the queries, and print their rows."""
+    terminal = Terminal(settings.quiet, flags["line_buffered"])
+    views = {name for name in _VIEWS if flags[name]}
+    layout = Layout(_format(output, bool(views), terminal), not flags["no_header"], flags["null"], every)
+    if every and (label or layout.format in ("csv", "tsv", "json")):
+        raise click.UsageError("--all needs -o table, markdown or ndjson, and no --query")
+    if layout.format != "table" and "exec" in views:
+        views = {"exec"}
+    color = {"always": True, "never": False}.get(flags["color"], terminal.is_shown and not os.environ.get("NO_COLOR"))
+    any_row = False
+    with ExitStack() as stack:
+        listener = _tracer(stack, terminal, flags["trace_file"]) if flags["trace"] or flags["trace_file"] else None
+        for script in stack.enter_context(_scripts(settings, terminal)):
+            queries = script.chosen(label)
+            terminal.write(_reports(script, views, label))
+            for query in queries if "provenance" in views else ():
+                semiring = flags["semiring"] or "boolean"
+                terminal.write(reports.provenance(query, semiring, flags["weight"], layout.format == "json"))
+            if "exec" in views or not views:
+                for query in queries if every or layout.format in ("table", "markdown") else queries[-1:]:
+                    any_row |= print_rows(query, layout, terminal, listener, color)
+    return UNMET * flags["fail_rows" if any_row else "fail_empty"]  # type: ignore[no-any-return]
+
+
+def _format(output: str | None, flag_form: bool, terminal: Terminal) -> str:
+    usual = "table" if flag_form or terminal.is_shown else "tsv"
+    chosen = output or os.environ.get("RELIX_OUTPUT", "").lower() or usual
+    if chosen not in FORMATS:
+        raise click.UsageError(f"RELIX_OUTPUT must be one of {', '.join(FORMATS)}")
+    return chosen
+
+
+def _tracer(stack: ExitStack, terminal: Terminal, file: str | None) -> Listener:
+    if file is None:
+        return lambda event: terminal.tell(printable(str(event)))
+    try:
+        log = stack.enter_context(Path(file).open("w", encoding="utf-8", newline="\n"))  # noqa: SIM115
+    except OSError as error:
+        raise click.UsageError(f"cannot write the trace to {file}: {error.strerror}") from None
+    return lambda event: print(printable(str(event)), file=log)
+
+
+def _reports(script: Loaded, views: set[str], label: str | None) -> Iterator[str]:
+    if "ir" in views:
+        yield from reports.ir(script)
+    if "optimize" in views:
+        yield from reports.optimizer_report(script)
+    if "explain" in views:
+        yield from reports.rewritten_plans(script.chosen(label))
+    if "bundle" in views:
+        yield reports.bundle(script.script, reports.warnings(script.script), script.chosen(label))
+
+
+def _has_errors(found: list[relix.Diagnostic]) -> bool:
+    return any(each.severity == "error" for each in found)
+
+
+@commands.command()
+@with_settings
+@click.option("--json", "as_json", is_flag=True, help="As JSON, on standard output.")
+def check(settings: Settings, as_json: bool) -> int:
+    """Report every error and warning, and run nothing."""
+    terminal = Terminal(settings.quiet)
+    with _sessions(settings, terminal) as opened:
+        found = [
+            each for script, session in opened for each in session.model().validate(script.statements, script.folder)
+        ]
+    if as_json:
+        terminal.write([reports.json_diagnostics(found)])
+    for each in () if as_json else found:
+        if each.severity == "error" or not settings.quiet:
+            terminal.tell(each)
+    return BAD_SCRIPT * _has_errors(found)
+
+
+@commands.command()
+@with_settings
+@options.one_query
+@click.option("--json", "as_json", is_flag=True, help="A line of JSON for each query.")
+def explain(settings: Settings, label: str | None, as_json: bool) -> None:
+    """Print the plan of each query as it is written."""
+    terminal = Terminal(settings.quiet)
+    with _scripts(settings, terminal) as scripts:
+        for each in scripts:
+            queries = each.chosen(label)
+            terminal.write(reports.json_plans(each.script, queries) if as_json else reports.plans(queries))
+
+
+@commands.command()
+@with_settings
+@click.option("--report", is_flag=True, help="Say which rules were applied, instead.")
+def optimize(settings: Settings, report: bool) -> None:
+    """Print the script with its queries rewritten."""
+    terminal = Terminal(settings.quiet)
+    with _scripts(settings, terminal) as scripts:
+        for each in scripts:
+            terminal.write(reports.optimizer_report(each) if report else reports.rewritten_script(each))
+
+
+@commands.command()
+@with_settings
+@options.one_query
+def trace(settings: Settings, label: str | None) -> None:
+    """Run the queries, and print their events in place of their rows."""
+    terminal = Terminal(settings.quiet)
+    with _scripts(settings, terminal) as scripts:
+        for query in (query for each in scripts for query in each.chosen(label)):
+            print_events(query, terminal)
+
+
+@commands.command()
+@with_settings
+def ir(settings: Settings) -> None:
+    """Print the symbols and the trees of a script."""
+    terminal = Terminal(settings.quiet)
+    with _scripts(settings, terminal) as scripts:
+        terminal.write(line for each in scripts for line in reports.ir(each))
+
+
+@commands.command()
+@with_settings
+def bundle(settings: Settings) -> int:
+    """Print the diagnostics, trees, rewrites and plans as JSON."""
+    terminal, faulty = Terminal(quiet=True), False
+    with _sessions(settings, terminal) as opened:
+        for script, session in opened:
+            found = session.model().validate(script.statements, script.folder)
+            queries = () if _has_errors(found) else loaded(script, session, settings, terminal).queries
+            terminal.write([reports.bundle(script, found, queries)])
+            faulty |= _has_errors(found)
+    return BAD_SCRIPT * faulty
+
+
+@commands.command()
+@with_settings
+@options.semiring
+@options.weight
+@options.one_query
+@click.option("-o", "-f", "--output", type=click.Choice(("table", "json"), case_sensitive=False))
+def provenance(
+    settings: Settings, semiring: str | None, weight: str | None, label: str | None, output: str | None
+) -> None:
+    """Print each row with how it was derived."""
+    terminal = Terminal(settings.quiet)
+    as_json = output == "json" if output else not terminal.is_shown
+    with _scripts(settings, terminal) as scripts:
+        for each in scripts:
+            for query in each.chosen(label)[-1:] if as_json else each.chosen(label):
+                terminal.write(reports.provenance(query, semiring or "counting", weight, as_json))
+
+
+@commands.command()
+@click.argument("scripts", nargs=-1, metavar="[SCRIPT]...")
+@click.option("-e", "expressions", multiple=True, metavar="TEXT", help="Statements, as the script.")
+@click.option("--keywords/--glyphs", help="Spell the operators as words, or as signs (the default).")
+@click.option("-w", "--write", is_flag=True, help="Change the files.")
+@click.option("--check", is_flag=True, help="Name the files that would change, and exit with 1 if there is one.")
+@options.in_folder
+def fmt(scripts: tuple[str, ...], expressions: tuple[str, ...], keywords: bool, write: bool, check: bool) -> int:
+    """Print scripts in their canonical form, with their comments."""
+    terminal, changed = Terminal(), False
+    if write and (check or expressions or not scripts or "-" in scripts):
+        raise click.UsageError("-w needs files, and cannot go with --check")
+    typed = "\n".join(each if is_statements(each) else f"query {{ {each}\n}};" for each in expressions)
+    for name, text in [("-e", typed)] if expressions else map(read_text, script_files(scripts)):
+        tidy = normalised(text, name, keywords)
+        changed |= tidy != text
+        if not (write or check):
+            terminal.write(tidy.split("\n")[:-1])
+        elif tidy != text:
+            _replace(Path(name).resolve(), tidy) if write else terminal.write([name])
+    return UNMET * (check and changed)
+
+
+def _replace(file: Path, text: str) -> None:
+    """The file is whole, old or new, whatever happens."""
+    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        new = Path(folder, file.name)
+        new.write_bytes(text.encode())
+        shutil.copymode(file, new)
+        new.replace(file)
+
+
+@commands.command()
+@with_settings
+def repl(settings: Settings) -> None:
+    """Start an interactive shell, after loading any scripts."""
+    from relix.cli.repl import run_shell
+
+    run_shell(settings)
+
+
+@commands.command()
+def version() -> None:
+    """Print the version."""
+    Terminal().write([_version()])
+
+
+@commands.command("help")
+@click.argument("topic", required=False)
+@click.pass_context
+def help_(context: click.Context, topic: str | None) -> None:
+    """Describe a command; or with `catalog`, list the relix.* relations."""
+    assert context.parent is not None
+    if topic == "catalog":
+        with relix.open() as session:
+            print_rows(session.script("query { relix.catalog };")[0], Layout("markdown"), Terminal())
+    elif topic in commands.commands:
+        click.echo(click.Context(commands.commands[topic], context.parent, topic).get_help())
+    elif topic is None:
+        click.echo(context.parent.get_help())
+    else:
+        raise click.UsageError(f"there is no help on '{topic}'; the topics are {', '.join(commands.commands)}, catalog")

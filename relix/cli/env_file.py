@@ -1,0 +1,48 @@
+"""Where the command finds the value of `${NAME}`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import ChainMap
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from relix.algebra.statements import Env
+from relix.cli.options import Settings
+from relix.errors import AnalysisError
+from relix.execution.placeholders import Placeholders
+
+
+def placeholder_values(settings: Settings, env: Env | None, folder: Path) -> Mapping[str, str]:
+    """-D, then the env file's profile, then the process's environment."""
+    values = dict(os.environ)
+    if env or settings.profile:
+        file = folder / ((env.path if env else None) or ".relix-env.json")
+        for name, text in _profile(file, settings.profile or (env.profile if env else None)).items():
+            # One that cannot be filled in has no value, which is an error only for a query that needs it.
+            values.pop(name, None)
+            with suppress(AnalysisError):
+                values[name] = Placeholders(os.environ).fill(text, name)
+    return ChainMap(dict(settings.defines), values)
+
+
+def _profile(file: Path, name: str | None) -> dict[str, str]:
+    try:
+        profiles = json.loads(file.read_bytes(), parse_int=str, parse_float=str)
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise click.UsageError(f"cannot read the env file {file}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        place = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise click.UsageError(f"{file}{place}: the env file is not JSON") from None
+    if isinstance(profiles, dict) and name and name not in profiles:
+        raise click.UsageError(f"{file} has no profile '{name}'; it has {', '.join(profiles) or 'none'}")
+    profile = profiles.get(name or "development", {}) if isinstance(profiles, dict) else None
+    if not isinstance(profile, dict) or not all(isinstance(value, str) for value in profile.values()):
+        raise click.UsageError(f'{file} must be like {{"development": {{"NAME": "value"}}}}')
+    return profile

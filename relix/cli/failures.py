@@ -1,0 +1,33 @@
+"""What the command says when something goes wrong, and the code that it exits with."""
+
+from __future__ import annotations
+
+import click
+
+from relix.analysis.diagnostics import diagnostic
+from relix.errors import EnvironmentFault, QueryExecutionError, RelixError, ScriptError, UnboundedRelationError
+
+UNMET, USAGE, BAD_SCRIPT, FAILED_RUN, ENVIRONMENT, BUG, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 4, 5, 70, 130, 141
+
+Failure = RelixError | click.ClickException
+
+
+def message_of(error: Failure) -> str:
+    if isinstance(error, ScriptError) and error.span:
+        return "\n  ".join((str(diagnostic("error", error)), *error.span.excerpt()))
+    return f"relix: {error.format_message() if isinstance(error, click.ClickException) else error}"
+
+
+def code_of(error: Failure) -> int:
+    if isinstance(error, EnvironmentFault):
+        return ENVIRONMENT
+    if isinstance(error, QueryExecutionError):
+        return FAILED_RUN
+    return BAD_SCRIPT if isinstance(error, ScriptError | UnboundedRelationError) else USAGE
+
+
+def is_interruption(error: BaseException | None) -> bool:
+    """DuckDB and click raise errors of their own for Ctrl-C."""
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None

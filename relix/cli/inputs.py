@@ -1,0 +1,111 @@
+"""`-i NAME=[FORMAT:]LOCATION`"""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+import relix
+from relix.algebra.relations import Name
+from relix.algebra.statements import Field, SourceDeclaration
+from relix.algebra.symbols import Options
+from relix.algebra.types import ANY, StructType
+from relix.cli.options import Settings
+from relix.errors import ParseError, QueryExecutionError
+from relix.syntax.parser import parse_type
+from relix.syntax.words import STATEMENT_WORD
+from relix_federation.errors import SourceError
+from relix_federation.http.downloads import Downloads
+from relix_federation.http.secrecy import shown_url
+
+_FORMATS: dict[str, tuple[str, Options]] = {
+    "csv": ("csv", (("header", True),)),
+    **dict.fromkeys(("tsv", "tab"), ("csv", (("header", True), ("delimiter", "\\t")))),
+    **dict.fromkeys(("json", "ndjson", "jsonl"), ("json", ())),
+    "parquet": ("parquet", ()),
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    source: SourceDeclaration
+
+    def declare(self, session: relix.Session) -> None:
+        """A JSON input gets the fields of its records as a heading, so that every operator takes it."""
+        session.script([self.source])
+        if self.source.kind == "json" and self.source.schema is None:
+            names = session.relation(Name((self.source.name,))).limit(0).run().schema.names
+            if names and len(set(map(str.lower, names))) == len(names):
+                session.script([self.source.replace(schema=tuple(Field(name, ANY) for name in names))])
+
+
+def _split(given: str) -> tuple[str, str]:
+    """The format, or nothing; and the location."""
+    prefix, colon, rest = given.partition(":")
+    return (prefix.lower(), rest) if colon and prefix.lower() in _FORMATS else ("", given)
+
+
+def reads_standard_input(settings: Settings) -> int:
+    """How many inputs do."""
+    return sum(_split(each)[1] == "-" for each in settings.inputs.values())
+
+
+@contextmanager
+def bound_inputs(settings: Settings) -> Iterator[list[Input]]:
+    schemas = {name.lower(): text for name, text in settings.schemas.items()}
+    if stray := schemas.keys() - map(str.lower, settings.inputs):
+        raise click.UsageError(f"--schema names {min(stray)}, which no -i binds")
+    if reads_standard_input(settings) > 1:
+        raise click.UsageError("only one input can be standard input")
+    with tempfile.TemporaryDirectory() as folder:
+        yield [
+            _input(name, given, schemas.get(name.lower()), Path(folder), settings.remote)
+            for name, given in settings.inputs.items()
+        ]
+
+
+def _input(name: str, given: str, schema: str | None, folder: Path, remote: bool) -> Input:
+    if not STATEMENT_WORD.fullmatch(name):
+        raise click.UsageError("an input's name must be a plain word: write -i NAME=FILE")
+    format, location = _split(given)
+    is_url = location.lower().startswith(("http://", "https://"))
+    shown = shown_url(location) if is_url else location
+    format = format or Path(shown.lower().removesuffix(".gz")).suffix[1:]
+    if format not in _FORMATS:
+        raise click.UsageError(f"say what format {name} has: -i {name}=csv:{shown}, or tsv, json, ndjson or parquet")
+    if is_url and not (remote and location.lower().startswith("https")):
+        raise click.UsageError(f"the input {name} is a URL, which must be https and needs --remote")
+    kind, options = _FORMATS[format]
+    fields = None if schema is None else _fields(name, schema)
+    try:
+        file = Downloads().file(location, shown) if is_url else _readable_twice(location, folder / name)
+    except (SourceError, OSError) as error:
+        raise QueryExecutionError(f"input '{name}': {error}") from None
+    return Input(SourceDeclaration(name, kind, str(file), options, fields))
+
+
+def _readable_twice(location: str, copy: Path) -> Path:
+    """The file itself; or a copy of what a pipe gives."""
+    file = Path(location).absolute()
+    if location != "-" and not (file.is_fifo() or file.is_char_device()):
+        return file
+    with sys.stdin.buffer if location == "-" else file.open("rb") as pipe, copy.open("wb") as kept:
+        shutil.copyfileobj(pipe, kept)
+    return copy
+
+
+def _fields(name: str, schema: str) -> tuple[Field, ...]:
+    try:
+        heading = parse_type(schema)
+    except ParseError as error:
+        raise click.UsageError(f"--schema {name}: {error.message}") from None
+    if not isinstance(heading, StructType):
+        raise click.UsageError(f"--schema {name} takes a heading, such as '{{ id: NUMBER }}'")
+    return tuple(Field(*each) for each in heading.fields)

@@ -1,0 +1,109 @@
+"""The options that the commands share."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any
+
+import click
+
+from relix.algebra.types import TIMESTAMP
+from relix.algebra.values import read_temporal
+
+Command = Callable[..., int | None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Where the scripts come from, and the sessions that they run in."""
+
+    scripts: tuple[str, ...]
+    expressions: tuple[str, ...]
+    inputs: Mapping[str, str]
+    schemas: Mapping[str, str]
+    arguments: Mapping[str, str]
+    defines: Mapping[str, str]
+    profile: str | None
+    catalogs: tuple[str, ...]
+    now: datetime | None
+    max_fixpoint_rounds: int | None
+    max_materialized_rows: int | None
+    remote: bool
+    quiet: bool
+
+
+def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for each in given:
+        name, equals, value = each.partition("=")
+        if not (name and equals):
+            raise click.BadParameter("write NAME=VALUE")
+        if option.name == "inputs" and name.lower() in map(str.lower, pairs):
+            raise click.BadParameter(f"{name} is bound twice")
+        pairs[name] = value
+    return pairs
+
+
+def _instant(context: click.Context, option: click.Parameter, given: str | None) -> object:
+    try:
+        return None if given is None else read_temporal(TIMESTAMP, given)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _enter(context: click.Context, option: click.Parameter, folder: str | None) -> None:
+    if folder:
+        os.chdir(folder)
+
+
+def _named(*names: str, metavar: str, help: str) -> Callable[[Any], Any]:
+    return click.option(*names, multiple=True, metavar=metavar, callback=_pairs, help=help)
+
+
+in_folder = click.option(
+    "-C",
+    type=click.Path(exists=True, file_okay=False),
+    callback=_enter,
+    is_eager=True,
+    expose_value=False,
+    help="Act as if started in this directory.",
+)
+one_query = click.option("--query", "label", metavar="NAME", help="Only the query of this name.")
+semiring = click.option("--semiring", metavar="NAME", help="The semiring of the provenance, such as counting.")
+weight = click.option("--weight", metavar="COLUMN", help="The column that weighs each base row in the provenance.")
+
+_BUDGET = {"type": click.IntRange(min=1), "metavar": "N"}
+_SHARED: list[Callable[[Any], Any]] = [
+    click.argument("scripts", nargs=-1, metavar="[SCRIPT]..."),
+    click.option(
+        "-e", "expressions", multiple=True, metavar="TEXT", help="Statements or an expression, as the script."
+    ),
+    _named("-i", "--input", "inputs", metavar="NAME=[FORMAT:]FILE", help="Bind a relation to a file, or to -."),
+    _named("--schema", "schemas", metavar="NAME=HEADING", help="The heading of an input, such as '{ id: NUMBER }'."),
+    _named("-a", "--arg", "arguments", metavar="NAME=VALUE", help="The value of $NAME."),
+    _named("-D", "defines", metavar="NAME=VALUE", help="The value of ${NAME}."),
+    click.option("-P", "--profile", "--env", envvar="RELIX_PROFILE", metavar="NAME", help="The env file's profile."),
+    click.option("--catalog", "catalogs", multiple=True, metavar="FILE", help="Declarations to load first."),
+    click.option("--now", envvar="RELIX_NOW", metavar="INSTANT", callback=_instant, help="Fix the clock."),
+    click.option("--max-fixpoint-rounds", **_BUDGET, help="The most rounds of a recursion."),
+    click.option("--max-materialized-rows", **_BUDGET, help="The most rows that an operator holds."),
+    click.option("--remote", is_flag=True, help="Allow files at https locations."),
+    click.option("-q", "--quiet", is_flag=True, help="No warnings and no progress."),
+    in_folder,
+]
+
+
+def with_settings(command: Command) -> Command:
+    """Gives a command the shared options, which it gets together as its first argument."""
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> int | None:
+        return command(Settings(**{each.name: given.pop(each.name) for each in fields(Settings)}), **given)
+
+    for option in reversed(_SHARED):
+        gathered = option(gathered)
+    return gathered

@@ -1,0 +1,49 @@
+"""Running queries and printing their rows."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Generator
+
+import relix
+from relix.algebra.events import Listener
+from relix.api.table_text import printable
+from relix.cli.formats import Layout
+from relix.cli.terminal import Terminal
+
+
+def print_rows(
+    query: relix.Relation, layout: Layout, terminal: Terminal, listener: Listener | None = None, color: bool = False
+) -> bool:
+    """Gives whether there was a row."""
+    label = query.label or ""
+    if layout.format == "table":
+        result = query.run()
+        if listener:
+            for event in result.events:
+                listener(event)
+        terminal.write(layout.lines(label, result.schema.names, result.rows), bold=2 * (color and layout.header))
+        return bool(result.rows)
+    with _streamed(query, listener) as rows:
+        first = list(itertools.islice(rows, 1))
+        names = list(first[0].as_dict()) if first and query.schema().open else query.schema().names
+        terminal.write(layout.lines(label, names, itertools.chain(first, rows)))
+    return bool(first)
+
+
+def print_events(query: relix.Relation, terminal: Terminal) -> None:
+    with _streamed(query, lambda event: terminal.write([printable(str(event))])) as rows:
+        for _ in rows:
+            pass
+
+
+def _streamed(query: relix.Relation, listener: Listener | None) -> relix.Stream[relix.Row]:
+    """A stream whose listener also hears how many rows were delivered."""
+
+    def rows() -> Generator[relix.Row, None, None]:
+        with query.stream(listener=listener) as stream:
+            yield from stream
+        if listener:
+            listener(query._runtime.last_events[-1])
+
+    return relix.Stream(rows())

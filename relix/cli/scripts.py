@@ -1,0 +1,161 @@
+"""From the command line to scripts, each with a session of its own."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import click
+
+import relix
+from relix.algebra.statements import Declaration, Env, Query, Statement
+from relix.algebra.types import ANY
+from relix.analysis.diagnostics import diagnostic, doubts
+from relix.analysis.inline_tables import value_of_text
+from relix.analysis.parameters import demands_of, unbound_parameters
+from relix.cli.env_file import placeholder_values
+from relix.cli.inputs import bound_inputs, reads_standard_input
+from relix.cli.options import Settings
+from relix.cli.terminal import Terminal
+from relix.errors import AnalysisError, ParseError, did_you_mean
+from relix.syntax.parser import Unreadable, parse_relation, read_statements
+
+_STATEMENT = re.compile(
+    r"(?:\s|--[^\n]*|/\*.*?\*/)*+(?:\w+\s*:=|(?:query|source|connection|def|import|relate|namespace|env|private)\b(?!\.)|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class Script:
+    name: str
+    folder: Path
+    statements: Sequence[Statement | Unreadable]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    script: Script
+    session: relix.Session
+    queries: Sequence[relix.Relation]
+
+    def chosen(self, label: str | None) -> Sequence[relix.Relation]:
+        """The query of this name; or all, for None."""
+        if label is None:
+            return self.queries
+        labels = [each.label or "" for each in self.queries]
+        found = [each for each in self.queries if (each.label or "").lower() == label.lower()]
+        if not found:
+            hint = did_you_mean(label, labels) or f"it has {', '.join(labels) or 'none'}"
+            raise click.UsageError(f"{self.script.name} has no query '{label}'; {hint}")
+        return found[-1:]
+
+
+def is_statements(text: str) -> bool:
+    """Whether typed text is statements, and not a bare expression."""
+    return bool(_STATEMENT.match(text))
+
+
+def typed_statements(text: str, name: str) -> list[Statement | Unreadable]:
+    """A bare expression counts as a query."""
+    if is_statements(text):
+        return list(read_statements(text, name))
+    try:
+        body = parse_relation(text.rstrip().removesuffix(";"), name)
+    except ParseError as error:
+        return [Unreadable(error)]
+    return [Query(body, span=body.span)]
+
+
+def read_text(file: str) -> tuple[str, str]:
+    """What messages call a script, and its text. `-` is standard input."""
+    name = "<stdin>" if file == "-" else file
+    try:
+        return name, (sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()).decode("utf-8-sig")
+    except OSError as error:
+        raise click.UsageError(f"cannot read the script {name}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise ParseError(f"the script {name} is not UTF-8: see byte {error.start}") from None
+
+
+def script_files(given: Sequence[str]) -> Sequence[str]:
+    if not given and sys.stdin.isatty():
+        raise click.UsageError("give a script's file, or -e TEXT; `relix repl` starts a shell, and -h says more")
+    return given or ["-"]
+
+
+def scripts_of(settings: Settings) -> Iterator[Script]:
+    if settings.expressions:
+        if settings.scripts:
+            raise click.UsageError("give -e or a script's file, not both; --catalog FILE loads declarations")
+        names = ["-e", *(f"-e#{number}" for number in range(2, len(settings.expressions) + 1))]
+        parts = map(typed_statements, settings.expressions, names)
+        yield Script("-e", Path.cwd(), [each for part in parts for each in part])
+        return
+    for file in script_files(settings.scripts):
+        if file == "-" and reads_standard_input(settings):
+            raise click.UsageError("standard input cannot be both an input and the script")
+        name, text = read_text(file)
+        yield Script(name, Path(file).absolute().parent, list(read_statements(text, name)))
+
+
+def sessions(settings: Settings, scripts: Sequence[Script] | None = None) -> Iterator[tuple[Script, relix.Session]]:
+    """Each script with a session that holds the catalogs and inputs, and is closed when the next is asked for."""
+    scripts = list(scripts_of(settings)) if scripts is None else scripts
+    with bound_inputs(settings) as inputs:
+        for script in scripts:
+            with _session(settings, script) as session:
+                for each in inputs:
+                    each.declare(session)
+                yield script, session
+
+
+@contextmanager
+def _session(settings: Settings, script: Script) -> Iterator[relix.Session]:
+    env, now = next((each for each in script.statements if isinstance(each, Env)), None), settings.now
+    with relix.open(
+        base_dir=script.folder,
+        env=placeholder_values(settings, env, script.folder),
+        clock=(lambda: now) if now else None,
+        max_fixpoint_rounds=settings.max_fixpoint_rounds,
+        max_materialized_rows=settings.max_materialized_rows,
+        remote_files=settings.remote,
+    ) as session:
+        for file in settings.catalogs:
+            if session.load(Path(file).absolute()):
+                raise AnalysisError(f"the catalog {file} holds a query, but may only declare")
+        yield session
+
+
+def loaded(script: Script, session: relix.Session, settings: Settings, terminal: Terminal) -> Loaded:
+    statements = []
+    for each in script.statements:
+        if isinstance(each, Unreadable):
+            raise each.error
+        statements.append(each)
+    queries = [_with_arguments(session, each, settings.arguments) for each in session.script(statements)]
+    for statement in () if terminal.quiet else statements:
+        warnings = list(doubts(statement))
+        if isinstance(statement, Declaration) and statement.name.lower() in map(str.lower, settings.inputs):
+            warnings.append(AnalysisError(f"this {statement.name} takes the place of the input", statement.span))
+        for warning in warnings:
+            terminal.tell(diagnostic("warning", warning))
+    return Loaded(script, session, queries)
+
+
+def _with_arguments(session: relix.Session, query: relix.Relation, arguments: Mapping[str, str]) -> relix.Relation:
+    given = {name.lower(): text for name, text in arguments.items()}
+    demands, values = demands_of(query.node), {}
+    for parameter in unbound_parameters(query.node):
+        if (name := parameter.name.lower()) in given:
+            type_ = demands[name][0] if name in demands else ANY
+            try:
+                values[name] = value_of_text(given[name], type_)
+            except ValueError as error:
+                message = f"${parameter.name} is compared with a {type_}, which '{given[name]}' is not"
+                raise AnalysisError(message, parameter.span, str(error) or None) from None
+    return replace(query, _node=session.relation(query.node, **values).node) if values else query

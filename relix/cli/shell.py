@@ -1,0 +1,138 @@
+"""What the interactive shell does with each thing that is typed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+
+import relix
+from relix.algebra.node import postorder
+from relix.algebra.relations import Name
+from relix.algebra.scalars import Literal
+from relix.algebra.statements import Declaration
+from relix.algebra.symbols import TableDef, View
+from relix.analysis.properties import reads
+from relix.analysis.system_rows import heading_of_symbol
+from relix.cli import reports
+from relix.cli.formats import Layout
+from relix.cli.options import Settings
+from relix.cli.printing import print_rows
+from relix.cli.scripts import Script, is_statements, loaded, typed_statements
+from relix.cli.terminal import Terminal
+from relix.errors import did_you_mean
+from relix.syntax.parser import Unreadable, parse_script
+from relix.syntax.render import render
+from relix.syntax.tokens import tokenize
+from relix.syntax.words import RESERVED, SPELLINGS
+
+# Each command, with what it takes and what it shows.
+COMMANDS = {
+    "schema": ("NAME", "its columns"),
+    "def": ("NAME", "its definition"),
+    "source": ("NAME", "the same"),
+    "tree": ("NAME", "the IR report of it and what it reads"),
+    "opt": ("EXPRESSION", "its rewrites"),
+    "explain": ("EXPRESSION", "the plan that would run"),
+    "why": ("EXPRESSION", "its rows, with their lineage"),
+    "impact": ("NAME", "the views that depend on it"),
+    "find": ("COLUMN", "the relations that have it"),
+    "funcs": ("CATEGORY", "the functions in it"),
+    "unused": ("", "the relations that no view reads"),
+    "cycles": ("", "the views that read themselves"),
+    "ops": ("", "the operators' signs and words"),
+    "help": ("", "this list"),
+    "quit": ("", "leaves, as does Ctrl-D"),
+}
+_TYPED = "<repl>"
+
+
+def is_complete(text: str) -> bool:
+    """Whether Enter should run the text: statements end with `;`, and an expression when it parses or cannot."""
+    if text.lstrip().startswith(":") or text.endswith("\n"):
+        return True
+    if is_statements(text):
+        return [token.kind for token in tokenize(text, None, script=True)[-2:]] in ([";", "end"], ["end"])
+    (read,) = typed_statements(text, _TYPED)
+    span = read.error.span if isinstance(read, Unreadable) else None
+    return span is None or span.start < span.end or text.rstrip().endswith(";")
+
+
+class Shell:
+    def __init__(self, session: relix.Session, settings: Settings, terminal: Terminal) -> None:
+        self._session = session
+        self._settings = settings
+        self._terminal = terminal
+
+    def names(self) -> list[str]:
+        """What may be completed: the declared names and their columns, then the language's own words."""
+        subject = self._session.model()._system.subject
+        declared = [each.name for each in self._session.statements() if isinstance(each, Declaration)]
+        columns = [name for symbol, _ in subject.relations() for name in heading_of_symbol(symbol).names]
+        system = [each.name for each in self._session.model()._system.symbols()]
+        functions = [each.name for each in subject.functions.values()]
+        return list(dict.fromkeys([*declared, *columns, *system, *functions, *sorted(RESERVED)]))
+
+    def take(self, text: str) -> bool:
+        """Gives whether to go on."""
+        if not text.lstrip().startswith(":"):
+            self._run(text)
+            return True
+        command, _, rest = text.strip().removesuffix(";")[1:].partition(" ")
+        if command in ("quit", "q"):
+            return False
+        if command not in COMMANDS:
+            raise click.UsageError(f"there is no command :{command}; {did_you_mean(command, COMMANDS) or 'try :help'}")
+        if bool(rest.strip()) != bool(COMMANDS[command][0]):
+            raise click.UsageError(f"write :{command} {COMMANDS[command][0]}".rstrip())
+        self._terminal.write(self._command(command, rest.strip()))
+        return True
+
+    def _queries(self, text: str) -> Sequence[relix.Relation]:
+        script = Script(_TYPED, Path.cwd(), typed_statements(text, _TYPED))
+        return loaded(script, self._session, self._settings, self._terminal).queries
+
+    def _run(self, text: str) -> None:
+        for query in self._queries(text):
+            print_rows(query, Layout("table"), self._terminal)
+
+    def _command(self, command: str, rest: str) -> Iterable[str]:
+        match command:
+            case "help":
+                return [f":{f'{name} {takes}':<20} {shows}" for name, (takes, shows) in COMMANDS.items()]
+            case "ops":
+                return [f"{sign:<6} {'  '.join(words)}" for sign, words in SPELLINGS.items()]
+            case "tree":
+                return [self._session.ir(self._with_sources(rest)).rstrip("\n")]
+            case "opt":
+                return [line for each in self._queries(rest) for line in reports.rewrites(each)] or ["no rule applies"]
+            case "explain":
+                return reports.plans([each.optimized() for each in self._queries(rest)])
+            case "schema":
+                heading = self._session.relation(rest).schema()
+                columns = [(each.name, str(each.type)) for each in heading.columns]
+                return Layout("table").lines(rest, ("column", "type"), columns)
+            case "def" | "source":
+                return self._definition(rest)
+            case "why":
+                return [
+                    line for each in self._queries(rest) for line in reports.provenance(each, "lineage", None, False)
+                ]
+            case _:
+                self._run(f"relix.{command}({render(Literal(rest))})" if rest else f"relix.{command}")
+        return ()
+
+    def _with_sources(self, name: str) -> list[str]:
+        read = postorder(self._session.relation(name).node, reads)
+        symbols = (each.symbol for each in read if isinstance(each, Name) and each.symbol)
+        return list(dict.fromkeys([name, *(each.name for each in symbols if "." not in each.name)]))
+
+    def _definition(self, name: str) -> list[str]:
+        declarations = (each for each in parse_script(self._session.definitions()) if isinstance(each, Declaration))
+        if found := [render(each) for each in declarations if each.name.lower() == name.lower()]:
+            return found
+        for symbol in self._session.model()._system.symbols():
+            if symbol.name == name.lower() and isinstance(symbol, View | TableDef):
+                return [render(symbol.body)]
+        raise click.UsageError(f"nothing typed or loaded here defines {name}")
