@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
+from typing import Any
+
 from duckdb import DuckDBPyConnection
 from sqlglot import exp
 
@@ -37,11 +40,35 @@ def describe(connection: DuckDBPyConnection, written: str) -> StoredTable:
     source = exp.Table(
         **{key: identifier(str(part)) for key, part in zip(("catalog", "db", "this"), place, strict=True)}
     )
+    constraints = connection.execute(_CONSTRAINTS, place).fetchall()
+    return _as_view(connection, name, source, constraints, rows if isinstance(rows, int) else None)
+
+
+def describe_query(connection: DuckDBPyConnection, query: str) -> StoredTable:
+    """The file's tables are named for it, as our own views would otherwise stand in for them."""
+    own = exp.Subquery(this=exp.Var(this=query))
+    source = exp.Select(expressions=[exp.Star()], from_=exp.From(this=own))
+    for database, schema, name, _ in tables(connection).values():
+        if schema == "main" and name.lower() in query.lower():
+            table = exp.Table(this=identifier(name), db=identifier(schema), catalog=identifier(database))
+            rows = sql("SELECT * FROM $table", table=table)
+            source = source.with_(exp.TableAlias(this=identifier(name)), rows, materialized=False)
+    return _as_view(connection, f"sql_{hashlib.sha256(query.encode()).hexdigest()[:12]}", source, [], None)
+
+
+def place_of(connection: DuckDBPyConnection, name: str) -> tuple[str, str, str] | None:
+    """The database, schema and name of a table. None for a view."""
+    _, (database, schema, table, rows) = _find(connection, name)
+    return None if rows is None else (database, schema, table)
+
+
+def _as_view(
+    connection: DuckDBPyConnection, name: str, source: Expr, constraints: list[tuple[Any, ...]], rows: int | None
+) -> StoredTable:
     empty = connection.sql(DUCKDB.print(sql("SELECT * FROM $source LIMIT 0", source=source)))
     natives = dict(zip(empty.columns, empty.types, strict=True))
     dated = [each for each, native in natives.items() if native.id in _DATED and rows is not None]
     in_range = _on_the_calendar(connection, source, dated)
-    constraints = connection.execute(_CONSTRAINTS, place).fetchall()
     required = {names[0] for kind, names in constraints if kind == "NOT NULL"}
     values, columns = {}, []
     for (each, native), field in zip(natives.items(), empty.to_arrow_table().schema, strict=True):
@@ -57,7 +84,7 @@ def describe(connection: DuckDBPyConnection, written: str) -> StoredTable:
         DUCKDB.print(exp.Create(this=view, kind="VIEW", replace=True, expression=select(values, source)))
     )
     keys = tuple(tuple(names) for kind, names in constraints if kind == "PRIMARY KEY")
-    return StoredTable((name,), tuple(columns), keys, rows if isinstance(rows, int) else None)
+    return StoredTable((name,), tuple(columns), keys, rows)
 
 
 def _find(connection: DuckDBPyConnection, written: str) -> tuple[str, _Entry]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -24,9 +24,14 @@ from relix_federation.errors import SourceError, TooWide
 from relix_federation.instances import Instance, is_overflow, is_too_wide
 from relix_federation.reading.failures import source_error
 from relix_federation.reading.templates import each, field, held_as, sql, struct
+from relix_federation.stopping import on_stop
+from relix_federation.writing.duckdb_file import DuckDbWriter
+from relix_federation.writing.load import Writer
 
 _BATCH_ROWS = 65_536
 _URL = re.compile(r"(?:jdbc:duckdb:|duckdb:///)(?P<path>[^?]+)(?:\?.*)?", re.IGNORECASE)
+
+_Describer = Callable[[duckdb.DuckDBPyConnection, str], StoredTable]
 
 
 class DuckDbConnector:
@@ -40,15 +45,24 @@ class DuckDbConnector:
         self._instance = Instance({})
         self._lock = threading.RLock()
         self._readers = 0
-        self._described: dict[str, StoredTable] = {}
+        self._described: dict[tuple[_Describer, str], StoredTable] = {}
         # The file's size and time when the tables were described.
         self._version: object = None
 
     def describe(self, table: str) -> StoredTable:
+        return self._describe(catalog.describe, table)
+
+    def describe_query(self, query: str) -> StoredTable:
+        return self._describe(catalog.describe_query, query)
+
+    def _describe(self, describe: _Describer, subject: str) -> StoredTable:
         with self._connection() as connection, self._lock:
-            self._version = self._version or self._current_version()
-            self._described[table] = catalog.describe(connection, table)
-            return self._described[table]
+            self._versions[table] = self._current_version()
+            self._described[describe, subject] = describe(connection, subject)
+            return self._described[describe, subject]
+
+    def writer(self) -> Writer:
+        return DuckDbWriter(self._connection, self._apart, self._attached_for_writing)
 
     def tables(self) -> list[str]:
         with self._connection() as connection:
@@ -77,9 +91,9 @@ class DuckDbConnector:
         with self._lock:
             if self._version == self._current_version():
                 return
-            for table, before in self._described.items():
+            for (describe, table), before in self._described.items():
                 is_read = identifier(before.path[0]).sql("duckdb") in native
-                if is_read and catalog.describe(connection, table).columns != before.columns:
+                if is_read and describe(connection, table).columns != before.columns:
                     raise SourceError(f"the columns of '{table}' have changed")
 
     @contextmanager
@@ -94,11 +108,31 @@ class DuckDbConnector:
                         connection.execute(f"ATTACH {path} AS {self._alias} (TYPE duckdb, READ_ONLY)")
                     self._readers += 1
                 try:
-                    yield connection
+                    with on_stop(connection.interrupt):
+                        yield connection
                 finally:
                     self._release(connection)
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             raise self._failure(duckdb.Error(str(error))) from error
+
+    @contextmanager
+    def _apart(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        try:
+            with self._instance.connection() as connection:
+                yield connection
+        except duckdb.Error as error:
+            raise source_error(error) from error
+
+    @contextmanager
+    def _attached_for_writing(self, connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
+        with self._lock:
+            if self._readers:
+                raise SourceError("another query is still reading the file, and DuckDB cannot write it meanwhile")
+            connection.execute(f"ATTACH {DUCKDB.print(string(str(self._path)))} AS {self._alias} (TYPE duckdb)")
+            try:
+                yield self._alias[1:-1].replace('""', '"')
+            finally:
+                connection.execute(f"DETACH {self._alias}")
 
     @property
     def _alias(self) -> str:

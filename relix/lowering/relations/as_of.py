@@ -17,6 +17,7 @@ from relix.lowering.relations.grouping import count_of, unnamed
 from relix.lowering.relations.joins import pair
 from relix.lowering.relations.rows import filtered, orderable
 from relix.lowering.relations.sets import combined
+from relix.lowering.relations.windows import row_frame
 from relix.lowering.scalars import nested, numbers
 from relix.lowering.scalars.comparison import COMPARISONS, alike, in_kind_of, kinds_of, spelled_to_meet
 from relix.lowering.scalars.guards import described, refused
@@ -95,7 +96,9 @@ def _merged(context: Context, node: AsOfJoin, operator: str, sides: list[Block],
     order = [Key(time, operator in "≤<"), Key(sql.is_null(place), operator in "<>"), Key(place, node.ties_first)]
     # The left rows that have no time are set apart, with no right row among them.
     partition = [*keys, sql.is_null(time)]
-    both, (run, *partition) = extend(context, both, [window(count_of(place), partition, order), *partition])
+    # Each right row starts a run of its own, even among rows that tie.
+    counted_so_far = window(count_of(place), partition, order, row_frame(None))
+    both, (run, *partition) = extend(context, both, [counted_so_far, *partition])
 
     width = len(left.values)
     place, time = both.values[-count - 1 : len(both.values) - count + 1]

@@ -30,7 +30,7 @@ _RATIO = Exact(1, 26)
 _TEMPORAL = (Plain.DATE, Plain.TIME, Plain.TIMESTAMP, Plain.DURATION)
 
 
-def _rows(preceding: int | None, to_the_end: bool = False) -> Expr:
+def row_frame(preceding: int | None, to_the_end: bool = False) -> Expr:
     end = {"end": "UNBOUNDED", "end_side": "FOLLOWING"} if to_the_end else {"end": "CURRENT ROW"}
     start = "UNBOUNDED" if preceding is None else sql.literal(preceding)
     return exp.WindowSpec(kind="ROWS", start=start, start_side="PRECEDING", **end)
@@ -62,7 +62,7 @@ def window_function(context: Context, node: Window, block: Block, heading: Headi
         )
     if name not in ("lag", "lead"):
         arguments = [_row_count(node.arguments[0])] if name == "ntile" else arguments
-        spec = _rows(None, to_the_end=True) if name == "last_value" else None
+        spec = row_frame(None, to_the_end=True) if name == "last_value" else None
         block, (value,) = extend(context, block, [over(name, *arguments, spec=spec)])
         return with_column(block, heading, value)
     distance = _row_count(node.arguments[1]) if len(arguments) > 1 else sql.literal(1)
@@ -79,7 +79,7 @@ def rolling(context: Context, node: Rolling, block: Block, heading: Heading) -> 
     block, keys, partition = sorted_within(context, block, node.order, node.per, "ROLLING")
     argument = block.lower(context, node.argument)
     summary = summarise(context, node.function, [argument])
-    frame = _rows(None if node.rows is None else node.rows - 1)
+    frame = row_frame(None if node.rows is None else node.rows - 1)
     parts = [window(part, partition, [*keys, *block.order], frame) for part in summary.parts]
     block, parts = extend(context, block.unordered(), parts)
     return with_column(block, heading, finished([summary], parts)[0])
