@@ -196,8 +196,11 @@ def _match(conditions: list[Condition], indexed: bool) -> Json:
 
 
 def _result(term: Term) -> Json:
-    # In $project, a bare number or boolean would keep or drop a field.
-    return term.raw if isinstance(term, Field) else {"$ifNull": [sendable(expression_of(term)), None]}
+    if isinstance(term, Field):
+        return term.raw
+    value = sendable(expression_of(term))
+    # In $project, a bare number or boolean would keep or drop a field, and a bare path would pass for a stored one.
+    return value if isinstance(value, dict) and "$ifNull" in value else {"$ifNull": [value, None]}
 
 
 MONGODB = MongoDialect()

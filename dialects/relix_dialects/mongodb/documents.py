@@ -26,6 +26,12 @@ def _entries(document: Json, names: list[str]) -> Json:
     return {"$filter": {"input": {"$objectToArray": document}, "cond": named}}
 
 
+def _spells_a_name_twice(document: Json) -> Json:
+    """Such a document must cross, as it makes the two spellings different fields in all the others."""
+    names = {"$map": {"input": {"$objectToArray": document}, "in": {"$toLower": "$$this.k"}}}
+    return let("k", names, {"$lt": [{"$size": {"$setUnion": ["$$k"]}}, {"$size": "$$k"}]})
+
+
 def _only_fields(node: Expr, parts: dict[str, Any]) -> Value:
     names = [constant_of(each) for each in node.expressions[1:]]
     return Value({"$arrayToObject": _entries(parts["expressions"][0].raw, names)} if names else {"$literal": {}})
@@ -38,7 +44,8 @@ def _looked_up(node: Expr, parts: dict[str, Any]) -> Value:
         return let("e", _entries(document, [name]), {"$cond": [is_alone, {"$first": "$$e.v"}, otherwise]})
 
     first, *rest = (constant_of(each) for each in node.expressions[1:])
-    value = inside(parts["expressions"][0].raw, first)
+    document = parts["expressions"][0].raw
+    value = {"$cond": [_spells_a_name_twice(document), _UNSURE, inside(document, first)]}
     for name in rest:
         otherwise = {"$cond": [{"$eq": ["$$d", _UNSURE]}, _UNSURE, None]}
         value = let("d", value, {"$cond": [has_type("$$d", "object"), inside("$$d", name), otherwise]})

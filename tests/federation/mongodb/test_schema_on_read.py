@@ -71,6 +71,7 @@ def test_a_document_with_two_spellings_of_a_name_always_crosses(ask):
     answer = ask([{"a": 1, "A": 2}, {"A": 3}, {"a": 3}])
     assert kept(answer, "a = 3") == ([2], 3)
     assert kept(answer, "A = 2") == ([0], 1)
+    assert answer("π a (σ _id = 1 (@))") == ([(None,)], [2])
 
 
 def test_paths(ask):
