@@ -115,6 +115,7 @@ class Generic(SqlDialect):
     sqlglot_name = ""
     spellings: ClassVar[Spellings] = {
         **dict.fromkeys((exp.Select, exp.From, exp.Table, exp.TableAlias, exp.Identifier, exp.Star, exp.Count), same),
+        exp.Var: same,
         **dict.fromkeys((exp.Where, exp.And, exp.Or, exp.Not), _condition),
         **dict.fromkeys(_COMPARISONS, _compare),
         exp.In: _in,

@@ -127,6 +127,7 @@ _STRUCTURE = (
 # What means the same in every SQL backend. Comparison, order, constants and arithmetic do not.
 STANDARD: Spellings = {
     **dict.fromkeys(_STRUCTURE, same),
+    exp.Var: same,  # the user's own query
     exp.Join: _join,
     "integers": lambda node, parts: exp.Var(this=", ".join(map(str, node.meta["values"]))),
     exp.And: lambda node, parts: connect(exp.And, parts["expressions"]),
@@ -194,7 +195,8 @@ def _drop_needless_qualifiers(statement: Expr) -> None:
             continue
         for reference in found:
             reference.set("table", None)
-        if isinstance(source.this, exp.Table):
+        # The user's own query, in brackets, needs its alias.
+        if isinstance(source.this, exp.Table) and type(source.this.this) is not exp.Var:
             source.this.set("alias", None)
 
 

@@ -39,6 +39,11 @@ def encode(value: object) -> str:
     return "".join(written)
 
 
+def iso_text(value: time | timedelta) -> str:
+    """For a store that has no such type."""
+    return _scalar(value).partition(":")[2]
+
+
 def _scalar(value: object) -> str:
     match value:
         case None | bool() | str():

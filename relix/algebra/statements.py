@@ -7,7 +7,7 @@ from dataclasses import field
 from relix.algebra.node import Node, node
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Scalar
-from relix.algebra.symbols import HttpColumn, Options
+from relix.algebra.symbols import HttpColumn, Options, Table
 from relix.algebra.types import Type
 
 
@@ -112,6 +112,13 @@ class SourceDeclaration(Declaration):
     schema: tuple[Field, ...] | None = None
     references: tuple[Reference, ...] = ()
     connection: str | None = None
+
+
+@node
+class GivenTable(Declaration):
+    """A table whose rows come from the program. No text declares one."""
+
+    table: Table = field(repr=False)
 
 
 @node

@@ -11,7 +11,7 @@ from typing import NoReturn
 from relix.algebra.events import Event
 from relix.algebra.relations import Rel
 from relix.algebra.statements import ConnectionDeclaration, Declaration, Env, Namespace, SourceDeclaration, Statement
-from relix.algebra.symbols import ConnectionTable, Function
+from relix.algebra.symbols import Connection, ConnectionTable, Function
 from relix.analysis.binder import N, bound
 from relix.analysis.diagnostics import Diagnostic, diagnostic, doubts
 from relix.analysis.directory import Scope
@@ -104,10 +104,18 @@ class Model:
         """The IR report, of all symbols or only the relations in `names`. `queries` are as `extended` gives them."""
         return ir_report(self._system, None if names is None else [names] if isinstance(names, str) else names, queries)
 
+    def connection(self, name: str) -> Connection:
+        """The connection that is declared under a name."""
+        found = self._environment.symbols[self._names(Scope(), {}).connection_entry(str(name), None)]
+        assert isinstance(found, Connection)
+        return found
+
     def connection_tables(self) -> list[ConnectionTable]:
         """Every table of a connection that a declaration, a query or a bound relation has named."""
         environment = self._environment
         bindings = [each for each in environment.symbols.values() if isinstance(each, ConnectionTable)]
+        # A program's own rows have no catalog.
+        bindings = [each for each in bindings if each.declared or each.is_query]
         return [*bindings, *(self._met | environment.described).values()]
 
     def _with(

@@ -168,6 +168,8 @@ class ScriptAnalysis:
                 return defined_function(declaration, entry.scope, names)
             case st.TableDeclaration():
                 return inline_table(declaration)
+            case st.GivenTable(table=table):
+                return table
             case st.ConnectionDeclaration(name, kind, options):
                 return Connection(name, kind, options, str(base_dir))
         assert isinstance(declaration, st.SourceDeclaration), declaration

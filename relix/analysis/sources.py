@@ -10,7 +10,6 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.statements import SourceDeclaration, TableDeclaration
 from relix.algebra.symbols import FILE_KINDS, Connection, ConnectionTable, FileTable, GeneratorTable, Statistics, Table
 from relix.algebra.types import NUMBER
-from relix.analysis.http_sources import http_table
 from relix.analysis.scalar_types import first_repeated
 from relix.errors import AnalysisError, did_you_mean, located
 
@@ -23,10 +22,13 @@ _GENERATORS: dict[str, dict[str, str | None]] = {
 
 
 class Catalog(Protocol):
-    """Where headings that are not declared come from. Both methods raise an AnalysisError that has no span."""
+    """Where headings that are not declared come from. Its methods raise an AnalysisError that has no span."""
 
     def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
         """For `connection.table`."""
+
+    def query_heading(self, table: ConnectionTable) -> Heading:
+        """For the user's own SQL without a schema."""
 
     def file_heading(self, table: FileTable) -> Heading:
         """For a Parquet or CSV file without a schema."""
@@ -48,12 +50,19 @@ def source_table(source: SourceDeclaration, base_dir: Path, connection: Connecti
     if source.path is not None:
         return _file(source, source.path, base_dir, catalog)
     if source.kind == "http":
+        from relix.analysis.http_sources import http_table
+
         return http_table(source, Heading(open=True) if source.schema is None else declared_heading(source))
     options = dict(source.options)
     if connection and connection.kind in FILE_KINDS:
         if "table" not in options:
             raise AnalysisError(f"{connection.name} holds files, so {source.name} needs a table", source.span)
         return file_of(connection, source.name, str(options["table"]), declared_heading(source))
+    if connection and "query" in options:
+        heading = Heading() if source.schema is None else declared_heading(source)
+        table = ConnectionTable(source.name, heading, connection, str(options["query"]), bool(source.schema), True)
+        with located(source.span):
+            return table if table.declared else table.replace(heading=catalog.query_heading(table))
     connection = connection or Connection(source.name, "jdbc", (("url", options["url"]),), str(base_dir))
     return ConnectionTable(source.name, declared_heading(source), connection, str(options["table"]))
 

@@ -18,16 +18,18 @@ from relix.analysis.model import Model
 from relix.analysis.tree_json import render_json
 from relix.api.builders import count
 from relix.api.engine_operators import EngineOperators
+from relix.api.outputs import Outputs
 from relix.api.provenance import Provenance, provenance_of
 from relix.api.results import Result, Stream, arrow_batches, arrow_schema, python_rows
 from relix.api.rows import Row, RowShape
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError
-from relix.execution.run import Batch
+from relix.execution.run import Batch, Form
 from relix.operators.provenance.values import Semiring
 from relix.planning.physical import Plan
 from relix.rewrite.optimizer import optimize
 from relix.syntax.render import render
+from relix_federation.stopping import Stop
 
 T = TypeVar("T")
 
@@ -36,7 +38,7 @@ _UNLABELLED = "query[1]"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Relation(EngineOperators):
+class Relation(EngineOperators, Outputs):
     """An immutable query, pinned to what its session had declared when it was made. Only its terminals read rows."""
 
     _runtime: Runtime
@@ -140,10 +142,18 @@ class Relation(EngineOperators):
         return self.plan().json()
 
     def _start(
-        self, listener: Listener | None = None, *, as_arrow: bool = False, lazy: bool = False
+        self,
+        listener: Listener | None = None,
+        *,
+        as_arrow: bool = False,
+        lazy: bool = False,
+        stop: Stop | None = None,
+        form: Form | None = None,
     ) -> Generator[Batch, None, None]:
         ready = self if self._as_written else self.optimized()
-        return self._runtime.start(ready._node, self._target, ready.events(), listener, as_arrow=as_arrow, lazy=lazy)
+        return self._runtime.start(
+            ready._node, self._target, ready.events(), listener, as_arrow=as_arrow, lazy=lazy, stop=stop, form=form
+        )
 
     @overload
     def to_list(self, type: None = None) -> list[Row]: ...
@@ -160,15 +170,18 @@ class Relation(EngineOperators):
     def stream(self, type: type[T], listener: Listener | None = None) -> Stream[T]: ...
     def stream(self, type: Any = None, listener: Listener | None = None) -> Stream[Any]:
         """The rows as they come, even endlessly. `listener` gets the run's events."""
-        shape = RowShape(type, self.schema())
-        return Stream(_rows(self._start(listener, lazy=True), shape))
+        shape, stop = RowShape(type, self.schema()), Stop()
+        return Stream(_rows(self._start(listener, lazy=True, stop=stop), shape), stop)
 
     def run(self) -> Result:
         """All rows, with their heading and the run's events."""
         events: list[Event] = []
-        batches, shape = list(self._start(events.append)), RowShape(None, self.schema())
-        rows = [row for batch in batches for row in python_rows(batch, shape)]
-        heading = batches[0].heading if self.schema().open else self.schema()
+        rows: list[Row] = []
+        shape = RowShape(None, self.schema())
+        with closing(self._start(events.append)) as batches:
+            for batch in batches:
+                rows += python_rows(batch, shape)
+        heading = batch.heading if self.schema().open else self.schema()
         return Result(rows, Heading(heading.columns), by_stage(events))
 
     def count(self) -> int:

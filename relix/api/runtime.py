@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 from relix.algebra.events import Event, Listener, by_stage
 from relix.algebra.relations import Rel
@@ -17,6 +18,7 @@ from relix.execution.run import Batch, Request, Run
 from relix.execution.sources import Sources
 from relix.planning import planner
 from relix.planning.physical import Plan
+from relix_federation.stopping import Stop
 
 
 class Runtime:
@@ -24,10 +26,12 @@ class Runtime:
         self,
         engine: Engine,
         sources: Sources,
+        base_dir: Path,
         clock: Callable[[], datetime] | None,
     ) -> None:
         self.engine = engine
         self.sources = sources
+        self.base_dir = base_dir
         self.last_events: Sequence[Event] = ()
         self._clock = clock
         self._lock = threading.Lock()
@@ -49,7 +53,16 @@ class Runtime:
         return {}
 
     def start(
-        self, tree: Rel, target: str, earlier: Sequence[Event], listener: Listener | None, *, as_arrow: bool, lazy: bool
+        self,
+        tree: Rel,
+        target: str,
+        earlier: Sequence[Event],
+        listener: Listener | None,
+        *,
+        as_arrow: bool,
+        lazy: bool,
+        stop: Stop | None = None,
+        form: Form | None = None,
     ) -> Generator[Batch, None, None]:
         """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events."""
         events: list[Event] = []
@@ -59,13 +72,13 @@ class Runtime:
             if listener:
                 listener(event)
 
-        run = Run(Request(tree, target, self.now(), tell, as_arrow, lazy), self.engine, self.sources)
+        run = Run(Request(tree, target, self.now(), tell, as_arrow, lazy, form), self.engine, self.sources)
 
         def batches() -> Generator[Batch, None, None]:
             started, rows = time.perf_counter(), 0
             for event in earlier:
                 tell(event)
-            with closing(run.batches()) as found:
+            with closing(self._supervised(run, stop or Stop())) as found:
                 with self._lock:
                     self._running.add(found)
                 for batch in found:
@@ -82,13 +95,25 @@ class Runtime:
 
         return batches()
 
+    def _supervised(self, run: Run, stop: Stop) -> Generator[Batch, None, None]:
+        supervisor = self.engine.supervisor
+        with supervisor.watching(stop), closing(run.batches()) as found:
+            while True:
+                with supervisor.working(stop):
+                    batch = next(found, None)
+                if batch is None:
+                    return
+                yield batch
+
     def close(self) -> None:
         self.engine.closed = True
+        self.engine.supervisor.stop_all(closed_error)
         with self._lock:
             running = list(self._running)
         for each in running:
-            # One that another thread is inside of fails there, once its connection has gone.
+            # One that another thread is inside of fails there.
             with suppress(ValueError):
                 each.close()
-        self.sources.close()
-        self.engine.close()
+        self.engine.supervisor.close()
+        with closing(self.engine):
+            self.sources.close()

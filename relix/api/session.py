@@ -16,6 +16,8 @@ from relix.algebra.symbols import FILE_KINDS, Connection
 from relix.analysis.model import Diagnostic, Model
 from relix.analysis.parameters import bind_parameters
 from relix.api.builders import node_of
+from relix.api.inputs import Inputs
+from relix.api.outputs import PathLike
 from relix.api.relation import Relation
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError
@@ -33,10 +35,8 @@ from relix_federation.backends import BUILT_IN_KINDS
 from relix_federation.errors import SourceError
 from relix_federation.handles import target_of
 
-PathLike = str | os.PathLike[str]
 
-
-class Session:
+class Session(Inputs):
     """Made by `relix.open`. Any thread may use it."""
 
     def __init__(self, runtime: Runtime, base_dir: Path) -> None:
@@ -193,4 +193,4 @@ def open(
     engine = Engine(memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows), timeout)
     sources = Sources(engine, os.environ if env is None else env, snapshot, dict(techniques or {}))
     sources.downloads.allowed = remote_files
-    return Session(Runtime(engine, sources, clock), folder)
+    return Session(Runtime(engine, sources, folder, clock), folder)

@@ -11,13 +11,12 @@ import pyarrow as pa
 
 from relix.algebra.events import Event, Listener
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import FileTable, GeneratorTable, HttpTable, InlineTable, SystemTable, Table
+from relix.algebra.symbols import FileTable, GeneratorTable, HeldTable, HttpTable, InlineTable, SystemTable, Table
 from relix.algebra.types import ANY
 from relix.errors import QueryExecutionError, RelixError
 from relix.execution import generators
 from relix.execution.constant_tables import constant_batch
 from relix.execution.crossing import Crossing, everything_in, registered, table_over
-from relix.execution.http_requests import for_this_call
 from relix.execution.profile import finished_scans, names_read_by, start_profiling
 from relix.execution.read_ahead import ReadAhead
 from relix.execution.sources import Sources
@@ -73,7 +72,11 @@ class Inputs:
             rows = self._streamed(scan) if streamed else self._fetch(step, scan)
         else:
             assert step.table is not None
-            table = for_this_call(step.table, context.arguments) if isinstance(step.table, HttpTable) else step.table
+            table = step.table
+            if isinstance(table, HttpTable):
+                from relix.execution.http_requests import for_this_call
+
+                table = for_this_call(table, context.arguments)
             rows = self._own_rows(step, table, positions)
         heading = step.heading
         if heading.open:
@@ -140,6 +143,12 @@ class Inputs:
             self.guessed |= rows.guessed
             self._unread.append((table, names_read_by(rows.query), time.perf_counter() - started))
             start_profiling(self._workspace)
+            return rows
+        if isinstance(table, HeldTable):
+            started = time.perf_counter()
+            with self._sources.blaming(table):
+                rows = table.rows.open(self._workspace, positions)
+            self._listener(scan_event(table.name, table.rows.count, time.perf_counter() - started))
             return rows
         if isinstance(table, GeneratorTable):
             if step.stop is None:

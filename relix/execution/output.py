@@ -31,15 +31,15 @@ def typed_for_output(value: Expr, declared: Type, as_arrow: bool) -> Expr:
     """A column with no value gets its declared type. For Arrow, what it has no type for becomes JSON text."""
     if type_of(value) is Plain.NULL:
         return convert(value, empty_type(declared))
-    return _without_mixtures(value) if as_arrow else value
+    return without_mixtures(value) if as_arrow else value
 
 
-def _without_mixtures(value: Expr) -> Expr:
+def without_mixtures(value: Expr) -> Expr:
     type_ = type_of(value)
     if isinstance(type_, Mixed | MapOf | Forest) or type_ == StructOf(()):
         return json_text(value)
     inside = any(contains(type_, each) for each in (Mixed, MapOf, Forest))
-    return nested.map_parts(value, _without_mixtures) if inside else value
+    return nested.map_parts(value, without_mixtures) if inside else value
 
 
 def leaving(value: Expr) -> Expr:

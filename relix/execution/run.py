@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,14 +31,18 @@ from relix.planning.describing import pushdown_event
 from relix.planning.endless import endless_source
 from relix.planning.planner import describe, place, prepare
 from relix.planning.steps import Step, inputs_of, local_inputs
-from relix_dialects.portable import type_of
+from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.arrow import wire_type
 from relix_federation.errors import SourceError
 from relix_federation.instances import is_overflow
 from relix_federation.local import Workspace
+from relix_federation.stopping import current_stop
 
 BATCH_ROWS = 65_536
+
+# Given a result column's name and value: the value to deliver.
+Form = Callable[[str, Expr], Expr]
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Request:
     listener: Listener
     as_arrow: bool  # or as Python values
     lazy: bool  # each batch is delivered as it comes, so none can be taken back
+    form: Form | None = None  # for a writer. A batch's `types` are then those that its columns had before
 
 
 def check(request: Request, engine: Engine) -> Step:
@@ -68,7 +73,7 @@ def check(request: Request, engine: Engine) -> Step:
     for parameter in unbound_parameters(request.tree):
         raise AnalysisError(f"the parameter ${parameter.name} has no value", parameter.span)
     root = prepare(request.tree)
-    if root.endless and not request.lazy:
+    if root.endless and (request.form or not request.lazy):
         table = endless_source(root).table
         assert table is not None
         raise UnboundedRelationError(
@@ -106,11 +111,11 @@ class Run:
                             yield batch
                     return
                 except (duckdb.Error, OSError, pa.ArrowException, SourceError, QueryExecutionError) as error:
-                    cause = inputs.stream_failure() or error
+                    cause = inputs.stream_failure() or context.python.failure_in(error) or error
                 finally:
+                    context.python.close()
                     inputs.close_streams()
-                if self._engine.closed:
-                    raise closed_error()
+                current_stop().check()
                 if careful or delivered or not self._worth_another_try(cause, inputs):
                     raise self._explained(cause, context, inputs)
 
@@ -128,7 +133,7 @@ class Run:
             elif event not in self._told:
                 self._request.listener(event)
         self._told.update(events)
-        scan = root.pushed
+        scan = None if self._request.form else root.pushed
         if scan and scan.positions and all(is_final(each) and each is not Plain.NULL for each in scan.types):
             empty = [pa.nulls(0, wire_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
@@ -143,7 +148,9 @@ class Run:
         block = usable(context, block)
         pairs = zip(block.values, block.heading.columns, strict=True)
         values = [typed_for_output(value, column.type, self._request.as_arrow) for value, column in pairs]
-        query = context.text(statement(context, block.but(values=tuple(map(leaving, values)))))
+        form = self._request.form
+        formed = map(form, block.heading.names, values) if form else values
+        query = context.text(statement(context, block.but(values=tuple(map(leaving, formed)))))
         with closing(workspace.connection.sql(query).to_arrow_reader(BATCH_ROWS)) as reader:
             empty = [pa.nulls(0, field.type) for field in reader.schema]
             yield from _at_least_one(reader, block.heading, [type_of(value) for value in values], empty)

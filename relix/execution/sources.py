@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +16,6 @@ from relix.algebra.symbols import Connection, ConnectionTable, FileTable, HttpTa
 from relix.algebra.types import ANY
 from relix.errors import AnalysisError, EnvironmentFault, QueryExecutionError, RelixError, did_you_mean
 from relix.execution.engine import Engine, closed_error
-from relix.execution.http_requests import request_of
 from relix.execution.placeholders import Placeholders
 from relix.execution.snapshots import CatalogSnapshot, TableEntry
 from relix.execution.user_connectors import Factory, UserConnector, installed_factory
@@ -31,6 +31,7 @@ from relix_federation.errors import SourceError, UnknownTable, Unreachable
 from relix_federation.files import open_file
 from relix_federation.http.downloads import Downloads
 from relix_federation.local import FileSource
+from relix_federation.own_queries import DescribesQueries, one_query
 from relix_federation.python_rows import crossing_type
 from relix_federation.stopping import detached
 
@@ -40,6 +41,10 @@ _DOCUMENT = StoredColumn("", Plain.ANY)
 
 # A connection as it is reached now: its placeholders may have other values next time.
 _Address = tuple[Connection, tuple[tuple[str, str], ...]]
+
+
+class _OwnQuery(str):
+    """SQL that stands where a table's name does."""
 
 
 class SourceUnavailable(AnalysisError, QueryExecutionError):
@@ -96,7 +101,7 @@ class Sources:
         error.args, error.__cause__, error.__context__ = failure.args, failure.__cause__, None
         return failure
 
-    def adopt(self, connection: Connection, connector: Connector) -> None:
+    def adopt(self, connection: Connection, connector: Connector | UserConnector) -> None:
         """Serves a connection through a connector for the caller's own handle, whatever its declaration says."""
         with self._lock:
             self._connectors[connection, ()] = connector
@@ -118,7 +123,7 @@ class Sources:
     def serve(self, kind: str, factory: Factory) -> None:
         self._factories[kind] = factory
 
-    def _dialect(self, connection: Connection) -> Dialect | None:
+    def dialect(self, connection: Connection) -> Dialect | None:
         own = None if connection.kind in BUILT_IN_KINDS else self.connector(connection)
         return own.dialect if isinstance(own, UserConnector) else self._backend(connection).dialect
 
@@ -154,6 +159,7 @@ class Sources:
         heading = declared if table.declared and declared else None
         path, base_dir = self.placeholders.fill(table.path, owner), Path(table.base_dir)
         if isinstance(table, HttpTable):
+            from relix.execution.http_requests import request_of
             from relix_federation.http.source import HttpSource
 
             return HttpSource(request_of(table, self.placeholders), heading)
@@ -166,22 +172,24 @@ class Sources:
         return open_file(table.format, base_dir / path, options, heading)
 
     def _table_name(self, table: ConnectionTable) -> str:
+        if table.is_query:
+            text = self.placeholders.fill(table.table, f"source '{table.name}'")
+            with self.blaming(table, AnalysisError):
+                return _OwnQuery(one_query(text, self.dialect(table.connection)))
         return self.placeholders.fill(table.table, f"source '{table.name}'") if table.declared else table.table
 
     def _catalog_entry(self, connection: Connection, name: str, again: bool = False) -> StoredTable:
         key = self._address(connection), name
         if again or key not in self._stored:
-            self._stored[key] = self.ask(connection, lambda connector: connector.describe(name))
+            self._stored[key] = self.ask(connection, partial(_described, self.connector(connection), name))
         return self._stored[key]
 
-    def ask(self, connection: Connection, question: Callable[[Connector | UserConnector], T]) -> T:
+    def ask(self, connection: Connection, question: Callable[[], T]) -> T:
         """Reads from a connection's catalog, in a way that can be stopped."""
-        connector = self.connector(connection)
         with self._engine.supervisor.stoppable():
             # What the caller made may belong to this thread.
-            if isinstance(connector, UserConnector) or connection in self._adopted:
-                return question(connector)
-            return detached(lambda: question(connector))
+            is_ours = connection.kind in BUILT_IN_KINDS and connection not in self._adopted
+            return detached(question) if is_ours else question()
 
     def _known(self, table: ConnectionTable) -> StoredTable | None:
         with suppress(AnalysisError):
@@ -206,6 +214,18 @@ class Sources:
             stored = self._catalog_entry(connection, table)
         return _heading(stored) or Heading(open=True), _statistics(stored)
 
+    def query_heading(self, table: ConnectionTable) -> Heading:
+        connection = table.connection
+        if self._snapshot and self._snapshot.has(connection.name, table.table):
+            found = self._snapshot.heading(connection.name, table.table)
+        else:
+            with self.blaming(table, SourceUnavailable):
+                found = _heading(self._catalog_entry(connection, self._table_name(table), again=True))
+        if found is None:
+            hint = f'declare it as source S from {connection.name} {{ query: "…", schema: {{ … }} }};'
+            raise AnalysisError(f"connection '{connection.name}' cannot tell the columns of a query", hint=hint)
+        return found
+
     def file_heading(self, table: FileTable) -> Heading:
         with self.blaming(table, SourceUnavailable), self._engine.workspace() as workspace:
             return Heading(
@@ -214,7 +234,7 @@ class Sources:
 
     def remote(self, table: ConnectionTable) -> RemoteTable:
         with self.blaming(table):
-            dialect = self._dialect(table.connection)
+            dialect = self.dialect(table.connection)
         if table.heading.open and table.connection.kind not in BUILT_IN_KINDS:
             dialect = None  # SQL cannot ask for whole documents
         stored = self._known(table)
@@ -235,7 +255,9 @@ class Sources:
             if type_ is Plain.STRING and self._claims_exact_collation(table.connection):
                 found = replace(found, collation=CLAIMED_EXACT)
             columns.append((found, type_))
-        return RemoteTable(dialect, path, tuple(columns))
+        # A connector that describes a query may also keep it under a name.
+        own_query = self._table_name(table) if table.is_query and not (stored and stored.path) else None
+        return RemoteTable(dialect, path, tuple(columns), own_query)
 
     def _claims_exact_collation(self, connection: Connection) -> bool:
         """`collation: database` asks for nothing more, since no dialect trusts a collation that it has not checked."""
@@ -276,6 +298,12 @@ class Sources:
         with ExitStack() as stack:
             for connector in connectors.values():
                 stack.callback(connector.close)
+
+
+def _described(connector: Connector | UserConnector, name: str) -> StoredTable:
+    if not isinstance(name, _OwnQuery):
+        return connector.describe(name)
+    return connector.describe_query(name) if isinstance(connector, DescribesQueries) else StoredTable((), None)
 
 
 def _texts(source: Connection | Table) -> list[object]:

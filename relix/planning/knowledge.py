@@ -13,10 +13,11 @@ from relix_dialects.types import ValueType
 
 @dataclass(frozen=True)
 class RemoteTable:
-    dialect: Dialect
+    dialect: Dialect | None  # None if it can only be read whole
     path: tuple[str, ...]
     # For each column of the heading: how it is stored and what it reads as. Schema-on-read has one, the document.
     columns: tuple[tuple[StoredColumn, ValueType], ...]
+    own_query: str | None = None  # the user's SQL, to be read in place of `path`
 
 
 class Knowledge(Protocol):

@@ -115,9 +115,8 @@ class Placement:
         dialect = remote.dialect.careful() if self._careful else remote.dialect
         context = DuckDbSourceContext(self._now, self._careful) if dialect.is_duckdb else Context(self._now)
         target = self._targets.setdefault(table.connection, _Target(table.connection, dialect, context))
-        block = tables.source_table(
-            target.context, remote.path, remote.columns, _DOCUMENTS if step.heading.open else step.heading
-        )
+        heading = _DOCUMENTS if step.heading.open else step.heading
+        block = tables.source_table(target.context, remote.path, remote.columns, heading, remote.own_query)
         if not step.heading.open:
             block = block.but(values=tuple(v if i in step.needed else sql.null() for i, v in enumerate(block.values)))
         try:

@@ -16,7 +16,7 @@ from relix.algebra.relations import (
     Truth,
 )
 from relix.algebra.scalars import And, IsNull, Not, Or, Scalar
-from relix.algebra.symbols import ConnectionTable, FileTable
+from relix.algebra.symbols import ConnectionTable, FileTable, HeldTable
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import can_fail, is_repeatable, reads
 from relix.rewrite.empties import empty
@@ -118,7 +118,7 @@ def project_above(operation: SetOperation, query: Query) -> Rel | None:
 
 def _reads_a_source(root: Rel) -> bool:
     symbols = (each.symbol for each in postorder(root, reads) if isinstance(each, Name))
-    return any(isinstance(symbol, FileTable | ConnectionTable) for symbol in symbols)
+    return any(isinstance(symbol, FileTable | HeldTable | ConnectionTable) for symbol in symbols)
 
 
 @rule("SET-005", "took the common factor out of a ∪ of products", SetOperation)

@@ -16,7 +16,7 @@ from relix.syntax.build_relations import one_of
 from relix.syntax.build_scalars import integer
 from relix.syntax.http_fields import HTTP_FIELDS, Block
 from relix.syntax.inline_tables import read_table
-from relix.syntax.origins import BINDING, JDBC, ORIGINS, Origin, Takes
+from relix.syntax.origins import BINDING, JDBC, ORIGINS, OWN_QUERY, Origin, Takes
 from relix.syntax.tokens import Token
 
 Fields = tuple[Field, ...]
@@ -179,7 +179,7 @@ def setting_block(span: Span, *entries: tuple[Token, Token | Form, int | None]) 
 
 def source(span: Span, name: str, word: Token, path: str | None, settings: Sequence[Setting] | None) -> Statement:
     kind = word.value.lower() if word.value.lower() in ORIGINS else "binding"
-    takes = ORIGINS.get(kind, BINDING)
+    takes = ORIGINS.get(kind, OWN_QUERY if any(key.value == "query" for key, _ in settings or ()) else BINDING)
     owner = f"a source from {word.value}"
     if path is not None and not takes.has_path:
         files = [each for each in ORIGINS if ORIGINS[each].has_path]

@@ -17,7 +17,7 @@ from relix.syntax.words import (
 _NAMES = {"word", "delimited"}
 _STATEMENTS = {"PRIVATE", "NAMESPACE", "ENV", "QUERY", "DEF", "IMPORT", "RELATE", "SOURCE", "CONNECTION"}
 _COMPARISONS = {*"=≠<≤>≥"}
-_VALUES = {*_NAMES, *TEMPORAL_WORDS, "number", "string", "parameter", "TRUE", "FALSE", *"⊥([{-¬"}
+_VALUES = {*_NAMES, *TEMPORAL_WORDS, "number", "string", "parameter", "TRUE", "FALSE", "CASE", *"⊥([{-¬"}
 
 # Where the first terminal fits, one phrase stands for the whole set.
 _PHRASES: list[tuple[str, str, set[str]]] = [

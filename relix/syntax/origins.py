@@ -67,6 +67,7 @@ ORIGINS = {
 
 # `source T from conn { … }`
 BINDING = Origin({"table": Takes.TEXT, **_DECLARED}, required=("table", "schema"))
+OWN_QUERY = Origin({"query": Takes.TEXT, **_DECLARED})
 
 # Other kinds of connection take any keys, which their connector checks.
 JDBC = Origin(dict.fromkeys(("url", "user", "password", "dialect", "collation"), Takes.TEXT), required=("url",))

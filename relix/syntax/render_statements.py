@@ -15,6 +15,8 @@ from relix.syntax.render_scalars import Piece, as_value, new_name
 
 
 def statement_pieces(statement: st.Statement) -> Piece:
+    if isinstance(statement, st.GivenTable):
+        return f"-- {statement.name} is a table that the program gives"
     if isinstance(statement, st.Declaration):
         return ["private " * statement.private, _declaration(statement), ";"]
     match statement:

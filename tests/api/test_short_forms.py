@@ -128,7 +128,7 @@ def test_is_distinct_from(db, a, b, differ):
 @pytest.mark.parametrize(
     ("given", "type", "format", "wanted"),
     [
-        (" 007.50", "NUMBER", None, Decimal("7.5")),
+        ("007.50", "NUMBER", None, Decimal("7.5")),
         ("n/a", "NUMBER", None, None),
         ("1e400", "NUMBER", None, None),
         (True, "NUMBER", None, 1),

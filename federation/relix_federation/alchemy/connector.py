@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 from sqlalchemy import Connection, Engine
@@ -12,14 +12,19 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
+from relix_federation.alchemy import catalog as reflection
 from relix_federation.alchemy import crossing
 from relix_federation.alchemy.link import Link
 from relix_federation.alchemy.urls import MYSQL_SCHEMES, secrets_in
 from relix_federation.arrow import wire_schema
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, Unreachable
-from relix_federation.mysql.link import MySqlLink
+from relix_federation.mysql import own_queries as mysql_queries
+from relix_federation.mysql.link import MySqlLink, is_mariadb
+from relix_federation.postgres import own_queries as postgres_queries
 from relix_federation.stopping import current_stop, on_stop
+from relix_federation.writing.load import Writer
+from relix_federation.writing.mysql import MySqlWriter
 
 _BATCH_ROWS = 16_384
 
@@ -45,6 +50,34 @@ class AlchemyConnector:
     def tables(self) -> list[str]:
         with self._borrowed() as link:
             return self._catalog.tables(link.connection)
+
+    def describe_query(self, query: str) -> StoredTable:
+        """Under the generic dialect, only a declared heading is known."""
+        if self._catalog is reflection:
+            return StoredTable((), None)
+        with self._borrowed() as link, closing(link.connection.connection.cursor()) as cursor:
+            if self._engine.dialect.name == "postgresql":
+                return postgres_queries.describe_query(cursor, query)
+            return mysql_queries.describe_query(cursor, query, "mariadb" if is_mariadb(link.connection) else "mysql")
+
+    def writer(self) -> Writer:
+        if self._catalog is reflection:
+            raise SourceError("the generic dialect only reads")
+        if self._engine.dialect.name == "postgresql":
+            from relix_federation.writing.postgres import PostgresWriter
+
+            return PostgresWriter(self._for_writing)
+        with self._borrowed() as link:
+            return MySqlWriter(self._for_writing, is_mariadb(link.connection))
+
+    @contextmanager
+    def _for_writing(self) -> Iterator[Any]:
+        """The driver's own connection. It is dropped afterwards, with its settings and temporary tables."""
+        with self._borrowed(Link) as link:
+            try:
+                yield link.connection.connection.driver_connection
+            finally:
+                link.connection.invalidate()
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema, options = wire_schema(types), {"stream_results": True, "no_parameters": True}
@@ -75,7 +108,7 @@ class AlchemyConnector:
             self._engine.dispose()
 
     @contextmanager
-    def _borrowed(self) -> Iterator[Link]:
+    def _borrowed(self, kind: type[Link] | None = None) -> Iterator[Link]:
         if self._closed:
             raise SourceError("the connection is closed")
         errors, stop = (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error), current_stop()
@@ -84,7 +117,7 @@ class AlchemyConnector:
         except (*errors, TypeError, ValueError, OSError) as error:  # the last three are for a parameter in the URL
             failure = self._without_secrets(Unreachable(f"cannot connect: {_driver_error(error)}"), error)
         else:
-            link, begun = self._link(connection), False
+            link, begun = (kind or self._link)(connection), False
             try:
                 link.begin()
                 begun = True

@@ -28,6 +28,7 @@ from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide, Unreachable
 from relix_federation.mongodb import crossing
 from relix_federation.stopping import on_stop
+from relix_federation.writing.mongodb import MongoWriter
 
 _OPTIONS = ("uri", "url", "database")
 # Unless the URI says otherwise. The driver's own are 30 and 20 seconds.
@@ -57,6 +58,9 @@ class MongoConnector:
     def tables(self) -> list[str]:
         with _as_source_error():
             return sorted(name for name in self._kinds() if not name.startswith("system."))
+
+    def writer(self) -> MongoWriter:
+        return MongoWriter(self._database, _as_source_error)
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         collection, text = split_call(native)

@@ -35,8 +35,7 @@ _TABLE = f"""
 """
 
 # `layers` peels domains and arrays off each column's type, down to the type that they are made of.
-# Nothing enforces a foreign table's NOT NULL.
-_COLUMNS = """
+TYPE_LAYERS = """
     WITH RECURSIVE layers (attnum, type, modifier, is_array, depth) AS (
         SELECT attnum, atttypid, atttypmod, false, 0
         FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
@@ -47,6 +46,10 @@ _COLUMNS = """
         FROM layers l JOIN pg_type t ON t.oid = l.type
         WHERE t.typtype = 'd' OR t.typcategory = 'A'
     )
+"""
+
+# Nothing enforces a foreign table's NOT NULL.
+_COLUMNS = f"""{TYPE_LAYERS}
     SELECT DISTINCT ON (a.attnum) a.attnum, a.attname::text AS name, l.modifier, l.is_array,
         CASE WHEN t.typtype = 'e' THEN 'enum' WHEN t.typtype = 'c' THEN 'record'
             WHEN t.typnamespace = 'pg_catalog'::regnamespace OR t.typname = 'citext' THEN t.typname::text

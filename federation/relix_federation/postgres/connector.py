@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
 
 from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
@@ -15,7 +15,9 @@ from relix_federation.connector import Batches
 from relix_federation.errors import SourceError
 from relix_federation.postgres import catalog, crossing
 from relix_federation.postgres.address import address_of
+from relix_federation.postgres.own_queries import describe_query
 from relix_federation.postgres.pool import DRIVER_ERRORS, Pool, Transaction
+from relix_federation.writing.load import Writer
 
 T = TypeVar("T")
 
@@ -35,6 +37,15 @@ class PostgresConnector:
     def tables(self) -> list[str]:
         return self._read(catalog.tables)
 
+    def describe_query(self, query: str) -> StoredTable:
+        with self._psycopg() as connection, connection.transaction():
+            return describe_query(connection.execute("SET TRANSACTION READ ONLY"), query)
+
+    def writer(self) -> Writer:
+        from relix_federation.writing.postgres import PostgresWriter
+
+        return PostgresWriter(self._psycopg)
+
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema, query = wire_schema(types), crossing.wrapped(native, types)
         try:
@@ -52,6 +63,19 @@ class PostgresConnector:
 
     def close(self) -> None:
         self._pool.close()
+
+    @contextmanager
+    def _psycopg(self) -> Iterator[Any]:
+        """For what the Arrow driver cannot do."""
+        import psycopg
+
+        try:
+            with closing(psycopg.connect(self._address.uri, autocommit=True, prepare_threshold=None)) as connection:
+                yield connection
+            return
+        except psycopg.Error as error:
+            failure = self._failure(error)
+        raise failure
 
     def _read(self, read: Callable[[Transaction], T]) -> T:
         try:

@@ -8,6 +8,7 @@ import sqlite3
 from relix_dialects.sqlite.columns import ENFORCED, MAYBE_COLLATED, NOT_UTF8, value_type
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_federation.catalogs import unknown_table
+from relix_federation.own_queries import described
 
 _READABLE = "FROM sqlite_master WHERE type IN ('table', 'view')"
 # A virtual table's hidden columns are marked 1; generated columns, which are wanted, 2 and 3.
@@ -44,6 +45,18 @@ def describe(connection: sqlite3.Connection, written: str) -> StoredTable:
     # SQLite lets any other primary key hold NULL, in as many rows as it likes.
     is_key = key and not any(column.nullable for column in columns if column.name in key)
     return StoredTable((name,), columns, (key,) if is_key else (), _row_count(connection, name), server="sqlite")
+
+
+def describe_query(connection: sqlite3.Connection, query: str) -> StoredTable:
+    """Only a view tells its columns' declared types. A computed column has none, and is ANY."""
+    connection.execute(f"CREATE TEMP VIEW relix_own_query AS SELECT * FROM ({query})")
+    try:
+        rows = connection.execute(_COLUMNS, ["relix_own_query"]).fetchall()
+    finally:
+        connection.execute("DROP VIEW temp.relix_own_query")
+    collation = MAYBE_COLLATED if connection.execute("PRAGMA encoding").fetchone() == ("UTF-8",) else NOT_UTF8
+    columns = [StoredColumn(name, value_type(type_), type_.upper(), collation=collation) for name, type_, *_ in rows]
+    return described(columns, "sqlite")
 
 
 def _find(connection: sqlite3.Connection, name: str) -> tuple[str, str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import sqlite3
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -19,6 +18,9 @@ from relix_federation.arrow import wire_schema
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide
 from relix_federation.sqlite import catalog, crossing
+from relix_federation.stopping import on_stop
+from relix_federation.writing.load import Writer
+from relix_federation.writing.sqlite import SqliteWriter
 
 _BATCH_ROWS = 16_384
 _URL = re.compile(r"(?:jdbc:sqlite:(?:file:)?|sqlite(?:\+\w+)?:///)(?P<path>[^?]+)(?:\?.*)?", re.IGNORECASE)
@@ -29,8 +31,6 @@ class SqliteReader(ABC):
 
     def __init__(self, label: str) -> None:
         self._label = label
-        self._lock = threading.Lock()
-        self._open: set[sqlite3.Connection] = set()
 
     def describe(self, table: str) -> StoredTable:
         with self._connection() as connection:
@@ -40,6 +40,13 @@ class SqliteReader(ABC):
         with self._connection() as connection:
             return catalog.tables(connection)
 
+    def describe_query(self, query: str) -> StoredTable:
+        with self._connection() as connection:
+            return catalog.describe_query(connection, query)
+
+    def writer(self) -> Writer:
+        return SqliteWriter(lambda: self._connection(writing=True))
+
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema = wire_schema(types)
         with self._connection() as connection, closing(connection.execute(native)) as cursor:
@@ -48,25 +55,17 @@ class SqliteReader(ABC):
                 columns = map(crossing.column, zip(*rows, strict=True), types, names)
                 yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
 
-    def close(self) -> None:
-        with self._lock:
-            for connection in self._open:
-                connection.interrupt()
+    def close(self) -> None:  # noqa: B027
+        """Nothing is held between reads."""
 
     @abstractmethod
-    def _connect(self) -> AbstractContextManager[sqlite3.Connection]: ...
+    def _connect(self, writing: bool) -> AbstractContextManager[sqlite3.Connection]: ...
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
+    def _connection(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
         try:
-            with self._connect() as connection:
-                with self._lock:
-                    self._open.add(connection)
-                try:
-                    yield connection
-                finally:
-                    with self._lock:
-                        self._open.remove(connection)
+            with self._connect(writing) as connection, on_stop(connection.interrupt):
+                yield connection
         except sqlite3.Error as error:
             raise self._failure(str(error)) from error
 
@@ -88,7 +87,10 @@ class SqliteConnector(SqliteReader):
         self._path = (base_dir / url["path"]).absolute()
         super().__init__(self._path.name)
 
-    def _connect(self) -> AbstractContextManager[sqlite3.Connection]:
+    def _connect(self, writing: bool) -> AbstractContextManager[sqlite3.Connection]:
         if not self._path.is_file():
             raise SourceError(f"there is no SQLite file {self._path}")
-        return closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True, check_same_thread=False))
+        # Even a reader may have to undo what a killed writer left, which a read-only file forbids.
+        is_torn = self._path.with_name(f"{self._path.name}-journal").exists()
+        uri = f"{self._path.as_uri()}?mode={'rw' if writing or is_torn else 'ro'}"
+        return closing(sqlite3.connect(uri, uri=True, check_same_thread=False))

@@ -29,7 +29,7 @@ class SqliteEngine(SqliteReader):
         return (batch for batch in list(batches))
 
     @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
+    def _connect(self, writing: bool) -> Iterator[sqlite3.Connection]:
         try:
             borrowed = self._engine.raw_connection()
         except SQLAlchemyError as error:

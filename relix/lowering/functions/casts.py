@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix.algebra.short_forms import CAST_SAMPLES, check_format
 from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
-from relix.errors import AnalysisError
+from relix.errors import AnalysisError, a_or_an
 from relix.lowering.context import Context
 from relix.lowering.functions.converting import read_number, truth_as_number
 from relix.lowering.functions.dates import from_moment
@@ -48,7 +48,7 @@ def _result_type(types: Sequence[Type | None]) -> Type:
     if target is None or target not in CAST_SAMPLES:
         raise AnalysisError("write a cast as CAST(value AS TYPE)")
     if own is not ANY and not _converts(own, target):
-        raise AnalysisError(f"cannot cast a {own} to a {target}")
+        raise AnalysisError(f"cannot cast {a_or_an(own)} to a {target}")
     return target
 
 
@@ -72,7 +72,9 @@ def _attempt(context: Context, value: Expr, target: ScalarType, format: str | No
 def _number(context: Context, text: Expr) -> Expr:
     whole, scale = (sql.call(digits, Plain.FLOAT, text) for digits in ("whole_digits", "scale_digits"))
     most = sql.call("convert", Plain.FLOAT, sql.literal(MAX_DIGITS))
-    fits = sql.test(exp.LTE, sql.binary(exp.Add, Plain.FLOAT, whole, scale), most)
+    # An exponent can make either count negative.
+    counts = (whole, scale, sql.binary(exp.Add, Plain.FLOAT, whole, scale))
+    fits = sql.all_of([sql.test(exp.LTE, each, most) for each in counts])
     is_number = sql.case(Plain.BOOLEAN, [(sql.call("is_numeric_text", Plain.BOOLEAN, text), fits)])
     return read_number(context, "CAST", sql.case(Plain.STRING, [(is_number, text)]))
 

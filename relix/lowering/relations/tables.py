@@ -26,12 +26,15 @@ def empty(heading: Heading) -> Block:
 
 
 def source_table(
-    context: Context, path: Sequence[str], columns: Sequence[tuple[StoredColumn, ValueType]], heading: Heading
+    context: Context,
+    path: Sequence[str],
+    columns: Sequence[tuple[StoredColumn, ValueType]],
+    heading: Heading,
+    own_query: str | None = None,
 ) -> Block:
-    """A table in a database."""
-    source, alias = aliased(
-        context, exp.Table(**dict(zip(("this", "db", "catalog"), map(identifier, path[::-1]), strict=False)))
-    )
+    """A table in a database, or else the user's own query there."""
+    parts = [exp.Var(this=f"({own_query})")] if own_query else map(identifier, path[::-1])
+    source, alias = aliased(context, exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False))))
     values = tuple(sql.column(alias, column.name, type_, column) for column, type_ in columns)
     return Block(heading, values, source, sealed=True)
 

@@ -1,0 +1,100 @@
+"""Rows that are held in memory as Arrow, which DuckDB scans where they lie."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+from sqlglot import exp
+
+from relix_dialects.portable import Expr, identifier
+from relix_dialects.types import MAX_DIGITS, Plain, ValueType
+from relix_federation.errors import SourceError
+from relix_federation.frames import ENCODED
+from relix_federation.local import LocalTable, Workspace
+from relix_federation.reading.conversions import conversion
+from relix_federation.reading.duckdb_types import Unreadable, column_reading
+from relix_federation.reading.failures import source_errors
+from relix_federation.reading.readings import Reading, refusal, unchanged
+from relix_federation.reading.templates import column, select, sql
+
+
+class _Scannable:
+    """A new stream for each scan. Given the table itself, DuckDB would have pyarrow apply its filters."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._table.to_reader().__arrow_c_stream__()
+
+
+class HeldRows:
+    """With `settled` types, the table is in their wire form. Otherwise it is as a program gave it."""
+
+    def __init__(self, table: pa.Table, settled: Sequence[ValueType] | None = None) -> None:
+        self.count: int = table.num_rows
+        self._settled = settled
+        self._fields = [field.with_type(_readable(field.type)) for field in table.schema]
+        try:
+            self._columns = [
+                values if settled else values.cast(field.type).cast(_readable(field.type, counted=True))
+                for values, field in zip(table.columns, self._fields, strict=True)
+            ]
+        except pa.ArrowException as error:
+            raise SourceError(f"a column has a type that Relix cannot read: {error}") from error
+
+    def open(self, workspace: Workspace, positions: Sequence[int]) -> LocalTable:
+        chosen = {f"s{position}": self._columns[position] for position in positions}
+        name = workspace.fresh_name()
+        scan = exp.Table(this=identifier(name))
+        with source_errors():
+            workspace.connection.register(name, _Scannable(pa.table(chosen or {"none": pa.nulls(self.count)})))
+            if self._settled:
+                readings = [unchanged(self._settled[position]) for position in positions]
+            else:
+                described = workspace.run(sql("SELECT * FROM $scan LIMIT 0", scan=scan)).description
+                readings = [self._reading(workspace, scan, at, described[i][1]) for i, at in enumerate(positions)]
+        values = {f"c{i}": each.read(column(held)) for i, (each, held) in enumerate(zip(readings, chosen, strict=True))}
+        names = tuple(self._fields[position].name for position in positions)
+        return LocalTable(select(values, scan), names, tuple(each.type for each in readings))
+
+    def _reading(self, workspace: Workspace, scan: Expr, position: int, native: object) -> Reading:
+        field = self._fields[position]
+        label = f"column '{field.name}'"
+        if pa.types.is_null(field.type):
+            return Reading(Plain.NULL, lambda value: sql("CAST(NULL AS BOOLEAN)"))
+        try:
+            own = (
+                unchanged(Plain.ANY)
+                if field.metadata == ENCODED
+                else column_reading(native, field.type, label, in_range=False)  # type: ignore[arg-type]
+            )
+        except Unreadable as reason:
+            return refusal(f"{label} holds {reason}, which Relix cannot read")
+        values = select({"v": own.read(column(f"s{position}"))}, scan)
+        typed = conversion(workspace, values, own.type, Plain.ANY, label)
+        return Reading(typed.type, lambda value: typed.read(own.read(value)))
+
+
+def _readable(type_: pa.DataType, counted: bool = False) -> pa.DataType:
+    """The nearest type that DuckDB scans. If `counted`, a duration is its integer, as it is in Parquet."""
+    types = pa.types
+    if types.is_duration(type_) and counted:
+        return pa.int64()
+    if types.is_float16(type_):
+        return pa.float32()
+    if types.is_decimal256(type_) and type_.precision <= MAX_DIGITS:
+        return pa.decimal128(type_.precision, type_.scale)
+    if types.is_dictionary(type_):
+        is_text = type_.value_type in (pa.string(), pa.large_string(), pa.string_view())
+        return type_ if is_text else _readable(type_.value_type, counted)
+    if types.is_struct(type_):
+        return pa.struct([field.with_type(_readable(field.type, counted)) for field in type_])
+    if types.is_map(type_):
+        items = _readable(type_.item_type, counted)
+        return type_ if items == type_.item_type else pa.map_(type_.key_type, items)
+    if types.is_list(type_) or types.is_large_list(type_) or types.is_fixed_size_list(type_):
+        element = _readable(type_.value_type, counted)
+        return type_ if element == type_.value_type else pa.large_list(element)
+    return type_

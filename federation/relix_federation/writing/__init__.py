@@ -1,0 +1,1 @@
+"""Writing rows to files and tables, all or nothing."""

@@ -1,0 +1,124 @@
+"""Writing to a DuckDB file. It is opened for writing only once every row is staged, so the query may be reading it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from duckdb import DuckDBPyConnection
+from duckdb.sqltypes import DuckDBPyType
+from sqlglot import exp
+
+from relix_dialects.duckdb.storage import type_name
+from relix_dialects.portable import Expr
+from relix_dialects.sql import cast
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, kind_of
+from relix_federation.duckdb_file.catalog import place_of
+from relix_federation.errors import SourceError
+from relix_federation.writing.load import Load, Mode, new_scale
+from relix_federation.writing.slots import Slot, slot_kind
+from relix_federation.writing.statements import Statements, table_at
+
+Lender = Callable[[], AbstractContextManager[DuckDBPyConnection]]
+
+_KINDS = {
+    **dict.fromkeys(("varchar", "enum", "uuid"), "string"),
+    **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), "timestamp"),
+    "timestamp with time zone": "timestamp",
+    **dict.fromkeys(("list", "array"), "array"),
+    **{name: name for name in ("boolean", "date", "time", "struct")},
+    "interval": "duration",
+}
+_PLACES = {"timestamp_s": 0, "timestamp_ms": 3}
+
+
+class DuckDbWriter:
+    """`reading` lends a connection with the file attached, and `apart` one without. `attached` gives that one the
+    file to write, under the name that it yields.
+    """
+
+    holds_nested = True
+
+    def __init__(
+        self, reading: Lender, apart: Lender, attached: Callable[[DuckDBPyConnection], AbstractContextManager[str]]
+    ) -> None:
+        self._reading, self._apart, self._attached = reading, apart, attached
+        self._place: tuple[str, ...] | None = None
+
+    def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
+        with self._reading() as connection:
+            if (place := place_of(connection, table.path[0])) is None:
+                raise SourceError("it is a view, which cannot be written")
+            empty = connection.sql(exp.select(exp.Star()).from_(table_at(place)).limit(0).sql("duckdb"))
+            self._place = place[1:]
+            return list(map(_slot, empty.columns, empty.types))
+
+    def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
+        if native := _native(type_):
+            return Slot(name, kind_of(type_), native)
+        return Slot(name, slot_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")
+
+    def write(self, load: Load) -> None:
+        with self._apart() as connection:
+            staging = Statements(load, "duckdb", _by_code_point)
+            connection.execute(staging.create_stage(like_target=False))
+            for batch in load.batches:
+                connection.register("batch", batch)
+                values = [_read(connection, f"c{i}", slot) for i, slot in enumerate(load.slots)]
+                connection.execute(f"INSERT INTO {staging.stage} SELECT {', '.join(values)} FROM batch")
+            staging.check_keys(lambda query: connection.execute(query).fetchall())
+            with self._attached(connection) as database:
+                path = (database, *("main", *(self._place or load.path))[-2:])
+                moving = staging.to(replace(load, path=path))
+                connection.begin()
+                try:
+                    for statement in [moving.create_table()] * (not load.exists) + moving.moves():
+                        connection.execute(statement)
+                except BaseException:
+                    connection.rollback()
+                    raise
+                connection.commit()
+
+
+def _by_code_point(text: Expr) -> Expr:
+    return exp.Collate(this=cast(text, "VARCHAR"), expression=exp.Var(this="C"))
+
+
+def _native(type_: ValueType) -> str | None:
+    """None where only JSON holds the values."""
+    match type_:
+        case Exact(integer=False):
+            return f"DECIMAL({MAX_DIGITS},{new_scale(type_)})"
+        case ListOf():
+            element = _native(type_.element)
+            return element and f"{element}[]"
+        case StructOf() if type_.fields:
+            natives = [_native(each) for _, each in type_.fields]
+            names = [exp.to_identifier(name, quoted=True).sql("duckdb") for name, _ in type_.fields]
+            fields = ", ".join(f"{name} {each}" for name, each in zip(names, natives, strict=True))
+            return f"STRUCT({fields})" if all(natives) else None
+    return type_name(type_) if isinstance(type_, Exact | Plain) and type_ is not Plain.NULL else None
+
+
+def _slot(name: str, type_: DuckDBPyType) -> Slot:
+    native = str(type_)
+    if type_.id in ("float", "double"):
+        return Slot(name, "number", native, float_bits=32 if type_.id == "float" else 64)
+    if type_.id == "decimal":
+        return Slot(name, "number", native, places=int(str(type_.children[1][1])))
+    if type_.id.endswith(("int", "integer")):
+        return Slot(name, "number", native, places=0)
+    kind = "json" if native == "JSON" else _KINDS.get(type_.id, "unwritable")
+    return Slot(name, kind, native, places=_PLACES.get(type_.id))
+
+
+def _read(connection: DuckDBPyConnection, column: str, slot: Slot) -> str:
+    """The SQL that reads a column of the batch. A nested value must be the same again when it is cast back."""
+    if slot.kind in ("array", "struct"):
+        changed = f"cast_to_type(CAST({column} AS {slot.native}), {column}) IS DISTINCT FROM {column}"
+        for (value,) in connection.execute(f"SELECT {column}::VARCHAR FROM batch WHERE {changed} LIMIT 1").fetchall():
+            slot.refuse(value, "would be changed")
+    # DuckDB's own way from a decimal to a float is not always to the nearest.
+    return f"CAST({column} AS VARCHAR)" if slot.float_bits else column

@@ -1,0 +1,117 @@
+"""CSV, JSON and Parquet files. Each is written beside its path, and takes its place once it is whole."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relix_federation.errors import SourceError
+
+_ROW_GROUP_BYTES = 32 << 20
+# Any delimiter that a reader might guess, blanks at either end, a byte order mark, and the empty text.
+_NEEDS_QUOTES = '[",;|\t\r\n]|^ | $|^\ufeff|^$'
+_JSON_LINES = (".jsonl", ".ndjson")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """The file to write in place of `path`. A link is followed, and an old file's permissions are kept."""
+    path = Path(os.path.realpath(path))
+    if path.exists() and not path.is_file():
+        raise SourceError("it is not a plain file, so it cannot be replaced all or nothing")
+    draft = path.with_name(f".relix-{uuid.uuid4().hex[:12]}.tmp")
+    try:
+        draft.touch(0o600 if path.exists() else 0o666, exist_ok=False)
+        try:
+            yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
+            if path.exists():
+                shutil.copymode(path, draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise SourceError(os.strerror(error.errno) if error.errno else str(error)) from error
+
+
+@contextmanager
+def _text_file(path: Path) -> Iterator[Any]:
+    compression = "gzip" if path.suffix.lower() == ".gz" else None
+    with replacing(path) as draft, pa.output_stream(str(draft), compression=compression) as stream:
+        yield stream
+
+
+def _write_texts(stream: Any, texts: pa.Array) -> None:
+    """One after another, which is how Arrow holds them."""
+    offsets = memoryview(texts.buffers()[1]).cast("B").cast("i")
+    stream.write(texts.buffers()[2][offsets[texts.offset] : offsets[texts.offset + len(texts)]])
+
+
+def write_csv(path: Path, names: Sequence[str], batches: Iterable[pa.RecordBatch]) -> None:
+    """The columns are text already. NULL is an empty field; alone in its row it is quoted, to make no blank line."""
+    null = '""' if len(names) == 1 else ""
+
+    def fields(texts: pa.Array) -> pa.Array:
+        texts = texts.cast(pa.string())
+        if (awkward := pc.match_substring_regex(texts, _NEEDS_QUOTES)).true_count:
+            quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+            texts = pc.if_else(awkward, quoted, texts)
+        return texts.fill_null(null)
+
+    with _text_file(path) as stream:
+        stream.write(",".join(fields(pa.array(names)).to_pylist()).encode() + b"\n")
+        for batch in batches:
+            lines = pc.binary_join_element_wise(*map(fields, batch.columns), ",")
+            _write_texts(stream, pc.binary_join_element_wise(lines, "\n", ""))
+
+
+def write_json(path: Path, keys: Sequence[str], batches: Iterable[pa.RecordBatch]) -> None:
+    """`keys` and the columns are JSON text already. An array of objects; or for `.jsonl`, an object a line."""
+    as_lines = path.name.lower().removesuffix(".gz").endswith(_JSON_LINES)
+    with _text_file(path) as stream:
+        opening = b"[\n"
+        for batch in batches:
+            parts: list[Any] = []
+            for key, texts in zip(keys, batch.columns, strict=True):
+                parts += f"{',' if parts else '{'}{key}:", texts.cast(pa.string()).fill_null("null")
+            if as_lines:
+                _write_texts(stream, pc.binary_join_element_wise(*parts, "}\n", ""))
+                continue
+            stream.write(opening)
+            objects = pc.binary_join_element_wise(*parts, "}", "")
+            _write_texts(stream, pc.binary_join_element_wise(objects[:-1], ",\n", ""))
+            _write_texts(stream, objects[-1:])
+            opening = b",\n"
+        if not as_lines:
+            stream.write(b"\n]\n" if opening == b",\n" else b"[]\n")
+
+
+def check_json_numbers(texts: pa.Array, name: str) -> None:
+    """For JSON text that may hold a float."""
+    bare = pc.replace_substring_regex(texts.cast(pa.string()), r'"(?:[^"\\]|\\.)*"', "")
+    if pc.match_substring_regex(bare, "NaN|[Ii]nf").true_count:
+        raise SourceError(f"column '{name}' holds NaN or an infinity, which JSON cannot write")
+
+
+def write_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+    import pyarrow.parquet
+
+    with replacing(path) as draft, pyarrow.parquet.ParquetWriter(draft, schema, compression="zstd") as writer:
+        waiting: list[pa.RecordBatch] = []
+        size = 0
+        for batch in batches:
+            waiting.append(batch)
+            if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(waiting))
+                waiting, size = [], 0
+        if waiting:
+            writer.write_table(pa.Table.from_batches(waiting))

@@ -1,0 +1,130 @@
+"""Writing to MongoDB.
+
+A new or replaced collection is filled under another name and then takes its place in one step. Changing one in place
+needs a transaction, which a standalone server does not have.
+"""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal, DecimalException
+from typing import Any
+
+from bson import Decimal128, ObjectId
+from pymongo import InsertOne, UpdateMany
+from pymongo.collection import Collection
+from pymongo.database import Database
+from pymongo.errors import BulkWriteError, PyMongoError
+
+from relix_federation.documents import iso_text
+from relix_federation.errors import SourceError
+from relix_federation.writing.load import Mode
+from relix_federation.writing.statements import repeated_key
+
+Document = dict[str, Any]
+
+_BY_CODE_POINT = {"locale": "simple"}
+
+
+class MongoWriter:
+    """It takes Python's values, as the driver does. `translating` turns the driver's errors into ours."""
+
+    def __init__(self, database: Database[Any], translating: Callable[[], AbstractContextManager[None]]) -> None:
+        self._database, self._translating = database, translating
+
+    def check(self, name: str, exists: bool, mode: Mode) -> None:
+        with self._translating():
+            if exists and not self._database.list_collection_names(filter={"name": name, "type": "collection"}):
+                raise SourceError("it is a view or a time series, which cannot be written all or nothing")
+            server = self._database.client.admin.command("hello")
+        if mode in (Mode.APPEND, Mode.UPSERT) and "setName" not in server and server.get("msg") != "isdbgrid":
+            raise SourceError(
+                f"a standalone MongoDB has no transactions, so it cannot {mode.value} all or nothing; "
+                "use create or replace, or run it as a replica set"
+            )
+
+    def write(self, name: str, exists: bool, mode: Mode, keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
+        target = self._database[name]
+        with self._translating():
+            # An ObjectId reads as its text, and goes back as what it was.
+            has_object_ids = exists and target.find_one({"_id": {"$type": "objectId"}}, {"_id": 1}) is not None
+            stored = ([_document(each, has_object_ids) for each in chunk] for chunk in chunks if chunk)
+            try:
+                if keys:
+                    stored = _without_repeats(stored, keys)
+                if exists and mode is not Mode.REPLACE:
+                    self._change(target, keys, stored)
+                else:
+                    self._swap(name, exists, keys, stored)
+            except BulkWriteError as error:
+                raise SourceError(next(iter(error.details["writeErrors"]), {}).get("errmsg", str(error))) from error
+
+    def _swap(self, name: str, exists: bool, keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
+        stage = self._database.create_collection(f"relix_staging_{uuid.uuid4().hex[:12]}")
+        try:
+            for chunk in chunks:
+                stage.insert_many(chunk)
+            if exists:
+                stage.aggregate([{"$out": name}]).close()  # unlike a rename, it keeps the indexes and options
+                return
+            if keys and list(keys) != ["_id"]:
+                stage.create_index([(key, 1) for key in keys], unique=True)
+            stage.rename(name)
+        finally:
+            with suppress(PyMongoError):  # a lost server is the error to report
+                stage.drop()
+
+    def _change(self, target: Collection[Any], keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
+        def change(document: Document) -> InsertOne[Any] | UpdateMany:
+            if not keys:
+                return InsertOne(document)
+            same_key = {key: {"$eq": document[key]} for key in keys}
+            return UpdateMany(same_key, {"$set": document}, upsert=True, collation=_BY_CODE_POINT)
+
+        with self._database.client.start_session() as session, session.start_transaction():
+            for chunk in chunks:
+                target.bulk_write(list(map(change, chunk)), session=session)
+
+
+def _without_repeats(chunks: Iterable[list[Document]], keys: Sequence[str]) -> Iterator[list[Document]]:
+    seen: set[str] = set()
+    for chunk in chunks:
+        for document in chunk:
+            values = [document[key] for key in keys]
+            if repr(values) in seen:
+                raise repeated_key(keys, values)
+            seen.add(repr(values))
+        yield chunk
+
+
+def _document(row: Document, has_object_ids: bool) -> Document:
+    for name in row:
+        if "." in name or name.startswith("$"):
+            raise SourceError(f"MongoDB would take the name '{name}' for a path or an operator; rename the column")
+    document = {name: _stored(value, name) for name, value in row.items()}
+    if has_object_ids and ObjectId.is_valid(key := document.get("_id")) and str(ObjectId(key)) == key:
+        document["_id"] = ObjectId(key)
+    return document
+
+
+def _stored(value: Any, column: str) -> Any:
+    match value:
+        case dict():
+            return {name: _stored(each, column) for name, each in value.items()}
+        case list():
+            return [_stored(each, column) for each in value]
+        case int() | Decimal() if not (type(value) in (int, bool) and -(2**63) <= value < 2**63):
+            try:
+                return Decimal128(Decimal(value))
+            except DecimalException:
+                raise SourceError(f"column '{column}': MongoDB holds 34 digits, so {value} would be rounded") from None
+        case datetime() if value.microsecond % 1000:
+            raise SourceError(f"column '{column}': MongoDB holds milliseconds, so {value} would be cut")
+        case date() if not isinstance(value, datetime):
+            return datetime.combine(value, time())
+        case time() | timedelta():
+            return iso_text(value)
+    return value

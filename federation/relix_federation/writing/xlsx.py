@@ -1,0 +1,114 @@
+"""A workbook of one sheet. Text is always a string cell, never a formula or a link."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from relix_federation.errors import SourceError
+from relix_federation.writing.files import replacing
+
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
+_WIDTHS = range(10, 61)
+# Spreadsheets count days from here, and disagree about those before March 1900.
+_DAY_ZERO, _FIRST_DAY, _DAY = datetime(1899, 12, 30), date(1900, 3, 1), timedelta(days=1)
+_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss", int: "0"}
+
+
+class _Double(float):
+    """XlsxWriter would keep 16 digits, and a double may need 17."""
+
+    def __format__(self, spec: str) -> str:
+        return float.__repr__(self).removesuffix(".0")
+
+
+def write_xlsx(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]], as_text: Callable[[Any], str]) -> None:
+    """`as_text` gives the text of a value that a cell has no type for."""
+    try:
+        import xlsxwriter
+    except ImportError:
+        raise SourceError("a workbook needs XlsxWriter: pip install 'relix-sql[excel]'") from None
+    if len(names) > _MOST_COLUMNS:
+        raise SourceError(f"a sheet holds {_MOST_COLUMNS:,} columns")
+    with replacing(path) as draft, tempfile.TemporaryDirectory(prefix="relix-") as folder:
+        book = xlsxwriter.Workbook(draft, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        sheet = _Sheet(book, as_text)
+        try:
+            sheet.fill(names, rows)
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            sheet.cells.fh.close()
+
+
+class _Sheet:
+    def __init__(self, book: Any, as_text: Callable[[Any], str]) -> None:
+        self.cells, self._as_text = book.add_worksheet(), as_text
+        self._bold = book.add_format({"bold": True})
+        self._formats = {cls: book.add_format({"num_format": code}) for cls, code in _FORMATS.items()}
+
+    def fill(self, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        self.cells.freeze_panes(1, 0)
+        widths = [len(name) for name in names]
+        for column, name in enumerate(names):
+            self._text(0, column, name, self._bold)
+        for number, row in enumerate(rows, 1):
+            if number == _MOST_ROWS:
+                raise SourceError(f"a sheet holds {_MOST_ROWS - 1:,} rows below its header, and there are more")
+            for column, value in enumerate(row):
+                if value is not None:
+                    widths[column] = max(widths[column], len(str(value)))
+                    if problem := self._cell(number, column, value):
+                        raise SourceError(f"row {number}, column '{names[column]}': {problem}")
+        for column, width in enumerate(widths):
+            self.cells.set_column(column, column, min(max(width + 2, _WIDTHS[0]), _WIDTHS[-1]))
+
+    def _cell(self, row: int, column: int, value: Any) -> str | None:
+        """Writes a value, or tells why it cannot."""
+        if isinstance(value, bool):
+            self.cells.write_boolean(row, column, value)
+            return None
+        if isinstance(value, int | Decimal) and _digits(value) > _MOST_DIGITS:
+            return f"a cell holds {_MOST_DIGITS} digits, so {value} would be rounded; use Round, or cast it to STRING"
+        if isinstance(value, float) and not math.isfinite(value):
+            return f"a cell cannot hold {value}"
+        number = value if isinstance(value, int | float | Decimal) else _days(value)
+        if number is not None:
+            self.cells.write_number(row, column, _Double(number), self._formats.get(type(value)))
+            return None
+        text = value if isinstance(value, str) else self._as_text(value)
+        if len(text.encode("utf-16-le")) > 2 * _LONGEST_TEXT:
+            return f"a cell holds {_LONGEST_TEXT:,} characters, so this text would be cut"
+        self._text(row, column, text)
+        return None
+
+    def _text(self, row: int, column: int, text: str, format: Any = None) -> None:
+        if text.startswith("<r>") and text.endswith("</r>"):
+            # XlsxWriter would take it for markup of its own.
+            self.cells.write_rich_string(row, column, text[0], text[1], text[2:])
+        else:
+            self.cells.write_string(row, column, text, format)
+
+
+def _digits(number: int | Decimal) -> int:
+    return len("".join(map(str, Decimal(number).as_tuple().digits)).strip("0"))
+
+
+def _days(value: object) -> float | None:
+    """A time as a spreadsheet counts it, if it can."""
+    match value:
+        case datetime() if value.date() >= _FIRST_DAY:
+            return (value.replace(tzinfo=None) - _DAY_ZERO) / _DAY
+        case date() if type(value) is date and value >= _FIRST_DAY:
+            return (value - _DAY_ZERO.date()).days
+        case time():
+            return (datetime.combine(_DAY_ZERO, value) - _DAY_ZERO) / _DAY
+        case timedelta() if value >= timedelta():
+            return value / _DAY
+    return None

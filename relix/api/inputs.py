@@ -1,0 +1,139 @@
+"""The methods of a session that bring rows in: from memory, files and the user's own SQL."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from relix.algebra.relations import Name
+from relix.algebra.statements import Field, GivenTable, Query, SourceDeclaration, Statement
+from relix.algebra.symbols import Table
+from relix.analysis.model import Model
+from relix.api.builders import checked_name
+from relix.api.outputs import PathLike
+from relix.api.relation import Relation
+from relix.api.runtime import Runtime
+from relix.errors import AnalysisError, did_you_mean
+from relix.execution import given_tables
+from relix.execution.own_sql import with_parameters
+from relix.execution.sources import SourceUnavailable
+from relix.execution.user_connectors import heading_of_schema
+from relix.syntax.origins import ORIGINS, Takes
+from relix_federation.errors import SourceError
+
+Schema = Mapping[str, str]
+
+_CLASSES: dict[Takes, type] = {Takes.TEXT: str, Takes.FLAG: bool, Takes.COUNT: int}
+
+
+class Inputs(ABC):
+    _runtime: Runtime
+    _model: Model
+    _base_dir: Path
+
+    @abstractmethod
+    def _add(self, statements: Sequence[Statement], base_dir: Path) -> list[Relation]: ...
+
+    def _declared(self, declaration: GivenTable | SourceDeclaration) -> Relation:
+        # As a query of the same script, it cannot meet another thread's declaration of the name.
+        (query,) = self._add([declaration, Query(Name((declaration.name,)))], self._base_dir)
+        return Relation(self._runtime, query.model, query.node)
+
+    def _given(self, name: str, make: Callable[[], Table]) -> Relation:
+        self._runtime.engine.check_open()
+        try:
+            table = make()
+        except SourceError as error:
+            raise AnalysisError(f"table '{name}': {error}") from error.__cause__
+        return self._declared(GivenTable(checked_name(name), table))
+
+    def table(self, name: str, data: object) -> Relation:
+        """Declares Arrow data, a pandas or polars frame, or a list of dicts or dataclasses as a table.
+
+        Types are kept. Memory is shared with `data` where Arrow can, so do not change `data` in place afterwards.
+        """
+        return self._given(name, lambda: given_tables.of_data(name, data, self._runtime.engine))
+
+    def source(self, name: str, schema: Schema, rows: Callable[[], Iterable[Any]]) -> Relation:
+        """Declares a table that calls `rows()` for each scan, for dicts, tuples or record batches."""
+        if not callable(rows):
+            hint = "for rows that are at hand, use table()"
+            raise AnalysisError(f"source '{name}' needs a function that gives its rows", hint=hint)
+        return self._given(name, lambda: given_tables.of_function(name, schema, rows, self._runtime.sources))
+
+    def materialize(self, name: str, relation: Relation) -> Relation:
+        """Runs a relation now, and keeps its rows in memory under `name`."""
+        if not isinstance(relation, Relation):
+            raise AnalysisError(f"materialize takes a Relation, not {type(relation).__name__}")
+        return self._given(name, lambda: given_tables.of_result(name, relation.schema(), list(relation._start())))
+
+    def read_csv(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
+        """Declares a CSV source, named after the file. `options` are its declaration's, such as `schema={…}`."""
+        return self._file("csv", path, name, options)
+
+    def read_parquet(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
+        """Declares a Parquet source, named after the file."""
+        return self._file("parquet", path, name, options)
+
+    def read_json(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
+        """Declares a JSON or JSON Lines source, named after the file. It is schema-on-read without `schema={…}`."""
+        return self._file("json", path, name, options)
+
+    def _file(self, kind: str, path: PathLike, name: str | None, options: dict[str, Any]) -> Relation:
+        if not isinstance(path, str | os.PathLike):
+            raise AnalysisError(f"read_{kind} takes a path, not {type(path).__name__}")
+        schema, fields = options.pop("schema", None), None
+        if schema is not None:
+            try:
+                fields = tuple(Field(each.name, each.type) for each in heading_of_schema(schema).columns)
+            except SourceError as error:
+                raise AnalysisError(f"read_{kind}: {error}") from None
+            if options.get("columns") is not None:
+                raise AnalysisError(f"read_{kind} takes columns or schema, not both")
+        given = {key: _option(kind, key, value) for key, value in options.items() if value is not None}
+        given = {**ORIGINS[kind].defaults, **given}
+        settings = tuple((key, given[key]) for key in ORIGINS[kind].fields if key in given)
+        name = _named_after(path) if name is None else checked_name(name)
+        return self._declared(SourceDeclaration(name, kind, os.fspath(path), settings, fields))
+
+    def sql(self, connection: str, text: str, /, **params: object) -> Relation:
+        """One read-only query in the database's own SQL, as a source. `params` are its `$name`s or `:name`s."""
+        found = self._model.connection(connection)
+        with self._runtime.sources.blaming(found, AnalysisError):
+            query = with_parameters(text, params, self._runtime.sources.dialect(found))
+        name = "sql_" + hashlib.sha256(f"{found.name} {query}".encode(errors="replace")).hexdigest()[:8]
+        return self._declared(SourceDeclaration(name, "binding", options=(("query", query),), connection=found.name))
+
+    def tables(self, connection: str) -> list[str]:
+        """The names of a connection's tables and views, or its collections, in order."""
+        found, sources = self._model.connection(connection), self._runtime.sources
+        with sources.blaming(found, SourceUnavailable):
+            connector = sources.connector(found)
+            if not hasattr(connector, "tables"):
+                raise SourceError("its connector cannot list its tables")
+            return sources.ask(found, connector.tables)
+
+
+def _named_after(path: PathLike) -> str:
+    """`data/Sales 2024.csv.gz` is `Sales_2024`."""
+    stem = Path(Path(path).name.removesuffix(".gz")).stem
+    name = re.sub(r"\W+", "_", stem).strip("_") or "file"
+    return f"_{name}" if name[0].isdigit() else name
+
+
+def _option(kind: str, key: str, value: Any) -> Any:
+    fields = {name: takes for name, takes in ORIGINS[kind].fields.items() if takes is not Takes.REFERENCES}
+    if key not in fields:
+        hint = did_you_mean(key, fields) or "its options are " + ", ".join(fields)
+        raise AnalysisError(f"read_{kind} has no option '{key}'", hint=hint)
+    if fields[key] in _CLASSES and type(value) is _CLASSES[fields[key]]:
+        return value
+    listed = [value] if isinstance(value, str) else value
+    if fields[key] not in _CLASSES and isinstance(listed, list | tuple) and all(type(each) is str for each in listed):
+        return tuple(listed)
+    raise AnalysisError(f"the option '{key}' takes {fields[key].value}, not {value!r}")

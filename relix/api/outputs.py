@@ -1,0 +1,206 @@
+"""The terminals that hand a result to another library, a person, a file or a table."""
+
+from __future__ import annotations
+
+import html
+import importlib
+import itertools
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+
+from relix.algebra.heading import Heading
+from relix.algebra.values import display
+from relix.analysis.model import Model
+from relix.api import arguments as given
+from relix.api import table_text
+from relix.api.results import Result, arrow_schema, python_rows
+from relix.api.rows import RowShape
+from relix.api.runtime import Runtime
+from relix.api.table_writing import TableWrite, as_json, as_text
+from relix.errors import AnalysisError, QueryExecutionError, RelixError
+from relix.execution.output import arrow_batch
+from relix.execution.run import Batch, Form
+from relix.lowering.representation import contains
+from relix_dialects.types import Plain
+from relix_federation.errors import SourceError
+from relix_federation.writing import files
+from relix_federation.writing.load import Mode
+from relix_federation.writing.xlsx import write_xlsx
+
+PathLike = str | os.PathLike[str]
+Batches = Generator[Batch, None, None]
+
+
+class Outputs(ABC):
+    """A write streams, is all or nothing, and gives the number of rows. The query may read what it replaces."""
+
+    _runtime: Runtime
+    _model: Model
+
+    @abstractmethod
+    def _start(self, *, as_arrow: bool = False, lazy: bool = False, form: Form | None = None) -> Batches: ...
+    @abstractmethod
+    def schema(self) -> Heading: ...
+    @abstractmethod
+    def render(self) -> str: ...
+    @abstractmethod
+    def limit(self, count: int) -> Self: ...
+    @abstractmethod
+    def run(self) -> Result: ...
+    @abstractmethod
+    def to_arrow(self) -> pa.Table: ...
+    @abstractmethod
+    def to_batches(self) -> pa.RecordBatchReader: ...
+
+    def scalar(self) -> Any:
+        """The only value of a relation with one row and one column."""
+        heading = self.schema()
+        if heading.open or len(heading.columns) != 1:
+            has = "is schema-on-read" if heading.open else f"has {len(heading.columns)}"
+            raise AnalysisError(f"scalar needs one column, but this relation {has}", hint="choose it with project")
+        rows = self.limit(2).run().rows
+        if len(rows) != 1:
+            raise QueryExecutionError(f"scalar needs one row, but this relation has {'more' if rows else 'none'}")
+        return rows[0][0]
+
+    def to_pandas(self) -> Any:
+        """A pandas frame whose columns stay in Arrow, so decimals are exact and a NULL leaves integers integers."""
+        types = _library("pandas").ArrowDtype
+        return self.to_arrow().to_pandas(types_mapper=types)
+
+    def to_polars(self) -> Any:
+        """A polars frame."""
+        polars = _library("polars")
+        return polars.from_arrow(self.to_arrow(), rechunk=False)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.to_batches().__arrow_c_stream__(requested_schema)
+
+    def show(self, n: int = 20) -> None:
+        """Prints the first `n` rows as a table."""
+        result = self.limit(given.whole(n, "n") + 1).run()
+        *lines, count = table_text.table(result.schema.names, result.rows[:n])
+        more = f"(the first {n} row{'s' * (n != 1)})"
+        print(*(line.rstrip() for line in lines), more if len(result.rows) > n else count, sep="\n")
+
+    def _repr_html_(self) -> str:
+        """For a notebook: the expression and the heading. It runs nothing."""
+        heading = self.schema()
+
+        def cells(tag: str, texts: list[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(table_text.printable(each))}</{tag}>" for each in texts)
+
+        names = cells("th", [*heading.names, *["…"] * heading.open])
+        types = cells("td", [*(str(each.type) for each in heading.columns), *["schema-on-read"] * heading.open])
+        return f"{cells('pre', [self.render()])}<table><tr>{names}</tr><tr>{types}</tr></table>"
+
+    def write_csv(self, path: PathLike) -> int:
+        """CSV for programs: UTF-8, with every value as it is. A path that ends in `.gz` is compressed."""
+
+        def write(file: Path, first: Batch, batches: Batches) -> None:
+            files.write_csv(file, first.heading.names, (_texts(each) for each in batches))
+
+        return self._write_file(path, write, lambda name, value: as_text(value))
+
+    def write_json(self, path: PathLike) -> int:
+        """An array of objects; JSON Lines if the path ends in `.jsonl` or `.ndjson`. Numbers keep every digit."""
+
+        def checked(batch: Batch) -> pa.RecordBatch:
+            for name, texts, type_ in zip(batch.heading.names, batch.columns, batch.types, strict=True):
+                if contains(type_, Plain.FLOAT):
+                    files.check_json_numbers(texts, name)
+            return _texts(batch)
+
+        def write(file: Path, first: Batch, batches: Batches) -> None:
+            keys = [json.dumps(name, ensure_ascii=False) for name in first.heading.names]
+            files.write_json(file, keys, map(checked, batches))
+
+        return self._write_file(path, write, lambda name, value: as_json(value))
+
+    def write_parquet(self, path: PathLike) -> int:
+        """Parquet, with the types of `to_arrow`."""
+
+        def write(file: Path, first: Batch, batches: Batches) -> None:
+            schema = arrow_schema(first)
+            files.write_parquet(file, schema, (arrow_batch(each.columns, schema) for each in batches))
+
+        return self._write_file(path, write, as_arrow=True)
+
+    def write_xlsx(self, path: PathLike) -> int:
+        """A workbook for people, with typed cells. Text is never a formula. It needs the extra `excel`."""
+
+        def write(file: Path, first: Batch, batches: Batches) -> None:
+            shape = RowShape(None, first.heading)
+            rows = (row for each in batches for row in python_rows(each, shape))
+            write_xlsx(file, first.heading.names, rows, display)
+
+        return self._write_file(path, write)
+
+    def _write_file(
+        self,
+        path: PathLike,
+        write: Callable[[Path, Batch, Batches], None],
+        form: Form = lambda name, value: value,
+        as_arrow: bool = False,
+    ) -> int:
+        if not isinstance(path, str | os.PathLike):
+            raise AnalysisError(f"a file is written to a path, not to a {type(path).__name__}")
+        rows = 0
+        with closing(self._start(as_arrow=as_arrow, lazy=True, form=form)) as batches:
+            first = next(batches)
+
+            def counted() -> Batches:
+                nonlocal rows
+                for batch in itertools.chain([first], batches):
+                    rows += batch.rows
+                    if batch.rows:
+                        yield batch
+
+            try:
+                if not first.columns and first.rows:
+                    raise SourceError("its rows have no columns")
+                write(self._runtime.base_dir / path, first, counted())
+            except SourceError as error:
+                raise QueryExecutionError(f"cannot write {os.fspath(path)}: {error}") from error.__cause__
+        return rows
+
+    def write_table(self, table: str, mode: str = "create", keys: given.Names | None = None) -> int:
+        """Writes to "connection.table": "create" it, "append", "replace" its rows, or "upsert" on `keys`.
+
+        A table that is missing is made. Columns match by name, and a value that would be rounded or cut is an error.
+        """
+        modes, listed = {each.value: each for each in Mode}, given.names(keys)
+        if mode not in modes:
+            raise AnalysisError(f"there is no mode {mode!r}; the modes are {', '.join(modes)}")
+        if bool(listed) != (modes[mode] is Mode.UPSERT):
+            raise AnalysisError("only an upsert takes keys" if listed else "an upsert needs keys")
+        name, _, rest = given.name(table).partition(".")
+        if not rest:
+            raise AnalysisError(f"name the table with its connection, as in 'connection.{table}'")
+        connection, sources = self._model.connection(name), self._runtime.sources
+
+        write = TableWrite(rest, modes[mode], listed, lambda form: self._start(lazy=True, form=form))
+        with sources.blaming(connection):
+            try:
+                return write.to(sources.connector(connection), holds_documents=connection.kind == "mongodb")
+            except SourceError as error:
+                error.args = (f"cannot write '{rest}': {error}",)
+                raise
+
+
+def _texts(batch: Batch) -> pa.RecordBatch:
+    return pa.record_batch(list(batch.columns), names=batch.heading.names)
+
+
+def _library(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise RelixError(f"to_{name} needs {name}: pip install {name}") from None

@@ -1,0 +1,147 @@
+"""`write_table`: matching a result's columns with a table's, and handing the connector rows that fit."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.types import ANY
+from relix.api.results import python_rows
+from relix.api.rows import RowShape
+from relix.errors import did_you_mean
+from relix.execution.output import arrow_batch, arrow_type, without_mixtures
+from relix.execution.run import Batch, Form
+from relix.lowering.representation import contains
+from relix.lowering.scalars.display import display, json_text
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import Plain, ValueType, kind_of
+from relix_federation.errors import SourceError, UnknownTable
+from relix_federation.writing.files import check_json_numbers
+from relix_federation.writing.load import Load, Mode, Writable, Writer
+from relix_federation.writing.slots import NESTED, Slot, fitted
+
+# Starts the run, with each column in a form.
+Start = Callable[[Form], Generator[Batch, None, None]]
+
+
+@dataclass
+class TableWrite:
+    """One write. Every fault of its own or of the target is a SourceError."""
+
+    table: str
+    mode: Mode
+    keys: Sequence[str]
+    start: Start
+    rows: int = 0
+
+    def to(self, connector: Any, holds_documents: bool) -> int:
+        if not isinstance(connector, Writable):
+            raise SourceError("Relix writes to Postgres, MySQL, SQLite, DuckDB and MongoDB, and this is none of them")
+        writer, stored = connector.writer(), None
+        with suppress(UnknownTable):
+            stored = connector.describe(self.table)  # type: ignore[attr-defined]
+        if stored and self.mode is Mode.CREATE:
+            raise SourceError("the table exists; use the mode append, replace or upsert")
+        (self._documents if holds_documents else self._rows)(writer, stored)
+        return self.rows
+
+    def _rows(self, writer: Writer, stored: StoredTable | None) -> None:
+        existing = writer.slots(stored, self.mode) if stored else None
+        keys = {key.lower() for key in self.keys}
+        slots: dict[str, Slot] = {}
+        types: dict[str, ValueType] = {}
+
+        def form(name: str, value: Expr) -> Expr:
+            own = type_of(value)
+            slot = writer.new_slot(name, own, name.lower() in keys) if existing is None else _named(name, existing)
+            if slot.kind == "scalar":
+                slot = replace(slot, kind="string" if kind_of(own) in (*NESTED, "null") else kind_of(own))
+            slot.check_kind(own)
+            formed = _formed(value, slot, writer.holds_nested)
+            slots[name], types[name] = slot, type_of(formed)
+            return formed
+
+        with closing(self.start(form)) as batches:
+            first = next(batches)
+            names = first.heading.names
+            chosen = [slots[name] for name in names]
+            if len({slot.name for slot in chosen}) < len(names) or not names:
+                raise SourceError("each column needs a column of the table to itself" if names else "it has no columns")
+            positions = [_key_position(key, first.heading) for key in self.keys]
+            schema = pa.schema([(f"c{i}", _arrow_type(types[name])) for i, name in enumerate(names)])
+
+            def checked() -> Iterator[pa.RecordBatch]:
+                for batch in self._counted(itertools.chain([first], batches), positions):
+                    columns = arrow_batch(batch.columns, schema).columns
+                    for values, slot, type_ in zip(columns, chosen, batch.types, strict=True):
+                        if slot.kind == "json" and contains(type_, Plain.FLOAT):
+                            check_json_numbers(values, slot.name)
+                    yield pa.record_batch(list(map(fitted, columns, chosen)), names=schema.names)
+
+            path = stored.path if stored else tuple(self.table.split(".", 1))
+            writer.write(Load(path, stored is not None, self.mode, chosen, positions, checked()))
+
+    def _documents(self, writer: Any, stored: StoredTable | None) -> None:
+        name = stored.path[0] if stored else self.table
+        writer.check(name, stored is not None, self.mode)
+        with closing(self.start(lambda name, value: value)) as batches:
+            first = next(batches)
+            positions = [_key_position(key, first.heading) for key in self.keys]
+            shape, names = RowShape(None, first.heading), first.heading.names
+            chunks = (
+                [dict(zip(names, row, strict=True)) for row in python_rows(batch, shape)]
+                for batch in self._counted(itertools.chain([first], batches), positions)
+            )
+            writer.write(name, stored is not None, self.mode, [names[each] for each in positions], chunks)
+
+    def _counted(self, batches: Iterable[Batch], keys: Sequence[int]) -> Iterator[Batch]:
+        for batch in batches:
+            for key in keys:
+                if batch.columns[key].null_count:
+                    raise SourceError(f"the key '{batch.heading.names[key]}' is NULL in a row, and so matches none")
+            self.rows += batch.rows
+            if batch.rows:
+                yield batch
+
+
+def _arrow_type(type_: ValueType) -> pa.DataType:
+    return pa.timestamp("us") if type_ is Plain.TIMESTAMP else arrow_type(type_)
+
+
+def _named(name: str, slots: Sequence[Slot]) -> Slot:
+    heading = Heading(tuple(Column(each.name, ANY) for each in slots))
+    if (position := heading.position(name)) is None:
+        hint = did_you_mean(name, heading.names) or "drop it, or rename it"
+        raise SourceError(f"the table has no column '{name}'; {hint}")
+    return slots[position]
+
+
+def _key_position(key: str, heading: Heading) -> int:
+    if (position := heading.position(key)) is None:
+        hint = did_you_mean(key, heading.names)
+        raise SourceError(f"the key '{key}' is not a column of the relation" + (f"; {hint}" if hint else ""))
+    return position
+
+
+def as_text(value: Expr) -> Expr:
+    """What a table shows for a value, but JSON for a nested one."""
+    if type_of(value) is Plain.NULL:
+        return value
+    return json_text(value) if kind_of(type_of(value)) in ("array", "struct") else display(value)
+
+
+def as_json(value: Expr) -> Expr:
+    return value if type_of(value) is Plain.NULL else json_text(value)
+
+
+def _formed(value: Expr, slot: Slot, holds_nested: bool) -> Expr:
+    if slot.kind in NESTED and holds_nested:
+        return without_mixtures(value)
+    return as_json(value) if slot.kind in ("json", *NESTED) else as_text(value) if slot.kind == "string" else value
