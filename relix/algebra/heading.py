@@ -9,6 +9,21 @@ from functools import cached_property
 from relix.algebra.types import Type
 
 
+class Folded(str):
+    """A name in lower case, as names are compared, that keeps its spelling for messages."""
+
+    spelled: str
+
+    def __new__(cls, name: str) -> Folded:
+        folded = super().__new__(cls, name.lower())
+        folded.spelled = name
+        return folded
+
+
+def spelling(name: str) -> str:
+    return name.spelled if isinstance(name, Folded) else name
+
+
 @dataclass(frozen=True)
 class Column:
     """A named, typed column."""
@@ -50,8 +65,8 @@ class Heading:
 
     def qualified(self, relation: str) -> Heading:
         """This heading with every column answering to `relation`."""
-        origin = relation.lower()
-        columns = tuple(Column(c.name, c.type, (origin, c.name.lower())) for c in self.columns)
+        origin = Folded(relation)
+        columns = tuple(Column(c.name, c.type, (origin, Folded(c.name))) for c in self.columns)
         return Heading(columns, self.open, frozenset([origin] if self.open else []))
 
     def with_columns(self, columns: Iterable[Column]) -> Heading:

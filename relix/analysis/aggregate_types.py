@@ -9,7 +9,7 @@ from relix.algebra.scalars import Scalar
 from relix.algebra.types import ANY, NUMBER, ArrayType, Type
 from relix.analysis.naming import own_name
 from relix.analysis.scalar_types import type_of
-from relix.errors import AnalysisError, Span, did_you_mean
+from relix.errors import AnalysisError, Span, a_or_an, did_you_mean
 
 # The numbers of arguments that each takes.
 AGGREGATES = {
@@ -32,7 +32,7 @@ def aggregate_type(function: str, arguments: Sequence[Scalar], heading: Heading,
     types = [type_of(argument, heading) for argument in arguments]
     if function in ("SUM", "AVG") and types[0] not in (NUMBER, ANY):
         subject = own_name(arguments[0])
-        found = f"'{subject}' is a {types[0]}" if subject else f"this is a {types[0]}"
+        found = f"'{subject}' is {a_or_an(types[0])}" if subject else f"this is {a_or_an(types[0])}"
         raise AnalysisError(f"{function} needs numbers, but {found}", arguments[0].span or span)
     if function in ("COUNT", "SUM", "AVG"):
         return NUMBER

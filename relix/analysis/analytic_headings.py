@@ -29,7 +29,7 @@ from relix.algebra.values import read_temporal
 from relix.analysis.aggregate_types import aggregate_type
 from relix.analysis.resolution import type_named
 from relix.analysis.scalar_types import NULL, first_repeated, type_of
-from relix.errors import AnalysisError, Span, did_you_mean
+from relix.errors import AnalysisError, Span, a_or_an, did_you_mean
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -114,7 +114,7 @@ def _check_gap(sessionize: Sessionize, column: Type) -> None:
     if not isinstance(gap, Literal) or not valid or (isinstance(gap.value, timedelta) and gap.value < timedelta(0)):
         raise AnalysisError("GAP needs a number or DURATION literal that is not negative", span)
     if column is not ANY and column not in ((NUMBER,) if gap.type is NUMBER else (*TEMPORAL, STRING)):
-        raise AnalysisError(f"a GAP that is a {gap.type} cannot measure '{sessionize.column}', a {column}", span)
+        raise AnalysisError(f"a GAP that is a {gap.type} cannot measure '{sessionize.column}', {a_or_an(column)}", span)
 
 
 def bucket_seconds(downsample: Downsample) -> int:
@@ -150,7 +150,7 @@ def _downsample(downsample: Downsample, source: Heading) -> Heading:
     _check_plain_aggregate("DOWNSAMPLE", function, span)
     bucket_seconds(downsample)
     if (type_ := type_named(downsample.column, source, span)) not in (TIMESTAMP, ANY):
-        message = f"DOWNSAMPLE needs a timestamp, but '{downsample.column}' is a {type_}"
+        message = f"DOWNSAMPLE needs a timestamp, but '{downsample.column}' is {a_or_an(type_)}"
         raise AnalysisError(message, span, "convert it with to_timestamp")
     if source.open and function != "COUNT":
         message = f"DOWNSAMPLE USING {function} needs a fixed heading, but its input is schema-on-read"

@@ -12,7 +12,7 @@ from relix.algebra.types import ANY
 from relix.analysis.binder import Names, bound
 from relix.analysis.directory import Scope
 from relix.analysis.scalar_types import first_repeated, type_of
-from relix.errors import AnalysisError, did_you_mean
+from relix.errors import AnalysisError, a_or_an, did_you_mean
 
 
 def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Names) -> ScalarDef | TableDef:
@@ -33,5 +33,5 @@ def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Name
             raise AnalysisError(f"{name} has no parameter '{written}'", node.span, hint)
     given = type_of(body, Heading())
     if ANY not in (given, returns) and given != returns:
-        raise AnalysisError(f"{name} is declared to give a {returns}, but its body is a {given}", body.span)
+        raise AnalysisError(f"{name} is declared to give a {returns}, but its body is {a_or_an(given)}", body.span)
     return ScalarDef(name, parameters, returns, body)

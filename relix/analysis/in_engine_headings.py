@@ -13,7 +13,7 @@ from relix.analysis.analytic_headings import with_added
 from relix.analysis.loop_checks import check_loop
 from relix.analysis.resolution import resolve, type_named
 from relix.analysis.scalar_types import first_repeated, type_of
-from relix.errors import AnalysisError, Span
+from relix.errors import AnalysisError, Span, a_or_an
 from relix.syntax.render import render
 from relix.syntax.render_in_engine import keyword_of
 
@@ -53,7 +53,7 @@ def in_engine_heading(relation: e.InEngine, inputs: Sequence[Heading]) -> Headin
 
 def _require_number(type_: Type, what: str, span: Span | None) -> None:
     if type_ not in (NUMBER, ANY):
-        raise AnalysisError(f"{what} must be a number, not a {type_}", span)
+        raise AnalysisError(f"{what} must be a number, not {a_or_an(type_)}", span)
 
 
 def _graph(graph: e.Graph, source: Heading) -> Heading:
@@ -62,7 +62,9 @@ def _graph(graph: e.Graph, source: Heading) -> Heading:
     if graph.a.lower() == graph.b.lower():
         raise AnalysisError(f"{word} needs two different columns, but both ends are '{graph.a}'", span)
     if a.type != b.type and ANY not in (a.type, b.type) and not isinstance(graph, e.Trace):
-        raise AnalysisError(f"the ends of {word} differ in type: '{a.name}' is a {a.type}, '{b.name}' a {b.type}", span)
+        raise AnalysisError(
+            f"the ends of {word} differ in type: '{a.name}' is {a_or_an(a.type)}, '{b.name}' {a_or_an(b.type)}", span
+        )
     columns = [a, b]
     match graph:
         case e.Cluster():

@@ -15,7 +15,7 @@ from relix.algebra.types import ANY, NUMBER, STRING, shared_type
 from relix.analysis.naming import side_by_side
 from relix.analysis.resolution import resolve
 from relix.analysis.scalar_types import check_comparable, check_condition, type_of
-from relix.errors import AnalysisError, did_you_mean
+from relix.errors import AnalysisError, a_or_an, did_you_mean
 
 
 def join_heading(join: Binary, left: Heading, right: Heading) -> Heading:
@@ -137,7 +137,7 @@ def _check_within(join: AsOfJoin, nearest: AsOfTerm, both: Heading) -> None:
         raise AnalysisError("WITHIN needs a DURATION literal that is not negative", span)
     for ref in (nearest.left, nearest.right):
         if (type_ := type_of(ref, both)) in (NUMBER, STRING):
-            raise AnalysisError(f"WITHIN measures time, but '{ref.parts[-1]}' is a {type_}", span)
+            raise AnalysisError(f"WITHIN measures time, but '{ref.parts[-1]}' is {a_or_an(type_)}", span)
 
 
 def _check_intervals(join: IntervalJoin, left: Heading, right: Heading) -> None:
@@ -174,7 +174,9 @@ def set_heading(operation: SetOperation, sides: Sequence[Heading]) -> Heading:
             raise AnalysisError(message, operand.span or operation.span)
         for position, (mine, theirs) in enumerate(zip(columns, side.columns, strict=True)):
             if mine.type != theirs.type and ANY not in (mine.type, theirs.type):
-                message = f"{symbol} pairs '{mine.name}', a {mine.type}, with '{theirs.name}', a {theirs.type}"
+                message = (
+                    f"{symbol} pairs '{mine.name}', {a_or_an(mine.type)}, with '{theirs.name}', {a_or_an(theirs.type)}"
+                )
                 raise AnalysisError(message, operand.span or operation.span, "columns pair by position")
             columns[position] = Column(mine.name, shared_type([mine.type, theirs.type]), mine.origin)
     return Heading(tuple(columns))

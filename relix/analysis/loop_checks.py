@@ -15,7 +15,7 @@ from relix.analysis.labels import label_of
 from relix.analysis.properties import is_repeatable, parts_and_bodies
 from relix.analysis.resolution import type_named
 from relix.analysis.scalar_types import first_repeated
-from relix.errors import AnalysisError
+from relix.errors import AnalysisError, a_or_an
 from relix.syntax.render import render
 
 _MONOTONE = (r.Select, r.Project, r.Rename, r.Distinct, r.Unnest, r.NaturalJoin, r.Lateral, Fix)
@@ -42,7 +42,8 @@ def check_loop(loop: Loop, base: Heading, step: Heading) -> None:
         raise AnalysisError(message, loop.step.span)
     for mine, theirs in zip(base.columns, step.columns, strict=True):
         if mine.type != theirs.type and ANY not in (mine.type, theirs.type):
-            message = f"{title} pairs '{mine.name}', a {mine.type}, with its step's '{theirs.name}', a {theirs.type}"
+            ours, other = (f"'{each.name}', {a_or_an(each.type)}" for each in (mine, theirs))
+            message = f"{title} pairs {ours}, with its step's {other}"
             raise AnalysisError(message, loop.step.span, "columns pair by position")
 
 
@@ -92,4 +93,4 @@ def _check_stop(loop: Iterate, base: Heading) -> None:
         type_named(name, base, stop.span)
     for name in stop.columns:
         if (type_ := type_named(name, base, stop.span)) not in (NUMBER, ANY):
-            raise AnalysisError(f"UNTIL … WITHIN needs numbers, but '{name}' is a {type_}", stop.span)
+            raise AnalysisError(f"UNTIL … WITHIN needs numbers, but '{name}' is {a_or_an(type_)}", stop.span)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from relix.algebra.heading import Heading
+from relix.algebra.heading import Heading, spelling
 from relix.algebra.scalars import Ref
 from relix.algebra.types import ANY, StructType, Type
-from relix.errors import AnalysisError, Span, did_you_mean
+from relix.errors import AnalysisError, Span, a_or_an, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _read(ref: Ref, heading: Heading, position: int | None, path: tuple[str, ...
         if type_ is ANY:
             break
         if not isinstance(type_, StructType):
-            raise AnalysisError(f"a {type_} has no field '{step}'", ref.span)
+            raise AnalysisError(f"{a_or_an(type_)} has no field '{step}'", ref.span)
         fields = {name.lower(): each for name, each in type_.fields}
         if step.lower() not in fields:
             hint = did_you_mean(step, (name for name, _ in type_.fields))
@@ -80,17 +80,19 @@ def _read(ref: Ref, heading: Heading, position: int | None, path: tuple[str, ...
 def _unknown_qualified(ref: Ref, heading: Heading) -> AnalysisError:
     qualifier, name = ".".join(ref.parts[:-1]), ref.parts[-1]
     origins = [column.origin for column in heading.columns if column.origin]
-    own = [column for relation, column in origins if relation == qualifier.lower()]
+    own = [spelling(column) for relation, column in origins if relation == qualifier.lower()]
     if own:
         return AnalysisError(f"{qualifier} has no column '{name}' here", ref.span, did_you_mean(name, own))
-    hint = did_you_mean(f"{qualifier}.{name}", map(".".join, origins))
-    hint = hint or "the columns here come from " + ", ".join(dict.fromkeys(relation for relation, _ in origins))
+    hint = did_you_mean(f"{qualifier}.{name}", (".".join(map(spelling, origin)) for origin in origins))
+    relations = dict.fromkeys(relation for relation, _ in origins)
+    hint = hint or "the columns here come from " + ", ".join(map(spelling, relations))
     return AnalysisError(f"no column here comes from '{qualifier}', so '{qualifier}.{name}' is unknown", ref.span, hint)
 
 
 def _owner(heading: Heading) -> str:
     relations = {column.origin and column.origin[0] for column in heading.columns}
-    return f"'{relations.pop()}'" if len(relations) == 1 and None not in relations else "the input"
+    only = relations.pop() if len(relations) == 1 else None
+    return spelling(only) if only else "the input"
 
 
 def _offer(name: str, heading: Heading) -> str | None:

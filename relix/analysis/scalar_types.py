@@ -44,7 +44,7 @@ from relix.algebra.types import (
     shared_type,
 )
 from relix.analysis.resolution import resolve
-from relix.errors import AnalysisError, Span, located
+from relix.errors import AnalysisError, Span, a_or_an, located
 
 NULL = Literal(None)
 
@@ -74,7 +74,7 @@ def type_from_parts(scalar: Scalar, parts: list[Type], heading: Heading) -> Type
             return _arithmetic(scalar, *parts)
         case Negate():
             if parts[0] not in (NUMBER, DURATION, STRING, ANY):
-                raise AnalysisError(f"cannot negate a {parts[0]}", scalar.span)
+                raise AnalysisError(f"cannot negate {a_or_an(parts[0])}", scalar.span)
             return DURATION if parts[0] is STRING else parts[0]
         case Call():
             return _call(scalar, parts)
@@ -115,10 +115,10 @@ def _check_test(test: Scalar, parts: list[Type]) -> None:
             if isinstance(parts[1], ArrayType):
                 check_comparable(parts[0], "=", parts[1].element, test.span)
             elif parts[1] is not ANY:
-                raise AnalysisError(f"∈ needs a set in braces or an array, not a {parts[1]}", test.span)
+                raise AnalysisError(f"∈ needs a set in braces or an array, not {a_or_an(parts[1])}", test.span)
         case Like():
             if wrong := next((each for each in parts if each not in (STRING, ANY)), None):
-                raise AnalysisError(f"LIKE needs strings, not a {wrong}", test.span)
+                raise AnalysisError(f"LIKE needs strings, not {a_or_an(wrong)}", test.span)
         case Not():
             _require_test(test.operand)
         case Connective():
@@ -132,14 +132,14 @@ def check_comparable(left: Type, operator: str, right: Type, span: Span | None) 
         return
     if not isinstance(left, ScalarType) and type(left) is type(right):
         if operator not in ("=", "≠"):
-            raise AnalysisError(f"a {left} has no order, so {operator} does not apply", span)
+            raise AnalysisError(f"{a_or_an(left)} has no order, so {operator} does not apply", span)
     elif left != right and not (STRING in sides and sides & {BOOLEAN, *TEMPORAL}):
         hint = None
         if sides == {NUMBER, STRING}:
             hint = "text is never a number: drop the quotes, or convert one side with CDbl or CStr"
         elif sides == {DATE, TIMESTAMP}:
             hint = "convert one side with to_date or to_timestamp"
-        raise AnalysisError(f"cannot compare a {left} with a {right}", span, hint)
+        raise AnalysisError(f"cannot compare {a_or_an(left)} with {a_or_an(right)}", span, hint)
 
 
 def _arithmetic(scalar: Arithmetic, left: Type, right: Type) -> Type:
@@ -173,7 +173,9 @@ def _call(call: Call, given: list[Type]) -> Type:
         if takes and type_ is not ANY and type_ not in takes:
             hint = "convert the text with to_date or to_timestamp" if type_ is STRING and TIMESTAMP in takes else None
             wanted = " or ".join(map(str, takes))
-            raise AnalysisError(f"{function.name} needs a {wanted}, not a {type_}", argument.span or call.span, hint)
+            raise AnalysisError(
+                f"{function.name} needs a {wanted}, not {a_or_an(type_)}", argument.span or call.span, hint
+            )
     if callable(function.returns):
         with located(call.span):
             pairs = zip(call.arguments, given, strict=True)
@@ -188,7 +190,7 @@ def check_arguments(
         raise AnalysisError(f"{function.name} takes {_count(len(function.parameters))}, not {len(given)}", span)
     for parameter, argument, type_ in zip(function.parameters, arguments, given, strict=True):
         if ANY not in (type_, parameter.type) and type_ != parameter.type:
-            message = f"{function.name} needs a {parameter.type} for '{parameter.name}', not a {type_}"
+            message = f"{function.name} needs a {parameter.type} for '{parameter.name}', not {a_or_an(type_)}"
             raise AnalysisError(message, argument.span or span)
 
 

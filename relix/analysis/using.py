@@ -9,7 +9,7 @@ from relix.algebra.short_forms import UsingJoin
 from relix.algebra.types import ANY
 from relix.analysis.headings import heading_of
 from relix.analysis.scalar_types import first_repeated
-from relix.errors import AnalysisError, did_you_mean
+from relix.errors import AnalysisError, a_or_an, did_you_mean
 
 
 def expanded(join: UsingJoin) -> Rel:
@@ -62,6 +62,6 @@ def _keys(join: UsingJoin, left: Heading, right: Heading) -> tuple[list[str], li
             found.append(heading.columns[position].name)
             types.append(heading.columns[position].type)
         if ANY not in types and types[0] != types[1]:
-            message = f"'{name}' is a {types[0]} on the left of the join and a {types[1]} on the right"
+            message = f"'{name}' is {a_or_an(types[0])} on the left of the join and {a_or_an(types[1])} on the right"
             raise AnalysisError(message, join.span, "cast one of them")
     return spelled

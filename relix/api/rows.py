@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 from relix.algebra.heading import Column, Heading
 from relix.algebra.types import ANY, ArrayType, ScalarType, StructType, Type
 from relix.algebra.values import display
-from relix.errors import AnalysisError, QueryExecutionError, RelixError, did_you_mean
+from relix.errors import AnalysisError, QueryExecutionError, RelixError, a_or_an, did_you_mean
 
 Maker = Callable[[Iterable[Any]], Any]
 
@@ -86,7 +86,9 @@ class _Field:
         holders = _HOLDERS.get(type_ if isinstance(type_, ScalarType) else type(type_))
         if self.classes and holders and not any(each in holders for each in self.classes):
             wanted = " | ".join(getattr(each, "__name__", str(each)) for each in self.classes)
-            raise AnalysisError(f"the field '{self.name}' of {self.owner} is a {wanted}, but its column is a {type_}")
+            raise AnalysisError(
+                f"the field '{self.name}' of {self.owner} is {a_or_an(wanted)}, but its column is {a_or_an(type_)}"
+            )
 
     def take(self, value: Any, row: int) -> Any:
         if (value is None and self.optional) or (value is not None and not self.classes) or type(value) in self.classes:

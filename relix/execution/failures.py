@@ -27,6 +27,6 @@ def local_failure(error: duckdb.Error, context: Context) -> QueryExecutionError:
     if not is_overflow(error):
         return QueryExecutionError(f"the local engine failed: {said}")
     if not is_too_wide(error):
-        return QueryExecutionError(f"a time or a duration is out of range ({said})")
+        return QueryExecutionError("overflow: a date, a time or a duration is out of range")
     suspects = list(dict.fromkeys(map(context.quote, context.squeezed)))[:_MOST_SUSPECTS]
     return QueryExecutionError(f"overflow: {' or '.join(suspects) or 'a number'} {TOO_WIDE}")

@@ -90,15 +90,15 @@ def test_validate_finds_every_fault_and_none_that_follows_from_another(db):
         query { π a (Orders) ∪ π b (Items) };
     """)
     assert [(each.line, each.message.split(";")[0].lower()) for each in found] == [
-        (2, "'orders' has no column 'amout'"),
-        (2, "'orders' has no column 'nope'"),
-        (2, "'orders' has no column 'idd'"),
+        (2, "orders has no column 'amout'"),
+        (2, "orders has no column 'nope'"),
+        (2, "orders has no column 'idd'"),
         (2, "cannot compare a number with a string"),
         (4, "expected a value, but found '='"),
         (5, "unknown relation 'unknown'"),
         (7, "expected '"),
-        (9, "'orders' has no column 'a'"),
-        (9, "'items' has no column 'b'"),
+        (9, "orders has no column 'a'"),
+        (9, "items has no column 'b'"),
     ]
 
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix.algebra.types import ANY, BOOLEAN, STRING, Type, shared_type
 from relix.analysis.scalar_types import check_comparable
-from relix.errors import AnalysisError
+from relix.errors import AnalysisError, a_or_an
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.scalars.comparison import alike, compare, kinds_of
@@ -47,7 +47,7 @@ def _or_blank(context: Context, value: Expr, otherwise: Expr | None = None) -> E
 
 def _switch_type(types: Sequence[Type | None]) -> Type:
     if wrong := next((each for each in types[:-1:2] if each not in (None, ANY, BOOLEAN)), None):
-        raise AnalysisError(f"a condition of CASE or Switch must be a test, not a {wrong}")
+        raise AnalysisError(f"a condition of CASE or Switch must be a test, not {a_or_an(wrong)}")
     return _shared([*types[1::2], *types[len(types) // 2 * 2 :]])
 
 

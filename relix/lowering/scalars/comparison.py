@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from relix.algebra.types import ScalarType
+from relix.errors import a_or_an
 from relix.lowering.context import Context
 from relix.lowering.representation import contains, members_of, require_computable
 from relix.lowering.scalars import nested
@@ -108,7 +109,7 @@ def in_kind_of(context: Context, value: Expr, other: Expr) -> Expr:
             return one
         if type_of(one) is Plain.STRING and kind in _SPELLABLE:
             return read_as(one, ScalarType[kind.upper()], f"{context.quote()} needs a {kind}")
-        return refused([one], f"cannot compare, in {context.quote()}, ", *described(one), f" with a {kind}")
+        return refused([one], f"cannot compare, in {context.quote()}, ", *described(one), f" with {a_or_an(kind)}")
 
     return dispatch(context, [value], of_known_kind)
 
