@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from relix.algebra import scalars as s
@@ -223,6 +224,36 @@ class Aggregation:
         """Names the column that this becomes."""
         return Aggregation(self.node.replace(alias=checked_name(name)))
 
+    def __le__(self, limit: object) -> Constraint:
+        return Constraint(self, "<=", limit)
+
+    def __ge__(self, limit: object) -> Constraint:
+        return Constraint(self, ">=", limit)
+
+    def __eq__(self, limit: object) -> Constraint:  # type: ignore[override]
+        return Constraint(self, "=", limit)
+
+    def _refuse(self, *other: object) -> NoReturn:
+        raise _not_a_value(self)
+
+    __lt__ = __gt__ = __ne__ = __neg__ = __add__ = __sub__ = __mul__ = __truediv__ = __mod__ = _refuse
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rmod__ = _refuse
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """`col("weight").sum() <= 12`, for `Relation.optimize`."""
+
+    total: Aggregation
+    sign: str
+    limit: object
+
+    def __repr__(self) -> str:
+        return f"{self.total!r} {self.sign} {self.limit!r}"
+
+    def __bool__(self) -> bool:
+        raise ExpressionHasNoTruth(f"`{self!r}` is a constraint, and has no truth", hint="give each one in a list")
+
 
 class Ordering:
     """A sort key. One made from text is only read once the relation's columns are known."""
@@ -241,9 +272,15 @@ def checked_name(name: object) -> str:
     return name
 
 
+def _not_a_value(part: object) -> AnalysisError:
+    aggregated = isinstance(part, Aggregation | Constraint)
+    hint = "give the aggregate an alias in aggregate(), then use that column" if aggregated else None
+    return AnalysisError(f"`{part!r}` is not a value: an alias, an aggregate or a sort key must stand alone", hint=hint)
+
+
 def node_of(value: object) -> s.Scalar:
-    if isinstance(value, Named | Aggregation | Ordering):
-        raise AnalysisError(f"`{value!r}` is not a value: an alias, an aggregate or a sort key must stand alone")
+    if isinstance(value, Named | Aggregation | Constraint | Ordering):
+        raise _not_a_value(value)
     return value.node if isinstance(value, Expression) else s.constant(value)
 
 

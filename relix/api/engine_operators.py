@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import partial
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from relix.algebra import in_engine as e
 from relix.algebra.heading import Heading
@@ -16,14 +16,14 @@ from relix.algebra.scalars import Call, Compare, Scalar, conjuncts, number_of
 from relix.analysis.headings import heading_of
 from relix.api import arguments as given
 from relix.api.arguments import Names, Order, Value
-from relix.api.builders import Aggregation, node_of
+from relix.api.builders import Aggregation, Constraint, node_of
 from relix.api.operators import Operators
 from relix.errors import AnalysisError
 
 Sense = Literal["minimize", "maximize"]
 Number = int | float | Decimal
 # Text such as "SUM(weight) <= 12", or the same as (what is summed, sign, bound).
-Bound = str | tuple[Value | Aggregation, str, Number]
+Bound = str | Constraint | tuple[Value | Aggregation, str, Number]
 
 _SIGNS = {"<=": "≤", "≤": "≤", ">=": "≥", "≥": "≥", "=": "=", "==": "="}
 
@@ -115,7 +115,7 @@ class EngineOperators(Operators):
         self,
         sense: Sense,
         objective: Value | Aggregation,
-        constraints: str | Iterable[Bound],
+        constraints: str | Constraint | Iterable[Bound],
         keys: Names | None = (),
         allocate: tuple[Number, Number, str] | None = None,
     ) -> Self:
@@ -178,10 +178,11 @@ def _summed(value: Value | Aggregation, heading: Heading) -> Scalar:
 
 def _constraints(bound: Bound, heading: Heading) -> list[e.Constraint]:
     wrong = AnalysisError(f"{bound!r} is not a constraint", hint='write "SUM(weight) <= 12", with <=, >= or =')
-    if isinstance(bound, tuple):
-        if len(bound) != 3 or bound[1] not in _SIGNS:
+    if isinstance(bound, tuple | Constraint):
+        parts: tuple[Any, ...] = (bound.total, bound.sign, bound.limit) if isinstance(bound, Constraint) else bound
+        if len(parts) != 3 or parts[1] not in _SIGNS:
             raise wrong
-        return [e.Constraint(_summed(bound[0], heading), _SIGNS[bound[1]], _number(bound[2], "a constraint's bound"))]
+        return [e.Constraint(_summed(parts[0], heading), _SIGNS[parts[1]], _number(parts[2], "a constraint's bound"))]
     found = []
     for term in conjuncts(given.scalar(bound, heading)):
         if not isinstance(term, Compare) or term.operator not in _SIGNS or (limit := number_of(term.right)) is None:
