@@ -2,21 +2,37 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from dataclasses import FrozenInstanceError, dataclass, field, make_dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from relix.errors import Span
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+# With these, the `__init__` of a dataclass calls `__post_init__`, and no docstring is worked out for it.
+_TWIN = {"__post_init__": None, "__doc__": "A node's fields."}
+
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def node(cls: type[T]) -> type[T]:
-    """Declares a node class: frozen, and compared and hashed by `Node`."""
-    return dataclass(frozen=True, eq=False)(cls)
+    """Declares a node class: frozen, printed, compared and hashed by `Node`.
+
+    Generating methods is most of what a dataclass costs to import, so `__init__` waits for the first node.
+    """
+
+    def first_init(self: T, *values: Any, **named: Any) -> None:
+        fields = [(each.name, each.type, copy.copy(each)) for each in dataclasses.fields(cls)]  # type: ignore[arg-type]
+        twin = make_dataclass(cls.__name__, fields, namespace=_TWIN, frozen=True, eq=False, repr=False)
+        cls.__init__ = vars(twin)["__init__"]  # type: ignore[method-assign]
+        cls.__init__(self, *values, **named)
+
+    cls.__init__ = first_init  # type: ignore[method-assign,assignment]
+    cls.__doc__ = cls.__doc__ or cls.__name__
+    return dataclass(init=False, repr=False, eq=False)(cls)
 
 
 @node
@@ -31,6 +47,17 @@ class Node:
     def __post_init__(self) -> None:
         # The parts are hashed already, so this never recurses.
         self.__dict__["_hash"] = hash((type(self), *self._values()))
+
+    if not TYPE_CHECKING:  # a type checker would take these to allow any attribute
+
+        def __setattr__(self, name, value=None):
+            raise FrozenInstanceError(f"cannot change the field {name!r} of a node")
+
+        __delattr__ = __setattr__
+
+    def __repr__(self) -> str:
+        shown = (f"{each.name}={getattr(self, each.name)!r}" for each in dataclasses.fields(self) if each.repr)
+        return f"{type(self).__qualname__}({', '.join(shown)})"
 
     def _values(self) -> list[Any]:
         return [self.__dict__[name] for name in _compared(self)]

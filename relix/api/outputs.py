@@ -23,16 +23,12 @@ from relix.api import table_text
 from relix.api.results import Result, arrow_schema, python_rows
 from relix.api.rows import RowShape
 from relix.api.runtime import Runtime
-from relix.api.table_writing import TableWrite, as_json, as_text
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
 from relix.execution.output import arrow_batch
 from relix.execution.run import Batch, Form
 from relix.lowering.representation import contains
 from relix_dialects.types import Plain
 from relix_federation.errors import SourceError
-from relix_federation.writing import files
-from relix_federation.writing.load import Mode
-from relix_federation.writing.xlsx import write_xlsx
 
 PathLike = str | os.PathLike[str]
 Batches = Generator[Batch, None, None]
@@ -103,6 +99,8 @@ class Outputs(ABC):
 
     def write_csv(self, path: PathLike) -> int:
         """CSV for programs: UTF-8, with every value as it is. A path that ends in `.gz` is compressed."""
+        from relix.api.table_writing import as_text
+        from relix_federation.writing import files
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
             files.write_csv(file, first.heading.names, (_texts(each) for each in batches))
@@ -111,6 +109,8 @@ class Outputs(ABC):
 
     def write_json(self, path: PathLike) -> int:
         """An array of objects; JSON Lines if the path ends in `.jsonl` or `.ndjson`. Numbers keep every digit."""
+        from relix.api.table_writing import as_json
+        from relix_federation.writing import files
 
         def checked(batch: Batch) -> pa.RecordBatch:
             for name, texts, type_ in zip(batch.heading.names, batch.columns, batch.types, strict=True):
@@ -126,6 +126,7 @@ class Outputs(ABC):
 
     def write_parquet(self, path: PathLike) -> int:
         """Parquet, with the types of `to_arrow`."""
+        from relix_federation.writing import files
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
             schema = arrow_schema(first)
@@ -135,6 +136,7 @@ class Outputs(ABC):
 
     def write_xlsx(self, path: PathLike) -> int:
         """A workbook for people, with typed cells. Text is never a formula. It needs the extra `excel`."""
+        from relix_federation.writing.xlsx import write_xlsx
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
             shape = RowShape(None, first.heading)
@@ -176,6 +178,9 @@ class Outputs(ABC):
 
         A table that is missing is made. Columns match by name, and a value that would be rounded or cut is an error.
         """
+        from relix.api.table_writing import TableWrite
+        from relix_federation.writing.load import Mode
+
         modes, listed = {each.value: each for each in Mode}, given.names(keys)
         if mode not in modes:
             raise AnalysisError(f"there is no mode {mode!r}; the modes are {', '.join(modes)}")

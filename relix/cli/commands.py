@@ -293,7 +293,7 @@ def help_(context: click.Context, topic: str | None) -> None:
     if topic == "catalog":
         with relix.open() as session:
             print_rows(session.script("query { relix.catalog };")[0], Layout("markdown"), Terminal())
-    elif topic in commands.commands:
+    elif topic and topic in commands.commands:
         click.echo(click.Context(commands.commands[topic], context.parent, topic).get_help())
     elif topic is None:
         click.echo(context.parent.get_help())

@@ -104,7 +104,8 @@ class _Punctuation(str):
 
 def json_text(root: object) -> str:
     """Compact, with every digit of a number. In a loop, as a TREE has any depth."""
-    texts, pending = [], [root]
+    texts: list[str] = []
+    pending = [root]
     while pending:
         match value := pending.pop():
             case _Punctuation():

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import click
 
-from relix.algebra.types import TIMESTAMP
+from relix.algebra.types import DURATION, TIMESTAMP
 from relix.algebra.values import read_temporal
 
 Command = Callable[..., int | None]
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Settings:
     now: datetime | None
     max_fixpoint_rounds: int | None
     max_materialized_rows: int | None
+    timeout: float | None
     remote: bool
     quiet: bool
 
@@ -55,6 +60,17 @@ def _instant(context: click.Context, option: click.Parameter, given: str | None)
         raise click.BadParameter(str(error)) from None
 
 
+def _seconds(context: click.Context, option: click.Parameter, given: str | None) -> float | None:
+    if given is None:
+        return None
+    short = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h)", given)
+    with suppress(ValueError):
+        span = timedelta(seconds=float(short[1]) * _UNITS[short[2]]) if short else read_temporal(DURATION, given)
+        if isinstance(span, timedelta) and span > timedelta():
+            return span.total_seconds()
+    raise click.BadParameter("write a time such as 500ms, 30s, 5m, 1h or PT30S")
+
+
 def _enter(context: click.Context, option: click.Parameter, folder: str | None) -> None:
     if folder:
         os.chdir(folder)
@@ -76,7 +92,7 @@ one_query = click.option("--query", "label", metavar="NAME", help="Only the quer
 semiring = click.option("--semiring", metavar="NAME", help="The semiring of the provenance, such as counting.")
 weight = click.option("--weight", metavar="COLUMN", help="The column that weighs each base row in the provenance.")
 
-_BUDGET = {"type": click.IntRange(min=1), "metavar": "N"}
+_BUDGET: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 _SHARED: list[Callable[[Any], Any]] = [
     click.argument("scripts", nargs=-1, metavar="[SCRIPT]..."),
     click.option(
@@ -91,6 +107,7 @@ _SHARED: list[Callable[[Any], Any]] = [
     click.option("--now", envvar="RELIX_NOW", metavar="INSTANT", callback=_instant, help="Fix the clock."),
     click.option("--max-fixpoint-rounds", **_BUDGET, help="The most rounds of a recursion."),
     click.option("--max-materialized-rows", **_BUDGET, help="The most rows that an operator holds."),
+    click.option("--timeout", metavar="TIME", callback=_seconds, help="The longest that a query may run, such as 30s."),
     click.option("--remote", is_flag=True, help="Allow files at https locations."),
     click.option("-q", "--quiet", is_flag=True, help="No warnings and no progress."),
     in_folder,

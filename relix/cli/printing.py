@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Generator
+from contextlib import closing
 
 import relix
 from relix.algebra.events import Listener
@@ -37,7 +38,7 @@ def print_events(query: relix.Relation, terminal: Terminal) -> None:
             pass
 
 
-def _streamed(query: relix.Relation, listener: Listener | None) -> relix.Stream[relix.Row]:
+def _streamed(query: relix.Relation, listener: Listener | None) -> closing[Generator[relix.Row, None, None]]:
     """A stream whose listener also hears how many rows were delivered."""
 
     def rows() -> Generator[relix.Row, None, None]:
@@ -46,4 +47,4 @@ def _streamed(query: relix.Relation, listener: Listener | None) -> relix.Stream[
         if listener:
             listener(query._runtime.last_events[-1])
 
-    return relix.Stream(rows())
+    return closing(rows())

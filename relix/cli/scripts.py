@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -103,7 +103,9 @@ def scripts_of(settings: Settings) -> Iterator[Script]:
         yield Script(name, Path(file).absolute().parent, list(read_statements(text, name)))
 
 
-def sessions(settings: Settings, scripts: Sequence[Script] | None = None) -> Iterator[tuple[Script, relix.Session]]:
+def sessions(
+    settings: Settings, scripts: Sequence[Script] | None = None
+) -> Generator[tuple[Script, relix.Session], None, None]:
     """Each script with a session that holds the catalogs and inputs, and is closed when the next is asked for."""
     scripts = list(scripts_of(settings)) if scripts is None else scripts
     with bound_inputs(settings) as inputs:
@@ -123,6 +125,7 @@ def _session(settings: Settings, script: Script) -> Iterator[relix.Session]:
         clock=(lambda: now) if now else None,
         max_fixpoint_rounds=settings.max_fixpoint_rounds,
         max_materialized_rows=settings.max_materialized_rows,
+        timeout=settings.timeout,
         remote_files=settings.remote,
     ) as session:
         for file in settings.catalogs:

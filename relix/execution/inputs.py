@@ -147,9 +147,9 @@ class Inputs:
         if isinstance(table, HeldTable):
             started = time.perf_counter()
             with self._sources.blaming(table):
-                rows = table.rows.open(self._workspace, positions)
+                held: LocalTable = table.rows.open(self._workspace, positions)
             self._listener(scan_event(table.name, table.rows.count, time.perf_counter() - started))
-            return rows
+            return held
         if isinstance(table, GeneratorTable):
             if step.stop is None:
                 return generators.range_of(table, self._sources.placeholders)

@@ -1,18 +1,19 @@
-"""A LATERAL over an in-engine operator or an http request. No one statement can say that, so it runs for each call."""
+"""A LATERAL whose body no one statement can say: it runs for each call."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from relix.algebra.analytics import Pivot
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import InEngine
 from relix.algebra.node import postorder
 from relix.algebra.relations import JoinKind, Lateral, SetKind
 from relix.analysis.naming import side_by_side
+from relix.execution.host import Staging
 from relix.execution.local_context import LocalContext
 from relix.execution.output import python_values
 from relix.execution.stored import StoredRows
@@ -25,18 +26,20 @@ from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
-if TYPE_CHECKING:
-    from relix.execution.stages import Stages
-
 
 def runs_per_row(step: Step) -> bool:
     if not isinstance(step.node, Lateral):
         return False
     below = postorder(step.inputs[1], lambda each: each.inputs if each.correlated else ())
-    return any(each.correlated and (each.table or isinstance(each.node, InEngine)) for each in below)
+    return any(each.correlated and _needs_constants(each) for each in below)
 
 
-def lateral_per_row(stages: Stages, host: Host, context: LocalContext, step: Step, left: Block) -> Block:
+def _needs_constants(step: Step) -> bool:
+    """A request's inputs, an in-engine operator, PIVOT's columns and the end of a generator all take values."""
+    return bool(step.table) or isinstance(step.node, InEngine | Pivot) or any(each.endless for each in step.inputs)
+
+
+def lateral_per_row(stages: Staging, host: Host, context: LocalContext, step: Step, left: Block) -> Block:
     node, body = step.node, step.inputs[1]
     assert isinstance(node, Lateral) and node.function is not None
     names = [(each.owner, each.name.lower()) for each in node.function.parameters]

@@ -4,7 +4,21 @@ import argparse
 import importlib
 
 # Each is a module or package here with a `main()`, which raises if an answer is wrong or a limit is passed.
-BENCHMARKS = ("tpch", "pushdown", "operators", "planning", "federation", "local", "recursion", "graphs", "solvers", "provenance")
+BENCHMARKS = (
+    "tpch",
+    "pushdown",
+    "operators",
+    "loading",
+    "planning",
+    "federation",
+    "local",
+    "recursion",
+    "graphs",
+    "solvers",
+    "provenance",
+    "startup",
+    "logs",
+)
 
 
 def main():

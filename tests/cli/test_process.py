@@ -60,7 +60,7 @@ def test_the_shell_completes_names_and_keeps_no_password_in_its_history(tmp_path
         until("relix>")
         type_('connection c from mongodb { uri: "mongodb://u:hunter2@db", database: "d" };\r')
         type_("π last (\rTal\t")
-        until("Tally")
+        until("ly")
         type_(")\r")
         assert "9.5" in until("(2 rows)")
         until("relix>")

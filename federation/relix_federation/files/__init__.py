@@ -6,9 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from relix_federation.errors import SourceError
-from relix_federation.files.csv.source import CsvSource
-from relix_federation.files.json_source import JsonSource
-from relix_federation.files.parquet_source import ParquetSource
 from relix_federation.local import Declared, FileSource
 
 
@@ -16,9 +13,15 @@ def open_file(format: str, path: Path, options: Mapping[str, object], heading: D
     """The source for a file or a glob. `heading` is the whole declared heading, if there is one."""
     match format:
         case "csv":
+            from relix_federation.files.csv.source import CsvSource
+
             return CsvSource(path, options, heading)
         case "json":
+            from relix_federation.files.json_source import JsonSource
+
             return JsonSource(path, options)
         case "parquet":
+            from relix_federation.files.parquet_source import ParquetSource
+
             return ParquetSource(path, heading)
     raise SourceError(f"'{format}' is not a file format; use csv, json or parquet")

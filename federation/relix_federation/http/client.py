@@ -5,19 +5,23 @@ from __future__ import annotations
 import base64
 import itertools
 import logging
-import time
+import socket
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Any
 from urllib.parse import unquote_plus, urlencode
+from weakref import WeakSet
 
 import httpx
 
 from relix_federation.errors import SourceError, Unreachable
 from relix_federation.http.request import Pairs
 from relix_federation.http.secrecy import scrubbed, secrets_in
+from relix_federation.stopping import current_stop, detached, on_stop
 
 RETRIES = 4
 LONGEST_WAIT = 60
@@ -71,6 +75,7 @@ class Client:
         if given.userinfo and not any(name.lower() == "authorization" for name, _ in headers):
             self._headers.append(("Authorization", basic_credentials(given.username, given.password)))
         self._key = key
+        self._sockets: WeakSet[socket.socket] = WeakSet()
         self._secrets = [*secrets, given.password, *secrets_in([*self._headers, *given.params.multi_items()])]
         self._secrets += [value for _, value in key]
         try:
@@ -94,7 +99,7 @@ class Client:
     ) -> Iterator[httpx.Response]:
         """A response of 2xx, or of 304 to `conditions`, whose content is still to be read."""
         try:
-            with closing(self._followed(method, url, body, conditions or {})) as response:
+            with on_stop(self._hang_up), closing(self._followed(method, url, body, conditions or {})) as response:
                 if not (response.is_success or (conditions and response.status_code == 304)):
                     raise self._refusal(response)
                 yield response
@@ -109,6 +114,15 @@ class Client:
             failure = SourceError(f"the response cannot be read: {self.quoted(str(error))}")
         # Raised here, it has no cause that holds the request.
         raise failure
+
+    def _note_socket(self, event: str, details: Mapping[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._sockets.add(details["return_value"].get_extra_info("socket"))
+
+    def _hang_up(self) -> None:
+        for each in list(self._sockets):
+            with suppress(OSError):
+                socket.socket.shutdown(each, socket.SHUT_RDWR)  # beneath TLS, which another thread is reading
 
     def _followed(
         self, method: str, url: httpx.URL, body: bytes | None, conditions: Mapping[str, str]
@@ -134,13 +148,13 @@ class Client:
             raise SourceError("the server points to another origin, and the request's body is not sent there")
         else:
             url = with_parameters(url, (), dropped=(name for name, _ in self._key))
-        return httpx.Request(method, url, headers=headers, content=body)
+        return httpx.Request(method, url, headers=headers, content=body, extensions={"trace": self._note_socket})
 
     def _retried(self, request: httpx.Request) -> httpx.Response:
         for attempt in itertools.count():
             token = _sending.set(True)
             try:
-                response = self._client.send(request, stream=True)
+                response = detached(partial(self._client.send, request, stream=True))
             finally:
                 _sending.reset(token)
             asked = _retry_after(response)
@@ -148,7 +162,7 @@ class Client:
             if not _may_pass(response) or attempt == RETRIES or wait > LONGEST_WAIT:
                 break
             response.close()
-            time.sleep(wait)
+            current_stop().sleep(wait)
         return response
 
     def _refusal(self, response: httpx.Response) -> SourceError:

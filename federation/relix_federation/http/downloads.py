@@ -55,7 +55,7 @@ def _refreshed(url: str, cache: Path, sha256: str | None) -> Path:
     copy = cache / hashlib.sha256(url.encode()).hexdigest()
     notes = copy.with_suffix(".json")
     usable = copy.is_file() and (not sha256 or digest_of(copy) == sha256.lower())
-    conditions = {}
+    conditions: dict[str, str] = {}
     with suppress(OSError, ValueError):
         conditions = json.loads(notes.read_bytes()) if usable else {}
     try:

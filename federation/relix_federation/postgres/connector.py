@@ -12,7 +12,7 @@ from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.arrow import wire_schema
 from relix_federation.connector import Batches
-from relix_federation.errors import SourceError
+from relix_federation.errors import SourceError, Unreachable
 from relix_federation.postgres import catalog, crossing
 from relix_federation.postgres.address import address_of
 from relix_federation.postgres.own_queries import describe_query
@@ -88,7 +88,8 @@ class PostgresConnector:
     def _failure(self, error: BaseException) -> SourceError:
         """Raise it outside the `except`, so that a driver's error that holds a secret is not even its context."""
         said = _PREAMBLE.sub("", _ECHO.sub("", str(error)))
-        failure = SourceError(self._address.without_secrets(message_in(said) or " ".join(said.split())))
+        kind = Unreachable if "[libpq] Failed to connect" in str(error) else SourceError
+        failure = kind(self._address.without_secrets(message_in(said) or " ".join(said.split())))
         if self._address.without_secrets(str(error)) == str(error):
             failure.__cause__ = error
         return failure

@@ -248,6 +248,13 @@ def test_nothing_shown_holds_a_secret(web, field, caplog):
     assert "aHVudGVy" not in repr(shown)
 
 
+def test_a_timeout_ends_the_wait_for_a_retry(web):
+    web.answer = lambda _: Reply(status=429, headers={"Retry-After": 60})
+    with relix.open(timeout=0.5) as db, pytest.raises(relix.QueryExecutionError, match="timeout"):
+        db.script(f'source S from http {{ url: "{web.url}" }}; query S;')[0].to_list()
+    assert len(web.seen) <= 1
+
+
 def test_a_server_that_is_gone_is_a_run_error():
     with serving() as gone:
         pass
