@@ -13,13 +13,19 @@ def printed_by(*arguments):
     return done.stdout
 
 
+def last_rows(output):
+    *_, first, second, third, count = output.splitlines()
+    assert count == "(3 rows)"
+    return [" ".join(line.split()) for line in (first, second, third)]
+
+
 def test_the_demo_over_files():
     output = printed_by("docs/examples/files_demo.py")
     assert "PushedScan [jdbc/shop]" in output
-    assert output.splitlines()[-3:] == [
-        "(region=North, sales=1210.65, goal=1200, percent=100.9)",
-        "(region=South, sales=585.75, goal=800, percent=73.2)",
-        "(region=West, sales=835.25, goal=750, percent=111.4)",
+    assert last_rows(output) == [
+        "North 1210.65 1200 100.9",
+        "South 585.75 800 73.2",
+        "West 835.25 750 111.4",
     ]
 
 
@@ -28,9 +34,8 @@ def test_the_demo_over_servers(postgres, mongodb, monkeypatch):
     monkeypatch.setenv("RELIX_TEST_MONGODB", mongodb)
     output = printed_by("-m", "tests.servers", sys.executable, "docs/examples/servers_demo.py")
     assert output.count("PushedScan [jdbc/shop]") == output.count("PushedScan [mongodb/support]") == 1
-    assert output.splitlines()[-4:] == [
-        "",
-        "(name=Juniper Studio, subject=Refund not received, paid=955.25, percent_of_target=127.4)",
-        "(name=Fernhill Bakery, subject=Two boxes arrived damaged, paid=640.45, percent_of_target=53.4)",
-        "(name=Oakline Cycles, subject=Where is order 106?, paid=275.75, percent_of_target=34.5)",
+    assert last_rows(output) == [
+        "Juniper Studio Refund not received 955.25 127.4",
+        "Fernhill Bakery Two boxes arrived damaged 640.45 53.4",
+        "Oakline Cycles Where is order 106? 275.75 34.5",
     ]

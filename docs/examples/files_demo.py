@@ -22,4 +22,4 @@ with tempfile.TemporaryDirectory() as folder:
     with relix.open(env={"SHOP_FOLDER": folder}) as db:
         [report] = db.load(HERE / "files.relix")
         print(report.optimized().explain())
-        print(*report.to_list(), sep="\n")
+        report.show()

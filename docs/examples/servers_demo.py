@@ -28,4 +28,4 @@ with pymongo.MongoClient(os.environ["MONGODB_URI"]) as support:
 with relix.open() as db:
     [report] = db.load(HERE / "servers.relix")
     print(report.optimized().explain())
-    print(*report.to_list(), sep="\n")
+    report.show()

@@ -7,7 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import sqlglot
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from relix_dialects.dialect import Dialect
 from relix_dialects.sql import SqlDialect

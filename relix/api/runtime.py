@@ -14,7 +14,7 @@ from relix.algebra.events import Event, Listener, by_stage
 from relix.algebra.relations import Rel
 from relix.errors import RelixError
 from relix.execution.engine import Engine, closed_error
-from relix.execution.run import Batch, Request, Run
+from relix.execution.run import Batch, Form, Request, Run
 from relix.execution.sources import Sources
 from relix.planning import planner
 from relix.planning.physical import Plan

@@ -62,5 +62,11 @@ def _spelled(value: object, dialect: SqlDialect) -> str:
         joined: Expr = first
         for part in rest:
             joined = sql.binary(exp.DPipe, Plain.STRING, joined, part)
-        return f"({dialect.print(dialect.spell(joined, {}))})"
-    return dialect.print(dialect.spell(sql.literal(held), {}))  # type: ignore[arg-type]
+        return f"({_text(joined, dialect)})"
+    return _text(sql.literal(held), dialect)
+
+
+def _text(value: Expr, dialect: SqlDialect) -> str:
+    """In the user's SQL, text compares as the database has it."""
+    spelled = dialect.spell(value, {})
+    return dialect.print(spelled.transform(lambda node: node.this if isinstance(node, exp.Collate) else node))

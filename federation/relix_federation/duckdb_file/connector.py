@@ -46,8 +46,8 @@ class DuckDbConnector:
         self._lock = threading.RLock()
         self._readers = 0
         self._described: dict[tuple[_Describer, str], StoredTable] = {}
-        # The file's size and time when the tables were described.
-        self._version: object = None
+        # The file's size and time when each was described.
+        self._versions: dict[tuple[_Describer, str], object] = {}
 
     def describe(self, table: str) -> StoredTable:
         return self._describe(catalog.describe, table)
@@ -57,7 +57,7 @@ class DuckDbConnector:
 
     def _describe(self, describe: _Describer, subject: str) -> StoredTable:
         with self._connection() as connection, self._lock:
-            self._versions[table] = self._current_version()
+            self._versions[describe, subject] = self._current_version()
             self._described[describe, subject] = describe(connection, subject)
             return self._described[describe, subject]
 
@@ -89,11 +89,10 @@ class DuckDbConnector:
     def _require_same_columns(self, connection: duckdb.DuckDBPyConnection, native: str) -> None:
         """A query that was written for other types could round in silence. The engine asks again, and plans anew."""
         with self._lock:
-            if self._version == self._current_version():
-                return
             for (describe, table), before in self._described.items():
                 is_read = identifier(before.path[0]).sql("duckdb") in native
-                if is_read and describe(connection, table).columns != before.columns:
+                is_stale = self._versions[describe, table] != self._current_version()
+                if is_read and is_stale and describe(connection, table).columns != before.columns:
                     raise SourceError(f"the columns of '{table}' have changed")
 
     @contextmanager

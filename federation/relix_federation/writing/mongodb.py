@@ -51,7 +51,9 @@ class MongoWriter:
         with self._translating():
             # An ObjectId reads as its text, and goes back as what it was.
             has_object_ids = exists and target.find_one({"_id": {"$type": "objectId"}}, {"_id": 1}) is not None
-            stored = ([_document(each, has_object_ids) for each in chunk] for chunk in chunks if chunk)
+            stored: Iterator[list[Document]] = (
+                [_document(each, has_object_ids) for each in chunk] for chunk in chunks if chunk
+            )
             try:
                 if keys:
                     stored = _without_repeats(stored, keys)
@@ -60,7 +62,8 @@ class MongoWriter:
                 else:
                     self._swap(name, exists, keys, stored)
             except BulkWriteError as error:
-                raise SourceError(next(iter(error.details["writeErrors"]), {}).get("errmsg", str(error))) from error
+                faults = [*error.details["writeErrors"], *error.details["writeConcernErrors"]]
+                raise SourceError(faults[0]["errmsg"]) from error
 
     def _swap(self, name: str, exists: bool, keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
         stage = self._database.create_collection(f"relix_staging_{uuid.uuid4().hex[:12]}")

@@ -117,7 +117,7 @@ class Statements:
         where = exp.Where(this=self._matches())
         return [exp.Update(this=target, expressions=sets, from_=exp.From(this=stage), where=where)]
 
-    def _matches(self) -> Expr:
+    def _matches(self) -> exp.Condition:
         """The plain test lets an index serve."""
         tests = [self._own(each).eq(_staged(each)) for each in self._load.keys]
         texts = (each for each in self._load.keys if self._load.slots[each].kind == "string")
