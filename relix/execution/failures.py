@@ -8,6 +8,7 @@ from relix.errors import QueryExecutionError
 from relix.lowering.context import Context
 from relix.lowering.scalars.widths import TOO_WIDE
 from relix_dialects.duckdb.forms import ERROR_PREFIX
+from relix_dialects.duckdb.lambdas import TOO_DEEP
 from relix_federation.instances import is_overflow, is_too_wide
 
 _MOST_SUSPECTS = 3
@@ -24,6 +25,8 @@ def local_failure(error: duckdb.Error, context: Context) -> QueryExecutionError:
     if ours:
         return QueryExecutionError(message)
     said = text.partition("\n")[0]
+    if "Recursion level in Arrow" in said:
+        return QueryExecutionError(TOO_DEEP)
     if not is_overflow(error):
         return QueryExecutionError(f"the local engine failed: {said}")
     if not is_too_wide(error):

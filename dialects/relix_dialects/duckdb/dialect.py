@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling
+from relix_dialects.dialect import Spelling, Spellings
 from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, form, held_as
+from relix_dialects.duckdb.lambdas import affordable
 from relix_dialects.duckdb.nested import NESTED
 from relix_dialects.duckdb.numbers import NUMBERS, constant, converted, on_one_scale
 from relix_dialects.duckdb.temporal import TEMPORAL
@@ -88,7 +89,7 @@ class DuckDB(SqlDialect):
     name = "DuckDB"
     sqlglot_name = "duckdb"
     tidy = False
-    spellings = {  # noqa: RUF012
+    spellings: ClassVar[Spellings] = {
         **STANDARD,
         **NUMBERS,
         **TEXT,
@@ -107,6 +108,9 @@ class DuckDB(SqlDialect):
         "variable": lambda node, parts: exp.Var(this=node.meta["variable"]),
         # A query or table that is in DuckDB's terms already.
         "native": lambda node, parts: node.meta["native"].copy(),
+        # python(name, …) calls a function that was given to DuckDB. `read` applies a step that is in DuckDB's terms.
+        "python": lambda node, parts: function(node.expressions[0].name, *parts["expressions"][1:]),
+        "read": lambda node, parts: node.meta["step"](*parts["expressions"]),
         # In just the DuckDB type of its value type, where an expression's may be wider.
         "exactly": lambda node, parts: held_as(parts["expressions"][0], type_of(node)),
         # NULL where its argument fails.
@@ -121,6 +125,9 @@ class DuckDB(SqlDialect):
         # About how many different rows its arguments make.
         "roughly_distinct": lambda node, parts: function("approx_count_distinct", named("hash")(node, parts)),
     }
+
+    def print(self, native: Expr) -> str:
+        return super().print(affordable(native))
 
 
 DUCKDB = DuckDB()

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import form, held_as, lambda_of, template
+from relix_dialects.duckdb.forms import form, held_as, lambda_of, once, template
 from relix_dialects.portable import Expr, identifier, type_of
 from relix_dialects.sql import function, named
 
@@ -32,6 +32,12 @@ def _with_previous(node: Expr, parts: dict[str, Any]) -> Expr:
     return held_as(pairs, type_of(node))
 
 
+def _join_texts(node: Expr, parts: dict[str, Any]) -> Expr:
+    """array_to_string is a macro that repeats its argument, so nested calls would double at each level."""
+    texts, separator = parts["expressions"]
+    return once(node.expressions[0], texts, lambda each: function("array_to_string", each, separator))
+
+
 NESTED: Spellings = {
     "array": lambda node, parts: held_as(exp.Array(expressions=parts["expressions"]), type_of(node)),
     "struct": _struct,
@@ -45,7 +51,7 @@ NESTED: Spellings = {
     "first_elements": template("f_list_slice($a, 1, $b)"),
     # Each element in a struct with the one before it.
     "with_previous": _with_previous,
-    "join_texts": template("f_array_to_string($a, $b)"),
+    "join_texts": _join_texts,
     "split_text": named("string_split"),
     # These bind a variable to each element.
     "each": _over_elements("list_transform"),
