@@ -22,6 +22,8 @@ class Engine:
 
     def __init__(self, memory_limit: str | None, threads: int | None, budgets: Budgets) -> None:
         self.budgets = budgets
+        if threads is not None and (type(threads) is not int or threads < 1):
+            raise RelixError(f"threads must be a whole number of 1 or more, not {threads!r}")
         given = {"memory_limit": memory_limit, "threads": threads}
         limits = {name: value for name, value in given.items() if value is not None}
         self._instance = Instance(limits)
@@ -31,7 +33,8 @@ class Engine:
                 self._instance.start()
         except duckdb.Error as error:
             self._instance.close()
-            raise RelixError(f"cannot use {limits}: {error}") from None
+            wanted = f'memory_limit must be a size such as "2GB", not {memory_limit!r}'
+            raise RelixError(wanted if memory_limit is not None else f"cannot start {threads} threads") from error
 
     def check_open(self) -> None:
         if self.closed:

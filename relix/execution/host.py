@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import Protocol, cast
 
 import pyarrow as pa
 
@@ -15,7 +16,7 @@ from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.analysis.labels import op_of
 from relix.execution.budgets import Budgets
-from relix.execution.local_context import LocalContext
+from relix.execution.local_context import LocalContext, Scope
 from relix.execution.narrowing import narrowed
 from relix.execution.recursive_query import recursive_query
 from relix.execution.stored import Layout, StoredRows
@@ -24,14 +25,25 @@ from relix.operators.host import Columns, Stored
 from relix.planning.steps import Step, local_inputs, unchanging_inputs
 from relix_dialects.types import ValueType
 
-if TYPE_CHECKING:
-    from relix.execution.stages import Stages
+
+class Staging(Protocol):
+    """What those who drive a step's inputs themselves need of `relix.execution.stages.Stages`."""
+
+    def block(self, root: Step) -> Block: ...
+
+    def give(self, step: Step, rows: StoredRows) -> None: ...
+
+    def keep_all(self, steps: Iterable[Step]) -> None: ...
+
+    def held(self, operator: Rel, blocks: Iterable[Block]) -> list[StoredRows]: ...
+
+    def scope(self) -> AbstractContextManager[Scope]: ...
 
 
 class LocalHost:
     """A `relix.operators.host.Host` for the operator of one step."""
 
-    def __init__(self, stages: Stages, context: LocalContext, step: Step) -> None:
+    def __init__(self, stages: Staging, context: LocalContext, step: Step) -> None:
         self._stages = stages
         self.context = context
         self._operator = step.node

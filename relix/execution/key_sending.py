@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from relix.algebra.events import Event
 from relix.execution.inputs import Inputs
 from relix.execution.local_context import LocalContext
 from relix.execution.output import python_values
+from relix.execution.stages import Stages
 from relix.execution.stored import StoredRows
 from relix.lowering.relations import rows
 from relix.lowering.relations.grouping import unnamed
@@ -17,9 +18,6 @@ from relix.planning.steps import KeyFeed, Step
 from relix_dialects import portable as sql
 from relix_dialects.portable import type_of
 from relix_dialects.types import Exact, Plain, ValueType
-
-if TYPE_CHECKING:
-    from relix.execution.stages import Stages
 
 # Keys are worth sending while they are at most this share of the values that the scan's column has.
 _LARGEST_SHARE = 1 / 2

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from sqlglot import exp
 
@@ -13,6 +13,7 @@ from relix.algebra.scalars import Ref
 from relix.algebra.types import NUMBER
 from relix.analysis.headings import derive
 from relix.execution.local_context import LocalContext
+from relix.execution.stored import StoredRows
 from relix.lowering.block import Block, Key, numbered
 from relix.lowering.relations import rows, sets, windows
 from relix_dialects import portable as sql
@@ -44,13 +45,15 @@ class RollingHistory:
 
     def __init__(self, node: Rolling) -> None:
         self._node = node
-        self._earlier: Callable[[], Block] | None = None
+        self.earlier: StoredRows | None = None
 
     def advance(self, context: LocalContext, part: Block, heading: Heading) -> Block:
         node, width = self._node, len(part.values)
         assert node.rows is not None
-        parts = [self._earlier(), part] if self._earlier else [part]
+        parts = [self.earlier.read(), part] if self.earlier else [part]
         read = context.store(_labelled(context, parts)).read
+        if self.earlier:
+            context.drop(self.earlier)
         whole = read()
         result = windows.rolling(context, node, whole, derive(node, [whole.heading]))
         is_new = sql.test(exp.EQ, result.values[width], sql.literal(len(parts) - 1))
@@ -59,5 +62,5 @@ class RollingHistory:
         latest_first = tuple(SortKey(Ref((each.name,)), descending=True) for each in (_PART, _PLACE))
         kept = windows.top(context, Top(node.input, node.rows - 1, 0, latest_first, node.per), read())
         kept = rows.sort(context, kept, node.order)
-        self._earlier = context.store(kept.but(heading=part.heading, values=kept.values[:width])).read
+        self.earlier = context.store(kept.but(heading=part.heading, values=kept.values[:width]))
         return result.but(heading=heading, values=(*result.values[:width], result.values[-1]))

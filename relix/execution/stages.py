@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from relix.algebra.analytics import Rolling, Top
 from relix.algebra.in_engine import InEngine, Solve
@@ -19,13 +19,13 @@ from relix.execution.local_context import LocalContext, Scope
 from relix.execution.narrowing import narrowed
 from relix.execution.parts import RollingHistory, concatenated
 from relix.execution.per_row import lateral_per_row, runs_per_row
-from relix.execution.stored import StoredRows
+from relix.execution.stored import Layout, StoredRows
 from relix.lowering.block import Block, plain, with_keys
 from relix.lowering.relations import joins, rows, tables
 from relix.lowering.relations.operators import lower_operator
 from relix.operators.registry import OPERATORS
 from relix.planning.endless import endless_source
-from relix.planning.steps import Step, local_inputs
+from relix.planning.steps import Step, local_inputs, unchanging_inputs
 from relix_dialects.types import Exact, exact
 
 
@@ -168,31 +168,52 @@ class Stages:
         return plain(self._context, with_keys(self._context, block)).but(natural=False, correlated=True)
 
     def parts(self, root: Step) -> Iterator[Block]:
-        """An endless step, a stretch of its generator at a time. Its finite inputs are stored once."""
+        """An endless step, a stretch of its generator at a time. Each is good until the next is asked for."""
+        for part in self._stretches(root):
+            with part as (block, _):
+                yield block
+
+    def _stretches(self, root: Step) -> Iterator[AbstractContextManager[tuple[Block, Scope]]]:
+        """What is finite is stored once. What is stored for one stretch goes with it, so memory stays level."""
         source = endless_source(root)
-        assert isinstance(source.table, GeneratorTable)
         for step in postorder(root, lambda each: each.inputs if each.endless else ()):
-            if not step.endless and not step.correlated and step not in self._ready:
+            if step.endless and isinstance(step.node, Lateral):
+                self.keep_all(unchanging_inputs(step))
+            elif not step.endless and not step.correlated and step not in self._ready:
                 self._keep(step, self.block(step), "Spool")
+        histories: dict[Step, RollingHistory] = {}
+
+        @contextmanager
+        def part(stretch: tuple[int, int]) -> Iterator[tuple[Block, Scope]]:
+            with self.scope() as scope:
+                self._histories = histories
+                self._ready[source] = self._generated(source, stretch)
+                block = self.block(root)
+                for earlier in filter(None, (each.earlier for each in histories.values())):
+                    scope.keep(earlier)
+                yield block, scope
+
         for self._context.batch, stretch in enumerate(generators.stretches()):
-            number = generators.ENDLESS_NUMBER
-            if source.table.generator == "Primes":
-                numbers = self._inputs.stored([generators.primes_between(*stretch)], [number])
-            else:
-                numbers = generators.series(*stretch, type_=number)
-            block = tables.local_table(self._context, numbers, source.heading, [0], ordered=source.ordered, stored=True)
-            self._ready[source] = block
-            yield self.block(root)
+            yield part(stretch)
+
+    def _generated(self, source: Step, stretch: tuple[int, int]) -> Block:
+        assert isinstance(source.table, GeneratorTable)
+        context, types = self._context, (generators.ENDLESS_NUMBER,)
+        if source.table.generator == "Naturals":
+            numbers = generators.series(*stretch, type_=types[0])
+            return tables.local_table(context, numbers, source.heading, [0], ordered=source.ordered, stored=True)
+        layout = Layout(source.heading, types, (), (0,), types, source.ordered)
+        return context.store_arrays(layout, generators.primes_between(*stretch).columns).read()
 
     def _first_rows(self, source: Step, limit: Limit) -> Block:
         context, wanted = self._context, limit.offset + limit.count
-        found: list[Block] = []
-        for part in self.parts(source):
-            context.operator = "Limit"
-            stored = context.store(rows.limit(context, part, wanted, 0))
-            wanted -= stored.rows
-            if stored.rows or not wanted:
-                found.append(stored.read())
+        found: list[StoredRows] = []
+        for part in self._stretches(source):
+            with part as (block, scope):
+                stored = context.store(rows.limit(context, block, wanted, 0))
+                wanted -= stored.rows
+                if stored.rows or not wanted:
+                    found.append(scope.keep(stored))
             if not wanted:
                 break
-        return rows.limit(context, concatenated(context, found), limit.count, limit.offset)
+        return rows.limit(context, concatenated(context, [each.read() for each in found]), limit.count, limit.offset)

@@ -22,13 +22,14 @@ from relix.algebra.relations import (
     TableCall,
     Unnest,
 )
-from relix.algebra.scalars import MIRRORED, Compare, Ref, Scalar, conjuncts, number_of
+from relix.algebra.scalars import MIRRORED, Compare, Ref, Scalar, conjuncts
 from relix.algebra.symbols import GeneratorTable
 from relix.analysis.labels import label_of
 from relix.analysis.resolution import resolve
 from relix.errors import UnboundedRelationError
 from relix.planning.columns import copied_from
 from relix.planning.steps import Step
+from relix.rewrite.arithmetic import constant_number
 
 _ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample, Solve)
 # The inputs that a join can take a part at a time, by position.
@@ -49,11 +50,11 @@ def settle_endlessness(step: Step) -> None:
         return
     if isinstance(node, Top) and not node.per and _follows_generator(step.inputs[0], node.order):
         step.node = node = Limit(node.input, node.count, node.offset)
-    if isinstance(node, Limit) and not step.correlated:
+    if isinstance(node, Limit):
         return
     if isinstance(node, Select) and _cut_generator(step, node):
         return
-    if len(sides) > 1 or step.correlated or not _streams(step, sides[0]):
+    if len(sides) > 1 or not _streams(step, sides[0]):
         name = endless_source(step.inputs[sides[0]]).table
         assert name is not None
         raise UnboundedRelationError(
@@ -106,7 +107,7 @@ def _cut_generator(step: Step, select: Select) -> bool:
                 (term.right, MIRRORED[term.operator], term.left),
             ):
                 path = _path_to_generator(step.inputs[0], column, (Name, TableCall, Select, Project, Rename))
-                if path and sign in "<≤=" and (number := number_of(limit)) is not None:
+                if path and sign in "<≤=" and (number := constant_number(limit)) is not None:
                     bounds.append((number, "<" if sign == "<" else "≤", path))
     if not bounds:
         return False

@@ -6,7 +6,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import MAX_PREC, Context, Decimal
 from fractions import Fraction
 
-from relix.algebra.scalars import Arithmetic, Call, Literal, Negate, Scalar, constant
+from relix.algebra.node import Node, postorder
+from relix.algebra.scalars import Argument, Arithmetic, Call, Literal, Negate, Parameter, Scalar, constant
 from relix.algebra.symbols import Function
 from relix.algebra.types import DURATION
 from relix.analysis.scalar_types import type_of
@@ -30,6 +31,25 @@ def _computed(left: Decimal, operator: str, right: Decimal) -> Decimal | None:
         return None
     plain = format(result.normalize(_EXACT), "f")
     return Decimal(plain) if sum(map(str.isdigit, plain.lstrip("-0"))) <= _MOST_DIGITS else None
+
+
+def constant_number(root: Scalar) -> Decimal | None:
+    """The value of arithmetic on literals, and on parameters and arguments that have been given theirs."""
+    known: dict[Node, Decimal | None] = {}
+    for scalar in postorder(root):
+        parts = [known[each] for each in scalar.children]
+        match scalar, parts:
+            case Literal(Decimal() as number), _:
+                known[scalar] = number
+            case Parameter() | Argument(), [given]:
+                known[scalar] = given
+            case Negate(), [Decimal() as number]:
+                known[scalar] = number.copy_negate()
+            case Arithmetic(operator=operator), [Decimal() as left, Decimal() as right]:
+                known[scalar] = _computed(left, operator, right)
+            case _:
+                known[scalar] = None
+    return known[root]
 
 
 @rule("EXPR-001", "folded arithmetic on literals", Arithmetic)

@@ -3,6 +3,7 @@ from itertools import islice
 import pytest
 
 import relix
+from relix.execution.local_context import LocalContext
 
 
 @pytest.fixture
@@ -69,3 +70,30 @@ def test_a_blocking_operator_is_refused_when_planning(db, query):
 def test_a_terminal_that_collects_is_refused(db, terminal):
     with pytest.raises(relix.UnboundedRelationError, match="N never ends"):
         getattr(db.relation("σ n > 3 ∨ n < 1 (N)"), terminal)()
+
+
+def test_a_bound_may_be_arithmetic_on_arguments_and_parameters(db):
+    db.define("def upto(k: NUMBER): RELATION := { σ n < k + 1 (N) };")
+    assert db.relation("upto(3 / 2)").to_list() == [(0,), (1,), (2,)]
+    assert db.relation("σ n ≤ 2 * $half (P)", half=3).to_list() == [(2,), (3,), (5,)]
+
+
+def test_a_lateral_may_take_the_first_rows_of_a_generator(db):
+    db.define("def after(k: NUMBER): RELATION := { λ 2 (σ n > k (P)) };")
+    found = db.relation("τ n_r (π n (Marks) LATERAL after(n))").to_list()
+    assert found == [(3, 5), (3, 7), (70000, 70001), (70000, 70003)]
+
+
+@pytest.mark.parametrize("query", ["P", "ROLLING SUM(n) OVER 2 ROWS SORT n AS s (N)"])
+def test_a_stretch_of_an_endless_input_leaves_no_table_behind(db, query, monkeypatch):
+    held = []
+    create = LocalContext.create
+
+    def counting(context, *arguments):
+        held.append(context.workspace.connection.sql("SELECT count(*) FROM duckdb_tables()").fetchall()[0][0])
+        return create(context, *arguments)
+
+    monkeypatch.setattr(LocalContext, "create", counting)
+    assert len(db.relation(f"λ 1 (σ n > 100000 ({query}))").to_list()) == 1
+    assert len(held) > 5
+    assert max(held) <= 2

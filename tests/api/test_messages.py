@@ -1,0 +1,58 @@
+import pytest
+
+import relix
+from relix import col, lit
+
+
+@pytest.fixture
+def orders(db):
+    return db.define("Orders := csv[Id, Amount\n1, 5\n2, 7\n3, 4];").relation("Orders")
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("σ amout > 1 (Orders)", "Orders has no column 'amout'.*did you mean 'Amount'"),
+        ("σ Orders.amout > 1 (Orders)", "did you mean 'Amount'"),
+        ("σ Ordrs.Amount > 1 (Orders)", "did you mean 'Orders.Amount'"),
+        ("σ q.z > 1 (Orders)", "the columns here come from Orders"),
+        ("σ [1] < [2] (Orders)", "an array<number> has no order"),
+        ("π Len([Id]) (Orders)", "Len needs a string, not an array<number>"),
+        ("π DURATION 'P1D' * (Id * 99999999999999) (Orders)", "a duration is out of range$"),
+    ],
+)
+def test_a_message_is_in_the_users_own_words(db, orders, query, message):
+    with pytest.raises(relix.RelixError, match=f"(?s){message}"):
+        db.relation(query).to_list()
+
+
+def test_an_aggregate_is_no_value(orders):
+    total = col("Amount").sum()
+    for misuse in (lambda: total / 2, lambda: 2 * total, lambda: total > 1, lambda: orders.select(total >= 1)):
+        with pytest.raises(relix.AnalysisError, match="give the aggregate an alias"):
+            misuse()
+
+
+def test_a_compared_sum_is_a_constraint(orders):
+    total = col("Amount").sum()
+    assert orders.optimize("maximize", total, [total <= 9]).to_list() == [(1, 5), (3, 4)]
+    assert orders.optimize("minimize", total, lit(1).sum() == 1).to_list() == [(3, 4)]
+    with pytest.raises(relix.AnalysisError, match="has no truth"):
+        orders.optimize("maximize", total, [1 <= total <= 9])
+
+
+def test_half_a_character_is_refused():
+    with pytest.raises(relix.AnalysisError, match="half of a character"):
+        lit("a\ud800")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"threads": 0}, "threads must be a whole number"),
+        ({"memory_limit": "lots"}, 'a size such as "2GB", not .lots.$'),
+    ],
+)
+def test_a_bad_limit_is_named(options, message):
+    with pytest.raises(relix.RelixError, match=message):
+        relix.open(**options)
