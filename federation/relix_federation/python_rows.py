@@ -15,6 +15,7 @@ from relix_federation.arrow import wire_schema, wire_type
 from relix_federation.connector import Batches
 from relix_federation.documents import encode
 from relix_federation.errors import SourceError, TooWide
+from relix_federation.stopping import current_stop
 
 # A slow source delivers its first rows early, and a fast one soon fills whole batches.
 _FIRST_BATCH_ROWS = 256
@@ -77,7 +78,13 @@ def document_batches(rows: Iterable[Any], most: int | None = None) -> Batches:
 def _chunks(rows: Iterable[Any], most: int | None) -> Iterator[pa.RecordBatch | list[Any]]:
     size = _FIRST_BATCH_ROWS
     items = rows.to_batches() if isinstance(rows, pa.Table) else [rows] if isinstance(rows, pa.RecordBatch) else rows
-    for is_batch, run in groupby(items if most != 0 else (), lambda item: isinstance(item, pa.RecordBatch)):
+    stop = current_stop()
+
+    def kind(item: object) -> bool:
+        stop.check()  # rows may come slowly
+        return isinstance(item, pa.RecordBatch)
+
+    for is_batch, run in groupby(items if most != 0 else (), kind):
         while (
             chunk := next(run, None) if is_batch else list(islice(run, min(size, most or size))) or None
         ) is not None:

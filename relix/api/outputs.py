@@ -182,7 +182,7 @@ class Outputs(ABC):
         from relix_federation.writing.load import Mode
 
         modes, listed = {each.value: each for each in Mode}, given.names(keys)
-        if mode not in modes:
+        if not isinstance(mode, str) or mode not in modes:
             raise AnalysisError(f"there is no mode {mode!r}; the modes are {', '.join(modes)}")
         if bool(listed) != (modes[mode] is Mode.UPSERT):
             raise AnalysisError("only an upsert takes keys" if listed else "an upsert needs keys")
@@ -192,7 +192,7 @@ class Outputs(ABC):
         connection, sources = self._model.connection(name), self._runtime.sources
 
         write = TableWrite(rest, modes[mode], listed, lambda form: self._start(lazy=True, form=form))
-        with sources.blaming(connection):
+        with self._runtime.engine.supervisor.stoppable(), sources.blaming(connection):
             try:
                 return write.to(sources.connector(connection), holds_documents=connection.kind == "mongodb")
             except SourceError as error:

@@ -28,6 +28,7 @@ from relix.execution.run import Batch, Form
 from relix.operators.provenance.values import Semiring
 from relix.planning.physical import Plan
 from relix.rewrite.optimizer import optimize
+from relix.syntax.nesting import within_limit
 from relix.syntax.render import render
 from relix_federation.stopping import Stop
 
@@ -80,12 +81,12 @@ class Relation(EngineOperators, Outputs):
                 raise AnalysisError("these relations belong to different sessions")
         parts = (self, *others)
         try:
-            node = self._model.bind(build(*(each._base() for each in parts)))
+            node = self._model.bind(within_limit(build(*(each._base() for each in parts))))
         except AnalysisError:
             # The rewriter drops the qualifiers that its own tree does not use.
             if not any(each._written for each in parts):
                 raise
-            node = self._model.bind(build(*(each._written or each._node for each in parts)))
+            node = self._model.bind(within_limit(build(*(each._written or each._node for each in parts))))
         return type(self)(self._runtime, self._model, node, _as_written=any(each._as_written for each in parts))
 
     def _base(self) -> Rel:

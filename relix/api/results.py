@@ -16,6 +16,7 @@ from relix.api.rows import Row, RowShape
 from relix.errors import QueryExecutionError
 from relix.execution.output import arrow_batch, arrow_type, python_values
 from relix.execution.run import Batch
+from relix_federation.stopping import Stop
 
 T = TypeVar("T")
 
@@ -35,18 +36,25 @@ class Result:
 class Stream(Generic[T]):
     """A lazy iterator and a context manager. Closing it stops the work."""
 
-    def __init__(self, rows: Generator[T, None, None]) -> None:
+    def __init__(self, rows: Generator[T, None, None], stop: Stop) -> None:
         self._rows = rows
+        self._stop = stop
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> T:
+        if self._stop.reason is not None:
+            self._rows.close()
+            self._stop.check()
         return next(self._rows)
 
     def close(self) -> None:
-        """Stops the run and frees what it holds, on the servers too."""
-        self._rows.close()
+        """Stops the run and frees what it holds, on the servers too. A thread that waits for a row gets an error."""
+        try:
+            self._rows.close()
+        except ValueError:  # another thread is inside it
+            self._stop.request(QueryExecutionError("the stream was closed"))
 
     def __enter__(self) -> Self:
         return self

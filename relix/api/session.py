@@ -29,6 +29,7 @@ from relix.execution.user_connectors import Factory
 from relix.lowering.functions import FUNCTIONS
 from relix.lowering.functions.python import PythonFunction, python_function
 from relix.planning.techniques.choices import TECHNIQUES
+from relix.syntax.nesting import within_limit
 from relix.syntax.parser import parse_relation, parse_script, parse_type
 from relix.syntax.words import AGGREGATES
 from relix_federation.backends import BUILT_IN_KINDS
@@ -94,7 +95,7 @@ class Session(Inputs):
         if not isinstance(expression, str | Rel):
             raise AnalysisError(f"relation takes Relix text or a tree, not {type(expression).__name__}")
         model = self._model
-        tree = model.bind(parse_relation(expression) if isinstance(expression, str) else expression)
+        tree = model.bind(parse_relation(expression) if isinstance(expression, str) else within_limit(expression))
         values = {name: model.bind(node_of(value)) for name, value in params.items()}
         return Relation(self._runtime, model, bind_parameters(tree, values))
 

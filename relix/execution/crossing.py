@@ -14,6 +14,7 @@ from relix_dialects.types import ValueType
 from relix_federation.arrow import wire_schema
 from relix_federation.connector import Batches
 from relix_federation.local import POSITION, LocalTable, Workspace
+from relix_federation.stopping import current_stop
 
 
 class Crossing:
@@ -28,12 +29,19 @@ class Crossing:
         self.seconds = 0.0
         self.finished = False
         self.error: BaseException | None = None
-        self._first = self._next()
+        self._stop = current_stop()  # DuckDB asks for batches from threads of its own
+        try:
+            self._first = self._next()
+        except BaseException:
+            self.close()
+            raise
 
     def _next(self) -> pa.RecordBatch | None:
         started = time.perf_counter()
         try:
-            batch = next(self._batches, None)
+            self._stop.check()
+            with self._stop.active():
+                batch = next(self._batches, None)
         except BaseException as error:
             self.error = error
             raise

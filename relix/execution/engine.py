@@ -9,8 +9,10 @@ import duckdb
 
 from relix.errors import RelixError
 from relix.execution.budgets import Budgets
+from relix.execution.supervisor import Supervisor
 from relix_federation.instances import Instance
 from relix_federation.local import Workspace
+from relix_federation.stopping import on_stop
 
 
 def closed_error() -> RelixError:
@@ -20,8 +22,9 @@ def closed_error() -> RelixError:
 class Engine:
     """One in-memory database, started on first use, and the limits that it works under."""
 
-    def __init__(self, memory_limit: str | None, threads: int | None, budgets: Budgets) -> None:
+    def __init__(self, memory_limit: str | None, threads: int | None, budgets: Budgets, timeout: float | None) -> None:
         self.budgets = budgets
+        self.supervisor = Supervisor(timeout)
         if threads is not None and (type(threads) is not int or threads < 1):
             raise RelixError(f"threads must be a whole number of 1 or more, not {threads!r}")
         given = {"memory_limit": memory_limit, "threads": threads}
@@ -43,7 +46,7 @@ class Engine:
     @contextmanager
     def workspace(self) -> Iterator[Workspace]:
         self.check_open()
-        with self._instance.connection() as connection:
+        with self.supervisor.stoppable(), self._instance.connection() as connection, on_stop(connection.interrupt):
             yield Workspace(connection)
 
     def close(self) -> None:

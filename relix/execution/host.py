@@ -24,6 +24,7 @@ from relix.lowering.block import Block
 from relix.operators.host import Columns, Stored
 from relix.planning.steps import Step, local_inputs, unchanging_inputs
 from relix_dialects.types import ValueType
+from relix_federation.stopping import current_stop
 
 
 class Staging(Protocol):
@@ -134,7 +135,7 @@ class LocalHost:
         self._budgets.check_rounds(operator or self._operator, rounds)
 
     def checkpoint(self) -> None:
-        self.context.engine.check_open()
+        current_stop().check()
 
     def report(self, code: str, description: str) -> None:
         self.context.tell(Event("EXECUTE", code, description, op_of(self._operator)))

@@ -22,6 +22,7 @@ from relix_federation.arrow import wire_type
 from relix_federation.errors import SourceError
 from relix_federation.local import Workspace
 from relix_federation.python_rows import crossing_type, held_value
+from relix_federation.stopping import current_stop
 
 # DuckDB's functions are shared by all the runs of a session.
 _numbers = itertools.count(1)
@@ -55,7 +56,10 @@ class PythonCalls:
     ) -> str:
         name = f"relix_python_{next(_numbers)}"
 
+        stop = current_stop()
+
         def one(values: Sequence[Any]) -> Any:
+            stop.check()
             try:
                 value = None if any(each is None for each in values) else function.call(*values)
                 return None if value is None else held_value(value, result, result_label(function))

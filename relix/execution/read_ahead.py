@@ -1,35 +1,41 @@
-"""Reads a source in a thread of its own, so that independent sources work at the same time."""
+"""Reads a source in a thread of its own: independent sources work at the same time, and a silent one can be left."""
 
 from __future__ import annotations
 
-import queue
-import threading
-from contextlib import closing, suppress
+import atexit
+import weakref
+from contextlib import closing
+from queue import SimpleQueue
 
 import pyarrow as pa
 
+from relix.errors import QueryExecutionError
 from relix_federation.connector import Batches
+from relix_federation.stopping import Stop, background, current_stop, wait_for
 
-# A batch is a few megabytes.
-_MOST_WAITING = 16
-_SECONDS_TO_STOP = 1
+_open: weakref.WeakSet[ReadAhead] = weakref.WeakSet()
 
 
 class ReadAhead:
-    def __init__(self, batches: Batches) -> None:
-        self._waiting: queue.Queue[pa.RecordBatch | BaseException] = queue.Queue(_MOST_WAITING)
-        self._stopped = False
-        self._thread = threading.Thread(target=self._read, args=(batches,), name="relix-read-ahead", daemon=True)
-        self._thread.start()
+    """Its queues are of the kind that a finalizer may use, since collecting an abandoned run closes it."""
+
+    def __init__(self, batches: Batches, most_waiting: int) -> None:
+        self._run_stop, self._stop = current_stop(), Stop()
+        self._waiting: SimpleQueue[pa.RecordBatch | BaseException] = SimpleQueue()
+        self._room: SimpleQueue[None] = SimpleQueue()
+        for _ in range(most_waiting - 1):
+            self._room.put(None)
+        self._thread = background("relix-read-ahead", lambda: self._read(batches))
+        _open.add(self)
 
     def _read(self, batches: Batches) -> None:
         end: BaseException = StopIteration()
         try:
-            with closing(batches):
+            with self._run_stop.calling(self._give_up), self._stop.active(), closing(batches):
                 for batch in batches:
                     self._waiting.put(batch)
-                    if self._stopped:
-                        return
+                    self._room.get()
+                    self._stop.check()
         except BaseException as error:
             end = error
         self._waiting.put(end)
@@ -38,15 +44,25 @@ class ReadAhead:
         return self
 
     def __next__(self) -> pa.RecordBatch:
-        found = self._waiting.get()
+        found = self._run_stop.take(self._waiting)
         if isinstance(found, BaseException):
+            self._waiting.put(found)
             raise found
+        self._room.put(None)
         return found
 
+    def _give_up(self) -> None:
+        self._stop.request(QueryExecutionError("the rows are no longer needed"))
+        self._room.put(None)
+
     def close(self) -> None:
-        """A source that is still computing its next batch is closed once it has."""
-        self._stopped = True
-        with suppress(queue.Empty):
-            while True:
-                self._waiting.get_nowait()
-        self._thread.join(_SECONDS_TO_STOP)
+        """Cancels the query, if it still runs."""
+        self._give_up()
+        wait_for(self._thread)
+
+
+@atexit.register
+def _close_all() -> None:
+    """A query must not outlive the program."""
+    for each in list(_open):
+        each.close()

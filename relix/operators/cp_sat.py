@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor, wait
-
 import numpy as np
 from ortools.sat.python import cp_model
 
 from relix.errors import QueryExecutionError
 from relix.operators.arrays import Array
-from relix.operators.host import Host
-
-_SECONDS_BETWEEN_CHECKS = 0.1
+from relix_federation.stopping import on_stop
 
 
-def solved(host: Host, model: cp_model.CpModel, operator: str, any_will_do: bool = False) -> cp_model.CpSolver | None:
+def solved(model: cp_model.CpModel, operator: str, any_will_do: bool = False) -> cp_model.CpSolver | None:
     """A solver that holds a proven optimum, unless `any_will_do`; or None if there is provably no solution."""
     solver = cp_model.CpSolver()
     solver.parameters.absolute_gap_limit = 0
@@ -26,17 +22,8 @@ def solved(host: Host, model: cp_model.CpModel, operator: str, any_will_do: bool
     solver.parameters.linearization_level = 2
     solver.parameters.cut_level = 0
     solver.parameters.search_branching = cp_model.LP_SEARCH
-    # Python sees Ctrl-C only in a thread that is not inside the solver.
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(solver.solve, model)
-        try:
-            while wait([running], _SECONDS_BETWEEN_CHECKS).not_done:
-                host.checkpoint()
-        finally:
-            while not running.done():
-                solver.stop_search()
-                wait([running], _SECONDS_BETWEEN_CHECKS)
-    status = running.result()
+    with on_stop(solver.stop_search):
+        status = solver.solve(model)
     if status == cp_model.INFEASIBLE:
         return None
     if status != cp_model.OPTIMAL and not (any_will_do and status == cp_model.FEASIBLE):

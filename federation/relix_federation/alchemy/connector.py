@@ -73,7 +73,7 @@ class AlchemyConnector:
     @contextmanager
     def _for_writing(self) -> Iterator[Any]:
         """The driver's own connection. It is dropped afterwards, with its settings and temporary tables."""
-        with self._borrowed(Link) as link:
+        with self._borrowed(writing=True) as link:
             try:
                 yield link.connection.connection.driver_connection
             finally:
@@ -108,7 +108,7 @@ class AlchemyConnector:
             self._engine.dispose()
 
     @contextmanager
-    def _borrowed(self, kind: type[Link] | None = None) -> Iterator[Link]:
+    def _borrowed(self, writing: bool = False) -> Iterator[Link]:
         if self._closed:
             raise SourceError("the connection is closed")
         errors, stop = (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error), current_stop()
@@ -117,15 +117,16 @@ class AlchemyConnector:
         except (*errors, TypeError, ValueError, OSError) as error:  # the last three are for a parameter in the URL
             failure = self._without_secrets(Unreachable(f"cannot connect: {_driver_error(error)}"), error)
         else:
-            link, begun = (kind or self._link)(connection), False
+            link, begun = self._link(connection), False
             try:
-                link.begin()
+                (link.begin_writing if writing else link.begin)()
                 begun = True
-                with on_stop(link.cancel):
+                with on_stop(link.cancel, writing):
                     yield link
                 return
             except errors as error:
-                failure = self._without_secrets(link.explain(_driver_error(error)), error)
+                said = SourceError(str(_driver_error(error))) if writing else link.explain(_driver_error(error))
+                failure = self._without_secrets(said, error)
             finally:
                 # A cancel may be late, and would stop the connection's next query.
                 self._give_back(link, begun and stop.reason is None)

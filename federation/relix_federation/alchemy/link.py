@@ -16,6 +16,9 @@ class Link:
     def begin(self) -> None:
         """Starts a transaction, read-only where there is a way to ask for that."""
 
+    def begin_writing(self) -> None:
+        """In place of `begin`, for a writer, which starts its own transaction: learns what `cancel` needs."""
+
     def end(self) -> None:
         """Leaves the connection as it was found."""
         self.connection.rollback()

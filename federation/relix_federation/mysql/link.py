@@ -52,6 +52,9 @@ class MySqlLink(Link):
         self._set(settings)
         self.connection.execute(text("START TRANSACTION READ ONLY"))
 
+    def begin_writing(self) -> None:
+        self._id = self.connection.scalar(text("SELECT CONNECTION_ID()"))
+
     def end(self) -> None:
         self.connection.execute(text("ROLLBACK"))
         self._set(self._before)

@@ -9,7 +9,14 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from relix_federation.errors import SourceError
 
-_DEFAULTS = {"connect_timeout": "10", "fallback_application_name": "relix"}
+_DEFAULTS = {
+    "connect_timeout": "10",
+    "fallback_application_name": "relix",
+    # A server that vanishes is noticed within a minute.
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+}
 _FROM_JDBC = {"ApplicationName": "application_name", "connectTimeout": "connect_timeout"}
 _HOST = r"(\[[^\]]*\]|[^:,]*)(:\d*)?"
 _HOSTS = re.compile(f"{_HOST}(,{_HOST})*")

@@ -17,6 +17,7 @@ from relix_federation.postgres import catalog, crossing
 from relix_federation.postgres.address import address_of
 from relix_federation.postgres.own_queries import describe_query
 from relix_federation.postgres.pool import DRIVER_ERRORS, Pool, Transaction
+from relix_federation.stopping import detached, on_stop
 from relix_federation.writing.load import Writer
 
 T = TypeVar("T")
@@ -70,7 +71,8 @@ class PostgresConnector:
         import psycopg
 
         try:
-            with closing(psycopg.connect(self._address.uri, autocommit=True, prepare_threshold=None)) as connection:
+            connection = detached(lambda: psycopg.connect(self._address.uri, autocommit=True, prepare_threshold=None))
+            with closing(connection), on_stop(connection.cancel_safe, writing=True):
                 yield connection
             return
         except psycopg.Error as error:

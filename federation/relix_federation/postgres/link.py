@@ -25,6 +25,9 @@ class PostgresLink(Link):
         self.connection.exec_driver_sql(CONFIGURE)
         self._driver = self.connection.connection.driver_connection
 
+    def begin_writing(self) -> None:
+        self._driver = self.connection.connection.driver_connection
+
     def explain(self, error: BaseException) -> SourceError:
         said = str(error).partition("\nLINE ")[0]
         return SourceError(message_in(said) or said)

@@ -13,6 +13,7 @@ from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Err
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError
 from relix_federation.postgres.address import Address
+from relix_federation.stopping import on_stop
 
 # What fails while rows are arriving reaches us through Arrow.
 DRIVER_ERRORS = (Error, pa.ArrowException, OSError)
@@ -73,7 +74,6 @@ class Pool:
         self._address = address
         self._lock = threading.Lock()
         self._idle: list[_Link] = []
-        self._lent: set[_Link] = set()
         self._closed = False
 
     @contextmanager
@@ -81,11 +81,10 @@ class Pool:
         link = self._begin()
         reusable = False
         try:
-            with self._lock:
-                if self._closed:
-                    raise SourceError("the connection is closed")
-                self._lent.add(link)
-            yield link.transaction
+            if self._closed:
+                raise SourceError("the connection is closed")
+            with on_stop(link.connection.cancel):
+                yield link.transaction
             # After an error or a cancel the connection is dropped: a late cancel would stop its next query.
             with suppress(*DRIVER_ERRORS):
                 link.transaction.execute("ROLLBACK")
@@ -94,11 +93,9 @@ class Pool:
             self._take_back(link, reusable)
 
     def close(self) -> None:
-        """What is still running is cancelled, and its connection closes when its reader lets go."""
+        """A connection that is lent closes when its reader lets go."""
         with self._lock:
             self._closed = True
-            for link in self._lent:
-                _cancel(link.connection)
             while self._idle:
                 self._idle.pop().close()
 
@@ -114,7 +111,6 @@ class Pool:
 
     def _take_back(self, link: _Link, reusable: bool) -> None:
         with self._lock:
-            self._lent.discard(link)
             if reusable and not self._closed and len(self._idle) < _MOST_IDLE:
                 self._idle.append(link)
                 return

@@ -64,7 +64,7 @@ class SqliteReader(ABC):
     @contextmanager
     def _connection(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
         try:
-            with self._connect(writing) as connection, on_stop(connection.interrupt):
+            with self._connect(writing) as connection, on_stop(connection.interrupt, writing):
                 yield connection
         except sqlite3.Error as error:
             raise self._failure(str(error)) from error

@@ -64,5 +64,5 @@ def _fewest(host: Host, node: Cover, shown: csr_array) -> Array:
         model.add_bool_or([taken[row] for row in rows.tolist()])
     model.add_linear_constraint(LinearExpr.sum(taken), least, len(greedy) - 1)
     model.minimize(LinearExpr.sum(taken))
-    solution = solved(host, model, "COVER EXACT")
+    solution = solved(model, "COVER EXACT")
     return greedy if solution is None else np.flatnonzero(first_booleans(solution, len(taken)))

@@ -11,6 +11,7 @@ from scipy.sparse import csr_matrix
 
 from relix.operators.arrays import Array
 from relix.operators.optimize.problem import Problem
+from relix_federation.stopping import on_stop
 
 # What passing a bound costs, against gains and weights of at most 1. It gives every problem a solution to start from.
 _PENALTY = 1e6
@@ -48,7 +49,8 @@ def estimate(problem: Problem, gains: Array) -> Estimate:
     model.set_maximize(True)
     solver = glop.ModelSolverHelper("glop")
     solver.set_solver_specific_parameters("use_dual_simplex: true use_preprocessing: false")
-    solver.solve(model)
+    with on_stop(solver.interrupt_solve):
+        solver.solve(model)
     x, duals = np.zeros(size), np.zeros(rows)
     if solver.has_solution():
         x[:], duals[:] = solver.variable_values()[:size], solver.dual_values()

@@ -23,7 +23,7 @@ _FIRST_CORE = 64
 def best_subset(host: Host, problem: Problem, gains: Array) -> Array | None:
     """Whether each row is chosen; None if no subset meets the constraints."""
     if problem.size <= _ROWS_AT_ONCE:
-        return _maximum(host, problem, ((gains * (problem.size + 1) - 1) << problem.size) + _by_place(problem.size))
+        return _maximum(problem, ((gains * (problem.size + 1) - 1) << problem.size) + _by_place(problem.size))
     chosen, rows = np.zeros(problem.size, bool), np.arange(problem.size)
     for aim in (gains, np.full(problem.size, -1, object)):
         if (found := _from_the_core(host, problem, aim[rows])) is None:
@@ -31,9 +31,9 @@ def best_subset(host: Host, problem: Problem, gains: Array) -> Array | None:
         best, free = found
         chosen[rows] = best
         problem, rows = problem.holding(aim[rows], best).only(free, best), rows[free]
-        if not _has_other_than(host, problem, chosen[rows]):
+        if not _has_other_than(problem, chosen[rows]):
             return chosen
-    chosen[rows] = _earliest(host, problem, chosen[rows])
+    chosen[rows] = _earliest(problem, chosen[rows])
     return chosen
 
 
@@ -49,7 +49,7 @@ def _from_the_core(host: Host, problem: Problem, gains: Array) -> tuple[Array, A
         core = np.zeros(problem.size, bool)
         core[by_doubt[free[by_doubt]][:size]] = True
         part = problem.only(core, x)
-        if not part.is_hopeless and (best := _maximum(host, part, gains[core])) is not None:
+        if not part.is_hopeless and (best := _maximum(part, gains[core])) is not None:
             x[core] = best
             free = open_to_change(problem, gains, guess, x)
             if not (free & ~core).any():
@@ -64,7 +64,7 @@ def _by_place(size: int) -> Array:
     return np.array([1 << place for place in reversed(range(size))], object)
 
 
-def _earliest(host: Host, problem: Problem, x: Array) -> Array:
+def _earliest(problem: Problem, x: Array) -> Array:
     """Of the solutions, which all have as many rows as `x`, the one with the earliest rows."""
     settled: list[bool] = []
     while (x := _packed(problem, x)).any() and not x.all():
@@ -72,7 +72,7 @@ def _earliest(host: Host, problem: Problem, x: Array) -> Array:
         decided = int(x.argmin())
         if not decided:
             decided = min(2 * _ROWS_AT_ONCE, problem.size)
-            best = _maximum(host, problem, np.r_[_by_place(decided), np.zeros(problem.size - decided, object)])
+            best = _maximum(problem, np.r_[_by_place(decided), np.zeros(problem.size - decided, object)])
             assert best is not None
             x = best
         settled += x[:decided].tolist()
@@ -93,23 +93,23 @@ def _packed(problem: Problem, x: Array) -> Array:
     return packed
 
 
-def _maximum(host: Host, problem: Problem, gains: Array) -> Array | None:
+def _maximum(problem: Problem, gains: Array) -> Array | None:
     subsets, solution = _Subsets(problem), None
     for digit in subsets.digits(gains, 0):
         subsets.model.maximize(digit)
-        if (solution := solved(host, subsets.model, "OPTIMIZE")) is None:
+        if (solution := solved(subsets.model, "OPTIMIZE")) is None:
             return None
         subsets.model.add(digit == solution.value(digit))
     assert solution is not None
     return first_booleans(solution, problem.size)
 
 
-def _has_other_than(host: Host, problem: Problem, x: Array) -> bool:
+def _has_other_than(problem: Problem, x: Array) -> bool:
     subsets = _Subsets(problem)
     subsets.model.add_bool_or([~each if taken else each for each, taken in zip(subsets.taken, x, strict=True)])
     # The last sum is held at its greatest already, but the solver prunes far better with an objective.
     subsets.model.maximize(subsets.digits(problem.matrix[-1], 0)[0])
-    return solved(host, subsets.model, "OPTIMIZE", any_will_do=True) is not None
+    return solved(subsets.model, "OPTIMIZE", any_will_do=True) is not None
 
 
 class _Subsets:

@@ -1,0 +1,162 @@
+"""The signal that stops one piece of work. Whatever may block for long hangs its own way of cancelling on it."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# How long work that was told to stop is waited for. After that it is left to end by itself.
+SECONDS_TO_STOP = 1.5
+_SECONDS_BETWEEN_CHECKS = 0.05
+_MOST_SECONDS_BETWEEN_CANCELS = 1.0
+
+
+class Stop:
+    """Any thread may request it, even from a finalizer. `reason` is what the work then raises."""
+
+    def __init__(self) -> None:
+        self.reason: BaseException | None = None
+        self._hooks: set[_Hook] = set()
+
+    def request(self, reason: BaseException) -> None:
+        """Returns at once: a cancel may have to reach a server that does not answer."""
+        if self.reason is None:
+            self.reason = reason
+            for hook in list(self._hooks):
+                hook.fire()
+
+    def check(self) -> None:
+        if self.reason is not None:
+            raise self.reason from None
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Makes this the `current_stop()`. A generator must not yield within it."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    @contextmanager
+    def calling(self, cancel: Callable[[], object], writing: bool = False) -> Iterator[None]:
+        """On a request, another thread calls `cancel` until the block ends, and never after.
+
+        The block then raises, whatever it came to: what was cancelled may have ended short without an error.
+        Only one that is `writing` may still succeed, since what it has committed stays.
+        """
+        hook = _Hook(cancel)
+        self._hooks.add(hook)
+        try:
+            self.check()
+            yield
+        except Exception:
+            self.check()
+            raise
+        finally:
+            self._hooks.discard(hook)
+            hook.end()
+        if not writing:
+            self.check()
+
+    def take(self, waiting: SimpleQueue[T]) -> T:
+        """The queue's next item, unless the stop comes first."""
+        while True:
+            self.check()
+            with suppress(Empty):
+                return waiting.get(timeout=_SECONDS_BETWEEN_CHECKS)
+
+    def sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self.check()
+            time.sleep(min(left, _SECONDS_BETWEEN_CHECKS))
+
+
+class _Hook:
+    def __init__(self, cancel: Callable[[], object]) -> None:
+        self._cancel = cancel
+        self._cancelling = threading.RLock()
+        self._ended: SimpleQueue[None] = SimpleQueue()
+        self._thread: threading.Thread | None = None
+
+    def fire(self) -> None:
+        self._thread = background("relix-cancel", self._repeat)
+
+    def end(self) -> None:
+        self._ended.put(None)
+        with self._cancelling:
+            pass
+        if self._thread:
+            wait_for(self._thread)
+
+    def _repeat(self) -> None:
+        """A cancel that arrives between two statements is lost, so one is not enough."""
+        pause = _SECONDS_BETWEEN_CHECKS
+        while True:
+            with self._cancelling, suppress(Exception):  # a lost server has nothing to stop
+                if self._ended.empty():
+                    self._cancel()
+            with suppress(Empty):
+                return self._ended.get(timeout=pause)
+            pause = min(2 * pause, _MOST_SECONDS_BETWEEN_CANCELS)
+
+
+NEVER = Stop()
+_current = ContextVar("stop", default=NEVER)
+
+
+def current_stop() -> Stop:
+    return _current.get()
+
+
+def on_stop(cancel: Callable[[], object], writing: bool = False) -> AbstractContextManager[None]:
+    return current_stop().calling(cancel, writing)
+
+
+def background(name: str, work: Callable[[], object]) -> threading.Thread | None:
+    """Runs `work` with this thread's context. No thread starts once Python is shutting down."""
+    if sys.is_finalizing():
+        return None
+    thread = threading.Thread(target=copy_context().run, args=(work,), name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def wait_for(thread: threading.Thread | None) -> None:
+    # The garbage collector ends an abandoned run in whichever thread it happens to be.
+    if thread and thread is not threading.current_thread() and not sys.is_finalizing():
+        thread.join(SECONDS_TO_STOP)
+
+
+def detached(work: Callable[[], T]) -> T:
+    """Calls `work` in another thread, so that a stop need not wait for a server that will not answer a cancel."""
+    results: list[T] = []
+    ended: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def attempt() -> None:
+        try:
+            results.append(work())
+            ended.put(None)
+        except BaseException as error:
+            ended.put(error)
+
+    thread = background("relix-call", attempt)
+    try:
+        if error := current_stop().take(ended):
+            raise error
+    except KeyboardInterrupt as interrupt:
+        if current_stop() is not NEVER:
+            current_stop().request(interrupt)
+        raise
+    finally:
+        wait_for(thread)
+    return results[0]
