@@ -1,18 +1,31 @@
 """Relix: relational algebra over databases and files, with one exact answer wherever it runs."""
 
-from relix.algebra.events import Event, Rewrite
-from relix.analysis.model import Diagnostic, Model
-from relix.api.builders import Expression, asc, col, count, desc, fn, lit, when
-from relix.api.engine_operators import rounds, until_converged, until_stable
-from relix.api.provenance import Provenance
-from relix.api.relation import Relation
-from relix.api.results import Result, Stream
-from relix.api.rows import Row
-from relix.api.session import Session, open
-from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, UnboundedRelationError
-from relix.execution.snapshots import CatalogSnapshot
-from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
-from relix.planning.physical import Plan
+import gc as _gc
+
+# Importing makes many objects and next to no garbage, so collecting meanwhile only slows the start.
+_was_collecting = _gc.isenabled()
+_gc.disable()
+try:
+    from relix.algebra.events import Event, Rewrite
+    from relix.analysis.model import Diagnostic, Model
+    from relix.api.builders import Expression, asc, col, count, desc, fn, lit, when
+    from relix.api.engine_operators import rounds, until_converged, until_stable
+    from relix.api.provenance import Provenance
+    from relix.api.relation import Relation
+    from relix.api.results import Result, Stream
+    from relix.api.rows import Row
+    from relix.api.session import Session, open
+    from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, UnboundedRelationError
+    from relix.execution.snapshots import CatalogSnapshot
+    from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
+    from relix.planning.physical import Plan
+finally:
+    if not _gc.get_freeze_count():
+        # This moves the objects to the oldest generation without going through them.
+        _gc.freeze()
+        _gc.unfreeze()
+    if _was_collecting:
+        _gc.enable()
 
 __all__ = [
     "AnalysisError",

@@ -27,7 +27,7 @@ from relix.analysis.system_rows import Subject
 from relix.errors import RelixError, ScriptError
 from relix.syntax.parser import Unreadable, read_statements
 from relix.syntax.render import render
-from relix.syntax.secrets import with_placeholders
+from relix.syntax.secrets import with_hidden_default, with_placeholders
 
 __all__ = ["Catalog", "Diagnostic", "Model"]
 
@@ -136,6 +136,9 @@ def _raise(error: ScriptError) -> NoReturn:
 
 
 def _without_passwords(statement: Statement) -> Statement:
+    if isinstance(statement, SourceDeclaration) and statement.schema:
+        fields = tuple(with_hidden_default(statement.name, each) for each in statement.schema)
+        statement = statement.replace(schema=fields)
     if isinstance(statement, ConnectionDeclaration | SourceDeclaration):
         return statement.replace(options=with_placeholders(statement.name, statement.options))
     return statement

@@ -30,7 +30,6 @@ from relix_dialects.types import ValueType, is_final
 from relix_federation.backends import BUILT_IN_KINDS
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide
-from relix_federation.landing import settle, settle_documents
 from relix_federation.local import FileSource, LocalTable, Workspace
 
 # In batches, each of a few megabytes.
@@ -117,6 +116,8 @@ class Inputs:
         return table_over(registered(self._workspace, self.open(scan), scan.types), scan.types, stored=False)
 
     def _fetch(self, step: Step, scan: PushedScan) -> LocalTable:
+        from relix_federation.landing import settle, settle_documents
+
         if scan not in self._fetched:
             table, _ = self._workspace.store(everything_in(registered(self._workspace, self.open(scan), scan.types)))
             self.report_scans()

@@ -18,26 +18,23 @@ from relix.algebra.in_engine import (
     Tree,
     Why,
 )
-from relix.operators.fix import fix
 from relix.operators.host import Operator
-from relix.operators.iterate import iterate
-from relix.operators.solve import solve
 
 
 def _on_first_use(module: str, function: str) -> Operator:
-    """For an operator whose libraries are slow to import."""
+    """Most queries use none of these, and some have libraries that are slow to import."""
     return lambda host, step: getattr(import_module(f"relix.operators.{module}"), function)(host, step)
 
 
 OPERATORS: dict[type, Operator] = {
-    Fix: fix,
-    Iterate: iterate,
+    Fix: _on_first_use("fix", "fix"),
+    Iterate: _on_first_use("iterate", "iterate"),
     Closure: _on_first_use("graphs.closure", "closure"),
     Cluster: _on_first_use("graphs.cluster", "cluster"),
     Path: _on_first_use("graphs.path", "path"),
     Trace: _on_first_use("graphs.trace", "trace"),
     Tree: _on_first_use("tree", "tree"),
-    Solve: solve,
+    Solve: _on_first_use("solve", "solve"),
     Optimize: _on_first_use("optimize.groups", "optimize"),
     Cover: _on_first_use("cover.covering", "cover"),
     Why: _on_first_use("provenance.why", "why"),

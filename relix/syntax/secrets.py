@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
+from relix.algebra.statements import Field
 from relix.algebra.symbols import Form, Keyed, Options, Setting
 from relix.algebra.types import ScalarType
 
@@ -12,7 +14,7 @@ from relix.algebra.types import ScalarType
 _KEY = r"(?:\w*(?:pa?s+w|pwd|secret|token|api_?key|authorization|cookie)\w*|pass|(?<=[-?&])(?:key|auth|sig|signature))"
 _PLACEHOLDERS = re.compile(r"(?:\$\{[^{}]+\})+")
 _AFTER_SCHEME = re.compile(rf"(?:[A-Za-z]+[ =])?{_PLACEHOLDERS.pattern}")
-_IN_BODY = re.compile(rf'"{_KEY}"\s*:\s*"(?!{_PLACEHOLDERS.pattern}")', re.IGNORECASE)
+_IN_BODY = rf'"{_KEY}"\s*:\s*"(?!{_PLACEHOLDERS.pattern}")'
 
 
 def _in_url(stop: str) -> str:
@@ -26,6 +28,7 @@ _IN_VALUE = re.compile(_in_url(""), re.IGNORECASE)
 _IN_SCRIPT = re.compile(
     _in_url(r'"\n')
     + r"""|\b(?:bearer\s*\(|(?:basic|apikey)\s*\([^,\n]*,)\s*["']?([^"\n]+)"""
+    + rf"""|(?<!\w){_KEY}(?:"\s*\)|\s*:\s*in\s+\w+)\s*\[\s*default\s*:\s*"([^"]+)"""
     + rf"""|(?<!\w){_KEY}(?:__\s*:\s*__([^"\n]+)|"""
     + r""""?\s*[:=]?\s*(?:"([^"]+)|['“]([^'”\n]+))|\s*:\s*([^\s,"]+?)(?=[\s,]|\}|\Z))""",
     re.IGNORECASE,
@@ -55,21 +58,31 @@ def with_placeholders(owner: str, options: Options) -> Options:
             return value if _PLACEHOLDERS.fullmatch(value) else f"${{{owner.upper()}_{key.upper()}}}"
         return _replaced(value, value, _IN_VALUE, lambda _: f"${{{owner.upper()}_PASSWORD}}")
 
-    def header(name: str, value: str) -> str:
-        is_secret = re.search(rf"{_KEY}(?!\w)", name, re.IGNORECASE) and not _AFTER_SCHEME.fullmatch(value)
-        return f"${{{owner.upper()}_{name.upper().replace('-', '_')}}}" if is_secret else value
-
     def setting(key: str, value: Setting) -> Setting:
         match value:
             case Form(word, (*names, str(secret))) if key == "auth":
                 return Form(word, (*names, hidden("password" if word == "basic" else "token", secret)))
             case Keyed(entries):
-                return Keyed(tuple((k, header(k, v) if isinstance(v, str) else v, n) for k, v, n in entries))
-            case str() if key == "body" and _IN_BODY.search(value):
+                return Keyed(tuple((k, _as_sent(owner, k, v) if isinstance(v, str) else v, n) for k, v, n in entries))
+            case str() if key == "body" and re.search(_IN_BODY, value, re.IGNORECASE):
                 return f"${{{owner.upper()}_BODY}}"
         return hidden(key, value) if isinstance(value, str) and value else value
 
     return tuple((key, setting(key, value)) for key, value in options)
+
+
+def _as_sent(owner: str, name: str, value: str) -> str:
+    """The value of a header or a URL's parameter; or a placeholder, if its name says that it is a credential."""
+    is_secret = re.search(rf"{_KEY}(?!\w)", f"?{name}", re.IGNORECASE) and not _AFTER_SCHEME.fullmatch(value)
+    return f"${{{owner.upper()}_{name.upper().replace('-', '_')}}}" if is_secret else value
+
+
+def with_hidden_default(owner: str, field: Field) -> Field:
+    """The same for the default of an input column."""
+    if not (field.http and field.http.is_input and field.http.default):
+        return field
+    default = _as_sent(owner, field.http.destination[1], field.http.default)
+    return field.replace(http=replace(field.http, default=default))
 
 
 def _replaced(text: str, searched: str, pattern: re.Pattern[str], substitute: Callable[[str], str]) -> str:

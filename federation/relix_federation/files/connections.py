@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
@@ -68,7 +69,7 @@ def connected_file(
     if kind == "gedcom":
         return GedcomSource(locate, shown, table)
     settings = {**options, "header": _choice(options, "header", ("true", "false")) == "true"}
-    return _Deferred(lambda: CsvSource(locate(), settings, heading))
+    return _ConnectedCsv(locate, shown, settings, heading)
 
 
 def _local_path(options: Mapping[str, str], base_dir: Path) -> Path:
@@ -87,24 +88,36 @@ def _choice(options: Mapping[str, str], key: str, choices: tuple[str, str]) -> s
     return chosen
 
 
-class _Deferred:
-    """A source whose file is only fetched when it is read."""
+class _ConnectedCsv:
+    """Its file is only fetched when it is read, and messages name it as `shown`, not as its copy."""
 
-    def __init__(self, make: Callable[[], FileSource]) -> None:
-        self._make = make
+    def __init__(
+        self, locate: Callable[[], Path], shown: str, options: Mapping[str, object], heading: Declared | None
+    ) -> None:
+        self._locate = locate
+        self._shown = shown
+        self._source = cache(lambda file: CsvSource(file, options, heading))
 
-    @cached_property
-    def _source(self) -> FileSource:
-        return self._make()
+    @contextmanager
+    def _reading(self) -> Iterator[CsvSource]:
+        file = self._locate()
+        try:
+            yield self._source(file)
+        except SourceError as error:
+            error.args = (str(error).replace(str(file), self._shown),)
+            raise
 
     def heading(self, workspace: Workspace) -> Declared:
-        return self._source.heading(workspace)
+        with self._reading() as source:
+            return source.heading(workspace)
 
     def row_count(self) -> int | None:
         return None
 
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
-        return self._source.open(workspace, columns, profile=profile)
+        with self._reading() as source:
+            return source.open(workspace, columns, profile=profile)
 
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
-        self._source.diagnose(workspace, error)
+        with self._reading() as source:
+            source.diagnose(workspace, error)

@@ -40,6 +40,7 @@ def pages(request: Request, body: str | None) -> Iterator[str]:
         check_headers(headers)
         sent = _fields_of(body)
         secrets = [*request.secrets, *secrets_in((str(k), str(v)) for k, v in sent.items())]
+        secrets += secrets_in(request.parameters)
         with closing(Client(request.url, headers, request.key, secrets)) as client:
             url = with_parameters(client.url, [*request.key, *request.parameters])
             turner, rows = _Turner(request.paging, url, body), 0

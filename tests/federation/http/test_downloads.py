@@ -43,6 +43,12 @@ def test_sha256_is_checked_before_a_copy_is_kept(secure, tmp_path):
     assert total(secure.url, f'sha256: "{hashlib.sha256(CONTENT).hexdigest().upper()}"') == 3
 
 
+def test_bad_data_is_placed_by_its_url(secure):
+    secure.answer = lambda _: b"n\n1\n2,3\n"
+    with pytest.raises(relix.QueryExecutionError, match=f"{secure.url}/n.csv, line 3"):
+        total(f"{secure.url}/n.csv")
+
+
 def test_what_may_not_be_fetched(web, secure):
     with pytest.raises(relix.QueryExecutionError, match="must start with https"):
         total(web.url)

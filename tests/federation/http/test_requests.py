@@ -248,6 +248,15 @@ def test_nothing_shown_holds_a_secret(web, field, caplog):
     assert "aHVudGVy" not in repr(shown)
 
 
+@pytest.mark.parametrize("column", ["token: in STRING", 't: in STRING as header("Authorization")'])
+def test_the_default_of_an_input_may_be_a_secret(web, column):
+    declaration = f'source S from http {{ url: "{web.url}", schema: {{ {column} [default: "hunter2"] }} }};'
+    with relix.open() as db:
+        with pytest.raises(relix.ParseError) as caught:
+            db.define(declaration[:-1])
+        assert "hunter2" not in db.define(declaration).definitions() + str(caught.value)
+
+
 def test_a_timeout_ends_the_wait_for_a_retry(web):
     web.answer = lambda _: Reply(status=429, headers={"Retry-After": 60})
     with relix.open(timeout=0.5) as db, pytest.raises(relix.QueryExecutionError, match="timeout"):
