@@ -47,7 +47,7 @@ def crossed(result):
         ("shop.orders ⋈ Vip", "one input is not on the connection shop"),
         ("SAMPLE 0.5 (shop.orders)", "samples are drawn here"),
         ("PIVOT amount BY status (shop.orders)", "its columns depend on the data"),
-        ("π CDbl(note) (shop.orders)", "the digits in numeric text are only known here"),
+        ("π CDbl(note) (shop.orders)", "the digits in use are only known here"),
     ],
 )
 def test_the_line_above_a_pushed_scan_ends_with_why_it_stayed(shop, query, reason):
