@@ -48,6 +48,8 @@ def with_parameters(text: str, values: Mapping[str, object], dialect: Dialect | 
 
 
 def _spelled(value: object, dialect: SqlDialect) -> str:
+    if value is None:
+        return "NULL"
     node = constant(value)
     if (number := number_of(node)) is not None:
         return format(number, "f") if number >= 0 else f"({number:f})"

@@ -2,6 +2,7 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from uuid import UUID
 
 import pandas as pd
 import polars as pl
@@ -64,7 +65,7 @@ def test_pandas_types_of_its_own(db):
         {
             "kind": pd.Categorical(["a", None]),
             "x": [math.nan, 1.5],
-            "at": pd.to_datetime(["2024-03-01T18:30:00+09:00", None]),
+            "at": pd.to_datetime(["2024-03-01T18:30:00.000000999+09:00", None]),
             "mixed": [1, "a"],
         },
         index=pd.Index([7, 8], name="id"),
@@ -76,6 +77,7 @@ def test_python_values_are_not_forced_into_one_type(db):
     tokyo = MOMENT.astimezone(timezone(timedelta(hours=9)))
     rows = [{"a": date(2024, 3, 1), "b": 2**70, "c": 1}, {"a": tokyo, "b": Decimal("0.5"), "c": 2.5, "late": True}]
     assert db.table("T", rows).to_list() == [(date(2024, 3, 1), 2**70, 1, None), (MOMENT, Decimal("0.5"), 2.5, True)]
+    assert db.table("T", [{"id": UUID(int=1), "at": pd.NaT}]).to_list() == [(str(UUID(int=1)), None)]
     assert db.table("None", []).select("anything = 1").to_list() == []
 
 

@@ -12,6 +12,7 @@ import sqlalchemy
 import relix
 from relix import col, when
 from tests.federation.databases import execute, sent
+from tests.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb
 
 ROW = {
     "id": 1,
@@ -176,6 +177,7 @@ def test_own_sql_takes_parameters_and_more_is_pushed_on_top(prices):
     counted = query.select(col("k") != "B").aggregate([], "COUNT(*)")
     assert counted.to_list() == [(1,)]
     assert "COUNT(*)" in sent(counted)[0]
+    assert prices.db.sql("d", "SELECT k FROM t WHERE k = COALESCE(:k, 'a')", k=None).scalar() == "a"
     prices.db.define('source S from d { query: "SELECT max(k) AS last FROM t", schema: { last: STRING } };')
     assert prices.db.relation("S").scalar() == "b"
 
@@ -221,3 +223,17 @@ def test_mongodb_creates_and_replaces(db, mongo_db):
         with pytest.raises(relix.QueryExecutionError, match=message):
             db.table("Given", data).write_table("d.t", mode)
     assert (list(mongo_db.t.find()), db.tables("d")) == ([{"_id": key, "n": 2}], ["t"])
+
+
+@pytest.mark.skipif(bool(missing_mongodb()), reason="it starts a replica set of its own")
+def test_a_mongodb_replica_set_appends_and_upserts(db):
+    with running_mongodb(replica_set=True) as uri, fresh_mongo_database(uri) as database:
+        db.connection("d", database)
+        db.table("Given", {"k": ["a"], "v": [1], "kept": [True]}).write_table("d.t", "upsert", "k")
+        db.table("Given", {"k": ["a", "A"], "v": ["$k", 3]}).write_table("d.t", "upsert", "k")
+        db.table("Given", {"k": ["b"]}).write_table("d.t", "append")
+        for mode, keys, message in [("append", None, "duplicate key"), ("upsert", "k", "several rows")]:
+            with pytest.raises(relix.QueryExecutionError, match=message):
+                db.table("Given", {"k": ["c", "c"]}).write_table("d.t", mode, keys)
+        found = list(database.t.find({}, {"_id": 0}))
+    assert found == [{"k": "a", "v": "$k", "kept": True}, {"k": "A", "v": 3}, {"k": "b"}]

@@ -27,14 +27,15 @@ def missing_mongodb():
 
 
 @contextmanager
-def running_mongodb():
+def running_mongodb(replica_set=False):
     """Gives the URI of a server. One that was started here is stopped afterwards, and its data removed."""
-    if uri := os.environ.get(VARIABLE):
+    if (uri := os.environ.get(VARIABLE)) and not replica_set:
         yield uri
         return
     with tempfile.TemporaryDirectory(prefix="relix-mongodb-") as folder:
         port, log = _free_port(), Path(folder) / "mongod.log"
         options = ["--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", str(port), "--nounixsocket"]
+        options += ["--replSet", "relix"] * replica_set
         frugal = ["--wiredTigerCacheSizeGB", "0.25", "--setParameter", "diagnosticDataCollectionEnabled=false"]
         # A zone far from UTC shows up any reading of dates that depends on it.
         environment = {**os.environ, "TZ": "Asia/Tokyo"}
@@ -44,7 +45,10 @@ def running_mongodb():
             )
         try:
             _wait_until_listening(server, log)
-            yield f"mongodb://127.0.0.1:{port}"
+            if replica_set:
+                with pymongo.MongoClient("127.0.0.1", port, directConnection=True) as client:
+                    client.admin.command("replSetInitiate")
+            yield f"mongodb://127.0.0.1:{port}" + "/?replicaSet=relix&serverSelectionTimeoutMS=60000" * replica_set
         finally:
             server.kill()
             server.wait()

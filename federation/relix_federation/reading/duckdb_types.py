@@ -85,6 +85,8 @@ def column_reading(
     if native.id in _SCALARS:
         type_, template = _SCALARS[native.id]
         reading = Reading(type_, lambda value: sql(template, v=value))
+        # Its 64 bits span only six centuries, and `isfinite` does not take it.
+        in_range = in_range or str(native.id) == "timestamptz_ns"
         return reading if in_range or type_ not in _DATED else _on_the_calendar(reading, label)
     match native.id:
         case "interval":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -11,7 +12,6 @@ import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from psycopg.copy import QueuedLibpqWriter
 from psycopg.rows import tuple_row
 from sqlglot import exp
 
@@ -145,13 +145,16 @@ def _slot(name: str, native: str, base: str, modifier: int, is_array: bool) -> S
 
 
 def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
-    """Arrow quotes every text and no NULL, which is how COPY tells them apart. A thread sends while we make more."""
-    with cursor.copy(f"COPY {table} FROM STDIN (FORMAT csv)", writer=QueuedLibpqWriter(cursor)) as copy:
+    """Arrow quotes every text and no NULL, which is how COPY tells them apart. One batch is sent while we make the next."""
+    with cursor.copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy, ThreadPoolExecutor(1) as sender:
+        sending = sender.submit(lambda: None)
         for batch in load.batches:
             columns = list(map(_as_copied, batch.columns, load.slots))
             text = pa.BufferOutputStream()
             pyarrow.csv.write_csv(pa.record_batch(columns, names=batch.schema.names), text, _CSV)
-            copy.write(memoryview(text.getvalue()).cast("B"))
+            sending.result()
+            sending = sender.submit(copy.write, memoryview(text.getvalue()).cast("B"))
+        sending.result()
 
 
 def _as_copied(values: pa.Array, slot: Slot) -> pa.Array:
