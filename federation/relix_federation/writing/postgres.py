@@ -145,7 +145,7 @@ def _slot(name: str, native: str, base: str, modifier: int, is_array: bool) -> S
 
 
 def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
-    """Arrow quotes every text and no NULL, which is how COPY tells them apart. One batch is sent while we make the next."""
+    """Arrow quotes every text and no NULL, as COPY needs. One batch is sent while the next is made."""
     with cursor.copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy, ThreadPoolExecutor(1) as sender:
         sending = sender.submit(lambda: None)
         for batch in load.batches:
