@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from relix.analysis.diagnostics import diagnostic
+from relix.cli.inputs import without_copies
 from relix.errors import EnvironmentFault, QueryExecutionError, RelixError, ScriptError, UnboundedRelationError
 
 UNMET, USAGE, BAD_SCRIPT, FAILED_RUN, ENVIRONMENT, BUG, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 4, 5, 70, 130, 141
@@ -15,7 +16,7 @@ Failure = RelixError | click.ClickException
 def message_of(error: Failure) -> str:
     if isinstance(error, ScriptError) and error.span:
         return "\n  ".join((str(diagnostic("error", error)), *error.span.excerpt()))
-    return f"relix: {error.format_message() if isinstance(error, click.ClickException) else error}"
+    return f"relix: {error.format_message() if isinstance(error, click.ClickException) else without_copies(str(error))}"
 
 
 def code_of(error: Failure) -> int:

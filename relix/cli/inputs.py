@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import sys
 import tempfile
@@ -25,6 +26,7 @@ from relix_federation.errors import SourceError
 from relix_federation.http.downloads import Downloads
 from relix_federation.http.secrecy import shown_url
 
+_COPIES = "relix-input-"
 _FORMATS: dict[str, tuple[str, Options]] = {
     "csv": ("csv", (("header", True),)),
     **dict.fromkeys(("tsv", "tab"), ("csv", (("header", True), ("delimiter", "\\t")))),
@@ -64,7 +66,7 @@ def bound_inputs(settings: Settings) -> Iterator[list[Input]]:
         raise click.UsageError(f"--schema names {min(stray)}, which no -i binds")
     if reads_standard_input(settings) > 1:
         raise click.UsageError("only one input can be standard input")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(prefix=_COPIES) as folder:
         yield [
             _input(name, given, schemas.get(name.lower()), Path(folder), settings.remote)
             for name, given in settings.inputs.items()
@@ -99,6 +101,11 @@ def _readable_twice(location: str, copy: Path) -> Path:
     with sys.stdin.buffer if location == "-" else file.open("rb") as pipe, copy.open("wb") as kept:
         shutil.copyfileobj(pipe, kept)
     return copy
+
+
+def without_copies(message: str) -> str:
+    """A message that says `<pipe>` in place of the path of a pipe's copy."""
+    return re.sub(rf"{re.escape(tempfile.gettempdir())}.{_COPIES}\w+.\w+", "<pipe>", message)
 
 
 def _fields(name: str, schema: str) -> tuple[Field, ...]:

@@ -63,6 +63,10 @@ def test_inputs_and_arguments(relix):
     assert relix(*typed, input="a\tb\n007\t1\n7\t2\n").out == "a\n007\n"
 
 
+def test_bad_data_in_a_pipe_is_placed(relix):
+    assert "<pipe>, line 2" in relix("-i", "S=csv:-", "-e", "S", input="a,n\n1,2,3\n").err
+
+
 def test_placeholders_come_from_the_line_then_the_profile_then_the_environment(relix, monkeypatch):
     Path(".relix-env.json").write_text('{"development": {"HI": "${BASE}1"}, "prod": {"HI": 3}, "bare": {}}')
     monkeypatch.setenv("BASE", "1")
