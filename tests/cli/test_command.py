@@ -96,7 +96,7 @@ def test_the_clock_can_be_fixed(relix):
         (["-e", NATURALS, "-e", "τ n (N)"], 3, "relix: "),
         (["-e", 'source G from csv("\x1b.csv") { schema: { n: NUMBER } }; query G;'], 4, "relix: source 'G'"),
         (["--max-materialized-rows", "1", "tally.relix"], 4, "relix: "),
-        (["--timeout", "50ms", "-e", NATURALS, "-e", "λ 1 (σ n < 0 ∨ n * 0 = 1 (N))"], 4, "relix: "),
+        (["--timeout", "50ms", "-e", NATURALS, "-e", "λ 1 (σ Len(CStr(n)) > 30 (N))"], 4, "timeout"),
         (["--timeout", "soon", "tally.relix"], 2, "such as 500ms"),
         (["--max-fixpoint-rounds", "0", "tally.relix"], 2, "relix: "),
         (["missing.relix"], 2, "cannot read the script missing.relix"),
