@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import field
 from datetime import UTC, datetime, time
 from decimal import Decimal
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from relix.algebra.node import Node, node
 from relix.algebra.types import ScalarType, Type
-from relix.algebra.values import Value, type_of_value
+from relix.algebra.values import Value, half_character, type_of_value
 from relix.errors import AnalysisError
 
 if TYPE_CHECKING:
@@ -185,13 +184,10 @@ def conjunction(terms: list[Scalar]) -> Scalar:
     return And(tuple(terms)) if len(terms) > 1 else terms[0] if terms else ALWAYS
 
 
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
-
-
 def constant(value: object) -> Scalar:
     """The node for a Python value. A float means its shortest text, and a naive datetime is in UTC."""
     match value:
-        case str() if not value.isascii() and (half := _SURROGATE.search(value)):
+        case str() if half := half_character(value):
             raise AnalysisError(f"a string may not hold {half[0]!r}, which is only half of a character")
         case None | bool() | str():
             return Literal(value)

@@ -124,3 +124,8 @@ def _duration(value: timedelta) -> str:
     sign = "-" if total < 0 else ""
     parts = [f"{sign}{display(amount)}{unit}" for amount, unit in zip(amounts, "HMS", strict=True) if amount]
     return "PT" + ("".join(parts) or "0S")
+
+
+def half_character(text: str) -> re.Match[str] | None:
+    """The first lone surrogate. A Python string can hold one, but no encoding can."""
+    return None if text.isascii() else re.search(r"[\ud800-\udfff]", text)

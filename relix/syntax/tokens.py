@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from relix.algebra.values import half_character
 from relix.errors import ParseError, Span
 from relix.syntax.secrets import masked
 from relix.syntax.words import CANONICAL, EXPRESSION_WORD, STATEMENT_WORD, as_keyword
 
 MAX_NESTING = 250
+LONGEST_SCRIPT = 16_000_000
 
 
 @dataclass(slots=True)
@@ -85,7 +87,16 @@ _UNCLOSED = {
 
 def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
     """All the tokens, the last being `end`. Bad text gives a fault, which is raised when the parser comes to it."""
+    if not isinstance(text, str):
+        wanted = f"Relix text must be a str, not {type(text).__name__}"
+        raise ParseError(wanted, hint="load() reads a script from a file" if script else None)
+    if len(text) > LONGEST_SCRIPT:
+        fault, source = f"a script holds at most {LONGEST_SCRIPT:,} characters; keep data in files", Source("", file)
+        return [Token("fault", fault, 0, 0, source), Token("end", "", 0, 0, source)]
     source = Source(text, file)
+    if half := half_character(text):
+        message = f"{half[0]!r} is only half of a character"
+        return [Token("fault", message, *half.span(), source), Token("end", "", len(text), len(text), source)]
     tokens: list[Token] = []
     scanner = _STATEMENTS if script else _EXPRESSIONS
     position = depth = prefixes = braces = 0

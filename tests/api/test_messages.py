@@ -41,7 +41,15 @@ def test_a_compared_sum_is_a_constraint(orders):
         orders.optimize("maximize", total, [1 <= total <= 9])
 
 
-def test_half_a_character_is_refused():
+def test_a_path_is_no_script(db, tmp_path):
+    with pytest.raises(relix.ParseError, match=r"must be a str, not \w*Path; load"):
+        db.define(tmp_path)
+
+
+def test_half_a_character_is_refused(db):
+    with pytest.raises(relix.ParseError, match=r"column 5: .* half of a character"):
+        db.relation("π 'a\ud800' (UNIT)")
+    assert [each.column for each in db.validate("T := csv[a\udc80\n1];")] == [11]
     with pytest.raises(relix.AnalysisError, match="half of a character"):
         lit("a\ud800")
 
