@@ -24,6 +24,15 @@ _SIMPLE = {
 }
 # Most trees keep to what a database might take, so that it is the database that is tested.
 _KINDS = ({}, _FLAT, _SIMPLE, _FLAT)
+_JOINING = {
+    **_SIMPLE,
+    "operators": frozenset({"σ", "π", "τ", "λ", "γ", "δ", "⨝", "⟕", "⟖", "⟗", "⋉", "▷", "⋈", "∪", "⊎"}),
+    "functions": _SIMPLE["functions"] | {"AVG"},
+    "types": frozenset(SCALARS),
+    "size": 6,
+}
+# Between two databases, it is the ways of moving less data.
+_SPLIT_KINDS = ({}, _JOINING, _FLAT, _JOINING)
 
 
 @dataclass
@@ -37,8 +46,9 @@ def run_trees(homes, seeds, tally=None, **session_options):
     """Each tree runs rewritten, and every third as written too. A tree that disagrees is shrunk, and told of."""
     tally = tally or Tally()
     limits = {"ordered": False, "documents": False, "long_numbers": all(home.holds_long_numbers for home in homes)}
+    kinds = _KINDS if len(homes) == 1 else _SPLIT_KINDS
     for start in range(0, len(seeds), BATCH):
-        cases = [generate(seed, Options(**limits, **_KINDS[seed % 4])) for seed in seeds[start : start + BATCH]]
+        cases = [generate(seed, Options(**limits, **kinds[seed % 4])) for seed in seeds[start : start + BATCH]]
         for case, (problem, is_whole) in zip(cases, _outcomes(cases, homes, session_options), strict=True):
             tally.trees += 1
             tally.pushed_whole += is_whole
