@@ -8,10 +8,11 @@ from random import Random
 from typing import NamedTuple
 
 import relix
+from tests.bench.chart import speedup_chart
 from tests.bench.peers import running_peers
 from tests.bench.timing import best_of, print_table, verdict
 from tests.bench.tpch import POSTGRES_SETTINGS
-from tests.bench.tpch.data import Data
+from tests.bench.tpch.data import CACHE, Data
 from tests.bench.tpch.placements import ALL_IN_PARQUET, placed
 from tests.bench.tpch.questions import QUESTIONS
 from tests.servers.postgres import missing_postgres, running_postgres
@@ -19,6 +20,7 @@ from tests.servers.postgres import missing_postgres, running_postgres
 IN_POSTGRES = ("orders", "lineitem", "partsupp")
 PLACEMENT = {**ALL_IN_PARQUET, **dict.fromkeys(IN_POSTGRES, "postgres")}
 KEYS = 2000
+CHART = CACHE.parent / "speedups.svg"
 
 
 class Work(NamedTuple):
@@ -74,25 +76,27 @@ def in_order(table):
     return table.sort_by([(name, "ascending") for name in table.column_names[:3]])
 
 
-def work_lines(db, peers, runs):
+def work_lines(db, peers, runs, charted):
     for work in WORK:
         ours, found, crossed = timed(db, f"query {{ {work.relix} }};", runs)
         theirs, expected = peers.scanner(work.sql, runs)
         assert found.num_rows > 0
         assert in_order(found.cast(expected.schema)) == in_order(expected), work.name
         ibis, _ = peers.ibis(work.ibis, 1 if found.num_rows > 10**5 else runs)
+        charted[work.name] = theirs / ours
         times = (f"{each:.3f}" for each in (ours, theirs, ibis))
         target = f"{work.least_speedup:.3g}×: {verdict(theirs / ours >= work.least_speedup)}"
         yield work.name, *times, f"{theirs / ours:.2f}×", f"{crossed:,}", target
 
 
-def question_lines(db, peers, runs):
+def question_lines(db, peers, runs, charted):
     speedups = []
     for question in QUESTIONS:
         ours, found, crossed = timed(db, question.script, runs)
         theirs, expected = peers.scanner(question.sql, runs)
         assert not question.difference(rows_of(found), rows_of(expected)), question.name
         speedups.append(theirs / ours)
+        charted[question.name] = theirs / ours
         yield question.name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}×", f"{crossed:,}"
     mean = math.prod(speedups) ** (1 / len(speedups))
     yield "geometric mean", "", "", f"{mean:.2f}×", f"1.5×: {verdict(mean >= 1.5)}"
@@ -106,7 +110,7 @@ def rows_of(table):
 def main(scale=1, runs=2):
     if missing := missing_postgres():
         sys.exit(missing)
-    data = Data(scale)
+    data, charted = Data(scale), {}
     with (
         tempfile.TemporaryDirectory() as folder,
         running_postgres(POSTGRES_SETTINGS) as postgres,
@@ -131,11 +135,13 @@ def main(scale=1, runs=2):
                 "Rows that crossed",
                 "Target",
             )
-            print_table("Small and large results out of Postgres", header, work_lines(db, peers, runs + 1))
+            print_table("Small and large results out of Postgres", header, work_lines(db, peers, runs + 1, charted))
             print()
             header = "Question", "Relix, s", "Scanner, s", "Times as fast", "Rows that crossed"
             print_table(
                 f"TPC-H with {', '.join(IN_POSTGRES)} in Postgres, the rest in Parquet",
                 header,
-                question_lines(db, peers, runs),
+                question_lines(db, peers, runs, charted),
             )
+    CHART.write_text(speedup_chart("Times as fast as DuckDB with its Postgres scanner", charted), encoding="utf-8")
+    print(f"\nThe chart for docs/ is {CHART}")
