@@ -226,3 +226,24 @@ def test_independent_sources_are_asked_at_the_same_time(postgres_db):
 def test_an_unknown_technique_is_refused():
     with pytest.raises(relix.RelixError, match="there is no technique 'key'"):
         relix.open(techniques={"key": False})
+
+
+@pytest.mark.parametrize("forced", [True, False])
+@pytest.mark.parametrize(
+    ("query", "answer"),
+    [
+        ("γ COUNT(*) (Both ⋈ π 9007199254740992 → k (UNIT))", 2),
+        ("π z (λ 1 (τ k DESC, z (Both)))", 1),
+        ("γ SUM(Iif(k = 9007199254740992, 1, 0)) (Both)", 2),
+    ],
+)
+def test_exact_numbers_that_a_union_makes_one_float(tmp_path, forced, query, answer):
+    with closing(sqlite3.connect(tmp_path / "wide.db")) as wide:
+        wide.executescript("""
+            CREATE TABLE t (k integer, z integer);
+            INSERT INTO t VALUES (9007199254740992, 1), (9007199254740993, 2);
+        """)
+    with relix.open(base_dir=tmp_path, techniques=dict.fromkeys(TECHNIQUES, forced)) as db:
+        db.table("Floats", [{"k": 0.5, "z": 3}])
+        db.define('connection wide from database { url: "sqlite:///wide.db" }; Both := { wide.t ⊎ Floats };')
+        assert db.relation(query).scalar() == answer

@@ -10,16 +10,20 @@ from relix.algebra.in_engine import InEngine
 from relix.algebra.node import Node, postorder, transform
 from relix.algebra.relations import Lateral, Project, Rel, SetOperation
 from relix.algebra.scalars import Ref, Scalar
-from relix.algebra.symbols import Connection, ConnectionTable, Table
+from relix.algebra.symbols import Connection, ConnectionTable, FileTable, InlineTable, Table
+from relix.algebra.types import ANY, NUMBER
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.analysis.resolution import resolve
-from relix.planning.columns import copied_from
+from relix.planning.columns import copied_from, positions_read
 from relix.planning.estimation import Estimator
 from relix.planning.knowledge import Knowledge
 from relix.planning.steps import Note, Step, inputs_of
 from relix_dialects.portable import Expr
+from relix_dialects.types import Exact, Plain, ValueType
 
 TECHNIQUES = ("regroup", "partial_aggregates", "top_n", "split_joins", "keys", "concurrency")
+# Exact numbers of up to this many digits stay apart as floats.
+_FLOAT_DIGITS = 15
 
 
 @dataclass
@@ -66,6 +70,32 @@ class Choices:
 
     def has_remote_part(self, step: Step) -> bool:
         return any(isinstance(each.table, ConnectionTable) for each in postorder(step, inputs_of))
+
+    def held_as(self, step: Step, position: int) -> ValueType | None:
+        """How a column of numbers is held, if it is a copy of a table's and that is known without reading it."""
+        while step.inputs and (copy := copied_from(step)[position]) is not None:
+            side, position = input_column(step, copy)
+            step = step.inputs[side]
+        table = step.table
+        if isinstance(table, ConnectionTable) and not step.heading.open:
+            return self.knowledge.remote(table).columns[position][1]
+        is_text = isinstance(table, InlineTable) or (isinstance(table, FileTable) and table.format != "parquet")
+        return Plain.NUMBER if is_text else None
+
+    def is_exact(self, step: Step, position: int) -> bool:
+        held = self.held_as(step, position)
+        return held is Plain.NUMBER or isinstance(held, Exact)
+
+    def may_round(self, union: Step, side: int, scalars: Iterable[Scalar]) -> bool:
+        """Whether a ⊎ may make one float of two numbers that these expressions read from one of its inputs."""
+        for position in positions_read(scalars, union.heading):
+            if union.heading.columns[position].type in (NUMBER, ANY):
+                own = self.held_as(union.inputs[side], position)
+                survives = own is Plain.FLOAT or (isinstance(own, Exact) and own.precision <= _FLOAT_DIGITS)
+                others = (each for index, each in enumerate(union.inputs) if index != side)
+                if not survives and not all(self.is_exact(each, position) for each in others):
+                    return True
+        return False
 
 
 def is_plain(step: Step) -> bool:

@@ -91,7 +91,8 @@ def _split(step: Step, node: Aggregate, choices: Choices) -> bool:
         partials = [(target, *partial_of(target, arguments))]
     else:
         moved = [lowered_into(target, side, arguments) for side in range(len(target.inputs))]
-        if None in moved:
+        computed = [each for each in arguments if not isinstance(each, Ref)]
+        if None in moved or any(choices.may_round(target, side, computed) for side in range(len(moved))):
             return False
         partials = [(each, *partial_of(each, given or ())) for each, given in zip(target.inputs, moved, strict=True)]
     remote = [(source, grouped) for source, grouped, _ in partials if choices.may_compute(source, exp.Group)]

@@ -13,7 +13,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import Node, postorder, transform
 from relix.algebra.relations import Item, Join, JoinKind, NaturalJoin, Project, Select
 from relix.algebra.scalars import Compare, Ref, Scalar, conjunction, conjuncts
-from relix.algebra.symbols import Connection, FileTable, InlineTable
+from relix.algebra.symbols import Connection
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.join_headings import common_columns
 from relix.analysis.naming import side_by_side
@@ -21,7 +21,7 @@ from relix.analysis.resolution import resolve
 from relix.planning.columns import copied_from, row_heading
 from relix.planning.products import factors_of
 from relix.planning.steps import Note, Step, only_renames, top_down
-from relix.planning.techniques.choices import Choices, column_at, input_column, is_movable, is_plain, step_over
+from relix.planning.techniques.choices import Choices, column_at, is_movable, is_plain, step_over
 
 # A join is worth pushing while it gives at most this many times the rows of its two sides.
 _MOST_GROWTH = 2
@@ -148,7 +148,7 @@ def _equality(a: int, b: int) -> _Term:
     return _Term(Compare(Ref((str(a),)), "=", Ref((str(b),))), frozenset((a, b)))
 
 
-def _implied(run: _Run) -> list[_Term]:
+def _implied(run: _Run, choices: Choices) -> list[_Term]:
     """a = m and m = b give a = b, where that lets two inputs on one connection be joined."""
     owners = {number: (group, at) for group in run.groups for at, number in enumerate(group.columns)}
     equalities = [term.columns for term in run.terms if term.equates and len(term.columns) == 2]
@@ -160,18 +160,11 @@ def _implied(run: _Run) -> list[_Term]:
             ends = owners[a][0], owners[b][0]
             types = {owners[each][0].step.heading.columns[owners[each][1]].type for each in (a, middle, b)}
             # Two exact numbers may both equal one float.
-            exact = types != {NUMBER} or _surely_exact(owners[middle][0].step, owners[middle][1])
+            exact = types != {NUMBER} or choices.is_exact(owners[middle][0].step, owners[middle][1])
             together = ends[0] is not ends[1] and ends[0].home and ends[0].home == ends[1].home
             if together and len(types) == 1 and ANY not in types and exact:
                 found.append(_equality(a, b))
     return list(dict.fromkeys(found))
-
-
-def _surely_exact(step: Step, position: int) -> bool:
-    while step.inputs and (copy := copied_from(step)[position]) is not None:
-        side, position = input_column(step, copy)
-        step = step.inputs[side]
-    return isinstance(step.table, InlineTable) or (isinstance(step.table, FileTable) and step.table.format != "parquet")
 
 
 def _joined(left: _Group, right: _Group, terms: list[_Term]) -> tuple[_Group, list[_Term]]:
@@ -194,7 +187,7 @@ class _Merging:
 
     def __init__(self, run: _Run, choices: Choices) -> None:
         self.groups = list(run.groups)
-        self._terms = [*run.terms, *_implied(run)]
+        self._terms = [*run.terms, *_implied(run, choices)]
         self._sizes = choices.sizes
 
     def linked(self, may_join: Callable[[_Group, _Group], bool], may_grow: bool = False) -> list[_Group]:

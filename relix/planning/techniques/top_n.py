@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from relix.algebra.analytics import Top
 from relix.algebra.relations import Join, JoinKind, Limit, Project, SetKind, SetOperation, Sort, SortKey
+from relix.algebra.scalars import Ref
 from relix.planning.steps import Note, Step, only_renames, top_down
 from relix.planning.techniques.choices import Choices, is_movable, is_plain, lowered_into, step_over
 
@@ -40,7 +41,11 @@ def _send(step: Step, choices: Choices) -> bool:
         if not choices.home(source):
             if isinstance(source.node, Sort) and not keys and not forked:
                 pending.append((source, 0, source.node.keys, False))
+            # Rounding keeps the order of a column, but makes ties, which later keys would break.
+            strict = [key.value for key in keys if key is not keys[-1] or not isinstance(key.value, Ref)]
             for side in _sides(source):
+                if isinstance(source.node, SetOperation) and choices.may_round(source, side, strict):
+                    continue
                 if (values := lowered_into(source, side, [key.value for key in keys])) is not None:
                     moved = [SortKey(value, key.descending) for value, key in zip(values, keys, strict=True)]
                     pending.append((source, side, moved, forked or len(source.inputs) > 1))
