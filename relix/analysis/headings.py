@@ -12,6 +12,7 @@ from relix.algebra.relations import (
     Binary,
     Distinct,
     ForAll,
+    Item,
     Lateral,
     Limit,
     Name,
@@ -25,7 +26,7 @@ from relix.algebra.relations import (
     Truth,
     Unnest,
 )
-from relix.algebra.scalars import Ref
+from relix.algebra.scalars import Call, Ref
 from relix.algebra.symbols import Table
 from relix.algebra.types import ANY, NUMBER, ArrayType
 from relix.analysis.aggregate_types import aggregate_type
@@ -104,8 +105,18 @@ def _project(project: Project, source: Heading) -> Heading:
         name, origin = item_name(item, f"_col{index}"), None
         if isinstance(item.value, Ref) and item.alias is None:
             origin = _origin(item.value, source)
+        elif filled := _filled_column(item):
+            origin = _origin(filled, source)
         columns.append(Column(name, type_of(item.value, source), origin))
     return Heading(numbered(columns))
+
+
+def _filled_column(item: Item) -> Ref | None:
+    """The `k` of `Coalesce(k, other) → k`, which is how a full USING join merges its key."""
+    match item.value:
+        case Call((function,), (Ref() as first, Ref())) if function.lower() == "coalesce":
+            return first if first.parts[-1] == item.alias else None
+    return None
 
 
 def _origin(ref: Ref, source: Heading) -> tuple[str, str] | None:

@@ -159,3 +159,24 @@ def test_casts(db, given, type, format, wanted):
 def test_a_mixed_column_is_cast_value_by_value(db):
     mixed = db.relation("μ v (π [1.5, '2', 'x', true, [1]] → v (UNIT))")
     assert [each for (each,) in mixed.project("TRY_CAST(v AS NUMBER)").to_list()] == [1.5, 2, None, 1, None]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("π L.k (L ⟗ USING (k) R)", [1, 2, 3]),
+        ("π L.k (σ L.k > 2 (L ⟗ USING (k) R))", [3]),
+        ("π L.k (σ a = 1 (L ⟗ USING (k) R))", [1]),
+        ("π L.k (L ⟗ USING (k) σ 1 = 2 (R))", [1, 2]),
+        ("π L.k (σ 1 = 2 (L) ⟗ USING (k) R)", [2, 3]),
+        ("π L.k (L ⟗ USING (k) R ⟗ USING (k) π k + 1 → k (R))", [1, 2, 3, 4]),
+        ("π L.k ((L ⟗ USING (k) R) ⨝ L.k = Other.k ρ Other (R))", [2, 3]),
+        ("γ SUM(L.k) (δ (L ⟗ USING (k) R))", [6]),
+    ],
+)
+def test_the_key_of_a_full_using_join_has_the_left_qualifier(db, query, expected):
+    db.table("L", {"k": [1, 2], "a": [1, 2]})
+    db.table("R", {"k": [2, 3], "b": [2, 3]})
+    relation = db.relation(query)
+    for each in (relation, relation.as_written(), db.relation(relation.optimized().render())):
+        assert sorted(k for (k,) in each.to_list()) == expected
