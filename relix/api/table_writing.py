@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -61,9 +61,7 @@ class TableWrite:
         def form(name: str, value: Expr) -> Expr:
             own = type_of(value)
             slot = writer.new_slot(name, own, name.lower() in keys) if existing is None else _named(name, existing)
-            if slot.kind == "scalar":
-                slot = replace(slot, kind="string" if kind_of(own) in (*NESTED, "null") else kind_of(own))
-            slot.check_kind(own)
+            slot = slot.holding(own)
             formed = _formed(value, slot, writer.holds_nested)
             slots[name], types[name] = slot, type_of(formed)
             return formed

@@ -237,3 +237,11 @@ def test_a_mongodb_replica_set_appends_and_upserts(db):
                 db.table("Given", {"k": ["c", "c"]}).write_table("d.t", mode, keys)
         found = list(database.t.find({}, {"_id": 0}))
     assert found == [{"k": "a", "v": "$k", "kept": True}, {"k": "A", "v": 3}, {"k": "b"}]
+
+
+def test_a_table_made_for_durations_takes_more_of_them(target):
+    first, second = timedelta(hours=30, microseconds=5), timedelta(minutes=-90)
+    target.write({"id": [1], "took": [first]}, "upsert", "id")
+    target.write({"id": [2], "took": [second]}, "upsert", "id")
+    target.db.define('source Took from d { table: "t", schema: { id: NUMBER, took: DURATION } };')
+    assert target.db.relation("τ id (Took)").to_list() == [(1, first), (2, second)]

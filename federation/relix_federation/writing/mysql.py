@@ -105,7 +105,9 @@ def _slot(column: StoredColumn) -> Slot:
             return Slot(name, "json", native)
         case "float" | "double":
             return Slot(name, "number", native, scale if size else None, float_bits=32 if base == "float" else 64)
-        case "time" | "datetime" | "timestamp":
+        case "time":
+            return Slot(name, "time", native, places=size, second_kind="duration")
+        case "datetime" | "timestamp":
             return Slot(name, kind_of(column.type), native, places=size)
         case "uuid" | "inet4" | "inet6":
             return Slot(name, "string", native)

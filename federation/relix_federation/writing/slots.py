@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, NoReturn
 
@@ -42,9 +42,19 @@ class Slot:
     length: int | None = None  # in characters
     refused: tuple[str, str] | None = None  # a pattern of text that it would change, and how
     choices: tuple[str, ...] | None = None
+    second_kind: str | None = None  # one more that it holds as it is
 
-    def check_kind(self, type_: ValueType) -> None:
+    def holding(self, type_: ValueType) -> Slot:
+        """As it is for values of a type, if it takes them."""
         own = kind_of(type_)
+        kind = own if own == self.second_kind else self.kind
+        if kind == "scalar":
+            kind = "string" if own in (*NESTED, "null") else own
+        slot = replace(self, kind=kind)
+        slot._check_kind(own)
+        return slot
+
+    def _check_kind(self, own: str) -> None:
         if self.kind in ("string", "json") or own in ("null", self.kind, *_ALSO_TAKES.get(self.kind, ())):
             return
         if self.kind == "unwritable":
