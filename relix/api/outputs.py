@@ -7,6 +7,7 @@ import importlib
 import itertools
 import json
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -97,13 +98,16 @@ class Outputs(ABC):
         types = cells("td", [*(str(each.type) for each in heading.columns), *["schema-on-read"] * heading.open])
         return f"{cells('pre', [self.render()])}<table><tr>{names}</tr><tr>{types}</tr></table>"
 
-    def write_csv(self, path: PathLike) -> int:
-        """CSV for programs: UTF-8, with every value as it is. A path that ends in `.gz` is compressed."""
+    def write_csv(self, path: PathLike, *, nulls: str = "") -> int:
+        """CSV for programs: UTF-8, with every value as it is and `nulls` for NULL. A `.gz` path is compressed."""
         from relix.api.table_writing import as_text
         from relix_federation.writing import files
 
+        if not isinstance(nulls, str):
+            raise AnalysisError(f"nulls is the text to write for NULL, not {nulls!r}")
+
         def write(file: Path, first: Batch, batches: Batches) -> None:
-            files.write_csv(file, first.heading.names, (_texts(each) for each in batches))
+            files.write_csv(file, first.heading.names, (_texts(each) for each in batches), nulls)
 
         return self._write_file(path, write, lambda name, value: as_text(value))
 
@@ -154,6 +158,8 @@ class Outputs(ABC):
     ) -> int:
         if not isinstance(path, str | os.PathLike):
             raise AnalysisError(f"a file is written to a path, not to a {type(path).__name__}")
+        if url := re.match(r"[a-zA-Z][\w+.-]+://", os.fspath(path)):
+            raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}…)")
         rows = 0
         with closing(self._start(as_arrow=as_arrow, lazy=True, form=form)) as batches:
             first = next(batches)

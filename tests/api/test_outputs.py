@@ -104,3 +104,22 @@ relix.open().relation("π 1 → a (UNIT)").write_parquet("t.parquet")
 print({"polars", "xlsxwriter", "openpyxl", "pandas"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("marker", ["NULL", "\\N", 'n,"a"'])
+def test_csv_keeps_rows_of_nulls_under_a_marker(db, marker):
+    table = db.table("T", [dict.fromkeys(ROW), ROW, dict.fromkeys(ROW)])
+    table.write_csv("t.csv", nulls=marker)
+    assert db.read_csv("t.csv", schema=SCHEMA, nulls=marker).to_list() == table.to_list()
+    with pytest.raises(relix.QueryExecutionError, match=r"column 'a' holds .* read as NULL"):
+        db.table("U", {"a": [f"{marker} "]}).write_csv("t.csv", nulls=marker)
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [("a\0b", "NUL character"), ("x" * 300, "name too long"), ("s3://key:secret@bucket/t", r"URL \(s3://…\)$")],
+    ids=["nul", "long", "url"],
+)
+def test_a_path_that_cannot_be_written(db, path, message):
+    with pytest.raises(relix.RelixError, match=message):
+        db.table("T", ROWS).write_parquet(path)

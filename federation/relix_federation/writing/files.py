@@ -24,11 +24,13 @@ _JSON_LINES = (".jsonl", ".ndjson")
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """The file to write in place of `path`. A link is followed, and an old file's permissions are kept."""
-    path = Path(os.path.realpath(path))
-    if path.exists() and not path.is_file():
-        raise SourceError("it is not a plain file, so it cannot be replaced all or nothing")
-    draft = path.with_name(f".relix-{uuid.uuid4().hex[:12]}.tmp")
+    if "\0" in str(path):
+        raise SourceError("a path cannot hold a NUL character")
     try:
+        path = Path(os.path.realpath(path))
+        if path.exists() and not path.is_file():
+            raise SourceError("it is not a plain file, so it cannot be replaced all or nothing")
+        draft = path.with_name(f".relix-{uuid.uuid4().hex[:12]}.tmp")
         draft.touch(0o600 if path.exists() else 0o666, exist_ok=False)
         try:
             yield draft
@@ -56,21 +58,28 @@ def _write_texts(stream: Any, texts: pa.Array) -> None:
     stream.write(texts.buffers()[2][offsets[texts.offset] : offsets[texts.offset + len(texts)]])
 
 
-def write_csv(path: Path, names: Sequence[str], batches: Iterable[pa.RecordBatch]) -> None:
-    """The columns are text already. NULL is an empty field; alone in its row it is quoted, to make no blank line."""
-    null = '""' if len(names) == 1 else ""
+def write_csv(path: Path, names: Sequence[str], batches: Iterable[pa.RecordBatch], nulls: str) -> None:
+    """The columns are text already. An empty field alone in its row is quoted, to make no blank line."""
 
     def fields(texts: pa.Array) -> pa.Array:
         texts = texts.cast(pa.string())
         if (awkward := pc.match_substring_regex(texts, _NEEDS_QUOTES)).true_count:
             quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
             texts = pc.if_else(awkward, quoted, texts)
-        return texts.fill_null(null)
+        return texts
+
+    null = fields(pa.array([nulls]))[0].as_py() if nulls or len(names) == 1 else ""
+
+    def values(texts: pa.Array, name: str) -> pa.Array:
+        # A reader overlooks the blanks around a marker.
+        if nulls and pc.equal(pc.utf8_trim_whitespace(texts.cast(pa.string())), nulls.strip()).true_count:
+            raise SourceError(f"column '{name}' holds {nulls!r}, which would be read as NULL; choose other nulls")
+        return fields(texts).fill_null(null)
 
     with _text_file(path) as stream:
         stream.write(",".join(fields(pa.array(names)).to_pylist()).encode() + b"\n")
         for batch in batches:
-            lines = pc.binary_join_element_wise(*map(fields, batch.columns), ",")
+            lines = pc.binary_join_element_wise(*map(values, batch.columns, names), ",")
             _write_texts(stream, pc.binary_join_element_wise(lines, "\n", ""))
 
 
