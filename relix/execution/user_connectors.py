@@ -43,6 +43,8 @@ def heading_of_schema(schema: Mapping[str, str]) -> Heading:
     for name, written in schema.items():
         if not isinstance(name, str) or name.lower() in columns:
             raise SourceError(f"the schema's column {name!r} needs a name of its own")
+        if isinstance(written, type):
+            raise SourceError(f"column '{name}': give the type's name, such as \"NUMBER\", not a Python class")
         try:
             columns[name.lower()] = Column(name, parse_type(str(written)))
         except ParseError as error:
