@@ -73,10 +73,10 @@ class Model:
             demands_of(tree)
         return tree
 
-    def validate(self, script: str | Sequence[Statement | Unreadable], base_dir: Path) -> list[Diagnostic]:
+    def validate(self, script: str | list[Statement | Unreadable], base_dir: Path) -> list[Diagnostic]:
         """All that is wrong or doubtful in a script, in the order of its text."""
         errors: list[ScriptError] = []
-        statements = list(read_statements(script) if isinstance(script, str) else script)
+        statements = script if isinstance(script, list) else list(read_statements(script))
         try:
             self._with(statements, base_dir, errors.append)
         except RelixError as error:

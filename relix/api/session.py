@@ -31,6 +31,7 @@ from relix.lowering.functions.python import PythonFunction, python_function
 from relix.planning.techniques.choices import TECHNIQUES
 from relix.syntax.nesting import within_limit
 from relix.syntax.parser import parse_relation, parse_script, parse_type
+from relix.syntax.tokens import LONGEST_SCRIPT
 from relix.syntax.words import AGGREGATES
 from relix_federation.backends import BUILT_IN_KINDS
 from relix_federation.errors import SourceError
@@ -68,15 +69,16 @@ class Session(Inputs):
         self._add(statements, self._base_dir)
         return self
 
-    def script(self, text: str | Sequence[Statement]) -> list[Relation]:
+    def script(self, text: str | list[Statement] | tuple[Statement, ...]) -> list[Relation]:
         """Adds a script's declarations, as text or as nodes, and gives a labelled relation for each of its queries."""
-        return self._add(parse_script(text) if isinstance(text, str) else text, self._base_dir)
+        return self._add(text if isinstance(text, list | tuple) else parse_script(text), self._base_dir)
 
     def load(self, path: PathLike) -> list[Relation]:
         """`script` for a file. Its paths and imports are found beside it."""
         file = self._base_dir / path
         try:
-            text = file.read_text(encoding="utf-8-sig")
+            with file.open(encoding="utf-8-sig") as stream:
+                text = stream.read(LONGEST_SCRIPT + 1)
         except OSError as error:
             raise RelixError(f"cannot read the script {os.fspath(path)}: {error.strerror}") from error
         except UnicodeDecodeError as error:

@@ -151,7 +151,9 @@ def check(settings: Settings, as_json: bool) -> int:
     terminal = Terminal(settings.quiet)
     with _sessions(settings, terminal) as opened:
         found = [
-            each for script, session in opened for each in session.model().validate(script.statements, script.folder)
+            each
+            for script, session in opened
+            for each in session.model().validate(list(script.statements), script.folder)
         ]
     if as_json:
         terminal.write([reports.json_diagnostics(found)])
@@ -212,7 +214,7 @@ def bundle(settings: Settings) -> int:
     terminal, faulty = Terminal(quiet=True), False
     with _sessions(settings, terminal) as opened:
         for script, session in opened:
-            found = session.model().validate(script.statements, script.folder)
+            found = session.model().validate(list(script.statements), script.folder)
             queries = () if _has_errors(found) else loaded(script, session, settings, terminal).queries
             terminal.write([reports.bundle(script, found, queries)])
             faulty |= _has_errors(found)

@@ -41,9 +41,10 @@ def test_a_compared_sum_is_a_constraint(orders):
         orders.optimize("maximize", total, [1 <= total <= 9])
 
 
-def test_a_path_is_no_script(db, tmp_path):
+@pytest.mark.parametrize("method", ["define", "script", "validate"])
+def test_a_path_is_no_script(db, tmp_path, method):
     with pytest.raises(relix.ParseError, match=r"must be a str, not \w*Path; load"):
-        db.define(tmp_path)
+        getattr(db, method)(tmp_path)
 
 
 def test_half_a_character_is_refused(db):
