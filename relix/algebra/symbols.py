@@ -155,6 +155,8 @@ class ScalarDef(Symbol):
     parameters: tuple[Argument, ...]
     returns: Type
     body: Scalar = field(repr=False)
+    # The calls of other defs that one call of this stands for.
+    calls: int = field(default=0, compare=False, repr=False)
 
 
 @node

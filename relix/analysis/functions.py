@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from relix.algebra.heading import Heading
-from relix.algebra.node import postorder
+from relix.algebra.node import Node, fold, postorder
 from relix.algebra.relations import Rel
-from relix.algebra.scalars import Argument, Ref
+from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.statements import FunctionDeclaration
 from relix.algebra.symbols import ScalarDef, TableDef
 from relix.algebra.types import ANY
@@ -13,6 +13,9 @@ from relix.analysis.binder import Names, bound
 from relix.analysis.directory import Scope
 from relix.analysis.scalar_types import first_repeated, type_of
 from relix.errors import AnalysisError, a_or_an, did_you_mean
+
+# Each call is written out in the SQL, so defs that each call the one before twice would double it at every step.
+MOST_CALLS = 1000
 
 
 def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Names) -> ScalarDef | TableDef:
@@ -34,4 +37,13 @@ def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Name
     given = type_of(body, Heading())
     if ANY not in (given, returns) and given != returns:
         raise AnalysisError(f"{name} is declared to give a {returns}, but its body is {a_or_an(given)}", body.span)
-    return ScalarDef(name, parameters, returns, body)
+    calls = fold(body, _calls)
+    if calls > MOST_CALLS:
+        message = f"{name} stands for {calls:,} calls of other defs, and the limit is {MOST_CALLS:,}"
+        raise AnalysisError(message, declaration.span, "compute a value that is used twice once, as an argument")
+    return ScalarDef(name, parameters, returns, body, calls)
+
+
+def _calls(node: Node, below: list[int]) -> int:
+    function = node.function if isinstance(node, Call) else None
+    return sum(below) + (function.calls + 1 if isinstance(function, ScalarDef) else 0)

@@ -65,3 +65,11 @@ def test_half_a_character_is_refused(db):
 def test_a_bad_limit_is_named(options, message):
     with pytest.raises(relix.RelixError, match=message):
         relix.open(**options)
+
+
+def test_defs_that_double_at_every_step_are_refused(db):
+    steps = (f"def f{n}(x: NUMBER): NUMBER := {{ f{n - 1}(x) + f{n - 1}(x) }};" for n in range(1, 25))
+    db.define("def f0(x: NUMBER): NUMBER := { x };" + "".join(next(steps) for _ in range(5)))
+    assert db.relation("π f5(1) → n (UNIT)").to_list() == [(32,)]
+    with pytest.raises(relix.AnalysisError, match="f9 stands for 1,022 calls of other defs, and the limit is 1,000"):
+        db.define("".join(steps))
