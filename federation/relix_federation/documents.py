@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+from relix_federation.stand_ins import plain_value
+
 
 class _Written(str):
     """Text that is already in its final form."""
@@ -21,7 +23,7 @@ def encode(value: object) -> str:
     written: list[str] = []
     pending = [value]
     while pending:
-        part = pending.pop()
+        part = plain_value(pending.pop())
         if isinstance(part, _Written):
             written.append(part)
         elif isinstance(part, Mapping):
@@ -64,4 +66,4 @@ def _scalar(value: object) -> str:
         case timedelta():
             seconds, microseconds = divmod(abs(value) // timedelta(microseconds=1), 1_000_000)
             return f"@duration:{'-' if value < timedelta() else ''}PT{seconds}.{microseconds:06}S"
-    raise TypeError(f"a {type(value).__name__} is not a value that Relix can hold")
+    raise TypeError(f"a Python {type(value).__name__} is not a value that Relix can hold")

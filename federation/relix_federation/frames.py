@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import sys
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -17,6 +17,7 @@ from relix_dialects.types import Plain
 from relix_federation.arrow import wire_type
 from relix_federation.errors import SourceError
 from relix_federation.python_rows import column_of
+from relix_federation.stand_ins import plain_values
 
 # On a field whose values Arrow has no one type for. They are held as `documents.encode` writes them.
 ENCODED = {b"relix": b"encoded"}
@@ -31,8 +32,6 @@ _CLASSES = {
     timedelta: Plain.DURATION,
 }
 _WITHOUT_VALUES = {**{cls: wire_type(type_) for cls, type_ in _CLASSES.items()}, int: pa.int64(), Decimal: pa.int64()}
-# By class name, so that pandas need not be imported.
-_STAND_INS: dict[str, Callable[[Any], Any]] = {"UUID": str, "NaTType": lambda _: None, "NAType": lambda _: None}
 
 _Column = tuple[pa.Field, Any]
 
@@ -105,9 +104,8 @@ def _record(row: Any) -> Mapping[Any, Any]:
 
 def _column(name: object, values: Sequence[Any], hint: Any = None) -> _Column:
     """Arrow's own inference would cut a datetime that follows a date, and round an integer beside a float."""
+    values = plain_values(values)
     classes, label = set(map(type, values)) - {type(None)}, f"column '{name}'"
-    if any(each.__name__ in _STAND_INS for each in classes):
-        return _column(name, [_STAND_INS.get(type(each).__name__, lambda same: same)(each) for each in values], hint)
     found = None
     if not classes:
         hinted = [each for each in typing.get_args(hint) if each is not type(None)]

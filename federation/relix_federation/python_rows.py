@@ -15,6 +15,7 @@ from relix_federation.arrow import wire_schema, wire_type
 from relix_federation.connector import Batches
 from relix_federation.documents import encode
 from relix_federation.errors import SourceError, TooWide
+from relix_federation.stand_ins import plain_values
 from relix_federation.stopping import current_stop
 
 # A slow source delivers its first rows early, and a fast one soon fills whole batches.
@@ -133,7 +134,7 @@ def column_of(values: Sequence[Any] | pa.Array, type_: ValueType, label: str) ->
         if (ready := _from_arrow(values, type_)) is not None:
             return ready
         values = values.to_pylist()
-    held = [None if value is None else held_value(value, type_, label) for value in values]
+    held = [None if value is None else held_value(value, type_, label) for value in plain_values(values)]
     try:
         return pa.array(held, wire_type(type_))
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
@@ -155,8 +156,6 @@ def _from_arrow(values: pa.Array, type_: ValueType) -> pa.Array | None:
 
 def held_value(value: Any, type_: ValueType, label: str) -> Any:
     """What Arrow takes for a value that is not None."""
-    # NumPy's scalars, which are mostly none of Python's.
-    value = value.tolist() if type(value).__module__ == "numpy" else value
     kind = next((name for classes, name in _KINDS.items() if isinstance(value, classes)), None)
     stored = type_.stored if isinstance(type_, Converted) else type_
     try:

@@ -12,6 +12,7 @@ from relix.algebra.relations import AggregateItem, Item
 from relix.errors import AnalysisError
 from relix.syntax.parser import parse_scalar
 from relix.syntax.render import render
+from relix_federation.stand_ins import plain_value
 
 
 class Expression:
@@ -281,7 +282,7 @@ def _not_a_value(part: object) -> AnalysisError:
 def node_of(value: object) -> s.Scalar:
     if isinstance(value, Named | Aggregation | Constraint | Ordering):
         raise _not_a_value(value)
-    return value.node if isinstance(value, Expression) else s.constant(value)
+    return value.node if isinstance(value, Expression) else s.constant(plain_value(value))
 
 
 def col(name: str) -> Expression:

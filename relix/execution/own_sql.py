@@ -17,6 +17,7 @@ from relix_dialects.sql import SqlDialect
 from relix_dialects.types import Plain
 from relix_federation.errors import SourceError
 from relix_federation.own_queries import one_query
+from relix_federation.stand_ins import plain_value
 
 
 def with_parameters(text: str, values: Mapping[str, object], dialect: Dialect | None) -> str:
@@ -50,7 +51,7 @@ def with_parameters(text: str, values: Mapping[str, object], dialect: Dialect | 
 def _spelled(value: object, dialect: SqlDialect) -> str:
     if value is None:
         return "NULL"
-    node = constant(value)
+    node = constant(plain_value(value))
     if (number := number_of(node)) is not None:
         return format(number, "f") if number >= 0 else f"({number:f})"
     if not isinstance(node, Literal):

@@ -22,6 +22,7 @@ from relix_federation.arrow import wire_type
 from relix_federation.errors import SourceError
 from relix_federation.local import Workspace
 from relix_federation.python_rows import crossing_type, held_value
+from relix_federation.stand_ins import plain_value
 from relix_federation.stopping import current_stop
 
 # DuckDB's functions are shared by all the runs of a session.
@@ -61,7 +62,7 @@ class PythonCalls:
         def one(values: Sequence[Any]) -> Any:
             stop.check()
             try:
-                value = None if any(each is None for each in values) else function.call(*values)
+                value = None if any(each is None for each in values) else plain_value(function.call(*values))
                 return None if value is None else held_value(value, result, result_label(function))
             except Exception as error:
                 if forgiving:

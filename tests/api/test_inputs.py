@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from uuid import UUID
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -151,3 +152,29 @@ def test_files_are_named_after_themselves(db, tmp_path):
         assert other.define(db.definitions()).relation(sales.render()).to_list() == sales.to_list()
     with pytest.raises(relix.AnalysisError, match="did you mean 'delimiter'"):
         db.read_csv("Sales 2024.csv", delimeter=";")
+
+
+@pytest.mark.parametrize(
+    ("given", "type_", "value"),
+    [
+        (np.datetime64("2024-03-01T09:30:00", "ns"), "TIMESTAMP", MOMENT),
+        (np.datetime64("2024-03-01"), "DATE", date(2024, 3, 1)),
+        (np.timedelta64(2000, "ns"), "DURATION", timedelta(microseconds=2)),
+        (np.int64(7), "NUMBER", 7),
+        (np.bool_(True), "BOOLEAN", True),
+        (np.datetime64("NaT", "ns"), "TIMESTAMP", None),
+        (pd.NaT, "TIMESTAMP", None),
+        (UUID(int=1), "STRING", "00000000-0000-0000-0000-000000000001"),
+    ],
+)
+def test_numpys_and_pandas_values_mean_the_same_everywhere(db, given, type_, value):
+    table = db.table("T", [{"a": given, "b": [given]}])
+    assert table.to_list() == [(value, [value])]
+    assert db.source("S", {"a": type_}, lambda: [(given,)]).scalar() == value
+    db.function("Given", lambda _: given, ["NUMBER"], type_)
+    assert db.relation("π Given(1) (UNIT)").scalar() == value
+    assert table.select(relix.col("a") == given).count() == 1
+
+
+def test_a_short_numpy_float_is_its_shortest_text(db):
+    assert db.table("T", [{"a": np.float32(6.1)}]).scalar() == 6.1
