@@ -245,3 +245,14 @@ def test_a_table_made_for_durations_takes_more_of_them(target):
     target.write({"id": [2], "took": [second]}, "upsert", "id")
     target.db.define('source Took from d { table: "t", schema: { id: NUMBER, took: DURATION } };')
     assert target.db.relation("τ id (Took)").to_list() == [(1, first), (2, second)]
+
+
+@pytest.mark.parametrize("before", ["INTEGER", "DECIMAL(6, 1)"])
+def test_a_column_that_gains_places_during_a_session_is_never_rounded(target, before):
+    target.run(f"CREATE TABLE t (v {before}); INSERT INTO t VALUES (1)")
+    assert target.rows() == [(1,)]
+    target.run("DROP TABLE t; CREATE TABLE t (v DECIMAL(6, 2)); INSERT INTO t VALUES (1.55)")
+    try:
+        assert target.rows() == [(Decimal("1.55"),)]
+    except relix.QueryExecutionError as error:
+        assert "'v'" in str(error)

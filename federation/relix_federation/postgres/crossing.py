@@ -26,10 +26,12 @@ _CASTS: dict[ValueType, str] = {
     Plain.DURATION: "CAST(EXTRACT(EPOCH FROM {}) * 1000000 AS BIGINT)",
     Plain.NUMBER: "CAST(TRIM_SCALE({}) AS TEXT)",
 }
-# An integer that was computed from NaN or infinity would fail the cast without a word of where.
+# An integer that was computed from NaN or infinity would fail the cast without a word of where;
+# and a fraction, in a column that was altered after its type was read, would be rounded.
+_REFUSAL = "CAST('{} is no integer: ' || {} AS BIGINT)"
 _INTEGER = (
-    f"CASE WHEN {{}} NOT BETWEEN {-(2**63)} AND {2**63 - 1} THEN CAST('{{}} is no integer: ' || {{}} AS BIGINT) "
-    "ELSE CAST({} AS BIGINT) END"
+    f"CASE WHEN {{}} NOT BETWEEN {-(2**63)} AND {2**63 - 1} THEN {_REFUSAL} "
+    f"WHEN {{}} <> CAST({{}} AS BIGINT) THEN {_REFUSAL} ELSE CAST({{}} AS BIGINT) END"
 )
 _NO_INTEGER = re.compile(r'ERROR: [^\n]*"c(\d+) is no integer: ([^"]*)"')
 
