@@ -195,7 +195,11 @@ class Outputs(ABC):
         name, _, rest = given.name(table).partition(".")
         if not rest:
             raise AnalysisError(f"name the table with its connection, as in 'connection.{table}'")
-        connection, sources = self._model.connection(name), self._runtime.sources
+        try:
+            connection, sources = self._model.connection(name), self._runtime.sources
+        except AnalysisError as error:
+            hint = "a relation knows only the connections that were declared before it was made"
+            raise AnalysisError(error.message, hint=error.hint or hint) from None
 
         write = TableWrite(rest, modes[mode], listed, lambda form: self._start(lazy=True, form=form))
         with self._runtime.engine.supervisor.stoppable(), sources.blaming(connection):

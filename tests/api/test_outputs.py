@@ -123,3 +123,10 @@ def test_csv_keeps_rows_of_nulls_under_a_marker(db, marker):
 def test_a_path_that_cannot_be_written(db, path, message):
     with pytest.raises(relix.RelixError, match=message):
         db.table("T", ROWS).write_parquet(path)
+
+
+def test_a_connection_declared_after_the_relation_is_explained(db):
+    table = db.table("T", ROWS)
+    db.connection("late", "sqlite:///late.db")
+    with pytest.raises(relix.AnalysisError, match=r"unknown connection 'late'.*declared before it was made"):
+        table.write_table("late.t")
