@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, NoReturn
 
 import httpx
@@ -105,6 +106,19 @@ def _no_constant(word: str) -> NoReturn:
     raise SourceError(f"the response is not JSON: it holds {word}")
 
 
+def _refuse_misspelt(path: str, value: Any) -> None:
+    """A misspelt path would pass for the end of the pages, after the first."""
+    steps = steps_of(path, "pages")
+    for depth, step in enumerate(steps):
+        holder = follow_value(value, steps[:depth])
+        if isinstance(step, str) and isinstance(holder, dict) and step.lower() not in map(str.lower, holder):
+            # Only text can be a cursor; a flag such as `has_next` may well stand beside a missing `next`.
+            found = {name: follow_value(part, steps[depth + 1 :]) for name, part in holder.items()}
+            names = [name for name, part in found.items() if part and isinstance(part, str)]
+            if close := get_close_matches(step, names, n=1, cutoff=0.8):
+                raise SourceError(f"pages \"{path}\": the response has no '{step}'; did you mean '{close[0]}'?")
+
+
 class _Turner:
     """The `url` and `body` of the page to ask for."""
 
@@ -135,6 +149,8 @@ class _Turner:
             return True
         onward = page.link if paging.kind == "link" else follow_value(page.value, steps_of(paging.path, "pages"))
         if onward in (None, "", False):
+            if paging.kind != "link" and not self._seen:
+                _refuse_misspelt(paging.path, page.value)
             return False
         if not isinstance(onward, str):
             raise SourceError(f'pages "{paging.path}" leads to neither a string nor a number')

@@ -178,6 +178,14 @@ def test_pages_are_followed_to_the_end_or_fail(web, paging):
     assert "earlier page" in failure(web, fields)
 
 
+def test_a_misspelt_cursor_is_not_the_end_of_the_pages(web):
+    fields = 'pages: cursor(query("from"), "$.meta.nextCursor"), extract: json("rows"), schema: { id: NUMBER }'
+    web.answer = lambda _: {"rows": numbered(1), "meta": {"next_cursor": "a"}}
+    assert "did you mean 'next_cursor'" in failure(web, fields)
+    web.answer = lambda _: {"rows": numbered(1), "meta": {"prevCursor": "a"}}
+    assert rows(web, fields) == [(1,)]
+
+
 def test_retries_are_bounded(web):
     web.answer = lambda _: [Reply(status=429, headers=AGAIN), Reply(status=503, headers=AGAIN), numbered(1)][
         len(web.seen) - 1
