@@ -26,8 +26,10 @@ bench: .venv/installed-dev
 	$(BIN)/python -m tests.bench $(NAMES)
 
 # The conformance cases and random trees, with their tables in each backend: make soak BACKENDS=sqlite TREES=1000
+# Then each of our parsers is fuzzed, for 10 minutes or SECONDS_EACH.
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.moved $(BACKENDS) $(if $(TREES),--trees $(TREES))
+	$(BIN)/python -m tests.fuzzing $(if $(SECONDS_EACH),--seconds $(SECONDS_EACH))
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

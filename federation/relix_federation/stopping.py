@@ -24,14 +24,20 @@ class Stop:
 
     def __init__(self) -> None:
         self.reason: BaseException | None = None
+        self._requested_at: float | None = None
         self._hooks: set[_Hook] = set()
 
     def request(self, reason: BaseException) -> None:
         """Returns at once: a cancel may have to reach a server that does not answer."""
         if self.reason is None:
-            self.reason = reason
+            self.reason, self._requested_at = reason, time.monotonic()
             for hook in list(self._hooks):
                 hook.fire()
+
+    def patience(self) -> float:
+        """The seconds left to wait for work to end. Several silent servers share them."""
+        waited = 0.0 if self._requested_at is None else time.monotonic() - self._requested_at
+        return max(_SECONDS_BETWEEN_CHECKS, SECONDS_TO_STOP - waited)
 
     def check(self) -> None:
         if self.reason is not None:
@@ -134,7 +140,7 @@ def background(name: str, work: Callable[[], object]) -> threading.Thread | None
 def wait_for(thread: threading.Thread | None) -> None:
     # The garbage collector ends an abandoned run in whichever thread it happens to be.
     if thread and thread is not threading.current_thread() and not sys.is_finalizing():
-        thread.join(SECONDS_TO_STOP)
+        thread.join(current_stop().patience())
 
 
 def detached(work: Callable[[], T]) -> T:

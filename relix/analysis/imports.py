@@ -19,6 +19,7 @@ from relix.algebra.statements import (
 from relix.analysis.directory import DEFAULT_NAMESPACE, Scope
 from relix.errors import AnalysisError, ScriptError, did_you_mean
 from relix.syntax.parser import Unreadable, read_statements
+from relix.syntax.tokens import LONGEST_SCRIPT
 
 # What an importer may ask a file for: its public declarations and those that it imports, by name in lower case.
 Exports = Mapping[str, tuple[Declaration, ...]]
@@ -84,7 +85,8 @@ class Importer:
                 self.report(AnalysisError(f"these files import each other in a cycle: {names}", statement.span))
             if file in trail or file in self.loaded:
                 return None
-            text = file.read_text("utf-8")
+            with file.open(encoding="utf-8") as stream:
+                text = stream.read(LONGEST_SCRIPT + 1)
         except (OSError, ValueError) as error:
             reason = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)
             self.incomplete = True

@@ -151,6 +151,7 @@ class Relation(EngineOperators, Outputs):
         stop: Stop | None = None,
         form: Form | None = None,
     ) -> Generator[Batch, None, None]:
+        stop = stop or self._runtime.engine.supervisor.new_stop()
         ready = self if self._as_written else self.optimized()
         return self._runtime.start(
             ready._node, self._target, ready.events(), listener, as_arrow=as_arrow, lazy=lazy, stop=stop, form=form
@@ -171,7 +172,7 @@ class Relation(EngineOperators, Outputs):
     def stream(self, type: type[T], listener: Listener | None = None) -> Stream[T]: ...
     def stream(self, type: Any = None, listener: Listener | None = None) -> Stream[Any]:
         """The rows as they come, even endlessly. `listener` gets the run's events."""
-        shape, stop = RowShape(type, self.schema()), Stop()
+        shape, stop = RowShape(type, self.schema()), self._runtime.engine.supervisor.new_stop()
         return Stream(_rows(self._start(listener, lazy=True, stop=stop), shape), stop)
 
     def run(self) -> Result:

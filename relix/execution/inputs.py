@@ -30,6 +30,7 @@ from relix_dialects.types import ValueType, is_final
 from relix_federation.backends import BUILT_IN_KINDS
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide
+from relix_federation.files.versions import Versions
 from relix_federation.local import FileSource, LocalTable, Workspace
 
 # In batches, each of a few megabytes.
@@ -59,6 +60,7 @@ class Inputs:
         self.files: list[tuple[FileTable, FileSource]] = []
         # The file sources that a statement has yet to read: what their scans go by, and the time spent opening them.
         self._unread: list[tuple[FileTable, set[str], float]] = []
+        self._versions: dict[FileTable, Versions] = {}
         self.profile = False
         self.guessed = False
 
@@ -137,7 +139,8 @@ class Inputs:
         if isinstance(table, FileTable):
             columns = [(each.name, natural_type(each.type)) for each in (table.heading.columns[i] for i in positions)]
             started = time.perf_counter()
-            with self._sources.blaming(table):
+            versions = self._versions.setdefault(table, Versions(may_grow=table.format in ("log", "clf")))
+            with self._sources.blaming(table), versions.noting():
                 source = self._sources.file(table)
                 self.files.append((table, source))
                 rows = source.open(self._workspace, None if table.heading.open else columns, profile=self.profile)
@@ -195,6 +198,12 @@ class Inputs:
     def _failure(self, scan: PushedScan, error: SourceError) -> RelixError:
         kind = NumberTooWide if isinstance(error, TooWide) else QueryExecutionError
         return self._sources.failure(scan.connection, error, kind, scan.tables)
+
+    def check_files(self) -> None:
+        """Raises if a file has changed since it was opened."""
+        for table, versions in self._versions.items():
+            with self._sources.blaming(table):
+                versions.check()
 
     def blame_files(self, error: duckdb.Error) -> None:
         """Raises the error of the file whose data failed a query, if one did."""

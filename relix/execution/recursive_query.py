@@ -6,7 +6,6 @@ DuckDB then runs the same semi-naive rounds without a statement for each, and ke
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 
 from relix.execution.local_context import LocalContext, NeedsRows
 from relix.execution.narrowing import narrowed
@@ -21,7 +20,6 @@ from relix_dialects.types import INT64, MAX_DIGITS, Exact, ValueType
 
 # Types that still change after so many rounds may never settle.
 _MOST_TRIES = 5
-_POLL_SECONDS = 0.05
 
 
 def recursive_query(context: LocalContext, base: StoredRows, step: Callable[[StoredRows], Block]) -> StoredRows | None:
@@ -44,24 +42,10 @@ def recursive_query(context: LocalContext, base: StoredRows, step: Callable[[Sto
                 roomy.add(position)
         if tuple(wanted) == types:
             start, more = (_query(context, each, types) for each in (base.read(), derived))
-            result = _stored(context, f"WITH RECURSIVE {name} AS ({start} UNION {more}) SELECT * FROM {name}", layout)
+            result = context.create(f"WITH RECURSIVE {name} AS ({start} UNION {more}) SELECT * FROM {name}", layout)
             return narrowed(context, result, [base.types[i] if i in roomy else each for i, each in enumerate(types)])
         types = tuple(wanted)
     return None
-
-
-def _stored(context: LocalContext, query: str, layout: Layout) -> StoredRows:
-    """DuckDB looks for Ctrl-C only between tasks, and a whole recursion is one. So this thread stays free to wait."""
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(context.create, query, layout)
-        try:
-            while not wait([running], _POLL_SECONDS).done:
-                context.engine.check_open()
-            return running.result()
-        finally:
-            while not running.done():
-                context.workspace.connection.interrupt()
-                wait([running], _POLL_SECONDS)
 
 
 def _with_room(type_: Exact) -> Exact:

@@ -116,6 +116,7 @@ class Run:
                     context.python.close()
                     inputs.close_streams()
                 current_stop().check()
+                inputs.check_files()
                 if careful or delivered or not self._worth_another_try(cause, inputs):
                     raise self._explained(cause, context, inputs)
 
@@ -142,6 +143,7 @@ class Run:
             KeySender(stages, context, inputs, bool(self._sources.forced("keys"))).start(stages.stored_scans())
             for block in stages.parts(root) if root.endless else [stages.block(root)]:
                 yield from self._delivered(context, block, workspace)
+        inputs.check_files()
         inputs.report_scans()
 
     def _delivered(self, context: LocalContext, block: Block, workspace: Workspace) -> Iterator[Batch]:

@@ -27,6 +27,7 @@ from relix.operators.registry import OPERATORS
 from relix.planning.endless import endless_source
 from relix.planning.steps import Step, local_inputs, unchanging_inputs
 from relix_dialects.types import Exact, exact
+from relix_federation.stopping import current_stop
 
 
 class Stages:
@@ -76,6 +77,7 @@ class Stages:
             return found.read() if isinstance(found, StoredRows) else found
 
         for step in postorder(root, self._lowered_first):
+            current_stop().check()
             if step not in self._ready:
                 blocks[step] = self._lower(step, [read(each) for each in self._lowered_first(step)])
                 if self._readers[step] > 1:

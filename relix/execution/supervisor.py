@@ -10,9 +10,13 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from queue import Empty, SimpleQueue
 
 from relix.errors import QueryExecutionError, RelixError
 from relix_federation.stopping import NEVER, SECONDS_TO_STOP, Stop, current_stop, wait_for
+
+_NO_SIGNAL = b"\0"
 
 
 class Supervisor:
@@ -22,14 +26,25 @@ class Supervisor:
             raise RelixError(f"timeout must be a positive number of seconds, not {timeout!r}")
         self._timeout = timeout
         self._running: set[Stop] = set()
+        self._preparing: weakref.WeakSet[Stop] = weakref.WeakSet()
+        self._lock = threading.RLock()
         self._keyboard: _Keyboard | None = None
         self._closed = False
+
+    def new_stop(self) -> Stop:
+        """For an execution that is still to be rewritten or asked for a row, which a cancel must not miss."""
+        stop = Stop()
+        with self._lock:
+            self._preparing.add(stop)
+        return stop
 
     @contextmanager
     def watching(self, stop: Stop) -> Iterator[None]:
         """The whole of one execution, with the pauses between its batches."""
         timer = None
-        self._running.add(stop)
+        with self._lock:
+            self._running.add(stop)
+            self._preparing.discard(stop)
         try:
             if self._timeout is not None:
                 late = QueryExecutionError(f"the query was stopped at its timeout of {self._timeout:g} s")
@@ -50,10 +65,7 @@ class Supervisor:
             with stop.active(), self._hearing_ctrl_c(stop):
                 stop.check()
                 yield
-        except Exception as error:
-            # DuckDB looks for Ctrl-C itself, and may see it first.
-            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
-                raise KeyboardInterrupt from None
+        except Exception:
             stop.check()
             raise
 
@@ -68,7 +80,9 @@ class Supervisor:
             yield
 
     def stop_all(self, reason: Callable[[], RelixError]) -> None:
-        for stop in list(self._running):
+        with self._lock:
+            stops = [*self._running, *self._preparing]
+        for stop in stops:
             stop.request(reason())
 
     def close(self) -> None:
@@ -100,7 +114,9 @@ class _Keyboard:
         self._told.setblocking(False)
         # Each stretch of work that the main thread is in, and the descriptor that was told of signals before it.
         self._within: list[tuple[Stop, int]] = []
-        self._thread = threading.Thread(target=_listen, args=(heard, self._within), name="relix-ctrl-c", daemon=True)
+        self._caught_up: SimpleQueue[None] = SimpleQueue()
+        listen = partial(_listen, heard, self._within, self._caught_up)
+        self._thread = threading.Thread(target=listen, name="relix-ctrl-c", daemon=True)
         self._thread.start()
         weakref.finalize(self, self._told.close)
 
@@ -111,6 +127,12 @@ class _Keyboard:
         try:
             self._within.append((stop, -1 if before == ours else before))
             yield
+        except Exception:
+            # DuckDB may see Ctrl-C before the listener does, and makes an error of its own of it.
+            with suppress(OSError, Empty):
+                self._told.send(_NO_SIGNAL)
+                self._caught_up.get(timeout=SECONDS_TO_STOP)
+            raise
         finally:
             signal.set_wakeup_fd(before)
             self._within.pop()
@@ -123,7 +145,7 @@ class _Keyboard:
             self._told.close()
 
 
-def _listen(heard: socket.socket, within: list[tuple[Stop, int]]) -> None:
+def _listen(heard: socket.socket, within: list[tuple[Stop, int]], caught_up: SimpleQueue[None]) -> None:
     with heard, suppress(OSError):
         while numbers := heard.recv(64):
             for stop, before in list(within):
@@ -131,4 +153,6 @@ def _listen(heard: socket.socket, within: list[tuple[Stop, int]]) -> None:
                     stop.request(KeyboardInterrupt())
                 if before != -1:
                     with suppress(OSError):
-                        os.write(before, numbers)  # an event loop learns of its signals so
+                        os.write(before, numbers.replace(_NO_SIGNAL, b""))  # an event loop learns of its signals so
+            if _NO_SIGNAL in numbers:
+                caught_up.put(None)

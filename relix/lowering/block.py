@@ -236,6 +236,11 @@ def wrap(context: Context, block: Block, fence: bool = False) -> Block:
     return extend(context, block, (), fence)[0]
 
 
+def shallow(context: Context, block: Block) -> Block:
+    """For an operator that nests its inputs by itself: a deep one becomes a CTE."""
+    return wrap(context, block) if block.depth > 2 * _DEEPEST_NESTING else block
+
+
 def share(context: Context, block: Block) -> Callable[[], Block]:
     """Makes a block one CTE. Each call of the result reads it again."""
     reader = _nest(context, with_keys(context, block), (), fence=False, shared=True)

@@ -18,6 +18,8 @@ BENCHMARKS = (
     "provenance",
     "startup",
     "logs",
+    "memory",
+    "stopping",
 )
 
 

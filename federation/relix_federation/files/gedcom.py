@@ -21,6 +21,7 @@ from relix_federation.reading import marks
 from relix_federation.reading.failures import source_errors
 from relix_federation.reading.records import records_table
 from relix_federation.reading.templates import column, fail, select
+from relix_federation.stopping import current_stop
 
 _TEXT = Plain.STRING
 _EVENT = StructOf((("date", Plain.DATE), ("text", _TEXT), ("place", _TEXT)))
@@ -96,6 +97,7 @@ class GedcomSource:
     def _lines(self) -> Iterator[str]:
         with open_bytes(self._locate()) as stream:
             for number, content in enumerate(stream, 1):
+                current_stop().check()
                 try:
                     yield from content.decode("utf-8-sig").rstrip("\n").split("\r")
                 except UnicodeDecodeError:

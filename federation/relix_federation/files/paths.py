@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import glob
 import gzip
+import io
 import time
 import zlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, TypeVar, cast
@@ -15,11 +16,13 @@ from typing import IO, TypeVar, cast
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function
 from relix_federation.errors import SourceError
+from relix_federation.files.versions import note
 from relix_federation.reading.templates import Part, named_arguments, node
 
 T = TypeVar("T")
 
 _SECONDS_TO_SETTLE = 3
+_BYTES_PROBED, _MOST_EXPANSION = 512 * 1024, 500
 
 
 def matching_files(path: Path) -> list[Path]:
@@ -28,6 +31,7 @@ def matching_files(path: Path) -> list[Path]:
         if path.is_dir():
             raise SourceError(f"{path} is a folder; name a file in it, or several with a glob such as {path / '*'}")
         if path.exists():
+            note([path])
             return [path]
         # The folders that exist are no part of the pattern, whatever their names hold.
         root = next(folder for folder in path.absolute().parents if folder.is_dir())
@@ -35,6 +39,7 @@ def matching_files(path: Path) -> list[Path]:
     files = [root / name for name in sorted(names) if (root / name).is_file()]
     if not files:
         raise SourceError(f"no file matches {path}" if glob.has_magic(str(path)) else f"the file {path} does not exist")
+    note(files)
     return files
 
 
@@ -48,7 +53,21 @@ def file_errors(file: Path) -> Iterator[None]:
 
 def is_gzip(file: Path) -> bool:
     with file_errors(file), file.open("rb") as stream:
-        return stream.read(2) == b"\x1f\x8b"
+        found = stream.read(2) == b"\x1f\x8b"
+    if found and remembered("expands", [file], lambda: _expands_too_far(file)):
+        raise SourceError(
+            f"{file} expands to over {_MOST_EXPANSION} times its size, so it is not read; unpack it if that is right"
+        )
+    return found
+
+
+def _expands_too_far(file: Path) -> bool:
+    """Judged by its start, so that the first rows still come early."""
+    with file_errors(file), file.open("rb") as stream:
+        start = io.BytesIO(stream.read(_BYTES_PROBED))
+    with suppress(OSError, EOFError, zlib.error), gzip.open(start) as unpacked:
+        return all(unpacked.read(_BYTES_PROBED) for _ in range(_MOST_EXPANSION + 1))
+    return False
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from relix_federation.reading import marks
 from relix_federation.reading.templates import let, sql
 
 _STEP = re.compile(r"""(?:^|\.)([^.\[\]]+)|\[(\d{1,9})\]|\.?\['([^']*)'\]|\.?\["([^"]*)"\]""")
+_MOST_STEPS = 32
 
 
 def steps_of(path: str, option: str) -> list[str | int]:
@@ -20,7 +21,10 @@ def steps_of(path: str, option: str) -> list[str | int]:
     rest = re.sub(r"^\$(?:\.|(?=\[)|$)", "", path).removesuffix("[*]")
     if _STEP.sub("", rest):
         raise SourceError(f"{option} \"{path}\" is not a path; write it like data.pages[0].rows or data['odd.name']")
-    return [int(step[2]) if step[2] else step[step.lastindex or 0] for step in _STEP.finditer(rest)]
+    steps = list(_STEP.finditer(rest))
+    if len(steps) > _MOST_STEPS:
+        raise SourceError(f"{option} has {len(steps)} steps, and a path may have at most {_MOST_STEPS}")
+    return [int(step[2]) if step[2] else step[step.lastindex or 0] for step in steps]
 
 
 def follow(value: Expr, step: str | int) -> Expr:

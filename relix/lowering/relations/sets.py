@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix.algebra.heading import Heading
 from relix.algebra.relations import JoinKind, SetKind, SetOperation
 from relix.analysis.join_headings import by_name_union, common_columns
-from relix.lowering.block import Block, aliased, aliases, count_rows, extend, plain, row_number, select, share
+from relix.lowering.block import Block, aliased, aliases, count_rows, extend, plain, row_number, select, shallow, share
 from relix.lowering.context import Context
 from relix.lowering.relations import documents
 from relix.lowering.relations.grouping import (
@@ -41,7 +41,7 @@ def set_operation(
     context: Context, node: SetOperation, sides: Sequence[Block], heading: Heading, needed: Collection[int]
 ) -> Block:
     kind = node.kind
-    sides = [plain(context, side.unordered()) for side in sides]
+    sides = [plain(context, shallow(context, side.unordered())) for side in sides]
     columns = heading
     if kind is SetKind.OUTER_UNION or any(side.heading.open for side in sides):
         # A field that only the right side has still tells two rows apart.

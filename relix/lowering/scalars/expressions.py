@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from typing import cast
 
 from sqlglot import exp
 
@@ -39,17 +40,19 @@ from relix.lowering.scalars import nested
 from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
 from relix.lowering.scalars.comparison import array_membership, compare, membership
 from relix.lowering.scalars.guards import connected, described, refused
+from relix.lowering.scalars.keys import among_integers
 from relix.lowering.scalars.mixed import common, convert, dispatch
 from relix.lowering.scalars.numbers import number_literal
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, facts, type_of
-from relix_dialects.types import ListOf, Plain, kind_of
+from relix_dialects.types import INT64, Exact, ListOf, Plain, kind_of
 
 # Gives the value of a column, or of a path into one.
 Row = Callable[[Ref], Expr]
 
 _LONGEST_NESTED_SUM = 16
+_MOST_MEMBER_NODES = 1000
 
 
 def lower_value(context: Context, scalar: Scalar, row: Row) -> Expr:
@@ -59,10 +62,12 @@ def lower_value(context: Context, scalar: Scalar, row: Row) -> Expr:
         context.subject = node
         for part in parts:
             require_computable(type_of(part))
-        links = _links(node)
-        result = (
-            long_sum(context, parts, [each.operator for each in links]) if links else _lower_node(context, node, parts)
-        )
+        if links := _links(node):
+            result = long_sum(context, parts, [each.operator for each in links])
+        elif isinstance(node, In) and _is_large_set(node):
+            result = _in_large_set(context, node, parts[0])
+        else:
+            result = _lower_node(context, node, parts)
         known = facts(result)
         if known.constant and known.can_fail and not context.local:
             raise Declined(f"the source might evaluate {context.quote()} even for no rows")
@@ -80,7 +85,25 @@ def _links(node: Scalar) -> list[Arithmetic]:
     return links[::-1] if len(links) > _LONGEST_NESTED_SUM else []
 
 
+def _is_large_set(node: In) -> bool:
+    return len(node.members) > _MOST_MEMBER_NODES and all(isinstance(each, Literal) for each in node.members)
+
+
+def _in_large_set(context: Context, node: In, subject: Expr) -> Expr:
+    """Whole numbers go to DuckDB as one node, since a node for each takes most of the query's time."""
+    type_, members = type_of(subject), cast(Sequence[Literal], node.members)
+    if context.local and isinstance(type_, Exact) and type_.scale == 0:
+        values = (each.value for each in members)
+        keys = [int(v) for v in values if isinstance(v, Decimal) and abs(v) < 10**INT64.whole // 10 and v == int(v)]
+        if len(keys) == len(members):
+            found = among_integers(subject, keys)
+            return sql.negation(found) if node.negated else found
+    return _lower_node(context, node, [subject, *(_lower_node(context, each, []) for each in members)])
+
+
 def _operands(node: Scalar) -> Sequence[Scalar]:
+    if isinstance(node, In) and _is_large_set(node):
+        return [node.operand]
     links = _links(node)
     return [links[0].left, *(each.right for each in links)] if links else children_of(node)
 

@@ -25,10 +25,17 @@ def among(value: Expr, keys: Sequence[Constant | int], packs_integers: bool) -> 
     if not keys:
         return sql.literal(False)
     if packs_integers and isinstance(type_, Exact) and all(type(key) is int for key in keys):
-        members = [sql.call("integers", type_)]
-        members[0].meta["values"] = keys
-    elif len(keys) <= MOST_CONSTANTS and sum(len(key) for key in keys if isinstance(key, str)) <= MOST_CHARACTERS:
-        members = [sql.literal(key) for key in keys]
-    else:
-        return None
+        return among_integers(value, keys)
+    if len(keys) <= MOST_CONSTANTS and sum(len(key) for key in keys if isinstance(key, str)) <= MOST_CHARACTERS:
+        return _in(value, [sql.literal(key) for key in keys])
+    return None
+
+
+def among_integers(value: Expr, keys: Sequence[Constant | int]) -> Expr:
+    packed = sql.call("integers", type_of(value))
+    packed.meta["values"] = keys
+    return _in(value, [packed])
+
+
+def _in(value: Expr, members: list[Expr]) -> Expr:
     return sql.typed(exp.In(this=value, expressions=members), Plain.BOOLEAN, [value, *members])
