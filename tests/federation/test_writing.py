@@ -256,3 +256,12 @@ def test_a_column_that_gains_places_during_a_session_is_never_rounded(target, be
         assert target.rows() == [(Decimal("1.55"),)]
     except relix.QueryExecutionError as error:
         assert "'v'" in str(error)
+
+
+def test_a_postgres_boolean_that_becomes_a_number_is_not_read_as_true(db, postgres_db):
+    target = Target(db, postgres_db)
+    target.write({"v": [True]})
+    assert target.rows() == [(True,)]
+    target.run("ALTER TABLE t ALTER v TYPE integer USING 5")
+    with pytest.raises(relix.QueryExecutionError, match="column 'v' is a number, not a boolean"):
+        target.rows()

@@ -18,7 +18,8 @@ _CASTS: dict[ValueType, str] = {
     Plain.FLOAT: "CAST({} AS DOUBLE PRECISION)",
     Plain.STRING: "CAST({} AS TEXT)",
     Plain.ANY: "CAST({} AS TEXT)",
-    Plain.BOOLEAN: "{}",
+    # Unlike a cast, this refuses a column that has become a number.
+    Plain.BOOLEAN: "({} AND TRUE)",
     Plain.DATE: "{}",
     Plain.TIME: "{}",
     Plain.TIMESTAMP: "CAST({} AS TIMESTAMP)",
