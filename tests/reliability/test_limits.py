@@ -1,13 +1,15 @@
 """Large and deep queries work through every stage, from text and from the builders; larger ones are refused."""
 
 import gzip
+import zlib
 from functools import reduce
 from operator import or_
 
 import pytest
 
 from relix import AnalysisError, ParseError, RelixError, col, fn
-from tests.federation.databases import rows
+from tests.federation.databases import execute, rows
+from tests.servers.web import Reply, serving
 
 DEEPEST = 250
 
@@ -50,6 +52,13 @@ def test_the_builders_refuse_more(r, build, depth):
         build(r, depth)
 
 
+@pytest.mark.parametrize("name", ["operators", "calls", "negations"])
+def test_250_levels_work_over_a_server(db, postgres_db, name):
+    execute(postgres_db, "CREATE TABLE r (a int); INSERT INTO r VALUES (1), (2), (-3)")
+    build, expected = NESTED[name]
+    assert sorted(rows(build(db.connection("d", postgres_db).relation("d.r"), DEEPEST))) == [(n,) for n in expected]
+
+
 def test_a_disjunction_of_2000_terms(db, r):
     assert answer(db, r.select(reduce(or_, (col("a") == n for n in range(2, 2002))))) == [(2,)]
 
@@ -90,6 +99,17 @@ def test_a_data_path_has_a_limit(db, tmp_path):
     assert rows(db.read_json("deep.json", records=".".join("a" * 32))) == [(1,)]
     with pytest.raises(RelixError, match="at most 32"):
         db.read_json("deep.json", name="Deeper", records=".".join("a" * 33)).to_list()
+
+
+@pytest.mark.parametrize(("layers", "refusal"), [(1, "larger than 256 MB"), (2, "compressed in another way")])
+def test_a_response_that_expands_too_far_is_refused(db, layers, refusal):
+    packer = zlib.compressobj(1, wbits=31)
+    content = b"".join(packer.compress(b" " * 2**20) for _ in range(257 if layers == 1 else 1)) + packer.flush()
+    reply = Reply(
+        repeated(layers - 1, gzip.compress, content), headers={"Content-Encoding": ", ".join(["gzip"] * layers)}
+    )
+    with serving(lambda seen: reply) as web, pytest.raises(RelixError, match=refusal):
+        db.define(f'source S from http {{ url: "{web.url}" }};').relation("S").to_list()
 
 
 def test_a_gzip_that_expands_too_far_is_refused(db, tmp_path):

@@ -12,11 +12,19 @@ import pytest
 
 import relix
 from relix import QueryExecutionError, RelixError
-from tests.federation.databases import ask, execute
+from tests.federation.databases import execute
 from tests.reliability.long_work import LONG_WORK, in_duckdb
 from tests.reliability.servers import PATIENCE, Postgres, eventually, our_threads
 from tests.servers.proxy import proxy_to
 from tests.servers.web import Reply, serving
+
+
+@pytest.fixture(autouse=True)
+def _heeding_ctrl_c():
+    """A job that was started in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def ctrl_c():
@@ -185,12 +193,14 @@ def test_the_wait_before_a_retry_ends(db):
 
 
 @pytest.mark.parametrize("way", ["cancel", "ctrl-c"])
-def test_a_write_stops_and_changes_nothing(db, postgres_db, way):
-    server = Postgres(postgres_db)
-    execute(server.url, "CREATE TABLE t (n int CHECK (pg_sleep(10000) IS NOT NULL))")
+@pytest.mark.parametrize("server", ["postgres", "mariadb"], indirect=True)
+def test_a_write_stops_and_changes_nothing(db, server, way):
+    in_postgres = "CREATE TABLE t (n int CHECK (pg_sleep(10000) IS NOT NULL))"
+    in_mariadb = "CREATE TABLE t (n int); CREATE TRIGGER slowly BEFORE INSERT ON t FOR EACH ROW DO sleep(10000)"
+    execute(server.url, in_postgres if isinstance(server, Postgres) else in_mariadb)
     rows = db.connection("d", server.url).relation("d.small")
     stop, error = (db.cancel, QueryExecutionError) if way == "cancel" else (ctrl_c, KeyboardInterrupt)
     with once(server.is_slow, stop), pytest.raises(error):
         rows.write_table("d.t", mode="append")
     eventually(server.is_idle)
-    assert ask(server.url, "SELECT * FROM t") == []
+    assert db.relation("d.t").count() == 0

@@ -22,7 +22,7 @@ from relix_federation.reading.templates import Part, named_arguments, node
 T = TypeVar("T")
 
 _SECONDS_TO_SETTLE = 3
-_BYTES_PROBED, _MOST_EXPANSION = 512 * 1024, 500
+BYTES_PROBED, MOST_EXPANSION = 512 * 1024, 500
 
 
 def matching_files(path: Path) -> list[Path]:
@@ -56,7 +56,7 @@ def is_gzip(file: Path) -> bool:
         found = stream.read(2) == b"\x1f\x8b"
     if found and remembered("expands", [file], lambda: _expands_too_far(file)):
         raise SourceError(
-            f"{file} expands to over {_MOST_EXPANSION} times its size, so it is not read; unpack it if that is right"
+            f"{file} expands to over {MOST_EXPANSION} times its size, so it is not read; unpack it if that is right"
         )
     return found
 
@@ -64,9 +64,9 @@ def is_gzip(file: Path) -> bool:
 def _expands_too_far(file: Path) -> bool:
     """Judged by its start, so that the first rows still come early."""
     with file_errors(file), file.open("rb") as stream:
-        start = io.BytesIO(stream.read(_BYTES_PROBED))
+        start = io.BytesIO(stream.read(BYTES_PROBED))
     with suppress(OSError, EOFError, zlib.error), gzip.open(start) as unpacked:
-        return all(unpacked.read(_BYTES_PROBED) for _ in range(_MOST_EXPANSION + 1))
+        return all(unpacked.read(BYTES_PROBED) for _ in range(MOST_EXPANSION + 1))
     return False
 
 

@@ -100,6 +100,7 @@ class Client:
         """A response of 2xx, or of 304 to `conditions`, whose content is still to be read."""
         try:
             with on_stop(self._hang_up), closing(self._followed(method, url, body, conditions or {})) as response:
+                _check_encoding(response)
                 if not (response.is_success or (conditions and response.status_code == 304)):
                     raise self._refusal(response)
                 yield response
@@ -171,6 +172,13 @@ class Client:
         status = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}".strip()
         message = f"the server answered {status}{': ' * bool(said)}{said}"
         return Unavailable(message) if _may_pass(response) else SourceError(message)
+
+
+def _check_encoding(response: httpx.Response) -> None:
+    """Each block is unpacked whole. One layer of gzip makes it a thousand times larger at most, and two a million."""
+    layers = [each.lower() for each in response.headers.get_list("Content-Encoding", split_commas=True)]
+    if {"br", "zstd"} & set(layers) or sum(map(layers.count, ("gzip", "deflate"))) > 1:
+        raise SourceError("the response is compressed in another way than one gzip or deflate, which was asked for")
 
 
 def _may_pass(response: httpx.Response) -> bool:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from relix_federation.errors import SourceError, Unreachable
-from relix_federation.files.paths import file_errors
+from relix_federation.files.paths import BYTES_PROBED, MOST_EXPANSION, file_errors
 
 _CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
@@ -65,7 +65,10 @@ def _refreshed(url: str, cache: Path, sha256: str | None) -> Path:
             with tempfile.TemporaryDirectory(dir=cache) as folder:
                 arriving = Path(folder, "arriving")
                 with arriving.open("wb") as content:
-                    content.writelines(response.iter_bytes())
+                    for block in response.iter_bytes():
+                        content.write(block)
+                        if content.tell() > MOST_EXPANSION * max(response.num_bytes_downloaded, BYTES_PROBED):
+                            raise SourceError(f"the response expands to over {MOST_EXPANSION} times its size")
                 check_digest(arriving, sha256, "the file")
                 notes.unlink(missing_ok=True)
                 os.replace(arriving, copy)
