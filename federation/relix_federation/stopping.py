@@ -64,6 +64,9 @@ class Stop:
         try:
             self.check()
             yield
+        except KeyboardInterrupt:
+            hook.cancel_once()  # a driver written in Python is out of its call before any request is made
+            raise
         except Exception:
             self.check()
             raise
@@ -104,13 +107,16 @@ class _Hook:
         if self._thread:
             wait_for(self._thread)
 
+    def cancel_once(self) -> None:
+        with self._cancelling, suppress(Exception):  # a lost server has nothing to stop
+            if self._ended.empty():
+                self._cancel()
+
     def _repeat(self) -> None:
         """A cancel that arrives between two statements is lost, so one is not enough."""
         pause = _SECONDS_BETWEEN_CHECKS
         while True:
-            with self._cancelling, suppress(Exception):  # a lost server has nothing to stop
-                if self._ended.empty():
-                    self._cancel()
+            self.cancel_once()
             with suppress(Empty):
                 return self._ended.get(timeout=pause)
             pause = min(2 * pause, _MOST_SECONDS_BETWEEN_CANCELS)

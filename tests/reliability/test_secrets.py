@@ -63,10 +63,8 @@ def declarations(url, password):
     bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
     def holding(text):
-        return bare.replace("://", f"://{parts.username or 'someone'}:{text}@")
+        return bare.replace("://", f"://{parts.username}:{text}@")
 
-    if parts.scheme == "mongodb":
-        return [f'mongodb {{ uri: "{holding(password)}", database: "d" }}']
     return [
         f'database {{ url: "{holding(password)}" }}',
         f'database {{ url: "{holding("${SECRET}")}" }}',
@@ -75,6 +73,15 @@ def declarations(url, password):
     ]
 
 
+def test_a_wrong_password_for_mongodb(db, mongodb, caplog):
+    caplog.set_level(logging.DEBUG)
+    db.connection("d", urlsplit(mongodb.replace("://", f"://someone:{SECRET}@"))._replace(path="/d").geturl())
+    with pytest.raises(RelixError, match="Authentication failed") as caught:
+        db.relation("d.small").to_list()
+    assert SECRET not in f"{all_of(caught.value)}{db.ir()}{db.statements()}{caplog.text}"
+
+
+@pytest.mark.parametrize("server", ["postgres", "mariadb"], indirect=True)
 def test_a_wrong_password(server, caplog, tmp_path):
     for declaration in declarations(server.url, SECRET):
         shown, errors = everything_shown(f"connection d from {declaration};", "d.small", SECRET, caplog, tmp_path)
