@@ -19,9 +19,12 @@ from relix.errors import QueryExecutionError
 from relix.execution.crossing import everything_in, registered
 from relix.execution.engine import Engine
 from relix.execution.output import leaving
+from relix.execution.python_calls import PythonCalls, result_label
 from relix.execution.stored import Layout, StoredRows
 from relix.lowering.block import Block, is_placeholder, statement, usable, wrap
 from relix.lowering.context import Context, NeedsStage
+from relix.lowering.functions.converting import read_number
+from relix.lowering.functions.python import PythonFunction
 from relix.lowering.relations.grouping import greatest, unnamed
 from relix.lowering.relations.rows import is_risky
 from relix.lowering.scalars.mixed import convert
@@ -30,9 +33,10 @@ from relix_dialects import portable as sql
 from relix_dialects.dialect import Memo
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.portable import Expr, facts, operation, type_of
-from relix_dialects.types import ListOf, Plain
+from relix_dialects.types import ListOf, Plain, is_final
 from relix_federation.arrow import wire_schema, wire_type
 from relix_federation.local import Workspace
+from relix_federation.reading.conversions import conversion
 
 _FAR_TOO_MANY_DIGITS = 1000
 _SEPARATOR = "\x1f"
@@ -68,6 +72,7 @@ class LocalContext(Context):
         self.workspace = workspace
         self.careful = careful
         self.tell = tell
+        self.python = PythonCalls(workspace)
         # The operator being lowered, and whether its inputs are stored so that they can be measured.
         self.operator = ""
         self.staged = False
@@ -228,6 +233,44 @@ class LocalContext(Context):
         inner = source.but(heading=unnamed(1), values=(value,), order=(), natural=False, hidden={})
         return self._most_digits(inner)
 
+    def call_python(self, function: PythonFunction, arguments: Sequence[Expr]) -> Expr:
+        """A number or a nested value is typed by all that the function gives, so that is found out first."""
+        result, label = self.python.call(function, arguments), result_label(function)
+        if is_final(type_of(result)):
+            return result
+        tried = self._on_every_row(self.python.call(function, arguments, forgiving=True))
+        if tried is not None:
+            self._look()
+            reading = conversion(self.workspace, DUCKDB.spell(tried, self._memo), type_of(result), Plain.ANY, label)
+            read = sql.call("read", reading.type, result)
+            read.meta["step"] = reading.after(lambda value: value).read
+            return read
+        if type_of(result) is not Plain.NUMBER:
+            raise QueryExecutionError(f"the type of {label} cannot be found here; call it in a π of its own")
+        unmarked = sql.call("replace", Plain.STRING, result, sql.literal("d"), sql.literal(""))
+        return read_number(self, function.name, unmarked)
+
+    def _on_every_row(self, value: Expr) -> Expr | None:
+        """A query whose column `v` has a value for each row that it could be asked of, if there can be one."""
+        closed = _with_variables_bound(value, over_arrays=False)
+        if closed is None or facts(closed).volatile:
+            return None
+        sources = [self.aliased[t] for t in dict.fromkeys(n.table for n in _parts(closed) if type(n) is exp.Column)]
+        if any(each.correlated for each in sources):
+            return None
+        if sources and not self.staged:
+            raise NeedsStage
+        first, *rest = sources or [Block(Heading(), ())]
+        block = first.unordered().but(
+            heading=unnamed(1),
+            values=(sql.call("attempt", type_of(value), closed),),
+            joins=tuple(exp.Join(this=each.source, kind="CROSS") for each in rest),
+            ctes=tuple(dict.fromkeys(cte for each in sources for cte in each.ctes)),
+        )
+        query = statement(self, block)
+        query.expressions[0].set("alias", sql.identifier("v"))
+        return query
+
     def _most_digits(self, texts: Block) -> tuple[int, int]:
         block = wrap(self, texts)
         (text,) = block.values
@@ -235,14 +278,14 @@ class LocalContext(Context):
         numeric = sql.call("is_numeric_text", Plain.BOOLEAN, text)
         (row,) = self.rows(statement(self, block.but(heading=unnamed(2), values=most, where=(numeric,), group=())))
         whole, scale = (int(min(max(each or 0, 0), _FAR_TOO_MANY_DIGITS)) for each in row)
-        return max(whole, scale == 0), scale
+        return max(whole, int(scale == 0)), scale
 
 
 def _parts(root: Expr) -> list[Expr]:
     return list(postorder(root, lambda node: node.iter_expressions()))
 
 
-def _with_variables_bound(value: Expr) -> Expr | None:
+def _with_variables_bound(value: Expr, over_arrays: bool = True) -> Expr | None:
     """The text `value` with its variables bound, if they can be. Over an array it is every such text, joined."""
     while True:
         parts = _parts(value)
@@ -254,7 +297,7 @@ def _with_variables_bound(value: Expr) -> Expr | None:
         latest = max(free, key=lambda node: int(node.meta["variable"][1:]))
         if "stands_for" in latest.meta:
             value = sql.binding("let", Plain.STRING, latest.meta["stands_for"], latest, value)
-        elif "element_of" in latest.meta:
+        elif over_arrays and "element_of" in latest.meta:
             texts = sql.binding("each", ListOf(Plain.STRING), latest.meta["element_of"], latest, value)
             value = sql.call("join_texts", Plain.STRING, texts, sql.literal(_SEPARATOR))
         else:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _GRAMMAR = Path(__file__).with_name("relix.lark")
-_STARTS = ["statement", "relation", "scalar", "lone_item", "sort_key", "aggregate"]
+_STARTS = ["statement", "relation", "scalar", "lone_item", "sort_key", "aggregate", "type"]
 
 
 class Rule(NamedTuple):

@@ -4,6 +4,8 @@ import gzip
 
 import pytest
 
+import relix
+
 
 def test_a_path_that_exists_is_never_a_glob(folder):
     folder.write("k[1].csv", "n\n1\n")
@@ -20,6 +22,13 @@ def test_a_glob_reads_files_in_name_order_each_in_its_own_layout(folder, block):
     folder.write("d.csv", "")
     folder.declare(f'csv("*.csv") {block}')
     assert folder.rows() == [(1, "a"), (2.5, "b"), (3, "c")]
+
+
+def test_an_inferred_heading_drops_no_column_of_a_later_file(folder):
+    folder.write("a.csv", "n\n1\n")
+    folder.write("b.csv", "n,s\n2,b\n")
+    with pytest.raises(relix.AnalysisError, match=r"b\.csv has a column 's' that"):
+        folder.declare('csv("*.csv") { }')
 
 
 def test_a_glob_names_the_file_with_the_bad_value(folder):

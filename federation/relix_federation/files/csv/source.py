@@ -39,6 +39,10 @@ class CsvSource:
         scan = self._scan(workspace, options, None)
         if not scan.layouts:
             raise SourceError(f"{self._path} is empty, so it names no columns; declare a schema")
+        first = scan.layouts[0]
+        for layout in scan.layouts[1:]:
+            if extra := next((name for name in layout.names if name and not first.has(name)), None):
+                raise SourceError(f"{layout.file} has a column '{extra}' that {first.file} lacks; declare a schema")
         return self._carefully(scan, lambda careful: infer(careful, options))
 
     def row_count(self) -> int | None:
