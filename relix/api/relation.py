@@ -29,7 +29,7 @@ from relix.operators.provenance.values import Semiring
 from relix.planning.physical import Plan
 from relix.rewrite.optimizer import optimize
 from relix.syntax.nesting import within_limit
-from relix.syntax.render import render
+from relix.syntax.render import abridged, render
 from relix_federation.stopping import Stop
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class Relation(EngineOperators, Outputs):
         return self._label or _UNLABELLED
 
     def __repr__(self) -> str:
-        return f"<Relation {self.render()}>"
+        return f"<Relation {abridged(self._node, 1000)}>"
 
     def _composed(self, build: Callable[..., Rel], *others: Self) -> Self:
         for other in others:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from relix.algebra.node import Node
 from relix.algebra.relations import Rel
 from relix.algebra.statements import Statement
+from relix.errors import RelixError
 from relix.syntax.render_relations import relation_pieces
 from relix.syntax.render_scalars import Piece, Style, scalar_pieces
 from relix.syntax.render_statements import statement_pieces
-from relix.syntax.tokens import MAX_NESTING, tokenize
+from relix.syntax.tokens import LONGEST_SCRIPT, MAX_NESTING, tokenize
 
 CANONICAL_STYLE = Style(ascii=False, lean=False)
 
@@ -23,13 +24,28 @@ def render(node: Node, ascii: bool = False) -> str:
     return text
 
 
+def abridged(node: Node, length: int) -> str:
+    """The start of the text. The whole can be vast, since a subtree that is used twice is written twice."""
+    text = _start(node, CANONICAL_STYLE, length)
+    return text if len(text) <= length else text[:length] + "…"
+
+
 def render_pieces(root: Piece, style: Style = CANONICAL_STYLE) -> str:
+    text = _start(root, style, LONGEST_SCRIPT)
+    if len(text) > LONGEST_SCRIPT:
+        raise RelixError(f"the text would pass {LONGEST_SCRIPT:,} characters; make a view of what is used twice")
+    return text
+
+
+def _start(root: Piece, style: Style, length: int) -> str:
+    """The text, or a start of it that is longer than `length`."""
     written: list[str] = []
     pending: list[Piece] = [root]
-    while pending:
+    while pending and length >= 0:
         piece = pending.pop()
         if isinstance(piece, str):
             written.append(piece)
+            length -= len(piece)
         elif isinstance(piece, list):
             pending += reversed(piece)
         elif isinstance(piece, Rel):
