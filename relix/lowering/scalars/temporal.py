@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 
 from sqlglot import exp
 
@@ -92,7 +93,8 @@ def arithmetic(context: Context, left: Expr, operator: str, right: Expr, result:
         if operator == "/" and type_of(b) is not Plain.FLOAT:
             # A quotient is rounded at its tenth place. Scaled so, that place is the microsecond, and rounds only once.
             unit = sql.literal(10**numbers.QUOTIENT_PLACES)
-            a, operator, b = numbers.divide(context, a, numbers.arithmetic(context, b, "*", unit)), "*", unit
+            scaled = numbers.arithmetic(context, a, "*", sql.literal(Decimal(1).scaleb(-numbers.QUOTIENT_PLACES)))
+            a, operator, b = numbers.divide(context, scaled, b), "*", unit
         count = numbers.rounded(numbers.arithmetic(context, a, operator, b), 0)
         return from_microseconds(sql.call("convert", Exact(19, integer=True), count), Plain.DURATION)
     count = counted(exp.Add if operator == "+" else exp.Sub, a, b)
