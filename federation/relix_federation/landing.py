@@ -11,6 +11,7 @@ from relix_federation.local import POSITION, LocalTable, Workspace
 from relix_federation.reading import marks
 from relix_federation.reading.conversions import conversion
 from relix_federation.reading.failures import source_errors
+from relix_federation.reading.readings import Reading
 from relix_federation.reading.records import records_table
 from relix_federation.reading.templates import column, fail, select
 
@@ -24,13 +25,20 @@ def settle(workspace: Workspace, table: exp.Table, types: Sequence[ValueType], l
     settled = tuple(types)
     if not all(map(is_final, types)):
         with source_errors():
-            readings = {
-                name: conversion(workspace, select({"v": value}, table), type_, Plain.ANY, label)
-                for (name, value), type_, label in zip(columns.items(), types, labels, strict=True)
-            }
+            readings = readings_of(workspace, table, types, labels)
             table, _ = workspace.store(select({name: readings[name].read(v) for name, v in columns.items()}, table))
         settled = tuple(reading.type for reading in readings.values())
     return LocalTable(select({**columns, POSITION: column("rowid")}, table), tuple(labels), settled, positioned=True)
+
+
+def readings_of(
+    workspace: Workspace, table: exp.Table, types: Sequence[ValueType], labels: Sequence[str]
+) -> dict[str, Reading]:
+    """How to read each column as its settled type."""
+    return {
+        f"c{i}": conversion(workspace, select({"v": column(f"c{i}")}, table), type_, Plain.ANY, label)
+        for i, (type_, label) in enumerate(zip(types, labels, strict=True))
+    }
 
 
 def settle_documents(workspace: Workspace, table: exp.Table) -> LocalTable:

@@ -6,6 +6,8 @@ import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import FrozenInstanceError, dataclass, field, make_dataclass
+from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from relix.errors import Span
@@ -68,14 +70,11 @@ class Node:
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other) is type(self) and hash(other) == hash(self) and _same(self, other))
 
-    @property
+    @cached_property
     def children(self) -> tuple[Node, ...]:
         """The nodes in this one's fields, in field order."""
-        found = self.__dict__.get("_children")
-        if found is None:
-            parts = (part for value in self._values() for part in (value if type(value) is tuple else (value,)))
-            found = self.__dict__["_children"] = tuple(part for part in parts if _is_child(part))
-        return found
+        parts = [part for value in self._values() for part in (value if type(value) is tuple else (value,))]
+        return tuple([part for part in parts if isinstance(part, Node) and not part.is_symbol])
 
     def map_children(self, change: Callable[[Any], Node]) -> Self:
         """This node with `change` applied to each child; the same object if nothing changes."""
@@ -129,8 +128,7 @@ def _same(left: object, right: object) -> bool:
     return True
 
 
-def children_of(parent: Any) -> Sequence[Any]:
-    return parent.children  # type: ignore[no-any-return]
+children_of: Callable[[Any], Sequence[Any]] = attrgetter("children")
 
 
 def postorder(root: T, below: Callable[[T], Iterable[T]] = children_of) -> Iterator[T]:
@@ -141,8 +139,10 @@ def postorder(root: T, below: Callable[[T], Iterable[T]] = children_of) -> Itera
         for child in stack[-1][1]:
             if id(child) not in seen:
                 seen[id(child)] = child
-                stack.append((child, iter(below(child))))
-                break
+                if under := below(child):
+                    stack.append((child, iter(under)))
+                    break
+                yield child
         else:
             yield stack.pop()[0]
 

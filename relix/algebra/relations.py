@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import field
 from enum import Enum
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from relix.algebra.node import Node, node
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 class Rel(Node):
     """A relational expression."""
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[Rel, ...]:
         return tuple(child for child in self.children if isinstance(child, Rel))
 

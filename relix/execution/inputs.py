@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import pyarrow as pa
@@ -49,7 +51,7 @@ def scan_event(name: str, rows: int, seconds: float) -> Event:
 class Inputs:
     """What one run reads. What it has stored outlives a failed attempt, so a second one does not fetch it again."""
 
-    def __init__(self, sources: Sources, workspace: Workspace, listener: Listener, target: str) -> None:
+    def __init__(self, sources: Sources, workspace: Workspace, listener: Listener, target: str, lazy: bool) -> None:
         self._sources = sources
         self._workspace = workspace
         self._listener = listener
@@ -61,6 +63,8 @@ class Inputs:
         # The file sources that a statement has yet to read: what their scans go by, and the time spent opening them.
         self._unread: list[tuple[FileTable, set[str], float]] = []
         self._versions: dict[FileTable, Versions] = {}
+        self._spool: TemporaryDirectory[str] | None = None
+        self._lazy = lazy
         self.profile = False
         self.guessed = False
 
@@ -70,7 +74,7 @@ class Inputs:
         streamed = False
         if scan := step.pushed or step.whole:
             streamed = may_stream and scan not in self._fetched and all(map(is_final, scan.types))
-            rows = self._streamed(scan) if streamed else self._fetch(step, scan)
+            rows = self._streamed(scan) if streamed else self._fetch(step, scan, on_disk=may_stream and self._lazy)
         else:
             assert step.table is not None
             table = step.table
@@ -117,19 +121,34 @@ class Inputs:
     def _streamed(self, scan: PushedScan) -> LocalTable:
         return table_over(registered(self._workspace, self.open(scan), scan.types), scan.types, stored=False)
 
-    def _fetch(self, step: Step, scan: PushedScan) -> LocalTable:
+    def _fetch(self, step: Step, scan: PushedScan, on_disk: bool) -> LocalTable:
+        if scan not in self._fetched:
+            labels = [f"column '{step.heading.columns[each].name}'" for each in scan.positions or ()]
+            spooled = self._spooled(scan, labels) if on_disk and labels else None
+            self._fetched[scan] = spooled or self._landed(scan, labels or [""])
+        return self._fetched[scan]
+
+    def _landed(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable:
         from relix_federation.landing import settle, settle_documents
 
-        if scan not in self._fetched:
-            table, _ = self._workspace.store(everything_in(registered(self._workspace, self.open(scan), scan.types)))
-            self.report_scans()
-            with self._sources.blaming(scan.connection):
-                if scan.positions is None:
-                    self._fetched[scan] = settle_documents(self._workspace, table)
-                else:
-                    labels = [f"column '{step.heading.columns[each].name}'" for each in scan.positions]
-                    self._fetched[scan] = settle(self._workspace, table, scan.types, labels or [""])
-        return self._fetched[scan]
+        table, _ = self._workspace.store(everything_in(registered(self._workspace, self.open(scan), scan.types)))
+        self.report_scans()
+        with self._sources.blaming(scan.connection):
+            if scan.positions is None:
+                return settle_documents(self._workspace, table)
+            return settle(self._workspace, table, scan.types, labels)
+
+    def _spooled(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable | None:
+        from relix_federation.spooling import can_spool, settle_spooled, spool
+
+        if not can_spool(scan.types):
+            return None
+        self._spool = self._spool or TemporaryDirectory(prefix="relix-")
+        file = Path(self._spool.name, self._workspace.fresh_name())
+        spool(file, self.open(scan), scan.types)
+        self.report_scans()
+        with self._sources.blaming(scan.connection):
+            return settle_spooled(self._workspace, file, scan.types, labels)
 
     def stored(self, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> LocalTable:
         table, _ = self._workspace.store(everything_in(registered(self._workspace, batches, types)))
@@ -210,6 +229,10 @@ class Inputs:
         for table, source in self.files:
             with self._sources.blaming(table):
                 source.diagnose(self._workspace, error)
+
+    def close(self) -> None:
+        if self._spool:
+            self._spool.cleanup()
 
     def close_streams(self) -> None:
         crossings, self._crossings, self._unread = self._crossings, [], []

@@ -94,8 +94,11 @@ class Run:
         self._told: set[Event] = set()
 
     def batches(self) -> Generator[Batch, None, None]:
-        with self._engine.workspace() as workspace:
-            inputs = Inputs(self._sources, workspace, self._request.listener, self._request.target)
+        request = self._request
+        with (
+            self._engine.workspace() as workspace,
+            closing(Inputs(self._sources, workspace, request.listener, request.target, request.lazy)) as inputs,
+        ):
             for table in self._tables:
                 self._sources.learn(table, again=False)
             for careful in (False, True):

@@ -56,7 +56,8 @@ def demanded_of(step: Step) -> list[set[int]]:
     found, start = [], 0
     for each in step.inputs:
         width = len(each.heading.columns)
-        found.append({i for i in range(width) if demanded is None or start + i in demanded})
+        own = range(start, start + width)
+        found.append({i - start for i in (own if demanded is None else demanded) if i in own})
         start += width
     return found
 
@@ -89,7 +90,7 @@ def copied_from(step: Step) -> list[Position | None]:
         gone = {len(left.columns) + j for _, j in common} | {i for i, _ in common if isinstance(node, Compose)}
         return [i for i in range(len(left.columns) + len(right.columns)) if i not in gone]
     items = node.items if isinstance(node, Project) else node.keys if isinstance(node, Aggregate) else ()
-    found = [resolve(item.value, row_heading(step)) if isinstance(item.value, Ref) else None for item in items]
+    found = [resolve(item.value, step.inputs[0].heading) if isinstance(item.value, Ref) else None for item in items]
     return [each.position if each and not each.path else None for each in found] + [None] * (width - len(items))
 
 

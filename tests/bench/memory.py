@@ -95,7 +95,6 @@ def _streams():
         execute(url, "DROP VIEW t")
         bare = _view(url, in_postgres.format("numeric(15, 2)::numeric"))
         yield _streamed("Postgres, a NUMERIC of no stated scale", bare)
-        yield _streamed('The same, `memory_limit="128MB"`', bare, memory_limit="128MB")
     yield _streamed("CSV", _lineitem("csv"))
     with running_mariadb() as server, fresh_mariadb_database(server) as url:
         yield _streamed("MariaDB", _view(url, in_mariadb))

@@ -247,3 +247,25 @@ def test_nan_and_infinity_give_no_row_even_when_they_are_not_delivered(pg, query
     pg.create("CREATE TABLE t (id int, n numeric, day date); INSERT INTO t VALUES (1, 'NaN', 'infinity')")
     with pytest.raises(relix.QueryExecutionError, match=r"column '(n|day)' holds"):
         pg.rows(query)
+
+
+def test_a_stream_of_numerics_with_no_scale_waits_on_disk(pg, tmp_path, monkeypatch):
+    pg.create(
+        """CREATE TABLE t (id int, n numeric, s text, f float8, b bool, d date, t time, ts timestamptz);
+        INSERT INTO t VALUES (1, 1.5, '', 'NaN', true, '0001-01-01', '23:59:59.999999', '9999-01-01 00:00:00.000001Z'),
+            (2, 12345678901234567890.000000001, 'é', -0.5, NULL, NULL, NULL, NULL), (3, NULL, NULL, NULL, false,
+            '2024-02-29', '00:00', '1969-12-31 23:59:59.5Z')"""
+    )
+    relation = pg.session.relation("τ id DESC (d.t)")
+    expected = repr(relation.to_list())
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    before = set(tmp_path.iterdir())
+    with relation.stream() as rows:
+        first = next(rows)
+        assert set(tmp_path.iterdir()) > before
+        assert repr([first, *rows]) == expected
+    assert set(tmp_path.iterdir()) == before
+    assert list(pg.session.relation("π n (σ id > 9 (d.t))").stream()) == []
+    pg.create("UPDATE t SET n = 'NaN' WHERE id = 3")
+    with pytest.raises(relix.QueryExecutionError, match=r"d\b.*column 'n'"):
+        list(relation.stream())

@@ -1,0 +1,44 @@
+"""Rows that wait on disk while their types are settled, so that a stream of them needs little memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from sqlglot import exp
+
+from relix_dialects.types import Exact, Plain, ValueType
+from relix_federation.arrow import wire_schema
+from relix_federation.files.paths import reader
+from relix_federation.landing import readings_of
+from relix_federation.local import POSITION, LocalTable, Workspace
+from relix_federation.reading.failures import source_errors
+from relix_federation.reading.templates import column, select
+
+# What DuckDB reads from Parquet just as it does from Arrow.
+_FAITHFUL = (Plain.NUMBER, Plain.FLOAT, Plain.STRING, Plain.BOOLEAN, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
+
+
+def can_spool(types: Sequence[ValueType]) -> bool:
+    return all(isinstance(each, Exact) or each in _FAITHFUL for each in types)
+
+
+def spool(file: Path, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> None:
+    schema = wire_schema(types)
+    with pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=False) as writer:
+        for batch in batches:
+            writer.write_batch(pa.RecordBatch.from_arrays(batch.columns, schema=schema))
+
+
+def settle_spooled(workspace: Workspace, file: Path, types: Sequence[ValueType], labels: Sequence[str]) -> LocalTable:
+    """`landing.settle` for a spooled file. Its values are converted as they are read."""
+    table = exp.Table(this=reader("read_parquet", [file], file_row_number=True))
+    with source_errors():
+        readings = readings_of(workspace, table, types, labels)
+        values = {name: reading.read(column(name)) for name, reading in readings.items()}
+        # So that a value that does not fit fails now, as the source's fault.
+        workspace.run(select({name: exp.Max(this=value.copy()) for name, value in values.items()}, table)).fetchall()
+    query = select({**values, POSITION: column("file_row_number")}, table)
+    return LocalTable(query, tuple(labels), tuple(each.type for each in readings.values()), positioned=True)
