@@ -36,7 +36,11 @@ class ParquetSource:
 
     def heading(self, workspace: Workspace) -> Declared:
         with source_errors(f"{self._path}: "):
-            first = matching_files(self._path)[0]
+            first, *others = matching_files(self._path)
+            known = {name.lower() for name in _schema(first).names}
+            for file in others:
+                if extra := next((name for name in _schema(file).names if name.lower() not in known), None):
+                    raise SourceError(f"{file} has a column '{extra}' that {first} lacks; declare a schema")
             return _Run(workspace, [first], _schema(first)).heading()
 
     def row_count(self) -> int | None:

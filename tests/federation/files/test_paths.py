@@ -2,6 +2,8 @@
 
 import gzip
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import relix
@@ -29,6 +31,15 @@ def test_an_inferred_heading_drops_no_column_of_a_later_file(folder):
     folder.write("b.csv", "n,s\n2,b\n")
     with pytest.raises(relix.AnalysisError, match=r"b\.csv has a column 's' that"):
         folder.declare('csv("*.csv") { }')
+
+
+def test_nor_does_the_heading_of_parquet_files(folder):
+    pq.write_table(pa.table({"n": [1]}), folder.path / "a.parquet")
+    pq.write_table(pa.table({"N": [2], "s": ["b"]}), folder.path / "b.parquet")
+    with pytest.raises(relix.AnalysisError, match=r"b\.parquet has a column 's' that"):
+        folder.declare('parquet("*.parquet")')
+    folder.declare('parquet("*.parquet") { schema: { n: NUMBER } }')
+    assert folder.rows() == [(1,), (2,)]
 
 
 def test_a_glob_names_the_file_with_the_bad_value(folder):
