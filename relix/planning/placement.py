@@ -171,7 +171,8 @@ class Placement:
         return accepted.reader()
 
     def _accept(self, step: Step, target: _Target, block: Block) -> None:
-        if not step.inputs or not isinstance(step.node, Name | TableCall | Rename):
+        # A new name changes nothing to spell, unless its input is shared and so has become a CTE.
+        if not isinstance(step.node, Name | TableCall | Rename) or [each.readers for each in step.inputs] != [1]:
             target.dialect.spell(statement(target.context, block, _positions(step)), target.memo)
         self._accepted[step] = _Accepted(target, block)
         step.connection = target.connection

@@ -40,6 +40,12 @@ def engine(database):
     made.dispose()
 
 
+def test_generic_is_sent_no_cte_for_a_view_that_is_read_twice(database, opened):
+    generic = opened(database, dialect="generic")
+    generic.session.define("V := { τ n DESC (π n (d.t)) }; W := { τ n DESC (d.t) };")
+    assert generic.values("τ n (V ⊎ π n (d.t) ⊎ π n (σ n > 2 (ρ X (d.t)) ⋉ X.n = W.n W))") == [1, 1, 2, 2, 3, 3, 3]
+
+
 def test_generic_sends_columns_plain_tests_and_a_count(database, opened):
     generic = opened(database, dialect="generic")
     assert generic.pushed("σ n = 1 (d.t)") == [(1, Decimal("0.1"), "ok", date(2024, 2, 29), 6.1)]
