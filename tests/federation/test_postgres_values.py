@@ -269,3 +269,12 @@ def test_a_stream_of_numerics_with_no_scale_waits_on_disk(pg, tmp_path, monkeypa
     pg.create("UPDATE t SET n = 'NaN' WHERE id = 3")
     with pytest.raises(relix.QueryExecutionError, match=r"d\b.*column 'n'"):
         list(relation.stream())
+
+
+def test_a_full_join_of_timestamps_with_and_without_a_zone(pg):
+    pg.create(
+        """CREATE TABLE a (n int, at timestamptz); INSERT INTO a VALUES (1, '2024-01-01Z'), (2, '2024-01-01Z');
+        CREATE TABLE b (m int, ts timestamp); INSERT INTO b VALUES (7, '2024-01-01')"""
+    )
+    assert pg.pushed("τ n (π n, m (d.a ⟗ at = ts ∧ n > 1 d.b))") == [(1, None), (2, 7)]
+    assert pg.pushed("τ n (π n, m (d.a ⟗ at = ts d.b))") == [(1, 7), (2, 7)]

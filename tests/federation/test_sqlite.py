@@ -188,3 +188,10 @@ def test_integer_arithmetic_is_pushed_and_stays_exact_past_64_bits(lite):
     assert lite.pushed("π Mod(n * n + 1, 7) → x (σ n = 3 (d.t))") == [(3,)]
     assert lite.values("π n + 1 - n → x (d.t)") == [1, 1, 1]
     assert lite.values("π Abs(n) → x (σ -n > 0 (d.t))") == [2**63]
+
+
+@pytest.mark.parametrize("test", ["v = 2.5", "-2.5 = v", "v ∈ {2.5}", "v = 100000000000000000000", "v = 2.0 ∧ v = 3"])
+def test_a_constant_is_not_taken_for_a_stored_value(lite, test):
+    lite.create("CREATE TABLE t (v INTEGER NOT NULL); INSERT INTO t VALUES (1), (2)")
+    assert lite.rows(f"σ {test} (σ v ≠ 0 (d.t))") == []
+    assert lite.rows(f"σ {test} (d.t ⨝ v = w π v → w (d.t))") == []

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.portable import Expr, facts, is_fence, is_literal, stored_column, type_of
+from relix_dialects.portable import Expr, facts, is_fence, is_literal, own_nodes, stored_column, type_of
 from relix_dialects.postgres import strays
 from relix_dialects.postgres.basics import type_name
 from relix_dialects.postgres.indexes import indexable, indexable_order
@@ -19,7 +19,8 @@ from relix_dialects.types import Plain
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     joins = parts.get("joins") or []
     if joins:
-        parts["joins"] = [_with_hashable_condition(join, parts["from_"].this) for join in joins]
+        pairs = zip(node.args["joins"], joins, strict=True)
+        parts["joins"] = [_with_hashable_condition(*pair, parts["from_"].this) for pair in pairs]
     if checks := strays.checks(node):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
@@ -48,12 +49,18 @@ def _join(node: Expr, parts: dict[str, Any]) -> Expr:
     return joined
 
 
-def _with_hashable_condition(join: Expr, left: Expr) -> Expr:
+def _with_hashable_condition(portable: Expr, join: Expr, left: Expr) -> Expr:
     """Postgres runs a FULL JOIN only on an equality between its sides. Where there is none, add one that holds."""
     right, condition = join.this.alias_or_name, join.args.get("on")
     if join.args.get("side") != "FULL" or condition is None:
         return join
-    if any(_equates_sides(test, right) for test in conjuncts(condition)):
+    tests = list(conjuncts(condition))
+    if len(tests) > 1:
+        # A timestamp with a zone and one without can only be merged, and a merge takes no other test.
+        columns = (each for each in own_nodes([portable.args["on"]]) if type(each) is exp.Column)
+        times = {(each.table, each.name) for each in columns if type_of(each) is Plain.TIMESTAMP}
+        tests = [test for test in tests if not any((c.table, c.name) in times for c in test.find_all(exp.Column))]
+    if any(_equates_sides(test, right) for test in tests):
         return join
     always = infix(exp.EQ, _zero_from(left), _zero_from(join.this))
     return exp.Join(**{**join.args, "on": infix(exp.And, condition, always)})

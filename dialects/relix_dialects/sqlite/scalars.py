@@ -89,12 +89,22 @@ def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
     return for_an_index(test, bare) if type(node) is not exp.NEQ and not may_stray(node.this) else test
 
 
+def _is_no_integer(node: Expr) -> bool:
+    value = constant_of(node) if is_literal(node) else None
+    return isinstance(value, Decimal | float | int) and not (-(2**63) < value < 2**63 and value == int(value))
+
+
 def _equal(node: Expr, parts: dict[str, Any]) -> Expr:
     """A stray value equals no sound one, so a filter may be bare. But it may equal another stray."""
     cls = exp.EQ if type(node) is exp.EQ else exp.Is
     bare = infix(cls, parts["this"], parts["expression"])
     sides = [(parts[side], compared(node.args[side], parts[side])) for side in ("this", "expression")]
     test = infix(cls, sides[0][1], sides[1][1])
+    for column, value in (("this", "expression"), ("expression", "this")):
+        if _is_no_integer(node.args[value]) and may_stray(node.args[column]):
+            # Given `c = 2.5`, SQLite puts 2.5 for c in the other tests, whose checks would take it for a stored value.
+            ends = {"low": parts[value], "high": parts[value].copy()}
+            return for_an_index(test, exp.Between(this=operand(parts[column], exp.Between), **ends))
     if any(own is sound for own, sound in sides):
         return for_an_index(test, bare)
     return for_an_index(test, infix(exp.And, bare, infix(cls, sides[0][1], parts["expression"])))
@@ -102,7 +112,10 @@ def _equal(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     subjects = compared(node.this, parts["this"]), parts["this"]
-    return for_an_index(*(exp.In(this=operand(each, exp.In), expressions=parts["expressions"]) for each in subjects))
+    members = parts["expressions"]
+    if len(members) == 1 and _is_no_integer(node.expressions[0]):
+        members = [*members, members[0].copy()]  # SQLite makes a list of one an equality
+    return for_an_index(*(exp.In(this=operand(each, exp.In), expressions=members) for each in subjects))
 
 
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
