@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from sqlglot import ErrorLevel, exp
@@ -136,6 +137,13 @@ STANDARD: Spellings = {
     exp.Is: lambda node, parts: infix(exp.Is, parts["this"], exp.Null()),
     exp.DPipe: same_infix,
 }
+
+
+def join_with(as_filter: Callable[[Expr], Expr], node: Expr, parts: dict[str, Any]) -> Expr:
+    """The standard join, with its condition in the form that the backend's indexes can serve."""
+    if parts.get("on"):
+        parts["on"] = as_filter(parts["on"])
+    return _join(node, parts)
 
 
 class SqlDialect(Dialect):

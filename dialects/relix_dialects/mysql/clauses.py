@@ -12,7 +12,7 @@ from relix_dialects.mysql.basics import BEYOND_THE_SERVER, failure, repeatable, 
 from relix_dialects.mysql.columns import parsed, validity
 from relix_dialects.mysql.indexes import indexable
 from relix_dialects.portable import Expr, facts, is_fence, own_nodes, stored_column, type_of
-from relix_dialects.sql import STANDARD, connect, function, infix, named, number, same, string
+from relix_dialects.sql import connect, function, infix, join_with, named, number, same, string
 from relix_dialects.types import Plain
 
 # The server sorts by the first `max_sort_length` bytes, at four for each character.
@@ -82,10 +82,7 @@ def _by_aggregates(having: Expr, keys: list[Expr]) -> Expr:
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
     if node.args.get("side") == "FULL":
         raise Declined("MySQL has no FULL JOIN")
-    if parts.get("on"):
-        parts["on"] = indexable(parts["on"])
-    joined: Expr = STANDARD[exp.Join](node, parts)
-    return joined
+    return join_with(indexable, node, parts)
 
 
 def _with(node: Expr, parts: dict[str, Any]) -> Expr:

@@ -12,7 +12,7 @@ from relix_dialects.postgres import strays
 from relix_dialects.postgres.basics import type_name
 from relix_dialects.postgres.indexes import indexable, indexable_order
 from relix_dialects.postgres.text import as_integer, orderable
-from relix_dialects.sql import STANDARD, cast, conjuncts, connect, function, infix, named, number, same, same_infix
+from relix_dialects.sql import cast, conjuncts, connect, function, infix, join_with, named, number, same, same_infix
 from relix_dialects.types import Plain
 
 
@@ -43,10 +43,7 @@ def _cte(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
-    if parts.get("on"):
-        parts["on"] = indexable(parts["on"])
-    joined: Expr = STANDARD[exp.Join](node, parts)
-    return joined
+    return join_with(indexable, node, parts)
 
 
 def _with_hashable_condition(portable: Expr, join: Expr, left: Expr) -> Expr:

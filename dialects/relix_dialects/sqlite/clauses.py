@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings
 from relix_dialects.portable import Expr, is_fence, type_of
-from relix_dialects.sql import STANDARD, function, named, number, same
+from relix_dialects.sql import function, join_with, named, number, same
 from relix_dialects.sqlite.columns import as_filter, checked, checked_arguments
 from relix_dialects.types import Exact
 
@@ -29,10 +29,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
     if node.args.get("side") in ("RIGHT", "FULL") and sqlite3.sqlite_version_info < (3, 39):
         raise Declined("SQLite has right and full joins from version 3.39")
-    if parts.get("on"):
-        parts["on"] = as_filter(parts["on"])
-    joined: Expr = STANDARD[exp.Join](node, parts)
-    return joined
+    return join_with(as_filter, node, parts)
 
 
 def _alias(node: Expr, parts: dict[str, Any]) -> Expr:
