@@ -74,7 +74,7 @@ class Node:
     def children(self) -> tuple[Node, ...]:
         """The nodes in this one's fields, in field order."""
         parts = [part for value in self._values() for part in (value if type(value) is tuple else (value,))]
-        return tuple([part for part in parts if isinstance(part, Node) and not part.is_symbol])
+        return tuple(filter(_is_child, parts))
 
     def map_children(self, change: Callable[[Any], Node]) -> Self:
         """This node with `change` applied to each child; the same object if nothing changes."""

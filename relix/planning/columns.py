@@ -56,8 +56,7 @@ def demanded_of(step: Step) -> list[set[int]]:
     found, start = [], 0
     for each in step.inputs:
         width = len(each.heading.columns)
-        own = range(start, start + width)
-        found.append({i - start for i in (own if demanded is None else demanded) if i in own})
+        found.append({i for i in range(width) if demanded is None or start + i in demanded})
         start += width
     return found
 
