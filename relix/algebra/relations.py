@@ -202,6 +202,8 @@ class Lateral(Unary):
     parts: tuple[str, ...]
     arguments: tuple[Scalar, ...]
     function: TableDef | None = field(default=None, repr=False)
+    # Whether a row without partners is kept, padded with NULLs.
+    outer: bool = False
 
 
 class SetKind(Enum):

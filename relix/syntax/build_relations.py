@@ -12,6 +12,7 @@ from relix.algebra import relations as r
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Literal, Ref, Scalar
 from relix.algebra.short_forms import UsingJoin
+from relix.algebra.subqueries import LateralQuery, Subquery
 from relix.errors import ParseError, Span, did_you_mean
 from relix.syntax.tokens import Token
 from relix.syntax.words import CANONICAL
@@ -90,8 +91,12 @@ def interval_join(span: Span, left: Rel, word: Token, ls: Ref, le: Ref, rs: Ref,
     return a.IntervalJoin(left, right, relation, ls, le, rs, re, span=word.span)
 
 
-def lateral(span: Span, left: Rel, called: r.TableCall) -> Rel:
-    return r.Lateral(left, called.parts, called.arguments, span=called.span)
+def lateral(span: Span, left: Rel, outer: bool | None, called: r.TableCall) -> Rel:
+    return r.Lateral(left, called.parts, called.arguments, outer=bool(outer), span=called.span)
+
+
+def lateral_query(span: Span, left: Rel, outer: bool | None, body: Rel) -> Rel:
+    return LateralQuery(left, Subquery(body, span=body.span), bool(outer), span=body.span)
 
 
 def select(span: Span, where: Scalar, source: Rel) -> Rel:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from relix.algebra import scalars as s
 from relix.algebra import short_forms
 from relix.algebra.scalars import Scalar
+from relix.algebra.subqueries import OnlyValue, Quantified
 from relix.algebra.types import ScalarType
 from relix.algebra.values import read_temporal
 from relix.errors import AnalysisError, ParseError, Span
@@ -96,7 +97,20 @@ def ref(span: Span, parts: tuple[str, ...]) -> s.Ref:
 
 
 def call(span: Span, parts: tuple[str, ...], arguments: tuple[Scalar, ...]) -> Scalar:
+    match arguments:
+        case (s.InArray(sought, text, False),) if ".".join(parts).upper() == "POSITION":
+            return s.Call(("STRPOS",), (text, sought), span=span)
     return s.Call(parts, arguments, span=span)
+
+
+def call_from(span: Span, parts: tuple[str, ...], value: Scalar, start: Scalar, length: Scalar | None) -> Scalar:
+    if ".".join(parts).upper() not in ("SUBSTRING", "SUBSTR"):
+        raise ParseError(f"{'.'.join(parts)} takes its arguments with commas between them", span)
+    return s.Call(parts, (value, start, length) if length else (value, start), span=span)
+
+
+def call_for(span: Span, parts: tuple[str, ...], value: Scalar, length: Scalar) -> Scalar:
+    return call_from(span, parts, value, s.Literal(Decimal(1)), length)
 
 
 def cast(span: Span, parts: tuple[str, ...], value: Scalar, target: Token, format: Token | None) -> Scalar:
@@ -165,6 +179,9 @@ def in_set(span: Span, operand: Scalar, negated: bool, members: tuple[Scalar, ..
 
 
 def in_array(span: Span, operand: Scalar, negated: bool, elements: Scalar) -> Scalar:
+    # In a second pair of brackets, a subquery is a value: the array in its only row.
+    if isinstance(elements, OnlyValue) and elements.span and elements.span.end == span.end:
+        return Quantified(elements.relation, operand, "≠" if negated else "=", negated, span=span)
     return s.InArray(operand, elements, negated, span=span)
 
 
@@ -174,7 +191,9 @@ def like(span: Span, operand: Scalar, negated: bool | None, pattern: Scalar) -> 
 
 def test(span: Span, scalar: Scalar) -> Scalar:
     if not isinstance(scalar, s.Test):
-        raise ParseError("expected a test, but found a value", scalar.span, "compare it, as in `flag = true`")
+        is_exists = isinstance(scalar, s.Ref | s.Call) and scalar.parts[0].upper() == "EXISTS"
+        hint = "a subquery is more than a name: EXISTS (δ (S))" if is_exists else "compare it, as in `flag = true`"
+        raise ParseError("expected a test, but found a value", scalar.span, hint)
     return scalar
 
 

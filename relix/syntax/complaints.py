@@ -17,18 +17,18 @@ from relix.syntax.words import (
 _NAMES = {"word", "delimited"}
 _STATEMENTS = {"PRIVATE", "NAMESPACE", "ENV", "QUERY", "DEF", "IMPORT", "RELATE", "SOURCE", "CONNECTION"}
 _COMPARISONS = {*"=≠<≤>≥"}
-_VALUES = {*_NAMES, *TEMPORAL_WORDS, "number", "string", "parameter", "TRUE", "FALSE", "CASE", *"⊥([{-¬"}
+_VALUES = {*_NAMES, *TEMPORAL_WORDS, "number", "string", "parameter", "TRUE", "FALSE", "CASE", "EXISTS", *"⊥([{-¬"}
 
 # Where the first terminal fits, one phrase stands for the whole set.
 _PHRASES: list[tuple[str, str, set[str]]] = [
     ("QUERY", "a statement", {*_STATEMENTS, "word"}),
     ("UNIT", "a relation", {*_NAMES, "(", *(CANONICAL.get(word, word) for word in RELATION_STARTERS)}),
-    ("parameter", "a value", _VALUES),
+    ("parameter", "a value", {*_VALUES, "ANY", "SOME", "ALL"}),
     ("ARGMAX", "an aggregate", set(AGGREGATES)),
-    ("LIKE", "a comparison", {*_COMPARISONS, *"∈∉¬", "IS", "LIKE"}),
+    ("LIKE", "a comparison", {*_COMPARISONS, *"∈∉¬~", "~*", "!~", "!~*", "IS", "LIKE", "BETWEEN", "MATCHES"}),
     ("%", "an operator", {*"+-*/%.∧∨", "||"}),
     ("∧", "an operator", {*"∧∨"}),
-    ("⋈", "an operator", {*BINARY_OPERATORS, *".⁺*"}),
+    ("⋈", "an operator", {*BINARY_OPERATORS, "OUTER", *".⁺*"}),
     ("word", "a name", _NAMES),
 ]
 _KINDS = {
@@ -38,7 +38,7 @@ _KINDS = {
     "end": "the end of the text",
     "τ": "SORT",
 }
-_SPECIAL_BRACKETS = {"call", "columns", "set"}
+_SPECIAL_BRACKETS = {"call", "columns", "set", "sub"}
 
 _HINTS = {
     "==": "equality is '='",
@@ -82,7 +82,6 @@ _NOT_YET: dict[str, str | None] = {
     **dict.fromkeys(("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"), "use TIMESTAMP, which holds the instant in UTC"),
     "COLLATE": "strings compare by code point; use LCase to ignore case",
     "INTERVAL": "write a duration like DURATION 'P2D'",
-    "BETWEEN": "write two comparisons",
     "NULLS": "NULLs sort last",
     "FILTER": "use IIf in the aggregate's argument",
     "OFFSET": "write λ skip, count (R)",
@@ -180,6 +179,8 @@ def _expression_hint(token: Token, before: Token, fitting: set[str]) -> str | No
         return "this join needs a test before its right input; ⋈ (U+22C8, JOIN) joins on the common columns"
     if compares and "%" in fitting:
         return "comparisons do not chain: join them with ∧" if "∧" in fitting else "put a test in parentheses here"
+    if token.kind == "," and {")", "LIKE"} <= fitting:
+        return "a row such as (a, b) is no value: it can only be compared with rows"
     if token.kind == "*" and "parameter" in fitting:
         return "list the columns: '*' does not stand for them all"
     if closes and before.kind == ")" and "(" in fitting:

@@ -10,7 +10,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from relix.syntax import build_in_engine, build_relations, build_scalars, build_statements
+from relix.syntax import build_in_engine, build_relations, build_scalars, build_statements, build_tests
+from relix.syntax.brackets import Brackets
 from relix.syntax.complaints import unexpected
 from relix.syntax.look_ahead import starts_case, with_using_first
 from relix.syntax.tables import load_tables
@@ -27,7 +28,9 @@ from relix.syntax.words import (
 
 @functools.cache
 def _builders() -> list[Callable[..., Any] | None]:
-    known = vars(build_scalars) | vars(build_relations) | vars(build_in_engine) | vars(build_statements)
+    known = (
+        vars(build_scalars) | vars(build_tests) | vars(build_relations) | vars(build_in_engine) | vars(build_statements)
+    )
     return [known[rule.builder] if rule.builder else None for rule in load_tables().rules]
 
 
@@ -41,6 +44,7 @@ class Machine:
 
     def __init__(self, tokens: list[Token], start: str) -> None:
         self._tokens = with_using_first(tokens)
+        self._brackets = Brackets(self._tokens)
         self._actions, self._gotos, self._rules, starts = load_tables()
         first, self._last = starts[start]
         self._states = [first]
@@ -109,12 +113,18 @@ class Machine:
                 return "fault"
             if word == "CASE" and not starts_case(tokens, index):
                 return "word"
+            if word == "EXISTS" and not self._brackets.holds_relation(index + 1):
+                return "word"
+            if word in ("ANY", "SOME", "ALL") and self._fits("ANY"):
+                return word if self._brackets.follows_quantifier(index + 1) else "word"
             if keyword in _terminals() and self._fits(keyword):
                 meant = not self._fits("word") or _is_keyword(word, tokens[index + 1 : index + 3])
                 return keyword if meant else "word"
         elif token.kind == "(":
             if index and tokens[index - 1].end == token.start and self._fits("call"):
                 return "call"
+            if self._fits("sub") and self._brackets.holds_relation(index):
+                return "sub"
             if self._fits("columns") and _lists_columns([each.kind for each in tokens[index + 2 : index + 4]]):
                 return "columns"
         elif token.kind == "{" and self._fits("set"):
@@ -164,6 +174,9 @@ def _is_keyword(word: str, after: list[Token]) -> bool:
         return following.kind == "("
     if word == "OUTER":
         return following.kind in ("word", "delimited") and following.keyword != "WITH"
+    if word in ("BETWEEN", "MATCHES"):
+        # Otherwise it is the right input of a join whose test ends with a bracket.
+        return not (_ends_operand(following) or following.kind in (".", "}", "end"))
     if word == "STABLE":
         return following.kind != "," and following.keyword != "WITHIN"
     if word in ("AT", "AS"):

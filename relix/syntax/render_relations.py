@@ -9,6 +9,7 @@ from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.short_forms import UsingJoin
+from relix.algebra.subqueries import LateralQuery
 from relix.syntax.render_in_engine import in_engine_clause, loop_pieces
 from relix.syntax.render_scalars import (
     Piece,
@@ -39,8 +40,10 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
             return [path_text(parts), "(", values(arguments), ")"]
         case r.Truth(holds):
             return "UNIT" if holds else "EMPTY"
-        case r.Lateral(source, parts, arguments):
-            return [_operand(source, _JOINS, style), " LATERAL ", r.TableCall(parts, arguments)]
+        case r.Lateral(source, parts, arguments, _, outer):
+            return [_operand(source, _JOINS, style), " OUTER" * outer, " LATERAL ", r.TableCall(parts, arguments)]
+        case LateralQuery(source, body, outer):
+            return [_operand(source, _JOINS, style), " OUTER" * outer, " LATERAL ", body]
         case Recur(name):
             return name_text(name)
         case Loop():
@@ -56,7 +59,7 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
 def _level(relation: Rel) -> int:
     if isinstance(relation, r.SetOperation):
         return _INTERSECTION if relation.kind is r.SetKind.INTERSECT else _SETS
-    return _JOINS if isinstance(relation, r.Binary | r.Lateral) else _ATOM
+    return _JOINS if isinstance(relation, r.Binary | r.Lateral | LateralQuery) else _ATOM
 
 
 def _operand(relation: Rel, level: int, style: Style) -> Piece:

@@ -12,13 +12,17 @@ from relix.algebra.node import Node
 from relix.algebra.relations import AggregateItem, Item, SortKey
 from relix.algebra.scalars import Scalar
 from relix.algebra.short_forms import CAST_SAMPLES, CASTS, is_distinct_from
+from relix.algebra.subqueries import Exists, OnlyValue, Quantified, Subquery
 from relix.algebra.values import display
+from relix.syntax.brackets import NEVER_CALLED
 from relix.syntax.words import AGGREGATES, EXPRESSION_WORD, RESERVED, SPELLINGS, as_keyword
 
 Piece: TypeAlias = "str | Node | list[Piece]"
 
 # As a function's name, these would be read as something else.
-_NOT_CALLABLE = AGGREGATES | {"NOT", "TRUE", "FALSE", "NULL", "BY"}
+_NOT_CALLABLE = AGGREGATES | NEVER_CALLED | {"NOT", "TRUE", "FALSE", "NULL", "BY"}
+# Before an operator's input, a column of one of these names would be read as the start of a subquery.
+_BEFORE_SUBQUERIES = {"EXISTS", "ANY", "SOME", "ALL"}
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t"})
 
 
@@ -81,6 +85,10 @@ def values(scalars: Iterable[Scalar]) -> list[Piece]:
 
 def scalar_pieces(node: Node, style: Style) -> Piece:
     match node:
+        case s.Ref((name,)) | s.Argument(name) if as_keyword(name) in _BEFORE_SUBQUERIES:
+            return _delimited(name)
+        case s.Call((name,), arguments) if as_keyword(name) in _BEFORE_SUBQUERIES:
+            return [_delimited(name), "(", values(arguments), ")"]
         case s.Ref(parts):
             return path_text(parts)
         case s.Literal():
@@ -107,6 +115,8 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
         case s.StructValue(names, members):
             entries: list[Piece] = [[name_text(n), ": ", as_value(v)] for n, v in zip(names, members, strict=True)]
             return ["{", listed(entries), "}"]
+        case Subquery(relation) if not isinstance(node, s.Test):
+            return bracketed(relation)
         case Item(value, alias):
             return [as_value(value), _alias(alias, style)]
         case AggregateItem(function, arguments, alias):
@@ -136,10 +146,16 @@ def _test_pieces(test: Node, style: Style) -> Piece:
             return [as_value(operand), f" {style('∉' if negated else '∈')} {{", values(members), "}"]
         case s.InArray(operand, array, negated):
             # A struct's brace here would open a set.
-            enclosed = bracketed(array, isinstance(array, s.StructValue | s.Arithmetic | s.Test))
+            enclosed = bracketed(array, isinstance(array, s.StructValue | s.Arithmetic | s.Test | OnlyValue))
             return [as_value(operand), f" {style('∉' if negated else '∈')} ", enclosed]
         case s.Like(operand, pattern, negated):
             return [as_value(operand), " NOT LIKE " if negated else " LIKE ", as_value(pattern)]
+        case Exists(relation):
+            return ["EXISTS ", bracketed(relation)]
+        case Quantified(relation, operand, operator, every):
+            membership = {("=", False): "∈", ("≠", True): "∉"}.get((operator, every))
+            sign = style(membership) if membership else f"{style(operator)} {'ALL' if every else 'ANY'}"
+            return [as_value(operand), f" {sign} ", bracketed(relation)]
         case s.Not(operand):
             enclosed = bracketed(operand, not style.lean or isinstance(operand, s.Connective))
             return ["NOT " if style.ascii else "¬", enclosed]

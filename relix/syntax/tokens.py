@@ -64,7 +64,7 @@ def _scanner(word: re.Pattern[str], string: str) -> re.Pattern[str]:
         r"|(?P<delimited>`[^`\r\n]*(?:``[^`\r\n]*)*`)"
         rf"|(?P<parameter>\${word.pattern})"
         r"""|(?P<unclosed>["'`]|/\*)"""
-        r"|(?P<symbol>\|><\||\|><|><\||><|<->|->|<=|>=|!=|<>|:=|\.\.|\|\||==|&&|//|.)"
+        r"|(?P<symbol>\|><\||\|><|><\||><|<->|->|<=|>=|!=|<>|:=|\.\.|\|\||!?~\*?|==|&&|//|.)"
         r"|(?P<end>\Z))",
         re.DOTALL,
     )

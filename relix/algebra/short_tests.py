@@ -1,0 +1,49 @@
+"""Tests that stand for plain comparisons. Text and method calls both build them here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from relix.algebra.scalars import ALWAYS, NEVER, And, Call, Compare, IsNull, Literal, Not, Or, Scalar, Test
+from relix.algebra.short_forms import distinct_from
+from relix.errors import Span
+
+
+def between(operand: Scalar, low: Scalar, high: Scalar, negated: bool = False, span: Span | None = None) -> Scalar:
+    if negated:
+        return Or((Compare(operand, "<", low, span=span), Compare(operand, ">", high, span=span)), span=span)
+    return And((Compare(operand, "≥", low, span=span), Compare(operand, "≤", high, span=span)), span=span)
+
+
+def matches(text: Scalar, pattern: Scalar, ignore_case: bool, negated: bool, span: Span | None = None) -> Scalar:
+    flags = (Literal("i"),) if ignore_case else ()
+    found = Compare(Call(("REGEXP_LIKE",), (text, pattern, *flags), span=span), "=", Literal(True), span=span)
+    return Not(found, span=span) if negated else found
+
+
+def is_truth(operand: Scalar, truth: bool | None, negated: bool, span: Span | None = None) -> Scalar:
+    """IS [NOT] TRUE, FALSE or, for None, UNKNOWN."""
+    if truth is not None:
+        return distinct_from(operand, Literal(truth), not negated, span)
+    # The comparison refuses what is no BOOLEAN.
+    is_boolean = isinstance(operand, Test) or operand == Literal(None)
+    return IsNull(operand if is_boolean else Compare(operand, "=", Literal(True), span=span), negated, span=span)
+
+
+def any_or_all(tests: Sequence[Scalar], every: bool, span: Span | None = None) -> Scalar:
+    if len(tests) > 1:
+        return (And if every else Or)(tuple(tests), span=span)
+    return tests[0] if tests else ALWAYS if every else NEVER
+
+
+def compare_rows(left: Sequence[Scalar], operator: str, right: Sequence[Scalar], span: Span | None = None) -> Scalar:
+    """Rows of one width, compared from the left as words are in a dictionary."""
+    equal = [Compare(a, "=", b, span=span) for a, b in zip(left, right, strict=True)]
+    if operator in ("=", "≠"):
+        same = And(tuple(equal), span=span)
+        return same if operator == "=" else Not(same, span=span)
+    strict = "<" if operator in ("<", "≤") else ">"
+    test: Scalar = Compare(left[-1], operator, right[-1], span=span)
+    for tie in reversed(equal[:-1]):
+        test = Or((tie.replace(operator=strict), And((tie, test), span=span)), span=span)
+    return test
