@@ -1,0 +1,1 @@
+"""Spark SQL, in a session that has ANSI mode on and is in UTC."""
