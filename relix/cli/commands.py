@@ -294,7 +294,8 @@ def help_(context: click.Context, topic: str | None) -> None:
     assert context.parent is not None
     if topic == "catalog":
         with relix.open() as session:
-            print_rows(session.script("query { relix.catalog };")[0], Layout("markdown"), Terminal())
+            listed = session.relation("τ name (relix.catalog)").run()
+        Terminal().write(Layout("markdown").lines("relix.catalog", listed.schema.names, listed.rows))
     elif topic and topic in commands.commands:
         click.echo(click.Context(commands.commands[topic], context.parent, topic).get_help())
     elif topic is None:

@@ -120,8 +120,13 @@ class Shell:
                     line for each in self._queries(rest) for line in reports.provenance(each, "lineage", None, False)
                 ]
             case _:
-                self._run(f"relix.{command}({render(Literal(rest))})" if rest else f"relix.{command}")
-        return ()
+                return self._catalog_table(f"relix.{command}({render(Literal(rest))})" if rest else f"relix.{command}")
+
+    def _catalog_table(self, expression: str) -> Iterable[str]:
+        """Sorted, since the catalog's rows have no order of their own."""
+        relation = self._session.relation(expression)
+        names = relation.schema().names
+        return Layout("table").lines(expression, names, relation.sort(*names).to_list())
 
     def _with_sources(self, name: str) -> list[str]:
         read = postorder(self._session.relation(name).node, reads)

@@ -205,7 +205,7 @@ def test_the_shell_keeps_declarations_and_outlives_faults(relix, snapshot):
     typed = [
         *("North := {", '  σ aisle = "north" (Bins)', "};", "π load (", "North)", "Nope", "σ σ σ"),
         *(":schema North", ":def north", ":def relix.cycles", ":opt North", ":explain North", ":tree North"),
-        *(":impact Bins", ":unused", ":why North", ":shema", ":quit", "Bins"),
+        *(":impact Bins", ":unused", ":find load", ":why North", ":shema", ":quit", "Bins"),
     ]
     done = relix("repl", "tally.relix", input="\n".join(typed))
     assert (done.code, done.out + done.err) == (0, snapshot)
