@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from relix.algebra.symbols import Function
@@ -38,3 +39,8 @@ class Family:
             return lower
 
         return add
+
+    def alias(self, original: str, *names: str) -> None:
+        """Other names for a function of this family. Each is a function of its own."""
+        function = next(each for each in self.functions if each.name == original)
+        self.functions += [replace(function, name=name) for name in names]
