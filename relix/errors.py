@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -55,14 +56,17 @@ class ScriptError(RelixError):
 
     @property
     def file(self) -> str | None:
+        """The script's file; None for text that came from no file."""
         return self.span.file if self.span else None
 
     @property
     def line(self) -> int | None:
+        """The line on which the fault starts."""
         return self.span.line if self.span else None
 
     @property
     def column(self) -> int | None:
+        """The character of that line at which it starts."""
         return self.span.column if self.span else None
 
     def __str__(self) -> str:
@@ -95,6 +99,21 @@ def a_or_an(noun: object) -> str:
 
 class EnvironmentFault(QueryExecutionError):
     """A run failed for want of a server or a package, with nothing wrong in the query or the data."""
+
+
+def expect(holds: bool, rule: str, given: object) -> None:
+    """Refuses a caller's argument. Only its type is told, since its value may be a secret."""
+    if not holds:
+        raise AnalysisError(f"{rule}, not {'None' if given is None else a_or_an(type(given).__name__)}")
+
+
+def path_text(given: object, what: str) -> str:
+    """A caller's path."""
+    text = os.fspath(given) if isinstance(given, os.PathLike) else given
+    expect(isinstance(text, str), f"{what} must be a path", given)
+    if "\0" in str(text):
+        raise AnalysisError(f"{what} holds a NUL character, which no path can")
+    return str(text)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:

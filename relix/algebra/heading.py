@@ -45,10 +45,12 @@ class Heading:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The columns' names, in order."""
         return tuple(column.name for column in self.columns)
 
     @property
     def code(self) -> str:
+        """The short form of reports, such as `{id:N,name:S}`."""
         return "?" if self.open else "{" + ",".join(f"{c.name}:{c.type.code}" for c in self.columns) + "}"
 
     def position(self, name: str) -> int | None:
@@ -57,10 +59,12 @@ class Heading:
         return exact[name] if name in exact else folded.get(name.lower())
 
     def positions_from(self, relation: str, column: str) -> list[int]:
+        """The columns that `relation.column` can mean."""
         return self._origins.get((relation.lower(), column.lower()), [])
 
     @property
     def has_origins(self) -> bool:
+        """Whether any column answers to a qualified name."""
         return bool(self._origins)
 
     def qualified(self, relation: str) -> Heading:
@@ -70,6 +74,7 @@ class Heading:
         return Heading(columns, self.open, frozenset([origin] if self.open else []))
 
     def with_columns(self, columns: Iterable[Column]) -> Heading:
+        """Other columns, as open as these."""
         return Heading(tuple(columns), self.open, self.open_origins)
 
     @cached_property

@@ -24,7 +24,7 @@ from relix.analysis.script import ScriptAnalysis
 from relix.analysis.sources import Catalog
 from relix.analysis.system_names import SystemNames
 from relix.analysis.system_rows import Subject
-from relix.errors import RelixError, ScriptError
+from relix.errors import RelixError, ScriptError, expect
 from relix.syntax.parser import Unreadable, read_statements
 from relix.syntax.render import render
 from relix.syntax.secrets import with_hidden_default, with_placeholders
@@ -102,7 +102,11 @@ class Model:
 
     def ir(self, names: Iterable[str] | None = None, queries: Sequence[tuple[str, Rel]] = ()) -> str:
         """The IR report, of all symbols or only the relations in `names`. `queries` are as `extended` gives them."""
-        return ir_report(self._system, None if names is None else [names] if isinstance(names, str) else names, queries)
+        if names is not None:
+            names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+            for name in names:
+                expect(isinstance(name, str), "ir takes the names of relations", name)
+        return ir_report(self._system, names, queries)
 
     def connection(self, name: str) -> Connection:
         """The connection that is declared under a name."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from relix.algebra.scalars import Ref, Scalar, constant
 from relix.algebra.types import DURATION
 from relix.algebra.values import read_temporal
 from relix.api.builders import Aggregation, Expression, Named, Ordering, checked_name, node_of
-from relix.errors import AnalysisError, ParseError
+from relix.errors import AnalysisError, ParseError, expect
 from relix.syntax.parser import parse_aggregate, parse_item, parse_scalar, parse_sort_key
 
 N = TypeVar("N", bound=Node)
@@ -28,6 +28,8 @@ def listed(given: object) -> list[Any]:
     """One thing or several."""
     if given is None:
         return []
+    # Going through either would drop half of what was meant.
+    expect(not isinstance(given, Mapping | bytes), "give one name or expression, or a list of them", given)
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
@@ -94,6 +96,9 @@ def aggregate(given: str | Aggregation, heading: Heading) -> AggregateItem:
 
 def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:
     def key(each: Value | Ordering) -> SortKey:
+        value = each.value if isinstance(each, Ordering) else each
+        if not isinstance(value, Named | Aggregation):
+            expect(isinstance(value, str | Expression), 'a sort key is like "amount DESC" or desc("amount")', value)
         if isinstance(each, Ordering):
             return SortKey(scalar(each.value, heading), each.descending)
         if isinstance(each, str) and not _column_called(each, heading):

@@ -126,6 +126,8 @@ class EngineOperators(Operators):
         bounds: list[Bound] = given.listed(constraints)
         share = None
         if allocate is not None:
+            if not isinstance(allocate, tuple | list) or len(allocate) != 3:
+                raise AnalysisError(f"allocate is (the least share, the greatest, a column's name), not {allocate!r}")
             low, high, name = allocate
             share = e.Allocation(_number(low, "the least share"), _number(high, "the greatest share"), given.name(name))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,11 +13,11 @@ from relix.algebra.relations import Name
 from relix.algebra.statements import Field, GivenTable, Query, SourceDeclaration, Statement
 from relix.algebra.symbols import Table
 from relix.analysis.model import Model
-from relix.api.builders import checked_name
+from relix.api.builders import Aggregation, Expression, checked_name
 from relix.api.outputs import PathLike
 from relix.api.relation import Relation
 from relix.api.runtime import Runtime
-from relix.errors import AnalysisError, did_you_mean
+from relix.errors import AnalysisError, did_you_mean, expect, path_text
 from relix.execution import given_tables
 from relix.execution.own_sql import with_parameters
 from relix.execution.sources import SourceUnavailable
@@ -45,12 +44,13 @@ class Inputs(ABC):
         return Relation(self._runtime, query.model, query.node)
 
     def _given(self, name: str, make: Callable[[], Table]) -> Relation:
+        checked_name(name)
         self._runtime.engine.check_open()
         try:
             table = make()
         except SourceError as error:
             raise AnalysisError(f"table '{name}': {error}") from error.__cause__
-        return self._declared(GivenTable(checked_name(name), table))
+        return self._declared(GivenTable(name, table))
 
     def table(self, name: str, data: object) -> Relation:
         """Declares Arrow data, a pandas or polars frame, or a list of dicts or dataclasses as a table.
@@ -68,8 +68,7 @@ class Inputs(ABC):
 
     def materialize(self, name: str, relation: Relation) -> Relation:
         """Runs a relation now, and keeps its rows in memory under `name`."""
-        if not isinstance(relation, Relation):
-            raise AnalysisError(f"materialize takes a Relation, not {type(relation).__name__}")
+        expect(isinstance(relation, Relation), "materialize takes a Relation", relation)
         return self._given(name, lambda: given_tables.of_result(name, relation.schema(), list(relation._start())))
 
     def read_csv(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
@@ -85,8 +84,7 @@ class Inputs(ABC):
         return self._file("json", path, name, options)
 
     def _file(self, kind: str, path: PathLike, name: str | None, options: dict[str, Any]) -> Relation:
-        if not isinstance(path, str | os.PathLike):
-            raise AnalysisError(f"read_{kind} takes a path, not {type(path).__name__}")
+        path = path_text(path, f"the file of read_{kind}")
         schema, fields = options.pop("schema", None), None
         if schema is not None:
             try:
@@ -99,11 +97,13 @@ class Inputs(ABC):
         given = {**ORIGINS[kind].defaults, **given}
         settings = tuple((key, given[key]) for key in ORIGINS[kind].fields if key in given)
         name = _named_after(path) if name is None else checked_name(name)
-        return self._declared(SourceDeclaration(name, kind, os.fspath(path), settings, fields))
+        return self._declared(SourceDeclaration(name, kind, path, settings, fields))
 
     def sql(self, connection: str, text: str, /, **params: object) -> Relation:
         """One read-only query in the database's own SQL, as a source. `params` are its `$name`s or `:name`s."""
         found = self._model.connection(connection)
+        for key, value in params.items():
+            expect(not isinstance(value, Expression | Aggregation), f"the parameter {key} takes a Python value", value)
         with self._runtime.sources.blaming(found, AnalysisError):
             query = with_parameters(text, params, self._runtime.sources.dialect(found))
         name = "sql_" + hashlib.sha256(f"{found.name} {query}".encode(errors="replace")).hexdigest()[:8]
@@ -119,7 +119,7 @@ class Inputs(ABC):
             return sources.ask(found, connector.tables)
 
 
-def _named_after(path: PathLike) -> str:
+def _named_after(path: str) -> str:
     """`data/Sales 2024.csv.gz` is `Sales_2024`."""
     stem = Path(Path(path).name.removesuffix(".gz")).stem
     name = re.sub(r"\W+", "_", stem).strip("_") or "file"

@@ -24,7 +24,7 @@ from relix.api import table_text
 from relix.api.results import Result, arrow_schema, python_rows
 from relix.api.rows import RowShape
 from relix.api.runtime import Runtime
-from relix.errors import AnalysisError, QueryExecutionError, RelixError
+from relix.errors import AnalysisError, QueryExecutionError, RelixError, path_text
 from relix.execution.output import arrow_batch
 from relix.execution.run import Batch, Form
 from relix.lowering.representation import contains
@@ -78,6 +78,7 @@ class Outputs(ABC):
         return polars.from_arrow(self.to_arrow(), rechunk=False)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The rows for any library that reads Arrow streams."""
         return self.to_batches().__arrow_c_stream__(requested_schema)
 
     def show(self, n: int = 20) -> None:
@@ -156,9 +157,8 @@ class Outputs(ABC):
         form: Form = lambda name, value: value,
         as_arrow: bool = False,
     ) -> int:
-        if not isinstance(path, str | os.PathLike):
-            raise AnalysisError(f"a file is written to a path, not to a {type(path).__name__}")
-        if url := re.match(r"[a-zA-Z][\w+.-]+://", os.fspath(path)):
+        path = path_text(path, "the file to write")
+        if url := re.match(r"[a-zA-Z][\w+.-]+://", path):
             raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}…)")
         rows = 0
         with closing(self._start(as_arrow=as_arrow, lazy=True, form=form)) as batches:
@@ -176,7 +176,7 @@ class Outputs(ABC):
                     raise SourceError("its rows have no columns")
                 write(self._runtime.base_dir / path, first, counted())
             except SourceError as error:
-                raise QueryExecutionError(f"cannot write {os.fspath(path)}: {error}") from error.__cause__
+                raise QueryExecutionError(f"cannot write {path}: {error}") from error.__cause__
         return rows
 
     def write_table(self, table: str, mode: str = "create", keys: given.Names | None = None) -> int:

@@ -16,7 +16,7 @@ from relix.algebra.relations import Rel
 from relix.analysis.headings import heading_of
 from relix.api.results import python_rows
 from relix.api.rows import Row, RowShape
-from relix.errors import AnalysisError
+from relix.errors import AnalysisError, expect
 from relix.execution.run import BATCH_ROWS, Batch
 from relix.operators.provenance.values import Semiring
 
@@ -69,7 +69,7 @@ class Provenance:
     def _values_of(self, row: Iterable[Any]) -> list[Any]:
         names = self.schema.names
         if isinstance(row, Mapping):
-            given = {self.schema.position(name): value for name, value in row.items()}
+            given = {self.schema.position(str(name)): value for name, value in row.items()}
             if given.keys() == set(range(len(names))):
                 return [given[position] for position in range(len(names))]
         elif isinstance(row, tuple | list) and len(row) == len(names):
@@ -103,8 +103,7 @@ def provenance_of(
 ) -> Provenance:
     from relix.operators.provenance.semirings import evaluation_of
 
-    if not isinstance(weight, str | None):
-        raise AnalysisError(f"the weight is a column's name, not {type(weight).__name__}")
+    expect(isinstance(weight, str | None), "the weight is a column's name", weight)
     evaluation = evaluation_of(semiring, weight)
     while True:
         batches = list(run(in_engine.Provenance(tree, evaluation.carrier)))

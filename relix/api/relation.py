@@ -23,7 +23,7 @@ from relix.api.provenance import Provenance, provenance_of
 from relix.api.results import Result, Stream, arrow_batches, arrow_schema, python_rows
 from relix.api.rows import Row, RowShape
 from relix.api.runtime import Runtime
-from relix.errors import AnalysisError
+from relix.errors import AnalysisError, expect
 from relix.execution.run import Batch, Form
 from relix.operators.provenance.values import Semiring
 from relix.planning.physical import Plan
@@ -132,6 +132,7 @@ class Relation(EngineOperators, Outputs):
 
     def explain(self, listener: Listener | None = None) -> str:
         """The plan as text. `optimized().explain()` is the one that runs. `listener` gets the events of planning."""
+        _check_listener(listener)
         plan = self.plan()
         if listener:
             for event in plan.events:
@@ -172,6 +173,7 @@ class Relation(EngineOperators, Outputs):
     def stream(self, type: type[T], listener: Listener | None = None) -> Stream[T]: ...
     def stream(self, type: Any = None, listener: Listener | None = None) -> Stream[Any]:
         """The rows as they come, even endlessly. `listener` gets the run's events."""
+        _check_listener(listener)
         shape, stop = RowShape(type, self.schema()), self._runtime.engine.supervisor.new_stop()
         return Stream(_rows(self._start(listener, lazy=True, stop=stop), shape), stop)
 
@@ -209,6 +211,10 @@ class Relation(EngineOperators, Outputs):
         batches = self._start(as_arrow=True, lazy=True)
         first = next(batches)
         return pa.RecordBatchReader.from_batches(arrow_schema(first), arrow_batches(first, batches))
+
+
+def _check_listener(listener: object) -> None:
+    expect(listener is None or callable(listener), "a listener is a function of an event", listener)
 
 
 def _rows(batches: Generator[Batch, None, None], shape: RowShape) -> Generator[Any, None, None]:

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 from relix.algebra.heading import Column, Heading
 from relix.algebra.types import ANY, ArrayType, ScalarType, StructType, Type
 from relix.algebra.values import display
-from relix.errors import AnalysisError, QueryExecutionError, RelixError, a_or_an, did_you_mean
+from relix.errors import AnalysisError, QueryExecutionError, RelixError, a_or_an, did_you_mean, expect
 
 Maker = Callable[[Iterable[Any]], Any]
 
@@ -136,6 +136,7 @@ class RowShape:
     """Makes the rows of one run. A class is checked against the heading at once."""
 
     def __init__(self, cls: type | None, heading: Heading) -> None:
+        expect(isinstance(cls, type | None), "the type of the rows must be a class", cls)
         self._cls = None if cls is Row else cls
         self._fields = _fields(self._cls) if self._cls else []
         self._made = 0

@@ -15,12 +15,12 @@ from relix.algebra.statements import ConnectionDeclaration, Query, Statement
 from relix.algebra.symbols import FILE_KINDS, Connection
 from relix.analysis.model import Diagnostic, Model
 from relix.analysis.parameters import bind_parameters
-from relix.api.builders import node_of
+from relix.api.builders import checked_name, node_of
 from relix.api.inputs import Inputs
 from relix.api.outputs import PathLike
 from relix.api.relation import Relation
 from relix.api.runtime import Runtime
-from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError
+from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, expect, path_text
 from relix.execution.budgets import Budgets
 from relix.execution.engine import Engine, closed_error
 from relix.execution.snapshots import CatalogSnapshot
@@ -71,11 +71,14 @@ class Session(Inputs):
 
     def script(self, text: str | list[Statement] | tuple[Statement, ...]) -> list[Relation]:
         """Adds a script's declarations, as text or as nodes, and gives a labelled relation for each of its queries."""
-        return self._add(text if isinstance(text, list | tuple) else parse_script(text), self._base_dir)
+        statements = text if isinstance(text, list | tuple) else parse_script(text)
+        for each in statements:
+            expect(isinstance(each, Statement), "a script is one text, or a list of statement nodes", each)
+        return self._add(statements, self._base_dir)
 
     def load(self, path: PathLike) -> list[Relation]:
         """`script` for a file. Its paths and imports are found beside it."""
-        file = self._base_dir / path
+        file = self._base_dir / path_text(path, "the script's file")
         try:
             with file.open(encoding="utf-8-sig") as stream:
                 text = stream.read(LONGEST_SCRIPT + 1)
@@ -94,8 +97,7 @@ class Session(Inputs):
 
     def relation(self, expression: str | Rel, /, **params: object) -> Relation:
         """One expression, as text or as a tree, analysed now. `params` are the values of its `$name`s."""
-        if not isinstance(expression, str | Rel):
-            raise AnalysisError(f"relation takes Relix text or a tree, not {type(expression).__name__}")
+        expect(isinstance(expression, str | Rel), "relation takes Relix text or a tree", expression)
         model = self._model
         tree = model.bind(parse_relation(expression) if isinstance(expression, str) else within_limit(expression))
         values = {name: model.bind(node_of(value)) for name, value in params.items()}
@@ -104,7 +106,7 @@ class Session(Inputs):
     def connection(self, name: str, target: object) -> Self:
         """Declares a connection to a URL, a SQLAlchemy `Engine` or a pymongo `Database`. A handle is never closed."""
         try:
-            kind, options, connector = target_of(target, f"${{{name.upper()}_URL}}")
+            kind, options, connector = target_of(target, f"${{{checked_name(name).upper()}_URL}}")
         except SourceError as error:
             raise AnalysisError(f"connection '{name}': {error}") from None
         declaration = ConnectionDeclaration(name, kind, tuple(options.items()))
@@ -126,7 +128,7 @@ class Session(Inputs):
         """Adds a scalar function. `args` and `returns` are types, such as "NUMBER". It is not called on NULL."""
         if not _is_plain_name(name) or name.lower() in FUNCTIONS or name.upper() in (*AGGREGATES, *WINDOW_FUNCTIONS):
             raise AnalysisError(f"a function's name must be a plain word that is not built in, unlike {name!r}")
-        if not callable(fn) or isinstance(args, str):
+        if not callable(fn) or isinstance(args, str) or not isinstance(args, Sequence):
             raise AnalysisError(f'{name} needs a Python function and a list of types, such as ["NUMBER"]')
         takes = [parse_type(str(each)) for each in args]
         function = python_function(PythonFunction(name, fn, parse_type(str(returns))), takes)
@@ -136,6 +138,7 @@ class Session(Inputs):
 
     def validate(self, text: str) -> list[Diagnostic]:
         """Every error and warning in a script. It raises nothing and adds nothing."""
+        expect(not isinstance(text, list), "validate takes one text", text)
         return self._model.validate(text, self._base_dir)
 
     def definitions(self) -> str:
@@ -186,14 +189,16 @@ def open(
     Without `remote_files`, a connection to a file at an https URL is refused.
     `techniques` turns the planner's ways of moving less data on or off by name, where it would choose by cost.
     """
+    expect(isinstance(env, Mapping | None), "env must be a mapping of names to text", env)
+    expect(clock is None or callable(clock), "clock must be a function that gives a datetime", clock)
+    expect(isinstance(techniques, Mapping | None), "techniques must map names to True or False", techniques)
     for name in techniques or ():
         if name not in TECHNIQUES:
             raise RelixError(f"there is no technique '{name}'; they are {', '.join(TECHNIQUES)}")
-    folder = Path(base_dir or ".").absolute()
-    snapshot = (
-        catalog if catalog is None or isinstance(catalog, CatalogSnapshot) else CatalogSnapshot.load(folder / catalog)
-    )
+    folder = Path("." if base_dir is None else path_text(base_dir, "base_dir")).absolute()
+    if not isinstance(catalog, CatalogSnapshot | None):
+        catalog = CatalogSnapshot.load(folder / path_text(catalog, "a catalog that is no snapshot"))
     engine = Engine(memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows), timeout)
-    sources = Sources(engine, os.environ if env is None else env, snapshot, dict(techniques or {}))
+    sources = Sources(engine, os.environ if env is None else env, catalog, dict(techniques or {}))
     sources.downloads.allowed = remote_files
     return Session(Runtime(engine, sources, folder, clock), folder)

@@ -14,7 +14,7 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.symbols import Statistics
 from relix.algebra.types import ArrayType, ScalarType, StructType, Type
 from relix.algebra.values import display
-from relix.errors import RelixError
+from relix.errors import RelixError, path_text
 
 VERSION = 1
 _ORIGINS = ("introspected", "observed")  # the later one wins
@@ -39,12 +39,15 @@ class CatalogSnapshot:
     tables: tuple[TableEntry, ...]
 
     def heading(self, connection: str, table: str) -> Heading | None:
+        """A table's columns, if they were captured."""
         return next((each.heading for each in self._entries(connection, table) if each.heading), None)
 
     def statistics(self, connection: str, table: str) -> Statistics | None:
+        """A table's size and keys, if they were captured."""
         return next((each.statistics for each in self._entries(connection, table) if each.statistics), None)
 
     def has(self, connection: str, table: str) -> bool:
+        """Whether anything was captured of a table."""
         return bool(self._entries(connection, table))
 
     def _entries(self, connection: str, table: str) -> list[TableEntry]:
@@ -57,7 +60,7 @@ class CatalogSnapshot:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the snapshot as JSON. An existing file stays whole if that fails."""
         document = {"version": VERSION, "captured": display(self.captured), "tables": [*map(_entry_json, self.tables)]}
-        unfinished = Path(f"{os.fspath(path)}.{os.getpid()}.tmp")
+        unfinished = Path(f"{path_text(path, 'the file of a snapshot')}.{os.getpid()}.tmp")
         try:
             unfinished.write_text(json.dumps(document, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
             unfinished.replace(path)
@@ -68,7 +71,7 @@ class CatalogSnapshot:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> CatalogSnapshot:
         """Reads a snapshot that `save` wrote."""
-        name = f"the catalog snapshot {os.fspath(path)}"
+        name = f"the catalog snapshot {path_text(path, 'the file of a snapshot')}"
         try:
             document = _of(dict, json.loads(Path(path).read_bytes()), "the file")
             if type(document["version"]) is not int or document["version"] != VERSION:

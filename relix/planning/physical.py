@@ -10,6 +10,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
 from relix.analysis.drawing import draw_tree
 from relix.analysis.tree_json import schema_json, tree_json
+from relix.errors import expect
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Estimates:
 
     def rows(self, node: PlanNode) -> int | None:
         """None when unknown."""
+        expect(isinstance(node, PlanNode), "rows takes a node of the plan", node)
         return self._rows.get(node)
 
 
@@ -45,6 +47,7 @@ class Plan:
     events: tuple[Event, ...]
 
     def text(self) -> str:
+        """The plan as `Relation.explain` gives it."""
         nodes = postorder(self.plan, lambda node: node.children)
         estimated = any(self.estimates.rows(node) is not None for node in nodes)
 
@@ -57,6 +60,8 @@ class Plan:
         return draw_tree(self.plan, line, lambda node: node.children)
 
     def json(self) -> str:
+        """The plan as `Relation.explain_json` gives it."""
+
         def fields(node: PlanNode) -> dict[str, object]:
             reason = {"notPushed": node.reason} if node.reason else {}
             notes = {"notes": node.notes} if node.notes else {}
