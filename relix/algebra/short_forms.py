@@ -59,6 +59,8 @@ def is_distinct_from(test: object) -> bool:
 def cast(value: Scalar, target: str, strict: bool, format: str | None, span: Span | None = None) -> Call:
     """CAST, or TRY_CAST if it is not `strict`."""
     type_ = ScalarType.__members__.get(target.upper())
+    if target.upper() == "TIMESTAMPTZ":
+        raise AnalysisError("TIMESTAMPTZ is not supported yet", span, "use TIMESTAMP, which holds the instant in UTC")
     if type_ is None or type_ not in CAST_SAMPLES:
         targets = ", ".join(each.name for each in CAST_SAMPLES)
         raise AnalysisError(f"cannot cast to {target}", span, f"the types are {targets}")

@@ -16,7 +16,8 @@ _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _TIME = r"(?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,9})?)?"
 _AMOUNT = r"[+-]?[0-9]+"
 _DURATION = re.compile(
-    rf"([+-]?)P(?=.)(?:({_AMOUNT})D)?(?:T(?=.)(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.[0-9]{{1,9}})?)S)?)?",
+    rf"([+-]?)P(?=.)(?:({_AMOUNT})Y)?(?:({_AMOUNT})M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
+    rf"(?:T(?=.)(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.[0-9]{{1,9}})?)S)?)?",
     re.IGNORECASE,
 )
 _FORMS = {
@@ -64,12 +65,20 @@ def read_temporal(type_: ScalarType, text: str) -> date | time | datetime | time
 def _read_duration(text: str) -> timedelta:
     parts = _DURATION.fullmatch(text)
     if not parts:
-        if re.match(r"[+-]?P[^T]*[YM]", text, re.IGNORECASE):
-            raise ValueError("calendar months and years are not supported yet; use days")
         raise ValueError("write it like PT90M or P1DT2H")
-    days, hours, minutes, seconds = (Fraction(part or 0) for part in parts.groups()[1:])
-    microseconds = int((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1_000_000)
-    return timedelta(microseconds=-microseconds if parts[1] == "-" else microseconds)
+    years, months, weeks, days, hours, minutes, seconds = (Fraction(part or 0) for part in parts.groups()[1:])
+    seconds += (((weeks * 7 + days) * 24 + hours) * 60 + minutes) * 60
+    return exact_duration(int(years * 12 + months), -seconds if parts[1] == "-" else seconds)
+
+
+def exact_duration(months: int, seconds: Fraction) -> timedelta:
+    """The duration of these parts. Raises ValueError with the reason if there is none."""
+    if months:
+        raise ValueError("calendar months and years are not supported yet; use days, or DATEADD(month, n, d)")
+    try:
+        return timedelta(microseconds=int(seconds * 1_000_000))
+    except OverflowError:
+        raise ValueError("it is out of range") from None
 
 
 def display(value: object) -> str:

@@ -121,7 +121,7 @@ def bucket_seconds(downsample: Downsample) -> int:
     seconds = 0
     if short := re.fullmatch(r"([0-9]{1,12})([smhdw])", downsample.width):
         seconds = int(short[1]) * _SECONDS[short[2]]
-    else:
+    elif not re.match(r"(?i)[^T]*[YMW]", downsample.width):  # a bucket knows no calendar
         with contextlib.suppress(ValueError):
             width = read_temporal(DURATION, downsample.width)
             assert isinstance(width, timedelta)

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from relix.algebra.heading import Column, Heading
+from relix.algebra.intervals import read_interval
 from relix.algebra.statements import Field, TableDeclaration
 from relix.algebra.symbols import InlineTable, Statistics
-from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, TIMESTAMP, ScalarType, Type
+from relix.algebra.types import ANY, BOOLEAN, DURATION, NUMBER, STRING, TIMESTAMP, ScalarType, Type
 from relix.algebra.values import Value, read_temporal
 from relix.analysis.sources import declared_heading
 from relix.errors import AnalysisError, did_you_mean
@@ -63,6 +64,8 @@ def value_of_text(text: str, type_: Type) -> Value:
         return _BOOLEANS[text.lower()]
     if not isinstance(type_, ScalarType) or type_ in (NUMBER, BOOLEAN):
         raise ValueError
+    if type_ is DURATION:
+        return read_interval(text)
     return read_temporal(type_, text.replace(" ", "T", 1) if type_ is TIMESTAMP else text)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
+from relix.syntax.build_times import starts_interval
 from relix.syntax.tokens import Token
 from relix.syntax.words import BINARY_OPERATORS, CANONICAL, OPERATOR_LETTERS, RELATION_STARTERS, TEMPORAL_WORDS
 
@@ -39,6 +40,7 @@ class Brackets:
         first, second = tokens[at + 1 : at + 3]
         is_literal = first.kind in ("number", "string", "parameter", "-", "⊥") or first.keyword in ("TRUE", "FALSE")
         is_temporal = first.keyword in TEMPORAL_WORDS and second.kind == "string"
+        is_temporal |= first.keyword == "INTERVAL" and starts_interval(tokens[at + 2 : at + 5])
         has_comma = any(tokens[each].kind == "," for each in self._inside(at))
         return is_literal or is_temporal or has_comma or self.holds_relation(at)
 

@@ -12,6 +12,7 @@ from relix.algebra.subqueries import OnlyValue, Quantified
 from relix.algebra.types import ScalarType
 from relix.algebra.values import read_temporal
 from relix.errors import AnalysisError, ParseError, Span
+from relix.syntax.build_times import extracted, with_unit_as_text
 from relix.syntax.tokens import Token
 from relix.syntax.words import RESERVED
 
@@ -100,10 +101,12 @@ def call(span: Span, parts: tuple[str, ...], arguments: tuple[Scalar, ...]) -> S
     match arguments:
         case (s.InArray(sought, text, False),) if ".".join(parts).upper() == "POSITION":
             return s.Call(("STRPOS",), (text, sought), span=span)
-    return s.Call(parts, arguments, span=span)
+    return s.Call(parts, with_unit_as_text(parts, arguments), span=span)
 
 
 def call_from(span: Span, parts: tuple[str, ...], value: Scalar, start: Scalar, length: Scalar | None) -> Scalar:
+    if ".".join(parts).upper() == "EXTRACT" and length is None:
+        return extracted(span, value, start)
     if ".".join(parts).upper() not in ("SUBSTRING", "SUBSTR"):
         raise ParseError(f"{'.'.join(parts)} takes its arguments with commas between them", span)
     return s.Call(parts, (value, start, length) if length else (value, start), span=span)

@@ -23,10 +23,10 @@ _VALUES = {*_NAMES, *TEMPORAL_WORDS, "number", "string", "parameter", "TRUE", "F
 _PHRASES: list[tuple[str, str, set[str]]] = [
     ("QUERY", "a statement", {*_STATEMENTS, "word"}),
     ("UNIT", "a relation", {*_NAMES, "(", *(CANONICAL.get(word, word) for word in RELATION_STARTERS)}),
-    ("parameter", "a value", {*_VALUES, "ANY", "SOME", "ALL"}),
+    ("parameter", "a value", {*_VALUES, "INTERVAL", "ANY", "SOME", "ALL"}),
     ("ARGMAX", "an aggregate", set(AGGREGATES)),
     ("LIKE", "a comparison", {*_COMPARISONS, *"∈∉¬~", "~*", "!~", "!~*", "IS", "LIKE", "BETWEEN", "MATCHES"}),
-    ("%", "an operator", {*"+-*/%.∧∨", "||"}),
+    ("%", "an operator", {*"+-*/%.∧∨", "||", "AT"}),
     ("∧", "an operator", {*"∧∨"}),
     ("⋈", "an operator", {*BINARY_OPERATORS, "OUTER", *".⁺*"}),
     ("word", "a name", _NAMES),
@@ -35,6 +35,7 @@ _KINDS = {
     "number": "a number",
     "string": "a string",
     "table": "a table in '[ ]'",
+    "time_unit": "a unit such as DAY",
     "end": "the end of the text",
     "τ": "SORT",
 }
@@ -81,7 +82,6 @@ _TAKEN_FOR_NAMES = {
 _NOT_YET: dict[str, str | None] = {
     **dict.fromkeys(("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"), "use TIMESTAMP, which holds the instant in UTC"),
     "COLLATE": "strings compare by code point; use LCase to ignore case",
-    "INTERVAL": "write a duration like DURATION 'P2D'",
     "NULLS": "NULLs sort last",
     "FILTER": "use IIf in the aggregate's argument",
     "OFFSET": "write λ skip, count (R)",

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from relix.syntax import build_in_engine, build_relations, build_scalars, build_statements, build_tests
+from relix.syntax import build_in_engine, build_relations, build_scalars, build_statements, build_tests, build_times
 from relix.syntax.brackets import Brackets
 from relix.syntax.complaints import unexpected
 from relix.syntax.look_ahead import starts_case, with_using_first
@@ -28,9 +28,8 @@ from relix.syntax.words import (
 
 @functools.cache
 def _builders() -> list[Callable[..., Any] | None]:
-    known = (
-        vars(build_scalars) | vars(build_tests) | vars(build_relations) | vars(build_in_engine) | vars(build_statements)
-    )
+    modules = build_scalars, build_tests, build_times, build_relations, build_in_engine, build_statements
+    known = {name: builder for module in modules for name, builder in vars(module).items()}
     return [known[rule.builder] if rule.builder else None for rule in load_tables().rules]
 
 
@@ -113,6 +112,10 @@ class Machine:
                 return "fault"
             if word == "CASE" and not starts_case(tokens, index):
                 return "word"
+            if word == "INTERVAL" and not build_times.starts_interval(tokens[index + 1 : index + 4]):
+                return "word"
+            if build_times.is_interval_unit(tokens[index - 1], token) and self._fits("time_unit"):
+                return "time_unit"
             if word == "EXISTS" and not self._brackets.holds_relation(index + 1):
                 return "word"
             if word in ("ANY", "SOME", "ALL") and self._fits("ANY"):
@@ -179,7 +182,9 @@ def _is_keyword(word: str, after: list[Token]) -> bool:
         return not (_ends_operand(following) or following.kind in (".", "}", "end"))
     if word == "STABLE":
         return following.kind != "," and following.keyword != "WITHIN"
-    if word in ("AT", "AS"):
+    if word == "AT":
+        return following.kind == "string" or (following.keyword, after[-1].keyword) == ("TIME", "ZONE")
+    if word == "AS":
         return following.kind != ":"
     if word in ("SOURCE", "RELATION", "FUNCTION"):
         return not (following.keyword == "FROM" and after[-1].kind == "string")

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import TypeAlias
 
 from relix.algebra import scalars as s
+from relix.algebra.intervals import takes_bare_unit
 from relix.algebra.node import Node
 from relix.algebra.relations import AggregateItem, Item, SortKey
 from relix.algebra.scalars import Scalar
@@ -109,6 +110,9 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
         case s.Call(parts, arguments):
             called = (name_text if as_keyword(parts[0]) in _NOT_CALLABLE else new_name)(parts[0])
             inside = listed(arguments) if style.lean else values(arguments)
+            match arguments:
+                case s.Ref((name,)) | s.Argument(name), *_ if takes_bare_unit(parts, len(arguments), name):
+                    inside[0] = _delimited(name)
             return [".".join([called, *map(new_name, parts[1:])]), "(", inside, ")"]
         case s.ArrayValue(elements):
             return ["[", values(elements), "]"]

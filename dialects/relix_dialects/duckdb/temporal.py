@@ -15,7 +15,8 @@ _TIME = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?)?"
 _ZONE = "(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])"
 _AMOUNT = "[+-]?[0-9]+"
 _SECONDS = rf"({_AMOUNT}(?:\.[0-9]{{1,6}})?)[0-9]{{0,3}}"
-_DURATION = f"(?i)([+-]?)P(?:({_AMOUNT})D)?(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?"
+_DAYS = f"(?:0+Y)?(?:0+M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
+_DURATION = f"(?i)([+-]?)P{_DAYS}(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?"
 
 # DuckDB's casts take far more than the language's forms, so the form is checked first. There is no year 0.
 _READINGS: dict[ValueType, str] = {
@@ -34,9 +35,9 @@ def _read_duration(text: Expr) -> Expr:
     def part(group: int) -> str:
         return f"CAST(COALESCE(f_nullif(f_regexp_extract($a, $form, {group}), ''), '0') AS DECIMAL(24, 6))"
 
-    seconds = f"(({part(2)} * 24 + {part(3)}) * 60 + {part(4)}) * 60 + {part(5)}"
+    seconds = f"((({part(2)} * 7 + {part(3)}) * 24 + {part(4)}) * 60 + {part(5)}) * 60 + {part(6)}"
     return form(
-        f"""CASE WHEN f_regexp_full_match($a, $form) AND f_regexp_matches($a, '(?i)[DHMS]$') THEN f_to_microseconds(
+        f"""CASE WHEN f_regexp_full_match($a, $form) AND f_regexp_matches($a, '(?i)[YWDHMS]$') THEN f_to_microseconds(
             TRY(CAST(({seconds}) * CASE WHEN f_starts_with($a, '-') THEN -1000000 ELSE 1000000 END AS BIGINT))) END""",
         a=text,
         form=string(_DURATION),

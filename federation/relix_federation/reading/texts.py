@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from relix_dialects.portable import Expr
 from relix_dialects.types import Exact, Plain, ValueType
-from relix_federation.reading.templates import field, let, sql
+from relix_federation.reading.templates import cases, each, field, let, sql
 
 # A number with no exponent.
 PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
@@ -12,7 +12,14 @@ _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,9})?)?"
 _OFFSET = r"(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)?"
 _AMOUNT = r"[+-]?\d{1,15}"
-_DURATION = rf"(?i)^([+-]?)P(?:({_AMOUNT})D)?(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.\d{{1,9}})?)S)?)?$"
+_DAYS = f"(?:0+Y)?(?:0+M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
+_DURATION = rf"(?i)^([+-]?)P{_DAYS}(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.\d{{1,9}})?)S)?)?$"
+# As an INTERVAL is written: `1 week 2 days 03:30 ago`. A unit's first letter tells which it is.
+_FRACTIONAL = r"[+-]?(?:\d{1,12}(?:\.\d{0,9})?|\.\d{1,9})"
+_PART = rf"({_FRACTIONAL})\s*(weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[wdhms])"
+_CLOCK = r"([+-]?)(\d{1,12}):([0-5]\d)(?::([0-5]\d(?:\.\d{1,9})?))?"
+_INTERVAL = rf"(?i)(?:(?:\s*{_PART})+(?:\s*{_CLOCK})?|{_CLOCK})(?:\s+ago)?"
+_DECIMAL = "CAST(COALESCE(NULLIF($text, ''), '0') AS DECIMAL(30, 9))"
 
 
 def trimmed(text: Expr) -> Expr:
@@ -87,19 +94,38 @@ def _value_of(v: Expr, type_: ValueType) -> Expr:
                     ELSE TRY_CAST(rtrim($v, 'Z') AS TIMESTAMP) END
                 END"""
             return sql(moment, v=v, fits=matches(v, f"{_DATE}[T ]{_TIME}{_OFFSET}"))
-    parts = sql("regexp_extract($v, $pattern, ['sign', 'd', 'h', 'm', 's'])", v=v, pattern=_DURATION)
+    parts = sql("regexp_extract($v, $pattern, ['sign', 'w', 'd', 'h', 'm', 's'])", v=v, pattern=_DURATION)
     fits = sql("$whole AND NOT $bare", whole=matches(v, _DURATION), bare=matches(v, "(?i).*[PT]"))
-    return sql("CASE WHEN $fits THEN $span END", fits=fits, span=let(parts, _duration))
+    return cases([(fits, let(parts, _duration)), (matches(v, _INTERVAL), _interval(v))])
 
 
 def _duration(parts: Expr) -> Expr:
-    amount = "CAST(COALESCE(NULLIF($text, ''), '0') AS DECIMAL(30, 9))"
-    return sql(
-        """to_microseconds(TRY_CAST(
-               trunc(((($d * 24 + $h) * 60 + $m) * 60 + $s) * 1000000) * CAST($sign || '1' AS INT) AS BIGINT))""",
-        sign=field(parts, "sign"),
-        **{unit: sql(amount, text=field(parts, unit)) for unit in "dhms"},
+    amounts = {unit: sql(_DECIMAL, text=field(parts, unit)) for unit in "wdhms"}
+    return _span(field(parts, "sign"), sql("((($w * 7 + $d) * 24 + $h) * 60 + $m) * 60 + $s", **amounts))
+
+
+def _interval(v: Expr) -> Expr:
+    def of_part(part: Expr) -> Expr:
+        return sql(
+            """$amount * CASE regexp_extract($part, '[a-z]')
+                WHEN 'w' THEN 604800 WHEN 'd' THEN 86400 WHEN 'h' THEN 3600 WHEN 'm' THEN 60 ELSE 1 END""",
+            amount=sql(_DECIMAL, text=sql("regexp_extract($part, $pattern)", part=part, pattern=_FRACTIONAL)),
+            part=part,
+        )
+
+    sign, *clock = (sql("regexp_extract($v, $pattern, $n)", v=v, pattern=_CLOCK, n=n) for n in (1, 2, 3, 4))
+    seconds = sql(
+        "COALESCE(list_sum($parts), 0) + (($h * 60 + $m) * 60 + $s) * CAST($sign || '1' AS INT)",
+        parts=each(sql("regexp_extract_all(lower($v), $pattern)", v=v, pattern=_PART), of_part),
+        sign=sign,
+        **{unit: sql(_DECIMAL, text=text) for unit, text in zip("hms", clock, strict=True)},
     )
+    return _span(sql("CASE WHEN ends_with(lower($v), 'ago') THEN '-' ELSE '' END", v=v), seconds)
+
+
+def _span(sign: Expr, seconds: Expr) -> Expr:
+    template = "to_microseconds(TRY_CAST(trunc($seconds * 1000000) * CAST($sign || '1' AS INT) AS BIGINT))"
+    return sql(template, sign=sign, seconds=seconds)
 
 
 def display_text(value: Expr, type_: ValueType) -> Expr:
