@@ -31,6 +31,12 @@ Named operations, as Anonymous nodes
     abs, sign, floor, ceil, trunc
     length(s), left(s, n), right(s, n), substring(s, i[, n]), position(s, t), replace(s, t, u)
                   in code points; counts are integers that are not negative, and i is 1 or more
+    lpad(s, n, t), rpad(s, n, t)    t is not empty, and n is not negative; a longer s loses its end
+    repeat(s, n), reverse(s), split_part(s, t, n)       the last n is not 0; an empty t leaves one piece
+    concat_with(t, s, …)            skips each NULL s, and is NULL only if t is
+    like_escaped(s, p)              LIKE where `!` stands before a plain `%`, `_` or `!`
+    matches(s, p)                   whether the valid RE2 pattern is found, `.` taking line breaks; see `patterns`
+    md5, sha1, sha224, sha256, sha384, sha512           of the UTF-8 bytes, in lower-case hexadecimal
     upper, lower, trim, ltrim, rtrim        as the language defines them
     year, month, day, hour, minute, second; date_trunc(unit, ts) with a constant unit
     microseconds(v)     since 1970 or midnight, or a duration's length; from_microseconds(n) is the reverse

@@ -81,6 +81,10 @@ def named(name: str) -> Spelling:
     return lambda node, parts: function(name, *parts["expressions"])
 
 
+def like_escaped(node: Expr, parts: dict[str, Any]) -> Expr:
+    return exp.Escape(this=infix(exp.Like, *parts["expressions"]), expression=string("!"))
+
+
 def connect(cls: type[Expr], terms: list[Expr]) -> Expr:
     """∧ or ∨ of any number of terms. A long one is bracketed in groups, as backends limit an expression's depth."""
     while len(terms) > 32:

@@ -33,7 +33,7 @@ from relix_dialects import portable as sql
 from relix_dialects.dialect import Memo
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.portable import Expr, facts, operation, type_of
-from relix_dialects.types import ListOf, Plain, is_final
+from relix_dialects.types import ListOf, Plain, ValueType, is_final
 from relix_federation.arrow import wire_schema, wire_type
 from relix_federation.local import Workspace
 from relix_federation.reading.conversions import conversion
@@ -240,15 +240,25 @@ class LocalContext(Context):
             return result
         tried = self._on_every_row(self.python.call(function, arguments, forgiving=True))
         if tried is not None:
-            self._look()
-            reading = conversion(self.workspace, DUCKDB.spell(tried, self._memo), type_of(result), Plain.ANY, label)
-            read = sql.call("read", reading.type, result)
-            read.meta["step"] = reading.after(lambda value: value).read
-            return read
+            return self._read(result, type_of(result), tried, label)
         if type_of(result) is not Plain.NUMBER:
             raise QueryExecutionError(f"the type of {label} cannot be found here; call it in a π of its own")
         unmarked = sql.call("replace", Plain.STRING, result, sql.literal("d"), sql.literal(""))
         return read_number(self, function.name, unmarked)
+
+    def read_json(self, text: Expr) -> Expr:
+        label, tried = self.quote(), self._on_every_row(text)
+        if tried is None:
+            raise QueryExecutionError(f"the type of {label} cannot be found here; call it in a π of its own")
+        return self._read(text, Plain.ANY, tried, label)
+
+    def _read(self, value: Expr, stored: ValueType, tried: Expr, label: str) -> Expr:
+        """`value` in the type of all that the query `tried` gives."""
+        self._look()
+        reading = conversion(self.workspace, DUCKDB.spell(tried, self._memo), stored, Plain.ANY, label)
+        read = sql.call("read", reading.type, value)
+        read.meta["step"] = reading.after(lambda bound: bound).read
+        return read
 
     def _on_every_row(self, value: Expr) -> Expr | None:
         """A query whose column `v` has a value for each row that it could be asked of, if there can be one."""

@@ -87,6 +87,10 @@ class Context:
     def call_python(self, function: PythonFunction, arguments: Sequence[Expr]) -> Expr:
         raise Declined(f"{function.name} is a Python function")
 
+    def read_json(self, text: Expr) -> Expr:
+        """The value that JSON text spells, in a type that fits all of them."""
+        raise Declined("the types in JSON text are only known here")
+
     def store(self, block: Block) -> Stored:
         """Computes a block now, and keeps its rows."""
         raise Declined("a source is only read")

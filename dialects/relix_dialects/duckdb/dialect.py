@@ -10,9 +10,12 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings
 from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, form, held_as
+from relix_dialects.duckdb.json_text import JSON_TEXT
 from relix_dialects.duckdb.lambdas import affordable
 from relix_dialects.duckdb.nested import NESTED
 from relix_dialects.duckdb.numbers import NUMBERS, constant, converted, on_one_scale
+from relix_dialects.duckdb.regex import REGEX
+from relix_dialects.duckdb.similarity import SIMILARITY
 from relix_dialects.duckdb.temporal import TEMPORAL
 from relix_dialects.duckdb.text import TEXT, text_constant
 from relix_dialects.portable import Expr, constant_of, facts, type_of
@@ -93,6 +96,9 @@ class DuckDB(SqlDialect):
         **STANDARD,
         **NUMBERS,
         **TEXT,
+        **REGEX,
+        **SIMILARITY,
+        **JSON_TEXT,
         **TEMPORAL,
         **NESTED,
         **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ), _compare),

@@ -9,9 +9,9 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spellings
-from relix_dialects.duckdb.forms import bind, form, lambda_of, once, template
+from relix_dialects.duckdb.forms import bind, form, lambda_of, once, repeating, template
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.sql import function, named, same_infix, string
+from relix_dialects.sql import function, like_escaped, named, same_infix, string
 from relix_dialects.types import Exact, Plain, ValueType
 
 _SPACE = r"[\x{9}-\x{D}\x{1C}-\x{20}\x{1680}\x{2000}-\x{2006}\x{2008}-\x{200A}\x{2028}\x{2029}\x{205F}\x{3000}]"
@@ -107,7 +107,20 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
 TEXT: Spellings = {
     exp.Like: same_infix,
     **{name: named(name) for name in ("length", "left", "right", "substring", "replace")},
+    **{name: named(name) for name in ("md5", "sha1", "sha256")},
+    "like_escaped": like_escaped,
     "position": named("instr"),
+    "concat_with": named("concat_ws"),
+    "lpad": template("f_lpad($a, CAST($b AS INTEGER), $c)"),
+    "rpad": template("f_rpad($a, CAST($b AS INTEGER), $c)"),
+    # DuckDB's own keeps an accent after its letter.
+    "reverse": repeating(
+        """CASE WHEN f_strlen($a) = f_length($a) THEN f_reverse($a)
+        ELSE f_array_to_string(f_list_reverse(f_string_split($a, '')), '') END"""
+    ),
+    "split_part": template(
+        "CASE WHEN $b = '' THEN f_repeat($a, CAST(f_abs($c) = 1 AS BIGINT)) ELSE f_split_part($a, $b, $c) END"
+    ),
     "upper": _upper,
     "lower": _lower,
     "trim": template(f"f_regexp_replace($a, '^{_SPACE}+|{_SPACE}+$', '', 'g')"),

@@ -1,25 +1,20 @@
 """Taking JSON apart in DuckDB without losing a digit.
 
-DuckDB's JSON functions turn decimals into doubles. So every number and every mark of `documents.encode` first becomes
-a string that ends with a space (`"2.50 "`), and every real string, keys too, one that starts with a space (`" tea"`).
-The rest of this package calls that marked text. It has no layout, so its first characters tell a value's kind.
+This package reads the marked text of `relix_dialects.duckdb.json_text`, where each mark of `documents.encode` is held
+as a number is. It has no layout, so its first characters tell a value's kind.
 """
 
 from __future__ import annotations
 
+from relix_dialects.duckdb.json_text import with_marks, without_marks
 from relix_dialects.portable import Expr
 from relix_federation.reading.templates import each, field, sql, struct
-
-_STRING_BODY = r'(?:[^"\\]|\\.)*'
-_SCALAR = rf'"({_STRING_BODY})"|((?:[-0-9@NIi]|n[aA])[^\s,\]}}"]*)'
-_MARKED_SCALAR = rf'(") ({_STRING_BODY}")|"([^" ]+) "'
 
 
 def marked(text: Expr, otherwise: Expr) -> Expr:
     """The marked form of JSON text; `otherwise` is evaluated for text that is not JSON."""
-    template = r"""CASE WHEN $text IS NOT NULL THEN
-        COALESCE(CAST(try(json(regexp_replace($text, $scalar, '"\2 \1"', 'g'))) AS VARCHAR), $otherwise) END"""
-    return sql(template, text=text, scalar=_SCALAR, otherwise=otherwise)
+    template = "CASE WHEN $text IS NOT NULL THEN COALESCE(CAST(try(json($marked)) AS VARCHAR), $otherwise) END"
+    return sql(template, text=text, marked=with_marks(text.copy()), otherwise=otherwise)
 
 
 def kind(value: Expr) -> Expr:
@@ -45,7 +40,7 @@ def temporal_text(value: Expr) -> Expr:
 
 def json_text(value: Expr) -> Expr:
     """The text as it was before it was marked, but for its layout."""
-    return sql(r"regexp_replace($v, $scalar, '\1\2\3', 'g')", v=value, scalar=_MARKED_SCALAR)
+    return without_marks(value.copy())
 
 
 def array_elements(value: Expr) -> Expr:

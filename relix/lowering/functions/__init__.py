@@ -1,12 +1,26 @@
 """The function table: each built-in's signature and lowering, in one entry."""
 
-from relix.lowering.functions import casts, choosing, converting, dates, numbers, text
+from relix.lowering.functions import (
+    arrays,
+    casts,
+    choosing,
+    converting,
+    dates,
+    digests,
+    json_text,
+    numbers,
+    regex,
+    similarity,
+    sql_text,
+    text,
+)
 
 __all__ = ["FUNCTIONS"]
 
+_FAMILIES = (
+    *(text, sql_text, regex, digests, similarity, json_text, arrays),
+    *(numbers, dates, choosing, converting, casts),
+)
+
 # By name in lower case.
-FUNCTIONS = {
-    function.name.lower(): function
-    for family in (text, numbers, dates, choosing, converting, casts)
-    for function in family.FAMILY.functions
-}
+FUNCTIONS = {function.name.lower(): function for family in _FAMILIES for function in family.FAMILY.functions}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from sqlglot import exp
 
 from relix.algebra.types import NUMBER, STRING
@@ -17,7 +19,7 @@ from relix_dialects.types import Plain, exact
 FAMILY = Family("string")
 define = FAMILY.define
 
-_LENGTH = exact(10)
+LENGTH = exact(10)
 _LAST_CODE_POINT = 0x10FFFF
 _SURROGATES = 0xD800, 0xDFFF
 
@@ -28,14 +30,18 @@ def _same_text(name: str, operation: str) -> None:
 
 _same_text("UCase", "upper")
 _same_text("LCase", "lower")
+_same_text("UPPER", "upper")
+_same_text("LOWER", "lower")
 _same_text("Trim", "trim")
 _same_text("LTrim", "ltrim")
 _same_text("RTrim", "rtrim")
 
 
+@define("CHAR_LENGTH", [STRING], returns=NUMBER)
+@define("LENGTH", [STRING], returns=NUMBER)
 @define("Len", [STRING], returns=NUMBER)
 def _length(context: Context, text: Expr) -> Expr:
-    return sql.call("length", _LENGTH, text)
+    return sql.call("length", LENGTH, text)
 
 
 def _slice(name: str, operation: str, text: Expr, *limits: tuple[str, Expr, int]) -> Expr:
@@ -72,39 +78,42 @@ def _middle(context: Context, text: Expr, start: Expr, *count: Expr) -> Expr:
 @define("InStr", [STRING, STRING], [NUMBER, STRING, STRING], returns=NUMBER, can_fail=True)
 def _position(context: Context, *arguments: Expr) -> Expr:
     if len(arguments) == 2:
-        return sql.call("position", _LENGTH, *arguments)
+        return sql.call("position", LENGTH, *arguments)
     zero, one = sql.literal(0), sql.literal(1)
 
     def after(skipped: Expr, text: Expr, sought: Expr) -> Expr:
         rest = sql.call("substring", Plain.STRING, text, sql.binary(exp.Add, exact(11), skipped, one))
-        found = sql.call("position", _LENGTH, rest, sought)
-        moved = sql.binary(exp.Add, _LENGTH, found, skipped)
-        return sql.case(_LENGTH, [(sql.test(exp.EQ, found, zero), found)], moved)
+        found = sql.call("position", LENGTH, rest, sought)
+        moved = sql.binary(exp.Add, LENGTH, found, skipped)
+        return sql.case(LENGTH, [(sql.test(exp.EQ, found, zero), found)], moved)
 
     def clamped(start: Expr, text: Expr, sought: Expr) -> Expr:
         length = _length(context, text)
-        before = sql.binary(exp.Sub, _LENGTH, start, one)
+        before = sql.binary(exp.Sub, LENGTH, start, one)
         limits = [
-            (sql.test(exp.LT, start, one), sql.call("convert", _LENGTH, zero)),
+            (sql.test(exp.LT, start, one), sql.call("convert", LENGTH, zero)),
             (sql.test(exp.GT, start, length), length),
         ]
-        return sql.let(sql.case(_LENGTH, limits, before), lambda skipped: after(skipped, text, sought))
+        return sql.let(sql.case(LENGTH, limits, before), lambda skipped: after(skipped, text, sought))
 
     return sql.let_all([whole_argument("InStr", arguments[0]), *arguments[1:]], clamped)
 
 
-@define("Chr", [NUMBER], returns=STRING, can_fail=True)
-def _character(context: Context, code: Expr) -> Expr:
+def _character(name: str, context: Context, code: Expr) -> Expr:
     def of(point: Expr) -> Expr:
         def outside(low: int, high: int) -> Expr:
             return sql.any_of([sql.test(exp.LT, point, sql.literal(low)), sql.test(exp.GT, point, sql.literal(high))])
 
         wrong = sql.any_of([outside(0, _LAST_CODE_POINT), sql.negation(outside(*_SURROGATES))])
         return checked(
-            sql.call("character", Plain.STRING, point), [], wrong, "Chr has no character for ", display(point)
+            sql.call("character", Plain.STRING, point), [], wrong, f"{name} has no character for ", display(point)
         )
 
-    return sql.let(whole_argument("Chr", code), of)
+    return sql.let(whole_argument(name, code), of)
+
+
+define("Chr", [NUMBER], returns=STRING, can_fail=True)(partial(_character, "Chr"))
+define("CHAR", [NUMBER], returns=STRING, can_fail=True)(partial(_character, "CHAR"))
 
 
 @define("Asc", [STRING], returns=NUMBER, can_fail=True)

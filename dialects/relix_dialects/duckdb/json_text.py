@@ -1,0 +1,57 @@
+"""Looking into JSON text in DuckDB without losing a digit.
+
+DuckDB's JSON functions turn decimals into doubles. So every number first becomes a string that ends with a space
+(`"2.50 "`), and every real string, keys too, one that starts with a space (`" tea"`). That is marked text.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from relix_dialects.dialect import Spellings
+from relix_dialects.duckdb.forms import form, repeating
+from relix_dialects.portable import Expr
+from relix_dialects.sql import function, string
+
+_STRING_BODY = r'(?:[^"\\]|\\.)*'
+
+# DuckDB also takes NaN, infinities and a comma before a closing bracket.
+_STRICT = rf'(?:"{_STRING_BODY}"|null|,\s*[^\s\]}}"nNiI]|,\s*(?:null|"{_STRING_BODY}")|[^",nNiI])*'
+
+
+def _replaced(text: Expr, pattern: str, replacement: str) -> Expr:
+    return function("regexp_replace", text, string(pattern), string(replacement), string("g"))
+
+
+def with_marks(text: Expr) -> Expr:
+    return _replaced(text, rf'"({_STRING_BODY})"|((?:[-0-9@NIi]|n[aA])[^\s,\]}}"]*)', r'"\2 \1"')
+
+
+def without_marks(marked: Expr) -> Expr:
+    return _replaced(marked, rf'(") ({_STRING_BODY}")|"([^" ]+) "', r"\1\2\3")
+
+
+def _at(node: Expr, parts: dict[str, Any]) -> Expr:
+    text, path = parts["expressions"]
+    marked_path = _replaced(path, rf'(?s)\.(?:"({_STRING_BODY})"|([^.\[]+))', r'." \1\2"')
+    # TRY is for an index past 64 bits.
+    return form(
+        """CASE WHEN f_json_valid($a) AND f_regexp_full_match($a, $strict)
+            THEN CAST(TRY(f_json_extract($marked, $path)) AS VARCHAR) END""",
+        a=text,
+        strict=string(_STRICT),
+        marked=with_marks(text),
+        path=marked_path,
+    )
+
+
+_SCALAR = """CASE WHEN f_starts_with($a, '" ') THEN f_substring(f_json_extract_string($a, '$'), 2)
+    WHEN f_starts_with($a, '"') THEN f_trim($a, '" ') WHEN $a IN ('true', 'false') THEN $a END"""
+
+JSON_TEXT: Spellings = {
+    # json_at(text, path): the marked text of what is there. The lowering binds `text`.
+    "json_at": _at,
+    # From marked text: a scalar's own text, and the JSON.
+    "json_scalar": repeating(_SCALAR),
+    "json_unmarked": lambda node, parts: without_marks(parts["expressions"][0]),
+}

@@ -1,0 +1,51 @@
+"""Regular expressions in DuckDB, which has RE2."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from relix_dialects.dialect import Spellings
+from relix_dialects.duckdb.forms import form, template
+from relix_dialects.portable import Expr, constant_of, is_literal
+from relix_dialects.sql import string
+
+# DuckDB compiles a constant pattern when it binds the query, even in a branch that no row takes. So one that is not
+# valid becomes NULL first. `\C` is one byte, which may be part of a character. An open `\Q` is closed.
+_USABLE = r"""CASE WHEN TRY(f_regexp_matches('', $a)) IS NOT NULL
+    AND NOT f_contains(f_regexp_replace($a, '\\Q.*?(?:\\E|$)|(\\C)|\\.', '\1', 'gs'), '\C')
+    THEN CASE WHEN f_contains($a, '\Q') AND TRY(f_regexp_matches('', $a || '\E')) IS NOT NULL
+        THEN $a || '\E' ELSE $a END END"""
+
+# RE2 finds `\B` between the bytes of one character too, and DuckDB does not survive replacing there.
+_SPLITS_CHARACTERS = r"""CASE WHEN f_contains($b, '\B') AND f_strlen($a) <> f_length($a)
+    THEN f_regexp_full_match('  ', ' (?:' || $b || ') ', 's') END"""
+
+# RE2 has \0 for the match, and refuses a backslash before anything but a digit or another.
+_REWRITE = r"""f_replace(f_replace(f_replace(
+    f_regexp_replace($a, '(\\[1-9&\\])|\\(.)|(\\)$', '\1\2\3\3', 'gs'), '\\', '\_'), '\&', '\0'), '\_', '\\')"""
+
+
+def _replace(node: Expr, parts: dict[str, Any]) -> Expr:
+    text, pattern, replacement, _ = parts["expressions"]
+    given, every = node.expressions[2:]
+    if not is_literal(given) or "\\" in constant_of(given):
+        # RE2 also refuses a group that the pattern lacks.
+        pattern = form("$a || $groups", a=pattern, groups=string("()" * 9))
+        replacement = form(_REWRITE, a=replacement)
+    options = string("gs" if constant_of(every) else "s")
+    return form("f_regexp_replace($a, $b, $c, $options)", a=text, b=pattern, c=replacement, options=options)
+
+
+# The lowering binds the arguments of those that repeat them.
+REGEX: Spellings = {
+    "matches": template("f_regexp_matches($a, $b, 's')"),
+    # The pattern, ready for more to be put after it; NULL if it cannot be used.
+    "usable_pattern": template(_USABLE),
+    # Whether the pattern $b might match inside a character of $a.
+    "splits_characters": template(_SPLITS_CHARACTERS),
+    # Empty text if there is none.
+    "first_match": template("f_regexp_extract($a, $b, 0, 's')"),
+    "all_matches": template("f_regexp_extract_all($a, $b, 0, 's')"),
+    # replace_matches(s, p, u, every), where `every` is a constant and `u` is as the language has it.
+    "replace_matches": _replace,
+}

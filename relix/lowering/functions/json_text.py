@@ -1,0 +1,47 @@
+"""Functions that look into JSON text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from relix.algebra.types import ANY, STRING, Type
+from relix.lowering.context import Context
+from relix.lowering.functions.family import Family
+from relix.lowering.scalars.display import quoted
+from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.matching import lacks_form, matches
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr
+from relix_dialects.types import Plain
+
+FAMILY = Family("json")
+
+_PATH = r'\$(?:\.[^\x00-#%-/:-@\[-^`{-\x7f]+|\."(?:[^"\\]|\\.)*"|\[[0-9]+\])*'
+_STEPS = ': a path is $, then steps like .name, ."any key" and [0]'
+
+
+def _define(name: str, returns: Type, read: Callable[[Context, Expr], Expr]) -> None:
+    def found(text: Expr, path: Expr) -> Expr:
+        wrong = lacks_form(path, _PATH)
+        at = sql.null(Plain.STRING) if wrong is True else sql.call("json_at", Plain.STRING, text, path)
+        return checked(at, [text], wrong, f"{name} cannot follow the path ", quoted(path), _STEPS)
+
+    @FAMILY.define(name, [STRING, STRING], returns=returns, can_fail=True)
+    def lower(context: Context, text: Expr, path: Expr) -> Expr:
+        return read(context, sql.let_all([text, path], found))
+
+
+def _value(context: Context, found: Expr) -> Expr:
+    return context.read_json(sql.call("json_unmarked", Plain.STRING, found))
+
+
+def _nested_value(context: Context, found: Expr) -> Expr:
+    def if_nested(bound: Expr) -> Expr:
+        return sql.case(Plain.STRING, [(matches(bound, sql.literal(r"^[\[{]")), bound)])
+
+    return _value(context, sql.let(found, if_nested))
+
+
+_define("JSON_EXTRACT", ANY, _value)
+_define("JSON_QUERY", ANY, _nested_value)
+_define("JSON_VALUE", STRING, lambda context, found: sql.call("json_scalar", Plain.STRING, found))

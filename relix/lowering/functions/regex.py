@@ -1,0 +1,82 @@
+"""Functions of regular expressions, which are RE2's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from relix.algebra.types import BOOLEAN, NUMBER, STRING, Type
+from relix.lowering.context import Context
+from relix.lowering.functions.family import Family
+from relix.lowering.scalars.display import joined, quoted
+from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.matching import all_matches, either, has_form, lacks_form, matches, replaced
+from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined
+from relix_dialects.patterns import IGNORING_CASE, NOT_PLAIN, plain_tokens
+from relix_dialects.portable import Expr, constant_of, is_literal
+from relix_dialects.types import Plain, exact
+
+FAMILY = Family("string")
+
+_BACKTRACKING = r".*(?:\(\?<?[=!]|\\[1-9k]).*"
+
+
+def _is_plain(pattern: Expr) -> bool:
+    return is_literal(pattern) and plain_tokens(constant_of(pattern)) is not None
+
+
+def _flagged(pattern: Expr, flags: Expr) -> Expr:
+    """The last of `i` and `c` wins."""
+    ignoring = has_form(flags, ".*ig*")
+    if isinstance(ignoring, bool) and is_literal(pattern):
+        return sql.literal(IGNORING_CASE * ignoring + constant_of(pattern))
+    prefix = either(ignoring, sql.literal(IGNORING_CASE), sql.literal(""))
+    return pattern if ignoring is False else joined([prefix, pattern])
+
+
+def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2, legal: str = "ic") -> None:
+    """A function of `count` texts and perhaps flags. `body` gets the flags, the text, a usable pattern and the rest."""
+
+    def if_usable(flags: Expr, text: Expr, pattern: Expr, *rest: Expr) -> Expr:
+        usable = sql.call("usable_pattern", Plain.STRING, _flagged(pattern, flags))
+        result = body(flags, text, usable, *rest)
+        if not is_literal(pattern) or "\\B" in constant_of(pattern):
+            inside = sql.call("splits_characters", Plain.BOOLEAN, text, usable)
+            result = checked(result, [flags, *rest], inside, f"{name} cannot match \\B alone in text that is not ASCII")
+        reasons = "RE2 has no look-around and no back-references", "it is not a regular expression in RE2's syntax"
+        why = either(has_form(pattern, _BACKTRACKING), *map(sql.literal, reasons))
+        message = f"{name} cannot use the pattern ", quoted(pattern), ": ", why
+        return checked(result, [flags, text, pattern, *rest], sql.is_null(usable), *message)
+
+    def lower(context: Context, *arguments: Expr) -> Expr:
+        def of(flags: Expr, text: Expr, pattern: Expr, *rest: Expr) -> Expr:
+            if _is_plain(flagged := _flagged(pattern, flags)):
+                result = body(flags, text, flagged, *rest)
+            elif context.local:
+                result = if_usable(flags, text, pattern, *rest)
+            else:
+                raise Declined(NOT_PLAIN)
+            message = f"{name} cannot use the flags ", quoted(flags), f": it has {', '.join(legal)}"
+            return checked(result, [text, pattern, *rest], lacks_form(flags, f"[{legal}]*"), *message)
+
+        return sql.let_all([arguments[count] if arguments[count:] else sql.literal(""), *arguments[:count]], of)
+
+    FAMILY.define(name, [STRING] * count, [STRING] * (count + 1), returns=returns, can_fail=True)(lower)
+
+
+def _first(flags: Expr, text: Expr, pattern: Expr) -> Expr:
+    return sql.case(Plain.STRING, [(matches(text, pattern), sql.call("first_match", Plain.STRING, text, pattern))])
+
+
+def _count(flags: Expr, text: Expr, pattern: Expr) -> Expr:
+    return sql.call("size", exact(10), all_matches(text, pattern))
+
+
+def _replace(flags: Expr, text: Expr, pattern: Expr, replacement: Expr) -> Expr:
+    return either(has_form(flags, ".*g.*"), *(replaced(text, pattern, replacement, every) for every in (True, False)))
+
+
+_define("REGEXP_LIKE", BOOLEAN, lambda flags, text, pattern: matches(text, pattern))
+_define("REGEXP_SUBSTR", STRING, _first)
+_define("REGEXP_COUNT", NUMBER, _count)
+_define("REGEXP_REPLACE", STRING, _replace, count=3, legal="icg")

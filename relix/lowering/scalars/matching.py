@@ -1,0 +1,69 @@
+"""Matching text: by regular expressions, and by LIKE."""
+
+from __future__ import annotations
+
+import re
+
+from sqlglot import exp
+
+from relix.lowering.scalars.display import quoted
+from relix.lowering.scalars.guards import checked
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import ListOf, Plain
+
+
+def matches(text: Expr, pattern: Expr) -> Expr:
+    return sql.call("matches", Plain.BOOLEAN, text, pattern)
+
+
+def all_matches(text: Expr, pattern: Expr) -> Expr:
+    return sql.call("all_matches", ListOf(Plain.STRING), text, pattern)
+
+
+def replaced(text: Expr, pattern: Expr, replacement: Expr, every: bool = True) -> Expr:
+    return sql.call("replace_matches", Plain.STRING, text, pattern, replacement, sql.literal(every))
+
+
+def has_form(text: Expr, form: str) -> Expr | bool:
+    """Whether the whole text matches a pattern of ours, which Python must read as RE2 does; at once for a constant."""
+    if is_literal(text):
+        return re.fullmatch(form, constant_of(text), re.DOTALL) is not None
+    return matches(text, sql.literal(f"^(?:{form})$"))
+
+
+def lacks_form(text: Expr, form: str) -> Expr | bool:
+    has = has_form(text, form)
+    return not has if isinstance(has, bool) else sql.negation(has)
+
+
+def either(test: Expr | bool, then: Expr, otherwise: Expr) -> Expr:
+    """One of two values of one type, by a test that may be known already. NULL if the test is."""
+    if isinstance(test, bool):
+        return then if test else otherwise
+    return sql.case(type_of(then), [(sql.literal(True), then), (sql.literal(False), otherwise)], subject=test)
+
+
+def like(text: Expr, pattern: Expr, escape: str | None) -> Expr:
+    if escape is None:
+        return sql.test(exp.Like, text, pattern)
+    sign = escape if escape.isalnum() or not escape.isascii() else f"\\{escape}"
+
+    def of(subject: Expr, given: Expr) -> Expr:
+        unfinished = lacks_form(given, f"(?:{sign}.|[^{sign}])*")
+        test = _like_escaped(subject, given, sign) if unfinished is not True else sql.null(Plain.BOOLEAN)
+        return checked(test, [subject], unfinished, "the LIKE pattern ", quoted(given), " ends in its escape character")
+
+    return sql.let_all([text, pattern], of)
+
+
+def _like_escaped(text: Expr, pattern: Expr, sign: str) -> Expr:
+    """`sign` is the user's escape character, as a regular expression. Ours is `!`."""
+    if not is_literal(pattern):
+        ours = replaced(pattern, sql.literal(f"{sign}(.)|(!)"), sql.literal(r"!\1\2"))
+        return sql.call("like_escaped", Plain.BOOLEAN, text, ours)
+    pieces = re.findall(f"{sign}(.)|(.)", constant_of(pattern), re.DOTALL)
+    if not any(escaped in ("%", "_") for escaped, _ in pieces):
+        return sql.test(exp.Like, text, sql.literal("".join(map("".join, pieces))))
+    written = (f"!{a}{b}" if a in ("%", "_", "!") or b == "!" else a + b for a, b in pieces)
+    return sql.call("like_escaped", Plain.BOOLEAN, text, sql.literal("".join(written)))
