@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from relix.algebra.in_engine import Loop, Recur
 from relix.algebra.node import derived, postorder
-from relix.algebra.relations import Rel, inputs_of
+from relix.algebra.relations import Rel
+from relix.algebra.subqueries import operands_of, with_operands
 
 
 def free_mentions(root: Rel) -> frozenset[Recur]:
@@ -18,9 +19,9 @@ def free_mentions(root: Rel) -> frozenset[Recur]:
         if isinstance(relation, Loop):
             outer = (each for each in free_mentions(relation.step) if not is_mention(each, relation))
             return free_mentions(relation.base).union(outer)
-        return frozenset[Recur]().union(*map(free_mentions, relation.inputs))
+        return frozenset[Recur]().union(*map(free_mentions, operands_of(relation)))
 
-    return derived(root, "_free_mentions", judge, inputs_of)
+    return derived(root, "_free_mentions", judge, operands_of)
 
 
 def is_mention(recur: Recur, loop: Loop) -> bool:
@@ -32,8 +33,8 @@ def mentions(relation: Rel, loop: Loop) -> bool:
 
 
 def towards_mentions(relation: Rel, loop: Loop) -> list[Rel]:
-    """The inputs of a part of the loop's step that lead to a mention of the loop."""
-    return [each for each in relation.inputs[: 1 if _hides(relation, loop) else None] if mentions(each, loop)]
+    """The inputs and subqueries of a part of the loop's step that lead to a mention of the loop."""
+    return [each for each in operands_of(relation)[: 1 if _hides(relation, loop) else None] if mentions(each, loop)]
 
 
 def with_mentions(
@@ -46,9 +47,10 @@ def with_mentions(
             new[id(each)] = change(each) if is_mention(each, loop) else each
         else:
             # Only these: the same object may also stand where another loop hides the name.
-            reached = len(each.inputs) if not _hides(each, loop) else 1
-            inputs = [new.get(id(part), part) if at < reached else part for at, part in enumerate(each.inputs)]
-            new[id(each)] = rebuilt(each.with_inputs(inputs))
+            parts = operands_of(each)
+            reached = len(parts) if not _hides(each, loop) else 1
+            operands = [new.get(id(part), part) if at < reached else part for at, part in enumerate(parts)]
+            new[id(each)] = rebuilt(with_operands(each, operands))
     step = new[id(loop.step)]
     return loop if step is loop.step else loop.replace(step=step)
 

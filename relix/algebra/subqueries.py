@@ -2,16 +2,42 @@
 
 from __future__ import annotations
 
-from relix.algebra.node import node
-from relix.algebra.relations import Rel, Unary
-from relix.algebra.scalars import Scalar, Test
+from collections.abc import Sequence
+from dataclasses import field
+from typing import Self
+
+from relix.algebra.node import Node, derived, node, postorder
+from relix.algebra.relations import Join, Rel, Unary
+from relix.algebra.scalars import Argument, Scalar, Test
+from relix.algebra.symbols import TableDef
+from relix.algebra.types import ANY, Type
 
 
 @node
 class Subquery(Scalar):
-    """A relation that is evaluated for each row. It is no input of the operator that holds it."""
+    """A relation that is evaluated for each row. It is no input of the operator that holds it.
 
-    relation: Rel
+    Binding makes `source` a nameless function of all that it reads from outside. Those are then the `arguments`, and
+    walks take it for a call.
+    """
+
+    source: Rel | TableDef
+    arguments: tuple[Scalar, ...] = field(default=(), kw_only=True)
+    column_type: Type = field(default=ANY, kw_only=True)
+
+    @property
+    def is_bound(self) -> bool:
+        return isinstance(self.source, TableDef)
+
+    @property
+    def relation(self) -> Rel:
+        return self.source.body if isinstance(self.source, TableDef) else self.source
+
+    def over(self, relation: Rel) -> Self:
+        if relation is self.relation:
+            return self
+        source = self.source
+        return self.replace(source=source.replace(body=relation) if isinstance(source, TableDef) else relation)
 
 
 @node
@@ -34,8 +60,80 @@ class Quantified(Subquery, Test):
 
 
 @node
+class OuterColumn(Argument):
+    """`Q.c` in a subquery, where it means a column of a row around it."""
+
+    parts: tuple[str, ...] = field(kw_only=True)
+
+
+@node
 class LateralQuery(Unary):
     """`input [OUTER] LATERAL (body)`"""
 
     body: Subquery
     outer: bool = False
+
+
+# Only the planner makes the next three, as it turns subqueries into joins.
+
+
+@node
+class Widened(Unary):
+    """Adds a column. With no `value` it is each row's place in the order, which the joins above would lose."""
+
+    name: str
+    value: Scalar | None
+
+
+@node
+class Lookup(Join):
+    """A join that only serves an expression over its left rows, so that its right rows are no part of a lineage."""
+
+
+@node
+class Restored(Unary):
+    """Drops the columns that were `added` for subqueries, and orders the rows by their `number`."""
+
+    added: tuple[str, ...]
+    number: str | None
+
+
+def subqueries_in(part: Node) -> tuple[Subquery, ...]:
+    """Those of an expression, or of an operator's clause, without the ones in their relations."""
+    if not part.children and not isinstance(part, Subquery):
+        return ()
+    return derived(part, "_subqueries", _find_subqueries, lambda _: ())
+
+
+def _find_subqueries(part: Node) -> tuple[Subquery, ...]:
+    if isinstance(part, Rel):
+        return tuple(found for each in in_clause(part) for found in subqueries_in(each))
+    return tuple(each for each in postorder(part, in_clause) if isinstance(each, Subquery))
+
+
+def in_clause(part: Node) -> list[Node]:
+    """The children that are no relations."""
+    return [child for child in part.children if not isinstance(child, Rel)]
+
+
+def with_subqueries(operator: Rel, new: Sequence[Scalar]) -> Rel:
+    """`operator` with something else in the place of each of its subqueries. One may stand in another's operand."""
+    replacements = dict(zip(map(id, subqueries_in(operator)), new, strict=True))
+    done: dict[int, Node] = {}
+    for old in postorder(operator, in_clause):
+        done[id(old)] = replacements.get(id(old), old).map_children(lambda child: done.get(id(child), child))
+    return done[id(operator)]  # type: ignore[return-value]
+
+
+def operands_of(relation: Rel) -> tuple[Rel, ...]:
+    """An operator's inputs, then the relations of its subqueries."""
+    found = subqueries_in(relation)
+    return (*relation.inputs, *(each.relation for each in found)) if found else relation.inputs
+
+
+def with_operands(relation: Rel, operands: Sequence[Rel]) -> Rel:
+    inputs, bodies = operands[: len(relation.inputs)], operands[len(relation.inputs) :]
+    if bodies:
+        pairs = zip(subqueries_in(relation), bodies, strict=True)
+        relation = with_subqueries(relation, [each.over(body) for each, body in pairs])
+    return relation.with_inputs(inputs)

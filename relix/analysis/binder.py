@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 from relix.algebra.analytics import IntervalJoin
 from relix.algebra.in_engine import Loop
 from relix.algebra.loops import free_mentions, with_mentions
 from relix.algebra.node import Node, postorder, transform
-from relix.algebra.relations import Lateral, Name, Rel, Select, TableCall
+from relix.algebra.relations import Lateral, Name, Rel, TableCall
 from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.short_forms import UsingJoin
+from relix.algebra.subqueries import Subquery, in_clause
 from relix.algebra.symbols import Function, RelationSymbol, ScalarDef, TableDef
+from relix.analysis.correlation import with_subqueries_bound
 from relix.analysis.headings import heading_of
 from relix.analysis.requests import with_inputs_sent
 from relix.analysis.using import expanded
@@ -49,19 +51,31 @@ def unbound_uses(tree: Node) -> Iterator[Use]:
 def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None) -> N:
     """`tree` with its names bound. `arguments` are the parameters of the def whose body it is, in lower case."""
 
+    # A subquery's headings wait for those of the rows around it.
+    in_one_pass = not any(isinstance(each, Subquery) for each in postorder(tree, _unchecked_parts))
+
     def step(node: Node) -> Node:
         if arguments and isinstance(node, Ref) and len(node.parts) == 1 and node.parts[0].lower() in arguments:
             return arguments[node.parts[0].lower()].replace(span=node.span)
-        if isinstance(node, TableCall) and (column := next((n for n in postorder(node) if isinstance(n, Ref)), None)):
+        if isinstance(node, TableCall):
+            _refuse_columns(node, qualified_too=in_one_pass)
+        if _is_unbound(node):
+            return bound_use(node, names)  # type: ignore[arg-type]
+        return _finished(node) if in_one_pass and isinstance(node, Rel) else node
+
+    named = transform(tree, step, _unchecked_parts)
+    return named if in_one_pass or not isinstance(named, Rel) else cast(N, with_subqueries_bound(named, _finished))
+
+
+def _finished(relation: Rel) -> Rel:
+    return with_inputs_sent(with_loop_bound(relation))
+
+
+def _refuse_columns(call: TableCall, qualified_too: bool) -> None:
+    for column in postorder(call, in_clause):
+        if isinstance(column, Ref) and (qualified_too or len(column.parts) == 1):
             message = f"a table function's argument is a constant, so it cannot read '{'.'.join(column.parts)}'"
             raise AnalysisError(message, column.span, "to call it for each row of R, write R LATERAL f(…)")
-        if isinstance(node, Loop | UsingJoin):
-            return with_loop_bound(node)
-        if isinstance(node, Select):
-            return with_inputs_sent(node)
-        return bound_use(node, names) if _is_unbound(node) else node  # type: ignore[arg-type]
-
-    return transform(tree, step, _unchecked_parts)
 
 
 def bound_use(use: Use, names: Names) -> Node:

@@ -7,11 +7,12 @@ from relix.algebra.node import Node, fold, postorder
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.statements import FunctionDeclaration
+from relix.algebra.subqueries import subqueries_in
 from relix.algebra.symbols import ScalarDef, TableDef
 from relix.algebra.types import ANY
 from relix.analysis.binder import Names, bound
 from relix.analysis.directory import Scope
-from relix.analysis.scalar_types import first_repeated, type_of
+from relix.analysis.scalar_types import first_repeated, misplaced, type_of
 from relix.errors import AnalysisError, a_or_an, did_you_mean
 
 # Each call is written out in the SQL, so defs that each call the one before twice would double it at every step.
@@ -29,6 +30,8 @@ def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Name
     if isinstance(body, Rel):
         return TableDef(name, parameters, body)
     assert returns is not None
+    for subquery in subqueries_in(body):
+        raise misplaced(subquery)
     for node in postorder(body):
         if isinstance(node, Ref):
             written = ".".join(node.parts)

@@ -27,6 +27,7 @@ from relix.algebra.relations import (
     Unnest,
 )
 from relix.algebra.scalars import Call, Ref
+from relix.algebra.subqueries import LateralQuery, Restored, Widened, subqueries_in
 from relix.algebra.symbols import Table
 from relix.algebra.types import ANY, NUMBER, ArrayType
 from relix.analysis.aggregate_types import aggregate_type
@@ -36,7 +37,7 @@ from relix.analysis.join_headings import join_heading, set_heading
 from relix.analysis.naming import aggregate_name, item_name, numbered, side_by_side
 from relix.analysis.properties import reads
 from relix.analysis.resolution import position_of, resolve
-from relix.analysis.scalar_types import check_arguments, check_condition, first_repeated, type_of
+from relix.analysis.scalar_types import check_arguments, check_condition, first_repeated, misplaced, type_of
 from relix.errors import AnalysisError
 
 
@@ -50,12 +51,21 @@ def derive(relation: Rel, inputs: Sequence[Heading]) -> Heading:
 
     A run calls this again once it knows which fields its schema-on-read inputs have.
     """
+    if not isinstance(relation, Select | Project | LateralQuery) and (stray := subqueries_in(relation)):
+        raise misplaced(stray[0])
     match relation:
         case Name(parts, symbol):
             own = symbol.heading if isinstance(symbol, Table) and not inputs else inputs[0]
             return own.qualified(".".join(parts))
         case TableCall() | Lateral():
             return _call(relation, inputs)
+        case LateralQuery():
+            type_of(relation.body, inputs[0])
+            return side_by_side(*inputs)
+        case Widened(name=name, value=value):
+            return with_added(inputs[0], Column(name, type_of(value, inputs[0]) if value else NUMBER), relation.span)
+        case Restored(added=added):
+            return inputs[0].with_columns(each for each in inputs[0].columns if each.name not in added)
         case Recur():
             assert relation.heading is not None, "the tree is not bound"
             return relation.heading

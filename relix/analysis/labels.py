@@ -8,6 +8,7 @@ from relix.algebra import analytics as a
 from relix.algebra import in_engine as e
 from relix.algebra import relations as r
 from relix.algebra.relations import JoinKind, Rel, SetKind
+from relix.algebra.subqueries import LateralQuery, Restored, Widened
 from relix.algebra.symbols import InlineTable, ScalarDef, Symbol, SystemTable, TableDef, View
 from relix.syntax.render import CANONICAL_STYLE, render, render_pieces
 from relix.syntax.render_in_engine import in_engine_clause, keyword_of, stop_text
@@ -26,6 +27,7 @@ _OPS: dict[object, str] = {
     r.Compose: "Composition",
     r.Divide: "Division",
     r.Lateral: "LateralJoin",
+    LateralQuery: "LateralJoin",
     e.Fix: "Fixpoint",
     e.Recur: "RecursiveRef",
     a.Top: "TopK",
@@ -95,8 +97,10 @@ def label_of(relation: Rel) -> str:
             return render(relation)
         case r.Truth():
             return f"{render(relation)} [LIT]"
-        case r.Lateral(parts=parts, arguments=arguments):
-            return f"LATERAL {render(r.TableCall(parts, arguments))}"
+        case r.Lateral(outer=outer) | LateralQuery(outer=outer):
+            return f"{'OUTER ' * outer}LATERAL {lateral_text(relation)}"
+        case Widened() | Restored():
+            return "a subquery"
         case r.Join(kind=kind, condition=condition):
             return f"{kind.value} {render(condition)}" if condition else kind.value
         case a.AsOfJoin(condition=condition):
@@ -113,6 +117,13 @@ def label_of(relation: Rel) -> str:
         case e.InEngine():
             return _in_engine_label(relation)
     return _unary_label(relation)
+
+
+def lateral_text(lateral: r.Lateral | LateralQuery) -> str:
+    """The call, or the subquery."""
+    if isinstance(lateral, LateralQuery):
+        return render(lateral.body)
+    return render(r.TableCall(lateral.parts, lateral.arguments)) if lateral.parts else "(subquery)"
 
 
 def _in_engine_label(relation: e.InEngine) -> str:

@@ -58,6 +58,9 @@ def _check_linear_and_monotone(loop: Loop) -> None:
         above.append((relation, below))
         relation = below
     for relation, below in above:
+        if not any(below is each for each in relation.inputs):
+            message = f"the step of FIX {loop.name} may not mention {loop.name} in a subquery"
+            raise AnalysisError(message, below.span, "write it as a join, or use ITERATE")
         if not _is_monotone(relation, on_the_left=below is relation.inputs[0]):
             message = (
                 f"the step of FIX {loop.name} is not monotone: "

@@ -9,6 +9,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derived, postorder
 from relix.algebra.relations import Lateral, Name, Rel, TableCall
 from relix.algebra.scalars import Call, Compare, In, Like, Parameter, Scalar
+from relix.algebra.subqueries import Subquery
 from relix.algebra.symbols import ScalarDef, TableDef, View
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.binder import with_loop_bound
@@ -64,6 +65,8 @@ def bind_parameters(tree: Rel, values: Mapping[str, Scalar]) -> Rel:
             node = node.replace(symbol=_rebuilt(node.symbol, new))
         elif isinstance(node, Call | TableCall | Lateral) and isinstance(node.function, ScalarDef | TableDef):
             node = node.replace(function=_rebuilt(node.function, new))
+        elif isinstance(node, Subquery):
+            node = node.over(new.get(id(node.relation), node.relation))
         new[id(old)] = with_inputs_sent(with_loop_bound(node)) if isinstance(node, Rel) else node
     bound: Rel = new[id(tree)]
     heading_of(bound)

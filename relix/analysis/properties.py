@@ -20,18 +20,19 @@ from relix.algebra.relations import (
     Unnest,
 )
 from relix.algebra.scalars import Arithmetic, Call, Compare, In, InArray, IsNull, Negate, Scalar, number_of
+from relix.algebra.subqueries import Restored, Subquery, Widened, operands_of
 from relix.algebra.symbols import ConnectionTable, Function, ScalarDef, SystemTable, View
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.scalar_types import type_from_parts
 
 
 def reads(relation: Rel) -> tuple[Rel, ...]:
-    """A node's inputs, then the body of the view or table function that it names."""
+    """A node's inputs, then its subqueries or the body of the view or table function that it names."""
     if isinstance(relation, Name) and isinstance(relation.symbol, View):
         return (relation.symbol.body,)
     if isinstance(relation, TableCall | Lateral) and relation.function:
         return (*relation.inputs, relation.function.body)
-    return relation.inputs
+    return operands_of(relation)
 
 
 def parts_and_bodies(node: Node) -> tuple[Node, ...]:
@@ -40,6 +41,8 @@ def parts_and_bodies(node: Node) -> tuple[Node, ...]:
         return (node.symbol.body,)
     if isinstance(node, Call | TableCall | Lateral) and node.function and not isinstance(node.function, Function):
         return (*node.children, node.function.body)
+    if isinstance(node, Subquery) and node.is_bound:
+        return (*node.children, node.relation)
     return node.children
 
 
@@ -59,7 +62,8 @@ def is_repeatable(root: Node) -> bool:
 def passes_order_on(relation: Rel) -> bool:
     """Whether an operator's rows come in its input's order."""
     return isinstance(
-        relation, Name | TableCall | Select | Project | Rename | Limit | Distinct | Unnest | Sample | Unpivot | Solve
+        relation,
+        Name | TableCall | Select | Project | Rename | Limit | Distinct | Unnest | Sample | Unpivot | Solve | Widened,
     )
 
 
@@ -73,6 +77,8 @@ def is_ordered(root: Rel) -> bool:
             return True
         if isinstance(relation, Sort) or (isinstance(relation, Top) and not relation.per):
             return True
+        if isinstance(relation, Restored):
+            return relation.number is not None
         return passes_order_on(relation) and is_ordered(reads(relation)[0])
 
     return derived(root, "_ordered", judge, reads)
@@ -103,6 +109,8 @@ def _fails_itself(scalar: Scalar, types: list[Type]) -> bool:
             return operator not in ("=", "≠") and (ANY in types or types[0] != types[1])
         case Call(function=function):
             return isinstance(function, ScalarDef) or ANY in types or (function is not None and function.can_fail)
+        case Subquery():
+            return True
         case In() | IsNull():
             return False
         case InArray():

@@ -49,6 +49,12 @@ def resolve(ref: Ref, heading: Heading) -> Resolved:
     raise _unknown_qualified(ref, heading)
 
 
+def comes_from_relation(ref: Ref, heading: Heading) -> bool:
+    """Whether it starts with the name of a relation, and of a column that came from there."""
+    splits = ((".".join(ref.parts[:split]), ref.parts[split]) for split in range(1, len(ref.parts)))
+    return any(heading.positions_from(name, column) or name.lower() in heading.open_origins for name, column in splits)
+
+
 def position_of(name: str, heading: Heading, span: Span | None) -> int | None:
     """Where a bare name is. None only in an open heading."""
     position = heading.position(name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from relix.algebra.heading import Heading
-from relix.algebra.node import fold
+from relix.algebra.node import children_of, fold
 from relix.algebra.scalars import (
     Argument,
     Arithmetic,
@@ -25,6 +25,7 @@ from relix.algebra.scalars import (
     StructValue,
     Test,
 )
+from relix.algebra.subqueries import OuterColumn, Quantified, Subquery
 from relix.algebra.symbols import Function, ScalarDef, TableDef
 from relix.algebra.types import (
     ANY,
@@ -43,7 +44,7 @@ from relix.algebra.types import (
     readings,
     shared_type,
 )
-from relix.analysis.resolution import resolve
+from relix.analysis.resolution import comes_from_relation, resolve
 from relix.errors import AnalysisError, Span, a_or_an, located
 
 NULL = Literal(None)
@@ -53,7 +54,18 @@ def type_of(scalar: Scalar, heading: Heading) -> Type:
     """Checks a bound expression against the heading that it reads, and gives its type."""
     if isinstance(scalar, Ref):
         return resolve(scalar, heading).type
-    return fold(scalar, lambda each, parts: type_from_parts(each, parts, heading))
+    return fold(scalar, lambda each, parts: type_from_parts(each, parts, heading), _typed_parts)
+
+
+def _typed_parts(scalar: Scalar) -> Sequence[Scalar]:
+    if isinstance(scalar, Subquery) and not scalar.is_bound:
+        raise misplaced(scalar)
+    return children_of(scalar)
+
+
+def misplaced(subquery: Subquery) -> AnalysisError:
+    hint = "compute it in a π below, and use that column"
+    return AnalysisError("a subquery may only stand in an item of π or in the condition of σ", subquery.span, hint)
 
 
 def check_condition(scalar: Scalar, heading: Heading) -> None:
@@ -78,6 +90,8 @@ def type_from_parts(scalar: Scalar, parts: list[Type], heading: Heading) -> Type
             return DURATION if parts[0] is STRING else parts[0]
         case Call():
             return _call(scalar, parts)
+        case Subquery():
+            return _subquery(scalar, parts, heading)
         case ArrayValue():
             return ArrayType(shared_type(t for each, t in zip(scalar.elements, parts, strict=True) if each != NULL))
         case StructValue():
@@ -86,6 +100,25 @@ def type_from_parts(scalar: Scalar, parts: list[Type], heading: Heading) -> Type
             return StructType(tuple(zip(scalar.names, parts, strict=True)))
     _check_test(scalar, parts)
     return BOOLEAN
+
+
+def _subquery(subquery: Subquery, parts: list[Type], heading: Heading) -> Type:
+    assert isinstance(subquery.source, TableDef), "the tree is not bound"
+    # This keeps a rewrite from moving it to where its text would mean something else.
+    for parameter, given in zip(subquery.source.parameters, subquery.arguments, strict=True):
+        if isinstance(parameter, OuterColumn) and not isinstance(given, OuterColumn):
+            written = Ref(parameter.parts)
+            if given != written or not comes_from_relation(written, heading):
+                raise AnalysisError(f"the row around this subquery has no {'.'.join(written.parts)}", subquery.span)
+    if isinstance(subquery, Quantified):
+        _refuse_null([subquery.operand], subquery.span)
+        check_comparable(parts[-1], subquery.operator, subquery.column_type, subquery.span)
+    return BOOLEAN if isinstance(subquery, Test) else subquery.column_type
+
+
+def _refuse_null(sides: Sequence[Scalar], span: Span | None) -> None:
+    if NULL in sides:
+        raise AnalysisError("a comparison with NULL is never true", span, "write `x = ⊥` or `x ≠ ⊥`")
 
 
 def first_repeated(names: Sequence[str]) -> str | None:
@@ -105,8 +138,7 @@ def _require_test(scalar: Scalar) -> None:
 def _check_test(test: Scalar, parts: list[Type]) -> None:
     match test:
         case Compare():
-            if NULL in (test.left, test.right):
-                raise AnalysisError("a comparison with NULL is never true", test.span, "write `x = ⊥` or `x ≠ ⊥`")
+            _refuse_null((test.left, test.right), test.span)
             check_comparable(parts[0], test.operator, parts[1], test.span)
         case In():
             for member in set(parts[1:]):

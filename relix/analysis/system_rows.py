@@ -11,7 +11,8 @@ from datetime import timedelta
 from relix.algebra.events import Event
 from relix.algebra.heading import Heading
 from relix.algebra.node import derived, postorder
-from relix.algebra.relations import Limit, Name, Rel, inputs_of
+from relix.algebra.relations import Limit, Name, Rel
+from relix.algebra.subqueries import operands_of
 from relix.algebra.symbols import (
     Connection,
     Function,
@@ -173,7 +174,7 @@ def reach(subject: Subject) -> Rows:
 
     def used(symbol: RelationSymbol) -> list[RelationSymbol]:
         if id(symbol) not in direct:
-            nodes = postorder(symbol.body, inputs_of) if isinstance(symbol, View) else ()
+            nodes = postorder(symbol.body, operands_of) if isinstance(symbol, View) else ()
             named = (node.symbol for node in nodes if isinstance(node, Name))
             direct[id(symbol)] = [each for each in named if each and not each.name.startswith(f"{SYSTEM}.")]
         return direct[id(symbol)]

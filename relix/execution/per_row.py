@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from sqlglot import exp
 
@@ -12,6 +13,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.in_engine import InEngine
 from relix.algebra.node import postorder
 from relix.algebra.relations import JoinKind, Lateral, SetKind
+from relix.algebra.scalars import constant
 from relix.analysis.naming import side_by_side
 from relix.execution.host import Staging
 from relix.execution.local_context import LocalContext
@@ -56,23 +58,27 @@ def lateral_per_row(stages: Staging, host: Host, context: LocalContext, step: St
     given = context.arrow_of(block.but(heading=grouping.unnamed(1 + len(names)), values=block.values[width:]))
     stages.keep_all(unchanging_inputs(step))
     results: list[tuple[int, StoredRows]] = []
+    around = context.arguments
     for number, *values in zip(*map(python_values, given.arrays, given.types), strict=True):
         host.checkpoint()
-        context.arguments.update(zip(names, map(_constant, values), strict=True))
+        context.arguments = around | {name: _constant(context, each) for name, each in zip(names, values, strict=True)}
         with stages.scope() as scope, _as_constant(body):
             results.append((number, scope.keep(context.store(stages.block(body).unordered()))))
+    context.arguments = around
 
     right = host.apply(lambda: _together(context, body.heading, results))
 
     def same_call(mine: Block, theirs: Block, both: Block) -> list[Expr]:
         return [sql.test(exp.EQ, mine.values[width], theirs.values[-1])]
 
-    both = joins.joined(context, JoinKind.INNER, calls.read(), right, same_call)
+    both = joins.joined(context, JoinKind.LEFT_OUTER if node.outer else JoinKind.INNER, calls.read(), right, same_call)
     heading = side_by_side(left.heading, right.heading.with_columns(right.heading.columns[:-1]))
     return both.but(heading=heading, values=(*both.values[:width], *both.values[len(calls.types) : -1]))
 
 
-def _constant(value: sql.Constant | int | float) -> Expr:
+def _constant(context: LocalContext, value: Any) -> Expr:
+    if isinstance(value, list | dict):
+        return tables.truth(True).lower(context, constant(value))
     if isinstance(value, float):
         return sql.call("exactly", Plain.FLOAT, sql.literal(repr(value)))
     return sql.literal(value)

@@ -26,6 +26,7 @@ from relix.algebra.relations import (
     TableCall,
 )
 from relix.algebra.scalars import Ref
+from relix.algebra.subqueries import Restored, Widened
 from relix.analysis.join_headings import common_columns
 from relix.analysis.naming import side_by_side
 from relix.analysis.resolution import resolve
@@ -79,9 +80,11 @@ def copied_from(step: Step) -> list[Position | None]:
     node, width = step.node, len(step.heading.columns)
     if not step.inputs or any(each.heading.open for each in step.inputs):
         return [None] * width
-    if isinstance(node, (*_SAME_COLUMNS, Join, AsOfJoin)):
+    if isinstance(node, (*_SAME_COLUMNS, Join, AsOfJoin, Restored)):
         return list(range(width))
     if isinstance(node, Window | Rolling | Sessionize):
+        return [*range(width - 1), None]
+    if isinstance(node, Widened):
         return [*range(width - 1), None]
     if isinstance(node, NaturalJoin | Compose):
         left, right = (each.heading for each in step.inputs)
@@ -118,6 +121,10 @@ def _demanded(step: Step) -> set[Position] | None:
             clause += [Ref((name,)) for name in node.per]
         case Sessionize():
             clause += [Ref((name,)) for name in (node.column, *node.per)]
+        case Widened():
+            clause = clause if len(copies) - 1 in step.needed else []
+        case Restored(number=number):
+            clause = [Ref((number,))] if number and step.ordered else []
         case NaturalJoin() | Compose():
             left, right = (each.heading for each in step.inputs)
             kept |= {position for i, j in common_columns(left, right) for position in (i, len(left.columns) + j)}

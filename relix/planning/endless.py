@@ -23,6 +23,7 @@ from relix.algebra.relations import (
     Unnest,
 )
 from relix.algebra.scalars import MIRRORED, Compare, Ref, Scalar, conjuncts
+from relix.algebra.subqueries import Restored, Widened
 from relix.algebra.symbols import GeneratorTable
 from relix.analysis.labels import label_of
 from relix.analysis.resolution import resolve
@@ -31,7 +32,7 @@ from relix.planning.columns import copied_from
 from relix.planning.steps import Step
 from relix.rewrite.arithmetic import constant_number
 
-_ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample, Solve)
+_ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample, Solve, Widened, Restored)
 # The inputs that a join can take a part at a time, by position.
 _STREAMED_SIDES = {
     JoinKind.PRODUCT: (0, 1),

@@ -16,6 +16,7 @@ from relix.analysis.properties import is_repeatable
 from relix.errors import AnalysisError
 from relix.planning.endless import settle_endlessness
 from relix.planning.steps import Step, below, only_renames, reads_arguments
+from relix.planning.unnesting import unnested
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def expand(tree: Rel) -> Step:
         raise AnalysisError(f"{stray.name} stands for a loop's rows, so it can only be used in that loop's step")
     shared: dict[_Use, Step] = {}
     numbers = itertools.count()
-    stack = [_Unfinished(_Use(tree), False, {})]
+    stack = [_Unfinished(_Use(unnested(tree, traced=False)), False, {})]
     while True:
         top = stack[-1]
         use, node = top.use, top.use.node
@@ -76,4 +77,5 @@ def expand(tree: Rel) -> Step:
 def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:
     ends = fixed_ends(reader.node) if isinstance(reader.node, Select) and not reader.traced else (None, None)
     loops = frozenset(scope[each.name.lower()] for each in free_mentions(node))
-    return _Use(node, reader.traced or isinstance(reader.node, Annotated), ends, loops)
+    traced = reader.traced or isinstance(reader.node, Annotated)
+    return _Use(unnested(node, traced), traced, ends, loops)

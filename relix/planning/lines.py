@@ -8,10 +8,11 @@ from typing import NamedTuple
 from relix.algebra import analytics as a
 from relix.algebra import relations as r
 from relix.algebra.scalars import Literal
+from relix.algebra.subqueries import Restored, Widened
 from relix.algebra.values import display
 from relix.analysis.analytic_headings import bucket_seconds
 from relix.analysis.join_headings import asof_terms
-from relix.analysis.labels import label_of, relation_name
+from relix.analysis.labels import label_of, lateral_text, relation_name
 from relix.analysis.resolution import resolve
 from relix.planning.steps import Step
 from relix.syntax.render import render
@@ -81,9 +82,17 @@ def line_of(step: Step) -> Line:
             )
         case r.ForAll(keys=keys):
             return Line("Universal", f"Universal {', '.join(keys)}".rstrip(), {"groupingAttributes": list(keys)})
-        case r.Lateral(parts=parts, arguments=arguments):
+        case Widened(value=value):
+            return word("Project" if value else "Number")
+        case Restored(number=number):
+            return word("Sort" if number and step.ordered else "Project")
+        case r.Lateral(parts=parts, arguments=arguments, outer=outer):
             fields = {"functionName": ".".join(parts), "arguments": [render(each) for each in arguments]}
-            return Line("LateralJoin", f"LateralJoin {render(r.TableCall(parts, arguments))}", fields)
+            return Line(
+                "LateralJoin",
+                f"LateralJoin {'OUTER ' * outer}{lateral_text(node)}",
+                fields | ({"outer": True} if outer else {}),
+            )
         case a.AsOfJoin():
             return _as_of(step, node)
         case a.IntervalJoin():

@@ -24,6 +24,7 @@ from relix.algebra.relations import (
     Unnest,
 )
 from relix.algebra.scalars import NEVER
+from relix.algebra.subqueries import LateralQuery
 from relix.rewrite.constants import truth_of
 from relix.rewrite.facts import is_empty, reads_endless
 from relix.rewrite.rules import Query, rule
@@ -55,7 +56,7 @@ def over_empty(relation: Rel, query: Query) -> Rel | None:
 
 def _gives_nothing(relation: Rel, empties: list[bool]) -> bool:
     match relation:
-        case Select() | Project() | Rename() | Sort() | Distinct() | Limit() | Unnest() | Lateral():
+        case Select() | Project() | Rename() | Sort() | Distinct() | Limit() | Unnest() | Lateral() | LateralQuery():
             return True
         case Aggregate(keys=keys) | ForAll(keys=keys):
             return bool(keys)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from relix.algebra.heading import Heading
 from relix.algebra.scalars import Ref, Scalar
+from relix.algebra.subqueries import subqueries_in
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.rewrite.references import refs_of, spelling, substituted, target_of
 
@@ -57,7 +58,8 @@ class Filter(NamedTuple):
 
 
 def filter_of(test: Scalar, heading: Heading) -> Filter:
-    repeatable = is_repeatable(test)
+    # A subquery stays where it is, like a random draw: it names the row around it by qualifiers that hold only there.
+    repeatable = is_repeatable(test) and not subqueries_in(test)
     refs = refs_of(test) if repeatable and not heading.open else ()
     targets = [target_of(ref, heading) for ref in refs]
     term = Term(test, refs, tuple(path for _, path in targets), can_fail(test, heading), repeatable)

@@ -9,6 +9,7 @@ from relix.algebra.in_engine import Loop
 from relix.algebra.node import Node, derived, postorder
 from relix.algebra.relations import Join, JoinKind, Lateral, Name, Rel, Rename, TableCall
 from relix.algebra.scalars import Call, Literal
+from relix.algebra.subqueries import Subquery
 from relix.algebra.symbols import View
 from relix.algebra.types import ANY, ScalarType
 from relix.analysis.headings import heading_of
@@ -40,9 +41,9 @@ def inline_views(root: Rel, query: Query, bind: Binder | None, deepest: float) -
             copied = site.readers > 1 or site.inputs[0].readers > 1
             if depths[site] >= deepest or (copied and _size(view.body) > _LARGEST_COPY):
                 continue
-            if bind and not all(_means_the_same(part, bind) for part in postorder(view.body)):
+            if bind and not all(_means_the_same(part, bind) for part in postorder(view.body, _as_written)):
                 continue
-            if loop_names and any(_is_called(part, loop_names) for part in postorder(view.body)):
+            if loop_names and any(_is_called(part, loop_names) for part in postorder(view.body, _as_written)):
                 continue
             inlined.add(site)
         for each in site.inputs:
@@ -61,6 +62,10 @@ def inline_views(root: Rel, query: Query, bind: Binder | None, deepest: float) -
             new[site] = relation
     query.qualifiers = _qualifiers(new[sites[-1]])
     return new[sites[-1]]
+
+
+def _as_written(part: Node) -> tuple[Node, ...]:
+    return (*part.children, part.relation) if isinstance(part, Subquery) else part.children
 
 
 def _means_the_same(part: Node, bind: Binder) -> bool:
@@ -139,6 +144,8 @@ def compose_pairs(outer: Rename, query: Query) -> Rel | None:
 @rule("LATERAL-001", "made a LATERAL that reads no column a ×", Lateral)
 def uncorrelated_lateral(lateral: Lateral, query: Query) -> Rel | None:
     """L LATERAL f(c) = L × f(c)"""
+    if lateral.outer or not lateral.parts:
+        return None
     call = TableCall(lateral.parts, lateral.arguments, lateral.function, span=lateral.span)
     for argument in lateral.arguments:
         # Only LATERAL refuses a NULL or nested argument.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from relix.algebra import in_engine as e
 from relix.algebra.node import Node, transform
-from relix.algebra.relations import Name, Rel, SortKey, inputs_of
+from relix.algebra.relations import Name, Rel, SortKey
 from relix.algebra.scalars import Literal, Scalar
 from relix.errors import ParseError, Span
 from relix.syntax.tokens import Token
@@ -29,7 +29,7 @@ def _step_of(name: str, step: Rel) -> Rel:
         meant = isinstance(node, Name) and len(node.parts) == 1 and node.parts[0].lower() == name.lower()
         return e.Recur(name, span=node.span) if meant else node
 
-    return transform(step, mention, inputs_of)
+    return transform(step, mention)
 
 
 def fix(span: Span, name: str, base: Rel, step: Rel) -> Rel:

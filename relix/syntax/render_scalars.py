@@ -13,7 +13,7 @@ from relix.algebra.node import Node
 from relix.algebra.relations import AggregateItem, Item, SortKey
 from relix.algebra.scalars import Scalar
 from relix.algebra.short_forms import CAST_SAMPLES, CASTS, is_distinct_from
-from relix.algebra.subqueries import Exists, OnlyValue, Quantified, Subquery
+from relix.algebra.subqueries import Exists, OnlyValue, OuterColumn, Quantified, Subquery
 from relix.algebra.values import display
 from relix.syntax.brackets import NEVER_CALLED
 from relix.syntax.words import AGGREGATES, EXPRESSION_WORD, RESERVED, SPELLINGS, as_keyword
@@ -86,6 +86,8 @@ def values(scalars: Iterable[Scalar]) -> list[Piece]:
 
 def scalar_pieces(node: Node, style: Style) -> Piece:
     match node:
+        case OuterColumn(parts=parts):
+            return path_text(parts)
         case s.Ref((name,)) | s.Argument(name) if as_keyword(name) in _BEFORE_SUBQUERIES:
             return _delimited(name)
         case s.Call((name,), arguments) if as_keyword(name) in _BEFORE_SUBQUERIES:
@@ -119,7 +121,7 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
         case s.StructValue(names, members):
             entries: list[Piece] = [[name_text(n), ": ", as_value(v)] for n, v in zip(names, members, strict=True)]
             return ["{", listed(entries), "}"]
-        case Subquery(relation) if not isinstance(node, s.Test):
+        case Subquery(relation=relation) if not isinstance(node, s.Test):
             return bracketed(relation)
         case Item(value, alias):
             return [as_value(value), _alias(alias, style)]
@@ -154,9 +156,9 @@ def _test_pieces(test: Node, style: Style) -> Piece:
             return [as_value(operand), f" {style('∉' if negated else '∈')} ", enclosed]
         case s.Like(operand, pattern, negated):
             return [as_value(operand), " NOT LIKE " if negated else " LIKE ", as_value(pattern)]
-        case Exists(relation):
+        case Exists(relation=relation):
             return ["EXISTS ", bracketed(relation)]
-        case Quantified(relation, operand, operator, every):
+        case Quantified(relation=relation, operand=operand, operator=operator, every=every):
             membership = {("=", False): "∈", ("≠", True): "∉"}.get((operator, every))
             sign = style(membership) if membership else f"{style(operator)} {'ALL' if every else 'ANY'}"
             return [as_value(operand), f" {sign} ", bracketed(relation)]

@@ -144,21 +144,29 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
     left = plain(context, left.unordered())
     given = lateral_arguments(context, node, left)
     left, (number, *arguments) = extend(context, left, [row_number(), *given])
-    for parameter, value in zip(parameters, arguments, strict=True):
-        context.arguments[parameter.owner, parameter.name.lower()] = value
-    around, context.outer_row = context.outer_row, number
-    body = wrap(context, lower_body().unordered())
-    context.outer_row = around
-    both = pair(context, left, body).but(correlated=left.correlated, where=tuple(map(sql.is_not_null, arguments)))
-    if not body.correlated:
-        return both.but(joins=(exp.Join(this=body.source, kind="CROSS"),))
-    assert body.source is not None
-    source = exp.Lateral(this=exp.Subquery(this=body.source.this), alias=body.source.args["alias"])
+    # Subqueries inside one another may give a parameter the same name.
+    around = context.outer_row, context.arguments
+    context.outer_row = number
+    context.arguments = around[1] | {(p.owner, p.name.lower()): v for p, v in zip(parameters, arguments, strict=True)}
+    try:
+        body = wrap(context, lower_body().unordered())
+    finally:
+        context.outer_row, context.arguments = around
+    checks = tuple(map(sql.is_not_null, arguments)) if node.parts else ()
+    both = pair(context, left, body).but(correlated=left.correlated, where=checks)
+    source = body.source
+    if source and body.correlated:
+        source = exp.Lateral(this=exp.Subquery(this=source.this), alias=source.args["alias"])
+    if node.outer:
+        return both.but(joins=(exp.Join(this=source, side="LEFT", on=sql.literal(True)),))
     return both.but(joins=(exp.Join(this=source, kind="CROSS"),))
 
 
 def lateral_arguments(context: Context, node: Lateral, left: Block) -> list[Expr]:
     assert node.function is not None
+    # A subquery takes whatever the row has.
+    if not node.parts:
+        return [left.lower(context, argument) for argument in node.arguments]
     return [
         _argument(context, node, parameter.name, parameter.type, left.lower(context, argument))
         for parameter, argument in zip(node.function.parameters, node.arguments, strict=True)

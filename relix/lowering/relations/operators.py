@@ -41,6 +41,7 @@ from relix.algebra.relations import (
     Unnest,
 )
 from relix.algebra.scalars import In
+from relix.algebra.subqueries import Restored, Widened
 from relix.analysis.headings import derive
 from relix.analysis.properties import parts_and_bodies, passes_order_on
 from relix.lowering.block import Block, with_keys
@@ -57,6 +58,8 @@ def reads_order(node: Rel, index: int, ordered: bool) -> bool:
         case Limit() | Rolling() | Top() | Pivot() | Tree() | Optimize() | Cover():
             return True
         case Sample() | ReservoirSample() if node.seed is not None:
+            return True
+        case Widened(value=None):
             return True
         case Aggregate():
             return any(item.function in grouping.READS_ORDER for item in node.aggregates)
@@ -112,6 +115,10 @@ def _lowering(context: Context, node: Rel, heading: Heading, needed: Collection[
             return lambda block: rows.limit(context, block, node.count, node.offset)
         case Unnest():
             return lambda block: rows.unnest(context, node, block, heading)
+        case Widened():
+            return lambda block: rows.widened(context, node, block, heading, needed)
+        case Restored():
+            return lambda block: rows.restored(context, node, block, heading)
         case Distinct():
             return lambda block: grouping.distinct(context, block)
         case Aggregate():

@@ -8,7 +8,20 @@ from sqlglot import exp
 
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Project, Select, SortKey, Unnest
-from relix.lowering.block import Block, Cut, Key, extend, numbered, plain, usable, window, with_keys, wrap
+from relix.algebra.subqueries import Restored, Widened
+from relix.lowering.block import (
+    Block,
+    Cut,
+    Key,
+    extend,
+    is_placeholder,
+    numbered,
+    plain,
+    usable,
+    window,
+    with_keys,
+    wrap,
+)
 from relix.lowering.context import Context
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested
@@ -124,6 +137,26 @@ def with_column(block: Block, heading: Heading, value: Expr) -> Block:
     kept = [each for column, each in zip(block.heading.names, block.values, strict=True) if column.lower() != name]
     hidden = {key: each for key, each in block.hidden.items() if key != ("present", name)}
     return block.but(heading=heading, values=(*kept, value), hidden=hidden)
+
+
+def widened(context: Context, node: Widened, block: Block, heading: Heading, needed: Collection[int]) -> Block:
+    if len(block.values) not in needed:
+        return with_column(block, heading, sql.null())
+    if node.value is None:
+        block, value = numbered(context, block)
+    else:
+        block = plain(context, block)
+        block, (value,) = extend(context, block, [block.lower(context, node.value)])
+    return with_column(block, heading, value or sql.null())
+
+
+def restored(context: Context, node: Restored, block: Block, heading: Heading) -> Block:
+    block = plain(context, block)
+    number = block.named(node.number) if node.number else sql.null()
+    kept = tuple(value for name, value in zip(block.heading.names, block.values, strict=True) if name not in node.added)
+    return block.but(
+        heading=heading, values=kept, order=() if is_placeholder(number) else (Key(number, position=True),)
+    )
 
 
 def spread(context: Context, block: Block, arrays: Sequence[Expr]) -> tuple[Block, list[Expr], Expr]:

@@ -24,6 +24,7 @@ from relix.algebra.relations import (
     Truth,
 )
 from relix.algebra.scalars import Ref, Scalar
+from relix.algebra.subqueries import Lookup, Restored, Widened
 from relix.analysis.headings import derive
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.lowering.block import Block, wrap
@@ -72,6 +73,8 @@ class _Traced:
 def _traced_inputs(step: Step) -> list[Step]:
     """None for a leaf."""
     node = step.node
+    if isinstance(node, Lookup | Widened | Restored):
+        return step.inputs[:1]
     if isinstance(node, Join):
         return step.inputs if node.kind in (JoinKind.PRODUCT, JoinKind.INNER) else []
     if isinstance(node, SetOperation):
@@ -97,7 +100,7 @@ class Tracer:
             elif not _traced_inputs(step):
                 read[step] = self._leaf(step)
             else:
-                traced = self._operator(step, [read[each]() for each in step.inputs])
+                traced = self._operator(step, [read[each]() for each in _traced_inputs(step)])
                 read[step] = self._kept(traced) if readers[step] > 1 else [traced].pop
         return self._merged(read[root]()).block
 
@@ -155,6 +158,10 @@ class Tracer:
             return self._union(node, inputs)
         if self._needs_final_rows(step):
             inputs = [self._merged(each) for each in inputs]
+        if isinstance(node, Lookup | Widened):
+            # Each row gains columns, or is dropped, so its annotation only has to go last again.
+            blocks = [inputs[0].block, *(self._host.lower(each) for each in step.inputs[1:])]
+            return replace(inputs[0], block=annotated(*split(self._lowered(node, blocks))))
         if isinstance(node, Join | NaturalJoin):
             return self._join(node, inputs)
         (source,) = inputs

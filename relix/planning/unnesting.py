@@ -1,0 +1,154 @@
+"""Turns an operator with subqueries into joins, and the operator over what they add to each row."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from functools import partial
+
+from sqlglot import exp
+
+from relix.algebra.node import derived
+from relix.algebra.relations import AggregateItem, JoinKind, Project, Rel, Select
+from relix.algebra.scalars import (
+    And,
+    Call,
+    Compare,
+    In,
+    IsNull,
+    Literal,
+    Not,
+    Or,
+    Scalar,
+    conjuncts,
+)
+from relix.algebra.subqueries import Exists, LateralQuery, OnlyValue, Quantified, Subquery, subqueries_in
+from relix.algebra.symbols import Function
+from relix.algebra.types import ANY, BOOLEAN, NUMBER, ScalarType
+from relix.analysis.headings import heading_of
+from relix.analysis.naming import item_name
+from relix.analysis.properties import is_repeatable
+from relix.analysis.scalar_types import type_of
+from relix.lowering.context import Context
+from relix.lowering.scalars.guards import checked
+from relix.planning.laziness import built_in, with_subqueries_replaced
+from relix.planning.lookups import Rows, lateral_join
+from relix.planning.subquery_bodies import Body, body_of
+from relix.rewrite.facts import is_empty, most_rows
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr
+
+_ZERO, _ONE = Literal(Decimal(0)), Literal(Decimal(1))
+_UNKNOWN = In(_ONE, (Literal(None),))
+_OPPOSITES = {"=": "≠", "≠": "=", "<": "≥", "≥": "<", ">": "≤", "≤": ">"}
+# With any of these signs, some value passes if one of these does.
+_EXTREMES = {"<": ["MAX"], "≤": ["MAX"], ">": ["MIN"], "≥": ["MIN"], "≠": ["MIN", "MAX"]}
+_COUNT = AggregateItem("COUNT", ())
+
+
+def unnested(operator: Rel, traced: bool) -> Rel:
+    """`operator`, if it has no subquery. If it is `traced`, only its own input has a part in its lineage."""
+    if not subqueries_in(operator) or is_empty(operator):
+        return operator
+    return derived(operator, f"_unnested_{traced}", lambda _: _unnested(operator, traced), lambda _: ())
+
+
+def _unnested(operator: Rel, traced: bool) -> Rel:
+    if isinstance(operator, LateralQuery):
+        return lateral_join(operator, traced)
+    assert isinstance(operator, Select | Project)
+    rows = Rows(operator.input, traced)
+    if isinstance(operator, Project):
+        items = [
+            item.replace(value=_looked_up(rows, item.value), alias=item_name(item, f"_col{index}"))
+            if subqueries_in(item)
+            else item
+            for index, item in enumerate(operator.items)
+        ]
+        return operator.replace(input=rows.in_order(), items=tuple(items))
+    plain: list[Scalar] = []
+    for term in conjuncts(operator.where):
+        if subqueries_in(term):
+            rows.filter(plain)
+            plain = [] if _joined_as_filter(rows, term) else [_looked_up(rows, term)]
+        else:
+            plain.append(term)
+    rows.filter(plain)
+    return rows.restored()
+
+
+def _joined_as_filter(rows: Rows, term: Scalar) -> bool:
+    """EXISTS and ANY as ⋉, and NOT EXISTS as ▷, where only TRUE matters."""
+    kind = JoinKind.SEMI
+    if isinstance(term, Not) and isinstance(term.operand, Exists):
+        kind, term = JoinKind.ANTI, term.operand
+    if isinstance(term, Exists):
+        return rows.filter_by(kind, body_of(term))
+    if isinstance(term, Quantified) and not term.every and term.operator == "=":
+        operand = rows.computed(_looked_up(rows, term.operand))
+        return rows.filter_by(kind, body_of(term).compared(operand, "="))
+    return False
+
+
+def _looked_up(rows: Rows, scalar: Scalar) -> Scalar:
+    """`scalar` with each of its subqueries read from columns that `rows` gains."""
+    return with_subqueries_replaced(scalar, partial(_value, rows))
+
+
+def _value(rows: Rows, subquery: Subquery, guard: Scalar | None) -> Scalar:
+    body = body_of(subquery, guard)
+    if isinstance(subquery, Exists):
+        return _has_row(rows, body)
+    if isinstance(subquery, OnlyValue):
+        return _only_value(rows, body, subquery)
+    assert isinstance(subquery, Quantified)
+    operand = rows.computed(subquery.operand, guard)
+    if subquery.every:
+        return Not(_holds_for_any(rows, body, operand, _OPPOSITES[subquery.operator]))
+    return _holds_for_any(rows, body, operand, subquery.operator)
+
+
+def _has_row(rows: Rows, body: Body) -> Scalar:
+    return Compare(rows.summary(body.enough(1), [_COUNT])[0], ">", _ZERO)
+
+
+def _only_value(rows: Rows, body: Body, subquery: OnlyValue) -> Scalar:
+    if summary := body.as_summary():
+        source, aggregates, finish = summary
+        return finish(rows.summary(source, aggregates))
+    # Any aggregate that gives the value of a lone row will do; more backends have MIN.
+    is_ranked = _has_order(subquery.column_type)
+    one = AggregateItem("MIN", (body.column,)) if is_ranked else AggregateItem("ARGMIN", (_ONE, body.column))
+    if most_rows(body.relation) in (0, 1):
+        return rows.summary(body, [one])[0]
+    place = f" at {subquery.span.place}" if subquery.span else ""
+    return Call(("Only",), tuple(rows.summary(body.enough(2), [_COUNT, one])), _only(place))
+
+
+def _only(place: str) -> Function:
+    def lower(context: Context, count: Expr, value: Expr) -> Expr:
+        several = sql.test(exp.GT, count, sql.literal(1))
+        return checked(value, [], several, f"the subquery{place} gives more than one row, where one value is needed")
+
+    signature = ((NUMBER,), ())
+    return Function("Only", "", (signature,), lambda types: types[1] or ANY, lower, can_fail=True, takes_null=True)
+
+
+def _holds_for_any(rows: Rows, body: Body, operand: Scalar, operator: str) -> Scalar:
+    """TRUE if some value passes; else UNKNOWN if there is a value and a NULL takes part; else FALSE."""
+    value, type_ = body.column, heading_of(body.relation).columns[0].type
+    if not is_repeatable(body.relation):
+        # It must be read only once.
+        tested = body.tested(operand, operator)
+        passes = AggregateItem("COUNT", (built_in("Switch", tested.column, _ONE),))
+        total, known, passed = rows.summary(tested, [_COUNT, AggregateItem("COUNT", (tested.column,)), passes])
+        return Or((Compare(passed, ">", _ZERO), And((Compare(known, "<", total), _UNKNOWN))))
+    by_extremes = _has_order(type_) and type_ == type_of(operand, heading_of(rows.relation))
+    extremes = [AggregateItem(each, (value,)) for each in _EXTREMES.get(operator, ()) if by_extremes]
+    total, known, *ends = rows.summary(body, [_COUNT, AggregateItem("COUNT", (value,)), *extremes])
+    found: list[Scalar] = [And((IsNull(end, True), Compare(operand, operator, end))) for end in ends]
+    meets_null = And((Compare(total, ">", _ZERO), Or((IsNull(operand), Compare(known, "<", total))), _UNKNOWN))
+    return Or((*(found or [_has_row(rows, body.compared(operand, operator))]), meets_null))
+
+
+def _has_order(type_: object) -> bool:
+    return isinstance(type_, ScalarType) and type_ not in (ANY, BOOLEAN)
