@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Self
+from typing import Self, cast
 
 from relix.algebra.node import Node, derived, node, postorder
 from relix.algebra.relations import Join, Rel, Unary
@@ -120,9 +120,9 @@ def with_subqueries(operator: Rel, new: Sequence[Scalar]) -> Rel:
     """`operator` with something else in the place of each of its subqueries. One may stand in another's operand."""
     replacements = dict(zip(map(id, subqueries_in(operator)), new, strict=True))
     done: dict[int, Node] = {}
-    for old in postorder(operator, in_clause):
+    for old in postorder(cast(Node, operator), in_clause):
         done[id(old)] = replacements.get(id(old), old).map_children(lambda child: done.get(id(child), child))
-    return done[id(operator)]  # type: ignore[return-value]
+    return cast(Rel, done[id(operator)])
 
 
 def operands_of(relation: Rel) -> tuple[Rel, ...]:

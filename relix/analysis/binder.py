@@ -52,7 +52,7 @@ def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None
     """`tree` with its names bound. `arguments` are the parameters of the def whose body it is, in lower case."""
 
     # A subquery's headings wait for those of the rows around it.
-    in_one_pass = not any(isinstance(each, Subquery) for each in postorder(tree, _unchecked_parts))
+    in_one_pass = not any(isinstance(each, Subquery) for each in postorder(cast(Node, tree), _unchecked_parts))
 
     def step(node: Node) -> Node:
         if arguments and isinstance(node, Ref) and len(node.parts) == 1 and node.parts[0].lower() in arguments:
@@ -71,7 +71,7 @@ def _finished(relation: Rel) -> Rel:
     return with_inputs_sent(with_loop_bound(relation))
 
 
-def _refuse_columns(call: TableCall, qualified_too: bool) -> None:
+def _refuse_columns(call: Node, qualified_too: bool) -> None:
     for column in postorder(call, in_clause):
         if isinstance(column, Ref) and (qualified_too or len(column.parts) == 1):
             message = f"a table function's argument is a constant, so it cannot read '{'.'.join(column.parts)}'"

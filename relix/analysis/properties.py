@@ -25,6 +25,8 @@ from relix.algebra.symbols import ConnectionTable, Function, ScalarDef, SystemTa
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.scalar_types import type_from_parts
 
+_PASSING_ORDER = (Name, TableCall, Select, Project, Rename, Limit, Distinct, Unnest, Sample, Unpivot, Solve, Widened)
+
 
 def reads(relation: Rel) -> tuple[Rel, ...]:
     """A node's inputs, then its subqueries or the body of the view or table function that it names."""

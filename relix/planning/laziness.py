@@ -25,10 +25,10 @@ def is_same(left: Scalar, right: Scalar) -> Scalar:
 
 
 def with_subqueries_replaced(root: Scalar, replacement: Callable[[Subquery, Scalar | None], Scalar]) -> Scalar:
-    """`replacement` gets each subquery, from left to right, with a test for the rows that evaluate it, if not all do."""
+    """`replacement` gets each subquery in turn, with a test for the rows that evaluate it, if not all do."""
     new: dict[int, Node] = {}
 
-    def replaced(part: Scalar) -> Scalar:
+    def replaced(part: Node) -> Scalar:
         done = dict(new)
         for each in postorder(part, lambda parent: () if id(parent) in new else parent.children):
             done.setdefault(id(each), each.map_children(lambda child: done.get(id(child), child)))

@@ -143,12 +143,12 @@ class Rows:
         right = call.replace(input=Distinct(Project(self.relation, keys)), arguments=copies)
         self._join(JoinKind.LEFT_OUTER, right, list(map(is_same, call.arguments, copies)))
 
-    def _join(self, kind: JoinKind, right: Rel, tests: list[Scalar] | None) -> None:
+    def _join(self, kind: JoinKind, right: Rel, tests: Sequence[Scalar] | None) -> None:
         # The rewriter does not enter a subquery, and now this is none.
         if not (self._traced or reads_arguments(right) or free_mentions(right)):
             right = optimize(right)[0]
         self._keep_order()
-        self.relation = Lookup(self.relation, right, kind, None if tests is None else conjunction(tests))
+        self.relation = Lookup(self.relation, right, kind, None if tests is None else conjunction(list(tests)))
 
     def _keep_order(self) -> None:
         if self._number is None and not self._traced and is_ordered(self.relation):
@@ -204,10 +204,9 @@ def _own_tests_applied(body: Body, lifted: Lifted) -> tuple[Rel, list[Scalar]]:
 
 def _is_safe_for_every_group(item: AggregateItem, heading: Heading) -> bool:
     """Groups that no row asks for are computed too, so they must raise no error."""
-    parts = [part for part in postorder(item, lambda each: () if isinstance(each, Scalar) else each.children)]
-    scalars = [part for part in parts if isinstance(part, Scalar)]
     return item.function in _PADDED_RIGHTLY and all(
-        not can_fail(each, heading) and _is_plain(type_of(each, heading)) for each in scalars
+        isinstance(each, Scalar) and not can_fail(each, heading) and _is_plain(type_of(each, heading))
+        for each in item.children
     )
 
 

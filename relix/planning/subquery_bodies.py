@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from relix.algebra.node import Node, postorder, transform
 from relix.algebra.relations import (
@@ -114,8 +114,7 @@ class Body:
             return None
 
         def finish(found: Sequence[Scalar]) -> Scalar:
-            own = {ref: found[position] for ref, (position, _) in targets.items()}
-            return transform(value, lambda each: {**own, **self.given}.get(each, each))
+            return self.filled(substituted(value, {ref: found[position] for ref, (position, _) in targets.items()}))
 
         return replace(self, relation=below.input), below.aggregates, finish
 
@@ -153,18 +152,18 @@ def over_source(scalar: N, relation: Rel, lifted: Lifted) -> N | None:
     """An expression over `relation`, as one over the source of its lifted form. None if it cannot be."""
     if lifted.values is None:
         return scalar
-    refs = dict.fromkeys(each for each in postorder(scalar) if type(each) is Ref)
+    refs = [each for each in postorder(cast(Node, scalar)) if isinstance(each, Ref)]
     targets = {ref: target_of(ref, heading_of(relation)) for ref in refs}
     if subqueries_in(scalar) or any(path for _, path in targets.values()):
         return None
     values = {ref: lifted.values[position] for ref, (position, _) in targets.items()}
-    return transform(scalar, lambda each: values.get(each, each) if type(each) is Ref else each)
+    return transform(scalar, lambda each: values[each] if isinstance(each, Ref) else each)
 
 
 def _lifted_over(operator: Unary, below: Lifted) -> Lifted | None:
     if isinstance(operator, Select):
         test = over_source(operator.where, operator.input, below)
-        return test and replace(below, tests=(*below.tests, *conjuncts(test)))
+        return replace(below, tests=(*below.tests, *conjuncts(test))) if test else None
     if isinstance(operator, Project):
         values = [over_source(item.value, operator.input, below) for item in operator.items]
         return replace(below, values=tuple(filter(None, values))) if all(values) else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Loop
@@ -41,9 +41,9 @@ def inline_views(root: Rel, query: Query, bind: Binder | None, deepest: float) -
             copied = site.readers > 1 or site.inputs[0].readers > 1
             if depths[site] >= deepest or (copied and _size(view.body) > _LARGEST_COPY):
                 continue
-            if bind and not all(_means_the_same(part, bind) for part in postorder(view.body, _as_written)):
+            if bind and not all(_means_the_same(part, bind) for part in _written_parts(view.body)):
                 continue
-            if loop_names and any(_is_called(part, loop_names) for part in postorder(view.body, _as_written)):
+            if loop_names and any(_is_called(part, loop_names) for part in _written_parts(view.body)):
                 continue
             inlined.add(site)
         for each in site.inputs:
@@ -64,8 +64,10 @@ def inline_views(root: Rel, query: Query, bind: Binder | None, deepest: float) -
     return new[sites[-1]]
 
 
-def _as_written(part: Node) -> tuple[Node, ...]:
-    return (*part.children, part.relation) if isinstance(part, Subquery) else part.children
+def _written_parts(root: Node) -> Iterator[Node]:
+    return postorder(
+        root, lambda part: (*part.children, part.relation) if isinstance(part, Subquery) else part.children
+    )
 
 
 def _means_the_same(part: Node, bind: Binder) -> bool:
