@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from string import ascii_letters
-from typing import NamedTuple
 
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, constant_of, is_literal
@@ -45,7 +46,8 @@ Characters = tuple[tuple[int, int], ...]
 _ANYTHING: Characters = ((0, _LAST),)
 
 
-class Repeat(NamedTuple):
+@dataclass(frozen=True)
+class Repeat:
     text: str
     is_fixed: bool
 
@@ -79,10 +81,10 @@ def _token(found: re.Match[str], before: Token, ignore_case: bool) -> Token | No
     if not found["repeat"]:
         return found[0][0]
     if not found["least"]:
-        return Repeat(found["repeat"], False) if type(before) is tuple or before == ")" else None
+        return Repeat(found["repeat"], False) if isinstance(before, tuple) or before == ")" else None
     # Counts that nest would multiply, so only a character takes one.
     least, most = int(found["least"]), int(found["most"] or found["least"])
-    fits = type(before) is tuple and least <= most <= _MOST_REPEATS
+    fits = isinstance(before, tuple) and least <= most <= _MOST_REPEATS
     return Repeat(found["repeat"], "," not in found["repeat"]) if fits else None
 
 
@@ -147,13 +149,24 @@ def for_backtracking(pattern: Expr) -> str:
     return "(?s)" * (_ANYTHING in tokens) + _written(tokens, lambda code: f"\\x{{{code:x}}}", r"\z")
 
 
+def anchored_prefix(pattern: Expr) -> str:
+    """What every text that matches starts with."""
+    tokens, prefix = _tokens_of(pattern), ""
+    if tokens[0] == "^" and "|" not in tokens:
+        for token, following in pairwise((*tokens[1:], "$")):
+            if not isinstance(token, tuple) or token[0][0] != token[-1][1] or isinstance(following, Repeat):
+                break
+            prefix += chr(token[0][0])
+    return prefix
+
+
 def _may_give_back(tokens: tuple[Token, ...], at: int) -> bool:
     """Whether what follows a repeat could start with what it repeats."""
     repeated, (following, after) = tokens[at - 1], (*tokens[at + 1 : at + 3], "$", "$")[:2]
     if following == "$":
         return False
     optional = isinstance(after, Repeat) and after.text.startswith(("*", "?", "{0"))
-    if type(repeated) is not tuple or type(following) is not tuple or optional:
+    if not isinstance(repeated, tuple) or not isinstance(following, tuple) or optional:
         return True
     return any(a <= d and c <= b for a, b in repeated for c, d in following)
 

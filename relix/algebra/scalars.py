@@ -131,6 +131,7 @@ class Like(Test):
     operand: Scalar
     pattern: Scalar
     negated: bool = False
+    escape: str | None = None  # one character
 
 
 @node

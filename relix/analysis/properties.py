@@ -19,7 +19,19 @@ from relix.algebra.relations import (
     TableCall,
     Unnest,
 )
-from relix.algebra.scalars import Arithmetic, Call, Compare, In, InArray, IsNull, Negate, Scalar, number_of
+from relix.algebra.scalars import (
+    Arithmetic,
+    Call,
+    Compare,
+    In,
+    InArray,
+    IsNull,
+    Like,
+    Literal,
+    Negate,
+    Scalar,
+    number_of,
+)
 from relix.algebra.subqueries import Restored, Subquery, Widened, operands_of
 from relix.algebra.symbols import ConnectionTable, Function, ScalarDef, SystemTable, View
 from relix.algebra.types import ANY, STRING, Type
@@ -109,8 +121,15 @@ def _fails_itself(scalar: Scalar, types: list[Type]) -> bool:
             return types[0] in (ANY, STRING)
         case Compare(operator=operator):
             return operator not in ("=", "≠") and (ANY in types or types[0] != types[1])
+        case Call(function=Function(can_fail=True) as function) if ANY not in types:
+            constants = [each.value if isinstance(each, Literal) else number_of(each) for each in scalar.arguments[1:]]
+            return None in constants or not function.is_safe_with(constants)
         case Call(function=function):
-            return isinstance(function, ScalarDef) or ANY in types or (function is not None and function.can_fail)
+            return isinstance(function, ScalarDef) or ANY in types
+        case Like(pattern=Literal(str(text)), escape=str(escape)):
+            return ANY in types or (len(text) - len(text.rstrip(escape))) % 2 == 1
+        case Like(escape=str()):
+            return True
         case Subquery():
             return True
         case In() | IsNull():

@@ -128,9 +128,14 @@ class Expression:
             members = tuple(members[0])
         return Expression(s.In(self.node, tuple(map(node_of, members))))
 
-    def like(self, pattern: object) -> Expression:
-        """Whether the whole text matches a pattern, in which `%` is any run and `_` one character."""
-        return Expression(s.Like(self.node, node_of(pattern)))
+    def like(self, pattern: object, escape: str | None = None) -> Expression:
+        """Whether the whole text matches a pattern, in which `%` is any run and `_` one character.
+
+        The character after an `escape` stands for itself.
+        """
+        if escape is not None and not (isinstance(escape, str) and len(escape) == 1):
+            raise AnalysisError(f"the escape must be one character, not {escape!r}")
+        return Expression(s.Like(self.node, node_of(pattern), escape=escape))
 
     def alias(self, name: str) -> Named:
         """Names the column that this becomes."""

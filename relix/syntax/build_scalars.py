@@ -188,8 +188,10 @@ def in_array(span: Span, operand: Scalar, negated: bool, elements: Scalar) -> Sc
     return s.InArray(operand, elements, negated, span=span)
 
 
-def like(span: Span, operand: Scalar, negated: bool | None, pattern: Scalar) -> Scalar:
-    return s.Like(operand, pattern, bool(negated), span=span)
+def like(span: Span, operand: Scalar, negated: bool | None, pattern: Scalar, escape: Token | None) -> Scalar:
+    if escape and len(escape.value) != 1:
+        raise ParseError("ESCAPE takes one character", span)
+    return s.Like(operand, pattern, bool(negated), escape.value if escape else None, span=span)
 
 
 def test(span: Span, scalar: Scalar) -> Scalar:

@@ -154,8 +154,9 @@ def _test_pieces(test: Node, style: Style) -> Piece:
             # A struct's brace here would open a set.
             enclosed = bracketed(array, isinstance(array, s.StructValue | s.Arithmetic | s.Test | OnlyValue))
             return [as_value(operand), f" {style('∉' if negated else '∈')} ", enclosed]
-        case s.Like(operand, pattern, negated):
-            return [as_value(operand), " NOT LIKE " if negated else " LIKE ", as_value(pattern)]
+        case s.Like(operand, pattern, negated, escape):
+            escaping = [" ESCAPE ", s.Literal(escape)] if escape else []
+            return [as_value(operand), " NOT LIKE " if negated else " LIKE ", as_value(pattern), *escaping]
         case Exists(relation=relation):
             return ["EXISTS ", bracketed(relation)]
         case Quantified(relation=relation, operand=operand, operator=operator, every=every):

@@ -102,7 +102,7 @@ class Trees(random.Random):
             lambda: s.IsNull(part(), self.flag()),
             lambda: s.In(part(), self.some(part, 0), self.flag()),
             lambda: s.InArray(part(), part(), self.flag()),
-            lambda: s.Like(part(), part(), self.flag()),
+            lambda: s.Like(part(), part(), self.flag(), "\\" if self.flag() else None),
         ]
         logic = [lambda: s.Not(term()), lambda: s.And(self.some(term, 2)), lambda: s.Or(self.some(term, 2))]
         return self.choice(checks + logic * (depth > 0))()

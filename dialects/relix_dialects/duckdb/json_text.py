@@ -33,11 +33,12 @@ def without_marks(marked: Expr) -> Expr:
 
 def _at(node: Expr, parts: dict[str, Any]) -> Expr:
     text, path = parts["expressions"]
+    # DuckDB refuses an index past 64 bits, and one of ten digits is as far outside any array.
+    path = _replaced(path, rf'(?s)("{_STRING_BODY}")|(\[)0*([0-9]{{1,10}})[0-9]*', r"\1\2\3")
     marked_path = _replaced(path, rf'(?s)\.(?:"({_STRING_BODY})"|([^.\[]+))', r'." \1\2"')
-    # TRY is for an index past 64 bits.
     return form(
         """CASE WHEN f_json_valid($a) AND f_regexp_full_match($a, $strict)
-            THEN CAST(TRY(f_json_extract($marked, $path)) AS VARCHAR) END""",
+            THEN CAST(f_json_extract($marked, $path) AS VARCHAR) END""",
         a=text,
         strict=string(_STRICT),
         marked=with_marks(text),

@@ -13,11 +13,13 @@ from decimal import Decimal
 from typing import Any
 
 from relix_dialects.dialect import Declined
+from relix_dialects.like import like_pieces, subject_of
 from relix_dialects.mongodb import notation
 from relix_dialects.mongodb.fields import NOT_AN_ARRAY, TEXT_FORMS, Field, has_type, is_null
 from relix_dialects.mongodb.notation import Json
-from relix_dialects.mongodb.terms import Condition, Test, expression_of, unless_null
-from relix_dialects.portable import Expr, constant_of, is_literal
+from relix_dialects.mongodb.terms import Condition, Term, Test, expression_of, unless_null
+from relix_dialects.patterns import anchored_prefix, for_backtracking
+from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -75,26 +77,35 @@ def text_against(field: Field, other: str) -> Json:
 
 
 def like(node: Expr, parts: dict[str, Any]) -> Test:
-    if not is_literal(node.expression) or constant_of(node.expression) is None:
+    if (pieces := like_pieces(node)) is None:
         raise Declined("MongoDB takes only a constant pattern for LIKE")
-    pattern, subject = constant_of(node.expression), parts["this"]
-    regex, prefix = _regex(pattern), re.split("[%_]", pattern)[0]
+    return _matching(subject_of(node, parts)[1], _regex(pieces), pieces[0][0])
+
+
+def matches(node: Expr, parts: dict[str, Any]) -> Test:
+    subject, pattern = parts["expressions"][0], node.expressions[1]
+    regex = for_backtracking(pattern)
+    return _matching(subject, regex, anchored_prefix(pattern))
+
+
+def _matching(subject: Term, regex: str, prefix: str) -> Test:
+    """Whatever matches starts with `prefix`."""
     if len(regex) > _LONGEST_REGEX:
         raise Declined("the pattern is too long for MongoDB")
     if isinstance(subject, Field):
         text = text_against(subject, prefix) if prefix else subject.text(subject.failure())
     else:
         text = expression_of(subject)
-    matches = {"$regexMatch": {"input": text, "regex": regex, "options": "s"}}
-    holds, fails = unless_null([subject.raw if isinstance(subject, Field) else text], matches, {"$not": [matches]})
+    found = {"$regexMatch": {"input": text, "regex": regex, "options": "s"}}
+    holds, fails = unless_null([subject.raw if isinstance(subject, Field) else text], found, {"$not": [found]})
     if not (isinstance(subject, Field) and subject.is_path and prefix):
         return Test(Condition(holds), Condition(fails))
     indexable = {"$or": [{subject.path: {"$regex": f"^{escaped(prefix)}"}}, subject.is_unusual()]}
     return Test(Condition(holds, indexable), Condition(fails))
 
 
-def _regex(pattern: str) -> str:
-    first, *rest = (".".join(map(escaped, piece.split("_"))) for piece in pattern.split("%"))
+def _regex(pieces: list[list[str]]) -> str:
+    first, *rest = (".".join(map(escaped, piece)) for piece in pieces)
     # The earliest place for each middle piece is as good as any, so the matcher need never go back to it.
     middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1] if piece)
     if rest and not rest[-1]:

@@ -9,10 +9,12 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.mysql.basics import MOST_DIGITS, encoded, held_as, text_constant, without_collation
 from relix_dialects.mysql.columns import parsed
+from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, stored_column, type_of
-from relix_dialects.sql import function, infix, named, number, operand, string
+from relix_dialects.sql import function, infix, like_escaped, named, number, operand, string
 from relix_dialects.types import Exact, Plain
 
+_LONGEST_PADDED = 10_000
 _SPACES = "[" + "".join(f"\\x{{{code:x}}}" for code in WHITE_SPACE) + "]+"
 
 
@@ -51,6 +53,23 @@ def _trim(pattern: str) -> Spelling:
     return lambda node, parts: function("REGEXP_REPLACE", *parts["expressions"], text_constant(pattern), string(""))
 
 
+def _matches(node: Expr, parts: dict[str, Any]) -> Expr:
+    """MariaDB has no REGEXP_LIKE."""
+    regex = text_constant(for_backtracking(node.expressions[1]))
+    return infix(exp.GT, function("REGEXP_INSTR", parts["expressions"][0], regex), number(0))
+
+
+def _pad(node: Expr, parts: dict[str, Any]) -> Expr:
+    length = node.expressions[1]
+    if not is_literal(length) or constant_of(length) > _LONGEST_PADDED:
+        raise Declined("MySQL makes no text longer than its packets")
+    return function(node.name.upper(), *parts["expressions"])
+
+
+def _digest(name: str, *bits: int) -> Spelling:
+    return lambda node, parts: held_as(function(name, *parts["expressions"], *map(number, bits)), Plain.STRING)
+
+
 def _without_trailing(character: str, text: Expr) -> Expr:
     return exp.Trim(this=text, expression=string(character), position="TRAILING")
 
@@ -72,7 +91,15 @@ TEXT: Spellings = {
     exp.In: _in,
     exp.Like: _like,
     exp.DPipe: lambda node, parts: function("CONCAT", parts["this"], parts["expression"]),
+    "like_escaped": like_escaped,
+    "matches": _matches,
     "display": _display,
+    "concat_with": named("CONCAT_WS"),
+    **dict.fromkeys(("lpad", "rpad"), _pad),
+    "reverse": named("REVERSE"),
+    "md5": _digest("MD5"),
+    "sha1": _digest("SHA1"),
+    **{f"sha{bits}": _digest("SHA2", bits) for bits in (224, 256, 384, 512)},
     "code_point": lambda node, parts: function("ORD", encoded(parts["expressions"][0], "utf32")),
     "length": named("CHAR_LENGTH"),
     "position": named("INSTR"),

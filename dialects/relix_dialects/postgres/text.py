@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.patterns import for_automaton
 from relix_dialects.portable import (
     WHITE_SPACE,
     Expr,
@@ -17,9 +18,10 @@ from relix_dialects.portable import (
     stored_column,
     type_of,
 )
-from relix_dialects.sql import cast, function, infix, named, operand, same_infix, string
+from relix_dialects.sql import cast, function, infix, like_escaped, named, operand, same_infix, string
 from relix_dialects.types import Exact, Plain
 
+_MOST_ARGUMENTS = 100
 _INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
 
 
@@ -72,6 +74,33 @@ def _counted(name: str) -> Spelling:
     return spelling
 
 
+def _pad(node: Expr, parts: dict[str, Any]) -> Expr:
+    text, length, filling = parts["expressions"]
+    return function(node.name.upper(), text, as_integer(length), filling)
+
+
+def _split_part(node: Expr, parts: dict[str, Any]) -> Expr:
+    text, between, position = parts["expressions"]
+    return function("SPLIT_PART", text, between, as_integer(position))
+
+
+def _concatenate(node: Expr, parts: dict[str, Any]) -> Expr:
+    if len(node.expressions) > _MOST_ARGUMENTS:
+        raise Declined(f"Postgres takes {_MOST_ARGUMENTS} arguments at most")
+    return function("CONCAT_WS", *parts["expressions"])
+
+
+def _matches(node: Expr, parts: dict[str, Any]) -> Expr:
+    regex = for_automaton(node.expressions[1], lambda code: f"\\u{code:04X}" if code < 1 << 16 else f"\\U{code:08X}")
+    # In brackets, as `~` binds as tightly as `||`.
+    return exp.Paren(this=exp.RegexpLike(this=operand(parts["expressions"][0], exp.Neg), expression=string(regex)))
+
+
+def _digest(node: Expr, parts: dict[str, Any]) -> Expr:
+    encoded = function("CONVERT_TO", parts["expressions"][0], string("UTF8"))
+    return function("ENCODE", function(node.name.upper(), encoded), string("hex"))
+
+
 def as_integer(spelled: Expr) -> Expr:
     if not spelled.is_int:
         return cast(spelled, "INTEGER")
@@ -99,7 +128,16 @@ TEXT: Spellings = {
     **dict.fromkeys((exp.LT, exp.LTE, exp.GT, exp.GTE), _inequality),
     exp.In: _in,
     exp.Like: _like,
+    "like_escaped": like_escaped,
+    "matches": _matches,
     "display": _display,
+    "concat_with": _concatenate,
+    **dict.fromkeys(("lpad", "rpad"), _pad),
+    "repeat": _counted("REPEAT"),
+    "reverse": named("REVERSE"),
+    "split_part": _split_part,
+    "md5": named("MD5"),
+    **dict.fromkeys(("sha224", "sha256", "sha384", "sha512"), _digest),
     "code_point": named("ASCII"),
     "length": named("LENGTH"),
     "position": named("STRPOS"),

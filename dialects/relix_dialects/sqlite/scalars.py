@@ -6,13 +6,14 @@ compared, but only integers can be computed with.
 
 from __future__ import annotations
 
-import re
 from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.failures import joined
+from relix_dialects.like import like_pieces, subject_of
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, named, number, operand, same_infix, string
 from relix_dialects.sqlite.columns import checked, checked_arguments, compared, failure, for_an_index, may_stray
@@ -24,8 +25,8 @@ _ENDS_AT_NUL = "SQLite takes the character U+0000 for the end of a text"
 _INT64_DIGITS = 18
 # Past about 300 digits a double is infinite, and the difference of two such is NULL.
 _MOST_DIGITS = 200
-_PREFIX = re.compile("[^%_]*%")
-_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
+_MOST_JOINED = 100
+_GLOB = str.maketrans({"*": "[*]", "?": "[?]", "[": "[[]"})
 
 
 def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -119,17 +120,25 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
-    if not is_literal(node.expression) or constant_of(node.expression) is None:
+    if (pieces := like_pieces(node)) is None:
         raise Declined("SQLite's LIKE ignores case, and only a constant pattern can be sent as a GLOB")
-    pattern, text = constant_of(node.expression), parts["this"]
-    if not _PREFIX.fullmatch(pattern):
+    subject, text = subject_of(node, parts)
+    if len(pieces[0]) > 1 or pieces[1:] != [[""]]:
         # What follows a U+0000 could change the answer, and GLOB would not see it.
-        if type(node.this) is not exp.Column:
+        if type(subject) is not exp.Column:
             raise Declined(_ENDS_AT_NUL)
-        refusal = failure([string(f"column '{node.this.name}' holds U+0000, which SQLite cannot match")])
+        refusal = failure([string(f"column '{subject.name}' holds U+0000, which SQLite cannot match")])
         has_nul = function("INSTR", text, function("CHAR", number(0)))
         text = exp.Case(ifs=[exp.If(this=has_nul, true=refusal)], default=text)
-    return infix(exp.Glob, text, _text(pattern.translate(_GLOB)))
+    glob = "*".join("?".join(plain.translate(_GLOB) for plain in piece) for piece in pieces)
+    return infix(exp.Glob, text, _text(glob))
+
+
+def _concatenate(node: Expr, parts: dict[str, Any]) -> Expr:
+    separator, *texts = parts["expressions"]
+    if separator != string("") or len(texts) > _MOST_JOINED:
+        raise Declined("not every SQLite has CONCAT_WS")
+    return joined([exp.Coalesce(this=text, expressions=[string("")]) for text in texts])
 
 
 def _require_whole(node: Expr) -> Exact:
@@ -207,7 +216,8 @@ SCALARS: Spellings = {
     **dict.fromkeys((exp.EQ, exp.NullSafeEQ), _equal),
     **dict.fromkeys((exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE), _compare),
     exp.In: _in,
-    exp.Like: _like,
+    **dict.fromkeys((exp.Like, "like_escaped"), _like),
+    "concat_with": _concatenate,
     exp.Case: _case,
     exp.If: _branch,
     exp.Coalesce: _coalesce,

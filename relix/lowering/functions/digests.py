@@ -60,7 +60,7 @@ _fixed("sha1")
 _fixed("sha256")
 
 
-@define("SHA2", [STRING, NUMBER], returns=STRING, can_fail=True)
+@define("SHA2", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
 def _by_bits(context: Context, text: Expr, bits: Expr) -> Expr:
     algorithms = {224: "sha224", 256: "sha256", 384: "sha384", 512: "sha512", 0: "sha256"}
     return _chosen(context, "SHA2", text, whole_argument("SHA2", bits), algorithms)
@@ -72,7 +72,7 @@ def _hash_bytes(context: Context, algorithm: Expr, text: Expr) -> Expr:
     return _chosen(context, "HASHBYTES", text, algorithm, algorithms)
 
 
-@define("STANDARD_HASH", [STRING], [STRING, STRING], returns=STRING, can_fail=True)
+@define("STANDARD_HASH", [STRING], [STRING, STRING], returns=STRING, safe_by_constants=True)
 def _standard_hash(context: Context, text: Expr, algorithm: Expr | None = None) -> Expr:
     algorithms = {each.upper(): each for each in ("md5", "sha1", "sha256", "sha384", "sha512")}
     return _chosen(context, "STANDARD_HASH", text, algorithm or sql.literal("SHA1"), algorithms)

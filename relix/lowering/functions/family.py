@@ -4,14 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from datetime import datetime
+from functools import partial
+from typing import Any, TypeVar
 
 from relix.algebra.symbols import Function
 from relix.algebra.types import ANY, Type
-from relix_dialects.portable import Expr
+from relix.algebra.values import Value
+from relix.lowering.context import Context
+from relix_dialects.dialect import Declined
+from relix_dialects.portable import Expr, facts, literal, variable
+from relix_dialects.types import Plain
 
 Lowering = TypeVar("Lowering", bound=Callable[..., Expr])
 Signature = Sequence[Type | tuple[Type, ...]]
+
+
+def _cannot_fail(lower: Callable[..., Expr], constants: Sequence[Value]) -> bool:
+    try:
+        return not facts(lower(Context(datetime.min), variable(Plain.STRING), *map(literal, constants))).can_fail
+    except Declined:
+        return False
 
 
 class Family:
@@ -27,14 +40,18 @@ class Family:
         *signatures: Signature,
         returns: Type | Callable[[Sequence[Type | None]], Type],
         category: str | None = None,
-        **traits: bool,
+        safe_by_constants: bool = False,
+        **traits: Any,
     ) -> Callable[[Lowering], Lowering]:
+        """`safe_by_constants` is for a function of a text whose other arguments may show that it cannot fail."""
         takes = tuple(
             tuple(each if isinstance(each, tuple) else () if each is ANY else (each,) for each in signature)
             for signature in signatures
         )
 
         def add(lower: Lowering) -> Lowering:
+            if safe_by_constants:
+                traits.update(can_fail=True, is_safe_with=partial(_cannot_fail, lower))
             self.functions.append(Function(name, category or self.category, takes, returns, lower, **traits))
             return lower
 

@@ -26,7 +26,7 @@ def _define(name: str, returns: Type, read: Callable[[Context, Expr], Expr]) -> 
         at = sql.null(Plain.STRING) if wrong is True else sql.call("json_at", Plain.STRING, text, path)
         return checked(at, [text], wrong, f"{name} cannot follow the path ", quoted(path), _STEPS)
 
-    @FAMILY.define(name, [STRING, STRING], returns=returns, can_fail=True)
+    @FAMILY.define(name, [STRING, STRING], returns=returns, safe_by_constants=True)
     def lower(context: Context, text: Expr, path: Expr) -> Expr:
         return read(context, sql.let_all([text, path], found))
 

@@ -39,14 +39,16 @@ def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2,
 
     def if_usable(flags: Expr, text: Expr, pattern: Expr, *rest: Expr) -> Expr:
         usable = sql.call("usable_pattern", Plain.STRING, _flagged(pattern, flags))
-        result = body(flags, text, usable, *rest)
+        subject = text
         if not is_literal(pattern) or "\\B" in constant_of(pattern):
             inside = sql.call("splits_characters", Plain.BOOLEAN, text, usable)
-            result = checked(result, [flags, *rest], inside, f"{name} cannot match \\B alone in text that is not ASCII")
+            subject = checked(text, [flags, *rest], inside, f"{name} cannot match \\B alone in text that is not ASCII")
         reasons = "RE2 has no look-around and no back-references", "it is not a regular expression in RE2's syntax"
         why = either(has_form(pattern, _BACKTRACKING), *map(sql.literal, reasons))
         message = f"{name} cannot use the pattern ", quoted(pattern), ": ", why
-        return checked(result, [flags, text, pattern, *rest], sql.is_null(usable), *message)
+        return checked(
+            body(flags, subject, usable, *rest), [flags, text, pattern, *rest], sql.is_null(usable), *message
+        )
 
     def lower(context: Context, *arguments: Expr) -> Expr:
         def of(flags: Expr, text: Expr, pattern: Expr, *rest: Expr) -> Expr:
@@ -61,7 +63,7 @@ def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2,
 
         return sql.let_all([arguments[count] if arguments[count:] else sql.literal(""), *arguments[:count]], of)
 
-    FAMILY.define(name, [STRING] * count, [STRING] * (count + 1), returns=returns, can_fail=True)(lower)
+    FAMILY.define(name, [STRING] * count, [STRING] * (count + 1), returns=returns, safe_by_constants=True)(lower)
 
 
 def _first(flags: Expr, text: Expr, pattern: Expr) -> Expr:

@@ -51,7 +51,7 @@ def _substring(name: str) -> None:
         result = sql.call("substring", Plain.STRING, text, first, _at_least(0, left))
         return checked(result, [text, start], against(count, exp.LT, 0), f"{name} needs a length of 0 or more")
 
-    @define(name, [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, can_fail=True)
+    @define(name, [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, safe_by_constants=True)
     def lower(context: Context, text: Expr, *numbers: Expr) -> Expr:
         start, *count = (whole_argument(name, each) for each in numbers)
         if count:
@@ -97,7 +97,7 @@ def _pad(name: str) -> None:
         cut = sql.call("left", Plain.STRING, text, wanted)
         return either(_is_empty(filling), cut, sql.call(name.lower(), Plain.STRING, text, within, filling))
 
-    @define(name, [STRING, NUMBER], [STRING, NUMBER, STRING], returns=STRING, can_fail=True)
+    @define(name, [STRING, NUMBER], [STRING, NUMBER, STRING], returns=STRING, safe_by_constants=True)
     def lower(context: Context, text: Expr, length: Expr, filling: Expr | None = None) -> Expr:
         return sql.let_all([text, whole_argument(name, length), filling or sql.literal(" ")], padded)
 
@@ -120,7 +120,7 @@ def _repeat(name: str) -> None:
         )
         return sql.call("repeat", Plain.STRING, text, times)
 
-    @define(name, [STRING, NUMBER], returns=STRING, can_fail=True)
+    @define(name, [STRING, NUMBER], returns=STRING, safe_by_constants=True)
     def lower(context: Context, text: Expr, count: Expr) -> Expr:
         return sql.let_all([text, whole_argument(name, count)], repeated)
 
@@ -129,7 +129,7 @@ _repeat("REPEAT")
 _repeat("REPLICATE")
 
 
-@define("SPLIT_PART", [STRING, STRING, NUMBER], returns=STRING, can_fail=True)
+@define("SPLIT_PART", [STRING, STRING, NUMBER], returns=STRING, safe_by_constants=True)
 def _split_part(context: Context, text: Expr, between: Expr, position: Expr) -> Expr:
     def piece(*operands: Expr) -> Expr:
         result = sql.call("split_part", Plain.STRING, *operands)

@@ -30,15 +30,11 @@ def _same_text(name: str, operation: str) -> None:
 
 _same_text("UCase", "upper")
 _same_text("LCase", "lower")
-_same_text("UPPER", "upper")
-_same_text("LOWER", "lower")
 _same_text("Trim", "trim")
 _same_text("LTrim", "ltrim")
 _same_text("RTrim", "rtrim")
 
 
-@define("CHAR_LENGTH", [STRING], returns=NUMBER)
-@define("LENGTH", [STRING], returns=NUMBER)
 @define("Len", [STRING], returns=NUMBER)
 def _length(context: Context, text: Expr) -> Expr:
     return sql.call("length", LENGTH, text)
@@ -60,17 +56,17 @@ def _slice(name: str, operation: str, text: Expr, *limits: tuple[str, Expr, int]
     return sliced(text, *numbers) if all(map(sql.is_literal, numbers)) else sql.let_all([text, *numbers], sliced)
 
 
-@define("Left", [STRING, NUMBER], returns=STRING, can_fail=True)
+@define("Left", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
 def _left(context: Context, text: Expr, count: Expr) -> Expr:
     return _slice("Left", "left", text, ("length", count, 0))
 
 
-@define("Right", [STRING, NUMBER], returns=STRING, can_fail=True)
+@define("Right", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
 def _right(context: Context, text: Expr, count: Expr) -> Expr:
     return _slice("Right", "right", text, ("length", count, 0))
 
 
-@define("Mid", [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, can_fail=True)
+@define("Mid", [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, safe_by_constants=True)
 def _middle(context: Context, text: Expr, start: Expr, *count: Expr) -> Expr:
     return _slice("Mid", "substring", text, ("position", start, 1), *(("length", each, 0) for each in count))
 
@@ -128,3 +124,8 @@ def _code_point(context: Context, text: Expr) -> Expr:
 @define("Replace", [STRING, STRING, STRING], returns=STRING)
 def _replace(context: Context, text: Expr, old: Expr, new: Expr) -> Expr:
     return sql.call("replace", Plain.STRING, text, old, new)
+
+
+FAMILY.alias("UCase", "UPPER")
+FAMILY.alias("LCase", "LOWER")
+FAMILY.alias("Len", "LENGTH", "CHAR_LENGTH")

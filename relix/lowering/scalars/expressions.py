@@ -41,6 +41,7 @@ from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
 from relix.lowering.scalars.comparison import array_membership, compare, membership
 from relix.lowering.scalars.guards import connected, described, refused
 from relix.lowering.scalars.keys import among_integers
+from relix.lowering.scalars.matching import like
 from relix.lowering.scalars.mixed import common, convert, dispatch
 from relix.lowering.scalars.numbers import number_literal
 from relix_dialects import portable as sql
@@ -167,13 +168,13 @@ def _check(context: Context, node: IsNull | In | InArray | Like, parts: list[Exp
     if isinstance(node, InArray):
         return array_membership(context, *parts)
 
-    def like(*texts: Expr) -> Expr:
+    def of_known_kinds(*texts: Expr) -> Expr:
         wrong = next((each for each in texts if type_of(each) is not Plain.STRING), None)
         if wrong is None:
-            return sql.test(exp.Like, *texts)
+            return like(texts[0], texts[1], node.escape)
         return refused(texts, "LIKE needs strings, not ", *described(wrong))
 
-    return convert(dispatch(context, parts, like), Plain.BOOLEAN)
+    return convert(dispatch(context, parts, of_known_kinds), Plain.BOOLEAN)
 
 
 def _kind(type_: Type) -> str:

@@ -5,9 +5,11 @@ from fractions import Fraction
 from tests.properties.generator import data
 from tests.properties.reference import expressions as e
 from tests.properties.reference.arithmetic import OPERATIONS
-from tests.properties.reference.functions import COUNT, EXACT, FLOATING, TRUNCATION_UNITS
+from tests.properties.reference.functions import EXACT, FLOATING, TRUNCATION_UNITS
 from tests.properties.reference.operators import Aggregate
+from tests.properties.reference.signatures import COUNT
 from tests.properties.reference.tables import SortKey
+from tests.properties.reference.texts import ARGUMENTS
 from tests.properties.reference.values import (
     ANY,
     ARRAY,
@@ -160,6 +162,9 @@ class Scalars:
             return self.value(wanted, 0)
         name, signature = self.random.choice(forms)
         arguments = [self._argument(taken, depth) for taken in signature]
+        for position in range(len(arguments)):
+            if (name, position) in ARGUMENTS:
+                arguments[position] = e.literal(self.random.choice(ARGUMENTS[name, position]))
         if name == "DATE_TRUNC":
             arguments[0] = e.literal(self.random.choice([*TRUNCATION_UNITS, "DAY"]))
         elif name.startswith("to_") and self.chance(0.8):
@@ -171,6 +176,8 @@ class Scalars:
     def _argument(self, taken, depth):
         if taken == COUNT and self.chance(0.6):
             return e.literal(Fraction(self.random.choice(["0", "1", "1", "2", "2", "3", "1.9", "-1", "65"])))
+        if taken == ARRAY:
+            return self.array(depth)
         return self.anything(depth) if taken == ANY else self.value(NUMBER if taken == COUNT else taken, depth)
 
     def _conditional(self, wanted, depth):
@@ -218,7 +225,7 @@ class Scalars:
                 return self._membership(negated)
             case "LIKE" if self._readable(STRING):
                 pattern = e.literal(self.random.choice(PATTERNS)) if self.chance(0.8) else self.value(STRING, 0)
-                return e.like(self.value(STRING, depth), pattern, negated)
+                return e.like(self.value(STRING, depth), pattern, negated, self.random.choice(["", "", "", *"5a_"]))
             case "odd" if self.columns():
                 return self._odd_comparison()
         wanted = self.scalar_type()

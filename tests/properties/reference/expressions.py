@@ -215,17 +215,21 @@ def member(operand, members, negated=False):
     return _test(f"{operand} {'∉' if negated else '∈'} {'{' + listed(members) + '}' if braces else members}", contains)
 
 
-def like(operand, pattern, negated=False):
+def like(operand, pattern, negated=False, escape=""):
     def matches(row):
         text, wildcards = _operands(row, operand, pattern)
         if text is None or wildcards is None:
             return None
         if kind(text) != STRING or kind(wildcards) != STRING:
             raise RunError("LIKE takes text")
-        regex = "".join({"%": ".*", "_": "."}.get(character, re.escape(character)) for character in wildcards)
+        signs = re.findall(f"{escape}.|." if escape else ".", wildcards, re.DOTALL)
+        if escape in signs:
+            raise RunError("the pattern ends in its escape character")
+        regex = "".join({"%": ".*", "_": "."}.get(sign, re.escape(sign[-1])) for sign in signs)
         return bool(re.fullmatch(regex, text, re.DOTALL)) != negated
 
-    return _test(f"{operand} {'NOT ' if negated else ''}LIKE {pattern}", matches)
+    escaping = f" ESCAPE {literal(escape)}" if escape else ""
+    return _test(f"{operand} {'NOT ' if negated else ''}LIKE {pattern}{escaping}", matches)
 
 
 def negation(test):

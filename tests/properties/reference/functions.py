@@ -3,10 +3,10 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
 
+from tests.properties.reference.signatures import COUNT, Function, require
+from tests.properties.reference.texts import TEXTS
 from tests.properties.reference.values import (
     ANY,
     BOOLEAN,
@@ -26,8 +26,6 @@ from tests.properties.reference.values import (
     spelled,
 )
 
-COUNT = "COUNT"  # a NUMBER that is cut to a whole one
-
 WHITE_SPACE = "".join(
     character
     for character in map(chr, range(0x3001))
@@ -37,48 +35,13 @@ WHITE_SPACE = "".join(
 TRUNCATION_UNITS = ("year", "month", "day", "hour", "minute", "second")
 
 
-@dataclass(frozen=True)
-class Function:
-    signatures: list[tuple[str, ...]]
-    returns: str
-    compute: Callable
-    sees_null: bool = False
-
-    def __call__(self, *arguments):
-        if not self.sees_null and any(argument is None for argument in arguments):
-            if not self._signature(arguments):
-                raise UndeterminedError("both a NULL and a wrong type")
-            return None
-        signature = self._signature(arguments)
-        _require(signature)
-        result = self.compute(*(_count(a) if t == COUNT else a for t, a in zip(signature, arguments, strict=True)))
-        return Fraction(result) if type(result) is int else result
-
-    def _signature(self, arguments):
-        def takes(wanted, value):
-            return value is None or wanted == ANY or kind(value) == (NUMBER if wanted == COUNT else wanted)
-
-        fitting = (s for s in self.signatures if len(s) == len(arguments) and all(map(takes, s, arguments)))
-        return next(fitting, None)
-
-
-def _require(condition):
-    if not condition:
-        raise RunError("outside the function's domain")
-
-
-def _count(number):
-    _require(-(2**31) <= int(number) < 2**31)
-    return int(number)
-
-
 def _mid(text, start, length=2**31):
-    _require(start >= 1 and length >= 0)
+    require(start >= 1 and length >= 0)
     return text[start - 1 : start - 1 + length]
 
 
 def _right(text, length):
-    _require(length >= 0)
+    require(length >= 0)
     return text[max(len(text) - length, 0) :]
 
 
@@ -88,14 +51,14 @@ def _find(*arguments):
 
 
 def _character(code):
-    _require(0 <= code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF)
+    require(0 <= code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF)
     if code == 0:
         raise UndeterminedError("not every database can hold U+0000")
     return chr(code)
 
 
 def _code_point(text):
-    _require(text)
+    require(text)
     return ord(text[0])
 
 
@@ -106,12 +69,12 @@ def _round(number, places=0):
 
 
 def _remainder(dividend, divisor):
-    _require(divisor)
+    require(divisor)
     return dividend - divisor * int(dividend / divisor)
 
 
 def _truncate(unit, instant):
-    _require(unit.lower() in TRUNCATION_UNITS)
+    require(unit.lower() in TRUNCATION_UNITS)
     starts = [("month", 1), ("day", 1), ("hour", 0), ("minute", 0), ("second", 0), ("microsecond", 0)]
     return instant.replace(**dict(starts[TRUNCATION_UNITS.index(unit.lower()) :]))
 
@@ -121,7 +84,7 @@ def _reading(wanted):
         value = spelled(text)
         if value is not None and {kind(value), wanted} == {DATE, TIMESTAMP}:
             raise UndeterminedError("an extended conversion")
-        _require(value is not None and kind(value) == wanted)
+        require(value is not None and kind(value) == wanted)
         return value
 
     return read
@@ -134,14 +97,14 @@ def _is_numeric(value):
 
 
 def _to_number(value):
-    _require(isinstance(value, bool) or _is_numeric(value))
+    require(isinstance(value, bool) or _is_numeric(value))
     if isinstance(value, str) and re.search(r"[eE][-+]?\d{3}", value):
         raise UndeterminedError("too many digits to compute")
     return Fraction(value)
 
 
 def _to_text(value):
-    _require(value is not None)
+    require(value is not None)
     return display(value)
 
 
@@ -205,6 +168,7 @@ EXACT = {
         _CONVERTIBLE, NUMBER, lambda v: rounded(v, 0) if isinstance(v, Fraction) else _to_number(v), sees_null=True
     ),
     "Entries": Function(_ANYTHING, ANY, _entries),
+    **TEXTS,
 }
 
 FLOATING = {

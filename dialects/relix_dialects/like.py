@@ -1,0 +1,31 @@
+"""A constant LIKE pattern, for a backend that must be told it in another syntax."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.portable import Expr, constant_of, is_literal
+
+
+def like_pieces(test: Expr) -> list[list[str]] | None:
+    """For a Like or a `like_escaped`: its plain texts, split at each `%` and then at each `_`. None if they vary."""
+    _, pattern = test.iter_expressions()
+    if not is_literal(pattern) or constant_of(pattern) is None:
+        return None
+    pieces = [[""]]
+    for sign in re.findall("." if type(test) is exp.Like else "!?.", constant_of(pattern), re.DOTALL):
+        if sign == "%":
+            pieces.append([""])
+        elif sign == "_":
+            pieces[-1].append("")
+        else:
+            pieces[-1][-1] += sign[-1]
+    return pieces
+
+
+def subject_of(test: Expr, parts: dict[str, Any]) -> tuple[Expr, Any]:
+    """What it matches, and that spelled."""
+    return (test.this, parts["this"]) if type(test) is exp.Like else (test.expressions[0], parts["expressions"][0])
