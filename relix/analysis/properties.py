@@ -75,10 +75,7 @@ def is_repeatable(root: Node) -> bool:
 
 def passes_order_on(relation: Rel) -> bool:
     """Whether an operator's rows come in its input's order."""
-    return isinstance(
-        relation,
-        Name | TableCall | Select | Project | Rename | Limit | Distinct | Unnest | Sample | Unpivot | Solve | Widened,
-    )
+    return isinstance(relation, _PASSING_ORDER)
 
 
 def is_ordered(root: Rel) -> bool:

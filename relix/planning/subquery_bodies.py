@@ -38,7 +38,7 @@ from relix.analysis.headings import heading_of
 from relix.analysis.properties import is_repeatable
 from relix.planning.steps import reads_arguments
 from relix.rewrite.facts import reads_endless
-from relix.rewrite.references import refs_of, target_of
+from relix.rewrite.references import refs_of, substituted, target_of
 
 N = TypeVar("N", bound=Node)
 

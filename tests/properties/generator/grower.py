@@ -3,14 +3,28 @@
 from contextlib import suppress
 from itertools import count
 
-from tests.properties.generator import binary_steps, data, unary_steps
+from tests.properties.generator import binary_steps, data, subquery_steps, unary_steps
 from tests.properties.generator.scalars import Scalars
 from tests.properties.generator.trees import Tree
 from tests.properties.reference.values import ANY, SCALARS, RunError, UndeterminedError
 
-STEPS = unary_steps.STEPS | binary_steps.STEPS
-WEIGHTS = {"σ": 9, "π": 6, "γ": 4, "τ": 3, "λ": 2, "view": 2, "ρ": 2, "δ": 2, "⨝": 2, "⟕": 2, "WINDOW": 2, "μ": 2}
+STEPS = unary_steps.STEPS | binary_steps.STEPS | {"subquery": subquery_steps.subquery}
+WEIGHTS = {"subquery": 4} | {
+    "σ": 9,
+    "π": 6,
+    "γ": 4,
+    "τ": 3,
+    "λ": 2,
+    "view": 2,
+    "ρ": 2,
+    "δ": 2,
+    "⨝": 2,
+    "⟕": 2,
+    "WINDOW": 2,
+    "μ": 2,
+}
 OVER_DOCUMENTS = {"σ", "π", "ρ", "view", "δ", "τ", "λ", "γ", "∀", "μ", "TOP", "WINDOW", "ROLLING", "SESSIONIZE"}
+OVER_DOCUMENTS |= {"subquery"}
 OVER_DOCUMENTS |= {"×", "⨝", "⟕", "⋉", "▷", "USEMI", "∪", "⊎", "∩", "−", "∆", "⊔", "PIVOT", "UNPIVOT", "SAMPLE"}
 MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 60, 12, 2500
 

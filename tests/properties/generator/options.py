@@ -6,7 +6,7 @@ from tests.properties.reference.functions import EXACT, FLOATING
 from tests.properties.reference.values import ANY, ARRAY, SCALARS, STRUCT
 
 SQL_OPERATORS = frozenset(
-    {"σ", "π", "ρ", "δ", "τ", "λ", "γ", "∀", "view"}
+    {"σ", "π", "ρ", "δ", "τ", "λ", "γ", "∀", "view", "subquery"}
     | {"×", "⨝", "⟕", "⟖", "⟗", "⋉", "▷", "USEMI", "⋈", "∘", "÷", "∪", "⊎", "⊔", "∩", "−", "∆"}
 )
 OPERATORS = SQL_OPERATORS | frozenset(

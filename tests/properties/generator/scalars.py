@@ -4,6 +4,7 @@ from fractions import Fraction
 
 from tests.properties.generator import data
 from tests.properties.reference import expressions as e
+from tests.properties.reference import subqueries
 from tests.properties.reference.arithmetic import OPERATIONS
 from tests.properties.reference.functions import EXACT, FLOATING, TRUNCATION_UNITS
 from tests.properties.reference.operators import Aggregate
@@ -218,7 +219,7 @@ class Scalars:
         if depth and self.chance(0.45):
             return self._compound(depth - 1)
         negated = self.chance(0.3)
-        match self.random.choice(["compare"] * 7 + ["null", "odd", *self.allowed("∈", "LIKE")]):
+        match self.random.choice(["compare"] * 7 + ["null", "odd", "short", *self.allowed("∈", "LIKE")]):
             case "null":
                 return e.is_null(self.anything(min(depth, 1)), self.chance(0.6))
             case "∈":
@@ -226,6 +227,8 @@ class Scalars:
             case "LIKE" if self._readable(STRING):
                 pattern = e.literal(self.random.choice(PATTERNS)) if self.chance(0.8) else self.value(STRING, 0)
                 return e.like(self.value(STRING, depth), pattern, negated, self.random.choice(["", "", "", *"5a_"]))
+            case "short":
+                return self._short_form(negated)
             case "odd" if self.columns():
                 return self._odd_comparison()
         wanted = self.scalar_type()
@@ -237,6 +240,20 @@ class Scalars:
             right = self.constant(wanted)
         sides = [right, left] if self.chance(0.15) else [left, right]
         return e.compare(sides[0], self.random.choice(["=", *e.COMPARISONS]), sides[1])
+
+    def _short_form(self, negated):
+        wanted, symbol = self.scalar_type(), self.random.choice(list(e.COMPARISONS))
+        first, *others = (self.value(wanted, 0) for _ in range(4))
+        # A join refuses a column that is compared with itself.
+        others = [self.constant(wanted) if each.column else each for each in others]
+        match self.random.choice(["between", "list", "truth", "rows"]):
+            case "between":
+                return subqueries.between(first, *others[:2], negated)
+            case "list":
+                return subqueries.quantified_list(first, symbol, negated, others[: self.random.randint(0, 3)])
+            case "truth":
+                return subqueries.is_truth(self.test(0), self.random.choice([True, False, None]), negated)
+        return subqueries.rows_compared([first, self.value(wanted, 0)], symbol, others[:2])
 
     def _odd_comparison(self):
         """Across types, or between nested values."""
