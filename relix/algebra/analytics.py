@@ -128,3 +128,8 @@ class Sample(Unary):
 class ReservoirSample(Unary):
     count: int
     seed: int | None = None
+
+
+@node
+class Shuffle(Unary):
+    seed: int | None = None

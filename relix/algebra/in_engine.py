@@ -1,4 +1,4 @@
-"""The operators that SQL cannot say: recursion, graphs, solvers and provenance."""
+"""The operators that SQL cannot say: recursion, graphs, solvers, ROLL and provenance."""
 
 from __future__ import annotations
 
@@ -125,9 +125,36 @@ class Tree(Unary, InEngine):
 
 
 @node
-class Solve(Unary, InEngine):
+class Equation(Node):
     left: Scalar
     right: Scalar
+
+
+@node
+class Start(Node):
+    """Where the search for an unknown begins."""
+
+    column: str
+    value: Scalar
+
+
+@node
+class Solve(Unary, InEngine):
+    """Fills NULLs from equations: in each row, or by a fit for each group `per`. None is a clause left out."""
+
+    equations: tuple[Equation, ...]
+    per: tuple[str, ...] = ()
+    within: Decimal | None = None
+    rounds: int | None = None
+    starts: tuple[Start, ...] = ()
+
+
+@node
+class Roll(Unary, InEngine):
+    """Draws its input's rows without end, each with a chance in proportion to its `weight`."""
+
+    weight: Scalar | None = None
+    seed: int | None = None
 
 
 @node

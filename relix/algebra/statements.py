@@ -21,6 +21,14 @@ class Field(Node):
 
 
 @node
+class RelationField(Node):
+    """A parameter of a `def` that takes a relation with these columns."""
+
+    name: str
+    columns: tuple[Field, ...]
+
+
+@node
 class End(Node):
     """One end of a relationship: `fewest` to `most` of its rows match one row of the other end."""
 
@@ -89,6 +97,7 @@ class Declaration(Statement):
 @node
 class ViewDeclaration(Declaration):
     body: Rel
+    has_braces: bool = field(default=True, compare=False, repr=False)
 
 
 @node
@@ -131,6 +140,6 @@ class ConnectionDeclaration(Declaration):
 class FunctionDeclaration(Declaration):
     """A `def`. `returns` is None for a table function."""
 
-    parameters: tuple[Field, ...]
+    parameters: tuple[Field | RelationField, ...]
     returns: Type | None
     body: Scalar | Rel

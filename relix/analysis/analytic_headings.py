@@ -17,6 +17,7 @@ from relix.algebra.analytics import (
     Rolling,
     Sample,
     Sessionize,
+    Shuffle,
     Top,
     Unpivot,
     Window,
@@ -62,7 +63,7 @@ def analytic_heading(relation: Rel, source: Heading) -> Heading:
             return _unpivot(relation, source)
         case Sample() if not 0 <= relation.probability <= 1:
             raise AnalysisError(f"SAMPLE needs a probability from 0 to 1, not {relation.probability}", span)
-    assert isinstance(relation, Top | Sample | ReservoirSample), relation
+    assert isinstance(relation, Top | Sample | ReservoirSample | Shuffle), relation
     return source
 
 

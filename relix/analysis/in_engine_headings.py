@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from relix.algebra import in_engine as e
 from relix.algebra.heading import Column, Heading
 from relix.algebra.node import postorder
-from relix.algebra.scalars import Argument, Arithmetic, Literal, Negate, Parameter, Ref, Scalar
-from relix.algebra.types import ANY, NUMBER, ArrayType, Type
+from relix.algebra.scalars import Ref, Scalar
+from relix.algebra.types import ANY, NUMBER, ArrayType
 from relix.analysis.analytic_headings import with_added
+from relix.analysis.equations import check_solve
 from relix.analysis.loop_checks import check_loop
-from relix.analysis.resolution import resolve, type_named
-from relix.analysis.scalar_types import first_repeated, type_of
-from relix.errors import AnalysisError, Span, a_or_an
-from relix.syntax.render import render
+from relix.analysis.resolution import type_named
+from relix.analysis.scalar_types import check_number, first_repeated, type_of
+from relix.errors import AnalysisError, a_or_an
 from relix.syntax.render_in_engine import keyword_of
 
 
@@ -32,7 +32,9 @@ def in_engine_heading(relation: e.InEngine, inputs: Sequence[Heading]) -> Headin
                 type_of(key.value, source)
             return with_added(source, Column(relation.name, ANY), span)
         case e.Solve():
-            _check_equation(relation, source)
+            check_solve(relation, source)
+        case e.Roll(weight=Scalar() as weight):
+            check_number(type_of(weight, source), "ROLL's weight", weight.span or span)
         case e.Optimize():
             return _optimize(relation, source)
         case e.Cover() if source.open:
@@ -51,11 +53,6 @@ def in_engine_heading(relation: e.InEngine, inputs: Sequence[Heading]) -> Headin
     return source
 
 
-def _require_number(type_: Type, what: str, span: Span | None) -> None:
-    if type_ not in (NUMBER, ANY):
-        raise AnalysisError(f"{what} must be a number, not {a_or_an(type_)}", span)
-
-
 def _graph(graph: e.Graph, source: Heading) -> Heading:
     word, span = keyword_of(graph), graph.span
     a, b = (Column(name, type_named(name, source, span)) for name in (graph.a, graph.b))
@@ -72,31 +69,13 @@ def _graph(graph: e.Graph, source: Heading) -> Heading:
         case e.Path():
             columns = [a, b, Column(graph.depth, NUMBER)]
         case e.Trace():
-            _require_number(type_named(graph.weight, source, span), f"TRACE's weight '{graph.weight}'", span)
+            check_number(type_named(graph.weight, source, span), f"TRACE's weight '{graph.weight}'", span)
             route = Column(graph.route, ArrayType(a.type))
             with_added(source, route, span)
             columns = [a, Column(b.name, a.type), Column(graph.weight, NUMBER), route]
     if repeated := first_repeated([column.name for column in columns]):
         raise AnalysisError(f"{word} would give two columns the name '{repeated}'", span, "choose another name")
     return Heading(tuple(columns))
-
-
-def _check_equation(solve: e.Solve, source: Heading) -> None:
-    def operands(scalar: Scalar) -> Sequence[Scalar]:
-        return scalar.children if isinstance(scalar, Arithmetic | Negate) else ()  # type: ignore[return-value]
-
-    terms = [term for side in (solve.left, solve.right) for term in postorder(side, operands) if not operands(term)]
-    for term in terms:
-        span = term.span or solve.span
-        if not isinstance(term, Ref | Literal | Parameter | Argument):
-            raise AnalysisError(f"SOLVE takes only columns, numbers and + - * /, not {render(term)}", span)
-        if isinstance(term, Literal) and term.value is None:
-            raise AnalysisError("SOLVE takes no NULL: its unknown is the column that is NULL in a row", span)
-        _require_number(type_of(term, source), f"{render(term)} in SOLVE", span)
-        if isinstance(term, Ref) and resolve(term, source).path:
-            raise AnalysisError(f"SOLVE fills whole columns, but {render(term)} is a field of one", span)
-    if not any(isinstance(term, Ref) for term in terms):
-        raise AnalysisError("SOLVE's equation names no column", solve.span)
 
 
 def _optimize(optimize: e.Optimize, source: Heading) -> Heading:

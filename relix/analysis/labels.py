@@ -54,7 +54,7 @@ _MATERIALIZATIONS: dict[object, str] = {
     **dict.fromkeys((r.Aggregate, r.ForAll, r.Divide, SetKind.UNION_ALL, JoinKind.FULL_OUTER), "bag"),
     **dict.fromkeys((a.Top, a.ReservoirSample, a.Window, a.Rolling, a.Sessionize, a.Downsample, a.Pivot), "bag"),
     **dict.fromkeys((e.Closure, e.Cluster, e.Path, e.Fix, e.Iterate), "set"),
-    **dict.fromkeys((e.Trace, e.Optimize, e.Cover, e.Tree, e.Why), "bag"),
+    **dict.fromkeys((e.Trace, e.Optimize, e.Cover, e.Tree, e.Why, a.Shuffle), "bag"),
 }
 
 _KINDS: dict[type, str] = {InlineTable: "INL", View: "QR", SystemTable: "SYS", ScalarDef: "FN", TableDef: "TVF"}
@@ -70,6 +70,8 @@ def op_of(relation: Rel) -> str:
 
 def materialization_of(relation: Rel) -> str:
     """stream, bag, set or sort: a fixed label of the operator, whatever the engine does."""
+    if isinstance(relation, e.Solve) and relation.per:
+        return "bag"
     return _MATERIALIZATIONS.get(_operator(relation), "stream")
 
 

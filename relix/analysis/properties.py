@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from relix.algebra.analytics import ReservoirSample, Sample, Top, Unpivot
+from relix.algebra.analytics import ReservoirSample, Sample, Shuffle, Top, Unpivot
 from relix.algebra.heading import Heading
-from relix.algebra.in_engine import Annotated, Cluster, Cover, Optimize, Path, Solve, Tree
+from relix.algebra.in_engine import Annotated, Cluster, Cover, Optimize, Path, Roll, Solve, Tree
 from relix.algebra.node import Node, derived, fold
 from relix.algebra.relations import (
     Distinct,
@@ -66,7 +66,7 @@ def is_repeatable(root: Node) -> bool:
     def judge(node: Node) -> bool:
         if isinstance(node, Call) and isinstance(node.function, Function) and not node.function.repeatable:
             return False
-        if isinstance(node, Sample | ReservoirSample) and node.seed is None:
+        if isinstance(node, Sample | ReservoirSample | Shuffle | Roll) and node.seed is None:
             return False
         return all(is_repeatable(part) for part in parts_and_bodies(node))
 
@@ -84,7 +84,7 @@ def is_ordered(root: Rel) -> bool:
     def judge(relation: Rel) -> bool:
         if isinstance(relation, Name) and not isinstance(relation.symbol, View):
             return not isinstance(relation.symbol, ConnectionTable | SystemTable)
-        if isinstance(relation, Cluster | Path | Tree | Optimize | Cover | Annotated):
+        if isinstance(relation, Cluster | Path | Tree | Optimize | Cover | Annotated | Shuffle | Roll):
             return True
         if isinstance(relation, Sort) or (isinstance(relation, Top) and not relation.per):
             return True

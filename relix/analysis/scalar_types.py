@@ -215,6 +215,11 @@ def _call(call: Call, given: list[Type]) -> Type:
     return function.returns
 
 
+def check_number(type_: Type, what: str, span: Span | None) -> None:
+    if type_ not in (NUMBER, ANY):
+        raise AnalysisError(f"{what} must be a number, not {a_or_an(type_)}", span)
+
+
 def check_arguments(
     function: ScalarDef | TableDef, arguments: Sequence[Scalar], given: Sequence[Type], span: Span | None
 ) -> None:

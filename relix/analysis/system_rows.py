@@ -10,6 +10,7 @@ from datetime import timedelta
 
 from relix.algebra.events import Event
 from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Roll
 from relix.algebra.node import derived, postorder
 from relix.algebra.relations import Limit, Name, Rel
 from relix.algebra.subqueries import operands_of
@@ -83,7 +84,9 @@ def _is_endless(root: Rel) -> bool:
     def judge(relation: Rel) -> bool:
         if isinstance(relation, Name) and isinstance(relation.symbol, GeneratorTable):
             return relation.symbol.endless
-        return not isinstance(relation, Limit) and any(map(_is_endless, reads(relation)))
+        if isinstance(relation, Limit | Roll):
+            return isinstance(relation, Roll)
+        return any(map(_is_endless, reads(relation)))
 
     return derived(root, "_endless_as_written", judge, reads)
 

@@ -58,6 +58,10 @@ def whole(given: object, what: str, least: int = 0) -> int:
     return number
 
 
+def seed(given: int | None) -> int | None:
+    return None if given is None else whole(given, "seed")
+
+
 def _column_called(given: object, heading: Heading) -> Ref | None:
     return Ref((given,)) if isinstance(given, str) and heading.position(given) is not None else None
 

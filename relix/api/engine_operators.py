@@ -1,8 +1,8 @@
-"""The methods that build the in-engine operators: recursion, graphs, solvers and WHY."""
+"""The methods that build the in-engine operators: recursion, graphs, solvers, ROLL and WHY."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import partial
 from typing import Any, Literal, Self
@@ -24,6 +24,8 @@ Sense = Literal["minimize", "maximize"]
 Number = int | float | Decimal
 # Text such as "SUM(weight) <= 12", or the same as (what is summed, sign, bound).
 Bound = str | Constraint | tuple[Value | Aggregation, str, Number]
+# Text such as "a = b * c", the same built with ==, or its two sides.
+Equality = Value | tuple[Value | Number, Value | Number]
 
 _SIGNS = {"<=": "≤", "≤": "≤", ">=": "≥", "≥": "≥", "=": "=", "==": "="}
 
@@ -109,7 +111,41 @@ class EngineOperators(Operators):
 
     def solve(self, left: Value | Number, right: Value | Number) -> Self:
         """SOLVE: where a row has one NULL among the equation's columns, fills it so that `left` equals `right`."""
-        return self._composed(lambda t: e.Solve(t, *(given.scalar(side, heading_of(t)) for side in (left, right))))
+        return self.solve_system([(left, right)])
+
+    def solve_system(
+        self,
+        equations: Value | Iterable[Equality],
+        keys: Names | None = (),
+        within: Number | None = None,
+        max_rounds: int | None = None,
+        start: Mapping[str, Value | Number] | None = None,
+    ) -> Self:
+        """SOLVE: fills each row that has as many NULLs among the equations' columns as there are equations.
+
+        With `keys`, it fits the columns that are NULL throughout a group, by least squares. A search for unknowns
+        that are not linear begins at `start`, and ends on a move no larger than `within` or fails after `max_rounds`.
+        """
+        tolerance = None if within is None else _number(within, "within")
+        if tolerance is not None and tolerance < 0:
+            raise AnalysisError(f"within cannot be negative, as {within} is")
+        most = None if max_rounds is None else given.whole(max_rounds, "max_rounds", least=1)
+
+        def build(source: Rel) -> Rel:
+            heading = heading_of(source)
+            found = tuple(_equation(each, heading) for each in given.listed(equations))
+            if not found:
+                raise AnalysisError("solve_system needs at least one equation")
+            starts = tuple(e.Start(given.name(k), given.scalar(value, heading)) for k, value in (start or {}).items())
+            return e.Solve(source, found, given.names(keys), tolerance, most, starts)
+
+        return self._composed(build)
+
+    def roll(self, weight: Value | None = None, seed: int | None = None) -> Self:
+        """ROLL: rows drawn with replacement and without end, by `weight` if given. Bound it with `limit`."""
+        return self._composed(
+            lambda t: e.Roll(t, None if weight is None else given.scalar(weight, heading_of(t)), given.seed(seed))
+        )
 
     def optimize(
         self,
@@ -154,6 +190,15 @@ def _number(value: object, what: str) -> Decimal:
     if number is None:
         raise AnalysisError(f"{what} must be a number, not {value!r}")
     return number
+
+
+def _equation(equality: Equality, heading: Heading) -> e.Equation:
+    if isinstance(equality, tuple) and len(equality) == 2:
+        return e.Equation(*(given.scalar(side, heading) for side in equality))
+    test = given.scalar(equality, heading)
+    if not isinstance(test, Compare) or test.operator != "=":
+        raise AnalysisError(f"{equality!r} is not an equation", hint='write "a = b * c", or give a pair of sides')
+    return e.Equation(test.left, test.right, span=test.span)
 
 
 def _maximizes(sense: str) -> bool:

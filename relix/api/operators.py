@@ -298,11 +298,15 @@ class Operators(ABC):
         share = number_of(node_of(probability))
         if share is None:
             raise AnalysisError(f"the probability must be a number from 0 to 1, not {probability!r}")
-        return self._composed(lambda t: a.Sample(t, share, _seed(seed)))
+        return self._composed(lambda t: a.Sample(t, share, given.seed(seed)))
 
     def sample_reservoir(self, count: int, seed: int | None = None) -> Self:
         """Exactly `count` rows, or all if there are fewer, drawn uniformly."""
-        return self._composed(lambda t: a.ReservoirSample(t, given.whole(count, "count"), _seed(seed)))
+        return self._composed(lambda t: a.ReservoirSample(t, given.whole(count, "count"), given.seed(seed)))
+
+    def shuffle(self, seed: int | None = None) -> Self:
+        """Every row once, in random order. With a `seed`, the same input gives the same order."""
+        return self._composed(lambda t: a.Shuffle(t, given.seed(seed)))
 
 
 def _closed_heading(source: Rel, method: str) -> Heading:
@@ -310,10 +314,6 @@ def _closed_heading(source: Rel, method: str) -> Heading:
         message = f"{method} needs a fixed heading, but this relation is schema-on-read"
         raise AnalysisError(message, hint="choose its columns with project first")
     return heading_of(source)
-
-
-def _seed(seed: int | None) -> int | None:
-    return None if seed is None else given.whole(seed, "seed")
 
 
 def _condition(on: Value, left: Rel, right: Rel) -> Scalar:

@@ -16,7 +16,7 @@ from relix.lowering.relations import rows
 
 _BLOCKING = (
     *(r.Aggregate, r.Sort, r.ForAll, r.Distinct, r.SetOperation, r.Divide),
-    *(a.Window, a.Pivot, a.Sessionize, a.Downsample, a.ReservoirSample),
+    *(a.Window, a.Pivot, a.Sessionize, a.Downsample, a.ReservoirSample, a.Shuffle),
 )
 
 

@@ -17,7 +17,7 @@ from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
 from relix.analysis.parameters import unbound_parameters
-from relix.errors import AnalysisError, QueryExecutionError, RelixError, UnboundedRelationError
+from relix.errors import AnalysisError, QueryExecutionError, RelixError
 from relix.execution.engine import Engine, closed_error
 from relix.execution.failures import as_duckdb_error, local_failure
 from relix.execution.inputs import Inputs, NumberTooWide
@@ -28,7 +28,7 @@ from relix.execution.sources import Sources
 from relix.execution.stages import Stages
 from relix.lowering.block import Block, statement, usable
 from relix.planning.describing import pushdown_event
-from relix.planning.endless import endless_source
+from relix.planning.endless import never_ends
 from relix.planning.planner import describe, place, prepare
 from relix.planning.steps import Step, inputs_of, local_inputs
 from relix_dialects.portable import Expr, type_of
@@ -74,11 +74,7 @@ def check(request: Request, engine: Engine) -> Step:
         raise AnalysisError(f"the parameter ${parameter.name} has no value", parameter.span)
     root = prepare(request.tree)
     if root.endless and (request.form or not request.lazy):
-        table = endless_source(root).table
-        assert table is not None
-        raise UnboundedRelationError(
-            f"{table.name} never ends, so its rows cannot be collected; bound it with λ or σ, or use stream()"
-        )
+        raise never_ends(root, "all the rows are to be collected", ", or use stream()")
     return root
 
 

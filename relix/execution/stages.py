@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 
 from relix.algebra.analytics import Rolling, Top
-from relix.algebra.in_engine import InEngine, Solve
+from relix.algebra.in_engine import InEngine, Roll, Solve
 from relix.algebra.node import postorder
 from relix.algebra.relations import Lateral, Limit, Rel, SetOperation
 from relix.algebra.symbols import GeneratorTable
@@ -178,25 +179,37 @@ class Stages:
     def _stretches(self, root: Step) -> Iterator[AbstractContextManager[tuple[Block, Scope]]]:
         """What is finite is stored once. What is stored for one stretch goes with it, so memory stays level."""
         source = endless_source(root)
-        for step in postorder(root, lambda each: each.inputs if each.endless else ()):
+        for step in postorder(root, lambda each: each.inputs if each.endless and each is not source else ()):
             if step.endless and isinstance(step.node, Lateral):
                 self.keep_all(unchanging_inputs(step))
             elif not step.endless and not step.correlated and step not in self._ready:
                 self._keep(step, self.block(step), "Spool")
         histories: dict[Step, RollingHistory] = {}
+        generated, stretches = self._driver(source)
 
         @contextmanager
-        def part(stretch: tuple[int, int]) -> Iterator[tuple[Block, Scope]]:
+        def part(number: int, stretch: tuple[int, int]) -> Iterator[tuple[Block, Scope]]:
             with self.scope() as scope:
-                self._histories = histories
-                self._ready[source] = self._generated(source, stretch)
+                self._histories, self._context.batch = histories, number
+                self._ready[source] = generated(stretch)
                 block = self.block(root)
+                self._context.batch = 0
                 for earlier in filter(None, (each.earlier for each in histories.values())):
                     scope.keep(earlier)
                 yield block, scope
 
-        for self._context.batch, stretch in enumerate(generators.stretches()):
-            yield part(stretch)
+        for number, stretch in enumerate(stretches):
+            yield part(number, stretch)
+
+    def _driver(self, source: Step) -> tuple[Callable[[tuple[int, int]], Block], Iterator[tuple[int, int]]]:
+        """What gives the rows of a stretch, and the stretches. A ROLL with nothing to draw has only an empty one."""
+        if not isinstance(source.node, Roll):
+            return partial(self._generated, source), generators.stretches()
+        from relix.operators.roll import Die  # it loads NumPy
+
+        die = Die(LocalHost(self, self._context, source), source)
+        stretches = generators.stretches(0) if die.is_blank else generators.stretches()
+        return lambda stretch: die.rolled(stretch[1] - stretch[0] + 1), stretches
 
     def _generated(self, source: Step, stretch: tuple[int, int]) -> Block:
         assert isinstance(source.table, GeneratorTable)
@@ -214,7 +227,7 @@ class Stages:
             with part as (block, scope):
                 stored = context.store(rows.limit(context, block, wanted, 0))
                 wanted -= stored.rows
-                if stored.rows or not wanted:
+                if stored.rows or not found:
                     found.append(scope.keep(stored))
             if not wanted:
                 break

@@ -34,7 +34,7 @@ OPERATORS: dict[type, Operator] = {
     Path: _on_first_use("graphs.path", "path"),
     Trace: _on_first_use("graphs.trace", "trace"),
     Tree: _on_first_use("tree", "tree"),
-    Solve: _on_first_use("solve", "solve"),
+    Solve: _on_first_use("solve.filling", "solve"),
     Optimize: _on_first_use("optimize.groups", "optimize"),
     Cover: _on_first_use("cover.covering", "cover"),
     Why: _on_first_use("provenance.why", "why"),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from relix.algebra.analytics import AsOfJoin, ReservoirSample, Rolling, Sample, Sessionize, Top, Window
+from relix.algebra.analytics import AsOfJoin, ReservoirSample, Rolling, Sample, Sessionize, Shuffle, Top, Window
 from relix.algebra.heading import Heading
-from relix.algebra.in_engine import Graph, Trace
+from relix.algebra.in_engine import Graph, Roll, Trace
 from relix.algebra.node import Node, postorder
 from relix.algebra.relations import (
     Aggregate,
@@ -36,7 +36,7 @@ from relix.planning.steps import Step, top_down
 # A column of a step's inputs, which are counted side by side.
 Position = int
 
-_SAME_COLUMNS = (Name, TableCall, Rename, Select, Sort, Limit, Top, Sample, ReservoirSample)
+_SAME_COLUMNS = (Name, TableCall, Rename, Select, Sort, Limit, Top, Sample, ReservoirSample, Shuffle, Roll)
 
 
 def mark_demands(root: Step) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from relix.algebra.analytics import AsOfJoin, IntervalJoin, Rolling, Sample, Top, Unpivot
-from relix.algebra.in_engine import Solve
+from relix.algebra.in_engine import Roll, Solve
 from relix.algebra.relations import (
     Compose,
     Join,
@@ -32,7 +32,7 @@ from relix.planning.columns import copied_from
 from relix.planning.steps import Step
 from relix.rewrite.arithmetic import constant_number
 
-_ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample, Solve, Widened, Restored)
+_ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample, Widened, Restored)
 # The inputs that a join can take a part at a time, by position.
 _STREAMED_SIDES = {
     JoinKind.PRODUCT: (0, 1),
@@ -45,7 +45,7 @@ _STREAMED_SIDES = {
 def settle_endlessness(step: Step) -> None:
     """Marks a new step, whose inputs are marked. A λ above an endless input stays, and is driven a batch at a time."""
     table, node = step.table, step.node
-    step.endless = isinstance(table, GeneratorTable) and table.endless
+    step.endless = isinstance(node, Roll) or (isinstance(table, GeneratorTable) and table.endless)
     sides = [index for index, each in enumerate(step.inputs) if each.endless]
     if not sides:
         return
@@ -56,20 +56,23 @@ def settle_endlessness(step: Step) -> None:
     if isinstance(node, Select) and _cut_generator(step, node):
         return
     if len(sides) > 1 or not _streams(step, sides[0]):
-        name = endless_source(step.inputs[sides[0]]).table
-        assert name is not None
-        raise UnboundedRelationError(
-            f"{label_of(node)} needs all of its input, but {name.name} never ends; "
-            "bound it first with λ, or with a σ such as n < 1000"
-        )
+        raise never_ends(step.inputs[sides[0]], f"{label_of(node)} needs all of its input")
     step.endless = True
 
 
 def endless_source(step: Step) -> Step:
-    """The generator that an endless step is driven by."""
-    while step.inputs:
-        step = next(each for each in step.inputs if each.endless)
+    """The generator or ROLL that an endless step is driven by."""
+    while below := [each for each in step.inputs if each.endless]:
+        step = below[0]
     return step
+
+
+def never_ends(step: Step, need: str, otherwise: str = "") -> UnboundedRelationError:
+    """The error for a `need` that an endless step cannot meet."""
+    source = endless_source(step)
+    name = source.table.name if source.table else label_of(source.node)
+    bounds = "λ, or with a σ such as n < 1000" if source.table else "λ"
+    return UnboundedRelationError(f"{need}, but {name} never ends; bound it first with {bounds}{otherwise}")
 
 
 def _streams(step: Step, side: int) -> bool:
@@ -78,6 +81,8 @@ def _streams(step: Step, side: int) -> bool:
         return side in _STREAMED_SIDES.get(node.kind, (0,))
     if isinstance(node, Rolling):
         return node.rows is not None and _follows_generator(step.inputs[0], node.order)
+    if isinstance(node, Solve):
+        return not node.per
     if isinstance(node, AsOfJoin | Lateral):
         return side == 0
     return isinstance(node, (*_ROW_BY_ROW, NaturalJoin, Compose, IntervalJoin))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from relix.algebra.analytics import Downsample, IntervalJoin, Pivot, ReservoirSample, Sample, Top, Unpivot
-from relix.algebra.in_engine import Cover, Loop, Optimize, Recur, Search, Tree
+from relix.algebra.in_engine import Cover, Loop, Optimize, Recur, Roll, Search, Tree
 from relix.algebra.node import postorder
 from relix.algebra.relations import (
     Aggregate,
@@ -107,7 +107,7 @@ def _rows(step: Step, sizes: list[float], distinct: list[float | None]) -> float
     node = step.node
     if isinstance(node, Truth) or step.is_empty:
         return int(isinstance(node, Truth) and node.holds)
-    if isinstance(node, Recur | Loop | Search):
+    if isinstance(node, Recur | Loop | Search | Roll):
         return None
     size = sizes[0]
     match node:

@@ -53,6 +53,10 @@ def _search(step: Step, node: e.Search) -> Line:
     return Line(op_of(node), label + " [dijkstra]" * is_single_pair(step), fields)
 
 
+def _given(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def _fields(node: e.InEngine) -> dict[str, object]:
     match node:
         case e.Loop():
@@ -63,7 +67,15 @@ def _fields(node: e.InEngine) -> dict[str, object]:
             order = listed_field("orderSpecs", order_specs(node.order))
             return {"keyColumn": node.key, "parentColumn": node.parent, **order, "childrenColumn": node.name}
         case e.Solve():
-            return {"equations": [{"left": render(node.left), "right": render(node.right)}], "groupingKeys": []}
+            return _given(
+                equations=[{"left": render(each.left), "right": render(each.right)} for each in node.equations],
+                groupingKeys=list(node.per),
+                tolerance=None if node.within is None else float(node.within),
+                maxRounds=node.rounds,
+                starts=[{"column": each.column, "value": render(each.value)} for each in node.starts] or None,
+            )
+        case e.Roll():
+            return _given(weight=node.weight and render(node.weight), seed=node.seed)
         case e.Cover():
             return {"exact": node.exact, "strength": node.strength}
     assert isinstance(node, e.Optimize), node

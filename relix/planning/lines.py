@@ -165,8 +165,10 @@ def _analytic(node: r.Rel) -> Line:
             return Line(
                 "Unpivot", label, {"columns": list(node.columns), "nameColumn": node.name, "valueColumn": node.value}
             )
-    assert isinstance(node, a.Sample | a.ReservoirSample), node
+    assert isinstance(node, a.Sample | a.ReservoirSample | a.Shuffle), node
     seed = {} if node.seed is None else {"seed": node.seed}
+    if isinstance(node, a.Shuffle):
+        return Line("Shuffle", label, {**seed})
     if isinstance(node, a.Sample):
         return Line("BernoulliSample", label, {"probability": float(node.probability), **seed})
     return Line("ReservoirSample", label, {"count": node.count, **seed})

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from relix.algebra.analytics import ReservoirSample, Rolling, Sample, Top, Window
+from relix.algebra.analytics import ReservoirSample, Rolling, Sample, Shuffle, Top, Window
 from relix.algebra.heading import Heading
-from relix.algebra.in_engine import Cover, Graph, Loop, Recur
+from relix.algebra.in_engine import Cover, Graph, Loop, Recur, Roll
 from relix.algebra.node import derived, postorder
 from relix.algebra.relations import (
     Aggregate,
@@ -80,7 +80,7 @@ def is_set(root: Rel) -> bool:
             case Rename(source, pairs=pairs):
                 # Renaming a field can make two documents alike.
                 return is_set(source) and not (pairs and heading_of(source).open)
-            case Select() | Sort() | Limit() | Top() | Sample() | ReservoirSample():
+            case Select() | Sort() | Limit() | Top() | Sample() | ReservoirSample() | Shuffle():
                 return is_set(relation.input)
             case Join(left, _, kind):
                 return kind.filters and is_set(left)
@@ -98,10 +98,12 @@ def is_endless_generator(relation: Rel) -> bool:
 
 
 def reads_endless(root: Rel) -> bool:
-    """Whether an endless generator is in it, so that changing a test could remove what stops that."""
-    return derived(
-        root, "_reads_endless", lambda r: is_endless_generator(r) or any(map(reads_endless, reads(r))), reads
-    )
+    """Whether an endless generator or a ROLL is in it, so that changing a test could remove what stops that."""
+
+    def judge(relation: Rel) -> bool:
+        return is_endless_generator(relation) or isinstance(relation, Roll) or any(map(reads_endless, reads(relation)))
+
+    return derived(root, "_reads_endless", judge, reads)
 
 
 def may_fail(root: Rel) -> bool:

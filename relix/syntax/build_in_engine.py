@@ -99,8 +99,29 @@ def tree(span: Span, key: str, parent: str, order: tuple[SortKey, ...] | None, n
     return e.Tree(source, key, parent, order or (), name, span=span)
 
 
-def solve(span: Span, left: Scalar, right: Scalar, source: Rel) -> Rel:
-    return e.Solve(source, left, right, span=span)
+def equation(span: Span, left: Scalar, right: Scalar) -> e.Equation:
+    return e.Equation(left, right, span=span)
+
+
+def starting_value(span: Span, column: str, value: Scalar) -> e.Start:
+    return e.Start(column, value, span=span)
+
+
+def solve(
+    span: Span,
+    equations: tuple[e.Equation, ...],
+    keys: Names | None,
+    within: Literal | None,
+    most: int | None,
+    starts: tuple[e.Start, ...] | None,
+    source: Rel,
+) -> Rel:
+    tolerance = None if within is None else unsigned(span, within)
+    return e.Solve(source, equations, keys or (), tolerance, most, starts or (), span=span)
+
+
+def roll(span: Span, weight: Scalar | None, seed: int | None, source: Rel) -> Rel:
+    return e.Roll(source, weight, seed, span=span)
 
 
 def unsigned(span: Span, number: Literal) -> Decimal:

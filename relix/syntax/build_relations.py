@@ -225,5 +225,9 @@ def sample(span: Span, probability: Literal, seed: int | None, source: Rel) -> R
     return a.Sample(source, probability.value, seed, span=span)
 
 
+def shuffle(span: Span, seed: int | None, source: Rel) -> Rel:
+    return a.Shuffle(source, seed, span=span)
+
+
 def reservoir_sample(span: Span, count: int, seed: int | None, source: Rel) -> Rel:
     return a.ReservoirSample(source, count, seed, span=span)

@@ -20,6 +20,7 @@ from relix.syntax.origins import BINDING, JDBC, ORIGINS, OWN_QUERY, Origin, Take
 from relix.syntax.tokens import Token
 
 Fields = tuple[Field, ...]
+Parameters = tuple[Field | st.RelationField, ...]
 Setting = tuple[Token, Any]
 
 # Types, unlike trees, are compared and printed by recursion.
@@ -42,6 +43,10 @@ def view(span: Span, name: str, body: Rel) -> Statement:
     return st.ViewDeclaration(name, body, span=span)
 
 
+def view_without_braces(span: Span, name: str, body: Rel) -> Statement:
+    return st.ViewDeclaration(name, body, has_braces=False, span=span)
+
+
 def inline_table(
     span: Span, name: str, text: Token, schema: Fields | None, references: tuple[Reference, ...] | None
 ) -> Statement:
@@ -56,12 +61,24 @@ def named_query(span: Span, word: Token) -> Statement:
     return st.Query(Name((word.value,), span=word.span), word.value, span=span)
 
 
-def scalar_function(span: Span, name: str, parameters: Fields, returns: Type, body: Scalar) -> Statement:
+def scalar_function(span: Span, name: str, parameters: Parameters, returns: Type, body: Scalar) -> Statement:
+    for each in parameters:
+        if isinstance(each, st.RelationField):
+            message = f"{name} gives a value, so its parameter '{each.name}' cannot be a relation"
+            raise ParseError(message, each.span, "only a def that gives a RELATION takes one")
     return st.FunctionDeclaration(name, parameters, returns, body, span=span)
 
 
-def table_function(span: Span, name: str, parameters: Fields, body: Rel) -> Statement:
+def table_function(span: Span, name: str, parameters: Parameters, body: Rel) -> Statement:
     return st.FunctionDeclaration(name, parameters, None, body, span=span)
+
+
+def relation_parameter(span: Span, name: str, *columns: Field) -> st.RelationField:
+    return st.RelationField(name, columns, span=span)
+
+
+def parameter_column(span: Span, name: str, type_: Type | None) -> Field:
+    return Field(name, type_ or ScalarType.ANY, span=span)
 
 
 def import_all(span: Span, path: str) -> Statement:

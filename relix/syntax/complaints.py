@@ -8,7 +8,6 @@ from relix.syntax.words import (
     AGGREGATES,
     BINARY_OPERATORS,
     CANONICAL,
-    FUTURE_OPERATORS,
     RELATION_STARTERS,
     SPELLINGS,
     TEMPORAL_WORDS,
@@ -95,7 +94,7 @@ def unexpected(tokens: list[Token], index: int, fitting: set[str]) -> ParseError
     token = tokens[index]
     if token.kind == "fault":
         return token.error(token.value)
-    if error := _unsupported(tokens, index, fitting):
+    if error := _unsupported(tokens, index):
         return error
     phrases, rest = [], fitting - _SPECIAL_BRACKETS
     for telltale, phrase, members in _PHRASES:
@@ -116,11 +115,8 @@ def _found(token: Token) -> str:
     return f"'{token.text}'" if token.text.isprintable() else f"the character U+{ord(token.text[0]):04X}"
 
 
-def _unsupported(tokens: list[Token], index: int, fitting: set[str]) -> ParseError | None:
+def _unsupported(tokens: list[Token], index: int) -> ParseError | None:
     token, before = tokens[index], tokens[index - 1]
-    if "UNIT" in fitting and token.keyword in FUTURE_OPERATORS:
-        quoted = f"a relation of that name is written `{token.value}`"
-        return token.error(f"the operator {token.keyword} is not supported yet", quoted)
     nearby = " ".join(each.keyword for each in tokens[max(0, index - 1) : index + 3])
     for phrase, hint in _NOT_YET.items():
         if f"{nearby} ".startswith(f"{phrase} ") and token.kind in ("word", "string", "number"):

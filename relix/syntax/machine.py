@@ -20,7 +20,6 @@ from relix.syntax.words import (
     AGGREGATES,
     BINARY_OPERATORS,
     CANONICAL,
-    FUTURE_OPERATORS,
     RELATION_STARTERS,
     TEMPORAL_WORDS,
 )
@@ -108,8 +107,6 @@ class Machine:
             keyword = CANONICAL.get(word, word)
             if word in RELATION_STARTERS and _ends_operand(tokens[index + 1]) and self._is_loop_name(word):
                 return "word"
-            if word in FUTURE_OPERATORS and self._fits("UNIT"):
-                return "fault"
             if word == "CASE" and not starts_case(tokens, index):
                 return "word"
             if word == "INTERVAL" and not build_times.starts_interval(tokens[index + 1 : index + 4]):

@@ -22,6 +22,10 @@ def stop_text(stop: e.Stop) -> str:
     return f"UNTIL STABLE MAX {stop.rounds} ROUNDS" if isinstance(stop, e.UntilStable) else f"ROUNDS {stop.rounds}"
 
 
+def seed_clause(seed: int | None) -> str:
+    return "" if seed is None else f" SEED {seed}"
+
+
 def sense_text(maximize: bool) -> str:
     return "MAXIMIZE" if maximize else "MINIMIZE"
 
@@ -34,8 +38,10 @@ def in_engine_clause(relation: e.InEngine, style: Style) -> Piece:
         case e.Tree(key=key, parent=parent, order=order):
             ordered: Piece = [" ORDER ", listed(order)] if order else ""
             return [f"TREE {name_text(key)} BY {name_text(parent)}", ordered, f" AS {new_name(relation.name)}"]
-        case e.Solve(left=left, right=right):
-            return ["SOLVE ", as_value(left), " = ", as_value(right)]
+        case e.Solve():
+            return _solve(relation)
+        case e.Roll(weight=weight, seed=seed):
+            return ["ROLL", [" BY ", as_value(weight)] if weight else "", seed_clause(seed)]
         case e.Optimize():
             return _optimize(relation, style)
         case e.Cover(strength=strength, exact=exact):
@@ -58,6 +64,19 @@ def _graph_clause(graph: e.Graph) -> str:
         case e.Trace():
             return f" VIA {name_text(graph.weight)} {sense_text(graph.maximize)} AS {new_name(graph.route)}"
     return ""
+
+
+def _solve(solve: e.Solve) -> Piece:
+    equations: list[Piece] = [[as_value(each.left), " = ", as_value(each.right)] for each in solve.equations]
+    starts: list[Piece] = [[f"{name_text(each.column)} = ", as_value(each.value)] for each in solve.starts]
+    return [
+        "SOLVE ",
+        ["{ ", listed(equations), " }"] if len(equations) > 1 else equations,
+        per_clause(solve.per),
+        "" if solve.within is None else f" WITHIN {solve.within:f}",
+        "" if solve.rounds is None else f" MAX {solve.rounds} ROUNDS",
+        [" START ", listed(starts)] if starts else "",
+    ]
 
 
 def _optimize(optimize: e.Optimize, style: Style) -> Piece:

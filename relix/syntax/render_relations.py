@@ -10,7 +10,7 @@ from relix.algebra.relations import Rel
 from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.short_forms import UsingJoin
 from relix.algebra.subqueries import LateralQuery
-from relix.syntax.render_in_engine import in_engine_clause, loop_pieces
+from relix.syntax.render_in_engine import in_engine_clause, loop_pieces, seed_clause
 from relix.syntax.render_scalars import (
     Piece,
     Style,
@@ -151,9 +151,11 @@ def analytic_clause(relation: Rel, order: Piece) -> Piece:
             return f"PIVOT {name_text(value)} BY {name_text(key)}{per_clause(relation.per)}"
         case a.Unpivot(columns=columns):
             return f"UNPIVOT ({names_text(columns)}) AS ({new_name(relation.name)}, {new_name(relation.value)})"
+        case a.Shuffle(seed=seed):
+            return f"SHUFFLE{seed_clause(seed)}"
     assert isinstance(relation, a.Sample | a.ReservoirSample), relation
     size = format(relation.probability, "f") if isinstance(relation, a.Sample) else f"{relation.count} ROWS"
-    return f"SAMPLE {size}" + ("" if relation.seed is None else f" SEED {relation.seed}")
+    return f"SAMPLE {size}{seed_clause(relation.seed)}"
 
 
 def counts(count: int, offset: int, separator: str = ", ") -> str:

@@ -44,7 +44,7 @@ def _declaration(declaration: st.Declaration) -> Piece:
         case st.ViewDeclaration(body=body):
             return [f"{name} := {{ ", body, " }"]
         case st.FunctionDeclaration(parameters=parameters, returns=returns, body=body):
-            listed = ", ".join(f"{each.name}: {each.type}" for each in parameters)
+            listed = ", ".join(map(_parameter, parameters))
             inside = as_value(body) if isinstance(body, Scalar) else body
             return [f"def {name}({listed}) : {returns or 'RELATION'} := {{ ", inside, " }"]
         case st.TableDeclaration(form=form, header=header, rows=rows):
@@ -58,6 +58,12 @@ def _declaration(declaration: st.Declaration) -> Piece:
     fields = [(key, _value(value)) for key, value in declaration.options] + _described(declaration)
     bare = not fields and declaration.kind in ORIGINS and not ORIGINS[declaration.kind].needs_block
     return f"source {name} from {origin}{path}" + ("" if bare else " " + _block(f"{k}: {v}" for k, v in fields))
+
+
+def _parameter(parameter: st.Field | st.RelationField) -> str:
+    if isinstance(parameter, st.Field):
+        return f"{parameter.name}: {parameter.type}"
+    return f"{parameter.name}: RELATION({', '.join(map(_column, parameter.columns))})"
 
 
 def _described(table: st.TableDeclaration | st.SourceDeclaration) -> list[tuple[str, str]]:

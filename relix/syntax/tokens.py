@@ -72,7 +72,9 @@ def _scanner(word: re.Pattern[str], string: str) -> re.Pattern[str]:
 
 _STATEMENTS = _scanner(STATEMENT_WORD, r'"[^"\\]*(?:\\(?:"|(?!"))[^"\\]*)*"')
 _EXPRESSIONS = _scanner(EXPRESSION_WORD, "|".join(rf"{q}[^{q}\\]*(?:(?:\\.|{q}{q})[^{q}\\]*)*{q}" for q in "\"'"))
-_TABLE_START = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*+((?:csv\s*)?\[)", re.DOTALL | re.IGNORECASE)
+_GAP = r"(?:\s+|--[^\n]*|/\*.*?\*/)*+"
+_TABLE_START = re.compile(rf"{_GAP}((?:csv\s*)?\[)", re.DOTALL | re.IGNORECASE)
+_BODY_START = re.compile(_GAP + "{", re.DOTALL)
 _TABLE_PART = re.compile(r'"[^"\n]*"|[\[\]]')
 _ESCAPES = {"\\\\": "\\", "\\'": "'", '\\"': '"', "\\n": "\n", "\\t": "\t", "''": "'", '""': '"'}
 _ESCAPED = {quote: re.compile(rf"\\.|{quote}{quote}", re.DOTALL) for quote in "\"'"}
@@ -130,6 +132,9 @@ def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
         elif kind == ":=" and (table := _TABLE_START.match(text, position)):
             tokens.append(_table(text, table, source))
             position = tokens[-1].end
+        elif kind == ":=" and not _BODY_START.match(text, position):
+            # A view without braces. No "}" ends it, only the ";".
+            scanner, braces = _EXPRESSIONS, 1
         if kind in ("-", "¬") or (len(value) == 3 and token.keyword == "NOT"):
             # After a value it is a binary operator, or part of one.
             after_value = len(tokens) > 1 and tokens[-2].kind in _ENDS_OF_VALUES and tokens[-2].keyword != "NOT"

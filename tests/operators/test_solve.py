@@ -55,7 +55,6 @@ def test_a_field_that_no_document_has_is_filled(db, tmp_path):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        ("SOLVE x + x = y (R)", "cannot yet find 'x'"),
         ("SOLVE x = y (π x, Coalesce('six', y) → y (R))", "'y' in SOLVE must be a number, not the string 'six'"),
         ("SOLVE x * (y - 6) = 1 (R)", "division by zero"),
     ],

@@ -56,7 +56,6 @@ EXPRESSIONS = [
     "δ (Top)",
     "δ (R",
     "δ (R) /* open",
-    "SHUFFLE (R)",
     "A IJOIN OVERLAP (a, b, c, d) B",
     "WINDOW ROWNUMBER() SORT a AS n (R)",
     "WINDOW RANK(a) SORT a AS n (R)",
@@ -67,7 +66,7 @@ EXPRESSIONS = [
 SCRIPTS = [
     "query A",
     "A := { R }\nB := { R };",
-    "A := δ (R);",
+    "def f(): NUMBER := 1;",
     "source := { R };",
     "qurey A;",
     "query relix.plan;",

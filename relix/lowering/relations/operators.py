@@ -13,12 +13,13 @@ from relix.algebra.analytics import (
     Rolling,
     Sample,
     Sessionize,
+    Shuffle,
     Top,
     Unpivot,
     Window,
 )
 from relix.algebra.heading import Heading
-from relix.algebra.in_engine import Cover, Optimize, Tree
+from relix.algebra.in_engine import Cover, Optimize, Roll, Tree
 from relix.algebra.node import Node, postorder
 from relix.algebra.relations import (
     Aggregate,
@@ -57,7 +58,7 @@ def reads_order(node: Rel, index: int, ordered: bool) -> bool:
     match node:
         case Limit() | Rolling() | Top() | Pivot() | Tree() | Optimize() | Cover():
             return True
-        case Sample() | ReservoirSample() if node.seed is not None:
+        case Sample() | ReservoirSample() | Shuffle() | Roll() if node.seed is not None:
             return True
         case Widened(value=None):
             return True
@@ -153,6 +154,8 @@ def _lowering(context: Context, node: Rel, heading: Heading, needed: Collection[
             return lambda block: reshaping.unpivot(context, node, block, heading)
         case Sample():
             return lambda block: sampling.sample(context, node, block)
+        case Shuffle():
+            return lambda block: sampling.shuffled(context, block, node.seed)
         case ReservoirSample():
             return lambda block: sampling.reservoir_sample(context, node, block)
     raise AssertionError(f"no lowering for {type(node).__name__}")

@@ -1,4 +1,4 @@
-"""Both SAMPLEs."""
+"""Both SAMPLEs, and SHUFFLE."""
 
 from __future__ import annotations
 
@@ -39,6 +39,10 @@ def sample(context: Context, node: Sample, block: Block) -> Block:
     return block.but(where=(sql.test(exp.LT, drawn, sql.call("convert", Plain.FLOAT, sql.literal(node.probability))),))
 
 
+def shuffled(context: Context, block: Block, seed: int | None) -> Block:
+    block, drawn = _with_draws(context, block, seed)
+    return block.but(order=(Key(drawn),), natural=False)
+
+
 def reservoir_sample(context: Context, node: ReservoirSample, block: Block) -> Block:
-    block, drawn = _with_draws(context, block, node.seed)
-    return limit(context, block.but(order=(Key(drawn),), natural=False), node.count, 0).unordered()
+    return limit(context, shuffled(context, block, node.seed), node.count, 0).unordered()

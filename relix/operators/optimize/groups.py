@@ -12,27 +12,21 @@ import pyarrow as pa
 
 from relix.algebra.in_engine import Allocation, Optimize
 from relix.algebra.scalars import Scalar
-from relix.algebra.types import NUMBER
 from relix.analysis.headings import derive
-from relix.lowering.block import Block, window
+from relix.lowering.block import Block
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import least
 from relix.lowering.relations.rows import with_column
-from relix.lowering.scalars.comparison import sameness_key
-from relix.lowering.scalars.display import joined, quoted
-from relix.lowering.scalars.expressions import of_type
-from relix.lowering.scalars.guards import checked
-from relix.lowering.scalars.mixed import convert
+from relix.lowering.scalars.display import joined
 from relix.lowering.scalars.numbers import QUOTIENT_PLACES
 from relix.operators.arrays import Array, decimals, end_to_end, is_present, numbers_in, run_starts, scale_of
 from relix.operators.extras import require_solvers
 from relix.operators.host import Host
-from relix.operators.numbered_rows import NumberedRows
+from relix.operators.numbered_rows import NumberedRows, finite_number, first_of_group, in_words
 from relix.operators.optimize.problem import Problem
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
-from relix_dialects.portable import Expr, facts, type_of
-from relix_dialects.types import Plain, ValueType, exact
+from relix_dialects.portable import Expr
+from relix_dialects.types import Plain, ValueType
 
 
 def optimize(host: Host, step: Step) -> Block:
@@ -64,26 +58,13 @@ def optimize(host: Host, step: Step) -> Block:
 
 def _notes(context: Context, node: Optimize, block: Block, place: Expr) -> list[Expr]:
     """Each row's group, in words and as its first row, and its term in each SUM."""
-    keys = [block.named(name) for name in node.per]
-    words: list[str | Expr] = ["the group" if keys else "the input"]
-    for index, (name, key) in enumerate(zip(node.per, keys, strict=True)):
-        words += [f"{',' * bool(index)} {name} = ", sql.coalesce(Plain.STRING, quoted(key), sql.literal("NULL"))]
-    group = window(least(place), [sameness_key(key) for key in keys if not facts(key).constant])
+    words = joined(["the group", *in_words(block, node.per)]) if node.per else sql.literal("the input")
     terms = [_term(context, block, each) for each in (node.objective, *(each.value for each in node.constraints))]
-    return [joined(words), group, *terms]
+    return [words, first_of_group(block, node.per, place), *terms]
 
 
 def _term(context: Context, block: Block, scalar: Scalar) -> Expr:
-    what = f"{context.quote(scalar)} in OPTIMIZE"
-    value = of_type(context, block.lower(context, scalar), NUMBER, what)
-    if type_of(value) is not Plain.FLOAT:
-        return convert(value, exact(1)) if type_of(value) is Plain.NULL else value
-
-    def finite(bound: Expr) -> Expr:
-        wrong = sql.negation(sql.call("is_finite", Plain.BOOLEAN, bound))
-        return checked(bound, [], wrong, f"{what} must be a finite number, not ", quoted(bound))
-
-    return sql.let(value, finite)
+    return finite_number(context, block.lower(context, scalar), f"{context.quote(scalar)} in OPTIMIZE")
 
 
 def _units(array: pa.Array, type_: ValueType) -> tuple[Array, Fraction]:

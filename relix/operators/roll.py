@@ -1,0 +1,56 @@
+"""ROLL: draws with replacement, a stretch at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+from sqlglot import exp
+
+from relix.algebra.in_engine import Roll
+from relix.lowering.block import Block
+from relix.lowering.context import Context
+from relix.lowering.scalars.display import quoted
+from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.mixed import convert
+from relix.operators.arrays import numbers_in
+from relix.operators.host import Host
+from relix.operators.numbered_rows import NumberedRows, finite_number
+from relix.planning.steps import Step
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr
+from relix_dialects.types import Plain
+
+
+class Die:
+    """The input of a ROLL, stored, and the chance of each of its rows."""
+
+    def __init__(self, host: Host, step: Step) -> None:
+        node = step.node
+        assert isinstance(node, Roll)
+        self._random = np.random.default_rng(node.seed)
+        self._rows = NumberedRows(host, host.lower(step.inputs[0]), lambda rows, _: [_weight(host.context, node, rows)])
+        weights = numbers_in(self._rows.notes().arrays[0])
+        self.is_blank = not weights.any()
+        # Scaled first, since the sum of large doubles can be infinite.
+        scaled = weights if self.is_blank else weights / weights.max()
+        self._chances = scaled / (scaled.sum() or 1)
+
+    def rolled(self, times: int) -> Block:
+        """The next draws, in order; none if it `is_blank`."""
+        drawn = (
+            np.zeros(0, np.int64) if self.is_blank else self._random.choice(self._rows.count, times, p=self._chances)
+        )
+        return self._rows.taken(drawn)[0]
+
+
+def _weight(context: Context, node: Roll, block: Block) -> Expr:
+    zero = convert(sql.literal(0), Plain.FLOAT)
+    if node.weight is None:
+        return convert(sql.literal(1), Plain.FLOAT)
+    what = f"ROLL's weight {context.quote(node.weight)}"
+
+    def not_negative(weight: Expr) -> Expr:
+        double = convert(weight, Plain.FLOAT)
+        return checked(double, [], sql.test(exp.LT, double, zero), f"{what} cannot be negative: ", quoted(weight))
+
+    weight = finite_number(context, block.lower(context, node.weight), what)
+    return sql.coalesce(Plain.FLOAT, sql.let(weight, not_negative), zero)

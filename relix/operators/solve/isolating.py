@@ -1,0 +1,61 @@
+"""One equation in which the unknown occurs once. That is a CASE for each such column."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+
+from relix.algebra.in_engine import Equation
+from relix.algebra.node import Node, fold, postorder
+from relix.algebra.scalars import Arithmetic, Negate, Ref, Scalar
+from relix.algebra.types import NUMBER
+from relix.analysis.equations import operands
+from relix.lowering.context import Context
+from relix.lowering.scalars.expressions import lower_value, of_type
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr
+
+_OPPOSITE = {"+": "-", "-": "+", "*": "/", "/": "*"}
+
+
+def occurring_once(equation: Node) -> list[Ref]:
+    times: Counter[Ref] = fold(
+        equation, lambda each, parts: Counter([each]) if isinstance(each, Ref) else sum(parts, Counter()), operands
+    )
+    return [column for column, count in times.items() if count == 1]
+
+
+def isolated(context: Context, equation: Equation, columns: Mapping[Ref, Expr]) -> dict[Ref, tuple[Expr, Expr]]:
+    """For each column that occurs once: the test that it is a row's only unknown, and its value there."""
+
+    def number(ref: Ref) -> Expr:
+        return of_type(context, columns[ref], NUMBER, f"'{ref.parts[-1]}' in SOLVE")
+
+    found = {}
+    for unknown in occurring_once(equation):
+        others = [sql.is_not_null(value) for column, value in columns.items() if column != unknown]
+        alone = sql.all_of([sql.is_null(columns[unknown]), *others])
+        found[unknown] = alone, lower_value(context, _undone(unknown, equation), number)
+    return found
+
+
+def _undone(unknown: Ref, equation: Equation) -> Scalar:
+    """What `unknown` equals: the other side, with the unknown's own side undone from the outside in."""
+    holding: set[Node] = set()
+    for each in postorder(equation, operands):
+        if each == unknown or any(part in holding for part in operands(each)):
+            holding.add(each)
+    side, value = (equation.left, equation.right) if equation.left in holding else (equation.right, equation.left)
+    while side != unknown:
+        if isinstance(side, Negate):
+            side, value = side.operand, Negate(value)
+            continue
+        assert isinstance(side, Arithmetic)
+        first, operator, second = side.left, side.operator, side.right
+        if first in holding:
+            side, value = first, Arithmetic(value, _OPPOSITE[operator], second)
+        elif operator in "+*":
+            side, value = second, Arithmetic(value, _OPPOSITE[operator], first)
+        else:
+            side, value = second, Arithmetic(first, operator, value)
+    return value

@@ -1,0 +1,132 @@
+"""Equations with their known values, evaluated for many problems at once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from relix.algebra.in_engine import Equation
+from relix.algebra.node import Node, fold, postorder
+from relix.algebra.scalars import Arithmetic, Literal, Negate, Ref, Scalar
+from relix.analysis.equations import operands
+from relix.operators.arrays import Array, ranges
+
+
+class Unsolvable(Exception):
+    """The problem of this number has no answer, for this reason."""
+
+    def __init__(self, problem: int, reason: str) -> None:
+        self.problem, self.reason = problem, reason
+
+
+class Sloped(NamedTuple):
+    """A value in each row, and its derivatives by the unknowns, numbered, that it depends on."""
+
+    value: Array
+    slopes: dict[int, Array]
+
+
+class Squares(NamedTuple):
+    """For each problem, with residuals r and their Jacobian J: rᵀr, Jᵀr and JᵀJ."""
+
+    total: Array
+    gradient: Array
+    curvature: Array
+
+
+@dataclass(frozen=True)
+class System:
+    """Each problem is a run of rows. The numbers are all Decimals or all doubles."""
+
+    equations: Sequence[Equation]
+    unknowns: Sequence[Ref]
+    known: Mapping[Scalar, Array]  # every other term but the literals
+    sizes: Array  # the rows of each problem
+
+    @property
+    def _firsts(self) -> Array:
+        firsts: Array = np.cumsum(self.sizes) - self.sizes
+        return firsts
+
+    def only(self, problems: Array) -> System:
+        if len(problems) == len(self.sizes):
+            return self
+        rows = ranges(self._firsts[problems], self.sizes[problems])
+        return replace(self, known={term: each[rows] for term, each in self.known.items()}, sizes=self.sizes[problems])
+
+    def in_doubles(self) -> System:
+        return replace(self, known={term: each.astype(np.float64) for term, each in self.known.items()})
+
+    def sides(self, point: Array) -> list[tuple[Array, Array]]:
+        """The two sides of each equation, given a row of `point` for each problem."""
+        return [(self._at(each.left, point).value, self._at(each.right, point).value) for each in self.equations]
+
+    def squares(self, point: Array) -> Squares:
+        (count, width), firsts = point.shape, self._firsts
+        found = Squares(*(np.zeros((count, *[width] * axes), point.dtype) for axes in range(3)))
+        for equation in self.equations:
+            residual, slopes = self._at(equation, point)
+            found.total[:] += np.add.reduceat(residual * residual, firsts)
+            for i, slope in slopes.items():
+                found.gradient[:, i] += np.add.reduceat(slope * residual, firsts)
+                for j in (j for j in slopes if j <= i):
+                    found.curvature[:, i, j] += np.add.reduceat(slope * slopes[j], firsts)
+                    found.curvature[:, j, i] = found.curvature[:, i, j]
+        return found
+
+    def refuse_division_by_zero(self) -> None:
+        for part in (each for equation in self.equations for each in postorder(equation, operands)):
+            if isinstance(part, Arithmetic) and part.operator == "/" and not degree(part.right, self.unknowns):
+                divisor = self._at(part.right, np.zeros((len(self.sizes), 0), object)).value
+                for row in np.flatnonzero(divisor == 0)[:1]:
+                    raise Unsolvable(int(np.searchsorted(self._firsts, row, "right")) - 1, "meets a division by zero")
+
+    def _at(self, root: Node, point: Array) -> Sloped:
+        rows = int(self.sizes.sum())
+
+        def step(node: Node, parts: list[Sloped]) -> Sloped:
+            match node:
+                case Equation():
+                    return _combined(parts[0], "-", parts[1])
+                case Arithmetic():
+                    return _combined(parts[0], node.operator, parts[1])
+                case Negate():
+                    return Sloped(-parts[0].value, {i: -slope for i, slope in parts[0].slopes.items()})
+                case Literal():
+                    return Sloped(np.full(rows, np.array(node.value).astype(point.dtype)), {})
+            assert isinstance(node, Scalar)
+            if node in self.known:
+                return Sloped(self.known[node], {})
+            index = self.unknowns.index(node)
+            return Sloped(np.repeat(point[:, index], self.sizes), {index: np.ones(rows, point.dtype)})
+
+        return fold(root, step, operands)
+
+
+def _combined(a: Sloped, operator: str, b: Sloped) -> Sloped:
+    if operator == "*":
+        value = a.value * b.value
+        mine, theirs = {i: s * b.value for i, s in a.slopes.items()}, {i: s * a.value for i, s in b.slopes.items()}
+    elif operator == "/":
+        value = a.value / b.value
+        mine = {i: s / b.value for i, s in a.slopes.items()}
+        theirs = {i: -s * value / b.value for i, s in b.slopes.items()}
+    elif operator == "+":
+        value, mine, theirs = a.value + b.value, a.slopes, b.slopes
+    else:
+        value, mine, theirs = a.value - b.value, a.slopes, {i: -s for i, s in b.slopes.items()}
+    return Sloped(value, {**mine, **{i: mine[i] + s if i in mine else s for i, s in theirs.items()}})
+
+
+def degree(root: Node, unknowns: Sequence[Ref]) -> int:
+    """0 without an unknown, 1 if it is linear in them, and 2 otherwise."""
+
+    def step(node: Node, parts: list[int]) -> int:
+        if isinstance(node, Arithmetic) and node.operator in "*/":
+            return min(2, parts[0] + parts[1] * (2 if node.operator == "/" else 1))
+        return max(parts, default=int(node in unknowns))
+
+    return fold(root, step, operands)
