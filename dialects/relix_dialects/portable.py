@@ -26,7 +26,7 @@ Named operations, as Anonymous nodes
     fail(text, …) a run error whose message is the texts joined
     let(x, body), variable()        `body` with x evaluated once; the variable is in `meta["variable"]` of both
     divide(a, b), remainder(a, b)   b is not 0. An exact quotient is rounded to 10 places, halves away from zero
-    round(x, places)                halves away from zero; `places` is a constant
+    round(x, places), truncate(x, places)       halves away from zero; toward zero. `places` is a constant
     integers()    as the only member of an In: the many whole numbers in `meta["values"]`, without a node for each
     abs, sign, floor, ceil, trunc
     length(s), left(s, n), right(s, n), substring(s, i[, n]), position(s, t), replace(s, t, u)
@@ -39,6 +39,9 @@ Named operations, as Anonymous nodes
     md5, sha1, sha224, sha256, sha384, sha512           of the UTF-8 bytes, in lower-case hexadecimal
     upper, lower, trim, ltrim, rtrim        as the language defines them
     year, month, day, hour, minute, second; date_trunc(unit, ts) with a constant unit
+    quarter, day_of_year, iso_week, iso_year; weekday, from Sunday 0; iso_weekday, from Monday 1
+    last_day(d), days_between(a, b)     the DATE that ends d's month; b's date less a's. These take TIMESTAMPs too
+    add_days(d, n), add_months(d, n)    of d's type, and in the years 1 to 9999; a missing day becomes the month's last
     microseconds(v)     since 1970 or midnight, or a duration's length; from_microseconds(n) is the reverse
     row_number(), rank(), dense_rank(), ntile(n), lag(x, n), lead(x, n), first_value(x), last_value(x)
     field(s, name), elements(a), positions(a)       also of a Converted value that has `parts`
@@ -74,6 +77,12 @@ WHITE_SPACE = (
     *range(0x2000, 0x2007),
     *range(0x2008, 0x200B),
     *(0x2028, 0x2029, 0x205F, 0x3000),
+)
+
+# The named operations of doubles whose last digit depends on the machine.
+FLOATING_FUNCTIONS = (
+    *("sqrt", "ln", "log", "log10", "exp", "power"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "degrees", "radians"),
 )
 
 # Above this many nodes, an operand that is needed twice is bound once instead of being repeated.

@@ -14,6 +14,7 @@ from relix_dialects.duckdb.json_text import JSON_TEXT
 from relix_dialects.duckdb.lambdas import affordable
 from relix_dialects.duckdb.nested import NESTED
 from relix_dialects.duckdb.numbers import NUMBERS, constant, converted, on_one_scale
+from relix_dialects.duckdb.pictures import PICTURES
 from relix_dialects.duckdb.regex import REGEX
 from relix_dialects.duckdb.similarity import SIMILARITY
 from relix_dialects.duckdb.temporal import TEMPORAL
@@ -100,6 +101,7 @@ class DuckDB(SqlDialect):
         **SIMILARITY,
         **JSON_TEXT,
         **TEMPORAL,
+        **PICTURES,
         **NESTED,
         **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ), _compare),
         **dict.fromkeys((exp.Column, exp.WindowSpec, exp.Ordered, exp.Lateral, exp.Filter, exp.Join), same),

@@ -162,26 +162,41 @@ def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
     return held_as(infix(exp.Mod, a, b), result)
 
 
-# A double is rounded as its shortest text. Past 10¹⁶ it has no fraction.
-_ROUND_FLOAT = """CASE
-    WHEN f_abs($a) < 1e16 THEN
-        CAST(CAST(f_round(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, 21)), $places) AS VARCHAR) AS DOUBLE)
-    WHEN f_abs($a) < 1e37 THEN
-        CAST(CAST(f_round(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, 0)), $places) AS VARCHAR) AS DOUBLE)
-    ELSE $a END"""
+# A double is rounded as its shortest text. Each range of magnitudes has the decimal places that hold that text.
+_PLACES_BELOW = {"1": 37, "1e16": 21, "1e37": 0}
 
 
-def _round(node: Expr, parts: dict[str, Any]) -> Expr:
-    source, value = node.expressions[0], parts["expressions"][0]
-    places = int(constant_of(node.expressions[1]))
-    own = type_of(source)
-    if not isinstance(own, Exact):
-        if places > 20:
-            return once(source, value, lambda a: form("f_round($a, $places)", a=a, places=number(places)))
-        return once(source, value, lambda a: form(_ROUND_FLOAT, a=a, places=number(max(places, -MAX_DIGITS))))
-    if own.integer:
-        value = held_as(value, Exact(own.whole + 1))
-    return held_as(function("round", value, number(max(places, -MAX_DIGITS - 1))), type_of(node))
+def _round(name: str) -> Spelling:
+    def of_double(value: Expr, places: int) -> Expr:
+        rounded = "CAST(CAST(f_{}(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, {})), $places) AS VARCHAR) AS DOUBLE)"
+        ranges = {limit: rounded.format(name, scale) for limit, scale in _PLACES_BELOW.items()}
+        if places >= _PLACES_BELOW["1"]:
+            ranges = {"1e-20": f"f_{name}($a, $places)"}
+        branches = " ".join(f"WHEN f_abs($a) < {limit} THEN {result}" for limit, result in ranges.items())
+        return form(f"CASE {branches} ELSE $a END", a=value, places=number(max(places, -MAX_DIGITS)))
+
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        source, value = node.expressions[0], parts["expressions"][0]
+        places = int(constant_of(node.expressions[1]))
+        own = type_of(source)
+        if not isinstance(own, Exact):
+            return once(source, value, lambda a: of_double(a, places))
+        if own.integer:
+            value = held_as(value, Exact(own.whole + 1))
+        return held_as(function(name, value, number(max(places, -MAX_DIGITS - 1))), type_of(node))
+
+    return spelling
+
+
+# A quotient of logarithms can miss a whole number. The base is itself rounded, so each power of it may be a little off.
+_LOGARITHM = """CASE WHEN f_abs(f_pow(x.b, f_round(y)) / x.n - 1) <= f_abs(f_round(y)) * 2.3e-16
+    THEN f_round(y) + 0 ELSE y END"""
+
+
+def _logarithm(node: Expr, parts: dict[str, Any]) -> Expr:
+    base, value = parts["expressions"]
+    both = form("{'b': $base, 'n': $value}", base=base, value=value)
+    return bind("x", both, bind("y", form("f_ln(x.n) / f_ln(x.b)"), form(_LOGARITHM)))
 
 
 def _whole(name: str) -> Spelling:
@@ -236,11 +251,16 @@ NUMBERS: Spellings = {
     exp.Sum: _sum,
     "divide": _divide,
     "remainder": _remainder,
-    "round": _round,
+    "round": _round("round"),
+    "truncate": _round("trunc"),
     "abs": template("f_abs($a)"),
     **{name: _whole(name) for name in ("sign", "floor", "ceil", "trunc")},
     # Of doubles. The caller checks the domain, and the result with is_finite.
     **{name: template(f"f_{name}($a)") for name in ("sqrt", "ln", "exp", "sin", "cos", "tan", "atan")},
+    **{name: template(f"f_{name}($a)") for name in ("log10", "asin", "acos", "degrees", "radians")},
+    "log": _logarithm,
+    # Adding 0 makes −0 into 0.
+    "atan2": template("f_atan2($a + 0, $b + 0)"),
     "power": template("f_pow($a, $b)"),
     "is_finite": template("f_isfinite($a)"),
     # Of doubles, where infinity is a value and no error.

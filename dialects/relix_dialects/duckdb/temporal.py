@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from relix_dialects.dialect import Spellings
+from relix_dialects.dialect import Spelling, Spellings
 from relix_dialects.duckdb.forms import bind, form, held_as, once, template
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import cast, named, string
@@ -70,8 +70,23 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     return form("f_make_timestamp($n)", n=count)
 
 
+def _add(interval: str) -> Spelling:
+    added = template(f"$a + f_{interval}(CAST($b AS INTEGER))")
+    return lambda node, parts: held_as(added(node, parts), type_of(node))
+
+
 TEMPORAL: Spellings = {
-    **{name: named(name) for name in ("year", "month", "day", "hour", "minute", "second")},
+    **{name: named(name) for name in ("year", "month", "day", "hour", "minute", "second", "quarter", "last_day")},
+    "weekday": named("dayofweek"),
+    "iso_weekday": named("isodow"),
+    "day_of_year": named("dayofyear"),
+    "iso_week": named("week"),
+    "iso_year": named("isoyear"),
+    "days_between": template("CAST($b AS DATE) - CAST($a AS DATE)"),
+    "add_days": _add("to_days"),
+    "add_months": _add("to_months"),
+    # in_zone(ts, zone): what a clock there shows, in a zone that DuckDB knows.
+    "in_zone": template("f_timezone($b, f_make_timestamptz(f_epoch_us($a)))"),
     "date_trunc": lambda node, parts: held_as(named("date_trunc")(node, parts), Plain.TIMESTAMP),
     "microseconds": template("f_epoch_us($a)"),
     "from_microseconds": _from_microseconds,

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings, decline
+from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.mongodb import strings
 from relix_dialects.mongodb.comparisons import COMPARISONS
 from relix_dialects.mongodb.documents import DOCUMENTS
 from relix_dialects.mongodb.grouping import average
 from relix_dialects.mongodb.nested import member
+from relix_dialects.mongodb.notation import Json
 from relix_dialects.mongodb.terms import Condition, Term, Test, Value, constant, every, expression_of, some, test_of
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Exact, Plain
 
 _ARITHMETIC = decline("MongoDB's arithmetic rounds")
+_PARTS_OF_DATES = {
+    "year": "$year",
+    "month": "$month",
+    "day": "$dayOfMonth",
+    "day_of_year": "$dayOfYear",
+    "iso_weekday": "$isoDayOfWeek",
+    "iso_week": "$isoWeek",
+    "iso_year": "$isoWeekYear",
+}
 
 
 def _and(node: Expr, parts: dict[str, Any]) -> Test:
@@ -59,11 +70,17 @@ def _convert(node: Expr, parts: dict[str, Any]) -> Term:
     return term
 
 
-def _part_of_date(node: Expr, parts: dict[str, Any]) -> Value:
-    if type_of(node.expressions[0]) is not Plain.DATE:
-        raise Declined("MongoDB's dates hold no microseconds")
-    operator = {"year": "$year", "month": "$month", "day": "$dayOfMonth"}[node.this]
-    return Value({operator: expression_of(parts["expressions"][0])})
+def _of_dates(expression: Callable[..., Json]) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Value:
+        if any(type_of(each) is not Plain.DATE for each in node.expressions):
+            raise Declined("MongoDB's dates hold no microseconds")
+        return Value(expression(*map(expression_of, parts["expressions"])))
+
+    return spelling
+
+
+def _part_of_date(operator: str) -> Spelling:
+    return _of_dates(lambda day: {operator: day})
 
 
 SCALARS: Spellings = {
@@ -73,7 +90,10 @@ SCALARS: Spellings = {
     "divide": average,
     "perhaps": _perhaps,
     "field": lambda node, parts: member(parts["expressions"][0], constant_of(node.expressions[1]), type_of(node)),
-    **dict.fromkeys(("year", "month", "day"), _part_of_date),
+    **{name: _part_of_date(operator) for name, operator in _PARTS_OF_DATES.items()},
+    "weekday": _of_dates(lambda day: {"$subtract": [{"$dayOfWeek": day}, 1]}),
+    "quarter": _of_dates(lambda day: {"$toInt": {"$ceil": {"$divide": [{"$month": day}, 3]}}}),
+    "days_between": _of_dates(lambda a, b: {"$dateDiff": {"startDate": a, "endDate": b, "unit": "day"}}),
     exp.Literal: lambda node, parts: Value(constant(constant_of(node))),
     exp.And: _and,
     exp.Or: _or,

@@ -13,7 +13,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.mysql.basics import MOST_DIGITS, held_as, repeatable, require_room
 from relix_dialects.mysql.columns import widened
-from relix_dialects.portable import Expr, constant_of, operation, stored_column, type_of
+from relix_dialects.portable import FLOATING_FUNCTIONS, Expr, constant_of, operation, stored_column, type_of
 from relix_dialects.sql import cast, function, infix, number, operand
 from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
 
@@ -102,13 +102,14 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
     (source, _), value = node.expressions, parts["expressions"][0]
     places = int(constant_of(node.expressions[1]))
     if type_of(node) is Plain.FLOAT:
-        raise Declined("MySQL rounds a floating-point number's halves to even")
+        how = "'s halves to even" if operation(node) == "round" else " by its binary digits"
+        raise Declined(f"MySQL rounds a floating-point number{how}")
     if abs(places) > 30:
         raise Declined("MySQL rounds to 30 places at most")
     require_room(type_of(node))
     # Rounding up may pass an integer's range.
     wide = cast(value, f"DECIMAL({MOST_DIGITS}, 0)") if _is_whole(type_of(source)) else value
-    return function("ROUND", wide, number(places))
+    return function("ROUND" if operation(node) == "round" else "TRUNCATE", wide, number(places))
 
 
 def _to_whole(name: str, *places: int) -> Spelling:
@@ -133,13 +134,13 @@ NUMBERS: Spellings = {
     "abs": _abs,
     "divide": _divide,
     "remainder": _remainder,
-    "round": _round,
+    **dict.fromkeys(("round", "truncate"), _round),
     "sign": _to_whole("SIGN"),
     "floor": _to_whole("FLOOR"),
     "ceil": _to_whole("CEILING"),
     "trunc": _to_whole("TRUNCATE", 0),
     **dict.fromkeys(
-        ("sqrt", "ln", "exp", "power", "sin", "cos", "tan", "atan"),
+        FLOATING_FUNCTIONS,
         decline("the last digit of a floating-point function depends on the machine that computes it"),
     ),
 }

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings, decline
+from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.mysql.basics import BEYOND_THE_SERVER, constant, failure, held_as, repeatable, unless
 from relix_dialects.portable import Expr, constant_of, type_of
 from relix_dialects.sql import function, infix, named, number, string
@@ -16,6 +16,7 @@ from relix_dialects.types import Plain
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = exp.Var(this="MICROSECOND")
 _FIRST, _LAST = ((moment - _EPOCH) // timedelta(microseconds=1) for moment in (datetime.min, datetime.max))
+_ISO_MODE = 3
 _STARTS = {
     "year": "%Y-01-01",
     "month": "%Y-%m-01",
@@ -65,8 +66,35 @@ def _date_trunc(node: Expr, parts: dict[str, Any]) -> Expr:
     return held_as(function("DATE_FORMAT", parts["expressions"][1], string(_STARTS[unit])), Plain.TIMESTAMP)
 
 
+def _add(unit: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        value, count = parts["expressions"]
+        return function("TIMESTAMPADD", exp.Var(this=unit), count, value)
+
+    return spelling
+
+
+def _hundreds(count: Expr) -> Expr:
+    """sqlglot would print DIV as a cast of a quotient, which rounds."""
+    return function("FLOOR", infix(exp.Mul, count, number("0.01")))
+
+
+def _iso_week(name: str, parts: dict[str, Any]) -> Expr:
+    return function(name, *parts["expressions"], number(_ISO_MODE))
+
+
 TEMPORAL: Spellings = {
     **{name: named(name.upper()) for name in ("year", "month", "day", "hour", "minute", "second")},
+    **{name: named(name.upper()) for name in ("quarter", "last_day")},
+    "weekday": lambda node, parts: infix(exp.Sub, function("DAYOFWEEK", *parts["expressions"]), number(1)),
+    "iso_weekday": lambda node, parts: infix(exp.Add, function("WEEKDAY", *parts["expressions"]), number(1)),
+    "day_of_year": named("DAYOFYEAR"),
+    "iso_week": lambda node, parts: _iso_week("WEEK", parts),
+    "iso_year": lambda node, parts: _hundreds(_iso_week("YEARWEEK", parts)),
+    "days_between": lambda node, parts: function("DATEDIFF", *reversed(parts["expressions"])),
+    "add_days": _add("DAY"),
+    "add_months": _add("MONTH"),
+    "in_zone": decline("the rules of a time zone depend on the server's copy of them"),
     "spelled": decline("MySQL reads text as a date, time or boolean by looser rules"),
     "date_trunc": _date_trunc,
     "microseconds": _microseconds,

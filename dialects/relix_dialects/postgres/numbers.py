@@ -11,7 +11,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
+from relix_dialects.portable import FLOATING_FUNCTIONS, Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.sql import cast, function, infix, number, operand, string
 from relix_dialects.types import Exact, Plain, ValueType
 
@@ -93,10 +93,11 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
     value, places = parts["expressions"][0], int(constant_of(node.expressions[1]))
     if abs(places) > _MOST_PLACES:
         raise Declined(f"Postgres rounds to {_MOST_PLACES} places at most")
+    name = "ROUND" if operation(node) == "round" else "TRUNC"
     if type_of(node) is not Plain.FLOAT:
-        return function("ROUND", value, number(places))
+        return function(name, value, number(places))
     # The server rounds a double's halves to even, and its cast to NUMERIC keeps only 15 digits.
-    return cast(function("ROUND", cast(cast(value, "TEXT"), "NUMERIC"), number(places)), "DOUBLE PRECISION")
+    return cast(function(name, cast(cast(value, "TEXT"), "NUMERIC"), number(places)), "DOUBLE PRECISION")
 
 
 def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -133,11 +134,11 @@ NUMBERS: Spellings = {
     "abs": _abs,
     "divide": _divide,
     "remainder": _remainder,
-    "round": _round,
+    **dict.fromkeys(("round", "truncate"), _round),
     "significant_ratio": _significant_ratio,
     **{name: _of_one_number(name.upper()) for name in ("sign", "floor", "ceil", "trunc")},
     **dict.fromkeys(
-        ("sqrt", "ln", "exp", "power", "sin", "cos", "tan", "atan"),
+        FLOATING_FUNCTIONS,
         decline("the last digit of a floating-point function depends on the machine that computes it"),
     ),
 }

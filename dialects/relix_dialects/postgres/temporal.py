@@ -96,9 +96,46 @@ def _sum(count: Expr, spelled: Expr, result: ValueType) -> Expr:
     return infix(type(count), *map(value, terms, (spelled.this, spelled.expression)))
 
 
+def _as(type_: Plain, node: Expr, value: Expr) -> Expr:
+    return value if type_of(node) is type_ else cast(value, type_.name)
+
+
+def _days_between(node: Expr, parts: dict[str, Any]) -> Expr:
+    start, end = (_as(Plain.DATE, *each) for each in zip(node.expressions, parts["expressions"], strict=True))
+    return infix(exp.Sub, end, start)
+
+
+def _last_day(node: Expr, parts: dict[str, Any]) -> Expr:
+    first = function("DATE_TRUNC", string("month"), _as(Plain.TIMESTAMP, node.expressions[0], parts["expressions"][0]))
+    return cast(infix(exp.Add, first, typed_constant("INTERVAL", "1 month -1 day")), "DATE")
+
+
+def _add(unit: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        count, (value, spelled) = node.expressions[1], parts["expressions"]
+        if is_literal(count):
+            span = typed_constant("INTERVAL", f"{int(constant_of(count))} {unit}s")
+        else:
+            span = infix(exp.Mul, spelled, typed_constant("INTERVAL", f"1 {unit}"))
+        moment = infix(exp.Add, value, span)
+        return cast(moment, "DATE") if type_of(node) is Plain.DATE else moment
+
+    return spelling
+
+
 TEMPORAL: Spellings = {
     "year": lambda node, parts: _extract("YEAR", parts["expressions"][0]),
-    **{name: _field(name.upper()) for name in ("month", "day", "hour", "minute", "second")},
+    **{name: _field(name.upper()) for name in ("month", "day", "hour", "minute", "second", "quarter")},
+    "weekday": _field("DOW"),
+    "iso_weekday": _field("ISODOW"),
+    "day_of_year": _field("DOY"),
+    "iso_week": _field("WEEK"),
+    "iso_year": _field("ISOYEAR"),
+    "days_between": _days_between,
+    "last_day": _last_day,
+    "add_days": _add("day"),
+    "add_months": _add("month"),
+    "in_zone": decline("the rules of a time zone depend on the server's copy of them"),
     "spelled": decline("Postgres reads text as a date, time or boolean by looser rules"),
     "date_trunc": named("DATE_TRUNC"),
     "microseconds": _microseconds,

@@ -228,8 +228,10 @@ SCALARS: Spellings = {
     **dict.fromkeys(("length", "left", "right", "substring"), decline(_ENDS_AT_NUL)),
     "abs": _abs,
     "remainder": _remainder,
-    **dict.fromkeys(("divide", "round", "floor", "ceil", "trunc"), decline(_NO_DECIMALS)),
+    **dict.fromkeys(("divide", "round", "truncate", "floor", "ceil", "trunc"), decline(_NO_DECIMALS)),
     **dict.fromkeys(("upper", "lower"), decline("SQLite changes the case of ASCII letters only")),
     **dict.fromkeys(("year", "month", "day", "hour", "minute", "second", "date_trunc"), decline(_NO_TIME)),
+    **dict.fromkeys(("quarter", "weekday", "iso_weekday", "day_of_year", "iso_week", "iso_year"), decline(_NO_TIME)),
+    **dict.fromkeys(("last_day", "days_between", "add_days", "add_months", "in_zone"), decline(_NO_TIME)),
     **dict.fromkeys(("microseconds", "from_microseconds"), decline(_NO_TIME)),
 }

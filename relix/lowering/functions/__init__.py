@@ -2,24 +2,27 @@
 
 from relix.lowering.functions import (
     arrays,
+    calendar,
     casts,
     choosing,
     converting,
     dates,
     digests,
+    formatting,
     json_text,
     numbers,
     regex,
     similarity,
     sql_text,
     text,
+    zones,
 )
 
 __all__ = ["FUNCTIONS"]
 
 _FAMILIES = (
     *(text, sql_text, regex, digests, similarity, json_text, arrays),
-    *(numbers, dates, choosing, converting, casts),
+    *(numbers, dates, calendar, zones, choosing, converting, casts, formatting),
 )
 
 # By name in lower case.

@@ -1,4 +1,4 @@
-"""CAST and TRY_CAST. The second argument only brings its type, and a third is the format of a date's text."""
+"""CAST, TRY_CAST and CBool. A cast's second argument only brings its type, and a third is a format for dates."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from relix.algebra.short_forms import CAST_SAMPLES, check_format
 from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
 from relix.errors import AnalysisError, a_or_an
 from relix.lowering.context import Context
-from relix.lowering.functions.converting import read_number, truth_as_number
+from relix.lowering.functions.converting import never_null, read_number, truth_as_number
 from relix.lowering.functions.dates import from_moment
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import empty_type, language_type
@@ -18,6 +18,7 @@ from relix.lowering.scalars import temporal
 from relix.lowering.scalars.comparison import compare
 from relix.lowering.scalars.display import display, quoted
 from relix.lowering.scalars.guards import checked, described
+from relix.lowering.scalars.mixed import dispatch
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import MAX_DIGITS, Plain
@@ -93,6 +94,30 @@ def _moment(text: Expr, target: ScalarType, format: str | None) -> Expr:
     return sql.coalesce(type_of(value), value, from_moment(other, target))
 
 
+def _cast(context: Context, name: str, value: Expr, target: ScalarType, codes: str | None, strict: bool) -> Expr:
+    own = language_type(type_of(value))
+    if own is target:
+        return value
+    can_miss = own is STRING or not _converts(own, target)
+
+    def converted(bound: Expr) -> Expr:
+        result = _attempt(context, bound, target, codes)
+        if not (strict and can_miss) or (is_literal(result) and constant_of(result) is not None):
+            return result
+        what = [quoted(bound)] if own is STRING else described(bound)
+        wanted = f" to a {target}" + (f" with the format '{codes}'" if codes else "")
+        failure = checked(sql.null(type_of(result)), [bound], True, f"{name} cannot convert ", *what, wanted)
+        return sql.coalesce(type_of(result), result, failure)
+
+    return sql.let(value, converted)
+
+
+@FAMILY.define("CBool", [ANY], returns=BOOLEAN, takes_null=True, can_fail=True)
+def _to_truth(context: Context, value: Expr) -> Expr:
+    truth = dispatch(context, [value], lambda one: _cast(context, "CBool", one, BOOLEAN, None, strict=True))
+    return never_null("CBool", truth)
+
+
 def _define(name: str, strict: bool) -> None:
     @FAMILY.define(name, [ANY, ANY], [ANY, ANY, STRING], returns=_result_type, can_fail=True)
     def lower(context: Context, value: Expr, sample: Expr, format: Expr | None = None) -> Expr:
@@ -100,21 +125,7 @@ def _define(name: str, strict: bool) -> None:
         assert isinstance(target, ScalarType)
         if format is not None:
             check_format(codes := constant_of(format) if is_literal(format) else None, target)
-        own = language_type(type_of(value))
-        if own is target:
-            return value
-        can_miss = own is STRING or not _converts(own, target)
-
-        def converted(bound: Expr) -> Expr:
-            result = _attempt(context, bound, target, codes)
-            if not (strict and can_miss) or (is_literal(result) and constant_of(result) is not None):
-                return result
-            what = [quoted(bound)] if own is STRING else described(bound)
-            wanted = f" to a {target}" + (f" with the format '{codes}'" if codes else "")
-            failure = checked(sql.null(type_of(result)), [bound], True, "CAST cannot convert ", *what, wanted)
-            return sql.coalesce(type_of(result), result, failure)
-
-        return sql.let(value, converted)
+        return _cast(context, name, value, target, codes, strict)
 
 
 _define("CAST", strict=True)

@@ -1,22 +1,24 @@
-"""Functions that pick one of their arguments. They evaluate only what they need, and convert nothing."""
+"""Functions that pick one of their arguments, unconverted. The conditionals evaluate only what they need."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from sqlglot import exp
 
-from relix.algebra.types import ANY, BOOLEAN, STRING, Type, shared_type
+from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, Type, shared_type
 from relix.analysis.scalar_types import check_comparable
 from relix.errors import AnalysisError, a_or_an
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
-from relix.lowering.scalars.comparison import alike, compare, kinds_of
+from relix.lowering.scalars.comparison import UNORDERED, alike, compare, kinds_of
 from relix.lowering.scalars.expressions import of_type
-from relix.lowering.scalars.mixed import choose, common, convert
+from relix.lowering.scalars.guards import described, refused
+from relix.lowering.scalars.mixed import choose, common, convert, dispatch, null_after
 from relix_dialects import portable as sql
-from relix_dialects.portable import Expr
-from relix_dialects.types import Plain
+from relix_dialects.portable import Expr, facts, type_of
+from relix_dialects.types import Plain, kind_of
 
 FAMILY = Family("conditional")
 define = FAMILY.define
@@ -56,6 +58,56 @@ def _switch(context: Context, *arguments: Expr) -> Expr:
     tests = [convert(of_type(context, each, BOOLEAN, "a condition"), Plain.BOOLEAN) for each in arguments[:-1:2]]
     branches = list(zip(tests, arguments[1::2], strict=True))
     return choose(context, branches, arguments[-1] if len(arguments) % 2 else None)
+
+
+@define("Choose", [NUMBER, ANY], returns=lambda types: _shared(types[1:]), variadic=True, takes_null=True)
+def _choose(context: Context, position: Expr, *values: Expr) -> Expr:
+    def picked(x: Expr) -> Expr:
+        return choose(context, [(compare(context, x, "=", sql.literal(n)), each) for n, each in enumerate(values, 1)])
+
+    return sql.let(of_type(context, position, NUMBER, "the first argument of Choose"), picked)
+
+
+@define("NULLIF", [ANY, ANY], returns=lambda types: types[0] or ANY, takes_null=True)
+def _null_if(context: Context, value: Expr, other: Expr) -> Expr:
+    # Not `compare`, which would read text as a date.
+    def unless_equal(bound: Expr) -> Expr:
+        comparable = kinds_of(bound) & kinds_of(other)
+        equal = sql.test(exp.EQ, *alike(context, [bound, other])) if comparable else null_after([other])
+        return sql.case(type_of(bound), [(convert(equal, Plain.BOOLEAN), sql.null(type_of(bound)))], bound)
+
+    return sql.let(value, unless_equal)
+
+
+def _extreme(name: str, wins: type[Expr], loses: type[Expr]) -> None:
+    def of_two(context: Context, a: Expr, b: Expr) -> Expr:
+        kind = kind_of(type_of(a))
+        if kind != kind_of(type_of(b)) or kind in UNORDERED:
+            return refused([a, b], f"{name} cannot compare ", *described(a), " with ", *described(b))
+        sides = alike(context, [a, b])
+        # Neither test holds if either is NULL.
+        return choose(context, [(sql.test(wins, *sides), a), (sql.test(loses, *sides), b)])
+
+    @define(name, [ANY, ANY], returns=_shared, category="ordering", variadic=True, takes_null=True, can_fail=True)
+    def lower(context: Context, *values: Expr) -> Expr:
+        def winner(*pair: Expr) -> Expr:
+            return dispatch(context, pair, partial(of_two, context))
+
+        # In rounds, so that the depth grows slowly.
+        left = list(values)
+        while len(left) > 1:
+            winners = [sql.let_all(pair, winner) for pair in zip(left[::2], left[1::2], strict=False)]
+            left = winners + left[2 * len(winners) :]
+        kinds = {kind for each in values for kind in kinds_of(each)}
+        if len(kinds) == 1 and kinds.isdisjoint(UNORDERED):
+            return left[0]
+        # A NULL anywhere comes before the error of two that have no order.
+        present = [sql.is_not_null(each) for each in values if not facts(each).volatile]
+        return sql.case(type_of(left[0]), [(sql.all_of(present), left[0])])
+
+
+_extreme("LEAST", exp.LTE, exp.GT)
+_extreme("GREATEST", exp.GTE, exp.LT)
 
 
 def _distinctness(types: Sequence[Type | None]) -> Type:

@@ -42,7 +42,7 @@ def _is_numeric(context: Context, value: Expr) -> Expr:
     return sql.coalesce(Plain.BOOLEAN, outcome, sql.literal(False))
 
 
-def _never_null(name: str, result: Expr) -> Expr:
+def never_null(name: str, result: Expr) -> Expr:
     if sql.is_literal(result) and sql.constant_of(result) is not None:
         return result
     return sql.coalesce(type_of(result), result, sql.fail(type_of(result), f"{name} cannot convert NULL"))
@@ -50,7 +50,7 @@ def _never_null(name: str, result: Expr) -> Expr:
 
 @define("CStr", [ANY], returns=STRING, takes_null=True, can_fail=True)
 def _to_text(context: Context, value: Expr) -> Expr:
-    return _never_null("CStr", display(value))
+    return never_null("CStr", display(value))
 
 
 def read_number(context: Context, name: str, text: Expr) -> Expr:
@@ -87,7 +87,7 @@ def _to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
                 return truth_as_number(one)
             return refused([one], f"{name} cannot convert ", *described(one))
 
-        return _never_null(name, dispatch(context, [value], of_known_kind))
+        return never_null(name, dispatch(context, [value], of_known_kind))
 
 
 _to_number("CDbl", lambda number: number)

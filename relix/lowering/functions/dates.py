@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import partial
+
 from sqlglot import exp
 
 from relix.algebra.types import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import language_type, natural_type
-from relix.lowering.scalars import temporal
+from relix.lowering.scalars import numbers, temporal
+from relix.lowering.scalars.calendar import field
+from relix.lowering.scalars.comparison import membership
 from relix.lowering.scalars.display import quoted
 from relix.lowering.scalars.guards import refused
 from relix.lowering.scalars.mixed import choose
@@ -27,30 +34,58 @@ define("CURRENT_DATE", [], returns=DATE, repeatable=False)(lambda context: sql.l
 define("CURRENT_TIME", [], returns=TIME, repeatable=False)(lambda context: sql.literal(context.now.time()))
 
 
-def _part(unit: str) -> None:
-    takes = (DATE if unit in _UNITS[:3] else TIME, TIMESTAMP)
-    type_ = exact(6 if unit == "year" else 2)
-    define(unit.upper(), [takes], returns=NUMBER)(lambda context, value: sql.call(unit, type_, value))
+def _part(name: str, operation: str, takes: ScalarType) -> None:
+    define(name, [(takes, TIMESTAMP)], returns=NUMBER)(lambda context, value: field(operation, value))
 
 
 for _unit in _UNITS:
-    _part(_unit)
+    _part(_unit.upper(), _unit, DATE if _unit in _UNITS[:3] else TIME)
+_part("DOW", "weekday", DATE)
+_part("ISODOW", "iso_weekday", DATE)
+_part("DOY", "day_of_year", DATE)
+_part("QUARTER", "quarter", DATE)
+_part("WEEK", "iso_week", DATE)
+_part("ISOYEAR", "iso_year", DATE)
+
+
+@define("EPOCH", [(DATE, TIMESTAMP, TIME, DURATION)], returns=NUMBER)
+def _seconds_since(context: Context, value: Expr) -> Expr:
+    return numbers.arithmetic(context, microseconds(value), "*", sql.literal(Decimal(1) / SECOND))
+
+
+def by_unit(
+    context: Context,
+    function: str,
+    units: Mapping[str, Sequence[str]],
+    unit: Expr,
+    operands: Sequence[Expr],
+    body: Callable[..., Expr],
+) -> Expr:
+    """`body(name, *operands)` for the one of `units` that `unit` spells, which may differ by row."""
+    problem = f"{function} takes {', '.join(units)}; not "
+    if is_literal(unit):
+        name = next((name for name, spellings in units.items() if constant_of(unit).lower() in spellings), None)
+        return body(name, *operands) if name else refused(operands, problem, quoted(unit))
+
+    def by_row(given: Expr, lowered: Expr, *values: Expr) -> Expr:
+        tests = (membership(context, lowered, [sql.literal(each) for each in spelled]) for spelled in units.values())
+        branches = [(test, body(name, *values)) for test, name in zip(tests, units, strict=True)]
+        return choose(context, branches, refused([given, *values], problem, quoted(given)))
+
+    return sql.let(
+        unit, lambda given: sql.let_all([sql.call("lower", Plain.STRING, given), *operands], partial(by_row, given))
+    )
 
 
 @define("DATE_TRUNC", [STRING, TIMESTAMP], returns=TIMESTAMP, can_fail=True)
 def _truncate(context: Context, unit: Expr, moment: Expr) -> Expr:
     def truncated(name: str, value: Expr) -> Expr:
-        return sql.call("date_trunc", Plain.TIMESTAMP, sql.literal(name), value)
+        if not is_literal(value):
+            return sql.call("date_trunc", Plain.TIMESTAMP, sql.literal(name), value)
+        finer = (*_UNITS, "microsecond")[_UNITS.index(name) + 1 :]
+        return sql.literal(constant_of(value).replace(**{each: getattr(datetime.min, each) for each in finer}))
 
-    if is_literal(unit) and constant_of(unit).lower() in _UNITS:
-        return truncated(constant_of(unit).lower(), moment)
-
-    def by_row(name: Expr, value: Expr) -> Expr:
-        unknown = refused([name, value], f"DATE_TRUNC takes {', '.join(_UNITS)}; not ", quoted(name))
-        branches = [(sql.literal(each), truncated(each, value)) for each in _UNITS]
-        return choose(context, branches, unknown, subject=sql.call("lower", Plain.STRING, name))
-
-    return sql.let_all([unit, moment], by_row)
+    return by_unit(context, "DATE_TRUNC", {each: [each] for each in _UNITS}, unit, [moment], truncated)
 
 
 def _total(name: str, unit: int, rounds_down: bool = False) -> None:

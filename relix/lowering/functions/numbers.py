@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from decimal import Decimal
 
 from sqlglot import exp
 
@@ -38,24 +40,37 @@ _exact("Ceil", lambda x: numbers.to_whole("ceil", x))
 define("Mod", [NUMBER, NUMBER], returns=NUMBER, can_fail=True)(numbers.remainder)
 
 
-@define("Round", [NUMBER], [NUMBER, NUMBER], returns=NUMBER, can_fail=True)
-def _round(context: Context, value: Expr, places: Expr | None = None) -> Expr:
-    places = sql.literal(0) if places is None else numbers.whole_argument("Round", places)
+def to_places(context: Context, how: str, value: Expr, places: Expr) -> Expr:
+    """`how` is round or truncate. `places` is whole, and may differ by row."""
     if is_literal(places):
-        return numbers.rounded(value, int(constant_of(places)))
+        return numbers.rounded(value, int(constant_of(places)), how)
     own = type_of(value)
     if own is Plain.NUMBER:
-        raise Declined("Round to a number of places that differs by row needs the number's scale")
+        raise Declined("rounding to a number of places that differs by row needs the number's scale")
     choices = range(-own.whole - 1, own.scale) if isinstance(own, Exact) else _FLOAT_PLACES
 
     def by_row(x: Expr, n: Expr) -> Expr:
-        branches = [(sql.test(exp.LTE, n, sql.literal(each)), numbers.rounded(x, each)) for each in choices]
+        branches = [(sql.test(exp.LTE, n, sql.literal(each)), numbers.rounded(x, each, how)) for each in choices]
         return choose(context, [*branches, (sql.is_not_null(n), x)])
 
     return sql.let_all([value, places], by_row)
 
 
-def _floating(name: str, operation: str, arity: int = 1, positive: bool = False) -> None:
+def _rounding(name: str, how: str) -> None:
+    @define(name, [NUMBER], [NUMBER, NUMBER], returns=NUMBER, can_fail=True)
+    def lower(context: Context, value: Expr, places: Expr | None = None) -> Expr:
+        whole = sql.literal(0) if places is None else numbers.whole_argument(name, places)
+        return to_places(context, how, value, whole)
+
+
+_rounding("Round", "round")
+_rounding("TRUNC", "truncate")
+
+
+def _floating(name: str, operations: str | dict[int, str], positive: bool = False) -> None:
+    """`operations` are by the number of arguments, where that is not just one."""
+    by_arity = {1: operations} if isinstance(operations, str) else operations
+
     def lower(context: Context, *arguments: Expr) -> Expr:
         def computed(*operands: Expr) -> Expr:
             doubles = [convert(each, Plain.FLOAT) for each in operands]
@@ -65,27 +80,45 @@ def _floating(name: str, operation: str, arity: int = 1, positive: bool = False)
             def finite(result: Expr) -> Expr:
                 return checked(result, [], sql.negation(sql.call("is_finite", Plain.BOOLEAN, result)), *message)
 
-            result = sql.let(sql.call(operation, Plain.FLOAT, *doubles), finite)
-            if positive:
-                zero = convert(sql.literal(0), Plain.FLOAT)
-                result = checked(result, [], sql.test(exp.LTE, doubles[0], zero), *message)
-            return result
+            result = sql.let(sql.call(by_arity[len(doubles)], Plain.FLOAT, *doubles), finite)
+            if not positive:
+                return result
+            zero = convert(sql.literal(0), Plain.FLOAT)
+            outside = sql.any_of([sql.test(exp.LTE, each, zero) for each in doubles])
+            return checked(result, operands if len(operands) > 1 else [], outside, *message)
 
         return sql.let_all(arguments, computed)
 
-    define(name, [NUMBER] * arity, returns=NUMBER, can_fail=True)(lower)
+    define(name, *([NUMBER] * arity for arity in by_arity), returns=NUMBER, can_fail=True)(lower)
 
 
 _floating("Sqr", "sqrt")
-_floating("Log", "ln", positive=True)
+_floating("Log", {1: "ln", 2: "log"}, positive=True)
+_floating("LN", "ln", positive=True)
+_floating("Log10", "log10", positive=True)
 _floating("Exp", "exp")
-_floating("Power", "power", arity=2)
+_floating("Power", {2: "power"})
 _floating("Sin", "sin")
 _floating("Cos", "cos")
 _floating("Tan", "tan")
+_floating("Asin", "asin")
+_floating("Acos", "acos")
 _floating("Atn", "atan")
+_floating("Atan2", {2: "atan2"})
+_floating("Degrees", "degrees")
+_floating("Radians", "radians")
+
+define("Pi", [], returns=NUMBER)(lambda context: convert(sql.literal(Decimal(repr(math.pi))), Plain.FLOAT))
 
 
 @define("Rand", [], returns=NUMBER, repeatable=False)
 def draw(context: Context) -> Expr:
     return sql.call("random", Plain.FLOAT, volatile=True, constant=False)
+
+
+FAMILY.alias("Int", "FLOOR")
+FAMILY.alias("Ceil", "CEILING")
+FAMILY.alias("Sgn", "SIGN")
+FAMILY.alias("Sqr", "SQRT")
+FAMILY.alias("TRUNC", "TRUNCATE")
+FAMILY.alias("Rand", "RANDOM")

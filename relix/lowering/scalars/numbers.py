@@ -141,13 +141,14 @@ def to_whole(name: str, value: Expr) -> Expr:
     return sql.call(name, own, value)
 
 
-def rounded(value: Expr, places: int) -> Expr:
+def rounded(value: Expr, places: int, how: str = "round") -> Expr:
+    """`how` is round or truncate."""
     own = type_of(value)
     if not isinstance(own, Exact):
-        return sql.call("round", own, value, sql.literal(places))
+        return sql.call(how, own, value, sql.literal(places))
     if places >= own.scale:
         return value
-    return sql.call("round", exact(own.whole + 1, max(places, 0)), value, sql.literal(max(places, -own.whole - 1)))
+    return sql.call(how, exact(own.whole + 1, max(places, 0)), value, sql.literal(max(places, -own.whole - 1)))
 
 
 def whole_argument(function: str, value: Expr) -> Expr:

@@ -61,10 +61,13 @@ def microseconds(value: Expr) -> Expr:
 
 
 def from_microseconds(count: Expr, type_: ValueType) -> Expr:
-    if is_literal(count) and type_ in (Plain.TIMESTAMP, Plain.DURATION):
+    if is_literal(count):
         with contextlib.suppress(OverflowError):
             length = timedelta(microseconds=int(constant_of(count)))
-            return sql.literal(length if type_ is Plain.DURATION else _EPOCH + length)
+            if type_ is Plain.DURATION:
+                return sql.literal(length)
+            moment = _EPOCH + length
+            return sql.literal({Plain.DATE: moment.date(), Plain.TIME: moment.time()}.get(type_, moment))
     return sql.call("from_microseconds", type_, count)
 
 
@@ -78,6 +81,8 @@ def counted(operator: type[Expr], left: Expr, right: Expr) -> Expr:
 
 def past(count: Expr, period: int) -> Expr:
     """How far a count is past the last multiple of `period`, before 1970 too."""
+    if is_literal(count):
+        return sql.literal(int(constant_of(count)) % period)
     length = sql.literal(period)
     rest = sql.call("remainder", INT64, count, length)
     return sql.call("remainder", INT64, counted(exp.Add, rest, length), length)

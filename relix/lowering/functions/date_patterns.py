@@ -1,0 +1,147 @@
+"""TO_CHAR's patterns for dates. A constant one becomes plain text operations, which a source can compute."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from relix.lowering.context import Context
+from relix.lowering.scalars import calendar, nested, temporal
+from relix.lowering.scalars.calendar import field, whole
+from relix.lowering.scalars.display import display, joined
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import ListOf, Plain
+
+Reading = Callable[[Context, Expr], Expr]
+
+_MONTHS = "January February March April May June July August September October November December"
+_DAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday"
+_NAME_WIDTH = 9
+# A longer pattern is read as the query runs, since backends limit an expression's depth.
+_MOST_PIECES = 64
+
+
+def _field(name: str, modulo: int | None = None) -> Reading:
+    return lambda context, value: temporal.past(field(name, value), modulo) if modulo else field(name, value)
+
+
+def _hour_of_twelve(context: Context, value: Expr) -> Expr:
+    return whole(context, temporal.past(whole(context, field("hour", value), "-", 1), 12), "+", 1)
+
+
+def _week_of_year(context: Context, value: Expr) -> Expr:
+    return calendar.quotient(context, whole(context, field("day_of_year", value), "+", 6), 7)
+
+
+def _microsecond(context: Context, value: Expr) -> Expr:
+    return temporal.past(temporal.microseconds(value), temporal.SECOND)
+
+
+def _half_of_day(context: Context, value: Expr) -> Expr:
+    return calendar.quotient(context, field("hour", value), 12)
+
+
+# Each code for a number: its width, and its value.
+_NUMBERS: dict[str, tuple[int, Reading]] = {
+    "YYYY": (4, _field("year")),
+    **{"Y" * width: (width, _field("year", 10**width)) for width in (3, 2, 1)},
+    "IYYY": (4, _field("iso_year")),
+    "Q": (1, _field("quarter")),
+    "MM": (2, _field("month")),
+    "DDD": (3, _field("day_of_year")),
+    "DD": (2, _field("day")),
+    "D": (1, lambda context, value: whole(context, field("weekday", value), "+", 1)),
+    "ID": (1, _field("iso_weekday")),
+    "IW": (2, _field("iso_week")),
+    "WW": (2, _week_of_year),
+    "HH24": (2, _field("hour")),
+    **dict.fromkeys(("HH12", "HH"), (2, _hour_of_twelve)),
+    "MI": (2, _field("minute")),
+    "SS": (2, _field("second")),
+    "MS": (3, lambda context, value: calendar.quotient(context, _microsecond(context, value), 1000)),
+    "US": (6, _microsecond),
+}
+# Each code for a word: its width, the number that picks the word, and the words by that number.
+_WORDS: dict[str, tuple[int, Reading, dict[int, str]]] = {
+    "MONTH": (_NAME_WIDTH, _field("month"), dict(enumerate(_MONTHS.split(), 1))),
+    "MON": (3, _field("month"), {n: name[:3] for n, name in enumerate(_MONTHS.split(), 1)}),
+    "DAY": (_NAME_WIDTH, _field("weekday"), dict(enumerate(_DAYS.split()))),
+    "DY": (3, _field("weekday"), {n: name[:3] for n, name in enumerate(_DAYS.split())}),
+    **dict.fromkeys(("AM", "PM"), (2, _half_of_day, {0: "AM", 1: "PM"})),
+    **dict.fromkeys(("A.M.", "P.M."), (4, _half_of_day, {0: "A.M.", 1: "P.M."})),
+}
+
+
+def _number(width: int, read: Reading, context: Context, value: Expr) -> Expr:
+    digits = display(read(context, value))
+    if width <= 1:
+        return digits
+    return sql.call("right", Plain.STRING, joined(["0" * (width - 1), digits]), sql.literal(width))
+
+
+def _word(words: dict[int, str], read: Reading, context: Context, value: Expr) -> Expr:
+    branches = [(sql.literal(number), sql.literal(word)) for number, word in words.items()]
+    return sql.case(Plain.STRING, branches, None, read(context, value))
+
+
+def _any_case(code: str) -> str:
+    """As a regular expression. Python's and DuckDB's own flags for this differ outside ASCII."""
+    return "".join(f"[{each}{each.lower()}]" for each in code)
+
+
+def _writings() -> Iterator[tuple[str, Reading]]:
+    """A regular expression for each way to write a code, and its text. The first that matches a code applies."""
+    for prefix in ("", _any_case("FM")):
+        for code, (width, read) in _NUMBERS.items():
+            yield prefix + _any_case(code), partial(_number, 0 if prefix else width, read)
+        for code, (width, read, words) in _WORDS.items():
+            cases = ((code[0].lower(), str.lower), (code[:2], str.upper), ("", str))
+            for start, change in cases:
+                written = {n: change(word).ljust(0 if prefix else width) for n, word in words.items()}
+                yield prefix + re.escape(start) + _any_case(code[len(start) :]), partial(_word, written, read)
+
+
+@cache
+def _pieces() -> str:
+    """A regular expression for one piece of a pattern: quoted text, the longest code, or any other character."""
+    codes = "|".join(map(_any_case, sorted([*_NUMBERS, *_WORDS], key=len, reverse=True)))
+    return f'(?s)"[^"]*"?|(?:{_any_case("FM")})?(?:{codes})|.'
+
+
+def date_text(context: Context, value: Expr, pattern: Expr) -> Expr:
+    """A DATE or TIMESTAMP, written in a pattern."""
+    pieces = re.findall(_pieces(), constant_of(pattern)) if is_literal(pattern) else None
+    if pieces is None or len(pieces) > _MOST_PIECES:
+        return sql.let_all([value, pattern], partial(_by_row, context))
+    return sql.let(value, lambda bound: _by_constant(context, bound, pieces))
+
+
+def _by_constant(context: Context, value: Expr, pieces: list[str]) -> Expr:
+    parts: list[str | Expr] = []
+    for piece in pieces:
+        if write := next((write for form, write in _writings() if re.fullmatch(form, piece)), None):
+            parts.append(write(context, value))
+        elif parts and isinstance(parts[-1], str):
+            parts[-1] += piece.replace('"', "")
+        else:
+            parts.append(piece.replace('"', ""))
+    text = joined(parts or [""])
+    return _unless_null(value, text) if is_literal(text) else text
+
+
+def _by_row(context: Context, value: Expr, pattern: Expr) -> Expr:
+    def written(piece: Expr) -> Expr:
+        branches = [
+            (sql.call("matches", Plain.BOOLEAN, piece, sql.literal(f"^{form}$")), write(context, value))
+            for form, write in _writings()
+        ]
+        return sql.case(Plain.STRING, branches, sql.call("replace", Plain.STRING, piece, *map(sql.literal, ('"', ""))))
+
+    pieces = sql.call("all_matches", ListOf(Plain.STRING), pattern, sql.literal(_pieces()))
+    return _unless_null(value, sql.call("join_texts", Plain.STRING, nested.each(pieces, written), sql.literal("")))
+
+
+def _unless_null(value: Expr, text: Expr) -> Expr:
+    return sql.case(type_of(text), [(sql.is_not_null(value), text)])

@@ -1,0 +1,69 @@
+"""FORMAT and TO_CHAR: numbers and dates as text for people."""
+
+from __future__ import annotations
+
+import re
+
+from sqlglot import exp
+
+from relix.algebra.types import DATE, NUMBER, STRING, TIMESTAMP
+from relix.lowering.context import Context
+from relix.lowering.functions.date_patterns import date_text
+from relix.lowering.functions.family import Family
+from relix.lowering.functions.numbers import to_places
+from relix.lowering.scalars.display import display, quoted
+from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.numbers import against, whole_argument
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import Plain, exact, is_number
+
+FAMILY = Family("conversion")
+define = FAMILY.define
+
+_MOST_PLACES = 10_000
+_LONGEST_PATTERN = 1000
+# It has at least one digit.
+_NUMBER_PATTERN = "(?:[Ff][Mm])?(?:[,Gg]*[90][90,Gg]*(?:[.Dd][90,Gg]*)?|[,Gg]*[.Dd][,Gg]*[90][90,Gg]*)"
+
+
+def _rounded_text(context: Context, function: str, value: Expr, places: Expr) -> Expr:
+    text = display(to_places(context, "round", value, places))
+    if type_of(value) is not Plain.FLOAT:
+        return text
+    infinite = sql.negation(sql.call("is_finite", Plain.BOOLEAN, value))
+    return checked(text, [places], infinite, f"{function} has no digits for ", display(value))
+
+
+@define("FORMAT", [NUMBER, NUMBER], returns=STRING, can_fail=True)
+def _format(context: Context, value: Expr, places: Expr) -> Expr:
+    def written(x: Expr, n: Expr) -> Expr:
+        text = sql.call("with_commas", Plain.STRING, _rounded_text(context, "FORMAT", x, n), n)
+        too_many = against(n, exp.GT, _MOST_PLACES)
+        result = sql.null(Plain.STRING) if too_many is True else text
+        return checked(result, [x], too_many, f"FORMAT writes {_MOST_PLACES:,} places at most")
+
+    return sql.let_all([value, whole_argument("FORMAT", places)], written)
+
+
+@define("TO_CHAR", [(NUMBER, DATE, TIMESTAMP), STRING], returns=STRING, can_fail=True)
+def _to_char(context: Context, value: Expr, pattern: Expr) -> Expr:
+    if not is_number(type_of(value)):
+        return date_text(context, value, pattern)
+
+    def written(x: Expr, picture: Expr) -> Expr:
+        wrong: Expr | bool
+        if is_literal(picture):
+            text = constant_of(picture)
+            wrong = len(text) > _LONGEST_PATTERN or not re.fullmatch(_NUMBER_PATTERN, text)
+            places = sql.literal(len(re.sub("^[^.Dd]*|[^90]", "", text)))
+        else:
+            fits = sql.call("matches", Plain.BOOLEAN, picture, sql.literal(f"^{_NUMBER_PATTERN}$"))
+            too_long = sql.test(exp.GT, sql.call("length", exact(10), picture), sql.literal(_LONGEST_PATTERN))
+            wrong = sql.any_of([sql.negation(fits), too_long])
+            places = sql.call("pictured_places", exact(9), picture)
+        result = sql.call("pictured", Plain.STRING, _rounded_text(context, "TO_CHAR", x, places), picture)
+        wanted = f"TO_CHAR takes a number's pattern of FM and then up to {_LONGEST_PATTERN:,} of 9 0 . D , G; not "
+        return checked(result, [x], wrong, wanted, quoted(picture))
+
+    return sql.let_all([value, pattern], written)

@@ -1,0 +1,126 @@
+"""Days and months of a DATE or TIMESTAMP.
+
+Constants give constants, so that a bound such as `DATEADD(month, -1, CURRENT_DATE())` reaches any source as a date.
+"""
+
+from __future__ import annotations
+
+import operator
+from calendar import monthrange
+from collections.abc import Callable
+from datetime import date, timedelta
+from typing import Any
+
+from sqlglot import exp
+
+from relix.lowering.context import Context
+from relix.lowering.scalars import numbers
+from relix.lowering.scalars.guards import checked
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import Plain, exact
+
+# Each operation that reads a field: its digits, and its value for a constant.
+_FIELDS: dict[str, tuple[int, Callable[[Any], int]]] = {
+    "year": (6, operator.attrgetter("year")),
+    **{name: (2, operator.attrgetter(name)) for name in ("month", "day", "hour", "minute", "second")},
+    "quarter": (1, lambda day: (day.month + 2) // 3),
+    "weekday": (1, lambda day: day.isoweekday() % 7),
+    "iso_weekday": (1, date.isoweekday),
+    "day_of_year": (3, lambda day: day.timetuple().tm_yday),
+    "iso_week": (2, lambda day: day.isocalendar().week),
+    "iso_year": (6, lambda day: day.isocalendar().year),
+}
+_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+# The first and last of the months, counted as 12 × year + month, and of the days, counted from the first.
+_MONTHS = 13, 120_000
+_DAYS = 0, (date.max - date.min).days
+
+
+def field(name: str, value: Expr) -> Expr:
+    """A field of a temporal value. A DATE's time is midnight."""
+    digits, of_constant = _FIELDS[name]
+    if type_of(value) is Plain.DATE and name in ("hour", "minute", "second"):
+        zero = sql.literal(0)
+        return zero if is_literal(value) else sql.case(exact(1), [(sql.is_not_null(value), zero)])
+    return sql.literal(of_constant(constant_of(value))) if is_literal(value) else sql.call(name, exact(digits), value)
+
+
+def whole(context: Context, first: Expr | int, *rest: str | Expr | int) -> Expr:
+    """Arithmetic on whole numbers, strictly from left to right: `whole(context, a, "*", 12, "+", b)`."""
+    result = sql.literal(first) if isinstance(first, int) else first
+    for sign, given in zip(map(str, rest[::2]), rest[1::2], strict=True):
+        operand = given if isinstance(given, Expr) else sql.literal(given)
+        if is_literal(result) and is_literal(operand):
+            result = sql.literal(_OPERATORS[sign](int(constant_of(result)), int(constant_of(operand))))
+        elif not is_literal(operand) or constant_of(operand) != int(sign == "*"):
+            result = numbers.arithmetic(context, result, sign, operand)
+    return result
+
+
+def quotient(context: Context, count: Expr, divisor: int) -> Expr:
+    """How many whole times `divisor` goes into a count, toward zero."""
+    if is_literal(count):
+        return sql.literal(int(constant_of(count) // divisor))
+    return numbers.to_whole("trunc", numbers.divide(context, count, sql.literal(divisor)))
+
+
+def days_between(start: Expr, end: Expr) -> Expr:
+    """From one's date to the other's."""
+    if is_literal(start) and is_literal(end):
+        return sql.literal(constant_of(end).toordinal() - constant_of(start).toordinal())
+    return sql.call("days_between", exact(9), start, end)
+
+
+def month_number(context: Context, value: Expr) -> Expr:
+    return whole(context, field("year", value), "*", 12, "+", field("month", value))
+
+
+def last_day(value: Expr) -> Expr:
+    if not is_literal(value):
+        return sql.call("last_day", Plain.DATE, value)
+    year, month = constant_of(value).year, constant_of(value).month
+    return sql.literal(date(year, month, monthrange(year, month)[1]))
+
+
+def add_days(value: Expr, count: Expr) -> Expr:
+    """The caller knows that the result is in the years 1 to 9999."""
+    if is_literal(value) and is_literal(count):
+        return sql.literal(constant_of(value) + timedelta(days=int(constant_of(count))))
+    return sql.call("add_days", type_of(value), value, count)
+
+
+def add_months(value: Expr, count: Expr) -> Expr:
+    """The caller knows that the result is in the years 1 to 9999. A day that the month lacks becomes its last."""
+    if not (is_literal(value) and is_literal(count)):
+        return sql.call("add_months", type_of(value), value, count)
+    start = constant_of(value)
+    year, before = divmod(start.year * 12 + start.month - 1 + int(constant_of(count)), 12)
+    return sql.literal(start.replace(year, before + 1, min(start.day, monthrange(year, before + 1)[1])))
+
+
+def moved(context: Context, function: str, value: Expr, count: Expr, by_months: bool) -> Expr:
+    """`value` moved by days or months; an error if that leaves the years 1 to 9999."""
+    first, last = _MONTHS if by_months else _DAYS
+    problem = f"{function} gives a date outside the years 1 to 9999"
+
+    def within_calendar(start: Expr, steps: Expr) -> Expr:
+        position = month_number(context, start) if by_months else days_between(sql.literal(date.min), start)
+        wrong: Expr | bool
+        if not is_literal(steps):
+            wrong = outside(whole(context, position, "+", steps), first, last)
+        elif abs(ahead := int(constant_of(steps))) > last:
+            wrong = True
+        else:
+            wrong = numbers.against(position, *((exp.LT, first - ahead) if ahead < 0 else (exp.GT, last - ahead)))
+        result = sql.null(type_of(start)) if wrong is True else (add_months if by_months else add_days)(start, steps)
+        return checked(result, [start] if wrong is True else [], wrong, problem)
+
+    return sql.let_all([value, count], within_calendar)
+
+
+def outside(number: Expr, least: int, greatest: int) -> Expr | bool:
+    """Whether a whole number is outside these bounds; at once if it is a constant."""
+    if is_literal(number):
+        return not least <= constant_of(number) <= greatest
+    return sql.any_of([sql.test(exp.LT, number, sql.literal(least)), sql.test(exp.GT, number, sql.literal(greatest))])
