@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from relix_dialects.types import ValueType
+from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType, is_final, kind_of
 
 # As a column's collation: the user says that it compares and orders by code point.
 CLAIMED_EXACT = "claimed exact"
@@ -32,3 +32,22 @@ class StoredTable:
     keys: tuple[tuple[str, ...], ...] = ()
     row_count: int | None = None  # the server's estimate
     server: str = ""  # for `Dialect.for_server`
+
+
+def read_as_held(column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
+    """`Dialect.reads_as` for a source that computes on nested values too, if they are stored as declared."""
+    if _is_as_declared(column.type, declared or Plain.ANY) and (column.type is Plain.ANY or is_final(column.type)):
+        return column.type
+    return Converted(column.type, declared or Plain.ANY, label)
+
+
+def _is_as_declared(stored: ValueType, declared: ValueType) -> bool:
+    match stored, declared:
+        case _, Plain.ANY:
+            return True
+        case ListOf(element), ListOf(wanted):
+            return _is_as_declared(element, wanted)
+        case StructOf(fields), StructOf(asked):
+            same_names = [name for name, _ in fields] == [name for name, _ in asked]
+            return same_names and all(_is_as_declared(a, b) for (_, a), (_, b) in zip(fields, asked, strict=True))
+    return kind_of(stored) == kind_of(declared) != "struct"

@@ -11,8 +11,8 @@ from relix_dialects.dialect import Memo, Spellings
 from relix_dialects.duckdb.dialect import DuckDB
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, number, renumber_tables, string
-from relix_dialects.stored import StoredColumn
-from relix_dialects.types import Converted, Exact, ListOf, Plain, StructOf, ValueType, is_final, kind_of
+from relix_dialects.stored import StoredColumn, read_as_held
+from relix_dialects.types import Exact, Plain, ValueType
 
 # What a bare DECIMAL is there.
 _NATURAL_NUMBER = Exact(15, 3)
@@ -38,27 +38,13 @@ class DuckDbFile(DuckDB):
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         if column.native is None and column.type is Plain.NUMBER:
             return _NATURAL_NUMBER
-        if _is_as_declared(column.type, declared or Plain.ANY) and (column.type is Plain.ANY or is_final(column.type)):
-            return column.type
-        return Converted(column.type, declared or Plain.ANY, label)
+        return read_as_held(column, declared, label)
 
     def text(self, query: Expr, memo: Memo) -> str:
         statement = self.spell(query, memo).copy()
         renumber_tables(statement)
         _renumber_variables(statement)
         return self.print(statement)
-
-
-def _is_as_declared(stored: ValueType, declared: ValueType) -> bool:
-    match stored, declared:
-        case _, Plain.ANY:
-            return True
-        case ListOf(element), ListOf(wanted):
-            return _is_as_declared(element, wanted)
-        case StructOf(fields), StructOf(asked):
-            same_names = [name for name, _ in fields] == [name for name, _ in asked]
-            return same_names and all(_is_as_declared(a, b) for (_, a), (_, b) in zip(fields, asked, strict=True))
-    return kind_of(stored) == kind_of(declared) != "struct"
 
 
 def _renumber_variables(statement: Expr) -> None:

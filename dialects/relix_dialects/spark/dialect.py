@@ -2,27 +2,111 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spellings
-from relix_dialects.sql import STANDARD, SqlDialect, same
+from relix_dialects.dialect import Declined, Dialect, Memo, Spellings
+from relix_dialects.inlining import INLINING
+from relix_dialects.portable import Expr, operation, type_of
+from relix_dialects.spark.aggregates import AGGREGATES, wide_sum
+from relix_dialects.spark.basics import BASICS
+from relix_dialects.spark.clauses import CLAUSES
+from relix_dialects.spark.columns import BINARY, spell_column
+from relix_dialects.spark.comparisons import COMPARISONS, OPERATORS
+from relix_dialects.spark.nested import NESTED
+from relix_dialects.spark.numbers import NUMBERS, common_type, exact_type, types_to_divide
+from relix_dialects.spark.temporal import TEMPORAL
+from relix_dialects.spark.text import TEXT
+from relix_dialects.sql import STANDARD, SqlDialect, renumber_tables
+from relix_dialects.stored import StoredColumn, read_as_held
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
 
 # What the spellings assume of the session that runs them.
 SETTINGS = {
     "spark.sql.ansi.enabled": "true",
     "spark.sql.session.timeZone": "UTC",
+    "spark.sql.timestampType": "TIMESTAMP_LTZ",
+    "spark.sql.timeType.enabled": "true",
     "spark.sql.decimalOperations.allowPrecisionLoss": "false",
+    "spark.sql.icu.caseMappings.enabled": "true",
     "spark.sql.variable.substitute": "false",
     "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.parser.quotedRegexColumnNames": "false",
 }
+
+# What a bare DECIMAL is there.
+_NATURAL_NUMBER = Exact(10)
+# A bound past 38 digits seldom means that a value passes them, unless decimal places leave less room than this.
+_FEWEST_WHOLE_DIGITS = 8
 
 
 class Spark(SqlDialect):
     name = "Spark"
     sqlglot_name = "spark"
-    spellings: ClassVar[Spellings] = {**STANDARD, exp.Column: same}
+    spellings: ClassVar[Spellings] = {
+        **STANDARD,
+        **INLINING,
+        **BASICS,
+        **NUMBERS,
+        **COMPARISONS,
+        **TEXT,
+        **TEMPORAL,
+        **NESTED,
+        **AGGREGATES,
+        **CLAUSES,
+        exp.Column: spell_column,
+    }
+
+    def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
+        if column.native is None and column.type is Plain.NUMBER:
+            return _NATURAL_NUMBER
+        if column.native == BINARY and declared is Plain.STRING:
+            return declared
+        return read_as_held(column, declared, label)
+
+    def careful(self) -> Dialect:
+        return _WithoutOverflow()
+
+    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        widest = _widest_type(node)
+        if widest and widest.precision > MAX_DIGITS and not self._risks(widest):
+            raise Declined(f"a number may need more than Spark's {MAX_DIGITS} digits")
+        return super().spell_node(node, parts)
+
+    def _risks(self, too_wide: Exact) -> bool:
+        """Whether to cut a type to 38 digits, and have Spark check each value."""
+        return MAX_DIGITS - too_wide.scale >= _FEWEST_WHOLE_DIGITS
+
+    def text(self, query: Expr, memo: Memo) -> str:
+        spelled = self.spell(query, memo)
+        if not spelled.find(exp.Lambda):
+            return super().text(query, memo)
+        # Columns keep their tables' names, or a lambda's argument could hide one.
+        statement = spelled.copy()
+        renumber_tables(statement)
+        return self.print(statement)
+
+
+class _WithoutOverflow(Spark):
+    spellings: ClassVar[Spellings] = {**Spark.spellings, exp.Sum: wide_sum}
+
+    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        is_exact_quotient = operation(node) == "divide" and type_of(node) is not Plain.FLOAT
+        if is_exact_quotient and not types_to_divide(*map(exact_type, node.expressions)):
+            raise Declined(f"the division may need more than Spark's {MAX_DIGITS} digits")
+        return super().spell_node(node, parts)
+
+    def _risks(self, too_wide: Exact) -> bool:
+        return False
+
+
+def _widest_type(node: Expr) -> Exact | None:
+    """The type of the number that a node makes, or in which it compares numbers."""
+    if type(node) in OPERATORS or type(node) is exp.In:
+        return common_type(list(node.iter_expressions()))
+    type_ = type_of(node) if "facts" in node.meta else None
+    return type_ if isinstance(type_, Exact) else None
 
 
 SPARK = Spark()

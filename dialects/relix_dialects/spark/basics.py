@@ -1,0 +1,176 @@
+"""Spark's types, constants, lambdas and errors.
+
+A TIME is held as a BIGINT of microseconds since midnight, since Spark's own type is new and takes few operations.
+Nested values are laid out as `relix_dialects.types` says.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spelling, Spellings
+from relix_dialects.duckdb.forms import form
+from relix_dialects.failures import joined, marked
+from relix_dialects.portable import Constant, Expr, constant_of, own_nodes, type_of
+from relix_dialects.sql import cast, function, number, string
+from relix_dialects.types import (
+    MAX_DIGITS,
+    Converted,
+    Exact,
+    Forest,
+    ListOf,
+    MapOf,
+    Mixed,
+    Plain,
+    StructOf,
+    ValueType,
+    kind_of,
+)
+
+GREATEST_INT = 2**31 - 1
+MICROSECOND = timedelta(microseconds=1)
+
+_LARGEST_REPEATED = 40
+_TYPE_NAMES = {
+    Plain.NULL: "VOID",
+    Plain.FLOAT: "DOUBLE",
+    Plain.STRING: "STRING",
+    Plain.BOOLEAN: "BOOLEAN",
+    Plain.DATE: "DATE",
+    Plain.TIME: "BIGINT",
+    Plain.TIMESTAMP: "TIMESTAMP",
+    Plain.DURATION: "INTERVAL DAY TO SECOND",
+    Plain.ANY: "STRING",
+}
+
+
+def type_name(type_: ValueType) -> str:
+    """No user's text is in it: fields are named by position or by kind."""
+    match type_:
+        case Exact():
+            return "BIGINT" if type_.integer else f"DECIMAL({min(type_.precision, MAX_DIGITS)}, {type_.scale})"
+        case ListOf():
+            return f"ARRAY<{type_name(type_.element)}>"
+        case StructOf():
+            fields = ", ".join(f"f{i}: {type_name(each)}" for i, (_, each) in enumerate(type_.fields))
+            return f"STRUCT<{fields or 'empty: VOID'}>"
+        case MapOf():
+            return f"ARRAY<STRUCT<key: STRING, value: {type_name(type_.value)}>>"
+        case Forest():
+            return type_name(type_.held)
+        case Mixed():
+            return "STRUCT<" + ", ".join(f"`{kind_of(each)}`: {type_name(each)}" for each in type_.members) + ">"
+        case Converted():
+            return type_name(type_.stored)
+    if type_ is Plain.NUMBER:
+        raise Declined("Spark has no number of unknown scale")
+    return _TYPE_NAMES[type_]
+
+
+def held_as(value: Expr, type_: ValueType) -> Expr:
+    return cast(value, type_name(type_))
+
+
+def number_constant(value: Decimal, type_: ValueType) -> Expr:
+    """With just the decimal places of `type_`."""
+    if not isinstance(type_, Exact):
+        return number(f"{value:f}D")
+    text = f"{value:.{type_.scale}f}"
+    if len(text.lstrip("-0").replace(".", "")) > MAX_DIGITS:
+        raise Declined(f"Spark's numbers have {MAX_DIGITS} digits at most")
+    return number(text if type_.integer or type_.scale else f"{text}BD")
+
+
+def constant(value: Constant, type_: ValueType) -> Expr:
+    match value:
+        case bool():
+            return exp.Boolean(this=value)
+        case str() if "\0" in value:
+            # Its escape would run together with any digits after it.
+            return function("CONCAT_WS", function("CHR", number(0)), *map(string, value.split("\0")))
+        case str():
+            return string(value)
+        case Decimal():
+            return number_constant(value, type_)
+        case datetime():
+            return exp.Var(this=f"TIMESTAMP '{value.replace(tzinfo=None).isoformat(' ')}'")
+        case date():
+            return exp.Var(this=f"DATE '{value.isoformat()}'")
+        case time():
+            return number(f"{(datetime.combine(date.min, value) - datetime.min) // MICROSECOND}L")
+        case timedelta():
+            clock = (datetime.min + abs(value) % timedelta(days=1)).time()
+            return exp.Var(this=f"INTERVAL '{'-' * (value.days < 0)}{abs(value).days} {clock}' DAY TO SECOND")
+    return exp.Null()
+
+
+def as_int(spelled: Expr) -> Expr:
+    """A count or a position, which Spark takes in 32 bits only."""
+    if type(spelled) is not exp.Literal or not spelled.this.lstrip("-").isdigit():
+        return cast(spelled, "INT")
+    if abs(int(spelled.this)) > GREATEST_INT:
+        raise Declined("Spark counts positions in 32 bits")
+    return spelled
+
+
+def variable(name: str) -> Expr:
+    """Stands for a lambda's argument until `lambda_of` binds it."""
+    return exp.Placeholder(this=name)
+
+
+def lambda_of(body: Expr, *names: str) -> Expr:
+    """Arguments are named by how many lambdas lie inside, so the same query is always the same text."""
+    holder = exp.Paren(this=body.copy())
+    height = 1 + max((each.meta.get("height", 0) for each in holder.find_all(exp.Lambda)), default=0)
+    arguments = {name: f"{letter}{height}" for name, letter in zip(names, "vw", strict=False)}
+    for use in list(holder.find_all(exp.Placeholder)):
+        if use.name in arguments:
+            use.replace(exp.Var(this=arguments[use.name]))
+    result = exp.Lambda(this=holder.this, expressions=[exp.Identifier(this=each) for each in arguments.values()])
+    result.meta["height"] = height
+    return result
+
+
+def transformed(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """The array of `body(element)`."""
+    return function("TRANSFORM", elements, lambda_of(body(variable("element")), "element"))
+
+
+def formed(text: str, value: Expr, **holes: Expr) -> Expr:
+    """A `form` with `value` for $x. Spark compiles no lambda, so only a large value that is repeated is bound."""
+    if text.count("$x") == 1 or next(islice(value.walk(), _LARGEST_REPEATED, None), None) is None:
+        return form(text, x=value, **holes)
+    return function("GET", transformed(function("ARRAY", value), lambda x: form(text, x=x, **holes)), number(0))
+
+
+def of_one(text: str) -> Spelling:
+    """A named operation of one argument, $x."""
+    return lambda node, parts: formed(text, parts["expressions"][0])
+
+
+def failure(*message: Expr) -> Expr:
+    """Of the type VOID, which goes with any other."""
+    return function("RAISE_ERROR", joined(marked(list(message))))
+
+
+def can_fail(spelled: Expr) -> bool:
+    """Whether it holds a `fail`, outside any subquery."""
+    return any(node.meta.get("fails") for node in own_nodes([spelled]) if type(node) is exp.Cast)
+
+
+def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
+    spelled = held_as(failure(*parts["expressions"]), type_of(node))
+    spelled.meta["fails"] = True
+    return spelled
+
+
+BASICS: Spellings = {
+    exp.Literal: lambda node, parts: constant(constant_of(node), type_of(node)),
+    "fail": _fail,
+}

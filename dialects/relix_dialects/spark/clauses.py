@@ -1,0 +1,40 @@
+"""Queries in Spark, and their clauses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.portable import Expr, constant_of
+from relix_dialects.spark.basics import GREATEST_INT
+from relix_dialects.spark.guards import guarded_condition, guarded_filter, guarded_items
+from relix_dialects.spark.nested import with_one_generator
+from relix_dialects.sql import join_with, same
+from relix_dialects.types import COUNT
+
+# For the first rows of a sort, each task sets aside room for twice as many.
+_MOST_SORTED_ROWS = 10_000_000
+
+
+def _select(node: Expr, parts: dict[str, Any]) -> Expr:
+    count, skipped = (constant_of(node.args[each].expression) if parts.get(each) else 0 for each in ("limit", "offset"))
+    if count >= 10**COUNT.whole:
+        count, parts["limit"] = 0, None
+    if count + skipped > (_MOST_SORTED_ROWS if parts.get("order") else GREATEST_INT):
+        raise Declined("Spark cannot count off so many rows")
+    sources = [clause.this for clause in (parts.get("from_"), *(parts.get("joins") or ())) if clause]
+    tables = {each.alias_or_name for each in sources}
+    for name in ("where", "having"):
+        if clause := parts.get(name):
+            parts[name] = type(clause)(this=guarded_filter(clause.this, tables))
+    parts["expressions"] = with_one_generator(node.expressions, guarded_items(node, parts["expressions"]))
+    return exp.Select(**parts)
+
+
+CLAUSES: Spellings = {
+    exp.Select: _select,
+    exp.Join: lambda node, parts: join_with(guarded_condition, node, parts),
+    exp.Ordered: same,
+}

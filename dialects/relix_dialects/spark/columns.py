@@ -1,0 +1,175 @@
+"""Spark's stored types: what each reads as, and the SQL that makes a column act as that type."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from relix_dialects.duckdb.forms import form
+from relix_dialects.portable import Expr, identifier, stored_column, type_of
+from relix_dialects.spark.basics import failure, held_as, lambda_of, transformed, variable
+from relix_dialects.sql import cast, function, string
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import INT32, INT64, Exact, ListOf, MapOf, Plain, StructOf, ValueType
+
+BINARY = "binary"
+
+_DEEPEST = 32
+_DECIMAL = re.compile(r"decimal\((\d+), ?(\d+)\)")
+# These need nothing done to them.
+_NATURAL: dict[str, ValueType] = {
+    "void": Plain.NULL,
+    "boolean": Plain.BOOLEAN,
+    "byte": Exact(3, integer=True),
+    "short": Exact(5, integer=True),
+    "integer": INT32,
+    "long": INT64,
+    "double": Plain.FLOAT,
+    "string": Plain.STRING,
+    "date": Plain.DATE,
+    "timestamp": Plain.TIMESTAMP,
+    "interval day to second": Plain.DURATION,
+}
+# These need a cast, by how their names start. It drops a string's collation.
+_CAST = {
+    ("string ", "varchar"): Plain.STRING,
+    ("timestamp",): Plain.TIMESTAMP,
+    ("interval day", "interval hour", "interval minute", "interval second"): Plain.DURATION,
+}
+# The shortest text of these three powers of two is not the nearest of its length.
+_ODD_SINGLES = (
+    "WHEN f_ABS($x) = CAST('{0}' AS FLOAT) THEN f_SIGN($x) * CAST('{0}' AS DOUBLE)".format(text)
+    for text in ("1.2621775e-29", "1.5474251e26", "1.2379401e27")
+)
+# Before version 19, Java's text for a float is only the shortest in the middle of its range.
+_SINGLE = f"""CASE WHEN f_ABS($x) BETWEEN 1e-8 AND 1e7 OR $x = 0 OR f_ISNAN($x * 0)
+    THEN CAST(CAST($x AS VARCHAR) AS DOUBLE) {" ".join(_ODD_SINGLES)}
+    ELSE CAST(f_GET(f_FILTER(f_TRANSFORM(f_SEQUENCE(0, 8), $text), $fits), 0) AS DOUBLE) END"""
+
+
+class _Reading(NamedTuple):
+    type: ValueType
+    # None where a cast does it. A cast of a nested value does it for all the parts.
+    steps: Callable[[Expr], Expr] | None = None
+
+    def read(self, value: Expr) -> Expr:
+        return self.steps(value) if self.steps else held_as(value, self.type)
+
+
+def stored_column_of(field: Mapping[str, Any]) -> StoredColumn:
+    """From a field of a schema, in Spark's JSON form. Its `native` is the type's name, or a nested type's JSON."""
+    native, metadata = field["type"], field.get("metadata") or {}
+    if native == "string":
+        collated = "string collate" if metadata.get("__COLLATIONS") else native
+        native = metadata.get("__CHAR_VARCHAR_TYPE_STRING", collated)
+    type_ = _reading(native, field["name"]).type
+    return StoredColumn(
+        field["name"], type_, native if isinstance(native, str) else json.dumps(native), field.get("nullable", True)
+    )
+
+
+def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
+    bare, stored = exp.Column(**parts), stored_column(node)
+    if stored is None or stored.native is None:
+        return bare
+    if stored.native == BINARY and type_of(node) is Plain.STRING:
+        return function("VALIDATE_UTF8", cast(bare, "STRING"))
+    return _value(bare, json.loads(stored.native) if stored.native.startswith("{") else stored.native, stored.name)
+
+
+def stored_field(struct: Expr, position: int) -> Expr | None:
+    """A field of a spelled struct that is a table's own, such that Spark reads none of the others."""
+    if "stored_struct" not in struct.meta:
+        return None
+    bare, native, name = struct.meta["stored_struct"]
+    field = native["fields"][position]
+    return _value(_field(bare, field["name"]), field["type"], name)
+
+
+def _value(bare: Expr, native: Any, name: str) -> Expr:
+    if isinstance(native, str) and (native in _NATURAL or _DECIMAL.fullmatch(native)):
+        # A field's collation is not in its type.
+        return cast(bare, "STRING") if native == "string" and type(bare) is exp.Dot else bare
+    reading = _reading(native, name)
+    value = reading.read(bare)
+    if isinstance(reading.type, StructOf):
+        value.meta["stored_struct"] = bare, native, name
+    return value
+
+
+def _field(struct: Expr, name: str) -> Expr:
+    return exp.Dot(this=struct, expression=identifier(name))
+
+
+def _reading(native: Any, name: str, depth: int = 0) -> _Reading:
+    if isinstance(native, str):
+        return _scalar(native, name)
+    if depth == _DEEPEST:
+        return _refusal(name, f"values nested more than {_DEEPEST} levels deep")
+    inner = partial(_reading, name=name, depth=depth + 1)
+    match native:
+        case {"type": "array", "elementType": element}:
+            each = inner(element)
+            return _Reading(ListOf(each.type), each.steps and partial(transformed, body=each.steps))
+        case {"type": "struct", "fields": [_, *_] as fields}:
+            return _struct([(field["name"], inner(field["type"])) for field in fields])
+        case {"type": "map", "keyType": "string" | "byte" | "short" | "integer" | "long", "valueType": held}:
+            return _map(inner(held))
+    return _refusal(name, f"a kind of {native['type']}")
+
+
+def _scalar(native: str, name: str) -> _Reading:
+    if native in _NATURAL:
+        return _Reading(_NATURAL[native])
+    if digits := _DECIMAL.fullmatch(native):
+        return _Reading(Exact(int(digits[1]) - int(digits[2]), int(digits[2])))
+    if type_ := next((type_ for starts, type_ in _CAST.items() if native.startswith(starts)), None):
+        return _Reading(type_)
+    match native.partition("(")[0]:
+        case "float":
+            return _Reading(Plain.FLOAT, _single)
+        case "char":
+            return _Reading(Plain.STRING, lambda value: function("RTRIM", cast(value, "STRING")))
+        case "time":
+            return _Reading(Plain.TIME, partial(function, "TIME_TO_MICROS"))
+        case "variant":
+            return _Reading(Plain.ANY, partial(function, "TO_JSON"))
+    return _refusal(name, "calendar months" if native.startswith("interval") else f"{native} values")
+
+
+def _single(value: Expr) -> Expr:
+    """The double of its shortest text: a direct cast makes 6.1 into 6.099999904632568."""
+    text = form("f_FORMAT_STRING('%.' || $n || 'e', CAST($x AS DOUBLE))", n=variable("places"), x=value)
+    fits = form("CAST($text AS FLOAT) = $x", text=variable("text"), x=value)
+    return form(_SINGLE, x=value, text=lambda_of(text, "places"), fits=lambda_of(fits, "text"))
+
+
+def _struct(fields: list[tuple[str, _Reading]]) -> _Reading:
+    def rebuilt(value: Expr) -> Expr:
+        parts = [(string(f"f{i}"), each.read(_field(value, name))) for i, (name, each) in enumerate(fields)]
+        return _unless_null(value, function("NAMED_STRUCT", *(part for pair in parts for part in pair)))
+
+    type_ = StructOf(tuple((name, each.type) for name, each in fields))
+    return _Reading(type_, rebuilt if any(each.steps for _, each in fields) else None)
+
+
+def _map(held: _Reading) -> _Reading:
+    def entry(one: Expr) -> Expr:
+        key, value = cast(_field(one, "key"), "STRING"), held.read(_field(one, "value"))
+        return function("NAMED_STRUCT", string("key"), key, string("value"), value)
+
+    return _Reading(MapOf(held.type), lambda value: transformed(function("MAP_ENTRIES", value), entry))
+
+
+def _refusal(name: str, what: str) -> _Reading:
+    refused = cast(failure(string(f"column '{name}' holds {what}, which Relix cannot read")), "STRING")
+    return _Reading(Plain.ANY, lambda value: _unless_null(value, refused.copy()))
+
+
+def _unless_null(value: Expr, result: Expr) -> Expr:
+    return form("CASE WHEN $value IS NOT NULL THEN $result END", value=value, result=result)

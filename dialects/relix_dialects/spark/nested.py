@@ -1,0 +1,78 @@
+"""Arrays and structs in Spark. Maps and mixed values are made of them: see `relix_dialects.types`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Spelling, Spellings
+from relix_dialects.duckdb.forms import form
+from relix_dialects.portable import Expr, identifier, operation, type_of
+from relix_dialects.spark.basics import as_int, held_as, lambda_of, variable
+from relix_dialects.spark.columns import stored_field
+from relix_dialects.sql import function, infix, named, number, operand
+
+_SPREADING = ("elements", "positions")
+
+
+def _array(node: Expr, parts: dict[str, Any]) -> Expr:
+    array = function("ARRAY", *parts["expressions"])
+    return array if node.expressions else held_as(array, type_of(node))
+
+
+def _field(node: Expr, parts: dict[str, Any]) -> Expr:
+    struct, name = parts["expressions"][0], node.expressions[1].name
+    stored = stored_field(struct, int(name[1:])) if name[1:].isdigit() else None
+    # In brackets, a column's field cannot be taken for a table's column.
+    whole = exp.Paren(this=struct) if type(struct) in (exp.Column, exp.Case) else operand(struct, exp.Collate)
+    return stored or exp.Dot(this=whole, expression=identifier(name))
+
+
+def _element(node: Expr, parts: dict[str, Any]) -> Expr:
+    elements, position = parts["expressions"]
+    return function("TRY_ELEMENT_AT", elements, as_int(position))
+
+
+def _over_elements(name: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        elements, body = parts["expressions"]
+        return function(name, elements, lambda_of(body, node.meta["variable"]))
+
+    return spelling
+
+
+def _spreading(node: Expr, parts: dict[str, Any]) -> Expr:
+    """Only the array, for `with_one_generator`."""
+    (elements,) = parts["expressions"]
+    if operation(node) == "elements":
+        return elements  # type: ignore[no-any-return]
+    position = infix(exp.Add, variable("index"), number(1))
+    return function("TRANSFORM", elements, lambda_of(position, "element", "index"))
+
+
+def with_one_generator(portables: list[Expr], items: list[Expr]) -> list[Expr]:
+    """A SELECT list whose arrays advance together. Several generators in one list would give their product."""
+    spreads = [operation(each.this) in _SPREADING for each in portables]
+    spread = [item for item, wanted in zip(items, spreads, strict=True) if wanted]
+    if not spread:
+        return items
+    first, *others = (item.this for item in spread)
+    padded = [form("COALESCE($a, f_ARRAY())", a=each) for each in others]
+    rows = function("INLINE", function("ARRAYS_ZIP", first, *padded))
+    generator = exp.Aliases(this=rows, expressions=[item.args["alias"] for item in spread])
+    return [*(item for item, wanted in zip(items, spreads, strict=True) if not wanted), generator]
+
+
+NESTED: Spellings = {
+    "array": _array,
+    "struct": named("NAMED_STRUCT"),
+    "field": _field,
+    "element": _element,
+    "size": named("CARDINALITY"),
+    "sorted": named("ARRAY_SORT"),
+    "join_texts": named("ARRAY_JOIN"),
+    "each": _over_elements("TRANSFORM"),
+    "those": _over_elements("FILTER"),
+    **dict.fromkeys(_SPREADING, _spreading),
+}

@@ -1,0 +1,251 @@
+"""Numbers in Spark.
+
+An `integer` is held in any of the integer types, and any other exact number as a DECIMAL with just the scale of its
+value type. So Spark never picks a common type, for which it would drop decimal places. With precision loss turned off,
+a result too long for 38 digits is an error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.duckdb.forms import form
+from relix_dialects.portable import Expr, constant_of, facts, is_literal, operation, stored_column, type_of
+from relix_dialects.spark.basics import failure, formed, held_as, number_constant
+from relix_dialects.sql import cast, function, infix, named, number, operand, string
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, is_number, kind_of
+
+_QUOTIENT_PLACES = 10
+# The scale of a quotient of two numbers of 38 digits, where the divisor has at least the dividend's scale.
+_WIDE_QUOTIENT_PLACES = 18
+_SHIFT = _WIDE_QUOTIENT_PLACES - _QUOTIENT_PLACES
+# Negation and ABS round a decimal to this many digits.
+_SIGNED_DIGITS = 34
+_MOST_FLOAT_PLACES = 15
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul)
+_OF_64_BITS = (*_ARITHMETIC, exp.Neg, exp.Count, "microseconds")
+
+
+def exact_type(portable: Expr) -> Exact:
+    type_ = type_of(portable)
+    assert isinstance(type_, Exact)
+    return type_
+
+
+def converted(portable: Expr, value: Expr, target: ValueType) -> Expr:
+    """A number in another type of number."""
+    source = type_of(portable)
+    if is_literal(portable):
+        return number_constant(constant_of(portable), target)
+    alike = isinstance(source, Exact) and isinstance(target, Exact) and _held_alike(source, target)
+    return value if alike or source == target else held_as(value, target)
+
+
+def _held_alike(a: Exact, b: Exact) -> bool:
+    return (a.scale, a.integer) == (b.scale, b.integer)
+
+
+def common_type(portables: Sequence[Expr]) -> Exact | None:
+    """The type in which exact numbers meet; None where Spark needs no help."""
+    types = [type_ for type_ in map(type_of, portables) if isinstance(type_, Exact)]
+    if len(types) < len(portables) or len({each.scale for each in types}) == 1:
+        return None
+    return Exact(max(each.whole for each in types), max(each.scale for each in types))
+
+
+def on_one_scale(portables: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
+    common = common_type(portables)
+    return [converted(each, value, common) if common else value for each, value in zip(portables, values, strict=True)]
+
+
+def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
+    source, target, value = node.expressions[0], type_of(node), parts["expressions"][0]
+    if type_of(source) is Plain.NULL:
+        return held_as(value if facts(source).can_fail else exp.Null(), target)
+    if type_of(source) is Plain.FLOAT and isinstance(target, Exact) and not target.integer:
+        raise Declined("Spark makes a floating-point number exact through a text that may not be its shortest")
+    if is_number(type_of(source)) and is_number(target):
+        return converted(source, value, target)
+    if type_of(source) == target or (type_of(source), target) == (Plain.DATE, Plain.TIMESTAMP):
+        return held_as(value, target)
+    raise Declined(f"Spark cannot hold {kind_of(type_of(source))} values as {kind_of(target)} values")
+
+
+def finite(value: Expr) -> Expr:
+    """Spark's doubles overflow to infinity in silence."""
+    too_large = failure(string("a floating-point result is too large"))
+    check = "CASE WHEN f_ABS($x) = CAST('inf' AS DOUBLE) THEN $too_large ELSE $x END"
+    return formed(check, value, too_large=too_large)
+
+
+def _is_integer(portable: Expr) -> bool:
+    return exact_type(portable).integer
+
+
+def _has_64_bits(portable: Expr) -> bool:
+    stored = stored_column(portable)
+    is_long = is_literal(portable) and abs(constant_of(portable)) > 2**31
+    return is_long or operation(portable) in _OF_64_BITS or bool(stored and stored.native == "long")
+
+
+def _widened(node: Expr, operands: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
+    """Integer operands, with one of them wide enough to give the result its width."""
+    result = exact_type(node)
+    if not all(map(_is_integer, operands)) or (result.integer and any(map(_has_64_bits, operands))):
+        return list(values)
+    first = result if result.integer else Exact(exact_type(operands[0]).whole)
+    return [held_as(values[0], first), *values[1:]]
+
+
+def _held(node: Expr, operands: Sequence[Expr], value: Expr) -> Expr:
+    """A result that is a DECIMAL if any operand is, as its own type is held."""
+    return value if _is_integer(node) == all(map(_is_integer, operands)) else held_as(value, type_of(node))
+
+
+def _widely(node: Expr, operands: Sequence[Expr], value: Expr) -> Expr:
+    """The same for a result of `_widened` operands."""
+    return _held(node, operands, value) if _is_integer(node) else value
+
+
+def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
+    operands, values = [node.this, node.expression], [parts["this"], parts["expression"]]
+    if type_of(node) is Plain.FLOAT:
+        return finite(infix(type(node), *values))
+    return _widely(node, operands, infix(type(node), *_widened(node, operands, values)))
+
+
+def _opposite(value: Expr, type_: ValueType) -> Expr:
+    if isinstance(type_, Exact) and type_.precision > _SIGNED_DIGITS:
+        return infix(exp.Sub, number(0), value)
+    return exp.Neg(this=operand(value, exp.Neg))
+
+
+def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
+    if type_of(node) is Plain.FLOAT:
+        return _opposite(parts["this"], Plain.FLOAT)
+    return _widely(node, [node.this], _opposite(*_widened(node, [node.this], [parts["this"]]), type_of(node)))
+
+
+def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
+    type_, (value,) = type_of(node), parts["expressions"]
+    if isinstance(type_, Exact) and type_.precision > _SIGNED_DIGITS:
+        return formed("CASE WHEN $x < 0 THEN 0 - $x ELSE $x END", value)
+    return function("ABS", held_as(value, type_) if isinstance(type_, Exact) and type_.integer else value)
+
+
+def _scale_of_quotient(a: Exact, b: Exact) -> int:
+    """Spark's rule for the type of a / b. The quotient is the true one, rounded once to this scale."""
+    whole, scale = min(MAX_DIGITS, a.whole + b.scale), min(MAX_DIGITS, max(6, a.scale + b.precision + 1))
+    excess = whole + scale - MAX_DIGITS
+    return scale - excess // 2 - 1 if excess > 0 else scale
+
+
+@cache
+def types_to_divide(a: Exact, b: Exact) -> tuple[Exact, Exact] | None:
+    """Types, as wide as these or wider, whose quotient has just our 10 places."""
+    wider = ([Exact(whole, each.scale) for whole in range(each.whole, MAX_DIGITS - each.scale + 1)] for each in (a, b))
+    return next((pair for pair in product(*wider) if _scale_of_quotient(*pair) == _QUOTIENT_PLACES), None)
+
+
+def _over(dividend: Expr, divisor: Expr) -> Expr:
+    return exp.Div(this=operand(dividend, exp.Div, left=True), expression=operand(divisor, exp.Div), safe=True)
+
+
+def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
+    """Rounding Spark's quotient again could be wrong, so it is made to round at the right place itself."""
+    dividend, divisor = parts["expressions"]
+    if type_of(node) is Plain.FLOAT:
+        return finite(_over(dividend, divisor))
+    a, b = map(exact_type, node.expressions)
+    if types := types_to_divide(a, b):
+        return _over(held_as(dividend, types[0]), held_as(divisor, types[1]))
+    # The 18th place of a quotient that is 10⁸ times too small is the 10th of the true one.
+    unit = number(f"{10**_SHIFT}BD")
+    wide = [Exact(MAX_DIGITS, scale) for scale in (a.scale, max(a.scale, b.scale))]
+    small = _over(held_as(dividend, wide[0]), held_as(infix(exp.Mul, divisor, unit), wide[1]))
+    return held_as(infix(exp.Mul, small, unit), type_of(node))
+
+
+def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
+    rest = infix(exp.Mod, *on_one_scale(node.expressions, parts["expressions"]))
+    return rest if type_of(node) is Plain.FLOAT else _held(node, node.expressions, rest)
+
+
+def _round(node: Expr, parts: dict[str, Any]) -> Expr:
+    (source, places), value = node.expressions, parts["expressions"][0]
+    count = int(constant_of(places))
+    if type_of(node) is Plain.FLOAT:
+        if not 0 <= count <= _MOST_FLOAT_PLACES:
+            raise Declined(
+                "Spark rounds a very large or small floating-point number by a text that is not its shortest"
+            )
+        return function("ROUND", value, number(count))
+    # Rounding up may pass an integer's range.
+    wide = held_as(value, Exact(exact_type(source).whole)) if _is_integer(source) else value
+    return _as_result(node, function("ROUND", wide, number(count)))
+
+
+def _as_result(node: Expr, decimal: Expr) -> Expr:
+    return held_as(decimal, type_of(node)) if _is_integer(node) else decimal
+
+
+def _to_whole(of_decimal: str, of_double: str) -> Spelling:
+    """FLOOR and CEIL of a double give a BIGINT."""
+
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        (value,) = parts["expressions"]
+        if type_of(node) is Plain.FLOAT:
+            return formed(of_double, value)
+        return _as_result(node, formed(of_decimal, value))
+
+    return spelling
+
+
+def _sign(node: Expr, parts: dict[str, Any]) -> Expr:
+    sign = function("SIGN", *parts["expressions"])
+    is_float = type_of(node.expressions[0]) is Plain.FLOAT
+    return held_as(function("NANVL", sign, number("0D")) if is_float else sign, type_of(node))
+
+
+def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
+    """a / b for whole numbers 0 < a ≤ b, to 16 significant digits, halves to even."""
+    a, b = (cast(each, "DECIMAL(15, 0)") for each in parts["expressions"])
+    # The ratio is at least 10⁻¹⁵, so its first digit is among the first 16 places.
+    places = form("32 - f_LENGTH(CAST($a * 10000000000000000 // $b AS VARCHAR))", a=a, b=b)
+    shifted = form("CAST($a || 'e' || $places AS DECIMAL(38, 0))", a=a, places=places)
+    rounded = formed("$x // $b + CAST(2 * ($x % $b) + $x // $b % 2 > $b AS INT)", shifted, b=b)
+    return held_as(form("f_CONCAT($rounded, 'e-', $places)", rounded=rounded, places=places), type_of(node))
+
+
+_FLOOR = "f_RINT($x) - CAST(f_RINT($x) > $x AS INT)"
+_CEIL = "f_RINT($x) + CAST(f_RINT($x) < $x AS INT)"
+
+NUMBERS: Spellings = {
+    **dict.fromkeys(_ARITHMETIC, _arithmetic),
+    exp.Neg: _negate,
+    "convert": _convert,
+    "abs": _abs,
+    "divide": _divide,
+    "remainder": _remainder,
+    "round": _round,
+    "sign": _sign,
+    "floor": _to_whole("f_FLOOR($x)", _FLOOR),
+    "ceil": _to_whole("f_CEIL($x)", _CEIL),
+    "trunc": _to_whole(
+        "CASE WHEN $x < 0 THEN f_CEIL($x) ELSE f_FLOOR($x) END", f"CASE WHEN $x < 0 THEN {_CEIL} ELSE {_FLOOR} END"
+    ),
+    "significant_ratio": _significant_ratio,
+    # The one floating-point function whose every digit is prescribed.
+    "sqrt": named("SQRT"),
+    "is_finite": lambda node, parts: form("f_ABS($x) < CAST('inf' AS DOUBLE)", x=parts["expressions"][0]),
+    **dict.fromkeys(
+        ("ln", "exp", "power", "sin", "cos", "tan", "atan"),
+        decline("the last digit of a floating-point function depends on the machine that computes it"),
+    ),
+}

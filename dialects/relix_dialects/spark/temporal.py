@@ -1,0 +1,120 @@
+"""Dates, times and durations in Spark. The session is in UTC."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Spelling, Spellings
+from relix_dialects.duckdb.forms import form
+from relix_dialects.portable import Expr, operation, type_of
+from relix_dialects.spark.basics import formed
+from relix_dialects.sql import cast, function, infix, named
+from relix_dialects.types import Plain, ValueType
+
+_TO_MICROSECONDS: dict[ValueType, str] = {
+    Plain.TIMESTAMP: "f_UNIX_MICROS($x)",
+    Plain.DATE: "f_UNIX_DATE($x) * 86400000000",
+    Plain.DURATION: "CAST(CAST($x AS DECIMAL(19, 6)) * 1000000 AS BIGINT)",
+    Plain.TIME: "$x",
+    Plain.NULL: "CAST($x AS BIGINT)",
+}
+_PARTS_OF_A_TIME = {"hour": "$x // 3600000000", "minute": "$x // 60000000 % 60", "second": "$x // 1000000 % 60"}
+
+_DATE = r"(?!0000)\d{4}-\d\d-\d\d"
+_TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
+_ZONE = r"(Z|[+-]([01]\d|2[0-3]):[0-5]\d)"
+_AMOUNT = r"[+-]?\d+"
+_SECONDS = rf"({_AMOUNT}(?:\.\d{{1,6}})?)\d{{0,3}}"
+_DURATION = rf"(?i)\A[+-]?P(?:({_AMOUNT})D)?(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?(?<=[DHMS])\z"
+
+
+def _amount(group: int) -> str:
+    """An amount too great for any duration makes the whole NULL."""
+    text = f"f_REGEXP_REPLACE(f_REGEXP_EXTRACT($x, $duration, {group}), '^$', '0')"
+    return f"TRY_CAST({text} AS DECIMAL(24, 6))"
+
+
+# Spark's casts take far more than the language's forms, so the form is checked first. They take no offset past 18:00.
+_READINGS: dict[ValueType, str] = {
+    Plain.BOOLEAN: r"""CASE WHEN f_RLIKE($x, '(?i)\A\p{Zs}*true\p{Zs}*\z') THEN TRUE
+        WHEN f_RLIKE($x, '(?i)\A\p{Zs}*false\p{Zs}*\z') THEN FALSE END""",
+    Plain.DATE: rf"CASE WHEN f_RLIKE($x, '\A{_DATE}\z') THEN TRY_CAST($x AS DATE) END",
+    Plain.TIME: rf"CASE WHEN f_RLIKE($x, '\A{_TIME}\z') THEN f_UNIX_MICROS(f_TIMESTAMP('1970-01-01 ' || $x)) END",
+    Plain.TIMESTAMP: rf"""CASE WHEN f_RLIKE($x, '\A{_DATE}T{_TIME}{_ZONE}?\z') THEN f_TIMESTAMP_MICROS(
+        f_UNIX_MICROS(f_TRY_TO_TIMESTAMP(f_REGEXP_EXTRACT($x, '.*T[0-9:.]+', 0))) - CASE WHEN f_RLIKE($x, 'T.*[+-]')
+            THEN CAST(f_SUBSTRING($x, -6, 1) || '60000000' AS BIGINT)
+                * (CAST(f_SUBSTRING($x, -5, 2) AS INT) * 60 + CAST(f_RIGHT($x, 2) AS INT)) ELSE 0 END) END""",
+    Plain.DURATION: f"""CASE WHEN f_RLIKE($x, $duration) THEN $unit * TRY_CAST(
+        ((({_amount(1)} * 24 + {_amount(2)}) * 60 + {_amount(3)}) * 60 + {_amount(4)})
+            * CASE WHEN f_STARTSWITH($x, '-') THEN -1000000 ELSE 1000000 END AS BIGINT) END""",
+}
+_DURATION_TEXT = r"""CASE WHEN $x = 0 THEN 'PT0S' ELSE f_REGEXP_REPLACE(
+    f_CONCAT('PT', $x // 3600000000, 'H', $x // 60000000 % 60, 'M', $x % 60000000 * 0.000001, 'S'),
+    '(?<![0-9])0[HM]|(?<![-0-9])0\.0+S|\.?0+(?=S)', '') END"""
+
+
+def _unit() -> Expr:
+    """An interval times an integer is exact."""
+    return exp.Var(this="INTERVAL '0.000001' SECOND")
+
+
+def timestamp_text(moment: Expr) -> Expr:
+    return form("f_REPLACE($text, ' ', 'T') || 'Z'", text=_with_fraction_in_threes(moment))
+
+
+def time_text(time: Expr) -> Expr:
+    text = _with_fraction_in_threes(function("TIMESTAMP_MICROS", time))
+    return form("f_REGEXP_REPLACE($text, '^.* |:00$', '')", text=text)
+
+
+def duration_text(duration: Expr) -> Expr:
+    return formed(_DURATION_TEXT, formed(_TO_MICROSECONDS[Plain.DURATION], duration))
+
+
+def _with_fraction_in_threes(moment: Expr) -> Expr:
+    return formed(r"f_REGEXP_REPLACE(CAST($x AS VARCHAR) || '00', '(\.(?:\d{3})+)\d*$|00$', '$1')", moment)
+
+
+def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
+    (source,), (value,) = node.expressions, parts["expressions"]
+    if operation(source) == "from_microseconds" and "count" in value.meta:
+        return cast(value.meta["count"], "BIGINT")
+    return formed(_TO_MICROSECONDS[type_of(source)], value)
+
+
+def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
+    (count,), (value,), result = node.expressions, parts["expressions"], type_of(node)
+    whole = value if getattr(type_of(count), "integer", False) else cast(value, "BIGINT")
+    if result is Plain.TIME:
+        return cast(value, "BIGINT")
+    if result is Plain.DURATION:
+        duration = infix(exp.Mul, _unit(), whole)
+        duration.meta["count"] = value
+        return duration
+    moment = function("TIMESTAMP_MICROS", whole)
+    return cast(moment, "DATE") if result is Plain.DATE else moment
+
+
+def _of_the_clock(name: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        (value,) = parts["expressions"]
+        is_time = type_of(node.expressions[0]) is Plain.TIME
+        return formed(_PARTS_OF_A_TIME[name], value) if is_time else function(name.upper(), value)
+
+    return spelling
+
+
+def _spelled(node: Expr, parts: dict[str, Any]) -> Expr:
+    holes = {"duration": exp.Literal.string(_DURATION), "unit": _unit()}
+    return formed(_READINGS[type_of(node)], parts["expressions"][0], **holes)
+
+
+TEMPORAL: Spellings = {
+    **{name: named(name.upper()) for name in ("year", "month", "day", "date_trunc")},
+    **{name: _of_the_clock(name) for name in _PARTS_OF_A_TIME},
+    "microseconds": _microseconds,
+    "from_microseconds": _from_microseconds,
+    "spelled": _spelled,
+}

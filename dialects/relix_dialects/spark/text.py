@@ -1,0 +1,89 @@
+"""Text in Spark: the string functions, and the display text of each scalar type."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from relix_dialects.dialect import Declined, Spelling, Spellings
+from relix_dialects.duckdb.forms import form
+from relix_dialects.portable import WHITE_SPACE, Expr, type_of
+from relix_dialects.spark.basics import as_int, formed, lambda_of, of_one, variable
+from relix_dialects.spark.temporal import duration_text, time_text, timestamp_text
+from relix_dialects.sql import cast, function, infix, named, string
+from relix_dialects.types import Exact, Plain
+
+# Letters that got another case in a later Unicode than the local engine's, which leaves them as they are.
+_NEWLY_CASED = r"\x{19B}\x{264}\x{1C89}\x{1C8A}\x{A7CB}-\x{A7CF}\x{A7D2}-\x{A7D5}\x{A7DA}-\x{A7DC}"
+_NEWLY_CASED += r"\x{10D40}-\x{10D8F}\x{16EA0}-\x{16EDF}"
+_NUMERIC_TEXT = r"\A[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\z"
+
+
+def _like(node: Expr, parts: dict[str, Any]) -> Expr:
+    """Spark's LIKE always has an escape character."""
+    pattern, backslash = parts["expression"], "\\"
+    if pattern.is_string:
+        pattern = string(pattern.this.replace(backslash, 2 * backslash))
+    else:
+        pattern = function("REPLACE", pattern, string(backslash), string(2 * backslash))
+    return infix(exp.Like, parts["this"], pattern)
+
+
+def _counted(name: str) -> Spelling:
+    """A function of texts and counts."""
+
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        pairs = zip(node.expressions, parts["expressions"], strict=True)
+        return function(name, *(as_int(value) if isinstance(type_of(each), Exact) else value for each, value in pairs))
+
+    return spelling
+
+
+def _trim(side: str) -> Spelling:
+    characters = exp.Var(this="'" + "".join(f"\\u{code:04X}" for code in WHITE_SPACE) + "'")
+    return lambda node, parts: exp.Trim(this=parts["expressions"][0], expression=characters.copy(), position=side)
+
+
+def _in_case(name: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        is_new = f"f_RLIKE($x, '[{_NEWLY_CASED}]')"
+        piece = form(f"CASE WHEN {is_new} THEN $x ELSE f_{name}($x) END", x=variable("piece"))
+        pieces = f"f_REGEXP_EXTRACT_ALL($x, '[{_NEWLY_CASED}]+|[^{_NEWLY_CASED}]+', 0)"
+        text = f"CASE WHEN {is_new} THEN f_ARRAY_JOIN(f_TRANSFORM({pieces}, $piece), '') ELSE f_{name}($x) END"
+        return formed(text, parts["expressions"][0], piece=lambda_of(piece, "piece"))
+
+    return spelling
+
+
+def _display(node: Expr, parts: dict[str, Any]) -> Expr:
+    type_, value = type_of(node.expressions[0]), parts["expressions"][0]
+    match type_:
+        case Exact() if type_.scale:
+            return formed(r"f_REGEXP_REPLACE(CAST($x AS VARCHAR), '\.?0+$', '')", value)
+        case Plain.FLOAT:
+            raise Declined("Spark writes floating-point numbers in its own way")
+        case Plain.TIMESTAMP:
+            return timestamp_text(value)
+        case Plain.TIME:
+            return time_text(value)
+        case Plain.DURATION:
+            return duration_text(value)
+    return cast(value, "STRING")
+
+
+TEXT: Spellings = {
+    exp.Like: _like,
+    "display": _display,
+    "code_point": named("ASCII"),
+    # CHR takes its argument modulo 256. The byte order mark keeps a U+FEFF from being taken for one.
+    "character": of_one("f_DECODE(f_UNHEX('0000FEFF' || f_LPAD(f_HEX($x), 8, '0')), 'UTF-32')"),
+    "position": named("INSTR"),
+    **{name: named(name.upper()) for name in ("length", "replace")},
+    **{name: _counted(name.upper()) for name in ("left", "right", "substring")},
+    "trim": _trim("BOTH"),
+    "ltrim": _trim("LEADING"),
+    "rtrim": _trim("TRAILING"),
+    **{name: _in_case(name.upper()) for name in ("upper", "lower")},
+    "is_numeric_text": of_one(f"f_RLIKE($x, '{_NUMERIC_TEXT}')"),
+}
