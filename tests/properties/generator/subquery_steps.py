@@ -69,8 +69,8 @@ class Correlated:
     def tree(self, text, apply):
         def applied(outer, inner):
             self._inner = inner
-            # Which rows evaluate a part that is the same for all of them is left open.
-            self.table_for(pick(self.grower.random, outer.rows[:1] or [{}]))
+            # A part that is the same for all rows may be evaluated though none reaches it.
+            self.table_for(next(iter(outer.rows), {}))
             return apply(outer)
 
         return Tree("subquery", text, applied, (self.left, self.source))
@@ -80,6 +80,8 @@ def _value(found):
     random, scalars = found.grower.random, found.scalars
     form = random.choice(["exists", "only", "only", "quantified", "quantified"])
     if form == "exists":
+        if found.body.operator == "table":
+            found.narrow(summarised=False)
         test = subqueries.exists(found.body.text, found.table_for)
         return e.negation(test) if scalars.chance(0.4) else test
     found.narrow(summarised=scalars.chance(0.6 if form == "only" else 0.1))
