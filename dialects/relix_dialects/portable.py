@@ -17,6 +17,8 @@ Standard nodes
     Add, Sub, Mul, Neg      of numbers; exact, unless the type is FLOAT, as the operands then are
     DPipe         joins text
     Count, Sum, Min, Max    aggregates; Count of Star counts rows; Sum is exact, unless its type is FLOAT
+    Distinct      as the operand of a Count: its one expression, each value once
+    GroupConcat   an aggregate that joins the texts in `this`, perhaps an Order of them, with a constant `separator`
     Window, WindowSpec, Ordered     an Ordered puts NULLs last in both directions
     Exists, Select, Union, Intersect, Except and their clauses. A Select with `is_fence` must be computed
                   before any test from outside it is applied
@@ -43,7 +45,9 @@ Named operations, as Anonymous nodes
     last_day(d), days_between(a, b)     the DATE that ends d's month; b's date less a's. These take TIMESTAMPs too
     add_days(d, n), add_months(d, n)    of d's type, and in the years 1 to 9999; a missing day becomes the month's last
     microseconds(v)     since 1970 or midnight, or a duration's length; from_microseconds(n) is the reverse
-    row_number(), rank(), dense_rank(), ntile(n), lag(x, n), lead(x, n), first_value(x), last_value(x)
+    row_number(), rank(), dense_rank(), ntile(n), lag(x, n), lead(x, n), first_value(x), last_value(x), nth_value(x, n)
+    distance(n)   a constant bound of a RANGE frame, whose one key is a number of the same type
+    root_of_quotient(a, b)          √(a / b) for exact a ≥ 0 and whole b > 0, rounded as a quotient is
     field(s, name), elements(a), positions(a)       also of a Converted value that has `parts`
     padded(a)     only under those two: for an empty or NULL array, one row where both are NULL
     perhaps(test) only as a filter: TRUE at least where the test is TRUE or fails

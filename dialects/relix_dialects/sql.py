@@ -85,6 +85,13 @@ def like_escaped(node: Expr, parts: dict[str, Any]) -> Expr:
     return exp.Escape(this=infix(exp.Like, *parts["expressions"]), expression=string("!"))
 
 
+def string_agg(node: Expr, parts: dict[str, Any]) -> Expr:
+    texts, separator = parts["this"], parts["separator"]
+    if type(texts) is exp.Order:
+        texts, separator = texts.this, exp.Order(this=separator, expressions=texts.expressions)
+    return function("STRING_AGG", texts, separator)
+
+
 def connect(cls: type[Expr], terms: list[Expr]) -> Expr:
     """∧ or ∨ of any number of terms. A long one is bracketed in groups, as backends limit an expression's depth."""
     while len(terms) > 32:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from decimal import Decimal
 
+from relix.algebra.aggregates import SPREADS
+from relix.algebra.frames import Frame
 from relix.algebra.node import node
 from relix.algebra.relations import Binary, SortKey, Unary
 from relix.algebra.scalars import Ref, Scalar
@@ -32,15 +34,18 @@ WINDOW_FUNCTIONS = {
     "RANK": (0, 0),
     "DENSE_RANK": (0, 0),
     "PERCENT_RANK": (0, 0),
+    "CUME_DIST": (0, 0),
     "NTILE": (1, 1),
     "LAG": (1, 3),
     "LEAD": (1, 3),
     "FIRST_VALUE": (1, 1),
     "LAST_VALUE": (1, 1),
+    "NTH_VALUE": (2, 2),
 }
 
-# The aggregates that ROLLING and DOWNSAMPLE take.
+# The aggregates that DOWNSAMPLE takes, and those that ROLLING does.
 PLAIN_AGGREGATES = ("SUM", "AVG", "MIN", "MAX", "COUNT")
+ROLLING_AGGREGATES = (*PLAIN_AGGREGATES, *SPREADS)
 
 
 @node
@@ -71,9 +76,9 @@ class Window(Unary):
 
 @node
 class Rolling(Unary):
-    function: str  # one of PLAIN_AGGREGATES
+    function: str  # one of ROLLING_AGGREGATES
     argument: Scalar
-    rows: int | None  # None is ALL ROWS
+    frame: Frame
     order: tuple[SortKey, ...]
     per: tuple[str, ...]
     name: str
@@ -85,6 +90,14 @@ class Top(Unary):
     offset: int
     order: tuple[SortKey, ...]
     per: tuple[str, ...] = ()
+    with_ties: bool = False
+
+
+@node
+class TiedLimit(Top):
+    """`λ n WITH TIES (τ … (R))`: a TOP WITH TIES that has no PER, and is written as a λ."""
+
+    with_ties: bool = True
 
 
 @node

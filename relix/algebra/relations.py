@@ -28,6 +28,17 @@ class Rel(Node):
         return self.map_children(lambda child: next(remaining) if isinstance(child, Rel) else child)
 
 
+def scalars_of(relation: Rel) -> list[Scalar]:
+    """An operator's own expressions: its condition, items, keys and arguments."""
+    found, pending = [], [child for child in reversed(relation.children) if not isinstance(child, Rel)]
+    while pending:
+        if isinstance(part := pending.pop(), Scalar):
+            found.append(part)
+        else:
+            pending += reversed(part.children)
+    return found
+
+
 def inputs_of(relation: Rel) -> tuple[Rel, ...]:
     return relation.inputs
 
@@ -55,15 +66,24 @@ class Item(Node):
 class SortKey(Node):
     value: Scalar
     descending: bool = False
+    nulls_first: bool = False
 
 
 @node
 class AggregateItem(Node):
-    """`function` is in capitals. `COUNT(*)` has no arguments."""
+    """`function` is a key of `aggregates.ARITIES`. `COUNT(*)` has no arguments. `where` is the test of its FILTER."""
 
     function: str
     arguments: tuple[Scalar, ...]
     alias: str | None = None
+    distinct: bool = False
+    order: tuple[SortKey, ...] = ()
+    where: Scalar | None = None
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it has no DISTINCT, ORDER BY or FILTER."""
+        return not (self.distinct or self.order or self.where)
 
 
 @node
@@ -123,6 +143,10 @@ class Sort(Unary):
     keys: tuple[SortKey, ...]
 
 
+# The count of an OFFSET that keeps all the rest. No relation that ends has so many rows.
+EVERY_ROW = 2**63 - 1
+
+
 @node
 class Limit(Unary):
     """λ"""
@@ -132,7 +156,15 @@ class Limit(Unary):
 
 
 @node
-class Aggregate(Unary):
+class Grouped(Unary):
+    """A γ, with or without grouping sets. Its last columns are its aggregates."""
+
+    keys: tuple[Node, ...]
+    aggregates: tuple[AggregateItem, ...]
+
+
+@node
+class Aggregate(Grouped):
     """γ"""
 
     keys: tuple[Item, ...]

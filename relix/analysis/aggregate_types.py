@@ -2,38 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
+from relix.algebra.aggregates import ARITIES, fault_of
 from relix.algebra.heading import Heading
-from relix.algebra.scalars import Scalar
-from relix.algebra.types import ANY, NUMBER, ArrayType, Type
+from relix.algebra.relations import AggregateItem
+from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, ArrayType, Type
 from relix.analysis.naming import own_name
-from relix.analysis.scalar_types import type_of
-from relix.errors import AnalysisError, Span, a_or_an, did_you_mean
+from relix.analysis.scalar_types import check_condition, type_of
+from relix.errors import AnalysisError, a_or_an, did_you_mean
 
-# The numbers of arguments that each takes.
-AGGREGATES = {
-    "COUNT": (0, 1),
-    "SUM": (1,),
-    "AVG": (1,),
-    "MIN": (1,),
-    "MAX": (1,),
-    "COLLECT": (1,),
-    "ARGMAX": (2,),
-    "ARGMIN": (2,),
-}
+# Those that refuse an argument of another type before they run.
+_TAKES = {"SUM": NUMBER, "AVG": NUMBER, "BOOL_AND": BOOLEAN, "BOOL_OR": BOOLEAN}
+# Those that give one of the values of their last argument.
+_PICKING = ("MIN", "MAX", "ARGMAX", "ARGMIN", "MODE", "PERCENTILE_DISC")
 
 
-def aggregate_type(function: str, arguments: Sequence[Scalar], heading: Heading, span: Span | None) -> Type:
-    if function not in AGGREGATES:
-        raise AnalysisError(f"unknown aggregate '{function}'", span, did_you_mean(function, AGGREGATES))
-    if len(arguments) not in AGGREGATES[function]:
-        raise AnalysisError(f"{function} takes {AGGREGATES[function][-1]} argument(s), not {len(arguments)}", span)
+def aggregate_type(item: AggregateItem, heading: Heading) -> Type:
+    function, arguments = item.function, item.arguments
+    if function not in ARITIES:
+        raise AnalysisError(f"unknown aggregate '{function}'", item.span, did_you_mean(function, ARITIES))
+    if fault := fault_of(item):
+        raise AnalysisError(fault, item.span)
     types = [type_of(argument, heading) for argument in arguments]
-    if function in ("SUM", "AVG") and types[0] not in (NUMBER, ANY):
+    for key in item.order:
+        type_of(key.value, heading)
+    if item.where:
+        check_condition(item.where, heading)
+    if function in _TAKES and types[0] not in (_TAKES[function], ANY):
         subject = own_name(arguments[0])
         found = f"'{subject}' is {a_or_an(types[0])}" if subject else f"this is {a_or_an(types[0])}"
-        raise AnalysisError(f"{function} needs numbers, but {found}", arguments[0].span or span)
-    if function in ("COUNT", "SUM", "AVG"):
-        return NUMBER
-    return ArrayType(types[0]) if function == "COLLECT" else types[-1]
+        raise AnalysisError(f"{function} needs {_TAKES[function]}s, but {found}", arguments[0].span or item.span)
+    if function == "COLLECT":
+        return ArrayType(types[0])
+    return types[-1] if function in _PICKING else STRING if function == "STRING_AGG" else _TAKES.get(function, NUMBER)

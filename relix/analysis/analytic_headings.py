@@ -10,6 +10,7 @@ from decimal import Decimal
 
 from relix.algebra.analytics import (
     PLAIN_AGGREGATES,
+    ROLLING_AGGREGATES,
     WINDOW_FUNCTIONS,
     Downsample,
     Pivot,
@@ -23,11 +24,12 @@ from relix.algebra.analytics import (
     Window,
 )
 from relix.algebra.heading import Column, Heading
-from relix.algebra.relations import Rel
+from relix.algebra.relations import AggregateItem, Rel
 from relix.algebra.scalars import Literal, Scalar
 from relix.algebra.types import ANY, DURATION, NUMBER, STRING, TEMPORAL, TIMESTAMP, ScalarType, Type, shared_type
 from relix.algebra.values import read_temporal
 from relix.analysis.aggregate_types import aggregate_type
+from relix.analysis.frame_checks import check_frame
 from relix.analysis.resolution import type_named
 from relix.analysis.scalar_types import NULL, first_repeated, type_of
 from relix.errors import AnalysisError, Span, a_or_an, did_you_mean
@@ -41,7 +43,7 @@ def analytic_heading(relation: Rel, source: Heading) -> Heading:
         for name in relation.per:
             type_named(name, source, span)
     if isinstance(relation, Window | Rolling | Top):
-        if not relation.order:
+        if not relation.order and not (isinstance(relation, Rolling) and relation.frame.unit == "PARTITION"):
             raise AnalysisError(f"{type(relation).__name__.upper()} needs a sort key", span)
         for key in relation.order:
             type_of(key.value, source)
@@ -49,8 +51,9 @@ def analytic_heading(relation: Rel, source: Heading) -> Heading:
         case Window():
             return with_added(source, Column(relation.name, _window_type(relation, source)), span)
         case Rolling():
-            _check_plain_aggregate("ROLLING", relation.function, span)
-            type_ = aggregate_type(relation.function, [relation.argument], source, span)
+            _check_aggregate("ROLLING", relation.function, ROLLING_AGGREGATES, span)
+            check_frame(relation, source)
+            type_ = aggregate_type(AggregateItem(relation.function, (relation.argument,), span=span), source)
             return with_added(source, Column(relation.name, type_), span)
         case Sessionize():
             _check_gap(relation, type_named(relation.column, source, span))
@@ -81,9 +84,9 @@ def check_keys(names: Sequence[str], source: Heading, span: Span | None) -> tupl
     return tuple(Column(name, type_named(name, source, span)) for name in names)
 
 
-def _check_plain_aggregate(operator: str, function: str, span: Span | None) -> None:
-    if function not in PLAIN_AGGREGATES:
-        raise AnalysisError(f"{operator} takes {', '.join(PLAIN_AGGREGATES)}, not {function}", span)
+def _check_aggregate(operator: str, function: str, taken: Sequence[str], span: Span | None) -> None:
+    if function not in taken:
+        raise AnalysisError(f"{operator} takes {', '.join(taken)}, not {function}", span)
 
 
 def _window_type(window: Window, source: Heading) -> Type:
@@ -148,7 +151,7 @@ def downsampled_positions(downsample: Downsample, source: Heading) -> list[int]:
 
 def _downsample(downsample: Downsample, source: Heading) -> Heading:
     function, span = downsample.function, downsample.span
-    _check_plain_aggregate("DOWNSAMPLE", function, span)
+    _check_aggregate("DOWNSAMPLE", function, PLAIN_AGGREGATES, span)
     bucket_seconds(downsample)
     if (type_ := type_named(downsample.column, source, span)) not in (TIMESTAMP, ANY):
         message = f"DOWNSAMPLE needs a timestamp, but '{downsample.column}' is {a_or_an(type_)}"

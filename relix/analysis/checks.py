@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from relix.algebra.node import postorder
-from relix.algebra.relations import Aggregate, Project, Rel, Select, Sort, inputs_of
-from relix.algebra.scalars import Scalar, conjuncts
+from relix.algebra.relations import Grouped, Project, Rel, Select, Sort, inputs_of, scalars_of
+from relix.algebra.scalars import conjuncts
 from relix.analysis.headings import heading_of
 from relix.analysis.scalar_types import type_of
 from relix.errors import AnalysisError
@@ -38,13 +38,11 @@ def _all_faults(tree: Rel) -> list[AnalysisError]:
 
 def _clause_faults(relation: Rel) -> list[AnalysisError]:
     """The faults of each item, key or conjunct by itself."""
-    if not isinstance(relation, Select | Project | Sort | Aggregate):
+    if not isinstance(relation, Select | Project | Sort | Grouped):
         return []
-    parts = relation.children[1:]
-    scalars = conjuncts(relation.where) if isinstance(relation, Select) else [s for p in parts for s in p.children]
+    scalars = conjuncts(relation.where) if isinstance(relation, Select) else scalars_of(relation)
     found = []
     for scalar in scalars:
-        assert isinstance(scalar, Scalar)
         try:
             type_of(scalar, heading_of(relation.input))
         except AnalysisError as error:

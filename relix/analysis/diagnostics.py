@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -38,7 +39,7 @@ def doubts(statement: Statement) -> Iterator[ScriptError]:
         if quoted := next((cell for cell in cells if len(cell) > 1 and cell[0] == cell[-1] in "\"'"), None):
             yield ScriptError(f"in {statement.name}, the quotes of {quoted} are part of the value", statement.span)
     for node in postorder(statement):
-        if isinstance(node, Top) and (span := node.order[0].span):
-            last_word = span.text[span.start : span.end].split()[-1].upper()
-            if not node.order[0].descending and not last_word.endswith("ASC"):
+        if type(node) is Top and (span := node.order[0].span):
+            ascends = re.search(r"(?i)ASC(\s+NULLS\s+\w+)?$", span.text[span.start : span.end])
+            if not node.order[0].descending and not ascends:
                 yield ScriptError("TOP keeps the smallest values of this key", span, "write ASC or DESC")

@@ -27,7 +27,7 @@ from relix.analysis.directory import Directory, Entry, Key, Scope
 from relix.analysis.imports import Exports
 from relix.analysis.sources import Catalog, file_of
 from relix.errors import AnalysisError, Span, did_you_mean, located
-from relix.syntax.words import AGGREGATES
+from relix.syntax.words import AGGREGATES, FURTHER_AGGREGATES
 
 # The first part of `relix.plan` and the like.
 SYSTEM = "relix"
@@ -135,7 +135,7 @@ class ScopedNames:
         known = directory.names(kind, self.scope)
         if kind == "function":
             known += [each.name for each in self.builtins.values()]
-            if name.upper() in AGGREGATES:
+            if name.upper() in AGGREGATES | FURTHER_AGGREGATES:
                 advice = "compute it in a γ, then use its column in a π or σ above"
                 raise AnalysisError(f"the aggregate {name.upper()} can only be a whole item of γ", span, advice)
             if name.upper() in WINDOW_FUNCTIONS:

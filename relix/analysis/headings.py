@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from relix.algebra.aggregates import GroupingSets
 from relix.algebra.heading import Column, Heading
 from relix.algebra.in_engine import InEngine, Recur
 from relix.algebra.node import derived
@@ -34,6 +35,7 @@ from relix.analysis.aggregate_types import aggregate_type
 from relix.analysis.analytic_headings import analytic_heading, check_keys, with_added
 from relix.analysis.in_engine_headings import in_engine_heading
 from relix.analysis.join_headings import join_heading, set_heading
+from relix.analysis.key_sets import grouping_positions, key_sets
 from relix.analysis.naming import aggregate_name, item_name, numbered, side_by_side
 from relix.analysis.properties import reads
 from relix.analysis.resolution import position_of, resolve
@@ -86,7 +88,7 @@ def derive(relation: Rel, inputs: Sequence[Heading]) -> Heading:
             return _project(relation, inputs[0])
         case Rename():
             return _rename(relation, inputs[0])
-        case Aggregate():
+        case Aggregate() | GroupingSets():
             return _aggregate(relation, inputs[0])
         case Unnest():
             return _unnest(relation, inputs[0])
@@ -169,14 +171,15 @@ def _rename(rename: Rename, source: Heading) -> Heading:
     return renamed.qualified(rename.name) if rename.name else renamed
 
 
-def _aggregate(aggregate: Aggregate, source: Heading) -> Heading:
+def _aggregate(aggregate: Aggregate | GroupingSets, source: Heading) -> Heading:
     if not aggregate.keys and not aggregate.aggregates:
         raise AnalysisError("γ needs a key or an aggregate", aggregate.span)
-    keys = [Column(item_name(key, "group"), type_of(key.value, source)) for key in aggregate.keys]
-    values = [
-        Column(aggregate_name(each), aggregate_type(each.function, each.arguments, source, each.span))
-        for each in aggregate.aggregates
-    ]
+    items = aggregate.keys if isinstance(aggregate, Aggregate) else key_sets(aggregate.keys, source).columns
+    keys = [Column(item_name(key, "group"), type_of(key.value, source)) for key in items]
+    values = [Column(aggregate_name(each), aggregate_type(each, source)) for each in aggregate.aggregates]
+    for each in aggregate.aggregates:
+        if each.function == "GROUPING":
+            grouping_positions(each, items, source)
     return Heading(numbered(keys + values))
 
 

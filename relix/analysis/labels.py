@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from relix.algebra import analytics as a
 from relix.algebra import in_engine as e
 from relix.algebra import relations as r
+from relix.algebra.aggregates import GroupingSets
+from relix.algebra.node import Node
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.subqueries import LateralQuery, Restored, Widened
 from relix.algebra.symbols import InlineTable, ScalarDef, Symbol, SystemTable, TableDef, View
@@ -23,6 +25,8 @@ _OPS: dict[object, str] = {
     r.Select: "Selection",
     r.Project: "Projection",
     r.Aggregate: "Aggregation",
+    GroupingSets: "Aggregation",
+    a.TiedLimit: "Limit",
     r.ForAll: "Universal",
     r.Compose: "Composition",
     r.Divide: "Division",
@@ -49,9 +53,9 @@ _OPS: dict[object, str] = {
 }
 
 _MATERIALIZATIONS: dict[object, str] = {
-    r.Sort: "sort",
+    **dict.fromkeys((r.Sort, a.TiedLimit), "sort"),
     **dict.fromkeys(SetKind, "set"),
-    **dict.fromkeys((r.Aggregate, r.ForAll, r.Divide, SetKind.UNION_ALL, JoinKind.FULL_OUTER), "bag"),
+    **dict.fromkeys((r.Aggregate, GroupingSets, r.ForAll, r.Divide, SetKind.UNION_ALL, JoinKind.FULL_OUTER), "bag"),
     **dict.fromkeys((a.Top, a.ReservoirSample, a.Window, a.Rolling, a.Sessionize, a.Downsample, a.Pivot), "bag"),
     **dict.fromkeys((e.Closure, e.Cluster, e.Path, e.Fix, e.Iterate), "set"),
     **dict.fromkeys((e.Trace, e.Optimize, e.Cover, e.Tree, e.Why, a.Shuffle), "bag"),
@@ -155,14 +159,16 @@ def _unary_label(relation: Rel) -> str:
         case r.Rename(name=name, columns=columns, pairs=pairs):
             inside = ", ".join([f"{old}→{new}" for old, new in pairs] or columns)
             return f"ρ {name or ''}" + (f"({inside})" if inside else "")
-        case r.Aggregate(keys=keys, aggregates=aggregates):
+        case r.Grouped(keys=keys, aggregates=aggregates):
             return " ".join(filter(None, ["γ", f"[{_items(keys)}]" if keys else "", _items(aggregates)]))
         case r.Sort(keys=order):
             return f"τ {_order(order)}"
         case r.Limit(count=count, offset=offset):
-            return f"λ {counts(count, offset, ',')}"
-        case a.Top(count=count, offset=offset, order=order):
-            return f"TOP {counts(count, offset)} {_order(order)}{per_clause(relation.per)}"
+            return f"OFFSET {offset}" if count == r.EVERY_ROW else f"λ {counts(count, offset, ',')}"
+        case a.TiedLimit(count=count, offset=offset, order=order):
+            return f"λ {counts(count, offset, ',')} WITH TIES {_order(order)}"
+        case a.Top(count=count, offset=offset, order=order, with_ties=ties):
+            return f"TOP {counts(count, offset)} {'WITH TIES ' * ties}{_order(order)}{per_clause(relation.per)}"
         case r.Unnest(column=column, outer=outer, ordinality=ordinality):
             return f"μ {column}{' OUTER' * outer}" + (f" WITH ORDINALITY {ordinality}" if ordinality else "")
         case r.ForAll(keys=names, where=where):
@@ -170,9 +176,14 @@ def _unary_label(relation: Rel) -> str:
     return render_pieces(analytic_clause(relation, _order(getattr(relation, "order", ()))))
 
 
-def _items(items: Iterable[r.Item | r.AggregateItem]) -> str:
-    return ", ".join(render(item.replace(alias=None)) + (f"→{item.alias}" if item.alias else "") for item in items)
+def _items(items: Iterable[Node]) -> str:
+    def text(item: Node) -> str:
+        if not isinstance(item, r.Item | r.AggregateItem) or not item.alias:
+            return render(item)
+        return f"{render(item.replace(alias=None))}→{item.alias}"
+
+    return ", ".join(map(text, items))
 
 
 def _order(keys: Iterable[r.SortKey]) -> str:
-    return ", ".join(render(r.SortKey(key.value)) + ("↓" if key.descending else "↑") for key in keys)
+    return ", ".join(render(r.SortKey(k.value)) + "↑↓"[k.descending] + " NULLS FIRST" * k.nulls_first for k in keys)

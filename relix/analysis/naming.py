@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from relix.algebra.aggregates import PERCENTILES
 from relix.algebra.heading import Column, Heading
 from relix.algebra.relations import AggregateItem, Item
 from relix.algebra.scalars import Argument, Call, Ref, Scalar
@@ -21,7 +22,7 @@ def item_name(item: Item, otherwise: str) -> str:
 
 
 def aggregate_name(item: AggregateItem) -> str:
-    subject = own_name(item.arguments[0]) if item.arguments else None
+    subject = own_name(item.arguments[-1 if item.function in PERCENTILES else 0]) if item.arguments else None
     return item.alias or f"{item.function.lower()}_{subject or 'expr'}"
 
 

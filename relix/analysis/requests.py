@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from relix.algebra.relations import Limit, Name, Project, Rel, Select
+from relix.algebra.relations import EVERY_ROW, Limit, Name, Project, Rel, Select
 from relix.algebra.scalars import Argument, Compare, Literal, Negate, Parameter, Ref, Scalar, conjuncts
 from relix.algebra.symbols import HttpTable
 from relix.algebra.values import display
@@ -32,7 +32,7 @@ def with_inputs_sent(node: Rel, per_call: bool = False) -> Rel:
 
 def with_limit_sent(node: Rel) -> Rel:
     """A λ over an http source, or over a π of one, with the source told how many rows are needed."""
-    if not isinstance(node, Limit) or node.offset:
+    if not isinstance(node, Limit) or node.offset or node.count == EVERY_ROW:
         return node
     source = node.input.input if isinstance(node.input, Project) else node.input
     if not (isinstance(source, Name) and isinstance(source.symbol, HttpTable)):

@@ -12,7 +12,7 @@ from relix.algebra.events import Event
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Roll
 from relix.algebra.node import derived, postorder
-from relix.algebra.relations import Limit, Name, Rel
+from relix.algebra.relations import EVERY_ROW, Limit, Name, Rel
 from relix.algebra.subqueries import operands_of
 from relix.algebra.symbols import (
     Connection,
@@ -84,7 +84,7 @@ def _is_endless(root: Rel) -> bool:
     def judge(relation: Rel) -> bool:
         if isinstance(relation, Name) and isinstance(relation.symbol, GeneratorTable):
             return relation.symbol.endless
-        if isinstance(relation, Limit | Roll):
+        if isinstance(relation, Roll) or (isinstance(relation, Limit) and relation.count != EVERY_ROW):
             return isinstance(relation, Roll)
         return any(map(_is_endless, reads(relation)))
 

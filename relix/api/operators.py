@@ -11,6 +11,7 @@ from typing import Literal, Self
 
 from relix.algebra import analytics as a
 from relix.algebra import relations as r
+from relix.algebra.frames import last_rows
 from relix.algebra.heading import Heading
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.scalars import Call, Ref, Scalar, number_of
@@ -266,7 +267,9 @@ class Operators(ABC):
                 return a.Window(source, called, arguments, *rest)
             if len(arguments) > 1:
                 raise AnalysisError(f"{called} takes 1 argument, not {len(arguments)}")
-            return a.Rolling(source, called, arguments[0] if arguments else node_of(1), _frame_rows(frame), *rest)
+            return a.Rolling(
+                source, called, arguments[0] if arguments else node_of(1), last_rows(_frame_rows(frame)), *rest
+            )
 
         return self._composed(build)
 

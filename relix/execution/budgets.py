@@ -15,7 +15,7 @@ from relix.lowering.context import Context
 from relix.lowering.relations import rows
 
 _BLOCKING = (
-    *(r.Aggregate, r.Sort, r.ForAll, r.Distinct, r.SetOperation, r.Divide),
+    *(r.Grouped, r.Sort, r.ForAll, r.Distinct, r.SetOperation, r.Divide),
     *(a.Window, a.Pivot, a.Sessionize, a.Downsample, a.ReservoirSample, a.Shuffle),
 )
 
@@ -49,7 +49,7 @@ class Budgets:
         """The inputs whose rows count towards an ordinary operator's budget."""
         if self.max_materialized_rows is None:
             return ()
-        whole = isinstance(operator, _BLOCKING) or (isinstance(operator, a.Rolling) and operator.rows is None)
+        whole = isinstance(operator, _BLOCKING) or (isinstance(operator, a.Rolling) and not operator.frame.last_rows)
         if whole or (isinstance(operator, r.Join) and operator.kind is JoinKind.FULL_OUTER):
             return range(len(operator.inputs))
         return (1,) if isinstance(operator, r.Binary) else ()

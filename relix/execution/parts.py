@@ -15,7 +15,7 @@ from relix.analysis.headings import derive
 from relix.execution.local_context import LocalContext
 from relix.execution.stored import StoredRows
 from relix.lowering.block import Block, Key, numbered
-from relix.lowering.relations import rows, sets, windows
+from relix.lowering.relations import frames, rows, sets, windows
 from relix_dialects import portable as sql
 
 # Names that no user's column can have.
@@ -40,6 +40,22 @@ def concatenated(context: LocalContext, parts: Sequence[Block]) -> Block:
     return whole.but(heading=parts[0].heading, values=whole.values[:-2])
 
 
+class Skipping:
+    """How many rows an OFFSET has yet to skip."""
+
+    earlier = None
+
+    def __init__(self, count: int) -> None:
+        self._left = count
+
+    def advance(self, context: LocalContext, part: Block, heading: Heading) -> Block:
+        if not self._left:
+            return part
+        stored = context.store(part)
+        skipped, self._left = self._left, max(0, self._left - stored.rows)
+        return rows.limit(context, stored.read(), stored.rows, skipped)
+
+
 class RollingHistory:
     """The last rows of each group, which the frames of the next part reach back to."""
 
@@ -49,18 +65,19 @@ class RollingHistory:
 
     def advance(self, context: LocalContext, part: Block, heading: Heading) -> Block:
         node, width = self._node, len(part.values)
-        assert node.rows is not None
+        size = node.frame.last_rows
+        assert size is not None
         parts = [self.earlier.read(), part] if self.earlier else [part]
         read = context.store(_labelled(context, parts)).read
         if self.earlier:
             context.drop(self.earlier)
         whole = read()
-        result = windows.rolling(context, node, whole, derive(node, [whole.heading]))
+        result = frames.rolling(context, node, whole, derive(node, [whole.heading]))
         is_new = sql.test(exp.EQ, result.values[width], sql.literal(len(parts) - 1))
         result = rows.sort(context, rows.filtered(context, result, lambda _: [is_new]), node.order)
 
         latest_first = tuple(SortKey(Ref((each.name,)), descending=True) for each in (_PART, _PLACE))
-        kept = windows.top(context, Top(node.input, node.rows - 1, 0, latest_first, node.per), read())
+        kept = windows.top(context, Top(node.input, size - 1, 0, latest_first, node.per), read())
         kept = rows.sort(context, kept, node.order)
         self.earlier = context.store(kept.but(heading=part.heading, values=kept.values[:width]))
         return result.but(heading=heading, values=(*result.values[:width], result.values[-1]))

@@ -18,7 +18,7 @@ from relix.execution.host import LocalHost
 from relix.execution.inputs import Inputs
 from relix.execution.local_context import LocalContext, Scope
 from relix.execution.narrowing import narrowed
-from relix.execution.parts import RollingHistory, concatenated
+from relix.execution.parts import RollingHistory, Skipping, concatenated
 from relix.execution.per_row import lateral_per_row, runs_per_row
 from relix.execution.stored import Layout, StoredRows
 from relix.lowering.block import Block, plain, with_keys
@@ -29,6 +29,10 @@ from relix.planning.endless import endless_source
 from relix.planning.steps import Step, local_inputs, unchanging_inputs
 from relix_dialects.types import Exact, exact
 from relix_federation.stopping import current_stop
+
+
+def _ends_its_input(step: Step) -> bool:
+    return isinstance(step.node, Limit) and step.inputs[0].endless and not step.endless
 
 
 class Stages:
@@ -42,7 +46,7 @@ class Stages:
         self._may_stream = self._streamable(root, steps)
         # What has been stored or given, and how to read it.
         self._ready: dict[Step, StoredRows | Block] = {}
-        self._histories: dict[Step, RollingHistory] = {}
+        self._histories: dict[Step, RollingHistory | Skipping] = {}
 
     def _streamable(self, root: Step, steps: list[Step]) -> set[Step]:
         """The steps that no join stands above: DuckDB orders joins by size, and knows no stream's."""
@@ -86,7 +90,7 @@ class Stages:
         return read(root)
 
     def _lowered_first(self, step: Step) -> list[Step]:
-        drives = isinstance(step.node, InEngine) or (isinstance(step.node, Limit) and step.inputs[0].endless)
+        drives = isinstance(step.node, InEngine) or _ends_its_input(step)
         if drives or step in self._ready:
             return []
         # A LATERAL's body waits for its arguments.
@@ -136,7 +140,7 @@ class Stages:
             return self._inputs.block(context, step, step in self._may_stream)
         if step.is_empty:
             return tables.empty(step.heading)
-        if isinstance(node, Limit) and step.inputs[0].endless:
+        if isinstance(node, Limit) and _ends_its_input(step):
             return self._first_rows(step.inputs[0], node)
         if isinstance(node, InEngine):
             result = OPERATORS[type(node)](LocalHost(self, context, step), step)
@@ -161,9 +165,9 @@ class Stages:
                 inputs[0] = joins.apart_for_each_outer_row(context, inputs[0])
         if isinstance(node, Lateral):
             return joins.lateral(context, node, inputs[0], lambda: self.block(step.inputs[1]))
-        if isinstance(node, Rolling) and step.endless:
-            history = self._histories.setdefault(step, RollingHistory(node))
-            return history.advance(context, inputs[0], step.heading)
+        if isinstance(node, Rolling | Limit) and step.endless:
+            start = RollingHistory(node) if isinstance(node, Rolling) else Skipping(node.offset)
+            return self._histories.setdefault(step, start).advance(context, inputs[0], step.heading)
         return lower_operator(context, node, inputs, step.heading, step.needed, step.ordered)
 
     def _for_each_outer_row(self, block: Block) -> Block:
@@ -184,7 +188,7 @@ class Stages:
                 self.keep_all(unchanging_inputs(step))
             elif not step.endless and not step.correlated and step not in self._ready:
                 self._keep(step, self.block(step), "Spool")
-        histories: dict[Step, RollingHistory] = {}
+        histories: dict[Step, RollingHistory | Skipping] = {}
         generated, stretches = self._driver(source)
 
         @contextmanager

@@ -43,6 +43,10 @@ class Cut:
     offset: int
     order: tuple[Key, ...]
 
+    @property
+    def only_skips(self) -> bool:
+        return bool(self.offset) and self.count >= 10**COUNT.whole
+
 
 @dataclass(frozen=True, eq=False)
 class Cte:
@@ -126,7 +130,7 @@ def select(block: Block, items: Sequence[tuple[str, Expr]], ordered: bool = Fals
         group=exp.Group(expressions=list(block.group)) if block.group else None,
         having=exp.Having(this=sql.all_of(block.having)) if block.having else None,
         order=order_by(cut.order if cut else block.order if ordered and not block.natural else ()),
-        limit=exp.Limit(expression=sql.literal(cut.count)) if cut else None,
+        limit=exp.Limit(expression=sql.literal(cut.count)) if cut and not cut.only_skips else None,
         offset=exp.Offset(expression=sql.literal(cut.offset)) if cut and cut.offset else None,
     )
 

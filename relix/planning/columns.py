@@ -12,6 +12,7 @@ from relix.algebra.relations import (
     Aggregate,
     Compose,
     ForAll,
+    Grouped,
     Join,
     Limit,
     Name,
@@ -111,8 +112,9 @@ def _demanded(step: Step) -> set[Position] | None:
     match node:
         case Project():
             clause = [node.items[position] for position in step.needed]
-        case Aggregate():
-            clause = [*node.keys, *(each for i, each in enumerate(node.aggregates, len(node.keys)) if i in step.needed)]
+        case Grouped():
+            first = len(step.heading.columns) - len(node.aggregates)
+            clause = [*node.keys, *(each for i, each in enumerate(node.aggregates, first) if i in step.needed)]
         case Graph():
             clause = [Ref((name,)) for name in (node.a, node.b, *([node.weight] if isinstance(node, Trace) else []))]
         case ForAll():

@@ -8,6 +8,7 @@ from decimal import Decimal
 from relix.algebra.analytics import AsOfJoin, IntervalJoin, Rolling, Sample, Top, Unpivot
 from relix.algebra.in_engine import Roll, Solve
 from relix.algebra.relations import (
+    EVERY_ROW,
     Compose,
     Join,
     JoinKind,
@@ -52,6 +53,7 @@ def settle_endlessness(step: Step) -> None:
     if isinstance(node, Top) and not node.per and _follows_generator(step.inputs[0], node.order):
         step.node = node = Limit(node.input, node.count, node.offset)
     if isinstance(node, Limit):
+        step.endless = node.count == EVERY_ROW
         return
     if isinstance(node, Select) and _cut_generator(step, node):
         return
@@ -80,7 +82,7 @@ def _streams(step: Step, side: int) -> bool:
     if isinstance(node, Join):
         return side in _STREAMED_SIDES.get(node.kind, (0,))
     if isinstance(node, Rolling):
-        return node.rows is not None and _follows_generator(step.inputs[0], node.order)
+        return node.frame.last_rows is not None and _follows_generator(step.inputs[0], node.order)
     if isinstance(node, Solve):
         return not node.per
     if isinstance(node, AsOfJoin | Lateral):

@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from relix.algebra.node import postorder
-from relix.algebra.relations import Aggregate, Limit, Name, Project, Rel, Rename, Select, Sort, TableCall, Unnest
+from relix.algebra.relations import (
+    Grouped,
+    Limit,
+    Name,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    Sort,
+    TableCall,
+    Unnest,
+)
 from relix.algebra.scalars import Ref
 from relix.lowering.scalars.supersets import path_in_document
 from relix.planning.steps import Step, top_down
@@ -22,7 +33,7 @@ def fields_needed(root: Step) -> dict[Step, set[str] | None]:
 
 def _read_by(step: Step, passed_on: set[str] | None) -> set[str] | None:
     node = step.node
-    if isinstance(node, Project | Aggregate) and not step.heading.open:
+    if isinstance(node, Project | Grouped) and not step.heading.open:
         passed_on = set()
     elif not isinstance(node, Name | TableCall | Rename | Select | Sort | Limit | Unnest):
         return None

@@ -16,6 +16,7 @@ from relix.analysis.labels import label_of, lateral_text, relation_name
 from relix.analysis.resolution import resolve
 from relix.planning.steps import Step
 from relix.syntax.render import render
+from relix.syntax.render_relations import frame_text
 
 
 class Line(NamedTuple):
@@ -45,11 +46,15 @@ def listed_field(key: str, names: Sequence[str]) -> dict[str, object]:
 
 
 def order_specs(keys: Sequence[r.SortKey]) -> list[str]:
-    return [f"{render(key.value)} {'DESC' if key.descending else 'ASC'}" for key in keys]
+    return [
+        f"{render(key.value)} {'DESC' if key.descending else 'ASC'}{' NULLS FIRST' * key.nulls_first}" for key in keys
+    ]
 
 
 def _cut(count: int, offset: int) -> tuple[str, dict[str, object]]:
-    return f"{count}{f' OFFSET {offset}' if offset else ''}", {"count": count, "offset": offset or None}
+    most = None if count == r.EVERY_ROW else count
+    text = f"{'ALL' if most is None else most}{f' OFFSET {offset}' if offset else ''}"
+    return text, {"count": most, "offset": offset or None}
 
 
 def line_of(step: Step) -> Line:
@@ -64,15 +69,16 @@ def line_of(step: Step) -> Line:
                 return Line("Scan", f"Scan {name}", {"source": name})
             bound = f"n {step.stop[0]} {display(step.stop[1])}"
             return Line("Scan", f"Scan {name} ⟨produce while {bound}⟩", {"source": name, "produceWhile": bound})
-        case r.Distinct() | r.Aggregate():
-            return word(type(node).__name__, streaming=False)
+        case r.Distinct() | r.Grouped():
+            return word("Distinct" if isinstance(node, r.Distinct) else "Aggregate", streaming=False)
         case r.Limit():
             text, fields = _cut(node.count, node.offset)
             return Line("Limit", f"Limit {text}", fields)
         case a.Top():
             text, fields = _cut(node.count, node.offset)
             per = f" PER {', '.join(node.per)}" if node.per else ""
-            return Line("TopK", f"TOP {text}{per}", {**fields, "groupingAttributes": list(node.per)})
+            fields |= {"groupingAttributes": list(node.per)} | ({"withTies": True} if node.with_ties else {})
+            return Line("TopK", f"TOP {text}{' WITH TIES' * node.with_ties}{per}", fields)
         case r.SetOperation():
             return set_line(node.kind)
         case r.Unnest(column=column, outer=outer, ordinality=ordinality):
@@ -137,7 +143,7 @@ def _analytic(node: r.Rel) -> Line:
             fields = {
                 "kind": "rolling" if rolling else "window",
                 "function": f"{node.function}({', '.join(map(render, arguments))})",
-                "frame": f"{node.rows or 'ALL'} ROWS" if isinstance(node, a.Rolling) else "PARTITION",
+                "frame": frame_text(node.frame) if isinstance(node, a.Rolling) else "PARTITION",
                 **listed_field("partitionKeys", node.per),
                 "sortSpecs": order_specs(node.order),
                 "outputColumn": node.name,

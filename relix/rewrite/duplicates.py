@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from relix.algebra.relations import Aggregate, Distinct, Project, Rel, Rename, Select, Sort
+from relix.algebra.relations import Aggregate, Distinct, Project, Rel, Rename, Select, Sort, scalars_of
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import is_repeatable
 from relix.rewrite.facts import is_set, order_of
 from relix.rewrite.projections import projection
-from relix.rewrite.references import column_of, scalars_of
+from relix.rewrite.references import column_of
 from relix.rewrite.rules import Query, rule
 
 

@@ -10,10 +10,12 @@ from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Cover, Graph, Loop, Recur, Roll
 from relix.algebra.node import derived, postorder
 from relix.algebra.relations import (
+    EVERY_ROW,
     Aggregate,
     Distinct,
     Divide,
     ForAll,
+    Grouped,
     Join,
     Limit,
     Name,
@@ -28,16 +30,17 @@ from relix.algebra.relations import (
     Truth,
     Unary,
     inputs_of,
+    scalars_of,
 )
 from relix.algebra.scalars import NEVER, Arithmetic, Scalar
 from relix.algebra.symbols import GeneratorTable, Table
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import can_fail, reads
-from relix.rewrite.references import column_of, copied_columns, scalars_of, scope_of
+from relix.rewrite.references import column_of, copied_columns, scope_of
 
-# Sort keys, each a column's position or else an expression, with whether it descends.
-Order = tuple[tuple[int | Scalar, bool], ...]
+# Sort keys, each a column's position or else an expression, with whether it descends and has NULLs first.
+Order = tuple[tuple[int | Scalar, tuple[bool, bool]], ...]
 
 
 def _through(*kinds: type[Unary]) -> Callable[[Rel], tuple[Rel, ...]]:
@@ -127,7 +130,7 @@ def _guesses_numbers(root: Rel) -> bool:
     """Whether it may have a column made by arithmetic through ANY, which is typed NUMBER whatever comes out."""
 
     def judge(relation: Rel) -> bool:
-        if isinstance(relation, Project | Aggregate | Window | Rolling):
+        if isinstance(relation, Project | Grouped | Window | Rolling):
             scope = scope_of(relation)
             parts = (part for scalar in scalars_of(relation) for part in postorder(scalar))
             if (scope.open or any(column.type is ANY for column in scope.columns)) and any(
@@ -143,8 +146,8 @@ def most_rows(root: Rel) -> int | None:
     """The count of the λ that it ends in, π and ρ aside."""
 
     def find(relation: Rel) -> int | None:
-        if isinstance(relation, Limit) or (isinstance(relation, Top) and not relation.per):
-            return relation.count
+        if isinstance(relation, Limit) or (isinstance(relation, Top) and not relation.per and not relation.with_ties):
+            return None if relation.count == EVERY_ROW else relation.count
         return most_rows(relation.input) if isinstance(relation, Project | Rename) else None
 
     return derived(root, "_most_rows", find, _through(Project, Rename))
@@ -157,7 +160,8 @@ def order_of(root: Rel) -> Order:
         match relation:
             case Sort(source, keys) | Top(source, order=keys, per=()):
                 columns = [column_of(key.value, heading_of(source)) for key in keys]
-                return tuple((k.value if c is None else c, k.descending) for k, c in zip(keys, columns, strict=True))
+                pairs = zip(keys, columns, strict=True)
+                return tuple((k.value if c is None else c, (k.descending, k.nulls_first)) for k, c in pairs)
             case Select() | Limit() | Distinct():
                 return order_of(relation.input)
             case Rename(source) if order_of(source):
@@ -171,8 +175,8 @@ def order_of(root: Rel) -> Order:
 
 def _order_kept(order: Order, sources: list[int | None]) -> Order:
     kept = []
-    for key, descending in order:
+    for key, direction in order:
         if not isinstance(key, int) or key not in sources:
             break
-        kept.append((sources.index(key), descending))
+        kept.append((sources.index(key), direction))
     return tuple(kept)

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from relix.algebra.analytics import Top
-from relix.algebra.relations import Limit, Project, Rel, Rename, SetKind, SetOperation, Sort
+from relix.algebra.relations import EVERY_ROW, Limit, Project, Rel, Rename, SetKind, SetOperation, Sort
 from relix.rewrite.facts import most_rows
 from relix.rewrite.rules import Query, rule
-
-_LARGEST_COUNT = 2**63 - 1
 
 
 def _below(limit: Limit) -> Rel | None:
@@ -35,7 +33,7 @@ def top(limit: Limit, query: Query) -> Rel | None:
     """λ m, n (τ k R) = TOP m, n k (R)"""
     sort = limit.input
     assert isinstance(sort, Sort)
-    return Top(sort.input, limit.count, limit.offset, sort.keys, span=limit.span)
+    return None if limit.count == EVERY_ROW else Top(sort.input, limit.count, limit.offset, sort.keys, span=limit.span)
 
 
 @rule("LIM-004", "put λ on each side of ⊎", Limit, over=SetOperation)
@@ -43,7 +41,7 @@ def limit_each_side(limit: Limit, query: Query) -> Rel | None:
     """λ m, n (A ⊎ B) = λ m, n (λ m + n (A) ⊎ λ m + n (B))"""
     union, count = limit.input, limit.offset + limit.count
     assert isinstance(union, SetOperation)
-    if union.kind is not SetKind.UNION_ALL or count > _LARGEST_COUNT:
+    if union.kind is not SetKind.UNION_ALL or count >= EVERY_ROW:
         return None
     sides = tuple(each if most_rows(each) is not None else Limit(each, count) for each in union.operands)
     return None if sides == union.operands else limit.replace(input=union.replace(operands=sides))

@@ -81,7 +81,7 @@ def unnest_collected(unnest: Unnest, query: Query) -> Rel | None:
     """μ g (γ k, COLLECT(x) → g (R)) = π k, x → g (R)"""
     heading = heading_of(unnest)
     match unnest:
-        case Unnest(Aggregate(source, keys, (AggregateItem("COLLECT", (x,)),)), column, False, None):
+        case Unnest(Aggregate(source, keys, (AggregateItem("COLLECT", (x,), is_bare=True),)), column, False, None):
             if heading.position(column) == len(keys) and all(map(is_repeatable, (*keys, x))):
                 return projection([*keys, Item(x, heading.names[-1])], heading, source)
     return None

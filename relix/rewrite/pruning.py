@@ -12,9 +12,9 @@ from typing import NamedTuple
 from relix.algebra.analytics import AsOfJoin, IntervalJoin, Pivot, Rolling, Sessionize, Top, Window
 from relix.algebra.heading import Heading
 from relix.algebra.relations import (
-    Aggregate,
     Binary,
     ForAll,
+    Grouped,
     Join,
     Limit,
     Name,
@@ -25,18 +25,19 @@ from relix.algebra.relations import (
     Select,
     Sort,
     Unnest,
+    scalars_of,
 )
 from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.symbols import Table
 from relix.analysis.headings import heading_of
 from relix.analysis.join_headings import common_columns
-from relix.rewrite.references import item_called, refs_of, scalars_of, scope_of, target_of, without_suffix
+from relix.rewrite.references import item_called, refs_of, scope_of, target_of, without_suffix
 from relix.rewrite.rules import Query
 from relix.rewrite.sites import Site, rebuilt
 
 # Operators whose columns are their input's, and perhaps one more; and those that make all of their own.
 _PASSING = (Select, Sort, Limit, Top, Window, Rolling, Sessionize, Unnest)
-_SUMMARISING = (Aggregate, ForAll, Pivot)
+_SUMMARISING = (Grouped, ForAll, Pivot)
 _JOINS = (Join, AsOfJoin, IntervalJoin, NaturalJoin)
 
 # In a longer chain of joins, a π between each two would nest the text too deeply.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, cast
+from typing import Any
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derived, postorder, transform
@@ -21,13 +21,6 @@ Target = tuple[int, tuple[str, ...]]
 
 def nothing_below(_: Node) -> tuple[Any, ...]:
     return ()
-
-
-def scalars_of(relation: Rel) -> list[Scalar]:
-    """An operator's own expressions: its condition, items, keys and arguments."""
-    parts = (child for child in relation.children if not isinstance(child, Rel))
-    found = (each for part in parts for each in ((part,) if isinstance(part, Scalar) else part.children))
-    return cast(list[Scalar], list(found))
 
 
 def scope_of(relation: Rel) -> Heading:

@@ -14,6 +14,7 @@ from relix.algebra.relations import (
     SetKind,
     SetOperation,
     Truth,
+    scalars_of,
 )
 from relix.algebra.scalars import And, IsNull, Not, Or, Scalar
 from relix.algebra.symbols import ConnectionTable, FileTable, HeldTable
@@ -21,7 +22,7 @@ from relix.analysis.headings import heading_of
 from relix.analysis.properties import can_fail, is_repeatable, reads
 from relix.rewrite.empties import empty
 from relix.rewrite.facts import as_set, may_fail, reads_endless, sure_heading
-from relix.rewrite.references import columns_read, refs_of, scalars_of, target_of
+from relix.rewrite.references import columns_read, refs_of, target_of
 from relix.rewrite.rules import Query, rule
 
 UNION, INTERSECT, DIFFERENCE = SetKind.UNION, SetKind.INTERSECT, SetKind.DIFFERENCE

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Loop
 from relix.algebra.node import Node, derived, postorder
-from relix.algebra.relations import Join, JoinKind, Lateral, Name, Rel, Rename, TableCall
+from relix.algebra.relations import Join, JoinKind, Lateral, Name, Rel, Rename, TableCall, scalars_of
 from relix.algebra.scalars import Call, Literal
 from relix.algebra.subqueries import Subquery
 from relix.algebra.symbols import View
@@ -17,7 +17,7 @@ from relix.analysis.properties import can_fail, is_repeatable, reads
 from relix.analysis.scalar_types import type_of
 from relix.errors import AnalysisError
 from relix.rewrite.facts import may_fail, reads_endless
-from relix.rewrite.references import refs_of, scalars_of
+from relix.rewrite.references import refs_of
 from relix.rewrite.rules import Query, rule
 from relix.rewrite.sites import Site, open_inputs, rebuilt, sites_of
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from relix.syntax.build_times import starts_interval
+from relix.syntax.clause_words import starts_row_clause
 from relix.syntax.tokens import Token
 from relix.syntax.words import BINARY_OPERATORS, CANONICAL, OPERATOR_LETTERS, RELATION_STARTERS, TEMPORAL_WORDS
 
@@ -30,7 +31,13 @@ class Brackets:
         first = self._tokens[at + 1]
         if first.kind in _PREFIX_GLYPHS or (first.keyword in RELATION_STARTERS and self._is_operator(at + 1)):
             return True
+        if starts_row_clause(self._tokens, at + 1):
+            return True
         return first.kind in (*_NAMES, "(") and self._is_between_relations(self._after_operand(at + 1))
+
+    def after(self, opening: int) -> int:
+        """Where the text goes on after a bracket's partner."""
+        return self._after[opening]
 
     def follows_quantifier(self, at: int) -> bool:
         """Whether ANY or ALL is a quantifier before this token. Otherwise it is a column, as in `σ a = any (R)`."""

@@ -20,6 +20,7 @@ from relix.syntax.words import CANONICAL
 Names = tuple[str, ...]
 Keys = tuple[r.SortKey, ...]
 
+_ARGUMENTS = ("no arguments", "1 argument", "2 arguments")
 _JOINS_BY_NAME = {"⋈": r.NaturalJoin, "÷": r.Divide, "∘": r.Compose}
 
 
@@ -127,12 +128,13 @@ def distinct(span: Span, source: Rel) -> Rel:
     return r.Distinct(source, span=span)
 
 
-def ascending(span: Span, value: Scalar) -> r.SortKey:
-    return r.SortKey(value, span=span)
+def ascending(span: Span, value: Scalar, nulls: Token | None) -> r.SortKey:
+    first = nulls is not None and one_of(nulls, ("FIRST", "LAST"), "a place for NULLS") == "FIRST"
+    return r.SortKey(value, nulls_first=first, span=span)
 
 
-def descending(span: Span, value: Scalar) -> r.SortKey:
-    return r.SortKey(value, descending=True, span=span)
+def descending(span: Span, value: Scalar, nulls: Token | None) -> r.SortKey:
+    return ascending(span, value, nulls).replace(descending=True)
 
 
 def sort(span: Span, keys: Keys, source: Rel) -> Rel:
@@ -143,24 +145,28 @@ def _count_and_offset(first: int, second: int | None) -> tuple[int, int]:
     return (first, 0) if second is None else (second, first)
 
 
-def limit(span: Span, first: int, second: int | None, source: Rel) -> Rel:
-    return r.Limit(source, *_count_and_offset(first, second), span=span)
+def limit(span: Span, first: int, second: int | None, ties: bool | None, source: Rel) -> Rel:
+    count, skipped = _count_and_offset(first, second)
+    return fetch(span, skipped, count, ties, source)
 
 
-def aggregate(span: Span, word: Token, *parts: Any) -> r.AggregateItem:
-    *arguments, alias = parts
-    function = word.keyword
-    if not arguments and function != "COUNT":
-        raise ParseError(f"only COUNT takes '*', not {function}", span)
-    wanted = 2 if function in ("ARGMAX", "ARGMIN") else 1
-    if arguments and len(arguments) != wanted:
-        raise ParseError(f"{function} takes {wanted} argument{'s' * (wanted > 1)}, not {len(arguments)}", span)
-    return r.AggregateItem(function, tuple(arguments), alias, span=span)
+def limit_offset(span: Span, count: int, skipped: int, source: Rel) -> Rel:
+    return r.Limit(source, count, skipped, span=span)
 
 
-def group(span: Span, *parts: Any) -> Rel:
-    keys = tuple(part for part in parts if isinstance(part, r.Item))
-    return r.Aggregate(parts[-1], keys, parts[len(keys) : -1], span=span)
+def offset(span: Span, skipped: int, source: Rel) -> Rel:
+    return r.Limit(source, r.EVERY_ROW, skipped, span=span)
+
+
+def fetch(span: Span, skipped: int | None, count: int | None, ties: bool | None, source: Rel) -> Rel:
+    count = 1 if count is None else count
+    if not ties:
+        return r.Limit(source, count, skipped or 0, span=span)
+    if not isinstance(source, r.Sort):
+        raise ParseError(
+            "WITH TIES needs a τ as its input, to tell which rows tie", span, "write λ 3 WITH TIES (τ a (R))"
+        )
+    return a.TiedLimit(source.input, count, skipped or 0, source.keys, span=span)
 
 
 def unnest(span: Span, outer: bool | None, column: str, ordinality: str | None, source: Rel) -> Rel:
@@ -175,8 +181,10 @@ def per(span: Span, names: Names | None) -> Names:
     return names or ()
 
 
-def top(span: Span, first: int, second: int | None, order: Keys, keys: Names | None, source: Rel) -> Rel:
-    return a.Top(source, *_count_and_offset(first, second), order, keys or (), span=span)
+def top(
+    span: Span, first: int, second: int | None, ties: bool | None, order: Keys, keys: Names | None, source: Rel
+) -> Rel:
+    return a.Top(source, *_count_and_offset(first, second), order, keys or (), bool(ties), span=span)
 
 
 def window(
@@ -185,18 +193,9 @@ def window(
     function = one_of(word, a.WINDOW_FUNCTIONS, "a window function")
     fewest, most = a.WINDOW_FUNCTIONS[function]
     if not fewest <= len(arguments) <= most:
-        wanted = f"{fewest} to {most} arguments" if fewest < most else "1 argument" if most else "no arguments"
+        wanted = f"{fewest} to {most} arguments" if fewest < most else _ARGUMENTS[most]
         raise word.error(f"{function} takes {wanted}, not {len(arguments)}")
     return a.Window(source, function, arguments, order, keys, name, span=span)
-
-
-def rolling(
-    span: Span, word: Token, argument: Scalar, rows: int | None, order: Keys, keys: Names, name: str, source: Rel
-) -> Rel:
-    function = one_of(word, a.PLAIN_AGGREGATES, "an aggregate that ROLLING takes")
-    if rows is not None and not 1 <= rows < 2**31:
-        raise ParseError(f"ROLLING needs from 1 to {2**31 - 1} ROWS, not {rows}", span)
-    return a.Rolling(source, function, argument, rows, order, keys, name, span=span)
 
 
 def sessionize(span: Span, column: str, gap: Scalar, keys: Names, name: str, source: Rel) -> Rel:

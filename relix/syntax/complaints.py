@@ -21,9 +21,13 @@ _VALUES = {*_NAMES, *TEMPORAL_WORDS, "number", "string", "parameter", "TRUE", "F
 # Where the first terminal fits, one phrase stands for the whole set.
 _PHRASES: list[tuple[str, str, set[str]]] = [
     ("QUERY", "a statement", {*_STATEMENTS, "word"}),
-    ("UNIT", "a relation", {*_NAMES, "(", *(CANONICAL.get(word, word) for word in RELATION_STARTERS)}),
-    ("parameter", "a value", {*_VALUES, "INTERVAL", "ANY", "SOME", "ALL"}),
-    ("ARGMAX", "an aggregate", set(AGGREGATES)),
+    (
+        "UNIT",
+        "a relation",
+        {*_NAMES, "(", "OFFSET", "FETCH", *(CANONICAL.get(word, word) for word in RELATION_STARTERS)},
+    ),
+    ("parameter", "a value", {*_VALUES, "INTERVAL", "ROLLUP", "CUBE", "GROUPING", "ANY", "SOME", "ALL"}),
+    ("ARGMAX", "an aggregate", {*AGGREGATES, "of_values", "of_truths"}),
     ("LIKE", "a comparison", {*_COMPARISONS, *"∈∉¬~", "~*", "!~", "!~*", "IS", "LIKE", "BETWEEN", "MATCHES"}),
     ("%", "an operator", {*"+-*/%.∧∨", "||", "AT"}),
     ("∧", "an operator", {*"∧∨"}),
@@ -37,8 +41,10 @@ _KINDS = {
     "time_unit": "a unit such as DAY",
     "end": "the end of the text",
     "τ": "SORT",
+    "γ": "GROUP",
+    "δ": "DISTINCT",
 }
-_SPECIAL_BRACKETS = {"call", "columns", "set", "sub"}
+_SPECIAL_BRACKETS = {"call", "columns", "set", "sub", "keys"}
 
 _HINTS = {
     "==": "equality is '='",

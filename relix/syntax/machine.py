@@ -10,8 +10,18 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from relix.syntax import build_in_engine, build_relations, build_scalars, build_statements, build_tests, build_times
+from relix.syntax import (
+    build_aggregates,
+    build_frames,
+    build_in_engine,
+    build_relations,
+    build_scalars,
+    build_statements,
+    build_tests,
+    build_times,
+)
 from relix.syntax.brackets import Brackets
+from relix.syntax.clause_words import further_aggregate, is_only_a_name
 from relix.syntax.complaints import unexpected
 from relix.syntax.look_ahead import starts_case, with_using_first
 from relix.syntax.tables import load_tables
@@ -27,7 +37,16 @@ from relix.syntax.words import (
 
 @functools.cache
 def _builders() -> list[Callable[..., Any] | None]:
-    modules = build_scalars, build_tests, build_times, build_relations, build_in_engine, build_statements
+    modules = (
+        build_scalars,
+        build_tests,
+        build_times,
+        build_relations,
+        build_aggregates,
+        build_frames,
+        build_in_engine,
+        build_statements,
+    )
     known = {name: builder for module in modules for name, builder in vars(module).items()}
     return [known[rule.builder] if rule.builder else None for rule in load_tables().rules]
 
@@ -117,7 +136,12 @@ class Machine:
                 return "word"
             if word in ("ANY", "SOME", "ALL") and self._fits("ANY"):
                 return word if self._brackets.follows_quantifier(index + 1) else "word"
+            if (aggregate := further_aggregate(tokens, index)) and self._fits(aggregate):
+                return aggregate
             if keyword in _terminals() and self._fits(keyword):
+                is_operator = word in RELATION_STARTERS and self._fits("UNIT")
+                if not is_operator and self._fits("word") and is_only_a_name(tokens, index, self._brackets.after):
+                    return "word"
                 meant = not self._fits("word") or _is_keyword(word, tokens[index + 1 : index + 3])
                 return keyword if meant else "word"
         elif token.kind == "(":
@@ -125,6 +149,8 @@ class Machine:
                 return "call"
             if self._fits("sub") and self._brackets.holds_relation(index):
                 return "sub"
+            if self._fits("keys") and tokens[self._brackets.after(index)].kind in (",", ")"):
+                return "keys"
             if self._fits("columns") and _lists_columns([each.kind for each in tokens[index + 2 : index + 4]]):
                 return "columns"
         elif token.kind == "{" and self._fits("set"):

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
+from relix.algebra.aggregates import KeySets
+from relix.algebra.frames import Frame
 from relix.algebra.relations import AggregateItem, Item, Rel, SortKey
 from relix.algebra.scalars import Scalar
 from relix.algebra.statements import Env, Namespace, Statement
@@ -90,6 +92,14 @@ def parse_sort_key(text: str) -> SortKey:
 
 def parse_aggregate(text: str) -> AggregateItem:
     return cast(AggregateItem, _parse(text, "aggregate"))
+
+
+def parse_group_key(text: str) -> Item | KeySets:
+    return cast(Item | KeySets, _parse(text, "group_key"))
+
+
+def parse_frame(text: str) -> Frame:
+    return cast(Frame, _parse(text, "frame"))
 
 
 def parse_type(text: str) -> Type:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
+
 from relix.algebra import analytics as a
 from relix.algebra import relations as r
+from relix.algebra.frames import CURRENT, FIRST, Bound, Frame
 from relix.algebra.in_engine import InEngine, Loop, Recur
 from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.short_forms import UsingJoin
 from relix.algebra.subqueries import LateralQuery
+from relix.algebra.values import display
 from relix.syntax.render_in_engine import in_engine_clause, loop_pieces, seed_clause
 from relix.syntax.render_scalars import (
     Piece,
@@ -52,6 +56,8 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
             return _set_operation(relation, style)
         case r.Binary(left, right):
             return [_operand(left, _JOINS, style), " ", _join(relation, style), " ", _operand(right, _ATOM, style)]
+        case a.TiedLimit(source, count, offset, order):
+            return [f"{style('λ')} {counts(count, offset)} WITH TIES ", bracketed(r.Sort(source, order))]
     assert isinstance(relation, r.Unary), relation
     return [_prefix(relation, style), " (", relation.input, ")"]
 
@@ -121,8 +127,8 @@ def _prefix(relation: r.Unary, style: Style) -> Piece:
         case r.Sort(keys=keys):
             return [style("τ"), " ", listed(keys)]
         case r.Limit(count=count, offset=offset):
-            return f"{style('λ')} {counts(count, offset)}"
-        case r.Aggregate(keys=keys, aggregates=aggregates):
+            return f"OFFSET {offset}" if count == r.EVERY_ROW else f"{style('λ')} {counts(count, offset)}"
+        case r.Grouped(keys=keys, aggregates=aggregates):
             return [style("γ"), " ", listed((*keys, *aggregates))]
         case r.Unnest(column=column, ordinality=ordinality):
             numbered = f" WITH ORDINALITY {new_name(ordinality)}" if ordinality else ""
@@ -130,7 +136,12 @@ def _prefix(relation: r.Unary, style: Style) -> Piece:
         case r.ForAll(keys=keys, where=where):
             return [style("∀"), " ", names_text(keys), " : " if keys else ": ", where]
         case a.Top(count=count, offset=offset, order=order):
-            return [f"TOP {counts(count, offset)} ", listed(order), per_clause(relation.per)]
+            return [
+                f"TOP {counts(count, offset)} ",
+                "WITH TIES " * relation.with_ties,
+                listed(order),
+                per_clause(relation.per),
+            ]
     return analytic_clause(relation, listed(getattr(relation, "order", ())))
 
 
@@ -139,9 +150,9 @@ def analytic_clause(relation: Rel, order: Piece) -> Piece:
     match relation:
         case a.Window(function=function, arguments=arguments):
             return [f"WINDOW {function}(", values(arguments), ") SORT ", order, _adds(relation)]
-        case a.Rolling(function=function, argument=argument, rows=rows):
-            frame = f") OVER {'ALL' if rows is None else rows} ROWS SORT "
-            return [f"ROLLING {function}(", as_value(argument), frame, order, _adds(relation)]
+        case a.Rolling(function=function, argument=argument, frame=frame):
+            over = f") OVER {frame_text(frame)}" + " SORT " * bool(relation.order)
+            return [f"ROLLING {function}(", as_value(argument), over, order, _adds(relation)]
         case a.Sessionize(column=column, gap=gap):
             return [f"SESSIONIZE {name_text(column)} GAP ", as_value(gap), _adds(relation)]
         case a.Downsample(column=column, function=function, max_rows=rows):
@@ -156,6 +167,21 @@ def analytic_clause(relation: Rel, order: Piece) -> Piece:
     assert isinstance(relation, a.Sample | a.ReservoirSample), relation
     size = format(relation.probability, "f") if isinstance(relation, a.Sample) else f"{relation.count} ROWS"
     return f"SAMPLE {size}{seed_clause(relation.seed)}"
+
+
+def frame_text(frame: Frame) -> str:
+    if frame.unit == "PARTITION":
+        return frame.unit
+    if frame.last_rows or frame == Frame("ROWS", FIRST, CURRENT):
+        return f"{frame.last_rows or 'ALL'} ROWS"
+    return f"{frame.unit} BETWEEN {_bound_text(frame.start)} AND {_bound_text(frame.end)}"
+
+
+def _bound_text(bound: Bound) -> str:
+    if bound.distance is None:
+        return bound.kind
+    distance = display(bound.distance)
+    return f"{distance} {bound.kind}" if isinstance(bound.distance, Decimal) else f"DURATION '{distance}' {bound.kind}"
 
 
 def counts(count: int, offset: int, separator: str = ", ") -> str:

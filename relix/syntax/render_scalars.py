@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import TypeAlias
 
 from relix.algebra import scalars as s
+from relix.algebra.aggregates import KeySet, KeySets
 from relix.algebra.intervals import takes_bare_unit
 from relix.algebra.node import Node
 from relix.algebra.relations import AggregateItem, Item, SortKey
@@ -16,14 +17,14 @@ from relix.algebra.short_forms import CAST_SAMPLES, CASTS, is_distinct_from
 from relix.algebra.subqueries import Exists, OnlyValue, OuterColumn, Quantified, Subquery
 from relix.algebra.values import display
 from relix.syntax.brackets import NEVER_CALLED
-from relix.syntax.words import AGGREGATES, EXPRESSION_WORD, RESERVED, SPELLINGS, as_keyword
+from relix.syntax.words import AGGREGATES, EXPRESSION_WORD, FURTHER_AGGREGATES, RESERVED, SPELLINGS, as_keyword
 
 Piece: TypeAlias = "str | Node | list[Piece]"
 
 # As a function's name, these would be read as something else.
-_NOT_CALLABLE = AGGREGATES | NEVER_CALLED | {"NOT", "TRUE", "FALSE", "NULL", "BY"}
-# Before an operator's input, a column of one of these names would be read as the start of a subquery.
-_BEFORE_SUBQUERIES = {"EXISTS", "ANY", "SOME", "ALL"}
+_NOT_CALLABLE = AGGREGATES | FURTHER_AGGREGATES | NEVER_CALLED | {"NOT", "TRUE", "FALSE", "NULL", "BY"}
+# Before an operator's input, a column of one of these names would be read as the start of a subquery or of key sets.
+_BEFORE_SUBQUERIES = {"EXISTS", "ANY", "SOME", "ALL", "ROLLUP", "CUBE"}
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t"})
 
 
@@ -125,10 +126,15 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
             return bracketed(relation)
         case Item(value, alias):
             return [as_value(value), _alias(alias, style)]
-        case AggregateItem(function, arguments, alias):
-            return [function, "(", values(arguments) or "*", ")", _alias(alias, style)]
-        case SortKey(value, descending):
-            return [as_value(value), " DESC" if descending else ""]
+        case AggregateItem(function, arguments, alias, distinct, order, where):
+            inside = ["DISTINCT " * distinct, values(arguments) or "*", " ORDER BY " * bool(order), listed(order)]
+            return [function, bracketed(inside), [" FILTER (WHERE ", where, ")"] if where else "", _alias(alias, style)]
+        case KeySets(form, listed_parts):
+            return [form, " ", bracketed(listed(listed_parts))]
+        case KeySet(keys):
+            return bracketed(listed(keys))
+        case SortKey(value, descending, nulls_first):
+            return [as_value(value), " DESC" * descending, " NULLS FIRST" * nulls_first]
     return _test_pieces(node, style)
 
 

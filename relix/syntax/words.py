@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from relix.algebra.aggregates import ARITIES, SYNONYMS
+
 # Each operator as the grammar has it, then its other spellings. ASCII text is rendered with the first of those.
 SPELLINGS: dict[str, tuple[str, ...]] = {
     "σ": ("SELECT",),
@@ -60,6 +62,7 @@ RELATION_STARTERS = _words(
 )
 BINARY_OPERATORS = frozenset([*"⋈×÷∘⨝⟕⟖⟗⋉▷∪⊎⊔∩−∆", "USEMI", "ASOF", "IJOIN", "LATERAL"])
 AGGREGATES = _words("SUM AVG COUNT MIN MAX COLLECT ARGMAX ARGMIN")
+FURTHER_AGGREGATES = frozenset([*ARITIES, *SYNONYMS]) - AGGREGATES
 TEMPORAL_WORDS = _words("DATE TIME TIMESTAMP DURATION")
 RESERVED = (RELATION_STARTERS | AGGREGATES | TEMPORAL_WORDS) | _words(
     "JOIN LJOIN RJOIN FJOIN SEMI ANTI USEMI ASOF IJOIN LATERAL CROSS DIV COMPOSE INTER INTERSECT UNION UALL OUNION "

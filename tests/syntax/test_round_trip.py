@@ -9,6 +9,7 @@ import pytest
 from relix.algebra import analytics as a
 from relix.algebra import relations as r
 from relix.algebra import scalars as s
+from relix.algebra.frames import last_rows
 from relix.syntax.parser import parse_relation
 from relix.syntax.render import render, render_pieces
 from relix.syntax.render_scalars import Style
@@ -152,7 +153,7 @@ class Trees(random.Random):
             lambda: a.AsOfJoin(one, part(), self.condition(), self.flag(), self.maybe(self.value), self.flag()),
             lambda: a.IntervalJoin(one, part(), "DURING", *self.some(lambda: s.Ref(self.names()), 4, 4)),
             lambda: a.Window(one, "LAG", self.some(self.value), self.order(), keys, name()),
-            lambda: a.Rolling(one, "MAX", self.value(), self.maybe(self.count), self.order(), keys, name()),
+            lambda: a.Rolling(one, "MAX", self.value(), last_rows(self.maybe(self.count)), self.order(), keys, name()),
             lambda: a.Top(one, self.count(), self.choice([0, 3]), self.order(), keys),
             lambda: a.Sessionize(one, name(), self.value(), keys, name()),
             lambda: a.Downsample(one, name(), "5" + self.text(), "AVG", keys, self.maybe(self.count)),

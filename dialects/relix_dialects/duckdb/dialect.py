@@ -20,7 +20,7 @@ from relix_dialects.duckdb.similarity import SIMILARITY
 from relix_dialects.duckdb.temporal import TEMPORAL
 from relix_dialects.duckdb.text import TEXT, text_constant
 from relix_dialects.portable import Expr, constant_of, facts, type_of
-from relix_dialects.sql import STANDARD, SqlDialect, function, infix, named, number, operand, same, string
+from relix_dialects.sql import STANDARD, SqlDialect, function, infix, named, number, operand, same, string, string_agg
 from relix_dialects.types import Plain, is_number
 
 
@@ -124,7 +124,11 @@ class DuckDB(SqlDialect):
         # NULL where its argument fails.
         "attempt": _attempt,
         **{name: named(name) for name in ("row_number", "rank", "dense_rank", "ntile", "lag", "lead")},
-        **{name: named(name) for name in ("first_value", "last_value")},
+        **{name: named(name) for name in ("first_value", "last_value", "nth_value")},
+        "distance": lambda node, parts: parts["expressions"][0],
+        exp.GroupConcat: string_agg,
+        # Of doubles.
+        **{name: named(name) for name in ("var_samp", "var_pop", "stddev_samp", "stddev_pop")},
         # Aggregates that keep NULLs: collect(x[, position]), any(x), and x on the row of the greatest or least key.
         "collect": _collect,
         "any": named("first"),

@@ -152,6 +152,23 @@ def _long_division(a: Expr, b: Expr, shift: int, step: int) -> Expr:
     return bind("x", exp.Array(expressions=[a, b]), quotient)
 
 
+def _root_of_quotient(node: Expr, parts: dict[str, Any]) -> Expr:
+    """The whole root of 4·10²⁰·a / b is twice the answer's digits, cut. A double comes within one Newton step of it."""
+    dividend, divisor = map(_exact, node.expressions)
+    a, b = (_unscaled(*each, "HUGEINT") for each in zip(node.expressions, parts["expressions"], strict=True))
+    shift = 2 * _QUOTIENT_PLACES - dividend.scale
+    square = _long_division(form("4 * $a", a=a), b, shift, MAX_DIGITS - divisor.precision)
+    near = bind("z", form("CAST(f_sqrt(CAST(y AS DOUBLE)) AS HUGEINT) + 1"), form("(z + y // z) // 2"))
+    digits = bind("y", square, bind("x", near, form("(x - CAST(x * x > y AS BIGINT) + 1) // 2")))
+    return held_as(_scaled(digits, _exact(node)), type_of(node))
+
+
+def _digits(node: Expr, parts: dict[str, Any]) -> Expr:
+    skipped, count = (_power_of_ten(int(constant_of(each)), "HUGEINT") for each in node.expressions[1:])
+    digits = _unscaled(node.expressions[0], parts["expressions"][0], "HUGEINT")
+    return held_as(form("$digits // $skipped % $count", digits=digits, skipped=skipped, count=count), type_of(node))
+
+
 def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
     a, b = on_one_scale(node.expressions, parts["expressions"])
     result = type_of(node)
@@ -251,6 +268,9 @@ NUMBERS: Spellings = {
     exp.Sum: _sum,
     "divide": _divide,
     "remainder": _remainder,
+    "root_of_quotient": _root_of_quotient,
+    # digits(x, m, n): the n digits of x that come before its last m, as a whole number with x's sign.
+    "digits": _digits,
     "round": _round("round"),
     "truncate": _round("trunc"),
     "abs": template("f_abs($a)"),

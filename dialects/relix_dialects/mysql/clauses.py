@@ -144,7 +144,17 @@ def _ordered(key: Expr, value: Expr) -> Iterator[Expr]:
         yield exp.Ordered(this=each, desc=descending or None, nulls_first=not descending)
 
 
-_WINDOW_FUNCTIONS = ("row_number", "rank", "dense_rank", "ntile", "lag", "lead", "first_value", "last_value")
+_WINDOW_FUNCTIONS = (
+    "row_number",
+    "rank",
+    "dense_rank",
+    "ntile",
+    "lag",
+    "lead",
+    "first_value",
+    "last_value",
+    "nth_value",
+)
 
 CLAUSES: Spellings = {
     exp.Select: _select,

@@ -6,14 +6,26 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.portable import Expr, facts, is_fence, is_literal, own_nodes, stored_column, type_of
+from relix_dialects.dialect import Declined, Spelling, Spellings
+from relix_dialects.portable import Expr, facts, is_fence, is_literal, operation, own_nodes, stored_column, type_of
 from relix_dialects.postgres import strays
 from relix_dialects.postgres.basics import type_name
 from relix_dialects.postgres.indexes import indexable, indexable_order
 from relix_dialects.postgres.text import as_integer, orderable
-from relix_dialects.sql import cast, conjuncts, connect, function, infix, join_with, named, number, same, same_infix
-from relix_dialects.types import Plain
+from relix_dialects.sql import (
+    cast,
+    conjuncts,
+    connect,
+    function,
+    infix,
+    join_with,
+    named,
+    number,
+    same,
+    same_infix,
+    string_agg,
+)
+from relix_dialects.types import Exact, Plain
 
 
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -115,6 +127,14 @@ def _neighbour(name: str) -> Spelling:
     return spelling
 
 
+def _distance(node: Expr, parts: dict[str, Any]) -> Expr:
+    length = node.expressions[0]
+    own = type_of(length.expressions[0] if operation(length) == "convert" else length)
+    if not isinstance(own, Exact) or own.whole > 18:
+        raise Declined("Postgres measures an integer key in 64 bits")
+    return parts["expressions"][0]  # type: ignore[no-any-return]
+
+
 CLAUSES: Spellings = {
     exp.Select: _select,
     exp.Where: lambda node, parts: exp.Where(this=indexable(parts["this"])),
@@ -128,6 +148,8 @@ CLAUSES: Spellings = {
     exp.Window: same,
     exp.WindowSpec: same,
     **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
-    **{name: _neighbour(name.upper()) for name in ("lag", "lead", "first_value", "last_value")},
+    **{name: _neighbour(name.upper()) for name in ("lag", "lead", "first_value", "last_value", "nth_value")},
+    "distance": _distance,
+    exp.GroupConcat: string_agg,
     "ntile": lambda node, parts: function("NTILE", *map(as_integer, parts["expressions"])),
 }

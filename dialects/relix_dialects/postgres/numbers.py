@@ -83,6 +83,15 @@ def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
     return function("ROUND", infix(exp.Mul, cut, number("1e-11")), number(10))
 
 
+def _root_of_quotient(node: Expr, parts: dict[str, Any]) -> Expr:
+    """The whole root of 4·10²⁰·a / b is twice the answer's digits, cut."""
+    dividend, divisor = parts["expressions"]
+    square = function("DIV", infix(exp.Mul, dividend, number("4e20")), divisor)
+    # SQRT rounds at its argument's scale. With a place for each digit, that never reaches the next whole number.
+    root = function("SQRT", function("ROUND", square, function("LENGTH", cast(square, "TEXT"))))
+    return infix(exp.Mul, function("DIV", infix(exp.Add, root, number(1)), number(2)), number("1e-10"))
+
+
 def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
     if type_of(node) is Plain.FLOAT:
         raise Declined("Postgres has no remainder of floating-point numbers")
@@ -134,6 +143,7 @@ NUMBERS: Spellings = {
     "abs": _abs,
     "divide": _divide,
     "remainder": _remainder,
+    "root_of_quotient": _root_of_quotient,
     **dict.fromkeys(("round", "truncate"), _round),
     "significant_ratio": _significant_ratio,
     **{name: _of_one_number(name.upper()) for name in ("sign", "floor", "ceil", "trunc")},

@@ -66,6 +66,7 @@ CLAUSES: Spellings = {
     exp.Where: lambda node, parts: exp.Where(this=as_filter(parts["this"])),
     exp.Alias: _alias,
     exp.Group: _group,
+    exp.Distinct: lambda node, parts: exp.Distinct(expressions=checked_arguments(node, parts) if parts else None),
     exp.Ordered: _ordered,
     exp.Min: _extreme,
     exp.Max: _extreme,
@@ -73,5 +74,8 @@ CLAUSES: Spellings = {
     exp.Window: same,
     exp.WindowSpec: same,
     **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
-    **{name: _window_function(name.upper()) for name in ("ntile", "lag", "lead", "first_value", "last_value")},
+    **{
+        name: _window_function(name.upper())
+        for name in ("ntile", "lag", "lead", "first_value", "last_value", "nth_value")
+    },
 }

@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from relix.algebra.analytics import AsOfJoin
+from relix.algebra.frames import last_rows
 from relix.algebra.relations import SetKind
 from relix.algebra.scalars import Literal
 from relix.analysis.join_headings import asof_terms
 from relix.analysis.naming import side_by_side
 from relix.lowering.block import Block, Key, extend, is_placeholder, numbered, plain, window, wrap
 from relix.lowering.context import Context
+from relix.lowering.relations.frames import window_spec
 from relix.lowering.relations.grouping import count_of, unnamed
 from relix.lowering.relations.joins import pair
 from relix.lowering.relations.rows import filtered, orderable
 from relix.lowering.relations.sets import combined
-from relix.lowering.relations.windows import row_frame
 from relix.lowering.scalars import nested, numbers
 from relix.lowering.scalars.comparison import COMPARISONS, alike, in_kind_of, kinds_of, spelled_to_meet
 from relix.lowering.scalars.guards import described, refused
@@ -97,7 +98,7 @@ def _merged(context: Context, node: AsOfJoin, operator: str, sides: list[Block],
     # The left rows that have no time are set apart, with no right row among them.
     partition = [*keys, sql.is_null(time)]
     # Each right row starts a run of its own, even among rows that tie.
-    counted_so_far = window(count_of(place), partition, order, row_frame(None))
+    counted_so_far = window(count_of(place), partition, order, window_spec(last_rows(None)))
     both, (run, *partition) = extend(context, both, [counted_so_far, *partition])
 
     width = len(left.values)

@@ -1,16 +1,16 @@
-"""γ, δ and ∀, and the aggregates."""
+"""Grouping, the aggregates that SQL has, and δ and ∀."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.relations import Aggregate, AggregateItem, ForAll
+from relix.algebra.relations import ForAll
 from relix.algebra.types import ANY
-from relix.lowering.block import Block, Key, count_rows, extend, is_placeholder, numbered, plain, window, wrap
+from relix.lowering.block import Block, Key, count_rows, extend, is_placeholder, numbered, plain, wrap
 from relix.lowering.context import Context
 from relix.lowering.relations.rows import filtered, has_order, in_one_kind, is_risky
 from relix.lowering.representation import require_computable
@@ -19,11 +19,8 @@ from relix.lowering.scalars.comparison import sameness_key
 from relix.lowering.scalars.guards import not_true
 from relix.lowering.scalars.mixed import convert, kind_number, only
 from relix_dialects import portable as sql
-from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf, Mixed, Plain, exact
-
-READS_ORDER = ("COLLECT", "ARGMAX", "ARGMIN")
 
 
 @dataclass(frozen=True)
@@ -141,59 +138,6 @@ def grouped_with_hidden(
 def unnamed(count: int, *, after: Heading | None = None) -> Heading:
     """A heading for working columns."""
     return Heading((*(after.columns if after else ()), *(Column(f"c{index}", ANY) for index in range(count))))
-
-
-def aggregate(context: Context, node: Aggregate, block: Block, heading: Heading, needed: Collection[int]) -> Block:
-    block = plain(context, block)
-    wanted = [item if index in needed else None for index, item in enumerate(node.aggregates, len(node.keys))]
-    if any(item and item.function in READS_ORDER for item in wanted):
-        block, _ = numbered(context, block)
-    block, keys = as_columns(context, block, [block.lower(context, key.value) for key in node.keys])
-    position = block.order[0].value if block.order else None
-    picked: dict[AggregateItem, Expr] = {}
-    if not context.local:
-        block, keys, picked = _with_best_values(context, block, keys, [each for each in wanted if each])
-    summaries = []
-    for item in wanted:
-        if item in picked:
-            summaries.append(Summary([least(picked[item])]))
-            continue
-        arguments = [block.lower(context, each) for each in item.arguments] if item else []
-        context.subject = item
-        summary = summarise(context, item.function, arguments, position) if item else Summary([], sql.null)
-        summaries.append(_blaming(context, summary))
-    return grouped(context, block, keys, summaries, heading)
-
-
-def _with_best_values(
-    context: Context, block: Block, keys: list[Expr], items: Sequence[AggregateItem]
-) -> tuple[Block, list[Expr], dict[AggregateItem, Expr]]:
-    """Standard SQL has no ARGMAX or ARGMIN. A window gives the group's answer to each of its rows that has a rank."""
-    windows = {}
-    for item in (each for each in items if each.function in ("ARGMAX", "ARGMIN")):
-        rank, value = (block.lower(context, each) for each in item.arguments)
-        for argument in (rank, value):
-            require_computable(type_of(argument))
-        if facts(rank).volatile:
-            raise Declined(f"{item.function} would draw its rank twice")
-        order = [] if facts(rank).constant else [Key(has_order(rank, item.function), item.function == "ARGMAX")]
-        best = window(sql.call("first_value", type_of(value), value), keys, [*order, *block.order])
-        windows[item] = sql.case(type_of(value), [(sql.is_not_null(rank), best)])
-    if not windows:
-        return block, keys, {}
-    block, outside = extend(context, block.unordered(), [*keys, *windows.values()])
-    return block, outside[: len(keys)], dict(zip(windows, outside[len(keys) :], strict=True))
-
-
-def _blaming(context: Context, summary: Summary) -> Summary:
-    """Keeps the current subject for the errors of a summary that is finished later."""
-    subject = context.subject
-
-    def finish(*parts: Expr) -> Expr:
-        context.subject = subject
-        return summary.finish(*parts)
-
-    return Summary(summary.parts, finish)
 
 
 def distinct(context: Context, block: Block) -> Block:

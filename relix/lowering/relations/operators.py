@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
+from relix.algebra.aggregates import GroupingSets
 from relix.algebra.analytics import (
     AsOfJoin,
     Downsample,
@@ -27,6 +28,7 @@ from relix.algebra.relations import (
     Distinct,
     Divide,
     ForAll,
+    Grouped,
     Join,
     Limit,
     Name,
@@ -47,7 +49,21 @@ from relix.analysis.headings import derive
 from relix.analysis.properties import parts_and_bodies, passes_order_on
 from relix.lowering.block import Block, with_keys
 from relix.lowering.context import Context
-from relix.lowering.relations import as_of, documents, grouping, joins, reshaping, rows, sampling, sets, tables, windows
+from relix.lowering.relations import (
+    aggregates,
+    as_of,
+    documents,
+    frames,
+    grouping,
+    grouping_sets,
+    joins,
+    reshaping,
+    rows,
+    sampling,
+    sets,
+    tables,
+    windows,
+)
 
 # DuckDB turns a longer list into a join, which does not keep its rows in order.
 _LONGEST_ORDERLY_LIST = 4
@@ -56,14 +72,16 @@ _LONGEST_ORDERLY_LIST = 4
 def reads_order(node: Rel, index: int, ordered: bool) -> bool:
     """Whether an operator needs the order of its input `index`, given whether its own is needed."""
     match node:
-        case Limit() | Rolling() | Top() | Pivot() | Tree() | Optimize() | Cover():
+        case Limit() | Top() | Pivot() | Tree() | Optimize() | Cover():
             return True
         case Sample() | ReservoirSample() | Shuffle() | Roll() if node.seed is not None:
             return True
         case Widened(value=None):
             return True
-        case Aggregate():
-            return any(item.function in grouping.READS_ORDER for item in node.aggregates)
+        case Grouped():
+            return any(map(aggregates.reads_order, node.aggregates))
+        case Rolling():
+            return node.frame.unit == "ROWS"
         case Window():
             return node.function not in windows.RANKINGS
         case Downsample():
@@ -123,7 +141,9 @@ def _lowering(context: Context, node: Rel, heading: Heading, needed: Collection[
         case Distinct():
             return lambda block: grouping.distinct(context, block)
         case Aggregate():
-            return lambda block: grouping.aggregate(context, node, block, heading, needed)
+            return lambda block: aggregates.aggregate(context, node, block, heading, needed)
+        case GroupingSets():
+            return lambda block: grouping_sets.grouping_sets(context, node, block, heading, needed)
         case ForAll():
             return lambda block: grouping.for_all(context, node, block, heading)
         case Join():
@@ -141,7 +161,7 @@ def _lowering(context: Context, node: Rel, heading: Heading, needed: Collection[
         case Window():
             return lambda block: windows.window_function(context, node, block, heading)
         case Rolling():
-            return lambda block: windows.rolling(context, node, block, heading)
+            return lambda block: frames.rolling(context, node, block, heading)
         case Top():
             return lambda block: windows.top(context, node, block)
         case Sessionize():

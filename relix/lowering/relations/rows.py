@@ -113,9 +113,20 @@ def sorted_within(
     block, values, partition = orderable(
         context, block, [block.lower(context, k.value) for k in keys], partition, operator
     )
-    # SQL would take a constant for a position in the SELECT list.
-    found = [Key(value, key.descending) for key, value in zip(keys, values, strict=True) if not facts(value).constant]
-    return block, found, [each for each in partition if not facts(each).constant]
+    return block, directed(block, keys, values), [each for each in partition if not facts(each).constant]
+
+
+def directed(block: Block, keys: Sequence[SortKey], values: Sequence[Expr]) -> list[Key]:
+    """The keys' `values` in their directions. A Key puts NULLs last, so NULLS FIRST takes one more."""
+    found = []
+    for key, value in zip(keys, values, strict=True):
+        # SQL would take a constant for a position in the SELECT list.
+        if not facts(value).constant:
+            stored = sql.stored_column(value)
+            if key.nulls_first and (stored is None or stored.nullable or block.joins):
+                found.append(Key(sql.is_null(value), descending=True))
+            found.append(Key(value, key.descending))
+    return found
 
 
 def sort(context: Context, block: Block, keys: Sequence[SortKey]) -> Block:

@@ -1,4 +1,4 @@
-"""WINDOW, ROLLING, TOP and SESSIONIZE."""
+"""WINDOW, TOP and SESSIONIZE."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ from datetime import timedelta
 
 from sqlglot import exp
 
-from relix.algebra.analytics import Rolling, Sessionize, Top, Window
+from relix.algebra.analytics import Sessionize, Top, Window
+from relix.algebra.frames import Frame
 from relix.algebra.heading import Heading
 from relix.algebra.scalars import Literal, Scalar, number_of
 from relix.algebra.types import DATE, TIMESTAMP
 from relix.lowering.block import Block, Key, count_rows, extend, plain, row_number, window
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import finished, summarise, total
+from relix.lowering.relations.frames import MOST_ROWS, window_spec
+from relix.lowering.relations.grouping import total
 from relix.lowering.relations.rows import limit, sort, sorted_within, with_column
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested, numbers, temporal
@@ -24,21 +26,14 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Exact, Plain, exact, is_number
 
 # These give peers one value, so the order among peers does not matter to them.
-RANKINGS = ("RANK", "DENSE_RANK", "PERCENT_RANK")
+RANKINGS = ("RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST")
 # 16 significant digits of a ratio that is at least 10⁻¹⁰.
 _RATIO = Exact(1, 26)
 _TEMPORAL = (Plain.DATE, Plain.TIME, Plain.TIMESTAMP, Plain.DURATION)
 
 
-def row_frame(preceding: int | None, to_the_end: bool = False) -> Expr:
-    end = {"end": "UNBOUNDED", "end_side": "FOLLOWING"} if to_the_end else {"end": "CURRENT ROW"}
-    start = "UNBOUNDED" if preceding is None else sql.literal(preceding)
-    return exp.WindowSpec(kind="ROWS", start=start, start_side="PRECEDING", **end)
-
-
 def _row_count(literal: Scalar) -> Expr:
-    """No group has more rows than a COUNT holds, so a greater number means the same."""
-    return sql.literal(min(int(number_of(literal) or 1), 10**COUNT.whole - 1))
+    return sql.literal(min(int(number_of(literal) or 1), MOST_ROWS))
 
 
 def window_function(context: Context, node: Window, block: Block, heading: Heading) -> Block:
@@ -60,9 +55,15 @@ def window_function(context: Context, node: Window, block: Block, heading: Headi
         return with_column(
             block, heading, choose(context, [(sql.test(exp.GT, rank, sql.literal(1)), ratio)], sql.literal(0))
         )
+    if name == "cume_dist":
+        # The default frame takes in a row's peers.
+        counts = [window(count_rows(), partition, order), window(count_rows(), partition)]
+        block, counts = extend(context, block, counts)
+        return with_column(block, heading, sql.call("significant_ratio", _RATIO, *counts))
     if name not in ("lag", "lead"):
-        arguments = [_row_count(node.arguments[0])] if name == "ntile" else arguments
-        spec = row_frame(None, to_the_end=True) if name == "last_value" else None
+        if name in ("ntile", "nth_value"):
+            arguments[-1] = _row_count(node.arguments[-1])
+        spec = window_spec(Frame("ROWS")) if name in ("last_value", "nth_value") else None
         block, (value,) = extend(context, block, [over(name, *arguments, spec=spec)])
         return with_column(block, heading, value)
     distance = _row_count(node.arguments[1]) if len(arguments) > 1 else sql.literal(1)
@@ -75,27 +76,19 @@ def window_function(context: Context, node: Window, block: Block, heading: Headi
     )
 
 
-def rolling(context: Context, node: Rolling, block: Block, heading: Heading) -> Block:
-    block, keys, partition = sorted_within(context, block, node.order, node.per, "ROLLING")
-    argument = block.lower(context, node.argument)
-    summary = summarise(context, node.function, [argument])
-    frame = row_frame(None if node.rows is None else node.rows - 1)
-    parts = [window(part, partition, [*keys, *block.order], frame) for part in summary.parts]
-    block, parts = extend(context, block.unordered(), parts)
-    return with_column(block, heading, finished([summary], parts)[0])
-
-
 def top(context: Context, node: Top, block: Block) -> Block:
-    if not node.per:
+    if not node.per and not (node.with_ties and node.count):
         return limit(context, sort(context, block, node.order), node.count, node.offset)
     block, keys, partition = sorted_within(context, block, node.order, node.per, "TOP")
     order = [*keys, *block.order]
-    block, (place,) = extend(
-        context, block.unordered(), [row_number(partition, _as_one(order) if context.local else order)]
-    )
-    last = min(node.offset + node.count, 10**COUNT.whole - 1)
-    skipped = [sql.test(exp.GT, place, sql.literal(min(node.offset, last)))] if node.offset else []
-    return block.but(where=(sql.test(exp.LTE, place, sql.literal(last)), *skipped))
+    places = [row_number(partition, _as_one(order) if context.local else order)]
+    if node.with_ties and node.count:
+        # A row is kept if its first peer is within the count.
+        places = [*places[: bool(node.offset)], window(sql.call("rank", COUNT), partition, keys)]
+    block, places = extend(context, block.but(order=() if node.per else tuple(order), natural=False), places)
+    last = min(node.offset + node.count, MOST_ROWS)
+    skipped = [sql.test(exp.GT, places[0], sql.literal(min(node.offset, last)))] if node.offset else []
+    return block.but(where=(sql.test(exp.LTE, places[-1], sql.literal(last)), *skipped))
 
 
 def _as_one(keys: list[Key]) -> list[Key]:

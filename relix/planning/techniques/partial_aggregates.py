@@ -113,7 +113,7 @@ def _split(step: Step, node: Aggregate, choices: Choices) -> bool:
 
 
 def _splits(item: AggregateItem, heading: Heading) -> bool:
-    if item.function not in _PARTS or not all(is_movable(each, heading) for each in item.arguments):
+    if item.function not in _PARTS or not item.is_bare or not all(is_movable(each, heading) for each in item.arguments):
         return False
     types = [type_of(each, heading) for each in item.arguments]
     return all(isinstance(each, ScalarType) and each is not ScalarType.ANY for each in types)

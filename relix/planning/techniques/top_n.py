@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from relix.algebra.analytics import Top
-from relix.algebra.relations import Join, JoinKind, Limit, Project, SetKind, SetOperation, Sort, SortKey
+from relix.algebra.relations import EVERY_ROW, Join, JoinKind, Limit, Project, SetKind, SetOperation, Sort, SortKey
 from relix.algebra.scalars import Ref
 from relix.planning.steps import Note, Step, only_renames, top_down
 from relix.planning.techniques.choices import Choices, is_movable, is_plain, lowered_into, step_over
@@ -19,7 +19,7 @@ def limit_early(root: Step, choices: Choices) -> bool:
     changed = False
     for step in top_down(root):
         node = step.node
-        cuts = isinstance(node, Limit) or (isinstance(node, Top) and not node.per)
+        cuts = isinstance(node, Limit) or (isinstance(node, Top) and not node.per and not node.with_ties)
         if cuts and is_plain(step) and choices.allows("top_n", node) and not choices.home(step):
             changed |= _send(step, choices)
     return changed
@@ -29,6 +29,8 @@ def _send(step: Step, choices: Choices) -> bool:
     node = step.node
     assert isinstance(node, Limit | Top)
     count, sent = node.offset + node.count, False
+    if count >= EVERY_ROW:
+        return False
     # Each entry is an input, by its reader and its place there; the sort keys over it; and whether it is below a fork.
     pending: list[tuple[Step, int, Sequence[SortKey], bool]] = [
         (step, 0, node.order if isinstance(node, Top) else (), False)
@@ -47,7 +49,7 @@ def _send(step: Step, choices: Choices) -> bool:
                 if isinstance(source.node, SetOperation) and choices.may_round(source, side, strict):
                     continue
                 if (values := lowered_into(source, side, [key.value for key in keys])) is not None:
-                    moved = [SortKey(value, key.descending) for value, key in zip(values, keys, strict=True)]
+                    moved = [key.replace(value=value) for value, key in zip(values, keys, strict=True)]
                     pending.append((source, side, moved, forked or len(source.inputs) > 1))
         elif forked and _pays(source, count, keys, choices):
             cut = Top(source.node, count, 0, tuple(keys)) if keys else Limit(source.node, count)

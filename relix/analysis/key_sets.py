@@ -1,0 +1,94 @@
+"""The key columns of a γ, and the sets of them that it groups by."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from relix.algebra.aggregates import KeySet, KeySets
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node, transform
+from relix.algebra.relations import AggregateItem, Item
+from relix.algebra.scalars import Call, Ref, Scalar
+from relix.analysis.naming import item_name
+from relix.analysis.resolution import resolve
+from relix.errors import AnalysisError
+from relix.syntax.render import render
+
+MOST_CUBED = 12
+MOST_SETS = 65_536
+
+
+class Keys(NamedTuple):
+    columns: list[Item]
+    # For each set, the positions of the columns that it has.
+    sets: list[frozenset[int]]
+
+
+def key_sets(elements: Sequence[Item | KeySets], source: Heading) -> Keys:
+    """Keys with one expression are in a set together, and are one column unless an alias asks for another."""
+    positions: dict[Scalar, list[int]] = {}
+    columns: list[Item] = []
+    seen: dict[int, Scalar] = {}
+
+    def admitted(key: Item) -> Scalar:
+        if id(key) not in seen:
+            seen[id(key)] = _meaning(key.value, source)
+            own = positions.setdefault(seen[id(key)], [])
+            if not own or (key.alias and key.alias.lower() not in (item_name(columns[i], "").lower() for i in own)):
+                own.append(len(columns))
+                columns.append(key)
+        return seen[id(key)]
+
+    _check_size(elements)
+    combined = [[admitted(k) for part in parts for k in part] for parts in itertools.product(*map(_sets_of, elements))]
+    return Keys(columns, [frozenset(i for meaning in each for i in positions[meaning]) for each in combined])
+
+
+def grouping_positions(item: AggregateItem, columns: Sequence[Item], source: Heading) -> list[int]:
+    """The key column of each argument of a GROUPING."""
+    meanings = [_meaning(key.value, source) for key in columns]
+    found = []
+    for argument in item.arguments:
+        if (meaning := _meaning(argument, source)) not in meanings:
+            raise AnalysisError(f"GROUPING takes keys of its γ, and {render(argument)} is none", argument.span)
+        found.append(meanings.index(meaning))
+    return found
+
+
+def _meaning(value: Scalar, source: Heading) -> Scalar:
+    """The same for all the ways to spell an expression's names."""
+
+    def respelled(node: Node) -> Node:
+        if isinstance(node, Ref) and not source.open:
+            found = resolve(node, source)
+            return Ref((str(found.position), *map(str.lower, found.path)))
+        return node.replace(parts=tuple(map(str.lower, node.parts))) if isinstance(node, Ref | Call) else node
+
+    return transform(value, respelled)
+
+
+def _sets_of(element: Item | KeySets) -> Iterable[Sequence[Item]]:
+    if isinstance(element, Item):
+        return [[element]]
+    keys = element.keys
+    if element.form == "ROLLUP":
+        return [keys[:size] for size in range(len(keys), -1, -1)]
+    if element.form == "CUBE":
+        return [list(itertools.compress(keys, kept)) for kept in itertools.product((True, False), repeat=len(keys))]
+    return [part.keys for part in element.parts if isinstance(part, KeySet)]
+
+
+def _check_size(elements: Sequence[Item | KeySets]) -> None:
+    counts = []
+    for element in (each for each in elements if isinstance(each, KeySets)):
+        size = len(element.parts)
+        if not size:
+            raise AnalysisError(f"{element.form} lists nothing", element.span)
+        if element.form == "CUBE" and size > MOST_CUBED:
+            raise AnalysisError(f"CUBE takes at most {MOST_CUBED} keys, not {size}", element.span)
+        counts.append(2**size if element.form == "CUBE" else size + (element.form == "ROLLUP"))
+        if math.prod(counts) > MOST_SETS:
+            raise AnalysisError(f"a γ has at most {MOST_SETS:,} grouping sets", element.span)

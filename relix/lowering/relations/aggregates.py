@@ -1,0 +1,179 @@
+"""γ: each aggregate with its FILTER, DISTINCT and ORDER BY."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Generator, Sequence
+
+from sqlglot import exp
+
+from relix.algebra.aggregates import SPREADS
+from relix.algebra.heading import Heading
+from relix.algebra.relations import Aggregate, AggregateItem
+from relix.algebra.scalars import Scalar
+from relix.algebra.types import BOOLEAN
+from relix.lowering.block import Block, Key, numbered, order_by, plain
+from relix.lowering.context import Context
+from relix.lowering.relations import ranking, variance
+from relix.lowering.relations.grouping import Summary, as_columns, count_of, greatest, grouped, least, summarise
+from relix.lowering.relations.rows import has_order, is_risky
+from relix.lowering.relations.working import Kept, Steps, Working, only_where
+from relix.lowering.representation import require_computable
+from relix.lowering.scalars.comparison import sameness_key
+from relix.lowering.scalars.display import display, joined
+from relix.lowering.scalars.expressions import of_type
+from relix.lowering.scalars.mixed import convert
+from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined
+from relix_dialects.portable import Expr, facts, type_of
+from relix_dialects.types import COUNT, Plain
+
+# These are the backend's own, or nearly.
+_PLAIN = ("COUNT", "SUM", "AVG", "MIN", "MAX", "COLLECT", "ARGMAX", "ARGMIN")
+_IGNORE_DUPLICATES = ("MIN", "MAX", "BOOL_AND", "BOOL_OR")
+
+
+def reads_order(item: AggregateItem) -> bool:
+    return item.function in ("COLLECT", "ARGMAX", "ARGMIN", "STRING_AGG") or bool(item.order)
+
+
+def aggregate(context: Context, node: Aggregate, block: Block, heading: Heading, needed: Collection[int]) -> Block:
+    wanted = [item if index in needed else None for index, item in enumerate(node.aggregates, len(node.keys))]
+    block = ready(context, block, wanted)
+    return summarised(context, block, [block.lower(context, key.value) for key in node.keys], wanted, heading)
+
+
+def ready(context: Context, block: Block, items: Sequence[AggregateItem | None]) -> Block:
+    """A plain block whose only sort key, if it has one, is each row's position."""
+    if any(item and reads_order(item) for item in items):
+        return numbered(context, block)[0]
+    return plain(context, block).unordered()
+
+
+def summarised(
+    context: Context, block: Block, keys: Sequence[Expr], items: Sequence[AggregateItem | None], heading: Heading
+) -> Block:
+    """The keys, then the aggregates, over a block that is `ready`. An item that nothing reads is None."""
+    work = Working(context, *as_columns(context, block, keys))
+    summaries = work.summaries([(item, _steps(work, item)) for item in items])
+    return grouped(context, work.result, work.keys, summaries, heading)
+
+
+def _steps(work: Working, item: AggregateItem | None) -> Steps:
+    if item is None or item.function == "GROUPING":
+        return lambda: Summary([], lambda: sql.literal(0) if item else sql.null())
+    context, function = work.context, item.function
+    arguments, sort_values = yield from _operands(work, item)
+    if function == "MODE":
+        return (yield from ranking.mode(work, arguments[0], item.order, sort_values))
+    if function.startswith("PERCENTILE"):
+        return (yield from ranking.percentile(work, function, *arguments))
+
+    value = arguments[0] if arguments else None
+    position = work.keep(work.block.order[0].value) if work.block.order and reads_order(item) else None
+    varies = function == "STRING_AGG" and not sql.is_literal(arguments[1]())
+    if item.order or (varies and not position):
+        order = work.sort_keys(item.order, [each() for each in sort_values], function)
+        position = work.keep(work.over(sql.call("row_number", COUNT), order))
+        yield
+    first: Kept | None = None
+    if value and item.distinct and function not in (*_IGNORE_DUPLICATES, "COUNT"):
+        order = [Key(position())] if position else []
+        repeat = work.keep(work.over(sql.call("row_number", COUNT), order, alike=[value()]))
+        yield
+        first = work.keep(sql.test(exp.EQ, repeat(), sql.literal(1)))
+        if function != "COLLECT":
+            arguments[0] = value = work.keep(only_where(first(), value()))
+
+    if value is None:
+        return lambda: summarise(context, function, [])
+    if function in SPREADS:
+        return (yield from variance.spread(work, function, value))
+    if function == "MEDIAN":
+        return (yield from ranking.percentile(work, function, ranking.half, value))
+    if function in ("ARGMAX", "ARGMIN") and not context.local:
+        return (yield from _at_best(work, function, *arguments))
+
+    def summary() -> Summary:
+        values, place = [each() for each in arguments], position() if position else None
+        if function == "STRING_AGG":
+            return _joined(*values, place)
+        if function not in _PLAIN:
+            truth = convert(of_type(context, values[0], BOOLEAN, f"the argument of {function}"), Plain.BOOLEAN)
+            return Summary([least(truth) if function == "BOOL_AND" else greatest(truth)])
+        if function == "COUNT" and item.distinct:
+            key = sameness_key(values[0])
+            return Summary([count_of(sql.typed(exp.Distinct(expressions=[key]), type_of(key), [key]))])
+        found = summarise(context, function, values, place)
+        if first and function == "COLLECT":
+            (collected,), kept = found.parts, first()
+            only_first = exp.Filter(this=collected, expression=exp.Where(this=kept))
+            return Summary([sql.typed(only_first, type_of(collected), [collected, kept])], found.finish)
+        return found
+
+    return summary
+
+
+def _operands(work: Working, item: AggregateItem) -> Generator[None, None, tuple[list[Kept], list[Kept]]]:
+    """The arguments and the sort keys' values. On a row that FILTER drops they are NULL, and are not evaluated."""
+    context = work.context
+    passes = work.keep(work.block.lower(context, item.where)) if item.where else None
+    if passes and not sql.may_repeat(passes()):
+        yield
+
+    def lowered(scalar: Scalar, is_setting: bool = False) -> Kept:
+        value = work.block.lower(context, scalar)
+        require_computable(type_of(value))
+        is_constant = is_setting and facts(value).constant and not is_risky([value])
+        return work.keep(only_where(passes(), value) if passes and not is_constant else value)
+
+    # A percentile's share and a separator say how to aggregate, and are only read beside a value.
+    setting = 0 if item.function.startswith("PERCENTILE") else 1 if item.function == "STRING_AGG" else None
+    arguments = [lowered(each, index == setting) for index, each in enumerate(item.arguments)]
+    if passes and not arguments:
+        arguments = [work.keep(only_where(passes(), sql.literal(1)))]
+    sort_values = [lowered(key.value) for key in item.order]
+    values = [each() for each in (*arguments, *sort_values)]
+    # What the backend's own aggregates take is written once or twice; the others repeat their operands in windows.
+    is_plain = item.function in (*_PLAIN, *_IGNORE_DUPLICATES) and not item.order
+    if is_plain and (not item.distinct or item.function == "COUNT"):
+        if passes and any(facts(each).volatile for each in values):
+            yield
+    elif is_risky(values) or not all(map(sql.may_repeat, values)):
+        yield
+    context.subject = item
+    return arguments, sort_values
+
+
+def _at_best(work: Working, function: str, rank: Kept, value: Kept) -> Steps:
+    """Standard SQL has no ARGMAX or ARGMIN. A window gives the group's answer to each of its rows that has a rank."""
+    if facts(rank()).volatile:
+        raise Declined(f"{function} would draw its rank twice")
+    order = [Key(has_order(rank(), function), function == "ARGMAX"), *work.block.order]
+    best = work.over(sql.call("first_value", type_of(value()), value()), order)
+    ranked = work.keep(only_where(sql.is_not_null(rank()), best))
+    yield
+    return lambda: Summary([least(ranked())])
+
+
+def _joined(value: Expr, separator: Expr, position: Expr | None) -> Summary:
+    """Each text but the first has its own row's separator before it."""
+    text, nothing = convert(display(value), Plain.STRING), sql.literal("")
+
+    def concatenated(texts: Expr, between: Expr) -> Expr:
+        order = order_by([Key(position)] if position else [])
+        ordered = exp.Order(this=texts, expressions=order.expressions) if order else texts
+        return sql.typed(exp.GroupConcat(this=ordered, separator=between), Plain.STRING, [texts], constant=False)
+
+    if sql.is_literal(separator) and type_of(separator) in (Plain.STRING, Plain.NULL):
+        return Summary([concatenated(text, separator if type_of(separator) is Plain.STRING else nothing)])
+    before = sql.coalesce(Plain.STRING, convert(display(separator), Plain.STRING), nothing)
+    length = sql.call("length", COUNT, before)
+    if position is None:
+        unwanted = least(length)
+    else:
+        unwanted = sql.call("at_least", COUNT, length, only_where(sql.is_not_null(value), position), constant=False)
+
+    def without_first(whole: Expr, skipped: Expr) -> Expr:
+        return sql.call("substring", Plain.STRING, whole, sql.binary(exp.Add, COUNT, skipped, sql.literal(1)))
+
+    return Summary([concatenated(joined([before, text]), nothing), unwanted], without_first)

@@ -1,0 +1,111 @@
+"""ROLLING: an aggregate over each row's frame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import timedelta
+from decimal import Decimal
+
+from sqlglot import exp
+
+from relix.algebra.aggregates import SPREADS
+from relix.algebra.analytics import Rolling
+from relix.algebra.frames import Bound, Frame
+from relix.algebra.heading import Heading
+from relix.lowering.block import Block, Key, extend, plain, window
+from relix.lowering.context import Context
+from relix.lowering.relations import variance
+from relix.lowering.relations.grouping import finished, summarise
+from relix.lowering.relations.rows import orderable, sorted_within, with_column
+from relix.lowering.relations.working import Working
+from relix.lowering.scalars import numbers, temporal
+from relix.lowering.scalars.guards import described, refused
+from relix.lowering.scalars.mixed import convert, dispatch
+from relix.lowering.scalars.widths import widest
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import COUNT, Plain, exact, is_number
+
+# No group has more rows than a COUNT holds, so a greater number means the same.
+MOST_ROWS = 10**COUNT.whole - 1
+
+
+def window_spec(frame: Frame, distances: Sequence[Expr] | None = None) -> Expr:
+    """A RANGE's `distances` are given; those of ROWS are the frame's own."""
+    counts = (sql.literal(int(min(each, Decimal(MOST_ROWS)))) for each in frame.distances if isinstance(each, Decimal))
+    remaining = counts if distances is None else iter(distances)
+
+    def side(name: str, bound: Bound) -> dict[str, object]:
+        if bound.kind == "CURRENT ROW":
+            return {name: bound.kind}
+        return {
+            name: "UNBOUNDED" if bound.distance is None else next(remaining),
+            f"{name}_side": bound.kind.split()[-1],
+        }
+
+    return exp.WindowSpec(kind=frame.unit, **side("start", frame.start), **side("end", frame.end))
+
+
+def rolling(context: Context, node: Rolling, block: Block, heading: Heading) -> Block:
+    frame, spec = node.frame, None
+    if frame.unit == "RANGE" and frame.distances:
+        block, order, partition, spec = _measured(context, node, block)
+    else:
+        block, order, partition = sorted_within(context, block, node.order, node.per, "ROLLING")
+        if frame.unit == "PARTITION" or _is_empty(frame):
+            order = []
+        elif frame.unit == "ROWS" or order:
+            order, spec = [*order, *(block.order if frame.unit == "ROWS" else ())], window_spec(frame)
+    argument = block.lower(context, node.argument)
+    # Not every backend takes a frame that ends before it starts.
+    argument = sql.null(type_of(argument)) if _is_empty(frame) else argument
+    if node.function in SPREADS:
+        work = Working(context, block.unordered(), partition)
+        sort_values = [work.keep(key.value) for key in order]
+        (summary,) = work.summaries([(context.subject, variance.spread(work, node.function, work.keep(argument)))])
+        block, partition = work.result, work.keys
+        order = [key._replace(value=value()) for key, value in zip(order, sort_values, strict=True)]
+    else:
+        summary = summarise(context, node.function, [argument])
+    parts = [window(part, partition, order, spec) for part in summary.parts]
+    block, parts = extend(context, block.unordered(), parts)
+    return with_column(block, heading, finished([summary], parts)[0])
+
+
+def _is_empty(frame: Frame) -> bool:
+    unit, (kind, start), (other, end) = frame
+    if unit != "ROWS" or kind != other or not (isinstance(start, Decimal) and isinstance(end, Decimal)):
+        return False
+    return start < end if kind == "PRECEDING" else start > end
+
+
+def _measured(context: Context, node: Rolling, block: Block) -> tuple[Block, list[Key], list[Expr], Expr]:
+    """For a RANGE with a distance: its one key as a number, in a type with room for the key and the distance."""
+    (key,), frame = node.order, node.frame
+    if key.nulls_first:
+        # Read from the other end, the NULLs come last.
+        frame = Frame(frame.unit, frame.end.mirrored(), frame.start.mirrored())
+    in_time = isinstance(frame.distances[0], timedelta)
+
+    def measure(value: Expr) -> Expr:
+        if in_time and type_of(value) in (Plain.DATE, Plain.TIMESTAMP):
+            return temporal.microseconds(value)
+        if not in_time and is_number(type_of(value)):
+            return value
+        return refused([value], "the RANGE of ROLLING cannot measure ", *described(value))
+
+    block, _, partition = sorted_within(context, plain(context, block), (), node.per, "ROLLING")
+    block, (value,), partition = orderable(context, block, [block.lower(context, key.value)], partition, "ROLLING")
+    value = dispatch(context, [value], measure)
+    value = convert(value, exact(1)) if type_of(value) is Plain.NULL else value
+    lengths = [
+        temporal.microseconds(sql.literal(each))
+        if isinstance(each, timedelta)
+        else numbers.number_literal(context, each)
+        for each in frame.distances
+    ]
+    operands, type_ = numbers.result_of(context, [value, *lengths], lambda *t: (widest(*t)[0] + 1, widest(*t)[1]))
+    value, *lengths = (convert(each, type_) for each in operands)
+    block, (value, *partition) = extend(context, block, [value, *partition])
+    spec = window_spec(frame, [sql.call("distance", type_, each) for each in lengths])
+    return block, [Key(value, key.descending != key.nulls_first)], partition, spec

@@ -1,0 +1,88 @@
+"""γ with grouping sets: the ⊎ of one γ for each set, over one reading of the input."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
+
+from relix.algebra.aggregates import GroupingSets
+from relix.algebra.heading import Heading
+from relix.algebra.relations import SetKind
+from relix.analysis.key_sets import grouping_positions, key_sets
+from relix.lowering.block import Block, plain, share
+from relix.lowering.context import Context
+from relix.lowering.relations.aggregates import ready, summarised
+from relix.lowering.relations.grouping import unnamed
+from relix.lowering.relations.rows import spread
+from relix.lowering.relations.sets import combined
+from relix.lowering.scalars import numbers
+from relix.lowering.scalars.keys import among_integers
+from relix.lowering.scalars.mixed import choose
+from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import COUNT, ListOf
+
+# With more sets than this, a γ for each takes longer to plan than one over a copy of each row for each set.
+_MOST_APART = 32
+
+
+def grouping_sets(
+    context: Context, node: GroupingSets, block: Block, heading: Heading, needed: Collection[int]
+) -> Block:
+    columns, sets = key_sets(node.keys, block.heading)
+    if len(sets) > _MOST_APART and not context.local:
+        raise Declined(f"a source is sent {_MOST_APART} grouping sets at most")
+    items = [item if index in needed else None for index, item in enumerate(node.aggregates, len(columns))]
+    # For each GROUPING, by its place among the items, the key of each of its bits.
+    bits = {
+        index: grouping_positions(item, columns, block.heading)
+        for index, item in enumerate(items)
+        if item and item.function == "GROUPING"
+    }
+
+    def shown(result: Block, keys: Sequence[Expr], grouping: Callable[[Sequence[int]], Expr]) -> Block:
+        values = result.values[len(result.values) - len(items) :]
+        summaries = (grouping(bits[index]) if index in bits else value for index, value in enumerate(values))
+        return plain(context, result.but(heading=heading, values=(*keys, *summaries)))
+
+    def of_one(source: Block, chosen: frozenset[int]) -> Block:
+        source, own = ready(context, source, items), sorted(chosen)
+        keys = [source.lower(context, columns[i].value) for i in own]
+        result = summarised(context, source, keys, items, unnamed(len(own) + len(items)))
+        found = dict(zip(own, result.values, strict=False))
+
+        def grouping(asked: Sequence[int]) -> Expr:
+            return numbers.number_literal(context, Decimal(int("".join(str(int(i not in chosen)) for i in asked), 2)))
+
+        return shown(result, [found.get(i, sql.null()) for i in range(len(columns))], grouping)
+
+    def of_many(source: Block, chosen: Sequence[frozenset[int]]) -> Block:
+        def has(number: Expr, key: int) -> Expr:
+            return among_integers(number, [n for n, each in enumerate(chosen, 1) if key in each])
+
+        series = sql.call("from_to", ListOf(COUNT), sql.literal(1), sql.literal(len(chosen)))
+        source, (number,), _ = spread(context, ready(context, source, items), [series])
+        # Within a group the rows' own position is still all of their order.
+        source = source.but(order=source.order[:1])
+        values = [source.lower(context, key.value) for key in columns]
+        keys = [sql.case(type_of(value), [(has(number, i), value)]) for i, value in enumerate(values)]
+        result = summarised(context, source, [*keys, number], items, unnamed(len(keys) + 1 + len(items)))
+
+        def grouping(asked: Sequence[int]) -> Expr:
+            weights = (numbers.number_literal(context, Decimal(2**place)) for place in reversed(range(len(asked))))
+            present = (has(result.values[len(keys)], key) for key in asked)
+            terms = [choose(context, [(p, sql.literal(0))], w) for p, w in zip(present, weights, strict=True)]
+            return functools.reduce(lambda a, b: numbers.arithmetic(context, a, "+", b), terms)
+
+        return shown(result, result.values[: len(keys)], grouping)
+
+    # The empty set gives a row even for no rows, so it always has a γ of its own.
+    keyed = [each for each in sets if each] if len(sets) > _MOST_APART else []
+    apart = [each for each in sets if not (keyed and each)]
+    if len(apart) + bool(keyed) == 1:
+        return of_many(block, keyed) if keyed else of_one(block, apart[0])
+    read = context.store(block).read if context.has_rows and not block.correlated else share(context, block)
+    sides = [of_one(read(), each) for each in apart] + ([of_many(read(), keyed)] if keyed else [])
+    return combined(context, SetKind.UNION_ALL, sides, heading)

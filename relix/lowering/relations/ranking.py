@@ -1,0 +1,112 @@
+"""The aggregates that pick values by their place among a group's: the percentiles and MODE."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import partial
+
+from sqlglot import exp
+
+from relix.algebra.relations import SortKey
+from relix.algebra.types import NUMBER
+from relix.lowering.block import Key
+from relix.lowering.context import Context
+from relix.lowering.relations.grouping import Summary, count_of, greatest, least
+from relix.lowering.relations.working import Kept, Steps, Working, only_where
+from relix.lowering.scalars import numbers
+from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of
+from relix.lowering.scalars.display import display
+from relix.lowering.scalars.expressions import of_type
+from relix.lowering.scalars.guards import checked, not_true
+from relix.lowering.scalars.mixed import convert
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import COUNT, Exact, Plain, exact
+
+
+def half() -> Expr:
+    return sql.literal(Decimal("0.5"))
+
+
+def as_number(context: Context, value: Expr, what: str) -> Expr:
+    """`value`; an error where it is something else."""
+    number = of_type(context, value, NUMBER, what)
+    return convert(number, exact(1)) if type_of(number) is Plain.NULL else number
+
+
+def percentile(work: Working, function: str, share: Kept, value: Kept) -> Steps:
+    context, picks = work.context, function == "PERCENTILE_DISC"
+    fixed = sql.is_literal(share()) and type(p := sql.constant_of(share())) is Decimal and 0 <= p <= 1
+    if not fixed:
+        share = work.keep(_checked_share(context, function, share(), value()))
+    given = value() if picks else as_number(context, value(), f"a value of {function}")
+    (sortable,) = work.sortable([given], function)
+    value = work.keep(sortable)
+    place = work.keep(work.over(sql.call("row_number", COUNT), [Key(sortable)]))
+    size = work.keep(work.over(count_of(sortable)))
+    yield
+
+    def picked() -> Summary:
+        wanted = numbers.arithmetic(context, share(), "*", size())
+        return Summary([least(only_where(compare(context, place(), "≥", wanted), value()))])
+
+    def interpolated() -> Summary:
+        before, last = (sql.binary(exp.Sub, COUNT, each(), sql.literal(1)) for each in (place, size))
+        wanted = numbers.arithmetic(context, share(), "*", last)
+        low = greatest(only_where(compare(context, before, "≤", wanted), value()))
+        high = least(only_where(compare(context, before, "≥", wanted), value()))
+        return Summary([low, high, least(wanted)], partial(_between, context))
+
+    def summary() -> Summary:
+        found = picked() if picks else interpolated()
+        if fixed:
+            return found
+
+        def with_one_share(lowest: Expr, highest: Expr, *parts: Expr) -> Expr:
+            differs = sql.test(exp.NEQ, lowest, highest)
+            return checked(found.finish(*parts), [], differs, f"the fraction of {function} differs within a group")
+
+        return Summary([least(share()), greatest(share()), *found.parts], with_one_share)
+
+    return summary
+
+
+def _between(context: Context, low: Expr, high: Expr, position: Expr) -> Expr:
+    past = numbers.arithmetic(context, position, "-", numbers.to_whole("floor", position))
+    own = type_of(past)
+    past = convert(past, exact(1, own.scale)) if isinstance(own, Exact) else past
+    step = numbers.arithmetic(context, past, "*", numbers.arithmetic(context, high, "-", low))
+    return numbers.arithmetic(context, low, "+", step)
+
+
+def _checked_share(context: Context, function: str, share: Expr, value: Expr) -> Expr:
+    """The share on the rows that have a value."""
+    number = as_number(context, share, f"the fraction of {function}")
+    inside = [compare(context, number, sign, sql.literal(limit)) for sign, limit in (("≥", 0), ("≤", 1))]
+    shown = [", not ", sql.coalesce(Plain.STRING, display(number), sql.literal("NULL"))] if context.local else []
+    message = f"the fraction of {function} must be from 0 to 1"
+    return only_where(sql.is_not_null(value), checked(number, [], not_true(sql.all_of(inside)), message, *shown))
+
+
+def mode(work: Working, value: Kept, keys: Sequence[SortKey], sort_values: Sequence[Kept]) -> Steps:
+    """A window gives each row its group's answer."""
+    frequency = work.keep(work.over(count_of(value()), alike=[value()]))
+    yield
+    kinds = kinds_of(value())
+    if keys:
+        order = work.sort_keys(keys, [each() for each in sort_values], "MODE")
+    elif len(kinds) < 2 and not kinds.intersection(UNORDERED):
+        order = [Key(value())]
+    else:
+        # Values need an order only where they tie.
+        most = work.keep(work.over(greatest(frequency())))
+        yield
+        candidate = work.keep(only_where(sql.test(exp.EQ, frequency(), most()), value()))
+        candidates = work.keep(work.over(count_of(candidate())))
+        yield
+        order = [Key(*work.sortable([only_where(sql.test(exp.GT, candidates(), most()), candidate())], "MODE"))]
+    first = sql.call("first_value", type_of(value()), value())
+    answer = work.keep(work.over(first, [Key(frequency(), descending=True), *order]))
+    yield
+    return lambda: Summary([least(answer())])

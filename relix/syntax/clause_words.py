@@ -1,0 +1,46 @@
+"""Words of γ, λ and TOP that are keywords only when the rest of their form follows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from relix.syntax.tokens import Token
+from relix.syntax.words import AGGREGATES, FURTHER_AGGREGATES
+
+
+_SECOND_WORDS = {"GROUPING": "SETS", "WITH": "TIES"}
+
+
+def further_aggregate(tokens: list[Token], at: int) -> str | None:
+    """The terminal for an aggregate whose name is not reserved. Its bracket must touch it."""
+    word, following = tokens[at : at + 2]
+    if word.keyword not in FURTHER_AGGREGATES or following.kind != "(" or following.start != word.end:
+        return None
+    return "of_truths" if word.keyword in ("BOOL_AND", "BOOL_OR", "EVERY") else "of_values"
+
+
+def starts_row_clause(tokens: list[Token], at: int) -> bool:
+    """Whether this is the OFFSET or the FETCH that starts a λ."""
+    word = tokens[at].keyword
+    if word == "OFFSET":
+        return tokens[at + 1].kind == "number"
+    return word == "FETCH" and tokens[at + 1].keyword in ("FIRST", "NEXT")
+
+
+def is_only_a_name(tokens: list[Token], at: int, after: Callable[[int], int]) -> bool:
+    """Of one of these words, where it could be either. `after` gives the place past a bracket's partner."""
+    word, following = tokens[at].keyword, tokens[at + 1]
+    if word in ("ROLLUP", "CUBE"):
+        if following.kind != "(":
+            return True
+        # In `γ cube (R)` the bracket is the input.
+        then = tokens[after(at + 1)]
+        goes_on = then.kind in (",", "(") or then.keyword in AGGREGATES | FURTHER_AGGREGATES
+        return not (goes_on or (at == 0 and then.kind == "end"))
+    if word == "DISTINCT":
+        return following.kind in (")", ",", ".", "+", "/", "%", "||") or (
+            following.kind == "*" and tokens[at + 2].kind != ")"
+        )
+    if word in ("OFFSET", "FETCH"):
+        return not starts_row_clause(tokens, at)
+    return word in _SECOND_WORDS and following.keyword != _SECOND_WORDS[word]
