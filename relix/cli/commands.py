@@ -15,7 +15,7 @@ import click
 import relix
 from relix.algebra.events import Listener
 from relix.api.table_text import printable
-from relix.cli import options, reports
+from relix.cli import about, options, reports
 from relix.cli.failures import BAD_SCRIPT, UNMET
 from relix.cli.formats import FORMATS, Layout
 from relix.cli.options import Settings, with_settings
@@ -34,15 +34,16 @@ _VIEWS = {
 }
 
 
-def _version() -> str:
-    from importlib.metadata import version
-
-    return "relix {0} (engine {0})".format(version("relix-sql"))
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(
+    commands=about.COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
+)
 def commands() -> None:
-    """Runs Relix scripts. Without a command it is `run`; `relix help run` lists the options."""
+    """Runs Relix scripts. Without a command it is `run`; `relix help run` lists the options.
+
+    \b
+      relix report.relix
+      relix -i Sales=sales.csv -e 'GROUP item, SUM(price) (Sales)'
+    """
 
 
 @contextmanager
@@ -191,7 +192,7 @@ def optimize(settings: Settings, report: bool) -> None:
 @with_settings
 @options.one_query
 def trace(settings: Settings, label: str | None) -> None:
-    """Run the queries, and print their events in place of their rows."""
+    """Run the queries, and print their events, not their rows."""
     terminal = Terminal(settings.quiet)
     with _scripts(settings, terminal) as scripts:
         for query in (query for each in scripts for query in each.chosen(label)):
@@ -278,27 +279,3 @@ def repl(settings: Settings) -> None:
     from relix.cli.repl import run_shell
 
     run_shell(settings)
-
-
-@commands.command()
-def version() -> None:
-    """Print the version."""
-    Terminal().write([_version()])
-
-
-@commands.command("help")
-@click.argument("topic", required=False)
-@click.pass_context
-def help_(context: click.Context, topic: str | None) -> None:
-    """Describe a command; or with `catalog`, list the relix.* relations."""
-    assert context.parent is not None
-    if topic == "catalog":
-        with relix.open() as session:
-            listed = session.relation("τ name (relix.catalog)").run()
-        Terminal().write(Layout("markdown").lines("relix.catalog", listed.schema.names, listed.rows))
-    elif topic and topic in commands.commands:
-        click.echo(click.Context(commands.commands[topic], context.parent, topic).get_help())
-    elif topic is None:
-        click.echo(context.parent.get_help())
-    else:
-        raise click.UsageError(f"there is no help on '{topic}'; the topics are {', '.join(commands.commands)}, catalog")

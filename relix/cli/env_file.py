@@ -16,12 +16,14 @@ from relix.cli.options import Settings
 from relix.errors import AnalysisError
 from relix.execution.placeholders import Placeholders
 
+ENV_FILE = ".relix-env.json"
+
 
 def placeholder_values(settings: Settings, env: Env | None, folder: Path) -> Mapping[str, str]:
     """-D, then the env file's profile, then the process's environment."""
     values = dict(os.environ)
     if env or settings.profile:
-        file = folder / ((env.path if env else None) or ".relix-env.json")
+        file = folder / ((env.path if env else None) or ENV_FILE)
         for name, text in _profile(file, settings.profile or (env.profile if env else None)).items():
             # One that cannot be filled in has no value, which is an error only for a query that needs it.
             values.pop(name, None)
@@ -30,19 +32,28 @@ def placeholder_values(settings: Settings, env: Env | None, folder: Path) -> Map
     return ChainMap(dict(settings.defines), values)
 
 
-def _profile(file: Path, name: str | None) -> dict[str, str]:
+def read_profiles(file: Path) -> dict[str, dict[str, str]] | None:
+    """None if there is no such file."""
     try:
         profiles = json.loads(file.read_bytes(), parse_int=str, parse_float=str)
     except FileNotFoundError:
-        return {}
+        return None
     except OSError as error:
         raise click.UsageError(f"cannot read the env file {file}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         place = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise click.UsageError(f"{file}{place}: the env file is not JSON") from None
-    if isinstance(profiles, dict) and name and name not in profiles:
-        raise click.UsageError(f"{file} has no profile '{name}'; it has {', '.join(profiles) or 'none'}")
-    profile = profiles.get(name or "development", {}) if isinstance(profiles, dict) else None
-    if not isinstance(profile, dict) or not all(isinstance(value, str) for value in profile.values()):
+    if not isinstance(profiles, dict) or not all(map(_is_profile, profiles.values())):
         raise click.UsageError(f'{file} must be like {{"development": {{"NAME": "value"}}}}')
-    return profile
+    return profiles
+
+
+def _is_profile(found: object) -> bool:
+    return isinstance(found, dict) and all(isinstance(value, str) for value in found.values())
+
+
+def _profile(file: Path, name: str | None) -> dict[str, str]:
+    profiles = read_profiles(file)
+    if profiles is not None and name and name not in profiles:
+        raise click.UsageError(f"{file} has no profile '{name}'; it has {', '.join(profiles) or 'none'}")
+    return (profiles or {}).get(name or "development", {})

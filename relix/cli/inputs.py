@@ -54,6 +54,12 @@ def _split(given: str) -> tuple[str, str]:
     return (prefix.lower(), rest) if colon and prefix.lower() in _FORMATS else ("", given)
 
 
+def format_of(location: str) -> str | None:
+    """The format that a file's extension names."""
+    extension = Path(location.lower().removesuffix(".gz")).suffix[1:]
+    return extension if extension in _FORMATS else None
+
+
 def reads_standard_input(settings: Settings) -> int:
     """How many inputs do."""
     return sum(_split(each)[1] == "-" for each in settings.inputs.values())
@@ -79,8 +85,8 @@ def _input(name: str, given: str, schema: str | None, folder: Path, remote: bool
     format, location = _split(given)
     is_url = location.lower().startswith(("http://", "https://"))
     shown = shown_url(location) if is_url else location
-    format = format or Path(shown.lower().removesuffix(".gz")).suffix[1:]
-    if format not in _FORMATS:
+    format = format or format_of(shown) or ""
+    if not format:
         raise click.UsageError(f"say what format {name} has: -i {name}=csv:{shown}, or tsv, json, ndjson or parquet")
     if is_url and not (remote and location.lower().startswith("https")):
         raise click.UsageError(f"the input {name} is a URL, which must be https and needs --remote")

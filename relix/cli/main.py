@@ -14,7 +14,7 @@ import click
 from relix.cli import failures
 from relix.cli.commands import commands
 from relix.cli.terminal import Terminal
-from relix.errors import RelixError
+from relix.errors import RelixError, did_you_mean
 
 
 def _with_command_first(arguments: Sequence[str]) -> list[str]:
@@ -35,6 +35,9 @@ def _with_command_first(arguments: Sequence[str]) -> list[str]:
             takers = [place for place, letter in enumerate(word) if f"-{letter}" in with_value]
             index += takers[:1] == [len(word) - 1]
         elif command is None:
+            if word not in commands.commands and word.isalpha() and not os.path.exists(word):
+                hint = did_you_mean(word, commands.commands) or "-h lists the commands"
+                raise click.UsageError(f"there is no command or script called {word}; {hint}")
             command = words.pop(index) if word in commands.commands else "run"
             continue
         index += 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from relix.analysis.diagnostics import diagnostic, doubts
 from relix.analysis.inline_tables import value_of_text
 from relix.analysis.parameters import demands_of, unbound_parameters
 from relix.cli.env_file import placeholder_values
-from relix.cli.inputs import bound_inputs, reads_standard_input
+from relix.cli.inputs import bound_inputs, format_of, reads_standard_input
 from relix.cli.options import Settings
 from relix.cli.terminal import Terminal
 from relix.errors import AnalysisError, ParseError, did_you_mean
@@ -75,7 +76,8 @@ def read_text(file: str) -> tuple[str, str]:
     """What messages call a script, and its text. `-` is standard input."""
     name = "<stdin>" if file == "-" else file
     try:
-        return name, (sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()).decode("utf-8-sig")
+        content = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        return name, io.StringIO(content.decode("utf-8-sig"), newline=None).read()
     except OSError as error:
         raise click.UsageError(f"cannot read the script {name}: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -85,6 +87,8 @@ def read_text(file: str) -> tuple[str, str]:
 def script_files(given: Sequence[str]) -> Sequence[str]:
     if not given and sys.stdin.isatty():
         raise click.UsageError("give a script's file, or -e TEXT; `relix repl` starts a shell, and -h says more")
+    if data := next(filter(format_of, given), None):
+        raise click.UsageError(f"{data} is data, not a script; query it with -i T={data} -e T")
     return given or ["-"]
 
 

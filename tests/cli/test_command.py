@@ -20,6 +20,11 @@ def test_paths_start_beside_the_script(relix, script):
     assert relix("-C", "deep", "../tally.relix").out == TALLY
 
 
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_a_script_may_have_any_line_ends(relix, end):
+    assert relix(input="-- a note\nT := csv[a\n1];\nquery T;".replace("\n", end)) == (0, "a\n1\n", "")
+
+
 def test_tables_show_every_query_and_no_control_character(relix, script, snapshot):
     shown = relix("-o", "table", script).out
     assert shown == snapshot
@@ -79,6 +84,7 @@ def test_placeholders_come_from_the_line_then_the_profile_then_the_environment(r
     found = count(), count(env=""), count(env='env using "prod";'), count("--env", "bare", env='env using "prod";')
     assert (*found, count("-D", "HI=2")) == (11, 5, 3, 5, 2)
     assert relix("-P", "stage", "-e", "UNIT").code == 2
+    assert relix("env") == (0, "profile\tvariable\nbare\t\ndevelopment\tHI\nprod\tHI\n", "")
 
 
 def test_the_clock_can_be_fixed(relix):
@@ -100,6 +106,9 @@ def test_the_clock_can_be_fixed(relix):
         (["--timeout", "soon", "tally.relix"], 2, "such as 500ms"),
         (["--max-fixpoint-rounds", "0", "tally.relix"], 2, "relix: "),
         (["missing.relix"], 2, "cannot read the script missing.relix"),
+        (["expain", "tally.relix"], 2, "did you mean 'explain'?"),
+        (["bins.csv"], 2, "-i T=bins.csv -e T"),
+        (["env"], 2, "there is no env file .relix-env.json"),
         (["--query", "Taly", "tally.relix"], 2, "did you mean 'Tally'?"),
         (["--all", "tally.relix"], 2, "--all needs"),
         (["-i", "A=-", "-e", "A"], 2, "say what format"),
@@ -197,6 +206,7 @@ def test_help_and_version(relix):
     assert relix("-V") == relix("version")
     assert relix("version").out.startswith("relix 0.")
     assert "provenance" in relix("-h").out
+    assert {"mongodb\trelix", "gedcom\trelix"} <= set(relix("connectors").out.splitlines())
     assert relix("help", "run") == relix("run", "--help")
     assert "relix.columns" in relix("help", "catalog").out
 
