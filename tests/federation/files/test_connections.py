@@ -40,6 +40,7 @@ def test_a_request_is_split_at_spaces(read):
         (gzip.compress(GOOD.encode() * 2), 2),
         (f"\ufeff{GOOD}\r\n  \n{GOOD[:-1]}\r\n{GOOD[:-1]}", 3),
         (f"{GOOD[:-1]}\r\n{GOOD}{GOOD}", 3),
+        (f"{GOOD[:-1]}  \n{GOOD[:-1]} \t\n", 2),
     ],
 )
 def test_every_line_is_read_however_it_ends(read, content, count):

@@ -1,5 +1,7 @@
 """The heading of a CSV file that declares none."""
 
+from decimal import Decimal
+
 import pytest
 
 import relix
@@ -19,6 +21,11 @@ def test_each_column_takes_the_first_type_that_fits(folder):
 def test_a_type_fits_the_whole_file(folder):
     folder.csv("a,b,c,d\n" + "1,1,,2024-01-01\n" * 20_000 + "x,007,2.5,2024-02-30\n")
     assert folder.heading() == {"a": "string", "b": "string", "c": "number", "d": "string"}
+
+
+def test_an_accountants_negative_is_a_number_if_it_has_a_fraction(folder):
+    folder.csv('due,owed,note,age\n3.5,7,(1),18-\n"(1,200.75)",0.25-,(2),65-\n')
+    assert folder.rows() == [(Decimal("3.5"), 7, "(1)", "18-"), (Decimal("-1200.75"), Decimal("-0.25"), "(2)", "65-")]
 
 
 def test_a_semicolon_in_one_row_is_not_a_delimiter(folder):

@@ -81,6 +81,9 @@ def _patterns(options: CsvOptions, layout: Layout) -> dict[ValueType, str]:
     marks = options.decimal or ("." if layout.delimiter == "," else ".,")
     numbers = [_UNGROUPED.format(mark=mark) for mark in marks]
     numbers += [grouped_number(mark, ("," if mark == "." else ".") + "\u00a0\u202f'’") for mark in marks]
+    # Without a fraction, "(2)" is as likely a footnote, and "18-" a range.
+    amount = f"(?:0|[1-9][0-9.,\u00a0\u202f'’]*)[{marks}][0-9]+"
+    numbers += [rf"\({amount}\)", f"{amount}-"]
     day = r"[^:]*\d[^:]*" if options.date_format else _DAY
     return {
         Plain.NUMBER: "|".join(numbers),

@@ -61,7 +61,7 @@ class LogFormat:
         """A regular expression whose groups are the whole line, and then the `captured` fields."""
         fields = [f"({field.pattern})" if field in captured else field.pattern for field in self.fields]
         literals = [re.sub(r"[\\.^$|?*+()\[\]{}]", r"\\\g<0>", text) for text in self.texts]
-        return "^(" + "".join(text + field for text, field in zip(literals, [*fields, ")$"], strict=True))
+        return "^(" + "".join(text + field for text, field in zip(literals, [*fields, r")[ \t]*$"], strict=True))
 
 
 def read_format(written: str) -> LogFormat:
