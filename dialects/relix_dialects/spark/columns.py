@@ -43,7 +43,7 @@ _CAST = {
 }
 # The shortest text of these three powers of two is not the nearest of its length.
 _ODD_SINGLES = (
-    "WHEN f_ABS($x) = CAST('{0}' AS FLOAT) THEN f_SIGN($x) * CAST('{0}' AS DOUBLE)".format(text)
+    f"WHEN f_ABS($x) = CAST('{text}' AS FLOAT) THEN f_SIGN($x) * CAST('{text}' AS DOUBLE)"
     for text in ("1.2621775e-29", "1.5474251e26", "1.2379401e27")
 )
 # Before version 19, Java's text for a float is only the shortest in the middle of its range.

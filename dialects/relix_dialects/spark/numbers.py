@@ -16,7 +16,16 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.duckdb.forms import form
-from relix_dialects.portable import Expr, constant_of, facts, is_literal, operation, stored_column, type_of
+from relix_dialects.portable import (
+    FLOATING_FUNCTIONS,
+    Expr,
+    constant_of,
+    facts,
+    is_literal,
+    operation,
+    stored_column,
+    type_of,
+)
 from relix_dialects.spark.basics import failure, formed, held_as, number_constant
 from relix_dialects.sql import cast, function, infix, named, number, operand, string
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, is_number, kind_of
@@ -186,9 +195,18 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
                 "Spark rounds a very large or small floating-point number by a text that is not its shortest"
             )
         return function("ROUND", value, number(count))
-    # Rounding up may pass an integer's range.
-    wide = held_as(value, Exact(exact_type(source).whole)) if _is_integer(source) else value
-    return _as_result(node, function("ROUND", wide, number(count)))
+    return _as_result(node, function("ROUND", _as_decimal(source, value), number(count)))
+
+
+def _truncate(node: Expr, parts: dict[str, Any]) -> Expr:
+    if type_of(node) is Plain.FLOAT:
+        raise Declined("Spark cuts a floating-point number to 15 places first")
+    value, places = _as_decimal(node.expressions[0], parts["expressions"][0]), parts["expressions"][1]
+    return _as_result(node, formed("CASE WHEN $x < 0 THEN f_CEIL($x, $n) ELSE f_FLOOR($x, $n) END", value, n=places))
+
+
+def _as_decimal(portable: Expr, value: Expr) -> Expr:
+    return held_as(value, Exact(exact_type(portable).whole)) if _is_integer(portable) else value
 
 
 def _as_result(node: Expr, decimal: Expr) -> Expr:
@@ -234,6 +252,7 @@ NUMBERS: Spellings = {
     "divide": _divide,
     "remainder": _remainder,
     "round": _round,
+    "truncate": _truncate,
     "sign": _sign,
     "floor": _to_whole("f_FLOOR($x)", _FLOOR),
     "ceil": _to_whole("f_CEIL($x)", _CEIL),
@@ -241,11 +260,11 @@ NUMBERS: Spellings = {
         "CASE WHEN $x < 0 THEN f_CEIL($x) ELSE f_FLOOR($x) END", f"CASE WHEN $x < 0 THEN {_CEIL} ELSE {_FLOOR} END"
     ),
     "significant_ratio": _significant_ratio,
-    # The one floating-point function whose every digit is prescribed.
-    "sqrt": named("SQRT"),
     "is_finite": lambda node, parts: form("f_ABS($x) < CAST('inf' AS DOUBLE)", x=parts["expressions"][0]),
     **dict.fromkeys(
-        ("ln", "exp", "power", "sin", "cos", "tan", "atan"),
+        FLOATING_FUNCTIONS,
         decline("the last digit of a floating-point function depends on the machine that computes it"),
     ),
+    # The one of them whose every digit is prescribed.
+    "sqrt": named("SQRT"),
 }

@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings
+from relix_dialects.dialect import Spelling, Spellings, decline
 from relix_dialects.duckdb.forms import form
 from relix_dialects.portable import Expr, operation, type_of
-from relix_dialects.spark.basics import formed
+from relix_dialects.spark.basics import as_int, formed, of_one
 from relix_dialects.sql import cast, function, infix, named
 from relix_dialects.types import Plain, ValueType
 
@@ -106,13 +106,32 @@ def _of_the_clock(name: str) -> Spelling:
     return spelling
 
 
+def _add(unit: str, to_a_date: str) -> Spelling:
+    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+        value, count = parts["expressions"]
+        if type_of(node) is Plain.DATE:
+            return function(to_a_date, value, as_int(count))
+        return function("TIMESTAMPADD", exp.Var(this=unit), as_int(count), value)
+
+    return spelling
+
+
 def _spelled(node: Expr, parts: dict[str, Any]) -> Expr:
     holes = {"duration": exp.Literal.string(_DURATION), "unit": _unit()}
     return formed(_READINGS[type_of(node)], parts["expressions"][0], **holes)
 
 
 TEMPORAL: Spellings = {
-    **{name: named(name.upper()) for name in ("year", "month", "day", "date_trunc")},
+    **{name: named(name.upper()) for name in ("year", "quarter", "month", "day", "last_day", "date_trunc")},
+    "day_of_year": named("DAYOFYEAR"),
+    "weekday": of_one("f_DAYOFWEEK($x) - 1"),
+    "iso_weekday": of_one("f_WEEKDAY($x) + 1"),
+    "iso_week": named("WEEKOFYEAR"),
+    "iso_year": of_one("f_DATE_PART('YEAROFWEEK', $x)"),
+    "days_between": lambda node, parts: function("DATEDIFF", *reversed(parts["expressions"])),
+    "add_days": _add("DAY", "DATE_ADD"),
+    "add_months": _add("MONTH", "ADD_MONTHS"),
+    "in_zone": decline("the rules of a time zone depend on the cluster's copy of them"),
     **{name: _of_the_clock(name) for name in _PARTS_OF_A_TIME},
     "microseconds": _microseconds,
     "from_microseconds": _from_microseconds,

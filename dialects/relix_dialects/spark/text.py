@@ -8,10 +8,11 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings
 from relix_dialects.duckdb.forms import form
+from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, type_of
 from relix_dialects.spark.basics import as_int, formed, lambda_of, of_one, variable
 from relix_dialects.spark.temporal import duration_text, time_text, timestamp_text
-from relix_dialects.sql import cast, function, infix, named, string
+from relix_dialects.sql import cast, function, infix, like_escaped, named, string
 from relix_dialects.types import Exact, Plain
 
 # Letters that got another case in a later Unicode than the local engine's, which leaves them as they are.
@@ -28,6 +29,14 @@ def _like(node: Expr, parts: dict[str, Any]) -> Expr:
     else:
         pattern = function("REPLACE", pattern, string(backslash), string(2 * backslash))
     return infix(exp.Like, parts["this"], pattern)
+
+
+def _matches(node: Expr, parts: dict[str, Any]) -> Expr:
+    return function("RLIKE", parts["expressions"][0], string(for_backtracking(node.expressions[1])))
+
+
+def _digest(bits: str) -> Spelling:
+    return of_one(f"f_SHA2($x, {bits})")
 
 
 def _counted(name: str) -> Spelling:
@@ -74,13 +83,17 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
 
 TEXT: Spellings = {
     exp.Like: _like,
+    "like_escaped": like_escaped,
+    "matches": _matches,
+    "concat_with": named("CONCAT_WS"),
+    **{name: _digest(name.removeprefix("sha")) for name in ("sha224", "sha256", "sha384", "sha512")},
     "display": _display,
     "code_point": named("ASCII"),
     # CHR takes its argument modulo 256. The byte order mark keeps a U+FEFF from being taken for one.
     "character": of_one("f_DECODE(f_UNHEX('0000FEFF' || f_LPAD(f_HEX($x), 8, '0')), 'UTF-32')"),
     "position": named("INSTR"),
-    **{name: named(name.upper()) for name in ("length", "replace")},
-    **{name: _counted(name.upper()) for name in ("left", "right", "substring")},
+    **{name: named(name.upper()) for name in ("length", "replace", "reverse", "md5", "sha1", "levenshtein")},
+    **{name: _counted(name.upper()) for name in ("left", "right", "substring", "lpad", "rpad", "repeat", "split_part")},
     "trim": _trim("BOTH"),
     "ltrim": _trim("LEADING"),
     "rtrim": _trim("TRAILING"),
