@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from relix.algebra.in_engine import Loop, Recur
-from relix.algebra.node import derived, postorder
-from relix.algebra.relations import Rel
+from relix.algebra.node import Node, derived, postorder, transform
+from relix.algebra.relations import Name, Rel
 from relix.algebra.subqueries import operands_of, with_operands
 
 
@@ -22,6 +22,16 @@ def free_mentions(root: Rel) -> frozenset[Recur]:
         return frozenset[Recur]().union(*map(free_mentions, operands_of(relation)))
 
     return derived(root, "_free_mentions", judge, operands_of)
+
+
+def with_name_taken(name: str, step: Rel) -> Rel:
+    """`step` with `name` meaning its loop. A loop inside it was built first, and has taken its own name already."""
+
+    def mention(node: Node) -> Node:
+        meant = isinstance(node, Name) and len(node.parts) == 1 and node.parts[0].lower() == name.lower()
+        return Recur(name, span=node.span) if meant else node
+
+    return transform(step, mention)
 
 
 def is_mention(recur: Recur, loop: Loop) -> bool:

@@ -96,9 +96,13 @@ class Name(Rel):
 
 @node
 class TableCall(Rel):
+    """Analysis moves the arguments that name relations to `relations`, and notes their `places` among all."""
+
     parts: tuple[str, ...]
     arguments: tuple[Scalar, ...]
     function: TableDef | None = field(default=None, repr=False)
+    relations: tuple[Rel, ...] = ()
+    places: tuple[int, ...] = ()
 
 
 @node

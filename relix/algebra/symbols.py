@@ -100,6 +100,13 @@ class InlineTable(Table):
 
 
 @node
+class RelationParameter(Table):
+    """In the body of a `def`: whatever relation a call gives at this `place` among its arguments."""
+
+    place: int
+
+
+@node
 class SystemTable(Table):
     """A `relix.*` relation. `rows` is asked on each run."""
 
@@ -161,8 +168,9 @@ class ScalarDef(Symbol):
 
 @node
 class TableDef(Symbol):
-    parameters: tuple[Argument, ...]
+    parameters: tuple[Argument, ...]  # those that take values
     body: Rel = field(repr=False)
+    relations: tuple[RelationParameter, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from relix.algebra.subqueries import Subquery, in_clause
 from relix.algebra.symbols import Function, RelationSymbol, ScalarDef, TableDef
 from relix.analysis.correlation import with_subqueries_bound
 from relix.analysis.headings import heading_of
+from relix.analysis.relation_parameters import check_all_passed, check_columns
 from relix.analysis.requests import with_inputs_sent
 from relix.analysis.using import expanded
 from relix.errors import AnalysisError
@@ -57,10 +58,10 @@ def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None
     def step(node: Node) -> Node:
         if arguments and isinstance(node, Ref) and len(node.parts) == 1 and node.parts[0].lower() in arguments:
             return arguments[node.parts[0].lower()].replace(span=node.span)
+        if _is_unbound(node):
+            node = bound_use(node, names)  # type: ignore[arg-type]
         if isinstance(node, TableCall):
             _refuse_columns(node, qualified_too=in_one_pass)
-        if _is_unbound(node):
-            return bound_use(node, names)  # type: ignore[arg-type]
         return _finished(node) if in_one_pass and isinstance(node, Rel) else node
 
     named = transform(tree, step, _unchecked_parts)
@@ -87,16 +88,20 @@ def bound_use(use: Use, names: Names) -> Node:
         raise AnalysisError(f"{function.name} is a table function, so it gives no value", use.span, hint)
     if not isinstance(use, Call) and not isinstance(function, TableDef):
         raise AnalysisError(f"{function.name} is not a table function: it gives a value", use.span)
+    if not isinstance(use, Call) and isinstance(function, TableDef):
+        check_all_passed(use, function)
     return use.replace(function=function)
 
 
 def with_loop_bound(relation: Rel) -> Rel:
     """A loop whose name has its base's heading. One whose base mentions an outer loop waits for that to be bound.
 
-    So does a USING, which is expanded once the headings of its sides are known.
+    So does a USING, which is expanded once the headings of its sides are known, and the check of what a call passes.
     """
-    if isinstance(relation, UsingJoin) and all(each.heading is not None for each in free_mentions(relation)):
-        return expanded(relation)
+    if isinstance(relation, UsingJoin | TableCall) and all(m.heading is not None for m in free_mentions(relation)):
+        if isinstance(relation, UsingJoin):
+            return expanded(relation)
+        check_columns(relation)
     if not isinstance(relation, Loop) or any(each.heading is None for each in free_mentions(relation.base)):
         return relation
     heading = heading_of(relation.base).qualified(relation.name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn, cast
@@ -22,9 +23,10 @@ from relix.algebra.symbols import (
     Symbol,
     TableDef,
 )
-from relix.analysis.binder import Names, Use
+from relix.analysis.binder import N, Names, Use
 from relix.analysis.directory import Directory, Entry, Key, Scope
 from relix.analysis.imports import Exports
+from relix.analysis.relation_parameters import with_relations_passed
 from relix.analysis.sources import Catalog, file_of
 from relix.errors import AnalysisError, Span, did_you_mean, located
 from relix.syntax.words import AGGREGATES, FURTHER_AGGREGATES
@@ -93,11 +95,23 @@ class ScopedNames:
         overloads = directory.find("function", parts, self.scope, use.span)
         if not overloads:
             return None if ".".join(parts).lower() in self.builtins else self._unknown("function", parts, use.span)
-        if fitting := [each for each in overloads if each.arity == len(use.arguments)]:
+        given = len(use.arguments) + (len(use.relations) if isinstance(use, TableCall) else 0)
+        if fitting := [each for each in overloads if each.arity == given]:
             return fitting[0]
         counts = " or ".join(map(str, sorted({each.arity or 0 for each in overloads})))
         takes = f"{overloads[0].declaration.name} takes {counts} argument{'s' * (counts != '1')}"
-        raise AnalysisError(f"{takes}, not {len(use.arguments)}", use.span)
+        raise AnalysisError(f"{takes}, not {given}", use.span)
+
+    def prepared(self, tree: N) -> N:
+        """`tree` with the names that stand for relations told from those of columns. Binding starts from this."""
+
+        def declaration_of(call: TableCall) -> Statement | None:
+            # A fault is reported when the call is bound.
+            with suppress(AnalysisError):
+                return entry.declaration if (entry := self.entry(call)) else None
+            return None
+
+        return with_relations_passed(tree, declaration_of)
 
     def connection_entry(self, name: str, span: Span | None) -> Entry:
         found = self.environment.directory.find("connection", (name,), self.scope, span)

@@ -6,12 +6,13 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import Node, fold, postorder
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Argument, Call, Ref
-from relix.algebra.statements import FunctionDeclaration
+from relix.algebra.statements import Field, FunctionDeclaration
 from relix.algebra.subqueries import subqueries_in
 from relix.algebra.symbols import ScalarDef, TableDef
 from relix.algebra.types import ANY
 from relix.analysis.binder import Names, bound
 from relix.analysis.directory import Scope
+from relix.analysis.relation_parameters import check_parameters, parameters_of
 from relix.analysis.scalar_types import first_repeated, misplaced, type_of
 from relix.errors import AnalysisError, a_or_an, did_you_mean
 
@@ -25,10 +26,11 @@ def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Name
     if repeated := first_repeated(listed):
         raise AnalysisError(f"{name} has two parameters called '{repeated}'", declaration.span)
     owner = f"{scope.file if declaration.private else scope.namespace}.{name}/{len(listed)}"
-    parameters = tuple(Argument(each.name, each.type, owner) for each in declaration.parameters)
+    check_parameters(declaration)
+    parameters = tuple(Argument(p.name, p.type, owner) for p in declaration.parameters if isinstance(p, Field))
     body = bound(declaration.body, names, {each.name.lower(): each for each in parameters})
     if isinstance(body, Rel):
-        return TableDef(name, parameters, body)
+        return TableDef(name, parameters, body, parameters_of(declaration))
     assert returns is not None
     for subquery in subqueries_in(body):
         raise misplaced(subquery)

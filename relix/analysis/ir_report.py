@@ -81,8 +81,10 @@ def _symbols(symbols: list[Listed]) -> list[str]:
 def _detail(symbol: Listed) -> str:
     if isinstance(symbol, RelationSymbol):
         return _columns(heading_of_symbol(symbol))
-    parameters = ", ".join(f"{each.name}:{each.type.code}" for each in symbol.parameters)
-    return f"({parameters})→{symbol.returns.code if isinstance(symbol, ScalarDef) else 'relation'}"
+    parameters = [f"{each.name}:{each.type.code}" for each in symbol.parameters]
+    for each in symbol.relations if isinstance(symbol, TableDef) else ():
+        parameters.insert(each.place, f"{each.name}:relation{each.heading.code}")
+    return f"({', '.join(parameters)})→{symbol.returns.code if isinstance(symbol, ScalarDef) else 'relation'}"
 
 
 def _columns(heading: Heading) -> str:

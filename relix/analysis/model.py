@@ -5,16 +5,18 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 
 from relix.algebra.events import Event
 from relix.algebra.relations import Rel
 from relix.algebra.statements import ConnectionDeclaration, Declaration, Env, Namespace, SourceDeclaration, Statement
-from relix.algebra.symbols import Connection, ConnectionTable, Function
+from relix.algebra.symbols import Connection, ConnectionTable, Function, TableDef, View
 from relix.analysis.binder import N, bound
-from relix.analysis.diagnostics import Diagnostic, diagnostic, doubts
+from relix.analysis.diagnostics import Diagnostic, diagnostic
 from relix.analysis.directory import Scope
+from relix.analysis.doubts import doubts_in_headings, doubts_in_text
 from relix.analysis.environment import Described, Environment, ScopedNames
 from relix.analysis.headings import heading_of
 from relix.analysis.imports import Report
@@ -67,7 +69,8 @@ class Model:
 
     def bind(self, node: N) -> N:
         """Binds whatever is unbound in a relation or a scalar. A relation is checked too."""
-        tree = bound(node, self._names(Scope(), self._met))
+        names = self._names(Scope(), self._met)
+        tree = bound(names.prepared(node), names)
         if isinstance(tree, Rel):
             heading_of(tree)
             demands_of(tree)
@@ -77,13 +80,21 @@ class Model:
         """All that is wrong or doubtful in a script, in the order of its text."""
         errors: list[ScriptError] = []
         statements = script if isinstance(script, list) else list(read_statements(script))
+        model, queries = self, list[tuple[str, Rel]]()
         try:
-            self._with(statements, base_dir, errors.append)
+            model, queries = self._with(statements, base_dir, errors.append)
         except RelixError as error:
             errors.append(ScriptError(str(error)))
         found = [diagnostic("error", error) for error in errors]
-        found += [diagnostic("warning", d) for each in statements if isinstance(each, Statement) for d in doubts(each)]
-        return sorted(dict.fromkeys(found), key=lambda each: (each.file or "", each.line or 0, each.column or 0))
+        return _in_text_order(found + model.warnings(statements, [tree for _, tree in queries]))
+
+    def warnings(self, statements: Iterable[Statement | Unreadable], queries: Iterable[Rel]) -> list[Diagnostic]:
+        """What is doubtful in a script that this model has been extended with, given its queries' checked trees."""
+        given = {id(each): each for each in statements if isinstance(each, Statement)}
+        symbols = (each for entry, each in self._environment.symbols.items() if id(entry.declaration) in given)
+        trees = [*(each.body for each in symbols if isinstance(each, View | TableDef)), *queries]
+        doubts = chain(*map(doubts_in_text, given.values()), *map(doubts_in_headings, trees))
+        return _in_text_order(diagnostic("warning", each) for each in doubts)
 
     def statements(self) -> tuple[Statement, ...]:
         """What was given, in order, without the queries and without declarations that were replaced since."""
@@ -133,6 +144,10 @@ class Model:
     def _names(self, scope: Scope, described: Described) -> ScopedNames:
         functions = self._system.subject.functions
         return ScopedNames(self._environment, scope, functions, self._system, self._catalog, described)
+
+
+def _in_text_order(found: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return sorted(dict.fromkeys(found), key=lambda each: (each.file or "", each.line or 0, each.column or 0))
 
 
 def _raise(error: ScriptError) -> NoReturn:

@@ -6,6 +6,7 @@ from relix.algebra.analytics import ReservoirSample, Sample, Shuffle, Top, Unpiv
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Annotated, Cluster, Cover, Optimize, Path, Roll, Solve, Tree
 from relix.algebra.node import Node, derived, fold
+from relix.algebra.passing import body_of
 from relix.algebra.relations import (
     Distinct,
     Lateral,
@@ -44,7 +45,9 @@ def reads(relation: Rel) -> tuple[Rel, ...]:
     """A node's inputs, then its subqueries or the body of the view or table function that it names."""
     if isinstance(relation, Name) and isinstance(relation.symbol, View):
         return (relation.symbol.body,)
-    if isinstance(relation, TableCall | Lateral) and relation.function:
+    if isinstance(relation, TableCall) and relation.function:
+        return (body_of(relation),)
+    if isinstance(relation, Lateral) and relation.function:
         return (*relation.inputs, relation.function.body)
     return operands_of(relation)
 

@@ -94,19 +94,19 @@ class ScriptAnalysis:
         """Binds each entry after those that it needs."""
         symbols = self._environment.symbols
         users: dict[Key, list[Entry]] = {}
-        seen: set[Entry] = set()
+        prepared: dict[Entry, st.Declaration] = {}
         # The entries being worked on, each with what it needs and how far we are through that.
         trail: dict[Entry, tuple[list[tuple[Entry, Node]] | None, Iterator[tuple[Entry, Node]]]] = {}
 
         def enter(entry: Entry) -> None:
-            seen.add(entry)
-            for key in _looked_up(entry.declaration):
+            prepared[entry] = self._names_in(entry.scope).prepared(entry.declaration)
+            for key in _looked_up(prepared[entry]):
                 users.setdefault(key, []).append(entry)
-            needs = self._needs(entry.declaration, entry.scope)
+            needs = self._needs(prepared[entry], entry.scope)
             trail[entry] = needs, iter(needs or ())
 
         for root in entries:
-            if root not in seen:
+            if root not in prepared:
                 enter(root)
             while trail:
                 entry = next(reversed(trail))
@@ -115,10 +115,10 @@ class ScriptAnalysis:
                 if needed is None or use is None:
                     trail.popitem()
                     if needs is not None and all(each in symbols for each, _ in needs):
-                        self._bind(entry)
+                        self._bind(entry, prepared[entry])
                 elif needed in trail:
                     self._report(_cycle([*trail][[*trail].index(needed) :], use))
-                elif needed not in seen and needed not in symbols:
+                elif needed not in prepared and needed not in symbols:
                     enter(needed)
         for key, found in users.items():
             self._environment.users[key] = self._environment.users.get(key, frozenset()).union(found)
@@ -149,9 +149,9 @@ class ScriptAnalysis:
             self._report(error)
         return False
 
-    def _bind(self, entry: Entry) -> None:
+    def _bind(self, entry: Entry, declaration: st.Declaration) -> None:
         try:
-            symbol = self._symbol(entry)
+            symbol = self._symbol(declaration, entry.scope)
         except AnalysisError as error:
             self._fail(error)
             return
@@ -159,13 +159,13 @@ class ScriptAnalysis:
         if body is None or self._is_sound(body):
             self._environment.symbols[entry] = symbol
 
-    def _symbol(self, entry: Entry) -> Symbol:
-        declaration, names, base_dir = entry.declaration, self._names_in(entry.scope), entry.scope.base_dir
+    def _symbol(self, declaration: st.Declaration, scope: Scope) -> Symbol:
+        names, base_dir = self._names_in(scope), scope.base_dir
         match declaration:
             case st.ViewDeclaration(name, body):
                 return View(name, bound(body, names))
             case st.FunctionDeclaration():
-                return defined_function(declaration, entry.scope, names)
+                return defined_function(declaration, scope, names)
             case st.TableDeclaration():
                 return inline_table(declaration)
             case st.GivenTable(table=table):
@@ -195,6 +195,7 @@ class ScriptAnalysis:
         return needs is not None and all(entry in self._environment.symbols for entry, _ in needs)
 
     def _query(self, query: st.Query, scope: Scope) -> Rel | None:
+        query = self._names_in(scope).prepared(query)
         if not self._is_ready(query, scope):
             return None
         try:

@@ -123,7 +123,8 @@ def functions(subject: Subject) -> Rows:
         yield function.name, function.category, fewest, -1 if most is None else most, returns.code, *flags
     for defined in subject.definitions():
         code = defined.returns.code if isinstance(defined, ScalarDef) else "relation"
-        yield defined.name, "user", len(defined.parameters), len(defined.parameters), code, *["false"] * 4
+        arity = len(defined.parameters) + (len(defined.relations) if isinstance(defined, TableDef) else 0)
+        yield defined.name, "user", arity, arity, code, *["false"] * 4
 
 
 def connections(subject: Subject) -> Rows:

@@ -137,7 +137,7 @@ def _reports(script: Loaded, views: set[str], label: str | None) -> Iterator[str
     if "explain" in views:
         yield from reports.rewritten_plans(script.chosen(label))
     if "bundle" in views:
-        yield reports.bundle(script.script, reports.warnings(script.script), script.chosen(label))
+        yield reports.bundle(script.script, script.warnings, script.chosen(label))
 
 
 def _has_errors(found: list[relix.Diagnostic]) -> bool:

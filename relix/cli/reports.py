@@ -10,9 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict
 
 import relix
-from relix.algebra.statements import Namespace, Statement
+from relix.algebra.statements import Namespace
 from relix.algebra.values import display
-from relix.analysis.diagnostics import diagnostic, doubts
 from relix.analysis.directory import DEFAULT_NAMESPACE
 from relix.api.table_text import printable
 from relix.cli.formats import WIDTH, json_text, title
@@ -87,11 +86,6 @@ def optimizer_report(loaded: Loaded) -> Iterator[str]:
         yield f"── {query.label} ({count} transformation{'s' * (count != 1)})"
         yield from (f"  {line}{f' @ {span.place}' if span else ''}" for line in rewrites(rewritten))
     yield _RULE
-
-
-def warnings(script: Script) -> list[relix.Diagnostic]:
-    readable = (each for each in script.statements if isinstance(each, Statement))
-    return [diagnostic("warning", doubt) for each in readable for doubt in doubts(each)]
 
 
 def json_diagnostics(found: Sequence[relix.Diagnostic]) -> str:

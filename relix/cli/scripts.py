@@ -15,7 +15,7 @@ import click
 import relix
 from relix.algebra.statements import Declaration, Env, Query, Statement
 from relix.algebra.types import ANY
-from relix.analysis.diagnostics import diagnostic, doubts
+from relix.analysis.diagnostics import diagnostic
 from relix.analysis.inline_tables import value_of_text
 from relix.analysis.parameters import demands_of, unbound_parameters
 from relix.cli.env_file import placeholder_values
@@ -43,6 +43,7 @@ class Loaded:
     script: Script
     session: relix.Session
     queries: Sequence[relix.Relation]
+    warnings: Sequence[relix.Diagnostic]
 
     def chosen(self, label: str | None) -> Sequence[relix.Relation]:
         """The query of this name; or all, for None."""
@@ -145,13 +146,15 @@ def loaded(script: Script, session: relix.Session, settings: Settings, terminal:
             raise each.error
         statements.append(each)
     queries = [_with_arguments(session, each, settings.arguments) for each in session.script(statements)]
-    for statement in () if terminal.quiet else statements:
-        warnings = list(doubts(statement))
-        if isinstance(statement, Declaration) and statement.name.lower() in map(str.lower, settings.inputs):
-            warnings.append(AnalysisError(f"this {statement.name} takes the place of the input", statement.span))
-        for warning in warnings:
-            terminal.tell(diagnostic("warning", warning))
-    return Loaded(script, session, queries)
+    warnings = session.model().warnings(statements, [each.node for each in queries])
+    replaced = [
+        diagnostic("warning", AnalysisError(f"this {each.name} takes the place of the input", each.span))
+        for each in statements
+        if isinstance(each, Declaration) and each.name.lower() in map(str.lower, settings.inputs)
+    ]
+    for warning in () if terminal.quiet else warnings + replaced:
+        terminal.tell(warning)
+    return Loaded(script, session, queries, warnings)
 
 
 def _with_arguments(session: relix.Session, query: relix.Relation, arguments: Mapping[str, str]) -> relix.Relation:

@@ -8,6 +8,7 @@ from relix.algebra.analytics import AsOfJoin, ReservoirSample, Rolling, Sample, 
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Graph, Roll, Trace
 from relix.algebra.node import Node, postorder
+from relix.algebra.passing import passed_column
 from relix.algebra.relations import (
     Aggregate,
     Compose,
@@ -93,7 +94,8 @@ def copied_from(step: Step) -> list[Position | None]:
         gone = {len(left.columns) + j for _, j in common} | {i for i, _ in common if isinstance(node, Compose)}
         return [i for i in range(len(left.columns) + len(right.columns)) if i not in gone]
     items = node.items if isinstance(node, Project) else node.keys if isinstance(node, Aggregate) else ()
-    found = [resolve(item.value, step.inputs[0].heading) if isinstance(item.value, Ref) else None for item in items]
+    values = (passed_column(item.value) for item in items)
+    found = [resolve(value, step.inputs[0].heading) if isinstance(value, Ref) else None for value in values]
     return [each.position if each and not each.path else None for each in found] + [None] * (width - len(items))
 
 

@@ -9,6 +9,7 @@ from decimal import Decimal
 from relix.algebra.heading import Column, Heading
 from relix.algebra.in_engine import Recur
 from relix.algebra.node import Node, derived, postorder, transform
+from relix.algebra.passing import body_of
 from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall
 from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
 from relix.algebra.symbols import Connection, ConnectionTable, HttpTable, Table
@@ -150,7 +151,7 @@ def below(node: Rel) -> tuple[Rel, ...]:
             return each.replace(value=given[each.owner, each.name.lower()])
         return each
 
-    return (transform(node.function.body, filled, lambda each: filter(reads_arguments, each.children)),)
+    return (transform(body_of(node), filled, lambda each: filter(reads_arguments, each.children)),)
 
 
 def only_renames(node: Rel) -> bool:

@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from relix.algebra import in_engine as e
-from relix.algebra.node import Node, transform
-from relix.algebra.relations import Name, Rel, SortKey
+from relix.algebra.loops import with_name_taken
+from relix.algebra.relations import Rel, SortKey
 from relix.algebra.scalars import Literal, Scalar
 from relix.errors import ParseError, Span
 from relix.syntax.tokens import Token
@@ -22,22 +22,12 @@ class Edge(NamedTuple):
     undirected: bool
 
 
-def _step_of(name: str, step: Rel) -> Rel:
-    """A loop inside the step was built first, and has taken its own name already."""
-
-    def mention(node: Node) -> Node:
-        meant = isinstance(node, Name) and len(node.parts) == 1 and node.parts[0].lower() == name.lower()
-        return e.Recur(name, span=node.span) if meant else node
-
-    return transform(step, mention)
-
-
 def fix(span: Span, name: str, base: Rel, step: Rel) -> Rel:
-    return e.Fix(name, base, _step_of(name, step), span=span)
+    return e.Fix(name, base, with_name_taken(name, step), span=span)
 
 
 def iterate(span: Span, name: str, base: Rel, step: Rel, stop: e.Stop) -> Rel:
-    return e.Iterate(name, base, _step_of(name, step), stop, span=span)
+    return e.Iterate(name, base, with_name_taken(name, step), stop, span=span)
 
 
 def rounds(span: Span, count: int) -> e.Stop:

@@ -41,7 +41,10 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
         case r.Name(parts):
             return path_text(parts)
         case r.TableCall(parts, arguments):
-            return [path_text(parts), "(", values(arguments), ")"]
+            given: list[Piece] = list(map(as_value, arguments))
+            for place, passed in zip(relation.places, relation.relations, strict=True):
+                given.insert(place, passed)
+            return [path_text(parts), "(", listed(given), ")"]
         case r.Truth(holds):
             return "UNIT" if holds else "EMPTY"
         case r.Lateral(source, parts, arguments, _, outer):

@@ -157,7 +157,7 @@ def test_a_search_streams_and_a_fit_blocks(db):
 def test_only_a_fit_counts_against_the_row_budget():
     with relix.open(max_materialized_rows=1000) as db:
         db.define('source N from generator { name: "Range", lo: "1", hi: "60000" }; R := { π n, NULL → x (N) };')
-        assert db.relation("γ SUM(x) (SOLVE x + x = n (R))").scalar() == 60000 * 60001 // 4
+        assert db.relation("σ x + x = n (SOLVE x + x = n (R))").to_arrow()["n"].to_pylist() == list(range(1, 60001))
         with pytest.raises(relix.QueryExecutionError, match="max_materialized_rows"):
             db.relation("SOLVE x = n PER n (R)").to_list()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +67,7 @@ class System:
 
     def squares(self, point: Array) -> Squares:
         (count, width), firsts = point.shape, self._firsts
-        found = Squares(*(np.zeros((count, *[width] * axes), point.dtype) for axes in range(3)))
+        found = Squares(*(_filled((count, *[width] * axes), Decimal(0), point) for axes in range(3)))
         for equation in self.equations:
             residual, slopes = self._at(equation, point)
             found.total[:] += np.add.reduceat(residual * residual, firsts)
@@ -95,15 +96,19 @@ class System:
                     return _combined(parts[0], node.operator, parts[1])
                 case Negate():
                     return Sloped(-parts[0].value, {i: -slope for i, slope in parts[0].slopes.items()})
-                case Literal():
-                    return Sloped(np.full(rows, np.array(node.value).astype(point.dtype)), {})
+                case Literal(Decimal() as number):
+                    return Sloped(_filled((rows,), number, point), {})
             assert isinstance(node, Scalar)
             if node in self.known:
                 return Sloped(self.known[node], {})
             index = self.unknowns.index(node)
-            return Sloped(np.repeat(point[:, index], self.sizes), {index: np.ones(rows, point.dtype)})
+            return Sloped(np.repeat(point[:, index], self.sizes), {index: _filled((rows,), Decimal(1), point)})
 
         return fold(root, step, operands)
+
+
+def _filled(shape: tuple[int, ...], value: Decimal, like: Array) -> Array:
+    return np.full(shape, value if like.dtype == object else float(value))
 
 
 def _combined(a: Sloped, operator: str, b: Sloped) -> Sloped:

@@ -1,0 +1,79 @@
+"""The body of a table function with a call's relations in the place of its relation parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from weakref import WeakValueDictionary
+
+from relix.algebra.in_engine import Loop, Recur
+from relix.algebra.loops import free_mentions, with_mentions
+from relix.algebra.node import derived, fold, node, postorder
+from relix.algebra.relations import Item, Name, Project, Rel, Rename, TableCall
+from relix.algebra.scalars import Argument, Ref, Scalar
+from relix.algebra.subqueries import operands_of, with_operands
+from relix.algebra.symbols import RelationParameter, TableDef
+
+# Equal calls share one body. Otherwise defs that each call the one before twice would double the work at each step.
+_BODIES: WeakValueDictionary[tuple[TableDef, tuple[Rel, ...]], Rel] = WeakValueDictionary()
+
+
+@node
+class _Column(Argument):
+    """A passed relation's column, which has the type that the parameter declares and is checked to fit it."""
+
+
+def passed_column(value: Scalar) -> Scalar:
+    """The column itself, if `value` is one of a passed relation."""
+    return value.value if isinstance(value, _Column) and value.value else value
+
+
+def body_of(call: TableCall) -> Rel:
+    function = call.function
+    assert function is not None, "the tree is not bound"
+    if not call.relations:
+        return function.body
+
+    def shared(_: Rel) -> Rel:
+        key = function, call.relations
+        return _BODIES.get(key) or _BODIES.setdefault(key, _filled(*key))
+
+    return derived(call, "_body", shared, lambda _: ())
+
+
+def _filled(function: TableDef, relations: tuple[Rel, ...]) -> Rel:
+    given = {each: _as_declared(each, passed) for each, passed in zip(function.relations, relations, strict=True)}
+
+    def fill(relation: Rel) -> Rel:
+        symbol = relation.symbol if isinstance(relation, Name) else None
+        return given[symbol] if isinstance(symbol, RelationParameter) else relation
+
+    outer_loops = {mention.name.lower() for each in relations for mention in free_mentions(each)}
+    return _rebuilt(_without_loops_called(outer_loops, function.body), fill)
+
+
+def _as_declared(parameter: RelationParameter, passed: Rel) -> Rel:
+    columns = (
+        Item(_Column(f"{parameter.name}.{each.name}", each.type, "", Ref((each.name,))), each.name)
+        for each in parameter.heading.columns
+    )
+    return Rename(Project(passed, tuple(columns)), parameter.name)
+
+
+def _without_loops_called(names: set[str], body: Rel) -> Rel:
+    """A loop of the body would take the mentions of a caller's loop that has its name."""
+    if not names:
+        return body
+    own = (each.name for each in postorder(body, operands_of) if isinstance(each, Loop))
+    suffix = "'" * (1 + max(name.count("'") for name in (*names, *own)))
+
+    def renamed(loop: Rel) -> Rel:
+        if not isinstance(loop, Loop) or loop.name.lower() not in names:
+            return loop
+        name = loop.name + suffix
+        return with_mentions(loop, lambda each: Rename(Recur(name, each.heading), each.name)).replace(name=name)
+
+    return _rebuilt(body, renamed)
+
+
+def _rebuilt(root: Rel, change: Callable[[Rel], Rel]) -> Rel:
+    return fold(root, lambda relation, operands: change(with_operands(relation, operands)), operands_of)

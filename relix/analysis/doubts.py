@@ -1,0 +1,120 @@
+"""What is allowed, but is probably not what was meant."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from relix.algebra import relations as r
+from relix.algebra.analytics import Top
+from relix.algebra.node import Node, postorder
+from relix.algebra.relations import Join, JoinKind, NaturalJoin, Rel, SetKind, SetOperation
+from relix.algebra.scalars import Compare, Like, Literal, Ref, Scalar, conjuncts
+from relix.algebra.statements import Statement, TableDeclaration, ViewDeclaration
+from relix.algebra.subqueries import operands_of
+from relix.algebra.symbols import Table
+from relix.analysis.headings import heading_of
+from relix.analysis.join_headings import common_columns
+from relix.analysis.naming import side_by_side
+from relix.analysis.properties import reads
+from relix.analysis.resolution import resolve
+from relix.errors import ScriptError
+
+_UNDERSCORE_APART = re.compile(r"(?<!%)_(?!%)")
+_KEEPING_KEYS = (r.Name, r.Select, r.Rename, r.Sort, r.Limit, r.Distinct)
+
+
+def doubts_in_text(statement: Statement) -> Iterator[ScriptError]:
+    if isinstance(statement, TableDeclaration) and statement.form == "markdown":
+        cells = (cell for row in statement.rows for cell in row)
+        if quoted := next((cell for cell in cells if len(cell) > 1 and cell[0] == cell[-1] in "\"'"), None):
+            yield ScriptError(f"in {statement.name}, the quotes of {quoted} are part of the value", statement.span)
+    if isinstance(statement, ViewDeclaration) and not statement.has_braces:
+        message = f"the view {statement.name} has no braces"
+        yield ScriptError(message, statement.span, f"write {statement.name} := {{ … }};")
+    for node in postorder(statement):
+        yield from _in_clause(node)
+
+
+def _in_clause(node: Node) -> Iterator[ScriptError]:
+    match node:
+        case Top(order=(first, *_)) if (span := first.span) and not first.descending:
+            words = span.text[span.start : span.end].upper().split()
+            if not (words[-3] if words[-2:-1] == ["NULLS"] else words[-1]).endswith("ASC"):
+                yield ScriptError("TOP keeps the smallest values of this key", span, "write ASC or DESC")
+        case Like(pattern=Literal(str(text)) as pattern, escape=None):
+            if "_" in text and not _UNDERSCORE_APART.search(text):
+                hint = "to match an underscore, write it as !_ and add ESCAPE '!'"
+                yield ScriptError("in LIKE, _ matches any one character", pattern.span, hint)
+
+
+def doubts_in_headings(tree: Rel) -> Iterator[ScriptError]:
+    """`tree` is bound and sound. The views and defs that it names are not entered."""
+    for relation in postorder(tree, operands_of):
+        if any(heading_of(each).open for each in relation.inputs):
+            continue
+        match relation:
+            # A condition with no span was not written: it stands for a USING.
+            case Join(condition=Scalar() as condition) if condition.span:
+                yield from _in_join(relation, condition)
+            case NaturalJoin():
+                yield from _in_natural_join(relation)
+            case SetOperation(kind) if kind is not SetKind.OUTER_UNION:
+                yield from _in_set_operation(relation)
+
+
+def _in_join(join: Join, condition: Scalar) -> Iterator[ScriptError]:
+    left, right = map(heading_of, join.inputs)
+    both, width, terms = side_by_side(left, right), len(left.columns), conjuncts(condition)
+
+    def columns(part: Node) -> set[int]:
+        return {resolve(each, both).position or 0 for each in postorder(part) if isinstance(each, Ref)}
+
+    if not any(read and min(read) < width <= max(read) for read in map(columns, terms)):
+        message = f"the condition of this {join.kind.value} does not relate its two sides"
+        yield ScriptError(message, condition.span, "compare a column of one side with a column of the other")
+    if join.kind.filters:
+        return
+    # Where the left side is always there, a copy of its key is no news.
+    equated = [
+        columns(term)
+        for term in (terms if join.kind in (JoinKind.INNER, JoinKind.LEFT_OUTER) else ())
+        if isinstance(term, Compare) and term.operator == "=" and all(isinstance(each, Ref) for each in term.children)
+    ]
+    renamed = [
+        f"'{name}' to '{both.names[position]}'"
+        for position, name in enumerate(right.names, width)
+        if both.names[position] != name and {left.position(name), position} not in equated
+    ]
+    if renamed:
+        message = f"this {join.kind.value} renames its right side's {', '.join(renamed)}"
+        yield ScriptError(message, condition.span, "name the columns yourself with ρ, or drop them with π")
+
+
+def _in_natural_join(join: NaturalJoin) -> Iterator[ScriptError]:
+    common = common_columns(*map(heading_of, join.inputs))
+    for side, relation in enumerate(join.inputs):
+        names, joined = heading_of(relation).names, [pair[side] for pair in common]
+        if key := next((key for key in _known_keys(relation) if key < set(joined)), None):
+            listed, needed = (", ".join(names[i] for i in joined if i in each) for each in (joined, key))
+            message = f"this ⋈ matches on {listed}, though {needed} is a key of its {('left', 'right')[side]} side"
+            yield ScriptError(message, join.span, f"to match on the key alone, write ⋈ USING ({needed})")
+            return
+
+
+def _known_keys(relation: Rel) -> list[set[int | None]]:
+    """The positions of each key of the table whose rows these are."""
+    while isinstance(relation, _KEEPING_KEYS) and reads(relation):
+        relation = reads(relation)[0]
+    table = relation.symbol if isinstance(relation, r.Name) else None
+    return [set(map(table.heading.position, key)) for key in table.statistics.keys] if isinstance(table, Table) else []
+
+
+def _in_set_operation(operation: SetOperation) -> Iterator[ScriptError]:
+    first, *others = (heading_of(each).names for each in operation.operands)
+    for names, operand in zip(others, operation.operands[1:], strict=True):
+        mine, theirs = ([name.lower() for name in each] for each in (first, names))
+        if mine != theirs and sorted(mine) == sorted(theirs):
+            pairs = f"({', '.join(first)}) with ({', '.join(names)})"
+            message = f"{operation.kind.value} pairs columns by position, so {pairs}"
+            yield ScriptError(message, operand.span or operation.span, "put them in one order with π")

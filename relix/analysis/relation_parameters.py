@@ -1,0 +1,103 @@
+"""Which names in a script are relations passed to a `def`, or its relation parameters; and whether they fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.in_engine import Loop
+from relix.algebra.loops import with_name_taken
+from relix.algebra.node import Node, postorder, transform
+from relix.algebra.relations import Lateral, Name, TableCall
+from relix.algebra.scalars import Ref
+from relix.algebra.statements import FunctionDeclaration, RelationField
+from relix.algebra.symbols import RelationParameter, TableDef
+from relix.algebra.types import ANY
+from relix.analysis.headings import heading_of
+from relix.analysis.scalar_types import first_repeated
+from relix.errors import AnalysisError, a_or_an, did_you_mean
+
+N = TypeVar("N", bound=Node)
+
+
+def parameters_of(declaration: FunctionDeclaration) -> tuple[RelationParameter, ...]:
+    return tuple(
+        RelationParameter(each.name, Heading(tuple(Column(c.name, c.type) for c in each.columns)), place)
+        for place, each in enumerate(declaration.parameters)
+        if isinstance(each, RelationField)
+    )
+
+
+def with_relations_passed(tree: N, declaration_of: Callable[[TableCall], Node | None]) -> N:
+    """The parser takes a name among the arguments for a column. Only the def can say that it is a relation."""
+
+    def unchecked(node: Node) -> list[Node]:
+        return [part for part in node.children if "_heading" not in part.__dict__]
+
+    def step(node: Node) -> Node:
+        if _may_pass_one(node) and isinstance(node, TableCall):
+            declaration = declaration_of(node)
+            return _passing(node, parameters_of(declaration)) if isinstance(declaration, FunctionDeclaration) else node
+        if isinstance(node, Loop):
+            return node.replace(step=with_name_taken(node.name, node.step))
+        return _with_parameters_bound(node) if isinstance(node, FunctionDeclaration) else node
+
+    concerned = any(_may_pass_one(each) or isinstance(each, RelationField) for each in postorder(tree, unchecked))
+    return transform(tree, step, unchecked) if concerned else tree
+
+
+def _may_pass_one(node: Node) -> bool:
+    unbound = isinstance(node, TableCall) and node.function is None and not node.relations
+    return unbound and any(isinstance(each, Ref) for each in node.children)
+
+
+def _passing(call: TableCall, parameters: tuple[RelationParameter, ...]) -> TableCall:
+    wanted = {each.place for each in parameters}
+    named = {i: each for i, each in enumerate(call.arguments) if i in wanted and isinstance(each, Ref)}
+    return call.replace(
+        arguments=tuple(each for i, each in enumerate(call.arguments) if i not in named),
+        relations=tuple(Name(each.parts, span=each.span) for each in named.values()),
+        places=tuple(named),
+    )
+
+
+def _with_parameters_bound(declaration: FunctionDeclaration) -> FunctionDeclaration:
+    called = {(each.name.lower(),): each for each in parameters_of(declaration)}
+
+    def step(node: Node) -> Node:
+        parameter = called.get(tuple(map(str.lower, node.parts))) if isinstance(node, Name) else None
+        return node.replace(symbol=parameter) if parameter else node
+
+    return transform(declaration, step)
+
+
+def check_parameters(declaration: FunctionDeclaration) -> None:
+    for each in declaration.parameters:
+        if isinstance(each, RelationField) and (repeated := first_repeated([c.name for c in each.columns])):
+            raise AnalysisError(f"the parameter '{each.name}' lists the column '{repeated}' twice", each.span)
+
+
+def check_all_passed(use: TableCall | Lateral, function: TableDef) -> None:
+    for parameter in function.relations:
+        takes = f"{function.name} takes a relation for '{parameter.name}'"
+        if isinstance(use, Lateral):
+            raise AnalysisError(f"{takes}, so it cannot follow LATERAL", use.span)
+        if parameter.place not in use.places:
+            raise AnalysisError(f"{takes}, which must be given by its name", use.span, "make a view of an expression")
+
+
+def check_columns(call: TableCall) -> None:
+    """A passed relation has each listed column, with its type. It may have more."""
+    assert call.function is not None, "the tree is not bound"
+    for parameter, passed in zip(call.function.relations, call.relations, strict=True):
+        heading, span = heading_of(passed), passed.span or call.span
+        needs = f"{call.function.name} needs '{parameter.name}' to have"
+        for column in parameter.heading.columns:
+            position = heading.position(column.name)
+            if position is None and not heading.open:
+                hint = did_you_mean(column.name, heading.names)
+                raise AnalysisError(f"{needs} a column '{column.name}', which this relation lacks", span, hint)
+            type_ = ANY if position is None else heading.columns[position].type
+            if ANY not in (type_, column.type) and type_ != column.type:
+                raise AnalysisError(f"{needs} {a_or_an(column.type)} in '{column.name}', not {a_or_an(type_)}", span)
