@@ -15,6 +15,7 @@ OPERATORS = SQL_OPERATORS | frozenset(
 )
 AGGREGATES = frozenset({"COUNT", "SUM", "AVG", "MIN", "MAX", "COLLECT", "ARGMAX", "ARGMIN"})
 FUNCTIONS = frozenset({*EXACT, *FLOATING, *AGGREGATES, "IIf", "Nz", "Coalesce", "+", "-", "*", "/", "LIKE", "∈"})
+FUNCTIONS |= {"Choose", "NULLIF", "LEAST"}
 TYPES = frozenset({*SCALARS, ANY, ARRAY, STRUCT})
 
 

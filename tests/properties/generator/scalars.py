@@ -3,14 +3,13 @@
 from fractions import Fraction
 
 from tests.properties.generator import data
+from tests.properties.reference import calendar, choosing, subqueries, texts
 from tests.properties.reference import expressions as e
-from tests.properties.reference import subqueries
 from tests.properties.reference.arithmetic import OPERATIONS
 from tests.properties.reference.functions import EXACT, FLOATING, TRUNCATION_UNITS
 from tests.properties.reference.operators import Aggregate
 from tests.properties.reference.signatures import COUNT
 from tests.properties.reference.tables import SortKey
-from tests.properties.reference.texts import ARGUMENTS
 from tests.properties.reference.values import (
     ANY,
     ARRAY,
@@ -29,6 +28,7 @@ from tests.properties.reference.values import (
 )
 
 PATTERNS = ["a%", "%a", "_", "%", "a_", "%b%", "A", "5%", "_\\_", "x%y", "", "%é%", "a_b"]
+ARGUMENTS = texts.ARGUMENTS | calendar.ARGUMENTS
 ZERO, ONE = e.literal(Fraction(0)), e.literal(Fraction(1))
 
 
@@ -157,7 +157,7 @@ class Scalars:
             (name, signature)
             for name in self.allowed(*EXACT)
             for signature in EXACT[name].signatures
-            if EXACT[name].returns == wanted and set(signature) <= usable
+            if EXACT[name].gives(signature) == wanted and set(signature) <= usable
         ]
         if not forms:
             return self.value(wanted, 0)
@@ -182,11 +182,18 @@ class Scalars:
         return self.anything(depth) if taken == ANY else self.value(NUMBER if taken == COUNT else taken, depth)
 
     def _conditional(self, wanted, depth):
-        names = self.allowed("IIf", "IIf", "Nz", "Coalesce")
+        names = self.allowed("IIf", "IIf", "IIf", "Nz", "Coalesce", "Choose", "NULLIF", "LEAST")
         first, second = self.value(wanted, depth), self.value(wanted, depth)
         if not names:
             return first
         name = self.random.choice(names)
+        if name == "Choose":
+            return choosing.choose(self.value(NUMBER, 0), first, second)
+        if name == "NULLIF":
+            return choosing.null_if(first, second if self.chance(0.8) else self.anything(0))
+        if name == "LEAST":
+            others = [self.value(wanted, 0) for _ in range(self.random.randint(0, 1))]
+            return choosing.extreme(self.random.choice(["LEAST", "GREATEST"]), first, second, *others)
         if name != "IIf":
             return e.first_present(name, first, second)
         if wanted == NUMBER and self.chance(0.4):

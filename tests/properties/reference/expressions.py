@@ -142,7 +142,8 @@ def negative(operand):
 
 def call(name, *arguments):
     function = EXACT.get(name) or FLOATING[name]
-    return _call(name, arguments, function.returns, lambda row: function(*_operands(row, *arguments)))
+    result_type = function.gives([argument.type for argument in arguments])
+    return _call(name, arguments, result_type, lambda row: function(*_operands(row, *arguments)))
 
 
 def _call(name, arguments, result_type, compute):

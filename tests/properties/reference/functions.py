@@ -5,6 +5,7 @@ import re
 import unicodedata
 from fractions import Fraction
 
+from tests.properties.reference.calendar import CALENDAR
 from tests.properties.reference.signatures import COUNT, Function, require
 from tests.properties.reference.texts import TEXTS
 from tests.properties.reference.values import (
@@ -20,6 +21,7 @@ from tests.properties.reference.values import (
     RunError,
     UndeterminedError,
     display,
+    instant_of,
     kind,
     rounded,
     seconds_of,
@@ -83,7 +85,7 @@ def _reading(wanted):
     def read(text):
         value = spelled(text)
         if value is not None and {kind(value), wanted} == {DATE, TIMESTAMP}:
-            raise UndeterminedError("an extended conversion")
+            return value.date() if wanted == DATE else instant_of(value)
         require(value is not None and kind(value) == wanted)
         return value
 
@@ -101,6 +103,15 @@ def _to_number(value):
     if isinstance(value, str) and re.search(r"[eE][-+]?\d{3}", value):
         raise UndeterminedError("too many digits to compute")
     return Fraction(value)
+
+
+def _to_truth(value):
+    require(value is not None)
+    if not isinstance(value, str):
+        return bool(value)
+    word = value.strip(WHITE_SPACE).lower()
+    require(word in ("t", "true", "y", "yes", "on", "1", "f", "false", "n", "no", "off", "0"))
+    return word in ("t", "true", "y", "yes", "on", "1")
 
 
 def _to_text(value):
@@ -168,7 +179,9 @@ EXACT = {
         _CONVERTIBLE, NUMBER, lambda v: rounded(v, 0) if isinstance(v, Fraction) else _to_number(v), sees_null=True
     ),
     "Entries": Function(_ANYTHING, ANY, _entries),
+    "CBool": Function(_CONVERTIBLE, BOOLEAN, _to_truth, sees_null=True),
     **TEXTS,
+    **CALENDAR,
 }
 
 FLOATING = {
@@ -180,4 +193,10 @@ FLOATING = {
     "Cos": _floating(math.cos),
     "Tan": _floating(math.tan),
     "Atn": _floating(math.atan),
+    "Log10": _floating(math.log10),
+    "Asin": _floating(math.asin),
+    "Acos": _floating(math.acos),
+    "Atan2": _floating(math.atan2, 2),
+    "Degrees": _floating(math.degrees),
+    "Radians": _floating(math.radians),
 }

@@ -12,7 +12,7 @@ COUNT = "COUNT"  # a NUMBER that is cut to a whole one
 @dataclass(frozen=True)
 class Function:
     signatures: list[tuple[str, ...]]
-    returns: str
+    returns: str | int  # a type, or the position of the argument whose type it has
     compute: Callable
     sees_null: bool = False
 
@@ -25,6 +25,9 @@ class Function:
         require(signature)
         result = self.compute(*(_count(a) if t == COUNT else a for t, a in zip(signature, arguments, strict=True)))
         return Fraction(result) if type(result) is int else result
+
+    def gives(self, types):
+        return types[self.returns] if isinstance(self.returns, int) else self.returns
 
     def _signature(self, arguments):
         def takes(wanted, value):
