@@ -10,6 +10,7 @@ try:
     from relix.analysis.model import Diagnostic, Model
     from relix.api.builders import Expression, asc, col, count, desc, fn, lit, when
     from relix.api.engine_operators import rounds, until_converged, until_stable
+    from relix.api.key_sets import cube, grouping, grouping_sets, rollup
     from relix.api.provenance import Provenance
     from relix.api.relation import Relation
     from relix.api.results import Result, Stream
@@ -53,10 +54,14 @@ __all__ = [
     "asc",
     "col",
     "count",
+    "cube",
     "desc",
     "fn",
+    "grouping",
+    "grouping_sets",
     "lit",
     "open",
+    "rollup",
     "rounds",
     "until_converged",
     "until_stable",

@@ -95,7 +95,8 @@ def aggregate(given: str | Aggregation, heading: Heading) -> AggregateItem:
         return parse_aggregate(given)
     if not isinstance(given, Aggregation):
         raise AnalysisError(f"`{given!r}` is not an aggregate", hint="call .sum(), .count() or the like on it")
-    return _with_dotted_names(given.node, heading)
+    built = _with_dotted_names(given.node, heading)
+    return built.replace(order=sort_keys(spread(given._order), heading)) if given._order else built
 
 
 def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:
@@ -104,7 +105,7 @@ def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:
         if not isinstance(value, Named | Aggregation):
             expect(isinstance(value, str | Expression), 'a sort key is like "amount DESC" or desc("amount")', value)
         if isinstance(each, Ordering):
-            return SortKey(scalar(each.value, heading), each.descending)
+            return SortKey(scalar(each.value, heading), each.descending, each.nulls_first)
         if isinstance(each, str) and not _column_called(each, heading):
             return parse_sort_key(each)
         return SortKey(scalar(each, heading))

@@ -9,13 +9,14 @@ from typing import Any, NoReturn
 from relix.algebra import scalars as s
 from relix.algebra import short_forms
 from relix.algebra.relations import AggregateItem, Item
+from relix.api.summaries import Summarising
 from relix.errors import AnalysisError
 from relix.syntax.parser import parse_scalar
 from relix.syntax.render import render
 from relix_federation.stand_ins import plain_value
 
 
-class Expression:
+class Expression(Summarising):
     """A value or a test over one row. A Python value beside it is always a constant, never a name."""
 
     __slots__ = ("node",)
@@ -141,48 +142,16 @@ class Expression:
         """Names the column that this becomes."""
         return Named(Item(self.node, checked_name(name)))
 
-    def asc(self) -> Ordering:
+    def asc(self, nulls_first: bool = False) -> Ordering:
         """An ascending sort key."""
-        return asc(self)
+        return asc(self, nulls_first)
 
-    def desc(self) -> Ordering:
+    def desc(self, nulls_first: bool = False) -> Ordering:
         """A descending sort key."""
-        return desc(self)
+        return desc(self, nulls_first)
 
-    def _summarised(self, function: str, *others: object) -> Aggregation:
-        return Aggregation(AggregateItem(function, (self.node, *map(node_of, others))))
-
-    def sum(self) -> Aggregation:
-        """SUM: exact."""
-        return self._summarised("SUM")
-
-    def avg(self) -> Aggregation:
-        """AVG: exact to 10 places."""
-        return self._summarised("AVG")
-
-    def count(self) -> Aggregation:
-        """COUNT: the values that are not NULL."""
-        return self._summarised("COUNT")
-
-    def min(self) -> Aggregation:
-        """MIN."""
-        return self._summarised("MIN")
-
-    def max(self) -> Aggregation:
-        """MAX."""
-        return self._summarised("MAX")
-
-    def collect(self) -> Aggregation:
-        """COLLECT: an array of the values, NULLs included, in input order."""
-        return self._summarised("COLLECT")
-
-    def argmax(self, value: Expression) -> Aggregation:
-        """ARGMAX: `value` in the row where this is greatest."""
-        return self._summarised("ARGMAX", value)
-
-    def argmin(self, value: Expression) -> Aggregation:
-        """ARGMIN: `value` in the row where this is least."""
-        return self._summarised("ARGMIN", value)
+    def _summarised(self, function: str, *arguments: object) -> Aggregation:
+        return Aggregation(AggregateItem(function, tuple(map(node_of, arguments))))
 
 
 class Choice(Expression):
@@ -220,15 +189,30 @@ class Named:
 class Aggregation:
     """An aggregate, for `Relation.aggregate` or `Relation.window`."""
 
-    def __init__(self, node: AggregateItem) -> None:
+    def __init__(self, node: AggregateItem, order: tuple[object, ...] = ()) -> None:
         self.node = node
+        # Like any sort keys, these are only read once the relation's columns are known.
+        self._order = order
 
     def __repr__(self) -> str:
-        return render(self.node)
+        return render(self.node) + (f" ORDER BY {', '.join(map(str, self._order))}" if self._order else "")
 
     def alias(self, name: str) -> Aggregation:
         """Names the column that this becomes."""
-        return Aggregation(self.node.replace(alias=checked_name(name)))
+        return Aggregation(self.node.replace(alias=checked_name(name)), self._order)
+
+    def distinct(self) -> Aggregation:
+        """DISTINCT: reads only the first of each set of same values."""
+        return Aggregation(self.node.replace(distinct=True), self._order)
+
+    def filter(self, test: str | Expression) -> Aggregation:
+        """FILTER: reads only the rows for which `test` is true."""
+        tests = [self.node.where] if self.node.where else []
+        return Aggregation(self.node.replace(where=s.conjunction([*tests, _test_of(test)])), self._order)
+
+    def order_by(self, key: str | Expression | Ordering, *more: str | Expression | Ordering) -> Aggregation:
+        """ORDER BY, for `collect`, `string_agg` and `mode`: first sorts the group's rows."""
+        return Aggregation(self.node, (key, *more))
 
     def __le__(self, limit: object) -> Constraint:
         return Constraint(self, "<=", limit)
@@ -264,12 +248,13 @@ class Constraint:
 class Ordering:
     """A sort key. One made from text is only read once the relation's columns are known."""
 
-    def __init__(self, value: str | Expression, descending: bool) -> None:
+    def __init__(self, value: str | Expression, descending: bool, nulls_first: bool) -> None:
         self.value = value
         self.descending = descending
+        self.nulls_first = nulls_first
 
     def __repr__(self) -> str:
-        return f"{self.value} {'DESC' if self.descending else 'ASC'}"
+        return f"{self.value} {'DESC' if self.descending else 'ASC'}{' NULLS FIRST' * self.nulls_first}"
 
 
 def checked_name(name: object) -> str:
@@ -310,17 +295,21 @@ def fn(name: str, *arguments: object) -> Expression:
 
 def when(test: str | Expression, value: object) -> Choice:
     """CASE: `when(test, a).when(other, b).otherwise(c)`. A test may be Relix text; a Python value is a constant."""
-    return Choice(((parse_scalar(test) if isinstance(test, str) else node_of(test), node_of(value)),))
+    return Choice(((_test_of(test), node_of(value)),))
 
 
-def asc(key: str | Expression) -> Ordering:
-    """An ascending sort key. NULLs come last."""
-    return Ordering(key, descending=False)
+def _test_of(test: str | Expression) -> s.Scalar:
+    return parse_scalar(test) if isinstance(test, str) else node_of(test)
 
 
-def desc(key: str | Expression) -> Ordering:
-    """A descending sort key. NULLs come last."""
-    return Ordering(key, descending=True)
+def asc(key: str | Expression, nulls_first: bool = False) -> Ordering:
+    """An ascending sort key. NULLs come last, unless `nulls_first`."""
+    return Ordering(key, False, bool(nulls_first))
+
+
+def desc(key: str | Expression, nulls_first: bool = False) -> Ordering:
+    """A descending sort key. NULLs come last, unless `nulls_first`."""
+    return Ordering(key, True, bool(nulls_first))
 
 
 def count() -> Aggregation:

@@ -218,6 +218,8 @@ def _summed(value: Value | Aggregation, heading: Heading) -> Scalar:
         item = given.aggregate(value, heading)
         if item.function != "SUM":
             raise AnalysisError(f"optimize takes only SUM, not {item.function}", hint="SUM(1) counts the rows")
+        if not item.is_bare:
+            raise AnalysisError("optimize takes a SUM without DISTINCT, FILTER or ORDER BY")
         return item.arguments[0]
     scalar = given.scalar(value, heading)
     return _inside_sum(scalar) or scalar

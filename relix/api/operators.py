@@ -11,7 +11,8 @@ from typing import Literal, Self
 
 from relix.algebra import analytics as a
 from relix.algebra import relations as r
-from relix.algebra.frames import last_rows
+from relix.algebra.aggregates import grouped_by
+from relix.algebra.frames import MOST_ROWS, Frame, last_rows
 from relix.algebra.heading import Heading
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.scalars import Call, Ref, Scalar, number_of
@@ -24,7 +25,9 @@ from relix.analysis.scalar_types import first_repeated
 from relix.api import arguments as given
 from relix.api.arguments import Names, Order, Value
 from relix.api.builders import Aggregation, Expression, Named, Ordering, node_of
-from relix.errors import AnalysisError
+from relix.api.key_sets import Key, Sets, group_key
+from relix.errors import AnalysisError, ParseError
+from relix.syntax.parser import parse_frame
 
 
 class Operators(ABC):
@@ -99,29 +102,44 @@ class Operators(ABC):
 
     def aggregate(
         self,
-        keys: Value | Named | Iterable[Value | Named] = (),
+        keys: Key | Sets | Iterable[Key | Sets] = (),
         aggregates: str | Aggregation | Iterable[str | Aggregation] = (),
     ) -> Self:
-        """γ: a row for each group of equal `keys`, with its `aggregates`. Without keys there is exactly one row."""
-        by: list[Value | Named] = given.listed(keys)
+        """γ: a row for each group of equal `keys`, with its `aggregates`. Without keys there is exactly one row.
+
+        `rollup`, `cube` and `grouping_sets` stand among the keys.
+        """
+        by: list[Key | Sets] = given.listed(keys)
         of: list[str | Aggregation] = given.listed(aggregates)
 
         def build(source: Rel) -> Rel:
             heading = heading_of(source)
             summaries = tuple(given.aggregate(each, heading) for each in of)
-            return r.Aggregate(source, tuple(given.item(each, heading) for each in by), summaries)
+            return grouped_by(source, [group_key(each, heading) for each in by], summaries)
 
         return self._composed(build)
 
     aggregate_by = aggregate
 
     def sort(self, *keys: Value | Ordering | Sequence[Value | Ordering]) -> Self:
-        """τ: a stable sort, with NULLs last in both directions."""
+        """τ: a stable sort, with NULLs last in both directions unless a key says otherwise."""
         return self._composed(lambda t: r.Sort(t, given.sort_keys(given.spread(keys), heading_of(t))))
 
-    def limit(self, count: int, offset: int = 0) -> Self:
-        """λ: skips `offset` rows, then keeps at most `count`."""
-        return self._composed(lambda t: r.Limit(t, given.whole(count, "count"), given.whole(offset, "offset")))
+    def limit(self, count: int | None, offset: int = 0, with_ties: bool = False) -> Self:
+        """λ: skips `offset` rows, then keeps at most `count`, or all for None.
+
+        `with_ties`, straight after `sort`, also keeps the rows that tie with the last one kept.
+        """
+        cut = r.EVERY_ROW if count is None else given.whole(count, "count"), given.whole(offset, "offset")
+
+        def build(source: Rel) -> Rel:
+            if not with_ties:
+                return r.Limit(source, *cut)
+            if not isinstance(source, r.Sort):
+                raise AnalysisError("with_ties must come straight after sort, which tells the rows that tie")
+            return a.TiedLimit(source.input, *cut, source.keys)
+
+        return self._composed(build)
 
     def distinct(self) -> Self:
         """δ: the first of each group of same rows."""
@@ -254,29 +272,34 @@ class Operators(ABC):
     ) -> Self:
         """Adds the column `name`: a window function such as "RANK()", or an aggregate over a `frame`.
 
-        A frame is a number of rows ending with the current one (`3` or "3 ROWS"), or "ALL ROWS", the default.
+        A frame is a number of rows ending with the current one, or text: "ALL ROWS" (the default), "PARTITION",
+        "ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING", "RANGE 10 PRECEDING". Only "PARTITION" needs no `order`.
         """
 
         def build(source: Rel) -> Rel:
             heading = heading_of(source)
             called, arguments = _window_call(function, heading)
-            rest = given.sort_keys(order, heading), given.names(partition), given.name(name or called.lower())
-            if called not in a.PLAIN_AGGREGATES:
+            extent = _frame(frame)
+            keys = () if extent.unit == "PARTITION" and not by else given.sort_keys(by, heading)
+            rest = keys, given.names(partition), given.name(name or called.lower())
+            if called not in a.ROLLING_AGGREGATES:
                 if frame is not None:
-                    raise AnalysisError(f"{called} takes no frame; only {', '.join(a.PLAIN_AGGREGATES)} do")
+                    raise AnalysisError(f"{called} takes no frame; only {', '.join(a.ROLLING_AGGREGATES)} do")
                 return a.Window(source, called, arguments, *rest)
             if len(arguments) > 1:
                 raise AnalysisError(f"{called} takes 1 argument, not {len(arguments)}")
-            return a.Rolling(
-                source, called, arguments[0] if arguments else node_of(1), last_rows(_frame_rows(frame)), *rest
-            )
+            return a.Rolling(source, called, arguments[0] if arguments else node_of(1), extent, *rest)
 
+        by = given.listed(order)
         return self._composed(build)
 
-    def top(self, keys: Names | None, order: Order, count: int) -> Self:
-        """TOP: the first `count` rows of each group of `keys`, by `order`."""
-        kept = given.whole(count, "count")
-        return self._composed(lambda t: a.Top(t, kept, 0, given.sort_keys(order, heading_of(t)), given.names(keys)))
+    def top(self, keys: Names | None, order: Order, count: int, offset: int = 0, with_ties: bool = False) -> Self:
+        """TOP: the first `count` rows of each group of `keys`, by `order`, after skipping `offset`.
+
+        `with_ties` also keeps the rows that tie with the last one kept.
+        """
+        cut, per = (given.whole(count, "count"), given.whole(offset, "offset")), given.names(keys)
+        return self._composed(lambda t: a.Top(t, *cut, given.sort_keys(order, heading_of(t)), per, bool(with_ties)))
 
     def sessionize(self, order: str, gap: object, partition: Names | None = (), name: str = "session") -> Self:
         """Numbers the runs of rows in which the column `order` never rises by more than `gap`."""
@@ -333,6 +356,8 @@ def _column(value: Value, heading: Heading) -> Ref:
 def _window_call(function: Value | Aggregation, heading: Heading) -> tuple[str, tuple[Scalar, ...]]:
     if isinstance(function, Aggregation) or (isinstance(function, str) and re.match(r"(?i)\s*count\s*\(", function)):
         summary = given.aggregate(function, heading)
+        if not summary.is_bare:
+            raise AnalysisError("a window's aggregate takes no DISTINCT, FILTER or ORDER BY")
         return summary.function, summary.arguments
     if isinstance(function, str) and function.isidentifier():
         return function.upper(), ()
@@ -342,10 +367,12 @@ def _window_call(function: Value | Aggregation, heading: Heading) -> tuple[str, 
     return ".".join(call.parts).upper(), call.arguments
 
 
-def _frame_rows(frame: int | str | None) -> int | None:
-    if not isinstance(frame, str):
-        return None if frame is None else given.whole(frame, "a frame", least=1)
-    found = re.fullmatch(r"(?i)\s*(?:all|([0-9]+))(?:\s+rows)?\s*", frame)
-    if not found:
-        raise AnalysisError(f"'{frame}' is not a frame", hint='write "3 ROWS" or "ALL ROWS"')
-    return _frame_rows(int(found[1])) if found[1] else None
+def _frame(frame: int | str | None) -> Frame:
+    if isinstance(frame, str):
+        try:
+            return parse_frame(f"{frame} ROWS" if re.fullmatch(r"(?i)\s*(all|[0-9]+)\s*", frame) else frame)
+        except ParseError as error:
+            raise AnalysisError(f"'{frame}' is not a frame: {error.message}") from None
+    if frame is not None and given.whole(frame, "a frame", least=1) > MOST_ROWS:
+        raise AnalysisError(f"a frame has at most {MOST_ROWS} rows, not {frame}")
+    return last_rows(None if frame is None else int(frame))

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from relix.syntax.tokens import Token
 from relix.syntax.words import AGGREGATES, FURTHER_AGGREGATES
 
-
 _SECOND_WORDS = {"GROUPING": "SETS", "WITH": "TIES"}
 
 

@@ -68,7 +68,7 @@ class Working:
         return [*directed(self.block, written, values), *self.block.order]
 
     def summaries(self, aggregates: Sequence[tuple[Node | None, Steps]]) -> list[Summary]:
-        """Takes the aggregates' steps side by side, so that one subquery serves them all. Errors name each one's node."""
+        """Takes the aggregates' steps side by side, so that one subquery serves them all. Errors quote the nodes."""
         ends: dict[int, Callable[[], Summary]] = {}
         while True:
             for index, (self.context.subject, steps) in enumerate(aggregates):
