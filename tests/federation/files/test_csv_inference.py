@@ -53,3 +53,11 @@ def test_columns_gives_the_names(folder, content, header):
 def test_a_file_that_gives_no_heading(folder, content, message):
     with pytest.raises(relix.AnalysisError, match=message):
         folder.csv(content).heading()
+
+
+@pytest.mark.parametrize(("late", "type_"), [("-98765.5", "number"), ("0.125", "number"), ("-07.5", "string")])
+def test_a_late_value_in_a_tidy_file(folder, late, type_):
+    folder.csv("a,day\n" + "1.5,2024-01-31\n" * 20_000 + f"{late},2024-02-01\n")
+    assert folder.heading() == {"a": type_, "day": "date"}
+    *_, last = folder.session.relation("T").stream()
+    assert str(last["a"]) == late

@@ -7,16 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import duckdb
+
 from relix_dialects.duckdb.storage import type_name
 from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, kind_of
 from relix_federation.errors import SourceError
 from relix_federation.files.csv.options import CsvOptions
-from relix_federation.files.csv.scan import Scan, unexpected
+from relix_federation.files.csv.scan import Care, Scan, unexpected
 from relix_federation.files.csv.variety import Misfit, Variety
 from relix_federation.local import Declared
 from relix_federation.reading import texts
+from relix_federation.reading.failures import is_about_data
 from relix_federation.reading.readings import Reading, unchanged
+from relix_federation.reading.scalars import measured
 from relix_federation.reading.templates import column, held_as, select, sql, struct
 
 # Where the decimal mark is a comma, this is a whole number.
@@ -63,9 +67,9 @@ def head_texts(scan: Scan, name: str) -> list[str]:
 
 def profile(scan: Scan, options: CsvOptions, trials: Sequence[Trial], heading: Declared) -> list[Reading | Misfit]:
     """For each trial, a reading that fits every value, or why there is none. One pass serves all tidy columns."""
-    surveys = {f"s{i}": _survey(trial, column(f"t{i}")) for i, trial in enumerate(trials)}
-    rows = scan.texts([trial.name for trial in trials])
-    [(*found, _)] = scan.workspace.run(select({**surveys, "rows": sql("count(*)")}, rows)).fetchall()
+    if scan.care is Care.REGULAR and (confirmed := _confirmed(scan, options, trials)):
+        return list(confirmed)
+    found = _summaries(scan, trials, [_survey(trial, column(f"t{i}")) for i, trial in enumerate(trials)])
     results: list[Reading | Misfit] = []
     for trial, facts in zip(trials, found, strict=True):
         try:
@@ -73,6 +77,45 @@ def profile(scan: Scan, options: CsvOptions, trials: Sequence[Trial], heading: D
         except Misfit as misfit:
             results.append(misfit)
     return results
+
+
+def _summaries(scan: Scan, trials: Sequence[Trial], aggregates: Sequence[Expr]) -> list[dict[str, Any]]:
+    items = {f"s{i}": each for i, each in enumerate(aggregates)}
+    rows = scan.texts([trial.name for trial in trials])
+    [(*found, _)] = scan.workspace.run(select({**items, "rows": sql("count(*)")}, rows)).fetchall()
+    return found
+
+
+def _confirmed(scan: Scan, options: CsvOptions, trials: Sequence[Trial]) -> list[Reading] | None:
+    """The guesses, narrowed, if every value bears them out. That takes half the time of a survey of the texts."""
+    guesses = [each for trial in trials if (each := guess(scan, options, trial.name, trial.declared))]
+    if len(guesses) < len(trials):
+        return None
+    try:
+        found = _summaries(scan, trials, [_check(trials[i], each, column(f"t{i}")) for i, each in enumerate(guesses)])
+    except duckdb.Error as error:
+        if not is_about_data(error):
+            raise
+        return None
+    if any(trial.pattern and not facts["matches"] for trial, facts in zip(trials, found, strict=True)):
+        return None
+    return [_narrowed(each, facts["largest"]) for each, facts in zip(guesses, found, strict=True)]
+
+
+def _check(trial: Trial, guessed: Reading, text: Expr) -> Expr:
+    value, is_number = guessed.read(text), trial.declared is Plain.NUMBER
+    facts = {"largest": sql("max(abs($value))" if is_number else "count($value)", value=value)}
+    if trial.pattern:
+        # A plain number misses the pattern only by a leading zero.
+        template = "bool_and(CASE WHEN $text >= '1' THEN TRUE ELSE $fits END)" if is_number else "bool_and($fits)"
+        facts["matches"] = sql(template, text=text, fits=texts.matches(text, trial.pattern))
+    return struct(**facts)
+
+
+def _narrowed(guessed: Reading, largest: Any) -> Reading:
+    if not isinstance(guessed.type, Exact):
+        return guessed
+    return _plain_number(measured(len(str(int(largest or 0)).lstrip("0")), guessed.type.scale), point=True)
 
 
 def _survey(trial: Trial, text: Expr) -> Expr:
