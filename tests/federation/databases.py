@@ -51,27 +51,32 @@ def sent(relation):
 class Database:
     """A database that a session knows as `d`, beside a local copy of its tables. Queries name tables as `d.t`."""
 
+    kind = "database"
+
     def __init__(self, url, folder, **options):
         self.url, self._folder = url, folder
         keys = ", ".join(f'{key}: "{value}"' for key, value in {"url": url, **options}.items())
-        self.session = relix.open(base_dir=folder, env={}).define(f"connection d from database {{ {keys} }};")
+        self.session = relix.open(base_dir=folder, env={}).define(f"connection d from {self.kind} {{ {keys} }};")
         self._copied = set()
 
     def create(self, script):
         execute(self.url, script)
         return self
 
+    def relation(self, text):
+        return self.session.relation(text)
+
     def rows(self, text):
-        return rows(self.session.relation(text))
+        return rows(self.relation(text))
 
     def values(self, text):
         return [value for (value,) in self.rows(text)]
 
     def plan(self, text):
-        return self.session.relation(text).optimized().explain()
+        return self.relation(text).optimized().explain()
 
     def sent(self, text):
-        return sent(self.session.relation(text))
+        return sent(self.relation(text))
 
     def pushed(self, text):
         """The rows of a query that must be one native query, and must agree with the local engine."""
@@ -93,7 +98,7 @@ class Database:
     def _local_copy(self, table):
         name = f"local_{table[1]}"
         if name not in self._copied:
-            pyarrow.parquet.write_table(self.session.relation(table[0]).to_arrow(), self._folder / f"{name}.parquet")
+            pyarrow.parquet.write_table(self.relation(table[0]).to_arrow(), self._folder / f"{name}.parquet")
             self.session.define(f'source {name} from parquet("{name}.parquet");')
             self._copied.add(name)
         return name
