@@ -10,6 +10,7 @@ import relix
 from tests.servers.mariadb import fresh_mariadb_database, missing_mariadb, running_mariadb
 from tests.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb
 from tests.servers.postgres import fresh_database, missing_postgres, running_postgres
+from tests.servers.spark import missing_spark, running_spark
 
 TESTS = Path(__file__).parent
 
@@ -84,3 +85,11 @@ def mongo_db(mongodb):
     """An empty pymongo Database on the server `mongodb`."""
     with fresh_mongo_database(mongodb) as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """The sc:// URL of a Spark Connect server."""
+    _require(missing_spark())
+    with running_spark() as url:
+        yield url

@@ -11,7 +11,7 @@ from relix_dialects.dialect import Dialect
 from relix_federation.connector import Backend
 from relix_federation.errors import SourceError
 
-BUILT_IN_KINDS = ("database", "jdbc", "mongodb")
+BUILT_IN_KINDS = ("database", "jdbc", "mongodb", "spark")
 # By the `dialect` option or a URL's scheme.
 _SQL_BACKENDS = {
     "postgres": "postgres",
@@ -27,8 +27,8 @@ _SCHEME = re.compile(r"(?:jdbc:)?([a-z][a-z0-9]*)(?:\+\w+)?:", re.IGNORECASE)
 
 def backend_for(kind: str, options: Mapping[str, str]) -> Backend:
     """Contacts nothing and loads no driver. With a `dialect`, the URL may still be a placeholder."""
-    if kind.lower() == "mongodb":
-        return _load("mongodb")
+    if kind.lower() in ("mongodb", "spark"):
+        return _load(kind.lower())
     dialect, scheme = options.get("dialect", ""), _SCHEME.match(options.get("url", ""))
     name = dialect or (scheme[1] if scheme else "")
     if not name or "${" in name:

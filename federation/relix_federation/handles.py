@@ -1,4 +1,4 @@
-"""Connections made from a caller's own SQLAlchemy Engine or pymongo Database, which we use and never close."""
+"""Connections made from a caller's own SQLAlchemy Engine, pymongo Database or SparkSession, which we use and never close."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ class Target(NamedTuple):
 
 def target_of(target: object, placeholder: str) -> Target:
     """`placeholder` stands for a handle's address, so that no declaration holds its secrets. Contacts nothing."""
+    if is_spark_session(target) or (isinstance(target, str) and target.startswith(("sc://", "local["))):
+        return spark_target(target, placeholder)
     if isinstance(target, str):
         if not target.startswith(("mongodb://", "mongodb+srv://")):
             return Target("jdbc", {"url": target})
@@ -40,6 +42,26 @@ def target_of(target: object, placeholder: str) -> Target:
 
         return Target("mongodb", {"uri": placeholder, "database": target.name}, MongoConnector(target, owned=False))
     raise SourceError(f"it takes a URL, a SQLAlchemy Engine or a pymongo Database, not {type(target).__name__}")
+
+
+def is_spark_session(target: object) -> bool:
+    return any(each.__name__ == "SparkSession" for each in type(target).__mro__)
+
+
+def spark_target(target: object, placeholder: str) -> Target:
+    """For a Spark Connect URL, a local master or a SparkSession."""
+    from relix_federation.spark.connector import SparkConnector
+    from relix_federation.spark.link import check_url
+
+    if isinstance(target, str):
+        if "${" not in target:
+            check_url(target)
+        return Target("spark", {"url": target})
+    if (connect := sys.modules.get("pyspark.sql.connect.session")) and isinstance(target, connect.SparkSession):
+        return Target("spark", {"url": placeholder}, SparkConnector(target))
+    if is_spark_session(target):
+        raise SourceError("the SparkSession must be one of Spark Connect, as SparkSession.builder.remote(…) makes")
+    raise SourceError(f'it takes an sc:// URL, "local[2]" or a SparkSession, not {type(target).__name__}')
 
 
 def _for_engine(engine: Engine) -> tuple[str, Connector]:

@@ -158,6 +158,13 @@ class ConnectionTable(Table):
 
 
 @node
+class ClusterFile(ConnectionTable):
+    """Parquet that the session's cluster reads. `table` is its path."""
+
+    base_dir: str = ""
+
+
+@node
 class ScalarDef(Symbol):
     parameters: tuple[Argument, ...]
     returns: Type

@@ -8,7 +8,16 @@ from typing import Protocol
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.statements import SourceDeclaration, TableDeclaration
-from relix.algebra.symbols import FILE_KINDS, Connection, ConnectionTable, FileTable, GeneratorTable, Statistics, Table
+from relix.algebra.symbols import (
+    FILE_KINDS,
+    ClusterFile,
+    Connection,
+    ConnectionTable,
+    FileTable,
+    GeneratorTable,
+    Statistics,
+    Table,
+)
 from relix.algebra.types import NUMBER
 from relix.analysis.scalar_types import first_repeated
 from relix.errors import AnalysisError, did_you_mean, located
@@ -28,7 +37,10 @@ class Catalog(Protocol):
         """For `connection.table`."""
 
     def query_heading(self, table: ConnectionTable) -> Heading:
-        """For the user's own SQL without a schema."""
+        """For the user's own SQL, or a cluster's files, without a schema."""
+
+    def cluster_for(self, table: FileTable) -> Connection | None:
+        """The cluster that is to read a file, if any."""
 
     def file_heading(self, table: FileTable) -> Heading:
         """For a Parquet or CSV file without a schema."""
@@ -75,6 +87,10 @@ def file_of(connection: Connection, name: str, table: str, heading: Heading) -> 
 def _file(source: SourceDeclaration, path: str, base_dir: Path, catalog: Catalog) -> Table:
     heading = Heading(open=source.kind == "json") if source.schema is None else declared_heading(source)
     table = FileTable(source.name, heading, source.kind, path, str(base_dir), source.options)
+    if cluster := catalog.cluster_for(table):
+        moved = ClusterFile(source.name, heading, cluster, path, bool(heading.columns), base_dir=str(base_dir))
+        with located(source.span):
+            return moved if moved.declared else moved.replace(heading=catalog.query_heading(moved))
     if heading.columns or heading.open:
         return table
     options = dict(source.options)

@@ -35,7 +35,7 @@ from relix.syntax.tokens import LONGEST_SCRIPT
 from relix.syntax.words import AGGREGATES
 from relix_federation.backends import BUILT_IN_KINDS
 from relix_federation.errors import SourceError
-from relix_federation.handles import target_of
+from relix_federation.handles import Target, spark_target, target_of
 
 
 class Session(Inputs):
@@ -104,16 +104,21 @@ class Session(Inputs):
         return Relation(self._runtime, model, bind_parameters(tree, values))
 
     def connection(self, name: str, target: object) -> Self:
-        """Declares a connection to a URL, a SQLAlchemy `Engine` or a pymongo `Database`. A handle is never closed."""
+        """Declares a connection to a URL, or to an `Engine`, `Database` or `SparkSession`, which is never closed."""
+        self._connect(name, target, target_of)
+        return self
+
+    def _connect(self, name: str, target: object, declared: Callable[[object, str], Target]) -> Connection:
         try:
-            kind, options, connector = target_of(target, f"${{{checked_name(name).upper()}_URL}}")
+            kind, options, connector = declared(target, f"${{{checked_name(name).upper()}_URL}}")
         except SourceError as error:
             raise AnalysisError(f"connection '{name}': {error}") from None
         declaration = ConnectionDeclaration(name, kind, tuple(options.items()))
         self._add([declaration], self._base_dir)
+        connection = Connection(name, kind, declaration.options, str(self._base_dir))
         if connector:
-            self._runtime.sources.adopt(Connection(name, kind, declaration.options, str(self._base_dir)), connector)
-        return self
+            self._runtime.sources.adopt(connection, connector)
+        return connection
 
     def connector(self, kind: str, factory: Factory) -> Self:
         """Serves `connection x from KIND { … }`. `factory(name, options)` makes each connection's connector, once."""
@@ -179,6 +184,7 @@ def open(
     threads: int | None = None,
     techniques: Mapping[str, bool] | None = None,
     remote_files: bool = True,
+    spark: object = None,
 ) -> Session:
     """Starts a session.
 
@@ -188,6 +194,7 @@ def open(
     `max_fixpoint_rounds` and `max_materialized_rows` limit each operator: one that passes either is an error.
     Without `remote_files`, a connection to a file at an https URL is refused.
     `techniques` turns the planner's ways of moving less data on or off by name, where it would choose by cost.
+    `spark` is an sc:// URL, "local[2]" or a SparkSession. It becomes the connection `spark`, and reads Parquet sources.
     """
     expect(isinstance(env, Mapping | None), "env must be a mapping of names to text", env)
     expect(clock is None or callable(clock), "clock must be a function that gives a datetime", clock)
@@ -201,4 +208,7 @@ def open(
     engine = Engine(memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows), timeout)
     sources = Sources(engine, os.environ if env is None else env, catalog, dict(techniques or {}))
     sources.downloads.allowed = remote_files
-    return Session(Runtime(engine, sources, folder, clock), folder)
+    session = Session(Runtime(engine, sources, folder, clock), folder)
+    if spark is not None:
+        sources.cluster = session._connect("spark", spark, spark_target)
+    return session

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import Connection, ConnectionTable, FileTable, HttpTable, Statistics, Table
+from relix.algebra.symbols import ClusterFile, Connection, ConnectionTable, FileTable, HttpTable, Statistics, Table
 from relix.algebra.types import ANY
 from relix.errors import AnalysisError, EnvironmentFault, QueryExecutionError, RelixError, did_you_mean
 from relix.execution.engine import Engine, closed_error
@@ -33,7 +33,11 @@ from relix_federation.http.downloads import Downloads
 from relix_federation.local import FileSource
 from relix_federation.own_queries import DescribesQueries, one_query
 from relix_federation.python_rows import crossing_type
+from relix_federation.spark.files import ORDER, Files
 from relix_federation.stopping import detached
+
+if TYPE_CHECKING:
+    from relix_federation.spark.connector import SparkConnector
 
 T = TypeVar("T")
 
@@ -70,7 +74,9 @@ class Sources:
         self._connectors: dict[_Address, Connector | UserConnector] = {}
         self._factories: dict[str, Factory] = {}
         self._adopted: set[Connection] = set()
-        self._stored: dict[tuple[_Address, str], StoredTable] = {}
+        self._stored: dict[tuple[_Address, str | Files], StoredTable] = {}
+        self._versions: dict[tuple[_Address, str | Files], Hashable] = {}
+        self.cluster: Connection | None = None  # that reads the session's Parquet
 
     @contextmanager
     def blaming(self, source: Connection | Table, kind: type[RelixError] = QueryExecutionError) -> Iterator[None]:
@@ -171,6 +177,20 @@ class Sources:
             return connected_file(table.format, filled, written, path, heading, base_dir, self.downloads)
         return open_file(table.format, base_dir / path, options, heading)
 
+    def cluster_for(self, table: FileTable) -> Connection | None:
+        if self.cluster is None or table.format != "parquet":
+            return None
+        with suppress(AnalysisError):
+            return self.cluster if self._files(table, table.path).suit_spark() else None
+        return self.cluster
+
+    def _files(self, table: FileTable | ClusterFile, path: str) -> Files:
+        return Files(Path(table.base_dir), self.placeholders.fill(path, f"source '{table.name}'"))
+
+    def _subject(self, table: ConnectionTable) -> str | Files:
+        """What the connection is asked to describe."""
+        return self._files(table, table.table) if isinstance(table, ClusterFile) else self._table_name(table)
+
     def _table_name(self, table: ConnectionTable) -> str:
         if table.is_query:
             text = self.placeholders.fill(table.table, f"source '{table.name}'")
@@ -178,10 +198,11 @@ class Sources:
                 return _OwnQuery(one_query(text, self.dialect(table.connection)))
         return self.placeholders.fill(table.table, f"source '{table.name}'") if table.declared else table.table
 
-    def _catalog_entry(self, connection: Connection, name: str, again: bool = False) -> StoredTable:
-        key = self._address(connection), name
-        if again or key not in self._stored:
+    def _catalog_entry(self, connection: Connection, name: str | Files, again: bool = False) -> StoredTable:
+        key, version = (self._address(connection), name), name.version() if isinstance(name, Files) else None
+        if again or key not in self._stored or self._versions.get(key) != version:
             self._stored[key] = self.ask(connection, partial(_described, self.connector(connection), name))
+            self._versions[key] = version
         return self._stored[key]
 
     def ask(self, connection: Connection, question: Callable[[], T]) -> T:
@@ -193,14 +214,14 @@ class Sources:
 
     def _known(self, table: ConnectionTable) -> StoredTable | None:
         with suppress(AnalysisError):
-            return self._stored.get((self._address(table.connection), self._table_name(table)))
+            return self._stored.get((self._address(table.connection), self._subject(table)))
         return None
 
     def learn(self, table: ConnectionTable, again: bool) -> bool:
         """Reads how a table is stored, unless that is known. Gives whether reading it `again` showed other columns."""
         before = self._known(table)
         with self.blaming(table):
-            now = self._catalog_entry(table.connection, self._table_name(table), again)
+            now = self._catalog_entry(table.connection, self._subject(table), again)
         return before is not None and _layout(before) != _layout(now)
 
     def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
@@ -220,7 +241,7 @@ class Sources:
             found = self._snapshot.heading(connection.name, table.table)
         else:
             with self.blaming(table, SourceUnavailable):
-                found = _heading(self._catalog_entry(connection, self._table_name(table), again=True))
+                found = _heading(self._catalog_entry(connection, self._subject(table), again=True))
         if found is None:
             hint = f'declare it as source S from {connection.name} {{ query: "…", schema: {{ … }} }};'
             raise AnalysisError(f"connection '{connection.name}' cannot tell the columns of a query", hint=hint)
@@ -235,11 +256,12 @@ class Sources:
     def remote(self, table: ConnectionTable) -> RemoteTable:
         with self.blaming(table):
             dialect = self.dialect(table.connection)
+            path, in_order = self._place(table)
         if table.heading.open and table.connection.kind not in BUILT_IN_KINDS:
             dialect = None  # SQL cannot ask for whole documents
         stored = self._known(table)
         dialect = dialect.for_server(stored.server) if dialect and stored else dialect
-        path = stored.path if stored else tuple(self._table_name(table).split("."))
+        path = stored.path if stored else path
         if table.heading.open:
             return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
         catalog = _heading(stored) if stored else None
@@ -257,7 +279,12 @@ class Sources:
             columns.append((found, type_))
         # A connector that describes a query may also keep it under a name.
         own_query = self._table_name(table) if table.is_query and not (stored and stored.path) else None
-        return RemoteTable(dialect, path, tuple(columns), own_query)
+        return RemoteTable(dialect, path, tuple(columns), own_query, (in_order, ORDER) if in_order else None)
+
+    def _place(self, table: ConnectionTable) -> tuple[tuple[str, ...], str | None]:
+        """A table's path as far as its name tells, and the query that gives the order of files."""
+        subject = self._subject(table)
+        return (subject.path, subject.in_order) if isinstance(subject, Files) else (tuple(subject.split(".")), None)
 
     def _claims_exact_collation(self, connection: Connection) -> bool:
         """`collation: database` asks for nothing more, since no dialect trusts a collation that it has not checked."""
@@ -300,7 +327,9 @@ class Sources:
                 stack.callback(connector.close)
 
 
-def _described(connector: Connector | UserConnector, name: str) -> StoredTable:
+def _described(connector: Connector | UserConnector, name: str | Files) -> StoredTable:
+    if isinstance(name, Files):
+        return cast("SparkConnector", connector).describe_files(name)
     if not isinstance(name, _OwnQuery):
         return connector.describe(name)
     return connector.describe_query(name) if isinstance(connector, DescribesQueries) else StoredTable((), None)

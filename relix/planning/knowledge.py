@@ -18,6 +18,8 @@ class RemoteTable:
     # For each column of the heading: how it is stored and what it reads as. Schema-on-read has one, the document.
     columns: tuple[tuple[StoredColumn, ValueType], ...]
     own_query: str | None = None  # the user's SQL, to be read in place of `path`
+    # For files, whose rows have an order: a query of them with more columns, and those, which are its keys.
+    in_order: tuple[str, tuple[StoredColumn, ...]] | None = None
 
 
 class Knowledge(Protocol):

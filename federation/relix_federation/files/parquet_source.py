@@ -37,11 +37,11 @@ class ParquetSource:
     def heading(self, workspace: Workspace) -> Declared:
         with source_errors(f"{self._path}: "):
             first, *others = matching_files(self._path)
-            known = {name.lower() for name in _schema(first).names}
+            known = {name.lower() for name in schema_of(first).names}
             for file in others:
-                if extra := next((name for name in _schema(file).names if name.lower() not in known), None):
+                if extra := next((name for name in schema_of(file).names if name.lower() not in known), None):
                     raise SourceError(f"{file} has a column '{extra}' that {first} lacks; declare a schema")
-            return _Run(workspace, [first], _schema(first)).heading()
+            return _Run(workspace, [first], schema_of(first)).heading()
 
     def row_count(self) -> int | None:
         try:
@@ -52,7 +52,7 @@ class ParquetSource:
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
         columns = self.heading(workspace) if columns is None else columns
         with source_errors(f"{self._path}: "):
-            alike = groupby(matching_files(self._path), _schema)
+            alike = groupby(matching_files(self._path), schema_of)
             runs = [_Run(workspace, list(files), schema) for schema, files in alike]
             for run in runs:
                 for name, _ in self._heading or ():
@@ -104,7 +104,7 @@ def _footer(file: Path) -> tuple[pa.Schema, int]:
     return remembered("footer", [file], read)
 
 
-def _schema(file: Path) -> pa.Schema:
+def schema_of(file: Path) -> pa.Schema:
     return _footer(file)[0]
 
 

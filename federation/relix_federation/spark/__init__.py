@@ -1,0 +1,1 @@
+"""A Spark cluster, reached through Spark Connect."""

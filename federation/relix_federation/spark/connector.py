@@ -1,0 +1,55 @@
+"""One declared connection to a Spark cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import ValueType
+from relix_federation.connector import Batches
+from relix_federation.spark import catalog
+from relix_federation.spark.files import Files
+from relix_federation.spark.link import Link
+
+if TYPE_CHECKING:
+    from pyspark.sql.connect.session import SparkSession
+
+# The database of the views that all sessions share.
+_SHARED_VIEWS = "global_temp"
+
+
+class SparkConnector:
+    """A session remembers which files a catalog's table had, and a copy of the caller's keeps the views that it had.
+
+    So once such a table is in use, each query gets a new session. Until then they are used again, which is faster.
+    """
+
+    def __init__(self, target: str | SparkSession) -> None:
+        self._link = Link(target)
+        self._reads_catalog = False
+
+    def describe(self, table: str) -> StoredTable:
+        self._reads_catalog |= catalog.path_of(table)[:-1] != (_SHARED_VIEWS,)
+        with self._link.session(self._reads_catalog) as session:
+            return catalog.describe(session, table)
+
+    def describe_files(self, files: Files) -> StoredTable:
+        with self._link.session(fresh=False) as session:
+            return catalog.describe_files(session, files)
+
+    def describe_query(self, query: str) -> StoredTable:
+        self._reads_catalog = True
+        with self._link.session(fresh=True) as session:
+            return catalog.describe_query(session, query)
+
+    def tables(self) -> list[str]:
+        with self._link.session(fresh=True) as session:
+            return catalog.tables(session)
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        with self._link.session(self._reads_catalog) as session:
+            yield from session.open_query(native, types)
+
+    def close(self) -> None:
+        self._link.close()

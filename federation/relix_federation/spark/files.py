@@ -1,0 +1,94 @@
+"""Parquet files that the cluster reads: how a source's path is put to it, and the order of their rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from relix_dialects.portable import identifier
+from relix_dialects.stored import StoredColumn
+from relix_dialects.types import COUNT, Plain
+from relix_federation.errors import SourceError
+from relix_federation.files.paths import matching_files
+
+URL = re.compile(r"[a-zA-Z][\w+.-]+:/")
+ORDER = (
+    StoredColumn("relix_file", Plain.STRING, nullable=False),
+    StoredColumn("relix_row", COUNT, nullable=False),
+)
+
+# Spark gives a file's name as a URL, which sorts otherwise than the name does.
+_WITH_ORDER = (
+    "SELECT *, URL_DECODE(REPLACE(_metadata.file_path, '+', '%2B')) AS relix_file, _metadata.row_index AS relix_row "
+    "FROM parquet.{}"
+)
+
+
+@dataclass(frozen=True)
+class Files:
+    """A file, a glob or a folder, at a path or a URL."""
+
+    base_dir: Path
+    written: str
+
+    @property
+    def _local(self) -> Path | None:
+        return None if URL.match(self.written) else self.base_dir / self.written
+
+    @property
+    def path(self) -> tuple[str, str]:
+        """As a table. The cluster takes every path for a glob, and has braces in those too."""
+        if self._local is None:
+            return "parquet", self.written
+        there = next(each for each in (self._local, *self._local.parents) if each.exists())
+        rest = self._local.relative_to(there).as_posix()
+        if "**" in rest:
+            raise SourceError("Spark has no ** in a glob; name the folder, or write a * for each level")
+        pattern = Path(re.sub(r"[][*?{}\\]", r"\\\g<0>", there.as_posix()), re.sub(r"[{}\\]", r"\\\g<0>", rest))
+        return "parquet", f"file:{pattern.as_posix()}"
+
+    @property
+    def in_order(self) -> str | None:
+        """A query of its rows with the columns of `ORDER`. A folder is a table, and has no order."""
+        is_folder = self.written.endswith("/") or (self._local is not None and self._local.is_dir())
+        return None if is_folder else _WITH_ORDER.format(identifier(self.path[1]).sql("spark"))
+
+    def _seen_here(self) -> list[Path]:
+        with suppress(SourceError):
+            if self._local is not None:
+                return [self._local] if self._local.is_dir() else matching_files(self._local)
+        return []
+
+    def version(self) -> Hashable:
+        """Changes when the files do, as far as this machine can see."""
+        with suppress(OSError):
+            return tuple((each, each.stat().st_mtime_ns, each.stat().st_size) for each in self._seen_here())
+        return None
+
+    def suit_spark(self) -> bool:
+        """False for files that are seen here and that Spark would skip, refuse, or read as other types."""
+        from relix_federation.files.parquet_source import schema_of
+
+        files = [each for each in self._seen_here() if each.is_file()]
+        with suppress(SourceError):
+            schemas = {schema_of(each).remove_metadata() for each in files}
+            is_hidden = any(each.name.startswith(("_", ".")) or ":" in each.name for each in files)
+            return len(schemas) < 2 and not is_hidden and all(_is_plain(pa.struct(each)) for each in schemas)
+        return True
+
+
+def _is_plain(root: pa.DataType) -> bool:
+    pending = [root]
+    while pending:
+        type_ = pending.pop()
+        is_unread = (pa.types.is_duration, pa.types.is_time, pa.types.is_float16, pa.types.is_null)
+        is_fine = pa.types.is_timestamp(type_) and type_.unit == "ns"
+        if is_fine or isinstance(type_, pa.BaseExtensionType) or any(test(type_) for test in is_unread):
+            return False
+        pending += [type_.field(index).type for index in range(type_.num_fields)]
+    return True

@@ -1,0 +1,94 @@
+"""The way to one cluster. All our work is done in sessions of our own, so nobody else's settings change."""
+
+from __future__ import annotations
+
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from relix_federation.errors import SourceError, Unreachable
+from relix_federation.spark.failures import secrets_in
+from relix_federation.spark.local_server import MASTER, LocalServer
+
+if TYPE_CHECKING:
+    from pyspark.sql.connect.session import SparkSession
+
+    from relix_federation.spark.session import Session
+
+# A server forgets a session that is idle for long.
+_MOST_IDLE_SECONDS = 120
+
+
+def check_url(url: str) -> None:
+    """The URL is not quoted, as it may hold a token."""
+    if not url.startswith("sc://") and not MASTER.fullmatch(url):
+        raise SourceError("Spark is reached at a URL such as sc://host:15002, or started here with local[2]")
+
+
+def _session_class() -> type[Session]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # we only use Arrow
+            from relix_federation.spark.session import Session
+    except ImportError as error:
+        raise Unreachable("Spark needs the extra: pip install 'relix-sql[spark]'") from error
+    return Session
+
+
+class Link:
+    """`target` is a URL, a local master, or the caller's session, of which ours are then copies."""
+
+    def __init__(self, target: str | SparkSession) -> None:
+        if isinstance(target, str):
+            check_url(target)
+        self._target = target
+        self._lock = threading.RLock()  # collecting an abandoned run gives its session back, at any moment
+        self._server: LocalServer | None = None
+        self._idle: list[tuple[float, Session]] = []
+        self._closed = False
+
+    @contextmanager
+    def session(self, fresh: bool) -> Iterator[Session]:
+        """A session that nothing else uses meanwhile. One that need not be `fresh` may have served before."""
+        session = (None if fresh else self._used()) or self._new()
+        is_kept = False
+        try:
+            yield session
+            with self._lock:
+                if is_kept := not fresh and not self._closed:
+                    self._idle.append((time.monotonic(), session))
+        finally:
+            if not is_kept:
+                session.close()
+
+    def _used(self) -> Session | None:
+        while True:
+            with self._lock:
+                if not self._idle:
+                    return None
+                since, session = self._idle.pop()
+            if time.monotonic() - since < _MOST_IDLE_SECONDS:
+                return session
+            session.close()
+
+    def _new(self) -> Session:
+        opened, target = _session_class(), self._target
+        if isinstance(target, str) and MASTER.fullmatch(target):
+            with self._lock:
+                if self._closed:
+                    raise SourceError("the connection is closed")
+                server = self._server = self._server or LocalServer(target)
+            target = server.url()
+        return opened(target, secrets_in(target if isinstance(target, str) else f";token={target.client.token or ''}"))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            idle, self._idle = self._idle, []
+        for _, session in idle:
+            session.close()
+        if self._server:
+            self._server.close()

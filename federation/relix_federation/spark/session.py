@@ -1,0 +1,131 @@
+"""One session of ours on the cluster: its settings, its queries, and stopping them."""
+
+from __future__ import annotations
+
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any, TypeVar, cast
+
+import grpc
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql.connect.client import DefaultChannelBuilder
+from pyspark.sql.connect.client.retries import DefaultPolicy
+from pyspark.sql.connect.dataframe import DataFrame
+from pyspark.sql.connect.plan import SQL
+from pyspark.sql.connect.session import SparkSession
+
+from relix_dialects.spark.dialect import SETTINGS
+from relix_dialects.types import ValueType
+from relix_federation.arrow import wire_schema
+from relix_federation.connector import Batches
+from relix_federation.errors import SourceError
+from relix_federation.spark.crossing import arrived
+from relix_federation.spark.failures import failure
+from relix_federation.stopping import background, detached, on_stop, wait_for
+
+T = TypeVar("T")
+
+_SETTINGS = {
+    **SETTINGS,
+    # Otherwise rows would go missing in silence.
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+    "spark.sql.sources.partitionOverwriteMode": "static",
+    "spark.sql.storeAssignmentPolicy": "ANSI",
+    "spark.sql.caseSensitive": "false",
+    "spark.sql.runSQLOnFiles": "true",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
+    "spark.sql.execution.arrow.useLargeVarTypes": "false",
+}
+# The client's own number would wait ten minutes for a cluster that is not there.
+_RETRIES = 3
+
+
+class Session:
+    """Its methods raise only SourceError, or the reason why the work was stopped."""
+
+    def __init__(self, target: str | SparkSession, secrets: Sequence[str]) -> None:
+        self._secrets = secrets
+        origin = _connected(target) if isinstance(target, str) else target
+        self._address = origin.client.host
+        # A URL may name a session, which is then as much the caller's as one that is handed over.
+        is_ours = isinstance(target, str) and ";session_id=" not in target
+        with self._failing():
+            self.spark = origin if is_ours else origin.cloneSession()
+        self.spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+        try:
+            with self._failing(), warnings.catch_warnings(action="ignore", category=UserWarning):
+                self.spark.conf._set_all(dict(_SETTINGS), silent=False)
+        except BaseException:
+            self.spark.client.close()
+            raise
+
+    def frame(self, query: str) -> DataFrame:
+        """Unlike `spark.sql`, this does not have the query analysed once more, ahead of its use."""
+        return cast(DataFrame, DataFrame(SQL(query), self.spark))
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        schema, client = wire_schema(types), self.spark.client
+        with self._working():
+            found: Any = client.to_table_as_iterator(SQL(native).to_proto(client), {})
+            with closing(found):
+                for table in found:
+                    for batch in table.to_batches() if isinstance(table, pa.Table) else ():
+                        yield arrived(batch, schema)
+
+    def call(self, work: Callable[[], T]) -> T:
+        """Does something with `spark`. A stop interrupts its jobs, and does not wait for a cluster that is silent."""
+
+        def watched() -> T:
+            with self._working():
+                return work()
+
+        return detached(watched)
+
+    def commit(self, work: Callable[[], object]) -> None:
+        """Does something that must not be left half done, so a stop waits for it."""
+        self.spark.clearTags()
+        with on_stop(lambda: None, writing=True), self._failing():
+            work()
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        tag = f"relix-{uuid.uuid4().hex}"
+        self.spark.clearTags()
+        self.spark.addTag(tag)
+        with on_stop(lambda: self.spark.interruptTag(tag)), self._failing():
+            yield
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
+            return
+        except (PySparkException, grpc.RpcError) as error:
+            found = failure(error, self._address, self._secrets)
+        raise found
+
+    def close(self) -> None:
+        """Ends its jobs and drops its tables. `spark.stop` would also stop a server that the caller started."""
+
+        def release() -> None:
+            self.spark.client.set_retry_policies([])
+            with suppress(PySparkException, ValueError), closing(self.spark.client):
+                self.spark.client.release_session()
+
+        wait_for(background("relix-release", release))
+
+
+def _connected(url: str) -> SparkSession:
+    with suppress(PySparkException, ValueError):
+        spark = SparkSession(DefaultChannelBuilder(url))
+        spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+        return spark
+    raise SourceError("the URL must be like sc://host:15002 or sc://host:15002/;token=…;use_ssl=true")
