@@ -5,7 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from tests.lowering.running import column, value
+import relix
+from tests.lowering.running import column, rows, value
 
 BA = "(π IIf(1 = 1, {b: 2, a: 1}, 0) → r (UNIT))"
 CA = "(π IIf(1 = 1, {c: 2, a: 1}, 0) → r (UNIT))"
@@ -51,3 +52,10 @@ def test_a_product_fits_if_its_longest_factors_do_not_meet():
 @pytest.mark.parametrize("text", ["12345e-3", "-1.5E+3", "+.5e-2", "5.e1", "100e-2", "0.001e3", f"{10**30}e-29"])
 def test_numeric_text_may_have_any_exponent(text):
     assert value(f"CDbl('{text}')") == Decimal(text)
+
+
+def test_an_asof_of_unlike_kinds_fails_only_where_it_compares_them():
+    days = "UNPIVOT (day) AS (name, at) (σ id > {} (π id, DATE '2024-03-01' → day (N)))"
+    assert sorted(rows(f"π x, at (σ id < 3 (N) ASOF x ≥ at ({days.format(9)}))")) == [(0, None), (2, None)]
+    with pytest.raises(relix.QueryExecutionError, match=r"cannot compare.* the number .* date"):
+        rows(f"N ASOF x ≥ at ({days.format(0)})")

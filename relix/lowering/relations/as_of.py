@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix.algebra.analytics import AsOfJoin
 from relix.algebra.frames import last_rows
-from relix.algebra.relations import SetKind
+from relix.algebra.relations import Join, JoinKind, SetKind
 from relix.algebra.scalars import Literal
 from relix.analysis.join_headings import asof_terms
 from relix.analysis.naming import side_by_side
@@ -16,7 +16,7 @@ from relix.lowering.block import Block, Key, extend, is_placeholder, numbered, p
 from relix.lowering.context import Context
 from relix.lowering.relations.frames import window_spec
 from relix.lowering.relations.grouping import count_of, unnamed
-from relix.lowering.relations.joins import pair
+from relix.lowering.relations.joins import join, pair
 from relix.lowering.relations.rows import filtered, orderable
 from relix.lowering.relations.sets import combined
 from relix.lowering.scalars import nested, numbers
@@ -46,8 +46,13 @@ def as_of_join(context: Context, node: AsOfJoin, left: Block, right: Block) -> B
             heading=names, values=(*block.values, *blanks) if on_left else (*blanks, *block.values), hidden={}
         )
 
-    left, (mine,), _ = orderable(context, left, [seen(left, True).read(nearest.left)], (), "ASOF")
-    right, (theirs,), _ = orderable(context, right, [seen(right, False).read(nearest.right)], (), "ASOF")
+    mine, theirs = seen(left, True).read(nearest.left), seen(right, False).read(nearest.right)
+    if _never_comparable(mine, theirs):
+        # No row has a partner. A plain join fails at the first pair that it compares, and only if there is one.
+        kind = JoinKind.INNER if node.inner else JoinKind.LEFT_OUTER
+        return join(context, Join(node.left, node.right, kind, node.condition), left, right)
+    left, (mine,), _ = orderable(context, left, [mine], (), "ASOF")
+    right, (theirs,), _ = orderable(context, right, [theirs], (), "ASOF")
     position = right.order[0].value if position else None
     context.subject = node.condition
     times = _comparable(context, mine, theirs)
@@ -124,6 +129,12 @@ def _merged(context: Context, node: AsOfJoin, operator: str, sides: list[Block],
 
 def _all_known(values: Sequence[Expr]) -> list[Expr]:
     return [sql.is_not_null(each) for each in values]
+
+
+def _never_comparable(mine: Expr, theirs: Expr) -> bool:
+    """Text may yet spell a value of the other side's kind."""
+    a, b = kinds_of(mine), kinds_of(theirs)
+    return Plain.NULL not in (type_of(mine), type_of(theirs)) and not a & b and "string" not in a | b
 
 
 def _comparable(context: Context, mine: Expr, theirs: Expr) -> list[Expr]:
