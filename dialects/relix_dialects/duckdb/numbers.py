@@ -206,14 +206,13 @@ def _round(name: str) -> Spelling:
 
 
 # A quotient of logarithms can miss a whole number. The base is itself rounded, so each power of it may be a little off.
-_LOGARITHM = """CASE WHEN f_abs(f_pow(x.b, f_round(y)) / x.n - 1) <= f_abs(f_round(y)) * 2.3e-16
+_LOGARITHM = """CASE WHEN f_abs(f_pow(x[1], f_round(y)) / x[2] - 1) <= f_abs(f_round(y)) * 2.3e-16
     THEN f_round(y) + 0 ELSE y END"""
 
 
 def _logarithm(node: Expr, parts: dict[str, Any]) -> Expr:
-    base, value = parts["expressions"]
-    both = form("{'b': $base, 'n': $value}", base=base, value=value)
-    return bind("x", both, bind("y", form("f_ln(x.n) / f_ln(x.b)"), form(_LOGARITHM)))
+    both = exp.Array(expressions=parts["expressions"])
+    return bind("x", both, bind("y", form("f_ln(x[2]) / f_ln(x[1])"), form(_LOGARITHM)))
 
 
 def _whole(name: str) -> Spelling:

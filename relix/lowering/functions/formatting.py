@@ -56,7 +56,7 @@ def _to_char(context: Context, value: Expr, pattern: Expr) -> Expr:
         if is_literal(picture):
             text = constant_of(picture)
             wrong = len(text) > _LONGEST_PATTERN or not re.fullmatch(_NUMBER_PATTERN, text)
-            places = sql.literal(len(re.sub("^[^.Dd]*|[^90]", "", text)))
+            places = sql.literal(len(re.sub("^[^.Dd]*.?|[^90]", "", text)))
         else:
             fits = sql.call("matches", Plain.BOOLEAN, picture, sql.literal(f"^{_NUMBER_PATTERN}$"))
             too_long = sql.test(exp.GT, sql.call("length", exact(10), picture), sql.literal(_LONGEST_PATTERN))
