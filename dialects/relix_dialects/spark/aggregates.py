@@ -8,14 +8,16 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings
+from relix_dialects.dialect import Declined, Spelling, Spellings
 from relix_dialects.portable import Expr, identifier, operation, type_of
 from relix_dialects.spark.basics import as_int, held_as, transformed
 from relix_dialects.spark.numbers import exact_type, finite
 from relix_dialects.sql import function, named, same, string
 from relix_dialects.types import Exact, Plain
 
-_NEED_ORDER = ("row_number", "rank", "dense_rank", "ntile", "lag", "lead")
+_NEED_ORDER = ("row_number", "rank", "dense_rank", "ntile", "lag", "lead", "nth_value")
+# Spark counts a window's rows in 32 bits, and steps to an offset even past the end of a partition.
+_FARTHEST = 10_000_000
 
 
 def _finished(aggregate: Expr, finish: Callable[[Expr], Expr]) -> Expr:
@@ -61,21 +63,47 @@ def _collect(node: Expr, parts: dict[str, Any]) -> Expr:
     return _finished(function("COLLECT_LIST", function("NAMED_STRUCT", *fields)), values)
 
 
+def _joined(node: Expr, parts: dict[str, Any]) -> Expr:
+    texts, separator = parts["this"], parts["separator"]
+    if type(texts) is not exp.Order:
+        return function("LISTAGG", texts, separator)
+    order = exp.Order(expressions=texts.expressions)
+    return exp.WithinGroup(this=function("LISTAGG", texts.this, separator), expression=order)
+
+
 def _window(node: Expr, parts: dict[str, Any]) -> Expr:
     if operation(node.this) in _NEED_ORDER and not parts.get("order"):
         parts["order"] = exp.Order(expressions=[exp.Ordered(this=exp.true(), nulls_first=True)])
+    bounds = node.args["spec"].iter_expressions() if node.args.get("spec") else ()
+    if distance := next((each for each in bounds if operation(each) == "distance"), None):
+        # Spark adds the distance in the key's own type.
+        (key,) = parts["order"].expressions
+        widened = exp.Ordered(**{**key.args, "this": held_as(key.this, type_of(distance))})
+        parts["order"] = exp.Order(expressions=[widened])
     return _around_aggregate(node, parts)
 
 
 def _frame(node: Expr, parts: dict[str, Any]) -> Expr:
-    bounds = {end: as_int(parts[end]) for end in ("start", "end") if isinstance(parts.get(end), Expr)}
+    bounds = {end: _rows(parts[end]) for end in ("start", "end") if isinstance(node.args.get(end), exp.Literal)}
     return exp.WindowSpec(**{**parts, **bounds})
+
+
+def _rows(count: Expr) -> Expr:
+    if count.to_py() > _FARTHEST:
+        raise Declined("Spark's windows do not reach over so many rows")
+    return count
+
+
+def _distance(node: Expr, parts: dict[str, Any]) -> Expr:
+    if type_of(node) is Plain.FLOAT:
+        raise Declined("Spark measures a RANGE of floating-point numbers in its own way")
+    return parts["expressions"][0]  # type: ignore[no-any-return]
 
 
 def _neighbour(name: str) -> Spelling:
     def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
         value, *distance = parts["expressions"]
-        return function(name, value, *map(as_int, distance))
+        return function(name, value, *map(_rows, distance))
 
     return spelling
 
@@ -85,12 +113,15 @@ AGGREGATES: Spellings = {
     exp.Min: same,
     exp.Max: same,
     "collect": _collect,
+    exp.GroupConcat: _joined,
+    exp.Filter: _around_aggregate,
     "any": named("FIRST"),
     "at_greatest": named("MAX_BY"),
     "at_least": named("MIN_BY"),
     exp.Window: _window,
     exp.WindowSpec: _frame,
+    "distance": _distance,
     **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
-    **{name: _neighbour(name.upper()) for name in ("lag", "lead", "first_value", "last_value")},
+    **{name: _neighbour(name.upper()) for name in ("lag", "lead", "first_value", "last_value", "nth_value")},
     "ntile": lambda node, parts: function("NTILE", *map(as_int, parts["expressions"])),
 }

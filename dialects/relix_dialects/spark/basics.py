@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from sqlglot import exp
@@ -37,6 +37,7 @@ GREATEST_INT = 2**31 - 1
 MICROSECOND = timedelta(microseconds=1)
 
 _LARGEST_REPEATED = 40
+_elements = count()
 _TYPE_NAMES = {
     Plain.NULL: "VOID",
     Plain.FLOAT: "DOUBLE",
@@ -139,14 +140,22 @@ def lambda_of(body: Expr, *names: str) -> Expr:
 
 def transformed(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """The array of `body(element)`."""
-    return function("TRANSFORM", elements, lambda_of(body(variable("element")), "element"))
+    name = f"element{next(_elements)}"
+    return function("TRANSFORM", elements, lambda_of(body(variable(name)), name))
+
+
+def once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """`body(value)` for a body that repeats its argument. Spark compiles no lambda, so a small value is repeated."""
+    if next(islice(value.walk(), _LARGEST_REPEATED, None), None) is None:
+        return body(value)
+    return function("GET", transformed(function("ARRAY", value), body), number(0))
 
 
 def formed(text: str, value: Expr, **holes: Expr) -> Expr:
-    """A `form` with `value` for $x. Spark compiles no lambda, so only a large value that is repeated is bound."""
-    if text.count("$x") == 1 or next(islice(value.walk(), _LARGEST_REPEATED, None), None) is None:
+    """A `form` with `value` for $x, however often it has that."""
+    if text.count("$x") == 1:
         return form(text, x=value, **holes)
-    return function("GET", transformed(function("ARRAY", value), lambda x: form(text, x=x, **holes)), number(0))
+    return once(value, lambda x: form(text, x=x, **holes))
 
 
 def of_one(text: str) -> Spelling:

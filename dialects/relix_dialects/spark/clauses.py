@@ -37,4 +37,5 @@ CLAUSES: Spellings = {
     exp.Select: _select,
     exp.Join: lambda node, parts: join_with(guarded_condition, node, parts),
     exp.Ordered: same,
+    exp.Hint: same,
 }

@@ -14,8 +14,9 @@ from relix_dialects.spark.basics import BASICS
 from relix_dialects.spark.clauses import CLAUSES
 from relix_dialects.spark.columns import BINARY, spell_column
 from relix_dialects.spark.comparisons import COMPARISONS, OPERATORS
+from relix_dialects.spark.division import DIVISION, types_to_divide
 from relix_dialects.spark.nested import NESTED
-from relix_dialects.spark.numbers import NUMBERS, common_type, exact_type, types_to_divide
+from relix_dialects.spark.numbers import NUMBERS, common_type, exact_type
 from relix_dialects.spark.temporal import TEMPORAL
 from relix_dialects.spark.text import TEXT
 from relix_dialects.sql import STANDARD, SqlDialect, renumber_tables
@@ -49,6 +50,7 @@ class Spark(SqlDialect):
         **INLINING,
         **BASICS,
         **NUMBERS,
+        **DIVISION,
         **COMPARISONS,
         **TEXT,
         **TEMPORAL,
@@ -92,8 +94,10 @@ class _WithoutOverflow(Spark):
     spellings: ClassVar[Spellings] = {**Spark.spellings, exp.Sum: wide_sum}
 
     def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
-        is_exact_quotient = operation(node) == "divide" and type_of(node) is not Plain.FLOAT
-        if is_exact_quotient and not types_to_divide(*map(exact_type, node.expressions)):
+        divides = operation(node) == "divide" and type_of(node) is not Plain.FLOAT
+        if operation(node) == "root_of_quotient" or (
+            divides and not types_to_divide(*map(exact_type, node.expressions))
+        ):
             raise Declined(f"the division may need more than Spark's {MAX_DIGITS} digits")
         return super().spell_node(node, parts)
 

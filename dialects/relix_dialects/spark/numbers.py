@@ -8,8 +8,6 @@ a result too long for 38 digits is an error.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
-from itertools import product
 from typing import Any
 
 from sqlglot import exp
@@ -27,13 +25,9 @@ from relix_dialects.portable import (
     type_of,
 )
 from relix_dialects.spark.basics import failure, formed, held_as, number_constant
-from relix_dialects.sql import cast, function, infix, named, number, operand, string
-from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, is_number, kind_of
+from relix_dialects.sql import function, infix, named, number, operand, string
+from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
 
-_QUOTIENT_PLACES = 10
-# The scale of a quotient of two numbers of 38 digits, where the divisor has at least the dividend's scale.
-_WIDE_QUOTIENT_PLACES = 18
-_SHIFT = _WIDE_QUOTIENT_PLACES - _QUOTIENT_PLACES
 # Negation and ABS round a decimal to this many digits.
 _SIGNED_DIGITS = 34
 _MOST_FLOAT_PLACES = 15
@@ -148,39 +142,6 @@ def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
     return function("ABS", held_as(value, type_) if isinstance(type_, Exact) and type_.integer else value)
 
 
-def _scale_of_quotient(a: Exact, b: Exact) -> int:
-    """Spark's rule for the type of a / b. The quotient is the true one, rounded once to this scale."""
-    whole, scale = min(MAX_DIGITS, a.whole + b.scale), min(MAX_DIGITS, max(6, a.scale + b.precision + 1))
-    excess = whole + scale - MAX_DIGITS
-    return scale - excess // 2 - 1 if excess > 0 else scale
-
-
-@cache
-def types_to_divide(a: Exact, b: Exact) -> tuple[Exact, Exact] | None:
-    """Types, as wide as these or wider, whose quotient has just our 10 places."""
-    wider = ([Exact(whole, each.scale) for whole in range(each.whole, MAX_DIGITS - each.scale + 1)] for each in (a, b))
-    return next((pair for pair in product(*wider) if _scale_of_quotient(*pair) == _QUOTIENT_PLACES), None)
-
-
-def _over(dividend: Expr, divisor: Expr) -> Expr:
-    return exp.Div(this=operand(dividend, exp.Div, left=True), expression=operand(divisor, exp.Div), safe=True)
-
-
-def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
-    """Rounding Spark's quotient again could be wrong, so it is made to round at the right place itself."""
-    dividend, divisor = parts["expressions"]
-    if type_of(node) is Plain.FLOAT:
-        return finite(_over(dividend, divisor))
-    a, b = map(exact_type, node.expressions)
-    if types := types_to_divide(a, b):
-        return _over(held_as(dividend, types[0]), held_as(divisor, types[1]))
-    # The 18th place of a quotient that is 10⁸ times too small is the 10th of the true one.
-    unit = number(f"{10**_SHIFT}BD")
-    wide = [Exact(MAX_DIGITS, scale) for scale in (a.scale, max(a.scale, b.scale))]
-    small = _over(held_as(dividend, wide[0]), held_as(infix(exp.Mul, divisor, unit), wide[1]))
-    return held_as(infix(exp.Mul, small, unit), type_of(node))
-
-
 def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
     rest = infix(exp.Mod, *on_one_scale(node.expressions, parts["expressions"]))
     return rest if type_of(node) is Plain.FLOAT else _held(node, node.expressions, rest)
@@ -231,16 +192,6 @@ def _sign(node: Expr, parts: dict[str, Any]) -> Expr:
     return held_as(function("NANVL", sign, number("0D")) if is_float else sign, type_of(node))
 
 
-def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
-    """a / b for whole numbers 0 < a ≤ b, to 16 significant digits, halves to even."""
-    a, b = (cast(each, "DECIMAL(15, 0)") for each in parts["expressions"])
-    # The ratio is at least 10⁻¹⁵, so its first digit is among the first 16 places.
-    places = form("32 - f_LENGTH(CAST($a * 10000000000000000 // $b AS VARCHAR))", a=a, b=b)
-    shifted = form("CAST($a || 'e' || $places AS DECIMAL(38, 0))", a=a, places=places)
-    rounded = formed("$x // $b + CAST(2 * ($x % $b) + $x // $b % 2 > $b AS INT)", shifted, b=b)
-    return held_as(form("f_CONCAT($rounded, 'e-', $places)", rounded=rounded, places=places), type_of(node))
-
-
 _FLOOR = "f_RINT($x) - CAST(f_RINT($x) > $x AS INT)"
 _CEIL = "f_RINT($x) + CAST(f_RINT($x) < $x AS INT)"
 
@@ -249,7 +200,6 @@ NUMBERS: Spellings = {
     exp.Neg: _negate,
     "convert": _convert,
     "abs": _abs,
-    "divide": _divide,
     "remainder": _remainder,
     "round": _round,
     "truncate": _truncate,
@@ -259,7 +209,6 @@ NUMBERS: Spellings = {
     "trunc": _to_whole(
         "CASE WHEN $x < 0 THEN f_CEIL($x) ELSE f_FLOOR($x) END", f"CASE WHEN $x < 0 THEN {_CEIL} ELSE {_FLOOR} END"
     ),
-    "significant_ratio": _significant_ratio,
     "is_finite": lambda node, parts: form("f_ABS($x) < CAST('inf' AS DOUBLE)", x=parts["expressions"][0]),
     **dict.fromkeys(
         FLOATING_FUNCTIONS,

@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Spelling, Spellings
 from relix_dialects.duckdb.forms import form
 from relix_dialects.patterns import for_backtracking
-from relix_dialects.portable import WHITE_SPACE, Expr, type_of
+from relix_dialects.portable import WHITE_SPACE, Expr, operation, type_of
 from relix_dialects.spark.basics import as_int, formed, lambda_of, of_one, variable
 from relix_dialects.spark.temporal import duration_text, time_text, timestamp_text
 from relix_dialects.sql import cast, function, infix, like_escaped, named, string
@@ -81,6 +81,13 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
     return cast(value, "STRING")
 
 
+def _scale_digits(node: Expr, parts: dict[str, Any]) -> Expr:
+    """Only of a display text, which has no exponent and no zeros at its end."""
+    if operation(node.expressions[0]) != "display":
+        raise Declined("the digits in use are only known here")
+    return formed(r"CAST(f_LENGTH(f_REGEXP_EXTRACT($x, '\.(.*)', 1)) AS DOUBLE)", parts["expressions"][0])
+
+
 TEXT: Spellings = {
     exp.Like: _like,
     "like_escaped": like_escaped,
@@ -98,5 +105,6 @@ TEXT: Spellings = {
     "ltrim": _trim("LEADING"),
     "rtrim": _trim("TRAILING"),
     **{name: _in_case(name.upper()) for name in ("upper", "lower")},
+    "scale_digits": _scale_digits,
     "is_numeric_text": of_one(f"f_RLIKE($x, '{_NUMERIC_TEXT}')"),
 }
