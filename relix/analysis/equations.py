@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Equation, Solve
-from relix.algebra.node import Node, derived, fold, postorder, transform
+from relix.algebra.node import Node, fold, postorder, transform
 from relix.algebra.scalars import Argument, Arithmetic, Call, Literal, Negate, Parameter, Ref, Scalar
 from relix.algebra.symbols import ScalarDef
 from relix.analysis.resolution import resolve, type_named
@@ -20,7 +20,7 @@ MOST_TERMS_FROM_DEFS = 10_000
 _LONGEST_QUOTE = 80
 
 
-def operands(node: Node) -> Sequence[Node]:
+def operands(node: Node) -> Sequence[Any]:
     """The parts of arithmetic. Anything else is a term, whatever it holds."""
     return node.children if isinstance(node, Equation | Arithmetic | Negate) else ()
 
@@ -38,8 +38,9 @@ def _def_of(node: Node) -> ScalarDef | None:
 def expanded(equation: Equation) -> Equation:
     """The equation with each call of a def replaced by its body."""
 
-    def below(node: Node) -> Sequence[Node]:
-        return (*node.children, function.body) if (function := _def_of(node)) else operands(node)
+    def below(node: Node) -> Sequence[Any]:
+        called = _def_of(node)
+        return (*node.children, called.body) if called else operands(node)
 
     def step(node: Node, parts: list[Node]) -> Node:
         if function := _def_of(node):
@@ -48,11 +49,11 @@ def expanded(equation: Equation) -> Equation:
         remaining = iter(parts)
         return node.map_children(lambda _: next(remaining)) if parts else node
 
-    return cast(Equation, derived(equation, "_expanded", lambda root: fold(root, step, below), lambda _: ()))
+    return cast(Equation, fold(equation, step, below))
 
 
-def _written_terms(equation: Equation) -> int:
-    return fold(cast(Node, equation), lambda _, counts: sum(counts) or 1, operands)
+def _written_terms(equation: Node) -> int:
+    return fold(equation, lambda _, counts: sum(counts) or 1, operands)
 
 
 def check_solve(solve: Solve, source: Heading) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.in_engine import Loop
@@ -32,7 +32,7 @@ def parameters_of(declaration: FunctionDeclaration) -> tuple[RelationParameter, 
 def with_relations_passed(tree: N, declaration_of: Callable[[TableCall], Node | None]) -> N:
     """The parser takes a name among the arguments for a column. Only the def can say that it is a relation."""
 
-    def unchecked(node: Node) -> list[Node]:
+    def unchecked(node: Node) -> list[Any]:
         return [part for part in node.children if "_heading" not in part.__dict__]
 
     def step(node: Node) -> Node:
@@ -63,7 +63,9 @@ def _passing(call: TableCall, parameters: tuple[RelationParameter, ...]) -> Tabl
 
 
 def _with_parameters_bound(declaration: FunctionDeclaration) -> FunctionDeclaration:
-    called = {(each.name.lower(),): each for each in parameters_of(declaration)}
+    called: dict[tuple[str, ...], RelationParameter] = {
+        (each.name.lower(),): each for each in parameters_of(declaration)
+    }
 
     def step(node: Node) -> Node:
         parameter = called.get(tuple(map(str.lower, node.parts))) if isinstance(node, Name) else None

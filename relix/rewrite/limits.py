@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from relix.algebra.analytics import Top
+from relix.algebra.in_engine import Solve
 from relix.algebra.relations import EVERY_ROW, Limit, Project, Rel, Rename, SetKind, SetOperation, Sort
 from relix.rewrite.facts import most_rows
 from relix.rewrite.rules import Query, rule
@@ -45,3 +46,11 @@ def limit_each_side(limit: Limit, query: Query) -> Rel | None:
         return None
     sides = tuple(each if most_rows(each) is not None else Limit(each, count) for each in union.operands)
     return None if sides == union.operands else limit.replace(input=union.replace(operands=sides))
+
+
+@rule("LIM-005", "moved λ below SOLVE", Limit, over=Solve)
+def limit_below_solve(limit: Limit, query: Query) -> Rel | None:
+    """λ n (SOLVE e R) = SOLVE e (λ n R), without PER. With an offset, an error would give its row another number."""
+    solve = limit.input
+    assert isinstance(solve, Solve)
+    return None if solve.per or limit.offset else _below(limit)

@@ -82,7 +82,13 @@ PHASES: dict[str, Phase] = {
         recursion.bounded_trace,
         selections.stop_generator,
     ),
-    "limit": Sweep(limits.limit_below_projection, limits.limit_below_rename, limits.top, limits.limit_each_side),
+    "limit": Sweep(
+        limits.limit_below_projection,
+        limits.limit_below_rename,
+        limits.top,
+        limits.limit_each_side,
+        limits.limit_below_solve,
+    ),
     "prune": prune,
 }
 

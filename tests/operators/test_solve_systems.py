@@ -84,6 +84,7 @@ def test_the_search_reaches_a_root(db, clause, expected):
         ("{ x * y = 1000001000000, x - y = 1 }", [(1000001, 1000000)]),
         ("{ x * x = 0, y = x + 1 }", [(0, 1)]),
         ("{ x * y = 6, 2 * x * y = 12 }", [(None, None)]),
+        ("{ x * y = 6, x * y = 7 }", [(None, None)]),
         ("{ x * y = 0, x * (y - 3) = 0 }", [(None, None)]),
         ("{ x * x = 4, 0 * y = 0 }", [(None, None)]),
     ],
@@ -150,6 +151,7 @@ def test_a_fit_that_only_fixes_a_product_changes_nothing(db):
 def test_a_search_streams_and_a_fit_blocks(db):
     db.define('source N from generator { name: "Naturals" }; Open := { π n, NULL → x (N) };')
     assert db.relation("λ 1444, 1 (SOLVE x * x = n (Open))").to_list() == [(1444, 38)]
+    assert db.relation("λ 1 (SOLVE x * x = 4 - n * 9 (Open))").to_list() == [(0, 2)]
     with pytest.raises(relix.UnboundedRelationError, match="N never ends"):
         db.relation("λ 1 (SOLVE x = n PER n (Open))").to_list()
 
@@ -185,6 +187,8 @@ def test_the_method_builds_what_the_text_does(db):
         ("SOLVE x * x = -y (R)", r"finds no root for 'x' in row 2 with x = NULL, y = 6"),
         ("SOLVE x * x = y MAX 2 ROUNDS (R)", "does not converge in 2 rounds for 'x' in row 2"),
         ("SOLVE 1 / x + y / x = 0 (R)", "does not converge in 100 rounds"),
+        ("SOLVE x / (x + 1) = y (R)", "runs off to infinity"),
+        ("SOLVE { x * x = -y, x * z = 0 } (π x, y, x → z (R))", "finds no root for 'x', 'z'"),
         ("SOLVE x * x * x = y PER y MAX 1 ROUNDS (R)", "in the group with y = 6"),
         ("SOLVE x + x / (y - 6) = 1 (R)", "division by zero for 'x' in row 2"),
         ("SOLVE x * x / (y - 6) = 1 (R)", "division by zero for 'x' in row 2"),

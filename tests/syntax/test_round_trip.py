@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from relix.algebra import analytics as a
+from relix.algebra import in_engine as e
 from relix.algebra import relations as r
 from relix.algebra import scalars as s
 from relix.algebra.frames import last_rows
@@ -161,6 +162,16 @@ class Trees(random.Random):
             lambda: a.Unpivot(one, self.names(), name(), name()),
             lambda: a.Sample(one, Decimal("1E-9"), self.maybe(self.count)),
             lambda: a.ReservoirSample(one, self.count(), self.maybe(self.count)),
+            lambda: a.Shuffle(one, self.maybe(self.count)),
+            lambda: e.Roll(one, self.maybe(self.value), self.maybe(self.count)),
+            lambda: e.Solve(
+                one,
+                self.some(lambda: e.Equation(self.value(), self.value())),
+                keys,
+                self.maybe(lambda: Decimal("1E-9")),
+                self.maybe(self.count),
+                self.some(lambda: e.Start(name(), self.value()), 0),
+            ),
         ]
         return self.choice(leaves + operators)()
 

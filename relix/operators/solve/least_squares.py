@@ -11,15 +11,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
 from relix.operators.arrays import Array
-from relix.operators.solve.system import Squares, System, Unsolvable
+from relix.operators.solve.system import System, Unsolvable
+from relix_dialects.types import MAX_DIGITS
 
-# Squares of products of 38-digit numbers are exact with so many digits, and what a division rounds is far below them.
-_LINEAR_DIGITS, _LEAST_PIVOT, _LEAST_SQUARE = 200, Decimal("1e-160"), Decimal("1e-250")
-_SEARCH_DIGITS = 80
+# With the first, squares of products of 38-digit numbers are exact.
+_LINEAR_DIGITS, _SEARCH_DIGITS = 200, 80
 _FIRST_DAMPING, _MOST_DAMPING = 1e-3, 1e80
 _LEAST_DAMPING_OF_DOUBLES, _LEAST_DAMPING = 1e-13, 1e-40
 # Doubles hand over to Decimals on a move this small, relative to the unknown.
@@ -28,7 +29,13 @@ _NEAR = 1e-7
 _FLAT = 1e-12
 _NUDGE, _PROBE_TOLERANCE, _PROBE_ROUNDS = 1e-3, Decimal("1e-13"), 200
 
-as_decimals = np.frompyfunc(Decimal, 1, 1)
+
+def each_of(values: Array, function: Callable[[Any], object]) -> Array:
+    return np.asarray(np.frompyfunc(function, 1, 1)(values))
+
+
+def as_decimals(values: Array) -> Array:
+    return each_of(values, Decimal)
 
 
 @contextmanager
@@ -42,9 +49,15 @@ def solve_linear(system: System) -> tuple[Array, Array]:
     """A row of unknowns for each problem, and whether the problem determines them."""
     with with_digits(_LINEAR_DIGITS):
         system.refuse_division_by_zero()
-        _, gradient, curvature = system.squares(np.full((len(system.sizes), len(system.unknowns)), Decimal(0)))
-        point, pivots = _eliminated(curvature, -gradient)
-        return point, np.all(pivots > np.maximum(_diagonals(curvature) * _LEAST_PIVOT, _LEAST_SQUARE), axis=1)
+        return _newton_step(system, np.full((len(system.sizes), len(system.unknowns)), Decimal(0)))
+
+
+def _newton_step(system: System, point: Array) -> tuple[Array, Array]:
+    """The step, and whether it is the only one. What is no more than the rounding of divisions counts as 0."""
+    _, gradient, curvature = system.squares(point)
+    step, pivots = _eliminated(curvature, -gradient)
+    noise = Decimal(1).scaleb(-decimal.getcontext().prec * 4 // 5)
+    return step, np.all(pivots > (_diagonals(curvature) + noise) * noise, axis=1)
 
 
 def _diagonals(matrices: Array) -> Array:
@@ -78,25 +91,32 @@ class Search:
         with with_digits(_SEARCH_DIGITS):
             system.refuse_division_by_zero()
             point = self._converged(system, start, np.arange(len(start)))
-            determined = np.ones(len(point), bool)
+            determined, independent = np.ones((2, len(point)), bool)
             if len(flat := np.flatnonzero(_is_flat(system, point))):
-                # A nudge gets off a saddle. After a second one, only an answer that stands alone is reached again.
-                probe = replace(self, within=min(self.within, _PROBE_TOLERANCE), rounds=_PROBE_ROUNDS)
                 doubtful = system.only(flat)
-                point[flat] = first = probe._converged(doubtful, point[flat] + _nudges(point[flat]), flat)
-                second = probe._converged(doubtful, first + _nudges(first), flat)
-                determined[flat] = np.all(abs(second - first) * 1000 <= abs(_nudges(first)), axis=1)
+                point[flat], determined[flat] = self._probed(doubtful, point[flat], flat)
+                _, independent[flat] = _newton_step(doubtful, start[flat] + _nudges(start[flat]))
             for left, right in () if self.fit else system.sides(point):
-                size = np.maximum(1, np.maximum(abs(left), abs(right)))
-                for problem in np.flatnonzero(determined & ~(abs(left - right) / size <= self.within))[:1]:
+                holds = abs(left - right) / np.maximum(1, np.maximum(abs(left), abs(right))) <= self.within
+                # Equations that repeat or contradict one another are like a singular linear system: no error.
+                for problem in np.flatnonzero((determined | independent) & ~holds)[:1]:
                     raise Unsolvable(problem, "finds no root")
             return point, determined
+
+    def _probed(self, system: System, point: Array, numbers: Array) -> tuple[Array, Array]:
+        """A nudge gets off a saddle. After a second one, only an answer that stands alone is reached again."""
+        probe = replace(self, within=min(self.within, _PROBE_TOLERANCE), rounds=_PROBE_ROUNDS)
+        first = probe._converged(system, point + _nudges(point), numbers)
+        second = probe._converged(system, first + _nudges(first), numbers)
+        return first, np.all(abs(second - first) * 1000 <= abs(_nudges(first)), axis=1)
 
     def _converged(self, system: System, start: Array, numbers: Array) -> Array:
         rounds = np.full(len(start), self.rounds // 2)
         near, _ = self._descended(system.in_doubles(), start.astype(np.float64), rounds, _FIRST_DAMPING)
         rounds += self.rounds - self.rounds // 2
         point, settled = self._descended(system, as_decimals(near), rounds, _LEAST_DAMPING)
+        for problem in numbers[np.any(abs(point) >= 10**MAX_DIGITS, axis=1)][:1]:
+            raise Unsolvable(problem, "runs off to infinity")
         for problem in numbers[~settled][:1]:
             raise Unsolvable(problem, f"does not converge in {self.rounds} round{'s' * (self.rounds != 1)}")
         return point
@@ -113,7 +133,7 @@ class Search:
             trial = point[moving] + step
             there = system.only(moving).squares(trial)
             better = there.total < here.total[moving]
-            small = np.maximum(float(self.within), _NEAR * abs(trial)) if rough else self.within
+            small = np.maximum(float(self.within), _NEAR * abs(trial)) if rough else np.array(self.within)
             # A step that is NaN is not above anything.
             ends = ~np.any(abs(step) > small, axis=1) | (damping[moving] > _MOST_DAMPING)
             for kept, tried in zip((point, *here), (trial, *there), strict=True):
@@ -135,7 +155,7 @@ def _damped_step(curvature: Array, gradient: Array, damping: Array) -> Array:
 def _is_flat(system: System, point: Array) -> Array:
     """Whether some move of the unknowns, relative to their size, hardly changes the residuals."""
     doubles = point.astype(np.float64)
-    here: Squares = system.in_doubles().squares(doubles)
+    here = system.in_doubles().squares(doubles)
     sizes = np.maximum(1, abs(doubles))
     scaled = here.curvature * sizes[:, :, None] * sizes[:, None, :]
     values = np.linalg.eigvalsh(np.nan_to_num(scaled, posinf=0, neginf=0))
@@ -146,5 +166,4 @@ def _is_flat(system: System, point: Array) -> Array:
 def _nudges(point: Array) -> Array:
     """A small move that treats no two unknowns alike."""
     direction = np.cos(1 + np.arange(point.shape[1]) * 2.4)
-    nudges: Array = as_decimals(_NUDGE * direction * (abs(point.astype(np.float64)) + _NUDGE))
-    return nudges
+    return as_decimals(_NUDGE * direction * (abs(point.astype(np.float64)) + _NUDGE))

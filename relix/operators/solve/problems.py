@@ -24,7 +24,7 @@ from relix.lowering.scalars.numbers import QUOTIENT_PLACES
 from relix.operators.arrays import Array, Column, columns_of, counts, decimals, numbers_in, run_starts, scale_of
 from relix.operators.host import Host
 from relix.operators.numbered_rows import NumberedRows, finite_number, first_of_group, in_words, over_group, working
-from relix.operators.solve.least_squares import Search, as_decimals, solve_linear, with_digits
+from relix.operators.solve.least_squares import Search, as_decimals, each_of, solve_linear, with_digits
 from relix.operators.solve.system import System, Unsolvable, degree
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
@@ -55,7 +55,7 @@ class Problems:
         return self._rows.beside(answers, note=0)
 
     def answers(self, leaving: Sequence[Ref]) -> Block:
-        """The number of each solved problem, and a value for each column. Those whose unknown is in `leaving` aren't."""
+        """Each solved problem's number, and a value for each column. Lone unknowns in `leaving` are not sought."""
         found = [
             block
             for unknowns in self._sets_of_unknowns()
@@ -154,15 +154,15 @@ def _decimals_in(array: pa.Array, type_: ValueType) -> Array:
     numbers = numbers_in(array)
     with with_digits(MAX_DIGITS):
         if type_ is Plain.FLOAT:
-            return np.asarray(as_decimals(numbers.astype(str).astype(object)))
-        return numbers.astype(object) * Decimal(1).scaleb(-scale_of(type_))
+            return as_decimals(numbers.astype(str))
+        return np.asarray(numbers.astype(object) * Decimal(1).scaleb(-scale_of(type_)))
 
 
 def _rounded(values: Array, unknown: Ref) -> Column:
     """To 10 places, halves away from zero. Rounding to fewer digits first makes a half of what divisions left short."""
     with with_digits(MAX_DIGITS + 2 * QUOTIENT_PLACES) as context:
         context.rounding = decimal.ROUND_HALF_UP
-        units = np.frompyfunc(int, 1, 1)(np.frompyfunc(context.to_integral, 1, 1)(values * 10**QUOTIENT_PLACES))
+        units = each_of(each_of(values * 10**QUOTIENT_PLACES, context.to_integral), int)
     # Places that no value uses would only crowd out whole digits.
     places = QUOTIENT_PLACES
     while places and not (units % 10).any():

@@ -79,7 +79,8 @@ class System:
         return found
 
     def refuse_division_by_zero(self) -> None:
-        for part in (each for equation in self.equations for each in postorder(equation, operands)):
+        parts: list[Node] = [each for equation in self.equations for each in postorder(equation, operands)]
+        for part in parts:
             if isinstance(part, Arithmetic) and part.operator == "/" and not degree(part.right, self.unknowns):
                 divisor = self._at(part.right, np.zeros((len(self.sizes), 0), object)).value
                 for row in np.flatnonzero(divisor == 0)[:1]:

@@ -10,7 +10,7 @@ SQL_OPERATORS = frozenset(
     | {"×", "⨝", "⟕", "⟖", "⟗", "⋉", "▷", "USEMI", "⋈", "∘", "÷", "∪", "⊎", "⊔", "∩", "−", "∆"}
 )
 OPERATORS = SQL_OPERATORS | frozenset(
-    {"μ", "LATERAL", "ASOF", "IJOIN", "UNIT", "SAMPLE"}
+    {"μ", "LATERAL", "ASOF", "IJOIN", "UNIT", "SAMPLE", "SHUFFLE", "ROLL", "SOLVE", "passed"}
     | {"WINDOW", "ROLLING", "TOP", "SESSIONIZE", "DOWNSAMPLE", "PIVOT", "UNPIVOT"}
 )
 AGGREGATES = frozenset({"COUNT", "SUM", "AVG", "MIN", "MAX", "COLLECT", "ARGMAX", "ARGMIN"})
