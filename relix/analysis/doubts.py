@@ -38,7 +38,7 @@ def doubts_in_text(statement: Statement) -> Iterator[ScriptError]:
 
 def _in_clause(node: Node) -> Iterator[ScriptError]:
     match node:
-        case Top(order=(first, *_)) if (span := first.span) and not first.descending:
+        case Top(order=(first, *_)) if type(node) is Top and (span := first.span) and not first.descending:
             words = span.text[span.start : span.end].upper().split()
             if not (words[-3] if words[-2:-1] == ["NULLS"] else words[-1]).endswith("ASC"):
                 yield ScriptError("TOP keeps the smallest values of this key", span, "write ASC or DESC")

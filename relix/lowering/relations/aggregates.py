@@ -44,9 +44,16 @@ def aggregate(context: Context, node: Aggregate, block: Block, heading: Heading,
 
 def ready(context: Context, block: Block, items: Sequence[AggregateItem | None]) -> Block:
     """A plain block whose only sort key, if it has one, is each row's position."""
-    if any(item and reads_order(item) for item in items):
-        return numbered(context, block)[0]
-    return plain(context, block).unordered()
+    if not any(item and reads_order(item) for item in items):
+        return plain(context, block).unordered()
+    # A window would shuffle what comes in some order by chance, such as the elements of a table's arrays.
+    is_shuffled = context.local and not block.order and not all(map(_needs_no_window, filter(None, items)))
+    return numbered(context, block.but(natural=True) if is_shuffled else block)[0]
+
+
+def _needs_no_window(item: AggregateItem) -> bool:
+    is_native = item.function in (*_PLAIN, *_IGNORE_DUPLICATES, "STRING_AGG", "GROUPING", *SPREADS) and not item.order
+    return is_native and (not item.distinct or item.function in ("COUNT", *_IGNORE_DUPLICATES))
 
 
 def summarised(
@@ -133,9 +140,8 @@ def _operands(work: Working, item: AggregateItem) -> Generator[None, None, tuple
         arguments = [work.keep(only_where(passes(), sql.literal(1)))]
     sort_values = [lowered(key.value) for key in item.order]
     values = [each() for each in (*arguments, *sort_values)]
-    # What the backend's own aggregates take is written once or twice; the others repeat their operands in windows.
-    is_plain = item.function in (*_PLAIN, *_IGNORE_DUPLICATES) and not item.order
-    if is_plain and (not item.distinct or item.function == "COUNT"):
+    # The backend's own aggregates write an operand once or twice; the others may do so many times.
+    if item.function in (*_PLAIN, *_IGNORE_DUPLICATES) and _needs_no_window(item):
         if passes and any(facts(each).volatile for each in values):
             yield
     elif is_risky(values) or not all(map(sql.may_repeat, values)):

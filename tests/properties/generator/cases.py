@@ -52,7 +52,7 @@ class Case:
     def _must_fail(self):
         """Otherwise it may: the row that fails could be discarded, or lose to another, before it is evaluated."""
         operator, clause = self.tree.operator, self.tree.text.removesuffix(f"({self.tree.inputs[0].text})")
-        return operator == "π" or (operator in "σγ" and not re.search("∧|∨|ARGM|MIN|MAX", clause))
+        return operator == "π" or (operator in "σγ" and not re.search("∧|∨|ARGM|MIN|MAX|ORDER BY", clause))
 
     def __str__(self):
         tables = "".join(f"{node.text}: {_shown(node.table.names, node.table.rows)}\n" for node in self._leaves())

@@ -3,12 +3,18 @@
 from contextlib import suppress
 from itertools import count
 
-from tests.properties.generator import binary_steps, data, solving_steps, subquery_steps, unary_steps
+from tests.properties.generator import binary_steps, data, solving_steps, subquery_steps, summary_steps, unary_steps
 from tests.properties.generator.scalars import Scalars
 from tests.properties.generator.trees import Tree
 from tests.properties.reference.values import ANY, SCALARS, RunError, UndeterminedError
 
-STEPS = unary_steps.STEPS | binary_steps.STEPS | solving_steps.STEPS | {"subquery": subquery_steps.subquery}
+STEPS = (
+    unary_steps.STEPS
+    | summary_steps.STEPS
+    | binary_steps.STEPS
+    | solving_steps.STEPS
+    | {"subquery": subquery_steps.subquery}
+)
 WEIGHTS = {"subquery": 4} | {
     "σ": 9,
     "π": 6,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tests.properties.reference.functions import EXACT, FLOATING
+from tests.properties.reference.summaries import FURTHER
 from tests.properties.reference.values import ANY, ARRAY, SCALARS, STRUCT
 
 SQL_OPERATORS = frozenset(
@@ -14,7 +15,9 @@ OPERATORS = SQL_OPERATORS | frozenset(
     | {"WINDOW", "ROLLING", "TOP", "SESSIONIZE", "DOWNSAMPLE", "PIVOT", "UNPIVOT"}
 )
 AGGREGATES = frozenset({"COUNT", "SUM", "AVG", "MIN", "MAX", "COLLECT", "ARGMAX", "ARGMIN"})
-FUNCTIONS = frozenset({*EXACT, *FLOATING, *AGGREGATES, "IIf", "Nz", "Coalesce", "+", "-", "*", "/", "LIKE", "∈"})
+FUNCTIONS = frozenset(
+    {*EXACT, *FLOATING, *AGGREGATES, *FURTHER, "IIf", "Nz", "Coalesce", "+", "-", "*", "/", "LIKE", "∈"}
+)
 FUNCTIONS |= {"Choose", "NULLIF", "LEAST"}
 TYPES = frozenset({*SCALARS, ANY, ARRAY, STRUCT})
 

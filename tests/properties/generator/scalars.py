@@ -303,7 +303,7 @@ class Scalars:
         keys = [self.value(self.scalar_type(), self.chance(0.3)) for _ in range(self.random.randint(1, 2))]
         if not self.options.ordered and self.chance(0.5):
             keys += map(self.reference, self.columns(*SCALARS))
-        return [SortKey(key, self.chance(0.4)) for key in keys]
+        return [SortKey(key, self.chance(0.4), self.chance(0.2)) for key in keys]
 
     def aggregate(self, functions):
         function = pick(self.random, self.allowed(*functions))

@@ -48,16 +48,16 @@ def select(grower, source, scalars):
     return extension(guarded, risky, grower.fresh("c"))
 
 
-def _item(grower, value, aliased=0.6):
+def item_of(grower, value, aliased=0.6):
     return Item(value, grower.random.choice(ALIASES) if grower.random.random() < aliased else None)
 
 
 def project(grower, source, scalars):
     columns = [column for column in source.table.columns if column.name.strip() and column.name.isprintable()]
     kept = columns if scalars.chance(0.2) else grower.some(columns, 0, 4)
-    items = [_item(grower, scalars.reference(column), 0.15) for column in kept]
+    items = [item_of(grower, scalars.reference(column), 0.15) for column in kept]
     if columns == source.table.columns:
-        items += [_item(grower, scalars.anything()) for _ in range(grower.random.randint(0 if items else 1, 2))]
+        items += [item_of(grower, scalars.anything()) for _ in range(grower.random.randint(0 if items else 1, 2))]
     if scalars.chance(0.3):
         grower.random.shuffle(items)
     return projection(source, items or [Item(scalars.constant(NUMBER))])
@@ -90,7 +90,7 @@ def sort(grower, source, scalars):
     return unary(f"τ {listed(keys)}", source, operators.sort, keys)
 
 
-def _cut(grower):
+def cut_of(grower):
     offset, size = grower.random.choice([0, 0, 0, 1, 2]), grower.random.choice([0, 1, 1, 2, 2, 3, 3, 5])
     return f"{offset}, {size}" if offset else str(size), offset, size
 
@@ -98,16 +98,16 @@ def _cut(grower):
 def limit(grower, source, scalars):
     if scalars.chance(0.4) and "τ" in grower.options.operators:
         source = grower.sound(sort(grower, source, scalars))
-    text, offset, size = _cut(grower)
+    text, offset, size = cut_of(grower)
     return unary(f"λ {text}", source, operators.limit, offset, size)
 
 
 def aggregate(grower, source, scalars):
-    keys = [_item(grower, scalars.reference(column), 0.1) for column in grower.some(source.table.columns, 0, 2)]
-    keys += [_item(grower, scalars.anything(1))] * scalars.chance(0.2)
+    keys = [item_of(grower, scalars.reference(column), 0.1) for column in grower.some(source.table.columns, 0, 2)]
+    keys += [item_of(grower, scalars.anything(1))] * scalars.chance(0.2)
     calls = [scalars.aggregate(sorted(AGGREGATES)) for _ in range(grower.random.randint(1, 3))]
     calls += [Aggregate("COUNT", ())] * scalars.chance(0.3)
-    aggregates = [_item(grower, call) for call in calls]
+    aggregates = [item_of(grower, call) for call in calls]
     return unary(f"γ {listed(keys + aggregates)}", source, operators.aggregate, keys, aggregates)
 
 
@@ -141,7 +141,7 @@ def sample(grower, source, scalars):
     return unary("SAMPLE 1000 ROWS SEED 7", source, lambda table: table.with_rows(unordered(table.rows)))
 
 
-def _per(grower, source, *taken):
+def per_of(grower, source, *taken):
     names = grower.some([name for name in source.table.names if name not in taken], 0, grower.random.choice([1, 1, 2]))
     return f" PER {names_of(names)}" if names else "", names
 
@@ -150,31 +150,33 @@ def window(grower, source, scalars):
     def count():
         return e.literal(Fraction(grower.random.randint(1, 3)))
 
-    positional = ["ROW_NUMBER", "NTILE", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE"]
+    positional = ["ROW_NUMBER", "NTILE", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE"]
     function, arguments = grower.random.choice([*analytics.RANKINGS, *positional]), []
     if function == "NTILE":
         arguments = [count()]
     elif function in ("FIRST_VALUE", "LAST_VALUE"):
         arguments = [scalars.anything(1)]
+    elif function == "NTH_VALUE":
+        arguments = [scalars.anything(1), count()]
     elif function in ("LAG", "LEAD"):
         value = scalars.anything(1)
         alike = value.type in SCALARS and (ANY not in grower.options.types or scalars.chance(0.8))
         arguments = [value, count(), scalars.value(value.type, 1) if alike else scalars.anything(0)]
         arguments = arguments[: grower.random.randint(1, 3)]
-    keys, (per_text, per), name = scalars.sort_keys(), _per(grower, source), grower.fresh("c")
+    keys, (per_text, per), name = scalars.sort_keys(), per_of(grower, source), grower.fresh("c")
     clause = f"WINDOW {function}({listed(arguments)}) SORT {listed(keys)}{per_text} AS {name}"
     return unary(clause, source, analytics.window, function, arguments, keys, per, name)
 
 
 def rolling(grower, source, scalars):
     call, size = scalars.aggregate(PLAIN_AGGREGATES), grower.random.choice([None, 1, 2, 3])
-    keys, (per_text, per), name = scalars.sort_keys(), _per(grower, source), grower.fresh("c")
+    keys, (per_text, per), name = scalars.sort_keys(), per_of(grower, source), grower.fresh("c")
     clause = f"ROLLING {call} OVER {size or 'ALL'} ROWS SORT {listed(keys)}{per_text} AS {name}"
     return unary(clause, source, analytics.rolling, call, size, keys, per, name)
 
 
 def top(grower, source, scalars):
-    (text, offset, size), keys, (per_text, per) = _cut(grower), scalars.sort_keys(), _per(grower, source)
+    (text, offset, size), keys, (per_text, per) = cut_of(grower), scalars.sort_keys(), per_of(grower, source)
     return unary(f"TOP {text} {listed(keys)}{per_text}", source, analytics.top, offset, size, keys, per)
 
 
@@ -182,7 +184,7 @@ def sessionize(grower, source, scalars):
     column = pick(grower.random, scalars.columns(NUMBER, ANY, *TEMPORAL))
     spans = [timedelta(0), timedelta(seconds=15), timedelta(hours=1), timedelta(days=1)]
     gap = grower.random.choice([Fraction(0), Fraction(1, 2), Fraction(1)] if column.type in (NUMBER, ANY) else spans)
-    (per_text, per), name = _per(grower, source), grower.fresh("c")
+    (per_text, per), name = per_of(grower, source), grower.fresh("c")
     clause = f"SESSIONIZE {quoted(column.name)} GAP {e.literal(gap)}{per_text} AS {name}"
     return unary(clause, source, analytics.sessionize, column, gap, per, name)
 
@@ -191,7 +193,7 @@ def downsample(grower, source, scalars):
     column, width = pick(grower.random, scalars.columns(TIMESTAMP)), grower.random.choice(list(WIDTHS))
     function, max_rows = pick(grower.random, scalars.allowed(*PLAIN_AGGREGATES)), grower.random.choice([0, 0, 1, 2])
     generated = [name for name in source.table.names if name.startswith(("bucket", "count", function.lower()))]
-    per_text, per = _per(grower, source, column.name, *generated)
+    per_text, per = per_of(grower, source, column.name, *generated)
     clause = f"DOWNSAMPLE {quoted(column.name)} BY '{width}' USING {function}{per_text}"
     clause += f" FOR {max_rows} ROWS" if max_rows else ""
     return unary(clause, source, analytics.downsample, column, WIDTHS[width], function, per, max_rows)
@@ -200,7 +202,7 @@ def downsample(grower, source, scalars):
 def pivot(grower, source, scalars):
     key = pick(grower.random, scalars.columns(*SCALARS, ANY)).name
     value = pick(grower.random, (name for name in source.table.names if name != key))
-    per_text, per = _per(grower, source, key, value)
+    per_text, per = per_of(grower, source, key, value)
     return unary(f"PIVOT {quoted(value)} BY {quoted(key)}{per_text}", source, analytics.pivot, value, key, per)
 
 

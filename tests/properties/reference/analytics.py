@@ -39,10 +39,10 @@ from tests.properties.reference.values import (
     shared_type,
 )
 
-RANKINGS = ("RANK", "DENSE_RANK", "PERCENT_RANK")
+RANKINGS = ("RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST")
 
 
-def _extended(table, per, name, result_type, compute):
+def extended(table, per, name, result_type, compute):
     """`compute` gives (row, value) for each row of a group."""
     rows = [Row(row | {name: measured(value)}) for group in partitions(table, per) for row, value in compute(group)]
     return Table([*table.columns, Column(name, result_type)], rows, table.open)
@@ -53,7 +53,8 @@ def window(table, function, arguments, keys, per, name):
         before = 0
         for number, run in enumerate(peers(group, keys), 1):
             share = Context(prec=16).divide(before, max(len(group) - 1, 1))
-            value = {"RANK": before + 1, "DENSE_RANK": number, "PERCENT_RANK": share}[function]
+            reached = Context(prec=16).divide(before + len(run), len(group))
+            value = {"RANK": before + 1, "DENSE_RANK": number, "PERCENT_RANK": share, "CUME_DIST": reached}[function]
             yield from ((row, Fraction(value)) for row in run)
             before += len(run)
 
@@ -65,7 +66,7 @@ def window(table, function, arguments, keys, per, name):
         result_type = NUMBER
     else:
         result_type = shared_type(argument.type for argument in arguments[::2])
-    return _extended(table, per, name, result_type, by_peers if function in RANKINGS else by_position)
+    return extended(table, per, name, result_type, by_peers if function in RANKINGS else by_position)
 
 
 def _positional(function, arguments, rows):
@@ -77,6 +78,8 @@ def _positional(function, arguments, rows):
         return sorted(Fraction(position % values[0] + 1) for position in range(size))
     if function in ("FIRST_VALUE", "LAST_VALUE"):
         return [values[0 if function == "FIRST_VALUE" else -1]] * size
+    if function == "NTH_VALUE":
+        return [dict(enumerate(values, 1)).get(arguments[1]({}))] * size
     step = (int(arguments[1]({})) if arguments[1:] else 1) * (1 if function == "LEAD" else -1)
     default = [arguments[2](row) for row in rows][0] if arguments[2:] else None  # noqa: RUF015 (any row may fail)
     return [values[position + step] if 0 <= position + step < size else default for position in range(size)]
@@ -87,7 +90,7 @@ def rolling(table, aggregate, size, keys, per, name):
         rows = in_sequence(sorted_rows(group, keys))
         return [(row, aggregate(rows[max(end - size, 0) if size else 0 : end])) for end, row in enumerate(rows, 1)]
 
-    return _extended(table, per, name, aggregate.type, frames)
+    return extended(table, per, name, aggregate.type, frames)
 
 
 def top(table, offset, size, keys, per):
@@ -106,7 +109,7 @@ def sessionize(table, column, gap, per, name):
         starts = (b is not None and instant_of(b) - instant_of(a) > gap for a, b in steps)
         return zip(rows, accumulate(starts, initial=Fraction(1)), strict=True)
 
-    return _extended(table, per, name, NUMBER, sessions)
+    return extended(table, per, name, NUMBER, sessions)
 
 
 def downsample(table, column, seconds, function, per, max_rows):

@@ -43,9 +43,10 @@ class Table:
 class SortKey:
     value: object
     descending: bool = False
+    nulls_first: bool = False
 
     def __str__(self):
-        return f"{self.value} {'DESC' if self.descending else 'ASC'}"
+        return f"{self.value} {'DESC' if self.descending else 'ASC'}{' NULLS FIRST' * self.nulls_first}"
 
 
 def key_of(row, names):
@@ -91,8 +92,10 @@ def peers(rows, keys):
 
     def compare(left, right):
         for key, a, b in zip(keys, left[0], right[0], strict=True):
+            if (a is None) != (b is None):
+                return 1 if (a is None) != key.nulls_first else -1
             if a != b:
-                return 1 if a is None else -1 if b is None else 1 if (a > b) != key.descending else -1
+                return 1 if (a > b) != key.descending else -1
         return 0
 
     return [[row for _, row in run] for _, run in groupby(sorted(keyed, key=cmp_to_key(compare)), lambda k: k[0])]
