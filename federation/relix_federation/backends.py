@@ -11,7 +11,8 @@ from relix_dialects.dialect import Dialect
 from relix_federation.connector import Backend
 from relix_federation.errors import SourceError
 
-BUILT_IN_KINDS = ("database", "jdbc", "mongodb", "spark")
+CLUSTER_KIND = "spark"
+BUILT_IN_KINDS = ("database", "jdbc", "mongodb", CLUSTER_KIND)
 # By the `dialect` option or a URL's scheme.
 _SQL_BACKENDS = {
     "postgres": "postgres",
@@ -27,7 +28,7 @@ _SCHEME = re.compile(r"(?:jdbc:)?([a-z][a-z0-9]*)(?:\+\w+)?:", re.IGNORECASE)
 
 def backend_for(kind: str, options: Mapping[str, str]) -> Backend:
     """Contacts nothing and loads no driver. With a `dialect`, the URL may still be a placeholder."""
-    if kind.lower() in ("mongodb", "spark"):
+    if kind.lower() in ("mongodb", CLUSTER_KIND):
         return _load(kind.lower())
     dialect, scheme = options.get("dialect", ""), _SCHEME.match(options.get("url", ""))
     name = dialect or (scheme[1] if scheme else "")

@@ -1,4 +1,4 @@
-"""Connections made from a caller's own SQLAlchemy Engine, pymongo Database or SparkSession, which we use and never close."""
+"""Connections made from a caller's own Engine, Database or SparkSession, which we use and never close."""
 
 from __future__ import annotations
 

@@ -34,7 +34,7 @@ from relix.algebra.scalars import (
     number_of,
 )
 from relix.algebra.subqueries import Restored, Subquery, Widened, operands_of
-from relix.algebra.symbols import ConnectionTable, Function, ScalarDef, SystemTable, View
+from relix.algebra.symbols import ClusterFile, ConnectionTable, Function, ScalarDef, SystemTable, View
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.scalar_types import type_from_parts
 
@@ -86,7 +86,8 @@ def is_ordered(root: Rel) -> bool:
 
     def judge(relation: Rel) -> bool:
         if isinstance(relation, Name) and not isinstance(relation.symbol, View):
-            return not isinstance(relation.symbol, ConnectionTable | SystemTable)
+            is_table = isinstance(relation.symbol, ConnectionTable | SystemTable)
+            return not is_table or isinstance(relation.symbol, ClusterFile)
         if isinstance(relation, Cluster | Path | Tree | Optimize | Cover | Annotated | Shuffle | Roll):
             return True
         if isinstance(relation, Sort) or (isinstance(relation, Top) and not relation.per):

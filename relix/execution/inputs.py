@@ -7,13 +7,23 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import duckdb
 import pyarrow as pa
 
 from relix.algebra.events import Event, Listener
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import FileTable, GeneratorTable, HeldTable, HttpTable, InlineTable, SystemTable, Table
+from relix.algebra.symbols import (
+    Connection,
+    FileTable,
+    GeneratorTable,
+    HeldTable,
+    HttpTable,
+    InlineTable,
+    SystemTable,
+    Table,
+)
 from relix.algebra.types import ANY
 from relix.errors import QueryExecutionError, RelixError
 from relix.execution import generators
@@ -34,6 +44,9 @@ from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide
 from relix_federation.files.versions import Versions
 from relix_federation.local import FileSource, LocalTable, Workspace
+
+if TYPE_CHECKING:
+    from relix_federation.spark.workplace import Workplace
 
 # In batches, each of a few megabytes.
 _WAITING_TO_BE_STORED, _WAITING_IN_A_STREAM = 16, 1
@@ -65,6 +78,7 @@ class Inputs:
         self._versions: dict[FileTable, Versions] = {}
         self._spool: TemporaryDirectory[str] | None = None
         self._lazy = lazy
+        self.workplaces: dict[Connection, Workplace] = {}  # where the attempt has made tables in clusters
         self.profile = False
         self.guessed = False
 
@@ -102,7 +116,7 @@ class Inputs:
         is_new = scan not in self._fetched and scan not in self._started
         if is_new and _may_change_threads(scan) and self._sources.forced("concurrency") is not False:
             with self._sources.blaming(scan.connection):
-                self._started[scan] = ReadAhead(self._sources.batches(scan), _WAITING_TO_BE_STORED)
+                self._started[scan] = ReadAhead(self._sent(scan), _WAITING_TO_BE_STORED)
 
     def open(self, scan: PushedScan) -> Crossing:
         try:
@@ -115,8 +129,12 @@ class Inputs:
         raise failure
 
     def _batches(self, scan: PushedScan) -> Batches | ReadAhead:
-        batches = self._sources.batches(scan)
+        batches = self._sent(scan)
         return ReadAhead(batches, _WAITING_IN_A_STREAM) if _may_change_threads(scan) else batches
+
+    def _sent(self, scan: PushedScan) -> Batches:
+        workplace = self.workplaces.get(scan.connection)
+        return workplace.open_query(scan.native, scan.types) if workplace else self._sources.batches(scan)
 
     def _streamed(self, scan: PushedScan) -> LocalTable:
         return table_over(registered(self._workspace, self.open(scan), scan.types), scan.types, stored=False)

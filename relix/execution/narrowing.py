@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import zip_longest
+from typing import Any, Protocol
 
-from relix.execution.local_context import LocalContext
 from relix.execution.stored import StoredRows
 from relix.lowering.block import statement
 from relix.lowering.relations.grouping import greatest, least, unnamed
@@ -18,7 +18,15 @@ from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 _NO_DIGITS = exact(1)
 
 
-def narrowed(context: LocalContext, stored: StoredRows, at_least: Sequence[ValueType]) -> StoredRows:
+class Measurer(Protocol):
+    """The context of whatever holds the rows."""
+
+    def remembered(self, key: Hashable, query: Callable[[], Expr]) -> str: ...
+
+    def run(self, text: str) -> list[tuple[Any, ...]]: ...
+
+
+def narrowed(context: Measurer, stored: StoredRows, at_least: Sequence[ValueType]) -> StoredRows:
     types = list(stored.types)
     # For each column to measure: the digits that it keeps in any case, and whether it has more places than those.
     floors: dict[int, tuple[Exact, bool]] = {}
@@ -32,7 +40,7 @@ def narrowed(context: LocalContext, stored: StoredRows, at_least: Sequence[Value
     def extremes() -> Expr:
         block = stored.read().unordered()
         found = [each for at, (_, places) in floors.items() for each in _measures(block.values[at], places)]
-        return statement(context, block.but(heading=unnamed(len(found)), values=tuple(found), group=()))
+        return statement(stored.context, block.but(heading=unnamed(len(found)), values=tuple(found), group=()))
 
     (row,) = context.run(context.remembered(("extremes", stored.signature, *floors.items()), extremes))
     for index, (position, (floor, places)) in enumerate(floors.items()):

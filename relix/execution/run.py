@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -18,18 +19,18 @@ from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
 from relix.analysis.parameters import unbound_parameters
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
+from relix.execution.cluster_work import ClusterWork, Sink
 from relix.execution.engine import Engine, closed_error
 from relix.execution.failures import as_duckdb_error, local_failure
 from relix.execution.inputs import Inputs, NumberTooWide
-from relix.execution.key_sending import KeySender
 from relix.execution.local_context import LocalContext
 from relix.execution.output import leaving, typed_for_output
 from relix.execution.sources import Sources
-from relix.execution.stages import Stages
 from relix.lowering.block import Block, statement, usable
 from relix.planning.describing import pushdown_event
 from relix.planning.endless import never_ends
-from relix.planning.planner import describe, place, prepare
+from relix.planning.holdings import Holdings
+from relix.planning.planner import describe, prepare
 from relix.planning.steps import Step, inputs_of, local_inputs
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType, is_final
@@ -53,6 +54,7 @@ class Batch:
     types: Sequence[ValueType]
     columns: Sequence[pa.Array]
     rows: int
+    is_written: bool = False  # by a cluster, so that only their number is here
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Request:
     as_arrow: bool  # or as Python values
     lazy: bool  # each batch is delivered as it comes, so none can be taken back
     form: Form | None = None  # for a writer. A batch's `types` are then those that its columns had before
+    sink: Sink | None = None  # for a writer whose work a cluster can do
 
 
 def check(request: Request, engine: Engine) -> Step:
@@ -90,7 +93,7 @@ class Run:
         self._told: set[Event] = set()
 
     def batches(self) -> Generator[Batch, None, None]:
-        request = self._request
+        request, numbers = self._request, itertools.count(1)
         with (
             self._engine.workspace() as workspace,
             closing(Inputs(self._sources, workspace, request.listener, request.target, request.lazy)) as inputs,
@@ -102,9 +105,10 @@ class Run:
                     self._request.now, self._engine, workspace, careful, self._request.listener, inputs.report_scans
                 )
                 inputs.profile = careful or self._request.lazy
+                work = ClusterWork(context, inputs, self._sources, Holdings(numbers), request.target, self._tell_plan)
                 delivered = False
                 try:
-                    with closing(self._attempt(context, inputs, workspace)) as found:
+                    with closing(self._attempt(context, inputs, workspace, work)) as found:
                         for batch in found if self._request.lazy else list(found):
                             delivered = True
                             yield batch
@@ -114,13 +118,13 @@ class Run:
                 finally:
                     context.python.close()
                     inputs.close_streams()
+                    work.close()
                 current_stop().check()
                 inputs.check_files()
                 if careful or delivered or not self._worth_another_try(cause, inputs):
                     raise self._explained(cause, context, inputs)
 
-    def _attempt(self, context: LocalContext, inputs: Inputs, workspace: Workspace) -> Generator[Batch, None, None]:
-        root = place(self._request.tree, self._sources, context.now, context.careful)
+    def _tell_plan(self, root: Step) -> None:
         events = describe(root, self._sources, self._request.target).events
         # A scan that may get keys is told of once its text is settled.
         steps = postorder(root, local_inputs)
@@ -133,13 +137,19 @@ class Run:
             elif event not in self._told:
                 self._request.listener(event)
         self._told.update(events)
+
+    def _attempt(
+        self, context: LocalContext, inputs: Inputs, workspace: Workspace, work: ClusterWork
+    ) -> Generator[Batch, None, None]:
+        root = work.placed(self._request.tree)
         scan = None if self._request.form else root.pushed
-        if scan and scan.positions and all(is_final(each) and each is not Plain.NULL for each in scan.types):
+        if self._request.sink and (rows := work.written(root, self._request.sink)) is not None:
+            yield Batch(root.heading, (), (), rows, is_written=True)
+        elif scan and scan.positions and all(is_final(each) and each is not Plain.NULL for each in scan.types):
             empty = [pa.nulls(0, wire_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
-            stages = Stages(context, inputs, root)
-            KeySender(stages, context, inputs, bool(self._sources.forced("keys"))).start(stages.stored_scans())
+            stages = work.stages(root)
             for block in stages.parts(root) if root.endless else [stages.block(root)]:
                 yield from self._delivered(context, block, workspace)
         inputs.check_files()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
@@ -36,7 +36,7 @@ def _ends_its_input(step: Step) -> bool:
 
 
 class Stages:
-    def __init__(self, context: LocalContext, inputs: Inputs, root: Step) -> None:
+    def __init__(self, context: LocalContext, inputs: Inputs, root: Step, ready: Mapping[Step, StoredRows]) -> None:
         self._context = context
         self._inputs = inputs
         steps = list(postorder(root, local_inputs))
@@ -45,7 +45,8 @@ class Stages:
             self._readers[each] += 1
         self._may_stream = self._streamable(root, steps)
         # What has been stored or given, and how to read it.
-        self._ready: dict[Step, StoredRows | Block] = {}
+        self._ready: dict[Step, StoredRows | Block] = dict(ready)
+        self._root = root
         self._histories: dict[Step, RollingHistory | Skipping] = {}
 
     def _streamable(self, root: Step, steps: list[Step]) -> set[Step]:
@@ -60,7 +61,8 @@ class Stages:
         return {step for step in found if not step.pushed or scans.count(step.pushed) == 1}
 
     def stored_scans(self) -> list[Step]:
-        return [step for step in self._readers if step.pushed and step not in self._may_stream]
+        steps = postorder(self._root, lambda step: () if step in self._ready else local_inputs(step))
+        return [step for step in steps if step.pushed and step not in self._may_stream and step not in self._ready]
 
     def keep_if_within(self, step: Step, most: int) -> StoredRows | None:
         """Stores a step for its readers, unless it has more rows than `most`."""

@@ -14,7 +14,7 @@ from relix.lowering.relations import grouping, joins, rows
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.comparison import alike
 from relix.lowering.scalars.mixed import convert, only
-from relix.operators.host import Host, Stored
+from relix.operators.host import LoopHost, Stored
 from relix.operators.states import has_rows
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
@@ -22,7 +22,7 @@ from relix_dialects.types import Plain, exact, is_number
 
 
 class Convergence:
-    def __init__(self, host: Host, loop: Iterate, heading: Heading) -> None:
+    def __init__(self, host: LoopHost, loop: Iterate, heading: Heading) -> None:
         assert isinstance(loop.stop, UntilConverged)
         self._host = host
         self._stop = loop.stop

@@ -8,21 +8,21 @@ from functools import partial
 from relix.lowering.block import Block
 from relix.lowering.representation import unify
 from relix.lowering.scalars.mixed import convert
-from relix.operators.host import Host, Stored
+from relix.operators.host import LoopHost, Stored
 from relix.operators.states import conformed, first_state, stepping, unseen
 from relix.planning.steps import Step
 from relix_dialects.portable import type_of
 
 
-def fix(host: Host, step: Step) -> Block:
+def fix(host: LoopHost, step: Step) -> Block:
     base = first_state(host, step)
     if not base.rows:
         return base.read()
     derive = stepping(host, step)
-    return (host.least_fixpoint(base, derive) or _round_by_round(host, base, derive)).read()
+    return (host.least_fixpoint(base, derive) or round_by_round(host, base, derive)).read()
 
 
-def _round_by_round(host: Host, base: Stored, derive: Callable[[Stored], Block]) -> Stored:
+def round_by_round(host: LoopHost, base: Stored, derive: Callable[[Stored], Block]) -> Stored:
     added, total = base, host.store(base.read())
 
     def news(latest: Stored, so_far: Stored) -> Block:
@@ -42,7 +42,7 @@ def _round_by_round(host: Host, base: Stored, derive: Callable[[Stored], Block])
     return total
 
 
-def _with_room_for(host: Host, total: Stored, added: Stored) -> Stored:
+def _with_room_for(host: LoopHost, total: Stored, added: Stored) -> Stored:
     """`total`, copied into wider types if it needs them. That is seldom: a number gains a digit at each tenfold."""
     if (added.heading, added.types) == (total.heading, total.types):
         return total

@@ -15,7 +15,7 @@ from relix.lowering.context import Context, Stored
 from relix.planning.steps import Step
 from relix_dialects.types import ValueType
 
-__all__ = ["Columns", "Host", "Operator", "Stored"]
+__all__ = ["Columns", "Host", "LoopHost", "Operator", "Stored"]
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Columns:
     rows: int
 
 
-class Host(Protocol):
-    """The engine, as one operator sees it. Errors and events name that operator."""
+class LoopHost(Protocol):
+    """DuckDB or a cluster, as a loop sees it. Errors and events name that operator."""
 
     @property
     def context(self) -> Context:
@@ -51,12 +51,6 @@ class Host(Protocol):
     def append(self, stored: Stored, more: Stored) -> None:
         """Adds rows, whose values the types of `stored` must hold. They count towards the row budget."""
 
-    def to_arrow(self, block: Block, counted: bool = True) -> Columns:
-        """A block's columns, in its order. The row budget holds as for `store`."""
-
-    def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> Block:
-        """A stored block of these rows; with `ordered`, it keeps their order."""
-
     def repeated(self, build: Callable[..., Block]) -> Callable[..., Stored]:
         """A function of stored rows that stores what `build` makes of them, and drops all else that it stored.
 
@@ -77,6 +71,16 @@ class Host(Protocol):
 
     def check_rounds(self, rounds: int, operator: Rel | None = None) -> None:
         """Raises if so many rounds, of an `operator` below if given, pass the budget; or if the run is to stop."""
+
+
+class Host(LoopHost, Protocol):
+    """The local engine, where an operator can also have rows in hand."""
+
+    def to_arrow(self, block: Block, counted: bool = True) -> Columns:
+        """A block's columns, in its order. The row budget holds as for `store`."""
+
+    def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> Block:
+        """A stored block of these rows; with `ordered`, it keeps their order."""
 
     def checkpoint(self) -> None:
         """Raises if the run is to stop. Long work in Python calls it now and then."""

@@ -11,12 +11,12 @@ from relix.errors import QueryExecutionError
 from relix.lowering.block import Block
 from relix.lowering.relations import grouping
 from relix.operators.convergence import Convergence
-from relix.operators.host import Host, Stored
+from relix.operators.host import LoopHost, Stored
 from relix.operators.states import first_state, has_rows, stepping, unseen
 from relix.planning.steps import Step
 
 
-def iterate(host: Host, step: Step) -> Block:
+def iterate(host: LoopHost, step: Step) -> Block:
     node = step.node
     assert isinstance(node, Iterate)
     convergence = Convergence(host, node, step.heading) if isinstance(node.stop, UntilConverged) else None
@@ -53,13 +53,13 @@ def iterate(host: Host, step: Step) -> Block:
     return state.read()
 
 
-def _advancing(host: Host, step: Step) -> Callable[[Stored], Stored]:
+def _advancing(host: LoopHost, step: Step) -> Callable[[Stored], Stored]:
     derive = stepping(host, step)
     run = host.repeated(lambda state: grouping.distinct(host.context, derive(state)))
     return lambda state: host.narrowed(run(state), state.types)
 
 
-def _comparing(host: Host) -> Callable[[Stored, Stored], bool]:
+def _comparing(host: LoopHost) -> Callable[[Stored, Stored], bool]:
     """Whether two states are the same set. The later has all the columns of the earlier."""
     context = host.context
     differs = has_rows(host, lambda new, old: host.apply(partial(unseen, context), new.read(), old.read()))

@@ -13,13 +13,13 @@ from relix.lowering.block import Block, usable
 from relix.lowering.context import Context
 from relix.lowering.relations import grouping, joins, rows
 from relix.lowering.scalars.comparison import alike
-from relix.operators.host import Host, Stored
+from relix.operators.host import LoopHost, Stored
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 
 
-def first_state(host: Host, loop: Step) -> Stored:
+def first_state(host: LoopHost, loop: Step) -> Stored:
     """The base is stored as it comes, as its duplicates count towards the row budget."""
     base = host.store(host.lower(loop.inputs[0]).unordered().but(hidden={}))
     state = host.store(grouping.distinct(host.context, base.read()))
@@ -27,7 +27,7 @@ def first_state(host: Host, loop: Step) -> Stored:
     return host.narrowed(state)
 
 
-def stepping(host: Host, loop: Step) -> Callable[[Stored], Block]:
+def stepping(host: LoopHost, loop: Step) -> Callable[[Stored], Block]:
     """The loop's step over a state, under that state's heading."""
     derive = host.step_of(loop)
     return lambda state: conformed(host.context, derive(state), state.heading)
@@ -59,7 +59,7 @@ def unseen(context: Context, block: Block, seen: Block) -> Block:
     return grouping.distinct(context, new)
 
 
-def has_rows(host: Host, build: Callable[..., Block]) -> Callable[..., bool]:
+def has_rows(host: LoopHost, build: Callable[..., Block]) -> Callable[..., bool]:
     """A test of stored rows, to be made in many rounds: whether the block built from them has any."""
     first_row = host.repeated(lambda *inputs: rows.limit(host.context, build(*inputs), 1, 0))
 

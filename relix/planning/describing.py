@@ -13,7 +13,7 @@ from relix.planning.estimation import Estimator, equated_columns
 from relix.planning.in_engine_lines import in_engine_line, is_single_pair
 from relix.planning.lines import Line, join_line, line_of, set_line, word
 from relix.planning.physical import Estimates, Plan, PlanNode
-from relix.planning.steps import Note, PushedScan, Step, inputs_of, local_inputs, unchanging_inputs
+from relix.planning.steps import Note, PushedScan, Step, same_query_inputs, separate_inputs, unchanging_inputs
 
 
 def pushdown_event(scan: PushedScan, target: str) -> Event:
@@ -22,7 +22,7 @@ def pushdown_event(scan: PushedScan, target: str) -> Event:
 
 def _notes_on(step: Step) -> list[Note]:
     """Its own, and those inside the scans just below: a PushedScan's line holds only its query."""
-    inside = (each for scan in step.inputs if scan.pushed for each in postorder(scan, inputs_of))
+    inside = (each for scan in step.inputs if scan.pushed for each in postorder(scan, same_query_inputs))
     return list(dict.fromkeys(each.note for each in (step, *inside) if each.note))
 
 
@@ -45,10 +45,10 @@ class Description:
             local_readers[step] = local_readers.get(step, 0) + 1
             if local_readers[step] == 1:
                 first_readers.update([edge] if edge else [])
-                pending += [(each, (step, index)) for index, each in reversed(list(enumerate(local_inputs(step))))]
+                pending += [(each, (step, index)) for index, each in reversed(list(enumerate(separate_inputs(step))))]
         self._spools = {step: n for n, step in enumerate((s for s, count in local_readers.items() if count > 1), 1)}
-        for step in postorder(root, local_inputs):
-            children = [self._read(each, (step, i) in first_readers) for i, each in enumerate(local_inputs(step))]
+        for step in postorder(root, separate_inputs):
+            children = [self._read(each, (step, i) in first_readers) for i, each in enumerate(separate_inputs(step))]
             self._nodes[step] = self._node(step, children)
         return Plan(self._nodes[root], Estimates(self._sizes), tuple(self._events))
 
@@ -65,13 +65,14 @@ class Description:
         node = step.node
         if scan := step.pushed:
             self._events.append(pushdown_event(scan, self._target))
-            for note in dict.fromkeys(each.note for each in postorder(step, inputs_of) if each.note):
+            for note in dict.fromkeys(each.note for each in postorder(step, same_query_inputs) if each.note):
                 self._tell(note.code, f"{note.text}: {', '.join(table.name for table in scan.tables)}")
             if step.traced:
                 return self._made(step, line_of(step), [], step.reason)
+            held = [self._held(*each) for each in zip(step.holds, children, strict=True)]
             kind, name = scan.connection.kind, scan.connection.name
             fields: dict[str, object] = {"connectorType": kind, "connection": name, "query": scan.shown}
-            return self._made(step, Line("PushedScan", f"PushedScan [{kind}/{name}] {scan.shown}", fields), [])
+            return self._made(step, Line("PushedScan", f"PushedScan [{kind}/{name}] {scan.shown}", fields), held)
         if step.note:
             self._tell(step.note.code, step.note.text)
         if isinstance(node, Name | TableCall) and children:
@@ -85,6 +86,13 @@ class Description:
             both = self._made(step, set_line(SetKind.UNION_ALL), children, step.reason)
             return self._made(step, word("Select"), [self._made(step, word("Aggregate", streaming=False), [both])])
         return self._made(step, line_of(step), children, step.reason)
+
+    def _held(self, step: Step, rows: PlanNode) -> PlanNode:
+        assert step.holding is not None
+        op, name, connection = "Send" if step.holding.is_sent else "Rounds", step.holding.name, step.holding.connection
+        fields: dict[str, object] = {"connectorType": connection.kind, "connection": connection.name, "table": name}
+        line = Line(op, f"{op} [{connection.kind}/{connection.name}] as {name}", fields)
+        return self._made(step.inputs[0], line, [rows])
 
     def _in_engine(self, step: Step, children: Sequence[PlanNode]) -> PlanNode:
         if is_single_pair(step):
@@ -106,7 +114,11 @@ class Description:
         return join_line(kind, algorithm, build)
 
     def _made(self, step: Step, line: Line, children: Sequence[PlanNode], reason: str | None = None) -> PlanNode:
-        notes = () if step.pushed or line.op == "Spool" else tuple(note.text for note in _notes_on(step))
+        notes = (
+            ()
+            if step.pushed or line.op in ("Spool", "Send", "Rounds")
+            else tuple(note.text for note in _notes_on(step))
+        )
         node = PlanNode(line.op, line.label, step.heading, tuple(children), line.fields, reason, notes)
         self._sizes[node] = self._rows(step)
         return node

@@ -17,7 +17,7 @@ from relix.algebra.symbols import Connection, ConnectionTable
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block, share, statement
+from relix.lowering.block import Block, Key, share, statement
 from relix.lowering.context import Context, DuckDbSourceContext
 from relix.lowering.relations import rows, tables
 from relix.lowering.relations.operators import lower_operator
@@ -26,8 +26,9 @@ from relix.lowering.scalars.supersets import over_document, perhaps
 from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
 from relix.planning.columns import positions_read
 from relix.planning.fields import fields_named, fields_needed
+from relix.planning.knowledge import RemoteTable
 from relix.planning.products import factors_of
-from relix.planning.steps import PushedScan, Step, TableScan, inputs_of, local_inputs
+from relix.planning.steps import PushedScan, Step, TableScan, inputs_of, same_query_inputs, separate_inputs
 from relix.planning.techniques.choices import Choices
 from relix.planning.techniques.split_joins import down_to_multiplying_join
 from relix.syntax.render_in_engine import keyword_of
@@ -41,7 +42,7 @@ _BARRIER = "WHY barrier"
 
 
 @dataclass
-class _Target:
+class Target:
     connection: Connection
     dialect: Dialect
     context: Context
@@ -50,7 +51,7 @@ class _Target:
 
 @dataclass
 class _Accepted:
-    target: _Target
+    target: Target
     block: Block
     reader: Callable[[], Block] | None = None
 
@@ -63,7 +64,7 @@ class Placement:
         self._knowledge = choices.knowledge
         self._now = now
         self._careful = careful
-        self._targets: dict[Connection, _Target] = {}
+        self._targets: dict[Connection, Target] = {}
         self._accepted: dict[Step, _Accepted] = {}
         self._taken_apart: set[Step] = set()
 
@@ -71,13 +72,7 @@ class Placement:
         steps = list(postorder(root, inputs_of))
         self._taken_apart = {joint for step in steps if (product := factors_of(step)) for joint in product.joints}
         for step in steps:
-            if isinstance(step.table, ConnectionTable):
-                self._start(step, step.table)
-                step.reason = _BARRIER if step.traced else None
-            elif any(each in self._accepted for each in step.inputs):
-                self._offer(step)
-            elif isinstance(step.node, Limit):
-                _stop_reading_early(step.inputs[0], step.node.offset + step.node.count)
+            self._visit(step)
         self._leave_out_fields(root)
         pending, seen = [root], {root}
         while pending:
@@ -86,8 +81,18 @@ class Placement:
                 self._keep_multiplying_join_here(step)
             if step in self._accepted:
                 step.pushed, step.with_keys = self._scan(step), partial(self._scan_with_keys, step)
-            pending += [each for each in dict.fromkeys(local_inputs(step)) if each not in seen]
-            seen.update(local_inputs(step))
+                step.holds = list({e.holding: e for e in postorder(step, same_query_inputs) if e.holding}.values())
+            pending += [each for each in dict.fromkeys(separate_inputs(step)) if each not in seen]
+            seen.update(separate_inputs(step))
+
+    def _visit(self, step: Step) -> None:
+        if isinstance(step.table, ConnectionTable):
+            self._start(step, step.table)
+            step.reason = _BARRIER if step.traced else None
+        elif any(each in self._accepted for each in step.inputs):
+            self._offer(step)
+        elif isinstance(step.node, Limit):
+            _stop_reading_early(step.inputs[0], step.node.offset + step.node.count)
 
     def _leave_out_fields(self, root: Step) -> None:
         for step, names in fields_needed(root).items():
@@ -114,9 +119,12 @@ class Placement:
             return
         dialect = remote.dialect.careful() if self._careful else remote.dialect
         context = DuckDbSourceContext(self._now, self._careful) if dialect.is_duckdb else Context(self._now)
-        target = self._targets.setdefault(table.connection, _Target(table.connection, dialect, context))
+        target = self._targets.setdefault(table.connection, Target(table.connection, dialect, context))
         heading = _DOCUMENTS if step.heading.open else step.heading
-        block = tables.source_table(target.context, remote.path, remote.columns, heading, remote.own_query)
+        if step.ordered and remote.in_order:
+            block = _in_order(target.context, remote, heading)
+        else:
+            block = tables.source_table(target.context, remote.path, remote.columns, heading, remote.own_query)
         if not step.heading.open:
             block = block.but(values=tuple(v if i in step.needed else sql.null() for i, v in enumerate(block.values)))
         try:
@@ -150,7 +158,7 @@ class Placement:
             if isinstance(step.node, Select) and "perhaps" in target.dialect.spellings:
                 self._send_superset(step, step.node, target)
 
-    def _try(self, step: Step, target: _Target) -> str | None:
+    def _try(self, step: Step, target: Target) -> str | None:
         """Accepts a step whose inputs are all accepted, or gives the reason why not."""
         try:
             inputs = [self._read(each) for each in step.inputs]
@@ -170,7 +178,7 @@ class Placement:
         accepted.reader = accepted.reader or share(accepted.target.context, accepted.block)
         return accepted.reader()
 
-    def _accept(self, step: Step, target: _Target, block: Block) -> None:
+    def _accept(self, step: Step, target: Target, block: Block) -> None:
         # A new name changes nothing to spell, unless its input is shared and so has become a CTE.
         if not isinstance(step.node, Name | TableCall | Rename) or [each.readers for each in step.inputs] != [1]:
             target.dialect.spell(statement(target.context, block, _positions(step)), target.memo)
@@ -181,7 +189,7 @@ class Placement:
         """A new step, to go between `step` and its input."""
         return Step(node, step.inputs, heading, readers=1, needed=needed, ordered=step.inputs[0].ordered)
 
-    def _split_selection(self, step: Step, node: Select, target: _Target) -> None:
+    def _split_selection(self, step: Step, node: Select, target: Target) -> None:
         terms = conjuncts(node.where)
         needed = step.inputs[0].needed
         sent: list[Scalar] = []
@@ -200,7 +208,7 @@ class Placement:
             lower.needed = step.needed.union(positions_read(kept, step.heading))
             step.node, step.inputs = Select(lower.node, conjunction(kept)), [lower]
 
-    def _send_superset(self, step: Step, node: Select, target: _Target) -> None:
+    def _send_superset(self, step: Step, node: Select, target: Target) -> None:
         """Has the source drop rows that cannot pass a σ that stays here."""
         context, source = target.context, step.inputs[0]
 
@@ -221,7 +229,7 @@ class Placement:
         if sent:
             lower.node, step.inputs = Select(node.input, conjunction(sent)), [lower]
 
-    def _split_projection(self, step: Step, node: Project, target: _Target) -> None:
+    def _split_projection(self, step: Step, node: Project, target: Target) -> None:
         source = step.inputs[0].heading
         items, columns = [Item(Ref((name,))) for name in source.names], list(source.columns)
         above = list(node.items)
@@ -263,7 +271,8 @@ class Placement:
         accepted = self._accepted[step]
         target, block, positions = accepted.target, block or accepted.block, _positions(step)
         native = target.dialect.text(statement(target.context, block, positions), target.memo)
-        read = [each.table for each in postorder(step, inputs_of) if isinstance(each.table, ConnectionTable)]
+        below = (each.table for each in postorder(step, inputs_of))
+        read = [each for each in below if isinstance(each, ConnectionTable) and each.connection == target.connection]
         return PushedScan(
             target.connection,
             native,
@@ -279,6 +288,13 @@ class Placement:
             return type_
         room = MAX_DIGITS - type_.scale
         return Plain.NUMBER if self._careful or room < ENOUGH_WHOLE_DIGITS else Exact(room, type_.scale)
+
+
+def _in_order(context: Context, remote: RemoteTable, heading: Heading) -> Block:
+    assert remote.in_order is not None
+    (query, keys), width = remote.in_order, len(remote.columns)
+    block = tables.source_table(context, (), (*remote.columns, *((key, key.type) for key in keys)), heading, query)
+    return block.but(values=block.values[:width], order=tuple(map(Key, block.values[width:])))
 
 
 def _positions(step: Step) -> list[int]:

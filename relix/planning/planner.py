@@ -8,13 +8,14 @@ from datetime import datetime
 from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
+from relix.planning.clusters import ClusterPlacement
 from relix.planning.columns import mark_demands
 from relix.planning.describing import Description
 from relix.planning.estimation import Estimator
 from relix.planning.expansion import expand
+from relix.planning.holdings import Holdings
 from relix.planning.knowledge import Knowledge
 from relix.planning.physical import Plan
-from relix.planning.placement import Placement
 from relix.planning.steps import Step, inputs_of
 from relix.planning.techniques.choices import Choices
 from relix.planning.techniques.keys import plan_key_feeds
@@ -30,8 +31,10 @@ def prepare(tree: Rel) -> Step:
     return root
 
 
-def place(tree: Rel, knowledge: Knowledge, now: datetime, careful: bool = False) -> Step:
-    """The steps of a tree, with what each source is sent decided."""
+def place(
+    tree: Rel, knowledge: Knowledge, now: datetime, careful: bool = False, holdings: Holdings | None = None
+) -> Step:
+    """The steps of a tree, with what each source is sent decided. A run gives the `holdings` that it is to make."""
     declined: set[Hashable] = set()
     while True:
         root = prepare(tree)
@@ -40,10 +43,10 @@ def place(tree: Rel, knowledge: Knowledge, now: datetime, careful: bool = False)
             for technique in (regroup, aggregate_early, limit_early) if not choices.home(root) else ():
                 if technique(root, choices):
                     mark_demands(root)
-            Placement(choices, now, careful).place(root)
+            ClusterPlacement(choices, now, careful, holdings or Holdings()).place(root)
         useless = {decision for decision, step in choices.hoped if step.connection is None}
         if not useless:
-            plan_key_feeds(root, choices)
+            plan_key_feeds((holdings and holdings.next_to_make) or root, choices)
             return root
         declined |= useless
 

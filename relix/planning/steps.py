@@ -8,13 +8,14 @@ from decimal import Decimal
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.in_engine import Recur
-from relix.algebra.node import Node, derived, postorder, transform
+from relix.algebra.node import Node, derived, node, postorder, transform
 from relix.algebra.passing import body_of
-from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall
+from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall, Unary
 from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
 from relix.algebra.symbols import Connection, ConnectionTable, HttpTable, Table
 from relix.analysis.properties import is_ordered, reads
 from relix.analysis.requests import with_inputs_sent, with_limit_sent
+from relix_dialects.dialect import Dialect
 from relix_dialects.portable import Constant
 from relix_dialects.types import ValueType
 
@@ -57,6 +58,25 @@ class KeyFeed:
     stacked: bool  # a set operation on the way to the join may turn its exact numbers into floats
 
 
+@node
+class Held(Unary):
+    """Its input's rows, read from a table that the run makes in a cluster. Only a plan has one."""
+
+
+@dataclass(eq=False)
+class Holding:
+    """Such a table: rows that are sent from here, or the result of a loop whose rounds run there."""
+
+    connection: Connection
+    dialect: Dialect
+    name: str
+    is_sent: bool
+    # What the run finds out.
+    types: Sequence[ValueType] | None = None
+    ordered: bool = False
+    refusal: str | None = None  # why a round could not be spelled
+
+
 @dataclass(eq=False)
 class Step:
     """One operator to run. A view's or a function's body is an input like any other."""
@@ -82,6 +102,8 @@ class Step:
     whole: TableScan | None = None
     reason: str | None = None
     note: Note | None = None
+    holding: Holding | None = None  # of a `Held` step
+    holds: list[Step] = field(default_factory=list)  # the `Held` steps in a pushed scan, one for each table
     # For a pushed scan: when it is sent among the others, and the keys that it may be sent with.
     turn: int = 0
     feeds: list[KeyFeed] = field(default_factory=list)
@@ -107,6 +129,15 @@ def inputs_of(step: Step) -> list[Step]:
 
 def local_inputs(step: Step) -> list[Step]:
     return [] if step.pushed else step.inputs
+
+
+def same_query_inputs(step: Step) -> list[Step]:
+    return [] if step.holding else step.inputs
+
+
+def separate_inputs(step: Step) -> list[Step]:
+    """Those that run apart from it: its local inputs, or what fills the tables that its query reads."""
+    return [each.inputs[0] for each in step.holds] if step.pushed else step.inputs
 
 
 def unchanging_inputs(repeater: Step) -> list[Step]:

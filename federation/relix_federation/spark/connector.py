@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from relix_dialects.stored import StoredTable
@@ -14,6 +15,8 @@ from relix_federation.spark.link import Link
 
 if TYPE_CHECKING:
     from pyspark.sql.connect.session import SparkSession
+
+    from relix_federation.spark.workplace import Workplace
 
 # The database of the views that all sessions share.
 _SHARED_VIEWS = "global_temp"
@@ -50,6 +53,14 @@ class SparkConnector:
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         with self._link.session(self._reads_catalog) as session:
             yield from session.open_query(native, types)
+
+    @contextmanager
+    def workplace(self) -> Iterator[Workplace]:
+        """A place for one run's own tables."""
+        with self._link.session(fresh=True) as session:
+            from relix_federation.spark.workplace import Workplace
+
+            yield Workplace(session)
 
     def close(self) -> None:
         self._link.close()

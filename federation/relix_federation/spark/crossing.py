@@ -60,14 +60,10 @@ def _require_calendar(values: pa.Array, name: str) -> None:
         raise SourceError(f"column '{name}' holds a date outside the years 1 to 9999")
 
 
-def leaving(table: pa.Table) -> pa.Table:
+def leaving(batch: pa.RecordBatch) -> pa.Table:
     """Rows in wire types, as Spark holds those."""
-    schema = pa.schema([field.with_type(_without_times(field.type)) for field in table.schema])
-    batches = [
-        pa.record_batch([each.view(type_) for each, type_ in zip(batch.columns, schema.types, strict=True)], schema)
-        for batch in table.to_batches()
-    ]
-    return pa.Table.from_batches(batches, schema)
+    schema = pa.schema([field.with_type(_without_times(field.type)) for field in batch.schema])
+    return pa.table([each.view(type_) for each, type_ in zip(batch.columns, schema.types, strict=True)], schema=schema)
 
 
 def _without_times(type_: pa.DataType) -> pa.DataType:

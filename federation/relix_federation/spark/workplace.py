@@ -1,0 +1,108 @@
+"""The tables that one run makes in the cluster. They are views in a session of its own, and go when that does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql.connect import functions
+from pyspark.sql.connect.dataframe import DataFrame
+
+from relix_dialects.spark.basics import type_name
+from relix_dialects.types import Plain, ValueType
+from relix_federation.arrow import wire_type
+from relix_federation.connector import Batches
+from relix_federation.spark.crossing import leaving
+from relix_federation.spark.session import Session
+
+# The types of a query's results, by the number in the name that each is given: c0, c1, …
+Results = Mapping[int, ValueType]
+
+# A table that is appended to is copied into one checkpoint when it has this many.
+_MOST_PARTS = 16
+# See `_with_true_size`.
+_MOST_SIZE_DIGITS = 8
+
+
+class Workplace:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._parts: dict[str, list[DataFrame]] = {}
+        self._checkpoints = 0
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        return self.session.open_query(native, types)
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return [tuple(row) for row in self.session.call(self.session.frame(query).collect)]
+
+    def name(self, name: str, query: str, types: Sequence[ValueType]) -> None:
+        """Computes nothing."""
+        self.session.call(lambda: self._typed(query, dict(enumerate(types))).createOrReplaceTempView(name))
+
+    def checkpoint(self, name: str, query: str, results: Results) -> int:
+        """Computes the rows and cuts them off from their history, which would otherwise grow with each round."""
+        frame = self._typed(query, results)
+
+        def made() -> int:
+            rows = frame.localCheckpoint(eager=False)
+            count = int(rows.count())
+            self._keep(name, [rows])
+            return count
+
+        return self.session.call(made)
+
+    def _typed(self, query: str, results: Results) -> DataFrame:
+        """A column that is always NULL is left out, so a constant may have to stand in."""
+        frame = self.session.frame(query).toDF(*(f"c{each}" for each in results or [0]))
+        typed = {f"c{each}": type_name(type_) for each, type_ in results.items() if type_ is not Plain.NULL}
+        columns = [functions.col(name).cast(type_).alias(name) for name, type_ in typed.items()]
+        return frame.select(*columns or [functions.lit(True).alias("present")])
+
+    def append(self, name: str, more: str) -> None:
+        """The types of `name` hold the values of `more`."""
+
+        def appended() -> None:
+            parts, (added,) = self._parts[name], self._parts[more]
+            own = [functions.col(f.name) if f.name in added.columns else functions.lit(None) for f in parts[0].schema]
+            parts = [*parts, added.select(*(c.cast(f.dataType) for c, f in zip(own, parts[0].schema, strict=True)))]
+            if len(parts) == _MOST_PARTS:
+                parts = [united(parts).hint("rebalance").localCheckpoint()]
+            self._keep(name, parts)
+
+        self.session.call(appended)
+
+    def send(self, name: str, batches: Iterable[pa.RecordBatch], results: Results) -> None:
+        """The batches' columns are laid out as the wire types are."""
+        schema = pa.schema([(f"c{each}", wire_type(type_)) for each, type_ in results.items()])
+        parts: list[DataFrame] = []
+        for batch in batches:
+            columns = [each.view(type_) for each, type_ in zip(batch.columns, schema.types, strict=True)]
+            parts.append(self.uploaded(pa.record_batch(columns, schema=schema), is_first=not parts))
+        parts = parts or [self.uploaded(pa.RecordBatch.from_pylist([], schema), is_first=True)]
+        self.session.call(partial(self._keep, name, parts))
+
+    def uploaded(self, batch: pa.RecordBatch, is_first: bool) -> DataFrame:
+        """The first batch is part of each query that reads it, so Spark knows a small table's size.
+
+        The others wait in the cluster, and so take no memory here.
+        """
+        frame = self.session.call(partial(self.session.spark.createDataFrame, leaving(batch)))
+        return frame if is_first else self.session.call(frame.localCheckpoint)
+
+    def _keep(self, name: str, parts: list[DataFrame]) -> None:
+        united(parts).createOrReplaceTempView(name)
+        self._parts[name] = parts
+
+    def drop(self, name: str) -> None:
+        """The client tells the cluster of each checkpoint that it lets go."""
+        self.session.call(lambda: self._parts[name].clear())
+
+
+def united(parts: Sequence[DataFrame]) -> DataFrame:
+    """In pairs, since a plan may only be so deep."""
+    while len(parts) > 1:
+        parts = [a.union(b) for a, b in zip(parts[::2], parts[1::2], strict=False)] + [parts[-1]] * (len(parts) % 2)
+    return parts[0]

@@ -1,0 +1,159 @@
+"""A cluster as the host of a loop. Each state is a checkpoint there, and only counts and extremes come back."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, cast
+
+from relix.algebra.heading import Heading
+from relix.algebra.in_engine import Closure, Fix, Iterate, Loop, Recur
+from relix.algebra.relations import Rel
+from relix.execution.budgets import Budgets
+from relix.execution.narrowing import narrowed
+from relix.execution.stored import Layout, StoredRows
+from relix.lowering.block import Block, statement
+from relix.lowering.context import Context, Stored
+from relix.lowering.scalars.mixed import convert
+from relix.operators.fix import fix
+from relix.operators.graphs.closure_by_rounds import closure_by_rounds
+from relix.operators.host import LoopHost
+from relix.operators.iterate import iterate
+from relix.planning.holdings import fixed_steps, held_rows, one_round
+from relix.planning.steps import Step
+from relix_dialects.dialect import Dialect
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
+from relix_federation.stopping import current_stop
+
+if TYPE_CHECKING:
+    from relix_federation.spark.workplace import Workplace
+
+
+_LOOPS: dict[type, Callable[[LoopHost, Step], Block]] = {Fix: fix, Iterate: iterate, Closure: closure_by_rounds}
+
+
+class ClusterContext(Context):
+    """`announce` is told each query that is sent."""
+
+    def __init__(self, now: datetime, dialect: Dialect, workplace: Workplace, announce: Callable[[str], None]) -> None:
+        super().__init__(now)
+        self._dialect = dialect
+        self._workplace = workplace
+        self._announce = announce
+
+    def text(self, query: Expr) -> str:
+        text = self._dialect.text(query, {})
+        self._announce(text)
+        return text
+
+    def remembered(self, key: Hashable, query: Callable[[], Expr]) -> str:
+        """Writing a query costs nothing beside running it there."""
+        return self.text(query())
+
+    def run(self, text: str) -> list[tuple[Any, ...]]:
+        return self._workplace.rows(text)
+
+
+@dataclass(eq=False)
+class _Checkpoint(StoredRows):
+    def read(self) -> Block:
+        block = held_rows(self.context, self.name, self.heading, self.layout.held, ordered=False)
+        return block.but(values=tuple(map(convert, block.values, self.types)))
+
+
+class ClusterHost:
+    """A `relix.operators.host.LoopHost` for one step. Whatever it cannot spell raises Declined."""
+
+    def __init__(self, context: ClusterContext, workplace: Workplace, budgets: Budgets, step: Step, name: str) -> None:
+        self._name = name
+        self.context = context
+        self._workplace = workplace
+        self._budgets = budgets
+        self._step = step
+        self._fixed: dict[Step, Stored] = {}
+        self._names: set[str] = set()
+
+    def run(self) -> tuple[ValueType, ...]:
+        """Leaves the result under its name, and gives its types."""
+        result = _LOOPS[type(self._step.node)](self, self._step)
+        types = _types_of(result)
+        self._workplace.name(self._name, self.context.text(statement(self.context, result)), types)
+        return types
+
+    def lower(self, step: Step) -> Block:
+        if step not in self._fixed:
+            scan = step.pushed
+            assert scan is not None and scan.positions is not None
+            types = dict(zip(scan.positions, scan.types, strict=False))
+            self._fixed[step] = self._checkpoint(scan.native, step.heading, types)
+        return self._fixed[step].read()
+
+    def _checkpoint(self, query: str, heading: Heading, results: dict[int, ValueType]) -> _Checkpoint:
+        # The names of dropped tables are used again, so that a loop's queries repeat.
+        name = next(each for n in itertools.count(1) if (each := f"{self._name}_{n}") not in self._names)
+        self._names.add(name)
+        types = tuple(results.get(position, Plain.NULL) for position in range(len(heading.columns)))
+        layout = Layout(heading, types, (), tuple(range(len(types))), types, ordered=False)
+        return _Checkpoint(self.context, name, layout, self._workplace.checkpoint(name, query, results))
+
+    def apply(self, build: Callable[..., Block], *inputs: Block) -> Block:
+        return build(*inputs)
+
+    def store(self, block: Block, counted: bool = True) -> Stored:
+        query = self.context.text(statement(self.context, block.unordered()))
+        stored = self._checkpoint(query, block.heading, dict(enumerate(_types_of(block))))
+        self.check_rows(stored.rows * counted)
+        return stored
+
+    def drop(self, stored: Stored) -> None:
+        name = cast(_Checkpoint, stored).name
+        self._workplace.drop(name)
+        self._names.discard(name)
+
+    def append(self, stored: Stored, more: Stored) -> None:
+        self.check_rows(stored.rows + more.rows)
+        total = cast(_Checkpoint, stored)
+        self._workplace.append(total.name, cast(_Checkpoint, more).name)
+        total.rows += more.rows
+
+    def repeated(self, build: Callable[..., Block]) -> Callable[..., Stored]:
+        return lambda *inputs: self.store(build(*inputs))
+
+    def step_of(self, loop: Step) -> Callable[[Stored], Block]:
+        node = loop.node
+        assert isinstance(node, Loop)
+        for step in fixed_steps(loop):
+            self.lower(step)
+            places = [exact(1, each.scale) if isinstance(each, Exact) else each for each in self._fixed[step].types]
+            self._fixed[step] = self.narrowed(self._fixed[step], places)
+
+        def over(state: Stored) -> Block:
+            def read(step: Step) -> Block:
+                is_state = isinstance(step.node, Recur)
+                return state.read().but(heading=state.heading.qualified(node.name)) if is_state else self.lower(step)
+
+            return one_round(self.context, loop, read)
+
+        return over
+
+    def least_fixpoint(self, base: Stored, step: Callable[[Stored], Block]) -> Stored | None:
+        return None
+
+    def narrowed(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
+        return narrowed(self.context, cast(_Checkpoint, stored), at_least)
+
+    def check_rows(self, rows: int) -> None:
+        self._budgets.check_rows(self._step.node, rows)
+
+    def check_rounds(self, rounds: int, operator: Rel | None = None) -> None:
+        current_stop().check()
+        self._budgets.check_rounds(operator or self._step.node, rounds)
+
+
+def _types_of(block: Block) -> tuple[ValueType, ...]:
+    """A bound past 38 digits is cut to those, and the cluster checks each value."""
+    types = map(type_of, block.values)
+    return tuple(replace(t, whole=min(t.whole, MAX_DIGITS - t.scale)) if isinstance(t, Exact) else t for t in types)
