@@ -81,6 +81,21 @@ def named(name: str) -> Spelling:
     return lambda node, parts: function(name, *parts["expressions"])
 
 
+def arithmetic(widen: Callable[[Expr, list[Expr], list[Expr]], list[Expr]]) -> Spellings:
+    """+, −, *, negation and Abs. Given a node, its operands and their spellings, `widen` gives the result room."""
+
+    def binary(node: Expr, parts: dict[str, Any]) -> Expr:
+        return infix(type(node), *widen(node, [node.this, node.expression], [parts["this"], parts["expression"]]))
+
+    def negate(node: Expr, parts: dict[str, Any]) -> Expr:
+        return exp.Neg(this=operand(widen(node, [node.this], [parts["this"]])[0], exp.Neg))
+
+    def absolute(node: Expr, parts: dict[str, Any]) -> Expr:
+        return function("ABS", *widen(node, node.expressions, parts["expressions"]))
+
+    return {exp.Add: binary, exp.Sub: binary, exp.Mul: binary, exp.Neg: negate, "abs": absolute}
+
+
 def like_escaped(node: Expr, parts: dict[str, Any]) -> Expr:
     return exp.Escape(this=infix(exp.Like, *parts["expressions"]), expression=string("!"))
 

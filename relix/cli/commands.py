@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -22,7 +20,10 @@ from relix.cli.options import Settings, with_settings
 from relix.cli.printing import print_events, print_rows
 from relix.cli.scripts import Loaded, Script, is_statements, loaded, read_text, script_files, sessions
 from relix.cli.terminal import Terminal
+from relix.errors import EnvironmentFault
 from relix.syntax.normalising import normalised
+from relix_federation.errors import SourceError
+from relix_federation.writing.replacing import replacing
 
 _VIEWS = {
     "exec": "Print the rows, beside any other view.",
@@ -259,17 +260,16 @@ def fmt(scripts: tuple[str, ...], expressions: tuple[str, ...], keywords: bool, 
         if not (write or check):
             terminal.write(tidy.split("\n")[:-1])
         elif tidy != text:
-            _replace(Path(name).resolve(), tidy) if write else terminal.write([name])
+            _replace(name, tidy) if write else terminal.write([name])
     return UNMET * (check and changed)
 
 
-def _replace(file: Path, text: str) -> None:
-    """The file is whole, old or new, whatever happens."""
-    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        new = Path(folder, file.name)
-        new.write_bytes(text.encode())
-        shutil.copymode(file, new)
-        new.replace(file)
+def _replace(file: str, text: str) -> None:
+    try:
+        with replacing(Path(file)) as draft:
+            draft.write_bytes(text.encode())
+    except SourceError as error:
+        raise EnvironmentFault(f"cannot write {file}: {error}") from None
 
 
 @commands.command()

@@ -15,6 +15,8 @@ from relix.algebra.symbols import Statistics
 from relix.algebra.types import ArrayType, ScalarType, StructType, Type
 from relix.algebra.values import display
 from relix.errors import RelixError, path_text
+from relix_federation.errors import SourceError
+from relix_federation.writing.replacing import replacing
 
 VERSION = 1
 _ORIGINS = ("introspected", "observed")  # the later one wins
@@ -60,13 +62,12 @@ class CatalogSnapshot:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the snapshot as JSON. An existing file stays whole if that fails."""
         document = {"version": VERSION, "captured": display(self.captured), "tables": [*map(_entry_json, self.tables)]}
-        unfinished = Path(f"{path_text(path, 'the file of a snapshot')}.{os.getpid()}.tmp")
+        file = path_text(path, "the file of a snapshot")
         try:
-            unfinished.write_text(json.dumps(document, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
-            unfinished.replace(path)
-        except OSError as error:
-            unfinished.unlink(missing_ok=True)
-            raise RelixError(f"cannot write the catalog snapshot {os.fspath(path)}: {error.strerror}") from error
+            with replacing(Path(file)) as draft:
+                draft.write_text(json.dumps(document, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
+        except SourceError as error:
+            raise RelixError(f"cannot write the catalog snapshot {file}: {error}") from error.__cause__
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> CatalogSnapshot:

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 import traceback
 from urllib.parse import urlsplit
 
@@ -10,6 +9,7 @@ import pytest
 
 import relix
 from tests.federation.databases import rows
+from tests.reliability.servers import eventually
 from tests.servers.mariadb import connect_mariadb
 
 ENDLESS = "CREATE VIEW big AS SELECT seq AS n, REPEAT('x', 200) AS filling FROM seq_1_to_100000000000"
@@ -21,11 +21,6 @@ def others(url):
         listed = "SELECT id, command FROM information_schema.processlist WHERE db = DATABASE()"
         cursor.execute(f"{listed} AND id <> CONNECTION_ID()")
         return cursor.fetchall()
-
-
-def wait_until_unused(url):
-    while others(url):  # the server notices a closed socket in its own time
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +65,7 @@ def test_rows_stream_and_closing_stops_the_query(maria):
     with maria.create(ENDLESS).session.relation("d.big").stream() as stream:
         assert next(iter(stream))["n"] == 1
     maria.close()
-    wait_until_unused(maria.url)
+    eventually(lambda: not others(maria.url))
 
 
 def test_failed_and_abandoned_queries_leave_few_connections_and_no_transaction(maria):

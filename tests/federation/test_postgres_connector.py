@@ -1,7 +1,6 @@
 """Connecting to Postgres: URLs, the catalog, streams and failures."""
 
 import socket
-import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ import pytest
 
 import relix
 from tests.federation.databases import ask, execute, rows
+from tests.reliability.servers import eventually
 
 ENDLESS = "CREATE VIEW endless AS SELECT generate_series(1, 1000000000000) AS n"
 
@@ -20,15 +20,6 @@ def others(pg, column="state"):
     """Something about each other connection to the database."""
     where = "datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend'"
     return [value for (value,) in ask(pg.url, f"SELECT {column} FROM pg_stat_activity WHERE {where}")]
-
-
-def eventually(condition):
-    """The server notices a closed connection a moment later."""
-    for _ in range(600):
-        if condition():
-            return True
-        time.sleep(0.05)
-    return False
 
 
 def failure(db, url, options=""):
@@ -124,7 +115,7 @@ def test_a_read_cannot_write(pg):
 def test_closing_a_stream_stops_the_server(pg):
     with pg.create(ENDLESS).session.relation("d.endless").stream() as stream:
         assert [row[0] for row in islice(stream, 3)] == [1, 2, 3]
-    assert eventually(lambda: set(others(pg)) <= {"idle"})
+    eventually(lambda: set(others(pg)) <= {"idle"})
 
 
 def test_many_scans_are_open_at_once_and_may_change_threads(pg):
@@ -132,7 +123,7 @@ def test_many_scans_are_open_at_once_and_may_change_threads(pg):
     with ExitStack() as stack, ThreadPoolExecutor(2) as threads:
         streams = [stack.enter_context(relation.stream()) for _ in range(8)]
         assert [row[0] for row in threads.map(next, streams)] == [1] * 8
-    assert eventually(lambda: set(others(pg)) <= {"idle"})
+    eventually(lambda: set(others(pg)) <= {"idle"})
 
 
 def test_failed_and_abandoned_queries_leave_few_connections_and_none_after_close(pg):
@@ -144,9 +135,9 @@ def test_failed_and_abandoned_queries_leave_few_connections_and_none_after_close
             bad.to_list()
         with good.stream() as stream:
             next(stream)
-    assert eventually(lambda: others(pg) in ([], ["idle"]))
+    eventually(lambda: others(pg) in ([], ["idle"]))
     pg.close()
-    assert eventually(lambda: not others(pg))
+    eventually(lambda: not others(pg))
 
 
 def test_a_pooled_connection_that_died_is_replaced(pg):

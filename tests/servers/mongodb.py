@@ -3,7 +3,6 @@
 import os
 import platform
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -12,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pymongo
+
+from tests.servers.postgres import free_port
 
 VARIABLE = "RELIX_TEST_MONGODB"
 # Where install-mongodb.sh puts it.
@@ -33,7 +34,7 @@ def running_mongodb(replica_set=False):
         yield uri
         return
     with tempfile.TemporaryDirectory(prefix="relix-mongodb-") as folder:
-        port, log = _free_port(), Path(folder) / "mongod.log"
+        port, log = free_port(), Path(folder) / "mongod.log"
         options = ["--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", str(port), "--nounixsocket"]
         options += ["--replSet", "relix"] * replica_set
         frugal = ["--wiredTigerCacheSizeGB", "0.25", "--setParameter", "diagnosticDataCollectionEnabled=false"]
@@ -76,11 +77,6 @@ def _mongod_command():
     # conda-forge builds MongoDB for x86-64 only.
     emulator = shutil.which("qemu-x86_64")
     return emulator and [emulator, "-cpu", "max", "-L", INSTALLED / "x86_64-conda-linux-gnu" / "sysroot", program]
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def _wait_until_listening(server, log):

@@ -14,11 +14,10 @@ from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.mysql.basics import MOST_DIGITS, held_as, repeatable, require_room
 from relix_dialects.mysql.columns import widened
 from relix_dialects.portable import FLOATING_FUNCTIONS, Expr, constant_of, operation, stored_column, type_of
-from relix_dialects.sql import cast, function, infix, number, operand
+from relix_dialects.sql import arithmetic, cast, function, infix, number, operand
 from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
 
-_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul)
-_SIGNED = (*_ARITHMETIC, exp.Neg, exp.Literal, exp.Count, exp.Sum, "microseconds")
+_SIGNED = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Literal, exp.Count, exp.Sum, "microseconds")
 
 
 def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -58,18 +57,6 @@ def _ready(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]:
     if result.integer:
         return [v if _is_signed(each) else cast(v, "SIGNED") for each, v in zip(operands, values, strict=True)]
     return [held_as(values[0], result), *values[1:]]
-
-
-def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
-    return infix(type(node), *_ready(node, [node.this, node.expression], [parts["this"], parts["expression"]]))
-
-
-def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Neg(this=operand(_ready(node, [node.this], [parts["this"]])[0], exp.Neg))
-
-
-def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
-    return function("ABS", *_ready(node, node.expressions, parts["expressions"]))
 
 
 def _over(dividend: Expr, divisor: Expr) -> Expr:
@@ -127,11 +114,9 @@ def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 NUMBERS: Spellings = {
-    **dict.fromkeys(_ARITHMETIC, _arithmetic),
-    exp.Neg: _negate,
+    **arithmetic(_ready),
     exp.Sum: _sum,
     "convert": _convert,
-    "abs": _abs,
     "divide": _divide,
     "remainder": _remainder,
     **dict.fromkeys(("round", "truncate"), _round),

@@ -12,13 +12,12 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
 from relix_dialects.portable import FLOATING_FUNCTIONS, Expr, constant_of, is_literal, operation, stored_column, type_of
-from relix_dialects.sql import cast, function, infix, number, operand, string
+from relix_dialects.sql import arithmetic, cast, function, infix, number, operand, string
 from relix_dialects.types import Exact, Plain, ValueType
 
 _MOST_PLACES = 1000
-_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul)
 # What the server always gives as a BIGINT or wider.
-_OF_64_BITS = (*_ARITHMETIC, exp.Neg, exp.Count, exp.Sum, "microseconds", "year", "month", "day")
+_OF_64_BITS = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Count, exp.Sum, "microseconds", "year", "month", "day")
 
 
 def converted_number(source: Expr, value: Expr, target: ValueType) -> Expr:
@@ -60,18 +59,6 @@ def _widened(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]
             return values
         return [cast(values[0], "BIGINT"), *values[1:]]
     return [cast(values[0], "NUMERIC"), *values[1:]]
-
-
-def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
-    return infix(type(node), *_widened(node, [node.this, node.expression], [parts["this"], parts["expression"]]))
-
-
-def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Neg(this=operand(_widened(node, [node.this], [parts["this"]])[0], exp.Neg))
-
-
-def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
-    return function("ABS", *_widened(node, node.expressions, parts["expressions"]))
 
 
 def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -138,9 +125,7 @@ def _of_one_number(name: str) -> Spelling:
 
 
 NUMBERS: Spellings = {
-    **dict.fromkeys(_ARITHMETIC, _arithmetic),
-    exp.Neg: _negate,
-    "abs": _abs,
+    **arithmetic(_widened),
     "divide": _divide,
     "remainder": _remainder,
     "root_of_quotient": _root_of_quotient,

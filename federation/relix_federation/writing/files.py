@@ -1,10 +1,7 @@
-"""CSV, JSON and Parquet files. Each is written beside its path, and takes its place once it is whole."""
+"""CSV, JSON and Parquet files."""
 
 from __future__ import annotations
 
-import os
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,35 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix_federation.errors import SourceError
+from relix_federation.writing.replacing import replacing
 
 _ROW_GROUP_BYTES = 32 << 20
 # Any delimiter that a reader might guess, blanks at either end, a byte order mark, and the empty text.
 _NEEDS_QUOTES = '[",;|\t\r\n]|^ | $|^\ufeff|^$'
 _JSON_LINES = (".jsonl", ".ndjson")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """The file to write in place of `path`. A link is followed, and an old file's permissions are kept."""
-    if "\0" in str(path):
-        raise SourceError("a path cannot hold a NUL character")
-    try:
-        path = Path(os.path.realpath(path))
-        if path.exists() and not path.is_file():
-            raise SourceError("it is not a plain file, so it cannot be replaced all or nothing")
-        draft = path.with_name(f".relix-{uuid.uuid4().hex[:12]}.tmp")
-        draft.touch(0o600 if path.exists() else 0o666, exist_ok=False)
-        try:
-            yield draft
-            with draft.open("r+b") as written:
-                os.fsync(written.fileno())
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise SourceError(os.strerror(error.errno) if error.errno else str(error)) from error
 
 
 @contextmanager

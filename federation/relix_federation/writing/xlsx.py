@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from relix_federation.errors import SourceError
-from relix_federation.writing.files import replacing
+from relix_federation.writing.replacing import replacing
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
 _WIDTHS = range(10, 61)
