@@ -43,6 +43,8 @@ def _declared_fields(table: TableDeclaration) -> dict[str, Field]:
             raise AnalysisError(f"the header of {table.name} has no column '{field.name}'", field.span, hint)
         if field.type is ANY or not isinstance(field.type, ScalarType):
             raise AnalysisError(f"a column of an inline table cannot be declared {field.type}", field.span)
+        if field.http:
+            raise AnalysisError("a column of an inline table takes a type only, with no binding or flag", field.span)
     return {field.name.lower(): field for field in table.schema}
 
 

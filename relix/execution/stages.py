@@ -196,10 +196,11 @@ class Stages:
         @contextmanager
         def part(number: int, stretch: tuple[int, int]) -> Iterator[tuple[Block, Scope]]:
             with self.scope() as scope:
+                around = self._context.batch
                 self._histories, self._context.batch = histories, number
                 self._ready[source] = generated(stretch)
                 block = self.block(root)
-                self._context.batch = 0
+                self._context.batch = around
                 for earlier in filter(None, (each.earlier for each in histories.values())):
                     scope.keep(earlier)
                 yield block, scope

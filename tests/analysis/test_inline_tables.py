@@ -1,6 +1,10 @@
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import pytest
+
+import relix
+
 
 def read(db, table):
     relation = db.define(f"T := {table};").relation("T")
@@ -39,3 +43,9 @@ def test_declared_types(db):
 
 def test_a_header_alone_is_an_empty_relation(db):
     assert read(db, "[| a | b |]") == (["number", "number"], [])
+
+
+@pytest.mark.parametrize("extra", ['at "$.x"', 'as query("x")', "[required]", '[default: "1"]'])
+def test_a_declared_column_takes_no_binding_or_flag(db, extra):
+    with pytest.raises(relix.AnalysisError, match="no binding or flag"):
+        db.define(f"T := csv[ a ] schema {{ a: NUMBER {extra} }};")
