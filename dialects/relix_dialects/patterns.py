@@ -35,7 +35,7 @@ _CLASS = r"\\[dwsDWS]"
 _MEMBER = rf"(?:[^\\\[\]\0-]|{_ESCAPED})"
 _ITEM = re.compile(rf"{_CLASS}|({_MEMBER})(?:-({_MEMBER}))?|-")
 _TOKEN = re.compile(
-    rf"""(?P<one> \[\^?-?(?:{_CLASS}|{_MEMBER}(?:-{_MEMBER})?)+-?\] | {_CLASS} | {_ESCAPED} | [^\\\[\]{{}}()|^$*+?\0] )
+    rf"""(?P<one> \[\^?+-?(?:{_CLASS}|{_MEMBER}(?:-{_MEMBER})?)+-?\] | {_CLASS} | {_ESCAPED} | [^\\\[\]{{}}()|^$*+?\0] )
        | (?P<repeat> [*+?] | \{{ (?P<least>0|[1-9][0-9]*) (?:,(?P<most>0|[1-9][0-9]*)?)? \}} ) \??
        | \((?:\?:)? | [)|^$]""",
     re.VERBOSE,

@@ -249,7 +249,7 @@ class LocalContext(Context):
     def read_json(self, text: Expr) -> Expr:
         label, tried = self.quote(), self._on_every_row(text)
         if tried is None:
-            raise QueryExecutionError(f"the type of {label} cannot be found here; call it in a π of its own")
+            raise QueryExecutionError(f"the type of {label} cannot be found here; make its text a column first")
         return self._read(text, Plain.ANY, tried, label)
 
     def _read(self, value: Expr, stored: ValueType, tried: Expr, label: str) -> Expr:

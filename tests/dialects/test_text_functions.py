@@ -5,7 +5,7 @@ from contextlib import closing, nullcontext
 import pytest
 
 from tests.federation.databases import Database
-from tests.federation.mongodb.answers import pushed
+from tests.federation.mongodb.answers import pushed, work_of
 from tests.servers.mariadb import fresh_mariadb_database
 from tests.servers.postgres import fresh_database
 
@@ -122,6 +122,12 @@ def documents(db, mongodb, mongo_db):
 def test_what_mongodb_is_sent(documents):
     for test in (*LIKES, *REGEXES):
         pushed(documents, f"σ {test} (@)")
+
+
+def test_an_index_serves_an_anchored_pattern(documents, mongo_db):
+    mongo_db.t.insert_many([{"s": f"z{number}"} for number in range(100)])
+    mongo_db.t.create_index("s")
+    assert work_of(mongo_db, documents.relation("σ s ~ '^ab?$' (T)").explain()) < 30
 
 
 @pytest.mark.parametrize("pattern", ["(a*)*b", "a.*b.*c", "(a|a)(a|a)(a|a)(a|a)(a|a)(a|a)(a|a)b"])

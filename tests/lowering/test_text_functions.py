@@ -102,6 +102,7 @@ def test_edges(expression, expected):
     [
         ("REGEXP_LIKE('a', '(?<=a)b')", "no look-around"),
         (r"REGEXP_COUNT('a', '(a)\\1')", "no back-references"),
+        ("REGEXP_LIKE('a', '[^]')", "cannot use the pattern"),
         ("REGEXP_SUBSTR('a', '[a')", r"REGEXP_SUBSTR cannot use the pattern '\[a': it is not"),
         (r"REGEXP_SUBSTR('é', '\\C')", "cannot use the pattern"),
         (r"REGEXP_REPLACE('aéb', '\\B', '-', 'g')", "not ASCII"),
@@ -176,3 +177,15 @@ def test_a_bad_pattern_stays_behind_its_guard():
     tables = "A := { μ s (π ['a'] → s (UNIT)) }; B := { μ t (π ['b'] → t (UNIT)) };"
     assert rows("σ s LIKE '!' ESCAPE '!' ∨ s ~ '(' (A ⨝ s = t B)", tables) == []
     assert rows("σ s LIKE '!' ESCAPE '!' (A ⨝ s = t B)", tables) == []
+
+
+def test_a_call_that_cannot_fail_moves_below_a_join(db):
+    db.table("A", [{"s": "a"}])
+    db.table("B", [{"t": "a"}])
+    for test, moves in (
+        ("s ~ '^a'", True),
+        ("Left(s, 1) = 'a'", True),
+        ("s ~ '('", False),
+        ("Left(s, -1) = ''", False),
+    ):
+        assert db.relation(f"σ {test} (A ⨝ s = t B)").optimized().explain().startswith("Join") == moves

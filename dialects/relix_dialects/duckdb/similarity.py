@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Spellings
-from relix_dialects.duckdb.forms import bind, form, lambda_of, template
+from relix_dialects.duckdb.forms import bind, form, template
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, named, string
 
@@ -13,7 +13,9 @@ _UNLESS_NULL = "CASE WHEN $a IS NOT NULL AND $b IS NOT NULL THEN $score END"
 
 _EDIT_SIMILARITY = "1 - f_levenshtein($a, $b) / f_greatest(f_length($a), f_length($b), 1)"
 
-_TRIGRAMS = "f_list_distinct(f_list_transform(f_range(1, f_length($a) + CASE WHEN $a <> '' THEN 2 ELSE 1 END), $one))"
+# z is the padded text.
+_TRIGRAMS = """f_list_distinct(f_list_transform(
+    f_range(1, CASE WHEN z = '   ' THEN 1 ELSE f_length(z) - 1 END), lambda i: f_substring(z, i, 3)))"""
 # x is both texts' sets, one after the other.
 _SHARED_TRIGRAMS = "CASE WHEN f_len(x) = 0 THEN 1 ELSE (f_len(x) - f_list_unique(x)) / f_list_unique(x) END"
 
@@ -40,7 +42,7 @@ _SOUNDEX = r"""CASE WHEN x = '' THEN x ELSE f_rpad(f_left(x, 1) || f_replace(f_s
 
 def _trigram(node: Expr, parts: dict[str, Any]) -> Expr:
     def runs(text: Expr) -> Expr:
-        return form(_TRIGRAMS, a=text, one=lambda_of("y", form("f_substring('  ' || $a || ' ', y, 3)", a=text)))
+        return bind("z", form("'  ' || $a || ' '", a=text), form(_TRIGRAMS))
 
     a, b = parts["expressions"]
     score = bind("x", function("list_concat", runs(a), runs(b)), form(_SHARED_TRIGRAMS))

@@ -64,6 +64,8 @@ def _in(node: Expr, parts: dict[str, Any]) -> Test:
 def _membership(subject: Term, type_: ValueType, members: Sequence[Any]) -> Test:
     if isinstance(subject, Field) and type_ is Plain.STRING:
         return strings.membership(subject, members)
+    if isinstance(subject, Test) and len(members) == 1:
+        return subject if members[0] else subject.negated()  # which keeps its filter for an index
     value = expression_of(subject)
     listed: Json = [constant(member) for member in members]
     if may_be_double(type_) and not all(_is_double(member) for member in members):
