@@ -31,6 +31,8 @@ SYNONYMS = {
 def fault_of(item: AggregateItem) -> str | None:
     """What is wrong with an aggregate's form, whatever it reads."""
     function, given, wanted = item.function, len(item.arguments), ARITIES[item.function]
+    if function == "GROUPING" and not given:
+        return "GROUPING needs a key"
     if given != wanted and function != ("GROUPING" if given else "COUNT"):
         return f"{function} takes {wanted} argument{'s' * (wanted > 1)}, not {given}"
     if item.distinct and (not given or function in ("ARGMAX", "ARGMIN", *PERCENTILES, "MODE", "GROUPING")):

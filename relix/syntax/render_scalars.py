@@ -111,7 +111,7 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
         case s.Call((called,), (value, s.Literal() as sample, *format)) if _is_cast(node):
             return [called, "(", as_value(value), f" AS {sample.type.name}", " FORMAT " * len(format), *format, ")"]
         case s.Call(parts, arguments):
-            called = (name_text if as_keyword(parts[0]) in _NOT_CALLABLE else new_name)(parts[0])
+            called = (_delimited if as_keyword(parts[0]) in _NOT_CALLABLE else new_name)(parts[0])
             inside = listed(arguments) if style.lean else values(arguments)
             match arguments:
                 case s.Ref((name,)) | s.Argument(name), *_ if takes_bare_unit(parts, len(arguments), name):

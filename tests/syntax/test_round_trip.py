@@ -10,7 +10,8 @@ from relix.algebra import analytics as a
 from relix.algebra import in_engine as e
 from relix.algebra import relations as r
 from relix.algebra import scalars as s
-from relix.algebra.frames import last_rows
+from relix.algebra.aggregates import GroupingSets, KeySet, KeySets
+from relix.algebra.frames import CURRENT, LAST, Bound, Frame, last_rows
 from relix.syntax.parser import parse_relation
 from relix.syntax.render import render, render_pieces
 from relix.syntax.render_scalars import Style
@@ -40,7 +41,8 @@ ODD = [
     "$p",
     "→",
 ]
-NAMES = [*sorted(RESERVED), *POSITIONAL * 8, *ODD * 4]
+CLAUSE_WORDS = ["rollup", "cube", "grouping", "sets", "median", "filter", "nulls", "offset", "fetch", "separator"]
+NAMES = [*sorted(RESERVED), *CLAUSE_WORDS * 4, *POSITIONAL * 8, *ODD * 4]
 CHARACTERS = "a \"'\\\n\t\r`{};-/*$σ🙂\0"
 CONSTANTS = [
     *(None, True, False, Decimal(0), Decimal("1.50"), Decimal("1E+30"), Decimal("1E-12"), date(1, 2, 3)),
@@ -114,10 +116,22 @@ class Trees(random.Random):
 
     def aggregate(self):
         function, count = self.choice([("COUNT", 0), ("SUM", 1), ("COLLECT", 1), ("ARGMIN", 2)])
-        return r.AggregateItem(function, self.some(self.value, count, count), self.maybe(self.name))
+        bare = r.AggregateItem(function, self.some(self.value, count, count), self.maybe(self.name))
+        clauses = self.flag(), self.maybe(self.order) or (), self.maybe(self.condition)
+        joined = r.AggregateItem("STRING_AGG", self.some(self.value, 2, 2), bare.alias, *clauses)
+        return self.choice([bare, joined, r.AggregateItem("BOOL_OR", (self.value(),))])
+
+    def key_sets(self):
+        sets = KeySets("GROUPING SETS", self.some(lambda: KeySet(self.some(self.item, 0))))
+        return self.choice([sets, KeySets(self.choice(["ROLLUP", "CUBE"]), self.some(self.item))])
+
+    def frame(self):
+        before, after = Bound("PRECEDING", Decimal("1E-9")), Bound("FOLLOWING", timedelta(days=2))
+        between = Frame(self.choice(["ROWS", "RANGE"]), before, self.choice([CURRENT, after, LAST]))
+        return self.choice([last_rows(self.maybe(self.count)), Frame("PARTITION"), between])
 
     def order(self):
-        return self.some(lambda: r.SortKey(self.value(), self.flag()))
+        return self.some(lambda: r.SortKey(self.value(), self.flag(), self.flag()))
 
     def relation(self, depth=3):
         def part():
@@ -154,8 +168,11 @@ class Trees(random.Random):
             lambda: a.AsOfJoin(one, part(), self.condition(), self.flag(), self.maybe(self.value), self.flag()),
             lambda: a.IntervalJoin(one, part(), "DURING", *self.some(lambda: s.Ref(self.names()), 4, 4)),
             lambda: a.Window(one, "LAG", self.some(self.value), self.order(), keys, name()),
-            lambda: a.Rolling(one, "MAX", self.value(), last_rows(self.maybe(self.count)), self.order(), keys, name()),
-            lambda: a.Top(one, self.count(), self.choice([0, 3]), self.order(), keys),
+            lambda: a.Rolling(one, "MAX", self.value(), self.frame(), self.order(), keys, name()),
+            lambda: a.Top(one, self.count(), self.choice([0, 3]), self.order(), keys, self.flag()),
+            lambda: a.TiedLimit(one, self.count(), self.choice([0, 3]), self.order()),
+            lambda: r.Limit(one, r.EVERY_ROW, self.count()),
+            lambda: GroupingSets(one, (*self.some(self.item, 0), self.key_sets()), self.some(self.aggregate, 0)),
             lambda: a.Sessionize(one, name(), self.value(), keys, name()),
             lambda: a.Downsample(one, name(), "5" + self.text(), "AVG", keys, self.maybe(self.count)),
             lambda: a.Pivot(one, name(), name(), keys),
