@@ -161,7 +161,7 @@ def _test_pieces(test: Node, style: Style) -> Piece:
             enclosed = bracketed(array, isinstance(array, s.StructValue | s.Arithmetic | s.Test | OnlyValue))
             return [as_value(operand), f" {style('∉' if negated else '∈')} ", enclosed]
         case s.Like(operand, pattern, negated, escape):
-            escaping = [" ESCAPE ", s.Literal(escape)] if escape else []
+            escaping: list[Piece] = [" ESCAPE ", s.Literal(escape)] if escape else []
             return [as_value(operand), " NOT LIKE " if negated else " LIKE ", as_value(pattern), *escaping]
         case Exists(relation=relation):
             return ["EXISTS ", bracketed(relation)]

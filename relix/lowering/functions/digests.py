@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
+from typing import TypeVar
 
 from relix.algebra.types import NUMBER, STRING
 from relix.lowering.context import Context
@@ -20,6 +21,8 @@ from relix_dialects.types import Plain
 FAMILY = Family("string")
 define = FAMILY.define
 
+Key = TypeVar("Key", str, int)
+
 
 def _in_python(algorithm: str) -> PythonFunction:
     return PythonFunction(algorithm.upper(), lambda text: hashlib.new(algorithm, text.encode()).hexdigest(), STRING)
@@ -34,17 +37,15 @@ def _digest(context: Context, algorithm: str, text: Expr) -> Expr:
     return sql.call(algorithm, Plain.STRING, text)
 
 
-def _chosen(
-    context: Context, name: str, text: Expr, choice: Expr, algorithms: Mapping[str, str] | Mapping[int, str]
-) -> Expr:
+def _chosen(context: Context, name: str, text: Expr, choice: Expr, algorithms: Mapping[Key, str]) -> Expr:
     def among(subject: Expr, given: Expr) -> Expr:
         known = ", ".join(map(str, algorithms))
         unknown = refused([subject, given], f"{name} has no algorithm ", quoted(given), f": it has {known}")
-        by_key, is_text = dict(algorithms.items()), type_of(given) is Plain.STRING
+        is_text = type_of(given) is Plain.STRING
         if is_literal(given):
             key = constant_of(given).upper() if is_text else constant_of(given)
-            return _digest(context, by_key[key], subject) if key in by_key else convert(unknown, Plain.STRING)
-        branches = [(sql.literal(key), _digest(context, algorithm, subject)) for key, algorithm in by_key.items()]
+            return _digest(context, algorithms[key], subject) if key in algorithms else convert(unknown, Plain.STRING)
+        branches = [(sql.literal(key), _digest(context, algorithm, subject)) for key, algorithm in algorithms.items()]
         compared = sql.call("upper", Plain.STRING, given) if is_text else given
         return sql.case(Plain.STRING, branches, convert(unknown, Plain.STRING), compared)
 
