@@ -21,10 +21,11 @@ from relix.algebra.values import display
 from relix.analysis.model import Model
 from relix.api import arguments as given
 from relix.api import table_text
-from relix.api.results import Result, arrow_schema, python_rows
+from relix.api.results import Result, arrow_schema, python_rows, rows_written
 from relix.api.rows import RowShape
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, path_text
+from relix.execution.cluster_work import Sink
 from relix.execution.output import arrow_batch
 from relix.execution.run import Batch, Form
 from relix.lowering.representation import contains
@@ -42,7 +43,9 @@ class Outputs(ABC):
     _model: Model
 
     @abstractmethod
-    def _start(self, *, as_arrow: bool = False, lazy: bool = False, form: Form | None = None) -> Batches: ...
+    def _start(
+        self, *, as_arrow: bool = False, lazy: bool = False, form: Form | None = None, sink: Sink | None = None
+    ) -> Batches: ...
     @abstractmethod
     def schema(self) -> Heading: ...
     @abstractmethod
@@ -130,14 +133,17 @@ class Outputs(ABC):
         return self._write_file(path, write, lambda name, value: as_json(value))
 
     def write_parquet(self, path: PathLike) -> int:
-        """Parquet, with the types of `to_arrow`."""
+        """Parquet, with the types of `to_arrow`. A cluster that runs the whole query writes it, to a folder or URL too."""
+        from relix.api.cluster_writing import ParquetSink
+        from relix_federation.spark.files import Files
         from relix_federation.writing import files
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
             schema = arrow_schema(first)
             files.write_parquet(file, schema, (arrow_batch(each.columns, schema) for each in batches))
 
-        return self._write_file(path, write, as_arrow=True)
+        sink = ParquetSink(Files(self._runtime.base_dir, path_text(path, "the file to write")))
+        return self._write_file(path, write, as_arrow=True, sink=sink)
 
     def write_xlsx(self, path: PathLike) -> int:
         """A workbook for people, with typed cells. Text is never a formula. It needs the extra `excel`."""
@@ -156,13 +162,16 @@ class Outputs(ABC):
         write: Callable[[Path, Batch, Batches], None],
         form: Form = lambda name, value: value,
         as_arrow: bool = False,
+        sink: Sink | None = None,
     ) -> int:
         path = path_text(path, "the file to write")
-        if url := re.match(r"[a-zA-Z][\w+.-]+://", path):
+        if not sink and (url := re.match(r"[a-zA-Z][\w+.-]+://", path)):
             raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}…)")
         rows = 0
-        with closing(self._start(as_arrow=as_arrow, lazy=True, form=form)) as batches:
+        with closing(self._start(as_arrow=as_arrow, lazy=True, form=form, sink=sink)) as batches:
             first = next(batches)
+            if first.is_written:
+                return rows_written(first, batches)
 
             def counted() -> Batches:
                 nonlocal rows
@@ -201,10 +210,10 @@ class Outputs(ABC):
             hint = "a relation knows only the connections that were declared before it was made"
             raise AnalysisError(error.message, hint=error.hint or hint) from None
 
-        write = TableWrite(rest, modes[mode], listed, lambda form: self._start(lazy=True, form=form))
+        write = TableWrite(rest, modes[mode], listed, lambda form, sink: self._start(lazy=True, form=form, sink=sink))
         with self._runtime.engine.supervisor.stoppable(), sources.blaming(connection):
             try:
-                return write.to(sources.connector(connection), holds_documents=connection.kind == "mongodb")
+                return write.to(connection, sources.connector(connection))
             except SourceError as error:
                 error.args = (f"cannot write '{rest}': {error}",)
                 raise

@@ -24,6 +24,7 @@ from relix.api.results import Result, Stream, arrow_batches, arrow_schema, pytho
 from relix.api.rows import Row, RowShape
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, expect
+from relix.execution.cluster_work import Sink
 from relix.execution.run import Batch, Form
 from relix.operators.provenance.values import Semiring
 from relix.planning.physical import Plan
@@ -151,11 +152,20 @@ class Relation(EngineOperators, Outputs):
         lazy: bool = False,
         stop: Stop | None = None,
         form: Form | None = None,
+        sink: Sink | None = None,
     ) -> Generator[Batch, None, None]:
         stop = stop or self._runtime.engine.supervisor.new_stop()
         ready = self if self._as_written else self.optimized()
         return self._runtime.start(
-            ready._node, self._target, ready.events(), listener, as_arrow=as_arrow, lazy=lazy, stop=stop, form=form
+            ready._node,
+            self._target,
+            ready.events(),
+            listener,
+            as_arrow=as_arrow,
+            lazy=lazy,
+            stop=stop,
+            form=form,
+            sink=sink,
         )
 
     @overload

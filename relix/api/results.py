@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
@@ -106,3 +106,10 @@ def _as(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
         raise QueryExecutionError(
             f"later rows no longer fit the Arrow types of the first; use stream() ({error})"
         ) from error
+
+
+def rows_written(first: Batch, rest: Generator[Batch, None, None]) -> int:
+    """Ends a run whose rows a cluster wrote. They stay written, so a stop that comes now is no failure."""
+    with suppress(QueryExecutionError):
+        next(rest, None)
+    return first.rows

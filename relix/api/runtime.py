@@ -13,6 +13,7 @@ from pathlib import Path
 from relix.algebra.events import Event, Listener, by_stage
 from relix.algebra.relations import Rel
 from relix.errors import RelixError
+from relix.execution.cluster_work import Sink
 from relix.execution.engine import Engine, closed_error
 from relix.execution.run import Batch, Form, Request, Run
 from relix.execution.sources import Sources
@@ -63,6 +64,7 @@ class Runtime:
         lazy: bool,
         stop: Stop | None = None,
         form: Form | None = None,
+        sink: Sink | None = None,
     ) -> Generator[Batch, None, None]:
         """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events."""
         events: list[Event] = []
@@ -72,7 +74,7 @@ class Runtime:
             if listener:
                 listener(event)
 
-        run = Run(Request(tree, target, self.now(), tell, as_arrow, lazy, form), self.engine, self.sources)
+        run = Run(Request(tree, target, self.now(), tell, as_arrow, lazy, form, sink), self.engine, self.sources)
 
         def batches() -> Generator[Batch, None, None]:
             started, rows = time.perf_counter(), 0

@@ -5,16 +5,18 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
 from relix.algebra.heading import Column, Heading
+from relix.algebra.symbols import Connection
 from relix.algebra.types import ANY
-from relix.api.results import python_rows
+from relix.api.results import python_rows, rows_written
 from relix.api.rows import RowShape
 from relix.errors import did_you_mean
+from relix.execution.cluster_work import ClusterQuery, Sink
 from relix.execution.output import arrow_batch, arrow_type, without_mixtures
 from relix.execution.run import Batch, Form
 from relix.lowering.representation import contains
@@ -22,13 +24,17 @@ from relix.lowering.scalars.display import display, json_text
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import Plain, ValueType, kind_of
+from relix_federation.backends import CLUSTER_KIND
 from relix_federation.errors import SourceError, UnknownTable
 from relix_federation.writing.files import check_json_numbers
 from relix_federation.writing.load import Load, Mode, Writable, Writer
 from relix_federation.writing.slots import NESTED, Slot, fitted
 
+if TYPE_CHECKING:
+    from relix_federation.spark.table_writing import SparkWriter
+
 # Starts the run, with each column in a form.
-Start = Callable[[Form], Generator[Batch, None, None]]
+Start = Callable[[Form, Sink | None], Generator[Batch, None, None]]
 
 
 @dataclass
@@ -41,55 +47,79 @@ class TableWrite:
     start: Start
     rows: int = 0
 
-    def to(self, connector: Any, holds_documents: bool) -> int:
+    def to(self, connection: Connection, connector: Any) -> int:
         if not isinstance(connector, Writable):
-            raise SourceError("Relix writes to Postgres, MySQL, SQLite, DuckDB and MongoDB, and this is none of them")
+            raise SourceError(
+                "Relix writes to Postgres, MySQL, SQLite, DuckDB, MongoDB and Spark, and this is none of them"
+            )
         writer, stored = connector.writer(), None
         with suppress(UnknownTable):
             stored = connector.describe(self.table)  # type: ignore[attr-defined]
         if stored and self.mode is Mode.CREATE:
             raise SourceError("the table exists; use the mode append, replace or upsert")
-        (self._documents if holds_documents else self._rows)(writer, stored)
+        if connection.kind == "mongodb":
+            self._documents(writer, stored)
+        else:
+            self._rows(connection, writer, stored)
         return self.rows
 
-    def _rows(self, writer: Writer, stored: StoredTable | None) -> None:
+    def _rows(self, connection: Connection, writer: Writer, stored: StoredTable | None) -> None:
         existing = writer.slots(stored, self.mode) if stored else None
         keys = {key.lower() for key in self.keys}
         slots: dict[str, Slot] = {}
         types: dict[str, ValueType] = {}
 
-        def form(name: str, value: Expr) -> Expr:
-            own = type_of(value)
+        def slot_for(name: str, own: ValueType) -> Slot:
             slot = writer.new_slot(name, own, name.lower() in keys) if existing is None else _named(name, existing)
-            slot = slot.holding(own)
+            return slot.holding(own)
+
+        def by_cluster(query: ClusterQuery | None) -> int | None:
+            if query is None or query.connection != connection:
+                return None
+            try:
+                load = self._load(stored, query.heading, list(map(slot_for, query.heading.names, query.types)))
+                return cast("SparkWriter", writer).write_query(query.workplace, query.native, query.types, load)
+            except SourceError as error:
+                error.args = (f"cannot write '{self.table}': {error}",)
+                raise
+
+        def form(name: str, value: Expr) -> Expr:
+            slot = slot_for(name, type_of(value))
             formed = _formed(value, slot, writer.holds_nested)
             slots[name], types[name] = slot, type_of(formed)
             return formed
 
-        with closing(self.start(form)) as batches:
+        with closing(self.start(form, by_cluster if connection.kind == CLUSTER_KIND else None)) as batches:
             first = next(batches)
+            if first.is_written:
+                self.rows = rows_written(first, batches)
+                return
             names = first.heading.names
             chosen = [slots[name] for name in names]
-            if len({slot.name for slot in chosen}) < len(names) or not names:
-                raise SourceError("each column needs a column of the table to itself" if names else "it has no columns")
-            positions = [_key_position(key, first.heading) for key in self.keys]
+            load = self._load(stored, first.heading, chosen)
             schema = pa.schema([(f"c{i}", _arrow_type(types[name])) for i, name in enumerate(names)])
 
             def checked() -> Iterator[pa.RecordBatch]:
-                for batch in self._counted(itertools.chain([first], batches), positions):
+                for batch in self._counted(itertools.chain([first], batches), load.keys):
                     columns = arrow_batch(batch.columns, schema).columns
                     for values, slot, type_ in zip(columns, chosen, batch.types, strict=True):
                         if slot.kind == "json" and contains(type_, Plain.FLOAT):
                             check_json_numbers(values, slot.name)
                     yield pa.record_batch(list(map(fitted, columns, chosen)), names=schema.names)
 
-            path = stored.path if stored else tuple(self.table.split(".", 1))
-            writer.write(Load(path, stored is not None, self.mode, chosen, positions, checked()))
+            writer.write(replace(load, batches=checked()))
+
+    def _load(self, stored: StoredTable | None, heading: Heading, slots: Sequence[Slot]) -> Load:
+        """As yet without rows."""
+        if len({slot.name for slot in slots}) < len(slots) or not slots:
+            raise SourceError("each column needs a column of the table to itself" if slots else "it has no columns")
+        path = stored.path if stored else tuple(self.table.split(".", 1))
+        return Load(path, stored is not None, self.mode, slots, [_key_position(key, heading) for key in self.keys], ())
 
     def _documents(self, writer: Any, stored: StoredTable | None) -> None:
         name = stored.path[0] if stored else self.table
         writer.check(name, stored is not None, self.mode)
-        with closing(self.start(lambda name, value: value)) as batches:
+        with closing(self.start(lambda name, value: value, None)) as batches:
             first = next(batches)
             positions = [_key_position(key, first.heading) for key in self.keys]
             shape, names = RowShape(None, first.heading), first.heading.names

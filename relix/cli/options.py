@@ -37,6 +37,7 @@ class Settings:
     max_fixpoint_rounds: int | None
     max_materialized_rows: int | None
     timeout: float | None
+    spark: str | None
     remote: bool
     quiet: bool
 
@@ -108,6 +109,7 @@ _SHARED: list[Callable[[Any], Any]] = [
     click.option("--max-fixpoint-rounds", **_BUDGET, help="The most rounds of a recursion."),
     click.option("--max-materialized-rows", **_BUDGET, help="The most rows that an operator holds."),
     click.option("--timeout", metavar="TIME", callback=_seconds, help="The longest that a query may run, such as 30s."),
+    click.option("--spark", envvar="RELIX_SPARK", metavar="URL", help="Run on Spark: sc://host:15002, or local[2]."),
     click.option("--remote", is_flag=True, help="Allow files at https locations."),
     click.option("-q", "--quiet", is_flag=True, help="No warnings and no progress."),
     in_folder,

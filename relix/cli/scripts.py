@@ -132,6 +132,7 @@ def _session(settings: Settings, script: Script) -> Iterator[relix.Session]:
         max_materialized_rows=settings.max_materialized_rows,
         timeout=settings.timeout,
         remote_files=settings.remote,
+        spark=settings.spark,
     ) as session:
         for file in settings.catalogs:
             if session.load(Path(file).absolute()):

@@ -11,12 +11,13 @@ from relix_dialects.types import ValueType
 from relix_federation.connector import Batches
 from relix_federation.spark import catalog
 from relix_federation.spark.files import Files
-from relix_federation.spark.link import Link
+from relix_federation.spark.link import Link, require_client
 
 if TYPE_CHECKING:
     from pyspark.sql.connect.session import SparkSession
 
     from relix_federation.spark.workplace import Workplace
+    from relix_federation.writing.load import Writer
 
 # The database of the views that all sessions share.
 _SHARED_VIEWS = "global_temp"
@@ -61,6 +62,12 @@ class SparkConnector:
             from relix_federation.spark.workplace import Workplace
 
             yield Workplace(session)
+
+    def writer(self) -> Writer:
+        require_client()
+        from relix_federation.spark.table_writing import SparkWriter
+
+        return SparkWriter(self.workplace)
 
     def close(self) -> None:
         self._link.close()

@@ -16,9 +16,14 @@ _TIME_OVERFLOWS = ("DATETIME_OVERFLOW", "INTERVAL_ARITHMETIC_OVERFLOW")
 _UNKNOWN = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
 # Advice on a setting that we keep as it is, and what follows the message.
 _AFTERWORD = re.compile(r' (?:If necessary set "spark\.sql\.ansi|SQLSTATE:).*')
+_LOGIN = re.compile(r"//[^/@\s:]*:[^@\s]*@")
 _PARAMETER = re.compile(r"([^;=]*)=?([^;]*)")
 _PUBLIC_PARAMETERS = ("use_ssl", "user_id", "user_agent")
 _SHORTEST_SECRET = 4
+
+
+class Unseen(SourceError):
+    """The cluster has nothing at a path."""
 
 
 def secrets_in(url: str) -> list[str]:
@@ -29,7 +34,8 @@ def secrets_in(url: str) -> list[str]:
 
 def failure(error: Exception, address: str, secrets: Sequence[str]) -> SourceError:
     """Its cause is the client's error, unless that holds a secret."""
-    text = whole = str(error)
+    whole = str(error)
+    text = _LOGIN.sub("//***@", whole)
     for secret in secrets:
         text = text.replace(secret, "***")
     found = _connection_failure(error, text, address) or _query_failure(text)
@@ -61,5 +67,5 @@ def _query_failure(text: str) -> SourceError:
         return SourceError("overflow: a date, a time or a duration is out of range")
     if condition == "PATH_NOT_FOUND":
         path = said.removeprefix("Path does not exist: ").removesuffix(".")
-        return SourceError(f"the cluster sees no file at {path}; the path must be one that all its machines can read")
+        return Unseen(f"the cluster sees no file at {path}; the path must be one that all its machines can read")
     return UnknownTable(said) if condition in _UNKNOWN else SourceError(f"Spark failed: {said}")

@@ -37,31 +37,34 @@ class Files:
     written: str
 
     @property
-    def _local(self) -> Path | None:
+    def local(self) -> Path | None:
         return None if URL.match(self.written) else self.base_dir / self.written
 
     @property
     def path(self) -> tuple[str, str]:
         """As a table. The cluster takes every path for a glob, and has braces in those too."""
-        if self._local is None:
+        if self.local is None:
             return "parquet", self.written
-        there = next(each for each in (self._local, *self._local.parents) if each.exists())
-        rest = self._local.relative_to(there).as_posix()
+        there = next(each for each in (self.local, *self.local.parents) if each.exists())
+        rest = self.local.relative_to(there).as_posix()
         if "**" in rest:
             raise SourceError("Spark has no ** in a glob; name the folder, or write a * for each level")
-        pattern = Path(re.sub(r"[][*?{}\\]", r"\\\g<0>", there.as_posix()), re.sub(r"[{}\\]", r"\\\g<0>", rest))
+        pattern = Path(escaped(there.as_posix()), re.sub(r"[{}\\]", r"\\\g<0>", rest))
         return "parquet", f"file:{pattern.as_posix()}"
+
+    @property
+    def is_folder(self) -> bool:
+        return self.written.endswith("/") or (self.local is not None and self.local.is_dir())
 
     @property
     def in_order(self) -> str | None:
         """A query of its rows with the columns of `ORDER`. A folder is a table, and has no order."""
-        is_folder = self.written.endswith("/") or (self._local is not None and self._local.is_dir())
-        return None if is_folder else _WITH_ORDER.format(identifier(self.path[1]).sql("spark"))
+        return None if self.is_folder else _WITH_ORDER.format(identifier(self.path[1]).sql("spark"))
 
     def _seen_here(self) -> list[Path]:
         with suppress(SourceError):
-            if self._local is not None:
-                return [self._local] if self._local.is_dir() else matching_files(self._local)
+            if self.local is not None:
+                return [self.local] if self.local.is_dir() else matching_files(self.local)
         return []
 
     def version(self) -> Hashable:
@@ -80,6 +83,11 @@ class Files:
             is_hidden = any(each.name.startswith(("_", ".")) or ":" in each.name for each in files)
             return len(schemas) < 2 and not is_hidden and all(_is_plain(pa.struct(each)) for each in schemas)
         return True
+
+
+def escaped(path: str) -> str:
+    """A glob that matches only this path."""
+    return re.sub(r"[][*?{}\\]", r"\\\g<0>", path)
 
 
 def _is_plain(root: pa.DataType) -> bool:

@@ -7,11 +7,13 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from relix_federation.errors import SourceError, Unreachable
 from relix_federation.spark.failures import secrets_in
 from relix_federation.spark.local_server import MASTER, LocalServer
+from relix_federation.stopping import detached
 
 if TYPE_CHECKING:
     from pyspark.sql.connect.session import SparkSession
@@ -28,14 +30,14 @@ def check_url(url: str) -> None:
         raise SourceError("Spark is reached at a URL such as sc://host:15002, or started here with local[2]")
 
 
-def _session_class() -> type[Session]:
+def require_client() -> None:
+    """To be called before a module that imports pyspark is imported."""
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # we only use Arrow
-            from relix_federation.spark.session import Session
+            import_module("pyspark.sql.connect.session")
     except ImportError as error:
         raise Unreachable("Spark needs the extra: pip install 'relix-sql[spark]'") from error
-    return Session
 
 
 class Link:
@@ -53,7 +55,7 @@ class Link:
     @contextmanager
     def session(self, fresh: bool) -> Iterator[Session]:
         """A session that nothing else uses meanwhile. One that need not be `fresh` may have served before."""
-        session = (None if fresh else self._used()) or self._new()
+        session = (None if fresh else self._used()) or detached(self._new)
         is_kept = False
         try:
             yield session
@@ -75,14 +77,17 @@ class Link:
             session.close()
 
     def _new(self) -> Session:
-        opened, target = _session_class(), self._target
+        require_client()
+        from relix_federation.spark.session import Session
+
+        target = self._target
         if isinstance(target, str) and MASTER.fullmatch(target):
             with self._lock:
                 if self._closed:
                     raise SourceError("the connection is closed")
                 server = self._server = self._server or LocalServer(target)
             target = server.url()
-        return opened(target, secrets_in(target if isinstance(target, str) else f";token={target.client.token or ''}"))
+        return Session(target, secrets_in(target if isinstance(target, str) else f";token={target.client.token or ''}"))
 
     def close(self) -> None:
         with self._lock:

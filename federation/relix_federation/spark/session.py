@@ -84,6 +84,8 @@ class Session:
         """Does something with `spark`. A stop interrupts its jobs, and does not wait for a cluster that is silent."""
 
         def watched() -> T:
+            # The client takes a checkpoint to be the active session's. This thread ends with the work.
+            SparkSession._active_session.session = self.spark
             with self._working():
                 return work()
 
