@@ -15,6 +15,8 @@ _SETTINGS = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    # DuckDB 2.0 fails in it with an internal error, on an outer join onto an aggregate whose columns are not read.
+    "disabled_optimizers": "join_elimination",
 }
 # Its default of 1,000 is less than a long sum needs.
 _DEEPEST_EXPRESSION = 20_000

@@ -11,6 +11,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import Node, transform
 from relix.algebra.relations import AggregateItem, Item, SortKey
 from relix.algebra.scalars import Ref, Scalar, constant
+from relix.algebra.subqueries import in_clause
 from relix.algebra.types import DURATION
 from relix.algebra.values import read_temporal
 from relix.api.builders import Aggregation, Expression, Named, Ordering, checked_name, node_of
@@ -73,7 +74,7 @@ def _with_dotted_names(built: N, heading: Heading) -> N:
         dotted = isinstance(node, Ref) and len(node.parts) > 1 and _column_called(".".join(node.parts), heading)
         return dotted or node
 
-    return transform(built, joined) if any("." in each for each in heading.names) else built
+    return transform(built, joined, in_clause) if any("." in each for each in heading.names) else built
 
 
 def scalar(given: object, heading: Heading) -> Scalar:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from relix.algebra import scalars as s
-from relix.algebra import short_forms
-from relix.algebra.relations import AggregateItem, Item
+from relix.algebra import short_forms, short_tests
+from relix.algebra.relations import AggregateItem, Distinct, Item, Rel
+from relix.algebra.subqueries import Quantified
 from relix.api.summaries import Summarising
 from relix.errors import AnalysisError
 from relix.syntax.parser import parse_scalar
@@ -124,10 +125,21 @@ class Expression(Summarising):
         return Expression(short_forms.cast(self.node, str(type), strict, format))
 
     def is_in(self, *members: Any) -> Expression:
-        """Whether it equals one of the members, given as one collection or one by one."""
+        """Whether it equals one of the members, given one by one, as one collection, or as a one-column Relation."""
+        if len(members) == 1 and isinstance(tree := getattr(members[0], "node", None), Rel):
+            # A bare name in brackets would read as a column.
+            return Expression(Quantified(tree if tree.inputs else Distinct(tree), self.node, "=", every=False))
         if len(members) == 1 and isinstance(members[0], Iterable) and not isinstance(members[0], str | bytes | dict):
             members = tuple(members[0])
         return Expression(s.In(self.node, tuple(map(node_of, members))))
+
+    def between(self, low: object, high: object) -> Expression:
+        """Whether it lies from `low` to `high`, both included."""
+        return Expression(short_tests.between(self.node, node_of(low), node_of(high)))
+
+    def matches(self, pattern: object, ignore_case: bool = False) -> Expression:
+        """Whether a regular expression matches somewhere in the text."""
+        return Expression(short_tests.matches(self.node, node_of(pattern), ignore_case, negated=False))
 
     def like(self, pattern: object, escape: str | None = None) -> Expression:
         """Whether the whole text matches a pattern, in which `%` is any run and `_` one character.

@@ -196,10 +196,18 @@ class Operators(ABC):
         """×: every pair of rows."""
         return self._composed(lambda x, y: r.Join(x, y, JoinKind.PRODUCT), right)
 
-    def lateral(self, function: str, *args: object) -> Self:
-        """Pairs each row with the rows that a table function gives for it. Text among `args` is an expression."""
+    def lateral(self, function: str, *args: object, outer: bool = False) -> Self:
+        """Pairs each row with the rows that a table function gives for it. Text among `args` is an expression.
+
+        With `outer`, a row that gets none is kept, padded with NULLs.
+        """
         parts = tuple(given.name(function).split("."))
-        return self._composed(lambda t: r.Lateral(t, parts, tuple(given.scalar(each, heading_of(t)) for each in args)))
+
+        def build(tree: Rel) -> Rel:
+            arguments = tuple(given.scalar(each, heading_of(tree)) for each in args)
+            return r.Lateral(tree, parts, arguments, outer=bool(outer))
+
+        return self._composed(build)
 
     def asof_join(
         self,

@@ -8,6 +8,7 @@ BENCHMARKS = (
     "tpch",
     "pushdown",
     "operators",
+    "subqueries",
     "loading",
     "planning",
     "federation",

@@ -8,7 +8,10 @@ from sqlglot import exp
 
 from relix.algebra.analytics import ALLEN_RELATIONS, IntervalJoin
 from relix.algebra.heading import Heading
+from relix.algebra.node import Node, postorder
 from relix.algebra.relations import Compose, Join, JoinKind, Lateral, NaturalJoin
+from relix.algebra.scalars import Argument
+from relix.algebra.subqueries import in_clause
 from relix.algebra.types import Type
 from relix.analysis.join_headings import common_columns
 from relix.analysis.naming import side_by_side
@@ -178,6 +181,19 @@ def apart_for_each_outer_row(context: Context, block: Block) -> Block:
     assert context.outer_row is not None
     block = plain(context, block)
     return wrap(context, block.but(where=(*block.where, sql.is_not_null(context.outer_row))))
+
+
+def with_outer_values_as_own(context: Context, node: Node, block: Block, group: Callable[[Block], Block]) -> Block:
+    """A grouping in a LATERAL's body. SQL takes an aggregate of the outer row alone for one of the outer query."""
+    free = (each for each in postorder(node, in_clause) if isinstance(each, Argument) and each.value is None)
+    names = list(dict.fromkeys((each.owner, each.name.lower()) for each in free))
+    around = context.arguments
+    block, own = extend(context, plain(context, block), [around[name] for name in names])
+    context.arguments = around | dict(zip(names, own, strict=True))
+    try:
+        return group(block)
+    finally:
+        context.arguments = around
 
 
 def _argument(context: Context, node: Lateral, name: str, type_: Type, value: Expr) -> Expr:
