@@ -49,7 +49,7 @@ _ODD_SINGLES = (
 # Before version 19, Java's text for a float is only the shortest in the middle of its range.
 _SINGLE = f"""CASE WHEN f_ABS($x) BETWEEN 1e-8 AND 1e7 OR $x = 0 OR f_ISNAN($x * 0)
     THEN CAST(CAST($x AS VARCHAR) AS DOUBLE) {" ".join(_ODD_SINGLES)}
-    ELSE CAST(f_GET(f_FILTER(f_TRANSFORM(f_SEQUENCE(0, 8), $text), $fits), 0) AS DOUBLE) END"""
+    ELSE CAST(f_GET(f_FILTER(f_TRANSFORM(f_SEQUENCE(0, 8), $shown), $fits), 0) AS DOUBLE) END"""
 
 
 class _Reading(NamedTuple):
@@ -145,8 +145,8 @@ def _scalar(native: str, name: str) -> _Reading:
 def _single(value: Expr) -> Expr:
     """The double of its shortest text: a direct cast makes 6.1 into 6.099999904632568."""
     text = form("f_FORMAT_STRING('%.' || $n || 'e', CAST($x AS DOUBLE))", n=variable("places"), x=value)
-    fits = form("CAST($text AS FLOAT) = $x", text=variable("text"), x=value)
-    return form(_SINGLE, x=value, text=lambda_of(text, "places"), fits=lambda_of(fits, "text"))
+    fits = form("CAST($shown AS FLOAT) = $x", shown=variable("text"), x=value)
+    return form(_SINGLE, x=value, shown=lambda_of(text, "places"), fits=lambda_of(fits, "text"))
 
 
 def _struct(fields: list[tuple[str, _Reading]]) -> _Reading:

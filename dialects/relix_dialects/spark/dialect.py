@@ -31,6 +31,7 @@ SETTINGS = {
     "spark.sql.timeType.enabled": "true",
     "spark.sql.decimalOperations.allowPrecisionLoss": "false",
     "spark.sql.icu.caseMappings.enabled": "true",
+    "spark.sql.analyzer.maxIterations": "10000",
     "spark.sql.variable.substitute": "false",
     "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.parser.quotedRegexColumnNames": "false",

@@ -61,12 +61,12 @@ def _unit() -> Expr:
 
 
 def timestamp_text(moment: Expr) -> Expr:
-    return form("f_REPLACE($text, ' ', 'T') || 'Z'", text=_with_fraction_in_threes(moment))
+    return form("f_REPLACE($shown, ' ', 'T') || 'Z'", shown=_with_fraction_in_threes(moment))
 
 
 def time_text(time: Expr) -> Expr:
     text = _with_fraction_in_threes(function("TIMESTAMP_MICROS", time))
-    return form("f_REGEXP_REPLACE($text, '^.* |:00$', '')", text=text)
+    return form("f_REGEXP_REPLACE($shown, '^.* |:00$', '')", shown=text)
 
 
 def duration_text(duration: Expr) -> Expr:
