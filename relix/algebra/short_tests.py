@@ -4,12 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from relix.algebra.node import Node, derived
 from relix.algebra.scalars import ALWAYS, NEVER, And, Call, Compare, IsNull, Literal, Not, Or, Scalar, Test
 from relix.algebra.short_forms import distinct_from
-from relix.errors import Span
+from relix.errors import AnalysisError, Span
+
+# A short form writes its operand out again, so forms inside one another would double at every step.
+_MOST_PARTS = 50_000
+
+
+def check_repeats(operands: Sequence[Scalar], times: int, span: Span | None) -> None:
+    if (times - 1) * sum(_size(each) - 1 for each in operands) > _MOST_PARTS:
+        message = f"written out for each of its comparisons, this has more than {_MOST_PARTS:,} parts"
+        raise AnalysisError(message, span, "compute what is compared once, in a π below")
+
+
+def _size(root: Node) -> int:
+    return derived(root, "_written_size", lambda part: 1 + sum(map(_size, part.children)))
 
 
 def between(operand: Scalar, low: Scalar, high: Scalar, negated: bool = False, span: Span | None = None) -> Scalar:
+    check_repeats([operand], 2, span)
     if negated:
         return Or((Compare(operand, "<", low, span=span), Compare(operand, ">", high, span=span)), span=span)
     return And((Compare(operand, "≥", low, span=span), Compare(operand, "≤", high, span=span)), span=span)
@@ -42,6 +57,7 @@ def compare_rows(left: Sequence[Scalar], operator: str, right: Sequence[Scalar],
     if operator in ("=", "≠"):
         same = And(tuple(equal), span=span)
         return same if operator == "=" else Not(same, span=span)
+    check_repeats([*left, *right], 2, span)
     strict = "<" if operator in ("<", "≤") else ">"
     test: Scalar = Compare(left[-1], operator, right[-1], span=span)
     for tie in reversed(equal[:-1]):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from relix.algebra import scalars as s
 from relix.algebra import short_forms
 from relix.algebra.scalars import Scalar
+from relix.algebra.short_tests import check_repeats
 from relix.algebra.subqueries import OnlyValue, Quantified
 from relix.algebra.types import ScalarType
 from relix.algebra.values import read_temporal
@@ -128,6 +129,7 @@ def cast(span: Span, parts: tuple[str, ...], value: Scalar, target: Token, forma
 
 def case(span: Span, subject: Scalar | None, *rest: Any) -> Scalar:
     *branches, otherwise = rest
+    check_repeats([subject] if subject else [], len(branches), span)
     tested = [
         (s.Compare(subject, "=", when, span=when.span) if subject else test(span, when), v) for when, v in branches
     ]

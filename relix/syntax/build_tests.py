@@ -39,6 +39,7 @@ def comparison_is_truth(
 
 
 def quantified_list(span: Span, operand: Scalar, sign: Token, every: bool, members: _Row) -> Scalar:
+    short_tests.check_repeats([operand], len(members), span)
     return short_tests.any_or_all([s.Compare(operand, sign.kind, each, span=span) for each in members], every, span)
 
 
@@ -50,6 +51,7 @@ def rows_compared(span: Span, left: _Row, sign: Token, right: _Row) -> Scalar:
 
 
 def row_in_set(span: Span, row: _Row, negated: bool, *members: _Row) -> Scalar:
+    short_tests.check_repeats(row, len(members), span)
     equal = [short_tests.compare_rows(row, "=", _as_wide(each, row, span), span) for each in members]
     found = short_tests.any_or_all(equal, False, span)
     return s.Not(found, span=span) if negated else found

@@ -2,6 +2,7 @@
 
 import pytest
 
+from relix.errors import AnalysisError
 from relix.syntax.parser import parse_relation
 from relix.syntax.render import render
 from tests.lowering.running import value
@@ -64,3 +65,15 @@ def test_a_relation_may_be_called_matches():
 )
 def test_its_truth(test, expected):
     assert value(f"({test})") is expected
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["({} BETWEEN a AND b)", "({} = ANY {{a, b}})", "(({}, a) < (b, c))", "CASE {} WHEN a THEN 1 WHEN b THEN 2 END"],
+)
+def test_forms_that_double_at_each_level_are_refused(form):
+    text = "x"
+    for _ in range(40):
+        text = form.format(text)
+    with pytest.raises(AnalysisError, match="more than 50,000 parts"):
+        parse_relation(f"π {text} (R)")
