@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from relix.algebra.node import Node, derived
 from relix.algebra.scalars import ALWAYS, NEVER, And, Call, Compare, IsNull, Literal, Not, Or, Scalar, Test
 from relix.algebra.short_forms import distinct_from
-from relix.errors import AnalysisError, Span
+from relix.errors import ParseError, Span
 
 # A short form writes its operand out again, so forms inside one another would double at every step.
 _MOST_PARTS = 50_000
@@ -16,7 +16,7 @@ _MOST_PARTS = 50_000
 def check_repeats(operands: Sequence[Scalar], times: int, span: Span | None) -> None:
     if (times - 1) * sum(_size(each) - 1 for each in operands) > _MOST_PARTS:
         message = f"written out for each of its comparisons, this has more than {_MOST_PARTS:,} parts"
-        raise AnalysisError(message, span, "compute what is compared once, in a π below")
+        raise ParseError(message, span, "compute what is compared once, in a π below")
 
 
 def _size(root: Node) -> int:

@@ -118,6 +118,12 @@ class Body:
 
         return replace(self, relation=below.input), below.aggregates, finish
 
+    def only_equates(self) -> bool:
+        """Whether it reads the outer row in nothing but equalities that can be lifted out."""
+        lifted = self.lifted()
+        tests = filter(self.reads_row, lifted.tests) if lifted else ()
+        return bool(lifted) and all(isinstance(test, Compare) and test.operator == "=" for test in tests)
+
     def lifted(self) -> Lifted | None:
         """None where the outer row is read below something other than σ, π, ρ, δ and τ."""
         chain, source = [], self.relation

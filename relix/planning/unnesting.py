@@ -136,8 +136,8 @@ def _only(place: str) -> Function:
 def _holds_for_any(rows: Rows, body: Body, operand: Scalar, operator: str) -> Scalar:
     """TRUE if some value passes; else UNKNOWN if there is a value and a NULL takes part; else FALSE."""
     value, type_ = body.column, heading_of(body.relation).columns[0].type
-    if not is_repeatable(body.relation):
-        # It must be read only once.
+    if not (is_repeatable(body.relation) and body.only_equates()):
+        # Read twice, it could differ, or double the work at each level of nesting.
         tested = body.tested(operand, operator)
         passes = AggregateItem("COUNT", (built_in("Switch", tested.column, _ONE),))
         total, known, passed = rows.summary(tested, [_COUNT, AggregateItem("COUNT", (tested.column,)), passes])

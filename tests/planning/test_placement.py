@@ -133,3 +133,20 @@ def test_a_table_altered_during_a_session_is_read_as_it_now_is(shop, postgres_db
     with psycopg.connect(postgres_db) as connection:
         connection.execute("ALTER TABLE orders ALTER amount TYPE numeric(14, 4); UPDATE orders SET amount = 0.0625")
     assert amounts.to_list() == [(0.0625,)]
+
+
+@pytest.mark.parametrize("source", ["shop", "old"])
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("name (σ EXISTS (σ customer = C.customer ∧ status = 'open' ({})) (C))", ["Bo"]),
+        ("name (σ customer NOT IN (π customer (σ id = 2 ({}))) (C))", ["Ann"]),
+        ("name (σ customer > ALL (π customer (σ id ≠ 2 ({}))) (C))", ["Bo"]),
+        ("(γ COUNT(*) (σ customer = C.customer ∧ status = 'paid' ({}))) → n (τ name (C))", [2, 0]),
+    ],
+)
+def test_a_subquery_goes_to_the_source_as_joins(shop, source, value, expected):
+    shop.define(f"C := {{ {source}.customers }};")
+    relation = shop.relation("π " + value.format(f"{source}.orders"))
+    assert [each for (each,) in relation.to_list()] == expected
+    assert relation.optimized().explain().startswith("PushedScan")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from relix.errors import AnalysisError
+from relix.errors import ParseError
 from relix.syntax.parser import parse_relation
 from relix.syntax.render import render
 from tests.lowering.running import value
@@ -75,5 +75,5 @@ def test_forms_that_double_at_each_level_are_refused(form):
     text = "x"
     for _ in range(40):
         text = form.format(text)
-    with pytest.raises(AnalysisError, match="more than 50,000 parts"):
+    with pytest.raises(ParseError, match="more than 50,000 parts"):
         parse_relation(f"π {text} (R)")
