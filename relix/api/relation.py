@@ -16,6 +16,7 @@ from relix.algebra.relations import Rel
 from relix.analysis.headings import heading_of
 from relix.analysis.model import Model
 from relix.analysis.tree_json import render_json
+from relix.api.analytic_operators import AnalyticOperators
 from relix.api.builders import count
 from relix.api.engine_operators import EngineOperators
 from relix.api.outputs import Outputs
@@ -40,7 +41,7 @@ _UNLABELLED = "query[1]"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Relation(EngineOperators, Outputs):
+class Relation(AnalyticOperators, EngineOperators, Outputs):
     """An immutable query, pinned to what its session had declared when it was made. Only its terminals read rows."""
 
     _runtime: Runtime

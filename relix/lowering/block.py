@@ -26,6 +26,8 @@ from relix_dialects.types import COUNT, Plain
 _DEEPEST_NESTING = 6
 # A larger expression is computed in a subquery before another operator may repeat it.
 _LARGEST_INLINED = 24
+# Marks a hidden value that stands for a parameter of the LATERAL around it.
+OUTER_VALUE = "outer"
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,47}")
 
 
@@ -100,7 +102,12 @@ class Block:
         return self.read(Ref((name,)))
 
     def lower(self, context: Context, scalar: Scalar) -> Expr:
-        return lower_value(context, scalar, self.read)
+        around = context.arguments
+        context.arguments = around | {(key[1], key[2]): v for key, v in self.hidden.items() if key[0] == OUTER_VALUE}
+        try:
+            return lower_value(context, scalar, self.read)
+        finally:
+            context.arguments = around
 
 
 def is_placeholder(value: Expr) -> bool:

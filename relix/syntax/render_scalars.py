@@ -22,7 +22,7 @@ from relix.syntax.words import AGGREGATES, EXPRESSION_WORD, FURTHER_AGGREGATES, 
 Piece: TypeAlias = "str | Node | list[Piece]"
 
 # As a function's name, these would be read as something else.
-_NOT_CALLABLE = AGGREGATES | FURTHER_AGGREGATES | NEVER_CALLED | {"NOT", "TRUE", "FALSE", "NULL", "BY"}
+_NOT_CALLABLE = AGGREGATES | FURTHER_AGGREGATES | NEVER_CALLED | {"NOT", "TRUE", "FALSE", "NULL", "BY", "USING"}
 # Before an operator's input, a column of one of these names would be read as the start of a subquery or of key sets.
 _BEFORE_SUBQUERIES = {"EXISTS", "ANY", "SOME", "ALL", "ROLLUP", "CUBE"}
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t"})

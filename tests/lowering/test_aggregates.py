@@ -212,6 +212,24 @@ def test_a_cube_of_many_keys():
     assert rows(f"τ level (γ level, all, COUNT(*), COUNT(g) ({cube}))") == expected
 
 
+@pytest.mark.parametrize(
+    ("subquery", "expected"),
+    [
+        ("γ STRING_AGG(x, T.s) (τ x DESC (σ x > 3 (ρ U (T))))", "7date5"),
+        ("γ COLLECT(DISTINCT x + T.x) (τ x (σ x < 4 (ρ U (T))))", [6, 8]),
+        ("γ MEDIAN(T.x) FILTER (WHERE x < T.x) (ρ U (T))", 5),
+        ("γ SUM(n) (γ ROLLUP (g), SUM(T.x) → n (ρ U (T)))", 80),
+    ],
+)
+def test_aggregates_read_the_row_around_them(subquery, expected):
+    assert rows(f"π ({subquery}) (σ g = 'b' (T))") == [(expected,)]
+
+
+def test_an_infinite_median(db):
+    db.table("F", [{"f": float("inf")}])
+    assert db.relation("γ MEDIAN(f) (F)").scalar() == float("inf")
+
+
 def test_methods_build_what_text_does(db):
     table, x = db.define(T).relation("T"), col("x")
     built = table.aggregate(

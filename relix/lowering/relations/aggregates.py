@@ -103,7 +103,7 @@ def _steps(work: Working, item: AggregateItem | None) -> Steps:
     def summary() -> Summary:
         values, place = [each() for each in arguments], position() if position else None
         if function == "STRING_AGG":
-            return _joined(*values, place)
+            return _joined(values[0], values[1], place)
         if function not in _PLAIN:
             truth = convert(of_type(context, values[0], BOOLEAN, f"the argument of {function}"), Plain.BOOLEAN)
             return Summary([least(truth) if function == "BOOL_AND" else greatest(truth)])

@@ -15,7 +15,7 @@ from relix.algebra.subqueries import in_clause
 from relix.algebra.types import Type
 from relix.analysis.join_headings import common_columns
 from relix.analysis.naming import side_by_side
-from relix.lowering.block import Block, extend, is_placeholder, plain, row_number, select, wrap
+from relix.lowering.block import OUTER_VALUE, Block, extend, is_placeholder, plain, row_number, select, wrap
 from relix.lowering.context import Context
 from relix.lowering.relations.documents import paired
 from relix.lowering.relations.rows import is_risky
@@ -183,17 +183,12 @@ def apart_for_each_outer_row(context: Context, block: Block) -> Block:
     return wrap(context, block.but(where=(*block.where, sql.is_not_null(context.outer_row))))
 
 
-def with_outer_values_as_own(context: Context, node: Node, block: Block, group: Callable[[Block], Block]) -> Block:
-    """A grouping in a LATERAL's body. SQL takes an aggregate of the outer row alone for one of the outer query."""
+def with_outer_values_as_own(context: Context, node: Node, block: Block) -> Block:
+    """For a grouping in a LATERAL's body. SQL takes an aggregate of the outer row alone for the outer query's."""
     free = (each for each in postorder(node, in_clause) if isinstance(each, Argument) and each.value is None)
-    names = list(dict.fromkeys((each.owner, each.name.lower()) for each in free))
-    around = context.arguments
-    block, own = extend(context, plain(context, block), [around[name] for name in names])
-    context.arguments = around | dict(zip(names, own, strict=True))
-    try:
-        return group(block)
-    finally:
-        context.arguments = around
+    names = ((each.owner, each.name.lower()) for each in free)
+    block, own = plain(context, block), {(OUTER_VALUE, *name): context.arguments[name] for name in names}
+    return wrap(context, block.but(hidden={**block.hidden, **own}))
 
 
 def _argument(context: Context, node: Lateral, name: str, type_: Type, value: Expr) -> Expr:

@@ -102,11 +102,9 @@ def lower_operator(
     if any(block.natural for block in inputs) and _has_long_list(node):
         inputs = [with_keys(context, block).but(natural=False) for block in inputs]
     context.subject = None
-    lower = _lowering(context, node, heading, needed)
-    if isinstance(node, Aggregate | ForAll | Downsample) and inputs[0].correlated:
-        result = joins.with_outer_values_as_own(context, node, inputs[0], lower)
-    else:
-        result = lower(*inputs)
+    if isinstance(node, Grouped | ForAll | Downsample) and inputs[0].correlated:
+        inputs = [joins.with_outer_values_as_own(context, node, inputs[0])]
+    result = _lowering(context, node, heading, needed)(*inputs)
     return result if ordered else result.unordered()
 
 

@@ -77,14 +77,19 @@ def _between(context: Context, low: Expr, high: Expr, position: Expr) -> Expr:
     own = type_of(past)
     past = convert(past, exact(1, own.scale)) if isinstance(own, Exact) else past
     step = numbers.arithmetic(context, past, "*", numbers.arithmetic(context, high, "-", low))
-    return numbers.arithmetic(context, low, "+", step)
+    result = numbers.arithmetic(context, low, "+", step)
+    # An infinite value is its own percentile, though it has no distance from itself.
+    return (
+        sql.case(Plain.FLOAT, [(sql.test(exp.EQ, low, high), low)], result) if type_of(low) is Plain.FLOAT else result
+    )
 
 
 def _checked_share(context: Context, function: str, share: Expr, value: Expr) -> Expr:
     """The share on the rows that have a value."""
     number = as_number(context, share, f"the fraction of {function}")
     inside = [compare(context, number, sign, sql.literal(limit)) for sign, limit in (("≥", 0), ("≤", 1))]
-    shown = [", not ", sql.coalesce(Plain.STRING, display(number), sql.literal("NULL"))] if context.local else []
+    text = sql.coalesce(Plain.STRING, display(number), sql.literal("NULL"))
+    shown = [sql.literal(", not "), text] if context.local else []
     message = f"the fraction of {function} must be from 0 to 1"
     return only_where(sql.is_not_null(value), checked(number, [], not_true(sql.all_of(inside)), message, *shown))
 
@@ -105,7 +110,8 @@ def mode(work: Working, value: Kept, keys: Sequence[SortKey], sort_values: Seque
         candidate = work.keep(only_where(sql.test(exp.EQ, frequency(), most()), value()))
         candidates = work.keep(work.over(count_of(candidate())))
         yield
-        order = [Key(*work.sortable([only_where(sql.test(exp.GT, candidates(), most()), candidate())], "MODE"))]
+        tied = only_where(sql.test(exp.GT, candidates(), most()), candidate())
+        order = list(map(Key, work.sortable([tied], "MODE")))
     first = sql.call("first_value", type_of(value()), value())
     answer = work.keep(work.over(first, [Key(frequency(), descending=True), *order]))
     yield

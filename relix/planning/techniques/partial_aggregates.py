@@ -177,10 +177,7 @@ def _partial(
 ) -> tuple[Step, Step]:
     """The γ over `source`; and above it a π back to the columns of `source`, with the aggregates after them."""
     columns = source.heading.columns
-    extra = [
-        Column(n, aggregate_type(i.function, i.arguments, source.heading, None))
-        for n, i in zip(names, items, strict=True)
-    ]
+    extra = [Column(n, aggregate_type(i, source.heading)) for n, i in zip(names, items, strict=True)]
     node = Aggregate(source.node, tuple(Item(column_at(source, key)) for key in keys), tuple(items))
     grouped = step_over(node, [source], Heading((*(columns[key] for key in keys), *extra)))
     values = [column_at(source, i) if i in keys else Literal(None) for i in range(len(columns))]
