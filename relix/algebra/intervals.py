@@ -10,8 +10,10 @@ from relix.algebra.types import DURATION
 from relix.algebra.values import exact_duration, read_temporal
 
 # The fields of EXTRACT. Each is also a function.
-FIELDS = ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND")
-FIELDS += ("DOW", "ISODOW", "DOY", "QUARTER", "WEEK", "ISOYEAR", "EPOCH")
+FIELDS = (
+    *("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"),
+    *("DOW", "ISODOW", "DOY", "QUARTER", "WEEK", "ISOYEAR", "EPOCH"),
+)
 
 # The units of DATEDIFF and DATEADD, each with all its spellings.
 UNITS = {

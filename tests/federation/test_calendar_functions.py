@@ -53,6 +53,19 @@ def test_their_faults_are_errors_there_too(database):
             database.rows(f"π {call} (d.t)")
 
 
+def test_a_call_that_can_only_fail_does_so_there(database):
+    for call, message in (("DATEADD('days', n, d)", "not 'days'"), ("LEAST(n, 'a')", "LEAST cannot compare")):
+        with pytest.raises(relix.QueryExecutionError, match=message):
+            database.rows(f"π n, {call} (d.t)")
+
+
+@pytest.mark.parametrize("call", ["TO_CHAR(d, 'YYYY')", "WEEK(d)", "DATEADD(month, 1, d)", "DATEDIFF(day, d, NOW())"])
+def test_infinity_is_no_date(pg, call):
+    pg.create("CREATE TABLE t (d date); INSERT INTO t VALUES ('infinity')")
+    with pytest.raises(relix.QueryExecutionError, match="infinite"):
+        pg.rows(f"π {call} (d.t)")
+
+
 def test_dates_are_written_as_postgres_writes_them(pg):
     pg.create(TABLE)
     for pattern in DATE_PATTERNS:

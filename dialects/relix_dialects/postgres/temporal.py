@@ -22,7 +22,7 @@ def _extract(field: str, value: Expr) -> Expr:
 
 
 def _field(name: str) -> Spelling:
-    """Of infinity, Postgres gives NULL for any field but the year, which is itself infinite and refused on arrival."""
+    """Of infinity, Postgres gives an infinite year, and NULL for any other field."""
 
     def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
         (argument,), (value,) = node.expressions, parts["expressions"]
@@ -124,8 +124,7 @@ def _add(unit: str) -> Spelling:
 
 
 TEMPORAL: Spellings = {
-    "year": lambda node, parts: _extract("YEAR", parts["expressions"][0]),
-    **{name: _field(name.upper()) for name in ("month", "day", "hour", "minute", "second", "quarter")},
+    **{name: _field(name.upper()) for name in ("year", "month", "day", "hour", "minute", "second", "quarter")},
     "weekday": _field("DOW"),
     "iso_weekday": _field("ISODOW"),
     "day_of_year": _field("DOY"),

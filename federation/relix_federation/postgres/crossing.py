@@ -14,7 +14,8 @@ from relix_federation.arrow import wire_type
 from relix_federation.errors import SourceError, TooWide
 
 _CASTS: dict[ValueType, str] = {
-    Plain.NULL: "CAST(NULL AS BOOLEAN)",
+    # The column is read, as it may fail instead.
+    Plain.NULL: "CASE WHEN {} IS NULL THEN CAST(NULL AS BOOLEAN) END",
     Plain.FLOAT: "CAST({} AS DOUBLE PRECISION)",
     Plain.STRING: "CAST({} AS TEXT)",
     Plain.ANY: "CAST({} AS TEXT)",

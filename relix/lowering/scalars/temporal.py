@@ -67,7 +67,9 @@ def from_microseconds(count: Expr, type_: ValueType) -> Expr:
             if type_ is Plain.DURATION:
                 return sql.literal(length)
             moment = _EPOCH + length
-            return sql.literal({Plain.DATE: moment.date(), Plain.TIME: moment.time()}.get(type_, moment))
+            if type_ is Plain.TIME:
+                return sql.literal(moment.time())
+            return sql.literal(moment.date() if type_ is Plain.DATE else moment)
     return sql.call("from_microseconds", type_, count)
 
 
