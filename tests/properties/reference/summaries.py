@@ -9,7 +9,16 @@ from tests.properties.reference.arithmetic import quotient
 from tests.properties.reference.expressions import listed
 from tests.properties.reference.operators import Aggregate, Item, aggregate
 from tests.properties.reference.tables import Row, agreed, in_sequence, sorted_rows, ties
-from tests.properties.reference.values import BOOLEAN, NUMBER, STRING, RunError, display, identity, measured
+from tests.properties.reference.values import (
+    BOOLEAN,
+    NUMBER,
+    STRING,
+    RunError,
+    display,
+    identity,
+    measured,
+    require_order,
+)
 
 SPREADS = ("VARIANCE", "VAR_POP", "STDDEV", "STDDEV_POP")
 OF_NUMBERS = (*SPREADS, "MEDIAN", "PERCENTILE_CONT")
@@ -68,7 +77,12 @@ class Summary(Aggregate):
         if function == "MODE":
             counts = Counter(map(identity, values))
             best = [row for row, v in zip(rows, values, strict=True) if counts[identity(v)] == max(counts.values())]
-            return agreed(ties(best)[0], self.arguments[0]) if self.order else min(map(self.arguments[0], best))
+            if self.order:
+                return agreed(ties(best)[0], self.arguments[0])
+            tied = list({identity(each): each for each in map(self.arguments[0], best)}.values())
+            require_order(tied if tied[1:] else [])
+            return min(tied)
+        require_order(values)
         values, share = sorted(values), self.setting({}) if self.setting else Fraction(1, 2)
         if function == "PERCENTILE_DISC":
             return values[max(math.ceil(share * size) - 1, 0)]
