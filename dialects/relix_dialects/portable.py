@@ -29,6 +29,7 @@ Named operations, as Anonymous nodes
     let(x, body), variable()        `body` with x evaluated once; the variable is in `meta["variable"]` of both
     divide(a, b), remainder(a, b)   b is not 0. An exact quotient is rounded to 10 places, halves away from zero
     round(x, places), truncate(x, places)       halves away from zero; toward zero. `places` is a constant
+    lot()         only as a result of a subquery: a random number in [0, 1) for each row of a sample
     integers()    as the only member of an In: the many whole numbers in `meta["values"]`, without a node for each
     abs, sign, floor, ceil, trunc
     length(s), left(s, n), right(s, n), substring(s, i[, n]), position(s, t), replace(s, t, u)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from sqlglot import ErrorLevel, exp
 
-from relix_dialects.dialect import Declined, Dialect, Memo, Spelling, Spellings
+from relix_dialects.dialect import Declined, Dialect, Memo, Spelling, Spellings, decline
 from relix_dialects.portable import Expr
 from relix_dialects.stored import StoredColumn
 
@@ -162,6 +162,7 @@ STANDARD: Spellings = {
     exp.Not: _not,
     exp.Is: lambda node, parts: infix(exp.Is, parts["this"], exp.Null()),
     exp.DPipe: same_infix,
+    "lot": decline("samples are drawn here"),
 }
 
 

@@ -11,7 +11,7 @@ from relix_dialects.portable import Expr, constant_of
 from relix_dialects.spark.basics import GREATEST_INT
 from relix_dialects.spark.guards import guarded_condition, guarded_filter, guarded_items
 from relix_dialects.spark.nested import with_one_generator
-from relix_dialects.sql import join_with, same
+from relix_dialects.sql import join_with, named, same
 from relix_dialects.types import COUNT
 
 # For the first rows of a sort, each task sets aside room for twice as many.
@@ -33,9 +33,16 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     return exp.Select(**parts)
 
 
+def _cte(node: Expr, parts: dict[str, Any]) -> Expr:
+    if any(each.name == "lot" for each in node.find_all(exp.Anonymous)):
+        raise Declined("Spark might draw a sample anew each time that it is read")
+    return same(node, parts)
+
+
 CLAUSES: Spellings = {
+    "lot": named("RAND"),
+    exp.CTE: _cte,
     exp.Select: _select,
     exp.Join: lambda node, parts: join_with(guarded_condition, node, parts),
     exp.Ordered: same,
-    exp.Hint: same,
 }

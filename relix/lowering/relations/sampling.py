@@ -20,10 +20,11 @@ _SEED_STEP = 0x9E3779B97F4A7C15
 
 def _with_draws(context: Context, block: Block, seed: int | None) -> tuple[Block, Expr]:
     """Gives each row a number in [0, 1): from its place and the seed, if there is one."""
-    if not context.local:
-        raise Declined("samples are drawn here")
     if seed is None:
-        block, drawn = plain(context, block), draw(context)
+        drawn = draw(context) if context.local else sql.call("lot", Plain.FLOAT, volatile=True, constant=False)
+        block = plain(context, block)
+    elif not context.local:
+        raise Declined("samples with a seed are drawn here")
     else:
         block, position = numbered(context, block, from_one=True)
         assert position is not None
