@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import relix
 from relix.algebra.types import ANY
 from relix.lowering.functions import FUNCTIONS
 
@@ -15,8 +16,12 @@ SHOPS = {
     "DuckDB": "duckdb_shop",
     "Generic": "generic_shop",
 }
-IN_MONGODB = """
-connection m from mongodb { uri: "mongodb://127.0.0.1", database: "planned_for_only" };
+# These are only planned for, and never contacted.
+CONNECTIONS = {
+    "MongoDB": 'connection m from mongodb { uri: "mongodb://127.0.0.1", database: "planned_for_only" };',
+    "Spark": 'connection m from spark { url: "sc://127.0.0.1" };',
+}
+DECLARED = """
 source orders from m { table: "orders", schema: { id: NUMBER, customer: NUMBER, status: STRING, amount: NUMBER,
     qty: NUMBER, weight: NUMBER, paid: BOOLEAN, placed: DATE, shipped: TIMESTAMP } };
 source customers from m { table: "customers", schema: { customer: NUMBER, name: STRING, credit: NUMBER } };
@@ -43,6 +48,11 @@ OPERATORS = {
     "γ SUM of decimals": "γ SUM(amount) → x (d.orders)",
     "γ AVG": "γ AVG(qty) → x (d.orders)",
     "γ ARGMAX, ARGMIN": "γ ARGMAX(qty, status) → a, ARGMIN(qty, status) → b (d.orders)",
+    "γ COUNT(DISTINCT …)": "γ COUNT(DISTINCT qty) → x (d.orders)",
+    "γ VARIANCE, STDDEV": "γ VARIANCE(amount) → a, STDDEV(amount) → b (d.orders)",
+    "γ MEDIAN, MODE": "γ MEDIAN(qty) → a, MODE(qty) → b (d.orders)",
+    "γ STRING_AGG": "γ STRING_AGG(status, ',' ORDER BY id) → x (d.orders)",
+    "γ ROLLUP, CUBE": "γ ROLLUP (customer, qty), COUNT(*) → n (d.orders)",
     "γ COLLECT": "γ COLLECT(qty) → x (d.orders)",
     "⋈ ⨝ ×": "d.orders ⋈ d.customers",
     "⟕ ⟖": "d.orders ⟕ qty = credit d.customers",
@@ -58,6 +68,7 @@ OPERATORS = {
     "WINDOW": "WINDOW LAG(qty, 1) SORT id AS x (WINDOW RANK() SORT qty AS r (d.orders))",
     "WINDOW PERCENT_RANK": "WINDOW PERCENT_RANK() SORT qty AS x (d.orders)",
     "ROLLING": "ROLLING SUM(qty) OVER 2 ROWS SORT id AS x (d.orders)",
+    "ROLLING over a RANGE": "ROLLING SUM(qty) OVER RANGE 2 PRECEDING SORT id AS x (d.orders)",
     "SESSIONIZE by a number": "SESSIONIZE qty GAP 5 AS x (d.orders)",
     "SESSIONIZE by time": "SESSIONIZE shipped GAP DURATION 'PT5M' AS x (d.orders)",
     "DOWNSAMPLE": "DOWNSAMPLE shipped BY '1h' USING MAX (π shipped, qty (d.orders))",
@@ -83,6 +94,20 @@ CALLS = {
     **{name: f"{name}(status)" for name in ("Nz", "IsNumeric", "CDbl", "CInt")},
     **{name: f"{name}(status AS NUMBER)" for name in ("CAST", "TRY_CAST")},
     "Entries": "Entries({a: qty})",
+    **{name: f"{name}(amount, 1)" for name in ("TRUNC", "TRUNCATE")},
+    **{name: f"{name}(month, qty, placed)" for name in ("DATEADD", "TIMESTAMPADD")},
+    **{name: f"{name}(2024, id, 1)" for name in ("MAKE_DATE", "DATEFROMPARTS")},
+    **{name: f"{name}(status, 5)" for name in ("LPAD", "RPAD")},
+    **{name: f"{name}(status, '^a')" for name in ("REGEXP_LIKE", "REGEXP_SUBSTR", "REGEXP_COUNT")},
+    **{name: f"{name}([id, qty])" for name in ("CARDINALITY", "ARRAY_LENGTH")},
+    "ARRAY_TO_STRING": "ARRAY_TO_STRING([id, qty], ',')",
+    "DATEDIFF": "DATEDIFF(day, placed, shipped)",
+    "TO_CHAR": "TO_CHAR(placed, 'YYYY-MM')",
+    "FORMAT": "FORMAT(amount, 1)",
+    "TIMEZONE": "TIMEZONE('Asia/Tokyo', shipped)",
+    "Choose": "Choose(id, qty, id)",
+    "SHA2": "SHA2(status, 512)",
+    "HASHBYTES": "HASHBYTES('MD5', status)",
 }
 
 
@@ -99,12 +124,15 @@ def markdown(title, backends, rows):
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def test_the_page_says_what_the_dialects_accept(request, db):
+def test_the_page_says_what_the_dialects_accept(request):
     sessions = {name: request.getfixturevalue(shop).session for name, shop in SHOPS.items()}
-    sessions["MongoDB"] = db.define(IN_MONGODB)
+    for name, connection in CONNECTIONS.items():
+        sessions[name] = relix.open().define(connection + DECLARED)
+        request.addfinalizer(sessions[name].close)
 
     def marks(query):
-        relations = (each.relation(query.replace("d.", "") if each is db else query) for each in sessions.values())
+        texts = (query if name in SHOPS else query.replace("d.", "") for name in sessions)
+        relations = (session.relation(text) for session, text in zip(sessions.values(), texts, strict=True))
         return tuple("✓" if each.plan().plan.op == "PushedScan" else "" for each in relations)
 
     alike = defaultdict(list)

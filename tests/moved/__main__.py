@@ -14,14 +14,15 @@ from tests.moved.trees import BATCH, Tally, run_trees
 from tests.servers.mariadb import running_mariadb
 from tests.servers.mongodb import running_mongodb
 from tests.servers.postgres import running_postgres
+from tests.servers.spark import running_spark
 
-SERVERS = {"postgres": running_postgres, "mariadb": running_mariadb, "mongodb": running_mongodb}
+SERVERS = {"postgres": running_postgres, "mariadb": running_mariadb, "mongodb": running_mongodb, "spark": running_spark}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.moved")
     parser.add_argument("placements", nargs="*", metavar="PLACEMENT", help="a backend, or two as a+b; all by default")
-    parser.add_argument("--trees", type=int, help="for each placement; 20,000 by default, and 2,000 with MongoDB")
+    parser.add_argument("--trees", type=int, help="for each placement; 20,000, or 2,000 with MongoDB or Spark")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--no-cases", action="store_true", help="leave the conformance cases out")
     parser.add_argument("--options", type=json.loads, default={}, help="for relix.open, as a JSON object")
@@ -43,7 +44,8 @@ def main():
 def _soak(placement, homes, cases, folder, arguments):
     problems = run_cases(homes, cases, folder, **arguments.options)
     _tell(placement, problems)
-    count = (2_000 if "mongodb" in placement else 20_000) if arguments.trees is None else arguments.trees
+    is_slow = "mongodb" in placement or "spark" in placement
+    count = (2_000 if is_slow else 20_000) if arguments.trees is None else arguments.trees
     seeds, tally, started = range(arguments.first, arguments.first + count), Tally(), time.process_time()
     for start in range(0, count, BATCH):
         told = len(tally.problems)

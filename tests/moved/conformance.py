@@ -96,7 +96,8 @@ def _moved_script(number, case, homes):
         home, name = homes[turn % len(homes)], f"moved_{number}_{place}"
         home.add(name, table, Random(f"{case.name} {place}"))
         columns = listed(quoted(column) for column, _ in table.columns[:-1])
-        lines[place] = f"""source {name} from {home.name} {{ table: "{name}", schema: {schema_text(table)} }};
+        lines[place] = f"""source {name} from {home.name} {{
+            table: "{home.prefix}{name}", schema: {schema_text(table)} }};
             {lines[place].partition(":=")[0]}:= {{ π {columns} (τ {POSITION} ({name})) }};"""
     return "\n".join([*lines, *(home.declaration for home in homes)])
 

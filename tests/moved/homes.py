@@ -8,6 +8,7 @@ from bson import Decimal128
 from sqlglot import exp
 
 from tests.federation.databases import execute
+from tests.federation.spark_views import rows_as_query, shared_views
 from tests.properties.generator.data import exact
 from tests.properties.reference.values import (
     BOOLEAN,
@@ -32,9 +33,10 @@ BACKENDS = {
     "duckdb": None,
     "mongodb": "mongodb",
     "generic": "postgres",
+    "spark": "spark",
 }
 # Where the tables go: `a+b` deals them out between two connections.
-PLACEMENTS = (*BACKENDS, "postgres+duckdb", "mariadb+sqlite", "postgres+mongodb")
+PLACEMENTS = (*BACKENDS, "postgres+duckdb", "mariadb+sqlite", "postgres+mongodb", "spark+duckdb")
 
 _STANDARD = {BOOLEAN: ["boolean"], DATE: ["date"], TIME: ["time"], DURATION: ["interval"]}
 _TYPES = {
@@ -57,6 +59,12 @@ _TYPES = {
         TIMESTAMP: ["datetime(6)"],
         DURATION: ["text"],
     },
+    "spark": {
+        **_STANDARD,
+        STRING: ["string", "string", "string COLLATE UTF8_LCASE", "string COLLATE UNICODE_CI_AI_RTRIM"],
+        TIMESTAMP: ["timestamp", "timestamp_ntz"],
+        DURATION: ["interval day to second", "interval hour to second"],
+    },
 }
 _POSTGRES_SETUP = """CREATE EXTENSION citext;
     CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"""
@@ -78,6 +86,9 @@ def _home(backend, server, folder):
     if backend == "mongodb":
         with fresh_mongo_database(server) as database:
             yield MongoHome(server, database)
+    elif backend == "spark":
+        with shared_views(server) as views:
+            yield SparkHome(server, views)
     elif backend == "mariadb":
         with fresh_mariadb_database(server) as url:
             yield SqlHome(backend, url)
@@ -89,7 +100,29 @@ def _home(backend, server, folder):
         yield SqlHome(backend, f"{backend}:///{folder}/moved.{backend}")
 
 
+def _types(scheme, type_, values):
+    """Those that can hold a column."""
+    if type_ != NUMBER:
+        return _TYPES[scheme][type_]
+    numbers = [exact(value) for value in values if value is not None]
+    places, largest = max(map(places_of, numbers), default=0), int(max(map(abs, numbers), default=0))
+    widths = {"smallint": 15, "integer": 31, "bigint": 63}
+    integers = [name for name, bits in widths.items() if not places and largest < 2**bits]
+    fitted = [f"numeric({len(str(largest).lstrip('0')) + places or 1}, {places})"] * 2
+    others = {
+        "postgresql": ["numeric", *fitted],
+        "sqlite": ["numeric"],
+        "spark": [*fitted, f"decimal(38, {max(places, 18 * (largest < 10**20))})"],
+        "duckdb": [*fitted, *["hugeint"] * (not places)],
+        "mysql": [*fitted, *(f"{name} unsigned" for name in integers if min(numbers, default=0) >= 0)],
+    }
+    return integers + others[scheme]
+
+
 class SqlHome:
+    # What goes before the name of a table.
+    prefix = ""
+
     def __init__(self, backend, url):
         self.name, self._url, self._scheme = f"in_{backend}", url, url.partition(":")[0]
         dialect = ", dialect: generic" * (backend == "generic")
@@ -102,7 +135,7 @@ class SqlHome:
         columns = []
         for position, (column, type_) in enumerate(table.columns):
             values = [row[position] for row in table.rows]
-            native = random.choice(self._number_types(values) if type_ == NUMBER else _TYPES[self._scheme][type_])
+            native = random.choice(_types(self._scheme, type_, values))
             columns.append(f"{exp.to_identifier(column, quoted=True)} {native}{' NOT NULL' * (None not in values)}")
         created = f'CREATE TABLE "{name}" ({", ".join(columns)});'
         rows = ", ".join(f"({', '.join(map(self._constant, row))})" for row in table.rows)
@@ -119,20 +152,6 @@ class SqlHome:
         finally:
             execute(self._url, "BEGIN;" + "".join(f'DROP TABLE "{name}";' for name in made) + "COMMIT")
 
-    def _number_types(self, values):
-        numbers = [exact(value) for value in values if value is not None]
-        places, largest = max(map(places_of, numbers), default=0), int(max(map(abs, numbers), default=0))
-        widths = {"smallint": 15, "integer": 31, "bigint": 63}
-        integers = [name for name, bits in widths.items() if not places and largest < 2**bits]
-        fitted = [f"numeric({len(str(largest).lstrip('0')) + places or 1}, {places})"] * 2
-        others = {
-            "postgresql": ["numeric", *fitted],
-            "sqlite": ["numeric"],
-            "duckdb": [*fitted, *["hugeint"] * (not places)],
-            "mysql": [*fitted, *(f"{name} unsigned" for name in integers if min(numbers, default=0) >= 0)],
-        }
-        return integers + others[self._scheme]
-
     def _constant(self, value):
         if value is None:
             return "NULL"
@@ -146,8 +165,36 @@ class SqlHome:
         return text if is_bare else exp.Literal.string(text).sql()
 
 
+class SparkHome:
+    name = "in_spark"
+    prefix = "global_temp."
+    holds_long_numbers = True
+
+    def __init__(self, url, views):
+        self._views, self._pending = views, {}
+        self.declaration = f'connection {self.name} from spark {{ url: "{url}" }};'
+
+    def add(self, name, table, random):
+        columns = {
+            column: random.choice(_types("spark", type_, [row[position] for row in table.rows]))
+            for position, (column, type_) in enumerate(table.columns)
+        }
+        self._pending[name] = rows_as_query(columns, table.rows, compiled=random.random() < 0.5)
+        return f"{name}: {self._pending[name]}"
+
+    @contextmanager
+    def stored(self):
+        pending, self._pending = self._pending, {}
+        self._views.create(**pending)
+        try:
+            yield
+        finally:
+            self._views.drop()
+
+
 class MongoHome:
     name = "in_mongodb"
+    prefix = ""
     holds_long_numbers = True
 
     def __init__(self, uri, database):

@@ -69,7 +69,8 @@ def _move(case, table, homes):
     """Gives the table's declaration, and how it is stored."""
     home, name = homes[int(table.name[1:]) % len(homes)], f"{table.name}_{case.seed}"
     storage = home.add(name, table, Random(name))
-    return f'source {table.name} from {home.name} {{ table: "{name}", schema: {schema_text(table)} }};', storage
+    binding = f'table: "{home.prefix}{name}", schema: {schema_text(table)}'
+    return f"source {table.name} from {home.name} {{ {binding} }};", storage
 
 
 def _outcome(session, case, tables):

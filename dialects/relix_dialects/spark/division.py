@@ -34,7 +34,7 @@ def _scale_of_quotient(a: Exact, b: Exact) -> int:
 
 
 @cache
-def types_to_divide(a: Exact, b: Exact) -> tuple[Exact, Exact] | None:
+def types_to_divide(a: Exact, b: Exact) -> tuple[Exact, ...] | None:
     """Types, as wide as these or wider, whose quotient has just our 10 places."""
     wider = ([Exact(whole, each.scale) for whole in range(each.whole, MAX_DIGITS - each.scale + 1)] for each in (a, b))
     return next((pair for pair in product(*wider) if _scale_of_quotient(*pair) == _QUOTIENT_PLACES), None)

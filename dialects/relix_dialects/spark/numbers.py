@@ -132,7 +132,8 @@ def _opposite(value: Expr, type_: ValueType) -> Expr:
 def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
     if type_of(node) is Plain.FLOAT:
         return _opposite(parts["this"], Plain.FLOAT)
-    return _widely(node, [node.this], _opposite(*_widened(node, [node.this], [parts["this"]]), type_of(node)))
+    (value,) = _widened(node, [node.this], [parts["this"]])
+    return _widely(node, [node.this], _opposite(value, type_of(node)))
 
 
 def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
