@@ -37,8 +37,8 @@ class ParquetSink:
                 error.args = (f"cannot write {f'to {url[0]}/…' if url else self.target.written}: {error}",)
                 raise
         if url:
-            hint = "Spark writes to one, if it runs the whole query and that has no TIME, DURATION or ANY column"
-            raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}/…)", hint=hint)
+            hint = "Spark writes to one only if there is no TIME, DURATION or ANY column"
+            raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}/…)", hint=hint if query else None)
         if query and self.target.is_folder:
             raise SourceError("a TIME, DURATION or ANY column is only written to a file, not to a folder")
         return None

@@ -133,7 +133,7 @@ class Outputs(ABC):
         return self._write_file(path, write, lambda name, value: as_json(value))
 
     def write_parquet(self, path: PathLike) -> int:
-        """Parquet, with the types of `to_arrow`. A cluster that runs the whole query writes it, to a folder or URL too."""
+        """Parquet, with the types of `to_arrow`. If a cluster runs the whole query, it writes, also to a URL."""
         from relix.api.cluster_writing import ParquetSink
         from relix_federation.spark.files import Files
         from relix_federation.writing import files

@@ -53,6 +53,7 @@ class Session:
 
     def __init__(self, target: str | SparkSession, secrets: Sequence[str]) -> None:
         self._secrets = secrets
+        self._has_checkpoints = False
         origin = _connected(target) if isinstance(target, str) else target
         self._address = origin.client.host
         # A URL may name a session, which is then as much the caller's as one that is handed over.
@@ -84,12 +85,24 @@ class Session:
         """Does something with `spark`. A stop interrupts its jobs, and does not wait for a cluster that is silent."""
 
         def watched() -> T:
-            # The client takes a checkpoint to be the active session's. This thread ends with the work.
-            SparkSession._active_session.session = self.spark
             with self._working():
                 return work()
 
         return detached(watched)
+
+    def checkpoint(self, frame: DataFrame, eager: bool = True) -> DataFrame:
+        """The rows, kept on the executors and cut off from their history."""
+
+        def made() -> DataFrame:
+            if not self._has_checkpoints:
+                # What Spark infers of a checkpoint's columns, it would also apply to the table that they came from.
+                self.spark.conf.set("spark.sql.constraintPropagation.enabled", "false")
+                self._has_checkpoints = True
+            # The client takes a checkpoint to be the active session's. This thread ends with the work.
+            SparkSession._active_session.session = self.spark
+            return cast(DataFrame, frame.localCheckpoint(eager))
+
+        return self.call(made)
 
     def commit(self, work: Callable[[], object]) -> None:
         """Does something that must not be left half done, so a stop waits for it."""

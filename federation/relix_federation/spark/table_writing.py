@@ -94,7 +94,7 @@ class _Target:
 
     def write(self, rows: DataFrame) -> int:
         session, load = self._session, self._load
-        rows = session.call(rows.localCheckpoint)
+        rows = session.checkpoint(rows)
         count: int = session.call(rows.count)
         self._check_keys(rows)
         named = rows.toDF(*(slot.name for slot in load.slots))

@@ -22,15 +22,15 @@ Results = Mapping[int, ValueType]
 
 # A table that is appended to is copied into one checkpoint when it has this many.
 _MOST_PARTS = 16
-# See `_with_true_size`.
-_MOST_SIZE_DIGITS = 8
+# Of so many checkpoints, each made from the one before, the last is measured.
+_GREATEST_AGE = 6
 
 
 class Workplace:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._parts: dict[str, list[DataFrame]] = {}
-        self._checkpoints = 0
+        self._ages: dict[str, int] = {}
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         return self.session.open_query(native, types)
@@ -43,16 +43,27 @@ class Workplace:
         self.session.call(lambda: self._typed(query, dict(enumerate(types))).createOrReplaceTempView(name))
 
     def checkpoint(self, name: str, query: str, results: Results) -> int:
-        """Computes the rows and cuts them off from their history, which would otherwise grow with each round."""
-        frame = self._typed(query, results)
+        """Computes the rows and counts them. Their history would otherwise grow with each round."""
+        session = self.session
+        rows = session.checkpoint(self._typed(query, results), eager=False)
+        count = int(session.call(rows.count))
+        age = 1 + max((age for each, age in self._ages.items() if f"`{each}`" in query), default=0)
+        if age == _GREATEST_AGE:
+            rows, age = self._measured(rows), 0
+        self._ages[name] = age
+        session.call(partial(self._keep, name, [rows]))
+        return count
 
-        def made() -> int:
-            rows = frame.localCheckpoint(eager=False)
-            count = int(rows.count())
-            self._keep(name, [rows])
-            return count
+    def _measured(self, rows: DataFrame) -> DataFrame:
+        """A checkpoint inherits the estimate of its size, which each join multiplies, until Spark does nothing else.
 
-        return self.session.call(made)
+        One that is made from the cache has the true size.
+        """
+        self.session.call(lambda: rows.persist().count())
+        try:
+            return self.session.checkpoint(rows)
+        finally:
+            self.session.commit(rows.unpersist)
 
     def _typed(self, query: str, results: Results) -> DataFrame:
         """A column that is always NULL is left out, so a constant may have to stand in."""
@@ -63,16 +74,13 @@ class Workplace:
 
     def append(self, name: str, more: str) -> None:
         """The types of `name` hold the values of `more`."""
-
-        def appended() -> None:
-            parts, (added,) = self._parts[name], self._parts[more]
-            own = [functions.col(f.name) if f.name in added.columns else functions.lit(None) for f in parts[0].schema]
-            parts = [*parts, added.select(*(c.cast(f.dataType) for c, f in zip(own, parts[0].schema, strict=True)))]
-            if len(parts) == _MOST_PARTS:
-                parts = [united(parts).hint("rebalance").localCheckpoint()]
-            self._keep(name, parts)
-
-        self.session.call(appended)
+        parts, (added,) = self._parts[name], self._parts[more]
+        fields, given = self.session.call(lambda: (parts[0].schema.fields, added.columns))
+        columns = ((functions.col(f.name) if f.name in given else functions.lit(None)).cast(f.dataType) for f in fields)
+        parts = [*parts, added.select(*columns)]
+        if len(parts) == _MOST_PARTS:
+            parts = [self.session.checkpoint(united(parts).hint("rebalance"))]
+        self.session.call(partial(self._keep, name, parts))
 
     def send(self, name: str, batches: Iterable[pa.RecordBatch], results: Results) -> None:
         """The batches' columns are laid out as the wire types are."""
@@ -90,7 +98,7 @@ class Workplace:
         The others wait in the cluster, and so take no memory here.
         """
         frame = self.session.call(partial(self.session.spark.createDataFrame, leaving(batch)))
-        return frame if is_first else self.session.call(frame.localCheckpoint)
+        return frame if is_first else self.session.checkpoint(frame)
 
     def _keep(self, name: str, parts: list[DataFrame]) -> None:
         united(parts).createOrReplaceTempView(name)
