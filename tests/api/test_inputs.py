@@ -128,7 +128,7 @@ def test_a_source_is_called_for_each_scan_and_closed(db):
 
     source = db.source("S", {"id": "NUMBER"}, rows)
     assert log == []
-    assert source.limit(2).to_list() == source.limit(2).to_list() == [(0,), (1,)]
+    assert sorted(source.limit(2).to_list()) == sorted(source.limit(2).to_list()) == [(0,), (1,)]
     assert log == ["opened", "closed"] * 2
     with pytest.raises(relix.QueryExecutionError, match=r"S.*column 'id' holds 'x'"):
         db.source("S", {"id": "NUMBER"}, lambda: [("x",)]).to_list()
@@ -139,7 +139,8 @@ def test_materialize_runs_once_and_keeps_mixed_values(db):
     rows = [(1, timedelta(hours=1)), ("a", None), ([2], None)]
     source = db.source("S", {"v": "ANY", "d": "DURATION"}, lambda: calls.append(1) or rows)
     kept = db.materialize("Kept", source)
-    assert kept.to_list() == db.relation("Kept").to_list() == rows
+    assert kept.to_list() == db.relation("Kept").to_list()
+    assert sorted(kept.to_list(), key=lambda row: str(row[0])) == sorted(rows, key=lambda row: str(row[0]))
     assert calls == [1]
     assert db.materialize("One", db.relation("UNIT")).count() == 1
 

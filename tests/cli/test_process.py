@@ -17,7 +17,11 @@ def on_a_terminal(*arguments):
     """The process, a function that types, and one that gives what was shown up to some text."""
     ours, theirs = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
-    with subprocess.Popen([RELIX, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
+    # A job that was started in the background ignores Ctrl-C, and would pass that on.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen([RELIX, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+    signal.signal(signal.SIGINT, before)
+    with process:
 
         def until(text):
             shown = b""

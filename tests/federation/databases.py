@@ -10,6 +10,7 @@ import pyarrow.parquet
 from pymysql.constants import CLIENT
 
 import relix
+from relix.analysis.properties import is_ordered
 from tests.servers.mariadb import connect_mariadb
 
 
@@ -87,7 +88,7 @@ class Database:
     def agreed(self, text):
         """The rows of a query that must agree with the local engine, however much of it is pushed."""
         remote, local = self.rows(text), self.rows(re.sub(r"\bd\.(\w+)", self._local_copy, text))
-        if not re.match(r"([πλ] [^(]*\()*τ", text):
+        if not (re.match(r"([πλ] [^(]*\()*τ", text) and is_ordered(self.relation(text).node)):
             remote, local = sorted(remote, key=_text), sorted(local, key=_text)
         assert list(map(_text, remote)) == list(map(_text, local)), self.sent(text)
         return remote

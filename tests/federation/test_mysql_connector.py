@@ -63,7 +63,7 @@ def test_names_may_be_qualified_mixed_in_case_or_awkward(maria):
 
 def test_rows_stream_and_closing_stops_the_query(maria):
     with maria.create(ENDLESS).session.relation("d.big").stream() as stream:
-        assert next(iter(stream))["n"] == 1
+        assert next(iter(stream))["n"] >= 1
     maria.close()
     eventually(lambda: not others(maria.url))
 

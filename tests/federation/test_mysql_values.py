@@ -141,7 +141,7 @@ def test_length_counts_characters_and_plus_joins(maria):
     ],
 )
 def test_a_stored_type_is_read(maria, type_, stored, read):
-    assert holding(maria, type_, stored, "NULL").values("d.t") == [read, None]
+    assert holding(maria, type_, stored, "NULL").values("d.t") in ([read, None], [None, read])
 
 
 def test_a_float_compares_as_its_shortest_text(maria):

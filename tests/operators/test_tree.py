@@ -68,7 +68,7 @@ def test_random_forests(db, seed):
         ("π team.name (σ team.team = [{id: 3, boss: 2, name: 'Cy', team: []}] (μ team (Org)))", ["Bo"]),
         ("π name (σ {name: 'Di', id: 4, boss: 1, team: []} ∈ team (Org))", ["Ann"]),
         ("π team (δ (σ id = 1 (Org ⊎ Org)))", [[BO, DI]]),
-        ("π x (π team → x (σ id = 1 (Org)) ⊎ π 'none' → x (UNIT))", [[BO, DI], "none"]),
+        ("π x (τ n (π team → x, id → n (σ id = 1 (Org)) ⊎ π 'none', 2 (UNIT)))", [[BO, DI], "none"]),
         ("π name (Org ⋈ π team (TREE id BY boss AS team (π id * 1.0 → id, boss, name (σ id < 5 (Staff)))))", ["Ann"]),
         (
             "π all (TREE id BY up AS all (π id, IIf(id = 1, 5, NULL) → up, team (Org)))",

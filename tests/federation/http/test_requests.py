@@ -122,7 +122,7 @@ def test_each_selection_is_a_request_of_its_own(web):
         assert sorted(db.relation("One ∪ σ n = 2 (S) ∪ σ n = $p (S) ∪ of(4)", p=3).to_list()) == [
             (10 * n, n) for n in (1, 2, 3, 4)
         ]
-        assert db.relation("π id (Ks LATERAL of(k))").to_list() == [(50,), (60,)]
+        assert db.relation("τ id (π id (Ks LATERAL of(k)))").to_list() == [(50,), (60,)]
 
 
 def test_a_limit_is_sent_and_still_applied(web):

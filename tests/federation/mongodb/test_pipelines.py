@@ -14,6 +14,7 @@ TICKETS = [
     {"state": "open", "hours": "8"},
     {"state": "on hold", "tags": ["a", "b"], "owner": {"team": "x"}},
 ]
+# A λ without a τ may keep any rows. This server keeps the first that were inserted.
 CASES = {
     "columns": ("π state, id → number (λ 1 (T))", [("open", 0)]),
     "text equality": ("π id (σ state ∈ {'open', 'closed'} (T))", [(0,), (1,), (2,)]),
@@ -50,7 +51,8 @@ def test_pipeline(tickets, snapshot, case):
     relation = tickets.relation(query).as_written()
     [stages] = re.fullmatch(r"PushedScan \[mongodb/docs\] t\.aggregate\((.*)\).*\s*", relation.explain()).groups()
     assert "\n".join(map(json.dumps, json.loads(stages))) == snapshot
-    assert [tuple(row) for row in relation.to_list()] == expected
+    found = [tuple(row) for row in relation.to_list()]
+    assert (found if "τ" in query else sorted(found)) == expected
 
 
 def test_pipeline_without_a_schema(tickets, snapshot):

@@ -83,7 +83,7 @@ def test_paths(ask):
 def test_a_limit_stays_above_a_filter_that_is_checked_again(ask, connected):
     answer = ask([{"v": 1}] * 5 + [{"v": "x", "w": "y"}, {"v": "z"}])
     assert answer("π _id (λ 1 (σ v = 'x' ∧ UCase(w) = 'Y' (@)))") == ([(5,)], [6])
-    assert answer("π _id (σ v = 'x' (λ 5 (@)))")[0] == []
+    assert 'aggregate([{"$limit": 5}' in connected.relation("σ v = 'x' (λ 5 (docs.t))").optimized().explain()
 
 
 def test_only_the_fields_that_are_read_cross(ask, connected, mongo_db):

@@ -1,0 +1,46 @@
+"""A pytest plugin that finds the tests which depend on an order that the language leaves undefined.
+
+With `pytest -p tests.reversing`, rows that may come in any order come backwards, and no test may notice.
+"""
+
+import threading
+
+import pytest
+
+from relix.execution import run
+from relix.execution.cluster_work import ClusterWork
+from relix.execution.crossing import Crossing
+from relix.execution.stages import Stages
+from relix.lowering.block import Key, numbered
+
+
+@pytest.fixture(autouse=True)
+def _backwards(monkeypatch):
+    reverse_undefined_orders(monkeypatch)
+
+
+def reverse_undefined_orders(monkeypatch):
+    lower, place, deliver, running = Stages._lower, ClusterWork.placed, run._at_least_one, threading.local()
+
+    def lowered(stages, step, inputs):
+        block = lower(stages, step, inputs)
+        if step.whole and step.ordered:
+            return block.but(natural=True)  # a program's own rows may never end
+        if not step.ordered or block.order or block.natural or step.correlated or step.endless or step.traced:
+            return block
+        block, position = numbered(stages._context, block, from_one=True)
+        return block.but(order=(Key(position, descending=True),))
+
+    def placed(*arguments):
+        running.root = place(*arguments)
+        return running.root
+
+    def delivered(batches, *arguments):
+        """A query that is pushed whole is not lowered here."""
+        if isinstance(batches, Crossing) and not running.root.has_order:
+            batches = (batch[::-1] if batch.num_columns else batch for batch in batches)
+        return deliver(batches, *arguments)
+
+    monkeypatch.setattr(Stages, "_lower", lowered)
+    monkeypatch.setattr(ClusterWork, "placed", placed)
+    monkeypatch.setattr(run, "_at_least_one", delivered)
