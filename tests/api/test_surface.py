@@ -29,7 +29,7 @@ FIXED = {
     relix.ParseError: "line column",
     relix.AnalysisError: "line column",
 }
-OPTIONS = "base_dir env clock catalog max_fixpoint_rounds max_materialized_rows timeout memory_limit threads"
+OPTIONS = "base_dir env clock catalog max_fixpoint_rounds max_materialized_rows timeout memory_limit threads spark"
 
 
 def public():
