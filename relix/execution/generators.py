@@ -14,7 +14,7 @@ from sqlglot import exp
 from relix.algebra.symbols import GeneratorTable
 from relix.errors import QueryExecutionError
 from relix.execution.placeholders import Placeholders
-from relix_dialects.duckdb.forms import form
+from relix_dialects.forms import form
 from relix_dialects.sql import cast, number, string
 from relix_dialects.types import INT64, Exact, exact
 from relix_federation.arrow import wire_schema

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, form, held_as
+from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, held_as
 from relix_dialects.duckdb.json_text import JSON_TEXT
 from relix_dialects.duckdb.lambdas import affordable
 from relix_dialects.duckdb.nested import NESTED
@@ -19,6 +19,7 @@ from relix_dialects.duckdb.regex import REGEX
 from relix_dialects.duckdb.similarity import SIMILARITY
 from relix_dialects.duckdb.temporal import TEMPORAL
 from relix_dialects.duckdb.text import TEXT, text_constant
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, constant_of, facts, type_of
 from relix_dialects.sql import STANDARD, SqlDialect, function, infix, named, number, operand, same, string, string_agg
 from relix_dialects.types import Plain, is_number

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
-from typing import Any
 
-import sqlglot
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling
 from relix_dialects.duckdb.storage import type_name
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, facts
-from relix_dialects.sql import cast, operand
+from relix_dialects.sql import cast
 from relix_dialects.types import ValueType
 
 # What starts the message of an error that our SQL raises, as against one of DuckDB's own.
@@ -23,27 +21,6 @@ _LARGEST_REPEATED = 8
 
 def held_as(value: Expr, type_: ValueType) -> Expr:
     return cast(value, type_name(type_))
-
-
-@cache
-def _parsed(text: str) -> Any:
-    return sqlglot.parse_one(text, read="duckdb")
-
-
-def form(text: str, **holes: Expr) -> Expr:
-    """A fixed piece of SQL with nodes put in for its `$name` holes.
-
-    Write a function as `f_name(…)` to have it printed as `name(…)`, past sqlglot's own idea of it.
-    """
-    tree = exp.Paren(this=_parsed(text).copy())
-    for node in list(tree.walk()):
-        if type(node) is exp.Placeholder:
-            filling = holes[node.name]
-            inside_operator = isinstance(node.parent, exp.Binary | exp.Unary | exp.Predicate | exp.Bracket)
-            node.replace(operand(filling, exp.Collate) if inside_operator else filling)
-        elif type(node) is exp.Anonymous:
-            node.set("this", node.this.removeprefix("f_"))
-    return tree.this  # type: ignore[no-any-return]
 
 
 def lambda_of(name: str, body: Expr) -> Expr:

@@ -9,7 +9,8 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Spellings
-from relix_dialects.duckdb.forms import form, repeating
+from relix_dialects.duckdb.forms import repeating
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, string
 

@@ -7,7 +7,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import form, held_as, lambda_of, once, template
+from relix_dialects.duckdb.forms import held_as, lambda_of, once, template
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, identifier, type_of
 from relix_dialects.sql import function, named
 

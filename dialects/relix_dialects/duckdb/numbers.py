@@ -13,7 +13,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, form, held_as, once, repeating, template
+from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, held_as, once, repeating, template
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, number, operand, string
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType

@@ -9,7 +9,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import bind, form, lambda_of, template
+from relix_dialects.duckdb.forms import bind, lambda_of, template
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, is_literal
 
 # $n is the number's text, and $how its places or its pattern.

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Spellings
-from relix_dialects.duckdb.forms import form, template
+from relix_dialects.duckdb.forms import template
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_dialects.sql import string
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Spellings
-from relix_dialects.duckdb.forms import bind, form, template
+from relix_dialects.duckdb.forms import bind, template
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, named, string
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import bind, form, held_as, once, template
+from relix_dialects.duckdb.forms import bind, held_as, once, template
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import cast, named, string
 from relix_dialects.types import Plain, ValueType

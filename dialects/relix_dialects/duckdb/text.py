@@ -9,7 +9,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spellings
-from relix_dialects.duckdb.forms import bind, form, lambda_of, once, repeating, template
+from relix_dialects.duckdb.forms import bind, lambda_of, once, repeating, template
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import function, like_escaped, named, same_infix, string
 from relix_dialects.types import Exact, Plain, ValueType

@@ -15,8 +15,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings
-from relix_dialects.duckdb.forms import form
 from relix_dialects.failures import joined, marked
+from relix_dialects.forms import form
 from relix_dialects.portable import Constant, Expr, constant_of, own_nodes, type_of
 from relix_dialects.sql import cast, function, number, string
 from relix_dialects.types import (

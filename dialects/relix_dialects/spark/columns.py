@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from relix_dialects.duckdb.forms import form
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, identifier, stored_column, type_of
 from relix_dialects.spark.basics import failure, held_as, lambda_of, transformed, variable
 from relix_dialects.sql import cast, function, string

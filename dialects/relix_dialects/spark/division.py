@@ -9,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spellings
-from relix_dialects.duckdb.forms import form
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.spark.basics import formed, held_as, once
 from relix_dialects.spark.numbers import exact_type, finite

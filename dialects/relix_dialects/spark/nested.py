@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import form
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, identifier, operation, type_of
 from relix_dialects.spark.basics import as_int, held_as, lambda_of, variable
 from relix_dialects.spark.columns import stored_field

@@ -13,7 +13,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.duckdb.forms import form
+from relix_dialects.forms import form
 from relix_dialects.portable import (
     FLOATING_FUNCTIONS,
     Expr,

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Spelling, Spellings, decline
-from relix_dialects.duckdb.forms import form
+from relix_dialects.forms import form
 from relix_dialects.portable import Expr, operation, type_of
 from relix_dialects.spark.basics import as_int, formed, of_one
 from relix_dialects.sql import cast, function, infix, named

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings
-from relix_dialects.duckdb.forms import form
+from relix_dialects.forms import form
 from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, operation, type_of
 from relix_dialects.spark.basics import as_int, formed, lambda_of, of_one, variable
