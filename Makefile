@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-servers test lint bench soak
+.PHONY: demo demo-servers test spark lint bench soak
 
 # One query over SQLite, CSV and Parquet, with its plan and rows.
 demo: .venv/installed
@@ -15,6 +15,9 @@ demo-servers: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -rs
 
+# Adds the Spark extra, which is large. Without it `make test` skips the tests that need Spark.
+spark: .venv/installed-spark
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -22,7 +25,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 # Every benchmark, or some: make bench NAMES=tpch
-bench: .venv/installed-dev
+bench: .venv/installed-dev $(if $(filter spark,$(or $(NAMES),spark)),spark)
 	$(BIN)/python -m tests.bench $(NAMES)
 
 # The conformance cases and random trees, with their tables in each backend: make soak BACKENDS=sqlite TREES=1000
@@ -41,3 +44,7 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@ .venv/installed
+
+.venv/installed-spark: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev,spark]'
+	touch $@ .venv/installed-dev .venv/installed

@@ -21,6 +21,7 @@ BENCHMARKS = (
     "logs",
     "memory",
     "stopping",
+    "spark",
 )
 
 

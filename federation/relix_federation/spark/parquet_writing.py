@@ -57,7 +57,7 @@ def write_parquet(session: Session, query: str, schema: pa.Schema, target: Files
 
 
 def _write(session: Session, frame: DataFrame, url: str) -> None:
-    session.call(lambda: frame.write.parquet(url, mode="errorifexists", compression="zstd"))
+    session.call(lambda: frame.write.parquet(url, mode="error", compression="zstd"))
 
 
 def _in_one_part(frame: DataFrame) -> DataFrame:

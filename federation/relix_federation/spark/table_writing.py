@@ -99,7 +99,7 @@ class _Target:
         self._check_keys(rows)
         named = rows.toDF(*(slot.name for slot in load.slots))
         if not load.exists:
-            session.commit(lambda: named.write.saveAsTable(self._name, mode="errorifexists"))
+            session.commit(lambda: named.write.saveAsTable(self._name, mode="error"))
         elif load.mode is Mode.APPEND:
             session.call(lambda: named.createOrReplaceTempView("relix_written"))
             session.commit(lambda: self._insert("INTO", "relix_written", named.columns))
@@ -138,7 +138,7 @@ class _Target:
     def _replace(self, rows: DataFrame) -> None:
         """Spark may empty the table before it fills it, so the rows are first made safe in a table beside it."""
         session, copy = self._session, quoted(*self._path[:-1], f"relix_new_{uuid.uuid4().hex[:12]}")
-        session.call(lambda: rows.write.saveAsTable(copy, mode="errorifexists"))
+        session.call(lambda: rows.write.saveAsTable(copy, mode="error"))
 
         def overwrite() -> None:
             self._insert("OVERWRITE", copy, rows.columns)
