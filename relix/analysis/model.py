@@ -12,7 +12,7 @@ from typing import NoReturn
 from relix.algebra.events import Event
 from relix.algebra.relations import Rel
 from relix.algebra.statements import ConnectionDeclaration, Declaration, Env, Namespace, SourceDeclaration, Statement
-from relix.algebra.symbols import Connection, ConnectionTable, Function, TableDef, View
+from relix.algebra.symbols import ClusterFile, Connection, ConnectionTable, Function, TableDef, View
 from relix.analysis.binder import N, bound
 from relix.analysis.diagnostics import Diagnostic, diagnostic
 from relix.analysis.directory import Scope
@@ -130,7 +130,7 @@ class Model:
         environment = self._environment
         bindings = [each for each in environment.symbols.values() if isinstance(each, ConnectionTable)]
         # A program's own rows have no catalog.
-        bindings = [each for each in bindings if each.declared or each.is_query]
+        bindings = [each for each in bindings if each.declared or each.is_query or isinstance(each, ClusterFile)]
         return [*bindings, *(self._met | environment.described).values()]
 
     def _with(

@@ -58,7 +58,7 @@ class ClusterPlacement(Placement):
     def _should_meet(self, step: Step, target: Target) -> bool:
         """Rows only leave the cluster to meet others if they are sure to be few, and the others are not known to be."""
         others = [each for each in step.inputs if not self._is_on(each, target)]
-        if not others or not all(map(is_plain, (step, *others))) or step in self._taken_apart:
+        if not others or not is_plain(step) or not all(map(_can_be_sent, others)) or step in self._taken_apart:
             return False
         if isinstance(step.node, InEngine | Lateral):
             return False
@@ -112,7 +112,7 @@ class ClusterPlacement(Placement):
         loop = replace(step, readers=1)
         before = {each: each.inputs for each in changing_steps(loop)}
         try:
-            if not all(map(is_plain, fixed := fixed_steps(loop))):
+            if not all(map(_can_be_sent, fixed := fixed_steps(loop))):
                 raise Declined("one of its inputs cannot be sent")
             brought = {each: self._brought(each, target) for each in fixed}
             for each in (loop, *before):
@@ -148,6 +148,10 @@ class ClusterPlacement(Placement):
         base = read(loop.inputs[0])
         block = base if isinstance(loop.node, Closure) else one_round(target.context, loop, read)
         target.dialect.spell(statement(target.context, block), target.memo)
+
+
+def _can_be_sent(step: Step) -> bool:
+    return not (step.heading.open or step.correlated or step.endless or step.traced or step.loops)
 
 
 def _has_order(step: Step) -> bool:

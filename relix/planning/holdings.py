@@ -40,7 +40,7 @@ class Holdings:
 def held_rows(context: Context, name: str, heading: Heading, types: Sequence[ValueType], ordered: bool) -> Block:
     """A table with the columns c0, c1, …, none for what is always NULL, and last the rows' numbers if `ordered`."""
     if not all(map(is_final, types)):
-        raise Declined("a column is only typed once its values are here")
+        raise Declined("a column has no fixed type; the run sends it if its values turn out to have one")
     columns = [(StoredColumn(f"c{i}", each), each) for i, each in enumerate([*types, *[COUNT] * ordered])]
     block = tables.source_table(context, [name], columns, unnamed(len(columns)))
     values = (sql.null() if each is Plain.NULL else value for each, value in zip(types, block.values, strict=False))

@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,7 @@ def check_url(url: str) -> None:
         raise SourceError("Spark is reached at a URL such as sc://host:15002, or started here with local[2]")
 
 
+@cache
 def require_client() -> None:
     """To be called before a module that imports pyspark is imported."""
     try:

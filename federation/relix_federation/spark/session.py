@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
 import uuid
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar, cast
@@ -15,6 +15,7 @@ from pyspark.sql.connect.client import DefaultChannelBuilder
 from pyspark.sql.connect.client.retries import DefaultPolicy
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.plan import SQL
+from pyspark.sql.connect.proto import ConfigRequest, KeyValue
 from pyspark.sql.connect.session import SparkSession
 
 from relix_dialects.spark.dialect import SETTINGS
@@ -58,12 +59,16 @@ class Session:
         self._address = origin.client.host
         # A URL may name a session, which is then as much the caller's as one that is handed over.
         is_ours = isinstance(target, str) and ";session_id=" not in target
+        if origin.is_stopped:
+            raise SourceError("the SparkSession has been stopped")
         with self._failing():
-            self.spark = origin if is_ours else origin.cloneSession()
+            self.spark = origin if is_ours else _copy_of(origin)
         self.spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+        atexit.unregister(self.spark.client._on_exit)  # that would keep every client until the program ends
         try:
-            with self._failing(), warnings.catch_warnings(action="ignore", category=UserWarning):
-                self.spark.conf._set_all(dict(_SETTINGS), silent=False)
+            with self._failing():
+                pairs = [KeyValue(key=key, value=value) for key, value in _SETTINGS.items()]
+                self.spark.client.config(ConfigRequest.Operation(set=ConfigRequest.Set(pairs=pairs)))
         except BaseException:
             self.spark.client.close()
             raise
@@ -136,6 +141,11 @@ class Session:
                 self.spark.client.release_session()
 
         wait_for(background("relix-release", release))
+
+
+def _copy_of(origin: SparkSession) -> SparkSession:
+    origin.conf.get("spark.sql.ansi.enabled")  # the server only has a session once that has asked for something
+    return origin.cloneSession()
 
 
 def _connected(url: str) -> SparkSession:

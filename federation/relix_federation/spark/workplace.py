@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql.connect import functions
 from pyspark.sql.connect.dataframe import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from relix_dialects.spark.basics import type_name
 from relix_dialects.types import Plain, ValueType
@@ -97,7 +98,8 @@ class Workplace:
 
         The others wait in the cluster, and so take no memory here.
         """
-        frame = self.session.call(partial(self.session.spark.createDataFrame, leaving(batch)))
+        rows = leaving(batch)
+        frame = self.session.call(partial(self.session.spark.createDataFrame, rows, from_arrow_schema(rows.schema)))
         return frame if is_first else self.session.checkpoint(frame)
 
     def _keep(self, name: str, parts: list[DataFrame]) -> None:
