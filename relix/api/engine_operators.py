@@ -18,7 +18,7 @@ from relix.api import arguments as given
 from relix.api.arguments import Names, Order, Value
 from relix.api.builders import Aggregation, Constraint, node_of
 from relix.api.operators import Operators
-from relix.errors import AnalysisError
+from relix.errors import AnalysisError, expect
 
 Sense = Literal["minimize", "maximize"]
 Number = int | float | Decimal
@@ -130,6 +130,7 @@ class EngineOperators(Operators):
         if tolerance is not None and tolerance < 0:
             raise AnalysisError(f"within cannot be negative, as {within} is")
         most = None if max_rounds is None else given.whole(max_rounds, "max_rounds", least=1)
+        expect(isinstance(start, Mapping | None), "start must map columns to their first values", start)
 
         def build(source: Rel) -> Rel:
             heading = heading_of(source)

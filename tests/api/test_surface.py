@@ -87,6 +87,7 @@ WRONG = [
     (lambda db, t: t.sort({"a": "desc"}), "or a list of them, not a dict"),
     (lambda db, t: t.aggregate("a", {"total": "SUM(a)"}), "or a list of them, not a dict"),
     (lambda db, t: t.optimize("maximize", "a", "SUM(a) <= 1", allocate=(0, 1)), "allocate is"),
+    (lambda db, t: t.solve_system("a = 1", start=[1]), "start must map columns"),
     (lambda db, t: t.to_list(SimpleNamespace()), "must be a class"),
     (lambda db, t: t.stream(listener=[]), "a listener is a function"),
     (lambda db, t: t.explain(True), "a listener is a function"),
