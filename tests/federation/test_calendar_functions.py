@@ -69,8 +69,8 @@ def test_infinity_is_no_date(pg, call):
 def test_dates_are_written_as_postgres_writes_them(pg):
     pg.create(TABLE)
     for pattern in DATE_PATTERNS:
-        theirs = pg.session.sql("d", f"SELECT to_char(ts, '{pattern}') AS s FROM t ORDER BY n").to_list()
-        assert pg.values(f"π TO_CHAR(ts, '{pattern}') (τ n (d.t))") == [text for (text,) in theirs]
+        theirs = pg.session.sql("d", f"SELECT n, to_char(ts, '{pattern}') AS s FROM t").sort("n").to_list()
+        assert pg.values(f"π TO_CHAR(ts, '{pattern}') (τ n (d.t))") == [text for _, text in theirs]
 
 
 def test_sqlite_chooses(lite):
