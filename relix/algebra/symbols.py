@@ -162,6 +162,7 @@ class ClusterFile(ConnectionTable):
     """Parquet that the session's cluster reads. `table` is its path."""
 
     base_dir: str = ""
+    ordered: bool = True  # a folder's rows are not
 
 
 @node

@@ -87,7 +87,7 @@ def is_ordered(root: Rel) -> bool:
     def judge(relation: Rel) -> bool:
         if isinstance(relation, Name) and not isinstance(relation.symbol, View):
             is_table = isinstance(relation.symbol, ConnectionTable | SystemTable)
-            return not is_table or isinstance(relation.symbol, ClusterFile)
+            return not is_table or (isinstance(relation.symbol, ClusterFile) and relation.symbol.ordered)
         if isinstance(relation, Cluster | Path | Tree | Optimize | Cover | Annotated | Shuffle | Roll):
             return True
         if isinstance(relation, Sort) or (isinstance(relation, Top) and not relation.per):

@@ -39,8 +39,8 @@ class Catalog(Protocol):
     def query_heading(self, table: ConnectionTable) -> Heading:
         """For the user's own SQL, or a cluster's files, without a schema."""
 
-    def cluster_for(self, table: FileTable) -> Connection | None:
-        """The cluster that is to read a file, if any."""
+    def on_cluster(self, table: FileTable) -> ClusterFile | None:
+        """The same source, if the session's cluster is to read it."""
 
     def file_heading(self, table: FileTable) -> Heading:
         """For a Parquet or CSV file without a schema."""
@@ -87,8 +87,7 @@ def file_of(connection: Connection, name: str, table: str, heading: Heading) -> 
 def _file(source: SourceDeclaration, path: str, base_dir: Path, catalog: Catalog) -> Table:
     heading = Heading(open=source.kind == "json") if source.schema is None else declared_heading(source)
     table = FileTable(source.name, heading, source.kind, path, str(base_dir), source.options)
-    if cluster := catalog.cluster_for(table):
-        moved = ClusterFile(source.name, heading, cluster, path, bool(heading.columns), base_dir=str(base_dir))
+    if moved := catalog.on_cluster(table):
         with located(source.span):
             return moved if moved.declared else moved.replace(heading=catalog.query_heading(moved))
     if heading.columns or heading.open:

@@ -177,12 +177,15 @@ class Sources:
             return connected_file(table.format, filled, written, path, heading, base_dir, self.downloads)
         return open_file(table.format, base_dir / path, options, heading)
 
-    def cluster_for(self, table: FileTable) -> Connection | None:
+    def on_cluster(self, table: FileTable) -> ClusterFile | None:
         if self.cluster is None or table.format != "parquet":
             return None
-        with suppress(AnalysisError):
-            return self.cluster if self._files(table, table.path).suit_spark() else None
-        return self.cluster
+        declared = bool(table.heading.columns)
+        moved = ClusterFile(table.name, table.heading, self.cluster, table.path, declared, base_dir=table.base_dir)
+        with suppress(AnalysisError):  # a placeholder may only be set by the time of a run
+            files = self._files(table, table.path)
+            return moved.replace(ordered=not files.is_folder) if files.suit_spark() else None
+        return moved
 
     def _files(self, table: FileTable | ClusterFile, path: str) -> Files:
         return Files(Path(table.base_dir), self.placeholders.fill(path, f"source '{table.name}'"))
