@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.symbols import ClusterFile, Connection, ConnectionTable, FileTable, HttpTable, Statistics, Table
-from relix.algebra.types import ANY
-from relix.errors import AnalysisError, EnvironmentFault, QueryExecutionError, RelixError, did_you_mean
+from relix.errors import AnalysisError, EnvironmentFault, QueryExecutionError, RelixError
+from relix.execution.catalog_entries import heading_in, layout_of, position_in_catalog, statistics_in
 from relix.execution.engine import Engine, closed_error
 from relix.execution.placeholders import Placeholders
 from relix.execution.snapshots import CatalogSnapshot, TableEntry
@@ -225,7 +225,7 @@ class Sources:
         before = self._known(table)
         with self.blaming(table):
             now = self._catalog_entry(table.connection, self._subject(table), again)
-        return before is not None and _layout(before) != _layout(now)
+        return before is not None and layout_of(before) != layout_of(now)
 
     def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
         if self._snapshot and self._snapshot.has(connection.name, table):
@@ -236,7 +236,7 @@ class Sources:
             return Heading(open=True), Statistics()
         with self.blaming(connection, SourceUnavailable):
             stored = self._catalog_entry(connection, table)
-        return _heading(stored) or Heading(open=True), _statistics(stored)
+        return heading_in(stored) or Heading(open=True), statistics_in(stored)
 
     def query_heading(self, table: ConnectionTable) -> Heading:
         connection = table.connection
@@ -244,7 +244,7 @@ class Sources:
             found = self._snapshot.heading(connection.name, table.table)
         else:
             with self.blaming(table, SourceUnavailable):
-                found = _heading(self._catalog_entry(connection, self._subject(table), again=True))
+                found = heading_in(self._catalog_entry(connection, self._subject(table), again=True))
         if found is None:
             hint = f'declare it as source S from {connection.name} {{ query: "…", schema: {{ … }} }};'
             raise AnalysisError(f"connection '{connection.name}' cannot tell the columns of a query", hint=hint)
@@ -267,13 +267,13 @@ class Sources:
         path = stored.path if stored else path
         if table.heading.open:
             return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
-        catalog = _heading(stored) if stored else None
+        catalog = heading_in(stored) if stored else None
         columns = []
         for column in table.heading.columns:
             declared = natural_type(column.type)
             found = StoredColumn(column.name, declared)
             if stored and stored.columns and catalog:
-                found = stored.columns[_position_in_catalog(table, column, catalog)]
+                found = stored.columns[position_in_catalog(table, column, catalog)]
             given = declared if table.declared or not catalog else None
             label = f"column '{column.name}' of {table.name}"
             type_ = dialect.reads_as(found, given, label) if dialect else crossing_type(declared, label)
@@ -300,7 +300,7 @@ class Sources:
                 return Statistics(self.file(table).row_count())
         if isinstance(table, ConnectionTable):
             if stored := self._known(table):
-                return _statistics(stored)
+                return statistics_in(stored)
             if self._snapshot:
                 return self._snapshot.statistics(table.connection.name, table.table) or table.statistics
         return table.statistics
@@ -318,7 +318,7 @@ class Sources:
                 self.learn(table, again=True)
                 stored = self._known(table)
                 assert stored is not None
-                entry = TableEntry(table.connection.name, table.table, now, _heading(stored), _statistics(stored))
+                entry = TableEntry(table.connection.name, table.table, now, heading_in(stored), statistics_in(stored))
                 entries[table.connection.name, table.table] = entry
         return CatalogSnapshot(now, tuple(entries.values()))
 
@@ -345,38 +345,3 @@ def _texts(source: Connection | Table) -> list[object]:
     if isinstance(source, FileTable):
         return [source.path, source.options, source.connection and source.connection.options]
     return [getattr(source, "options", ())]
-
-
-def _layout(stored: StoredTable) -> list[object]:
-    return [(each.name, each.type, each.native, each.nullable, each.collation) for each in stored.columns or ()]
-
-
-def _heading(stored: StoredTable) -> Heading | None:
-    return (
-        None
-        if stored.columns is None
-        else Heading(tuple(Column(c.name, language_type(c.type)) for c in stored.columns))
-    )
-
-
-def _statistics(stored: StoredTable) -> Statistics:
-    columns = stored.columns or ()
-    distinct = {each.name: each.distinct_count for each in columns if each.distinct_count is not None}
-    nulls = {each.name: each.null_count for each in columns if each.null_count is not None}
-    return Statistics(stored.row_count, stored.keys, distinct, nulls)
-
-
-def _position_in_catalog(table: ConnectionTable, column: Column, catalog: Heading) -> int:
-    position = catalog.position(column.name)
-    stale = "" if table.declared else "; its heading has changed since it was analysed or captured"
-    if position is None:
-        hint = did_you_mean(column.name, catalog.names)
-        raise QueryExecutionError(
-            f"source '{table.name}': the table has no column '{column.name}'{f'; {hint}' if hint else stale}"
-        )
-    now = catalog.columns[position].type
-    if stale and column.type not in (now, ANY):
-        raise QueryExecutionError(
-            f"source '{table.name}': column '{column.name}' is a {now}, not a {column.type}{stale}"
-        )
-    return position

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import grpc
 import pyarrow as pa
 from pyspark.errors import PySparkException
+from pyspark.logger import PySparkLogger
 from pyspark.sql.connect.client import DefaultChannelBuilder
 from pyspark.sql.connect.client.retries import DefaultPolicy
 from pyspark.sql.connect.dataframe import DataFrame
@@ -25,7 +26,7 @@ from relix_federation.connector import Batches
 from relix_federation.errors import SourceError
 from relix_federation.spark.crossing import arrived
 from relix_federation.spark.failures import failure
-from relix_federation.stopping import background, detached, on_stop, wait_for
+from relix_federation.stopping import NEVER, background, current_stop, detached, on_stop, wait_for
 
 T = TypeVar("T")
 
@@ -48,6 +49,19 @@ _SETTINGS = {
 # The client's own number would wait ten minutes for a cluster that is not there.
 _RETRIES = 3
 
+# The client prints each failed query with its SQL. We report our own, which are those that run under a stop.
+for _name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+    PySparkLogger.getLogger(_name).addFilter(lambda record: current_stop() is NEVER)
+
+
+class _FewRetries(DefaultPolicy):  # type: ignore[misc]
+    """Its last failure counts as one not to retry, since the client prints a warning when retries run out."""
+
+    def to_state(self) -> Any:
+        state = super().to_state()
+        state.can_retry = lambda error: state._attempt < _RETRIES and self.can_retry(error)
+        return state
+
 
 class Session:
     """Its methods raise only SourceError, or the reason why the work was stopped."""
@@ -63,7 +77,7 @@ class Session:
             raise SourceError("the SparkSession has been stopped")
         with self._failing():
             self.spark = origin if is_ours else _copy_of(origin)
-        self.spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+        self.spark.client.set_retry_policies([_FewRetries()])
         atexit.unregister(self.spark.client._on_exit)  # that would keep every client until the program ends
         try:
             with self._failing():
@@ -151,6 +165,6 @@ def _copy_of(origin: SparkSession) -> SparkSession:
 def _connected(url: str) -> SparkSession:
     with suppress(PySparkException, ValueError):
         spark = SparkSession(DefaultChannelBuilder(url))
-        spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+        spark.client.set_retry_policies([_FewRetries()])
         return spark
     raise SourceError("the URL must be like sc://host:15002 or sc://host:15002/;token=…;use_ssl=true")

@@ -64,7 +64,7 @@ class SparkWriter:
         present = [position for position, each in enumerate(types) if each is not Plain.NULL]
         if any(natives[each] is None or kind_of(types[each]) != load.slots[each].kind for each in present):
             return None
-        frame = workplace.session.frame(query).toDF(*(f"c{position}" for position in range(len(types))))
+        frame = workplace.numbered(query, dict(enumerate(types)))
         named = frame.select(f.lit(1), *(f.col(f"c{i}").cast(natives[i]).alias(f"c{i}") for i in present))
         target = _Target(workplace.session, load)
         return target.write(target.fitted(named, present))
@@ -169,7 +169,7 @@ def _checked(value: f.Column, own: DataType, wanted: DataType, slot: Slot) -> f.
 
 def _field_names(root: DataType) -> list[str]:
     """A cast pairs fields by position."""
-    names, pending = [], [root]
+    names, pending = list[str](), [root]
     while pending:
         type_ = pending.pop()
         if isinstance(type_, StructType):

@@ -66,9 +66,15 @@ class Workplace:
         finally:
             self.session.commit(rows.unpersist)
 
+    def numbered(self, query: str, results: Results) -> DataFrame:
+        """A column that is always NULL is tested, since it may raise an error that leaving it out would lose."""
+        frame = self.session.frame(query).toDF(*(f"c{each}" for each in results or [0]))
+        nulls = [functions.col(f"c{each}").isNull() for each, type_ in results.items() if type_ is Plain.NULL]
+        return frame.where(functions.forall(functions.array(*nulls), lambda each: each)) if nulls else frame
+
     def _typed(self, query: str, results: Results) -> DataFrame:
         """A column that is always NULL is left out, so a constant may have to stand in."""
-        frame = self.session.frame(query).toDF(*(f"c{each}" for each in results or [0]))
+        frame = self.numbered(query, results)
         typed = {f"c{each}": type_name(type_) for each, type_ in results.items() if type_ is not Plain.NULL}
         columns = [functions.col(name).cast(type_).alias(name) for name, type_ in typed.items()]
         return frame.select(*columns or [functions.lit(True).alias("present")])
