@@ -1,0 +1,66 @@
+"""Parquet sources that the cluster reads."""
+
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import relix
+
+
+def test_every_type_arrives_as_it_does_locally(both):
+    both.parquet(
+        "T",
+        n=[2**63 - 1, None],
+        exact=[Decimal("0.00000000000000000001"), None],
+        real=pa.array([6.1, None], pa.float32()),
+        day=[date(1, 1, 1), None],
+        at=[datetime(1500, 1, 1, 1, 2, 3, 4, tzinfo=UTC), None],
+        naive=[datetime(2024, 3, 1, 20), None],
+        nested=[[{"a": 1, "b c": ["é", None]}, None], None],
+    )
+    both.fetched("T", in_order=True)
+    assert both.run("π exact * 0.001 → tiny (T)").rows[0]["tiny"] == Decimal("1e-23")
+
+
+def test_files_keep_their_order_and_a_folder_is_not_sorted(both):
+    (folder := both.folder / "k[1] {a}").mkdir()
+    for name, values in {"a b": [9, 8], "a!": range(1000, 0, -1), "b": [7]}.items():
+        pq.write_table(pa.table({"n": list(values)}), folder / f"{name}.parquet")
+    both.define('source T from parquet("k[1] {a}/*.parquet");')
+    both.fetched("λ 4 (T)", in_order=True)
+    whole = both.big.read_parquet(folder)
+    assert "ORDER BY" not in whole.explain()
+    assert whole.count() == 1003
+
+
+def test_a_file_that_is_written_again_is_read_anew(both):
+    both.parquet("T", n=[1])
+    total = both.big.relation("γ SUM(n) → s (T)")
+    assert total.scalar() == 1
+    pq.write_table(pa.table({"n": [Decimal("1.5")]}), both.folder / "T.parquet")
+    assert total.scalar() == Decimal("1.5")
+
+
+def test_a_file_that_spark_would_misread_is_read_here(both):
+    both.parquet("T", took=[timedelta(seconds=1)])
+    assert "PushedScan" not in both.big.relation("T").explain()
+    assert both.run("T").rows[0][0] == timedelta(seconds=1)
+
+
+def test_what_the_cluster_cannot_read_is_one_line(big, tmp_path):
+    (tmp_path / "text.parquet").write_text("not Parquet")
+    (tmp_path / "unlike").mkdir()
+    pq.write_table(pa.table({"a": [1]}), tmp_path / "unlike" / "1.parquet")
+    pq.write_table(pa.table({"a": [1], "b": [2]}), tmp_path / "unlike" / "2.parquet")
+    for path, message in [
+        ("gone.parquet", r"the cluster sees no file at file:.*gone\.parquet"),
+        ("text.parquet", r"text\.parquet"),
+        ("unlike", "only some of the files at unlike have the column 'b'"),
+        ("**/*.gone", r"Spark has no \*\*"),
+    ]:
+        with pytest.raises(relix.RelixError, match=message) as caught:
+            big.read_parquet(path, schema={"a": "NUMBER"}).to_list()
+        assert "\n" not in str(caught.value)

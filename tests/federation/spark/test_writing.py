@@ -1,0 +1,107 @@
+"""Results that the cluster writes, and writing to its tables."""
+
+from datetime import UTC, datetime, time, timedelta
+from decimal import Decimal
+
+import pyarrow.parquet as pq
+import pytest
+
+import relix
+
+FAILING = "π 1 / (id - 2) → id (T)"
+
+
+@pytest.fixture(autouse=True)
+def table(both):
+    both.parquet(
+        "T",
+        id=[3, 1, 2],
+        price=[Decimal("1.25"), None, Decimal("2.50")],
+        at=[datetime(2024, 3, 1, 20, tzinfo=UTC)] * 3,
+        tags=[[{"k": "a"}], [], None],
+    )
+
+
+@pytest.fixture
+def shop(client):
+    client.sql("CREATE DATABASE shop")
+    yield client
+    client.sql("DROP DATABASE shop CASCADE")
+
+
+def crossed(session):
+    """The rows that the last run fetched."""
+    return session.relation('σ code = "SCAN" (relix.events)').count()
+
+
+def test_a_file_is_the_one_that_would_be_written_here(both):
+    text = "τ id DESC (π id, price * 2 → `a.b c`, at, tags (T))"
+    assert both.big.relation(text).write_parquet("out.parquet") == 3
+    assert crossed(both.big) == 0
+    assert pq.read_table(both.folder / "out.parquet") == both.big.relation(text).to_arrow()
+    assert both.big.relation("σ id > 5 (T)").write_parquet("T.parquet") == 0
+    assert pq.read_schema(both.folder / "T.parquet").names == ["id", "price", "at", "tags"]
+
+
+def test_a_folder_is_replaced_all_or_nothing(big, tmp_path):
+    assert big.relation("π id (T)").write_parquet("out/") == 3
+    assert big.read_parquet("out").select("id > 1").write_parquet("out") == 2
+    with pytest.raises(relix.QueryExecutionError, match="division by zero"):
+        big.relation(FAILING).write_parquet("out")
+    assert sorted(pq.read_table(tmp_path / "out")["id"].to_pylist()) == [2, 3]
+    with pytest.raises(relix.QueryExecutionError, match="something other than a cluster's Parquet files"):
+        big.relation("T").write_parquet(tmp_path)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["T.parquet", "out"]
+
+
+def test_a_url_is_written_once(big, tmp_path):
+    url = (tmp_path / "lake").as_uri()
+    assert big.relation("T").write_parquet(url) == 3
+    with pytest.raises(relix.QueryExecutionError, match="already exists"):
+        big.relation("σ id = 1 (T)").write_parquet(url)
+    assert pq.read_table(tmp_path / "lake").num_rows == 3
+
+
+def test_types_that_spark_would_change_are_written_from_here(big, tmp_path):
+    big.relation("π at - at → took (T)").write_parquet("out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["took"].to_pylist() == [timedelta(0)] * 3
+
+
+def test_a_table_is_made_by_the_cluster(both, shop):
+    assert both.big.relation("T").write_table("spark.shop.t") == 3
+    assert crossed(both.big) == 0
+    assert both.big.relation("τ id (spark.shop.t)").to_list() == both.small.relation("τ id (T)").to_list()
+    with pytest.raises(relix.QueryExecutionError, match="the table exists"):
+        both.big.relation("T").write_table("spark.shop.t")
+
+
+def test_each_mode_keeps_the_definition_and_a_failure_changes_nothing(big, shop):
+    shop.sql("CREATE TABLE shop.t (note VARCHAR(3) DEFAULT 'new', price DECIMAL(5, 1), id INT) USING parquet")
+    shop.sql("INSERT INTO shop.t VALUES ('old', 9, 1), ('old', 9, 7)")
+
+    def write(text, mode, keys=None):
+        return big.relation(text).write_table("spark.shop.t", mode, keys)
+
+    assert write("π id, 0.5 → price (σ id < 3 (T))", "upsert", ["id"]) == 2
+    assert write("π id (σ id = 3 (T))", "append") == 1
+    for text, mode, keys, message in [
+        (FAILING, "replace", None, "division by zero"),
+        ("π price (T)", "replace", None, r"column 'price' is decimal\(5,1\), so 1.25 would be rounded"),
+        ('π "abc " → note (T)', "append", None, "would be cut"),
+        ("π 1 → id (T)", "upsert", ["id"], "two rows have the same key"),
+        ("π at (T)", "append", None, "no column 'at'"),
+    ]:
+        with pytest.raises(relix.QueryExecutionError, match=message):
+            write(text, mode, keys)
+    half = Decimal("0.5")
+    rows = [("old", half, 1), ("new", half, 2), ("new", None, 3), ("old", 9, 7)]
+    assert list(map(tuple, big.relation("τ id (spark.shop.t)").to_list())) == rows
+    assert write("π id + 1 → id (σ id = 7 (spark.shop.t))", "replace") == 1
+    assert list(map(tuple, big.relation("spark.shop.t").to_list())) == [("new", None, 8)]
+    assert [each.tableName for each in shop.sql("SHOW TABLES IN shop").collect()] == ["t"]
+
+
+def test_rows_from_here_are_written_to_a_table(big, shop):
+    rows = big.table("Here", [{"clock": time(1, 2), "took": timedelta(1), "n": Decimal("1.5"), "none": None}])
+    assert rows.write_table("spark.shop.t") == 1
+    assert big.relation("spark.shop.t").to_list() == rows.to_list()
