@@ -11,16 +11,13 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-# The cases of language that is not built yet. They must fail, so a name goes from the list when its feature comes.
-WAITING = set((HERE / "waiting.txt").read_text(encoding="utf-8").split())
 
 
 def _cases():
     for path in sorted(HERE.glob("*.toml")):
         for case in tomllib.loads(path.read_text(encoding="utf-8"))["case"]:
             name = f"{path.stem}/{case['name']}"
-            marks = [pytest.mark.xfail(reason="not built yet", strict=True)] if name in WAITING else []
-            yield pytest.param(case, id=name, marks=marks)
+            yield pytest.param(case, id=name)
 
 
 CASES = list(_cases())
