@@ -16,7 +16,7 @@ from relix.analysis.properties import is_repeatable
 from relix.errors import AnalysisError
 from relix.planning.endless import settle_endlessness
 from relix.planning.steps import Step, below, only_renames, reads_arguments
-from relix.planning.unnesting import unnested
+from relix.planning.subqueries.unnesting import unnested
 
 
 @dataclass(frozen=True)

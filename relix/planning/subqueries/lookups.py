@@ -28,9 +28,9 @@ from relix.algebra.types import ANY, BOOLEAN, ScalarType
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import can_fail, is_ordered, is_repeatable
 from relix.analysis.scalar_types import type_of
-from relix.planning.subqueries.laziness import built_in, is_same
 from relix.planning.steps import reads_arguments
 from relix.planning.subqueries.bodies import Body, Lifted, body_of, over_source
+from relix.planning.subqueries.laziness import built_in, is_same
 from relix.rewrite.facts import may_fail
 from relix.rewrite.optimizer import optimize
 from relix.rewrite.references import refs_of, spelling, substituted, target_of

@@ -30,9 +30,9 @@ from relix.analysis.properties import is_repeatable
 from relix.analysis.scalar_types import type_of
 from relix.lowering.context import Context
 from relix.lowering.scalars.guards import checked
+from relix.planning.subqueries.bodies import Body, body_of
 from relix.planning.subqueries.laziness import built_in, with_subqueries_replaced
 from relix.planning.subqueries.lookups import Rows, lateral_join
-from relix.planning.subqueries.bodies import Body, body_of
 from relix.rewrite.facts import is_empty, most_rows
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
