@@ -47,7 +47,7 @@ _ODD_SINGLES = (
     for text in ("1.2621775e-29", "1.5474251e26", "1.2379401e27")
 )
 # Before version 19, Java's text for a float is only the shortest in the middle of its range.
-_SINGLE = f"""CASE WHEN f_ABS($x) BETWEEN 1e-8 AND 1e7 OR $x = 0 OR f_ISNAN($x * 0)
+_SINGLE = f"""CASE WHEN $x IS NULL OR f_ABS($x) BETWEEN 1e-8 AND 1e7 OR $x = 0 OR f_ISNAN($x * 0)
     THEN CAST(CAST($x AS VARCHAR) AS DOUBLE) {" ".join(_ODD_SINGLES)}
     ELSE CAST(f_GET(f_FILTER(f_TRANSFORM(f_SEQUENCE(0, 8), $shown), $fits), 0) AS DOUBLE) END"""
 

@@ -4,6 +4,7 @@ A query costs Spark much and a column little, so each asks for many things at on
 """
 
 import math
+from collections import Counter
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
@@ -209,8 +210,8 @@ def test_a_nan_is_not_skipped_by_parquets_statistics(files):
 def test_a_single_is_the_double_of_its_shortest_text(files):
     patterns = np.random.default_rng(3).integers(0, 0x7F800000, 3000, dtype=np.uint32).view(np.float32)
     singles = np.concatenate([patterns, -np.exp2(np.arange(-149, 128)), [2.5e10, 0, np.inf]], dtype=np.float32)
-    far, _ = files("t", x=singles)
-    assert sorted(far) == sorted((float(str(each)),) for each in singles)
+    far, _ = files("t", x=pa.array([*singles, None], pa.float32()))
+    assert Counter(far) == Counter([*((float(str(each)),) for each in singles), (None,)])
 
 
 def test_every_letter_changes_case_as_it_does_here(files):
