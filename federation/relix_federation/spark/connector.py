@@ -67,7 +67,7 @@ class SparkConnector:
         require_client()
         from relix_federation.spark.table_writing import SparkWriter
 
-        return SparkWriter(self.workplace)
+        return SparkWriter(self.workplace, self._link.refresh)
 
     def close(self) -> None:
         self._link.close()

@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -90,6 +90,12 @@ class Link:
                 server = self._server = self._server or LocalServer(target)
             target = server.url()
         return Session(target, secrets_in(target if isinstance(target, str) else f";token={target.client.token or ''}"))
+
+    def refresh(self, table: str) -> None:
+        """The caller's session would go on reading the files that a table had before we wrote it."""
+        if not isinstance(self._target, str):
+            with suppress(Exception):  # the write stands, whatever has become of that session
+                self._target.catalog.refreshTable(table)
 
     def close(self) -> None:
         with self._lock:

@@ -3,43 +3,57 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import reduce
-from operator import and_
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 
 from pyspark.sql.connect import functions as f
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.types import ArrayType, DataType, StructType
 
 from relix_dialects.spark.basics import type_name
+from relix_dialects.spark.dialect import SPARK
+from relix_dialects.sql import string
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation.errors import SourceError
 from relix_federation.spark.catalog import path_of, quoted
 from relix_federation.spark.session import Session
 from relix_federation.spark.workplace import Workplace, united
+from relix_federation.stopping import NEVER
 from relix_federation.writing.load import Load, Mode, new_scale
 from relix_federation.writing.slots import Slot
 
+_ROWS = "relix_written"
+_NO_UPSERT = "Spark cannot upsert all or nothing; use the mode append or replace"
 _LIMITED_TEXT = ("char(", "varchar(")
 
 
 class SparkWriter:
+    """`written` is told the name of each table that has changed."""
+
     holds_nested = True
 
-    def __init__(self, workplace: Callable[[], AbstractContextManager[Workplace]]) -> None:
+    def __init__(
+        self, workplace: Callable[[], AbstractContextManager[Workplace]], written: Callable[[str], None]
+    ) -> None:
+        self._written = written
         self._workplace = workplace
 
     def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
+        if mode is Mode.UPSERT:
+            raise SourceError(_NO_UPSERT)
         with self._workplace() as workplace:
-            session = workplace.session
-            kind = session.call(lambda: session.spark.catalog.getTable(quoted(*table.path)).tableType)
-        if kind in ("VIEW", "TEMPORARY"):
+            details = _details(workplace.session, quoted(*table.path))
+        if "# Detailed Table Information" not in details or details.get("Type") == "VIEW":
             raise SourceError("it is a view")
+        can_move = details.get("Type") == "MANAGED" and "# Partition Information" not in details
+        if mode is Mode.REPLACE and not can_move and not _has_transactions(details):
+            raise SourceError("an external or partitioned table of plain files cannot be replaced all or nothing")
         return [_slot_of(column) for column in table.columns or ()]
 
     def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
+        if is_key:
+            raise SourceError(_NO_UPSERT)
         if isinstance(type_, Exact) and not type_.integer:
             type_ = Exact(MAX_DIGITS - new_scale(type_), new_scale(type_))
         if type_ is Plain.TIME:
@@ -57,6 +71,7 @@ class SparkWriter:
                 parts.append(target.fitted(workplace.uploaded(batch, is_first=not parts), present))
             nothing = workplace.session.frame("SELECT 1 LIMIT 0")
             target.write(united(parts) if parts else target.fitted(nothing, ()))
+        self._written(target.name)
 
     def write_query(self, workplace: Workplace, query: str, types: Sequence[ValueType], load: Load) -> int | None:
         """Gives the number of rows; or None if a column must be converted, which is only done here."""
@@ -67,7 +82,9 @@ class SparkWriter:
         frame = workplace.numbered(query, dict(enumerate(types)))
         named = frame.select(f.lit(1), *(f.col(f"c{i}").cast(natives[i]).alias(f"c{i}") for i in present))
         target = _Target(workplace.session, load)
-        return target.write(target.fitted(named, present))
+        rows = target.write(target.fitted(named, present))
+        self._written(target.name)
+        return rows
 
 
 class _Target:
@@ -75,9 +92,9 @@ class _Target:
         self._session = session
         self._load = load
         self._path = load.path if load.exists else path_of(".".join(load.path))
-        self._name = quoted(*self._path)
+        self.name = quoted(*self._path)
         columns = ", ".join(f"CAST(NULL AS {slot.native}) AS {quoted(slot.name)}" for slot in load.slots)
-        table = session.frame(f"SELECT * FROM {self._name}" if load.exists else f"SELECT {columns}")
+        table = session.frame(f"SELECT * FROM {self.name}" if load.exists else f"SELECT {columns}")
         self._schema: StructType = session.call(lambda: table.schema)
 
     def fitted(self, rows: DataFrame, present: Sequence[int]) -> DataFrame:
@@ -94,63 +111,47 @@ class _Target:
 
     def write(self, rows: DataFrame) -> int:
         session, load = self._session, self._load
-        rows = session.checkpoint(rows)
+        rows = session.checkpoint(rows.toDF(*(slot.name for slot in load.slots)))
         count: int = session.call(rows.count)
-        self._check_keys(rows)
-        named = rows.toDF(*(slot.name for slot in load.slots))
+        session.call(lambda: rows.createOrReplaceTempView(_ROWS))
         if not load.exists:
-            session.commit(lambda: named.write.saveAsTable(self._name, mode="error"))
+            session.commit(lambda: rows.write.saveAsTable(self.name, mode="error"))
         elif load.mode is Mode.APPEND:
-            session.call(lambda: named.createOrReplaceTempView("relix_written"))
-            session.commit(lambda: self._insert("INTO", "relix_written", named.columns))
+            session.commit(lambda: self._insert("INTO", self.name))
+        elif _has_transactions(_details(session, self.name)):
+            session.commit(lambda: self._insert("OVERWRITE", self.name))
         else:
-            self._replace(named if load.mode is Mode.REPLACE else self._merged(rows))
+            self._swap()
         return count
 
-    def _check_keys(self, rows: DataFrame) -> None:
-        keys = [f.col(f"c{position}") for position in self._load.keys]
-        if not keys:
-            return
-        wrong = (f.col("count") > 1) | ~reduce(and_, (key.isNotNull() for key in keys))
-        for *values, _ in self._session.call(rows.groupBy(*keys).count().where(wrong).limit(1).collect):
-            names = [self._load.slots[position].name for position in self._load.keys]
-            if None in values:
-                raise SourceError(f"the key '{names[values.index(None)]}' is NULL in a row, and so matches none")
-            raise SourceError(f"two rows have the same key ({', '.join(names)})")
-
-    def _merged(self, new: DataFrame) -> DataFrame:
-        """All the rows that the table is to have. Spark's own tables cannot be updated in place."""
-        fields, given = self._schema.fields, {slot.name: f"c{i}" for i, slot in enumerate(self._load.slots)}
-        own = {field.name: f"o{position}" for position, field in enumerate(fields)}
-        old = self._session.spark.table(self._name).toDF(*own.values()).withColumn("is_old", f.lit(True))
-        keys = [self._load.slots[position].name for position in self._load.keys]
-        same = reduce(and_, (f.col(own[key]) == f.col(given[key]) for key in keys))
-        both, columns = old.join(new.withColumn("is_new", f.lit(True)), same, "full"), []
-        for field in fields:
-            kept = f.col(own[field.name])
-            if field.name in given:
-                value = f.when(f.col("is_new"), f.col(given[field.name])).otherwise(kept)
-            else:
-                value = f.when(f.col("is_old"), kept).otherwise(f.expr(field.metadata.get("CURRENT_DEFAULT", "NULL")))
-            columns.append(value.cast(field.dataType).alias(field.name))
-        return both.select(*columns)
-
-    def _replace(self, rows: DataFrame) -> None:
-        """Spark may empty the table before it fills it, so the rows are first made safe in a table beside it."""
-        session, copy = self._session, quoted(*self._path[:-1], f"relix_new_{uuid.uuid4().hex[:12]}")
-        session.call(lambda: rows.write.saveAsTable(copy, mode="error"))
-
-        def overwrite() -> None:
-            self._insert("OVERWRITE", copy, rows.columns)
-            session.spark.sql(f"DROP TABLE {copy}")
-
+    def _swap(self) -> None:
+        """Spark would empty a table of plain files before it filled it. A change of its folder is one step."""
+        session, new = self._session, quoted(*self._path[:-1], f"relix_new_{uuid.uuid4().hex[:12]}")
+        run = session.spark.sql
+        session.commit(lambda: run(f"CREATE TABLE {new} LIKE {self.name}"))
         try:
-            session.commit(overwrite)
-        except SourceError as error:
-            raise SourceError(f"{error}; the table may have lost its rows, and the new ones are in {copy}") from error
+            session.call(lambda: self._insert("INTO", new))
+            before, after = (SPARK.print(string(_details(session, each)["Location"])) for each in (self.name, new))
+        except BaseException:
+            with NEVER.active(), suppress(SourceError):
+                session.commit(lambda: run(f"DROP TABLE {new}"))
+            raise
+        # As one script, it runs to its end whatever becomes of this process.
+        moves = f"ALTER TABLE {self.name} SET LOCATION {after}; ALTER TABLE {new} SET LOCATION {before}"
+        session.commit(lambda: run(f"BEGIN {moves}; DROP TABLE {new}; END"))
 
-    def _insert(self, how: str, source: str, names: Sequence[str]) -> None:
-        self._session.spark.sql(f"INSERT {how} {self._name} ({', '.join(map(quoted, names))}) SELECT * FROM {source}")
+    def _insert(self, how: str, table: str) -> None:
+        names = ", ".join(quoted(slot.name) for slot in self._load.slots)
+        self._session.spark.sql(f"INSERT {how} {table} ({names}) SELECT * FROM {_ROWS}")
+
+
+def _details(session: Session, table: str) -> dict[str, str]:
+    """They are listed after the columns, and so win over a column of the same name."""
+    return {row[0]: row[1] for row in session.call(session.frame(f"DESCRIBE TABLE EXTENDED {table}").collect)}
+
+
+def _has_transactions(details: Mapping[str, str]) -> bool:
+    return details.get("Provider", "").lower() in ("delta", "iceberg")
 
 
 def _checked(value: f.Column, own: DataType, wanted: DataType, slot: Slot) -> f.Column:

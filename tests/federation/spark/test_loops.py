@@ -47,7 +47,8 @@ def test_a_step_that_spark_declines_runs_here_and_the_plan_says_so(both):
 
 
 def test_places_that_outgrow_spark_start_again_here(both):
-    found = both.run("ITERATE R (π a, 100000 → v (σ a = 2 (E)), π a, v * 1.0000000000000007 (R)) ROUNDS 2")
+    step = "π a, (v + a * 1000000 - a * 1000000) * 0.0000000000000007 (R)"
+    found = both.run(f"ITERATE R (π a, 1 → v (σ a = 2 (E)), {step}) ROUNDS 2")
     assert any("its rounds start again here" in event.description for event in found.events)
 
 

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pyarrow.parquet as pq
 import pytest
@@ -75,30 +77,43 @@ def test_a_table_is_made_by_the_cluster(both, shop):
         both.big.relation("T").write_table("spark.shop.t")
 
 
-def test_each_mode_keeps_the_definition_and_a_failure_changes_nothing(big, shop):
+def test_a_table_keeps_its_definition_and_a_failure_changes_nothing(shop, tmp_path):
     shop.sql("CREATE TABLE shop.t (note VARCHAR(3) DEFAULT 'new', price DECIMAL(5, 1), id INT) USING parquet")
-    shop.sql("INSERT INTO shop.t VALUES ('old', 9, 1), ('old', 9, 7)")
+    shop.sql("INSERT INTO shop.t VALUES ('old', 9, 7)")
 
-    def write(text, mode, keys=None):
-        return big.relation(text).write_table("spark.shop.t", mode, keys)
+    def rows():
+        return list(map(tuple, shop.table("shop.t").orderBy("id").collect()))
 
-    assert write("π id, 0.5 → price (σ id < 3 (T))", "upsert", ["id"]) == 2
-    assert write("π id (σ id = 3 (T))", "append") == 1
-    for text, mode, keys, message in [
-        (FAILING, "replace", None, "division by zero"),
-        ("π price (T)", "replace", None, r"column 'price' is decimal\(5,1\), so 1.25 would be rounded"),
-        ('π "abc " → note (T)', "append", None, "would be cut"),
-        ("π 1 → id (T)", "upsert", ["id"], "two rows have the same key"),
-        ("π at (T)", "append", None, "no column 'at'"),
+    with relix.open(spark=shop, base_dir=tmp_path) as db:
+        db.read_parquet("T.parquet")
+        assert rows() == [("old", 9, 7)]
+        assert db.relation("π id, 0.5 → price (σ id = 3 (T))").write_table("spark.shop.t", "append") == 1
+        for text, mode, message in [
+            (FAILING, "replace", "division by zero"),
+            ("π price (T)", "replace", r"column 'price' is decimal\(5,1\), so 1.25 would be rounded"),
+            ('π "abc " → note (T)', "append", "would be cut"),
+            ("π at (T)", "append", "no column 'at'"),
+        ]:
+            with pytest.raises(relix.QueryExecutionError, match=message):
+                db.relation(text).write_table("spark.shop.t", mode)
+        assert rows() == [("new", Decimal("0.5"), 3), ("old", 9, 7)]
+        assert db.relation("π id + 1 → id (σ id = 7 (spark.shop.t))").write_table("spark.shop.t", "replace") == 1
+        assert rows() == [("new", None, 8)]
+    (table,) = shop.sql("SHOW TABLES IN shop").collect()
+    file = shop.table(f"shop.{table.tableName}").inputFiles()[0]
+    assert len(list(Path(urlsplit(file).path).parents[1].iterdir())) == 1
+
+
+def test_what_cannot_be_all_or_nothing_is_refused(big, shop):
+    shop.sql("CREATE TABLE shop.parts (n INT, id INT) USING parquet PARTITIONED BY (id)")
+    shop.sql("CREATE VIEW shop.seen AS SELECT 1 AS id")
+    for table, mode, keys, message in [
+        ("parts", "replace", None, "partitioned table of plain files cannot be replaced"),
+        ("parts", "upsert", ["id"], "cannot upsert"),
+        ("seen", "append", None, "it is a view"),
     ]:
         with pytest.raises(relix.QueryExecutionError, match=message):
-            write(text, mode, keys)
-    half = Decimal("0.5")
-    rows = [("old", half, 1), ("new", half, 2), ("new", None, 3), ("old", 9, 7)]
-    assert list(map(tuple, big.relation("τ id (spark.shop.t)").to_list())) == rows
-    assert write("π id + 1 → id (σ id = 7 (spark.shop.t))", "replace") == 1
-    assert list(map(tuple, big.relation("spark.shop.t").to_list())) == [("new", None, 8)]
-    assert [each.tableName for each in shop.sql("SHOW TABLES IN shop").collect()] == ["t"]
+            big.relation("π id (T)").write_table(f"spark.shop.{table}", mode, keys)
 
 
 def test_rows_from_here_are_written_to_a_table(big, shop):
