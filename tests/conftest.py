@@ -1,6 +1,8 @@
 """Fixtures for every test: a session, real servers, and where snapshots live."""
 
 import os
+import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -33,6 +35,22 @@ def db(tmp_path):
     """A session that finds its files in `tmp_path` and sees no environment variable."""
     with relix.open(base_dir=tmp_path, env={}) as session:
         yield session
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """Presses Ctrl-C, which is heeded even in a job that was started in the background."""
+    report = sys.unraisablehook
+
+    def unless_interrupted(dropped):
+        """Python drops the KeyboardInterrupt if it happens to be in a finalizer. The query must stop all the same."""
+        if dropped.exc_type is not KeyboardInterrupt:
+            report(dropped)
+
+    monkeypatch.setattr(sys, "unraisablehook", unless_interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 def _require(missing):

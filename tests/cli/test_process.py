@@ -9,6 +9,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 RELIX = Path(sys.executable).with_name("relix")
 
 
@@ -17,11 +19,7 @@ def on_a_terminal(*arguments):
     """The process, a function that types, and one that gives what was shown up to some text."""
     ours, theirs = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
-    # A job that was started in the background ignores Ctrl-C, and would pass that on.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    process = subprocess.Popen([RELIX, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
-    signal.signal(signal.SIGINT, before)
-    with process:
+    with subprocess.Popen([RELIX, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
 
         def until(text):
             shown = b""
@@ -51,6 +49,7 @@ def test_no_format_sends_a_control_character_to_a_terminal():
         assert "a\\x1b[2J\\x9bb" in until("bb")
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_long_work_shows_progress_and_can_be_interrupted():
     numbers = 'source R from generator { name: "Range", lo: "1", hi: "9000000000000" };'
     with on_a_terminal("-e", numbers, "-e", "γ SUM(n) (R)") as (process, _, until):

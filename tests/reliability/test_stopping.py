@@ -1,6 +1,5 @@
 """The timeout, cancel(), Ctrl-C and closing. Each piece of work would take hours, so ending at all is stopping."""
 
-import os
 import select
 import signal
 import socket
@@ -17,18 +16,6 @@ from tests.reliability.long_work import LONG_WORK, in_duckdb
 from tests.reliability.servers import PATIENCE, Postgres, eventually, our_threads
 from tests.servers.proxy import proxy_to
 from tests.servers.web import Reply, serving
-
-
-@pytest.fixture(autouse=True)
-def _heeding_ctrl_c():
-    """A job that was started in the background ignores it."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-def ctrl_c():
-    os.kill(os.getpid(), signal.SIGINT)
 
 
 @contextmanager
@@ -54,7 +41,7 @@ def answers(db):
 
 @pytest.mark.parametrize("way", ["cancel", "ctrl-c"])
 @pytest.mark.parametrize("work", LONG_WORK)
-def test_local_work_stops_and_the_session_goes_on(tmp_path, work, way):
+def test_local_work_stops_and_the_session_goes_on(tmp_path, ctrl_c, work, way):
     before, ended = our_threads(), threading.Event()
 
     def stop():
@@ -127,7 +114,7 @@ def test_an_event_loops_signals_still_reach_it(db):
 
 
 @pytest.mark.parametrize("way", ["cancel", "ctrl-c", "close the stream"])
-def test_the_server_stops(db, server, way):
+def test_the_server_stops(db, server, ctrl_c, way):
     rows = db.connection("d", server.url).relation("d.slow").stream()
     stop = {"cancel": db.cancel, "ctrl-c": ctrl_c, "close the stream": rows.close}[way]
     with once(server.is_slow, stop), pytest.raises(KeyboardInterrupt if way == "ctrl-c" else QueryExecutionError):
@@ -194,7 +181,7 @@ def test_the_wait_before_a_retry_ends(db):
 
 @pytest.mark.parametrize("way", ["cancel", "ctrl-c"])
 @pytest.mark.parametrize("server", ["postgres", "mariadb"], indirect=True)
-def test_a_write_stops_and_changes_nothing(db, server, way):
+def test_a_write_stops_and_changes_nothing(db, server, ctrl_c, way):
     in_postgres = "CREATE TABLE t (n int CHECK (pg_sleep(10000) IS NOT NULL))"
     in_mariadb = "CREATE TABLE t (n int); CREATE TRIGGER slowly BEFORE INSERT ON t FOR EACH ROW DO sleep(10000)"
     execute(server.url, in_postgres if isinstance(server, Postgres) else in_mariadb)

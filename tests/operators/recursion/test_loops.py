@@ -1,5 +1,3 @@
-import os
-import signal
 import sqlite3
 import threading
 from contextlib import closing
@@ -181,8 +179,8 @@ def once_running(action):
     return lambda event: event.code == "MATERIALIZE" and timer.ident is None and timer.start()
 
 
-def test_ctrl_c_stops_a_runaway_and_leaves_nothing(db):
-    listener = once_running(lambda: os.kill(os.getpid(), signal.SIGINT))
+def test_ctrl_c_stops_a_runaway_and_leaves_nothing(db, ctrl_c):
+    listener = once_running(ctrl_c)
     with pytest.raises(KeyboardInterrupt):
         next(db.relation(RUNAWAY).stream(listener=listener))
     assert memory_in_tables(db) == 0
