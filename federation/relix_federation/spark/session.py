@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar, cast
 
@@ -152,6 +153,7 @@ class Session:
 
         def release() -> None:
             self.spark.client.set_retry_policies([])
+            futures.wait(self.spark.client._release_futures, timeout=1)  # or the server logs each as an error
             with suppress(PySparkException, ValueError), closing(self.spark.client):
                 self.spark.client.release_session()
 

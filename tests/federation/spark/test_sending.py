@@ -50,6 +50,17 @@ def test_no_rows_no_columns_and_many_batches(both):
     both.fetched("Facts ⋈ (σ amount < 0 (Many))")
 
 
+def test_rows_keep_their_order_where_it_breaks_ties(both):
+    for session in (both.big, both.small):
+        session.table("Marks", pa.table({"since": [5] * 40, "mark": [n * 7 % 40 for n in range(40)]}))
+    found, expected = (
+        session.relation("σ amount = 9 (Facts)").asof_join(session.relation("Marks"), "amount >= since").run()
+        for session in (both.big, both.small)
+    )
+    assert found.rows == expected.rows
+    assert "SEND" in [event.code for event in found.events]
+
+
 def test_values_of_no_declared_type_are_sent_once_their_type_is_known(both):
     (both.folder / "picks.json").write_text('[{"id": 3}, {"id": 4}]')
     both.define('source Picks from json("picks.json");')
