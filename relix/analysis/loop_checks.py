@@ -9,6 +9,7 @@ from relix.algebra.loops import mentions, towards_mentions
 from relix.algebra.node import Node, postorder
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.scalars import Call
+from relix.algebra.subqueries import LateralQuery
 from relix.algebra.symbols import ScalarDef
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.labels import label_of
@@ -18,7 +19,7 @@ from relix.analysis.scalar_types import first_repeated
 from relix.errors import AnalysisError, a_or_an
 from relix.syntax.render import render
 
-_MONOTONE = (r.Select, r.Project, r.Rename, r.Distinct, r.Unnest, r.NaturalJoin, r.Lateral, Fix)
+_MONOTONE = (r.Select, r.Project, r.Rename, r.Distinct, r.Unnest, r.NaturalJoin, r.Lateral, LateralQuery, Fix)
 _MONOTONE_KINDS = (
     *(JoinKind.INNER, JoinKind.PRODUCT, JoinKind.SEMI),
     *(SetKind.UNION, SetKind.UNION_ALL, SetKind.OUTER_UNION, SetKind.INTERSECT),

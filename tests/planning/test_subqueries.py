@@ -88,6 +88,9 @@ def rows_of(session, query, **params):
         ("(d ≠ 0 ∧ 20 / d IN (π v (σ v > 0 (S))))", [False, True, True, False]),
         ("(γ SUM(60 / v) (σ cid = C.id ∧ cid < 3 ∨ cid = C.id + 100 (S)))", [None, 8, None, 3]),
         ("(γ SUM(420 / v) (σ cid = C.id (S)))", [60, 56, None, 21]),
+        ("(π q (λ 1 (τ q (π 420 / v → q (σ cid = C.id (S))))))", [60, 14, None, 21]),
+        ("(γ COUNT(*) (γ 420 / v, COUNT(*) (σ cid = C.id (S))))", [2, 2, 0, 1]),
+        ("(21 NOT IN (π 420 / v (σ cid = C.id (S))))", [None, True, True, False]),
     ],
 )
 def test_a_subquery_gives_a_value_for_each_row_in_order(shop, value, expected):
@@ -107,6 +110,7 @@ def test_a_subquery_gives_a_value_for_each_row_in_order(shop, value, expected):
         ("λ 3 (σ n > (γ MAX(v) (S)) ∧ n % 10 NOT IN (π cid (S)) (Naturals))", [34, 35, 36]),
         ("τ x (ITERATE R (π cid → x (σ v > 8 (S)), π x + (γ MAX(x) (R)) → x (R)) ROUNDS 2)", [7, 8]),
         ("τ a (FIX R (π 1 → a (UNIT), π a + 1 → a (σ a IN (π cid (S)) (R))))", [1, 2, 3, 4]),
+        ("τ x (FIX R (π 1 → x (UNIT), π b → x (R LATERAL (σ a = R.x (Edges)))))", [1, 2, 3]),
         ("π name (σ EXISTS (σ x = C.id (FIX R (π C.d → x (UNIT), π x + 1 → x (σ x < 3 (R))))) (C))", ["Cy"]),
         ("π name (σ EXISTS ((σ v = C.d * 4 (S)) ⋈ USING (cid) (π id → cid (ρ U (C)))) (C))", ["Bo"]),
     ],
@@ -132,6 +136,13 @@ def test_a_subquery_filters_and_keeps_the_order(shop, query, expected):
 )
 def test_lateral(shop, right, expected):
     assert rows_of(shop, f"τ name, v (π name, v (C {right}))") == expected
+
+
+@pytest.mark.parametrize("right", ["LATERAL (π 420 / v → q (σ cid = K.k (S)))", "LATERAL shares(k)"])
+def test_a_body_meets_only_the_rows_that_its_test_keeps(shop, right):
+    shop.table("K", [{"k": 2}, {"k": 10}])
+    shop.define("def shares(k: NUMBER): RELATION := { π 420 / v → q (σ cid = k (S)) };")
+    assert rows_of(shop, f"K {right}") == [(2, 21)]
 
 
 def test_methods_take_subqueries_as_text(shop):
