@@ -44,7 +44,7 @@ _KINDS = {
     "γ": "GROUP",
     "δ": "DISTINCT",
 }
-_SPECIAL_BRACKETS = {"call", "columns", "set", "sub", "keys"}
+_SPECIAL_BRACKETS = {"columns": "(", "set": "{", "sub": "(", "keys": "("}
 
 _HINTS = {
     "==": "equality is '='",
@@ -84,14 +84,9 @@ _TAKEN_FOR_NAMES = {
 }
 
 # Words of the wider language. They are names to the grammar, so the fault shows at them or just behind them.
-_NOT_YET: dict[str, str | None] = {
+_NOT_YET = {
     **dict.fromkeys(("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"), "use TIMESTAMP, which holds the instant in UTC"),
     "COLLATE": "strings compare by code point; use LCase to ignore case",
-    "NULLS": "NULLs sort last",
-    "FILTER": "use IIf in the aggregate's argument",
-    "OFFSET": "write λ skip, count (R)",
-    "ESCAPE": None,
-    "WITH TIES": None,
 }
 
 
@@ -102,13 +97,12 @@ def unexpected(tokens: list[Token], index: int, fitting: set[str]) -> ParseError
         return token.error(token.value)
     if error := _unsupported(tokens, index):
         return error
-    phrases, rest = [], fitting - _SPECIAL_BRACKETS
+    phrases, rest = [], fitting - {"call", *_SPECIAL_BRACKETS}
     for telltale, phrase, members in _PHRASES:
         if telltale in rest:
             phrases.append(phrase)
             rest -= members
-    if "columns" in fitting and "(" not in fitting:
-        rest.add("(")
+    rest |= {_SPECIAL_BRACKETS[each] for each in fitting & _SPECIAL_BRACKETS.keys()} - fitting
     choices = sorted(_KINDS.get(each) or (each if each.isupper() else f"'{each}'") for each in rest - {"end"})
     *others, last = dict.fromkeys(choices + phrases + [_KINDS["end"]] * ("end" in rest))
     expected = f"{', '.join(others)} or {last}" if others else last
@@ -183,6 +177,8 @@ def _expression_hint(token: Token, before: Token, fitting: set[str]) -> str | No
         return "comparisons do not chain: join them with ∧" if "∧" in fitting else "put a test in parentheses here"
     if token.kind == "," and {")", "LIKE"} <= fitting:
         return "a row such as (a, b) is no value: it can only be compared with rows"
+    if fitting == {"set"}:
+        return "a row is sought in braces: (a, b) IN {(1, 2), (3, 4)}; in a relation, use EXISTS or ⋉"
     if token.kind == "*" and "parameter" in fitting:
         return "list the columns: '*' does not stand for them all"
     if closes and before.kind == ")" and "(" in fitting:
