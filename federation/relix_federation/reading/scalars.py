@@ -12,11 +12,17 @@ from relix_federation.reading import texts
 from relix_federation.reading.readings import VALUE, Reading, refusal, unchanged
 from relix_federation.reading.templates import Step, column, fail, held_as, select, sql
 
+NO_MONTHS = "; calendar months are not supported yet"
+
 
 def misfit(label: str, text: Expr, declared: ValueType) -> Expr:
     kind = kind_of(declared).upper()
     shown = sql("CASE WHEN length($text) > 80 THEN left($text, 80) || '…' ELSE rtrim($text) END", text=text)
-    return fail(f"{label} holds '", shown, f"', which is not {'an' if kind == 'ARRAY' else 'a'} {kind}")
+    message = [f"{label} holds '", shown, f"', which is not {'an' if kind == 'ARRAY' else 'a'} {kind}"]
+    if declared is Plain.DURATION:
+        template = "CASE WHEN regexp_matches(ltrim($text, $quote), $months) THEN $why ELSE '' END"
+        message.append(sql(template, text=text, quote='"', months=texts.CALENDAR_MONTHS, why=NO_MONTHS))
+    return fail(*message)
 
 
 def too_wide(label: str, whole: int, scale: int) -> str:

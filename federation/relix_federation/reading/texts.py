@@ -19,6 +19,8 @@ _FRACTIONAL = r"[+-]?(?:\d{1,12}(?:\.\d{0,9})?|\.\d{1,9})"
 _PART = rf"({_FRACTIONAL})\s*(weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[wdhms])"
 _CLOCK = r"([+-]?)(\d{1,12}):([0-5]\d)(?::([0-5]\d(?:\.\d{1,9})?))?"
 _INTERVAL = rf"(?i)(?:(?:\s*{_PART})+(?:\s*{_CLOCK})?|{_CLOCK})(?:\s+ago)?"
+# The start of a duration that has months or years, in either form.
+CALENDAR_MONTHS = r"(?i)^\s*[+-]?P[+-]?\d+[YM]|^[\s+-]*\d[\d.]*\s*(?:years?|yrs?|y|quarters?|months?|mons?)\b"
 _DECIMAL = "CAST(COALESCE(NULLIF($text, ''), '0') AS DECIMAL(30, 9))"
 
 

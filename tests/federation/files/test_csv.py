@@ -6,6 +6,8 @@ from decimal import Decimal
 
 import pytest
 
+from relix.errors import QueryExecutionError
+
 # More rows than any first look at a file takes in.
 MANY = "".join(f"{n},{n}.5\n" for n in range(20_000))
 
@@ -92,6 +94,19 @@ def test_a_late_bad_value_names_its_place(folder):
 )
 def test_text_that_does_not_fit_is_never_null(folder, type_, text):
     assert f"line 2, column x: '{text}' is not a {type_}" in folder.csv(f"x\n{text}\n", f"x: {type_}").error()
+
+
+@pytest.mark.parametrize(
+    ("text", "has_months"), [("P1M", True), ("-p1y2d", True), ("2 months", True), ("PT1MX", False)]
+)
+def test_calendar_months_are_named_as_the_fault(folder, db, tmp_path, text, has_months):
+    (tmp_path / "d.json").write_text(f'[{{"x": "{text}"}}]')
+    db.define(f'source D from json("{tmp_path / "d.json"}") {{ schema: {{ x: DURATION }} }};')
+    with pytest.raises(QueryExecutionError) as caught:
+        db.relation("D").to_list()
+    for message in (folder.csv(f"x\n{text}\n", "x: DURATION").error(), str(caught.value)):
+        assert "is not a DURATION" in message
+        assert ("calendar months are not supported yet" in message) is has_months
 
 
 def test_a_bad_column_does_not_block_the_others(folder):

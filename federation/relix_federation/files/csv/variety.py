@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,7 +16,7 @@ from relix_federation.files.csv.spellings import CURRENCY, Spelling, spellings
 from relix_federation.local import Declared
 from relix_federation.reading import texts
 from relix_federation.reading.readings import VALUE, Reading, kept
-from relix_federation.reading.scalars import measured, too_wide
+from relix_federation.reading.scalars import NO_MONTHS, measured, too_wide
 from relix_federation.reading.templates import Step, column, held_as, select, sql
 
 _DATED = (Plain.DATE, Plain.TIMESTAMP)
@@ -131,6 +132,8 @@ class Variety:
     def _hint(self, text: str) -> str:
         if not any(character.isdigit() for character in text):
             return f'. If it stands for no value, add nulls: ["{text[:80]}"]'
+        if self.declared is Plain.DURATION and re.match(texts.CALENDAR_MONTHS, text):
+            return NO_MONTHS
         if self.declared in _DATED:
             given = self.options.date_format
             return (
