@@ -39,7 +39,7 @@ def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
     total = exp.Sum(this=parts["this"])
     if type_of(node) is Plain.FLOAT:
         return _finished(total, finite)
-    if exact_type(node.this).integer and not exact_type(node).integer:
+    if exact_type(node.this).integer != exact_type(node).integer:
         return _finished(total, partial(held_as, type_=type_of(node)))
     return total
 

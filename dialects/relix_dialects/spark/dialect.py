@@ -8,15 +8,15 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Spellings
 from relix_dialects.inlining import INLINING
-from relix_dialects.portable import Expr, operation, type_of
+from relix_dialects.portable import Expr, type_of
 from relix_dialects.spark.aggregates import AGGREGATES, wide_sum
 from relix_dialects.spark.basics import BASICS
 from relix_dialects.spark.clauses import CLAUSES
 from relix_dialects.spark.columns import BINARY, spell_column
 from relix_dialects.spark.comparisons import COMPARISONS, OPERATORS
-from relix_dialects.spark.division import DIVISION, types_to_divide
+from relix_dialects.spark.division import DIVISION, needs_room
 from relix_dialects.spark.nested import NESTED
-from relix_dialects.spark.numbers import NUMBERS, common_type, exact_type
+from relix_dialects.spark.numbers import NUMBERS, common_type
 from relix_dialects.spark.temporal import TEMPORAL
 from relix_dialects.spark.text import TEXT
 from relix_dialects.sql import STANDARD, SqlDialect, renumber_tables
@@ -95,10 +95,7 @@ class _WithoutOverflow(Spark):
     spellings: ClassVar[Spellings] = {**Spark.spellings, exp.Sum: wide_sum}
 
     def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
-        divides = operation(node) == "divide" and type_of(node) is not Plain.FLOAT
-        if operation(node) == "root_of_quotient" or (
-            divides and not types_to_divide(*map(exact_type, node.expressions))
-        ):
+        if needs_room(node):
             raise Declined(f"the division may need more than Spark's {MAX_DIGITS} digits")
         return super().spell_node(node, parts)
 

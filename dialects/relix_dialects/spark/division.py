@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Spellings
 from relix_dialects.forms import form
-from relix_dialects.portable import Expr, type_of
+from relix_dialects.portable import Expr, operation, type_of
 from relix_dialects.spark.basics import formed, held_as, once
 from relix_dialects.spark.numbers import exact_type, finite
 from relix_dialects.sql import cast, infix, number, operand
@@ -34,10 +34,17 @@ def _scale_of_quotient(a: Exact, b: Exact) -> int:
 
 
 @cache
-def types_to_divide(a: Exact, b: Exact) -> tuple[Exact, ...] | None:
+def _types_to_divide(a: Exact, b: Exact) -> tuple[Exact, ...] | None:
     """Types, as wide as these or wider, whose quotient has just our 10 places."""
     wider = ([Exact(whole, each.scale) for whole in range(each.whole, MAX_DIGITS - each.scale + 1)] for each in (a, b))
     return next((pair for pair in product(*wider) if _scale_of_quotient(*pair) == _QUOTIENT_PLACES), None)
+
+
+def needs_room(node: Expr) -> bool:
+    """Whether it is a division that could overflow on the way to a result that fits."""
+    if operation(node) == "divide" and type_of(node) is not Plain.FLOAT:
+        return not _types_to_divide(*map(exact_type, node.expressions))
+    return operation(node) == "root_of_quotient"
 
 
 def _over(dividend: Expr, divisor: Expr) -> Expr:
@@ -50,7 +57,7 @@ def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
     if type_of(node) is Plain.FLOAT:
         return finite(_over(dividend, divisor))
     a, b = map(exact_type, node.expressions)
-    if types := types_to_divide(a, b):
+    if types := _types_to_divide(a, b):
         return _over(held_as(dividend, types[0]), held_as(divisor, types[1]))
     # The 18th place of a quotient that is 10⁸ times too small is the 10th of the true one.
     unit = number(f"{10**_SHIFT}BD")

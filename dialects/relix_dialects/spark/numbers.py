@@ -153,9 +153,7 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
     count = int(constant_of(places))
     if type_of(node) is Plain.FLOAT:
         if not 0 <= count <= _MOST_FLOAT_PLACES:
-            raise Declined(
-                "Spark rounds a very large or small floating-point number by a text that is not its shortest"
-            )
+            raise Declined("Spark would round a floating-point number by a text that may not be its shortest")
         return function("ROUND", value, number(count))
     return _as_result(node, function("ROUND", _as_decimal(source, value), number(count)))
 
