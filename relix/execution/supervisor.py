@@ -127,8 +127,8 @@ class _Keyboard:
         try:
             self._within.append((stop, -1 if before == ours else before))
             yield
-        except Exception:
-            # DuckDB may see Ctrl-C before the listener does, and makes an error of its own of it.
+        except (Exception, KeyboardInterrupt):
+            # DuckDB or Python may see Ctrl-C before the listener does, which must not take it for the next query's.
             with suppress(OSError, Empty):
                 self._told.send(_NO_SIGNAL)
                 self._caught_up.get(timeout=SECONDS_TO_STOP)

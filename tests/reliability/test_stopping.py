@@ -191,3 +191,30 @@ def test_a_write_stops_and_changes_nothing(db, server, ctrl_c, way):
         rows.write_table("d.t", mode="append")
     eventually(server.is_idle)
     assert db.relation("d.t").count() == 0
+
+
+def test_ctrl_c_that_is_heard_late_spares_the_next_query(db, ctrl_c, monkeypatch):
+    """Python raises at once, and the thread that listens for the signal may not have had its turn yet."""
+    receive, heard, next_query = socket.socket.recv, threading.Event(), threading.Event()
+
+    def late(self, size):
+        numbers = receive(self, size)
+        if threading.current_thread().name == "relix-ctrl-c" and not heard.is_set():
+            next_query.wait(0.3)
+            threading.Timer(0.1, heard.set).start()
+        return numbers
+
+    def rows():
+        next_query.set()
+        heard.wait(PATIENCE)
+        return [(1,)]
+
+    monkeypatch.setattr(socket.socket, "recv", late)
+    first = db.source("A", {"n": "NUMBER"}, lambda: ctrl_c() or eventually(lambda: False))
+    second = db.source("B", {"n": "NUMBER"}, rows)
+    with pytest.raises(KeyboardInterrupt):
+        first.to_list()
+    try:
+        assert second.to_list() == [(1,)]
+    except KeyboardInterrupt:
+        pytest.fail("the earlier Ctrl-C stopped this query")
