@@ -47,12 +47,11 @@ _TABLES: dict[str, tuple[str, Callable[[Subject], Rows]]] = {
     "catalog": ("name kind arity:N schema_code", _catalog),
 }
 
-# The language has no transitive closure to say this with. Only the definitions below can name it.
-_HIDDEN = {"reach": ("dependent depends_on", rows.reach)}
+# No public table has what subqueries read, nor a transitive closure. Only the definitions below can name these.
+_HIDDEN = {"uses": ("dependent depends_on", rows.uses), "reach": ("dependent depends_on", rows.reach)}
 
 _VIEWS = {
-    "dependencies": """δ (π query → dependent, relation → depends_on (
-        σ op = "Relation" ∧ relation NOT LIKE "relix.%" (relix.plan)))""",
+    "dependencies": "δ (relix.uses)",
     "unused": "π name (relix.relations ▷ LCase(name) = LCase(depends_on) relix.dependencies)",
     "cycles": "π dependent → name (σ dependent = depends_on (relix.dependencies))",
     "rules": 'π seq, code, description, target (σ stage = "OPTIMIZE" (relix.events))',

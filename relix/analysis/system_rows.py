@@ -173,16 +173,21 @@ def version(subject: Subject) -> Rows:
     yield from ((name, "driver", installed(name)) for name in _DRIVERS)
 
 
+def uses(subject: Subject) -> Rows:
+    """Each view with the relations that it names."""
+    for view in subject.views():
+        yield from ((view.name, each.name) for each in _named_in(view))
+
+
 def reach(subject: Subject) -> Rows:
     """Each view with everything that it depends on, directly or not."""
-
-    def used(symbol: RelationSymbol) -> list[RelationSymbol]:
-        if id(symbol) not in direct:
-            nodes = postorder(symbol.body, operands_of) if isinstance(symbol, View) else ()
-            named = (node.symbol for node in nodes if isinstance(node, Name))
-            direct[id(symbol)] = [each for each in named if each and not each.name.startswith(f"{SYSTEM}.")]
-        return direct[id(symbol)]
-
-    direct: dict[int, list[RelationSymbol]] = {}
     for view in list[RelationSymbol](subject.views()):
-        yield from ((view.name, each.name) for each in postorder(view, used) if each is not view)
+        yield from ((view.name, each.name) for each in postorder(view, _named_in) if each is not view)
+
+
+def _named_in(symbol: RelationSymbol) -> list[RelationSymbol]:
+    def find(body: Rel) -> list[RelationSymbol]:
+        named = (node.symbol for node in postorder(body, operands_of) if isinstance(node, Name))
+        return [each for each in named if each and not each.name.startswith(f"{SYSTEM}.")]
+
+    return derived(symbol.body, "_named", find, lambda _: ()) if isinstance(symbol, View) else []

@@ -11,8 +11,9 @@ from relix.algebra import in_engine as e
 from relix.algebra.heading import Heading
 from relix.algebra.loops import free_mentions, is_mention, with_mentions
 from relix.algebra.node import postorder
-from relix.algebra.relations import Name, Rel, inputs_of
+from relix.algebra.relations import Name, Rel
 from relix.algebra.scalars import Call, Compare, Scalar, conjuncts, number_of
+from relix.algebra.subqueries import operands_of
 from relix.analysis.headings import heading_of
 from relix.api import arguments as given
 from relix.api.arguments import Names, Order, Value
@@ -69,7 +70,7 @@ class EngineOperators(Operators):
             loop = make(name, base, body)
             if any(is_mention(each, loop) and each.owner is not owner for each in free_mentions(body)):
                 raise AnalysisError(f"the step of {name} uses the argument of another loop called {name}")
-            for each in postorder(body, inputs_of):
+            for each in postorder(body, operands_of):
                 if isinstance(each, Name) and [part.lower() for part in each.parts] == [name.lower()]:
                     message = f"the loop's name would hide the relation {each.parts[0]}, which its step reads"
                     raise AnalysisError(message, hint="choose another name")

@@ -186,6 +186,13 @@ def test_only_the_rows_around_a_subquery_are_in_a_lineage(shop, test):
 
 def test_a_view_depends_on_what_its_subqueries_read(shop):
     assert "Buyers" in {row[0] for row in shop.relation("relix.impact('S')").to_list()}
+    assert rows_of(shop, "τ depends_on (relix.dependencies)") == [("Buyers", "C"), ("Buyers", "S")]
+    assert rows_of(shop, "σ name = 'S' (relix.unused)") == []
+
+
+def test_a_loop_may_not_hide_what_a_subquery_of_its_step_reads(shop):
+    with pytest.raises(AnalysisError, match="would hide the relation S"):
+        shop.relation("π id (C)").iterate("S", lambda r: r.select("id IN (π cid (S))"), relix.rounds(1))
 
 
 @pytest.mark.parametrize(
