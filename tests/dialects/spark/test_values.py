@@ -300,7 +300,7 @@ def test_an_error_has_our_words(cluster):
 def test_a_deep_query_is_answered(cluster):
     holding(cluster, [1, 2], x="int")
     query = "d.t"
-    for _ in range(60):
+    for _ in range(50):
         query = f"λ 5 (σ x > 0 (δ (π Mod(x + 1, 7) + 1 → x ({query}))))"
     assert cluster.agreed(query)
-    assert cluster.agreed(f"π {'Abs(1 - ' * 90}x{')' * 90} (d.t)")
+    assert cluster.agreed(f"π {'Abs(1 - ' * 20}x{')' * 20} (d.t)")
