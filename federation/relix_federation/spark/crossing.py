@@ -33,6 +33,8 @@ def _column(values: pa.Array, wire: pa.DataType, name: str) -> pa.Array:
         raise SourceError(f"column '{name}' no longer has the type that it had when its table was first read")
     if pa.types.is_date(wire) or pa.types.is_timestamp(wire):
         _require_calendar(values, name)
+    if pa.types.is_string(values.type):
+        _require_utf8(values, name)
     if pa.types.is_decimal(wire) and pa.types.is_integer(values.type):
         values = values.cast(pa.decimal128(MAX_DIGITS))
     try:
@@ -51,6 +53,14 @@ def _family(type_: pa.DataType) -> str:
 def _sources_of(wire: pa.DataType) -> tuple[str, ...]:
     # A number of unknown width crosses as text.
     return ("string", "exact") if pa.types.is_string(wire) else (_family(wire),)
+
+
+def _require_utf8(texts: pa.Array, name: str) -> None:
+    """Spark's strings may hold any bytes."""
+    try:
+        texts.validate(full=True)
+    except pa.ArrowInvalid:
+        raise SourceError(f"column '{name}' holds text that is not UTF-8") from None
 
 
 def _require_calendar(values: pa.Array, name: str) -> None:

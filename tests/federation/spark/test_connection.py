@@ -68,6 +68,12 @@ def test_own_sql_is_only_ever_a_query(big):
         big.sql("spark", "WITH a AS (SELECT 1) INSERT INTO t SELECT * FROM a")
 
 
+@pytest.mark.parametrize(("value", "fault"), [("STRING(X'FF')", "not UTF-8"), ("DATE '+12000-01-01'", "years 1 to")])
+def test_a_value_that_its_type_cannot_hold_is_refused(big, value, fault):
+    with pytest.raises(relix.QueryExecutionError, match=f"column 'v' holds .*{fault}"):
+        big.sql("spark", f"SELECT ARRAY({value}) AS v").to_list()
+
+
 def test_results_stream_in_batches(big):
     with big.sql("spark", "SELECT id FROM RANGE(0, 200000, 1, 2)").to_batches() as batches:
         sizes = [batch.num_rows for batch in batches]
