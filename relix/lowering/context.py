@@ -55,6 +55,8 @@ class Context:
     has_rows = False
     # Whether to measure every number that might not fit, as after an overflow.
     careful = False
+    # Whether the inputs of the operator being lowered are stored, as after NeedsStage.
+    staged = False
 
     def __init__(self, now: datetime) -> None:
         self.now = now

@@ -258,3 +258,9 @@ def test_methods_build_what_text_does(db):
         table.window(x.sum().distinct(), order="x")
     with pytest.raises(AnalysisError, match="without DISTINCT"):
         table.optimize("maximize", x.sum().filter(x > 1), [x.sum() <= 3])
+
+
+def test_grouping_sets_read_a_stream_once_though_a_key_is_typed_by_its_values(db):
+    db.source("S", {"text": "STRING"}, lambda: [("1",), ("2",), ("1",)])
+    found = db.relation("γ ROLLUP(JSON_EXTRACT(text, '$')), COUNT(*) (S)").to_list()
+    assert Counter(map(tuple, found)) == Counter([(1, 2), (2, 1), (None, 3)])

@@ -11,7 +11,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.relations import SetKind
 from relix.analysis.key_sets import grouping_positions, key_sets
 from relix.lowering.block import Block, plain, share
-from relix.lowering.context import Context
+from relix.lowering.context import Context, NeedsStage
 from relix.lowering.relations.aggregates import ready, summarised
 from relix.lowering.relations.grouping import unnamed
 from relix.lowering.relations.rows import spread
@@ -83,6 +83,9 @@ def grouping_sets(
     apart = [each for each in sets if not (keyed and each)]
     if len(apart) + bool(keyed) == 1:
         return of_many(block, keyed) if keyed else of_one(block, apart[0])
-    read = context.store(block).read if context.has_rows and not block.correlated else share(context, block)
+    can_be_stored = context.has_rows and not block.correlated
+    if can_be_stored and not context.staged:
+        raise NeedsStage
+    read: Callable[[], Block] = (lambda: block) if can_be_stored else share(context, block)
     sides = [of_one(read(), each) for each in apart] + ([of_many(read(), keyed)] if keyed else [])
     return combined(context, SetKind.UNION_ALL, sides, heading)
