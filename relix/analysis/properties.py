@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from relix.algebra.analytics import ReservoirSample, Sample, Shuffle, Top, Unpivot
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Annotated, Cluster, Cover, Optimize, Path, Roll, Solve, Tree
-from relix.algebra.node import Node, derived, fold
+from relix.algebra.node import Node, derived, fold, postorder
 from relix.algebra.passing import body_of
 from relix.algebra.relations import (
     Distinct,
@@ -61,6 +63,11 @@ def parts_and_bodies(node: Node) -> tuple[Node, ...]:
     if isinstance(node, Subquery) and node.is_bound:
         return (*node.children, node.relation)
     return node.children
+
+
+def clause_parts(operator: Node) -> Iterable[Node]:
+    """Every part of an operator's expressions, and of the scalar `def`s that they call."""
+    return postorder(operator, lambda each: [part for part in parts_and_bodies(each) if not isinstance(part, Rel)])
 
 
 def is_repeatable(root: Node) -> bool:

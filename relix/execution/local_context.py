@@ -73,9 +73,8 @@ class LocalContext(Context):
         self.careful = careful
         self.tell = tell
         self.python = PythonCalls(workspace)
-        # The operator being lowered, and whether its inputs are stored so that they can be measured.
+        # The operator being lowered.
         self.operator = ""
-        self.staged = False
         # How many statements have run. What was lowered while none did follows from types alone.
         self.looks = 0
         self._blind = False
@@ -220,10 +219,12 @@ class LocalContext(Context):
         if closed is None or facts(closed).volatile:
             return None
         tables = {node.table for node in _parts(closed) if type(node) is exp.Column}
-        if len(tables) > 1 or any(self.aliased[alias].correlated for alias in tables):
+        if len(tables) > 1:
             return None
         if tables and not self.staged:
             raise NeedsStage
+        if any(self.aliased[alias].correlated for alias in tables):
+            return None
         source = self.aliased[tables.pop()] if tables else Block(Heading(), ())
         # Guards are not in force here, so a value that fails counts as none.
         value = sql.call("attempt", Plain.STRING, closed)
@@ -266,10 +267,10 @@ class LocalContext(Context):
         if closed is None or facts(closed).volatile:
             return None
         sources = [self.aliased[t] for t in dict.fromkeys(n.table for n in _parts(closed) if type(n) is exp.Column)]
-        if any(each.correlated for each in sources):
-            return None
         if sources and not self.staged:
             raise NeedsStage
+        if any(each.correlated for each in sources):
+            return None
         first, *rest = sources or [Block(Heading(), ())]
         block = first.unordered().but(
             heading=unnamed(1),

@@ -11,10 +11,13 @@ from sqlglot import exp
 from relix.algebra.analytics import Pivot
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import InEngine
-from relix.algebra.node import postorder
+from relix.algebra.node import Node, postorder
 from relix.algebra.relations import JoinKind, Lateral, SetKind
-from relix.algebra.scalars import constant
+from relix.algebra.scalars import Call, constant
+from relix.algebra.symbols import Function
+from relix.algebra.types import ANY, ScalarType
 from relix.analysis.naming import side_by_side
+from relix.analysis.properties import clause_parts
 from relix.execution.host import Staging
 from relix.execution.local_context import LocalContext
 from relix.execution.output import python_values
@@ -38,7 +41,17 @@ def runs_per_row(step: Step) -> bool:
 
 def _needs_constants(step: Step) -> bool:
     """A request's inputs, an in-engine operator, PIVOT's columns and the end of a generator all take values."""
-    return bool(step.table) or isinstance(step.node, InEngine | Pivot) or any(each.endless for each in step.inputs)
+    if step.table or isinstance(step.node, InEngine | Pivot) or any(each.endless for each in step.inputs):
+        return True
+    return any(each.correlated for each in step.inputs) and any(map(_is_typed_by_values, clause_parts(step.node)))
+
+
+def _is_typed_by_values(part: Node) -> bool:
+    """Its type is found by trying it on stored rows, which those of a LATERAL's body are not."""
+    function = part.function if isinstance(part, Call) else None
+    if not isinstance(function, Function) or function.category not in ("json", "python"):
+        return False
+    return function.returns is ANY or not isinstance(function.returns, ScalarType)
 
 
 def lateral_per_row(stages: Staging, host: Host, context: LocalContext, step: Step, left: Block) -> Block:

@@ -80,6 +80,8 @@ def rows_of(session, query, **params):
         ("(id IN (π cid (σ Rand() < 2 ∧ cid > 1 (S))))", [True, False, None, True]),
         ("((γ MIN(v) (σ cid = C.id (S))) IN (π v (σ v ≥ 10 (S))))", [False, True, None, True]),
         ("((γ MIN(v) (σ cid = C.id (S))) BETWEEN 8 AND 15)", [False, True, None, False]),
+        ("(γ SUM(JSON_EXTRACT(CStr(v), '$')) (σ cid = C.id ∧ v > 0 (S)))", [7, 40, None, 20]),
+        ("JSON_EXTRACT(CStr((γ COUNT(*) (σ cid < C.id (S)))), '$')", [3, 0, 0, 2]),
         ("(2 IN ((π [C.id, C.d] (UNIT))))", [False, True, None, True]),
         # Only the rows that reach a subquery can make it fail.
         ("IIf(id = 2, (π v (σ cid = C.id (S))), -1)", [-1, -1, None, 20]),
@@ -153,6 +155,12 @@ def test_methods_take_subqueries_as_text(shop):
     assert [tuple(row) for row in unsold.to_list()] == rows_of(shop, unsold.render()) == [("Cy",)]
     padded = customers.select(relix.col("name").matches("^c", ignore_case=True)).lateral("sales", "d", outer=True)
     assert [tuple(row) for row in padded.project("name", "v").to_list()] == [("Cy", None)]
+
+
+def test_a_python_function_may_give_an_array_for_each_outer_row(shop):
+    shop.function("twice", lambda v: [v, v], ["NUMBER"], "[NUMBER]")
+    found = rows_of(shop, "π (γ COLLECT(twice(v)) (σ cid = C.id ∧ v > 15 (S))) (C)")
+    assert found == [([],), ([[30, 30]],), ([],), ([[20, 20]],)]
 
 
 def test_a_draw_is_made_afresh_for_each_row(shop):

@@ -24,7 +24,7 @@ from relix.lowering.scalars.expressions import lower_filters, of_type
 from relix.lowering.scalars.guards import checked, guarded, not_true
 from relix.lowering.scalars.mixed import only
 from relix_dialects import portable as sql
-from relix_dialects.portable import Expr, operation
+from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
 # Gives a join's stacked tests, from the left block, the right block and the pair.
@@ -155,7 +155,7 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
         body = wrap(context, lower_body().unordered())
     finally:
         context.outer_row, context.arguments = around
-    if body.correlated and body.source and any(operation(each) == "fail" for each in body.source.walk()):
+    if body.correlated and body.source and any(each.name == "fail" for each in body.source.find_all(exp.Anonymous)):
         # A body that only equates what it reads of the row, DuckDB runs on all of its own rows, and joins afterwards.
         body = wrap(context, body.but(where=(sql.is_not_null(mark),)))
     checks = tuple(map(sql.is_not_null, arguments)) if node.parts else ()

@@ -21,7 +21,7 @@ from relix.algebra.analytics import (
 )
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Cover, Optimize, Roll, Tree
-from relix.algebra.node import Node, postorder
+from relix.algebra.node import Node
 from relix.algebra.relations import (
     Aggregate,
     Compose,
@@ -46,7 +46,7 @@ from relix.algebra.relations import (
 from relix.algebra.scalars import In
 from relix.algebra.subqueries import Restored, Widened
 from relix.analysis.headings import derive
-from relix.analysis.properties import parts_and_bodies, passes_order_on
+from relix.analysis.properties import clause_parts, passes_order_on
 from relix.lowering.block import Block, with_keys
 from relix.lowering.context import Context
 from relix.lowering.relations import (
@@ -109,11 +109,7 @@ def lower_operator(
 
 
 def _has_long_list(node: Node) -> bool:
-    def in_clause(each: Node) -> list[Node]:
-        return [part for part in parts_and_bodies(each) if not isinstance(part, Rel)]
-
-    parts = postorder(node, in_clause)
-    return any(isinstance(part, In) and len(part.members) > _LONGEST_ORDERLY_LIST for part in parts)
+    return any(isinstance(part, In) and len(part.members) > _LONGEST_ORDERLY_LIST for part in clause_parts(node))
 
 
 def _lowering(context: Context, node: Rel, heading: Heading, needed: Collection[int]) -> Callable[..., Block]:
