@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import duckdb
 
-_SETTINGS = {
+_SETTINGS: dict[str, str | bool] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
@@ -72,7 +72,8 @@ class Instance:
 
 
 def is_overflow(error: duckdb.Error) -> bool:
-    return any(kind in str(error)[:80] for kind in ("Out of Range Error", "Conversion Error"))
+    start = str(error)[:80]
+    return "'relix: " not in start and any(kind in start for kind in ("Out of Range Error", "Conversion Error"))
 
 
 def is_too_wide(overflow: duckdb.Error) -> bool:

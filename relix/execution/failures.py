@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import duckdb
 
 from relix.errors import QueryExecutionError
@@ -25,6 +27,9 @@ def local_failure(error: duckdb.Error, context: Context) -> QueryExecutionError:
     if ours:
         return QueryExecutionError(message)
     said = text.partition("\n")[0]
+    # In a window's key it is raised by a cast.
+    if cast := re.search(f"convert string '{ERROR_PREFIX}(.*)' to BOOL", said):
+        return QueryExecutionError(cast[1])
     if "Recursion level in Arrow" in said:
         return QueryExecutionError(TOO_DEEP)
     if not is_overflow(error):

@@ -164,3 +164,23 @@ def test_methods_build_what_text_does(db):
     assert {built.render(): built.node for built in pairs.values()} == {text: db.relation(text).node for text in pairs}
     with pytest.raises(AnalysisError, match="straight after sort"):
         table.limit(1, with_ties=True)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("π r (τ id (WINDOW RANK() SORT x * -2 AS r (F)))", [3, 1, 2]),
+        ("π r (τ id (ROLLING COUNT(1) OVER PARTITION PER p AS r (π id, (x + x > 4) → p (F))))", [1, 2, 2]),
+        ("π id (TOP 1 x / 2 DESC PER p (π id, x, 1 → p (F)))", [2]),
+        ("γ MEDIAN(x * 2) (F)", [5]),
+    ],
+)
+def test_a_window_takes_keys_of_floating_point_arithmetic(db, query, expected):
+    db.table("F", [{"id": 1, "x": 1.5}, {"id": 2, "x": 4.0}, {"id": 3, "x": 2.5}])
+    assert [each for (each,) in db.relation(query).to_list()] == expected
+
+
+def test_a_floating_point_key_that_overflows_is_an_error(db):
+    db.table("F", [{"x": 1.0}, {"x": 1e308}])
+    with pytest.raises(QueryExecutionError, match=r"^a floating-point result is too large$"):
+        db.relation("WINDOW RANK() SORT x * x AS r (F)").to_list()

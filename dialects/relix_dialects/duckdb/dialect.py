@@ -78,8 +78,22 @@ def _aggregate(name: str) -> Spelling:
     return lambda node, parts: function(name, parts["this"])
 
 
+def _without_volatile_errors(key: Expr) -> Expr:
+    """A window takes no volatile key, and error() is. A cast of its message fails as well."""
+
+    def failing(part: Expr) -> Expr:
+        if type(part) is not exp.Anonymous or part.name != "error":
+            return part
+        return form("CASE WHEN CAST($a AS BOOLEAN) THEN NULL END", a=part.expressions[0])
+
+    has_error = any(each.name == "error" for each in key.find_all(exp.Anonymous))
+    return key.transform(failing) if has_error else key
+
+
 def _window(node: Expr, parts: dict[str, Any]) -> Expr:
-    inner = parts["this"]
+    inner, order = parts["this"], parts.get("order")
+    keys = [_without_volatile_errors(each) for each in parts.get("partition_by") or ()]
+    parts = {**parts, "partition_by": keys, "order": order and _without_volatile_errors(order)}
     if type(inner) is not exp.Cast:
         return same(node, parts)
     return held_as(same(node, {**parts, "this": inner.this}), type_of(node))

@@ -18,7 +18,11 @@ NO_MONTHS = "; calendar months are not supported yet"
 def misfit(label: str, text: Expr, declared: ValueType) -> Expr:
     kind = kind_of(declared).upper()
     shown = sql("CASE WHEN length($text) > 80 THEN left($text, 80) || '…' ELSE rtrim($text) END", text=text)
-    message = [f"{label} holds '", shown, f"', which is not {'an' if kind == 'ARRAY' else 'a'} {kind}"]
+    message: list[str | Expr] = [
+        f"{label} holds '",
+        shown,
+        f"', which is not {'an' if kind == 'ARRAY' else 'a'} {kind}",
+    ]
     if declared is Plain.DURATION:
         template = "CASE WHEN regexp_matches(ltrim($text, $quote), $months) THEN $why ELSE '' END"
         message.append(sql(template, text=text, quote='"', months=texts.CALENDAR_MONTHS, why=NO_MONTHS))
