@@ -59,3 +59,13 @@ def test_an_asof_of_unlike_kinds_fails_only_where_it_compares_them():
     assert sorted(rows(f"π x, at (σ id < 3 (N) ASOF x ≥ at ({days.format(9)}))")) == [(0, None), (2, None)]
     with pytest.raises(relix.QueryExecutionError, match=r"cannot compare.* the number .* date"):
         rows(f"N ASOF x ≥ at ({days.format(0)})")
+
+
+def test_a_range_that_ends_no_distance_back_takes_in_every_peer(db):
+    db.table("K", [{"k": k} for k in (1, 1, 1, 2, 2, 3)])
+    query = "K"
+    for name in "abcdef":
+        query = f"ROLLING COUNT(k) OVER RANGE BETWEEN UNBOUNDED PRECEDING AND 0 PRECEDING SORT k AS {name} ({query})"
+    assert [tuple(row) for row in db.relation(f"τ k ({query})").to_list()] == [
+        (k, *[count] * 6) for k, count in [(1, 3)] * 3 + [(2, 5)] * 2 + [(3, 6)]
+    ]

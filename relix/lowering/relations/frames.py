@@ -85,6 +85,9 @@ def _measured(context: Context, node: Rolling, block: Block) -> tuple[Block, lis
     if key.nulls_first:
         # Read from the other end, the NULLs come last.
         frame = Frame(frame.unit, frame.end.mirrored(), frame.start.mirrored())
+    if frame.end.kind == "PRECEDING" and not frame.end.distance:
+        # The same bound. DuckDB loses some of a row's peers between UNBOUNDED PRECEDING and 0 PRECEDING.
+        frame = frame._replace(end=frame.end.mirrored())
     in_time = isinstance(frame.distances[0], timedelta)
 
     def measure(value: Expr) -> Expr:
