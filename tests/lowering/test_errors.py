@@ -33,7 +33,7 @@ def session():
         ("λ 9223372036854775808 (N)", "9223372036854775808"),
         ("σ 1 < x < 3 (N)", "< 3"),
         ("σ IsNull(x) (N)", "IsNull"),
-        ("ROLLING SUM(x) OVER 0 ROWS SORT id AS r (N)", "ROLLING"),
+        ("ROLLING SUM(x) OVER 0 ROWS SORT id AS r (N)", "0 ROWS"),
         ("DOWNSAMPLE at BY '1h' USING SUM FOR 0 ROWS (E)", "DOWNSAMPLE"),
         ("N IJOIN BESIDE (id, x, id, x) N", "BESIDE"),
     ],

@@ -184,3 +184,10 @@ def test_a_floating_point_key_that_overflows_is_an_error(db):
     db.table("F", [{"x": 1.0}, {"x": 1e308}])
     with pytest.raises(QueryExecutionError, match=r"^a floating-point result is too large$"):
         db.relation("WINDOW RANK() SORT x * x AS r (F)").to_list()
+
+
+@pytest.mark.parametrize(("direction", "expected"), [("ASC", [3, 3, 10, 10]), ("DESC", [10, 10, 7, 7])])
+def test_a_range_that_ends_no_distance_back_takes_the_peers(direction, expected):
+    table = "P := csv[k, v\n1, 1\n1, 2\n2, 3\n2, 4];"
+    frame = f"RANGE BETWEEN UNBOUNDED PRECEDING AND 0 PRECEDING SORT k {direction}"
+    assert rows(f"π s (τ v (ROLLING SUM(v) OVER {frame} AS s (P)))", table) == [(each,) for each in expected]

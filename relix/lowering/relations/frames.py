@@ -36,8 +36,9 @@ def window_spec(frame: Frame, distances: Sequence[Expr] | None = None) -> Expr:
     remaining = counts if distances is None else iter(distances)
 
     def side(name: str, bound: Bound) -> dict[str, object]:
-        if bound.kind == "CURRENT ROW":
-            return {name: bound.kind}
+        # DuckDB 2.0 gives sums at random for a RANGE from UNBOUNDED PRECEDING to 0 PRECEDING.
+        if bound.kind == "CURRENT ROW" or (name == "end" and bound.kind == "PRECEDING" and not bound.distance):
+            return {name: "CURRENT ROW"}
         return {
             name: "UNBOUNDED" if bound.distance is None else next(remaining),
             f"{name}_side": bound.kind.split()[-1],
