@@ -28,7 +28,7 @@ from relix.planning.columns import positions_read
 from relix.planning.fields import fields_named, fields_needed
 from relix.planning.knowledge import RemoteTable
 from relix.planning.products import factors_of
-from relix.planning.steps import PushedScan, Step, TableScan, inputs_of, same_query_inputs, separate_inputs
+from relix.planning.steps import PushedScan, Step, TableScan, inputs_of, same_query_inputs
 from relix.planning.techniques.choices import Choices
 from relix.planning.techniques.split_joins import down_to_multiplying_join
 from relix.syntax.render_in_engine import keyword_of
@@ -79,11 +79,15 @@ class Placement:
             step = pending.pop()
             if step in self._accepted:
                 self._keep_multiplying_join_here(step)
+            below = step.inputs
             if step in self._accepted:
                 step.pushed, step.with_keys = self._scan(step), partial(self._scan_with_keys, step)
-                step.holds = list({e.holding: e for e in postorder(step, same_query_inputs) if e.holding}.values())
-            pending += [each for each in dict.fromkeys(separate_inputs(step)) if each not in seen]
-            seen.update(separate_inputs(step))
+                readers = [each for each in postorder(step, same_query_inputs) if each.holding]
+                step.holds = list({each.holding: each for each in readers}.values())
+                # Any of the steps that have the same rows may be the one that fills their table.
+                below = [each.inputs[0] for each in readers]
+            pending += [each for each in dict.fromkeys(below) if each not in seen]
+            seen.update(below)
 
     def _visit(self, step: Step) -> None:
         if isinstance(step.table, ConnectionTable):

@@ -81,3 +81,10 @@ def test_a_single_row_of_the_clusters_comes_to_meet_a_file(both):
     (both.folder / "days.csv").write_text("day\n1\n")
     both.define('source Days from csv("days.csv") { schema: { day: NUMBER } };')
     assert "Send" not in both.big.relation("Days × (γ MAX(amount) → most (Facts))").optimized().explain()
+
+
+def test_a_databases_table_that_is_mentioned_twice_is_sent_once(both):
+    with closing(sqlite3.connect(both.folder / "crm.db")) as crm:
+        crm.executescript("CREATE TABLE people (id INTEGER); INSERT INTO people VALUES (1), (2)")
+    both.define('connection crm from database { url: "sqlite:///crm.db" };')
+    assert both.fetched("(γ id, SUM(amount) → total (crm.people ⋈ Facts)) × crm.people") == ["sent 2 rows to 'spark'"]
