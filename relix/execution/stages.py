@@ -234,8 +234,10 @@ class Stages:
             with part as (block, scope):
                 stored = context.store(rows.limit(context, block, wanted, 0))
                 wanted -= stored.rows
-                if stored.rows or not found:
+                if stored.rows:
                     found.append(scope.keep(stored))
             if not wanted:
                 break
+        if not found:
+            return tables.empty(source.heading)
         return rows.limit(context, concatenated(context, [each.read() for each in found]), limit.count, limit.offset)
