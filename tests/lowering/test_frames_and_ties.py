@@ -190,4 +190,4 @@ def test_a_floating_point_key_that_overflows_is_an_error(db):
 def test_a_range_that_ends_no_distance_back_takes_the_peers(direction, expected):
     table = "P := csv[k, v\n1, 1\n1, 2\n2, 3\n2, 4];"
     frame = f"RANGE BETWEEN UNBOUNDED PRECEDING AND 0 PRECEDING SORT k {direction}"
-    assert rows(f"π s (τ v (ROLLING SUM(v) OVER {frame} AS s (P)))", table) == [(each,) for each in expected]
+    assert running.rows(f"π s (τ v (ROLLING SUM(v) OVER {frame} AS s (P)))", table) == [(each,) for each in expected]
