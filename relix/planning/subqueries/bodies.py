@@ -137,8 +137,7 @@ class Body:
             # The terms keep their order, as one may guard the next.
             found = Lifted(source.replace(condition=conjunction(terms[:first])), tuple(terms[first:]), None)
         # A request, or the end of a generator, needs the outer row's values as constants.
-        is_request = isinstance(source, Name) and isinstance(source.symbol, HttpTable)
-        if self.reads_row(found.source) or (chain and (is_request or reads_endless(source))):
+        if self.reads_row(found.source) or (chain and (is_request(source) or reads_endless(source))):
             return None
         for operator in reversed(chain):
             if (above := _lifted_over(operator, found)) is None:
@@ -147,6 +146,10 @@ class Body:
         if self.reads_row(self.relation) and not is_repeatable(self.relation):
             return None
         return replace(found, source=self.filled(found.source))
+
+
+def is_request(relation: Rel) -> bool:
+    return isinstance(relation, Name) and isinstance(relation.symbol, HttpTable)
 
 
 def body_of(subquery: Subquery, guard: Scalar | None = None) -> Body:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
+from typing import Any, cast
 
 from relix.algebra.heading import Heading
 from relix.algebra.loops import free_mentions
-from relix.algebra.node import postorder
+from relix.algebra.node import postorder, transform
 from relix.algebra.relations import (
     Aggregate,
     AggregateItem,
@@ -20,20 +22,22 @@ from relix.algebra.relations import (
     Rel,
     Select,
     Truth,
+    inputs_of,
+    scalars_of,
 )
 from relix.algebra.scalars import Argument, Compare, Literal, Ref, Scalar, conjunction
-from relix.algebra.subqueries import LateralQuery, Lookup, Restored, Widened, subqueries_in
+from relix.algebra.subqueries import Exists, LateralQuery, Lookup, Restored, Widened, subqueries_in
 from relix.algebra.symbols import TableDef
 from relix.algebra.types import ANY, BOOLEAN, ScalarType
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import can_fail, is_ordered, is_repeatable
 from relix.analysis.scalar_types import type_of
 from relix.planning.steps import reads_arguments
-from relix.planning.subqueries.bodies import Body, Lifted, body_of, over_source
+from relix.planning.subqueries.bodies import Body, Lifted, body_of, is_request, over_source
 from relix.planning.subqueries.laziness import built_in, is_same
-from relix.rewrite.facts import may_fail
+from relix.rewrite.facts import may_fail, reads_endless
 from relix.rewrite.optimizer import optimize
-from relix.rewrite.references import refs_of, spelling, substituted, target_of
+from relix.rewrite.references import refs_of, scope_of, spelling, substituted, target_of
 
 # What these give for no rows is what a padded row has, once COUNT's NULL is made 0.
 _PADDED_RIGHTLY = ("COUNT", "SUM", "AVG", "MIN", "MAX", "ARGMAX", "ARGMIN")
@@ -74,6 +78,23 @@ class Rows:
         right = Project(source, tuple(items or [Item(Literal(True), self._name("row"))]))
         self._join(kind, right, [body.filled(substituted(test, columns)) for test in tests])
         return True
+
+    def gated(self, body: Body) -> Body:
+        """What can fail in a body, and is the same for all rows, gets no input unless some row passes the guard."""
+        if body.guard is None or not may_fail(body.relation):
+            return body
+        reached = Select(self.relation, body.guard)
+        if not is_repeatable(reached) or reads_arguments(reached) or free_mentions(reached) or reads_endless(reached):
+            return body
+        gate = Exists(TableDef("", (), reached))
+
+        def step(operator: Any) -> Rel:
+            fails = any(can_fail(each, scope_of(operator)) for each in scalars_of(operator))
+            if not fails or not operator.inputs or reads_arguments(first := operator.inputs[0]) or _is_driven(first):
+                return cast(Rel, operator)
+            return cast(Rel, operator.with_inputs([Select(first, gate), *operator.inputs[1:]]))
+
+        return replace(body, relation=transform(body.relation, step, inputs_of))
 
     def summary(self, body: Body, aggregates: Sequence[AggregateItem]) -> list[Scalar]:
         """The aggregates of the body's rows, for each row here."""
@@ -208,6 +229,11 @@ def _is_safe_for_every_group(item: AggregateItem, heading: Heading) -> bool:
         isinstance(each, Scalar) and not can_fail(each, heading) and _is_plain(type_of(each, heading))
         for each in item.children
     )
+
+
+def _is_driven(relation: Rel) -> bool:
+    """Whether its rows depend on the operator just above it, or on a loop."""
+    return is_request(relation) or reads_endless(relation) or bool(free_mentions(relation))
 
 
 def _is_plain(type_: object) -> bool:

@@ -95,7 +95,7 @@ def _looked_up(rows: Rows, scalar: Scalar) -> Scalar:
 
 
 def _value(rows: Rows, subquery: Subquery, guard: Scalar | None) -> Scalar:
-    body = body_of(subquery, guard)
+    body = rows.gated(body_of(subquery, guard))
     if isinstance(subquery, Exists):
         return _has_row(rows, body)
     if isinstance(subquery, OnlyValue):
