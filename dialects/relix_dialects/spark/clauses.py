@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Spellings
 from relix_dialects.portable import Expr, constant_of
 from relix_dialects.spark.basics import GREATEST_INT
-from relix_dialects.spark.guards import guarded_condition, guarded_filter, guarded_items
+from relix_dialects.spark.guards import guarded_condition, guarded_filter, guarded_item
 from relix_dialects.spark.nested import with_one_generator
 from relix_dialects.sql import join_with, named, same
 from relix_dialects.types import COUNT
@@ -29,7 +29,9 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     for name in ("where", "having"):
         if clause := parts.get(name):
             parts[name] = type(clause)(this=guarded_filter(clause.this, tables))
-    parts["expressions"] = with_one_generator(node.expressions, guarded_items(node, parts["expressions"]))
+    pairs = zip(node.expressions, parts["expressions"], strict=True)
+    items = [guarded_item(node, *pair, parts.get("having")) for pair in pairs]
+    parts["expressions"] = with_one_generator(node.expressions, items)
     return exp.Select(**parts)
 
 

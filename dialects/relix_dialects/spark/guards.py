@@ -13,21 +13,23 @@ from relix_dialects.spark.basics import can_fail
 from relix_dialects.sql import conjuncts, connect, function, infix, number
 
 
+def _where(test: Expr, value: Expr) -> Expr:
+    return exp.Case(ifs=[exp.If(this=test, true=value)])
+
+
 def _pinned(value: Expr) -> Expr:
-    always = infix(exp.GTE, function("SPARK_PARTITION_ID"), number(0))
-    return exp.Case(ifs=[exp.If(this=always, true=value)])
+    return _where(infix(exp.GTE, function("SPARK_PARTITION_ID"), number(0)), value)
 
 
-def guarded_items(select: Expr, items: list[Expr]) -> list[Expr]:
+def guarded_item(select: Expr, item: Expr, spelled: Expr, having: Expr | None) -> Expr:
     """No test passes below a result that can fail. A fence's constant stays a column, to tie a test to its rows."""
-    if is_outermost(select):
-        return items
-    known = [facts(each.this) for each in select.expressions]
-    wanted = [each.can_fail or (each.constant and is_fence(select)) for each in known]
-    return [
-        exp.Alias(this=_pinned(item.this), alias=item.args["alias"]) if pin else item
-        for item, pin in zip(items, wanted, strict=True)
-    ]
+    known, value = facts(item.this), spelled.this
+    if known.can_fail and having:
+        # Spark computes a group's results before it applies HAVING.
+        value = _where(having.this, value)
+    if (known.can_fail and not is_outermost(select)) or (known.constant and is_fence(select)):
+        value = _pinned(value)
+    return exp.Alias(this=value, alias=spelled.args["alias"])
 
 
 def guarded_filter(test: Expr, tables: set[str]) -> Expr:

@@ -282,6 +282,14 @@ GUARDED = [
     "d.sound ⨝ x = y ∧ 10 / (x + y) > 1 d.faulty",
     "d.faulty ⋉ x = y ∧ 10 / (x + y) > 1 d.sound",
     "σ 10 / y > 1 (σ n > 1 (γ y, COUNT(*) → n (d.faulty)))",
+    "π n / total (σ total ≠ 0 (γ y, COUNT(*) → n, SUM(y) → total (d.faulty)))",
+    "δ (π n / total (σ total ≠ 0 (γ y, COUNT(*) → n, SUM(y) → total (d.faulty))))",
+    "π 10 / y (OFFSET 1 (τ y (d.faulty)))",
+    "π 10 / y (λ 1, 2 (τ y (d.faulty)))",
+    "π 10 / y (λ 2 (τ y DESC (d.faulty)))",
+    "π 10 / y (TOP 1 y DESC PER k (π y, Mod(y, 2) → k (d.faulty)))",
+    "π 10 / y (d.faulty ∩ d.sound)",
+    "γ SUM(10 / y) (d.faulty ⋉ x = y d.sound)",
 ]
 
 
