@@ -26,6 +26,13 @@ def _notes_on(step: Step) -> list[Note]:
     return list(dict.fromkeys(each.note for each in (step, *inside) if each.note))
 
 
+def _label(step: Step) -> str:
+    """A table in a cluster goes by what fills it."""
+    while step.holding:
+        step = step.inputs[0]
+    return label_of(step.node)
+
+
 class Description:
     def __init__(self, sizes: Estimator, target: str) -> None:
         self._rows = sizes.rows
@@ -98,7 +105,7 @@ class Description:
         if is_single_pair(step):
             self._tell("TRACE", "both ends are fixed, so one pair is searched for")
         for each in unchanging_inputs(step) if isinstance(step.node, Loop) else ():
-            self._tell("SPOOL", f"{label_of(each.node)} is computed once for all rounds of {label_of(step.node)}")
+            self._tell("SPOOL", f"{_label(each)} is computed once for all rounds of {label_of(step.node)}")
         return self._made(step, in_engine_line(step), children, step.reason)
 
     def _join(self, step: Step) -> Line:

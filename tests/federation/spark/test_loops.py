@@ -25,6 +25,13 @@ def test_a_fix_from_a_seed_that_is_sent_and_whose_numbers_grow(both):
     assert both.fetched(f"FIX R (π 1 → a, 1 → cost (UNIT), {step})") == ["sent 1 row to 'spark'", RAN]
 
 
+def test_a_step_reads_rows_that_are_sent_and_the_result_of_another_loop(both):
+    text = "FIX R (π a (σ a = 1 (E)), π b ((R ⋈ E) ▷ USING (b) (π 3 → b (UNIT))))"
+    assert both.fetched(text) == ["sent 1 row to 'spark'", RAN]
+    direct = "FIX R (π a (σ a = 1 (E)), π b (R ⋈ (CLOSURE a, b (E))))"
+    assert both.big.relation(direct).explain().count("Rounds [spark/spark]") == 2
+
+
 def test_page_rank(both):
     both.define("Links := { δ (σ a > 0 ∧ b < 4 (E)) }; Degrees := { γ a, COUNT(*) → degree (Links) };")
     step = "π b, Round(0.15 + 0.5 * inflow, 10) (γ b, SUM(rank / degree) → inflow (Rank ⋈ Degrees ⋈ Links))"
