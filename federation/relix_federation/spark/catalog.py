@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from sqlglot import exp
 
@@ -66,7 +67,26 @@ def describe_files(session: Session, files: Files) -> StoredTable:
     first = columns(merged=False)
     if extra := next((each.name for each in columns(merged=True) if each not in first), None):
         raise SourceError(f"only some of the files at {files.written} have the column '{extra}'")
+    if files.local is None or files.is_folder:
+        _require_every_file(session, files)
     return StoredTable(files.path, first)
+
+
+def _require_every_file(session: Session, files: Files) -> None:
+    """Spark skips a subfolder that is not `name=value`. It lists the files beside one that is, but skips those too."""
+
+    def read(recursively: bool) -> set[str]:
+        frame = session.spark.read.parquet(files.path[1], recursiveFileLookup=recursively)
+        return set(session.call(frame.inputFiles))
+
+    listed = read(recursively=False)
+    depth = max((each.count("/") for each in listed), default=0)
+    if skipped := read(recursively=True) - {each for each in listed if each.count("/") == depth}:
+        name = unquote("/".join(min(skipped).split("/")[-2:]))
+        raise SourceError(
+            f"Spark would skip {name} in {files.written}, as a folder must hold either files or name=value folders; "
+            "name the files with a glob"
+        )
 
 
 def tables(session: Session) -> list[str]:

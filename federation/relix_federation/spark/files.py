@@ -27,6 +27,8 @@ _WITH_ORDER = (
     "SELECT *, URL_DECODE(REPLACE(_metadata.file_path, '+', '%2B')) AS relix_file, _metadata.row_index AS relix_row "
     "FROM parquet.{}"
 )
+_OWN_COLUMNS = {"_metadata", *(each.name for each in ORDER)}
+_SKIPPED = re.compile(r"^[_.]|:|\._COPYING_$")
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,11 @@ class Files:
 
     @property
     def path(self) -> tuple[str, str]:
-        """As a table. The cluster takes every path for a glob, and has braces in those too."""
+        """As a table. The cluster takes every path for a glob, and has braces and [^…] in those too."""
         if self.local is None:
             return "parquet", self.written
-        there = next(each for each in (self.local, *self.local.parents) if each.exists())
-        rest = self.local.relative_to(there).as_posix()
-        if "**" in rest:
-            raise SourceError("Spark has no ** in a glob; name the folder, or write a * for each level")
-        pattern = Path(escaped(there.as_posix()), re.sub(r"[{}\\]", r"\\\g<0>", rest))
+        there, rest = _folder_and_pattern(self.local)
+        pattern = Path(escaped(there.as_posix()), re.sub(r"[{}^\\]", r"\\\g<0>", rest))
         return "parquet", f"file:{pattern.as_posix()}"
 
     @property
@@ -77,12 +76,29 @@ class Files:
         """False for files that are seen here and that Spark would skip, refuse, or read as other types."""
         from relix_federation.files.parquet_source import schema_of
 
-        files = [each for each in self._seen_here() if each.is_file()]
+        files = {each for each in self._seen_here() if each.is_file()}
         with suppress(SourceError):
-            schemas = {schema_of(each).remove_metadata() for each in files}
-            is_hidden = any(each.name.startswith(("_", ".")) or ":" in each.name for each in files)
-            return len(schemas) < 2 and not is_hidden and all(_is_plain(pa.struct(each)) for each in schemas)
+            if self.local is not None and files:
+                schema, *others = {schema_of(each).remove_metadata() for each in files}
+                is_plain = _is_plain(pa.struct(schema)) and _OWN_COLUMNS.isdisjoint(map(str.lower, schema.names))
+                return _matched_by_spark(self.local) == files and not others and is_plain
         return True
+
+
+def _folder_and_pattern(path: Path) -> tuple[Path, str]:
+    """What exists is no part of the pattern. That is "." if all of it does."""
+    there = next(each for each in (path, *path.parents) if each.exists())
+    rest = path.relative_to(there).as_posix()
+    if "**" in rest:
+        raise SourceError("Spark has no ** in a glob; write a * for each level")
+    return there, rest
+
+
+def _matched_by_spark(path: Path) -> set[Path]:
+    """Its globs also match folders, hidden ones too, and it reads what those hold."""
+    there, rest = _folder_and_pattern(path)
+    found = [there] if rest == "." else there.glob(rest)
+    return {each for each in found if each.is_dir() or not _SKIPPED.search(each.name)}
 
 
 def escaped(path: str) -> str:

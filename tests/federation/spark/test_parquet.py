@@ -50,6 +50,42 @@ def test_a_file_that_spark_would_misread_is_read_here(both):
     assert both.run("T").rows[0][0] == timedelta(seconds=1)
 
 
+def write_each(folder, names, column="n"):
+    for number, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table({column: [number]}), folder / name)
+
+
+@pytest.mark.parametrize(
+    ("glob", "names", "expected"),
+    [
+        ("*", ["a", "old/b"], [0]),
+        ("*/a", [".old/a", "new/a"], [1]),
+        ("*", ["_a", "b"], [0, 1]),
+        ("*", ["a", "b._COPYING_"], [0, 1]),
+        ("[^a]", ["a", "b"], [0]),
+    ],
+)
+def test_a_glob_means_the_same_files_as_it_does_here(both, glob, names, expected):
+    write_each(both.folder, names)
+    both.define(f'source T from parquet("{glob}");')
+    assert [row["n"] for row in both.run("T", in_order=True).rows] == expected
+
+
+@pytest.mark.parametrize("column", ["_metadata", "relix_row"])
+def test_a_column_may_have_a_name_that_the_order_is_read_by(big, tmp_path, column):
+    write_each(tmp_path, ["a", "b"], column)
+    assert [row[column] for row in big.read_parquet("*", name="T").to_list()] == [0, 1]
+
+
+def test_no_file_of_a_folder_is_skipped_in_silence(big, tmp_path):
+    write_each(tmp_path, ["plain/a", "plain/more/b", "mixed/a", "mixed/k=1/b", "parts/k=7/a", "parts/_temporary/b"])
+    for path, skipped in [("plain", "more/b"), (f"{(tmp_path / 'mixed').as_uri()}/", "mixed/a")]:
+        with pytest.raises(relix.RelixError, match=f"Spark would skip {skipped} in"):
+            big.read_parquet(path)
+    assert [row.as_dict() for row in big.read_parquet("parts").to_list()] == [{"n": 4, "k": 7}]
+
+
 def test_what_the_cluster_cannot_read_is_one_line(big, tmp_path):
     (tmp_path / "text.parquet").write_text("not Parquet")
     (tmp_path / "unlike").mkdir()
