@@ -41,4 +41,7 @@ class ParquetSink:
             raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}/…)", hint=hint if query else None)
         if query and self.target.is_folder:
             raise SourceError("a TIME, DURATION or ANY column is only written to a file, not to a folder")
+        if self.target.written.endswith("/"):
+            hint = "name a file; explain() shows what runs where"
+            raise AnalysisError("a folder is only written by a cluster that runs the whole query", hint=hint)
         return None

@@ -56,6 +56,12 @@ def test_a_folder_is_replaced_all_or_nothing(big, tmp_path):
     assert sorted(each.name for each in tmp_path.iterdir()) == ["T.parquet", "out"]
 
 
+def test_a_result_that_is_computed_here_is_no_folder(big, tmp_path):
+    with pytest.raises(relix.AnalysisError, match="a folder is only written by a cluster that runs the whole query"):
+        big.relation("π 1 → n (UNIT)").write_parquet("out/")
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_url_is_written_once(big, tmp_path):
     url = (tmp_path / "lake").as_uri()
     assert big.relation("T").write_parquet(url) == 3
