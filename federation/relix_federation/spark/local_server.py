@@ -62,7 +62,8 @@ class LocalServer:
         """Waits until it listens."""
         while not (port := self._folder / "port").exists():
             if self._process.poll() is not None:
-                said = _COMPLAINT.search((self._folder / "log").read_text(errors="replace"))
+                log = self._folder / "log"  # gone if it was closed meanwhile
+                said = _COMPLAINT.search(log.read_text(errors="replace") if log.exists() else "")
                 raise Unreachable(f"Spark did not start (it needs Java 17 or later): {said[0] if said else 'it ended'}")
             current_stop().sleep(_SECONDS_BETWEEN_LOOKS)
         # Only to this name does the client send a token without TLS.
@@ -70,5 +71,5 @@ class LocalServer:
 
 
 def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
-    process.communicate()
+    process.communicate(b"\n")  # a child that was forked meanwhile would keep the pipe from ending
     shutil.rmtree(folder, ignore_errors=True)

@@ -1,10 +1,12 @@
 """The program behind a `LocalServer`: python -m relix_federation.spark.serve FOLDER MASTER [SETTING=VALUE …]
 
-It writes the server's port into FOLDER, and serves until its input ends, as that does however its parent ends.
+It writes the server's port into FOLDER, and serves until it is sent a line or its input ends, as that does however its
+parent ends. It then removes FOLDER, which a parent that was killed cannot.
 """
 
 from __future__ import annotations
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -31,10 +33,11 @@ def serve(folder: Path, master: str, settings: dict[str, str]) -> None:
         port = getattr(service, "MODULE$").localPort()
         (folder / "port.new").write_text(str(port))
         (folder / "port.new").rename(folder / "port")
-        sys.stdin.read()
+        sys.stdin.readline()
     finally:
         gateway.proc.stdin.close()
         gateway.proc.wait()
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
