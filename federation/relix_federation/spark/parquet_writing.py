@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet
 from pyspark.sql.connect import functions
 from pyspark.sql.connect.dataframe import DataFrame
+from pyspark.sql.connect.readwriter import DataFrameWriter
 from pyspark.sql.pandas.types import from_arrow_type
 
 from relix_federation.errors import SourceError
@@ -32,7 +33,7 @@ def write_parquet(session: Session, query: str, schema: pa.Schema, target: Files
     typed = (functions.col(f"c{i}").cast(from_arrow_type(each.type)).alias(each.name) for i, each in enumerate(schema))
     frame = frame.select(*typed)
     if target.local is None:
-        _write(session, frame, target.written)
+        _write(session, frame.write, target.written)
         return session.call(lambda: int(session.spark.read.parquet(escaped(target.written)).count()))
     path = Path(os.path.realpath(target.local))
     if target.is_folder:
@@ -44,7 +45,8 @@ def write_parquet(session: Session, query: str, schema: pa.Schema, target: Files
             if not target.is_folder:
                 return None
             raise SourceError(f"the cluster does not see the folder {path.parent}") from None
-        _write(session, frame if target.is_folder else _in_one_part(frame), f"file:{draft / 'new'}")
+        writer = frame.write if target.is_folder else _in_one_part(frame)
+        _write(session, writer, f"file:{draft / 'new'}")
         parts = sorted((draft / "new").glob("part-*.parquet"))
         rows = sum(pyarrow.parquet.read_metadata(part).num_rows for part in parts)
         if target.is_folder:
@@ -56,15 +58,15 @@ def write_parquet(session: Session, query: str, schema: pa.Schema, target: Files
     return int(rows)
 
 
-def _write(session: Session, frame: DataFrame, url: str) -> None:
-    session.call(lambda: frame.write.parquet(url, mode="error", compression="zstd"))
+def _write(session: Session, writer: DataFrameWriter, url: str) -> None:
+    session.call(lambda: writer.parquet(url, mode="error", compression="zstd"))
 
 
-def _in_one_part(frame: DataFrame) -> DataFrame:
+def _in_one_part(frame: DataFrame) -> DataFrameWriter:
     """The query still runs in parallel, and its rows keep their order."""
     number = f"relix_{uuid.uuid4().hex}"
     numbered = frame.withColumn(number, functions.monotonically_increasing_id())
-    return numbered.repartition(1).sortWithinPartitions(number).drop(number)
+    return numbered.repartition(1).sortWithinPartitions(number).drop(number).write.option("maxRecordsPerFile", 0)
 
 
 def _require_replaceable(folder: Path) -> None:

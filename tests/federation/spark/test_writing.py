@@ -45,6 +45,13 @@ def test_a_file_is_the_one_that_would_be_written_here(both):
     assert pq.read_schema(both.folder / "T.parquet").names == ["id", "price", "at", "tags"]
 
 
+def test_a_file_is_whole_though_the_cluster_limits_its_files_rows(client, tmp_path):
+    client.conf.set("spark.sql.files.maxRecordsPerFile", "1")
+    with relix.open(spark=client, base_dir=tmp_path) as db:
+        assert db.read_parquet("T.parquet").write_parquet("out.parquet") == 3
+    assert pq.read_table(tmp_path / "out.parquet")["id"].to_pylist() == [3, 1, 2]
+
+
 def test_a_folder_is_replaced_all_or_nothing(big, tmp_path):
     assert big.relation("π id (T)").write_parquet("out/") == 3
     assert big.read_parquet("out").select("id > 1").write_parquet("out") == 2
