@@ -23,11 +23,18 @@ _INTEGERS = {
 }
 # DuckDB's casts from nanoseconds round, and the language drops what is below a microsecond.
 _FROM_NANOSECONDS = "make_timestamp(epoch_ns($v) // 1000 - CAST(epoch_ns($v) % 1000 < 0 AS INT))"
+# For about one 32-bit float in a hundred, DuckDB's text is the exact value and not the shortest that reads back.
+_ROUNDED = [f"printf('%.{places}e', CAST($v AS DOUBLE))" for places in (5, 6, 7, 8)]
+_BY_SHORTEST_TEXT = (
+    "CAST(CASE WHEN CAST(CAST($v AS VARCHAR) AS DOUBLE) <> CAST($v AS DOUBLE) THEN CAST($v AS VARCHAR) "
+    + "".join(f"WHEN TRY_CAST({text} AS FLOAT) = $v THEN {text} " for text in _ROUNDED)
+    + "END AS DOUBLE)"
+)
 _SCALARS = {
     "null": (Plain.NULL, "CAST($v AS BOOLEAN)"),
     "boolean": (Plain.BOOLEAN, "$v"),
     "double": (Plain.FLOAT, "$v"),
-    "float": (Plain.FLOAT, "CAST(CAST($v AS VARCHAR) AS DOUBLE)"),
+    "float": (Plain.FLOAT, _BY_SHORTEST_TEXT),
     "varchar": (Plain.STRING, "$v"),
     "enum": (Plain.STRING, "CAST($v AS VARCHAR)"),
     "bit": (Plain.STRING, "CAST($v AS VARCHAR)"),

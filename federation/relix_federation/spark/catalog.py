@@ -64,6 +64,8 @@ def describe_files(session: Session, files: Files) -> StoredTable:
     def columns(merged: bool) -> tuple[StoredColumn, ...]:
         return session.call(lambda: columns_of(session.spark.read.parquet(files.path[1], mergeSchema=merged)))
 
+    if name := files.duration_column():
+        raise SourceError(f"Spark would read the durations in '{name}' as numbers; name the files with a glob")
     first = columns(merged=False)
     if extra := next((each.name for each in columns(merged=True) if each not in first), None):
         raise SourceError(f"only some of the files at {files.written} have the column '{extra}'")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,6 +84,14 @@ class Files:
                 return _matched_by_spark(self.local) == files and not others and is_plain
         return True
 
+    def duration_column(self) -> str | None:
+        """Of a folder that is seen here: one with durations, which Spark takes for plain numbers."""
+        from relix_federation.files.parquet_source import schema_of
+
+        parts = self.local.rglob("[!_.]*.parquet") if self.local is not None and self.local.is_dir() else ()
+        part = next(filter(Path.is_file, parts), None)
+        return next((each.name for each in schema_of(part) if _holds_duration(each.type)), None) if part else None
+
 
 def _folder_and_pattern(path: Path) -> tuple[Path, str]:
     """What exists is no part of the pattern. That is "." if all of it does."""
@@ -107,12 +115,20 @@ def escaped(path: str) -> str:
 
 
 def _is_plain(root: pa.DataType) -> bool:
-    pending = [root]
-    while pending:
-        type_ = pending.pop()
-        is_unread = (pa.types.is_duration, pa.types.is_time, pa.types.is_float16, pa.types.is_null)
+    is_unread = (pa.types.is_duration, pa.types.is_time, pa.types.is_float16, pa.types.is_null)
+    for type_ in _types_in(root):
         is_fine = pa.types.is_timestamp(type_) and type_.unit == "ns"
         if is_fine or isinstance(type_, pa.BaseExtensionType) or any(test(type_) for test in is_unread):
             return False
-        pending += [type_.field(index).type for index in range(type_.num_fields)]
     return True
+
+
+def _holds_duration(root: pa.DataType) -> bool:
+    return any(map(pa.types.is_duration, _types_in(root)))
+
+
+def _types_in(root: pa.DataType) -> Iterator[pa.DataType]:
+    pending = [root]
+    while pending:
+        yield (type_ := pending.pop())
+        pending += [type_.field(index).type for index in range(type_.num_fields)]

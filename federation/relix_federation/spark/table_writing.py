@@ -25,6 +25,8 @@ from relix_federation.writing.slots import Slot
 
 _ROWS = "relix_written"
 _NO_UPSERT = "Spark cannot upsert all or nothing; use the mode append or replace"
+# In these Spark trims text, takes empty text for NULL, or drops microseconds.
+_LOSSY_FORMATS = ("csv", "json", "text", "xml")
 _LIMITED_TEXT = ("char(", "varchar(")
 
 
@@ -46,6 +48,8 @@ class SparkWriter:
             details = _details(workplace.session, quoted(*table.path))
         if "# Detailed Table Information" not in details or details.get("Type") == "VIEW":
             raise SourceError("it is a view")
+        if (format_ := details.get("Provider", "").lower()) in _LOSSY_FORMATS:
+            raise SourceError(f"it is kept as {format_}, in which Spark would change values in silence")
         can_move = details.get("Type") == "MANAGED" and "# Partition Information" not in details
         if mode is Mode.REPLACE and not can_move and not _has_transactions(details):
             raise SourceError("an external or partitioned table of plain files cannot be replaced all or nothing")
@@ -115,7 +119,9 @@ class _Target:
         count: int = session.call(rows.count)
         session.call(lambda: rows.createOrReplaceTempView(_ROWS))
         if not load.exists:
-            session.commit(lambda: rows.write.saveAsTable(self.name, mode="error"))
+            default = session.call(lambda: session.spark.conf.get("spark.sql.sources.default")) or ""
+            format_ = "parquet" if default.lower() in _LOSSY_FORMATS else None
+            session.commit(lambda: rows.write.saveAsTable(self.name, format_, mode="error"))
         elif load.mode is Mode.APPEND:
             session.commit(lambda: self._insert("INTO", self.name))
         elif _has_transactions(_details(session, self.name)):

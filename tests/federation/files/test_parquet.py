@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -132,3 +133,12 @@ def test_metadata_gives_the_count_and_the_width_and_filters_reach_the_scan(tmp_p
         [(_, plan)] = connection.execute(query).fetchall()
     assert (source.row_count(), table.types[0]) == (2, Exact(3, integer=True))
     assert '"Filters"' in plan and '"FILTER"' not in plan
+
+
+def test_a_32_bit_float_is_its_shortest_text(db, tmp_path):
+    patterns = np.random.default_rng(1).integers(0, 0x7F800000, 20_000, dtype=np.uint32).view(np.float32)
+    singles = pa.array([3.84e12, -9.053e8, 4143248.75, 0.5, np.inf, None, *patterns], pa.float32())
+    pq.write_table(pa.table({"x": singles}), tmp_path / "t.parquet")
+    found = db.define('source T from parquet("t.parquet");').relation("T").to_arrow()["x"].to_pylist()
+    assert found[:3] == [3.84e12, -9.053e8, 4143248.8]
+    assert found == singles.cast(pa.string()).cast(pa.float64()).to_pylist()

@@ -100,3 +100,14 @@ def test_what_the_cluster_cannot_read_is_one_line(big, tmp_path):
         with pytest.raises(relix.RelixError, match=message) as caught:
             big.read_parquet(path, schema={"a": "NUMBER"}).to_list()
         assert "\n" not in str(caught.value)
+
+
+def test_a_folder_with_durations_is_refused(client, tmp_path):
+    (tmp_path / "waits").mkdir()
+    pq.write_table(pa.table({"wait": [timedelta(seconds=5)]}), tmp_path / "waits" / "a.parquet")
+    with relix.open(spark=client, base_dir=tmp_path) as db:
+        with pytest.raises(relix.RelixError, match="durations in 'wait' as numbers"):
+            db.script('source W from parquet("waits/"); query W;')[0].to_list()
+        assert db.define('source G from parquet("waits/*.parquet");').relation("G").to_list() == [
+            (timedelta(seconds=5),)
+        ]

@@ -133,3 +133,17 @@ def test_rows_from_here_are_written_to_a_table(big, shop):
     rows = big.table("Here", [{"clock": time(1, 2), "took": timedelta(1), "n": Decimal("1.5"), "none": None}])
     assert rows.write_table("spark.shop.t") == 1
     assert big.relation("spark.shop.t").to_list() == rows.to_list()
+
+
+def test_no_table_is_written_in_a_format_that_changes_values(shop):
+    shop.sql("CREATE TABLE shop.loose (s STRING) USING csv")
+    shop.conf.set("spark.sql.sources.default", "csv")
+    try:
+        with relix.open(spark=shop) as db:
+            texts = db.relation("μ s (π ['', ' a '] → s (UNIT))")
+            with pytest.raises(relix.RelixError, match="it is kept as csv"):
+                texts.write_table("spark.shop.loose", mode="append")
+            texts.write_table("spark.shop.exact")
+            assert db.relation("τ s (spark.shop.exact)").to_list() == [("",), (" a ",)]
+    finally:
+        shop.conf.unset("spark.sql.sources.default")
