@@ -33,13 +33,11 @@ _OTHER_CASES = {"k": "\u212a", "s": "\u017f"}
 _ESCAPED = r"\\[tnrf!-/:-@\[-`{-~]"
 _CLASS = r"\\[dwsDWS]"
 _MEMBER = rf"(?:[^\\\[\]\0-]|{_ESCAPED})"
-_ITEM = re.compile(rf"{_CLASS}|({_MEMBER})(?:-({_MEMBER}))?|-")
-_TOKEN = re.compile(
-    rf"""(?P<one> \[\^?+-?(?:{_CLASS}|{_MEMBER}(?:-{_MEMBER})?)+-?\] | {_CLASS} | {_ESCAPED} | [^\\\[\]{{}}()|^$*+?\0] )
+_ITEM = rf"{_CLASS}|({_MEMBER})(?:-({_MEMBER}))?|-"
+_TOKEN = rf"""(?x)
+         (?P<one> \[\^?+-?(?:{_CLASS}|{_MEMBER}(?:-{_MEMBER})?)+-?\] | {_CLASS} | {_ESCAPED} | [^\\\[\]{{}}()|^$*+?\0] )
        | (?P<repeat> [*+?] | \{{ (?P<least>0|[1-9][0-9]*) (?:,(?P<most>0|[1-9][0-9]*)?)? \}} ) \??
-       | \((?:\?:)? | [)|^$]""",
-    re.VERBOSE,
-)
+       | \((?:\?:)? | [)|^$]"""
 
 # The first and last code point of each run, in order.
 Characters = tuple[tuple[int, int], ...]
@@ -65,7 +63,7 @@ def plain_tokens(pattern: str) -> tuple[Token, ...] | None:
     tokens: list[Token] = []
     at = depth = 0
     while at < len(text):
-        found = _TOKEN.match(text, at)
+        found = re.compile(_TOKEN).match(text, at)
         token = found and _token(found, tokens[-1] if tokens else "(", ignore_case)
         depth += (token == "(") - (token == ")")
         if not found or not token or depth < 0:
@@ -94,7 +92,7 @@ def _characters(text: str, ignore_case: bool) -> Characters:
         return _ANYTHING
     negated = text.startswith("[^")
     runs: list[tuple[int, int]] = []
-    for item in _ITEM.finditer(text[1 + negated : -1] if text[0] == "[" else text):
+    for item in re.finditer(_ITEM, text[1 + negated : -1] if text[0] == "[" else text):
         if item[1] is None and item[0] != "-":
             ends = list(map(ord, _CLASSES[item[0][1].lower()]))
             own = _merged(zip(ends[::2], ends[1::2], strict=True), ignore_case)

@@ -18,7 +18,6 @@ from relix.api.outputs import PathLike
 from relix.api.relation import Relation
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, did_you_mean, expect, path_text
-from relix.execution import given_tables
 from relix.execution.own_sql import with_parameters
 from relix.execution.sources import SourceUnavailable
 from relix.execution.user_connectors import heading_of_schema
@@ -57,19 +56,25 @@ class Inputs(ABC):
 
         Types are kept. Memory is shared with `data` where Arrow can, so do not change `data` in place afterwards.
         """
-        return self._given(name, lambda: given_tables.of_data(name, data, self._runtime.engine))
+        from relix.execution.given_tables import of_data
+
+        return self._given(name, lambda: of_data(name, data, self._runtime.engine))
 
     def source(self, name: str, schema: Schema, rows: Callable[[], Iterable[Any]]) -> Relation:
         """Declares a table that calls `rows()` for each scan, for dicts, tuples or record batches."""
         if not callable(rows):
             hint = "for rows that are at hand, use table()"
             raise AnalysisError(f"source '{name}' needs a function that gives its rows", hint=hint)
-        return self._given(name, lambda: given_tables.of_function(name, schema, rows, self._runtime.sources))
+        from relix.execution.given_tables import of_function
+
+        return self._given(name, lambda: of_function(name, schema, rows, self._runtime.sources))
 
     def materialize(self, name: str, relation: Relation) -> Relation:
         """Runs a relation now, and keeps its rows in memory under `name`."""
         expect(isinstance(relation, Relation), "materialize takes a Relation", relation)
-        return self._given(name, lambda: given_tables.of_result(name, relation.schema(), list(relation._start())))
+        from relix.execution.given_tables import of_result
+
+        return self._given(name, lambda: of_result(name, relation.schema(), list(relation._start())))
 
     def read_csv(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
         """Declares a CSV source, named after the file. `options` are its declaration's, such as `schema={…}`."""

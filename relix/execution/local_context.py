@@ -36,7 +36,6 @@ from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import ListOf, Plain, ValueType, is_final
 from relix_federation.arrow import wire_schema, wire_type
 from relix_federation.local import Workspace
-from relix_federation.reading.conversions import conversion
 
 _FAR_TOO_MANY_DIGITS = 1000
 _SEPARATOR = "\x1f"
@@ -255,6 +254,8 @@ class LocalContext(Context):
 
     def _read(self, value: Expr, stored: ValueType, tried: Expr, label: str) -> Expr:
         """`value` in the type of all that the query `tried` gives."""
+        from relix_federation.reading.conversions import conversion
+
         self._look()
         reading = conversion(self.workspace, DUCKDB.spell(tried, self._memo), stored, Plain.ANY, label)
         read = sql.call("read", reading.type, value)

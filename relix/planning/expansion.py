@@ -10,13 +10,13 @@ from relix.algebra.in_engine import Annotated, Loop
 from relix.algebra.loops import free_mentions
 from relix.algebra.relations import Lateral, Rel, Select
 from relix.algebra.scalars import Scalar
+from relix.algebra.subqueries import subqueries_in
 from relix.analysis.endpoints import fixed_ends
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import is_repeatable
 from relix.errors import AnalysisError
 from relix.planning.endless import settle_endlessness
 from relix.planning.steps import Step, below, only_renames, reads_arguments
-from relix.planning.subqueries.unnesting import unnested
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def expand(tree: Rel) -> Step:
         raise AnalysisError(f"{stray.name} stands for a loop's rows, so it can only be used in that loop's step")
     shared: dict[_Use, Step] = {}
     numbers = itertools.count()
-    stack = [_Unfinished(_Use(unnested(tree, traced=False)), False, {})]
+    stack = [_Unfinished(_Use(_unnested(tree, traced=False)), False, {})]
     while True:
         top = stack[-1]
         use, node = top.use, top.use.node
@@ -78,4 +78,12 @@ def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:
     ends = fixed_ends(reader.node) if isinstance(reader.node, Select) and not reader.traced else (None, None)
     loops = frozenset(scope[each.name.lower()] for each in free_mentions(node))
     traced = reader.traced or isinstance(reader.node, Annotated)
-    return _Use(unnested(node, traced), traced, ends, loops)
+    return _Use(_unnested(node, traced), traced, ends, loops)
+
+
+def _unnested(node: Rel, traced: bool) -> Rel:
+    if not subqueries_in(node):
+        return node
+    from relix.planning.subqueries.unnesting import unnested  # most queries have none, and start sooner without it
+
+    return unnested(node, traced)

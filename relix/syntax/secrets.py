@@ -23,15 +23,15 @@ def _in_url(stop: str) -> str:
     return rf"{after_user}|(?<!\w){_KEY}=('[^'{stop}]*'|\{{[^}}{stop}]*\}}|[^&;{stop}]+)"
 
 
-_IN_VALUE = re.compile(_in_url(""), re.IGNORECASE)
+# These two take milliseconds to compile, so that waits for a script that needs them.
+_IN_VALUE = _in_url("")
 # A script may not parse, so only its quotes and line ends can be relied on.
-_IN_SCRIPT = re.compile(
+_IN_SCRIPT = (
     _in_url(r'"\n')
     + r"""|\b(?:bearer\s*\(|(?:basic|apikey)\s*\([^,\n]*,)\s*["']?([^"\n]+)"""
     + rf"""|(?<!\w){_KEY}(?:"\s*\)|\s*:\s*in\s+\w+)\s*\[\s*default\s*:\s*"([^"]+)"""
     + rf"""|(?<!\w){_KEY}(?:__\s*:\s*__([^"\n]+)|"""
-    + r""""?\s*[:=]?\s*(?:"([^"]+)|['“]([^'”\n]+))|\s*:\s*([^\s,"]+?)(?=[\s,]|\}|\Z))""",
-    re.IGNORECASE,
+    + r""""?\s*[:=]?\s*(?:"([^"]+)|['“]([^'”\n]+))|\s*:\s*([^\s,"]+?)(?=[\s,]|\}|\Z))"""
 )
 _MAY_CONNECT = re.compile(r"\b(?:url|uri|connection|password|http)\b|://", re.IGNORECASE)
 
@@ -85,10 +85,10 @@ def with_hidden_default(owner: str, field: Field) -> Field:
     return field.replace(http=replace(field.http, default=default))
 
 
-def _replaced(text: str, searched: str, pattern: re.Pattern[str], substitute: Callable[[str], str]) -> str:
+def _replaced(text: str, searched: str, pattern: str, substitute: Callable[[str], str]) -> str:
     """`text` with a substitute for each secret that `pattern` finds in `searched`, which is as long."""
     pieces, done = [], 0
-    for found in pattern.finditer(searched):
+    for found in re.finditer(pattern, searched, re.IGNORECASE):
         start, end = found.span(found.lastindex or 0)
         if start < end and not _PLACEHOLDERS.fullmatch(text, start, end):
             pieces += [text[done:start], substitute(text[start:end])]

@@ -6,8 +6,9 @@ import contextlib
 import functools
 import hashlib
 import importlib.util
-import json
+import marshal
 import os
+import sys
 import threading
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,16 +38,17 @@ class Tables(NamedTuple):
 @functools.cache
 def load_tables() -> Tables:
     # The cache lies with this module's bytecode, so whoever can plant one could replace the code as well.
-    cache = Path(importlib.util.cache_from_source(__file__)).with_suffix(".json")
+    cache = Path(importlib.util.cache_from_source(__file__)).with_suffix(".lalr")
     version = hashlib.sha256(_GRAMMAR.read_bytes() + Path(__file__).read_bytes()).hexdigest()
-    with contextlib.suppress(OSError, ValueError, KeyError):
-        actions, gotos, rules, starts = json.loads(cache.read_bytes())[version]
+    with contextlib.suppress(OSError, EOFError, ValueError, TypeError, KeyError):
+        actions, gotos, rules, starts = marshal.loads(cache.read_bytes())[version]
         return Tables(actions, gotos, [Rule(*rule) for rule in rules], starts)
     tables = _computed()
     with contextlib.suppress(OSError):
         cache.parent.mkdir(parents=True, exist_ok=True)
         partial = cache.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
-        partial.write_text(json.dumps({version: tables}))
+        plain = tables.actions, tables.gotos, list(map(tuple, tables.rules)), tables.starts
+        partial.write_bytes(marshal.dumps({version: plain}))
         partial.replace(cache)
     return tables
 
@@ -60,14 +62,19 @@ def _computed() -> Tables:
     spelled = {terminal.name: terminal.pattern.value for terminal in lark.terminals}
     numbers = {rule: number for number, rule in enumerate(lark.rules)}
     names = {rule.origin.name for rule in lark.rules}
+
+    def spelling(terminal: str) -> str:
+        # One object for each word makes the cache small and quick to load.
+        return sys.intern(str(spelled.get(terminal, terminal.strip("_$").lower())))
+
     actions, gotos = [], []
     for state in range(len(table.states)):
         moves = {
             symbol: target if action is Shift else ~numbers[target]
             for symbol, (action, target) in table.states[state].items()
         }
-        gotos.append({str(symbol): move for symbol, move in moves.items() if symbol in names})
-        actions.append({spelled.get(s, s.strip("_$").lower()): move for s, move in moves.items() if s not in names})
+        gotos.append({sys.intern(str(symbol)): move for symbol, move in moves.items() if symbol in names})
+        actions.append({spelling(s): move for s, move in moves.items() if s not in names})
     starts = {start: (table.start_states[start], table.end_states[start]) for start in _STARTS}
     return Tables(actions, gotos, [_rule(rule) for rule in lark.rules], starts)
 

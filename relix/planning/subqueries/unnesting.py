@@ -46,8 +46,8 @@ _COUNT = AggregateItem("COUNT", ())
 
 
 def unnested(operator: Rel, traced: bool) -> Rel:
-    """`operator`, if it has no subquery. If it is `traced`, only its own input has a part in its lineage."""
-    if not subqueries_in(operator) or is_empty(operator):
+    """If `operator` is `traced`, only its own input has a part in its lineage."""
+    if is_empty(operator):
         return operator
     return derived(operator, f"_unnested_{traced}", lambda _: _unnested(operator, traced), lambda _: ())
 
@@ -83,10 +83,30 @@ def _joined_as_filter(rows: Rows, term: Scalar) -> bool:
         kind, term = JoinKind.ANTI, term.operand
     if isinstance(term, Exists):
         return rows.filter_by(kind, body_of(term))
+    if isinstance(term, Quantified) and term.every and term.operator == "≠":
+        return _without_members(rows, term)
     if isinstance(term, Quantified) and not term.every and term.operator == "=":
         operand = rows.computed(_looked_up(rows, term.operand))
         return rows.filter_by(kind, body_of(term).compared(operand, "="))
     return False
+
+
+def _without_members(rows: Rows, term: Quantified) -> bool:
+    """NOT IN: a ▷ drops the rows that equal a value, and then a σ those for which a NULL leaves that open."""
+    body = body_of(term)
+    if not _may_be_read_twice(body):
+        return False
+    operand = rows.computed(_looked_up(rows, term.operand))
+    if not rows.filter_by(JoinKind.ANTI, body.compared(operand, "=")):
+        return False
+    total, known = rows.summary(body, [_COUNT, AggregateItem("COUNT", (body.column,))])
+    rows.filter([Or((Compare(total, "=", _ZERO), And((IsNull(operand, True), Compare(known, "=", total)))))])
+    return True
+
+
+def _may_be_read_twice(body: Body) -> bool:
+    """Otherwise it could differ, or double the work at each level of nesting."""
+    return is_repeatable(body.relation) and body.only_equates()
 
 
 def _looked_up(rows: Rows, scalar: Scalar) -> Scalar:
@@ -136,8 +156,7 @@ def _only(place: str) -> Function:
 def _holds_for_any(rows: Rows, body: Body, operand: Scalar, operator: str) -> Scalar:
     """TRUE if some value passes; else UNKNOWN if there is a value and a NULL takes part; else FALSE."""
     value, type_ = body.column, heading_of(body.relation).columns[0].type
-    if not (is_repeatable(body.relation) and body.only_equates()):
-        # Read twice, it could differ, or double the work at each level of nesting.
+    if not _may_be_read_twice(body):
         tested = body.tested(operand, operator)
         passes = AggregateItem("COUNT", (built_in("Switch", tested.column, _ONE),))
         total, known, passed = rows.summary(tested, [_COUNT, AggregateItem("COUNT", (tested.column,)), passes])

@@ -57,11 +57,15 @@ class LogFormat:
     def field_of(self, column: str) -> Field | None:
         return next((field for field in self.fields if column in field.columns), None)
 
-    def pattern(self, captured: Collection[Field]) -> str:
-        """A regular expression whose groups are the whole line, and then the `captured` fields."""
+    def pattern(self, captured: Collection[Field], *, padded: bool) -> str:
+        """A regular expression whose groups are the whole line, and then the `captured` fields.
+
+        A `padded` line may end in blanks, which makes the match slower.
+        """
         fields = [f"({field.pattern})" if field in captured else field.pattern for field in self.fields]
         literals = [re.sub(r"[\\.^$|?*+()\[\]{}]", r"\\\g<0>", text) for text in self.texts]
-        return "^(" + "".join(text + field for text, field in zip(literals, [*fields, r")[ \t]*$"], strict=True))
+        end = r")[ \t]*$" if padded else ")$"
+        return "^(" + "".join(text + field for text, field in zip(literals, [*fields, end], strict=True))
 
 
 def read_format(written: str) -> LogFormat:

@@ -83,10 +83,14 @@ class LogSource:
         # One pass both matches and extracts: `whole` is empty for a line that does not match.
         # The failure, which cannot happen, keeps DuckDB from copying the pass into the filter above.
         found = sql(
-            "CASE WHEN $line IS NULL THEN $failure ELSE regexp_extract($line, $pattern, $names) END",
+            "CASE WHEN $line IS NULL THEN $failure "
+            "WHEN suffix($line, ' ') OR suffix($line, $tab) THEN regexp_extract($line, $padded, $names) "
+            "ELSE regexp_extract($line, $pattern, $names) END",
+            tab="\t",
             line=_LINE,
             failure=fail("a line is missing"),
-            pattern=self._format.pattern(read),
+            pattern=self._format.pattern(read, padded=False),
+            padded=self._format.pattern(read, padded=True),
             names=["whole", *names],
         )
         lines = select({"line": _LINE}, lines_of(self._locate(), skip_unreadable=self._skip))
