@@ -27,7 +27,8 @@ _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
 _ZONE = r"(Z|[+-]([01]\d|2[0-3]):[0-5]\d)"
 _AMOUNT = r"[+-]?\d+"
 _SECONDS = rf"({_AMOUNT}(?:\.\d{{1,6}})?)\d{{0,3}}"
-_DURATION = rf"(?i)\A[+-]?P(?:({_AMOUNT})D)?(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?(?<=[DHMS])\z"
+_DAYS = f"(?:0+Y)?(?:0+M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
+_DURATION = rf"(?i)\A[+-]?P{_DAYS}(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?(?<=[YWDHMS])\z"
 
 
 def _amount(group: int) -> str:
@@ -47,7 +48,7 @@ _READINGS: dict[ValueType, str] = {
             THEN CAST(f_SUBSTRING($x, -6, 1) || '60000000' AS BIGINT)
                 * (CAST(f_SUBSTRING($x, -5, 2) AS INT) * 60 + CAST(f_RIGHT($x, 2) AS INT)) ELSE 0 END) END""",
     Plain.DURATION: f"""CASE WHEN f_RLIKE($x, $duration) THEN $unit * TRY_CAST(
-        ((({_amount(1)} * 24 + {_amount(2)}) * 60 + {_amount(3)}) * 60 + {_amount(4)})
+        (((({_amount(1)} * 7 + {_amount(2)}) * 24 + {_amount(3)}) * 60 + {_amount(4)}) * 60 + {_amount(5)})
             * CASE WHEN f_STARTSWITH($x, '-') THEN -1000000 ELSE 1000000 END AS BIGINT) END""",
 }
 _DURATION_TEXT = r"""CASE WHEN $x = 0 THEN 'PT0S' ELSE f_REGEXP_REPLACE(
