@@ -64,6 +64,11 @@ class Argument(Scalar):
     owner: str
     value: Scalar | None = None
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """What its value is kept under."""
+        return self.owner, self.name.lower()
+
 
 @node
 class Arithmetic(Scalar):

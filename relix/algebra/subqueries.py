@@ -7,7 +7,7 @@ from dataclasses import field
 from typing import Self, cast
 
 from relix.algebra.node import Node, derived, node, postorder
-from relix.algebra.relations import Join, Rel, Unary
+from relix.algebra.relations import Join, Rel, Unary, in_clause
 from relix.algebra.scalars import Argument, Scalar, Test
 from relix.algebra.symbols import TableDef
 from relix.algebra.types import ANY, Type
@@ -109,11 +109,6 @@ def _find_subqueries(part: Node) -> tuple[Subquery, ...]:
     if isinstance(part, Rel):
         return tuple(found for each in in_clause(part) for found in subqueries_in(each))
     return tuple(each for each in postorder(part, in_clause) if isinstance(each, Subquery))
-
-
-def in_clause(part: Node) -> list[Node]:
-    """The children that are no relations."""
-    return [child for child in part.children if not isinstance(child, Rel)]
 
 
 def with_subqueries(operator: Rel, new: Sequence[Scalar]) -> Rel:

@@ -9,10 +9,10 @@ from relix.algebra.analytics import IntervalJoin
 from relix.algebra.in_engine import Loop
 from relix.algebra.loops import free_mentions, with_mentions
 from relix.algebra.node import Node, postorder, transform
-from relix.algebra.relations import Lateral, Name, Rel, TableCall
+from relix.algebra.relations import Lateral, Name, Rel, TableCall, in_clause
 from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.short_forms import UsingJoin
-from relix.algebra.subqueries import Subquery, in_clause
+from relix.algebra.subqueries import Subquery
 from relix.algebra.symbols import Function, RelationSymbol, ScalarDef, TableDef
 from relix.analysis.correlation import with_subqueries_bound
 from relix.analysis.headings import heading_of

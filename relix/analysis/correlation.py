@@ -10,7 +10,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Loop
 from relix.algebra.loops import with_mentions
 from relix.algebra.node import Node, postorder, transform
-from relix.algebra.relations import Project, Rel, Select
+from relix.algebra.relations import Project, Rel, Select, in_clause
 from relix.algebra.scalars import Argument, Ref, Scalar
 from relix.algebra.subqueries import (
     LateralQuery,
@@ -18,7 +18,6 @@ from relix.algebra.subqueries import (
     OuterColumn,
     Quantified,
     Subquery,
-    in_clause,
     subqueries_in,
     with_subqueries,
 )

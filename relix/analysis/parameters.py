@@ -7,7 +7,7 @@ from typing import Any
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derived, postorder
-from relix.algebra.relations import Lateral, Name, Rel, TableCall
+from relix.algebra.relations import Lateral, Name, Rel, TableCall, in_clause
 from relix.algebra.scalars import Call, Compare, In, Like, Parameter, Scalar
 from relix.algebra.subqueries import Subquery
 from relix.algebra.symbols import ScalarDef, TableDef, View
@@ -111,7 +111,7 @@ def _own_demands(node: Node) -> Iterator[Demands]:
     """Those in an operator's own clause, or in the body of the scalar def that a call names."""
     row, scalars = Heading(), []
     if isinstance(node, Rel):
-        scalars = [child for child in node.children if not isinstance(child, Rel)]
+        scalars = in_clause(node)
         for source in node.inputs if scalars else ():
             row = side_by_side(row, heading_of(source))
     elif isinstance(node, Call) and isinstance(node.function, ScalarDef):

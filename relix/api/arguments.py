@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, transform
-from relix.algebra.relations import AggregateItem, Item, SortKey
+from relix.algebra.relations import AggregateItem, Item, SortKey, in_clause
 from relix.algebra.scalars import Ref, Scalar, constant
-from relix.algebra.subqueries import in_clause
 from relix.algebra.types import DURATION
 from relix.algebra.values import read_temporal
 from relix.api.builders import Aggregation, Expression, Named, Ordering, checked_name, node_of

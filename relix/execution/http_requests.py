@@ -24,7 +24,7 @@ def for_this_call(table: HttpTable, arguments: Mapping[tuple[str, str], Expr]) -
     sent = dict(table.sent)
     for name, value in table.sent:
         if isinstance(value, Argument):
-            given = arguments.get((value.owner, value.name.lower()))
+            given = arguments.get(value.key)
             if given is None or "value" not in given.meta:
                 message = "takes an exact value from one LATERAL, but none that is a float or from a nested LATERAL"
                 raise QueryExecutionError(f"the input column {name} of {table.name} {message}")

@@ -57,7 +57,7 @@ def _is_typed_by_values(part: Node) -> bool:
 def lateral_per_row(stages: Staging, host: Host, context: LocalContext, step: Step, left: Block) -> Block:
     node, body = step.node, step.inputs[1]
     assert isinstance(node, Lateral) and node.function is not None
-    names = [(each.owner, each.name.lower()) for each in node.function.parameters]
+    names = [each.key for each in node.function.parameters]
     width = len(left.values)
 
     def with_arguments(block: Block) -> Block:

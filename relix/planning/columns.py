@@ -19,13 +19,13 @@ from relix.algebra.relations import (
     Name,
     NaturalJoin,
     Project,
-    Rel,
     Rename,
     Select,
     SetKind,
     SetOperation,
     Sort,
     TableCall,
+    in_clause,
 )
 from relix.algebra.scalars import Ref
 from relix.algebra.subqueries import Restored, Widened
@@ -84,9 +84,7 @@ def copied_from(step: Step) -> list[Position | None]:
         return [None] * width
     if isinstance(node, (*_SAME_COLUMNS, Join, AsOfJoin, Restored)):
         return list(range(width))
-    if isinstance(node, Window | Rolling | Sessionize):
-        return [*range(width - 1), None]
-    if isinstance(node, Widened):
+    if isinstance(node, Window | Rolling | Sessionize | Widened):
         return [*range(width - 1), None]
     if isinstance(node, NaturalJoin | Compose):
         left, right = (each.heading for each in step.inputs)
@@ -108,7 +106,7 @@ def _demanded(step: Step) -> set[Position] | None:
         width = len(step.heading.columns)
         repeated = {side * width + i for side in range(len(step.inputs)) for i in step.needed}
         return repeated if node.kind is SetKind.UNION_ALL else None
-    clause: list[Node] = [child for child in node.children if not isinstance(child, Rel)]
+    clause = in_clause(node)
     copies = copied_from(step)
     kept = {copy for position in step.needed if (copy := copies[position]) is not None}
     match node:

@@ -8,12 +8,12 @@ from relix.algebra.relations import (
     Limit,
     Name,
     Project,
-    Rel,
     Rename,
     Select,
     Sort,
     TableCall,
     Unnest,
+    in_clause,
 )
 from relix.algebra.scalars import Ref
 from relix.lowering.scalars.supersets import path_in_document
@@ -44,5 +44,5 @@ def _read_by(step: Step, passed_on: set[str] | None) -> set[str] | None:
 
 def fields_named(step: Step) -> set[str]:
     """Those that the expressions of a step with one input read."""
-    parts = (part for child in step.node.children if not isinstance(child, Rel) for part in postorder(child))
+    parts = (part for child in in_clause(step.node) for part in postorder(child))
     return {path_in_document(part, step.inputs[0].heading)[0].lower() for part in parts if isinstance(part, Ref)}

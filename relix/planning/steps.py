@@ -173,13 +173,11 @@ def below(node: Rel) -> tuple[Rel, ...]:
     if not isinstance(node, TableCall):
         return reads(with_limit_sent(with_inputs_sent(node, per_call=True)))
     assert node.function is not None
-    given = {
-        (p.owner, p.name.lower()): value for p, value in zip(node.function.parameters, node.arguments, strict=True)
-    }
+    given = {p.key: value for p, value in zip(node.function.parameters, node.arguments, strict=True)}
 
     def filled(each: Node) -> Node:
-        if isinstance(each, Argument) and each.value is None and (each.owner, each.name.lower()) in given:
-            return each.replace(value=given[each.owner, each.name.lower()])
+        if isinstance(each, Argument) and each.value is None and each.key in given:
+            return each.replace(value=given[each.key])
         return each
 
     return (transform(body_of(node), filled, lambda each: filter(reads_arguments, each.children)),)

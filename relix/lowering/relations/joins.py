@@ -9,9 +9,8 @@ from sqlglot import exp
 from relix.algebra.analytics import ALLEN_RELATIONS, IntervalJoin
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, postorder
-from relix.algebra.relations import Compose, Join, JoinKind, Lateral, NaturalJoin
+from relix.algebra.relations import Compose, Join, JoinKind, Lateral, NaturalJoin, in_clause
 from relix.algebra.scalars import Argument
-from relix.algebra.subqueries import in_clause
 from relix.algebra.types import Type
 from relix.analysis.join_headings import common_columns
 from relix.analysis.naming import side_by_side
@@ -150,7 +149,7 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
     # Subqueries inside one another may give a parameter the same name.
     around = context.outer_row, context.arguments
     context.outer_row = number
-    context.arguments = around[1] | {(p.owner, p.name.lower()): v for p, v in zip(parameters, arguments, strict=True)}
+    context.arguments = around[1] | {p.key: v for p, v in zip(parameters, arguments, strict=True)}
     try:
         body = wrap(context, lower_body().unordered())
     finally:
@@ -189,8 +188,7 @@ def apart_for_each_outer_row(context: Context, block: Block) -> Block:
 def with_outer_values_as_own(context: Context, node: Node, block: Block) -> Block:
     """For a grouping in a LATERAL's body. SQL takes an aggregate of the outer row alone for the outer query's."""
     free = (each for each in postorder(node, in_clause) if isinstance(each, Argument) and each.value is None)
-    names = ((each.owner, each.name.lower()) for each in free)
-    block, own = plain(context, block), {(OUTER_VALUE, *name): context.arguments[name] for name in names}
+    block, own = plain(context, block), {(OUTER_VALUE, *each.key): context.arguments[each.key] for each in free}
     return wrap(context, block.but(hidden={**block.hidden, **own}))
 
 

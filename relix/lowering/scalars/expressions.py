@@ -132,7 +132,7 @@ def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
             return parts[0]
         case Argument():
             if not parts:
-                return context.arguments[node.owner, node.name.lower()]
+                return context.arguments[node.key]
             return of_type(context, parts[0], node.type, f"the parameter '{node.name}'")
         case Arithmetic():
             return arithmetic(context, parts[0], node.operator, parts[1])
@@ -221,7 +221,7 @@ def _call_def(context: Context, function: ScalarDef, arguments: Sequence[Expr]) 
 
     def body(*values: Expr) -> Expr:
         for parameter, value in zip(function.parameters, values, strict=True):
-            context.arguments[parameter.owner, parameter.name.lower()] = value
+            context.arguments[parameter.key] = value
         result = lower_value(context, function.body, _no_columns)
         return of_type(context, result, function.returns, f"the result of {function.name}")
 

@@ -174,7 +174,7 @@ def first_present(name, *arguments):
     return _call(name, arguments, _choice_type(choices), choose)
 
 
-def _test(text, compute):
+def truth_of(text, compute):
     return Expression(text, BOOLEAN, compute, is_test=True)
 
 
@@ -193,11 +193,11 @@ COMPARISONS = {
 
 
 def compare(left, symbol, right):
-    return _test(f"{left} {symbol} {right}", lambda row: COMPARISONS[symbol](*_operands(row, left, right)))
+    return truth_of(f"{left} {symbol} {right}", lambda row: COMPARISONS[symbol](*_operands(row, left, right)))
 
 
 def is_null(operand, negated=False):
-    return _test(f"{operand} {'≠' if negated else '='} ⊥", lambda row: (operand(row) is None) != negated)
+    return truth_of(f"{operand} {'≠' if negated else '='} ⊥", lambda row: (operand(row) is None) != negated)
 
 
 def member(operand, members, negated=False):
@@ -213,7 +213,9 @@ def member(operand, members, negated=False):
         answers = [equal(value, candidate) for candidate in candidates]
         return not negated if True in answers else None if None in answers else negated
 
-    return _test(f"{operand} {'∉' if negated else '∈'} {'{' + listed(members) + '}' if braces else members}", contains)
+    return truth_of(
+        f"{operand} {'∉' if negated else '∈'} {'{' + listed(members) + '}' if braces else members}", contains
+    )
 
 
 def like(operand, pattern, negated=False, escape=""):
@@ -230,11 +232,11 @@ def like(operand, pattern, negated=False, escape=""):
         return bool(re.fullmatch(regex, text, re.DOTALL)) != negated
 
     escaping = f" ESCAPE {literal(escape)}" if escape else ""
-    return _test(f"{operand} {'NOT ' if negated else ''}LIKE {pattern}{escaping}", matches)
+    return truth_of(f"{operand} {'NOT ' if negated else ''}LIKE {pattern}{escaping}", matches)
 
 
 def negation(test):
-    return _test(f"¬{test}", lambda row: _not(test(row)))
+    return truth_of(f"¬{test}", lambda row: _not(test(row)))
 
 
 def connect(symbol, *terms):
@@ -251,4 +253,4 @@ def connect(symbol, *terms):
                 answer = None
         return answer
 
-    return _test(f" {symbol} ".join(map(str, terms)), combine)
+    return truth_of(f" {symbol} ".join(map(str, terms)), combine)

@@ -4,11 +4,7 @@ from tests.properties.reference import expressions as e
 from tests.properties.reference.expressions import Expression, listed
 from tests.properties.reference.joins import beside
 from tests.properties.reference.tables import Row, Table
-from tests.properties.reference.values import BOOLEAN, RunError
-
-
-def _test(text, compute):
-    return Expression(text, BOOLEAN, compute, is_test=True)
+from tests.properties.reference.values import RunError
 
 
 def _any(truths):
@@ -34,7 +30,7 @@ def only_value(text, type_, table_for):
 
 
 def exists(text, table_for):
-    return _test(f"EXISTS ({text})", lambda row: bool(table_for(row).rows))
+    return e.truth_of(f"EXISTS ({text})", lambda row: bool(table_for(row).rows))
 
 
 def quantified(operand, sign, symbol, every, text, table_for):
@@ -42,7 +38,7 @@ def quantified(operand, sign, symbol, every, text, table_for):
         value = operand(row)
         return (_all if every else _any)([e.COMPARISONS[symbol](value, each) for each in _values(table_for(row))])
 
-    return _test(f"{operand} {sign} ({text})", holds)
+    return e.truth_of(f"{operand} {sign} ({text})", holds)
 
 
 def lateral(left, heading, outer, table_for):
@@ -55,18 +51,18 @@ def lateral(left, heading, outer, table_for):
 def between(operand, low, high, negated):
     bounds = [e.compare(operand, sign, end) for sign, end in zip("<>" if negated else "≥≤", (low, high), strict=True)]
     meaning = e.connect("∨" if negated else "∧", *bounds)
-    return _test(f"{operand} {'NOT ' * negated}BETWEEN {low} AND {high}", meaning)
+    return e.truth_of(f"{operand} {'NOT ' * negated}BETWEEN {low} AND {high}", meaning)
 
 
 def quantified_list(operand, symbol, every, members):
     tests = [e.compare(operand, symbol, each) for each in members]
     meaning = e.connect("∧" if every else "∨", *tests)
-    return _test(f"{operand} {symbol} {'ALL' if every else 'ANY'} {{{listed(members)}}}", meaning)
+    return e.truth_of(f"{operand} {symbol} {'ALL' if every else 'ANY'} {{{listed(members)}}}", meaning)
 
 
 def is_truth(test, truth, negated):
     word = {True: "TRUE", False: "FALSE", None: "UNKNOWN"}[truth]
-    return _test(f"{test} IS {'NOT ' * negated}{word}", lambda row: (test(row) is truth) != negated)
+    return e.truth_of(f"{test} IS {'NOT ' * negated}{word}", lambda row: (test(row) is truth) != negated)
 
 
 def rows_compared(left, symbol, right):
@@ -79,4 +75,4 @@ def rows_compared(left, symbol, right):
 
     same = e.connect("∧", *(e.compare(a, "=", b) for a, b in zip(left, right, strict=True)))
     meaning = same if symbol == "=" else e.negation(same) if symbol == "≠" else from_the(0)
-    return _test(f"({listed(left)}) {symbol} ({listed(right)})", meaning)
+    return e.truth_of(f"({listed(left)}) {symbol} ({listed(right)})", meaning)
