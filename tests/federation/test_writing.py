@@ -12,7 +12,7 @@ import sqlalchemy
 import relix
 from relix import col, when
 from tests.federation.databases import execute, sent
-from tests.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb
+from tests.servers.mongodb import fresh_mongo_database, missing_mongodb
 
 ROW = {
     "id": 1,
@@ -227,7 +227,7 @@ def test_mongodb_creates_and_replaces(db, mongo_db):
 
 @pytest.mark.skipif(bool(missing_mongodb()), reason="it starts a replica set of its own")
 def test_a_mongodb_replica_set_appends_and_upserts(db):
-    with running_mongodb(replica_set=True) as uri, fresh_mongo_database(uri) as database:
+    with running_mongodb_replicas(secondaries=0) as uri, fresh_mongo_database(uri) as database:
         db.connection("d", database)
         db.table("Given", {"k": ["a"], "v": [1], "kept": [True]}).write_table("d.t", "upsert", "k")
         db.table("Given", {"k": ["a", "A"], "v": ["$k", 3]}).write_table("d.t", "upsert", "k")

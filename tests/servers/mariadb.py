@@ -15,7 +15,7 @@ import pymysql
 from tests.servers.postgres import free_port
 
 RUNNING_SERVER = "RELIX_TEST_MARIADB"
-STARTUP_SECONDS = 60
+STARTUP_SECONDS = 300
 
 # A zone that is not UTC and a collation that ignores case, accents and trailing spaces: the plain ones hide faults.
 SETTINGS = {
@@ -43,31 +43,40 @@ def missing_mariadb():
 
 
 @contextmanager
-def running_mariadb():
-    """The URL of a server that lives as long as the block."""
-    if url := os.environ.get(RUNNING_SERVER):
+def running_mariadb(settings=None):
+    """The URL of a server that lives as long as the block. `settings` add to its configuration."""
+    if (url := os.environ.get(RUNNING_SERVER)) and not settings:
         yield url
         return
     if missing := missing_mariadb():
         raise RuntimeError(missing)
     with tempfile.TemporaryDirectory(prefix="relix-mariadb-") as name:
-        folder, password, port = Path(name), secrets.token_hex(12), free_port()
+        folder = Path(name)
         common = ["--no-defaults", f"--datadir={folder / 'data'}", "--innodb-log-file-size=8M"]
         common += ["--user=root"] if os.geteuid() == 0 else []
         _initialise(common)
-        login, log = folder / "login.sql", folder / "log"
-        login.write_text(f"GRANT ALL ON *.* TO relix@'127.0.0.1' IDENTIFIED BY '{password}' WITH GRANT OPTION;\n")
-        options = [f"--{key}={value}" for key, value in {**SETTINGS, "port": port, "init-file": login}.items()]
-        with log.open("w") as output:
-            command = [_program("mariadbd"), *common, *options]
-            server = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
-        try:
-            url = f"mysql://relix:{password}@127.0.0.1:{port}/mysql"
-            _wait_until_ready(url, server, log)
+        with serving_mysql([_program("mariadbd"), *common], {**SETTINGS, **(settings or {})}, folder) as url:
             yield url
-        finally:
-            server.kill()  # nothing here is worth a checkpoint
-            server.wait()
+
+
+@contextmanager
+def serving_mysql(command, settings, folder):
+    """Runs MariaDB or MySQL on a data folder that is ready, with a user who may do anything. Gives the URL."""
+    password, port, login, log = secrets.token_hex(12), free_port(), folder / "login.sql", folder / "log"
+    login.write_text(
+        f"CREATE USER relix@'127.0.0.1' IDENTIFIED BY '{password}';\n"
+        "GRANT ALL ON *.* TO relix@'127.0.0.1' WITH GRANT OPTION;\n"
+    )
+    options = [f"--{key}={value}" for key, value in {**settings, "port": port, "init-file": login}.items()]
+    with log.open("w") as output:
+        server = subprocess.Popen([*command, *options], stdout=output, stderr=output, start_new_session=True)
+    try:
+        url = f"mysql://relix:{password}@127.0.0.1:{port}/mysql"
+        _wait_until_ready(url, server, log)
+        yield url
+    finally:
+        server.kill()  # nothing here is worth a checkpoint
+        server.wait()
 
 
 @contextmanager
@@ -115,4 +124,4 @@ def _wait_until_ready(url, server, log):
             time.sleep(0.05)
         else:
             return
-    raise RuntimeError(f"MariaDB did not start:\n{log.read_text()}")
+    raise RuntimeError(f"The server did not start:\n{log.read_text()}")

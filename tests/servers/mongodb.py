@@ -1,22 +1,21 @@
 """A throwaway MongoDB server, on loopback, in a temporary folder."""
 
 import os
-import platform
 import shutil
 import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pymongo
 
+from tests.servers.installed import command_of
 from tests.servers.postgres import free_port
 
 VARIABLE = "RELIX_TEST_MONGODB"
-# Where install-mongodb.sh puts it.
-INSTALLED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "relix" / "mongodb"
+REPLICAS_VARIABLE = "RELIX_TEST_MONGODB_REPLICAS"
 SECONDS_TO_START = 120
 
 
@@ -24,19 +23,41 @@ def missing_mongodb():
     """How to get a server, or None if one can be had."""
     if os.environ.get(VARIABLE) or _mongod_command():
         return None
-    return f"MongoDB is missing: run tests/servers/install-mongodb.sh, put mongod on PATH, or set {VARIABLE} to a URI"
+    return f"MongoDB is missing: run tests/servers/install.sh mongodb, put mongod on PATH, or set {VARIABLE} to a URI"
 
 
 @contextmanager
-def running_mongodb(replica_set=False):
-    """Gives the URI of a server. One that was started here is stopped afterwards, and its data removed."""
-    if (uri := os.environ.get(VARIABLE)) and not replica_set:
+def running_mongodb():
+    """Gives the URI of a standalone server. One that was started here is stopped afterwards, and its data removed."""
+    if uri := os.environ.get(VARIABLE):
         yield uri
         return
+    with _serving() as host:
+        yield f"mongodb://{host}"
+
+
+@contextmanager
+def running_mongodb_replicas(secondaries=1):
+    """Gives the URI of a replica set, which has transactions, once all of its members are ready."""
+    if uri := os.environ.get(REPLICAS_VARIABLE):
+        yield uri
+        return
+    with ExitStack() as stack:
+        hosts = [stack.enter_context(_serving("--replSet", "relix")) for _ in range(1 + secondaries)]
+        members = [{"_id": n, "host": host, "priority": int(n == 0)} for n, host in enumerate(hosts)]
+        with pymongo.MongoClient(hosts[0], directConnection=True) as client:
+            client.admin.command("replSetInitiate", {"_id": "relix", "members": members})
+        uri = f"mongodb://{','.join(hosts)}/?replicaSet=relix&serverSelectionTimeoutMS={SECONDS_TO_START * 1000}"
+        with pymongo.MongoClient(uri, w=len(hosts)) as client:
+            client.relix.ready.insert_one({})
+        yield uri
+
+
+@contextmanager
+def _serving(*more_options):
     with tempfile.TemporaryDirectory(prefix="relix-mongodb-") as folder:
         port, log = free_port(), Path(folder) / "mongod.log"
-        options = ["--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", str(port), "--nounixsocket"]
-        options += ["--replSet", "relix"] * replica_set
+        options = ["--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", str(port), "--nounixsocket", *more_options]
         frugal = ["--wiredTigerCacheSizeGB", "0.25", "--setParameter", "diagnosticDataCollectionEnabled=false"]
         # A zone far from UTC shows up any reading of dates that depends on it.
         environment = {**os.environ, "TZ": "Asia/Tokyo"}
@@ -46,10 +67,7 @@ def running_mongodb(replica_set=False):
             )
         try:
             _wait_until_listening(server, log)
-            if replica_set:
-                with pymongo.MongoClient("127.0.0.1", port, directConnection=True) as client:
-                    client.admin.command("replSetInitiate")
-            yield f"mongodb://127.0.0.1:{port}" + "/?replicaSet=relix&serverSelectionTimeoutMS=60000" * replica_set
+            yield f"127.0.0.1:{port}"
         finally:
             server.kill()
             server.wait()
@@ -67,16 +85,8 @@ def fresh_mongo_database(uri):
 
 
 def _mongod_command():
-    if found := shutil.which("mongod"):
-        return [found]
-    program = INSTALLED / "bin" / "mongod"
-    if not program.exists():
-        return None
-    if platform.machine() == "x86_64":
-        return [program]
-    # conda-forge builds MongoDB for x86-64 only.
-    emulator = shutil.which("qemu-x86_64")
-    return emulator and [emulator, "-cpu", "max", "-L", INSTALLED / "x86_64-conda-linux-gnu" / "sysroot", program]
+    found = shutil.which("mongod")
+    return [found] if found else command_of("mongodb", "mongod")
 
 
 def _wait_until_listening(server, log):

@@ -16,7 +16,10 @@ from urllib.parse import urlsplit
 import psycopg
 from psycopg import sql
 
+from tests.servers.installed import command_of, folder_of
+
 RUNNING_SERVER = "RELIX_TEST_POSTGRES"
+RUNNING_SERVER_18 = "RELIX_TEST_POSTGRES_18"
 STARTUP_SECONDS = 60
 
 # A zone that is not UTC and a locale that is not C, because the plain ones hide faults.
@@ -50,14 +53,37 @@ def running_postgres(settings=None):
     programs = _programs()
     if programs is None:
         raise RuntimeError(missing_postgres())
+    with _serving([programs / "initdb"], programs / "postgres", settings) as url:
+        yield url
+
+
+def missing_postgres_18():
+    if os.environ.get(RUNNING_SERVER_18) or command_of("postgres-18", "initdb"):
+        return None
+    return f"Postgres 18 is missing: run tests/servers/install.sh postgres-18, or set {RUNNING_SERVER_18} to a URL"
+
+
+@contextmanager
+def running_postgres_18():
+    if url := os.environ.get(RUNNING_SERVER_18):
+        yield url
+        return
+    if missing := missing_postgres_18():
+        raise RuntimeError(missing)
+    with _serving(command_of("postgres-18", "initdb"), folder_of("postgres-18") / "bin" / "postgres", None) as url:
+        yield url
+
+
+@contextmanager
+def _serving(initdb, postgres, settings):
     with tempfile.TemporaryDirectory(prefix="relix-postgres-") as name:
         folder, password, port = Path(name), secrets.token_hex(12), free_port()
         run_as = _unprivileged(folder)
-        _initialise(programs, folder, password, run_as)
+        _initialise(initdb, folder, password, run_as)
         options = [f"--{key}={value}" for key, value in {**SETTINGS, "port": port, **(settings or {})}.items()]
         log = folder / "log"
         with log.open("w") as output:
-            command = [programs / "postgres", "-D", folder / "data", *options]
+            command = [postgres, "-D", folder / "data", *options]
             server = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True, **run_as)
         try:
             url = f"postgresql://relix:{password}@127.0.0.1:{port}/postgres"
@@ -105,12 +131,12 @@ def _unprivileged(folder):
     return {"cwd": folder, "user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
 
 
-def _initialise(programs, folder, password, run_as):
+def _initialise(initdb, folder, password, run_as):
     password_file = folder / "password"
     password_file.write_text(password)
     password_file.chmod(0o644)  # the folder is what keeps others out
     login = ["--username=relix", f"--pwfile={password_file}", "--auth=scram-sha-256"]
-    command = [programs / "initdb", "-D", folder / "data", *login, *INITDB_OPTIONS]
+    command = [*initdb, "-D", folder / "data", *login, *INITDB_OPTIONS]
     done = subprocess.run(command, capture_output=True, text=True, **run_as)
     if done.returncode:
         raise RuntimeError(f"initdb failed:\n{done.stderr}")
