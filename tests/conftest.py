@@ -10,8 +10,15 @@ from syrupy.extensions.amber import AmberSnapshotExtension
 
 import relix
 from tests.servers.mariadb import fresh_mariadb_database, missing_mariadb, running_mariadb
-from tests.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb
-from tests.servers.postgres import fresh_database, missing_postgres, running_postgres
+from tests.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb, running_mongodb_replicas
+from tests.servers.mysql import missing_mysql, running_mysql
+from tests.servers.postgres import (
+    fresh_database,
+    missing_postgres,
+    missing_postgres_18,
+    running_postgres,
+    running_postgres_18,
+)
 from tests.servers.spark import missing_spark, running_spark
 
 TESTS = Path(__file__).parent
@@ -76,6 +83,29 @@ def postgres_db(postgres):
 
 
 @pytest.fixture(scope="session")
+def postgres_18():
+    """The URL of a Postgres 18 server, for tests marked `soak`."""
+    _require(missing_postgres_18())
+    with running_postgres_18() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    """The URL of a MySQL server."""
+    _require(missing_mysql())
+    with running_mysql() as url:
+        yield url
+
+
+@pytest.fixture
+def mysql_db(mysql):
+    """The URL of an empty MySQL database."""
+    with fresh_mariadb_database(mysql) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
 def mariadb():
     """The URL of a MariaDB server."""
     _require(missing_mariadb())
@@ -95,6 +125,14 @@ def mongodb():
     """The URI of a MongoDB server."""
     _require(missing_mongodb())
     with running_mongodb() as uri:
+        yield uri
+
+
+@pytest.fixture(scope="session")
+def mongodb_replicas():
+    """The URI of a MongoDB replica set with a secondary, for tests marked `soak`."""
+    _require(missing_mongodb())
+    with running_mongodb_replicas() as uri:
         yield uri
 
 
