@@ -32,11 +32,12 @@ for server in "$@"; do
         need micromamba "see https://mamba.readthedocs.io"
         micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge $platform "$package"
     fi
-    # initdb starts bin/postgres itself, so a script that emulates it takes its place.
+    # initdb starts bin/postgres itself, so a script that emulates it takes its place. Under QEMU 7.2 the server
+    # crashes in its timer's signal handler; QEMU 10, from Debian 12's backports, runs it.
     if [ -n "$platform" ] && [ "$program" = postgres ] && [ ! -e "$prefix/bin/postgres.x86-64" ]; then
         mv "$prefix/bin/postgres" "$prefix/bin/postgres.x86-64"
-        printf '#!/bin/sh\nexec qemu-x86_64 -cpu max -L "%s" -0 "$0" "$0.x86-64" "$@"\n' \
-            "$prefix/x86_64-conda-linux-gnu/sysroot" >"$prefix/bin/postgres"
+        printf '#!/bin/sh\nexec "%s" -cpu max -L "%s" -0 "$0" "$0.x86-64" "$@"\n' \
+            "$(command -v qemu-x86_64)" "$prefix/x86_64-conda-linux-gnu/sysroot" >"$prefix/bin/postgres"
         chmod +x "$prefix/bin/postgres"
     fi
     echo "$server is in $prefix"
