@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
@@ -81,7 +82,7 @@ def test_clusters(db, seed):
 
 
 def simple_routes(edges, sign):
-    """For each pair, all its routes as (signed total, nodes in it, the nodes)."""
+    """Each pair's routes as (signed total, nodes in it, the nodes); and whether a cycle outside a tree improves."""
     weights = {}
     for a, b, w in edges:
         weights[a, b] = min(sign * Fraction(w), weights.get((a, b), sign * Fraction(w)))
@@ -93,8 +94,9 @@ def simple_routes(edges, sign):
             if a == route[-1] and b not in route:
                 found.setdefault((route[0], b), []).append((total + w, len(route) + 1, [*route, b]))
                 pending.append((total + w, [*route, b]))
+    links = nx.Graph([(a, b) for a, b in weights if a != b])
     improving = any(
-        a != b and total + weights[b, a] < 0
+        a != b and not nx.is_tree(links.subgraph(nx.node_connected_component(links, a))) and total + weights[b, a] < 0
         for (a, b), routes in found.items()
         if (b, a) in weights
         for total, *_ in routes
@@ -120,13 +122,47 @@ def test_traces(db, kind, seed):
     undirected, sign = seed % 3 == 0, -1 if seed % 4 == 0 else 1
     query = f"TRACE a{' ↔' if undirected else ','} b VIA w {'MAXIMIZE' if sign < 0 else 'MINIMIZE'} AS route (E)"
     run, (routes, improving) = over(db, edges, type_), simple_routes(usable(edges, undirected), sign)
-    found = run(query)
-    assert sorted(row[:2] for row in found) == sorted(routes)
-    for a, b, total, route in found:
-        allowed = routes[a, b] if improving else [min(routes[a, b])]
-        as_summed = float if kind == "doubles" else Fraction
-        assert (as_summed(total), route) in [(as_summed(sign * w), nodes) for w, _, nodes in allowed]
-    holds_with_bound_ends(run, query, found, rng)
+    if improving:
+        for bounded in (query, f"σ a = {edges[0][0] or 0} ({query})", f"σ b = {edges[0][1] or 0} ({query})"):
+            with pytest.raises(relix.QueryExecutionError, match="going round the cycle") as caught:
+                run(bounded)
+            cycle = [int(each) for each in re.search(r"cycle (-?\d+(?: → -?\d+)+)", str(caught.value))[1].split(" → ")]
+            steps = [min(w for w, length, _ in routes[pair] if length == 2) for pair in itertools.pairwise(cycle)]
+            assert cycle[0] == cycle[-1]
+            assert sum(steps) < 0
+        return
+    as_summed = float if kind == "doubles" else Fraction
+    best = {pair: min(found) for pair, found in routes.items()}
+    holds_with_bound_ends(
+        run, query, [(*pair, as_summed(sign * w), nodes) for pair, (w, _, nodes) in best.items()], rng
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tree_is_traced_both_ways_with_any_weights(db, seed):
+    rng, sign = random.Random(seed), (-1) ** seed
+    edges = [(rng.randrange(node), node, rng.randint(-5, 5)) for node in range(1, 9)]
+    routes, _ = simple_routes(usable(edges, True), sign)
+    expected = [(*pair, sign * w, nodes) for pair, ((w, _, nodes),) in routes.items()]
+    sense = "MAXIMIZE" if sign < 0 else "MINIMIZE"
+    holds_with_bound_ends(over(db, edges, pa.int64()), f"TRACE a ↔ b VIA w {sense} AS r (E)", expected, rng)
+
+
+@pytest.mark.parametrize("bound", ["1 = 1", "a = 's'", "b = 't'", "a = 's' ∧ b = 't'", "a = 't'"])
+def test_an_improving_cycle_is_shown(db, bound):
+    edges = ["sx9", "sz6", "xy1", "xz1", "yz1", "zy6", "zt5"]
+    db.table("E", [{"a": a, "b": b, "w": int(w)} for a, b, w in edges])
+    relation = db.relation(f"σ {bound} (TRACE a, b VIA w MAXIMIZE AS r (E))")
+    for each in (relation, relation.as_written()):
+        with pytest.raises(relix.QueryExecutionError, match=r"cycle 'y' → 'z' → 'y' raises it.*with a σ"):
+            each.to_list()
+
+
+def test_a_long_cycle_that_barely_improves(db):
+    query, ring = "σ a = 0 ∧ b = 299 (TRACE a, b VIA w MINIMIZE AS r (E))", [(n, n + 1, 1) for n in range(299)]
+    assert over(db, [*ring, (299, 0, -299)], pa.int64())(query) == [(0, 299, 299, list(range(300)))]
+    with pytest.raises(relix.QueryExecutionError, match=r"cycle 0 → 1 → .* 18 → \(281 more\) → 0 lowers"):
+        over(db, [*ring, (299, 0, -300)], pa.int64())(query)
 
 
 def test_many_sources_agree_with_networkx(db):

@@ -13,9 +13,10 @@ from relix.lowering.block import Block, Key, numbered, plain
 from relix.lowering.relations.grouping import distinct
 from relix.lowering.relations.rows import filtered, spread
 from relix.lowering.scalars.comparison import compare, sameness_key
+from relix.lowering.scalars.display import quoted
 from relix.lowering.scalars.mixed import common
 from relix.operators.arrays import Array, Column, counts, numbers_in
-from relix.operators.host import Host
+from relix.operators.host import Host, Stored
 from relix.operators.numbered_rows import matched, working
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
@@ -25,6 +26,13 @@ from relix_dialects.types import ListOf
 
 def adjacency(tails: Array, heads: Array, size: int) -> csr_array:
     return csr_array((np.ones(len(tails), bool), (tails, heads)), shape=(size, size))
+
+
+def node_names(host: Host, stored: Stored, nodes: Array) -> list[str]:
+    """Nodes as an error shows them. `stored` has a row for each, in order, with the node first."""
+    block = stored.read()
+    names = host.to_arrow(working(block, [quoted(block.values[0])]), counted=False).arrays[0]
+    return list(names.take(counts(nodes)[0]).to_pylist())
 
 
 class Network:
@@ -80,6 +88,9 @@ class Network:
 
     def graph(self) -> csr_array:
         return adjacency(self.tails, self.heads, self.size)
+
+    def names_of(self, nodes: Array) -> list[str]:
+        return node_names(self._host, self._nodes, nodes)
 
     def values_of(self, nodes: Array) -> Column:
         return self._values.take(counts(nodes)[0]), self.node_type

@@ -43,10 +43,6 @@ class Routes(NamedTuple):
     totals: Array
 
 
-class _ImprovingCycle(Exception):
-    """With such a cycle the answer depends on the direction of the search."""
-
-
 def lightest_edges(tails: Array, heads: Array, weights: Array, size: int) -> Edges:
     pairs = tails * size + heads
     order = np.argsort(pairs)
@@ -73,7 +69,7 @@ def _toward(edges: Edges, goals: Array | None) -> Edges:
 
 
 class RouteSearch:
-    """`exactly` turns weights into integers whose sums cannot overflow."""
+    """`exactly` turns weights into integers whose sums cannot overflow. Only a tree may have a negative cycle."""
 
     def __init__(self, host: Host, exactly: Callable[[Array], Array]) -> None:
         self._host = host
@@ -94,12 +90,9 @@ class RouteSearch:
             return found
         if goals is not None:
             turned = lightest_edges(edges.heads, edges.tails, edges.weights, edges.size)
-            try:
-                for goal in goals:
-                    found += self._search(_promising(turned, goal), np.array([goal]), None, backward=True)
-                return [Routes(each.nodes[:, ::-1], each.totals) for each in found]
-            except _ImprovingCycle:
-                self._rows, edges = 0, _toward(edges, goals)
+            for goal in goals:
+                found += self._search(_promising(turned, goal), np.array([goal]), None, backward=True)
+            return [Routes(each.nodes[:, ::-1], each.totals) for each in found]
         return self._search(edges, np.unique(edges.tails), goals)
 
     def _search(self, edges: Edges, sources: Array, goals: Array | None, backward: bool = False) -> list[Routes]:
@@ -128,10 +121,8 @@ class RouteSearch:
                 better = ~known | (sums < so_far)
                 again = np.flatnonzero(known & better)
                 returning = again[(nodes[route[again]] == edges.heads[edge[again], None]).any(axis=1)]
-                if backward and len(returning):
-                    raise _ImprovingCycle
                 better[returning] = False
-                won = np.flatnonzero(better)[_first_lightest(pairs[better], sums[better])]
+                won = np.flatnonzero(better)[first_lightest(pairs[better], sums[better])]
                 best.put(pairs[won], sums[won])
                 self._rows += int(np.count_nonzero(~known[won]))
                 self._host.check_rows(self._rows)
@@ -148,7 +139,7 @@ class RouteSearch:
         return found
 
 
-def _first_lightest(pairs: Array, sums: Array) -> Array:
+def first_lightest(pairs: Array, sums: Array) -> Array:
     """In each run of equal pairs, the first place that has the least sum."""
     firsts = run_starts(pairs)
     least = np.repeat(np.minimum.reduceat(sums, firsts), np.diff(firsts, append=len(pairs)))

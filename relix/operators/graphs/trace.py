@@ -11,6 +11,7 @@ from relix.errors import QueryExecutionError
 from relix.lowering.block import Block
 from relix.lowering.scalars.mixed import convert, only
 from relix.operators.arrays import Array, Column, columns_of, counts, decimals, doubles, end_to_end, scale_of
+from relix.operators.graphs.cycles import cycle_text, negative_cycle, outside_trees
 from relix.operators.graphs.network import Network
 from relix.operators.graphs.routes import RouteSearch, lightest_edges
 from relix.operators.host import Host
@@ -29,6 +30,9 @@ def trace(host: Host, step: Step) -> Block:
     weights = (_Doubles if network.weight_type is Plain.FLOAT else _Decimals)(network, f"the sum of '{node.weight}'")
     sign = -1 if node.maximize else 1
     edges = lightest_edges(network.tails, network.heads, sign * weights.held, network.size)
+    # In the whole graph, so that the outcome does not depend on which σ reaches the search.
+    if (edges.weights < 0).any() and (cycle := negative_cycle(outside_trees(edges), weights.exactly, host.checkpoint)):
+        raise _improving_cycle(node, cycle_text(cycle, network.names_of))
     found = RouteSearch(host, weights.exactly).routes(edges, network.starts, network.goals)
 
     nodes = end_to_end([each.nodes.ravel() for each in found])
@@ -41,6 +45,15 @@ def trace(host: Host, step: Step) -> Block:
         (routes, ListOf(network.node_type)),
     )
     return host.from_arrow(step.heading, columns)
+
+
+def _improving_cycle(node: Trace, cycle: str) -> QueryExecutionError:
+    best, change = ("greatest", "raises") if node.maximize else ("least", "lowers")
+    one_way = f"write `{node.a}, {node.b}` to use each edge one way only, or " if node.undirected else ""
+    return QueryExecutionError(
+        f"TRACE cannot find the {best} sum of '{node.weight}': going round the cycle {cycle} {change} it. "
+        f"To break the cycle, {one_way}leave out one of its edges with a σ on the input of TRACE"
+    )
 
 
 def _weight(value: Expr) -> Expr:
