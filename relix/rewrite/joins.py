@@ -66,7 +66,10 @@ def _strict(test: Scalar) -> list[Scalar]:
     match test:
         case Compare(a, _, b) | Like(a, b):
             return [a, b]
-        case In(operand) | InArray(operand) | IsNull(operand, True):
+        # NULL ∉ an empty set or array.
+        case In(operand, members, negated) if members or not negated:
+            return [operand]
+        case InArray(operand, _, False) | IsNull(operand, True):
             return [operand]
     return []
 

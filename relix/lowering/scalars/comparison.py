@@ -115,7 +115,9 @@ def in_kind_of(context: Context, value: Expr, other: Expr) -> Expr:
 
 
 def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr:
-    """`subject ∈ {members}`."""
+    """`subject ∈ {members}`. Nothing is in the empty set, not even NULL."""
+    if not members:
+        return sql.literal(False)
     type_ = type_of(subject)
     if type_ is Plain.NULL:
         return convert(null_after([subject, *members]), Plain.BOOLEAN)
@@ -136,7 +138,7 @@ def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr
         if constants:
             first, *listed = aligned(context, [bound, *constants])
             found.insert(0, sql.typed(exp.In(this=first, expressions=listed), Plain.BOOLEAN, [first, *listed]))
-        return sql.any_of(found) if found else sql.case(Plain.BOOLEAN, [(sql.is_not_null(bound), sql.literal(False))])
+        return sql.any_of(found)
 
     return sql.let(subject, tests) if others else tests(subject)
 
@@ -145,15 +147,15 @@ def array_membership(context: Context, subject: Expr, array: Expr) -> Expr:
     def of_known_kind(elements: Expr) -> Expr:
         if not isinstance(type_of(elements), ListOf):
             return refused([elements], f"{context.quote()} needs an array, not ", *described(elements))
-        return sql.let(subject, lambda one: _among(one, nested.each(elements, lambda e: compare(context, one, "=", e))))
+        return sql.let(subject, lambda one: _any_true(nested.each(elements, lambda e: compare(context, one, "=", e))))
 
     result = dispatch(context, [array], of_known_kind)
     assert not isinstance(type_of(result), Mixed)
     return convert(result, Plain.BOOLEAN)
 
 
-def _among(subject: Expr, outcomes: Expr) -> Expr:
-    """The ∨ of an array of tests; UNKNOWN for a NULL subject even if there are none."""
+def _any_true(outcomes: Expr) -> Expr:
+    """The ∨ of an array of tests."""
 
     def judged(bound: Expr) -> Expr:
         def count(elements: Expr) -> Expr:
@@ -161,7 +163,7 @@ def _among(subject: Expr, outcomes: Expr) -> Expr:
 
         zero = sql.literal(0)
         found = sql.test(exp.GT, count(nested.those(bound, lambda outcome: outcome)), zero)
-        known = sql.all_of([sql.is_not_null(subject), sql.test(exp.EQ, count(nested.those(bound, sql.is_null)), zero)])
+        known = sql.test(exp.EQ, count(nested.those(bound, sql.is_null)), zero)
         return sql.case(Plain.BOOLEAN, [(found, sql.literal(True)), (known, sql.literal(False))])
 
     return sql.let(outcomes, judged)

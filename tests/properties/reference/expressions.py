@@ -208,9 +208,9 @@ def member(operand, members, negated=False):
         value, candidates = operand(row), [m(row) for m in members] if braces else members(row)
         if candidates is not None and not isinstance(candidates, list):
             raise RunError("∈ takes an array")
-        if value is None or candidates is None:
+        if candidates is None:
             return None
-        answers = [equal(value, candidate) for candidate in candidates]
+        answers = [None if value is None else equal(value, candidate) for candidate in candidates]
         return not negated if True in answers else None if None in answers else negated
 
     return truth_of(
