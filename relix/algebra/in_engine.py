@@ -175,13 +175,17 @@ class Allocation(Node):
 
 @node
 class Optimize(Unary, InEngine):
-    """Chooses a subset of each group's rows or, with an `allocation`, a share for each row."""
+    """Chooses a subset of each group's rows or, with an `allocation`, a share for each row.
+
+    A group that cannot meet the constraints is an error, unless `skip_infeasible`.
+    """
 
     maximize: bool
     objective: Scalar
     constraints: tuple[Constraint, ...]
     per: tuple[str, ...] = ()
     allocation: Allocation | None = None
+    skip_infeasible: bool = False
 
 
 @node

@@ -144,7 +144,8 @@ def _in_engine_label(relation: e.InEngine) -> str:
             allocates = f"ALLOCATE [{share.low:f},{share.high:f}] →{share.name} " if share else ""
             goal = f"{'max' if relation.maximize else 'min'} SUM({render(relation.objective)})"
             bounds = ", ".join(f"SUM({render(c.value)}){c.operator}{c.bound:f}" for c in relation.constraints)
-            return f"OPTIMIZE {allocates}{goal} s.t. {bounds}" + (f" [{', '.join(keys)}]" if keys else "")
+            groups = f" [{', '.join(keys)}]" if keys else ""
+            return f"OPTIMIZE {allocates}{goal} s.t. {bounds}{groups}" + " SKIP INFEASIBLE" * relation.skip_infeasible
     return render_pieces(in_engine_clause(relation, CANONICAL_STYLE))
 
 

@@ -156,10 +156,12 @@ class EngineOperators(Operators):
         constraints: str | Constraint | Iterable[Bound],
         keys: Names | None = (),
         allocate: tuple[Number, Number, str] | None = None,
+        skip_infeasible: bool = False,
     ) -> Self:
         """OPTIMIZE: in each group of `keys`, the rows with the best sum of `objective` that keep the `constraints`.
 
         With `allocate=(low, high, name)`, every row instead gets its share in the column `name`.
+        A group that cannot keep them is an error; with `skip_infeasible` it gives no rows.
         """
         bounds: list[Bound] = given.listed(constraints)
         share = None
@@ -174,7 +176,8 @@ class EngineOperators(Operators):
             found = tuple(each for bound in bounds for each in _constraints(bound, heading))
             if not found:
                 raise AnalysisError("optimize needs at least one constraint")
-            return e.Optimize(source, _maximizes(sense), _summed(objective, heading), found, given.names(keys), share)
+            goal = _maximizes(sense), _summed(objective, heading), found
+            return e.Optimize(source, *goal, given.names(keys), share, bool(skip_infeasible))
 
         return self._composed(build)
 

@@ -88,6 +88,8 @@ def _fields(node: e.InEngine) -> dict[str, object]:
         ],
         "groupingKeys": list(node.per),
     }
+    if node.skip_infeasible:
+        fields["skipInfeasible"] = True
     if share := node.allocation:
         fields["allocation"] = {"lo": float(share.low), "hi": float(share.high), "column": share.name}
     return fields

@@ -131,12 +131,14 @@ def goal(span: Span, maximize: bool, objective: Scalar, *constraints: e.Constrai
     return maximize, objective, constraints
 
 
-def optimize(span: Span, wanted: Goal, keys: Names | None, source: Rel) -> Rel:
-    return e.Optimize(source, *wanted, keys or (), span=span)
+def optimize(span: Span, wanted: Goal, keys: Names | None, skip: bool | None, source: Rel) -> Rel:
+    return e.Optimize(source, *wanted, keys or (), None, bool(skip), span=span)
 
 
-def allocate(span: Span, low: Decimal, high: Decimal, wanted: Goal, name: str, keys: Names | None, source: Rel) -> Rel:
-    return e.Optimize(source, *wanted, keys or (), e.Allocation(low, high, name, span=span), span=span)
+def allocate(
+    span: Span, low: Decimal, high: Decimal, wanted: Goal, name: str, keys: Names | None, skip: bool | None, source: Rel
+) -> Rel:
+    return e.Optimize(source, *wanted, keys or (), e.Allocation(low, high, name, span=span), bool(skip), span=span)
 
 
 def cover(span: Span, exact: bool | None, strength: int, source: Rel) -> Rel:

@@ -90,4 +90,5 @@ def _optimize(optimize: e.Optimize, style: Style) -> Piece:
         listed(bounds, " AND "),
         f" -> {name_text(share.name)}" if share else "",
         per_clause(optimize.per),
+        " SKIP INFEASIBLE" if optimize.skip_infeasible else "",
     ]

@@ -66,7 +66,7 @@ def best_subset(rows, limits, sense):
 def test_subsets(db, kind, size, seed):
     groups, limits, sense, text = random_problem(db, random.Random(f"{kind}{size}{seed}"), VALUES[kind], size, 2)
     expected = [each for rows in groups for each in best_subset(rows, limits, sense)]
-    assert [row["id"] for row in db.relation(f"OPTIMIZE {text} PER g (R)").to_list()] == expected
+    assert [row["id"] for row in db.relation(f"OPTIMIZE {text} PER g SKIP INFEASIBLE (R)").to_list()] == expected
 
 
 def vertices(rows, limits, low, high):
@@ -92,7 +92,7 @@ def test_allocations(db, kind, seed):
     rng = random.Random(f"{kind}{seed}")
     groups, limits, sense, text = random_problem(db, rng, VALUES[kind], 4, 3)
     low, high = rng.choice([("0", "1"), ("-0.5", "1.25"), ("0.25", "3")])
-    found = db.relation(f"OPTIMIZE ALLOCATE ({low}, {high}) {text} -> share PER g (R)").to_list()
+    found = db.relation(f"OPTIMIZE ALLOCATE ({low}, {high}) {text} -> share PER g SKIP INFEASIBLE (R)").to_list()
     for group, rows in enumerate(groups):
         shares = [Fraction(row["share"]) for row in found if row["g"] == group]
         points = list(vertices(rows, limits, Fraction(low), Fraction(high)))
@@ -119,9 +119,51 @@ def test_many_equal_rows_give_the_earliest(db):
     assert chosen == [(n,) for n in range(1000)]
 
 
-def test_an_infeasible_group_is_reported(db):
+@pytest.mark.parametrize(
+    ("query", "named"),
+    [
+        ("MINIMIZE SUM(x) SUBJECT TO SUM(x) >= 100", "the input"),
+        ("MINIMIZE SUM(x) SUBJECT TO SUM(x) >= 2 PER g", "the group g = 'a'"),
+        ("MAXIMIZE SUM(x) SUBJECT TO SUM(x) = 1 PER g", "the group g = NULL"),
+        ("MAXIMIZE SUM(x) SUBJECT TO SUM(x) >= 6 AND SUM(1) <= 1", "the input"),
+        ("MAXIMIZE SUM(NULLIF(x, 1)) SUBJECT TO SUM(1) >= 1 PER g", "the group g = 'a'"),
+        ("ALLOCATE (0, 1) MINIMIZE SUM(x) SUBJECT TO SUM(x) >= 2 -> s PER g", "the group g = 'a'"),
+        ("ALLOCATE (0, 1) MINIMIZE SUM(x) SUBJECT TO SUM(x) >= 6 AND SUM(1) <= 1 -> s", "the input"),
+    ],
+)
+def test_an_infeasible_group_is_an_error(db, query, named):
+    db.table("R", [{"g": "a", "x": 1}, {"g": None, "x": 5}, {"g": None, "x": 3}])
+    with pytest.raises(relix.QueryExecutionError, match=f"no solution for {named}: .*SKIP INFEASIBLE"):
+        db.relation(f"OPTIMIZE {query} (R)").to_list()
+    skipping = db.relation(f"OPTIMIZE {query} SKIP INFEASIBLE (R)")
+    assert [event.description for event in skipping.run().events if event.code == "OPTIMIZE"] == [
+        f"skipped {named}: the constraints cannot be met"
+    ]
+    assert db.relation(skipping.render()).node == skipping.node
+    assert "SKIP INFEASIBLE" in skipping.render_json()
+    assert "skipInfeasible" in skipping.explain_json()
+
+
+def test_an_empty_optimum_is_no_error(db):
+    db.table("R", [{"x": 1}])
+    assert db.relation("OPTIMIZE MINIMIZE SUM(x) SUBJECT TO SUM(x) <= 5 (R)").to_list() == []
+
+
+def test_skip_and_infeasible_are_still_names(db):
+    db.table("R", [{"skip": 1, "infeasible": 2}])
+    built = db.relation("R").optimize(
+        "minimize", "skip", "SUM(skip) >= 2", ["infeasible", "skip"], skip_infeasible=True
+    )
+    written = db.relation(
+        "OPTIMIZE MINIMIZE SUM(skip) SUBJECT TO SUM(skip) >= 2 PER infeasible, skip skip infeasible (R)"
+    )
+    assert built.node == written.node
+    assert built.to_list() == []
+
+
+def test_a_skipped_group_is_reported(db):
     db.table("R", [{"g": "a", "x": 1}, {"g": None, "x": 5}])
-    result = db.relation("OPTIMIZE MINIMIZE SUM(x) SUBJECT TO SUM(x) >= 2 PER g (R)").run()
+    result = db.relation("OPTIMIZE MINIMIZE SUM(x) SUBJECT TO SUM(x) >= 2 PER g SKIP INFEASIBLE (R)").run()
     assert result.rows == [(None, 5)]
     told = [event.description for event in result.events if event.code == "OPTIMIZE"]
     assert told == ["skipped the group g = 'a': the constraints cannot be met"]

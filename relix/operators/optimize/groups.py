@@ -13,6 +13,7 @@ import pyarrow as pa
 from relix.algebra.in_engine import Allocation, Optimize
 from relix.algebra.scalars import Scalar
 from relix.analysis.headings import derive
+from relix.errors import QueryExecutionError
 from relix.lowering.block import Block
 from relix.lowering.context import Context
 from relix.lowering.relations.rows import with_column
@@ -43,6 +44,11 @@ def optimize(host: Host, step: Step) -> Block:
     for group in _groups(numbers_in(notes.arrays[1])):
         used, unused = group[usable[group]], group[~usable[group]]
         answer = _answer(host, node, gains[used], [(units[used], unit) for units, unit in sums[1:]])
+        if answer is None and not node.skip_infeasible:
+            raise QueryExecutionError(
+                f"OPTIMIZE has no solution for {labels[group[0]].as_py()}: the constraints cannot be met. Loosen them, "
+                "or write SKIP INFEASIBLE before the input (in Python, skip_infeasible=True) to get no rows for it"
+            )
         if answer is None:
             host.report("OPTIMIZE", f"skipped {labels[group[0]].as_py()}: the constraints cannot be met")
         elif node.allocation:
@@ -91,15 +97,15 @@ def _answer(host: Host, node: Optimize, gains: Array, sums: list[tuple[Array, Fr
     from relix.operators.optimize.subset import best_subset
 
     host.checkpoint()
-    if not len(gains):
-        return np.zeros(0, object if node.allocation else bool)
+    if node.allocation and not len(gains):
+        return np.zeros(0, object)
     span = node.allocation or Allocation(Decimal(0), Decimal(1), "")
     low, width = Fraction(span.low), Fraction(span.high) - Fraction(span.low)
     problem = _problem(node, sums, low, width)
     if problem.is_hopeless:
         return None
     if not node.allocation:
-        return best_subset(host, problem, gains)
+        return best_subset(host, problem, gains) if len(gains) else np.zeros(0, bool)
     if (found := best_shares(host, problem, gains)) is None:
         return None
     shares, whole = found
