@@ -15,7 +15,7 @@ from relix.algebra.values import Value, read_temporal
 from relix.analysis.sources import declared_heading
 from relix.errors import AnalysisError, did_you_mean
 
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _NULLS = ("", "⊥", "null")
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -59,6 +59,8 @@ def _value(cell: str | None, field: Field, row: int) -> Value:
 def value_of_text(text: str, type_: Type) -> Value:
     """Raises ValueError, perhaps with a hint. As ANY, text is a number if it reads as one."""
     if type_ in (NUMBER, ANY) and _NUMBER.fullmatch(text):
+        if re.search("[eE][+-]?0*[1-9][0-9]{3}", text):
+            raise ValueError("A number has at most 38 digits; to keep it as text, declare the column as STRING")
         return Decimal(text)
     if type_ in (STRING, ANY):
         return text

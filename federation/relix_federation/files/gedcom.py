@@ -15,7 +15,7 @@ from relix_dialects.types import ListOf, Plain, StructOf
 from relix_federation.documents import encode
 from relix_federation.errors import SourceError, UnknownTable
 from relix_federation.files.lines import lines_of
-from relix_federation.files.paths import open_bytes
+from relix_federation.files.paths import check_gzip, open_bytes
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading import marks
 from relix_federation.reading.failures import source_errors
@@ -95,6 +95,7 @@ class GedcomSource:
         yield from trail[:1]
 
     def _lines(self) -> Iterator[str]:
+        check_gzip(self._locate())
         with open_bytes(self._locate()) as stream:
             for number, content in enumerate(stream, 1):
                 current_stop().check()

@@ -15,7 +15,8 @@ import duckdb
 
 from relix_dialects.portable import Expr
 from relix_federation.errors import SourceError
-from relix_federation.files.paths import compression, matching_files, open_bytes, reader
+from relix_federation.files.partitions import check_partitions, partition_folders
+from relix_federation.files.paths import check_gzip, compression, matching_files, open_bytes, reader
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading import marks
 from relix_federation.reading.data_paths import follow, steps_of
@@ -26,6 +27,7 @@ from relix_federation.reading.templates import column, fail, select, sql, union_
 
 # DuckDB sets aside memory for the largest value that it may meet, so the allowance only grows on need.
 _VALUE_SIZES = (2**24, 2**27, 2**30)
+_JSON_LINES = (".jsonl", ".ndjson")
 
 
 class JsonSource:
@@ -42,13 +44,27 @@ class JsonSource:
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
         place = f"{self._path}: "
         with source_errors(place):
-            records = union_all([self._records_of(workspace, file) for file in matching_files(self._path)])
-            return records_table(workspace, records, columns, place)
+            files = matching_files(self._path)
+            records = union_all([self._records_of(workspace, file) for file in files])
+            table = records_table(workspace, records, columns, place)
+            folders = partition_folders(self._path, files)
+            if columns is None:
+                check_partitions(folders, table.names)
+            elif declared := {key: each for key, each in folders.items() if key.lower() in map(str.lower, table.names)}:
+                check_partitions(declared, records_table(workspace, records, None, place).names)
+            return table
 
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
         """`open` has read the whole file, and a value that does not fit names itself."""
 
     def _records_of(self, workspace: Workspace, file: Path) -> Expr:
+        check_gzip(file)
+        is_lines = self._records is None and file.name.lower().removesuffix(".gz").endswith(_JSON_LINES)
+        if not is_lines and not _first_bytes(file):
+            raise SourceError(
+                f"{file}, line 1: the file is empty, which is not valid JSON. For no rows, write [] in it; "
+                "or, if it is JSON Lines, end its name in .jsonl"
+            )
         values = stored_values(workspace, file, split=self._records is None)
         if self._records is None:
             return values
@@ -73,10 +89,15 @@ def stored_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
     return _store(workspace, file, file, split)
 
 
+def _first_bytes(file: Path) -> bytes:
+    """Some of what follows any byte order mark and blanks."""
+    with open_bytes(file) as stream:
+        blocks = iter(partial(stream.read, 4096), b"")
+        return next(filter(None, (block.removeprefix(codecs.BOM_UTF8).lstrip() for block in blocks)), b"")
+
+
 def _store(workspace: Workspace, content: Path, file: Path, split: bool) -> Expr:
-    with open_bytes(content) as stream:
-        start = next(filter(None, (block.lstrip() for block in iter(partial(stream.read, 4096), b""))), b"")
-    layout = "array" if split and start.startswith(b"[") else "unstructured"
+    layout = "array" if split and _first_bytes(content).startswith(b"[") else "unstructured"
     text = sql("CAST($json AS VARCHAR)", json=column("json"))
     value = marks.marked(text, fail(f"{file} is not valid JSON"))
     for size in _VALUE_SIZES:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -17,6 +17,8 @@ from sqlglot import exp
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.errors import SourceError
+from relix_federation.files.parquet_checksums import check_pages
+from relix_federation.files.partitions import check_partitions, partition_folders
 from relix_federation.files.paths import file_errors, matching_files, reader, remembered
 from relix_federation.local import POSITION, Declared, LocalTable, Workspace
 from relix_federation.reading.conversions import conversion, stand_in
@@ -37,10 +39,15 @@ class ParquetSource:
     def heading(self, workspace: Workspace) -> Declared:
         with source_errors(f"{self._path}: "):
             first, *others = matching_files(self._path)
-            known = {name.lower() for name in schema_of(first).names}
+            check_partitions(partition_folders(self._path, [first, *others]), schema_of(first).names)
+            known = {tuple(map(str.lower, path)) for path in _field_paths(schema_of(first))}
             for file in others:
-                if extra := next((name for name in schema_of(file).names if name.lower() not in known), None):
-                    raise SourceError(f"{file} has a column '{extra}' that {first} lacks; declare a schema")
+                for path in _field_paths(schema_of(file)):
+                    if tuple(map(str.lower, path)) not in known:
+                        raise SourceError(
+                            f"{file} has a {'field' if path[1:] else 'column'} '{'.'.join(path)}' that {first} lacks; "
+                            f"declare a schema that names the {'fields' if path[1:] else 'columns'} to read"
+                        )
             return _Run(workspace, [first], schema_of(first)).heading()
 
     def row_count(self) -> int | None:
@@ -57,6 +64,9 @@ class ParquetSource:
             for run in runs:
                 for name, _ in self._heading or ():
                     run.index_of(name)
+                stored = [run.schema.names[run.index_of(name)] for name, _ in columns]
+                for file in run.files:
+                    check_pages(file, stored)
             found = [[run.read(name, declared) for name, declared in columns] for run in runs]
         names = tuple(name for name, _ in columns)
         types = tuple(
@@ -106,6 +116,17 @@ def _footer(file: Path) -> tuple[pa.Schema, int]:
 
 def schema_of(file: Path) -> pa.Schema:
     return _footer(file)[0]
+
+
+def _field_paths(schema: pa.Schema) -> Iterator[tuple[str, ...]]:
+    """The names that lead to each column, and to each field of a struct, in arrays too. A map is read as it is."""
+    pending: list[tuple[tuple[str, ...], pa.DataType]] = [((each.name,), each.type) for each in schema]
+    for path, type_ in pending:
+        yield path
+        if pa.types.is_struct(type_):
+            pending += [((*path, each.name), each.type) for each in type_]
+        elif type_.num_fields and not pa.types.is_map(type_):
+            pending.append((path, type_.field(0).type))
 
 
 def _reader(files: Sequence[Path]) -> Expr:

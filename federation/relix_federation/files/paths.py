@@ -18,6 +18,7 @@ from relix_dialects.sql import function
 from relix_federation.errors import SourceError
 from relix_federation.files.versions import note
 from relix_federation.reading.templates import Part, named_arguments, node
+from relix_federation.stopping import current_stop
 
 T = TypeVar("T")
 
@@ -61,8 +62,34 @@ def is_gzip(file: Path) -> bool:
     return found
 
 
+def check_gzip(file: Path) -> None:
+    """Unpacks a gzipped file to its end before any row is used, since DuckDB does not look at its checksum."""
+    with file_errors(file), file.open("rb") as stream:
+        start = stream.read(3)
+    is_cut = start == b"\x1f" or (not start and file.suffix.lower() == ".gz")
+    if is_gzip(file):
+        remembered("checksum", [file], lambda: _unpack_to_end(file))
+    elif is_cut or start[1:] == b"\x8b\x08" or start[::2] == b"\x1f\x08":
+        raise _damaged(file, "it does not start as gzip does")
+
+
+def _unpack_to_end(file: Path) -> None:
+    with file_errors(file), gzip.open(file) as stream:
+        try:
+            while stream.read(2**20):
+                current_stop().check()
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise _damaged(file, str(error)) from error
+
+
+def _damaged(file: Path, reason: str) -> SourceError:
+    return SourceError(
+        f"{file} cannot be read: it is damaged or cut short, and fails gzip's checksum ({reason}); get a new copy"
+    )
+
+
 def _expands_too_far(file: Path) -> bool:
-    """Judged by its start, so that the first rows still come early."""
+    """Judged by its start, so that it need not be unpacked."""
     with file_errors(file), file.open("rb") as stream:
         start = io.BytesIO(stream.read(BYTES_PROBED))
     with suppress(OSError, EOFError, zlib.error), gzip.open(start) as unpacked:

@@ -19,6 +19,7 @@ from weakref import WeakSet
 import httpx
 
 from relix_federation.errors import SourceError, Unreachable
+from relix_federation.http.content import find_compression
 from relix_federation.http.request import Pairs
 from relix_federation.http.secrecy import scrubbed, secrets_in
 from relix_federation.stopping import current_stop, detached, on_stop
@@ -100,9 +101,11 @@ class Client:
         """A response of 2xx, or of 304 to `conditions`, whose content is still to be read."""
         try:
             with on_stop(self._hang_up), closing(self._followed(method, url, body, conditions or {})) as response:
-                _check_encoding(response)
+                find_compression(response)
                 if not (response.is_success or (conditions and response.status_code == 304)):
                     raise self._refusal(response)
+                if response.status_code == 206 and not any(name.lower() == "range" for name, _ in self._headers):
+                    raise SourceError("the server answered 206 with a part of the content, though all was asked for")
                 yield response
                 return
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
@@ -172,13 +175,6 @@ class Client:
         status = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}".strip()
         message = f"the server answered {status}{': ' * bool(said)}{said}"
         return Unavailable(message) if _may_pass(response) else SourceError(message)
-
-
-def _check_encoding(response: httpx.Response) -> None:
-    """Each block is unpacked whole. One layer of gzip makes it a thousand times larger at most, and two a million."""
-    layers = [each.lower() for each in response.headers.get_list("Content-Encoding", split_commas=True)]
-    if {"br", "zstd"} & set(layers) or sum(map(layers.count, ("gzip", "deflate"))) > 1:
-        raise SourceError("the response is compressed in another way than one gzip or deflate, which was asked for")
 
 
 def _may_pass(response: httpx.Response) -> bool:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from relix_federation.errors import SourceError, Unreachable
-from relix_federation.files.paths import BYTES_PROBED, MOST_EXPANSION, file_errors
+from relix_federation.files.paths import BYTES_PROBED, MOST_EXPANSION, check_gzip, file_errors
 
 _CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
@@ -51,10 +51,14 @@ class Downloads:
 
 def _refreshed(url: str, cache: Path, sha256: str | None) -> Path:
     from relix_federation.http.client import Client, Unavailable
+    from relix_federation.http.content import read_blocks
 
     copy = cache / hashlib.sha256(url.encode()).hexdigest()
-    notes = copy.with_suffix(".json")
-    usable = copy.is_file() and (not sha256 or digest_of(copy) == sha256.lower())
+    notes, checksum = copy.with_suffix(".json"), copy.with_suffix(".sha256")
+    usable = copy.is_file() and checksum.is_file()
+    if usable:
+        found = digest_of(copy)
+        usable = checksum.read_bytes() == found.encode() and (not sha256 or found == sha256.lower())
     conditions: dict[str, str] = {}
     with suppress(OSError, ValueError):
         conditions = json.loads(notes.read_bytes()) if usable else {}
@@ -62,15 +66,21 @@ def _refreshed(url: str, cache: Path, sha256: str | None) -> Path:
         with closing(Client(url)) as client, client.response("GET", client.url, None, conditions) as response:
             if response.status_code == 304:
                 return copy
+            usable = False  # the server has a newer file, even if it breaks off
             with tempfile.TemporaryDirectory(dir=cache) as folder:
                 arriving = Path(folder, "arriving")
                 with arriving.open("wb") as content:
-                    for block in response.iter_bytes():
+                    for block in read_blocks(response):
                         content.write(block)
                         if content.tell() > MOST_EXPANSION * max(response.num_bytes_downloaded, BYTES_PROBED):
                             raise SourceError(f"the response expands to over {MOST_EXPANSION} times its size")
                 check_digest(arriving, sha256, "the file")
+                try:
+                    check_gzip(arriving)
+                except SourceError as error:
+                    raise SourceError(str(error).replace(str(arriving), "the file")) from None
                 notes.unlink(missing_ok=True)
+                checksum.write_text(digest_of(arriving))
                 os.replace(arriving, copy)
     except (Unavailable, Unreachable):
         if not usable:

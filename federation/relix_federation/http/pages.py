@@ -7,13 +7,15 @@ import json
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any, NoReturn
 
 import httpx
 
 from relix_federation.errors import SourceError
 from relix_federation.http.client import Client, basic_credentials, web_url, with_parameters
+from relix_federation.http.content import read_blocks
+from relix_federation.http.last_page import check_last_page
+from relix_federation.http.links import find_next_link
 from relix_federation.http.request import Paging, Request, check_headers
 from relix_federation.http.secrecy import secrets_in
 from relix_federation.reading.data_paths import follow_value, steps_of
@@ -50,7 +52,10 @@ def pages(request: Request, body: str | None) -> Iterator[str]:
                 if page.records:
                     yield page.text
                 rows += len(page.records)
-                if (request.most_rows is not None and rows >= request.most_rows) or not turner.turn(page):
+                if request.most_rows is not None and rows >= request.most_rows:
+                    return
+                if not turner.turn(page):
+                    check_last_page(request.paging, page.link, page.value, page.records, is_first=number == 1)
                     return
                 number += 1
                 place = f"{request.shown}, page {number}"
@@ -73,12 +78,12 @@ def _fields_of(body: str | None) -> dict[str, Any]:
 def _fetched(client: Client, request: Request, url: httpx.URL, body: str | None, graphql: bool) -> _Page:
     content = bytearray()
     with client.response(request.method, url, None if body is None else body.encode()) as response:
-        for block in response.iter_bytes():
+        for block in read_blocks(response):
             content += block
             if len(content) > LARGEST_RESPONSE:
                 raise SourceError(f"the response is larger than {LARGEST_RESPONSE // 2**20} MB; ask for it in pages")
-    links = (each for each in response.links.values() if "next" in each.get("rel", "").lower().split())
-    link = next((each["url"] for each in links), None)
+    is_linked = request.paging is None or request.paging.kind not in ("page", "offset")
+    link = find_next_link(response.headers.get_list("Link")) if is_linked else None
     if response.status_code == 204:
         return _Page(response.url, link, "", None, [])
     encoding = response.encoding or "utf-8"
@@ -104,19 +109,6 @@ def _fetched(client: Client, request: Request, url: httpx.URL, body: str | None,
 
 def _no_constant(word: str) -> NoReturn:
     raise SourceError(f"the response is not JSON: it holds {word}")
-
-
-def _refuse_misspelt(path: str, value: Any) -> None:
-    """A misspelt path would pass for the end of the pages, after the first."""
-    steps = steps_of(path, "pages")
-    for depth, step in enumerate(steps):
-        holder = follow_value(value, steps[:depth])
-        if isinstance(step, str) and isinstance(holder, dict) and step.lower() not in map(str.lower, holder):
-            # Only text can be a cursor; a flag such as `has_next` may well stand beside a missing `next`.
-            found = {name: follow_value(part, steps[depth + 1 :]) for name, part in holder.items()}
-            names = [name for name, part in found.items() if part and isinstance(part, str)]
-            if close := get_close_matches(step, names, n=1, cutoff=0.8):
-                raise SourceError(f"pages \"{path}\": the response has no '{step}'; did you mean '{close[0]}'?")
 
 
 class _Turner:
@@ -149,8 +141,6 @@ class _Turner:
             return True
         onward = page.link if paging.kind == "link" else follow_value(page.value, steps_of(paging.path, "pages"))
         if onward in (None, "", False):
-            if paging.kind != "link" and not self._seen:
-                _refuse_misspelt(paging.path, page.value)
             return False
         if not isinstance(onward, str):
             raise SourceError(f'pages "{paging.path}" leads to neither a string nor a number')

@@ -40,7 +40,7 @@ def plain_number(text: Expr) -> Expr:
             "CASE WHEN $plain THEN $v WHEN $scientific THEN $shifted END",
             v=v,
             plain=matches(v, PLAIN_NUMBER),
-            scientific=matches(v, PLAIN_NUMBER + r"[eE][+-]?\d{1,4}"),
+            scientific=matches(v, PLAIN_NUMBER + r"[eE][+-]?0*\d{1,4}"),
             shifted=_shifted(v),
         ),
     )

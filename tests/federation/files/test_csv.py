@@ -1,12 +1,15 @@
 """CSV in the language's own forms: quoting, exact numbers, and what is wrong with a file."""
 
+import csv
 import gzip
+import io
+import random
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import pytest
 
-from relix.errors import QueryExecutionError
+from relix.errors import QueryExecutionError, RelixError
 
 # More rows than any first look at a file takes in.
 MANY = "".join(f"{n},{n}.5\n" for n in range(20_000))
@@ -32,8 +35,9 @@ def test_the_schema_gives_the_order_and_drops_other_columns(folder):
         ("a\nfirst\nthis;that\n", ["first", "this;that"]),
         ("a,b\n#1,x\n", ["#1"]),
         ("a,b\n0071,x\nno,x\n03/04/2024,x\nNULL,x\n", ["0071", "no", "03/04/2024", "NULL"]),
-        ('a,b\n"",x\n"""",x\n5" nail,x\n', [None, '"', '5" nail']),
-        ('a\nx\n\n""\ny\n', ["x", None, "y"]),
+        ('a,b\n"",x\n"""",x\n5" nail,x\n', ["", '"', '5" nail']),
+        ('a\nx\n\n""\ny\n', ["x", "", "y"]),
+        ('"a"\nx\n\n""\ny\n', ["x", None, "y"]),
         ('\ufeffa,b\r\n"two\r\nlines",x\r\n', ["two\r\nlines"]),
         ('\ufeff"b\nc",a\r\nx,"1\n2"\r\n', ["1\n2"]),
         ("Title\r\n\na,b\n1,x\r\n2,x\n", ["1", "2"]),
@@ -51,9 +55,53 @@ def test_text_stays_as_written(folder, content, values):
     assert folder.csv(content, "a: STRING").rows() == [(value,) for value in values]
 
 
-def test_a_very_long_field(folder):
+@pytest.mark.parametrize(("quote", "options"), [("", None), ('"', None), ('"', 'encoding: "latin-1"')])
+def test_a_very_long_field(folder, quote, options):
     long = "x" * 3_000_000
-    assert folder.csv(f"a,b\n{long},1\n", "a: STRING").rows("π Len(a) → n (T)") == [(len(long),)]
+    folder.csv(f"a,b\n{quote}{long}{quote},1\n", "a: STRING", options)
+    assert folder.rows("π Len(a) → n (T)") == [(len(long),)]
+    assert csv.field_size_limit() == 128 * 1024
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_what_the_csv_module_writes_is_read(folder, quoting, encoding):
+    chance = random.Random(1)
+    rows = [(str(n), *("".join(chance.choices('a ,"\n\ré', k=chance.randint(1, 5))) for _ in "bc")) for n in range(500)]
+    csv.writer(text := io.StringIO(), quoting=quoting).writerows([("a", "b", "c"), *rows])
+    folder.csv(text.getvalue().encode(encoding), "a: STRING, b: STRING, c: STRING", f'encoding: "{encoding}"')
+    assert folder.rows() == rows
+
+
+EMPTIES = [("x", "y"), ("", None), (None, ""), ("", ""), (" ", " "), (None, " "), ("\t", "\n")]
+
+
+@pytest.mark.parametrize("schema", ["a: STRING, b: STRING", "a: ANY, b: ANY", None])
+@pytest.mark.parametrize("rows", [EMPTIES, EMPTIES[:4], EMPTIES[:1] * 40_000 + EMPTIES], ids=["all", "empty", "late"])
+def test_empty_and_blank_strings_come_back_as_they_were_written(folder, rows, schema):
+    folder.session.table("W", [{"a": a, "b": b} for a, b in rows]).write_csv(folder.path / "w.csv")
+    folder.csv((folder.path / "w.csv").read_bytes(), schema)
+    assert folder.session.relation("T").count() == len(rows)
+    assert folder.rows() == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows"),
+    [
+        ('s,n\n"",""\n,1\n', None, [("", None), (None, 1)]),
+        ('s,n,more\n"",1\n,2,x\n  \n , ,\n', None, [("", 1), (None, 2)]),
+        ('s,n,more\n" "," "\n,2,x\n', None, [(" ", None), (None, 2)]),
+        ('s,n\n"",1\n,2\n,\n', 'encoding: "latin-1"', [("", 1), (None, 2)]),
+        ('n, s\n1, ""\n2, \n', None, [("", 1), (None, 2)]),
+        ('"s","n"\n"","1"\n"",""\n', None, [(None, 1)]),
+        ('"s","n"\n"","1"\n"",""\n', 'encoding: "latin-1"', [(None, 1)]),
+        ('s,n\n"",1\n', 'nulls: [""]', [(None, 1)]),
+        ('"x",1\n"",2\n', "header: false", [("x", 1), (None, 2)]),
+        ('x,1\n"",2\n', "header: false", [("x", 1), ("", 2)]),
+    ],
+)
+def test_empty_quotes_are_a_string_unless_all_text_is_quoted(folder, content, options, rows):
+    assert folder.csv(content, "s: STRING, n: NUMBER", options).rows() == rows
 
 
 @pytest.mark.parametrize(
@@ -113,8 +161,32 @@ def test_a_bad_column_does_not_block_the_others(folder):
     assert folder.csv("a,b\n1,x\n", "a: NUMBER, b: NUMBER").rows("π a (T)") == [(1,)]
 
 
-def test_numbers_too_wide_for_one_column(folder):
-    assert "column n has numbers with up to 31 digits" in folder.csv("n\n1e30\n1e-30\n", "n: NUMBER").error()
+@pytest.mark.parametrize("schema", ["k: NUMBER, n: NUMBER", None])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("1e-30", "1e30"),
+        ("0." + "1" * 20, "9" * 20 + "1"),
+        ("9", "1" * 39),
+        ("9", "-0." + "1" * 39),
+        ("9", "1e400"),
+        ("9", "1e99999"),
+        ("0,25", "1" * 37 + ",5"),
+    ],
+)
+def test_numbers_too_wide_for_one_column_fail_the_queries_that_read_them(folder, one, other, schema):
+    message = folder.csv(f"k;n\n1;{one}\n2;{other}\n", schema).error("τ n (T)")
+    assert f"t.csv, line 3, column n: '{other}'" in message
+    assert "declare the column as STRING" in message
+    assert folder.rows("π k (T)") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("number", ["1e30", "1" * 39, "1e400", "1e1000", "1e99999", "1e-99999", "1e" + "9" * 30])
+def test_nor_are_they_text_in_json_or_an_inline_table(folder, number):
+    folder.json(f'[{{"n": 1e-30}}, {{"n": {number}}}]')
+    assert "the field n" in folder.error("τ n (T)")
+    with pytest.raises(RelixError, match="column 'n'"):
+        folder.session.define(f"I := [\n| n |\n|---|\n| 1e-30 |\n| {number} |\n];").relation("τ n (I)").to_list()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ from decimal import Decimal
 
 import pytest
 
+import relix
+
 SALES = "item: STRING, sold: DATE, price: NUMBER"
 SAVED = [
     "item,sold,price\nTea,2023-02-28,3.5\n",
@@ -12,6 +14,10 @@ SAVED = [
     "Item;Sold;Price\nTea;28.02.2023;3,5\n",
     "Sales, February\n\nitem,sold,price\nTea,2023-02-28,3.5\n",
     "Sales;;\n;;\nitem;sold;price\n\nTea;2023-02-28;3.5\n;\n  \n",
+    "Sales, February\nitem,sold,price\nTea,2023-02-28,3.5\n",
+    "Sales\nExported,2023-03-01\nitem,sold,price\nTea,2023-02-28,3.5\n",
+    "Shop:,Main\nYear:,2023\nitem,sold,price\nTea,2023-02-28,3.5\n",
+    "Shop,Main\nYear,2023\nBy,Al\n\nitem,sold,price\nTea,2023-02-28,3.5\n",
     "sep=;\nitem;sold;price\nTea;2023-02-28;3,50\n",
     "item\tsold\tprice\nTea\t2023-02-28\t3.5\n",
     "ITEM|SOLD|PRICE|\nTea|28 Feb 2023|3.5|\n",
@@ -82,10 +88,64 @@ def test_one_late_date_settles_the_whole_column(folder):
     assert one_column(folder, "DATE", ["03/04/2024"] * 20_000 + ["04/13/2024"]).rows()[0] == (date(2024, 3, 4),)
 
 
-@pytest.mark.parametrize("schema", ["a: NUMBER, b: NUMBER, c: DATE, d: DATE", None])
-def test_another_column_settles_it_whichever_are_read(folder, schema):
-    folder.csv("a;b;c;d\n1.250;3,5;03/04/2024;13/04/2024\n", schema)
-    assert folder.rows("π a, c (T)") == [(1250, date(2024, 4, 3))]
+TWO_READINGS = "lat;price;due;sent\n51.507;3,5;03/04/2024;13/04/2024\n"
+
+
+@pytest.mark.parametrize("delimiter", ";\t|")
+def test_another_column_never_settles_an_inferred_spelling(folder, delimiter):
+    folder.csv(TWO_READINGS.replace(";", delimiter))
+    assert folder.rows() == [("51.507", Decimal("3.5"), "03/04/2024", date(2024, 4, 13))]
+
+
+@pytest.mark.parametrize("delimiter", ";\t|")
+def test_nor_a_declared_one(folder, delimiter):
+    folder.csv(TWO_READINGS.replace(";", delimiter), "lat: NUMBER, price: NUMBER, due: DATE, sent: DATE")
+    assert "line 2, column lat: '51.507' can be read in two ways" in folder.error("π lat (T)")
+    assert "line 2, column due: '03/04/2024' can be read in two ways" in folder.error("π due (T)")
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "x,y\n1,2\n3,4\n",
+        "x,y\n1,2\n\n",
+        "x,y,z\np,q,r\n\n",
+        "name,city\nAl,Oslo\nBo,Rome\n\n",
+        "x;y\n1;2\n3;4\n",
+        "x\n1\n2\n",
+        "1,2\n",
+        "Al,2\n",
+    ],
+)
+def test_a_table_is_no_title(folder, above):
+    message = folder.csv(f"{above}a,b\nBo,6\n", "a: STRING, b: NUMBER").error()
+    assert "t.csv, line 1: rows of a table stand above the header" in message
+    skip = message[message.index("skip: ") :]
+    assert [tuple(row) for row in folder.session.read_csv("t.csv", skip=int(skip[6:])).to_list()] == [("Bo", 6)]
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("id,note\nA1,hello,world\n2,fine,ok\n", 2),
+        ("id,note\nAl,hello,world\nBo,fine,3\n", 2),
+        ("id;note\nA1;hello;world\n2;fine;ok\n", 2),
+        ("id,note\n\nA1,hello,world\n2,fine,ok\n", 3),
+        ("id,note\n1,a\n\nA,hello,world\n2,fine,ok\n", 4),
+        ("id\nA1,hello\n2,fine\n", 2),
+    ],
+)
+def test_a_header_above_rows_that_are_too_long_is_no_title(folder, content, line):
+    with pytest.raises(relix.RelixError, match=f"t.csv, line {line}: the row has"):
+        folder.csv(content).rows()
+
+
+@pytest.mark.parametrize("options", [None, "header: false, columns: [name, city]", "skip: 1"])
+@pytest.mark.parametrize("first", ["sep=;\n", "\ufeffSEP=;\r\n", '"sep=;"\n', "sep=:\n", "sep=\t\n"])
+def test_a_sep_line_names_the_delimiter(folder, first, options):
+    header = "" if options and "header" in options else "name;city\n"
+    table = f"{header}Al,Bo;Oslo\n".replace(";", first.partition("=")[2][0])
+    assert folder.csv(first + table, options=options).rows("π name, city (T)") == [("Al,Bo", "Oslo")]
 
 
 @pytest.mark.parametrize(

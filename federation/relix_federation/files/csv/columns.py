@@ -79,9 +79,14 @@ def profile(scan: Scan, options: CsvOptions, trials: Sequence[Trial], heading: D
     return results
 
 
+def string_places(types: Sequence[ValueType]) -> set[int]:
+    """The places of the types that have the empty string among their values."""
+    return {index for index, type_ in enumerate(types) if type_ in (Plain.STRING, Plain.ANY)}
+
+
 def _summaries(scan: Scan, trials: Sequence[Trial], aggregates: Sequence[Expr]) -> list[dict[str, Any]]:
     items = {f"s{i}": each for i, each in enumerate(aggregates)}
-    rows = scan.texts([trial.name for trial in trials])
+    rows = scan.texts([trial.name for trial in trials], string_places([trial.declared for trial in trials]))
     [(*found, _)] = scan.workspace.run(select({**items, "rows": sql("count(*)")}, rows)).fetchall()
     return found
 

@@ -12,6 +12,7 @@ from relix_federation.files.csv.layout import Layout, unnamed
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan
 from relix_federation.files.csv.spellings import grouped_number
+from relix_federation.files.csv.variety import TooWide
 from relix_federation.local import Declared
 from relix_federation.reading.readings import Reading
 from relix_federation.reading.templates import sql
@@ -49,7 +50,7 @@ def _trials(scan: Scan, options: CsvOptions) -> list[Trial]:
 
 
 def likely_types(scan: Scan, options: CsvOptions) -> Declared:
-    """What stands in for a declared heading when one column's spelling is sought in the others."""
+    """What stands in for a declared heading when a file's other columns are searched for decimal commas."""
     return [(trial.name, trial.declared) for trial in _trials(scan, options)] if scan.layouts else []
 
 
@@ -60,7 +61,8 @@ def infer(scan: Scan, options: CsvOptions) -> Declared:
     trials, likely = _trials(scan, options), likely_types(scan, options)
     types: dict[str, ValueType] = {}
     for trial, result in zip(trials, profile(scan, options, trials, likely), strict=True):
-        if isinstance(result, Reading):
+        # Numbers that are too wide fail the queries that read them. As text they would sort wrongly.
+        if isinstance(result, Reading | TooWide):
             types.setdefault(trial.name, trial.declared)
     return [
         (name, types.get(name, Plain.STRING))

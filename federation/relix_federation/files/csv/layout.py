@@ -13,11 +13,12 @@ from pathlib import Path
 from relix_federation.errors import SourceError
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.records import Record, open_text, records
+from relix_federation.files.csv.titles import JUDGED_ROWS, MOST_TITLE_ROWS, count_title_rows, find_table_above, is_even
 
 _HEAD_CHARACTERS = 2**17
-_MOST_TITLE_ROWS = 50
-_JUDGED_ROWS = 100
-_STARTS_AS_NUMBER = re.compile(r"\s*[-+$€£]?\d")
+# Excel's way to name the delimiter.
+_SEP_LINE = re.compile(r'("?)sep=(\\t|[^"\r\n])\1[,;\t ]*[\r\n]*', re.IGNORECASE)
+_NEEDS_QUOTES = re.compile('[",;|\t\r\n]|^ | $|^\ufeff|^$')
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Layout:
     preamble: tuple[str, ...]  # the lines above the rows, the header's included
     newline: str
     spaced: bool  # whether a space after each delimiter is part of it
+    has_empty_strings: bool  # whether `""` is one, and not NULL
     head: tuple[Record, ...]  # the first rows
 
     @cached_property
@@ -68,26 +70,25 @@ class _Split:
     delimiter: str
     rows: list[Record]
 
-    def is_even(self, start: int) -> bool:
-        """Whether the rows from `start` on have one width."""
-        first, *rest = self.rows[start : start + _JUDGED_ROWS]
-        return all(row.filled <= len(first.fields) and first.filled <= len(row.fields) for row in rest)
-
 
 def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None) -> Layout | None:
     """None for a file with nothing in it."""
     with open_text(file, options.encoding) as text:
         skipped = list(islice(text, options.skip or 0))
-        lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, _JUDGED_ROWS))
+        lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, JUDGED_ROWS))
         whole = not text.read(1)
     if lines and "\0" in lines[0]:
         raise SourceError(f'{file} is not text in this encoding; if it is UTF-16, say so with encoding: "utf-16"')
+    delimiters = options.delimiter or (";\t|," if options.decimal == "," else ",;\t|")  # the likeliest first
+    if (top := skipped or lines) and (named := _SEP_LINE.fullmatch(top[0])):
+        delimiters = options.delimiter or named[2].replace("\\t", "\t")
+        skipped = skipped or [lines.pop(0)]
 
     def split(delimiter: str) -> _Split:
         found = list(records(lines, delimiter, len(skipped)))
         return _Split(delimiter, [row for row in (found if whole else found[:-1] or found) if row.filled])
 
-    splits = [split(delimiter) for delimiter in _delimiters(options)]
+    splits = [split(delimiter) for delimiter in delimiters]
     splits = [each for each in splits if each.rows]
     names = options.columns or declared
     if not splits and (options.header or not names):
@@ -97,7 +98,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
     elif options.header:
         chosen, start = _by_shape(splits, options)
     elif names:
-        chosen, start = _without_header(file, splits or [split(_delimiters(options)[0])], len(names)), 0
+        chosen, start = _without_header(file, splits or [split(delimiters[0])], len(names)), 0
     else:
         raise SourceError(f"{file} has no header, so its columns need names: give a schema or columns")
 
@@ -116,6 +117,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
         spaced=options.header
         and not options.delimiter
         and _is_spaced("".join(every_line[chosen.rows[start].line - 1 :]), chosen.delimiter),
+        has_empty_strings=not (chosen.rows and _quotes_all_text(chosen.rows[start])),
         head=tuple(chosen.rows[start + options.header :]),
     )
 
@@ -130,9 +132,11 @@ def _is_spaced(table: str, delimiter: str) -> bool:
     return f"{delimiter} " in unquoted.splitlines()[0] and not re.search(otherwise, unquoted)
 
 
-def _delimiters(options: CsvOptions) -> str:
-    """Those to try, the likeliest first."""
-    return options.delimiter or (";\t|," if options.decimal == "," else ",;\t|")
+def _quotes_all_text(row: Record) -> bool:
+    """Whether its writer quotes text that has no need of it. Such a writer spells a missing value `""` too."""
+    bare = (field for index, field in enumerate(row.fields) if index not in row.quoted)
+    is_needless = (not _NEEDS_QUOTES.search(row.fields[index]) for index in row.quoted)
+    return any(is_needless) and all(re.fullmatch(r"[-+\d.\s]*", field) for field in bare)
 
 
 def _with_names(file: Path, splits: list[_Split], declared: Sequence[str], options: CsvOptions) -> tuple[_Split, int]:
@@ -142,7 +146,7 @@ def _with_names(file: Path, splits: list[_Split], declared: Sequence[str], optio
         present = set(_keys(row.fields))
         return [name for name in declared if _folded(name) not in present]
 
-    reach = 1 if options.skip is not None else _MOST_TITLE_ROWS
+    reach = 1 if options.skip is not None else MOST_TITLE_ROWS
     places = [(each, start) for each in splits for start in range(min(reach, len(each.rows)))]
 
     def distance(place: tuple[_Split, int]) -> tuple[int, int]:
@@ -160,52 +164,37 @@ def _with_names(file: Path, splits: list[_Split], declared: Sequence[str], optio
         hint = f"Did you mean '{close[0]}'?" if close else "If that is not the header, set delimiter, skip or header"
         shown = ", ".join(header)[:300]
         raise SourceError(f"{file} has no column '{absent[0]}': line {row.line} names {shown}. {hint}")
+    if table := find_table_above(chosen.rows, start):
+        raise SourceError(
+            f"{file}, line {table.line}: rows of a table stand above the header on line {row.line}, and a table is "
+            f"no title. To leave them out, say skip: {row.line - 1}"
+        )
     return chosen, start
 
 
 def _by_shape(splits: list[_Split], options: CsvOptions) -> tuple[_Split, int]:
     """With no names to look for: the delimiter that gives a table, under whatever is plainly a title."""
-    places = [(each, 0 if options.skip is not None else _title_rows(each)) for each in splits]
+    places = [(each, 0 if options.skip is not None else count_title_rows(each.rows)) for each in splits]
 
     def merit(place: tuple[_Split, int]) -> tuple[int, ...]:
         each, start = place
         width = each.rows[start].filled
-        fits = width > 1 and each.is_even(start)
+        fits = width > 1 and is_even(each.rows[start:])
         named = not options.columns or width == len(options.columns)
         return named and fits, fits, not _splits_numbers(each, start + 1) and width > 1, width
 
     return max(places, key=merit)
 
 
-def _title_rows(split: _Split) -> int:
-    """How many rows stand above the header. When in doubt none do, so that no row is lost unseen."""
-    rows = split.rows
-    for start in range(1, min(_MOST_TITLE_ROWS, len(rows))):
-        title, header, body = rows[:start], rows[start], rows[start + 1 : start + _JUDGED_ROWS]
-        if header.filled <= max(row.filled for row in title):
-            continue
-        if any(_STARTS_AS_NUMBER.match(field) for field in header.fields[:1]) or not split.is_even(start):
-            return 0
-        set_apart = any(below.line > above.end + 1 for above, below in pairwise([*title, header]))
-        named = not any(_STARTS_AS_NUMBER.match(field) for field in header.fields)
-        return start if set_apart or (named and _has_numeric_column(body, header.filled)) else 0
-    return 0
-
-
-def _has_numeric_column(rows: Sequence[Record], width: int) -> bool:
-    columns = ([row.fields[i] for row in rows if i < len(row.fields) and row.fields[i]] for i in range(width))
-    return any(values and all(map(_STARTS_AS_NUMBER.match, values)) for values in columns)
-
-
 def _splits_numbers(split: _Split, start: int) -> bool:
     """Whether the delimiter is a comma that only ever stands between two digits, and so may be a decimal mark."""
-    joints = [pair for row in split.rows[start : start + _JUDGED_ROWS] for pair in pairwise(row.fields)]
+    joints = [pair for row in split.rows[start : start + JUDGED_ROWS] for pair in pairwise(row.fields)]
     return split.delimiter == "," and bool(joints) and all(a[-1:].isdigit() and b[:1].isdigit() for a, b in joints)
 
 
 def _without_header(file: Path, splits: list[_Split], width: int) -> _Split:
     """The delimiter that gives every row enough fields."""
-    fitting = [each for each in splits if all(len(row.fields) >= width for row in each.rows[:_JUDGED_ROWS])]
+    fitting = [each for each in splits if all(len(row.fields) >= width for row in each.rows[:JUDGED_ROWS])]
     if width == 1 or not fitting:
         return splits[0] if width == 1 else max(splits, key=lambda each: len(each.rows[0].fields))
     if len(fitting) > 1 and _splits_numbers(fitting[0], 0):

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -14,14 +13,14 @@ from relix_federation.errors import SourceError
 from relix_federation.files.paths import open_bytes
 
 LONGEST_ROW = 2**25
-# Python's own limit is 128 kB, and can only be set for the whole process.
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+_INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')
 
 
 class Record(NamedTuple):
     line: int  # where it starts, from 1
     end: int  # its last line
     fields: list[str]
+    quoted: Sequence[int] = ()  # the indexes of the fields that are in quotes
 
     @property
     def filled(self) -> int:
@@ -53,26 +52,53 @@ def _undecodable_line(file: Path, encoding: str) -> int:
 def records(
     lines: Iterable[str], delimiter: str, before: int = 0, *, strict_for: Path | None = None
 ) -> Iterator[Record]:
-    """The records of lines that follow `before` others. Stray quotes are only an error in the file `strict_for`."""
-    # DuckDB lets one space stand between a delimiter and a quoted field, and spaces after one.
+    """The records of lines that follow `before` others. Stray quotes are only an error in the file `strict_for`.
+
+    The csv module does not tell which fields were quoted, and its limit on their length is the whole process's.
+    """
     mark = re.escape(delimiter)
-    spaced = re.compile(rf'(?:^|(?<={mark})) ?("(?:[^"]|"")*") *(?={mark}|[\r\n]|$)')
-    end = before
+    # DuckDB lets one space stand between a delimiter and a quoted field, and spaces after one.
+    lead, trail = ("", "") if delimiter == " " else (" ?", " *")
+    opening, closing = re.compile(f'{lead}"'), re.compile(rf'"{trail}(?={mark}|[\r\n]|\Z)')
+    bare = re.compile(rf"[^{mark}\r\n]*")
+    numbered = enumerate(lines, before + 1)
+    for line, first in numbered:
+        if '"' not in first:
+            text = first.rstrip("\r\n")
+            yield Record(line, line, text.split(delimiter) if text else [])
+            continue
+        text, end, position = first, line, 0
+        fields: list[str] = []
+        quoted: list[int] = []
+        while True:
+            value = ""
+            if opened := opening.match(text, position):
+                parts = [_take(_INSIDE_QUOTES, text, opened.end())]
+                stop = opened.end() + len(parts[0])
+                while stop == len(text) and (following := next(numbered, None)):
+                    end, text = following
+                    parts.append(_take(_INSIDE_QUOTES, text, 0))
+                    stop = len(parts[-1])
+                closed = closing.match(text, stop)
+                # After a space, quotes that do not enclose the field are part of it.
+                if closed or len(parts) > 1 or opened[0] == '"':
+                    if strict_for and not closed:
+                        raise SourceError(
+                            f"{strict_for}, line {line}: a quoted value does not end where its field does; "
+                            "a quote inside one is written twice"
+                        )
+                    quoted.append(len(fields))
+                    value = "".join(parts).replace('""', '"')
+                    position = closed.end() if closed else min(stop + 1, len(text))
+            rest = _take(bare, text, position)
+            fields.append(value + rest)
+            position += len(rest)
+            if not text.startswith(delimiter, position):
+                break
+            position += 1
+        yield Record(line, end, fields, quoted)
 
-    def tightened() -> Iterator[str]:
-        for number, text in enumerate(lines, before):
-            # Any line but a record's first starts inside quotes, where a space is data.
-            applies = number == end and delimiter != " " and (' "' in text or '" ' in text)
-            yield spaced.sub(r"\1", text) if applies else text
 
-    reader = csv.reader(tightened(), delimiter=delimiter, strict=strict_for is not None)
-    try:
-        for fields in reader:
-            line, end = end + 1, before + reader.line_num
-            yield Record(line, end, fields)
-    except csv.Error as error:
-        if strict_for:
-            raise SourceError(
-                f"{strict_for}, line {end + 1}: a quoted value does not end where its field does; "
-                "a quote inside one is written twice"
-            ) from error
+def _take(pattern: re.Pattern[str], text: str, position: int) -> str:
+    found = pattern.match(text, position)
+    return found[0] if found else ""

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import csv
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import groupby
@@ -17,8 +16,8 @@ from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function
 from relix_federation.errors import SourceError
 from relix_federation.files.csv.layout import Layout, unnamed
-from relix_federation.files.csv.records import LONGEST_ROW
-from relix_federation.files.paths import compression, reader
+from relix_federation.files.csv.records import LONGEST_ROW, Record
+from relix_federation.files.paths import compression, open_bytes, reader
 from relix_federation.local import Workspace
 from relix_federation.reading.templates import Part, column, select, sql, struct, union_all
 from relix_federation.reading.texts import trimmed
@@ -31,7 +30,7 @@ class Care(Enum):
     """How much a scan allows for, from the fastest to the slowest. What it does not allow for fails the query."""
 
     TRUSTING = auto()  # no row is empty
-    REGULAR = auto()  # every row has the header's width
+    REGULAR = auto()  # every row has the header's width, and none holds only blanks
     RAGGED = auto()  # the lines end in one way
     REWRITTEN = auto()
 
@@ -46,32 +45,39 @@ class Scan:
     nulls: Sequence[str]
     care: Care
     _copies: dict[Path, exp.Table] = field(default_factory=dict)
+    _has_empty_quotes: dict[Path, bool] = field(default_factory=dict)
 
     @property
     def is_direct(self) -> bool:
         """Whether making a query reads no rows."""
         return not any(map(self._needs_copy, self.layouts))
 
-    def texts(self, names: Sequence[str]) -> Expr:
-        """A query with the text of the named columns, as t0, t1, …; an empty field is NULL."""
-        queries = [self._texts(list(alike), names) for _, alike in groupby(self.layouts, self._dialect)]
+    def texts(self, names: Sequence[str], strings: Collection[int] = ()) -> Expr:
+        """A query with the text of the named columns, as t0, t1, …. Only those at `strings` can be the empty string."""
+        queries = [self._texts(list(alike), names, strings) for _, alike in groupby(self.layouts, self._dialect)]
         nothing = select({f"t{i}": sql("CAST(NULL AS VARCHAR)") for i in range(len(names))}, sql("range(0)"))
         return union_all(queries or [nothing])
 
     def check_rows(self) -> None:
         """Raises a SourceError for the first row whose shape is wrong."""
         for layout in self.layouts:
-            width, reach = len(layout.names), self._reach(layout)
-            for row in layout.rows():
-                if row.filled > width:
-                    raise SourceError(
-                        f"{layout.file}, line {row.line}: the row has {row.filled} values for {width} "
-                        f"column{'s' * (width > 1)}. Quote a value that holds {layout.delimiter!r}; "
-                        "or set delimiter, or skip if there is a title above the header"
-                    )
-                if row.filled and len(row.fields) < reach:
-                    name = layout.names[reach - 1] or unnamed(reach - 1)
-                    raise SourceError(f"{layout.file}, line {row.line}: the row ends before the column {name}")
+            for _ in self._checked_rows(layout):
+                pass
+
+    def _checked_rows(self, layout: Layout) -> Iterator[Record]:
+        width, reach = len(layout.names), self._reach(layout)
+        for row in layout.rows():
+            if len(row.fields) > width and row.filled > width:
+                raise SourceError(
+                    f"{layout.file}, line {row.line}: the row has {row.filled} values for {width} "
+                    f"column{'s' * (width > 1)}. Quote a value that holds {layout.delimiter!r}; "
+                    "or set delimiter, or skip if there is a title above the header"
+                )
+            if len(row.fields) < reach and row.filled:
+                name = layout.names[reach - 1] or unnamed(reach - 1)
+                raise SourceError(f"{layout.file}, line {row.line}: the row ends before the column {name}")
+            if len(row.fields) >= reach and _holds_values(layout, row):
+                yield row
 
     def place_of(self, name: str, text: str) -> str:
         """The file, the line and the column where a value first stands."""
@@ -92,36 +98,46 @@ class Scan:
         return replace(layout, file=Path(), head=()), compression(layout.file)
 
     def _needs_copy(self, layout: Layout) -> bool:
-        return self.care is Care.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout)
+        if self.care is Care.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout):
+            return True
+        # DuckDB tells an empty field from one that is missing or from `""`, but not from both.
+        if self.care is Care.RAGGED and layout.has_empty_strings and layout.file not in self._has_empty_quotes:
+            self._has_empty_quotes[layout.file] = _has_empty_quotes(layout)
+        return self.care is Care.RAGGED and self._has_empty_quotes.get(layout.file, False)
 
-    def _texts(self, layouts: list[Layout], names: Sequence[str]) -> Expr:
+    def _texts(self, layouts: list[Layout], names: Sequence[str], strings: Collection[int]) -> Expr:
         layout = layouts[0]
         indexes = [layout.index_of(name) for name in names]
         fields = [column(f"f{i}") for i in range(len(layout.names))]
-        ragged = self.care in (Care.RAGGED, Care.REWRITTEN) or self._needs_copy(layout)
-        # With one column, only a marker other than the empty text tells `""` from a blank line.
-        keeps_empty = ragged or len(fields) == 1
-        source = self._copy(layout) if self._needs_copy(layout) else _reader(layouts, ragged, keeps_empty)
-        query = select(
-            {
-                f"t{i}": self._text(fields[index], keeps_empty, layout.spaced and index > 0)
-                for i, index in enumerate(indexes)
-            },
-            source,
-        )
+        copied = self._needs_copy(layout)
+        ragged = self.care is Care.RAGGED and not copied
+        gives_empty = layout.has_empty_strings or (not copied and (ragged or len(fields) == 1))
+        results = {}
+        for i, index in enumerate(indexes):
+            # A guess fails on the empty string as on any surprise, so a clean file is spared the test.
+            stays = layout.has_empty_strings and not ragged and (i in strings or self.care is Care.TRUSTING)
+            results[f"t{i}"] = self._text(fields[index], gives_empty and not stays, layout.spaced and index > 0)
+        if copied:
+            return select(results, self._copy(layout))
+        query = select(results, _reader(layouts, ragged=ragged))
         if ragged:
-            spare = [column(f"f{len(fields) + i}") for i in range(_SPARE_FIELDS)]
-            template = "CASE WHEN $long OR ($last IS NULL AND $filled) THEN $failure ELSE $filled OR $single END"
-            test = sql(
-                template,
-                long=_any_filled(spare),
-                last=fields[self._reach(layout) - 1],
-                filled=_any_filled(fields),
-                failure=unexpected(fields[0], "BOOLEAN"),
-                single=len(fields) == 1,
-            )
-            return query.where(test, copy=False)
+            return query.where(self._is_ragged_row(layout, fields), copy=False)
         return query if len(fields) == 1 else query.where(self._is_row(layout, fields, indexes), copy=False)
+
+    def _is_ragged_row(self, layout: Layout, fields: list[Expr]) -> Expr:
+        spare = [column(f"f{len(fields) + i}") for i in range(_SPARE_FIELDS)]
+        template = """CASE WHEN $long OR ($last IS NULL AND $filled) THEN $failure WHEN $filled OR $single THEN TRUE
+                           WHEN $second IS NOT NULL AND $joined <> '' THEN $failure ELSE FALSE END"""
+        return sql(
+            template,
+            long=_any_filled(spare),
+            last=fields[self._reach(layout) - 1],
+            filled=_any_filled(fields),
+            failure=unexpected(fields[0], "BOOLEAN"),
+            single=len(fields) == 1,
+            second=column("f1"),
+            joined=_joined(fields),
+        )
 
     def _is_row(self, layout: Layout, fields: list[Expr], read: Sequence[int]) -> Expr:
         """False for a row of bare delimiters. One field that is filled settles it, at next to no cost."""
@@ -134,12 +150,21 @@ class Scan:
         first = fields[witness or 0]
         trusted = self.care is Care.TRUSTING and witness is not None
         # To look at the other fields is to make DuckDB extract them, from every row.
-        otherwise = unexpected(first, "BOOLEAN") if trusted else _any_filled(fields)
+        otherwise = unexpected(first, "BOOLEAN")
+        if not trusted:
+            # Whether blanks were quoted, and so are values, only Python can tell.
+            otherwise = sql(
+                "CASE WHEN $filled THEN TRUE WHEN $joined <> '' THEN $failure ELSE $any IS NOT NULL END",
+                filled=_any_filled(fields),
+                joined=_joined(fields),
+                failure=otherwise,
+                any=function("coalesce", *(each.copy() for each in fields)),
+            )
         return sql("CASE WHEN $first >= '!' THEN TRUE ELSE $otherwise END", first=first, otherwise=otherwise)
 
-    def _text(self, raw: Expr, keeps_empty: bool, spaced: bool) -> Expr:
-        text = sql("regexp_replace($raw, '^ ', '')", raw=raw) if spaced else raw
-        text = sql("NULLIF($text, '')", text=text) if keeps_empty or spaced else text
+    def _text(self, raw: Expr, empty_is_null: bool, spaced: bool) -> Expr:
+        text = sql("regexp_replace(NULLIF($raw, ' '), '^ ', '')", raw=raw) if spaced else raw
+        text = sql("NULLIF($text, '')", text=text) if empty_is_null else text
         if not self.nulls:
             return text.copy()
         template = "CASE WHEN NOT list_contains($nulls, $bare) THEN $text END"
@@ -150,11 +175,10 @@ class Scan:
         if layout.file not in self._copies:
             with tempfile.TemporaryDirectory() as folder:
                 plain = replace(layout, file=Path(folder, "plain.csv"), delimiter=",", preamble=(), newline="\r\n")
+                plain = replace(plain, names=(*layout.names, ""), has_empty_strings=True)
                 with plain.file.open("w", encoding="utf-8-sig", newline="") as text:
-                    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(row.fields for row in layout.rows())
-                everything = sql(
-                    "SELECT * FROM $scan", scan=_reader([plain], ragged=True, keeps_empty=True, parallel=False)
-                )
+                    text.writelines(_plain_line(layout, row) for row in self._checked_rows(layout))
+                everything = sql("SELECT * FROM $scan", scan=_reader([plain], long_rows=True))
                 self._copies[layout.file], _ = self.workspace.store(everything)
         return self._copies[layout.file]
 
@@ -172,11 +196,38 @@ def _can_skip_preamble(layout: Layout) -> bool:
 
 
 def _any_filled(fields: Sequence[Expr]) -> Expr:
-    return sql("$joined <> ''", joined=trimmed(function("concat", *(each.copy() for each in fields))))
+    return sql("$joined <> ''", joined=trimmed(_joined(fields)))
 
 
-def _reader(layouts: Sequence[Layout], ragged: bool, keeps_empty: bool, parallel: bool = True) -> Expr:
-    """Only a `parallel` scan notices a quote that never closes; only another pads rows that hold line breaks."""
+def _joined(fields: Sequence[Expr]) -> Expr:
+    return function("concat", *(each.copy() for each in fields))
+
+
+def _has_empty_quotes(layout: Layout) -> bool:
+    """Whether a field may be `""`."""
+    mark = re.escape(layout.delimiter.encode())
+    pattern = re.compile(rb'""(?<![^ \r\n%b]"")(?![^ \r\n%b])' % (mark, mark))
+    with open_bytes(layout.file) as stream:
+        return any(map(pattern.search, iter(lambda: stream.read(2**20) + stream.readline(), b"")))
+
+
+def _plain_line(layout: Layout, row: Record) -> str:
+    """A row with every value quoted and NULL bare, and one more field, so that no line is blank."""
+    width = len(layout.names)
+    written = [""] * width
+    for index, text in enumerate(row.fields[:width]):
+        if text or (layout.has_empty_strings and index in row.quoted):
+            written[index] = '"' + text.replace('"', '""') + '"'
+    return ",".join(written) + ",0\r\n"
+
+
+def _holds_values(layout: Layout, row: Record) -> bool:
+    if len(layout.names) == 1:
+        return bool(row.fields)
+    return bool(row.filled) or any(row.fields[index] or layout.has_empty_strings for index in row.quoted)
+
+
+def _reader(layouts: Sequence[Layout], *, ragged: bool = False, long_rows: bool = False) -> Expr:
     layout = layouts[0]
     width = len(layout.names) + _SPARE_FIELDS * ragged
     # Strict mode is the default. Asking for it, beside a new_line of CRLF, makes DuckDB drop rows.
@@ -189,17 +240,17 @@ def _reader(layouts: Sequence[Layout], ragged: bool, keeps_empty: bool, parallel
         "escape": '"',
         "comment": "",
         "new_line": layout.newline.replace("\r", "\\r").replace("\n", "\\n"),
-        "parallel": parallel,
+        # Only a parallel scan notices a quote that never closes, and only another is safe with a copy's long rows.
+        "parallel": not long_rows,
+        "allow_quoted_nulls": not layout.has_empty_strings,
         "compression": compression(layout.file),
         "columns": struct(**{f"f{i}": "VARCHAR" for i in range(width)}),
     }
-    if keeps_empty:
+    if ragged or width == 1:
         # No field that is not quoted can be a line break, so NULL is left to mean a field that the row lacks.
         options |= {"nullstr": "\n", "allow_quoted_nulls": False}
     if ragged:
-        options |= {
-            "null_padding": True,
-            "max_line_size": LONGEST_ROW,
-            "buffer_size": 2 * LONGEST_ROW,
-        }
+        options["null_padding"] = True
+    if ragged or long_rows:
+        options |= {"max_line_size": LONGEST_ROW, "buffer_size": 2 * LONGEST_ROW}
     return reader("read_csv", [each.file for each in layouts], **options)

@@ -11,13 +11,14 @@ from weakref import WeakKeyDictionary
 import duckdb
 
 from relix_federation.errors import SourceError
-from relix_federation.files.csv.columns import Trial, guess, profile
+from relix_federation.files.csv.columns import Trial, guess, profile, string_places
 from relix_federation.files.csv.inference import column_names, infer, likely_types
 from relix_federation.files.csv.layout import find_layout
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Care, Scan
 from relix_federation.files.csv.variety import Misfit
-from relix_federation.files.paths import matching_files
+from relix_federation.files.partitions import check_partitions, partition_folders
+from relix_federation.files.paths import check_gzip, matching_files
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading.failures import is_about_data, is_unexplained, source_error
 from relix_federation.reading.readings import Reading
@@ -40,6 +41,7 @@ class CsvSource:
         if not scan.layouts:
             raise SourceError(f"{self._path} is empty, so it names no columns; declare a schema")
         first = scan.layouts[0]
+        check_partitions(partition_folders(self._path, [layout.file for layout in scan.layouts]), first.names)
         for layout in scan.layouts[1:]:
             if extra := next((name for name in layout.names if name and not first.has(name)), None):
                 raise SourceError(f"{layout.file} has a column '{extra}' that {first.file} lacks; declare a schema")
@@ -71,6 +73,7 @@ class CsvSource:
         names = [name for name, _ in heading] if heading else None
         layouts = []
         for file in matching_files(self._path):
+            check_gzip(file)
             if layout := find_layout(file, options, names):
                 layouts.append(layout)
                 # The first file names the columns of the rest.
@@ -102,5 +105,6 @@ class CsvSource:
 
 def _table(scan: Scan, columns: Declared, readings: Sequence[Reading]) -> LocalTable:
     names = tuple(name for name, _ in columns)
-    query = select({f"c{i}": reading.read(column(f"t{i}")) for i, reading in enumerate(readings)}, scan.texts(names))
+    rows = scan.texts(names, string_places([declared for _, declared in columns]))
+    query = select({f"c{i}": reading.read(column(f"t{i}")) for i, reading in enumerate(readings)}, rows)
     return LocalTable(query, names, tuple(reading.type for reading in readings), guessed=scan.care is Care.TRUSTING)

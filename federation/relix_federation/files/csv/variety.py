@@ -21,6 +21,8 @@ from relix_federation.reading.templates import Step, column, held_as, select, sq
 
 _DATED = (Plain.DATE, Plain.TIMESTAMP)
 _CONSULTED_ROWS = 1000
+_HUGE = r"[+-]?[\d.,]+[eE][+-]?0*[1-9]\d{4,}"
+_AS_TEXT = ". Round the numbers in the file; or, to read them as text, declare the column as STRING in a schema"
 
 
 class Misfit(Exception):
@@ -28,6 +30,10 @@ class Misfit(Exception):
 
     def __init__(self, explain: Callable[[], SourceError]) -> None:
         self.explain = explain
+
+
+class TooWide(Misfit):
+    """Its values are numbers, but no one type holds them all."""
 
 
 @dataclass
@@ -51,13 +57,13 @@ class Variety:
             a, b = (texts.number_display(column(n)) if self.declared is Plain.NUMBER else column(n) for n in "ab")
             first_fits, last_fits, differ, currencies = self._row(sql(survey, a=a, b=b, currency=CURRENCY, table=table))
             if not (first_fits or last_fits):
+                if self.declared is Plain.NUMBER and (huge := self._first(partial(texts.matches, pattern=_HUGE))):
+                    raise TooWide(lambda: SourceError(f"{self._at(huge)} has over {MAX_DIGITS} digits{_AS_TEXT}"))
                 raise Misfit(self._no_reading)
             if currencies > 1:
                 raise Misfit(self._several_currencies)
             if first_fits and last_fits and differ:
-                if len(self._favoured) != 1:
-                    raise Misfit(self._two_readings)
-                first_fits = self._favoured[0] is first
+                raise Misfit(self._two_readings)
             chosen, plain = (first, column("a")) if first_fits else (last, column("b"))
             if self.declared is not Plain.NUMBER:
                 return Reading(self.declared, chosen.read).after(_bare)
@@ -68,15 +74,12 @@ class Variety:
     def number_type(self, whole: int | None, scale: int | None) -> Exact:
         type_ = measured(whole, scale)
         if type_.precision > MAX_DIGITS:
-            label = f"{self.scan.layouts[0].file}: the column {self.name}"
-            raise Misfit(lambda: SourceError(too_wide(label, type_.whole, type_.scale)))
+            raise TooWide(partial(self._too_wide, type_))
         return type_
 
     def points_are_decimal(self) -> bool:
         """Whether `1.250` is a fraction here. It is unless the file shows, as by its semicolons, that it may not be."""
-        if self._favoured:
-            return self._favoured == self._spellings[:1]
-        return all(layout.delimiter != ";" for layout in self.scan.layouts)
+        return all(layout.delimiter != ";" for layout in self.scan.layouts) and not self._others_have_decimal_commas()
 
     @cached_property
     def _spellings(self) -> list[Spelling]:
@@ -86,24 +89,20 @@ class Variety:
     def _values(self) -> Expr:
         return select({"v": _bare(column("t0"))}, self.scan.texts([self.name]))
 
-    @cached_property
-    def _favoured(self) -> list[Spelling]:
-        """The spellings that alone can read some value at the top of the file's other columns of this kind."""
-        family = _DATED if self.declared in _DATED else (self.declared,)
-        favoured: set[int] = set()
-        for type_ in family:
-            if names := [name for name, declared in self.heading if declared == type_ and name != self.name]:
-                top = sql(
-                    "SELECT DISTINCT unnest($fields) AS v FROM (SELECT * FROM $rows LIMIT $most)",
-                    fields=[_bare(column(f"t{i}")) for i in range(len(names))],
-                    rows=self.scan.texts(names),
-                    most=_CONSULTED_ROWS,
-                )
-                a, b = (spelling.read(VALUE) for spelling in spellings(type_, self.options))
-                survey = "SELECT bool_or(a IS NOT NULL AND b IS NULL), bool_or(b IS NOT NULL AND a IS NULL) FROM $both"
-                alone = self._row(sql(survey, both=select({"a": a, "b": b}, top)))
-                favoured |= {i for i, seen in enumerate(alone) if seen}
-        return [self._spellings[i] for i in sorted(favoured)]
+    def _others_have_decimal_commas(self) -> bool:
+        """That casts doubt on this column's points, but never settles them: each column has its own spelling."""
+        names = [name for name, declared in self.heading if declared is Plain.NUMBER and name != self.name]
+        if not names:
+            return False
+        top = sql(
+            "SELECT DISTINCT unnest($fields) AS v FROM (SELECT * FROM $rows LIMIT $most)",
+            fields=[_bare(column(f"t{i}")) for i in range(len(names))],
+            rows=self.scan.texts(names),
+            most=_CONSULTED_ROWS,
+        )
+        point, comma = (spelling.read(VALUE) for spelling in self._spellings)
+        survey = "SELECT bool_or($comma IS NOT NULL AND $point IS NULL) FROM $top"
+        return bool(self._row(sql(survey, point=point, comma=comma, top=top))[0])
 
     def _row(self, query: Expr) -> tuple[int, ...]:
         return self.scan.workspace.run(query).fetchall()[0]
@@ -142,6 +141,17 @@ class Variety:
         return (
             f' with decimal: "{self.options.decimal}"' if self.declared is Plain.NUMBER and self.options.decimal else ""
         )
+
+    def _too_wide(self, type_: Exact) -> SourceError:
+        digits, most = (
+            (texts.whole_digits, type_.whole) if type_.whole > type_.scale else (texts.scale_digits, type_.scale)
+        )
+        readers = [each.read for each in spellings(Plain.NUMBER, self.options)]
+        widest = self._first(
+            lambda v: sql("list_contains($widths, $most)", widths=[digits(read(v)) for read in readers], most=most)
+        )
+        place = self._at(widest) if widest else self.scan.layouts[0].file
+        return SourceError(too_wide(f"{place}: the column {self.name}", type_.whole, type_.scale) + _AS_TEXT)
 
     def _two_readings(self) -> SourceError:
         first, last = self._spellings

@@ -14,7 +14,7 @@ from relix_dialects.types import Plain, ValueType, exact, is_final, kind_of
 from relix_federation.errors import SourceError
 from relix_federation.files.lines import LONGEST_LINE, lines_of
 from relix_federation.files.logs.formats import REQUEST_PARTS, Field, LogFormat
-from relix_federation.files.paths import open_bytes
+from relix_federation.files.paths import check_gzip, open_bytes
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading import texts
 from relix_federation.reading.failures import is_about_data, source_error
@@ -46,6 +46,7 @@ class LogSource:
 
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
         columns = self.heading(workspace) if columns is None else columns
+        check_gzip(self._locate())
         read = [each for each in self._format.fields if any(name.lower() in each.columns for name, _ in columns)]
         rows = self._fields(read)
         try:
@@ -118,8 +119,7 @@ class LogSource:
             written = let(sql("string_split($request, ' ')", request=written), lambda words: _request_part(words, name))
         text = sql("CASE WHEN $text <> '' AND $text <> '-' THEN $text END", text=written)
         if type_ is Plain.STRING:
-            template = r"CASE WHEN contains($text, '\') THEN regexp_replace($text, '\\(.)', '\1', 'g') ELSE $text END"
-            return let(text, lambda each: sql(template, text=each)), type_
+            return let(text, _unescape), type_
         if type_ is Plain.TIMESTAMP:
             value, what = _moment(written), "time"
         elif type_ is not Plain.NUMBER:
@@ -139,6 +139,16 @@ class LogSource:
         failure = self._failure(f": {name} holds '", sql("left($text, 80)", text=written), f"', which is not a {what}")
         template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
         return sql(template, value=value, text=text, failure=failure), type_
+
+
+def _unescape(text: Expr) -> Expr:
+    r"""Servers write a byte as `\xc3`. Where such bytes are not UTF-8, the text stays as it is written."""
+    escaped = sql(r"replace(replace($text, '%', '%25'), '\\', '%5C')", text=text)
+    for written, meant in ((r"\\x([[:xdigit:]]{2})", r"%\1"), (r"\\n", "%0A"), (r"\\r", "%0D"), (r"\\t", "%09")):
+        escaped = sql("regexp_replace($text, $written, $meant, 'g')", text=escaped, written=written, meant=meant)
+    template = r"""CASE WHEN contains($text, '\')
+                   THEN COALESCE(try(url_decode(regexp_replace($escaped, '\\(.)', '\1', 'g'))), $text) ELSE $text END"""
+    return sql(template, text=text, escaped=escaped)
 
 
 def _request_part(words: Expr, name: str) -> Expr:

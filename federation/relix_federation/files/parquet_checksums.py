@@ -1,0 +1,37 @@
+"""The checksums of a Parquet file's pages, which DuckDB does not look at."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from relix_federation.errors import SourceError
+from relix_federation.files.paths import file_errors, remembered
+from relix_federation.stopping import current_stop
+
+# The first page's header, in Thrift's compact form: its type and two sizes, and then the optional checksum.
+_STARTS_WITH_CHECKSUM = re.compile(rb"PAR1(?:\x15[\x80-\xff]{0,4}[\x00-\x7f]){3}\x15")
+
+
+def check_pages(file: Path, names: Sequence[str]) -> None:
+    """Reads these columns an extra time, if the file was written with checksums."""
+    with file_errors(file), file.open("rb") as stream:
+        if not _STARTS_WITH_CHECKSUM.match(stream.read(32)):
+            return
+    for name in names:
+        remembered(f"checksums of {name}", [file], partial(_check_column, file, name))
+
+
+def _check_column(file: Path, name: str) -> None:
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(file, page_checksum_verification=True, buffer_size=2**20) as parquet:
+            for _ in parquet.iter_batches(8192, columns=[name], use_threads=False):
+                current_stop().check()
+    except (pa.ArrowException, OSError) as error:
+        raise SourceError(f"{file}: the column {name} is damaged ({error}); get a new copy of the file") from error
