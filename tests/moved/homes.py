@@ -1,26 +1,18 @@
 """Databases to move tables into. Each stores a column as one of the types that can hold it, picked at random."""
 
 from contextlib import ExitStack, contextmanager
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from decimal import Decimal
 
 from bson import Decimal128
-from sqlglot import exp
+from pymongo import WriteConcern
 
-from tests.federation.databases import execute
+from tests.federation.databases import ask, execute
 from tests.federation.spark_views import rows_as_query, shared_views
+from tests.moved.column_types import pick_type
+from tests.moved.sql_tables import SqlTable
 from tests.properties.generator.data import exact
-from tests.properties.reference.values import (
-    BOOLEAN,
-    DATE,
-    DURATION,
-    NUMBER,
-    STRING,
-    TIME,
-    TIMESTAMP,
-    display,
-    places_of,
-)
+from tests.properties.reference.values import ANY, display
 from tests.servers.mariadb import fresh_mariadb_database
 from tests.servers.mongodb import fresh_mongo_database
 from tests.servers.postgres import fresh_database
@@ -29,6 +21,7 @@ from tests.servers.postgres import fresh_database
 BACKENDS = {
     "postgres": "postgres",
     "mariadb": "mariadb",
+    "mysql": "mysql",
     "sqlite": None,
     "duckdb": None,
     "mongodb": "mongodb",
@@ -37,35 +30,10 @@ BACKENDS = {
 }
 # Where the tables go: `a+b` deals them out between two connections.
 PLACEMENTS = (*BACKENDS, "postgres+duckdb", "mariadb+sqlite", "postgres+mongodb", "spark+duckdb")
+# Those that only the soak takes.
+OTHER_VERSIONS = ("mysql_8_0", "mysql_9", "postgres_18", "mongodb_replicas")
+BACKENDS |= {name: name for name in OTHER_VERSIONS}
 
-_STANDARD = {BOOLEAN: ["boolean"], DATE: ["date"], TIME: ["time"], DURATION: ["interval"]}
-_TYPES = {
-    "postgresql": {
-        **_STANDARD,
-        STRING: ["text", "varchar(200)", "citext", "text COLLATE blind", 'text COLLATE "C"'],
-        TIMESTAMP: ["timestamp", "timestamptz"],
-    },
-    "sqlite": {**_STANDARD, STRING: ["TEXT", "TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM"], TIMESTAMP: ["DATETIME"]},
-    "duckdb": {
-        **_STANDARD,
-        STRING: ["varchar", "varchar COLLATE nocase", "varchar COLLATE noaccent.nocase"],
-        TIMESTAMP: ["timestamp", "timestamptz"],
-    },
-    "mysql": {
-        STRING: ["varchar(200)", "text", "varchar(200) COLLATE utf8mb4_bin", "longtext CHARACTER SET utf16"],
-        BOOLEAN: ["bit(1)"],
-        DATE: ["date"],
-        TIME: ["time(6)"],
-        TIMESTAMP: ["datetime(6)"],
-        DURATION: ["text"],
-    },
-    "spark": {
-        **_STANDARD,
-        STRING: ["string", "string", "string COLLATE UTF8_LCASE", "string COLLATE UNICODE_CI_AI_RTRIM"],
-        TIMESTAMP: ["timestamp", "timestamp_ntz"],
-        DURATION: ["interval day to second", "interval hour to second"],
-    },
-}
 _POSTGRES_SETUP = """CREATE EXTENSION citext;
     CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"""
 
@@ -83,92 +51,59 @@ def homes_of(placement, servers, folder):
 
 @contextmanager
 def _home(backend, server, folder):
-    if backend == "mongodb":
+    if backend.startswith("mongodb"):
         with fresh_mongo_database(server) as database:
-            yield MongoHome(server, database)
+            yield MongoHome(backend, server, database)
     elif backend == "spark":
         with shared_views(server) as views:
             yield SparkHome(server, views)
-    elif backend == "mariadb":
+    elif backend.startswith(("mariadb", "mysql")):
         with fresh_mariadb_database(server) as url:
             yield SqlHome(backend, url)
     elif server:
         with fresh_database(server) as url:
             execute(url, _POSTGRES_SETUP)
-            yield SqlHome(backend, url)
+            ((version,),) = ask(url, "SHOW server_version_num")
+            yield SqlHome(backend, url, int(version) // 10_000)
     else:
         yield SqlHome(backend, f"{backend}:///{folder}/moved.{backend}")
-
-
-def _types(scheme, type_, values):
-    """Those that can hold a column."""
-    if type_ != NUMBER:
-        return _TYPES[scheme][type_]
-    numbers = [exact(value) for value in values if value is not None]
-    places, largest = max(map(places_of, numbers), default=0), int(max(map(abs, numbers), default=0))
-    widths = {"smallint": 15, "integer": 31, "bigint": 63}
-    integers = [name for name, bits in widths.items() if not places and largest < 2**bits]
-    fitted = [f"numeric({len(str(largest).lstrip('0')) + places or 1}, {places})"] * 2
-    others = {
-        "postgresql": ["numeric", *fitted],
-        "sqlite": ["numeric"],
-        "spark": [*fitted, f"decimal(38, {max(places, 18 * (largest < 10**20))})"],
-        "duckdb": [*fitted, *["hugeint"] * (not places)],
-        "mysql": [*fitted, *(f"{name} unsigned" for name in integers if min(numbers, default=0) >= 0)],
-    }
-    return integers + others[scheme]
 
 
 class SqlHome:
     # What goes before the name of a table.
     prefix = ""
+    holds_json, holds_documents = True, False
 
-    def __init__(self, backend, url):
-        self.name, self._url, self._scheme = f"in_{backend}", url, url.partition(":")[0]
+    def __init__(self, backend, url, version=None):
+        self.name, self._url, self._version = f"in_{backend}", url, version
+        self._dialect = url.partition(":")[0].replace("postgresql", "postgres")
         dialect = ", dialect: generic" * (backend == "generic")
         self.declaration = f'connection {self.name} from database {{ url: "{url}"{dialect} }};'
         self.holds_long_numbers = backend != "sqlite"
-        self._pending, self._made = [], []
+        self._making, self._dropping = [], []
 
     def add(self, name, table, random):
         """Gives how the table will be stored, once `stored` is entered."""
-        columns = []
-        for position, (column, type_) in enumerate(table.columns):
-            values = [row[position] for row in table.rows]
-            native = random.choice(_types(self._scheme, type_, values))
-            columns.append(f"{exp.to_identifier(column, quoted=True)} {native}{' NOT NULL' * (None not in values)}")
-        created = f'CREATE TABLE "{name}" ({", ".join(columns)});'
-        rows = ", ".join(f"({', '.join(map(self._constant, row))})" for row in table.rows)
-        self._pending += [created, f'INSERT INTO "{name}" VALUES {rows};'] if rows else [created]
-        self._made.append(name)
-        return created
+        making, dropping = SqlTable(name, table, self._dialect, self._version, random).statements()
+        self._making += making
+        self._dropping += dropping
+        return ";\n".join(making) + ";"
 
     @contextmanager
     def stored(self):
-        pending, made, self._pending, self._made = self._pending, self._made, [], []
-        execute(self._url, f"BEGIN; {' '.join(pending)} COMMIT")
+        making, dropping, self._making, self._dropping = self._making, self._dropping, [], []
+        in_utc = ["SET time_zone = '+00:00'"] * (self._dialect == "mysql")
+        execute(self._url, "; ".join([*in_utc, "BEGIN", *making, "COMMIT"]))
         try:
             yield
         finally:
-            execute(self._url, "BEGIN;" + "".join(f'DROP TABLE "{name}";' for name in made) + "COMMIT")
-
-    def _constant(self, value):
-        if value is None:
-            return "NULL"
-        if isinstance(value, timedelta) and self._scheme in ("postgresql", "duckdb"):
-            return f"'{value // timedelta(microseconds=1)} microseconds'"
-        if isinstance(value, datetime) and self._scheme == "mysql":
-            return f"'{value.replace(tzinfo=None)}'"
-        text = display(exact(value))
-        # DuckDB would round the numbers of a VALUES list to one type.
-        is_bare = type(value) in (bool, int, Decimal) and self._scheme != "duckdb"
-        return text if is_bare else exp.Literal.string(text).sql()
+            execute(self._url, "; ".join(["BEGIN", *dropping, "COMMIT"]))
 
 
 class SparkHome:
     name = "in_spark"
     prefix = "global_temp."
-    holds_long_numbers = True
+    holds_long_numbers, holds_json, holds_documents = True, False, False
 
     def __init__(self, url, views):
         self._views, self._pending = views, {}
@@ -176,7 +111,7 @@ class SparkHome:
 
     def add(self, name, table, random):
         columns = {
-            column: random.choice(_types("spark", type_, [row[position] for row in table.rows]))
+            column: pick_type("spark", type_, [row[position] for row in table.rows], random, table.floats)
             for position, (column, type_) in enumerate(table.columns)
         }
         self._pending[name] = rows_as_query(columns, table.rows, compiled=random.random() < 0.5)
@@ -193,36 +128,65 @@ class SparkHome:
 
 
 class MongoHome:
-    name = "in_mongodb"
     prefix = ""
-    holds_long_numbers = True
+    holds_long_numbers = holds_json = holds_documents = True
 
-    def __init__(self, uri, database):
+    def __init__(self, backend, uri, database):
+        self.name, self._pending = f"in_{backend}", {}
         self._database = database
+        if backend == "mongodb_replicas":
+            # Queries read from the secondary, so the tables must have reached it.
+            uri += "&readPreference=secondary"
+            self._database = database.with_options(write_concern=WriteConcern(w=2))
         self.declaration = f'connection {self.name} from mongodb {{ uri: "{uri}", database: "{database.name}" }};'
-        self._pending = {}
 
     def add(self, name, table, random):
-        names, keeps_nulls = [column for column, _ in table.columns], random.random() < 0.5
-        self._pending[name] = [
-            {n: _in_a_document(v, random) for n, v in zip(names, row, strict=True) if v is not None or keeps_nulls}
+        keeps_nulls = random.random() < 0.5
+        documents = [
+            {
+                column: (_in_json if type_ == ANY else _in_a_document)(value, random)
+                for (column, type_), value in zip(table.columns, row, strict=True)
+                if value is not None or keeps_nulls
+            }
             for row in table.rows
         ]
-        return f"{name}: {self._pending[name]}"
+        # An index would take a dot for a path, and cannot span two arrays.
+        fields = [column for column, type_ in table.columns if "." not in column and type_ != ANY]
+        indexes = [random.sample(fields, min(len(fields), size)) for size in (1, 2) if fields and random.random() < 0.4]
+        options = {"collation": {"locale": "en", "strength": 1}} if random.random() < 0.2 and fields else {}
+        self._pending[name] = documents, indexes, options, table.documents
+        return f"{name}: {documents}, indexes {indexes}, {options}"
 
     @contextmanager
     def stored(self):
         pending, self._pending = self._pending, {}
-        for name, documents in pending.items():
+        made = []
+        for name, (documents, indexes, options, is_open) in pending.items():
+            collection = self._database.create_collection(name + "_rows" * is_open, **options)
+            made += {name, collection.name}
+            for fields in indexes:
+                collection.create_index(fields)
             if documents:
-                self._database[name].insert_many(documents)
-            else:
-                self._database.create_collection(name)
+                collection.insert_many(documents)
+            if is_open:
+                self._database.create_collection(name, viewOn=collection.name, pipeline=[{"$unset": "_id"}])
         try:
             yield
         finally:
-            for name in pending:
+            for name in made:
                 self._database.drop_collection(name)
+
+
+def _in_json(value, random):
+    """The same for an ANY, where a value's form is its type."""
+    match value:
+        case list():
+            return [_in_json(element, random) for element in value]
+        case dict():
+            return {name: _in_json(field, random) for name, field in value.items()}
+        case Decimal():
+            return random.choice([Decimal128(value), *[int(value)] * 2 * (value == int(value))])
+    return value
 
 
 def _in_a_document(value, random):

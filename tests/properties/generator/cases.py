@@ -10,7 +10,8 @@ import math
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from random import Random
 
 from relix.errors import QueryExecutionError
@@ -24,13 +25,26 @@ from tests.properties.reference.values import RunError, UndeterminedError, displ
 
 
 def generate(seed, options=None):
-    return Case(seed, Grower(Random(seed), options or Options()).query())
+    options = options or Options()
+    return Case(seed, Grower(Random(seed), options).query(), options.floats)
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """A wrong answer, or else an error where there is an answer."""
+
+    description: str
+    is_wrong_answer: bool = True
+
+    def __str__(self):
+        return self.description
 
 
 @dataclass(frozen=True)
 class Case:
     seed: int
     tree: Tree
+    floats: bool = False
 
     @property
     def query(self):
@@ -43,7 +57,7 @@ class Case:
 
     @property
     def tables(self):
-        return [StoredTable.of(node.text, node.table) for node in self._leaves()]
+        return [StoredTable.of(node.text, node.table, self.floats) for node in self._leaves()]
 
     def _leaves(self):
         return [node for node in self.tree.nodes() if node.operator == "table"]
@@ -65,26 +79,29 @@ class Case:
             result = relation.run()
         except QueryExecutionError as error:
             overflowed = self.tree.digits.may_overflow and "38" in str(error)
-            return None if expected is None or overflowed else f"unexpected error: {error}"
+            return None if expected is None or overflowed else Disagreement(f"needless error: {error}", False)
         names = list(result.schema.names)
-        rows = [dict(zip(names, map(exact, row), strict=True)) for row in result.rows]
+        rows = [dict(zip(names, map(self._exact, row), strict=True)) for row in result.rows]
         if expected is None:
-            return f"no error, but {_shown(names, rows)}" if self._must_fail else None
+            return Disagreement(f"no error, but {_shown(names, rows)}") if self._must_fail else None
         if not expected.open and names != expected.names:
-            return f"columns {names}, expected {expected.names}"
+            return Disagreement(f"columns {names}, expected {expected.names}")
         if not _same_rows(rows, expected, list(dict.fromkeys(expected.names + names))):
-            return f"got      {_shown(names, rows)}\nexpected {_shown(expected.names, expected.rows)}"
+            return Disagreement(f"got      {_shown(names, rows)}\nexpected {_shown(expected.names, expected.rows)}")
         return None
+
+    def _exact(self, value):
+        return Fraction(repr(value)) if self.floats and isinstance(value, float) else exact(value)
 
     def shrunk(self, fails):
         """The smallest subtree, over the fewest rows, for which `fails(case)` still holds."""
-        case = next((part for node in self.tree.nodes() if fails(part := Case(self.seed, node))), self)
+        case = next((part for node in self.tree.nodes() if fails(part := replace(self, tree=node))), self)
         for index in range(len(case._leaves())):
             for position in reversed(range(len(case._leaves()[index].table.rows))):
                 leaf = case._leaves()[index]
                 fewer = leaf.table.with_rows(leaf.table.rows[:position] + leaf.table.rows[position + 1 :])
                 with suppress(RunError, UndeterminedError):
-                    smaller = Case(self.seed, case.tree.replaced(leaf, fewer))
+                    smaller = replace(self, tree=case.tree.replaced(leaf, fewer))
                     case = smaller if fails(smaller) else case
         return case
 

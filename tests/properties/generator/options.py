@@ -34,6 +34,12 @@ class Options:
     ordered: bool = True
     # Whether there may be a schema-on-read table.
     documents: bool = True
+    # The share of the other tables that may have a column of JSON values, if ANY is among the types.
+    json_columns: float = 0.2
+    # Whether numbers may be stored as floating point. Only for queries that compare and carry them.
+    floats: bool = False
+    # The share of tests that compare a column with constants at or near its values, as an index would serve.
+    lookups: float = 0.2
     # Whether a query may end in a run error.
     errors: bool = True
     # Whether there may be numbers of more than 15 digits.

@@ -1,8 +1,10 @@
 """Random well-typed values and tests over a table's columns."""
 
+from contextlib import suppress
 from fractions import Fraction
 
 from tests.properties.generator import data
+from tests.properties.generator.constants import constant_near
 from tests.properties.reference import calendar, choosing, subqueries, texts
 from tests.properties.reference import expressions as e
 from tests.properties.reference.arithmetic import OPERATIONS
@@ -23,6 +25,7 @@ from tests.properties.reference.values import (
     TEMPORAL,
     ArrayOf,
     StructOf,
+    RunError,
     UndeterminedError,
     kind,
 )
@@ -77,6 +80,32 @@ class Scalars:
         held = [value for row in self.table.rows for value in row.values() if value is not None]
         held = [value for value in held if kind(value) == wanted and str(value).isprintable()]
         return e.literal(self.random.choice(held if held and self.chance(0.6) else data.VALUES[wanted]))
+
+    def constant_for(self, compared, wanted):
+        """One to compare an expression with: mostly at or near a value that it takes."""
+        taken = []
+        for row in self.table.rows:
+            with suppress(RunError, UndeterminedError):
+                taken.append(compared.compute(row))
+        taken = [v for v in taken if v is not None and kind(v) == wanted and not isinstance(v, float)]
+        taken = [value for value in taken if str(value).isprintable()]
+        if not taken or self.chance(0.15):
+            return self.constant(wanted)
+        return e.literal(constant_near(self.random, self.random.choice(taken)))
+
+    def lookup(self):
+        """A test of a column, or of a path into one, against constants."""
+        wanted = self.scalar_type()
+        subject = self.random.choice(self._readable(wanted) or [self.constant(wanted)])
+        constants = [self.constant_for(subject, wanted) for _ in range(self.random.randint(2, 4))]
+        match self.random.choice(["=", "=", "compare", "compare", "between", *self.allowed("∈", "∈")]):
+            case "∈":
+                return e.member(subject, constants, self.chance(0.25))
+            case "between":
+                return subqueries.between(subject, *constants[:2], self.chance(0.2))
+            case "compare":
+                return e.compare(subject, self.random.choice(list(e.COMPARISONS)), constants[0])
+        return e.compare(subject, "=", constants[0])
 
     def anything(self, depth=2):
         if self.table.columns and self.chance(0.3):
@@ -223,6 +252,8 @@ class Scalars:
         return self.random.choice(usable or [(nonzero, other)])
 
     def test(self, depth=2):
+        if self.chance(self.options.lookups):
+            return self.lookup()
         if depth and self.chance(0.45):
             return self._compound(depth - 1)
         negated = self.chance(0.3)
@@ -242,7 +273,7 @@ class Scalars:
         return self.comparison(self.value(wanted, min(depth, 1)), wanted, depth)
 
     def comparison(self, left, wanted=NUMBER, depth=0):
-        right = self.constant(wanted) if self.chance(0.5) else self.value(wanted, min(depth, 1))
+        right = self.constant_for(left, wanted) if self.chance(0.5) else self.value(wanted, min(depth, 1))
         if left.column and left.column == right.column:
             right = self.constant(wanted)
         sides = [right, left] if self.chance(0.15) else [left, right]
@@ -279,8 +310,9 @@ class Scalars:
             column = self.random.choice(arrays)
             return e.member(self.value(column.type.element, 0), self.reference(column), negated)
         wanted = self.scalar_type()
-        choices = [self.constant(wanted) for _ in range(6)] + [self.value(wanted, 0), e.literal(None)]
-        return e.member(self.value(wanted, 1), self.random.sample(choices, self.random.randint(0, 3)), negated)
+        subject = self.value(wanted, 1)
+        choices = [self.constant_for(subject, wanted) for _ in range(6)] + [self.value(wanted, 0), e.literal(None)]
+        return e.member(subject, self.random.sample(choices, self.random.randint(0, 3)), negated)
 
     def _compound(self, depth):
         match self.random.choice(["∧", "∧", "∧", "∨", "∨", "¬", "guard", "bounds"]):

@@ -36,9 +36,7 @@ def names_of(names):
 
 def select(grower, source, scalars):
     if scalars.chance(0.25) and source.table.columns:
-        column = scalars.column(*SCALARS, ANY)
-        wanted = NUMBER if column.type == ANY else column.type
-        return selection(source, e.compare(column, "=", scalars.constant(wanted)))
+        return selection(source, scalars.lookup())
     if scalars.chance(0.8):
         return selection(source, scalars.test())
     guard, risky = scalars.guarded()
