@@ -29,9 +29,11 @@ bench: .venv/installed-dev $(if $(filter spark,$(or $(NAMES),spark)),spark)
 	$(BIN)/python -m tests.bench $(NAMES)
 
 # The conformance cases and random trees, with their tables in each backend: make soak BACKENDS=sqlite TREES=1000
-# Then each of our parsers is fuzzed, for 10 minutes or SECONDS_EACH.
+# Then the tests that are too slow for CI, and each of our parsers is fuzzed, for 10 minutes or SECONDS_EACH.
+# tests/servers/install.sh installs MongoDB, MySQL and Postgres 18.
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.moved $(BACKENDS) $(if $(TREES),--trees $(TREES))
+	$(BIN)/pytest -rs -m soak
 	$(BIN)/python -m tests.fuzzing $(if $(SECONDS_EACH),--seconds $(SECONDS_EACH))
 
 $(BIN)/pip:

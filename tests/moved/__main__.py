@@ -12,8 +12,6 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
 from tests.moved.conformance import movable_cases, run_cases
 from tests.moved.homes import BACKENDS, OTHER_VERSIONS, PLACEMENTS, homes_of, servers_of
 from tests.moved.trees import BATCH, Tally, run_trees
@@ -66,7 +64,7 @@ def _soak(placement, homes, cases, folder, arguments):
     _tell(f"{placement}, a failed case", problems)
     count = (2_000 if servers_of(placement) & SLOW else 20_000) if arguments.trees is None else arguments.trees
     seeds, tally, started = range(arguments.first, arguments.first + count), Tally(), time.process_time()
-    for start in tqdm(range(0, count, BATCH), placement, unit="batch", leave=False, disable=None):
+    for start in range(0, count, BATCH):
         batch = run_trees(homes, seeds[start : start + BATCH], **arguments.options)
         _tell(f"{placement}, a wrong answer", batch.wrong_answers)
         _tell(f"{placement}, a needless error", batch.needless_errors)

@@ -8,7 +8,15 @@ from tests.moved.trees import run_trees
 
 TREES = 20
 # So that declining everything cannot pass.
-LEAST_PUSHED_WHOLE = {"duckdb": 0.7, "postgres": 0.6, "mariadb": 0.4, "sqlite": 0.15, "mongodb": 0.05, "spark": 0.6}
+LEAST_PUSHED_WHOLE = {
+    "duckdb": 0.7,
+    "postgres": 0.6,
+    "mariadb": 0.4,
+    "mysql": 0.4,
+    "sqlite": 0.15,
+    "mongodb": 0.05,
+    "spark": 0.6,
+}
 
 
 @pytest.fixture(params=PLACEMENTS)

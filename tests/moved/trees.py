@@ -8,7 +8,7 @@ from tests.moved.homes import all_stored
 from tests.properties.generator.cases import Disagreement, generate
 from tests.properties.generator.options import SQL_OPERATORS, Options
 from tests.properties.generator.storage import schema_text
-from tests.properties.reference.values import ANY, SCALARS
+from tests.properties.reference.values import SCALARS
 
 # Trees that share a session, and whose tables are loaded together.
 BATCH = 50

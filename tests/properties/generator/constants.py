@@ -17,7 +17,13 @@ OUT_OF_RANGE = {
     TIME: [time.min, time.max],
     TIMESTAMP: [
         datetime(*parts, tzinfo=UTC)
-        for parts in [(1, 1, 1), (1600, 1, 1), (1970, 1, 1), (2038, 1, 19, 3, 14, 8), (9999, 12, 31, 23, 59, 59, 999999)]
+        for parts in [
+            (1, 1, 1),
+            (1600, 1, 1),
+            (1970, 1, 1),
+            (2038, 1, 19, 3, 14, 8),
+            (9999, 12, 31, 23, 59, 59, 999999),
+        ]
     ],
     DURATION: [timedelta(hours=839), timedelta(hours=-839), timedelta(days=40_000)],
 }

@@ -24,8 +24,8 @@ from tests.properties.reference.values import (
     STRUCT,
     TEMPORAL,
     ArrayOf,
-    StructOf,
     RunError,
+    StructOf,
     UndeterminedError,
     kind,
 )
