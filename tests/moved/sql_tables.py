@@ -10,7 +10,7 @@ from tests.moved.column_types import pick_type
 from tests.properties.generator.data import exact
 from tests.properties.generator.storage import json_text
 from tests.properties.reference.expressions import listed
-from tests.properties.reference.values import ANY, display
+from tests.properties.reference.values import ANY, DURATION, display
 
 
 class SqlTable:
@@ -24,7 +24,8 @@ class SqlTable:
             column: pick_type(dialect, type_, self._values[column], random, table.floats)
             for column, (_, type_) in zip(self._values, table.columns, strict=True)
         }
-        self._indexable = [c for c, (_, type_) in zip(self._values, table.columns, strict=True) if type_ != ANY]
+        unindexable = (ANY, DURATION) if dialect == "duckdb" else (ANY,)
+        self._indexable = [_quoted(column) for column, type_ in table.columns if type_ not in unindexable]
 
     def statements(self):
         """Those that make it, and those that drop it."""
@@ -33,7 +34,7 @@ class SqlTable:
         if self._dialect == "postgres" and random.random() < 0.12:
             return made + self._inheriting(), [f"DROP TABLE {name} CASCADE", *dropped]
         required = [column for column, values in self._values.items() if None not in values and random.random() < 0.6]
-        keys, indexes = self._keys(), [self._some_columns() for _ in range(random.choice([0, 1, 2, 2, 3]))]
+        keys, indexes = self._keys(), self._indexes()
         parts = self._definitions(required) + keys
         if self._dialect == "mysql":
             parts += [f"INDEX ({self._index_parts(columns, random.choice([1, 20]))})" for columns in indexes]
@@ -75,6 +76,11 @@ class SqlTable:
 
     def _some_columns(self):
         return self._random.sample(self._indexable, min(len(self._indexable), self._random.choice([1, 1, 1, 2, 2, 3])))
+
+    def _indexes(self):
+        if self._random.random() < 0.45:
+            return [[column] for column in self._indexable]
+        return [self._some_columns() for _ in range(self._random.choice([0, 0, 1, 2, 3]))]
 
     def _keys(self):
         keys = {}

@@ -27,7 +27,7 @@ _LOOKUPS = {
     "operators": frozenset({"σ", "τ", "λ", "γ", "δ", "⨝", "⟕", "⋉", "▷", "TOP"}),
     "functions": frozenset({"∈", "LIKE", "COUNT", "MIN", "MAX"}),
     "types": frozenset(SCALARS),
-    "lookups": 0.7,
+    "lookups": 0.8,
     "floats": True,
     "size": 2,
 }

@@ -21,7 +21,7 @@ from tests.properties.generator.options import Options
 from tests.properties.generator.trees import Tree
 from tests.properties.reference.expressions import listed
 from tests.properties.reference.tables import key_of, ties
-from tests.properties.reference.values import RunError, UndeterminedError, display
+from tests.properties.reference.values import ANY, RunError, UndeterminedError, display
 
 
 def generate(seed, options=None):
@@ -88,7 +88,7 @@ class Case:
             return Disagreement(f"columns {names}, expected {expected.names}")
         if not _same_rows(rows, expected, list(dict.fromkeys(expected.names + names))):
             return Disagreement(f"got      {_shown(names, rows)}\nexpected {_shown(expected.names, expected.rows)}")
-        return None
+        return _texts_in_arrow(relation, expected)
 
     def _exact(self, value):
         return Fraction(repr(value)) if self.floats and isinstance(value, float) else exact(value)
@@ -104,6 +104,17 @@ class Case:
                     smaller = replace(self, tree=case.tree.replaced(leaf, fewer))
                     case = smaller if fails(smaller) else case
         return case
+
+
+def _texts_in_arrow(relation, expected):
+    """Holds Arrow to the same answer where an ANY column has only text, which it could give as JSON."""
+    for column in expected.columns:
+        texts = Counter(row.get(column.name) for row in expected.rows)
+        if column.type == ANY and {type(text) for text in texts if text is not None} == {str}:
+            found = relation.to_arrow()[column.name].to_pylist()
+            if Counter(found) != texts:
+                return Disagreement(f"to_arrow() gives {found} for {column.name}, expected {list(texts.elements())}")
+    return None
 
 
 def _same_rows(rows, expected, names):

@@ -32,7 +32,7 @@ OUT_OF_RANGE = {
 def constant_near(random, value):
     """`value`, one that a server could round or collate to it, or one far outside its column's range."""
     chance = random.random()
-    if chance < 0.45 or kind(value) not in OUT_OF_RANGE:
+    if chance < 0.4 or kind(value) not in OUT_OF_RANGE:
         return value
     return _neighbour(random, value) if chance < 0.85 else random.choice(OUT_OF_RANGE[kind(value)])
 

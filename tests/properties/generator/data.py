@@ -69,7 +69,7 @@ COLUMN_NAMES = {
     STRING: ["s", "S", "w", "up% a.b"],
     BOOLEAN: ["ok"],
     DATE: ["d"],
-    TIME: ["tm"],
+    TIME: ["tm", "tm2"],
     TIMESTAMP: ["ts", "ts2"],
     DURATION: ["span"],
     ANY: ["m", "j"],

@@ -112,7 +112,9 @@ class Grower:
         newly_wide = tree.digits.may_overflow and not before.digits.may_overflow
         if newly_wide and not self.options.errors:
             return False
-        return not (newly_empty or newly_wide) or self.random.random() < 0.1
+        # A lookup that finds nothing is where a server's rounding shows.
+        share = 0.1 if newly_wide else max(0.1, self.options.lookups**2)
+        return not (newly_empty or newly_wide) or self.random.random() < share
 
 
 def _possible_over(tree):

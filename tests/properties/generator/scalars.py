@@ -93,10 +93,10 @@ class Scalars:
             return self.constant(wanted)
         return e.literal(constant_near(self.random, self.random.choice(taken)))
 
-    def lookup(self):
+    def lookup(self, subject=None):
         """A test of a column, or of a path into one, against constants."""
-        wanted = self.scalar_type()
-        subject = self.random.choice(self._readable(wanted) or [self.constant(wanted)])
+        choices = [(value, wanted) for wanted in SCALARS for value in self._readable(wanted)]
+        subject, wanted = (subject, subject.type) if subject else pick(self.random, choices)
         constants = [self.constant_for(subject, wanted) for _ in range(self.random.randint(2, 4))]
         match self.random.choice(["=", "=", "compare", "compare", "between", *self.allowed("∈", "∈")]):
             case "∈":
@@ -252,7 +252,7 @@ class Scalars:
         return self.random.choice(usable or [(nonzero, other)])
 
     def test(self, depth=2):
-        if self.chance(self.options.lookups):
+        if self.columns(*SCALARS, ANY) and self.chance(self.options.lookups):
             return self.lookup()
         if depth and self.chance(0.45):
             return self._compound(depth - 1)

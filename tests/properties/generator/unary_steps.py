@@ -5,8 +5,8 @@ from fractions import Fraction
 
 from tests.properties.generator.options import AGGREGATES
 from tests.properties.generator.scalars import pick
-from tests.properties.generator.trees import Tree, unary
-from tests.properties.reference import analytics, operators
+from tests.properties.generator.trees import Tree, binary, unary
+from tests.properties.reference import analytics, joins, operators
 from tests.properties.reference import expressions as e
 from tests.properties.reference.expressions import listed, quoted
 from tests.properties.reference.operators import Aggregate, Item
@@ -34,7 +34,17 @@ def names_of(names):
     return listed(map(quoted, names))
 
 
+def lookups(grower, source, scalars):
+    """Several lookups in one query, each of which a server may answer from an index."""
+    tree, *others = (grower.sound(selection(source, scalars.lookup())) for _ in range(grower.random.randint(2, 5)))
+    for other in others:
+        tree = binary(tree, "⊎", other, joins.set_operation, "⊎")
+    return tree
+
+
 def select(grower, source, scalars):
+    if source.operator == "table" and not source.table.open and scalars.chance(grower.options.lookups**2):
+        return lookups(grower, source, scalars)
     if scalars.chance(0.25) and source.table.columns:
         return selection(source, scalars.lookup())
     if scalars.chance(0.8):
@@ -100,7 +110,19 @@ def limit(grower, source, scalars):
     return unary(f"λ {text}", source, operators.limit, offset, size)
 
 
+def extremes(grower, source, scalars):
+    """MIN or MAX of a column, which a server may read from the end of an index's range."""
+    column = scalars.column(*SCALARS)
+    if scalars.chance(0.6):
+        source = grower.sound(selection(source, scalars.lookup(column)))
+    keys = [Item(scalars.column())] * scalars.chance(0.4)
+    aggregates = [Item(Aggregate(pick(grower.random, scalars.allowed("MIN", "MAX")), (column,)), grower.fresh("c"))]
+    return unary(f"γ {listed(keys + aggregates)}", source, operators.aggregate, keys, aggregates)
+
+
 def aggregate(grower, source, scalars):
+    if scalars.chance(grower.options.lookups):
+        return extremes(grower, source, scalars)
     keys = [item_of(grower, scalars.reference(column), 0.1) for column in grower.some(source.table.columns, 0, 2)]
     keys += [item_of(grower, scalars.anything(1))] * scalars.chance(0.2)
     calls = [scalars.aggregate(sorted(AGGREGATES)) for _ in range(grower.random.randint(1, 3))]
