@@ -80,7 +80,7 @@ class SqlTable:
     def _indexes(self):
         if self._random.random() < 0.45:
             return [[column] for column in self._indexable]
-        return [self._some_columns() for _ in range(self._random.choice([0, 0, 1, 2, 3]))]
+        return list({tuple(self._some_columns()): None for _ in range(self._random.choice([0, 0, 1, 2, 3]))})
 
     def _keys(self):
         keys = {}

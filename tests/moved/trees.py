@@ -8,7 +8,7 @@ from tests.moved.homes import all_stored
 from tests.properties.generator.cases import Disagreement, generate
 from tests.properties.generator.options import SQL_OPERATORS, Options
 from tests.properties.generator.storage import schema_text
-from tests.properties.reference.values import SCALARS
+from tests.properties.reference.values import ANY, SCALARS, STRING
 
 # Trees that share a session, and whose tables are loaded together.
 BATCH = 50
@@ -31,7 +31,7 @@ _LOOKUPS = {
     "floats": True,
     "size": 2,
 }
-_JSON = {**_SIMPLE, "json_columns": 1, "lookups": 0.4}
+_JSON = {**_SIMPLE, "types": frozenset({ANY, STRING}), "json_columns": 1, "lookups": 0.4}
 # Most trees keep to what a database might take, so that it is the database that is tested.
 _KINDS = ({}, _FLAT, _LOOKUPS, _SIMPLE, _FLAT, _LOOKUPS, _JSON, {**_LOOKUPS, "floats": False})
 _JOINING = {

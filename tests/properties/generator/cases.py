@@ -109,11 +109,11 @@ class Case:
 def _texts_in_arrow(relation, expected):
     """Holds Arrow to the same answer where an ANY column has only text, which it could give as JSON."""
     for column in expected.columns:
-        texts = Counter(row.get(column.name) for row in expected.rows)
+        texts = [row.get(column.name) for row in expected.rows]
         if column.type == ANY and {type(text) for text in texts if text is not None} == {str}:
             found = relation.to_arrow()[column.name].to_pylist()
-            if Counter(found) != texts:
-                return Disagreement(f"to_arrow() gives {found} for {column.name}, expected {list(texts.elements())}")
+            if Counter(map(repr, found)) != Counter(map(repr, texts)):
+                return Disagreement(f"to_arrow() gives {found} for {column.name}, expected {texts}")
     return None
 
 

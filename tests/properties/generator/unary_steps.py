@@ -3,6 +3,7 @@
 from datetime import timedelta
 from fractions import Fraction
 
+from tests.properties.generator.data import FIELDS
 from tests.properties.generator.options import AGGREGATES
 from tests.properties.generator.scalars import pick
 from tests.properties.generator.trees import Tree, binary, unary
@@ -66,6 +67,8 @@ def project(grower, source, scalars):
     items = [item_of(grower, scalars.reference(column), 0.15) for column in kept]
     if columns == source.table.columns:
         items += [item_of(grower, scalars.anything()) for _ in range(grower.random.randint(0 if items else 1, 2))]
+        if scalars.columns(ANY) and scalars.chance(0.5):
+            items.append(item_of(grower, e.field(scalars.column(ANY), grower.random.choice(FIELDS))))
     if scalars.chance(0.3):
         grower.random.shuffle(items)
     return projection(source, items or [Item(scalars.constant(NUMBER))])
