@@ -21,9 +21,10 @@ from relix.execution.output import arrow_batch, arrow_type, without_mixtures
 from relix.execution.run import Batch, Form
 from relix.lowering.representation import contains
 from relix.lowering.scalars.display import display, json_text
-from relix_dialects.portable import Expr, type_of
+from relix.lowering.scalars.nested import member
+from relix_dialects.portable import Expr, coalesce, let, type_of
 from relix_dialects.stored import StoredTable
-from relix_dialects.types import Plain, ValueType, kind_of
+from relix_dialects.types import Mixed, Plain, ValueType, kind_of
 from relix_federation.backends import CLUSTER_KIND
 from relix_federation.errors import SourceError, UnknownTable
 from relix_federation.writing.files import check_json_numbers
@@ -160,9 +161,13 @@ def _key_position(key: str, heading: Heading) -> int:
 
 def as_text(value: Expr) -> Expr:
     """What a table shows for a value, but JSON for a nested one."""
-    if type_of(value) is Plain.NULL:
+    type_ = type_of(value)
+    if type_ is Plain.NULL:
         return value
-    return json_text(value) if kind_of(type_of(value)) in ("array", "struct") else display(value)
+    if isinstance(type_, Mixed):
+        members = type_.members
+        return let(value, lambda bound: coalesce(Plain.STRING, *(as_text(member(bound, each)) for each in members)))
+    return json_text(value) if kind_of(type_) in ("array", "struct") else display(value)
 
 
 def as_json(value: Expr) -> Expr:

@@ -23,6 +23,7 @@ from relix.execution.cluster_work import ClusterWork, Sink
 from relix.execution.engine import Engine, closed_error
 from relix.execution.failures import as_duckdb_error, local_failure
 from relix.execution.inputs import Inputs, NumberTooWide
+from relix.execution.kinds import KindNarrowing
 from relix.execution.local_context import LocalContext
 from relix.execution.output import leaving, typed_for_output
 from relix.execution.sources import Sources
@@ -149,9 +150,10 @@ class Run:
             empty = [pa.nulls(0, wire_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
-            stages = work.stages(root)
+            stages, kinds = work.stages(root), KindNarrowing()
+            is_typed = self._request.as_arrow or self._request.form
             for block in stages.parts(root) if root.endless else [stages.block(root)]:
-                yield from self._delivered(context, block, workspace)
+                yield from self._delivered(context, kinds.narrow(context, block) if is_typed else block, workspace)
         inputs.check_files()
         inputs.report_scans()
 
