@@ -21,7 +21,7 @@ from relix_federation.errors import SourceError
 from relix_federation.spark.failures import Unseen
 from relix_federation.spark.files import Files, escaped
 from relix_federation.spark.session import Session
-from relix_federation.writing.replacing import replacing
+from relix_federation.writing.replacing import copy_access, replacing
 
 # All that Spark leaves in a folder.
 _OUTPUT = re.compile(r"\.?(?:part-.*\.parquet|_SUCCESS)(?:\.crc)?")
@@ -89,7 +89,7 @@ def _draft_beside(path: Path) -> Iterator[Path]:
 def _swap(draft: Path, folder: Path) -> None:
     _require_replaceable(folder)
     if folder.exists():
-        (draft / "new").chmod(folder.stat().st_mode)
+        copy_access(folder, draft / "new")
         folder.rename(draft / "old")
     try:
         (draft / "new").rename(folder)
