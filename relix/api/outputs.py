@@ -21,6 +21,7 @@ from relix.algebra.values import display
 from relix.analysis.model import Model
 from relix.api import arguments as given
 from relix.api import table_text
+from relix.api.json_text import json_text
 from relix.api.results import Result, arrow_schema, python_rows, rows_written
 from relix.api.rows import RowShape
 from relix.api.runtime import Runtime
@@ -31,6 +32,7 @@ from relix.execution.run import Batch, Form
 from relix.lowering.representation import contains
 from relix_dialects.types import Plain
 from relix_federation.errors import SourceError
+from relix_federation.writing.formulas import CHOICES, Formulas
 
 PathLike = str | os.PathLike[str]
 Batches = Generator[Batch, None, None]
@@ -102,16 +104,21 @@ class Outputs(ABC):
         types = cells("td", [*(str(each.type) for each in heading.columns), *["schema-on-read"] * heading.open])
         return f"{cells('pre', [self.render()])}<table><tr>{names}</tr><tr>{types}</tr></table>"
 
-    def write_csv(self, path: PathLike, *, nulls: str = "") -> int:
-        """CSV for programs: UTF-8, with every value as it is and `nulls` for NULL. A `.gz` path is compressed."""
+    def write_csv(self, path: PathLike, *, nulls: str = "", formulas: Formulas = "refuse") -> int:
+        """CSV in UTF-8, with `nulls` for NULL. A `.gz` path is compressed.
+
+        Text that a spreadsheet would run is refused, unless `formulas` is "escape" (a `'` goes before it) or "keep".
+        """
         from relix.api.table_writing import as_text
         from relix_federation.writing import files
 
         if not isinstance(nulls, str):
             raise AnalysisError(f"nulls is the text to write for NULL, not {nulls!r}")
+        if formulas not in CHOICES:
+            raise AnalysisError(f'formulas is "refuse", "escape" or "keep", not {formulas!r}')
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
-            files.write_csv(file, first.heading.names, (_texts(each) for each in batches), nulls)
+            files.write_csv(file, first.heading.names, (_texts(each) for each in batches), nulls, formulas)
 
         return self._write_file(path, write, lambda name, value: as_text(value))
 
@@ -152,7 +159,7 @@ class Outputs(ABC):
         def write(file: Path, first: Batch, batches: Batches) -> None:
             shape = RowShape(None, first.heading)
             rows = (row for each in batches for row in python_rows(each, shape))
-            write_xlsx(file, first.heading.names, rows, display)
+            write_xlsx(file, first.heading.names, rows, _cell_text)
 
         return self._write_file(path, write)
 
@@ -217,6 +224,10 @@ class Outputs(ABC):
             except SourceError as error:
                 error.args = (f"cannot write '{rest}': {error}",)
                 raise
+
+
+def _cell_text(value: object) -> str:
+    return json_text(value) if isinstance(value, list | dict) else display(value)
 
 
 def _texts(batch: Batch) -> pa.RecordBatch:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import json
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 from relix.algebra.values import display
+from relix.api.json_text import json_text
 from relix.api.table_text import printable, table
+from relix.errors import QueryExecutionError
+from relix_federation.writing.formulas import ESCAPE, FORMULA, Formulas, refusal
 
 FORMATS = ("table", "csv", "tsv", "json", "ndjson", "markdown")
 WIDTH = 80
 
 _TSV_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
+_FORMULA = re.compile(FORMULA)
 
 Values = Sequence[object]
 
@@ -29,6 +30,7 @@ class Layout:
     header: bool = True
     null: str | None = None
     labelled: bool = False
+    formulas: Formulas = "refuse"
 
     def lines(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
         match self.format:
@@ -59,9 +61,21 @@ class Layout:
     ) -> Iterator[str]:
         null = self.null or ""
         if self.header and names:
-            yield between.join(map(escaped, names))
+            yield between.join(escaped(self._defuse(name, "the header")) for name in names)
+        places = [f"column '{name}'" for name in names]
         for row in rows:
-            yield between.join([null if value is None else escaped(display(value)) for value in row])
+            texts = (self._defuse(v, at) if type(v) is str else v for v, at in zip(row, places, strict=True))
+            yield between.join([null if value is None else escaped(display(value)) for value in texts])
+
+    def _defuse(self, text: str, place: str) -> str:
+        """Refuses or escapes a text that a spreadsheet would run."""
+        # TSV has no quoting, so a spreadsheet takes a value's own quote marks for that, and drops them.
+        seen = text.replace('"', "") if self.format == "tsv" and text.startswith('"') else text
+        if self.formulas == "keep" or self.format == "markdown" or not _FORMULA.match(seen):
+            return text
+        if self.formulas == "refuse":
+            raise QueryExecutionError(refusal(place, text, "--formulas escape", "--formulas keep"))
+        return ESCAPE + text
 
     def _markdown(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
         lines = (f"| {line} |" for line in self._separated(names, rows, " | ", _markdown_cell))
@@ -96,32 +110,3 @@ def _array(objects: Iterator[str]) -> Iterator[str]:
         yield f"  {held},"
         held = following
     yield from (f"  {held}", "]")
-
-
-class _Punctuation(str):
-    """Text that is JSON already."""
-
-
-def json_text(root: object) -> str:
-    """Compact, with every digit of a number. In a loop, as a TREE has any depth."""
-    texts: list[str] = []
-    pending = [root]
-    while pending:
-        match value := pending.pop():
-            case _Punctuation():
-                texts.append(value)
-            case None:
-                texts.append("null")
-            case bool() | int() | Decimal():
-                texts.append(display(value))
-            case float() if math.isfinite(value):
-                texts.append(display(value))
-            case list():
-                parts = [each for part in value for each in (_Punctuation(","), part)]
-                pending += [_Punctuation("]"), *reversed(parts[1:]), _Punctuation("[")]
-            case dict():
-                parts = [each for k, part in value.items() for each in (_Punctuation(","), k, _Punctuation(":"), part)]
-                pending += [_Punctuation("}"), *reversed(parts[1:]), _Punctuation("{")]
-            case _:
-                texts.append(json.dumps(display(value), ensure_ascii=False))
-    return "".join(texts)

@@ -13,8 +13,9 @@ import relix
 from relix.algebra.statements import Namespace
 from relix.algebra.values import display
 from relix.analysis.directory import DEFAULT_NAMESPACE
+from relix.api.json_text import json_text
 from relix.api.table_text import printable
-from relix.cli.formats import WIDTH, json_text, title
+from relix.cli.formats import WIDTH, title
 from relix.cli.scripts import Loaded, Script
 
 Queries = Sequence[relix.Relation]

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix_federation.errors import SourceError
+from relix_federation.writing.formulas import ESCAPE, FORMULA, Formulas, refusal
 from relix_federation.writing.replacing import replacing
 
 _ROW_GROUP_BYTES = 32 << 20
@@ -32,11 +33,21 @@ def _write_texts(stream: Any, texts: pa.Array) -> None:
     stream.write(texts.buffers()[2][offsets[texts.offset] : offsets[texts.offset + len(texts)]])
 
 
-def write_csv(path: Path, names: Sequence[str], batches: Iterable[pa.RecordBatch], nulls: str) -> None:
+def _defuse(texts: pa.Array, place: str, formulas: Formulas) -> pa.Array:
+    """Refuses or escapes the texts that a spreadsheet would run. The text of a number or a time is never one."""
+    if formulas == "keep" or not (found := pc.match_substring_regex(texts, FORMULA)).true_count:
+        return texts
+    if formulas == "refuse":
+        raise SourceError(refusal(place, texts.filter(found)[0].as_py(), 'formulas="escape"', 'formulas="keep"'))
+    return pc.if_else(found, pc.binary_join_element_wise(ESCAPE, texts, ""), texts)
+
+
+def write_csv(
+    path: Path, names: Sequence[str], batches: Iterable[pa.RecordBatch], nulls: str, formulas: Formulas
+) -> None:
     """The columns are text already. An empty field alone in its row is quoted, to make no blank line."""
 
     def fields(texts: pa.Array) -> pa.Array:
-        texts = texts.cast(pa.string())
         if (awkward := pc.match_substring_regex(texts, _NEEDS_QUOTES)).true_count:
             quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
             texts = pc.if_else(awkward, quoted, texts)
@@ -45,13 +56,15 @@ def write_csv(path: Path, names: Sequence[str], batches: Iterable[pa.RecordBatch
     null = fields(pa.array([nulls]))[0].as_py() if nulls or len(names) == 1 else ""
 
     def values(texts: pa.Array, name: str) -> pa.Array:
+        texts = _defuse(texts.cast(pa.string()), f"column '{name}'", formulas)
         # A reader overlooks the blanks around a marker.
-        if nulls and pc.equal(pc.utf8_trim_whitespace(texts.cast(pa.string())), nulls.strip()).true_count:
+        if nulls and pc.equal(pc.utf8_trim_whitespace(texts), nulls.strip()).true_count:
             raise SourceError(f"column '{name}' holds {nulls!r}, which would be read as NULL; choose other nulls")
         return fields(texts).fill_null(null)
 
+    header = fields(_defuse(pa.array(names, pa.string()), "the header", formulas))
     with _text_file(path) as stream:
-        stream.write(",".join(fields(pa.array(names)).to_pylist()).encode() + b"\n")
+        stream.write(",".join(header.to_pylist()).encode() + b"\n")
         for batch in batches:
             lines = pc.binary_join_element_wise(*map(values, batch.columns, names), ",")
             _write_texts(stream, pc.binary_join_element_wise(lines, "\n", ""))
