@@ -34,6 +34,8 @@ _HEADINGS: dict[str, Declared] = {
     "families": [("id", _TEXT), ("husband", _TEXT), ("wife", _TEXT), ("children", ListOf(_TEXT))],
 }
 _LINE = re.compile(r"\s*([0-9]{1,2}) +(?:@([^@]+)@ +)?(\w+)(?: (.*))?")
+# A line that is malformed is passed over, as the rest of a note is, unless it was meant to give a value that is read.
+_MEANT = re.compile(r"\s*[0-9]{1,2}\s*(?:@?\w+@?\s*)??(INDI|FAM|NAME|SEX|BIRT|DEAT|DATE|PLAC|HUSB|WIFE|CHIL)\b")
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 
 
@@ -83,7 +85,15 @@ class GedcomSource:
 
     def _records(self) -> Iterator[_Line]:
         trail: list[_Line] = []
-        for found in filter(None, map(_LINE.fullmatch, self._lines())):
+        for number, text in enumerate(self._lines(), 1):
+            found = _LINE.fullmatch(text)
+            if not found and (meant := _MEANT.match(text)):
+                raise SourceError(
+                    f"{self._shown}, line {number}: the {meant[1]} line is malformed; "
+                    "write it like '0 @I1@ INDI' or '1 NAME Ann /Lee/', with spaces between the parts"
+                )
+            if not found:
+                continue
             level, line = int(found[1]), _Line(found[2], found[3].upper(), (found[4] or "").strip() or None)
             if level > len(trail):
                 continue
@@ -100,7 +110,7 @@ class GedcomSource:
             for number, content in enumerate(stream, 1):
                 current_stop().check()
                 try:
-                    yield from content.decode("utf-8-sig").rstrip("\n").split("\r")
+                    yield from content.decode("utf-8-sig").removesuffix("\n").removesuffix("\r").split("\r")
                 except UnicodeDecodeError:
                     raise SourceError(f"{self._shown}, line {number}: the text is not UTF-8") from None
 

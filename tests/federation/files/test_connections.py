@@ -119,6 +119,20 @@ FAMILY = """0 @I1@ INDI\r1 NAME Ann/Lee/\r1 BIRT\r3 DATE 1 JAN 1800\r2 DATE 7 ma
 0 INDI\n1 NAME Nobody\n0 @F1@ FAM\n1 CHIL @I2@\n1 WIFE @I1@\n1 WIFE @I9@\n1 CHIL @I3@\n0 @F2@ FAM"""
 
 
+@pytest.mark.parametrize("line", ["0 @I2@INDI", "0@I2@ INDI", "0 @I2 INDI", "1NAME Bo", "1\tSEX\tF"])
+def test_a_malformed_gedcom_line_loses_no_one(read, line):
+    with pytest.raises(relix.QueryExecutionError, match=r"line 2: the \w+ line is malformed"):
+        read(f"0 @I1@ INDI\r\n{line}\r\n1 NAME Bo\r\n", 'gedcom { path: "f" }', "c.individuals")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [(r"\x22caf\xC3\xa9\x22", '"café"'), (r"a+b%20\t\\x41\"", 'a+b%20\t\\x41"'), (r"\x16\xff", r"\x16\xff")],
+)
+def test_a_logs_escapes(read, written, meant):
+    assert read(f'"{written}"\n', r"""log { path: "f", format: "\"%{User-Agent}i\"" }""") == [(meant,)]
+
+
 def test_gedcom_families_and_a_binding(read):
     families = read(FAMILY, 'gedcom { path: "f" }', "c.families")
     assert families == [("F1", None, "I1", ["I2", "I3"]), ("F2", None, None, [])]
