@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-servers test spark lint bench soak
+.PHONY: demo demo-servers test test-quick spark lint bench soak
 
 # One query over SQLite, CSV and Parquet, with its plan and rows.
 demo: .venv/installed
@@ -13,7 +13,11 @@ demo-servers: .venv/installed
 	$(BIN)/python -m tests.servers $(BIN)/python docs/examples/servers_demo.py
 
 test: .venv/installed-dev
-	$(BIN)/pytest -rs
+	$(BIN)/pytest -rs -n auto --maxprocesses 4 --dist loadgroup
+
+# The tests that need no server and take no more than moments.
+test-quick: .venv/installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 --no-servers -m "not (server or slow or soak)"
 
 # Adds the Spark extra, which is large. Without it `make test` skips the tests that need Spark.
 spark: .venv/installed-spark

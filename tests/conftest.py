@@ -60,7 +60,9 @@ def ctrl_c(monkeypatch):
     signal.signal(signal.SIGINT, before)
 
 
-def _require(missing):
+def _require(request, missing):
+    if request.config.getoption("--no-servers"):
+        pytest.skip("it needs a server")
     if missing and os.environ.get("CI") == "true":
         pytest.fail(missing, pytrace=False)
     if missing:
@@ -68,9 +70,9 @@ def _require(missing):
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres(request):
     """The URL of a Postgres server."""
-    _require(missing_postgres())
+    _require(request, missing_postgres())
     with running_postgres() as url:
         yield url
 
@@ -83,17 +85,17 @@ def postgres_db(postgres):
 
 
 @pytest.fixture(scope="session")
-def postgres_18():
+def postgres_18(request):
     """The URL of a Postgres 18 server, for tests marked `soak`."""
-    _require(missing_postgres_18())
+    _require(request, missing_postgres_18())
     with running_postgres_18() as url:
         yield url
 
 
 @pytest.fixture(scope="session")
-def mysql():
+def mysql(request):
     """The URL of a MySQL server."""
-    _require(missing_mysql())
+    _require(request, missing_mysql())
     with running_mysql() as url:
         yield url
 
@@ -106,9 +108,9 @@ def mysql_db(mysql):
 
 
 @pytest.fixture(scope="session")
-def mariadb():
+def mariadb(request):
     """The URL of a MariaDB server."""
-    _require(missing_mariadb())
+    _require(request, missing_mariadb())
     with running_mariadb() as url:
         yield url
 
@@ -121,17 +123,17 @@ def mariadb_db(mariadb):
 
 
 @pytest.fixture(scope="session")
-def mongodb():
+def mongodb(request):
     """The URI of a MongoDB server."""
-    _require(missing_mongodb())
+    _require(request, missing_mongodb())
     with running_mongodb() as uri:
         yield uri
 
 
 @pytest.fixture(scope="session")
-def mongodb_replicas():
+def mongodb_replicas(request):
     """The URI of a MongoDB replica set with a secondary, for tests marked `soak`."""
-    _require(missing_mongodb())
+    _require(request, missing_mongodb())
     with running_mongodb_replicas() as uri:
         yield uri
 
@@ -144,8 +146,8 @@ def mongo_db(mongodb):
 
 
 @pytest.fixture(scope="session")
-def spark():
+def spark(request):
     """The sc:// URL of a Spark Connect server."""
-    _require(missing_spark())
+    _require(request, missing_spark())
     with running_spark() as url:
         yield url

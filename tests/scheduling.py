@@ -1,0 +1,37 @@
+"""A pytest plugin that marks the tests that need a server, and keeps each costly server to one xdist worker."""
+
+import re
+
+import pytest
+
+# Each server, and the words that name it in a test's fixtures or parameters. Those that are slow to start come first.
+_SERVERS = {
+    "spark": {"spark"},
+    "mysql": {"mysql"},
+    "mongodb": {"mongodb", "federated"},
+    "mariadb": {"mariadb", "maria"},
+    "postgres": {"postgres", "postgresql", "pg", "generic"},
+}
+_SLOW_TO_START = ("spark", "mysql", "mongodb")
+_LONGEST_NAME = 24
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-servers", action="store_true", help="skip each test that asks for a server")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if server := _server_of(item):
+            item.add_marker("server")
+            if server in _SLOW_TO_START:
+                item.add_marker(pytest.mark.xdist_group(server))
+
+
+def _server_of(item):
+    """A fixture that is asked for by `getfixturevalue` shows only in the parameter that names it."""
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    names = [each for each in values if isinstance(each, str) and re.fullmatch(rf"[\w+.-]{{,{_LONGEST_NAME}}}", each)]
+    words = {*item.fixturenames, *re.findall("[a-z]+", " ".join(names))}
+    return next((server for server, spellings in _SERVERS.items() if words & spellings), None)
