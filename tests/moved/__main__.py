@@ -4,6 +4,7 @@ It starts each server that it needs, unless the environment names a running one,
 """
 
 import argparse
+import gc
 import json
 import sys
 import tempfile
@@ -47,6 +48,8 @@ def main():
     placements = arguments.placements or [*PLACEMENTS, *OTHER_VERSIONS]
     if unknown := {each for placement in placements for each in placement.split("+")} - set(BACKENDS):
         parser.error(f"there is no backend {', '.join(unknown)}")
+    # Plans are many small objects, and at Python's default the collector keeps walking them.
+    gc.set_threshold(50_000, 20, 20)
     failures = 0
     with tempfile.TemporaryDirectory(prefix="relix-soak-") as name:
         folder = Path(name)

@@ -10,8 +10,8 @@ from tests.properties.generator.options import SQL_OPERATORS, Options
 from tests.properties.generator.storage import schema_text
 from tests.properties.reference.values import ANY, SCALARS, STRING
 
-# Trees that share a session, and whose tables are loaded together.
-BATCH = 50
+# Trees that share a session. Those of one kind share their tables too, which take longer to make than to query.
+BATCH = 64
 
 _FLAT = {
     "operators": SQL_OPERATORS | {"WINDOW", "ROLLING", "TOP", "SESSIONIZE", "DOWNSAMPLE", "ASOF", "IJOIN", "UNIT"},
@@ -67,7 +67,7 @@ def run_trees(homes, seeds, **session_options):
     """Each tree runs rewritten, and every third as written too. A tree that disagrees is shrunk, and told of."""
     tally = Tally()
     for start in range(0, len(seeds), BATCH):
-        cases = [generate(seed, _options(seed, homes)) for seed in seeds[start : start + BATCH]]
+        cases = [_generate(seed, homes) for seed in seeds[start : start + BATCH]]
         for case, (problem, is_whole) in zip(cases, _outcomes(cases, homes, session_options), strict=True):
             tally.trees += 1
             tally.pushed_whole += is_whole
@@ -77,15 +77,18 @@ def run_trees(homes, seeds, **session_options):
     return tally
 
 
-def _options(seed, homes):
+def _generate(seed, homes):
     kinds = _KINDS if len(homes) == 1 else _SPLIT_KINDS
+    kind = seed % len(kinds)
     options = Options(
         ordered=False,
         documents=homes[0].holds_documents,
         long_numbers=all(home.holds_long_numbers for home in homes),
-        **kinds[seed % len(kinds)],
+        **kinds[kind],
     )
-    return options if all(home.holds_json for home in homes) else replace(options, json_columns=0)
+    if not all(home.holds_json for home in homes):
+        options = replace(options, json_columns=0)
+    return generate(seed, options, data_seed=seed - seed % BATCH + kind)
 
 
 def _smallest(case, problem, homes, session_options):
@@ -103,16 +106,17 @@ def _smallest(case, problem, homes, session_options):
 
 
 def _outcomes(cases, homes, session_options):
-    moved = [[_move(case, table, homes) for table in case.tables] for case in cases]
+    tables = {(case.data_seed, table.name): table for case in cases for table in case.tables}
+    moved = {key: _move(table, key[0], homes) for key, table in tables.items()}
     with all_stored(homes), relix.open(**{"threads": 1, **session_options}) as session:
         session.define("".join(home.declaration for home in homes))
-        return [_outcome(session, case, tables) for case, tables in zip(cases, moved, strict=True)]
+        return [_outcome(session, case, [moved[case.data_seed, each.name] for each in case.tables]) for case in cases]
 
 
-def _move(case, table, homes):
+def _move(table, data_seed, homes):
     """Gives the table's declaration, and how it is stored."""
     home = homes[0 if table.documents else int(table.name[1:]) % len(homes)]
-    name = f"{table.name}_{case.seed}"
+    name = f"{table.name}_{data_seed}"
     storage = home.add(name, table, Random(name))
     binding = f'table: "{home.prefix}{name}"' + f", schema: {schema_text(table)}" * (not table.documents)
     return f"source {table.name} from {home.name} {{ {binding} }};", storage

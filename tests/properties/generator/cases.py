@@ -24,9 +24,11 @@ from tests.properties.reference.tables import key_of, ties
 from tests.properties.reference.values import ANY, RunError, UndeterminedError, display
 
 
-def generate(seed, options=None):
-    options = options or Options()
-    return Case(seed, Grower(Random(seed), options).query(), options.floats)
+def generate(seed, options=None, data_seed=None):
+    """Cases of one `data_seed` and the same options draw on the same tables."""
+    options, data_seed = options or Options(), seed if data_seed is None else data_seed
+    tree = Grower(Random(seed), options, Random(f"data {data_seed}")).query()
+    return Case(seed, tree, options.floats, data_seed)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Case:
     seed: int
     tree: Tree
     floats: bool = False
+    data_seed: int = 0
 
     @property
     def query(self):

@@ -36,11 +36,11 @@ MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 60, 12, 2500
 
 
 class Grower:
-    def __init__(self, random, options):
+    def __init__(self, random, options, data_random):
         self.random, self.options, self._numbers = random, options, count(1)
-        tables = {name: data.typed_table(random, options, name) for name in ("R1", "R2", "R3")}
-        if options.documents and ANY in options.types and random.random() < 0.3:
-            tables["Docs"] = data.document_table(random, options, "Docs")
+        tables = {name: data.typed_table(data_random, options, name) for name in ("R1", "R2", "R3")}
+        if options.documents and ANY in options.types and data_random.random() < 0.3:
+            tables["Docs"] = data.document_table(data_random, options, "Docs")
         self.tables = [Tree("table", name, lambda table=table: table) for name, table in tables.items()]
         self._views = []
 
