@@ -12,6 +12,7 @@ from sqlalchemy import URL, Engine, QueuePool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError
 
 from relix_federation.errors import SourceError, Unreachable
+from relix_federation.mysql.tls import split_tls
 
 MYSQL_SCHEMES = ("mysql", "mariadb")
 # For a URL that names no driver. The `mysql` dialect serves both servers.
@@ -37,7 +38,7 @@ def url_of(options: Mapping[str, str]) -> URL:
     given = {**url.query, **{key: options[key] for key in ("user", "password") if key in options}}
     user, password = given.pop("user", url.username), given.pop("password", url.password)
     database = given.pop("databaseName", url.database)
-    query = {key: value for key, value in given.items() if key not in _NEEDLESS and (key, value) != ("useSSL", "false")}
+    query = {key: value for key, value in given.items() if key not in _NEEDLESS}
     parts = {"username": user, "password": password, "database": database}
     driver = _DRIVERS.get(url.drivername.lower(), url.drivername.lower())
     return url.set(driver, query=query, **{key: str(value) for key, value in parts.items() if value})  # type: ignore[arg-type]
@@ -63,6 +64,10 @@ def engine_for(url: URL) -> Engine:
     options: dict[str, Any] = {"pool_size": _MOST_IDLE, "max_overflow": -1, "poolclass": QueuePool}
     if url.get_backend_name() in MYSQL_SCHEMES and "charset" not in url.query:
         url = url.update_query_dict({"charset": "utf8mb4"})
+    if url.drivername.endswith("+pymysql"):
+        url, options["connect_args"] = split_tls(url)
+    elif url.query.get("useSSL") == "false":
+        url = url.difference_update_query(["useSSL"])
     if url.get_backend_name() == "postgresql" and "connect_timeout" not in url.query:
         url = url.update_query_dict({"connect_timeout": "10"})
     subject = f"no driver serves URLs that start with '{url.drivername}:'"
