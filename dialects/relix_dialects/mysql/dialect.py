@@ -11,6 +11,7 @@ from relix_dialects.inlining import INLINING
 from relix_dialects.mysql.basics import constant, failure
 from relix_dialects.mysql.clauses import CLAUSES, may_be_long
 from relix_dialects.mysql.columns import parsed, single, spell_column
+from relix_dialects.mysql.comparisons import COMPARISONS
 from relix_dialects.mysql.numbers import NUMBERS
 from relix_dialects.mysql.temporal import TEMPORAL
 from relix_dialects.mysql.text import TEXT
@@ -29,6 +30,7 @@ class MySql(SqlDialect):
         **STANDARD,
         **INLINING,
         **NUMBERS,
+        **COMPARISONS,
         **TEXT,
         **TEMPORAL,
         **CLAUSES,

@@ -1,4 +1,4 @@
-"""Text in MySQL, and the comparisons. Every text is under a binary, no-pad collation from where it starts."""
+"""Text in MySQL. Every text is under a binary, no-pad collation from where it starts."""
 
 from __future__ import annotations
 
@@ -7,44 +7,21 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.mysql.basics import MOST_DIGITS, encoded, held_as, text_constant, without_collation
-from relix_dialects.mysql.columns import parsed
+from relix_dialects.mysql.basics import encoded, held_as, text_constant
+from relix_dialects.mysql.comparisons import compare
 from relix_dialects.patterns import for_backtracking
-from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, stored_column, type_of
-from relix_dialects.sql import function, infix, like_escaped, named, number, operand, string
+from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, type_of
+from relix_dialects.sql import function, infix, like_escaped, named, number, string
 from relix_dialects.types import Exact, Plain
 
 _LONGEST_PADDED = 10_000
 _SPACES = "[" + "".join(f"\\x{{{code:x}}}" for code in WHITE_SPACE) + "]+"
 
 
-def _beside(other: Expr, node: Expr, spelled: Expr) -> Expr:
-    """An operand of a comparison. A constant takes the collation of what it is compared with."""
-    if is_literal(node) or is_literal(other):
-        return spelled if is_literal(other) else without_collation(spelled)
-    is_decimal = isinstance(type_of(other), Exact) and not _is_integer(other)
-    # The server warns when it looks up, among integers, a DECIMAL that is outside their range.
-    return held_as(spelled, Exact(MOST_DIGITS)) if _is_integer(node) and is_decimal else spelled
-
-
-def _is_integer(node: Expr) -> bool:
-    type_, stored = type_of(node), stored_column(node)
-    return isinstance(type_, Exact) and (type_.integer or bool(stored and parsed(stored.native)[0] == "bigint"))
-
-
-def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
-    left, right = node.this, node.expression
-    return infix(type(node), _beside(right, left, parts["this"]), _beside(left, right, parts["expression"]))
-
-
-def _in(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.In(this=operand(parts["this"], exp.In), expressions=list(map(without_collation, parts["expressions"])))
-
-
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
     """There is always an escape character, so choose one and double it."""
     if is_literal(node.expression) and "\\" not in (constant_of(node.expression) or ""):
-        return _compare(node, parts)
+        return compare(node, parts)
     pattern = function("REPLACE", parts["expression"], string("!"), string("!!"))
     return exp.Escape(this=infix(exp.Like, parts["this"], pattern), expression=string("!"))
 
@@ -87,8 +64,6 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 TEXT: Spellings = {
-    **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ), _compare),
-    exp.In: _in,
     exp.Like: _like,
     exp.DPipe: lambda node, parts: function("CONCAT", parts["this"], parts["expression"]),
     "like_escaped": like_escaped,
