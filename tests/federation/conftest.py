@@ -24,3 +24,11 @@ def maria(mariadb_db, tmp_path):
     """An empty MariaDB database."""
     with closing(Database(mariadb_db, tmp_path)) as database:
         yield database
+
+
+@pytest.fixture(params=["mariadb", "mysql"])
+def either(request, tmp_path):
+    """An empty database, on MariaDB and then on MySQL."""
+    with closing(Database(request.getfixturevalue(f"{request.param}_db"), tmp_path)) as database:
+        database.server = request.param
+        yield database

@@ -9,10 +9,11 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spellings
 from relix_dialects.mysql.basics import BEYOND_THE_SERVER, failure, repeatable, unless
-from relix_dialects.mysql.columns import parsed, validity
+from relix_dialects.mysql.columns import parsed
 from relix_dialects.mysql.indexes import indexable
+from relix_dialects.mysql.validity import keep_invalid, validity
 from relix_dialects.portable import Expr, facts, is_fence, own_nodes, stored_column, type_of
-from relix_dialects.sql import connect, function, infix, join_with, named, number, same, string
+from relix_dialects.sql import bare_column, connect, function, infix, join_with, named, number, same, string
 from relix_dialects.types import Plain
 
 # The server sorts by the first `max_sort_length` bytes, at four for each character.
@@ -74,15 +75,29 @@ def _by_aggregates(having: Expr, keys: list[Expr]) -> Expr:
     def replaced(node: Expr) -> Expr:
         if isinstance(node, exp.AggFunc):
             return node.copy()
-        return exp.Min(this=node.copy()) if node in computed else node
+        return _extreme(exp.Min, node.copy()) if node in computed else node
 
     return having.transform(replaced) if computed else having
+
+
+def _extreme(cls: type[Expr], value: Expr) -> Expr:
+    """MIN or MAX. Without the COALESCE, MySQL stores a group's first text as if it had never been converted."""
+    return cls(this=function("COALESCE", value))
+
+
+def _min_or_max(node: Expr, parts: dict[str, Any]) -> Expr:
+    is_stored = type(parts["this"]) is exp.Column and bare_column(parts["this"])
+    return _extreme(type(node), parts["this"]) if type_of(node) is Plain.STRING and not is_stored else same(node, parts)
+
+
+def _filter(test: Expr) -> Expr:
+    return keep_invalid(indexable(test))
 
 
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
     if node.args.get("side") == "FULL":
         raise Declined("MySQL has no FULL JOIN")
-    return join_with(indexable, node, parts)
+    return join_with(_filter, node, parts)
 
 
 def _with(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -158,12 +173,13 @@ _WINDOW_FUNCTIONS = (
 
 CLAUSES: Spellings = {
     exp.Select: _select,
-    exp.Where: lambda node, parts: exp.Where(this=indexable(parts["this"])),
+    exp.Where: lambda node, parts: exp.Where(this=_filter(parts["this"])),
     exp.Join: _join,
     exp.With: _with,
     exp.Group: _group,
     exp.Order: _order,
     exp.Window: _window,
-    **dict.fromkeys((exp.Ordered, exp.Min, exp.Max, exp.WindowSpec), same),
+    **dict.fromkeys((exp.Min, exp.Max), _min_or_max),
+    **dict.fromkeys((exp.Ordered, exp.WindowSpec), same),
     **{name: named(name.upper()) for name in _WINDOW_FUNCTIONS},
 }

@@ -7,16 +7,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from datetime import date, time
 from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.failures import marked
-from relix_dialects.mysql.basics import by_code_point, constant, encoded, overflow, text_constant, unless
+from relix_dialects.mysql.basics import by_code_point, encoded, text_constant
 from relix_dialects.mysql.temporal import time_in_microseconds
 from relix_dialects.portable import Expr, stored_column, type_of
-from relix_dialects.sql import cast, function, infix, number, string
+from relix_dialects.sql import cast, function, infix, number
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 from relix_dialects.types import INT32, INT64, Converted, Exact, Plain, ValueType, exact
 
@@ -110,22 +108,3 @@ def _text(column: Expr, name: str, collation: str | None) -> Expr:
     elif name in TEXTS and (collation or "").startswith("utf8mb4_"):
         return by_code_point(column)
     return by_code_point(encoded(column))
-
-
-def validity(node: Expr) -> Expr | None:
-    """For a stored date or time: a test that is true, or fails on a value such as 0000-00-00 or 30:15:00."""
-    stored = stored_column(node)
-    if stored is None or stored.native is None or type_of(node) not in (Plain.DATE, Plain.TIMESTAMP, Plain.TIME):
-        return None
-    column = exp.Column(this=node.this.copy(), table=node.args["table"].copy())
-    wrong: Expr
-    if type_of(node) is Plain.TIME:
-        wanted = "a time of day; bind it as a DURATION"
-        wrong = exp.Not(this=exp.Paren(this=exp.Between(this=column, low=constant(time.min), high=constant(time.max))))
-    else:
-        wanted, day = "a date", function("DAYOFMONTH", column)
-        last = exp.Coalesce(this=function("DAYOFMONTH", function("LAST_DAY", column)), expressions=[number(0)])
-        in_month = exp.Paren(this=exp.Between(this=day, low=number(1), high=last))
-        wrong = infix(exp.Or, infix(exp.LT, column, constant(date.min)), exp.Not(this=in_month))
-    message = [string(f"column '{node.name}' holds "), column, string(f", which is not {wanted}")]
-    return unless(wrong, overflow(marked(message)), exp.true())

@@ -138,7 +138,7 @@ def _beside(node: Expr, spelled: Expr, other: Expr, other_spelled: Expr) -> Expr
 
 def compare(node: Expr, parts: dict[str, Any]) -> Expr:
     left, right, test = (node.this, parts["this"]), (node.expression, parts["expression"]), type(node)
-    for (column, (value, _), as_written) in ((left, right, test), (right, left, _MIRRORED.get(test, test))):
+    for column, (value, _), as_written in ((left, right, test), (right, left, _MIRRORED.get(test, test))):
         domain = _domain(*column) if is_literal(value) and constant_of(value) is not None else None
         if domain and not domain.holds(constant_of(value)):
             return _with_constant(as_written, column[1], domain, constant_of(value))
@@ -146,20 +146,29 @@ def compare(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
-    subject, members = parts["this"], list(map(without_collation, parts["expressions"]))
-    if domain := _domain(node.this, subject):
-        if operation(node.expressions[0]) == "integers":
-            unit = 10**domain.scale
-            held = [str(each) for each in node.expressions[0].meta["values"] if domain.low <= each * unit <= domain.high]
-            members = [exp.Var(this=", ".join(held))] if held else []
-        else:
-            pairs = zip(node.expressions, members, strict=True)
-            members = [spelled for each, spelled in pairs if not is_literal(each) or domain.holds(constant_of(each))]
-        if not members:
-            return _never(subject, domain)
-    elif _is_subquery_time(node.this, subject) and any(map(_has_fraction, node.expressions)):
-        subject = held_as(subject, type_of(node.this))
+    subject, type_, listed = parts["this"], type_of(node.this), node.expressions
+    members = list(map(without_collation, parts["expressions"]))
+    domain = _domain(node.this, subject)
+    if domain and operation(listed[0]) == "integers":
+        unit = 10**domain.scale
+        held = [str(each) for each in listed[0].meta["values"] if domain.low <= each * unit <= domain.high]
+        members = [exp.Var(this=", ".join(held))] if held else []
+    elif domain:
+        listed = [each for each in listed if domain.holds(constant_of(each))]
+        members = [constant(constant_of(each)) for each in listed]
+    elif type_ is Plain.TIME or (_is_subquery_time(node.this, subject) and any(map(_has_fraction, listed))):
+        subject = held_as(subject, type_)
+    if type_ is Plain.TIME:
+        members = [_padded(constant_of(each), domain.scale if domain else _MOST_SECOND_PLACES) for each in listed]
+    if domain and not members:
+        return _never(subject, domain)
     return exp.In(this=operand(subject, exp.In), expressions=members)
+
+
+def _padded(value: time, places: int) -> Expr:
+    """MySQL compares the times of an IN as text, so each needs just as many places as the subject has."""
+    text = value.isoformat("microseconds")[: len("00:00:00.") + places].removesuffix(".")
+    return exp.Var(this=f"TIME '{text}'")
 
 
 COMPARISONS: Spellings = {

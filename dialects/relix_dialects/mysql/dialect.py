@@ -1,4 +1,4 @@
-"""The table of spellings for MySQL and MariaDB, which differ in the name of one collation."""
+"""The table of spellings for MySQL and MariaDB, which differ in the name of one collation and in two digests."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ from relix_dialects.sql import STANDARD, SqlDialect
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Plain, ValueType
 
-_BINARY_NO_PAD = {"mysql": "utf8mb4_0900_bin", "mariadb": "utf8mb4_nopad_bin"}
+WITHOUT_OLD_DIGESTS = "mysql 9.6"  # the server's name from that version on
+_BINARY_NO_PAD = {"mysql": "utf8mb4_0900_bin", WITHOUT_OLD_DIGESTS: "utf8mb4_0900_bin", "mariadb": "utf8mb4_nopad_bin"}
 
 
 class MySql(SqlDialect):
@@ -56,6 +57,11 @@ class MySql(SqlDialect):
             return declared
         return super().reads_as(column, declared, label)
 
+    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        if self._server == WITHOUT_OLD_DIGESTS and operation(node) in ("md5", "sha1"):
+            raise Declined("MySQL has no MD5 or SHA1 since 9.6")
+        return super().spell_node(node, parts)
+
     def print(self, native: Expr) -> str:
         for collated in native.find_all(exp.Collate):
             collated.expression.set("this", _BINARY_NO_PAD[self._server])
@@ -69,6 +75,8 @@ class _WithinLimits(MySql):
             raise Declined("MySQL sorts a long text by its start alone")
         if operation(node) == "from_microseconds" and type_of(node) is Plain.TIMESTAMP:
             raise Declined("the timestamp may be outside MySQL's years")
+        if operation(node) in ("matches", "trim", "ltrim", "rtrim"):
+            raise Declined("MySQL limits the work of a regular expression")
         return super().spell_node(node, parts)
 
 

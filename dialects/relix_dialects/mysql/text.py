@@ -15,7 +15,9 @@ from relix_dialects.sql import function, infix, like_escaped, named, number, str
 from relix_dialects.types import Exact, Plain
 
 _LONGEST_PADDED = 10_000
-_SPACES = "[" + "".join(f"\\x{{{code:x}}}" for code in WHITE_SPACE) + "]+"
+_SPACE = "[" + "".join(f"\\x{{{code:x}}}" for code in WHITE_SPACE) + "]"
+# The look-behind tries each run of spaces once, and not from each of its characters.
+_LEADING, _TRAILING = rf"\A{_SPACE}+", rf"(?<!{_SPACE}){_SPACE}++\z"
 
 
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -82,8 +84,8 @@ TEXT: Spellings = {
     "left": named("LEFT"),
     "right": named("RIGHT"),
     "substring": named("SUBSTRING"),
-    "trim": _trim(rf"\A{_SPACES}|{_SPACES}\z"),
-    "ltrim": _trim(rf"\A{_SPACES}"),
-    "rtrim": _trim(rf"{_SPACES}\z"),
+    "trim": _trim(f"{_LEADING}|{_TRAILING}"),
+    "ltrim": _trim(_LEADING),
+    "rtrim": _trim(_TRAILING),
     **dict.fromkeys(("upper", "lower"), decline("MySQL changes case by the rules of its collation")),
 }

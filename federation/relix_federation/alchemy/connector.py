@@ -20,7 +20,7 @@ from relix_federation.arrow import wire_schema
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, Unreachable
 from relix_federation.mysql import own_queries as mysql_queries
-from relix_federation.mysql.link import MySqlLink, is_mariadb
+from relix_federation.mysql.link import MySqlLink, is_mariadb, server_name
 from relix_federation.postgres import own_queries as postgres_queries
 from relix_federation.stopping import current_stop, on_stop
 from relix_federation.writing.load import Writer
@@ -58,7 +58,7 @@ class AlchemyConnector:
         with self._borrowed() as link, closing(link.connection.connection.cursor()) as cursor:
             if self._engine.dialect.name == "postgresql":
                 return postgres_queries.describe_query(cursor, query)
-            return mysql_queries.describe_query(cursor, query, "mariadb" if is_mariadb(link.connection) else "mysql")
+            return mysql_queries.describe_query(cursor, query, server_name(link.connection))
 
     def writer(self) -> Writer:
         if self._catalog is reflection:

@@ -10,7 +10,7 @@ from relix_dialects.mysql.columns import value_type
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_federation.catalogs import paths_for, unknown_table
 from relix_federation.errors import SourceError
-from relix_federation.mysql.link import is_mariadb
+from relix_federation.mysql.link import is_mariadb, server_name
 
 # What the dialect's SQL needs: INTERSECT and EXCEPT came last.
 _OLDEST = {"mysql": (8, 0, 31), "mariadb": (10, 6)}
@@ -43,8 +43,8 @@ def tables(connection: Connection) -> list[str]:
 
 
 def describe(connection: Connection, written: str) -> StoredTable:
-    server = "mariadb" if is_mariadb(connection) else "mysql"
-    if (connection.dialect.server_version_info or ()) < _OLDEST[server]:
+    server = server_name(connection)
+    if (connection.dialect.server_version_info or ()) < _OLDEST["mariadb" if is_mariadb(connection) else "mysql"]:
         raise SourceError("MySQL 8.0.31 or MariaDB 10.6 is needed; an older server can be read with `dialect: generic`")
     current = connection.execute(text("SELECT DATABASE()")).scalar()
     schema, name, row_count, kind = _find(connection, written, current)

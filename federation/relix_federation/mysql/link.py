@@ -11,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from relix_dialects.mysql.basics import BEYOND_THE_SERVER
 from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
+from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
 from relix_federation.alchemy.link import Link
 from relix_federation.errors import SourceError, TooWide
 
@@ -20,13 +21,21 @@ _SETTINGS: dict[str, object] = {
     "sql_auto_is_null": 0,
     "sql_select_limit": NO_LIMIT,
     "sql_notes": 0,
-    "max_error_count": 64,
+    "max_error_count": 1024,
     "max_sort_length": 4 * SORTED_CHARACTERS + 384,
     "sort_buffer_size": 8 << 20,
     "net_write_timeout": 86_400,  # a reader may take its time
 }
 # MariaDB reuses a subquery's answer for an outer text that is only equal under the column's own collation.
 _MARIADB_SETTINGS = {**_SETTINGS, "optimizer_switch": "subquery_cache=off"}
+# With less, MySQL reads a whole table in place of many keys.
+_MYSQL_SETTINGS = {**_SETTINGS, "range_optimizer_max_mem_size": 128 << 20}
+# Warnings about the query's wording or its plan, and not about its values.
+_HARMLESS = (
+    *(1287, 1681, 3719, 3720, 3778),  # deprecated syntax, functions and character sets, as in an old view
+    *(1739, 3170),  # an index was not used
+)
+_REGEX_LIMITS = (1139, 3698, 3699)  # MariaDB's warning, and MySQL's errors
 _OUT_OF_RANGE, _OUT_OF_SORT_MEMORY = 1690, 1038
 # The server cuts the text that it quotes at 128 bytes.
 _QUOTED_FAILURE = re.compile(r"relix\{(?:(.*)\}[-+.\de]*'|(.*?)\.*')\Z", re.DOTALL)
@@ -36,13 +45,20 @@ def is_mariadb(connection: Connection) -> bool:
     return bool(getattr(connection.dialect, "is_mariadb", False))
 
 
+def server_name(connection: Connection) -> str:
+    """For `Dialect.for_server`."""
+    if is_mariadb(connection):
+        return "mariadb"
+    return WITHOUT_OLD_DIGESTS if (connection.dialect.server_version_info or ()) >= (9, 6) else "mysql"
+
+
 class MySqlLink(Link):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._driver = connection.connection.driver_connection
 
     def begin(self) -> None:
-        settings = _MARIADB_SETTINGS if is_mariadb(self.connection) else _SETTINGS
+        settings = _MARIADB_SETTINGS if is_mariadb(self.connection) else _MYSQL_SETTINGS
         names = [*settings, "character_set_client", "character_set_connection", "character_set_results"]
         asked = ", ".join(f"@@session.{name}" for name in names)
         self._id, *values = self.connection.execute(text(f"SELECT CONNECTION_ID(), {asked}")).one()
@@ -62,14 +78,17 @@ class MySqlLink(Link):
 
     def check(self) -> None:
         """The server gives NULL or cuts a value where others would fail, and only warns."""
-        for level, _, message in self._warnings():
-            if level != "Note":
-                raise SourceError(f"the server warns that the result may be wrong: {message}")
+        for level, code, message in self._warnings():
+            if level != "Note" and code not in _HARMLESS:
+                failure = TooWide if code in _REGEX_LIMITS else SourceError
+                raise failure(f"the server warns that the result may be wrong: {message}")
 
     def explain(self, error: BaseException) -> SourceError:
         code, *said = error.args or (None,)
         if code == _OUT_OF_SORT_MEMORY:
             return TooWide("the server has too little memory to sort by these texts")
+        if code in _REGEX_LIMITS:
+            return TooWide(f"the server gave up on a regular expression: {said[0]}")
         if code == _OUT_OF_RANGE:
             found = None
             with suppress(SQLAlchemyError):

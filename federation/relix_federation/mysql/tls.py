@@ -30,7 +30,9 @@ def _switch(on: SslMode, off: SslMode) -> dict[str, SslMode]:
 _MODES = {
     "sslmode": {
         **{mode.name.lower().replace("_", ""): mode for mode in SslMode},
-        **{"disable": SslMode.DISABLED, "trust": SslMode.REQUIRED, "verifyfull": SslMode.VERIFY_IDENTITY},  # MariaDB's
+        "disable": SslMode.DISABLED,
+        "trust": SslMode.REQUIRED,
+        "verifyfull": SslMode.VERIFY_IDENTITY,  # MariaDB's
     },
     "ssldisabled": _switch(SslMode.DISABLED, SslMode.REQUIRED),
     **dict.fromkeys(("ssl", "usessl"), _switch(SslMode.REQUIRED, SslMode.DISABLED)),

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
+import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -22,8 +26,11 @@ from relix_federation.writing.statements import Statements, cascade_refusal
 # Without the last, a 0 in an AUTO_INCREMENT column would become the next number.
 _SETTINGS = (
     "SET SESSION time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO',"
-    " default_storage_engine = InnoDB, default_tmp_storage_engine = InnoDB"
+    " default_storage_engine = InnoDB, default_tmp_storage_engine = InnoDB,"
+    " foreign_key_checks = 1, unique_checks = 1, sql_safe_updates = 0, sql_notes = 1, max_error_count = 64"
 )
+_AUTO_INCREMENT = """SELECT column_name FROM information_schema.columns
+    WHERE table_schema = COALESCE(%s, DATABASE()) AND table_name = %s AND INSTR(extra, 'auto_increment')"""
 _IS_TRANSACTIONAL = """SELECT 1 FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
     WHERE t.table_schema = COALESCE(%s, DATABASE()) AND t.table_name = %s AND e.transactions = 'YES'"""
 _CASCADES = """SELECT table_name FROM information_schema.referential_constraints
@@ -39,6 +46,9 @@ _NEW_TYPES = {
 }
 _TEXT_LENGTHS = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
 _LONGEST_KEY = 255
+_STATEMENT_BYTES = 512 << 10
+_STAGED_COLUMN = re.compile(r"(?<=column )(?:'c(\d+)'|`[^`]*`\.`relix_\w+`\.`c(\d+)`|'relix_\w+\.c(\d+)')")
+_LONG_NUMBER = r"[\d.]{16}|\d[eE]"  # a double keeps any other
 _CHOICE = re.compile(r"'((?:[^']|'')*)'")
 
 
@@ -48,7 +58,7 @@ class MySqlWriter:
     holds_nested = False
 
     def __init__(self, connect: Callable[[], AbstractContextManager[Any]], is_mariadb: bool) -> None:
-        self._connect = connect
+        self._connect, self._is_mariadb = connect, is_mariadb
         self._collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
 
     def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
@@ -58,7 +68,11 @@ class MySqlWriter:
                 raise SourceError("it is a view or has no transactions, so it cannot be written all or nothing")
             for (referrer,) in _ask(cursor, _CASCADES, place) if mode is Mode.REPLACE else ():
                 raise cascade_refusal(referrer)
-        return [_slot(each) for each in table.columns or ()]
+            numbered = {name for (name,) in _ask(cursor, _AUTO_INCREMENT, place)}
+        # The server may put the next number or the current time in place of a NULL.
+        return [
+            replace(_slot(each), nullable=each.nullable and each.name not in numbered) for each in table.columns or ()
+        ]
 
     def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
         kind = slot_kind(type_)
@@ -74,9 +88,11 @@ class MySqlWriter:
         with self._connect() as connection, connection.cursor() as cursor:
             cursor.execute(_SETTINGS)
             cursor.execute(statements.create_stage(like_target=load.exists))
-            insert = f"INSERT INTO {statements.stage} VALUES ({', '.join(['%s'] * len(load.slots))})"
-            for batch in load.batches:
-                cursor.executemany(insert, list(zip(*map(_bound, batch.columns, load.slots), strict=True)))
+            for batch in itertools.chain.from_iterable(map(_split, load.batches)):
+                for values, slot in zip(batch.columns, load.slots, strict=True):
+                    if slot.kind == "json" and not self._is_mariadb:
+                        _check_json_numbers(cursor, values, slot)
+                _stage(cursor, statements.stage, batch, load.slots)
             statements.check_keys(lambda query: _ask(cursor, query))
             if not load.exists:
                 # CREATE TABLE ends a transaction, but together with its SELECT it is all or nothing.
@@ -89,6 +105,46 @@ class MySqlWriter:
 def _ask(cursor: Any, query: str, parameters: Sequence[object] | None = None) -> Sequence[Sequence[Any]]:
     cursor.execute(query, parameters)
     return list(cursor.fetchall())
+
+
+def _split(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Into as many rows as one statement takes."""
+    if batch.nbytes <= _STATEMENT_BYTES or batch.num_rows == 1:
+        yield batch
+    else:
+        yield from _split(batch.slice(0, batch.num_rows // 2))
+        yield from _split(batch.slice(batch.num_rows // 2))
+
+
+def _stage(cursor: Any, stage: str, batch: pa.RecordBatch, slots: Sequence[Slot]) -> None:
+    """One statement, as the next would clear its warnings. Even a strict server only notes that it cut spaces."""
+    row = f"({', '.join(['%s'] * len(slots))})"
+    values = itertools.chain.from_iterable(zip(*map(_bound, batch.columns, slots), strict=True))
+    try:
+        cursor.execute(f"INSERT INTO {stage} VALUES {', '.join([row] * batch.num_rows)}", list(values))
+    except cursor.connection.DatabaseError as error:
+        if not _STAGED_COLUMN.search(str(error.args[-1])):
+            raise
+        said = [error.args[-1]]
+    else:
+        said = [message for _, _, message in _ask(cursor, "SHOW WARNINGS")]
+    for message in said:
+        if found := _STAGED_COLUMN.search(message):
+            slot = slots[int(found[found.lastindex or 0])]
+            reason = message[: found.start()].removesuffix(" for column ")
+            raise SourceError(f"column '{slot.name}' is {slot.native}, which cannot hold a value as it is: {reason}")
+
+
+def _check_json_numbers(cursor: Any, texts: pa.Array, slot: Slot) -> None:
+    """MySQL keeps a number in JSON as a 64-bit integer or a double, and does not always find the nearest double."""
+    numbers: list[str] = []
+    for text in texts.filter(pc.match_substring_regex(texts, _LONG_NUMBER)).to_pylist():
+        json.loads(text, parse_int=numbers.append, parse_float=numbers.append)
+    if numbers:
+        ((kept,),) = _ask(cursor, "SELECT CAST(%s AS JSON)", [f"[{','.join(numbers)}]"])
+        for given, held in zip(numbers, json.loads(kept, parse_float=Decimal), strict=True):
+            if Decimal(given) != held:
+                slot.refuse(Decimal(given), "would be rounded; round it, or write it as text")
 
 
 def _slot(column: StoredColumn) -> Slot:
@@ -117,6 +173,9 @@ def _slot(column: StoredColumn) -> Slot:
 
 
 def _bound(values: pa.Array, slot: Slot) -> list[Any]:
+    is_bits = slot.kind == "number" and slot.native.startswith("bit") and values.null_count < len(values)
+    if is_bits and (least := pc.min(values).as_py()) < 0:
+        slot.refuse(least, "does not fit")  # the server would take its two's complement
     if pa.types.is_floating(values.type) and (wrong := pc.invert(pc.is_finite(values))).true_count:
         slot.refuse(values.filter(wrong)[0].as_py(), "cannot be stored")
     if pa.types.is_duration(values.type):

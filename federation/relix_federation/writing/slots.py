@@ -43,6 +43,7 @@ class Slot:
     refused: tuple[str, str] | None = None  # a pattern of text that it would change, and how
     choices: tuple[str, ...] | None = None
     second_kind: str | None = None  # one more that it holds as it is
+    nullable: bool = True  # may be left True where the backend refuses a NULL itself
 
     def holding(self, type_: ValueType) -> Slot:
         """As it is for values of a type, if it takes them."""
@@ -77,6 +78,8 @@ def slot_kind(type_: ValueType) -> str:
 
 def fitted(values: pa.Array, slot: Slot) -> pa.Array:
     """The values, in a type of the slot's own kind. A timestamp is in UTC, without a zone."""
+    if values.null_count and not slot.nullable:
+        raise SourceError(f"column '{slot.name}' does not hold NULL; give a value, or drop the column for its default")
     if values.null_count == len(values):
         return pa.nulls(len(values), pa.string())
     if slot.kind == "number":
