@@ -40,7 +40,16 @@ def sqlite_shop(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def mariadb_shop(mariadb, tmp_path_factory):
-    with fresh_mariadb_database(mariadb) as url, closing(Database(url, tmp_path_factory.mktemp("maria"))) as database:
+    yield from _shop_on_mysql(mariadb, tmp_path_factory.mktemp("maria"))
+
+
+@pytest.fixture(scope="module")
+def mysql_shop(mysql, tmp_path_factory):
+    yield from _shop_on_mysql(mysql, tmp_path_factory.mktemp("mysql"))
+
+
+def _shop_on_mysql(server, folder):
+    with fresh_mariadb_database(server) as url, closing(Database(url, folder)) as database:
         yield database.create(
             TABLES.replace("TIMESTAMP", "DATETIME(6)").replace("BOOLEAN", "BIT(1)").replace("TEXT", "VARCHAR(20)")
         )

@@ -129,6 +129,11 @@ def test_mariadb(name, mariadb_shop, snapshot):
 
 
 @pytest.mark.parametrize("name", QUERIES)
+def test_mysql(name, mysql_shop):
+    assert mysql_shop.agreed(QUERIES[name])
+
+
+@pytest.mark.parametrize("name", QUERIES)
 def test_generic(name, generic_shop, snapshot):
     assert generic_shop.agreed(QUERIES[name])
     assert plan(generic_shop, QUERIES[name]) == snapshot

@@ -86,15 +86,17 @@ SENT = {
 }
 
 
-@pytest.fixture(scope="module", params=SENT)
+@pytest.fixture(scope="module", params=[*SENT, pytest.param("mysql", marks=pytest.mark.soak)])
 def words(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("words")
-    fresh = {"postgres": fresh_database, "mariadb": fresh_mariadb_database}.get(request.param)
+    fresh = {"postgres": fresh_database, "mariadb": fresh_mariadb_database, "mysql": fresh_mariadb_database}.get(
+        request.param
+    )
     with (
         fresh(request.getfixturevalue(request.param)) if fresh else nullcontext(f"sqlite:///{folder}/t.db") as url,
         closing(Database(url, folder)) as database,
     ):
-        yield database.create(TABLE), SENT[request.param]
+        yield database.create(TABLE), SENT[request.param.replace("mysql", "mariadb")]
 
 
 def test_what_a_database_is_sent(words):

@@ -120,7 +120,7 @@ def test_text_of_another_character_set_is_whole_in_groups(either, character_set)
     assert either.pushed("π k, name (TOP 1 name ASC PER k (d.t))") == least
 
 
-@pytest.mark.parametrize("key", ["", ", KEY (d), KEY (ts), KEY (tm)"])
+@pytest.mark.parametrize("key", [pytest.param("", marks=pytest.mark.soak), ", KEY (d), KEY (ts), KEY (tm)"])
 def test_a_test_does_not_drop_an_invalid_date_or_time_in_silence(either, key):
     either.create(f"""
         SET sql_mode = 'ALLOW_INVALID_DATES';
@@ -139,7 +139,7 @@ def test_a_test_does_not_drop_an_invalid_date_or_time_in_silence(either, key):
         with pytest.raises(relix.QueryExecutionError, match=f"column '{column}' holds"):
             either.rows(f"γ COUNT(*) (σ {test} (d.t))")
     assert either.values("γ COUNT(*) (σ id = 1 ∧ YEAR(d) = 2024 (d.t))") == [1]
-    for query in ("γ MAX(d) (d.t)", "π id (λ 1 (τ d (d.t)))", "π id (d.t ⨝ d > day d.u)", "d.t ⋉ d > day d.u"):
+    for query in ("γ MAX(d) (d.t)", "π id (λ 1 (τ d (d.t)))", "π id (d.t ⨝ d > day d.u)", "π id (d.t ⋉ d > day d.u)"):
         with pytest.raises(relix.QueryExecutionError, match="column 'd' holds 0000-00-00"):
             either.rows(query)
 

@@ -41,6 +41,7 @@ def test_a_value_is_kept_as_it_is_or_refused(either):
     assert either.rows("d.t") == [tuple(row.values())]
 
 
+@pytest.mark.parametrize("either", ["mariadb", pytest.param("mysql", marks=pytest.mark.soak)], indirect=True)
 def test_a_cut_is_seen_in_any_statement_of_a_large_load(either):
     either.create("CREATE TABLE t (v TINYTEXT, filling MEDIUMTEXT)")
     rows = {"v": ["a", "é" * 127 + "  ", "b", "c"], "filling": ["x" * 400_000] * 4}

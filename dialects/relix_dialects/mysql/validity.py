@@ -57,7 +57,8 @@ def _is_join_key(test: Expr) -> bool:
 
 def _is_search(test: Expr) -> bool:
     """Whether an index could serve it. A date such as 2023-02-30 is then only met in the range that is searched."""
-    test = test.unnest()
+    if type(test) is exp.Paren:
+        return _is_search(test.this)
     if isinstance(test, exp.And | exp.Or):
         return all(map(_is_search, test.flatten()))  # type: ignore[arg-type]
     if type(test) is exp.Is:
