@@ -19,7 +19,7 @@ _STANDARD = {BOOLEAN: ["boolean"], DATE: ["date"], TIME: ["time"], DURATION: ["i
 _ROOMY = {
     "postgres": {
         **_STANDARD,
-        STRING: ["text", "varchar(200)", "citext", "text COLLATE blind", 'text COLLATE "C"'],
+        STRING: ["text", "varchar(200)", *["citext", "text COLLATE blind"] * 2, 'text COLLATE "C"'],
         TIMESTAMP: ["timestamp", "timestamptz"],
         ANY: ["json", "jsonb"],
     },

@@ -143,7 +143,7 @@ def fraction_digits(times):
 
 def typed_table(random, options, name):
     stored = {NUMBER, *options.types} - ({ANY} if random.random() >= options.json_columns else set())
-    types = [t for t, names in COLUMN_NAMES.items() if t in stored for _ in names * (3 if t == ANY else 1)]
+    types = [t for t, names in COLUMN_NAMES.items() if t in stored for _ in names * {ANY: 3, STRING: 2}.get(t, 1)]
     columns = {}
     for column_type in [NUMBER, *random.choices(types, k=random.randint(1, 4))]:
         column = random.choice(COLUMN_NAMES[column_type])
