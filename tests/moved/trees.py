@@ -32,7 +32,7 @@ _LOOKUPS = {
     "size": 2,
 }
 # Where collations and character sets show: text as the key of a join or a group, and its extremes.
-_TEXT = {**_LOOKUPS, "operators": frozenset({"σ", "τ", "γ", "δ", "⨝", "⟕", "⋉", "⋈"}), "types": frozenset({STRING})}
+_TEXT = {**_LOOKUPS, "operators": frozenset({"γ", "δ", "⨝", "⟕", "⋉", "⋈"}), "types": frozenset({STRING})}
 _JSON = {**_SIMPLE, "types": frozenset({ANY, STRING}), "json_columns": 1, "lookups": 0.4}
 # Most trees keep to what a database might take, so that it is the database that is tested.
 _KINDS = ({}, _FLAT, _LOOKUPS, _SIMPLE, _FLAT, _LOOKUPS, _JSON, _TEXT)

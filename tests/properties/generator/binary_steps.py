@@ -11,7 +11,16 @@ from tests.properties.reference import expressions as e
 from tests.properties.reference import joins, operators
 from tests.properties.reference.operators import Item
 from tests.properties.reference.tables import Row, Table
-from tests.properties.reference.values import ANY, DATE, DURATION, SCALARS, TIMESTAMP, RunError, UndeterminedError
+from tests.properties.reference.values import (
+    ANY,
+    DATE,
+    DURATION,
+    SCALARS,
+    STRING,
+    TIMESTAMP,
+    RunError,
+    UndeterminedError,
+)
 
 
 def _pairing(grower, left, may_be_open):
@@ -40,6 +49,8 @@ def truth(grower, left, scalars):
 def join(symbol, grower, left, scalars):
     right, both, pairs = _pairing(grower, left, may_be_open=symbol not in "⟖⟗")
     symbols = ["≠", "≤", "≥"] if symbol == "USEMI" else ["="] * 6 + ["<", "≥"]
+    if both.chance(0.4):
+        pairs = [pair for pair in pairs if pair[0].type == STRING] or pairs
     terms = [
         e.compare(both.reference(a), grower.random.choice(symbols) if a.type in SCALARS else "=", both.reference(b))
         for a, b in grower.some(pairs, both.chance(0.9), grower.random.choice([1, 1, 2]))

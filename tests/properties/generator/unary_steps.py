@@ -12,7 +12,7 @@ from tests.properties.reference import expressions as e
 from tests.properties.reference.expressions import listed, quoted
 from tests.properties.reference.operators import Aggregate, Item
 from tests.properties.reference.tables import unordered
-from tests.properties.reference.values import ANY, ARRAY, NUMBER, SCALARS, TEMPORAL, TIMESTAMP, ArrayOf
+from tests.properties.reference.values import ANY, ARRAY, NUMBER, SCALARS, STRING, TEMPORAL, TIMESTAMP, ArrayOf
 
 ALIASES = ["id", "k", "x", "s", "v", "V", "n", "total"]
 PLAIN_AGGREGATES = ["AVG", "COUNT", "MAX", "MIN", "SUM"]
@@ -115,10 +115,10 @@ def limit(grower, source, scalars):
 
 def extremes(grower, source, scalars):
     """MIN or MAX of a column, which a server may read from the end of an index's range."""
-    column = scalars.column(*SCALARS)
-    if scalars.chance(0.6):
+    column = scalars.reference(pick(grower.random, scalars.columns(*SCALARS) + scalars.columns(STRING)))
+    keys = [Item(scalars.column())] * scalars.chance(0.5)
+    if scalars.chance(0.3 if keys else 0.8):
         source = grower.sound(selection(source, scalars.lookup(column)))
-    keys = [Item(scalars.column())] * scalars.chance(0.4)
     aggregates = [Item(Aggregate(pick(grower.random, scalars.allowed("MIN", "MAX")), (column,)), grower.fresh("c"))]
     return unary(f"γ {listed(keys + aggregates)}", source, operators.aggregate, keys, aggregates)
 
