@@ -25,6 +25,7 @@ Standard nodes
 
 Named operations, as Anonymous nodes
     convert(x)    x in the node's type, which holds it exactly (or is FLOAT); or a NULL of that type
+    rounding_error(x)       the sign of an exact x less the shortest text of its nearest double
     fail(text, …) a run error whose message is the texts joined
     let(x, body), variable()        `body` with x evaluated once; the variable is in `meta["variable"]` of both
     divide(a, b), remainder(a, b)   b is not 0. An exact quotient is rounded to 10 places, halves away from zero

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 MAX_DIGITS = 38
+# A number of up to this many digits is the shortest text of its nearest double.
+FLOAT_DIGITS = 15
 
 
 class Plain(Enum):

@@ -28,6 +28,7 @@ from relix.execution.local_context import LocalContext
 from relix.execution.output import leaving, typed_for_output
 from relix.execution.sources import Sources
 from relix.lowering.block import Block, statement, usable
+from relix.lowering.scalars.floats import WOULD_ROUND
 from relix.planning.describing import pushdown_event
 from relix.planning.endless import never_ends
 from relix.planning.holdings import Holdings
@@ -175,7 +176,7 @@ class Run:
             return self._tables_changed()
         if not isinstance(error, duckdb.Error | OSError | pa.ArrowException):
             return False
-        return inputs.guessed or is_overflow(as_duckdb_error(error))
+        return inputs.guessed or is_overflow(as_duckdb_error(error)) or WOULD_ROUND in str(error)
 
     def _tables_changed(self) -> bool:
         """Whether a table was altered after the session read its catalog entry."""

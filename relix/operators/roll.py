@@ -9,6 +9,7 @@ from relix.algebra.in_engine import Roll
 from relix.lowering.block import Block
 from relix.lowering.context import Context
 from relix.lowering.scalars.display import quoted
+from relix.lowering.scalars.floats import nearest_double
 from relix.lowering.scalars.guards import checked
 from relix.lowering.scalars.mixed import convert
 from relix.operators.arrays import numbers_in
@@ -49,7 +50,7 @@ def _weight(context: Context, node: Roll, block: Block) -> Expr:
     what = f"ROLL's weight {context.quote(node.weight)}"
 
     def not_negative(weight: Expr) -> Expr:
-        double = convert(weight, Plain.FLOAT)
+        double = nearest_double(weight)
         return checked(double, [], sql.test(exp.LT, double, zero), f"{what} cannot be negative: ", quoted(weight))
 
     weight = finite_number(context, block.lower(context, node.weight), what)

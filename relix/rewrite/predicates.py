@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 from relix.algebra.heading import Heading
@@ -27,9 +26,6 @@ from relix.rewrite.constants import COMPARISONS, as_bound, is_constant, truth_of
 from relix.rewrite.numbers import Numbers
 from relix.rewrite.references import Target, target_of
 from relix.rewrite.rules import rule
-
-# A floating-point column may take two numbers with more digits than this for one.
-_DIGITS_TOLD_APART = 15
 
 
 def _fixed(answer: bool, instead_of: Scalar) -> Scalar:
@@ -92,10 +88,10 @@ class _Bound(NamedTuple):
 def _bounds(terms: list[Scalar], heading: Heading) -> Iterator[tuple[Target, _Bound]]:
     """The comparisons of a column with a literal of its own type: text beside a date has another order."""
     for place, term in enumerate(() if heading.open else terms):
-        if (bound := as_bound(term)) and bound[1] != "≠" and (value := value_of(bound[2])) is not None:
-            is_long = isinstance(value, Decimal) and len(value.as_tuple().digits) > _DIGITS_TOLD_APART
-            if not is_long and resolve(bound[0], heading).type is type_of_value(value):
-                yield target_of(bound[0], heading), _Bound(place, bound[1], value)
+        if not (bound := as_bound(term)) or bound[1] == "≠" or (value := value_of(bound[2])) is None:
+            continue
+        if resolve(bound[0], heading).type is type_of_value(value):
+            yield target_of(bound[0], heading), _Bound(place, bound[1], value)
 
 
 def _is_contradiction(test: Scalar, heading: Heading) -> bool:

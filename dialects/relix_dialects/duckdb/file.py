@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Memo, Spellings
+from relix_dialects.dialect import Memo, Spellings, decline
 from relix_dialects.duckdb.dialect import DuckDB
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, number, renumber_tables, string
@@ -33,7 +33,11 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
 
 class DuckDbFile(DuckDB):
     is_duckdb = True
-    spellings: ClassVar[Spellings] = {**DuckDB.spellings, exp.Literal: _literal}
+    spellings: ClassVar[Spellings] = {
+        **DuckDB.spellings,
+        exp.Literal: _literal,
+        "same_double": decline("whether these exact numbers survive as floating point is only known here"),
+    }
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         if column.native is None and column.type is Plain.NUMBER:

@@ -17,7 +17,7 @@ from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, held_as, once, repea
 from relix_dialects.forms import form
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, number, operand, string
-from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
+from relix_dialects.types import FLOAT_DIGITS, MAX_DIGITS, Exact, Plain, ValueType
 
 _INT64_DIGITS = 18
 _QUOTIENT_PLACES = 10
@@ -37,10 +37,32 @@ def converted(portable: Expr, value: Expr, target: ValueType) -> Expr:
         return value
     if is_literal(portable) and constant_of(portable) is not None:
         return constant(constant_of(portable), target)
-    if target is Plain.FLOAT and isinstance(source, Exact) and not source.integer and source.precision > 15:
+    if target is Plain.FLOAT and isinstance(source, Exact) and not source.integer and source.precision > FLOAT_DIGITS:
         # DuckDB's own cast divides two rounded doubles.
         value = cast(value, "VARCHAR")
     return held_as(value, target)
+
+
+def _rounding_error(node: Expr, parts: dict[str, Any]) -> Expr:
+    """The shortest text has no more decimal places than the number. It fails to fit only if it was rounded up."""
+    source = node.expressions[0]
+    own = _exact(source)
+    roomy = Exact(MAX_DIGITS - own.scale, own.scale)
+    short = Decimal(1).scaleb(FLOAT_DIGITS - own.scale)
+
+    def sign(value: Expr) -> Expr:
+        text = cast(converted(source, value.copy(), Plain.FLOAT), "VARCHAR")
+        shortest = exp.Try(this=_from_text(text, roomy))
+        return form(
+            """CASE WHEN $a > -$short AND $a < $short THEN 0
+                ELSE COALESCE(f_sign($wide - $shortest), -f_sign($a)) END""",
+            a=value,
+            short=constant(short, roomy),
+            wide=held_as(value.copy(), roomy),
+            shortest=shortest,
+        )
+
+    return held_as(once(source, parts["expressions"][0], sign, "exact_number"), type_of(node))
 
 
 def on_one_scale(portables: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
@@ -242,7 +264,7 @@ def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
     return _scaled(bind("x", places, digits), result)
 
 
-def _read_number(node: Expr, parts: dict[str, Any]) -> Expr:
+def _from_text(text: Expr, type_: ValueType) -> Expr:
     """DuckDB's cast fails where the digits before an exponent do not fit by themselves, so the point is moved first."""
     digits = form("f_regexp_replace(x, '[eE].*|[-+.]', '', 'g')")
     whole = "f_length(f_regexp_extract(x, '^[+-]?([0-9]*)', 1))"
@@ -251,8 +273,8 @@ def _read_number(node: Expr, parts: dict[str, Any]) -> Expr:
         WHEN z <= 0 THEN '0.' || f_repeat('0', -z) || y
         ELSE f_rpad(y, CAST(z AS INTEGER), '0') || '.' || f_substring(y, z + 1) END"""
     moved = bind("y", digits, bind("z", point, form(plain)))
-    text = form("CASE WHEN f_regexp_matches(x, '[eE]') THEN $moved ELSE x END", moved=moved)
-    return held_as(bind("x", parts["expressions"][0], text), type_of(node))
+    without_exponent = form("CASE WHEN f_regexp_matches(x, '[eE]') THEN $moved ELSE x END", moved=moved)
+    return held_as(bind("x", text, without_exponent), type_)
 
 
 def _draw(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -266,6 +288,9 @@ NUMBERS: Spellings = {
     exp.Mul: _multiply,
     exp.Neg: lambda node, parts: exp.Neg(this=operand(converted(node.this, parts["this"], type_of(node)), exp.Neg)),
     exp.Sum: _sum,
+    "rounding_error": _rounding_error,
+    # same_double(x, checked) is `checked`: the double that equals x, or an error that calls for measuring.
+    "same_double": lambda node, parts: parts["expressions"][1],
     "divide": _divide,
     "remainder": _remainder,
     "root_of_quotient": _root_of_quotient,
@@ -300,5 +325,5 @@ NUMBERS: Spellings = {
         """f_concat(CAST(f_replace($a, '.', '') AS HUGEINT) * CAST(f_replace($b, '.', '') AS HUGEINT)) || 'e-'
         || (f_length(f_split_part($a, '.', 2)) + f_length(f_split_part($b, '.', 2)))"""
     ),
-    "read_number": _read_number,
+    "read_number": lambda node, parts: _from_text(parts["expressions"][0], type_of(node)),
 }

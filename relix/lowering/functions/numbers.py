@@ -13,6 +13,7 @@ from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.display import display
+from relix.lowering.scalars.floats import nearest_double
 from relix.lowering.scalars.guards import checked
 from relix.lowering.scalars.mixed import choose, convert
 from relix_dialects import portable as sql
@@ -73,7 +74,7 @@ def _floating(name: str, operations: str | dict[int, str], positive: bool = Fals
 
     def lower(context: Context, *arguments: Expr) -> Expr:
         def computed(*operands: Expr) -> Expr:
-            doubles = [convert(each, Plain.FLOAT) for each in operands]
+            doubles = [nearest_double(each) for each in operands]
             shown = [part for each in operands for part in (", ", display(each))][1:]
             message: list[str | Expr] = [f"{name}(", *shown, ") has no finite value"]
 

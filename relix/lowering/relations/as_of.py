@@ -21,6 +21,7 @@ from relix.lowering.relations.rows import filtered, orderable
 from relix.lowering.relations.sets import combined
 from relix.lowering.scalars import nested, numbers
 from relix.lowering.scalars.comparison import COMPARISONS, alike, in_kind_of, kinds_of, spelled_to_meet
+from relix.lowering.scalars.floats import may_blur
 from relix.lowering.scalars.guards import described, refused
 from relix.lowering.scalars.mixed import common, convert, dispatch
 from relix.lowering.scalars.temporal import counted, microseconds
@@ -144,6 +145,8 @@ def _comparable(context: Context, mine: Expr, theirs: Expr) -> list[Expr]:
             mine = in_kind_of(context, mine, theirs)
         elif not isinstance(type_of(mine), Mixed):
             theirs = in_kind_of(context, theirs, mine)
+    if context.local and may_blur([mine, theirs]):
+        return alike(context, [mine, theirs])
     values, type_ = common(context, [mine, theirs])
     return [convert(each, Plain.BOOLEAN) for each in values] if type_ is Plain.NULL else values
 

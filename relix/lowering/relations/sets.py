@@ -27,6 +27,7 @@ from relix.lowering.relations.joins import joined
 from relix.lowering.relations.rows import filtered, is_risky
 from relix.lowering.representation import contains, unify
 from relix.lowering.scalars.comparison import alike
+from relix.lowering.scalars.floats import may_blur
 from relix.lowering.scalars.mixed import common
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
@@ -51,7 +52,9 @@ def set_operation(
     if kind is SetKind.UNION_ALL:
         sides = [s.but(values=tuple(v if i in needed else sql.null() for i, v in enumerate(s.values))) for s in sides]
     same_may_differ = kind is not SetKind.UNION_ALL and (sides[0].hidden or _has_unlike_structs(context, sides))
-    if kind is SetKind.SYMMETRIC_DIFFERENCE or same_may_differ:
+    if kind in _NODES and not sides[0].hidden and any(map(may_blur, zip(*(s.values for s in sides), strict=True))):
+        result = _by_joining(context, kind, sides)
+    elif kind is SetKind.SYMMETRIC_DIFFERENCE or same_may_differ:
         result = _by_grouping(context, kind, sides, columns)
     else:
         result = _stacked(context, kind, sides, columns)
@@ -104,6 +107,19 @@ def combined(context: Context, kind: SetKind, sides: Sequence[Block], heading: H
     )
     context.aliased[alias] = result
     return result
+
+
+def _by_joining(context: Context, kind: SetKind, sides: Sequence[Block]) -> Block:
+    """∩ or −, where no one type need hold both sides' values."""
+
+    def same(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+        pairs = zip(mine.values, theirs.values, strict=True)
+        return [sql.test(exp.NullSafeEQ, *alike(context, pair)) for pair in pairs]
+
+    result, *others = sides
+    for other in others:
+        result = joined(context, JoinKind.SEMI if kind is SetKind.INTERSECT else JoinKind.ANTI, result, other, same)
+    return distinct(context, result)
 
 
 def _by_grouping(context: Context, kind: SetKind, sides: Sequence[Block], heading: Heading) -> Block:

@@ -10,9 +10,9 @@ from relix.algebra.types import ScalarType
 from relix.errors import a_or_an
 from relix.lowering.context import Context
 from relix.lowering.representation import contains, members_of, require_computable
-from relix.lowering.scalars import nested
-from relix.lowering.scalars.guards import described, refused
-from relix.lowering.scalars.mixed import common, convert, dispatch, null_after
+from relix.lowering.scalars import floats, nested
+from relix.lowering.scalars.guards import described, not_true, refused
+from relix.lowering.scalars.mixed import common, convert, dispatch, null_after, only
 from relix.lowering.scalars.temporal import read_as, spelled
 from relix.lowering.scalars.widths import aligned
 from relix_dialects import portable as sql
@@ -42,6 +42,8 @@ def alike(context: Context, values: Sequence[Expr]) -> list[Expr]:
     """Values that the backend can compare with each other directly."""
     types = [type_of(value) for value in values]
     if all(map(is_number, types)):
+        if floats.may_blur(values):
+            return [floats.comparison_key(value) for value in values]
         return [convert(v, Plain.FLOAT) for v in values] if Plain.FLOAT in types else aligned(context, values)
     return [sameness_key(value) for value in common(context, values)[0]]
 
@@ -52,10 +54,15 @@ def compare(context: Context, left: Expr, operator: str, right: Expr, filtering:
     equality = operator in "=≠"
     reads_text = ("string" in mine and theirs & _SPELLABLE) or ("string" in theirs and mine & _SPELLABLE)
     if equality and mine & theirs and not reads_text:
-        return sql.test(COMPARISONS[operator], *alike(context, [left, right]))
+        if not floats.may_blur([only(left, "number"), only(right, "number")]):
+            return sql.test(COMPARISONS[operator], *alike(context, [left, right]))
+        if filtering and operator == "=" and not (is_literal(left) or is_literal(right)):
+            return sql.test(exp.EQ, *alike(context, [_unless_rounded(left), _unless_rounded(right)]))
 
     def of_known_kinds(a: Expr, b: Expr) -> Expr:
         kinds = kind_of(type_of(a)), kind_of(type_of(b))
+        if floats.may_blur([a, b]):
+            return floats.compared(COMPARISONS[operator], a, b)
         if kinds[0] == kinds[1] and (equality or kinds[0] not in UNORDERED):
             return sql.test(COMPARISONS[operator], *alike(context, [a, b]))
         if not equality:
@@ -65,6 +72,18 @@ def compare(context: Context, left: Expr, operator: str, right: Expr, filtering:
         return sql.let_all([a, b], lambda x, y: _equality_across(x, operator, y))
 
     return convert(dispatch(context, [left, right], of_known_kinds), Plain.BOOLEAN)
+
+
+def _unless_rounded(value: Expr) -> Expr:
+    """NULL for an exact number that no double equals. Alone in its column, any other becomes that double."""
+    if not floats.may_round(only(value, "number")):
+        return value
+
+    def kept(bound: Expr) -> Expr:
+        result = bound if isinstance(type_of(bound), Mixed) else floats.nearest_double(bound)
+        return sql.case(type_of(result), [(not_true(floats.is_rounded(only(bound, "number"))), result)])
+
+    return sql.let(value, kept)
 
 
 def _spelled_type(a: Expr, b: Expr) -> ScalarType | None:

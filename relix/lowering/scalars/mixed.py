@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from relix.lowering.context import Context
-from relix.lowering.representation import members_of, unify
-from relix.lowering.scalars import forests, nested
+from relix.lowering.representation import contains, members_of, unify
+from relix.lowering.scalars import floats, forests, nested
 from relix.lowering.scalars.widths import aligned, aligned_inside
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, operation, type_of
@@ -23,6 +23,8 @@ def convert(value: Expr, target: ValueType) -> Expr:
     if source is Plain.NULL:
         return sql.call("convert", target, value)
     match target:
+        case Plain.FLOAT:
+            return floats.same_double(value)
         case Mixed():
             return nested.unless_null(value, lambda bound: _as_mixed(bound, target))
         case ListOf():
@@ -56,7 +58,18 @@ def _as_map(value: Expr, target: MapOf) -> Expr:
 
 
 def common(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
-    """`values` in one type, and that type. No value changes its kind."""
+    """`values` in one type, and that type. No value changes.
+
+    Exact numbers beside doubles become doubles. If that would round one, the run fails, and in its second attempt
+    the doubles become exact instead.
+    """
+    converted, type_ = _unified(context, values)
+    if context.careful and contains(type_, Plain.FLOAT) and floats.is_any_rounded(context, converted):
+        return _unified(context, [floats.made_exact(context, value) for value in values])
+    return converted, type_
+
+
+def _unified(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
     values = aligned_inside(context, aligned(context, values))
     type_ = unify(map(type_of, values), context.local)
     return [convert(value, type_) for value in values], type_

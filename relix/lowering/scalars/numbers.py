@@ -8,6 +8,7 @@ from decimal import Decimal
 from sqlglot import exp
 
 from relix.lowering.context import Context
+from relix.lowering.scalars.floats import nearest_double
 from relix.lowering.scalars.guards import checked
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.scalars.widths import TOO_WIDE, Bound, fitted, overflow, widest
@@ -32,7 +33,7 @@ def result_of(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple
     """Number operands made ready for an operation, and its result's type."""
     types = [type_of(each) for each in operands]
     if Plain.FLOAT in types:
-        return [convert(each, Plain.FLOAT) for each in operands], Plain.FLOAT
+        return [nearest_double(each) for each in operands], Plain.FLOAT
     if Plain.NUMBER in types:
         return list(operands), Plain.NUMBER
     return fitted(context, operands, bound)

@@ -11,6 +11,7 @@ from relix.lowering.block import Block
 from relix.lowering.relations.grouping import Summary, least
 from relix.lowering.relations.joins import joined
 from relix.lowering.relations.rows import filtered
+from relix.lowering.scalars.floats import nearest_double
 from relix.lowering.scalars.guards import checked
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.scalars.numbers import to_whole
@@ -50,7 +51,7 @@ class _Doubles(Carrier):
         return value
 
     def _weighed(self, weight: Expr) -> Expr:
-        return convert(weight, Plain.FLOAT)
+        return nearest_double(weight)
 
     @abstractmethod
     def _is_present(self, annotation: Expr) -> Expr: ...
@@ -67,7 +68,7 @@ class Counts(_Doubles):
     refuses_cycles = "counting"
 
     def _weighed(self, weight: Expr) -> Expr:
-        return convert(to_whole("trunc", weight), Plain.FLOAT)
+        return nearest_double(to_whole("trunc", weight))
 
     def one(self) -> Expr:
         return _double(1)

@@ -19,11 +19,9 @@ from relix.planning.estimation import Estimator
 from relix.planning.knowledge import Knowledge
 from relix.planning.steps import Note, Step, inputs_of
 from relix_dialects.portable import Expr
-from relix_dialects.types import Exact, Plain, ValueType
+from relix_dialects.types import FLOAT_DIGITS, Exact, Plain, ValueType
 
 TECHNIQUES = ("regroup", "partial_aggregates", "top_n", "split_joins", "keys", "concurrency")
-# Exact numbers of up to this many digits stay apart as floats.
-_FLOAT_DIGITS = 15
 
 
 @dataclass
@@ -91,7 +89,7 @@ class Choices:
         for position in positions_read(scalars, union.heading):
             if union.heading.columns[position].type in (NUMBER, ANY):
                 own = self.held_as(union.inputs[side], position)
-                survives = own is Plain.FLOAT or (isinstance(own, Exact) and own.precision <= _FLOAT_DIGITS)
+                survives = own is Plain.FLOAT or (isinstance(own, Exact) and own.precision <= FLOAT_DIGITS)
                 others = (each for index, each in enumerate(union.inputs) if index != side)
                 if not survives and not all(self.is_exact(each, position) for each in others):
                     return True
