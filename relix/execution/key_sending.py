@@ -23,8 +23,6 @@ from relix_dialects.types import Exact, Plain, ValueType
 _LARGEST_SHARE = 1 / 2
 # So few cost nothing to send, whatever the statistics say.
 _ALWAYS_SENT = 16
-# Below this, a float tells whole numbers apart.
-_FLOAT_WHOLES = 2**53
 _KEY_TYPES = (Plain.STRING, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
 
 
@@ -82,8 +80,7 @@ class KeySender:
         if found.rows > most:
             return None
         # In order, an index is read in one pass, and the query's text is the same each time.
-        keys = python_values(found.arrays[0].sort(), type_)
-        return None if feed.stacked and _is_exact(wanted) and not _compare_as_floats_do(keys, wanted) else keys
+        return python_values(found.arrays[0].sort(), type_)
 
     def _small(self, step: Step) -> StoredRows | None:
         """A step's rows, kept for the join to read, if they are few. Finding that they are not stops early."""
@@ -94,9 +91,3 @@ class KeySender:
 
 def _is_exact(type_: ValueType) -> bool:
     return isinstance(type_, Exact) or type_ is Plain.NUMBER
-
-
-def _compare_as_floats_do(keys: Sequence[Any], column: ValueType) -> bool:
-    """Whether no other value of the column is the same float as one of the keys."""
-    is_whole = isinstance(column, Exact) and not column.scale
-    return is_whole and all(abs(key) < _FLOAT_WHOLES and key == int(key) for key in keys)

@@ -55,7 +55,6 @@ class KeyFeed:
     position: int
     sources: Sequence[tuple[Step, int]]  # steps and columns to take the values from, the best first
     distinct: int | None  # about how many values the scan's column has
-    stacked: bool  # a set operation on the way to the join may turn its exact numbers into floats
 
 
 @node

@@ -130,6 +130,13 @@ def test_numbers_that_no_column_holds_together(db, double):
     assert db.relation("E ∩ F").to_list() == db.relation("E ⨝ e = f F").to_list() == []
 
 
+@pytest.mark.parametrize("double", [float("nan"), 1e300])
+def test_a_source_whose_column_must_be_floating_point_rounds_no_exact_number(db, double):
+    assert db.table("Fits", [{"x": x} for x in (BIG, Decimal("0.10"), 0, 10**30, double)]).distinct().count() == 5
+    with pytest.raises(relix.RelixError, match=f"holds {BIG + 1}, which would be rounded"):
+        db.table("T", [{"x": x} for x in (BIG + 1, float(BIG), double)]).distinct().to_list()
+
+
 def test_nodes_that_are_nearly_equal_stay_apart(db):
     db.table("R", pa.table({"a": [1, BIG + 1], "b": [float(BIG), 2.0]}))
     assert rows(db, "CLOSURE a, b (R)") == Counter([(1, BIG), (BIG + 1, 2)])

@@ -63,3 +63,11 @@ def test_run_errors(db, query, message):
     db.table("R", [{"x": None, "y": 6}, {"x": 1, "y": 2}])
     with pytest.raises(relix.QueryExecutionError, match=message):
         db.relation(query).to_list()
+
+
+@pytest.mark.parametrize("equation", ["five = zero / x", "five = x / zero", "five = 1 + zero / (x - 2)"])
+def test_an_answer_that_would_divide_by_zero(db, equation):
+    db.table("R", [{"five": 5, "zero": 0, "x": None}, {"five": 5, "zero": 0, "x": 1}])
+    with pytest.raises(relix.QueryExecutionError, match="no 'x' that avoids a division by zero"):
+        db.relation(f"SOLVE {equation} (R)").to_list()
+    assert db.relation(f"SOLVE {equation} (σ x = 1 (R))").to_list() == [(5, 0, 1)]

@@ -232,12 +232,12 @@ def test_an_unknown_technique_is_refused():
 @pytest.mark.parametrize(
     ("query", "answer"),
     [
-        ("γ COUNT(*) (Both ⋈ π 9007199254740992 → k (UNIT))", 2),
-        ("π z (λ 1 (τ k DESC, z (Both)))", 1),
-        ("γ SUM(Iif(k = 9007199254740992, 1, 0)) (Both)", 2),
+        ("γ COUNT(*) (Both ⋈ π 9007199254740992 → k (UNIT))", 1),
+        ("π z (λ 1 (τ k DESC, z (Both)))", 2),
+        ("γ SUM(Iif(k = 9007199254740992, 1, 0)) (Both)", 1),
     ],
 )
-def test_exact_numbers_that_a_union_makes_one_float(tmp_path, forced, query, answer):
+def test_exact_numbers_stay_apart_in_a_union_with_floats(tmp_path, forced, query, answer):
     with closing(sqlite3.connect(tmp_path / "wide.db")) as wide:
         wide.executescript("""
             CREATE TABLE t (k integer, z integer);

@@ -97,7 +97,7 @@ class NumericText:
     def reading(self, facts: dict[str, Any], label: str) -> Reading:
         type_ = measured(facts["whole"], facts["scale"])
         if facts["special"] or (facts["double"] and type_.precision > MAX_DIGITS):
-            return _checked(Plain.FLOAT, self._double, label)
+            return _checked(Plain.FLOAT, lambda text: self._double(text, label), label)
         if type_.precision > MAX_DIGITS:
             return refusal(too_wide(label, type_.whole, type_.scale), exact(1))
         if facts["plain"]:
@@ -110,6 +110,27 @@ class NumericText:
     def _is_special(self, text: Expr) -> Expr:
         return sql("$doubles AND $text IN ('nand', 'infd', '-infd')", doubles=self.doubles, text=text)
 
-    def _double(self, text: Expr) -> Expr:
-        template = "CASE WHEN $special OR $plain IS NOT NULL THEN CAST($bare AS DOUBLE) END"
-        return sql(template, special=self._is_special(text), plain=self.plain(text), bare=self._bare(text))
+    def _double(self, text: Expr, label: str) -> Expr:
+        """An error for an exact number that is not the shortest text of its nearest double."""
+        bare = self._bare(text)
+        rounded = fail(
+            f"{label} holds ",
+            bare,
+            ", which would be rounded to share a column with its floating-point numbers. "
+            "Read the column as a STRING, or store all of it as one kind of number",
+        )
+        return sql(
+            """CASE WHEN $special OR $plain IS NOT NULL THEN
+                CASE WHEN ends_with($text, 'd') OR $own = $shortest THEN CAST($bare AS DOUBLE) ELSE $rounded END END""",
+            special=self._is_special(text),
+            plain=self.plain(text),
+            text=text,
+            own=_significant_digits(bare),
+            shortest=_significant_digits(sql("CAST(CAST($bare AS DOUBLE) AS VARCHAR)", bare=bare)),
+            bare=bare,
+            rounded=rounded,
+        )
+
+
+def _significant_digits(text: Expr) -> Expr:
+    return sql("trim(regexp_replace($text, '[eE].*|[-+.]', '', 'g'), '0')", text=text)

@@ -17,7 +17,10 @@ Base = Callable[[Block, Expr], Expr]
 # The flag says that they are longer than any best walk can be.
 Progress = Callable[[Block, bool], Block]
 
-NEGATIVE_CYCLE = "CLOSURE has no cheapest walk: its edges hold a cycle of negative cost"
+NEGATIVE_CYCLE = (
+    "CLOSURE has no cheapest walk: its edges hold a cycle of negative cost. Leave out one of its edges with a σ on the "
+    "input; with ↔, every negative edge is such a cycle"
+)
 
 
 class Carrier(ABC):

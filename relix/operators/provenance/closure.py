@@ -36,9 +36,10 @@ def annotated_closure(host: Host, carrier: Carrier, node: Closure, source: Block
     everyone = distinct(context, combined(context, SetKind.UNION_ALL, ends, ends[0].heading))
     nodes = host.store(plain(context, everyone).but(natural=True))
     edges = _numbered_edges(host, carrier, links, nodes, node.undirected)
-    if carrier.refuses_cycles and _has_cycle(host, edges, nodes.rows):
+    if carrier.refuses_cycles and (cycle := _cycle(host, edges, nodes)):
         raise QueryExecutionError(
-            f"CLOSURE has no {carrier.refuses_cycles} provenance: its edges hold a cycle, so there are endless walks"
+            f"CLOSURE has no {carrier.refuses_cycles} provenance: its edges hold a cycle, {cycle}, so there are "
+            "endless walks. Leave out one of its edges with a σ on the input, or use the cheapest-route semiring"
         )
     known = _walks(host, carrier, node, edges, nodes.rows)
     parts = [(positioned(known.read()), known.rows)]
@@ -75,15 +76,15 @@ def _numbered_edges(host: Host, carrier: Carrier, links: Stored, nodes: Stored, 
     return host.store(in_order(carrier.merged(both)))
 
 
-def _has_cycle(host: Host, edges: Stored, nodes: int) -> bool:
-    from scipy.sparse.csgraph import connected_components
-
-    from relix.operators.graphs.network import adjacency
+def _cycle(host: Host, edges: Stored, nodes: Stored) -> str | None:
+    # These load SciPy.
+    from relix.operators.graphs.cycles import any_cycle, cycle_text
+    from relix.operators.graphs.network import node_names
 
     block = edges.read()
     starts, ends = map(numbers_in, host.to_arrow(working(block, block.values[:2])).arrays)
-    components, _ = connected_components(adjacency(starts, ends, nodes), connection="strong")
-    return bool(components < nodes or (starts == ends).any())
+    cycle = any_cycle(starts, ends, nodes.rows)
+    return cycle_text(cycle, lambda shown: node_names(host, nodes, shown)) if cycle else None
 
 
 def _walks(host: Host, carrier: Carrier, node: Closure, edges: Stored, nodes: int) -> Stored:

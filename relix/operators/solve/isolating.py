@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from decimal import Decimal
 
 from relix.algebra.in_engine import Equation
 from relix.algebra.node import Node, fold, postorder
-from relix.algebra.scalars import Arithmetic, Negate, Ref, Scalar
+from relix.algebra.scalars import Arithmetic, Compare, Literal, Negate, Ref, Scalar
 from relix.algebra.types import NUMBER
 from relix.analysis.equations import operands
 from relix.lowering.context import Context
 from relix.lowering.scalars.expressions import lower_value, of_type
+from relix.lowering.scalars.guards import checked
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 
@@ -35,12 +37,22 @@ def isolated(context: Context, equation: Equation, columns: Mapping[Ref, Expr]) 
     for unknown in occurring_once(equation):
         others = [sql.is_not_null(value) for column, value in columns.items() if column != unknown]
         alone = sql.all_of([sql.is_null(columns[unknown]), *others])
-        found[unknown] = alone, lower_value(context, _undone(unknown, equation), number)
+        formula, nonzero = _undone(unknown, equation)
+        value = lower_value(context, formula, number)
+        for known, quotient in nonzero:
+            is_zero = lower_value(context, Compare(known, "=", Literal(Decimal(0))), number)
+            why = f"SOLVE finds no '{unknown.parts[-1]}' that avoids a division by zero in {context.quote(quotient)}"
+            value = checked(value, [], is_zero, why)
+        found[unknown] = alone, value
     return found
 
 
-def _undone(unknown: Ref, equation: Equation) -> Scalar:
-    """What `unknown` equals: the other side, with the unknown's own side undone from the outside in."""
+def _undone(unknown: Ref, equation: Equation) -> tuple[Scalar, list[tuple[Scalar, Scalar]]]:
+    """What `unknown` equals: the other side, with the unknown's own side undone from the outside in.
+
+    Also each quotient that is undone, after its known operand. Where that is 0, the answer would divide by zero.
+    """
+    nonzero: list[tuple[Scalar, Scalar]] = []
     holding: set[Node] = set()
     for each in postorder(equation, operands):
         if each == unknown or any(part in holding for part in operands(each)):
@@ -52,10 +64,12 @@ def _undone(unknown: Ref, equation: Equation) -> Scalar:
             continue
         assert isinstance(side, Arithmetic)
         first, operator, second = side.left, side.operator, side.right
+        if operator == "/":
+            nonzero.append((second if first in holding else first, side))
         if first in holding:
             side, value = first, Arithmetic(value, _OPPOSITE[operator], second)
         elif operator in "+*":
             side, value = second, Arithmetic(value, _OPPOSITE[operator], first)
         else:
             side, value = second, Arithmetic(first, operator, value)
-    return value
+    return value, nonzero

@@ -85,7 +85,7 @@ class Choices:
         return held is Plain.NUMBER or isinstance(held, Exact)
 
     def may_round(self, union: Step, side: int, scalars: Iterable[Scalar]) -> bool:
-        """Whether a ⊎ may make one float of two numbers that these expressions read from one of its inputs."""
+        """Whether a ⊎ may make floats of long exact numbers that these expressions compute with, in one input."""
         for position in positions_read(scalars, union.heading):
             if union.heading.columns[position].type in (NUMBER, ANY):
                 own = self.held_as(union.inputs[side], position)

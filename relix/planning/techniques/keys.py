@@ -46,7 +46,6 @@ class _Partner(NamedTuple):
     join: Step
     other: Step
     column: int
-    stacked: bool
 
 
 def plan_key_feeds(root: Step, choices: Choices) -> None:
@@ -69,7 +68,7 @@ def plan_key_feeds(root: Step, choices: Choices) -> None:
         for partner in partners[scan]:
             if sources := list(_sources(partner.other, partner.column, scan.turn)):
                 values = choices.sizes.distinct(scan, partner.own) or choices.sizes.rows(scan)
-                scan.feeds.append(KeyFeed(partner.own, sources, values, partner.stacked))
+                scan.feeds.append(KeyFeed(partner.own, sources, values))
                 note = Note("KEYS", f"sends its keys to {scan.pushed.connection.name} if they are few")
                 partner.join.note = partner.join.note or note
 
@@ -90,7 +89,7 @@ def _runs_once(step: Step) -> bool:
 
 
 def _partners(step: Step, own: int, readers: dict[Step, list[tuple[Step, int]]]) -> Iterator[_Partner]:
-    position, stacked = own, False
+    position = own
     while len(readers[step]) == 1:
         ((step, side),) = readers[step]
         if not _runs_once(step):
@@ -100,11 +99,11 @@ def _partners(step: Step, own: int, readers: dict[Step, list[tuple[Step, int]]])
         if isinstance(step.node, Join | NaturalJoin | Compose) and side in _NEED_PARTNERS.get(kind, ()):
             for pair in _equated(step):
                 if pair[side] == at:
-                    yield _Partner(own, step, step.inputs[1 - side], input_column(step, pair[1 - side])[1], stacked)
+                    yield _Partner(own, step, step.inputs[1 - side], input_column(step, pair[1 - side])[1])
         above = _position_above(step, position, at)
         if above is None:
             return
-        position, stacked = above, stacked or isinstance(step.node, SetOperation)
+        position = above
 
 
 def _equated(join: Step) -> Iterator[tuple[int, int]]:

@@ -43,10 +43,9 @@ def _send(step: Step, choices: Choices) -> bool:
         if not choices.home(source):
             if isinstance(source.node, Sort) and not keys and not forked:
                 pending.append((source, 0, source.node.keys, False))
-            # Rounding keeps the order of a column, but makes ties, which later keys would break.
-            strict = [key.value for key in keys if key is not keys[-1] or not isinstance(key.value, Ref)]
+            computed = [key.value for key in keys if not isinstance(key.value, Ref)]
             for side in _sides(source):
-                if isinstance(source.node, SetOperation) and choices.may_round(source, side, strict):
+                if isinstance(source.node, SetOperation) and choices.may_round(source, side, computed):
                     continue
                 if (values := lowered_into(source, side, [key.value for key in keys])) is not None:
                     moved = [key.replace(value=value) for value, key in zip(values, keys, strict=True)]

@@ -198,3 +198,10 @@ def test_rows_of_any_type_can_be_looked_up(db, semiring):
     result = relation.provenance(semiring)
     assert result.rows() == [([1, 1], timedelta(hours=1), None, 1.0), ([2, 1], timedelta(hours=1), None, math.sqrt(2))]
     assert [result.annotation(row) for row in result.rows()] == [annotation for _, annotation in result]
+
+
+@pytest.mark.parametrize("semiring", ["counting", "lineage"])
+def test_the_cycle_that_makes_walks_endless_is_shown(db, semiring):
+    db.table("Round", [{"a": a, "b": b} for a, b in ["sx", "xy", "yz", "zx", "zt"]])
+    with pytest.raises(QueryExecutionError, match=r"'x' → 'y' → 'z' → 'x'|'y' → 'z' → 'x' → 'y'|'z' → 'x' → 'y' → 'z'"):
+        db.relation("CLOSURE a, b (Round)").provenance(semiring)
