@@ -3,6 +3,7 @@
 import unicodedata
 from datetime import datetime, timedelta
 from decimal import Decimal
+from random import Random
 
 from sqlglot import exp
 
@@ -10,7 +11,7 @@ from tests.moved.column_types import pick_type
 from tests.properties.generator.data import exact
 from tests.properties.generator.storage import json_text
 from tests.properties.reference.expressions import listed
-from tests.properties.reference.values import ANY, DURATION, display
+from tests.properties.reference.values import ANY, DURATION, STRING, display
 
 
 class SqlTable:
@@ -20,10 +21,11 @@ class SqlTable:
         self._name, self._dialect, self._version, self._random = name, dialect, version, random
         self._rows = table.rows
         self._values = {_quoted(column): [row[i] for row in table.rows] for i, (column, _) in enumerate(table.columns)}
-        self._types = {
-            column: pick_type(dialect, type_, self._values[column], random, table.floats)
-            for column, (_, type_) in zip(self._values, table.columns, strict=True)
-        }
+        self._types = {}
+        for column, (_, type_) in zip(self._values, table.columns, strict=True):
+            # A database's text is mostly of one type, and a join of two such columns has a plan of its own.
+            picker = Random(table.data_seed) if type_ == STRING and random.random() < 0.7 else random
+            self._types[column] = pick_type(dialect, type_, self._values[column], picker, table.floats)
         unindexable = (ANY, DURATION) if dialect == "duckdb" else (ANY,)
         self._indexable = [_quoted(column) for column, type_ in table.columns if type_ not in unindexable]
 

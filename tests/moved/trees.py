@@ -109,16 +109,16 @@ def _smallest(case, problem, homes, session_options):
 
 def _outcomes(cases, homes, session_options):
     tables = {(case.data_seed, table.name): table for case in cases for table in case.tables}
-    moved = {key: _move(table, key[0], homes) for key, table in tables.items()}
+    moved = {key: _move(table, homes) for key, table in tables.items()}
     with all_stored(homes), relix.open(**{"threads": 1, **session_options}) as session:
         session.define("".join(home.declaration for home in homes))
         return [_outcome(session, case, [moved[case.data_seed, each.name] for each in case.tables]) for case in cases]
 
 
-def _move(table, data_seed, homes):
+def _move(table, homes):
     """Gives the table's declaration, and how it is stored."""
     home = homes[0 if table.documents else int(table.name[1:]) % len(homes)]
-    name = f"{table.name}_{data_seed}"
+    name = f"{table.name}_{table.data_seed}"
     storage = home.add(name, table, Random(name))
     binding = f'table: "{home.prefix}{name}"' + f", schema: {schema_text(table)}" * (not table.documents)
     return f"source {table.name} from {home.name} {{ {binding} }};", storage

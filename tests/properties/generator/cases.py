@@ -60,7 +60,7 @@ class Case:
 
     @property
     def tables(self):
-        return [StoredTable.of(node.text, node.table, self.floats) for node in self._leaves()]
+        return [StoredTable.of(node.text, node.table, self.floats, self.data_seed) for node in self._leaves()]
 
     def _leaves(self):
         return [node for node in self.tree.nodes() if node.operator == "table"]

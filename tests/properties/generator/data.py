@@ -86,11 +86,12 @@ class StoredTable:
     rows: list[tuple]
     documents: bool = False  # schema-on-read: every type is ANY
     floats: bool = False  # whether its numbers may be stored as floating point
+    data_seed: int = 0  # the same for tables that are queried together
 
     @classmethod
-    def of(cls, name, table, floats):
+    def of(cls, name, table, floats, data_seed):
         rows = [tuple(plain(row.get(column)) for column in table.names) for row in table.rows]
-        return cls(name, [(column.name, column.type) for column in table.columns], rows, table.open, floats)
+        return cls(name, [(column.name, column.type) for column in table.columns], rows, table.open, floats, data_seed)
 
 
 def plain(value):
