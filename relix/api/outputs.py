@@ -30,7 +30,7 @@ from relix.execution.cluster_work import Sink
 from relix.execution.output import arrow_batch
 from relix.execution.run import Batch, Form
 from relix.lowering.representation import contains
-from relix_dialects.types import Plain
+from relix_dialects.types import Plain, kind_of
 from relix_federation.errors import SourceError
 from relix_federation.writing.formulas import CHOICES, Formulas
 
@@ -104,21 +104,22 @@ class Outputs(ABC):
         types = cells("td", [*(str(each.type) for each in heading.columns), *["schema-on-read"] * heading.open])
         return f"{cells('pre', [self.render()])}<table><tr>{names}</tr><tr>{types}</tr></table>"
 
-    def write_csv(self, path: PathLike, *, nulls: str = "", formulas: Formulas = "refuse") -> int:
-        """CSV in UTF-8, with `nulls` for NULL. A `.gz` path is compressed.
+    def write_csv(self, path: PathLike, *, nulls: str | None = None, formulas: Formulas = "refuse") -> int:
+        """CSV in UTF-8, with `nulls` or an empty field for NULL. A `.gz` path is compressed.
 
         Text that a spreadsheet would run is refused, unless `formulas` is "escape" (a `'` goes before it) or "keep".
         """
         from relix.api.table_writing import as_text
-        from relix_federation.writing import files
+        from relix_federation.writing.csv_file import CsvFile
 
-        if not isinstance(nulls, str):
+        if not isinstance(nulls, str | None):
             raise AnalysisError(f"nulls is the text to write for NULL, not {nulls!r}")
         if formulas not in CHOICES:
             raise AnalysisError(f'formulas is "refuse", "escape" or "keep", not {formulas!r}')
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
-            files.write_csv(file, first.heading.names, (_texts(each) for each in batches), nulls, formulas)
+            holds_text = [kind_of(each) in ("string", "array", "struct", "any", "null") for each in first.types]
+            CsvFile(first.heading.names, holds_text, nulls, formulas).write(file, map(_texts, batches))
 
         return self._write_file(path, write, lambda name, value: as_text(value))
 

@@ -16,6 +16,7 @@ from relix.api.rows import Row, RowShape
 from relix.errors import QueryExecutionError
 from relix.execution.output import arrow_batch, arrow_type, python_values
 from relix.execution.run import Batch
+from relix.lowering.representation import language_type
 from relix_federation.stopping import Stop
 
 T = TypeVar("T")
@@ -96,7 +97,15 @@ def arrow_batches(first: Batch, rest: Generator[Batch, None, None]) -> Iterator[
                 yield arrow_batch(batch.columns, schema)
             else:
                 # Only the parts of an endless relation are typed one by one.
+                _check_kinds(first, batch)
                 yield _as(schema, arrow_batch(batch.columns, arrow_schema(batch)))
+
+
+def _check_kinds(first: Batch, later: Batch) -> None:
+    """Arrow would cast a number to text, or to true."""
+    for name, before, now, column in zip(first.heading.names, first.types, later.types, later.columns, strict=True):
+        if language_type(before) != language_type(now) and column.null_count < len(column):
+            raise QueryExecutionError(f"later rows of column '{name}' differ from the first in kind; use stream()")
 
 
 def _as(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -57,10 +57,14 @@ class _Sheet:
         self.cells.freeze_panes(1, 0)
         widths = [len(name) for name in names]
         for column, name in enumerate(names):
-            self._text(0, column, name, self._bold)
+            if problem := self._text(0, column, name, self._bold):
+                raise SourceError(f"the name of column {column + 1}: {problem}")
         for number, row in enumerate(rows, 1):
             if number == _MOST_ROWS:
                 raise SourceError(f"a sheet holds {_MOST_ROWS - 1:,} rows below its header, and there are more")
+            if all(value is None for value in row):
+                # A row without a cell is left out of the file.
+                self.cells.write_blank(number, 0, None, self._formats[int])
             for column, value in enumerate(row):
                 if value is not None:
                     widths[column] = max(widths[column], len(str(value)))
@@ -82,18 +86,17 @@ class _Sheet:
         if number is not None:
             self.cells.write_number(row, column, _Double(number), self._formats.get(type(value)))
             return None
-        text = value if isinstance(value, str) else self._as_text(value)
+        return self._text(row, column, value if isinstance(value, str) else self._as_text(value))
+
+    def _text(self, row: int, column: int, text: str, format: Any = None) -> str | None:
         if len(text.encode("utf-16-le")) > 2 * _LONGEST_TEXT:
             return f"a cell holds {_LONGEST_TEXT:,} characters, so this text would be cut"
-        self._text(row, column, text)
-        return None
-
-    def _text(self, row: int, column: int, text: str, format: Any = None) -> None:
         if text.startswith("<r>") and text.endswith("</r>"):
             # XlsxWriter would take it for markup of its own.
             self.cells.write_rich_string(row, column, text[0], text[1], text[2:])
         else:
             self.cells.write_string(row, column, text, format)
+        return None
 
 
 def _digits(number: int | Decimal) -> int:
@@ -104,11 +107,17 @@ def _days(value: object) -> float | None:
     """A time as a spreadsheet counts it, if it can."""
     match value:
         case datetime() if value.date() >= _FIRST_DAY:
-            return (value.replace(tzinfo=None) - _DAY_ZERO) / _DAY
+            return _exact_days(value.replace(tzinfo=None) - _DAY_ZERO)
         case date() if type(value) is date and value >= _FIRST_DAY:
             return (value - _DAY_ZERO.date()).days
         case time():
             return (datetime.combine(_DAY_ZERO, value) - _DAY_ZERO) / _DAY
         case timedelta() if value >= timedelta():
-            return value / _DAY
+            return _exact_days(value)
     return None
+
+
+def _exact_days(span: timedelta) -> float | None:
+    """None if a double would lose a microsecond, as it may after the year 2079."""
+    days = span / _DAY
+    return days if days * _DAY == span else None
