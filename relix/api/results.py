@@ -16,7 +16,8 @@ from relix.api.rows import Row, RowShape
 from relix.errors import QueryExecutionError
 from relix.execution.output import arrow_batch, arrow_type, python_values
 from relix.execution.run import Batch
-from relix.lowering.representation import language_type
+from relix.lowering.representation import contains, language_type
+from relix_dialects.types import Plain
 from relix_federation.stopping import Stop
 
 T = TypeVar("T")
@@ -104,7 +105,8 @@ def arrow_batches(first: Batch, rest: Generator[Batch, None, None]) -> Iterator[
 def _check_kinds(first: Batch, later: Batch) -> None:
     """Arrow would cast a number to text, or to true."""
     for name, before, now, column in zip(first.heading.names, first.types, later.types, later.columns, strict=True):
-        if language_type(before) != language_type(now) and column.null_count < len(column):
+        has_values = column.null_count < len(column) and not contains(now, Plain.NULL)
+        if has_values and language_type(before) != language_type(now):
             raise QueryExecutionError(f"later rows of column '{name}' differ from the first in kind; use stream()")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from relix.algebra.types import Type
-from relix.lowering.representation import contains, empty_type
+from relix.lowering.representation import contains, empty_type, part_types
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import json_text
 from relix.lowering.scalars.mixed import convert
@@ -36,10 +36,18 @@ def typed_for_output(value: Expr, declared: Type, as_arrow: bool) -> Expr:
 
 def without_mixtures(value: Expr) -> Expr:
     type_ = type_of(value)
-    if isinstance(type_, Mixed | MapOf | Forest) or type_ == StructOf(()):
+    if _lacks_arrow_type(type_):
         return json_text(value)
-    inside = any(contains(type_, each) for each in (Mixed, MapOf, Forest))
-    return nested.map_parts(value, without_mixtures) if inside else value
+    return value if fits_arrow(type_) else nested.map_parts(value, without_mixtures)
+
+
+def _lacks_arrow_type(type_: ValueType) -> bool:
+    return isinstance(type_, Mixed | MapOf | Forest) or type_ == StructOf(())
+
+
+def fits_arrow(type_: ValueType) -> bool:
+    """Whether Arrow has a type for it and for all its parts."""
+    return not _lacks_arrow_type(type_) and all(map(fits_arrow, part_types(type_)))
 
 
 def leaving(value: Expr) -> Expr:

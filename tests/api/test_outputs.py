@@ -33,10 +33,52 @@ def test_a_file_reads_back_the_same(db, name, rows):
 
 
 def test_csv_tells_null_from_empty_text_and_holds_nested_values_as_json(db, tmp_path):
-    db.table("T", {"a,b": ["", None], "c": [[1, 2], None]}).write_csv("t.csv")
+    db.table("T", {"a,b": ["", None], "c": [[1, 2], None]}).write_csv("t.csv", nulls="")
     assert (tmp_path / "t.csv").read_text() == '"a,b",c\n"","[1,2]"\n,\n'
     db.table("T", {"a": [1, None]}).write_csv("t.csv")
     assert db.read_csv("t.csv").to_list() == [(1,), (None,)]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"a": ["", "x", None, "", " ", "\xa0", "\t", "\n"], "b": ["", None, "", None, " ", "\u3000", None, "\r\n"]},
+        {"a,b": ["", None], "c d": [None, ""]},
+        {"a": [None, "x", None, None], "n": [None, 1, None, None]},
+        {"a": [None, "x", " ", None]},
+        {"a": ["", "x", "\x0c", ""]},
+        {"n": [None, 1, None]},
+    ],
+    ids=["blanks", "quoted name", "rows of NULLs", "one column, NULL", "one column, empty", "one column of numbers"],
+)
+def test_csv_reads_back_as_it_was_written(db, name, columns):
+    table = db.table("T", columns)
+    table.write_csv(name)
+    schema = {column: "NUMBER" if column == "n" else "STRING" for column in columns}
+    assert db.read_csv(name, schema=schema).to_list() == list(zip(*columns.values(), strict=True))
+
+
+@pytest.mark.parametrize("columns", [{"a": ["x", None], "b": ["y", None]}, {"a": ["", None]}, {"a,b": ["x", None]}])
+def test_a_null_that_csv_cannot_spell_needs_a_marker(db, columns):
+    table = db.table("T", columns)
+    with pytest.raises(relix.QueryExecutionError, match='a marker such as nulls="NULL"'):
+        table.write_csv("t.csv")
+    table.write_csv("t.csv", nulls="NULL")
+    assert db.read_csv("t.csv", schema=dict.fromkeys(columns, "STRING"), nulls="NULL").to_list() == table.to_list()
+
+
+def test_a_workbook_keeps_a_last_row_of_nulls_and_every_microsecond(db, tmp_path):
+    db.table("T", {"at": [datetime(9999, 12, 31, 23, 59, 59, 999999), None]}).write_xlsx("t.xlsx")
+    values = list(openpyxl.load_workbook(tmp_path / "t.xlsx").active.values)
+    assert values == [("at",), ("9999-12-31T23:59:59.999999Z",), (None,)]
+
+
+def test_later_rows_of_an_endless_relation_are_not_cast_to_another_kind(db):
+    db.define('source N from generator { name: "Naturals" };')
+    db.function("late", lambda n: n if n > 5000 else None, ["NUMBER"], "ANY")
+    with pytest.raises(relix.QueryExecutionError, match="later rows of column 'v' differ"):
+        db.relation("π late(n) → v (N)").to_batches().read_all()
 
 
 def test_json_spans_batches_and_keeps_nested_and_mixed_values(db, tmp_path):
