@@ -81,6 +81,15 @@ def awkward_column(random, depth=0, kinds=tuple(AWKWARD)):
     return lambda: None if random.random() < 0.15 else draw()
 
 
+def as_exact(value):
+    """A double in a document is the exact number of its shortest text, where its column allows."""
+    if isinstance(value, dict):
+        return {name: as_exact(part) for name, part in value.items()}
+    if isinstance(value, list):
+        return list(map(as_exact, value))
+    return Decimal(repr(value)) if isinstance(value, float) else value
+
+
 def check(relation, folder, ordered, random=None):
     """Each terminal runs the query again, so a seed tries only a few."""
     if found := disagreements(relation, folder, ordered, lambda names: random.sample(names, 4) if random else names):
@@ -107,7 +116,7 @@ def test_over_awkward_values(seed, db, tmp_path):
     columns = {name: awkward_column(random) for name in random.sample(["x", "a b", 'é,"', "=f"], random.randint(1, 3))}
     rows = [{name: draw() for name, draw in columns.items()} for _ in range(random.randint(1, 5))]
     table = db.source("T", dict.fromkeys(columns, "ANY"), lambda: rows)
-    assert is_same([each.as_dict() for each in table.to_list()], rows)
+    assert is_same(as_exact([each.as_dict() for each in table.to_list()]), as_exact(rows))
     check(table, tmp_path, True, random)
     if any(isinstance(row.get("x"), dict) for row in rows):
         check(table.project("x.a"), tmp_path, True, random)
