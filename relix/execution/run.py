@@ -25,7 +25,7 @@ from relix.execution.failures import as_duckdb_error, local_failure
 from relix.execution.inputs import Inputs, NumberTooWide
 from relix.execution.kinds import KindNarrowing
 from relix.execution.local_context import LocalContext
-from relix.execution.output import leaving, typed_for_output
+from relix.execution.output import fits_arrow, leaving, typed_for_output
 from relix.execution.sources import Sources
 from relix.lowering.block import Block, statement, usable
 from relix.lowering.scalars.floats import WOULD_ROUND
@@ -147,7 +147,7 @@ class Run:
         scan = None if self._request.form else root.pushed
         if self._request.sink and (rows := work.written(root, self._request.sink)) is not None:
             yield Batch(root.heading, (), (), rows, is_written=True)
-        elif scan and scan.positions and all(is_final(each) and each is not Plain.NULL for each in scan.types):
+        elif scan and scan.positions and all(map(self._leaves_as_it_comes, scan.types)):
             empty = [pa.nulls(0, wire_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
@@ -157,6 +157,9 @@ class Run:
                 yield from self._delivered(context, kinds.narrow(context, block) if is_typed else block, workspace)
         inputs.check_files()
         inputs.report_scans()
+
+    def _leaves_as_it_comes(self, type_: ValueType) -> bool:
+        return is_final(type_) and type_ is not Plain.NULL and (fits_arrow(type_) or not self._request.as_arrow)
 
     def _delivered(self, context: LocalContext, block: Block, workspace: Workspace) -> Iterator[Batch]:
         block = usable(context, block)
