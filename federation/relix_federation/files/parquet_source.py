@@ -41,9 +41,10 @@ class ParquetSource:
             first, *others = matching_files(self._path)
             check_partitions(partition_folders(self._path, [first, *others]), schema_of(first).names)
             known = {tuple(map(str.lower, path)) for path in _field_paths(schema_of(first))}
+            untyped = {each.name.lower() for each in schema_of(first) if pa.types.is_null(each.type)}
             for file in others:
                 for path in _field_paths(schema_of(file)):
-                    if tuple(map(str.lower, path)) not in known:
+                    if tuple(map(str.lower, path)) not in known and path[0].lower() not in untyped:
                         raise SourceError(
                             f"{file} has a {'field' if path[1:] else 'column'} '{'.'.join(path)}' that {first} lacks; "
                             f"declare a schema that names the {'fields' if path[1:] else 'columns'} to read"

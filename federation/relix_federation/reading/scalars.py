@@ -99,7 +99,7 @@ class NumericText:
         if facts["special"] or (facts["double"] and type_.precision > MAX_DIGITS):
             return _checked(Plain.FLOAT, lambda text: self._double(text, label), label)
         if type_.precision > MAX_DIGITS:
-            return refusal(too_wide(label, type_.whole, type_.scale), exact(1))
+            return refusal(f"{too_wide(label, type_.whole, type_.scale)}; round them, or declare STRING", exact(1))
         if facts["plain"]:
             return Reading(type_, lambda text: held_as(text.copy(), type_))
         return _checked(type_, lambda text: held_as(self.plain(text), type_), label)

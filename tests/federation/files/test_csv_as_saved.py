@@ -112,6 +112,7 @@ def test_nor_a_declared_one(folder, delimiter):
         "x,y,z\np,q,r\n\n",
         "name,city\nAl,Oslo\nBo,Rome\n\n",
         "x;y\n1;2\n3;4\n",
+        "x;y\np;2\nq;3\n",
         "x\n1\n2\n",
         "1,2\n",
         "Al,2\n",
@@ -132,6 +133,7 @@ def test_a_table_is_no_title(folder, above):
         ("id;note\nA1;hello;world\n2;fine;ok\n", 2),
         ("id,note\n\nA1,hello,world\n2,fine,ok\n", 3),
         ("id,note\n1,a\n\nA,hello,world\n2,fine,ok\n", 4),
+        ("name\nSmith,John\nDoe,4\n", 2),
         ("id\nA1,hello\n2,fine\n", 2),
     ],
 )

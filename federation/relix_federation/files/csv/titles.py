@@ -11,6 +11,7 @@ from relix_federation.files.csv.records import Record
 MOST_TITLE_ROWS = 50
 JUDGED_ROWS = 100
 _STARTS_AS_NUMBER = re.compile(r"\s*[-+$€£]?\d")
+_LABEL = re.compile(r"# |\s*[^\W\d][^:]*:(?:\s|$)")
 _DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,9}\1\d{1,4}\b.*")
 _NUMBERS = re.compile(r"[-+$€£(\s]*\d[-+\d\s.,;|%)$€£]*")
 
@@ -36,8 +37,11 @@ def count_title_rows(rows: Sequence[Record]) -> int:
         is_plain_header = any(not re.search(r"\d", name) for name in over_numbers)
         last = title[-1]
         if _is_text(last, header):
-            is_phrase = len(title) > 1 or last.filled > 1 or " " in last.fields[0].strip()
-            return start if set_apart or is_plain_header or (over_numbers and is_phrase) else 0
+            word = last.fields[0].strip()
+            if len(title) > 1 or last.filled > 1 or " " in word:
+                return start if set_apart or over_numbers else 0
+            # One word may be the header of one column, and is taken for it if it is written as a name is.
+            return start if set_apart or (is_plain_header and not word.islower()) else 0
         # A row of several cells may be the header itself, above rows that have too many values.
         is_names = set(_kinds(last)) == {"text"}
         if _is_set_apart(last, header):
@@ -56,7 +60,7 @@ def find_table_above(rows: Sequence[Record], start: int) -> Record | None:
         block = list(run)
         touches = adjoins and block[-1] is title[-1]
         if is_text:
-            found = _is_column(block, touches and header.filled == 1)
+            found = _is_data(block, touches and header.filled == 1)
         elif len(block) == 1:
             found = _is_row_of(block[0], header, rows[start + 1 : start + 2], touches)
         else:
@@ -78,15 +82,19 @@ def _kinds(row: Record) -> list[str]:
 def _is_text(row: Record, header: Record) -> bool:
     """Whether it is one cell, a label with its value, a comment, or a sentence that a comma has split."""
     cells = [cell for cell in row.fields if cell.strip()]
-    if len(cells) == 1 or cells[0].rstrip().endswith(":") or ": " in cells[0] or cells[0].startswith("# "):
+    if len(cells) == 1 or _LABEL.match(cells[0]):
         return True
     return all(cell.startswith(" ") for cell in cells[1:]) and not any(name.startswith(" ") for name in header.fields)
 
 
-def _is_column(block: Sequence[Record], touches_one_name: bool) -> bool:
-    """Whether lines of text are values, one below another."""
+def _is_data(block: Sequence[Record], touches_one_name: bool) -> bool:
+    """Whether lines of text are values, one below another, or a table with another delimiter."""
     lines = [",".join(row.fields[: row.filled]).strip() for row in block]
     numbers = sum(bool(_NUMBERS.fullmatch(line)) and not _DATE.fullmatch(line) for line in lines)
+    for mark, fewest in ((";", 2), ("\t", 2), ("|", 2), (",", 3)):
+        counts = (line.count(mark) * (":" + mark not in line) for line in lines)
+        if any(count and len(list(run)) >= fewest for count, run in groupby(counts)):
+            return True
     words = sum(" " not in line for line in lines)
     return numbers > 1 or (touches_one_name and (numbers > 0 or words > 1))
 
