@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 from sqlglot import exp
@@ -16,7 +17,7 @@ from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function
 from relix_federation.errors import SourceError
 from relix_federation.files.csv.layout import Layout, unnamed
-from relix_federation.files.csv.records import LONGEST_ROW, Record
+from relix_federation.files.csv.records import LONGEST_ROW, Record, open_text
 from relix_federation.files.paths import compression, open_bytes, reader
 from relix_federation.local import Workspace
 from relix_federation.reading.templates import Part, column, select, sql, struct, union_all
@@ -54,7 +55,8 @@ class Scan:
 
     def texts(self, names: Sequence[str], strings: Collection[int] = ()) -> Expr:
         """A query with the text of the named columns, as t0, t1, …. Only those at `strings` can be the empty string."""
-        queries = [self._texts(list(alike), names, strings) for _, alike in groupby(self.layouts, self._dialect)]
+        groups = (list(alike) for _, alike in groupby(self.layouts, self._dialect))
+        queries = [self._texts(alike, [alike[0].index_of(name) for name in names], strings) for alike in groups]
         nothing = select({f"t{i}": sql("CAST(NULL AS VARCHAR)") for i in range(len(names))}, sql("range(0)"))
         return union_all(queries or [nothing])
 
@@ -105,9 +107,8 @@ class Scan:
             self._has_empty_quotes[layout.file] = _has_empty_quotes(layout)
         return self.care is Care.RAGGED and self._has_empty_quotes.get(layout.file, False)
 
-    def _texts(self, layouts: list[Layout], names: Sequence[str], strings: Collection[int]) -> Expr:
+    def _texts(self, layouts: list[Layout], indexes: Sequence[int], strings: Collection[int]) -> Expr:
         layout = layouts[0]
-        indexes = [layout.index_of(name) for name in names]
         fields = [column(f"f{i}") for i in range(len(layout.names))]
         copied = self._needs_copy(layout)
         ragged = self.care is Care.RAGGED and not copied
@@ -174,13 +175,29 @@ class Scan:
         """A table of the fields of a file that DuckDB cannot take as it is, by way of a plain copy."""
         if layout.file not in self._copies:
             with tempfile.TemporaryDirectory() as folder:
-                plain = replace(layout, file=Path(folder, "plain.csv"), delimiter=",", preamble=(), newline="\r\n")
-                plain = replace(plain, names=(*layout.names, ""), has_empty_strings=True)
-                with plain.file.open("w", encoding="utf-8-sig", newline="") as text:
-                    text.writelines(_plain_line(layout, row) for row in self._checked_rows(layout))
-                everything = sql("SELECT * FROM $scan", scan=_reader([plain], long_rows=True))
-                self._copies[layout.file], _ = self.workspace.store(everything)
+                plain = replace(layout, file=Path(folder, "plain.csv"), encoding="utf-8-sig", preamble=(), spaced=False)
+                copy = self._transcode if self.care is Care.REGULAR else self._rewrite
+                self._copies[layout.file], _ = self.workspace.store(copy(layout, plain))
         return self._copies[layout.file]
+
+    def _transcode(self, layout: Layout, plain: Layout) -> Expr:
+        """Writes the text below the header to `plain`'s file, and gives a query of its fields."""
+        with (
+            open_text(layout.file, layout.encoding) as text,
+            plain.file.open("w", encoding="utf-8-sig", newline="") as out,
+        ):
+            list(islice(text, len(layout.preamble)))
+            shutil.copyfileobj(text, out)
+        every = range(len(layout.names))
+        rows = replace(self, nulls=())._texts([plain], every, every)
+        return select({f"f{i}": column(f"t{i}") for i in every}, rows)
+
+    def _rewrite(self, layout: Layout, plain: Layout) -> Expr:
+        """The same, row by row."""
+        plain = replace(plain, delimiter=",", newline="\r\n", names=(*layout.names, ""), has_empty_strings=True)
+        with plain.file.open("w", encoding="utf-8-sig", newline="") as out:
+            out.writelines(_plain_line(layout, row) for row in self._checked_rows(layout))
+        return sql("SELECT * FROM $scan", scan=_reader([plain], long_rows=True))
 
 
 def unexpected(text: Expr, type_name: str) -> Expr:
