@@ -2,12 +2,14 @@
 
 import hashlib
 import operator
+from contextlib import closing
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pytest
 
 import relix
+from tests.federation.databases import Database
 from tests.servers.mariadb import connect_mariadb
 
 TESTS = {"=": operator.eq, "≠": operator.ne, "<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
@@ -33,6 +35,14 @@ def literal(value):
 
 def listed(values):
     return ", ".join(f"('{each.replace(tzinfo=None) if isinstance(each, datetime) else each}')" for each in values)
+
+
+def explained(database, query):
+    """The server's plan for the one table of the query."""
+    (native,) = database.sent(query)
+    with connect_mariadb(database.url) as connection, connection.cursor() as cursor:
+        cursor.execute(f"EXPLAIN FORMAT=TRADITIONAL {native}")
+        return dict(zip((each[0] for each in cursor.description), cursor.fetchone(), strict=True))
 
 
 # By a column's type: its values, and constants between them or outside its range.
@@ -157,12 +167,30 @@ def test_indexes_still_serve(either):
         "at": "at ≥ TIMESTAMP '2020-02-01T00:00:00.5Z' ∧ at < TIMESTAMP '2020-02-05T00:00:00Z'",
         "tm": "tm ∈ {TIME '00:00:05', TIME '00:00:06'}",
     }
-    with connect_mariadb(either.url) as connection, connection.cursor() as cursor:
-        for key, test in tests.items():
-            (native,) = either.sent(f"σ {test} (d.t)")
-            cursor.execute(f"EXPLAIN FORMAT=TRADITIONAL {native}")
-            plan = dict(zip((each[0] for each in cursor.description), cursor.fetchone(), strict=True))
-            assert plan["key"] == key and int(plan["rows"]) < 20, native
+    for key, test in tests.items():
+        plan = explained(either, f"σ {test} (d.t)")
+        assert plan["key"] == key and int(plan["rows"]) < 20, test
+
+
+def test_like_finds_any_character_after_its_fixed_start_through_an_index(either, tmp_path):
+    newest = ["utf8mb4_0900_ai_ci", "utf8mb4_0900_bin"] if either.server == "mysql" else ["utf8mb4_nopad_bin"]
+    collations = ["utf8mb4_bin", "utf8mb4_unicode_ci", "utf8mb3_bin", *newest]
+    texts = ["c", "c\t", "cz", "c\ufffd\ufffd", "c🙂🙂", "b"]
+    either.create(
+        "SET sql_mode = '';"
+        + "".join(
+            f"""
+        CREATE TABLE {each} (s VARCHAR(9) COLLATE {each}, KEY (s));
+        INSERT INTO {each} VALUES {listed([*texts, *range(200)])};
+    """
+            for each in collations
+        ).rstrip()
+    )
+    with closing(Database(either.url, tmp_path, collation="exact")) as claimed:
+        for database, table in [*((either, each) for each in collations), (claimed, newest[-1])]:
+            query = f'σ s LIKE "c%" (d.{table})'
+            assert len(database.rows(query)) == 5, table
+            assert explained(database, query)["type"] == "range", table
 
 
 def test_a_warning_about_an_old_views_wording_is_no_error(either):

@@ -7,10 +7,11 @@ from typing import cast
 
 from sqlglot import exp
 
+from relix_dialects.mysql.basics import text_constant
 from relix_dialects.mysql.columns import TEXTS, parsed
 from relix_dialects.portable import Expr
-from relix_dialects.sql import bare_column, conjuncts, connect, infix
-from relix_dialects.stored import StoredColumn
+from relix_dialects.sql import bare_column, conjuncts, connect, function, infix, number, string
+from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 
 # By character set: the server refuses to compare a column with a constant that it could not hold.
 _HELD = {
@@ -20,6 +21,9 @@ _HELD = {
     "latin1": re.compile("[ -~\xa0-\xff]*"),
 }
 _HELD_BY_ANY = re.compile("[ -?A-Z_a-z]*")
+# The collations under which a search for a LIKE misses nothing.
+_SEARCHED_WHOLE = re.compile(r"utf8mb4_0900_bin|\w+_general_ci|(latin1|utf8|utf8mb3)_\w+_c[is]")
+_LONGEST_KEY = 768  # characters of four bytes
 _UUID = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-[1-7][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 
 
@@ -44,7 +48,29 @@ def _looser(test: Expr) -> Expr | None:
     if len({column.collation for column in columns}) > 1 or not all(_serves(each, constants) for each in columns):
         return None
     first, *rest = (found[0] if (found := bare_column(each)) else each for each in operands)
-    return exp.In(this=first, expressions=rest) if type(test) is exp.In else infix(type(test), first, rest[0])
+    if type(test) is exp.Like:
+        return _like(first, rest[0].this, columns[0])
+    return exp.In(this=first, expressions=rest) if type(test) is exp.In else infix(exp.EQ, first, rest[0])
+
+
+def _like(column: Expr, pattern: str, stored: StoredColumn) -> Expr:
+    """The range that the server searches for a LIKE may miss a tab or an emoji after the fixed start. So add to it."""
+    start, like = re.split("[%_]", pattern)[0], infix(exp.Like, column, string(pattern))
+    collation = stored.collation or ""
+    if not start or start == pattern or _SEARCHED_WHOLE.fullmatch(collation):
+        return like
+    if collation == CLAIMED_EXACT:  # the character set is unknown, so the bounds keep to ASCII
+        after = string(start[:-1] + chr(ord(start[-1]) + 1))
+        return exp.Between(this=column, low=string(start), high=after)
+    room = max((parsed(stored.native)[1] or _LONGEST_KEY) - len(start), 0)
+
+    def padded(character: str) -> Expr:
+        return function("CONCAT", string(start), function("REPEAT", text_constant(character), number(room)))
+
+    last = "\ufffd" if re.search("_(0900|uca1400)_", collation) else "\U0010ffff"
+    low = padded("\0") if collation.endswith("_bin") else string(start)
+    high = padded(last) if collation.startswith(("utf8mb4_", "utf16", "utf32_")) else string(start)
+    return infix(exp.Or, like, exp.Between(this=column.copy(), low=low, high=high))
 
 
 def _serves(column: StoredColumn, constants: list[Expr]) -> bool:

@@ -11,7 +11,7 @@ from relix_dialects.mysql.basics import encoded, held_as, text_constant
 from relix_dialects.mysql.comparisons import compare
 from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, type_of
-from relix_dialects.sql import function, infix, like_escaped, named, number, string
+from relix_dialects.sql import bare_column, function, infix, like_escaped, named, number, string
 from relix_dialects.types import Exact, Plain
 
 _LONGEST_PADDED = 10_000
@@ -20,12 +20,27 @@ _SPACE = "[" + "".join(f"\\x{{{code:x}}}" for code in WHITE_SPACE) + "]"
 _LEADING, _TRAILING = rf"\A{_SPACE}+", rf"(?<!{_SPACE}){_SPACE}++\z"
 
 
+def _unindexed(text: Expr) -> Expr:
+    """The subject of a LIKE, for which MariaDB would search too little of an index. See `indexes`."""
+    if type(text) is not exp.Column or not bare_column(text):
+        return text
+    hidden = held_as(text.copy(), Plain.STRING)
+    hidden.meta["bare"] = bare_column(text)
+    return hidden
+
+
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
     """There is always an escape character, so choose one and double it."""
+    parts = {**parts, "this": _unindexed(parts["this"])}
     if is_literal(node.expression) and "\\" not in (constant_of(node.expression) or ""):
         return compare(node, parts)
     pattern = function("REPLACE", parts["expression"], string("!"), string("!!"))
     return exp.Escape(this=infix(exp.Like, parts["this"], pattern), expression=string("!"))
+
+
+def _like_escaped(node: Expr, parts: dict[str, Any]) -> Expr:
+    text, pattern = parts["expressions"]
+    return like_escaped(node, {"expressions": [_unindexed(text), pattern]})
 
 
 def _trim(pattern: str) -> Spelling:
@@ -68,7 +83,7 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
 TEXT: Spellings = {
     exp.Like: _like,
     exp.DPipe: lambda node, parts: function("CONCAT", parts["this"], parts["expression"]),
-    "like_escaped": like_escaped,
+    "like_escaped": _like_escaped,
     "matches": _matches,
     "display": _display,
     "concat_with": named("CONCAT_WS"),
