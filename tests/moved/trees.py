@@ -120,7 +120,9 @@ def _move(table, homes):
     home = homes[0 if table.documents else int(table.name[1:]) % len(homes)]
     name = f"{table.name}_{table.data_seed}"
     storage = home.add(name, table, Random(name))
-    binding = f'table: "{home.prefix}{name}"' + f", schema: {schema_text(table)}" * (not table.documents)
+    if table.documents:
+        return f"{table.name} := {{ {home.name}.{name} }};", storage
+    binding = f'table: "{home.prefix}{name}", schema: {schema_text(table)}'
     return f"source {table.name} from {home.name} {{ {binding} }};", storage
 
 
