@@ -313,3 +313,15 @@ def test_a_deep_query_is_answered(cluster):
         query = f"λ 5 (σ x > 0 (δ (π Mod(x + 1, 7) + 1 → x ({query}))))"
     assert cluster.agreed(query)
     assert cluster.agreed(f"π {'Abs(1 - ' * 20}x{')' * 20} (d.t)")
+
+
+def test_nearly_equal_numbers_and_the_empty_set(spark, tmp_path):
+    big = 2**53
+    pq.write_table(pa.table({"n": [big + 1, None], "x": [float(big), None]}), tmp_path / "t.parquet")
+    expected = {f"x = {big + 1}": (False, None), f"x < {big + 1}": (True, None), "n ∉ {}": (True, True)}
+    with relix.open(spark=spark) as db:
+        db.read_parquet(tmp_path / "t.parquet")
+        pushed = db.relation(columns_of(expected, "τ n (t)"))
+        assert pushed.optimized().explain().startswith("PushedScan")
+        assert rows(pushed) == list(zip(*expected.values(), strict=True))
+        assert rows(db.relation(columns_of(["n = x", "n > x"], "τ n (t)"))) == [(False, True), (None, None)]

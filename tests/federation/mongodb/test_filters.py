@@ -48,6 +48,8 @@ def test_null_and_missing_are_one_and_pass_no_comparison(bind):
     for test in ("v ≠ NULL", "v ≠ 5", "¬(v = 5)", "v < 5", "v ∉ {5, 6}", "¬(v > 5)"):
         assert kept(db, test) == [0]
     assert kept(db, "v ∉ {5, NULL}") == []
+    assert kept(db, "v ∉ {}") == [0, 1, 2]
+    assert kept(db, "v ∈ {}") == []
     assert db.relation("γ v, COUNT(*) (T)").count() == 2
     assert db.relation("T ⨝ T.v = U.v ρ U (T)").count() == 1
 
@@ -59,6 +61,13 @@ def test_numbers_of_every_kind_and_numeric_text(bind):
     assert kept(db, "v = 7") == [0, 1, 2, 3, 4, 5]
     assert kept(db, "v = 0.1") == [6, 7, 8]
     check_comparisons(db, "7", "0.1", "0.10000000000000001", "0.09999999999999999999")
+
+
+def test_two_fields_that_are_nearly_equal(bind):
+    pairs = [(2**53 + 1, 2.0**53), (2**53, 2.0**53), (Decimal128("0.10000000000000001"), 0.1), (Decimal128("0.1"), 0.1)]
+    db = bind("v: NUMBER, w: NUMBER", [{"v": v, "w": w} for v, w in pairs])
+    assert kept(db, "v = w") == [1, 3]
+    assert kept(db, "v > w") == [0, 2]
 
 
 def test_long_integers_are_not_taken_for_doubles(bind):
