@@ -28,7 +28,7 @@ from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide, Unreachable
 from relix_federation.mongodb import crossing
 from relix_federation.stopping import on_stop
-from relix_federation.writing.mongodb import MongoWriter
+from relix_federation.writing.mongodb import MongoWriter, on_primary
 
 _OPTIONS = ("uri", "url", "database")
 # Unless the URI says otherwise. The driver's own are 30 and 20 seconds.
@@ -44,6 +44,8 @@ class MongoConnector:
 
     def __init__(self, database: Database[Any], owned: bool) -> None:
         self._database, self._owned = database, owned
+        # These are read on the primary: from a secondary, a write that reads its own target would lose the newest rows.
+        self._targets: set[str] = set()
 
     def describe(self, table: str) -> StoredTable:
         with _as_source_error():
@@ -60,16 +62,17 @@ class MongoConnector:
             return sorted(name for name in self._kinds() if not name.startswith("system."))
 
     def writer(self) -> MongoWriter:
-        return MongoWriter(self._database, _as_source_error)
+        return MongoWriter(self._database, _as_source_error, self._targets)
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         collection, text = split_call(native)
         stages, schema = json_util.loads(text), wire_schema(types)
         fields = [name_in(stages[-1]["$project"][key]) for key in schema.names]
+        database = on_primary(self._database) if collection in self._targets else self._database
         with (
             _as_source_error(),
             self._stoppable() as session,
-            self._database[collection].aggregate_raw_batches(
+            database[collection].aggregate_raw_batches(
                 stages, session, batchSize=_BATCH_ROWS, collation=_BY_CODE_POINT, allowDiskUse=True
             ) as cursor,
         ):

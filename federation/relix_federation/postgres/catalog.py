@@ -24,11 +24,11 @@ _TABLES = f"""
     {_READABLE} AND n.nspname !~ '^(pg_|information_schema$)' AND NOT c.relispartition
 """
 
-# A parent's key does not hold over the tables that inherit from it.
+# A parent's key does not hold over the tables that inherit from it, nor over partitions that lack its index.
 _TABLE = f"""
     SELECT c.oid::bigint::text AS oid, n.nspname::text AS schema, c.relname::text AS name, c.relname = $1 AS bare,
         c.reltuples::float8 AS row_count,
-        (SELECT to_json(conkey)::text FROM pg_constraint
+        (SELECT to_json(conkey)::text FROM pg_constraint JOIN pg_index ON indexrelid = conindid AND indisvalid
          WHERE conrelid = c.oid AND contype = 'p' AND (c.relkind = 'p' OR NOT c.relhassubclass)) AS key
     {_READABLE} AND (c.relname = $1 AND pg_table_is_visible(c.oid) OR n.nspname || '.' || c.relname = $1)
     ORDER BY bare
@@ -48,13 +48,23 @@ TYPE_LAYERS = """
     )
 """
 
-# Nothing enforces a foreign table's NOT NULL.
-_COLUMNS = f"""{TYPE_LAYERS}
+# A read includes the partitions and the inheriting tables, so NOT NULL must hold in each. Nothing enforces a foreign
+# table's, and from version 18 one that is NOT VALID says nothing of older rows.
+_COLUMNS = f"""{TYPE_LAYERS}, family (oid) AS (
+        SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+    ), nullable (name) AS MATERIALIZED (
+        SELECT DISTINCT a.attname
+        FROM family JOIN pg_class c USING (oid) JOIN pg_attribute a ON a.attrelid = c.oid
+        WHERE NOT a.attnotnull OR c.relkind = 'f' OR EXISTS (
+            SELECT FROM pg_constraint
+            WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND a.attnum = ANY (conkey)
+        )
+    )
     SELECT DISTINCT ON (a.attnum) a.attnum, a.attname::text AS name, l.modifier, l.is_array,
         CASE WHEN t.typtype = 'e' THEN 'enum' WHEN t.typtype = 'c' THEN 'record'
             WHEN t.typnamespace = 'pg_catalog'::regnamespace OR t.typname = 'citext' THEN t.typname::text
             ELSE 'user-defined' END AS type,
-        NOT a.attnotnull OR c.relkind = 'f' AS nullable,
+        a.attname IN (TABLE nullable) AS nullable,
         NULLIF(k.collname::text, 'default') AS collation,
         current_setting('server_encoding') AS encoding,
         s.n_distinct::float8, s.null_frac::float8

@@ -14,10 +14,11 @@ from decimal import Decimal, DecimalException
 from typing import Any
 
 from bson import Decimal128, ObjectId
-from pymongo import InsertOne, UpdateMany
+from pymongo import InsertOne, ReadPreference, UpdateMany, WriteConcern
 from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import BulkWriteError, PyMongoError
+from pymongo.read_concern import ReadConcern
 
 from relix_federation.documents import iso_text
 from relix_federation.errors import SourceError
@@ -29,13 +30,27 @@ Document = dict[str, Any]
 _BY_CODE_POINT = {"locale": "simple"}
 
 
-class MongoWriter:
-    """It takes Python's values, as the driver does. `translating` turns the driver's errors into ours."""
+def on_primary(database: Database[Any]) -> Database[Any]:
+    """The database with reads that see every earlier write, and writes whose errors are reported."""
+    concern = database.write_concern if database.write_concern.acknowledged else WriteConcern(w=1)
+    return database.with_options(
+        read_preference=ReadPreference.PRIMARY, read_concern=ReadConcern("local"), write_concern=concern
+    )
 
-    def __init__(self, database: Database[Any], translating: Callable[[], AbstractContextManager[None]]) -> None:
-        self._database, self._translating = database, translating
+
+class MongoWriter:
+    """It takes Python's values, as the driver does. `translating` turns the driver's errors into ours.
+
+    It adds each target's name to `targets` before the query starts.
+    """
+
+    def __init__(
+        self, database: Database[Any], translating: Callable[[], AbstractContextManager[None]], targets: set[str]
+    ) -> None:
+        self._database, self._translating, self._targets = on_primary(database), translating, targets
 
     def check(self, name: str, exists: bool, mode: Mode) -> None:
+        self._targets.add(name)
         with self._translating():
             if exists and not self._database.list_collection_names(filter={"name": name, "type": "collection"}):
                 raise SourceError("it is a view or a time series, which cannot be written all or nothing")
@@ -68,8 +83,10 @@ class MongoWriter:
     def _swap(self, name: str, exists: bool, keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
         stage = self._database.create_collection(f"relix_staging_{uuid.uuid4().hex[:12]}")
         try:
-            for chunk in chunks:
-                stage.insert_many(chunk)
+            sent = sum(len(stage.insert_many(chunk).inserted_ids) for chunk in chunks)
+            # A new primary may lack what only the old one had acknowledged.
+            if (staged := stage.count_documents({})) != sent:
+                raise SourceError(f"the server kept {staged} of {sent} documents, so nothing was changed; write again")
             if exists:
                 stage.aggregate([{"$out": name}]).close()  # unlike a rename, it keeps the indexes and options
                 return
@@ -84,12 +101,19 @@ class MongoWriter:
         def change(document: Document) -> InsertOne[Any] | UpdateMany:
             if not keys:
                 return InsertOne(document)
-            same_key = {key: {"$eq": document[key]} for key in keys}
+            same_key = {key: _equal_to(document[key]) for key in keys}
             return UpdateMany(same_key, {"$set": document}, upsert=True, collation=_BY_CODE_POINT)
 
-        with self._database.client.start_session() as session, session.start_transaction():
+        # A transaction takes its options from the client, not from the collection.
+        options = target.read_concern, target.write_concern, target.read_preference
+        with self._database.client.start_session() as session, session.start_transaction(*options):
             for chunk in chunks:
                 target.bulk_write(list(map(change, chunk)), session=session)
+
+
+def _equal_to(value: Any) -> Document:
+    """By itself, $eq also matches an array that holds the value."""
+    return {"$eq": value} if isinstance(value, list) else {"$eq": value, "$not": {"$type": "array"}}
 
 
 def _without_repeats(chunks: Iterable[list[Document]], keys: Sequence[str]) -> Iterator[list[Document]]:

@@ -24,8 +24,9 @@ from relix_federation.errors import SourceError
 from relix_federation.postgres.catalog import TYPE_LAYERS
 from relix_federation.postgres.pool import CONFIGURE
 from relix_federation.writing.load import Load, Mode
+from relix_federation.writing.postgres_effects import SideEffects
 from relix_federation.writing.slots import Slot, slot_kind
-from relix_federation.writing.statements import Statements, cascade_refusal, table_at
+from relix_federation.writing.statements import Statements, table_at
 
 _LONGEST_NAME = 63
 _NEW_TYPES = {
@@ -44,9 +45,6 @@ _COLUMNS = f"""{TYPE_LAYERS.replace("$1", "%(table)s::regclass")}
     JOIN pg_attribute a ON a.attrelid = %(table)s::regclass AND a.attnum = l.attnum
     ORDER BY a.attnum, l.depth DESC
 """
-_IS_TABLE = "SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = %(table)s::regclass"
-_CASCADES = """SELECT conrelid::regclass::text FROM pg_constraint
-    WHERE confrelid = %(table)s::regclass AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')"""
 # In an interval's modifier: the fields that it keeps, and its places of a second.
 _SECONDS_FIELD, _ALL_PLACES = 1 << 28, 0xFFFF
 _CSV = pyarrow.csv.WriteOptions(include_header=False, batch_size=8192)
@@ -63,10 +61,7 @@ class PostgresWriter:
     def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
         named = {"table": table_at(table.path).sql("postgres")}
         with self._connect() as connection, _cursor(connection) as cursor:
-            if cursor.execute(_IS_TABLE, named).fetchall() != [(True,)]:
-                raise SourceError("it is a view or a foreign table, which cannot be written all or nothing")
-            for (referrer,) in cursor.execute(_CASCADES, named) if mode is Mode.REPLACE else ():
-                raise cascade_refusal(referrer)
+            SideEffects(cursor, named["table"]).check_catalog(mode)
             return [_slot(*row) for row in cursor.execute(_COLUMNS, named)]
 
     def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
@@ -82,22 +77,42 @@ class PostgresWriter:
         statements = Statements(load, "postgres", _by_code_point)
         with self._connect() as connection, _cursor(connection) as cursor, connection.transaction():
             cursor.execute(CONFIGURE)
+            effects = SideEffects(cursor, statements.target)
             if not load.exists:
                 cursor.execute(statements.create_table())
             elif load.mode is not Mode.APPEND:
                 # Other writers wait. Readers go on, and the query itself may be one, so TRUNCATE will not do.
                 cursor.execute(f"LOCK TABLE {statements.target} IN SHARE ROW EXCLUSIVE MODE")
-            if load.mode is not Mode.UPSERT:
-                if load.mode is Mode.REPLACE:
-                    cursor.execute(statements.text(exp.Delete(this=table_at(load.path))))
+                effects.check_catalog(load.mode)  # again, now that no foreign key can be added
+            if load.mode is Mode.UPSERT:
+                _upsert(cursor, statements, load, effects)
+            elif load.mode is Mode.REPLACE and load.exists:
+                _replace(cursor, statements, load, effects)
+            else:
                 _copy(cursor, statements.target_with_columns, load)
-                return
-            cursor.execute(statements.create_stage(like_target=True))
-            _copy(cursor, statements.stage, load)
-            cursor.execute(f"ANALYZE {statements.stage}")
-            statements.check_keys(lambda query: cursor.execute(query).fetchall())
-            for statement in (*statements.moves(), f"DROP TABLE {statements.stage}"):
-                cursor.execute(statement)
+
+
+def _replace(cursor: psycopg.Cursor[Any], statements: Statements, load: Load, effects: SideEffects) -> None:
+    with effects.guard_deletion():
+        cursor.execute(statements.deletion)
+    statements.check_emptied(lambda query: cursor.execute(query).fetchall())
+    _copy(cursor, statements.target_with_columns, load)
+    with effects.guard_deletion():
+        cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")  # runs the deferred triggers
+
+
+def _upsert(cursor: psycopg.Cursor[Any], statements: Statements, load: Load, effects: SideEffects) -> None:
+    cursor.execute(statements.create_stage(like_target=True))
+    _copy(cursor, statements.stage, load)
+    cursor.execute(f"ANALYZE {statements.stage}")
+    statements.check_keys(lambda query: cursor.execute(query).fetchall())
+    effects.check_inherited_rows(statements)
+    *updates, insert = statements.moves()
+    for update in updates:
+        with effects.guard_update():
+            cursor.execute(update)
+    cursor.execute(insert)
+    cursor.execute(f"DROP TABLE {statements.stage}")
 
 
 def _cursor(connection: Any) -> psycopg.Cursor[Any]:

@@ -20,12 +20,16 @@ from relix_federation.documents import iso_text
 from relix_federation.errors import SourceError
 from relix_federation.writing.load import Load, Mode
 from relix_federation.writing.slots import Slot, fitted, slot_kind
-from relix_federation.writing.statements import Statements, cascade_refusal
+from relix_federation.writing.sqlite_effects import (
+    check_cascades,
+    commit_checked,
+    enforce_foreign_keys,
+    guard_deletion,
+    guard_update,
+)
+from relix_federation.writing.statements import Statements
 
 _NEW_TYPES = {"string": "TEXT", "duration": "INTERVAL"}
-_CASCADES = """SELECT m.name FROM sqlite_master m, pragma_foreign_key_list(m.name) k
-    WHERE m.type = 'table' AND k."table" = ?1 COLLATE NOCASE AND m.name <> ?1
-        AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')"""
 # A column without the affinity of text turns text that looks like a number into one.
 _NUMERIC_TEXT = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$", "would become a number"
 _LONG_NUMBER = r"^-?[\d.]{17,}$", "would be rounded"
@@ -44,8 +48,8 @@ class SqliteWriter:
             plain = "SELECT 1 FROM sqlite_master WHERE name = ? AND sql LIKE 'CREATE TABLE%'"
             if not connection.execute(plain, table.path).fetchall():
                 raise SourceError("it is a view or a virtual table, which cannot be written all or nothing")
-            for (referrer,) in connection.execute(_CASCADES, table.path).fetchall() if mode is Mode.REPLACE else ():
-                raise cascade_refusal(referrer)
+            if mode is Mode.REPLACE:
+                check_cascades(connection, table.path[0])
             return [
                 _slot(*row) for row in connection.execute("SELECT name, type FROM pragma_table_info(?)", table.path)
             ]
@@ -59,7 +63,7 @@ class SqliteWriter:
 
     def write(self, load: Load) -> None:
         statements = Statements(load, "sqlite", _by_bytes)
-        with self._connect() as connection:
+        with self._connect() as connection, enforce_foreign_keys(connection):
             connection.execute(statements.create_stage(like_target=load.exists))
             try:
                 insert = f"INSERT INTO {statements.stage} VALUES ({', '.join('?' * len(load.slots))})"
@@ -70,10 +74,25 @@ class SqliteWriter:
                 statements.check_keys(lambda query: connection.execute(query).fetchall())
                 with connection:
                     _begin(connection, "IMMEDIATE")
-                    for statement in [statements.create_table()] * (not load.exists) + statements.moves():
-                        connection.execute(statement)
+                    _move(connection, statements, load)
             finally:
                 connection.execute(f"DROP TABLE {statements.stage}")
+
+
+def _move(connection: sqlite3.Connection, statements: Statements, load: Load) -> None:
+    """Takes the staged rows into the table, and commits."""
+    table, (*changes, insert) = load.path[-1], statements.moves()
+    # A replace may bring back the keys that other tables refer to.
+    connection.execute("PRAGMA defer_foreign_keys = ON")
+    if not load.exists:
+        connection.execute(statements.create_table())
+    for change in changes:
+        with (guard_deletion if load.mode is Mode.REPLACE else guard_update)(connection, table):
+            connection.execute(change)
+    if load.mode is Mode.REPLACE:
+        statements.check_emptied(lambda query: connection.execute(query).fetchall())
+    connection.execute(insert)
+    commit_checked(connection, table)
 
 
 def _begin(connection: sqlite3.Connection, kind: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -24,6 +25,19 @@ def table_at(path: Sequence[str], alias: str | None = None) -> exp.Table:
 
 def cascade_refusal(referrer: str) -> SourceError:
     return SourceError(f"replacing its rows would change those of '{referrer}', which refer to them; use upsert")
+
+
+def update_refusal(referrer: str) -> SourceError:
+    return SourceError(
+        f"updating its rows would change those of '{referrer}', which refer to them; "
+        "leave out the columns that its foreign key needs, or make them the keys"
+    )
+
+
+def trigger_refusal(other: str | None) -> SourceError:
+    """`other` is the table that would be changed, if the server tells."""
+    table = f"'{other}'" if other else "another table"
+    return SourceError(f"deleting its rows makes a trigger or a rule delete or update rows of {table}; use upsert")
 
 
 class Statements:
@@ -54,6 +68,10 @@ class Statements:
     @property
     def target_with_columns(self) -> str:
         return self.text(self._into())
+
+    @property
+    def deletion(self) -> str:
+        return self.text(exp.Delete(this=table_at(self._load.path)))
 
     def create_table(self) -> str:
         """An upsert's keys are its primary key."""
@@ -92,18 +110,39 @@ class Statements:
         for row in execute(self.text(query)):
             raise repeated_key([self._load.slots[each].name for each in self._load.keys], row)
 
+    def check_emptied(self, execute: Execute) -> None:
+        """After the deletion."""
+        if execute(self.text(exp.select("1").from_(table_at(self._load.path)).limit(1))):
+            raise SourceError("a trigger or a rule keeps rows in it when they are deleted; use upsert")
+
+    def matched_rows(self, *values: Expr) -> exp.Select:
+        """A query of the target's rows, as `t`, that an upsert updates."""
+        rows = exp.select(*values).from_(table_at(self._stage, "s"))
+        return rows.join(table_at(self._load.path, "t"), on=self._matches())
+
+    def changes(self, column: str, execute: Execute) -> bool:
+        """Whether an upsert gives a column of the target another value in some row."""
+        for position, slot in enumerate(self._load.slots):
+            if slot.name.lower() == column.lower() and position not in self._load.keys:
+                sides = self._own(position), _staged(position)
+                old, new = map(self._exact, sides) if slot.kind == "string" else sides
+                differing = self.matched_rows(exp.Literal.number(1)).where(exp.NullSafeNEQ(this=old, expression=new))
+                return bool(execute(self.text(differing.limit(1))))
+        return False
+
     def moves(self) -> list[str]:
         """What takes the staged rows into a table that exists, inside one transaction."""
         load, rows = self._load, self.staged_rows()
-        before: list[Expr] = [exp.Delete(this=table_at(load.path))] if load.mode is Mode.REPLACE else []
+        before = [self.deletion] if load.mode is Mode.REPLACE else []
         if load.mode is Mode.UPSERT and load.exists:
-            before = self._updates()
+            before = list(map(self.text, self._updates()))
             absent = exp.Is(this=self._own(load.keys[0]), expression=exp.Null())
             rows = rows.join(table_at(load.path, "t"), on=self._matches(), join_type="left").where(absent)
-        # A SQLite table may say to drop the rows that break its constraints.
-        alternative = "ABORT" if self._dialect == "sqlite" else None
-        insert = exp.Insert(this=self._into(), expression=rows, alternative=alternative)
-        return [self.text(each) for each in (*before, insert)]
+        statements = [*before, self.text(exp.Insert(this=self._into(), expression=rows))]
+        if self._dialect == "sqlite":
+            # A table may say to drop the rows that break its constraints. sqlglot has no UPDATE OR ABORT.
+            return [re.sub(r"\A(INSERT|UPDATE)", r"\1 OR ABORT", each) for each in statements]
+        return statements
 
     def _updates(self) -> list[Expr]:
         changed = [each for each in self._positions if each not in self._load.keys]

@@ -1,0 +1,57 @@
+"""The side effects of a write to MySQL or MariaDB on other tables, which are refused."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from relix_federation.writing.load import Load, Mode
+from relix_federation.writing.statements import Statements, cascade_refusal, trigger_refusal, update_refusal
+
+_SCHEMA = "COALESCE(%(schema)s, DATABASE())"
+_REFERRERS = f"""
+    SELECT r.table_name, k.referenced_column_name, r.delete_rule, r.update_rule
+    FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k
+        ON k.constraint_schema = r.constraint_schema AND k.table_name = r.table_name
+        AND k.constraint_name = r.constraint_name AND k.referenced_column_name IS NOT NULL
+    WHERE r.unique_constraint_schema = {_SCHEMA} AND r.referenced_table_name = %(table)s
+        AND NOT (CAST(r.constraint_schema AS BINARY) = CAST(r.unique_constraint_schema AS BINARY)
+            AND CAST(r.table_name AS BINARY) = CAST(r.referenced_table_name AS BINARY))"""
+_PASSIVE = ("RESTRICT", "NO ACTION")
+# What a trigger does to a table without transactions cannot be tried and rolled back.
+_BEYOND_ROLLBACK = f"""
+    SELECT t.table_name FROM information_schema.triggers g
+    JOIN information_schema.tables t ON t.table_schema = g.trigger_schema
+    JOIN information_schema.engines e ON e.engine = t.engine AND e.transactions <> 'YES'
+    WHERE g.event_object_schema = {_SCHEMA} AND g.event_object_table = %(table)s AND g.event_manipulation = 'DELETE'
+        AND LOCATE(CAST(t.table_name AS BINARY), CAST(g.action_statement AS BINARY))
+        AND LOWER(g.action_statement) REGEXP '(^|[^a-z_])(delete|update|replace)[^a-z_(]'"""
+_CHANGES = "SHOW SESSION STATUS WHERE variable_name IN ('Handler_delete', 'Handler_update')"
+
+
+def move_guarded(cursor: Any, statements: Statements, load: Load) -> None:
+    """Takes the staged rows into a table that exists, inside the caller's transaction."""
+
+    def ask(query: str, parameters: object = None) -> list[Any]:
+        cursor.execute(query, parameters)
+        return list(cursor.fetchall())
+
+    def count_changes() -> int:
+        return sum(int(count) for _, count in ask(_CHANGES))
+
+    place = dict(zip(("schema", "table"), (None, *load.path)[-2:], strict=True))
+    for referrer, column, on_delete, on_update in ask(_REFERRERS, place) if load.mode is not Mode.APPEND else ():
+        if load.mode is Mode.REPLACE and on_delete not in _PASSIVE:
+            raise cascade_refusal(referrer)
+        if load.mode is Mode.UPSERT and on_update not in _PASSIVE and statements.changes(column, ask):
+            raise update_refusal(referrer)
+    moves = statements.moves()
+    if load.mode is Mode.REPLACE:
+        for (other,) in ask(_BEYOND_ROLLBACK, place):
+            raise trigger_refusal(other)
+        before = count_changes()
+        deleted = cursor.execute(moves.pop(0))
+        # The session's counts include what triggers did.
+        if count_changes() - before > deleted:
+            raise trigger_refusal(None)
+    for statement in moves:
+        cursor.execute(statement)
