@@ -249,6 +249,25 @@ def test_nan_and_infinity_give_no_row_even_when_they_are_not_delivered(pg, query
         pg.rows(query)
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "γ COUNT(v) (d.t)",
+        "γ MIN(v) (d.t)",
+        "λ 1, 1 (τ v DESC (d.t))",
+        "π id (σ m > 1 (λ 9 (π id, v → m (d.t))))",
+        "γ COUNT(*) (π v (d.t) − π id → v (d.t))",
+        "π id (d.t ▷ v = w π id → w (d.t))",
+        "π Concat(v, 'x') (d.t)",
+    ],
+)
+@pytest.mark.parametrize(("type_", "stray"), [("numeric(9, 2)", "'NaN'"), ("numeric", "'Infinity'")])
+def test_a_numeric_that_is_no_number_sways_no_answer(pg, type_, stray, query):
+    holding(pg, type_, "1", stray)
+    with pytest.raises(relix.QueryExecutionError, match="column 'v' holds"):
+        pg.rows(query)
+
+
 def test_a_stream_of_numerics_with_no_scale_waits_on_disk(pg, tmp_path, monkeypatch):
     pg.create(
         """CREATE TABLE t (id int, n numeric, s text, f float8, b bool, d date, t time, ts timestamptz);

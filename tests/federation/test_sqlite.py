@@ -47,6 +47,13 @@ def test_a_file_that_is_no_database_is_named(lite, tmp_path):
         "γ COUNT(*) (σ v > 1 (d.t))",
         "π id (σ v ≠ 1 (d.t))",
         "γ SUM(v) (d.t)",
+        "γ COUNT(v) (d.t)",
+        "π id (σ v ≠ NULL (d.t))",
+        "γ COUNT(*) (δ (π v (d.t)))",
+        "γ COUNT(*) (π v (d.t) − π id → v (d.t))",
+        "π id (d.t ▷ v = w π id → w (σ id = 1 (d.t)))",
+        "π id (d.t ⟕ v = w π id → w (σ id = 1 (d.t)))",
+        "π id (TOP 1 id PER v (d.t))",
         "γ MIN(v) (δ (π v (d.t)))",
         "γ COUNT(*) (γ v, COUNT(*) → n (d.t))",
         "π id (λ 1 (τ v DESC (d.t)))",
@@ -60,12 +67,48 @@ def test_a_stray_value_is_an_error_naming_the_column(lite, type_, stray, query):
     assert lite.values("π id (τ id (d.t))") == [1, 2]
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "π id (λ 1 (τ v DESC (d.t)))",
+        "γ COUNT(DISTINCT v) (d.t)",
+        "π id (σ m > 'a' (λ 9 (π id, v → m (d.t))))",
+        "π id (σ ¬(v LIKE 'a%') (d.t))",
+        "π Concat(v, 'x') (d.t)",
+    ],
+)
+def test_a_blob_in_a_text_column_sways_no_answer(lite, query):
+    holding(lite, "TEXT", "'a'", "x'30'")
+    with pytest.raises(relix.QueryExecutionError, match="column 'v' holds a blob"):
+        lite.rows(query)
+
+
 def test_a_binding_can_read_a_column_with_strays(lite):
     holding(lite, "INTEGER", "1", "2.5", "'n/a'")
     lite.session.define('source Texts from d { table: "t", schema: { id: NUMBER, v: STRING } };')
     lite.session.define('source Anything from d { table: "t", schema: { id: NUMBER, v: ANY } };')
     assert lite.values("π v (τ id (Texts))") == ["1", "2.5", "n/a"]
     assert lite.values("π v (τ id (Anything))") == [1, Decimal("2.5"), "n/a"]
+
+
+@pytest.mark.parametrize(
+    ("type_", "spellings"),
+    [
+        ("TIMESTAMP", ["2024-03-01 09:30:00", "2024-03-01T09:30:00Z"]),
+        ("BOOLEAN", ["true", "1"]),
+        ("JSON", ["[1]", "[ 1 ]"]),
+    ],
+)
+def test_a_primary_key_may_hold_one_value_in_two_spellings(lite, type_, spellings):
+    lite.create(
+        "CREATE TABLE t (v {} NOT NULL PRIMARY KEY); INSERT INTO t VALUES ('{}'), ('{}')".format(type_, *spellings)
+    )
+    assert len(lite.rows("δ (d.t)")) == 1
+
+
+def test_a_not_null_date_may_read_as_null(lite):
+    lite.create("CREATE TABLE t (v DATE NOT NULL); INSERT INTO t VALUES ('2024-03-01'), ('')")
+    assert lite.values("λ 1 (τ v NULLS FIRST (d.t))") == [None]
 
 
 def test_a_strict_table_needs_no_checks(lite):

@@ -40,7 +40,10 @@ def _forms(test: Expr) -> list[Expr]:
         return [test]
     first, *rest = (found[0] if (found := bare_column(each)) else each for each in operands)
     bare = exp.In(this=first, expressions=rest) if type(test) is exp.In else infix(exp.EQ, first, rest[0])
-    return [bare] if faithful and columns[0].collation is None else [bare, test]
+    if faithful and columns[0].collation is None:
+        return [bare]
+    # Postgres 18 loses rows when it joins on both equalities of the same two columns. IS TRUE makes one a mere filter.
+    return [bare, infix(exp.Is, test, exp.true()) if len(columns) > 1 else test]
 
 
 def _disguised(operands: list[Expr], columns: list[StoredColumn]) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, is_literal, is_outermost, own_nodes, stored_column
+from relix_dialects.portable import Expr, is_literal, is_outermost, operation, own_nodes, stored_column
 from relix_dialects.postgres.basics import failure
 from relix_dialects.sql import connect, infix, string
 from relix_dialects.types import Plain
@@ -28,9 +28,11 @@ def checks(select: Expr) -> list[Expr]:
     nodes = list(own_nodes(clauses))
     tests = [node for node in nodes if isinstance(node, _SWAYED) and type(node.this) is not exp.Is]
     swaying, matched = _columns(own_nodes(tests)), _columns(own_nodes(_matched(select, nodes)))
+    matched |= {name: c for name, c in _columns(_unseen(select, nodes)).items() if _is_numeric(c)}
     if not swaying and not matched:
         return []
-    delivered = _columns(own_nodes(select.expressions if is_outermost(select) else (), through=_KEEPS_NAN))
+    arrives = is_outermost(select) and not select.args.get("offset")
+    delivered = _columns(own_nodes(select.expressions if arrives else (), through=_KEEPS_NAN))
     suspects = {name: column for name, column in swaying.items() if name not in delivered} | matched
     low, high = (_columns(_bounded(select, signs)) for signs in ((exp.GT, exp.GTE), (exp.LT, exp.LTE)))
     found = (_check(column, name in low, name in high) for name, column in suspects.items())
@@ -44,6 +46,21 @@ def _matched(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
         if type(node) in (exp.EQ, exp.NullSafeEQ) and not any(map(is_literal, node.iter_expressions())):
             yield node
         yield from node.expressions if type(node) is exp.Group else node.args.get("partition_by") or ()
+
+
+def _unseen(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
+    """What would count NaN as a value, make text of it, or pass it to a query that cannot tell where it is stored."""
+    hiding = [node for node in nodes if type(node) in (exp.Count, exp.Min) or operation(node) == "display"]
+    yield from own_nodes([*hiding, *(() if is_outermost(select) else select.expressions)])
+    # An anti-join or an outer join keeps a row because it matches none.
+    sources = [select.args.get("from_"), *(select.args.get("joins") or ())]
+    own = {each.this.alias_or_name for each in sources if each}
+    for test in (node for node in nodes if type(node) is exp.Exists):
+        yield from (column for column in test.find_all(exp.Column) if column.table in own)
+
+
+def _is_numeric(column: Expr) -> bool:
+    return (stored := stored_column(column)) is not None and stored.native == "numeric"
 
 
 def _columns(nodes: Iterable[Expr]) -> dict[_Name, Expr]:
@@ -64,6 +81,9 @@ def _check(column: Expr, has_floor: bool, has_ceiling: bool) -> Expr | None:
     if stored and stored.native == "numeric":
         # NaN is the greatest number.
         strays, what = ["NaN"] * (not has_ceiling), "NaN, which is not an exact number"
+        if stored.type is Plain.NUMBER:  # a precision would rule out the infinities
+            strays += ["-Infinity"] * (not has_floor) + ["Infinity"] * (not has_ceiling)
+            what = "NaN or an infinity, which is not an exact number"
     else:
         strays = ["-infinity"] * (not has_floor) + ["infinity"] * (not has_ceiling)
         what = "an infinite date or timestamp"

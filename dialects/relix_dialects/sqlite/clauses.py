@@ -9,7 +9,8 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Spelling, Spellings
 from relix_dialects.portable import Expr, is_fence, type_of
-from relix_dialects.sql import function, join_with, named, number, same
+from relix_dialects.sql import connect, function, join_with, named, number, same
+from relix_dialects.sqlite import strays
 from relix_dialects.sqlite.columns import as_filter, checked, checked_arguments
 from relix_dialects.types import Exact
 
@@ -19,6 +20,9 @@ _MOST_TABLES = 64
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if len(parts.get("joins") or ()) >= _MOST_TABLES:
         raise Declined(f"SQLite joins {_MOST_TABLES} tables at most")
+    if checks := strays.checks(node):
+        where = [parts["where"].this] if parts.get("where") else []
+        parts["where"] = exp.Where(this=connect(exp.And, where + checks))
     if is_fence(node) and not parts.get("offset"):
         parts["offset"] = exp.Offset(expression=number(0))
     if parts.get("offset") and not parts.get("limit"):

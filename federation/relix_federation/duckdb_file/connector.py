@@ -128,9 +128,12 @@ class DuckDbConnector:
             if self._readers:
                 raise SourceError("another query is still reading the file, and DuckDB cannot write it meanwhile")
             connection.execute(f"ATTACH {DUCKDB.print(string(str(self._path)))} AS {self._alias} (TYPE duckdb)")
+            ((home,),) = connection.execute("SELECT current_database()").fetchall()
             try:
+                connection.execute(f"USE {self._alias}")  # where triggers look for their tables
                 yield self._alias[1:-1].replace('""', '"')
             finally:
+                connection.execute(f"USE {identifier(home).sql('duckdb')}")
                 connection.execute(f"DETACH {self._alias}")
 
     @property

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from relix_federation.errors import SourceError
+from relix_federation.secrecy import secret_values
 
 _DEFAULTS = {
     "connect_timeout": "10",
@@ -44,7 +45,7 @@ def address_of(options: Mapping[str, str]) -> Address:
     place, given = parsed
     given |= {key: options[key] for key in ("user", "password") if key in options}
     parameters = {**_DEFAULTS, **_in_libpq_terms(given), "client_encoding": "UTF8"}
-    secrets = [value for key, value in parameters.items() if "password" in key.lower() and value]
+    secrets = secret_values(given.items())
     spellings = {spelling for secret in secrets for spelling in (secret, quote(secret, safe=""))}
     uri = f"postgresql://{place}?{urlencode(parameters, quote_via=quote)}"
     return Address(uri, tuple(sorted(spellings, key=len, reverse=True)))

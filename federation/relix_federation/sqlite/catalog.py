@@ -7,6 +7,7 @@ import sqlite3
 
 from relix_dialects.sqlite.columns import ENFORCED, MAYBE_COLLATED, NOT_UTF8, value_type
 from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.types import Plain, is_number
 from relix_federation.catalogs import unknown_table
 from relix_federation.own_queries import described
 
@@ -42,9 +43,14 @@ def describe(connection: sqlite3.Connection, written: str) -> StoredTable:
         )
         for column, declared, not_null, _ in rows
     )
-    # SQLite lets any other primary key hold NULL, in as many rows as it likes.
-    is_key = key and not any(column.nullable for column in columns if column.name in key)
+    is_key = key and all(_tells_rows_apart(column) for column in columns if column.name in key)
     return StoredTable((name,), columns, (key,) if is_key else (), _row_count(connection, name), server="sqlite")
+
+
+def _tells_rows_apart(column: StoredColumn) -> bool:
+    """A primary key may hold NULL in many rows, and texts that differ may spell one time, boolean or JSON value."""
+    is_untyped = column.type is Plain.ANY and "JSON" not in (column.native or "")
+    return not column.nullable and (is_untyped or column.type is Plain.STRING or is_number(column.type))
 
 
 def describe_query(connection: sqlite3.Connection, query: str) -> StoredTable:

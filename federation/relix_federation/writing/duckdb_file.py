@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -19,7 +20,7 @@ from relix_federation.duckdb_file.catalog import place_of
 from relix_federation.errors import SourceError
 from relix_federation.writing.load import Load, Mode, new_scale
 from relix_federation.writing.slots import Slot, slot_kind
-from relix_federation.writing.statements import Statements, table_at
+from relix_federation.writing.statements import Statements, table_at, trigger_refusal
 
 Lender = Callable[[], AbstractContextManager[DuckDBPyConnection]]
 
@@ -72,6 +73,8 @@ class DuckDbWriter:
             with self._attached(connection) as database:
                 path = (database, *("main", *(self._place or load.path))[-2:])
                 moving = staging.to(replace(load, path=path))
+                if load.exists and load.mode is Mode.REPLACE:
+                    _check_triggers(connection, moving.deletion)
                 connection.begin()
                 try:
                     for statement in [moving.create_table()] * (not load.exists) + moving.moves():
@@ -80,6 +83,16 @@ class DuckDbWriter:
                     connection.rollback()
                     raise
                 connection.commit()
+
+
+def _check_triggers(connection: DuckDBPyConnection, deletion: str) -> None:
+    """A statement's plan holds those of all the triggers that it sets off."""
+    ((_, plan),) = connection.execute(f"EXPLAIN (FORMAT json) {deletion}").fetchall()
+    operators = json.loads(plan)
+    for each in operators:
+        operators += each["children"]
+    if sum(each["name"] in ("DELETE", "UPDATE") for each in operators) > 1:
+        raise trigger_refusal(None)
 
 
 def _by_code_point(text: Expr) -> Expr:

@@ -20,8 +20,9 @@ from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
 from relix_federation.errors import SourceError
 from relix_federation.writing.load import Load, Mode, new_scale
+from relix_federation.writing.mysql_effects import move_guarded
 from relix_federation.writing.slots import Slot, slot_kind
-from relix_federation.writing.statements import Statements, cascade_refusal
+from relix_federation.writing.statements import Statements
 
 # Without the last, a 0 in an AUTO_INCREMENT column would become the next number.
 _SETTINGS = (
@@ -33,9 +34,6 @@ _AUTO_INCREMENT = """SELECT column_name FROM information_schema.columns
     WHERE table_schema = COALESCE(%s, DATABASE()) AND table_name = %s AND INSTR(extra, 'auto_increment')"""
 _IS_TRANSACTIONAL = """SELECT 1 FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
     WHERE t.table_schema = COALESCE(%s, DATABASE()) AND t.table_name = %s AND e.transactions = 'YES'"""
-_CASCADES = """SELECT table_name FROM information_schema.referential_constraints
-    WHERE unique_constraint_schema = COALESCE(%s, DATABASE()) AND referenced_table_name = %s
-        AND table_name <> referenced_table_name AND delete_rule NOT IN ('RESTRICT', 'NO ACTION')"""
 _NEW_TYPES = {
     "boolean": "bit(1)",
     "date": "date",
@@ -66,8 +64,6 @@ class MySqlWriter:
         with self._connect() as connection, connection.cursor() as cursor:
             if not _ask(cursor, _IS_TRANSACTIONAL, place):
                 raise SourceError("it is a view or has no transactions, so it cannot be written all or nothing")
-            for (referrer,) in _ask(cursor, _CASCADES, place) if mode is Mode.REPLACE else ():
-                raise cascade_refusal(referrer)
             numbered = {name for (name,) in _ask(cursor, _AUTO_INCREMENT, place)}
         # The server may put the next number or the current time in place of a NULL.
         return [
@@ -98,8 +94,9 @@ class MySqlWriter:
                 # CREATE TABLE ends a transaction, but together with its SELECT it is all or nothing.
                 cursor.execute(f"{statements.create_table()} {statements.text(statements.staged_rows())}")
                 return
-            for statement in ("START TRANSACTION", *statements.moves(), "COMMIT"):
-                cursor.execute(statement)
+            cursor.execute("START TRANSACTION")
+            move_guarded(cursor, statements, load)
+            cursor.execute("COMMIT")
 
 
 def _ask(cursor: Any, query: str, parameters: Sequence[object] | None = None) -> Sequence[Sequence[Any]]:

@@ -1,0 +1,43 @@
+"""Which named values may be shown. Any parameter, header or option that is not listed here may be a credential."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+# In lower case, and without - and _.
+_PUBLIC = {
+    "place": """host hostaddr port server servername instancename socket unixsocket database databasename dbname db
+        schema currentschema catalog table collection bucket region warehouse path file folder directory dir""",
+    "login": "user username uid userid role authsource authmechanism authplugin gssapiservicename krbsrvname",
+    "ours": "dialect collation sha256 format onerror",
+    "client": """driver applicationname fallbackapplicationname appname programname useragent charset encoding
+        characterencoding clientencoding timezone servertimezone connectiontimezone sqlmode mode cache""",
+    "time": """timeout connecttimeout readtimeout writetimeout logintimeout sockettimeout tcpusertimeout keepalivesidle
+        keepalivesinterval connecttimeoutms sockettimeoutms serverselectiontimeoutms timeoutms wtimeoutms maxidletimems
+        waitqueuetimeoutms heartbeatfrequencyms localthresholdms maxstalenessseconds""",
+    "tls": """ssl tls sslmode sslca sslcapath sslcert sslrootcert sslcrl tlscafile tlscrlfile tlscertificatekeyfile
+        encrypt trustservercertificate channelbinding gssencmode sslnegotiation""",
+    "replicas": """replicaset readpreference readpreferencetags readconcernlevel w compressors uuidrepresentation
+        maxpoolsize minpoolsize targetsessionattrs loadbalancehosts srvservicename""",
+    "headers": """accept acceptcharset acceptencoding acceptlanguage cachecontrol contenttype prefer range apiversion
+        xapiversion xgithubapiversion""",
+    "requests": """page perpage pagesize size limit offset skip top start count sort sortby order orderby direction
+        fields select expand include lang language locale version type status since until from to date year""",
+}
+_PUBLIC_NAMES = frozenset(" ".join(_PUBLIC.values()).split())
+_CREDENTIAL = "pass|pwd|secret|token"
+_SWITCHES = ("", "true", "false", "yes", "no", "on", "off", "0", "1")
+
+
+def is_public(name: str, value: str) -> bool:
+    """Whether a value is known to be no secret: by its name, or as it only turns something on or off."""
+    if re.sub("[-_ $]", "", name.lower()) in _PUBLIC_NAMES:
+        return True
+    return value.lower() in _SWITCHES and not re.search(_CREDENTIAL, name, re.IGNORECASE)
+
+
+def secret_values(parameters: Iterable[tuple[str, str]]) -> list[str]:
+    """What to keep out of a driver's messages. A short value, such as a count, would be found in any of them."""
+    hidden = ((name, value) for name, value in parameters if value and not is_public(name, value))
+    return [value for name, value in hidden if len(value) > 3 or re.search(_CREDENTIAL, name, re.IGNORECASE)]
