@@ -60,6 +60,8 @@ class Statistics:
     keys: tuple[tuple[str, ...], ...] = ()
     distinct_counts: Mapping[str, int] = field(default_factory=dict)
     null_counts: Mapping[str, int] = field(default_factory=dict)
+    # From a snapshot: the table may have lost its keys since.
+    is_captured: bool = field(default=False, compare=False)
 
 
 @node

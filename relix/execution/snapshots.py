@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,8 @@ class CatalogSnapshot:
 
     def statistics(self, connection: str, table: str) -> Statistics | None:
         """A table's size and keys, if they were captured."""
-        return next((each.statistics for each in self._entries(connection, table) if each.statistics), None)
+        known = next((each.statistics for each in self._entries(connection, table) if each.statistics), None)
+        return known and replace(known, is_captured=True)
 
     def has(self, connection: str, table: str) -> bool:
         """Whether anything was captured of a table."""

@@ -79,7 +79,8 @@ def is_set(root: Rel) -> bool:
             case SetOperation(kind):
                 return kind is not SetKind.UNION_ALL
             case Name(symbol=Table(heading=heading, statistics=statistics)):
-                return any(key and None not in map(heading.position, key) for key in statistics.keys)
+                keys = () if statistics.is_captured else statistics.keys
+                return any(key and None not in map(heading.position, key) for key in keys)
             case Rename(source, pairs=pairs):
                 # Renaming a field can make two documents alike.
                 return is_set(source) and not (pairs and heading_of(source).open)

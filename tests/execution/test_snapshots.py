@@ -97,3 +97,10 @@ def test_a_bad_snapshot_is_refused_by_name(tmp_path, text, message):
     (tmp_path / "bad.json").write_text(text)
     with pytest.raises(relix.RelixError, match=rf"snapshot .*bad\.json.*{message}"):
         CatalogSnapshot.load(tmp_path / "bad.json")
+
+
+def test_a_key_that_the_table_has_lost_since_is_not_relied_on(saved, tmp_path):
+    sqlite(tmp_path, "DROP TABLE bins; CREATE TABLE bins (id INTEGER, aisle TEXT)")
+    sqlite(tmp_path, "INSERT INTO bins VALUES (1, 'N'), (1, 'N')")
+    with relix.open(base_dir=tmp_path, catalog=CatalogSnapshot.load(saved)) as db:
+        assert db.define(CONNECTION).relation("δ (wh.bins)").to_list() == [(1, "N")]

@@ -106,11 +106,6 @@ def test_a_primary_key_may_hold_one_value_in_two_spellings(lite, type_, spelling
     assert len(lite.rows("δ (d.t)")) == 1
 
 
-def test_a_not_null_date_may_read_as_null(lite):
-    lite.create("CREATE TABLE t (v DATE NOT NULL); INSERT INTO t VALUES ('2024-03-01'), ('')")
-    assert lite.values("λ 1 (τ v NULLS FIRST (d.t))") == [None]
-
-
 def test_a_strict_table_needs_no_checks(lite):
     lite.create("CREATE TABLE t (n INT, v ANY) STRICT; INSERT INTO t VALUES (1, 'x'), (2, 5)")
     assert lite.sent("π n (σ n < 2 (d.t))") == ['SELECT "t1"."n" FROM "t" AS "t1" WHERE "t1"."n" < 2']

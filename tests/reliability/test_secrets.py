@@ -109,8 +109,13 @@ def test_a_server_that_is_not_there(scheme, password, caplog, tmp_path):
 
 @pytest.mark.parametrize(
     "given",
-    [f'auth: bearer("{SECRET}")', 'auth: bearer("${SECRET}")', 'headers: { "X-Key": "${SECRET}" }'],
-    ids=["auth", "placeholder", "header"],
+    [
+        f'auth: bearer("{SECRET}")',
+        'auth: bearer("${SECRET}")',
+        'headers: { "X-Key": "${SECRET}" }',
+        f'headers: {{ "X-Tenant": "{SECRET}" }}',
+    ],
+    ids=["auth", "placeholder", "header", "any header"],
 )
 def test_a_web_server_that_repeats_what_it_was_sent(given, caplog, tmp_path):
     with serving(lambda seen: Reply(str(seen.headers).encode()[-120:], 401)) as web:

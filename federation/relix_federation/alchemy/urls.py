@@ -13,6 +13,7 @@ from sqlalchemy.exc import ArgumentError, NoSuchModuleError
 
 from relix_federation.errors import SourceError, Unreachable
 from relix_federation.mysql.tls import split_tls
+from relix_federation.secrecy import secret_values
 
 MYSQL_SCHEMES = ("mysql", "mariadb")
 # For a URL that names no driver. The `mysql` dialect serves both servers.
@@ -23,7 +24,6 @@ _DRIVERS = {
 }
 # JDBC's parameters that ask for what is so anyway. Any other is the driver's to take or refuse.
 _NEEDLESS = ("serverTimezone", "connectionTimeZone", "useUnicode", "characterEncoding", "allowPublicKeyRetrieval")
-_SECRET_WORDS = ("pass", "pwd", "token", "secret", "key", "odbc_connect")
 _MOST_IDLE = 4
 
 
@@ -94,6 +94,6 @@ def _connect_with_deadline(dialect: Any, record: object, arguments: list[Any], o
 
 def secrets_in(url: URL) -> list[str]:
     """In each spelling that a message might use, the longest first."""
-    named = [values for key, values in url.normalized_query.items() if any(w in key.lower() for w in _SECRET_WORDS)]
-    secrets = filter(None, (url.password, *(value for values in named for value in values)))
+    parameters = ((key, value) for key, values in url.normalized_query.items() for value in values)
+    secrets = filter(None, (url.password, *secret_values(parameters)))
     return sorted({each for secret in secrets for each in (secret, quote(secret, safe=""))}, key=len, reverse=True)

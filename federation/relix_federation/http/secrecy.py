@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote, quote_plus
 
-_CREDENTIAL = re.compile("auth|cookie|credential|key|pass|pwd|secret|session|sig|token", re.IGNORECASE)
+from relix_federation.secrecy import is_public
 
 
 def shown_url(url: str) -> str:
@@ -17,7 +17,7 @@ def shown_url(url: str) -> str:
 
 def secrets_in(pairs: Iterable[tuple[str, str]]) -> list[str]:
     """The values of those headers or parameters that may be credentials; also without a scheme such as `Bearer`."""
-    values = [value.strip() for name, value in pairs if _CREDENTIAL.search(name)]
+    values = [value.strip() for name, value in pairs if not is_public(name, value)]
     return [*values, *(value.rpartition(" ")[2] for value in values)]
 
 
