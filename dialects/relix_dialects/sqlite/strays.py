@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from relix_dialects.portable import Expr, is_outermost, own_nodes, stored_column, type_of
-from relix_dialects.sql import infix
+from relix_dialects.sql import number
 from relix_dialects.sqlite.columns import compared
 from relix_dialects.types import Plain
 
@@ -28,7 +28,7 @@ def checks(select: Expr) -> list[Expr]:
     for column in {(each.table, each.name): each for each in columns if stored_column(each)}.values():
         bare = exp.Column(this=column.this.copy(), table=column.args["table"].copy())
         if (check := compared(column, bare)) is not bare:
-            found.append(infix(exp.Is, check, bare.copy()))
+            found.append(exp.Case(ifs=check.args["ifs"], default=number(1)))
     return found
 
 
