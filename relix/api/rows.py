@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
@@ -96,7 +97,7 @@ class _Field:
         if type(value) in _HOLDERS[ScalarType.NUMBER]:
             if Decimal in self.classes:
                 return Decimal(repr(value))
-            if int in self.classes and value % 1 == 0:
+            if int in self.classes and math.isfinite(value) and value == int(value):
                 return int(value)
             if float in self.classes:
                 return float(value)

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from decimal import Decimal
 
+import duckdb
 import openpyxl
 import polars
 import pyarrow as pa
@@ -14,6 +15,7 @@ import pytest
 import sqlalchemy
 
 import relix
+from tests.servers.web import serving
 
 DOCUMENTS = [
     {"city": "Oslo", "zip": 1, "ok": True, "tags": ["a", "b"], "at": {"x": 1, "y": "n"}, "any": "1"},
@@ -34,16 +36,25 @@ def in_database(db, url, column_type):
     return db.connection("c", engine).relation("c.docs")
 
 
-@pytest.fixture(params=["jsonb", "mariadb", "mongodb", "file", "table", "source"])
+@pytest.fixture
+def web(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with serving(lambda _: ROWS) as server:
+        yield server
+
+
+@pytest.fixture(params=["jsonb", "mysql", "mongodb", "file", "http", "table", "source"])
 def documents(request, db, tmp_path):
     match request.param:
         case "jsonb":
             url = request.getfixturevalue("postgres_db").replace("postgresql:", "postgresql+psycopg:")
             return in_database(db, url, "jsonb")
-        case "mariadb":
-            url = sqlalchemy.make_url(request.getfixturevalue("mariadb_db")).set(drivername="mysql+pymysql")
-            in_database(db, url, "json")
-            return db.define('source D from c { table: "docs", schema: { id: NUMBER, m: ANY } };').relation("D")
+        case "mysql":
+            url = sqlalchemy.make_url(request.getfixturevalue("mysql_db")).set(drivername="mysql+pymysql")
+            return in_database(db, url, "json")
+        case "http":
+            url = request.getfixturevalue("web").url
+            return db.define(f'source D from http {{ url: "{url}" }};').relation("D")
         case "mongodb":
             database = request.getfixturevalue("mongo_db")
             database.docs.insert_many([dict(each) for each in ROWS])
@@ -91,9 +102,23 @@ def test_a_really_mixed_column_is_json_text_in_arrow(db, tmp_path):
     assert (tmp_path / "out.csv").read_text() == 'id,v\n0,1\n1,1\n2,"{""k"":[1]}"\n'
 
 
+def test_a_query_that_is_sent_whole_leaves_the_same(db, tmp_path):
+    with duckdb.connect(str(tmp_path / "c.db")) as connection:
+        connection.execute("CREATE TABLE t AS FROM (VALUES (1, 'a'), (2, 'b')) AS v(n, s)")
+    table = db.connection("c", "duckdb:///c.db").relation("τ n (c.t)")
+    assert table.project("IIf(n = 1, n, s) → v").to_arrow()["v"].to_pylist() == ["1", '"b"']
+    assert table.project("IIf(n = 3, n, s) → v").to_arrow()["v"].to_pylist() == ["a", "b"]
+
+
 def test_the_first_rows_of_an_endless_relation_decide(db):
     db.define('source N from generator { name: "Naturals" };')
     with db.relation('π IIf(n = 5000, 0, "a") → v (N)').to_batches() as batches:
         assert set(batches.read_next_batch()["v"].to_pylist()) == {"a"}
         with pytest.raises(relix.QueryExecutionError, match=r"later rows of column 'v' differ.*use stream\(\)"):
             batches.read_all()
+
+
+def test_an_exact_number_is_not_rounded_for_the_sake_of_a_float_under_another_key(db):
+    rows = [{"m": {"id": 2**53 + 1, "score": float("nan")}}, {"m": {"id": 3}}]
+    with pytest.raises(relix.QueryExecutionError, match=r"column 'm' holds 9007199254740993.* would be rounded"):
+        db.source("D", {"m": "ANY"}, lambda: rows).project("m.id").to_list()

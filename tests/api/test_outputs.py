@@ -5,6 +5,7 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
 import openpyxl
 import pytest
@@ -126,6 +127,13 @@ def test_show_and_the_notebook_view_keep_text_as_text(db, capsys):
     assert capsys.readouterr().out == " a        n\n ───────  ──\n \\x1b[2J   1\n b        20\n(the first 2 rows)\n"
     view = db.source("S", {"<b>": "STRING"}, pytest.fail).select('`<b>` = "<script>"')._repr_html_()
     assert "<th>&lt;b&gt;</th>" in view and "<script>" not in view
+
+
+def test_an_int_field_takes_a_long_whole_decimal(db):
+    class Whole(NamedTuple):
+        n: int
+
+    assert db.table("T", {"n": [Decimal(10**30 + 1), Decimal("0.5")]}).limit(1).to_list(Whole) == [(10**30 + 1,)]
 
 
 def test_scalar(orders):

@@ -136,5 +136,10 @@ def test_over_pushed_queries(backend, db, tmp_path, request):
     db.table("T", rows).write_table("c.t")
     stored = db.relation("τ id (c.t)")
     check(stored, tmp_path, ordered=True)
-    check(stored.drop(*{"integer", "huge", "decimal", "nan"} & set(kinds)), tmp_path, ordered=True)
-    check(stored.project("IIf(id > 3, text, id) → mixed", "[short] → array", "{d: span} → struct"), tmp_path, True)
+    check(stored.drop(*{"integer", "huge", "decimal", "nan"} & set(kinds)), tmp_path, True, Random(backend))
+    check(
+        stored.project("IIf(id > 3, text, id) → mixed", "[short] → array", "{d: span} → struct"),
+        tmp_path,
+        True,
+        Random(backend),
+    )
