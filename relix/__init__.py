@@ -16,7 +16,14 @@ try:
     from relix.api.results import Result, Stream
     from relix.api.rows import Row
     from relix.api.session import Session, open
-    from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, UnboundedRelationError
+    from relix.errors import (
+        AnalysisError,
+        ParseError,
+        QueryExecutionError,
+        RelixError,
+        RelixWarning,
+        UnboundedRelationError,
+    )
     from relix.execution.snapshots import CatalogSnapshot
     from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
     from relix.planning.physical import Plan
@@ -43,6 +50,7 @@ __all__ = [
     "QueryExecutionError",
     "Relation",
     "RelixError",
+    "RelixWarning",
     "Result",
     "Rewrite",
     "Routes",

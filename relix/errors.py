@@ -84,6 +84,14 @@ class AnalysisError(ScriptError):
     """A name is unknown or types do not fit. No row has been read."""
 
 
+class Mistake(AnalysisError):
+    """The query could run, but would give a plausible answer to another question."""
+
+
+class RelixWarning(UserWarning):
+    """Something is allowed, but is probably a slip."""
+
+
 class UnboundedRelationError(RelixError):
     """An endless relation stands where all of its rows would be needed."""
 

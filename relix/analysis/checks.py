@@ -5,14 +5,23 @@ from __future__ import annotations
 from relix.algebra.node import postorder
 from relix.algebra.relations import Grouped, Project, Rel, Select, Sort, inputs_of, scalars_of
 from relix.algebra.scalars import conjuncts
+from relix.algebra.subqueries import subqueries_in
 from relix.analysis.headings import heading_of
+from relix.analysis.mistakes import refuse_mistakes, unreviewed
 from relix.analysis.scalar_types import type_of
-from relix.errors import AnalysisError
+from relix.errors import AnalysisError, Mistake
+
+
+def check(tree: Rel) -> None:
+    """Raises the first fault of a tree as a user wrote it."""
+    for relation in unreviewed(tree):
+        refuse_mistakes(relation)
+        heading_of(relation)
 
 
 def faults(tree: Rel) -> list[AnalysisError]:
     try:
-        heading_of(tree)
+        check(tree)
     except AnalysisError:
         return _all_faults(tree)
     return []
@@ -30,10 +39,25 @@ def _all_faults(tree: Rel) -> list[AnalysisError]:
             heading_of(relation)
             sound[id(written)] = relation
         except AnalysisError as error:
-            found += _clause_faults(relation) or [error]
+            found += _mistakes(relation) or _clause_faults(relation) or [error]
             if isinstance(relation, Select | Sort):
                 sound[id(written)] = relation.input
+        else:
+            found += _mistakes(relation)
     return found
+
+
+def _mistakes(relation: Rel) -> list[AnalysisError]:
+    try:
+        for subquery in subqueries_in(relation):
+            if subquery.is_bound:
+                check(subquery.relation)
+        refuse_mistakes(relation)
+    except Mistake as error:
+        return [error]
+    except AnalysisError:
+        pass  # deriving the heading reports it
+    return []
 
 
 def _clause_faults(relation: Rel) -> list[AnalysisError]:

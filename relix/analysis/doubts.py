@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import cast
 
 from relix.algebra import relations as r
 from relix.algebra.analytics import Top
 from relix.algebra.node import Node, postorder
-from relix.algebra.relations import Join, JoinKind, NaturalJoin, Rel, SetKind, SetOperation
+from relix.algebra.relations import Join, JoinKind, NaturalJoin, Rel, in_clause
 from relix.algebra.scalars import Compare, Like, Literal, Ref, Scalar, conjuncts
 from relix.algebra.statements import Statement, TableDeclaration, ViewDeclaration
 from relix.algebra.subqueries import operands_of
 from relix.algebra.symbols import Table
 from relix.analysis.headings import heading_of
 from relix.analysis.join_headings import common_columns
+from relix.analysis.mistakes import unreviewed
 from relix.analysis.naming import side_by_side
 from relix.analysis.properties import reads
 from relix.analysis.resolution import resolve
+from relix.analysis.using import stands_for_using
 from relix.errors import ScriptError
 
 _UNDERSCORE_APART = re.compile(r"(?<!%)_(?!%)")
@@ -36,6 +39,14 @@ def doubts_in_text(statement: Statement) -> Iterator[ScriptError]:
         yield from _in_clause(node)
 
 
+def doubts_in_expression(tree: Rel) -> Iterator[ScriptError]:
+    """For a bound and sound tree that is part of no statement."""
+    for relation in unreviewed(tree):
+        for node in postorder(cast(Node, relation), in_clause):
+            yield from _in_clause(node)
+        yield from _in_operator(relation)
+
+
 def _in_clause(node: Node) -> Iterator[ScriptError]:
     match node:
         case Top(order=(first, *_)) if type(node) is Top and (span := first.span) and not first.descending:
@@ -51,16 +62,17 @@ def _in_clause(node: Node) -> Iterator[ScriptError]:
 def doubts_in_headings(tree: Rel) -> Iterator[ScriptError]:
     """`tree` is bound and sound. The views and defs that it names are not entered."""
     for relation in postorder(tree, operands_of):
-        if any(heading_of(each).open for each in relation.inputs):
-            continue
-        match relation:
-            # A condition with no span was not written: it stands for a USING.
-            case Join(condition=Scalar() as condition) if condition.span:
-                yield from _in_join(relation, condition)
-            case NaturalJoin():
-                yield from _in_natural_join(relation)
-            case SetOperation(kind) if kind is not SetKind.OUTER_UNION:
-                yield from _in_set_operation(relation)
+        yield from _in_operator(relation)
+
+
+def _in_operator(relation: Rel) -> Iterator[ScriptError]:
+    if any(heading_of(each).open for each in relation.inputs):
+        return
+    match relation:
+        case Join(condition=Scalar() as condition) if not stands_for_using(condition):
+            yield from _in_join(relation, condition)
+        case NaturalJoin():
+            yield from _in_natural_join(relation)
 
 
 def _in_join(join: Join, condition: Scalar) -> Iterator[ScriptError]:
@@ -108,13 +120,3 @@ def _known_keys(relation: Rel) -> list[set[int | None]]:
         relation = reads(relation)[0]
     table = relation.symbol if isinstance(relation, r.Name) else None
     return [set(map(table.heading.position, key)) for key in table.statistics.keys] if isinstance(table, Table) else []
-
-
-def _in_set_operation(operation: SetOperation) -> Iterator[ScriptError]:
-    first, *others = (heading_of(each).names for each in operation.operands)
-    for names, operand in zip(others, operation.operands[1:], strict=True):
-        mine, theirs = ([name.lower() for name in each] for each in (first, names))
-        if mine != theirs and sorted(mine) == sorted(theirs):
-            pairs = f"({', '.join(first)}) with ({', '.join(names)})"
-            message = f"{operation.kind.value} pairs columns by position, so {pairs}"
-            yield ScriptError(message, operand.span or operation.span, "put them in one order with π")

@@ -12,6 +12,7 @@ from relix.algebra.node import postorder
 from relix.algebra.relations import Binary, Compose, Divide, Join, JoinKind, NaturalJoin, Rel, SetKind, SetOperation
 from relix.algebra.scalars import MIRRORED, Compare, Literal, Ref, Scalar, conjuncts
 from relix.algebra.types import ANY, NUMBER, STRING, shared_type
+from relix.analysis.join_conditions import refuse_ambiguous_fields, refuse_ambiguous_names
 from relix.analysis.naming import side_by_side
 from relix.analysis.resolution import resolve
 from relix.analysis.scalar_types import check_comparable, check_condition, type_of
@@ -29,6 +30,9 @@ def join_heading(join: Binary, left: Heading, right: Heading) -> Heading:
             if condition is not None:
                 check_condition(condition, both)
                 _refuse_self_comparison(join, condition, left, right)
+                if left.open or right.open:
+                    # Only a run tells which names they share.
+                    refuse_ambiguous_fields(condition, left, right)
             return left if kind.filters else both
         case AsOfJoin():
             check_condition(join.condition, both)
@@ -120,6 +124,7 @@ def asof_terms(join: AsOfJoin, left: Heading, right: Heading) -> list[AsOfTerm]:
                     turned = sides[0] is False or sides[1] is True
                     terms.append(AsOfTerm(b, MIRRORED[operator], a) if turned else AsOfTerm(a, operator, b))
                     continue
+        refuse_ambiguous_names(term, left, right)
         message = "each part of an ASOF condition must compare a left column with a right one, by = < ≤ > or ≥"
         raise AnalysisError(message, term.span or join.span, "put other tests in a σ on the input")
     inequalities = sum(term.operator != "=" for term in terms)

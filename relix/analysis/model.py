@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import NoReturn
 
 from relix.algebra.events import Event
+from relix.algebra.in_engine import Loop
 from relix.algebra.relations import Rel
 from relix.algebra.statements import ConnectionDeclaration, Declaration, Env, Namespace, SourceDeclaration, Statement
 from relix.algebra.symbols import ClusterFile, Connection, ConnectionTable, Function, TableDef, View
 from relix.analysis.binder import N, bound
+from relix.analysis.checks import check
 from relix.analysis.diagnostics import Diagnostic, diagnostic
 from relix.analysis.directory import Scope
-from relix.analysis.doubts import doubts_in_headings, doubts_in_text
+from relix.analysis.doubts import doubts_in_expression, doubts_in_headings, doubts_in_text
 from relix.analysis.environment import Described, Environment, ScopedNames
 from relix.analysis.headings import heading_of
 from relix.analysis.imports import Report
@@ -75,6 +77,17 @@ class Model:
             heading_of(tree)
             demands_of(tree)
         return tree
+
+    def reviewed(self, written: Rel) -> tuple[Rel, list[Diagnostic]]:
+        """`bind` for an expression that a user wrote: its mistakes are refused too. Also gives its new warnings."""
+        names = self._names(Scope(), self._met)
+        tree = bound(names.prepared(written), names)
+        check(tree)
+        demands_of(tree)
+        # A loop's step was reviewed as it was built, though binding makes it anew.
+        is_built_loop = isinstance(tree, Loop) and tree.span is None
+        doubts = () if is_built_loop else doubts_in_expression(tree)
+        return tree, _in_text_order(diagnostic("warning", each) for each in doubts)
 
     def validate(self, script: str | list[Statement | Unreadable], base_dir: Path) -> list[Diagnostic]:
         """All that is wrong or doubtful in a script, in the order of its text."""

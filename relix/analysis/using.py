@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Item, Join, JoinKind, Project, Rel, Rename
-from relix.algebra.scalars import Compare, Ref, conjunction
+from relix.algebra.scalars import Compare, Ref, Scalar, conjunction
 from relix.algebra.short_forms import UsingJoin
 from relix.algebra.types import ANY
 from relix.analysis.headings import heading_of
@@ -31,6 +31,7 @@ def expanded(join: UsingJoin) -> Rel:
         sides = join.left, Rename(join.right, pairs=tuple(zip(theirs, aside, strict=True)), span=span)
         compared = zip(keys, aside, strict=True)
     condition = conjunction([Compare(Ref((a,)), "=", Ref((b,))) for a, b in compared])
+    condition.__dict__["_stands_for_using"] = True
     joined = Join(*sides, join.kind, condition, span=span)
     if join.kind.filters:
         return joined
@@ -41,6 +42,11 @@ def expanded(join: UsingJoin) -> Rel:
     used = {name.lower() for name in (*keys, *aside)}
     items += [Item(Ref((name,))) for name in heading_of(joined).names if name.lower() not in used]
     return Project(joined, tuple(items), span=span)
+
+
+def stands_for_using(condition: Scalar) -> bool:
+    """Whether a join's condition was made here, and so was not written."""
+    return "_stands_for_using" in condition.__dict__
 
 
 def _keys(join: UsingJoin, left: Heading, right: Heading) -> tuple[list[str], list[str]]:

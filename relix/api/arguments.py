@@ -14,8 +14,9 @@ from relix.algebra.scalars import Ref, Scalar, constant
 from relix.algebra.types import DURATION
 from relix.algebra.values import read_temporal
 from relix.api.builders import Aggregation, Expression, Named, Ordering, checked_name, node_of
-from relix.errors import AnalysisError, ParseError, expect
+from relix.errors import AnalysisError, ParseError, Span, expect
 from relix.syntax.parser import parse_aggregate, parse_item, parse_scalar, parse_sort_key
+from relix.syntax.render import render
 
 N = TypeVar("N", bound=Node)
 
@@ -102,13 +103,18 @@ def aggregate(given: str | Aggregation, heading: Heading) -> AggregateItem:
 def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:
     def key(each: Value | Ordering) -> SortKey:
         value = each.value if isinstance(each, Ordering) else each
+        if isinstance(value, int) and not isinstance(value, bool) and 1 <= value <= len(heading.names):
+            hint = f"for column {value}, write {heading.names[value - 1]!r}"
+            raise AnalysisError("a sort key names a column, and does not count to it", hint=hint)
         if not isinstance(value, Named | Aggregation):
             expect(isinstance(value, str | Expression), 'a sort key is like "amount DESC" or desc("amount")', value)
         if isinstance(each, Ordering):
             return SortKey(scalar(each.value, heading), each.descending, each.nulls_first)
         if isinstance(each, str) and not _column_called(each, heading):
             return parse_sort_key(each)
-        return SortKey(scalar(each, heading))
+        # With a span, it is known to have been given without a direction.
+        text = render(found := scalar(each, heading))
+        return SortKey(found, span=Span(text, 0, len(text)))
 
     keys = tuple(map(key, listed(given)))
     if not keys:

@@ -14,6 +14,7 @@ from relix.algebra.events import Event, Listener, Rewrite, by_stage
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
 from relix.analysis.headings import heading_of
+from relix.analysis.mistakes import mark_reviewed
 from relix.analysis.model import Model
 from relix.analysis.tree_json import render_json
 from relix.api.analytic_operators import AnalyticOperators
@@ -24,6 +25,7 @@ from relix.api.provenance import Provenance, provenance_of
 from relix.api.results import Result, Stream, arrow_batches, arrow_schema, python_rows
 from relix.api.rows import Row, RowShape
 from relix.api.runtime import Runtime
+from relix.api.warning import warn_of
 from relix.errors import AnalysisError, expect
 from relix.execution.cluster_work import Sink
 from relix.execution.run import Batch, Form
@@ -52,6 +54,9 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
     # Set by `optimized()`: the tree before, and what fired.
     _written: Rel | None = None
     _rewrites: tuple[Rewrite, ...] = field(default=())
+
+    def __post_init__(self) -> None:
+        mark_reviewed(self._node)
 
     @property
     def label(self) -> str | None:
@@ -83,12 +88,13 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
                 raise AnalysisError("these relations belong to different sessions")
         parts = (self, *others)
         try:
-            node = self._model.bind(within_limit(build(*(each._base() for each in parts))))
+            node, doubts = self._model.reviewed(within_limit(build(*(each._base() for each in parts))))
         except AnalysisError:
             # The rewriter drops the qualifiers that its own tree does not use.
             if not any(each._written for each in parts):
                 raise
-            node = self._model.bind(within_limit(build(*(each._written or each._node for each in parts))))
+            node, doubts = self._model.reviewed(within_limit(build(*(each._written or each._node for each in parts))))
+        warn_of(doubts)
         return type(self)(self._runtime, self._model, node, _as_written=any(each._as_written for each in parts))
 
     def _base(self) -> Rel:

@@ -20,6 +20,7 @@ from relix.api.inputs import Inputs
 from relix.api.outputs import PathLike
 from relix.api.relation import Relation
 from relix.api.runtime import Runtime
+from relix.api.warning import warn_of
 from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, expect, path_text
 from relix.execution.budgets import Budgets
 from relix.execution.engine import Engine, closed_error
@@ -92,14 +93,19 @@ class Session(Inputs):
         with self._lock:
             if self._runtime.engine.closed:
                 raise closed_error()
-            self._model, queries = self._model.extended(statements, base_dir)
+            model, queries = self._model.extended(statements, base_dir)
+            # A warning that is turned into an error adds nothing either.
+            warn_of(model.warnings(statements, [tree for _, tree in queries]))
+            self._model = model
             return [Relation(self._runtime, self._model, tree, label) for label, tree in queries]
 
     def relation(self, expression: str | Rel, /, **params: object) -> Relation:
         """One expression, as text or as a tree, analysed now. `params` are the values of its `$name`s."""
         expect(isinstance(expression, str | Rel), "relation takes Relix text or a tree", expression)
         model = self._model
-        tree = model.bind(parse_relation(expression) if isinstance(expression, str) else within_limit(expression))
+        written = parse_relation(expression) if isinstance(expression, str) else within_limit(expression)
+        tree, doubts = model.reviewed(written)
+        warn_of(doubts)
         values = {name: model.bind(node_of(value)) for name, value in params.items()}
         return Relation(self._runtime, model, bind_parameters(tree, values))
 

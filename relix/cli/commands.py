@@ -79,8 +79,8 @@ def _view_flags(command: Any) -> Any:
 @click.option("--color", type=click.Choice(("auto", "always", "never")), default="auto", help="For tables.")
 @options.one_query
 @click.option("--all", "every", is_flag=True, help="Print every query, in ndjson too.")
-@click.option("--fail-empty", is_flag=True, help="Exit with 1 if there is no row.")
-@click.option("--fail-rows", is_flag=True, help="Exit with 1 if there is any row.")
+@click.option("--fail-empty", is_flag=True, help="Exit with 1 if no query has a row.")
+@click.option("--fail-rows", is_flag=True, help="Exit with 1 if any query has a row.")
 @click.option("--line-buffered", is_flag=True, help="Flush after each row.")
 @click.option("--trace", is_flag=True, help="Print the events on standard error; or with --trace=FILE, to a file.")
 @click.option("--trace-file", hidden=True)
@@ -106,9 +106,13 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
             for query in queries if "provenance" in views else ():
                 semiring = flags["semiring"] or "boolean"
                 terminal.write(reports.provenance(query, semiring, flags["weight"], layout.format == "json"))
-            if "exec" in views or not views:
-                for query in queries if every or layout.format in ("table", "markdown") else queries[-1:]:
+            printed = queries if every or layout.format in ("table", "markdown") else queries[-1:]
+            for query in queries:
+                if query in printed and ("exec" in views or not views):
                     any_row |= print_rows(query, layout, terminal, listener, color)
+                elif flags["fail_rows"] or flags["fail_empty"]:
+                    # The exit code does not depend on what is printed.
+                    any_row |= bool(query.limit(1).to_list())
     return UNMET * flags["fail_rows" if any_row else "fail_empty"]  # type: ignore[no-any-return]
 
 

@@ -7,6 +7,7 @@ import io
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 
 import click
@@ -14,7 +15,7 @@ import click
 from relix.cli import failures
 from relix.cli.commands import commands
 from relix.cli.terminal import Terminal
-from relix.errors import RelixError, did_you_mean
+from relix.errors import RelixError, RelixWarning, did_you_mean
 
 
 def _with_command_first(arguments: Sequence[str]) -> list[str]:
@@ -47,7 +48,11 @@ def _with_command_first(arguments: Sequence[str]) -> list[str]:
 def _run(arguments: Sequence[str]) -> int:
     # Click's own `main` would take over the closed pipe and Ctrl-C, with other exit codes.
     try:
-        with commands.make_context("relix", _with_command_first(arguments)) as context:
+        with (
+            # The commands print the analyser's warnings themselves.
+            warnings.catch_warnings(action="ignore", category=RelixWarning),
+            commands.make_context("relix", _with_command_first(arguments)) as context,
+        ):
             return commands.invoke(context) or 0
     except click.exceptions.Exit as done:
         return done.exit_code

@@ -15,7 +15,7 @@ from relix.errors import ParseError, Span, did_you_mean
 from relix.syntax.build_relations import one_of
 from relix.syntax.build_scalars import integer
 from relix.syntax.http_fields import HTTP_FIELDS, Block
-from relix.syntax.inline_tables import read_table
+from relix.syntax.inline_tables import read_table, with_header_types
 from relix.syntax.origins import BINDING, JDBC, ORIGINS, OWN_QUERY, Origin, Takes
 from relix.syntax.tokens import Token
 
@@ -50,7 +50,9 @@ def view_without_braces(span: Span, name: str, body: Rel) -> Statement:
 def inline_table(
     span: Span, name: str, text: Token, schema: Fields | None, references: tuple[Reference, ...] | None
 ) -> Statement:
-    return st.TableDeclaration(name, *read_table(text), _outputs_only(schema), references or (), span=span)
+    form, cells, rows = read_table(text)
+    header, schema = with_header_types(cells, _outputs_only(schema), text)
+    return st.TableDeclaration(name, form, header, rows, schema, references or (), span=span)
 
 
 def query(span: Span, body: Rel) -> Statement:

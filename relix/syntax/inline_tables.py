@@ -5,14 +5,26 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from relix.algebra.statements import Field
+from relix.algebra.types import ScalarType
 from relix.errors import ParseError
 from relix.syntax.tokens import Token
 
 Cells = tuple[str, ...]
+Fields = tuple[Field, ...]
 
 _RULE_CELL = re.compile(r":?-+:?")
 _CSV_CELL = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=,|\Z)|([^,]*)')
 _LINE = re.compile(r"[^\r\n]+")
+# Other languages' words for our types. Taking one for part of a name would leave the column untyped.
+_FOREIGN_TYPES = {
+    **dict.fromkeys(("INT", "INTEGER", "BIGINT", "DECIMAL", "NUMERIC", "FLOAT", "DOUBLE"), "NUMBER"),
+    **dict.fromkeys(("STR", "TEXT", "VARCHAR"), "STRING"),
+    **dict.fromkeys(("DATETIME", "TIMESTAMPTZ"), "TIMESTAMP"),
+    "BOOL": "BOOLEAN",
+    "INTERVAL": "DURATION",
+}
+_TYPED_NAME = re.compile(rf"(.*\S)\s*:\s*({'|'.join([*ScalarType.__members__, *_FOREIGN_TYPES])})", re.IGNORECASE)
 
 
 def read_table(token: Token) -> tuple[str, Cells, tuple[Cells, ...]]:
@@ -32,6 +44,30 @@ def read_table(token: Token) -> tuple[str, Cells, tuple[Cells, ...]]:
         hint = "start each row with '|', or write csv[ … ]" if form == "markdown" else None
         raise token.error("this table has no header row", hint)
     return form, rows[0], tuple(rows[1:])
+
+
+def with_header_types(header: Cells, schema: Fields | None, token: Token) -> tuple[Cells, Fields | None]:
+    """Moves each `name: TYPE` of a header to the schema. A cell that the schema names in full is just a name."""
+    declared = {field.name.lower(): field for field in schema or ()}
+    names, fields = [], list(schema or ())
+    for cell in header:
+        typed = None if cell.lower() in declared else _TYPED_NAME.fullmatch(cell)
+        if typed is None:
+            names.append(cell)
+            continue
+        start = token.start + max(token.value.find(cell), 0)
+        name, word, span = typed[1], typed[2].upper(), token.source.span(start, start + len(cell))
+        if word not in ScalarType.__members__:
+            raise ParseError(f"{typed[2]} is not a type of Relix", span, f"write {name}: {_FOREIGN_TYPES[word]}")
+        names.append(name)
+        if (other := declared.get(name.lower())) is None:
+            fields.append(Field(name, ScalarType[word], span=span))
+        elif other.type is not ScalarType[word]:
+            message = f"'{name}' is {word} in the header, but {str(other.type).upper()} in the schema"
+            raise ParseError(message, span, "give its type once")
+    if fault := _header_fault(tuple(names)):
+        raise token.error(fault)
+    return tuple(names), tuple(fields) if fields else schema
 
 
 def _markdown_cells(line: str, width: int | None) -> Cells:

@@ -1,0 +1,91 @@
+"""Refuses a join's condition that reads one side only, because a bare name that both sides have means the left one."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from relix.algebra.heading import Heading, spelling
+from relix.algebra.node import Node, postorder
+from relix.algebra.relations import in_clause
+from relix.algebra.scalars import Connective, Not, Ref, Scalar, Test
+from relix.analysis.naming import side_by_side
+from relix.analysis.resolution import comes_from_relation, resolve
+from relix.errors import Mistake
+from relix.syntax.render import render
+
+# Marks a test that was written in a join with a schema-on-read side.
+_UNDECIDED = "_may_be_ambiguous"
+
+
+def refuse_ambiguous_names(condition: Scalar, left: Heading, right: Heading, is_join: bool = True) -> None:
+    """Each comparison of a join is checked by itself. A σ over a product passes once it reads the right side at all."""
+    both, width = side_by_side(left, right), len(left.columns)
+
+    def reads_left_only(refs: list[Ref]) -> bool:
+        return all((position := resolve(ref, both).position) is not None and position < width for ref in refs)
+
+    everything = _refs(condition)
+    is_one_sided = reads_left_only(everything)
+    if not (is_join or is_one_sided):
+        return
+
+    def is_on_both(ref: Ref) -> bool:
+        name = both.names[resolve(ref, both).position or 0]
+        # Where nothing else reads a schema-on-read side, it is taken to have the name.
+        on_right = right.position(name) is not None or (right.open and is_one_sided)
+        return on_right and not comes_from_relation(ref, both)
+
+    for test in comparisons_in(condition):
+        refs = _refs(test)
+        if len(refs) > 1 and reads_left_only(refs) and (shared := [ref for ref in refs if is_on_both(ref)]):
+            _refuse(shared[-1], left, right)
+        if left.open or right.open:
+            test.__dict__[_UNDECIDED] = True
+    # `user_id = 1 ∧ id = 2`
+    if is_join and is_one_sided and not right.open and len(set(everything)) > 1:
+        for ref in filter(is_on_both, reversed(everything)):
+            _refuse(ref, left, right)
+
+
+def refuse_ambiguous_fields(condition: Scalar, left: Heading, right: Heading) -> None:
+    """The same, once the fields of schema-on-read sides are known. What a rewrite moved into the join is left alone."""
+    known = Heading(right.columns)
+    for test in comparisons_in(condition):
+        if _UNDECIDED in test.__dict__ and len(_refs(test)) > 1:
+            refuse_ambiguous_names(test, left, known)
+
+
+def comparisons_in(root: Node) -> list[Test]:
+    """The tests of an expression or a clause, without the ∧, ∨ and ¬ that combine them."""
+    parts = postorder(root, in_clause)
+    return [each for each in parts if isinstance(each, Test) and not isinstance(each, Connective | Not)]
+
+
+def _refs(root: Node) -> list[Ref]:
+    """Each mention of a column, even where a built expression is used twice."""
+    return [part for each in postorder(root, in_clause) for part in each.children if isinstance(part, Ref)]
+
+
+def _refuse(ref: Ref, left: Heading, right: Heading) -> NoReturn:
+    both = side_by_side(left, right)
+    found = resolve(ref, both)
+    assert found.position is not None
+    name, theirs = both.names[found.position], right.position(both.names[found.position])
+
+    def qualified(position: int) -> str | None:
+        origin = both.columns[position].origin
+        if origin is None or both.positions_from(*origin) != [position]:
+            return None
+        return render(Ref((*spelling(origin[0]).split("."), spelling(origin[1]), *found.path)))
+
+    if theirs is None:
+        owners = sorted(map(spelling, right.open_origins))
+        on_right = render(Ref((*owners[0].split("."), name, *found.path))) if owners else None
+    else:
+        position = len(left.columns) + theirs
+        on_right = qualified(position) or render(Ref((both.names[position], *found.path)))
+    on_left = qualified(found.position)
+    message = f"'{name}' {'may be' if theirs is None else 'is'} on both sides of the join and means the left one here"
+    hint = f"write {on_right or f'R.{name}'} for the right side's, or {on_left or f'L.{name}'} for the left side's"
+    hint += "" if on_left and on_right else ", naming that side with ρ"
+    raise Mistake(f"{message}, so this reads the left side only", ref.span, hint)
