@@ -19,40 +19,40 @@ _UNDECIDED = "_may_be_ambiguous"
 
 def refuse_ambiguous_names(condition: Scalar, left: Heading, right: Heading, is_join: bool = True) -> None:
     """Each comparison of a join is checked by itself. A σ over a product passes once it reads the right side at all."""
-    both, width = side_by_side(left, right), len(left.columns)
-
-    def reads_left_only(refs: list[Ref]) -> bool:
-        return all((position := resolve(ref, both).position) is not None and position < width for ref in refs)
-
-    everything = _refs(condition)
-    is_one_sided = reads_left_only(everything)
+    both, everything = side_by_side(left, right), _refs(condition)
+    is_one_sided = _reads_left_only(everything, left, both)
     if not (is_join or is_one_sided):
         return
-
-    def is_on_both(ref: Ref) -> bool:
-        name = both.names[resolve(ref, both).position or 0]
-        # Where nothing else reads a schema-on-read side, it is taken to have the name.
-        on_right = right.position(name) is not None or (right.open and is_one_sided)
-        return on_right and not comes_from_relation(ref, both)
-
     for test in comparisons_in(condition):
-        refs = _refs(test)
-        if len(refs) > 1 and reads_left_only(refs) and (shared := [ref for ref in refs if is_on_both(ref)]):
-            _refuse(shared[-1], left, right)
-        if left.open or right.open:
+        # Where nothing else reads a schema-on-read side, it is taken to have the name.
+        _check_refs(_refs(test), left, right, both, right_has_all=right.open and is_one_sided)
+        if both.open:
             test.__dict__[_UNDECIDED] = True
-    # `user_id = 1 ∧ id = 2`
-    if is_join and is_one_sided and not right.open and len(set(everything)) > 1:
-        for ref in filter(is_on_both, reversed(everything)):
-            _refuse(ref, left, right)
+    if is_join and is_one_sided:
+        # As in `user_id = 1 ∧ id = 2`.
+        _check_refs(list(dict.fromkeys(everything)), left, right, both)
 
 
 def refuse_ambiguous_fields(condition: Scalar, left: Heading, right: Heading) -> None:
     """The same, once the fields of schema-on-read sides are known. What a rewrite moved into the join is left alone."""
-    known = Heading(right.columns)
+    both = side_by_side(left, right)
     for test in comparisons_in(condition):
-        if _UNDECIDED in test.__dict__ and len(_refs(test)) > 1:
-            refuse_ambiguous_names(test, left, known)
+        if _UNDECIDED in test.__dict__:
+            _check_refs(_refs(test), left, right, both)
+
+
+def _reads_left_only(refs: list[Ref], left: Heading, both: Heading) -> bool:
+    positions = (resolve(ref, both).position for ref in refs)
+    return all(position is not None and position < len(left.columns) for position in positions)
+
+
+def _check_refs(refs: list[Ref], left: Heading, right: Heading, both: Heading, right_has_all: bool = False) -> None:
+    if len(refs) < 2 or not _reads_left_only(refs, left, both):
+        return
+    for ref in reversed(refs):
+        name = both.names[resolve(ref, both).position or 0]
+        if (right_has_all or right.position(name) is not None) and not comes_from_relation(ref, both):
+            _refuse(ref, left, right)
 
 
 def comparisons_in(root: Node) -> list[Test]:

@@ -11,14 +11,14 @@ from typing import NoReturn
 from relix.algebra.aggregates import PERCENTILES, keys_in
 from relix.algebra.analytics import Rolling, Window
 from relix.algebra.heading import Heading
-from relix.algebra.in_engine import Loop, Optimize, Roll
-from relix.algebra.intervals import takes_bare_unit
+from relix.algebra.in_engine import Loop, Optimize, Recur, Roll
 from relix.algebra.node import Node, postorder
 from relix.algebra.relations import (
     AggregateItem,
     Grouped,
     Join,
     JoinKind,
+    Project,
     Rel,
     Select,
     SetKind,
@@ -36,6 +36,9 @@ from relix.analysis.resolution import comes_from_relation
 from relix.analysis.using import stands_for_using
 from relix.errors import Mistake, Span
 from relix.syntax.render import render
+
+# Their first argument, such as 'day', is text even where a column has that name.
+_TAKING_A_UNIT = ("DATE_TRUNC", "DATEDIFF", "DATEADD", "TIMESTAMPADD")
 
 
 def mark_reviewed(tree: Rel) -> None:
@@ -112,7 +115,8 @@ def _refuse_quoted_column(value: Scalar, row: Heading) -> None:
     parts = list(_parts(value))
     if not any(map(_quote_of, parts)) or _reads_a_row(value):
         return
-    units = [each.arguments[0] for each in parts if isinstance(each, Call) and _starts_with_unit(each)]
+    calls = (each for each in parts if isinstance(each, Call) and each.parts[-1].upper() in _TAKING_A_UNIT)
+    units = [unit for call in calls for unit in call.arguments[:1]]
     strings = [each for each in parts if isinstance(each, Literal) and _quote_of(each) and each not in units]
     if isinstance(value, Test) and any(isinstance(each, Parameter | Argument) for each in parts):
         # `$by = 'amount'` chooses by the parameter; `"status" = $wanted` is SQL's way to name a column.
@@ -122,12 +126,6 @@ def _refuse_quoted_column(value: Scalar, row: Heading) -> None:
         if column := _column_spelled_by(string, row):
             message = f"{render(string)} is text, not the column {render(column)}, so it is the same in every row"
             raise Mistake(message, string.span, f"for the column, write {render(column)}")
-
-
-def _starts_with_unit(call: Call) -> bool:
-    first = call.arguments[0] if call.arguments else None
-    text = first.value if isinstance(first, Literal) else None
-    return isinstance(text, str) and takes_bare_unit(call.parts, len(call.arguments), text)
 
 
 def _column_spelled_by(string: Literal, row: Heading) -> Ref | None:
@@ -165,7 +163,7 @@ def _refuse_constant_key(key: SortKey, row: Heading) -> None:
 
 def _refuse_reordered_names(relation: Loop | SetOperation, sides: Sequence[Heading]) -> None:
     # Beside a schema-on-read side, columns pair by name.
-    if any(side.open for side in sides):
+    if any(side.open for side in sides) or _only_permutes(relation):
         return
     earlier: dict[frozenset[str], Heading] = {}
     for side, operand in zip(sides, relation.inputs, strict=True):
@@ -173,6 +171,14 @@ def _refuse_reordered_names(relation: Loop | SetOperation, sides: Sequence[Headi
         for other in (sides[0], namesake):
             if _are_swapped(other.names, side.names):
                 _refuse_pairing(relation, other, side, operand.span or relation.span)
+
+
+def _only_permutes(relation: Loop | SetOperation) -> bool:
+    """Whether it is a loop whose step, such as `π b, a (Loop)`, would do nothing if columns paired by name."""
+    match relation:
+        case Loop(step=Project(Recur(name), items)) if name.lower() == relation.name.lower():
+            return all(isinstance(each.value, Ref) and each.alias is None for each in items)
+    return False
 
 
 def _are_swapped(mine: Sequence[str], theirs: Sequence[str]) -> bool:
@@ -194,8 +200,6 @@ def _refuse_pairing(relation: Loop | SetOperation, mine: Heading, theirs: Headin
     else:
         title, side = relation.kind.value, "the latter"
     by_name = [a if theirs.position(a) is not None else b for a, b in zip(mine.names, theirs.names, strict=True)]
-    message = (
-        f"{title} pairs columns by position, so it would pair ({listed(mine.names)}) with ({listed(theirs.names)})"
-    )
+    message = f"{title} pairs columns by position, so ({listed(mine.names)}) with ({listed(theirs.names)})"
     hint = f"to match by name, put {side} in π {listed(by_name)} (…); by position, in ρ R({listed(mine.names)}) (…)"
     raise Mistake(message, span, hint)

@@ -20,6 +20,7 @@ from relix.analysis.diagnostics import Diagnostic, diagnostic
 from relix.analysis.directory import Scope
 from relix.analysis.doubts import doubts_in_expression, doubts_in_headings, doubts_in_text
 from relix.analysis.environment import Described, Environment, ScopedNames
+from relix.analysis.freshness import find_stale
 from relix.analysis.headings import heading_of
 from relix.analysis.imports import Report
 from relix.analysis.ir_report import ir_report
@@ -67,6 +68,16 @@ class Model:
         """This model with one more function. What is declared already keeps the meaning that it had."""
         model, subject = copy.copy(self), self._system.subject
         model._system = SystemNames(replace(subject, functions={**subject.functions, function.name.lower(): function}))
+        return model
+
+    def renewed_for(self, written: Rel) -> Model:
+        """This model, with the sources and views that an expression reaches as their tables and files are now."""
+        self._catalog.expire()
+        stale = find_stale([(written, Scope())], lambda scope: self._names(scope, self._met))
+        if not stale:
+            return self
+        model, analysis = self._successor(_raise)
+        analysis.renew(stale)
         return model
 
     def bind(self, node: N) -> N:
@@ -149,10 +160,15 @@ class Model:
     def _with(
         self, statements: Sequence[Statement | Unreadable], base_dir: Path, report: Report
     ) -> tuple[Model, list[tuple[str, Rel]]]:
+        self._catalog.expire()
+        model, analysis = self._successor(report)
+        return model, analysis.run(statements, base_dir)
+
+    def _successor(self, report: Report) -> tuple[Model, ScriptAnalysis]:
+        """A copy of this model, and the analysis that changes it."""
         model, environment = copy.copy(self), self._environment.copy()
         model._system = SystemNames(self._system.subject.about(environment))
-        analysis = ScriptAnalysis(environment, lambda scope: model._names(scope, environment.described), report)
-        return model, analysis.run(statements, base_dir)
+        return model, ScriptAnalysis(environment, lambda scope: model._names(scope, environment.described), report)
 
     def _names(self, scope: Scope, described: Described) -> ScopedNames:
         functions = self._system.subject.functions

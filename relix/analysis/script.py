@@ -14,6 +14,7 @@ from relix.analysis.binder import bound, bound_use, unbound_uses
 from relix.analysis.checks import faults
 from relix.analysis.directory import Entry, Key, Scope
 from relix.analysis.environment import SYSTEM, Environment, ScopedNames, UnknownName, keys_of
+from relix.analysis.freshness import Stale, find_stale
 from relix.analysis.functions import defined_function
 from relix.analysis.imports import Importer, Report
 from relix.analysis.inline_tables import inline_table
@@ -42,6 +43,7 @@ class ScriptAnalysis:
     def run(self, statements: Sequence[st.Statement | Unreadable], base_dir: Path) -> list[tuple[str, Rel]]:
         """Gives each query's label and tree."""
         environment = self._environment
+        had_declarations = bool(environment.symbols)
         scripts = self._importer.scripts(statements, base_dir)
         own = scripts[-1]
         environment.statements += [each for each in own.statements if not isinstance(each, st.Query)]
@@ -55,13 +57,24 @@ class ScriptAnalysis:
                     self._declare(Entry(statement, script.scope), added)
                 elif isinstance(statement, st.Relate):
                     environment.relationships.append((statement, script.scope))
-        self._bind_in_order([*added, *self._outdated()])
-        self._check_relationships()
+        unbound = [*added, *self._outdated()]
         queries = [each for each in own.statements if isinstance(each, st.Query)]
+        readers = [*((each.declaration, each.scope) for each in unbound), *((each, own.scope) for each in queries)]
+        self.renew(find_stale(readers, self._names_in) if had_declarations else Stale(), unbound)
+        self._check_relationships()
         trees = [
             (query.label or f"<expression {k}>", self._query(query, own.scope)) for k, query in enumerate(queries, 1)
         ]
         return [(label, tree) for label, tree in trees if tree]
+
+    def renew(self, stale: Stale, unbound: Sequence[Entry] = ()) -> None:
+        """Binds what is `stale` again, to its sources as they are now, together with the `unbound` entries."""
+        for key, (use, scope) in stale.tables.items():
+            del self._environment.described[key]
+            self._needs(use, scope)
+        for entry in stale.entries:
+            del self._environment.symbols[entry]
+        self._bind_in_order([*unbound, *stale.entries])
 
     def _declare(self, entry: Entry, added: dict[Entry, None]) -> None:
         environment, declaration = self._environment, entry.declaration

@@ -39,6 +39,12 @@ class Catalog(Protocol):
     def query_heading(self, table: ConnectionTable) -> Heading:
         """For the user's own SQL, or a cluster's files, without a schema."""
 
+    def expire(self) -> None:
+        """What is known of tables must be read again before it is next relied on."""
+
+    def has_changed(self, table: ConnectionTable | FileTable) -> bool:
+        """Whether a table whose heading was not declared now has another, or other keys. It raises nothing."""
+
     def on_cluster(self, table: FileTable) -> ClusterFile | None:
         """The same source, if the session's cluster is to read it."""
 

@@ -102,8 +102,11 @@ class Session(Inputs):
     def relation(self, expression: str | Rel, /, **params: object) -> Relation:
         """One expression, as text or as a tree, analysed now. `params` are the values of its `$name`s."""
         expect(isinstance(expression, str | Rel), "relation takes Relix text or a tree", expression)
-        model = self._model
         written = parse_relation(expression) if isinstance(expression, str) else within_limit(expression)
+        before = self._model
+        if (model := before.renewed_for(written)) is not before:
+            with self._lock:
+                self._model = model if self._model is before else self._model
         tree, doubts = model.reviewed(written)
         warn_of(doubts)
         values = {name: model.bind(node_of(value)) for name, value in params.items()}

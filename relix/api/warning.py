@@ -16,7 +16,10 @@ def warn_of(doubts: Iterable[Diagnostic]) -> None:
         frame, level = inspect.currentframe(), 1
         while frame and frame.f_globals.get("__name__", "").startswith("relix."):
             frame, level = frame.f_back, level + 1
-        place = (
-            f"{doubt.file}:{doubt.line}:{doubt.column}" if doubt.file else f"line {doubt.line}, column {doubt.column}"
-        )
-        warnings.warn(f"{place}: {doubt.message}" if doubt.line else doubt.message, RelixWarning, stacklevel=level)
+        warnings.warn(_text_of(doubt), RelixWarning, stacklevel=level)
+
+
+def _text_of(doubt: Diagnostic) -> str:
+    if doubt.file:
+        return f"{doubt.file}:{doubt.line}:{doubt.column}: {doubt.message}"
+    return f"line {doubt.line}, column {doubt.column}: {doubt.message}" if doubt.line else doubt.message

@@ -29,6 +29,7 @@ from relix_federation.backends import BUILT_IN_KINDS, backend_for
 from relix_federation.connector import Backend, Batches, Connector
 from relix_federation.errors import SourceError, UnknownTable, Unreachable
 from relix_federation.files import open_file
+from relix_federation.files.paths import matching_files
 from relix_federation.http.downloads import Downloads
 from relix_federation.local import FileSource
 from relix_federation.own_queries import DescribesQueries, one_query
@@ -76,6 +77,8 @@ class Sources:
         self._adopted: set[Connection] = set()
         self._stored: dict[tuple[_Address, str | Files], StoredTable] = {}
         self._versions: dict[tuple[_Address, str | Files], Hashable] = {}
+        self._generation = 0  # a catalog entry that was read in an earlier one has expired
+        self._file_headings: dict[FileTable, tuple[Hashable, Heading]] = {}
         self.cluster: Connection | None = None  # that reads the session's Parquet
 
     @contextmanager
@@ -202,7 +205,8 @@ class Sources:
         return self.placeholders.fill(table.table, f"source '{table.name}'") if table.declared else table.table
 
     def _catalog_entry(self, connection: Connection, name: str | Files, again: bool = False) -> StoredTable:
-        key, version = (self._address(connection), name), name.version() if isinstance(name, Files) else None
+        key = self._address(connection), name
+        version = name.version() if isinstance(name, Files) else self._generation
         if again or key not in self._stored or self._versions.get(key) != version:
             self._stored[key] = self.ask(connection, partial(_described, self.connector(connection), name))
             self._versions[key] = version
@@ -238,23 +242,50 @@ class Sources:
             stored = self._catalog_entry(connection, table)
         return heading_in(stored) or Heading(open=True), statistics_in(stored)
 
-    def query_heading(self, table: ConnectionTable) -> Heading:
+    def expire(self) -> None:
+        self._generation += 1
+
+    def has_changed(self, table: ConnectionTable | FileTable) -> bool:
+        # If the source does not answer, the run will say so.
+        with suppress(RelixError):
+            if isinstance(table, FileTable):
+                return self.file_heading(table) != table.heading
+            if table.is_query or isinstance(table, ClusterFile):
+                return self.query_heading(table, again=False) != table.heading
+            heading, statistics = self.describe(table.connection, table.table)
+            return heading != table.heading or statistics.keys != table.statistics.keys
+        return False
+
+    def query_heading(self, table: ConnectionTable, again: bool = True) -> Heading:
         connection = table.connection
         if self._snapshot and self._snapshot.has(connection.name, table.table):
             found = self._snapshot.heading(connection.name, table.table)
         else:
             with self.blaming(table, SourceUnavailable):
-                found = heading_in(self._catalog_entry(connection, self._subject(table), again=True))
+                found = heading_in(self._catalog_entry(connection, self._subject(table), again))
         if found is None:
             hint = f'declare it as source S from {connection.name} {{ query: "…", schema: {{ … }} }};'
             raise AnalysisError(f"connection '{connection.name}' cannot tell the columns of a query", hint=hint)
         return found
 
     def file_heading(self, table: FileTable) -> Heading:
-        with self.blaming(table, SourceUnavailable), self._engine.workspace() as workspace:
-            return Heading(
-                tuple(Column(name, language_type(each)) for name, each in self.file(table).heading(workspace))
-            )
+        key, version = table.replace(heading=Heading()), self._csv_version(table)
+        read_at, heading = self._file_headings.get(key, (None, Heading()))
+        if version is None or version != read_at:
+            with self.blaming(table, SourceUnavailable), self._engine.workspace() as workspace:
+                found = self.file(key).heading(workspace)
+            heading = Heading(tuple(Column(name, language_type(each)) for name, each in found))
+            self._file_headings[key] = version, heading
+        return heading
+
+    def _csv_version(self, table: FileTable) -> Hashable:
+        """What changes when a CSV source does, if that can be told: inferring its heading reads all of it."""
+        if table.format == "csv" and not table.connection:
+            path, *options = (self.placeholders.fill(str(each), f"source '{table.name}'") for each in _texts(table))
+            with suppress(SourceError, OSError):
+                files = ((each, each.stat()) for each in matching_files(Path(table.base_dir, path)))
+                return *options, *((file, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in files)
+        return None
 
     def remote(self, table: ConnectionTable) -> RemoteTable:
         with self.blaming(table):

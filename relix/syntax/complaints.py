@@ -133,6 +133,8 @@ def _hint(tokens: list[Token], index: int, fitting: set[str]) -> str | None:
         return f"is the string that starts on line {broken.span.line} closed?"
     if hint := _statement_hint(token, before, fitting) or _expression_hint(token, before, fitting):
         return hint
+    if token.kind == "string" and "word" in fitting:
+        return f"a name takes no quotes: write {token.value if token.value.isidentifier() else f'`{token.value}`'}"
     if token.kind in ("delimited", "string", "number", "parameter"):
         return None
     text = token.keyword or token.value
