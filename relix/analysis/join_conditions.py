@@ -7,7 +7,7 @@ from typing import NoReturn
 from relix.algebra.heading import Heading, spelling
 from relix.algebra.node import Node, postorder
 from relix.algebra.relations import in_clause
-from relix.algebra.scalars import Connective, Not, Ref, Scalar, Test
+from relix.algebra.scalars import Compare, Connective, Not, Ref, Scalar, Test
 from relix.analysis.naming import side_by_side
 from relix.analysis.resolution import comes_from_relation, resolve
 from relix.errors import Mistake
@@ -41,6 +41,35 @@ def refuse_ambiguous_fields(condition: Scalar, left: Heading, right: Heading) ->
             _check_refs(_refs(test), left, right, both)
 
 
+def refuse_missed_correlation(condition: Scalar, own: Heading, around: Heading) -> None:
+    """For a σ in a subquery that reads nothing of the row `around` it, though `user_id = id` seems to."""
+
+    def is_on_both(ref: Ref) -> bool:
+        return len(ref.parts) == 1 and around.position(ref.parts[0]) is not None
+
+    for test in comparisons_in(condition):
+        match test:
+            # Two names that both have are a filter on another copy of the outer table.
+            case Compare(Ref() as a, "=", Ref() as b) if is_on_both(a) != is_on_both(b) or (a == b and is_on_both(a)):
+                ref = b if is_on_both(b) else a
+                outer, inner = (_qualified(row, row.position(ref.parts[0])) for row in (around, own))
+                if outer and own.position(ref.parts[0]) is not None and (outer != inner or a == b):
+                    message = f"'{ref.parts[0]}' is in the row around this subquery too, but means the subquery's own"
+                    hint = f"write {outer} for the outer row's"
+                    own_hint = f", or {inner} for its own" if inner else ""
+                    raise Mistake(
+                        message, ref.span, hint + (own_hint if outer != inner else ", naming the inner with ρ")
+                    )
+
+
+def _qualified(row: Heading, position: int | None, path: tuple[str, ...] = ()) -> str | None:
+    """The qualified name that means just this column, if it has one."""
+    origin = None if position is None else row.columns[position].origin
+    if origin is None or row.positions_from(*origin) != [position]:
+        return None
+    return render(Ref((*spelling(origin[0]).split("."), spelling(origin[1]), *path)))
+
+
 def _reads_left_only(refs: list[Ref], left: Heading, both: Heading) -> bool:
     positions = (resolve(ref, both).position for ref in refs)
     return all(position is not None and position < len(left.columns) for position in positions)
@@ -72,19 +101,13 @@ def _refuse(ref: Ref, left: Heading, right: Heading) -> NoReturn:
     assert found.position is not None
     name, theirs = both.names[found.position], right.position(both.names[found.position])
 
-    def qualified(position: int) -> str | None:
-        origin = both.columns[position].origin
-        if origin is None or both.positions_from(*origin) != [position]:
-            return None
-        return render(Ref((*spelling(origin[0]).split("."), spelling(origin[1]), *found.path)))
-
     if theirs is None:
         owners = sorted(map(spelling, right.open_origins))
         on_right = render(Ref((*owners[0].split("."), name, *found.path))) if owners else None
     else:
         position = len(left.columns) + theirs
-        on_right = qualified(position) or render(Ref((both.names[position], *found.path)))
-    on_left = qualified(found.position)
+        on_right = _qualified(both, position, found.path) or render(Ref((both.names[position], *found.path)))
+    on_left = _qualified(both, found.position, found.path)
     message = f"'{name}' {'may be' if theirs is None else 'is'} on both sides of the join and means the left one here"
     hint = f"write {on_right or f'R.{name}'} for the right side's, or {on_left or f'L.{name}'} for the left side's"
     hint += "" if on_left and on_right else ", naming that side with ρ"

@@ -27,9 +27,10 @@ from relix.algebra.relations import (
     in_clause,
 )
 from relix.algebra.scalars import Argument, Call, Literal, Parameter, Ref, Scalar, Test, number_of
-from relix.algebra.subqueries import OuterColumn, Subquery, operands_of
+from relix.algebra.subqueries import OuterColumn, Subquery, operands_of, subqueries_in
+from relix.algebra.symbols import TableDef
 from relix.analysis.headings import heading_of
-from relix.analysis.join_conditions import comparisons_in, refuse_ambiguous_names
+from relix.analysis.join_conditions import comparisons_in, refuse_ambiguous_names, refuse_missed_correlation
 from relix.analysis.naming import side_by_side
 from relix.analysis.properties import is_repeatable
 from relix.analysis.resolution import comes_from_relation
@@ -63,11 +64,21 @@ def refuse_mistakes(relation: Rel) -> None:
             _refuse_quoted_column(value, row)
         for key in _sort_keys(relation):
             _refuse_constant_key(key, row)
+        for subquery in subqueries_in(relation):
+            _refuse_missed_correlation(subquery, row)
     match relation:
         case Join(condition=Scalar() as condition) if not stands_for_using(condition):
-            refuse_ambiguous_names(condition, *sides)
+            refuse_ambiguous_names(condition, sides[0], sides[1])
         case Select(input=Join(left, right, JoinKind.PRODUCT), where=condition):
             refuse_ambiguous_names(condition, heading_of(left), heading_of(right), is_join=False)
+
+
+def _refuse_missed_correlation(subquery: Subquery, row: Heading) -> None:
+    source = subquery.source
+    if isinstance(source, TableDef) and not any(isinstance(each, OuterColumn) for each in source.parameters):
+        for each in unreviewed(source.body):
+            if isinstance(each, Select):
+                refuse_missed_correlation(each.where, heading_of(each.input), row)
 
 
 def _parts(root: Node) -> Iterator[Node]:

@@ -299,12 +299,17 @@ class Sources:
         if table.heading.open:
             return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
         catalog = heading_in(stored) if stored else None
-        columns = []
-        for column in table.heading.columns:
+        columns, gone = [], {}
+        for position, column in enumerate(table.heading.columns):
             declared = natural_type(column.type)
             found = StoredColumn(column.name, declared)
             if stored and stored.columns and catalog:
-                found = stored.columns[position_in_catalog(table, column, catalog)]
+                try:
+                    found = stored.columns[position_in_catalog(table, column, catalog)]
+                except QueryExecutionError as error:
+                    if table.declared:
+                        raise
+                    gone[position] = str(error)
             given = declared if table.declared or not catalog else None
             label = f"column '{column.name}' of {table.name}"
             type_ = dialect.reads_as(found, given, label) if dialect else crossing_type(declared, label)
@@ -313,7 +318,7 @@ class Sources:
             columns.append((found, type_))
         # A connector that describes a query may also keep it under a name.
         own_query = self._table_name(table) if table.is_query and not (stored and stored.path) else None
-        return RemoteTable(dialect, path, tuple(columns), own_query, (in_order, ORDER) if in_order else None)
+        return RemoteTable(dialect, path, tuple(columns), own_query, (in_order, ORDER) if in_order else None, gone)
 
     def _place(self, table: ConnectionTable) -> tuple[tuple[str, ...], str | None]:
         """A table's path as far as its name tells, and the query that gives the order of files."""

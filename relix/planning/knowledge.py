@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from relix.algebra.symbols import ConnectionTable, Statistics, Table
@@ -20,6 +21,8 @@ class RemoteTable:
     own_query: str | None = None  # the user's SQL, to be read in place of `path`
     # For files, whose rows have an order: a query of them with more columns, and those, which are its keys.
     in_order: tuple[str, tuple[StoredColumn, ...]] | None = None
+    # Why a column cannot be read, by its position: it was dropped or retyped after the relation was made.
+    gone: Mapping[int, str] = field(default_factory=dict)
 
 
 class Knowledge(Protocol):

@@ -116,6 +116,8 @@ class Placement:
 
     def _start(self, step: Step, table: ConnectionTable) -> None:
         remote = self._knowledge.remote(table)
+        for position in sorted(remote.gone.keys() & step.needed):
+            raise QueryExecutionError(remote.gone[position])
         if remote.dialect is None:
             types = tuple(remote.columns[position][1] for position in _positions(step)) or (Plain.NULL,)
             positions = None if step.heading.open else tuple(_positions(step))

@@ -34,9 +34,13 @@ def read_table(token: Token) -> tuple[str, Cells, tuple[Cells, ...]]:
     for line in _LINE.finditer(token.value, token.value.index("[") + 1, len(token.value) - 1):
         text = line[0].strip()
         cells = _markdown_cells(text, len(rows[0]) if rows else None) if form == "markdown" else tuple(_csv_cells(text))
-        if not cells:
+        if cells:
+            fault = _row_fault(cells, rows[0]) if rows else _header_fault(cells)
+        elif rows and _lacks_first_bar(text, len(rows[0])):
+            fault = "this row must start with '|'"
+        else:
             continue
-        if fault := _row_fault(cells, rows[0]) if rows else _header_fault(cells):
+        if fault:
             start = token.start + line.start() + line[0].index(text)
             raise ParseError(fault, token.source.span(start, start + len(text)))
         rows.append(cells)
@@ -81,6 +85,11 @@ def _markdown_cells(line: str, width: int | None) -> Cells:
     elif not cells[-1]:
         cells.pop()
     return () if all(_RULE_CELL.fullmatch(cell) for cell in cells) else tuple(cells)
+
+
+def _lacks_first_bar(line: str, width: int) -> bool:
+    """Whether a line that would be passed over as prose has a row's cells."""
+    return "|" in line and not line.startswith(("|", "--")) and len(_markdown_cells(f"|{line}", width)) == width
 
 
 def _csv_cells(line: str) -> Iterator[str]:

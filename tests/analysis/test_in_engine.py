@@ -102,7 +102,7 @@ def test_plans(db, snapshot):
         ("FIX R (E, ITERATE S (R, S) ROUNDS 1)", "not monotone"),
         ("FIX R (E, FIX R (E, R))", "never mentions R"),
         ("FIX R (E, π a (R))", "4 column.* has 1"),
-        ("FIX R (E, π a, b, s, w (R))", "'w', a number, with its step's 's'"),
+        ("FIX R (E, π a, b, s, w → v (R))", "'w', a number, with its step's 's'"),
         ("FIX R (E, σ amount > 1 (R))", "no column 'amount'"),
         ("ITERATE R (E, R ⋈ Lucky) ROUNDS 1", r"Rand\(\) may differ"),
         ("ITERATE R (E, SAMPLE 0.5 (R)) ROUNDS 1", "must be repeatable"),

@@ -49,3 +49,39 @@ def test_a_header_alone_is_an_empty_relation(db):
 def test_a_declared_column_takes_no_binding_or_flag(db, extra):
     with pytest.raises(relix.AnalysisError, match="no binding or flag"):
         db.define(f"T := csv[ a ] schema {{ a: NUMBER {extra} }};")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "csv[\nat: DATE, code:string, ratio: A\n2024-03-01, 007, 1\n]",
+        "[\n| at : DATE | code | ratio: A |\n| 2024-03-01 | 007 | 1 |\n] schema { code: STRING }",
+    ],
+)
+def test_a_header_gives_types(table):
+    with relix.open() as db, relix.open() as again:
+        db.define(f"T := {table};")
+        for session in (db, again.define(db.definitions())):
+            (row,) = session.relation("T").to_list()
+            assert row.as_dict() == {"at": date(2024, 3, 1), "code": "007", "ratio: A": 1}
+
+
+def test_a_header_cell_that_the_schema_names_in_full_is_a_name():
+    with relix.open() as db:
+        db.define("T := csv[\ndue: date\nsoon\n] schema { `due: date`: STRING };")
+        assert db.relation("T").schema().names == ("due: date",)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("csv[\nn: INT\n1\n]", "write n: NUMBER"),
+        ("csv[\nat: DATE\nsoon\n]", "'soon' in row 1 of column 'at' is not a date"),
+        ("csv[\nat: DATE, AT\n]", "two columns called 'AT'"),
+        ("csv[\nat: DATE\n] schema { at: TIME }", "DATE in the header, but TIME in the schema"),
+        ("[\n| a | b |\n| 1 | 2 |\n3 | 4 |\n]", "this row must start with"),
+    ],
+)
+def test_what_would_be_misread_is_refused(table, message):
+    with relix.open() as db, pytest.raises(relix.RelixError, match=message):
+        db.define(f"T := {table};")

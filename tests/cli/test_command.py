@@ -137,6 +137,18 @@ def test_rows_can_be_a_failure(relix, script):
     assert [relix(flag, "-e", "EMPTY").code for flag in ("--fail-empty", "--fail-rows")] == [1, 0]
 
 
+@pytest.mark.parametrize("options", [(), ("-o", "table"), ("-o", "json"), ("--explain",)])
+@pytest.mark.parametrize("queries", [("UNIT", "EMPTY"), ("EMPTY", "UNIT")])
+def test_every_query_counts_for_the_exit_code(relix, options, queries):
+    script = "".join(f"query {{ π 1 → n ({each}) }};" for each in queries)
+    assert [relix(flag, *options, "-e", script).code for flag in ("--fail-rows", "--fail-empty")] == [1, 0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_warning_is_printed_once(relix):
+    assert relix("-e", "TOP 1 n (π 1 → n (UNIT))").err.count("TOP keeps the smallest") == 1
+
+
 def test_check_reports_every_fault(relix, script):
     assert relix("check", script) == (0, "", "")
     done = relix("check", input="query Nope;\nquery { σ };")
