@@ -16,6 +16,7 @@ from relix.algebra.node import Node, postorder
 from relix.algebra.relations import (
     AggregateItem,
     Grouped,
+    Item,
     Join,
     JoinKind,
     Project,
@@ -60,7 +61,7 @@ def refuse_mistakes(relation: Rel) -> None:
         _refuse_reordered_names(relation, sides)
     elif sides and in_clause(relation):
         row = side_by_side(*sides) if len(sides) == 2 else sides[0]
-        for value in _compared_or_aggregated(relation):
+        for value in _compared_or_aggregated(relation, row):
             _refuse_quoted_column(value, row)
         for key in _sort_keys(relation):
             _refuse_constant_key(key, row)
@@ -90,7 +91,7 @@ def _reads_a_row(value: Node) -> bool:
     return any(isinstance(each, Ref | OuterColumn | Subquery) for each in _parts(value))
 
 
-def _compared_or_aggregated(relation: Rel) -> Iterator[Scalar]:
+def _compared_or_aggregated(relation: Rel, row: Heading) -> Iterator[Scalar]:
     """The expressions of a clause that only make sense if they read a column."""
     yield from comparisons_in(relation)
     for part in _parts(relation):
@@ -100,10 +101,8 @@ def _compared_or_aggregated(relation: Rel) -> Iterator[Scalar]:
             yield from part.arguments[:1] if part.function == "STRING_AGG" else part.arguments
     match relation:
         case Grouped():
-            for key in keys_in(relation.keys):  # type: ignore[arg-type]
-                # `'amount' → metric` labels the rows.
-                if not (key.alias and _quote_of(key.value) == "'"):
-                    yield key.value
+            keys = keys_in(relation.keys)  # type: ignore[arg-type]
+            yield from (key.value for key in keys if not _is_label(key, relation, row))
         case Window():
             yield from relation.arguments[:1]
         case Rolling():
@@ -112,6 +111,14 @@ def _compared_or_aggregated(relation: Rel) -> Iterator[Scalar]:
             yield from (relation.objective, *(each.value for each in relation.constraints))
         case Roll(weight=Scalar() as weight):
             yield weight
+
+
+def _is_label(key: Item, grouped: Grouped, row: Heading) -> bool:
+    """Whether a key says what a γ measures, as in `γ 'amount' → metric, SUM(amount)`."""
+    if not (key.alias and isinstance(key.value, Literal)):
+        return False
+    read = {each.parts[-1].lower() for each in _parts(grouped) if isinstance(each, Ref)}
+    return row.open or str(key.value.value).lower() in read
 
 
 def _quote_of(node: Node) -> str | None:

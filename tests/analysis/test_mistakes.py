@@ -60,6 +60,7 @@ def hint_for(db, query):
                 "τ @ DESC (O)",
                 "TOP 1 Len(@) DESC (O)",
                 "γ @, COUNT(*) (O)",
+                "γ @ → state, COUNT(*) (O)",
                 "γ ROLLUP(@), COUNT(*) (O)",
                 "γ COUNT(DISTINCT @) (O)",
                 "γ ARGMAX(amount, @) (O)",

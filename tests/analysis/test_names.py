@@ -139,6 +139,12 @@ def test_what_a_declaration_does_not_affect_is_kept(tmp_path):
             self.append(name)
             return Heading((Column("n", NUMBER),)), Statistics()
 
+        def expire(self):
+            pass
+
+        def has_changed(self, table):
+            return False
+
     def extended(model, text):
         model, queries = model.extended(parse_script(text + "query Far; query Near;"), tmp_path)
         return model, *(tree.symbol for _, tree in queries)

@@ -14,10 +14,12 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from random import Random
 
-from relix.errors import QueryExecutionError
+import relix
+from relix.errors import AnalysisError, Mistake, QueryExecutionError
 from tests.properties.generator.data import StoredTable, exact
 from tests.properties.generator.grower import Grower
 from tests.properties.generator.options import Options
+from tests.properties.generator.storage import schema_text
 from tests.properties.generator.trees import Tree
 from tests.properties.reference.expressions import listed
 from tests.properties.reference.tables import key_of, ties
@@ -27,8 +29,25 @@ from tests.properties.reference.values import ANY, RunError, UndeterminedError, 
 def generate(seed, options=None, data_seed=None):
     """Cases of one `data_seed` and the same options draw on the same tables."""
     options, data_seed = options or Options(), seed if data_seed is None else data_seed
-    tree = Grower(Random(seed), options, Random(f"data {data_seed}")).query()
-    return Case(seed, tree, options.floats, data_seed)
+    grower = Grower(Random(seed), options, Random(f"data {data_seed}"))
+    cases = (Case(seed, grower.query(), options.floats, data_seed) for _ in range(20))
+    return next(case for case in cases if not _holds_a_mistake(case))
+
+
+def _holds_a_mistake(case):
+    """Whether it is refused on purpose, as a sort by a constant is. Nothing is read, so no file need exist."""
+    # A run learns the fields of documents, so it refuses what it would if they had been declared.
+    for is_declared in {True, not any(table.documents for table in case.tables)}:
+        with relix.open(threads=1) as session:
+            for table in case.tables:
+                schema = f"{{ schema: {schema_text(table)} }}" if is_declared or not table.documents else ""
+                session.define(f'source {table.name} from json("absent.json") {schema};')
+            try:
+                session.define(case.definitions).relation(case.query)
+            except AnalysisError as error:
+                if isinstance(error, Mistake):
+                    return True
+    return False
 
 
 @dataclass(frozen=True)

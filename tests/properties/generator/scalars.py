@@ -1,5 +1,6 @@
 """Random well-typed values and tests over a table's columns."""
 
+import re
 from contextlib import suppress
 from fractions import Fraction
 
@@ -331,8 +332,17 @@ class Scalars:
             case symbol:
                 return e.connect(symbol, *(self.test(depth) for _ in range(self.random.choice([2, 2, 3]))))
 
+    def _sort_value(self):
+        """A constant is refused as a sort key."""
+        value = self.value(self.scalar_type(), self.chance(0.3))
+        return (
+            value
+            if any(re.search(rf"\b{re.escape(c.name)}\b", value.text) for c in self.columns())
+            else self.column(*SCALARS, ANY)
+        )
+
     def sort_keys(self):
-        keys = [self.value(self.scalar_type(), self.chance(0.3)) for _ in range(self.random.randint(1, 2))]
+        keys = [self._sort_value() for _ in range(self.random.randint(1, 2))]
         if not self.options.ordered and self.chance(0.5):
             keys += map(self.reference, self.columns(*SCALARS))
         return [SortKey(key, self.chance(0.4), self.chance(0.2)) for key in keys]
