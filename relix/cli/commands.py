@@ -23,6 +23,7 @@ from relix.cli.terminal import Terminal
 from relix.errors import EnvironmentFault
 from relix.syntax.normalising import normalised
 from relix_federation.errors import SourceError
+from relix_federation.writing import formulas
 from relix_federation.writing.replacing import replacing
 
 _VIEWS = {
@@ -76,6 +77,12 @@ def _view_flags(command: Any) -> Any:
 )
 @click.option("--no-header", is_flag=True, help="Print only the rows.")
 @click.option("--null", metavar="STRING", help="The text for NULL.")
+@click.option(
+    "--formulas",
+    type=click.Choice(formulas.CHOICES),
+    default="refuse",
+    help="What csv and tsv do with text that a spreadsheet would run; by default they refuse it.",
+)
 @click.option("--color", type=click.Choice(("auto", "always", "never")), default="auto", help="For tables.")
 @options.one_query
 @click.option("--all", "every", is_flag=True, help="Print every query, in ndjson too.")
@@ -91,7 +98,9 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
     """Run the queries, and print their rows."""
     terminal = Terminal(settings.quiet, flags["line_buffered"])
     views = {name for name in _VIEWS if flags[name]}
-    layout = Layout(_format(output, bool(views), terminal), not flags["no_header"], flags["null"], every)
+    layout = Layout(
+        _format(output, bool(views), terminal), not flags["no_header"], flags["null"], every, flags["formulas"]
+    )
     if every and (label or layout.format in ("csv", "tsv", "json")):
         raise click.UsageError("--all needs -o table, markdown or ndjson, and no --query")
     if layout.format != "table" and "exec" in views:
