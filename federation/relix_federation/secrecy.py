@@ -23,7 +23,7 @@ _PUBLIC = {
     "headers": """accept acceptcharset acceptencoding acceptlanguage cachecontrol contenttype prefer range apiversion
         xapiversion xgithubapiversion""",
     "requests": """page perpage pagesize size limit offset skip top start count sort sortby order orderby direction
-        fields select expand include lang language locale version type status since until from to date year""",
+        fields select expand include lang language locale version type state status since until from to date year""",
 }
 _PUBLIC_NAMES = frozenset(" ".join(_PUBLIC.values()).split())
 _CREDENTIAL = "pass|pwd|secret|token"

@@ -12,7 +12,7 @@ from typing import NoReturn
 from relix.algebra.events import Event
 from relix.algebra.in_engine import Loop
 from relix.algebra.relations import Rel
-from relix.algebra.statements import ConnectionDeclaration, Declaration, Env, Namespace, SourceDeclaration, Statement
+from relix.algebra.statements import Declaration, Env, Namespace, Statement
 from relix.algebra.symbols import ClusterFile, Connection, ConnectionTable, Function, TableDef, View
 from relix.analysis.binder import N, bound
 from relix.analysis.checks import check
@@ -32,7 +32,7 @@ from relix.analysis.system_rows import Subject
 from relix.errors import RelixError, ScriptError, expect
 from relix.syntax.parser import Unreadable, read_statements
 from relix.syntax.render import render
-from relix.syntax.secrets import with_hidden_default, with_placeholders
+from relix.syntax.secrets import without_secrets
 
 __all__ = ["Catalog", "Diagnostic", "Model"]
 
@@ -128,11 +128,11 @@ class Model:
         return tuple(dict.fromkeys(kept))
 
     def definitions(self) -> str:
-        """The statements as one script. A password that was written out becomes a `${NAME}` placeholder."""
+        """The statements as one script. What may be a secret becomes a `${NAME}` placeholder."""
         statements = self.statements()
         # A script has one namespace and one env at most, at its start.
         opening = [next((each for each in statements if isinstance(each, kind)), None) for kind in (Namespace, Env)]
-        rest = [_without_passwords(each) for each in statements if not isinstance(each, Namespace | Env)]
+        rest = [without_secrets(each) for each in statements if not isinstance(each, Namespace | Env)]
         return "".join(f"{render(each)}\n" for each in (*opening, *rest) if each)
 
     def ir(self, names: Iterable[str] | None = None, queries: Sequence[tuple[str, Rel]] = ()) -> str:
@@ -181,12 +181,3 @@ def _in_text_order(found: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 def _raise(error: ScriptError) -> NoReturn:
     raise error
-
-
-def _without_passwords(statement: Statement) -> Statement:
-    if isinstance(statement, SourceDeclaration) and statement.schema:
-        fields = tuple(with_hidden_default(statement.name, each) for each in statement.schema)
-        statement = statement.replace(schema=fields)
-    if isinstance(statement, ConnectionDeclaration | SourceDeclaration):
-        return statement.replace(options=with_placeholders(statement.name, statement.options))
-    return statement

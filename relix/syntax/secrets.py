@@ -1,48 +1,66 @@
-"""Where passwords stand in declarations, so that nothing we print shows one."""
+"""Where secrets may stand in declarations, so that what we print shows only what is known to be none."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
-from relix.algebra.statements import Field
-from relix.algebra.symbols import Form, Keyed, Options, Setting
+from relix.algebra.statements import ConnectionDeclaration, Field, SourceDeclaration, Statement
+from relix.algebra.symbols import Form, Keyed, Setting
 from relix.algebra.types import ScalarType
+from relix_federation.secrecy import is_public
 
 # Loose enough for a misspelt key, which is just when an error quotes the line.
 _KEY = r"(?:\w*(?:pa?s+w|pwd|secret|token|api_?key|authorization|cookie)\w*|pass|(?<=[-?&])(?:key|auth|sig|signature))"
 _PLACEHOLDERS = re.compile(r"(?:\$\{[^{}]+\})+")
-_AFTER_SCHEME = re.compile(rf"(?:[A-Za-z]+[ =])?{_PLACEHOLDERS.pattern}")
-_IN_BODY = rf'"{_KEY}"\s*:\s*"(?!{_PLACEHOLDERS.pattern}")'
+# Placeholders, perhaps after a scheme or a name: `Bearer ${T}`, `AWS_SESSION_TOKEN:${T}`.
+_FILLED_IN = re.compile(rf"(?:[A-Za-z_]+[ =:])?{_PLACEHOLDERS.pattern}")
+_IN_BODY = rf"""(?<!\w){_KEY}\\?"?\s*(?::\s*\\?"|=)(?!{_PLACEHOLDERS.pattern}(?:\\?"|&|\Z))"""
+_NEVER_SECRET = (ScalarType.BOOLEAN, ScalarType.DATE, ScalarType.TIME, ScalarType.TIMESTAMP, ScalarType.DURATION)
+# The options that hold an address, which is shown but for its secrets.
+_ADDRESSES = ("url", "uri", "path", "endpoint")
 
-
-def _in_url(stop: str) -> str:
-    """After `user:`, or as a parameter. A password may hold an unescaped `@` or `/`; a port is told by what follows."""
-    after_user = rf"://[^:/;?={stop}]*:(?!\d+[/?;,][^@{stop}]*=)([^@{stop}]*(?:@[^@?{stop}]*(?=@))*)@"
-    return rf"{after_user}|(?<!\w){_KEY}=('[^'{stop}]*'|\{{[^}}{stop}]*\}}|[^&;{stop}]+)"
-
-
-# These two take milliseconds to compile, so that waits for a script that needs them.
-_IN_VALUE = _in_url("")
-# A script may not parse, so only its quotes and line ends can be relied on.
-_IN_SCRIPT = (
-    _in_url(r'"\n')
-    + r"""|\b(?:bearer\s*\(|(?:basic|apikey)\s*\([^,\n]*,)\s*["']?([^"\n]+)"""
-    + rf"""|(?<!\w){_KEY}(?:"\s*\)|\s*:\s*in\s+\w+)\s*\[\s*default\s*:\s*"([^"]+)"""
-    + rf"""|(?<!\w){_KEY}(?:__\s*:\s*__([^"\n]+)|"""
-    + r""""?\s*[:=]?\s*(?:"([^"]+)|['“]([^'”\n]+))|\s*:\s*([^\s,"]+?)(?=[\s,]|\}|\Z))"""
+# The patterns below take milliseconds to compile, so that waits for a script that needs them.
+_LOGINS = (
+    # A password may hold an unescaped `@` or `/`; a port is told by what follows.
+    r"://[^:/;?=]*:(?!\d+[/?;,][^@]*=)([^@]*(?:@[^@?]*(?=@))*)@",
+    # A web API takes its token for the user, with no password or a dummy.
+    r"\bhttps?://([^:/?#@]+)(?=(?::(?:x|x-oauth-basic|api_token)?)?@)",
+    r"\A(?:jdbc:oracle:\w+:)?[\w$]+[/:](?!/)([^@:]+)@",
+    rf"(?<=[(,/:]){_KEY}=([^&;)]+)",
 )
-_MAY_CONNECT = re.compile(r"\b(?:url|uri|connection|password|http)\b|://", re.IGNORECASE)
+# A parameter of a URL, or of a connection string as ODBC and libpq write them. A `;` ends none after `?` or `&`,
+# unless another name follows.
+_QUOTED = r"'(?:[^'\\]|\\.)*'|\{(?:[^}]|\}\})*\}(?=;|\Z)"
+_PARAMETER = rf"(?:\A|(?<=[?&;#\s]))([\w.$%\[\]-]+)\s*=\s*({_QUOTED}|(?:(?!&|[;\s]\s*[\w.-]+\s*=|;\Z).)*)"
+_NAMELESS = r"[?&#]([^=&#]+)(?=[&#]|\Z)"
+# A script may not parse, so only its quotes and line ends can be relied on.
+_URL = r"""(?:\bjdbc:|\b\w[\w+]*://)[^"\n]*"""
+_BLOCK = r"\b(connection(?:\s+[^\s{};]+){1,3}|headers\s*:?)\s*\{((?:\"[^\"\n]*\"|[^};])*)"
+_ENTRY = r"""(?<![\w-])([\w-]++)["']?+\s*(?:[:=]?\s*(?:"([^"\n]*)"?|'([^'\n]*)'?)|[:=]\s*([^\s,"']+))"""
+_DEFAULT = r"""(\w+)(?:"\s*\)|\s*:\s*in\s+\w+)\s*(?:\[\s*required\s*\]\s*)?\[\s*default\s*:\s*"([^"]+)"""
+_BY_NAME = (
+    r"""\b(?:bearer\s*\(|(?:basic|apikey)\s*\([^,\n]*,)\s*["']?([^"\n]+)"""
+    rf"""|(?<!\w){_KEY}(?:__\s*:\s*__([^"\n]+)|=([^&;"\n]+)|"""
+    r""""?\s*[:=]?\s*(?:"([^"]+)|['“]([^'”\n]+))|\s*:\s*([^\s,"]+?)(?=[\s,]|\}|\Z))"""
+)
+_MAY_CONNECT = re.compile(r"\b(?:url|uri|connection|password|http|headers)\b|://", re.IGNORECASE)
+
+
+class _Secret(NamedTuple):
+    start: int
+    end: int
+    name: str = "password"
 
 
 def masked(script: str) -> str:
-    """`script` with stars for its passwords, each character in its place: what an error may quote."""
+    """`script` with stars for its secrets, each character in its place: what an error may quote."""
     if not _MAY_CONNECT.search(script):
         return script
     # With an escaped quote out of the way, a string ends at the next quote.
-    plain = script.replace('\\"', "__")
-    return _replaced(script, plain, _IN_SCRIPT, _stars)
+    return _replaced(script, _secrets_in_script(script.replace('\\"', "__")), lambda name, value: _stars(value))
 
 
 def _stars(secret: str) -> str:
@@ -50,47 +68,130 @@ def _stars(secret: str) -> str:
     return secret if is_type else re.sub(".", "*", secret)
 
 
-def with_placeholders(owner: str, options: Options) -> Options:
-    """`options` with each password that is written out replaced by `${OWNER_PASSWORD}` or the like."""
+def _secrets_in_script(script: str) -> Iterator[_Secret]:
+    for found in re.finditer(_BY_NAME, script, re.IGNORECASE):
+        yield _Secret(*found.span(found.lastindex or 0))
+    for found in re.finditer(_URL, script):
+        yield from _secrets_in_address(found[0], found.start())
+    for found in re.finditer(_DEFAULT, script, re.IGNORECASE):
+        if _is_secret(found[1], found[2]):
+            yield _Secret(*found.span(2))
+    for block in re.finditer(_BLOCK, script, re.IGNORECASE):
+        for found in re.compile(_ENTRY).finditer(script, *block.span(2)):
+            name, last = found[1], found.lastindex or 0
+            if name.lower() in _ADDRESSES or re.match(_URL, found[last]):
+                yield from _secrets_in_address(found[last], found.start(last))
+            elif _is_secret(name, found[last]):
+                yield _Secret(*found.span(last))
 
-    def hidden(key: str, value: str) -> str:
-        if re.fullmatch(_KEY, key, re.IGNORECASE):
-            return value if _PLACEHOLDERS.fullmatch(value) else f"${{{owner.upper()}_{key.upper()}}}"
-        return _replaced(value, value, _IN_VALUE, lambda _: f"${{{owner.upper()}_PASSWORD}}")
 
-    def setting(key: str, value: Setting) -> Setting:
+def _secrets_in_address(address: str, offset: int = 0) -> Iterator[_Secret]:
+    """Those of a URL or a connection string."""
+    for pattern in _LOGINS:
+        for found in re.finditer(pattern, address, re.IGNORECASE):
+            yield _Secret(offset + found.start(1), offset + found.end(1))
+    for found in re.finditer(_PARAMETER, address, re.DOTALL):
+        name, value = found.groups()
+        if _is_secret(name, value):
+            is_password = re.search("pa?s+w|pwd", name, re.IGNORECASE)
+            yield _Secret(offset + found.start(2), offset + found.end(2), "password" if is_password else name)
+    for found in re.finditer(_NAMELESS, address) if "://" in address else ():
+        yield _Secret(offset + found.start(1), offset + found.end(1), "parameter")
+
+
+def _is_secret(name: str, value: str) -> bool:
+    return not (is_public(name, value) or _FILLED_IN.fullmatch(value))
+
+
+def _replaced(text: str, secrets: Iterable[_Secret], substitute: Callable[[str, str], str]) -> str:
+    """`text` with a substitute for each secret, given its name and value. Those that overlap count as one."""
+    merged: list[_Secret] = []
+    for each in sorted(secrets):
+        if merged and each.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(each.end, merged[-1].end))
+        elif each.start < each.end and not _PLACEHOLDERS.fullmatch(text, each.start, each.end):
+            merged.append(each)
+    pieces, done = [], 0
+    for start, end, name in merged:
+        pieces += [text[done:start], substitute(name, text[start:end])]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def without_secrets(statement: Statement) -> Statement:
+    """The statement with `${OWNER_PASSWORD}` or the like for each value that may be a secret."""
+    if isinstance(statement, ConnectionDeclaration):
+        hider = _Hider(statement.name)
+        return statement.replace(options=tuple((k, hider.hide_option(k, v)) for k, v in statement.options))
+    if not isinstance(statement, SourceDeclaration):
+        return statement
+    hider = _Hider(statement.name)
+    return statement.replace(
+        path=statement.path and hider.hide_path(statement.path),
+        options=tuple((key, hider.hide_field(key, value)) for key, value in statement.options),
+        schema=statement.schema and tuple(map(hider.hide_default, statement.schema)),
+    )
+
+
+class _Hider:
+    """Placeholders for the secrets of one declaration. Two that differ never get the same."""
+
+    def __init__(self, owner: str) -> None:
+        self._owner = owner
+        self._values: dict[str, list[str]] = {}
+
+    def hide_option(self, key: str, value: Setting) -> Setting:
+        """Of a connection, which may have any key."""
+        if not isinstance(value, str):
+            return self._hide_named(key, str(value)) if type(value) is int and _is_secret(key, str(value)) else value
+        if key.lower() == "path":
+            return self.hide_path(value)
+        is_address = key.lower() in _ADDRESSES or ("://" in value and is_public(key, value))
+        return self._hide_address(value) if is_address else self._hide_named(key, value)
+
+    def hide_field(self, key: str, value: Setting) -> Setting:
+        """Of a source, whose keys are ours."""
         match value:
             case Form(word, (*names, str(secret))) if key == "auth":
-                return Form(word, (*names, hidden("password" if word == "basic" else "token", secret)))
+                if _PLACEHOLDERS.fullmatch(secret) or not secret:
+                    return value
+                return Form(word, (*names, self._placeholder("password" if word == "basic" else "token", secret)))
             case Keyed(entries):
-                return Keyed(tuple((k, _as_sent(owner, k, v) if isinstance(v, str) else v, n) for k, v, n in entries))
+                return Keyed(tuple((k, self._hide_named(k, v) if isinstance(v, str) else v, n) for k, v, n in entries))
             case str() if key == "body" and re.search(_IN_BODY, value, re.IGNORECASE):
-                return f"${{{owner.upper()}_BODY}}"
-        return hidden(key, value) if isinstance(value, str) and value else value
+                return self._placeholder("body", value)
+            case str() if key in _ADDRESSES:
+                return self._hide_address(value)
+            case str() if key == "query":
+                return _replaced(value, _passwords_in_sql(value), self._placeholder)
+        return value
 
-    return tuple((key, setting(key, value)) for key, value in options)
+    def hide_path(self, path: str) -> str:
+        return self._hide_address(path) if "://" in path else path
+
+    def hide_default(self, field: Field) -> Field:
+        """Of an input column, which is sent as a parameter or a header."""
+        if not (field.http and field.http.is_input and field.http.default) or field.type in _NEVER_SECRET:
+            return field
+        default = self._hide_named(field.http.destination[1], field.http.default)
+        return field.replace(http=replace(field.http, default=default))
+
+    def _hide_address(self, address: str) -> str:
+        return _replaced(address, _secrets_in_address(address), self._placeholder)
+
+    def _hide_named(self, name: str, value: str) -> str:
+        return self._placeholder(name, value) if _is_secret(name, value) else value
+
+    def _placeholder(self, name: str, value: str) -> str:
+        variable = re.sub(r"\W", "_", f"{self._owner}_{name}").upper()
+        values = self._values.setdefault(variable, [])
+        if value not in values:
+            values.append(value)
+        number = values.index(value) + 1
+        return f"${{{variable}}}" if number == 1 else f"${{{variable}_{number}}}"
 
 
-def _as_sent(owner: str, name: str, value: str) -> str:
-    """The value of a header or a URL's parameter; or a placeholder, if its name says that it is a credential."""
-    is_secret = re.search(rf"{_KEY}(?!\w)", f"?{name}", re.IGNORECASE) and not _AFTER_SCHEME.fullmatch(value)
-    return f"${{{owner.upper()}_{name.upper().replace('-', '_')}}}" if is_secret else value
-
-
-def with_hidden_default(owner: str, field: Field) -> Field:
-    """The same for the default of an input column."""
-    if not (field.http and field.http.is_input and field.http.default):
-        return field
-    default = _as_sent(owner, field.http.destination[1], field.http.default)
-    return field.replace(http=replace(field.http, default=default))
-
-
-def _replaced(text: str, searched: str, pattern: str, substitute: Callable[[str], str]) -> str:
-    """`text` with a substitute for each secret that `pattern` finds in `searched`, which is as long."""
-    pieces, done = [], 0
-    for found in re.finditer(pattern, searched, re.IGNORECASE):
-        start, end = found.span(found.lastindex or 0)
-        if start < end and not _PLACEHOLDERS.fullmatch(text, start, end):
-            pieces += [text[done:start], substitute(text[start:end])]
-            done = end
-    return "".join([*pieces, text[done:]])
+def _passwords_in_sql(query: str) -> Iterator[_Secret]:
+    """Those of a URL or a connection string in the user's own SQL, as dblink takes one."""
+    for found in re.finditer(rf"{_LOGINS[0]}|(?<!\w){_KEY}=([^&;'\s]+)", query, re.IGNORECASE):
+        yield _Secret(*found.span(found.lastindex or 0))

@@ -55,7 +55,7 @@ def test_definitions_leave_out_queries_and_what_was_replaced(db):
     ("given", "shown"),
     [
         ('url: "postgresql://ann:hunter2@db/x"', 'url: "postgresql://ann:${C_PASSWORD}@db/x"'),
-        ('url: "postgresql://a@b:@hunter2/@db/x?n=a@b"', 'url: "postgresql://a@b:${C_PASSWORD}@db/x?n=a@b"'),
+        ('url: "postgresql://a@b:@hunter2/@db/x?db=a@b"', 'url: "postgresql://a@b:${C_PASSWORD}@db/x?db=a@b"'),
         ('url: "pg://db:5432/x?user=a@b&password=hunter2"', 'url: "pg://db:5432/x?user=a@b&password=${C_PASSWORD}"'),
         ('url: "jdbc:sqlserver://db;PWD=a:hunter2@;x=1"', 'url: "jdbc:sqlserver://db;PWD=${C_PASSWORD};x=1"'),
         ('url: "u", password: hunter2', 'url: "u", password: "${C_PASSWORD}"'),

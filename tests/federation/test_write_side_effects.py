@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing, nullcontext
 from functools import partial
+from urllib.parse import urlsplit
 
 import duckdb
 import psycopg
@@ -157,6 +158,21 @@ def test_a_trigger_is_not_tried_on_a_table_without_transactions(tables):
     tables.run(TARGET, FILLED, OTHER, "ALTER TABLE other ENGINE = MyISAM")
     tables.trigger("DELETE", "DELETE FROM other")
     tables.write("replace", (1, 10, 0), refused="rows of 'other'")
+
+
+@on("mariadb", "mysql")
+def test_a_foreign_key_that_the_user_cannot_see_passes_no_deletion_on(tables, request):
+    tables.run(TARGET, FILLED, "CREATE TABLE other (n INT, FOREIGN KEY (n) REFERENCES t (k) ON DELETE CASCADE)")
+    url = urlsplit(request.getfixturevalue(f"{tables.kind}_db"))
+    user = url.path[-16:]
+    tables.run("INSERT INTO other VALUES (1)", f"CREATE USER '{user}' IDENTIFIED BY 'loader'")
+    try:
+        tables.run(f"GRANT ALL ON t TO '{user}'", f"GRANT CREATE TEMPORARY TABLES ON * TO '{user}'")
+        with relix.open() as tables.db:
+            tables.db.connection("d", url._replace(netloc=f"{user}:loader@{url.hostname}:{url.port}").geturl())
+            tables.write("replace", (1, 11, 0))
+    finally:
+        tables.run(f"DROP USER '{user}'")
 
 
 @EVERYWHERE

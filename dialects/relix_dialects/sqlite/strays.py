@@ -24,7 +24,7 @@ def checks(select: Expr) -> list[Expr]:
     sources = [select.args.get("from_"), *(select.args.get("joins") or ())]
     own = {each.this.alias_or_name for each in sources if each}
     columns = (each for each in _unchecked(select) if type(each) is exp.Column and each.table in own)
-    found = []
+    found: list[Expr] = []
     for column in {(each.table, each.name): each for each in columns if stored_column(each)}.values():
         bare = exp.Column(this=column.this.copy(), table=column.args["table"].copy())
         if (check := compared(column, bare)) is not bare:

@@ -25,6 +25,9 @@ _BEYOND_ROLLBACK = f"""
     WHERE g.event_object_schema = {_SCHEMA} AND g.event_object_table = %(table)s AND g.event_manipulation = 'DELETE'
         AND LOCATE(CAST(t.table_name AS BINARY), CAST(g.action_statement AS BINARY))
         AND LOWER(g.action_statement) REGEXP '(^|[^a-z_])(delete|update|replace)[^a-z_(]'"""
+# The catalog hides the foreign keys of tables that the user may not change.
+_SEES_EVERY_KEY = """SELECT 1 FROM information_schema.user_privileges
+    WHERE privilege_type = 'DELETE' AND REPLACE(grantee, '''', '') = CURRENT_USER()"""
 _CHANGES = "SHOW SESSION STATUS WHERE variable_name IN ('Handler_delete', 'Handler_update')"
 
 
@@ -48,10 +51,20 @@ def move_guarded(cursor: Any, statements: Statements, load: Load) -> None:
     if load.mode is Mode.REPLACE:
         for (other,) in ask(_BEYOND_ROLLBACK, place):
             raise trigger_refusal(other)
-        before = count_changes()
-        deleted = cursor.execute(moves.pop(0))
+        deletion, before = moves.pop(0), count_changes()
+        cursor.execute("SAVEPOINT trial")
+        deleted = cursor.execute(deletion)
         # The session's counts include what triggers did.
         if count_changes() - before > deleted:
             raise trigger_refusal(None)
+        if deleted and not ask(_SEES_EVERY_KEY):
+            # No key restricts the deletion, but a hidden one may have passed it on. Unchecked keys pass nothing on.
+            for statement in (
+                "ROLLBACK TO trial",
+                "SET foreign_key_checks = 0",
+                deletion,
+                "SET foreign_key_checks = 1",
+            ):
+                cursor.execute(statement)
     for statement in moves:
         cursor.execute(statement)
