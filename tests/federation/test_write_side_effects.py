@@ -171,6 +171,7 @@ def test_a_foreign_key_that_the_user_cannot_see_passes_no_deletion_on(tables, re
         with relix.open() as tables.db:
             tables.db.connection("d", url._replace(netloc=f"{user}:loader@{url.hostname}:{url.port}").geturl())
             tables.write("replace", (1, 11, 0))
+            assert tables.db.relation("d.t").to_list() == [(1, 11, 0)]  # reading needs no other privilege either
     finally:
         tables.run(f"DROP USER '{user}'")
 

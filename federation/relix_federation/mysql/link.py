@@ -30,6 +30,8 @@ _SETTINGS: dict[str, object] = {
 _MARIADB_SETTINGS = {**_SETTINGS, "optimizer_switch": "subquery_cache=off"}
 # With less, MySQL reads a whole table in place of many keys.
 _MYSQL_SETTINGS = {**_SETTINGS, "range_optimizer_max_mem_size": 128 << 20}
+# MySQL lets only an administrator set max_error_count, so one that is at least this is left alone.
+FEWEST_WARNINGS = 64
 # Warnings about the query's wording or its plan, and not about its values.
 _HARMLESS = (
     *(1287, 1681, 3719, 3720, 3778),  # deprecated syntax, functions and character sets, as in an old view
@@ -65,7 +67,9 @@ class MySqlLink(Link):
         if set(values[len(settings) :]) != {"utf8mb4"}:
             raise SourceError("the connection's character set must be utf8mb4, or some text would be lost")
         self._before = dict(zip(settings, values, strict=False))
-        self._set(settings)
+        if not is_mariadb(self.connection) and self._before["max_error_count"] >= FEWEST_WARNINGS:
+            del self._before["max_error_count"]
+        self._set({name: settings[name] for name in self._before})
         self.connection.execute(text("START TRANSACTION READ ONLY"))
 
     def begin_writing(self) -> None:

@@ -19,6 +19,7 @@ from relix_dialects.sql import cast
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
 from relix_federation.errors import SourceError
+from relix_federation.mysql.link import FEWEST_WARNINGS
 from relix_federation.writing.load import Load, Mode, new_scale
 from relix_federation.writing.mysql_effects import move_guarded
 from relix_federation.writing.slots import Slot, slot_kind
@@ -28,7 +29,7 @@ from relix_federation.writing.statements import Statements
 _SETTINGS = (
     "SET SESSION time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO',"
     " default_storage_engine = InnoDB, default_tmp_storage_engine = InnoDB,"
-    " foreign_key_checks = 1, unique_checks = 1, sql_safe_updates = 0, sql_notes = 1, max_error_count = 64"
+    " foreign_key_checks = 1, unique_checks = 1, sql_safe_updates = 0, sql_notes = 1"
 )
 _AUTO_INCREMENT = """SELECT column_name FROM information_schema.columns
     WHERE table_schema = COALESCE(%s, DATABASE()) AND table_name = %s AND INSTR(extra, 'auto_increment')"""
@@ -83,6 +84,8 @@ class MySqlWriter:
         statements = Statements(load, "mysql", lambda text: cast(text, "BINARY"))
         with self._connect() as connection, connection.cursor() as cursor:
             cursor.execute(_SETTINGS)
+            if _ask(cursor, "SELECT @@max_error_count")[0][0] < FEWEST_WARNINGS:
+                cursor.execute("SET SESSION max_error_count = %s", [FEWEST_WARNINGS])
             cursor.execute(statements.create_stage(like_target=load.exists))
             for batch in itertools.chain.from_iterable(map(_split, load.batches)):
                 for values, slot in zip(batch.columns, load.slots, strict=True):
