@@ -61,7 +61,7 @@ FIXES = {
         lambda r, e: {(b, c) for _, b in r for c, _ in onward(b, e)},
     ),
     "left-of-difference": (
-        "P, π R.a, E.b (R ⨝ R.b = E.a E) − π b, a (E)",
+        "P, π R.a, E.b (R ⨝ R.b = E.a E) − π b → a, a → b (E)",
         pairs,
         lambda r, e: extended(r, e) - {(b, a) for a, b in pairs(e)},
     ),
@@ -71,7 +71,7 @@ FIXES = {
         lambda r, e: extended({x for x in r if x[0] is None or all(x[0] != b for _, b, _ in e)}, e),
     ),
     "union-and-intersection": (
-        "σ a = 1 (P), π b, a (R ∩ P) ∪ σ a = 0 (P)",
+        "σ a = 1 (P), π b → a, a → b (R ∩ P) ∪ σ a = 0 (P)",
         lambda e: {each for each in pairs(e) if each[0] == 1},
         lambda r, e: {(b, a) for a, b in r & pairs(e)} | {each for each in pairs(e) if r and each[0] == 0},
     ),
