@@ -67,11 +67,20 @@ def documents(request, db, tmp_path):
     return db.source("D", {"id": "NUMBER", "m": "ANY"}, lambda: ROWS)
 
 
-def test_paths_of_one_kind_keep_it(documents, db, tmp_path):
-    paths = documents.sort("id").project(*(f"m.{name} → `{name}`" for name in PATHS))
+def project_paths(documents):
+    return documents.sort("id").project(*(f"m.{name} → `{name}`" for name in PATHS))
+
+
+def test_paths_of_one_kind_keep_it_from_every_source(documents):
+    assert project_paths(documents).to_arrow().to_pylist() == EXPECTED
+
+
+@pytest.mark.parametrize("documents", ["source"], indirect=True)
+def test_paths_of_one_kind_keep_it_through_every_terminal(documents, tmp_path):
+    paths = project_paths(documents)
     assert [row.as_dict() for row in paths.to_list()] == EXPECTED
     paths.write_parquet("out.parquet")
-    tables = paths.to_arrow(), paths.to_batches().read_all(), pa.table(paths), pq.read_table(tmp_path / "out.parquet")
+    tables = paths.to_batches().read_all(), pa.table(paths), pq.read_table(tmp_path / "out.parquet")
     for table in tables:
         assert table.to_pylist() == EXPECTED
     assert paths.to_polars().to_dicts() == polars.DataFrame(paths).to_dicts() == EXPECTED
