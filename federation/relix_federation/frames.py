@@ -71,7 +71,8 @@ def _pandas_columns(frame: Any) -> list[_Column]:
             columns.append(_column(name, [None if gone else v for v, gone in zip(series, series.isna(), strict=True)]))
             continue
         try:
-            values = pa.array(series, from_pandas=True)
+            # Arrow would share NumPy's memory, which the caller may go on to change.
+            values = pa.array(series.copy(deep=True), from_pandas=True)
         except (pa.ArrowException, TypeError) as error:
             raise SourceError(f"column '{name}' has the type {series.dtype}, which Arrow cannot hold") from error
         if getattr(values.type, "extension_name", "").startswith("pandas."):

@@ -54,7 +54,7 @@ class Inputs(ABC):
     def table(self, name: str, data: object) -> Relation:
         """Declares Arrow data, a pandas or polars frame, or a list of dicts or dataclasses as a table.
 
-        Types are kept. Memory is shared with `data` where Arrow can, so do not change `data` in place afterwards.
+        Types are kept. Arrow's immutable memory is shared, and a pandas frame is copied.
         """
         from relix.execution.given_tables import of_data
 

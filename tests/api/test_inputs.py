@@ -179,3 +179,11 @@ def test_numpys_and_pandas_values_mean_the_same_everywhere(db, given, type_, val
 
 def test_a_short_numpy_float_is_its_shortest_text(db):
     assert db.table("T", [{"a": np.float32(6.1)}]).scalar() == 6.1
+
+
+def test_a_frame_that_changes_afterwards_does_not_change_its_table():
+    frame = pytest.importorskip("pandas").DataFrame({"n": [1, 2], "x": [0.5, 1.5]})
+    with relix.open() as db:
+        table = db.table("T", frame)
+        frame.loc[0, ["n", "x"]] = 9
+        assert table.to_list() == [(1, 0.5), (2, 1.5)]

@@ -79,7 +79,7 @@ def test_cume_dist_and_nth_value():
         ("λ 1, 0 WITH TIES (τ k NULLS FIRST (T))", []),
         ("λ 2, 1 WITH TIES (τ k (T))", [4]),
         ("λ 1 (λ 4, 1 WITH TIES (τ k (T)))", [2]),
-        ("λ 1 WITH TIES (τ 1 (T))", [1, 2, 3, 4, 5, 6]),
+        ("λ 1 WITH TIES (τ id * 0 (T))", [1, 2, 3, 4, 5, 6]),
         ("λ 1 WITH TIES (τ k DESC NULLS FIRST (τ k DESC NULLS FIRST, id DESC (T)))", [5, 2]),
         ("τ id (TOP 1 WITH TIES Len(CStr(v)) DESC PER k (T))", [1, 3, 4, 5, 6]),
         ("LIMIT 2 OFFSET 1 (T)", [2, 3]),
