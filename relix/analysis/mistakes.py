@@ -160,9 +160,9 @@ def _sort_keys(relation: Rel) -> Iterator[SortKey]:
     for part in _parts(relation):
         if isinstance(part, SortKey):
             yield part
-        elif isinstance(part, AggregateItem) and part.function in (*PERCENTILES, "MODE") and part.arguments:
-            # This is what WITHIN GROUP (ORDER BY …) names.
-            yield SortKey(part.arguments[-1])
+        elif isinstance(part, AggregateItem) and part.function in (*PERCENTILES, "MODE"):
+            # This is what WITHIN GROUP (ORDER BY 2) names.
+            yield from (SortKey(each) for each in part.arguments[-1:] if number_of(each) is not None)
 
 
 def _refuse_constant_key(key: SortKey, row: Heading) -> None:
