@@ -9,10 +9,12 @@ import json
 import sys
 import tempfile
 import time
+import warnings
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from relix import RelixWarning
 from tests.moved.conformance import movable_cases, run_cases
 from tests.moved.homes import BACKENDS, OTHER_VERSIONS, PLACEMENTS, homes_of, servers_of
 from tests.moved.trees import BATCH, Tally, run_trees
@@ -50,6 +52,8 @@ def main():
         parser.error(f"there is no backend {', '.join(unknown)}")
     # Plans are many small objects, and at Python's default the collector keeps walking them.
     gc.set_threshold(50_000, 20, 20)
+    # Random queries are often doubtful ones.
+    warnings.simplefilter("ignore", RelixWarning)
     failures = 0
     with tempfile.TemporaryDirectory(prefix="relix-soak-") as name:
         folder = Path(name)
