@@ -24,20 +24,21 @@ def reverse_undefined_orders(monkeypatch):
 
     def lowered(stages, step, inputs):
         block = lower(stages, step, inputs)
-        if step.whole and step.ordered:
+        ordered, correlated = stages.plan.demands[step].ordered, stages._is_correlated(step)
+        if step in stages.plan.pushdown.table_scans and ordered:
             return block.but(natural=True)  # a program's own rows may never end
-        if not step.ordered or block.order or block.natural or step.correlated or step.endless or step.traced:
+        if not ordered or block.order or block.natural or correlated or step.endless or step.traced:
             return block
         block, position = numbered(stages._context, block, from_one=True)
         return block.but(order=(Key(position, descending=True),))
 
     def placed(*arguments):
-        running.root = place(*arguments)
-        return running.root
+        running.plan = place(*arguments)
+        return running.plan
 
     def delivered(batches, *arguments):
         """A query that is pushed whole is not lowered here."""
-        if isinstance(batches, Crossing) and not running.root.has_order:
+        if isinstance(batches, Crossing) and not running.plan.root.has_order:
             batches = (batch[::-1] if batch.num_columns else batch for batch in batches)
         return deliver(batches, *arguments)
 

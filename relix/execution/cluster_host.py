@@ -21,6 +21,7 @@ from relix.operators.fix import fix
 from relix.operators.graphs.closure_by_rounds import closure_by_rounds
 from relix.operators.host import LoopHost
 from relix.operators.iterate import iterate
+from relix.planning.executable import ExecutablePlan
 from relix.planning.holdings import fixed_steps, held_rows, one_round
 from relix.planning.steps import Step
 from relix_dialects.dialect import Dialect
@@ -65,14 +66,17 @@ class _Checkpoint(StoredRows):
 
 
 class ClusterHost:
-    """A `relix.operators.host.LoopHost` for one step. Whatever it cannot spell raises Declined."""
+    """A `relix.operators.host.LoopHost` for a plan's root. Whatever it cannot spell raises Declined."""
 
-    def __init__(self, context: ClusterContext, workplace: Workplace, budgets: Budgets, step: Step, name: str) -> None:
+    def __init__(
+        self, context: ClusterContext, workplace: Workplace, budgets: Budgets, plan: ExecutablePlan, name: str
+    ) -> None:
         self._name = name
         self.context = context
         self._workplace = workplace
         self._budgets = budgets
-        self._step = step
+        self._plan = plan
+        self._step = plan.root
         self._fixed: dict[Step, Stored] = {}
         self._names: set[str] = set()
 
@@ -85,8 +89,8 @@ class ClusterHost:
 
     def lower(self, step: Step) -> Block:
         if step not in self._fixed:
-            scan = step.pushed
-            assert scan is not None and scan.positions is not None
+            scan = self._plan.pushdown.scans[step]
+            assert scan.positions is not None
             types = dict(zip(scan.positions, scan.types, strict=False))
             self._fixed[step] = self._checkpoint(scan.native, step.heading, types)
         return self._fixed[step].read()
@@ -135,7 +139,7 @@ class ClusterHost:
                 is_state = isinstance(step.node, Recur)
                 return state.read().but(heading=state.heading.qualified(node.name)) if is_state else self.lower(step)
 
-            return one_round(self.context, loop, read)
+            return one_round(self.context, loop, self._plan.demands, read)
 
         return over
 

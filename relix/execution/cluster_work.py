@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 from relix.algebra.events import Event
@@ -24,9 +24,9 @@ from relix.execution.stages import Stages
 from relix.execution.stored import StoredRows
 from relix.lowering.block import statement
 from relix.lowering.relations.grouping import unnamed
-from relix.planning.holdings import Holdings
+from relix.planning.executable import ExecutablePlan, Holding, Holdings
 from relix.planning.planner import place
-from relix.planning.steps import Holding, Step, local_inputs
+from relix.planning.steps import Step
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import type_of
@@ -58,7 +58,7 @@ Sink = Callable[[ClusterQuery | None], int | None]
 
 
 class ClusterWork:
-    """For one attempt. `tell_plan` gives the events of planning for a step that is about to run."""
+    """For one attempt. `tell_plan` gives the events of planning for a plan that is about to run."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class ClusterWork:
         sources: Sources,
         holdings: Holdings,
         target: str,
-        tell_plan: Callable[[Step], None],
+        tell_plan: Callable[[ExecutablePlan], None],
     ) -> None:
         self._context = context
         self._inputs = inputs
@@ -75,54 +75,57 @@ class ClusterWork:
         self._holdings = holdings
         self._target = target
         self._tell_plan = tell_plan
-        self._stored: dict[Holding, StoredRows] = {}
-        self._sent: set[Holding] = set()
+        self._stored: dict[str, StoredRows] = {}  # by the name of the table that they are for
+        self._sent: set[str] = set()
         self._announced: set[str] = set()
         self._exits = ExitStack()
 
-    def placed(self, tree: Rel) -> Step:
+    def placed(self, tree: Rel) -> ExecutablePlan:
         """The plan in which every table that it needs in a cluster has been made."""
         context, holdings = self._context, self._holdings
         while True:
-            root = place(tree, self._sources, context.now, context.careful, holdings)
-            step = holdings.next_to_make
-            self._tell_plan(step or root)
-            self._send_for(step or root)
+            plan = place(tree, self._sources, context.now, context.careful, holdings)
+            step = plan.temporary_tables.next_to_make
+            part = replace(plan, root=step or plan.root)
+            self._tell_plan(part)
+            self._send_for(part)
             if step is None:
-                return root
-            (self._store if holdings.met[step].is_sent else self._run_rounds)(step, holdings.met[step])
+                return plan
+            table = plan.temporary_tables.by_step[step]
+            holdings = plan.temporary_tables.updated((self._store if table.is_sent else self._run_rounds)(part, table))
 
-    def stages(self, root: Step) -> Stages:
+    def _stored_steps(self, plan: ExecutablePlan) -> dict[Step, StoredRows]:
+        tables = plan.temporary_tables.by_step
+        return {step: self._stored[table.name] for step, table in tables.items() if table.name in self._stored}
+
+    def stages(self, plan: ExecutablePlan) -> Stages:
         """With its scans on their way. What was stored to be sent is not read again."""
-        met = self._holdings.met
-        ready = {step: self._stored[holding] for step, holding in met.items() if holding in self._stored}
-        stages = Stages(self._context, self._inputs, root, ready)
+        stages = Stages(self._context, self._inputs, plan, self._stored_steps(plan))
         KeySender(stages, self._context, self._inputs, bool(self._sources.forced("keys"))).start(stages.stored_scans())
         return stages
 
-    def written(self, root: Step, sink: Sink) -> int | None:
-        scan = root.pushed
+    def written(self, plan: ExecutablePlan, sink: Sink) -> int | None:
+        scan = plan.pushdown.scans.get(plan.root)
         if not scan or not scan.positions or scan.connection.kind != CLUSTER_KIND:
             return sink(None)
         with self._at(scan.connection) as workplace:
-            return sink(ClusterQuery(scan.connection, workplace, scan.native, root.heading, scan.types))
+            return sink(ClusterQuery(scan.connection, workplace, scan.native, plan.root.heading, scan.types))
 
-    def _store(self, step: Step, holding: Holding) -> None:
+    def _store(self, plan: ExecutablePlan, holding: Holding) -> Holding:
         """Rows are first stored here, which settles their types. They are only sent if the plan then still asks."""
-        block = self.stages(step).block(step)
+        block = self.stages(plan).block(plan.root)
         self._context.operator = "Send"
-        stored = self._stored[holding] = narrowed(self._context, self._context.store(block), ())
+        stored = self._stored[holding.name] = narrowed(self._context, self._context.store(block), ())
         self._inputs.check_files()
-        holding.types, holding.ordered = stored.types, stored.layout.ordered
+        return replace(holding, types=stored.types, ordered=stored.layout.ordered)
 
-    def _send_for(self, root: Step) -> None:
-        def to_run(step: Step) -> list[Step]:
-            return [] if self._holdings.met.get(step) in self._stored else local_inputs(step)
-
-        for step in postorder(root, to_run):
-            for holding in (each.holding for each in step.holds):
-                if holding and holding.is_sent and holding not in self._sent:
-                    self._send(holding, self._stored[holding])
+    def _send_for(self, plan: ExecutablePlan) -> None:
+        stored = self._stored_steps(plan)
+        for step in postorder(plan.root, lambda each: () if each in stored else plan.local_inputs(each)):
+            for each in plan.separate_inputs(step) if step in plan.pushdown.scans else ():
+                table = plan.temporary_tables.by_step[each]
+                if table.is_sent and table.name not in self._sent:
+                    self._send(table, self._stored[table.name])
 
     def _send(self, holding: Holding, stored: StoredRows) -> None:
         context, block = self._context, stored.read()
@@ -133,11 +136,11 @@ class ClusterWork:
         reader = context.workspace.connection.sql(context.text(statement(context, rows)))
         with closing(reader.to_arrow_reader(_ROWS_SENT_AT_ONCE)) as batches, self._at(holding.connection) as workplace:
             workplace.send(holding.name, batches, {i % len(everything): type_of(everything[i]) for i in kept})
-        self._sent.add(holding)
+        self._sent.add(holding.name)
         description = f"sent {stored.rows} row{'s' * (stored.rows != 1)} to '{holding.connection.name}'"
         context.tell(Event("EXECUTE", "SEND", description, holding.name, stored.rows))
 
-    def _run_rounds(self, loop: Step, holding: Holding) -> None:
+    def _run_rounds(self, plan: ExecutablePlan, holding: Holding) -> Holding:
         from relix.execution.cluster_host import ClusterContext, ClusterHost
 
         def announce(query: str) -> None:
@@ -149,11 +152,13 @@ class ClusterWork:
         with self._at(holding.connection) as workplace:
             context = ClusterContext(self._context.now, holding.dialect, workplace, announce)
             try:
-                holding.types = ClusterHost(context, workplace, self._context.engine.budgets, loop, holding.name).run()
+                types = ClusterHost(context, workplace, self._context.engine.budgets, plan, holding.name).run()
+                holding = replace(holding, types=types)
             except Declined as reason:
-                holding.refusal = str(reason)
+                holding = replace(holding, refusal=str(reason))
         fate = f"start again here: {holding.refusal}" if holding.refusal else f"ran on '{name}'"
-        self._context.tell(Event("EXECUTE", "CLUSTER", f"its rounds {fate}", op_of(loop.node)))
+        self._context.tell(Event("EXECUTE", "CLUSTER", f"its rounds {fate}", op_of(plan.root.node)))
+        return holding
 
     @contextmanager
     def _at(self, connection: Connection) -> Iterator[Workplace]:

@@ -22,7 +22,8 @@ from relix.execution.recursive_query import recursive_query
 from relix.execution.stored import Layout, StoredRows
 from relix.lowering.block import Block
 from relix.operators.host import Columns, Stored
-from relix.planning.steps import Step, local_inputs, unchanging_inputs
+from relix.planning.executable import ExecutablePlan
+from relix.planning.steps import Step
 from relix_dialects.types import ValueType
 from relix_federation.stopping import current_stop
 
@@ -30,11 +31,15 @@ from relix_federation.stopping import current_stop
 class Staging(Protocol):
     """What those who drive a step's inputs themselves need of `relix.execution.stages.Stages`."""
 
+    plan: ExecutablePlan
+
     def block(self, root: Step) -> Block: ...
+
+    def block_of_call(self, body: Step) -> Block: ...
 
     def give(self, step: Step, rows: StoredRows) -> None: ...
 
-    def keep_all(self, steps: Iterable[Step]) -> None: ...
+    def keep_unchanging(self, repeater: Step) -> None: ...
 
     def held(self, operator: Rel, blocks: Iterable[Block]) -> list[StoredRows]: ...
 
@@ -47,6 +52,7 @@ class LocalHost:
     def __init__(self, stages: Staging, context: LocalContext, step: Step) -> None:
         self._stages = stages
         self.context = context
+        self.ordered = stages.plan.demands[step].ordered
         self._operator = step.node
         self._budgets = context.engine.budgets
 
@@ -103,8 +109,8 @@ class LocalHost:
     def step_of(self, loop: Step) -> Callable[[Stored], Block]:
         node, body = loop.node, loop.inputs[1]
         assert isinstance(node, Loop)
-        self._stages.keep_all(unchanging_inputs(loop))
-        steps = postorder(body, lambda step: local_inputs(step) if step.loops else ())
+        self._stages.keep_unchanging(loop)
+        steps = postorder(body, lambda step: self._stages.plan.local_inputs(step) if step.loops else ())
         mentions = [step for step in steps if isinstance(step.node, Recur) and step.loops <= body.loops - loop.loops]
 
         def over(state: Stored) -> Block:

@@ -36,8 +36,10 @@ from relix.lowering.block import Block
 from relix.lowering.context import Context
 from relix.lowering.relations.tables import local_table
 from relix.lowering.representation import natural_type
+from relix.planning.columns import Demand
 from relix.planning.describing import pushdown_event
-from relix.planning.steps import PushedScan, Step
+from relix.planning.executable import PushedScan
+from relix.planning.steps import Step
 from relix_dialects.types import ValueType, is_final
 from relix_federation.backends import BUILT_IN_KINDS
 from relix_federation.connector import Batches
@@ -82,11 +84,11 @@ class Inputs:
         self.profile = False
         self.guessed = False
 
-    def block(self, context: Context, step: Step, may_stream: bool) -> Block:
+    def block(self, context: Context, step: Step, demand: Demand, scan: PushedScan | None, may_stream: bool) -> Block:
         """A leaf. If it `may_stream`, it is read only once and needs no known size."""
-        positions: Sequence[int] = sorted(step.needed)
+        positions: Sequence[int] = sorted(demand.needed)
         streamed = False
-        if scan := step.pushed or step.whole:
+        if scan:
             streamed = may_stream and scan not in self._fetched and all(map(is_final, scan.types))
             rows = self._streamed(scan) if streamed else self._fetch(step, scan, on_disk=may_stream and self._lazy)
         else:
@@ -103,7 +105,7 @@ class Inputs:
             heading = Heading(tuple(Column(name, ANY) for name in rows.names), open=True).qualified(origin)
             positions = range(len(rows.names))
         return local_table(
-            context, rows, heading, positions, ordered=step.ordered and step.has_order, stored=not streamed
+            context, rows, heading, positions, ordered=demand.ordered and step.has_order, stored=not streamed
         )
 
     def announce(self, scan: PushedScan) -> None:

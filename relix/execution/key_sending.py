@@ -14,7 +14,8 @@ from relix.execution.stored import StoredRows
 from relix.lowering.relations import rows
 from relix.lowering.relations.grouping import unnamed
 from relix.lowering.scalars.keys import MOST_INTEGERS
-from relix.planning.steps import KeyFeed, Step
+from relix.planning.executable import KeyFeed, PushedScan
+from relix.planning.steps import Step
 from relix_dialects import portable as sql
 from relix_dialects.portable import type_of
 from relix_dialects.types import Exact, Plain, ValueType
@@ -36,27 +37,29 @@ class KeySender:
 
     def start(self, scans: Sequence[Step]) -> None:
         """`scans` are those that will be stored. Each is on its way before the next one's keys are looked for."""
-        for step in sorted(scans, key=lambda each: (bool(each.feeds), each.turn)):
-            if step.feeds:
-                self._add_keys(step)
-            if step.pushed and len(scans) > 1:
-                self._inputs.start(step.pushed)
+        filters = self._stages.plan.dynamic_filters
+        for step in sorted(scans, key=lambda each: (each in filters.by_scan, filters.turns.get(each, 0))):
+            scan = self._stages.plan.pushdown.scans[step]
+            if step in filters.by_scan:
+                scan = self._add_keys(step, scan, filters.by_scan[step])
+                self._stages.replace_scan(step, scan)
+            if len(scans) > 1:
+                self._inputs.start(scan)
 
-    def _add_keys(self, step: Step) -> None:
-        scan = step.pushed
-        assert scan is not None and scan.positions is not None and step.with_keys is not None
+    def _add_keys(self, step: Step, scan: PushedScan, feeds: Sequence[KeyFeed]) -> PushedScan:
+        assert scan.positions is not None
         keys: dict[int, Sequence[Any]] = {}
-        for feed in step.feeds:
+        for feed in feeds:
             found = self._keys(feed, scan.types[scan.positions.index(feed.position)])
             if found is not None and (feed.position not in keys or len(found) < len(keys[feed.position])):
                 keys[feed.position] = found
-        keyed = step.with_keys(keys) if keys else None
-        step.pushed = keyed or scan
-        self._inputs.announce(step.pushed)
+        keyed = self._stages.plan.pushdown.scan_with_keys(step, keys) if keys else None
+        self._inputs.announce(keyed or scan)
         sent = " and ".join(f"{len(each)} keys for {step.heading.columns[at].name}" for at, each in keys.items())
         description = f"sent {sent}" if keyed else "sent no keys: they are too many, or of no use to the source"
         name = ", ".join(table.name for table in scan.tables).lower()
         self._context.tell(Event("EXECUTE", "KEYS", description, name, sum(map(len, keys.values())) if keyed else None))
+        return keyed or scan
 
     def _keys(self, feed: KeyFeed, wanted: ValueType) -> Sequence[Any] | None:
         """The different values of the first source that is small, if they are few and compare as the scan's do."""

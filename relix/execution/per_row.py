@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from sqlglot import exp
@@ -26,7 +24,7 @@ from relix.lowering.block import Block, numbered
 from relix.lowering.relations import grouping, joins, sets, tables
 from relix.operators.host import Host
 from relix.operators.states import conformed
-from relix.planning.steps import Step, unchanging_inputs
+from relix.planning.steps import Step
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
@@ -69,14 +67,14 @@ def lateral_per_row(stages: Staging, host: Host, context: LocalContext, step: St
     calls = context.store(host.apply(with_arguments, left))
     block = calls.read()
     given = context.arrow_of(block.but(heading=grouping.unnamed(1 + len(names)), values=block.values[width:]))
-    stages.keep_all(unchanging_inputs(step))
+    stages.keep_unchanging(step)
     results: list[tuple[int, StoredRows]] = []
     around = context.arguments
     for number, *values in zip(*map(python_values, given.arrays, given.types), strict=True):
         host.checkpoint()
         context.arguments = around | {name: _constant(context, each) for name, each in zip(names, values, strict=True)}
-        with stages.scope() as scope, _as_constant(body):
-            results.append((number, scope.keep(context.store(stages.block(body).unordered()))))
+        with stages.scope() as scope:
+            results.append((number, scope.keep(context.store(stages.block_of_call(body).unordered()))))
     context.arguments = around
 
     right = host.apply(lambda: _together(context, body.heading, results))
@@ -95,20 +93,6 @@ def _constant(context: LocalContext, value: Any) -> Expr:
     if isinstance(value, float):
         return sql.call("exactly", Plain.FLOAT, sql.literal(repr(value)))
     return sql.literal(value)
-
-
-@contextmanager
-def _as_constant(body: Step) -> Iterator[None]:
-    """While its arguments are constants, a body is lowered like any other. That of a LATERAL inside it is not."""
-    steps = postorder(body, lambda each: each.inputs[: 1 if isinstance(each.node, Lateral) else None])
-    freed = [each for each in steps if each.correlated]
-    for each in freed:
-        each.correlated = False
-    try:
-        yield
-    finally:
-        for each in freed:
-            each.correlated = True
 
 
 def _together(context: LocalContext, heading: Heading, results: list[tuple[int, StoredRows]]) -> Block:

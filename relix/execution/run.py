@@ -31,9 +31,10 @@ from relix.lowering.block import Block, statement, usable
 from relix.lowering.scalars.floats import WOULD_ROUND
 from relix.planning.describing import pushdown_event
 from relix.planning.endless import never_ends
-from relix.planning.holdings import Holdings
-from relix.planning.planner import describe, prepare
-from relix.planning.steps import Step, inputs_of, local_inputs
+from relix.planning.executable import ExecutablePlan, Holdings
+from relix.planning.expansion import expand
+from relix.planning.planner import describe
+from relix.planning.steps import Step, inputs_of
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.arrow import wire_type
@@ -77,7 +78,7 @@ def check(request: Request, engine: Engine) -> Step:
         raise closed_error()
     for parameter in unbound_parameters(request.tree):
         raise AnalysisError(f"the parameter ${parameter.name} has no value", parameter.span)
-    root = prepare(request.tree)
+    root = expand(request.tree)
     if root.endless and (request.form or not request.lazy):
         raise never_ends(root, "all the rows are to be collected", ", or use stream()")
     return root
@@ -126,13 +127,11 @@ class Run:
                 if careful or delivered or not self._worth_another_try(cause, inputs):
                     raise self._explained(cause, context, inputs)
 
-    def _tell_plan(self, root: Step) -> None:
-        events = describe(root, self._sources, self._request.target).events
+    def _tell_plan(self, plan: ExecutablePlan) -> None:
+        target = self._request.target
+        events = describe(plan, self._sources, target).events
         # A scan that may get keys is told of once its text is settled.
-        steps = postorder(root, local_inputs)
-        unsettled = Counter(
-            pushdown_event(each.pushed, self._request.target) for each in steps if each.pushed and each.feeds
-        )
+        unsettled = Counter(pushdown_event(plan.pushdown.scans[each], target) for each in plan.dynamic_filters.by_scan)
         for event in events:
             if unsettled[event]:
                 unsettled[event] -= 1
@@ -143,15 +142,16 @@ class Run:
     def _attempt(
         self, context: LocalContext, inputs: Inputs, workspace: Workspace, work: ClusterWork
     ) -> Generator[Batch, None, None]:
-        root = work.placed(self._request.tree)
-        scan = None if self._request.form else root.pushed
-        if self._request.sink and (rows := work.written(root, self._request.sink)) is not None:
+        plan = work.placed(self._request.tree)
+        root = plan.root
+        scan = None if self._request.form else plan.pushdown.scans.get(root)
+        if self._request.sink and (rows := work.written(plan, self._request.sink)) is not None:
             yield Batch(root.heading, (), (), rows, is_written=True)
         elif scan and scan.positions and all(map(self._leaves_as_it_comes, scan.types)):
             empty = [pa.nulls(0, wire_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
-            stages, kinds = work.stages(root), KindNarrowing()
+            stages, kinds = work.stages(plan), KindNarrowing()
             is_typed = self._request.as_arrow or self._request.form
             for block in stages.parts(root) if root.endless else [stages.block(root)]:
                 yield from self._delivered(context, kinds.narrow(context, block) if is_typed else block, workspace)

@@ -20,8 +20,8 @@ from relix.execution.placeholders import Placeholders
 from relix.execution.snapshots import CatalogSnapshot, TableEntry
 from relix.execution.user_connectors import Factory, UserConnector, installed_factory
 from relix.lowering.representation import language_type, natural_type
+from relix.planning.executable import PushedScan, TableScan
 from relix.planning.knowledge import RemoteTable
-from relix.planning.steps import PushedScan, TableScan
 from relix_dialects.dialect import Dialect
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn, StoredTable
 from relix_dialects.types import Plain

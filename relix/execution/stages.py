@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
@@ -26,7 +26,8 @@ from relix.lowering.relations import joins, rows, tables
 from relix.lowering.relations.operators import lower_operator
 from relix.operators.registry import OPERATORS
 from relix.planning.endless import endless_source
-from relix.planning.steps import Step, local_inputs, unchanging_inputs
+from relix.planning.executable import ExecutablePlan, PushedScan
+from relix.planning.steps import Step
 from relix_dialects.types import Exact, exact
 from relix_federation.stopping import current_stop
 
@@ -36,17 +37,21 @@ def _ends_its_input(step: Step) -> bool:
 
 
 class Stages:
-    def __init__(self, context: LocalContext, inputs: Inputs, root: Step, ready: Mapping[Step, StoredRows]) -> None:
+    def __init__(
+        self, context: LocalContext, inputs: Inputs, plan: ExecutablePlan, ready: Mapping[Step, StoredRows]
+    ) -> None:
         self._context = context
         self._inputs = inputs
-        steps = list(postorder(root, local_inputs))
+        self.plan = plan
+        self._scans = dict(plan.pushdown.scans)  # as they are sent, with their dynamic filters
+        self._bound: frozenset[Step] = frozenset()  # correlated steps whose arguments are constants for now
+        steps = list(postorder(plan.root, self.plan.local_inputs))
         self._readers = dict.fromkeys(steps, 0)
-        for each in (each for step in steps for each in local_inputs(step)):
+        for each in (each for step in steps for each in self.plan.local_inputs(step)):
             self._readers[each] += 1
-        self._may_stream = self._streamable(root, steps)
+        self._may_stream = self._streamable(plan.root, steps)
         # What has been stored or given, and how to read it.
         self._ready: dict[Step, StoredRows | Block] = dict(ready)
-        self._root = root
         self._histories: dict[Step, RollingHistory | Skipping] = {}
 
     def _streamable(self, root: Step, steps: list[Step]) -> set[Step]:
@@ -56,13 +61,18 @@ class Stages:
             # An in-engine operator may read its input twice.
             reads_once = len(step.inputs) == 1 and (isinstance(step.node, Solve) or not isinstance(step.node, InEngine))
             if step in found and (reads_once or isinstance(step.node, SetOperation)):
-                found.update(each for each in local_inputs(step) if self._readers[each] == 1)
-        scans = [step.pushed for step in steps if step.pushed]
-        return {step for step in found if not step.pushed or scans.count(step.pushed) == 1}
+                found.update(each for each in self.plan.local_inputs(step) if self._readers[each] == 1)
+        scans = [self._scans[step] for step in steps if step in self._scans]
+        return {step for step in found if step not in self._scans or scans.count(self._scans[step]) == 1}
 
     def stored_scans(self) -> list[Step]:
-        steps = postorder(self._root, lambda step: () if step in self._ready else local_inputs(step))
-        return [step for step in steps if step.pushed and step not in self._may_stream and step not in self._ready]
+        steps = postorder(self.plan.root, lambda step: () if step in self._ready else self.plan.local_inputs(step))
+        return [
+            step for step in steps if step in self._scans and step not in self._may_stream and step not in self._ready
+        ]
+
+    def replace_scan(self, step: Step, scan: PushedScan) -> None:
+        self._scans[step] = scan
 
     def keep_if_within(self, step: Step, most: int) -> StoredRows | None:
         """Stores a step for its readers, unless it has more rows than `most`."""
@@ -91,12 +101,12 @@ class Stages:
                     self._keep(step, blocks[step], "Spool")
         return read(root)
 
-    def _lowered_first(self, step: Step) -> list[Step]:
+    def _lowered_first(self, step: Step) -> Sequence[Step]:
         drives = isinstance(step.node, InEngine) or _ends_its_input(step)
         if drives or step in self._ready:
             return []
         # A LATERAL's body waits for its arguments.
-        return step.inputs[:1] if isinstance(step.node, Lateral) else local_inputs(step)
+        return step.inputs[:1] if isinstance(step.node, Lateral) else self.plan.local_inputs(step)
 
     def _keep(self, step: Step, block: Block, operator: str) -> None:
         self._context.operator = operator
@@ -105,9 +115,9 @@ class Stages:
     def give(self, step: Step, rows: StoredRows) -> None:
         self._ready[step] = rows
 
-    def keep_all(self, steps: Iterable[Step]) -> None:
-        """Stores steps that will be read many times. Their whole digits are measured now, to spare that later."""
-        for step in steps:
+    def keep_unchanging(self, repeater: Step) -> None:
+        """Stores what a loop or a LATERAL reads many times. Its whole digits are measured now, to spare that later."""
+        for step in self.plan.unchanging_inputs(repeater, self._bound):
             block = self.block(step)
             if not isinstance(self._ready.get(step), StoredRows):
                 self._keep(step, block, "Spool")
@@ -126,6 +136,18 @@ class Stages:
         finally:
             self._ready, self._histories = outside
 
+    def block_of_call(self, body: Step) -> Block:
+        """Lowers a LATERAL's body like any other, since its arguments are constants. Those of one inside it are not."""
+        outside = self._bound
+        self._bound |= set(postorder(body, lambda each: each.inputs[: 1 if isinstance(each.node, Lateral) else None]))
+        try:
+            return self.block(body)
+        finally:
+            self._bound = outside
+
+    def _is_correlated(self, step: Step) -> bool:
+        return step.correlated and step not in self._bound
+
     def held(self, operator: Rel, blocks: Iterable[Block]) -> list[StoredRows]:
         """Stores blocks whose rows together count towards an operator's budget."""
         context, budgets = self._context, self._context.engine.budgets
@@ -137,17 +159,17 @@ class Stages:
         return found
 
     def _lower(self, step: Step, inputs: list[Block]) -> Block:
-        context, node = self._context, step.node
-        if step.pushed or step.table:
-            return self._inputs.block(context, step, step in self._may_stream)
+        context, node, demand = self._context, step.node, self.plan.demands[step]
+        if (scan := self._scans.get(step) or self.plan.pushdown.table_scans.get(step)) or step.table:
+            return self._inputs.block(context, step, demand, scan, step in self._may_stream)
         if step.is_empty:
             return tables.empty(step.heading)
         if isinstance(node, Limit) and _ends_its_input(step):
             return self._first_rows(step.inputs[0], node)
         if isinstance(node, InEngine):
             result = OPERATORS[type(node)](LocalHost(self, context, step), step)
-            return result if step.ordered else result.unordered()
-        if runs_per_row(step) and not step.correlated:
+            return result if demand.ordered else result.unordered()
+        if runs_per_row(step) and not self._is_correlated(step):
             return lateral_per_row(self, LocalHost(self, context, step), context, step, inputs[0])
         budgets = context.engine.budgets
         counted = [index for index in budgets.held_inputs(node) if not inputs[index].correlated]
@@ -160,8 +182,8 @@ class Stages:
         return result
 
     def _operator(self, step: Step, inputs: list[Block]) -> Block:
-        context, node = self._context, step.node
-        if step.correlated:
+        context, node, demand = self._context, step.node, self.plan.demands[step]
+        if self._is_correlated(step):
             inputs = [each if each.correlated else self._for_each_outer_row(each) for each in inputs]
             if not is_repeatable(node) and all(is_repeatable(each.node) for each in step.inputs[: len(inputs)]):
                 inputs[0] = joins.apart_for_each_outer_row(context, inputs[0])
@@ -170,7 +192,7 @@ class Stages:
         if isinstance(node, Rolling | Limit) and step.endless:
             start = RollingHistory(node) if isinstance(node, Rolling) else Skipping(node.offset)
             return self._histories.setdefault(step, start).advance(context, inputs[0], step.heading)
-        return lower_operator(context, node, inputs, step.heading, step.needed, step.ordered)
+        return lower_operator(context, node, inputs, step.heading, demand.needed, demand.ordered)
 
     def _for_each_outer_row(self, block: Block) -> Block:
         """DuckDB runs a LATERAL as a join, which keeps no order."""
@@ -187,8 +209,8 @@ class Stages:
         source = endless_source(root)
         for step in postorder(root, lambda each: each.inputs if each.endless and each is not source else ()):
             if step.endless and isinstance(step.node, Lateral):
-                self.keep_all(unchanging_inputs(step))
-            elif not step.endless and not step.correlated and step not in self._ready:
+                self.keep_unchanging(step)
+            elif not step.endless and not self._is_correlated(step) and step not in self._ready:
                 self._keep(step, self.block(step), "Spool")
         histories: dict[Step, RollingHistory | Skipping] = {}
         generated, stretches = self._driver(source)
@@ -220,11 +242,11 @@ class Stages:
 
     def _generated(self, source: Step, stretch: tuple[int, int]) -> Block:
         assert isinstance(source.table, GeneratorTable)
-        context, types = self._context, (generators.ENDLESS_NUMBER,)
+        context, types, ordered = self._context, (generators.ENDLESS_NUMBER,), self.plan.demands[source].ordered
         if source.table.generator == "Naturals":
             numbers = generators.series(*stretch, type_=types[0])
-            return tables.local_table(context, numbers, source.heading, [0], ordered=source.ordered, stored=True)
-        layout = Layout(source.heading, types, (), (0,), types, source.ordered)
+            return tables.local_table(context, numbers, source.heading, [0], ordered=ordered, stored=True)
+        layout = Layout(source.heading, types, (), (0,), types, ordered)
         return context.store_arrays(layout, generators.primes_between(*stretch).columns).read()
 
     def _first_rows(self, source: Step, limit: Limit) -> Block:

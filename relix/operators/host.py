@@ -76,6 +76,8 @@ class LoopHost(Protocol):
 class Host(LoopHost, Protocol):
     """The local engine, where an operator can also have rows in hand."""
 
+    ordered: bool  # whether the order of the operator's rows is needed
+
     def to_arrow(self, block: Block, counted: bool = True) -> Columns:
         """A block's columns, in its order. The row budget holds as for `store`."""
 

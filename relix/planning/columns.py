@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
+from typing import NamedTuple
 
 from relix.algebra.analytics import AsOfJoin, ReservoirSample, Rolling, Sample, Sessionize, Shuffle, Top, Window
 from relix.algebra.heading import Heading
@@ -41,21 +42,33 @@ Position = int
 _SAME_COLUMNS = (Name, TableCall, Rename, Select, Sort, Limit, Top, Sample, ReservoirSample, Shuffle, Roll)
 
 
-def mark_demands(root: Step) -> None:
-    steps = top_down(root)
-    for step in steps:
-        step.needed, step.ordered, step.readers = set(), False, 0
-    root.needed, root.ordered, root.readers = set(range(len(root.heading.columns))), True, 1
-    for step in steps:
-        for index, (each, demanded) in enumerate(zip(step.inputs, demanded_of(step), strict=True)):
-            each.readers += 1
-            each.ordered |= each.traced or reads_order(step.node, index, step.ordered)
-            each.needed |= demanded
+class Demand(NamedTuple):
+    """What the steps above ask of a step."""
+
+    needed: Set[int]
+    ordered: bool
+    readers: int = 1
 
 
-def demanded_of(step: Step) -> list[set[int]]:
-    """The columns that a step reads of each input, to give those that are needed of it."""
-    demanded = None if step.traced or not step.inputs else _demanded(step)
+Demands = Mapping[Step, Demand]
+
+
+def find_demands(root: Step) -> Demands:
+    demands = {root: Demand(set(range(len(root.heading.columns))), ordered=True)}
+    for step in top_down(root):
+        demand = demands[step]
+        for index, (each, needed) in enumerate(zip(step.inputs, demanded_of(step, demand), strict=True)):
+            ordered = each.traced or reads_order(step.node, index, demand.ordered)
+            if other := demands.get(each):
+                demands[each] = Demand(other.needed | needed, other.ordered or ordered, other.readers + 1)
+            else:
+                demands[each] = Demand(needed, ordered)
+    return demands
+
+
+def demanded_of(step: Step, demand: Demand) -> list[set[int]]:
+    """The columns that a step reads of each input, to meet a demand."""
+    demanded = None if step.traced or not step.inputs else _demanded(step, demand)
     found, start = [], 0
     for each in step.inputs:
         width = len(each.heading.columns)
@@ -97,24 +110,24 @@ def copied_from(step: Step) -> list[Position | None]:
     return [each.position if each and not each.path else None for each in found] + [None] * (width - len(items))
 
 
-def _demanded(step: Step) -> set[Position] | None:
+def _demanded(step: Step, demand: Demand) -> set[Position] | None:
     """The input columns that a step reads; None for all."""
     node = step.node
     if any(each.heading.open for each in step.inputs):
         return None
     if isinstance(node, SetOperation):
         width = len(step.heading.columns)
-        repeated = {side * width + i for side in range(len(step.inputs)) for i in step.needed}
+        repeated = {side * width + i for side in range(len(step.inputs)) for i in demand.needed}
         return repeated if node.kind is SetKind.UNION_ALL else None
     clause = in_clause(node)
     copies = copied_from(step)
-    kept = {copy for position in step.needed if (copy := copies[position]) is not None}
+    kept = {copy for position in demand.needed if (copy := copies[position]) is not None}
     match node:
         case Project():
-            clause = [node.items[position] for position in step.needed]
+            clause = [node.items[position] for position in demand.needed]
         case Grouped():
             first = len(step.heading.columns) - len(node.aggregates)
-            clause = [*node.keys, *(each for i, each in enumerate(node.aggregates, first) if i in step.needed)]
+            clause = [*node.keys, *(each for i, each in enumerate(node.aggregates, first) if i in demand.needed)]
         case Graph():
             clause = [Ref((name,)) for name in (node.a, node.b, *([node.weight] if isinstance(node, Trace) else []))]
         case ForAll():
@@ -124,9 +137,9 @@ def _demanded(step: Step) -> set[Position] | None:
         case Sessionize():
             clause += [Ref((name,)) for name in (node.column, *node.per)]
         case Widened():
-            clause = clause if len(copies) - 1 in step.needed else []
+            clause = clause if len(copies) - 1 in demand.needed else []
         case Restored(number=number):
-            clause = [Ref((number,))] if number and step.ordered else []
+            clause = [Ref((number,))] if number and demand.ordered else []
         case NaturalJoin() | Compose():
             left, right = (each.heading for each in step.inputs)
             kept |= {position for i, j in common_columns(left, right) for position in (i, len(left.columns) + j)}

@@ -10,31 +10,35 @@ from relix.algebra.node import postorder
 from relix.algebra.relations import Compose, Join, JoinKind, Name, NaturalJoin, SetKind, SetOperation, TableCall
 from relix.analysis.labels import label_of
 from relix.planning.estimation import Estimator, equated_columns
+from relix.planning.executable import ExecutablePlan, Note, PushedScan
 from relix.planning.in_engine_lines import in_engine_line, is_single_pair
 from relix.planning.lines import Line, join_line, line_of, set_line, word
 from relix.planning.physical import Estimates, Plan, PlanNode
-from relix.planning.steps import Note, PushedScan, Step, same_query_inputs, separate_inputs, unchanging_inputs
+from relix.planning.steps import Held, Step, same_query_inputs
 
 
 def pushdown_event(scan: PushedScan, target: str) -> Event:
     return Event("PLAN", "PUSHDOWN", f"pushed to '{scan.connection.name}': {scan.shown}", target)
 
 
-def _notes_on(step: Step) -> list[Note]:
+def _notes_on(step: Step, plan: ExecutablePlan) -> list[Note]:
     """Its own, and those inside the scans just below: a PushedScan's line holds only its query."""
-    inside = (each for scan in step.inputs if scan.pushed for each in postorder(scan, same_query_inputs))
-    return list(dict.fromkeys(each.note for each in (step, *inside) if each.note))
+    inside = (
+        each for scan in step.inputs if scan in plan.pushdown.scans for each in postorder(scan, same_query_inputs)
+    )
+    return list(dict.fromkeys(filter(None, map(plan.note_on, (step, *inside)))))
 
 
 def _label(step: Step) -> str:
     """A table in a cluster goes by what fills it."""
-    while step.holding:
+    while isinstance(step.node, Held):
         step = step.inputs[0]
     return label_of(step.node)
 
 
 class Description:
-    def __init__(self, sizes: Estimator, target: str) -> None:
+    def __init__(self, plan: ExecutablePlan, sizes: Estimator, target: str) -> None:
+        self._plan = plan
         self._rows = sizes.rows
         self._target = target
         self._sizes: dict[PlanNode, int | None] = {}
@@ -43,6 +47,7 @@ class Description:
         self._spools: dict[Step, int] = {}
 
     def of(self, root: Step) -> Plan:
+        separate_inputs = self._plan.separate_inputs
         # A spool's subtree is drawn under the reader that comes first, and spools are numbered as they are drawn.
         first_readers: set[tuple[Step, int]] = set()
         local_readers: dict[Step, int] = {}
@@ -69,44 +74,45 @@ class Description:
         return self._made(step, Line("Spool", f"Spool #{number}", {"id": number}), [self._nodes[step]])
 
     def _node(self, step: Step, children: Sequence[PlanNode]) -> PlanNode:
-        node = step.node
-        if scan := step.pushed:
+        node, plan = step.node, self._plan
+        reason, ordered = plan.pushdown.reasons.get(step), plan.demands[step].ordered
+        if scan := plan.pushdown.scans.get(step):
             self._events.append(pushdown_event(scan, self._target))
-            for note in dict.fromkeys(each.note for each in postorder(step, same_query_inputs) if each.note):
+            for note in dict.fromkeys(filter(None, map(plan.note_on, postorder(step, same_query_inputs)))):
                 self._tell(note.code, f"{note.text}: {', '.join(table.name for table in scan.tables)}")
             if step.traced:
-                return self._made(step, line_of(step), [], step.reason)
-            held = [self._held(*each) for each in zip(step.holds, children, strict=True)]
+                return self._made(step, line_of(step, ordered), [], reason)
+            held = [self._held(*each) for each in zip(plan.separate_inputs(step), children, strict=True)]
             kind, name = scan.connection.kind, scan.connection.name
             fields: dict[str, object] = {"connectorType": kind, "connection": name, "query": scan.shown}
             return self._made(step, Line("PushedScan", f"PushedScan [{kind}/{name}] {scan.shown}", fields), held)
-        if step.note:
-            self._tell(step.note.code, step.note.text)
+        if own := plan.note_on(step):
+            self._tell(own.code, own.text)
         if isinstance(node, Name | TableCall) and children:
             return children[0]
         if isinstance(node, InEngine | Recur):
             return self._in_engine(step, children)
         if isinstance(node, Join | NaturalJoin | Compose):
-            join = self._made(step, self._join(step), children, step.reason)
+            join = self._made(step, self._join(step), children, reason)
             return self._made(step, word("Project"), [join]) if isinstance(node, Compose) else join
         if isinstance(node, SetOperation) and node.kind is SetKind.SYMMETRIC_DIFFERENCE:
-            both = self._made(step, set_line(SetKind.UNION_ALL), children, step.reason)
+            both = self._made(step, set_line(SetKind.UNION_ALL), children, reason)
             return self._made(step, word("Select"), [self._made(step, word("Aggregate", streaming=False), [both])])
-        return self._made(step, line_of(step), children, step.reason)
+        return self._made(step, line_of(step, ordered), children, reason)
 
     def _held(self, step: Step, rows: PlanNode) -> PlanNode:
-        assert step.holding is not None
-        op, name, connection = "Send" if step.holding.is_sent else "Rounds", step.holding.name, step.holding.connection
+        table = self._plan.temporary_tables.by_step[step]
+        op, name, connection = "Send" if table.is_sent else "Rounds", table.name, table.connection
         fields: dict[str, object] = {"connectorType": connection.kind, "connection": connection.name, "table": name}
         line = Line(op, f"{op} [{connection.kind}/{connection.name}] as {name}", fields)
-        return self._made(step.inputs[0], line, [rows])
+        return self._made(step, line, [rows])
 
     def _in_engine(self, step: Step, children: Sequence[PlanNode]) -> PlanNode:
         if is_single_pair(step):
             self._tell("TRACE", "both ends are fixed, so one pair is searched for")
-        for each in unchanging_inputs(step) if isinstance(step.node, Loop) else ():
+        for each in self._plan.unchanging_inputs(step) if isinstance(step.node, Loop) else ():
             self._tell("SPOOL", f"{_label(each)} is computed once for all rounds of {label_of(step.node)}")
-        return self._made(step, in_engine_line(step), children, step.reason)
+        return self._made(step, in_engine_line(step), children, self._plan.pushdown.reasons.get(step))
 
     def _join(self, step: Step) -> Line:
         own = step.node.kind if isinstance(step.node, Join) else None
@@ -123,8 +129,8 @@ class Description:
     def _made(self, step: Step, line: Line, children: Sequence[PlanNode], reason: str | None = None) -> PlanNode:
         notes = (
             ()
-            if step.pushed or line.op in ("Spool", "Send", "Rounds")
-            else tuple(note.text for note in _notes_on(step))
+            if step in self._plan.pushdown.scans or line.op in ("Spool", "Send", "Rounds")
+            else tuple(note.text for note in _notes_on(step, self._plan))
         )
         node = PlanNode(line.op, line.label, step.heading, tuple(children), line.fields, reason, notes)
         self._sizes[node] = self._rows(step)

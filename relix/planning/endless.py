@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from relix.algebra.analytics import AsOfJoin, IntervalJoin, Rolling, Sample, Top, Unpivot
@@ -43,23 +44,22 @@ _STREAMED_SIDES = {
 }
 
 
-def settle_endlessness(step: Step) -> None:
-    """Marks a new step, whose inputs are marked. A λ above an endless input stays, and is driven a batch at a time."""
+def settle_endlessness(step: Step) -> Step:
+    """A new step, marked as its inputs are. A λ above an endless input stays, and is driven a batch at a time."""
     table, node = step.table, step.node
-    step.endless = isinstance(node, Roll) or (isinstance(table, GeneratorTable) and table.endless)
     sides = [index for index, each in enumerate(step.inputs) if each.endless]
     if not sides:
-        return
+        endless = isinstance(node, Roll) or (isinstance(table, GeneratorTable) and table.endless)
+        return replace(step, endless=True) if endless else step
     if isinstance(node, Top) and not node.per and _follows_generator(step.inputs[0], node.order):
-        step.node = node = Limit(node.input, node.count, node.offset)
+        node = Limit(node.input, node.count, node.offset)
     if isinstance(node, Limit):
-        step.endless = node.count == EVERY_ROW
-        return
-    if isinstance(node, Select) and _cut_generator(step, node):
-        return
+        return replace(step, node=node, endless=node.count == EVERY_ROW)
+    if isinstance(node, Select) and (bounded := _cut_generator(step, node)):
+        return bounded
     if len(sides) > 1 or not _streams(step, sides[0]):
         raise never_ends(step.inputs[sides[0]], f"{label_of(node)} needs all of its input")
-    step.endless = True
+    return replace(step, endless=True)
 
 
 def endless_source(step: Step) -> Step:
@@ -106,7 +106,7 @@ def _follows_generator(step: Step, order: Sequence[SortKey]) -> bool:
     return len(order) == 1 and not order[0].descending and bool(_path_to_generator(step, order[0].value, through))
 
 
-def _cut_generator(step: Step, select: Select) -> bool:
+def _cut_generator(step: Step, select: Select) -> Step | None:
     bounds: list[tuple[Decimal, str, list[Step]]] = []
     for term in conjuncts(select.where):
         if isinstance(term, Compare):
@@ -118,10 +118,9 @@ def _cut_generator(step: Step, select: Select) -> bool:
                 if path and sign in "<≤=" and (number := constant_number(limit)) is not None:
                     bounds.append((number, "<" if sign == "<" else "≤", path))
     if not bounds:
-        return False
+        return None
     number, sign, path = min(bounds, key=lambda bound: bound[:2])
-    # An endless step has one reader, so these are ours to change.
-    for each in path:
-        each.endless = False
-    path[-1].stop = sign, number
-    return True
+    cut = replace(path.pop(), endless=False, stop=(sign, number))
+    for each in reversed([step, *path]):
+        cut = replace(each, inputs=(cut,), endless=False)
+    return cut

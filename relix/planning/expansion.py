@@ -62,9 +62,11 @@ def expand(tree: Rel) -> Step:
                 stack.append(_Unfinished(inner, top.per_row or (isinstance(node, Lateral) and not top.waiting), scope))
             continue
         repeatable = is_repeatable(node)
-        step = Step(node, top.inputs, heading_of(node), reads_arguments(node) or (top.per_row and not repeatable))
-        step.traced, (step.start, step.goal), step.loops = use.traced, use.ends, use.loops
-        settle_endlessness(step)
+        correlated = reads_arguments(node) or (top.per_row and not repeatable)
+        step = Step(
+            node, tuple(top.inputs), heading_of(node), correlated, False, None, use.traced, *use.ends, use.loops
+        )
+        step = settle_endlessness(step)
         # What only renames is made again for each reader: its input is the one to share.
         if repeatable and not step.correlated and not step.endless and not only_renames(node):
             shared[use] = step

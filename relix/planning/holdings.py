@@ -1,10 +1,8 @@
-"""The tables that a run makes in a cluster. Their types are only known once they are made, so the run plans again."""
+"""Remote temporary tables as blocks, and the rounds of a loop over them."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from relix.algebra.heading import Heading
@@ -16,25 +14,13 @@ from relix.lowering.context import Context
 from relix.lowering.relations import tables
 from relix.lowering.relations.grouping import unnamed
 from relix.lowering.relations.operators import lower_operator
-from relix.planning.steps import Holding, Step
+from relix.planning.columns import Demands
+from relix.planning.steps import Step
 from relix.syntax.render_in_engine import keyword_of
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import COUNT, Plain, ValueType, is_final
-
-
-@dataclass
-class Holdings:
-    """What one attempt has made so far, by what its rows are. `met` has the steps of the latest plan, inputs first."""
-
-    numbers: Iterator[int] = field(default_factory=partial(itertools.count, 1))
-    made: dict[Hashable, Holding] = field(default_factory=dict)
-    met: dict[Step, Holding] = field(default_factory=dict)
-
-    @property
-    def next_to_make(self) -> Step | None:
-        return next((step for step, holding in self.met.items() if holding.types is None), None)
 
 
 def held_rows(context: Context, name: str, heading: Heading, types: Sequence[ValueType], ordered: bool) -> Block:
@@ -61,7 +47,7 @@ def fixed_steps(loop: Step) -> list[Step]:
     return [step for step in dict.fromkeys(read) if not step.loops]
 
 
-def one_round(context: Context, loop: Step, read: Callable[[Step], Block]) -> Block:
+def one_round(context: Context, loop: Step, demands: Demands, read: Callable[[Step], Block]) -> Block:
     """A loop's step as one query. Each call of `read` gives a fixed step anew, or the state for a mention of it."""
     readers: dict[Step, Callable[[], Block]] = {}
 
@@ -76,7 +62,7 @@ def one_round(context: Context, loop: Step, read: Callable[[Step], Block]) -> Bl
         if step.is_empty:
             readers[step] = partial(tables.empty, step.heading)
         elif not isinstance(step.node, Recur):
-            inputs = [rows_of(each) for each in step.inputs]
-            block = lower_operator(context, step.node, inputs, step.heading, step.needed, step.ordered)
-            readers[step] = share(context, block) if step.readers > 1 else block.but
+            inputs, demand = [rows_of(each) for each in step.inputs], demands[step]
+            block = lower_operator(context, step.node, inputs, step.heading, demand.needed, demand.ordered)
+            readers[step] = share(context, block) if demand.readers > 1 else block.but
     return rows_of(loop.inputs[1])

@@ -57,7 +57,7 @@ def _cut(count: int, offset: int) -> tuple[str, dict[str, object]]:
     return text, {"count": most, "offset": offset or None}
 
 
-def line_of(step: Step) -> Line:
+def line_of(step: Step, ordered: bool) -> Line:
     """For all but views, ∘, ∆, the in-engine operators and the joins that have a build side."""
     node = step.node
     if step.is_empty:
@@ -91,7 +91,7 @@ def line_of(step: Step) -> Line:
         case Widened(value=value):
             return word("Project" if value else "Number")
         case Restored(number=number):
-            return word("Sort" if number and step.ordered else "Project")
+            return word("Sort" if number and ordered else "Project")
         case r.Lateral(parts=parts, arguments=arguments, outer=outer):
             fields = {"functionName": ".".join(parts), "arguments": [render(each) for each in arguments]}
             return Line(

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
+from dataclasses import replace
 from datetime import datetime
 
 from relix.planning.clusters import ClusterPlacement
-from relix.planning.columns import mark_demands
-from relix.planning.holdings import Holdings
+from relix.planning.columns import Demands
+from relix.planning.executable import ExecutablePlan, Holdings
 from relix.planning.knowledge import Knowledge
 from relix.planning.steps import Step
-from relix.planning.techniques.choices import Choices
+from relix.planning.techniques.choices import Choices, Rearranged
 from relix.planning.techniques.keys import plan_key_feeds
 from relix.planning.techniques.partial_aggregates import aggregate_early
 from relix.planning.techniques.regrouping import regroup
@@ -19,23 +20,21 @@ from relix.planning.techniques.top_n import limit_early
 
 def pushed(
     root: Step,
-    afresh: Callable[[], Step],
+    demands: Demands,
     knowledge: Knowledge,
     now: datetime,
     careful: bool,
     holdings: Holdings | None,
-) -> Step:
-    """If a source declines what a rearrangement was made for, this starts `afresh` without that one."""
-    declined: set[Hashable] = set()
+) -> ExecutablePlan:
+    """If a source declines what a rearrangement was made for, this starts again without that one."""
+    declined: frozenset[Hashable] = frozenset()
     while True:
-        choices = Choices(knowledge, declined)
+        choices, logical = Choices(knowledge, declined), Rearranged(root, demands)
         for technique in (regroup, aggregate_early, limit_early) if not choices.home(root) else ():
-            if technique(root, choices):
-                mark_demands(root)
-        ClusterPlacement(choices, now, careful, holdings or Holdings()).place(root)
-        useless = {decision for decision, step in choices.hoped if step.connection is None}
+            logical = logical.rewritten(list(technique(logical.root, logical.demands, choices)))
+        plan, useless = ClusterPlacement(logical, choices, now, careful, holdings or Holdings()).place()
         if not useless:
-            plan_key_feeds((holdings and holdings.next_to_make) or root, choices)
-            return root
+            first = (holdings and plan.temporary_tables.next_to_make) or plan.root
+            return replace(plan, dynamic_filters=plan_key_feeds(replace(plan, root=first), choices))
         declined |= useless
-        root = afresh()
+        holdings = holdings and plan.temporary_tables

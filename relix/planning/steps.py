@@ -1,60 +1,20 @@
-"""A tree with its views and table functions expanded, and what is read twice made one."""
+"""Plan nodes: a tree with its views and table functions expanded, and what is read twice made one."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from relix.algebra.heading import Column, Heading
+from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Recur
 from relix.algebra.node import Node, derived, node, postorder, transform
 from relix.algebra.passing import body_of
 from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall, Unary
 from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
-from relix.algebra.symbols import Connection, ConnectionTable, HttpTable, Table
+from relix.algebra.symbols import HttpTable, Table
 from relix.analysis.properties import is_ordered, reads
 from relix.analysis.requests import with_inputs_sent, with_limit_sent
-from relix_dialects.dialect import Dialect
-from relix_dialects.portable import Constant
-from relix_dialects.types import ValueType
-
-
-@dataclass(frozen=True)
-class PushedScan:
-    """A native query. Its results are the step's columns at `positions`, or whole documents if that is None."""
-
-    connection: Connection
-    native: str = field(repr=False)
-    shown: str  # with placeholders left unfilled
-    positions: tuple[int, ...] | None
-    types: tuple[ValueType, ...]
-    tables: tuple[ConnectionTable, ...] = field(repr=False)
-    columns: tuple[Column, ...] = field(default=(), repr=False, compare=False)
-
-
-@dataclass(frozen=True)
-class TableScan(PushedScan):
-    """One table of a connector that takes no queries, so there is no text. Rows past `most_rows` are not needed."""
-
-    most_rows: int | None = None
-
-
-@dataclass(frozen=True)
-class Note:
-    """A choice of the planner's, for the plan's line and for an event of this code."""
-
-    code: str
-    text: str
-
-
-@dataclass(frozen=True)
-class KeyFeed:
-    """Only those rows of a pushed scan matter whose column at `position` has a value that another step's column has."""
-
-    position: int
-    sources: Sequence[tuple[Step, int]]  # steps and columns to take the values from, the best first
-    distinct: int | None  # about how many values the scan's column has
 
 
 @node
@@ -62,26 +22,12 @@ class Held(Unary):
     """Its input's rows, read from a table that the run makes in a cluster. Only a plan has one."""
 
 
-@dataclass(eq=False)
-class Holding:
-    """Such a table: rows that are sent from here, or the result of a loop whose rounds run there."""
-
-    connection: Connection
-    dialect: Dialect
-    name: str
-    is_sent: bool
-    # What the run finds out.
-    types: Sequence[ValueType] | None = None
-    ordered: bool = False
-    refusal: str | None = None  # why a round could not be spelled
-
-
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Step:
-    """One operator to run. A view's or a function's body is an input like any other."""
+    """One operator to run. A view's or a function's body is an input like any other. Passes key their results by it."""
 
     node: Rel
-    inputs: list[Step]
+    inputs: tuple[Step, ...]
     heading: Heading
     correlated: bool = False  # it is evaluated for each row around a LATERAL
     endless: bool = False
@@ -91,22 +37,6 @@ class Step:
     start: Scalar | None = None
     goal: Scalar | None = None
     loops: frozenset[int] = frozenset()  # a number for each loop around it whose rounds change its rows
-    # What the steps above ask of it.
-    readers: int = 0
-    needed: set[int] = field(default_factory=set)
-    ordered: bool = False
-    # Where it runs: in a source, or here for a reason.
-    connection: Connection | None = None
-    pushed: PushedScan | None = None
-    whole: TableScan | None = None
-    reason: str | None = None
-    note: Note | None = None
-    holding: Holding | None = None  # of a `Held` step
-    holds: list[Step] = field(default_factory=list)  # the `Held` steps in a pushed scan, one for each table
-    # For a pushed scan: when it is sent among the others, and the keys that it may be sent with.
-    turn: int = 0
-    feeds: list[KeyFeed] = field(default_factory=list)
-    with_keys: Callable[[Mapping[int, Sequence[Constant | int]]], PushedScan | None] | None = None
 
     @property
     def table(self) -> Table | None:
@@ -121,32 +51,26 @@ class Step:
     def is_empty(self) -> bool:
         return isinstance(self.node, Select) and not self.inputs
 
+    def with_inputs(self, inputs: Iterable[Step]) -> Step:
+        inputs = tuple(inputs)
+        return self if inputs == self.inputs else replace(self, inputs=inputs)
 
-def inputs_of(step: Step) -> list[Step]:
+
+def inputs_of(step: Step) -> tuple[Step, ...]:
     return step.inputs
 
 
-def local_inputs(step: Step) -> list[Step]:
-    return [] if step.pushed else step.inputs
+def same_query_inputs(step: Step) -> tuple[Step, ...]:
+    return () if isinstance(step.node, Held) else step.inputs
 
 
-def same_query_inputs(step: Step) -> list[Step]:
-    return [] if step.holding else step.inputs
-
-
-def separate_inputs(step: Step) -> list[Step]:
-    """Those that run apart from it: its local inputs, or what fills the tables that its query reads."""
-    return [each.inputs[0] for each in step.holds] if step.pushed else step.inputs
-
-
-def unchanging_inputs(repeater: Step) -> list[Step]:
-    """The largest parts of a loop's step, or of a LATERAL's body, that are the same each time."""
-
-    def is_kept(step: Step) -> bool:
-        return step.loops <= repeater.loops and not (step.correlated or step.endless or step.is_empty)
-
-    reached = postorder(repeater.inputs[1], lambda step: () if is_kept(step) else local_inputs(step))
-    return list(filter(is_kept, reached))
+def substitute(root: Step, replacements: Mapping[Step, Step]) -> dict[Step, Step]:
+    """Rebuilds a plan with some steps replaced, in the replacements' inputs too. Gives what each step has become."""
+    rebuilt: dict[Step, Step] = {}
+    for step in postorder(root, lambda each: replacements.get(each, each).inputs):
+        new = replacements.get(step, step)
+        rebuilt[step] = new.with_inputs(rebuilt[each] for each in new.inputs)
+    return rebuilt
 
 
 def top_down(root: Step) -> list[Step]:

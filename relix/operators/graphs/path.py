@@ -18,7 +18,7 @@ def path(host: Host, step: Step) -> Block:
     network = Network(host, step)
     sources, targets, hops = shortest_walks(host, network.graph(), step.node.max_hops, network.starts, network.goals)
     kept = np.flatnonzero(hops >= step.node.min_hops)
-    if step.ordered:
+    if host.ordered:
         kept = kept[np.argsort(sources[kept].astype(np.int64) * network.size + targets[kept])]
     columns = columns_of(network.values_of(sources[kept]), network.values_of(targets[kept]), counts(hops[kept]))
-    return host.from_arrow(step.heading, columns, ordered=step.ordered)
+    return host.from_arrow(step.heading, columns, ordered=host.ordered)

@@ -70,7 +70,7 @@ class _Traced:
     leaf: Leaf | None = None  # whose rows these are, if σ and ρ are all that lies between
 
 
-def _traced_inputs(step: Step) -> list[Step]:
+def _traced_inputs(step: Step) -> Sequence[Step]:
     """None for a leaf."""
     node = step.node
     if isinstance(node, Lookup | Widened | Restored):

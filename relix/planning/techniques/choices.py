@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import InEngine
@@ -14,14 +15,47 @@ from relix.algebra.symbols import Connection, ConnectionTable, FileTable, Inline
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.analysis.resolution import resolve
-from relix.planning.columns import copied_from, positions_read
+from relix.planning.columns import Demands, copied_from, find_demands, positions_read
 from relix.planning.estimation import Estimator
+from relix.planning.executable import Note
 from relix.planning.knowledge import Knowledge
-from relix.planning.steps import Note, Step, inputs_of
+from relix.planning.steps import Step, inputs_of, substitute
 from relix_dialects.portable import Expr
 from relix_dialects.types import FLOAT_DIGITS, Exact, Plain, ValueType
 
 TECHNIQUES = ("regroup", "partial_aggregates", "top_n", "split_joins", "keys", "concurrency")
+
+
+class Decision(NamedTuple):
+    """A technique's note on a step. One with a `key` (technique, subject) is of no use unless the step is pushed."""
+
+    step: Step
+    note: Note
+    key: tuple[str, Rel] | None = None
+
+
+class Rewrite(NamedTuple):
+    """One use of a technique."""
+
+    replacements: Mapping[Step, Step]
+    decisions: Sequence[Decision]
+
+
+@dataclass(frozen=True)
+class Rearranged:
+    """A plan that is not yet placed, and the decisions that led to it."""
+
+    root: Step
+    demands: Demands
+    decisions: Sequence[Decision] = ()
+
+    def rewritten(self, rewrites: Sequence[Rewrite]) -> Rearranged:
+        if not rewrites:
+            return self
+        new = substitute(self.root, {old: step for each in rewrites for old, step in each.replacements.items()})
+        decisions = [*self.decisions, *(decision for each in rewrites for decision in each.decisions)]
+        moved = [each._replace(step=new.get(each.step, each.step)) for each in decisions]
+        return Rearranged(new[self.root], find_demands(new[self.root]), moved)
 
 
 @dataclass
@@ -29,8 +63,6 @@ class Choices:
     knowledge: Knowledge
     # Decisions that were tried, and whose steps the source then declined.
     declined: Collection[Hashable] = ()
-    # The steps that each decision was made for, which are of no use unless they are pushed.
-    hoped: list[tuple[Hashable, Step]] = field(default_factory=list)
     _homes: dict[Step, ConnectionTable | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -38,10 +70,6 @@ class Choices:
 
     def allows(self, technique: str, subject: Rel) -> bool:
         return self.knowledge.forced(technique) is not False and (technique, subject) not in self.declined
-
-    def decide(self, technique: str, subject: Rel, made: Step, note: Note) -> None:
-        self.hoped.append(((technique, subject), made))
-        made.note = note
 
     def _table(self, root: Step) -> ConnectionTable | None:
         for step in postorder(root, lambda each: () if each in self._homes else inputs_of(each)):
@@ -139,7 +167,3 @@ def lowered_into(step: Step, side: int, scalars: Iterable[Scalar]) -> list[Scala
 
     result = [transform(each, moved) for each in scalars]
     return result if possible else None
-
-
-def step_over(node: Rel, inputs: list[Step], heading: Heading) -> Step:
-    return Step(node, inputs, heading, readers=1)

@@ -25,7 +25,8 @@ from relix.algebra.scalars import Compare, Ref, conjuncts
 from relix.analysis.join_headings import common_columns
 from relix.analysis.resolution import resolve
 from relix.planning.columns import copied_from, row_heading
-from relix.planning.steps import KeyFeed, Note, Step, inputs_of, local_inputs, only_renames
+from relix.planning.executable import DynamicFilters, ExecutablePlan, KeyFeed, Note
+from relix.planning.steps import Step, inputs_of, only_renames
 from relix.planning.techniques.choices import Choices, input_column
 
 # The sides of a join whose rows matter only if they have a partner.
@@ -48,36 +49,40 @@ class _Partner(NamedTuple):
     column: int
 
 
-def plan_key_feeds(root: Step, choices: Choices) -> None:
+def plan_key_feeds(plan: ExecutablePlan, choices: Choices) -> DynamicFilters:
     if choices.knowledge.forced("keys") is False:
-        return
-    steps = list(postorder(root, local_inputs))
+        return DynamicFilters()
+    steps = list(postorder(plan.root, plan.local_inputs))
     readers: dict[Step, list[tuple[Step, int]]] = {step: [] for step in steps}
     for step in steps:
-        for side, each in enumerate(local_inputs(step)):
+        for side, each in enumerate(plan.local_inputs(step)):
             readers[each].append((step, side))
-    scans = [step for step in steps if step.pushed and not step.traced]
-    partners = {scan: [each for at in sorted(scan.needed) for each in _partners(scan, at, readers)] for scan in scans}
+    needed = {
+        step: sorted(plan.demands[step].needed) for step in steps if step in plan.pushdown.scans and not step.traced
+    }
+    partners = {scan: [each for at in needed[scan] for each in _partners(scan, at, readers)] for scan in needed}
     if not any(partners.values()):
-        return
+        return DynamicFilters()
     # The smaller a scan is expected to be, the earlier it is sent; and it takes keys only from what is here by then.
-    for turn, scan in enumerate(sorted(scans, key=lambda each: _size(each, partners[each], choices))):
-        scan.turn = turn
-    for scan in scans:
-        assert scan.pushed is not None
+    order = sorted(partners, key=lambda each: _size(plan, each, partners[each], choices))
+    turns = {scan: turn for turn, scan in enumerate(order)}
+    filters: dict[Step, list[KeyFeed]] = {}
+    notes: dict[Step, Note] = {}
+    for scan in partners:
         for partner in partners[scan]:
-            if sources := list(_sources(partner.other, partner.column, scan.turn)):
+            if sources := list(_sources(plan, partner.other, partner.column, turns, turns[scan])):
                 values = choices.sizes.distinct(scan, partner.own) or choices.sizes.rows(scan)
-                scan.feeds.append(KeyFeed(partner.own, sources, values))
-                note = Note("KEYS", f"sends its keys to {scan.pushed.connection.name} if they are few")
-                partner.join.note = partner.join.note or note
+                filters.setdefault(scan, []).append(KeyFeed(partner.own, sources, values))
+                name = plan.pushdown.scans[scan].connection.name
+                notes.setdefault(partner.join, Note("KEYS", f"sends its keys to {name} if they are few"))
+    return DynamicFilters(filters, turns, notes)
 
 
-def _size(scan: Step, partners: list[_Partner], choices: Choices) -> tuple[float, int]:
+def _size(plan: ExecutablePlan, scan: Step, partners: list[_Partner], choices: Choices) -> tuple[float, int]:
     """Its rows, once it has the keys that need no other scan. Without statistics, filters count for something."""
     rows, shares = choices.sizes.rows(scan), [1.0]
     for partner in partners:
-        for source, _ in islice(_sources(partner.other, partner.column, turn=-1), 1):
+        for source, _ in islice(_sources(plan, partner.other, partner.column, {}, turn=-1), 1):
             keys, values = choices.sizes.rows(source), choices.sizes.distinct(scan, partner.own)
             shares.append(keys / values if keys is not None and values else _UNKNOWN_SHARE)
     filters = sum(isinstance(step.node, Select) for step in postorder(scan, inputs_of))
@@ -135,15 +140,17 @@ def _position_above(step: Step, position: int, at: int) -> int | None:
     return copies.index(at) if passes and at in copies else None
 
 
-def _sources(step: Step, position: int, turn: int) -> Iterator[tuple[Step, int]]:
+def _sources(
+    plan: ExecutablePlan, step: Step, position: int, turns: dict[Step, int], turn: int
+) -> Iterator[tuple[Step, int]]:
     """The steps that hold at least the values of a column, the most filtered first, that need no later scan."""
-    filtered = True
+    filtered, scans = True, plan.pushdown.scans
     while _runs_once(step):
-        if filtered and all(each.turn < turn for each in postorder(step, local_inputs) if each.pushed):
+        if filtered and all(turns.get(each, 0) < turn for each in postorder(step, plan.local_inputs) if each in scans):
             yield step, position
             filtered = False
-        copy = None if step.pushed else copied_from(step)[position]
-        if copy is None or step.readers > 1:
+        copy = None if step in scans else copied_from(step)[position]
+        if copy is None or plan.demands[step].readers > 1:
             return
         # Only a join can have made more rows than its input had.
         filtered = filtered or len(step.inputs) == 2

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from sqlglot import exp
@@ -27,9 +27,10 @@ from relix.analysis.aggregate_types import aggregate_type
 from relix.analysis.properties import is_repeatable
 from relix.analysis.scalar_types import type_of
 from relix.lowering.functions import FUNCTIONS
-from relix.planning.columns import demanded_of
-from relix.planning.steps import Note, Step, only_renames, top_down
-from relix.planning.techniques.choices import Choices, column_at, is_movable, is_plain, lowered_into, step_over
+from relix.planning.columns import Demands, demanded_of
+from relix.planning.executable import Note
+from relix.planning.steps import Step, only_renames, top_down
+from relix.planning.techniques.choices import Choices, Decision, Rewrite, column_at, is_movable, is_plain, lowered_into
 
 # Grouping costs the source time, so it must leave at most this share of the rows.
 _MOST_GROUPS = 1 / 3
@@ -41,44 +42,41 @@ _PADDED_SIDES = {JoinKind.LEFT_OUTER: (1,), JoinKind.RIGHT_OUTER: (0,), JoinKind
 _Path = list[tuple[Step, int]]
 
 
-def aggregate_early(root: Step, choices: Choices) -> bool:
-    changed = False
+def aggregate_early(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
     for step in top_down(root):
         if is_plain(step) and step.inputs and choices.allows("partial_aggregates", step.node):
             if isinstance(step.node, Aggregate) and not choices.home(step):
-                changed |= _split(step, step.node, choices)
+                yield from _split(step, step.node, demands, choices)
             elif isinstance(step.node, Join) and step.node.kind.filters and not choices.home(step):
-                changed |= _send_distinct_partners(step, choices)
-    return changed
+                yield from _send_distinct_partners(step, demands, choices)
 
 
-def _send_distinct_partners(join: Step, choices: Choices) -> bool:
+def _send_distinct_partners(join: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
     """A semi-join or an anti-join only asks whether a partner exists."""
-    source = join.inputs[1]
-    if source.readers > 1 or not source.needed or not choices.may_compute(source, exp.Group):
-        return False
-    grouped, shown = _partial(source, sorted(source.needed), [], [])
-    if not _pays(source, grouped, choices, unknown=False):
-        return False
-    choices.decide("partial_aggregates", join.node, grouped, Note("PARTIAL-AGGREGATE", "only distinct keys cross"))
-    join.inputs[1] = shown
-    return True
+    left, source = join.inputs
+    demand = demands[source]
+    if demand.readers > 1 or not demand.needed or not choices.may_compute(source, exp.Group):
+        return
+    grouped, shown = _partial(source, sorted(demand.needed), [], [])
+    if _pays(source, grouped, choices, unknown=False):
+        note, key = Note("PARTIAL-AGGREGATE", "only distinct keys cross"), ("partial_aggregates", join.node)
+        yield Rewrite({join: join.with_inputs([left, shown])}, [Decision(grouped, note, key)])
 
 
-def _split(step: Step, node: Aggregate, choices: Choices) -> bool:
+def _split(step: Step, node: Aggregate, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
     heading = step.inputs[0].heading
     if not all(_splits(item, heading) for item in node.aggregates):
-        return False
+        return
     arguments = [argument for item in node.aggregates for argument in item.arguments]
-    found = _way_down(step.inputs[0], arguments, choices)
+    found = _way_down(step.inputs[0], arguments, demands, choices)
     if found is None:
-        return False
+        return
     path, target, arguments = found
     joined = any(len(each.inputs) == 2 for each, _ in path)
-    keys = _kept_columns(step, node, path)
+    keys = _kept_columns(step, node, path, demands)
     # Without keys a partial γ gives a row even for none, which only a final γ without keys can take.
     if not keys and (joined or node.keys):
-        return False
+        return
     parts = [(function, index) for index, item in enumerate(node.aggregates) for function in _PARTS[item.function]]
     names = _fresh_names([f"{function.lower()}_{n}" for n, (function, _) in enumerate(parts, 1)], step, path, target)
 
@@ -93,23 +91,19 @@ def _split(step: Step, node: Aggregate, choices: Choices) -> bool:
         moved = [lowered_into(target, side, arguments) for side in range(len(target.inputs))]
         computed = [each for each in arguments if not isinstance(each, Ref)]
         if None in moved or any(choices.may_round(target, side, computed) for side in range(len(moved))):
-            return False
+            return
         partials = [(each, *partial_of(each, given or ())) for each, given in zip(target.inputs, moved, strict=True)]
     remote = [(source, grouped) for source, grouped, _ in partials if choices.may_compute(source, exp.Group)]
     if not any(_pays(source, grouped, choices, unknown=True) for source, grouped in remote):
-        return False
-    for _, grouped in remote:
-        choices.decide(
-            "partial_aggregates", node, grouped, Note("PARTIAL-AGGREGATE", "aggregated in part at the source")
-        )
+        return
     shown = partials[0][2]
     extra = shown.heading.columns[-len(parts) :] if parts else ()
     if not choices.home(target):
         heading = target.heading.with_columns([*target.heading.columns, *extra])
-        shown = step_over(target.node, [each for _, _, each in partials], heading)
-    step.inputs = [_carried_up(path, shown, extra)]
-    _finish(step, node, extra, padded=any(_is_padded(each, side) for each, side in path))
-    return True
+        shown = Step(target.node, tuple(each for _, _, each in partials), heading)
+    final = _finish(step, node, _carried_up(path, shown, extra), extra, any(_is_padded(*each) for each in path))
+    note = Note("PARTIAL-AGGREGATE", "aggregated in part at the source")
+    yield Rewrite({step: final}, [Decision(grouped, note, ("partial_aggregates", node)) for _, grouped in remote])
 
 
 def _splits(item: AggregateItem, heading: Heading) -> bool:
@@ -123,12 +117,14 @@ def _is_padded(step: Step, side: int) -> bool:
     return isinstance(step.node, Join) and side in _PADDED_SIDES.get(step.node.kind, ())
 
 
-def _way_down(step: Step, arguments: list[Scalar], choices: Choices) -> tuple[_Path, Step, list[Scalar]] | None:
+def _way_down(
+    step: Step, arguments: list[Scalar], demands: Demands, choices: Choices
+) -> tuple[_Path, Step, list[Scalar]] | None:
     """To the one-connection subtree, or the ⊎, that the aggregates' arguments come from."""
     path: _Path = []
     while not choices.home(step):
         node = step.node
-        if step.readers > 1 or not step.inputs or not is_plain(step):
+        if demands[step].readers > 1 or not step.inputs or not is_plain(step):
             return None
         if isinstance(node, SetOperation):
             return (path, step, arguments) if node.kind is SetKind.UNION_ALL else None
@@ -153,14 +149,14 @@ def _way_down(step: Step, arguments: list[Scalar], choices: Choices) -> tuple[_P
         path.append((step, side))
         step, arguments = step.inputs[side], moved
     crosses = any(len(each.inputs) == 2 for each, _ in path)
-    return (path, step, arguments) if crosses and step.readers == 1 else None
+    return (path, step, arguments) if crosses and demands[step].readers == 1 else None
 
 
-def _kept_columns(step: Step, node: Aggregate, path: _Path) -> list[int]:
+def _kept_columns(step: Step, node: Aggregate, path: _Path, demands: Demands) -> list[int]:
     """The columns at the end of the path that are read for anything but the aggregates."""
     needed = set(range(len(node.keys)))
     for each, side in [(step, 0), *path]:
-        needed = demanded_of(dataclasses.replace(each, needed=needed))[side]
+        needed = demanded_of(each, demands[each]._replace(needed=needed))[side]
     return sorted(needed)
 
 
@@ -179,11 +175,11 @@ def _partial(
     columns = source.heading.columns
     extra = [Column(n, aggregate_type(i, source.heading)) for n, i in zip(names, items, strict=True)]
     node = Aggregate(source.node, tuple(Item(column_at(source, key)) for key in keys), tuple(items))
-    grouped = step_over(node, [source], Heading((*(columns[key] for key in keys), *extra)))
+    grouped = Step(node, (source,), Heading((*(columns[key] for key in keys), *extra)))
     values = [column_at(source, i) if i in keys else Literal(None) for i in range(len(columns))]
     heading = Heading((*columns, *extra))
     listed = tuple(map(Item, [*values, *(Ref((name,)) for name in names)], heading.names))
-    return grouped, step_over(Project(node, listed), [grouped], heading)
+    return grouped, Step(Project(node, listed), (grouped,), heading)
 
 
 def _pays(source: Step, grouped: Step, choices: Choices, unknown: bool) -> bool:
@@ -209,12 +205,12 @@ def _carried_up(path: _Path, step: Step, extra: Sequence[Column]) -> Step:
             merged = sum(inputs[0].heading.position(each.name) is not None for each in after)
             at = len(above.heading.columns) - len(after) + (merged if isinstance(node, NaturalJoin) else 0)
         columns = above.heading.columns
-        step = step_over(node, inputs, Heading((*columns[:at], *extra, *columns[at:])))
+        step = Step(node, tuple(inputs), Heading((*columns[:at], *extra, *columns[at:])))
     return step
 
 
-def _finish(step: Step, node: Aggregate, parts: Sequence[Column], padded: bool) -> None:
-    """Turns the γ into a π over the γ that merges the partial results."""
+def _finish(step: Step, node: Aggregate, source: Step, parts: Sequence[Column], padded: bool) -> Step:
+    """Builds what replaces the γ: a π over the γ that merges the partial results in `source`."""
 
     def or_else(value: Scalar, number: int) -> Scalar:
         return Call(("Coalesce",), (value, Literal(Decimal(number))), FUNCTIONS["coalesce"])
@@ -236,6 +232,6 @@ def _finish(step: Step, node: Aggregate, parts: Sequence[Column], padded: bool) 
             if item.function == "COUNT"
             else own[0]
         )
-    final = Aggregate(step.inputs[0].node, node.keys, tuple(merging))
-    step.inputs = [step_over(final, step.inputs, Heading((*step.heading.columns[: len(node.keys)], *parts)))]
-    step.node = Project(final, tuple(map(Item, results, step.heading.names)))
+    final = Aggregate(source.node, node.keys, tuple(merging))
+    merger = Step(final, (source,), Heading((*step.heading.columns[: len(node.keys)], *parts)))
+    return replace(step, node=Project(final, tuple(map(Item, results, step.heading.names))), inputs=(merger,))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from sqlglot import exp
@@ -18,10 +18,11 @@ from relix.algebra.types import ANY, NUMBER
 from relix.analysis.join_headings import common_columns
 from relix.analysis.naming import side_by_side
 from relix.analysis.resolution import resolve
-from relix.planning.columns import copied_from, row_heading
+from relix.planning.columns import Demands, copied_from, row_heading
+from relix.planning.executable import Note
 from relix.planning.products import factors_of
-from relix.planning.steps import Note, Step, only_renames, top_down
-from relix.planning.techniques.choices import Choices, column_at, is_movable, is_plain, step_over
+from relix.planning.steps import Step, only_renames, top_down
+from relix.planning.techniques.choices import Choices, Decision, Rewrite, column_at, is_movable, is_plain
 
 # A join is worth pushing while it gives at most this many times the rows of its two sides.
 _MOST_GROWTH = 2
@@ -60,17 +61,15 @@ class _Run:
     joins: list[set[int]] = field(default_factory=list)  # all the input columns below each operator, as it stood
 
 
-def regroup(root: Step, choices: Choices) -> bool:
+def regroup(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
     steps = top_down(root)
     done = {joint for step in steps if (product := factors_of(step)) for joint in product.joints}
-    changed = False
     for step in steps:
         if step not in done and len(step.inputs) == 2 and _comes_apart(step, choices):
-            run = _taken_apart(step, choices)
+            run = _taken_apart(step, demands, choices)
             done |= run.inside
             if 2 < len(run.groups) <= _MOST_INPUTS and choices.allows("regroup", step.node):
-                changed |= _rebuild(step, run, choices)
-    return changed
+                yield from _rebuild(step, run, choices)
 
 
 def _tests_of(step: Step) -> list[Scalar] | None:
@@ -92,13 +91,13 @@ def _comes_apart(step: Step, choices: Choices) -> bool:
     return movable and choices.home(step) is None
 
 
-def _taken_apart(root: Step, choices: Choices) -> _Run:
+def _taken_apart(root: Step, demands: Demands, choices: Choices) -> _Run:
     run = _Run()
 
-    def below(step: Step) -> list[Step]:
-        opened = step is root or (step.readers == 1 and _comes_apart(step, choices) and _holds_join(step))
+    def below(step: Step) -> tuple[Step, ...]:
+        opened = step is root or (demands[step].readers == 1 and _comes_apart(step, choices) and _holds_join(step))
         run.inside.update([step] if opened else [])
-        return step.inputs if opened else []
+        return step.inputs if opened else ()
 
     columns: dict[Step, list[int]] = {}
     beneath: dict[Step, set[int]] = {}
@@ -174,7 +173,7 @@ def _joined(left: _Group, right: _Group, terms: list[_Term]) -> tuple[_Group, li
     used = [term for term in terms if term.columns.issubset(columns)]
     tests = [transform(t.test, lambda n: Ref((names[n.parts[0]],)) if isinstance(n, Ref) else n) for t in used]
     kind, condition = (JoinKind.INNER, conjunction(tests)) if tests else (JoinKind.PRODUCT, None)
-    step = step_over(Join(left.step.node, right.step.node, kind, condition), [left.step, right.step], heading)
+    step = Step(Join(left.step.node, right.step.node, kind, condition), (left.step, right.step), heading)
     return _Group(step, columns, left.home if left.home == right.home else None), used
 
 
@@ -217,7 +216,7 @@ class _Merging:
         return both
 
 
-def _rebuild(root: Step, run: _Run, choices: Choices) -> bool:
+def _rebuild(root: Step, run: _Run, choices: Choices) -> Iterator[Rewrite]:
     merging = _Merging(run, choices)
     met = merging.linked(
         lambda a, b: a.home == b.home and choices.may_compute(a.step, exp.Join),
@@ -228,14 +227,15 @@ def _rebuild(root: Step, run: _Run, choices: Choices) -> bool:
     largest = max(remote, key=lambda group: choices.sizes.rows(group.step) or math.inf, default=None)
     others = merging.linked(lambda a, b: largest not in (a, b)) if largest else []
     if not met and all(set(group.columns) in run.joins for group in others):
-        return False
+        return
+    decisions = (
+        [] if met else [Decision(root, Note("REGROUP", "joins regrouped so that the smaller inputs meet first"))]
+    )
     for group in met:
         assert group.home is not None
         note = Note("REGROUP", f"joins regrouped so that tables meet on {group.home.name}")
-        choices.decide("regroup", root.node, group.step, note)
+        decisions.append(Decision(group.step, note, ("regroup", root.node)))
     whole = merging.whole()
     items = [column_at(whole.step, whole.columns.index(number)) for number in run.results]
-    root.node = Project(whole.step.node, tuple(map(Item, items, root.heading.names)))
-    root.inputs = [whole.step]
-    root.note = None if met else Note("REGROUP", "joins regrouped so that the smaller inputs meet first")
-    return True
+    node = Project(whole.step.node, tuple(map(Item, items, root.heading.names)))
+    yield Rewrite({root: replace(root, node=node, inputs=(whole.step,))}, decisions)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from relix.algebra.relations import Join, JoinKind, NaturalJoin, Project
+from relix.planning.columns import Demands
 from relix.planning.estimation import equated_columns
 from relix.planning.steps import Step, only_renames
 from relix.planning.techniques.choices import Choices
@@ -11,7 +12,7 @@ _LEAST_GROWTH = 10
 _LEAST_ROWS = 50_000
 
 
-def down_to_multiplying_join(step: Step, choices: Choices) -> list[Step]:
+def down_to_multiplying_join(step: Step, demands: Demands, choices: Choices) -> list[Step]:
     """The steps from one that would be fetched down to such a join, if nothing between them drops a row."""
     forced = choices.knowledge.forced("split_joins")
     path = [step]
@@ -20,7 +21,7 @@ def down_to_multiplying_join(step: Step, choices: Choices) -> list[Step]:
         path.append(step)
     pairs = isinstance(step.node, NaturalJoin) or (isinstance(step.node, Join) and not step.node.kind.filters)
     # A shared step may be part of another pushed query too.
-    if forced is False or not pairs or any(each.readers > 1 for each in path):
+    if forced is False or not pairs or any(demands[each].readers > 1 for each in path):
         return []
     if forced:
         return path

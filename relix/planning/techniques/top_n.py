@@ -2,35 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
 from relix.algebra.analytics import Top
 from relix.algebra.relations import EVERY_ROW, Join, JoinKind, Limit, Project, SetKind, SetOperation, Sort, SortKey
 from relix.algebra.scalars import Ref
-from relix.planning.steps import Note, Step, only_renames, top_down
-from relix.planning.techniques.choices import Choices, is_movable, is_plain, lowered_into, step_over
+from relix.planning.columns import Demands
+from relix.planning.executable import Note
+from relix.planning.steps import Step, only_renames, top_down
+from relix.planning.techniques.choices import Choices, Decision, Rewrite, is_movable, is_plain, lowered_into
 
 _PRESERVED = {JoinKind.LEFT_OUTER: 0, JoinKind.RIGHT_OUTER: 1}
 
 
-def limit_early(root: Step, choices: Choices) -> bool:
-    changed = False
+def limit_early(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
     for step in top_down(root):
         node = step.node
         cuts = isinstance(node, Limit) or (isinstance(node, Top) and not node.per and not node.with_ties)
         if cuts and is_plain(step) and choices.allows("top_n", node) and not choices.home(step):
-            changed |= _send(step, choices)
-    return changed
+            yield from _send(step, demands, choices)
 
 
-def _send(step: Step, choices: Choices) -> bool:
+def _send(step: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
     node = step.node
     assert isinstance(node, Limit | Top)
-    count, sent = node.offset + node.count, False
+    count = node.offset + node.count
     if count >= EVERY_ROW:
-        return False
+        return
+    cuts: dict[Step, Step] = {}
+    readers: list[Step] = []
     # Each entry is an input, by its reader and its place there; the sort keys over it; and whether it is below a fork.
     pending: list[tuple[Step, int, Sequence[SortKey], bool]] = [
         (step, 0, node.order if isinstance(node, Top) else (), False)
@@ -38,7 +40,11 @@ def _send(step: Step, choices: Choices) -> bool:
     while pending:
         reader, index, keys, forked = pending.pop()
         source = reader.inputs[index]
-        if source.readers > 1 or not is_plain(source) or not all(is_movable(k.value, source.heading) for k in keys):
+        if (
+            demands[source].readers > 1
+            or not is_plain(source)
+            or not all(is_movable(k.value, source.heading) for k in keys)
+        ):
             continue
         if not choices.home(source):
             if isinstance(source.node, Sort) and not keys and not forked:
@@ -52,10 +58,14 @@ def _send(step: Step, choices: Choices) -> bool:
                     pending.append((source, side, moved, forked or len(source.inputs) > 1))
         elif forked and _pays(source, count, keys, choices):
             cut = Top(source.node, count, 0, tuple(keys)) if keys else Limit(source.node, count)
-            reader.inputs[index] = step_over(cut, [source], source.heading)
-            choices.decide("top_n", node, reader.inputs[index], Note("TOP-N", f"only the first {count} rows cross"))
-            sent = True
-    return sent
+            cuts[source] = Step(cut, (source,), source.heading)
+            readers.append(reader)
+    if cuts:
+        note = Note("TOP-N", f"only the first {count} rows cross")
+        replacements = {
+            reader: reader.with_inputs(cuts.get(each, each) for each in reader.inputs) for reader in readers
+        }
+        yield Rewrite(replacements, [Decision(each, note, ("top_n", node)) for each in cuts.values()])
 
 
 def _sides(step: Step) -> Sequence[int]:

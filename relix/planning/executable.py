@@ -1,0 +1,147 @@
+"""The executable plan: its steps, with the result of each pass over them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from relix.algebra.heading import Column
+from relix.algebra.node import postorder
+from relix.algebra.symbols import Connection, ConnectionTable
+from relix.planning.columns import Demands
+from relix.planning.steps import Held, Step, same_query_inputs
+from relix_dialects.dialect import Dialect
+from relix_dialects.portable import Constant
+from relix_dialects.types import ValueType
+
+# The values that some columns may have, by position.
+Keys = Mapping[int, Sequence[Constant | int]]
+
+
+@dataclass(frozen=True)
+class PushedScan:
+    """A native query. Its results are the step's columns at `positions`, or whole documents if that is None."""
+
+    connection: Connection
+    native: str = field(repr=False)
+    shown: str  # with placeholders left unfilled
+    positions: tuple[int, ...] | None
+    types: tuple[ValueType, ...]
+    tables: tuple[ConnectionTable, ...] = field(repr=False)
+    columns: tuple[Column, ...] = field(default=(), repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class TableScan(PushedScan):
+    """One table of a connector that takes no queries, so there is no text. Rows past `most_rows` are not needed."""
+
+    most_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    """A choice of the planner's, for the plan's line and for an event of this code."""
+
+    code: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Pushdown:
+    """Where each step runs: in a source, or here for a reason."""
+
+    connections: Mapping[Step, Connection] = field(default_factory=dict)
+    scans: Mapping[Step, PushedScan] = field(default_factory=dict)  # for the top step of each pushed query
+    table_scans: Mapping[Step, TableScan] = field(default_factory=dict)
+    reasons: Mapping[Step, str] = field(default_factory=dict)
+    notes: Mapping[Step, Note] = field(default_factory=dict)
+    # A step's scan of only the rows that have these keys, if its source can do that.
+    scan_with_keys: Callable[[Step, Keys], PushedScan | None] = lambda _step, _keys: None
+
+
+@dataclass(frozen=True)
+class KeyFeed:
+    """Only those rows of a pushed scan matter whose column at `position` has a value that another step's column has."""
+
+    position: int
+    sources: Sequence[tuple[Step, int]]  # steps and columns to take the values from, the best first
+    distinct: int | None  # about how many values the scan's column has
+
+
+@dataclass(frozen=True)
+class DynamicFilters:
+    """The keys that each pushed scan may be sent with, and when it is sent among the others."""
+
+    by_scan: Mapping[Step, Sequence[KeyFeed]] = field(default_factory=dict)
+    turns: Mapping[Step, int] = field(default_factory=dict)
+    notes: Mapping[Step, Note] = field(default_factory=dict)  # for the joins
+
+
+@dataclass(frozen=True)
+class Holding:
+    """A remote temporary table: rows that are sent from here, or the result of a loop whose rounds run there."""
+
+    connection: Connection
+    dialect: Dialect
+    name: str
+    is_sent: bool
+    # What the run has found out, in the plans that follow.
+    types: Sequence[ValueType] | None = None
+    ordered: bool = False
+    refusal: str | None = None  # why a round could not be spelled
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """The remote temporary tables of one attempt. Their types are known once they are made, so the run plans again."""
+
+    numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))  # for their names
+    by_rows: Mapping[Hashable, Holding] = field(default_factory=dict)  # of every plan so far, by what their rows are
+    by_step: Mapping[Step, Holding] = field(default_factory=dict)  # of this plan, by what fills them, inputs first
+
+    @property
+    def next_to_make(self) -> Step | None:
+        return next((step for step, holding in self.by_step.items() if holding.types is None), None)
+
+    def updated(self, holding: Holding) -> Holdings:
+        """For the next plan, with `holding` in place of the table of its name."""
+        by_rows = {rows: holding if each.name == holding.name else each for rows, each in self.by_rows.items()}
+        return Holdings(self.numbers, by_rows)
+
+
+@dataclass(frozen=True)
+class ExecutablePlan:
+    root: Step
+    demands: Demands
+    pushdown: Pushdown = field(default_factory=Pushdown)
+    temporary_tables: Holdings = field(default_factory=Holdings)
+    dynamic_filters: DynamicFilters = field(default_factory=DynamicFilters)
+
+    def note_on(self, step: Step) -> Note | None:
+        return self.pushdown.notes.get(step) or self.dynamic_filters.notes.get(step)
+
+    def local_inputs(self, step: Step) -> Sequence[Step]:
+        return () if step in self.pushdown.scans else step.inputs
+
+    def separate_inputs(self, step: Step) -> Sequence[Step]:
+        """The steps that run apart from it: its local inputs, or one to fill each temporary table that it reads."""
+        if step not in self.pushdown.scans:
+            return step.inputs
+        tables = self.temporary_tables.by_step
+        return list({tables[each].name: each for each in temporary_table_inputs(step)}.values()) if tables else ()
+
+    def unchanging_inputs(self, repeater: Step, bound: Collection[Step] = ()) -> list[Step]:
+        """The largest parts of a loop's step or a LATERAL's body that never vary. `bound` steps have constants."""
+
+        def is_kept(step: Step) -> bool:
+            varies = (step.correlated and step not in bound) or step.endless
+            return step.loops <= repeater.loops and not (varies or step.is_empty)
+
+        reached = postorder(repeater.inputs[1], lambda step: () if is_kept(step) else self.local_inputs(step))
+        return list(filter(is_kept, reached))
+
+
+def temporary_table_inputs(scan: Step) -> list[Step]:
+    """The steps whose rows a pushed query reads from remote temporary tables."""
+    return [each.inputs[0] for each in postorder(scan, same_query_inputs) if isinstance(each.node, Held)]
