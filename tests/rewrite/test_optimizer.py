@@ -91,7 +91,8 @@ def test_a_long_chain_of_views_gives_short_text_that_parses_back(body):
 def test_a_relation_used_twice_at_each_of_50_levels(db):
     relation = db.relation("B")
     for level in range(50):
-        relation = relation.select(f"y > {level} + 1").union_all(relation.project("y", "id")).limit(level + 1)
+        swapped = relation.project("y → id", "id → y")
+        relation = relation.select(f"y > {level} + 1").union_all(swapped).limit(level + 1)
     assert codes(relation.optimized()).count("EXPR-001") == 50
     assert repr(relation).endswith("…>")
 
