@@ -1,1 +1,1 @@
-"""Operators and functions as portable SQL that carries types."""
+"""Lowering: takes operators and functions, and gives typed, portable sqlglot expressions."""

@@ -1,4 +1,4 @@
-"""A SELECT under construction. Operators add to it while SQL allows, and nest it when it does not."""
+"""SelectBuilder: a SELECT under construction. Operators add clauses while SQL allows, and nest it when it does not."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class Block:
     ctes: tuple[Cte, ...] = ()
     depth: int = 0
     correlated: bool = False  # it reads a row around it, so it can be neither a CTE nor stored
-    sealed: bool = False  # a test put in `where` meets only the rows of `source`
+    sealed: bool = False  # a predicate put in `where` meets only the rows of `source`
     stored: bool = False  # `source` gives the same rows each time
 
     def but(self, **changes: Any) -> Block:
@@ -86,7 +86,7 @@ class Block:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it has a row for each row that passes `where`."""
+        """Whether the SELECT has no GROUP BY, DISTINCT or LIMIT, and so a row for each row that passes `where`."""
         return self.group is None and not self.distinct and self.cut is None
 
     def read(self, ref: Ref) -> Expr:
@@ -111,7 +111,7 @@ class Block:
 
 
 def is_placeholder(value: Expr) -> bool:
-    """A plain NULL, which also stands in for a column that nothing reads."""
+    """Whether a value is the NULL literal, which also stands in for a column that nothing reads."""
     return sql.is_literal(value) and sql.constant_of(value) is None
 
 
@@ -124,42 +124,42 @@ def order_by(keys: Iterable[Key]) -> exp.Order | None:
     return exp.Order(expressions=ordered) if ordered else None
 
 
-def select(block: Block, items: Sequence[tuple[str, Expr]], ordered: bool = False) -> exp.Select:
-    """The block's SELECT with these results. SQL has no empty SELECT list, so there is a 1 in place of none."""
+def select(builder: Block, items: Sequence[tuple[str, Expr]], ordered: bool = False) -> exp.Select:
+    """Builds the SELECT with these results. SQL has no empty SELECT list, so there is a 1 in place of none."""
     results = [exp.Alias(this=value, alias=identifier(name)) for name, value in items or [("row", sql.literal(1))]]
-    cut = block.cut
+    cut = builder.cut
     return exp.Select(
         expressions=results,
-        distinct=exp.Distinct() if block.distinct else None,
-        from_=exp.From(this=block.source) if block.source else None,
-        joins=list(block.joins),
-        where=exp.Where(this=sql.all_of(guarded(block.where))) if block.where else None,
-        group=exp.Group(expressions=list(block.group)) if block.group else None,
-        having=exp.Having(this=sql.all_of(block.having)) if block.having else None,
-        order=order_by(cut.order if cut else block.order if ordered and not block.natural else ()),
+        distinct=exp.Distinct() if builder.distinct else None,
+        from_=exp.From(this=builder.source) if builder.source else None,
+        joins=list(builder.joins),
+        where=exp.Where(this=sql.all_of(guarded(builder.where))) if builder.where else None,
+        group=exp.Group(expressions=list(builder.group)) if builder.group else None,
+        having=exp.Having(this=sql.all_of(builder.having)) if builder.having else None,
+        order=order_by(cut.order if cut else builder.order if ordered and not builder.natural else ()),
         limit=exp.Limit(expression=sql.literal(cut.count)) if cut and not cut.only_skips else None,
         offset=exp.Offset(expression=sql.literal(cut.offset)) if cut and cut.offset else None,
     )
 
 
-def statement(context: Context, block: Block, positions: Sequence[int] | None = None) -> exp.Select:
-    """The whole query for some of a block's columns, in its order."""
-    positions = range(len(block.values)) if positions is None else positions
-    if (block.distinct and len(positions) < len(block.values)) or _loses_aggregation(block, positions):
-        block = wrap(context, block)
-    names = aliases(context, [block.heading.columns[position].name for position in positions])
-    query = select(block, [(name, block.values[i]) for name, i in zip(names, positions, strict=True)], ordered=True)
+def statement(context: Context, builder: Block, positions: Sequence[int] | None = None) -> exp.Select:
+    """Builds the whole query, with its CTEs and ORDER BY, for some of a builder's columns."""
+    positions = range(len(builder.values)) if positions is None else positions
+    if (builder.distinct and len(positions) < len(builder.values)) or _loses_aggregation(builder, positions):
+        builder = wrap(context, builder)
+    names = aliases(context, [builder.heading.columns[position].name for position in positions])
+    query = select(builder, [(name, builder.values[i]) for name, i in zip(names, positions, strict=True)], ordered=True)
     query.meta["outermost"] = True
-    root = Cte(exp.CTE(), block.ctes)
+    root = Cte(exp.CTE(), builder.ctes)
     ctes = [each.node for each in postorder(root, lambda cte: cte.reads) if each is not root]
     if ctes:
         query.set("with_", exp.With(expressions=ctes))
     return query
 
 
-def _loses_aggregation(block: Block, positions: Iterable[int]) -> bool:
+def _loses_aggregation(builder: Block, positions: Iterable[int]) -> bool:
     """Without keys, only an aggregate in the SELECT list makes it one row."""
-    return block.group == () and all(facts(block.values[position]).constant for position in positions)
+    return builder.group == () and all(facts(builder.values[position]).constant for position in positions)
 
 
 def aliases(context: Context, names: Sequence[str | None]) -> list[str]:
@@ -187,29 +187,29 @@ def aliased(context: Context, source: Expr) -> tuple[Expr, str]:
 
 
 def _nest(
-    context: Context, block: Block, extra: Sequence[Expr], fence: bool, shared: bool
+    context: Context, builder: Block, extra: Sequence[Expr], fence: bool, shared: bool
 ) -> Callable[[], tuple[Block, list[Expr]]]:
-    carried = [*(key.value for key in block.order), *block.hidden.values(), *extra]
-    named = [*zip(block.heading.names, block.values, strict=True), *((None, value) for value in carried)]
+    carried = [*(key.value for key in builder.order), *builder.hidden.values(), *extra]
+    named = [*zip(builder.heading.names, builder.values, strict=True), *((None, value) for value in carried)]
     exported = {id(value): (name, value) for name, value in reversed(named) if not is_placeholder(value)}
     items = [exported.pop(id(value)) for _, value in named if id(value) in exported]
-    if block.group == () and all(facts(value).constant for _, value in items):
+    if builder.group == () and all(facts(value).constant for _, value in items):
         items.append((None, count_rows()))
     names = dict(zip((id(value) for _, value in items), aliases(context, [name for name, _ in items]), strict=True))
-    query = select(block, [(names[id(value)], value) for _, value in items])
-    # A backend may move an outer test inside, where it would meet rows that `where` guards an expression from.
+    query = select(builder, [(names[id(value)], value) for _, value in items])
+    # A backend may move an outer predicate inside, where it would meet rows that `where` guards an expression from.
     fence = fence or any(facts(value).can_fail for _, value in items)
     query.meta["fence"] = fence
     cte = None
-    if not block.correlated and (shared or block.depth >= _DEEPEST_NESTING):
-        cte = Cte(exp.CTE(this=query, alias=exp.TableAlias(this=identifier(context.fresh("relix_")))), block.ctes)
+    if not builder.correlated and (shared or builder.depth >= _DEEPEST_NESTING):
+        cte = Cte(exp.CTE(this=query, alias=exp.TableAlias(this=identifier(context.fresh("relix_")))), builder.ctes)
 
-    def reader() -> tuple[Block, list[Expr]]:
+    def read_nested() -> tuple[Block, list[Expr]]:
         source, alias = aliased(
             context, exp.Table(this=identifier(cte.node.alias)) if cte else exp.Subquery(this=query)
         )
 
-        def outside(value: Expr) -> Expr:
+        def outer_column(value: Expr) -> Expr:
             if is_placeholder(value):
                 return value
             # A column that is always NULL is not read, unless reading it is what raises its error.
@@ -217,57 +217,57 @@ def _nest(
             return sql.column(alias, names[id(value)], type_of(value), can_fail=can_fail)
 
         result = Block(
-            block.heading,
-            tuple(map(outside, block.values)),
+            builder.heading,
+            tuple(map(outer_column, builder.values)),
             source,
-            order=tuple(key._replace(value=outside(key.value)) for key in block.order),
-            natural=block.natural and cte is None,
-            hidden={name: outside(value) for name, value in block.hidden.items()},
-            ctes=(cte,) if cte else block.ctes,
-            depth=0 if cte else block.depth + 1,
-            correlated=block.correlated,
-            sealed=fence or context.local or block.cut is not None,
+            order=tuple(key._replace(value=outer_column(key.value)) for key in builder.order),
+            natural=builder.natural and cte is None,
+            hidden={name: outer_column(value) for name, value in builder.hidden.items()},
+            ctes=(cte,) if cte else builder.ctes,
+            depth=0 if cte else builder.depth + 1,
+            correlated=builder.correlated,
+            sealed=fence or context.local or builder.cut is not None,
         )
         context.aliased[alias] = result
-        return result, [outside(value) for value in extra]
+        return result, [outer_column(value) for value in extra]
 
-    return reader
+    return read_nested
 
 
-def extend(context: Context, block: Block, extra: Sequence[Expr], fence: bool = False) -> tuple[Block, list[Expr]]:
-    """Nests a block, also computing `extra` in it. Gives the block around it, and `extra` as seen from there."""
-    if block.natural and not block.order and block.depth >= _DEEPEST_NESTING and not block.correlated:
+def extend(context: Context, builder: Block, extra: Sequence[Expr], fence: bool = False) -> tuple[Block, list[Expr]]:
+    """Nests a SELECT, also computing `extra` in it. Gives the outer builder, and `extra` as seen from there."""
+    if builder.natural and not builder.order and builder.depth >= _DEEPEST_NESTING and not builder.correlated:
         # A CTE keeps no order, so the rows are numbered on their way in.
-        inner, extra = _nest(context, block.but(depth=0), extra, fence, shared=False)()
-        block = inner.but(order=(Key(row_number(), position=True),), depth=_DEEPEST_NESTING)
-    return _nest(context, block, extra, fence, shared=False)()
+        inner, extra = _nest(context, builder.but(depth=0), extra, fence, shared=False)()
+        builder = inner.but(order=(Key(row_number(), position=True),), depth=_DEEPEST_NESTING)
+    return _nest(context, builder, extra, fence, shared=False)()
 
 
-def wrap(context: Context, block: Block, fence: bool = False) -> Block:
-    return extend(context, block, (), fence)[0]
+def wrap(context: Context, builder: Block, fence: bool = False) -> Block:
+    return extend(context, builder, (), fence)[0]
 
 
-def shallow(context: Context, block: Block) -> Block:
-    """For an operator that nests its inputs by itself: a deep one becomes a CTE."""
-    return wrap(context, block) if block.depth > 2 * _DEEPEST_NESTING else block
+def shallow(context: Context, builder: Block) -> Block:
+    """Turns a deeply nested SELECT into a CTE, for an operator that nests its inputs by itself."""
+    return wrap(context, builder) if builder.depth > 2 * _DEEPEST_NESTING else builder
 
 
-def share(context: Context, block: Block) -> Callable[[], Block]:
-    """Makes a block one CTE. Each call of the result reads it again."""
-    reader = _nest(context, with_keys(context, block), (), fence=False, shared=True)
-    return lambda: reader()[0]
+def share(context: Context, builder: Block) -> Callable[[], Block]:
+    """Makes a SELECT one CTE. Each call of the result reads it again."""
+    read_nested = _nest(context, with_keys(context, builder), (), fence=False, shared=True)
+    return lambda: read_nested()[0]
 
 
-def usable(context: Context, block: Block) -> Block:
-    """A block whose values an operator may use as often as it likes."""
-    known = [facts(value) for value in (*block.values, *(key.value for key in block.order))]
+def usable(context: Context, builder: Block) -> Block:
+    """Nests a SELECT if need be, so that an operator may repeat its values as often as it likes."""
+    known = [facts(value) for value in (*builder.values, *(key.value for key in builder.order))]
     heavy = any(each.volatile or each.size > _LARGEST_INLINED for each in known)
-    return wrap(context, block) if heavy or block.distinct else block
+    return wrap(context, builder) if heavy or builder.distinct else builder
 
 
-def plain(context: Context, block: Block) -> Block:
-    """A usable block that can still be filtered, joined, grouped or windowed."""
-    return usable(context, block) if block.is_plain else wrap(context, block)
+def plain(context: Context, builder: Block) -> Block:
+    """Nests a SELECT if need be, so that it is inlinable and can still be filtered, joined, grouped or windowed."""
+    return usable(context, builder) if builder.is_plain else wrap(context, builder)
 
 
 def window(function: Expr, partition: Sequence[Expr] = (), order: Iterable[Key] = (), spec: Expr | None = None) -> Expr:
@@ -280,21 +280,21 @@ def row_number(partition: Sequence[Expr] = (), order: Iterable[Key] = ()) -> Exp
     return window(sql.call("row_number", COUNT), partition, order)
 
 
-def with_keys(context: Context, block: Block) -> Block:
-    """A block whose order, if it has one, is given by keys."""
-    return numbered(context, block)[0] if block.natural and not block.order else block
+def with_keys(context: Context, builder: Block) -> Block:
+    """Numbers the rows of a SELECT that has only a natural order, so that keys give its order."""
+    return numbered(context, builder)[0] if builder.natural and not builder.order else builder
 
 
-def numbered(context: Context, block: Block, from_one: bool = False) -> tuple[Block, Expr | None]:
-    """A plain block, and each row's position in its order. Without an order that is None, unless `from_one`."""
-    block = plain(context, block)
-    if not from_one and len(block.order) == 1 and block.order[0].position:
-        return block, block.order[0].value
-    if not from_one and not block.order and not block.natural:
-        return block, None
-    position = row_number(order=() if block.natural else block.order)
-    ordered = block.natural or bool(block.order)
-    result, (outside,) = extend(
-        context, block.but(order=(Key(position, position=True),) if ordered else ()), [position]
+def numbered(context: Context, builder: Block, from_one: bool = False) -> tuple[Block, Expr | None]:
+    """Gives a plain SELECT and each row's position in its order. Without an order that is None, unless `from_one`."""
+    builder = plain(context, builder)
+    if not from_one and len(builder.order) == 1 and builder.order[0].position:
+        return builder, builder.order[0].value
+    if not from_one and not builder.order and not builder.natural:
+        return builder, None
+    position = row_number(order=() if builder.natural else builder.order)
+    ordered = builder.natural or bool(builder.order)
+    result, (outer_column,) = extend(
+        context, builder.but(order=(Key(position, position=True),) if ordered else ()), [position]
     )
-    return result, outside
+    return result, outer_column

@@ -1,4 +1,4 @@
-"""What lowering knows about where its SQL will run."""
+"""The lowering context: the state of one lowering, and what the target backend allows."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ _LONGEST_QUOTE = 80
 
 
 class NeedsStage(Exception):
-    """An operator must look at its inputs' values. They are stored, and it is lowered again."""
+    """A request for a stage: an operator must see its inputs' values, so they are stored and it is lowered again."""
 
 
 class Stored(Protocol):
-    """Rows that the engine keeps, in the order that their block had, until they are dropped or the run ends."""
+    """Stored rows, which the engine keeps in their SELECT's order until they are dropped or the run ends."""
 
     @property
     def rows(self) -> int: ...
@@ -38,7 +38,7 @@ class Stored(Protocol):
     def types(self) -> Sequence[ValueType]: ...
 
     def read(self) -> Block:
-        """A block over the rows. Each use in a statement needs one of its own.
+        """A SELECT over the rows. Each use in a statement needs one of its own.
 
         If the rows have an order, its one key is each row's number from 0.
         """
@@ -60,7 +60,7 @@ class Context:
 
     def __init__(self, now: datetime) -> None:
         self.now = now
-        # The expression being lowered, and those that had to be squeezed into 38 digits: both for errors.
+        # The expression being lowered, and those that had to be capped at 38 digits: both for errors.
         self.subject: Node | None = None
         self.squeezed: list[Node] = []
         # The values of `def` parameters, by (owner, name).
@@ -69,7 +69,7 @@ class Context:
         self.outer_row: Expr | None = None
         # What each table alias stands for.
         self.aliased: dict[str, Block] = {}
-        # Which part of an endless input this is.
+        # Which chunk of an unbounded input this is.
         self.batch = 0
         self._numbers = itertools.count(1)
 
@@ -83,22 +83,22 @@ class Context:
         return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
 
     def digits_in(self, text: Expr) -> tuple[int, int] | None:
-        """The most digits before and after the point among the numbers that `text` spells, if they can be measured."""
+        """The most digits before and after the point among the numbers in `text`, if they can be measured."""
         raise Declined("the digits in use are only known here")
 
     def call_python(self, function: PythonFunction, arguments: Sequence[Expr]) -> Expr:
         raise Declined(f"{function.name} is a Python function")
 
     def read_json(self, text: Expr) -> Expr:
-        """The value that JSON text spells, in a type that fits all of them."""
+        """Parses JSON text, to a type that fits the values of all rows."""
         raise Declined("the types in JSON text are only known here")
 
-    def store(self, block: Block) -> Stored:
-        """Computes a block now, and keeps its rows."""
+    def store(self, builder: Block) -> Stored:
+        """Computes a SELECT now, and keeps its rows."""
         raise Declined("a source is only read")
 
-    def settled(self, block: Block) -> Block:
-        """`block` in a form that gives the same rows each time it is read."""
+    def settled(self, builder: Block) -> Block:
+        """Materialises a SELECT if need be, so that it gives the same rows each time it is read."""
         raise Declined("its columns depend on the data")
 
     def rows(self, query: Expr) -> list[tuple[Any, ...]]:
@@ -110,6 +110,6 @@ class DuckDbSourceContext(Context):
 
     local = True
 
-    def __init__(self, now: datetime, careful: bool) -> None:
+    def __init__(self, now: datetime, measured: bool) -> None:
         super().__init__(now)
-        self.careful = careful
+        self.careful = measured

@@ -1,4 +1,4 @@
-"""Between the language's types and how values are held."""
+"""Physical types: mapping them to and from the language's types, and unifying them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from relix_dialects.types import (
 
 
 def natural_type(type_: Type) -> ValueType:
-    """How a declared type is held until the data says more."""
+    """The physical type of a declared type, until the data says more."""
     if isinstance(type_, ArrayType):
         return ListOf(natural_type(type_.element))
     if isinstance(type_, StructType):
@@ -45,7 +45,7 @@ def language_type(type_: ValueType) -> Type:
 
 
 def empty_type(type_: Type) -> ValueType:
-    """How a column of this type is held when it has no values."""
+    """The physical type of a column that has no values."""
     if isinstance(type_, ArrayType):
         return ListOf(empty_type(type_.element))
     if isinstance(type_, StructType):

@@ -1,4 +1,4 @@
-"""The function table: each built-in's signature and lowering, in one entry."""
+"""The function table: takes a built-in's name, and gives its signatures and its lowering."""
 
 from relix.lowering.functions import (
     arrays,

@@ -49,12 +49,12 @@ def _to_string(context: Context, array: Expr, *given: Expr) -> Expr:
         if kind_of(type_of(elements)) != "array":
             return refused([elements, between], "ARRAY_TO_STRING needs an array, not ", *described(elements))
 
-        def led(element: Expr) -> Expr:
+        def prefix_separator(element: Expr) -> Expr:
             text = joined([between, sql.coalesce(Plain.STRING, display(element), *for_null)])
             return sql.coalesce(Plain.STRING, text, sql.literal(""))
 
         # Only a constant can go between texts that are joined, so each has its own separator in front.
-        whole = sql.call("join_texts", Plain.STRING, nested.each(elements, led), sql.literal(""))
+        whole = sql.call("join_texts", Plain.STRING, nested.each(elements, prefix_separator), sql.literal(""))
         start = sql.binary(exp.Add, exact(11), sql.call("length", exact(10), between), sql.literal(1))
         return sql.call("substring", Plain.STRING, whole, start)
 

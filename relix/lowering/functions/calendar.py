@@ -41,11 +41,11 @@ define("LAST_DAY", [_DAY_OR_MOMENT], returns=DATE)(lambda context, value: calend
 
 @define("MAKE_DATE", [NUMBER, NUMBER, NUMBER], returns=DATE, can_fail=True)
 def _make_date(context: Context, *fields: Expr) -> Expr:
-    def made(year: Expr, month: Expr, day: Expr) -> Expr:
+    def make(year: Expr, month: Expr, day: Expr) -> Expr:
         shown = display(year), ", month ", display(month), ", day ", display(day)
         problem = "MAKE_DATE: there is no date of year ", *shown
-        tests = [calendar.outside(each, 1, most) for each, most in ((year, 9999), (month, 12), (day, 31))]
-        if any(each is True for each in tests):
+        predicates = [calendar.outside(each, 1, most) for each, most in ((year, 9999), (month, 12), (day, 31))]
+        if any(each is True for each in predicates):
             return checked(sql.null(Plain.DATE), [year, month, day], True, *problem)
         months = whole(context, year, "-", _FIRST_YEAR, "*", 12, "+", month, "-", 1)
         first = calendar.add_months(sql.literal(date(_FIRST_YEAR, 1, 1)), months)
@@ -53,15 +53,15 @@ def _make_date(context: Context, *fields: Expr) -> Expr:
             calendar.add_days(first, whole(context, day, "-", 1)),
             lambda found: checked(found, [], _differs(field("day", found), day), *problem),
         )
-        unknown = [each for each in tests if isinstance(each, Expr)]
+        unknown = [each for each in predicates if isinstance(each, Expr)]
         return checked(result, [year, month, day], bool(unknown) and sql.any_of(unknown), *problem)
 
-    return sql.let_all([whole_argument("MAKE_DATE", each) for each in fields], made)
+    return sql.let_all([whole_argument("MAKE_DATE", each) for each in fields], make)
 
 
 @define("DATEDIFF", [STRING, _DAY_OR_MOMENT, _DAY_OR_MOMENT], returns=NUMBER, can_fail=True)
 def _difference(context: Context, unit: Expr, *ends: Expr) -> Expr:
-    def crossed(name: str, start: Expr, end: Expr) -> Expr:
+    def count_boundaries(name: str, start: Expr, end: Expr) -> Expr:
         def change(of: str) -> Expr:
             return whole(context, field(of, end), "-", field(of, start))
 
@@ -77,10 +77,10 @@ def _difference(context: Context, unit: Expr, *ends: Expr) -> Expr:
                 count = whole(context, count, "*", factor, "+", change(finer))
         return count
 
-    return sql.let_all(ends, lambda *bound: by_unit(context, "DATEDIFF", UNITS, unit, bound, crossed))
+    return sql.let_all(ends, lambda *bound: by_unit(context, "DATEDIFF", UNITS, unit, bound, count_boundaries))
 
 
-def _later(context: Context, function: str, value: Expr, microseconds: Expr) -> Expr:
+def _add_microseconds(context: Context, function: str, value: Expr, microseconds: Expr) -> Expr:
     """`value` moved by an exact span. A DATE stays one."""
     if type_of(value) is Plain.TIMESTAMP:
         count = temporal.counted(exp.Add, temporal.microseconds(value), microseconds)
@@ -96,42 +96,46 @@ def _later(context: Context, function: str, value: Expr, microseconds: Expr) -> 
 
 @define("DATEADD", [STRING, NUMBER, _DAY_OR_MOMENT], returns=_type_of_argument(2), can_fail=True)
 def _add(context: Context, unit: Expr, count: Expr, value: Expr) -> Expr:
-    def added(name: str, steps: Expr, start: Expr) -> Expr:
+    def add(name: str, amount: Expr, start: Expr) -> Expr:
         if name in MONTHS_IN:
-            return calendar.moved(context, "DATEADD", start, whole(context, steps, "*", MONTHS_IN[name]), True)
+            return calendar.moved(context, "DATEADD", start, whole(context, amount, "*", MONTHS_IN[name]), True)
         if days := SECONDS_IN[name] // SECONDS_IN["day"]:
-            return calendar.moved(context, "DATEADD", start, whole(context, steps, "*", days), False)
+            return calendar.moved(context, "DATEADD", start, whole(context, amount, "*", days), False)
         # 2³¹ hours are within 64 bits of microseconds.
-        span = whole(context, steps, "*", SECONDS_IN[name] * temporal.SECOND)
-        return _later(context, "DATEADD", start, span if is_literal(span) else sql.call("convert", INT64, span))
+        span = whole(context, amount, "*", SECONDS_IN[name] * temporal.SECOND)
+        return _add_microseconds(
+            context, "DATEADD", start, span if is_literal(span) else sql.call("convert", INT64, span)
+        )
 
-    return by_unit(context, "DATEADD", UNITS, unit, [whole_argument("DATEADD", count), value], added)
+    return by_unit(context, "DATEADD", UNITS, unit, [whole_argument("DATEADD", count), value], add)
 
 
 @define("DATE_ADD", [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
 def _add_duration(context: Context, value: Expr, length: Expr) -> Expr:
-    return _later(context, "DATE_ADD", value, temporal.microseconds(length))
+    return _add_microseconds(context, "DATE_ADD", value, temporal.microseconds(length))
 
 
 @define("DATE_SUB", [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
 def _subtract_duration(context: Context, value: Expr, length: Expr) -> Expr:
-    return _later(context, "DATE_SUB", value, temporal.counted(exp.Sub, sql.literal(0), temporal.microseconds(length)))
+    return _add_microseconds(
+        context, "DATE_SUB", value, temporal.counted(exp.Sub, sql.literal(0), temporal.microseconds(length))
+    )
 
 
 @define("ADD_MONTHS", [_DAY_OR_MOMENT, NUMBER], returns=_type_of_argument(0), can_fail=True)
 def _add_months(context: Context, value: Expr, count: Expr) -> Expr:
-    def keeping_the_end(start: Expr, result: Expr) -> Expr:
+    def keep_month_end(start: Expr, result: Expr) -> Expr:
         at_end = calendar.add_days(result, calendar.days_between(result, calendar.last_day(result)))
         is_inside = _differs(calendar.days_between(start, calendar.last_day(start)), sql.literal(0))
         if isinstance(is_inside, bool):
             return result if is_inside else at_end
         return sql.case(type_of(result), [(is_inside, result)], at_end)
 
-    def added(start: Expr) -> Expr:
+    def add(start: Expr) -> Expr:
         result = calendar.moved(context, "ADD_MONTHS", start, whole_argument("ADD_MONTHS", count), True)
-        return sql.let(result, lambda bound: keeping_the_end(start, bound))
+        return sql.let(result, lambda bound: keep_month_end(start, bound))
 
-    return sql.let(value, added)
+    return sql.let(value, add)
 
 
 FAMILY.alias("LAST_DAY", "EOMONTH")

@@ -26,7 +26,7 @@ from relix_federation.files.csv.options import strptime_format
 
 FAMILY = Family("conversion")
 
-_TRUTHS = {
+_BOOLEAN_WORDS = {
     **dict.fromkeys(("t", "true", "y", "yes", "on", "1"), True),
     **dict.fromkeys(("f", "false", "n", "no", "off", "0"), False),
 }
@@ -53,7 +53,7 @@ def _result_type(types: Sequence[Type | None]) -> Type:
     return target
 
 
-def _attempt(context: Context, value: Expr, target: ScalarType, format: str | None) -> Expr:
+def _try_cast(context: Context, value: Expr, target: ScalarType, format: str | None) -> Expr:
     """The value as `target`, or NULL where it does not convert."""
     own = language_type(type_of(value))
     if not _converts(own, target):
@@ -61,16 +61,18 @@ def _attempt(context: Context, value: Expr, target: ScalarType, format: str | No
     if target is STRING:
         return display(value)
     if target is NUMBER:
-        return truth_as_number(value) if own is BOOLEAN else _number(context, value)
+        return truth_as_number(value) if own is BOOLEAN else _parse_number(context, value)
     if target is BOOLEAN and own is NUMBER:
         return compare(context, value, "≠", sql.literal(0))
     if target is BOOLEAN:
         word = sql.call("lower", Plain.STRING, sql.call("trim", Plain.STRING, value))
-        return sql.case(Plain.BOOLEAN, [(sql.literal(k), sql.literal(v)) for k, v in _TRUTHS.items()], None, word)
-    return _moment(value, target, format) if own is STRING else from_moment(value, target)
+        return sql.case(
+            Plain.BOOLEAN, [(sql.literal(k), sql.literal(v)) for k, v in _BOOLEAN_WORDS.items()], None, word
+        )
+    return _parse_temporal(value, target, format) if own is STRING else from_moment(value, target)
 
 
-def _number(context: Context, text: Expr) -> Expr:
+def _parse_number(context: Context, text: Expr) -> Expr:
     whole, scale = (sql.call(digits, Plain.FLOAT, text) for digits in ("whole_digits", "scale_digits"))
     most = sql.call("convert", Plain.FLOAT, sql.literal(MAX_DIGITS))
     # An exponent can make either count negative.
@@ -80,7 +82,7 @@ def _number(context: Context, text: Expr) -> Expr:
     return read_number(context, "CAST", sql.case(Plain.STRING, [(is_number, text)]))
 
 
-def _moment(text: Expr, target: ScalarType, format: str | None) -> Expr:
+def _parse_temporal(text: Expr, target: ScalarType, format: str | None) -> Expr:
     if format is not None:
         codes = format if "%" in format else strptime_format(format)
         # With %Y, `1/2/23` is a mistake and not the year 23.
@@ -100,8 +102,8 @@ def _cast(context: Context, name: str, value: Expr, target: ScalarType, codes: s
         return value
     can_miss = own is STRING or not _converts(own, target)
 
-    def converted(bound: Expr) -> Expr:
-        result = _attempt(context, bound, target, codes)
+    def cast_value(bound: Expr) -> Expr:
+        result = _try_cast(context, bound, target, codes)
         if not (strict and can_miss) or (is_literal(result) and constant_of(result) is not None):
             return result
         what = [quoted(bound)] if own is STRING else described(bound)
@@ -109,11 +111,11 @@ def _cast(context: Context, name: str, value: Expr, target: ScalarType, codes: s
         failure = checked(sql.null(type_of(result)), [bound], True, f"{name} cannot convert ", *what, wanted)
         return sql.coalesce(type_of(result), result, failure)
 
-    return sql.let(value, converted)
+    return sql.let(value, cast_value)
 
 
 @FAMILY.define("CBool", [ANY], returns=BOOLEAN, takes_null=True, can_fail=True)
-def _to_truth(context: Context, value: Expr) -> Expr:
+def _to_boolean(context: Context, value: Expr) -> Expr:
     truth = dispatch(context, [value], lambda one: _cast(context, "CBool", one, BOOLEAN, None, strict=True))
     return never_null("CBool", truth)
 

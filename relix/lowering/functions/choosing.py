@@ -24,25 +24,25 @@ FAMILY = Family("conditional")
 define = FAMILY.define
 
 
-def _shared(types: Sequence[Type | None]) -> Type:
+def _common_type(types: Sequence[Type | None]) -> Type:
     return shared_type(each for each in types if each)
 
 
-@define("IIf", [BOOLEAN, ANY, ANY], returns=lambda types: _shared(types[1:]), takes_null=True)
+@define("IIf", [BOOLEAN, ANY, ANY], returns=lambda types: _common_type(types[1:]), takes_null=True)
 def _if(context: Context, condition: Expr, then: Expr, otherwise: Expr) -> Expr:
-    test = convert(of_type(context, condition, BOOLEAN, "the condition of IIf"), Plain.BOOLEAN)
-    if sql.may_repeat(test):
-        return choose(context, [(test, then), (sql.negation(test), otherwise)])
-    return choose(context, [(sql.literal(True), then), (sql.literal(False), otherwise)], subject=test)
+    predicate = convert(of_type(context, condition, BOOLEAN, "the condition of IIf"), Plain.BOOLEAN)
+    if sql.may_repeat(predicate):
+        return choose(context, [(predicate, then), (sql.negation(predicate), otherwise)])
+    return choose(context, [(sql.literal(True), then), (sql.literal(False), otherwise)], subject=predicate)
 
 
-@define("Coalesce", [ANY], returns=_shared, variadic=True, takes_null=True)
+@define("Coalesce", [ANY], returns=_common_type, variadic=True, takes_null=True)
 def _coalesce(context: Context, *arguments: Expr) -> Expr:
     values, type_ = common(context, arguments)
     return sql.coalesce(type_, *values)
 
 
-@define("Nz", [ANY], [ANY, ANY], returns=lambda types: _shared([*types, STRING][:2]), takes_null=True)
+@define("Nz", [ANY], [ANY, ANY], returns=lambda types: _common_type([*types, STRING][:2]), takes_null=True)
 def _or_blank(context: Context, value: Expr, otherwise: Expr | None = None) -> Expr:
     return _coalesce(context, value, sql.literal("") if otherwise is None else otherwise)
 
@@ -50,22 +50,22 @@ def _or_blank(context: Context, value: Expr, otherwise: Expr | None = None) -> E
 def _switch_type(types: Sequence[Type | None]) -> Type:
     if wrong := next((each for each in types[:-1:2] if each not in (None, ANY, BOOLEAN)), None):
         raise AnalysisError(f"a condition of CASE or Switch must be a test, not {a_or_an(wrong)}")
-    return _shared([*types[1::2], *types[len(types) // 2 * 2 :]])
+    return _common_type([*types[1::2], *types[len(types) // 2 * 2 :]])
 
 
 @define("Switch", [BOOLEAN, ANY], [BOOLEAN, ANY, ANY], returns=_switch_type, variadic=True, takes_null=True)
 def _switch(context: Context, *arguments: Expr) -> Expr:
-    tests = [convert(of_type(context, each, BOOLEAN, "a condition"), Plain.BOOLEAN) for each in arguments[:-1:2]]
-    branches = list(zip(tests, arguments[1::2], strict=True))
+    predicates = [convert(of_type(context, each, BOOLEAN, "a condition"), Plain.BOOLEAN) for each in arguments[:-1:2]]
+    branches = list(zip(predicates, arguments[1::2], strict=True))
     return choose(context, branches, arguments[-1] if len(arguments) % 2 else None)
 
 
-@define("Choose", [NUMBER, ANY], returns=lambda types: _shared(types[1:]), variadic=True, takes_null=True)
+@define("Choose", [NUMBER, ANY], returns=lambda types: _common_type(types[1:]), variadic=True, takes_null=True)
 def _choose(context: Context, position: Expr, *values: Expr) -> Expr:
-    def picked(x: Expr) -> Expr:
+    def pick(x: Expr) -> Expr:
         return choose(context, [(compare(context, x, "=", sql.literal(n)), each) for n, each in enumerate(values, 1)])
 
-    return sql.let(of_type(context, position, NUMBER, "the first argument of Choose"), picked)
+    return sql.let(of_type(context, position, NUMBER, "the first argument of Choose"), pick)
 
 
 @define("NULLIF", [ANY, ANY], returns=lambda types: types[0] or ANY, takes_null=True)
@@ -79,16 +79,16 @@ def _null_if(context: Context, value: Expr, other: Expr) -> Expr:
     return sql.let(value, unless_equal)
 
 
-def _extreme(name: str, wins: type[Expr], loses: type[Expr]) -> None:
+def _define_extreme(name: str, wins: type[Expr], loses: type[Expr]) -> None:
     def of_two(context: Context, a: Expr, b: Expr) -> Expr:
         kind = kind_of(type_of(a))
         if kind != kind_of(type_of(b)) or kind in UNORDERED:
             return refused([a, b], f"{name} cannot compare ", *described(a), " with ", *described(b))
         sides = alike(context, [a, b])
-        # Neither test holds if either is NULL.
+        # Neither predicate holds if either is NULL.
         return choose(context, [(sql.test(wins, *sides), a), (sql.test(loses, *sides), b)])
 
-    @define(name, [ANY, ANY], returns=_shared, category="ordering", variadic=True, takes_null=True, can_fail=True)
+    @define(name, [ANY, ANY], returns=_common_type, category="ordering", variadic=True, takes_null=True, can_fail=True)
     def lower(context: Context, *values: Expr) -> Expr:
         def winner(*pair: Expr) -> Expr:
             return dispatch(context, pair, partial(of_two, context))
@@ -106,8 +106,8 @@ def _extreme(name: str, wins: type[Expr], loses: type[Expr]) -> None:
         return sql.case(type_of(left[0]), [(sql.all_of(present), left[0])])
 
 
-_extreme("LEAST", exp.LTE, exp.GT)
-_extreme("GREATEST", exp.GTE, exp.LT)
+_define_extreme("LEAST", exp.LTE, exp.GT)
+_define_extreme("GREATEST", exp.GTE, exp.LT)
 
 
 def _distinctness(types: Sequence[Type | None]) -> Type:

@@ -75,7 +75,7 @@ def truth_as_number(truth: Expr) -> Expr:
     return sql.case(exact(1), [(sql.literal(each), sql.literal(int(each))) for each in (True, False)], None, truth)
 
 
-def _to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
+def _define_to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
     @define(name, [ANY], returns=NUMBER, takes_null=True, can_fail=True)
     def lower(context: Context, value: Expr) -> Expr:
         def of_known_kind(one: Expr) -> Expr:
@@ -90,8 +90,8 @@ def _to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
         return never_null(name, dispatch(context, [value], of_known_kind))
 
 
-_to_number("CDbl", lambda number: number)
-_to_number("CInt", lambda number: numbers.rounded(number, 0))
+_define_to_number("CDbl", lambda number: number)
+_define_to_number("CInt", lambda number: numbers.rounded(number, 0))
 
 
 @define("Entries", [ANY], returns=ANY, category="nested", takes_null=True)

@@ -14,7 +14,7 @@ from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import ListOf, Plain
 
-Reading = Callable[[Context, Expr], Expr]
+Extractor = Callable[[Context, Expr], Expr]
 
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday"
@@ -23,7 +23,7 @@ _NAME_WIDTH = 9
 _MOST_PIECES = 64
 
 
-def _field(name: str, modulo: int | None = None) -> Reading:
+def _field(name: str, modulo: int | None = None) -> Extractor:
     return lambda context, value: temporal.past(field(name, value), modulo) if modulo else field(name, value)
 
 
@@ -44,7 +44,7 @@ def _half_of_day(context: Context, value: Expr) -> Expr:
 
 
 # Each code for a number: its width, and its value.
-_NUMBERS: dict[str, tuple[int, Reading]] = {
+_NUMBERS: dict[str, tuple[int, Extractor]] = {
     "YYYY": (4, _field("year")),
     **{"Y" * width: (width, _field("year", 10**width)) for width in (3, 2, 1)},
     "IYYY": (4, _field("iso_year")),
@@ -64,7 +64,7 @@ _NUMBERS: dict[str, tuple[int, Reading]] = {
     "US": (6, _microsecond),
 }
 # Each code for a word: its width, the number that picks the word, and the words by that number.
-_WORDS: dict[str, tuple[int, Reading, dict[int, str]]] = {
+_WORDS: dict[str, tuple[int, Extractor, dict[int, str]]] = {
     "MONTH": (_NAME_WIDTH, _field("month"), dict(enumerate(_MONTHS.split(), 1))),
     "MON": (3, _field("month"), {n: name[:3] for n, name in enumerate(_MONTHS.split(), 1)}),
     "DAY": (_NAME_WIDTH, _field("weekday"), dict(enumerate(_DAYS.split()))),
@@ -74,14 +74,14 @@ _WORDS: dict[str, tuple[int, Reading, dict[int, str]]] = {
 }
 
 
-def _number(width: int, read: Reading, context: Context, value: Expr) -> Expr:
+def _number(width: int, read: Extractor, context: Context, value: Expr) -> Expr:
     digits = display(read(context, value))
     if width <= 1:
         return digits
     return sql.call("right", Plain.STRING, joined(["0" * (width - 1), digits]), sql.literal(width))
 
 
-def _word(words: dict[int, str], read: Reading, context: Context, value: Expr) -> Expr:
+def _word(words: dict[int, str], read: Extractor, context: Context, value: Expr) -> Expr:
     branches = [(sql.literal(number), sql.literal(word)) for number, word in words.items()]
     return sql.case(Plain.STRING, branches, None, read(context, value))
 
@@ -91,7 +91,7 @@ def _any_case(code: str) -> str:
     return "".join(f"[{each}{each.lower()}]" for each in code)
 
 
-def _writings() -> Iterator[tuple[str, Reading]]:
+def _code_formatters() -> Iterator[tuple[str, Extractor]]:
     """A regular expression for each way to write a code, and its text. The first that matches a code applies."""
     for prefix in ("", _any_case("FM")):
         for code, (width, read) in _NUMBERS.items():
@@ -99,8 +99,8 @@ def _writings() -> Iterator[tuple[str, Reading]]:
         for code, (width, read, words) in _WORDS.items():
             cases = ((code[0].lower(), str.lower), (code[:2], str.upper), ("", str))
             for start, change in cases:
-                written = {n: change(word).ljust(0 if prefix else width) for n, word in words.items()}
-                yield prefix + re.escape(start) + _any_case(code[len(start) :]), partial(_word, written, read)
+                rendered = {n: change(word).ljust(0 if prefix else width) for n, word in words.items()}
+                yield prefix + re.escape(start) + _any_case(code[len(start) :]), partial(_word, rendered, read)
 
 
 @cache
@@ -114,14 +114,14 @@ def date_text(context: Context, value: Expr, pattern: Expr) -> Expr:
     """A DATE or TIMESTAMP, written in a pattern."""
     pieces = re.findall(_pieces(), constant_of(pattern)) if is_literal(pattern) else None
     if pieces is None or len(pieces) > _MOST_PIECES:
-        return sql.let_all([value, pattern], partial(_by_row, context))
-    return sql.let(value, lambda bound: _by_constant(context, bound, pieces))
+        return sql.let_all([value, pattern], partial(_format_by_row, context))
+    return sql.let(value, lambda bound: _format_constant(context, bound, pieces))
 
 
-def _by_constant(context: Context, value: Expr, pieces: list[str]) -> Expr:
+def _format_constant(context: Context, value: Expr, pieces: list[str]) -> Expr:
     parts: list[str | Expr] = []
     for piece in pieces:
-        if write := next((write for form, write in _writings() if re.fullmatch(form, piece)), None):
+        if write := next((write for regex, write in _code_formatters() if re.fullmatch(regex, piece)), None):
             parts.append(write(context, value))
         elif parts and isinstance(parts[-1], str):
             parts[-1] += piece.replace('"', "")
@@ -131,16 +131,16 @@ def _by_constant(context: Context, value: Expr, pieces: list[str]) -> Expr:
     return _unless_null(value, text) if is_literal(text) else text
 
 
-def _by_row(context: Context, value: Expr, pattern: Expr) -> Expr:
-    def written(piece: Expr) -> Expr:
+def _format_by_row(context: Context, value: Expr, pattern: Expr) -> Expr:
+    def rendered(piece: Expr) -> Expr:
         branches = [
-            (sql.call("matches", Plain.BOOLEAN, piece, sql.literal(f"^{form}$")), write(context, value))
-            for form, write in _writings()
+            (sql.call("matches", Plain.BOOLEAN, piece, sql.literal(f"^{regex}$")), write(context, value))
+            for regex, write in _code_formatters()
         ]
         return sql.case(Plain.STRING, branches, sql.call("replace", Plain.STRING, piece, *map(sql.literal, ('"', ""))))
 
     pieces = sql.call("all_matches", ListOf(Plain.STRING), pattern, sql.literal(_pieces()))
-    return _unless_null(value, sql.call("join_texts", Plain.STRING, nested.each(pieces, written), sql.literal("")))
+    return _unless_null(value, sql.call("join_texts", Plain.STRING, nested.each(pieces, rendered), sql.literal("")))
 
 
 def _unless_null(value: Expr, text: Expr) -> Expr:

@@ -34,18 +34,18 @@ define("CURRENT_DATE", [], returns=DATE, repeatable=False)(lambda context: sql.l
 define("CURRENT_TIME", [], returns=TIME, repeatable=False)(lambda context: sql.literal(context.now.time()))
 
 
-def _part(name: str, operation: str, takes: ScalarType) -> None:
+def _define_part(name: str, operation: str, takes: ScalarType) -> None:
     define(name, [(takes, TIMESTAMP)], returns=NUMBER)(lambda context, value: field(operation, value))
 
 
 for _unit in _UNITS:
-    _part(_unit.upper(), _unit, DATE if _unit in _UNITS[:3] else TIME)
-_part("DOW", "weekday", DATE)
-_part("ISODOW", "iso_weekday", DATE)
-_part("DOY", "day_of_year", DATE)
-_part("QUARTER", "quarter", DATE)
-_part("WEEK", "iso_week", DATE)
-_part("ISOYEAR", "iso_year", DATE)
+    _define_part(_unit.upper(), _unit, DATE if _unit in _UNITS[:3] else TIME)
+_define_part("DOW", "weekday", DATE)
+_define_part("ISODOW", "iso_weekday", DATE)
+_define_part("DOY", "day_of_year", DATE)
+_define_part("QUARTER", "quarter", DATE)
+_define_part("WEEK", "iso_week", DATE)
+_define_part("ISOYEAR", "iso_year", DATE)
 
 
 @define("EPOCH", [(DATE, TIMESTAMP, TIME, DURATION)], returns=NUMBER)
@@ -61,15 +61,17 @@ def by_unit(
     operands: Sequence[Expr],
     body: Callable[..., Expr],
 ) -> Expr:
-    """`body(name, *operands)` for the one of `units` that `unit` spells, which may differ by row."""
+    """`body(name, *operands)` for the one of `units` that `unit` names, which may differ by row."""
     problem = f"{function} takes {', '.join(units)}; not "
     if is_literal(unit):
         name = next((name for name, spellings in units.items() if constant_of(unit).lower() in spellings), None)
         return body(name, *operands) if name else refused(operands, problem, quoted(unit))
 
     def by_row(given: Expr, lowered: Expr, *values: Expr) -> Expr:
-        tests = (membership(context, lowered, [sql.literal(each) for each in spelled]) for spelled in units.values())
-        branches = [(test, body(name, *values)) for test, name in zip(tests, units, strict=True)]
+        predicates = (
+            membership(context, lowered, [sql.literal(each) for each in spelled]) for spelled in units.values()
+        )
+        branches = [(predicate, body(name, *values)) for predicate, name in zip(predicates, units, strict=True)]
         return choose(context, branches, refused([given, *values], problem, quoted(given)))
 
     return sql.let(
@@ -79,16 +81,16 @@ def by_unit(
 
 @define("DATE_TRUNC", [STRING, TIMESTAMP], returns=TIMESTAMP, can_fail=True)
 def _truncate(context: Context, unit: Expr, moment: Expr) -> Expr:
-    def truncated(name: str, value: Expr) -> Expr:
+    def truncate(name: str, value: Expr) -> Expr:
         if not is_literal(value):
             return sql.call("date_trunc", Plain.TIMESTAMP, sql.literal(name), value)
         finer = (*_UNITS, "microsecond")[_UNITS.index(name) + 1 :]
         return sql.literal(constant_of(value).replace(**{each: getattr(datetime.min, each) for each in finer}))
 
-    return by_unit(context, "DATE_TRUNC", {each: [each] for each in _UNITS}, unit, [moment], truncated)
+    return by_unit(context, "DATE_TRUNC", {each: [each] for each in _UNITS}, unit, [moment], truncate)
 
 
-def _total(name: str, unit: int, rounds_down: bool = False) -> None:
+def _define_total(name: str, unit: int, rounds_down: bool = False) -> None:
     def whole_units(count: Expr) -> Expr:
         length = sql.literal(unit)
         rest = past(count, unit) if rounds_down else sql.call("remainder", INT64, count, length)
@@ -98,9 +100,9 @@ def _total(name: str, unit: int, rounds_down: bool = False) -> None:
     define(name, [DURATION], returns=NUMBER)(lambda context, length: sql.let(microseconds(length), whole_units))
 
 
-_total("DAYS", DAY)
-_total("MINUTES", 60 * SECOND)
-_total("SECONDS", SECOND, rounds_down=True)
+_define_total("DAYS", DAY)
+_define_total("MINUTES", 60 * SECOND)
+_define_total("SECONDS", SECOND, rounds_down=True)
 
 
 def from_moment(value: Expr, target: ScalarType) -> Expr:
@@ -111,7 +113,7 @@ def from_moment(value: Expr, target: ScalarType) -> Expr:
     return from_microseconds(past(count, DAY) if target is TIME else count, natural_type(target))
 
 
-def _conversion(target: ScalarType, other: ScalarType, reads_other: bool) -> None:
+def _define_conversion(target: ScalarType, other: ScalarType, reads_other: bool) -> None:
     """to_date and its kin take the type itself, its text, the `other` type, and perhaps that type's text."""
     name = f"to_{target}"
 
@@ -127,6 +129,6 @@ def _conversion(target: ScalarType, other: ScalarType, reads_other: bool) -> Non
         return sql.let(value, from_text) if own is STRING else value if own is target else from_moment(value, target)
 
 
-_conversion(DATE, TIMESTAMP, reads_other=True)
-_conversion(TIME, TIMESTAMP, reads_other=False)
-_conversion(TIMESTAMP, DATE, reads_other=True)
+_define_conversion(DATE, TIMESTAMP, reads_other=True)
+_define_conversion(TIME, TIMESTAMP, reads_other=False)
+_define_conversion(TIMESTAMP, DATE, reads_other=True)

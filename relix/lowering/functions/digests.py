@@ -37,7 +37,7 @@ def _digest(context: Context, algorithm: str, text: Expr) -> Expr:
     return sql.call(algorithm, Plain.STRING, text)
 
 
-def _chosen(context: Context, name: str, text: Expr, choice: Expr, algorithms: Mapping[Key, str]) -> Expr:
+def _choose_digest(context: Context, name: str, text: Expr, choice: Expr, algorithms: Mapping[Key, str]) -> Expr:
     def among(subject: Expr, given: Expr) -> Expr:
         known = ", ".join(map(str, algorithms))
         unknown = refused([subject, given], f"{name} has no algorithm ", quoted(given), f": it has {known}")
@@ -52,28 +52,28 @@ def _chosen(context: Context, name: str, text: Expr, choice: Expr, algorithms: M
     return sql.let_all([text, choice], among)
 
 
-def _fixed(algorithm: str) -> None:
+def _define_digest(algorithm: str) -> None:
     define(algorithm.upper(), [STRING], returns=STRING)(lambda context, text: _digest(context, algorithm, text))
 
 
-_fixed("md5")
-_fixed("sha1")
-_fixed("sha256")
+_define_digest("md5")
+_define_digest("sha1")
+_define_digest("sha256")
 
 
 @define("SHA2", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
 def _by_bits(context: Context, text: Expr, bits: Expr) -> Expr:
     algorithms = {224: "sha224", 256: "sha256", 384: "sha384", 512: "sha512", 0: "sha256"}
-    return _chosen(context, "SHA2", text, whole_argument("SHA2", bits), algorithms)
+    return _choose_digest(context, "SHA2", text, whole_argument("SHA2", bits), algorithms)
 
 
 @define("HASHBYTES", [STRING, STRING], returns=STRING, can_fail=True)
 def _hash_bytes(context: Context, algorithm: Expr, text: Expr) -> Expr:
     algorithms = {"MD5": "md5", "SHA": "sha1", "SHA1": "sha1", "SHA2_256": "sha256", "SHA2_512": "sha512"}
-    return _chosen(context, "HASHBYTES", text, algorithm, algorithms)
+    return _choose_digest(context, "HASHBYTES", text, algorithm, algorithms)
 
 
 @define("STANDARD_HASH", [STRING], [STRING, STRING], returns=STRING, safe_by_constants=True)
 def _standard_hash(context: Context, text: Expr, algorithm: Expr | None = None) -> Expr:
     algorithms = {each.upper(): each for each in ("md5", "sha1", "sha256", "sha384", "sha512")}
-    return _chosen(context, "STANDARD_HASH", text, algorithm or sql.literal("SHA1"), algorithms)
+    return _choose_digest(context, "STANDARD_HASH", text, algorithm or sql.literal("SHA1"), algorithms)

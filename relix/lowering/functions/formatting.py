@@ -37,13 +37,13 @@ def _rounded_text(context: Context, function: str, value: Expr, places: Expr) ->
 
 @define("FORMAT", [NUMBER, NUMBER], returns=STRING, can_fail=True)
 def _format(context: Context, value: Expr, places: Expr) -> Expr:
-    def written(x: Expr, n: Expr) -> Expr:
+    def render(x: Expr, n: Expr) -> Expr:
         text = sql.call("with_commas", Plain.STRING, _rounded_text(context, "FORMAT", x, n), n)
         too_many = against(n, exp.GT, _MOST_PLACES)
         result = sql.null(Plain.STRING) if too_many is True else text
         return checked(result, [x], too_many, f"FORMAT writes {_MOST_PLACES:,} places at most")
 
-    return sql.let_all([value, whole_argument("FORMAT", places)], written)
+    return sql.let_all([value, whole_argument("FORMAT", places)], render)
 
 
 @define("TO_CHAR", [(NUMBER, DATE, TIMESTAMP), STRING], returns=STRING, can_fail=True)
@@ -51,7 +51,7 @@ def _to_char(context: Context, value: Expr, pattern: Expr) -> Expr:
     if not is_number(type_of(value)):
         return date_text(context, value, pattern)
 
-    def written(x: Expr, picture: Expr) -> Expr:
+    def render(x: Expr, picture: Expr) -> Expr:
         wrong: Expr | bool
         if is_literal(picture):
             text = constant_of(picture)
@@ -66,4 +66,4 @@ def _to_char(context: Context, value: Expr, pattern: Expr) -> Expr:
         wanted = f"TO_CHAR takes a number's pattern of FM and then up to {_LONGEST_PATTERN:,} of 9 0 . D , G; not "
         return checked(result, [x], wrong, wanted, quoted(picture))
 
-    return sql.let_all([value, pattern], written)
+    return sql.let_all([value, pattern], render)

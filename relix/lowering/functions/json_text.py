@@ -17,14 +17,14 @@ from relix_dialects.types import Plain
 FAMILY = Family("json")
 
 _PATH = r'\$(?:\.[^\x00-#%-/:-@\[-^`{-\x7f]+|\."(?:[^"\\]|\\.)*"|\[[0-9]+\])*'
-_STEPS = ': a path is $, then steps like .name, ."any key" and [0]'
+_PATH_HINT = ': a path is $, then steps like .name, ."any key" and [0]'
 
 
 def _define(name: str, returns: Type, read: Callable[[Context, Expr], Expr]) -> None:
     def found(text: Expr, path: Expr) -> Expr:
         wrong = lacks_form(path, _PATH)
         at = sql.null(Plain.STRING) if wrong is True else sql.call("json_at", Plain.STRING, text, path)
-        return checked(at, [text], wrong, f"{name} cannot follow the path ", quoted(path), _STEPS)
+        return checked(at, [text], wrong, f"{name} cannot follow the path ", quoted(path), _PATH_HINT)
 
     @FAMILY.define(name, [STRING, STRING], returns=returns, safe_by_constants=True)
     def lower(context: Context, text: Expr, path: Expr) -> Expr:

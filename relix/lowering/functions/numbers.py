@@ -28,15 +28,15 @@ define = FAMILY.define
 _FLOAT_PLACES = range(-38, 21)
 
 
-def _exact(name: str, lower: Callable[[Expr], Expr]) -> None:
+def _define_exact(name: str, lower: Callable[[Expr], Expr]) -> None:
     define(name, [NUMBER], returns=NUMBER, idempotent=True)(lambda context, x: lower(x))
 
 
-_exact("Abs", numbers.absolute)
-_exact("Sgn", lambda x: sql.call("sign", exact(1), x))
-_exact("Int", lambda x: numbers.to_whole("floor", x))
-_exact("Fix", lambda x: numbers.to_whole("trunc", x))
-_exact("Ceil", lambda x: numbers.to_whole("ceil", x))
+_define_exact("Abs", numbers.absolute)
+_define_exact("Sgn", lambda x: sql.call("sign", exact(1), x))
+_define_exact("Int", lambda x: numbers.to_whole("floor", x))
+_define_exact("Fix", lambda x: numbers.to_whole("trunc", x))
+_define_exact("Ceil", lambda x: numbers.to_whole("ceil", x))
 
 define("Mod", [NUMBER, NUMBER], returns=NUMBER, can_fail=True)(numbers.remainder)
 
@@ -57,23 +57,23 @@ def to_places(context: Context, how: str, value: Expr, places: Expr) -> Expr:
     return sql.let_all([value, places], by_row)
 
 
-def _rounding(name: str, how: str) -> None:
+def _define_rounding(name: str, how: str) -> None:
     @define(name, [NUMBER], [NUMBER, NUMBER], returns=NUMBER, can_fail=True)
     def lower(context: Context, value: Expr, places: Expr | None = None) -> Expr:
         whole = sql.literal(0) if places is None else numbers.whole_argument(name, places)
         return to_places(context, how, value, whole)
 
 
-_rounding("Round", "round")
-_rounding("TRUNC", "truncate")
+_define_rounding("Round", "round")
+_define_rounding("TRUNC", "truncate")
 
 
-def _floating(name: str, operations: str | dict[int, str], positive: bool = False) -> None:
+def _define_floating(name: str, operations: str | dict[int, str], positive: bool = False) -> None:
     """`operations` are by the number of arguments, where that is not just one."""
     by_arity = {1: operations} if isinstance(operations, str) else operations
 
     def lower(context: Context, *arguments: Expr) -> Expr:
-        def computed(*operands: Expr) -> Expr:
+        def compute(*operands: Expr) -> Expr:
             doubles = [nearest_double(each) for each in operands]
             shown = [part for each in operands for part in (", ", display(each))][1:]
             message: list[str | Expr] = [f"{name}(", *shown, ") has no finite value"]
@@ -88,26 +88,26 @@ def _floating(name: str, operations: str | dict[int, str], positive: bool = Fals
             outside = sql.any_of([sql.test(exp.LTE, each, zero) for each in doubles])
             return checked(result, operands if len(operands) > 1 else [], outside, *message)
 
-        return sql.let_all(arguments, computed)
+        return sql.let_all(arguments, compute)
 
     define(name, *([NUMBER] * arity for arity in by_arity), returns=NUMBER, can_fail=True)(lower)
 
 
-_floating("Sqr", "sqrt")
-_floating("Log", {1: "ln", 2: "log"}, positive=True)
-_floating("LN", "ln", positive=True)
-_floating("Log10", "log10", positive=True)
-_floating("Exp", "exp")
-_floating("Power", {2: "power"})
-_floating("Sin", "sin")
-_floating("Cos", "cos")
-_floating("Tan", "tan")
-_floating("Asin", "asin")
-_floating("Acos", "acos")
-_floating("Atn", "atan")
-_floating("Atan2", {2: "atan2"})
-_floating("Degrees", "degrees")
-_floating("Radians", "radians")
+_define_floating("Sqr", "sqrt")
+_define_floating("Log", {1: "ln", 2: "log"}, positive=True)
+_define_floating("LN", "ln", positive=True)
+_define_floating("Log10", "log10", positive=True)
+_define_floating("Exp", "exp")
+_define_floating("Power", {2: "power"})
+_define_floating("Sin", "sin")
+_define_floating("Cos", "cos")
+_define_floating("Tan", "tan")
+_define_floating("Asin", "asin")
+_define_floating("Acos", "acos")
+_define_floating("Atn", "atan")
+_define_floating("Atan2", {2: "atan2"})
+_define_floating("Degrees", "degrees")
+_define_floating("Radians", "radians")
 
 define("Pi", [], returns=NUMBER)(lambda context: convert(sql.literal(Decimal(repr(math.pi))), Plain.FLOAT))
 

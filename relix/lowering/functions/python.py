@@ -21,7 +21,7 @@ class PythonFunction:
 
 
 def python_function(own: PythonFunction, takes: Sequence[Type]) -> Function:
-    """Its entry for the function table."""
+    """Builds the function table's entry for a Python function."""
 
     def lower(context: Context, *arguments: Expr) -> Expr:
         return context.call_python(own, arguments)

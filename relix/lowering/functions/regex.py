@@ -25,7 +25,7 @@ def _is_plain(pattern: Expr) -> bool:
     return is_literal(pattern) and plain_tokens(constant_of(pattern)) is not None
 
 
-def _flagged(pattern: Expr, flags: Expr) -> Expr:
+def _apply_flags(pattern: Expr, flags: Expr) -> Expr:
     """The last of `i` and `c` wins."""
     ignoring = has_form(flags, ".*ig*")
     if isinstance(ignoring, bool) and is_literal(pattern):
@@ -37,8 +37,8 @@ def _flagged(pattern: Expr, flags: Expr) -> Expr:
 def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2, legal: str = "ic") -> None:
     """A function of `count` texts and perhaps flags. `body` gets the flags, the text, a usable pattern and the rest."""
 
-    def if_usable(flags: Expr, text: Expr, pattern: Expr, *rest: Expr) -> Expr:
-        usable = sql.call("usable_pattern", Plain.STRING, _flagged(pattern, flags))
+    def check_pattern(flags: Expr, text: Expr, pattern: Expr, *rest: Expr) -> Expr:
+        usable = sql.call("usable_pattern", Plain.STRING, _apply_flags(pattern, flags))
         subject = text
         if not is_literal(pattern) or "\\B" in constant_of(pattern):
             inside = sql.call("splits_characters", Plain.BOOLEAN, text, usable)
@@ -52,10 +52,10 @@ def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2,
 
     def lower(context: Context, *arguments: Expr) -> Expr:
         def of(flags: Expr, text: Expr, pattern: Expr, *rest: Expr) -> Expr:
-            if _is_plain(flagged := _flagged(pattern, flags)):
+            if _is_plain(flagged := _apply_flags(pattern, flags)):
                 result = body(flags, text, flagged, *rest)
             elif context.local:
-                result = if_usable(flags, text, pattern, *rest)
+                result = check_pattern(flags, text, pattern, *rest)
             else:
                 raise Declined(NOT_PLAIN)
             message = f"{name} cannot use the flags ", quoted(flags), f": it has {', '.join(legal)}"

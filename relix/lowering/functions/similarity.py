@@ -1,4 +1,4 @@
-"""How alike two texts are."""
+"""String similarity: edit distances, trigrams and Soundex."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ FAMILY = Family("similarity")
 define = FAMILY.define
 
 
-def _measure(name: str, operation: str, type_: ValueType) -> None:
+def _define_measure(name: str, operation: str, type_: ValueType) -> None:
     define(name, [STRING, STRING], returns=NUMBER)(
         lambda context, *texts: sql.let_all(texts, lambda *bound: sql.call(operation, type_, *bound))
     )
 
 
-_measure("Levenshtein", "levenshtein", LENGTH)
-_measure("EditSimilarity", "edit_similarity", Plain.FLOAT)
-_measure("JaroWinkler", "jaro_winkler", Plain.FLOAT)
-_measure("Trigram", "trigram", Plain.FLOAT)
+_define_measure("Levenshtein", "levenshtein", LENGTH)
+_define_measure("EditSimilarity", "edit_similarity", Plain.FLOAT)
+_define_measure("JaroWinkler", "jaro_winkler", Plain.FLOAT)
+_define_measure("Trigram", "trigram", Plain.FLOAT)
 
 define("Soundex", [STRING], returns=STRING)(lambda context, text: sql.call("soundex", Plain.STRING, text))

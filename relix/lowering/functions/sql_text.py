@@ -38,8 +38,8 @@ def _is_empty(text: Expr) -> Expr | bool:
     return constant_of(text) == "" if is_literal(text) else sql.test(exp.EQ, text, sql.literal(""))
 
 
-def _substring(name: str) -> None:
-    def counted(text: Expr, start: Expr, count: Expr) -> Expr:
+def _define_substring(name: str) -> None:
+    def slice_text(text: Expr, start: Expr, count: Expr) -> Expr:
         first = _at_least(1, start)
         # The positions before the first use up the count too.
         if is_literal(start) and is_literal(count):
@@ -55,12 +55,12 @@ def _substring(name: str) -> None:
     def lower(context: Context, text: Expr, *numbers: Expr) -> Expr:
         start, *count = (whole_argument(name, each) for each in numbers)
         if count:
-            return sql.let_all([text, start, *count], counted)
+            return sql.let_all([text, start, *count], slice_text)
         return sql.let(start, lambda bound: sql.call("substring", Plain.STRING, text, _at_least(1, bound)))
 
 
-_substring("SUBSTRING")
-_substring("SUBSTR")
+_define_substring("SUBSTRING")
+_define_substring("SUBSTR")
 
 
 @define("STRPOS", [STRING, STRING], returns=NUMBER)
@@ -90,8 +90,8 @@ def _concatenate_with(context: Context, between: Expr, *values: Expr) -> Expr:
     return sql.call("concat_with", Plain.STRING, separator, *map(display, values))
 
 
-def _pad(name: str) -> None:
-    def padded(text: Expr, length: Expr, filling: Expr) -> Expr:
+def _define_pad(name: str) -> None:
+    def pad(text: Expr, length: Expr, filling: Expr) -> Expr:
         wanted = _at_least(0, length)
         within = checked(wanted, [text], against(length, exp.GT, _LONGEST), f"{name} {_TOO_LONG}")
         cut = sql.call("left", Plain.STRING, text, wanted)
@@ -99,11 +99,11 @@ def _pad(name: str) -> None:
 
     @define(name, [STRING, NUMBER], [STRING, NUMBER, STRING], returns=STRING, safe_by_constants=True)
     def lower(context: Context, text: Expr, length: Expr, filling: Expr | None = None) -> Expr:
-        return sql.let_all([text, whole_argument(name, length), filling or sql.literal(" ")], padded)
+        return sql.let_all([text, whole_argument(name, length), filling or sql.literal(" ")], pad)
 
 
-_pad("LPAD")
-_pad("RPAD")
+_define_pad("LPAD")
+_define_pad("RPAD")
 
 
 @define("REVERSE", [STRING], returns=STRING)
@@ -111,8 +111,8 @@ def _reverse(context: Context, text: Expr) -> Expr:
     return sql.call("reverse", Plain.STRING, text)
 
 
-def _repeat(name: str) -> None:
-    def repeated(text: Expr, count: Expr) -> Expr:
+def _define_repeat(name: str) -> None:
+    def repeat(text: Expr, count: Expr) -> Expr:
         length = sql.binary(exp.Mul, exact(20), sql.call("length", LENGTH, text), count)
         # The check is inside, or a backend would compute a constant too large to hold before it came to the check.
         times = checked(
@@ -122,11 +122,11 @@ def _repeat(name: str) -> None:
 
     @define(name, [STRING, NUMBER], returns=STRING, safe_by_constants=True)
     def lower(context: Context, text: Expr, count: Expr) -> Expr:
-        return sql.let_all([text, whole_argument(name, count)], repeated)
+        return sql.let_all([text, whole_argument(name, count)], repeat)
 
 
-_repeat("REPEAT")
-_repeat("REPLICATE")
+_define_repeat("REPEAT")
+_define_repeat("REPLICATE")
 
 
 @define("SPLIT_PART", [STRING, STRING, NUMBER], returns=STRING, safe_by_constants=True)
@@ -140,7 +140,7 @@ def _split_part(context: Context, text: Expr, between: Expr, position: Expr) -> 
 
 @define("INITCAP", [STRING], returns=STRING)
 def _capitalise(context: Context, text: Expr) -> Expr:
-    def capitalised(run: Expr) -> Expr:
+    def capitalise(run: Expr) -> Expr:
         first = sql.call("left", Plain.STRING, run, sql.literal(1))
         # The whole word is made lower case, since a final sigma depends on the letter before it. İ becomes two.
         second = either(sql.test(exp.EQ, first, sql.literal("İ")), sql.literal(3), sql.literal(2))
@@ -149,4 +149,4 @@ def _capitalise(context: Context, text: Expr) -> Expr:
         return either(matches(first, sql.literal(f"[{_IN_WORDS}]")), word, run)
 
     runs = all_matches(text, sql.literal(f"[{_IN_WORDS}]+|[^{_IN_WORDS}]+"))
-    return sql.call("join_texts", Plain.STRING, nested.each(runs, capitalised), sql.literal(""))
+    return sql.call("join_texts", Plain.STRING, nested.each(runs, capitalise), sql.literal(""))

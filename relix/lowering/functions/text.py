@@ -24,15 +24,15 @@ _LAST_CODE_POINT = 0x10FFFF
 _SURROGATES = 0xD800, 0xDFFF
 
 
-def _same_text(name: str, operation: str) -> None:
+def _define_idempotent(name: str, operation: str) -> None:
     define(name, [STRING], returns=STRING, idempotent=True)(lambda context, s: sql.call(operation, Plain.STRING, s))
 
 
-_same_text("UCase", "upper")
-_same_text("LCase", "lower")
-_same_text("Trim", "trim")
-_same_text("LTrim", "ltrim")
-_same_text("RTrim", "rtrim")
+_define_idempotent("UCase", "upper")
+_define_idempotent("LCase", "lower")
+_define_idempotent("Trim", "trim")
+_define_idempotent("LTrim", "ltrim")
+_define_idempotent("RTrim", "rtrim")
 
 
 @define("Len", [STRING], returns=NUMBER)
@@ -43,7 +43,7 @@ def _length(context: Context, text: Expr) -> Expr:
 def _slice(name: str, operation: str, text: Expr, *limits: tuple[str, Expr, int]) -> Expr:
     """`operation(text, numbers…)`, where each number has a role and a least value."""
 
-    def sliced(bound: Expr, *numbers: Expr) -> Expr:
+    def slice_text(bound: Expr, *numbers: Expr) -> Expr:
         result = sql.call(operation, Plain.STRING, bound, *numbers)
         for (role, _, least), number in zip(limits, numbers, strict=True):
             others = [each for each in (bound, *numbers) if each is not number]
@@ -53,7 +53,9 @@ def _slice(name: str, operation: str, text: Expr, *limits: tuple[str, Expr, int]
         return result
 
     numbers = [whole_argument(name, number) for _, number, _ in limits]
-    return sliced(text, *numbers) if all(map(sql.is_literal, numbers)) else sql.let_all([text, *numbers], sliced)
+    return (
+        slice_text(text, *numbers) if all(map(sql.is_literal, numbers)) else sql.let_all([text, *numbers], slice_text)
+    )
 
 
 @define("Left", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
@@ -83,7 +85,7 @@ def _position(context: Context, *arguments: Expr) -> Expr:
         moved = sql.binary(exp.Add, LENGTH, found, skipped)
         return sql.case(LENGTH, [(sql.test(exp.EQ, found, zero), found)], moved)
 
-    def clamped(start: Expr, text: Expr, sought: Expr) -> Expr:
+    def clamp_start(start: Expr, text: Expr, sought: Expr) -> Expr:
         length = _length(context, text)
         before = sql.binary(exp.Sub, LENGTH, start, one)
         limits = [
@@ -92,7 +94,7 @@ def _position(context: Context, *arguments: Expr) -> Expr:
         ]
         return sql.let(sql.case(LENGTH, limits, before), lambda skipped: after(skipped, text, sought))
 
-    return sql.let_all([whole_argument("InStr", arguments[0]), *arguments[1:]], clamped)
+    return sql.let_all([whole_argument("InStr", arguments[0]), *arguments[1:]], clamp_start)
 
 
 def _character(name: str, context: Context, code: Expr) -> Expr:

@@ -1,4 +1,4 @@
-"""What a clock in some time zone shows."""
+"""TIMEZONE: converts a timestamp to the local time of a time zone."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _regions() -> frozenset[str]:
 
 @FAMILY.define("TIMEZONE", [STRING, TIMESTAMP], returns=TIMESTAMP, can_fail=True)
 def _in_zone(context: Context, zone: Expr, moment: Expr) -> Expr:
-    def shown(name: Expr, value: Expr) -> Expr:
+    def to_local_time(name: Expr, value: Expr) -> Expr:
         problem = "TIMEZONE needs a zone such as 'Europe/Paris' or 'UTC', not ", quoted(name)
         if not is_literal(name):
             lowered = sql.call("lower", Plain.STRING, name)
@@ -45,4 +45,4 @@ def _in_zone(context: Context, zone: Expr, moment: Expr) -> Expr:
             return checked(sql.null(Plain.TIMESTAMP), [value], True, *problem)
         return value if region == "utc" else sql.call("in_zone", Plain.TIMESTAMP, value, sql.literal(region))
 
-    return sql.let_all([zone, moment], shown)
+    return sql.let_all([zone, moment], to_local_time)

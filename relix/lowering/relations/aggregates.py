@@ -36,19 +36,19 @@ def reads_order(item: AggregateItem) -> bool:
     return item.function in ("COLLECT", "ARGMAX", "ARGMIN", "STRING_AGG") or bool(item.order)
 
 
-def aggregate(context: Context, node: Aggregate, block: Block, heading: Heading, needed: Collection[int]) -> Block:
+def aggregate(context: Context, node: Aggregate, builder: Block, heading: Heading, needed: Collection[int]) -> Block:
     wanted = [item if index in needed else None for index, item in enumerate(node.aggregates, len(node.keys))]
-    block = ready(context, block, wanted)
-    return summarised(context, block, [block.lower(context, key.value) for key in node.keys], wanted, heading)
+    builder = ready(context, builder, wanted)
+    return summarised(context, builder, [builder.lower(context, key.value) for key in node.keys], wanted, heading)
 
 
-def ready(context: Context, block: Block, items: Sequence[AggregateItem | None]) -> Block:
-    """A plain block whose only sort key, if it has one, is each row's position."""
+def ready(context: Context, builder: Block, items: Sequence[AggregateItem | None]) -> Block:
+    """Makes a SELECT plain, with each row's position as its only sort key if it has one."""
     if not any(item and reads_order(item) for item in items):
-        return plain(context, block).unordered()
+        return plain(context, builder).unordered()
     # A window would shuffle what comes in some order by chance, such as the elements of a table's arrays.
-    is_shuffled = context.local and not block.order and not all(map(_needs_no_window, filter(None, items)))
-    return numbered(context, block.but(natural=True) if is_shuffled else block)[0]
+    is_shuffled = context.local and not builder.order and not all(map(_needs_no_window, filter(None, items)))
+    return numbered(context, builder.but(natural=True) if is_shuffled else builder)[0]
 
 
 def _needs_no_window(item: AggregateItem) -> bool:
@@ -57,26 +57,26 @@ def _needs_no_window(item: AggregateItem) -> bool:
 
 
 def summarised(
-    context: Context, block: Block, keys: Sequence[Expr], items: Sequence[AggregateItem | None], heading: Heading
+    context: Context, builder: Block, keys: Sequence[Expr], items: Sequence[AggregateItem | None], heading: Heading
 ) -> Block:
-    """The keys, then the aggregates, over a block that is `ready`. An item that nothing reads is None."""
-    work = Working(context, *as_columns(context, block, keys))
-    summaries = work.summaries([(item, _steps(work, item)) for item in items])
+    """Selects the keys, then the aggregates, over the result of `prepare_input`. An item that nothing reads is None."""
+    work = Working(context, *as_columns(context, builder, keys))
+    summaries = work.summaries([(item, _lower_item(work, item)) for item in items])
     return grouped(context, work.result, work.keys, summaries, heading)
 
 
-def _steps(work: Working, item: AggregateItem | None) -> Steps:
+def _lower_item(work: Working, item: AggregateItem | None) -> Steps:
     if item is None or item.function == "GROUPING":
         return lambda: Summary([], lambda: sql.literal(0) if item else sql.null())
     context, function = work.context, item.function
-    arguments, sort_values = yield from _operands(work, item)
+    arguments, sort_values = yield from _lower_operands(work, item)
     if function == "MODE":
         return (yield from ranking.mode(work, arguments[0], item.order, sort_values))
     if function.startswith("PERCENTILE"):
         return (yield from ranking.percentile(work, function, *arguments))
 
     value = arguments[0] if arguments else None
-    position = work.keep(work.block.order[0].value) if work.block.order and reads_order(item) else None
+    position = work.keep(work.builder.order[0].value) if work.builder.order and reads_order(item) else None
     varies = function == "STRING_AGG" and not sql.is_literal(arguments[1]())
     if item.order or (varies and not position):
         order = work.sort_keys(item.order, [each() for each in sort_values], function)
@@ -98,12 +98,12 @@ def _steps(work: Working, item: AggregateItem | None) -> Steps:
     if function == "MEDIAN":
         return (yield from ranking.percentile(work, function, ranking.half, value))
     if function in ("ARGMAX", "ARGMIN") and not context.local:
-        return (yield from _at_best(work, function, *arguments))
+        return (yield from _arg_extreme_by_window(work, function, *arguments))
 
     def summary() -> Summary:
         values, place = [each() for each in arguments], position() if position else None
         if function == "STRING_AGG":
-            return _joined(values[0], values[1], place)
+            return _string_agg(values[0], values[1], place)
         if function not in _PLAIN:
             truth = convert(of_type(context, values[0], BOOLEAN, f"the argument of {function}"), Plain.BOOLEAN)
             return Summary([least(truth) if function == "BOOL_AND" else greatest(truth)])
@@ -120,25 +120,25 @@ def _steps(work: Working, item: AggregateItem | None) -> Steps:
     return summary
 
 
-def _operands(work: Working, item: AggregateItem) -> Generator[None, None, tuple[list[Kept], list[Kept]]]:
+def _lower_operands(work: Working, item: AggregateItem) -> Generator[None, None, tuple[list[Kept], list[Kept]]]:
     """The arguments and the sort keys' values. On a row that FILTER drops they are NULL, and are not evaluated."""
     context = work.context
-    passes = work.keep(work.block.lower(context, item.where)) if item.where else None
+    passes = work.keep(work.builder.lower(context, item.where)) if item.where else None
     if passes and not sql.may_repeat(passes()):
         yield
 
-    def lowered(scalar: Scalar, is_setting: bool = False) -> Kept:
-        value = work.block.lower(context, scalar)
+    def lower_operand(scalar: Scalar, is_setting: bool = False) -> Kept:
+        value = work.builder.lower(context, scalar)
         require_computable(type_of(value))
         is_constant = is_setting and facts(value).constant and not is_risky([value])
         return work.keep(only_where(passes(), value) if passes and not is_constant else value)
 
-    # A percentile's share and a separator say how to aggregate, and are only read beside a value.
+    # A percentile's fraction and a separator say how to aggregate, and are only read beside a value.
     setting = 0 if item.function.startswith("PERCENTILE") else 1 if item.function == "STRING_AGG" else None
-    arguments = [lowered(each, index == setting) for index, each in enumerate(item.arguments)]
+    arguments = [lower_operand(each, index == setting) for index, each in enumerate(item.arguments)]
     if passes and not arguments:
         arguments = [work.keep(only_where(passes(), sql.literal(1)))]
-    sort_values = [lowered(key.value) for key in item.order]
+    sort_values = [lower_operand(key.value) for key in item.order]
     values = [each() for each in (*arguments, *sort_values)]
     # The backend's own aggregates write an operand once or twice; the others may do so many times.
     if item.function in (*_PLAIN, *_IGNORE_DUPLICATES) and _needs_no_window(item):
@@ -150,28 +150,28 @@ def _operands(work: Working, item: AggregateItem) -> Generator[None, None, tuple
     return arguments, sort_values
 
 
-def _at_best(work: Working, function: str, rank: Kept, value: Kept) -> Steps:
+def _arg_extreme_by_window(work: Working, function: str, rank: Kept, value: Kept) -> Steps:
     """Standard SQL has no ARGMAX or ARGMIN. A window gives the group's answer to each of its rows that has a rank."""
     if facts(rank()).volatile:
         raise Declined(f"{function} would draw its rank twice")
-    order = [Key(has_order(rank(), function), function == "ARGMAX"), *work.block.order]
+    order = [Key(has_order(rank(), function), function == "ARGMAX"), *work.builder.order]
     best = work.over(sql.call("first_value", type_of(value()), value()), order)
     ranked = work.keep(only_where(sql.is_not_null(rank()), best))
     yield
     return lambda: Summary([least(ranked())])
 
 
-def _joined(value: Expr, separator: Expr, position: Expr | None) -> Summary:
-    """Each text but the first has its own row's separator before it."""
+def _string_agg(value: Expr, separator: Expr, position: Expr | None) -> Summary:
+    """STRING_AGG: each text but the first has its own row's separator before it."""
     text, nothing = convert(display(value), Plain.STRING), sql.literal("")
 
-    def concatenated(texts: Expr, between: Expr) -> Expr:
+    def concatenate(texts: Expr, between: Expr) -> Expr:
         order = order_by([Key(position)] if position else [])
         ordered = exp.Order(this=texts, expressions=order.expressions) if order else texts
         return sql.typed(exp.GroupConcat(this=ordered, separator=between), Plain.STRING, [texts], constant=False)
 
     if sql.is_literal(separator) and type_of(separator) in (Plain.STRING, Plain.NULL):
-        return Summary([concatenated(text, separator if type_of(separator) is Plain.STRING else nothing)])
+        return Summary([concatenate(text, separator if type_of(separator) is Plain.STRING else nothing)])
     before = sql.coalesce(Plain.STRING, convert(display(separator), Plain.STRING), nothing)
     length = sql.call("length", COUNT, before)
     if position is None:
@@ -182,4 +182,4 @@ def _joined(value: Expr, separator: Expr, position: Expr | None) -> Summary:
     def without_first(whole: Expr, skipped: Expr) -> Expr:
         return sql.call("substring", Plain.STRING, whole, sql.binary(exp.Add, COUNT, skipped, sql.literal(1)))
 
-    return Summary([concatenated(joined([before, text]), nothing), unwanted], without_first)
+    return Summary([concatenate(joined([before, text]), nothing), unwanted], without_first)

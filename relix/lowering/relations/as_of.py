@@ -41,13 +41,13 @@ def as_of_join(context: Context, node: AsOfJoin, left: Block, right: Block) -> B
     names = side_by_side(left.heading, right.heading)
 
     # Each side's columns under the names that the condition knows them by, with NULLs for the other side's.
-    def seen(block: Block, on_left: bool) -> Block:
+    def pad_side(builder: Block, on_left: bool) -> Block:
         blanks = (sql.null(),) * len((right if on_left else left).values)
-        return block.but(
-            heading=names, values=(*block.values, *blanks) if on_left else (*blanks, *block.values), hidden={}
+        return builder.but(
+            heading=names, values=(*builder.values, *blanks) if on_left else (*blanks, *builder.values), hidden={}
         )
 
-    mine, theirs = seen(left, True).read(nearest.left), seen(right, False).read(nearest.right)
+    mine, theirs = pad_side(left, True).read(nearest.left), pad_side(right, False).read(nearest.right)
     if _never_comparable(mine, theirs):
         # No row has a partner. A plain join fails at the first pair that it compares, and only if there is one.
         kind = JoinKind.INNER if node.inner else JoinKind.LEFT_OUTER
@@ -56,23 +56,28 @@ def as_of_join(context: Context, node: AsOfJoin, left: Block, right: Block) -> B
     right, (theirs,), _ = orderable(context, right, [theirs], (), "ASOF")
     position = right.order[0].value if position else None
     context.subject = node.condition
-    times = _comparable(context, mine, theirs)
+    times = _coerce_times(context, mine, theirs)
     keys = [
-        alike(context, spelled_to_meet(seen(left, True).read(term.left), seen(right, False).read(term.right)))
-        for term in equalities
+        alike(
+            context,
+            spelled_to_meet(pad_side(left, True).read(conjunct.left), pad_side(right, False).read(conjunct.right)),
+        )
+        for conjunct in equalities
     ]
     if not context.local:
         pairs = [times, *keys]
-        return _merged(context, node, nearest.operator, [left, right], [[each[i] for each in pairs] for i in (0, 1)])
-    ranks = _with_ties_settled(node, nearest.operator, times[0], times[1], position) if position else times
+        return _join_by_union(
+            context, node, nearest.operator, [left, right], [[each[i] for each in pairs] for i in (0, 1)]
+        )
+    ranks = _break_ties(node, nearest.operator, times[0], times[1], position) if position else times
 
     left, (my_time, my_rank, *my_keys) = extend(context, left, [times[0], ranks[0], *(a for a, _ in keys)])
     right, (their_time, their_rank, *their_keys) = extend(
         context, right.unordered(), [times[1], ranks[1], *(b for _, b in keys)]
     )
-    tests = [sql.test(exp.EQ, a, b) for a, b in zip(my_keys, their_keys, strict=True)]
-    tests.append(sql.test(COMPARISONS[nearest.operator], my_rank, their_rank))
-    clause = exp.Join(this=right.source, method="ASOF", side=None if node.inner else "LEFT", on=sql.all_of(tests))
+    predicates = [sql.test(exp.EQ, a, b) for a, b in zip(my_keys, their_keys, strict=True)]
+    predicates.append(sql.test(COMPARISONS[nearest.operator], my_rank, their_rank))
+    clause = exp.Join(this=right.source, method="ASOF", side=None if node.inner else "LEFT", on=sql.all_of(predicates))
     if isinstance(node.within, Literal):
         near = _within(context, my_time, their_time, sql.literal(node.within.value))
         if node.inner:
@@ -82,19 +87,23 @@ def as_of_join(context: Context, node: AsOfJoin, left: Block, right: Block) -> B
     return wrap(context, pair(context, left, right).but(joins=(clause,)))
 
 
-def _merged(context: Context, node: AsOfJoin, operator: str, sides: list[Block], matched: list[list[Expr]]) -> Block:
+def _join_by_union(
+    context: Context, node: AsOfJoin, operator: str, sides: list[Block], matched: list[list[Expr]]
+) -> Block:
     """Standard SQL has no ASOF. Both sides are sorted together, and a left row takes the last right row before it.
 
     `matched` has each side's time, then its keys.
     """
     left, right = sides
-    # A placeholder is a column that nothing reads.
+    # A NULL literal is a column that nothing reads.
     blanks = [[v if is_placeholder(v) else sql.null(type_of(v)) for v in side.values] for side in sides]
     place = right.order[0].value if right.order else sql.literal(1)
     mine = left.but(values=(*left.values, *blanks[1], sql.null(type_of(place)), *matched[0]))
     right = right.unordered().but(values=(*blanks[0], *right.values, place, *matched[1]))
     count = len(matched[1])
-    theirs = filtered(context, right.but(heading=unnamed(len(right.values))), lambda b: _all_known(b.values[-count:]))
+    theirs = filtered(
+        context, right.but(heading=unnamed(len(right.values))), lambda b: _all_not_null(b.values[-count:])
+    )
     both = combined(context, SetKind.UNION_ALL, [mine, theirs], unnamed(len(mine.values)))
 
     place, time, *keys = both.values[-count - 1 :]
@@ -110,35 +119,35 @@ def _merged(context: Context, node: AsOfJoin, operator: str, sides: list[Block],
     width = len(left.values)
     place, time = both.values[-count - 1 : len(both.values) - count + 1]
 
-    def carried(value: Expr) -> Expr:
+    def carry_forward(value: Expr) -> Expr:
         first = sql.call("first_value", type_of(value), value)
         return value if is_placeholder(value) else window(first, [*partition, run], [Key(sql.is_null(place))])
 
-    found = [carried(each) for each in (time, *both.values[width : -count - 1])]
+    found = [carry_forward(each) for each in (time, *both.values[width : -count - 1])]
     own = both.but(heading=left.heading, values=both.values[:width])
     both, (place, run, my_time, their_time, *values) = extend(context, own, [place, run, time, *found])
-    tests = [sql.is_null(place), *([sql.test(exp.GT, run, sql.literal(0))] if node.inner else [])]
+    predicates = [sql.is_null(place), *([sql.test(exp.GT, run, sql.literal(0))] if node.inner else [])]
     if isinstance(node.within, Literal):
         near = _within(context, my_time, their_time, sql.literal(node.within.value))
         if node.inner:
-            tests.append(near)
+            predicates.append(near)
         else:
             values = [v if is_placeholder(v) else sql.case(type_of(v), [(near, v)]) for v in values]
     heading = side_by_side(left.heading, sides[1].heading)
-    return wrap(context, both.but(heading=heading, values=(*both.values, *values), where=tuple(tests)))
+    return wrap(context, both.but(heading=heading, values=(*both.values, *values), where=tuple(predicates)))
 
 
-def _all_known(values: Sequence[Expr]) -> list[Expr]:
+def _all_not_null(values: Sequence[Expr]) -> list[Expr]:
     return [sql.is_not_null(each) for each in values]
 
 
 def _never_comparable(mine: Expr, theirs: Expr) -> bool:
-    """Text may yet spell a value of the other side's kind."""
+    """Text may yet parse as a value of the other side's kind."""
     a, b = kinds_of(mine), kinds_of(theirs)
     return Plain.NULL not in (type_of(mine), type_of(theirs)) and not a & b and "string" not in a | b
 
 
-def _comparable(context: Context, mine: Expr, theirs: Expr) -> list[Expr]:
+def _coerce_times(context: Context, mine: Expr, theirs: Expr) -> list[Expr]:
     """The two times in one type."""
     if Plain.NULL not in (type_of(mine), type_of(theirs)) and kinds_of(mine) != kinds_of(theirs):
         if not isinstance(type_of(theirs), Mixed) and (type_of(theirs) is not Plain.STRING or len(kinds_of(mine)) > 1):
@@ -151,7 +160,7 @@ def _comparable(context: Context, mine: Expr, theirs: Expr) -> list[Expr]:
     return [convert(each, Plain.BOOLEAN) for each in values] if type_ is Plain.NULL else values
 
 
-def _with_ties_settled(node: AsOfJoin, operator: str, mine: Expr, theirs: Expr, position: Expr) -> list[Expr]:
+def _break_ties(node: AsOfJoin, operator: str, mine: Expr, theirs: Expr, position: Expr) -> list[Expr]:
     """(time, place) pairs, such that of the right rows at the nearest time the wanted one is the nearest pair."""
     backward = operator in "≥>"
     place = position if backward != node.ties_first else numbers.negate(position)

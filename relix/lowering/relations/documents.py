@@ -1,6 +1,6 @@
 """Schema-on-read rows, whose fields differ from one to the next.
 
-At run time each field met is a column. `Block.hidden` adds two things that columns cannot say:
+At run time each field met is a column. `SelectBuilder.hidden` adds two things that columns cannot say:
 ("present", name) is whether the row has a field that some rows lack; ("origin", relation, name) is the value of
 `relation.name` where a join has let another relation's field fill the gaps in that column.
 """
@@ -19,25 +19,27 @@ from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 
 
-def _present(block: Block, name: str) -> Expr | None:
-    return block.hidden.get(("present", name.lower()))
+def _present(builder: Block, name: str) -> Expr | None:
+    return builder.hidden.get(("present", name.lower()))
 
 
-def requalified(block: Block, heading: Heading) -> Block:
-    """`block` under a new relation name."""
-    return block.but(heading=heading, hidden={key: each for key, each in block.hidden.items() if key[0] == "present"})
+def requalified(builder: Block, heading: Heading) -> Block:
+    """`builder` under a new relation name."""
+    return builder.but(
+        heading=heading, hidden={key: each for key, each in builder.hidden.items() if key[0] == "present"}
+    )
 
 
-def rename(context: Context, node: Rename, block: Block, heading: Heading) -> Block:
+def rename(context: Context, node: Rename, builder: Block, heading: Heading) -> Block:
     if not heading.open or not node.pairs:
-        return requalified(block, heading) if node.name else block.but(heading=heading)
-    block = usable(context, block)
+        return requalified(builder, heading) if node.name else builder.but(heading=heading)
+    builder = usable(context, builder)
     columns, values = [], list[Expr]()
     present: dict[str, Expr] = {}
     placed: dict[str, int] = {}
     targets = {new.lower() for _, new in node.pairs}
-    for old, column, value in zip(block.heading.names, heading.columns, block.values, strict=True):
-        name, has = column.name.lower(), _present(block, old) or sql.literal(True)
+    for old, column, value in zip(builder.heading.names, heading.columns, builder.values, strict=True):
+        name, has = column.name.lower(), _present(builder, old) or sql.literal(True)
         if name in placed and name in targets:
             # Two fields now share a name, which is only right if no row has both.
             merged = choose(context, [(has, value)], values[placed[name]])
@@ -49,7 +51,7 @@ def rename(context: Context, node: Rename, block: Block, heading: Heading) -> Bl
             columns.append(column)
             values.append(value)
     hidden = {("present", name): has for name, has in present.items() if not sql.is_literal(has)}
-    return block.but(heading=heading.with_columns(columns), values=tuple(values), hidden=hidden)
+    return builder.but(heading=heading.with_columns(columns), values=tuple(values), hidden=hidden)
 
 
 def by_name(sides: Sequence[Block], heading: Heading, keep_hidden: bool) -> list[Block]:

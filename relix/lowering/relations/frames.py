@@ -47,30 +47,30 @@ def window_spec(frame: Frame, distances: Sequence[Expr] | None = None) -> Expr:
     return exp.WindowSpec(kind=frame.unit, **side("start", frame.start), **side("end", frame.end))
 
 
-def rolling(context: Context, node: Rolling, block: Block, heading: Heading) -> Block:
+def rolling(context: Context, node: Rolling, builder: Block, heading: Heading) -> Block:
     frame, spec = node.frame, None
     if frame.unit == "RANGE" and frame.distances:
-        block, order, partition, spec = _measured(context, node, block)
+        builder, order, partition, spec = _prepare_range(context, node, builder)
     else:
-        block, order, partition = sorted_within(context, block, node.order, node.per, "ROLLING")
+        builder, order, partition = sorted_within(context, builder, node.order, node.per, "ROLLING")
         if frame.unit == "PARTITION" or _is_empty(frame):
             order = []
         elif frame.unit == "ROWS" or order:
-            order, spec = [*order, *(block.order if frame.unit == "ROWS" else ())], window_spec(frame)
-    argument = block.lower(context, node.argument)
+            order, spec = [*order, *(builder.order if frame.unit == "ROWS" else ())], window_spec(frame)
+    argument = builder.lower(context, node.argument)
     # Not every backend takes a frame that ends before it starts.
     argument = sql.null(type_of(argument)) if _is_empty(frame) else argument
     if node.function in SPREADS:
-        work = Working(context, block.unordered(), partition)
+        work = Working(context, builder.unordered(), partition)
         sort_values = [work.keep(key.value) for key in order]
         (summary,) = work.summaries([(context.subject, variance.spread(work, node.function, work.keep(argument)))])
-        block, partition = work.result, work.keys
+        builder, partition = work.result, work.keys
         order = [key._replace(value=value()) for key, value in zip(order, sort_values, strict=True)]
     else:
         summary = summarise(context, node.function, [argument])
     parts = [window(part, partition, order, spec) for part in summary.parts]
-    block, parts = extend(context, block.unordered(), parts)
-    return with_column(block, heading, finished([summary], parts)[0])
+    builder, parts = extend(context, builder.unordered(), parts)
+    return with_column(builder, heading, finished([summary], parts)[0])
 
 
 def _is_empty(frame: Frame) -> bool:
@@ -80,7 +80,7 @@ def _is_empty(frame: Frame) -> bool:
     return start < end if kind == "PRECEDING" else start > end
 
 
-def _measured(context: Context, node: Rolling, block: Block) -> tuple[Block, list[Key], list[Expr], Expr]:
+def _prepare_range(context: Context, node: Rolling, builder: Block) -> tuple[Block, list[Key], list[Expr], Expr]:
     """For a RANGE with a distance: its one key as a number, in a type with room for the key and the distance."""
     (key,), frame = node.order, node.frame
     if key.nulls_first:
@@ -98,8 +98,10 @@ def _measured(context: Context, node: Rolling, block: Block) -> tuple[Block, lis
             return value
         return refused([value], "the RANGE of ROLLING cannot measure ", *described(value))
 
-    block, _, partition = sorted_within(context, plain(context, block), (), node.per, "ROLLING")
-    block, (value,), partition = orderable(context, block, [block.lower(context, key.value)], partition, "ROLLING")
+    builder, _, partition = sorted_within(context, plain(context, builder), (), node.per, "ROLLING")
+    builder, (value,), partition = orderable(
+        context, builder, [builder.lower(context, key.value)], partition, "ROLLING"
+    )
     value = dispatch(context, [value], measure)
     value = convert(value, exact(1)) if type_of(value) is Plain.NULL else value
     lengths = [
@@ -110,6 +112,6 @@ def _measured(context: Context, node: Rolling, block: Block) -> tuple[Block, lis
     ]
     operands, type_ = numbers.result_of(context, [value, *lengths], lambda *t: (widest(*t)[0] + 1, widest(*t)[1]))
     value, *lengths = (convert(each, type_) for each in operands)
-    block, (value, *partition) = extend(context, block, [value, *partition])
+    builder, (value, *partition) = extend(context, builder, [value, *partition])
     spec = window_spec(frame, [sql.call("distance", type_, each) for each in lengths])
-    return block, [Key(value, key.descending != key.nulls_first)], partition, spec
+    return builder, [Key(value, key.descending != key.nulls_first)], partition, spec

@@ -25,7 +25,7 @@ from relix_dialects.types import COUNT, ListOf, Mixed, Plain, exact
 
 @dataclass(frozen=True)
 class Summary:
-    """An aggregate as the backend's own aggregates, and how its value follows from theirs."""
+    """A lowered aggregate: the backend's own aggregates, and the function that computes its value from theirs."""
 
     parts: Sequence[Expr]
     finish: Callable[..., Expr] = lambda value: value
@@ -49,7 +49,7 @@ def total(context: Context, value: Expr) -> Expr:
 
 
 def summarise(context: Context, function: str, arguments: Sequence[Expr], position: Expr | None = None) -> Summary:
-    """`position` is each row's place in input order, if it has one."""
+    """Lowers one aggregate function. `position` is each row's place in input order, if it has one."""
     for argument in arguments:
         require_computable(type_of(argument))
     if function == "COUNT":
@@ -74,14 +74,14 @@ def summarise(context: Context, function: str, arguments: Sequence[Expr], positi
     if function in ("MIN", "MAX"):
         best = least(rank) if function == "MIN" else greatest(rank)
     else:
-        best = _at_best(function == "ARGMAX", rank, arguments[1], position)
+        best = _arg_extreme(function == "ARGMAX", rank, arguments[1], position)
     if not isinstance(type_of(rank), Mixed):
         return Summary([best])
     kind = kind_number(value)
     return Summary([best, least(kind), greatest(kind)], lambda found, a, b: in_one_kind(found, a, b, function))
 
 
-def _at_best(highest: bool, rank: Expr, value: Expr, position: Expr | None) -> Expr:
+def _arg_extreme(highest: bool, rank: Expr, value: Expr, position: Expr | None) -> Expr:
     if position is not None:
         earliest = numbers.negate(position) if highest else position
         rank = nested.unless_null(rank, lambda bound: nested.struct([("rank", bound), ("position", earliest)]))
@@ -89,50 +89,53 @@ def _at_best(highest: bool, rank: Expr, value: Expr, position: Expr | None) -> E
 
 
 def finished(summaries: Sequence[Summary], parts: Sequence[Expr]) -> list[Expr]:
-    """Each summary's value, given all their parts in a row."""
+    """Computes each aggregate's value, given all their parts in a row."""
     remaining = iter(parts)
     return [summary.finish(*(next(remaining) for _ in summary.parts)) for summary in summaries]
 
 
-def as_columns(context: Context, block: Block, keys: Sequence[Expr]) -> tuple[Block, list[Expr]]:
-    """Keys that GROUP BY can take: SQL reads a constant as a position, and matches other keys by their text."""
+def as_columns(context: Context, builder: Block, keys: Sequence[Expr]) -> tuple[Block, list[Expr]]:
+    """Projects keys for GROUP BY, since SQL reads a constant as a position and matches other keys by their text."""
     awkward = is_risky(keys) or any(facts(key).constant for key in keys)
     if not awkward and not (context.local and any(facts(key).size > 1 for key in keys)):
-        return block, list(keys)
-    return extend(context, block, [convert(key, Plain.BOOLEAN) if is_placeholder(key) else key for key in keys])
+        return builder, list(keys)
+    return extend(context, builder, [convert(key, Plain.BOOLEAN) if is_placeholder(key) else key for key in keys])
 
 
 def grouped(
-    context: Context, block: Block, keys: Sequence[Expr], summaries: Sequence[Summary], heading: Heading
+    context: Context, builder: Block, keys: Sequence[Expr], summaries: Sequence[Summary], heading: Heading
 ) -> Block:
-    """The keys, which must be `as_columns`, then the summaries."""
+    """Groups by the keys, which must come from `project_keys`. Selects them, then the aggregates."""
     same = [sameness_key(key) for key in keys]
     shown = [
-        k if k is form else sql.call("any", type_of(k), k, constant=False) for k, form in zip(keys, same, strict=True)
+        k if k is normalised else sql.call("any", type_of(k), k, constant=False)
+        for k, normalised in zip(keys, same, strict=True)
     ]
     parts = [part for summary in summaries for part in summary.parts]
-    block = block.but(group=tuple(same), order=(), natural=False, hidden={})
+    builder = builder.but(group=tuple(same), order=(), natural=False, hidden={})
     if context.local:
         # What is computed from aggregates may have to be measured, and DuckDB takes no aggregate in a lambda.
-        block, outside = extend(context, block.but(heading=Heading(), values=()), [*shown, *parts])
+        builder, outside = extend(context, builder.but(heading=Heading(), values=()), [*shown, *parts])
         shown, parts = outside[: len(keys)], outside[len(keys) :]
-    return block.but(heading=heading, values=(*shown, *finished(summaries, parts)))
+    return builder.but(heading=heading, values=(*shown, *finished(summaries, parts)))
 
 
 def grouped_with_hidden(
     context: Context,
-    block: Block,
+    builder: Block,
     keys: Sequence[Expr],
     summaries: Sequence[Summary],
     heading: Heading,
     rank: Expr | None,
 ) -> Block:
-    """`grouped`, keeping the hidden values of each group's row of least `rank`, or of any of its rows."""
+    """`group_by`, keeping the hidden values of each group's row of least `rank`, or of any of its rows."""
     operation, ranks = ("any", []) if rank is None else ("at_least", [rank])
-    kept = [Summary([sql.call(operation, type_of(v), v, *ranks, constant=False)]) for v in block.hidden.values()]
-    result = grouped(context, block, keys, [*summaries, *kept], heading)
+    kept = [Summary([sql.call(operation, type_of(v), v, *ranks, constant=False)]) for v in builder.hidden.values()]
+    result = grouped(context, builder, keys, [*summaries, *kept], heading)
     width = len(keys) + len(summaries)
-    return result.but(values=result.values[:width], hidden=dict(zip(block.hidden, result.values[width:], strict=True)))
+    return result.but(
+        values=result.values[:width], hidden=dict(zip(builder.hidden, result.values[width:], strict=True))
+    )
 
 
 def unnamed(count: int, *, after: Heading | None = None) -> Heading:
@@ -140,26 +143,26 @@ def unnamed(count: int, *, after: Heading | None = None) -> Heading:
     return Heading((*(after.columns if after else ()), *(Column(f"c{index}", ANY) for index in range(count))))
 
 
-def distinct(context: Context, block: Block) -> Block:
-    if block.distinct:
-        return block
-    block, position = numbered(context, block)
-    if position is None and not block.hidden and all(sameness_key(value) is value for value in block.values):
-        block = wrap(context, block) if is_risky(block.values) else block
-        return block.but(distinct=True)
-    heading = block.heading
-    block, keys = as_columns(context, block, block.values or [sql.literal(1)])
-    position = None if position is None else block.order[0].value
+def distinct(context: Context, builder: Block) -> Block:
+    if builder.distinct:
+        return builder
+    builder, position = numbered(context, builder)
+    if position is None and not builder.hidden and all(sameness_key(value) is value for value in builder.values):
+        builder = wrap(context, builder) if is_risky(builder.values) else builder
+        return builder.but(distinct=True)
+    heading = builder.heading
+    builder, keys = as_columns(context, builder, builder.values or [sql.literal(1)])
+    position = None if position is None else builder.order[0].value
     first = [] if position is None else [Summary([least(position)])]
-    result = grouped_with_hidden(context, block, keys, first, heading, position)
+    result = grouped_with_hidden(context, builder, keys, first, heading, position)
     order = (Key(result.values[-1], position=True),) if first else ()
     return result.but(values=result.values[: len(heading.columns)], order=order)
 
 
-def for_all(context: Context, node: ForAll, block: Block, heading: Heading) -> Block:
-    block = plain(context, block)
-    block, keys = as_columns(context, block, [block.named(name) for name in node.keys])
-    failing = sql.case(exact(1), [(not_true(block.lower(context, node.where)), sql.literal(1))])
-    counted = grouped(context, block, keys, [Summary([count_of(failing)])], unnamed(1, after=heading))
+def for_all(context: Context, node: ForAll, builder: Block, heading: Heading) -> Block:
+    builder = plain(context, builder)
+    builder, keys = as_columns(context, builder, [builder.named(name) for name in node.keys])
+    failing = sql.case(exact(1), [(not_true(builder.lower(context, node.where)), sql.literal(1))])
+    counted = grouped(context, builder, keys, [Summary([count_of(failing)])], unnamed(1, after=heading))
     result = filtered(context, counted, lambda source: [sql.test(exp.EQ, source.values[-1], sql.literal(0))])
     return result.but(heading=heading, values=result.values[:-1])

@@ -25,29 +25,29 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, ListOf
 
 # With more sets than this, a γ for each takes longer to plan than one over a copy of each row for each set.
-_MOST_APART = 32
+_MOST_SEPARATE_SETS = 32
 
 
 def grouping_sets(
-    context: Context, node: GroupingSets, block: Block, heading: Heading, needed: Collection[int]
+    context: Context, node: GroupingSets, builder: Block, heading: Heading, needed: Collection[int]
 ) -> Block:
-    columns, sets = key_sets(node.keys, block.heading)
-    if len(sets) > _MOST_APART and not context.local:
-        raise Declined(f"a source is sent {_MOST_APART} grouping sets at most")
+    columns, sets = key_sets(node.keys, builder.heading)
+    if len(sets) > _MOST_SEPARATE_SETS and not context.local:
+        raise Declined(f"a source is sent {_MOST_SEPARATE_SETS} grouping sets at most")
     items = [item if index in needed else None for index, item in enumerate(node.aggregates, len(columns))]
     # For each GROUPING, by its place among the items, the key of each of its bits.
     bits = {
-        index: grouping_positions(item, columns, block.heading)
+        index: grouping_positions(item, columns, builder.heading)
         for index, item in enumerate(items)
         if item and item.function == "GROUPING"
     }
 
-    def shown(result: Block, keys: Sequence[Expr], grouping: Callable[[Sequence[int]], Expr]) -> Block:
+    def project_result(result: Block, keys: Sequence[Expr], grouping: Callable[[Sequence[int]], Expr]) -> Block:
         values = result.values[len(result.values) - len(items) :]
         summaries = (grouping(bits[index]) if index in bits else value for index, value in enumerate(values))
         return plain(context, result.but(heading=heading, values=(*keys, *summaries)))
 
-    def of_one(source: Block, chosen: frozenset[int]) -> Block:
+    def group_one_set(source: Block, chosen: frozenset[int]) -> Block:
         source, own = ready(context, source, items), sorted(chosen)
         keys = [source.lower(context, columns[i].value) for i in own]
         result = summarised(context, source, keys, items, unnamed(len(own) + len(items)))
@@ -56,9 +56,9 @@ def grouping_sets(
         def grouping(asked: Sequence[int]) -> Expr:
             return numbers.number_literal(context, Decimal(int("".join(str(int(i not in chosen)) for i in asked), 2)))
 
-        return shown(result, [found.get(i, sql.null()) for i in range(len(columns))], grouping)
+        return project_result(result, [found.get(i, sql.null()) for i in range(len(columns))], grouping)
 
-    def of_many(source: Block, chosen: Sequence[frozenset[int]]) -> Block:
+    def group_many_sets(source: Block, chosen: Sequence[frozenset[int]]) -> Block:
         def has(number: Expr, key: int) -> Expr:
             return among_integers(number, [n for n, each in enumerate(chosen, 1) if key in each])
 
@@ -76,16 +76,16 @@ def grouping_sets(
             terms = [choose(context, [(p, sql.literal(0))], w) for p, w in zip(present, weights, strict=True)]
             return functools.reduce(lambda a, b: numbers.arithmetic(context, a, "+", b), terms)
 
-        return shown(result, result.values[: len(keys)], grouping)
+        return project_result(result, result.values[: len(keys)], grouping)
 
     # The empty set gives a row even for no rows, so it always has a γ of its own.
-    keyed = [each for each in sets if each] if len(sets) > _MOST_APART else []
+    keyed = [each for each in sets if each] if len(sets) > _MOST_SEPARATE_SETS else []
     apart = [each for each in sets if not (keyed and each)]
     if len(apart) + bool(keyed) == 1:
-        return of_many(block, keyed) if keyed else of_one(block, apart[0])
-    can_be_stored = context.has_rows and not block.correlated
+        return group_many_sets(builder, keyed) if keyed else group_one_set(builder, apart[0])
+    can_be_stored = context.has_rows and not builder.correlated
     if can_be_stored and not context.staged:
         raise NeedsStage
-    read: Callable[[], Block] = (lambda: block) if can_be_stored else share(context, block)
-    sides = [of_one(read(), each) for each in apart] + ([of_many(read(), keyed)] if keyed else [])
+    read: Callable[[], Block] = (lambda: builder) if can_be_stored else share(context, builder)
+    sides = [group_one_set(read(), each) for each in apart] + ([group_many_sets(read(), keyed)] if keyed else [])
     return combined(context, SetKind.UNION_ALL, sides, heading)

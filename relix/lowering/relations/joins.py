@@ -26,27 +26,27 @@ from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
-# Gives a join's stacked tests, from the left block, the right block and the pair.
+# Gives a join's stacked predicates, from the left builder, the right builder and the pair.
 Condition = Callable[[Block, Block, Block], list[Expr]]
 
 _SIDES = {JoinKind.LEFT_OUTER: "LEFT", JoinKind.RIGHT_OUTER: "RIGHT", JoinKind.FULL_OUTER: "FULL"}
 
 
 def side(
-    context: Context, block: Block, *, single: bool = False, padded: bool = False, unfiltered: bool = False
+    context: Context, builder: Block, *, single: bool = False, padded: bool = False, unfiltered: bool = False
 ) -> Block:
-    """A block fit to be joined. A `single` one has one table; a `padded` one only values that padding makes NULL."""
-    block = plain(context, block.unordered())
-    values = (*block.values, *block.hidden.values())
+    """Prepares a join's input. A `single` one has one table; a `padded` one only values that padding makes NULL."""
+    builder = plain(context, builder.unordered())
+    values = (*builder.values, *builder.hidden.values())
     if (
-        block.source is None
-        or is_risky([*values, *block.where])
-        or (single and block.joins)
+        builder.source is None
+        or is_risky([*values, *builder.where])
+        or (single and builder.joins)
         or (padded and not all(type(value) is exp.Column or is_placeholder(value) for value in values))
-        or (block.where and (unfiltered or (padded and not block.sealed)))
+        or (builder.where and (unfiltered or (padded and not builder.sealed)))
     ):
-        return wrap(context, block)
-    return block
+        return wrap(context, builder)
+    return builder
 
 
 def pair(context: Context, left: Block, right: Block) -> Block:
@@ -71,41 +71,41 @@ def joined(context: Context, kind: JoinKind, left: Block, right: Block, conditio
     left = side(context, left, padded=pads_left, unfiltered=pads_left)
     right = side(context, right, single=not kind.filters, padded=pads_right, unfiltered=kind is JoinKind.FULL_OUTER)
     both = pair(context, left, right)
-    tests = condition(left, right, both)
-    if is_risky(tests):
+    predicates = condition(left, right, both)
+    if is_risky(predicates):
         (left, (mine,)), (right, (theirs,)) = (
             extend(context, each, [sql.literal(1)], fence=True) for each in (left, right)
         )
         both = pair(context, left, right)
-        tests = [_only_on_pairs(test, mine, theirs) for test in condition(left, right, both)]
-    tests = guarded(tests)
+        predicates = [_only_on_pairs(predicate, mine, theirs) for predicate in condition(left, right, both)]
+    predicates = guarded(predicates)
     if kind.filters:
         if kind is JoinKind.UNIVERSAL_SEMI:
-            tests = [not_true(sql.all_of(tests))]
+            predicates = [not_true(sql.all_of(predicates))]
         # Whatever can fail inside is guarded there already.
         found = sql.typed(
-            exp.Exists(this=select(right.but(where=(*right.where, *tests)), [])), Plain.BOOLEAN, constant=False
+            exp.Exists(this=select(right.but(where=(*right.where, *predicates)), [])), Plain.BOOLEAN, constant=False
         )
         where = (*left.where, found if kind is JoinKind.SEMI else sql.negation(found))
         return both.but(heading=left.heading, values=left.values, hidden=left.hidden, where=where, depth=both.depth + 1)
     if kind is JoinKind.LEFT_OUTER:
-        tests = [*tests, *right.where]
+        predicates = [*predicates, *right.where]
     else:
         both = both.but(where=(*left.where, *right.where))
     if kind is JoinKind.PRODUCT:
         clause = exp.Join(this=right.source, kind="CROSS")
     else:
-        clause = exp.Join(this=right.source, side=_SIDES.get(kind), on=sql.all_of(tests))
+        clause = exp.Join(this=right.source, side=_SIDES.get(kind), on=sql.all_of(predicates))
     return both.but(joins=(*left.joins, clause))
 
 
-def _only_on_pairs(test: Expr, *marks: Expr) -> Expr:
-    """A backend applies a test that reads one side to all of that side's rows, even if the other side has none."""
-    if not is_risky([test]):
-        return test
-    read = {column.table for column in test.find_all(exp.Column)}
-    unread = [sql.is_not_null(mark) for mark in marks if mark.text("table") not in read]
-    return sql.case(Plain.BOOLEAN, [(sql.all_of(unread), test)]) if unread else test
+def _only_on_pairs(predicate: Expr, *markers: Expr) -> Expr:
+    """A backend applies a predicate that reads one side to all of that side's rows, even if the other side has none."""
+    if not is_risky([predicate]):
+        return predicate
+    read = {column.table for column in predicate.find_all(exp.Column)}
+    unread = [sql.is_not_null(marker) for marker in markers if marker.text("table") not in read]
+    return sql.case(Plain.BOOLEAN, [(sql.all_of(unread), predicate)]) if unread else predicate
 
 
 def join(context: Context, node: Join, left: Block, right: Block) -> Block:
@@ -145,7 +145,7 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
     parameters = node.function.parameters
     left = plain(context, left.unordered())
     given = lateral_arguments(context, node, left)
-    left, (mark, number, *arguments) = extend(context, left, [sql.literal(1), row_number(), *given])
+    left, (marker, number, *arguments) = extend(context, left, [sql.literal(1), row_number(), *given])
     # Subqueries inside one another may give a parameter the same name.
     around = context.outer_row, context.arguments
     context.outer_row = number
@@ -156,7 +156,7 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
         context.outer_row, context.arguments = around
     if body.correlated and body.source and any(each.name == "fail" for each in body.source.find_all(exp.Anonymous)):
         # A body that only equates what it reads of the row, DuckDB runs on all of its own rows, and joins afterwards.
-        body = wrap(context, body.but(where=(sql.is_not_null(mark),)))
+        body = wrap(context, body.but(where=(sql.is_not_null(marker),)))
     checks = tuple(map(sql.is_not_null, arguments)) if node.parts else ()
     both = pair(context, left, body).but(correlated=left.correlated, where=checks)
     source = body.source
@@ -173,32 +173,32 @@ def lateral_arguments(context: Context, node: Lateral, left: Block) -> list[Expr
     if not node.parts:
         return [left.lower(context, argument) for argument in node.arguments]
     return [
-        _argument(context, node, parameter.name, parameter.type, left.lower(context, argument))
+        _check_argument(context, node, parameter.name, parameter.type, left.lower(context, argument))
         for parameter, argument in zip(node.function.parameters, node.arguments, strict=True)
     ]
 
 
-def apart_for_each_outer_row(context: Context, block: Block) -> Block:
+def apart_for_each_outer_row(context: Context, builder: Block) -> Block:
     """The input of a random draw in a LATERAL's body. DuckDB runs a body once for each distinct thing that it reads."""
     assert context.outer_row is not None
-    block = plain(context, block)
-    return wrap(context, block.but(where=(*block.where, sql.is_not_null(context.outer_row))))
+    builder = plain(context, builder)
+    return wrap(context, builder.but(where=(*builder.where, sql.is_not_null(context.outer_row))))
 
 
-def with_outer_values_as_own(context: Context, node: Node, block: Block) -> Block:
+def with_outer_values_as_own(context: Context, node: Node, builder: Block) -> Block:
     """For a grouping in a LATERAL's body. SQL takes an aggregate of the outer row alone for the outer query's."""
     free = (each for each in postorder(node, in_clause) if isinstance(each, Argument) and each.value is None)
-    block, own = plain(context, block), {(OUTER_VALUE, *each.key): context.arguments[each.key] for each in free}
-    return wrap(context, block.but(hidden={**block.hidden, **own}))
+    builder, own = plain(context, builder), {(OUTER_VALUE, *each.key): context.arguments[each.key] for each in free}
+    return wrap(context, builder.but(hidden={**builder.hidden, **own}))
 
 
-def _argument(context: Context, node: Lateral, name: str, type_: Type, value: Expr) -> Expr:
+def _check_argument(context: Context, node: Lateral, name: str, type_: Type, value: Expr) -> Expr:
     what = f"the argument '{name}' of LATERAL {'.'.join(node.parts)}"
 
-    def usable_as_argument(bound: Expr) -> Expr:
+    def check(bound: Expr) -> Expr:
         result = of_type(context, bound, type_, what)
         for kind in sorted(kinds_of(bound).intersection(UNORDERED)):
             result = checked(result, [], sql.is_not_null(only(bound, kind)), f"{what} may not be of type {kind}")
         return checked(result, [], sql.is_null(bound), f"{what} is NULL")
 
-    return sql.let(value, usable_as_argument)
+    return sql.let(value, check)

@@ -95,16 +95,16 @@ def lower_operator(
     context: Context, node: Rel, inputs: Sequence[Block], heading: Heading, needed: Collection[int], ordered: bool
 ) -> Block:
     """`heading` is the node's as analysed; `needed` and `ordered` say which columns are read, and if the order is."""
-    inputs = [block if reads_order(node, i, ordered) else block.unordered() for i, block in enumerate(inputs)]
+    inputs = [builder if reads_order(node, i, ordered) else builder.unordered() for i, builder in enumerate(inputs)]
     if heading.open:
-        heading = derive(node, [block.heading for block in inputs])
+        heading = derive(node, [builder.heading for builder in inputs])
         needed = range(len(heading.columns))
-    if any(block.natural for block in inputs) and _has_long_list(node):
-        inputs = [with_keys(context, block).but(natural=False) for block in inputs]
+    if any(builder.natural for builder in inputs) and _has_long_list(node):
+        inputs = [with_keys(context, builder).but(natural=False) for builder in inputs]
     context.subject = None
     if isinstance(node, Grouped | ForAll | Downsample) and inputs[0].correlated:
         inputs = [joins.with_outer_values_as_own(context, node, inputs[0])]
-    result = _lowering(context, node, heading, needed)(*inputs)
+    result = _choose_lowering(context, node, heading, needed)(*inputs)
     return result if ordered else result.unordered()
 
 
@@ -112,7 +112,7 @@ def _has_long_list(node: Node) -> bool:
     return any(isinstance(part, In) and len(part.members) > _LONGEST_ORDERLY_LIST for part in clause_parts(node))
 
 
-def _lowering(context: Context, node: Rel, heading: Heading, needed: Collection[int]) -> Callable[..., Block]:
+def _choose_lowering(context: Context, node: Rel, heading: Heading, needed: Collection[int]) -> Callable[..., Block]:
     match node:
         case Name():
             return lambda body: documents.requalified(body, heading)
@@ -121,29 +121,29 @@ def _lowering(context: Context, node: Rel, heading: Heading, needed: Collection[
         case Truth():
             return lambda: tables.truth(node.holds)
         case Select():
-            return lambda block: rows.select_rows(context, node, block)
+            return lambda builder: rows.select_rows(context, node, builder)
         case Project():
-            return lambda block: rows.project(context, node, block, heading, needed)
+            return lambda builder: rows.project(context, node, builder, heading, needed)
         case Rename():
-            return lambda block: documents.rename(context, node, block, heading)
+            return lambda builder: documents.rename(context, node, builder, heading)
         case Sort():
-            return lambda block: rows.sort(context, block, node.keys)
+            return lambda builder: rows.sort(context, builder, node.keys)
         case Limit():
-            return lambda block: rows.limit(context, block, node.count, node.offset)
+            return lambda builder: rows.limit(context, builder, node.count, node.offset)
         case Unnest():
-            return lambda block: rows.unnest(context, node, block, heading)
+            return lambda builder: rows.unnest(context, node, builder, heading)
         case Widened():
-            return lambda block: rows.widened(context, node, block, heading, needed)
+            return lambda builder: rows.widened(context, node, builder, heading, needed)
         case Restored():
-            return lambda block: rows.restored(context, node, block, heading)
+            return lambda builder: rows.restored(context, node, builder, heading)
         case Distinct():
-            return lambda block: grouping.distinct(context, block)
+            return lambda builder: grouping.distinct(context, builder)
         case Aggregate():
-            return lambda block: aggregates.aggregate(context, node, block, heading, needed)
+            return lambda builder: aggregates.aggregate(context, node, builder, heading, needed)
         case GroupingSets():
-            return lambda block: grouping_sets.grouping_sets(context, node, block, heading, needed)
+            return lambda builder: grouping_sets.grouping_sets(context, node, builder, heading, needed)
         case ForAll():
-            return lambda block: grouping.for_all(context, node, block, heading)
+            return lambda builder: grouping.for_all(context, node, builder, heading)
         case Join():
             return lambda left, right: joins.join(context, node, left, right)
         case NaturalJoin() | Compose():
@@ -157,23 +157,23 @@ def _lowering(context: Context, node: Rel, heading: Heading, needed: Collection[
         case Divide():
             return lambda left, right: sets.divide(context, left, right, heading)
         case Window():
-            return lambda block: windows.window_function(context, node, block, heading)
+            return lambda builder: windows.window_function(context, node, builder, heading)
         case Rolling():
-            return lambda block: frames.rolling(context, node, block, heading)
+            return lambda builder: frames.rolling(context, node, builder, heading)
         case Top():
-            return lambda block: windows.top(context, node, block)
+            return lambda builder: windows.top(context, node, builder)
         case Sessionize():
-            return lambda block: windows.sessionize(context, node, block, heading)
+            return lambda builder: windows.sessionize(context, node, builder, heading)
         case Downsample():
-            return lambda block: reshaping.downsample(context, node, block, heading)
+            return lambda builder: reshaping.downsample(context, node, builder, heading)
         case Pivot():
-            return lambda block: reshaping.pivot(context, node, block, heading)
+            return lambda builder: reshaping.pivot(context, node, builder, heading)
         case Unpivot():
-            return lambda block: reshaping.unpivot(context, node, block, heading)
+            return lambda builder: reshaping.unpivot(context, node, builder, heading)
         case Sample():
-            return lambda block: sampling.sample(context, node, block)
+            return lambda builder: sampling.sample(context, node, builder)
         case Shuffle():
-            return lambda block: sampling.shuffled(context, block, node.seed)
+            return lambda builder: sampling.shuffled(context, builder, node.seed)
         case ReservoirSample():
-            return lambda block: sampling.reservoir_sample(context, node, block)
+            return lambda builder: sampling.reservoir_sample(context, node, builder)
     raise AssertionError(f"no lowering for {type(node).__name__}")

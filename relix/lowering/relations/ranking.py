@@ -35,11 +35,11 @@ def as_number(context: Context, value: Expr, what: str) -> Expr:
     return convert(number, exact(1)) if type_of(number) is Plain.NULL else number
 
 
-def percentile(work: Working, function: str, share: Kept, value: Kept) -> Steps:
+def percentile(work: Working, function: str, fraction: Kept, value: Kept) -> Steps:
     context, picks = work.context, function == "PERCENTILE_DISC"
-    fixed = sql.is_literal(share()) and type(p := sql.constant_of(share())) is Decimal and 0 <= p <= 1
+    fixed = sql.is_literal(fraction()) and type(p := sql.constant_of(fraction())) is Decimal and 0 <= p <= 1
     if not fixed:
-        share = work.keep(_checked_share(context, function, share(), value()))
+        fraction = work.keep(_check_fraction(context, function, fraction(), value()))
     given = value() if picks else as_number(context, value(), f"a value of {function}")
     (sortable,) = work.sortable([given], function)
     value = work.keep(sortable)
@@ -47,46 +47,46 @@ def percentile(work: Working, function: str, share: Kept, value: Kept) -> Steps:
     size = work.keep(work.over(count_of(sortable)))
     yield
 
-    def picked() -> Summary:
-        wanted = numbers.arithmetic(context, share(), "*", size())
+    def discrete() -> Summary:
+        wanted = numbers.arithmetic(context, fraction(), "*", size())
         return Summary([least(only_where(compare(context, place(), "≥", wanted), value()))])
 
-    def interpolated() -> Summary:
+    def continuous() -> Summary:
         before, last = (sql.binary(exp.Sub, COUNT, each(), sql.literal(1)) for each in (place, size))
-        wanted = numbers.arithmetic(context, share(), "*", last)
+        wanted = numbers.arithmetic(context, fraction(), "*", last)
         low = greatest(only_where(compare(context, before, "≤", wanted), value()))
         high = least(only_where(compare(context, before, "≥", wanted), value()))
-        return Summary([low, high, least(wanted)], partial(_between, context))
+        return Summary([low, high, least(wanted)], partial(_interpolate, context))
 
     def summary() -> Summary:
-        found = picked() if picks else interpolated()
+        found = discrete() if picks else continuous()
         if fixed:
             return found
 
-        def with_one_share(lowest: Expr, highest: Expr, *parts: Expr) -> Expr:
+        def check_one_fraction(lowest: Expr, highest: Expr, *parts: Expr) -> Expr:
             differs = sql.test(exp.NEQ, lowest, highest)
             return checked(found.finish(*parts), [], differs, f"the fraction of {function} differs within a group")
 
-        return Summary([least(share()), greatest(share()), *found.parts], with_one_share)
+        return Summary([least(fraction()), greatest(fraction()), *found.parts], check_one_fraction)
 
     return summary
 
 
-def _between(context: Context, low: Expr, high: Expr, position: Expr) -> Expr:
+def _interpolate(context: Context, low: Expr, high: Expr, position: Expr) -> Expr:
     past = numbers.arithmetic(context, position, "-", numbers.to_whole("floor", position))
     own = type_of(past)
     past = convert(past, exact(1, own.scale)) if isinstance(own, Exact) else past
-    step = numbers.arithmetic(context, past, "*", numbers.arithmetic(context, high, "-", low))
-    result = numbers.arithmetic(context, low, "+", step)
+    increment = numbers.arithmetic(context, past, "*", numbers.arithmetic(context, high, "-", low))
+    result = numbers.arithmetic(context, low, "+", increment)
     # An infinite value is its own percentile, though it has no distance from itself.
     return (
         sql.case(Plain.FLOAT, [(sql.test(exp.EQ, low, high), low)], result) if type_of(low) is Plain.FLOAT else result
     )
 
 
-def _checked_share(context: Context, function: str, share: Expr, value: Expr) -> Expr:
-    """The share on the rows that have a value."""
-    number = as_number(context, share, f"the fraction of {function}")
+def _check_fraction(context: Context, function: str, fraction: Expr, value: Expr) -> Expr:
+    """The fraction on the rows that have a value."""
+    number = as_number(context, fraction, f"the fraction of {function}")
     inside = [compare(context, number, sign, sql.literal(limit)) for sign, limit in (("≥", 0), ("≤", 1))]
     text = sql.coalesce(Plain.STRING, display(number), sql.literal("NULL"))
     shown = [sql.literal(", not "), text] if context.local else []

@@ -37,38 +37,40 @@ _MOST_ROWS = 2**62
 
 
 def is_risky(values: Sequence[Expr]) -> bool:
-    """Whether it matters on which rows, or how often, these are evaluated."""
+    """Whether a value can fail or is volatile, so that it matters on which rows, or how often, it is evaluated."""
     return any(facts(value).can_fail or facts(value).volatile for value in values)
 
 
-def filtered(context: Context, block: Block, tests_over: Callable[[Block], list[Expr]]) -> Block:
-    block = wrap(context, block) if block.cut else usable(context, block)
-    tests = tests_over(block)
-    if is_risky(tests) and not (block.sealed and block.is_plain and not any(facts(t).volatile for t in block.where)):
-        block = wrap(context, block, fence=True)
-        tests = tests_over(block)
-    if block.group is None:
-        return block.but(where=(*block.where, *tests))
-    if not block.group:
-        return filtered(context, wrap(context, block), tests_over)
-    return block.but(having=(*block.having, *tests))
+def filtered(context: Context, builder: Block, predicates_over: Callable[[Block], list[Expr]]) -> Block:
+    builder = wrap(context, builder) if builder.cut else usable(context, builder)
+    predicates = predicates_over(builder)
+    if is_risky(predicates) and not (
+        builder.sealed and builder.is_plain and not any(facts(t).volatile for t in builder.where)
+    ):
+        builder = wrap(context, builder, fence=True)
+        predicates = predicates_over(builder)
+    if builder.group is None:
+        return builder.but(where=(*builder.where, *predicates))
+    if not builder.group:
+        return filtered(context, wrap(context, builder), predicates_over)
+    return builder.but(having=(*builder.having, *predicates))
 
 
-def select_rows(context: Context, node: Select, block: Block) -> Block:
-    return filtered(context, block, lambda source: lower_filters(context, node.where, source.read))
+def select_rows(context: Context, node: Select, builder: Block) -> Block:
+    return filtered(context, builder, lambda source: lower_filters(context, node.where, source.read))
 
 
-def project(context: Context, node: Project, block: Block, heading: Heading, needed: Collection[int]) -> Block:
+def project(context: Context, node: Project, builder: Block, heading: Heading, needed: Collection[int]) -> Block:
     def values_over(source: Block) -> list[Expr]:
         return [source.lower(context, item.value) if i in needed else sql.null() for i, item in enumerate(node.items)]
 
-    block = usable(context, block)
-    values = values_over(block)
+    builder = usable(context, builder)
+    values = values_over(builder)
     # A SELECT list is computed before its LIMIT, on rows that the algebra has already dropped.
-    if is_risky(values) and block.cut:
-        block = wrap(context, block)
-        values = values_over(block)
-    return block.but(heading=heading, values=tuple(values), hidden={})
+    if is_risky(values) and builder.cut:
+        builder = wrap(context, builder)
+        values = values_over(builder)
+    return builder.but(heading=heading, values=tuple(values), hidden={})
 
 
 def in_one_kind(value: Expr, least: Expr, greatest: Expr, operator: str) -> Expr:
@@ -77,7 +79,7 @@ def in_one_kind(value: Expr, least: Expr, greatest: Expr, operator: str) -> Expr
 
 
 def has_order(value: Expr, operator: str) -> Expr:
-    """`value`; an error where it is an array or a struct."""
+    """Checks that `value` can be ordered; an error where it is an array or a struct."""
     require_computable(type_of(value))
     for kind in sorted(kinds_of(value).intersection(UNORDERED)):
         wrong = sql.is_not_null(only(value, kind))
@@ -87,9 +89,9 @@ def has_order(value: Expr, operator: str) -> Expr:
 
 
 def orderable(
-    context: Context, block: Block, values: Sequence[Expr], partition: Sequence[Expr], operator: str
+    context: Context, builder: Block, values: Sequence[Expr], partition: Sequence[Expr], operator: str
 ) -> tuple[Block, list[Expr], list[Expr]]:
-    """Makes `values` fit to sort on within each partition. Gives them and the partition as the new block has them."""
+    """Makes `values` fit to sort on within each partition. Gives them and the partition as the new builder has them."""
     values = [has_order(value, operator) for value in values]
     mixed = [index for index, value in enumerate(values) if isinstance(type_of(value), Mixed)]
     for index in mixed:
@@ -97,90 +99,92 @@ def orderable(
         least, greatest = (window(sql.unary(f, type_of(kind), kind), partition) for f in (exp.Min, exp.Max))
         values[index] = in_one_kind(values[index], least, greatest, operator)
     if not mixed and not is_risky([*values, *partition]):
-        return block, values, list(partition)
-    block, outside = extend(context, block.but(natural=False), [*values, *partition])
-    return block, outside[: len(values)], outside[len(values) :]
+        return builder, values, list(partition)
+    builder, outside = extend(context, builder.but(natural=False), [*values, *partition])
+    return builder, outside[: len(values)], outside[len(values) :]
 
 
 def sorted_within(
-    context: Context, block: Block, keys: Sequence[SortKey], per: Sequence[str], operator: str
+    context: Context, builder: Block, keys: Sequence[SortKey], per: Sequence[str], operator: str
 ) -> tuple[Block, list[Key], list[Expr]]:
-    """A block to sort or to window, the keys as written, and the partition. Ties are for the block's own order."""
-    block = with_keys(context, block)
-    simple = block.group is not None and not block.cut and operator == "τ"
-    block = usable(context, block) if simple else plain(context, block)
-    partition = [sameness_key(block.named(name)) for name in per]
-    block, values, partition = orderable(
-        context, block, [block.lower(context, k.value) for k in keys], partition, operator
+    """Gives a SELECT to sort or to window, the keys as written, and the partition. Its own order breaks ties."""
+    builder = with_keys(context, builder)
+    simple = builder.group is not None and not builder.cut and operator == "τ"
+    builder = usable(context, builder) if simple else plain(context, builder)
+    partition = [sameness_key(builder.named(name)) for name in per]
+    builder, values, partition = orderable(
+        context, builder, [builder.lower(context, k.value) for k in keys], partition, operator
     )
-    return block, directed(block, keys, values), [each for each in partition if not facts(each).constant]
+    return builder, directed(builder, keys, values), [each for each in partition if not facts(each).constant]
 
 
-def directed(block: Block, keys: Sequence[SortKey], values: Sequence[Expr]) -> list[Key]:
-    """The keys' `values` in their directions. A Key puts NULLs last, so NULLS FIRST takes one more."""
+def directed(builder: Block, keys: Sequence[SortKey], values: Sequence[Expr]) -> list[Key]:
+    """Gives the keys' `values` their directions. An OrderKey puts NULLs last, so NULLS FIRST takes one more."""
     found = []
     for key, value in zip(keys, values, strict=True):
         # SQL would take a constant for a position in the SELECT list.
         if not facts(value).constant:
             stored = sql.stored_column(value)
-            if key.nulls_first and (stored is None or stored.nullable or block.joins):
+            if key.nulls_first and (stored is None or stored.nullable or builder.joins):
                 found.append(Key(sql.is_null(value), descending=True))
             found.append(Key(value, key.descending))
     return found
 
 
-def sort(context: Context, block: Block, keys: Sequence[SortKey]) -> Block:
-    block, found, _ = sorted_within(context, block, keys, (), "τ")
-    return block.but(order=(*found, *block.order), natural=block.natural and not found)
+def sort(context: Context, builder: Block, keys: Sequence[SortKey]) -> Block:
+    builder, found, _ = sorted_within(context, builder, keys, (), "τ")
+    return builder.but(order=(*found, *builder.order), natural=builder.natural and not found)
 
 
-def limit(context: Context, block: Block, count: int, offset: int) -> Block:
-    if earlier := block.cut:
+def limit(context: Context, builder: Block, count: int, offset: int) -> Block:
+    if earlier := builder.cut:
         count, offset = min(count, max(0, earlier.count - offset)), earlier.offset + offset
-    order = earlier.order if earlier else () if block.natural else block.order
+    order = earlier.order if earlier else () if builder.natural else builder.order
     # DuckDB takes no greater numbers, and no relation has so many rows.
-    return block.but(cut=Cut(min(count, _MOST_ROWS - 1), min(offset, _MOST_ROWS - 1), order))
+    return builder.but(cut=Cut(min(count, _MOST_ROWS - 1), min(offset, _MOST_ROWS - 1), order))
 
 
-def with_column(block: Block, heading: Heading, value: Expr) -> Block:
-    """`block` under a heading that is its own with one column more, which may have replaced a field."""
+def with_column(builder: Block, heading: Heading, value: Expr) -> Block:
+    """`builder` under a heading that is its own with one column more, which may have replaced a field."""
     name = heading.names[-1].lower()
-    kept = [each for column, each in zip(block.heading.names, block.values, strict=True) if column.lower() != name]
-    hidden = {key: each for key, each in block.hidden.items() if key != ("present", name)}
-    return block.but(heading=heading, values=(*kept, value), hidden=hidden)
+    kept = [each for column, each in zip(builder.heading.names, builder.values, strict=True) if column.lower() != name]
+    hidden = {key: each for key, each in builder.hidden.items() if key != ("present", name)}
+    return builder.but(heading=heading, values=(*kept, value), hidden=hidden)
 
 
-def widened(context: Context, node: Widened, block: Block, heading: Heading, needed: Collection[int]) -> Block:
-    if len(block.values) not in needed:
-        return with_column(block, heading, sql.null())
+def widened(context: Context, node: Widened, builder: Block, heading: Heading, needed: Collection[int]) -> Block:
+    if len(builder.values) not in needed:
+        return with_column(builder, heading, sql.null())
     if node.value is None:
-        block, value = numbered(context, block)
+        builder, value = numbered(context, builder)
     else:
-        block = plain(context, block)
-        block, (value,) = extend(context, block, [block.lower(context, node.value)])
-    return with_column(block, heading, value or sql.null())
+        builder = plain(context, builder)
+        builder, (value,) = extend(context, builder, [builder.lower(context, node.value)])
+    return with_column(builder, heading, value or sql.null())
 
 
-def restored(context: Context, node: Restored, block: Block, heading: Heading) -> Block:
-    block = plain(context, block)
-    number = block.named(node.number) if node.number else sql.null()
-    kept = tuple(value for name, value in zip(block.heading.names, block.values, strict=True) if name not in node.added)
-    return block.but(
+def restored(context: Context, node: Restored, builder: Block, heading: Heading) -> Block:
+    builder = plain(context, builder)
+    number = builder.named(node.number) if node.number else sql.null()
+    kept = tuple(
+        value for name, value in zip(builder.heading.names, builder.values, strict=True) if name not in node.added
+    )
+    return builder.but(
         heading=heading, values=kept, order=() if is_placeholder(number) else (Key(number, position=True),)
     )
 
 
-def spread(context: Context, block: Block, arrays: Sequence[Expr]) -> tuple[Block, list[Expr], Expr]:
+def spread(context: Context, builder: Block, arrays: Sequence[Expr]) -> tuple[Block, list[Expr], Expr]:
     """A row for each element of some arrays of one length. Gives the elements too, and their position from 1."""
     types: list[ValueType] = [nested.element_type(type_of(each)) for each in arrays]
     elements = [sql.call("elements", type_, each, constant=False) for type_, each in zip(types, arrays, strict=True)]
     position = sql.call("positions", COUNT, arrays[0], constant=False)
-    order = (*block.order, Key(position)) if block.order else ()
-    result, (*outside, number) = extend(context, block.but(order=order), [*elements, position])
+    order = (*builder.order, Key(position)) if builder.order else ()
+    result, (*outside, number) = extend(context, builder.but(order=order), [*elements, position])
     return result, outside, number
 
 
-def _arrays_to_spread(value: Expr, outer: bool) -> list[Expr]:
+def _arrays_to_explode(value: Expr, outer: bool) -> list[Expr]:
     """The array, and perhaps a second that tells its own elements from the NULL that an `outer` μ pads it with."""
     if nested.has_parts(value, "array"):
         return [sql.call("padded", type_of(value), value) if outer else value]
@@ -196,16 +200,16 @@ def _arrays_to_spread(value: Expr, outer: bool) -> list[Expr]:
     return [sql.case(type_of(array), [(filled, array)], blank), real]
 
 
-def unnest(context: Context, node: Unnest, block: Block, heading: Heading) -> Block:
-    block = plain(context, block)
-    if block.order and not block.natural and not block.order[-1].position:
+def unnest(context: Context, node: Unnest, builder: Block, heading: Heading) -> Block:
+    builder = plain(context, builder)
+    if builder.order and not builder.natural and not builder.order[-1].position:
         # Rows that tie must not have their elements interleaved.
-        block = numbered(context, block)[0]
-    arrays = _arrays_to_spread(block.named(node.column), node.outer)
-    position = block.heading.position(node.column)
-    without = tuple(sql.null() if index == position else value for index, value in enumerate(block.values))
-    block, (element, *marks), number = spread(context, block.but(values=without), arrays)
-    block = block.but(values=tuple(element if i == position else value for i, value in enumerate(block.values)))
+        builder = numbered(context, builder)[0]
+    arrays = _arrays_to_explode(builder.named(node.column), node.outer)
+    position = builder.heading.position(node.column)
+    without = tuple(sql.null() if index == position else value for index, value in enumerate(builder.values))
+    builder, (element, *markers), number = spread(context, builder.but(values=without), arrays)
+    builder = builder.but(values=tuple(element if i == position else value for i, value in enumerate(builder.values)))
     if not node.ordinality:
-        return block.but(heading=heading)
-    return with_column(block, heading, sql.case(COUNT, [(marks[0], number)]) if marks else number)
+        return builder.but(heading=heading)
+    return with_column(builder, heading, sql.case(COUNT, [(markers[0], number)]) if markers else number)

@@ -18,32 +18,34 @@ _LARGEST_SEED = 2**63 - 1
 _SEED_STEP = 0x9E3779B97F4A7C15
 
 
-def _with_draws(context: Context, block: Block, seed: int | None) -> tuple[Block, Expr]:
+def _with_draws(context: Context, builder: Block, seed: int | None) -> tuple[Block, Expr]:
     """Gives each row a number in [0, 1): from its place and the seed, if there is one."""
     if seed is None:
         drawn = draw(context) if context.local else sql.call("lot", Plain.FLOAT, volatile=True, constant=False)
-        block = plain(context, block)
+        builder = plain(context, builder)
     elif not context.local:
         raise Declined("samples with a seed are drawn here")
     else:
-        block, position = numbered(context, block, from_one=True)
+        builder, position = numbered(context, builder, from_one=True)
         assert position is not None
-        # Places start again in each part of an endless input.
+        # Places start again in each chunk of an unbounded input.
         own = sql.call("convert", INT64, sql.literal((seed + context.batch * _SEED_STEP) & _LARGEST_SEED))
         drawn = sql.call("draw", Plain.FLOAT, position, own)
-    block, (drawn,) = extend(context, block, [drawn])
-    return block, drawn
+    builder, (drawn,) = extend(context, builder, [drawn])
+    return builder, drawn
 
 
-def sample(context: Context, node: Sample, block: Block) -> Block:
-    block, drawn = _with_draws(context, block, node.seed)
-    return block.but(where=(sql.test(exp.LT, drawn, sql.call("convert", Plain.FLOAT, sql.literal(node.probability))),))
+def sample(context: Context, node: Sample, builder: Block) -> Block:
+    builder, drawn = _with_draws(context, builder, node.seed)
+    return builder.but(
+        where=(sql.test(exp.LT, drawn, sql.call("convert", Plain.FLOAT, sql.literal(node.probability))),)
+    )
 
 
-def shuffled(context: Context, block: Block, seed: int | None) -> Block:
-    block, drawn = _with_draws(context, block, seed)
-    return block.but(order=(Key(drawn),), natural=False)
+def shuffled(context: Context, builder: Block, seed: int | None) -> Block:
+    builder, drawn = _with_draws(context, builder, seed)
+    return builder.but(order=(Key(drawn),), natural=False)
 
 
-def reservoir_sample(context: Context, node: ReservoirSample, block: Block) -> Block:
-    return limit(context, shuffled(context, block, node.seed), node.count, 0).unordered()
+def reservoir_sample(context: Context, node: ReservoirSample, builder: Block) -> Block:
+    return limit(context, shuffled(context, builder, node.seed), node.count, 0).unordered()

@@ -57,7 +57,7 @@ def set_operation(
     elif kind is SetKind.SYMMETRIC_DIFFERENCE or same_may_differ:
         result = _by_grouping(context, kind, sides, columns)
     else:
-        result = _stacked(context, kind, sides, columns)
+        result = _build_compound_with_hidden(context, kind, sides, columns)
     return result.but(heading=heading, values=result.values[: len(heading.columns)])
 
 
@@ -67,8 +67,8 @@ def _has_unlike_structs(context: Context, sides: Sequence[Block]) -> bool:
     return any(contains(unify(map(type_of, column), context.local), MapOf) for column in columns)
 
 
-def _stacked(context: Context, kind: SetKind, sides: Sequence[Block], heading: Heading) -> Block:
-    """`combined`, for sides that all have the same hidden values."""
+def _build_compound_with_hidden(context: Context, kind: SetKind, sides: Sequence[Block], heading: Heading) -> Block:
+    """`build_compound`, for sides that all have the same hidden values."""
     hidden, width = sides[0].hidden, len(heading.columns)
     flat = [side.but(values=(*side.values, *(side.hidden[key] for key in hidden))) for side in sides]
     result = combined(context, kind, flat, unnamed(len(hidden), after=heading))
@@ -78,7 +78,7 @@ def _stacked(context: Context, kind: SetKind, sides: Sequence[Block], heading: H
 
 
 def combined(context: Context, kind: SetKind, sides: Sequence[Block], heading: Heading) -> Block:
-    """One compound SELECT over plain blocks, column by column."""
+    """One compound SELECT over plain SELECTs, column by column."""
     while len(sides) > _WIDEST_COMPOUND:
         groups = range(0, len(sides), _WIDEST_COMPOUND)
         sides = [combined(context, kind, sides[start : start + _WIDEST_COMPOUND], heading) for start in groups]
@@ -93,7 +93,7 @@ def combined(context: Context, kind: SetKind, sides: Sequence[Block], heading: H
     source, alias = aliased(context, exp.Subquery(this=query))
     values = [sql.null()] * len(columns)
     for i in kept:
-        # A test on a value that can fail is guarded as if it could too, so the backend keeps it outside.
+        # A predicate on a value that can fail is guarded as if it could too, so the backend keeps it outside.
         values[i] = sql.column(
             alias, names[i], type_of(columns[i][0]), can_fail=not context.local and is_risky(columns[i])
         )
@@ -125,10 +125,10 @@ def _by_joining(context: Context, kind: SetKind, sides: Sequence[Block]) -> Bloc
 def _by_grouping(context: Context, kind: SetKind, sides: Sequence[Block], heading: Heading) -> Block:
     """Groups all the rows, and tells by the first and the last side in each group whether to keep it."""
     marked = [side.but(values=(*side.values, sql.literal(index))) for index, side in enumerate(sides)]
-    both = _stacked(context, SetKind.UNION_ALL, marked, unnamed(1, after=heading))
+    both = _build_compound_with_hidden(context, SetKind.UNION_ALL, marked, unnamed(1, after=heading))
     both, keys = as_columns(context, both, both.values[:-1] or [sql.literal(1)])
-    marks = [Summary([bound(both.values[-1])]) for bound in (least, greatest)]
-    groups = grouped_with_hidden(context, both, keys, marks, unnamed(len(keys) + 2), both.values[-1])
+    side_bounds = [Summary([bound(both.values[-1])]) for bound in (least, greatest)]
+    groups = grouped_with_hidden(context, both, keys, side_bounds, unnamed(len(keys) + 2), both.values[-1])
 
     def wanted(source: Block) -> list[Expr]:
         first, last = source.values[-2:]

@@ -1,4 +1,4 @@
-"""Where a SELECT starts."""
+"""Table scans and constant relations: the leaves that a SELECT starts from."""
 
 from __future__ import annotations
 
@@ -30,10 +30,10 @@ def source_table(
     path: Sequence[str],
     columns: Sequence[tuple[StoredColumn, ValueType]],
     heading: Heading,
-    own_query: str | None = None,
+    raw_sql: str | None = None,
 ) -> Block:
-    """A table in a database, or else the user's own query there."""
-    parts = [exp.Var(this=f"({own_query})")] if own_query else map(identifier, path[::-1])
+    """A scan of a table in a database, or else of the user's raw SQL there."""
+    parts = [exp.Var(this=f"({raw_sql})")] if raw_sql else map(identifier, path[::-1])
     source, alias = aliased(context, exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False))))
     values = tuple(sql.column(alias, column.name, type_, column) for column, type_ in columns)
     return Block(heading, values, source, sealed=True)
@@ -53,8 +53,8 @@ def local_table(
         ("present", table.names[index].lower()): sql.column(alias, f"p{index}", Plain.BOOLEAN) for index in table.sparse
     }
     order = (Key(sql.column(alias, POSITION, COUNT), position=True),) if ordered and table.positioned else ()
-    block = Block(
+    builder = Block(
         heading, tuple(values), source, order=order, natural=ordered, hidden=hidden, sealed=True, stored=stored
     )
-    context.aliased[alias] = block
-    return block
+    context.aliased[alias] = builder
+    return builder

@@ -85,14 +85,14 @@ def _from_limbs(context: Context, limbs: Sequence[Expr], own: Exact, root: bool,
             places[i + j] = numbers.arithmetic(context, places[i + j], "+", product) if i + j in places else product
 
     def finish(*sums: Expr) -> Expr:
-        text = context.call_python(_finishing(len(limbs), own.scale, root, sample), sums)
+        text = context.call_python(_make_finisher(len(limbs), own.scale, root, sample), sums)
         return sql.call("read_number", _result_type(context, own, root), text)
 
     return Summary([count_of(limbs[0]), *(total(context, each) for each in (*limbs, *places.values()))], finish)
 
 
 @functools.cache
-def _finishing(limbs: int, scale: int, root: bool, sample: bool) -> PythonFunction:
+def _make_finisher(limbs: int, scale: int, root: bool, sample: bool) -> PythonFunction:
     def whole(sums: Sequence[int]) -> int:
         return sum(int(each) * 10 ** (_LIMB_DIGITS * place) for place, each in enumerate(sums))
 

@@ -36,10 +36,10 @@ def _row_count(literal: Scalar) -> Expr:
     return sql.literal(min(int(number_of(literal) or 1), MOST_ROWS))
 
 
-def window_function(context: Context, node: Window, block: Block, heading: Heading) -> Block:
-    block, keys, partition = sorted_within(context, block, node.order, node.per, "WINDOW")
-    order = keys if node.function in RANKINGS else [*keys, *block.order]
-    block = block.unordered()
+def window_function(context: Context, node: Window, builder: Block, heading: Heading) -> Block:
+    builder, keys, partition = sorted_within(context, builder, node.order, node.per, "WINDOW")
+    order = keys if node.function in RANKINGS else [*keys, *builder.order]
+    builder = builder.unordered()
 
     def over(name: str, *arguments: Expr, spec: Expr | None = None) -> Expr:
         type_ = type_of(arguments[0]) if arguments and name != "ntile" else COUNT
@@ -47,51 +47,51 @@ def window_function(context: Context, node: Window, block: Block, heading: Headi
         return window(sql.call(name, type_, *arguments), partition, order, spec)
 
     name = node.function.lower()
-    arguments = [block.lower(context, each) for each in node.arguments]
+    arguments = [builder.lower(context, each) for each in node.arguments]
     if name == "percent_rank":
-        block, (rank, size) = extend(context, block, [over("rank"), window(count_rows(), partition)])
+        builder, (rank, size) = extend(context, builder, [over("rank"), window(count_rows(), partition)])
         before, others = (sql.binary(exp.Sub, COUNT, each, sql.literal(1)) for each in (rank, size))
         ratio = sql.call("significant_ratio", _RATIO, before, others)
         return with_column(
-            block, heading, choose(context, [(sql.test(exp.GT, rank, sql.literal(1)), ratio)], sql.literal(0))
+            builder, heading, choose(context, [(sql.test(exp.GT, rank, sql.literal(1)), ratio)], sql.literal(0))
         )
     if name == "cume_dist":
         # The default frame takes in a row's peers.
         counts = [window(count_rows(), partition, order), window(count_rows(), partition)]
-        block, counts = extend(context, block, counts)
-        return with_column(block, heading, sql.call("significant_ratio", _RATIO, *counts))
+        builder, counts = extend(context, builder, counts)
+        return with_column(builder, heading, sql.call("significant_ratio", _RATIO, *counts))
     if name not in ("lag", "lead"):
         if name in ("ntile", "nth_value"):
             arguments[-1] = _row_count(node.arguments[-1])
         spec = window_spec(Frame("ROWS")) if name in ("last_value", "nth_value") else None
-        block, (value,) = extend(context, block, [over(name, *arguments, spec=spec)])
-        return with_column(block, heading, value)
+        builder, (value,) = extend(context, builder, [over(name, *arguments, spec=spec)])
+        return with_column(builder, heading, value)
     distance = _row_count(node.arguments[1]) if len(arguments) > 1 else sql.literal(1)
     parts = [over(name, arguments[0], distance)]
     if len(arguments) == 3:
         parts += [over(name, sql.literal(1), distance), over("first_value", arguments[2])]
-    block, (value, *default) = extend(context, block, parts)
+    builder, (value, *default) = extend(context, builder, parts)
     return with_column(
-        block, heading, choose(context, [(sql.is_null(default[0]), default[1])], value) if default else value
+        builder, heading, choose(context, [(sql.is_null(default[0]), default[1])], value) if default else value
     )
 
 
-def top(context: Context, node: Top, block: Block) -> Block:
+def top(context: Context, node: Top, builder: Block) -> Block:
     if not node.per and not (node.with_ties and node.count):
-        return limit(context, sort(context, block, node.order), node.count, node.offset)
-    block, keys, partition = sorted_within(context, block, node.order, node.per, "TOP")
-    order = [*keys, *block.order]
-    places = [row_number(partition, _as_one(order) if context.local else order)]
+        return limit(context, sort(context, builder, node.order), node.count, node.offset)
+    builder, keys, partition = sorted_within(context, builder, node.order, node.per, "TOP")
+    order = [*keys, *builder.order]
+    places = [row_number(partition, _pack_keys(order) if context.local else order)]
     if node.with_ties and node.count:
         # A row is kept if its first peer is within the count.
         places = [*places[: bool(node.offset)], window(sql.call("rank", COUNT), partition, keys)]
-    block, places = extend(context, block.but(order=() if node.per else tuple(order), natural=False), places)
+    builder, places = extend(context, builder.but(order=() if node.per else tuple(order), natural=False), places)
     last = min(node.offset + node.count, MOST_ROWS)
     skipped = [sql.test(exp.GT, places[0], sql.literal(min(node.offset, last)))] if node.offset else []
-    return block.but(where=(sql.test(exp.LTE, places[-1], sql.literal(last)), *skipped))
+    return builder.but(where=(sql.test(exp.LTE, places[-1], sql.literal(last)), *skipped))
 
 
-def _as_one(keys: list[Key]) -> list[Key]:
+def _pack_keys(keys: list[Key]) -> list[Key]:
     """The same order by one key, if the keys can all be turned one way. Only then does DuckDB not sort whole groups."""
     fixed = {key.descending for key in keys if not isinstance(type_of(key.value), Exact)}
     if len(keys) < 2 or len(fixed) > 1:
@@ -105,25 +105,27 @@ def _as_one(keys: list[Key]) -> list[Key]:
     return [Key(nested.struct([("", part) for part in parts]), descending)]
 
 
-def sessionize(context: Context, node: Sessionize, block: Block, heading: Heading) -> Block:
+def sessionize(context: Context, node: Sessionize, builder: Block, heading: Heading) -> Block:
     assert isinstance(node.gap, Literal)
-    block = plain(context, block.unordered())
-    gap = block.lower(context, node.gap)
+    builder = plain(context, builder.unordered())
+    gap = builder.lower(context, node.gap)
     in_time = isinstance(node.gap.value, timedelta)
-    require_computable(type_of(block.named(node.column)))
-    measure = dispatch(context, [block.named(node.column)], lambda value: _measure(value, in_time))
+    require_computable(type_of(builder.named(node.column)))
+    measure = dispatch(context, [builder.named(node.column)], lambda value: _measure(value, in_time))
     measure = convert(measure, exact(1)) if type_of(measure) is Plain.NULL else measure
-    block, (measure, *partition) = extend(context, block, [measure, *(sameness_key(block.named(k)) for k in node.per)])
+    builder, (measure, *partition) = extend(
+        context, builder, [measure, *(sameness_key(builder.named(k)) for k in node.per)]
+    )
     previous = window(sql.call("lag", type_of(measure), measure, sql.literal(1)), partition, [Key(measure)])
-    block, (measure, previous, *partition) = extend(context, block, [measure, previous, *partition])
+    builder, (measure, previous, *partition) = extend(context, builder, [measure, previous, *partition])
     if in_time:
         apart = sql.test(exp.GT, temporal.counted(exp.Sub, measure, previous), temporal.microseconds(gap))
     else:
         apart = compare(context, numbers.arithmetic(context, measure, "-", previous), ">", gap)
     starts = sql.case(exact(1), [(apart, sql.literal(1))], sql.literal(0))
     # The default frame takes in a row's peers, so equal values share a session whichever of them came first.
-    block, (earlier,) = extend(context, block, [window(total(context, starts), partition, [Key(measure)])])
-    return with_column(block, heading, numbers.arithmetic(context, earlier, "+", sql.literal(1)))
+    builder, (earlier,) = extend(context, builder, [window(total(context, starts), partition, [Key(measure)])])
+    return with_column(builder, heading, numbers.arithmetic(context, earlier, "+", sql.literal(1)))
 
 
 def _measure(value: Expr, in_time: bool) -> Expr:

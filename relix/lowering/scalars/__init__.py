@@ -1,1 +1,1 @@
-"""Values and tests as portable expressions. Each is lowered for the types that its operands really have."""
+"""Scalar lowering: takes values and predicates, and gives portable expressions for their operands' physical types."""

@@ -19,7 +19,7 @@ from relix_dialects.types import Exact, Plain
 
 
 def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
-    return dispatch(context, [left, right], lambda a, b: _of_known_kinds(context, a, operator, b))
+    return dispatch(context, [left, right], lambda a, b: _lower_known_kinds(context, a, operator, b))
 
 
 def long_sum(context: Context, terms: Sequence[Expr], signs: Sequence[str]) -> Expr:
@@ -42,7 +42,7 @@ def long_sum(context: Context, terms: Sequence[Expr], signs: Sequence[str]) -> E
     return signed[0][1]
 
 
-def _of_known_kinds(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
+def _lower_known_kinds(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
     own = language_type(type_of(left)), language_type(type_of(right))
     if own == (NUMBER, NUMBER):
         return numbers.arithmetic(context, left, operator, right)
@@ -51,27 +51,27 @@ def _of_known_kinds(context: Context, left: Expr, operator: str, right: Expr) ->
             return sql.binary(exp.DPipe, Plain.STRING, left, right)
         return temporal.arithmetic(context, left, operator, right, result)
 
-    def by_reading(a: Expr, b: Expr) -> Expr:
+    def coerce_text(a: Expr, b: Expr) -> Expr:
         branches = []
         for types in readings(own[0], operator, own[1]):
-            x, y = _read(a, types[0]), _read(b, types[1])
-            result = _of_known_kinds(context, x, operator, y)
+            x, y = _parse_text(a, types[0]), _parse_text(b, types[1])
+            result = _lower_known_kinds(context, x, operator, y)
             if all(sql.is_literal(read) or read is given for read, given in ((x, a), (y, b))):
                 return result
             branches.append((sql.all_of([sql.is_not_null(x), sql.is_not_null(y)]), result))
         message = [f"cannot compute {context.quote()} for ", *described(a), " and ", *described(b)]
         return choose(context, branches, refused([a, b], *message)) if branches else refused([a, b], *message)
 
-    return sql.let_all([left, right], by_reading)
+    return sql.let_all([left, right], coerce_text)
 
 
-def _read(value: Expr, type_: Type) -> Expr:
+def _parse_text(value: Expr, type_: Type) -> Expr:
     assert isinstance(type_, ScalarType)
     return temporal.spelled(value, type_) if type_of(value) is Plain.STRING else value
 
 
 def negation(context: Context, operand: Expr) -> Expr:
-    def negated(value: Expr) -> Expr:
+    def negate(value: Expr) -> Expr:
         type_ = language_type(type_of(value))
         if type_ is NUMBER:
             return numbers.negate(value)
@@ -81,4 +81,4 @@ def negation(context: Context, operand: Expr) -> Expr:
             return refused([value], f"cannot compute {context.quote()} for ", *described(value))
         return temporal.arithmetic(context, sql.literal(timedelta(0)), "-", value, DURATION)
 
-    return dispatch(context, [operand], negated)
+    return dispatch(context, [operand], negate)

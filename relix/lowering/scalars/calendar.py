@@ -59,14 +59,14 @@ def whole(context: Context, first: Expr | int, *rest: str | Expr | int) -> Expr:
 
 
 def quotient(context: Context, count: Expr, divisor: int) -> Expr:
-    """How many whole times `divisor` goes into a count, toward zero."""
+    """Integer division of a count by `divisor`, toward zero."""
     if is_literal(count):
         return sql.literal(int(constant_of(count) // divisor))
     return numbers.to_whole("trunc", numbers.divide(context, count, sql.literal(divisor)))
 
 
 def days_between(start: Expr, end: Expr) -> Expr:
-    """From one's date to the other's."""
+    """The number of days from the date of `start` to that of `end`."""
     if is_literal(start) and is_literal(end):
         return sql.literal(constant_of(end).toordinal() - constant_of(start).toordinal())
     return sql.call("days_between", exact(9), start, end)
@@ -84,14 +84,14 @@ def last_day(value: Expr) -> Expr:
 
 
 def add_days(value: Expr, count: Expr) -> Expr:
-    """The caller knows that the result is in the years 1 to 9999."""
+    """Adds days, unchecked: the caller knows that the result is in the years 1 to 9999."""
     if is_literal(value) and is_literal(count):
         return sql.literal(constant_of(value) + timedelta(days=int(constant_of(count))))
     return sql.call("add_days", type_of(value), value, count)
 
 
 def add_months(value: Expr, count: Expr) -> Expr:
-    """The caller knows that the result is in the years 1 to 9999. A day that the month lacks becomes its last."""
+    """Adds months, unchecked: the result is in the years 1 to 9999. A day that the month lacks becomes its last."""
     if not (is_literal(value) and is_literal(count)):
         return sql.call("add_months", type_of(value), value, count)
     start = constant_of(value)
@@ -100,20 +100,20 @@ def add_months(value: Expr, count: Expr) -> Expr:
 
 
 def moved(context: Context, function: str, value: Expr, count: Expr, by_months: bool) -> Expr:
-    """`value` moved by days or months; an error if that leaves the years 1 to 9999."""
+    """Shifts `value` by days or months; an error if that leaves the years 1 to 9999."""
     first, last = _MONTHS if by_months else _DAYS
     problem = f"{function} gives a date outside the years 1 to 9999"
 
-    def within_calendar(start: Expr, steps: Expr) -> Expr:
+    def within_calendar(start: Expr, amount: Expr) -> Expr:
         position = month_number(context, start) if by_months else days_between(sql.literal(date.min), start)
         wrong: Expr | bool
-        if not is_literal(steps):
-            wrong = outside(whole(context, position, "+", steps), first, last)
-        elif abs(ahead := int(constant_of(steps))) > last:
+        if not is_literal(amount):
+            wrong = outside(whole(context, position, "+", amount), first, last)
+        elif abs(ahead := int(constant_of(amount))) > last:
             wrong = True
         else:
             wrong = numbers.against(position, *((exp.LT, first - ahead) if ahead < 0 else (exp.GT, last - ahead)))
-        result = sql.null(type_of(start)) if wrong is True else (add_months if by_months else add_days)(start, steps)
+        result = sql.null(type_of(start)) if wrong is True else (add_months if by_months else add_days)(start, amount)
         return checked(result, [start] if wrong is True else [], wrong, problem)
 
     return sql.let_all([value, count], within_calendar)

@@ -21,7 +21,7 @@ from relix_dialects.types import COUNT, ListOf, MapOf, Mixed, Plain, is_number, 
 
 COMPARISONS: dict[str, type[Expr]] = {"=": exp.EQ, "≠": exp.NEQ, "<": exp.LT, "≤": exp.LTE, ">": exp.GT, "≥": exp.GTE}
 UNORDERED = ("array", "struct")
-_SPELLABLE = {"boolean", "date", "time", "timestamp", "duration"}
+_PARSEABLE = {"boolean", "date", "time", "timestamp", "duration"}
 
 
 def kinds_of(value: Expr) -> set[str]:
@@ -30,7 +30,7 @@ def kinds_of(value: Expr) -> set[str]:
 
 
 def sameness_key(value: Expr) -> Expr:
-    """A form in which values that are the same are equal to the backend: fields in one order."""
+    """An equality key: `value` with its fields in one order, so that the backend finds the same values equal."""
     require_computable(type_of(value))
     if not contains(type_of(value), MapOf):
         return value
@@ -39,7 +39,7 @@ def sameness_key(value: Expr) -> Expr:
 
 
 def alike(context: Context, values: Sequence[Expr]) -> list[Expr]:
-    """Values that the backend can compare with each other directly."""
+    """Converts values so that the backend can compare them with each other directly."""
     types = [type_of(value) for value in values]
     if all(map(is_number, types)):
         if floats.may_blur(values):
@@ -52,7 +52,7 @@ def compare(context: Context, left: Expr, operator: str, right: Expr, filtering:
     """A comparison. When `filtering`, FALSE and UNKNOWN need not be told apart, which keeps an equality hashable."""
     mine, theirs = kinds_of(left), kinds_of(right)
     equality = operator in "=≠"
-    reads_text = ("string" in mine and theirs & _SPELLABLE) or ("string" in theirs and mine & _SPELLABLE)
+    reads_text = ("string" in mine and theirs & _PARSEABLE) or ("string" in theirs and mine & _PARSEABLE)
     if equality and mine & theirs and not reads_text:
         if not floats.may_blur([only(left, "number"), only(right, "number")]):
             return sql.test(COMPARISONS[operator], *alike(context, [left, right]))
@@ -67,7 +67,7 @@ def compare(context: Context, left: Expr, operator: str, right: Expr, filtering:
             return sql.test(COMPARISONS[operator], *alike(context, [a, b]))
         if not equality:
             return sql.let_all([a, b], lambda x, y: _ordering_across(context, x, operator, y))
-        if _spelled_type(a, b) and filtering and operator == "=":
+        if _parsed_type(a, b) and filtering and operator == "=":
             return sql.test(exp.EQ, *spelled_to_meet(a, b))
         return sql.let_all([a, b], lambda x, y: _equality_across(x, operator, y))
 
@@ -79,29 +79,29 @@ def _unless_rounded(value: Expr) -> Expr:
     if not floats.may_round(only(value, "number")):
         return value
 
-    def kept(bound: Expr) -> Expr:
+    def null_if_rounded(bound: Expr) -> Expr:
         result = bound if isinstance(type_of(bound), Mixed) else floats.nearest_double(bound)
         return sql.case(type_of(result), [(not_true(floats.is_rounded(only(bound, "number"))), result)])
 
-    return sql.let(value, kept)
+    return sql.let(value, null_if_rounded)
 
 
-def _spelled_type(a: Expr, b: Expr) -> ScalarType | None:
-    """The type that one side's text is read as, to meet the other side."""
+def _parsed_type(a: Expr, b: Expr) -> ScalarType | None:
+    """The type that one side's text is parsed as, to be compared with the other side."""
     kinds = {kind_of(type_of(a)), kind_of(type_of(b))}
-    return ScalarType[(kinds & _SPELLABLE).pop().upper()] if "string" in kinds and kinds & _SPELLABLE else None
+    return ScalarType[(kinds & _PARSEABLE).pop().upper()] if "string" in kinds and kinds & _PARSEABLE else None
 
 
 def spelled_to_meet(a: Expr, b: Expr) -> list[Expr]:
-    """Both sides, with text that meets a BOOLEAN or temporal value read as one, or as NULL."""
-    type_ = _spelled_type(a, b)
+    """Parses text that is compared with a BOOLEAN or temporal value as one, or as NULL. Gives both sides."""
+    type_ = _parsed_type(a, b)
     return [spelled(each, type_) if type_ and type_of(each) is Plain.STRING else each for each in (a, b)]
 
 
 def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
     present = [sql.is_not_null(each) for each in (a, b) if not is_literal(each)]
     unequal = sql.case(Plain.BOOLEAN, [(sql.all_of(present), sql.literal(operator == "≠"))])
-    if not _spelled_type(a, b):
+    if not _parsed_type(a, b):
         return unequal
     read = sql.test(COMPARISONS[operator], *spelled_to_meet(a, b))
     text = read.this if type_of(a) is Plain.STRING else read.expression
@@ -110,23 +110,23 @@ def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
 
 def _ordering_across(context: Context, a: Expr, operator: str, b: Expr) -> Expr:
     failure = refused([a, b], f"cannot compare, in {context.quote()}, ", *described(a), " with ", *described(b))
-    if not _spelled_type(a, b):
+    if not _parsed_type(a, b):
         return failure
     x, y = spelled_to_meet(a, b)
-    test = sql.test(COMPARISONS[operator], x, y)
+    predicate = sql.test(COMPARISONS[operator], x, y)
     if is_literal(x if type_of(a) is Plain.STRING else y):
-        return test
-    return sql.coalesce(Plain.BOOLEAN, test, convert(failure, Plain.BOOLEAN))
+        return predicate
+    return sql.coalesce(Plain.BOOLEAN, predicate, convert(failure, Plain.BOOLEAN))
 
 
 def in_kind_of(context: Context, value: Expr, other: Expr) -> Expr:
-    """`value` ready to be ordered against `other`, which has one kind; an error where it cannot be."""
+    """Coerces `value` to be ordered against `other`, which has one kind; an error where it cannot be."""
     kind = kind_of(type_of(other))
 
     def of_known_kind(one: Expr) -> Expr:
         if kind_of(type_of(one)) == kind and kind not in UNORDERED:
             return one
-        if type_of(one) is Plain.STRING and kind in _SPELLABLE:
+        if type_of(one) is Plain.STRING and kind in _PARSEABLE:
             return read_as(one, ScalarType[kind.upper()], f"{context.quote()} needs a {kind}")
         return refused([one], f"cannot compare, in {context.quote()}, ", *described(one), f" with {a_or_an(kind)}")
 
@@ -140,7 +140,7 @@ def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr
     type_ = type_of(subject)
     if type_ is Plain.NULL:
         return convert(null_after([subject, *members]), Plain.BOOLEAN)
-    if kind_of(type_) in _SPELLABLE:
+    if kind_of(type_) in _PARSEABLE:
         read = ScalarType[kind_of(type_).upper()]
         texts = [
             spelled(each, read) if is_literal(each) and type_of(each) is Plain.STRING else each for each in members
@@ -152,14 +152,14 @@ def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr
         simple = is_literal(each) and constant_of(each) is not None and kind_of(type_of(each)) == kind_of(type_)
         (constants if simple and type_ is not Plain.FLOAT else others).append(each)
 
-    def tests(bound: Expr) -> Expr:
+    def build_predicate(bound: Expr) -> Expr:
         found = [compare(context, bound, "=", each) for each in others]
         if constants:
             first, *listed = aligned(context, [bound, *constants])
             found.insert(0, sql.typed(exp.In(this=first, expressions=listed), Plain.BOOLEAN, [first, *listed]))
         return sql.any_of(found)
 
-    return sql.let(subject, tests) if others else tests(subject)
+    return sql.let(subject, build_predicate) if others else build_predicate(subject)
 
 
 def array_membership(context: Context, subject: Expr, array: Expr) -> Expr:
@@ -174,9 +174,9 @@ def array_membership(context: Context, subject: Expr, array: Expr) -> Expr:
 
 
 def _any_true(outcomes: Expr) -> Expr:
-    """The ∨ of an array of tests."""
+    """The ∨ of an array of predicates."""
 
-    def judged(bound: Expr) -> Expr:
+    def reduce_or(bound: Expr) -> Expr:
         def count(elements: Expr) -> Expr:
             return sql.call("size", COUNT, elements)
 
@@ -185,4 +185,4 @@ def _any_true(outcomes: Expr) -> Expr:
         known = sql.test(exp.EQ, count(nested.those(bound, sql.is_null)), zero)
         return sql.case(Plain.BOOLEAN, [(found, sql.literal(True)), (known, sql.literal(False))])
 
-    return sql.let(outcomes, judged)
+    return sql.let(outcomes, reduce_or)

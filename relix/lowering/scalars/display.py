@@ -22,11 +22,11 @@ def joined(parts: Sequence[str | Expr]) -> Expr:
 
 def display(value: Expr) -> Expr:
     """The display text; NULL for NULL."""
-    return _text(value, _scalar_display, lambda name: name, "NULL", (", ", ": "))
+    return _render(value, _scalar_display, lambda name: name, "NULL", (", ", ": "))
 
 
 def json_text(value: Expr) -> Expr:
-    return _text(value, _scalar_json, _json_string, "null", (",", ":"))
+    return _render(value, _scalar_json, _json_string, "null", (",", ":"))
 
 
 def quoted(value: Expr) -> Expr:
@@ -47,7 +47,7 @@ def _scalar_json(value: Expr) -> Expr:
     return text if kind_of(type_of(value)) in ("number", "boolean", "null") else _json_string(text)
 
 
-def _text(
+def _render(
     root: Expr, scalar: Callable[[Expr], Expr], key: Callable[[Expr], Expr], null: str, separators: tuple[str, str]
 ) -> Expr:
     comma, colon = separators
@@ -55,12 +55,12 @@ def _text(
     def part(value: Expr) -> Expr:
         return sql.coalesce(Plain.STRING, text(value), sql.literal(null))
 
-    def listed(opening: str, texts: Expr, closing: str | Expr, between: str = comma) -> Expr:
+    def enclose(opening: str, texts: Expr, closing: str | Expr, between: str = comma) -> Expr:
         return joined([opening, sql.call("join_texts", Plain.STRING, texts, sql.literal(between)), closing])
 
     def fields(value: Expr, closing: str | Expr = "}") -> Expr:
         texts = [joined([key(sql.literal(name)), colon, part(field)]) for name, field in nested.fields_of(value)]
-        return listed("{", sql.call("array", ListOf(Plain.STRING), *texts), closing)
+        return enclose("{", sql.call("array", ListOf(Plain.STRING), *texts), closing)
 
     def up_to_children(row: Expr, name: str) -> Expr:
         return fields(row, joined([comma, key(sql.literal(name)), colon, "["]))
@@ -68,11 +68,11 @@ def _text(
     def text(value: Expr) -> Expr:
         match type_of(value):
             case ListOf():
-                return listed("[", nested.each(value, part), "]")
+                return enclose("[", nested.each(value, part), "]")
             case Forest():
-                return listed("[", forests.texts(value, up_to_children, comma), "]", between="")
+                return enclose("[", forests.texts(value, up_to_children, comma), "]", between="")
             case MapOf():
-                return listed("{", nested.each_entry(value, lambda k, v: joined([key(k), colon, part(v)])), "}")
+                return enclose("{", nested.each_entry(value, lambda k, v: joined([key(k), colon, part(v)])), "}")
             case StructOf():
                 return nested.unless_null(value, fields)
             case Mixed(members):

@@ -1,4 +1,4 @@
-"""Lowers a value or a test over one row."""
+"""Lowers a value or a predicate over one row."""
 
 from __future__ import annotations
 
@@ -57,14 +57,14 @@ _MOST_MEMBER_NODES = 1000
 
 
 def lower_value(context: Context, scalar: Scalar, row: Row) -> Expr:
-    def step(node: Scalar, parts: list[Expr]) -> Expr:
+    def lower_part(node: Scalar, parts: list[Expr]) -> Expr:
         if isinstance(node, Ref):
             return row(node)
         context.subject = node
         for part in parts:
             require_computable(type_of(part))
-        if links := _links(node):
-            result = long_sum(context, parts, [each.operator for each in links])
+        if chain := _sum_chain(node):
+            result = long_sum(context, parts, [each.operator for each in chain])
         elif isinstance(node, In) and _is_large_set(node):
             result = _in_large_set(context, node, parts[0])
         else:
@@ -74,16 +74,16 @@ def lower_value(context: Context, scalar: Scalar, row: Row) -> Expr:
             raise Declined(f"the source might evaluate {context.quote()} even for no rows")
         return result
 
-    return fold(scalar, step, _operands)
+    return fold(scalar, lower_part, _operands)
 
 
-def _links(node: Scalar) -> list[Arithmetic]:
+def _sum_chain(node: Scalar) -> list[Arithmetic]:
     """The additions and subtractions of a long chain that ends in `node`, from the first."""
-    links = []
+    chain = []
     while isinstance(node, Arithmetic) and node.operator in "+-":
-        links.append(node)
+        chain.append(node)
         node = node.left
-    return links[::-1] if len(links) > _LONGEST_NESTED_SUM else []
+    return chain[::-1] if len(chain) > _LONGEST_NESTED_SUM else []
 
 
 def _is_large_set(node: In) -> bool:
@@ -105,21 +105,21 @@ def _in_large_set(context: Context, node: In, subject: Expr) -> Expr:
 def _operands(node: Scalar) -> Sequence[Scalar]:
     if isinstance(node, In) and _is_large_set(node):
         return [node.operand]
-    links = _links(node)
-    return [links[0].left, *(each.right for each in links)] if links else children_of(node)
+    chain = _sum_chain(node)
+    return [chain[0].left, *(each.right for each in chain)] if chain else children_of(node)
 
 
 def lower_filters(context: Context, condition: Scalar, row: Row) -> list[Expr]:
     """The conjuncts of a condition, in order, where only TRUE matters."""
-    tests = []
-    for term in conjuncts(condition):
-        if isinstance(term, Compare) and term.operator == "=" and not is_distinct_from(term):
-            left, right = (lower_value(context, side, row) for side in (term.left, term.right))
-            context.subject = term
-            tests.append(compare(context, left, "=", right, filtering=True))
+    predicates = []
+    for conjunct in conjuncts(condition):
+        if isinstance(conjunct, Compare) and conjunct.operator == "=" and not is_distinct_from(conjunct):
+            left, right = (lower_value(context, side, row) for side in (conjunct.left, conjunct.right))
+            context.subject = conjunct
+            predicates.append(compare(context, left, "=", right, filtering=True))
         else:
-            tests.append(lower_value(context, term, row))
-    return tests
+            predicates.append(lower_value(context, conjunct, row))
+    return predicates
 
 
 def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
@@ -156,11 +156,11 @@ def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
         case Not():
             return sql.negation(parts[0])
     assert isinstance(node, IsNull | In | InArray | Like), node
-    test = _check(context, node, parts)
-    return sql.negation(test) if node.negated else test
+    predicate = _lower_predicate(context, node, parts)
+    return sql.negation(predicate) if node.negated else predicate
 
 
-def _check(context: Context, node: IsNull | In | InArray | Like, parts: list[Expr]) -> Expr:
+def _lower_predicate(context: Context, node: IsNull | In | InArray | Like, parts: list[Expr]) -> Expr:
     if isinstance(node, IsNull):
         return sql.is_null(parts[0])
     if isinstance(node, In):
@@ -182,7 +182,7 @@ def _kind(type_: Type) -> str:
 
 
 def of_type(context: Context, value: Expr, type_: Type, what: str) -> Expr:
-    """`value`; an error where it turns out not to have the type that was declared for `what`."""
+    """Checks that `value` has the type that was declared for `what`; an error on the rows where it does not."""
     if type_ is ANY:
         return value
 

@@ -32,14 +32,14 @@ _STRICT = {weak: strict for strict, weak in _WEAK.items()}
 
 
 def nearest_double(number: Expr) -> Expr:
-    """For arithmetic, where rounding is meant."""
+    """The double nearest to a number: for arithmetic, where rounding is meant."""
     if operation(number) == "fail":
         return sql.fail(Plain.FLOAT, *number.expressions)
     return number if type_of(number) is Plain.FLOAT else sql.call("convert", Plain.FLOAT, number)
 
 
 def may_round(value: Expr) -> bool:
-    """Whether it is an exact number whose nearest double may have another value."""
+    """Whether `value` is an exact number whose nearest double may have another value."""
     type_ = type_of(value)
     if isinstance(type_, Exact) and is_literal(value):
         return bool(constant_of(_rounding_error(value)))
@@ -59,7 +59,7 @@ def _rounding_error(number: Expr) -> Expr:
 
 
 def is_rounded(number: Expr) -> Expr:
-    """The test that no double has this exact number's value."""
+    """The predicate that no double has this exact number's value."""
     return sql.test(exp.NEQ, _rounding_error(number), sql.literal(0))
 
 
@@ -74,11 +74,11 @@ def comparison_key(number: Expr) -> Expr:
 
 
 def compared(comparison: type[Expr], left: Expr, right: Expr) -> Expr:
-    """An exact number against a double, either way round."""
+    """Compares an exact number with a double, either way round."""
     exact_first = type_of(right) is Plain.FLOAT
     number, double = (left, right) if exact_first else (right, left)
 
-    def test(cls: type[Expr], mine: Expr, theirs: Expr) -> Expr:
+    def compare(cls: type[Expr], mine: Expr, theirs: Expr) -> Expr:
         return sql.test(cls, mine, theirs) if exact_first else sql.test(cls, theirs, mine)
 
     if is_literal(number):
@@ -86,16 +86,20 @@ def compared(comparison: type[Expr], left: Expr, right: Expr) -> Expr:
             return sql.case(Plain.BOOLEAN, [(sql.is_not_null(double), sql.literal(comparison is exp.NEQ))])
         left_is_greater = (constant_of(_rounding_error(number)) > 0) == exact_first
         holds_on_a_tie = left_is_greater == (comparison in (exp.GT, exp.GTE))
-        return test((_WEAK if holds_on_a_tie else _STRICT).get(comparison, comparison), nearest_double(number), double)
+        return compare(
+            (_WEAK if holds_on_a_tie else _STRICT).get(comparison, comparison), nearest_double(number), double
+        )
     if comparison is exp.NEQ:
         return sql.negation(compared(exp.EQ, left, right))
 
-    def with_ties_settled(mine: Expr, theirs: Expr) -> Expr:
+    def break_ties(mine: Expr, theirs: Expr) -> Expr:
         near = nearest_double(mine)
-        settled = sql.any_of([test(exp.NEQ, near, theirs), test(comparison, _rounding_error(mine), sql.literal(0))])
-        return sql.all_of([test(_WEAK.get(comparison, comparison), near, theirs), settled])
+        tie_break = sql.any_of(
+            [compare(exp.NEQ, near, theirs), compare(comparison, _rounding_error(mine), sql.literal(0))]
+        )
+        return sql.all_of([compare(_WEAK.get(comparison, comparison), near, theirs), tie_break])
 
-    return sql.let_all([number, double], with_ties_settled)
+    return sql.let_all([number, double], break_ties)
 
 
 def same_double(number: Expr) -> Expr:

@@ -1,4 +1,4 @@
-"""TREE's nested column, which is held flat: see `Forest`. Whatever looks inside one opens it a level at a time."""
+"""TREE's nested column, whose representation is flat: see `Forest`. It is expanded one level at a time."""
 
 from __future__ import annotations
 
@@ -38,13 +38,13 @@ def _indexes(elements: Expr) -> Expr:
     return sql.call("from_to", ListOf(COUNT), sql.literal(1), sql.call("size", COUNT, elements))
 
 
-def _once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
+def _bind_once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """`let`, even for an expression so small that `let` would compute it again for each element."""
     return _at(nested.each(sql.call("array", ListOf(type_of(value)), value), body), sql.literal(1))
 
 
 def opened(value: Expr) -> Expr:
-    """A forest as an array of its top rows, each with a forest of its own. Any other value as it is."""
+    """Expands a forest to an array of its top rows, each with a forest of its own. Any other value stays as it is."""
     if not isinstance(type_of(value), Forest):
         return value
 
@@ -65,18 +65,18 @@ def opened(value: Expr) -> Expr:
             )
 
         tops = nested.those(_indexes(entries), lambda i: sql.test(exp.EQ, _parts(_at(entries, i))[0], sql.literal(0)))
-        return _once(tops, lambda bound: nested.each(_indexes(bound), lambda number: row(bound, number)))
+        return _bind_once(tops, lambda bound: nested.each(_indexes(bound), lambda number: row(bound, number)))
 
-    return _once(value, top_rows)
+    return _bind_once(value, top_rows)
 
 
 def texts(forest: Expr, opening: Callable[[Expr, str], Expr], comma: str) -> Expr:
-    """The texts that, end to end, spell what is between a forest's brackets.
+    """Renders what is between a forest's brackets, as an array of texts to concatenate.
 
-    `opening(row, name)` spells a row as far as the bracket that opens its children.
+    `opening(row, name)` renders a row as far as the bracket that opens its children.
     """
 
-    def spelled(bound: Expr) -> Expr:
+    def render(bound: Expr) -> Expr:
         entries, name = _entries(bound)
 
         def text(index: Expr) -> Expr:
@@ -92,4 +92,4 @@ def texts(forest: Expr, opening: Callable[[Expr, str], Expr], comma: str) -> Exp
 
         return nested.each(_indexes(entries), text)
 
-    return _once(forest, spelled)
+    return _bind_once(forest, render)

@@ -1,4 +1,4 @@
-"""Run errors, and keeping what can fail behind the tests that guard it. Backends reorder ∧ and ∨, but not CASE."""
+"""Guards: run-time errors, and keeping what can fail behind its predicates. Backends reorder ∧ and ∨, but not CASE."""
 
 from __future__ import annotations
 
@@ -10,18 +10,18 @@ from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import Plain, kind_of
 
 
-def not_true(test: Expr) -> Expr:
-    return sql.negation(sql.coalesce(Plain.BOOLEAN, test, sql.literal(False)))
+def not_true(predicate: Expr) -> Expr:
+    return sql.negation(sql.coalesce(Plain.BOOLEAN, predicate, sql.literal(False)))
 
 
 def checked(result: Expr, operands: Sequence[Expr], wrong: Expr | bool, *message: str | Expr) -> Expr:
     """`result`, or an error where `wrong` holds and no operand is NULL. `wrong` may be known already."""
     if wrong is False:
         return result
-    tests = [sql.is_not_null(each) for each in operands if not sql.is_literal(each)]
-    tests += [] if wrong is True else [wrong]
+    predicates = [sql.is_not_null(each) for each in operands if not sql.is_literal(each)]
+    predicates += [] if wrong is True else [wrong]
     failure = sql.fail(type_of(result), *message)
-    return sql.case(type_of(result), [(sql.all_of(tests), failure)], result) if tests else failure
+    return sql.case(type_of(result), [(sql.all_of(predicates), failure)], result) if predicates else failure
 
 
 def refused(operands: Sequence[Expr], *message: str | Expr) -> Expr:
@@ -35,32 +35,34 @@ def described(value: Expr) -> list[str | Expr]:
 
 
 def connected(terms: Sequence[Expr], conjunction: bool) -> Expr:
-    """∧ or ∨ as a value. A term that can fail is only evaluated if those before it leave the answer open."""
+    """∧ or ∨ as a value. An operand that can fail is only evaluated if those before it leave the answer open."""
     connect = sql.all_of if conjunction else sql.any_of
     done: list[Expr] = []
-    for term in terms:
-        if done and facts(term).can_fail:
+    for operand in terms:
+        if done and facts(operand).can_fail:
 
-            def lazily(before: Expr, term: Expr = term) -> Expr:
+            def lazily(before: Expr, operand: Expr = operand) -> Expr:
                 decided = sql.negation(before) if conjunction else before
-                return sql.case(Plain.BOOLEAN, [(decided, sql.literal(not conjunction))], connect([before, term]))
+                return sql.case(Plain.BOOLEAN, [(decided, sql.literal(not conjunction))], connect([before, operand]))
 
             done = [sql.let(connect(done), lazily)]
         else:
-            done.append(term)
+            done.append(operand)
     return connect(done)
 
 
-def guarded(tests: Sequence[Expr]) -> list[Expr]:
+def guarded(predicates: Sequence[Expr]) -> list[Expr]:
     """Stacked filters as conjuncts in any order. The safe ones also stand alone, for an index or a join to use."""
-    failing = [index for index, test in enumerate(tests) if facts(test).can_fail]
+    failing = [index for index, predicate in enumerate(predicates) if facts(predicate).can_fail]
     if not failing or failing == [0]:
-        return list(tests)
-    *before, last = tests[: failing[-1] + 1]
+        return list(predicates)
+    *before, last = predicates[: failing[-1] + 1]
     if len(failing) == 1:
         guard = sql.case(Plain.BOOLEAN, [(sql.all_of(before), last)])
     else:
-        guard = sql.case(Plain.BOOLEAN, [(not_true(test), sql.literal(False)) for test in before], last)
-    # A volatile test inside the guard must not be drawn a second time outside it.
-    alone = [t for i, t in enumerate(tests) if not facts(t).can_fail and (i > failing[-1] or not facts(t).volatile)]
+        guard = sql.case(Plain.BOOLEAN, [(not_true(predicate), sql.literal(False)) for predicate in before], last)
+    # A volatile predicate inside the guard must not be drawn a second time outside it.
+    alone = [
+        t for i, t in enumerate(predicates) if not facts(t).can_fail and (i > failing[-1] or not facts(t).volatile)
+    ]
     return [*alone, guard]

@@ -1,4 +1,4 @@
-"""The test that a source's column holds one of a join's keys."""
+"""Dynamic filters: the predicate that a source's column holds one of a join's keys."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ MOST_CHARACTERS = 1_000_000
 
 
 def among(value: Expr, keys: Sequence[Constant | int], packs_integers: bool) -> Expr | None:
-    """None if the keys are too many. They are of the value's kind, and none is NULL."""
+    """`value IN keys`, or None if the keys are too many. They are of the value's kind, and none is NULL."""
     type_ = type_of(value)
     if isinstance(type_, Exact) and type_.scale == 0:
         limit = 10**type_.whole

@@ -25,44 +25,46 @@ def replaced(text: Expr, pattern: Expr, replacement: Expr, every: bool = True) -
     return sql.call("replace_matches", Plain.STRING, text, pattern, replacement, sql.literal(every))
 
 
-def has_form(text: Expr, form: str) -> Expr | bool:
+def has_form(text: Expr, regex: str) -> Expr | bool:
     """Whether the whole text matches a pattern of ours, which Python must read as RE2 does; at once for a constant."""
     if is_literal(text):
-        return re.fullmatch(form, constant_of(text), re.DOTALL) is not None
-    return matches(text, sql.literal(f"^(?:{form})$"))
+        return re.fullmatch(regex, constant_of(text), re.DOTALL) is not None
+    return matches(text, sql.literal(f"^(?:{regex})$"))
 
 
-def lacks_form(text: Expr, form: str) -> Expr | bool:
-    has = has_form(text, form)
+def lacks_form(text: Expr, regex: str) -> Expr | bool:
+    has = has_form(text, regex)
     return not has if isinstance(has, bool) else sql.negation(has)
 
 
-def either(test: Expr | bool, then: Expr, otherwise: Expr) -> Expr:
-    """One of two values of one type, by a test that may be known already. NULL if the test is."""
-    if isinstance(test, bool):
-        return then if test else otherwise
-    return sql.case(type_of(then), [(sql.literal(True), then), (sql.literal(False), otherwise)], subject=test)
+def either(predicate: Expr | bool, then: Expr, otherwise: Expr) -> Expr:
+    """One of two values of one type, by a predicate that may be known already. NULL if the test is."""
+    if isinstance(predicate, bool):
+        return then if predicate else otherwise
+    return sql.case(type_of(then), [(sql.literal(True), then), (sql.literal(False), otherwise)], subject=predicate)
 
 
 def like(text: Expr, pattern: Expr, escape: str | None) -> Expr:
     if escape is None:
         return sql.test(exp.Like, text, pattern)
-    sign = escape if escape.isalnum() or not escape.isascii() else f"\\{escape}"
+    escape_regex = escape if escape.isalnum() or not escape.isascii() else f"\\{escape}"
 
     def of(subject: Expr, given: Expr) -> Expr:
-        unfinished = lacks_form(given, f"(?:{sign}.|[^{sign}])*")
-        test = _like_escaped(subject, given, sign) if unfinished is not True else sql.null(Plain.BOOLEAN)
-        return checked(test, [subject], unfinished, "the LIKE pattern ", quoted(given), " ends in its escape character")
+        unfinished = lacks_form(given, f"(?:{escape_regex}.|[^{escape_regex}])*")
+        predicate = _like_escaped(subject, given, escape_regex) if unfinished is not True else sql.null(Plain.BOOLEAN)
+        return checked(
+            predicate, [subject], unfinished, "the LIKE pattern ", quoted(given), " ends in its escape character"
+        )
 
     return sql.let_all([text, pattern], of)
 
 
-def _like_escaped(text: Expr, pattern: Expr, sign: str) -> Expr:
-    """`sign` is the user's escape character, as a regular expression. Ours is `!`."""
+def _like_escaped(text: Expr, pattern: Expr, escape_regex: str) -> Expr:
+    """`escape_regex` is the user's escape character, as a regular expression. Ours is `!`."""
     if not is_literal(pattern):
-        ours = replaced(pattern, sql.literal(f"{sign}(.)|(!)"), sql.literal(r"!\1\2"))
+        ours = replaced(pattern, sql.literal(f"{escape_regex}(.)|(!)"), sql.literal(r"!\1\2"))
         return sql.call("like_escaped", Plain.BOOLEAN, text, ours)
-    pieces = re.findall(f"{sign}(.)|(.)", constant_of(pattern), re.DOTALL)
+    pieces = re.findall(f"{escape_regex}(.)|(.)", constant_of(pattern), re.DOTALL)
     if not any(escaped in ("%", "_") for escaped, _ in pieces):
         return sql.test(exp.Like, text, sql.literal("".join(map("".join, pieces))))
     written = (f"!{a}{b}" if a in ("%", "_", "!") or b == "!" else a + b for a, b in pieces)

@@ -1,4 +1,4 @@
-"""Values whose kind differs from row to row, and bringing values to one type."""
+"""Mixed values, whose kind differs from row to row, and conversion of values to a common type."""
 
 from __future__ import annotations
 
@@ -63,13 +63,13 @@ def common(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueT
     Exact numbers beside doubles become doubles. If that would round one, the run fails, and in its second attempt
     the doubles become exact instead.
     """
-    converted, type_ = _unified(context, values)
+    converted, type_ = _convert_all(context, values)
     if context.careful and contains(type_, Plain.FLOAT) and floats.is_any_rounded(context, converted):
-        return _unified(context, [floats.made_exact(context, value) for value in values])
+        return _convert_all(context, [floats.made_exact(context, value) for value in values])
     return converted, type_
 
 
-def _unified(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
+def _convert_all(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
     values = aligned_inside(context, aligned(context, values))
     type_ = unify(map(type_of, values), context.local)
     return [convert(value, type_) for value in values], type_
@@ -104,7 +104,7 @@ def dispatch(context: Context, values: Sequence[Expr], body: Callable[..., Expr]
 def null_after(values: Sequence[Expr]) -> Expr:
     """NULL, once those of `values` that can fail have had the chance."""
     failing = [sql.is_null(value) for value in values if facts(value).can_fail]
-    return sql.case(Plain.NULL, [(test, sql.null()) for test in failing]) if failing else sql.null()
+    return sql.case(Plain.NULL, [(predicate, sql.null()) for predicate in failing]) if failing else sql.null()
 
 
 def only(value: Expr, *kinds: str) -> Expr:

@@ -10,7 +10,7 @@ from relix_dialects.types import Converted, Forest, ListOf, MapOf, Mixed, Plain,
 
 
 def record(type_: ValueType, fields: Sequence[tuple[str, Expr]]) -> Expr:
-    """A struct with exactly these field names, which must be those that `type_` is held with."""
+    """A struct with exactly these field names, which must be those of the representation of `type_`."""
     parts = [part for name, value in fields or [("empty", sql.null())] for part in (sql.literal(name), value)]
     return sql.call("struct", type_, *parts)
 
@@ -25,7 +25,7 @@ def part(value: Expr, name: str, type_: ValueType) -> Expr:
 
 
 def has_parts(value: Expr, kind: str) -> bool:
-    """Whether it is a source's array or struct that the source can take apart, though not compute on."""
+    """Whether `value` is a source's array or struct that the source can take apart, though not compute on."""
     type_ = type_of(value)
     return isinstance(type_, Converted) and bool(type_.parts) and kind_of(type_) == kind
 
@@ -89,19 +89,19 @@ def map_values(entries: Expr, change: Callable[[Expr], Expr]) -> Expr:
     return sql.typed(changed, MapOf(element.fields[1][1]), changed.expressions)
 
 
-def those(elements: Expr, test: Callable[[Expr], Expr]) -> Expr:
+def those(elements: Expr, predicate: Callable[[Expr], Expr]) -> Expr:
     element = sql.variable(element_type(type_of(elements)))
-    return sql.binding("those", type_of(elements), elements, element, test(element))
+    return sql.binding("those", type_of(elements), elements, element, predicate(element))
 
 
 def unless_null(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """`body(value)`, or NULL for NULL."""
 
-    def guarded(bound: Expr) -> Expr:
+    def apply(bound: Expr) -> Expr:
         result = body(bound)
         return sql.case(type_of(result), [(sql.is_not_null(bound), result)])
 
-    return sql.let(value, guarded)
+    return sql.let(value, apply)
 
 
 def forest(entries: Expr, name: str) -> Expr:
@@ -133,8 +133,8 @@ def map_parts(value: Expr, change: Callable[[Expr], Expr]) -> Expr:
             return unless_null(value, lambda v: struct([(name, change(field)) for name, field in fields_of(v)]))
     assert isinstance(type_, Mixed)
 
-    def rebuilt(bound: Expr) -> Expr:
+    def rebuild(bound: Expr) -> Expr:
         changed = [(kind_of(one), change(member(bound, one))) for one in type_.members]
         return record(Mixed(tuple(type_of(one) for _, one in changed)), changed)
 
-    return unless_null(value, rebuilt)
+    return unless_null(value, rebuild)

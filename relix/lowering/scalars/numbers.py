@@ -100,11 +100,11 @@ def _unless_by_zero(context: Context, name: str, type_: ValueType, operands: lis
     if is_literal(divisor) and constant_of(divisor) != 0:
         return sql.call(name, type_, *operands)
 
-    def divided(a: Expr, b: Expr) -> Expr:
+    def check_divisor(a: Expr, b: Expr) -> Expr:
         by_zero = is_literal(divisor) or against(b, exp.EQ, 0)
         return checked(sql.call(name, type_, a, b), [a], by_zero, f"division by zero in {context.quote()}")
 
-    return sql.let_all(operands, divided)
+    return sql.let_all(operands, check_divisor)
 
 
 def against(value: Expr, comparison: type[Expr], limit: int) -> Expr | bool:
@@ -162,7 +162,11 @@ def whole_argument(function: str, value: Expr) -> Expr:
 
     def within(whole: Expr) -> Expr:
         outside = [against(whole, exp.LT, -_INT32_LIMIT), against(whole, exp.GT, _INT32_LIMIT - 1)]
-        wrong = True if is_literal(whole) else sql.any_of([test for test in outside if not isinstance(test, bool)])
+        wrong = (
+            True
+            if is_literal(whole)
+            else sql.any_of([predicate for predicate in outside if not isinstance(predicate, bool)])
+        )
         return checked(sql.call("convert", exact(10), whole), [], wrong, f"{function} needs a number of 32 bits")
 
     return sql.let(to_whole("trunc", value), within)

@@ -33,8 +33,8 @@ def field_named(value: Expr, name: str) -> Expr:
 
         return sql.call("element", nested.element_type(type_), nested.those(entries, named), sql.literal(1))
 
-    def found(entries: Expr) -> Expr:
+    def look_up(entries: Expr) -> Expr:
         entry = sql.coalesce(nested.element_type(type_), first_entry(entries, False), first_entry(entries, True))
         return nested.part(entry, "value", type_.value)
 
-    return sql.let(value, found)
+    return sql.let(value, look_up)

@@ -1,4 +1,4 @@
-"""Filters that let a source drop some of the rows that a test would, where it cannot make the test exactly."""
+"""Superset filters: a source that cannot evaluate a predicate exactly still drops some of the rows that fail it."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType, is_number
 
 
-def perhaps(test: Expr) -> Expr:
-    return sql.call("perhaps", Plain.BOOLEAN, test)
+def perhaps(predicate: Expr) -> Expr:
+    return sql.call("perhaps", Plain.BOOLEAN, predicate)
 
 
 def path_in_document(ref: Ref, heading: Heading) -> tuple[str, ...]:
@@ -23,9 +23,9 @@ def path_in_document(ref: Ref, heading: Heading) -> tuple[str, ...]:
     return ref.parts[next((at for at in splits if ".".join(ref.parts[:at]).lower() in heading.open_origins), 0) :]
 
 
-def over_document(context: Context, test: Scalar, heading: Heading, document: Expr) -> Expr:
-    """`test` where each field is NULL or of the type of the constant that it meets, and TRUE elsewhere."""
-    variables = {ref: sql.variable(type_) for ref, type_ in _supposed_types(context, test).items()}
+def over_document(context: Context, predicate: Scalar, heading: Heading, document: Expr) -> Expr:
+    """Lowers `predicate` where each field is NULL or has the type of its constant operand; TRUE elsewhere."""
+    variables = {ref: sql.variable(type_) for ref, type_ in _assumed_types(context, predicate).items()}
     for index, variable in enumerate(variables.values()):
         variable.meta["variable"] = f"f{index}"
 
@@ -34,7 +34,7 @@ def over_document(context: Context, test: Scalar, heading: Heading, document: Ex
             return sql.case(Plain.BOOLEAN, [(sql.is_not_null(variables[ref]), sql.literal(True))])
         return variables[ref]
 
-    result = lower_value(context, test, read)
+    result = lower_value(context, predicate, read)
     for ref, variable in variables.items():
         found = sql.call("looked_up", Plain.ANY, document, *map(sql.literal, path_in_document(ref, heading)))
         result = sql.binding("supposing", Plain.BOOLEAN, found, variable, result)
@@ -42,11 +42,11 @@ def over_document(context: Context, test: Scalar, heading: Heading, document: Ex
     return result
 
 
-def _supposed_types(context: Context, test: Scalar) -> dict[Ref, ValueType]:
-    """ANY is for a field that is only tested for NULL."""
+def _assumed_types(context: Context, predicate: Scalar) -> dict[Ref, ValueType]:
+    """The type assumed for each field. ANY is for a field that is only tested for NULL."""
     types: dict[Ref, ValueType] = {}
-    needs_type = {test} if isinstance(test, Ref) else set()
-    for node in postorder(test):
+    needs_type = {predicate} if isinstance(predicate, Ref) else set()
+    for node in postorder(predicate):
         refs = [each for each in children_of(node) if isinstance(each, Ref)]
         types |= {ref: Plain.ANY for ref in refs if ref not in types}
         needs_type.update(() if isinstance(node, IsNull) else refs)

@@ -1,4 +1,4 @@
-"""Arithmetic on time, done in whole microseconds, and reading the value that a text spells."""
+"""Temporal arithmetic, done in whole microseconds, and parsing of temporal and BOOLEAN text."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def spelled(text: Expr, type_: ScalarType) -> Expr:
-    """The BOOLEAN or temporal value that a text spells, else NULL."""
+    """Parses text as a BOOLEAN or temporal value; NULL where it is none."""
     if not is_literal(text):
         return sql.call("spelled", natural_type(type_), text)
     if type_ is BOOLEAN:
@@ -82,7 +82,7 @@ def counted(operator: type[Expr], left: Expr, right: Expr) -> Expr:
 
 
 def past(count: Expr, period: int) -> Expr:
-    """How far a count is past the last multiple of `period`, before 1970 too."""
+    """A count modulo `period`, which is not negative before 1970 either."""
     if is_literal(count):
         return sql.literal(int(constant_of(count)) % period)
     length = sql.literal(period)

@@ -24,7 +24,7 @@ Bound = Callable[..., tuple[int, int]]
 
 
 def fitted(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], Exact]:
-    """Exact operands, narrowed if need be, and their result's type. Only its scale can still be too great."""
+    """Narrows exact operands if need be, and gives their result's type too. Only its scale can still be too great."""
     whole, scale = bound(*map(type_of, operands))
     if context.local and whole + scale > MAX_DIGITS:
         if context.careful or MAX_DIGITS - scale < ENOUGH_WHOLE_DIGITS:
@@ -65,12 +65,12 @@ def aligned_inside(context: Context, values: Sequence[Expr]) -> list[Expr]:
     if not context.careful or not _too_wide(unify(map(type_of, values), capped=False)):
         return list(values)
 
-    def throughout(value: Expr) -> Expr:
+    def narrow_all(value: Expr) -> Expr:
         if isinstance(type_of(value), ListOf | StructOf | MapOf | Forest | Mixed):
-            return nested.map_parts(value, throughout)
+            return nested.map_parts(value, narrow_all)
         return narrowed(context, value) if isinstance(type_of(value), Exact) else value
 
-    return [throughout(value) for value in values]
+    return [narrow_all(value) for value in values]
 
 
 def _too_wide(type_: ValueType) -> bool:
