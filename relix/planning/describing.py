@@ -21,12 +21,15 @@ def pushdown_event(scan: PushedScan, target: str) -> Event:
     return Event("PLAN", "PUSHDOWN", f"pushed to '{scan.connection.name}': {scan.shown}", target)
 
 
+def _notes_within(scan: Step, plan: ExecutablePlan) -> list[Note]:
+    notes = plan.pushdown.notes
+    return list(dict.fromkeys(filter(None, map(notes.get, postorder(scan, same_query_inputs))))) if notes else []
+
+
 def _notes_on(step: Step, plan: ExecutablePlan) -> list[Note]:
     """Its own, and those inside the scans just below: a PushedScan's line holds only its query."""
-    inside = (
-        each for scan in step.inputs if scan in plan.pushdown.scans for each in postorder(scan, same_query_inputs)
-    )
-    return list(dict.fromkeys(filter(None, map(plan.note_on, (step, *inside)))))
+    inside = (note for scan in step.inputs if scan in plan.pushdown.scans for note in _notes_within(scan, plan))
+    return list(dict.fromkeys(filter(None, (plan.note_on(step), *inside))))
 
 
 def _label(step: Step) -> str:
@@ -78,7 +81,7 @@ class Description:
         reason, ordered = plan.pushdown.reasons.get(step), plan.demands[step].ordered
         if scan := plan.pushdown.scans.get(step):
             self._events.append(pushdown_event(scan, self._target))
-            for note in dict.fromkeys(filter(None, map(plan.note_on, postorder(step, same_query_inputs)))):
+            for note in _notes_within(step, plan):
                 self._tell(note.code, f"{note.text}: {', '.join(table.name for table in scan.tables)}")
             if step.traced:
                 return self._made(step, line_of(step, ordered), [], reason)

@@ -78,7 +78,8 @@ class Placement:
         for step in postorder(self._logical.root, inputs_of):
             placed[step] = self._visit(self._rebuild(step, [placed[each] for each in step.inputs]))
         root = placed[self._logical.root]
-        self._leave_out_fields(root)
+        if any(step.heading.open for step in placed):
+            self._leave_out_fields(root)
         scans: dict[Step, PushedScan] = {}
         pending, seen = [root], {root}
         while pending:
