@@ -1,1 +1,1 @@
-"""Portable expressions as one backend's SQL or pipeline, or the reason why not. No I/O."""
+"""Dialects: portable expressions in; one backend's SQL or pipeline out, or the reason for declining. No I/O."""

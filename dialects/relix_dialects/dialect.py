@@ -1,4 +1,4 @@
-"""What every dialect does: spell a portable query exactly, or decline it."""
+"""The dialect interface: translate a portable query exactly, or decline it."""
 
 from __future__ import annotations
 
@@ -15,23 +15,23 @@ class Declined(Exception):
     """The backend cannot compute this exactly. The message is the reason that `explain()` prints."""
 
 
-# Given a portable node and a copy of its `args` whose nodes are already spelled.
+# Given a portable node and a copy of its `args` whose nodes are already translated.
 Spelling = Callable[[Expr, dict[str, Any]], Any]
 Spellings = Mapping[type[Expr] | str, Spelling]
 
-# What has been spelled so far, by id. It holds each node too, so that the id stays that node's.
+# What has been translated so far, by id. It holds each node too, so that the id stays that node's.
 Memo = dict[int, tuple[Expr, Any]]
 
 
 def decline(reason: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> NoReturn:
+    def translation(node: Expr, parts: dict[str, Any]) -> NoReturn:
         raise Declined(reason)
 
-    return spelling
+    return translation
 
 
 class Dialect(ABC):
-    """A table of spellings. What has no entry is declined, so trying to spell a node tests whether it can go."""
+    """A table of translations. A node with no entry is declined, so translating it tests whether it can be pushed."""
 
     name: ClassVar[str]  # as people write it, for reasons
     spellings: ClassVar[Spellings]
@@ -49,18 +49,18 @@ class Dialect(ABC):
         return self
 
     def careful(self) -> Dialect:
-        """The dialect for a second try, after a number did not fit. It declines what could overflow in the source."""
+        """The dialect for a retry, after a number did not fit. It declines what could overflow in the source."""
         return self
 
     def spell(self, root: Expr, memo: Memo) -> Any:
-        """The backend's form of a portable node, or Declined. Nodes in `memo` are not spelled again."""
+        """The translation of a portable node, or Declined. Nodes in `memo` are not translated again."""
         stack = [(root, False)]
         while stack:
             node, ready = stack.pop()
             if id(node) in memo:
                 continue
             if ready:
-                parts = {key: _spelled(value, memo) for key, value in node.args.items()}
+                parts = {key: _translate_argument(value, memo) for key, value in node.args.items()}
                 memo[id(node)] = node, self.spell_node(node, parts)
             else:
                 stack.append((node, True))
@@ -78,7 +78,7 @@ class Dialect(ABC):
         """A whole portable query as the native text that a connector runs, on one line."""
 
 
-def _spelled(value: Any, memo: Memo) -> Any:
+def _translate_argument(value: Any, memo: Memo) -> Any:
     if type(value) is list:
-        return [_spelled(each, memo) for each in value]
+        return [_translate_argument(each, memo) for each in value]
     return memo[id(value)][1] if isinstance(value, Expr) else value

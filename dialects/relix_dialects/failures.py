@@ -1,6 +1,6 @@
-"""How `fail` gets its message out of a server that has no function to raise one.
+"""Run errors from `fail`, on servers that have no function to raise one.
 
-The dialect hands the marked message to a function that is sure to reject it, and to quote it in its error.
+The dialect hands the tagged message to a function that is sure to reject it, and to quote it in its error.
 """
 
 from __future__ import annotations
@@ -13,11 +13,11 @@ from sqlglot import exp
 from relix_dialects.portable import Expr
 from relix_dialects.sql import infix, string
 
-_MARKED = re.compile(r"relix\{(.*)\}", re.DOTALL)
+_TAGGED = re.compile(r"relix\{(.*)\}", re.DOTALL)
 
 
 def marked(message: list[Expr]) -> list[Expr]:
-    """The spelled texts with the marks around them, to be `joined`. Neighbouring constants become one."""
+    """Wraps the translated texts in the message's tags, ready to concatenate. Neighbouring constants become one."""
     parts = [string("relix{")]
     for part in (*message, string("}")):
         if part.is_string and parts[-1].is_string:
@@ -33,5 +33,5 @@ def joined(texts: list[Expr]) -> Expr:
 
 def message_in(server_error: str) -> str | None:
     """The message of the `fail` that caused this error, if one did."""
-    found = _MARKED.search(server_error)
+    found = _TAGGED.search(server_error)
     return found[1] if found else None

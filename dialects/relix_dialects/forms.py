@@ -1,4 +1,4 @@
-"""Fixed pieces of SQL with holes. They are written in DuckDB's syntax, and printed in that of any backend."""
+"""SQL templates with placeholders, written in DuckDB's syntax and printed in that of any backend."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ from relix_dialects.sql import operand
 
 
 @cache
-def _parsed(text: str) -> Any:
+def _parse(text: str) -> Any:
     return sqlglot.parse_one(text, read="duckdb")
 
 
-def form(text: str, **holes: Expr) -> Expr:
-    """A fixed piece of SQL with nodes put in for its `$name` holes.
+def form(text: str, **placeholders: Expr) -> Expr:
+    """Parses a SQL template and puts nodes in for its `$name` placeholders.
 
     Write a function as `f_name(…)` to have it printed as `name(…)`, past sqlglot's own idea of it.
     """
-    tree = exp.Paren(this=_parsed(text).copy())
+    tree = exp.Paren(this=_parse(text).copy())
     for node in list(tree.walk()):
         if type(node) is exp.Placeholder:
-            filling = holes[node.name]
+            filling = placeholders[node.name]
             inside_operator = isinstance(node.parent, exp.Binary | exp.Unary | exp.Predicate | exp.Bracket)
             node.replace(operand(filling, exp.Collate) if inside_operator else filling)
         elif type(node) is exp.Anonymous:

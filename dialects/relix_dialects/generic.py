@@ -1,4 +1,4 @@
-"""What any SQL database can be sent: one table's columns, its count of rows, and tests of exact numbers and NULL."""
+"""The generic SQL dialect: one table's columns, its row count, and predicates on exact numbers and NULL."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from relix_dialects.sqlite.scalars import SCALARS
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 from relix_dialects.types import Converted, Exact, Plain, ValueType
 
-# As a column's native type: a test on it means what ours does; it is only read; it is read through a cast to TEXT;
+# As a column's native type: a predicate on it means what ours does; it is only read; it is read through a cast to TEXT;
 # it is a 32-bit float that the server prints too few digits of. Any other is a type that cannot be read.
 COMPARABLE, OPAQUE, AS_TEXT, SINGLE = "comparable", "opaque", "as text", "single"
 # As a table's server: one that quotes names so. Any other takes double quotes.
@@ -95,15 +95,15 @@ def _is_null(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _condition(node: Expr, parts: dict[str, Any]) -> Expr:
-    """Not every database takes a value for a test."""
+    """Not every database takes a value for a predicate."""
     if any(operation(each) in (exp.Column, exp.Literal, "convert") for each in node.iter_expressions()):
         raise Declined(_NOT_EVERYWHERE)
-    spelled: Expr = STANDARD[type(node)](node, parts)
-    return spelled
+    translated: Expr = STANDARD[type(node)](node, parts)
+    return translated
 
 
-def _result(node: Expr, parts: dict[str, Any]) -> Expr:
-    """Nor a test for a value."""
+def _select_item(node: Expr, parts: dict[str, Any]) -> Expr:
+    """A SELECT item. Not every database takes a predicate as a value."""
     is_count = type(node.this) is exp.Count and type(node.this.this) is exp.Star
     if not (is_count or type(node.this) is exp.Column or parts["this"].is_int or type(parts["this"]) is exp.Null):
         raise Declined(_NOT_EVERYWHERE)
@@ -121,7 +121,7 @@ class Generic(SqlDialect):
         exp.In: _in,
         "integers": STANDARD["integers"],
         exp.Is: _is_null,
-        exp.Alias: _result,
+        exp.Alias: _select_item,
         exp.Column: _column,
         exp.Literal: _literal,
         "convert": _convert,
@@ -154,7 +154,7 @@ def _compare_checked(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 class _OnSqlite(Generic):
-    """A declared type binds nothing in SQLite, so even the plainest test needs its checks."""
+    """A declared type binds nothing in SQLite, so even the plainest predicate needs its checks."""
 
     sqlglot_name = "sqlite"
     tidy = False

@@ -1,4 +1,4 @@
-"""A constant LIKE pattern, for a backend that must be told it in another syntax."""
+"""Constant LIKE patterns, parsed for backends that need them in another syntax."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from sqlglot import exp
 from relix_dialects.portable import Expr, constant_of, is_literal
 
 
-def like_pieces(test: Expr) -> list[list[str]] | None:
+def like_pieces(predicate: Expr) -> list[list[str]] | None:
     """For a Like or a `like_escaped`: its plain texts, split at each `%` and then at each `_`. None if they vary."""
-    _, pattern = test.iter_expressions()
+    _, pattern = predicate.iter_expressions()
     if not is_literal(pattern) or constant_of(pattern) is None:
         return None
     pieces = [[""]]
-    for sign in re.findall("." if type(test) is exp.Like else "!?.", constant_of(pattern), re.DOTALL):
+    for sign in re.findall("." if type(predicate) is exp.Like else "!?.", constant_of(pattern), re.DOTALL):
         if sign == "%":
             pieces.append([""])
         elif sign == "_":
@@ -26,6 +26,10 @@ def like_pieces(test: Expr) -> list[list[str]] | None:
     return pieces
 
 
-def subject_of(test: Expr, parts: dict[str, Any]) -> tuple[Expr, Any]:
-    """What it matches, and that spelled."""
-    return (test.this, parts["this"]) if type(test) is exp.Like else (test.expressions[0], parts["expressions"][0])
+def subject_of(predicate: Expr, parts: dict[str, Any]) -> tuple[Expr, Any]:
+    """The operand that a LIKE matches, and its translation."""
+    return (
+        (predicate.this, parts["this"])
+        if type(predicate) is exp.Like
+        else (predicate.expressions[0], parts["expressions"][0])
+    )

@@ -1,4 +1,4 @@
-"""The plain part of RE2's syntax, which every engine can be told in its own.
+"""Regular expressions: the plain subset of RE2's syntax, which translates to every engine's own.
 
 Engines differ on classes, on case and on line breaks, so each character of a pattern is written out as the code points
 that it stands for.
@@ -56,7 +56,7 @@ Token = Characters | Repeat | str
 
 @lru_cache(maxsize=256)
 def plain_tokens(pattern: str) -> tuple[Token, ...] | None:
-    """None unless the pattern is plain, and so certainly valid."""
+    """The pattern's tokens; None unless it is plain, and so certainly valid."""
     ignore_case, text = pattern.startswith(IGNORING_CASE), pattern.removeprefix(IGNORING_CASE)
     if len(text) > _LONGEST or (ignore_case and not text.isascii()):
         return None
@@ -95,7 +95,7 @@ def _characters(text: str, ignore_case: bool) -> Characters:
     for item in re.finditer(_ITEM, text[1 + negated : -1] if text[0] == "[" else text):
         if item[1] is None and item[0] != "-":
             ends = list(map(ord, _CLASSES[item[0][1].lower()]))
-            own = _merged(zip(ends[::2], ends[1::2], strict=True), ignore_case)
+            own = _merge_ranges(zip(ends[::2], ends[1::2], strict=True), ignore_case)
             runs += _complement(own) if item[0].isupper() else own
             continue
         first, last = _code_point(item[1] or "-"), _code_point(item[2] or item[1] or "-")
@@ -104,14 +104,14 @@ def _characters(text: str, ignore_case: bool) -> Characters:
         runs.append((first, last))
     if text.startswith("--", 1 + negated):
         return ()
-    return _complement(_merged(runs, ignore_case)) if negated else _merged(runs, ignore_case)
+    return _complement(_merge_ranges(runs, ignore_case)) if negated else _merge_ranges(runs, ignore_case)
 
 
 def _code_point(member: str) -> int:
     return ord(_CONTROLS.get(member[1], member[1]) if len(member) > 1 else member)
 
 
-def _merged(given: Iterable[tuple[int, int]], ignore_case: bool) -> Characters:
+def _merge_ranges(given: Iterable[tuple[int, int]], ignore_case: bool) -> Characters:
     runs = list(given)
     letters = [each for each in ascii_letters if ignore_case and any(a <= ord(each) <= b for a, b in runs)]
     runs += [(ord(c), ord(c)) for each in letters for c in each.swapcase() + _OTHER_CASES.get(each.lower(), "")]
@@ -131,24 +131,24 @@ def _complement(runs: Characters) -> Characters:
 
 def for_automaton(pattern: Expr, escape: Callable[[int], str]) -> str:
     """For an engine that never backtracks, and whose `.` and `$` are ours. `escape` writes a code point."""
-    return _written(_tokens_of(pattern), escape, "$")
+    return _write_pattern(_tokens_of(pattern), escape, "$")
 
 
 def for_backtracking(pattern: Expr) -> str:
     """For Perl's syntax, as PCRE, ICU and Java have it; declined if matching could be slow there."""
     tokens = _tokens_of(pattern)
     repeats = [at for at, token in enumerate(tokens) if isinstance(token, Repeat) and not token.is_fixed]
-    choices = sum(_may_give_back(tokens, at) for at in repeats)
+    choices = sum(_may_backtrack(tokens, at) for at in repeats)
     forks = sum(token == "|" for token in tokens) if tokens.count("(") > 1 else 0
     # Without an anchor, where a match starts is one more choice.
     anchored = tokens[:1] == ("^",) and "|" not in tokens
     if choices > 1 + anchored or forks > _MOST_FORKS or any(tokens[at - 1] == ")" for at in repeats):
         raise Declined("the source's matcher backtracks, and could take too long over this pattern")
-    return "(?s)" * (_ANYTHING in tokens) + _written(tokens, lambda code: f"\\x{{{code:x}}}", r"\z")
+    return "(?s)" * (_ANYTHING in tokens) + _write_pattern(tokens, lambda code: f"\\x{{{code:x}}}", r"\z")
 
 
 def anchored_prefix(pattern: Expr) -> str:
-    """What every text that matches starts with."""
+    """The prefix of every text that matches."""
     tokens, prefix = _tokens_of(pattern), ""
     if tokens[0] == "^" and "|" not in tokens:
         for token, following in pairwise((*tokens[1:], "$")):
@@ -158,7 +158,7 @@ def anchored_prefix(pattern: Expr) -> str:
     return prefix
 
 
-def _may_give_back(tokens: tuple[Token, ...], at: int) -> bool:
+def _may_backtrack(tokens: tuple[Token, ...], at: int) -> bool:
     """Whether what follows a repeat could start with what it repeats."""
     repeated, (following, after) = tokens[at - 1], (*tokens[at + 1 : at + 3], "$", "$")[:2]
     if following == "$":
@@ -176,7 +176,7 @@ def _tokens_of(pattern: Expr) -> tuple[Token, ...]:
     return tokens
 
 
-def _written(tokens: tuple[Token, ...], escape: Callable[[int], str], end: str) -> str:
+def _write_pattern(tokens: tuple[Token, ...], escape: Callable[[int], str], end: str) -> str:
     def one(code: int) -> str:
         return chr(code) if chr(code).isascii() and (chr(code).isalnum() or chr(code) in " _/@,;%") else escape(code)
 

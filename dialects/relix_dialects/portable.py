@@ -1,6 +1,6 @@
 """Portable expressions: sqlglot nodes with Relix's meaning, each carrying its type.
 
-Lowering builds them and dialects spell them. They are never changed once built, so one node may have many parents.
+Lowering builds them and dialects translate them. They are never changed once built, so one node may have many parents.
 They hold no brackets, and no casts but `convert`. Each operation means the same on every backend, and NULL in gives
 NULL out unless its line says otherwise. Operands are of one kind, though numbers may differ in width.
 
@@ -21,7 +21,7 @@ Standard nodes
     GroupConcat   an aggregate that joins the texts in `this`, perhaps an Order of them, with a constant `separator`
     Window, WindowSpec, Ordered     an Ordered puts NULLs last in both directions
     Exists, Select, Union, Intersect, Except and their clauses. A Select with `is_fence` must be computed
-                  before any test from outside it is applied
+                  before any predicate from outside it is applied
 
 Named operations, as Anonymous nodes
     convert(x)    x in the node's type, which holds it exactly (or is FLOAT); or a NULL of that type
@@ -52,11 +52,11 @@ Named operations, as Anonymous nodes
     root_of_quotient(a, b)          √(a / b) for exact a ≥ 0 and whole b > 0, rounded as a quotient is
     field(s, name), elements(a), positions(a)       also of a Converted value that has `parts`
     padded(a)     only under those two: for an empty or NULL array, one row where both are NULL
-    perhaps(test) only as a filter: TRUE at least where the test is TRUE or fails
+    perhaps(test) only as a filter: TRUE at least where the predicate is TRUE or fails
     looked_up(document, name, …)    the ANY value at a path in a schema-on-read document
     supposing(x, test)      binds x like `let`, as the type in `meta["supposed"]`; TRUE where x may be of another
     only_fields(document, name, …)  the document with at least these fields
-The rest are listed where DuckDB's dialect spells them.
+The rest are listed where DuckDB's dialect translates them.
 """
 
 from __future__ import annotations
@@ -125,7 +125,7 @@ def typed(expr: Expr, type_: ValueType, parts: Iterable[Expr] = (), **own: Any) 
 
 
 def operation(expr: Expr) -> type[Expr] | str:
-    """What dialects look a node up by: its class, or the name of a named operation."""
+    """The key by which dialects look a node up: its class, or the name of a named operation."""
     return expr.this if type(expr) is exp.Anonymous else type(expr)
 
 
@@ -196,16 +196,18 @@ def type_of_constant(value: object) -> ValueType:
     return next((type_ for cls, type_ in kinds if isinstance(value, cls)), Plain.NULL)
 
 
-def all_of(tests: Sequence[Expr]) -> Expr:
-    return _connect(exp.And, tests) if tests else literal(True)
+def all_of(predicates: Sequence[Expr]) -> Expr:
+    return _connect(exp.And, predicates) if predicates else literal(True)
 
 
-def any_of(tests: Sequence[Expr]) -> Expr:
-    return _connect(exp.Or, tests) if tests else literal(False)
+def any_of(predicates: Sequence[Expr]) -> Expr:
+    return _connect(exp.Or, predicates) if predicates else literal(False)
 
 
-def _connect(cls: type[Expr], tests: Sequence[Expr]) -> Expr:
-    return tests[0] if len(tests) == 1 else typed(cls(expressions=list(tests)), Plain.BOOLEAN, tests)
+def _connect(cls: type[Expr], predicates: Sequence[Expr]) -> Expr:
+    return (
+        predicates[0] if len(predicates) == 1 else typed(cls(expressions=list(predicates)), Plain.BOOLEAN, predicates)
+    )
 
 
 def test(cls: type[Expr], left: Expr, right: Expr) -> Expr:
@@ -257,7 +259,7 @@ def binding(name: str, type_: ValueType, value: Expr, bound: Expr, body: Expr) -
 
 
 def may_repeat(value: Expr) -> bool:
-    """Whether writing it out several times is as good as evaluating it once."""
+    """Whether writing a value out several times is as good as evaluating it once."""
     return facts(value).size <= _LARGEST_REPEATED and not facts(value).volatile
 
 
@@ -280,7 +282,7 @@ def let_all(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
 
 
 def is_outermost(select: Expr) -> bool:
-    """Whether its results are the statement's."""
+    """Whether a SELECT's results are the statement's."""
     return bool(select.meta.get("outermost"))
 
 

@@ -1,4 +1,4 @@
-"""The spellings that SQL backends share, and printing."""
+"""The translations that SQL backends share, and printing."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LOWERED = re.compile(r"t[0-9]+")
 # A bare name in ORDER BY, and for some backends in these others, is first sought among the results.
 _SEE_RESULTS = (exp.Order, exp.Group, exp.Having, exp.Window)
 
-_STRENGTH: dict[type, int] = {
+_PRECEDENCE: dict[type, int] = {
     exp.Or: 1,
     exp.And: 2,
     exp.Not: 3,
@@ -39,10 +39,10 @@ _ATOM = 10
 
 def operand(part: Expr, of: type[Expr], left: bool = False) -> Expr:
     """`part` in brackets, unless it binds tighter than the operator `of`. sqlglot adds none by itself."""
-    own, outer = _STRENGTH.get(type(part), _ATOM), _STRENGTH[of]
+    own, outer = _PRECEDENCE.get(type(part), _ATOM), _PRECEDENCE[of]
     if type(part) is exp.Literal and not part.is_string and part.this.startswith("-"):
-        own = _STRENGTH[exp.Neg]
-    chains = left and own == outer and outer != _STRENGTH[exp.EQ]
+        own = _PRECEDENCE[exp.Neg]
+    chains = left and own == outer and outer != _PRECEDENCE[exp.EQ]
     return part if own > outer or chains else exp.Paren(this=part)
 
 
@@ -82,7 +82,7 @@ def named(name: str) -> Spelling:
 
 
 def arithmetic(widen: Callable[[Expr, list[Expr], list[Expr]], list[Expr]]) -> Spellings:
-    """+, −, *, negation and Abs. Given a node, its operands and their spellings, `widen` gives the result room."""
+    """+, −, *, negation and Abs. Given a node, its operands and their translations, `widen` gives the result room."""
 
     def binary(node: Expr, parts: dict[str, Any]) -> Expr:
         return infix(type(node), *widen(node, [node.this, node.expression], [parts["this"], parts["expression"]]))
@@ -108,7 +108,7 @@ def string_agg(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def connect(cls: type[Expr], terms: list[Expr]) -> Expr:
-    """∧ or ∨ of any number of terms. A long one is bracketed in groups, as backends limit an expression's depth."""
+    """∧ or ∨ of any number of predicates. Many are bracketed in groups, as backends limit an expression's depth."""
     while len(terms) > 32:
         terms = [exp.Paren(this=connect(cls, terms[start : start + 32])) for start in range(0, len(terms), 32)]
     result = terms[0]
@@ -117,9 +117,9 @@ def connect(cls: type[Expr], terms: list[Expr]) -> Expr:
     return result
 
 
-def conjuncts(test: Expr) -> list[Expr]:
-    """Of a spelled test."""
-    found, pending = [], [test]
+def conjuncts(predicate: Expr) -> list[Expr]:
+    """The conjuncts of a translated predicate."""
+    found, pending = [], [predicate]
     while pending:
         node = pending.pop()
         if isinstance(node.unnest(), exp.And):
@@ -129,9 +129,9 @@ def conjuncts(test: Expr) -> list[Expr]:
     return found
 
 
-def bare_column(spelled: Expr) -> tuple[Expr, StoredColumn] | None:
-    """The stored column that a dialect dressed up as `spelled`, if it noted one in `meta["bare"]`."""
-    return spelled.meta.get("bare")
+def bare_column(translated: Expr) -> tuple[Expr, StoredColumn] | None:
+    """The stored column that a dialect dressed up as `translated`, if it noted one in `meta["bare"]`."""
+    return translated.meta.get("bare")
 
 
 def _not(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -154,7 +154,7 @@ _STRUCTURE = (
 # What means the same in every SQL backend. Comparison, order, constants and arithmetic do not.
 STANDARD: Spellings = {
     **dict.fromkeys(_STRUCTURE, same),
-    exp.Var: same,  # the user's own query
+    exp.Var: same,  # raw SQL
     exp.Join: _join,
     "integers": lambda node, parts: exp.Var(this=", ".join(map(str, node.meta["values"]))),
     exp.And: lambda node, parts: connect(exp.And, parts["expressions"]),
@@ -167,7 +167,7 @@ STANDARD: Spellings = {
 
 
 def join_with(as_filter: Callable[[Expr], Expr], node: Expr, parts: dict[str, Any]) -> Expr:
-    """The standard join, with its condition in the form that the backend's indexes can serve."""
+    """The standard join, with its condition rewritten so that the backend's indexes can serve it."""
     if parts.get("on"):
         parts["on"] = as_filter(parts["on"])
     return _join(node, parts)
@@ -230,7 +230,7 @@ def _drop_needless_qualifiers(statement: Expr) -> None:
             continue
         for reference in found:
             reference.set("table", None)
-        # The user's own query, in brackets, needs its alias.
+        # Raw SQL, in brackets, needs its alias.
         if isinstance(source.this, exp.Table) and type(source.this.this) is not exp.Var:
             source.this.set("alias", None)
 

@@ -1,4 +1,4 @@
-"""What a source's catalog says about a table."""
+"""Stored tables and columns, as a source's catalog describes them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How a value is held: the run-time side of the language's types."""
+"""Physical types: how values of the language's types are represented at run time."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ class Plain(Enum):
     BOOLEAN = "boolean"
     DATE = "date"
     TIME = "time"
-    TIMESTAMP = "timestamp"  # in UTC, held without a zone
+    TIMESTAMP = "timestamp"  # in UTC, stored without a zone
     DURATION = "duration"
-    # Two that only a source has. They cross as text, and are typed once all their values are here.
+    # Two that only a source has. They are transferred as text, and are typed once all their values are here.
     NUMBER = "number"  # exact, of unknown width and scale
     ANY = "any"  # JSON text
 
@@ -28,7 +28,7 @@ class Plain(Enum):
 class Exact:
     """A number with at most `whole` digits before the point and `scale` after it.
 
-    In a pushed query the two may add up to more than 38. An `integer` is held in 64 bits or fewer.
+    In a pushed query the two may add up to more than 38. An `integer` is represented in 64 bits or fewer.
     """
 
     whole: int
@@ -63,7 +63,7 @@ class MapOf:
 class Forest:
     """An array of structs that have the fields of `row` and then, as `name`, such an array again, to any depth.
 
-    It is held flat, as a list of (level, row): each row comes just before those below it, and the top level is 0.
+    It is flat, a list of (level, row): each row comes just before those below it, and the top level is 0.
     """
 
     row: StructOf
@@ -90,7 +90,7 @@ class Mixed:
 
 @dataclass(frozen=True)
 class Converted:
-    """A source's column that crosses as `stored` and only becomes `declared` here, so the source cannot compute on it.
+    """A source's column, transferred as `stored` and made `declared` only here, so the source cannot compute on it.
 
     `label` names the column in an error. If the source can take it apart, `parts` has the types that it then reads a
     struct's fields in, or an array's elements.
@@ -122,7 +122,7 @@ def is_number(type_: ValueType) -> bool:
 
 
 def is_final(type_: ValueType) -> bool:
-    """Whether a type is settled at every depth."""
+    """Whether a type is resolved at every depth."""
     match type_:
         case ListOf():
             return is_final(type_.element)

@@ -1,1 +1,1 @@
-"""DuckDB, the dialect that never declines."""
+"""The DuckDB dialect, which never declines: portable expressions in, DuckDB's SQL out."""

@@ -1,4 +1,4 @@
-"""DuckDB's table of spellings."""
+"""DuckDB's table of translations."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
-    # error() is volatile, so DuckDB moves no test that holds it into a subquery: every subquery is a fence to it.
+    # error() is volatile, so DuckDB moves no predicate that holds it into a subquery: every subquery is a fence to it.
     return held_as(function("error", function("concat", string(ERROR_PREFIX), *parts["expressions"])), type_of(node))
 
 
@@ -131,7 +131,7 @@ class DuckDB(SqlDialect):
         "variable": lambda node, parts: exp.Var(this=node.meta["variable"]),
         # A query or table that is in DuckDB's terms already.
         "native": lambda node, parts: node.meta["native"].copy(),
-        # python(name, …) calls a function that was given to DuckDB. `read` applies a step that is in DuckDB's terms.
+        # python(name, …) calls a function that was given to DuckDB. `read` applies a decoder that is in DuckDB's terms.
         "python": lambda node, parts: function(node.expressions[0].name, *parts["expressions"][1:]),
         "read": lambda node, parts: node.meta["step"](*parts["expressions"]),
         # In just the DuckDB type of its value type, where an expression's may be wider.

@@ -1,4 +1,4 @@
-"""DuckDB as a source. Its connector shows each table with its columns held as the local engine holds them."""
+"""DuckDB as a source. Its connector shows each table's columns in the local engine's physical types."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
         text.replace(
             function("concat", *(function("chr", number(ord(p))) if p in "\n\r" else string(p) for p in pieces))
         )
-    spelled: Expr = holder.this
-    return spelled
+    translated: Expr = holder.this
+    return translated
 
 
 class DuckDbFile(DuckDB):

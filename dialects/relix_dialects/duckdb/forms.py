@@ -1,4 +1,4 @@
-"""Pieces that DuckDB's spellings are made of."""
+"""Templates, casts and bindings that DuckDB's translations are built from."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def bind(name: str, value: Expr, body: Expr) -> Expr:
 
 
 def once(portable: Expr, value: Expr, body: Callable[[Expr], Expr], name: str = "x") -> Expr:
-    """`body(value)` for a body that repeats its argument and reads nothing else. `portable` is what `value` spells."""
+    """`body(value)` for a body that repeats its argument and reads no more. `portable` is `value` untranslated."""
     known = facts(portable)
     if known.size <= _LARGEST_REPEATED and not known.volatile:
         return body(value)
@@ -42,10 +42,10 @@ def once(portable: Expr, value: Expr, body: Callable[[Expr], Expr], name: str = 
 
 
 def template(text: str) -> Spelling:
-    """A named operation as a form whose holes $a, $b and $c are its arguments, each used once."""
+    """A named operation as a template whose placeholders $a, $b and $c are its arguments, each used once."""
     return lambda node, parts: form(text, **dict(zip("abc", parts["expressions"], strict=False)))
 
 
 def repeating(text: str) -> Spelling:
-    """A named operation of one argument, $a, that the form uses several times."""
+    """A named operation of one argument, $a, that the template uses several times."""
     return lambda node, parts: once(node.expressions[0], parts["expressions"][0], lambda a: form(text, a=a))

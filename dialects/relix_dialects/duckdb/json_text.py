@@ -1,7 +1,7 @@
 """Looking into JSON text in DuckDB without losing a digit.
 
 DuckDB's JSON functions turn decimals into doubles. So every number first becomes a string that ends with a space
-(`"2.50 "`), and every real string, keys too, one that starts with a space (`" tea"`). That is marked text.
+(`"2.50 "`), and every real string, keys too, one that starts with a space (`" tea"`). That is tagged JSON.
 """
 
 from __future__ import annotations
@@ -20,23 +20,23 @@ _STRING_BODY = r'(?:[^"\\]|\\.)*'
 _STRICT = rf'(?:"{_STRING_BODY}"|null|,\s*[^\s\]}}"nNiI]|,\s*(?:null|"{_STRING_BODY}")|[^",nNiI])*'
 
 
-def _replaced(text: Expr, pattern: str, replacement: str) -> Expr:
+def _replace_all(text: Expr, pattern: str, replacement: str) -> Expr:
     return function("regexp_replace", text, string(pattern), string(replacement), string("g"))
 
 
 def with_marks(text: Expr) -> Expr:
-    return _replaced(text, rf'"({_STRING_BODY})"|((?:[-0-9@NIi]|n[aA])[^\s,\]}}"]*)', r'"\2 \1"')
+    return _replace_all(text, rf'"({_STRING_BODY})"|((?:[-0-9@NIi]|n[aA])[^\s,\]}}"]*)', r'"\2 \1"')
 
 
 def without_marks(marked: Expr) -> Expr:
-    return _replaced(marked, rf'(") ({_STRING_BODY}")|"([^" ]+) "', r"\1\2\3")
+    return _replace_all(marked, rf'(") ({_STRING_BODY}")|"([^" ]+) "', r"\1\2\3")
 
 
 def _at(node: Expr, parts: dict[str, Any]) -> Expr:
     text, path = parts["expressions"]
     # DuckDB refuses an index past 64 bits, and one of ten digits is as far outside any array.
-    path = _replaced(path, rf'(?s)("{_STRING_BODY}")|(\[)0*([0-9]{{1,10}})[0-9]*', r"\1\2\3")
-    marked_path = _replaced(path, rf'(?s)\.(?:"({_STRING_BODY})"|([^.\[]+))', r'." \1\2"')
+    path = _replace_all(path, rf'(?s)("{_STRING_BODY}")|(\[)0*([0-9]{{1,10}})[0-9]*', r"\1\2\3")
+    marked_path = _replace_all(path, rf'(?s)\.(?:"({_STRING_BODY})"|([^.\[]+))', r'." \1\2"')
     return form(
         """CASE WHEN f_json_valid($a) AND f_regexp_full_match($a, $strict)
             THEN CAST(f_json_extract($marked, $path) AS VARCHAR) END""",
@@ -51,9 +51,9 @@ _SCALAR = """CASE WHEN f_starts_with($a, '" ') THEN f_substring(f_json_extract_s
     WHEN f_starts_with($a, '"') THEN f_trim($a, '" ') WHEN $a IN ('true', 'false') THEN $a END"""
 
 JSON_TEXT: Spellings = {
-    # json_at(text, path): the marked text of what is there. The lowering binds `text`.
+    # json_at(text, path): the tagged JSON of what is there. The lowering binds `text`.
     "json_at": _at,
-    # From marked text: a scalar's own text, and the JSON.
+    # From tagged JSON: a scalar's own text, and the JSON.
     "json_scalar": repeating(_SCALAR),
     "json_unmarked": lambda node, parts: without_marks(parts["expressions"][0]),
 }

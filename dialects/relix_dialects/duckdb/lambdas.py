@@ -1,4 +1,4 @@
-"""DuckDB binds a lambda's body twice, so each one around another doubles the time and memory that it takes.
+"""A limit on nested lambdas. DuckDB binds a lambda's body twice, so each level doubles its time and memory.
 
 That memory is outside its `memory_limit`, and 25 levels would take all of a machine's.
 """

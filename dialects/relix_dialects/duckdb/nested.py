@@ -21,11 +21,11 @@ def _struct(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _over_elements(name: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         elements, body = parts["expressions"]
         return function(name, elements, lambda_of(node.meta["variable"], body))
 
-    return spelling
+    return translation
 
 
 def _with_previous(node: Expr, parts: dict[str, Any]) -> Expr:

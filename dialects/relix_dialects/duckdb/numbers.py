@@ -75,10 +75,10 @@ def on_one_scale(portables: Sequence[Expr], values: Sequence[Expr]) -> list[Expr
     columns = [type_of(each) for each in portables if not is_literal(each)] or types
     integer = scale == 0 and all(t.whole <= _INT64_DIGITS or t.integer for t in types)
     common = Exact(whole, scale, integer and all(isinstance(t, Exact) and t.integer for t in columns))
-    return [_rescaled(portable, value, common) for portable, value in zip(portables, values, strict=True)]
+    return [_rescale(portable, value, common) for portable, value in zip(portables, values, strict=True)]
 
 
-def _rescaled(portable: Expr, value: Expr, target: Exact) -> Expr:
+def _rescale(portable: Expr, value: Expr, target: Exact) -> Expr:
     source = type_of(portable)
     alike = isinstance(source, Exact) and (source.scale, source.integer) == (target.scale, target.integer)
     return value if alike and not is_literal(portable) else converted(portable, value, target)
@@ -93,7 +93,7 @@ def _add(node: Expr, parts: dict[str, Any]) -> Expr:
     result = type_of(node)
     if not isinstance(result, Exact):
         return finite(infix(type(node), parts["this"], parts["expression"]))
-    left, right = (_rescaled(node.args[side], parts[side], result) for side in ("this", "expression"))
+    left, right = (_rescale(node.args[side], parts[side], result) for side in ("this", "expression"))
     return infix(type(node), left, right)
 
 
@@ -121,7 +121,7 @@ def _power_of_ten(exponent: int, integer: str) -> Expr:
     return cast(string("1" + "0" * exponent), integer)
 
 
-def _unscaled(portable: Expr, value: Expr, integer: str) -> Expr:
+def _unscale(portable: Expr, value: Expr, integer: str) -> Expr:
     """A decimal's digits as an integer."""
     own = _exact(portable)
     if own.scale == 0:
@@ -134,7 +134,7 @@ def _unscaled(portable: Expr, value: Expr, integer: str) -> Expr:
     return cast(infix(exp.Mul, value, constant(Decimal(10**own.scale), Exact(own.scale + 1))), integer)
 
 
-def _scaled(digits: Expr, type_: Exact) -> Expr:
+def _apply_scale(digits: Expr, type_: Exact) -> Expr:
     """The decimal that has these digits."""
     unit = constant(Decimal(1).scaleb(-type_.scale), Exact(0, type_.scale))
     width = _INT64_DIGITS if type_.precision <= _INT64_DIGITS else MAX_DIGITS
@@ -150,7 +150,7 @@ def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
     shift = _QUOTIENT_PLACES + 1 + divisor.scale - dividend.scale
     digits = dividend.precision + max(shift, 0)
     integer = "BIGINT" if max(digits, divisor.precision) <= _INT64_DIGITS else "HUGEINT"
-    a, b = (_unscaled(*each, integer) for each in zip(node.expressions, parts["expressions"], strict=True))
+    a, b = (_unscale(*each, integer) for each in zip(node.expressions, parts["expressions"], strict=True))
     if shift < 0:
         quotient = form("$a // $unit // $b", a=a, b=b, unit=_power_of_ten(-shift, integer))
     elif digits > MAX_DIGITS and divisor.precision < MAX_DIGITS - 1:
@@ -160,7 +160,7 @@ def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
         scaled = "$a * $unit" if shift < MAX_DIGITS else "$a * $high * $low"
         units = {"high": half, "low": shift - half} if shift >= MAX_DIGITS else {"unit": shift}
         quotient = form(f"{scaled} // $b", a=a, b=b, **{k: _power_of_ten(e, integer) for k, e in units.items()})
-    truncated = _scaled(quotient, Exact(result.whole, _QUOTIENT_PLACES + 1))
+    truncated = _apply_scale(quotient, Exact(result.whole, _QUOTIENT_PLACES + 1))
     return held_as(function("round", truncated, number(_QUOTIENT_PLACES)), result)
 
 
@@ -178,17 +178,17 @@ def _long_division(a: Expr, b: Expr, shift: int, step: int) -> Expr:
 def _root_of_quotient(node: Expr, parts: dict[str, Any]) -> Expr:
     """The whole root of 4·10²⁰·a / b is twice the answer's digits, cut. A double comes within one Newton step of it."""
     dividend, divisor = map(_exact, node.expressions)
-    a, b = (_unscaled(*each, "HUGEINT") for each in zip(node.expressions, parts["expressions"], strict=True))
+    a, b = (_unscale(*each, "HUGEINT") for each in zip(node.expressions, parts["expressions"], strict=True))
     shift = 2 * _QUOTIENT_PLACES - dividend.scale
     square = _long_division(form("4 * $a", a=a), b, shift, MAX_DIGITS - divisor.precision)
     near = bind("z", form("CAST(f_sqrt(CAST(y AS DOUBLE)) AS HUGEINT) + 1"), form("(z + y // z) // 2"))
     digits = bind("y", square, bind("x", near, form("(x - CAST(x * x > y AS BIGINT) + 1) // 2")))
-    return held_as(_scaled(digits, _exact(node)), type_of(node))
+    return held_as(_apply_scale(digits, _exact(node)), type_of(node))
 
 
 def _digits(node: Expr, parts: dict[str, Any]) -> Expr:
     skipped, count = (_power_of_ten(int(constant_of(each)), "HUGEINT") for each in node.expressions[1:])
-    digits = _unscaled(node.expressions[0], parts["expressions"][0], "HUGEINT")
+    digits = _unscale(node.expressions[0], parts["expressions"][0], "HUGEINT")
     return held_as(form("$digits // $skipped % $count", digits=digits, skipped=skipped, count=count), type_of(node))
 
 
@@ -215,7 +215,7 @@ def _round(name: str) -> Spelling:
         branches = " ".join(f"WHEN f_abs($a) < {limit} THEN {result}" for limit, result in ranges.items())
         return form(f"CASE {branches} ELSE $a END", a=value, places=number(max(places, -MAX_DIGITS)))
 
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         source, value = node.expressions[0], parts["expressions"][0]
         places = int(constant_of(node.expressions[1]))
         own = type_of(source)
@@ -225,7 +225,7 @@ def _round(name: str) -> Spelling:
             value = held_as(value, Exact(own.whole + 1))
         return held_as(function(name, value, number(max(places, -MAX_DIGITS - 1))), type_of(node))
 
-    return spelling
+    return translation
 
 
 # A quotient of logarithms can miss a whole number. The base is itself rounded, so each power of it may be a little off.
@@ -239,10 +239,10 @@ def _logarithm(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _whole(name: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         return held_as(function(name, *parts["expressions"]), type_of(node))
 
-    return spelling
+    return translation
 
 
 def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -261,7 +261,7 @@ def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
     rounded = form("y // $b + CAST(2 * (y % $b) + y // $b % 2 > $b AS BIGINT)", b=b)
     shifted = bind("y", form("$a * f_list_extract($powers, x + 1)", a=a, powers=powers), rounded)
     digits = form("$q * f_list_extract($powers, $scale - x + 1)", q=shifted, powers=powers, scale=number(result.scale))
-    return _scaled(bind("x", places, digits), result)
+    return _apply_scale(bind("x", places, digits), result)
 
 
 def _from_text(text: Expr, type_: ValueType) -> Expr:

@@ -1,4 +1,4 @@
-"""Numbers laid out for people, in DuckDB. Each operation takes the display text of a number that is already rounded."""
+"""Number formats in DuckDB. Each operation takes the display text of a number that is already rounded."""
 
 from __future__ import annotations
 
@@ -38,20 +38,20 @@ _SIGNED = f"""{_SIGN} || f_ltrim(
 _ALIGNED = f"CASE WHEN {_IS_BARE} THEN f_rtrim(y, ',') ELSE f_lpad(y, CAST(f_length({_PICTURE}) + 1 AS INT), ' ') END"
 
 
-def _laid_out(body: Callable[..., Expr]) -> Spelling:
+def _number_format(body: Callable[..., Expr]) -> Spelling:
     """`body(n=…, how=…)`, which may repeat both. A constant stays one, so that DuckDB works it out only once."""
 
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         text, how = parts["expressions"]
         if is_literal(node.expressions[1]):
             return bind("x", text, body(n=exp.Var(this="x"), how=how))
         both = form("f_row($a, $b)", a=text, b=how)
         return bind("x", both, body(n=form("f_struct_extract(x, 1)"), how=form("f_struct_extract(x, 2)")))
 
-    return spelling
+    return translation
 
 
-def _pictured(**given: Expr) -> Expr:
+def _apply_picture(**given: Expr) -> Expr:
     characters = bind("y", form(_SHOWN, **given), form(_CHARACTERS, **given))
     signed = bind("z", characters, form(_SIGNED, fill=lambda_of("y", form(_FILLED, **given)), **given))
     return bind("y", signed, form(_ALIGNED, **given))
@@ -59,8 +59,8 @@ def _pictured(**given: Expr) -> Expr:
 
 PICTURES: Spellings = {
     # with_commas(text, places): with that many decimals, and a comma between thousands.
-    "with_commas": _laid_out(partial(form, _WITH_COMMAS)),
+    "with_commas": _number_format(partial(form, _WITH_COMMAS)),
     # pictured(text, pattern): in a valid pattern of TO_CHAR's, which has `pictured_places` decimals.
-    "pictured": _laid_out(_pictured),
+    "pictured": _number_format(_apply_picture),
     "pictured_places": template("f_length(f_regexp_replace($a, '^[^.Dd]*.?|[^90]', '', 'g'))"),
 }

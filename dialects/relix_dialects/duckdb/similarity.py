@@ -1,4 +1,4 @@
-"""Likeness of texts in DuckDB."""
+"""String similarity in DuckDB."""
 
 from __future__ import annotations
 

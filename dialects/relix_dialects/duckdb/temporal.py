@@ -20,7 +20,7 @@ _DAYS = f"(?:0+Y)?(?:0+M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
 _DURATION = f"(?i)([+-]?)P{_DAYS}(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?"
 
 # DuckDB's casts take far more than the language's forms, so the form is checked first. There is no year 0.
-_READINGS: dict[ValueType, str] = {
+_DECODERS: dict[ValueType, str] = {
     Plain.DATE: f"CASE WHEN f_regexp_full_match($a, '{_DATE}') AND $a >= '0001' THEN TRY_CAST($a AS DATE) END",
     Plain.TIME: f"CASE WHEN f_regexp_full_match($a, '{_TIME}') THEN TRY_CAST($a AS TIME) END",
     Plain.TIMESTAMP: f"""CASE WHEN f_regexp_full_match($a, '{_DATE}T{_TIME}{_ZONE}?') AND $a >= '0001'
@@ -45,9 +45,9 @@ def _read_duration(text: Expr) -> Expr:
     )
 
 
-def _spelled(node: Expr, parts: dict[str, Any]) -> Expr:
+def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
     type_ = type_of(node)
-    read = _read_duration if type_ is Plain.DURATION else lambda a: form(_READINGS[type_], a=a)
+    read = _read_duration if type_ is Plain.DURATION else lambda a: form(_DECODERS[type_], a=a)
     return once(node.expressions[0], parts["expressions"][0], read)
 
 
@@ -92,7 +92,7 @@ TEMPORAL: Spellings = {
     "microseconds": template("f_epoch_us($a)"),
     "from_microseconds": _from_microseconds,
     # The value of the node's type that a text spells, else NULL.
-    "spelled": _spelled,
+    "spelled": _parse_text,
     # The TIMESTAMP that a text spells in a format of strptime's, if it is not before a given year; else NULL.
     "formatted_moment": _formatted_moment,
 }

@@ -29,13 +29,13 @@ def text_constant(value: str) -> Expr:
 
 
 @cache
-def _expanding(change: Callable[[str], str]) -> dict[str, str]:
+def _find_expansions(change: Callable[[str], str]) -> dict[str, str]:
     """The characters that become several, which DuckDB's one-to-one mapping gets wrong."""
     return {each: change(each) for each in map(chr, range(0x80, _LAST_EXPANDING + 1)) if len(change(each)) > 1}
 
 
 def _full_case(name: str, change: Callable[[str], str], value: Expr) -> Expr:
-    special = _expanding(change)
+    special = _find_expansions(change)
     one = form(
         f"COALESCE(f_list_extract($changed, f_nullif(f_instr($special, y), 0)), f_{name}(y))",
         special=string("".join(special)),

@@ -1,1 +1,1 @@
-"""Portable queries as MongoDB aggregation pipelines."""
+"""The MongoDB dialect: portable queries in, aggregation pipelines out."""

@@ -1,4 +1,4 @@
-"""Comparisons, ∈ and null tests: each an exact expression, behind a filter that an index can serve."""
+"""Comparisons, ∈ and null predicates: each an exact expression, behind a filter that an index can serve."""
 
 from __future__ import annotations
 
@@ -52,8 +52,8 @@ def _comparison(node: Expr, parts: dict[str, Any]) -> Test:
         outcomes = unless_null(operands, {operator: compared}, {_OPPOSITE[operator]: compared})
         return Test(*map(Condition, outcomes))
     if operator in ("$eq", "$ne"):
-        test = _membership(subject, type_of(left), [constant_of(right)])
-        return test if operator == "$eq" else test.negated()
+        predicate = _membership(subject, type_of(left), [constant_of(right)])
+        return predicate if operator == "$eq" else predicate.negated()
     return _ordering(operator, subject, type_of(left), constant_of(right))
 
 
@@ -115,8 +115,8 @@ def _is_null(node: Expr, parts: dict[str, Any]) -> Test:
     return Test(Condition(null, indexable), Condition({"$not": [null]}))
 
 
-def _or_unusual(field: Field, tests: list[Json]) -> Json:
-    return joined("$or", [*({field.path: test} for test in tests), field.is_unusual()])
+def _or_unusual(field: Field, predicates: list[Json]) -> Json:
+    return joined("$or", [*({field.path: predicate} for predicate in predicates), field.is_unusual()])
 
 
 def _stored_span(value: Constant) -> list[Json]:

@@ -41,7 +41,7 @@ class MongoDialect(Dialect):
     spellings: ClassVar[Spellings] = SCALARS
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
-        return _held(column.type, label)
+        return _physical_type(column.type, label)
 
     def careful(self) -> Dialect:
         return _NeverFailing()
@@ -63,11 +63,11 @@ class MongoDialect(Dialect):
             query = _input_of(query, ctes)
         pipeline: Pipeline = Pipeline(query.name) if isinstance(query, exp.Table) else memo[id(query)][1]
         for select in reversed(selects):
-            pipeline = self._extended(pipeline, select)
+            pipeline = self._extend(pipeline, select)
             memo[id(select)] = select, pipeline
         return pipeline
 
-    def _extended(self, inner: Pipeline, select: Expr) -> Pipeline:
+    def _extend(self, inner: Pipeline, select: Expr) -> Pipeline:
         clauses = select.args
         values = [each.this for each in select.expressions]
         keys = clauses["group"].expressions if clauses.get("group") else []
@@ -77,20 +77,23 @@ class MongoDialect(Dialect):
         terms = _columns(nodes, inner)
         taken = inner.has_working_name or any(WORKING.match(c.name) for c in map(stored_column, nodes) if c)
         stages = list(inner.stages)
-        stages += self._match(clauses.get("where"), terms, _only_filter(stages))
-        structs = (self._term(each.expressions[0], terms) for each in nodes if operation(each) == "field")
+        stages += self._match(clauses.get("where"), terms, _has_only_filters(stages))
+        structs = (self._translate_scalar(each.expressions[0], terms) for each in nodes if operation(each) == "field")
         stages += nested.only_documents(dict.fromkeys(each for each in structs if isinstance(each, Field)))
-        stages += self._unwound(nodes, terms, len(stages) + 1)
+        stages += self._unwind(nodes, terms, len(stages) + 1)
         aggregates = [each for each in nodes if isinstance(each, _AGGREGATES)]
         if keys or aggregates:
-            stages += self._grouped(keys, aggregates, terms)
+            stages += self._group(keys, aggregates, terms)
             stages += self._match(clauses.get("having"), terms, indexed=False)
         if clauses.get("distinct"):
-            stages += self._grouped(values, [], terms)
+            stages += self._group(values, [], terms)
         offset, count = (int(constant_of(c.expression)) if (c := clauses.get(k)) else None for k in ("offset", "limit"))
         if order:
-            by = [SortKey(self._term(each.this, terms), type_of(each.this), bool(each.args["desc"])) for each in order]
-            if count and _only_filter(stages):
+            by = [
+                SortKey(self._translate_scalar(each.this, terms), type_of(each.this), bool(each.args["desc"]))
+                for each in order
+            ]
+            if count and _has_only_filters(stages):
                 stages = shortlisted(inner.collection, stages, by, count + (offset or 0))
             stages += sort(by)
         if offset:
@@ -101,20 +104,20 @@ class MongoDialect(Dialect):
             raise Declined("the pipeline is too long for MongoDB")
         if taken and any("$set" in stage for stage in stages):
             raise Declined("a field has a name that the pipeline needs for its own")
-        results = {each.alias: self._term(each.this, terms) for each in select.expressions}
+        results = {each.alias: self._translate_scalar(each.this, terms) for each in select.expressions}
         return Pipeline(inner.collection, tuple(stages), results, taken)
 
-    def _term(self, scalar: Expr, terms: Memo) -> Term:
+    def _translate_scalar(self, scalar: Expr, terms: Memo) -> Term:
         term: Term = super().spell(scalar, terms)
         return term
 
     def _match(self, clause: Expr | None, terms: Memo, indexed: bool) -> list[Json]:
         if clause is None:
             return []
-        tests = clause.this.expressions if isinstance(clause.this, exp.And) else [clause.this]
-        return [_match([test_of(self._term(test, terms)).holds for test in tests], indexed)]
+        predicates = clause.this.expressions if isinstance(clause.this, exp.And) else [clause.this]
+        return [_match([test_of(self._translate_scalar(predicate, terms)).holds for predicate in predicates], indexed)]
 
-    def _unwound(self, nodes: Sequence[Expr], terms: Memo, number: int) -> list[Json]:
+    def _unwind(self, nodes: Sequence[Expr], terms: Memo, number: int) -> list[Json]:
         """The stages of a μ, if there is one. Its element and position are added to `terms`."""
         spread = [each for each in nodes if operation(each) in ("elements", "positions")]
         if not spread:
@@ -123,16 +126,19 @@ class MongoDialect(Dialect):
         type_, padded = type_of(array), operation(array) == "padded"
         if not isinstance(type_, Converted) or any(each.expressions[0] is not array for each in spread):
             raise Declined("MongoDB unnests only a stored array")
-        stored = self._term(array.expressions[0] if padded else array, terms)
+        stored = self._translate_scalar(array.expressions[0] if padded else array, terms)
         stages, element, position = nested.unwind(stored, type_.parts[0], padded, number)
         terms.update({id(each): (each, element if operation(each) == "elements" else position) for each in spread})
         return stages
 
-    def _grouped(self, keys: Sequence[Expr], aggregates: Sequence[Expr], terms: Memo) -> list[Json]:
+    def _group(self, keys: Sequence[Expr], aggregates: Sequence[Expr], terms: Memo) -> list[Json]:
         """The stages of a γ or δ. Only its keys and aggregates are left in `terms`."""
         stages, results = group(
-            [(self._term(key, terms), type_of(key)) for key in keys],
-            [(each, None if isinstance(each.this, exp.Star) else self._term(each.this, terms)) for each in aggregates],
+            [(self._translate_scalar(key, terms), type_of(key)) for key in keys],
+            [
+                (each, None if isinstance(each.this, exp.Star) else self._translate_scalar(each.this, terms))
+                for each in aggregates
+            ],
         )
         terms.clear()
         terms.update({id(node): (node, term) for node, term in zip((*keys, *aggregates), results, strict=True)})
@@ -153,12 +159,12 @@ class _NeverFailing(MongoDialect):
         return stages
 
 
-def _held(declared: ValueType, label: str) -> ValueType:
+def _physical_type(declared: ValueType, label: str) -> ValueType:
     match declared:
         case ListOf():
-            return Converted(Plain.ANY, declared, label, (_held(declared.element, label),))
+            return Converted(Plain.ANY, declared, label, (_physical_type(declared.element, label),))
         case StructOf():
-            parts = tuple(_held(each, f"field '{name}' of {label}") for name, each in declared.fields)
+            parts = tuple(_physical_type(each, f"field '{name}' of {label}") for name, each in declared.fields)
             return Converted(Plain.ANY, declared, label, parts)
     return Converted(Plain.STRING, declared, label) if declared is Plain.DURATION else declared
 
@@ -182,7 +188,7 @@ def _columns(nodes: Sequence[Expr], inner: Pipeline) -> Memo:
     return terms
 
 
-def _only_filter(stages: Sequence[Json]) -> bool:
+def _has_only_filters(stages: Sequence[Json]) -> bool:
     """Whether an index could still serve the next stage."""
     return all("$match" in stage for stage in stages)
 

@@ -18,7 +18,7 @@ _LONGEST_NAMES = 2000  # together, for one regular expression
 
 
 def _entries(document: Json, names: list[str]) -> Json:
-    """At least those that Relix takes for one of these names."""
+    """A document's entries, including at least those that Relix takes for one of these names."""
     if sum(map(len, names)) > _LONGEST_NAMES:
         raise Declined("MongoDB cannot look for these names")
     spellings = "|".join(escaped(name.lower()).replace("i\u0307", "i\u0307?").replace("i", "[iİ]") for name in names)
@@ -27,7 +27,7 @@ def _entries(document: Json, names: list[str]) -> Json:
 
 
 def _spells_a_name_twice(document: Json) -> Json:
-    """Such a document must cross, as it makes the two spellings different fields in all the others."""
+    """Such a document must be transferred, as it makes the two spellings different fields in all the others."""
     names = {"$map": {"input": {"$objectToArray": document}, "in": {"$toLower": "$$this.k"}}}
     return let("k", names, {"$lt": [{"$size": {"$setUnion": ["$$k"]}}, {"$size": "$$k"}]})
 
@@ -37,7 +37,7 @@ def _only_fields(node: Expr, parts: dict[str, Any]) -> Value:
     return Value({"$arrayToObject": _entries(parts["expressions"][0].raw, names)} if names else {"$literal": {}})
 
 
-def _looked_up(node: Expr, parts: dict[str, Any]) -> Value:
+def _look_up(node: Expr, parts: dict[str, Any]) -> Value:
     def inside(document: Json, name: str) -> Json:
         is_alone = {"$eq": [{"$map": {"input": "$$e.k", "in": {"$toLower": "$$this"}}}, [string(name.lower())]]}
         otherwise = {"$cond": [{"$size": "$$e"}, _UNSURE, None]}
@@ -77,7 +77,7 @@ def _supposing(node: Expr, parts: dict[str, Any]) -> Test:
 
 DOCUMENTS: Spellings = {
     "only_fields": _only_fields,
-    "looked_up": _looked_up,
+    "looked_up": _look_up,
     "supposing": _supposing,
     "variable": lambda node, parts: Value(f"$${node.meta['variable']}"),
 }

@@ -1,6 +1,6 @@
 """A document's field, and how the server reads it as its declared type.
 
-A collection has no schema, so a field may hold anything. The connector reads the values that cross by the same rules.
+A collection has no schema, so a field may hold anything. The connector reads transferred values by the same rules.
 """
 
 from __future__ import annotations
@@ -24,18 +24,18 @@ _DAY = r"(?!0000)\d{4}-\d\d-\d\d"
 _SIXTY = r"[0-5]\d"
 _MINUTE = rf"(?:[01]\d|2[0-3]):{_SIXTY}"
 _FRACTION = r"(?:(?<=:\d\d:\d\d)\.(\d{1,9}))?"
-_FORMS = {
+_PATTERNS = {
     Plain.NUMBER: r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?)",
     Plain.BOOLEAN: r"(?i:(true|1)|false|0)",
     Plain.DATE: f"({_DAY})",
     Plain.TIME: f"({_MINUTE}(?::{_SIXTY})?){_FRACTION}",
     Plain.TIMESTAMP: f"({_DAY}T{_MINUTE}(?::{_SIXTY})?){_FRACTION}(Z|[+-]{_MINUTE})?",
 }
-TEXT_FORMS = {type_: rf"^\s*{form}\s*$" for type_, form in _FORMS.items()}
+TEXT_FORMS = {type_: rf"^\s*{form}\s*$" for type_, form in _PATTERNS.items()}
 
-# The server sorts all values on one line, kind after kind. These are the ends of each type's own stretch of it.
+# The server sorts all values on one line, kind after kind. These are the ends of each type's own range of it.
 _DATES = (bson_date(date.min), bson_date(datetime.max))
-_STRETCHES: dict[ValueType, tuple[Json, Json]] = {
+_SORT_RANGES: dict[ValueType, tuple[Json, Json]] = {
     Plain.NUMBER: (-1e308, 1e308),
     Plain.STRING: ("", {}),
     Plain.BOOLEAN: (False, True),
@@ -46,7 +46,9 @@ _STRETCHES: dict[ValueType, tuple[Json, Json]] = {
 
 @dataclass(frozen=True)
 class Field:
-    """In an expression it stands for its own reading, until `with_readings` puts that in. No name is the document."""
+    """A document's field. In an expression it stands for its decoded value, until `bind_decoders` puts that in. An
+    empty name is the document itself.
+    """
 
     name: str
     type: ValueType
@@ -67,13 +69,13 @@ class Field:
 
     @property
     def raw(self) -> Json:
-        """What is stored, unread."""
+        """The stored value, not decoded."""
         if not self.name:
             return "$$ROOT"
         return f"${self.path}" if self.is_path else {"$getField": {"$literal": self.name}}
 
     def readable(self) -> Field:
-        if self.type not in _STRETCHES:
+        if self.type not in _SORT_RANGES:
             raise Declined(f"MongoDB cannot compute exactly on the {kind_of(self.type).upper()} field '{self.label}'")
         return self
 
@@ -82,16 +84,16 @@ class Field:
         return {self.path: {"$eq": None, **NOT_AN_ARRAY}}
 
     def is_usual(self) -> Json:
-        """A filter for the documents where this is held in its type's own way."""
-        least, greatest = _STRETCHES[self.readable().type]
+        """A filter for the documents where this is represented in its type's own way."""
+        least, greatest = _SORT_RANGES[self.readable().type]
         return {self.path: {"$gte": least, **({} if self.type is Plain.STRING else {"$lte": greatest}), **NOT_AN_ARRAY}}
 
     def is_unusual(self) -> Json:
-        """A filter for the documents where this is neither NULL nor held in its type's own way.
+        """A filter for the documents where this is neither NULL nor stored in its type's own way.
 
-        It is a few ranges under $expr, which an index serves. A test of $type would have to miss arrays.
+        It is a few ranges under $expr, which an index serves. A predicate of $type would have to miss arrays.
         """
-        least, greatest = _STRETCHES[self.type]
+        least, greatest = _SORT_RANGES[self.type]
         below = {"$and": [{"$gt": [self.raw, None]}, {"$lt": [self.raw, least]}]}
         above = {"$gte" if self.type is Plain.STRING else "$gt": [self.raw, greatest]}  # {} is just past the last text
         return {"$expr": {"$or": [{"$eq": [self.raw, MIN_KEY]}, below, above]}}
@@ -146,16 +148,16 @@ def with_readings(expression: Json) -> Json:
         return part
 
     body = replaced(expression)
-    readings = {name: _reading(field) for field, name in variables.items()}
-    return {"$let": {"vars": readings, "in": body}} if readings else body
+    decoders = {name: _decode(field) for field, name in variables.items()}
+    return {"$let": {"vars": decoders, "in": body}} if decoders else body
 
 
-def _reading(field: Field) -> Json:
+def _decode(field: Field) -> Json:
     """Null, or the value: a DATE as its midnight, a TIMESTAMP as microseconds since 1970."""
     raw = field.raw
     if field.type is Plain.STRING:
         return field.text(field.failure())
-    least, greatest = _STRETCHES[field.type]
+    least, greatest = _SORT_RANGES[field.type]
     is_usual: Json = {"$and": [{"$gte": [raw, least]}, {"$lte": [raw, greatest]}]}
     usual, pattern = raw, TEXT_FORMS[Plain(field.type)]
     if field.type is Plain.NUMBER:

@@ -46,7 +46,7 @@ def group(
             continue
         type_ = type_of(node.this)
         if isinstance(node, exp.Min | exp.Max):
-            value = _ranked(reading_of(argument), type_)
+            value = _prefix_sort_key(reading_of(argument), type_)
             best = accumulated_reading("$min" if isinstance(node, exp.Min) else "$max", value)
             results.append({"$last": best} if may_be_double(type_) else best)
             continue
@@ -55,18 +55,18 @@ def group(
         if isinstance(node, exp.Count):
             results.append(count)
         else:
-            results.append({"$cond": [count, accumulated_reading("$sum", _summed(value)), None]})
+            results.append({"$cond": [count, accumulated_reading("$sum", _to_summand(value)), None]})
     stages = [{"$group": {"_id": identity or None, **accumulators}}]
     # $group makes no group of no documents, where $facet always makes one.
     return stages if keys else [*stages, {"$facet": {"all": [{"$limit": 1}]}}], [*map(Value, results)]
 
 
-def _ranked(value: Json, type_: ValueType) -> Json:
+def _prefix_sort_key(value: Json, type_: ValueType) -> Json:
     """A number goes behind its rank, so that a double stays one."""
     return {"$cond": [is_null(value), None, [comparable(value, type_), value]]} if may_be_double(type_) else value
 
 
-def _summed(value: Json) -> Json:
+def _to_summand(value: Json) -> Json:
     """A number as the decimal of its text."""
     is_small = [{"$gt": ["$$n", -(10**_SUMMED_DIGITS)]}, {"$lt": ["$$n", 10**_SUMMED_DIGITS]}]  # which NaN is not
     is_short = {"$eq": [{"$trunc": ["$$n", _SUMMED_PLACES]}, "$$n"]}

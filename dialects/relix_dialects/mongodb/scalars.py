@@ -31,13 +31,17 @@ _PARTS_OF_DATES = {
 
 
 def _and(node: Expr, parts: dict[str, Any]) -> Test:
-    tests = [test_of(term) for term in parts["expressions"]]
-    return Test(every([test.holds for test in tests]), some([test.fails for test in tests]))
+    predicates = [test_of(term) for term in parts["expressions"]]
+    return Test(
+        every([predicate.holds for predicate in predicates]), some([predicate.fails for predicate in predicates])
+    )
 
 
 def _or(node: Expr, parts: dict[str, Any]) -> Test:
-    tests = [test_of(term) for term in parts["expressions"]]
-    return Test(some([test.holds for test in tests]), every([test.fails for test in tests]))
+    predicates = [test_of(term) for term in parts["expressions"]]
+    return Test(
+        some([predicate.holds for predicate in predicates]), every([predicate.fails for predicate in predicates])
+    )
 
 
 def _perhaps(node: Expr, parts: dict[str, Any]) -> Test:
@@ -71,12 +75,12 @@ def _convert(node: Expr, parts: dict[str, Any]) -> Term:
 
 
 def _of_dates(expression: Callable[..., Json]) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Value:
+    def translation(node: Expr, parts: dict[str, Any]) -> Value:
         if any(type_of(each) is not Plain.DATE for each in node.expressions):
             raise Declined("MongoDB's dates hold no microseconds")
         return Value(expression(*map(expression_of, parts["expressions"])))
 
-    return spelling
+    return translation
 
 
 def _part_of_date(operator: str) -> Spelling:

@@ -1,4 +1,4 @@
-"""Tests of text. A STRING field reads as the text of whatever it holds, so nothing in it is a misfit.
+"""Predicates on text. A STRING field reads as the text of whatever it holds, so no value in it is invalid.
 
 A scalar's text is the server's own, and a UUID's the usual one. Anything else is JSON, which the server cannot write.
 """
@@ -79,16 +79,16 @@ def text_against(field: Field, other: str) -> Json:
 def like(node: Expr, parts: dict[str, Any]) -> Test:
     if (pieces := like_pieces(node)) is None:
         raise Declined("MongoDB takes only a constant pattern for LIKE")
-    return _matching(subject_of(node, parts)[1], _regex(pieces), pieces[0][0])
+    return _match_regex(subject_of(node, parts)[1], _regex(pieces), pieces[0][0])
 
 
 def matches(node: Expr, parts: dict[str, Any]) -> Test:
     subject, pattern = parts["expressions"][0], node.expressions[1]
     regex = for_backtracking(pattern)
-    return _matching(subject, regex, anchored_prefix(pattern))
+    return _match_regex(subject, regex, anchored_prefix(pattern))
 
 
-def _matching(subject: Term, regex: str, prefix: str) -> Test:
+def _match_regex(subject: Term, regex: str, prefix: str) -> Test:
     """Whatever matches starts with `prefix`."""
     if len(regex) > _LONGEST_REGEX:
         raise Declined("the pattern is too long for MongoDB")

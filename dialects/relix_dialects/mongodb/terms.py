@@ -1,6 +1,6 @@
-"""What a portable scalar becomes: a Value, or a Test.
+"""Translated scalars: a Field, a Value or a Predicate.
 
-The server's logic has two values and Relix's has three, so a Test says both when it is TRUE and when it is FALSE.
+The server's logic has two values and Relix's has three, so a Predicate says both when it is TRUE and when it is FALSE.
 """
 
 from __future__ import annotations

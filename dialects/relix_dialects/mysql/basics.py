@@ -16,7 +16,7 @@ from relix_dialects.types import Converted, Exact, Plain, ValueType
 
 MOST_DIGITS, MOST_PLACES = 65, 30
 _MOST_REPEATED_NODES = 2000
-# Starts the message of a failure that is the server's limit and not ours. The careful dialect declines its cause.
+# Starts the message of a failure that is the server's limit and not ours. The retry's dialect declines its cause.
 BEYOND_THE_SERVER = "beyond the server: "
 
 _TYPE_NAMES: dict[ValueType, str] = {
@@ -107,7 +107,7 @@ def unless(wrong: Expr, refusal: Expr, value: Expr) -> Expr:
 
 
 def repeatable(value: Expr) -> Expr:
-    """An operand that a spelling writes more than once, which nesting would multiply."""
+    """An operand that a translation writes more than once, which nesting would multiply."""
     if next(islice(value.walk(), _MOST_REPEATED_NODES, None), None) is not None:
         raise Declined("the expression is too large to send")
     return value

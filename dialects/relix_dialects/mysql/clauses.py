@@ -39,7 +39,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
         keys = [key for key in parts["order"].expressions if not key.meta.get("only_for_padding")]
         parts["order"] = exp.Order(expressions=keys)
     if parts.get("having") and parts.get("group"):
-        parts["having"] = _by_aggregates(parts["having"], parts["group"].meta["keys"])
+        parts["having"] = _aggregate_computed_keys(parts["having"], parts["group"].meta["keys"])
     windowed = {id(each.this) for each in nodes if type(each) is exp.Window}
     if any(isinstance(each, exp.AggFunc) and id(each) not in windowed for each in nodes):
         _fail_after_grouping(parts)
@@ -68,7 +68,7 @@ def _fail_after_grouping(parts: dict[str, Any]) -> None:
     parts.update({key: parts[key].transform(delayed) for key in ("having", "order") if parts.get(key)})
 
 
-def _by_aggregates(having: Expr, keys: list[Expr]) -> Expr:
+def _aggregate_computed_keys(having: Expr, keys: list[Expr]) -> Expr:
     """HAVING cannot see the columns inside a computed key. The key's least value in its group is the key."""
     computed = [key.copy() for key in keys if type(key) is not exp.Column and key.find(exp.Column)]
 
@@ -90,8 +90,8 @@ def _min_or_max(node: Expr, parts: dict[str, Any]) -> Expr:
     return _extreme(type(node), parts["this"]) if type_of(node) is Plain.STRING and not is_stored else same(node, parts)
 
 
-def _filter(test: Expr) -> Expr:
-    return keep_invalid(indexable(test))
+def _filter(predicate: Expr) -> Expr:
+    return keep_invalid(indexable(predicate))
 
 
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -115,29 +115,29 @@ def may_be_long(key: Expr) -> bool:
     return name not in ("enum", "uuid", "tinytext") and not (name in ("char", "varchar") and size <= SORTED_CHARACTERS)
 
 
-def _sorted_by(key: Expr, spelled: Expr) -> list[Expr]:
-    """What the server must sort by to tell a key's values apart. It pads a text with U+0000, so the length follows."""
-    if type_of(key) is not Plain.STRING or (type(spelled) is exp.Column and not may_be_long(key)):
-        return [spelled]
-    length = function("CHAR_LENGTH", repeatable(spelled))
+def _sort_keys(key: Expr, translated: Expr) -> list[Expr]:
+    """The sort keys that tell a key's values apart. The server pads a text with U+0000, so the length follows."""
+    if type_of(key) is not Plain.STRING or (type(translated) is exp.Column and not may_be_long(key)):
+        return [translated]
+    length = function("CHAR_LENGTH", repeatable(translated))
     if not may_be_long(key):
-        return [spelled, length]
+        return [translated, length]
     refusal = failure(Plain.BOOLEAN, [string(f"{BEYOND_THE_SERVER}a text is too long to sort")])
-    return [spelled, unless(infix(exp.GT, length, number(SORTED_CHARACTERS)), refusal, length)]
+    return [translated, unless(infix(exp.GT, length, number(SORTED_CHARACTERS)), refusal, length)]
 
 
-def _all_sorted_by(keys: list[Expr], spelled: list[Expr]) -> list[Expr]:
-    return [each for pair in zip(keys, spelled, strict=True) for each in _sorted_by(*pair)]
+def _all_sort_keys(keys: list[Expr], translated: list[Expr]) -> list[Expr]:
+    return [each for pair in zip(keys, translated, strict=True) for each in _sort_keys(*pair)]
 
 
 def _group(node: Expr, parts: dict[str, Any]) -> Expr:
-    group = exp.Group(expressions=_all_sorted_by(node.expressions, parts["expressions"]))
+    group = exp.Group(expressions=_all_sort_keys(node.expressions, parts["expressions"]))
     group.meta["keys"] = parts["expressions"]
     return group
 
 
 def _window(node: Expr, parts: dict[str, Any]) -> Expr:
-    parts["partition_by"] = _all_sorted_by(node.args["partition_by"], parts["partition_by"])
+    parts["partition_by"] = _all_sort_keys(node.args["partition_by"], parts["partition_by"])
     if not parts.get("order") and parts["this"].name.lower() in _NEED_ORDER:
         parts["order"] = exp.Order(expressions=[exp.Ordered(this=exp.Null(), nulls_first=True)])
     return exp.Window(**parts)
@@ -145,7 +145,7 @@ def _window(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _order(node: Expr, parts: dict[str, Any]) -> Expr:
     pairs = zip(node.expressions, parts["expressions"], strict=True)
-    return exp.Order(expressions=[each for key, spelled in pairs for each in _ordered(key, spelled.this)])
+    return exp.Order(expressions=[each for key, translated in pairs for each in _ordered(key, translated.this)])
 
 
 def _ordered(key: Expr, value: Expr) -> Iterator[Expr]:
@@ -155,7 +155,7 @@ def _ordered(key: Expr, value: Expr) -> Iterator[Expr]:
         nulls = exp.Ordered(this=infix(exp.Is, value, exp.Null()), nulls_first=True)
         nulls.meta["only_for_padding"] = bool(stored and not stored.nullable)
         yield nulls
-    for each in _sorted_by(key.this, value):
+    for each in _sort_keys(key.this, value):
         yield exp.Ordered(this=each, desc=descending or None, nulls_first=not descending)
 
 

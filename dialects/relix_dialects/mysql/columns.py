@@ -42,7 +42,7 @@ _SHAPES = re.compile("geom.*|(multi)?(point|linestring|polygon)")
 
 @dataclass(frozen=True)
 class Single(Converted):
-    """A 32-bit float. The server prints six digits of one, so it crosses widened and takes its shortest text here."""
+    """A 32-bit float. The server prints six digits, so it is transferred widened and takes its shortest text here."""
 
 
 def parsed(native: str | None) -> tuple[str, int, int]:

@@ -57,11 +57,11 @@ class Domain:
         return constant(moment.time() if self.type is Plain.TIME else moment)
 
 
-def _domain(node: Expr, spelled: Expr) -> Domain | None:
-    """Of a bare column, which an index might serve. Of a subquery's column, only a number's type is known."""
-    if type(spelled) is not exp.Column:
+def _domain(node: Expr, translated: Expr) -> Domain | None:
+    """The domain of a bare column, which an index may serve. Of a subquery's column, only a number's type is known."""
+    if type(translated) is not exp.Column:
         return None
-    type_, found = type_of(node), bare_column(spelled)
+    type_, found = type_of(node), bare_column(translated)
     native = (found[1].native if found else None) or ""
     name, size, _ = parsed(native)
     if isinstance(type_, Exact):
@@ -84,15 +84,15 @@ def _never(column: Expr, domain: Domain) -> Expr:
     return infix(exp.LT, column, domain.constant(domain.low))
 
 
-def _with_constant(test: type[Expr], column: Expr, domain: Domain, value: Constant) -> Expr:
-    """`column test value`, for a value that is not in the column's domain."""
+def _with_constant(predicate: type[Expr], column: Expr, domain: Domain, value: Constant) -> Expr:
+    """`column predicate value`, for a value that is not in the column's domain."""
     units = domain.units(value)
     always = infix(exp.GTE, column.copy(), domain.constant(domain.low))
-    if test is exp.NullSafeEQ:
+    if predicate is exp.NullSafeEQ:
         return exp.false()
-    if test in (exp.EQ, exp.NEQ):
-        return _never(column, domain) if test is exp.EQ else always
-    is_upper_bound = test in (exp.LT, exp.LTE)
+    if predicate in (exp.EQ, exp.NEQ):
+        return _never(column, domain) if predicate is exp.EQ else always
+    is_upper_bound = predicate in (exp.LT, exp.LTE)
     if not domain.low <= units <= domain.high:
         return always if is_upper_bound == (units > domain.high) else _never(column, domain)
     if is_upper_bound:
@@ -100,49 +100,58 @@ def _with_constant(test: type[Expr], column: Expr, domain: Domain, value: Consta
     return infix(exp.GTE, column, domain.constant(math.ceil(units)))
 
 
-def _is_integer(node: Expr, spelled: Expr) -> bool:
-    type_, found = type_of(node), bare_column(spelled)
+def _is_integer(node: Expr, translated: Expr) -> bool:
+    type_, found = type_of(node), bare_column(translated)
     return isinstance(type_, Exact) and (type_.integer or bool(found and parsed(found[1].native)[0] == "bigint"))
 
 
-def _is_subquery_time(node: Expr, spelled: Expr) -> bool:
-    """The server may push a test down to the stored column behind it, whose precision is not known here."""
-    return type(spelled) is exp.Column and not bare_column(spelled) and type_of(node) in (Plain.TIME, Plain.TIMESTAMP)
+def _is_subquery_time(node: Expr, translated: Expr) -> bool:
+    """The server may push a predicate down to the stored column behind it, whose precision is not known here."""
+    return (
+        type(translated) is exp.Column
+        and not bare_column(translated)
+        and type_of(node) in (Plain.TIME, Plain.TIMESTAMP)
+    )
 
 
 def _has_fraction(node: Expr) -> bool:
     return bool(getattr(constant_of(node), "microsecond", 0))
 
 
-def _beside(node: Expr, spelled: Expr, other: Expr, other_spelled: Expr) -> Expr:
+def _cast_operand(node: Expr, translated: Expr, other: Expr, other_translated: Expr) -> Expr:
     """An operand of a comparison. A cast keeps its index from a value that the server would round."""
     type_, theirs = type_of(node), type_of(other)
     if is_literal(other):
-        return held_as(spelled, type_) if _is_subquery_time(node, spelled) and _has_fraction(other) else spelled
+        return (
+            held_as(translated, type_) if _is_subquery_time(node, translated) and _has_fraction(other) else translated
+        )
     if is_literal(node):
-        return without_collation(spelled)  # it takes that of what it is compared with
-    if _is_integer(node, spelled) and isinstance(theirs, Exact) and not _is_integer(other, other_spelled):
+        return without_collation(translated)  # it takes that of what it is compared with
+    if _is_integer(node, translated) and isinstance(theirs, Exact) and not _is_integer(other, other_translated):
         # The server also warns when it looks up, among integers, a DECIMAL that is outside their range.
-        return held_as(spelled, Exact(MOST_DIGITS))
-    own = _domain(node, spelled)
+        return held_as(translated, Exact(MOST_DIGITS))
+    own = _domain(node, translated)
     if own is None:
-        return spelled
+        return translated
     if isinstance(type_, Exact):
         is_finer = isinstance(theirs, Exact) and theirs.scale > own.scale
         wide = Exact(MOST_DIGITS - own.scale, own.scale)
-        return held_as(spelled, wide) if is_finer or facts(other).constant else spelled
-    others = _domain(other, other_spelled)
+        return held_as(translated, wide) if is_finer or facts(other).constant else translated
+    others = _domain(other, other_translated)
     is_finer = others.scale > own.scale if others else facts(other).constant and own.scale < _MOST_SECOND_PLACES
-    return held_as(spelled, type_) if is_finer else spelled
+    return held_as(translated, type_) if is_finer else translated
 
 
 def compare(node: Expr, parts: dict[str, Any]) -> Expr:
-    left, right, test = (node.this, parts["this"]), (node.expression, parts["expression"]), type(node)
-    for column, (value, _), as_written in ((left, right, test), (right, left, _MIRRORED.get(test, test))):
+    left, right, predicate = (node.this, parts["this"]), (node.expression, parts["expression"]), type(node)
+    for column, (value, _), as_written in (
+        (left, right, predicate),
+        (right, left, _MIRRORED.get(predicate, predicate)),
+    ):
         domain = _domain(*column) if is_literal(value) and constant_of(value) is not None else None
         if domain and not domain.holds(constant_of(value)):
             return _with_constant(as_written, column[1], domain, constant_of(value))
-    return infix(test, _beside(*left, *right), _beside(*right, *left))
+    return infix(predicate, _cast_operand(*left, *right), _cast_operand(*right, *left))
 
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -159,13 +168,13 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     elif type_ is Plain.TIME or (_is_subquery_time(node.this, subject) and any(map(_has_fraction, listed))):
         subject = held_as(subject, type_)
     if type_ is Plain.TIME:
-        members = [_padded(constant_of(each), domain.scale if domain else _MOST_SECOND_PLACES) for each in listed]
+        members = [_pad_time(constant_of(each), domain.scale if domain else _MOST_SECOND_PLACES) for each in listed]
     if domain and not members:
         return _never(subject, domain)
     return exp.In(this=operand(subject, exp.In), expressions=members)
 
 
-def _padded(value: time, places: int) -> Expr:
+def _pad_time(value: time, places: int) -> Expr:
     """MySQL compares the times of an IN as text, so each needs just as many places as the subject has."""
     text = value.isoformat("microseconds")[: len("00:00:00.") + places].removesuffix(".")
     return exp.Var(this=f"TIME '{text}'")

@@ -1,4 +1,6 @@
-"""An index serves a text column only under its own collation. So send that test too: it keeps a superset."""
+"""Index predicates. An index serves a text column only under its own collation, so a predicate under that collation is
+sent too: it keeps a superset.
+"""
 
 from __future__ import annotations
 
@@ -14,43 +16,51 @@ from relix_dialects.sql import bare_column, conjuncts, connect, function, infix,
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 
 # By character set: the server refuses to compare a column with a constant that it could not hold.
-_HELD = {
+_ENCODABLE = {
     "utf8mb4": re.compile(".*"),
     "utf8mb3": re.compile("[ -\uffff]*"),
     "utf8": re.compile("[ -\uffff]*"),
     "latin1": re.compile("[ -~\xa0-\xff]*"),
 }
-_HELD_BY_ANY = re.compile("[ -?A-Z_a-z]*")
+_ALWAYS_ENCODABLE = re.compile("[ -?A-Z_a-z]*")
 # The collations under which a search for a LIKE misses nothing.
 _SEARCHED_WHOLE = re.compile(r"utf8mb4_0900_bin|\w+_general_ci|(latin1|utf8|utf8mb3)_\w+_c[is]")
 _LONGEST_KEY = 768  # characters of four bytes
 _UUID = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-[1-7][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 
 
-def indexable(test: Expr) -> Expr:
-    """A spelled WHERE or ON, whose rows are not yet grouped, so that any stored column may be named."""
-    return connect(exp.And, [form for conjunct in conjuncts(test) for form in (_looser(conjunct), conjunct) if form])
+def indexable(predicate: Expr) -> Expr:
+    """A translated WHERE or ON, whose rows are not yet grouped, so that any stored column may be named."""
+    return connect(
+        exp.And, [form for conjunct in conjuncts(predicate) for form in (_index_predicate(conjunct), conjunct) if form]
+    )
 
 
-def _looser(test: Expr) -> Expr | None:
-    if type(test.unnest()) is exp.Or:
-        alternatives = [_looser(cast(Expr, each)) for each in test.unnest().flatten()]
+def _index_predicate(predicate: Expr) -> Expr | None:
+    if type(predicate.unnest()) is exp.Or:
+        alternatives = [_index_predicate(cast(Expr, each)) for each in predicate.unnest().flatten()]
         return connect(exp.Or, list(filter(None, alternatives))) if all(alternatives) else None
-    if type(test) not in (exp.EQ, exp.In, exp.Like):
+    if type(predicate) not in (exp.EQ, exp.In, exp.Like):
         return None
-    operands = [test.this, *test.expressions] if type(test) is exp.In else [test.this, test.expression]
+    operands = (
+        [predicate.this, *predicate.expressions]
+        if type(predicate) is exp.In
+        else [predicate.this, predicate.expression]
+    )
     columns = [found[1] for each in operands if type(each) is exp.Collate and (found := bare_column(each))]
     constants = [each for each in operands if each.is_string or type(each) is exp.Var]
     if not columns or len(columns) + len(constants) < len(operands):
         return None
-    if type(test) is exp.Like and not (test.expression.is_string and parsed(columns[0].native)[0] in TEXTS):
+    if type(predicate) is exp.Like and not (predicate.expression.is_string and parsed(columns[0].native)[0] in TEXTS):
         return None
-    if len({column.collation for column in columns}) > 1 or not all(_serves(each, constants) for each in columns):
+    if len({column.collation for column in columns}) > 1 or not all(
+        _can_use_index(each, constants) for each in columns
+    ):
         return None
     first, *rest = (found[0] if (found := bare_column(each)) else each for each in operands)
-    if type(test) is exp.Like:
+    if type(predicate) is exp.Like:
         return _like(first, rest[0].this, columns[0])
-    return exp.In(this=first, expressions=rest) if type(test) is exp.In else infix(exp.EQ, first, rest[0])
+    return exp.In(this=first, expressions=rest) if type(predicate) is exp.In else infix(exp.EQ, first, rest[0])
 
 
 def _like(column: Expr, pattern: str, stored: StoredColumn) -> Expr:
@@ -73,9 +83,9 @@ def _like(column: Expr, pattern: str, stored: StoredColumn) -> Expr:
     return infix(exp.Or, like, exp.Between(this=column.copy(), low=low, high=high))
 
 
-def _serves(column: StoredColumn, constants: list[Expr]) -> bool:
+def _can_use_index(column: StoredColumn, constants: list[Expr]) -> bool:
     name, character_set = parsed(column.native)[0], (column.collation or "").partition("_")[0]
     if name not in (*TEXTS, "uuid"):
         return False
-    held = _UUID if name == "uuid" else _HELD.get(character_set, _HELD_BY_ANY)
+    held = _UUID if name == "uuid" else _ENCODABLE.get(character_set, _ALWAYS_ENCODABLE)
     return all(held.fullmatch(each.this) if each.is_string else character_set == "utf8mb4" for each in constants)

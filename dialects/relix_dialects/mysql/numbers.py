@@ -48,7 +48,7 @@ def _is_signed(node: Expr) -> bool:
     return operation(node) in _SIGNED
 
 
-def _ready(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]:
+def _widen_operands(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]:
     """The operands, in types that give the result its range."""
     result = type_of(node)
     require_room(result)
@@ -100,12 +100,12 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _to_whole(name: str, *places: int) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         require_room(type_of(node))
         whole = function(name, *parts["expressions"], *map(number, places))
         return widened(whole) if type_of(node) is Plain.FLOAT else whole
 
-    return spelling
+    return translation
 
 
 def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -114,7 +114,7 @@ def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 NUMBERS: Spellings = {
-    **arithmetic(_ready),
+    **arithmetic(_widen_operands),
     exp.Sum: _sum,
     "convert": _convert,
     "divide": _divide,

@@ -67,11 +67,11 @@ def _date_trunc(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _add(unit: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         value, count = parts["expressions"]
         return function("TIMESTAMPADD", exp.Var(this=unit), count, value)
 
-    return spelling
+    return translation
 
 
 def _hundreds(count: Expr) -> Expr:

@@ -20,7 +20,7 @@ _SPACE = "[" + "".join(f"\\x{{{code:x}}}" for code in WHITE_SPACE) + "]"
 _LEADING, _TRAILING = rf"\A{_SPACE}+", rf"(?<!{_SPACE}){_SPACE}++\z"
 
 
-def _unindexed(text: Expr) -> Expr:
+def _hide_from_index(text: Expr) -> Expr:
     """The subject of a LIKE, for which MariaDB would search too little of an index. See `indexes`."""
     if type(text) is not exp.Column or not bare_column(text):
         return text
@@ -31,7 +31,7 @@ def _unindexed(text: Expr) -> Expr:
 
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
     """There is always an escape character, so choose one and double it."""
-    parts = {**parts, "this": _unindexed(parts["this"])}
+    parts = {**parts, "this": _hide_from_index(parts["this"])}
     if is_literal(node.expression) and "\\" not in (constant_of(node.expression) or ""):
         return compare(node, parts)
     pattern = function("REPLACE", parts["expression"], string("!"), string("!!"))
@@ -40,7 +40,7 @@ def _like(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _like_escaped(node: Expr, parts: dict[str, Any]) -> Expr:
     text, pattern = parts["expressions"]
-    return like_escaped(node, {"expressions": [_unindexed(text), pattern]})
+    return like_escaped(node, {"expressions": [_hide_from_index(text), pattern]})
 
 
 def _trim(pattern: str) -> Spelling:

@@ -1,4 +1,4 @@
-"""Stored dates and times that are none, such as 0000-00-00, 2023-02-30 and 30:15:00. A query that uses one fails."""
+"""Invalid stored dates and times, such as 0000-00-00, 2023-02-30 and 30:15:00. A query that uses one fails."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _SEARCHES = (exp.EQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.In)
 
 
 def validity(node: Expr) -> Expr | None:
-    """For a stored date or time: a test that is true, or fails on an invalid value."""
+    """For a stored date or time: a predicate that is true, or fails on an invalid value."""
     stored = stored_column(node)
     if stored is None or stored.native is None or type_of(node) not in (Plain.DATE, Plain.TIMESTAMP, Plain.TIME):
         return None
@@ -28,42 +28,48 @@ def validity(node: Expr) -> Expr | None:
     return unless(_is_invalid(column, parsed(stored.native)[0]), overflow(marked(message)), exp.true())
 
 
-def keep_invalid(test: Expr) -> Expr:
-    """A spelled WHERE or ON that drops no row on the strength of an invalid value, so that `validity` meets it."""
-    return connect(exp.And, list(map(_or_invalid, conjuncts(test))))
+def keep_invalid(predicate: Expr) -> Expr:
+    """A translated WHERE or ON that drops no row on the strength of an invalid value, so that `validity` meets it."""
+    return connect(exp.And, list(map(_or_invalid, conjuncts(predicate))))
 
 
-def _or_invalid(test: Expr) -> Expr:
+def _or_invalid(predicate: Expr) -> Expr:
     columns = {
         (each.table, each.name): (each, name)
-        for each in own_nodes([test])
+        for each in own_nodes([predicate])
         if type(each) is exp.Column
         and (found := bare_column(each))
         and (name := parsed(found[1].native)[0]) in _TEMPORAL
     }
-    if not columns or _is_join_key(test):
-        return test
-    invalid = _is_out_of_range if _is_search(test) else _is_invalid
-    return connect(exp.Or, [test, *(invalid(column.copy(), name) for column, name in columns.values())])
+    if not columns or _is_join_key(predicate):
+        return predicate
+    invalid = _is_out_of_range if _is_search(predicate) else _is_invalid
+    return connect(exp.Or, [predicate, *(invalid(column.copy(), name) for column, name in columns.values())])
 
 
-def _is_join_key(test: Expr) -> bool:
+def _is_join_key(predicate: Expr) -> bool:
     """An invalid key equals no valid one. An OR would make the server try every pair of rows."""
-    if type(test) not in (exp.EQ, exp.NullSafeEQ):
+    if type(predicate) not in (exp.EQ, exp.NullSafeEQ):
         return False
-    left, right = ({each.table for each in side.find_all(exp.Column)} for side in (test.this, test.expression))
+    left, right = (
+        {each.table for each in side.find_all(exp.Column)} for side in (predicate.this, predicate.expression)
+    )
     return bool(left and right and left != right)
 
 
-def _is_search(test: Expr) -> bool:
-    """Whether an index could serve it. A date such as 2023-02-30 is then only met in the range that is searched."""
-    if type(test) is exp.Paren:
-        return _is_search(test.this)
-    if isinstance(test, exp.And | exp.Or):
-        return all(map(_is_search, test.flatten()))  # type: ignore[arg-type]
-    if type(test) is exp.Is:
-        return type(test.this) is exp.Column
-    return type(test) in _SEARCHES and any(type(each) is exp.Column for each in (test.this, test.expression))
+def _is_search(predicate: Expr) -> bool:
+    """Whether an index could serve a predicate. A date such as 2023-02-30 is then only met in the range that is
+    searched.
+    """
+    if type(predicate) is exp.Paren:
+        return _is_search(predicate.this)
+    if isinstance(predicate, exp.And | exp.Or):
+        return all(map(_is_search, predicate.flatten()))  # type: ignore[arg-type]
+    if type(predicate) is exp.Is:
+        return type(predicate.this) is exp.Column
+    return type(predicate) in _SEARCHES and any(
+        type(each) is exp.Column for each in (predicate.this, predicate.expression)
+    )
 
 
 def _is_out_of_range(column: Expr, name: str) -> Expr:

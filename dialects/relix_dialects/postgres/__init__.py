@@ -1,1 +1,3 @@
-"""Postgres 15 and later. The SQL assumes a session in UTC with standard string literals."""
+"""The Postgres dialect: portable expressions in, SQL for Postgres 15 and later out. The SQL assumes a session in UTC
+with standard string literals.
+"""

@@ -47,7 +47,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _cte(node: Expr, parts: dict[str, Any]) -> Expr:
-    """Postgres stores a CTE that is read twice, and has no index on it. Mere tests on a table are better repeated."""
+    """Postgres stores a CTE that is read twice, and has no index on it. Mere filters on a table are better repeated."""
     clauses = {name for name, clause in node.this.args.items() if clause}
     inside = list(node.this.find_all(exp.Column, exp.AggFunc, exp.Window, exp.Exists))
     is_cheap = clauses <= {"expressions", "from_", "where"} and bool(inside) and all(map(stored_column, inside))
@@ -63,23 +63,27 @@ def _with_hashable_condition(portable: Expr, join: Expr, left: Expr) -> Expr:
     right, condition = join.this.alias_or_name, join.args.get("on")
     if join.args.get("side") != "FULL" or condition is None:
         return join
-    tests = list(conjuncts(condition))
-    if len(tests) > 1:
-        # A timestamp with a zone and one without can only be merged, and a merge takes no other test.
+    predicates = list(conjuncts(condition))
+    if len(predicates) > 1:
+        # A timestamp with a zone and one without can only be merged, and a merge takes no other predicate.
         columns = (each for each in own_nodes([portable.args["on"]]) if type(each) is exp.Column)
         times = {(each.table, each.name) for each in columns if type_of(each) is Plain.TIMESTAMP}
-        tests = [test for test in tests if not any((c.table, c.name) in times for c in test.find_all(exp.Column))]
-    if any(_equates_sides(test, right) for test in tests):
+        predicates = [
+            predicate
+            for predicate in predicates
+            if not any((c.table, c.name) in times for c in predicate.find_all(exp.Column))
+        ]
+    if any(_equates_sides(predicate, right) for predicate in predicates):
         return join
     always = infix(exp.EQ, _zero_from(left), _zero_from(join.this))
     return exp.Join(**{**join.args, "on": infix(exp.And, condition, always)})
 
 
-def _equates_sides(test: Expr, right: str) -> bool:
+def _equates_sides(predicate: Expr, right: str) -> bool:
     """Only bare columns count: the planner may reduce anything else to a constant."""
-    if type(test) is not exp.EQ:
+    if type(predicate) is not exp.EQ:
         return False
-    sides = [test.this, test.expression]
+    sides = [predicate.this, predicate.expression]
     for _ in range(2):
         sides = [side.this if type(side) in (exp.Cast, exp.Collate) else side for side in sides]
     return all(type(side) is exp.Column for side in sides) and sum(side.table == right for side in sides) == 1
@@ -90,9 +94,9 @@ def _zero_from(source: Expr) -> Expr:
     return infix(exp.Mul, number(0), function("NUM_NULLS", exp.Column(this=exp.Star(), table=name.copy())))
 
 
-def _typed(node: Expr, spelled: Expr) -> Expr:
+def _cast_literal(node: Expr, translated: Expr) -> Expr:
     """A function that takes any type cannot tell which one a bare constant has."""
-    return cast(spelled, type_name(type_of(node))) if is_literal(node) and not spelled.is_number else spelled
+    return cast(translated, type_name(type_of(node))) if is_literal(node) and not translated.is_number else translated
 
 
 def _same_value(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -111,20 +115,20 @@ def _ordered(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _extreme(of_booleans: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         if type_of(node.this) in (Plain.BOOLEAN, Plain.NULL):
             return function(of_booleans, parts["this"])
         return type(node)(this=orderable(node.this, parts["this"]))
 
-    return spelling
+    return translation
 
 
-def _neighbour(name: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+def _value_function(name: str) -> Spelling:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         value, *distance = parts["expressions"]
-        return function(name, _typed(node.expressions[0], value), *map(as_integer, distance))
+        return function(name, _cast_literal(node.expressions[0], value), *map(as_integer, distance))
 
-    return spelling
+    return translation
 
 
 def _distance(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -148,7 +152,7 @@ CLAUSES: Spellings = {
     exp.Window: same,
     exp.WindowSpec: same,
     **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
-    **{name: _neighbour(name.upper()) for name in ("lag", "lead", "first_value", "last_value", "nth_value")},
+    **{name: _value_function(name.upper()) for name in ("lag", "lead", "first_value", "last_value", "nth_value")},
     "distance": _distance,
     exp.GroupConcat: string_agg,
     "ntile": lambda node, parts: function("NTILE", *map(as_integer, parts["expressions"])),

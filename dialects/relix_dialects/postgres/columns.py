@@ -75,7 +75,7 @@ def _value(column: Expr, stored: StoredColumn, native: str) -> Expr:
         return _text(column, native, stored.collation)
     if native == "interval":
         return _without_months(column, stored.name)
-    return _READINGS[native](column) if native in _READINGS else column
+    return _DECODERS[native](column) if native in _DECODERS else column
 
 
 def _text(column: Expr, native: str, collation: str | None) -> Expr:
@@ -98,7 +98,7 @@ def _without_months(column: Expr, name: str) -> Expr:
     return exp.Case(ifs=[exp.If(this=has_months, true=refusal)], default=column)
 
 
-_READINGS: dict[str, Callable[[Expr], Expr]] = {
+_DECODERS: dict[str, Callable[[Expr], Expr]] = {
     # The double of its shortest text: a direct cast makes 6.1 into 6.099999904632568.
     "float4": lambda column: cast(cast(column, "TEXT"), "DOUBLE PRECISION"),
     "oid": lambda column: cast(column, "BIGINT"),

@@ -1,4 +1,4 @@
-"""Postgres's table of spellings."""
+"""Postgres's table of translations."""
 
 from __future__ import annotations
 

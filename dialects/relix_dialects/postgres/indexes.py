@@ -1,4 +1,4 @@
-"""Forms of tests and sort keys that are just as exact, and that an index on the bare column can serve."""
+"""Index predicates and sort keys: exact equivalents that an index on the bare column can serve."""
 
 from __future__ import annotations
 
@@ -20,40 +20,44 @@ _FAITHFUL = {
 }
 
 
-def indexable(test: Expr) -> Expr:
-    """A spelled WHERE or ON, whose rows are not yet grouped, so that any stored column may be named."""
-    return connect(exp.And, [form for conjunct in conjuncts(test) for form in _forms(conjunct)])
+def indexable(predicate: Expr) -> Expr:
+    """A translated WHERE or ON, whose rows are not yet grouped, so that any stored column may be named."""
+    return connect(exp.And, [form for conjunct in conjuncts(predicate) for form in _index_predicates(conjunct)])
 
 
-def _forms(test: Expr) -> list[Expr]:
-    """The test on bare columns where that is the same; both where that keeps too much; else the test alone."""
-    if type(test) not in (exp.EQ, exp.In):
-        return [test]
-    operands = [test.this, *test.expressions] if type(test) is exp.In else [test.this, test.expression]
+def _index_predicates(predicate: Expr) -> list[Expr]:
+    """The predicate on bare columns where that is the same; both where that keeps too much; else itself alone."""
+    if type(predicate) not in (exp.EQ, exp.In):
+        return [predicate]
+    operands = (
+        [predicate.this, *predicate.expressions]
+        if type(predicate) is exp.In
+        else [predicate.this, predicate.expression]
+    )
     columns = [found[1] for each in operands if (found := bare_column(each))]
     constants = [each.this for each in operands if each.is_string]
-    if len(columns) + len(constants) < len(operands) or not _disguised(operands, columns):
-        return [test]
+    if len(columns) + len(constants) < len(operands) or not _is_hidden_from_index(operands, columns):
+        return [predicate]
     native = columns[0].native or ""
     faithful = native in _FAITHFUL and all(_FAITHFUL[native].fullmatch(each) for each in constants)
     if not faithful and native != "citext":
-        return [test]
+        return [predicate]
     first, *rest = (found[0] if (found := bare_column(each)) else each for each in operands)
-    bare = exp.In(this=first, expressions=rest) if type(test) is exp.In else infix(exp.EQ, first, rest[0])
+    bare = exp.In(this=first, expressions=rest) if type(predicate) is exp.In else infix(exp.EQ, first, rest[0])
     if faithful and columns[0].collation is None:
         return [bare]
     # Postgres 18 loses rows when it joins on both equalities of the same two columns. IS TRUE makes one a mere filter.
-    return [bare, infix(exp.Is, test, exp.true()) if len(columns) > 1 else test]
+    return [bare, infix(exp.Is, predicate, exp.true()) if len(columns) > 1 else predicate]
 
 
-def _disguised(operands: list[Expr], columns: list[StoredColumn]) -> bool:
+def _is_hidden_from_index(operands: list[Expr], columns: list[StoredColumn]) -> bool:
     """Whether the columns are text of one type and collation, hidden from an index by a cast or a COLLATE."""
     alike = len({(column.native, column.collation) for column in columns}) == 1
     return alike and columns[0].type is Plain.STRING and any(type(each) in (exp.Cast, exp.Collate) for each in operands)
 
 
 def indexable_order(key: Expr, *, grouped: bool) -> Expr:
-    """A spelled sort key of a SELECT that has no outer join."""
+    """A translated sort key of a SELECT that has no outer join."""
     value = key.this
     found = bare_column(value) or (bare_column(value.this) if type(value) is exp.Collate else None)
     if found is None:

@@ -49,7 +49,7 @@ def _as_numeric(node: Expr, value: Expr) -> Expr:
     return number(f"{constant_of(node):.1f}") if is_literal(node) else cast(value, "NUMERIC")
 
 
-def _widened(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]:
+def _widen_operands(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]:
     """The operands, with one of them wide enough to give the result its width."""
     result = type_of(node)
     if result is Plain.FLOAT or any(map(_is_numeric, operands)):
@@ -118,14 +118,14 @@ def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
 def _of_one_number(name: str) -> Spelling:
     """Given an integer, Postgres would pick the floating-point function of that name."""
 
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         return function(name, _as_numeric(node.expressions[0], parts["expressions"][0]))
 
-    return spelling
+    return translation
 
 
 NUMBERS: Spellings = {
-    **arithmetic(_widened),
+    **arithmetic(_widen_operands),
     "divide": _divide,
     "remainder": _remainder,
     "root_of_quotient": _root_of_quotient,

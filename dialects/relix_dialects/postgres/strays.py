@@ -1,7 +1,8 @@
-"""A NUMERIC column may hold NaN, and a date or a timestamp may be infinite. Postgres compares them; we refuse them.
+"""Checks for invalid values: NaN in a NUMERIC, and infinite dates and timestamps. Postgres compares them; we refuse
+them.
 
-One that reaches the result is refused on arrival. These checks are for those that would only sway it. They stand
-beside the tests, which an index can therefore still serve.
+One that reaches the result is refused on transfer. These checks are for those that would only affect it. They stand
+beside the predicates, which an index can therefore still serve.
 """
 
 from __future__ import annotations
@@ -15,32 +16,32 @@ from relix_dialects.postgres.basics import failure
 from relix_dialects.sql import connect, infix, string
 from relix_dialects.types import Plain
 
-_MAY_STRAY = ("numeric", "date", "timestamp", "timestamptz")
-_SWAYED = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NEQ, exp.Not, exp.Ordered)
+_MAY_BE_INVALID = ("numeric", "date", "timestamp", "timestamptz")
+_ORDER_SENSITIVE = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NEQ, exp.Not, exp.Ordered)
 _KEEPS_NAN = (exp.Alias, exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Sum, exp.Max)
 
 _Name = tuple[str, str]
 
 
 def checks(select: Expr) -> list[Expr]:
-    """Tests to add to a portable SELECT's WHERE. Each is true or fails."""
+    """Predicates to add to a portable SELECT's WHERE. Each is true or fails."""
     clauses = [part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)]
     nodes = list(own_nodes(clauses))
-    tests = [node for node in nodes if isinstance(node, _SWAYED) and type(node.this) is not exp.Is]
-    swaying, matched = _columns(own_nodes(tests)), _columns(own_nodes(_matched(select, nodes)))
-    matched |= {name: c for name, c in _columns(_unseen(select, nodes)).items() if _is_numeric(c)}
+    predicates = [node for node in nodes if isinstance(node, _ORDER_SENSITIVE) and type(node.this) is not exp.Is]
+    swaying, matched = _columns(own_nodes(predicates)), _columns(own_nodes(_find_matched(select, nodes)))
+    matched |= {name: c for name, c in _columns(_find_hidden(select, nodes)).items() if _is_numeric(c)}
     if not swaying and not matched:
         return []
     arrives = is_outermost(select) and not select.args.get("offset")
     delivered = _columns(own_nodes(select.expressions if arrives else (), through=_KEEPS_NAN))
     suspects = {name: column for name, column in swaying.items() if name not in delivered} | matched
-    low, high = (_columns(_bounded(select, signs)) for signs in ((exp.GT, exp.GTE), (exp.LT, exp.LTE)))
+    low, high = (_columns(_find_bounded(select, signs)) for signs in ((exp.GT, exp.GTE), (exp.LT, exp.LTE)))
     found = (_check(column, name in low, name in high) for name, column in suspects.items())
     return [check for check in found if check]
 
 
-def _matched(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
-    """What is matched with other stored values. A stray would match another, in rows that may only be counted."""
+def _find_matched(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
+    """Expressions matched with other stored values. Two invalid ones would match, in rows that may only be counted."""
     yield from select.expressions if select.args.get("distinct") else ()
     for node in nodes:
         if type(node) in (exp.EQ, exp.NullSafeEQ) and not any(map(is_literal, node.iter_expressions())):
@@ -48,15 +49,17 @@ def _matched(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
         yield from node.expressions if type(node) is exp.Group else node.args.get("partition_by") or ()
 
 
-def _unseen(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
-    """What would count NaN as a value, make text of it, or pass it to a query that cannot tell where it is stored."""
+def _find_hidden(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
+    """Nodes that would count NaN as a value, make text of it, or pass it to a query that cannot tell where it is
+    stored.
+    """
     hiding = [node for node in nodes if type(node) in (exp.Count, exp.Min) or operation(node) == "display"]
     yield from own_nodes([*hiding, *(() if is_outermost(select) else select.expressions)])
     # An anti-join or an outer join keeps a row because it matches none.
     sources = [select.args.get("from_"), *(select.args.get("joins") or ())]
     own = {each.this.alias_or_name for each in sources if each}
-    for test in (node for node in nodes if type(node) is exp.Exists):
-        yield from (column for column in test.find_all(exp.Column) if column.table in own)
+    for predicate in (node for node in nodes if type(node) is exp.Exists):
+        yield from (column for column in predicate.find_all(exp.Column) if column.table in own)
 
 
 def _is_numeric(column: Expr) -> bool:
@@ -65,30 +68,30 @@ def _is_numeric(column: Expr) -> bool:
 
 def _columns(nodes: Iterable[Expr]) -> dict[_Name, Expr]:
     columns = (node for node in nodes if type(node) is exp.Column)
-    return {(c.table, c.name): c for c in columns if (stored := stored_column(c)) and stored.native in _MAY_STRAY}
+    return {(c.table, c.name): c for c in columns if (stored := stored_column(c)) and stored.native in _MAY_BE_INVALID}
 
 
-def _bounded(select: Expr, signs: tuple[type[Expr], ...]) -> Iterator[Expr]:
-    """What the WHERE holds to one side of a constant."""
+def _find_bounded(select: Expr, signs: tuple[type[Expr], ...]) -> Iterator[Expr]:
+    """Expressions that the WHERE holds to one side of a constant."""
     where = select.args.get("where")
-    for test in own_nodes([where.this] if where else [], through=(exp.And,)):
-        if type(test) is exp.In or (type(test) in (*signs, exp.EQ) and is_literal(test.expression)):
-            yield test.this
+    for predicate in own_nodes([where.this] if where else [], through=(exp.And,)):
+        if type(predicate) is exp.In or (type(predicate) in (*signs, exp.EQ) and is_literal(predicate.expression)):
+            yield predicate.this
 
 
 def _check(column: Expr, has_floor: bool, has_ceiling: bool) -> Expr | None:
     stored = stored_column(column)
     if stored and stored.native == "numeric":
         # NaN is the greatest number.
-        strays, what = ["NaN"] * (not has_ceiling), "NaN, which is not an exact number"
+        invalid, what = ["NaN"] * (not has_ceiling), "NaN, which is not an exact number"
         if stored.type is Plain.NUMBER:  # a precision would rule out the infinities
-            strays += ["-Infinity"] * (not has_floor) + ["Infinity"] * (not has_ceiling)
+            invalid += ["-Infinity"] * (not has_floor) + ["Infinity"] * (not has_ceiling)
             what = "NaN or an infinity, which is not an exact number"
     else:
-        strays = ["-infinity"] * (not has_floor) + ["infinity"] * (not has_ceiling)
+        invalid = ["-infinity"] * (not has_floor) + ["infinity"] * (not has_ceiling)
         what = "an infinite date or timestamp"
-    if not strays:
+    if not invalid:
         return None
     reference = exp.Column(this=column.this.copy(), table=column.args["table"].copy())
-    sound = connect(exp.And, [infix(exp.NullSafeNEQ, reference.copy(), string(each)) for each in strays])
+    sound = connect(exp.And, [infix(exp.NullSafeNEQ, reference.copy(), string(each)) for each in invalid])
     return infix(exp.Or, sound, failure(Plain.BOOLEAN, [string(f"column '{column.name}' holds {what}")]))

@@ -24,7 +24,7 @@ def _extract(field: str, value: Expr) -> Expr:
 def _field(name: str) -> Spelling:
     """Of infinity, Postgres gives an infinite year, and NULL for any other field."""
 
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         (argument,), (value,) = node.expressions, parts["expressions"]
         field = function("TRUNC", _extract(name, value)) if name == "SECOND" else _extract(name, value)
         column, stored = argument.find(exp.Column), stored_column(argument)
@@ -33,7 +33,7 @@ def _field(name: str) -> Spelling:
         refusal = failure(type_of(node), [string(f"column '{column.name}' holds an infinite date or timestamp")])
         return exp.Case(ifs=[exp.If(this=exp.Not(this=function("ISFINITE", value)), true=refusal)], default=field)
 
-    return spelling
+    return translation
 
 
 def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -41,15 +41,15 @@ def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
-    (count,), (spelled,), result = node.expressions, parts["expressions"], type_of(node)
+    (count,), (translated,), result = node.expressions, parts["expressions"], type_of(node)
     if result in (Plain.TIMESTAMP, Plain.DURATION) and _is_plain_sum(count):
-        return _sum(count, spelled, result)
+        return _sum(count, translated, result)
     if result is Plain.TIMESTAMP and operation(count) == "microseconds":
-        return cast(_counted(spelled), "TIMESTAMP")
+        return cast(_unwrap_microseconds(translated), "TIMESTAMP")
     if result is Plain.DATE and _is_start_of_day(count):
-        return cast(_counted(spelled.this), "DATE")
+        return cast(_unwrap_microseconds(translated.this), "DATE")
     # Through text, because an interval times a number is computed in floating point.
-    span = cast(infix(exp.DPipe, cast(spelled, "BIGINT"), string(" microseconds")), "INTERVAL")
+    span = cast(infix(exp.DPipe, cast(translated, "BIGINT"), string(" microseconds")), "INTERVAL")
     if result is Plain.DURATION:
         return span
     if result is Plain.TIME:
@@ -58,8 +58,8 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     return cast(moment, "DATE") if result is Plain.DATE else moment
 
 
-def _counted(microseconds: Expr) -> Expr:
-    """The value in a spelled `microseconds`."""
+def _unwrap_microseconds(microseconds: Expr) -> Expr:
+    """The value in a translated `microseconds`."""
     value: Expr = next(microseconds.find_all(exp.Extract)).expression
     return value
 
@@ -78,7 +78,7 @@ def _is_plain_sum(count: Expr) -> bool:
     return bool(computed) and all(operation(term) == "microseconds" for term in computed)
 
 
-def _sum(count: Expr, spelled: Expr, result: ValueType) -> Expr:
+def _sum(count: Expr, translated: Expr, result: ValueType) -> Expr:
     """As a person writes it, `placed + INTERVAL '2 days'`, which also spares the server two conversions."""
     terms = (count.this, count.expression)
     known = next(type_of(term.expressions[0]) for term in terms if not is_literal(term))
@@ -88,12 +88,12 @@ def _sum(count: Expr, spelled: Expr, result: ValueType) -> Expr:
             length = timedelta(microseconds=int(constant_of(term)))
             is_duration = (known is Plain.DURATION) == (result is Plain.DURATION)
             return constant(length if is_duration else _EPOCH + length)
-        inner = _counted(native)
+        inner = _unwrap_microseconds(native)
         # One date less another would be a number.
         needs_cast = type_of(term.expressions[0]) is Plain.DATE and result is Plain.DURATION
         return cast(inner, "TIMESTAMP") if needs_cast else inner
 
-    return infix(type(count), *map(value, terms, (spelled.this, spelled.expression)))
+    return infix(type(count), *map(value, terms, (translated.this, translated.expression)))
 
 
 def _as(type_: Plain, node: Expr, value: Expr) -> Expr:
@@ -111,16 +111,16 @@ def _last_day(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _add(unit: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
-        count, (value, spelled) = node.expressions[1], parts["expressions"]
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
+        count, (value, translated) = node.expressions[1], parts["expressions"]
         if is_literal(count):
             span = typed_constant("INTERVAL", f"{int(constant_of(count))} {unit}s")
         else:
-            span = infix(exp.Mul, spelled, typed_constant("INTERVAL", f"1 {unit}"))
+            span = infix(exp.Mul, translated, typed_constant("INTERVAL", f"1 {unit}"))
         moment = infix(exp.Add, value, span)
         return cast(moment, "DATE") if type_of(node) is Plain.DATE else moment
 
-    return spelling
+    return translation
 
 
 TEMPORAL: Spellings = {

@@ -34,8 +34,8 @@ def by_code_point(text: Expr) -> Expr:
     return collated
 
 
-def orderable(node: Expr, spelled: Expr) -> Expr:
-    return by_code_point(spelled) if type_of(node) is Plain.STRING else spelled
+def orderable(node: Expr, translated: Expr) -> Expr:
+    return by_code_point(translated) if type_of(node) is Plain.STRING else translated
 
 
 def _inequality(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -64,14 +64,14 @@ def _like(node: Expr, parts: dict[str, Any]) -> Expr:
     return exp.Escape(this=like, expression=string(""))
 
 
-def _counted(name: str) -> Spelling:
+def _with_integer_counts(name: str) -> Spelling:
     """A function of a text and counts, which Postgres takes as 32-bit integers only."""
 
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         text, *counts = parts["expressions"]
         return function(name, text, *map(as_integer, counts))
 
-    return spelling
+    return translation
 
 
 def _pad(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -101,12 +101,12 @@ def _digest(node: Expr, parts: dict[str, Any]) -> Expr:
     return function("ENCODE", function(node.name.upper(), encoded), string("hex"))
 
 
-def as_integer(spelled: Expr) -> Expr:
-    if not spelled.is_int:
-        return cast(spelled, "INTEGER")
-    if spelled.to_py() >= 2**31:
+def as_integer(translated: Expr) -> Expr:
+    if not translated.is_int:
+        return cast(translated, "INTEGER")
+    if translated.to_py() >= 2**31:
         raise Declined("Postgres counts positions in 32 bits")
-    return spelled
+    return translated
 
 
 def _trim(name: str) -> Spelling:
@@ -133,7 +133,7 @@ TEXT: Spellings = {
     "display": _display,
     "concat_with": _concatenate,
     **dict.fromkeys(("lpad", "rpad"), _pad),
-    "repeat": _counted("REPEAT"),
+    "repeat": _with_integer_counts("REPEAT"),
     "reverse": named("REVERSE"),
     "split_part": _split_part,
     "md5": named("MD5"),
@@ -142,9 +142,9 @@ TEXT: Spellings = {
     "length": named("LENGTH"),
     "position": named("STRPOS"),
     "replace": named("REPLACE"),
-    "left": _counted("LEFT"),
-    "right": _counted("RIGHT"),
-    "substring": _counted("SUBSTR"),
+    "left": _with_integer_counts("LEFT"),
+    "right": _with_integer_counts("RIGHT"),
+    "substring": _with_integer_counts("SUBSTR"),
     "trim": _trim("BTRIM"),
     "ltrim": _trim("LTRIM"),
     "rtrim": _trim("RTRIM"),

@@ -20,7 +20,7 @@ _NEED_ORDER = ("row_number", "rank", "dense_rank", "ntile", "lag", "lead", "nth_
 _FARTHEST = 10_000_000
 
 
-def _finished(aggregate: Expr, finish: Callable[[Expr], Expr]) -> Expr:
+def _finish(aggregate: Expr, finish: Callable[[Expr], Expr]) -> Expr:
     """`finish(aggregate)`. It remembers the two, as an OVER must come between them."""
     result = finish(aggregate)
     result.meta["unfinished"] = aggregate, finish
@@ -31,16 +31,16 @@ def _around_aggregate(node: Expr, parts: dict[str, Any]) -> Expr:
     if "unfinished" not in parts["this"].meta:
         return same(node, parts)
     aggregate, finish = parts["this"].meta["unfinished"]
-    return _finished(same(node, {**parts, "this": aggregate}), finish)
+    return _finish(same(node, {**parts, "this": aggregate}), finish)
 
 
 def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
     """Integers are added in 64 bits, which is several times faster. If that overflows, `wide_sum` is tried."""
     total = exp.Sum(this=parts["this"])
     if type_of(node) is Plain.FLOAT:
-        return _finished(total, finite)
+        return _finish(total, finite)
     if exact_type(node.this).integer != exact_type(node).integer:
-        return _finished(total, partial(held_as, type_=type_of(node)))
+        return _finish(total, partial(held_as, type_=type_of(node)))
     return total
 
 
@@ -60,10 +60,10 @@ def _collect(node: Expr, parts: dict[str, Any]) -> Expr:
         ordered = function("SORT_ARRAY", found) if position else found
         return transformed(ordered, lambda one: exp.Dot(this=one, expression=identifier("value")))
 
-    return _finished(function("COLLECT_LIST", function("NAMED_STRUCT", *fields)), values)
+    return _finish(function("COLLECT_LIST", function("NAMED_STRUCT", *fields)), values)
 
 
-def _joined(node: Expr, parts: dict[str, Any]) -> Expr:
+def _listagg(node: Expr, parts: dict[str, Any]) -> Expr:
     texts, separator = parts["this"], parts["separator"]
     if type(texts) is not exp.Order:
         return function("LISTAGG", texts, separator)
@@ -100,12 +100,12 @@ def _distance(node: Expr, parts: dict[str, Any]) -> Expr:
     return parts["expressions"][0]  # type: ignore[no-any-return]
 
 
-def _neighbour(name: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+def _value_function(name: str) -> Spelling:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         value, *distance = parts["expressions"]
         return function(name, value, *map(_rows, distance))
 
-    return spelling
+    return translation
 
 
 AGGREGATES: Spellings = {
@@ -113,7 +113,7 @@ AGGREGATES: Spellings = {
     exp.Min: same,
     exp.Max: same,
     "collect": _collect,
-    exp.GroupConcat: _joined,
+    exp.GroupConcat: _listagg,
     exp.Filter: _around_aggregate,
     "any": named("FIRST"),
     "at_greatest": named("MAX_BY"),
@@ -122,6 +122,6 @@ AGGREGATES: Spellings = {
     exp.WindowSpec: _frame,
     "distance": _distance,
     **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
-    **{name: _neighbour(name.upper()) for name in ("lag", "lead", "first_value", "last_value", "nth_value")},
+    **{name: _value_function(name.upper()) for name in ("lag", "lead", "first_value", "last_value", "nth_value")},
     "ntile": lambda node, parts: function("NTILE", *map(as_int, parts["expressions"])),
 }

@@ -1,6 +1,6 @@
 """Spark's types, constants, lambdas and errors.
 
-A TIME is held as a BIGINT of microseconds since midnight, since Spark's own type is new and takes few operations.
+A TIME is a BIGINT of microseconds since midnight, since Spark's own type is new and takes few operations.
 Nested values are laid out as `relix_dialects.types` says.
 """
 
@@ -111,13 +111,13 @@ def constant(value: Constant, type_: ValueType) -> Expr:
     return exp.Null()
 
 
-def as_int(spelled: Expr) -> Expr:
+def as_int(translated: Expr) -> Expr:
     """A count or a position, which Spark takes in 32 bits only."""
-    if type(spelled) is not exp.Literal or not spelled.this.lstrip("-").isdigit():
-        return cast(spelled, "INT")
-    if abs(int(spelled.this)) > GREATEST_INT:
+    if type(translated) is not exp.Literal or not translated.this.lstrip("-").isdigit():
+        return cast(translated, "INT")
+    if abs(int(translated.this)) > GREATEST_INT:
         raise Declined("Spark counts positions in 32 bits")
-    return spelled
+    return translated
 
 
 def variable(name: str) -> Expr:
@@ -151,11 +151,11 @@ def once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     return function("GET", transformed(function("ARRAY", value), body), number(0))
 
 
-def formed(text: str, value: Expr, **holes: Expr) -> Expr:
-    """A `form` with `value` for $x, however often it has that."""
+def formed(text: str, value: Expr, **placeholders: Expr) -> Expr:
+    """Fills a template with `value` for $x, however often $x occurs."""
     if text.count("$x") == 1:
-        return form(text, x=value, **holes)
-    return once(value, lambda x: form(text, x=x, **holes))
+        return form(text, x=value, **placeholders)
+    return once(value, lambda x: form(text, x=x, **placeholders))
 
 
 def of_one(text: str) -> Spelling:
@@ -168,15 +168,15 @@ def failure(*message: Expr) -> Expr:
     return function("RAISE_ERROR", joined(marked(list(message))))
 
 
-def can_fail(spelled: Expr) -> bool:
-    """Whether it holds a `fail`, outside any subquery."""
-    return any(node.meta.get("fails") for node in own_nodes([spelled]) if type(node) is exp.Cast)
+def can_fail(translated: Expr) -> bool:
+    """Whether a translated expression contains a `fail`, outside any subquery."""
+    return any(node.meta.get("fails") for node in own_nodes([translated]) if type(node) is exp.Cast)
 
 
 def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
-    spelled = held_as(failure(*parts["expressions"]), type_of(node))
-    spelled.meta["fails"] = True
-    return spelled
+    translated = held_as(failure(*parts["expressions"]), type_of(node))
+    translated.meta["fails"] = True
+    return translated
 
 
 BASICS: Spellings = {

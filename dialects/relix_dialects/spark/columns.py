@@ -52,13 +52,13 @@ _SINGLE = f"""CASE WHEN $x IS NULL OR f_ABS($x) BETWEEN 1e-8 AND 1e7 OR $x = 0 O
     ELSE CAST(f_GET(f_FILTER(f_TRANSFORM(f_SEQUENCE(0, 8), $shown), $fits), 0) AS DOUBLE) END"""
 
 
-class _Reading(NamedTuple):
+class _Decoder(NamedTuple):
     type: ValueType
     # None where a cast does it. A cast of a nested value does it for all the parts.
-    steps: Callable[[Expr], Expr] | None = None
+    decode: Callable[[Expr], Expr] | None = None
 
     def read(self, value: Expr) -> Expr:
-        return self.steps(value) if self.steps else held_as(value, self.type)
+        return self.decode(value) if self.decode else held_as(value, self.type)
 
 
 def stored_column_of(field: Mapping[str, Any]) -> StoredColumn:
@@ -67,7 +67,7 @@ def stored_column_of(field: Mapping[str, Any]) -> StoredColumn:
     if native == "string":
         collated = "string collate" if metadata.get("__COLLATIONS") else native
         native = metadata.get("__CHAR_VARCHAR_TYPE_STRING", collated)
-    type_ = _reading(native, field["name"]).type
+    type_ = _build_decoder(native, field["name"]).type
     return StoredColumn(
         field["name"], type_, native if isinstance(native, str) else json.dumps(native), field.get("nullable", True)
     )
@@ -83,7 +83,7 @@ def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def stored_field(struct: Expr, position: int) -> Expr | None:
-    """A field of a spelled struct that is a table's own, such that Spark reads none of the others."""
+    """A field of a translated struct that is a table's own, such that Spark reads none of the others."""
     if "stored_struct" not in struct.meta:
         return None
     bare, native, name = struct.meta["stored_struct"]
@@ -95,9 +95,9 @@ def _value(bare: Expr, native: Any, name: str) -> Expr:
     if isinstance(native, str) and (native in _NATURAL or _DECIMAL.fullmatch(native)):
         # A field's collation is not in its type.
         return cast(bare, "STRING") if native == "string" and type(bare) is exp.Dot else bare
-    reading = _reading(native, name)
-    value = reading.read(bare)
-    if isinstance(reading.type, StructOf):
+    decoder = _build_decoder(native, name)
+    value = decoder.read(bare)
+    if isinstance(decoder.type, StructOf):
         value.meta["stored_struct"] = bare, native, name
     return value
 
@@ -106,16 +106,16 @@ def _field(struct: Expr, name: str) -> Expr:
     return exp.Dot(this=struct, expression=identifier(name))
 
 
-def _reading(native: Any, name: str, depth: int = 0) -> _Reading:
+def _build_decoder(native: Any, name: str, depth: int = 0) -> _Decoder:
     if isinstance(native, str):
         return _scalar(native, name)
     if depth == _DEEPEST:
         return _refusal(name, f"values nested more than {_DEEPEST} levels deep")
-    inner = partial(_reading, name=name, depth=depth + 1)
+    inner = partial(_build_decoder, name=name, depth=depth + 1)
     match native:
         case {"type": "array", "elementType": element}:
             each = inner(element)
-            return _Reading(ListOf(each.type), each.steps and partial(transformed, body=each.steps))
+            return _Decoder(ListOf(each.type), each.decode and partial(transformed, body=each.decode))
         case {"type": "struct", "fields": [_, *_] as fields}:
             return _struct([(field["name"], inner(field["type"])) for field in fields])
         case {"type": "map", "keyType": "string" | "byte" | "short" | "integer" | "long", "valueType": held}:
@@ -123,22 +123,22 @@ def _reading(native: Any, name: str, depth: int = 0) -> _Reading:
     return _refusal(name, f"a kind of {native['type']}")
 
 
-def _scalar(native: str, name: str) -> _Reading:
+def _scalar(native: str, name: str) -> _Decoder:
     if native in _NATURAL:
-        return _Reading(_NATURAL[native])
+        return _Decoder(_NATURAL[native])
     if digits := _DECIMAL.fullmatch(native):
-        return _Reading(Exact(int(digits[1]) - int(digits[2]), int(digits[2])))
+        return _Decoder(Exact(int(digits[1]) - int(digits[2]), int(digits[2])))
     if type_ := next((type_ for starts, type_ in _CAST.items() if native.startswith(starts)), None):
-        return _Reading(type_)
+        return _Decoder(type_)
     match native.partition("(")[0]:
         case "float":
-            return _Reading(Plain.FLOAT, _single)
+            return _Decoder(Plain.FLOAT, _single)
         case "char":
-            return _Reading(Plain.STRING, lambda value: function("RTRIM", cast(value, "STRING")))
+            return _Decoder(Plain.STRING, lambda value: function("RTRIM", cast(value, "STRING")))
         case "time":
-            return _Reading(Plain.TIME, partial(function, "TIME_TO_MICROS"))
+            return _Decoder(Plain.TIME, partial(function, "TIME_TO_MICROS"))
         case "variant":
-            return _Reading(Plain.ANY, partial(function, "TO_JSON"))
+            return _Decoder(Plain.ANY, partial(function, "TO_JSON"))
     return _refusal(name, "calendar months" if native.startswith("interval") else f"{native} values")
 
 
@@ -149,26 +149,26 @@ def _single(value: Expr) -> Expr:
     return form(_SINGLE, x=value, shown=lambda_of(text, "places"), fits=lambda_of(fits, "text"))
 
 
-def _struct(fields: list[tuple[str, _Reading]]) -> _Reading:
+def _struct(fields: list[tuple[str, _Decoder]]) -> _Decoder:
     def rebuilt(value: Expr) -> Expr:
         parts = [(string(f"f{i}"), each.read(_field(value, name))) for i, (name, each) in enumerate(fields)]
         return _unless_null(value, function("NAMED_STRUCT", *(part for pair in parts for part in pair)))
 
     type_ = StructOf(tuple((name, each.type) for name, each in fields))
-    return _Reading(type_, rebuilt if any(each.steps for _, each in fields) else None)
+    return _Decoder(type_, rebuilt if any(each.decode for _, each in fields) else None)
 
 
-def _map(held: _Reading) -> _Reading:
+def _map(held: _Decoder) -> _Decoder:
     def entry(one: Expr) -> Expr:
         key, value = cast(_field(one, "key"), "STRING"), held.read(_field(one, "value"))
         return function("NAMED_STRUCT", string("key"), key, string("value"), value)
 
-    return _Reading(MapOf(held.type), lambda value: transformed(function("MAP_ENTRIES", value), entry))
+    return _Decoder(MapOf(held.type), lambda value: transformed(function("MAP_ENTRIES", value), entry))
 
 
-def _refusal(name: str, what: str) -> _Reading:
+def _refusal(name: str, what: str) -> _Decoder:
     refused = cast(failure(string(f"column '{name}' holds {what}, which Relix cannot read")), "STRING")
-    return _Reading(Plain.ANY, lambda value: _unless_null(value, refused.copy()))
+    return _Decoder(Plain.ANY, lambda value: _unless_null(value, refused.copy()))
 
 
 def _unless_null(value: Expr, result: Expr) -> Expr:

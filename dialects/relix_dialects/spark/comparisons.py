@@ -17,8 +17,8 @@ from relix_dialects.types import Exact, Plain, kind_of
 OPERATORS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ)
 
 
-def _unskippable(double: Expr) -> Expr:
-    """Parquet's statistics leave NaN out, so a test on the bare column would skip row groups that hold one."""
+def _prevent_skipping(double: Expr) -> Expr:
+    """Parquet's statistics leave NaN out, so a predicate on the bare column would skip row groups that hold one."""
     return infix(exp.Add, double, number("0D"))
 
 
@@ -30,7 +30,7 @@ def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
         # Spark compares nested values only if their parts are of the same widths.
         values = [held_as(value, type_) for value in values]
     elif type_ is Plain.FLOAT and any(constants):
-        values = [value if fixed else _unskippable(value) for value, fixed in zip(values, constants, strict=True)]
+        values = [value if fixed else _prevent_skipping(value) for value, fixed in zip(values, constants, strict=True)]
     return infix(type(node), *values)
 
 
@@ -40,7 +40,7 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
         if isinstance(type_, Exact) and type_.scale:
             members = [number_constant(Decimal(each), type_) for each in node.expressions[0].meta["values"]]
     elif type_ is Plain.FLOAT:
-        subject = _unskippable(subject)
+        subject = _prevent_skipping(subject)
         members = [converted(each, value, type_) for each, value in zip(node.expressions, members, strict=True)]
     else:
         subject, *members = on_one_scale([node.this, *node.expressions], [subject, *members])

@@ -1,4 +1,4 @@
-"""Spark's table of spellings."""
+"""Spark's table of translations."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from relix_dialects.sql import STANDARD, SqlDialect, renumber_tables
 from relix_dialects.stored import StoredColumn, read_as_held
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
 
-# What the spellings assume of the session that runs them.
+# What the translations assume of the session that runs them.
 SETTINGS = {
     "spark.sql.ansi.enabled": "true",
     "spark.sql.session.timeZone": "UTC",
@@ -73,20 +73,20 @@ class Spark(SqlDialect):
 
     def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         widest = _widest_type(node)
-        if widest and widest.precision > MAX_DIGITS and not self._risks(widest):
+        if widest and widest.precision > MAX_DIGITS and not self._may_narrow(widest):
             raise Declined(f"a number may need more than Spark's {MAX_DIGITS} digits")
         return super().spell_node(node, parts)
 
-    def _risks(self, too_wide: Exact) -> bool:
+    def _may_narrow(self, too_wide: Exact) -> bool:
         """Whether to cut a type to 38 digits, and have Spark check each value."""
         return MAX_DIGITS - too_wide.scale >= _FEWEST_WHOLE_DIGITS
 
     def text(self, query: Expr, memo: Memo) -> str:
-        spelled = self.spell(query, memo)
-        if not spelled.find(exp.Lambda):
+        translated = self.spell(query, memo)
+        if not translated.find(exp.Lambda):
             return super().text(query, memo)
         # Columns keep their tables' names, or a lambda's argument could hide one.
-        statement = spelled.copy()
+        statement = translated.copy()
         renumber_tables(statement)
         return self.print(statement)
 
@@ -99,7 +99,7 @@ class _WithoutOverflow(Spark):
             raise Declined(f"the division may need more than Spark's {MAX_DIGITS} digits")
         return super().spell_node(node, parts)
 
-    def _risks(self, too_wide: Exact) -> bool:
+    def _may_narrow(self, too_wide: Exact) -> bool:
         return False
 
 

@@ -13,7 +13,7 @@ from relix_dialects.spark.basics import as_int, held_as, lambda_of, variable
 from relix_dialects.spark.columns import stored_field
 from relix_dialects.sql import function, infix, named, number, operand
 
-_SPREADING = ("elements", "positions")
+_UNNESTING = ("elements", "positions")
 
 
 def _array(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -35,14 +35,14 @@ def _element(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _over_elements(name: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         elements, body = parts["expressions"]
         return function(name, elements, lambda_of(body, node.meta["variable"]))
 
-    return spelling
+    return translation
 
 
-def _spreading(node: Expr, parts: dict[str, Any]) -> Expr:
+def _unnest(node: Expr, parts: dict[str, Any]) -> Expr:
     """Only the array, for `with_one_generator`."""
     (elements,) = parts["expressions"]
     if operation(node) == "elements":
@@ -53,7 +53,7 @@ def _spreading(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def with_one_generator(portables: list[Expr], items: list[Expr]) -> list[Expr]:
     """A SELECT list whose arrays advance together. Several generators in one list would give their product."""
-    spreads = [operation(each.this) in _SPREADING for each in portables]
+    spreads = [operation(each.this) in _UNNESTING for each in portables]
     spread = [item for item, wanted in zip(items, spreads, strict=True) if wanted]
     if not spread:
         return items
@@ -74,5 +74,5 @@ NESTED: Spellings = {
     "join_texts": named("ARRAY_JOIN"),
     "each": _over_elements("TRANSFORM"),
     "those": _over_elements("FILTER"),
-    **dict.fromkeys(_SPREADING, _spreading),
+    **dict.fromkeys(_UNNESTING, _unnest),
 }

@@ -1,6 +1,6 @@
 """Numbers in Spark.
 
-An `integer` is held in any of the integer types, and any other exact number as a DECIMAL with just the scale of its
+An `integer` is any of the integer types, and any other exact number as a DECIMAL with just the scale of its
 value type. So Spark never picks a common type, for which it would drop decimal places. With precision loss turned off,
 a result too long for 38 digits is an error.
 """
@@ -46,11 +46,11 @@ def converted(portable: Expr, value: Expr, target: ValueType) -> Expr:
     source = type_of(portable)
     if is_literal(portable):
         return number_constant(constant_of(portable), target)
-    alike = isinstance(source, Exact) and isinstance(target, Exact) and _held_alike(source, target)
+    alike = isinstance(source, Exact) and isinstance(target, Exact) and _same_representation(source, target)
     return value if alike or source == target else held_as(value, target)
 
 
-def _held_alike(a: Exact, b: Exact) -> bool:
+def _same_representation(a: Exact, b: Exact) -> bool:
     return (a.scale, a.integer) == (b.scale, b.integer)
 
 
@@ -97,7 +97,7 @@ def _has_64_bits(portable: Expr) -> bool:
     return is_long or operation(portable) in _OF_64_BITS or bool(stored and stored.native == "long")
 
 
-def _widened(node: Expr, operands: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
+def _widen_operands(node: Expr, operands: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
     """Integer operands, with one of them wide enough to give the result its width."""
     result = exact_type(node)
     if not all(map(_is_integer, operands)) or (result.integer and any(map(_has_64_bits, operands))):
@@ -106,21 +106,21 @@ def _widened(node: Expr, operands: Sequence[Expr], values: Sequence[Expr]) -> li
     return [held_as(values[0], first), *values[1:]]
 
 
-def _held(node: Expr, operands: Sequence[Expr], value: Expr) -> Expr:
-    """A result that is a DECIMAL if any operand is, as its own type is held."""
+def _cast_result(node: Expr, operands: Sequence[Expr], value: Expr) -> Expr:
+    """Casts a result, which is a DECIMAL if any operand is, to its own physical type."""
     return value if _is_integer(node) == all(map(_is_integer, operands)) else held_as(value, type_of(node))
 
 
-def _widely(node: Expr, operands: Sequence[Expr], value: Expr) -> Expr:
-    """The same for a result of `_widened` operands."""
-    return _held(node, operands, value) if _is_integer(node) else value
+def _cast_widened_result(node: Expr, operands: Sequence[Expr], value: Expr) -> Expr:
+    """Casts a result of widened operands to its own physical type."""
+    return _cast_result(node, operands, value) if _is_integer(node) else value
 
 
 def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
     operands, values = [node.this, node.expression], [parts["this"], parts["expression"]]
     if type_of(node) is Plain.FLOAT:
         return finite(infix(type(node), *values))
-    return _widely(node, operands, infix(type(node), *_widened(node, operands, values)))
+    return _cast_widened_result(node, operands, infix(type(node), *_widen_operands(node, operands, values)))
 
 
 def _opposite(value: Expr, type_: ValueType) -> Expr:
@@ -132,8 +132,8 @@ def _opposite(value: Expr, type_: ValueType) -> Expr:
 def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
     if type_of(node) is Plain.FLOAT:
         return _opposite(parts["this"], Plain.FLOAT)
-    (value,) = _widened(node, [node.this], [parts["this"]])
-    return _widely(node, [node.this], _opposite(value, type_of(node)))
+    (value,) = _widen_operands(node, [node.this], [parts["this"]])
+    return _cast_widened_result(node, [node.this], _opposite(value, type_of(node)))
 
 
 def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -145,7 +145,7 @@ def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
     rest = infix(exp.Mod, *on_one_scale(node.expressions, parts["expressions"]))
-    return rest if type_of(node) is Plain.FLOAT else _held(node, node.expressions, rest)
+    return rest if type_of(node) is Plain.FLOAT else _cast_result(node, node.expressions, rest)
 
 
 def _round(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -176,13 +176,13 @@ def _as_result(node: Expr, decimal: Expr) -> Expr:
 def _to_whole(of_decimal: str, of_double: str) -> Spelling:
     """FLOOR and CEIL of a double give a BIGINT."""
 
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         (value,) = parts["expressions"]
         if type_of(node) is Plain.FLOAT:
             return formed(of_double, value)
         return _as_result(node, formed(of_decimal, value))
 
-    return spelling
+    return translation
 
 
 def _sign(node: Expr, parts: dict[str, Any]) -> Expr:

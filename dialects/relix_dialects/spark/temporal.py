@@ -38,7 +38,7 @@ def _amount(group: int) -> str:
 
 
 # Spark's casts take far more than the language's forms, so the form is checked first. They take no offset past 18:00.
-_READINGS: dict[ValueType, str] = {
+_DECODERS: dict[ValueType, str] = {
     Plain.BOOLEAN: r"""CASE WHEN f_RLIKE($x, '(?i)\A\p{Zs}*true\p{Zs}*\z') THEN TRUE
         WHEN f_RLIKE($x, '(?i)\A\p{Zs}*false\p{Zs}*\z') THEN FALSE END""",
     Plain.DATE: rf"CASE WHEN f_RLIKE($x, '\A{_DATE}\z') THEN TRY_CAST($x AS DATE) END",
@@ -99,27 +99,27 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _of_the_clock(name: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         (value,) = parts["expressions"]
         is_time = type_of(node.expressions[0]) is Plain.TIME
         return formed(_PARTS_OF_A_TIME[name], value) if is_time else function(name.upper(), value)
 
-    return spelling
+    return translation
 
 
 def _add(unit: str, to_a_date: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         value, count = parts["expressions"]
         if type_of(node) is Plain.DATE:
             return function(to_a_date, value, as_int(count))
         return function("TIMESTAMPADD", exp.Var(this=unit), as_int(count), value)
 
-    return spelling
+    return translation
 
 
-def _spelled(node: Expr, parts: dict[str, Any]) -> Expr:
-    holes = {"duration": exp.Literal.string(_DURATION), "unit": _unit()}
-    return formed(_READINGS[type_of(node)], parts["expressions"][0], **holes)
+def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
+    placeholders = {"duration": exp.Literal.string(_DURATION), "unit": _unit()}
+    return formed(_DECODERS[type_of(node)], parts["expressions"][0], **placeholders)
 
 
 TEMPORAL: Spellings = {
@@ -136,5 +136,5 @@ TEMPORAL: Spellings = {
     **{name: _of_the_clock(name) for name in _PARTS_OF_A_TIME},
     "microseconds": _microseconds,
     "from_microseconds": _from_microseconds,
-    "spelled": _spelled,
+    "spelled": _parse_text,
 }

@@ -39,14 +39,14 @@ def _digest(bits: str) -> Spelling:
     return of_one(f"f_SHA2($x, {bits})")
 
 
-def _counted(name: str) -> Spelling:
+def _with_integer_counts(name: str) -> Spelling:
     """A function of texts and counts."""
 
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         pairs = zip(node.expressions, parts["expressions"], strict=True)
         return function(name, *(as_int(value) if isinstance(type_of(each), Exact) else value for each, value in pairs))
 
-    return spelling
+    return translation
 
 
 def _trim(side: str) -> Spelling:
@@ -55,14 +55,14 @@ def _trim(side: str) -> Spelling:
 
 
 def _in_case(name: str) -> Spelling:
-    def spelling(node: Expr, parts: dict[str, Any]) -> Expr:
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         is_new = f"f_RLIKE($x, '[{_NEWLY_CASED}]')"
         piece = form(f"CASE WHEN {is_new} THEN $x ELSE f_{name}($x) END", x=variable("piece"))
         pieces = f"f_REGEXP_EXTRACT_ALL($x, '[{_NEWLY_CASED}]+|[^{_NEWLY_CASED}]+', 0)"
         text = f"CASE WHEN {is_new} THEN f_ARRAY_JOIN(f_TRANSFORM({pieces}, $piece), '') ELSE f_{name}($x) END"
         return formed(text, parts["expressions"][0], piece=lambda_of(piece, "piece"))
 
-    return spelling
+    return translation
 
 
 def _display(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -100,7 +100,10 @@ TEXT: Spellings = {
     "character": of_one("f_DECODE(f_UNHEX('0000FEFF' || f_LPAD(f_HEX($x), 8, '0')), 'UTF-32')"),
     "position": named("INSTR"),
     **{name: named(name.upper()) for name in ("length", "replace", "reverse", "md5", "sha1", "levenshtein")},
-    **{name: _counted(name.upper()) for name in ("left", "right", "substring", "lpad", "rpad", "repeat", "split_part")},
+    **{
+        name: _with_integer_counts(name.upper())
+        for name in ("left", "right", "substring", "lpad", "rpad", "repeat", "split_part")
+    },
     "trim": _trim("BOTH"),
     "ltrim": _trim("LEADING"),
     "rtrim": _trim("TRAILING"),

@@ -1,1 +1,1 @@
-"""SQLite, with nothing but its built-in functions."""
+"""The SQLite dialect: portable expressions in, SQL that uses only built-in functions out."""

@@ -97,43 +97,47 @@ def may_stray(node: Expr) -> bool:
     return stored is None or stored.native not in (None, ENFORCED)
 
 
-def checked(node: Expr, spelled: Expr) -> Expr:
+def checked(node: Expr, translated: Expr) -> Expr:
     """An operand that fails on a value that its column's type cannot hold."""
     if not may_stray(node):
-        return spelled
+        return translated
     whole = type_of(node) == INT64
-    strays = ("real", "text", "blob") if whole else ("text", "blob")
+    invalid = ("real", "text", "blob") if whole else ("text", "blob")
     wanted = "an integer" if whole else "a number"
-    stray = exp.In(this=function("TYPEOF", spelled), expressions=list(map(string, strays)))
-    message = [string(f"column '{node.name}' holds "), function("QUOTE", spelled), string(f", which is not {wanted}")]
-    return exp.Case(ifs=[exp.If(this=stray, true=failure(message))], default=spelled)
+    is_invalid = exp.In(this=function("TYPEOF", translated), expressions=list(map(string, invalid)))
+    message = [
+        string(f"column '{node.name}' holds "),
+        function("QUOTE", translated),
+        string(f", which is not {wanted}"),
+    ]
+    return exp.Case(ifs=[exp.If(this=is_invalid, true=failure(message))], default=translated)
 
 
-def compared(node: Expr, spelled: Expr) -> Expr:
+def compared(node: Expr, translated: Expr) -> Expr:
     """`checked`, and a stored text fails on a blob, which SQLite would put above every text."""
     stored = stored_column(node) if type_of(node) is Plain.STRING else None
     if stored is None or stored.native in (None, ENFORCED):
-        return checked(node, spelled)
-    is_blob = infix(exp.EQ, function("TYPEOF", spelled), string("blob"))
+        return checked(node, translated)
+    is_blob = infix(exp.EQ, function("TYPEOF", translated), string("blob"))
     refusal = failure([string(f"column '{node.name}' holds a blob, which is not text")])
-    return exp.Case(ifs=[exp.If(this=is_blob, true=refusal)], default=spelled)
+    return exp.Case(ifs=[exp.If(this=is_blob, true=refusal)], default=translated)
 
 
-def for_an_index(test: Expr, filtering: Expr) -> Expr:
-    """`test`, remembering a form that keeps the same rows, or fails, and that an index can serve."""
-    test.meta["filtering"] = filtering
-    return test
+def for_an_index(predicate: Expr, filtering: Expr) -> Expr:
+    """Attaches to a predicate an equivalent that keeps the same rows, or fails, and that an index can serve."""
+    predicate.meta["filtering"] = filtering
+    return predicate
 
 
-def as_filter(test: Expr) -> Expr:
-    """A spelled WHERE or ON, with those forms wherever only TRUE matters."""
+def as_filter(predicate: Expr) -> Expr:
+    """A translated WHERE or ON, with the index predicates wherever only TRUE matters."""
     forms: dict[int, Any] = {}
-    for node in reversed(list(test.walk(prune=lambda node: type(node) not in _CONNECTIVES))):
+    for node in reversed(list(predicate.walk(prune=lambda node: type(node) not in _CONNECTIVES))):
         if type(node) in _CONNECTIVES:
             forms[id(node)] = type(node)(**{key: forms[id(part)] for key, part in node.args.items() if part})
         else:
             forms[id(node)] = node.meta.get("filtering", node)
-    result: Expr = forms[id(test)]
+    result: Expr = forms[id(predicate)]
     return result
 
 

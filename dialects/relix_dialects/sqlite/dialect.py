@@ -1,4 +1,4 @@
-"""SQLite's table of spellings."""
+"""SQLite's table of translations."""
 
 from __future__ import annotations
 
@@ -41,9 +41,9 @@ class Sqlite(SqlDialect):
         places = inner + _PLACES.get(type(node), 2)
         if places > _MOST_PLACES:
             raise Declined("the query is nested too deeply for SQLite's parser")
-        spelled = super().spell_node(node, parts)
-        spelled.meta.setdefault("places", places)  # a spelling may give back one of its parts
-        return spelled
+        translated = super().spell_node(node, parts)
+        translated.meta.setdefault("places", places)  # a translation may give back one of its parts
+        return translated
 
 
 class _WithoutOverflow(Sqlite):

@@ -1,6 +1,6 @@
 """Scalars in SQLite.
 
-An exact number is held there as a 64-bit integer, or as the double whose shortest text it is. So exact numbers can be
+An exact number is a 64-bit integer, or as the double whose shortest text it is. So exact numbers can be
 compared, but only integers can be computed with.
 """
 
@@ -81,13 +81,13 @@ def _comparison(cls: type[Expr], node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
-    test, bare = _comparison(type(node), node, parts), same_infix(node, parts)
-    if test == bare or not is_literal(node.expression):
-        return test
+    predicate, bare = _comparison(type(node), node, parts), same_infix(node, parts)
+    if predicate == bare or not is_literal(node.expression):
+        return predicate
     if type(node) in (exp.GT, exp.GTE):
-        # Text and blobs sort above numbers, so the bare test, which an index serves, lets them through to the check.
-        return for_an_index(test, infix(exp.And, bare, test.copy()))
-    return for_an_index(test, bare) if type(node) is not exp.NEQ and not may_stray(node.this) else test
+        # Text and blobs sort above numbers, so the bare predicate, which an index serves, passes them to the check.
+        return for_an_index(predicate, infix(exp.And, bare, predicate.copy()))
+    return for_an_index(predicate, bare) if type(node) is not exp.NEQ and not may_stray(node.this) else predicate
 
 
 def _is_no_integer(node: Expr) -> bool:
@@ -96,19 +96,19 @@ def _is_no_integer(node: Expr) -> bool:
 
 
 def _equal(node: Expr, parts: dict[str, Any]) -> Expr:
-    """A stray value equals no sound one, so a filter may be bare. But it may equal another stray."""
+    """An invalid value equals no valid one, so a filter may be bare. But it may equal another invalid one."""
     cls = exp.EQ if type(node) is exp.EQ else exp.Is
     bare = infix(cls, parts["this"], parts["expression"])
     sides = [(parts[side], compared(node.args[side], parts[side])) for side in ("this", "expression")]
-    test = infix(cls, sides[0][1], sides[1][1])
+    predicate = infix(cls, sides[0][1], sides[1][1])
     for column, value in (("this", "expression"), ("expression", "this")):
         if _is_no_integer(node.args[value]) and may_stray(node.args[column]):
-            # Given `c = 2.5`, SQLite puts 2.5 for c in the other tests, whose checks would take it for a stored value.
+            # Given `c = 2.5`, SQLite puts 2.5 for c in other conjuncts, whose checks would take it for a stored value.
             ends = {"low": parts[value], "high": parts[value].copy()}
-            return for_an_index(test, exp.Between(this=operand(parts[column], exp.Between), **ends))
+            return for_an_index(predicate, exp.Between(this=operand(parts[column], exp.Between), **ends))
     if any(own is sound for own, sound in sides):
-        return for_an_index(test, bare)
-    return for_an_index(test, infix(exp.And, bare, infix(cls, sides[0][1], parts["expression"])))
+        return for_an_index(predicate, bare)
+    return for_an_index(predicate, infix(exp.And, bare, infix(cls, sides[0][1], parts["expression"])))
 
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -148,10 +148,10 @@ def _require_whole(node: Expr) -> Exact:
     return type_
 
 
-def _unchecked(node: Expr, spelled: Expr) -> Expr:
+def _arithmetic_operand(node: Expr, translated: Expr) -> Expr:
     """An operand of arithmetic, which passes an overflow on: what is computed from a double is a double."""
-    inner: Expr | None = spelled.meta.get("may_overflow")
-    return inner or checked(node, spelled)
+    inner: Expr | None = translated.meta.get("may_overflow")
+    return inner or checked(node, translated)
 
 
 def _without_overflow(node: Expr, result: Expr) -> Expr:
@@ -165,12 +165,12 @@ def _without_overflow(node: Expr, result: Expr) -> Expr:
 
 
 def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
-    operands = (_unchecked(node.args[side], parts[side]) for side in ("this", "expression"))
+    operands = (_arithmetic_operand(node.args[side], parts[side]) for side in ("this", "expression"))
     return _without_overflow(node, infix(type(node), *operands))
 
 
 def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
-    return _without_overflow(node, exp.Neg(this=operand(_unchecked(node.this, parts["this"]), exp.Neg)))
+    return _without_overflow(node, exp.Neg(this=operand(_arithmetic_operand(node.this, parts["this"]), exp.Neg)))
 
 
 def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -183,13 +183,13 @@ def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
     return infix(exp.Mod, *checked_arguments(node, parts))
 
 
-def only_narrow(spelling: Spelling) -> Spelling:
-    """For a second try: the same arithmetic, where it cannot overflow."""
+def only_narrow(translation: Spelling) -> Spelling:
+    """For a retry: the same arithmetic, where it cannot overflow."""
 
     def narrow(node: Expr, parts: dict[str, Any]) -> Any:
         if _require_whole(node).whole > _INT64_DIGITS:
             raise Declined("the result may pass SQLite's 64 bits")
-        return spelling(node, parts)
+        return translation(node, parts)
 
     return narrow
 

@@ -1,6 +1,6 @@
-"""Checks for the stray values that would sway a SELECT without being computed with or delivered.
+"""Checks for invalid values that would affect a SELECT without being computed with or delivered.
 
-They stand beside its tests, so that an index still serves those and the sort.
+They stand beside its predicates, so that an index still serves those and the sort.
 """
 
 from __future__ import annotations
@@ -20,10 +20,10 @@ _TAKE_ANY_NUMBER = (exp.Count, exp.Is, exp.Window)
 
 
 def checks(select: Expr) -> list[Expr]:
-    """Tests to add to a portable SELECT's WHERE. Each is true or fails."""
+    """Predicates to add to a portable SELECT's WHERE. Each is true or fails."""
     sources = [select.args.get("from_"), *(select.args.get("joins") or ())]
     own = {each.this.alias_or_name for each in sources if each}
-    columns = (each for each in _unchecked(select) if type(each) is exp.Column and each.table in own)
+    columns = (each for each in _find_unchecked(select) if type(each) is exp.Column and each.table in own)
     found: list[Expr] = []
     for column in {(each.table, each.name): each for each in columns if stored_column(each)}.values():
         bare = exp.Column(this=column.this.copy(), table=column.args["table"].copy())
@@ -32,7 +32,7 @@ def checks(select: Expr) -> list[Expr]:
     return found
 
 
-def _unchecked(select: Expr) -> Iterator[Expr]:
+def _find_unchecked(select: Expr) -> Iterator[Expr]:
     if not is_outermost(select):
         yield from (each.unalias() for each in select.expressions)
     for node in own_nodes(part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)):
