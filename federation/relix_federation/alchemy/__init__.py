@@ -1,1 +1,1 @@
-"""Databases read through SQLAlchemy: any that has a driver, and a caller's own Engine."""
+"""The generic backend: takes SQL and gives Arrow batches, from any SQLAlchemy driver or a caller's Engine."""

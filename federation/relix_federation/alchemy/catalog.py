@@ -1,4 +1,4 @@
-"""What SQLAlchemy's reflection says about a table, for the generic dialect."""
+"""Table metadata from SQLAlchemy's reflection, for the generic dialect."""
 
 from __future__ import annotations
 
@@ -45,13 +45,13 @@ _BY_SERVER = {"postgresql": _POSTGRES, **dict.fromkeys(MYSQL_SCHEMES, _MYSQL)}
 
 
 def tables(connection: Connection) -> list[str]:
-    return sorted(_names(inspect(connection), None))
+    return sorted(_table_names(inspect(connection), None))
 
 
 def describe(connection: Connection, written: str) -> StoredTable:
     inspector, dialect = inspect(connection), connection.dialect
     for schema, name in paths_for(written):
-        if (schema is None or schema in inspector.get_schema_names()) and name in _names(inspector, schema):
+        if (schema is None or schema in inspector.get_schema_names()) and name in _table_names(inspector, schema):
             with warnings.catch_warnings(action="ignore", category=SAWarning):  # of a type that it does not know
                 found = inspector.get_columns(name, schema)
 
@@ -59,13 +59,13 @@ def describe(connection: Connection, written: str) -> StoredTable:
                 # SQLAlchemy gives in lower case what Oracle and its like hold in upper case.
                 return (dialect.denormalize_name(each) or each) if dialect.requires_name_normalize else each
 
-            columns = tuple(StoredColumn(stored_name(c["name"]), *_type(c["type"], dialect.name)) for c in found)
+            columns = tuple(StoredColumn(stored_name(c["name"]), *_map_type(c["type"], dialect.name)) for c in found)
             server = BACKTICKS if dialect.identifier_preparer.initial_quote == "`" else ""
             return StoredTable(tuple(map(stored_name, filter(None, (schema, name)))), columns, server=server)
     raise unknown_table(written, tables(connection))
 
 
-def _names(inspector: Inspector, schema: str | None) -> set[str]:
+def _table_names(inspector: Inspector, schema: str | None) -> set[str]:
     names = set(inspector.get_table_names(schema))
     for more in (inspector.get_view_names, inspector.get_materialized_view_names):
         with suppress(NotImplementedError):
@@ -73,7 +73,7 @@ def _names(inspector: Inspector, schema: str | None) -> set[str]:
     return names
 
 
-def _type(reflected: types.TypeEngine[Any], server: str) -> tuple[ValueType, str]:
+def _map_type(reflected: types.TypeEngine[Any], server: str) -> tuple[ValueType, str]:
     name = type(reflected).__name__
     if known := _BY_SERVER.get(server, {}).get(name):
         return known

@@ -1,4 +1,4 @@
-"""One connection that is served by a SQLAlchemy Engine."""
+"""The connector for a SQLAlchemy Engine."""
 
 from __future__ import annotations
 
@@ -38,27 +38,27 @@ class Catalog(Protocol):
 class AlchemyConnector:
     """An engine that is not `owned` is the caller's: it stays open, and gets its connections back as they were."""
 
-    def __init__(self, engine: Engine, catalog: Catalog, owned: bool, link: type[Link] | None = None) -> None:
+    def __init__(self, engine: Engine, catalog: Catalog, owned: bool, adapter: type[Link] | None = None) -> None:
         self._engine, self._catalog, self._owned = engine, catalog, owned
-        self._link = link or _link_for(engine)
+        self._adapter = adapter or _adapter_for(engine)
         self._closed = False
 
     def describe(self, table: str) -> StoredTable:
-        with self._borrowed() as link:
-            return self._catalog.describe(link.connection, table)
+        with self._borrow() as adapter:
+            return self._catalog.describe(adapter.connection, table)
 
     def tables(self) -> list[str]:
-        with self._borrowed() as link:
-            return self._catalog.tables(link.connection)
+        with self._borrow() as adapter:
+            return self._catalog.tables(adapter.connection)
 
     def describe_query(self, query: str) -> StoredTable:
         """Under the generic dialect, only a declared heading is known."""
         if self._catalog is reflection:
             return StoredTable((), None)
-        with self._borrowed() as link, closing(link.connection.connection.cursor()) as cursor:
+        with self._borrow() as adapter, closing(adapter.connection.connection.cursor()) as cursor:
             if self._engine.dialect.name == "postgresql":
                 return postgres_queries.describe_query(cursor, query)
-            return mysql_queries.describe_query(cursor, query, server_name(link.connection))
+            return mysql_queries.describe_query(cursor, query, server_name(adapter.connection))
 
     def writer(self) -> Writer:
         if self._catalog is reflection:
@@ -66,37 +66,37 @@ class AlchemyConnector:
         if self._engine.dialect.name == "postgresql":
             from relix_federation.writing.postgres import PostgresWriter
 
-            return PostgresWriter(self._for_writing)
-        with self._borrowed() as link:
-            return MySqlWriter(self._for_writing, is_mariadb(link.connection))
+            return PostgresWriter(self._borrow_for_writing)
+        with self._borrow() as adapter:
+            return MySqlWriter(self._borrow_for_writing, is_mariadb(adapter.connection))
 
     @contextmanager
-    def _for_writing(self) -> Iterator[Any]:
-        """The driver's own connection. It is dropped afterwards, with its settings and temporary tables."""
-        with self._borrowed(writing=True) as link:
+    def _borrow_for_writing(self) -> Iterator[Any]:
+        """Lends the driver's connection. It is dropped afterwards, with its settings and temporary tables."""
+        with self._borrow(writing=True) as adapter:
             try:
-                yield link.connection.connection.driver_connection
+                yield adapter.connection.connection.driver_connection
             finally:
-                link.connection.invalidate()
+                adapter.connection.invalidate()
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema, options = wire_schema(types), {"stream_results": True, "no_parameters": True}
-        with self._borrowed() as link:
-            result = link.connection.exec_driver_sql(native, execution_options={**options, "yield_per": _BATCH_ROWS})
+        with self._borrow() as adapter:
+            result = adapter.connection.exec_driver_sql(native, execution_options={**options, "yield_per": _BATCH_ROWS})
             with closing(result):
                 names, rows = list(result.keys()), result.fetchmany(_BATCH_ROWS)
                 while True:
                     # A short batch is the last, and is held back until the result is known to be sound.
                     if last := len(rows) < _BATCH_ROWS:
                         result.close()
-                        link.check()
+                        adapter.check()
                     try:
                         if rows:
                             columns = map(crossing.column, zip(*rows, strict=True), types, names)
                             yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
                     except BaseException:
                         if not last:
-                            link.abandon(result)
+                            adapter.abandon(result)
                         raise
                     if last:
                         return
@@ -108,41 +108,41 @@ class AlchemyConnector:
             self._engine.dispose()
 
     @contextmanager
-    def _borrowed(self, writing: bool = False) -> Iterator[Link]:
+    def _borrow(self, writing: bool = False) -> Iterator[Link]:
         if self._closed:
             raise SourceError("the connection is closed")
         errors, stop = (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error), current_stop()
         try:
             connection = self._engine.connect()
         except (*errors, TypeError, ValueError, OSError) as error:  # the last three are for a parameter in the URL
-            failure = self._without_secrets(Unreachable(f"cannot connect: {_driver_error(error)}"), error)
+            failure = self._redact(Unreachable(f"cannot connect: {_driver_error(error)}"), error)
         else:
-            link, begun = self._link(connection), False
+            adapter, begun = self._adapter(connection), False
             try:
-                (link.begin_writing if writing else link.begin)()
+                (adapter.begin_writing if writing else adapter.begin)()
                 begun = True
-                with on_stop(link.cancel, writing):
-                    yield link
+                with on_stop(adapter.cancel, writing):
+                    yield adapter
                 return
             except errors as error:
-                said = SourceError(str(_driver_error(error))) if writing else link.explain(_driver_error(error))
-                failure = self._without_secrets(said, error)
+                reported = SourceError(str(_driver_error(error))) if writing else adapter.explain(_driver_error(error))
+                failure = self._redact(reported, error)
             finally:
                 # A cancel may be late, and would stop the connection's next query.
-                self._give_back(link, begun and stop.reason is None)
+                self._give_back(adapter, begun and stop.reason is None)
         # Outside the `except`, so that a driver's error that holds a secret is not even its context.
         raise failure
 
-    def _give_back(self, link: Link, reusable: bool) -> None:
+    def _give_back(self, adapter: Link, reusable: bool) -> None:
         """A connection that cannot be put back as it was is dropped."""
-        with closing(link.connection) as connection:
+        with closing(adapter.connection) as connection:
             with suppress(SQLAlchemyError):
                 if reusable and not connection.invalidated and not (self._closed and self._owned):
-                    link.end()
+                    adapter.end()
                     return
-            link.drop()
+            adapter.drop()
 
-    def _without_secrets(self, failure: SourceError, error: BaseException) -> SourceError:
+    def _redact(self, failure: SourceError, error: BaseException) -> SourceError:
         message, cause = " ".join(str(failure).split()), _driver_error(error)
         secrets = secrets_in(self._engine.url)
         for secret in secrets:
@@ -156,7 +156,7 @@ def _driver_error(error: BaseException) -> BaseException:
     return getattr(error, "orig", None) or error
 
 
-def _link_for(engine: Engine) -> type[Link]:
+def _adapter_for(engine: Engine) -> type[Link]:
     if engine.dialect.name == "postgresql":
         from relix_federation.postgres.link import PostgresLink
 

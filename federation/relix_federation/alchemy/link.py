@@ -1,4 +1,4 @@
-"""One borrowed connection, for one read. What a kind of server needs beyond this is in a subclass."""
+"""Connection adapter: wraps one borrowed connection for one read. Server-specific behaviour is in subclasses."""
 
 from __future__ import annotations
 
@@ -24,10 +24,10 @@ class Link:
         self.connection.rollback()
 
     def check(self) -> None:
-        """After a result's last row: raises if it is not to be trusted."""
+        """Raises if the result cannot be trusted. Called after its last row."""
 
     def explain(self, error: BaseException) -> SourceError:
-        """Our words for the driver's error."""
+        """Translates the driver's error into a SourceError."""
         return SourceError(str(error))
 
     def cancel(self) -> None:

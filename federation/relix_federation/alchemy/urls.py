@@ -1,4 +1,4 @@
-"""A connection's options as a SQLAlchemy Engine."""
+"""Builds a SQLAlchemy URL and Engine from a connection's options."""
 
 from __future__ import annotations
 
@@ -23,14 +23,20 @@ _DRIVERS = {
     "sqlserver": "mssql+pymssql",
 }
 # JDBC's parameters that ask for what is so anyway. Any other is the driver's to take or refuse.
-_NEEDLESS = ("serverTimezone", "connectionTimeZone", "useUnicode", "characterEncoding", "allowPublicKeyRetrieval")
-_MOST_IDLE = 4
+_IGNORED_PARAMETERS = (
+    "serverTimezone",
+    "connectionTimeZone",
+    "useUnicode",
+    "characterEncoding",
+    "allowPublicKeyRetrieval",
+)
+_MAX_IDLE = 4
 
 
 def url_of(options: Mapping[str, str]) -> URL:
     url = _parse(options.get("url", ""))
     if url is None:
-        # The URL is not quoted: a stray sign can put a password anywhere.
+        # The URL is not quoted: an unescaped sign can put a password anywhere.
         raise SourceError(
             "no driver serves this URL, which is not of the form kind://user:password@host:port/database; "
             "percent-encode any / ? # @ in the password, or give it as `password`"
@@ -38,7 +44,7 @@ def url_of(options: Mapping[str, str]) -> URL:
     given = {**url.query, **{key: options[key] for key in ("user", "password") if key in options}}
     user, password = given.pop("user", url.username), given.pop("password", url.password)
     database = given.pop("databaseName", url.database)
-    query = {key: value for key, value in given.items() if key not in _NEEDLESS}
+    query = {key: value for key, value in given.items() if key not in _IGNORED_PARAMETERS}
     parts = {"username": user, "password": password, "database": database}
     driver = _DRIVERS.get(url.drivername.lower(), url.drivername.lower())
     return url.set(driver, query=query, **{key: str(value) for key, value in parts.items() if value})  # type: ignore[arg-type]
@@ -58,10 +64,10 @@ def _parse(text: str) -> URL | None:
 
 
 def engine_for(url: URL) -> Engine:
-    """Contacts nothing. Its pool never makes a caller wait: a join may hold any number of scans open at once."""
+    """Creates an Engine without connecting. Its pool never blocks: a join may keep any number of scans open at once."""
     if url.drivername == "mysql+pymysql" and find_spec("pymysql") is None:
         raise Unreachable("MySQL and MariaDB need the PyMySQL driver: pip install 'relix-sql[mysql]'")
-    options: dict[str, Any] = {"pool_size": _MOST_IDLE, "max_overflow": -1, "poolclass": QueuePool}
+    options: dict[str, Any] = {"pool_size": _MAX_IDLE, "max_overflow": -1, "poolclass": QueuePool}
     if url.get_backend_name() in MYSQL_SCHEMES and "charset" not in url.query:
         url = url.update_query_dict({"charset": "utf8mb4"})
     if url.drivername.endswith("+pymysql"):
@@ -93,7 +99,7 @@ def _connect_with_deadline(dialect: Any, record: object, arguments: list[Any], o
 
 
 def secrets_in(url: URL) -> list[str]:
-    """In each spelling that a message might use, the longest first."""
+    """The URL's secrets, in each spelling that a message might use, the longest first."""
     parameters = ((key, value) for key, values in url.normalized_query.items() for value in values)
     secrets = filter(None, (url.password, *secret_values(parameters)))
     return sorted({each for secret in secrets for each in (secret, quote(secret, safe=""))}, key=len, reverse=True)

@@ -1,1 +1,1 @@
-"""A DuckDB file, read by a DuckDB of its own."""
+"""The DuckDB-file backend: takes SQL and gives Arrow batches, from a separate DuckDB instance."""

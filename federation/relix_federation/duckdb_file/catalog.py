@@ -1,4 +1,4 @@
-"""What an attached file's catalog says about a table, and the view that queries read it through."""
+"""Table metadata from an attached file's catalog, and the view that queries read each table through."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _TABLES = """SELECT database_name, schema_name, table_name, estimated_size FROM 
     WHERE database_name <> current_database() AND NOT temporary AND NOT internal"""
 _CONSTRAINTS = """SELECT constraint_type, constraint_column_names FROM duckdb_constraints()
     WHERE database_name = ? AND schema_name = ? AND table_name = ?"""
-_DATED = ("date", "timestamp", "timestamp with time zone")
+_DATE_TYPES = ("date", "timestamp", "timestamp with time zone")
 
 # A table's database, schema and name, and about how many rows it has. A view has no such figure.
 _Entry = tuple[str, str, str, int | None]
@@ -35,25 +35,25 @@ def tables(connection: DuckDBPyConnection) -> dict[str, _Entry]:
 
 
 def describe(connection: DuckDBPyConnection, written: str) -> StoredTable:
-    """Also makes a view at the table's `path`, in which each column is held just as the local engine holds its type."""
+    """Describes a table, and creates a view at its `path` whose columns have the local engine's physical types."""
     name, (*place, rows) = _find(connection, written)
     source = exp.Table(
         **{key: identifier(str(part)) for key, part in zip(("catalog", "db", "this"), place, strict=True)}
     )
     constraints = connection.execute(_CONSTRAINTS, place).fetchall()
-    return _as_view(connection, name, source, constraints, rows if isinstance(rows, int) else None)
+    return _create_view(connection, name, source, constraints, rows if isinstance(rows, int) else None)
 
 
 def describe_query(connection: DuckDBPyConnection, query: str) -> StoredTable:
-    """The file's tables are named for it, as our own views would otherwise stand in for them."""
-    own = exp.Subquery(this=exp.Var(this=query))
-    source = exp.Select(expressions=[exp.Star()], from_=exp.From(this=own))
+    """Describes raw SQL. The file's tables are bound as CTEs, since our views would otherwise shadow them."""
+    subquery = exp.Subquery(this=exp.Var(this=query))
+    source = exp.Select(expressions=[exp.Star()], from_=exp.From(this=subquery))
     for database, schema, name, _ in tables(connection).values():
         if schema == "main" and name.lower() in query.lower():
             table = exp.Table(this=identifier(name), db=identifier(schema), catalog=identifier(database))
             rows = sql("SELECT * FROM $table", table=table)
             source = source.with_(exp.TableAlias(this=identifier(name)), rows, materialized=False)
-    return _as_view(connection, f"sql_{hashlib.sha256(query.encode()).hexdigest()[:12]}", source, [], None)
+    return _create_view(connection, f"sql_{hashlib.sha256(query.encode()).hexdigest()[:12]}", source, [], None)
 
 
 def place_of(connection: DuckDBPyConnection, name: str) -> tuple[str, str, str] | None:
@@ -62,23 +62,23 @@ def place_of(connection: DuckDBPyConnection, name: str) -> tuple[str, str, str] 
     return None if rows is None else (database, schema, table)
 
 
-def _as_view(
+def _create_view(
     connection: DuckDBPyConnection, name: str, source: Expr, constraints: list[tuple[Any, ...]], rows: int | None
 ) -> StoredTable:
     empty = connection.sql(DUCKDB.print(sql("SELECT * FROM $source LIMIT 0", source=source)))
     natives = dict(zip(empty.columns, empty.types, strict=True))
-    dated = [each for each, native in natives.items() if native.id in _DATED and rows is not None]
-    in_range = _on_the_calendar(connection, source, dated)
+    dated = [each for each, native in natives.items() if native.id in _DATE_TYPES and rows is not None]
+    in_range = _find_columns_in_range(connection, source, dated)
     required = {names[0] for kind, names in constraints if kind == "NOT NULL"}
     values, columns = {}, []
     for (each, native), field in zip(natives.items(), empty.to_arrow_table().schema, strict=True):
         label = f"column '{each}'"
         try:
-            reading = column_reading(native, field.type, label, in_range=each in in_range, collated=True)
+            decoder = column_reading(native, field.type, label, in_range=each in in_range, collated=True)
         except Unreadable as reason:
-            reading = refusal(f"{label} holds {reason}, which Relix cannot read", Plain.ANY)
-        values[each] = reading.read(column(each))
-        columns.append(StoredColumn(each, reading.type, str(native), nullable=each not in required))
+            decoder = refusal(f"{label} holds {reason}, which Relix cannot read", Plain.ANY)
+        values[each] = decoder.read(column(each))
+        columns.append(StoredColumn(each, decoder.type, str(native), nullable=each not in required))
     view = exp.Table(this=identifier(name))
     connection.execute(
         DUCKDB.print(exp.Create(this=view, kind="VIEW", replace=True, expression=select(values, source)))
@@ -96,7 +96,7 @@ def _find(connection: DuckDBPyConnection, written: str) -> tuple[str, _Entry]:
     raise unknown_table(written, list(entries))
 
 
-def _on_the_calendar(connection: DuckDBPyConnection, table: Expr, names: list[str]) -> set[str]:
+def _find_columns_in_range(connection: DuckDBPyConnection, table: Expr, names: list[str]) -> set[str]:
     """The columns that need no check on each date, which would keep a filter from skipping row groups."""
     if not names:
         return set()

@@ -1,4 +1,4 @@
-"""One declared connection to a DuckDB file."""
+"""The connector for a DuckDB file."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class DuckDbConnector:
             return self._described[describe, subject]
 
     def writer(self) -> Writer:
-        return DuckDbWriter(self._connection, self._apart, self._attached_for_writing)
+        return DuckDbWriter(self._connection, self._connect_unattached, self._attach_for_writing)
 
     def tables(self) -> list[str]:
         with self._connection() as connection:
@@ -70,7 +70,7 @@ class DuckDbConnector:
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema = wire_schema(types)
-        results = [_leaving(held_as(exp.Var(this=f"#{n}"), t), wire_type(t)) for n, t in enumerate(types, 1)]
+        results = [_encode_intervals(held_as(exp.Var(this=f"#{n}"), t), wire_type(t)) for n, t in enumerate(types, 1)]
         query = exp.Select(expressions=results, from_=exp.From(this=exp.Subquery(this=exp.Var(this=native))))
         with self._connection() as connection:
             self._require_same_columns(connection, native)
@@ -112,10 +112,10 @@ class DuckDbConnector:
                 finally:
                     self._release(connection)
         except (duckdb.Error, OSError, pa.ArrowException) as error:
-            raise self._failure(duckdb.Error(str(error))) from error
+            raise self._translate_error(duckdb.Error(str(error))) from error
 
     @contextmanager
-    def _apart(self) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _connect_unattached(self) -> Iterator[duckdb.DuckDBPyConnection]:
         try:
             with self._instance.connection() as connection:
                 yield connection
@@ -123,7 +123,7 @@ class DuckDbConnector:
             raise source_error(error) from error
 
     @contextmanager
-    def _attached_for_writing(self, connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
+    def _attach_for_writing(self, connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
         with self._lock:
             if self._readers:
                 raise SourceError("another query is still reading the file, and DuckDB cannot write it meanwhile")
@@ -148,7 +148,7 @@ class DuckDbConnector:
             if not self._readers:
                 connection.execute(f"DETACH {self._alias}")
 
-    def _failure(self, error: duckdb.Error) -> SourceError:
+    def _translate_error(self, error: duckdb.Error) -> SourceError:
         if not is_overflow(error):
             return source_error(error, f"{self._path.name}: ")
         if is_too_wide(error):
@@ -156,13 +156,13 @@ class DuckDbConnector:
         return source_error(error, "a time or a duration is out of range: ")
 
 
-def _leaving(value: Expr, wire: pa.DataType) -> Expr:
-    """With each interval as its microseconds."""
+def _encode_intervals(value: Expr, wire: pa.DataType) -> Expr:
+    """Converts each interval in a value to its microseconds."""
     if pa.types.is_duration(wire):
         return sql("epoch_us($v)", v=value)
     if "duration[" not in str(wire):
         return value
     if pa.types.is_list(wire):
-        return each(value, lambda element: _leaving(element, wire.value_type))
-    fields = struct(**{part.name: _leaving(field(value, part.name), part.type) for part in wire})
+        return each(value, lambda element: _encode_intervals(element, wire.value_type))
+    fields = struct(**{part.name: _encode_intervals(field(value, part.name), part.type) for part in wire})
     return sql("CASE WHEN $v IS NOT NULL THEN $fields END", v=value, fields=fields)

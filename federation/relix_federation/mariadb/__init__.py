@@ -1,1 +1,1 @@
-"""MariaDB, which the MySQL backend serves."""
+"""The MariaDB backend: MySQL's connector, with MariaDB's dialect."""

@@ -1,1 +1,1 @@
-"""Reading MongoDB collections."""
+"""The MongoDB backend: takes an aggregation pipeline and gives Arrow batches."""

@@ -1,4 +1,4 @@
-"""One declared connection to MongoDB."""
+"""The connector for a MongoDB database."""
 
 from __future__ import annotations
 
@@ -48,8 +48,8 @@ class MongoConnector:
         self._targets: set[str] = set()
 
     def describe(self, table: str) -> StoredTable:
-        with _as_source_error():
-            kinds = self._kinds()
+        with _translate_errors():
+            kinds = self._collection_types()
             name = next((each for each in (table, table.upper(), table.lower()) if each in kinds), None)
             if name is None:
                 raise unknown_table(table, list(kinds))
@@ -58,11 +58,11 @@ class MongoConnector:
             return StoredTable((name,), columns=None, row_count=count)
 
     def tables(self) -> list[str]:
-        with _as_source_error():
-            return sorted(name for name in self._kinds() if not name.startswith("system."))
+        with _translate_errors():
+            return sorted(name for name in self._collection_types() if not name.startswith("system."))
 
     def writer(self) -> MongoWriter:
-        return MongoWriter(self._database, _as_source_error, self._targets)
+        return MongoWriter(self._database, _translate_errors, self._targets)
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         collection, text = split_call(native)
@@ -70,8 +70,8 @@ class MongoConnector:
         fields = [name_in(stages[-1]["$project"][key]) for key in schema.names]
         database = on_primary(self._database) if collection in self._targets else self._database
         with (
-            _as_source_error(),
-            self._stoppable() as session,
+            _translate_errors(),
+            self._start_killable_session() as session,
             database[collection].aggregate_raw_batches(
                 stages, session, batchSize=_BATCH_ROWS, collation=_BY_CODE_POINT, allowDiskUse=True
             ) as cursor,
@@ -89,7 +89,7 @@ class MongoConnector:
             self._database.client.close()
 
     @contextmanager
-    def _stoppable(self) -> Iterator[ClientSession]:
+    def _start_killable_session(self) -> Iterator[ClientSession]:
         """Any user may kill a session of their own, and with it what it is running."""
         client = self._database.client
         with client.start_session(causal_consistency=False) as session:
@@ -97,7 +97,7 @@ class MongoConnector:
             with on_stop(lambda: client.admin.command("killSessions", ids)):
                 yield session
 
-    def _kinds(self) -> dict[str, str]:
+    def _collection_types(self) -> dict[str, str]:
         # Asked so, the server also answers a user who may read only some collections.
         with self._database.list_collections(nameOnly=True, authorizedCollections=True) as entries:
             return {entry["name"]: entry["type"] for entry in entries}
@@ -109,18 +109,18 @@ def database_of(options: Mapping[str, str]) -> Database[Any]:
     uri, database = options.get("uri") or options.get("url"), options.get("database")
     if not uri or not database:
         raise SourceError(f"a mongodb connection needs a {'database' if uri else 'uri'}")
-    client = _client(uri)
+    client = _create_client(uri)
     if client is None:
-        # The driver's error is dropped: a stray sign can put the password in any part that it quotes.
+        # The driver's error is dropped: an unescaped sign can put the password in any part that it quotes.
         raise SourceError(
             "the uri is not of the form mongodb://user:password@host:port/?options; "
             "percent-encode any : / ? # @ in the password"
         )
-    with _as_source_error():
+    with _translate_errors():
         return client[database]
 
 
-def _client(uri: str) -> MongoClient[Any] | None:
+def _create_client(uri: str) -> MongoClient[Any] | None:
     with suppress(PyMongoError, ValueError, OSError):
         parts = urlsplit(uri)
         given = {key.lower() for key, _ in parse_qsl(parts.query.replace(";", "&"), keep_blank_values=True)}
@@ -133,16 +133,16 @@ def _client(uri: str) -> MongoClient[Any] | None:
 
 
 @contextmanager
-def _as_source_error() -> Iterator[None]:
+def _translate_errors() -> Iterator[None]:
     """Once the URI is parsed, the driver's errors name hosts and never a password."""
     try:
         yield
     except OperationFailure as error:
-        said = (error.details or {}).get("errmsg") or str(error)
-        stopped = message_in(said)
-        raise (TooWide(stopped) if stopped else SourceError(said)) from error
+        message = (error.details or {}).get("errmsg") or str(error)
+        stopped = message_in(message)
+        raise (TooWide(stopped) if stopped else SourceError(message)) from error
     except (PyMongoError, BSONError) as error:
-        said = _TIMEOUTS_AND_TOPOLOGY.sub("", str(error))
+        message = _TIMEOUTS_AND_TOPOLOGY.sub("", str(error))
         if isinstance(error, ServerSelectionTimeoutError):
-            raise Unreachable(f"cannot reach the server: {said}") from error
-        raise SourceError(said) from error
+            raise Unreachable(f"cannot reach the server: {message}") from error
+        raise SourceError(message) from error

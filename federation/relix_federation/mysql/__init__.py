@@ -1,1 +1,1 @@
-"""MySQL and MariaDB, read through SQLAlchemy and PyMySQL."""
+"""The MySQL and MariaDB backend: takes SQL and gives Arrow batches, through SQLAlchemy and PyMySQL."""

@@ -1,4 +1,4 @@
-"""What MySQL's catalog says about a table."""
+"""Table metadata from MySQL's catalog."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from relix_federation.catalogs import paths_for, unknown_table
 from relix_federation.errors import SourceError
 from relix_federation.mysql.link import is_mariadb, server_name
 
-# What the dialect's SQL needs: INTERSECT and EXCEPT came last.
-_OLDEST = {"mysql": (8, 0, 31), "mariadb": (10, 6)}
+# The versions that the dialect's SQL needs: INTERSECT and EXCEPT came last.
+_MIN_VERSIONS = {"mysql": (8, 0, 31), "mariadb": (10, 6)}
 
 _TABLES = """
     SELECT IF(table_schema = DATABASE(), table_name, CONCAT(table_schema, '.', table_name))
@@ -44,24 +44,24 @@ def tables(connection: Connection) -> list[str]:
 
 def describe(connection: Connection, written: str) -> StoredTable:
     server = server_name(connection)
-    if (connection.dialect.server_version_info or ()) < _OLDEST["mariadb" if is_mariadb(connection) else "mysql"]:
+    if (connection.dialect.server_version_info or ()) < _MIN_VERSIONS["mariadb" if is_mariadb(connection) else "mysql"]:
         raise SourceError("MySQL 8.0.31 or MariaDB 10.6 is needed; an older server can be read with `dialect: generic`")
     current = connection.execute(text("SELECT DATABASE()")).scalar()
     schema, name, row_count, kind = _find(connection, written, current)
 
-    def ask(query: str) -> list[tuple[Any, ...]]:
+    def fetch(query: str) -> list[tuple[Any, ...]]:
         # The catalog may match a name in any case, where the server tells two such tables apart.
         found = connection.execute(text(query), {"schema": schema, "name": name})
         return [tuple(row[1:]) for row in found if row[0] == name]
 
-    checks = {clause for (clause,) in ask(_CHECKS)} if server == "mariadb" else set()
+    checks = {clause for (clause,) in fetch(_CHECKS)} if server == "mariadb" else set()
     columns = []
-    for column, native, nullable, collation in ask(_COLUMNS):
+    for column, native, nullable, collation in fetch(_COLUMNS):
         native = "json" if f"json_valid(`{column.replace('`', '``')}`)" in checks else native
         columns.append(StoredColumn(column, value_type(native), native, nullable == "YES" or kind == "VIEW", collation))
     if not columns:
         raise SourceError(f"the columns of '{written}' cannot be listed: it is a broken view, or may not be read")
-    key = tuple(column for (column,) in ask(_KEY))
+    key = tuple(column for (column,) in fetch(_KEY))
     keys = (key,) if key and set(key) <= {column.name for column in columns} else ()
     return StoredTable((name,) if schema == current else (schema, name), tuple(columns), keys, row_count, server)
 

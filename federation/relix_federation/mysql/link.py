@@ -1,4 +1,4 @@
-"""A MySQL session in which the dialect's SQL means what it should."""
+"""MySQL's connection adapter: applies the session settings that the dialect assumes, and checks for warnings."""
 
 from __future__ import annotations
 
@@ -33,14 +33,14 @@ _MYSQL_SETTINGS = {**_SETTINGS, "range_optimizer_max_mem_size": 128 << 20}
 # MySQL lets only an administrator set max_error_count, so one that is at least this is left alone.
 FEWEST_WARNINGS = 64
 # Warnings about the query's wording or its plan, and not about its values.
-_HARMLESS = (
+_HARMLESS_WARNINGS = (
     *(1287, 1681, 3719, 3720, 3778),  # deprecated syntax, functions and character sets, as in an old view
     *(1739, 3170),  # an index was not used
 )
 _REGEX_LIMITS = (1139, 3698, 3699)  # MariaDB's warning, and MySQL's errors
 _OUT_OF_RANGE, _OUT_OF_SORT_MEMORY = 1690, 1038
 # The server cuts the text that it quotes at 128 bytes.
-_QUOTED_FAILURE = re.compile(r"relix\{(?:(.*)\}[-+.\de]*'|(.*?)\.*')\Z", re.DOTALL)
+_QUOTED_ERROR = re.compile(r"relix\{(?:(.*)\}[-+.\de]*'|(.*?)\.*')\Z", re.DOTALL)
 
 
 def is_mariadb(connection: Connection) -> bool:
@@ -48,7 +48,7 @@ def is_mariadb(connection: Connection) -> bool:
 
 
 def server_name(connection: Connection) -> str:
-    """For `Dialect.for_server`."""
+    """The server's name, for `Dialect.for_server`."""
     if is_mariadb(connection):
         return "mariadb"
     return WITHOUT_OLD_DIGESTS if (connection.dialect.server_version_info or ()) >= (9, 6) else "mysql"
@@ -83,28 +83,28 @@ class MySqlLink(Link):
     def check(self) -> None:
         """The server gives NULL or cuts a value where others would fail, and only warns."""
         for level, code, message in self._warnings():
-            if level != "Note" and code not in _HARMLESS:
+            if level != "Note" and code not in _HARMLESS_WARNINGS:
                 failure = TooWide if code in _REGEX_LIMITS else SourceError
                 raise failure(f"the server warns that the result may be wrong: {message}")
 
     def explain(self, error: BaseException) -> SourceError:
-        code, *said = error.args or (None,)
+        code, *details = error.args or (None,)
         if code == _OUT_OF_SORT_MEMORY:
             return TooWide("the server has too little memory to sort by these texts")
         if code in _REGEX_LIMITS:
-            return TooWide(f"the server gave up on a regular expression: {said[0]}")
+            return TooWide(f"the server gave up on a regular expression: {details[0]}")
         if code == _OUT_OF_RANGE:
             found = None
             with suppress(SQLAlchemyError):
-                found = next(filter(None, (_QUOTED_FAILURE.search(each[2]) for each in self._warnings())), None)
+                found = next(filter(None, (_QUOTED_ERROR.search(each[2]) for each in self._warnings())), None)
             if found is None:
                 return SourceError("a number is out of the server's range")
             message = found[1] or f"{found[2]}…"
             return (TooWide if message.startswith(BEYOND_THE_SERVER) else SourceError)(message)
-        return SourceError(str(said[0]) if isinstance(code, int) and said else str(error))
+        return SourceError(str(details[0]) if isinstance(code, int) and details else str(error))
 
     def cancel(self) -> None:
-        """From a pool of its own, as the engine's may have no connection to spare."""
+        """Kills the query from a separate pool, as the engine's may have no connection to spare."""
         pool = self.connection.engine.pool.recreate()
         with suppress(Exception), closing(pool.connect()) as other:  # a lost server has nothing to stop
             other.cursor().execute(f"KILL QUERY {int(self._id)}")

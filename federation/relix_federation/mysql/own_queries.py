@@ -1,4 +1,4 @@
-"""The columns of a user's own query in MySQL."""
+"""Describes the result columns of raw SQL in MySQL."""
 
 from __future__ import annotations
 

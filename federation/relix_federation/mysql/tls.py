@@ -22,11 +22,11 @@ class SslMode(IntEnum):
     VERIFY_IDENTITY = 4
 
 
-def _switch(on: SslMode, off: SslMode) -> dict[str, SslMode]:
+def _boolean_modes(on: SslMode, off: SslMode) -> dict[str, SslMode]:
     return {**dict.fromkeys(("true", "yes", "on", "1"), on), **dict.fromkeys(("false", "no", "off", "0"), off)}
 
 
-# Names and values are as `_normalized` gives them. PREFERRED asks for nothing.
+# Names and values are as `_normalize` gives them. PREFERRED asks for nothing.
 _MODES = {
     "sslmode": {
         **{mode.name.lower().replace("_", ""): mode for mode in SslMode},
@@ -34,46 +34,54 @@ _MODES = {
         "trust": SslMode.REQUIRED,
         "verifyfull": SslMode.VERIFY_IDENTITY,  # MariaDB's
     },
-    "ssldisabled": _switch(SslMode.DISABLED, SslMode.REQUIRED),
-    **dict.fromkeys(("ssl", "usessl"), _switch(SslMode.REQUIRED, SslMode.DISABLED)),
-    "requiressl": _switch(SslMode.REQUIRED, SslMode.PREFERRED),
-    **dict.fromkeys(("sslverifycert", "verifyservercertificate"), _switch(SslMode.VERIFY_CA, SslMode.PREFERRED)),
-    **dict.fromkeys(("sslverifyidentity", "sslcheckhostname"), _switch(SslMode.VERIFY_IDENTITY, SslMode.PREFERRED)),
+    "ssldisabled": _boolean_modes(SslMode.DISABLED, SslMode.REQUIRED),
+    **dict.fromkeys(("ssl", "usessl"), _boolean_modes(SslMode.REQUIRED, SslMode.DISABLED)),
+    "requiressl": _boolean_modes(SslMode.REQUIRED, SslMode.PREFERRED),
+    **dict.fromkeys(("sslverifycert", "verifyservercertificate"), _boolean_modes(SslMode.VERIFY_CA, SslMode.PREFERRED)),
+    **dict.fromkeys(
+        ("sslverifyidentity", "sslcheckhostname"), _boolean_modes(SslMode.VERIFY_IDENTITY, SslMode.PREFERRED)
+    ),
 }
 _SETTINGS = ("sslca", "sslcapath", "sslcert", "sslkey", "sslkeypassword", "sslcipher")
-_SAY_WHAT_TO_VERIFY = ("sslmode", "sslverifycert", "verifyservercertificate", "sslverifyidentity", "sslcheckhostname")
+_VERIFICATION_PARAMETERS = (
+    "sslmode",
+    "sslverifycert",
+    "verifyservercertificate",
+    "sslverifyidentity",
+    "sslcheckhostname",
+)
 
 
 def split_tls(url: URL) -> tuple[URL, dict[str, Any]]:
     """The URL without its TLS parameters, and the arguments that stand for them."""
     given = [(key, value) for key, values in url.normalized_query.items() for value in values]
-    modes = [(key, _mode(key, value)) for key, value in given if _normalized(key) in _MODES]
-    settings = {_normalized(key): value for key, value in given if _normalized(key) in _SETTINGS}
-    rest = url.difference_update_query([key for key in url.query if _normalized(key) in (*_MODES, *_SETTINGS)])
+    modes = [(key, _parse_mode(key, value)) for key, value in given if _normalize(key) in _MODES]
+    settings = {_normalize(key): value for key, value in given if _normalize(key) in _SETTINGS}
+    rest = url.difference_update_query([key for key in url.query if _normalize(key) in (*_MODES, *_SETTINGS)])
     strictest, mode = max(modes, key=lambda each: each[1], default=("", SslMode.PREFERRED))
     if off := next((key for key, each in modes if each is SslMode.DISABLED), None):
         if mode > SslMode.PREFERRED:
             raise SourceError(f"in the URL, `{off}` turns TLS off and `{strictest}` asks for it; drop one of them")
         return rest, {"ssl_disabled": True}
     if "sslca" in settings or "sslcapath" in settings:
-        is_said = any(_normalized(key) in _SAY_WHAT_TO_VERIFY for key, _ in modes)
-        mode = max(mode, SslMode.VERIFY_CA if is_said else SslMode.VERIFY_IDENTITY)
-    return rest, {"ssl": _context(mode, settings)} if settings or mode > SslMode.PREFERRED else {}
+        is_explicit = any(_normalize(key) in _VERIFICATION_PARAMETERS for key, _ in modes)
+        mode = max(mode, SslMode.VERIFY_CA if is_explicit else SslMode.VERIFY_IDENTITY)
+    return rest, {"ssl": _create_context(mode, settings)} if settings or mode > SslMode.PREFERRED else {}
 
 
-def _normalized(word: str) -> str:
+def _normalize(word: str) -> str:
     return word.lower().replace("-", "").replace("_", "")
 
 
-def _mode(key: str, value: str) -> SslMode:
-    modes = _MODES[_normalized(key)]
-    if _normalized(value) not in modes:
+def _parse_mode(key: str, value: str) -> SslMode:
+    modes = _MODES[_normalize(key)]
+    if _normalize(value) not in modes:
         allowed = "true or false" if "true" in modes else f"one of {', '.join(SslMode.__members__)}"
         raise SourceError(f"the URL's `{key}` must be {allowed}")
-    return modes[_normalized(value)]
+    return modes[_normalize(value)]
 
 
-def _context(mode: SslMode, settings: dict[str, str]) -> ssl.SSLContext:
+def _create_context(mode: SslMode, settings: dict[str, str]) -> ssl.SSLContext:
     subject = "`ssl_ca`"
     try:
         context = ssl.create_default_context(cafile=settings.get("sslca"), capath=settings.get("sslcapath"))

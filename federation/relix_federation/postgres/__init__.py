@@ -1,1 +1,1 @@
-"""Postgres, read through ADBC."""
+"""The Postgres backend: takes SQL and gives Arrow batches, through ADBC."""

@@ -1,4 +1,4 @@
-"""A connection's options as libpq wants them."""
+"""Builds a libpq URI from a connection's options."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ class Address:
 def address_of(options: Mapping[str, str]) -> Address:
     parsed = _parse(options.get("url", ""))
     if parsed is None:
-        # The URL is not quoted, nor handed to libpq, which would quote it: a stray sign can put a password anywhere.
+        # The URL is not quoted, nor handed to libpq, which would quote it: a raw sign can put a password anywhere.
         raise SourceError(
             "the URL is not of the form postgresql://user:password@host:port/database; "
             "percent-encode any / ? # @ in the password, or give it as `password`"
         )
     place, given = parsed
     given |= {key: options[key] for key in ("user", "password") if key in options}
-    parameters = {**_DEFAULTS, **_in_libpq_terms(given), "client_encoding": "UTF8"}
+    parameters = {**_DEFAULTS, **_to_libpq_parameters(given), "client_encoding": "UTF8"}
     secrets = secret_values(given.items())
     spellings = {spelling for secret in secrets for spelling in (secret, quote(secret, safe=""))}
     uri = f"postgresql://{place}?{urlencode(parameters, quote_via=quote)}"
@@ -68,7 +68,7 @@ def _parse(url: str) -> tuple[str, dict[str, str]] | None:
     return f"{hosts}/{parts.path.lstrip('/')}", login | parameters
 
 
-def _in_libpq_terms(given: Mapping[str, str]) -> dict[str, str]:
+def _to_libpq_parameters(given: Mapping[str, str]) -> dict[str, str]:
     parameters = {_FROM_JDBC.get(key, key): value for key, value in given.items()}
     if parameters.pop("ssl", "false") != "false":
         parameters.setdefault("sslmode", "verify-full")  # as JDBC reads it

@@ -1,4 +1,4 @@
-"""What Postgres's catalog says about a table."""
+"""Table metadata from Postgres's catalog."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ def describe(transaction: Transaction, name: str) -> StoredTable:
     table = _find(transaction, name)
     # Postgres says -1 until the table has been analysed.
     row_count = round(table["row_count"]) if table["row_count"] >= 0 else None
-    columns = {row["attnum"]: _column(row, row_count) for row in _ask(transaction, _COLUMNS, table["oid"])}
+    columns = {row["attnum"]: _column(row, row_count) for row in _fetch(transaction, _COLUMNS, table["oid"])}
     keys = (tuple(columns[number].name for number in json.loads(table["key"])),) if table["key"] else ()
     path = (table["name"],) if table["bare"] else (table["schema"], table["name"])
     return StoredTable(path, tuple(columns.values()), keys, row_count)
@@ -99,7 +99,7 @@ def describe(transaction: Transaction, name: str) -> StoredTable:
 
 def _find(transaction: Transaction, name: str) -> dict[str, Any]:
     for spelling in dict.fromkeys((name, name.upper(), name.lower())):
-        if "\0" not in spelling and (found := _ask(transaction, _TABLE, spelling)):
+        if "\0" not in spelling and (found := _fetch(transaction, _TABLE, spelling)):
             return found[0]
     raise unknown_table(name, tables(transaction))
 
@@ -117,7 +117,7 @@ def _column(row: dict[str, Any], row_count: int | None) -> StoredColumn:
     return StoredColumn(row["name"], type_, native, row["nullable"], collation, distinct, nulls)
 
 
-def _ask(transaction: Transaction, sql: str, parameter: str) -> list[dict[str, Any]]:
+def _fetch(transaction: Transaction, sql: str, parameter: str) -> list[dict[str, Any]]:
     # From buffers, because `pa.array` imports pandas.
     text = parameter.encode()
     values = pa.StringArray.from_buffers(1, pa.py_buffer(struct.pack("=ii", 0, len(text))), pa.py_buffer(text))

@@ -1,4 +1,4 @@
-"""One declared connection to Postgres."""
+"""The connector for a Postgres database."""
 
 from __future__ import annotations
 
@@ -39,13 +39,13 @@ class PostgresConnector:
         return self._read(catalog.tables)
 
     def describe_query(self, query: str) -> StoredTable:
-        with self._psycopg() as connection, connection.transaction():
+        with self._connect_psycopg() as connection, connection.transaction():
             return describe_query(connection.execute("SET TRANSACTION READ ONLY"), query)
 
     def writer(self) -> Writer:
         from relix_federation.writing.postgres import PostgresWriter
 
-        return PostgresWriter(self._psycopg)
+        return PostgresWriter(self._connect_psycopg)
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema, query = wire_schema(types), crossing.wrapped(native, types)
@@ -55,19 +55,19 @@ class PostgresConnector:
                     yield crossing.arrived(batch, types, schema)
             return
         except (crossing.Unfit, *DRIVER_ERRORS) as error:
-            unfit = error if isinstance(error, crossing.Unfit) else crossing.unfit_in(str(error))
-            failure = self._failure(error)
-        if unfit:
+            invalid = error if isinstance(error, crossing.Unfit) else crossing.unfit_in(str(error))
+            failure = self._translate_error(error)
+        if invalid:
             names = self._read(lambda transaction: transaction.column_names(native))
-            raise unfit.error(f"column '{names[unfit.position]}' holds {unfit.what}")
+            raise invalid.error(f"column '{names[invalid.position]}' holds {invalid.what}")
         raise failure
 
     def close(self) -> None:
         self._pool.close()
 
     @contextmanager
-    def _psycopg(self) -> Iterator[Any]:
-        """For what the Arrow driver cannot do."""
+    def _connect_psycopg(self) -> Iterator[Any]:
+        """Lends a psycopg connection, for work that the Arrow driver cannot do."""
         import psycopg
 
         try:
@@ -76,7 +76,7 @@ class PostgresConnector:
                 yield connection
             return
         except psycopg.Error as error:
-            failure = self._failure(error)
+            failure = self._translate_error(error)
         raise failure
 
     def _read(self, read: Callable[[Transaction], T]) -> T:
@@ -84,14 +84,16 @@ class PostgresConnector:
             with self._pool.transaction() as transaction:
                 return read(transaction)
         except DRIVER_ERRORS as error:
-            failure = self._failure(error)
+            failure = self._translate_error(error)
         raise failure
 
-    def _failure(self, error: BaseException) -> SourceError:
-        """Raise it outside the `except`, so that a driver's error that holds a secret is not even its context."""
-        said = _PREAMBLE.sub("", _ECHO.sub("", str(error)))
+    def _translate_error(self, error: BaseException) -> SourceError:
+        """Translates a driver's error. Raise the result outside the `except`, so that an error that holds a secret is
+        not even its context.
+        """
+        message = _PREAMBLE.sub("", _ECHO.sub("", str(error)))
         kind = Unreachable if "[libpq] Failed to connect" in str(error) else SourceError
-        failure = kind(self._address.without_secrets(message_in(said) or " ".join(said.split())))
+        failure = kind(self._address.without_secrets(message_in(message) or " ".join(message.split())))
         if self._address.without_secrets(str(error)) == str(error):
             failure.__cause__ = error
         return failure

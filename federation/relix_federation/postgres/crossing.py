@@ -1,4 +1,4 @@
-"""How each type of value crosses from Postgres into Arrow, and what is refused on arrival."""
+"""Transfer from Postgres to Arrow: the cast for each type, and the checks for invalid values."""
 
 from __future__ import annotations
 
@@ -52,34 +52,34 @@ _RANGES: dict[ValueType, tuple[int, int, str]] = {
 
 
 class Unfit(Exception):
-    """A column holds `what`. The connector knows the column's name, and raises `error`."""
+    """An invalid value, described by `what`. The connector knows the column's name, and raises `error`."""
 
     def __init__(self, position: int, what: str, error: type[SourceError] = SourceError) -> None:
         self.position, self.what, self.error = position, what, error
 
 
 def wrapped(native: str, types: Sequence[ValueType]) -> str:
-    """The query with each column in the form that the driver reads best. Postgres keeps the inner query's order."""
+    """Wraps a query to cast each column to the type that the driver reads best. Postgres keeps the inner order."""
     names = [f"c{position}" for position in range(len(types))]
-    columns = [_cast(_crossing_type(type_)).replace("{}", name) for name, type_ in zip(names, types, strict=True)]
+    columns = [_cast(_transfer_type(type_)).replace("{}", name) for name, type_ in zip(names, types, strict=True)]
     return f"SELECT {', '.join(columns)} FROM ({native}) AS pushed" + (f" ({', '.join(names)})" if names else "")
 
 
 def arrived(batch: pa.RecordBatch, types: Sequence[ValueType], schema: pa.Schema) -> pa.RecordBatch:
-    """A batch of the wrapped query, in the wire schema."""
+    """Converts a batch of the wrapped query to the wire schema."""
     if not types:
         return batch
-    columns = [_column(batch.column(i), _crossing_type(type_), i) for i, type_ in enumerate(types)]
+    columns = [_convert_column(batch.column(i), _transfer_type(type_), i) for i, type_ in enumerate(types)]
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def unfit_in(server_error: str) -> Unfit | None:
-    """What the wrapping refused, if that is what the server's error says."""
+    """The invalid value that the wrapping query refused, if the server's error reports one."""
     found = _NO_INTEGER.search(server_error)
     return Unfit(int(found[1]), f"{found[2]}, where an integer is needed") if found else None
 
 
-def _crossing_type(type_: ValueType) -> ValueType:
+def _transfer_type(type_: ValueType) -> ValueType:
     return type_.stored if isinstance(type_, Converted) else type_
 
 
@@ -92,9 +92,9 @@ def _cast(type_: ValueType) -> str:
     return _CASTS[Plain.NUMBER if type_.precision > MAX_DIGITS else Plain.STRING]
 
 
-def _column(values: pa.Array, type_: ValueType, position: int) -> pa.Array:
+def _convert_column(values: pa.Array, type_: ValueType, position: int) -> pa.Array:
     if isinstance(type_, Exact) and not type_.integer:
-        return _decimals(values, type_, position)
+        return _to_decimals(values, type_, position)
     if type_ is Plain.NUMBER:
         _refuse_special_numbers(values, position)
     elif type_ in _RANGES:
@@ -105,7 +105,7 @@ def _column(values: pa.Array, type_: ValueType, position: int) -> pa.Array:
     return values.cast(wire_type(type_))
 
 
-def _decimals(texts: pa.Array, type_: Exact, position: int) -> pa.Array:
+def _to_decimals(texts: pa.Array, type_: Exact, position: int) -> pa.Array:
     # Arrow refuses to round, but its parser may wrap on digits that 128 bits cannot hold.
     room = MAX_DIGITS - type_.scale
     overflows = type_.precision > MAX_DIGITS and (room < 0 or _any_match(texts, rf"^-?[1-9]\d{{{room}}}"))

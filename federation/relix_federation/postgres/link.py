@@ -1,4 +1,4 @@
-"""Postgres through SQLAlchemy, for a caller's Engine and for the generic dialect."""
+"""Postgres's connection adapters for SQLAlchemy, for a caller's Engine and for the generic dialect."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ class PostgresLink(Link):
         self._driver = self.connection.connection.driver_connection
 
     def explain(self, error: BaseException) -> SourceError:
-        said = str(error).partition("\nLINE ")[0]
-        return SourceError(message_in(said) or said)
+        message = str(error).partition("\nLINE ")[0]
+        return SourceError(message_in(message) or message)
 
     def cancel(self) -> None:
         with suppress(Exception):  # not every driver can, and a lost server has nothing to stop
@@ -38,7 +38,7 @@ class PostgresLink(Link):
 
 
 class EngineLink(PostgresLink):
-    """For Postgres's own dialect, whose intervals the driver reads, and only in this style."""
+    """The adapter for the Postgres dialect. The driver parses its intervals, and only in this style."""
 
     def begin(self) -> None:
         super().begin()
@@ -46,7 +46,7 @@ class EngineLink(PostgresLink):
 
 
 class _Transaction:
-    """As much of a Transaction as the catalog uses."""
+    """The part of Transaction that the catalog uses, over SQLAlchemy."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

@@ -1,4 +1,4 @@
-"""The columns of a user's own query in Postgres."""
+"""Describes the result columns of raw SQL in Postgres."""
 
 from __future__ import annotations
 

@@ -15,13 +15,13 @@ from relix_federation.errors import SourceError
 from relix_federation.postgres.address import Address
 from relix_federation.stopping import on_stop
 
-# What fails while rows are arriving reaches us through Arrow.
+# An error during the transfer of rows reaches us through Arrow.
 DRIVER_ERRORS = (Error, pa.ArrowException, OSError)
 
-_MOST_IDLE = 4
+_MAX_IDLE = 4
 _BATCH_BYTES = 2 << 20
 
-# What the dialect's SQL assumes. It is set for the transaction alone, so nothing stays behind in a shared pooler.
+# Settings that the dialect's SQL assumes. They last one transaction, so nothing stays behind in a shared pooler.
 _SETTINGS = {
     "TimeZone": "UTC",
     "DateStyle": "ISO",
@@ -68,29 +68,29 @@ class Transaction:
 
 
 class Pool:
-    """It never makes a caller wait: a join may hold any number of scans open at once."""
+    """A connection pool that never blocks: a join may keep any number of scans open at once."""
 
     def __init__(self, address: Address) -> None:
         self._address = address
         self._lock = threading.Lock()
-        self._idle: list[_Link] = []
+        self._idle: list[_PooledConnection] = []
         self._closed = False
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        link = self._begin()
+        pooled = self._begin()
         reusable = False
         try:
             if self._closed:
                 raise SourceError("the connection is closed")
-            with on_stop(link.connection.cancel):
-                yield link.transaction
+            with on_stop(pooled.connection.cancel):
+                yield pooled.transaction
             # After an error or a cancel the connection is dropped: a late cancel would stop its next query.
             with suppress(*DRIVER_ERRORS):
-                link.transaction.execute("ROLLBACK")
+                pooled.transaction.execute("ROLLBACK")
                 reusable = True
         finally:
-            self._take_back(link, reusable)
+            self._take_back(pooled, reusable)
 
     def close(self) -> None:
         """A connection that is lent closes when its reader lets go."""
@@ -99,25 +99,25 @@ class Pool:
             while self._idle:
                 self._idle.pop().close()
 
-    def _begin(self) -> _Link:
-        while link := self._next_idle():
+    def _begin(self) -> _PooledConnection:
+        while pooled := self._next_idle():
             with suppress(*DRIVER_ERRORS):  # the server may have dropped it since
-                return link.begin()
-        return _Link(self._address).begin()
+                return pooled.begin()
+        return _PooledConnection(self._address).begin()
 
-    def _next_idle(self) -> _Link | None:
+    def _next_idle(self) -> _PooledConnection | None:
         with self._lock:
             return self._idle.pop() if self._idle else None
 
-    def _take_back(self, link: _Link, reusable: bool) -> None:
+    def _take_back(self, pooled: _PooledConnection, reusable: bool) -> None:
         with self._lock:
-            if reusable and not self._closed and len(self._idle) < _MOST_IDLE:
-                self._idle.append(link)
+            if reusable and not self._closed and len(self._idle) < _MAX_IDLE:
+                self._idle.append(pooled)
                 return
-        link.close()
+        pooled.close()
 
 
-class _Link:
+class _PooledConnection:
     """One connection, with the driver's handle that must outlive it."""
 
     def __init__(self, address: Address) -> None:
@@ -129,7 +129,7 @@ class _Link:
             raise
         self.transaction = Transaction(self.connection)
 
-    def begin(self) -> _Link:
+    def begin(self) -> _PooledConnection:
         """Starts a transaction, or else closes the connection."""
         try:
             self.transaction.execute("BEGIN READ ONLY")

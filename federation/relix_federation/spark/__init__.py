@@ -1,1 +1,1 @@
-"""A Spark cluster, reached through Spark Connect."""
+"""The Spark backend: takes SQL and gives Arrow batches, through Spark Connect."""

@@ -1,4 +1,4 @@
-"""What the cluster knows of its tables, and of Parquet files."""
+"""Metadata of tables and Parquet files, from Spark."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     from relix_federation.spark.session import Session
 
 _PART = r"`(?:[^`]|``)+`|[^.]+"
-_MOST_PARTS = 3
+_MAX_PARTS = 3
 
 
 def path_of(written: str) -> tuple[str, ...]:
     """`table`, `db.table` or `catalog.db.table`. A part that holds a dot is in backquotes."""
     parts = re.findall(_PART, written)
-    if ".".join(parts) != written or not 0 < len(parts) <= _MOST_PARTS:
+    if ".".join(parts) != written or not 0 < len(parts) <= _MAX_PARTS:
         raise UnknownTable(f"'{written}' is not a table's name, which is table, db.table or catalog.db.table")
     return tuple(each[1:-1].replace("``", "`") if re.fullmatch("`.+`", each) else each for each in parts)
 
@@ -54,8 +54,8 @@ def describe(session: Session, written: str) -> StoredTable:
 
 def describe_query(session: Session, query: str) -> StoredTable:
     """In brackets, nothing but a query parses."""
-    own = exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Subquery(this=exp.Var(this=query))))
-    return described(session.call(lambda: columns_of(session.frame(SPARK.print(own)))))
+    wrapped = exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Subquery(this=exp.Var(this=query))))
+    return described(session.call(lambda: columns_of(session.frame(SPARK.print(wrapped)))))
 
 
 def describe_files(session: Session, files: Files) -> StoredTable:
@@ -92,7 +92,7 @@ def _require_every_file(session: Session, files: Files) -> None:
 
 
 def tables(session: Session) -> list[str]:
-    """Those of the current database and the temporary views by their bare names, and the others as `db.table`."""
+    """Lists the tables: the current database's and the temporary views by bare name, and the others as `db.table`."""
     current = session.call(session.spark.catalog.currentDatabase)
     others = [row[0] for row in session.call(session.frame("SHOW DATABASES").collect) if row[0] != current]
     return sorted(name for database in [(), *map(path_of, others)] for name in _tables_in(session, database))

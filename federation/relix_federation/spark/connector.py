@@ -1,4 +1,4 @@
-"""One declared connection to a Spark cluster."""
+"""The connector for Spark."""
 
 from __future__ import annotations
 
@@ -30,35 +30,35 @@ class SparkConnector:
     """
 
     def __init__(self, target: str | SparkSession) -> None:
-        self._link = Link(target)
+        self._sessions = Link(target)
         self._reads_catalog = False
 
     def describe(self, table: str) -> StoredTable:
         self._reads_catalog |= catalog.path_of(table)[:-1] != (_SHARED_VIEWS,)
-        with self._link.session(self._reads_catalog) as session:
+        with self._sessions.session(self._reads_catalog) as session:
             return catalog.describe(session, table)
 
     def describe_files(self, files: Files) -> StoredTable:
-        with self._link.session(fresh=False) as session:
+        with self._sessions.session(fresh=False) as session:
             return catalog.describe_files(session, files)
 
     def describe_query(self, query: str) -> StoredTable:
         self._reads_catalog = True
-        with self._link.session(fresh=True) as session:
+        with self._sessions.session(fresh=True) as session:
             return catalog.describe_query(session, query)
 
     def tables(self) -> list[str]:
-        with self._link.session(fresh=True) as session:
+        with self._sessions.session(fresh=True) as session:
             return catalog.tables(session)
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
-        with self._link.session(self._reads_catalog) as session:
+        with self._sessions.session(self._reads_catalog) as session:
             yield from session.open_query(native, types)
 
     @contextmanager
     def workplace(self) -> Iterator[Workplace]:
-        """A place for one run's own tables."""
-        with self._link.session(fresh=True) as session:
+        """Opens a session for one run's remote temporary tables."""
+        with self._sessions.session(fresh=True) as session:
             from relix_federation.spark.workplace import Workplace
 
             yield Workplace(session)
@@ -67,7 +67,7 @@ class SparkConnector:
         require_client()
         from relix_federation.spark.table_writing import SparkWriter
 
-        return SparkWriter(self.workplace, self._link.refresh)
+        return SparkWriter(self.workplace, self._sessions.refresh)
 
     def close(self) -> None:
-        self._link.close()
+        self._sessions.close()

@@ -1,4 +1,4 @@
-"""Arrow between our wire types and Spark's, and what is refused on arrival."""
+"""Converts Arrow batches between the wire types and Spark's types, and checks for invalid values."""
 
 from __future__ import annotations
 
@@ -15,24 +15,24 @@ _FIRST_DAY, _END_DAY = (date.min - date(1970, 1, 1)).days, (date.max - date(1970
 
 
 def arrived(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """A batch of Spark's in a wire schema. Columns and fields go by position."""
+    """Converts a batch from Spark to a wire schema. Columns and fields are matched by position."""
     columns = zip(batch.columns, schema.types, batch.schema.names, strict=True)
-    return pa.record_batch([_column(*each) for each in columns], schema=schema)
+    return pa.record_batch([_convert_column(*each) for each in columns], schema=schema)
 
 
-def _column(values: pa.Array, wire: pa.DataType, name: str) -> pa.Array:
+def _convert_column(values: pa.Array, wire: pa.DataType, name: str) -> pa.Array:
     if pa.types.is_null(values.type):
         return pa.nulls(len(values), wire)
     if pa.types.is_list(wire) and pa.types.is_list(values.type):
-        elements = _column(values.values, wire.value_type, name)
+        elements = _convert_column(values.values, wire.value_type, name)
         return pa.ListArray.from_arrays(values.offsets, elements, wire, mask=values.is_null())
     if pa.types.is_struct(wire) and pa.types.is_struct(values.type) and len(wire) == len(values.type):
-        parts = [_column(part, field.type, name) for part, field in zip(values.flatten(), wire, strict=True)]
+        parts = [_convert_column(part, field.type, name) for part, field in zip(values.flatten(), wire, strict=True)]
         return pa.StructArray.from_arrays(parts, fields=list(wire), mask=values.is_null())
     if _family(values.type) not in _sources_of(wire):
         raise SourceError(f"column '{name}' no longer has the type that it had when its table was first read")
     if pa.types.is_date(wire) or pa.types.is_timestamp(wire):
-        _require_calendar(values, name)
+        _check_date_range(values, name)
     if pa.types.is_string(values.type):
         _require_utf8(values, name)
     if pa.types.is_decimal(wire) and pa.types.is_integer(values.type):
@@ -51,7 +51,7 @@ def _family(type_: pa.DataType) -> str:
 
 
 def _sources_of(wire: pa.DataType) -> tuple[str, ...]:
-    # A number of unknown width crosses as text.
+    # A number of unknown width is transferred as text.
     return ("string", "exact") if pa.types.is_string(wire) else (_family(wire),)
 
 
@@ -63,7 +63,7 @@ def _require_utf8(texts: pa.Array, name: str) -> None:
         raise SourceError(f"column '{name}' holds text that is not UTF-8") from None
 
 
-def _require_calendar(values: pa.Array, name: str) -> None:
+def _check_date_range(values: pa.Array, name: str) -> None:
     counts, unit = (pa.int32(), 1) if pa.types.is_date(values.type) else (pa.int64(), _DAY)
     found = pc.min_max(values.view(counts)).as_py()
     if found["min"] is not None and not _FIRST_DAY * unit <= found["min"] <= found["max"] < _END_DAY * unit:
@@ -71,7 +71,7 @@ def _require_calendar(values: pa.Array, name: str) -> None:
 
 
 def leaving(batch: pa.RecordBatch) -> pa.Table:
-    """Rows in wire types, as Spark holds those."""
+    """Converts rows from the wire types to their representation in Spark."""
     schema = pa.schema([field.with_type(_without_times(field.type)) for field in batch.schema])
     return pa.table([each.view(type_) for each, type_ in zip(batch.columns, schema.types, strict=True)], schema=schema)
 

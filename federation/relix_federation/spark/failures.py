@@ -1,4 +1,4 @@
-"""Spark's errors as one line of ours, without the URL's secrets."""
+"""Translates Spark's errors into one-line SourceErrors, without the URL's secrets."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _OVERFLOWS = ("ARITHMETIC_OVERFLOW", "BINARY_ARITHMETIC_OVERFLOW", "NUMERIC_VALU
 _TIME_OVERFLOWS = ("DATETIME_OVERFLOW", "INTERVAL_ARITHMETIC_OVERFLOW")
 _UNKNOWN = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
 # Advice on a setting that we keep as it is, and what follows the message.
-_AFTERWORD = re.compile(r' (?:If necessary set "spark\.sql\.ansi|SQLSTATE:).*')
+_SUFFIX = re.compile(r' (?:If necessary set "spark\.sql\.ansi|SQLSTATE:).*')
 _LOGIN = re.compile(r"//[^/@\s:]*:[^@\s]*@")
 _PARAMETER = re.compile(r"([^;=]*)=?([^;]*)")
 _PUBLIC_PARAMETERS = ("use_ssl", "user_id", "user_agent")
@@ -23,7 +23,7 @@ _SHORTEST_SECRET = 4
 
 
 class Unseen(SourceError):
-    """The cluster has nothing at a path."""
+    """Spark finds no file at a path."""
 
 
 def secrets_in(url: str) -> list[str]:
@@ -33,17 +33,17 @@ def secrets_in(url: str) -> list[str]:
 
 
 def failure(error: Exception, address: str, secrets: Sequence[str]) -> SourceError:
-    """Its cause is the client's error, unless that holds a secret."""
+    """Translates the client's error, which becomes the cause unless it holds a secret."""
     whole = str(error)
     text = _LOGIN.sub("//***@", whole)
     for secret in secrets:
         text = text.replace(secret, "***")
-    found = _connection_failure(error, text, address) or _query_failure(text)
+    found = _connection_error(error, text, address) or _query_error(text)
     found.__cause__ = error if text == whole else None
     return found
 
 
-def _connection_failure(error: Exception, text: str, address: str) -> SourceError | None:
+def _connection_error(error: Exception, text: str, address: str) -> SourceError | None:
     status = getattr(error, "getGrpcStatusCode", lambda: None)()
     match getattr(status, "name", None):
         case "UNAUTHENTICATED" | "PERMISSION_DENIED":
@@ -54,18 +54,18 @@ def _connection_failure(error: Exception, text: str, address: str) -> SourceErro
     return None
 
 
-def _query_failure(text: str) -> SourceError:
+def _query_error(text: str) -> SourceError:
     text = text.partition("\n\nJVM stacktrace:")[0]
     if ours := message_in(text.partition(" SQLSTATE:")[0]) if "[USER_RAISED_EXCEPTION]" in text else None:
         return SourceError(ours)
     found = _CONDITION.search(text)
-    condition, said = (found[1], text[found.end() :]) if found else ("", text)
-    said = _AFTERWORD.sub("", said.strip().partition("\n")[0])
+    condition, message = (found[1], text[found.end() :]) if found else ("", text)
+    message = _SUFFIX.sub("", message.strip().partition("\n")[0])
     if condition in _OVERFLOWS:
         return TooWide(f"overflow: a number needs more than {MAX_DIGITS} digits; use Round to drop decimal places")
     if condition in _TIME_OVERFLOWS:
         return SourceError("overflow: a date, a time or a duration is out of range")
     if condition == "PATH_NOT_FOUND":
-        path = said.removeprefix("Path does not exist: ").removesuffix(".")
+        path = message.removeprefix("Path does not exist: ").removesuffix(".")
         return Unseen(f"the cluster sees no file at {path}; the path must be one that all its machines can read")
-    return UnknownTable(said) if condition in _UNKNOWN else SourceError(f"Spark failed: {said}")
+    return UnknownTable(message) if condition in _UNKNOWN else SourceError(f"Spark failed: {message}")

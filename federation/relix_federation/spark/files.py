@@ -1,4 +1,4 @@
-"""Parquet files that the cluster reads: how a source's path is put to it, and the order of their rows."""
+"""Parquet files that Spark reads: a source's path as a Spark glob, and the order of their rows."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _WITH_ORDER = (
     "SELECT *, URL_DECODE(REPLACE(_metadata.file_path, '+', '%2B')) AS relix_file, _metadata.row_index AS relix_row "
     "FROM parquet.{}"
 )
-_OWN_COLUMNS = {"_metadata", *(each.name for each in ORDER)}
+_RESERVED_COLUMNS = {"_metadata", *(each.name for each in ORDER)}
 _SKIPPED = re.compile(r"^[_.]|:|\._COPYING_$")
 
 
@@ -44,7 +44,7 @@ class Files:
 
     @property
     def path(self) -> tuple[str, str]:
-        """As a table. The cluster takes every path for a glob, and has braces and [^…] in those too."""
+        """The files' table path. Spark takes every path for a glob, and has braces and [^…] in those too."""
         if self.local is None:
             return "parquet", self.written
         there, rest = _folder_and_pattern(self.local)
@@ -60,32 +60,32 @@ class Files:
         """A query of its rows with the columns of `ORDER`. A folder is a table, and has no order."""
         return None if self.is_folder else _WITH_ORDER.format(identifier(self.path[1]).sql("spark"))
 
-    def _seen_here(self) -> list[Path]:
+    def _local_files(self) -> list[Path]:
         with suppress(SourceError):
             if self.local is not None:
                 return [self.local] if self.local.is_dir() else matching_files(self.local)
         return []
 
     def version(self) -> Hashable:
-        """Changes when the files do, as far as this machine can see."""
+        """A value that changes when the files do, as far as this machine can see."""
         with suppress(OSError):
-            return tuple((each, each.stat().st_mtime_ns, each.stat().st_size) for each in self._seen_here())
+            return tuple((each, each.stat().st_mtime_ns, each.stat().st_size) for each in self._local_files())
         return None
 
     def suit_spark(self) -> bool:
         """False for files that are seen here and that Spark would skip, refuse, or read as other types."""
         from relix_federation.files.parquet_source import schema_of
 
-        files = {each for each in self._seen_here() if each.is_file()}
+        files = {each for each in self._local_files() if each.is_file()}
         with suppress(SourceError):
             if self.local is not None and files:
                 schema, *others = {schema_of(each).remove_metadata() for each in files}
-                is_plain = _is_plain(pa.struct(schema)) and _OWN_COLUMNS.isdisjoint(map(str.lower, schema.names))
+                is_plain = _is_plain(pa.struct(schema)) and _RESERVED_COLUMNS.isdisjoint(map(str.lower, schema.names))
                 return _matched_by_spark(self.local) == files and not others and is_plain
         return True
 
     def duration_column(self) -> str | None:
-        """Of a folder that is seen here: one with durations, which Spark takes for plain numbers."""
+        """A duration column of a locally visible folder, if any. Spark would read it as plain numbers."""
         from relix_federation.files.parquet_source import schema_of
 
         parts = self.local.rglob("[!_.]*.parquet") if self.local is not None and self.local.is_dir() else ()
@@ -94,7 +94,7 @@ class Files:
 
 
 def _folder_and_pattern(path: Path) -> tuple[Path, str]:
-    """What exists is no part of the pattern. That is "." if all of it does."""
+    """Splits a path into the part that exists and a pattern, which is "." if all of it exists."""
     there = next(each for each in (path, *path.parents) if each.exists())
     rest = path.relative_to(there).as_posix()
     if "**" in rest:
@@ -103,7 +103,7 @@ def _folder_and_pattern(path: Path) -> tuple[Path, str]:
 
 
 def _matched_by_spark(path: Path) -> set[Path]:
-    """Its globs also match folders, hidden ones too, and it reads what those hold."""
+    """The paths that Spark's glob matches. They include folders, hidden ones too, whose contents it reads."""
     there, rest = _folder_and_pattern(path)
     found = [there] if rest == "." else there.glob(rest)
     return {each for each in found if each.is_dir() or not _SKIPPED.search(each.name)}
@@ -117,8 +117,8 @@ def escaped(path: str) -> str:
 def _is_plain(root: pa.DataType) -> bool:
     is_unread = (pa.types.is_duration, pa.types.is_time, pa.types.is_float16, pa.types.is_null)
     for type_ in _types_in(root):
-        is_fine = pa.types.is_timestamp(type_) and type_.unit == "ns"
-        if is_fine or isinstance(type_, pa.BaseExtensionType) or any(test(type_) for test in is_unread):
+        is_nanoseconds = pa.types.is_timestamp(type_) and type_.unit == "ns"
+        if is_nanoseconds or isinstance(type_, pa.BaseExtensionType) or any(test(type_) for test in is_unread):
             return False
     return True
 

@@ -1,4 +1,4 @@
-"""The way to one cluster. All our work is done in sessions of our own, so nobody else's settings change."""
+"""The session pool for one Spark server. All work runs in our own sessions, so nobody else's settings change."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from relix_federation.spark.session import Session
 
 # A server forgets a session that is idle for long.
-_MOST_IDLE_SECONDS = 120
+_MAX_IDLE_SECONDS = 120
 
 
 def check_url(url: str) -> None:
@@ -33,7 +33,7 @@ def check_url(url: str) -> None:
 
 @cache
 def require_client() -> None:
-    """To be called before a module that imports pyspark is imported."""
+    """Checks that pyspark is installed. Call it before importing a module that imports pyspark."""
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # we only use Arrow
@@ -57,7 +57,7 @@ class Link:
     @contextmanager
     def session(self, fresh: bool) -> Iterator[Session]:
         """A session that nothing else uses meanwhile. One that need not be `fresh` may have served before."""
-        session = (None if fresh else self._used()) or detached(self._new)
+        session = (None if fresh else self._take_idle()) or detached(self._create_session)
         is_kept = False
         try:
             yield session
@@ -68,17 +68,17 @@ class Link:
             if not is_kept:
                 session.close()
 
-    def _used(self) -> Session | None:
+    def _take_idle(self) -> Session | None:
         while True:
             with self._lock:
                 if not self._idle:
                     return None
                 since, session = self._idle.pop()
-            if time.monotonic() - since < _MOST_IDLE_SECONDS:
+            if time.monotonic() - since < _MAX_IDLE_SECONDS:
                 return session
             session.close()
 
-    def _new(self) -> Session:
+    def _create_session(self) -> Session:
         require_client()
         from relix_federation.spark.session import Session
 

@@ -21,14 +21,14 @@ from relix_federation.stopping import current_stop
 
 MASTER = re.compile(r"local(\[(\*|[1-9]\d*)(, *\d+)?\])?|local-cluster\[[1-9]\d*, *[1-9]\d*, *\d+\]")
 
-_SECONDS_BETWEEN_LOOKS = 0.1
+_POLL_SECONDS = 0.1
 # These would have pyspark use another server.
 _NOT_INHERITED = ("SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED", "PYSPARK_GATEWAY_PORT")
-_COMPLAINT = re.compile(r"^(?!\s).*(?:Error|Exception)\b.*$", re.MULTILINE)
+_ERROR_LINE = re.compile(r"^(?!\s).*(?:Error|Exception)\b.*$", re.MULTILINE)
 
 
 def missing_java() -> str | None:
-    """What to do about it, if Spark would find no Java."""
+    """An error message with the remedy, if Spark would find no Java."""
     home = os.environ.get("JAVA_HOME")
     if shutil.which("java", path=os.path.join(home, "bin") if home else None):
         return None
@@ -37,7 +37,7 @@ def missing_java() -> str | None:
 
 
 class LocalServer:
-    """Starts at once. It listens on loopback, asks for a token, and keeps its tables in a temporary folder."""
+    """A server, started at once, that listens on loopback, asks for a token, and uses a temporary folder."""
 
     def __init__(self, master: str, settings: Mapping[str, str] | None = None) -> None:
         if missing := missing_java():
@@ -63,9 +63,11 @@ class LocalServer:
         while not (port := self._folder / "port").exists():
             if self._process.poll() is not None:
                 log = self._folder / "log"  # gone if it was closed meanwhile
-                said = _COMPLAINT.search(log.read_text(errors="replace") if log.exists() else "")
-                raise Unreachable(f"Spark did not start (it needs Java 17 or later): {said[0] if said else 'it ended'}")
-            current_stop().sleep(_SECONDS_BETWEEN_LOOKS)
+                found = _ERROR_LINE.search(log.read_text(errors="replace") if log.exists() else "")
+                raise Unreachable(
+                    f"Spark did not start (it needs Java 17 or later): {found[0] if found else 'it ended'}"
+                )
+            current_stop().sleep(_POLL_SECONDS)
         # Only to this name does the client send a token without TLS.
         return f"sc://localhost:{port.read_text()}/;token={self._token}"
 

@@ -1,4 +1,4 @@
-"""Parquet that the cluster writes. Spark's own overwriting deletes first, so it only ever writes to a new place."""
+"""Parquet output written by Spark. Spark's overwrite deletes first, so it only ever writes to a new place."""
 
 from __future__ import annotations
 
@@ -38,14 +38,14 @@ def write_parquet(session: Session, query: str, schema: pa.Schema, target: Files
     path = Path(os.path.realpath(target.local))
     if target.is_folder:
         _require_replaceable(path)
-    with _draft_beside(path) as draft:
+    with _create_draft_folder(path) as draft:
         try:
             session.call(lambda: session.spark.read.text(f"file:{escaped(str(draft))}").schema)
         except Unseen:
             if not target.is_folder:
                 return None
             raise SourceError(f"the cluster does not see the folder {path.parent}") from None
-        writer = frame.write if target.is_folder else _in_one_part(frame)
+        writer = frame.write if target.is_folder else _single_file_writer(frame)
         _write(session, writer, f"file:{draft / 'new'}")
         parts = sorted((draft / "new").glob("part-*.parquet"))
         rows = sum(pyarrow.parquet.read_metadata(part).num_rows for part in parts)
@@ -62,7 +62,7 @@ def _write(session: Session, writer: DataFrameWriter, url: str) -> None:
     session.call(lambda: writer.parquet(url, mode="error", compression="zstd"))
 
 
-def _in_one_part(frame: DataFrame) -> DataFrameWriter:
+def _single_file_writer(frame: DataFrame) -> DataFrameWriter:
     """The query still runs in parallel, and its rows keep their order."""
     number = f"relix_{uuid.uuid4().hex}"
     numbered = frame.withColumn(number, functions.monotonically_increasing_id())
@@ -75,7 +75,7 @@ def _require_replaceable(folder: Path) -> None:
 
 
 @contextmanager
-def _draft_beside(path: Path) -> Iterator[Path]:
+def _create_draft_folder(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".relix-{uuid.uuid4().hex[:12]}.tmp")
     try:
         draft.mkdir()

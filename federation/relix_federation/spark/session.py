@@ -1,4 +1,4 @@
-"""One session of ours on the cluster: its settings, its queries, and stopping them."""
+"""One Spark session: its settings, its queries, and their cancellation."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ for _name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
 
 
 class _FewRetries(DefaultPolicy):  # type: ignore[misc]
-    """Its last failure counts as one not to retry, since the client prints a warning when retries run out."""
+    """A short retry policy. The last failure counts as not retryable, since the client warns when retries run out."""
 
     def to_state(self) -> Any:
         state = super().to_state()
@@ -66,23 +66,23 @@ class _FewRetries(DefaultPolicy):  # type: ignore[misc]
 
 
 class Session:
-    """Its methods raise only SourceError, or the reason why the work was stopped."""
+    """A session whose methods raise only SourceError, or the reason why the work was stopped."""
 
     def __init__(self, target: str | SparkSession, secrets: Sequence[str]) -> None:
         self._secrets = secrets
         self._has_checkpoints = False
-        origin = _connected(target) if isinstance(target, str) else target
+        origin = _connect(target) if isinstance(target, str) else target
         self._address = origin.client.host
         # A URL may name a session, which is then as much the caller's as one that is handed over.
         is_ours = isinstance(target, str) and ";session_id=" not in target
         if origin.is_stopped:
             raise SourceError("the SparkSession has been stopped")
-        with self._failing():
-            self.spark = origin if is_ours else _copy_of(origin)
+        with self._translate_errors():
+            self.spark = origin if is_ours else _clone(origin)
         self.spark.client.set_retry_policies([_FewRetries()])
         atexit.unregister(self.spark.client._on_exit)  # that would keep every client until the program ends
         try:
-            with self._failing():
+            with self._translate_errors():
                 pairs = [KeyValue(key=key, value=value) for key, value in _SETTINGS.items()]
                 self.spark.client.config(ConfigRequest.Operation(set=ConfigRequest.Set(pairs=pairs)))
         except BaseException:
@@ -95,7 +95,7 @@ class Session:
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema, client = wire_schema(types), self.spark.client
-        with self._working():
+        with self._interruptible():
             found: Any = client.to_table_as_iterator(SQL(native).to_proto(client), {})
             with closing(found):
                 for table in found:
@@ -105,16 +105,16 @@ class Session:
     def call(self, work: Callable[[], T]) -> T:
         """Does something with `spark`. A stop interrupts its jobs, and does not wait for a cluster that is silent."""
 
-        def watched() -> T:
-            with self._working():
+        def run() -> T:
+            with self._interruptible():
                 return work()
 
-        return detached(watched)
+        return detached(run)
 
     def checkpoint(self, frame: DataFrame, eager: bool = True) -> DataFrame:
-        """The rows, kept on the executors and cut off from their history."""
+        """Keeps the rows on the executors, cut off from their lineage."""
 
-        def made() -> DataFrame:
+        def create() -> DataFrame:
             if not self._has_checkpoints:
                 # What Spark infers of a checkpoint's columns, it would also apply to the table that they came from.
                 self.spark.conf.set("spark.sql.constraintPropagation.enabled", "false")
@@ -123,24 +123,24 @@ class Session:
             SparkSession._active_session.session = self.spark
             return cast(DataFrame, frame.localCheckpoint(eager))
 
-        return self.call(made)
+        return self.call(create)
 
     def commit(self, work: Callable[[], object]) -> None:
         """Does something that must not be left half done, so a stop waits for it."""
         self.spark.clearTags()
-        with on_stop(lambda: None, writing=True), self._failing():
+        with on_stop(lambda: None, writing=True), self._translate_errors():
             work()
 
     @contextmanager
-    def _working(self) -> Iterator[None]:
+    def _interruptible(self) -> Iterator[None]:
         tag = f"relix-{uuid.uuid4().hex}"
         self.spark.clearTags()
         self.spark.addTag(tag)
-        with on_stop(lambda: self.spark.interruptTag(tag)), self._failing():
+        with on_stop(lambda: self.spark.interruptTag(tag)), self._translate_errors():
             yield
 
     @contextmanager
-    def _failing(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
             return
@@ -160,12 +160,12 @@ class Session:
         wait_for(background("relix-release", release))
 
 
-def _copy_of(origin: SparkSession) -> SparkSession:
+def _clone(origin: SparkSession) -> SparkSession:
     origin.conf.get("spark.sql.ansi.enabled")  # the server only has a session once that has asked for something
     return origin.cloneSession()
 
 
-def _connected(url: str) -> SparkSession:
+def _connect(url: str) -> SparkSession:
     with suppress(PySparkException, ValueError):
         spark = SparkSession(DefaultChannelBuilder(url))
         spark.client.set_retry_policies([_FewRetries()])

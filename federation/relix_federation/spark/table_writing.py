@@ -1,4 +1,4 @@
-"""Writing to a cluster's table. The rows are computed and checked in full before the table is touched."""
+"""The writer for Spark tables. The rows are computed and checked in full before the table is touched."""
 
 from __future__ import annotations
 
@@ -31,21 +31,21 @@ _LIMITED_TEXT = ("char(", "varchar(")
 
 
 class SparkWriter:
-    """`written` is told the name of each table that has changed."""
+    """Writes Spark tables, and calls `on_written` with the name of each one that has changed."""
 
     holds_nested = True
 
     def __init__(
-        self, workplace: Callable[[], AbstractContextManager[Workplace]], written: Callable[[str], None]
+        self, tables: Callable[[], AbstractContextManager[Workplace]], on_written: Callable[[str], None]
     ) -> None:
-        self._written = written
-        self._workplace = workplace
+        self._on_written = on_written
+        self._open_tables = tables
 
     def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
         if mode is Mode.UPSERT:
             raise SourceError(_NO_UPSERT)
-        with self._workplace() as workplace:
-            details = _details(workplace.session, quoted(*table.path))
+        with self._open_tables() as tables:
+            details = _describe_extended(tables.session, quoted(*table.path))
         if "# Detailed Table Information" not in details or details.get("Type") == "VIEW":
             raise SourceError("it is a view")
         if (format_ := details.get("Provider", "").lower()) in _LOSSY_FORMATS:
@@ -53,7 +53,7 @@ class SparkWriter:
         can_move = details.get("Type") == "MANAGED" and "# Partition Information" not in details
         if mode is Mode.REPLACE and not can_move and not _has_transactions(details):
             raise SourceError("an external or partitioned table of plain files cannot be replaced all or nothing")
-        return [_slot_of(column) for column in table.columns or ()]
+        return [_target_column(column) for column in table.columns or ()]
 
     def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
         if is_key:
@@ -68,26 +68,26 @@ class SparkWriter:
         return Slot(name, kind_of(type_), native) if native else Slot(name, "json", "STRING")
 
     def write(self, load: Load) -> None:
-        with self._workplace() as workplace:
-            target, parts = _Target(workplace.session, load), list[DataFrame]()
+        with self._open_tables() as tables:
+            target, parts = _Target(tables.session, load), list[DataFrame]()
             for batch in load.batches:
                 present = [position for position, each in enumerate(batch.columns) if each.null_count < len(each)]
-                parts.append(target.fitted(workplace.uploaded(batch, is_first=not parts), present))
-            nothing = workplace.session.frame("SELECT 1 LIMIT 0")
-            target.write(united(parts) if parts else target.fitted(nothing, ()))
-        self._written(target.name)
+                parts.append(target.cast_rows(tables.uploaded(batch, is_first=not parts), present))
+            nothing = tables.session.frame("SELECT 1 LIMIT 0")
+            target.write(united(parts) if parts else target.cast_rows(nothing, ()))
+        self._on_written(target.name)
 
-    def write_query(self, workplace: Workplace, query: str, types: Sequence[ValueType], load: Load) -> int | None:
+    def write_query(self, tables: Workplace, query: str, types: Sequence[ValueType], load: Load) -> int | None:
         """Gives the number of rows; or None if a column must be converted, which is only done here."""
         natives = ["BIGINT" if each is Plain.TIME else _named_type(each) for each in types]
         present = [position for position, each in enumerate(types) if each is not Plain.NULL]
         if any(natives[each] is None or kind_of(types[each]) != load.slots[each].kind for each in present):
             return None
-        frame = workplace.numbered(query, dict(enumerate(types)))
+        frame = tables.numbered(query, dict(enumerate(types)))
         named = frame.select(f.lit(1), *(f.col(f"c{i}").cast(natives[i]).alias(f"c{i}") for i in present))
-        target = _Target(workplace.session, load)
-        rows = target.write(target.fitted(named, present))
-        self._written(target.name)
+        target = _Target(tables.session, load)
+        rows = target.write(target.cast_rows(named, present))
+        self._on_written(target.name)
         return rows
 
 
@@ -97,25 +97,25 @@ class _Target:
         self._load = load
         self._path = load.path if load.exists else path_of(".".join(load.path))
         self.name = quoted(*self._path)
-        columns = ", ".join(f"CAST(NULL AS {slot.native}) AS {quoted(slot.name)}" for slot in load.slots)
+        columns = ", ".join(f"CAST(NULL AS {column.native}) AS {quoted(column.name)}" for column in load.slots)
         table = session.frame(f"SELECT * FROM {self.name}" if load.exists else f"SELECT {columns}")
         self._schema: StructType = session.call(lambda: table.schema)
 
-    def fitted(self, rows: DataFrame, present: Sequence[int]) -> DataFrame:
+    def cast_rows(self, rows: DataFrame, present: Sequence[int]) -> DataFrame:
         """The columns c0, c1, … in the table's types. Spark would round or cut in silence, so each is cast back."""
         given: StructType = self._session.call(lambda: rows.schema)
         columns = []
-        for position, slot in enumerate(self._load.slots):
-            name, wanted = f"c{position}", self._schema[slot.name].dataType
+        for position, column in enumerate(self._load.slots):
+            name, wanted = f"c{position}", self._schema[column.name].dataType
             value = f.lit(None).cast(wanted)
             if position in present:
-                value = _checked(f.col(name), given[name].dataType, wanted, slot)
+                value = _cast_checked(f.col(name), given[name].dataType, wanted, column)
             columns.append(value.alias(name))
         return rows.select(*columns)
 
     def write(self, rows: DataFrame) -> int:
         session, load = self._session, self._load
-        rows = session.checkpoint(rows.toDF(*(slot.name for slot in load.slots)))
+        rows = session.checkpoint(rows.toDF(*(column.name for column in load.slots)))
         count: int = session.call(rows.count)
         session.call(lambda: rows.createOrReplaceTempView(_ROWS))
         if not load.exists:
@@ -124,20 +124,22 @@ class _Target:
             session.commit(lambda: rows.write.saveAsTable(self.name, format_, mode="error"))
         elif load.mode is Mode.APPEND:
             session.commit(lambda: self._insert("INTO", self.name))
-        elif _has_transactions(_details(session, self.name)):
+        elif _has_transactions(_describe_extended(session, self.name)):
             session.commit(lambda: self._insert("OVERWRITE", self.name))
         else:
             self._swap()
         return count
 
     def _swap(self) -> None:
-        """Spark would empty a table of plain files before it filled it. A change of its folder is one step."""
+        """Replaces the rows by swapping folders, which is atomic. Spark would empty a table of plain files first."""
         session, new = self._session, quoted(*self._path[:-1], f"relix_new_{uuid.uuid4().hex[:12]}")
         run = session.spark.sql
         session.commit(lambda: run(f"CREATE TABLE {new} LIKE {self.name}"))
         try:
             session.call(lambda: self._insert("INTO", new))
-            before, after = (SPARK.print(string(_details(session, each)["Location"])) for each in (self.name, new))
+            before, after = (
+                SPARK.print(string(_describe_extended(session, each)["Location"])) for each in (self.name, new)
+            )
         except BaseException:
             with NEVER.active(), suppress(SourceError):
                 session.commit(lambda: run(f"DROP TABLE {new}"))
@@ -147,12 +149,12 @@ class _Target:
         session.commit(lambda: run(f"BEGIN {moves}; DROP TABLE {new}; END"))
 
     def _insert(self, how: str, table: str) -> None:
-        names = ", ".join(quoted(slot.name) for slot in self._load.slots)
+        names = ", ".join(quoted(column.name) for column in self._load.slots)
         self._session.spark.sql(f"INSERT {how} {table} ({names}) SELECT * FROM {_ROWS}")
 
 
-def _details(session: Session, table: str) -> dict[str, str]:
-    """They are listed after the columns, and so win over a column of the same name."""
+def _describe_extended(session: Session, table: str) -> dict[str, str]:
+    """A table's properties. They are listed after the columns, and so win over a column of the same name."""
     return {row[0]: row[1] for row in session.call(session.frame(f"DESCRIBE TABLE EXTENDED {table}").collect)}
 
 
@@ -160,18 +162,20 @@ def _has_transactions(details: Mapping[str, str]) -> bool:
     return details.get("Provider", "").lower() in ("delta", "iceberg")
 
 
-def _checked(value: f.Column, own: DataType, wanted: DataType, slot: Slot) -> f.Column:
-    if slot.kind == "time":
-        value, own = f.time_from_micros(value), "TIME"
-    elif _field_names(own) != _field_names(wanted):
-        raise SourceError(f"column '{slot.name}' is {wanted.simpleString()}, which does not hold {own.simpleString()}")
-    held = value.try_cast(wanted)
-    is_kept, fate = held.try_cast(own).eqNullSafe(value), "would be rounded, or does not fit"
-    if slot.length is not None:
-        is_kept, fate = value.isNull() | (f.length(value) <= slot.length), "would be cut"
-    before, after = f"relix{{column '{slot.name}' is {wanted.simpleString()}, so ", f" {fate}}}"
+def _cast_checked(value: f.Column, actual: DataType, wanted: DataType, column: Slot) -> f.Column:
+    if column.kind == "time":
+        value, actual = f.time_from_micros(value), "TIME"
+    elif _field_names(actual) != _field_names(wanted):
+        raise SourceError(
+            f"column '{column.name}' is {wanted.simpleString()}, which does not hold {actual.simpleString()}"
+        )
+    converted = value.try_cast(wanted)
+    is_kept, fate = converted.try_cast(actual).eqNullSafe(value), "would be rounded, or does not fit"
+    if column.length is not None:
+        is_kept, fate = value.isNull() | (f.length(value) <= column.length), "would be cut"
+    before, after = f"relix{{column '{column.name}' is {wanted.simpleString()}, so ", f" {fate}}}"
     shown = f.substring(value.cast("STRING"), 1, 80)
-    return f.when(is_kept, held).otherwise(f.raise_error(f.concat(f.lit(before), shown, f.lit(after))))
+    return f.when(is_kept, converted).otherwise(f.raise_error(f.concat(f.lit(before), shown, f.lit(after))))
 
 
 def _field_names(root: DataType) -> list[str]:
@@ -187,7 +191,7 @@ def _field_names(root: DataType) -> list[str]:
     return names
 
 
-def _slot_of(column: StoredColumn) -> Slot:
+def _target_column(column: StoredColumn) -> Slot:
     native = column.native or ""
     if column.type is not Plain.TIME and not _named_type(column.type):
         return Slot(column.name, "unwritable", native)
@@ -196,7 +200,7 @@ def _slot_of(column: StoredColumn) -> Slot:
 
 
 def _named_type(type_: ValueType) -> str | None:
-    """With its fields' own names. None if Spark has no type that holds such values as they cross."""
+    """Spark's name for a type, with its field names. None if Spark has no type for the wire representation."""
     match type_:
         case ListOf():
             element = _named_type(type_.element)

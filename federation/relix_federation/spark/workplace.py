@@ -1,4 +1,4 @@
-"""The tables that one run makes in the cluster. They are views in a session of its own, and go when that does."""
+"""Remote temporary tables of one run. They are views in the run's own Spark session, and end with it."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ from relix_federation.spark.session import Session
 Results = Mapping[int, ValueType]
 
 # A table that is appended to is copied into one checkpoint when it has this many.
-_MOST_PARTS = 16
+_MAX_PARTS = 16
 # Of so many checkpoints, each made from the one before, the last is measured.
-_GREATEST_AGE = 6
+_MAX_AGE = 6
 
 
 class Workplace:
@@ -40,22 +40,22 @@ class Workplace:
         return [tuple(row) for row in self.session.call(self.session.frame(query).collect)]
 
     def name(self, name: str, query: str, types: Sequence[ValueType]) -> None:
-        """Computes nothing."""
-        self.session.call(lambda: self._typed(query, dict(enumerate(types))).createOrReplaceTempView(name))
+        """Creates a temporary view of a query, without computing it."""
+        self.session.call(lambda: self._cast_columns(query, dict(enumerate(types))).createOrReplaceTempView(name))
 
     def checkpoint(self, name: str, query: str, results: Results) -> int:
-        """Computes the rows and counts them. Their history would otherwise grow with each round."""
+        """Materializes the rows and counts them. Their lineage would otherwise grow with each round."""
         session = self.session
-        rows = session.checkpoint(self._typed(query, results), eager=False)
+        rows = session.checkpoint(self._cast_columns(query, results), eager=False)
         count = int(session.call(rows.count))
         age = 1 + max((age for each, age in self._ages.items() if f"`{each}`" in query), default=0)
-        if age == _GREATEST_AGE:
-            rows, age = self._measured(rows), 0
+        if age == _MAX_AGE:
+            rows, age = self._checkpoint_with_size(rows), 0
         self._ages[name] = age
-        session.call(partial(self._keep, name, [rows]))
+        session.call(partial(self._register, name, [rows]))
         return count
 
-    def _measured(self, rows: DataFrame) -> DataFrame:
+    def _checkpoint_with_size(self, rows: DataFrame) -> DataFrame:
         """A checkpoint inherits the estimate of its size, which each join multiplies, until Spark does nothing else.
 
         One that is made from the cache has the true size.
@@ -72,7 +72,7 @@ class Workplace:
         nulls = [functions.col(f"c{each}").isNull() for each, type_ in results.items() if type_ is Plain.NULL]
         return frame.where(functions.forall(functions.array(*nulls), lambda each: each)) if nulls else frame
 
-    def _typed(self, query: str, results: Results) -> DataFrame:
+    def _cast_columns(self, query: str, results: Results) -> DataFrame:
         """A column that is always NULL is left out, so a constant may have to stand in."""
         frame = self.numbered(query, results)
         typed = {f"c{each}": type_name(type_) for each, type_ in results.items() if type_ is not Plain.NULL}
@@ -80,24 +80,24 @@ class Workplace:
         return frame.select(*columns or [functions.lit(True).alias("present")])
 
     def append(self, name: str, more: str) -> None:
-        """The types of `name` hold the values of `more`."""
+        """Appends the table `more` to the table `name`, whose types must hold its values."""
         parts, (added,) = self._parts[name], self._parts[more]
         fields, given = self.session.call(lambda: (parts[0].schema.fields, added.columns))
         columns = ((functions.col(f.name) if f.name in given else functions.lit(None)).cast(f.dataType) for f in fields)
         parts = [*parts, added.select(*columns)]
-        if len(parts) == _MOST_PARTS:
+        if len(parts) == _MAX_PARTS:
             parts = [self.session.checkpoint(united(parts).hint("rebalance"))]
-        self.session.call(partial(self._keep, name, parts))
+        self.session.call(partial(self._register, name, parts))
 
     def send(self, name: str, batches: Iterable[pa.RecordBatch], results: Results) -> None:
-        """The batches' columns are laid out as the wire types are."""
+        """Uploads batches as a table. Their columns have the layout of the wire types."""
         schema = pa.schema([(f"c{each}", wire_type(type_)) for each, type_ in results.items()])
         parts: list[DataFrame] = []
         for batch in batches:
             columns = [each.view(type_) for each, type_ in zip(batch.columns, schema.types, strict=True)]
             parts.append(self.uploaded(pa.record_batch(columns, schema=schema), is_first=not parts))
         parts = parts or [self.uploaded(pa.RecordBatch.from_pylist([], schema), is_first=True)]
-        self.session.call(partial(self._keep, name, parts))
+        self.session.call(partial(self._register, name, parts))
 
     def uploaded(self, batch: pa.RecordBatch, is_first: bool) -> DataFrame:
         """The first batch is part of each query that reads it, so Spark knows a small table's size.
@@ -108,17 +108,17 @@ class Workplace:
         frame = self.session.call(partial(self.session.spark.createDataFrame, rows, from_arrow_schema(rows.schema)))
         return frame if is_first else self.session.checkpoint(frame)
 
-    def _keep(self, name: str, parts: list[DataFrame]) -> None:
+    def _register(self, name: str, parts: list[DataFrame]) -> None:
         united(parts).createOrReplaceTempView(name)
         self._parts[name] = parts
 
     def drop(self, name: str) -> None:
-        """The client tells the cluster of each checkpoint that it lets go."""
+        """Drops a table's checkpoints. The client reports to Spark each one that it releases."""
         self.session.call(lambda: self._parts[name].clear())
 
 
 def united(parts: Sequence[DataFrame]) -> DataFrame:
-    """In pairs, since a plan may only be so deep."""
+    """Unions the parts in pairs, since a plan's depth is limited."""
     while len(parts) > 1:
         parts = [a.union(b) for a, b in zip(parts[::2], parts[1::2], strict=False)] + [parts[-1]] * (len(parts) % 2)
     return parts[0]

@@ -1,1 +1,1 @@
-"""SQLite, read through the standard library."""
+"""The SQLite backend: takes SQL and gives Arrow batches, through the standard library's driver."""

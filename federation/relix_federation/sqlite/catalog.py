@@ -1,4 +1,4 @@
-"""What SQLite's catalog says about a table."""
+"""Table metadata from SQLite's catalog."""
 
 from __future__ import annotations
 
@@ -43,11 +43,11 @@ def describe(connection: sqlite3.Connection, written: str) -> StoredTable:
         )
         for column, declared, not_null, _ in rows
     )
-    is_key = key and all(_tells_rows_apart(column) for column in columns if column.name in key)
+    is_key = key and all(_preserves_uniqueness(column) for column in columns if column.name in key)
     return StoredTable((name,), columns, (key,) if is_key else (), _row_count(connection, name), server="sqlite")
 
 
-def _tells_rows_apart(column: StoredColumn) -> bool:
+def _preserves_uniqueness(column: StoredColumn) -> bool:
     """A primary key may hold NULL in many rows, and texts that differ may spell one time, boolean or JSON value."""
     is_untyped = column.type is Plain.ANY and "JSON" not in (column.native or "")
     return not column.nullable and (is_untyped or column.type is Plain.STRING or is_number(column.type))

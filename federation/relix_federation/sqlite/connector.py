@@ -1,4 +1,4 @@
-"""One declared connection to a SQLite file."""
+"""The connector for a SQLite file."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _URL = re.compile(r"(?:jdbc:sqlite:(?:file:)?|sqlite(?:\+\w+)?:///)(?P<path>[^?]
 
 
 class SqliteReader(ABC):
-    """`label` names the database in an error."""
+    """The base of the SQLite connectors. `label` names the database in an error."""
 
     def __init__(self, label: str) -> None:
         self._label = label
@@ -56,7 +56,7 @@ class SqliteReader(ABC):
                 yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
 
     def close(self) -> None:  # noqa: B027
-        """Nothing is held between reads."""
+        """Does nothing: no connection stays open between reads."""
 
     @abstractmethod
     def _connect(self, writing: bool) -> AbstractContextManager[sqlite3.Connection]: ...
@@ -67,14 +67,14 @@ class SqliteReader(ABC):
             with self._connect(writing) as connection, on_stop(connection.interrupt, writing):
                 yield connection
         except sqlite3.Error as error:
-            raise self._failure(str(error)) from error
+            raise self._translate_error(str(error)) from error
 
-    def _failure(self, said: str) -> SourceError:
-        if said == "integer overflow":
+    def _translate_error(self, text: str) -> SourceError:
+        if text == "integer overflow":
             return TooWide("a number passes SQLite's 64-bit integers")
-        if message := message_in(said):
+        if message := message_in(text):
             return SourceError(message.replace("''", "'"))  # SQLite quotes the text that it rejects
-        return SourceError(f"{self._label}: {said}")
+        return SourceError(f"{self._label}: {text}")
 
 
 class SqliteConnector(SqliteReader):

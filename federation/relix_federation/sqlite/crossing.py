@@ -1,4 +1,4 @@
-"""SQLite's values as Arrow columns. Any column may hold any kind of value, so each is checked."""
+"""Converts SQLite's values to Arrow columns. Any column may hold any kind of value, so each is checked."""
 
 from __future__ import annotations
 
@@ -17,26 +17,28 @@ _NULL = type(None)
 
 
 def column(values: Sequence[Any], type_: ValueType, name: str) -> pa.Array:
-    crossing = type_.stored if isinstance(type_, Converted) else type_
+    physical = type_.stored if isinstance(type_, Converted) else type_
     kinds = set(map(type, values)) - {_NULL}
-    allowed, wanted = _kinds_of(crossing)
+    allowed, wanted = _allowed_types(physical)
     if not kinds <= allowed:
-        raise _stray(name, next(value for value in values if type(value) not in {_NULL, *allowed}), wanted)
-    if float in kinds and crossing is not Plain.FLOAT:
+        raise _invalid_value_error(
+            name, next(value for value in values if type(value) not in {_NULL, *allowed}), wanted
+        )
+    if float in kinds and physical is not Plain.FLOAT:
         for value in values:
             if type(value) is float and not isfinite(value):
-                raise _stray(name, value, "an exact number")
-    if crossing is Plain.BOOLEAN:
+                raise _invalid_value_error(name, value, "an exact number")
+    if physical is Plain.BOOLEAN:
         return pa.array(values, pa.int64()).cast(pa.bool_())
-    if crossing is Plain.FLOAT and int in kinds:
+    if physical is Plain.FLOAT and int in kinds:
         values = [None if value is None else float(value) for value in values]
-    if isinstance(crossing, Exact) and not crossing.integer:
-        return _decimals(values, crossing, name)
-    wire = wire_type(crossing)
-    return _texts(values, kinds) if wire == pa.string() else pa.array(values, wire)
+    if isinstance(physical, Exact) and not physical.integer:
+        return _to_decimals(values, physical, name)
+    wire = wire_type(physical)
+    return _to_texts(values, kinds) if wire == pa.string() else pa.array(values, wire)
 
 
-def _kinds_of(type_: ValueType) -> tuple[set[type], str]:
+def _allowed_types(type_: ValueType) -> tuple[set[type], str]:
     """The Python types that such a column's values may have, and what a user would call one."""
     if type_ in (Plain.STRING, Plain.ANY):
         return {str, int, float}, "text"
@@ -45,15 +47,15 @@ def _kinds_of(type_: ValueType) -> tuple[set[type], str]:
     return {int}, "an integer"
 
 
-def _texts(values: Sequence[Any], kinds: set[type]) -> pa.Array:
+def _to_texts(values: Sequence[Any], kinds: set[type]) -> pa.Array:
     if kinds == {int}:
         return pa.array(values, pa.int64()).cast(pa.string())
     if not kinds <= {str}:
-        values = [_text(value) for value in values]
+        values = [_to_text(value) for value in values]
     return pa.array(values, pa.string())
 
 
-def _text(value: str | float | None) -> str | None:
+def _to_text(value: str | float | None) -> str | None:
     """A double is the shortest decimal that names it."""
     if value is None or isinstance(value, str):
         return value
@@ -61,7 +63,7 @@ def _text(value: str | float | None) -> str | None:
     return format(Decimal(shortest), "f") if "e" in shortest else shortest.removesuffix(".0")
 
 
-def _decimals(values: Sequence[Any], type_: Exact, name: str) -> pa.Array:
+def _to_decimals(values: Sequence[Any], type_: Exact, name: str) -> pa.Array:
     if type_.scale <= MAX_DIGITS:
         try:
             return pa.array([None if value is None else Decimal(repr(value)) for value in values], wire_type(type_))
@@ -71,6 +73,6 @@ def _decimals(values: Sequence[Any], type_: Exact, name: str) -> pa.Array:
     raise error(f"column '{name}' holds a number that does not fit its type")
 
 
-def _stray(name: str, value: object, wanted: str) -> SourceError:
+def _invalid_value_error(name: str, value: object, wanted: str) -> SourceError:
     shown = "a blob" if isinstance(value, bytes) else repr(value[:60] if isinstance(value, str) else value)
     return SourceError(f"column '{name}' holds {shown}, which is not {wanted}")

@@ -1,1 +1,1 @@
-"""Writing rows to files and tables, all or nothing."""
+"""Writers: take Arrow batches and write them to a file or a table, all or nothing."""

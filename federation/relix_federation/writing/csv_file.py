@@ -36,7 +36,7 @@ class CsvFile:
 
     def write(self, path: Path, batches: Iterable[pa.RecordBatch]) -> None:
         """The columns are text already."""
-        names = self._defuse(pa.array(self.names, pa.string()), "the header")
+        names = self._guard_formulas(pa.array(self.names, pa.string()), "the header")
         header = ",".join(_quote(names, _NAME_NEEDS_QUOTES).to_pylist())
         with text_file(path) as stream:
             if list(self.holds_text) == [True] and not self.nulls:
@@ -44,7 +44,7 @@ class CsvFile:
                 return
             stream.write(f"{header}\n".encode())
             for batch in batches:
-                write_texts(stream, self._lines(batch))
+                write_texts(stream, self._format_lines(batch))
 
     def _write_one_text_column(self, stream: Any, header: str, batches: Iterable[pa.RecordBatch], folder: Path) -> None:
         """Here NULL is `""`, as the empty string is, and the header says which. So the rows wait for it."""
@@ -55,13 +55,13 @@ class CsvFile:
                 has_empty |= bool(pc.equal(batch.column(0), "").true_count)
                 if has_null and (has_empty or header.startswith('"')):
                     raise SourceError(f"a NULL in its only column would be read as the empty string; {_MARKER}")
-                write_texts(rows, self._lines(batch))
+                write_texts(rows, self._format_lines(batch))
             stream.write((f'"{header}"\n' if has_null else f"{header}\n").encode())
             rows.seek(0)
             shutil.copyfileobj(rows, stream)
 
-    def _lines(self, batch: pa.RecordBatch) -> pa.Array:
-        fields = list(map(self._fields, batch.columns, self.names))
+    def _format_lines(self, batch: pa.RecordBatch) -> pa.Array:
+        fields = list(map(self._format_fields, batch.columns, self.names))
         if self.nulls or len(fields) == 1:
             null = _quote(pa.array([self.nulls or ""]), _VALUE_NEEDS_QUOTES)[0]
             fields = [each.fill_null(null) for each in fields]
@@ -76,14 +76,14 @@ class CsvFile:
         lines = pc.binary_join_element_wise(*fields, ",", null_handling="replace")
         return pc.binary_join_element_wise(lines, "\n", "")
 
-    def _fields(self, texts: pa.Array, name: str) -> pa.Array:
-        texts = self._defuse(texts.cast(pa.string()), f"column '{name}'")
+    def _format_fields(self, texts: pa.Array, name: str) -> pa.Array:
+        texts = self._guard_formulas(texts.cast(pa.string()), f"column '{name}'")
         # A reader overlooks the blanks around a marker.
         if self.nulls and pc.equal(pc.utf8_trim_whitespace(texts), self.nulls.strip()).true_count:
             raise SourceError(f"column '{name}' holds {self.nulls!r}, which would be read as NULL; choose other nulls")
         return _quote(texts, _VALUE_NEEDS_QUOTES)
 
-    def _defuse(self, texts: pa.Array, place: str) -> pa.Array:
+    def _guard_formulas(self, texts: pa.Array, place: str) -> pa.Array:
         """Refuses or escapes the texts that a spreadsheet would run. The text of a number or a time is never one."""
         if self.formulas == "keep" or not (found := pc.match_substring_regex(texts, FORMULA)).true_count:
             return texts

@@ -36,16 +36,16 @@ _PLACES = {"timestamp_s": 0, "timestamp_ms": 3}
 
 
 class DuckDbWriter:
-    """`reading` lends a connection with the file attached, and `apart` one without. `attached` gives that one the
-    file to write, under the name that it yields.
+    """Writes a DuckDB file. `reading` lends a connection with the file attached, and `unattached` one without. `attach`
+    attaches the file to the latter for writing, under the name that it yields.
     """
 
     holds_nested = True
 
     def __init__(
-        self, reading: Lender, apart: Lender, attached: Callable[[DuckDBPyConnection], AbstractContextManager[str]]
+        self, reading: Lender, unattached: Lender, attach: Callable[[DuckDBPyConnection], AbstractContextManager[str]]
     ) -> None:
-        self._reading, self._apart, self._attached = reading, apart, attached
+        self._reading, self._unattached, self._attach = reading, unattached, attach
         self._place: tuple[str, ...] | None = None
 
     def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
@@ -54,23 +54,23 @@ class DuckDbWriter:
                 raise SourceError("it is a view, which cannot be written")
             empty = connection.sql(exp.select(exp.Star()).from_(table_at(place)).limit(0).sql("duckdb"))
             self._place = place[1:]
-            return list(map(_slot, empty.columns, empty.types))
+            return list(map(_target_column, empty.columns, empty.types))
 
     def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
-        if native := _native(type_):
+        if native := _native_type(type_):
             return Slot(name, kind_of(type_), native)
         return Slot(name, slot_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")
 
     def write(self, load: Load) -> None:
-        with self._apart() as connection:
+        with self._unattached() as connection:
             staging = Statements(load, "duckdb", _by_code_point)
             connection.execute(staging.create_stage(like_target=False))
             for batch in load.batches:
                 connection.register("batch", batch)
-                values = [_read(connection, f"c{i}", slot) for i, slot in enumerate(load.slots)]
+                values = [_check_and_select(connection, f"c{i}", column) for i, column in enumerate(load.slots)]
                 connection.execute(f"INSERT INTO {staging.stage} SELECT {', '.join(values)} FROM batch")
             staging.check_keys(lambda query: connection.execute(query).fetchall())
-            with self._attached(connection) as database:
+            with self._attach(connection) as database:
                 path = (database, *("main", *(self._place or load.path))[-2:])
                 moving = staging.to(replace(load, path=path))
                 if load.exists and load.mode is Mode.REPLACE:
@@ -99,23 +99,23 @@ def _by_code_point(text: Expr) -> Expr:
     return exp.Collate(this=cast(text, "VARCHAR"), expression=exp.Var(this="C"))
 
 
-def _native(type_: ValueType) -> str | None:
-    """None where only JSON holds the values."""
+def _native_type(type_: ValueType) -> str | None:
+    """DuckDB's name for a type, or None where only JSON holds the values."""
     match type_:
         case Exact(integer=False):
             return f"DECIMAL({MAX_DIGITS},{new_scale(type_)})"
         case ListOf():
-            element = _native(type_.element)
+            element = _native_type(type_.element)
             return element and f"{element}[]"
         case StructOf() if type_.fields:
-            natives = [_native(each) for _, each in type_.fields]
+            natives = [_native_type(each) for _, each in type_.fields]
             names = [exp.to_identifier(name, quoted=True).sql("duckdb") for name, _ in type_.fields]
             fields = ", ".join(f"{name} {each}" for name, each in zip(names, natives, strict=True))
             return f"STRUCT({fields})" if all(natives) else None
     return type_name(type_) if isinstance(type_, Exact | Plain) and type_ is not Plain.NULL else None
 
 
-def _slot(name: str, type_: DuckDBPyType) -> Slot:
+def _target_column(name: str, type_: DuckDBPyType) -> Slot:
     native = str(type_)
     if type_.id in ("float", "double"):
         return Slot(name, "number", native, float_bits=32 if type_.id == "float" else 64)
@@ -127,11 +127,11 @@ def _slot(name: str, type_: DuckDBPyType) -> Slot:
     return Slot(name, kind, native, places=_PLACES.get(type_.id))
 
 
-def _read(connection: DuckDBPyConnection, column: str, slot: Slot) -> str:
+def _check_and_select(connection: DuckDBPyConnection, column: str, target_column: Slot) -> str:
     """The SQL that reads a column of the batch. A nested value must be the same again when it is cast back."""
-    if slot.kind in ("array", "struct"):
-        changed = f"cast_to_type(CAST({column} AS {slot.native}), {column}) IS DISTINCT FROM {column}"
+    if target_column.kind in ("array", "struct"):
+        changed = f"cast_to_type(CAST({column} AS {target_column.native}), {column}) IS DISTINCT FROM {column}"
         for (value,) in connection.execute(f"SELECT {column}::VARCHAR FROM batch WHERE {changed} LIMIT 1").fetchall():
-            slot.refuse(value, "would be changed")
+            target_column.refuse(value, "would be changed")
     # DuckDB's own way from a decimal to a float is not always to the nearest.
-    return f"CAST({column} AS VARCHAR)" if slot.float_bits else column
+    return f"CAST({column} AS VARCHAR)" if target_column.float_bits else column

@@ -1,4 +1,4 @@
-"""JSON and Parquet files, and what files of text share."""
+"""JSON and Parquet writers, and the helpers that text formats share."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def text_file(path: Path) -> Iterator[Any]:
 
 
 def write_texts(stream: Any, texts: pa.Array) -> None:
-    """One after another, which is how Arrow holds them."""
+    """Writes the texts one after another, straight from Arrow's buffer."""
     offsets = memoryview(texts.buffers()[1]).cast("B").cast("i")
     stream.write(texts.buffers()[2][offsets[texts.offset] : offsets[texts.offset + len(texts)]])
 
@@ -52,7 +52,7 @@ def write_json(path: Path, keys: Sequence[str], batches: Iterable[pa.RecordBatch
 
 
 def check_json_numbers(texts: pa.Array, name: str) -> None:
-    """For JSON text that may hold a float."""
+    """Refuses NaN and infinities in JSON text that may hold a float."""
     bare = pc.replace_substring_regex(texts.cast(pa.string()), r'"(?:[^"\\]|\\.)*"', "")
     if pc.match_substring_regex(bare, "NaN|[Ii]nf").true_count:
         raise SourceError(f"column '{name}' holds NaN or an infinity, which JSON cannot write")

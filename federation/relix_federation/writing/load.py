@@ -1,4 +1,4 @@
-"""What a connector that writes is asked to do."""
+"""The writer protocol, and the load that a writer is given."""
 
 from __future__ import annotations
 
@@ -25,18 +25,18 @@ class Mode(Enum):
 
 @dataclass(frozen=True)
 class Load:
-    """Rows for one table. Each batch has a column for each slot, and has been checked to fit."""
+    """Rows for one table. Each batch has the target columns, and has been checked to fit them."""
 
     path: tuple[str, ...]
     exists: bool
     mode: Mode
     slots: Sequence[Slot]
-    keys: Sequence[int]  # positions among `slots`
+    keys: Sequence[int]  # positions among `target_columns`
     batches: Iterable[pa.RecordBatch]
 
 
 class Writer(Protocol):
-    """It raises only SourceError, and whatever the batches raise."""
+    """A backend's table writer. It raises only SourceError, and whatever the batches raise."""
 
     # Whether an array or a struct comes as Arrow's own. Otherwise it is JSON text.
     holds_nested: bool
@@ -58,5 +58,7 @@ class Writable(Protocol):
 
 
 def new_scale(type_: Exact) -> int:
-    """Of a new DECIMAL column of 38 digits. A file's widths are only those of today's rows, so it leaves room."""
+    """The scale of a new DECIMAL column of 38 digits. A file's widths are only those of today's rows, so it leaves
+    room.
+    """
     return max(type_.scale, min(_ROOM_FOR_PLACES, MAX_DIGITS - type_.whole)) if type_.scale else 0

@@ -39,19 +39,19 @@ def on_primary(database: Database[Any]) -> Database[Any]:
 
 
 class MongoWriter:
-    """It takes Python's values, as the driver does. `translating` turns the driver's errors into ours.
+    """Writes collections from Python values, as the driver takes them. `translate_errors` turns its errors into ours.
 
     It adds each target's name to `targets` before the query starts.
     """
 
     def __init__(
-        self, database: Database[Any], translating: Callable[[], AbstractContextManager[None]], targets: set[str]
+        self, database: Database[Any], translate_errors: Callable[[], AbstractContextManager[None]], targets: set[str]
     ) -> None:
-        self._database, self._translating, self._targets = on_primary(database), translating, targets
+        self._database, self._translate_errors, self._targets = on_primary(database), translate_errors, targets
 
     def check(self, name: str, exists: bool, mode: Mode) -> None:
         self._targets.add(name)
-        with self._translating():
+        with self._translate_errors():
             if exists and not self._database.list_collection_names(filter={"name": name, "type": "collection"}):
                 raise SourceError("it is a view or a time series, which cannot be written all or nothing")
             server = self._database.client.admin.command("hello")
@@ -63,22 +63,22 @@ class MongoWriter:
 
     def write(self, name: str, exists: bool, mode: Mode, keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
         target = self._database[name]
-        with self._translating():
+        with self._translate_errors():
             # An ObjectId reads as its text, and goes back as what it was.
             has_object_ids = exists and target.find_one({"_id": {"$type": "objectId"}}, {"_id": 1}) is not None
             stored: Iterator[list[Document]] = (
-                [_document(each, has_object_ids) for each in chunk] for chunk in chunks if chunk
+                [_to_document(each, has_object_ids) for each in chunk] for chunk in chunks if chunk
             )
             try:
                 if keys:
-                    stored = _without_repeats(stored, keys)
+                    stored = _check_unique_keys(stored, keys)
                 if exists and mode is not Mode.REPLACE:
                     self._change(target, keys, stored)
                 else:
                     self._swap(name, exists, keys, stored)
             except BulkWriteError as error:
-                faults = [*error.details["writeErrors"], *error.details["writeConcernErrors"]]
-                raise SourceError(faults[0]["errmsg"]) from error
+                errors = [*error.details["writeErrors"], *error.details["writeConcernErrors"]]
+                raise SourceError(errors[0]["errmsg"]) from error
 
     def _swap(self, name: str, exists: bool, keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
         stage = self._database.create_collection(f"relix_staging_{uuid.uuid4().hex[:12]}")
@@ -116,7 +116,7 @@ def _equal_to(value: Any) -> Document:
     return {"$eq": value} if isinstance(value, list) else {"$eq": value, "$not": {"$type": "array"}}
 
 
-def _without_repeats(chunks: Iterable[list[Document]], keys: Sequence[str]) -> Iterator[list[Document]]:
+def _check_unique_keys(chunks: Iterable[list[Document]], keys: Sequence[str]) -> Iterator[list[Document]]:
     seen: set[str] = set()
     for chunk in chunks:
         for document in chunk:
@@ -127,22 +127,22 @@ def _without_repeats(chunks: Iterable[list[Document]], keys: Sequence[str]) -> I
         yield chunk
 
 
-def _document(row: Document, has_object_ids: bool) -> Document:
+def _to_document(row: Document, has_object_ids: bool) -> Document:
     for name in row:
         if "." in name or name.startswith("$"):
             raise SourceError(f"MongoDB would take the name '{name}' for a path or an operator; rename the column")
-    document = {name: _stored(value, name) for name, value in row.items()}
+    document = {name: _to_bson(value, name) for name, value in row.items()}
     if has_object_ids and ObjectId.is_valid(key := document.get("_id")) and str(ObjectId(key)) == key:
         document["_id"] = ObjectId(key)
     return document
 
 
-def _stored(value: Any, column: str) -> Any:
+def _to_bson(value: Any, column: str) -> Any:
     match value:
         case dict():
-            return {name: _stored(each, column) for name, each in value.items()}
+            return {name: _to_bson(each, column) for name, each in value.items()}
         case list():
-            return [_stored(each, column) for each in value]
+            return [_to_bson(each, column) for each in value]
         case int() | Decimal() if not (type(value) in (int, bool) and -(2**63) <= value < 2**63):
             try:
                 return Decimal128(Decimal(value))

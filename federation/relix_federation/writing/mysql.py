@@ -63,12 +63,13 @@ class MySqlWriter:
     def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
         place = (None, *table.path)[-2:]
         with self._connect() as connection, connection.cursor() as cursor:
-            if not _ask(cursor, _IS_TRANSACTIONAL, place):
+            if not _fetch(cursor, _IS_TRANSACTIONAL, place):
                 raise SourceError("it is a view or has no transactions, so it cannot be written all or nothing")
-            numbered = {name for (name,) in _ask(cursor, _AUTO_INCREMENT, place)}
+            numbered = {name for (name,) in _fetch(cursor, _AUTO_INCREMENT, place)}
         # The server may put the next number or the current time in place of a NULL.
         return [
-            replace(_slot(each), nullable=each.nullable and each.name not in numbered) for each in table.columns or ()
+            replace(_target_column(each), nullable=each.nullable and each.name not in numbered)
+            for each in table.columns or ()
         ]
 
     def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
@@ -84,15 +85,15 @@ class MySqlWriter:
         statements = Statements(load, "mysql", lambda text: cast(text, "BINARY"))
         with self._connect() as connection, connection.cursor() as cursor:
             cursor.execute(_SETTINGS)
-            if _ask(cursor, "SELECT @@max_error_count")[0][0] < FEWEST_WARNINGS:
+            if _fetch(cursor, "SELECT @@max_error_count")[0][0] < FEWEST_WARNINGS:
                 cursor.execute("SET SESSION max_error_count = %s", [FEWEST_WARNINGS])
             cursor.execute(statements.create_stage(like_target=load.exists))
             for batch in itertools.chain.from_iterable(map(_split, load.batches)):
-                for values, slot in zip(batch.columns, load.slots, strict=True):
-                    if slot.kind == "json" and not self._is_mariadb:
-                        _check_json_numbers(cursor, values, slot)
+                for values, column in zip(batch.columns, load.slots, strict=True):
+                    if column.kind == "json" and not self._is_mariadb:
+                        _check_json_numbers(cursor, values, column)
                 _stage(cursor, statements.stage, batch, load.slots)
-            statements.check_keys(lambda query: _ask(cursor, query))
+            statements.check_keys(lambda query: _fetch(cursor, query))
             if not load.exists:
                 # CREATE TABLE ends a transaction, but together with its SELECT it is all or nothing.
                 cursor.execute(f"{statements.create_table()} {statements.text(statements.staged_rows())}")
@@ -102,13 +103,13 @@ class MySqlWriter:
             cursor.execute("COMMIT")
 
 
-def _ask(cursor: Any, query: str, parameters: Sequence[object] | None = None) -> Sequence[Sequence[Any]]:
+def _fetch(cursor: Any, query: str, parameters: Sequence[object] | None = None) -> Sequence[Sequence[Any]]:
     cursor.execute(query, parameters)
     return list(cursor.fetchall())
 
 
 def _split(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Into as many rows as one statement takes."""
+    """Splits a batch into parts that each fit one statement."""
     if batch.nbytes <= _STATEMENT_BYTES or batch.num_rows == 1:
         yield batch
     else:
@@ -116,38 +117,40 @@ def _split(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         yield from _split(batch.slice(batch.num_rows // 2))
 
 
-def _stage(cursor: Any, stage: str, batch: pa.RecordBatch, slots: Sequence[Slot]) -> None:
+def _stage(cursor: Any, stage: str, batch: pa.RecordBatch, columns: Sequence[Slot]) -> None:
     """One statement, as the next would clear its warnings. Even a strict server only notes that it cut spaces."""
-    row = f"({', '.join(['%s'] * len(slots))})"
-    values = itertools.chain.from_iterable(zip(*map(_bound, batch.columns, slots), strict=True))
+    row = f"({', '.join(['%s'] * len(columns))})"
+    values = itertools.chain.from_iterable(zip(*map(_to_parameters, batch.columns, columns), strict=True))
     try:
         cursor.execute(f"INSERT INTO {stage} VALUES {', '.join([row] * batch.num_rows)}", list(values))
     except cursor.connection.DatabaseError as error:
         if not _STAGED_COLUMN.search(str(error.args[-1])):
             raise
-        said = [error.args[-1]]
+        messages = [error.args[-1]]
     else:
-        said = [message for _, _, message in _ask(cursor, "SHOW WARNINGS")]
-    for message in said:
+        messages = [message for _, _, message in _fetch(cursor, "SHOW WARNINGS")]
+    for message in messages:
         if found := _STAGED_COLUMN.search(message):
-            slot = slots[int(found[found.lastindex or 0])]
+            column = columns[int(found[found.lastindex or 0])]
             reason = message[: found.start()].removesuffix(" for column ")
-            raise SourceError(f"column '{slot.name}' is {slot.native}, which cannot hold a value as it is: {reason}")
+            raise SourceError(
+                f"column '{column.name}' is {column.native}, which cannot hold a value as it is: {reason}"
+            )
 
 
-def _check_json_numbers(cursor: Any, texts: pa.Array, slot: Slot) -> None:
+def _check_json_numbers(cursor: Any, texts: pa.Array, column: Slot) -> None:
     """MySQL keeps a number in JSON as a 64-bit integer or a double, and does not always find the nearest double."""
     numbers: list[str] = []
     for text in texts.filter(pc.match_substring_regex(texts, _LONG_NUMBER)).to_pylist():
         json.loads(text, parse_int=numbers.append, parse_float=numbers.append)
     if numbers:
-        ((kept,),) = _ask(cursor, "SELECT CAST(%s AS JSON)", [f"[{','.join(numbers)}]"])
-        for given, held in zip(numbers, json.loads(kept, parse_float=Decimal), strict=True):
-            if Decimal(given) != held:
-                slot.refuse(Decimal(given), "would be rounded; round it, or write it as text")
+        ((kept,),) = _fetch(cursor, "SELECT CAST(%s AS JSON)", [f"[{','.join(numbers)}]"])
+        for given, stored in zip(numbers, json.loads(kept, parse_float=Decimal), strict=True):
+            if Decimal(given) != stored:
+                column.refuse(Decimal(given), "would be rounded; round it, or write it as text")
 
 
-def _slot(column: StoredColumn) -> Slot:
+def _target_column(column: StoredColumn) -> Slot:
     native, name = column.native or "", column.name
     base, size, scale = parsed(native)
     if base in TEXTS:
@@ -172,12 +175,12 @@ def _slot(column: StoredColumn) -> Slot:
     return Slot(name, kind_of(column.type), native, places=scale)
 
 
-def _bound(values: pa.Array, slot: Slot) -> list[Any]:
-    is_bits = slot.kind == "number" and slot.native.startswith("bit") and values.null_count < len(values)
+def _to_parameters(values: pa.Array, column: Slot) -> list[Any]:
+    is_bits = column.kind == "number" and column.native.startswith("bit") and values.null_count < len(values)
     if is_bits and (least := pc.min(values).as_py()) < 0:
-        slot.refuse(least, "does not fit")  # the server would take its two's complement
+        column.refuse(least, "does not fit")  # the server would take its two's complement
     if pa.types.is_floating(values.type) and (wrong := pc.invert(pc.is_finite(values))).true_count:
-        slot.refuse(values.filter(wrong)[0].as_py(), "cannot be stored")
+        column.refuse(values.filter(wrong)[0].as_py(), "cannot be stored")
     if pa.types.is_duration(values.type):
         return [None if each is None else _as_time(each) for each in values.view(pa.int64()).to_pylist()]
     return list((values.cast(pa.string()) if pa.types.is_temporal(values.type) else values).to_pylist())

@@ -34,22 +34,22 @@ _CHANGES = "SHOW SESSION STATUS WHERE variable_name IN ('Handler_delete', 'Handl
 def move_guarded(cursor: Any, statements: Statements, load: Load) -> None:
     """Takes the staged rows into a table that exists, inside the caller's transaction."""
 
-    def ask(query: str, parameters: object = None) -> list[Any]:
+    def fetch(query: str, parameters: object = None) -> list[Any]:
         cursor.execute(query, parameters)
         return list(cursor.fetchall())
 
     def count_changes() -> int:
-        return sum(int(count) for _, count in ask(_CHANGES))
+        return sum(int(count) for _, count in fetch(_CHANGES))
 
     place = dict(zip(("schema", "table"), (None, *load.path)[-2:], strict=True))
-    for referrer, column, on_delete, on_update in ask(_REFERRERS, place) if load.mode is not Mode.APPEND else ():
+    for referrer, column, on_delete, on_update in fetch(_REFERRERS, place) if load.mode is not Mode.APPEND else ():
         if load.mode is Mode.REPLACE and on_delete not in _PASSIVE:
             raise cascade_refusal(referrer)
-        if load.mode is Mode.UPSERT and on_update not in _PASSIVE and statements.changes(column, ask):
+        if load.mode is Mode.UPSERT and on_update not in _PASSIVE and statements.changes(column, fetch):
             raise update_refusal(referrer)
     moves = statements.moves()
     if load.mode is Mode.REPLACE:
-        for (other,) in ask(_BEYOND_ROLLBACK, place):
+        for (other,) in fetch(_BEYOND_ROLLBACK, place):
             raise trigger_refusal(other)
         deletion, before = moves.pop(0), count_changes()
         cursor.execute("SAVEPOINT trial")
@@ -57,7 +57,7 @@ def move_guarded(cursor: Any, statements: Statements, load: Load) -> None:
         # The session's counts include what triggers did.
         if count_changes() - before > deleted:
             raise trigger_refusal(None)
-        if deleted and not ask(_SEES_EVERY_KEY):
+        if deleted and not fetch(_SEES_EVERY_KEY):
             # No key restricts the deletion, but a hidden one may have passed it on. Unchecked keys pass nothing on.
             for statement in (
                 "ROLLBACK TO trial",

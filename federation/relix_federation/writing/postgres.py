@@ -62,7 +62,7 @@ class PostgresWriter:
         named = {"table": table_at(table.path).sql("postgres")}
         with self._connect() as connection, _cursor(connection) as cursor:
             SideEffects(cursor, named["table"]).check_catalog(mode)
-            return [_slot(*row) for row in cursor.execute(_COLUMNS, named)]
+            return [_target_column(*row) for row in cursor.execute(_COLUMNS, named)]
 
     def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
         _check_name(name)
@@ -130,7 +130,7 @@ def _by_code_point(text: Expr) -> Expr:
     return exp.Collate(this=cast(text, "TEXT"), expression=identifier("C"))
 
 
-def _slot(name: str, native: str, base: str, modifier: int, is_array: bool) -> Slot:
+def _target_column(name: str, native: str, base: str, modifier: int, is_array: bool) -> Slot:
     type_, limit = value_type(base, modifier), modifier if modifier >= 0 else None
     if is_array:
         # Elements are not checked, so only the arrays that change none are written.
@@ -164,7 +164,7 @@ def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
     with cursor.copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy, ThreadPoolExecutor(1) as sender:
         sending = sender.submit(lambda: None)
         for batch in load.batches:
-            columns = list(map(_as_copied, batch.columns, load.slots))
+            columns = list(map(_encode_for_copy, batch.columns, load.slots))
             text = pa.BufferOutputStream()
             pyarrow.csv.write_csv(pa.record_batch(columns, names=batch.schema.names), text, _CSV)
             sending.result()
@@ -172,10 +172,10 @@ def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
         sending.result()
 
 
-def _as_copied(values: pa.Array, slot: Slot) -> pa.Array:
+def _encode_for_copy(values: pa.Array, column: Slot) -> pa.Array:
     if pa.types.is_duration(values.type):
         return pc.replace_substring_regex(values.view(pa.int64()).cast(pa.string()), r"(.+)", r"\1 microseconds")
-    if slot.kind == "array":
+    if column.kind == "array":
         read = json.JSONDecoder(parse_float=str, parse_int=str).decode
         return pa.array([each and _array_text(read(each)) for each in values.to_pylist()], pa.string())
     return values

@@ -48,27 +48,27 @@ _WRITTEN = f"""
 
 
 class SideEffects:
-    """The catalog does not tell what a trigger does, so that is read from the transaction's own statistics."""
+    """Detects side effects. The catalog does not show what a trigger does, so the transaction's statistics are read."""
 
     def __init__(self, cursor: psycopg.Cursor[Any], table: str) -> None:
         self._cursor, self._table = cursor, table
 
     def check_catalog(self, mode: Mode) -> None:
-        for (name,) in self._ask(_NOT_TABLES):
+        for (name,) in self._fetch(_NOT_TABLES):
             raise SourceError(f"'{name}' is a view or a foreign table, which cannot be written all or nothing")
         if mode is Mode.REPLACE:
-            for (child,) in self._ask(_CHILDREN):
+            for (child,) in self._fetch(_CHILDREN):
                 raise SourceError(
                     f"replacing its rows would delete those of '{child}', which inherits from it; use append or upsert"
                 )
-            for (referrer,) in self._ask(_ON_DELETE):
+            for (referrer,) in self._fetch(_ON_DELETE):
                 raise cascade_refusal(referrer)
-        for (rule,) in self._ask(_INSTEAD_RULES) if mode is Mode.UPSERT else ():
+        for (rule,) in self._fetch(_INSTEAD_RULES) if mode is Mode.UPSERT else ():
             raise SourceError(f"its rule '{rule}' would run instead of the upsert; write to the table that it names")
 
     def check_inherited_rows(self, statements: Statements) -> None:
         """Refuses an upsert whose keys match a row of an inheriting table."""
-        if not self._ask(_CHILDREN):
+        if not self._fetch(_CHILDREN):
             return
         home = exp.Column(this=identifier("tableoid"), table=identifier("t"))
         elsewhere = home.neq(cast(exp.Literal.string(self._table), "regclass"))
@@ -79,7 +79,7 @@ class SideEffects:
     @contextmanager
     def guard_deletion(self) -> Iterator[None]:
         """Raises if the block deletes or updates rows of another table."""
-        before = self._counts() if self._ask(_HAS_CODE) else None
+        before = self._counts() if self._fetch(_HAS_CODE) else None
         yield
         for names in () if before is None else self._changed_since(before):
             raise trigger_refusal(names[0])
@@ -87,7 +87,7 @@ class SideEffects:
     @contextmanager
     def guard_update(self) -> Iterator[None]:
         """Raises if the block deletes or updates rows of a table whose foreign key passes updates on."""
-        referrers = {name for (name,) in self._ask(_ON_UPDATE)}
+        referrers = {name for (name,) in self._fetch(_ON_UPDATE)}
         before = self._counts() if referrers else None
         yield
         for names in () if before is None else self._changed_since(before):
@@ -99,7 +99,7 @@ class SideEffects:
 
     def _changed_since(self, counts: dict[int, int]) -> list[list[str]]:
         """For each table its name, and then those of the tables that it is a partition of."""
-        return [names for oid, names, count in self._ask(_WRITTEN) if count != counts.get(oid, 0)]
+        return [names for oid, names, count in self._fetch(_WRITTEN) if count != counts.get(oid, 0)]
 
-    def _ask(self, query: str) -> list[tuple[Any, ...]]:
+    def _fetch(self, query: str) -> list[tuple[Any, ...]]:
         return self._cursor.execute(f"{_PARTS} {query}", {"table": self._table}).fetchall()

@@ -1,4 +1,4 @@
-"""Replacing a file all or nothing: it is written beside its path, and takes its place once it is whole."""
+"""Atomic file replacement: a file is written beside its path, and renamed once it is whole."""
 
 from __future__ import annotations
 

@@ -51,13 +51,14 @@ class SqliteWriter:
             if mode is Mode.REPLACE:
                 check_cascades(connection, table.path[0])
             return [
-                _slot(*row) for row in connection.execute("SELECT name, type FROM pragma_table_info(?)", table.path)
+                _target_column(*row)
+                for row in connection.execute("SELECT name, type FROM pragma_table_info(?)", table.path)
             ]
 
     def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
         if isinstance(type_, Exact):
-            return _slot(name, "INTEGER" if type_.integer else "NUMERIC")
-        return _slot(
+            return _target_column(name, "INTEGER" if type_.integer else "NUMERIC")
+        return _target_column(
             name, "REAL" if type_ is Plain.FLOAT else _NEW_TYPES.get(slot_kind(type_), slot_kind(type_).upper())
         )
 
@@ -70,7 +71,9 @@ class SqliteWriter:
                 for batch in load.batches:
                     with connection:
                         _begin(connection, "DEFERRED")
-                        connection.executemany(insert, zip(*map(_bound, batch.columns, load.slots), strict=True))
+                        connection.executemany(
+                            insert, zip(*map(_to_parameters, batch.columns, load.slots), strict=True)
+                        )
                 statements.check_keys(lambda query: connection.execute(query).fetchall())
                 with connection:
                     _begin(connection, "IMMEDIATE")
@@ -104,7 +107,7 @@ def _by_bytes(text: Expr) -> Expr:
     return exp.Collate(this=text, expression=exp.Var(this="BINARY"))
 
 
-def _slot(name: str, declared: str) -> Slot:
+def _target_column(name: str, declared: str) -> Slot:
     type_, native = value_type(declared), declared or "without a type"
     if "JSON" in declared.upper() and type_ is Plain.ANY:
         return Slot(name, "json", native, refused=_LONG_NUMBER)
@@ -115,16 +118,18 @@ def _slot(name: str, declared: str) -> Slot:
     return Slot(name, kind_of(type_), native, places=0 if type_ == INT64 else None, float_bits=bits)
 
 
-def _bound(values: pa.Array, slot: Slot) -> list[Any]:
+def _to_parameters(values: pa.Array, column: Slot) -> list[Any]:
     """SQLite has 64-bit integers, doubles and text."""
     type_ = values.type
     if pa.types.is_decimal(type_):
         numbers = values.to_pylist()
         is_integer = [each is None or (-(2**63) <= each < 2**63 and each == int(each)) for each in numbers]
-        fitted(values.filter(pc.invert(pa.array(is_integer, pa.bool_()))), replace(slot, kind="number", float_bits=64))
+        fitted(
+            values.filter(pc.invert(pa.array(is_integer, pa.bool_()))), replace(column, kind="number", float_bits=64)
+        )
         return [v if v is None else int(v) if whole else float(v) for v, whole in zip(numbers, is_integer, strict=True)]
     if pa.types.is_floating(type_) and pc.is_nan(values).true_count:
-        slot.refuse(float("nan"), "would become NULL")
+        column.refuse(float("nan"), "would become NULL")
     if pa.types.is_duration(type_):
         return [None if each is None else iso_text(each) for each in values.to_pylist()]
     if pa.types.is_temporal(type_):

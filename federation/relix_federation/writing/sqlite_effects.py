@@ -27,7 +27,7 @@ _GUARD = "relix_guard_"
 
 @contextmanager
 def enforce_foreign_keys(connection: sqlite3.Connection) -> Iterator[None]:
-    """SQLite ignores them unless a connection asks. A caller's connection gets its setting back."""
+    """Turns on foreign keys, which SQLite ignores by default. A caller's connection gets its setting back."""
     (before,) = connection.execute("PRAGMA foreign_keys").fetchone()
     _set_foreign_keys(connection, 1)
     try:

@@ -13,7 +13,7 @@ from typing import Any
 from relix_federation.errors import SourceError
 from relix_federation.writing.replacing import replacing
 
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
+_MAX_ROWS, _MAX_COLUMNS, _LONGEST_TEXT, _MAX_DIGITS = 1_048_576, 16_384, 32_767, 15
 _WIDTHS = range(10, 61)
 # Spreadsheets count days from here, and disagree about those before March 1900.
 _DAY_ZERO, _FIRST_DAY, _DAY = datetime(1899, 12, 30), date(1900, 3, 1), timedelta(days=1)
@@ -33,8 +33,8 @@ def write_xlsx(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]], 
         import xlsxwriter
     except ImportError:
         raise SourceError("a workbook needs XlsxWriter: pip install 'relix-sql[excel]'") from None
-    if len(names) > _MOST_COLUMNS:
-        raise SourceError(f"a sheet holds {_MOST_COLUMNS:,} columns")
+    if len(names) > _MAX_COLUMNS:
+        raise SourceError(f"a sheet holds {_MAX_COLUMNS:,} columns")
     with replacing(path) as draft, tempfile.TemporaryDirectory(prefix="relix-") as folder:
         book = xlsxwriter.Workbook(draft, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         sheet = _Sheet(book, as_text)
@@ -57,38 +57,38 @@ class _Sheet:
         self.cells.freeze_panes(1, 0)
         widths = [len(name) for name in names]
         for column, name in enumerate(names):
-            if problem := self._text(0, column, name, self._bold):
+            if problem := self._write_text(0, column, name, self._bold):
                 raise SourceError(f"the name of column {column + 1}: {problem}")
         for number, row in enumerate(rows, 1):
-            if number == _MOST_ROWS:
-                raise SourceError(f"a sheet holds {_MOST_ROWS - 1:,} rows below its header, and there are more")
+            if number == _MAX_ROWS:
+                raise SourceError(f"a sheet holds {_MAX_ROWS - 1:,} rows below its header, and there are more")
             if all(value is None for value in row):
                 # A row without a cell is left out of the file.
                 self.cells.write_blank(number, 0, None, self._formats[int])
             for column, value in enumerate(row):
                 if value is not None:
                     widths[column] = max(widths[column], len(str(value)))
-                    if problem := self._cell(number, column, value):
+                    if problem := self._write_cell(number, column, value):
                         raise SourceError(f"row {number}, column '{names[column]}': {problem}")
         for column, width in enumerate(widths):
             self.cells.set_column(column, column, min(max(width + 2, _WIDTHS[0]), _WIDTHS[-1]))
 
-    def _cell(self, row: int, column: int, value: Any) -> str | None:
+    def _write_cell(self, row: int, column: int, value: Any) -> str | None:
         """Writes a value, or tells why it cannot."""
         if isinstance(value, bool):
             self.cells.write_boolean(row, column, value)
             return None
-        if isinstance(value, int | Decimal) and _digits(value) > _MOST_DIGITS:
-            return f"a cell holds {_MOST_DIGITS} digits, so {value} would be rounded; use Round, or cast it to STRING"
+        if isinstance(value, int | Decimal) and _digits(value) > _MAX_DIGITS:
+            return f"a cell holds {_MAX_DIGITS} digits, so {value} would be rounded; use Round, or cast it to STRING"
         if isinstance(value, float) and not math.isfinite(value):
             return f"a cell cannot hold {value}"
         number = value if isinstance(value, int | float | Decimal) else _days(value)
         if number is not None:
             self.cells.write_number(row, column, _Double(number), self._formats.get(type(value)))
             return None
-        return self._text(row, column, value if isinstance(value, str) else self._as_text(value))
+        return self._write_text(row, column, value if isinstance(value, str) else self._as_text(value))
 
-    def _text(self, row: int, column: int, text: str, format: Any = None) -> str | None:
+    def _write_text(self, row: int, column: int, text: str, format: Any = None) -> str | None:
         if len(text.encode("utf-16-le")) > 2 * _LONGEST_TEXT:
             return f"a cell holds {_LONGEST_TEXT:,} characters, so this text would be cut"
         if text.startswith("<r>") and text.endswith("</r>"):

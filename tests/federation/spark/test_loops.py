@@ -16,7 +16,7 @@ def edges(both):
     "text", ["CLOSURE a, b (E)", "σ b = 4 (RCLOSURE a, b (E))", "σ a = 2 (CLOSURE a ↔ b (σ a < 3 (E)))"]
 )
 def test_closure(both, text, monkeypatch):
-    monkeypatch.setattr("relix_federation.spark.workplace._MOST_PARTS", 3)  # so that few rounds reach it
+    monkeypatch.setattr("relix_federation.spark.workplace._MAX_PARTS", 3)  # so that few rounds reach it
     assert both.fetched(text) == [RAN]
 
 
