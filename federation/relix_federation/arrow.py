@@ -1,4 +1,4 @@
-"""The Arrow form of each value type."""
+"""The Arrow type of each value type."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _PLAIN = {
 
 
 def wire_type(type_: ValueType) -> pa.DataType:
-    """How values of a type travel into DuckDB."""
+    """The Arrow type in which values of a type are transferred into DuckDB."""
     match type_:
         case Exact():
             return pa.int64() if type_.integer else pa.decimal128(min(type_.precision, MAX_DIGITS), type_.scale)
@@ -56,5 +56,5 @@ def wire_type(type_: ValueType) -> pa.DataType:
 
 
 def wire_schema(types: Sequence[ValueType]) -> pa.Schema:
-    """Columns go by position, as c0, c1, …"""
+    """The Arrow schema of a transfer. Columns are named by position: c0, c1, …"""
     return pa.schema([(f"c{i}", wire_type(type_)) for i, type_ in enumerate(types)])

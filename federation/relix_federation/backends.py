@@ -1,4 +1,4 @@
-"""Which backend serves a declared connection."""
+"""The backend registry: finds the backend that serves a declared connection."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ _SCHEME = re.compile(r"(?:jdbc:)?([a-z][a-z0-9]*)(?:\+\w+)?:", re.IGNORECASE)
 
 
 def backend_for(kind: str, options: Mapping[str, str]) -> Backend:
-    """Contacts nothing and loads no driver. With a `dialect`, the URL may still be a placeholder."""
+    """The backend for a connection. Contacts nothing and loads no driver. With a `dialect`, the URL may still be a
+    placeholder.
+    """
     if kind.lower() in ("mongodb", CLUSTER_KIND):
         return _load(kind.lower())
     dialect, scheme = options.get("dialect", ""), _SCHEME.match(options.get("url", ""))
@@ -38,7 +40,7 @@ def backend_for(kind: str, options: Mapping[str, str]) -> Backend:
 
 
 def dialect_named(name: object) -> Dialect:
-    """For a user's connector. A DuckDB that is not read through our own views gets only what is safe anywhere."""
+    """The dialect that a user's connector names. A DuckDB not read through our views gets the generic one."""
     packages = {**_SQL_BACKENDS, "duckdb": _GENERIC, "generic": _GENERIC}
     if not isinstance(name, str) or name.lower() not in packages:
         raise SourceError(f"a connector with open_query needs a dialect, one of {', '.join(packages)}; not {name!r}")

@@ -1,4 +1,4 @@
-"""What the SQL connectors' catalogs share."""
+"""Table lookup helpers that the SQL connectors' catalogs share."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the engine needs from a database."""
+"""The Connector and Backend protocols: the engine's interface to a database."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Connector(Protocol):
     def tables(self) -> list[str]: ...
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
-        """Runs what the dialect wrote, read-only. The batches have the schema `arrow.wire_schema(types)`.
+        """Runs a native query, read-only. The batches have the schema `to_arrow_schema(types)`.
 
         Any number may be open at once. Closing the generator stops the work and frees what it held.
         """

@@ -1,6 +1,6 @@
-"""How a nested Python value crosses into DuckDB: as JSON text, with marks for what JSON lacks.
+"""Encodes a nested Python value for transfer into DuckDB: JSON text, with tags for the types that JSON lacks.
 
-A mark is a bare word that JSON does not allow, so no plain document can be mistaken for one: a double ends in `d`
+A tag is a bare word that JSON does not allow, so no plain document can be mistaken for one: a double ends in `d`
 (`2.5d`, `nand`), and a temporal is `@`, its kind, `:` and its ISO text (`@date:2024-03-01`).
 """
 
@@ -14,39 +14,39 @@ from decimal import Decimal
 from relix_federation.stand_ins import plain_value
 
 
-class _Written(str):
-    """Text that is already in its final form."""
+class _Encoded(str):
+    """Text that is already encoded."""
 
 
 def encode(value: object) -> str:
-    """The marked JSON text of a value. A datetime without a zone is in UTC. Any other class raises TypeError."""
+    """The tagged JSON of a value. A datetime without a zone is in UTC. Any other class raises TypeError."""
     written: list[str] = []
     pending = [value]
     while pending:
         part = plain_value(pending.pop())
-        if isinstance(part, _Written):
+        if isinstance(part, _Encoded):
             written.append(part)
         elif isinstance(part, Mapping):
             written.append("{")
-            pending.append(_Written("}"))
+            pending.append(_Encoded("}"))
             for index, (name, member) in reversed(list(enumerate(part.items()))):
-                pending += member, _Written(f"{',' if index else ''}{_scalar(str(name))}:")
+                pending += member, _Encoded(f"{',' if index else ''}{_encode_scalar(str(name))}:")
         elif isinstance(part, list | tuple):
             written.append("[")
-            pending.append(_Written("]"))
+            pending.append(_Encoded("]"))
             for index, element in reversed(list(enumerate(part))):
-                pending += element, _Written("," if index else "")
+                pending += element, _Encoded("," if index else "")
         else:
-            written.append(_scalar(part))
+            written.append(_encode_scalar(part))
     return "".join(written)
 
 
 def iso_text(value: time | timedelta) -> str:
-    """For a store that has no such type."""
-    return _scalar(value).partition(":")[2]
+    """The ISO text of a time or duration, for a store that has no such type."""
+    return _encode_scalar(value).partition(":")[2]
 
 
-def _scalar(value: object) -> str:
+def _encode_scalar(value: object) -> str:
     match value:
         case None | bool() | str():
             return json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""How a source fails."""
+"""The errors that a source raises."""
 
 
 class SourceError(Exception):
@@ -17,4 +17,4 @@ class Unreachable(SourceError):
 
 
 class TooWide(SourceError):
-    """A number does not fit the 38 digits that it was to cross in. It may still cross as Plain.NUMBER."""
+    """A number does not fit the 38 digits of its transfer type. It may still be transferred as Plain.NUMBER."""

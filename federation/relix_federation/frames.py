@@ -1,4 +1,4 @@
-"""What a program calls a table (Arrow, pandas, polars, or Python's own rows) as an Arrow table."""
+"""Converts a program's table (Arrow, pandas, polars, or Python rows) to an Arrow table."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from relix_federation.errors import SourceError
 from relix_federation.python_rows import column_of
 from relix_federation.stand_ins import plain_values
 
-# On a field whose values Arrow has no one type for. They are held as `documents.encode` writes them.
+# On a field whose values Arrow has no one type for. They are stored as `encode` writes them.
 ENCODED = {b"relix": b"encoded"}
 
 _CLASSES = {
@@ -31,16 +31,20 @@ _CLASSES = {
     datetime: Plain.TIMESTAMP,
     timedelta: Plain.DURATION,
 }
-_WITHOUT_VALUES = {**{cls: wire_type(type_) for cls, type_ in _CLASSES.items()}, int: pa.int64(), Decimal: pa.int64()}
+_EMPTY_COLUMN_TYPES = {
+    **{cls: wire_type(type_) for cls, type_ in _CLASSES.items()},
+    int: pa.int64(),
+    Decimal: pa.int64(),
+}
 
 _Column = tuple[pa.Field, Any]
 
 
 def arrow_table(data: Any) -> pa.Table:
-    """Buffers are shared with `data` where Arrow can. A stream is read to its end."""
+    """`data` as an Arrow table, sharing its buffers where Arrow can. A stream is read to its end."""
     # Whoever has a pandas frame has imported pandas.
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
-        return _table(_pandas_columns(data))
+        return _build_table(_pandas_columns(data))
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         try:
             if hasattr(data, "__arrow_c_stream__"):
@@ -51,24 +55,26 @@ def arrow_table(data: Any) -> pa.Table:
     if isinstance(data, Mapping) and all(isinstance(each, list | tuple) for each in data.values()):
         if len(set(map(len, data.values()))) > 1:
             raise SourceError("its columns differ in length")
-        return _table([_column(name, values) for name, values in data.items()])
+        return _build_table([_build_column(name, values) for name, values in data.items()])
     if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
         kinds = "Arrow data, a pandas or polars frame, a list of dicts or dataclasses, or a dict of lists"
         raise SourceError(f"a table is made from {kinds}, not from a {type(data).__name__}")
-    return _table(_columns_of_rows(list(data)))
+    return _build_table(_columns_of_rows(list(data)))
 
 
-def _table(columns: Sequence[_Column]) -> pa.Table:
+def _build_table(columns: Sequence[_Column]) -> pa.Table:
     return pa.Table.from_arrays([values for _, values in columns], schema=pa.schema(field for field, _ in columns))
 
 
 def _pandas_columns(frame: Any) -> list[_Column]:
-    """A named index is a column too. NaN is NULL, as it is pandas's word for a missing value."""
+    """The columns of a pandas frame, with any named index. NaN is NULL, as pandas uses it for a missing value."""
     levels = [(name, frame.index.get_level_values(i)) for i, name in enumerate(frame.index.names) if name is not None]
     columns = []
     for name, series in [*(each for each in levels if each[0] not in frame.columns), *frame.items()]:
         if series.dtype == object:
-            columns.append(_column(name, [None if gone else v for v, gone in zip(series, series.isna(), strict=True)]))
+            columns.append(
+                _build_column(name, [None if gone else v for v, gone in zip(series, series.isna(), strict=True)])
+            )
             continue
         try:
             # Arrow would share NumPy's memory, which the caller may go on to change.
@@ -82,7 +88,7 @@ def _pandas_columns(frame: Any) -> list[_Column]:
 
 
 def _columns_of_rows(rows: list[Any]) -> list[_Column]:
-    records = list(map(_record, rows))
+    records = list(map(_as_mapping, rows))
     names = dict.fromkeys(name for record in records for name in record)
     if rows and not names:
         raise SourceError("its rows have no columns")
@@ -90,10 +96,10 @@ def _columns_of_rows(rows: list[Any]) -> list[_Column]:
     if rows and not isinstance(rows[0], Mapping):
         with suppress(NameError):
             hints = typing.get_type_hints(type(rows[0]))
-    return [_column(name, [record.get(name) for record in records], hints.get(name)) for name in names]
+    return [_build_column(name, [record.get(name) for record in records], hints.get(name)) for name in names]
 
 
-def _record(row: Any) -> Mapping[Any, Any]:
+def _as_mapping(row: Any) -> Mapping[Any, Any]:
     if isinstance(row, Mapping):
         return row
     if dataclasses.is_dataclass(row) and not isinstance(row, type):
@@ -103,15 +109,17 @@ def _record(row: Any) -> Mapping[Any, Any]:
     raise SourceError(f"a row must be a dict, a dataclass or a NamedTuple, not a {type(row).__name__}")
 
 
-def _column(name: object, values: Sequence[Any], hint: Any = None) -> _Column:
-    """Arrow's own inference would cut a datetime that follows a date, and round an integer beside a float."""
+def _build_column(name: object, values: Sequence[Any], hint: Any = None) -> _Column:
+    """Builds a typed column. Arrow's own inference would cut a datetime that follows a date, and round an integer
+    beside a float.
+    """
     values = plain_values(values)
     classes, label = set(map(type, values)) - {type(None)}, f"column '{name}'"
     found = None
     if not classes:
         hinted = [each for each in typing.get_args(hint) if each is not type(None)]
         is_optional = len(hinted) == 1 and type(None) in typing.get_args(hint)
-        found = pa.nulls(len(values), _WITHOUT_VALUES.get(hinted[0] if is_optional else hint, pa.null()))
+        found = pa.nulls(len(values), _EMPTY_COLUMN_TYPES.get(hinted[0] if is_optional else hint, pa.null()))
     elif len(classes) == 1 and (type_ := _CLASSES.get(next(iter(classes)))):
         found = column_of(values, type_, label)
     elif classes <= {int, Decimal}:

@@ -23,7 +23,9 @@ class Target(NamedTuple):
 
 
 def target_of(target: object, placeholder: str) -> Target:
-    """`placeholder` stands for a handle's address, so that no declaration holds its secrets. Contacts nothing."""
+    """The Target for a URL or a handle. Contacts nothing. `placeholder` stands for a handle's address, so that no
+    declaration holds its secrets.
+    """
     if is_spark_session(target) or (isinstance(target, str) and target.startswith(("sc://", "local["))):
         return spark_target(target, placeholder)
     if isinstance(target, str):
@@ -49,7 +51,7 @@ def is_spark_session(target: object) -> bool:
 
 
 def spark_target(target: object, placeholder: str) -> Target:
-    """For a Spark Connect URL, a local master or a SparkSession."""
+    """The Target for a Spark Connect URL, a local master or a SparkSession."""
     from relix_federation.spark.connector import SparkConnector
     from relix_federation.spark.link import check_url
 

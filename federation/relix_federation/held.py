@@ -1,4 +1,4 @@
-"""Rows that are held in memory as Arrow, which DuckDB scans where they lie."""
+"""In-memory Arrow tables, which DuckDB scans in place."""
 
 from __future__ import annotations
 
@@ -30,15 +30,15 @@ class _Scannable:
 
 
 class HeldRows:
-    """With `settled` types, the table is in their wire form. Otherwise it is as a program gave it."""
+    """An in-memory table. With `resolved` types, it has their Arrow types; otherwise it is as a program gave it."""
 
-    def __init__(self, table: pa.Table, settled: Sequence[ValueType] | None = None) -> None:
+    def __init__(self, table: pa.Table, resolved: Sequence[ValueType] | None = None) -> None:
         self.count: int = table.num_rows
-        self._settled = settled
-        self._fields = [field.with_type(_readable(field.type)) for field in table.schema]
+        self._resolved = resolved
+        self._fields = [field.with_type(_scannable_type(field.type)) for field in table.schema]
         try:
             self._columns = [
-                values if settled else values.cast(field.type).cast(_readable(field.type, counted=True))
+                values if resolved else values.cast(field.type).cast(_scannable_type(field.type, counted=True))
                 for values, field in zip(table.columns, self._fields, strict=True)
             ]
         except pa.ArrowException as error:
@@ -50,16 +50,18 @@ class HeldRows:
         scan = exp.Table(this=identifier(name))
         with source_errors():
             workspace.connection.register(name, _Scannable(pa.table(chosen or {"none": pa.nulls(self.count)})))
-            if self._settled:
-                readings = [unchanged(self._settled[position]) for position in positions]
+            if self._resolved:
+                decoders = [unchanged(self._resolved[position]) for position in positions]
             else:
                 described = workspace.run(sql("SELECT * FROM $scan LIMIT 0", scan=scan)).description
-                readings = [self._reading(workspace, scan, at, described[i][1]) for i, at in enumerate(positions)]
-        values = {f"c{i}": each.read(column(held)) for i, (each, held) in enumerate(zip(readings, chosen, strict=True))}
+                decoders = [self._build_decoder(workspace, scan, at, described[i][1]) for i, at in enumerate(positions)]
+        values = {
+            f"c{i}": each.read(column(scanned)) for i, (each, scanned) in enumerate(zip(decoders, chosen, strict=True))
+        }
         names = tuple(self._fields[position].name for position in positions)
-        return LocalTable(select(values, scan), names, tuple(each.type for each in readings))
+        return LocalTable(select(values, scan), names, tuple(each.type for each in decoders))
 
-    def _reading(self, workspace: Workspace, scan: Expr, position: int, native: object) -> Reading:
+    def _build_decoder(self, workspace: Workspace, scan: Expr, position: int, native: object) -> Reading:
         field = self._fields[position]
         label = f"column '{field.name}'"
         if pa.types.is_null(field.type):
@@ -77,7 +79,7 @@ class HeldRows:
         return Reading(typed.type, lambda value: typed.read(own.read(value)))
 
 
-def _readable(type_: pa.DataType, counted: bool = False) -> pa.DataType:
+def _scannable_type(type_: pa.DataType, counted: bool = False) -> pa.DataType:
     """The nearest type that DuckDB scans. If `counted`, a duration is its integer, as it is in Parquet."""
     types = pa.types
     if types.is_duration(type_) and counted:
@@ -88,13 +90,13 @@ def _readable(type_: pa.DataType, counted: bool = False) -> pa.DataType:
         return pa.decimal128(type_.precision, type_.scale)
     if types.is_dictionary(type_):
         is_text = type_.value_type in (pa.string(), pa.large_string(), pa.string_view())
-        return type_ if is_text else _readable(type_.value_type, counted)
+        return type_ if is_text else _scannable_type(type_.value_type, counted)
     if types.is_struct(type_):
-        return pa.struct([field.with_type(_readable(field.type, counted)) for field in type_])
+        return pa.struct([field.with_type(_scannable_type(field.type, counted)) for field in type_])
     if types.is_map(type_):
-        items = _readable(type_.item_type, counted)
+        items = _scannable_type(type_.item_type, counted)
         return type_ if items == type_.item_type else pa.map_(type_.key_type, items)
     if types.is_list(type_) or types.is_large_list(type_) or types.is_fixed_size_list(type_):
-        element = _readable(type_.value_type, counted)
+        element = _scannable_type(type_.value_type, counted)
         return type_ if element == type_.value_type else pa.large_list(element)
     return type_

@@ -1,4 +1,4 @@
-"""In-memory DuckDB databases of our own, and telling their errors apart."""
+"""The engine's in-memory DuckDB databases, and the classification of their errors."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _DEEPEST_EXPRESSION = 20_000
 
 
 class Instance:
-    """Started on first use. It downloads nothing, and spills into a temporary folder of its own."""
+    """A DuckDB database, started on first use. It downloads nothing, and spills into a temporary folder of its own."""
 
     def __init__(self, limits: Mapping[str, str | int]) -> None:
         self._limits = limits
@@ -63,7 +63,7 @@ class Instance:
             self._release()
 
     def _release(self) -> None:
-        """DuckDB refuses to close while another thread's query runs, so the last connection to end does it."""
+        """Closes the database after its last connection: DuckDB refuses while another thread's query runs."""
         if self._closed and not self._connections:
             if self._database is not None:
                 self._database.close()
@@ -77,5 +77,5 @@ def is_overflow(error: duckdb.Error) -> bool:
 
 
 def is_too_wide(overflow: duckdb.Error) -> bool:
-    """Whether it was a number that overflowed, and not a time."""
+    """Whether the overflow was of a number, and not of a time."""
     return any(name in str(overflow).partition("\n")[0] for name in ("DECIMAL", "INT128", "HUGEINT"))

@@ -1,4 +1,4 @@
-"""Settling the types of rows that came from a database and are stored in DuckDB."""
+"""Type resolution for rows that came from a database and are stored in DuckDB."""
 
 from __future__ import annotations
 
@@ -17,24 +17,24 @@ from relix_federation.reading.templates import column, fail, select
 
 
 def settle(workspace: Workspace, table: exp.Table, types: Sequence[ValueType], labels: Sequence[str]) -> LocalTable:
-    """A table with columns c0, c1, … that arrived as `wire_schema(types)`, with every type settled.
+    """Resolves every type of a table whose columns c0, c1, … were transferred as `to_arrow_schema(types)`.
 
     A value that does not fit raises a SourceError that holds its column's label.
     """
     columns = {f"c{i}": column(f"c{i}") for i in range(len(types))}
-    settled = tuple(types)
+    resolved = tuple(types)
     if not all(map(is_final, types)):
         with source_errors():
-            readings = readings_of(workspace, table, types, labels)
-            table, _ = workspace.store(select({name: readings[name].read(v) for name, v in columns.items()}, table))
-        settled = tuple(reading.type for reading in readings.values())
-    return LocalTable(select({**columns, POSITION: column("rowid")}, table), tuple(labels), settled, positioned=True)
+            decoders = readings_of(workspace, table, types, labels)
+            table, _ = workspace.store(select({name: decoders[name].read(v) for name, v in columns.items()}, table))
+        resolved = tuple(decoder.type for decoder in decoders.values())
+    return LocalTable(select({**columns, POSITION: column("rowid")}, table), tuple(labels), resolved, positioned=True)
 
 
 def readings_of(
     workspace: Workspace, table: exp.Table, types: Sequence[ValueType], labels: Sequence[str]
 ) -> dict[str, Reading]:
-    """How to read each column as its settled type."""
+    """Builds the decoder from each column to its resolved type."""
     return {
         f"c{i}": conversion(workspace, select({"v": column(f"c{i}")}, table), type_, Plain.ANY, label)
         for i, (type_, label) in enumerate(zip(types, labels, strict=True))
@@ -42,7 +42,7 @@ def readings_of(
 
 
 def settle_documents(workspace: Workspace, table: exp.Table) -> LocalTable:
-    """A table whose column c0 holds objects as `documents.encode` writes them, with a column for every field met."""
+    """Expands column c0, which holds objects as tagged JSON, into a column for every field met."""
     records = select({"v": marks.marked(column("c0"), fail("a document holds a value that cannot be read"))}, table)
     with source_errors():
         return records_table(workspace, records, None)

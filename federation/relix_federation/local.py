@@ -1,4 +1,4 @@
-"""Rows that DuckDB can read, and what the engine needs from a file."""
+"""Tables that the local DuckDB can read, and the FileSource protocol."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ POSITION = "position"
 
 @dataclass(frozen=True)
 class LocalTable:
-    """A query in DuckDB's own terms that gives settled columns c0, c1, … in the source's order.
+    """A DuckDB query that gives columns c0, c1, … of resolved types, in the source's order.
 
     Each column has exactly the DuckDB type that `storage.type_name` gives for its value type.
     """

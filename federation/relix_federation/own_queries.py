@@ -1,4 +1,4 @@
-"""A user's own SQL: checking that it is one query, giving it its parameters, and learning its columns."""
+"""Raw SQL: checks that it is one query, binds its parameters, and finds its columns."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ _DEPTHS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 @runtime_checkable
 class DescribesQueries(Protocol):
     def describe_query(self, query: str) -> StoredTable:
-        """The columns of a query that `one_query` gave. It reads no rows. An empty `path` means the query itself."""
+        """The columns of a query from `prepare_query`. It reads no rows. An empty `path` means the query itself."""
 
 
 def one_query(text: str, dialect: Dialect | None, literal: Callable[[str], str] | None = None) -> str:
-    """`text` on one line and without comments, fit to stand in brackets.
+    """Returns `text` on one line and without comments, so that it can be a subquery.
 
     Outside its strings and quoted names, each `$name` or `:name` becomes `literal(name)`.
     """
@@ -47,17 +47,17 @@ def one_query(text: str, dialect: Dialect | None, literal: Callable[[str], str] 
         # In `a[1:n]` the colon makes a slice.
         marks = ("$",) if in_brackets else ("$", ":")
         if literal and touches and parts and parts[-1] in marks and written.isidentifier():
-            parts[-1] = _apart(parts[:-1], literal(written))
+            parts[-1] = _separate_literal(parts[:-1], literal(written))
         else:
             parts += [] if touches else [" "]
             is_parameter = written.startswith("$") and written[1:].isidentifier()
-            parts.append(_apart(parts, literal(written[1:])) if literal and is_parameter else written)
+            parts.append(_separate_literal(parts, literal(written[1:])) if literal and is_parameter else written)
         end = token.end + 1
     return "".join(parts)
 
 
-def _apart(before: Sequence[str], constant: str) -> str:
-    """A word that touched a string could change how it is read, as in E'…'."""
+def _separate_literal(before: Sequence[str], constant: str) -> str:
+    """Puts a space before a literal: a word touching a string could change how it is read, as in E'…'."""
     return constant if before[-1] in (" ", "(") else f" {constant}"
 
 
@@ -76,7 +76,7 @@ def _require_one_query(tokens: Sequence[Token]) -> None:
 
 
 def description(cursor: Any, query: str) -> Sequence[Any]:
-    """A DB-API cursor's account of the query's columns."""
+    """Fetches the DB-API description of the query's columns."""
     cursor.execute(f"SELECT * FROM ({query}) AS own WHERE 1 = 0")
     cursor.fetchall()
     return list(cursor.description)

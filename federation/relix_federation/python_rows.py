@@ -1,4 +1,4 @@
-"""Rows that a program gives as dicts, tuples or record batches, checked and made ready to cross."""
+"""Checks the rows that a program gives as dicts, tuples or record batches, and converts them to Arrow."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _FROM_TEXT = {Plain.DATE: date.fromisoformat, Plain.TIME: time.fromisoformat, Pl
 
 
 def crossing_type(declared: ValueType, label: str) -> ValueType:
-    """How Python values of a declared type cross. Nested ones are JSON text until they have all arrived."""
+    """The transfer type for Python values of a declared type. Nested values are JSON text until all are transferred."""
     return Converted(Plain.ANY, declared, label) if kind_of(declared) in ("array", "struct") else declared
 
 
@@ -54,11 +54,11 @@ def batches_of(
 
     Dicts and record batches are matched `by_name`, ignoring case, or else by position. No more than `most` are read.
     """
-    for chunk in _chunks(rows, most):
+    for chunk in _split_chunks(rows, most):
         if isinstance(chunk, pa.RecordBatch):
-            found = [_of_batch(chunk, names, position, by_name) for position in wanted]
+            found = [_batch_column(chunk, names, position, by_name) for position in wanted]
         else:
-            found = _of_rows(chunk, names, list(wanted), by_name)
+            found = _row_columns(chunk, names, list(wanted), by_name)
         arrays = [
             column_of(values, type_, f"column '{names[position]}'")
             for values, (position, type_) in zip(found, wanted.items(), strict=True)
@@ -68,15 +68,15 @@ def batches_of(
 
 
 def document_batches(rows: Iterable[Any], most: int | None = None) -> Batches:
-    """For schema-on-read: each row whole, in one column."""
-    for chunk in _chunks(rows, most):
+    """Batches for schema-on-read: each row whole, in one column."""
+    for chunk in _split_chunks(rows, most):
         documents = chunk.to_pylist() if isinstance(chunk, pa.RecordBatch) else chunk
         if not all(isinstance(each, Mapping) for each in documents):
             raise SourceError("its rows do not name their columns; give dicts, or declare a schema")
         yield pa.record_batch([column_of(documents, Plain.ANY, "a row")], schema=wire_schema([Plain.ANY]))
 
 
-def _chunks(rows: Iterable[Any], most: int | None) -> Iterator[pa.RecordBatch | list[Any]]:
+def _split_chunks(rows: Iterable[Any], most: int | None) -> Iterator[pa.RecordBatch | list[Any]]:
     size = _FIRST_BATCH_ROWS
     items = rows.to_batches() if isinstance(rows, pa.Table) else [rows] if isinstance(rows, pa.RecordBatch) else rows
     stop = current_stop()
@@ -95,21 +95,21 @@ def _chunks(rows: Iterable[Any], most: int | None) -> Iterator[pa.RecordBatch | 
                 return
 
 
-def _of_batch(batch: pa.RecordBatch, names: Sequence[str], position: int, by_name: bool) -> pa.Array:
+def _batch_column(batch: pa.RecordBatch, names: Sequence[str], position: int, by_name: bool) -> pa.Array:
     if not by_name:
         _require_width(batch.num_columns, names)
         return batch.column(position)
-    name = _spelling(names[position], batch.schema.names)
+    name = _match_name(names[position], batch.schema.names)
     if name not in batch.schema.names:
         raise SourceError(f"a record batch has no column '{name}'; it has {', '.join(batch.schema.names)}")
     return batch.column(name)
 
 
-def _of_rows(rows: list[Any], names: Sequence[str], positions: list[int], by_name: bool) -> list[Sequence[Any]]:
+def _row_columns(rows: list[Any], names: Sequence[str], positions: list[int], by_name: bool) -> list[Sequence[Any]]:
     def values(row: Any) -> Sequence[Any]:
         if isinstance(row, Mapping):
             if by_name:
-                return [row.get(_spelling(names[position], row)) for position in positions]
+                return [row.get(_match_name(names[position], row)) for position in positions]
             row = list(row.values())
         if isinstance(row, str | bytes) or not isinstance(row, Sequence):
             raise SourceError(f"a row must be a dict, a tuple or a record batch, not {type(row).__name__}")
@@ -119,7 +119,7 @@ def _of_rows(rows: list[Any], names: Sequence[str], positions: list[int], by_nam
     return list(zip(*map(values, rows), strict=True))
 
 
-def _spelling(name: str, given: Iterable[Any]) -> str:
+def _match_name(name: str, given: Iterable[Any]) -> str:
     return name if name in given else next((each for each in given if str(each).lower() == name.lower()), name)
 
 
@@ -129,21 +129,21 @@ def _require_width(width: int, names: Sequence[str]) -> None:
 
 
 def column_of(values: Sequence[Any] | pa.Array, type_: ValueType, label: str) -> pa.Array:
-    """Values as `wire_type(type_)`. One that does not fit raises a SourceError that holds `label`."""
+    """Values as `to_arrow_type(type_)`. One that does not fit raises a SourceError that holds `label`."""
     if isinstance(values, pa.Array):
         if (ready := _from_arrow(values, type_)) is not None:
             return ready
         values = values.to_pylist()
-    held = [None if value is None else held_value(value, type_, label) for value in plain_values(values)]
+    converted = [None if value is None else held_value(value, type_, label) for value in plain_values(values)]
     try:
-        return pa.array(held, wire_type(type_))
+        return pa.array(converted, wire_type(type_))
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
         failure = TooWide if isinstance(type_, Exact) else SourceError
         raise failure(f"{label} holds a value that does not fit its type: {error}") from None
 
 
 def _from_arrow(values: pa.Array, type_: ValueType) -> pa.Array | None:
-    """The common cases, with no Python for each value."""
+    """Casts an Arrow array in the common cases, with no Python for each value; otherwise None."""
     own, wire = values.type, wire_type(type_)
     if type_ is Plain.NUMBER:
         return values.cast(wire) if pa.types.is_integer(own) or pa.types.is_decimal(own) else None
@@ -155,7 +155,7 @@ def _from_arrow(values: pa.Array, type_: ValueType) -> pa.Array | None:
 
 
 def held_value(value: Any, type_: ValueType, label: str) -> Any:
-    """What Arrow takes for a value that is not None."""
+    """Converts a value that is not None to the Python value that Arrow takes for its type."""
     kind = next((name for classes, name in _KINDS.items() if isinstance(value, classes)), None)
     stored = type_.stored if isinstance(type_, Converted) else type_
     try:
@@ -170,14 +170,14 @@ def held_value(value: Any, type_: ValueType, label: str) -> Any:
         if kind == "number" and stored is Plain.BOOLEAN and value in (0, 1):
             return bool(value)
         if kind == kind_of(stored):
-            return _of_its_kind(value, stored)
+            return _convert_scalar(value, stored)
     except (TypeError, ValueError, ArithmeticError) as error:
         if stored is Plain.ANY:
             raise SourceError(f"{label}: {error}") from None
     raise SourceError(f"{label} holds {value!r:.80}, which is not a {kind_of(type_).upper()}")
 
 
-def _of_its_kind(value: Any, type_: ValueType) -> Any:
+def _convert_scalar(value: Any, type_: ValueType) -> Any:
     if isinstance(value, Decimal) and not value.is_finite():
         raise ValueError(value)
     if type_ is Plain.NUMBER:

@@ -1,4 +1,4 @@
-"""Which named values may be shown. Any parameter, header or option that is not listed here may be a credential."""
+"""The allowlist of named values that may be shown. Any other parameter, header or option may be a credential."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ def is_public(name: str, value: str) -> bool:
 
 
 def secret_values(parameters: Iterable[tuple[str, str]]) -> list[str]:
-    """What to keep out of a driver's messages. A short value, such as a count, would be found in any of them."""
+    """The values to redact from a driver's messages. A short one, such as a count, would match any message, so it is
+    left out.
+    """
     hidden = ((name, value) for name, value in parameters if value and not is_public(name, value))
     return [value for name, value in hidden if len(value) > 3 or re.search(_CREDENTIAL, name, re.IGNORECASE)]

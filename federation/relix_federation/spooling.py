@@ -1,4 +1,4 @@
-"""Rows that wait on disk while their types are settled, so that a stream of them needs little memory."""
+"""Spools rows to disk while their types are resolved, so that a stream of them needs little memory."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from relix_federation.local import POSITION, LocalTable, Workspace
 from relix_federation.reading.failures import source_errors
 from relix_federation.reading.templates import column, select
 
-# What DuckDB reads from Parquet just as it does from Arrow.
-_FAITHFUL = (Plain.NUMBER, Plain.FLOAT, Plain.STRING, Plain.BOOLEAN, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
+# The types that DuckDB reads from Parquet just as it does from Arrow.
+_SPOOLABLE = (Plain.NUMBER, Plain.FLOAT, Plain.STRING, Plain.BOOLEAN, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
 
 
 def can_spool(types: Sequence[ValueType]) -> bool:
-    return all(isinstance(each, Exact) or each in _FAITHFUL for each in types)
+    return all(isinstance(each, Exact) or each in _SPOOLABLE for each in types)
 
 
 def spool(file: Path, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> None:
@@ -33,12 +33,12 @@ def spool(file: Path, batches: Iterable[pa.RecordBatch], types: Sequence[ValueTy
 
 
 def settle_spooled(workspace: Workspace, file: Path, types: Sequence[ValueType], labels: Sequence[str]) -> LocalTable:
-    """`landing.settle` for a spooled file. Its values are converted as they are read."""
+    """Type resolution for a spooled file. Its values are converted as they are read."""
     table = exp.Table(this=reader("read_parquet", [file], file_row_number=True))
     with source_errors():
-        readings = readings_of(workspace, table, types, labels)
-        values = {name: reading.read(column(name)) for name, reading in readings.items()}
-        # So that a value that does not fit fails now, as the source's fault.
+        decoders = readings_of(workspace, table, types, labels)
+        values = {name: decoder.read(column(name)) for name, decoder in decoders.items()}
+        # So that a value that does not fit fails now, as the source's error.
         workspace.run(select({name: exp.Max(this=value.copy()) for name, value in values.items()}, table)).fetchall()
     query = select({**values, POSITION: column("file_row_number")}, table)
-    return LocalTable(query, tuple(labels), tuple(each.type for each in readings.values()), positioned=True)
+    return LocalTable(query, tuple(labels), tuple(each.type for each in decoders.values()), positioned=True)

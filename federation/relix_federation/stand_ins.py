@@ -1,4 +1,6 @@
-"""The values of NumPy, pandas and `uuid` as Python's own. They are told by name, so that none is imported."""
+"""Converts NumPy, pandas and `uuid` values to built-in Python values. Classes are recognised by name, so that none is
+imported.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +10,14 @@ from typing import Any
 _MISSING = ("NaTType", "NAType")
 
 
-def _stands_in(cls: type) -> bool:
+def _needs_conversion(cls: type) -> bool:
     return cls.__module__ == "numpy" or cls.__name__ in ("UUID", *_MISSING)
 
 
 def plain_value(value: Any) -> Any:
-    """What a value stands for; any other value as it is."""
+    """Converts such a value to its built-in equivalent, and returns any other unchanged."""
     cls = type(value)
-    if not _stands_in(cls):
+    if not _needs_conversion(cls):
         return value
     if cls.__module__ != "numpy":
         return None if cls.__name__ in _MISSING else str(value)
@@ -29,4 +31,4 @@ def plain_value(value: Any) -> Any:
 
 
 def plain_values(values: Sequence[Any]) -> Sequence[Any]:
-    return list(map(plain_value, values)) if any(map(_stands_in, set(map(type, values)))) else values
+    return list(map(plain_value, values)) if any(map(_needs_conversion, set(map(type, values)))) else values

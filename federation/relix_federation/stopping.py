@@ -1,4 +1,6 @@
-"""The signal that stops one piece of work. Whatever may block for long hangs its own way of cancelling on it."""
+"""Cancellation: the signal that stops one piece of work. Any call that may block for long registers a cancel hook on
+it.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +22,7 @@ _MOST_SECONDS_BETWEEN_CANCELS = 1.0
 
 
 class Stop:
-    """Any thread may request it, even from a finalizer. `reason` is what the work then raises."""
+    """A cancellation signal. Any thread may request it, even from a finalizer. The work then raises `reason`."""
 
     def __init__(self) -> None:
         self.reason: BaseException | None = None
@@ -28,7 +30,7 @@ class Stop:
         self._hooks: set[_Hook] = set()
 
     def request(self, reason: BaseException) -> None:
-        """Returns at once: a cancel may have to reach a server that does not answer."""
+        """Requests the stop and returns at once: a cancel may have to reach a server that does not answer."""
         if self.reason is None:
             self.reason, self._requested_at = reason, time.monotonic()
             for hook in list(self._hooks):
@@ -113,7 +115,7 @@ class _Hook:
                 self._cancel()
 
     def _repeat(self) -> None:
-        """A cancel that arrives between two statements is lost, so one is not enough."""
+        """Cancels repeatedly, since a cancel that arrives between two statements is lost."""
         pause = _SECONDS_BETWEEN_CHECKS
         while True:
             self.cancel_once()

@@ -1,4 +1,4 @@
-"""CSV, Parquet and JSON files, read by DuckDB."""
+"""File sources: a path and options in, a typed DuckDB query over CSV, Parquet, JSON, log or GEDCOM files out."""
 
 from __future__ import annotations
 

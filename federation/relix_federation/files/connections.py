@@ -66,11 +66,11 @@ def connected_file(
         return path
 
     if is_log:
-        skip = _choice(options, "onError", ("refuse", "skip")) == "skip"
+        skip = _read_choice(options, "onError", ("refuse", "skip")) == "skip"
         return LogSource(locate, shown, read_format(options.get("format", "common")), skip)
     if kind == "gedcom":
         return GedcomSource(locate, shown, table)
-    settings = {**options, "header": _choice(options, "header", ("true", "false")) == "true"}
+    settings = {**options, "header": _read_choice(options, "header", ("true", "false")) == "true"}
     return _ConnectedCsv(locate, shown, settings, heading)
 
 
@@ -82,8 +82,8 @@ def _local_path(options: Mapping[str, str], base_dir: Path) -> Path:
     return base_dir / url2pathname(urlsplit(options["url"]).path)
 
 
-def _choice(options: Mapping[str, str], key: str, choices: tuple[str, str]) -> str:
-    """The first is the default."""
+def _read_choice(options: Mapping[str, str], key: str, choices: tuple[str, str]) -> str:
+    """Reads an option that has two choices, of which the first is the default."""
     chosen = options.get(key, choices[0]).lower()
     if chosen not in choices:
         raise SourceError(f"{key} must be {' or '.join(choices)}, not '{options[key]}'")
@@ -91,7 +91,9 @@ def _choice(options: Mapping[str, str], key: str, choices: tuple[str, str]) -> s
 
 
 class _ConnectedCsv:
-    """Its file is only fetched when it is read, and messages name it as `shown`, not as its copy."""
+    """A connection's CSV source. The file is only fetched when it is read, and messages name it as `shown`, not as its
+    copy.
+    """
 
     def __init__(
         self, locate: Callable[[], Path], shown: str, options: Mapping[str, object], heading: Declared | None
@@ -101,7 +103,7 @@ class _ConnectedCsv:
         self._source = cache(lambda file: CsvSource(file, options, heading))
 
     @contextmanager
-    def _reading(self) -> Iterator[CsvSource]:
+    def _open_source(self) -> Iterator[CsvSource]:
         file = self._locate()
         try:
             yield self._source(file)
@@ -110,16 +112,16 @@ class _ConnectedCsv:
             raise
 
     def heading(self, workspace: Workspace) -> Declared:
-        with self._reading() as source:
+        with self._open_source() as source:
             return source.heading(workspace)
 
     def row_count(self) -> int | None:
         return None
 
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
-        with self._reading() as source:
+        with self._open_source() as source:
             return source.open(workspace, columns, profile=profile)
 
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
-        with self._reading() as source:
+        with self._open_source() as source:
             source.diagnose(workspace, error)

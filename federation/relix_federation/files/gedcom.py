@@ -35,7 +35,7 @@ _HEADINGS: dict[str, Declared] = {
 }
 _LINE = re.compile(r"\s*([0-9]{1,2}) +(?:@([^@]+)@ +)?(\w+)(?: (.*))?")
 # A line that is malformed is passed over, as the rest of a note is, unless it was meant to give a value that is read.
-_MEANT = re.compile(r"\s*[0-9]{1,2}\s*(?:@?\w+@?\s*)??(INDI|FAM|NAME|SEX|BIRT|DEAT|DATE|PLAC|HUSB|WIFE|CHIL)\b")
+_KNOWN_TAG = re.compile(r"\s*[0-9]{1,2}\s*(?:@?\w+@?\s*)??(INDI|FAM|NAME|SEX|BIRT|DEAT|DATE|PLAC|HUSB|WIFE|CHIL)\b")
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 
 
@@ -55,7 +55,7 @@ class _Line:
 
 
 class GedcomSource:
-    """`locate` gives the file, and may have to fetch it. `shown` is what messages call it."""
+    """A GEDCOM table. `locate` gives the file, and may have to fetch it. `shown` is its name in messages."""
 
     def __init__(self, locate: Callable[[], Path], shown: str, table: str) -> None:
         if table.lower() not in _HEADINGS:
@@ -74,7 +74,7 @@ class GedcomSource:
         """`open` has read the whole file, and a value that does not fit names itself."""
 
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
-        tag, row_of = ("INDI", _individual) if self._table == "individuals" else ("FAM", _family)
+        tag, row_of = ("INDI", _individual_row) if self._table == "individuals" else ("FAM", _family_row)
         place = f"{self._shown}: "
         with source_errors(place), tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "records")
@@ -87,7 +87,7 @@ class GedcomSource:
         trail: list[_Line] = []
         for number, text in enumerate(self._lines(), 1):
             found = _LINE.fullmatch(text)
-            if not found and (meant := _MEANT.match(text)):
+            if not found and (meant := _KNOWN_TAG.match(text)):
                 raise SourceError(
                     f"{self._shown}, line {number}: the {meant[1]} line is malformed; "
                     "write it like '0 @I1@ INDI' or '1 NAME Ann /Lee/', with spaces between the parts"
@@ -115,7 +115,7 @@ class GedcomSource:
                     raise SourceError(f"{self._shown}, line {number}: the text is not UTF-8") from None
 
 
-def _individual(record: _Line) -> dict[str, object]:
+def _individual_row(record: _Line) -> dict[str, object]:
     name = record.value_of("NAME") or ""
     surname = re.search("/([^/]*)/", name)
     return {
@@ -123,29 +123,29 @@ def _individual(record: _Line) -> dict[str, object]:
         "name": " ".join(name.replace("/", " ").split()) or None,
         "surname": (surname[1].strip() or None) if surname else None,
         "sex": record.value_of("SEX"),
-        "birth": _event(record.first("BIRT")),
-        "death": _event(record.first("DEAT")),
+        "birth": _parse_event(record.first("BIRT")),
+        "death": _parse_event(record.first("DEAT")),
     }
 
 
-def _family(record: _Line) -> dict[str, object]:
-    children = [_pointer(each.value) for each in record.below if each.tag == "CHIL" and each.value]
-    spouses = {"husband": _pointer(record.value_of("HUSB")), "wife": _pointer(record.value_of("WIFE"))}
+def _family_row(record: _Line) -> dict[str, object]:
+    children = [_parse_pointer(each.value) for each in record.below if each.tag == "CHIL" and each.value]
+    spouses = {"husband": _parse_pointer(record.value_of("HUSB")), "wife": _parse_pointer(record.value_of("WIFE"))}
     return {"id": record.id, **spouses, "children": children}
 
 
-def _pointer(text: str | None) -> str | None:
+def _parse_pointer(text: str | None) -> str | None:
     return text and text.strip("@")
 
 
-def _event(line: _Line | None) -> dict[str, object] | None:
+def _parse_event(line: _Line | None) -> dict[str, object] | None:
     if line is None:
         return None
     text = line.value_of("DATE")
-    return {"date": _day(text or ""), "text": text, "place": line.value_of("PLAC")}
+    return {"date": _parse_date(text or ""), "text": text, "place": line.value_of("PLAC")}
 
 
-def _day(text: str) -> date | None:
+def _parse_date(text: str) -> date | None:
     found = re.fullmatch("([0-9]{1,2}) +([A-Z]{3}) +([0-9]{3,4})", text.upper())
     try:
         return date(int(found[3]), _MONTHS.index(found[2]) + 1, int(found[1])) if found else None

@@ -68,15 +68,15 @@ class JsonSource:
         values = stored_values(workspace, file, split=self._records is None)
         if self._records is None:
             return values
-        for step in steps_of(self._records, "records"):
-            values = mapped(values, partial(follow, step=step))
+        for segment in steps_of(self._records, "records"):
+            values = mapped(values, partial(follow, segment=segment))
         failure = fail(f'{file}: records "{self._records}" does not lead to an array')
         template = "CASE WHEN starts_with($v, '[') THEN $elements ELSE $failure END"
         return elements(mapped(values, lambda v: sql(template, v=v, elements=marks.array_elements(v), failure=failure)))
 
 
 def stored_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
-    """The marked text of the file's values. With `split`, an array at the top gives its elements."""
+    """Loads the file's values as tagged JSON. With `split`, an array at the top gives its elements."""
     with open_bytes(file) as stream:
         start = stream.read(len(codecs.BOM_UTF8))
         if start == codecs.BOM_UTF8:
@@ -90,7 +90,7 @@ def stored_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
 
 
 def _first_bytes(file: Path) -> bytes:
-    """Some of what follows any byte order mark and blanks."""
+    """The first bytes after any byte order mark and blanks."""
     with open_bytes(file) as stream:
         blocks = iter(partial(stream.read, 4096), b"")
         return next(filter(None, (block.removeprefix(codecs.BOM_UTF8).lstrip() for block in blocks)), b"")
@@ -108,12 +108,12 @@ def _store(workspace: Workspace, content: Path, file: Path, split: bool) -> Expr
             return select({"v": column("v")}, workspace.store(select({"v": value}, scan))[0])
         except duckdb.InvalidInputException as error:
             if "maximum_object_size" not in str(error):
-                raise _malformed(file) from error
+                raise _syntax_error(file) from error
     raise SourceError(f"{file} holds a single JSON value of more than 1 GB; write it as an array or as JSON Lines")
 
 
-def _malformed(file: Path) -> SourceError:
-    """DuckDB counts values and bytes, so Python's parser finds the line and the column."""
+def _syntax_error(file: Path) -> SourceError:
+    """The error for invalid JSON. DuckDB counts values and bytes, so Python's parser finds the line and the column."""
     with open_bytes(file) as stream:
         content = stream.read()
     try:

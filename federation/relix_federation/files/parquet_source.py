@@ -28,7 +28,7 @@ from relix_federation.reading.readings import Reading, refusal
 from relix_federation.reading.scalars import too_wide
 from relix_federation.reading.templates import column, held_as, select, sql, union_all
 
-_ON_THE_CALENDAR = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.+]+)?")
+_IN_DATE_RANGE = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.+]+)?")
 
 
 class ParquetSource:
@@ -49,11 +49,11 @@ class ParquetSource:
                             f"{file} has a {'field' if path[1:] else 'column'} '{'.'.join(path)}' that {first} lacks; "
                             f"declare a schema that names the {'fields' if path[1:] else 'columns'} to read"
                         )
-            return _Run(workspace, [first], schema_of(first)).heading()
+            return _FileGroup(workspace, [first], schema_of(first)).heading()
 
     def row_count(self) -> int | None:
         try:
-            return sum(_footer(file)[1] for file in matching_files(self._path))
+            return sum(_read_footer(file)[1] for file in matching_files(self._path))
         except SourceError:
             return None
 
@@ -61,7 +61,7 @@ class ParquetSource:
         columns = self.heading(workspace) if columns is None else columns
         with source_errors(f"{self._path}: "):
             alike = groupby(matching_files(self._path), schema_of)
-            runs = [_Run(workspace, list(files), schema) for schema, files in alike]
+            runs = [_FileGroup(workspace, list(files), schema) for schema, files in alike]
             for run in runs:
                 for name, _ in self._heading or ():
                     run.index_of(name)
@@ -77,7 +77,7 @@ class ParquetSource:
         positioned = len(runs) == 1 and runs[0].has_positions
         queries = []
         for run, row in zip(runs, found, strict=True):
-            results = {f"c{i}": _widened(value, own, types[i]) for i, (own, value) in enumerate(row)}
+            results = {f"c{i}": _widen(value, own, types[i]) for i, (own, value) in enumerate(row)}
             if positioned:
                 results[POSITION] = run.position()
             queries.append(select(results, run.scan))
@@ -97,7 +97,7 @@ class ParquetSource:
                     raise source_error(again, f"{file} cannot be read: ") from again
 
 
-def _metadata(file: Path) -> pa.parquet.FileMetaData:
+def _read_metadata(file: Path) -> pa.parquet.FileMetaData:
     import pyarrow.parquet
 
     with file_errors(file), file.open("rb") as stream:
@@ -107,16 +107,16 @@ def _metadata(file: Path) -> pa.parquet.FileMetaData:
             raise SourceError(f"{file} is not a Parquet file, or is damaged: {error}") from error
 
 
-def _footer(file: Path) -> tuple[pa.Schema, int]:
+def _read_footer(file: Path) -> tuple[pa.Schema, int]:
     def read() -> tuple[pa.Schema, int]:
-        metadata = _metadata(file)
+        metadata = _read_metadata(file)
         return metadata.schema.to_arrow_schema(), metadata.num_rows
 
     return remembered("footer", [file], read)
 
 
 def schema_of(file: Path) -> pa.Schema:
-    return _footer(file)[0]
+    return _read_footer(file)[0]
 
 
 def _field_paths(schema: pa.Schema) -> Iterator[tuple[str, ...]]:
@@ -136,7 +136,7 @@ def _reader(files: Sequence[Path]) -> Expr:
 
 
 @dataclass
-class _Run:
+class _FileGroup:
     """Neighbouring files with the same schema, which one scan reads. It calls their columns s0, s1, …"""
 
     workspace: Workspace
@@ -161,7 +161,7 @@ class _Run:
         heading = []
         for index, name in enumerate(self.schema.names):
             try:
-                heading.append((name, as_declared(self._reading(index, bounds=None).type)))
+                heading.append((name, as_declared(self._build_decoder(index, bounds=None).type)))
             except Unreadable:
                 heading.append((name, Plain.ANY))
         return heading
@@ -181,26 +181,26 @@ class _Run:
         index = self.index_of(name)
         label, stored = self._label(index), column(f"s{index}")
         try:
-            reading = self._reading(index, self._bounds.get(self.schema.names[index]))
+            decoder = self._build_decoder(index, self._bounds.get(self.schema.names[index]))
         except Unreadable as reason:
             if declared is Plain.STRING and self._native_types[index].id == "blob":
                 not_text = refusal(f"{label} holds binary data that is not UTF-8").read(stored)
                 return declared, sql("COALESCE(try(decode($v)), $not_text)", v=stored, not_text=not_text)
             refused = refusal(f"{label} holds {reason}, which Relix cannot read", stand_in(declared))
             return refused.type, refused.read(stored)
-        values = select({"v": reading.read(stored)}, self.scan)
-        converted = conversion(self.workspace, values, reading.type, declared, label)
-        return converted.type, converted.read(reading.read(stored))
+        values = select({"v": decoder.read(stored)}, self.scan)
+        converted = conversion(self.workspace, values, decoder.type, declared, label)
+        return converted.type, converted.read(decoder.read(stored))
 
     def _label(self, index: int) -> str:
         return f"{self.files[0]}{' or a file after it' * (len(self.files) > 1)}: the column {self.schema.names[index]}"
 
-    def _reading(self, index: int, bounds: list[str] | None) -> Reading:
+    def _build_decoder(self, index: int, bounds: list[str] | None) -> Reading:
         arrow = self.schema.field(index).type
         if bounds and pa.types.is_integer(arrow):
             digits = max(len(bound.lstrip("-")) for bound in bounds)
             return number_cast(Exact(digits, integer=all(int(bound) < 2**63 for bound in bounds)))
-        in_range = bounds is not None and all(map(_ON_THE_CALENDAR.fullmatch, bounds))
+        in_range = bounds is not None and all(map(_IN_DATE_RANGE.fullmatch, bounds))
         return column_reading(self._native_types[index], arrow, self._label(index), in_range=in_range)
 
     @cached_property
@@ -243,7 +243,7 @@ def _common_type(types: Sequence[ValueType], label: str) -> ValueType:
     return Exact(whole, integer=True) if all(type_.integer for type_ in numbers) else exact(whole, scale)
 
 
-def _widened(value: Expr, own: ValueType, common: ValueType) -> Expr:
+def _widen(value: Expr, own: ValueType, common: ValueType) -> Expr:
     if own == common:
         return value
     return held_as(exp.Null() if own is Plain.NULL else value, common)

@@ -1,4 +1,4 @@
-"""Folders named like `day=2024-01-02`, whose names hold a column that their files lack."""
+"""Hive-style partition folders such as `day=2024-01-02`, whose names hold a column that their files lack."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ def partition_folders(path: Path, files: Sequence[Path]) -> dict[str, Path]:
 
 def check_partitions(folders: dict[str, Path], columns: Iterable[str]) -> None:
     """Refuses to lose a column that only the folders have."""
-    held = {name.casefold() for name in columns}
+    present = {name.casefold() for name in columns}
     for name, folder in folders.items():
-        if name.casefold() not in held:
+        if name.casefold() not in present:
             raise SourceError(
                 f"{folder}: the column '{name}' is only in the folder's name, which is not read. Name one folder in "
                 f"the path; or, to do without '{name}', declare the other columns, as in schema: {{ amount: NUMBER }}"

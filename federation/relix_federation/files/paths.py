@@ -22,7 +22,7 @@ from relix_federation.stopping import current_stop
 
 T = TypeVar("T")
 
-_SECONDS_TO_SETTLE = 3
+_SECONDS_UNTIL_STABLE = 3
 BYTES_PROBED, MOST_EXPANSION = 512 * 1024, 500
 
 
@@ -70,7 +70,7 @@ def check_gzip(file: Path) -> None:
     if is_gzip(file):
         remembered("checksum", [file], lambda: _unpack_to_end(file))
     elif is_cut or start[1:] == b"\x8b\x08" or start[::2] == b"\x1f\x08":
-        raise _damaged(file, "it does not start as gzip does")
+        raise _damaged_error(file, "it does not start as gzip does")
 
 
 def _unpack_to_end(file: Path) -> None:
@@ -79,17 +79,17 @@ def _unpack_to_end(file: Path) -> None:
             while stream.read(2**20):
                 current_stop().check()
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise _damaged(file, str(error)) from error
+            raise _damaged_error(file, str(error)) from error
 
 
-def _damaged(file: Path, reason: str) -> SourceError:
+def _damaged_error(file: Path, reason: str) -> SourceError:
     return SourceError(
         f"{file} cannot be read: it is damaged or cut short, and fails gzip's checksum ({reason}); get a new copy"
     )
 
 
 def _expands_too_far(file: Path) -> bool:
-    """Judged by its start, so that it need not be unpacked."""
+    """Whether a file looks like a gzip bomb. It is judged by its start, so that it need not be unpacked."""
     with file_errors(file), file.open("rb") as stream:
         start = io.BytesIO(stream.read(BYTES_PROBED))
     with suppress(OSError, EOFError, zlib.error), gzip.open(start) as unpacked:
@@ -114,21 +114,21 @@ def reader(name: str, files: Sequence[Path], **options: Part) -> Expr:
 
 
 def remembered(fact: str, files: Sequence[Path], read: Callable[[], T]) -> T:
-    """Something small that was read from files' metadata, kept for as long as they stay unchanged."""
+    """Reads a small fact about files, and caches it for as long as they stay unchanged."""
     versions = []
     for file in files:
         with file_errors(file):
             found = file.stat()
         # A file's times are coarse, so one that has just changed could change again unnoticed.
-        if time.time() - max(found.st_mtime, found.st_ctime) < _SECONDS_TO_SETTLE:
+        if time.time() - max(found.st_mtime, found.st_ctime) < _SECONDS_UNTIL_STABLE:
             return read()
         versions.append((file, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
-    kept = _slot(fact, tuple(versions))
+    kept = _cache_entry(fact, tuple(versions))
     if not kept:
         kept.append(read())
     return cast(T, kept[0])
 
 
 @lru_cache(maxsize=1024)
-def _slot(fact: str, versions: Hashable) -> list[object]:
+def _cache_entry(fact: str, versions: Hashable) -> list[object]:
     return []

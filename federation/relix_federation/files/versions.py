@@ -1,4 +1,4 @@
-"""Noticing that a file changed while it was read. A text file that was cut short would just seem to have fewer rows."""
+"""Detects that a file changed while it was read. A truncated text file would just seem to have fewer rows."""
 
 from __future__ import annotations
 

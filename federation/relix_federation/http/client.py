@@ -1,4 +1,4 @@
-"""Sending one request: its redirects, its retries, and who gets its credentials."""
+"""The HTTP client: redirects, retries, and which origin gets the credentials."""
 
 from __future__ import annotations
 
@@ -27,10 +27,10 @@ from relix_federation.stopping import current_stop, detached, on_stop
 RETRIES = 4
 LONGEST_WAIT = 60
 _FIRST_WAIT = 0.5
-_MOST_REDIRECTS = 10
+_MAX_REDIRECTS = 10
 _EXCERPT = 200
 _TIMEOUT = httpx.Timeout(60, connect=30)
-_USUAL_HEADERS = {"User-Agent": "relix", "Accept-Encoding": "gzip, deflate"}
+_DEFAULT_HEADERS = {"User-Agent": "relix", "Accept-Encoding": "gzip, deflate"}
 
 # httpx logs each request's whole URL, which may hold a key.
 _sending = ContextVar("sending", default=False)
@@ -53,7 +53,7 @@ def with_parameters(url: httpx.URL, parameters: Pairs, dropped: Iterable[str] = 
 
 
 def web_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
-    """The address that a declaration gives, or that a server at `base` points to."""
+    """Parses and checks the URL that a declaration gives, or that a server at `base` points to."""
     whose = "the server points to something that" if base else "the url"
     try:
         url = base.join(text) if base else httpx.URL(text)
@@ -89,8 +89,8 @@ class Client:
     def close(self) -> None:
         self._client.close()
 
-    def quoted(self, said: str) -> str:
-        """What a server said, fit for a message: it may repeat what it was sent."""
+    def excerpt(self, said: str) -> str:
+        """A short, redacted excerpt of a server's text, which may repeat the secrets that it was sent."""
         text = " ".join(scrubbed(said, self._secrets).split())
         return text if len(text) <= _EXCERPT else text[:_EXCERPT] + "…"
 
@@ -100,22 +100,25 @@ class Client:
     ) -> Iterator[httpx.Response]:
         """A response of 2xx, or of 304 to `conditions`, whose content is still to be read."""
         try:
-            with on_stop(self._hang_up), closing(self._followed(method, url, body, conditions or {})) as response:
+            with (
+                on_stop(self._hang_up),
+                closing(self._follow_redirects(method, url, body, conditions or {})) as response,
+            ):
                 find_compression(response)
                 if not (response.is_success or (conditions and response.status_code == 304)):
-                    raise self._refusal(response)
+                    raise self._status_error(response)
                 if response.status_code == 206 and not any(name.lower() == "range" for name, _ in self._headers):
                     raise SourceError("the server answered 206 with a part of the content, though all was asked for")
                 yield response
                 return
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            failure: SourceError = Unreachable(f"cannot connect: {self.quoted(str(error))}")
+            failure: SourceError = Unreachable(f"cannot connect: {self.excerpt(str(error))}")
         except httpx.TimeoutException:
             failure = Unavailable(f"no answer in {_TIMEOUT.read} seconds")
         except httpx.TransportError as error:
-            failure = Unavailable(f"the connection failed: {self.quoted(str(error))}")
+            failure = Unavailable(f"the connection failed: {self.excerpt(str(error))}")
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            failure = SourceError(f"the response cannot be read: {self.quoted(str(error))}")
+            failure = SourceError(f"the response cannot be read: {self.excerpt(str(error))}")
         # Raised here, it has no cause that holds the request.
         raise failure
 
@@ -128,21 +131,23 @@ class Client:
             with suppress(OSError):
                 socket.socket.shutdown(each, socket.SHUT_RDWR)  # beneath TLS, which another thread is reading
 
-    def _followed(
+    def _follow_redirects(
         self, method: str, url: httpx.URL, body: bytes | None, conditions: Mapping[str, str]
     ) -> httpx.Response:
-        for _ in range(_MOST_REDIRECTS + 1):
-            response = self._retried(self._request(method, url, body, conditions))
+        for _ in range(_MAX_REDIRECTS + 1):
+            response = self._send_with_retries(self._build_request(method, url, body, conditions))
             if not response.has_redirect_location:
                 return response
             response.close()
             url = web_url(response.headers["Location"], url)
             if response.status_code == 303 or (response.status_code in (301, 302) and method == "POST"):
                 method, body = "GET", None
-        raise SourceError(f"the server redirects more than {_MOST_REDIRECTS} times")
+        raise SourceError(f"the server redirects more than {_MAX_REDIRECTS} times")
 
-    def _request(self, method: str, url: httpx.URL, body: bytes | None, conditions: Mapping[str, str]) -> httpx.Request:
-        headers = httpx.Headers({**_USUAL_HEADERS, **conditions})
+    def _build_request(
+        self, method: str, url: httpx.URL, body: bytes | None, conditions: Mapping[str, str]
+    ) -> httpx.Request:
+        headers = httpx.Headers({**_DEFAULT_HEADERS, **conditions})
         if body is not None:
             headers["Content-Type"] = "application/json"
         if (url.scheme, url.host, url.port) == (self.url.scheme, self.url.host, self.url.port):
@@ -154,7 +159,7 @@ class Client:
             url = with_parameters(url, (), dropped=(name for name, _ in self._key))
         return httpx.Request(method, url, headers=headers, content=body, extensions={"trace": self._note_socket})
 
-    def _retried(self, request: httpx.Request) -> httpx.Response:
+    def _send_with_retries(self, request: httpx.Request) -> httpx.Response:
         for attempt in itertools.count():
             token = _sending.set(True)
             try:
@@ -163,26 +168,26 @@ class Client:
                 _sending.reset(token)
             asked = _retry_after(response)
             wait = _FIRST_WAIT * 2**attempt if asked is None else asked
-            if not _may_pass(response) or attempt == RETRIES or wait > LONGEST_WAIT:
+            if not _is_transient(response) or attempt == RETRIES or wait > LONGEST_WAIT:
                 break
             response.close()
             current_stop().sleep(wait)
         return response
 
-    def _refusal(self, response: httpx.Response) -> SourceError:
+    def _status_error(self, response: httpx.Response) -> SourceError:
         start = next(response.iter_bytes(64 * _EXCERPT), b"")
-        said = self.quoted(start.decode(errors="replace"))
+        said = self.excerpt(start.decode(errors="replace"))
         status = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}".strip()
         message = f"the server answered {status}{': ' * bool(said)}{said}"
-        return Unavailable(message) if _may_pass(response) else SourceError(message)
+        return Unavailable(message) if _is_transient(response) else SourceError(message)
 
 
-def _may_pass(response: httpx.Response) -> bool:
+def _is_transient(response: httpx.Response) -> bool:
     return response.status_code == 429 or response.is_server_error
 
 
 def _retry_after(response: httpx.Response) -> float | None:
-    """The header gives seconds, or a date."""
+    """The seconds to wait, from a Retry-After header that gives seconds or a date."""
     text = response.headers.get("Retry-After", "")
     try:
         seconds = int(text) if text.isdigit() else (parsedate_to_datetime(text) - datetime.now(UTC)).total_seconds()

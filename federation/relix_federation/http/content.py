@@ -1,4 +1,4 @@
-"""A response's content, unpacked. httpx would take compressed content that is cut short for all of it."""
+"""Decompresses a response's content. httpx would accept truncated compressed content as complete."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ _COMPRESSED = ("gzip", "x-gzip", "deflate")
 
 
 def find_compression(response: httpx.Response) -> str | None:
-    """Each block is unpacked whole. One layer of gzip makes it a thousand times larger at most, and two a million."""
+    """The response's compression, of one layer at most. Each block is unpacked whole: one layer of gzip can make it a
+    thousand times larger, and two a million.
+    """
     layers = [each.lower() for each in response.headers.get_list("Content-Encoding", split_commas=True)]
     known = [each for each in layers if each in _COMPRESSED]
     if {"br", "zstd"} & set(layers) or len(known) > 1:

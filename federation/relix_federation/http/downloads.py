@@ -1,4 +1,4 @@
-"""Files at https addresses, and the copies that are kept of them."""
+"""Downloads files from https URLs, and caches them."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def check_digest(file: Path, sha256: str | None, shown: str) -> None:
 
 
 class Downloads:
-    """One session's. It asks for each file once."""
+    """One session's downloads. Each file is requested once."""
 
     def __init__(self) -> None:
         self.allowed = True
@@ -43,13 +43,13 @@ class Downloads:
                 try:
                     with file_errors(cache):
                         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-                        self._fetched[url, sha256] = _refreshed(url, cache, sha256)
+                        self._fetched[url, sha256] = _refresh_copy(url, cache, sha256)
                 except SourceError as error:
                     raise type(error)(f"{shown}: {error}") from None
             return self._fetched[url, sha256]
 
 
-def _refreshed(url: str, cache: Path, sha256: str | None) -> Path:
+def _refresh_copy(url: str, cache: Path, sha256: str | None) -> Path:
     from relix_federation.http.client import Client, Unavailable
     from relix_federation.http.content import read_blocks
 

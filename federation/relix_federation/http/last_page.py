@@ -1,4 +1,4 @@
-"""Noticing that a response which passes for the last page says that there are more."""
+"""Detects a response that looks like the last page but says that there are more."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ _NEXT = re.compile("(?:odata)?next(?:page)?(?:url|uri|link|href|cursor|token)?")
 
 
 def check_last_page(paging: Paging | None, link: str | None, value: Any, records: list[Any], *, is_first: bool) -> None:
-    """`link` is the response's next link, `value` its JSON, and `records` the part of that which is rows."""
+    """Raises if the response shows more pages. `link` is its next link, `value` its JSON, and `records` the rows in
+    that.
+    """
     path = paging.path if paging else ""
     if path and is_first:
         _refuse_misspelt(path, value)
@@ -59,13 +61,13 @@ def _fields_around(value: Any, records: list[Any]) -> Iterator[tuple[str, str, A
 
 
 def _refuse_misspelt(path: str, value: Any) -> None:
-    """A misspelt path would pass for the end of the pages, after the first."""
-    steps = steps_of(path, "pages")
-    for depth, step in enumerate(steps):
-        holder = follow_value(value, steps[:depth])
-        if isinstance(step, str) and isinstance(holder, dict) and step.lower() not in map(str.lower, holder):
+    """Raises for a misspelt paging path, which would otherwise end the pages after the first."""
+    segments = steps_of(path, "pages")
+    for depth, segment in enumerate(segments):
+        holder = follow_value(value, segments[:depth])
+        if isinstance(segment, str) and isinstance(holder, dict) and segment.lower() not in map(str.lower, holder):
             # Only text can be a cursor; a flag such as `has_next` may well stand beside a missing `next`.
-            found = {name: follow_value(part, steps[depth + 1 :]) for name, part in holder.items()}
+            found = {name: follow_value(part, segments[depth + 1 :]) for name, part in holder.items()}
             names = [name for name, part in found.items() if part and isinstance(part, str)]
-            if close := get_close_matches(step, names, n=1, cutoff=0.8):
-                raise SourceError(f"pages \"{path}\": the response has no '{step}'; did you mean '{close[0]}'?")
+            if close := get_close_matches(segment, names, n=1, cutoff=0.8):
+                raise SourceError(f"pages \"{path}\": the response has no '{segment}'; did you mean '{close[0]}'?")

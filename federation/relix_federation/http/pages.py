@@ -1,4 +1,4 @@
-"""A request's responses, page after page."""
+"""Pagination: fetches a request's responses, page after page."""
 
 from __future__ import annotations
 
@@ -46,15 +46,15 @@ def pages(request: Request, body: str | None) -> Iterator[str]:
         secrets += secrets_in(request.parameters)
         with closing(Client(request.url, headers, request.key, secrets)) as client:
             url = with_parameters(client.url, [*request.key, *request.parameters])
-            turner, rows = _Turner(request.paging, url, body), 0
+            paginator, rows = _Paginator(request.paging, url, body), 0
             while True:
-                page = _fetched(client, request, turner.url, turner.body, graphql="query" in sent)
+                page = _fetch_page(client, request, paginator.url, paginator.body, graphql="query" in sent)
                 if page.records:
                     yield page.text
                 rows += len(page.records)
                 if request.most_rows is not None and rows >= request.most_rows:
                     return
-                if not turner.turn(page):
+                if not paginator.advance(page):
                     check_last_page(request.paging, page.link, page.value, page.records, is_first=number == 1)
                     return
                 number += 1
@@ -75,7 +75,7 @@ def _fields_of(body: str | None) -> dict[str, Any]:
     return sent if isinstance(sent, dict) else {}
 
 
-def _fetched(client: Client, request: Request, url: httpx.URL, body: str | None, graphql: bool) -> _Page:
+def _fetch_page(client: Client, request: Request, url: httpx.URL, body: str | None, graphql: bool) -> _Page:
     content = bytearray()
     with client.response(request.method, url, None if body is None else body.encode()) as response:
         for block in read_blocks(response):
@@ -89,29 +89,29 @@ def _fetched(client: Client, request: Request, url: httpx.URL, body: str | None,
     encoding = response.encoding or "utf-8"
     try:
         text = content.decode(encoding).removeprefix("\ufeff")
-        value = json.loads(text, parse_int=str, parse_float=str, parse_constant=_no_constant)
+        value = json.loads(text, parse_int=str, parse_float=str, parse_constant=_reject_constant)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise SourceError(f"the response is not JSON ({where}): {client.quoted(text[:10_000])}") from None
+        raise SourceError(f"the response is not JSON ({where}): {client.excerpt(text[:10_000])}") from None
     except (UnicodeError, LookupError):
         raise SourceError(f"the response is not {encoding} text") from None
     except RecursionError:
         raise SourceError("the response is nested too deeply") from None
     # A GraphQL server answers 200 with the part that did not fail.
     if graphql and isinstance(value, dict) and isinstance(value.get("errors"), list) and value["errors"]:
-        raise SourceError(f"the query failed: {client.quoted(json.dumps(value['errors'], ensure_ascii=False))}")
+        raise SourceError(f"the query failed: {client.excerpt(json.dumps(value['errors'], ensure_ascii=False))}")
     records = follow_value(value, steps_of(request.extract or "$", "extract"))
     if not isinstance(records, list | dict):
         where = f'extract "{request.extract}" leads to' if request.extract else "the response is"
-        raise SourceError(f"{where} neither an array nor an object: {client.quoted(text[:10_000])}")
+        raise SourceError(f"{where} neither an array nor an object: {client.excerpt(text[:10_000])}")
     return _Page(response.url, link, text, value, records if isinstance(records, list) else [records])
 
 
-def _no_constant(word: str) -> NoReturn:
+def _reject_constant(word: str) -> NoReturn:
     raise SourceError(f"the response is not JSON: it holds {word}")
 
 
-class _Turner:
+class _Paginator:
     """The `url` and `body` of the page to ask for."""
 
     def __init__(self, paging: Paging | None, url: httpx.URL, body: str | None) -> None:
@@ -126,7 +126,7 @@ class _Turner:
             if paging.parameter not in url.params:
                 self._set(paging, first)
 
-    def turn(self, page: _Page) -> bool:
+    def advance(self, page: _Page) -> bool:
         """Moves on to the page after this one, if there is one."""
         paging = self._paging
         if paging is None:
@@ -135,7 +135,9 @@ class _Turner:
             # A short page is not the last for sure: a server may give fewer rows than it was asked for.
             if not page.records:
                 return False
-            self._once(json.dumps(page.records), f"it repeats an earlier page; is '{paging.parameter}' the parameter?")
+            self._require_unseen(
+                json.dumps(page.records), f"it repeats an earlier page; is '{paging.parameter}' the parameter?"
+            )
             self._count += 1 if paging.kind == "page" else len(page.records)
             self._set(paging, str(self._count))
             return True
@@ -148,13 +150,13 @@ class _Turner:
             self._set(paging, onward)
         else:
             self.url = web_url(onward, page.url)
-        self._once(f"{self.url} {self.body}", "it points to an earlier page, so the pages would never end")
+        self._require_unseen(f"{self.url} {self.body}", "it points to an earlier page, so the pages would never end")
         return True
 
-    def _once(self, text: str, complaint: str) -> None:
+    def _require_unseen(self, text: str, message: str) -> None:
         digest = hashlib.sha256(text.encode(errors="replace")).digest()
         if digest in self._seen:
-            raise SourceError(complaint)
+            raise SourceError(message)
         self._seen.add(digest)
 
     def _set(self, paging: Paging, value: str) -> None:

@@ -1,4 +1,4 @@
-"""What an http source asks for."""
+"""The request of an http source, and its paging."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from relix_federation.errors import SourceError
 
 Pairs = Sequence[tuple[str, str]]
 
-_TRANSPORTS_OWN = ("connection", "content-length", "expect", "host", "transfer-encoding", "upgrade")
+_TRANSPORT_HEADERS = ("connection", "content-length", "expect", "host", "transfer-encoding", "upgrade")
 
 
 @dataclass(frozen=True)
 class Paging:
-    """`kind` is link, next, cursor, page or offset. `path` leads to the next page's URL or cursor in a response."""
+    """A pagination method. `kind` is link, next, cursor, page or offset. `path` leads to the next page's URL or cursor
+    in a response.
+    """
 
     kind: str
     parameter: str = ""
@@ -25,7 +27,7 @@ class Paging:
 
 @dataclass(frozen=True, repr=False)
 class Request:
-    """Its placeholders are filled, except in `shown`, which is what messages call it."""
+    """A declared request. Its placeholders are filled, except in `shown`, which is its name in messages."""
 
     url: str
     shown: str
@@ -49,7 +51,7 @@ def check_headers(headers: Pairs) -> None:
     for name, value in headers:
         if not re.fullmatch(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+", name):
             raise SourceError("a header's name can only hold letters, digits and signs such as - and _")
-        if name.lower() in _TRANSPORTS_OWN:
+        if name.lower() in _TRANSPORT_HEADERS:
             raise SourceError(f"the header {name} cannot be set: it belongs to the connection")
         if name.lower() in seen:
             raise SourceError(f"the header {name} is set twice")

@@ -48,8 +48,8 @@ class HttpSource:
             with file.open("w", encoding="utf-8") as kept:
                 kept.writelines(f"{text}\n" for text in pages(request, self._body(columns)))
             values = stored_values(workspace, file, split=False)
-            for step in steps_of(request.extract or "$", "extract"):
-                values = mapped(values, partial(follow, step=step))
+            for segment in steps_of(request.extract or "$", "extract"):
+                values = mapped(values, partial(follow, segment=segment))
             records = elements(mapped(values, _as_list))
             if columns is None:
                 return records_table(workspace, records, None, place)
@@ -70,7 +70,9 @@ class HttpSource:
         return reduce(follow, path[1:], marks.part_named(record, path[0]))
 
     def _body(self, columns: Declared | None) -> str | None:
-        """As declared; or for a POST with `extract` and a heading, a GraphQL query of the columns that are read."""
+        """The request body: as declared; or for a POST with `extract` and a heading, a GraphQL query of the columns
+        that are read.
+        """
         request = self._request
         if request.body is not None or request.method != "POST" or request.extract is None or not self._heading:
             return request.body
@@ -80,7 +82,7 @@ class HttpSource:
         root = root[1:] if root[:1] == ["data"] else root
         selection: dict[str, Any] = {}
         for name, type_ in [each for each in outputs if each[0] in read] or outputs[:1]:
-            _select(selection, [*root, *self._path(name)], type_)
+            _add_selection(selection, [*root, *self._path(name)], type_)
         return json.dumps({"query": _selection_text(selection)}, separators=(",", ":"))
 
 
@@ -89,15 +91,15 @@ def _as_list(value: Expr) -> Expr:
     return sql(template, v=value, elements=marks.array_elements(value))
 
 
-def _select(selection: dict[str, Any], path: list[str | int], type_: ValueType) -> None:
-    for name in (step for step in path if isinstance(step, str)):
+def _add_selection(selection: dict[str, Any], path: list[str | int], type_: ValueType) -> None:
+    for name in (segment for segment in path if isinstance(segment, str)):
         if not re.fullmatch("[_A-Za-z][_0-9A-Za-z]*", name):
             raise SourceError(f"'{name}' is not a GraphQL name; give the query as the source's body")
         selection = selection.setdefault(name, {})
     while isinstance(type_, ListOf):
         type_ = type_.element
     for name, inner in type_.fields if isinstance(type_, StructOf) else ():
-        _select(selection, [name], inner)
+        _add_selection(selection, [name], inner)
 
 
 def _selection_text(selection: dict[str, Any]) -> str:

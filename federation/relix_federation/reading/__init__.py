@@ -1,1 +1,1 @@
-"""Giving types to what arrives: text, JSON and values of another type than the declared one. All of it is SQL."""
+"""Decoding: text, JSON or values of another type than the declared one in, SQL expressions of resolved types out."""

@@ -1,4 +1,4 @@
-"""Reading a column that is stored as one type and declared as another, or that has no settled type yet."""
+"""Decoders for a column that is stored as one type and declared as another, or whose type is not yet resolved."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _NESTED = ("array", "struct")
 
 
 def conversion(workspace: Workspace, values: Expr, stored: ValueType, declared: ValueType, label: str) -> Reading:
-    """How to read the values that the query `values` gives. They are only looked at if their type depends on them."""
+    """Builds the decoder for the values of the query `values`. They are only scanned if their type depends on them."""
     if isinstance(stored, Converted):
         return conversion(workspace, values, stored.stored, stored.declared, stored.label)
     if is_final(stored) and (declared is Plain.ANY or _is_scalar_of(stored, declared)):
@@ -36,17 +36,17 @@ def conversion(workspace: Workspace, values: Expr, stored: ValueType, declared: 
         empty = stand_in(declared)
         return Reading(empty, lambda value: held_as(sql("NULL"), empty))
     if stored is Plain.ANY or (stored is Plain.STRING and kind_of(declared) in _NESTED):
-        return _from_json(workspace, values, declared, label)
+        return _json_decoder(workspace, values, declared, label)
     if stored is Plain.NUMBER and declared in (Plain.NUMBER, Plain.ANY):
         return number_reading(workspace, values, label, doubles=True)
     if isinstance(stored, ListOf | StructOf | MapOf | Mixed) or kind_of(declared) in _NESTED:
-        return _nested(workspace, values, stored, declared, label)
-    text = partial(_text, stored=stored, declared=declared)
+        return _nested_decoder(workspace, values, stored, declared, label)
+    text = partial(_conversion_text, stored=stored, declared=declared)
     return text_reading(workspace, mapped(values, text), declared, label).after(text)
 
 
 def stand_in(declared: ValueType) -> ValueType:
-    """A settled type for a column that has no value to take one from."""
+    """The resolved type for a column that has no value to take one from."""
     match declared:
         case Plain.NUMBER:
             return exact(1)
@@ -63,15 +63,15 @@ def _is_scalar_of(stored: ValueType, declared: ValueType) -> bool:
     return kind_of(stored) == kind_of(declared) and kind_of(stored) not in _NESTED
 
 
-def _from_json(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Reading:
+def _json_decoder(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Reading:
     def mark(text: Expr) -> Expr:
         return marks.marked(text, fail(f"{label} holds '", sql("left($text, 80)", text=text), "', which is not JSON"))
 
     with kept(workspace, mapped(values, mark)) as table:
-        return JsonTyping(workspace).reading(table, declared, label).after(mark)
+        return JsonTyping(workspace).decoder(table, declared, label).after(mark)
 
 
-def _text(value: Expr, stored: ValueType, declared: ValueType) -> Expr:
+def _conversion_text(value: Expr, stored: ValueType, declared: ValueType) -> Expr:
     """The text through which one scalar becomes another."""
     if stored is Plain.NUMBER:
         bare = without_double_mark(value)
@@ -84,28 +84,30 @@ def _text(value: Expr, stored: ValueType, declared: ValueType) -> Expr:
     return text
 
 
-def _nested(workspace: Workspace, values: Expr, stored: ValueType, declared: ValueType, label: str) -> Reading:
+def _nested_decoder(workspace: Workspace, values: Expr, stored: ValueType, declared: ValueType, label: str) -> Reading:
     match stored, declared:
         case ListOf(element), ListOf() | Plain.ANY:
             wanted = declared.element if isinstance(declared, ListOf) else declared
             return list_reading(conversion(workspace, elements(values), element, wanted, label))
-        case MapOf(held), Plain.ANY:
+        case MapOf(stored_type), Plain.ANY:
             parts = mapped(elements(values), partial(field, name="value"))
-            return map_reading(unchanged(Plain.STRING), conversion(workspace, parts, held, declared, label))
+            return map_reading(unchanged(Plain.STRING), conversion(workspace, parts, stored_type, declared, label))
         case StructOf(fields), Plain.ANY:
-            return _nested(workspace, values, stored, StructOf(tuple((name, declared) for name, _ in fields)), label)
+            return _nested_decoder(
+                workspace, values, stored, StructOf(tuple((name, declared) for name, _ in fields)), label
+            )
         case ((StructOf() | MapOf()) as whole, StructOf(fields)):
-            found = [_field(whole, name) for name, _ in fields]
-            readings = [
-                (name, conversion(workspace, mapped(values, part), held, wanted, f"{label}.{name}"))
-                for (name, wanted), (held, part) in zip(fields, found, strict=True)
+            found = [_find_field(whole, name) for name, _ in fields]
+            decoders = [
+                (name, conversion(workspace, mapped(values, part), stored_type, wanted, f"{label}.{name}"))
+                for (name, wanted), (stored_type, part) in zip(fields, found, strict=True)
             ]
-            return struct_reading(readings, [part for _, part in found])
+            return struct_reading(decoders, [part for _, part in found])
     message = f"{label} holds {kind_of(stored).upper()} values, but is declared as {kind_of(declared).upper()}"
     return refusal(message, stand_in(declared))
 
 
-def _field(stored: StructOf | MapOf, name: str) -> tuple[ValueType, Step]:
+def _find_field(stored: StructOf | MapOf, name: str) -> tuple[ValueType, Step]:
     """The type of a declared field, and the way to it. One that is not there is NULL."""
     if isinstance(stored, MapOf):
 

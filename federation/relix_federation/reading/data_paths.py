@@ -12,35 +12,37 @@ from relix_federation.errors import SourceError
 from relix_federation.reading import marks
 from relix_federation.reading.templates import let, sql
 
-_STEP = re.compile(r"""(?:^|\.)([^.\[\]]+)|\[(\d{1,9})\]|\.?\['([^']*)'\]|\.?\["([^"]*)"\]""")
-_MOST_STEPS = 32
+_SEGMENT = re.compile(r"""(?:^|\.)([^.\[\]]+)|\[(\d{1,9})\]|\.?\['([^']*)'\]|\.?\["([^"]*)"\]""")
+_MAX_SEGMENTS = 32
 
 
 def steps_of(path: str, option: str) -> list[str | int]:
-    """`option` is what an error calls the path."""
+    """Parses a path into its segments. `option` is the path's name in errors."""
     rest = re.sub(r"^\$(?:\.|(?=\[)|$)", "", path).removesuffix("[*]")
-    if _STEP.sub("", rest):
+    if _SEGMENT.sub("", rest):
         raise SourceError(f"{option} \"{path}\" is not a path; write it like data.pages[0].rows or data['odd.name']")
-    steps = list(_STEP.finditer(rest))
-    if len(steps) > _MOST_STEPS:
-        raise SourceError(f"{option} has {len(steps)} steps, and a path may have at most {_MOST_STEPS}")
-    return [int(step[2]) if step[2] else step[step.lastindex or 0] for step in steps]
+    segments = list(_SEGMENT.finditer(rest))
+    if len(segments) > _MAX_SEGMENTS:
+        raise SourceError(f"{option} has {len(segments)} steps, and a path may have at most {_MAX_SEGMENTS}")
+    return [int(segment[2]) if segment[2] else segment[segment.lastindex or 0] for segment in segments]
 
 
-def follow(value: Expr, step: str | int) -> Expr:
-    """One step into marked text."""
-    if isinstance(step, int):
-        return sql("list_extract($elements, $position)", elements=marks.array_elements(value), position=step + 1)
-    return let(marks.opened(value), partial(marks.part_named, name=step))
+def follow(value: Expr, segment: str | int) -> Expr:
+    """Follows one path segment into tagged JSON."""
+    if isinstance(segment, int):
+        return sql("list_extract($elements, $position)", elements=marks.array_elements(value), position=segment + 1)
+    return let(marks.opened(value), partial(marks.part_named, name=segment))
 
 
-def follow_value(value: Any, steps: Iterable[str | int]) -> Any:
-    """The same steps into parsed JSON. None if they lead nowhere."""
-    for step in steps:
-        if isinstance(step, int):
-            value = value[step] if isinstance(value, list) and step < len(value) else None
+def follow_value(value: Any, segments: Iterable[str | int]) -> Any:
+    """Follows path segments into parsed JSON. None if they lead nowhere."""
+    for segment in segments:
+        if isinstance(segment, int):
+            value = value[segment] if isinstance(value, list) and segment < len(value) else None
         elif isinstance(value, dict):
-            value = value.get(step, next((part for name, part in value.items() if name.lower() == step.lower()), None))
+            value = value.get(
+                segment, next((part for name, part in value.items() if name.lower() == segment.lower()), None)
+            )
         else:
             return None
     return value

@@ -1,4 +1,4 @@
-"""How each of DuckDB's types is read, from a Parquet file or a DuckDB file."""
+"""Decoders for DuckDB's types, as read from a Parquet file or a DuckDB file."""
 
 from __future__ import annotations
 
@@ -64,17 +64,17 @@ class Unreadable(Exception):
 def column_reading(
     native: DuckDBPyType, arrow: pa.DataType, label: str, *, in_range: bool, collated: bool = False, depth: int = 0
 ) -> Reading:
-    """`native` is DuckDB's type for a column. It takes durations for integers and wide decimals for doubles,
-    which `arrow` tells apart. Dates are checked to be on the calendar, unless known to be `in_range`.
-    Text that may be `collated` is made to compare by code point.
+    """The decoder for a column of the DuckDB type `native`. DuckDB takes durations for integers and wide decimals for
+    doubles, which `arrow` distinguishes. Dates are checked to be in range, unless known to be `in_range`. Text that may
+    be `collated` is made to compare by code point.
     """
     if depth > MAX_DEPTH:
         raise Unreadable(f"values nested more than {MAX_DEPTH} levels deep")
-    inner = partial(_part_reading, label=label, collated=collated, depth=depth + 1)
+    inner = partial(_child_decoder, label=label, collated=collated, depth=depth + 1)
     arrow = getattr(arrow, "storage_type", arrow)
     children = [child for _, child in native.children] if native.id in _HAVE_CHILDREN else []
     if native.id in _LONG_INTEGERS:
-        return Reading(Exact(MAX_DIGITS), partial(_within_the_digits, label=label))
+        return Reading(Exact(MAX_DIGITS), partial(_check_digits, label=label))
     if native.id == "varchar" and collated and str(native) != "JSON":
         # An element of a list keeps its collation in spite of COLLATE.
         return Reading(Plain.STRING, lambda value: sql("decode(encode($v))" if depth else "$v COLLATE C", v=value))
@@ -91,13 +91,13 @@ def column_reading(
         return Reading(Plain.ANY, lambda value: sql("CAST($v AS VARCHAR)", v=value))
     if native.id in _SCALARS:
         type_, template = _SCALARS[native.id]
-        reading = Reading(type_, lambda value: sql(template, v=value))
+        decoder = Reading(type_, lambda value: sql(template, v=value))
         # Its 64 bits span only six centuries, and `isfinite` does not take it.
         in_range = in_range or str(native.id) == "timestamptz_ns"
-        return reading if in_range or type_ not in _DATED else _on_the_calendar(reading, label)
+        return decoder if in_range or type_ not in _DATED else _check_date_range(decoder, label)
     match native.id:
         case "interval":
-            return Reading(Plain.DURATION, partial(_exact_span, label=label))
+            return Reading(Plain.DURATION, partial(_interval_to_duration, label=label))
         case "list" | "array":
             return list_reading(inner(children[0], arrow.value_type))
         case "map":
@@ -113,7 +113,7 @@ def column_reading(
     raise Unreadable("binary data" if native.id == "blob" else f"values of the type {native}")
 
 
-def _part_reading(native: object, arrow: pa.DataType, label: str, collated: bool, depth: int) -> Reading:
+def _child_decoder(native: object, arrow: pa.DataType, label: str, collated: bool, depth: int) -> Reading:
     assert isinstance(native, DuckDBPyType)
     try:
         return column_reading(native, arrow, label, in_range=False, collated=collated, depth=depth)
@@ -125,28 +125,28 @@ def number_cast(type_: ValueType) -> Reading:
     return Reading(type_, lambda value: held_as(value.copy(), type_))
 
 
-def _within_the_digits(value: Expr, label: str) -> Expr:
+def _check_digits(value: Expr, label: str) -> Expr:
     failure = fail(f"{label} holds ", value, f", which has more than {MAX_DIGITS} digits")
     template = "CASE WHEN $v IS NOT NULL THEN COALESCE(TRY_CAST(CAST($v AS VARCHAR) AS DECIMAL(38, 0)), $failure) END"
     return sql(template, v=value, failure=failure)
 
 
-def _on_the_calendar(reading: Reading, label: str) -> Reading:
+def _check_date_range(decoder: Reading, label: str) -> Reading:
     def read(value: Expr) -> Expr:
         template = "CASE WHEN $v IS NULL OR (isfinite($v) AND year($read) BETWEEN 1 AND 9999) THEN $read ELSE $fail END"
         failure = fail(f"{label} holds '", value, "', which is outside the years 1 to 9999")
-        return sql(template, v=value, read=reading.read(value), fail=failure)
+        return sql(template, v=value, read=decoder.read(value), fail=failure)
 
-    return Reading(reading.type, read)
+    return Reading(decoder.type, read)
 
 
-def _exact_span(value: Expr, label: str) -> Expr:
+def _interval_to_duration(value: Expr, label: str) -> Expr:
     template = "CASE WHEN year($v) <> 0 OR month($v) <> 0 THEN $failure ELSE to_microseconds(epoch_us($v)) END"
     return sql(template, v=value, failure=fail(f"{label} holds '", value, "'; calendar months are not supported yet"))
 
 
 def as_declared(type_: ValueType) -> ValueType:
-    """The type that a heading shows for a column that is held so."""
+    """The type that a heading shows for a column of this physical type."""
     match type_:
         case ListOf():
             return ListOf(as_declared(type_.element))

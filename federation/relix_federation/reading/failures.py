@@ -1,4 +1,4 @@
-"""Turning DuckDB's errors into a source's."""
+"""Converts DuckDB's errors to source errors."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from relix_federation.errors import SourceError
 
 
 def is_about_data(error: duckdb.Error) -> bool:
-    """False for a cancelled query or a lack of memory, which are the engine's to report."""
+    """Whether data may have caused the error. Cancellation and lack of memory are the engine's to report."""
     return not isinstance(error, duckdb.InterruptException | duckdb.OutOfMemoryException)
 
 
 def is_unexplained(error: duckdb.Error) -> bool:
-    """Whether a reader may have raised it, so that a second look at the file is worth its time."""
+    """Whether a file reader may have raised the error, so that diagnosing the file is worth its time."""
     return is_about_data(error) and not isinstance(error, duckdb.OutOfRangeException) and "relix: " not in str(error)
 
 

@@ -1,4 +1,4 @@
-"""Finding the type of a column of JSON values, level by level, and reading them as that type."""
+"""Type resolution for a column of JSON values: infers the type level by level, and builds its decoder."""
 
 from __future__ import annotations
 
@@ -43,35 +43,35 @@ from relix_federation.reading.templates import (
 MAX_DEPTH = 32
 # An array, or an object of varying fields, is read by a lambda, and each one doubles the cost of those inside it.
 _MOST_LAMBDAS = 12
-# Each field of a StructOf costs a few queries. Past this many in one source, objects are held as MapOf.
+# Each field of a StructOf costs a few queries. Past this many in one source, objects become MapOf.
 _MOST_STRUCT_FIELDS = 1000
 _UNSPLIT = "JSON"
 _NUMBERS = NumericText(doubles=True)
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Location:
     label: str
     depth: int = 0
     lambdas: int = 0
 
-    def inside(self, lambdas: int, name: str | None = None) -> _Place:
-        return _Place(self.label if name is None else f"{self.label}.{name}", self.depth + 1, self.lambdas + lambdas)
+    def inside(self, lambdas: int, name: str | None = None) -> _Location:
+        return _Location(self.label if name is None else f"{self.label}.{name}", self.depth + 1, self.lambdas + lambdas)
 
 
 @dataclass(frozen=True)
-class _Seen:
-    """The values at one place, as a query; and for each kind among them, the survey of its numbers."""
+class _Profile:
+    """The values at one location, as a query; and for each kind among them, the profile of its numbers."""
 
     values: Expr
     kinds: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Found:
-    """A reading of what `json_transform` gives for `structure`. One call splits all the levels that are regular."""
+class _Inferred:
+    """A decoder for `json_transform` with `structure`. One call splits all the levels that are regular."""
 
-    reading: Reading
+    decoder: Reading
     structure: object = _UNSPLIT
 
     def of_text(self) -> Reading:
@@ -79,45 +79,47 @@ class _Found:
             return sql("json_transform($v, $structure)", v=value, structure=json.dumps(self.structure))
 
         if isinstance(self.structure, list):
-            return Reading(self.reading.type, lambda value: self.reading.read(split(value)))
-        return self.reading if self.structure == _UNSPLIT else self.reading.after(split)
+            return Reading(self.decoder.type, lambda value: self.decoder.read(split(value)))
+        return self.decoder if self.structure == _UNSPLIT else self.decoder.after(split)
 
 
 class JsonTyping:
-    """Reads marked text. One of these serves all the columns of a source."""
+    """Builds decoders for tagged JSON. One instance serves all the columns of a source."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._struct_fields_left = _MOST_STRUCT_FIELDS
 
-    def reading(self, values: Expr, declared: ValueType, label: str) -> Reading:
-        """How to read the marked text that the query `values` gives."""
-        return self._declared(values, declared, _Place(label))
+    def decoder(self, values: Expr, declared: ValueType, label: str) -> Reading:
+        """The decoder for the tagged JSON that the query `values` gives."""
+        return self._declared_decoder(values, declared, _Location(label))
 
-    def readings(self, table: exp.Table, labels: Sequence[str]) -> list[Reading]:
-        """The same for all the columns of a table that `fields_query` filled, none of which is declared."""
-        surveyed = zip(self._survey_fields(table, len(labels)), labels, strict=True)
-        return [self._found(seen, _Place(label), split=False).of_text() for seen, label in surveyed]
+    def decoders(self, table: exp.Table, labels: Sequence[str]) -> list[Reading]:
+        """The decoders for all the columns of a table that `fields_query` filled, none of which is declared."""
+        profiled = zip(self._profile_fields(table, len(labels)), labels, strict=True)
+        return [self._infer(seen, _Location(label), split=False).of_text() for seen, label in profiled]
 
-    def _survey(self, values: Expr) -> _Seen:
-        return _Seen(values, self._kinds(sql("SELECT 0 AS k, v FROM $values", values=values))[0])
+    def _profile(self, values: Expr) -> _Profile:
+        return _Profile(values, self._profile_kinds(sql("SELECT 0 AS k, v FROM $values", values=values))[0])
 
-    def _survey_fields(self, table: exp.Table, count: int) -> list[_Seen]:
+    def _profile_fields(self, table: exp.Table, count: int) -> list[_Profile]:
         if not count:
             return []
         template = "SELECT unnest(range($count)) AS k, unnest($fields) AS v FROM $table"
-        kinds = self._kinds(sql(template, count=count, fields=[column(f"f{i}") for i in range(count)], table=table))
-        return [_Seen(field_values(table, i), kinds[i]) for i in range(count)]
+        kinds = self._profile_kinds(
+            sql(template, count=count, fields=[column(f"f{i}") for i in range(count)], table=table)
+        )
+        return [_Profile(field_values(table, i), kinds[i]) for i in range(count)]
 
-    def _kinds(self, values: Expr) -> defaultdict[int, dict[str, Any]]:
-        """One query surveys the values `v` of many places `k`."""
+    def _profile_kinds(self, values: Expr) -> defaultdict[int, dict[str, Any]]:
+        """Profiles the values `v` of many locations `k` in one query."""
         query = sql(
             """SELECT k, kind, $survey FROM (
                    SELECT *, $plain AS plain FROM (
                        SELECT k, kind, CASE WHEN kind = 'number' THEN $text END AS number
                        FROM (SELECT k, v, $kind AS kind FROM $values)))
                WHERE kind IS NOT NULL GROUP BY k, kind""",
-            survey=_NUMBERS.survey(column("number"), column("plain")),
+            survey=_NUMBERS.profile(column("number"), column("plain")),
             plain=sql("CASE WHEN number IS NOT NULL THEN $plain END", plain=_NUMBERS.plain(column("number"))),
             text=marks.number_text(VALUE),
             kind=marks.kind(VALUE),
@@ -128,15 +130,15 @@ class JsonTyping:
             kinds[place][kind] = numbers
         return kinds
 
-    def _declared(self, values: Expr, declared: ValueType, place: _Place) -> Reading:
+    def _declared_decoder(self, values: Expr, declared: ValueType, place: _Location) -> Reading:
         if declared is Plain.ANY or place.lambdas > _MOST_LAMBDAS:
-            return self._found(self._survey(values), place, split=False).of_text()
+            return self._infer(self._profile(values), place, split=False).of_text()
         if isinstance(declared, ListOf):
             with kept(self._workspace, _elements(_of_kind(values, "array"))) as parts:
-                listed = list_reading(self._declared(parts, declared.element, place.inside(1)))
+                listed = list_reading(self._declared_decoder(parts, declared.element, place.inside(1)))
             inner = Reading(listed.type, lambda value: listed.read(marks.array_elements(value)))
         elif isinstance(declared, StructOf):
-            inner = self._declared_struct(mapped(_of_kind(values, "struct"), marks.opened), declared, place)
+            inner = self._declared_struct_decoder(mapped(_of_kind(values, "struct"), marks.opened), declared, place)
         else:
             text = partial(_scalar_text, declared=declared)
             if declared is Plain.NUMBER:
@@ -155,84 +157,90 @@ class JsonTyping:
 
         return Reading(inner.type, read)
 
-    def _declared_struct(self, objects: Expr, declared: StructOf, place: _Place) -> Reading:
+    def _declared_struct_decoder(self, objects: Expr, declared: StructOf, place: _Location) -> Reading:
         parts = [partial(marks.part_named, name=name) for name, _ in declared.fields]
         with kept(self._workspace, fields_query(objects, parts)) as table:
-            readings = [
-                (name, self._declared(field_values(table, i), wanted, place.inside(2, name)))
+            decoders = [
+                (name, self._declared_decoder(field_values(table, i), wanted, place.inside(2, name)))
                 for i, (name, wanted) in enumerate(declared.fields)
             ]
-        return struct_reading(readings, parts).after(marks.opened)
+        return struct_reading(decoders, parts).after(marks.opened)
 
-    def _found(self, seen: _Seen, place: _Place, *, split: bool) -> _Found:
-        """`split` says that the value is part of one that `json_transform` takes apart."""
+    def _infer(self, seen: _Profile, place: _Location, *, split: bool) -> _Inferred:
+        """Infers a decoder from a profile. `split` says that the value is part of one that `json_transform` takes
+        apart.
+        """
         if place.depth > MAX_DEPTH or place.lambdas > _MOST_LAMBDAS:
-            return _Found(
+            return _Inferred(
                 refusal(
                     f"{place.label} is nested too deeply: the limit is {MAX_DEPTH} levels, "
                     f"or {_MOST_LAMBDAS} of arrays and of objects whose fields vary"
                 )
             )
         if not seen.kinds:
-            return _Found(Reading(Plain.NULL, lambda value: held_as(exp.Null(), Plain.NULL)))
+            return _Inferred(Reading(Plain.NULL, lambda value: held_as(exp.Null(), Plain.NULL)))
         split = split and len(seen.kinds) == 1
-        members = {kind: self._member(seen, kind, place, split) for kind in KINDS if kind in seen.kinds}
+        members = {kind: self._infer_member(seen, kind, place, split) for kind in KINDS if kind in seen.kinds}
         if len(members) > 1:
-            reading = _mixed({kind: member.of_text() for kind, member in members.items()})
+            decoder = _mixed_decoder({kind: member.of_text() for kind, member in members.items()})
         elif (only := next(iter(members.values()))).structure == _UNSPLIT:
-            reading = only.reading
+            decoder = only.decoder
         else:
             return only
         template = "CASE WHEN CAST($v AS VARCHAR) <> 'null' THEN $read END"
-        return _Found(Reading(reading.type, lambda value: sql(template, v=value, read=reading.read(value))))
+        return _Inferred(Reading(decoder.type, lambda value: sql(template, v=value, read=decoder.read(value))))
 
-    def _member(self, seen: _Seen, kind: str, place: _Place, split: bool) -> _Found:
+    def _infer_member(self, seen: _Profile, kind: str, place: _Location, split: bool) -> _Inferred:
         match kind:
             case "array":
                 with kept(self._workspace, _elements(_of_kind(seen.values, kind))) as parts:
-                    element = self._found(self._survey(parts), place.inside(1), split=True)
-                return _Found(list_reading(element.reading), [element.structure])
+                    element = self._infer(self._profile(parts), place.inside(1), split=True)
+                return _Inferred(list_reading(element.decoder), [element.structure])
             case "struct":
                 with kept(self._workspace, mapped(_of_kind(seen.values, kind), marks.opened)) as objects:
-                    return self._object(objects, place, split)
+                    return self._infer_object(objects, place, split)
             case "number":
-                numbers = _NUMBERS.reading(seen.kinds[kind], place.label)
-                return _Found(Reading(numbers.type, lambda value: numbers.read(marks.number_text(value))))
+                numbers = _NUMBERS.decoder(seen.kinds[kind], place.label)
+                return _Inferred(Reading(numbers.type, lambda value: numbers.read(marks.number_text(value))))
             case "string":
-                return _Found(Reading(Plain.STRING, marks.string_text))
+                return _Inferred(Reading(Plain.STRING, marks.string_text))
             case "boolean":
-                return _Found(Reading(Plain.BOOLEAN, lambda value: sql("$v = 'true'", v=value)))
-        return _Found(text_reading(self._workspace, seen.values, Plain(kind), place.label).after(marks.temporal_text))
+                return _Inferred(Reading(Plain.BOOLEAN, lambda value: sql("$v = 'true'", v=value)))
+        return _Inferred(
+            text_reading(self._workspace, seen.values, Plain(kind), place.label).after(marks.temporal_text)
+        )
 
-    def _object(self, objects: exp.Table, place: _Place, split: bool) -> _Found:
-        survey = sql(
+    def _infer_object(self, objects: exp.Table, place: _Location, split: bool) -> _Inferred:
+        profile_query = sql(
             """SELECT count(*), any_value(names), any_value($twice)
                FROM (SELECT DISTINCT struct_extract(v, 'names') AS names FROM $objects)""",
             twice=_repeated_name(column("names")),
             objects=objects,
         )
-        [(shapes, names, twice)] = self._workspace.run(survey).fetchall()
+        [(shapes, names, twice)] = self._workspace.run(profile_query).fetchall()
         if twice is not None:
-            return _Found(refusal(f"{place.label} has an object that gives the field '{twice}' twice"))
+            return _Inferred(refusal(f"{place.label} has an object that gives the field '{twice}' twice"))
         # DuckDB's own structs cannot have two names that differ in case alone.
         if shapes > 1 or len(names) > min(self._struct_fields_left, len({name.lower() for name in names})):
-            return _Found(self._map(objects, place))
+            return _Inferred(self._map_decoder(objects, place))
         self._struct_fields_left -= len(names)
         positions = range(1, len(names) + 1)
         with kept(
             self._workspace, fields_query(objects, [partial(marks.part_at, position=i) for i in positions])
         ) as table:
             found = {
-                name: self._found(seen, place.inside(0 if split else 1, name), split=True)
-                for name, seen in zip(names, self._survey_fields(table, len(names)), strict=True)
+                name: self._infer(seen, place.inside(0 if split else 1, name), split=True)
+                for name, seen in zip(names, self._profile_fields(table, len(names)), strict=True)
             }
-        fields = [(name, part.reading) for name, part in found.items()]
+        fields = [(name, part.decoder) for name, part in found.items()]
         structure = {marks.key(name): part.structure for name, part in found.items()}
-        return _Found(struct_reading(fields, [partial(field_at, position=i) for i in positions]), structure or _UNSPLIT)
+        return _Inferred(
+            struct_reading(fields, [partial(field_at, position=i) for i in positions]), structure or _UNSPLIT
+        )
 
-    def _map(self, objects: exp.Table, place: _Place) -> Reading:
+    def _map_decoder(self, objects: exp.Table, place: _Location) -> Reading:
         every_part = elements(mapped(objects, partial(field, name="parts")))
-        part = self._found(self._survey(every_part), place.inside(1), split=False).of_text()
+        part = self._infer(self._profile(every_part), place.inside(1), split=False).of_text()
 
         def entry(pair: Expr) -> Expr:
             return struct(key=marks.name_of(field_at(pair, 1)), value=part.read(field_at(pair, 2)))
@@ -262,7 +270,7 @@ def _repeated_name(names: Expr) -> Expr:
     return sql(template, names=names)
 
 
-def _mixed(members: dict[str, Reading]) -> Reading:
+def _mixed_decoder(members: dict[str, Reading]) -> Reading:
     def read(value: Expr) -> Expr:
         template = "CASE WHEN $found = $kind THEN $read END"
         found = marks.kind(value)

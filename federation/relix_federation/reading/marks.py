@@ -1,7 +1,7 @@
-"""Taking JSON apart in DuckDB without losing a digit.
+"""Tagged JSON: takes JSON apart in DuckDB without losing a digit.
 
-This package reads the marked text of `relix_dialects.duckdb.json_text`, where each mark of `documents.encode` is held
-as a number is. It has no layout, so its first characters tell a value's kind.
+This package reads the tagged JSON of the DuckDB dialect, where each tag that `encode` writes is represented as a number
+is. It has no whitespace between tokens, so its first characters show a value's kind.
 """
 
 from __future__ import annotations
@@ -12,13 +12,13 @@ from relix_federation.reading.templates import each, field, sql, struct
 
 
 def marked(text: Expr, otherwise: Expr) -> Expr:
-    """The marked form of JSON text; `otherwise` is evaluated for text that is not JSON."""
+    """Converts JSON text to tagged JSON; `otherwise` is evaluated for text that is not JSON."""
     template = "CASE WHEN $text IS NOT NULL THEN COALESCE(CAST(try(json($marked)) AS VARCHAR), $otherwise) END"
     return sql(template, text=text, marked=with_marks(text.copy()), otherwise=otherwise)
 
 
 def kind(value: Expr) -> Expr:
-    """One of KINDS, or NULL."""
+    """The kind of a tagged value: one of KINDS, or NULL."""
     template = """
         CASE WHEN starts_with($v, '" ') THEN 'string' WHEN starts_with($v, '"@') THEN split_part(substr($v, 3), ':', 1)
              WHEN starts_with($v, '"') THEN 'number' WHEN starts_with($v, '{') THEN 'struct'
@@ -39,7 +39,7 @@ def temporal_text(value: Expr) -> Expr:
 
 
 def json_text(value: Expr) -> Expr:
-    """The text as it was before it was marked, but for its layout."""
+    """The JSON text as it was before tagging, but for its whitespace."""
     return without_marks(value.copy())
 
 
@@ -74,7 +74,7 @@ def part_at(opened_object: Expr, position: Expr | int) -> Expr:
 
 
 def position_of(names: Expr, name: str) -> Expr:
-    """Where a list has that name as it is spelled, or else in another case. NULL if it has not."""
+    """The position of a name in a list: as it is spelled, or else in another case. NULL if it is absent."""
     template = "COALESCE(list_position($names, $name), list_position($folded, lower($name)))"
     return sql(template, names=names, name=name, folded=each(names, lambda other: sql("lower($other)", other=other)))
 

@@ -1,4 +1,4 @@
-"""A way to turn what arrived into a settled value, and how such ways combine."""
+"""Decoders, which convert a transferred value to its resolved type, and their combinators."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ VALUE = column("v")
 
 @dataclass(frozen=True)
 class Reading:
-    """How to turn a value that arrived into one of a settled type. `read` may repeat its argument.
+    """Converts a transferred value to one of a resolved type. `read` may repeat its argument.
 
     A value that does not fit fails when it is read, so a column that nothing uses blocks nothing.
     """
@@ -27,8 +27,8 @@ class Reading:
     type: ValueType
     read: Step
 
-    def after(self, step: Step) -> Reading:
-        return Reading(self.type, lambda value: let(step(value), self.read))
+    def after(self, transform: Step) -> Reading:
+        return Reading(self.type, lambda value: let(transform(value), self.read))
 
 
 def unchanged(type_: ValueType) -> Reading:
@@ -36,13 +36,13 @@ def unchanged(type_: ValueType) -> Reading:
 
 
 def refusal(message: str, type_: ValueType = Plain.STRING) -> Reading:
-    """A reading that fails on any value but NULL."""
+    """A decoder that fails on any value but NULL."""
     failure = held_as(fail(message), type_)
     return Reading(type_, lambda value: sql("CASE WHEN $v IS NOT NULL THEN $failure END", v=value, failure=failure))
 
 
-def mapped(values: Expr, step: Step) -> Expr:
-    return select({"v": step(VALUE)}, values)
+def mapped(values: Expr, transform: Step) -> Expr:
+    return select({"v": transform(VALUE)}, values)
 
 
 def elements(lists: Expr) -> Expr:
@@ -61,11 +61,11 @@ def struct_reading(fields: Sequence[tuple[str, Reading]], parts: Sequence[Step])
     """A struct with a field for each of a value's `parts`."""
 
     def read(value: Expr) -> Expr:
-        packed = {f"f{i}": reading.after(parts[i]).read(value) for i, (_, reading) in enumerate(fields)}
+        packed = {f"f{i}": decoder.after(parts[i]).read(value) for i, (_, decoder) in enumerate(fields)}
         built = struct(**(packed or {"empty": held_as(exp.Null(), Plain.NULL)}))
         return sql("CASE WHEN $v IS NOT NULL THEN $built END", v=value, built=built)
 
-    return Reading(StructOf(tuple((name, reading.type) for name, reading in fields)), read)
+    return Reading(StructOf(tuple((name, decoder.type) for name, decoder in fields)), read)
 
 
 def list_reading(element: Reading) -> Reading:

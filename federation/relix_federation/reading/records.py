@@ -35,12 +35,12 @@ class _Field:
 
 
 def records_table(workspace: Workspace, records: Expr, columns: Declared | None, place: str = "") -> LocalTable:
-    """The table of the marked text that the query `records` gives: its `columns`, or else every field met.
+    """The table of the tagged JSON that the query `records` gives: its `columns`, or else every field met.
 
     `place` starts an error's message.
     """
-    with kept(workspace, mapped(records, lambda value: _opened_record(value, place))) as objects:
-        fields = _fields(workspace, objects, place, columns)
+    with kept(workspace, mapped(records, lambda value: _unpack_record(value, place))) as objects:
+        fields = _find_fields(workspace, objects, place, columns)
         if columns is None:
             names = tuple(each.spellings[0] for each in fields)
             parts = [partial(_part, spellings=each.spellings) for each in fields]
@@ -50,19 +50,19 @@ def records_table(workspace: Workspace, records: Expr, columns: Declared | None,
         table, count = workspace.store(fields_query(objects, parts))
 
     sparse = frozenset(i for i, each in enumerate(fields) if each.records < count)
-    return _typed(workspace, table, names, columns, place, sparse)
+    return _decode_table(workspace, table, names, columns, place, sparse)
 
 
 def parts_table(
     workspace: Workspace, records: Expr, columns: Declared, parts: Sequence[Step], place: str
 ) -> LocalTable:
-    """The same for columns that are not simply fields: each of `parts` takes one from an opened record."""
-    with kept(workspace, mapped(records, lambda value: _opened_record(value, place))) as objects:
+    """Like `records_table`, for computed columns: each of `parts` takes one from an unpacked record."""
+    with kept(workspace, mapped(records, lambda value: _unpack_record(value, place))) as objects:
         table, _ = workspace.store(fields_query(objects, parts))
-    return _typed(workspace, table, tuple(name for name, _ in columns), columns, place, frozenset())
+    return _decode_table(workspace, table, tuple(name for name, _ in columns), columns, place, frozenset())
 
 
-def _typed(
+def _decode_table(
     workspace: Workspace,
     table: exp.Table,
     names: tuple[str, ...],
@@ -72,17 +72,17 @@ def _typed(
 ) -> LocalTable:
     typing, labels = JsonTyping(workspace), [f"{place}the field {name}" for name in names]
     if columns is None:
-        readings = typing.readings(table, labels)
+        decoders = typing.decoders(table, labels)
     else:
-        readings = [typing.reading(field_values(table, i), type_, labels[i]) for i, (_, type_) in enumerate(columns)]
-    results = {f"c{i}": reading.read(column(f"f{i}")) for i, reading in enumerate(readings)}
+        decoders = [typing.decoder(field_values(table, i), type_, labels[i]) for i, (_, type_) in enumerate(columns)]
+    results = {f"c{i}": decoder.read(column(f"f{i}")) for i, decoder in enumerate(decoders)}
     results |= {f"p{i}": sql("$part IS NOT NULL", part=column(f"f{i}")) for i in sorted(sparse)}
     query = select({**results, POSITION: column("rowid")}, table)
-    types = tuple(reading.type for reading in readings)
+    types = tuple(decoder.type for decoder in decoders)
     return LocalTable(query, names, types, positioned=True, sparse=sparse)
 
 
-def _opened_record(value: Expr, place: str) -> Expr:
+def _unpack_record(value: Expr, place: str) -> Expr:
     failure = fail(
         place, "a record must be an object, but one is ", sql("left($text, 80)", text=marks.json_text(value))
     )
@@ -90,7 +90,7 @@ def _opened_record(value: Expr, place: str) -> Expr:
     return sql(template, v=value, opened=marks.opened(value), failure=failure)
 
 
-def _fields(workspace: Workspace, objects: exp.Table, place: str, columns: Declared | None) -> list[_Field]:
+def _find_fields(workspace: Workspace, objects: exp.Table, place: str, columns: Declared | None) -> list[_Field]:
     """The fields in the order first met. Spellings that differ in case are one field unless a record has two."""
     found = workspace.run(sql(_SPELLINGS, objects=objects, most=MAX_FIELDS + 1)).fetchall()
     if columns is None and len(found) > MAX_FIELDS:

@@ -1,4 +1,4 @@
-"""Reading a column of text as a scalar type."""
+"""Decoders from text to scalar types."""
 
 from __future__ import annotations
 
@@ -42,15 +42,15 @@ def measured(whole: int | None, scale: int | None) -> Exact:
 
 
 def text_reading(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Reading:
-    """Text as a declared scalar type."""
+    """The decoder from text to a declared scalar type."""
     if declared is Plain.STRING:
         return unchanged(declared)
     if declared is Plain.NUMBER:
         return number_reading(workspace, values, label, doubles=False)
-    return _checked(declared, lambda text: texts.value_of(texts.trimmed(text), declared), label)
+    return _checked_decoder(declared, lambda text: texts.value_of(texts.trimmed(text), declared), label)
 
 
-def _checked(type_: ValueType, attempt: Step, label: str) -> Reading:
+def _checked_decoder(type_: ValueType, attempt: Step, label: str) -> Reading:
     def read(text: Expr) -> Expr:
         template = "CASE WHEN $text IS NOT NULL THEN COALESCE($value, $failure) END"
         return sql(template, text=text, value=attempt(text), failure=misfit(label, text, type_))
@@ -63,26 +63,28 @@ def without_double_mark(text: Expr) -> Expr:
 
 
 def number_reading(workspace: Workspace, values: Expr, label: str, *, doubles: bool) -> Reading:
-    """Numeric text as the narrowest exact type. With `doubles`, a trailing `d` marks a double."""
+    """The decoder from numeric text to the narrowest exact type. With `doubles`, a trailing `d` tags a double."""
     numbers = NumericText(doubles)
     rows = select({"text": VALUE, "plain": numbers.plain(VALUE)}, values)
-    [(facts,)] = workspace.run(select({"facts": numbers.survey(column("text"), column("plain"))}, rows)).fetchall()
-    return numbers.reading(facts, label)
+    [(facts,)] = workspace.run(select({"facts": numbers.profile(column("text"), column("plain"))}, rows)).fetchall()
+    return numbers.decoder(facts, label)
 
 
 @dataclass(frozen=True)
 class NumericText:
-    """Doubles are exact too, unless they are what keeps their column from being so. It is then FLOAT."""
+    """Profiles and decodes numeric text. Doubles are exact too, unless they keep their column from being so; it is then
+    FLOAT.
+    """
 
     doubles: bool
 
     def plain(self, text: Expr) -> Expr:
-        """The text with no blank, mark or exponent; NULL if it is no finite number."""
+        """The text with no blank, tag or exponent; NULL if it is no finite number."""
         simple, other = texts.matches(text, texts.PLAIN_NUMBER), texts.plain_number(self._bare(text))
         return sql("CASE WHEN $simple THEN $text ELSE $other END", simple=simple, text=text, other=other)
 
-    def survey(self, text: Expr, plain: Expr) -> Expr:
-        """The aggregate of a column from which `reading` follows."""
+    def profile(self, text: Expr, plain: Expr) -> Expr:
+        """The aggregate that profiles a column for `decoder`."""
         return sql(
             """{'whole': max($whole), 'scale': max($scale), 'plain': bool_and($text IS NOT DISTINCT FROM $plain),
                 'double': $doubles AND bool_or(ends_with($text, 'd')), 'special': bool_or($special)}""",
@@ -94,15 +96,15 @@ class NumericText:
             plain=plain,
         )
 
-    def reading(self, facts: dict[str, Any], label: str) -> Reading:
+    def decoder(self, facts: dict[str, Any], label: str) -> Reading:
         type_ = measured(facts["whole"], facts["scale"])
         if facts["special"] or (facts["double"] and type_.precision > MAX_DIGITS):
-            return _checked(Plain.FLOAT, lambda text: self._double(text, label), label)
+            return _checked_decoder(Plain.FLOAT, lambda text: self._double(text, label), label)
         if type_.precision > MAX_DIGITS:
             return refusal(f"{too_wide(label, type_.whole, type_.scale)}; round them, or declare STRING", exact(1))
         if facts["plain"]:
             return Reading(type_, lambda text: held_as(text.copy(), type_))
-        return _checked(type_, lambda text: held_as(self.plain(text), type_), label)
+        return _checked_decoder(type_, lambda text: held_as(self.plain(text), type_), label)
 
     def _bare(self, text: Expr) -> Expr:
         return texts.trimmed(without_double_mark(text) if self.doubles else text)
@@ -111,7 +113,7 @@ class NumericText:
         return sql("$doubles AND $text IN ('nand', 'infd', '-infd')", doubles=self.doubles, text=text)
 
     def _double(self, text: Expr, label: str) -> Expr:
-        """An error for an exact number that is not the shortest text of its nearest double."""
+        """The text as a double; an error for an exact number that is not the shortest text of its nearest double."""
         bare = self._bare(text)
         rounded = fail(
             f"{label} holds ",

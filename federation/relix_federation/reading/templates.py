@@ -28,7 +28,7 @@ _variables = itertools.count()
 
 def sql(template: str, **parts: Part) -> Expr:
     """A template, which holds no user's text, with a copy of each part in place of its `$name`."""
-    holder = exp.Paren(this=_parsed(template).copy())
+    holder = exp.Paren(this=_parse_template(template).copy())
     for placeholder in list(holder.find_all(exp.Placeholder)):
         part = node(parts[placeholder.name])
         place = placeholder.parent
@@ -45,7 +45,7 @@ def sql(template: str, **parts: Part) -> Expr:
 
 
 @cache
-def _parsed(template: str) -> Expr:
+def _parse_template(template: str) -> Expr:
     disguised = _CALL.sub(lambda found: _AS_WRITTEN + found[1] if found[1] else found[0], template)
     tree = sqlglot.parse_one(disguised, read="duckdb")
     for call in tree.find_all(exp.Anonymous):

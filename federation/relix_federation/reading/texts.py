@@ -41,12 +41,12 @@ def plain_number(text: Expr) -> Expr:
             v=v,
             plain=matches(v, PLAIN_NUMBER),
             scientific=matches(v, PLAIN_NUMBER + r"[eE][+-]?0*\d{1,4}"),
-            shifted=_shifted(v),
+            shifted=_expand_exponent(v),
         ),
     )
 
 
-def _shifted(text: Expr) -> Expr:
+def _expand_exponent(text: Expr) -> Expr:
     parts = sql(
         r"""{'digits': regexp_replace($v, '[eE].*|[-+.]', '', 'g'),
              'point': length(regexp_extract($v, '\d*[.eE]')) - 1 + CAST(regexp_extract($v, '[+-]?\d+$') AS INT)}""",
@@ -72,11 +72,11 @@ def scale_digits(plain: Expr) -> Expr:
 
 
 def value_of(text: Expr, type_: ValueType) -> Expr:
-    """The boolean or temporal value that a text with no blanks around it spells."""
-    return let(text, lambda v: _value_of(v, type_))
+    """Parses trimmed text as a boolean or temporal value."""
+    return let(text, lambda v: _parse_text(v, type_))
 
 
-def _value_of(v: Expr, type_: ValueType) -> Expr:
+def _parse_text(v: Expr, type_: ValueType) -> Expr:
     # The patterns come first because DuckDB's casts also take `epoch`, `24:00`, the year 0 and much else.
     match type_:
         case Plain.BOOLEAN:
@@ -98,15 +98,15 @@ def _value_of(v: Expr, type_: ValueType) -> Expr:
             return sql(moment, v=v, fits=matches(v, f"{_DATE}[T ]{_TIME}{_OFFSET}"))
     parts = sql("regexp_extract($v, $pattern, ['sign', 'w', 'd', 'h', 'm', 's'])", v=v, pattern=_DURATION)
     fits = sql("$whole AND NOT $bare", whole=matches(v, _DURATION), bare=matches(v, "(?i).*[PT]"))
-    return cases([(fits, let(parts, _duration)), (matches(v, _INTERVAL), _interval(v))])
+    return cases([(fits, let(parts, _parse_duration)), (matches(v, _INTERVAL), _parse_interval(v))])
 
 
-def _duration(parts: Expr) -> Expr:
+def _parse_duration(parts: Expr) -> Expr:
     amounts = {unit: sql(_DECIMAL, text=field(parts, unit)) for unit in "wdhms"}
-    return _span(field(parts, "sign"), sql("((($w * 7 + $d) * 24 + $h) * 60 + $m) * 60 + $s", **amounts))
+    return _to_duration(field(parts, "sign"), sql("((($w * 7 + $d) * 24 + $h) * 60 + $m) * 60 + $s", **amounts))
 
 
-def _interval(v: Expr) -> Expr:
+def _parse_interval(v: Expr) -> Expr:
     def of_part(part: Expr) -> Expr:
         return sql(
             """$amount * CASE regexp_extract($part, '[a-z]')
@@ -122,10 +122,10 @@ def _interval(v: Expr) -> Expr:
         sign=sign,
         **{unit: sql(_DECIMAL, text=text) for unit, text in zip("hms", clock, strict=True)},
     )
-    return _span(sql("CASE WHEN ends_with(lower($v), 'ago') THEN '-' ELSE '' END", v=v), seconds)
+    return _to_duration(sql("CASE WHEN ends_with(lower($v), 'ago') THEN '-' ELSE '' END", v=v), seconds)
 
 
-def _span(sign: Expr, seconds: Expr) -> Expr:
+def _to_duration(sign: Expr, seconds: Expr) -> Expr:
     template = "to_microseconds(TRY_CAST(trunc($seconds * 1000000) * CAST($sign || '1' AS INT) AS BIGINT))"
     return sql(template, sign=sign, seconds=seconds)
 

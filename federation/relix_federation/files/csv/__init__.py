@@ -1,1 +1,3 @@
-"""CSV as people save it. Python looks at the first lines and at faults; DuckDB reads the rows."""
+"""CSV sources: files as people save them in, typed columns out. Python inspects the first lines and locates errors;
+DuckDB reads the rows.
+"""

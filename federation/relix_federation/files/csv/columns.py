@@ -1,4 +1,4 @@
-"""Reading CSV columns as their declared types: by a guess from the first rows, or by a look at every value."""
+"""Decoders for CSV columns of declared types: guessed from the first rows, or found by profiling every value."""
 
 from __future__ import annotations
 
@@ -37,13 +37,15 @@ class Trial:
 
 
 def guess(scan: Scan, options: CsvOptions, name: str, declared: ValueType) -> Reading | None:
-    """A reading that fails on any value unlike the first ones. None if those are not in the language's own form."""
+    """Guesses a decoder that fails on any value unlike the first ones. None if those are not in the language's own
+    form.
+    """
     if declared is Plain.STRING:
         return unchanged(declared)
     if _is_any(declared) or _is_overridden(declared, options):
         return None
     if declared is not Plain.NUMBER:
-        return _standard(declared)
+        return _standard_decoder(declared)
     values = [text for text in head_texts(scan, name) if text not in options.nulls]
     if not all(re.fullmatch(texts.PLAIN_NUMBER, text, re.ASCII) for text in values):
         return None
@@ -56,7 +58,7 @@ def guess(scan: Scan, options: CsvOptions, name: str, declared: ValueType) -> Re
     most = (18 if whole + scale <= 18 else MAX_DIGITS) - scale
     if whole > most:
         return None
-    return _plain_number(exact(min(max(whole + 4, 0 if scale else 9), most), scale), point=bool(pointed))
+    return _plain_number_decoder(exact(min(max(whole + 4, 0 if scale else 9), most), scale), point=bool(pointed))
 
 
 def head_texts(scan: Scan, name: str) -> list[str]:
@@ -65,100 +67,112 @@ def head_texts(scan: Scan, name: str) -> list[str]:
     return [row.fields[i] for head, i in places for row in head[:1000] if i < len(row.fields) and row.fields[i]]
 
 
-def profile(scan: Scan, options: CsvOptions, trials: Sequence[Trial], heading: Declared) -> list[Reading | Misfit]:
-    """For each trial, a reading that fits every value, or why there is none. One pass serves all tidy columns."""
-    if scan.care is Care.REGULAR and (confirmed := _confirmed(scan, options, trials)):
+def profile(scan: Scan, options: CsvOptions, candidates: Sequence[Trial], heading: Declared) -> list[Reading | Misfit]:
+    """Finds each candidate's decoder for all values, or why there is none. One pass serves all tidy columns."""
+    if scan.mode is Care.REGULAR and (confirmed := _confirm_guesses(scan, options, candidates)):
         return list(confirmed)
-    found = _summaries(scan, trials, [_survey(trial, column(f"t{i}")) for i, trial in enumerate(trials)])
+    found = _run_aggregates(
+        scan, candidates, [_profile_aggregate(candidate, column(f"t{i}")) for i, candidate in enumerate(candidates)]
+    )
     results: list[Reading | Misfit] = []
-    for trial, facts in zip(trials, found, strict=True):
+    for candidate, facts in zip(candidates, found, strict=True):
         try:
-            results.append(_settle(Variety(scan, options, trial.name, trial.declared, heading), trial, facts))
-        except Misfit as misfit:
-            results.append(misfit)
+            results.append(
+                _resolve_decoder(Variety(scan, options, candidate.name, candidate.declared, heading), candidate, facts)
+            )
+        except Misfit as invalid:
+            results.append(invalid)
     return results
 
 
 def string_places(types: Sequence[ValueType]) -> set[int]:
-    """The places of the types that have the empty string among their values."""
+    """The positions of the types that have the empty string among their values."""
     return {index for index, type_ in enumerate(types) if type_ in (Plain.STRING, Plain.ANY)}
 
 
-def _summaries(scan: Scan, trials: Sequence[Trial], aggregates: Sequence[Expr]) -> list[dict[str, Any]]:
+def _run_aggregates(scan: Scan, candidates: Sequence[Trial], aggregates: Sequence[Expr]) -> list[dict[str, Any]]:
     items = {f"s{i}": each for i, each in enumerate(aggregates)}
-    rows = scan.texts([trial.name for trial in trials], string_places([trial.declared for trial in trials]))
+    rows = scan.texts(
+        [candidate.name for candidate in candidates], string_places([candidate.declared for candidate in candidates])
+    )
     [(*found, _)] = scan.workspace.run(select({**items, "rows": sql("count(*)")}, rows)).fetchall()
     return found
 
 
-def _confirmed(scan: Scan, options: CsvOptions, trials: Sequence[Trial]) -> list[Reading] | None:
-    """The guesses, narrowed, if every value bears them out. That takes half the time of a survey of the texts."""
-    guesses = [each for trial in trials if (each := guess(scan, options, trial.name, trial.declared))]
-    if len(guesses) < len(trials):
+def _confirm_guesses(scan: Scan, options: CsvOptions, candidates: Sequence[Trial]) -> list[Reading] | None:
+    """Returns the guesses, narrowed, if every value confirms them. That takes half the time of profiling the texts."""
+    guesses = [each for candidate in candidates if (each := guess(scan, options, candidate.name, candidate.declared))]
+    if len(guesses) < len(candidates):
         return None
     try:
-        found = _summaries(scan, trials, [_check(trials[i], each, column(f"t{i}")) for i, each in enumerate(guesses)])
+        found = _run_aggregates(
+            scan, candidates, [_check_aggregate(candidates[i], each, column(f"t{i}")) for i, each in enumerate(guesses)]
+        )
     except duckdb.Error as error:
         if not is_about_data(error):
             raise
         return None
-    if any(trial.pattern and not facts["matches"] for trial, facts in zip(trials, found, strict=True)):
+    if any(candidate.pattern and not facts["matches"] for candidate, facts in zip(candidates, found, strict=True)):
         return None
-    return [_narrowed(each, facts["largest"]) for each, facts in zip(guesses, found, strict=True)]
+    return [_narrow(each, facts["largest"]) for each, facts in zip(guesses, found, strict=True)]
 
 
-def _check(trial: Trial, guessed: Reading, text: Expr) -> Expr:
-    value, is_number = guessed.read(text), trial.declared is Plain.NUMBER
+def _check_aggregate(candidate: Trial, guessed: Reading, text: Expr) -> Expr:
+    value, is_number = guessed.read(text), candidate.declared is Plain.NUMBER
     facts = {"largest": sql("max(abs($value))" if is_number else "count($value)", value=value)}
-    if trial.pattern:
+    if candidate.pattern:
         # A plain number misses the pattern only by a leading zero.
         template = "bool_and(CASE WHEN $text >= '1' THEN TRUE ELSE $fits END)" if is_number else "bool_and($fits)"
-        facts["matches"] = sql(template, text=text, fits=texts.matches(text, trial.pattern))
+        facts["matches"] = sql(template, text=text, fits=texts.matches(text, candidate.pattern))
     return struct(**facts)
 
 
-def _narrowed(guessed: Reading, largest: Any) -> Reading:
+def _narrow(guessed: Reading, largest: Any) -> Reading:
     if not isinstance(guessed.type, Exact):
         return guessed
-    return _plain_number(measured(len(str(int(largest or 0)).lstrip("0")), guessed.type.scale), point=True)
+    return _plain_number_decoder(measured(len(str(int(largest or 0)).lstrip("0")), guessed.type.scale), point=True)
 
 
-def _survey(trial: Trial, text: Expr) -> Expr:
+def _profile_aggregate(candidate: Trial, text: Expr) -> Expr:
     facts = {"count": sql("count($text)", text=text)}
-    if trial.pattern:
+    if candidate.pattern:
         template = "bool_and(CASE WHEN $as_it_is THEN TRUE ELSE $bare END)"
-        bare = texts.matches(sql("NULLIF($bare, '')", bare=texts.trimmed(text)), trial.pattern)
-        facts["matches"] = sql(template, as_it_is=texts.matches(text, trial.pattern), bare=bare)
-    if _is_any(trial.declared):
+        bare = texts.matches(sql("NULLIF($bare, '')", bare=texts.trimmed(text)), candidate.pattern)
+        facts["matches"] = sql(template, as_it_is=texts.matches(text, candidate.pattern), bare=bare)
+    if _is_any(candidate.declared):
         text = texts.plain_number(texts.trimmed(text))
         facts["standard"] = sql("count($number)", number=text)
-    elif trial.declared is Plain.NUMBER:
+    elif candidate.declared is Plain.NUMBER:
         facts["standard"] = sql("count_if($fits)", fits=texts.matches(text, texts.PLAIN_NUMBER))
         template = "bool_and(CASE WHEN contains($text, '.') THEN $grouped END)"
         facts["thousands"] = sql(template, text=text, grouped=texts.matches(text, _THOUSANDS))
-    elif trial.declared is not Plain.STRING:
-        facts["standard"] = sql("count($value)", value=texts.value_of(text, trial.declared))
-    if trial.declared is Plain.NUMBER or _is_any(trial.declared):
+    elif candidate.declared is not Plain.STRING:
+        facts["standard"] = sql("count($value)", value=texts.value_of(text, candidate.declared))
+    if candidate.declared is Plain.NUMBER or _is_any(candidate.declared):
         facts["whole"] = sql("max($digits)", digits=texts.whole_digits(text))
         facts["scale"] = sql("max($digits)", digits=texts.scale_digits(text))
     return struct(**facts)
 
 
-def _settle(variety: Variety, trial: Trial, facts: dict[str, Any]) -> Reading:
-    declared = trial.declared
-    if trial.pattern and not facts["matches"]:
-        raise Misfit(lambda: SourceError(f"the column {trial.name} is no {kind_of(declared).upper()}"))
+def _resolve_decoder(detector: Variety, candidate: Trial, facts: dict[str, Any]) -> Reading:
+    declared = candidate.declared
+    if candidate.pattern and not facts["matches"]:
+        raise Misfit(lambda: SourceError(f"the column {candidate.name} is no {kind_of(declared).upper()}"))
     if declared is Plain.STRING:
         return unchanged(declared)
     if _is_any(declared):
-        return _number_or_string(variety, facts)
-    if (facts["standard"] or 0) < facts["count"] or _is_overridden(declared, variety.options):
-        return variety.reading()
+        return _number_or_string(detector, facts)
+    if (facts["standard"] or 0) < facts["count"] or _is_overridden(declared, detector.options):
+        return detector.build_decoder()
     if declared is not Plain.NUMBER:
-        return _standard(declared)
-    if facts["thousands"] and _may_group_by_points(variety.scan, variety.options) and not variety.points_are_decimal():
-        return variety.reading()
-    return _plain_number(variety.number_type(facts["whole"], facts["scale"]), point=True)
+        return _standard_decoder(declared)
+    if (
+        facts["thousands"]
+        and _may_group_by_points(detector.scan, detector.options)
+        and not detector.points_are_decimal()
+    ):
+        return detector.build_decoder()
+    return _plain_number_decoder(detector.number_type(facts["whole"], facts["scale"]), point=True)
 
 
 def _is_any(declared: ValueType) -> bool:
@@ -176,7 +190,7 @@ def _may_group_by_points(scan: Scan, options: CsvOptions) -> bool:
     return options.decimal is None and any(layout.delimiter != "," for layout in scan.layouts)
 
 
-def _standard(type_: ValueType) -> Reading:
+def _standard_decoder(type_: ValueType) -> Reading:
     def read(text: Expr) -> Expr:
         template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
         return sql(template, value=texts.value_of(text, type_), text=text, failure=unexpected(text, type_name(type_)))
@@ -184,10 +198,12 @@ def _standard(type_: ValueType) -> Reading:
     return Reading(type_, read)
 
 
-def _plain_number(type_: Exact, *, point: bool) -> Reading:
-    """DuckDB's cast would round, and takes `0x1F` and `1_000`; so it is given a word for any text but the expected."""
+def _plain_number_decoder(type_: Exact, *, point: bool) -> Reading:
+    """A decoder for plain numbers. DuckDB's cast would round, and takes `0x1F` and `1_000`; so unexpected text is
+    replaced by a word that fails it.
+    """
     pattern = rf"[+-]?0*\d{{0,{type_.whole}}}" + rf"(?:\.\d{{0,{type_.scale}}}0*)?" * point
-    # The commonest forms are told in a third of the pattern's time. Two places leave no room for a negative exponent.
+    # Common forms are matched in a third of the pattern's time. Two places leave no room for a negative exponent.
     usual = "FALSE"
     if type_.integer:
         usual = f"strlen($text) <= {type_.whole} AND CAST(TRY_CAST($text AS BIGINT) AS VARCHAR) = $text"
@@ -197,10 +213,10 @@ def _plain_number(type_: Exact, *, point: bool) -> Reading:
     return Reading(type_, lambda text: held_as(sql(template, fits=texts.matches(text, pattern), text=text), type_))
 
 
-def _number_or_string(variety: Variety, facts: dict[str, Any]) -> Reading:
+def _number_or_string(detector: Variety, facts: dict[str, Any]) -> Reading:
     if not facts["standard"]:
         return unchanged(Plain.STRING)
-    type_ = variety.number_type(facts["whole"], facts["scale"])
+    type_ = detector.number_type(facts["whole"], facts["scale"])
 
     def number(text: Expr) -> Expr:
         return held_as(texts.plain_number(texts.trimmed(text)), type_)

@@ -33,37 +33,39 @@ def column_names(layout: Layout) -> list[str]:
     return names
 
 
-def _trials(scan: Scan, options: CsvOptions) -> list[Trial]:
+def _find_candidates(scan: Scan, options: CsvOptions) -> list[Trial]:
     """The types that each column's first values look like."""
     patterns = _patterns(options, scan.layouts[0])
-    trials = []
+    candidates = []
     for name in column_names(scan.layouts[0]):
         if not all(layout.has(name) for layout in scan.layouts):
             continue
         head = {text.strip() for text in head_texts(scan, name)} - {"", *options.nulls}
-        trials += [
+        candidates += [
             Trial(name, type_, pattern)
             for type_, pattern in patterns.items()
             if all(re.fullmatch(pattern, text) for text in head)
         ]
-    return trials
+    return candidates
 
 
 def likely_types(scan: Scan, options: CsvOptions) -> Declared:
-    """What stands in for a declared heading when a file's other columns are searched for decimal commas."""
-    return [(trial.name, trial.declared) for trial in _trials(scan, options)] if scan.layouts else []
+    """A provisional heading, used when none is declared and a file's other columns are searched for decimal commas."""
+    return (
+        [(candidate.name, candidate.declared) for candidate in _find_candidates(scan, options)] if scan.layouts else []
+    )
 
 
 def infer(scan: Scan, options: CsvOptions) -> Declared:
-    """Each column has the first type that all its values fit in just one way, or else STRING."""
+    """Infers the heading: each column has the first type that all its values fit in just one way, or else STRING."""
     layout = scan.layouts[0]
     names = column_names(layout)
-    trials, likely = _trials(scan, options), likely_types(scan, options)
+    candidates, likely = _find_candidates(scan, options), likely_types(scan, options)
     types: dict[str, ValueType] = {}
-    for trial, result in zip(trials, profile(scan, options, trials, likely), strict=True):
+    for candidate, result in zip(candidates, profile(scan, options, candidates, likely), strict=True):
         # Numbers that are too wide fail the queries that read them. As text they would sort wrongly.
         if isinstance(result, Reading | TooWide):
-            types.setdefault(trial.name, trial.declared)
+            types.setdefault(candidate.name, candidate.declared)
     return [
         (name, types.get(name, Plain.STRING))
         for name, given in zip(names, layout.names, strict=True)
@@ -78,7 +80,7 @@ def _has_value(scan: Scan, name: str) -> bool:
 
 
 def _patterns(options: CsvOptions, layout: Layout) -> dict[ValueType, str]:
-    """What text must look like to be taken for a type that nobody declared."""
+    """The pattern that text must match for each type to be inferred."""
     # Between commas, "3,5" is as likely a list as a number.
     marks = options.decimal or ("." if layout.delimiter == "," else ".,")
     numbers = [_UNGROUPED.format(mark=mark) for mark in marks]

@@ -1,4 +1,4 @@
-"""Which line of a CSV file is its header, and what separates its fields."""
+"""CSV layout detection: finds the header line and the delimiter."""
 
 from __future__ import annotations
 
@@ -38,28 +38,28 @@ class Layout:
         return _keys(self.names)
 
     def has(self, name: str) -> bool:
-        return _folded(name) in self._keys
+        return _fold_name(name) in self._keys
 
     def index_of(self, name: str) -> int:
-        return self._keys.index(_folded(name))
+        return self._keys.index(_fold_name(name))
 
     def rows(self) -> Iterator[Record]:
-        """Every row, read by Python, which only a fault is worth."""
+        """Every row, parsed by Python. That is slow, so it is kept for locating errors and rewriting files."""
         with open_text(self.file, self.encoding) as text:
             skipped = len(self.preamble)
             yield from records(islice(text, skipped, None), self.delimiter, skipped, strict_for=self.file)
 
 
-def _folded(name: str) -> str:
+def _fold_name(name: str) -> str:
     return name.strip().casefold()
 
 
 def _keys(header: Sequence[str]) -> list[str]:
-    return [_folded(name) or unnamed(index) for index, name in enumerate(header)]
+    return [_fold_name(name) or unnamed(index) for index, name in enumerate(header)]
 
 
 def unnamed(index: int) -> str:
-    """What a column is called whose header is empty."""
+    """The name of a column whose header is empty."""
     return f"column{index + 1}"
 
 
@@ -72,7 +72,7 @@ class _Split:
 
 
 def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None) -> Layout | None:
-    """None for a file with nothing in it."""
+    """Detects a file's layout. None for an empty file."""
     with open_text(file, options.encoding) as text:
         skipped = list(islice(text, options.skip or 0))
         lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, JUDGED_ROWS))
@@ -94,11 +94,11 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
     if not splits and (options.header or not names):
         return None
     if options.header and declared and not options.columns:
-        chosen, start = _with_names(file, splits, declared, options)
+        chosen, start = _find_header_by_names(file, splits, declared, options)
     elif options.header:
-        chosen, start = _by_shape(splits, options)
+        chosen, start = _find_header_by_shape(splits, options)
     elif names:
-        chosen, start = _without_header(file, splits or [split(delimiters[0])], len(names)), 0
+        chosen, start = _choose_headerless_split(file, splits or [split(delimiters[0])], len(names)), 0
     else:
         raise SourceError(f"{file} has no header, so its columns need names: give a schema or columns")
 
@@ -123,7 +123,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
 
 
 def _is_spaced(table: str, delimiter: str) -> bool:
-    """Whether it was typed as `a, b`: with a space after every delimiter, and none at the end of a value."""
+    """Whether the table was typed as `a, b`: with a space after every delimiter, and none at the end of a value."""
     mark = re.escape(delimiter)
     if re.search(f'{mark} ?" ', table):
         return False  # a space that was quoted could not be told from the delimiter's
@@ -133,18 +133,20 @@ def _is_spaced(table: str, delimiter: str) -> bool:
 
 
 def _quotes_all_text(row: Record) -> bool:
-    """Whether its writer quotes text that has no need of it. Such a writer spells a missing value `""` too."""
+    """Whether the row's writer quotes text needlessly. Such a writer gives a missing value as `""` too."""
     bare = (field for index, field in enumerate(row.fields) if index not in row.quoted)
     is_needless = (not _NEEDS_QUOTES.search(row.fields[index]) for index in row.quoted)
     return any(is_needless) and all(re.fullmatch(r"[-+\d.\s]*", field) for field in bare)
 
 
-def _with_names(file: Path, splits: list[_Split], declared: Sequence[str], options: CsvOptions) -> tuple[_Split, int]:
+def _find_header_by_names(
+    file: Path, splits: list[_Split], declared: Sequence[str], options: CsvOptions
+) -> tuple[_Split, int]:
     """The first row that has every declared name."""
 
     def missing(row: Record) -> list[str]:
         present = set(_keys(row.fields))
-        return [name for name in declared if _folded(name) not in present]
+        return [name for name in declared if _fold_name(name) not in present]
 
     reach = 1 if options.skip is not None else MOST_TITLE_ROWS
     places = [(each, start) for each in splits for start in range(min(reach, len(each.rows)))]
@@ -157,10 +159,10 @@ def _with_names(file: Path, splits: list[_Split], declared: Sequence[str], optio
     row = chosen.rows[start]
     if absent := missing(row):
         if len(absent) == len(declared):
-            chosen, start = _by_shape(splits, options)
+            chosen, start = _find_header_by_shape(splits, options)
             row = chosen.rows[start]
         header = [field.strip() for field in row.fields]
-        close = difflib.get_close_matches(_folded(absent[0]), [_folded(field) for field in header], 1)
+        close = difflib.get_close_matches(_fold_name(absent[0]), [_fold_name(field) for field in header], 1)
         hint = f"Did you mean '{close[0]}'?" if close else "If that is not the header, set delimiter, skip or header"
         shown = ", ".join(header)[:300]
         raise SourceError(f"{file} has no column '{absent[0]}': line {row.line} names {shown}. {hint}")
@@ -172,8 +174,8 @@ def _with_names(file: Path, splits: list[_Split], declared: Sequence[str], optio
     return chosen, start
 
 
-def _by_shape(splits: list[_Split], options: CsvOptions) -> tuple[_Split, int]:
-    """With no names to look for: the delimiter that gives a table, under whatever is plainly a title."""
+def _find_header_by_shape(splits: list[_Split], options: CsvOptions) -> tuple[_Split, int]:
+    """Finds the header without declared names: the delimiter that gives a table, under whatever is plainly a title."""
     places = [(each, 0 if options.skip is not None else count_title_rows(each.rows)) for each in splits]
 
     def merit(place: tuple[_Split, int]) -> tuple[int, ...]:
@@ -192,7 +194,7 @@ def _splits_numbers(split: _Split, start: int) -> bool:
     return split.delimiter == "," and bool(joints) and all(a[-1:].isdigit() and b[:1].isdigit() for a, b in joints)
 
 
-def _without_header(file: Path, splits: list[_Split], width: int) -> _Split:
+def _choose_headerless_split(file: Path, splits: list[_Split], width: int) -> _Split:
     """The delimiter that gives every row enough fields."""
     fitting = [each for each in splits if all(len(row.fields) >= width for row in each.rows[:JUDGED_ROWS])]
     if width == 1 or not fitting:

@@ -14,7 +14,7 @@ _FORMAT_LETTERS = {"yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%
 
 @dataclass(frozen=True)
 class CsvOptions:
-    """None leaves a choice to the file."""
+    """The validated options. One that is None is detected from the file."""
 
     header: bool
     columns: tuple[str, ...] | None
@@ -38,17 +38,17 @@ class CsvOptions:
             raise SourceError(f'decimal must be "." or ",", not \'{given["decimal"]}\'')
         return CsvOptions(
             header=options.get("header") is not False,
-            columns=_texts(options.get("columns")) or None,
+            columns=_as_strings(options.get("columns")) or None,
             delimiter=delimiter,
             skip=int(given["skip"]) if "skip" in given else None,
-            nulls=_texts(options.get("nulls")),
+            nulls=_as_strings(options.get("nulls")),
             decimal=given.get("decimal"),
             date_format=strptime_format(given["date_format"]) if "date_format" in given else None,
-            encoding=_encoding(given.get("encoding", "utf-8")),
+            encoding=_resolve_encoding(given.get("encoding", "utf-8")),
         )
 
 
-def _texts(value: object) -> tuple[str, ...]:
+def _as_strings(value: object) -> tuple[str, ...]:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return tuple(map(str, value))
     return () if value is None else (str(value),)
@@ -63,7 +63,7 @@ def strptime_format(text: str) -> str:
     return text
 
 
-def _encoding(name: str) -> str:
+def _resolve_encoding(name: str) -> str:
     try:
         "".encode(name)
     except (LookupError, ValueError):

@@ -28,9 +28,11 @@ _SPARE_FIELDS = 16
 
 
 class Care(Enum):
-    """How much a scan allows for, from the fastest to the slowest. What it does not allow for fails the query."""
+    """A scan's tolerance of irregular rows, from the fastest mode to the slowest. A row that it does not tolerate fails
+    the query.
+    """
 
-    TRUSTING = auto()  # no row is empty
+    OPTIMISTIC = auto()  # no row is empty
     REGULAR = auto()  # every row has the header's width, and none holds only blanks
     RAGGED = auto()  # the lines end in one way
     REWRITTEN = auto()
@@ -44,7 +46,7 @@ class Scan:
     layouts: Sequence[Layout]
     declared: Sequence[str]  # the columns that every row must reach
     nulls: Sequence[str]
-    care: Care
+    mode: Care
     _copies: dict[Path, exp.Table] = field(default_factory=dict)
     _has_empty_quotes: dict[Path, bool] = field(default_factory=dict)
 
@@ -67,7 +69,7 @@ class Scan:
                 pass
 
     def _checked_rows(self, layout: Layout) -> Iterator[Record]:
-        width, reach = len(layout.names), self._reach(layout)
+        width, reach = len(layout.names), self._required_width(layout)
         for row in layout.rows():
             if len(row.fields) > width and row.filled > width:
                 raise SourceError(
@@ -90,33 +92,33 @@ class Scan:
                     return f"{layout.file}, line {row.line}, column {name}"
         return f"{self.layouts[0].file}, column {name}"
 
-    def _reach(self, layout: Layout) -> int:
+    def _required_width(self, layout: Layout) -> int:
         return 1 + max(map(layout.index_of, self.declared), default=0)
 
     def _dialect(self, layout: Layout) -> object:
-        """Equal for files that one scan can read."""
+        """A grouping key, equal for files that one scan can read."""
         if self._needs_copy(layout):
             return layout.file
         return replace(layout, file=Path(), head=()), compression(layout.file)
 
     def _needs_copy(self, layout: Layout) -> bool:
-        if self.care is Care.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout):
+        if self.mode is Care.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout):
             return True
         # DuckDB tells an empty field from one that is missing or from `""`, but not from both.
-        if self.care is Care.RAGGED and layout.has_empty_strings and layout.file not in self._has_empty_quotes:
+        if self.mode is Care.RAGGED and layout.has_empty_strings and layout.file not in self._has_empty_quotes:
             self._has_empty_quotes[layout.file] = _has_empty_quotes(layout)
-        return self.care is Care.RAGGED and self._has_empty_quotes.get(layout.file, False)
+        return self.mode is Care.RAGGED and self._has_empty_quotes.get(layout.file, False)
 
     def _texts(self, layouts: list[Layout], indexes: Sequence[int], strings: Collection[int]) -> Expr:
         layout = layouts[0]
         fields = [column(f"f{i}") for i in range(len(layout.names))]
         copied = self._needs_copy(layout)
-        ragged = self.care is Care.RAGGED and not copied
+        ragged = self.mode is Care.RAGGED and not copied
         gives_empty = layout.has_empty_strings or (not copied and (ragged or len(fields) == 1))
         results = {}
         for i, index in enumerate(indexes):
             # A guess fails on the empty string as on any surprise, so a clean file is spared the test.
-            stays = layout.has_empty_strings and not ragged and (i in strings or self.care is Care.TRUSTING)
+            stays = layout.has_empty_strings and not ragged and (i in strings or self.mode is Care.OPTIMISTIC)
             results[f"t{i}"] = self._text(fields[index], gives_empty and not stays, layout.spaced and index > 0)
         if copied:
             return select(results, self._copy(layout))
@@ -132,16 +134,16 @@ class Scan:
         return sql(
             template,
             long=_any_filled(spare),
-            last=fields[self._reach(layout) - 1],
+            last=fields[self._required_width(layout) - 1],
             filled=_any_filled(fields),
             failure=unexpected(fields[0], "BOOLEAN"),
             single=len(fields) == 1,
             second=column("f1"),
-            joined=_joined(fields),
+            joined=_concat_fields(fields),
         )
 
     def _is_row(self, layout: Layout, fields: list[Expr], read: Sequence[int]) -> Expr:
-        """False for a row of bare delimiters. One field that is filled settles it, at next to no cost."""
+        """A predicate that is false for a row of bare delimiters. One filled field decides it, at next to no cost."""
         always_filled = (
             index
             for index in (*read, *range(len(fields)))
@@ -149,7 +151,7 @@ class Scan:
         )
         witness = next(always_filled, None)
         first = fields[witness or 0]
-        trusted = self.care is Care.TRUSTING and witness is not None
+        trusted = self.mode is Care.OPTIMISTIC and witness is not None
         # To look at the other fields is to make DuckDB extract them, from every row.
         otherwise = unexpected(first, "BOOLEAN")
         if not trusted:
@@ -157,7 +159,7 @@ class Scan:
             otherwise = sql(
                 "CASE WHEN $filled THEN TRUE WHEN $joined <> '' THEN $failure ELSE $any IS NOT NULL END",
                 filled=_any_filled(fields),
-                joined=_joined(fields),
+                joined=_concat_fields(fields),
                 failure=otherwise,
                 any=function("coalesce", *(each.copy() for each in fields)),
             )
@@ -176,7 +178,7 @@ class Scan:
         if layout.file not in self._copies:
             with tempfile.TemporaryDirectory() as folder:
                 plain = replace(layout, file=Path(folder, "plain.csv"), encoding="utf-8-sig", preamble=(), spaced=False)
-                copy = self._transcode if self.care is Care.REGULAR else self._rewrite
+                copy = self._transcode if self.mode is Care.REGULAR else self._rewrite
                 self._copies[layout.file], _ = self.workspace.store(copy(layout, plain))
         return self._copies[layout.file]
 
@@ -193,7 +195,7 @@ class Scan:
         return select({f"f{i}": column(f"t{i}") for i in every}, rows)
 
     def _rewrite(self, layout: Layout, plain: Layout) -> Expr:
-        """The same, row by row."""
+        """Like `_transcode`, but row by row."""
         plain = replace(plain, delimiter=",", newline="\r\n", names=(*layout.names, ""), has_empty_strings=True)
         with plain.file.open("w", encoding="utf-8-sig", newline="") as out:
             out.writelines(_plain_line(layout, row) for row in self._checked_rows(layout))
@@ -201,22 +203,24 @@ class Scan:
 
 
 def unexpected(text: Expr, type_name: str) -> Expr:
-    """A failure that leaves the explaining to a second look at the file. Unlike `error`, it lets filters pass it."""
+    """A failure that leaves `diagnose` to explain why. Unlike `error`, it does not block filter pushdown."""
     return cast(sql("concat('unexpected CSV field ', $text)", text=text), type_name)
 
 
 def _can_skip_preamble(layout: Layout) -> bool:
-    """DuckDB loses rows in silence when the lines that it skips end in different ways or have odd quotes."""
+    """Whether DuckDB can skip the preamble. It silently loses rows when those lines end in different ways or have odd
+    quotes.
+    """
     fields = (part for line in layout.preamble for part in line.removesuffix(layout.newline).split(layout.delimiter))
     ended = all(line.endswith(layout.newline) for line in layout.preamble)
     return ended and all(re.fullmatch(r'[^"\r\n]*|"[^"\r\n]*"', part) for part in fields)
 
 
 def _any_filled(fields: Sequence[Expr]) -> Expr:
-    return sql("$joined <> ''", joined=trimmed(_joined(fields)))
+    return sql("$joined <> ''", joined=trimmed(_concat_fields(fields)))
 
 
-def _joined(fields: Sequence[Expr]) -> Expr:
+def _concat_fields(fields: Sequence[Expr]) -> Expr:
     return function("concat", *(each.copy() for each in fields))
 
 

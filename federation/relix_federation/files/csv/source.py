@@ -45,7 +45,7 @@ class CsvSource:
         for layout in scan.layouts[1:]:
             if extra := next((name for name in layout.names if name and not first.has(name)), None):
                 raise SourceError(f"{layout.file} has a column '{extra}' that {first.file} lacks; declare a schema")
-        return self._carefully(scan, lambda careful: infer(careful, options))
+        return self._run_with_fallback(scan, lambda attempt: infer(attempt, options))
 
     def row_count(self) -> int | None:
         return None
@@ -59,11 +59,11 @@ class CsvSource:
             raise SourceError(f"{self._path} has no column '{missing[0]}'")
         if not profile and scan.is_direct:
             guesses = [guess(scan, options, name, declared) for name, declared in columns]
-            readings = [reading for reading in guesses if reading]
-            if len(readings) == len(columns):
+            decoders = [decoder for decoder in guesses if decoder]
+            if len(decoders) == len(columns):
                 self._unchecked[workspace] = [*self._unchecked.get(workspace, ()), *columns]
-                return _table(scan, columns, readings)
-        return self._carefully(scan, lambda careful: self._profiled(careful, options, columns))
+                return _build_table(scan, columns, decoders)
+        return self._run_with_fallback(scan, lambda attempt: self._open_profiled(attempt, options, columns))
 
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
         if (columns := self._unchecked.pop(workspace, None)) is not None and is_unexplained(error):
@@ -78,33 +78,33 @@ class CsvSource:
                 layouts.append(layout)
                 # The first file names the columns of the rest.
                 names = names or [name for name, given in zip(column_names(layout), layout.names, strict=True) if given]
-        return Scan(workspace, layouts, names or (), options.nulls, Care.TRUSTING)
+        return Scan(workspace, layouts, names or (), options.nulls, Care.OPTIMISTIC)
 
-    def _profiled(self, scan: Scan, options: CsvOptions, columns: Declared) -> LocalTable:
-        readings = []
+    def _open_profiled(self, scan: Scan, options: CsvOptions, columns: Declared) -> LocalTable:
+        decoders = []
         heading = self._heading or likely_types(scan, options)
         for result in profile(scan, options, [Trial(*each) for each in columns], heading):
             if isinstance(result, Misfit):
                 raise result.explain()
-            readings.append(result)
-        return _table(scan, columns, readings)
+            decoders.append(result)
+        return _build_table(scan, columns, decoders)
 
-    def _carefully(self, scan: Scan, work: Callable[[Scan], _Result]) -> _Result:
+    def _run_with_fallback(self, scan: Scan, work: Callable[[Scan], _Result]) -> _Result:
         """Does work that reads every row, with the fastest scan that can read them."""
-        for care in (Care.REGULAR, Care.RAGGED, Care.REWRITTEN):
+        for mode in (Care.REGULAR, Care.RAGGED, Care.REWRITTEN):
             try:
-                return work(replace(scan, care=care))
+                return work(replace(scan, mode=mode))
             except duckdb.Error as error:
                 if not is_about_data(error):
                     raise
-                if care is Care.RAGGED:
+                if mode is Care.RAGGED:
                     scan.check_rows()
                 failure = error
         raise source_error(failure, f"{self._path} cannot be read: ") from failure
 
 
-def _table(scan: Scan, columns: Declared, readings: Sequence[Reading]) -> LocalTable:
+def _build_table(scan: Scan, columns: Declared, decoders: Sequence[Reading]) -> LocalTable:
     names = tuple(name for name, _ in columns)
     rows = scan.texts(names, string_places([declared for _, declared in columns]))
-    query = select({f"c{i}": reading.read(column(f"t{i}")) for i, reading in enumerate(readings)}, rows)
-    return LocalTable(query, names, tuple(reading.type for reading in readings), guessed=scan.care is Care.TRUSTING)
+    query = select({f"c{i}": decoder.read(column(f"t{i}")) for i, decoder in enumerate(decoders)}, rows)
+    return LocalTable(query, names, tuple(decoder.type for decoder in decoders), guessed=scan.mode is Care.OPTIMISTIC)

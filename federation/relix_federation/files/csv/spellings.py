@@ -20,27 +20,33 @@ _PLAIN_DATES = ["%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d
 
 @dataclass(frozen=True)
 class Spelling:
-    """`read` takes text with no blanks around it. It gives a number's plain text or another type's value; or NULL."""
+    """One way to write a type's values. `read` takes trimmed text, and gives a number's plain text, another type's
+    value, or NULL.
+    """
 
     option: str  # what chooses it
     read: Step
 
 
 def spellings(declared: ValueType, options: CsvOptions) -> list[Spelling]:
-    """Those that a column may have. There are two where only its values can tell."""
+    """The spellings that a column may have. There are two where only its values can decide."""
     match declared:
         case Plain.NUMBER:
-            return [Spelling(f'decimal: "{mark}"', partial(_number, mark=mark)) for mark in options.decimal or ".,"]
+            return [
+                Spelling(f'decimal: "{mark}"', partial(_parse_number, mark=mark)) for mark in options.decimal or ".,"
+            ]
         case Plain.DATE | Plain.TIMESTAMP if options.date_format:
-            read = partial(_formatted, declared=declared, format_=options.date_format)
+            read = partial(_parse_with_format, declared=declared, format_=options.date_format)
             return [Spelling(f'date_format: "{options.date_format}"', read)]
         case Plain.DATE | Plain.TIMESTAMP:
             return [
-                Spelling(f'date_format: "{order.replace(" ", "/")}"', partial(_dated, declared=declared, order=order))
+                Spelling(
+                    f'date_format: "{order.replace(" ", "/")}"', partial(_parse_date, declared=declared, order=order)
+                )
                 for order in ("%d %m %Y", "%m %d %Y")
             ]
         case Plain.TIME:
-            return [Spelling("", lambda text: texts.value_of(_clock(text), declared))]
+            return [Spelling("", lambda text: texts.value_of(_normalize_clock(text), declared))]
     return [Spelling("", lambda text: texts.value_of(text, declared))]
 
 
@@ -52,7 +58,7 @@ def grouped_number(mark: str, separators: str) -> str:
     return rf"[+−-]?(?:{'|'.join(groups)})(?:[{mark}]\d*)?"
 
 
-def _number(text: Expr, mark: str) -> Expr:
+def _parse_number(text: Expr, mark: str) -> Expr:
     other = "," if mark == "." else "."
     separators = f"{other}{_SPACES}'’"
     signed = sql(
@@ -71,7 +77,7 @@ def _number(text: Expr, mark: str) -> Expr:
     return texts.plain_number(let(signed, ungrouped))
 
 
-def _clock(text: Expr) -> Expr:
+def _normalize_clock(text: Expr) -> Expr:
     """`9:30 pm` as `21:30`, and a zone after it as `Z` or `+02:00`."""
     pattern = (
         r"(?i)^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)"
@@ -87,7 +93,7 @@ def _clock(text: Expr) -> Expr:
     return let(parts, lambda found: sql(template, **{name: field(found, name) for name in names}))
 
 
-def _dated(text: Expr, declared: ValueType, order: str) -> Expr:
+def _parse_date(text: Expr, declared: ValueType, order: str) -> Expr:
     def day(written: Expr) -> Expr:
         words = sql(
             r"""regexp_replace(regexp_replace(regexp_replace(regexp_replace(lower($written), $weekday, ''),
@@ -102,12 +108,12 @@ def _dated(text: Expr, declared: ValueType, order: str) -> Expr:
     return _with_clock(text, declared, day)
 
 
-def _formatted(text: Expr, declared: ValueType, format_: str) -> Expr:
+def _parse_with_format(text: Expr, declared: ValueType, format_: str) -> Expr:
     def parsed(written: Expr) -> Expr:
         return sql("try_strptime($written, $format)", written=written, format=format_)
 
     if any(f"%{letter}" in format_.replace("%-", "%") for letter in "HIXTc"):
-        moment = let(parsed(text), lambda found: _real(found, text, "%Y-%m-%dT%H:%M:%S.%f"))
+        moment = let(parsed(text), lambda found: _format_if_valid(found, text, "%Y-%m-%dT%H:%M:%S.%f"))
         value = _as_declared(moment, declared)
     else:
         value = _with_clock(text, declared, parsed)
@@ -117,8 +123,10 @@ def _formatted(text: Expr, declared: ValueType, format_: str) -> Expr:
     return sql("COALESCE($value, $standard)", value=value, standard=texts.value_of(text, declared))
 
 
-def _real(moment: Expr, written: Expr, form: str) -> Expr:
-    """The text of what strptime found, unless that was a word such as `epoch`, or a year of too few digits."""
+def _format_if_valid(moment: Expr, written: Expr, form: str) -> Expr:
+    """Formats the timestamp that strptime found, unless the text was a word such as `epoch`, or had a year of too few
+    digits.
+    """
     template = """CASE WHEN regexp_matches($written, '[0-9]') AND year($moment) >= 1000
                   THEN strftime(make_timestamp(epoch_us($moment)), $form) END"""
     return sql(template, written=written, moment=moment, form=form)
@@ -130,9 +138,9 @@ def _with_clock(text: Expr, declared: ValueType, day: Step) -> Expr:
 
     def joined(parts: Expr) -> Expr:
         written, clock = field(parts, "day"), field(parts, "clock")
-        date = let(day(written), lambda found: _real(found, written, "%Y-%m-%d"))
+        date = let(day(written), lambda found: _format_if_valid(found, written, "%Y-%m-%d"))
         template = "$date || CASE WHEN $written = '' THEN '' ELSE 'T' || $clock END"
-        return sql(template, date=date, written=clock, clock=_clock(clock))
+        return sql(template, date=date, written=clock, clock=_normalize_clock(clock))
 
     parts = sql("regexp_extract($text, $pattern, ['day', 'clock'])", text=text, pattern=pattern)
     return _as_declared(let(parts, joined), declared)

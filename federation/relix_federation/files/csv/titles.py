@@ -1,4 +1,6 @@
-"""Telling a title above a CSV file's header from rows of data. When in doubt they are data, so none is lost unseen."""
+"""Distinguishes a title above a CSV file's header from rows of data. Unclear rows count as data, so none is silently
+lost.
+"""
 
 from __future__ import annotations
 
@@ -80,7 +82,7 @@ def _kinds(row: Record) -> list[str]:
 
 
 def _is_text(row: Record, header: Record) -> bool:
-    """Whether it is one cell, a label with its value, a comment, or a sentence that a comma has split."""
+    """Whether the row is one cell, a label with its value, a comment, or a sentence that a comma has split."""
     cells = [cell for cell in row.fields if cell.strip()]
     if len(cells) == 1 or _LABEL.match(cells[0]):
         return True

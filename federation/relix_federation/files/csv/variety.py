@@ -20,7 +20,7 @@ from relix_federation.reading.scalars import NO_MONTHS, measured, too_wide
 from relix_federation.reading.templates import Step, column, held_as, select, sql
 
 _DATED = (Plain.DATE, Plain.TIMESTAMP)
-_CONSULTED_ROWS = 1000
+_SAMPLE_ROWS = 1000
 _HUGE = r"[+-]?[\d.,]+[eE][+-]?0*[1-9]\d{4,}"
 _AS_TEXT = ". Round the numbers in the file; or, to read them as text, declare the column as STRING in a schema"
 
@@ -33,12 +33,12 @@ class Misfit(Exception):
 
 
 class TooWide(Misfit):
-    """Its values are numbers, but no one type holds them all."""
+    """A column's values are numbers, but no one type holds them all."""
 
 
 @dataclass
 class Variety:
-    """One column, of which some values may not be in the language's own form."""
+    """Detects the spelling of one column, of which some values may not be in the language's own form."""
 
     scan: Scan
     options: CsvOptions
@@ -46,35 +46,37 @@ class Variety:
     declared: ValueType
     heading: Declared
 
-    def reading(self) -> Reading:
-        """Raises Misfit unless the values have just one reading."""
+    def build_decoder(self) -> Reading:
+        """Builds the column's decoder. Raises InvalidColumn unless the values can be read in just one way."""
         distinct = sql("SELECT DISTINCT v FROM $values WHERE v IS NOT NULL", values=self._values)
         first, last = self._spellings[0], self._spellings[-1]
         both = select({"v": VALUE, "a": first.read(VALUE), "b": last.read(VALUE)}, distinct)
         with kept(self.scan.workspace, both) as table:
-            survey = """SELECT count(a) = count(*), count(b) = count(*), bool_or($a <> $b),
+            profile_query = """SELECT count(a) = count(*), count(b) = count(*), bool_or($a <> $b),
                                count(DISTINCT NULLIF(regexp_extract(v, $currency), '')) FROM $table"""
             a, b = (texts.number_display(column(n)) if self.declared is Plain.NUMBER else column(n) for n in "ab")
-            first_fits, last_fits, differ, currencies = self._row(sql(survey, a=a, b=b, currency=CURRENCY, table=table))
+            first_fits, last_fits, differ, currencies = self._row(
+                sql(profile_query, a=a, b=b, currency=CURRENCY, table=table)
+            )
             if not (first_fits or last_fits):
                 if self.declared is Plain.NUMBER and (huge := self._first(partial(texts.matches, pattern=_HUGE))):
                     raise TooWide(lambda: SourceError(f"{self._at(huge)} has over {MAX_DIGITS} digits{_AS_TEXT}"))
-                raise Misfit(self._no_reading)
+                raise Misfit(self._no_spelling_error)
             if currencies > 1:
-                raise Misfit(self._several_currencies)
+                raise Misfit(self._currency_error)
             if first_fits and last_fits and differ:
-                raise Misfit(self._two_readings)
+                raise Misfit(self._ambiguity_error)
             chosen, plain = (first, column("a")) if first_fits else (last, column("b"))
             if self.declared is not Plain.NUMBER:
-                return Reading(self.declared, chosen.read).after(_bare)
+                return Reading(self.declared, chosen.read).after(_trim_to_null)
             widths = {"whole": texts.whole_digits(plain), "scale": texts.scale_digits(plain)}
             type_ = self.number_type(*self._row(sql("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
-        return Reading(type_, lambda text: held_as(chosen.read(text), type_)).after(_bare)
+        return Reading(type_, lambda text: held_as(chosen.read(text), type_)).after(_trim_to_null)
 
     def number_type(self, whole: int | None, scale: int | None) -> Exact:
         type_ = measured(whole, scale)
         if type_.precision > MAX_DIGITS:
-            raise TooWide(partial(self._too_wide, type_))
+            raise TooWide(partial(self._too_wide_error, type_))
         return type_
 
     def points_are_decimal(self) -> bool:
@@ -87,30 +89,34 @@ class Variety:
 
     @cached_property
     def _values(self) -> Expr:
-        return select({"v": _bare(column("t0"))}, self.scan.texts([self.name]))
+        return select({"v": _trim_to_null(column("t0"))}, self.scan.texts([self.name]))
 
     def _others_have_decimal_commas(self) -> bool:
-        """That casts doubt on this column's points, but never settles them: each column has its own spelling."""
+        """Whether other columns use decimal commas. That makes this column's points ambiguous, but never decides them:
+        each column has its own spelling.
+        """
         names = [name for name, declared in self.heading if declared is Plain.NUMBER and name != self.name]
         if not names:
             return False
         top = sql(
             "SELECT DISTINCT unnest($fields) AS v FROM (SELECT * FROM $rows LIMIT $most)",
-            fields=[_bare(column(f"t{i}")) for i in range(len(names))],
+            fields=[_trim_to_null(column(f"t{i}")) for i in range(len(names))],
             rows=self.scan.texts(names),
-            most=_CONSULTED_ROWS,
+            most=_SAMPLE_ROWS,
         )
         point, comma = (spelling.read(VALUE) for spelling in self._spellings)
-        survey = "SELECT bool_or($comma IS NOT NULL AND $point IS NULL) FROM $top"
-        return bool(self._row(sql(survey, point=point, comma=comma, top=top))[0])
+        profile_query = "SELECT bool_or($comma IS NOT NULL AND $point IS NULL) FROM $top"
+        return bool(self._row(sql(profile_query, point=point, comma=comma, top=top))[0])
 
     def _row(self, query: Expr) -> tuple[int, ...]:
         return self.scan.workspace.run(query).fetchall()[0]
 
-    def _first(self, test: Step) -> str | None:
-        """The first value that passes a test."""
+    def _first(self, predicate: Step) -> str | None:
+        """The first value that satisfies a predicate."""
         query = sql(
-            "SELECT v FROM $values WHERE v IS NOT NULL AND $test LIMIT 1", values=self._values, test=test(VALUE)
+            "SELECT v FROM $values WHERE v IS NOT NULL AND $predicate LIMIT 1",
+            values=self._values,
+            predicate=predicate(VALUE),
         )
         return next((text for (text,) in self.scan.workspace.run(query).fetchall()), None)
 
@@ -118,7 +124,7 @@ class Variety:
         assert text is not None
         return f"{self.scan.place_of(self.name, text)}: '{text[:80]}'"
 
-    def _no_reading(self) -> SourceError:
+    def _no_spelling_error(self) -> SourceError:
         first, last = self._spellings[0], self._spellings[-1]
         template = "COALESCE($a, $b) IS NULL"
         if unread := self._first(lambda v: sql(template, a=first.read(v), b=last.read(v))):
@@ -142,7 +148,7 @@ class Variety:
             f' with decimal: "{self.options.decimal}"' if self.declared is Plain.NUMBER and self.options.decimal else ""
         )
 
-    def _too_wide(self, type_: Exact) -> SourceError:
+    def _too_wide_error(self, type_: Exact) -> SourceError:
         digits, most = (
             (texts.whole_digits, type_.whole) if type_.whole > type_.scale else (texts.scale_digits, type_.scale)
         )
@@ -153,7 +159,7 @@ class Variety:
         place = self._at(widest) if widest else self.scan.layouts[0].file
         return SourceError(too_wide(f"{place}: the column {self.name}", type_.whole, type_.scale) + _AS_TEXT)
 
-    def _two_readings(self) -> SourceError:
+    def _ambiguity_error(self) -> SourceError:
         first, last = self._spellings
 
         def differs(text: Expr) -> Expr:
@@ -165,7 +171,7 @@ class Variety:
         choices = f"{first.option} or {last.option}".replace("/", mark)
         return SourceError(f"{self._at(text)} can be read in two ways; say which with {choices}")
 
-    def _several_currencies(self) -> SourceError:
+    def _currency_error(self) -> SourceError:
         def sign(text: Expr) -> Expr:
             return sql("NULLIF(regexp_extract($text, $currency), '')", text=text, currency=CURRENCY)
 
@@ -174,7 +180,7 @@ class Variety:
         return SourceError(f"{self._at(other)} is in another currency than '{one}'; declare the column as STRING")
 
 
-def _bare(text: Expr) -> Expr:
+def _trim_to_null(text: Expr) -> Expr:
     return sql("NULLIF($trimmed, '')", trimmed=texts.trimmed(text))
 
 

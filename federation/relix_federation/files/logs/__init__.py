@@ -1,1 +1,1 @@
-"""The access logs of web servers."""
+"""Web server access logs: a file and a format string in, typed columns out."""

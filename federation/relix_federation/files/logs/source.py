@@ -30,7 +30,7 @@ _BEFORE_LINE = "\nin the log line: "
 
 
 class LogSource:
-    """`locate` gives the file, and may have to fetch it. `shown` is what messages call it."""
+    """An access log source. `locate` gives the file, and may have to fetch it. `shown` is its name in messages."""
 
     def __init__(self, locate: Callable[[], Path], shown: str, format: LogFormat, skip: bool) -> None:
         self._locate = locate
@@ -48,9 +48,9 @@ class LogSource:
         columns = self.heading(workspace) if columns is None else columns
         check_gzip(self._locate())
         read = [each for each in self._format.fields if any(name.lower() in each.columns for name, _ in columns)]
-        rows = self._fields(read)
+        rows = self._extract_fields(read)
         try:
-            values = [self._value(workspace, rows, read, name.lower(), declared) for name, declared in columns]
+            values = [self._decode_column(workspace, rows, read, name.lower(), declared) for name, declared in columns]
         except duckdb.Error as error:
             self.diagnose(workspace, error)
             if is_about_data(error):
@@ -78,7 +78,7 @@ class LogSource:
     def _failure(self, *reason: Expr | str) -> Expr:
         return fail(self._shown, *reason, _BEFORE_LINE, _LINE)
 
-    def _fields(self, read: list[Field]) -> Expr:
+    def _extract_fields(self, read: list[Field]) -> Expr:
         """The lines that match, each with the text of the fields that are `read` as f0, f1, …"""
         names = [f"f{i}" for i in range(len(read))]
         # One pass both matches and extracts: `whole` is empty for a line that does not match.
@@ -105,15 +105,15 @@ class LogSource:
         fields = {name: field(column("found"), name) for name in names}
         return select({"line": _LINE, **fields}, matched).where(fits, copy=False)
 
-    def _value(
+    def _decode_column(
         self, workspace: Workspace, rows: Expr, read: list[Field], name: str, declared: ValueType
     ) -> tuple[Expr, ValueType]:
         own = _TYPES.get(name, Plain.STRING)
         type_ = own if declared is Plain.ANY else declared
         source = self._format.field_of(name)
         if source is None:
-            settled = type_ if is_final(type_) else Plain.NULL
-            return held_as(exp.Null(), settled), settled
+            resolved = type_ if is_final(type_) else Plain.NULL
+            return held_as(exp.Null(), resolved), resolved
         written = column(f"f{read.index(source)}")
         if source.columns == REQUEST_PARTS:
             written = let(sql("string_split($request, ' ')", request=written), lambda words: _request_part(words, name))
@@ -121,7 +121,7 @@ class LogSource:
         if type_ is Plain.STRING:
             return let(text, _unescape), type_
         if type_ is Plain.TIMESTAMP:
-            value, what = _moment(written), "time"
+            value, what = _parse_timestamp(written), "time"
         elif type_ is not Plain.NUMBER:
             raise SourceError(
                 f"a log's {name} can be a STRING, a NUMBER or a TIMESTAMP, but no {kind_of(type_).upper()}"
@@ -134,8 +134,8 @@ class LogSource:
             value = held_as(sql(template, text=written, digits=texts.matches(written, r"\d{1,18}")), type_)
         else:
             plain = NumericText(doubles=False).plain(text)
-            reading = number_reading(workspace, select({VALUE.name: plain}, rows), name, doubles=False)
-            value, type_, what = let(plain, reading.read), reading.type, "number"
+            decoder = number_reading(workspace, select({VALUE.name: plain}, rows), name, doubles=False)
+            value, type_, what = let(plain, decoder.read), decoder.type, "number"
         failure = self._failure(f": {name} holds '", sql("left($text, 80)", text=written), f"', which is not a {what}")
         template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
         return sql(template, value=value, text=text, failure=failure), type_
@@ -160,8 +160,8 @@ def _request_part(words: Expr, name: str) -> Expr:
     return sql(template, words=words)
 
 
-def _moment(text: Expr) -> Expr:
-    """From `05/Jan/2025:23:30:00 -0200`, or from ISO 8601."""
+def _parse_timestamp(text: Expr) -> Expr:
+    """Parses a timestamp such as `05/Jan/2025:23:30:00 -0200`, or one in ISO 8601."""
     template = """CASE WHEN $local THEN try_strptime(left($text, 20), '%d/%b/%Y:%H:%M:%S') - to_minutes(
         CAST(substr($text, 22, 3) AS INT) * 60 + CAST(substr($text, 22, 1) || right($text, 2) AS INT)) ELSE $iso END"""
     local = texts.matches(text, r"\d\d/[A-Za-z]{3}/[1-9]\d{3}:\d\d:\d\d:\d\d [+-](?:[01]\d|2[0-3])[0-5]\d")
