@@ -1,4 +1,4 @@
-"""Everything that Relix raises."""
+"""The errors and warnings that Relix raises, with their source locations."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-_WIDEST_EXCERPT = 160
+_MAX_EXCERPT_WIDTH = 160
 
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of a script: `text[start:end]`. `file` is None for text that came from no file."""
+    """A range of a script: `text[start:end]`. `file` is None for text that came from no file."""
 
     text: str = field(repr=False)
     start: int
@@ -36,8 +36,8 @@ class Span:
         """The line of text, cut to a readable width, and the carets that go under it."""
         offset = self.column - 1
         line = self.text[self.start - offset :].split("\n", 1)[0].rstrip("\r").replace("\t", " ")
-        skipped = max(0, offset - _WIDEST_EXCERPT // 2) if len(line) > _WIDEST_EXCERPT else 0
-        line, offset = line[skipped : skipped + _WIDEST_EXCERPT], offset - skipped
+        skipped = max(0, offset - _MAX_EXCERPT_WIDTH // 2) if len(line) > _MAX_EXCERPT_WIDTH else 0
+        line, offset = line[skipped : skipped + _MAX_EXCERPT_WIDTH], offset - skipped
         return line, " " * offset + "^" * max(1, min(self.end - self.start, len(line) - offset))
 
 
@@ -46,7 +46,7 @@ class RelixError(Exception):
 
 
 class ScriptError(RelixError):
-    """A fault in Relix text or in a built expression. `line` and `column` count from 1, and are None without text."""
+    """An error in Relix text or in a built expression. `line` and `column` count from 1, and are None without text."""
 
     def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
         super().__init__(message)
@@ -61,12 +61,12 @@ class ScriptError(RelixError):
 
     @property
     def line(self) -> int | None:
-        """The line on which the fault starts."""
+        """The line on which the error starts."""
         return self.span.line if self.span else None
 
     @property
     def column(self) -> int | None:
-        """The character of that line at which it starts."""
+        """The character of that line at which the error starts."""
         return self.span.column if self.span else None
 
     def __str__(self) -> str:
@@ -89,11 +89,11 @@ class Mistake(AnalysisError):
 
 
 class RelixWarning(UserWarning):
-    """Something is allowed, but is probably a slip."""
+    """A warning about something that is allowed, but is probably a mistake."""
 
 
 class UnboundedRelationError(RelixError):
-    """An endless relation stands where all of its rows would be needed."""
+    """An unbounded relation stands where all of its rows would be needed."""
 
 
 class QueryExecutionError(RelixError):
@@ -110,7 +110,7 @@ class EnvironmentFault(QueryExecutionError):
 
 
 def expect(holds: bool, rule: str, given: object) -> None:
-    """Refuses a caller's argument. Only its type is told, since its value may be a secret."""
+    """Refuses a caller's argument. Only its type is reported, since its value may be a secret."""
     if not holds:
         raise AnalysisError(f"{rule}, not {'None' if given is None else a_or_an(type(given).__name__)}")
 
@@ -133,7 +133,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
 
 @contextmanager
 def located(span: Span | None) -> Iterator[None]:
-    """Gives its place to an error that has none."""
+    """Gives `span` to an AnalysisError that has no location."""
     try:
         yield
     except AnalysisError as error:

@@ -1,1 +1,3 @@
-"""The tree: its nodes, their types and the one traversal."""
+"""The relational algebra tree: node classes, types and traversals. The parser and the Python API build it; all later
+stages read it.
+"""

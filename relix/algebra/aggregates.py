@@ -1,4 +1,4 @@
-"""The aggregates' names, and γ with grouping sets."""
+"""Aggregate functions' names and arities, and γ with grouping sets."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ SYNONYMS = {
 
 
 def fault_of(item: AggregateItem) -> str | None:
-    """What is wrong with an aggregate's form, whatever it reads."""
+    """The error message for a malformed aggregate call, or None. It does not depend on the input."""
     function, given, wanted = item.function, len(item.arguments), ARITIES[item.function]
     if function == "GROUPING" and not given:
         return "GROUPING needs a key"
@@ -63,7 +63,7 @@ class KeySets(Node):
 
 @node
 class GroupingSets(Grouped):
-    """A γ that has key sets. It is no `Aggregate`, whose laws do not hold for it."""
+    """A γ with grouping sets. It is not an `Aggregate`, whose rewrite rules do not hold for it."""
 
     keys: tuple[Item | KeySets, ...]
     aggregates: tuple[AggregateItem, ...]

@@ -1,4 +1,4 @@
-"""What the engine reports about rewriting, planning and running."""
+"""Events: the engine's reports about rewriting, planning and running."""
 
 from __future__ import annotations
 
@@ -35,5 +35,5 @@ Listener = Callable[[Event], object]
 
 
 def by_stage(events: Iterable[Event]) -> tuple[Event, ...]:
-    """A query that is sent with keys is only settled once the run is under way."""
+    """Sorts events by stage, since a query with a dynamic filter is only final once the run is under way."""
     return tuple(sorted(events, key=lambda event: ("OPTIMIZE", "PLAN", "EXECUTE").index(event.stage)))

@@ -34,7 +34,7 @@ class Frame(NamedTuple):
 
     @property
     def last_rows(self) -> int | None:
-        """The n of `n ROWS`, if that is what it says."""
+        """The n of `n ROWS`, if the frame has that shape."""
         back = self.start.distance
         trails = (self.unit, self.start.kind, self.end) == ("ROWS", "PRECEDING", CURRENT)
         return int(back) + 1 if trails and isinstance(back, Decimal) and back < MOST_ROWS and not back % 1 else None

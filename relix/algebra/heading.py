@@ -1,4 +1,4 @@
-"""A relation's columns, and what a name refers to among them."""
+"""Headings: a relation's columns, and the lookup of names among them."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class Heading:
         return "?" if self.open else "{" + ",".join(f"{c.name}:{c.type.code}" for c in self.columns) + "}"
 
     def position(self, name: str) -> int | None:
-        """Where the column of that name is: the one spelled exactly so, else the first that differs only in case."""
+        """The position of the column of that name: an exact match, else the first that differs only in case."""
         exact, folded = self._positions
         return exact[name] if name in exact else folded.get(name.lower())
 
@@ -74,7 +74,7 @@ class Heading:
         return Heading(columns, self.open, frozenset([origin] if self.open else []))
 
     def with_columns(self, columns: Iterable[Column]) -> Heading:
-        """Other columns, as open as these."""
+        """A heading with other columns, which is open if this one is."""
         return Heading(tuple(columns), self.open, self.open_origins)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The operators that SQL cannot say: recursion, graphs, solvers, ROLL and provenance."""
+"""In-engine operators, which SQL cannot express: recursion, graphs, solvers, ROLL and provenance."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class InEngine(Rel):
 
 @node
 class Loop(InEngine):
-    """`step` reads what has been computed so far as `name`."""
+    """FIX or ITERATE. The recursive `step` reads the rows computed so far as `name`."""
 
     name: str
     base: Rel
@@ -29,7 +29,7 @@ class Loop(InEngine):
 
 @node
 class Recur(Rel):
-    """The name of the nearest loop around it that is so called. Analysis sets `heading`, to that of the loop's base.
+    """A reference to the nearest enclosing loop of that name. Analysis sets `heading`, to that of the loop's base.
 
     `owner` tells apart the arguments of steps that are still being built in Python.
     """
@@ -46,24 +46,24 @@ class Fix(Loop):
 
 @node
 class Stop(Node):
-    """When an ITERATE ends."""
+    """The stop condition of an ITERATE."""
 
     rounds: int
 
 
 @node
 class Rounds(Stop):
-    """After exactly that many rounds."""
+    """Stops after exactly `rounds` rounds."""
 
 
 @node
 class UntilStable(Stop):
-    """When a round changes nothing, within that many."""
+    """Stops when a round changes nothing, within `rounds` rounds."""
 
 
 @node
 class UntilConverged(Stop):
-    """When, for each key, a round moves no column by more than `within`."""
+    """Stops when, for each key, a round moves no column by more than `within`."""
 
     columns: tuple[str, ...]
     within: Decimal
@@ -72,7 +72,7 @@ class UntilConverged(Stop):
 
 @node
 class Iterate(Loop):
-    """Each round's rows replace the last."""
+    """ITERATE: each round's rows replace those of the round before."""
 
     stop: Stop
 
@@ -132,7 +132,7 @@ class Equation(Node):
 
 @node
 class Start(Node):
-    """Where the search for an unknown begins."""
+    """The initial value in the search for an unknown."""
 
     column: str
     value: Scalar

@@ -1,4 +1,4 @@
-"""Where the names of loops are in scope."""
+"""The scope of loop names: finds, binds and replaces references to FIX and ITERATE."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from relix.algebra.subqueries import operands_of, with_operands
 
 
 def free_mentions(root: Rel) -> frozenset[Recur]:
-    """The mentions in `root` of loops around it."""
+    """The references in `root` to enclosing loops."""
 
-    def judge(relation: Rel) -> frozenset[Recur]:
+    def derive(relation: Rel) -> frozenset[Recur]:
         if isinstance(relation, Recur):
             return frozenset([relation])
         if isinstance(relation, Loop):
@@ -21,11 +21,11 @@ def free_mentions(root: Rel) -> frozenset[Recur]:
             return free_mentions(relation.base).union(outer)
         return frozenset[Recur]().union(*map(free_mentions, operands_of(relation)))
 
-    return derived(root, "_free_mentions", judge, operands_of)
+    return derived(root, "_free_mentions", derive, operands_of)
 
 
 def with_name_taken(name: str, step: Rel) -> Rel:
-    """`step` with `name` meaning its loop. A loop inside it was built first, and has taken its own name already."""
+    """Binds `name` in `step` to its loop. An inner loop was built first, and has bound its own name already."""
 
     def mention(node: Node) -> Node:
         meant = isinstance(node, Name) and len(node.parts) == 1 and node.parts[0].lower() == name.lower()
@@ -43,14 +43,14 @@ def mentions(relation: Rel, loop: Loop) -> bool:
 
 
 def towards_mentions(relation: Rel, loop: Loop) -> list[Rel]:
-    """The inputs and subqueries of a part of the loop's step that lead to a mention of the loop."""
-    return [each for each in operands_of(relation)[: 1 if _hides(relation, loop) else None] if mentions(each, loop)]
+    """The inputs and subqueries of a part of the loop's step that contain a reference to the loop."""
+    return [each for each in operands_of(relation)[: 1 if _shadows(relation, loop) else None] if mentions(each, loop)]
 
 
 def with_mentions(
     loop: Loop, change: Callable[[Recur], Rel], rebuilt: Callable[[Rel], Rel] = lambda each: each
 ) -> Loop:
-    """`loop` with each mention of its name changed. `rebuilt` gets each operator above one."""
+    """Applies `change` to each reference to `loop`, and `rebuilt` to each operator above one."""
     new: dict[int, Rel] = {}
     for each in postorder(loop.step, lambda relation: towards_mentions(relation, loop)):
         if isinstance(each, Recur):
@@ -58,12 +58,12 @@ def with_mentions(
         else:
             # Only these: the same object may also stand where another loop hides the name.
             parts = operands_of(each)
-            reached = len(parts) if not _hides(each, loop) else 1
+            reached = len(parts) if not _shadows(each, loop) else 1
             operands = [new.get(id(part), part) if at < reached else part for at, part in enumerate(parts)]
             new[id(each)] = rebuilt(with_operands(each, operands))
     step = new[id(loop.step)]
     return loop if step is loop.step else loop.replace(step=step)
 
 
-def _hides(relation: Rel, loop: Loop) -> bool:
+def _shadows(relation: Rel, loop: Loop) -> bool:
     return isinstance(relation, Loop) and relation.name.lower() == loop.name.lower()

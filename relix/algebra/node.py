@@ -62,13 +62,13 @@ class Node:
         return f"{type(self).__qualname__}({', '.join(shown)})"
 
     def _values(self) -> list[Any]:
-        return [self.__dict__[name] for name in _compared(self)]
+        return [self.__dict__[name] for name in _compared_fields(self)]
 
     def __hash__(self) -> int:
         return self.__dict__["_hash"]  # type: ignore[no-any-return]
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (type(other) is type(self) and hash(other) == hash(self) and _same(self, other))
+        return self is other or (type(other) is type(self) and hash(other) == hash(self) and _are_equal(self, other))
 
     @cached_property
     def children(self) -> tuple[Node, ...]:
@@ -79,7 +79,7 @@ class Node:
     def map_children(self, change: Callable[[Any], Node]) -> Self:
         """This node with `change` applied to each child; the same object if nothing changes."""
         changed: dict[str, Any] = {}
-        for name in _compared(self):
+        for name in _compared_fields(self):
             old = self.__dict__[name]
             if type(old) is tuple:
                 parts = tuple(change(part) if _is_child(part) else part for part in old)
@@ -100,13 +100,13 @@ def _is_child(value: object) -> bool:
 _COMPARED: dict[type, tuple[str, ...]] = {}
 
 
-def _compared(of: Node) -> tuple[str, ...]:
+def _compared_fields(of: Node) -> tuple[str, ...]:
     if type(of) not in _COMPARED:
         _COMPARED[type(of)] = tuple(each.name for each in dataclasses.fields(of) if each.compare)
     return _COMPARED[type(of)]
 
 
-def _same(left: object, right: object) -> bool:
+def _are_equal(left: object, right: object) -> bool:
     pending = [(left, right)]
     seen: set[tuple[int, int]] = set()
     while pending:
@@ -147,28 +147,28 @@ def postorder(root: T, below: Callable[[T], Iterable[T]] = children_of) -> Itera
             yield stack.pop()[0]
 
 
-def fold(root: T, step: Callable[[T, list[R]], R], below: Callable[[T], Iterable[T]] = children_of) -> R:
-    """Computes bottom-up: `step` gets each node with the results for what is `below` it."""
+def fold(root: T, visit: Callable[[T, list[R]], R], below: Callable[[T], Iterable[T]] = children_of) -> R:
+    """Computes bottom-up: `visit` gets each node with the results for what is `below` it."""
     results: dict[int, R] = {}
     for each in postorder(root, below):
-        results[id(each)] = step(each, [results[id(child)] for child in below(each)])
+        results[id(each)] = visit(each, [results[id(child)] for child in below(each)])
     return results[id(root)]
 
 
 N = TypeVar("N", bound=Node)
 
 
-def transform(root: N, step: Callable[[Node], Node], below: Callable[[Any], Iterable[Any]] = children_of) -> N:
-    """Rebuilds bottom-up: `step` gets each node with its children already replaced. Sharing is kept."""
+def transform(root: N, visit: Callable[[Node], Node], below: Callable[[Any], Iterable[Any]] = children_of) -> N:
+    """Rebuilds bottom-up: `visit` gets each node with its children already replaced. Sharing is kept."""
     new: dict[int, Node] = {}
     for each in postorder(root, below):
-        new[id(each)] = step(each.map_children(lambda child: new.get(id(child), child)))
+        new[id(each)] = visit(each.map_children(lambda child: new.get(id(child), child)))
     return new[id(root)]  # type: ignore[return-value]
 
 
-def derived(root: N, key: str, step: Callable[[N], R], below: Callable[[N], Iterable[N]] = children_of) -> R:
-    """A property of a node that follows from those `below` it: computed once, bottom-up, and kept on the node."""
+def derived(root: N, key: str, visit: Callable[[N], R], below: Callable[[N], Iterable[N]] = children_of) -> R:
+    """Derives a node's property from the nodes `below` it: computed once, bottom-up, and cached on the node."""
     if key not in root.__dict__:
         for each in postorder(root, lambda parent: [child for child in below(parent) if key not in child.__dict__]):
-            each.__dict__[key] = step(each)
+            each.__dict__[key] = visit(each)
     return root.__dict__[key]  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""The body of a table function with a call's relations in the place of its relation parameters."""
+"""Table function expansion: substitutes a call's relations for the relation parameters in the body."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ _BODIES: WeakValueDictionary[tuple[TableDef, tuple[Rel, ...]], Rel] = WeakValueD
 
 
 @node
-class _Column(Argument):
+class _PassedColumn(Argument):
     """A passed relation's column, which has the type that the parameter declares and is checked to fit it."""
 
 
 def passed_column(value: Scalar) -> Scalar:
     """The column itself, if `value` is one of a passed relation."""
-    return value.value if isinstance(value, _Column) and value.value else value
+    return value.value if isinstance(value, _PassedColumn) and value.value else value
 
 
 def body_of(call: TableCall) -> Rel:
@@ -35,32 +35,35 @@ def body_of(call: TableCall) -> Rel:
 
     def shared(_: Rel) -> Rel:
         key = function, call.relations
-        return _BODIES.get(key) or _BODIES.setdefault(key, _filled(*key))
+        return _BODIES.get(key) or _BODIES.setdefault(key, _substitute_relations(*key))
 
     return derived(call, "_body", shared, lambda _: ())
 
 
-def _filled(function: TableDef, relations: tuple[Rel, ...]) -> Rel:
-    given = {each: _as_declared(each, passed) for each, passed in zip(function.relations, relations, strict=True)}
+def _substitute_relations(function: TableDef, relations: tuple[Rel, ...]) -> Rel:
+    given = {
+        each: _project_declared_columns(each, passed)
+        for each, passed in zip(function.relations, relations, strict=True)
+    }
 
     def fill(relation: Rel) -> Rel:
         symbol = relation.symbol if isinstance(relation, Name) else None
         return given[symbol] if isinstance(symbol, RelationParameter) else relation
 
     outer_loops = {mention.name.lower() for each in relations for mention in free_mentions(each)}
-    return _rebuilt(_without_loops_called(outer_loops, function.body), fill)
+    return _transform_relations(_rename_loops(outer_loops, function.body), fill)
 
 
-def _as_declared(parameter: RelationParameter, passed: Rel) -> Rel:
+def _project_declared_columns(parameter: RelationParameter, passed: Rel) -> Rel:
     columns = (
-        Item(_Column(f"{parameter.name}.{each.name}", each.type, "", Ref((each.name,))), each.name)
+        Item(_PassedColumn(f"{parameter.name}.{each.name}", each.type, "", Ref((each.name,))), each.name)
         for each in parameter.heading.columns
     )
     return Rename(Project(passed, tuple(columns)), parameter.name)
 
 
-def _without_loops_called(names: set[str], body: Rel) -> Rel:
-    """A loop of the body would take the mentions of a caller's loop that has its name."""
+def _rename_loops(names: set[str], body: Rel) -> Rel:
+    """Renames the body's loops of these names, which would capture references to a caller's loop."""
     if not names:
         return body
     own = (each.name for each in postorder(body, operands_of) if isinstance(each, Loop))
@@ -72,8 +75,8 @@ def _without_loops_called(names: set[str], body: Rel) -> Rel:
         name = loop.name + suffix
         return with_mentions(loop, lambda each: Rename(Recur(name, each.heading), each.name)).replace(name=name)
 
-    return _rebuilt(body, renamed)
+    return _transform_relations(body, renamed)
 
 
-def _rebuilt(root: Rel, change: Callable[[Rel], Rel]) -> Rel:
+def _transform_relations(root: Rel, change: Callable[[Rel], Rel]) -> Rel:
     return fold(root, lambda relation, operands: change(with_operands(relation, operands)), operands_of)

@@ -76,7 +76,9 @@ class SortKey(Node):
 
 @node
 class AggregateItem(Node):
-    """`function` is a key of `aggregates.ARITIES`. `COUNT(*)` has no arguments. `where` is the test of its FILTER."""
+    """An aggregate call. `function` is a key of `aggregates.ARITIES`, and `where` the predicate of its FILTER.
+    `COUNT(*)` has no arguments.
+    """
 
     function: str
     arguments: tuple[Scalar, ...]
@@ -87,7 +89,7 @@ class AggregateItem(Node):
 
     @property
     def is_bare(self) -> bool:
-        """Whether it has no DISTINCT, ORDER BY or FILTER."""
+        """Whether the call has no DISTINCT, ORDER BY or FILTER."""
         return not (self.distinct or self.order or self.where)
 
 
@@ -101,7 +103,9 @@ class Name(Rel):
 
 @node
 class TableCall(Rel):
-    """Analysis moves the arguments that name relations to `relations`, and notes their `places` among all."""
+    """A table function's call. Analysis moves the arguments that name relations to `relations`, and notes their
+    `places` among all.
+    """
 
     parts: tuple[str, ...]
     arguments: tuple[Scalar, ...]

@@ -1,4 +1,4 @@
-"""Values and tests."""
+"""Scalar expression nodes: values and predicates."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Scalar(Node):
 
 @node
 class Test(Scalar):
-    """TRUE, FALSE or UNKNOWN. Only a test may be a condition; as a value it is a BOOLEAN."""
+    """A predicate: TRUE, FALSE or UNKNOWN. Only a predicate may be a condition; as a value it is a BOOLEAN."""
 
 
 @node
@@ -66,7 +66,7 @@ class Argument(Scalar):
 
     @property
     def key(self) -> tuple[str, str]:
-        """What its value is kept under."""
+        """The key under which the argument's value is stored."""
         return self.owner, self.name.lower()
 
 
@@ -146,7 +146,7 @@ class Not(Test):
 
 @node
 class Connective(Test):
-    """Two terms or more, evaluated left to right. `(a ∧ b) ∧ c` is one node; `a ∧ (b ∧ c)` is two."""
+    """∧ or ∨ of two operands or more, evaluated left to right. `(a ∧ b) ∧ c` is one node; `a ∧ (b ∧ c)` is two."""
 
     terms: tuple[Scalar, ...]
 
@@ -167,16 +167,16 @@ class Or(Connective):
     pass
 
 
-# A bare boolean is no condition, so these stand for the constant tests.
+# A bare boolean is no condition, so these stand for the constant predicates.
 ALWAYS = Compare(Literal(Decimal(1)), "=", Literal(Decimal(1)))
 NEVER = Compare(Literal(Decimal(1)), "=", Literal(Decimal(0)))
 
 MIRRORED = {"=": "=", "≠": "≠", "<": ">", "≤": "≥", ">": "<", "≥": "≤"}
 
 
-def conjuncts(test: Scalar) -> list[Scalar]:
-    """The terms of a conjunction, however it is nested, left to right."""
-    found, pending = [], [test]
+def conjuncts(predicate: Scalar) -> list[Scalar]:
+    """The conjuncts of a predicate, however they are nested, left to right."""
+    found, pending = [], [predicate]
     while pending:
         term = pending.pop()
         if isinstance(term, And):

@@ -1,4 +1,4 @@
-"""Forms of the language that stand for other nodes. Text and method calls both build them here."""
+"""Desugaring of CASE, CAST, IS DISTINCT FROM and USING, shared by the parser and the Python API."""
 
 from __future__ import annotations
 
@@ -49,8 +49,8 @@ def distinct_from(left: Scalar, right: Scalar, negated: bool = False, span: Span
     return Compare(Call(("IsDistinct",), (left, right), span=span), "=", Literal(not negated), span=span)
 
 
-def is_distinct_from(test: object) -> bool:
-    match test:
+def is_distinct_from(predicate: object) -> bool:
+    match predicate:
         case Compare(Call(("IsDistinct",), (_, _)), "=", Literal(bool())):
             return True
     return False

@@ -1,4 +1,4 @@
-"""Tests that stand for plain comparisons. Text and method calls both build them here."""
+"""Desugaring of predicates, such as BETWEEN, into plain comparisons, shared by the parser and the Python API."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from relix.algebra.short_forms import distinct_from
 from relix.errors import ParseError, Span
 
 # A short form writes its operand out again, so forms inside one another would double at every step.
-_MOST_PARTS = 50_000
+_MAX_NODES = 50_000
 
 
 def check_repeats(operands: Sequence[Scalar], times: int, span: Span | None) -> None:
-    if (times - 1) * sum(_size(each) - 1 for each in operands) > _MOST_PARTS:
-        message = f"written out for each of its comparisons, this has more than {_MOST_PARTS:,} parts"
+    if (times - 1) * sum(_size(each) - 1 for each in operands) > _MAX_NODES:
+        message = f"written out for each of its comparisons, this has more than {_MAX_NODES:,} parts"
         raise ParseError(message, span, "compute what is compared once, in a π below")
 
 
@@ -45,21 +45,21 @@ def is_truth(operand: Scalar, truth: bool | None, negated: bool, span: Span | No
     return IsNull(operand if is_boolean else Compare(operand, "=", Literal(True), span=span), negated, span=span)
 
 
-def any_or_all(tests: Sequence[Scalar], every: bool, span: Span | None = None) -> Scalar:
-    if len(tests) > 1:
-        return (And if every else Or)(tuple(tests), span=span)
-    return tests[0] if tests else ALWAYS if every else NEVER
+def any_or_all(predicates: Sequence[Scalar], every: bool, span: Span | None = None) -> Scalar:
+    if len(predicates) > 1:
+        return (And if every else Or)(tuple(predicates), span=span)
+    return predicates[0] if predicates else ALWAYS if every else NEVER
 
 
 def compare_rows(left: Sequence[Scalar], operator: str, right: Sequence[Scalar], span: Span | None = None) -> Scalar:
-    """Rows of one width, compared from the left as words are in a dictionary."""
+    """Compares two rows of one width lexicographically."""
     equal = [Compare(a, "=", b, span=span) for a, b in zip(left, right, strict=True)]
     if operator in ("=", "≠"):
         same = And(tuple(equal), span=span)
         return same if operator == "=" else Not(same, span=span)
     check_repeats([*left, *right], 2, span)
     strict = "<" if operator in ("<", "≤") else ">"
-    test: Scalar = Compare(left[-1], operator, right[-1], span=span)
+    predicate: Scalar = Compare(left[-1], operator, right[-1], span=span)
     for tie in reversed(equal[:-1]):
-        test = Or((tie.replace(operator=strict), And((tie, test), span=span)), span=span)
-    return test
+        predicate = Or((tie.replace(operator=strict), And((tie, predicate), span=span)), span=span)
+    return predicate

@@ -1,4 +1,4 @@
-"""Relations inside expressions, which may read the row around them."""
+"""Subqueries: relations inside expressions, which may be correlated with the outer row."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ class Restored(Unary):
 
 
 def subqueries_in(part: Node) -> tuple[Subquery, ...]:
-    """Those of an expression, or of an operator's clause, without the ones in their relations."""
+    """The subqueries of an expression, or of an operator's clause, without those nested in their relations."""
     if not part.children and not isinstance(part, Subquery):
         return ()
     return derived(part, "_subqueries", _find_subqueries, lambda _: ())

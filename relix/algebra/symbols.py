@@ -1,4 +1,6 @@
-"""What names are bound to. Strings keep their `${NAME}` placeholders: those are filled when a query runs."""
+"""Symbols: the things that names are bound to. Strings keep their `${NAME}` placeholders, which are filled when a query
+runs.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +39,7 @@ FILE_KINDS = ("csv", "log", "clf", "gedcom")
 
 @dataclass(frozen=True)
 class HttpColumn:
-    """Where a column of an http source comes from: a path `at` in each record, or what the request was given."""
+    """The origin of an http source's column: a path `at` in each record, or an input of the request."""
 
     name: str
     is_input: bool = False
@@ -54,7 +56,7 @@ class HttpColumn:
 
 @dataclass(frozen=True)
 class Statistics:
-    """What is known of a table without reading it. Column names are as in its heading; unknown is absent or None."""
+    """Table statistics, known without reading it. Column names are as in its heading; unknown is absent or None."""
 
     row_count: int | None = None
     keys: tuple[tuple[str, ...], ...] = ()
@@ -103,7 +105,7 @@ class InlineTable(Table):
 
 @node
 class RelationParameter(Table):
-    """In the body of a `def`: whatever relation a call gives at this `place` among its arguments."""
+    """A parameter in the body of a `def`: the relation that a call gives at this `place` among its arguments."""
 
     place: int
 
@@ -117,7 +119,7 @@ class SystemTable(Table):
 
 @node
 class HeldTable(Table):
-    """Rows in memory, which a program gave or a run left."""
+    """A table in memory, which a program gave or a run left."""
 
     rows: Any = field(repr=False)
 
@@ -156,12 +158,12 @@ class ConnectionTable(Table):
     connection: Connection
     table: str = field(repr=False)
     declared: bool = True  # False if the heading came from the catalog or a snapshot
-    is_query: bool = False  # `table` is the user's own SQL
+    is_query: bool = False  # `table` is raw SQL
 
 
 @node
 class ClusterFile(ConnectionTable):
-    """Parquet that the session's cluster reads. `table` is its path."""
+    """Parquet that the session's Spark reads. `table` is its path."""
 
     base_dir: str = ""
     ordered: bool = True  # a folder's rows are not

@@ -1,4 +1,4 @@
-"""The language's types. How a value is held at run time is `relix_dialects.types`."""
+"""The language's types. Their physical types are in `relix_dialects.types`."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ ARITHMETIC: dict[tuple[Type, str, Type], ScalarType] = {
 
 
 def readings(left: Type, operator: str, right: Type) -> list[tuple[Type, Type]]:
-    """The legal ways to take two operands: as they are, or with text read as the temporal value that it spells."""
+    """The legal coercions of two operands: none, or text read as the temporal value that it spells."""
     if (left, operator, right) in ARITHMETIC:
         return [(left, right)]
     lefts, rights = (TEMPORAL if side is STRING else (side,) for side in (left, right))

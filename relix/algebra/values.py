@@ -1,4 +1,4 @@
-"""Values as Python holds them: their types, their display text, and reading temporal text."""
+"""Python representations of values: their types, their display text, and the parsing of temporal text."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _DURATION = re.compile(
     rf"(?:T(?=.)(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.[0-9]{{1,9}})?)S)?)?",
     re.IGNORECASE,
 )
-_FORMS = {
+_FORMATS = {
     DATE: (_DATE, "yyyy-mm-dd"),
     TIME: (_TIME, "hh:mm or hh:mm:ss"),
     TIMESTAMP: (rf"{_DATE}T{_TIME}(?:Z|[+-][0-9]{{2}}:[0-9]{{2}})?", "yyyy-mm-ddThh:mm:ssZ"),
@@ -51,7 +51,7 @@ def read_temporal(type_: ScalarType, text: str) -> date | time | datetime | time
     try:
         if type_ is DURATION:
             return _read_duration(text)
-        pattern, form = _FORMS[type_]
+        pattern, form = _FORMATS[type_]
         if not re.fullmatch(pattern, text):
             raise ValueError(f"write it as {form}")
         if type_ is TIMESTAMP:
@@ -94,18 +94,20 @@ def display(value: object) -> str:
             text = format(value, "f")
             return "0" if value == 0 else text.rstrip("0").rstrip(".") if "." in text else text
         case datetime():
-            return f"{value.date().isoformat()}T{_clock(value.time())}Z"
+            return f"{value.date().isoformat()}T{_display_time(value.time())}Z"
         case time():
-            return _clock(value) if value.second or value.microsecond else value.isoformat("minutes")
+            return _display_time(value) if value.second or value.microsecond else value.isoformat("minutes")
         case timedelta():
-            return _duration(value)
+            return _display_duration(value)
         case list() | dict():
-            return _nested(value)
+            return _display_nested(value)
     return str(value)
 
 
-def _nested(root: object) -> str:
-    """In a loop, as a TREE has any depth. A string displays as itself, so brackets can wait among the values."""
+def _display_nested(root: object) -> str:
+    """Displays an array or struct in a loop, as a TREE has any depth. A string displays as itself, so brackets can wait
+    among the values.
+    """
     texts, pending = [], [root]
     while pending:
         value = pending.pop()
@@ -120,13 +122,13 @@ def _nested(root: object) -> str:
     return "".join(texts)
 
 
-def _clock(value: time) -> str:
+def _display_time(value: time) -> str:
     if not value.microsecond:
         return value.isoformat("seconds")
     return value.isoformat("microseconds" if value.microsecond % 1000 else "milliseconds")
 
 
-def _duration(value: timedelta) -> str:
+def _display_duration(value: timedelta) -> str:
     total = value // timedelta(microseconds=1)
     minutes, microseconds = divmod(abs(total), 60_000_000)
     amounts = (*divmod(minutes, 60), Decimal(microseconds).scaleb(-6))

@@ -1,1 +1,1 @@
-"""Rules that improve a tree without changing its answer."""
+"""The logical optimizer: takes a bound tree and gives a cheaper one with the same answer, and the rules that fired."""

@@ -1,4 +1,4 @@
-"""The laws for values. Each gets an expression whose parts are simplified already."""
+"""Arithmetic simplification rules. Each gets an expression whose operands are simplified already."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from relix.rewrite.numbers import PLACES, Numbers
 from relix.rewrite.rules import rule
 
 _EXACT = Context(prec=MAX_PREC)
-_MOST_DIGITS = 38
+_MAX_DIGITS = 38
 
 
-def _computed(left: Decimal, operator: str, right: Decimal) -> Decimal | None:
+def _compute(left: Decimal, operator: str, right: Decimal) -> Decimal | None:
     """The exact result, unless working it out is a run error."""
     if operator != "/":
         result = {"+": _EXACT.add, "-": _EXACT.subtract, "*": _EXACT.multiply}[operator](left, right)
@@ -30,7 +30,7 @@ def _computed(left: Decimal, operator: str, right: Decimal) -> Decimal | None:
     else:
         return None
     plain = format(result.normalize(_EXACT), "f")
-    return Decimal(plain) if sum(map(str.isdigit, plain.lstrip("-0"))) <= _MOST_DIGITS else None
+    return Decimal(plain) if sum(map(str.isdigit, plain.lstrip("-0"))) <= _MAX_DIGITS else None
 
 
 def constant_number(root: Scalar) -> Decimal | None:
@@ -46,7 +46,7 @@ def constant_number(root: Scalar) -> Decimal | None:
             case Negate(), [Decimal() as number]:
                 known[scalar] = number.copy_negate()
             case Arithmetic(operator=operator), [Decimal() as left, Decimal() as right]:
-                known[scalar] = _computed(left, operator, right)
+                known[scalar] = _compute(left, operator, right)
             case _:
                 known[scalar] = None
     return known[root]
@@ -57,7 +57,7 @@ def fold_arithmetic(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
     """2 * 3 = 6"""
     left, right = value_of(scalar.left), value_of(scalar.right)
     if isinstance(left, Decimal) and isinstance(right, Decimal):
-        result = _computed(left, scalar.operator, right)
+        result = _compute(left, scalar.operator, right)
         return None if result is None else constant(result)
     if isinstance(left, date) and isinstance(right, timedelta):
         start = left if isinstance(left, datetime) else datetime.combine(left, time(), UTC)
@@ -77,35 +77,35 @@ def fold_concatenation(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
     return None
 
 
-def _beside(scalar: Arithmetic, number: int, operator: str, also_on_right: str = "") -> Scalar | None:
+def _other_operand(scalar: Arithmetic, number: int, operator: str, also_on_right: str = "") -> Scalar | None:
     """The x of `x op number` or `number op x`."""
-    if scalar.operator in (operator, also_on_right) and _is(scalar.right, number):
+    if scalar.operator in (operator, also_on_right) and _equals_number(scalar.right, number):
         return scalar.left
-    return scalar.right if scalar.operator == operator and _is(scalar.left, number) else None
+    return scalar.right if scalar.operator == operator and _equals_number(scalar.left, number) else None
 
 
-def _is(scalar: Scalar, number: int) -> bool:
+def _equals_number(scalar: Scalar, number: int) -> bool:
     return isinstance(value := value_of(scalar), Decimal) and value == number
 
 
 @rule("EXPR-003", "dropped the adding of 0", Arithmetic)
 def add_zero(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
     """x ± 0 = 0 + x = x"""
-    x = _beside(scalar, 0, "+", "-")
+    x = _other_operand(scalar, 0, "+", "-")
     return x if x and numbers(x) else None
 
 
 @rule("EXPR-004", "dropped a factor of 1", Arithmetic)
 def times_one(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
     """x * 1 = 1 * x = x; and x / 1 = x where the division would round nothing."""
-    x = _beside(scalar, 1, "*", "/")
+    x = _other_operand(scalar, 1, "*", "/")
     return x if x and (known := numbers(x)) and (scalar.operator == "*" or known.short) else None
 
 
 @rule("EXPR-005", "made a product with 0 a 0", Arithmetic)
 def times_zero(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
     """x * 0 = 0 * x = 0, unless x could be NULL or NaN."""
-    x = _beside(scalar, 0, "*")
+    x = _other_operand(scalar, 0, "*")
     return constant(0) if x and (known := numbers(x)) and known.exact and known.present else None
 
 
@@ -127,7 +127,7 @@ def gather_literals(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
     x, literal = (inner.right, inner.left) if value_of(inner.right) is None else (inner.left, inner.right)
     first, second = value_of(literal), value_of(scalar.right)
     if isinstance(first, Decimal) and isinstance(second, Decimal) and (known := numbers(x)) and known.exact:
-        result = _computed(first, operator, second)
+        result = _compute(first, operator, second)
         return None if result is None else Arithmetic(x, operator, constant(result), span=scalar.span)
     return None
 

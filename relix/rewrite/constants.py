@@ -30,24 +30,24 @@ def is_constant(scalar: Scalar) -> bool:
     return value_of(scalar) is not None or (isinstance(scalar, Parameter | Argument) and scalar.value is not None)
 
 
-def truth_of(test: Scalar) -> bool | None:
+def truth_of(predicate: Scalar) -> bool | None:
     """The answer to a comparison between two literals of one type."""
-    if not isinstance(test, Compare) or (left := value_of(test.left)) is None:
+    if not isinstance(predicate, Compare) or (left := value_of(predicate.left)) is None:
         return None
-    right = value_of(test.right)
-    return COMPARISONS[test.operator](left, right) if type(left) is type(right) else None
+    right = value_of(predicate.right)
+    return COMPARISONS[predicate.operator](left, right) if type(left) is type(right) else None
 
 
-def as_bound(test: Scalar) -> tuple[Ref, str, Scalar] | None:
+def as_bound(predicate: Scalar) -> tuple[Ref, str, Scalar] | None:
     """`x op c`, whichever way round it is written."""
-    if isinstance(test, Compare):
-        if isinstance(test.left, Ref) and is_constant(test.right):
-            return test.left, test.operator, test.right
-        if isinstance(test.right, Ref) and is_constant(test.left):
-            return test.right, MIRRORED[test.operator], test.left
+    if isinstance(predicate, Compare):
+        if isinstance(predicate.left, Ref) and is_constant(predicate.right):
+            return predicate.left, predicate.operator, predicate.right
+        if isinstance(predicate.right, Ref) and is_constant(predicate.left):
+            return predicate.right, MIRRORED[predicate.operator], predicate.left
     return None
 
 
-def equals_constant(test: Scalar) -> bool:
-    bound = as_bound(test)
+def equals_constant(predicate: Scalar) -> bool:
+    bound = as_bound(predicate)
     return bound is not None and bound[1] == "="

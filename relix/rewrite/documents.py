@@ -1,4 +1,4 @@
-"""Which input of a join a test reads, where one is schema-on-read and only names can tell."""
+"""Filter pushdown at a join with a schema-on-read input, where only names can show which input a predicate reads."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from relix.rewrite.references import refs_of, without_suffix
 LEFT, RIGHT = 0, 1
 
 
-def side_read(test: Scalar, left: Heading, right: Heading) -> int | None:
-    """The input over which the test, as written, means the same on every row. None if in doubt."""
-    sides = {_side_of(ref, left, right) for ref in refs_of(test)}
+def side_read(predicate: Scalar, left: Heading, right: Heading) -> int | None:
+    """The input over which the predicate, as written, means the same on every row. None if in doubt."""
+    sides = {_side_of(ref, left, right) for ref in refs_of(predicate)}
     return sides.pop() if len(sides) == 1 else None
 
 

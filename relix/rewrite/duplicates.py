@@ -12,7 +12,7 @@ from relix.rewrite.rules import Query, rule
 
 
 @rule("AGG-001", "dropped a γ whose groups are single rows", Aggregate)
-def regroup(outer: Aggregate, query: Query) -> Rel | None:
+def regroup(outer: Aggregate, context: Query) -> Rel | None:
     """γ k, s (γ k, SUM(x) → s (R)) = γ k, SUM(x) → s (R)"""
     inner = outer.input
     if outer.aggregates or not isinstance(inner, Aggregate):
@@ -25,22 +25,22 @@ def regroup(outer: Aggregate, query: Query) -> Rel | None:
 
 
 @rule("DIST-001", "dropped a δ of a set", Distinct)
-def distinct_of_set(distinct: Distinct, query: Query) -> Rel | None:
+def distinct_of_set(distinct: Distinct, context: Query) -> Rel | None:
     """δ R = R, where R is a set"""
     return distinct.input if is_set(distinct.input) else None
 
 
 @rule("DIST-002", "dropped a δ under a γ that ignores duplicates", Aggregate)
-def distinct_under_grouping(aggregate: Aggregate, query: Query) -> Rel | None:
+def distinct_under_grouping(aggregate: Aggregate, context: Query) -> Rel | None:
     """γ k, MAX(x) (δ R) = γ k, MAX(x) (R), also with σ, π, ρ and τ between"""
     if any(each.function not in ("MIN", "MAX") for each in aggregate.aggregates):
         return None
     between: list[Rel] = [aggregate]
     source = aggregate.input
-    while isinstance(source, Select | Project | Rename | Sort) and source not in query.shared:
+    while isinstance(source, Select | Project | Rename | Sort) and source not in context.shared:
         between.append(source)
         source = source.input
-    if not isinstance(source, Distinct) or source in query.shared:
+    if not isinstance(source, Distinct) or source in context.shared:
         return None
     if not all(is_repeatable(scalar) for operator in between for scalar in scalars_of(operator)):
         return None
@@ -51,7 +51,7 @@ def distinct_under_grouping(aggregate: Aggregate, query: Query) -> Rel | None:
 
 
 @rule("SORT-001", "dropped a τ of rows already in that order", Sort)
-def sort_of_sorted(sort: Sort, query: Query) -> Rel | None:
+def sort_of_sorted(sort: Sort, context: Query) -> Rel | None:
     """τ a (τ a, b R) = τ a, b R, as the sort is stable"""
     prefix = order_of(sort.input)[: len(sort.keys)]
     return sort.input if prefix and prefix == order_of(sort) and all(map(is_repeatable, sort.keys)) else None

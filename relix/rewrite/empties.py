@@ -35,13 +35,13 @@ def empty(like: Rel) -> Rel:
 
 
 @rule("EMPTY-001", "found that a σ keeps no row", Select)
-def false_selection(select: Select, query: Query) -> Rel | None:
+def false_selection(select: Select, context: Query) -> Rel | None:
     """σ false (R) = ∅"""
     return empty(select.input) if select.where is not NEVER and truth_of(select.where) is False else None
 
 
 @rule("EMPTY-002", "found that an operator over ∅ gives no row", Rel)
-def over_empty(relation: Rel, query: Query) -> Rel | None:
+def over_empty(relation: Rel, context: Query) -> Rel | None:
     """π l (∅) = ∅, R ⨝ ∅ = ∅, and so on"""
     empties = [is_empty(each) for each in relation.inputs]
     if not any(empties) or is_empty(relation) or not _gives_nothing(relation, empties):
@@ -74,7 +74,7 @@ def _gives_nothing(relation: Rel, empties: list[bool]) -> bool:
 
 
 @rule("EMPTY-003", "dropped ∅ from ⊎", SetOperation)
-def append_nothing(operation: SetOperation, query: Query) -> Rel | None:
+def append_nothing(operation: SetOperation, context: Query) -> Rel | None:
     """R ⊎ ∅ = R. The first operand stays, as it names the columns."""
     first, *rest = operation.operands
     if operation.kind is not SetKind.UNION_ALL or not any(map(is_empty, rest)):

@@ -1,4 +1,4 @@
-"""What can be proved of a relation's rows. Of an operator not named here, nothing can."""
+"""Row facts: provable properties of a relation, such as uniqueness and order. An operator not named here has none."""
 
 from __future__ import annotations
 
@@ -44,12 +44,12 @@ Order = tuple[tuple[int | Scalar, tuple[bool, bool]], ...]
 
 
 def _through(*kinds: type[Unary]) -> Callable[[Rel], tuple[Rel, ...]]:
-    """What is below, for a fact that only these operators take from their input."""
+    """The `below` function for a fact that only these operators inherit from their input."""
     return lambda relation: (relation.input,) if isinstance(relation, kinds) else ()
 
 
 def subject_of(root: Rel) -> str:
-    """The first relation that it names, to say where a rule fired."""
+    """The first relation that the tree names, to say where a rule fired."""
 
     def find(relation: Rel) -> str:
         if isinstance(relation, Name | TableCall):
@@ -70,9 +70,9 @@ def is_empty(relation: Rel) -> bool:
 
 
 def is_set(root: Rel) -> bool:
-    """Whether no two of its rows can be the same."""
+    """Whether the relation is provably free of duplicate rows."""
 
-    def judge(relation: Rel) -> bool:
+    def derive(relation: Rel) -> bool:
         match relation:
             case Aggregate() | ForAll() | Distinct() | Divide() | Truth() | Graph() | Loop() | Cover():
                 return True
@@ -90,7 +90,7 @@ def is_set(root: Rel) -> bool:
                 return kind.filters and is_set(left)
         return False
 
-    return derived(root, "_set", judge, inputs_of)
+    return derived(root, "_set", derive, inputs_of)
 
 
 def as_set(relation: Rel) -> Rel:
@@ -102,25 +102,25 @@ def is_endless_generator(relation: Rel) -> bool:
 
 
 def reads_endless(root: Rel) -> bool:
-    """Whether an endless generator or a ROLL is in it, so that changing a test could remove what stops that."""
+    """Whether the tree has an unbounded generator or a ROLL, whose stop a changed predicate could remove."""
 
-    def judge(relation: Rel) -> bool:
+    def derive(relation: Rel) -> bool:
         return is_endless_generator(relation) or isinstance(relation, Roll) or any(map(reads_endless, reads(relation)))
 
-    return derived(root, "_reads_endless", judge, reads)
+    return derived(root, "_reads_endless", derive, reads)
 
 
 def may_fail(root: Rel) -> bool:
-    """Whether an expression somewhere in it `can_fail`."""
+    """Whether an expression somewhere in the tree `can_fail`."""
 
-    def judge(relation: Rel) -> bool:
+    def derive(relation: Rel) -> bool:
         return any(map(may_fail, reads(relation))) or any(can_fail(s, scope_of(relation)) for s in scalars_of(relation))
 
-    return derived(root, "_may_fail", judge, reads)
+    return derived(root, "_may_fail", derive, reads)
 
 
 def sure_heading(relation: Rel) -> Heading:
-    """The heading to judge an operator's tests by: with ANY for a NUMBER that may only have been guessed."""
+    """The heading to judge an operator's predicates by: with ANY for a NUMBER that may only have been guessed."""
     scope = scope_of(relation)
     if not any(map(_guesses_numbers, relation.inputs)):
         return scope
@@ -128,9 +128,9 @@ def sure_heading(relation: Rel) -> Heading:
 
 
 def _guesses_numbers(root: Rel) -> bool:
-    """Whether it may have a column made by arithmetic through ANY, which is typed NUMBER whatever comes out."""
+    """Whether the tree may have a column made by arithmetic through ANY, which is typed NUMBER whatever comes out."""
 
-    def judge(relation: Rel) -> bool:
+    def derive(relation: Rel) -> bool:
         if isinstance(relation, Project | Grouped | Window | Rolling):
             scope = scope_of(relation)
             parts = (part for scalar in scalars_of(relation) for part in postorder(scalar))
@@ -140,11 +140,11 @@ def _guesses_numbers(root: Rel) -> bool:
                 return True
         return any(map(_guesses_numbers, reads(relation)))
 
-    return derived(root, "_guesses", judge, reads)
+    return derived(root, "_guesses", derive, reads)
 
 
 def most_rows(root: Rel) -> int | None:
-    """The count of the λ that it ends in, π and ρ aside."""
+    """The count of the λ at the top of the tree, π and ρ aside."""
 
     def find(relation: Rel) -> int | None:
         if isinstance(relation, Limit) or (isinstance(relation, Top) and not relation.per and not relation.with_ties):
@@ -155,7 +155,7 @@ def most_rows(root: Rel) -> int | None:
 
 
 def order_of(root: Rel) -> Order:
-    """The keys that its rows are known to be sorted by."""
+    """The keys that a relation's rows are known to be sorted by."""
 
     def find(relation: Rel) -> Order:
         match relation:
@@ -166,15 +166,15 @@ def order_of(root: Rel) -> Order:
             case Select() | Limit() | Distinct():
                 return order_of(relation.input)
             case Rename(source) if order_of(source):
-                return _order_kept(order_of(source), list(range(len(heading_of(source).columns))))
+                return _project_order(order_of(source), list(range(len(heading_of(source).columns))))
             case Project(source) if order_of(source):
-                return _order_kept(order_of(source), copied_columns(relation))
+                return _project_order(order_of(source), copied_columns(relation))
         return ()
 
     return derived(root, "_order_keys", find, _through(Select, Limit, Distinct, Rename, Project))
 
 
-def _order_kept(order: Order, sources: list[int | None]) -> Order:
+def _project_order(order: Order, sources: list[int | None]) -> Order:
     kept = []
     for key, direction in order:
         if not isinstance(key, int) or key not in sources:

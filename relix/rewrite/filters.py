@@ -1,4 +1,4 @@
-"""Tests on their way down a tree."""
+"""Conjuncts as filter pushdown moves them down a tree."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from relix.rewrite.references import refs_of, spelling, substituted, target_of
 class Term:
     """One conjunct as it was written, with the struct fields that each of its `refs` reads."""
 
-    test: Scalar
+    predicate: Scalar
     refs: tuple[Ref, ...]
     paths: tuple[tuple[str, ...], ...]
     can_fail: bool
@@ -25,42 +25,42 @@ class Term:
 
 
 class Filter(NamedTuple):
-    """A conjunct, and where its references lead in the heading that it has reached.
+    """A conjunct, and the positions of its columns in the heading that it has reached.
 
-    It travels by position, and is spelled again only where it stops. With no `columns` it stays where it is.
+    It moves by position, and its references are rewritten only where it stops. With no `columns` it does not move.
     """
 
-    term: Term
+    conjunct: Term
     columns: tuple[int, ...]
 
-    def spelled(self, heading: Heading) -> Scalar | None:
-        """The test over `heading`. None if a path cannot be written there."""
+    def try_predicate(self, heading: Heading) -> Scalar | None:
+        """The predicate over `heading`. None if a path cannot be written there."""
         spellings = {}
-        for ref, position, path in zip(self.term.refs, self.columns, self.term.paths, strict=True):
+        for ref, position, path in zip(self.conjunct.refs, self.columns, self.conjunct.paths, strict=True):
             if (found := spelling(ref, (position, path), heading)) is None:
                 return None
             spellings[ref] = found
-        return substituted(self.term.test, spellings)
+        return substituted(self.conjunct.predicate, spellings)
 
-    def test(self, heading: Heading) -> Scalar:
-        """The test over the heading that it has reached."""
-        test = self.spelled(heading)
-        assert test is not None
-        return test
+    def predicate(self, heading: Heading) -> Scalar:
+        """The predicate over the heading that it has reached."""
+        predicate = self.try_predicate(heading)
+        assert predicate is not None
+        return predicate
 
-    def moved(self, positions: Mapping[int, int], heading: Heading) -> Filter | None:
+    def remap(self, positions: Mapping[int, int], heading: Heading) -> Filter | None:
         """This filter over `heading`, if `positions` has all of its columns there."""
         try:
-            moved = Filter(self.term, tuple([positions[column] for column in self.columns]))
+            moved = Filter(self.conjunct, tuple([positions[column] for column in self.columns]))
         except KeyError:
             return None
-        return None if any(self.term.paths) and moved.spelled(heading) is None else moved
+        return None if any(self.conjunct.paths) and moved.try_predicate(heading) is None else moved
 
 
-def filter_of(test: Scalar, heading: Heading) -> Filter:
+def filter_of(predicate: Scalar, heading: Heading) -> Filter:
     # A subquery stays where it is, like a random draw: it names the row around it by qualifiers that hold only there.
-    repeatable = is_repeatable(test) and not subqueries_in(test)
-    refs = refs_of(test) if repeatable and not heading.open else ()
+    repeatable = is_repeatable(predicate) and not subqueries_in(predicate)
+    refs = refs_of(predicate) if repeatable and not heading.open else ()
     targets = [target_of(ref, heading) for ref in refs]
-    term = Term(test, refs, tuple(path for _, path in targets), can_fail(test, heading), repeatable)
-    return Filter(term, tuple(position for position, _ in targets))
+    conjunct = Term(predicate, refs, tuple(path for _, path in targets), can_fail(predicate, heading), repeatable)
+    return Filter(conjunct, tuple(position for position, _ in targets))

@@ -1,4 +1,4 @@
-"""What the tests at a join say about its kind and about each of its inputs."""
+"""Inference from the predicates at a join: outer join simplification, constant propagation and implied filters."""
 
 from __future__ import annotations
 
@@ -49,21 +49,24 @@ def strengthened(kind: JoinKind, above: list[Filter], left_width: int) -> JoinKi
     left, right = _KEEPS.get(kind, (False, False))
     if not left and not right:
         return kind
-    rejected = {column < left_width for each in above for column in _rejecting_null(each)}
+    rejected = {column < left_width for each in above for column in _null_rejected_columns(each)}
     return _KIND_KEEPING[left and False not in rejected, right and True not in rejected]
 
 
-def _rejecting_null(above: Filter) -> set[int]:
-    """The columns in which NULL cannot satisfy the test."""
-    places: dict[Scalar, int] = dict(zip(above.term.refs, above.columns, strict=True))
-    test = above.term.test
-    arms = test.terms if isinstance(test, Or) else (test,)
-    found = [{places[ref] for term in conjuncts(arm) for ref in _strict(term) if ref in places} for arm in arms]
+def _null_rejected_columns(above: Filter) -> set[int]:
+    """The columns in which NULL cannot satisfy the predicate."""
+    places: dict[Scalar, int] = dict(zip(above.conjunct.refs, above.columns, strict=True))
+    predicate = above.conjunct.predicate
+    arms = predicate.terms if isinstance(predicate, Or) else (predicate,)
+    found = [
+        {places[ref] for conjunct in conjuncts(arm) for ref in _strict_operands(conjunct) if ref in places}
+        for arm in arms
+    ]
     return set.intersection(*found)
 
 
-def _strict(test: Scalar) -> list[Scalar]:
-    match test:
+def _strict_operands(predicate: Scalar) -> list[Scalar]:
+    match predicate:
         case Compare(a, _, b) | Like(a, b):
             return [a, b]
         # NULL ∉ an empty set or array.
@@ -74,20 +77,20 @@ def _strict(test: Scalar) -> list[Scalar]:
     return []
 
 
-def transferred(tests: list[Filter], both: Heading, left_width: int) -> Iterator[Filter]:
+def transferred(predicates: list[Filter], both: Heading, left_width: int) -> Iterator[Filter]:
     """EQ-001: `A.x = B.y` and `A.x = c` give `B.y = c`."""
-    pins = [(each.columns[0], bound[2]) for each in tests if _is_plain(each, 1) and (bound := _equality(each))]
+    pins = [(each.columns[0], bound[2]) for each in predicates if _is_plain(each, 1) and (bound := _equality(each))]
     pinned = {column for column, _ in pins}
-    for each in tests if pins else ():
-        match each.term.test:
+    for each in predicates if pins else ():
+        match each.conjunct.predicate:
             case Compare(Ref(), "=", Ref()) if _is_plain(each, 2):
                 x, y = each.columns
                 type_ = both.columns[x].type
                 # Text can equal a date without being equal to other text for that date.
                 alike = isinstance(type_, ScalarType) and type_ is not ANY and type_ == both.columns[y].type
                 if alike and (x < left_width) != (y < left_width):
-                    test = each.test(both)
-                    for ref in refs_of(test):
+                    predicate = each.predicate(both)
+                    for ref in refs_of(predicate):
                         mine = column_of(ref, both)
                         values = (value for column, value in pins if column == (y if mine == x else x))
                         if mine not in pinned:
@@ -95,24 +98,24 @@ def transferred(tests: list[Filter], both: Heading, left_width: int) -> Iterator
 
 
 def _is_plain(each: Filter, columns: int) -> bool:
-    return len(each.columns) == columns and not any(each.term.paths)
+    return len(each.columns) == columns and not any(each.conjunct.paths)
 
 
 def _equality(each: Filter) -> tuple[Ref, str, Scalar] | None:
-    bound = as_bound(each.term.test)
+    bound = as_bound(each.conjunct.predicate)
     return bound if bound and bound[1] == "=" else None
 
 
 def implied(either: Filter, both: Heading, side: Mapping[int, int]) -> Filter | None:
-    """What a disjunction over both inputs says of one: `(a ∧ p) ∨ (b ∧ q)` gives `a ∨ b`."""
-    if not side or not either.columns or not isinstance(either.term.test, Or):
+    """Derives a filter on one input from a disjunction over both: `(a ∧ p) ∨ (b ∧ q)` gives `a ∨ b`."""
+    if not side or not either.columns or not isinstance(either.conjunct.predicate, Or):
         return None
-    test = either.test(both)
-    assert isinstance(test, Or)
+    predicate = either.predicate(both)
+    assert isinstance(predicate, Or)
     arms = []
-    for arm in test.terms:
-        own = [term for term in conjuncts(arm) if columns_read([term], both) <= side.keys()]
-        own = [term for term in own if not (either.term.can_fail and can_fail(term, both))]
+    for arm in predicate.terms:
+        own = [conjunct for conjunct in conjuncts(arm) if columns_read([conjunct], both) <= side.keys()]
+        own = [conjunct for conjunct in own if not (either.conjunct.can_fail and can_fail(conjunct, both))]
         if not own:
             return None
         arms.append(conjunction(own))
@@ -121,13 +124,13 @@ def implied(either: Filter, both: Heading, side: Mapping[int, int]) -> Filter | 
 
 
 def fits_condition(each: Filter, both: Heading) -> bool:
-    """Whether a test may join a condition.
+    """Whether a predicate may become part of a join condition.
 
-    A part of one may be worked out on a row that has no partner. And there, `id = id` is refused as a slip.
+    A conjunct there may be evaluated on a row that has no match, and `id = id` is refused as a mistake.
     """
-    if not each.columns or each.term.can_fail:
+    if not each.columns or each.conjunct.can_fail:
         return False
-    for part in postorder(each.test(both)):
+    for part in postorder(each.predicate(both)):
         match part:
             case Compare(Ref() as a, _, Ref() as b) if target_of(a, both) == target_of(b, both):
                 return False

@@ -1,4 +1,4 @@
-"""Rules that take λ towards the rows."""
+"""Limit pushdown: rules that move λ towards the tables."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from relix.rewrite.facts import most_rows
 from relix.rewrite.rules import Query, rule
 
 
-def _below(limit: Limit) -> Rel | None:
+def _push_below(limit: Limit) -> Rel | None:
     operator = limit.input
     # Meeting an earlier λ would save nothing.
     if most_rows(operator) is not None:
@@ -18,19 +18,19 @@ def _below(limit: Limit) -> Rel | None:
 
 
 @rule("LIM-001", "moved λ below π", Limit, over=Project)
-def limit_below_projection(limit: Limit, query: Query) -> Rel | None:
+def limit_below_projection(limit: Limit, context: Query) -> Rel | None:
     """λ n (π l R) = π l (λ n R)"""
-    return _below(limit)
+    return _push_below(limit)
 
 
 @rule("LIM-002", "moved λ below ρ", Limit, over=Rename)
-def limit_below_rename(limit: Limit, query: Query) -> Rel | None:
+def limit_below_rename(limit: Limit, context: Query) -> Rel | None:
     """λ n (ρ R) = ρ (λ n R)"""
-    return _below(limit)
+    return _push_below(limit)
 
 
 @rule("LIM-003", "made λ over τ a TOP", Limit, over=Sort)
-def top(limit: Limit, query: Query) -> Rel | None:
+def top(limit: Limit, context: Query) -> Rel | None:
     """λ m, n (τ k R) = TOP m, n k (R)"""
     sort = limit.input
     assert isinstance(sort, Sort)
@@ -38,7 +38,7 @@ def top(limit: Limit, query: Query) -> Rel | None:
 
 
 @rule("LIM-004", "put λ on each side of ⊎", Limit, over=SetOperation)
-def limit_each_side(limit: Limit, query: Query) -> Rel | None:
+def limit_each_side(limit: Limit, context: Query) -> Rel | None:
     """λ m, n (A ⊎ B) = λ m, n (λ m + n (A) ⊎ λ m + n (B))"""
     union, count = limit.input, limit.offset + limit.count
     assert isinstance(union, SetOperation)
@@ -49,8 +49,8 @@ def limit_each_side(limit: Limit, query: Query) -> Rel | None:
 
 
 @rule("LIM-005", "moved λ below SOLVE", Limit, over=Solve)
-def limit_below_solve(limit: Limit, query: Query) -> Rel | None:
+def limit_below_solve(limit: Limit, context: Query) -> Rel | None:
     """λ n (SOLVE e R) = SOLVE e (λ n R), without PER. With an offset, an error would give its row another number."""
     solve = limit.input
     assert isinstance(solve, Solve)
-    return None if solve.per or limit.offset else _below(limit)
+    return None if solve.per or limit.offset else _push_below(limit)

@@ -1,4 +1,4 @@
-"""What is known of a number before any row is read. Most laws of arithmetic hold only for some."""
+"""Number facts: what is known of a number before any row is read. Most arithmetic rules hold only for some numbers."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ PLACES = 10
 
 
 class Number(NamedTuple):
-    """What holds on every row. False means unknown."""
+    """The facts that hold of a number on every row. False means unknown."""
 
     exact: bool = False  # not floating point
     short: bool = False  # exact, and dividing would not round it
@@ -38,7 +38,7 @@ class Number(NamedTuple):
 
 
 class Numbers:
-    """Judges the expressions of one operator."""
+    """Infers number facts for the expressions of one operator."""
 
     def __init__(self, operator: Rel) -> None:
         self._operator = operator
@@ -46,23 +46,23 @@ class Numbers:
         self._known: dict[Scalar, Number | None] = {}
 
     def __call__(self, root: Scalar) -> Number | None:
-        """None unless it is surely a NUMBER: arithmetic through ANY is only guessed to be one."""
+        """The facts of `root`; None unless it is surely a NUMBER: arithmetic through ANY is only guessed to be one."""
 
         def unknown_operands(scalar: Scalar) -> list[Scalar]:
             return [each for each in _operands(scalar) if each not in self._known]
 
         for scalar in postorder(root, unknown_operands):
-            self._known[scalar] = self._judge(scalar)
+            self._known[scalar] = self._infer(scalar)
         return self._known[root]
 
-    def _judge(self, scalar: Scalar) -> Number | None:
+    def _infer(self, scalar: Scalar) -> Number | None:
         if (value := number_of(scalar)) is not None:
             return Number(True, _is_short(value), True)
         if not (operands := [self._known[each] for each in _operands(scalar)]):
             if type_of(scalar, self.heading) is not NUMBER:
                 return None
             position = column_of(scalar, self.heading)
-            return Number() if position is None else _column(self._operator, position)
+            return Number() if position is None else _column_facts(self._operator, position)
         if None in operands:
             return None
         exact, short, present = map(all, zip(*filter(None, operands), strict=True))
@@ -84,7 +84,7 @@ def _is_short(value: Decimal) -> bool:
     return not 10**PLACES % value.as_integer_ratio()[1]
 
 
-def _column(operator: Rel, position: int) -> Number:
+def _column_facts(operator: Rel, position: int) -> Number:
     """Follows a column that an operator reads down to where it is made."""
     relation, padded = operator if isinstance(operator, Join) else operator.inputs[0], False
     while len(operator.inputs) == 1 or isinstance(operator, Join):
@@ -98,12 +98,12 @@ def _column(operator: Rel, position: int) -> Number:
                 relation, position = (left, position) if position < width else (right, position - width)
                 padded |= kind not in (JoinKind.PRODUCT, JoinKind.INNER)
             case _:
-                made = _made_by(relation, position)
+                made = _source_facts(relation, position)
                 return made._replace(present=False) if padded else made
     return Number()
 
 
-def _made_by(relation: Rel, position: int) -> Number:
+def _source_facts(relation: Rel, position: int) -> Number:
     match relation:
         case Aggregate(_, keys, aggregates) if position >= len(keys):
             return Number(*[aggregates[position - len(keys)].function == "COUNT"] * 3)

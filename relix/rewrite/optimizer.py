@@ -102,33 +102,33 @@ def optimize(tree: Rel, bind: views.Binder | None = None) -> tuple[Rel, list[tup
     Given the model's `bind`, a view keeps its name if its body names something that the query could not.
     """
     for deepest in _INLINING_DEPTHS:
-        query = Query()
-        result = views.inline_views(tree, query, bind, deepest)
+        context = Query()
+        result = views.inline_views(tree, context, bind, deepest)
         for phase in PHASES.values():
-            result = _applied(phase, result, query)
+            result = _apply_phase(phase, result, context)
         if not _nests_too_deeply(result) or _nests_too_deeply(tree):
-            return result, query.firings
+            return result, context.firings
     return tree, []
 
 
-def _applied(phase: Phase, tree: Rel, query: Query) -> Rel:
-    """Rules do not know which loop's step they are in. A phase that leaves one malformed is taken back."""
-    fired = len(query.firings)
+def _apply_phase(phase: Phase, tree: Rel, context: Query) -> Rel:
+    """Applies a phase, and undoes it if it leaves a loop malformed: rules do not know which loop's step they are in."""
+    fired = len(context.firings)
     try:
-        result = phase(tree, query)
-        for site in query.sites(result):
-            if isinstance(site.relation, Loop):
-                heading_of(site.relation)
+        result = phase(tree, context)
+        for subtree in context.subtrees(result):
+            if isinstance(subtree.relation, Loop):
+                heading_of(subtree.relation)
     except AnalysisError:
-        if not any(isinstance(site.relation, Loop) for site in query.sites(tree)):
+        if not any(isinstance(subtree.relation, Loop) for subtree in context.subtrees(tree)):
             raise
-        del query.firings[fired:]
+        del context.firings[fired:]
         return tree
     return result
 
 
 def _nests_too_deeply(root: Node) -> bool:
-    """Whether the brackets of its text might pass the parser's limit."""
+    """Whether the brackets of the tree's text might pass the parser's limit."""
     level = {id(root): root}
     for _ in range(MAX_NESTING):
         pending, seen, level = list(level.values()), level, {}
@@ -146,7 +146,7 @@ def _nests_too_deeply(root: Node) -> bool:
 
 
 def _chains(node: Node, first: Node) -> bool:
-    """Whether its first operand can be written without brackets."""
+    """Whether the node's first operand can be written without brackets."""
     if isinstance(node, Arithmetic):
         return isinstance(first, Arithmetic) and (node.operator in "+-" or first.operator in "*/")
     if isinstance(node, SetOperation) and isinstance(first, SetOperation):

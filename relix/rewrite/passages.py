@@ -1,4 +1,4 @@
-"""The laws by which σ passes an operator. It passes no operator that has none here."""
+"""Filter pushdown: one rule for each operator that σ may move below."""
 
 from __future__ import annotations
 
@@ -31,17 +31,20 @@ from relix.rewrite.references import column_of, copied_columns
 
 @dataclass(frozen=True)
 class Passage:
-    """For each input, where it has the operator's columns. A test goes to every input that has all that it reads."""
+    """A pushdown rule. `routes` maps the operator's columns to each input's; a predicate goes to every input that has
+    all its columns.
+    """
 
     code: str
-    what: str
+    description: str
     routes: list[dict[int, int]]
-    # Whether every value that the test would meet below also reaches it above. Only then may one that can fail pass.
+    # Whether every value that the predicate would meet below also reaches it above. Only then may one that can fail
+    # pass.
     hides_no_row: bool = False
     equalities_only: bool = False
 
 
-def _in_place(relation: Rel, but: Iterable[int | None] = ()) -> dict[int, int]:
+def _identity_route(relation: Rel, but: Iterable[int | None] = ()) -> dict[int, int]:
     return {position: position for position in set(range(len(heading_of(relation).columns))).difference(but)}
 
 
@@ -51,7 +54,7 @@ def _below_projection(project: Project) -> Passage:
 
 
 def _below_rename(rename: Rename) -> Passage:
-    return Passage("SEL-004", "moved σ below ρ", [_in_place(rename)], hides_no_row=True)
+    return Passage("SEL-004", "moved σ below ρ", [_identity_route(rename)], hides_no_row=True)
 
 
 def _below_grouping(aggregate: Aggregate) -> Passage:
@@ -62,8 +65,8 @@ def _below_grouping(aggregate: Aggregate) -> Passage:
 
 
 def _below_distinct_or_sort(relation: Unary) -> Passage:
-    what = f"moved σ below {'τ' if isinstance(relation, Sort) else 'δ'}"
-    return Passage("SEL-008", what, [_in_place(relation)], hides_no_row=True)
+    description = f"moved σ below {'τ' if isinstance(relation, Sort) else 'δ'}"
+    return Passage("SEL-008", description, [_identity_route(relation)], hides_no_row=True)
 
 
 def _into_operands(operation: SetOperation) -> Passage | None:
@@ -73,7 +76,7 @@ def _into_operands(operation: SetOperation) -> Passage | None:
     sides = [heading_of(operand).columns for operand in operation.operands]
     retyped = [i for i, column in enumerate(columns) if any(side[i].type != column.type for side in sides)]
     code = "SEL-006" if kind is SetKind.UNION_ALL else "SEL-009"
-    routes = [_in_place(operation, but=retyped)] * len(sides)
+    routes = [_identity_route(operation, but=retyped)] * len(sides)
     return Passage(code, f"moved σ into each side of {kind.value}", routes, kind in (SetKind.UNION, SetKind.UNION_ALL))
 
 
@@ -81,7 +84,7 @@ def side_routes(join: Join, left: bool, right: bool) -> list[dict[int, int]]:
     """The routes from a product's heading into the chosen sides."""
     width = len(heading_of(join.left).columns)
     shifted = {width + position: position for position in range(len(heading_of(join.right).columns))}
-    return [_in_place(join.left) if left else {}, shifted if right else {}]
+    return [_identity_route(join.left) if left else {}, shifted if right else {}]
 
 
 def unpadded(kind: JoinKind) -> tuple[bool, bool]:
@@ -102,11 +105,11 @@ def _into_natural_join(join: NaturalJoin) -> Passage:
     rest = (position for position in range(len(right.columns)) if position not in merged)
     route = dict(enumerate(rest, len(left.columns)))
     route |= {i: j for i, j in common if left.columns[i].type == right.columns[j].type != ANY}
-    return Passage("SEL-005", "moved σ into an input of ⋈", [_in_place(join.left), route])
+    return Passage("SEL-005", "moved σ into an input of ⋈", [_identity_route(join.left), route])
 
 
 def _below_unnest(unnest: Unnest) -> Passage:
-    route = _in_place(unnest.input, but=[heading_of(unnest.input).position(unnest.column)])
+    route = _identity_route(unnest.input, but=[heading_of(unnest.input).position(unnest.column)])
     return Passage("NEST-002", "moved σ below μ", [route])
 
 
@@ -124,7 +127,7 @@ def _below_groups(code: str, word: str) -> Callable[[Any], Passage | None]:
     return law
 
 
-_LAWS: dict[type[Rel], Callable[[Any], Passage | None]] = {
+_RULES: dict[type[Rel], Callable[[Any], Passage | None]] = {
     Project: _below_projection,
     Rename: _below_rename,
     Aggregate: _below_grouping,
@@ -144,7 +147,7 @@ _LAWS: dict[type[Rel], Callable[[Any], Passage | None]] = {
 
 
 def passage_through(relation: Rel) -> Passage | None:
-    law = _LAWS.get(type(relation))
+    law = _RULES.get(type(relation))
     # A document's fields have no positions, and their names can change with the row.
     if law is None or any(heading_of(each).open for each in relation.inputs):
         return None

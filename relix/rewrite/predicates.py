@@ -1,4 +1,4 @@
-"""The laws for tests. They hold for UNKNOWN too, and uncover nothing that an earlier term was guarding."""
+"""Predicate simplification rules. They hold for UNKNOWN too, and remove no conjunct's guard."""
 
 from __future__ import annotations
 
@@ -28,39 +28,45 @@ from relix.rewrite.references import Target, target_of
 from relix.rewrite.rules import rule
 
 
-def _fixed(answer: bool, instead_of: Scalar) -> Scalar:
+def _constant_predicate(answer: bool, instead_of: Scalar) -> Scalar:
     return (ALWAYS if answer else NEVER).replace(span=instead_of.span)
 
 
 @rule("PRED-001", "folded a constant branch", Connective)
-def fold_branches(test: Connective, numbers: Numbers) -> Scalar | None:
+def fold_branches(predicate: Connective, numbers: Numbers) -> Scalar | None:
     """true ∧ p = p, false ∧ p = false; and the reverse for ∨."""
-    deciding = isinstance(test, Or)
+    deciding = isinstance(predicate, Or)
     terms: list[Scalar] = []
-    for term in test.terms:
-        if (truth := truth_of(term)) is not (not deciding):
-            terms.append(term)
+    for conjunct in predicate.terms:
+        if (truth := truth_of(conjunct)) is not (not deciding):
+            terms.append(conjunct)
         if truth is deciding:
             if not any(can_fail(each, numbers.heading) for each in terms):
-                return _fixed(deciding, test)
+                return _constant_predicate(deciding, predicate)
             break
-    if len(terms) == len(test.terms):
+    if len(terms) == len(predicate.terms):
         return None
-    return test.replace(terms=tuple(terms)) if len(terms) > 1 else terms[0] if terms else _fixed(not deciding, test)
+    return (
+        predicate.replace(terms=tuple(terms))
+        if len(terms) > 1
+        else terms[0]
+        if terms
+        else _constant_predicate(not deciding, predicate)
+    )
 
 
 @rule("PRED-002", "dropped a double ¬", Not)
-def not_twice(test: Not, numbers: Numbers) -> Scalar | None:
+def not_twice(predicate: Not, numbers: Numbers) -> Scalar | None:
     """¬¬p = p"""
-    return test.operand.operand if isinstance(test.operand, Not) else None
+    return predicate.operand.operand if isinstance(predicate.operand, Not) else None
 
 
 @rule("PRED-003", "put the literal on the right", Compare)
-def constant_last(test: Compare, numbers: Numbers) -> Scalar | None:
+def constant_last(predicate: Compare, numbers: Numbers) -> Scalar | None:
     """c < x = x > c"""
-    if not is_constant(test.left) or is_constant(test.right):
+    if not is_constant(predicate.left) or is_constant(predicate.right):
         return None
-    return Compare(test.right, MIRRORED[test.operator], test.left, span=test.span)
+    return Compare(predicate.right, MIRRORED[predicate.operator], predicate.left, span=predicate.span)
 
 
 class _Bound(NamedTuple):
@@ -87,18 +93,18 @@ class _Bound(NamedTuple):
 
 def _bounds(terms: list[Scalar], heading: Heading) -> Iterator[tuple[Target, _Bound]]:
     """The comparisons of a column with a literal of its own type: text beside a date has another order."""
-    for place, term in enumerate(() if heading.open else terms):
-        if not (bound := as_bound(term)) or bound[1] == "≠" or (value := value_of(bound[2])) is None:
+    for place, conjunct in enumerate(() if heading.open else terms):
+        if not (bound := as_bound(conjunct)) or bound[1] == "≠" or (value := value_of(bound[2])) is None:
             continue
         if resolve(bound[0], heading).type is type_of_value(value):
             yield target_of(bound[0], heading), _Bound(place, bound[1], value)
 
 
-def _is_contradiction(test: Scalar, heading: Heading) -> bool:
-    if not isinstance(test, And):
+def _is_contradiction(predicate: Scalar, heading: Heading) -> bool:
+    if not isinstance(predicate, And):
         return False
     earlier: dict[Target, list[_Bound]] = {}
-    for column, bound in _bounds(conjuncts(test), heading):
+    for column, bound in _bounds(conjuncts(predicate), heading):
         if any(bound.excludes(other) for other in earlier.setdefault(column, [])):
             return True
         earlier[column].append(bound)
@@ -112,13 +118,13 @@ def contradiction(condition: Connective, numbers: Numbers) -> Scalar | None:
     left = tuple(arm for arm in arms if not _is_contradiction(arm, numbers.heading))
     if len(left) == len(arms):
         return None
-    return Or(left) if len(left) > 1 else left[0] if left else _fixed(False, condition)
+    return Or(left) if len(left) > 1 else left[0] if left else _constant_predicate(False, condition)
 
 
 @rule("PRED-005", "dropped a bound that another implies", And)
-def drop_implied_bounds(test: And, numbers: Numbers) -> Scalar | None:
+def drop_implied_bounds(predicate: And, numbers: Numbers) -> Scalar | None:
     """x > 3 ∧ x > 5 = x > 5. The stronger bound takes the earlier place, where it may be a guard."""
-    terms = conjuncts(test)
+    terms = conjuncts(predicate)
     kept = dict(enumerate(terms))
     earlier: dict[Target, list[_Bound]] = {}
     for column, bound in _bounds(terms, numbers.heading):
@@ -136,10 +142,10 @@ def drop_implied_bounds(test: And, numbers: Numbers) -> Scalar | None:
 
 
 @rule("PRED-006", "dropped a repeated conjunct", And)
-def drop_repeats(test: And, numbers: Numbers) -> Scalar | None:
+def drop_repeats(predicate: And, numbers: Numbers) -> Scalar | None:
     """p ∧ p = p"""
-    terms = conjuncts(test)
+    terms = conjuncts(predicate)
     if len(set(terms)) == len(terms):
         return None
-    kept = {term if is_repeatable(term) else place: term for place, term in enumerate(terms)}
+    kept = {conjunct if is_repeatable(conjunct) else place: conjunct for place, conjunct in enumerate(terms)}
     return conjunction(list(kept.values())) if len(kept) < len(terms) else None

@@ -18,11 +18,11 @@ from relix.rewrite.references import copied_columns, item_called, refs_of, subst
 from relix.rewrite.rules import Query, rule
 
 # Merging stops at an item of this many nodes, or a chain of views would build one expression as long as itself.
-_LARGEST_MERGED_ITEM = 64
+_MAX_MERGED_ITEM = 64
 
 
 @rule("PROJ-001", "dropped a π of all its input's columns", Project)
-def drop_identity(project: Project, query: Query) -> Rel | None:
+def drop_identity(project: Project, context: Query) -> Rel | None:
     """π a, b (R) = R, where R has just a and b"""
     source = heading_of(project.input)
     if source.open or len(project.items) != len(source.columns):
@@ -31,7 +31,7 @@ def drop_identity(project: Project, query: Query) -> Rel | None:
 
 
 @rule("PROJ-002", "merged two π", Project, over=Project)
-def merge_projections(outer: Project, query: Query) -> Rel | None:
+def merge_projections(outer: Project, context: Query) -> Rel | None:
     """π f(x) (π e → x (R)) = π f(e) (R), where that works out no e twice"""
     inner = outer.input
     assert isinstance(inner, Project)
@@ -60,24 +60,24 @@ def _uses(project: Project) -> list[Ref]:
 
 
 def _is_large(value: Scalar) -> bool:
-    return fold(value, lambda _, sizes: 1 + sum(sizes)) > _LARGEST_MERGED_ITEM
+    return fold(value, lambda _, sizes: 1 + sum(sizes)) > _MAX_MERGED_ITEM
 
 
 @rule("PROJ-003", "moved π below σ", Project, over=Select)
-def project_below_selection(project: Project, query: Query) -> Rel | None:
+def project_below_selection(project: Project, context: Query) -> Rel | None:
     """π l (σ p R) = σ p (π l R), where l is columns only, and has those of p"""
     select = project.input
     assert isinstance(select, Select)
     if None in (copied := copied_columns(project)) or is_empty(select) or is_endless_generator(select.input):
         return None
     places = {source: position for position, source in enumerate(copied) if source is not None}
-    test = filter_of(select.where, heading_of(select))
-    moved = test.moved(places, heading_of(project)) if test.columns else None
-    return moved and Select(project.replace(input=select.input), moved.test(heading_of(project)), span=select.span)
+    predicate = filter_of(select.where, heading_of(select))
+    moved = predicate.remap(places, heading_of(project)) if predicate.columns else None
+    return moved and Select(project.replace(input=select.input), moved.predicate(heading_of(project)), span=select.span)
 
 
 @rule("NEST-001", "dropped a COLLECT that μ undoes", Unnest, over=Aggregate)
-def unnest_collected(unnest: Unnest, query: Query) -> Rel | None:
+def unnest_collected(unnest: Unnest, context: Query) -> Rel | None:
     """μ g (γ k, COLLECT(x) → g (R)) = π k, x → g (R)"""
     heading = heading_of(unnest)
     match unnest:
@@ -94,7 +94,7 @@ def projection(items: Sequence[Item], heading: Heading, source: Rel) -> Project:
 
 
 @rule("NEST-003", "moved π below μ", Project, over=Unnest)
-def project_below_unnest(project: Project, query: Query) -> Rel | None:
+def project_below_unnest(project: Project, context: Query) -> Rel | None:
     """π l (μ c R) = μ c (π l R), where l is columns only, and has c once"""
     unnest = project.input
     assert isinstance(unnest, Unnest)

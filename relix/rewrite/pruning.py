@@ -1,6 +1,6 @@
-"""PROJ-004: each table and each input of a join gives only the columns that are read above it.
+"""Column pruning (PROJ-004): each table and each input of a join gives only the columns that are read above it.
 
-No reference is spelled again. Where one relies on a name like `id_r`, the column that causes the suffix is kept.
+No reference is rewritten. Where one relies on a name like `id_r`, the column that causes the suffix is kept.
 """
 
 from __future__ import annotations
@@ -41,23 +41,23 @@ _SUMMARISING = (Grouped, ForAll, Pivot)
 _JOINS = (Join, AsOfJoin, IntervalJoin, NaturalJoin)
 
 # In a longer chain of joins, a π between each two would nest the text too deeply.
-_MOST_JOINS_NARROWED = 32
+_MAX_JOINS_NARROWED = 32
 
 
 @dataclass
-class _Need:
+class _RequiredColumns:
     """Columns that are read, by position. The `named` ones are found by their present name, which must last."""
 
     read: set[int] = field(default_factory=set)
     named: set[int] = field(default_factory=set)
 
-    def add_named(self, positions: Iterable[int | None]) -> _Need:
+    def add_named(self, positions: Iterable[int | None]) -> _RequiredColumns:
         found = {position for position in positions if position is not None}
         self.read |= found
         self.named |= found
         return self
 
-    def add_read_by(self, scalars: Iterable[Scalar], heading: Heading) -> _Need:
+    def add_read_by(self, scalars: Iterable[Scalar], heading: Heading) -> _RequiredColumns:
         for ref in {ref for scalar in scalars for ref in refs_of(scalar)}:
             position, _ = target_of(ref, heading)
             self.read.add(position)
@@ -65,9 +65,9 @@ class _Need:
                 self.named.add(position)
         return self
 
-    def part(self, start: int, width: int) -> _Need:
+    def part(self, start: int, width: int) -> _RequiredColumns:
         read, named = ({p - start for p in each if 0 <= p - start < width} for each in (self.read, self.named))
-        return _Need(read, named)
+        return _RequiredColumns(read, named)
 
 
 class _Pruned(NamedTuple):
@@ -75,63 +75,71 @@ class _Pruned(NamedTuple):
     kept: Sequence[int]  # where each of its columns was before
 
 
-def prune(root: Rel, query: Query) -> Rel:
-    sites = query.sites(root)
-    needs = {site: _Need() for site in sites}
-    needs[sites[-1]] = _everything(root)
-    asked: dict[Site, list[_Need]] = {}
-    for site in reversed(sites):
-        asked[site] = _needs_of_inputs(site.relation, needs[site]) if site.inputs else []
-        for each, need in zip(site.inputs, asked[site], strict=True):
+def prune(root: Rel, context: Query) -> Rel:
+    subtrees = context.subtrees(root)
+    needs = {subtree: _RequiredColumns() for subtree in subtrees}
+    needs[subtrees[-1]] = _all_columns(root)
+    asked: dict[Site, list[_RequiredColumns]] = {}
+    for subtree in reversed(subtrees):
+        asked[subtree] = _needs_of_inputs(subtree.relation, needs[subtree]) if subtree.inputs else []
+        for each, need in zip(subtree.inputs, asked[subtree], strict=True):
             needs[each].read |= need.read
             needs[each].named |= need.named
 
-    under_projection = {site.inputs[0] for site in sites if isinstance(site.relation, Project)}
-    long_chain = sum(isinstance(site.relation, _JOINS) for site in sites) > _MOST_JOINS_NARROWED
+    under_projection = {subtree.inputs[0] for subtree in subtrees if isinstance(subtree.relation, Project)}
+    long_chain = sum(isinstance(subtree.relation, _JOINS) for subtree in subtrees) > _MAX_JOINS_NARROWED
     new: dict[Site, _Pruned] = {}
-    for site in sites:
-        relation, inputs = site.relation, [new[each] for each in site.inputs]
+    for subtree in subtrees:
+        relation, inputs = subtree.relation, [new[each] for each in subtree.inputs]
         if isinstance(relation, _JOINS) or (isinstance(relation, Rename) and relation.pairs):
             inputs = [
-                each if long_chain and _is_plain_join(each.relation, relation) else _narrowed(each, need.read, query)
-                for each, need in zip(inputs, asked[site], strict=True)
+                each if long_chain and _is_plain_join(each.relation, relation) else _narrow(each, need.read, context)
+                for each, need in zip(inputs, asked[subtree], strict=True)
             ]
-        new[site] = _over(relation, inputs, needs[site], query)
-        if isinstance(relation, Name) and isinstance(relation.symbol, Table) and site not in under_projection:
-            new[site] = _narrowed(new[site], needs[site].read, query)
-    return new[sites[-1]].relation
+        new[subtree] = _rebuild_pruned(relation, inputs, needs[subtree], context)
+        if isinstance(relation, Name) and isinstance(relation.symbol, Table) and subtree not in under_projection:
+            new[subtree] = _narrow(new[subtree], needs[subtree].read, context)
+    return new[subtrees[-1]].relation
 
 
 def _is_plain_join(relation: Rel, reader: Rel) -> bool:
     return isinstance(relation, _JOINS) and not isinstance(reader, Rename)
 
 
-def _everything(relation: Rel) -> _Need:
-    return _Need().add_named(range(len(heading_of(relation).columns)))
+def _all_columns(relation: Rel) -> _RequiredColumns:
+    return _RequiredColumns().add_named(range(len(heading_of(relation).columns)))
 
 
 def _is_prunable(relation: Rel) -> bool:
-    """Whether it is an operator known here, over inputs whose columns have fixed places."""
+    """Whether pruning knows the operator, and its inputs' columns have fixed positions."""
     known = isinstance(relation, (Project, *_PASSING, *_SUMMARISING, *_JOINS))
     known = known or (isinstance(relation, Rename) and not relation.columns)
     return known and not any(heading_of(each).open for each in relation.inputs)
 
 
-def _needs_of_inputs(relation: Rel, need: _Need) -> list[_Need]:
+def _needs_of_inputs(relation: Rel, need: _RequiredColumns) -> list[_RequiredColumns]:
     if not _is_prunable(relation):
-        return [_everything(each) for each in relation.inputs]
+        return [_all_columns(each) for each in relation.inputs]
     if isinstance(relation, Binary):
         left, right = heading_of(relation.left), heading_of(relation.right)
         split = _needs_of_natural_join if isinstance(relation, NaturalJoin) else _needs_of_join
         return split(relation, need, left, right)
     source = scope_of(relation)
     if isinstance(relation, Project):
-        return [_Need().add_read_by((relation.items[index].value for index in _items_kept(relation, need)), source)]
+        return [
+            _RequiredColumns().add_read_by(
+                (relation.items[index].value for index in _items_kept(relation, need)), source
+            )
+        ]
     if isinstance(relation, Rename):
         # A ρ also makes each column answer to its present name, as in `B.id_r`. Where that matters, it must stay.
         stays = not relation.name and any(c.origin and c.origin[1] != c.name.lower() for c in source.columns)
-        return [_Need().add_named([*need.read, *(source.position(old) for old, _ in relation.pairs[:1] if stays)])]
-    passed = need.part(0, len(source.columns)) if isinstance(relation, _PASSING) else _Need()
+        return [
+            _RequiredColumns().add_named(
+                [*need.read, *(source.position(old) for old, _ in relation.pairs[:1] if stays)]
+            )
+        ]
+    passed = need.part(0, len(source.columns)) if isinstance(relation, _PASSING) else _RequiredColumns()
     return [passed.add_read_by(scalars_of(relation), source).add_named(map(source.position, _names_read(relation)))]
 
 
@@ -148,7 +156,7 @@ def _names_read(relation: Rel) -> tuple[str, ...]:
     return ()
 
 
-def _needs_of_join(join: Binary, need: _Need, left: Heading, right: Heading) -> list[_Need]:
+def _needs_of_join(join: Binary, need: _RequiredColumns, left: Heading, right: Heading) -> list[_RequiredColumns]:
     both, width = scope_of(join), len(left.columns)
     joint = need.part(0, len(both.columns))
     if not isinstance(join, IntervalJoin):
@@ -163,19 +171,21 @@ def _needs_of_join(join: Binary, need: _Need, left: Heading, right: Heading) -> 
     return needs
 
 
-def _needs_of_natural_join(join: Binary, need: _Need, left: Heading, right: Heading) -> list[_Need]:
+def _needs_of_natural_join(
+    join: Binary, need: _RequiredColumns, left: Heading, right: Heading
+) -> list[_RequiredColumns]:
     common, width = common_columns(left, right), len(left.columns)
     rest = _unmerged(left, right)
     mine = [i for i, _ in common] + [position for position in need.read if position < width]
     theirs = [j for _, j in common] + [rest[position - width] for position in need.read if position >= width]
-    return [_Need().add_named(mine), _Need().add_named(theirs)]
+    return [_RequiredColumns().add_named(mine), _RequiredColumns().add_named(theirs)]
 
 
 def _unmerged(left: Heading, right: Heading) -> list[int]:
     return [position for position, name in enumerate(right.names) if left.position(name) is None]
 
 
-def _items_kept(project: Project, need: _Need) -> Sequence[int]:
+def _items_kept(project: Project, need: _RequiredColumns) -> Sequence[int]:
     names = heading_of(project).names
     kept = sorted(need.read) or [0]
     # An unaliased column that is called `id_1` would lose either that name or its origin with the first `id`.
@@ -184,7 +194,7 @@ def _items_kept(project: Project, need: _Need) -> Sequence[int]:
     return range(len(names)) if numbered else kept
 
 
-def _over(relation: Rel, inputs: list[_Pruned], need: _Need, query: Query) -> _Pruned:
+def _rebuild_pruned(relation: Rel, inputs: list[_Pruned], need: _RequiredColumns, context: Query) -> _Pruned:
     """An operator over its pruned inputs."""
     whole = range(len(heading_of(relation).columns))
     sources = [each.relation for each in inputs]
@@ -195,7 +205,7 @@ def _over(relation: Rel, inputs: list[_Pruned], need: _Need, query: Query) -> _P
         case Project(items=items) if len(kept := _items_kept(relation, need)) < len(items):
             names = heading_of(relation).names
             fewer = (item_called(names[i], items[i].value, at, bool(items[i].alias)) for at, i in enumerate(kept))
-            query.report("PROJ-004", f"narrowed a π to {len(kept)} of its {len(items)} items", relation)
+            context.report("PROJ-004", f"narrowed a π to {len(kept)} of its {len(items)} items", relation)
             return _Pruned(relation.replace(input=sources[0], items=tuple(fewer)), kept)
         case Rename(source, name, pairs=pairs):
             present = set(first)
@@ -213,12 +223,12 @@ def _over(relation: Rel, inputs: list[_Pruned], need: _Need, query: Query) -> _P
     return _Pruned(rebuilt(relation, sources), kept)
 
 
-def _narrowed(source: _Pruned, read: set[int], query: Query) -> _Pruned:
+def _narrow(source: _Pruned, read: set[int], context: Query) -> _Pruned:
     """A π of the columns that are read, if there are others. Rows that are only counted keep their first."""
     places = [at for at, position in enumerate(source.kept) if position in read] or [0]
     if len(places) >= len(source.kept) or (heading := heading_of(source.relation)).open:
         return source
     names = [heading.columns[at].name for at in places]
     project = Project(source.relation, tuple(item_called(name, Ref((name,)), 0) for name in names))
-    query.report("PROJ-004", f"kept {len(places)} of {len(source.kept)} columns", project)
+    context.report("PROJ-004", f"kept {len(places)} of {len(source.kept)} columns", project)
     return _Pruned(project, [source.kept[at] for at in places])

@@ -17,172 +17,180 @@ from relix.rewrite.passages import Passage, passage_through, side_routes, unpadd
 from relix.rewrite.rules import Query
 from relix.rewrite.sites import Site, rebuilt
 
-# More tests than this are not copied into several inputs: down a long chain, the copies would grow as its square.
-_MOST_COPIED = 16
+# More predicates than this are not copied into several inputs: down a long chain, the copies would grow as its square.
+_MAX_COPIED = 16
 
 
 @dataclass
-class _Step:
-    """What becomes of an operator and of the filters that reach it. Filters are listed in the order that they apply."""
+class _Placement:
+    """The placement of the filters that reach an operator, and its new node. Filters are listed in the order that they
+    apply.
+    """
 
     operator: Rel | None  # None for a σ that has been taken apart
     sent: list[list[Filter]]
     staying: list[Filter] = field(default_factory=list)
 
 
-def push_selections(root: Rel, query: Query) -> Rel:
-    sites = query.sites(root)
+def push_selections(root: Rel, context: Query) -> Rel:
+    subtrees = context.subtrees(root)
     arriving: dict[Site, list[Filter]] = {}
-    steps: dict[Site, _Step] = {}
-    for site in reversed(sites):
-        step = steps[site] = _step(site, arriving.get(site, []), query)
-        arriving |= {each: sent for each, sent in zip(site.inputs, step.sent, strict=True) if each.readers == 1}
+    placements: dict[Site, _Placement] = {}
+    for subtree in reversed(subtrees):
+        placement = placements[subtree] = _place_filters(subtree, arriving.get(subtree, []), context)
+        arriving |= {each: sent for each, sent in zip(subtree.inputs, placement.sent, strict=True) if each.readers == 1}
 
     new: dict[Site, Rel] = {}
-    for site in sites:
-        step = steps[site]
+    for subtree in subtrees:
+        placement = placements[subtree]
         inputs = [
-            new[each] if each.readers == 1 else _filtered(new[each], sent, each)
-            for each, sent in zip(site.inputs, step.sent, strict=True)
+            new[each] if each.readers == 1 else _apply_filters(new[each], sent, each)
+            for each, sent in zip(subtree.inputs, placement.sent, strict=True)
         ]
-        result = _filtered(rebuilt(step.operator, inputs), step.staying, site) if step.operator else inputs[0]
+        result = (
+            _apply_filters(rebuilt(placement.operator, inputs), placement.staying, subtree)
+            if placement.operator
+            else inputs[0]
+        )
         # The old object has its heading worked out already.
-        new[site] = site.relation if result == site.relation else result
-    return new[sites[-1]]
+        new[subtree] = subtree.relation if result == subtree.relation else result
+    return new[subtrees[-1]]
 
 
-def _filtered(relation: Rel, filters: list[Filter], site: Site) -> Rel:
-    if not all(each.term.repeatable for each in filters):
-        # The tests that can merge go together, next to the input, where a source or a generator can use them.
-        filters = sorted(filters, key=lambda each: each.term.can_fail or not each.term.repeatable)
+def _apply_filters(relation: Rel, filters: list[Filter], subtree: Site) -> Rel:
+    if not all(each.conjunct.repeatable for each in filters):
+        # The predicates that can merge go together, next to the input, where a source or a generator can use them.
+        filters = sorted(filters, key=lambda each: each.conjunct.can_fail or not each.conjunct.repeatable)
     applied = set()
     for each in filters:
-        test = each.test(heading_of(site.relation))
-        if test not in applied or not each.term.repeatable:
-            applied.add(test)
-            relation = Select(relation, test, span=test.span)
+        predicate = each.predicate(heading_of(subtree.relation))
+        if predicate not in applied or not each.conjunct.repeatable:
+            applied.add(predicate)
+            relation = Select(relation, predicate, span=predicate.span)
     return relation
 
 
-def _step(site: Site, filters: list[Filter], query: Query) -> _Step:
-    relation = site.relation
-    if isinstance(relation, Select) and site.inputs:
-        return _Step(None, [_split(relation, query) + filters])
-    step = _Step(relation, [[] for _ in site.inputs], filters)
+def _place_filters(subtree: Site, filters: list[Filter], context: Query) -> _Placement:
+    relation = subtree.relation
+    if isinstance(relation, Select) and subtree.inputs:
+        return _Placement(None, [_split(relation, context) + filters])
+    placement = _Placement(relation, [[] for _ in subtree.inputs], filters)
     if isinstance(relation, Join):
         if (both := sure_heading(relation)).open:
-            _at_open_join(relation, step, query)
+            _push_into_open_join(relation, placement, context)
         else:
-            _at_join(relation, both, step, query)
-    elif filters and (passage := passage_through(relation)):
-        step.staying = _send(filters, passage, relation, step, query)
-    return step
+            _push_into_join(relation, both, placement, context)
+    elif filters and (pushdown := passage_through(relation)):
+        placement.staying = _push(filters, pushdown, relation, placement, context)
+    return placement
 
 
-def _split(select: Select, query: Query) -> list[Filter]:
+def _split(select: Select, context: Query) -> list[Filter]:
     """SEL-001: σ p ∧ q (R) = σ p (σ q R); or σ q (σ p R) where one may be guarding the other."""
     heading = sure_heading(select)
-    filters = [filter_of(test, heading) for test in conjuncts(select.where)]
+    filters = [filter_of(predicate, heading) for predicate in conjuncts(select.where)]
     if len(filters) > 1:
-        query.report("SEL-001", "split σ into its conjuncts", select)
-    return filters if any(each.term.can_fail for each in filters) else filters[::-1]
+        context.report("SEL-001", "split σ into its conjuncts", select)
+    return filters if any(each.conjunct.can_fail for each in filters) else filters[::-1]
 
 
-def _send(filters: list[Filter], passage: Passage, relation: Rel, step: _Step, query: Query) -> list[Filter]:
-    """Sends on the filters that the passage admits, and gives the rest."""
+def _push(
+    filters: list[Filter], pushdown: Passage, relation: Rel, placement: _Placement, context: Query
+) -> list[Filter]:
+    """Pushes down the filters that the pushdown rule admits, and gives the rest."""
     staying: list[Filter] = []
     headings = [heading_of(each) for each in relation.inputs]
-    ways = list(zip(passage.routes, headings, step.sent, strict=True))
-    if len(ways) == 1 and passage.hides_no_row and _keep_their_places(filters, passage.routes[0]):
-        step.sent[0] += filters
-        query.report(passage.code, passage.what, relation)
+    ways = list(zip(pushdown.routes, headings, placement.sent, strict=True))
+    if len(ways) == 1 and pushdown.hides_no_row and _keep_their_places(filters, pushdown.routes[0]):
+        placement.sent[0] += filters
+        context.report(pushdown.code, pushdown.description, relation)
         return []
     for each in filters:
-        # One that can fail passes neither an operator nor a test that might have kept a row from it.
-        guarded = each.term.can_fail and (bool(staying) or not passage.hides_no_row)
-        if guarded or not each.columns or (passage.equalities_only and not equals_constant(each.term.test)):
+        # One that can fail passes neither an operator nor a predicate that might have kept a row from it.
+        guarded = each.conjunct.can_fail and (bool(staying) or not pushdown.hides_no_row)
+        if guarded or not each.columns or (pushdown.equalities_only and not equals_constant(each.conjunct.predicate)):
             staying.append(each)
             continue
-        moves = [(sent, moved) for route, heading, sent in ways if (moved := each.moved(route, heading))]
+        moves = [(sent, moved) for route, heading, sent in ways if (moved := each.remap(route, heading))]
         needed = len(ways) if isinstance(relation, SetOperation) else 1
-        if len(moves) < needed or (len(moves) > 1 and len(filters) > _MOST_COPIED):
+        if len(moves) < needed or (len(moves) > 1 and len(filters) > _MAX_COPIED):
             staying.append(each)
             continue
         for sent, moved in moves:
             sent.append(moved)
     if len(staying) < len(filters):
-        query.report(passage.code, passage.what, relation)
+        context.report(pushdown.code, pushdown.description, relation)
     return staying
 
 
 def _keep_their_places(filters: list[Filter], route: dict[int, int]) -> bool:
-    """A short cut for the many tests that gather down a chain of views, most of them on the same few columns."""
-    kinds = {(each.columns, each.term.paths) for each in filters}
+    """A short cut for the many predicates that gather down a chain of views, most of them on the same few columns."""
+    kinds = {(each.columns, each.conjunct.paths) for each in filters}
     return all(columns and not any(paths) and all(route.get(c) == c for c in columns) for columns, paths in kinds)
 
 
-def _at_join(join: Join, both: Heading, step: _Step, query: Query) -> None:
-    above, width = step.staying, len(heading_of(join.left).columns)
+def _push_into_join(join: Join, both: Heading, placement: _Placement, context: Query) -> None:
+    above, width = placement.staying, len(heading_of(join.left).columns)
     kind = strengthened(join.kind, above, width)
     if kind is not join.kind:
-        query.report("JOIN-004", f"made {join.kind.value} a {kind.value}, as σ rejects its padded rows", join)
+        context.report("JOIN-004", f"made {join.kind.value} a {kind.value}, as σ rejects its padded rows", join)
         join = join.replace(kind=kind)
-    condition = [filter_of(test, both) for test in conjuncts(join.condition)] if join.condition else []
+    condition = [filter_of(predicate, both) for predicate in conjuncts(join.condition)] if join.condition else []
     inner = kind in (JoinKind.PRODUCT, JoinKind.INNER)
 
     if inner and (gained := list(transferred(condition + above, both, width))):
-        passage = Passage("EQ-001", "carried a constant across the join's equality", side_routes(join, True, True))
-        _send(gained, passage, join, step, query)
+        pushdown = Passage("EQ-001", "carried a constant across the join's equality", side_routes(join, True, True))
+        _push(gained, pushdown, join, placement, context)
     if above and (into_inputs := passage_through(join)):
-        step.staying = _send_with_implied(above, into_inputs, join, both, step, query)
+        placement.staying = _push_with_implied(above, into_inputs, join, both, placement, context)
     rest = condition
     if condition and kind in CONDITION_FILTERS:
-        what = f"moved a part of the condition into an input of {kind.value}"
-        passage = Passage("JOIN-002", what, side_routes(join, *CONDITION_FILTERS[kind]))
-        staying = _send_with_implied(condition, passage, join, both, step, query)
+        description = f"moved a part of the condition into an input of {kind.value}"
+        pushdown = Passage("JOIN-002", description, side_routes(join, *CONDITION_FILTERS[kind]))
+        staying = _push_with_implied(condition, pushdown, join, both, placement, context)
         # A part that can fail keeps its guards beside it.
-        rest = condition if any(each.term.can_fail for each in condition) else staying
+        rest = condition if any(each.conjunct.can_fail for each in condition) else staying
 
-    joining = _joining(step, both) if inner else []
+    joining = _take_join_conjuncts(placement, both) if inner else []
     if joining:
-        query.report("JOIN-001", "made σ the join's condition", join)
+        context.report("JOIN-001", "made σ the join's condition", join)
     if joining or len(rest) < len(condition):
-        tests = [each.test(both) for each in rest + joining]
+        predicates = [each.predicate(both) for each in rest + joining]
         if inner:
-            kind = JoinKind.INNER if tests else JoinKind.PRODUCT
-        join = join.replace(kind=kind, condition=None if kind is JoinKind.PRODUCT else conjunction(tests))
-    step.operator = join
+            kind = JoinKind.INNER if predicates else JoinKind.PRODUCT
+        join = join.replace(kind=kind, condition=None if kind is JoinKind.PRODUCT else conjunction(predicates))
+    placement.operator = join
 
 
-def _at_open_join(join: Join, step: _Step, query: Query) -> None:
-    """SEL-005 beside a schema-on-read input. A test moves only if it need not be spelled again."""
+def _push_into_open_join(join: Join, placement: _Placement, context: Query) -> None:
+    """SEL-005 beside a schema-on-read input. A predicate moves only if its references need no rewriting."""
     sides = heading_of(join.left), heading_of(join.right)
-    above, step.staying = step.staying, []
+    above, placement.staying = placement.staying, []
     for each in above:
-        test = each.test(heading_of(join))
-        side = LEFT if join.kind.filters else side_read(test, *sides)
-        if side is None or each.term.can_fail or not each.term.repeatable or not unpadded(join.kind)[side]:
-            step.staying.append(each)
+        predicate = each.predicate(heading_of(join))
+        side = LEFT if join.kind.filters else side_read(predicate, *sides)
+        if side is None or each.conjunct.can_fail or not each.conjunct.repeatable or not unpadded(join.kind)[side]:
+            placement.staying.append(each)
         else:
-            step.sent[side].append(filter_of(test, sides[side]))
-    if len(step.staying) < len(above):
-        query.report("SEL-005", f"moved σ into an input of {join.kind.value}", join)
+            placement.sent[side].append(filter_of(predicate, sides[side]))
+    if len(placement.staying) < len(above):
+        context.report("SEL-005", f"moved σ into an input of {join.kind.value}", join)
 
 
-def _send_with_implied(
-    filters: list[Filter], passage: Passage, join: Join, both: Heading, step: _Step, query: Query
+def _push_with_implied(
+    filters: list[Filter], pushdown: Passage, join: Join, both: Heading, placement: _Placement, context: Query
 ) -> list[Filter]:
-    staying = _send(filters, passage, join, step, query)
-    if consequences := [found for each in staying for side in passage.routes if (found := implied(each, both, side))]:
-        what = f"gave an input of {join.kind.value} what a disjunction implies for it"
-        _send(consequences, Passage(passage.code, what, passage.routes), join, step, query)
+    staying = _push(filters, pushdown, join, placement, context)
+    if consequences := [found for each in staying for side in pushdown.routes if (found := implied(each, both, side))]:
+        description = f"gave an input of {join.kind.value} what a disjunction implies for it"
+        _push(consequences, Passage(pushdown.code, description, pushdown.routes), join, placement, context)
     return staying
 
 
-def _joining(step: _Step, both: Heading) -> list[Filter]:
+def _take_join_conjuncts(placement: _Placement, both: Heading) -> list[Filter]:
     """JOIN-001: σ p (A × B) = A ⨝ p B. Takes from the filters above those that may join the condition."""
     joining: list[Filter] = []
-    above, step.staying = step.staying, []
+    above, placement.staying = placement.staying, []
     for each in above:
-        (joining if fits_condition(each, both) else step.staying).append(each)
+        (joining if fits_condition(each, both) else placement.staying).append(each)
     return joining[::-1]

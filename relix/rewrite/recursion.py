@@ -30,7 +30,7 @@ from relix.rewrite.rules import Query, Rule, rule
 def _bounded_search(code: str, kind: type[Search]) -> Rule:
     """σ a = c (CLOSURE a, b (R)) searches from c. The tree stays as it is: the planner reads the σ."""
 
-    def law(select: Select, query: Query) -> Rel | None:
+    def law(select: Select, context: Query) -> Rel | None:
         return select if isinstance(select.input, kind) and any(fixed_ends(select)) else None
 
     return rule(code, "the search starts or ends at the constant of its σ", Select)(law)
@@ -42,28 +42,30 @@ bounded_trace = _bounded_search("TRACE-001", Trace)
 
 
 @rule("FIX-001", "moved σ onto the base and the name of FIX", Select, over=Fix)
-def select_into_fix(select: Select, query: Query) -> Rel | None:
+def select_into_fix(select: Select, context: Query) -> Rel | None:
     """σ p (FIX r (B, S(r))) = FIX r (σ p B, S(σ p r)), where S copies the columns of p from r, in place"""
     fix, heading = select.input, heading_of(select)
     assert isinstance(fix, Fix)
     if heading.open or is_empty(select):
         return None
     copied, named = _copied_in_place(fix), heading.qualified(fix.name)
-    terms = [filter_of(test, sure_heading(select)) for test in conjuncts(select.where)]
-    moving = [each for each in terms if _may_move(each, copied) and each.spelled(named)]
+    terms = [filter_of(predicate, sure_heading(select)) for predicate in conjuncts(select.where)]
+    moving = [each for each in terms if _may_move(each, copied) and each.try_predicate(named)]
     if not moving:
         return None
-    inside = conjunction([each.test(named) for each in moving])
+    inside = conjunction([each.predicate(named) for each in moving])
     result: Rel = with_mentions(fix, lambda mention: Select(mention, inside)).replace(
-        base=Select(fix.base, conjunction([each.term.test for each in moving]))
+        base=Select(fix.base, conjunction([each.conjunct.predicate for each in moving]))
     )
-    staying = [each.term.test for each in terms if each not in moving]
+    staying = [each.conjunct.predicate for each in terms if each not in moving]
     return Select(result, conjunction(staying), span=select.span) if staying else result
 
 
-def _may_move(term: Filter, copied: set[int]) -> bool:
-    calls = any(isinstance(part, Call) for part in postorder(term.term.test))
-    return bool(term.columns) and copied.issuperset(term.columns) and not term.term.can_fail and not calls
+def _may_move(conjunct: Filter, copied: set[int]) -> bool:
+    calls = any(isinstance(part, Call) for part in postorder(conjunct.conjunct.predicate))
+    return (
+        bool(conjunct.columns) and copied.issuperset(conjunct.columns) and not conjunct.conjunct.can_fail and not calls
+    )
 
 
 def _copied_in_place(fix: Fix) -> set[int]:
@@ -86,5 +88,5 @@ def _route(relation: Rel, side: int) -> dict[int, int]:
         return {position: position for position in range(len(heading_of(relation.input).columns))}
     narrows = isinstance(relation, SetOperation) and relation.kind in (SetKind.INTERSECT, SetKind.DIFFERENCE)
     known = narrows or isinstance(relation, Project | Rename | Distinct | Unnest | Join | NaturalJoin)
-    passage = passage_through(relation) if known else None
-    return passage.routes[side] if passage else {}
+    pushdown = passage_through(relation) if known else None
+    return pushdown.routes[side] if pushdown else {}

@@ -1,4 +1,4 @@
-"""The columns that an expression reads, and how to spell them somewhere else."""
+"""Column references: the columns that an expression reads, and how to refer to them under another heading."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a rule is, and the sweep that applies a family of them until none fires."""
+"""The rule driver: defines a rewrite rule, and the pass that applies a family of rules until none fires."""
 
 from __future__ import annotations
 
@@ -18,22 +18,22 @@ Kinds = type | tuple[type, ...]
 
 @dataclass
 class Query:
-    """What the phases know of the query as a whole, and what they have done to it."""
+    """The state that the phases share: facts about the whole query, and the rules that have fired."""
 
     # Whatever stands before a dot in some reference, in lower case.
     qualifiers: set[str] = field(default_factory=set)
     shared: set[Rel] = field(default_factory=set)
     firings: list[tuple[str, str]] = field(default_factory=list)
-    _sites: list[Site] = field(default_factory=list)
+    _subtrees: list[Site] = field(default_factory=list)
 
-    def sites(self, root: Rel) -> list[Site]:
-        """Most phases change nothing, so the last answer is kept."""
-        if not self._sites or self._sites[-1].relation is not root:
-            self._sites = sites_of(root)
-        return self._sites
+    def subtrees(self, root: Rel) -> list[Site]:
+        """The subtrees of `root`. Most phases change nothing, so the last answer is cached."""
+        if not self._subtrees or self._subtrees[-1].relation is not root:
+            self._subtrees = sites_of(root)
+        return self._subtrees
 
-    def report(self, code: str, what: str, where: Rel) -> None:
-        self.firings.append((code, f"{what}, over {subject_of(where)}"))
+    def report(self, code: str, description: str, where: Rel) -> None:
+        self.firings.append((code, f"{description}, over {subject_of(where)}"))
 
     def accepts(self, new: Rel, old: Rel) -> bool:
         """Whether `new` is well typed, and no expression of the query could tell its heading from that of `old`."""
@@ -65,20 +65,20 @@ Law = Callable[[Any, Any], Any]
 
 @dataclass(frozen=True)
 class Rule:
-    """`law` gets a node of class `on` and what its phase knows, and gives an equivalent node or None.
+    """A rewrite rule. `apply` gets a node of class `on` and its phase's context, and gives an equivalent node or None.
 
-    With `over`, an operator's input is of that class, and is not shared, as the law takes it apart.
+    With `over`, an operator's input is of that class, and is not shared, as the rule takes it apart.
     """
 
     code: str
-    what: str
+    description: str
     on: Kinds
     over: Kinds | None
-    law: Law
+    apply: Law
 
 
-def rule(code: str, what: str, on: Kinds, over: Kinds | None = None) -> Callable[[Law], Rule]:
-    return lambda law: Rule(code, what, on, over, law)
+def rule(code: str, description: str, on: Kinds, over: Kinds | None = None) -> Callable[[Law], Rule]:
+    return lambda law: Rule(code, description, on, over, law)
 
 
 class RuleBook(dict[type, list[Rule]]):
@@ -94,17 +94,17 @@ class RuleBook(dict[type, list[Rule]]):
 class Sweep:
     """A phase that tries its rules, in order, on each operator: before its inputs are rewritten, and again after.
 
-    A result is kept only if the query `accepts` it, so no law need check names, types or qualifiers.
+    A result is kept only if the query `accepts` it, so no rule need check names, types or qualifiers.
     """
 
     def __init__(self, *rules: Rule) -> None:
-        self._book = RuleBook(rules)
+        self._index = RuleBook(rules)
 
-    def __call__(self, root: Rel, query: Query) -> Rel:
-        sites = query.sites(root)
-        if not any(self._book[type(site.relation)] for site in sites):
+    def __call__(self, root: Rel, context: Query) -> Rel:
+        subtrees = context.subtrees(root)
+        if not any(self._index[type(subtree.relation)] for subtree in subtrees):
             return root
-        query.shared = {site.relation for site in sites if site.readers > 1}
+        context.shared = {subtree.relation for subtree in subtrees if subtree.readers > 1}
         done: dict[Rel, Rel] = {}
         # What each operator has turned into; itself, while no rule has fired on it and no input has changed.
         became: dict[Rel, Rel] = {}
@@ -114,14 +114,14 @@ class Sweep:
             if relation in done:
                 stack.pop()
                 continue
-            successor = became.get(relation) or self._fire(relation, query)
+            successor = became.get(relation) or self._fire(relation, context)
             inputs = open_inputs(relation)
             waiting = [each for each in inputs if each not in done] if successor == relation else []
             if successor == relation and not waiting:
                 successor = rebuilt(relation, [done[each] for each in inputs])
             became[relation] = successor
-            if relation in query.shared:
-                query.shared |= {successor, done.get(successor, successor)}
+            if relation in context.shared:
+                context.shared |= {successor, done.get(successor, successor)}
             if waiting:
                 stack += reversed(waiting)
             elif successor == relation:
@@ -132,14 +132,14 @@ class Sweep:
                 stack.append(successor)
         return done[root]
 
-    def _fire(self, relation: Rel, query: Query) -> Rel:
-        for each in self._book[type(relation)]:
+    def _fire(self, relation: Rel, context: Query) -> Rel:
+        for each in self._index[type(relation)]:
             if each.over:
                 inputs = open_inputs(relation)
-                if not inputs or not isinstance(inputs[0], each.over) or inputs[0] in query.shared:
+                if not inputs or not isinstance(inputs[0], each.over) or inputs[0] in context.shared:
                     continue
-            result: Rel | None = each.law(relation, query)
-            if result is not None and query.accepts(result, relation):
-                query.report(each.code, each.what, relation)
+            result: Rel | None = each.apply(relation, context)
+            if result is not None and context.accepts(result, relation):
+                context.report(each.code, each.description, relation)
                 return result
         return relation

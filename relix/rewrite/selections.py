@@ -11,25 +11,29 @@ from relix.rewrite.rules import Query, rule
 
 
 @rule("SEL-002", "merged stacked σ", Select, over=Select)
-def merge_selections(select: Select, query: Query) -> Rel | None:
+def merge_selections(select: Select, context: Query) -> Rel | None:
     """σ p (σ q R) = σ p ∧ q (R); or σ q ∧ p (R) where one may be guarding the other."""
-    tests: list[Scalar] = []
+    predicates: list[Scalar] = []
     source: Rel = select
     while isinstance(source, Select) and not is_empty(source) and is_repeatable(source.where):
-        if tests and source in query.shared:
+        if predicates and source in context.shared:
             break
-        tests.append(source.where)
+        predicates.append(source.where)
         source = source.input
-    if len(tests) < 2:
+    if len(predicates) < 2:
         return None
     heading = sure_heading(select)
-    if any(can_fail(test, heading) for test in tests):
-        tests.reverse()
-    return Select(source, conjunction([term for test in tests for term in conjuncts(test)]), span=select.span)
+    if any(can_fail(predicate, heading) for predicate in predicates):
+        predicates.reverse()
+    return Select(
+        source,
+        conjunction([conjunct for predicate in predicates for conjunct in conjuncts(predicate)]),
+        span=select.span,
+    )
 
 
 @rule("GEN-001", "the generator stops at the bound of its σ", Select)
-def stop_generator(select: Select, query: Query) -> Rel | None:
+def stop_generator(select: Select, context: Query) -> Rel | None:
     """σ n < c (Naturals) ends. The tree stays as it is: the planner cuts a generator at the σ directly above it."""
     if not is_endless_generator(select.input):
         return None

@@ -29,13 +29,13 @@ UNION, INTERSECT, DIFFERENCE = SetKind.UNION, SetKind.INTERSECT, SetKind.DIFFERE
 SYMMETRIC_DIFFERENCE = SetKind.SYMMETRIC_DIFFERENCE
 
 
-def _dropped_by(test: Scalar) -> Scalar:
-    """The rows that σ drops: those where the test is false or UNKNOWN."""
-    return Or((Not(test), IsNull(test)))
+def _dropped_by(predicate: Scalar) -> Scalar:
+    """The rows that σ drops: those where the predicate is false or UNKNOWN."""
+    return Or((Not(predicate), IsNull(predicate)))
 
 
 def _is_plain_filter(relation: Rel) -> bool:
-    """Whether it is a σ whose test can stand under ∨ or ¬, where conjuncts guard less and cut no generator short."""
+    """Whether this is a σ whose predicate can stand under ∨ or ¬, where conjuncts guard less and stop no generator."""
     return (
         isinstance(relation, Select)
         and is_repeatable(relation)
@@ -45,7 +45,7 @@ def _is_plain_filter(relation: Rel) -> bool:
 
 
 @rule("SET-001", "simplified a set operation of a relation with itself", SetOperation)
-def with_itself(operation: SetOperation, query: Query) -> Rel | None:
+def with_itself(operation: SetOperation, context: Query) -> Rel | None:
     """R ∪ R = R ∩ R = δ R, and R − R = R ∆ R = ∅"""
     if operation.kind in (SetKind.UNION_ALL, SetKind.OUTER_UNION):
         return None
@@ -58,7 +58,7 @@ def with_itself(operation: SetOperation, query: Query) -> Rel | None:
 
 
 @rule("SET-002", "simplified a set operation of a relation with some of its rows", SetOperation)
-def with_subset(operation: SetOperation, query: Query) -> Rel | None:
+def with_subset(operation: SetOperation, context: Query) -> Rel | None:
     """With S = σ p R: S ∪ R = δ R, S ∩ R = δ S, S − R = ∅, and R − S = S ∆ R = δ σ not(p) R"""
     kind, (left, right, *more) = operation.kind, operation.operands
     for some, whole in ((left, right), (right, left)):
@@ -73,21 +73,21 @@ def with_subset(operation: SetOperation, query: Query) -> Rel | None:
 
 
 @rule("SEL-010", "made one σ of a set operation between two", SetOperation)
-def combine_selections(operation: SetOperation, query: Query) -> Rel | None:
+def combine_selections(operation: SetOperation, context: Query) -> Rel | None:
     """σ p R ∪ σ q R = δ σ p ∨ q (R); likewise ∩ with p ∧ q, and − with p ∧ not(q)"""
     sides = [each for each in operation.operands if isinstance(each, Select)]
     if operation.kind not in (UNION, INTERSECT, DIFFERENCE) or len(sides) < len(operation.operands):
         return None
     if any(each.input != sides[0].input for each in sides) or not all(map(_is_plain_filter, sides)):
         return None
-    tests = tuple(each.where for each in sides)
+    predicates = tuple(each.where for each in sides)
     if operation.kind is DIFFERENCE:
-        tests = (tests[0], _dropped_by(tests[1]))
-    return as_set(Select(sides[0].input, Or(tests) if operation.kind is UNION else And(tests)))
+        predicates = (predicates[0], _dropped_by(predicates[1]))
+    return as_set(Select(sides[0].input, Or(predicates) if operation.kind is UNION else And(predicates)))
 
 
 @rule("SET-003", "moved the same ρ above a set operation", SetOperation)
-def rename_above(operation: SetOperation, query: Query) -> Rel | None:
+def rename_above(operation: SetOperation, context: Query) -> Rel | None:
     """ρ A ∪ ρ B = ρ (A ∪ B); likewise ∩ − ∆ ⊎"""
     sides = [each for each in operation.operands if isinstance(each, Rename) and not heading_of(each).open]
     if operation.kind is SetKind.OUTER_UNION or len(sides) < len(operation.operands):
@@ -98,9 +98,9 @@ def rename_above(operation: SetOperation, query: Query) -> Rel | None:
 
 
 @rule("SET-004", "moved the same π above ∪", SetOperation)
-def project_above(operation: SetOperation, query: Query) -> Rel | None:
+def project_above(operation: SetOperation, context: Query) -> Rel | None:
     """π l A ∪ π l B = δ π l (A ∪ B)"""
-    sides = [each for each in operation.operands if isinstance(each, Project) and each not in query.shared]
+    sides = [each for each in operation.operands if isinstance(each, Project) and each not in context.shared]
     if operation.kind is not UNION or len(sides) < len(operation.operands) or len({s.items for s in sides}) > 1:
         return None
     headings = [heading_of(each.input) for each in sides]
@@ -110,7 +110,7 @@ def project_above(operation: SetOperation, query: Query) -> Rel | None:
     refs = [ref for value in values for ref in refs_of(value)]
     if len({(each.code, *(target_of(ref, each) for ref in refs)) for each in headings}) > 1:
         return None
-    # ∪ would need the columns that l does not read, which may be far away, or faulty.
+    # ∪ would need the columns that l does not read, which may be far away, or invalid.
     widens = len(columns_read(values, headings[0])) < len(headings[0].columns)
     if widens and (_reads_a_source(operation) or may_fail(operation)):
         return None
@@ -123,10 +123,10 @@ def _reads_a_source(root: Rel) -> bool:
 
 
 @rule("SET-005", "took the common factor out of a ∪ of products", SetOperation)
-def factor_product(operation: SetOperation, query: Query) -> Rel | None:
+def factor_product(operation: SetOperation, context: Query) -> Rel | None:
     """A × B ∪ A × C = δ (A × (B ∪ C)), and its mirror"""
     sides = [each for each in operation.operands if isinstance(each, Join) and each.kind is JoinKind.PRODUCT]
-    if operation.kind is not UNION or len(sides) < len(operation.operands) or not query.shared.isdisjoint(sides):
+    if operation.kind is not UNION or len(sides) < len(operation.operands) or not context.shared.isdisjoint(sides):
         return None
     if any(heading_of(each).open for each in sides) or reads_endless(operation):
         return None
@@ -139,7 +139,7 @@ def factor_product(operation: SetOperation, query: Query) -> Rel | None:
 
 
 @rule("PROD-001", "dropped a product with UNIT", Join)
-def times_unit(join: Join, query: Query) -> Rel | None:
+def times_unit(join: Join, context: Query) -> Rel | None:
     """R × UNIT = UNIT × R = R"""
     match join:
         case Join(other, Truth(True), JoinKind.PRODUCT) | Join(Truth(True), other, JoinKind.PRODUCT):

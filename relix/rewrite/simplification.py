@@ -1,4 +1,4 @@
-"""The simplify phase: the laws for values and tests, in every expression of every operator."""
+"""The simplify phase: applies the arithmetic and predicate rules to every expression of every operator."""
 
 from __future__ import annotations
 
@@ -23,40 +23,40 @@ class Simplify:
         self._anywhere = RuleBook(rules)
         self._in_conditions = RuleBook([in_conditions])
 
-    def __call__(self, root: Rel, query: Query) -> Rel:
+    def __call__(self, root: Rel, context: Query) -> Rel:
         new: dict[Site, Rel] = {}
-        sites = query.sites(root)
-        for site in sites:
-            relation = site.relation
-            if site.inputs and isinstance(relation, _WITH_CONDITION + _WITH_VALUES):
-                relation = self._operator(relation, query)
-            new[site] = rebuilt(relation, [new[each] for each in site.inputs])
-        return new[sites[-1]]
+        subtrees = context.subtrees(root)
+        for subtree in subtrees:
+            relation = subtree.relation
+            if subtree.inputs and isinstance(relation, _WITH_CONDITION + _WITH_VALUES):
+                relation = self._simplify_operator(relation, context)
+            new[subtree] = rebuilt(relation, [new[each] for each in subtree.inputs])
+        return new[subtrees[-1]]
 
-    def _operator(self, relation: Rel, query: Query) -> Rel:
+    def _simplify_operator(self, relation: Rel, context: Query) -> Rel:
         numbers = Numbers(relation)
         fired: dict[str, Rule] = {}
 
-        def settle(scalar: Node, book: RuleBook = self._anywhere) -> Node:
+        def apply_rules(scalar: Node, index: RuleBook = self._anywhere) -> Node:
             while True:
-                for each in book[type(scalar)]:
-                    if (result := each.law(scalar, numbers)) is not None:
+                for each in index[type(scalar)]:
+                    if (result := each.apply(scalar, numbers)) is not None:
                         fired[each.code], scalar = each, result
                         break
                 else:
                     return scalar
 
-        def simplified(part: Node) -> Node:
+        def simplify(part: Node) -> Node:
             if isinstance(part, Rel):
                 return part
-            part = transform(part, settle, _written_parts)
-            return settle(part, self._in_conditions) if isinstance(relation, _WITH_CONDITION) else part
+            part = transform(part, apply_rules, _written_parts)
+            return apply_rules(part, self._in_conditions) if isinstance(relation, _WITH_CONDITION) else part
 
-        result = relation.map_children(simplified)
-        if not fired or not query.accepts(result := _named_as(result, relation), relation):
+        result = relation.map_children(simplify)
+        if not fired or not context.accepts(result := _preserve_names(result, relation), relation):
             return relation
         for each in fired.values():
-            query.report(each.code, each.what, relation)
+            context.report(each.code, each.description, relation)
         return result
 
 
@@ -64,7 +64,7 @@ def _written_parts(node: Node) -> tuple[Node, ...]:
     return () if isinstance(node, Parameter) else node.children
 
 
-def _named_as(new: Rel, old: Rel) -> Rel:
+def _preserve_names(new: Rel, old: Rel) -> Rel:
     """Gives an alias to each item whose default name has changed, so `x + 0` is still `_col0`."""
     if not isinstance(new, Project | Aggregate):
         return new

@@ -1,4 +1,4 @@
-"""The places in a tree that rules may work on, and the two kinds of barrier that stop them."""
+"""Rewrite barriers: the operators that rules may not enter, and the shared subtrees that no one reader may change."""
 
 from __future__ import annotations
 
@@ -42,25 +42,25 @@ class Site:
 
 
 def sites_of(root: Rel, below: Callable[[Rel], tuple[Rel, ...]] = open_inputs) -> list[Site]:
-    """Every site, after those that it reads. Equal subtrees are one site, unless they only read a table."""
+    """Every subtree, after those that it reads. Equal subtrees count as one, unless they only read a table."""
     known: dict[Rel, Site] = {}
 
-    def site_for(relation: Rel) -> Site:
-        site = Site(relation)
-        if not _is_table_read(relation) and (first := known.setdefault(relation, site)) is not site:
+    def subtree_for(relation: Rel) -> Site:
+        subtree = Site(relation)
+        if not _is_table_read(relation) and (first := known.setdefault(relation, subtree)) is not subtree:
             first.readers += 1
             return first
-        return site
+        return subtree
 
-    def expand(site: Site) -> list[Site]:
-        site.inputs = [site_for(each) for each in below(site.relation)]
-        return site.inputs
+    def expand(subtree: Site) -> list[Site]:
+        subtree.inputs = [subtree_for(each) for each in below(subtree.relation)]
+        return subtree.inputs
 
     return list(postorder(Site(root), expand))
 
 
 def _is_table_read(root: Rel) -> bool:
-    """Whether it is only σ, π and ρ over one table: cheaper to read twice, each time narrowly, than to keep."""
+    """Whether the tree is only σ, π and ρ over one table: cheaper to read twice, each time narrowly, than to keep."""
     if isinstance(root, Name | Recur):
         return isinstance(root, Recur) or isinstance(root.symbol, Table)
     return isinstance(root, _LIGHT) and derived(root, "_table_read", _reads_a_table, _light_input)

@@ -1,4 +1,4 @@
-"""The preamble: views give way to their bodies, and the ρ that this leaves is tidied."""
+"""The preamble phase: inlines views, and simplifies the ρ that inlining leaves."""
 
 from __future__ import annotations
 
@@ -25,43 +25,43 @@ from relix.rewrite.sites import Site, open_inputs, rebuilt, sites_of
 Binder = Callable[[Node], Node]
 
 # The most operators that are written out at each use of a view that is used more than once.
-_LARGEST_COPY = 200
+_MAX_COPY_SIZE = 200
 
 
-def inline_views(root: Rel, query: Query, bind: Binder | None, deepest: float) -> Rel:
+def inline_views(root: Rel, context: Query, bind: Binder | None, deepest: float) -> Rel:
     """INLINE-001: V → ρ V (body), for views no more than `deepest` operators below the root."""
-    sites = sites_of(root, _inputs_or_body)
-    loop_names = {(site.relation.name.lower(),) for site in sites if isinstance(site.relation, Loop)}
-    depths = {sites[-1]: 0}
+    subtrees = sites_of(root, _inputs_or_body)
+    loop_names = {(subtree.relation.name.lower(),) for subtree in subtrees if isinstance(subtree.relation, Loop)}
+    depths = {subtrees[-1]: 0}
     inlined: set[Site] = set()
-    for site in reversed(sites):
-        if site not in depths:
+    for subtree in reversed(subtrees):
+        if subtree not in depths:
             continue
-        if view := _view_named(site.relation):
-            copied = site.readers > 1 or site.inputs[0].readers > 1
-            if depths[site] >= deepest or (copied and _size(view.body) > _LARGEST_COPY):
+        if view := _view_named(subtree.relation):
+            copied = subtree.readers > 1 or subtree.inputs[0].readers > 1
+            if depths[subtree] >= deepest or (copied and _size(view.body) > _MAX_COPY_SIZE):
                 continue
             if bind and not all(_means_the_same(part, bind) for part in _written_parts(view.body)):
                 continue
             if loop_names and any(_is_called(part, loop_names) for part in _written_parts(view.body)):
                 continue
-            inlined.add(site)
-        for each in site.inputs:
-            depths[each] = max(depths.get(each, 0), depths[site] + 1)
+            inlined.add(subtree)
+        for each in subtree.inputs:
+            depths[each] = max(depths.get(each, 0), depths[subtree] + 1)
 
     new: dict[Site, Rel] = {}
-    for site in filter(depths.__contains__, sites):
-        relation = site.relation
+    for subtree in filter(depths.__contains__, subtrees):
+        relation = subtree.relation
         if not isinstance(relation, Name):
-            new[site] = rebuilt(relation, [new[each] for each in site.inputs])
-        elif site in inlined:
+            new[subtree] = rebuilt(relation, [new[each] for each in subtree.inputs])
+        elif subtree in inlined:
             name = ".".join(relation.parts)
-            new[site] = Rename(new[site.inputs[0]], name, span=relation.span)
-            query.firings.append(("INLINE-001", f"inlined the view {name}"))
+            new[subtree] = Rename(new[subtree.inputs[0]], name, span=relation.span)
+            context.firings.append(("INLINE-001", f"inlined the view {name}"))
         else:
-            new[site] = relation
-    query.qualifiers = _qualifiers(new[sites[-1]])
-    return new[sites[-1]]
+            new[subtree] = relation
+    context.qualifiers = _qualifiers(new[subtrees[-1]])
+    return new[subtrees[-1]]
 
 
 def _written_parts(root: Node) -> Iterator[Node]:
@@ -104,7 +104,7 @@ def _qualifiers(root: Rel) -> set[str]:
 
 
 @rule("RENAME-001", "merged two ρ", Rename, over=Rename)
-def rename_once(outer: Rename, query: Query) -> Rel | None:
+def rename_once(outer: Rename, context: Query) -> Rel | None:
     """ρ V (ρ W … R) = ρ V … R"""
     if outer.columns or outer.pairs or not outer.name:
         return None
@@ -112,13 +112,13 @@ def rename_once(outer: Rename, query: Query) -> Rel | None:
 
 
 @rule("RENAME-002", "dropped a ρ that no qualifier needs", Rename)
-def drop_unused_name(rename: Rename, query: Query) -> Rel | None:
+def drop_unused_name(rename: Rename, context: Query) -> Rel | None:
     """ρ V (R) = R, where no reference could tell"""
     return None if rename.columns or rename.pairs else rename.input
 
 
 @rule("RENAME-003", "dropped the renaming of a column to itself", Rename)
-def drop_idle_pairs(rename: Rename, query: Query) -> Rel | None:
+def drop_idle_pairs(rename: Rename, context: Query) -> Rel | None:
     """ρ (a → a, …) R = ρ (…) R"""
     if not rename.pairs or (source := heading_of(rename.input)).open:
         return None
@@ -130,7 +130,7 @@ def drop_idle_pairs(rename: Rename, query: Query) -> Rel | None:
 
 
 @rule("RENAME-004", "composed two renamings", Rename, over=Rename)
-def compose_pairs(outer: Rename, query: Query) -> Rel | None:
+def compose_pairs(outer: Rename, context: Query) -> Rel | None:
     """ρ (b → d) (ρ (a → b) R) = ρ (a → d) R"""
     inner = outer.input
     assert isinstance(inner, Rename)
@@ -144,7 +144,7 @@ def compose_pairs(outer: Rename, query: Query) -> Rel | None:
 
 
 @rule("LATERAL-001", "made a LATERAL that reads no column a ×", Lateral)
-def uncorrelated_lateral(lateral: Lateral, query: Query) -> Rel | None:
+def uncorrelated_lateral(lateral: Lateral, context: Query) -> Rel | None:
     """L LATERAL f(c) = L × f(c)"""
     if lateral.outer or not lateral.parts:
         return None

@@ -1,1 +1,1 @@
-"""Text to trees, and trees back to text."""
+"""Parsing and rendering: takes Relix text and gives trees, and takes trees and gives canonical text."""

@@ -1,4 +1,4 @@
-"""What a bracket inside an expression holds: a subquery, a quantifier's list, or just a value."""
+"""Bracket lookahead: decides whether a bracket in an expression holds a subquery, a quantifier's list or a value."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ENDS_OF_VALUES = {*_NAMES, "number", "string", "parameter", ")", "]", "}"}
 # Words that go on with a value, so that neither they nor a bracket after them starts a clause or an input.
 _LINKS = {"AND", "OR", "NOT", "IS", "IN", "LIKE", "BETWEEN", "MATCHES", "AT", "COLLATE"}
 _BEFORE_VALUES = _LINKS | {"ANY", "SOME", "ALL", "EXISTS", "FROM", "CASE", "WHEN", "THEN", "ELSE", "ZONE"}
-# A touching bracket after one of these is its input or its test, and no call.
+# A touching bracket after one of these is its input or its predicate, and no call.
 NEVER_CALLED = frozenset({"DISTINCT", "WHY", "SELECT", "PROJECT"})
 
 
@@ -36,7 +36,7 @@ class Brackets:
         return first.kind in (*_NAMES, "(") and self._is_between_relations(self._after_operand(at + 1))
 
     def after(self, opening: int) -> int:
-        """Where the text goes on after a bracket's partner."""
+        """The index of the token after the matching closing bracket."""
         return self._after[opening]
 
     def follows_quantifier(self, at: int) -> bool:
@@ -75,9 +75,9 @@ class Brackets:
         return self._after[at] if tokens[at].kind == "(" else at
 
     def _is_between_relations(self, at: int) -> bool:
-        spelled = [CANONICAL.get(each.keyword, each.keyword) or each.kind for each in self._tokens[at : at + 3]]
-        is_postfix = spelled[0] == "⁺" or spelled == ["*", "OVER", "("]
-        return is_postfix or spelled[0] in BINARY_OPERATORS or spelled[:2] == ["OUTER", "LATERAL"]
+        written = [CANONICAL.get(each.keyword, each.keyword) or each.kind for each in self._tokens[at : at + 3]]
+        is_postfix = written[0] == "⁺" or written == ["*", "OVER", "("]
+        return is_postfix or written[0] in BINARY_OPERATORS or written[:2] == ["OUTER", "LATERAL"]
 
     def _inside(self, opening: int) -> Iterator[int]:
         """The tokens in a bracket, without those in the brackets within it."""
@@ -88,7 +88,7 @@ class Brackets:
 
     @cached_property
     def _after(self) -> dict[int, int]:
-        """For each opening bracket, where the text goes on after its partner."""
+        """For each opening bracket, the index of the token after its closing one."""
         after, still_open = {}, []
         for at, token in enumerate(self._tokens):
             if token.kind in ("(", "[", "{"):

@@ -15,7 +15,7 @@ Keys = tuple[SortKey, ...]
 
 
 class Inside(NamedTuple):
-    """What stands in an aggregate's brackets."""
+    """The contents of an aggregate's brackets."""
 
     distinct: bool = False
     arguments: tuple[Scalar, ...] = ()
@@ -48,45 +48,45 @@ def optional(span: Span, part: object) -> object:
 def aggregate(
     span: Span, word: Token, inside: Inside, within: Keys | None, where: Scalar | None, alias: str | None
 ) -> AggregateItem:
-    spelled = word.keyword
-    function = SYNONYMS.get(spelled, spelled)
+    written = word.keyword
+    function = SYNONYMS.get(written, written)
     if inside.star != (function == "COUNT" and not inside.arguments):
-        raise ParseError(f"only COUNT takes '*', not {spelled}" if inside.star else "COUNT needs '*' or a value", span)
-    arguments, order = _in_first_spelling(word, inside, within)
+        raise ParseError(f"only COUNT takes '*', not {written}" if inside.star else "COUNT needs '*' or a value", span)
+    arguments, order = _normalise_arguments(word, inside, within)
     item = AggregateItem(function, arguments, alias, inside.distinct, order, where, span=span)
-    if fault := fault_of(item):
-        raise ParseError(fault, span)
+    if message := fault_of(item):
+        raise ParseError(message, span)
     return item
 
 
-def _in_first_spelling(word: Token, inside: Inside, within: Keys | None) -> tuple[tuple[Scalar, ...], Keys]:
-    """The arguments and the sort keys, as the first spelling of the aggregate has them."""
-    spelled, arguments = word.keyword, inside.arguments
-    if inside.separator and spelled != "GROUP_CONCAT":
-        raise word.error(f"only GROUP_CONCAT takes a SEPARATOR, not {spelled}")
-    if inside.order and (within or spelled == "LISTAGG"):
-        raise word.error(f"{spelled} takes one ORDER BY, in WITHIN GROUP")
-    if spelled == "GROUP_CONCAT" and not within:
+def _normalise_arguments(word: Token, inside: Inside, within: Keys | None) -> tuple[tuple[Scalar, ...], Keys]:
+    """Normalises the arguments and sort keys to those of the aggregate's canonical name."""
+    written, arguments = word.keyword, inside.arguments
+    if inside.separator and written != "GROUP_CONCAT":
+        raise word.error(f"only GROUP_CONCAT takes a SEPARATOR, not {written}")
+    if inside.order and (within or written == "LISTAGG"):
+        raise word.error(f"{written} takes one ORDER BY, in WITHIN GROUP")
+    if written == "GROUP_CONCAT" and not within:
         if len(arguments) != 1:
             raise word.error(
                 f"GROUP_CONCAT takes 1 argument, not {len(arguments)}", "write the separator after SEPARATOR"
             )
         return (*arguments, inside.separator or Literal(",")), inside.order
-    if spelled == "LISTAGG":
+    if written == "LISTAGG":
         if not 1 <= len(arguments) <= 2:
             raise word.error(f"LISTAGG takes 1 or 2 arguments, not {len(arguments)}")
         return (*arguments, Literal(""))[:2], within or ()
     if not within:
         return arguments, inside.order
-    if SYNONYMS.get(spelled, spelled) == "MODE" and not arguments:
+    if SYNONYMS.get(written, written) == "MODE" and not arguments:
         return (within[0].value,), within
-    if spelled not in PERCENTILES or len(arguments) != 1 or len(within) != 1:
+    if written not in PERCENTILES or len(arguments) != 1 or len(within) != 1:
         hint = (
             "write PERCENTILE_CONT(p) WITHIN GROUP (ORDER BY x), and likewise PERCENTILE_DISC(p), MODE() or LISTAGG(x)"
         )
-        raise word.error(f"this {spelled} takes no such WITHIN GROUP", hint)
+        raise word.error(f"this {written} takes no such WITHIN GROUP", hint)
     (share,), (key,) = arguments, within
-    if key.descending and spelled == "PERCENTILE_DISC":
+    if key.descending and written == "PERCENTILE_DISC":
         raise word.error("PERCENTILE_DISC takes no DESC")
     return (Arithmetic(Literal(Decimal(1)), "-", share, span=share.span) if key.descending else share, key.value), ()
 

@@ -25,7 +25,7 @@ _JOINS_BY_NAME = {"⋈": r.NaturalJoin, "÷": r.Divide, "∘": r.Compose}
 
 
 def one_of(token: Token, choices: Collection[str], what: str) -> str:
-    """The keyword that a word must be."""
+    """Checks that a word is one of `choices`, and gives its keyword."""
     if token.keyword not in choices:
         hint = did_you_mean(token.value, choices) or "use one of " + ", ".join(choices)
         raise token.error(f"'{token.value}' is not {what}", hint)

@@ -1,4 +1,4 @@
-"""The nodes of values and tests. Each function is named for a grammar rule, and gets its span and its parts."""
+"""The nodes of values and predicates. Each function is named for a grammar rule, and gets its span and its parts."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from relix.syntax.words import RESERVED
 
 T = TypeVar("T")
 
-_LARGEST_EXPONENT = 999
+_MAX_EXPONENT = 999
 
 
 def sequence(span: Span, *parts: T) -> tuple[T, ...]:
@@ -62,8 +62,8 @@ def integer(span: Span, token: Token) -> int:
 
 def number(span: Span, token: Token) -> s.Literal:
     exponent = token.value.lower().partition("e")[2]
-    if exponent and Decimal(exponent).copy_abs() > _LARGEST_EXPONENT:
-        raise token.error(f"this number's exponent is out of range: the limit is {_LARGEST_EXPONENT}")
+    if exponent and Decimal(exponent).copy_abs() > _MAX_EXPONENT:
+        raise token.error(f"this number's exponent is out of range: the limit is {_MAX_EXPONENT}")
     return s.Literal(Decimal(token.value), token.value, span=span)
 
 

@@ -24,7 +24,7 @@ Parameters = tuple[Field | st.RelationField, ...]
 Setting = tuple[Token, Any]
 
 # Types, unlike trees, are compared and printed by recursion.
-_DEEPEST_TYPE = 64
+_MAX_TYPE_DEPTH = 64
 
 
 def statement(span: Span, private: bool | None, body: Statement) -> Statement:
@@ -51,7 +51,7 @@ def inline_table(
     span: Span, name: str, text: Token, schema: Fields | None, references: tuple[Reference, ...] | None
 ) -> Statement:
     form, cells, rows = read_table(text)
-    header, schema = with_header_types(cells, _outputs_only(schema), text)
+    header, schema = with_header_types(cells, _reject_input_columns(schema), text)
     return st.TableDeclaration(name, form, header, rows, schema, references or (), span=span)
 
 
@@ -143,7 +143,7 @@ def declared_column(
     return Field(name, type_, None if http == HttpColumn(name) else http, span=span)
 
 
-def _outputs_only(fields: Fields | None) -> Fields | None:
+def _reject_input_columns(fields: Fields | None) -> Fields | None:
     for each in fields or ():
         if each.http and each.http.is_input:
             raise ParseError("only an http source has input columns", each.span)
@@ -157,23 +157,23 @@ def scalar_type(span: Span, word: Token) -> Type:
 
 
 def array_type(span: Span, element: Type) -> Type:
-    return _not_too_deep(ArrayType(element), span)
+    return _check_type_depth(ArrayType(element), span)
 
 
 def struct_type(span: Span, *fields: Field) -> Type:
     if not fields:
         raise ParseError("a struct needs at least one field", span)
-    return _not_too_deep(StructType(tuple((each.name, each.type) for each in fields)), span)
+    return _check_type_depth(StructType(tuple((each.name, each.type) for each in fields)), span)
 
 
-def _not_too_deep(type_: Type, span: Span) -> Type:
+def _check_type_depth(type_: Type, span: Span) -> Type:
     level = [type_]
-    for _ in range(_DEEPEST_TYPE + 1):
+    for _ in range(_MAX_TYPE_DEPTH + 1):
         elements = [each.element for each in level if isinstance(each, ArrayType)]
         level = elements + [part for each in level if isinstance(each, StructType) for _, part in each.fields]
         if not level:
             return type_
-    raise ParseError(f"this type is nested more than {_DEEPEST_TYPE} levels deep", span, "declare its inner part ANY")
+    raise ParseError(f"this type is nested more than {_MAX_TYPE_DEPTH} levels deep", span, "declare its inner part ANY")
 
 
 def setting(span: Span, key: Token, value: Any) -> Setting:
@@ -208,11 +208,11 @@ def source(span: Span, name: str, word: Token, path: str | None, settings: Seque
         raise word.error(f"{owner} needs a path", f'write {kind}("…")')
     if settings is None and takes.needs_block:
         raise word.error(f"{owner} needs a block in braces", "it may be empty: { }" if takes.has_path else None)
-    values = _checked(settings or (), takes, owner, word.span)
+    values = _read_settings(settings or (), takes, owner, word.span)
     schema, references = values.pop("schema", None), values.pop("references", ())
     if schema is not None and "columns" in values:
         raise word.error("a source takes 'columns' or 'schema', not both")
-    schema = schema if kind == "http" else _outputs_only(schema)
+    schema = schema if kind == "http" else _reject_input_columns(schema)
     connection = word.value if kind == "binding" else None
     return st.SourceDeclaration(name, kind, path, tuple(values.items()), schema, references, connection, span=span)
 
@@ -220,11 +220,11 @@ def source(span: Span, name: str, word: Token, path: str | None, settings: Seque
 def connection(span: Span, name: str, kind: str, *settings: Setting) -> Statement:
     kind = "jdbc" if kind.lower() == "database" else kind.lower()
     texts = [(key, Token("string", v.value, v.start, v.end, v.source)) for key, v in settings]
-    values = _checked(texts, JDBC if kind == "jdbc" else Origin({}, any_text=True), f"a {kind} connection", span)
+    values = _read_settings(texts, JDBC if kind == "jdbc" else Origin({}, any_text=True), f"a {kind} connection", span)
     return st.ConnectionDeclaration(name, kind, tuple(values.items()), span=span)
 
 
-def _checked(settings: Sequence[Setting], takes: Origin, owner: str, span: Span) -> dict[str, Any]:
+def _read_settings(settings: Sequence[Setting], takes: Origin, owner: str, span: Span) -> dict[str, Any]:
     """A block's values, in the order of the origin's fields. Of a field given twice, the last counts."""
     values: dict[str, Any] = dict(takes.defaults)
     for key, given in settings:
@@ -232,14 +232,14 @@ def _checked(settings: Sequence[Setting], takes: Origin, owner: str, span: Span)
         if wanted is None:
             hint = did_you_mean(key.value, takes.fields) or "its fields are " + ", ".join(takes.fields)
             raise key.error(f"{owner} has no field '{key.value}'", hint)
-        values[key.value] = _converted(key, given, wanted)
+        values[key.value] = _convert_setting(key, given, wanted)
     for name in takes.required:
         if name not in values:
             raise ParseError(f"{owner} needs the field '{name}'", span)
     return {name: values[name] for name in (*takes.fields, *values) if name in values}
 
 
-def _converted(key: Token, given: Any, wanted: Takes) -> object:
+def _convert_setting(key: Token, given: Any, wanted: Takes) -> object:
     match wanted, given:
         case Takes.HEADING | Takes.REFERENCES, _:
             return given

@@ -1,4 +1,4 @@
-"""The nodes of the tests that SQL users know, and of subqueries. Each function is named for a grammar rule."""
+"""The nodes of the predicates that SQL users know, and of subqueries. Each function is named for a grammar rule."""
 
 from __future__ import annotations
 
@@ -47,17 +47,17 @@ def rows_compared(span: Span, left: _Row, sign: Token, right: _Row) -> Scalar:
     # Each value of an ordered row nests the rest two levels deeper.
     if sign.kind not in ("=", "≠") and len(left) > (widest := MAX_NESTING // 5):
         raise ParseError(f"rows of at most {widest} values can be compared with {sign.kind}", span)
-    return short_tests.compare_rows(left, sign.kind, _as_wide(right, left, span), span)
+    return short_tests.compare_rows(left, sign.kind, _check_width(right, left, span), span)
 
 
 def row_in_set(span: Span, row: _Row, negated: bool, *members: _Row) -> Scalar:
     short_tests.check_repeats(row, len(members), span)
-    equal = [short_tests.compare_rows(row, "=", _as_wide(each, row, span), span) for each in members]
+    equal = [short_tests.compare_rows(row, "=", _check_width(each, row, span), span) for each in members]
     found = short_tests.any_or_all(equal, False, span)
     return s.Not(found, span=span) if negated else found
 
 
-def _as_wide(row: _Row, other: _Row, span: Span) -> _Row:
+def _check_width(row: _Row, other: _Row, span: Span) -> _Row:
     if len(row) != len(other):
         raise ParseError(f"a row of {len(other)} values cannot be compared with one of {len(row)}", span)
     return row

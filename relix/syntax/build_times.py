@@ -1,4 +1,4 @@
-"""The nodes of the forms that speak of time: INTERVAL, EXTRACT, AT TIME ZONE and a bare unit."""
+"""The nodes of temporal syntax: INTERVAL, EXTRACT, AT TIME ZONE and a bare unit."""
 
 from __future__ import annotations
 

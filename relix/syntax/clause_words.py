@@ -1,4 +1,4 @@
-"""Words of γ, λ and TOP that are keywords only when the rest of their form follows."""
+"""Contextual keywords of γ, λ and TOP, which are keywords only when the rest of their clause follows."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def starts_row_clause(tokens: list[Token], at: int) -> bool:
 
 
 def is_only_a_name(tokens: list[Token], at: int, after: Callable[[int], int]) -> bool:
-    """Of one of these words, where it could be either. `after` gives the place past a bracket's partner."""
+    """Whether a contextual keyword is a name here. `after` gives the index past a closing bracket."""
     word, following = tokens[at].keyword, tokens[at + 1]
     if word in ("ROLLUP", "CUBE"):
         if following.kind != "(":

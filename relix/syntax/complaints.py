@@ -1,4 +1,4 @@
-"""What to say when a token does not fit: what was expected, what was found, and what was probably meant."""
+"""Syntax error messages: what was expected, what was found, and what was probably meant."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ _HINTS = {
     "WHERE": "filter with σ: σ a > 1 (R)",
 }
 
-# These pass for names, so the fault shows at the token after them.
+# These pass for names, so the error shows at the token after them.
 _TAKEN_FOR_NAMES = {
     "ALL": "a union that keeps duplicates is ⊎ or UALL",
     "\u00b5": "unnest is μ (U+03BC) or UNNEST, not the micro sign",
@@ -83,42 +83,42 @@ _TAKEN_FOR_NAMES = {
     "Σ": "selection is the small σ, or SELECT",
 }
 
-# Words of the wider language. They are names to the grammar, so the fault shows at them or just behind them.
-_NOT_YET = {
+# Words of the wider language. They are names to the grammar, so the error shows at them or just behind them.
+_UNSUPPORTED = {
     **dict.fromkeys(("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"), "use TIMESTAMP, which holds the instant in UTC"),
     "COLLATE": "strings compare by code point; use LCase to ignore case",
 }
 
 
-def unexpected(tokens: list[Token], index: int, fitting: set[str]) -> ParseError:
-    """The error for `tokens[index]`, where only the `fitting` terminals may come."""
+def unexpected(tokens: list[Token], index: int, acceptable: set[str]) -> ParseError:
+    """The error for `tokens[index]`, where only the `acceptable` terminals may come."""
     token = tokens[index]
-    if token.kind == "fault":
+    if token.kind == "error":
         return token.error(token.value)
-    if error := _unsupported(tokens, index):
+    if error := _unsupported_error(tokens, index):
         return error
-    phrases, rest = [], fitting - {"call", *_SPECIAL_BRACKETS}
+    phrases, rest = [], acceptable - {"call", *_SPECIAL_BRACKETS}
     for telltale, phrase, members in _PHRASES:
         if telltale in rest:
             phrases.append(phrase)
             rest -= members
-    rest |= {_SPECIAL_BRACKETS[each] for each in fitting & _SPECIAL_BRACKETS.keys()} - fitting
+    rest |= {_SPECIAL_BRACKETS[each] for each in acceptable & _SPECIAL_BRACKETS.keys()} - acceptable
     choices = sorted(_KINDS.get(each) or (each if each.isupper() else f"'{each}'") for each in rest - {"end"})
     *others, last = dict.fromkeys(choices + phrases + [_KINDS["end"]] * ("end" in rest))
     expected = f"{', '.join(others)} or {last}" if others else last
-    return token.error(f"expected {expected}, but found {_found(token)}", _hint(tokens, index, fitting))
+    return token.error(f"expected {expected}, but found {_describe_token(token)}", _hint(tokens, index, acceptable))
 
 
-def _found(token: Token) -> str:
+def _describe_token(token: Token) -> str:
     if token.kind in ("string", "table", "end"):
         return _KINDS[token.kind]
     return f"'{token.text}'" if token.text.isprintable() else f"the character U+{ord(token.text[0]):04X}"
 
 
-def _unsupported(tokens: list[Token], index: int) -> ParseError | None:
+def _unsupported_error(tokens: list[Token], index: int) -> ParseError | None:
     token, before = tokens[index], tokens[index - 1]
     nearby = " ".join(each.keyword for each in tokens[max(0, index - 1) : index + 3])
-    for phrase, hint in _NOT_YET.items():
+    for phrase, hint in _UNSUPPORTED.items():
         if f"{nearby} ".startswith(f"{phrase} ") and token.kind in ("word", "string", "number"):
             return before.error(f"{phrase} is not supported yet", hint)
         if f"{nearby} ".partition(" ")[2].startswith(f"{phrase} "):
@@ -126,63 +126,63 @@ def _unsupported(tokens: list[Token], index: int) -> ParseError | None:
     return None
 
 
-def _hint(tokens: list[Token], index: int, fitting: set[str]) -> str | None:
+def _hint(tokens: list[Token], index: int, acceptable: set[str]) -> str | None:
     token, before = tokens[index], tokens[index - 1]
     broken = next((each for each in tokens[:index] if each.kind == "string" and "\n" in each.text), None)
     if broken:
         return f"is the string that starts on line {broken.span.line} closed?"
-    if hint := _statement_hint(token, before, fitting) or _expression_hint(token, before, fitting):
+    if hint := _statement_hint(token, before, acceptable) or _expression_hint(token, before, acceptable):
         return hint
-    if token.kind == "string" and "word" in fitting:
+    if token.kind == "string" and "word" in acceptable:
         return f"a name takes no quotes: write {token.value if token.value.isidentifier() else f'`{token.value}`'}"
     if token.kind in ("delimited", "string", "number", "parameter"):
         return None
     text = token.keyword or token.value
-    if text in _HINTS and (text not in ("-", "ON") or "⋈" in fitting):
+    if text in _HINTS and (text not in ("-", "ON") or "⋈" in acceptable):
         return _HINTS[text]
     if before.kind == "word" and (text := before.keyword or before.value) in _TAKEN_FOR_NAMES:
         return _TAKEN_FOR_NAMES[text]
-    if ":=" in fitting and index == 1:
+    if ":=" in acceptable and index == 1:
         return did_you_mean(before.value, map(str.lower, sorted(_STATEMENTS)))
     if token.kind != "word":
         return None
-    keywords = [word for each in sorted(fitting) for word in SPELLINGS.get(each, (each,)) if word.isupper()]
-    misspelt_operator = "⋈" in fitting and before.kind == "word" and did_you_mean(before.value, RELATION_STARTERS)
+    keywords = [word for each in sorted(acceptable) for word in SPELLINGS.get(each, (each,)) if word.isupper()]
+    misspelt_operator = "⋈" in acceptable and before.kind == "word" and did_you_mean(before.value, RELATION_STARTERS)
     return did_you_mean(token.value, keywords) or misspelt_operator or None
 
 
-def _statement_hint(token: Token, before: Token, fitting: set[str]) -> str | None:
+def _statement_hint(token: Token, before: Token, acceptable: set[str]) -> str | None:
     if token.kind == ":=" and before.keyword in _STATEMENTS:
         return f"'{before.value}' starts a statement, so it cannot name a view"
     if before.kind == ":=":
         return "a body stands in braces: V := { … };"
-    if fitting == {";"} and before.kind == "word" and token.kind not in ("word", "end"):
+    if acceptable == {";"} and before.kind == "word" and token.kind not in ("word", "end"):
         return "all but a plain name stands in braces: query { … };"
-    if ";" in fitting and token.kind in ("word", "end"):
+    if ";" in acceptable and token.kind in ("word", "end"):
         return "every statement ends in ';'"
     return None
 
 
-def _expression_hint(token: Token, before: Token, fitting: set[str]) -> str | None:
+def _expression_hint(token: Token, before: Token, acceptable: set[str]) -> str | None:
     closes, compares = token.kind in (")", "}", "end"), token.kind in _COMPARISONS
-    if before.keyword in RELATION_STARTERS and (closes or token.kind in (".", "⋈", "∪")) and "%" not in fitting:
+    if before.keyword in RELATION_STARTERS and (closes or token.kind in (".", "⋈", "∪")) and "%" not in acceptable:
         return f"a relation called {before.value} needs backticks: `{before.value}`"
-    if "ARGMAX" in fitting and "parameter" not in fitting and token.kind in _NAMES:
+    if "ARGMAX" in acceptable and "parameter" not in acceptable and token.kind in _NAMES:
         return "γ takes its keys first, then aggregates: " + ", ".join(sorted(AGGREGATES))
-    if "→" in fitting and "%" not in fitting and token.kind in ("+", "-", "*", "/"):
+    if "→" in acceptable and "%" not in acceptable and token.kind in ("+", "-", "*", "/"):
         return "an aggregate is a whole item: compute with it in a π above"
-    if compares and "⋈" in fitting:
+    if compares and "⋈" in acceptable:
         return "⋈ (U+22C8, JOIN) takes no test; the join that does is ⨝ (U+2A1D, ><)"
-    if closes and "LIKE" in fitting and "UNIT" in fitting:
+    if closes and "LIKE" in acceptable and "UNIT" in acceptable:
         return "this join needs a test before its right input; ⋈ (U+22C8, JOIN) joins on the common columns"
-    if compares and "%" in fitting:
-        return "comparisons do not chain: join them with ∧" if "∧" in fitting else "put a test in parentheses here"
-    if token.kind == "," and {")", "LIKE"} <= fitting:
+    if compares and "%" in acceptable:
+        return "comparisons do not chain: join them with ∧" if "∧" in acceptable else "put a test in parentheses here"
+    if token.kind == "," and {")", "LIKE"} <= acceptable:
         return "a row such as (a, b) is no value: it can only be compared with rows"
-    if fitting == {"set"}:
+    if acceptable == {"set"}:
         return "a row is sought in braces: (a, b) IN {(1, 2), (3, 4)}; in a relation, use EXISTS or ⋉"
-    if token.kind == "*" and "parameter" in fitting:
+    if token.kind == "*" and "parameter" in acceptable:
         return "list the columns: '*' does not stand for them all"
-    if closes and before.kind == ")" and "(" in fitting:
+    if closes and before.kind == ")" and "(" in acceptable:
         return "the last '(…)' was read as part of a value; an operator's input follows its whole clause and a space"
     return None

@@ -17,18 +17,18 @@ class Block:
     entries: tuple[tuple[Token, Token | Form, int | None], ...]
 
 
-def _method(given: Any) -> Setting | None:
+def _read_method(given: Any) -> Setting | None:
     name = given.value.upper() if isinstance(given, Token) else None
     return Form(name) if name in ("GET", "POST", "QUERY") else None
 
 
-def _headers(given: Any) -> Setting | None:
+def _read_headers(given: Any) -> Setting | None:
     if not isinstance(given, Block) or not all(isinstance(v, Token) and n is None for _, v, n in given.entries):
         return None
     return Keyed(tuple((key.value, value.value, None) for key, value, _ in given.entries if isinstance(value, Token)))
 
 
-def _auth(given: Any) -> Setting | None:
+def _read_auth(given: Any) -> Setting | None:
     match given:
         case Form("bearer", (str(),)) | Form("basic", (str(), str())):
             return given
@@ -37,14 +37,14 @@ def _auth(given: Any) -> Setting | None:
     return None
 
 
-def _extract(given: Any) -> Setting | None:
+def _read_extract(given: Any) -> Setting | None:
     match given:
         case Form("json", (str(),)) | Form("csv", _):
             return given
     return None
 
 
-def _paginate(given: Any) -> Setting | None:
+def _read_paginate(given: Any) -> Setting | None:
     if not isinstance(given, Block):
         return None
     entries = []
@@ -57,7 +57,7 @@ def _paginate(given: Any) -> Setting | None:
     return Keyed(tuple(entries))
 
 
-def _pages(given: Any) -> Setting | None:
+def _read_pages(given: Any) -> Setting | None:
     match given:
         case Token(keyword="LINK"):
             return Form("link")
@@ -70,10 +70,10 @@ def _pages(given: Any) -> Setting | None:
 
 # For each field: what reads it, giving None for a value that does not fit; and what it takes.
 HTTP_FIELDS: Mapping[str, tuple[Callable[[Any], Setting | None], str]] = {
-    "method": (_method, "GET, POST or QUERY; a source only reads"),
-    "headers": (_headers, 'a block such as { "Accept": "application/json" }'),
-    "auth": (_auth, "bearer(token), basic(user, password), apikey(header, key) or apikey(query(name), key)"),
-    "extract": (_extract, 'a path such as json("$.items")'),
-    "paginate": (_paginate, 'a block such as { limit: query("per_page") [default: 100] }'),
-    "pages": (_pages, "link, next(path), cursor(query(name), path), page(query(name)) or offset(query(name))"),
+    "method": (_read_method, "GET, POST or QUERY; a source only reads"),
+    "headers": (_read_headers, 'a block such as { "Accept": "application/json" }'),
+    "auth": (_read_auth, "bearer(token), basic(user, password), apikey(header, key) or apikey(query(name), key)"),
+    "extract": (_read_extract, 'a path such as json("$.items")'),
+    "paginate": (_read_paginate, 'a block such as { limit: query("per_page") [default: 100] }'),
+    "pages": (_read_pages, "link, next(path), cursor(query(name), path), page(query(name)) or offset(query(name))"),
 }

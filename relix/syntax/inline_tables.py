@@ -35,14 +35,14 @@ def read_table(token: Token) -> tuple[str, Cells, tuple[Cells, ...]]:
         text = line[0].strip()
         cells = _markdown_cells(text, len(rows[0]) if rows else None) if form == "markdown" else tuple(_csv_cells(text))
         if cells:
-            fault = _row_fault(cells, rows[0]) if rows else _header_fault(cells)
+            message = _row_error(cells, rows[0]) if rows else _header_error(cells)
         elif rows and _lacks_first_bar(text, len(rows[0])):
-            fault = "this row must start with '|'"
+            message = "this row must start with '|'"
         else:
             continue
-        if fault:
+        if message:
             start = token.start + line.start() + line[0].index(text)
-            raise ParseError(fault, token.source.span(start, start + len(text)))
+            raise ParseError(message, token.source.span(start, start + len(text)))
         rows.append(cells)
     if not rows:
         hint = "start each row with '|', or write csv[ … ]" if form == "markdown" else None
@@ -69,8 +69,8 @@ def with_header_types(header: Cells, schema: Fields | None, token: Token) -> tup
         elif other.type is not ScalarType[word]:
             message = f"'{name}' is {word} in the header, but {str(other.type).upper()} in the schema"
             raise ParseError(message, span, "give its type once")
-    if fault := _header_fault(tuple(names)):
-        raise token.error(fault)
+    if message := _header_error(tuple(names)):
+        raise token.error(message)
     return tuple(names), tuple(fields) if fields else schema
 
 
@@ -101,7 +101,7 @@ def _csv_cells(line: str) -> Iterator[str]:
         position = cell.end() + 1
 
 
-def _header_fault(names: Cells) -> str | None:
+def _header_error(names: Cells) -> str | None:
     seen = set()
     for number, name in enumerate(names, 1):
         if not name:
@@ -112,7 +112,7 @@ def _header_fault(names: Cells) -> str | None:
     return None
 
 
-def _row_fault(cells: Cells, header: Cells) -> str | None:
+def _row_error(cells: Cells, header: Cells) -> str | None:
     if len(cells) == len(header):
         return None
     return f"this row has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header has {len(header)}"

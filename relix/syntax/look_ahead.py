@@ -1,4 +1,4 @@
-"""The two forms that can only be told from far ahead: a USING after its operand, and CASE."""
+"""Unbounded lookahead, for the two constructs that need it: a USING after its operand, and CASE."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def _is_join(token: Token) -> bool:
 
 
 def with_using_first(tokens: list[Token]) -> list[Token]:
-    """`L op R USING (…)` as `L op USING (…) R`, since R could be the start of a join's test until USING is seen."""
+    """Reorders `L op R USING (…)` to `L op USING (…) R`: until USING is seen, R could start a join's predicate."""
     result = list(tokens)
     for at, token in enumerate(tokens):
         if token.keyword == "USING" and tokens[at + 1].kind == "(" and (start := _start_of_operand(result, at)):
@@ -26,7 +26,7 @@ def with_using_first(tokens: list[Token]) -> list[Token]:
 
 
 def _start_of_operand(tokens: list[Token], end: int) -> int | None:
-    """Of a join's right operand that ends just before `end`: a path, or something that closes with a bracket."""
+    """The start of a join's right operand that ends before `end`: a path, or text that closes with a bracket."""
     last, depth = tokens[end - 1], 0
     if last.kind not in (")", *_NAMES) or _is_join(last) or last.keyword in RELATION_STARTERS:
         return None

@@ -1,4 +1,4 @@
-"""Runs the LALR tables over tokens, building each node as its rule ends.
+"""The LALR driver: runs the tables over tokens, building each node as its rule is reduced.
 
 A word is a keyword or a name by where it stands. Only the stack tells that exactly (a state's lookaheads are merged
 with those of other places), which is why the tables are run here and not by Lark.
@@ -74,8 +74,8 @@ class Machine:
         span, end = self._tokens[0].source.span, 0
         for index, token in enumerate(self._tokens):
             terminal = self._terminal(index)
-            if not self._fits(terminal):
-                raise unexpected(self._tokens, index, {each for each in _terminals() if self._fits(each)})
+            if not self._accepts(terminal):
+                raise unexpected(self._tokens, index, {each for each in _terminals() if self._accepts(each)})
             while (action := actions[states[-1]][terminal]) < 0:
                 name, length, _, picks = rules[~action]
                 builder = builders[~action]
@@ -84,7 +84,7 @@ class Machine:
                 else:
                     base = len(values) - length
                     start = offsets[base] if length else end
-                    parts = _picked(values, base, picks)
+                    parts = _pick_arguments(values, base, picks)
                     del states[base + 1 :], values[base:], offsets[base:]
                     values.append(
                         builder(span(start, end), *parts) if builder else parts if name[0] == "_" else parts[0]
@@ -99,7 +99,7 @@ class Machine:
             end = token.end
         raise AssertionError("the tokens have no end")
 
-    def _fits(self, terminal: str) -> bool:
+    def _accepts(self, terminal: str) -> bool:
         """Whether the terminal can come next. This tries the reductions that it would cause, and changes nothing."""
         states = self._states
         kept, pushed, state = len(states), list[int](), states[-1]
@@ -130,37 +130,37 @@ class Machine:
                 return "word"
             if word == "INTERVAL" and not build_times.starts_interval(tokens[index + 1 : index + 4]):
                 return "word"
-            if build_times.is_interval_unit(tokens[index - 1], token) and self._fits("time_unit"):
+            if build_times.is_interval_unit(tokens[index - 1], token) and self._accepts("time_unit"):
                 return "time_unit"
             if word == "EXISTS" and not self._brackets.holds_relation(index + 1):
                 return "word"
-            if word in ("ANY", "SOME", "ALL") and self._fits("ANY"):
+            if word in ("ANY", "SOME", "ALL") and self._accepts("ANY"):
                 return word if self._brackets.follows_quantifier(index + 1) else "word"
-            if (aggregate := further_aggregate(tokens, index)) and self._fits(aggregate):
+            if (aggregate := further_aggregate(tokens, index)) and self._accepts(aggregate):
                 return aggregate
-            if keyword in _terminals() and self._fits(keyword):
-                is_operator = word in RELATION_STARTERS and self._fits("UNIT")
-                if not is_operator and self._fits("word") and is_only_a_name(tokens, index, self._brackets.after):
+            if keyword in _terminals() and self._accepts(keyword):
+                is_operator = word in RELATION_STARTERS and self._accepts("UNIT")
+                if not is_operator and self._accepts("word") and is_only_a_name(tokens, index, self._brackets.after):
                     return "word"
-                meant = not self._fits("word") or _is_keyword(word, tokens[index + 1 : index + 3])
+                meant = not self._accepts("word") or _is_keyword(word, tokens[index + 1 : index + 3])
                 return keyword if meant else "word"
         elif token.kind == "(":
-            if index and tokens[index - 1].end == token.start and self._fits("call"):
+            if index and tokens[index - 1].end == token.start and self._accepts("call"):
                 return "call"
-            if self._fits("sub") and self._brackets.holds_relation(index):
+            if self._accepts("sub") and self._brackets.holds_relation(index):
                 return "sub"
-            if self._fits("keys") and tokens[self._brackets.after(index)].kind in (",", ")"):
+            if self._accepts("keys") and tokens[self._brackets.after(index)].kind in (",", ")"):
                 return "keys"
-            if self._fits("columns") and _lists_columns([each.kind for each in tokens[index + 2 : index + 4]]):
+            if self._accepts("columns") and _lists_columns([each.kind for each in tokens[index + 2 : index + 4]]):
                 return "columns"
-        elif token.kind == "{" and self._fits("set"):
+        elif token.kind == "{" and self._accepts("set"):
             return "set"
         return token.kind
 
     def _is_loop_name(self, word: str) -> bool:
         """Whether a relation may come next, in the step of a loop so called: the stack holds `FIX name ( base ,`."""
         values = self._values
-        return self._fits("UNIT") and any(
+        return self._accepts("UNIT") and any(
             isinstance(opening, Token)
             and opening.keyword in ("FIX", "ITERATE")
             and isinstance(name, str)
@@ -172,11 +172,11 @@ class Machine:
 
 
 def _ends_operand(token: Token) -> bool:
-    spelled = CANONICAL.get(token.keyword, token.keyword) or token.kind
-    return spelled in BINARY_OPERATORS or spelled in (")", ",", "⁺", "*")
+    written = CANONICAL.get(token.keyword, token.keyword) or token.kind
+    return written in BINARY_OPERATORS or written in (")", ",", "⁺", "*")
 
 
-def _picked(values: list[Any], base: int, picks: list[tuple[int, bool] | None]) -> list[Any]:
+def _pick_arguments(values: list[Any], base: int, picks: list[tuple[int, bool] | None]) -> list[Any]:
     parts: list[Any] = []
     for pick in picks:
         if pick is None:
@@ -192,7 +192,7 @@ def _picked(values: list[Any], base: int, picks: list[tuple[int, bool] | None]) 
 
 
 def _is_keyword(word: str, after: list[Token]) -> bool:
-    """Settles a word that could be a keyword or a name here, by the tokens after it."""
+    """Whether a word that could be a keyword or a name here is the keyword, judged by the tokens after it."""
     following = after[0]
     if word in TEMPORAL_WORDS:
         return following.kind == "string"
@@ -201,7 +201,7 @@ def _is_keyword(word: str, after: list[Token]) -> bool:
     if word == "OUTER":
         return following.kind in ("word", "delimited") and following.keyword != "WITH"
     if word in ("BETWEEN", "MATCHES"):
-        # Otherwise it is the right input of a join whose test ends with a bracket.
+        # Otherwise it is the right input of a join whose predicate ends with a bracket.
         return not (_ends_operand(following) or following.kind in (".", "}", "end"))
     if word == "STABLE":
         return following.kind != "," and following.keyword != "WITHIN"

@@ -1,4 +1,4 @@
-"""A script in its canonical form, with its comments."""
+"""The formatter: rewrites a script as canonical text, keeping its comments."""
 
 from __future__ import annotations
 

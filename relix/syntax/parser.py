@@ -1,4 +1,4 @@
-"""Text to trees."""
+"""The parser's entry points: each takes text and gives a tree."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def parse_script(text: str, file: str | None = None) -> tuple[Statement, ...]:
 
 
 def read_statements(text: str, file: str | None = None) -> Iterator[Statement | Unreadable]:
-    """Each statement of a script, or what is wrong with it. After a fault, reading goes on behind the next `;`."""
+    """Each statement of a script, or what is wrong with it. After an error, reading goes on behind the next `;`."""
     earlier: set[type] = set()
     for tokens in _split(tokenize(text, file, script=True)):
         try:
@@ -78,7 +78,7 @@ def parse_relation(text: str, file: str | None = None) -> Rel:
 
 
 def parse_scalar(text: str) -> Scalar:
-    """A value, or a test."""
+    """A value, or a predicate."""
     return cast(Scalar, _parse(text, "scalar"))
 
 

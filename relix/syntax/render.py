@@ -1,4 +1,4 @@
-"""Trees to canonical text, which parses back to an equal tree."""
+"""The renderer: turns trees into canonical text, which parses back to an equal tree."""
 
 from __future__ import annotations
 
@@ -19,25 +19,25 @@ def render(node: Node, ascii: bool = False) -> str:
     text = render_pieces(node, Style(ascii, lean=False))
     if sum(map(text.count, "([{")) >= MAX_NESTING:
         tokens = tokenize(text, None, script=isinstance(node, Statement))
-        if any(token.kind == "fault" for token in tokens):
+        if any(token.kind == "error" for token in tokens):
             return render_pieces(node, Style(ascii, lean=True))
     return text
 
 
 def abridged(node: Node, length: int) -> str:
     """The start of the text. The whole can be vast, since a subtree that is used twice is written twice."""
-    text = _start(node, CANONICAL_STYLE, length)
+    text = _render_prefix(node, CANONICAL_STYLE, length)
     return text if len(text) <= length else text[:length] + "…"
 
 
 def render_pieces(root: Piece, style: Style = CANONICAL_STYLE) -> str:
-    text = _start(root, style, LONGEST_SCRIPT)
+    text = _render_prefix(root, style, LONGEST_SCRIPT)
     if len(text) > LONGEST_SCRIPT:
         raise RelixError(f"the text would pass {LONGEST_SCRIPT:,} characters; make a view of what is used twice")
     return text
 
 
-def _start(root: Piece, style: Style, length: int) -> str:
+def _render_prefix(root: Piece, style: Style, length: int) -> str:
     """The text, or a start of it that is longer than `length`."""
     written: list[str] = []
     pending: list[Piece] = [root]

@@ -17,8 +17,8 @@ def keyword_of(relation: e.InEngine) -> str:
 
 def stop_text(stop: e.Stop) -> str:
     if isinstance(stop, e.UntilConverged):
-        test = f"{names_text(stop.columns)} WITHIN {stop.within:f}{per_clause(stop.per)}"
-        return f"UNTIL {test} MAX {stop.rounds} ROUNDS"
+        predicate = f"{names_text(stop.columns)} WITHIN {stop.within:f}{per_clause(stop.per)}"
+        return f"UNTIL {predicate} MAX {stop.rounds} ROUNDS"
     return f"UNTIL STABLE MAX {stop.rounds} ROUNDS" if isinstance(stop, e.UntilStable) else f"ROUNDS {stop.rounds}"
 
 

@@ -65,14 +65,14 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
     return [_prefix(relation, style), " (", relation.input, ")"]
 
 
-def _level(relation: Rel) -> int:
+def _precedence(relation: Rel) -> int:
     if isinstance(relation, r.SetOperation):
         return _INTERSECTION if relation.kind is r.SetKind.INTERSECT else _SETS
     return _JOINS if isinstance(relation, r.Binary | r.Lateral | LateralQuery) else _ATOM
 
 
 def _operand(relation: Rel, level: int, style: Style) -> Piece:
-    return bracketed(relation, not style.lean or _level(relation) < level)
+    return bracketed(relation, not style.lean or _precedence(relation) < level)
 
 
 def _set_operation(operation: r.SetOperation, style: Style) -> Piece:
@@ -82,7 +82,7 @@ def _set_operation(operation: r.SetOperation, style: Style) -> Piece:
     repeats = any(each is first or each.operands == operation.operands[: len(each.operands)] for each in alike)
     if not style.lean and not (repeats and len(rest) > 1):
         return left_nested([first, *rest], operator)
-    level = _level(operation)
+    level = _precedence(operation)
     chains = operation.kind in (r.SetKind.UNION, r.SetKind.UNION_ALL)
     opening = _operand(first, level + (chains and first in alike), style)
     return listed([opening, *(_operand(each, level + 1, style) for each in rest)], operator)
@@ -152,12 +152,12 @@ def analytic_clause(relation: Rel, order: Piece) -> Piece:
     """An analytic operator without its input. `order` is the text of its sort keys, if it has any."""
     match relation:
         case a.Window(function=function, arguments=arguments):
-            return [f"WINDOW {function}(", values(arguments), ") SORT ", order, _adds(relation)]
+            return [f"WINDOW {function}(", values(arguments), ") SORT ", order, _per_and_alias(relation)]
         case a.Rolling(function=function, argument=argument, frame=frame):
             over = f") OVER {frame_text(frame)}" + " SORT " * bool(relation.order)
-            return [f"ROLLING {function}(", as_value(argument), over, order, _adds(relation)]
+            return [f"ROLLING {function}(", as_value(argument), over, order, _per_and_alias(relation)]
         case a.Sessionize(column=column, gap=gap):
-            return [f"SESSIONIZE {name_text(column)} GAP ", as_value(gap), _adds(relation)]
+            return [f"SESSIONIZE {name_text(column)} GAP ", as_value(gap), _per_and_alias(relation)]
         case a.Downsample(column=column, function=function, max_rows=rows):
             width, latest = quoted(relation.width, "'"), "" if rows is None else f" FOR {rows} ROWS"
             return f"DOWNSAMPLE {name_text(column)} BY {width} USING {function}{per_clause(relation.per)}{latest}"
@@ -191,5 +191,5 @@ def counts(count: int, offset: int, separator: str = ", ") -> str:
     return f"{offset}{separator}{count}" if offset else str(count)
 
 
-def _adds(relation: a.Window | a.Rolling | a.Sessionize) -> str:
+def _per_and_alias(relation: a.Window | a.Rolling | a.Sessionize) -> str:
     return f"{per_clause(relation.per)} AS {new_name(relation.name)}"

@@ -1,4 +1,4 @@
-"""The text of names, values and tests. A node gives pieces: text, and the nodes that go between it."""
+"""The text of names, values and predicates. A node gives pieces: text, and the nodes that go between it."""
 
 from __future__ import annotations
 
@@ -30,7 +30,9 @@ _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t"})
 
 @dataclass(frozen=True)
 class Style:
-    """`lean` text has only the brackets that its tree needs: the canonical ones would pass the nesting limit."""
+    """A rendering style. `lean` text has only the brackets that its tree needs: the canonical ones would pass the
+    nesting limit.
+    """
 
     ascii: bool
     lean: bool
@@ -41,12 +43,12 @@ class Style:
 
 def new_name(name: str) -> str:
     """A name where it is given, as an alias is. A reserved word will do there."""
-    return name if EXPRESSION_WORD.fullmatch(name) else _delimited(name)
+    return name if EXPRESSION_WORD.fullmatch(name) else _quote_name(name)
 
 
 def name_text(name: str) -> str:
     """A name that refers to a column or relation."""
-    return _delimited(name) if as_keyword(name) in RESERVED else new_name(name)
+    return _quote_name(name) if as_keyword(name) in RESERVED else new_name(name)
 
 
 def names_text(names: Sequence[str]) -> str:
@@ -61,7 +63,7 @@ def path_text(parts: Sequence[str]) -> str:
     return ".".join(map(name_text, parts))
 
 
-def _delimited(name: str) -> str:
+def _quote_name(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
@@ -90,9 +92,9 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
         case OuterColumn(parts=parts):
             return path_text(parts)
         case s.Ref((name,)) | s.Argument(name) if as_keyword(name) in _BEFORE_SUBQUERIES:
-            return _delimited(name)
+            return _quote_name(name)
         case s.Call((name,), arguments) if as_keyword(name) in _BEFORE_SUBQUERIES:
-            return [_delimited(name), "(", values(arguments), ")"]
+            return [_quote_name(name), "(", values(arguments), ")"]
         case s.Ref(parts):
             return path_text(parts)
         case s.Literal():
@@ -102,20 +104,24 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
         case s.Argument(name):
             return name_text(name)
         case s.Arithmetic(left, operator, right):
-            level = _level(node)
-            return [bracketed(left, _level(left) < level), f" {operator} ", bracketed(right, _level(right) <= level)]
+            level = _precedence(node)
+            return [
+                bracketed(left, _precedence(left) < level),
+                f" {operator} ",
+                bracketed(right, _precedence(right) <= level),
+            ]
         case s.Negate(s.Negate() as operand) if style.lean:
             return ["- ", operand]
         case s.Negate(operand):
-            return ["-", bracketed(operand, _level(operand) <= _level(node))]
+            return ["-", bracketed(operand, _precedence(operand) <= _precedence(node))]
         case s.Call((called,), (value, s.Literal() as sample, *format)) if _is_cast(node):
             return [called, "(", as_value(value), f" AS {sample.type.name}", " FORMAT " * len(format), *format, ")"]
         case s.Call(parts, arguments):
-            called = (_delimited if as_keyword(parts[0]) in _NOT_CALLABLE else new_name)(parts[0])
+            called = (_quote_name if as_keyword(parts[0]) in _NOT_CALLABLE else new_name)(parts[0])
             inside = listed(arguments) if style.lean else values(arguments)
             match arguments:
                 case s.Ref((name,)) | s.Argument(name), *_ if takes_bare_unit(parts, len(arguments), name):
-                    inside[0] = _delimited(name)
+                    inside[0] = _quote_name(name)
             return [".".join([called, *map(new_name, parts[1:])]), "(", inside, ")"]
         case s.ArrayValue(elements):
             return ["[", values(elements), "]"]
@@ -135,7 +141,7 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
             return bracketed(listed(keys))
         case SortKey(value, descending, nulls_first):
             return [as_value(value), " DESC" * descending, " NULLS FIRST" * nulls_first]
-    return _test_pieces(node, style)
+    return _predicate_pieces(node, style)
 
 
 def _is_cast(call: s.Call) -> bool:
@@ -144,12 +150,12 @@ def _is_cast(call: s.Call) -> bool:
     return call.parts[0] in CASTS and sample in CAST_SAMPLES.values() and is_written
 
 
-def _test_pieces(test: Node, style: Style) -> Piece:
-    match test:
-        case s.Compare(s.Call(_, (left, right)), _, s.Literal(wanted)) if is_distinct_from(test):
+def _predicate_pieces(predicate: Node, style: Style) -> Piece:
+    match predicate:
+        case s.Compare(s.Call(_, (left, right)), _, s.Literal(wanted)) if is_distinct_from(predicate):
             return [as_value(left), " IS DISTINCT FROM " if wanted else " IS NOT DISTINCT FROM ", as_value(right)]
         case s.Compare(left, operator, right):
-            # A bare ⊥ here would make it the null test.
+            # A bare ⊥ here would make it the null predicate.
             is_null = operator in ("=", "≠") and right == s.Literal(None)
             return [as_value(left), f" {style(operator)} ", bracketed(as_value(right), is_null)]
         case s.IsNull(operand, negated):
@@ -172,11 +178,11 @@ def _test_pieces(test: Node, style: Style) -> Piece:
         case s.Not(operand):
             enclosed = bracketed(operand, not style.lean or isinstance(operand, s.Connective))
             return ["NOT " if style.ascii else "¬", enclosed]
-    assert isinstance(test, s.Connective), test
-    operator = f" {style('∧' if isinstance(test, s.And) else '∨')} "
+    assert isinstance(predicate, s.Connective), predicate
+    operator = f" {style('∧' if isinstance(predicate, s.And) else '∨')} "
     if style.lean:
-        return listed((bracketed(term, isinstance(term, s.Or | type(test))) for term in test.terms), operator)
-    return left_nested(list(test.terms), operator)
+        return listed((bracketed(term, isinstance(term, s.Or | type(predicate))) for term in predicate.terms), operator)
+    return left_nested(list(predicate.terms), operator)
 
 
 def left_nested(operands: list[Piece], operator: str) -> Piece:
@@ -185,7 +191,7 @@ def left_nested(operands: list[Piece], operator: str) -> Piece:
     return ["(" * len(rest), operands[0], rest]
 
 
-def _level(scalar: Scalar) -> int:
+def _precedence(scalar: Scalar) -> int:
     if isinstance(scalar, s.Arithmetic):
         return 1 if scalar.operator in "+-" else 2
     return 0 if isinstance(scalar, s.Test) else 3 if isinstance(scalar, s.Negate) else 4

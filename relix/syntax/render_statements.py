@@ -48,14 +48,14 @@ def _declaration(declaration: st.Declaration) -> Piece:
             inside = as_value(body) if isinstance(body, Scalar) else body
             return [f"def {name}({listed}) : {returns or 'RELATION'} := {{ ", inside, " }"]
         case st.TableDeclaration(form=form, header=header, rows=rows):
-            clauses = "".join(f" {word} {text}" for word, text in _described(declaration))
+            clauses = "".join(f" {word} {text}" for word, text in _schema_clauses(declaration))
             return f"{name} := {write_table(form, header, rows)}{clauses}"
         case st.ConnectionDeclaration(kind=kind, options=options):
             return f"connection {name} from {kind} {_block(f'{key}: {_value(value)}' for key, value in options)}"
     assert isinstance(declaration, st.SourceDeclaration), declaration
     origin = declaration.connection or declaration.kind
     path = "" if declaration.path is None else f"({_string(declaration.path)})"
-    fields = [(key, _value(value)) for key, value in declaration.options] + _described(declaration)
+    fields = [(key, _value(value)) for key, value in declaration.options] + _schema_clauses(declaration)
     bare = not fields and declaration.kind in ORIGINS and not ORIGINS[declaration.kind].needs_block
     return f"source {name} from {origin}{path}" + ("" if bare else " " + _block(f"{k}: {v}" for k, v in fields))
 
@@ -66,7 +66,7 @@ def _parameter(parameter: st.Field | st.RelationField) -> str:
     return f"{parameter.name}: RELATION({', '.join(map(_column, parameter.columns))})"
 
 
-def _described(table: st.TableDeclaration | st.SourceDeclaration) -> list[tuple[str, str]]:
+def _schema_clauses(table: st.TableDeclaration | st.SourceDeclaration) -> list[tuple[str, str]]:
     clauses = []
     if table.schema is not None:
         clauses.append(("schema", _block(map(_column, table.schema))))

@@ -1,4 +1,4 @@
-"""Where secrets may stand in declarations, so that what we print shows only what is known to be none."""
+"""Redaction of secrets in declarations, so that printed text shows only values known to be public."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def masked(script: str) -> str:
     if not _MAY_CONNECT.search(script):
         return script
     # With an escaped quote out of the way, a string ends at the next quote.
-    return _replaced(script, _secrets_in_script(script.replace('\\"', "__")), lambda name, value: _stars(value))
+    return _replace_secrets(script, _secrets_in_script(script.replace('\\"', "__")), lambda name, value: _stars(value))
 
 
 def _stars(secret: str) -> str:
@@ -86,7 +86,7 @@ def _secrets_in_script(script: str) -> Iterator[_Secret]:
 
 
 def _secrets_in_address(address: str, offset: int = 0) -> Iterator[_Secret]:
-    """Those of a URL or a connection string."""
+    """The secrets in a URL or a connection string."""
     for pattern in _LOGINS:
         for found in re.finditer(pattern, address, re.IGNORECASE):
             yield _Secret(offset + found.start(1), offset + found.end(1))
@@ -103,7 +103,7 @@ def _is_secret(name: str, value: str) -> bool:
     return not (is_public(name, value) or _FILLED_IN.fullmatch(value))
 
 
-def _replaced(text: str, secrets: Iterable[_Secret], substitute: Callable[[str, str], str]) -> str:
+def _replace_secrets(text: str, secrets: Iterable[_Secret], substitute: Callable[[str, str], str]) -> str:
     """`text` with a substitute for each secret, given its name and value. Those that overlap count as one."""
     merged: list[_Secret] = []
     for each in sorted(secrets):
@@ -121,11 +121,11 @@ def _replaced(text: str, secrets: Iterable[_Secret], substitute: Callable[[str, 
 def without_secrets(statement: Statement) -> Statement:
     """The statement with `${OWNER_PASSWORD}` or the like for each value that may be a secret."""
     if isinstance(statement, ConnectionDeclaration):
-        hider = _Hider(statement.name)
+        hider = _Redactor(statement.name)
         return statement.replace(options=tuple((k, hider.hide_option(k, v)) for k, v in statement.options))
     if not isinstance(statement, SourceDeclaration):
         return statement
-    hider = _Hider(statement.name)
+    hider = _Redactor(statement.name)
     return statement.replace(
         path=statement.path and hider.hide_path(statement.path),
         options=tuple((key, hider.hide_field(key, value)) for key, value in statement.options),
@@ -133,7 +133,7 @@ def without_secrets(statement: Statement) -> Statement:
     )
 
 
-class _Hider:
+class _Redactor:
     """Placeholders for the secrets of one declaration. Two that differ never get the same."""
 
     def __init__(self, owner: str) -> None:
@@ -141,7 +141,7 @@ class _Hider:
         self._values: dict[str, list[str]] = {}
 
     def hide_option(self, key: str, value: Setting) -> Setting:
-        """Of a connection, which may have any key."""
+        """Redacts an option of a connection, which may have any key."""
         if not isinstance(value, str):
             return self._hide_named(key, str(value)) if type(value) is int and _is_secret(key, str(value)) else value
         if key.lower() == "path":
@@ -150,7 +150,7 @@ class _Hider:
         return self._hide_address(value) if is_address else self._hide_named(key, value)
 
     def hide_field(self, key: str, value: Setting) -> Setting:
-        """Of a source, whose keys are ours."""
+        """Redacts a field of a source, whose keys are ours."""
         match value:
             case Form(word, (*names, str(secret))) if key == "auth":
                 if _PLACEHOLDERS.fullmatch(secret) or not secret:
@@ -163,21 +163,21 @@ class _Hider:
             case str() if key in _ADDRESSES:
                 return self._hide_address(value)
             case str() if key == "query":
-                return _replaced(value, _passwords_in_sql(value), self._placeholder)
+                return _replace_secrets(value, _passwords_in_sql(value), self._placeholder)
         return value
 
     def hide_path(self, path: str) -> str:
         return self._hide_address(path) if "://" in path else path
 
     def hide_default(self, field: Field) -> Field:
-        """Of an input column, which is sent as a parameter or a header."""
+        """Redacts the default of an input column, which is sent as a parameter or a header."""
         if not (field.http and field.http.is_input and field.http.default) or field.type in _NEVER_SECRET:
             return field
         default = self._hide_named(field.http.destination[1], field.http.default)
         return field.replace(http=replace(field.http, default=default))
 
     def _hide_address(self, address: str) -> str:
-        return _replaced(address, _secrets_in_address(address), self._placeholder)
+        return _replace_secrets(address, _secrets_in_address(address), self._placeholder)
 
     def _hide_named(self, name: str, value: str) -> str:
         return self._placeholder(name, value) if _is_secret(name, value) else value
@@ -192,6 +192,6 @@ class _Hider:
 
 
 def _passwords_in_sql(query: str) -> Iterator[_Secret]:
-    """Those of a URL or a connection string in the user's own SQL, as dblink takes one."""
+    """The passwords of a URL or a connection string in raw SQL, as dblink takes one."""
     for found in re.finditer(rf"{_LOGINS[0]}|(?<!\w){_KEY}=([^&;'\s]+)", query, re.IGNORECASE):
         yield _Secret(*found.span(found.lastindex or 0))

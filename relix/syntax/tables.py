@@ -20,7 +20,7 @@ _STARTS = ["statement", "relation", "scalar", "lone_item", "sort_key", "aggregat
 class Rule(NamedTuple):
     name: str
     length: int
-    # The function that builds its node. None passes the parts up: as a list for a `_rule`, else the only one.
+    # The function that builds its node. None passes the parts up: as a list for a `_convert_rule`, else the only one.
     builder: str | None
     # Where each of the builder's arguments is, and whether it is a list to spread. None is an `[x]` left out.
     picks: list[tuple[int, bool] | None]
@@ -43,7 +43,7 @@ def load_tables() -> Tables:
     with contextlib.suppress(OSError, EOFError, ValueError, TypeError, KeyError):
         actions, gotos, rules, starts = marshal.loads(cache.read_bytes())[version]
         return Tables(actions, gotos, [Rule(*rule) for rule in rules], starts)
-    tables = _computed()
+    tables = _compute_tables()
     with contextlib.suppress(OSError):
         cache.parent.mkdir(parents=True, exist_ok=True)
         partial = cache.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
@@ -53,19 +53,19 @@ def load_tables() -> Tables:
     return tables
 
 
-def _computed() -> Tables:
+def _compute_tables() -> Tables:
     from lark import Lark
     from lark.parsers.lalr_analysis import Shift
 
     lark = Lark(_GRAMMAR.read_text("utf-8"), parser="lalr", lexer="basic", start=_STARTS)
     table = lark.parse_interactive("", _STARTS[0]).parser_state.parse_conf.parse_table
-    spelled = {terminal.name: terminal.pattern.value for terminal in lark.terminals}
+    written = {terminal.name: terminal.pattern.value for terminal in lark.terminals}
     numbers = {rule: number for number, rule in enumerate(lark.rules)}
     names = {rule.origin.name for rule in lark.rules}
 
     def spelling(terminal: str) -> str:
         # One object for each word makes the cache small and quick to load.
-        return sys.intern(str(spelled.get(terminal, terminal.strip("_$").lower())))
+        return sys.intern(str(written.get(terminal, terminal.strip("_$").lower())))
 
     actions, gotos = [], []
     for state in range(len(table.states)):
@@ -76,11 +76,11 @@ def _computed() -> Tables:
         gotos.append({sys.intern(str(symbol)): move for symbol, move in moves.items() if symbol in names})
         actions.append({spelling(s): move for s, move in moves.items() if s not in names})
     starts = {start: (table.start_states[start], table.end_states[start]) for start in _STARTS}
-    return Tables(actions, gotos, [_rule(rule) for rule in lark.rules], starts)
+    return Tables(actions, gotos, [_convert_rule(rule) for rule in lark.rules], starts)
 
 
-def _rule(rule: Any) -> Rule:
-    """What Lark's notation says of a rule's node: `_` spreads, `?` passes a lone part up, `!` keeps the tokens."""
+def _convert_rule(rule: Any) -> Rule:
+    """Converts a Lark rule. In its notation `_` spreads, `?` passes a lone part up, and `!` keeps the tokens."""
     name, options = str(rule.origin.name), rule.options
     symbols = iter(enumerate(rule.expansion))
     picks: list[tuple[int, bool] | None] = []

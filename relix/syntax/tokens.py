@@ -16,9 +16,10 @@ LONGEST_SCRIPT = 16_000_000
 
 @dataclass(slots=True)
 class Token:
-    """`kind` is word, delimited, number, string, parameter, table, end or fault; or else a symbol's usual spelling.
+    """A token. `kind` is word, delimited, number, string, parameter, table, end or error; or else a symbol's usual
+    spelling.
 
-    `value` is the text without its quotes and escapes. A fault's is what to tell the user.
+    `value` is the text without its quotes and escapes. For an error token it is the message.
     """
 
     kind: str
@@ -33,7 +34,7 @@ class Token:
 
     @property
     def text(self) -> str:
-        """As written, with stars for a password."""
+        """The token as written, with stars for a password."""
         return self.source.shown[self.start : self.end]
 
     @property
@@ -88,17 +89,17 @@ _UNCLOSED = {
 
 
 def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
-    """All the tokens, the last being `end`. Bad text gives a fault, which is raised when the parser comes to it."""
+    """All the tokens, the last being `end`. Bad text gives an error token, raised when the parser comes to it."""
     if not isinstance(text, str):
         wanted = f"Relix text must be a str, not {type(text).__name__}"
         raise ParseError(wanted, hint="load() reads a script from a file" if script else None)
     if len(text) > LONGEST_SCRIPT:
-        fault, source = f"a script holds at most {LONGEST_SCRIPT:,} characters; keep data in files", Source("", file)
-        return [Token("fault", fault, 0, 0, source), Token("end", "", 0, 0, source)]
+        message, source = f"a script holds at most {LONGEST_SCRIPT:,} characters; keep data in files", Source("", file)
+        return [Token("error", message, 0, 0, source), Token("end", "", 0, 0, source)]
     source = Source(text, file)
     if half := half_character(text):
         message = f"{half[0]!r} is only half of a character"
-        return [Token("fault", message, *half.span(), source), Token("end", "", len(text), len(text), source)]
+        return [Token("error", message, *half.span(), source), Token("end", "", len(text), len(text), source)]
     tokens: list[Token] = []
     scanner = _STATEMENTS if script else _EXPRESSIONS
     position = depth = prefixes = braces = 0
@@ -111,7 +112,7 @@ def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
         if kind == "symbol":
             kind = CANONICAL.get(value, value)
         elif kind != "word" and kind != "number":
-            kind, value = _unquoted(kind, value, scanner is _STATEMENTS)
+            kind, value = _unquote(kind, value, scanner is _STATEMENTS)
         token = Token(kind, value, start, position, source)
         tokens.append(token)
 
@@ -130,7 +131,7 @@ def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
             depth -= 1
             braces -= kind == "}"
         elif kind == ":=" and (table := _TABLE_START.match(text, position)):
-            tokens.append(_table(text, table, source))
+            tokens.append(_scan_table(text, table, source))
             position = tokens[-1].end
         elif kind == ":=" and not _BODY_START.match(text, position):
             # A view without braces. No "}" ends it, only the ";".
@@ -142,7 +143,7 @@ def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
         else:
             prefixes = 0
         if depth + prefixes > MAX_NESTING:
-            token.kind, token.value = "fault", f"this is nested more than {MAX_NESTING} levels deep"
+            token.kind, token.value = "error", f"this is nested more than {MAX_NESTING} levels deep"
 
 
 def _opens_expression(tokens: list[Token]) -> bool:
@@ -152,13 +153,13 @@ def _opens_expression(tokens: list[Token]) -> bool:
     return before[-1].keyword == "QUERY" and (len(before) == 1 or before[0].keyword != "FROM")
 
 
-def _unquoted(kind: str, text: str, in_statement: bool) -> tuple[str, str]:
+def _unquote(kind: str, text: str, in_statement: bool) -> tuple[str, str]:
     inside = text[1:-1]
     if kind == "unclosed":
         single = in_statement and text == "'"
-        return "fault", "outside an expression, a string takes double quotes" if single else _UNCLOSED[text]
+        return "error", "outside an expression, a string takes double quotes" if single else _UNCLOSED[text]
     if kind == "delimited":
-        return (kind, inside.replace("``", "`")) if inside.strip() else ("fault", "a name cannot be blank")
+        return (kind, inside.replace("``", "`")) if inside.strip() else ("error", "a name cannot be blank")
     if kind != "string":
         return kind, text[1:]
     if in_statement:
@@ -166,14 +167,14 @@ def _unquoted(kind: str, text: str, in_statement: bool) -> tuple[str, str]:
     try:
         return kind, _ESCAPED[text[0]].sub(lambda escape: _ESCAPES[escape[0]], inside)
     except KeyError as unknown:
-        return "fault", rf"""a string has no escape '{unknown.args[0]}': there are \\ \' \" \n and \t"""
+        return "error", rf"""a string has no escape '{unknown.args[0]}': there are \\ \' \" \n and \t"""
 
 
-def _table(text: str, opening: re.Match[str], source: Source) -> Token:
+def _scan_table(text: str, opening: re.Match[str], source: Source) -> Token:
     """An inline table, with its brackets. Those inside it balance, or stand in double quotes."""
     start, depth = opening.start(1), 1
     for part in _TABLE_PART.finditer(text, opening.end()):
         depth += (part[0] == "[") - (part[0] == "]")
         if not depth:
             return Token("table", text[start : part.end()], start, part.end(), source)
-    return Token("fault", "this table's '[' is never closed", start, len(text), source)
+    return Token("error", "this table's '[' is never closed", start, len(text), source)
