@@ -1,1 +1,1 @@
-"""Binding names and checking types, before any row is read."""
+"""Semantic analysis: parsed statements and trees in; bound, type-checked trees with headings out. No row is read."""

@@ -71,14 +71,14 @@ def analytic_heading(relation: Rel, source: Heading) -> Heading:
 
 
 def with_added(source: Heading, added: Column, span: Span | None) -> Heading:
-    """`source` and one more column, last. In an open heading it overwrites a field of its name."""
+    """Appends a column to `source`. In an open heading it overwrites a field of its name."""
     if source.position(added.name) is not None and not source.open:
         raise AnalysisError(f"the input already has a column called '{added.name}'", span, "choose another name")
     return source.with_columns([*(c for c in source.columns if c.name.lower() != added.name.lower()), added])
 
 
 def check_keys(names: Sequence[str], source: Heading, span: Span | None) -> tuple[Column, ...]:
-    """The columns that grouping by `names` gives, spelled as written."""
+    """Checks the grouping keys `names`, and returns their columns, spelled as written."""
     if repeated := first_repeated(names):
         raise AnalysisError(f"the key '{repeated}' is listed twice", span)
     return tuple(Column(name, type_named(name, source, span)) for name in names)

@@ -1,4 +1,4 @@
-"""Sets what each name in a tree stands for."""
+"""The binder: attaches to each name in a tree the symbol that it refers to."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ Use = Name | Call | TableCall | Lateral
 
 
 class Names(Protocol):
-    """What names mean in one place. Both methods raise an AnalysisError for an unknown one."""
+    """A name resolver for one scope. Both methods raise an AnalysisError for an unknown name."""
 
     def relation(self, name: Name) -> RelationSymbol: ...
 
@@ -50,25 +50,27 @@ def unbound_uses(tree: Node) -> Iterator[Use]:
 
 
 def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None) -> N:
-    """`tree` with its names bound. `arguments` are the parameters of the def whose body it is, in lower case."""
+    """Binds the names in `tree`. `arguments` are the parameters of the def whose body it is, in lower case."""
 
     # A subquery's headings wait for those of the rows around it.
     in_one_pass = not any(isinstance(each, Subquery) for each in postorder(cast(Node, tree), _unchecked_parts))
 
-    def step(node: Node) -> Node:
+    def visit(node: Node) -> Node:
         if arguments and isinstance(node, Ref) and len(node.parts) == 1 and node.parts[0].lower() in arguments:
             return arguments[node.parts[0].lower()].replace(span=node.span)
         if _is_unbound(node):
             node = bound_use(node, names)  # type: ignore[arg-type]
         if isinstance(node, TableCall):
             _refuse_columns(node, qualified_too=in_one_pass)
-        return _finished(node) if in_one_pass and isinstance(node, Rel) else node
+        return _finish_binding(node) if in_one_pass and isinstance(node, Rel) else node
 
-    named = transform(tree, step, _unchecked_parts)
-    return named if in_one_pass or not isinstance(named, Rel) else cast(N, with_subqueries_bound(named, _finished))
+    named = transform(tree, visit, _unchecked_parts)
+    return (
+        named if in_one_pass or not isinstance(named, Rel) else cast(N, with_subqueries_bound(named, _finish_binding))
+    )
 
 
-def _finished(relation: Rel) -> Rel:
+def _finish_binding(relation: Rel) -> Rel:
     return with_inputs_sent(with_loop_bound(relation))
 
 
@@ -94,7 +96,7 @@ def bound_use(use: Use, names: Names) -> Node:
 
 
 def with_loop_bound(relation: Rel) -> Rel:
-    """A loop whose name has its base's heading. One whose base mentions an outer loop waits for that to be bound.
+    """Gives a loop's name its base's heading. A loop whose base mentions an outer loop waits for that to be bound.
 
     So does a USING, which is expanded once the headings of its sides are known, and the check of what a call passes.
     """

@@ -1,4 +1,4 @@
-"""Finds all the faults of a bound tree that do not follow from one another."""
+"""Semantic checks: finds all the errors in a bound tree that do not follow from one another."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from relix.errors import AnalysisError, Mistake
 
 
 def check(tree: Rel) -> None:
-    """Raises the first fault of a tree as a user wrote it."""
+    """Raises the first error in a tree as a user wrote it."""
     for relation in unreviewed(tree):
         refuse_mistakes(relation)
         heading_of(relation)
@@ -23,31 +23,31 @@ def faults(tree: Rel) -> list[AnalysisError]:
     try:
         check(tree)
     except AnalysisError:
-        return _all_faults(tree)
+        return _find_all_errors(tree)
     return []
 
 
-def _all_faults(tree: Rel) -> list[AnalysisError]:
+def _find_all_errors(tree: Rel) -> list[AnalysisError]:
     found: list[AnalysisError] = []
-    # For each node whose heading is known, a sound one with that heading.
-    sound: dict[int, Rel] = {}
+    # For each node whose heading is known, a valid one with that heading.
+    valid: dict[int, Rel] = {}
     for written in postorder(tree, inputs_of):
-        if any(id(each) not in sound for each in written.inputs):
+        if any(id(each) not in valid for each in written.inputs):
             continue
-        relation = written.with_inputs([sound[id(each)] for each in written.inputs])
+        relation = written.with_inputs([valid[id(each)] for each in written.inputs])
         try:
             heading_of(relation)
-            sound[id(written)] = relation
+            valid[id(written)] = relation
         except AnalysisError as error:
-            found += _mistakes(relation) or _clause_faults(relation) or [error]
+            found += _find_mistakes(relation) or _clause_errors(relation) or [error]
             if isinstance(relation, Select | Sort):
-                sound[id(written)] = relation.input
+                valid[id(written)] = relation.input
         else:
-            found += _mistakes(relation)
+            found += _find_mistakes(relation)
     return found
 
 
-def _mistakes(relation: Rel) -> list[AnalysisError]:
+def _find_mistakes(relation: Rel) -> list[AnalysisError]:
     try:
         for subquery in subqueries_in(relation):
             if subquery.is_bound:
@@ -60,8 +60,8 @@ def _mistakes(relation: Rel) -> list[AnalysisError]:
     return []
 
 
-def _clause_faults(relation: Rel) -> list[AnalysisError]:
-    """The faults of each item, key or conjunct by itself."""
+def _clause_errors(relation: Rel) -> list[AnalysisError]:
+    """The errors in each item, key or conjunct, checked by itself."""
     if not isinstance(relation, Select | Project | Sort | Grouped):
         return []
     scalars = conjuncts(relation.where) if isinstance(relation, Select) else scalars_of(relation)

@@ -1,4 +1,4 @@
-"""Finds what a subquery reads of the rows around it, and makes it a function of that."""
+"""Correlated subqueries: finds the outer columns that a subquery reads, and makes it a function of them."""
 
 from __future__ import annotations
 
@@ -32,15 +32,15 @@ from relix.errors import AnalysisError, did_you_mean
 DEEPEST = 16
 
 # The rows around a subquery, the nearest first.
-_Rows = tuple[Heading, ...]
-# Yields each relation that it needs settled, and is sent the result.
-_Settling = Generator[tuple[Rel, _Rows], Rel, Rel]
+_OuterRows = tuple[Heading, ...]
+# Yields each relation that it needs resolved, and is sent the result.
+_Resolution = Generator[tuple[Rel, _OuterRows], Rel, Rel]
 
 
 def with_subqueries_bound(root: Rel, finish: Callable[[Rel], Rel]) -> Rel:
-    """`root` has its names bound. `finish` does what else waits for the headings of an operator's inputs."""
-    done: dict[tuple[Rel, _Rows], Rel] = {}
-    stack = [((root, _Rows()), _settled(root, (), finish))]
+    """Binds the subqueries of `root`, whose names are bound. `finish` does any other work that needs input headings."""
+    done: dict[tuple[Rel, _OuterRows], Rel] = {}
+    stack = [((root, _OuterRows()), _resolve_relation(root, (), finish))]
     result: Any = None
     while stack:
         try:
@@ -50,11 +50,11 @@ def with_subqueries_bound(root: Rel, finish: Callable[[Rel], Rel]) -> Rel:
             continue
         result = wanted[0] if "_heading" in wanted[0].__dict__ else done.get(wanted)
         if result is None:
-            stack.append((wanted, _settled(*wanted, finish)))
+            stack.append((wanted, _resolve_relation(*wanted, finish)))
     return result  # type: ignore[no-any-return]
 
 
-def _settled(relation: Rel, around: _Rows, finish: Callable[[Rel], Rel]) -> _Settling:
+def _resolve_relation(relation: Rel, around: _OuterRows, finish: Callable[[Rel], Rel]) -> _Resolution:
     if isinstance(relation, Loop):
         base = yield relation.base, around
         heading = heading_of(base).qualified(relation.name)
@@ -71,7 +71,7 @@ def _settled(relation: Rel, around: _Rows, finish: Callable[[Rel], Rel]) -> _Set
         row = side_by_side(row, heading_of(each))
     # An interval's ends are columns of its inputs.
     if around and not isinstance(relation, IntervalJoin):
-        relation = transform(relation, lambda part: _outer_or_own(part, row, around), in_clause)
+        relation = transform(relation, lambda part: _resolve_outer_ref(part, row, around), in_clause)
     if isinstance(relation, Select | Project | LateralQuery):
         found = []
         for subquery in subqueries_in(relation):
@@ -83,14 +83,14 @@ def _settled(relation: Rel, around: _Rows, finish: Callable[[Rel], Rel]) -> _Set
     return finish(relation)
 
 
-def _outer_or_own(ref: Node, own: Heading, around: _Rows) -> Node:
+def _resolve_outer_ref(ref: Node, own: Heading, around: _OuterRows) -> Node:
     if not isinstance(ref, Ref) or len(ref.parts) == 1 or _is_own(ref, own):
         return ref
     owner = ".".join(ref.parts[:-1]).lower()
     for row in around:
         if comes_from_relation(ref, row):
             return OuterColumn(ref.parts[-1], resolve(ref, row).type, owner, parts=ref.parts, span=ref.span)
-    # Its own row would ignore the qualifier, or read NULL, and so hide the slip.
+    # Its own row would ignore the qualifier, or read NULL, and so hide the mistake.
     if names := [c.origin[1] for row in around for c in row.columns if c.origin and c.origin[0] == owner]:
         message = f"{'.'.join(ref.parts[:-1])} has no column '{ref.parts[-1]}' here"
         if own.open or own.has_origins or own.position(ref.parts[-1]) is None:
@@ -119,7 +119,7 @@ def _as_function(subquery: Subquery, body: Rel, row: Heading) -> Subquery:
 
 
 def _argument_for(parameter: Argument, row: Heading) -> Scalar:
-    """A column of `row`. What comes from further out, or from a def, is handed on."""
+    """The argument for a parameter: a column of `row`. One from further out, or from a def, is passed on."""
     if isinstance(parameter, OuterColumn) and comes_from_relation(
         ref := Ref(parameter.parts, span=parameter.span), row
     ):

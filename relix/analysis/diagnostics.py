@@ -1,4 +1,4 @@
-"""What `validate` reports."""
+"""Diagnostics: the errors and warnings that `validate` reports."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from relix.errors import ScriptError
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """`severity` is error or warning. `file` is None for the text itself, else a file that it imports."""
+    """An error or a warning, by `severity`. `file` is None for the text itself, else a file that it imports."""
 
     severity: str
     message: str

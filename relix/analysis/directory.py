@@ -1,4 +1,4 @@
-"""Which declaration a name means: replacement, namespaces and privacy."""
+"""The symbol table: maps names to declarations, with replacement, namespaces and privacy."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Key = tuple[str, str]
 
 @dataclass(frozen=True)
 class Scope:
-    """Where a statement stands. All text that came from no file counts as one file."""
+    """The file and namespace of a statement. All text that came from no file counts as one file."""
 
     file: Path | None = None
     namespace: str = DEFAULT_NAMESPACE
@@ -36,7 +36,7 @@ class Entry:
 
     @property
     def keys(self) -> tuple[Key, Key]:
-        """Its bare name, and its name after its namespace."""
+        """The entry's bare name and its namespace-qualified name."""
         kind, name = self.key
         return (kind, name), (kind, f"{self.scope.namespace.lower()}.{name}")
 
@@ -45,7 +45,7 @@ class Entry:
         return len(self.declaration.parameters) if isinstance(self.declaration, FunctionDeclaration) else None
 
     def replaces(self, other: Entry) -> bool:
-        """Whether this takes the place of an earlier entry with its key."""
+        """Whether this entry replaces an earlier one with the same key."""
         if self.arity != other.arity:
             return False
         if self.declaration.private or other.declaration.private:
@@ -73,7 +73,7 @@ class Directory:
         self._entries[entry.key] = (*kept, entry)
 
     def find(self, kind: str, parts: tuple[str, ...], scope: Scope, span: Span | None) -> list[Entry]:
-        """What `Name` or `namespace.Name` means from `scope`: nothing, one entry, or a function's overloads."""
+        """Looks up `Name` or `namespace.Name` from `scope`: nothing, one entry, or a function's overloads."""
         named = self._entries.get((kind, parts[-1].lower()), ())
         if len(parts) > 1:
             named = tuple(each for each in named if [each.scope.namespace.lower()] == [p.lower() for p in parts[:-1]])

@@ -1,4 +1,4 @@
-"""What is allowed, but is probably not what was meant."""
+"""Lints: warnings about valid queries that are probably mistakes."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from relix.analysis.using import stands_for_using
 from relix.errors import ScriptError
 
 _UNDERSCORE_APART = re.compile(r"(?<!%)_(?!%)")
-_KEEPING_KEYS = (r.Name, r.Select, r.Rename, r.Sort, r.Limit, r.Distinct)
+_KEY_PRESERVING = (r.Name, r.Select, r.Rename, r.Sort, r.Limit, r.Distinct)
 
 
 def doubts_in_text(statement: Statement) -> Iterator[ScriptError]:
@@ -36,18 +36,18 @@ def doubts_in_text(statement: Statement) -> Iterator[ScriptError]:
         message = f"the view {statement.name} has no braces"
         yield ScriptError(message, statement.span, f"write {statement.name} := {{ … }};")
     for node in postorder(statement):
-        yield from _in_clause(node)
+        yield from _lint_clause(node)
 
 
 def doubts_in_expression(tree: Rel) -> Iterator[ScriptError]:
-    """For a bound and sound tree that is part of no statement."""
+    """Lints a bound, valid tree that is part of no statement."""
     for relation in unreviewed(tree):
         for node in postorder(cast(Node, relation), in_clause):
-            yield from _in_clause(node)
-        yield from _in_operator(relation)
+            yield from _lint_clause(node)
+        yield from _lint_operator(relation)
 
 
-def _in_clause(node: Node) -> Iterator[ScriptError]:
+def _lint_clause(node: Node) -> Iterator[ScriptError]:
     match node:
         case Top(order=(first, *_)) if type(node) is Top and (span := first.span) and not first.descending:
             words = span.text[span.start : span.end].upper().split()
@@ -60,38 +60,40 @@ def _in_clause(node: Node) -> Iterator[ScriptError]:
 
 
 def doubts_in_headings(tree: Rel) -> Iterator[ScriptError]:
-    """`tree` is bound and sound. The views and defs that it names are not entered."""
+    """Runs the lints that need headings on a bound, valid tree. The views and defs that it names are not entered."""
     for relation in postorder(tree, operands_of):
-        yield from _in_operator(relation)
+        yield from _lint_operator(relation)
 
 
-def _in_operator(relation: Rel) -> Iterator[ScriptError]:
+def _lint_operator(relation: Rel) -> Iterator[ScriptError]:
     if any(heading_of(each).open for each in relation.inputs):
         return
     match relation:
         case Join(condition=Scalar() as condition) if not stands_for_using(condition):
-            yield from _in_join(relation, condition)
+            yield from _lint_join(relation, condition)
         case NaturalJoin():
-            yield from _in_natural_join(relation)
+            yield from _lint_natural_join(relation)
 
 
-def _in_join(join: Join, condition: Scalar) -> Iterator[ScriptError]:
+def _lint_join(join: Join, condition: Scalar) -> Iterator[ScriptError]:
     left, right = map(heading_of, join.inputs)
-    both, width, terms = side_by_side(left, right), len(left.columns), conjuncts(condition)
+    both, width, predicates = side_by_side(left, right), len(left.columns), conjuncts(condition)
 
     def columns(part: Node) -> set[int]:
         return {resolve(each, both).position or 0 for each in postorder(part) if isinstance(each, Ref)}
 
-    if not any(read and min(read) < width <= max(read) for read in map(columns, terms)):
+    if not any(read and min(read) < width <= max(read) for read in map(columns, predicates)):
         message = f"the condition of this {join.kind.value} does not relate its two sides"
         yield ScriptError(message, condition.span, "compare a column of one side with a column of the other")
     if join.kind.filters:
         return
     # Where the left side is always there, a copy of its key is no news.
     equated = [
-        columns(term)
-        for term in (terms if join.kind in (JoinKind.INNER, JoinKind.LEFT_OUTER) else ())
-        if isinstance(term, Compare) and term.operator == "=" and all(isinstance(each, Ref) for each in term.children)
+        columns(conjunct)
+        for conjunct in (predicates if join.kind in (JoinKind.INNER, JoinKind.LEFT_OUTER) else ())
+        if isinstance(conjunct, Compare)
+        and conjunct.operator == "="
+        and all(isinstance(each, Ref) for each in conjunct.children)
     ]
     renamed = [
         f"'{name}' to '{both.names[position]}'"
@@ -103,7 +105,7 @@ def _in_join(join: Join, condition: Scalar) -> Iterator[ScriptError]:
         yield ScriptError(message, condition.span, "name the columns yourself with ρ, or drop them with π")
 
 
-def _in_natural_join(join: NaturalJoin) -> Iterator[ScriptError]:
+def _lint_natural_join(join: NaturalJoin) -> Iterator[ScriptError]:
     common = common_columns(*map(heading_of, join.inputs))
     for side, relation in enumerate(join.inputs):
         names, joined = heading_of(relation).names, [pair[side] for pair in common]
@@ -116,7 +118,7 @@ def _in_natural_join(join: NaturalJoin) -> Iterator[ScriptError]:
 
 def _known_keys(relation: Rel) -> list[set[int | None]]:
     """The positions of each key of the table whose rows these are."""
-    while isinstance(relation, _KEEPING_KEYS) and reads(relation):
+    while isinstance(relation, _KEY_PRESERVING) and reads(relation):
         relation = reads(relation)[0]
     table = relation.symbol if isinstance(relation, r.Name) else None
     return [set(map(table.heading.position, key)) for key in table.statistics.keys] if isinstance(table, Table) else []

@@ -1,4 +1,4 @@
-"""The start and the goal that a σ fixes for the graph search directly below it."""
+"""Search endpoints: the start and the goal that a σ fixes for the graph search directly below it."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from relix.analysis.resolution import resolve
 def fixed_ends(select: Select) -> tuple[Scalar | None, Scalar | None]:
     """The first constant that each end must equal."""
     found: dict[int | None, Scalar] = {}
-    for term in conjuncts(select.where) if isinstance(select.input, Search) else ():
-        if isinstance(term, Compare) and term.operator == "=":
-            for column, value in ((term.left, term.right), (term.right, term.left)):
+    for conjunct in conjuncts(select.where) if isinstance(select.input, Search) else ():
+        if isinstance(conjunct, Compare) and conjunct.operator == "=":
+            for column, value in ((conjunct.left, conjunct.right), (conjunct.right, conjunct.left)):
                 if isinstance(column, Ref) and _is_constant(value):
                     read = resolve(column, heading_of(select))
                     found.setdefault(None if read.path else read.position, value)
@@ -23,7 +23,7 @@ def fixed_ends(select: Select) -> tuple[Scalar | None, Scalar | None]:
 
 
 def _is_constant(value: Scalar) -> bool:
-    """An argument without a value differs for each row of a LATERAL, while the search runs once."""
+    """Whether a value is constant for the one search. An argument without a value differs for each row of a LATERAL."""
     return all(
         isinstance(part, Literal | Negate | Parameter) or (isinstance(part, Argument) and part.value is not None)
         for part in postorder(value)

@@ -1,4 +1,4 @@
-"""What a session has declared, and what the names in a script mean given that."""
+"""The environment: a session's declarations, and name resolution against them."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ from relix.syntax.words import AGGREGATES, FURTHER_AGGREGATES
 SYSTEM = "relix"
 
 # Functions of the wider language: what each lacks, and what to do instead.
-_NOT_YET = {
+_UNSUPPORTED_FUNCTIONS = {
     "AGE": ("a DURATION of calendar months", "subtract the two, or count with DATEDIFF(month, a, b)"),
     "FROM_TZ": ("the type TIMESTAMPTZ", "give the offset in the text of to_timestamp"),
     "TO_TIMESTAMPTZ": ("the type TIMESTAMPTZ", "use to_timestamp, which gives the instant in UTC"),
@@ -46,16 +46,16 @@ Described = dict[tuple[Connection, str], ConnectionTable]
 
 @dataclass
 class Environment:
-    """Filled while one script is analysed, and never changed after that."""
+    """A session's declarations and symbols. Filled while one script is analysed, and never changed after that."""
 
-    directory: Directory = field(default_factory=Directory)
+    symbol_table: Directory = field(default_factory=Directory)
     symbols: dict[Entry, Symbol] = field(default_factory=dict)
     # The entries that looked each name up, and so must be bound again when it is declared anew.
     users: dict[Key, frozenset[Entry]] = field(default_factory=dict)
     described: Described = field(default_factory=dict)
     files: dict[Path, Exports] = field(default_factory=dict)
     relationships: list[tuple[Relate, Scope]] = field(default_factory=list)
-    # Those given to the session itself, without its queries.
+    # The statements given to the session itself, without its queries.
     statements: list[Statement] = field(default_factory=list)
 
     def copy(self) -> Environment:
@@ -70,7 +70,7 @@ class UnknownName(AnalysisError):
 
 @dataclass(frozen=True)
 class ScopedNames:
-    """The meaning of names in `scope`. Tables that the catalog describes are noted in `described`."""
+    """The name resolver for `scope`. Tables that the catalog describes are recorded in `described`."""
 
     environment: Environment
     scope: Scope
@@ -81,20 +81,22 @@ class ScopedNames:
 
     def entry(self, use: Use) -> Entry | None:
         """The declaration that `use` needs: none for a built-in function or for `relix.*`."""
-        parts, directory = use.parts, self.environment.directory
+        parts, symbol_table = use.parts, self.environment.symbol_table
         if len(parts) > 1 and parts[0].lower() == SYSTEM:
             return None
         if isinstance(use, Name):
-            found = directory.find("relation", parts, self.scope, use.span)
+            found = symbol_table.find("relation", parts, self.scope, use.span)
             if found or len(parts) == 1:
-                return found[0] if found else self._unknown("relation", parts, use.span)
-            if found := directory.find("connection", parts[:1], self.scope, use.span):
+                return found[0] if found else self._raise_unknown("relation", parts, use.span)
+            if found := symbol_table.find("connection", parts[:1], self.scope, use.span):
                 return found[0]
-            in_namespace = any(each.scope.namespace.lower() == parts[0].lower() for each in directory)
-            return self._unknown(*(("relation", parts) if in_namespace else ("connection", parts[:1])), use.span)
-        overloads = directory.find("function", parts, self.scope, use.span)
+            in_namespace = any(each.scope.namespace.lower() == parts[0].lower() for each in symbol_table)
+            return self._raise_unknown(*(("relation", parts) if in_namespace else ("connection", parts[:1])), use.span)
+        overloads = symbol_table.find("function", parts, self.scope, use.span)
         if not overloads:
-            return None if ".".join(parts).lower() in self.builtins else self._unknown("function", parts, use.span)
+            return (
+                None if ".".join(parts).lower() in self.builtins else self._raise_unknown("function", parts, use.span)
+            )
         given = len(use.arguments) + (len(use.relations) if isinstance(use, TableCall) else 0)
         if fitting := [each for each in overloads if each.arity == given]:
             return fitting[0]
@@ -102,11 +104,13 @@ class ScopedNames:
         takes = f"{overloads[0].declaration.name} takes {counts} argument{'s' * (counts != '1')}"
         raise AnalysisError(f"{takes}, not {given}", use.span)
 
-    def prepared(self, tree: N) -> N:
-        """`tree` with the names that stand for relations told from those of columns. Binding starts from this."""
+    def prepare(self, tree: N) -> N:
+        """Separates the names in `tree` that are relation arguments from those of columns. Binding starts from the
+        result.
+        """
 
         def declaration_of(call: TableCall) -> Statement | None:
-            # A fault is reported when the call is bound.
+            # An error is reported when the call is bound.
             with suppress(AnalysisError):
                 return entry.declaration if (entry := self.entry(call)) else None
             return None
@@ -114,8 +118,8 @@ class ScopedNames:
         return with_relations_passed(tree, declaration_of)
 
     def connection_entry(self, name: str, span: Span | None) -> Entry:
-        found = self.environment.directory.find("connection", (name,), self.scope, span)
-        return found[0] if found else self._unknown("connection", (name,), span)
+        found = self.environment.symbol_table.find("connection", (name,), self.scope, span)
+        return found[0] if found else self._raise_unknown("connection", (name,), span)
 
     def relation(self, name: Name) -> RelationSymbol:
         entry = self.entry(name)
@@ -141,12 +145,12 @@ class ScopedNames:
             return cast("ScalarDef | TableDef", self.environment.symbols[entry])
         return self.builtins.get(".".join(call.parts).lower()) or self.system.function(call)
 
-    def _unknown(self, kind: str, parts: tuple[str, ...], span: Span | None) -> NoReturn:
-        directory, name = self.environment.directory, parts[-1]
-        if hidden := directory.hidden(kind, name, self.scope):
+    def _raise_unknown(self, kind: str, parts: tuple[str, ...], span: Span | None) -> NoReturn:
+        symbol_table, name = self.environment.symbol_table, parts[-1]
+        if hidden := symbol_table.hidden(kind, name, self.scope):
             home = hidden.scope.file.name if hidden.scope.file else "the session's own text"
             raise AnalysisError(f"the {kind} '{hidden.declaration.name}' is private to {home}", span)
-        known = directory.names(kind, self.scope)
+        known = symbol_table.names(kind, self.scope)
         if kind == "function":
             known += [each.name for each in self.builtins.values()]
             if name.upper() in AGGREGATES | FURTHER_AGGREGATES:
@@ -154,12 +158,12 @@ class ScopedNames:
                 raise AnalysisError(f"the aggregate {name.upper()} can only be a whole item of γ", span, advice)
             if name.upper() in WINDOW_FUNCTIONS:
                 raise AnalysisError(f"{name.upper()} can only follow WINDOW", span)
-            if name.upper() in _NOT_YET:
-                lacking, instead = _NOT_YET[name.upper()]
+            if name.upper() in _UNSUPPORTED_FUNCTIONS:
+                lacking, instead = _UNSUPPORTED_FUNCTIONS[name.upper()]
                 raise AnalysisError(f"{name} needs {lacking}, which is not supported yet", span, instead)
         hint = did_you_mean(name, known)
         for other in ("relation", "function", "connection"):
-            if other != kind and name.lower() in map(str.lower, directory.names(other, self.scope)):
+            if other != kind and name.lower() in map(str.lower, symbol_table.names(other, self.scope)):
                 hint = f"'{name}' is a {other}"
         error = UnknownName(f"unknown {kind} '{'.'.join(parts)}'", span, hint)
         error.name = name

@@ -1,4 +1,4 @@
-"""The equations of a SOLVE as plain arithmetic, and what they must be like."""
+"""SOLVE's equations: expands them to plain arithmetic, and checks them."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from relix.syntax.render import abridged
 
 # A def that uses its parameter twice doubles its argument, so nested calls grow without bound.
 MOST_TERMS_FROM_DEFS = 10_000
-_LONGEST_QUOTE = 80
+_MAX_QUOTE_LENGTH = 80
 
 
 def operands(node: Node) -> Sequence[Any]:
-    """The parts of arithmetic. Anything else is a term, whatever it holds."""
+    """The operands of an arithmetic node. Any other node is a term, whatever it contains."""
     return node.children if isinstance(node, Equation | Arithmetic | Negate) else ()
 
 
@@ -36,28 +36,28 @@ def _def_of(node: Node) -> ScalarDef | None:
 
 
 def expanded(equation: Equation) -> Equation:
-    """The equation with each call of a def replaced by its body."""
+    """Replaces each call of a def in the equation by the def's body."""
 
     def below(node: Node) -> Sequence[Any]:
         called = _def_of(node)
         return (*node.children, called.body) if called else operands(node)
 
-    def step(node: Node, parts: list[Node]) -> Node:
+    def visit(node: Node, parts: list[Node]) -> Node:
         if function := _def_of(node):
             given: dict[Node, Node] = dict(zip(function.parameters, parts, strict=False))
             return transform(parts[-1], lambda each: given.get(each, each), operands)
         remaining = iter(parts)
         return node.map_children(lambda _: next(remaining)) if parts else node
 
-    return cast(Equation, fold(equation, step, below))
+    return cast(Equation, fold(equation, visit, below))
 
 
-def _written_terms(equation: Node) -> int:
+def _count_terms(equation: Node) -> int:
     return fold(equation, lambda _, counts: sum(counts) or 1, operands)
 
 
 def check_solve(solve: Solve, source: Heading) -> None:
-    columns = [name for equation in solve.equations for name in _checked_columns(equation, source)]
+    columns = [name for equation in solve.equations for name in _check_equation(equation, source)]
     for name in solve.per:
         type_named(name, source, solve.span)
     if solve.rounds is not None and solve.rounds < 1:
@@ -74,14 +74,14 @@ def check_solve(solve: Solve, source: Heading) -> None:
             raise AnalysisError(f"{what} must be a constant, as PER has one start for a whole group", span)
 
 
-def _checked_columns(equation: Equation, source: Heading) -> list[str]:
+def _check_equation(equation: Equation, source: Heading) -> list[str]:
     plain = expanded(equation)
-    if _written_terms(plain) > _written_terms(equation) + MOST_TERMS_FROM_DEFS:
+    if _count_terms(plain) > _count_terms(equation) + MOST_TERMS_FROM_DEFS:
         message = f"the defs in this equation stand for more than {MOST_TERMS_FROM_DEFS:,} terms"
         raise AnalysisError(message, equation.span)
     names = []
     for term in terms_of(plain):
-        text, span = abridged(term, _LONGEST_QUOTE), term.span or equation.span
+        text, span = abridged(term, _MAX_QUOTE_LENGTH), term.span or equation.span
         if not isinstance(term, Ref | Literal | Parameter | Argument):
             raise AnalysisError(f"SOLVE takes only columns, numbers, + - * / and defs of those, not {text}", span)
         if isinstance(term, Literal) and term.value is None:
@@ -96,5 +96,5 @@ def _checked_columns(equation: Equation, source: Heading) -> list[str]:
         raise AnalysisError("SOLVE's equation names no column", equation.span)
     # What is left to check are the calls of defs.
     for call in terms_of(equation):
-        check_number(type_of(call, source), f"{abridged(call, _LONGEST_QUOTE)} in SOLVE", call.span or equation.span)
+        check_number(type_of(call, source), f"{abridged(call, _MAX_QUOTE_LENGTH)} in SOLVE", call.span or equation.span)
     return names

@@ -1,4 +1,4 @@
-"""What a ROLLING demands of its frame."""
+"""Checks on the window frame of a ROLLING."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the declarations that rest on a heading which their source no longer has."""
+"""Schema drift: finds the declarations bound to a heading that their source no longer has."""
 
 from __future__ import annotations
 
@@ -29,7 +29,9 @@ class Stale:
 
 
 def find_stale(readers: Iterable[tuple[Node, Scope]], names_in: Callable[[Scope], ScopedNames]) -> Stale:
-    """What the unbound `readers` reach, directly or not, that must be bound again. No other source is asked."""
+    """Finds the stale declarations and tables that the unbound `readers` reach, directly or not. No other source is
+    asked.
+    """
     stale, pending = Stale(), list(readers)
     verdicts: dict[int, bool] = {}
     seen: set[Entry] = set()
@@ -42,7 +44,7 @@ def find_stale(readers: Iterable[tuple[Node, Scope]], names_in: Callable[[Scope]
     while pending:
         reader, scope = pending.pop()
         names = names_in(scope)
-        for use in unbound_uses(names.prepared(reader)):
+        for use in unbound_uses(names.prepare(reader)):
             entry = None
             with suppress(AnalysisError):  # binding reports it
                 entry = names.entry(use)

@@ -16,7 +16,7 @@ from relix.analysis.relation_parameters import check_parameters, parameters_of
 from relix.analysis.scalar_types import first_repeated, misplaced, type_of
 from relix.errors import AnalysisError, a_or_an, did_you_mean
 
-# Each call is written out in the SQL, so defs that each call the one before twice would double it at every step.
+# Each call is written out in the SQL, so defs that each call the one before twice would double it at every level.
 MOST_CALLS = 1000
 
 
@@ -42,13 +42,13 @@ def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Name
     given = type_of(body, Heading())
     if ANY not in (given, returns) and given != returns:
         raise AnalysisError(f"{name} is declared to give a {returns}, but its body is {a_or_an(given)}", body.span)
-    calls = fold(body, _calls)
+    calls = fold(body, _count_calls)
     if calls > MOST_CALLS:
         message = f"{name} stands for {calls:,} calls of other defs, and the limit is {MOST_CALLS:,}"
         raise AnalysisError(message, declaration.span, "compute a value that is used twice once, as an argument")
     return ScalarDef(name, parameters, returns, body, calls)
 
 
-def _calls(node: Node, below: list[int]) -> int:
+def _count_calls(node: Node, below: list[int]) -> int:
     function = node.function if isinstance(node, Call) else None
     return sum(below) + (function.calls + 1 if isinstance(function, ScalarDef) else 0)

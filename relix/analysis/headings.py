@@ -49,12 +49,12 @@ def heading_of(relation: Rel) -> Heading:
 
 
 def derive(relation: Rel, inputs: Sequence[Heading]) -> Heading:
-    """The heading of one node over those of what it `reads`.
+    """Derives the heading of one node from the headings of the relations that it `reads`.
 
     A run calls this again once it knows which fields its schema-on-read inputs have.
     """
-    if not isinstance(relation, Select | Project | LateralQuery) and (stray := subqueries_in(relation)):
-        raise misplaced(stray[0])
+    if not isinstance(relation, Select | Project | LateralQuery) and (subqueries := subqueries_in(relation)):
+        raise misplaced(subqueries[0])
     match relation:
         case Name(parts, symbol):
             own = symbol.heading if isinstance(symbol, Table) and not inputs else inputs[0]
@@ -117,13 +117,13 @@ def _project(project: Project, source: Heading) -> Heading:
         name, origin = item_name(item, f"_col{index}"), None
         if isinstance(item.value, Ref) and item.alias is None:
             origin = _origin(item.value, source)
-        elif filled := _filled_column(item):
+        elif filled := _coalesced_key(item):
             origin = _origin(filled, source)
         columns.append(Column(name, type_of(item.value, source), origin))
     return Heading(numbered(columns))
 
 
-def _filled_column(item: Item) -> Ref | None:
+def _coalesced_key(item: Item) -> Ref | None:
     """The `k` of `Coalesce(k, other) → k`, which is how a full USING join merges its key."""
     match item.value:
         case Call((function,), (Ref() as first, Ref())) if function.lower() == "coalesce":

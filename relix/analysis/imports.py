@@ -21,7 +21,7 @@ from relix.errors import AnalysisError, ScriptError, did_you_mean
 from relix.syntax.parser import Unreadable, read_statements
 from relix.syntax.tokens import LONGEST_SCRIPT
 
-# What an importer may ask a file for: its public declarations and those that it imports, by name in lower case.
+# A file's exports: its public declarations and those that it imports, by name in lower case.
 Exports = Mapping[str, tuple[Declaration, ...]]
 Report = Callable[[ScriptError], None]
 
@@ -40,7 +40,7 @@ class Script:
 
 @dataclass
 class Importer:
-    """`loaded` gains each file that is read, so none is read twice."""
+    """Reads imported files. `loaded` gains each file that is read, so none is read twice."""
 
     loaded: dict[Path, Exports]
     report: Report
@@ -79,7 +79,7 @@ class Importer:
     def _read(self, statement: Import, importer: Scope, trail: list[Path | None]) -> Script | None:
         path = importer.base_dir / statement.path
         try:
-            file = _identity(statement, importer)
+            file = _real_path(statement, importer)
             if file in trail:
                 names = " → ".join(each.name for each in (*trail[trail.index(file) :], file) if each)
                 self.report(AnalysisError(f"these files import each other in a cycle: {names}", statement.span))
@@ -98,7 +98,7 @@ class Importer:
     def _finish(self, script: Script) -> None:
         exports: dict[str, tuple[Declaration, ...]] = {}
         for statement in _imports(script):
-            offered = self.loaded.get(_identity(statement, script.scope))
+            offered = self.loaded.get(_real_path(statement, script.scope))
             if offered is None:
                 continue
             for name in statement.names:
@@ -126,5 +126,5 @@ def _imports(script: Script) -> Iterator[Import]:
     return (each for each in script.statements if isinstance(each, Import))
 
 
-def _identity(statement: Import, importer: Scope) -> Path:
+def _real_path(statement: Import, importer: Scope) -> Path:
     return Path(os.path.realpath(importer.base_dir / statement.path.replace("\0", "\ufffd")))

@@ -57,7 +57,7 @@ def _value(cell: str | None, field: Field, row: int) -> Value:
 
 
 def value_of_text(text: str, type_: Type) -> Value:
-    """Raises ValueError, perhaps with a hint. As ANY, text is a number if it reads as one."""
+    """Parses text as a type, or raises ValueError, perhaps with a hint. As ANY, text is a number if it reads as one."""
     if type_ in (NUMBER, ANY) and _NUMBER.fullmatch(text):
         if re.search("[eE][+-]?0*[1-9][0-9]{3}", text):
             raise ValueError("A number has at most 38 digits; to keep it as text, declare the column as STRING")

@@ -36,7 +36,7 @@ def ir_report(system: SystemNames, names: Iterable[str] | None, queries: Sequenc
     relations = [symbol for symbol, _ in subject.relations()]
     listed: list[Listed] = [*relations, *subject.definitions(), *system.symbols()]
     if names is not None:
-        relations = _chosen(relations, names)
+        relations = _select_relations(relations, names)
         listed = list(relations)
     views = sorted((each for each in relations if isinstance(each, View)), key=lambda view: view.name.lower())
     edges = [_edge(edge) for edge, _ in relationships(subject.environment)]
@@ -58,7 +58,7 @@ def ir_report(system: SystemNames, names: Iterable[str] | None, queries: Sequenc
     return "".join(f"{line if len(line) <= _WIDTH else line[: _WIDTH - 1] + '…'}\n" for line in (*lines, _RULE))
 
 
-def _chosen(relations: list[RelationSymbol], names: Iterable[str]) -> list[RelationSymbol]:
+def _select_relations(relations: list[RelationSymbol], names: Iterable[str]) -> list[RelationSymbol]:
     known = {each.name.lower(): each.name for each in relations}
     wanted = set()
     for name in names:

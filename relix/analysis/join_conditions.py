@@ -1,4 +1,4 @@
-"""Refuses a join's condition that reads one side only, because a bare name that both sides have means the left one."""
+"""Ambiguous join conditions: refuses one that reads one side only because a shared bare name means the left column."""
 
 from __future__ import annotations
 
@@ -13,42 +13,44 @@ from relix.analysis.resolution import comes_from_relation, resolve
 from relix.errors import Mistake
 from relix.syntax.render import render
 
-# Marks a test that was written in a join with a schema-on-read side.
+# Marks a predicate that was written in a join with a schema-on-read side.
 _UNDECIDED = "_may_be_ambiguous"
 
 
 def refuse_ambiguous_names(condition: Scalar, left: Heading, right: Heading, is_join: bool = True) -> None:
-    """Each comparison of a join is checked by itself. A σ over a product passes once it reads the right side at all."""
+    """Checks each comparison of a join by itself. A σ over a product passes once it reads the right side at all."""
     both, everything = side_by_side(left, right), _refs(condition)
     is_one_sided = _reads_left_only(everything, left, both)
     if not (is_join or is_one_sided):
         return
-    for test in comparisons_in(condition):
+    for predicate in comparisons_in(condition):
         # Where nothing else reads a schema-on-read side, it is taken to have the name.
-        _check_refs(_refs(test), left, right, both, right_has_all=right.open and is_one_sided)
+        _check_refs(_refs(predicate), left, right, both, right_has_all=right.open and is_one_sided)
         if both.open:
-            test.__dict__[_UNDECIDED] = True
+            predicate.__dict__[_UNDECIDED] = True
     if is_join and is_one_sided:
         # As in `user_id = 1 ∧ id = 2`.
         _check_refs(list(dict.fromkeys(everything)), left, right, both)
 
 
 def refuse_ambiguous_fields(condition: Scalar, left: Heading, right: Heading) -> None:
-    """The same, once the fields of schema-on-read sides are known. What a rewrite moved into the join is left alone."""
+    """Repeats that check once the fields of schema-on-read sides are known, but not on predicates that a rewrite moved
+    in.
+    """
     both = side_by_side(left, right)
-    for test in comparisons_in(condition):
-        if _UNDECIDED in test.__dict__:
-            _check_refs(_refs(test), left, right, both)
+    for predicate in comparisons_in(condition):
+        if _UNDECIDED in predicate.__dict__:
+            _check_refs(_refs(predicate), left, right, both)
 
 
 def refuse_missed_correlation(condition: Scalar, own: Heading, around: Heading) -> None:
-    """For a σ in a subquery that reads nothing of the row `around` it, though `user_id = id` seems to."""
+    """Refuses a σ in a subquery that reads nothing of the row `around` it, though `user_id = id` seems to."""
 
     def is_on_both(ref: Ref) -> bool:
         return len(ref.parts) == 1 and around.position(ref.parts[0]) is not None
 
-    for test in comparisons_in(condition):
-        match test:
+    for predicate in comparisons_in(condition):
+        match predicate:
             # Two names that both have are a filter on another copy of the outer table.
             case Compare(Ref() as a, "=", Ref() as b) if is_on_both(a) != is_on_both(b) or (a == b and is_on_both(a)):
                 ref = b if is_on_both(b) else a
@@ -85,7 +87,7 @@ def _check_refs(refs: list[Ref], left: Heading, right: Heading, both: Heading, r
 
 
 def comparisons_in(root: Node) -> list[Test]:
-    """The tests of an expression or a clause, without the ∧, ∨ and ¬ that combine them."""
+    """The atomic predicates of an expression or a clause, without the ∧, ∨ and ¬ that combine them."""
     parts = postorder(root, in_clause)
     return [each for each in parts if isinstance(each, Test) and not isinstance(each, Connective | Not)]
 

@@ -21,7 +21,7 @@ from relix.errors import AnalysisError, a_or_an, did_you_mean
 
 def join_heading(join: Binary, left: Heading, right: Heading) -> Heading:
     if isinstance(join, NaturalJoin | Compose | Divide):
-        return _by_name(join, left, right)
+        return _by_name_heading(join, left, right)
     both = side_by_side(left, right)
     match join:
         case Join(kind=kind, condition=condition):
@@ -54,7 +54,7 @@ def _require_closed(symbol: str, join: Rel, *sides: Heading) -> None:
         raise AnalysisError(message, join.span, "choose its columns with π first")
 
 
-def _by_name(join: NaturalJoin | Compose | Divide, left: Heading, right: Heading) -> Heading:
+def _by_name_heading(join: NaturalJoin | Compose | Divide, left: Heading, right: Heading) -> Heading:
     symbol = "⋈" if isinstance(join, NaturalJoin) else "∘" if isinstance(join, Compose) else "÷"
     _require_closed(symbol, join, left, right)
     common = common_columns(left, right)
@@ -103,7 +103,7 @@ class AsOfTerm:
 
 
 def asof_terms(join: AsOfJoin, left: Heading, right: Heading) -> list[AsOfTerm]:
-    """The equalities, then the one inequality."""
+    """The comparisons of an ASOF condition: the equalities, then the one inequality."""
     both = side_by_side(left, right)
 
     def on_left(ref: Ref) -> bool | None:
@@ -115,22 +115,22 @@ def asof_terms(join: AsOfJoin, left: Heading, right: Heading) -> list[AsOfTerm]:
             return qualifier in left.open_origins
         return None if left.open == right.open else left.open
 
-    terms = []
-    for term in conjuncts(join.condition):
-        match term:
+    comparisons = []
+    for conjunct in conjuncts(join.condition):
+        match conjunct:
             case Compare(Ref() as a, operator, Ref() as b) if operator != "≠":
                 sides = on_left(a), on_left(b)
                 if sides[0] is None or sides[0] != sides[1]:
                     turned = sides[0] is False or sides[1] is True
-                    terms.append(AsOfTerm(b, MIRRORED[operator], a) if turned else AsOfTerm(a, operator, b))
+                    comparisons.append(AsOfTerm(b, MIRRORED[operator], a) if turned else AsOfTerm(a, operator, b))
                     continue
-        refuse_ambiguous_names(term, left, right)
+        refuse_ambiguous_names(conjunct, left, right)
         message = "each part of an ASOF condition must compare a left column with a right one, by = < ≤ > or ≥"
-        raise AnalysisError(message, term.span or join.span, "put other tests in a σ on the input")
-    inequalities = sum(term.operator != "=" for term in terms)
+        raise AnalysisError(message, conjunct.span or join.span, "put other tests in a σ on the input")
+    inequalities = sum(conjunct.operator != "=" for conjunct in comparisons)
     if inequalities != 1:
         raise AnalysisError(f"ASOF needs exactly one inequality, not {inequalities}", join.condition.span or join.span)
-    return sorted(terms, key=lambda term: term.operator != "=")
+    return sorted(comparisons, key=lambda conjunct: conjunct.operator != "=")
 
 
 def _check_within(join: AsOfJoin, nearest: AsOfTerm, both: Heading) -> None:

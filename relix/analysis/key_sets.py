@@ -1,4 +1,4 @@
-"""The key columns of a γ, and the sets of them that it groups by."""
+"""Grouping keys: the key columns of a γ, and its grouping sets."""
 
 from __future__ import annotations
 
@@ -28,14 +28,16 @@ class Keys(NamedTuple):
 
 
 def key_sets(elements: Sequence[Item | KeySets], source: Heading) -> Keys:
-    """Keys with one expression are in a set together, and are one column unless an alias asks for another."""
+    """Expands keys to grouping sets. Equal expressions go together, and are one column unless an alias asks for
+    another.
+    """
     positions: dict[Scalar, list[int]] = {}
     columns: list[Item] = []
     seen: dict[int, Scalar] = {}
 
-    def admitted(key: Item) -> Scalar:
+    def register(key: Item) -> Scalar:
         if id(key) not in seen:
-            seen[id(key)] = _meaning(key.value, source)
+            seen[id(key)] = _normalize(key.value, source)
             own = positions.setdefault(seen[id(key)], [])
             if not own or (key.alias and key.alias.lower() not in (item_name(columns[i], "").lower() for i in own)):
                 own.append(len(columns))
@@ -43,31 +45,31 @@ def key_sets(elements: Sequence[Item | KeySets], source: Heading) -> Keys:
         return seen[id(key)]
 
     _check_size(elements)
-    combined = [[admitted(k) for part in parts for k in part] for parts in itertools.product(*map(_sets_of, elements))]
+    combined = [[register(k) for part in parts for k in part] for parts in itertools.product(*map(_sets_of, elements))]
     return Keys(columns, [frozenset(i for meaning in each for i in positions[meaning]) for each in combined])
 
 
 def grouping_positions(item: AggregateItem, columns: Sequence[Item], source: Heading) -> list[int]:
     """The key column of each argument of a GROUPING."""
-    meanings = [_meaning(key.value, source) for key in columns]
+    meanings = [_normalize(key.value, source) for key in columns]
     found = []
     for argument in item.arguments:
-        if (meaning := _meaning(argument, source)) not in meanings:
+        if (meaning := _normalize(argument, source)) not in meanings:
             raise AnalysisError(f"GROUPING takes keys of its γ, and {render(argument)} is none", argument.span)
         found.append(meanings.index(meaning))
     return found
 
 
-def _meaning(value: Scalar, source: Heading) -> Scalar:
-    """The same for all the ways to spell an expression's names."""
+def _normalize(value: Scalar, source: Heading) -> Scalar:
+    """Normalises an expression, so that all the spellings of its names compare equal."""
 
-    def respelled(node: Node) -> Node:
+    def normalize_name(node: Node) -> Node:
         if isinstance(node, Ref) and not source.open:
             found = resolve(node, source)
             return Ref((str(found.position), *map(str.lower, found.path)))
         return node.replace(parts=tuple(map(str.lower, node.parts))) if isinstance(node, Ref | Call) else node
 
-    return transform(value, respelled)
+    return transform(value, normalize_name)
 
 
 def _sets_of(element: Item | KeySets) -> Iterable[Sequence[Item]]:

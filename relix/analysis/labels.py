@@ -1,4 +1,4 @@
-"""How a logical node is shown in `relix.plan`, the IR report and `render_json()`."""
+"""Labels of logical nodes, for `relix.plan`, the IR report and `render_json()`."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def op_of(relation: Rel) -> str:
 
 
 def materialization_of(relation: Rel) -> str:
-    """stream, bag, set or sort: a fixed label of the operator, whatever the engine does."""
+    """The operator's fixed materialization label, whatever the engine does: stream, bag, set or sort."""
     if isinstance(relation, e.Solve) and relation.per:
         return "bag"
     return _MATERIALIZATIONS.get(_operator(relation), "stream")
@@ -84,7 +84,7 @@ def kind_of(symbol: Symbol | None) -> str:
 
 
 def relation_name(name: r.Name) -> str:
-    """As declared, or else as written."""
+    """A relation's name as declared, or else as written."""
     return name.symbol.name if name.symbol else ".".join(name.parts)
 
 
@@ -126,7 +126,7 @@ def label_of(relation: Rel) -> str:
 
 
 def lateral_text(lateral: r.Lateral | LateralQuery) -> str:
-    """The call, or the subquery."""
+    """The text of a LATERAL's call or subquery."""
     if isinstance(lateral, LateralQuery):
         return render(lateral.body)
     return render(r.TableCall(lateral.parts, lateral.arguments)) if lateral.parts else "(subquery)"

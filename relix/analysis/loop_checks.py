@@ -1,4 +1,4 @@
-"""What FIX and ITERATE demand of their steps."""
+"""Checks on the recursive steps of FIX and ITERATE."""
 
 from __future__ import annotations
 

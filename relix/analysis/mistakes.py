@@ -40,11 +40,11 @@ from relix.errors import Mistake, Span
 from relix.syntax.render import render
 
 # Their first argument, such as 'day', is text even where a column has that name.
-_TAKING_A_UNIT = ("DATE_TRUNC", "DATEDIFF", "DATEADD", "TIMESTAMPADD")
+_UNIT_FUNCTIONS = ("DATE_TRUNC", "DATEDIFF", "DATEADD", "TIMESTAMPADD")
 
 
 def mark_reviewed(tree: Rel) -> None:
-    """Keeps what is built on `tree` from checking it, or warning of it, again."""
+    """Marks `tree` as reviewed, so that a tree built on it does not check or lint it again."""
     tree.__dict__["_reviewed"] = True
 
 
@@ -55,7 +55,7 @@ def unreviewed(tree: Rel) -> Iterator[Rel]:
 
 
 def refuse_mistakes(relation: Rel) -> None:
-    """Checks one operator, whose inputs are sound. Its own types may not be: `SUM("amount")` is best explained here."""
+    """Checks one operator with valid inputs. Its own types may be wrong: `SUM("amount")` is best explained here."""
     sides = [heading_of(each) for each in relation.inputs]
     if isinstance(relation, Loop) or (isinstance(relation, SetOperation) and relation.kind is not SetKind.OUTER_UNION):
         _refuse_reordered_names(relation, sides)
@@ -122,7 +122,7 @@ def _is_label(key: Item, grouped: Grouped, row: Heading) -> bool:
 
 
 def _quote_of(node: Node) -> str | None:
-    """The mark that a string was written in. A Python value has none."""
+    """The quote character that a string literal was written in. A Python value has none."""
     if isinstance(node, Literal) and isinstance(node.value, str) and node.span:
         mark = node.span.text[node.span.start : node.span.start + 1]
         return mark if mark in ("'", '"') else None
@@ -133,7 +133,7 @@ def _refuse_quoted_column(value: Scalar, row: Heading) -> None:
     parts = list(_parts(value))
     if not any(map(_quote_of, parts)) or _reads_a_row(value):
         return
-    calls = (each for each in parts if isinstance(each, Call) and each.parts[-1].upper() in _TAKING_A_UNIT)
+    calls = (each for each in parts if isinstance(each, Call) and each.parts[-1].upper() in _UNIT_FUNCTIONS)
     units = [unit for call in calls for unit in call.arguments[:1]]
     strings = [each for each in parts if isinstance(each, Literal) and _quote_of(each) and each not in units]
     if isinstance(value, Test) and any(isinstance(each, Parameter | Argument) for each in parts):
@@ -192,7 +192,7 @@ def _refuse_reordered_names(relation: Loop | SetOperation, sides: Sequence[Headi
 
 
 def _only_permutes(relation: Loop | SetOperation) -> bool:
-    """Whether it is a loop whose step, such as `π b, a (Loop)`, would do nothing if columns paired by name."""
+    """Whether `relation` is a loop whose step, such as `π b, a (Loop)`, would do nothing if columns paired by name."""
     match relation:
         case Loop(step=Project(Recur(name), items)) if name.lower() == relation.name.lower():
             return all(isinstance(each.value, Ref) and each.alias is None for each in items)

@@ -40,7 +40,7 @@ __all__ = ["Catalog", "Diagnostic", "Model"]
 class Model:
     """Declarations with their names bound and their types checked. Adding to one gives another.
 
-    `functions` are the built-in ones, by their names in lower case. `last_events` feeds `relix.events`.
+    `functions` are the built-in ones, by their names in lower case. `last_events` supplies `relix.events`.
     `placements` gives, for the nodes of a view's body that would be pushed, the name of their connection.
     """
 
@@ -54,15 +54,15 @@ class Model:
         self._catalog = catalog
         self._system = SystemNames(Subject(Environment(), functions, last_events, placements))
         # The tables that `bind` has met, for `connection_tables` alone. Later models share it.
-        self._met: Described = {}
+        self._seen_tables: Described = {}
 
     @property
     def _environment(self) -> Environment:
         return self._system.subject.environment
 
     def extended(self, statements: Sequence[Statement], base_dir: Path) -> tuple[Model, list[tuple[str, Rel]]]:
-        """This model with a script added, and the label and checked tree of each of its queries."""
-        return self._with(statements, base_dir, _raise)
+        """Returns this model with a script added, and the label and checked tree of each of its queries."""
+        return self._analyse(statements, base_dir, _raise)
 
     def with_function(self, function: Function) -> Model:
         """This model with one more function. What is declared already keeps the meaning that it had."""
@@ -71,9 +71,9 @@ class Model:
         return model
 
     def renewed_for(self, written: Rel) -> Model:
-        """This model, with the sources and views that an expression reaches as their tables and files are now."""
+        """Returns this model with the sources and views that an expression reaches bound to their current headings."""
         self._catalog.expire()
-        stale = find_stale([(written, Scope())], lambda scope: self._names(scope, self._met))
+        stale = find_stale([(written, Scope())], lambda scope: self._names(scope, self._seen_tables))
         if not stale:
             return self
         model, analysis = self._successor(_raise)
@@ -82,47 +82,47 @@ class Model:
 
     def bind(self, node: N) -> N:
         """Binds whatever is unbound in a relation or a scalar. A relation is checked too."""
-        names = self._names(Scope(), self._met)
-        tree = bound(names.prepared(node), names)
+        names = self._names(Scope(), self._seen_tables)
+        tree = bound(names.prepare(node), names)
         if isinstance(tree, Rel):
             heading_of(tree)
             demands_of(tree)
         return tree
 
     def reviewed(self, written: Rel) -> tuple[Rel, list[Diagnostic]]:
-        """`bind` for an expression that a user wrote: its mistakes are refused too. Also gives its new warnings."""
-        names = self._names(Scope(), self._met)
-        tree = bound(names.prepared(written), names)
+        """Binds an expression that a user wrote, and refuses its mistakes. Also returns its new warnings."""
+        names = self._names(Scope(), self._seen_tables)
+        tree = bound(names.prepare(written), names)
         check(tree)
         demands_of(tree)
         # A loop's step was reviewed as it was built, though binding makes it anew.
         is_built_loop = isinstance(tree, Loop) and tree.span is None
-        doubts = () if is_built_loop else doubts_in_expression(tree)
-        return tree, _in_text_order(diagnostic("warning", each) for each in doubts)
+        lints = () if is_built_loop else doubts_in_expression(tree)
+        return tree, _sort_by_position(diagnostic("warning", each) for each in lints)
 
     def validate(self, script: str | list[Statement | Unreadable], base_dir: Path) -> list[Diagnostic]:
-        """All that is wrong or doubtful in a script, in the order of its text."""
+        """Returns every error and warning in a script, in the order of its text."""
         errors: list[ScriptError] = []
         statements = script if isinstance(script, list) else list(read_statements(script))
         model, queries = self, list[tuple[str, Rel]]()
         try:
-            model, queries = self._with(statements, base_dir, errors.append)
+            model, queries = self._analyse(statements, base_dir, errors.append)
         except RelixError as error:
             errors.append(ScriptError(str(error)))
         found = [diagnostic("error", error) for error in errors]
-        return _in_text_order(found + model.warnings(statements, [tree for _, tree in queries]))
+        return _sort_by_position(found + model.warnings(statements, [tree for _, tree in queries]))
 
     def warnings(self, statements: Iterable[Statement | Unreadable], queries: Iterable[Rel]) -> list[Diagnostic]:
-        """What is doubtful in a script that this model has been extended with, given its queries' checked trees."""
+        """Lints a script that this model has been extended with, given its queries' checked trees."""
         given = {id(each): each for each in statements if isinstance(each, Statement)}
         symbols = (each for entry, each in self._environment.symbols.items() if id(entry.declaration) in given)
         trees = [*(each.body for each in symbols if isinstance(each, View | TableDef)), *queries]
-        doubts = chain(*map(doubts_in_text, given.values()), *map(doubts_in_headings, trees))
-        return _in_text_order(diagnostic("warning", each) for each in doubts)
+        lints = chain(*map(doubts_in_text, given.values()), *map(doubts_in_headings, trees))
+        return _sort_by_position(diagnostic("warning", each) for each in lints)
 
     def statements(self) -> tuple[Statement, ...]:
-        """What was given, in order, without the queries and without declarations that were replaced since."""
-        in_force = {id(entry.declaration) for entry in self._environment.directory}
+        """The statements given, in order, without the queries and without declarations that were replaced since."""
+        in_force = {id(entry.declaration) for entry in self._environment.symbol_table}
         given = self._environment.statements
         kept = [each for each in given if id(each) in in_force or not isinstance(each, Declaration)]
         return tuple(dict.fromkeys(kept))
@@ -155,9 +155,9 @@ class Model:
         bindings = [each for each in environment.symbols.values() if isinstance(each, ConnectionTable)]
         # A program's own rows have no catalog.
         bindings = [each for each in bindings if each.declared or each.is_query or isinstance(each, ClusterFile)]
-        return [*bindings, *(self._met | environment.described).values()]
+        return [*bindings, *(self._seen_tables | environment.described).values()]
 
-    def _with(
+    def _analyse(
         self, statements: Sequence[Statement | Unreadable], base_dir: Path, report: Report
     ) -> tuple[Model, list[tuple[str, Rel]]]:
         self._catalog.expire()
@@ -167,7 +167,7 @@ class Model:
     def _successor(self, report: Report) -> tuple[Model, ScriptAnalysis]:
         """A copy of this model, and the analysis that changes it."""
         model, environment = copy.copy(self), self._environment.copy()
-        model._system = SystemNames(self._system.subject.about(environment))
+        model._system = SystemNames(self._system.subject.with_environment(environment))
         return model, ScriptAnalysis(environment, lambda scope: model._names(scope, environment.described), report)
 
     def _names(self, scope: Scope, described: Described) -> ScopedNames:
@@ -175,7 +175,7 @@ class Model:
         return ScopedNames(self._environment, scope, functions, self._system, self._catalog, described)
 
 
-def _in_text_order(found: Iterable[Diagnostic]) -> list[Diagnostic]:
+def _sort_by_position(found: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(dict.fromkeys(found), key=lambda each: (each.file or "", each.line or 0, each.column or 0))
 
 

@@ -11,7 +11,7 @@ from relix.algebra.scalars import Argument, Call, Ref, Scalar
 
 
 def own_name(scalar: Scalar) -> str | None:
-    """The name that an expression brings along when it has no alias."""
+    """The default column name of an expression that has no alias."""
     if isinstance(scalar, Ref | Call):
         return scalar.parts[-1]
     return scalar.name if isinstance(scalar, Argument) else None
@@ -27,17 +27,17 @@ def aggregate_name(item: AggregateItem) -> str:
 
 
 def numbered(columns: Iterable[Column]) -> tuple[Column, ...]:
-    """Repeated names get `_1`, `_2`, …"""
-    return _made_unique((), columns, lambda attempt: f"_{attempt + 1}")
+    """Makes repeated column names unique with `_1`, `_2`, …"""
+    return _make_unique((), columns, lambda attempt: f"_{attempt + 1}")
 
 
 def side_by_side(left: Heading, right: Heading) -> Heading:
     """The heading of a product: a right column whose name is taken gets `_r`, `_r1`, …"""
-    columns = _made_unique(left.columns, right.columns, lambda attempt: f"_r{attempt or ''}")
+    columns = _make_unique(left.columns, right.columns, lambda attempt: f"_r{attempt or ''}")
     return Heading(columns, left.open or right.open, left.open_origins | right.open_origins)
 
 
-def _made_unique(
+def _make_unique(
     placed: tuple[Column, ...], columns: Iterable[Column], suffix: Callable[[int], str]
 ) -> tuple[Column, ...]:
     taken = {column.name.lower() for column in placed}

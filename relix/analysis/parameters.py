@@ -22,18 +22,18 @@ from relix.errors import AnalysisError, did_you_mean
 
 
 def _has_parameters(root: Node) -> bool:
-    def judge(node: Node) -> bool:
+    def compute(node: Node) -> bool:
         return isinstance(node, Parameter) or any(map(_has_parameters, parts_and_bodies(node)))
 
-    return derived(root, "_has_parameters", judge, parts_and_bodies)
+    return derived(root, "_has_parameters", compute, parts_and_bodies)
 
 
-def _towards_parameters(node: Node) -> list[Node]:
+def _parts_with_parameters(node: Node) -> list[Node]:
     return [part for part in parts_and_bodies(node) if _has_parameters(part)]
 
 
 def _parameters(tree: Node) -> list[Parameter]:
-    return [node for node in postorder(tree, _towards_parameters) if isinstance(node, Parameter)]
+    return [node for node in postorder(tree, _parts_with_parameters) if isinstance(node, Parameter)]
 
 
 def unbound_parameters(tree: Rel) -> list[Parameter]:
@@ -46,7 +46,7 @@ def unbound_parameters(tree: Rel) -> list[Parameter]:
 
 
 def bind_parameters(tree: Rel, values: Mapping[str, Scalar]) -> Rel:
-    """`tree` with values for its parameters, checked again. The views and defs that hold one are rebuilt."""
+    """Gives `tree`'s parameters values, and checks it again. The views and defs that contain one are rebuilt."""
     if not values:
         return tree
     known = {parameter.name.lower(): parameter.name for parameter in _parameters(tree)}
@@ -57,14 +57,14 @@ def bind_parameters(tree: Rel, values: Mapping[str, Scalar]) -> Rel:
     given = {name.lower(): value for name, value in values.items()}
     new: dict[int, Any] = {}
     root: Node = tree
-    for old in postorder(root, _towards_parameters):
+    for old in postorder(root, _parts_with_parameters):
         node: Node = old.map_children(lambda child: new.get(id(child), child))
         if isinstance(node, Parameter) and node.name.lower() in given:
             node = node.replace(value=given[node.name.lower()])
         elif isinstance(node, Name) and isinstance(node.symbol, View):
-            node = node.replace(symbol=_rebuilt(node.symbol, new))
+            node = node.replace(symbol=_rebuild_symbol(node.symbol, new))
         elif isinstance(node, Call | TableCall | Lateral) and isinstance(node.function, ScalarDef | TableDef):
-            node = node.replace(function=_rebuilt(node.function, new))
+            node = node.replace(function=_rebuild_symbol(node.function, new))
         elif isinstance(node, Subquery):
             node = node.over(new.get(id(node.relation), node.relation))
         new[id(old)] = with_inputs_sent(with_loop_bound(node)) if isinstance(node, Rel) else node
@@ -73,7 +73,7 @@ def bind_parameters(tree: Rel, values: Mapping[str, Scalar]) -> Rel:
     return bound
 
 
-def _rebuilt(symbol: View | ScalarDef | TableDef, new: dict[int, Any]) -> Any:
+def _rebuild_symbol(symbol: View | ScalarDef | TableDef, new: dict[int, Any]) -> Any:
     if id(symbol) not in new:
         body = new.get(id(symbol.body), symbol.body)
         new[id(symbol)] = symbol if body is symbol.body else symbol.replace(body=body)
@@ -87,18 +87,18 @@ Demands = Mapping[str, tuple[Type, Parameter]]
 
 
 def demands_of(root: Node) -> Demands:
-    """What a checked tree's parameters are compared with. Two types for one parameter are an error."""
+    """Infers a checked tree's parameter types from what they are compared with. Two types for one are an error."""
 
-    def judge(node: Node) -> Demands:
-        return agreed([*map(demands_of, _towards_parameters(node)), *_own_demands(node)])
+    def compute(node: Node) -> Demands:
+        return agreed([*map(demands_of, _parts_with_parameters(node)), *_own_parameter_types(node)])
 
-    return derived(root, "_demands", judge, _towards_parameters) if _has_parameters(root) else {}
+    return derived(root, "_demands", compute, _parts_with_parameters) if _has_parameters(root) else {}
 
 
 def agreed(several: Iterable[Demands]) -> Demands:
     merged: dict[str, tuple[Type, Parameter]] = {}
-    for demands in several:
-        for name, (type_, mention) in demands.items():
+    for parameter_types in several:
+        for name, (type_, mention) in parameter_types.items():
             first, earlier = merged.setdefault(name, (type_, mention))
             if first != type_:
                 where = f"at {earlier.span.place}" if earlier.span else "elsewhere"
@@ -107,8 +107,8 @@ def agreed(several: Iterable[Demands]) -> Demands:
     return merged
 
 
-def _own_demands(node: Node) -> Iterator[Demands]:
-    """Those in an operator's own clause, or in the body of the scalar def that a call names."""
+def _own_parameter_types(node: Node) -> Iterator[Demands]:
+    """The parameter types implied by an operator's own clause, or by the body of the scalar def that a call names."""
     row, scalars = Heading(), []
     if isinstance(node, Rel):
         scalars = in_clause(node)
@@ -117,16 +117,16 @@ def _own_demands(node: Node) -> Iterator[Demands]:
     elif isinstance(node, Call) and isinstance(node.function, ScalarDef):
         scalars = [node.function.body]
     for scalar in filter(_has_parameters, scalars):
-        for test in postorder(scalar):
-            for mention, type_ in _compared(test, row):
+        for predicate in postorder(scalar):
+            for mention, type_ in _compared_parameters(predicate, row):
                 if type_ is not ANY:
                     yield {mention.name.lower(): (type_, mention)}
 
 
-def _compared(test: Node, row: Heading) -> Iterator[tuple[Parameter, Type]]:
-    if isinstance(test, Compare | In | Like):
-        first, *others = test.children
+def _compared_parameters(predicate: Node, row: Heading) -> Iterator[tuple[Parameter, Type]]:
+    if isinstance(predicate, Compare | In | Like):
+        first, *others = predicate.children
         for other in others:
             for one, partner in ((first, other), (other, first)):
                 if isinstance(one, Parameter) and one.value is None and isinstance(partner, Scalar):
-                    yield one, STRING if isinstance(test, Like) else type_of(partner, row)
+                    yield one, STRING if isinstance(predicate, Like) else type_of(partner, row)

@@ -1,4 +1,4 @@
-"""What can be told of an expression without running it."""
+"""Static properties of expressions: their dependencies, repeatability and order, and whether they can fail."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ from relix.algebra.symbols import ClusterFile, ConnectionTable, Function, Scalar
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.scalar_types import type_from_parts
 
-_PASSING_ORDER = (Name, TableCall, Select, Project, Rename, Limit, Distinct, Unnest, Sample, Unpivot, Solve, Widened)
+_ORDER_PRESERVING = (Name, TableCall, Select, Project, Rename, Limit, Distinct, Unnest, Sample, Unpivot, Solve, Widened)
 
 
 def reads(relation: Rel) -> tuple[Rel, ...]:
@@ -71,27 +71,27 @@ def clause_parts(operator: Node) -> Iterable[Node]:
 
 
 def is_repeatable(root: Node) -> bool:
-    """Whether evaluating it twice gives the same: it has no Rand, clock or unseeded sample, even in a body."""
+    """Whether an expression gives the same twice: it has no Rand, clock or unseeded sample, even in a body."""
 
-    def judge(node: Node) -> bool:
+    def compute(node: Node) -> bool:
         if isinstance(node, Call) and isinstance(node.function, Function) and not node.function.repeatable:
             return False
         if isinstance(node, Sample | ReservoirSample | Shuffle | Roll) and node.seed is None:
             return False
         return all(is_repeatable(part) for part in parts_and_bodies(node))
 
-    return derived(root, "_repeatable", judge, parts_and_bodies)
+    return derived(root, "_repeatable", compute, parts_and_bodies)
 
 
 def passes_order_on(relation: Rel) -> bool:
     """Whether an operator's rows come in its input's order."""
-    return isinstance(relation, _PASSING_ORDER)
+    return isinstance(relation, _ORDER_PRESERVING)
 
 
 def is_ordered(root: Rel) -> bool:
-    """Whether the language defines the order of its rows."""
+    """Whether the language defines the order of a relation's rows."""
 
-    def judge(relation: Rel) -> bool:
+    def compute(relation: Rel) -> bool:
         if isinstance(relation, Name) and not isinstance(relation.symbol, View):
             is_table = isinstance(relation.symbol, ConnectionTable | SystemTable)
             return not is_table or (isinstance(relation.symbol, ClusterFile) and relation.symbol.ordered)
@@ -103,20 +103,20 @@ def is_ordered(root: Rel) -> bool:
             return relation.number is not None
         return passes_order_on(relation) and is_ordered(reads(relation)[0])
 
-    return derived(root, "_ordered", judge, reads)
+    return derived(root, "_ordered", compute, reads)
 
 
 def can_fail(root: Scalar, heading: Heading) -> bool:
-    """Whether some row could make it a run error, overflow aside. Such an expression must stay behind its guards."""
+    """Whether an expression can fail on some row, overflow aside. Such an expression must stay behind its guards."""
 
-    def judge(scalar: Scalar, parts: list[tuple[Type, bool]]) -> tuple[Type, bool]:
+    def compute(scalar: Scalar, parts: list[tuple[Type, bool]]) -> tuple[Type, bool]:
         types = [type_ for type_, _ in parts]
         fails = any(failing for _, failing in parts) or _fails_itself(scalar, types)
         # Arithmetic through ANY is only guessed to be a number.
         guessed = isinstance(scalar, Arithmetic) and ANY in types
         return ANY if guessed else type_from_parts(scalar, types, heading), fails
 
-    return fold(root, judge)[1]
+    return fold(root, compute)[1]
 
 
 def _fails_itself(scalar: Scalar, types: list[Type]) -> bool:

@@ -1,4 +1,4 @@
-"""Which names in a script are relations passed to a `def`, or its relation parameters; and whether they fit."""
+"""Relation parameters of a `def`: finds the names that are relation arguments or parameters, and checks them."""
 
 from __future__ import annotations
 
@@ -30,29 +30,33 @@ def parameters_of(declaration: FunctionDeclaration) -> tuple[RelationParameter, 
 
 
 def with_relations_passed(tree: N, declaration_of: Callable[[TableCall], Node | None]) -> N:
-    """The parser takes a name among the arguments for a column. Only the def can say that it is a relation."""
+    """Turns relation arguments, which the parser takes for columns, into relations. Only the def says which."""
 
     def unchecked(node: Node) -> list[Any]:
         return [part for part in node.children if "_heading" not in part.__dict__]
 
-    def step(node: Node) -> Node:
-        if _may_pass_one(node) and isinstance(node, TableCall):
+    def visit(node: Node) -> Node:
+        if _may_pass_relation(node) and isinstance(node, TableCall):
             declaration = declaration_of(node)
-            return _passing(node, parameters_of(declaration)) if isinstance(declaration, FunctionDeclaration) else node
+            return (
+                _split_arguments(node, parameters_of(declaration))
+                if isinstance(declaration, FunctionDeclaration)
+                else node
+            )
         if isinstance(node, Loop):
             return node.replace(step=with_name_taken(node.name, node.step))
-        return _with_parameters_bound(node) if isinstance(node, FunctionDeclaration) else node
+        return _bind_relation_parameters(node) if isinstance(node, FunctionDeclaration) else node
 
-    concerned = any(_may_pass_one(each) or isinstance(each, RelationField) for each in postorder(tree, unchecked))
-    return transform(tree, step, unchecked) if concerned else tree
+    concerned = any(_may_pass_relation(each) or isinstance(each, RelationField) for each in postorder(tree, unchecked))
+    return transform(tree, visit, unchecked) if concerned else tree
 
 
-def _may_pass_one(node: Node) -> bool:
+def _may_pass_relation(node: Node) -> bool:
     unbound = isinstance(node, TableCall) and node.function is None and not node.relations
     return unbound and any(isinstance(each, Ref) for each in node.children)
 
 
-def _passing(call: TableCall, parameters: tuple[RelationParameter, ...]) -> TableCall:
+def _split_arguments(call: TableCall, parameters: tuple[RelationParameter, ...]) -> TableCall:
     wanted = {each.place for each in parameters}
     named = {i: each for i, each in enumerate(call.arguments) if i in wanted and isinstance(each, Ref)}
     return call.replace(
@@ -62,16 +66,16 @@ def _passing(call: TableCall, parameters: tuple[RelationParameter, ...]) -> Tabl
     )
 
 
-def _with_parameters_bound(declaration: FunctionDeclaration) -> FunctionDeclaration:
+def _bind_relation_parameters(declaration: FunctionDeclaration) -> FunctionDeclaration:
     called: dict[tuple[str, ...], RelationParameter] = {
         (each.name.lower(),): each for each in parameters_of(declaration)
     }
 
-    def step(node: Node) -> Node:
+    def visit(node: Node) -> Node:
         parameter = called.get(tuple(map(str.lower, node.parts))) if isinstance(node, Name) else None
         return node.replace(symbol=parameter) if parameter else node
 
-    return transform(declaration, step)
+    return transform(declaration, visit)
 
 
 def check_parameters(declaration: FunctionDeclaration) -> None:
@@ -90,7 +94,7 @@ def check_all_passed(use: TableCall | Lateral, function: TableDef) -> None:
 
 
 def check_columns(call: TableCall) -> None:
-    """A passed relation has each listed column, with its type. It may have more."""
+    """Checks that each relation argument has the listed columns, with their types. It may have more."""
     assert call.function is not None, "the tree is not bound"
     for parameter, passed in zip(call.function.relations, call.relations, strict=True):
         heading, span = heading_of(passed), passed.span or call.span

@@ -14,8 +14,8 @@ from relix.errors import AnalysisError
 
 
 def relationships(environment: Environment) -> Iterator[tuple[Relate, Scope]]:
-    """Every edge. An entry of `references` is one that is named after its columns."""
-    for entry in environment.directory:
+    """Every declared relationship. An entry of `references` is one that is named after its columns."""
+    for entry in environment.symbol_table:
         table = entry.declaration
         for reference in table.references if isinstance(table, SourceDeclaration | TableDeclaration) else ():
             source = End((table.name,), reference.columns, span=reference.span)
@@ -24,7 +24,7 @@ def relationships(environment: Environment) -> Iterator[tuple[Relate, Scope]]:
 
 
 def check_relationship(edge: Relate, source: Name, target: Name, seen: set[object]) -> None:
-    """`source` and `target` are the edge's relations, bound. `seen` holds the edges checked before, and gains it."""
+    """Checks an edge against its bound relations. `seen` holds the edges checked before, and gains this one."""
     ends = []
     for end, relation in ((edge.source, source), (edge.target, target)):
         for column in end.columns:

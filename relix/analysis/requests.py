@@ -1,4 +1,4 @@
-"""What the operators just above an http source put into its request."""
+"""HTTP pushdown: moves the filters and limits just above an http source into its request."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from relix.algebra.values import display
 
 
 def with_inputs_sent(node: Rel, per_call: bool = False) -> Rel:
-    """A σ over an http source, with the values of `input = constant` fixed in the source.
+    """Pushes the `input = constant` conjuncts of a σ over an http source into the source.
 
     From then on it is a relation of its own, so no rewrite can take two requests for one. With `per_call`, a
     parameter that has no value is one of a LATERAL, and stands for the value of each call.
@@ -19,9 +19,9 @@ def with_inputs_sent(node: Rel, per_call: bool = False) -> Rel:
     table = node.input.symbol
     inputs = {column.name.lower(): column.name for column in table.columns if column.is_input}
     sent = dict(table.sent)
-    for term in conjuncts(node.where):
-        if isinstance(term, Compare) and term.operator == "=":
-            for column, value in ((term.left, term.right), (term.right, term.left)):
+    for conjunct in conjuncts(node.where):
+        if isinstance(conjunct, Compare) and conjunct.operator == "=":
+            for column, value in ((conjunct.left, conjunct.right), (conjunct.right, conjunct.left)):
                 name = inputs.get(_column_name(column, node.input))
                 if name and (text := _constant_text(value, per_call)) is not None:
                     sent.setdefault(name, text)
@@ -31,14 +31,14 @@ def with_inputs_sent(node: Rel, per_call: bool = False) -> Rel:
 
 
 def with_limit_sent(node: Rel) -> Rel:
-    """A λ over an http source, or over a π of one, with the source told how many rows are needed."""
+    """Pushes the row count of a λ over an http source, or over a π of one, into the source."""
     if not isinstance(node, Limit) or node.offset or node.count == EVERY_ROW:
         return node
     source = node.input.input if isinstance(node.input, Project) else node.input
     if not (isinstance(source, Name) and isinstance(source.symbol, HttpTable)):
         return node
-    told = source.replace(symbol=source.symbol.replace(most_rows=node.count))
-    return node.replace(input=told if node.input is source else node.input.replace(input=told))
+    limited = source.replace(symbol=source.symbol.replace(most_rows=node.count))
+    return node.replace(input=limited if node.input is source else node.input.replace(input=limited))
 
 
 def _column_name(scalar: Scalar, source: Name) -> str:

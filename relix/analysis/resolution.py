@@ -1,4 +1,4 @@
-"""Which column a name in an expression refers to."""
+"""Column resolution: finds the column that a name in an expression refers to."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Resolved:
 def resolve(ref: Ref, heading: Heading) -> Resolved:
     parts = ref.parts
     if len(parts) == 1:
-        return _read(ref, heading, position_of(parts[0], heading, ref.span), ())
+        return _resolve_path(ref, heading, position_of(parts[0], heading, ref.span), ())
     for split in range(len(parts) - 1, 0, -1):
         qualifier = ".".join(parts[:split])
         positions = heading.positions_from(qualifier, parts[split])
@@ -30,36 +30,36 @@ def resolve(ref: Ref, heading: Heading) -> Resolved:
             # Documents may spell one field in several ways; the exact spelling comes first.
             spelled = [p for p in positions if heading.columns[p].name == parts[split]]
             if positions or qualifier.lower() in heading.open_origins:
-                return _read(ref, heading, next(iter(spelled + positions), None), parts[split + 1 :])
+                return _resolve_path(ref, heading, next(iter(spelled + positions), None), parts[split + 1 :])
         elif len(positions) > 1:
             hint = "give one side another name with ρ"
             raise AnalysisError(f"'{qualifier}.{parts[split]}' is ambiguous: {qualifier} is read twice", ref.span, hint)
         elif positions:
-            return _read(ref, heading, positions[0], parts[split + 1 :])
+            return _resolve_path(ref, heading, positions[0], parts[split + 1 :])
     first = heading.position(parts[0])
     if first is None and heading.open:
         return Resolved(None, parts[1:], ANY)
     if first is not None and (
         heading.columns[first].type is ANY or isinstance(heading.columns[first].type, StructType)
     ):
-        return _read(ref, heading, first, parts[1:])
+        return _resolve_path(ref, heading, first, parts[1:])
     if not heading.has_origins:
         split = next((i for i in range(1, len(parts)) if heading.position(parts[i]) is not None), len(parts) - 1)
-        return _read(ref, heading, position_of(parts[split], heading, ref.span), parts[split + 1 :])
+        return _resolve_path(ref, heading, position_of(parts[split], heading, ref.span), parts[split + 1 :])
     raise _unknown_qualified(ref, heading)
 
 
 def comes_from_relation(ref: Ref, heading: Heading) -> bool:
-    """Whether it starts with the name of a relation, and of a column that came from there."""
+    """Whether `ref` starts with the name of a relation, and of a column that came from there."""
     splits = ((".".join(ref.parts[:split]), ref.parts[split]) for split in range(1, len(ref.parts)))
     return any(heading.positions_from(name, column) or name.lower() in heading.open_origins for name, column in splits)
 
 
 def position_of(name: str, heading: Heading, span: Span | None) -> int | None:
-    """Where a bare name is. None only in an open heading."""
+    """The position of a bare name. None only in an open heading."""
     position = heading.position(name)
     if position is None and not heading.open:
-        raise AnalysisError(f"{_owner(heading)} has no column '{name}'", span, _offer(name, heading))
+        raise AnalysisError(f"{_owner(heading)} has no column '{name}'", span, _suggest_column(name, heading))
     return position
 
 
@@ -68,18 +68,18 @@ def type_named(name: str, heading: Heading, span: Span | None) -> Type:
     return ANY if position is None else heading.columns[position].type
 
 
-def _read(ref: Ref, heading: Heading, position: int | None, path: tuple[str, ...]) -> Resolved:
+def _resolve_path(ref: Ref, heading: Heading, position: int | None, path: tuple[str, ...]) -> Resolved:
     type_ = ANY if position is None else heading.columns[position].type
-    for step in path:
+    for field in path:
         if type_ is ANY:
             break
         if not isinstance(type_, StructType):
-            raise AnalysisError(f"{a_or_an(type_)} has no field '{step}'", ref.span)
+            raise AnalysisError(f"{a_or_an(type_)} has no field '{field}'", ref.span)
         fields = {name.lower(): each for name, each in type_.fields}
-        if step.lower() not in fields:
-            hint = did_you_mean(step, (name for name, _ in type_.fields))
-            raise AnalysisError(f"{type_} has no field '{step}'", ref.span, hint)
-        type_ = fields[step.lower()]
+        if field.lower() not in fields:
+            hint = did_you_mean(field, (name for name, _ in type_.fields))
+            raise AnalysisError(f"{type_} has no field '{field}'", ref.span, hint)
+        type_ = fields[field.lower()]
     return Resolved(position, path, type_)
 
 
@@ -101,7 +101,7 @@ def _owner(heading: Heading) -> str:
     return spelling(only) if only else "the input"
 
 
-def _offer(name: str, heading: Heading) -> str | None:
+def _suggest_column(name: str, heading: Heading) -> str | None:
     names = heading.names
     listed = ", ".join(names[:8]) + (", …" if len(names) > 8 else "")
     return did_you_mean(name, names) or (f"its columns are {listed}" if names else None)

@@ -1,4 +1,4 @@
-"""The type of each value and test, and the errors when parts do not fit."""
+"""Type checking of scalar expressions and predicates."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def misplaced(subquery: Subquery) -> AnalysisError:
 
 def check_condition(scalar: Scalar, heading: Heading) -> None:
     type_of(scalar, heading)
-    _require_test(scalar)
+    _require_predicate(scalar)
 
 
 def type_from_parts(scalar: Scalar, parts: list[Type], heading: Heading) -> Type:
@@ -98,7 +98,7 @@ def type_from_parts(scalar: Scalar, parts: list[Type], heading: Heading) -> Type
             if repeated := first_repeated(scalar.names):
                 raise AnalysisError(f"the struct has two fields called '{repeated}'", scalar.span)
             return StructType(tuple(zip(scalar.names, parts, strict=True)))
-    _check_test(scalar, parts)
+    _check_predicate(scalar, parts)
     return BOOLEAN
 
 
@@ -130,32 +130,32 @@ def first_repeated(names: Sequence[str]) -> str | None:
     return None
 
 
-def _require_test(scalar: Scalar) -> None:
+def _require_predicate(scalar: Scalar) -> None:
     if not isinstance(scalar, Test):
         raise AnalysisError("a value is not a condition", scalar.span, "compare it, as in `flag = true`")
 
 
-def _check_test(test: Scalar, parts: list[Type]) -> None:
-    match test:
+def _check_predicate(predicate: Scalar, parts: list[Type]) -> None:
+    match predicate:
         case Compare():
-            _refuse_null((test.left, test.right), test.span)
-            check_comparable(parts[0], test.operator, parts[1], test.span)
+            _refuse_null((predicate.left, predicate.right), predicate.span)
+            check_comparable(parts[0], predicate.operator, parts[1], predicate.span)
         case In():
             for member in set(parts[1:]):
-                check_comparable(parts[0], "=", member, test.span)
+                check_comparable(parts[0], "=", member, predicate.span)
         case InArray():
             if isinstance(parts[1], ArrayType):
-                check_comparable(parts[0], "=", parts[1].element, test.span)
+                check_comparable(parts[0], "=", parts[1].element, predicate.span)
             elif parts[1] is not ANY:
-                raise AnalysisError(f"∈ needs a set in braces or an array, not {a_or_an(parts[1])}", test.span)
+                raise AnalysisError(f"∈ needs a set in braces or an array, not {a_or_an(parts[1])}", predicate.span)
         case Like():
             if wrong := next((each for each in parts if each not in (STRING, ANY)), None):
-                raise AnalysisError(f"LIKE needs strings, not {a_or_an(wrong)}", test.span)
+                raise AnalysisError(f"LIKE needs strings, not {a_or_an(wrong)}", predicate.span)
         case Not():
-            _require_test(test.operand)
+            _require_predicate(predicate.operand)
         case Connective():
-            for term in test.terms:
-                _require_test(term)
+            for conjunct in predicate.terms:
+                _require_predicate(conjunct)
 
 
 def check_comparable(left: Type, operator: str, right: Type, span: Span | None) -> None:

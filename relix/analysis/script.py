@@ -26,9 +26,9 @@ from relix.syntax.parser import Unreadable
 
 
 class ScriptAnalysis:
-    """Adds a script to `environment`. Each fault goes to `report`, which may raise it.
+    """Adds a script to `environment`. Each error goes to `report`, which may raise it.
 
-    If it does not, the work goes on, and whatever is built on a faulty declaration is passed over in silence.
+    If it does not, the analysis goes on, and silently skips whatever is built on an invalid declaration.
     """
 
     def __init__(self, environment: Environment, names_in: Callable[[Scope], ScopedNames], report: Report) -> None:
@@ -36,12 +36,12 @@ class ScriptAnalysis:
         self._names_in = names_in
         self._report = report
         self._importer = Importer(environment.files, report)
-        self._demands: Demands = {}
+        self._parameter_types: Demands = {}
         # The names that now mean something else. `relix.*` does after every script.
         self._changed: list[Key] = [("connection", SYSTEM)]
 
     def run(self, statements: Sequence[st.Statement | Unreadable], base_dir: Path) -> list[tuple[str, Rel]]:
-        """Gives each query's label and tree."""
+        """Analyses the script, and returns each query's label and tree."""
         environment = self._environment
         had_declarations = bool(environment.symbols)
         scripts = self._importer.scripts(statements, base_dir)
@@ -57,7 +57,7 @@ class ScriptAnalysis:
                     self._declare(Entry(statement, script.scope), added)
                 elif isinstance(statement, st.Relate):
                     environment.relationships.append((statement, script.scope))
-        unbound = [*added, *self._outdated()]
+        unbound = [*added, *self._unbind_outdated()]
         queries = [each for each in own.statements if isinstance(each, st.Query)]
         readers = [*((each.declaration, each.scope) for each in unbound), *((each, own.scope) for each in queries)]
         self.renew(find_stale(readers, self._names_in) if had_declarations else Stale(), unbound)
@@ -71,14 +71,14 @@ class ScriptAnalysis:
         """Binds what is `stale` again, to its sources as they are now, together with the `unbound` entries."""
         for key, (use, scope) in stale.tables.items():
             del self._environment.described[key]
-            self._needs(use, scope)
+            self._dependencies(use, scope)
         for entry in stale.entries:
             del self._environment.symbols[entry]
         self._bind_in_order([*unbound, *stale.entries])
 
     def _declare(self, entry: Entry, added: dict[Entry, None]) -> None:
         environment, declaration = self._environment, entry.declaration
-        for old in environment.directory.replaced_by(entry):
+        for old in environment.symbol_table.replaced_by(entry):
             reloaded = old not in added and entry.scope.file and old.scope.file == entry.scope.file
             if isinstance(declaration, st.ConnectionDeclaration) and not reloaded:
                 hint = f"the first is at {old.declaration.span.place}" if old.declaration.span else None
@@ -89,11 +89,11 @@ class ScriptAnalysis:
             added.pop(old, None)
             environment.symbols.pop(old, None)
             self._changed += old.keys
-        environment.directory.add(entry)
+        environment.symbol_table.add(entry)
         added[entry] = None
         self._changed += entry.keys
 
-    def _outdated(self) -> list[Entry]:
+    def _unbind_outdated(self) -> list[Entry]:
         """Unbinds the earlier entries that the new ones affect, and gives them in the order of their declaration."""
         environment, outdated = self._environment, set()
         while self._changed:
@@ -101,7 +101,7 @@ class ScriptAnalysis:
                 if environment.symbols.pop(user, None):
                     self._changed += user.keys
                     outdated.add(user)
-        return [entry for entry in environment.directory if entry in outdated] if outdated else []
+        return [entry for entry in environment.symbol_table if entry in outdated] if outdated else []
 
     def _bind_in_order(self, entries: Sequence[Entry]) -> None:
         """Binds each entry after those that it needs."""
@@ -112,10 +112,10 @@ class ScriptAnalysis:
         trail: dict[Entry, tuple[list[tuple[Entry, Node]] | None, Iterator[tuple[Entry, Node]]]] = {}
 
         def enter(entry: Entry) -> None:
-            prepared[entry] = self._names_in(entry.scope).prepared(entry.declaration)
-            for key in _looked_up(prepared[entry]):
+            prepared[entry] = self._names_in(entry.scope).prepare(entry.declaration)
+            for key in _lookup_keys(prepared[entry]):
                 users.setdefault(key, []).append(entry)
-            needs = self._needs(prepared[entry], entry.scope)
+            needs = self._dependencies(prepared[entry], entry.scope)
             trail[entry] = needs, iter(needs or ())
 
         for root in entries:
@@ -130,17 +130,17 @@ class ScriptAnalysis:
                     if needs is not None and all(each in symbols for each, _ in needs):
                         self._bind(entry, prepared[entry])
                 elif needed in trail:
-                    self._report(_cycle([*trail][[*trail].index(needed) :], use))
+                    self._report(_cycle_error([*trail][[*trail].index(needed) :], use))
                 elif needed not in prepared and needed not in symbols:
                     enter(needed)
         for key, found in users.items():
             self._environment.users[key] = self._environment.users.get(key, frozenset()).union(found)
 
-    def _needs(self, statement: Node, scope: Scope) -> list[tuple[Entry, Node]] | None:
-        """The declarations that a statement uses, each with one place where it does; None if a name is at fault."""
+    def _dependencies(self, statement: Node, scope: Scope) -> list[tuple[Entry, Node]] | None:
+        """The declarations that a statement uses, each with one place of use; None if a name does not resolve."""
         names = self._names_in(scope)
         needs: dict[Entry, Node] = {}
-        sound = True
+        valid = True
         for use in unbound_uses(statement):
             try:
                 if entry := names.entry(use):
@@ -148,13 +148,13 @@ class ScriptAnalysis:
                 if entry is None or entry in self._environment.symbols:
                     bound_use(use, names)
             except AnalysisError as error:
-                sound = self._fail(error)
+                valid = self._fail(error)
         if isinstance(statement, st.SourceDeclaration) and statement.connection:
             try:
                 needs[names.connection_entry(statement.connection, statement.span)] = statement
             except AnalysisError as error:
-                sound = self._fail(error)
-        return list(needs.items()) if sound else None
+                valid = self._fail(error)
+        return list(needs.items()) if valid else None
 
     def _fail(self, error: AnalysisError) -> bool:
         importer = self._importer
@@ -169,7 +169,7 @@ class ScriptAnalysis:
             self._fail(error)
             return
         body = getattr(symbol, "body", None)
-        if body is None or self._is_sound(body):
+        if body is None or self._check_body(body):
             self._environment.symbols[entry] = symbol
 
     def _symbol(self, declaration: st.Declaration, scope: Scope) -> Symbol:
@@ -191,24 +191,24 @@ class ScriptAnalysis:
             connection = self._environment.symbols[names.connection_entry(declaration.connection, declaration.span)]
         return source_table(declaration, base_dir, cast("Connection | None", connection), names.catalog)
 
-    def _is_sound(self, body: Node) -> bool:
+    def _check_body(self, body: Node) -> bool:
         found = faults(body) if isinstance(body, Rel) else []
         if not found:
             try:
-                if demands := demands_of(body):
-                    self._demands = agreed([self._demands, demands])
+                if parameter_types := demands_of(body):
+                    self._parameter_types = agreed([self._parameter_types, parameter_types])
             except AnalysisError as error:
                 found = [error]
-        for fault in found:
-            self._fail(fault)
+        for each in found:
+            self._fail(each)
         return not found
 
     def _is_ready(self, statement: Node, scope: Scope) -> bool:
-        needs = self._needs(statement, scope)
+        needs = self._dependencies(statement, scope)
         return needs is not None and all(entry in self._environment.symbols for entry, _ in needs)
 
     def _query(self, query: st.Query, scope: Scope) -> Rel | None:
-        query = self._names_in(scope).prepared(query)
+        query = self._names_in(scope).prepare(query)
         if not self._is_ready(query, scope):
             return None
         try:
@@ -216,13 +216,13 @@ class ScriptAnalysis:
         except AnalysisError as error:
             self._fail(error)
             return None
-        return tree if self._is_sound(tree) else None
+        return tree if self._check_body(tree) else None
 
     def _check_relationships(self) -> None:
         seen: set[object] = set()
         for edge, scope in relationships(self._environment):
             ends = [Name(end.relation, span=end.span) for end in (edge.source, edge.target)]
-            if all([self._is_ready(end, scope) for end in ends]):  # noqa: C419 - both ends report their faults
+            if all([self._is_ready(end, scope) for end in ends]):  # noqa: C419 - both ends report their errors
                 try:
                     source, target = (bound(end, self._names_in(scope)) for end in ends)
                     check_relationship(edge, source, target, seen)
@@ -230,13 +230,13 @@ class ScriptAnalysis:
                     self._fail(error)
 
 
-def _looked_up(declaration: st.Declaration) -> set[Key]:
+def _lookup_keys(declaration: st.Declaration) -> set[Key]:
     if isinstance(declaration, st.SourceDeclaration) and declaration.connection:
         return {("connection", declaration.connection.lower())}
     return {key for use in unbound_uses(declaration) for key in keys_of(use)}
 
 
-def _cycle(entries: list[Entry], use: Node) -> AnalysisError:
+def _cycle_error(entries: list[Entry], use: Node) -> AnalysisError:
     names = [entry.declaration.name for entry in (*entries, entries[0])]
     route = " → ".join(names if len(names) <= 10 else [*names[:5], "…", *names[-4:]])
     if len(entries) == 1 and isinstance(entries[0].declaration, st.ViewDeclaration):

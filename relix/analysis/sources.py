@@ -31,25 +31,25 @@ _GENERATORS: dict[str, dict[str, str | None]] = {
 
 
 class Catalog(Protocol):
-    """Where headings that are not declared come from. Its methods raise an AnalysisError that has no span."""
+    """The provider of headings that are not declared. Its methods raise an AnalysisError that has no span."""
 
     def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
-        """For `connection.table`."""
+        """The heading and statistics of `connection.table`."""
 
     def query_heading(self, table: ConnectionTable) -> Heading:
-        """For the user's own SQL, or a cluster's files, without a schema."""
+        """The heading of raw SQL, or of files that Spark reads, without a schema."""
 
     def expire(self) -> None:
-        """What is known of tables must be read again before it is next relied on."""
+        """Expires cached table metadata, so that it is read again before it is next relied on."""
 
     def has_changed(self, table: ConnectionTable | FileTable) -> bool:
         """Whether a table whose heading was not declared now has another, or other keys. It raises nothing."""
 
     def on_cluster(self, table: FileTable) -> ClusterFile | None:
-        """The same source, if the session's cluster is to read it."""
+        """The same source as a Spark file, if the session's Spark is to read it."""
 
     def file_heading(self, table: FileTable) -> Heading:
-        """For a Parquet or CSV file without a schema."""
+        """The heading of a Parquet or CSV file without a schema."""
 
 
 def declared_heading(table: SourceDeclaration | TableDeclaration) -> Heading:
@@ -62,7 +62,7 @@ def declared_heading(table: SourceDeclaration | TableDeclaration) -> Heading:
 
 
 def source_table(source: SourceDeclaration, base_dir: Path, connection: Connection | None, catalog: Catalog) -> Table:
-    """`connection` is the one that a binding names."""
+    """Builds the symbol of a source. `connection` is the one that a binding names."""
     if source.kind == "generator":
         return _generator(source)
     if source.path is not None:

@@ -68,7 +68,7 @@ _FUNCTIONS = {
 
 
 class SystemNames:
-    """Makes each symbol when it is first named."""
+    """The name resolver for `relix.*`. It makes each symbol when it is first named."""
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
@@ -78,12 +78,12 @@ class SystemNames:
         return [self.symbol(name) for name in (*_TABLES, *_VIEWS, *_FUNCTIONS)]
 
     def relation(self, name: Name) -> RelationSymbol:
-        return cast(RelationSymbol, self._named(name.parts, "relation", [*_TABLES, *_VIEWS], name.span))
+        return cast(RelationSymbol, self._look_up(name.parts, "relation", [*_TABLES, *_VIEWS], name.span))
 
     def function(self, call: Call | TableCall | Lateral) -> Function | TableDef:
-        return cast(TableDef, self._named(call.parts, "function", list(_FUNCTIONS), call.span))
+        return cast(TableDef, self._look_up(call.parts, "function", list(_FUNCTIONS), call.span))
 
-    def _named(self, parts: tuple[str, ...], kind: str, known: list[str], span: Span | None) -> object:
+    def _look_up(self, parts: tuple[str, ...], kind: str, known: list[str], span: Span | None) -> object:
         name = ".".join(parts[1:]).lower()
         if name in known:
             return self.symbol(name)
@@ -100,18 +100,20 @@ class SystemNames:
     def _make(self, name: str) -> RelationSymbol | TableDef:
         full = f"{SYSTEM}.{name}"
         if name in _VIEWS:
-            return View(full, bound(parse_relation(_VIEWS[name]), _Inside(self)))
+            return View(full, bound(parse_relation(_VIEWS[name]), _InternalResolver(self)))
         if name in _FUNCTIONS:
             wanted = Argument("wanted", STRING, full)
-            return TableDef(full, (wanted,), bound(parse_relation(_FUNCTIONS[name]), _Inside(self), {"wanted": wanted}))
+            return TableDef(
+                full, (wanted,), bound(parse_relation(_FUNCTIONS[name]), _InternalResolver(self), {"wanted": wanted})
+            )
         listed, source = (_TABLES | _HIDDEN)[name]
         parts = (column.partition(":") for column in listed.split())
         heading = Heading(tuple(Column(column, ScalarType(code or "S")) for column, _, code in parts))
         return SystemTable(full, heading, lambda: [tuple(map(_value, row)) for row in source(self.subject)])
 
 
-class _Inside:
-    """Names as the definitions above see them: a user's def never hides a function that they call."""
+class _InternalResolver:
+    """The name resolver for the definitions above: a user's def never hides a function that they call."""
 
     def __init__(self, system: SystemNames) -> None:
         self._system = system

@@ -41,20 +41,20 @@ _DRIVERS = ("duckdb", "adbc-driver-postgresql", "psycopg", "pymongo")
 
 @dataclass(frozen=True)
 class Subject:
-    """What `relix.*` describes."""
+    """The session state that `relix.*` describes."""
 
     environment: Environment
     functions: Mapping[str, Function]
     last_events: Callable[[], Sequence[Event]]
     placements: Callable[[Rel], Mapping[Rel, str]]
 
-    def about(self, environment: Environment) -> Subject:
+    def with_environment(self, environment: Environment) -> Subject:
         return dataclasses.replace(self, environment=environment)
 
     def relations(self) -> list[tuple[RelationSymbol, str]]:
         """Each declared relation and each `connection.table` that was named, with its namespace."""
         symbols = self.environment.symbols
-        entries = [entry for entry in self.environment.directory if entry in symbols]
+        entries = [entry for entry in self.environment.symbol_table if entry in symbols]
         found = [(s, entry.scope.namespace) for entry in entries if isinstance(s := symbols[entry], RelationSymbol)]
         homes = {symbols[entry]: entry.scope.namespace for entry in entries if entry.key[0] == "connection"}
         tables = {(table.name.lower(), table.heading): table for table in self.environment.described.values()}
@@ -78,23 +78,23 @@ def _statistics(symbol: RelationSymbol) -> Statistics:
     return symbol.statistics if isinstance(symbol, Table) else Statistics()
 
 
-def _is_endless(root: Rel) -> bool:
-    """As written: a λ ends a generator, and no σ does."""
+def _is_unbounded(root: Rel) -> bool:
+    """Whether a relation is unbounded as written: a λ bounds a generator, and no σ does."""
 
-    def judge(relation: Rel) -> bool:
+    def compute(relation: Rel) -> bool:
         if isinstance(relation, Name) and isinstance(relation.symbol, GeneratorTable):
             return relation.symbol.endless
         if isinstance(relation, Roll) or (isinstance(relation, Limit) and relation.count != EVERY_ROW):
             return isinstance(relation, Roll)
-        return any(map(_is_endless, reads(relation)))
+        return any(map(_is_unbounded, reads(relation)))
 
-    return derived(root, "_endless_as_written", judge, reads)
+    return derived(root, "_unbounded_as_written", compute, reads)
 
 
 def relations(subject: Subject) -> Rows:
     for symbol, namespace in subject.relations():
         materialization = materialization_of(symbol.body) if isinstance(symbol, View) else "stream"
-        boundedness = "unbounded" if _is_endless(Name((symbol.name,), symbol)) else "bounded"
+        boundedness = "unbounded" if _is_unbounded(Name((symbol.name,), symbol)) else "bounded"
         yield symbol.name, kind_of(symbol), namespace, materialization, _statistics(symbol).row_count, boundedness
 
 
@@ -136,7 +136,7 @@ def connections(subject: Subject) -> Rows:
 def plan(subject: Subject) -> Rows:
     for view in subject.views():
         placed: Mapping[Rel, str] = {}
-        # A view that cannot be planned by itself, such as a τ over an endless generator, has no pushed part.
+        # A view that cannot be planned by itself, such as a τ over an unbounded generator, has no pushed part.
         with contextlib.suppress(RelixError):
             placed = subject.placements(view.body)
         pending: list[tuple[Rel, int | None, int, int, str | None]] = [(view.body, None, 0, 0, None)]

@@ -25,14 +25,14 @@ def tree_json(root: T, fields: Callable[[T], Mapping[str, object]], children: Ca
     written = []
     pending: list[tuple[T] | str] = [(root,)]
     while pending:
-        step = pending.pop()
-        if isinstance(step, str):
-            written.append(step)
+        item = pending.pop()
+        if isinstance(item, str):
+            written.append(item)
             continue
-        own = json.dumps({**fields(step[0]), "children": []}, ensure_ascii=False, separators=(",", ":"))
+        own = json.dumps({**fields(item[0]), "children": []}, ensure_ascii=False, separators=(",", ":"))
         written.append(own.removesuffix("]}"))
         pending.append("]}")
-        for from_last, child in enumerate(reversed(children(step[0]))):
+        for from_last, child in enumerate(reversed(children(item[0]))):
             pending += [",", (child,)] if from_last else [(child,)]
     return "".join(written)
 

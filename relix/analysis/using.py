@@ -13,7 +13,7 @@ from relix.errors import AnalysisError, a_or_an, did_you_mean
 
 
 def expanded(join: UsingJoin) -> Rel:
-    """One side's keys step aside under other names, so that no qualifier is needed, and a π then drops them."""
+    """Desugars USING. One side's keys are renamed, so that no qualifier is needed, and a π then drops them."""
     left, right, span = heading_of(join.left), heading_of(join.right), join.span
     keys, theirs = _keys(join, left, right)
     taken = {name.lower() for name in (*left.names, *right.names)}

@@ -1,1 +1,1 @@
-"""Sessions, relations and builders: what a program calls."""
+"""The public API (sessions, relations and builders): Relix text or built expressions in; rows, frames and files out."""

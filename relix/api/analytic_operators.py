@@ -51,7 +51,7 @@ class AnalyticOperators(Operators):
             return a.Rolling(source, called, arguments[0] if arguments else node_of(1), extent, *rest)
 
         by = given.listed(order)
-        return self._composed(build)
+        return self._derive(build)
 
     def top(self, keys: Names | None, order: Order, count: int, offset: int = 0, with_ties: bool = False) -> Self:
         """TOP: the first `count` rows of each group of `keys`, by `order`, after skipping `offset`.
@@ -59,40 +59,40 @@ class AnalyticOperators(Operators):
         `with_ties` also keeps the rows that tie with the last one kept.
         """
         cut, per = (given.whole(count, "count"), given.whole(offset, "offset")), given.names(keys)
-        return self._composed(lambda t: a.Top(t, *cut, given.sort_keys(order, heading_of(t)), per, bool(with_ties)))
+        return self._derive(lambda t: a.Top(t, *cut, given.sort_keys(order, heading_of(t)), per, bool(with_ties)))
 
     def sessionize(self, order: str, gap: object, partition: Names | None = (), name: str = "session") -> Self:
         """Numbers the runs of rows in which the column `order` never rises by more than `gap`."""
         rest = given.name(order), given.distance(gap), given.names(partition), given.name(name)
-        return self._composed(lambda t: a.Sessionize(t, *rest))
+        return self._derive(lambda t: a.Sessionize(t, *rest))
 
     def downsample(self, time: str, interval: str | timedelta, function: str, keys: Names | None = ()) -> Self:
         """A row for each group and time bucket, with "avg", "sum", "min", "max" or "count" of the other columns."""
         rest = given.name(time), given.width(interval), given.name(function).upper(), given.names(keys)
-        return self._composed(lambda t: a.Downsample(t, *rest))
+        return self._derive(lambda t: a.Downsample(t, *rest))
 
     def pivot(self, value: str, key: str, keys: Names | None = ()) -> Self:
         """A row for each group of `keys`, with a column for each value of `key`."""
-        return self._composed(lambda t: a.Pivot(t, given.name(value), given.name(key), given.names(keys)))
+        return self._derive(lambda t: a.Pivot(t, given.name(value), given.name(key), given.names(keys)))
 
     def unpivot(self, columns: Names, name: str, value: str) -> Self:
         """A row for each of `columns`: its name in the column `name`, and its value in `value`."""
-        return self._composed(lambda t: a.Unpivot(t, given.names(columns), given.name(name), given.name(value)))
+        return self._derive(lambda t: a.Unpivot(t, given.names(columns), given.name(name), given.name(value)))
 
     def sample(self, probability: float | Decimal, seed: int | None = None) -> Self:
         """Keeps each row with this probability. With a `seed`, the same input gives the same rows."""
         share = number_of(node_of(probability))
         if share is None:
             raise AnalysisError(f"the probability must be a number from 0 to 1, not {probability!r}")
-        return self._composed(lambda t: a.Sample(t, share, given.seed(seed)))
+        return self._derive(lambda t: a.Sample(t, share, given.seed(seed)))
 
     def sample_reservoir(self, count: int, seed: int | None = None) -> Self:
         """Exactly `count` rows, or all if there are fewer, drawn uniformly."""
-        return self._composed(lambda t: a.ReservoirSample(t, given.whole(count, "count"), given.seed(seed)))
+        return self._derive(lambda t: a.ReservoirSample(t, given.whole(count, "count"), given.seed(seed)))
 
     def shuffle(self, seed: int | None = None) -> Self:
         """Every row once, in random order. With a `seed`, the same input gives the same order."""
-        return self._composed(lambda t: a.Shuffle(t, given.seed(seed)))
+        return self._derive(lambda t: a.Shuffle(t, given.seed(seed)))
 
 
 def _window_call(function: Value | Aggregation, heading: Heading) -> tuple[str, tuple[Scalar, ...]]:

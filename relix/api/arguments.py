@@ -1,4 +1,4 @@
-"""What a Relation's methods are given, text or built, as nodes."""
+"""Argument coercion: turns the text and built expressions given to a Relation's methods into nodes."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ Order = Value | Ordering | Iterable[Value | Ordering]
 
 
 def listed(given: object) -> list[Any]:
-    """One thing or several."""
+    """Makes a list of one argument or several."""
     if given is None:
         return []
     # Going through either would drop half of what was meant.
@@ -35,7 +35,7 @@ def listed(given: object) -> list[Any]:
 
 
 def spread(given: Iterable[object]) -> list[Any]:
-    """Arguments that may also have come as one list."""
+    """Flattens arguments that may also have come as lists."""
     return [each for part in given for each in listed(part)]
 
 
@@ -63,15 +63,15 @@ def seed(given: int | None) -> int | None:
     return None if given is None else whole(given, "seed")
 
 
-def _column_called(given: object, heading: Heading) -> Ref | None:
+def _column_named(given: object, heading: Heading) -> Ref | None:
     return Ref((given,)) if isinstance(given, str) and heading.position(given) is not None else None
 
 
-def _with_dotted_names(built: N, heading: Heading) -> N:
-    """`col("a.b")` means the column of just that name, if there is one."""
+def _resolve_dotted_names(built: N, heading: Heading) -> N:
+    """Resolves `col("a.b")` to the column of just that name, if there is one."""
 
     def joined(node: Node) -> Node:
-        dotted = isinstance(node, Ref) and len(node.parts) > 1 and _column_called(".".join(node.parts), heading)
+        dotted = isinstance(node, Ref) and len(node.parts) > 1 and _column_named(".".join(node.parts), heading)
         return dotted or node
 
     return transform(built, joined, in_clause) if any("." in each for each in heading.names) else built
@@ -79,14 +79,14 @@ def _with_dotted_names(built: N, heading: Heading) -> N:
 
 def scalar(given: object, heading: Heading) -> Scalar:
     if isinstance(given, str):
-        return _column_called(given, heading) or parse_scalar(given)
-    return _with_dotted_names(node_of(given), heading)
+        return _column_named(given, heading) or parse_scalar(given)
+    return _resolve_dotted_names(node_of(given), heading)
 
 
 def item(given: Value | Named, heading: Heading) -> Item:
     if isinstance(given, Named):
-        return _with_dotted_names(given.node, heading)
-    if isinstance(given, str) and not _column_called(given, heading):
+        return _resolve_dotted_names(given.node, heading)
+    if isinstance(given, str) and not _column_named(given, heading):
         return parse_item(given)
     return Item(scalar(given, heading))
 
@@ -96,7 +96,7 @@ def aggregate(given: str | Aggregation, heading: Heading) -> AggregateItem:
         return parse_aggregate(given)
     if not isinstance(given, Aggregation):
         raise AnalysisError(f"`{given!r}` is not an aggregate", hint="call .sum(), .count() or the like on it")
-    built = _with_dotted_names(given.node, heading)
+    built = _resolve_dotted_names(given.node, heading)
     return built.replace(order=sort_keys(spread(given._order), heading)) if given._order else built
 
 
@@ -110,7 +110,7 @@ def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:
             expect(isinstance(value, str | Expression), 'a sort key is like "amount DESC" or desc("amount")', value)
         if isinstance(each, Ordering):
             return SortKey(scalar(each.value, heading), each.descending, each.nulls_first)
-        if isinstance(each, str) and not _column_called(each, heading):
+        if isinstance(each, str) and not _column_named(each, heading):
             return parse_sort_key(each)
         # With a span, it is known to have been given without a direction.
         text = render(found := scalar(each, heading))
@@ -123,7 +123,7 @@ def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:
 
 
 def distance(given: object) -> Scalar:
-    """A number or a duration: as a Python value, as Relix text, or as ISO text such as `PT5M`."""
+    """Coerces a number or a duration: a Python value, Relix text, or ISO text such as `PT5M`."""
     if not isinstance(given, str):
         return node_of(given)
     if given.lstrip("+-").upper().startswith("P"):

@@ -18,7 +18,7 @@ from relix_federation.stand_ins import plain_value
 
 
 class Expression(Summarising):
-    """A value or a test over one row. A Python value beside it is always a constant, never a name."""
+    """A value or a predicate over one row. A Python value beside it is always a constant, never a name."""
 
     __slots__ = ("node",)
 
@@ -66,29 +66,29 @@ class Expression(Summarising):
     def __neg__(self) -> Expression:
         return Expression(s.Negate(self.node))
 
-    def _compared(self, operator: str, other: object) -> Expression:
+    def _compare(self, operator: str, other: object) -> Expression:
         right = node_of(other)
         if right == s.Literal(None) and operator in "=≠":
             return Expression(s.IsNull(self.node, negated=operator == "≠"))
         return Expression(s.Compare(self.node, operator, right))
 
     def __eq__(self, other: object) -> Expression:  # type: ignore[override]
-        return self._compared("=", other)
+        return self._compare("=", other)
 
     def __ne__(self, other: object) -> Expression:  # type: ignore[override]
-        return self._compared("≠", other)
+        return self._compare("≠", other)
 
     def __lt__(self, other: object) -> Expression:
-        return self._compared("<", other)
+        return self._compare("<", other)
 
     def __le__(self, other: object) -> Expression:
-        return self._compared("≤", other)
+        return self._compare("≤", other)
 
     def __gt__(self, other: object) -> Expression:
-        return self._compared(">", other)
+        return self._compare(">", other)
 
     def __ge__(self, other: object) -> Expression:
-        return self._compared("≥", other)
+        return self._compare("≥", other)
 
     def __and__(self, other: object) -> Expression:
         return Expression(s.And((self.node, node_of(other))))
@@ -125,7 +125,7 @@ class Expression(Summarising):
         return Expression(short_forms.cast(self.node, str(type), strict, format))
 
     def is_in(self, *members: Any) -> Expression:
-        """Whether it equals one of the members, given one by one, as one collection, or as a one-column Relation."""
+        """Whether the value equals a member, given one by one, as one collection, or as a one-column Relation."""
         if len(members) == 1 and isinstance(tree := getattr(members[0], "node", None), Rel):
             # A bare name in brackets would read as a column.
             return Expression(Quantified(tree if tree.inputs else Distinct(tree), self.node, "=", every=False))
@@ -134,7 +134,7 @@ class Expression(Summarising):
         return Expression(s.In(self.node, tuple(map(node_of, members))))
 
     def between(self, low: object, high: object) -> Expression:
-        """Whether it lies from `low` to `high`, both included."""
+        """Whether the value lies from `low` to `high`, both included."""
         return Expression(short_tests.between(self.node, node_of(low), node_of(high)))
 
     def matches(self, pattern: object, ignore_case: bool = False) -> Expression:
@@ -162,12 +162,12 @@ class Expression(Summarising):
         """A descending sort key."""
         return desc(self, nulls_first)
 
-    def _summarised(self, function: str, *arguments: object) -> Aggregation:
+    def _aggregate(self, function: str, *arguments: object) -> Aggregation:
         return Aggregation(AggregateItem(function, tuple(map(node_of, arguments))))
 
 
 class Choice(Expression):
-    """The value of the first test that is true. Without `otherwise`, it is NULL if none is."""
+    """CASE: the value of the first condition that is true. Without `otherwise`, it is NULL if none is."""
 
     __slots__ = ("_branches",)
 
@@ -176,16 +176,16 @@ class Choice(Expression):
         self._branches = branches
 
     def when(self, test: str | Expression, value: object) -> Choice:
-        """One more test, for the rows that passed none so far."""
+        """One more branch, for the rows that met no condition so far."""
         return Choice(self._branches + when(test, value)._branches)
 
     def otherwise(self, value: object) -> Expression:
-        """The value for the rows that pass no test."""
+        """The value for the rows that meet no condition."""
         return Expression(short_forms.switch(self._branches, node_of(value)))
 
 
 class ExpressionHasNoTruth(AnalysisError, TypeError):
-    """`bool(expression)`, as `and`, `or`, `not` and chained comparisons call it."""
+    """Raised by `bool(expression)`, which `and`, `or`, `not` and chained comparisons call."""
 
 
 class Named:
@@ -220,7 +220,7 @@ class Aggregation:
     def filter(self, test: str | Expression) -> Aggregation:
         """FILTER: reads only the rows for which `test` is true."""
         tests = [self.node.where] if self.node.where else []
-        return Aggregation(self.node.replace(where=s.conjunction([*tests, _test_of(test)])), self._order)
+        return Aggregation(self.node.replace(where=s.conjunction([*tests, _predicate_of(test)])), self._order)
 
     def order_by(self, key: str | Expression | Ordering, *more: str | Expression | Ordering) -> Aggregation:
         """ORDER BY, for `collect`, `string_agg` and `mode`: first sorts the group's rows."""
@@ -236,7 +236,7 @@ class Aggregation:
         return Constraint(self, "=", limit)
 
     def _refuse(self, *other: object) -> NoReturn:
-        raise _not_a_value(self)
+        raise _not_a_value_error(self)
 
     __lt__ = __gt__ = __ne__ = __neg__ = __add__ = __sub__ = __mul__ = __truediv__ = __mod__ = _refuse
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rmod__ = _refuse
@@ -244,7 +244,7 @@ class Aggregation:
 
 @dataclass(frozen=True, eq=False)
 class Constraint:
-    """`col("weight").sum() <= 12`, for `Relation.optimize`."""
+    """A constraint for `Relation.optimize`, such as `col("weight").sum() <= 12`."""
 
     total: Aggregation
     sign: str
@@ -275,7 +275,7 @@ def checked_name(name: object) -> str:
     return name
 
 
-def _not_a_value(part: object) -> AnalysisError:
+def _not_a_value_error(part: object) -> AnalysisError:
     aggregated = isinstance(part, Aggregation | Constraint)
     hint = "give the aggregate an alias in aggregate(), then use that column" if aggregated else None
     return AnalysisError(f"`{part!r}` is not a value: an alias, an aggregate or a sort key must stand alone", hint=hint)
@@ -283,7 +283,7 @@ def _not_a_value(part: object) -> AnalysisError:
 
 def node_of(value: object) -> s.Scalar:
     if isinstance(value, Named | Aggregation | Constraint | Ordering):
-        raise _not_a_value(value)
+        raise _not_a_value_error(value)
     return value.node if isinstance(value, Expression) else s.constant(plain_value(value))
 
 
@@ -306,11 +306,11 @@ def fn(name: str, *arguments: object) -> Expression:
 
 
 def when(test: str | Expression, value: object) -> Choice:
-    """CASE: `when(test, a).when(other, b).otherwise(c)`. A test may be Relix text; a Python value is a constant."""
-    return Choice(((_test_of(test), node_of(value)),))
+    """CASE: `when(test, a).when(other, b).otherwise(c)`. `test` may be Relix text; a Python value is a constant."""
+    return Choice(((_predicate_of(test), node_of(value)),))
 
 
-def _test_of(test: str | Expression) -> s.Scalar:
+def _predicate_of(test: str | Expression) -> s.Scalar:
     return parse_scalar(test) if isinstance(test, str) else node_of(test)
 
 

@@ -1,4 +1,4 @@
-"""`write_parquet` of a result that is wholly a cluster's."""
+"""`write_parquet` of a query that runs wholly on Spark."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _WRITTEN_HERE = (Plain.NULL, Plain.TIME, Plain.DURATION, Mixed, MapOf, Forest)
 
 @dataclass(frozen=True)
 class ParquetSink:
-    """A `relix.execution.cluster_work.Sink`."""
+    """A `Sink` that has Spark write the Parquet files."""
 
     target: Files
 

@@ -64,7 +64,7 @@ class EngineOperators(Operators):
         name, owner = given.name(name), object()
         if not callable(step):
             raise AnalysisError("a step is a function from a Relation to a Relation", hint="write lambda r: …")
-        argument = self._composed(lambda base: e.Recur(name, heading_of(base).qualified(name), owner))
+        argument = self._derive(lambda base: e.Recur(name, heading_of(base).qualified(name), owner))
 
         def build(base: Rel, body: Rel) -> Rel:
             loop = make(name, base, body)
@@ -76,16 +76,16 @@ class EngineOperators(Operators):
                     raise AnalysisError(message, hint="choose another name")
             return with_mentions(loop, lambda mention: mention.replace(owner=None))
 
-        return self._composed(build, step(argument))
+        return self._derive(build, step(argument))
 
     def closure(self, a: str, b: str, undirected: bool = False, reflexive: bool = False) -> Self:
         """CLOSURE: each pair of nodes joined by a walk along the edges from `a` to `b`."""
         edge = given.name(a), given.name(b), bool(undirected)
-        return self._composed(lambda t: e.Closure(t, *edge, bool(reflexive)))
+        return self._derive(lambda t: e.Closure(t, *edge, bool(reflexive)))
 
     def cluster(self, a: str, b: str, label: str) -> Self:
         """CLUSTER: each node, with the number of its connected component in the column `label`."""
-        return self._composed(lambda t: e.Cluster(t, given.name(a), given.name(b), given.name(label)))
+        return self._derive(lambda t: e.Cluster(t, given.name(a), given.name(b), given.name(label)))
 
     def path(self, a: str, b: str, min_hops: int, max_hops: int, depth: str, undirected: bool = False) -> Self:
         """PATH: the pairs whose shortest walk has from `min_hops` to `max_hops` edges, with that number as `depth`."""
@@ -94,12 +94,12 @@ class EngineOperators(Operators):
         if most > e.MOST_HOPS:
             raise AnalysisError(f"max_hops must be {e.MOST_HOPS} or less, not {most}")
         edge = given.name(a), given.name(b), bool(undirected)
-        return self._composed(lambda t: e.Path(t, *edge, fewest, most, given.name(depth)))
+        return self._derive(lambda t: e.Path(t, *edge, fewest, most, given.name(depth)))
 
     def trace(self, a: str, b: str, weight: str, sense: Sense, path: str, undirected: bool = False) -> Self:
         """TRACE: for each connected pair, the best sum of `weight`, and the nodes of its route as `path`."""
         edge = given.name(a), given.name(b), bool(undirected)
-        return self._composed(lambda t: e.Trace(t, *edge, given.name(weight), _maximizes(sense), given.name(path)))
+        return self._derive(lambda t: e.Trace(t, *edge, given.name(weight), _maximizes(sense), given.name(path)))
 
     def tree(self, key: str, parent: str, children: str, order: Order | None = None) -> Self:
         """TREE: a row for each root, with its descendants nested in `children`, and siblings in `order`."""
@@ -108,7 +108,7 @@ class EngineOperators(Operators):
             keys = given.sort_keys(order, heading_of(source)) if order is not None else ()
             return e.Tree(source, given.name(key), given.name(parent), keys, given.name(children))
 
-        return self._composed(build)
+        return self._derive(build)
 
     def solve(self, left: Value | Number, right: Value | Number) -> Self:
         """SOLVE: where a row has one NULL among the equation's columns, fills it so that `left` equals `right`."""
@@ -141,11 +141,11 @@ class EngineOperators(Operators):
             starts = tuple(e.Start(given.name(k), given.scalar(value, heading)) for k, value in (start or {}).items())
             return e.Solve(source, found, given.names(keys), tolerance, most, starts)
 
-        return self._composed(build)
+        return self._derive(build)
 
     def roll(self, weight: Value | None = None, seed: int | None = None) -> Self:
         """ROLL: rows drawn with replacement and without end, by `weight` if given. Bound it with `limit`."""
-        return self._composed(
+        return self._derive(
             lambda t: e.Roll(t, None if weight is None else given.scalar(weight, heading_of(t)), given.seed(seed))
         )
 
@@ -176,18 +176,18 @@ class EngineOperators(Operators):
             found = tuple(each for bound in bounds for each in _constraints(bound, heading))
             if not found:
                 raise AnalysisError("optimize needs at least one constraint")
-            goal = _maximizes(sense), _summed(objective, heading), found
+            goal = _maximizes(sense), _sum_argument(objective, heading), found
             return e.Optimize(source, *goal, given.names(keys), share, bool(skip_infeasible))
 
-        return self._composed(build)
+        return self._derive(build)
 
     def cover(self, strength: int, exact: bool = False) -> Self:
         """COVER: few rows (the fewest, if `exact`) that show every combination of values in `strength` columns."""
-        return self._composed(lambda t: e.Cover(t, given.whole(strength, "strength", least=1), bool(exact)))
+        return self._derive(lambda t: e.Cover(t, given.whole(strength, "strength", least=1), bool(exact)))
 
     def why(self) -> Self:
         """WHY: each distinct row, with the source rows that it came from in the column `provenance`."""
-        return self._composed(e.Why)
+        return self._derive(e.Why)
 
 
 def _number(value: object, what: str) -> Decimal:
@@ -200,10 +200,10 @@ def _number(value: object, what: str) -> Decimal:
 def _equation(equality: Equality, heading: Heading) -> e.Equation:
     if isinstance(equality, tuple) and len(equality) == 2:
         return e.Equation(*(given.scalar(side, heading) for side in equality))
-    test = given.scalar(equality, heading)
-    if not isinstance(test, Compare) or test.operator != "=":
+    condition = given.scalar(equality, heading)
+    if not isinstance(condition, Compare) or condition.operator != "=":
         raise AnalysisError(f"{equality!r} is not an equation", hint='write "a = b * c", or give a pair of sides')
-    return e.Equation(test.left, test.right, span=test.span)
+    return e.Equation(condition.left, condition.right, span=condition.span)
 
 
 def _maximizes(sense: str) -> bool:
@@ -217,8 +217,8 @@ def _inside_sum(value: Scalar) -> Scalar | None:
     return value.arguments[0] if summed and isinstance(value, Call) else None
 
 
-def _summed(value: Value | Aggregation, heading: Heading) -> Scalar:
-    """What is summed, given with or without its SUM."""
+def _sum_argument(value: Value | Aggregation, heading: Heading) -> Scalar:
+    """The argument of a SUM, given with or without the SUM."""
     if isinstance(value, Aggregation):
         item = given.aggregate(value, heading)
         if item.function != "SUM":
@@ -236,10 +236,16 @@ def _constraints(bound: Bound, heading: Heading) -> list[e.Constraint]:
         parts: tuple[Any, ...] = (bound.total, bound.sign, bound.limit) if isinstance(bound, Constraint) else bound
         if len(parts) != 3 or parts[1] not in _SIGNS:
             raise wrong
-        return [e.Constraint(_summed(parts[0], heading), _SIGNS[parts[1]], _number(parts[2], "a constraint's bound"))]
+        return [
+            e.Constraint(_sum_argument(parts[0], heading), _SIGNS[parts[1]], _number(parts[2], "a constraint's bound"))
+        ]
     found = []
-    for term in conjuncts(given.scalar(bound, heading)):
-        if not isinstance(term, Compare) or term.operator not in _SIGNS or (limit := number_of(term.right)) is None:
+    for conjunct in conjuncts(given.scalar(bound, heading)):
+        if (
+            not isinstance(conjunct, Compare)
+            or conjunct.operator not in _SIGNS
+            or (limit := number_of(conjunct.right)) is None
+        ):
             raise wrong
-        found.append(e.Constraint(_inside_sum(term.left) or term.left, term.operator, limit))
+        found.append(e.Constraint(_inside_sum(conjunct.left) or conjunct.left, conjunct.operator, limit))
     return found

@@ -1,4 +1,4 @@
-"""The methods of a session that bring rows in: from memory, files and the user's own SQL."""
+"""The methods of a session that bring rows in: from memory, files and raw SQL."""
 
 from __future__ import annotations
 
@@ -37,19 +37,19 @@ class Inputs(ABC):
     @abstractmethod
     def _add(self, statements: Sequence[Statement], base_dir: Path) -> list[Relation]: ...
 
-    def _declared(self, declaration: GivenTable | SourceDeclaration) -> Relation:
+    def _declare(self, declaration: GivenTable | SourceDeclaration) -> Relation:
         # As a query of the same script, it cannot meet another thread's declaration of the name.
         (query,) = self._add([declaration, Query(Name((declaration.name,)))], self._base_dir)
         return Relation(self._runtime, query.model, query.node)
 
-    def _given(self, name: str, make: Callable[[], Table]) -> Relation:
+    def _declare_table(self, name: str, make: Callable[[], Table]) -> Relation:
         checked_name(name)
         self._runtime.engine.check_open()
         try:
             table = make()
         except SourceError as error:
             raise AnalysisError(f"table '{name}': {error}") from error.__cause__
-        return self._declared(GivenTable(name, table))
+        return self._declare(GivenTable(name, table))
 
     def table(self, name: str, data: object) -> Relation:
         """Declares Arrow data, a pandas or polars frame, or a list of dicts or dataclasses as a table.
@@ -58,7 +58,7 @@ class Inputs(ABC):
         """
         from relix.execution.given_tables import of_data
 
-        return self._given(name, lambda: of_data(name, data, self._runtime.engine))
+        return self._declare_table(name, lambda: of_data(name, data, self._runtime.engine))
 
     def source(self, name: str, schema: Schema, rows: Callable[[], Iterable[Any]]) -> Relation:
         """Declares a table that calls `rows()` for each scan, for dicts, tuples or record batches."""
@@ -67,28 +67,28 @@ class Inputs(ABC):
             raise AnalysisError(f"source '{name}' needs a function that gives its rows", hint=hint)
         from relix.execution.given_tables import of_function
 
-        return self._given(name, lambda: of_function(name, schema, rows, self._runtime.sources))
+        return self._declare_table(name, lambda: of_function(name, schema, rows, self._runtime.sources))
 
     def materialize(self, name: str, relation: Relation) -> Relation:
         """Runs a relation now, and keeps its rows in memory under `name`."""
         expect(isinstance(relation, Relation), "materialize takes a Relation", relation)
         from relix.execution.given_tables import of_result
 
-        return self._given(name, lambda: of_result(name, relation.schema(), list(relation._start())))
+        return self._declare_table(name, lambda: of_result(name, relation.schema(), list(relation._start())))
 
     def read_csv(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
         """Declares a CSV source, named after the file. `options` are its declaration's, such as `schema={…}`."""
-        return self._file("csv", path, name, options)
+        return self._declare_file("csv", path, name, options)
 
     def read_parquet(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
         """Declares a Parquet source, named after the file."""
-        return self._file("parquet", path, name, options)
+        return self._declare_file("parquet", path, name, options)
 
     def read_json(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
         """Declares a JSON or JSON Lines source, named after the file. It is schema-on-read without `schema={…}`."""
-        return self._file("json", path, name, options)
+        return self._declare_file("json", path, name, options)
 
-    def _file(self, kind: str, path: PathLike, name: str | None, options: dict[str, Any]) -> Relation:
+    def _declare_file(self, kind: str, path: PathLike, name: str | None, options: dict[str, Any]) -> Relation:
         path = path_text(path, f"the file of read_{kind}")
         schema, fields = options.pop("schema", None), None
         if schema is not None:
@@ -101,8 +101,8 @@ class Inputs(ABC):
         given = {key: _option(kind, key, value) for key, value in options.items() if value is not None}
         given = {**ORIGINS[kind].defaults, **given}
         settings = tuple((key, given[key]) for key in ORIGINS[kind].fields if key in given)
-        name = _named_after(path) if name is None else checked_name(name)
-        return self._declared(SourceDeclaration(name, kind, path, settings, fields))
+        name = _default_name(path) if name is None else checked_name(name)
+        return self._declare(SourceDeclaration(name, kind, path, settings, fields))
 
     def sql(self, connection: str, text: str, /, **params: object) -> Relation:
         """One read-only query in the database's own SQL, as a source. `params` are its `$name`s or `:name`s."""
@@ -112,7 +112,7 @@ class Inputs(ABC):
         with self._runtime.sources.blaming(found, AnalysisError):
             query = with_parameters(text, params, self._runtime.sources.dialect(found))
         name = "sql_" + hashlib.sha256(f"{found.name} {query}".encode(errors="replace")).hexdigest()[:8]
-        return self._declared(SourceDeclaration(name, "binding", options=(("query", query),), connection=found.name))
+        return self._declare(SourceDeclaration(name, "binding", options=(("query", query),), connection=found.name))
 
     def tables(self, connection: str) -> list[str]:
         """The names of a connection's tables and views, or its collections, in order."""
@@ -124,8 +124,8 @@ class Inputs(ABC):
             return sources.ask(found, connector.tables)
 
 
-def _named_after(path: str) -> str:
-    """`data/Sales 2024.csv.gz` is `Sales_2024`."""
+def _default_name(path: str) -> str:
+    """The default name of a file's source: `data/Sales 2024.csv.gz` gives `Sales_2024`."""
     stem = Path(Path(path).name.removesuffix(".gz")).stem
     name = re.sub(r"\W+", "_", stem).strip("_") or "file"
     return f"_{name}" if name[0].isdigit() else name

@@ -14,7 +14,7 @@ class _Punctuation(str):
 
 
 def json_text(root: object) -> str:
-    """Compact, with every digit of a number. In a loop, as a TREE has any depth."""
+    """Compact JSON, with every digit of a number. It does not recurse, as a TREE has any depth."""
     texts: list[str] = []
     pending = [root]
     while pending:

@@ -1,4 +1,4 @@
-"""Keys of `Relation.aggregate` that stand for several sets of keys."""
+"""Builders for grouping sets, which stand among the keys of `Relation.aggregate`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ Key = Value | Named
 
 @dataclass(frozen=True, eq=False)
 class Sets:
-    """What `rollup`, `cube` and `grouping_sets` give."""
+    """Grouping sets, as `rollup`, `cube` and `grouping_sets` build them."""
 
     form: str
     parts: tuple[tuple[Key, ...], ...]

@@ -27,10 +27,10 @@ from relix.errors import AnalysisError
 
 
 class Operators(ABC):
-    """Wherever an expression is taken, give a built one or Relix text. A column's exact name is that column."""
+    """The core operators. An expression may be a built one or Relix text. A column's exact name is that column."""
 
     @abstractmethod
-    def _composed(self, build: Callable[..., Rel], *others: Self) -> Self:
+    def _derive(self, build: Callable[..., Rel], *others: Self) -> Self:
         """The relation that `build` makes from this one's tree and the others'."""
 
     def select(self, predicate: Value, *more: Value) -> Self:
@@ -38,20 +38,20 @@ class Operators(ABC):
 
         def build(source: Rel) -> Rel:
             heading = heading_of(source)
-            test = None if more or isinstance(predicate, list | tuple) else given.scalar(predicate, heading)
-            if test is None or isinstance(test, Ref):
-                position = heading.position(test.parts[-1]) if test else None
+            condition = None if more or isinstance(predicate, list | tuple) else given.scalar(predicate, heading)
+            if condition is None or isinstance(condition, Ref):
+                position = heading.position(condition.parts[-1]) if condition else None
                 flag = position is not None and heading.columns[position].type is BOOLEAN
                 hint = "to choose columns, use project" + ("; to test a flag, compare it with true" if flag else "")
                 raise AnalysisError("select filters rows, so it takes one condition", hint=hint)
-            return r.Select(source, test)
+            return r.Select(source, condition)
 
-        return self._composed(build)
+        return self._derive(build)
 
     def project(self, *items: Value | Named | Sequence[Value | Named]) -> Self:
         """π: one column for each item."""
         chosen: list[Value | Named] = given.spread(items)
-        return self._composed(lambda t: r.Project(t, tuple(given.item(each, heading_of(t)) for each in chosen)))
+        return self._derive(lambda t: r.Project(t, tuple(given.item(each, heading_of(t)) for each in chosen)))
 
     def with_columns(self, /, **expressions: object) -> Self:
         """A π that adds columns, or replaces them where they stand. Each expression reads the columns as they were."""
@@ -69,7 +69,7 @@ class Operators(ABC):
 
         if repeated := first_repeated(list(expressions)):
             raise AnalysisError(f"with_columns is given '{repeated}' twice")
-        return self._composed(build)
+        return self._derive(build)
 
     def drop(self, *names: Names) -> Self:
         """A π of all the other columns."""
@@ -82,7 +82,7 @@ class Operators(ABC):
             kept = (name for position, name in enumerate(heading.names) if position not in dropped)
             return r.Project(source, tuple(r.Item(Ref((name,))) for name in kept))
 
-        return self._composed(build)
+        return self._derive(build)
 
     def rename(self, name: str | None = None, columns: Sequence[str] | Mapping[str, str] | None = None) -> Self:
         """ρ: names the relation, and its columns by position (a list) or by their old names (a dict)."""
@@ -93,8 +93,8 @@ class Operators(ABC):
         new = None if name is None else given.name(name)
         if isinstance(columns, Mapping):
             pairs = tuple(zip(given.names(columns.keys()), given.names(columns.values()), strict=True))
-            return self._composed(lambda t: r.Rename(t, new, pairs=pairs))
-        return self._composed(lambda t: r.Rename(t, new, given.names(columns)))
+            return self._derive(lambda t: r.Rename(t, new, pairs=pairs))
+        return self._derive(lambda t: r.Rename(t, new, given.names(columns)))
 
     def aggregate(
         self,
@@ -113,13 +113,13 @@ class Operators(ABC):
             summaries = tuple(given.aggregate(each, heading) for each in of)
             return grouped_by(source, [group_key(each, heading) for each in by], summaries)
 
-        return self._composed(build)
+        return self._derive(build)
 
     aggregate_by = aggregate
 
     def sort(self, *keys: Value | Ordering | Sequence[Value | Ordering]) -> Self:
         """τ: a stable sort, with NULLs last in both directions unless a key says otherwise."""
-        return self._composed(lambda t: r.Sort(t, given.sort_keys(given.spread(keys), heading_of(t))))
+        return self._derive(lambda t: r.Sort(t, given.sort_keys(given.spread(keys), heading_of(t))))
 
     def limit(self, count: int | None, offset: int = 0, with_ties: bool = False) -> Self:
         """λ: skips `offset` rows, then keeps at most `count`, or all for None.
@@ -135,23 +135,23 @@ class Operators(ABC):
                 raise AnalysisError("with_ties must come straight after sort, which tells the rows that tie")
             return a.TiedLimit(source.input, *cut, source.keys)
 
-        return self._composed(build)
+        return self._derive(build)
 
     def distinct(self) -> Self:
         """δ: the first of each group of same rows."""
-        return self._composed(r.Distinct)
+        return self._derive(r.Distinct)
 
     def unnest(self, column: str, outer: bool = False, ordinality: str | None = None) -> Self:
         """μ: a row for each element of an array. With `outer`, a row that has none is kept with NULL."""
         position = None if ordinality is None else given.name(ordinality)
-        return self._composed(lambda t: r.Unnest(t, given.name(column), bool(outer), position))
+        return self._derive(lambda t: r.Unnest(t, given.name(column), bool(outer), position))
 
     def forall(self, keys: Names | Self, predicate: Value) -> Self:
         """∀: the keys of each group whose rows all pass. Given a relation: the rows that pass with all of its rows."""
         if isinstance(keys, Operators):
             return self._join(JoinKind.UNIVERSAL_SEMI, keys, predicate)
         by = given.names(keys)
-        return self._composed(lambda t: r.ForAll(t, by, given.scalar(predicate, heading_of(t))))
+        return self._derive(lambda t: r.ForAll(t, by, given.scalar(predicate, heading_of(t))))
 
     def _join(self, kind: JoinKind, right: Self, on: Value | Names) -> Self:
         def build(x: Rel, y: Rel) -> Rel:
@@ -162,11 +162,11 @@ class Operators(ABC):
                 return UsingJoin(x, y, kind, condition.parts)
             return r.Join(x, y, kind, condition)
 
-        return self._composed(build, right)
+        return self._derive(build, right)
 
     def join(self, right: Self, on: Value | Names | None = None) -> Self:
         """⨝ on a condition, or USING a column name or a list of them. Without `on`, ⋈ on all common names."""
-        return self._composed(r.NaturalJoin, right) if on is None else self._join(JoinKind.INNER, right, on)
+        return self._derive(r.NaturalJoin, right) if on is None else self._join(JoinKind.INNER, right, on)
 
     def left_join(self, right: Self, on: Value | Names) -> Self:
         """⟕: also keeps each left row that has no partner, padded with NULLs."""
@@ -190,7 +190,7 @@ class Operators(ABC):
 
     def cross(self, right: Self) -> Self:
         """×: every pair of rows."""
-        return self._composed(lambda x, y: r.Join(x, y, JoinKind.PRODUCT), right)
+        return self._derive(lambda x, y: r.Join(x, y, JoinKind.PRODUCT), right)
 
     def lateral(self, function: str, *args: object, outer: bool = False) -> Self:
         """Pairs each row with the rows that a table function gives for it. Text among `args` is an expression.
@@ -203,7 +203,7 @@ class Operators(ABC):
             arguments = tuple(given.scalar(each, heading_of(tree)) for each in args)
             return r.Lateral(tree, parts, arguments, outer=bool(outer))
 
-        return self._composed(build)
+        return self._derive(build)
 
     def asof_join(
         self,
@@ -217,7 +217,7 @@ class Operators(ABC):
         if str(tie_break).lower() not in ("first", "last"):
             raise AnalysisError(f"tie_break is 'first' or 'last', not {tie_break!r}")
         within, first = None if tolerance is None else given.distance(tolerance), tie_break.lower() == "first"
-        return self._composed(lambda x, y: a.AsOfJoin(x, y, _condition(on, x, y), bool(inner), within, first), right)
+        return self._derive(lambda x, y: a.AsOfJoin(x, y, _condition(on, x, y), bool(inner), within, first), right)
 
     def interval_join(
         self, right: Self, relation: str, left_start: Value, left_end: Value, right_start: Value, right_end: Value
@@ -229,10 +229,10 @@ class Operators(ABC):
             ends += [_column(each, heading_of(y)) for each in (right_start, right_end)]
             return a.IntervalJoin(x, y, given.name(relation).upper(), *ends)
 
-        return self._composed(build, right)
+        return self._derive(build, right)
 
     def _set(self, kind: SetKind, other: Self) -> Self:
-        return self._composed(lambda x, y: r.SetOperation(kind, (x, y)), other)
+        return self._derive(lambda x, y: r.SetOperation(kind, (x, y)), other)
 
     def union(self, other: Self) -> Self:
         """∪: the set of rows in either. Columns pair by position."""
@@ -260,11 +260,11 @@ class Operators(ABC):
 
     def divide(self, other: Self) -> Self:
         """÷: the values of the remaining columns that are found with every row of `other`."""
-        return self._composed(r.Divide, other)
+        return self._derive(r.Divide, other)
 
     def compose(self, other: Self) -> Self:
         """∘: ⋈ without the common columns."""
-        return self._composed(r.Compose, other)
+        return self._derive(r.Compose, other)
 
 
 def _closed_heading(source: Rel, method: str) -> Heading:

@@ -39,7 +39,7 @@ Batches = Generator[Batch, None, None]
 
 
 class Outputs(ABC):
-    """A write streams, is all or nothing, and gives the number of rows. The query may read what it replaces."""
+    """Output methods. A write streams, is atomic, and returns the row count. The query may read what it replaces."""
 
     _runtime: Runtime
     _model: Model
@@ -74,12 +74,12 @@ class Outputs(ABC):
 
     def to_pandas(self) -> Any:
         """A pandas frame whose columns stay in Arrow, so decimals are exact and a NULL leaves integers integers."""
-        types = _library("pandas").ArrowDtype
+        types = _import_library("pandas").ArrowDtype
         return self.to_arrow().to_pandas(types_mapper=types)
 
     def to_polars(self) -> Any:
         """A polars frame."""
-        polars = _library("polars")
+        polars = _import_library("polars")
         return polars.from_arrow(self.to_arrow(), rechunk=False)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -128,7 +128,7 @@ class Outputs(ABC):
         from relix.api.table_writing import as_json
         from relix_federation.writing import files
 
-        def checked(batch: Batch) -> pa.RecordBatch:
+        def check_batch(batch: Batch) -> pa.RecordBatch:
             for name, texts, type_ in zip(batch.heading.names, batch.columns, batch.types, strict=True):
                 if contains(type_, Plain.FLOAT):
                     files.check_json_numbers(texts, name)
@@ -136,12 +136,12 @@ class Outputs(ABC):
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
             keys = [json.dumps(name, ensure_ascii=False) for name in first.heading.names]
-            files.write_json(file, keys, map(checked, batches))
+            files.write_json(file, keys, map(check_batch, batches))
 
         return self._write_file(path, write, lambda name, value: as_json(value))
 
     def write_parquet(self, path: PathLike) -> int:
-        """Parquet, with the types of `to_arrow`. If a cluster runs the whole query, it writes, also to a URL."""
+        """Parquet, with the types of `to_arrow`. If Spark runs the whole query, it writes, also to a URL."""
         from relix.api.cluster_writing import ParquetSink
         from relix_federation.spark.files import Files
         from relix_federation.writing import files
@@ -158,8 +158,8 @@ class Outputs(ABC):
         from relix_federation.writing.xlsx import write_xlsx
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
-            shape = RowShape(None, first.heading)
-            rows = (row for each in batches for row in python_rows(each, shape))
+            factory = RowShape(None, first.heading)
+            rows = (row for each in batches for row in python_rows(each, factory))
             write_xlsx(file, first.heading.names, rows, _cell_text)
 
         return self._write_file(path, write)
@@ -181,7 +181,7 @@ class Outputs(ABC):
             if first.is_written:
                 return rows_written(first, batches)
 
-            def counted() -> Batches:
+            def count_rows() -> Batches:
                 nonlocal rows
                 for batch in itertools.chain([first], batches):
                     rows += batch.rows
@@ -191,7 +191,7 @@ class Outputs(ABC):
             try:
                 if not first.columns and first.rows:
                     raise SourceError("its rows have no columns")
-                write(self._runtime.base_dir / path, first, counted())
+                write(self._runtime.base_dir / path, first, count_rows())
             except SourceError as error:
                 raise QueryExecutionError(f"cannot write {path}: {error}") from error.__cause__
         return rows
@@ -221,7 +221,7 @@ class Outputs(ABC):
         write = TableWrite(rest, modes[mode], listed, lambda form, sink: self._start(lazy=True, form=form, sink=sink))
         with self._runtime.engine.supervisor.stoppable(), sources.blaming(connection):
             try:
-                return write.to(connection, sources.connector(connection))
+                return write.write_to(connection, sources.connector(connection))
             except SourceError as error:
                 error.args = (f"cannot write '{rest}': {error}",)
                 raise
@@ -235,7 +235,7 @@ def _texts(batch: Batch) -> pa.RecordBatch:
     return pa.record_batch(list(batch.columns), names=batch.heading.names)
 
 
-def _library(name: str) -> Any:
+def _import_library(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError:

@@ -1,4 +1,4 @@
-"""What `Relation.provenance` gives."""
+"""The result of `Relation.provenance`: rows with their semiring annotations."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class Provenance:
 
 
 def _key(value: Any) -> object:
-    """Equal for values that the language takes for the same: NaN is itself, and true is not 1."""
+    """A hash key that is equal for values that the language takes for the same: NaN is itself, and true is not 1."""
     match value:
         case bool():
             return bool, value

@@ -38,7 +38,7 @@ from relix_federation.stopping import Stop
 
 T = TypeVar("T")
 
-# What events call a query that has no label.
+# The name in events of a query that has no label.
 _UNLABELLED = "query[1]"
 
 
@@ -80,7 +80,7 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
     def __repr__(self) -> str:
         return f"<Relation {abridged(self._node, 1000)}>"
 
-    def _composed(self, build: Callable[..., Rel], *others: Self) -> Self:
+    def _derive(self, build: Callable[..., Rel], *others: Self) -> Self:
         for other in others:
             if not isinstance(other, Relation):
                 raise AnalysisError(f"expected a Relation, not {type(other).__name__}", hint="make one with relation()")
@@ -88,13 +88,13 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
                 raise AnalysisError("these relations belong to different sessions")
         parts = (self, *others)
         try:
-            node, doubts = self._model.reviewed(within_limit(build(*(each._base() for each in parts))))
+            node, lints = self._model.reviewed(within_limit(build(*(each._base() for each in parts))))
         except AnalysisError:
             # The rewriter drops the qualifiers that its own tree does not use.
             if not any(each._written for each in parts):
                 raise
-            node, doubts = self._model.reviewed(within_limit(build(*(each._written or each._node for each in parts))))
-        warn_of(doubts)
+            node, lints = self._model.reviewed(within_limit(build(*(each._written or each._node for each in parts))))
+        warn_of(lints)
         return type(self)(self._runtime, self._model, node, _as_written=any(each._as_written for each in parts))
 
     def _base(self) -> Rel:
@@ -181,32 +181,32 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
     def to_list(self, type: type[T]) -> list[T]: ...
     def to_list(self, type: Any = None) -> Sequence[Any]:
         """All rows, as `Row`s or as instances of a dataclass or NamedTuple whose fields are named like columns."""
-        shape = RowShape(type, self.schema())
-        return list(_rows(self._start(), shape))
+        factory = RowShape(type, self.schema())
+        return list(_rows(self._start(), factory))
 
     @overload
     def stream(self, type: None = None, listener: Listener | None = None) -> Stream[Row]: ...
     @overload
     def stream(self, type: type[T], listener: Listener | None = None) -> Stream[T]: ...
     def stream(self, type: Any = None, listener: Listener | None = None) -> Stream[Any]:
-        """The rows as they come, even endlessly. `listener` gets the run's events."""
+        """The rows as they come, even of an unbounded relation. `listener` gets the run's events."""
         _check_listener(listener)
-        shape, stop = RowShape(type, self.schema()), self._runtime.engine.supervisor.new_stop()
-        return Stream(_rows(self._start(listener, lazy=True, stop=stop), shape), stop)
+        factory, stop = RowShape(type, self.schema()), self._runtime.engine.supervisor.new_stop()
+        return Stream(_rows(self._start(listener, lazy=True, stop=stop), factory), stop)
 
     def run(self) -> Result:
         """All rows, with their heading and the run's events."""
         events: list[Event] = []
         rows: list[Row] = []
-        shape = RowShape(None, self.schema())
+        factory = RowShape(None, self.schema())
         with closing(self._start(events.append)) as batches:
             for batch in batches:
-                rows += python_rows(batch, shape)
+                rows += python_rows(batch, factory)
         heading = batch.heading if self.schema().open else self.schema()
         return Result(rows, Heading(heading.columns), by_stage(events))
 
     def count(self) -> int:
-        """The number of rows. A database counts its own, and only that number crosses."""
+        """The number of rows. A database counts its own, and only that number is transferred."""
         return int(self.aggregate((), count()).to_list()[0][0])
 
     def provenance(self, semiring: str | Semiring[Any] = "boolean", weight: str | None = None) -> Provenance:
@@ -234,7 +234,7 @@ def _check_listener(listener: object) -> None:
     expect(listener is None or callable(listener), "a listener is a function of an event", listener)
 
 
-def _rows(batches: Generator[Batch, None, None], shape: RowShape) -> Generator[Any, None, None]:
+def _rows(batches: Generator[Batch, None, None], factory: RowShape) -> Generator[Any, None, None]:
     with closing(batches):
         for batch in batches:
-            yield from python_rows(batch, shape)
+            yield from python_rows(batch, factory)

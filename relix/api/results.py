@@ -1,4 +1,4 @@
-"""What a run hands over."""
+"""Query results: turns a run's batches into Python rows, streams and Arrow batches."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from relix_federation.stopping import Stop
 T = TypeVar("T")
 
 # Python objects are made this many rows at a time, however large a source's batch is.
-_ROWS_AT_ONCE = 8192
+_ROWS_PER_SLICE = 8192
 
 
 @dataclass(frozen=True)
@@ -65,16 +65,16 @@ class Stream(Generic[T]):
         self.close()
 
 
-def python_rows(batch: Batch, shape: RowShape) -> Iterator[Any]:
-    make = shape.maker(batch.heading)
+def python_rows(batch: Batch, factory: RowShape) -> Iterator[Any]:
+    make = factory.maker(batch.heading)
     if not batch.columns:
         yield from map(make, itertools.repeat((), batch.rows))
         return
-    for start in range(0, batch.rows, _ROWS_AT_ONCE):
+    for start in range(0, batch.rows, _ROWS_PER_SLICE):
         columns = []
         for name, column, type_ in zip(batch.heading.names, batch.columns, batch.types, strict=True):
             try:
-                columns.append(python_values(column.slice(start, _ROWS_AT_ONCE), type_))
+                columns.append(python_values(column.slice(start, _ROWS_PER_SLICE), type_))
             except (OverflowError, ValueError) as error:
                 raise QueryExecutionError(
                     f"column '{name}' holds a time that is outside the years 1 to 9999"
@@ -97,20 +97,20 @@ def arrow_batches(first: Batch, rest: Generator[Batch, None, None]) -> Iterator[
             elif batch.types == first.types:
                 yield arrow_batch(batch.columns, schema)
             else:
-                # Only the parts of an endless relation are typed one by one.
+                # Only the chunks of an unbounded relation are typed one by one.
                 _check_kinds(first, batch)
-                yield _as(schema, arrow_batch(batch.columns, arrow_schema(batch)))
+                yield _cast_batch(schema, arrow_batch(batch.columns, arrow_schema(batch)))
 
 
 def _check_kinds(first: Batch, later: Batch) -> None:
-    """Arrow would cast a number to text, or to true."""
+    """Refuses a later batch whose types differ in kind, as Arrow would cast a number to text, or to true."""
     for name, before, now, column in zip(first.heading.names, first.types, later.types, later.columns, strict=True):
         has_values = column.null_count < len(column) and not contains(now, Plain.NULL)
         if has_values and language_type(before) != language_type(now):
             raise QueryExecutionError(f"later rows of column '{name}' differ from the first in kind; use stream()")
 
 
-def _as(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
+def _cast_batch(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
     try:
         return batch.cast(schema)
     except pa.ArrowException as error:
@@ -120,7 +120,7 @@ def _as(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def rows_written(first: Batch, rest: Generator[Batch, None, None]) -> int:
-    """Ends a run whose rows a cluster wrote. They stay written, so a stop that comes now is no failure."""
+    """Ends a run whose rows Spark wrote, and returns their count. They stay written, so a stop now is no failure."""
     with suppress(QueryExecutionError):
         next(rest, None)
     return first.rows

@@ -54,7 +54,7 @@ class Row(tuple[Any, ...]):
 
 @lru_cache(maxsize=256)
 def _row_class(names: tuple[str, ...]) -> type[Row]:
-    """The names live on a subclass, so a row is no larger than a tuple."""
+    """The Row subclass for these names. The names live on the class, so a row is no larger than a tuple."""
     return type("Row", (Row,), {"__slots__": (), "_heading": Heading(tuple(Column(name, ANY) for name in names))})
 
 
@@ -62,7 +62,7 @@ def _row(names: tuple[str, ...], values: tuple[Any, ...]) -> Row:
     return _row_class(names)(values)
 
 
-_HOLDERS: dict[object, tuple[type, ...]] = {
+_PYTHON_TYPES: dict[object, tuple[type, ...]] = {
     ScalarType.NUMBER: (int, Decimal, float),
     ScalarType.STRING: (str,),
     ScalarType.BOOLEAN: (bool,),
@@ -84,17 +84,17 @@ class _Field:
     has_default: bool
 
     def check(self, type_: Type) -> None:
-        holders = _HOLDERS.get(type_ if isinstance(type_, ScalarType) else type(type_))
+        holders = _PYTHON_TYPES.get(type_ if isinstance(type_, ScalarType) else type(type_))
         if self.classes and holders and not any(each in holders for each in self.classes):
             wanted = " | ".join(getattr(each, "__name__", str(each)) for each in self.classes)
             raise AnalysisError(
                 f"the field '{self.name}' of {self.owner} is {a_or_an(wanted)}, but its column is {a_or_an(type_)}"
             )
 
-    def take(self, value: Any, row: int) -> Any:
+    def convert(self, value: Any, row: int) -> Any:
         if (value is None and self.optional) or (value is not None and not self.classes) or type(value) in self.classes:
             return value
-        if type(value) in _HOLDERS[ScalarType.NUMBER]:
+        if type(value) in _PYTHON_TYPES[ScalarType.NUMBER]:
             if Decimal in self.classes:
                 return Decimal(repr(value))
             if int in self.classes and math.isfinite(value) and value == int(value):
@@ -149,7 +149,7 @@ class RowShape:
                 raise AnalysisError(message, hint=did_you_mean(field.name, heading.names))
 
     def maker(self, heading: Heading) -> Maker:
-        """For the heading that the rows turned out to have."""
+        """The row constructor for the heading that the rows turned out to have."""
         cls = self._cls
         if cls is None:
             return _row_class(heading.names)
@@ -159,6 +159,6 @@ class RowShape:
         def make(values: Iterable[Any]) -> Any:
             row: Sequence[Any] = tuple(values)
             self._made += 1
-            return cls(**{f.name: f.take(None if at is None else row[at], self._made) for f, at in places})
+            return cls(**{f.name: f.convert(None if at is None else row[at], self._made) for f, at in places})
 
         return make

@@ -1,4 +1,4 @@
-"""What a session and its relations share."""
+"""The runtime that a session and its relations share: it plans queries, and starts and stops their runs."""
 
 from __future__ import annotations
 
@@ -69,18 +69,18 @@ class Runtime:
         """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events."""
         events: list[Event] = []
 
-        def tell(event: Event) -> None:
+        def report(event: Event) -> None:
             events.append(event)
             if listener:
                 listener(event)
 
-        run = Run(Request(tree, target, self.now(), tell, as_arrow, lazy, form, sink), self.engine, self.sources)
+        run = Run(Request(tree, target, self.now(), report, as_arrow, lazy, form, sink), self.engine, self.sources)
 
         def batches() -> Generator[Batch, None, None]:
             started, rows = time.perf_counter(), 0
             for event in earlier:
-                tell(event)
-            with closing(self._supervised(run, stop or Stop())) as found:
+                report(event)
+            with closing(self._supervise(run, stop or Stop())) as found:
                 with self._lock:
                     self._running.add(found)
                 for batch in found:
@@ -90,14 +90,14 @@ class Runtime:
             if self.engine.closed:
                 raise closed_error()
             delivered = f"query delivered {rows} row{'s' * (rows != 1)}"
-            (events.append if lazy else tell)(
+            (events.append if lazy else report)(
                 Event("EXECUTE", "ROWS", delivered, target, rows, time.perf_counter() - started)
             )
             self.last_events = by_stage(events)
 
         return batches()
 
-    def _supervised(self, run: Run, stop: Stop) -> Generator[Batch, None, None]:
+    def _supervise(self, run: Run, stop: Stop) -> Generator[Batch, None, None]:
         supervisor = self.engine.supervisor
         with supervisor.watching(stop), closing(run.batches()) as found:
             while True:

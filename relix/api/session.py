@@ -40,7 +40,7 @@ from relix_federation.handles import Target, spark_target, target_of
 
 
 class Session(Inputs):
-    """Made by `relix.open`. Any thread may use it."""
+    """A session, made by `relix.open`. Any thread may use it."""
 
     def __init__(self, runtime: Runtime, base_dir: Path) -> None:
         self._runtime = runtime
@@ -107,8 +107,8 @@ class Session(Inputs):
         if (model := before.renewed_for(written)) is not before:
             with self._lock:
                 self._model = model if self._model is before else self._model
-        tree, doubts = model.reviewed(written)
-        warn_of(doubts)
+        tree, lints = model.reviewed(written)
+        warn_of(lints)
         values = {name: model.bind(node_of(value)) for name, value in params.items()}
         return Relation(self._runtime, model, bind_parameters(tree, values))
 

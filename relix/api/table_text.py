@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from relix.algebra.values import display
 
-_WIDEST = 30
+_MAX_CELL_WIDTH = 30
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -20,7 +20,7 @@ def printable(text: str) -> str:
 def table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
     def cell(text: str) -> str:
         text = printable(text)
-        return text if len(text) <= _WIDEST else text[: _WIDEST - 1] + "…"
+        return text if len(text) <= _MAX_CELL_WIDTH else text[: _MAX_CELL_WIDTH - 1] + "…"
 
     header = [cell(name) for name in names]
     cells = [[cell(display(value)) for value in row] for row in rows]

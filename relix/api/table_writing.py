@@ -34,13 +34,13 @@ from relix_federation.writing.slots import NESTED, Slot, fitted
 if TYPE_CHECKING:
     from relix_federation.spark.table_writing import SparkWriter
 
-# Starts the run, with each column in a form.
+# Starts the run, with a conversion applied to each column.
 Start = Callable[[Form, Sink | None], Generator[Batch, None, None]]
 
 
 @dataclass
 class TableWrite:
-    """One write. Every fault of its own or of the target is a SourceError."""
+    """One write to a table. Every error, its own or the target's, is a SourceError."""
 
     table: str
     mode: Mode
@@ -48,7 +48,7 @@ class TableWrite:
     start: Start
     rows: int = 0
 
-    def to(self, connection: Connection, connector: Any) -> int:
+    def write_to(self, connection: Connection, connector: Any) -> int:
         if not isinstance(connector, Writable):
             raise SourceError(
                 "Relix writes to Postgres, MySQL, SQLite, DuckDB, MongoDB and Spark, and this is none of them"
@@ -59,78 +59,84 @@ class TableWrite:
         if stored and self.mode is Mode.CREATE:
             raise SourceError("the table exists; use the mode append, replace or upsert")
         if connection.kind == "mongodb":
-            self._documents(writer, stored)
+            self._write_documents(writer, stored)
         else:
-            self._rows(connection, writer, stored)
+            self._write_rows(connection, writer, stored)
         return self.rows
 
-    def _rows(self, connection: Connection, writer: Writer, stored: StoredTable | None) -> None:
+    def _write_rows(self, connection: Connection, writer: Writer, stored: StoredTable | None) -> None:
         existing = writer.slots(stored, self.mode) if stored else None
         keys = {key.lower() for key in self.keys}
-        slots: dict[str, Slot] = {}
+        targets: dict[str, Slot] = {}
         types: dict[str, ValueType] = {}
 
-        def slot_for(name: str, own: ValueType) -> Slot:
-            slot = writer.new_slot(name, own, name.lower() in keys) if existing is None else _named(name, existing)
-            return slot.holding(own)
+        def target_for(name: str, own: ValueType) -> Slot:
+            target = (
+                writer.new_slot(name, own, name.lower() in keys)
+                if existing is None
+                else _find_target_column(name, existing)
+            )
+            return target.holding(own)
 
-        def by_cluster(query: ClusterQuery | None) -> int | None:
+        def write_on_spark(query: ClusterQuery | None) -> int | None:
             if query is None or query.connection != connection:
                 return None
             try:
-                load = self._load(stored, query.heading, list(map(slot_for, query.heading.names, query.types)))
+                load = self._build_load(stored, query.heading, list(map(target_for, query.heading.names, query.types)))
                 return cast("SparkWriter", writer).write_query(query.workplace, query.native, query.types, load)
             except SourceError as error:
                 error.args = (f"cannot write '{self.table}': {error}",)
                 raise
 
-        def form(name: str, value: Expr) -> Expr:
-            slot = slot_for(name, type_of(value))
-            formed = _formed(value, slot, writer.holds_nested)
-            slots[name], types[name] = slot, type_of(formed)
-            return formed
+        def convert(name: str, value: Expr) -> Expr:
+            target = target_for(name, type_of(value))
+            converted = _convert_for_target(value, target, writer.holds_nested)
+            targets[name], types[name] = target, type_of(converted)
+            return converted
 
-        with closing(self.start(form, by_cluster if connection.kind == CLUSTER_KIND else None)) as batches:
+        with closing(self.start(convert, write_on_spark if connection.kind == CLUSTER_KIND else None)) as batches:
             first = next(batches)
             if first.is_written:
                 self.rows = rows_written(first, batches)
                 return
             names = first.heading.names
-            chosen = [slots[name] for name in names]
-            load = self._load(stored, first.heading, chosen)
+            chosen = [targets[name] for name in names]
+            load = self._build_load(stored, first.heading, chosen)
             schema = pa.schema([(f"c{i}", _arrow_type(types[name])) for i, name in enumerate(names)])
 
-            def checked() -> Iterator[pa.RecordBatch]:
-                for batch in self._counted(itertools.chain([first], batches), load.keys):
+            def check_batches() -> Iterator[pa.RecordBatch]:
+                for batch in self._count_rows(itertools.chain([first], batches), load.keys):
                     columns = arrow_batch(batch.columns, schema).columns
-                    for values, slot, type_ in zip(columns, chosen, batch.types, strict=True):
-                        if slot.kind == "json" and contains(type_, Plain.FLOAT):
-                            check_json_numbers(values, slot.name)
+                    for values, target, type_ in zip(columns, chosen, batch.types, strict=True):
+                        if target.kind == "json" and contains(type_, Plain.FLOAT):
+                            check_json_numbers(values, target.name)
                     yield pa.record_batch(list(map(fitted, columns, chosen)), names=schema.names)
 
-            writer.write(replace(load, batches=checked()))
+            writer.write(replace(load, batches=check_batches()))
 
-    def _load(self, stored: StoredTable | None, heading: Heading, slots: Sequence[Slot]) -> Load:
-        """As yet without rows."""
-        if len({slot.name for slot in slots}) < len(slots) or not slots:
-            raise SourceError("each column needs a column of the table to itself" if slots else "it has no columns")
+    def _build_load(self, stored: StoredTable | None, heading: Heading, targets: Sequence[Slot]) -> Load:
+        """Builds the Load, as yet without rows."""
+        if len({target.name for target in targets}) < len(targets) or not targets:
+            raise SourceError("each column needs a column of the table to itself" if targets else "it has no columns")
         path = stored.path if stored else tuple(self.table.split(".", 1))
-        return Load(path, stored is not None, self.mode, slots, [_key_position(key, heading) for key in self.keys], ())
+        return Load(
+            path, stored is not None, self.mode, targets, [_key_position(key, heading) for key in self.keys], ()
+        )
 
-    def _documents(self, writer: Any, stored: StoredTable | None) -> None:
+    def _write_documents(self, writer: Any, stored: StoredTable | None) -> None:
         name = stored.path[0] if stored else self.table
         writer.check(name, stored is not None, self.mode)
         with closing(self.start(lambda name, value: value, None)) as batches:
             first = next(batches)
             positions = [_key_position(key, first.heading) for key in self.keys]
-            shape, names = RowShape(None, first.heading), first.heading.names
+            factory, names = RowShape(None, first.heading), first.heading.names
             chunks = (
-                [dict(zip(names, row, strict=True)) for row in python_rows(batch, shape)]
-                for batch in self._counted(itertools.chain([first], batches), positions)
+                [dict(zip(names, row, strict=True)) for row in python_rows(batch, factory)]
+                for batch in self._count_rows(itertools.chain([first], batches), positions)
             )
             writer.write(name, stored is not None, self.mode, [names[each] for each in positions], chunks)
 
-    def _counted(self, batches: Iterable[Batch], keys: Sequence[int]) -> Iterator[Batch]:
+    def _count_rows(self, batches: Iterable[Batch], keys: Sequence[int]) -> Iterator[Batch]:
         for batch in batches:
             for key in keys:
                 if batch.columns[key].null_count:
@@ -144,12 +150,12 @@ def _arrow_type(type_: ValueType) -> pa.DataType:
     return pa.timestamp("us") if type_ is Plain.TIMESTAMP else arrow_type(type_)
 
 
-def _named(name: str, slots: Sequence[Slot]) -> Slot:
-    heading = Heading(tuple(Column(each.name, ANY) for each in slots))
+def _find_target_column(name: str, targets: Sequence[Slot]) -> Slot:
+    heading = Heading(tuple(Column(each.name, ANY) for each in targets))
     if (position := heading.position(name)) is None:
         hint = did_you_mean(name, heading.names) or "drop it, or rename it"
         raise SourceError(f"the table has no column '{name}'; {hint}")
-    return slots[position]
+    return targets[position]
 
 
 def _key_position(key: str, heading: Heading) -> int:
@@ -160,7 +166,7 @@ def _key_position(key: str, heading: Heading) -> int:
 
 
 def as_text(value: Expr) -> Expr:
-    """What a table shows for a value, but JSON for a nested one."""
+    """A value's display text, or JSON for a nested value."""
     type_ = type_of(value)
     if type_ is Plain.NULL:
         return value
@@ -174,7 +180,7 @@ def as_json(value: Expr) -> Expr:
     return value if type_of(value) is Plain.NULL else json_text(value)
 
 
-def _formed(value: Expr, slot: Slot, holds_nested: bool) -> Expr:
-    if slot.kind in NESTED and holds_nested:
+def _convert_for_target(value: Expr, target: Slot, holds_nested: bool) -> Expr:
+    if target.kind in NESTED and holds_nested:
         return without_mixtures(value)
-    return as_json(value) if slot.kind in ("json", *NESTED) else as_text(value) if slot.kind == "string" else value
+    return as_json(value) if target.kind in ("json", *NESTED) else as_text(value) if target.kind == "string" else value

@@ -10,16 +10,16 @@ from relix.analysis.diagnostics import Diagnostic
 from relix.errors import RelixWarning
 
 
-def warn_of(doubts: Iterable[Diagnostic]) -> None:
-    """Each warning points at the line that called into this package."""
-    for doubt in doubts:
+def warn_of(lints: Iterable[Diagnostic]) -> None:
+    """Issues each diagnostic as a warning that points at the line that called into this package."""
+    for lint in lints:
         frame, level = inspect.currentframe(), 1
         while frame and frame.f_globals.get("__name__", "").startswith("relix."):
             frame, level = frame.f_back, level + 1
-        warnings.warn(_text_of(doubt), RelixWarning, stacklevel=level)
+        warnings.warn(_text_of(lint), RelixWarning, stacklevel=level)
 
 
-def _text_of(doubt: Diagnostic) -> str:
-    if doubt.file:
-        return f"{doubt.file}:{doubt.line}:{doubt.column}: {doubt.message}"
-    return f"line {doubt.line}, column {doubt.column}: {doubt.message}" if doubt.line else doubt.message
+def _text_of(lint: Diagnostic) -> str:
+    if lint.file:
+        return f"{lint.file}:{lint.line}:{lint.column}: {lint.message}"
+    return f"line {lint.line}, column {lint.column}: {lint.message}" if lint.line else lint.message

@@ -1,4 +1,4 @@
-"""The sub-commands that tell about Relix and its surroundings, and read no script."""
+"""The sub-commands that describe Relix and its environment, and read no script."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from relix.cli.terminal import Terminal
 from relix_federation.backends import BUILT_IN_KINDS
 
 
-def _list(label: str, names: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+def _print_list(label: str, names: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
     terminal = Terminal()
-    terminal.write(Layout("table" if terminal.is_shown else "tsv").lines(label, names, sorted(rows)))
+    terminal.write(Layout("table" if terminal.is_tty else "tsv").lines(label, names, sorted(rows)))
 
 
 @click.command()
@@ -36,7 +36,11 @@ def env(file: str) -> None:
     profiles = read_profiles(Path(file))
     if profiles is None:
         raise click.UsageError(f"there is no env file {file}")
-    _list(file, ("profile", "variable"), [(name, each) for name, held in profiles.items() for each in held or [""]])
+    _print_list(
+        file,
+        ("profile", "variable"),
+        [(name, each) for name, variables in profiles.items() for each in variables or [""]],
+    )
 
 
 @click.command()
@@ -45,7 +49,9 @@ def connectors() -> None:
     from importlib import metadata
 
     plugged = [(each.name.lower(), each.module) for each in metadata.entry_points(group="relix.connectors")]
-    _list("connectors", ("kind", "from"), [*((kind, "relix") for kind in (*BUILT_IN_KINDS, *FILE_KINDS)), *plugged])
+    _print_list(
+        "connectors", ("kind", "from"), [*((kind, "relix") for kind in (*BUILT_IN_KINDS, *FILE_KINDS)), *plugged]
+    )
 
 
 @click.command("help")

@@ -105,13 +105,13 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
         raise click.UsageError("--all needs -o table, markdown or ndjson, and no --query")
     if layout.format != "table" and "exec" in views:
         views = {"exec"}
-    color = {"always": True, "never": False}.get(flags["color"], terminal.is_shown and not os.environ.get("NO_COLOR"))
+    color = {"always": True, "never": False}.get(flags["color"], terminal.is_tty and not os.environ.get("NO_COLOR"))
     any_row = False
     with ExitStack() as stack:
         listener = _tracer(stack, terminal, flags["trace_file"]) if flags["trace"] or flags["trace_file"] else None
         for script in stack.enter_context(_scripts(settings, terminal)):
-            queries = script.chosen(label)
-            terminal.write(_reports(script, views, label))
+            queries = script.select_queries(label)
+            terminal.write(_render_reports(script, views, label))
             for query in queries if "provenance" in views else ():
                 semiring = flags["semiring"] or "boolean"
                 terminal.write(reports.provenance(query, semiring, flags["weight"], layout.format == "json"))
@@ -126,7 +126,7 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
 
 
 def _format(output: str | None, flag_form: bool, terminal: Terminal) -> str:
-    usual = "table" if flag_form or terminal.is_shown else "tsv"
+    usual = "table" if flag_form or terminal.is_tty else "tsv"
     chosen = output or os.environ.get("RELIX_OUTPUT", "").lower() or usual
     if chosen not in FORMATS:
         raise click.UsageError(f"RELIX_OUTPUT must be one of {', '.join(FORMATS)}")
@@ -135,7 +135,7 @@ def _format(output: str | None, flag_form: bool, terminal: Terminal) -> str:
 
 def _tracer(stack: ExitStack, terminal: Terminal, file: str | None) -> Listener:
     if file is None:
-        return lambda event: terminal.tell(printable(str(event)))
+        return lambda event: terminal.report(printable(str(event)))
     try:
         log = stack.enter_context(Path(file).open("w", encoding="utf-8", newline="\n"))  # noqa: SIM115
     except OSError as error:
@@ -143,15 +143,15 @@ def _tracer(stack: ExitStack, terminal: Terminal, file: str | None) -> Listener:
     return lambda event: print(printable(str(event)), file=log)
 
 
-def _reports(script: Loaded, views: set[str], label: str | None) -> Iterator[str]:
+def _render_reports(script: Loaded, views: set[str], label: str | None) -> Iterator[str]:
     if "ir" in views:
         yield from reports.ir(script)
     if "optimize" in views:
         yield from reports.optimizer_report(script)
     if "explain" in views:
-        yield from reports.rewritten_plans(script.chosen(label))
+        yield from reports.rewritten_plans(script.select_queries(label))
     if "bundle" in views:
-        yield reports.bundle(script.script, script.warnings, script.chosen(label))
+        yield reports.bundle(script.script, script.warnings, script.select_queries(label))
 
 
 def _has_errors(found: list[relix.Diagnostic]) -> bool:
@@ -174,7 +174,7 @@ def check(settings: Settings, as_json: bool) -> int:
         terminal.write([reports.json_diagnostics(found)])
     for each in () if as_json else found:
         if each.severity == "error" or not settings.quiet:
-            terminal.tell(each)
+            terminal.report(each)
     return BAD_SCRIPT * _has_errors(found)
 
 
@@ -187,7 +187,7 @@ def explain(settings: Settings, label: str | None, as_json: bool) -> None:
     terminal = Terminal(settings.quiet)
     with _scripts(settings, terminal) as scripts:
         for each in scripts:
-            queries = each.chosen(label)
+            queries = each.select_queries(label)
             terminal.write(reports.json_plans(each.script, queries) if as_json else reports.plans(queries))
 
 
@@ -209,7 +209,7 @@ def trace(settings: Settings, label: str | None) -> None:
     """Run the queries, and print their events, not their rows."""
     terminal = Terminal(settings.quiet)
     with _scripts(settings, terminal) as scripts:
-        for query in (query for each in scripts for query in each.chosen(label)):
+        for query in (query for each in scripts for query in each.select_queries(label)):
             print_events(query, terminal)
 
 
@@ -226,14 +226,14 @@ def ir(settings: Settings) -> None:
 @with_settings
 def bundle(settings: Settings) -> int:
     """Print the diagnostics, trees, rewrites and plans as JSON."""
-    terminal, faulty = Terminal(quiet=True), False
+    terminal, failed = Terminal(quiet=True), False
     with _sessions(settings, terminal) as opened:
         for script, session in opened:
             found = session.model().validate(list(script.statements), script.folder)
             queries = () if _has_errors(found) else loaded(script, session, settings, terminal).queries
             terminal.write([reports.bundle(script, found, queries)])
-            faulty |= _has_errors(found)
-    return BAD_SCRIPT * faulty
+            failed |= _has_errors(found)
+    return BAD_SCRIPT * failed
 
 
 @commands.command()
@@ -247,10 +247,10 @@ def provenance(
 ) -> None:
     """Print each row with how it was derived."""
     terminal = Terminal(settings.quiet)
-    as_json = output == "json" if output else not terminal.is_shown
+    as_json = output == "json" if output else not terminal.is_tty
     with _scripts(settings, terminal) as scripts:
         for each in scripts:
-            for query in each.chosen(label)[-1:] if as_json else each.chosen(label):
+            for query in each.select_queries(label)[-1:] if as_json else each.select_queries(label):
                 terminal.write(reports.provenance(query, semiring or "counting", weight, as_json))
 
 

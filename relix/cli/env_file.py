@@ -1,4 +1,4 @@
-"""Where the command finds the value of `${NAME}`."""
+"""The env file, and the command's other sources of `${NAME}` values."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ ENV_FILE = ".relix-env.json"
 
 
 def placeholder_values(settings: Settings, env: Env | None, folder: Path) -> Mapping[str, str]:
-    """-D, then the env file's profile, then the process's environment."""
+    """The placeholders' values, by precedence: -D, then the env file's profile, then the process's environment."""
     values = dict(os.environ)
     if env or settings.profile:
         file = folder / ((env.path if env else None) or ENV_FILE)
@@ -33,7 +33,7 @@ def placeholder_values(settings: Settings, env: Env | None, folder: Path) -> Map
 
 
 def read_profiles(file: Path) -> dict[str, dict[str, str]] | None:
-    """None if there is no such file."""
+    """Reads an env file's profiles; None if there is no such file."""
     try:
         profiles = json.loads(file.read_bytes(), parse_int=str, parse_float=str)
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""What the command says when something goes wrong, and the code that it exits with."""
+"""The command's error messages and exit codes."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def code_of(error: Failure) -> int:
 
 
 def is_interruption(error: BaseException | None) -> bool:
-    """DuckDB and click raise errors of their own for Ctrl-C."""
+    """Whether Ctrl-C caused an error. DuckDB and click raise errors of their own for it."""
     while error and not isinstance(error, KeyboardInterrupt):
         error = error.__cause__ or error.__context__
     return error is not None

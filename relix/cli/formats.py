@@ -24,7 +24,7 @@ Values = Sequence[object]
 
 @dataclass(frozen=True)
 class Layout:
-    """`null` is the text for NULL, if not the format's own. With `labelled`, each JSON object names its query."""
+    """An output format. `null` overrides its text for NULL. With `labelled`, each JSON object names its query."""
 
     format: str
     header: bool = True
@@ -38,10 +38,10 @@ class Layout:
                 return self._table(label, names, rows)
             case "csv":
                 # A blank line would be no row at all to a reader.
-                lines = self._separated(names, rows, ",", _csv_field)
+                lines = self._delimit(names, rows, ",", _csv_field)
                 return (line or '""' for line in lines) if len(names) == 1 else lines
             case "tsv":
-                return self._separated(names, rows, "\t", lambda text: text.translate(_TSV_ESCAPES))
+                return self._delimit(names, rows, "\t", lambda text: text.translate(_TSV_ESCAPES))
             case "markdown":
                 return self._markdown(label, names, rows)
         start = [f'"_query":{json_text(label)}'] * self.labelled
@@ -56,18 +56,18 @@ class Layout:
         lines = list(table(names, [[self.null if value is None else value for value in row] for row in rows]))
         yield from [title(label), *lines] if self.header else lines[2:-1]
 
-    def _separated(
+    def _delimit(
         self, names: Sequence[str], rows: Iterable[Values], between: str, escaped: Callable[[str], str]
     ) -> Iterator[str]:
         null = self.null or ""
         if self.header and names:
-            yield between.join(escaped(self._defuse(name, "the header")) for name in names)
+            yield between.join(escaped(self._guard_formula(name, "the header")) for name in names)
         places = [f"column '{name}'" for name in names]
         for row in rows:
-            texts = (self._defuse(v, at) if type(v) is str else v for v, at in zip(row, places, strict=True))
+            texts = (self._guard_formula(v, at) if type(v) is str else v for v, at in zip(row, places, strict=True))
             yield between.join([null if value is None else escaped(display(value)) for value in texts])
 
-    def _defuse(self, text: str, place: str) -> str:
+    def _guard_formula(self, text: str, place: str) -> str:
         """Refuses or escapes a text that a spreadsheet would run."""
         # TSV has no quoting, so a spreadsheet takes a value's own quote marks for that, and drops them.
         seen = text.replace('"', "") if self.format == "tsv" and text.startswith('"') else text
@@ -78,7 +78,7 @@ class Layout:
         return ESCAPE + text
 
     def _markdown(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
-        lines = (f"| {line} |" for line in self._separated(names, rows, " | ", _markdown_cell))
+        lines = (f"| {line} |" for line in self._delimit(names, rows, " | ", _markdown_cell))
         if self.header:
             yield from (f"### {label}", "")
             if names:
@@ -101,12 +101,12 @@ def _markdown_cell(text: str) -> str:
 
 
 def _array(objects: Iterator[str]) -> Iterator[str]:
-    held = next(objects, None)
-    if held is None:
+    pending = next(objects, None)
+    if pending is None:
         yield "[]"
         return
     yield "["
     for following in objects:
-        yield f"  {held},"
-        held = following
-    yield from (f"  {held}", "]")
+        yield f"  {pending},"
+        pending = following
+    yield from (f"  {pending}", "]")

@@ -1,4 +1,4 @@
-"""`-i NAME=[FORMAT:]LOCATION`"""
+"""Inputs: the files, pipes and URLs that `-i NAME=[FORMAT:]LOCATION` binds to relations."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from relix_federation.errors import SourceError
 from relix_federation.http.downloads import Downloads
 from relix_federation.http.secrecy import shown_url
 
-_COPIES = "relix-input-"
+_SPOOL_PREFIX = "relix-input-"
 _FORMATS: dict[str, tuple[str, Options]] = {
     "csv": ("csv", (("header", True),)),
     **dict.fromkeys(("tsv", "tab"), ("csv", (("header", True), ("delimiter", "\\t")))),
@@ -40,7 +40,7 @@ class Input:
     source: SourceDeclaration
 
     def declare(self, session: relix.Session) -> None:
-        """A JSON input gets the fields of its records as a heading, so that every operator takes it."""
+        """Declares the input. A JSON input gets its records' fields as a heading, so that every operator takes it."""
         session.script([self.source])
         if self.source.kind == "json" and self.source.schema is None:
             names = session.relation(Name((self.source.name,))).limit(0).run().schema.names
@@ -49,7 +49,7 @@ class Input:
 
 
 def _split(given: str) -> tuple[str, str]:
-    """The format, or nothing; and the location."""
+    """Splits `[FORMAT:]LOCATION`. A missing format is empty."""
     prefix, colon, rest = given.partition(":")
     return (prefix.lower(), rest) if colon and prefix.lower() in _FORMATS else ("", given)
 
@@ -61,18 +61,18 @@ def format_of(location: str) -> str | None:
 
 
 def reads_standard_input(settings: Settings) -> int:
-    """How many inputs do."""
+    """Counts the inputs that read standard input."""
     return sum(_split(each)[1] == "-" for each in settings.inputs.values())
 
 
 @contextmanager
 def bound_inputs(settings: Settings) -> Iterator[list[Input]]:
     schemas = {name.lower(): text for name, text in settings.schemas.items()}
-    if stray := schemas.keys() - map(str.lower, settings.inputs):
-        raise click.UsageError(f"--schema names {min(stray)}, which no -i binds")
+    if unknown := schemas.keys() - map(str.lower, settings.inputs):
+        raise click.UsageError(f"--schema names {min(unknown)}, which no -i binds")
     if reads_standard_input(settings) > 1:
         raise click.UsageError("only one input can be standard input")
-    with tempfile.TemporaryDirectory(prefix=_COPIES) as folder:
+    with tempfile.TemporaryDirectory(prefix=_SPOOL_PREFIX) as folder:
         yield [
             _input(name, given, schemas.get(name.lower()), Path(folder), settings.remote)
             for name, given in settings.inputs.items()
@@ -93,14 +93,14 @@ def _input(name: str, given: str, schema: str | None, folder: Path, remote: bool
     kind, options = _FORMATS[format]
     fields = None if schema is None else _fields(name, schema)
     try:
-        file = Downloads().file(location, shown) if is_url else _readable_twice(location, folder / name)
+        file = Downloads().file(location, shown) if is_url else _spool_if_pipe(location, folder / name)
     except (SourceError, OSError) as error:
         raise QueryExecutionError(f"input '{name}': {error}") from None
     return Input(SourceDeclaration(name, kind, str(file), options, fields))
 
 
-def _readable_twice(location: str, copy: Path) -> Path:
-    """The file itself; or a copy of what a pipe gives."""
+def _spool_if_pipe(location: str, copy: Path) -> Path:
+    """Returns a path that can be read twice: the file itself, or a copy of a pipe's content."""
     file = Path(location).absolute()
     if location != "-" and not (file.is_fifo() or file.is_char_device()):
         return file
@@ -110,8 +110,8 @@ def _readable_twice(location: str, copy: Path) -> Path:
 
 
 def without_copies(message: str) -> str:
-    """A message that says `<pipe>` in place of the path of a pipe's copy."""
-    return re.sub(rf"{re.escape(tempfile.gettempdir())}.{_COPIES}\w+.\w+", "<pipe>", message)
+    """Puts `<pipe>` in a message in place of the path of a pipe's copy."""
+    return re.sub(rf"{re.escape(tempfile.gettempdir())}.{_SPOOL_PREFIX}\w+.\w+", "<pipe>", message)
 
 
 def _fields(name: str, schema: str) -> tuple[Field, ...]:

@@ -1,4 +1,4 @@
-"""The program: its streams, which command is meant, and its exit code."""
+"""The entry point: sets up the streams, picks the command, and returns the exit code."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from relix.cli.terminal import Terminal
 from relix.errors import RelixError, RelixWarning, did_you_mean
 
 
-def _with_command_first(arguments: Sequence[str]) -> list[str]:
-    """Options may stand before the command, and without one it is `run`."""
+def _move_command_first(arguments: Sequence[str]) -> list[str]:
+    """Moves the command ahead of any options before it. The default command is `run`."""
     options = (each for command in commands.commands.values() for each in command.params)
     with_value = {name for each in options if isinstance(each, click.Option) and not each.is_flag for name in each.opts}
     words, command = list(arguments), None
@@ -32,7 +32,7 @@ def _with_command_first(arguments: Sequence[str]) -> list[str]:
         elif word.startswith("--"):
             index += word in with_value
         elif word.startswith("-") and word != "-":
-            # In a cluster, the first letter that takes a value takes the rest; or the next word, if it is the last.
+            # In `-abc`, the first letter that takes a value takes the rest; or the next word, if it is the last.
             takers = [place for place, letter in enumerate(word) if f"-{letter}" in with_value]
             index += takers[:1] == [len(word) - 1]
         elif command is None:
@@ -51,7 +51,7 @@ def _run(arguments: Sequence[str]) -> int:
         with (
             # The commands print the analyser's warnings themselves.
             warnings.catch_warnings(action="ignore", category=RelixWarning),
-            commands.make_context("relix", _with_command_first(arguments)) as context,
+            commands.make_context("relix", _move_command_first(arguments)) as context,
         ):
             return commands.invoke(context) or 0
     except click.exceptions.Exit as done:
@@ -73,14 +73,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if failures.is_interruption(error):
             return failures.INTERRUPTED
         if isinstance(error, RelixError | click.ClickException):
-            Terminal().tell(failures.message_of(error))
+            Terminal().report(failures.message_of(error))
             return failures.code_of(error)
         if not isinstance(error, OSError):
-            Terminal().tell(f"{traceback.format_exc()}relix: this is a fault in relix itself")
+            Terminal().report(f"{traceback.format_exc()}relix: this is a fault in relix itself")
             return failures.BUG
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             return failures.PIPE_CLOSED
-        Terminal().tell(f"relix: {error}")
+        Terminal().report(f"relix: {error}")
         return failures.ENVIRONMENT

@@ -23,7 +23,7 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 @dataclass(frozen=True)
 class Settings:
-    """Where the scripts come from, and the sessions that they run in."""
+    """The shared options: where the scripts come from, and the sessions that they run in."""
 
     scripts: tuple[str, ...]
     expressions: tuple[str, ...]
@@ -42,7 +42,7 @@ class Settings:
     quiet: bool
 
 
-def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def _parse_pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for each in given:
         name, equals, value = each.partition("=")
@@ -54,14 +54,14 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return pairs
 
 
-def _instant(context: click.Context, option: click.Parameter, given: str | None) -> object:
+def _parse_instant(context: click.Context, option: click.Parameter, given: str | None) -> object:
     try:
         return None if given is None else read_temporal(TIMESTAMP, given)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
 
-def _seconds(context: click.Context, option: click.Parameter, given: str | None) -> float | None:
+def _parse_seconds(context: click.Context, option: click.Parameter, given: str | None) -> float | None:
     if given is None:
         return None
     short = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h)", given)
@@ -72,19 +72,19 @@ def _seconds(context: click.Context, option: click.Parameter, given: str | None)
     raise click.BadParameter("write a time such as 500ms, 30s, 5m, 1h or PT30S")
 
 
-def _enter(context: click.Context, option: click.Parameter, folder: str | None) -> None:
+def _change_directory(context: click.Context, option: click.Parameter, folder: str | None) -> None:
     if folder:
         os.chdir(folder)
 
 
-def _named(*names: str, metavar: str, help: str) -> Callable[[Any], Any]:
-    return click.option(*names, multiple=True, metavar=metavar, callback=_pairs, help=help)
+def _pairs_option(*names: str, metavar: str, help: str) -> Callable[[Any], Any]:
+    return click.option(*names, multiple=True, metavar=metavar, callback=_parse_pairs, help=help)
 
 
 in_folder = click.option(
     "-C",
     type=click.Path(exists=True, file_okay=False),
-    callback=_enter,
+    callback=_change_directory,
     is_eager=True,
     expose_value=False,
     help="Act as if started in this directory.",
@@ -99,16 +99,20 @@ _SHARED: list[Callable[[Any], Any]] = [
     click.option(
         "-e", "expressions", multiple=True, metavar="TEXT", help="Statements or an expression, as the script."
     ),
-    _named("-i", "--input", "inputs", metavar="NAME=[FORMAT:]FILE", help="Bind a relation to a file, or to -."),
-    _named("--schema", "schemas", metavar="NAME=HEADING", help="The heading of an input, such as '{ id: NUMBER }'."),
-    _named("-a", "--arg", "arguments", metavar="NAME=VALUE", help="The value of $NAME."),
-    _named("-D", "defines", metavar="NAME=VALUE", help="The value of ${NAME}."),
+    _pairs_option("-i", "--input", "inputs", metavar="NAME=[FORMAT:]FILE", help="Bind a relation to a file, or to -."),
+    _pairs_option(
+        "--schema", "schemas", metavar="NAME=HEADING", help="The heading of an input, such as '{ id: NUMBER }'."
+    ),
+    _pairs_option("-a", "--arg", "arguments", metavar="NAME=VALUE", help="The value of $NAME."),
+    _pairs_option("-D", "defines", metavar="NAME=VALUE", help="The value of ${NAME}."),
     click.option("-P", "--profile", "--env", envvar="RELIX_PROFILE", metavar="NAME", help="The env file's profile."),
     click.option("--catalog", "catalogs", multiple=True, metavar="FILE", help="Declarations to load first."),
-    click.option("--now", envvar="RELIX_NOW", metavar="INSTANT", callback=_instant, help="Fix the clock."),
+    click.option("--now", envvar="RELIX_NOW", metavar="INSTANT", callback=_parse_instant, help="Fix the clock."),
     click.option("--max-fixpoint-rounds", **_BUDGET, help="The most rounds of a recursion."),
     click.option("--max-materialized-rows", **_BUDGET, help="The most rows that an operator holds."),
-    click.option("--timeout", metavar="TIME", callback=_seconds, help="The longest that a query may run, such as 30s."),
+    click.option(
+        "--timeout", metavar="TIME", callback=_parse_seconds, help="The longest that a query may run, such as 30s."
+    ),
     click.option("--spark", envvar="RELIX_SPARK", metavar="URL", help="Run on Spark: sc://host:15002, or local[2]."),
     click.option("--remote", is_flag=True, help="Allow files at https locations."),
     click.option("-q", "--quiet", is_flag=True, help="No warnings and no progress."),
@@ -120,9 +124,9 @@ def with_settings(command: Command) -> Command:
     """Gives a command the shared options, which it gets together as its first argument."""
 
     @functools.wraps(command)
-    def gathered(**given: Any) -> int | None:
+    def wrapper(**given: Any) -> int | None:
         return command(Settings(**{each.name: given.pop(each.name) for each in fields(Settings)}), **given)
 
     for option in reversed(_SHARED):
-        gathered = option(gathered)
-    return gathered
+        wrapper = option(wrapper)
+    return wrapper

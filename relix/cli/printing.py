@@ -16,7 +16,7 @@ from relix.cli.terminal import Terminal
 def print_rows(
     query: relix.Relation, layout: Layout, terminal: Terminal, listener: Listener | None = None, color: bool = False
 ) -> bool:
-    """Gives whether there was a row."""
+    """Runs a query and prints its rows. Returns whether there was a row."""
     label = query.label or ""
     if layout.format == "table":
         result = query.run()
@@ -25,7 +25,7 @@ def print_rows(
                 listener(event)
         terminal.write(layout.lines(label, result.schema.names, result.rows), bold=2 * (color and layout.header))
         return bool(result.rows)
-    with _streamed(query, listener) as rows:
+    with _open_stream(query, listener) as rows:
         first = list(itertools.islice(rows, 1))
         names = list(first[0].as_dict()) if first and query.schema().open else query.schema().names
         terminal.write(layout.lines(label, names, itertools.chain(first, rows)))
@@ -33,13 +33,13 @@ def print_rows(
 
 
 def print_events(query: relix.Relation, terminal: Terminal) -> None:
-    with _streamed(query, lambda event: terminal.write([printable(str(event))])) as rows:
+    with _open_stream(query, lambda event: terminal.write([printable(str(event))])) as rows:
         for _ in rows:
             pass
 
 
-def _streamed(query: relix.Relation, listener: Listener | None) -> closing[Generator[relix.Row, None, None]]:
-    """A stream whose listener also hears how many rows were delivered."""
+def _open_stream(query: relix.Relation, listener: Listener | None) -> closing[Generator[relix.Row, None, None]]:
+    """Opens a stream whose listener also gets the event that counts the delivered rows."""
 
     def rows() -> Generator[relix.Row, None, None]:
         with query.stream(listener=listener) as stream:

@@ -39,7 +39,7 @@ def _history() -> History:
     return _HistoryWithoutSecrets(file)
 
 
-def _prompted(names: Callable[[], list[str]]) -> Iterator[str]:
+def _read_from_prompt(names: Callable[[], list[str]]) -> Iterator[str]:
     keys = KeyBindings()
 
     @keys.add("enter")
@@ -70,7 +70,7 @@ def _prompted(names: Callable[[], list[str]]) -> Iterator[str]:
             return
 
 
-def _piped() -> Iterator[str]:
+def _read_from_pipe() -> Iterator[str]:
     text = ""
     for line in sys.stdin.buffer:
         text += line.decode("utf-8-sig", errors="replace")
@@ -90,16 +90,16 @@ def run_shell(settings: Settings) -> None:
         loaded(script, session, settings, terminal)
         shell = Shell(session, settings, terminal)
         if sys.stdin.isatty() and not settings.quiet:
-            terminal.tell("Type statements or an expression. Tab completes a name; :help lists the commands.")
-        for text in _prompted(shell.names) if sys.stdin.isatty() else _piped():
+            terminal.report("Type statements or an expression. Tab completes a name; :help lists the commands.")
+        for text in _read_from_prompt(shell.names) if sys.stdin.isatty() else _read_from_pipe():
             try:
                 with terminal.progress():
-                    if not shell.take(text):
+                    if not shell.execute(text):
                         return
             except (Exception, KeyboardInterrupt) as error:
                 if failures.is_interruption(error):
-                    terminal.tell("relix: interrupted")
+                    terminal.report("relix: interrupted")
                 elif isinstance(error, RelixError | click.ClickException):
-                    terminal.tell(failures.message_of(error))
+                    terminal.report(failures.message_of(error))
                 else:
                     raise

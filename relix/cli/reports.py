@@ -1,4 +1,4 @@
-"""What the command prints about a script, other than its rows."""
+"""Reports on a script: its IR, plans, rewrites, diagnostics and provenance."""
 
 from __future__ import annotations
 
@@ -94,11 +94,11 @@ def json_diagnostics(found: Sequence[relix.Diagnostic]) -> str:
 
 
 def bundle(script: Script, found: Sequence[relix.Diagnostic], queries: Queries) -> str:
-    entries = [_bundled(query) for query in queries]
+    entries = [_bundle_entry(query) for query in queries]
     return _compact({"namespace": _namespace(script), "diagnostics": [asdict(d) for d in found], "queries": entries})
 
 
-def _bundled(query: relix.Relation) -> dict[str, object]:
+def _bundle_entry(query: relix.Relation) -> dict[str, object]:
     rewritten, physical = query.optimized(), None
     events = rewritten.events()
     with suppress(relix.RelixError):

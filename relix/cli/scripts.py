@@ -1,4 +1,4 @@
-"""From the command line to scripts, each with a session of its own."""
+"""Script loading: reads the scripts that the command line names, and opens a session for each."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Loaded:
     queries: Sequence[relix.Relation]
     warnings: Sequence[relix.Diagnostic]
 
-    def chosen(self, label: str | None) -> Sequence[relix.Relation]:
+    def select_queries(self, label: str | None) -> Sequence[relix.Relation]:
         """The query of this name; or all, for None."""
         if label is None:
             return self.queries
@@ -63,7 +63,7 @@ def is_statements(text: str) -> bool:
 
 
 def typed_statements(text: str, name: str) -> list[Statement | Unreadable]:
-    """A bare expression counts as a query."""
+    """Parses typed text as statements. A bare expression counts as a query."""
     if is_statements(text):
         return list(read_statements(text, name))
     try:
@@ -74,7 +74,7 @@ def typed_statements(text: str, name: str) -> list[Statement | Unreadable]:
 
 
 def read_text(file: str) -> tuple[str, str]:
-    """What messages call a script, and its text. `-` is standard input."""
+    """Reads a script, and returns its name for messages and its text. `-` is standard input."""
     name = "<stdin>" if file == "-" else file
     try:
         content = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
@@ -115,14 +115,14 @@ def sessions(
     scripts = list(scripts_of(settings)) if scripts is None else scripts
     with bound_inputs(settings) as inputs:
         for script in scripts:
-            with _session(settings, script) as session:
+            with _open_session(settings, script) as session:
                 for each in inputs:
                     each.declare(session)
                 yield script, session
 
 
 @contextmanager
-def _session(settings: Settings, script: Script) -> Iterator[relix.Session]:
+def _open_session(settings: Settings, script: Script) -> Iterator[relix.Session]:
     env, now = next((each for each in script.statements if isinstance(each, Env)), None), settings.now
     with relix.open(
         base_dir=script.folder,
@@ -146,7 +146,7 @@ def loaded(script: Script, session: relix.Session, settings: Settings, terminal:
         if isinstance(each, Unreadable):
             raise each.error
         statements.append(each)
-    queries = [_with_arguments(session, each, settings.arguments) for each in session.script(statements)]
+    queries = [_bind_arguments(session, each, settings.arguments) for each in session.script(statements)]
     warnings = session.model().warnings(statements, [each.node for each in queries])
     replaced = [
         diagnostic("warning", AnalysisError(f"this {each.name} takes the place of the input", each.span))
@@ -154,11 +154,11 @@ def loaded(script: Script, session: relix.Session, settings: Settings, terminal:
         if isinstance(each, Declaration) and each.name.lower() in map(str.lower, settings.inputs)
     ]
     for warning in () if terminal.quiet else warnings + replaced:
-        terminal.tell(warning)
+        terminal.report(warning)
     return Loaded(script, session, queries, warnings)
 
 
-def _with_arguments(session: relix.Session, query: relix.Relation, arguments: Mapping[str, str]) -> relix.Relation:
+def _bind_arguments(session: relix.Session, query: relix.Relation, arguments: Mapping[str, str]) -> relix.Relation:
     given = {name.lower(): text for name, text in arguments.items()}
     demands, values = demands_of(query.node), {}
     for parameter in unbound_parameters(query.node):

@@ -1,4 +1,4 @@
-"""What the interactive shell does with each thing that is typed."""
+"""The interactive shell: runs typed statements, expressions and `:commands`."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ class Shell:
         self._terminal = terminal
 
     def names(self) -> list[str]:
-        """What may be completed: the declared names and their columns, then the language's own words."""
+        """The completions: the declared names and their columns, then the language's own words."""
         subject = self._session.model()._system.subject
         declared = [each.name for each in self._session.statements() if isinstance(each, Declaration)]
         columns = [name for symbol, _ in subject.relations() for name in heading_of_symbol(symbol).names]
@@ -74,8 +74,8 @@ class Shell:
         functions = [each.name for each in subject.functions.values()]
         return list(dict.fromkeys([*declared, *columns, *system, *functions, *sorted(RESERVED)]))
 
-    def take(self, text: str) -> bool:
-        """Gives whether to go on."""
+    def execute(self, text: str) -> bool:
+        """Runs one input, and returns whether the shell should go on."""
         if not text.lstrip().startswith(":"):
             self._run(text)
             return True
@@ -123,7 +123,7 @@ class Shell:
                 return self._catalog_table(f"relix.{command}({render(Literal(rest))})" if rest else f"relix.{command}")
 
     def _catalog_table(self, expression: str) -> Iterable[str]:
-        """Sorted, since the catalog's rows have no order of their own."""
+        """A system relation as a table. It is sorted, since the catalog's rows have no order of their own."""
         relation = self._session.relation(expression)
         names = relation.schema().names
         return Layout("table").lines(expression, names, relation.sort(*names).to_list())

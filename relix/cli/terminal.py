@@ -16,39 +16,39 @@ _ERASE = "\r\x1b[K"
 
 
 def harmless(text: str) -> str:
-    """Text whose only control characters are its tabs and line ends."""
+    """Escapes all the control characters in a text but its tabs and line ends."""
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
 
 
 class Terminal:
-    """A program at the other end of a pipe gets every character as it is; a person's terminal does not."""
+    """The output streams. A pipe gets every character as it is; a terminal gets control characters escaped."""
 
     def __init__(self, quiet: bool = False, flush: bool = False) -> None:
-        self.is_shown = sys.stdout.isatty()
+        self.is_tty = sys.stdout.isatty()
         self.quiet = quiet
-        self._flush = flush or self.is_shown
+        self._flush = flush or self.is_tty
         self._lock = threading.Lock()
         self._progress_shown = False
         self._lines = 0
         self._last_shown = 0.0
 
     def write(self, lines: Iterable[str], bold: int = 0) -> None:
-        """The first `bold` lines stand out."""
+        """Writes lines to standard output, the first `bold` of them in bold."""
         write = sys.stdout.write
         for index, line in enumerate(lines):
             self._lines += 1
-            text = harmless(line) if self.is_shown else line
+            text = harmless(line) if self.is_tty else line
             text = f"\x1b[1m{text}\x1b[0m\n" if index < bold else f"{text}\n"
             if not self._flush:
                 write(text)
                 continue
             with self._lock:
-                if self.is_shown:
+                if self.is_tty:
                     self._erase()
                 write(text)
                 sys.stdout.flush()
 
-    def tell(self, message: object) -> None:
+    def report(self, message: object) -> None:
         with self._lock:
             self._erase()
             print(harmless(str(message)), file=sys.stderr, flush=True)
