@@ -1,1 +1,1 @@
-"""The operators that SQL cannot say. Each is a function from a `Host` and its plan step to a Block."""
+"""In-engine operators, which SQL cannot express. Each takes a `Host` and its plan node, and gives a `SelectBuilder`."""

@@ -20,7 +20,7 @@ Column = tuple[pa.Array, ValueType]
 
 
 def numbers_in(array: pa.Array) -> Array:
-    """A column of doubles or of exact numbers. What stands in the place of a NULL is undefined."""
+    """A column of doubles or of exact numbers, as a numpy array. The value at a NULL is undefined."""
     first, last = array.offset, array.offset + len(array)
     data = array.buffers()[1] or b""
     if not pa.types.is_decimal(array.type):
@@ -67,16 +67,16 @@ def columns_of(*columns: Column) -> Columns:
     return Columns([array for array, _ in columns], [type_ for _, type_ in columns], len(columns[0][0]))
 
 
-def end_to_end(parts: list[Array]) -> Array:
+def concatenate(parts: list[Array]) -> Array:
     return np.concatenate(parts) if parts else np.zeros(0, np.int64)
 
 
 def run_starts(values: Array) -> Array:
-    """Where each run of equal values begins."""
+    """The index at which each run of equal values begins."""
     return np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
-    """The ranges of these starts and lengths, end to end."""
+    """The ranges of these starts and lengths, concatenated."""
     found: Array = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     return found

@@ -1,4 +1,4 @@
-"""ITERATE's UNTIL … WITHIN … PER."""
+"""The convergence check of ITERATE's UNTIL … WITHIN … PER."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from relix.lowering.scalars import numbers
 from relix.lowering.scalars.comparison import alike
 from relix.lowering.scalars.mixed import convert, only
 from relix.operators.host import LoopHost, Stored
-from relix.operators.states import has_rows
+from relix.operators.states import prepare_exists
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, exact, is_number
@@ -30,8 +30,10 @@ class Convergence:
         if heading.open:
             raise QueryExecutionError(f"{self._title} needs a base with known columns; choose them with π")
         self._positions = {name: heading.position(name) or 0 for name in loop.stop.columns}
-        self._repeats_a_key = has_rows(host, self._repeated_keys)
-        self._has_moved = has_rows(host, lambda new, old: host.apply(self._moved, new.read(), old.read()))
+        self._repeats_a_key = prepare_exists(host, self._repeated_keys)
+        self._has_changed = prepare_exists(
+            host, lambda new, old: host.apply(self._changed_rows, new.read(), old.read())
+        )
 
     def check(self, state: Stored) -> None:
         """Raises unless each key has one row, whose watched values are numbers or NULL."""
@@ -41,24 +43,24 @@ class Convergence:
             if not is_number(state.types[position]) and self._has_other_values(state, name):
                 raise QueryExecutionError(f"{self._title}: '{name}' holds a value that is not a number")
 
-    def close(self, new: Stored, old: Stored) -> bool:
-        return new.rows == old.rows and not self._has_moved(new, old)
+    def has_converged(self, new: Stored, old: Stored) -> bool:
+        return new.rows == old.rows and not self._has_changed(new, old)
 
     def _repeated_keys(self, state: Stored) -> Block:
-        context, block = self._host.context, state.read()
-        block, keys = grouping.as_columns(context, block, [block.named(name) for name in self._stop.per])
+        context, builder = self._host.context, state.read()
+        builder, keys = grouping.as_columns(context, builder, [builder.named(name) for name in self._stop.per])
         sizes = grouping.grouped(
-            context, block, keys, [grouping.Summary([count_rows()])], grouping.unnamed(len(keys) + 1)
+            context, builder, keys, [grouping.Summary([count_rows()])], grouping.unnamed(len(keys) + 1)
         )
         return rows.filtered(context, sizes, lambda found: [sql.test(exp.GT, found.values[-1], sql.literal(1))])
 
     def _has_other_values(self, state: Stored, name: str) -> bool:
-        def wrong(block: Block) -> list[Expr]:
-            return [sql.is_not_null(block.named(name)), sql.is_null(_number(block, name))]
+        def wrong(builder: Block) -> list[Expr]:
+            return [sql.is_not_null(builder.named(name)), sql.is_null(_number(builder, name))]
 
-        return has_rows(self._host, lambda each: rows.filtered(self._host.context, each.read(), wrong))(state)
+        return prepare_exists(self._host, lambda each: rows.filtered(self._host.context, each.read(), wrong))(state)
 
-    def _moved(self, new: Block, old: Block) -> Block:
+    def _changed_rows(self, new: Block, old: Block) -> Block:
         """The new rows that have no old one of the same key and close values."""
         context, stop = self._host.context, self._stop
 
@@ -76,6 +78,6 @@ class Convergence:
         return joins.joined(context, JoinKind.ANTI, new, old, partners)
 
 
-def _number(block: Block, name: str) -> Expr:
-    value = only(block.named(name), "number")
+def _number(builder: Block, name: str) -> Expr:
+    value = only(builder.named(name), "number")
     return convert(value, exact(1)) if type_of(value) is Plain.NULL else value

@@ -10,8 +10,8 @@ from relix.operators.arrays import Array
 from relix_federation.stopping import on_stop
 
 
-def solved(model: cp_model.CpModel, operator: str, any_will_do: bool = False) -> cp_model.CpSolver | None:
-    """A solver that holds a proven optimum, unless `any_will_do`; or None if there is provably no solution."""
+def solve_model(model: cp_model.CpModel, operator: str, any_will_do: bool = False) -> cp_model.CpSolver | None:
+    """Solves to a proven optimum, unless `any_will_do`, and gives the solver; None if there is provably no solution."""
     solver = cp_model.CpSolver()
     solver.parameters.absolute_gap_limit = 0
     solver.parameters.stop_after_first_solution = any_will_do

@@ -1,4 +1,4 @@
-"""What a plain install lacks."""
+"""The check for optional dependencies, which a plain install lacks."""
 
 from __future__ import annotations
 

@@ -9,26 +9,26 @@ from relix.lowering.block import Block
 from relix.lowering.representation import unify
 from relix.lowering.scalars.mixed import convert
 from relix.operators.host import LoopHost, Stored
-from relix.operators.states import conformed, first_state, stepping, unseen
+from relix.operators.states import conformed, new_rows, prepare_step, store_base
 from relix.planning.steps import Step
 from relix_dialects.portable import type_of
 
 
-def fix(host: LoopHost, step: Step) -> Block:
-    base = first_state(host, step)
+def fix(host: LoopHost, plan_node: Step) -> Block:
+    base = store_base(host, plan_node)
     if not base.rows:
         return base.read()
-    derive = stepping(host, step)
-    return (host.least_fixpoint(base, derive) or round_by_round(host, base, derive)).read()
+    derive = prepare_step(host, plan_node)
+    return (host.least_fixpoint(base, derive) or run_semi_naive(host, base, derive)).read()
 
 
-def round_by_round(host: LoopHost, base: Stored, derive: Callable[[Stored], Block]) -> Stored:
+def run_semi_naive(host: LoopHost, base: Stored, derive: Callable[[Stored], Block]) -> Stored:
     added, total = base, host.store(base.read())
 
-    def news(latest: Stored, so_far: Stored) -> Block:
-        return host.apply(partial(unseen, host.context), derive(latest), so_far.read())
+    def derive_new_rows(latest: Stored, so_far: Stored) -> Block:
+        return host.apply(partial(new_rows, host.context), derive(latest), so_far.read())
 
-    next_round = host.repeated(news)
+    next_round = host.repeated(derive_new_rows)
     rounds = 0
     while added.rows:
         host.check_rounds(rounds := rounds + 1)
@@ -36,20 +36,20 @@ def round_by_round(host: LoopHost, base: Stored, derive: Callable[[Stored], Bloc
         host.drop(before)
         if added.rows:
             added = host.narrowed(added, total.types)
-            total = _with_room_for(host, total, added)
+            total = _widen_for(host, total, added)
             host.append(total, added)
     host.drop(added)
     return total
 
 
-def _with_room_for(host: LoopHost, total: Stored, added: Stored) -> Stored:
+def _widen_for(host: LoopHost, total: Stored, added: Stored) -> Stored:
     """`total`, copied into wider types if it needs them. That is seldom: a number gains a digit at each tenfold."""
     if (added.heading, added.types) == (total.heading, total.types):
         return total
-    block = conformed(host.context, total.read(), added.heading)
-    types = tuple(unify([type_of(old), new], capped=True) for old, new in zip(block.values, added.types, strict=True))
-    if (block.heading, types) == (total.heading, total.types):
+    builder = conformed(host.context, total.read(), added.heading)
+    types = tuple(unify([type_of(old), new], capped=True) for old, new in zip(builder.values, added.types, strict=True))
+    if (builder.heading, types) == (total.heading, total.types):
         return total
-    wider = host.store(block.but(values=tuple(map(convert, block.values, types))))
+    wider = host.store(builder.but(values=tuple(map(convert, builder.values, types))))
     host.drop(total)
     return wider

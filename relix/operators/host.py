@@ -1,4 +1,4 @@
-"""What an in-engine operator may ask of the engine that runs it."""
+"""The host protocols: the services that the engine gives an in-engine operator."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ class Columns:
 
 
 class LoopHost(Protocol):
-    """DuckDB or a cluster, as a loop sees it. Errors and events name that operator."""
+    """The engine that runs a loop: DuckDB or Spark. Errors and events name the loop's operator."""
 
     @property
     def context(self) -> Context:
-        """For building on blocks with `relix.lowering`."""
+        """The context in which to build SELECTs with `relix.lowering`."""
 
-    def lower(self, step: Step) -> Block:
-        """The rows of a step below the operator. Nothing has been lowered for it in advance."""
+    def lower(self, plan_node: Step) -> Block:
+        """The rows of a plan node below the operator. Nothing has been lowered for it in advance."""
 
     def apply(self, build: Callable[..., Block], *inputs: Block) -> Block:
         """`build(*inputs)`, with the inputs stored first if it must measure their numbers.
@@ -43,8 +43,8 @@ class LoopHost(Protocol):
         Whatever lowers a user's expression, does arithmetic or brings numbers to one type goes through here.
         """
 
-    def store(self, block: Block, counted: bool = True) -> Stored:
-        """Computes a block now. More rows than the row budget allows are an error, if they are `counted`."""
+    def store(self, builder: Block, counted: bool = True) -> Stored:
+        """Computes a SELECT now. More rows than the row budget allows are an error, if they are `counted`."""
 
     def drop(self, stored: Stored) -> None: ...
 
@@ -52,7 +52,7 @@ class LoopHost(Protocol):
         """Adds rows, whose values the types of `stored` must hold. They count towards the row budget."""
 
     def repeated(self, build: Callable[..., Block]) -> Callable[..., Stored]:
-        """A function of stored rows that stores what `build` makes of them, and drops all else that it stored.
+        """Prepares a function of stored rows, which stores what `build` makes of them and drops all else it stored.
 
         `build` must follow from its arguments' headings and types alone: the SQL is used again while those stay.
         """
@@ -74,15 +74,15 @@ class LoopHost(Protocol):
 
 
 class Host(LoopHost, Protocol):
-    """The local engine, where an operator can also have rows in hand."""
+    """The local engine, where an operator can also have rows in memory."""
 
     ordered: bool  # whether the order of the operator's rows is needed
 
-    def to_arrow(self, block: Block, counted: bool = True) -> Columns:
-        """A block's columns, in its order. The row budget holds as for `store`."""
+    def to_arrow(self, builder: Block, counted: bool = True) -> Columns:
+        """A SELECT's columns, in its order. The row budget holds as for `store`."""
 
     def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> Block:
-        """A stored block of these rows; with `ordered`, it keeps their order."""
+        """A stored SELECT of these rows; with `ordered`, it keeps their order."""
 
     def checkpoint(self) -> None:
         """Raises if the run is to stop. Long work in Python calls it now and then."""

@@ -12,20 +12,20 @@ from relix.lowering.block import Block
 from relix.lowering.relations import grouping
 from relix.operators.convergence import Convergence
 from relix.operators.host import LoopHost, Stored
-from relix.operators.states import first_state, has_rows, stepping, unseen
+from relix.operators.states import new_rows, prepare_exists, prepare_step, store_base
 from relix.planning.steps import Step
 
 
-def iterate(host: LoopHost, step: Step) -> Block:
-    node = step.node
+def iterate(host: LoopHost, plan_node: Step) -> Block:
+    node = plan_node.node
     assert isinstance(node, Iterate)
-    convergence = Convergence(host, node, step.heading) if isinstance(node.stop, UntilConverged) else None
-    state = first_state(host, step)
+    convergence = Convergence(host, node, plan_node.heading) if isinstance(node.stop, UntilConverged) else None
+    state = store_base(host, plan_node)
     if not node.stop.rounds:
         return state.read()
     if convergence:
         convergence.check(state)
-    next_state, same = _advancing(host, step), _comparing(host)
+    next_state, same = _prepare_round(host, plan_node), _prepare_comparison(host)
     tested = not isinstance(node.stop, Rounds)
     # Brent's method finds any cycle with one earlier state: that of the last round whose number is a power of two.
     landmark, landmark_round = state, 0
@@ -36,31 +36,31 @@ def iterate(host: LoopHost, step: Step) -> Block:
         host.check_rows(sum(each.rows for each in (state, before, *older)))
         if convergence:
             convergence.check(state)
-        settled = tested and (convergence.close if convergence else same)(state, before)
-        if not settled and older and same(state, landmark):
+        converged = tested and (convergence.has_converged if convergence else same)(state, before)
+        if not converged and older and same(state, landmark):
             period = number - landmark_round
             raise QueryExecutionError(f"{label_of(node)} never settles: its rows are in a cycle of period {period}")
-        if settled or not tested or number.bit_count() == 1:
+        if converged or not tested or number.bit_count() == 1:
             done, landmark, landmark_round = [before, *older], state, number
         else:
             done = [before] if older else []
         for each in done:
             host.drop(each)
-        if settled:
+        if converged:
             return state.read()
     if tested:
         raise QueryExecutionError(f"{label_of(node)} did not converge within {node.stop.rounds} round(s)")
     return state.read()
 
 
-def _advancing(host: LoopHost, step: Step) -> Callable[[Stored], Stored]:
-    derive = stepping(host, step)
+def _prepare_round(host: LoopHost, plan_node: Step) -> Callable[[Stored], Stored]:
+    derive = prepare_step(host, plan_node)
     run = host.repeated(lambda state: grouping.distinct(host.context, derive(state)))
     return lambda state: host.narrowed(run(state), state.types)
 
 
-def _comparing(host: LoopHost) -> Callable[[Stored, Stored], bool]:
-    """Whether two states are the same set. The later has all the columns of the earlier."""
+def _prepare_comparison(host: LoopHost) -> Callable[[Stored, Stored], bool]:
+    """Prepares a check that two states are the same set. The later has all the columns of the earlier."""
     context = host.context
-    differs = has_rows(host, lambda new, old: host.apply(partial(unseen, context), new.read(), old.read()))
+    differs = prepare_exists(host, lambda new, old: host.apply(partial(new_rows, context), new.read(), old.read()))
     return lambda new, old: new.rows == old.rows and not differs(new, old)

@@ -25,20 +25,20 @@ from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import Plain, exact
 
 
-def working(block: Block, values: Sequence[Expr]) -> Block:
-    """The same rows with these values, which have no names, for columns."""
-    return block.but(heading=unnamed(len(values)), values=tuple(values), hidden={})
+def project_values(builder: Block, values: Sequence[Expr]) -> Block:
+    """Projects the rows onto these values, as unnamed columns."""
+    return builder.but(heading=unnamed(len(values)), values=tuple(values), hidden={})
 
 
-def matched(
+def equi_join(
     context: Context, left: Block, mine: int, right: Block, theirs: int, kind: JoinKind = JoinKind.INNER
 ) -> Block:
-    """The pairs of rows that have the same value in these columns."""
+    """Joins the rows that have the same value in these columns."""
 
     def same(a: Block, b: Block, _: Block) -> list[Expr]:
         return [sql.test(exp.NullSafeEQ, sameness_key(a.values[mine]), sameness_key(b.values[theirs]))]
 
-    return joined(context, kind, working(left, left.values), working(right, right.values), same)
+    return joined(context, kind, project_values(left, left.values), project_values(right, right.values), same)
 
 
 def finite_number(context: Context, value: Expr, what: str) -> Expr:
@@ -54,76 +54,82 @@ def finite_number(context: Context, value: Expr, what: str) -> Expr:
     return sql.let(value, finite)
 
 
-def over_group(block: Block, keys: Sequence[str], aggregate: Expr) -> Expr:
+def over_group(builder: Block, keys: Sequence[str], aggregate: Expr) -> Expr:
     """For each row, an aggregate of the rows that have its values in the columns `keys`."""
-    return window(aggregate, [sameness_key(key) for key in map(block.named, keys) if not facts(key).constant])
+    return window(aggregate, [sameness_key(key) for key in map(builder.named, keys) if not facts(key).constant])
 
 
-def first_of_group(block: Block, keys: Sequence[str], place: Expr) -> Expr:
-    return over_group(block, keys, least(place))
+def first_of_group(builder: Block, keys: Sequence[str], position: Expr) -> Expr:
+    return over_group(builder, keys, least(position))
 
 
-def in_words(block: Block, names: Sequence[str]) -> list[str | Expr]:
+def describe_values(builder: Block, names: Sequence[str]) -> list[str | Expr]:
     """The parts of a text such as ` a = 1, b = 'x'`."""
     words: list[str | Expr] = []
     for name in names:
-        value = sql.coalesce(Plain.STRING, quoted(block.named(name)), sql.literal("NULL"))
+        value = sql.coalesce(Plain.STRING, quoted(builder.named(name)), sql.literal("NULL"))
         words += [f"{',' * bool(words)} {name} = ", value]
     return words
 
 
 class NumberedRows:
-    """Rows numbered from 0 in their order, each with the values that `notes` computes from it and its place."""
+    """Rows numbered from 0 in their order, each with the columns that `compute` gives for it and its position."""
 
     def __init__(
-        self, host: Host, block: Block, notes: Callable[[Block, Expr], Sequence[Expr]], counted: bool = True
+        self, host: Host, builder: Block, compute: Callable[[Block, Expr], Sequence[Expr]], counted: bool = True
     ) -> None:
-        def annotated(source: Block) -> Block:
-            source, place = numbered(host.context, source, from_one=True)
-            assert place is not None
-            values = (*source.values, *source.hidden.values(), place, *notes(source, place))
-            return working(source, values).unordered()
+        def add_columns(source: Block) -> Block:
+            source, position = numbered(host.context, source, from_one=True)
+            assert position is not None
+            values = (*source.values, *source.hidden.values(), position, *compute(source, position))
+            return project_values(source, values).unordered()
 
-        self._host, self._block = host, block
-        self._place = len(block.values) + len(block.hidden)
-        self._stored = host.store(host.apply(annotated, block), counted)
+        self._host, self._block = host, builder
+        self._position_column = len(builder.values) + len(builder.hidden)
+        self._stored = host.store(host.apply(add_columns, builder), counted)
         self.count = self._stored.rows
 
     def read(self) -> tuple[Block, Sequence[Expr]]:
-        """The rows, and their places and notes."""
-        return self._as_given(self._stored.read(), self._place)
+        """The rows, and their positions and computed columns."""
+        return self._restore_heading(self._stored.read(), self._position_column)
 
-    def _as_given(self, block: Block, extra_from: int) -> tuple[Block, Sequence[Expr]]:
+    def _restore_heading(self, builder: Block, extra_from: int) -> tuple[Block, Sequence[Expr]]:
         width = len(self._block.values)
-        hidden = dict(zip(self._block.hidden, block.values[width:], strict=False))
-        rows = block.but(heading=self._block.heading, values=block.values[:width], hidden=hidden)
-        return rows, block.values[extra_from:]
+        hidden = dict(zip(self._block.hidden, builder.values[width:], strict=False))
+        rows = builder.but(heading=self._block.heading, values=builder.values[:width], hidden=hidden)
+        return rows, builder.values[extra_from:]
 
-    def beside(self, other: Block, note: int) -> tuple[Block, Sequence[Expr]]:
-        """All the rows in order, and the other columns of the row of `other`, if any, that starts with their `note`."""
+    def left_join(self, other: Block, key: int) -> tuple[Block, Sequence[Expr]]:
+        """Left-joins the rows, in order, to `other`, on computed column `key` and its first. Also gives its others."""
         mine = self._stored.read()
-        both = matched(self._host.context, mine, self._place + 1 + note, other, 0, JoinKind.LEFT_OUTER)
-        return self._as_given(both.but(order=(Key(both.values[self._place], position=True),)), len(mine.values) + 1)
+        both = equi_join(self._host.context, mine, self._position_column + 1 + key, other, 0, JoinKind.LEFT_OUTER)
+        return self._restore_heading(
+            both.but(order=(Key(both.values[self._position_column], position=True),)), len(mine.values) + 1
+        )
 
-    def noted(self) -> Block:
-        """The rows' places, which count from 1, and then their notes."""
-        block = self._stored.read()
-        return working(block, block.values[self._place :]).unordered()
+    def read_computed(self) -> Block:
+        """The rows' positions, which count from 1, and then their computed columns."""
+        builder = self._stored.read()
+        return project_values(builder, builder.values[self._position_column :]).unordered()
 
-    def notes(self) -> Columns:
-        block = self.noted()
-        place, *notes = block.values
-        return self._host.to_arrow(working(block, notes).but(order=(Key(place, position=True),), natural=False))
+    def fetch_computed(self) -> Columns:
+        builder = self.read_computed()
+        position, *computed = builder.values
+        return self._host.to_arrow(
+            project_values(builder, computed).but(order=(Key(position, position=True),), natural=False)
+        )
 
-    def with_places(self) -> Block:
-        """The rows' columns, and then their places."""
-        block = self._stored.read()
-        return working(block, [*block.values[: len(self._block.values)], block.values[self._place]])
+    def with_positions(self) -> Block:
+        """The rows' columns, and then their positions."""
+        builder = self._stored.read()
+        return project_values(
+            builder, [*builder.values[: len(self._block.values)], builder.values[self._position_column]]
+        )
 
-    def taken(self, numbers: Array, *beside: Column) -> tuple[Block, Sequence[Expr]]:
+    def take(self, numbers: Array, *beside: Column) -> tuple[Block, Sequence[Expr]]:
         """The rows with these numbers, in that order, and the values that are given `beside` them."""
         wanted = columns_of(counts(numbers + 1), counts(np.arange(len(numbers))), *beside)
         listed = self._host.from_arrow(unnamed(len(wanted.arrays)), wanted)
-        both = matched(self._host.context, self._stored.read(), self._place, listed, 0)
-        rows, (rank, *extra) = self._as_given(both, 1 - len(wanted.arrays))
+        both = equi_join(self._host.context, self._stored.read(), self._position_column, listed, 0)
+        rows, (rank, *extra) = self._restore_heading(both, 1 - len(wanted.arrays))
         return rows.but(order=(Key(rank, position=True),)), extra

@@ -23,7 +23,7 @@ from relix.operators.host import Operator
 
 def _on_first_use(module: str, function: str) -> Operator:
     """Most queries use none of these, and some have libraries that are slow to import."""
-    return lambda host, step: getattr(import_module(f"relix.operators.{module}"), function)(host, step)
+    return lambda host, plan_node: getattr(import_module(f"relix.operators.{module}"), function)(host, plan_node)
 
 
 OPERATORS: dict[type, Operator] = {

@@ -1,4 +1,4 @@
-"""ROLL: draws with replacement, a stretch at a time."""
+"""ROLL: draws with replacement, a chunk at a time."""
 
 from __future__ import annotations
 
@@ -24,26 +24,28 @@ from relix_dialects.types import Plain
 class Die:
     """The input of a ROLL, stored, and the chance of each of its rows."""
 
-    def __init__(self, host: Host, step: Step) -> None:
-        node = step.node
+    def __init__(self, host: Host, plan_node: Step) -> None:
+        node = plan_node.node
         assert isinstance(node, Roll)
         self._random = np.random.default_rng(node.seed)
-        self._rows = NumberedRows(host, host.lower(step.inputs[0]), lambda rows, _: [_weight(host.context, node, rows)])
-        weights = numbers_in(self._rows.notes().arrays[0])
+        self._rows = NumberedRows(
+            host, host.lower(plan_node.inputs[0]), lambda rows, _: [_weight(host.context, node, rows)]
+        )
+        weights = numbers_in(self._rows.fetch_computed().arrays[0])
         self.is_blank = not weights.any()
         # Scaled first, since the sum of large doubles can be infinite.
         scaled = weights if self.is_blank else weights / weights.max()
         self._chances = scaled / (scaled.sum() or 1)
 
     def rolled(self, times: int) -> Block:
-        """The next draws, in order; none if it `is_blank`."""
+        """Draws the next rows, in order; none if every weight is 0."""
         drawn = (
             np.zeros(0, np.int64) if self.is_blank else self._random.choice(self._rows.count, times, p=self._chances)
         )
-        return self._rows.taken(drawn)[0]
+        return self._rows.take(drawn)[0]
 
 
-def _weight(context: Context, node: Roll, block: Block) -> Expr:
+def _weight(context: Context, node: Roll, builder: Block) -> Expr:
     zero = convert(sql.literal(0), Plain.FLOAT)
     if node.weight is None:
         return convert(sql.literal(1), Plain.FLOAT)
@@ -53,5 +55,5 @@ def _weight(context: Context, node: Roll, block: Block) -> Expr:
         double = nearest_double(weight)
         return checked(double, [], sql.test(exp.LT, double, zero), f"{what} cannot be negative: ", quoted(weight))
 
-    weight = finite_number(context, block.lower(context, node.weight), what)
+    weight = finite_number(context, builder.lower(context, node.weight), what)
     return sql.coalesce(Plain.FLOAT, sql.let(weight, not_negative), zero)

@@ -23,26 +23,26 @@ from relix.lowering.scalars.display import quoted
 from relix.operators.arrays import Array, counts, numbers_in, run_starts
 from relix.operators.graphs.network import adjacency
 from relix.operators.host import Host
-from relix.operators.numbered_rows import NumberedRows, matched, working
+from relix.operators.numbered_rows import NumberedRows, equi_join, project_values
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf
 
 
-def tree(host: Host, step: Step) -> Block:
-    node, context = step.node, host.context
+def tree(host: Host, plan_node: Step) -> Block:
+    node, context = plan_node.node, host.context
     assert isinstance(node, Tree)
-    ordered = host.apply(lambda block: _in_order(context, node, block), host.lower(step.inputs[0]))
-    rows = NumberedRows(host, ordered, partial(_links, context, node))
-    parents = _parents(host, node, rows)
-    numbers, levels = _depth_first(parents)
+    ordered = host.apply(lambda builder: _sort_siblings(context, node, builder), host.lower(plan_node.inputs[0]))
+    rows = NumberedRows(host, ordered, partial(_link_columns, context, node))
+    parents = _find_parents(host, node, rows)
+    numbers, levels = _walk_depth_first(parents)
     if len(numbers) < rows.count:
-        raise _refusal(host, node, rows, _first_on_a_cycle(parents), "a cycle through the row")
+        raise _hierarchy_error(host, node, rows, _first_on_a_cycle(parents), "a cycle through the row")
     roots, below = levels == 0, levels > 0
     family = np.cumsum(roots)
 
-    members, (own, level) = rows.taken(numbers[below], counts(family[below]), counts(levels[below] - 1))
+    members, (own, level) = rows.take(numbers[below], counts(family[below]), counts(levels[below] - 1))
     kept = [
         (n, v) for n, v in zip(members.heading.names, members.values, strict=True) if n.lower() != node.name.lower()
     ]
@@ -50,54 +50,56 @@ def tree(host: Host, step: Step) -> Block:
     gathered = sql.call("collect", ListOf(type_of(entry)), entry, members.order[0].value, constant=False)
     families = grouped(context, members, [own], [Summary([gathered])], unnamed(2))
 
-    block, (own,) = rows.taken(numbers[roots], counts(family[roots]))
-    width, carried = len(block.values), [*block.values, *block.hidden.values(), block.order[0].value, own]
+    builder, (own,) = rows.take(numbers[roots], counts(family[roots]))
+    width, carried = len(builder.values), [*builder.values, *builder.hidden.values(), builder.order[0].value, own]
     both = joined(
         context,
         JoinKind.LEFT_OUTER,
-        working(block, carried),
+        project_values(builder, carried),
         families,
         lambda left, right, _: [sql.test(exp.EQ, left.values[-1], right.values[0])],
     )
     rank, _, _, entries = both.values[-4:]
-    hidden = dict(zip(block.hidden, both.values[width:], strict=False))
+    hidden = dict(zip(builder.hidden, both.values[width:], strict=False))
     result = both.but(
-        heading=block.heading, values=both.values[:width], hidden=hidden, order=(Key(rank, position=True),)
+        heading=builder.heading, values=both.values[:width], hidden=hidden, order=(Key(rank, position=True),)
     )
     children = sql.coalesce(type_of(entries), entries, sql.call("array", type_of(entries)))
-    return with_column(result, derive(node, [block.heading]), nested.forest(children, node.name))
+    return with_column(result, derive(node, [builder.heading]), nested.forest(children, node.name))
 
 
-def _in_order(context: Context, node: Tree, block: Block) -> Block:
+def _sort_siblings(context: Context, node: Tree, builder: Block) -> Block:
     if not node.order:
-        return block
-    block, keys, _ = sorted_within(context, block, node.order, (), "TREE")
-    return block.but(order=(*keys, *block.order), natural=block.natural and not keys)
+        return builder
+    builder, keys, _ = sorted_within(context, builder, node.order, (), "TREE")
+    return builder.but(order=(*keys, *builder.order), natural=builder.natural and not keys)
 
 
-def _links(context: Context, node: Tree, block: Block, place: Expr) -> list[Expr]:
-    """The place of the first row with this key; then the key and the parent, in a form to compare."""
-    key, parent = alike(context, [block.named(node.key), block.named(node.parent)])
-    first = window(least(place), [] if facts(key).constant else [key])
-    return [sql.case(COUNT, [(sql.is_null(key), place)], first), key, parent]
+def _link_columns(context: Context, node: Tree, builder: Block, position: Expr) -> list[Expr]:
+    """The position of the first row with this key; then the key and the parent, in a form to compare."""
+    key, parent = alike(context, [builder.named(node.key), builder.named(node.parent)])
+    first = window(least(position), [] if facts(key).constant else [key])
+    return [sql.case(COUNT, [(sql.is_null(key), position)], first), key, parent]
 
 
-def _parents(host: Host, node: Tree, rows: NumberedRows) -> Array:
+def _find_parents(host: Host, node: Tree, rows: NumberedRows) -> Array:
     """The number of each row's parent; for a root, the number of rows."""
-    notes = rows.noted()
-    place, first = notes.values[:2]
-    repeats = filtered(host.context, working(notes, [place, first]), lambda each: [sql.test(exp.NEQ, *each.values)])
-    if len(repeated := numbers_in(host.to_arrow(repeats).arrays[1])):
-        raise _refusal(host, node, rows, repeated.min() - 1, "more than one row")
-    children = filtered(host.context, rows.noted(), lambda each: [sql.is_not_null(each.values[3])])
-    pairs = matched(host.context, children, 3, rows.noted(), 2)
-    child, parent = map(numbers_in, host.to_arrow(working(pairs, pairs.values[::4])).arrays)
+    computed = rows.read_computed()
+    position, first = computed.values[:2]
+    duplicates = filtered(
+        host.context, project_values(computed, [position, first]), lambda each: [sql.test(exp.NEQ, *each.values)]
+    )
+    if len(repeated := numbers_in(host.to_arrow(duplicates).arrays[1])):
+        raise _hierarchy_error(host, node, rows, repeated.min() - 1, "more than one row")
+    children = filtered(host.context, rows.read_computed(), lambda each: [sql.is_not_null(each.values[3])])
+    pairs = equi_join(host.context, children, 3, rows.read_computed(), 2)
+    child, parent = map(numbers_in, host.to_arrow(project_values(pairs, pairs.values[::4])).arrays)
     parents = np.full(rows.count, rows.count)
     parents[child - 1] = parent - 1
     return parents
 
 
-def _depth_first(parents: Array) -> tuple[Array, Array]:
+def _walk_depth_first(parents: Array) -> tuple[Array, Array]:
     """The rows that a root leads to, each before its children, and their levels.
 
     A walk round the hierarchy enters row i at stop i, and leaves it at stop `size + i`. Each stop has one next stop.
@@ -121,7 +123,7 @@ def _first_on_a_cycle(parents: Array) -> int:
     return int(np.argmax(component[rows] == component[parents]))
 
 
-def _refusal(host: Host, node: Tree, rows: NumberedRows, number: int, found: str) -> QueryExecutionError:
-    row, _ = rows.taken(np.array([number]))
-    (key,) = host.to_arrow(working(row, [quoted(row.named(node.key))]).unordered()).arrays[0].to_pylist()
+def _hierarchy_error(host: Host, node: Tree, rows: NumberedRows, number: int, found: str) -> QueryExecutionError:
+    row, _ = rows.take(np.array([number]))
+    (key,) = host.to_arrow(project_values(row, [quoted(row.named(node.key))]).unordered()).arrays[0].to_pylist()
     return QueryExecutionError(f"TREE found {found} whose {node.key} is {key}")

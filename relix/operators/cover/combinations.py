@@ -1,4 +1,4 @@
-"""Which combinations of values each row shows."""
+"""The coverage matrix: which combinations of values each row covers."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from relix.errors import QueryExecutionError
 from relix.operators.arrays import Array
 from relix.operators.host import Host
 
-MOST_HELD = 200_000_000
+MAX_MATRIX_ENTRIES = 200_000_000
 
 
 def codes_of(columns: Sequence[Array]) -> Array:
@@ -24,23 +24,23 @@ def codes_of(columns: Sequence[Array]) -> Array:
     return codes
 
 
-def first_of_each(columns: Sequence[Array]) -> Array:
+def distinct_rows(columns: Sequence[Array]) -> Array:
     """The rows that repeat no earlier one."""
     return np.sort(np.unique(codes_of(columns), return_index=True)[1])
 
 
-def shown_by(host: Host, columns: Sequence[Array], strength: int) -> csr_array:
-    """A row for each row, and a column for each combination that any shows."""
+def coverage_matrix(host: Host, columns: Sequence[Array], strength: int) -> csr_array:
+    """A matrix with a row for each input row, and a column for each combination that any covers."""
     rows, choices = len(columns[0]), math.comb(len(columns), strength)
-    if rows * choices > MOST_HELD:
+    if rows * choices > MAX_MATRIX_ENTRIES:
         raise QueryExecutionError(
             f"COVER {strength} would have to track {rows:,} rows in {choices:,} choices of columns; "
-            f"the two multiplied may come to {MOST_HELD:,}"
+            f"the two multiplied may come to {MAX_MATRIX_ENTRIES:,}"
         )
-    shown, count = np.empty((rows, choices), np.int32), 0
+    coverage, count = np.empty((rows, choices), np.int32), 0
     for index, choice in enumerate(itertools.combinations(columns, strength)):
         host.checkpoint()
-        shown[:, index] = count + codes_of(choice)
-        count = int(shown[:, index].max()) + 1
-    offsets = np.arange(0, shown.size + 1, choices, dtype=np.int32)
-    return csr_array((np.ones(shown.size, bool), shown.ravel(), offsets), (rows, count))
+        coverage[:, index] = count + codes_of(choice)
+        count = int(coverage[:, index].max()) + 1
+    offsets = np.arange(0, coverage.size + 1, choices, dtype=np.int32)
+    return csr_array((np.ones(coverage.size, bool), coverage.ravel(), offsets), (rows, count))

@@ -21,7 +21,7 @@ class Allowed(NamedTuple):
 
 
 class _State(NamedTuple):
-    """For each factor, which of its rows are still possible; and what the conditions allow among those."""
+    """The search state: each factor's rows that are still possible, and what the conditions allow among them."""
 
     possible: list[Array]
     allowed: list[Allowed]
@@ -48,7 +48,7 @@ class Composer:
         # Each choice, with a flag for each of its combinations that is neither covered nor known to be impossible.
         self._choices = [(choice, np.ones(shape_of(choice), bool)) for choice in choices]
         self._involving = [[each for each in self._choices if factor in each[0]] for factor in range(len(sizes))]
-        self._start = _consistent([np.ones(size, bool) for size in sizes], list(allowed))
+        self._start = _propagate([np.ones(size, bool) for size in sizes], list(allowed))
         # The factors that can lead to a dead end come first, so that going back undoes no other work.
         constrained = {factor for each in allowed for factor in each.factors}
         self._order = sorted(range(len(sizes)), key=lambda factor: (factor not in constrained, -sizes[factor]))
@@ -65,7 +65,7 @@ class Composer:
             for (factor, codes), code in zip(choice.items(), seed, strict=True):
                 possible[factor] = possible[factor] & (codes == code)
             order = [*choice, *(each for each in self._order if each not in choice)]
-            row = self._completed(_consistent(possible, self._start.allowed), order)
+            row = self._complete_row(_propagate(possible, self._start.allowed), order)
             if row is None:
                 wanted[seed] = False
                 left[index] -= 1
@@ -77,9 +77,9 @@ class Composer:
                 wanted[cell] = False
         return np.array(found, np.int64).reshape(-1, len(self._order))
 
-    def _completed(self, state: _State | None, order: list[int]) -> dict[int, int] | None:
-        """A row of each factor, by a search that goes back from dead ends. None if the conditions allow none."""
-        stack = [(state, self._best_first(state, order[0], {}))] if state else []
+    def _complete_row(self, state: _State | None, order: list[int]) -> dict[int, int] | None:
+        """Picks a row of each factor by backtracking. None if the conditions allow none."""
+        stack = [(state, self._rank_rows(state, order[0], {}))] if state else []
         row: dict[int, int] = {}
         self._host.checkpoint()
         while stack:
@@ -91,13 +91,13 @@ class Composer:
                 continue
             row[factor], possible = option, list(before.possible)
             possible[factor] = np.arange(len(possible[factor])) == option
-            if after := _consistent(possible, before.allowed):
+            if after := _propagate(possible, before.allowed):
                 if len(row) == len(order):
                     return row
-                stack.append((after, self._best_first(after, order[len(stack)], row)))
+                stack.append((after, self._rank_rows(after, order[len(stack)], row)))
         return None
 
-    def _best_first(self, state: _State, factor: int, row: dict[int, int]) -> Iterator[int]:
+    def _rank_rows(self, state: _State, factor: int, row: dict[int, int]) -> Iterator[int]:
         """The factor's possible rows, by how many new combinations each can be expected to show."""
         options = np.flatnonzero(state.possible[factor])
         expected = np.zeros(len(options))
@@ -108,8 +108,8 @@ class Composer:
         return map(int, options[np.argsort(-expected, kind="stable")])
 
 
-def _consistent(possible: list[Array], allowed: list[Allowed]) -> _State | None:
-    """Strikes out each row that some condition leaves no company for. None if a factor has none left."""
+def _propagate(possible: list[Array], allowed: list[Allowed]) -> _State | None:
+    """Constraint propagation: removes each row that some condition leaves no match. None if a factor has none left."""
     allowed, changed = list(allowed), True
     while changed:
         changed = False

@@ -1,1 +1,4 @@
-"""CLOSURE, CLUSTER, PATH and TRACE. Nodes are numbered in SQL, and searched as arrays of integers."""
+"""CLOSURE, CLUSTER, PATH and TRACE: take edges, and give pairs of nodes, components or routes.
+
+Nodes are numbered in SQL, and searched as arrays of integers.
+"""

@@ -12,18 +12,18 @@ from relix.operators.arrays import Array, columns_of, counts
 from relix.operators.graphs.hops import Walks, shortest_walks
 from relix.operators.graphs.network import Network, adjacency
 from relix.operators.host import Host
-from relix.operators.numbered_rows import matched
+from relix.operators.numbered_rows import equi_join
 from relix.planning.steps import Step
 
 
-def closure(host: Host, step: Step) -> Block:
-    assert isinstance(step.node, Closure)
-    network, reflexive = Network(host, step), step.node.reflexive
+def closure(host: Host, plan_node: Step) -> Block:
+    assert isinstance(plan_node.node, Closure)
+    network, reflexive = Network(host, plan_node), plan_node.node.reflexive
     bound = network.goals if network.starts is None else network.starts
     if bound is None:
-        return _all_pairs(host, network, reflexive).but(heading=step.heading)
+        return _all_pairs(host, network, reflexive).but(heading=plan_node.heading)
     walks = shortest_walks(host, network.graph(), network.size, network.starts, network.goals)
-    return host.from_arrow(step.heading, columns_of(*map(network.values_of, _pairs(walks, bound, reflexive))))
+    return host.from_arrow(plan_node.heading, columns_of(*map(network.values_of, _pairs(walks, bound, reflexive))))
 
 
 def _pairs(walks: Walks, nodes: Array, reflexive: bool) -> tuple[Array, Array]:
@@ -42,7 +42,7 @@ def _all_pairs(host: Host, network: Network, reflexive: bool) -> Block:
     host.check_rows(int(sizes[sources] @ sizes[targets]))
 
     members = columns_of(counts(component), network.values_of(np.arange(network.size)))
-    block = host.from_arrow(unnamed(2), columns_of(counts(sources), counts(targets)))
+    builder = host.from_arrow(unnamed(2), columns_of(counts(sources), counts(targets)))
     for end in range(2):
-        block = matched(host.context, block, end, host.from_arrow(unnamed(2), members), 0)
-    return block.but(values=(block.values[-3], block.values[-1]))
+        builder = equi_join(host.context, builder, end, host.from_arrow(unnamed(2), members), 0)
+    return builder.but(values=(builder.values[-3], builder.values[-1]))

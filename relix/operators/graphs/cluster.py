@@ -12,10 +12,10 @@ from relix.operators.host import Host
 from relix.planning.steps import Step
 
 
-def cluster(host: Host, step: Step) -> Block:
-    network = Network(host, step)
+def cluster(host: Host, plan_node: Step) -> Block:
+    network = Network(host, plan_node)
     _, component = connected_components(network.graph(), directed=False)
     _, smallest = np.unique(component, return_index=True)
     labels = np.argsort(np.argsort(smallest))[component] + 1
     nodes = np.argsort(labels, kind="stable")
-    return host.from_arrow(step.heading, columns_of(network.values_of(nodes), counts(labels[nodes])), ordered=True)
+    return host.from_arrow(plan_node.heading, columns_of(network.values_of(nodes), counts(labels[nodes])), ordered=True)

@@ -1,4 +1,4 @@
-"""Finding a cycle to show in an error."""
+"""Cycle detection, to show a cycle in an error."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def _on_cycles(tails: Array, heads: Array, size: int) -> Array:
     return found
 
 
-def any_cycle(tails: Array, heads: Array, size: int) -> list[int]:
+def find_cycle(tails: Array, heads: Array, size: int) -> list[int]:
     """The nodes of a cycle, from its smallest round to that again; none if there is no cycle."""
     kept = _on_cycles(tails, heads, size)
     if not kept.any():
@@ -37,7 +37,7 @@ def any_cycle(tails: Array, heads: Array, size: int) -> list[int]:
     return cycle[first:] + cycle[: first + 1]
 
 
-def outside_trees(edges: Edges) -> Edges:
+def drop_tree_components(edges: Edges) -> Edges:
     """The edges, loops aside, of the components that are no trees when direction is ignored."""
     edges = edges.where(edges.tails != edges.heads)
     count, component = connected_components(adjacency(edges.tails, edges.heads, edges.size), directed=False)
@@ -46,13 +46,15 @@ def outside_trees(edges: Edges) -> Edges:
     return edges.where(~is_tree[component[edges.tails]])
 
 
-def negative_cycle(edges: Edges, exactly: Callable[[Array], Array], checkpoint: Callable[[], None]) -> list[int]:
+def find_negative_cycle(
+    edges: Edges, to_integers: Callable[[Array], Array], checkpoint: Callable[[], None]
+) -> list[int]:
     """A cycle whose weights add up to less than 0, if any, by Bellman-Ford from all nodes at once.
 
-    `exactly` turns weights into integers. Any cycle among the edges that last lowered each node is negative.
+    `to_integers` turns weights into integers. Any cycle among the edges that last lowered each node is negative.
     """
     edges = edges.where(_on_cycles(edges.tails, edges.heads, edges.size))
-    offsets, weights = edges.offsets(), exactly(edges.weights)
+    offsets, weights = edges.offsets(), to_integers(edges.weights)
     distance, previous = np.zeros(edges.size, weights.dtype), np.full(edges.size, -1)
     lowered = np.unique(edges.tails[edges.weights < 0])
     for rounds in itertools.count(1):
@@ -68,7 +70,7 @@ def negative_cycle(edges: Edges, exactly: Callable[[Array], Array], checkpoint: 
         distance[lowered], previous[lowered] = sums[won], edges.tails[edge[won]]
         if rounds.bit_count() == 1 or rounds >= edges.size:
             reached = np.flatnonzero(previous >= 0)
-            if cycle := any_cycle(previous[reached], reached, edges.size):
+            if cycle := find_cycle(previous[reached], reached, edges.size):
                 return cycle
     return []
 

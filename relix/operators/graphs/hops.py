@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from relix.operators.arrays import Array, end_to_end
+from relix.operators.arrays import Array, concatenate
 from relix.operators.graphs.pairs import Batches, PairValues
 from relix.operators.host import Host
 
@@ -21,24 +21,24 @@ class Walks(NamedTuple):
 
 
 def shortest_walks(host: Host, graph: csr_array, longest: int, starts: Array | None, goals: Array | None) -> Walks:
-    """Those of at most `longest` edges: from the starts if there are any, else to the goals, else all."""
+    """The shortest walks of at most `longest` edges: from the starts if there are any, else to the goals, else all."""
     if starts is not None:
-        parts = (_from_one(graph, start, longest) for start in starts)
+        parts = (_search_from_one(graph, start, longest) for start in starts)
     elif goals is not None:
-        backward = (_from_one(graph.T.tocsr(), goal, longest) for goal in goals)
+        backward = (_search_from_one(graph.T.tocsr(), goal, longest) for goal in goals)
         parts = (Walks(each.targets, each.sources, each.hops) for each in backward)
     else:
-        parts = (each for each in _from_all(graph, longest))
+        parts = (each for each in _search_from_all(graph, longest))
     found, rows = [], 0
     for part in parts:
         found.append(part)
         rows += len(part.hops)
         host.check_rows(rows)
         host.checkpoint()
-    return Walks(*(end_to_end([part[field] for part in found]) for field in range(3)))
+    return Walks(*(concatenate([part[field] for part in found]) for field in range(3)))
 
 
-def _from_one(graph: csr_array, source: int, longest: int) -> Walks:
+def _search_from_one(graph: csr_array, source: int, longest: int) -> Walks:
     # Starting at its neighbours finds the way back to the source too.
     neighbours = graph.indices[graph.indptr[source] : graph.indptr[source + 1]]
     further = dijkstra(graph, indices=neighbours, unweighted=True, limit=longest - 1, min_only=True)
@@ -46,7 +46,7 @@ def _from_one(graph: csr_array, source: int, longest: int) -> Walks:
     return Walks(np.full(len(targets), source), targets, further[targets].astype(np.int64) + 1)
 
 
-def _from_all(graph: csr_array, longest: int) -> Iterator[Walks]:
+def _search_from_all(graph: csr_array, longest: int) -> Iterator[Walks]:
     """Breadth first, with a row of a sparse matrix for each source."""
     size = graph.shape[0]
     batches = Batches(np.flatnonzero(np.diff(graph.indptr)))

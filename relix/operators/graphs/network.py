@@ -17,7 +17,7 @@ from relix.lowering.scalars.display import quoted
 from relix.lowering.scalars.mixed import common
 from relix.operators.arrays import Array, Column, counts, numbers_in
 from relix.operators.host import Host, Stored
-from relix.operators.numbered_rows import matched, working
+from relix.operators.numbered_rows import equi_join, project_values
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
@@ -30,61 +30,63 @@ def adjacency(tails: Array, heads: Array, size: int) -> csr_array:
 
 def node_names(host: Host, stored: Stored, nodes: Array) -> list[str]:
     """Nodes as an error shows them. `stored` has a row for each, in order, with the node first."""
-    block = stored.read()
-    names = host.to_arrow(working(block, [quoted(block.values[0])]), counted=False).arrays[0]
+    builder = stored.read()
+    names = host.to_arrow(project_values(builder, [quoted(builder.values[0])]), counted=False).arrays[0]
     return list(names.take(counts(nodes)[0]).to_pylist())
 
 
 class Network:
-    """Edge i runs from `tails[i]` to `heads[i]`; an undirected one is there in both directions."""
+    """A graph as arrays. Edge i runs from `tails[i]` to `heads[i]`; an undirected one is there in both directions."""
 
-    def __init__(self, host: Host, step: Step, weight: Callable[[Block], Expr] | None = None) -> None:
-        node, context = step.node, host.context
+    def __init__(self, host: Host, plan_node: Step, weight: Callable[[Block], Expr] | None = None) -> None:
+        node, context = plan_node.node, host.context
         assert isinstance(node, Graph)
         self._host = host
 
-        def edges_in(block: Block) -> Block:
-            block = plain(context, block.unordered())
-            ends, _ = common(context, [block.named(node.a), block.named(node.b)])
-            block = working(block, [*ends, *([weight(block)] if weight else [])])
-            return filtered(context, block, lambda source: [sql.is_not_null(each) for each in source.values])
+        def edges_in(builder: Block) -> Block:
+            builder = plain(context, builder.unordered())
+            ends, _ = common(context, [builder.named(node.a), builder.named(node.b)])
+            builder = project_values(builder, [*ends, *([weight(builder)] if weight else [])])
+            return filtered(context, builder, lambda source: [sql.is_not_null(each) for each in source.values])
 
-        edges = host.store(host.apply(edges_in, host.lower(step.inputs[0])))
-        self._nodes = host.store(self._numbered_ends(edges.read()), counted=False)
+        edges = host.store(host.apply(edges_in, host.lower(plan_node.inputs[0])))
+        self._nodes = host.store(self._number_nodes(edges.read()), counted=False)
         self.size = self._nodes.rows
         nodes = self._nodes.read()
-        values = host.to_arrow(working(nodes, nodes.values[:1]), counted=False)
+        values = host.to_arrow(project_values(nodes, nodes.values[:1]), counted=False)
         self._values, self.node_type = values.arrays[0], values.types[0]
 
-        both = matched(context, matched(context, edges.read(), 0, self._nodes.read(), 0), 1, self._nodes.read(), 0)
-        found = host.to_arrow(working(both, [both.values[-3], both.values[-1], *both.values[2:-4]]))
+        both = equi_join(context, equi_join(context, edges.read(), 0, self._nodes.read(), 0), 1, self._nodes.read(), 0)
+        found = host.to_arrow(project_values(both, [both.values[-3], both.values[-1], *both.values[2:-4]]))
         host.drop(edges)
         self.tails, self.heads = (numbers_in(each) - 1 for each in found.arrays[:2])
         self.weights, self.weight_type = numbers_in(found.arrays[-1]), found.types[-1]
         if isinstance(node, Search) and node.undirected:
             self.tails, self.heads = np.r_[self.tails, self.heads], np.r_[self.heads, self.tails]
             self.weights = np.tile(self.weights, 2)
-        self.starts, self.goals = self._equal_to(step.start), self._equal_to(step.goal)
+        self.starts, self.goals = self._nodes_equal_to(plan_node.start), self._nodes_equal_to(plan_node.goal)
 
-    def _numbered_ends(self, edges: Block) -> Block:
+    def _number_nodes(self, edges: Block) -> Block:
         context, ends = self._host.context, edges.values[:2]
-        block, found, _ = spread(context, working(edges, ()), [sql.call("array", ListOf(sql.type_of(ends[0])), *ends)])
-        block = plain(context, distinct(context, working(block, found)))
-        block, number = numbered(context, block.but(order=(Key(sameness_key(block.values[0])),)), from_one=True)
+        builder, found, _ = spread(
+            context, project_values(edges, ()), [sql.call("array", ListOf(sql.type_of(ends[0])), *ends)]
+        )
+        builder = plain(context, distinct(context, project_values(builder, found)))
+        builder, number = numbered(context, builder.but(order=(Key(sameness_key(builder.values[0])),)), from_one=True)
         assert number is not None
-        return working(block, [block.values[0], number])
+        return project_values(builder, [builder.values[0], number])
 
-    def _equal_to(self, constant: Scalar | None) -> Array | None:
+    def _nodes_equal_to(self, constant: Scalar | None) -> Array | None:
         """The nodes that a σ would find equal to it. Nodes of different kinds can make that several."""
         if constant is None:
             return None
         context = self._host.context
 
-        def test(nodes: Block) -> list[Expr]:
+        def predicate(nodes: Block) -> list[Expr]:
             return [compare(context, nodes.values[0], "=", nodes.lower(context, constant), filtering=True)]
 
-        block = self._host.apply(lambda nodes: filtered(context, nodes, test), self._nodes.read())
-        return numbers_in(self._host.to_arrow(working(block, block.values[1:])).arrays[0]) - 1
+        builder = self._host.apply(lambda nodes: filtered(context, nodes, predicate), self._nodes.read())
+        return numbers_in(self._host.to_arrow(project_values(builder, builder.values[1:])).arrays[0]) - 1
 
     def graph(self) -> csr_array:
         return adjacency(self.tails, self.heads, self.size)

@@ -1,4 +1,7 @@
-"""Searching from many nodes at once. A pair of nodes is one integer: source × the number of nodes + target."""
+"""Data structures for a search from many nodes at once.
+
+A pair of nodes is one integer: source × the number of nodes + target.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ _PAIRS_IN_A_BATCH = 2_000_000
 
 
 class PairValues:
-    """A map from pairs to numbers, held as sorted runs of halving length, so that adding a few pairs costs little."""
+    """A map from pairs to numbers, kept as sorted runs of halving length, so that adding a few pairs costs little."""
 
     def __init__(self, dtype: np.dtype[np.generic]) -> None:
         self._dtype = dtype
@@ -33,11 +36,11 @@ class PairValues:
     def get(self, pairs: Array) -> tuple[Array, Array]:
         """Whether each pair is here, and its value if so."""
         known, values = np.zeros(len(pairs), bool), np.zeros(len(pairs), self._dtype)
-        for held, theirs in self._runs:
-            at = np.minimum(np.searchsorted(held, pairs), len(held) - 1)
-            found = held[at] == pairs
+        for run_pairs, run_values in self._runs:
+            at = np.minimum(np.searchsorted(run_pairs, pairs), len(run_pairs) - 1)
+            found = run_pairs[at] == pairs
             known |= found
-            values[found] = theirs[at[found]]
+            values[found] = run_values[at[found]]
         return known, values
 
 

@@ -13,12 +13,14 @@ from relix.operators.host import Host
 from relix.planning.steps import Step
 
 
-def path(host: Host, step: Step) -> Block:
-    assert isinstance(step.node, Path)
-    network = Network(host, step)
-    sources, targets, hops = shortest_walks(host, network.graph(), step.node.max_hops, network.starts, network.goals)
-    kept = np.flatnonzero(hops >= step.node.min_hops)
+def path(host: Host, plan_node: Step) -> Block:
+    assert isinstance(plan_node.node, Path)
+    network = Network(host, plan_node)
+    sources, targets, hops = shortest_walks(
+        host, network.graph(), plan_node.node.max_hops, network.starts, network.goals
+    )
+    kept = np.flatnonzero(hops >= plan_node.node.min_hops)
     if host.ordered:
         kept = kept[np.argsort(sources[kept].astype(np.int64) * network.size + targets[kept])]
     columns = columns_of(network.values_of(sources[kept]), network.values_of(targets[kept]), counts(hops[kept]))
-    return host.from_arrow(step.heading, columns, ordered=host.ordered)
+    return host.from_arrow(plan_node.heading, columns, ordered=host.ordered)

@@ -20,7 +20,7 @@ from relix.operators.host import Host
 
 
 class Edges(NamedTuple):
-    """In order of tail and then of head, with one edge at most for each pair."""
+    """Weighted edges, in order of tail and then of head, with one at most for each pair."""
 
     tails: Array
     heads: Array
@@ -50,7 +50,7 @@ def lightest_edges(tails: Array, heads: Array, weights: Array, size: int) -> Edg
     return Edges(tails[order[firsts]], heads[order[firsts]], np.minimum.reduceat(weights[order], firsts), size)
 
 
-def _promising(edges: Edges, source: int) -> Edges:
+def _prune_by_distance(edges: Edges, source: int) -> Edges:
     """Keeps every edge of a lightest route from `source`, allowing for all that rounding can do."""
     weights = edges.weights.astype(np.float64)
     if (weights < 0).any():
@@ -60,8 +60,8 @@ def _promising(edges: Edges, source: int) -> Edges:
     return edges.where(np.isfinite(through) & (through <= distance[edges.heads] * allowance))
 
 
-def _toward(edges: Edges, goals: Array | None) -> Edges:
-    """Those that lead on to a goal."""
+def _prune_to_goals(edges: Edges, goals: Array | None) -> Edges:
+    """Keeps the edges that lead on to a goal."""
     if goals is None:
         return edges
     hops = dijkstra(adjacency(edges.heads, edges.tails, edges.size), indices=goals, unweighted=True, min_only=True)
@@ -69,29 +69,34 @@ def _toward(edges: Edges, goals: Array | None) -> Edges:
 
 
 class RouteSearch:
-    """`exactly` turns weights into integers whose sums cannot overflow. Only a tree may have a negative cycle."""
+    """The search for lightest routes. Only a tree may have a negative cycle.
 
-    def __init__(self, host: Host, exactly: Callable[[Array], Array]) -> None:
+    `to_integers` turns weights into integers whose sums cannot overflow.
+    """
+
+    def __init__(self, host: Host, to_integers: Callable[[Array], Array]) -> None:
         self._host = host
-        self._exactly = exactly
+        self._to_integers = to_integers
         self._rows = 0
 
     def routes(self, edges: Edges, starts: Array | None, goals: Array | None) -> list[Routes]:
         """A loop is a route by itself, and no part of any other."""
         loops, edges = edges.where(edges.tails == edges.heads), edges.where(edges.tails != edges.heads)
-        alone = Routes(np.column_stack([loops.tails, loops.heads]), self._exactly(loops.weights))
-        return [alone, *self._without_loops(edges, starts, goals)]
+        alone = Routes(np.column_stack([loops.tails, loops.heads]), self._to_integers(loops.weights))
+        return [alone, *self._search_without_loops(edges, starts, goals)]
 
-    def _without_loops(self, edges: Edges, starts: Array | None, goals: Array | None) -> list[Routes]:
+    def _search_without_loops(self, edges: Edges, starts: Array | None, goals: Array | None) -> list[Routes]:
         found: list[Routes] = []
         if starts is not None:
             for start in starts:
-                found += self._search(_toward(_promising(edges, start), goals), np.array([start]), goals)
+                found += self._search(
+                    _prune_to_goals(_prune_by_distance(edges, start), goals), np.array([start]), goals
+                )
             return found
         if goals is not None:
             turned = lightest_edges(edges.heads, edges.tails, edges.weights, edges.size)
             for goal in goals:
-                found += self._search(_promising(turned, goal), np.array([goal]), None, backward=True)
+                found += self._search(_prune_by_distance(turned, goal), np.array([goal]), None, backward=True)
             return [Routes(each.nodes[:, ::-1], each.totals) for each in found]
         return self._search(edges, np.unique(edges.tails), goals)
 
@@ -101,7 +106,7 @@ class RouteSearch:
         Those stay in the order that settles ties, so the first of equal candidates wins: by their nodes from the
         start on, or in a `backward` search by the node that they reached last.
         """
-        offsets, weights, size = edges.offsets(), self._exactly(edges.weights), edges.size
+        offsets, weights, size = edges.offsets(), self._to_integers(edges.weights), edges.size
         found, batches = [], Batches(sources)
         for batch in batches:
             nodes, totals = batch[:, None].astype(np.int32), np.zeros(len(batch), weights.dtype)

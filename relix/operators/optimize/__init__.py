@@ -1,1 +1,1 @@
-"""OPTIMIZE, in exact arithmetic."""
+"""OPTIMIZE: takes rows, and gives the best subset or allocation of each group, in exact arithmetic."""

@@ -1,4 +1,4 @@
-"""From the rows to a problem for each group, and from the answers back to rows."""
+"""The OPTIMIZE operator: from the rows to a problem for each group, and from the solutions back to rows."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ from relix.lowering.context import Context
 from relix.lowering.relations.rows import with_column
 from relix.lowering.scalars.display import joined
 from relix.lowering.scalars.numbers import QUOTIENT_PLACES
-from relix.operators.arrays import Array, decimals, end_to_end, is_present, numbers_in, run_starts, scale_of
+from relix.operators.arrays import Array, concatenate, decimals, is_present, numbers_in, run_starts, scale_of
 from relix.operators.extras import require_solvers
 from relix.operators.host import Host
-from relix.operators.numbered_rows import NumberedRows, finite_number, first_of_group, in_words
+from relix.operators.numbered_rows import NumberedRows, describe_values, finite_number, first_of_group
 from relix.operators.optimize.problem import Problem
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
@@ -30,20 +30,24 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import Plain, ValueType
 
 
-def optimize(host: Host, step: Step) -> Block:
-    node = step.node
+def optimize(host: Host, plan_node: Step) -> Block:
+    node = plan_node.node
     assert isinstance(node, Optimize)
     require_solvers("OPTIMIZE")
-    rows = NumberedRows(host, host.lower(step.inputs[0]), lambda block, place: _notes(host.context, node, block, place))
-    notes = rows.notes()
-    labels, usable = notes.arrays[0], np.all([is_present(each) for each in notes.arrays[2:]], axis=0)
-    sums = [_units(*each) for each in zip(notes.arrays[2:], notes.types[2:], strict=True)]
+    rows = NumberedRows(
+        host,
+        host.lower(plan_node.inputs[0]),
+        lambda builder, position: _computed_columns(host.context, node, builder, position),
+    )
+    computed = rows.fetch_computed()
+    labels, usable = computed.arrays[0], np.all([is_present(each) for each in computed.arrays[2:]], axis=0)
+    sums = [_to_integers(*each) for each in zip(computed.arrays[2:], computed.types[2:], strict=True)]
     gains = sums[0][0] if node.maximize else -sums[0][0]
 
     numbers, shares = [], []
-    for group in _groups(numbers_in(notes.arrays[1])):
+    for group in _groups(numbers_in(computed.arrays[1])):
         used, unused = group[usable[group]], group[~usable[group]]
-        answer = _answer(host, node, gains[used], [(units[used], unit) for units, unit in sums[1:]])
+        answer = _solve_group(host, node, gains[used], [(units[used], unit) for units, unit in sums[1:]])
         if answer is None and not node.skip_infeasible:
             raise QueryExecutionError(
                 f"OPTIMIZE has no solution for {labels[group[0]].as_py()}: the constraints cannot be met. Loosen them, "
@@ -57,23 +61,25 @@ def optimize(host: Host, step: Step) -> Block:
         else:
             numbers.append(used[answer])
     if not node.allocation:
-        return rows.taken(end_to_end(numbers))[0]
-    block, (share,) = rows.taken(end_to_end(numbers), decimals(end_to_end(shares), QUOTIENT_PLACES, "an allocation"))
-    return with_column(block, derive(node, [block.heading]), share)
+        return rows.take(concatenate(numbers))[0]
+    builder, (share,) = rows.take(concatenate(numbers), decimals(concatenate(shares), QUOTIENT_PLACES, "an allocation"))
+    return with_column(builder, derive(node, [builder.heading]), share)
 
 
-def _notes(context: Context, node: Optimize, block: Block, place: Expr) -> list[Expr]:
+def _computed_columns(context: Context, node: Optimize, builder: Block, position: Expr) -> list[Expr]:
     """Each row's group, in words and as its first row, and its term in each SUM."""
-    words = joined(["the group", *in_words(block, node.per)]) if node.per else sql.literal("the input")
-    terms = [_term(context, block, each) for each in (node.objective, *(each.value for each in node.constraints))]
-    return [words, first_of_group(block, node.per, place), *terms]
+    words = joined(["the group", *describe_values(builder, node.per)]) if node.per else sql.literal("the input")
+    terms = [
+        _lower_term(context, builder, each) for each in (node.objective, *(each.value for each in node.constraints))
+    ]
+    return [words, first_of_group(builder, node.per, position), *terms]
 
 
-def _term(context: Context, block: Block, scalar: Scalar) -> Expr:
-    return finite_number(context, block.lower(context, scalar), f"{context.quote(scalar)} in OPTIMIZE")
+def _lower_term(context: Context, builder: Block, scalar: Scalar) -> Expr:
+    return finite_number(context, builder.lower(context, scalar), f"{context.quote(scalar)} in OPTIMIZE")
 
 
-def _units(array: pa.Array, type_: ValueType) -> tuple[Array, Fraction]:
+def _to_integers(array: pa.Array, type_: ValueType) -> tuple[Array, Fraction]:
     """Integers with no common factor, and what one of them is worth. A double means its shortest text."""
     numbers = np.where(is_present(array), numbers_in(array), 0)
     if type_ is Plain.FLOAT:
@@ -91,8 +97,8 @@ def _groups(first_rows: Array) -> Iterator[Array]:
     yield from np.split(order, run_starts(first_rows[order]))[1:]
 
 
-def _answer(host: Host, node: Optimize, gains: Array, sums: list[tuple[Array, Fraction]]) -> Array | None:
-    """Which rows are chosen, or each one's allocation in units of its last place."""
+def _solve_group(host: Host, node: Optimize, gains: Array, sums: list[tuple[Array, Fraction]]) -> Array | None:
+    """Solves one group: gives which rows are chosen, or each one's allocation in units of its last place."""
     from relix.operators.optimize.shares import best_shares
     from relix.operators.optimize.subset import best_subset
 
@@ -101,8 +107,8 @@ def _answer(host: Host, node: Optimize, gains: Array, sums: list[tuple[Array, Fr
         return np.zeros(0, object)
     span = node.allocation or Allocation(Decimal(0), Decimal(1), "")
     low, width = Fraction(span.low), Fraction(span.high) - Fraction(span.low)
-    problem = _problem(node, sums, low, width)
-    if problem.is_hopeless:
+    problem = _build_problem(node, sums, low, width)
+    if problem.is_infeasible:
         return None
     if not node.allocation:
         return best_subset(host, problem, gains) if len(gains) else np.zeros(0, bool)
@@ -116,8 +122,8 @@ def _answer(host: Host, node: Optimize, gains: Array, sums: list[tuple[Array, Fr
     return rounded
 
 
-def _problem(node: Optimize, sums: list[tuple[Array, Fraction]], low: Fraction, width: Fraction) -> Problem:
-    """In terms of y from 0 to 1, where a row's x is `low + width * y`."""
+def _build_problem(node: Optimize, sums: list[tuple[Array, Fraction]], low: Fraction, width: Fraction) -> Problem:
+    """Builds the problem in terms of y from 0 to 1, where a row's x is `low + width * y`."""
     matrix, lows, highs = [], [], []
     for constraint, (units, unit) in zip(node.constraints, sums, strict=True):
         bound = Fraction(constraint.bound) / unit - low * units.sum()
@@ -126,4 +132,4 @@ def _problem(node: Optimize, sums: list[tuple[Array, Fraction]], low: Fraction, 
         matrix.append(units * int(width * factor))
         lows.append(-math.inf if constraint.operator == "≤" else math.ceil(bound * factor))
         highs.append(math.inf if constraint.operator == "≥" else math.floor(bound * factor))
-    return Problem(np.array(matrix, object), np.array(lows, object), np.array(highs, object)).tightened()
+    return Problem(np.array(matrix, object), np.array(lows, object), np.array(highs, object)).tighten()

@@ -21,21 +21,21 @@ class Problem(NamedTuple):
         return int(self.matrix.shape[1])
 
     @property
-    def is_hopeless(self) -> bool:
-        """Whether, once `tightened`, some constraint cannot be met even by itself."""
+    def is_infeasible(self) -> bool:
+        """Whether, after `tighten`, some constraint cannot be met even by itself."""
         return bool((self.lows > self.highs).any())
 
-    def tightened(self) -> Problem:
-        """With no bound beyond what its sum can come to."""
+    def tighten(self) -> Problem:
+        """Clamps each bound to the range of its sum."""
         least, most = np.minimum(self.matrix, 0).sum(axis=1), np.maximum(self.matrix, 0).sum(axis=1)
         return Problem(self.matrix, np.maximum(self.lows, least), np.minimum(self.highs, most))
 
-    def holding(self, weights: Array, x: Array) -> Problem:
-        """With `weights @ x` kept at what it is for this x, which must be the most that it can be."""
+    def fix_objective(self, weights: Array, x: Array) -> Problem:
+        """Adds a constraint that keeps `weights @ x` at its value for this x, which must be its maximum."""
         value, most = np.array([[weights[x].sum()], [np.maximum(weights, 0).sum()]], object)
         return Problem(np.vstack([self.matrix, weights]), np.r_[self.lows, value], np.r_[self.highs, most])
 
-    def only(self, free: Array, x: Array) -> Problem:
-        """Over the `free` variables, with the others as they are in this x."""
+    def restrict(self, free: Array, x: Array) -> Problem:
+        """Restricts the problem to the `free` variables, with the others as they are in this x."""
         spent = self.matrix[:, x & ~free].sum(axis=1)
-        return Problem(self.matrix[:, free], self.lows - spent, self.highs - spent).tightened()
+        return Problem(self.matrix[:, free], self.lows - spent, self.highs - spent).tighten()

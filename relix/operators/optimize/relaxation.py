@@ -1,4 +1,4 @@
-"""The problem with fractions allowed. OR-Tools' GLOP solves it in doubles, which only guide exact work."""
+"""The LP relaxation. OR-Tools' GLOP solves it in doubles, which only guide exact work."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ _NEARLY_WHOLE = 1e-9
 _PRICE_UNIT = 2**64
 
 
-class Estimate(NamedTuple):
-    """`margins` is what one more of each x would gain after paying the constraints' prices, in units of `1 / unit`."""
+class Relaxation(NamedTuple):
+    """The relaxation's solution. `margins` are reduced costs: each x's gain net of `prices`, in units of `1 / unit`."""
 
     x: Array
     prices: Array
@@ -32,8 +32,8 @@ class Estimate(NamedTuple):
         return (self.x > _NEARLY_WHOLE) & (self.x < 1 - _NEARLY_WHOLE)
 
 
-def estimate(problem: Problem, gains: Array) -> Estimate:
-    """Any prices give a true bound, so if the solver fails they are simply 0."""
+def solve_relaxation(problem: Problem, gains: Array) -> Relaxation:
+    """Solves the LP relaxation. Any prices give a true bound, so if the solver fails they are simply 0."""
     rows, size = problem.matrix.shape
     heaviest, richest = np.abs(problem.matrix).max(axis=1, initial=1), np.abs(gains).max(initial=1)
     matrix = np.hstack([(problem.matrix / heaviest[:, None]).astype(float), np.eye(rows), -np.eye(rows)])
@@ -56,11 +56,11 @@ def estimate(problem: Problem, gains: Array) -> Estimate:
         x[:], duals[:] = solver.variable_values()[:size], solver.dual_values()
     unit = _PRICE_UNIT * heaviest.max()
     prices = np.array([Fraction(d) * richest * unit // h for d, h in zip(duals, heaviest, strict=True)], object)
-    return Estimate(x, prices, gains * unit - prices @ problem.matrix, unit)
+    return Relaxation(x, prices, gains * unit - prices @ problem.matrix, unit)
 
 
-def open_to_change(problem: Problem, gains: Array, guess: Estimate, best: Array) -> Array:
-    """Which variables can differ from `best` in another subset that gains as much or more.
+def free_variables(problem: Problem, gains: Array, guess: Relaxation, best: Array) -> Array:
+    """The variables that can differ from `best` in another subset that gains as much or more.
 
     Each x that goes against its margin takes that much off the Lagrangian bound, which must stay above the gain.
     """

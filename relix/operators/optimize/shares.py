@@ -12,12 +12,12 @@ import numpy as np
 from relix.operators.arrays import Array
 from relix.operators.host import Host
 from relix.operators.optimize.problem import Problem
-from relix.operators.optimize.relaxation import estimate
+from relix.operators.optimize.relaxation import solve_relaxation
 
 
 def best_shares(host: Host, problem: Problem, gains: Array) -> tuple[Array, int] | None:
     """Each x as a numerator over one denominator; None if the constraints cannot be met."""
-    guess = estimate(problem, gains)
+    guess = solve_relaxation(problem, gains)
     tableau = _Tableau(problem, gains)
     # The columns of a basis are those with no margin; any that are between their bounds come first.
     margins = np.r_[np.abs(guess.margins), np.abs(guess.prices) * np.abs(problem.matrix).max(axis=1)]

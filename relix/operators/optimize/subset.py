@@ -6,10 +6,10 @@ import numpy as np
 from ortools.sat.python.cp_model import CpModel, LinearExpr
 
 from relix.operators.arrays import Array
-from relix.operators.cp_sat import first_booleans, solved
+from relix.operators.cp_sat import first_booleans, solve_model
 from relix.operators.host import Host
 from relix.operators.optimize.problem import Problem
-from relix.operators.optimize.relaxation import estimate, open_to_change
+from relix.operators.optimize.relaxation import free_variables, solve_relaxation
 from relix.operators.optimize.shares import best_shares
 
 # The solver reports its bounds as doubles, so a sum stays well within their 53 bits.
@@ -21,37 +21,37 @@ _FIRST_CORE = 64
 
 
 def best_subset(host: Host, problem: Problem, gains: Array) -> Array | None:
-    """Whether each row is chosen; None if no subset meets the constraints."""
+    """A flag for each row, set if it is chosen; None if no subset meets the constraints."""
     if problem.size <= _ROWS_AT_ONCE:
-        return _maximum(problem, ((gains * (problem.size + 1) - 1) << problem.size) + _by_place(problem.size))
+        return _maximize(problem, ((gains * (problem.size + 1) - 1) << problem.size) + _position_weights(problem.size))
     chosen, rows = np.zeros(problem.size, bool), np.arange(problem.size)
     for aim in (gains, np.full(problem.size, -1, object)):
-        if (found := _from_the_core(host, problem, aim[rows])) is None:
+        if (found := _solve_core(host, problem, aim[rows])) is None:
             return None
         best, free = found
         chosen[rows] = best
-        problem, rows = problem.holding(aim[rows], best).only(free, best), rows[free]
-        if not _has_other_than(problem, chosen[rows]):
+        problem, rows = problem.fix_objective(aim[rows], best).restrict(free, best), rows[free]
+        if not _has_other_solution(problem, chosen[rows]):
             return chosen
-    chosen[rows] = _earliest(problem, chosen[rows])
+    chosen[rows] = _find_earliest(problem, chosen[rows])
     return chosen
 
 
-def _from_the_core(host: Host, problem: Problem, gains: Array) -> tuple[Array, Array] | None:
+def _solve_core(host: Host, problem: Problem, gains: Array) -> tuple[Array, Array] | None:
     """A subset with the greatest gain, and the rows in which another such could differ from it.
 
     Only the core is solved: the rows that the relaxation is least sure of. It grows until the rest are proven right.
     """
-    guess = estimate(problem, gains)
+    guess = solve_relaxation(problem, gains)
     x, free, size = guess.x > 0.5, np.ones(problem.size, bool), _FIRST_CORE
-    by_doubt = np.argsort(np.where(guess.fractional, -1, np.abs(guess.margins)), kind="stable")
+    by_certainty = np.argsort(np.where(guess.fractional, -1, np.abs(guess.margins)), kind="stable")
     while True:
         core = np.zeros(problem.size, bool)
-        core[by_doubt[free[by_doubt]][:size]] = True
-        part = problem.only(core, x)
-        if not part.is_hopeless and (best := _maximum(part, gains[core])) is not None:
+        core[by_certainty[free[by_certainty]][:size]] = True
+        part = problem.restrict(core, x)
+        if not part.is_infeasible and (best := _maximize(part, gains[core])) is not None:
             x[core] = best
-            free = open_to_change(problem, gains, guess, x)
+            free = free_variables(problem, gains, guess, x)
             if not (free & ~core).any():
                 return x, free
         elif core.all() or (size == _FIRST_CORE and best_shares(host, problem, gains) is None):
@@ -59,30 +59,30 @@ def _from_the_core(host: Host, problem: Problem, gains: Array) -> tuple[Array, A
         size *= 4
 
 
-def _by_place(size: int) -> Array:
+def _position_weights(size: int) -> Array:
     """Weights under which a row outweighs all the later ones together."""
-    return np.array([1 << place for place in reversed(range(size))], object)
+    return np.array([1 << position for position in reversed(range(size))], object)
 
 
-def _earliest(problem: Problem, x: Array) -> Array:
+def _find_earliest(problem: Problem, x: Array) -> Array:
     """Of the solutions, which all have as many rows as `x`, the one with the earliest rows."""
-    settled: list[bool] = []
-    while (x := _packed(problem, x)).any() and not x.all():
+    prefix: list[bool] = []
+    while (x := _prefer_earlier_rows(problem, x)).any() and not x.all():
         # The rows before the first one left out cannot be bettered.
         decided = int(x.argmin())
         if not decided:
             decided = min(2 * _ROWS_AT_ONCE, problem.size)
-            best = _maximum(problem, np.r_[_by_place(decided), np.zeros(problem.size - decided, object)])
+            best = _maximize(problem, np.r_[_position_weights(decided), np.zeros(problem.size - decided, object)])
             assert best is not None
             x = best
-        settled += x[:decided].tolist()
-        problem, x = problem.only(np.arange(problem.size) >= decided, x), x[decided:]
-    found: Array = np.r_[np.array(settled, bool), x]
+        prefix += x[:decided].tolist()
+        problem, x = problem.restrict(np.arange(problem.size) >= decided, x), x[decided:]
+    found: Array = np.r_[np.array(prefix, bool), x]
     return found
 
 
-def _packed(problem: Problem, x: Array) -> Array:
-    """Among rows that are alike in every sum, the choice moved to the earliest."""
+def _prefer_earlier_rows(problem: Problem, x: Array) -> Array:
+    """Moves the choice to the earliest among rows that are alike in every sum."""
     alike: dict[tuple[int, ...], list[int]] = {}
     for row, weights in enumerate(problem.matrix.T.tolist()):
         alike.setdefault(tuple(weights), []).append(row)
@@ -93,26 +93,26 @@ def _packed(problem: Problem, x: Array) -> Array:
     return packed
 
 
-def _maximum(problem: Problem, gains: Array) -> Array | None:
-    subsets, solution = _Subsets(problem), None
+def _maximize(problem: Problem, gains: Array) -> Array | None:
+    subsets, solution = _SubsetModel(problem), None
     for digit in subsets.digits(gains, 0):
         subsets.model.maximize(digit)
-        if (solution := solved(subsets.model, "OPTIMIZE")) is None:
+        if (solution := solve_model(subsets.model, "OPTIMIZE")) is None:
             return None
         subsets.model.add(digit == solution.value(digit))
     assert solution is not None
     return first_booleans(solution, problem.size)
 
 
-def _has_other_than(problem: Problem, x: Array) -> bool:
-    subsets = _Subsets(problem)
+def _has_other_solution(problem: Problem, x: Array) -> bool:
+    subsets = _SubsetModel(problem)
     subsets.model.add_bool_or([~each if taken else each for each, taken in zip(subsets.taken, x, strict=True)])
     # The last sum is held at its greatest already, but the solver prunes far better with an objective.
     subsets.model.maximize(subsets.digits(problem.matrix[-1], 0)[0])
-    return solved(subsets.model, "OPTIMIZE", any_will_do=True) is not None
+    return solve_model(subsets.model, "OPTIMIZE", any_will_do=True) is not None
 
 
-class _Subsets:
+class _SubsetModel:
     """A model with a variable for each row, under the problem's constraints."""
 
     def __init__(self, problem: Problem) -> None:

@@ -1,1 +1,4 @@
-"""Annotated evaluation: WHY and `provenance()`. The algebra runs as SQL that carries each row's annotation along."""
+"""WHY and `provenance()`: take a plan, and give its rows, each with an annotation in a semiring.
+
+The algebra runs as SQL that carries each row's annotation along.
+"""

@@ -1,4 +1,4 @@
-"""What annotated evaluation asks of a semiring."""
+"""The interface of a semiring whose operations are built as SQL."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from relix.operators.provenance.leaves import Leaf
 from relix_dialects.portable import Expr
 
 # From a leaf's rows and their positions to their annotations.
-Base = Callable[[Block, Expr], Expr]
+BaseAnnotator = Callable[[Block, Expr], Expr]
 
-# From the walks that a round of a closure found, an annotated block of (start, end), to those that change its result.
+# From the walks that a round of a closure found, an annotated SELECT of (start, end), to those that change its result.
 # The flag says that they are longer than any best walk can be.
-Progress = Callable[[Block, bool], Block]
+WalkFilter = Callable[[Block, bool], Block]
 
 NEGATIVE_CYCLE = (
     "CLOSURE has no cheapest walk: its edges hold a cycle of negative cost. Leave out one of its edges with a σ on the "
@@ -23,8 +23,8 @@ NEGATIVE_CYCLE = (
 )
 
 
-class Carrier(ABC):
-    """A semiring's values as a column of an annotated block."""
+class SqlSemiring(ABC):
+    """A semiring's values as a column of an annotated SELECT."""
 
     # Whether ⊕ may be put off past a ⊗, so that a chain of joins needs one GROUP BY.
     defers_sums = False
@@ -37,8 +37,8 @@ class Carrier(ABC):
         self.host = host
 
     @abstractmethod
-    def base(self, leaf: Leaf) -> Base:
-        """Asked once for each leaf."""
+    def base(self, leaf: Leaf) -> BaseAnnotator:
+        """The function that annotates a leaf's rows. Called once for each leaf."""
 
     @abstractmethod
     def one(self) -> Expr: ...
@@ -47,13 +47,13 @@ class Carrier(ABC):
     def times(self, left: Expr, right: Expr) -> Expr: ...
 
     @abstractmethod
-    def merged(self, block: Block) -> Block:
-        """An annotated block with equal rows ⊕-ed into one, and those that are zero left out."""
+    def merge(self, builder: Block) -> Block:
+        """An annotated SELECT with equal rows ⊕-ed into one, and those that are zero left out."""
 
-    def without_zeros(self, block: Block) -> Block:
-        """An annotated block without the rows that are zero."""
-        return block
+    def without_zeros(self, builder: Block) -> Block:
+        """An annotated SELECT without the rows that are zero."""
+        return builder
 
-    def progress(self, known: Stored) -> Progress:
-        """For a closure, whose walks so far are in `known`. Without a cycle, every walk counts."""
+    def walk_filter(self, known: Stored) -> WalkFilter:
+        """The filter of new walks for a closure whose walks so far are in `known`. Without a cycle, all count."""
         return lambda found, overdue: found

@@ -16,8 +16,8 @@ from relix.lowering.scalars.guards import checked
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.scalars.numbers import to_whole
 from relix.operators.host import Host, Stored
-from relix.operators.provenance.carrier import NEGATIVE_CYCLE, Base, Carrier, Progress
-from relix.operators.provenance.layout import merged_by
+from relix.operators.provenance.carrier import NEGATIVE_CYCLE, BaseAnnotator, SqlSemiring, WalkFilter
+from relix.operators.provenance.layout import merge_equal_rows
 from relix.operators.provenance.leaves import Leaf, weight_of
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
@@ -35,7 +35,7 @@ def _sum(value: Expr) -> Expr:
     return sql.unary(exp.Sum, Plain.FLOAT, value, constant=False)
 
 
-class _Doubles(Carrier):
+class _NumericSemiring(SqlSemiring):
     defers_sums = True
 
     def __init__(self, host: Host, weight: str | None) -> None:
@@ -43,31 +43,31 @@ class _Doubles(Carrier):
         self._weight = weight
         self.has_zeros = weight is not None
 
-    def base(self, leaf: Leaf) -> Base:
-        def value(block: Block, position: Expr) -> Expr:
-            weight = weight_of(block, self._weight)
-            return self.one() if weight is None else sql.coalesce(Plain.FLOAT, self._weighed(weight), self.one())
+    def base(self, leaf: Leaf) -> BaseAnnotator:
+        def value(builder: Block, position: Expr) -> Expr:
+            weight = weight_of(builder, self._weight)
+            return self.one() if weight is None else sql.coalesce(Plain.FLOAT, self._convert_weight(weight), self.one())
 
         return value
 
-    def _weighed(self, weight: Expr) -> Expr:
+    def _convert_weight(self, weight: Expr) -> Expr:
         return nearest_double(weight)
 
     @abstractmethod
     def _is_present(self, annotation: Expr) -> Expr: ...
 
-    def without_zeros(self, block: Block) -> Block:
+    def without_zeros(self, builder: Block) -> Block:
         if not self.has_zeros:
-            return block
-        return filtered(self.host.context, block, lambda rows: [self._is_present(rows.values[-2])])
+            return builder
+        return filtered(self.host.context, builder, lambda rows: [self._is_present(rows.values[-2])])
 
 
-class Counts(_Doubles):
+class Counts(_NumericSemiring):
     """Counts in doubles, which never wrap. A result below EXACT_COUNTS in size is exact; any other must be redone."""
 
     refuses_cycles = "counting"
 
-    def _weighed(self, weight: Expr) -> Expr:
+    def _convert_weight(self, weight: Expr) -> Expr:
         return nearest_double(to_whole("trunc", weight))
 
     def one(self) -> Expr:
@@ -76,14 +76,14 @@ class Counts(_Doubles):
     def times(self, left: Expr, right: Expr) -> Expr:
         return sql.call("unbounded_product", Plain.FLOAT, left, right)
 
-    def merged(self, block: Block) -> Block:
+    def merge(self, builder: Block) -> Block:
         def total(count: Expr, position: Expr) -> Summary:
             if self._weight is None:
                 return Summary([_sum(count)])
             # Negative counts could cancel, and hide that a rounded one was among them.
             return Summary([_sum(count), _sum(sql.call("abs", Plain.FLOAT, count))], _unless_rounded)
 
-        return self.without_zeros(merged_by(self.host.context, block, total))
+        return self.without_zeros(merge_equal_rows(self.host.context, builder, total))
 
     def _is_present(self, annotation: Expr) -> Expr:
         return sql.test(exp.NEQ, annotation, _double(0))
@@ -94,7 +94,7 @@ def _unless_rounded(total: Expr, size: Expr) -> Expr:
     return sql.case(Plain.FLOAT, [(sql.test(exp.LT, size, limit), total)], limit)
 
 
-class Costs(_Doubles):
+class Costs(_NumericSemiring):
     """The tropical semiring. With no weight every cost is 0, and all that it tells is which rows there are."""
 
     def one(self) -> Expr:
@@ -103,22 +103,24 @@ class Costs(_Doubles):
     def times(self, left: Expr, right: Expr) -> Expr:
         return sql.call("unbounded_sum", Plain.FLOAT, left, right)
 
-    def merged(self, block: Block) -> Block:
-        return self.without_zeros(merged_by(self.host.context, block, lambda cost, position: Summary([least(cost)])))
+    def merge(self, builder: Block) -> Block:
+        return self.without_zeros(
+            merge_equal_rows(self.host.context, builder, lambda cost, position: Summary([least(cost)]))
+        )
 
     def _is_present(self, annotation: Expr) -> Expr:
         # Zero is +∞. Added to −∞ it gives NaN, which is above every number and so goes too.
         return sql.test(exp.LT, annotation, sql.call("infinity", Plain.FLOAT))
 
-    def progress(self, known: Stored) -> Progress:
+    def walk_filter(self, known: Stored) -> WalkFilter:
         def no_dearer(found: Block, earlier: Block, both: Block) -> list[Expr]:
             ends = [sql.test(exp.EQ, found.values[end], earlier.values[end]) for end in (0, 1)]
             return [*ends, sql.test(exp.LTE, earlier.values[2], found.values[2])]
 
         def cheaper(found: Block, overdue: bool) -> Block:
-            block = joined(self.host.context, JoinKind.ANTI, found, known.read(), no_dearer)
-            start, end, cost, position = block.values
+            builder = joined(self.host.context, JoinKind.ANTI, found, known.read(), no_dearer)
+            start, end, cost, position = builder.values
             gains = overdue or sql.all_of([sql.test(exp.EQ, start, end), sql.test(exp.LT, cost, self.one())])
-            return block.but(values=(start, end, checked(cost, [cost], gains, NEGATIVE_CYCLE), position))
+            return builder.but(values=(start, end, checked(cost, [cost], gains, NEGATIVE_CYCLE), position))
 
         return cheaper

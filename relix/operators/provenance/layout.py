@@ -1,4 +1,4 @@
-"""An annotated block: a relation's own columns, then each row's annotation, then its position of first appearance."""
+"""An annotated SELECT: a relation's own columns, then each row's annotation, then its position of first appearance."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from relix.lowering.context import Context
 from relix.lowering.relations.grouping import Summary, as_columns, grouped_with_hidden, least
 from relix.lowering.relations.sets import combined
 from relix.operators.host import Columns, Host
-from relix.operators.numbered_rows import working
+from relix.operators.numbered_rows import project_values
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import INT64
@@ -26,81 +26,87 @@ def extra_names(side: int = 0) -> list[str]:
     return [name + "'" * side for name in ANNOTATED_COLUMNS]
 
 
-def annotated(block: Block, annotation: Expr, position: Expr, *, side: int = 0) -> Block:
-    heading = block.heading.with_columns([*block.heading.columns, *(Column(name, ANY) for name in extra_names(side))])
-    return block.unordered().but(heading=heading, values=(*block.values, annotation, position))
+def annotate(builder: Block, annotation: Expr, position: Expr, *, side: int = 0) -> Block:
+    heading = builder.heading.with_columns(
+        [*builder.heading.columns, *(Column(name, ANY) for name in extra_names(side))]
+    )
+    return builder.unordered().but(heading=heading, values=(*builder.values, annotation, position))
 
 
-def split(block: Block, side: int = 0) -> tuple[Block, Expr, Expr]:
+def split(builder: Block, side: int = 0) -> tuple[Block, Expr, Expr]:
     """The other columns, then the annotation and the position of that side, wherever they stand."""
-    annotation, position = map(block.heading.names.index, extra_names(side))
-    others = [index for index in range(len(block.values)) if index not in (annotation, position)]
-    heading = block.heading.with_columns(block.heading.columns[index] for index in others)
-    rest = block.but(heading=heading, values=tuple(block.values[index] for index in others))
-    return rest, block.values[annotation], block.values[position]
+    annotation, position = map(builder.heading.names.index, extra_names(side))
+    others = [index for index in range(len(builder.values)) if index not in (annotation, position)]
+    heading = builder.heading.with_columns(builder.heading.columns[index] for index in others)
+    rest = builder.but(heading=heading, values=tuple(builder.values[index] for index in others))
+    return rest, builder.values[annotation], builder.values[position]
 
 
-def with_annotation(block: Block, annotation: Expr) -> Block:
-    return block.but(values=(*block.values[:-2], annotation, block.values[-1]))
+def with_annotation(builder: Block, annotation: Expr) -> Block:
+    return builder.but(values=(*builder.values[:-2], annotation, builder.values[-1]))
 
 
-def in_order(block: Block) -> Block:
+def order_by_position(builder: Block) -> Block:
     """The relation and its annotation, in order of first appearance."""
-    heading = block.heading.with_columns(block.heading.columns[:-1])
-    return block.but(heading=heading, values=block.values[:-1], order=(Key(block.values[-1], position=True),))
+    heading = builder.heading.with_columns(builder.heading.columns[:-1])
+    return builder.but(heading=heading, values=builder.values[:-1], order=(Key(builder.values[-1], position=True),))
 
 
-def positioned(block: Block) -> Block:
-    """The reverse of `in_order`, for a stored block: its rows' numbers from 0 are their positions."""
-    heading = block.heading.with_columns(block.heading.columns[:-1])
-    return annotated(block.but(heading=heading, values=block.values[:-1]), block.values[-1], block.order[0].value)
+def with_positions(builder: Block) -> Block:
+    """The reverse of `order_by_position`, for a stored SELECT: its rows' numbers from 0 are their positions."""
+    heading = builder.heading.with_columns(builder.heading.columns[:-1])
+    return annotate(
+        builder.but(heading=heading, values=builder.values[:-1]), builder.values[-1], builder.order[0].value
+    )
 
 
-def shifted(position: Expr, by: int) -> Expr:
+def shift_position(position: Expr, by: int) -> Expr:
     return sql.binary(exp.Add, INT64, position, sql.literal(by)) if by else position
 
 
-def paired(left: Expr, right: Expr, places: int) -> Expr:
-    """The position of a joined row. The `right` position is less than `places`."""
-    return sql.binary(exp.Add, INT64, sql.binary(exp.Mul, INT64, left, sql.literal(places)), right)
+def pair_position(left: Expr, right: Expr, position_bound: int) -> Expr:
+    """The position of a joined row. The `right` position is less than `position_bound`."""
+    return sql.binary(exp.Add, INT64, sql.binary(exp.Mul, INT64, left, sql.literal(position_bound)), right)
 
 
-def end_to_end(context: Context, parts: Sequence[tuple[Block, int]]) -> tuple[Block, int]:
-    """The rows of annotated blocks, each given with the bound on its positions, one after the other."""
-    sides, places = placed_in_turn(parts)
-    return combined(context, SetKind.UNION_ALL, [plain(context, each) for each in sides], sides[0].heading), places
+def concatenate(context: Context, parts: Sequence[tuple[Block, int]]) -> tuple[Block, int]:
+    """The rows of annotated SELECTs, each given with the bound on its positions, one after the other."""
+    sides, position_bound = offset_positions(parts)
+    return combined(
+        context, SetKind.UNION_ALL, [plain(context, each) for each in sides], sides[0].heading
+    ), position_bound
 
 
-def placed_in_turn(parts: Sequence[tuple[Block, int]]) -> tuple[list[Block], int]:
+def offset_positions(parts: Sequence[tuple[Block, int]]) -> tuple[list[Block], int]:
     sides, start = [], 0
-    for block, places in parts:
-        sides.append(block.but(values=(*block.values[:-1], shifted(block.values[-1], start))))
-        start += places
+    for builder, position_bound in parts:
+        sides.append(builder.but(values=(*builder.values[:-1], shift_position(builder.values[-1], start))))
+        start += position_bound
     return sides, start
 
 
-def rewritten_in_arrow(host: Host, block: Block, rewrite: Callable[[Columns], Columns]) -> Block:
-    """`block` with its rows, in their order, passed through `rewrite`. Its hidden values follow its columns there."""
-    width, everything = len(block.values), working(block, [*block.values, *block.hidden.values()])
-    result = host.from_arrow(everything.heading, rewrite(host.to_arrow(everything)), ordered=bool(block.order))
-    hidden = dict(zip(block.hidden, result.values[width:], strict=True))
-    return result.but(heading=block.heading, values=result.values[:width], hidden=hidden)
+def rewrite_in_arrow(host: Host, builder: Block, rewrite: Callable[[Columns], Columns]) -> Block:
+    """`builder` with its rows, in their order, passed through `rewrite`. Its hidden values follow its columns there."""
+    width, everything = len(builder.values), project_values(builder, [*builder.values, *builder.hidden.values()])
+    result = host.from_arrow(everything.heading, rewrite(host.to_arrow(everything)), ordered=bool(builder.order))
+    hidden = dict(zip(builder.hidden, result.values[width:], strict=True))
+    return result.but(heading=builder.heading, values=result.values[:width], hidden=hidden)
 
 
-def merged_by(
+def merge_equal_rows(
     context: Context,
-    block: Block,
+    builder: Block,
     combine: Callable[[Expr, Expr], Summary],
     apart: Callable[[Expr], Sequence[Expr]] = lambda annotation: (),
 ) -> Block:
     """Equal rows as one, annotated with `combine(annotation, position)`, unless their annotations tell them `apart`."""
-    block = plain(context, block)
-    filled = [index for index, value in enumerate(block.values[:-2]) if not is_placeholder(value)]
-    keys = [*(block.values[index] for index in filled), *apart(block.values[-2])]
-    block, keys = as_columns(context, block, keys or [sql.literal(1)])
-    annotation, position = block.values[-2:]
+    builder = plain(context, builder)
+    filled = [index for index, value in enumerate(builder.values[:-2]) if not is_placeholder(value)]
+    keys = [*(builder.values[index] for index in filled), *apart(builder.values[-2])]
+    builder, keys = as_columns(context, builder, keys or [sql.literal(1)])
+    annotation, position = builder.values[-2:]
     summaries = [combine(annotation, position), Summary([least(position)])]
-    result = grouped_with_hidden(context, block, keys, summaries, Heading(), position)
+    result = grouped_with_hidden(context, builder, keys, summaries, Heading(), position)
     own = dict(zip(filled, result.values, strict=False))
-    values = [own.get(index, value) for index, value in enumerate(block.values[:-2])]
-    return result.but(heading=block.heading, values=(*values, *result.values[-2:]))
+    values = [own.get(index, value) for index, value in enumerate(builder.values[:-2])]
+    return result.but(heading=builder.heading, values=(*values, *result.values[-2:]))

@@ -12,9 +12,9 @@ from relix.errors import QueryExecutionError
 from relix.lowering.block import Block
 from relix.lowering.relations.grouping import Summary
 from relix.operators.host import Columns, Host, Stored
-from relix.operators.numbered_rows import working
-from relix.operators.provenance.carrier import NEGATIVE_CYCLE, Base, Carrier, Progress
-from relix.operators.provenance.layout import merged_by, rewritten_in_arrow, shifted
+from relix.operators.numbered_rows import project_values
+from relix.operators.provenance.carrier import NEGATIVE_CYCLE, BaseAnnotator, SqlSemiring, WalkFilter
+from relix.operators.provenance.layout import merge_equal_rows, rewrite_in_arrow, shift_position
 from relix.operators.provenance.leaves import Leaf, columns_as_text, weight_of
 from relix.operators.provenance.values import Semiring
 from relix_dialects import portable as sql
@@ -27,8 +27,11 @@ _TOKENS = ListOf(INT64)
 _ROWS_BETWEEN_CHECKPOINTS = 4096
 
 
-class Ledger(Carrier):
-    """`values` receives the value of each token. `cost` gives a value's cost, if a closure is to watch for gains."""
+class PythonSemiring(SqlSemiring):
+    """A semiring evaluated in Python, whose values SQL sees as tokens.
+
+    `values` receives the value of each token. `cost` gives a value's cost, if a closure is to watch for gains.
+    """
 
     has_zeros = True
 
@@ -49,8 +52,8 @@ class Ledger(Carrier):
         self._met_zero = False
         self.refuses_cycles = refuses_cycles
 
-    def _each(self, work: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
-        """`work`, which calls the semiring, for each row."""
+    def _map_rows(self, work: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
+        """Applies `work`, which calls the semiring, to each row."""
         results: list[Any] = []
         for start in range(0, len(columns[0]), _ROWS_BETWEEN_CHECKPOINTS):
             self.host.checkpoint()
@@ -62,23 +65,23 @@ class Ledger(Carrier):
                 raise QueryExecutionError(f"the semiring failed: {type(error).__name__}: {error}") from error
         return results
 
-    def base(self, leaf: Leaf) -> Base:
+    def base(self, leaf: Leaf) -> BaseAnnotator:
         base, first = self._semiring.base, len(self._values)
         if base is None:
-            return lambda block, position: self.one()
-        block, _ = leaf.read()
-        wanted = (weight_of(block, self._weight) or sql.null(), columns_as_text(block))
-        weights, texts = self.host.to_arrow(working(block, wanted)).arrays
-        names = sorted(block.heading.names)
+            return lambda builder, position: self.one()
+        builder, _ = leaf.read()
+        wanted = (weight_of(builder, self._weight) or sql.null(), columns_as_text(builder))
+        weights, texts = self.host.to_arrow(project_values(builder, wanted)).arrays
+        names = sorted(builder.heading.names)
 
-        def value(ordinal: int, weight: Any, held: Any) -> Any:
-            pairs = map(dict.values, held) if isinstance(held, list) else zip(names, held.values(), strict=False)
+        def value(ordinal: int, weight: Any, fields: Any) -> Any:
+            pairs = map(dict.values, fields) if isinstance(fields, list) else zip(names, fields.values(), strict=False)
             return base(leaf.label, ordinal, weight, dict(pairs))  # type: ignore[arg-type]
 
-        found = self._each(value, range(1, len(texts) + 1), weights.to_pylist(), texts.to_pylist())
+        found = self._map_rows(value, range(1, len(texts) + 1), weights.to_pylist(), texts.to_pylist())
         self._values += found
-        self._met_zero |= any(self._each(lambda each: bool(each == self._semiring.zero), found))
-        return lambda block, position: sql.call("array", _TOKENS, shifted(position, first))
+        self._met_zero |= any(self._map_rows(lambda each: bool(each == self._semiring.zero), found))
+        return lambda builder, position: sql.call("array", _TOKENS, shift_position(position, first))
 
     def one(self) -> Expr:
         return sql.call("array", _TOKENS)
@@ -86,7 +89,7 @@ class Ledger(Carrier):
     def times(self, left: Expr, right: Expr) -> Expr:
         return sql.call("flattened", _TOKENS, sql.call("array", ListOf(_TOKENS), left, right))
 
-    def merged(self, block: Block) -> Block:
+    def merge(self, builder: Block) -> Block:
         def products(tokens: Expr, position: Expr) -> Summary:
             return Summary([sql.call("collect", ListOf(_TOKENS), tokens, position, constant=False)])
 
@@ -102,26 +105,26 @@ class Ledger(Carrier):
             values.append(total)
             return [len(values) - 1]
 
-        return self._reannotated(merged_by(self.host.context, block, products), token, len(block.values) - 2)
+        return self._reannotate(merge_equal_rows(self.host.context, builder, products), token, len(builder.values) - 2)
 
-    def without_zeros(self, block: Block) -> Block:
-        return self.merged(block) if self._met_zero else block
+    def without_zeros(self, builder: Block) -> Block:
+        return self.merge(builder) if self._met_zero else builder
 
-    def _reannotated(self, block: Block, work: Callable[..., list[int] | None], *reading: int) -> Block:
-        """An annotated block with the tokens that `work` gives for those columns of each row. None drops the row."""
-        place = len(block.values) - 2
+    def _reannotate(self, builder: Block, work: Callable[..., list[int] | None], *reading: int) -> Block:
+        """An annotated SELECT with the tokens that `work` gives for those columns of each row. None drops the row."""
+        place = len(builder.values) - 2
 
         def rewrite(found: Columns) -> Columns:
             arrays, types = list(found.arrays), list(found.types)
-            tokens = self._each(work, *(arrays[column].to_pylist() for column in reading))
+            tokens = self._map_rows(work, *(arrays[column].to_pylist() for column in reading))
             arrays[place], types[place] = pa.array(tokens, wire_type(_TOKENS)), _TOKENS
             kept = arrays[place].is_valid()
             return Columns([each.filter(kept) for each in arrays], types, kept.true_count)
 
-        return rewritten_in_arrow(self.host, block, rewrite)
+        return rewrite_in_arrow(self.host, builder, rewrite)
 
-    def progress(self, known: Stored) -> Progress:
-        """A walk that leaves its pair's sum as it was cannot change a longer walk's either, as ⊗ distributes."""
+    def walk_filter(self, known: Stored) -> WalkFilter:
+        """Drops walks that leave their pair's sum as it was: as ⊗ distributes, they change no longer walk's either."""
         values, cost = self._values, self._cost
         starts, ends, tokens = (each.to_pylist() for each in self.host.to_arrow(known.read()).arrays)
         sums = {(start, end): values[token] for start, end, (token,) in zip(starts, ends, tokens, strict=True)}
@@ -134,6 +137,6 @@ class Ledger(Carrier):
                     raise QueryExecutionError(NEGATIVE_CYCLE)
                 return None if after == before else tokens
 
-            return self._reannotated(found, unless_absorbed, 0, 1, 2)
+            return self._reannotate(found, unless_absorbed, 0, 1, 2)
 
         return changing

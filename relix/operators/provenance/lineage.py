@@ -10,8 +10,8 @@ from relix.lowering.relations.rows import spread
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import display, joined
 from relix.lowering.scalars.mixed import convert
-from relix.operators.provenance.carrier import Base, Carrier
-from relix.operators.provenance.layout import merged_by, shifted, with_annotation
+from relix.operators.provenance.carrier import BaseAnnotator, SqlSemiring
+from relix.operators.provenance.layout import merge_equal_rows, shift_position, with_annotation
 from relix.operators.provenance.leaves import Leaf
 from relix.operators.provenance.values import MOST_KEPT
 from relix_dialects import portable as sql
@@ -23,7 +23,7 @@ _COEFFICIENT = Exact(MAX_DIGITS)
 _VARIABLES = ListOf(StructOf((("name", Plain.STRING), ("id", INT64))))
 
 
-def parts(record: Expr) -> list[Expr]:
+def field_values(record: Expr) -> list[Expr]:
     return [value for _, value in nested.fields_of(record)]
 
 
@@ -40,7 +40,7 @@ def without_repeats(variables: Expr, field: int) -> Expr:
     """That field of each variable, but NULL for one that only raises the power of the one before."""
 
     def unless_repeated(pair: Expr) -> Expr:
-        own, previous = map(parts, parts(pair))
+        own, previous = map(field_values, field_values(pair))
         is_new = sql.negation(sql.test(exp.NullSafeEQ, own[0], previous[0]))
         return sql.case(type_of(own[field]), [(is_new, own[field])])
 
@@ -49,17 +49,19 @@ def without_repeats(variables: Expr, field: int) -> Expr:
 
 
 def _identity(term: Expr) -> Expr:
-    """NULL sorts last, so among monomials of one degree this has the order of their (variable, exponent) lists."""
-    return without_repeats(parts(term)[1], 0)
+    """A monomial's key. NULL sorts last, so those of one degree sort as their (variable, exponent) lists do."""
+    return without_repeats(field_values(term)[1], 0)
 
 
-class Lineage(Carrier):
+class Lineage(SqlSemiring):
     refuses_cycles = "lineage"
 
-    def base(self, leaf: Leaf) -> Base:
-        def variable(block: Block, position: Expr) -> Expr:
-            name = joined([f"{leaf.label}#", display(shifted(position, 1))])
-            return _monomial(nested.struct([("name", name), ("id", convert(shifted(position, leaf.first_id), INT64))]))
+    def base(self, leaf: Leaf) -> BaseAnnotator:
+        def variable(builder: Block, position: Expr) -> Expr:
+            name = joined([f"{leaf.label}#", display(shift_position(position, 1))])
+            return _monomial(
+                nested.struct([("name", name), ("id", convert(shift_position(position, leaf.first_id), INT64))])
+            )
 
         return variable
 
@@ -70,29 +72,31 @@ class Lineage(Carrier):
         products = nested.each(left, lambda mine: nested.each(right, lambda theirs: _product(mine, theirs)))
         return sql.call("flattened", type_of(left), products)
 
-    def merged(self, block: Block) -> Block:
+    def merge(self, builder: Block) -> Block:
         context = self.host.context
-        block = wrap(context, block)
-        block, (term,), _ = spread(context, with_annotation(block, sql.null()), [block.values[-2]])
-        terms = merged_by(context, with_annotation(block, term), _like_terms, lambda each: [_identity(each)])
-        return merged_by(context, terms, _polynomial)
+        builder = wrap(context, builder)
+        builder, (term,), _ = spread(context, with_annotation(builder, sql.null()), [builder.values[-2]])
+        terms = merge_equal_rows(
+            context, with_annotation(builder, term), _sum_like_terms, lambda each: [_identity(each)]
+        )
+        return merge_equal_rows(context, terms, _polynomial)
 
 
 def _product(left: Expr, right: Expr) -> Expr:
-    coefficients, variables, flags = zip(parts(left), parts(right), strict=True)
+    coefficients, variables, flags = zip(field_values(left), field_values(right), strict=True)
     together = sql.call("flattened", _VARIABLES, sql.call("array", ListOf(_VARIABLES), *variables))
     coefficient = sql.binary(exp.Mul, _COEFFICIENT, *coefficients)
     return _term(coefficient, sql.call("sorted", _VARIABLES, together), sql.any_of(flags))
 
 
-def _like_terms(term: Expr, position: Expr) -> Summary:
-    coefficient, variables, truncated = parts(term)
+def _sum_like_terms(term: Expr, position: Expr) -> Summary:
+    coefficient, variables, truncated = field_values(term)
     total = sql.unary(exp.Sum, _COEFFICIENT, coefficient, constant=False)
     return Summary([total, least(variables), greatest(truncated)], _term)
 
 
 def _polynomial(term: Expr, position: Expr) -> Summary:
-    _, variables, truncated = parts(term)
+    _, variables, truncated = field_values(term)
     keyed = nested.struct([("degree", sql.call("size", COUNT, variables)), ("names", _identity(term)), ("term", term)])
     type_ = ListOf(type_of(keyed))
 
@@ -100,11 +104,11 @@ def _polynomial(term: Expr, position: Expr) -> Summary:
         most = sql.literal(MOST_KEPT)
         flag = sql.any_of([inherited, sql.test(exp.GT, sql.call("size", COUNT, found), most)])
         kept = sql.call("first_elements", type_, sql.call("sorted", type_, found), most)
-        return nested.each(kept, lambda each: _flagged(parts(each)[-1], flag))
+        return nested.each(kept, lambda each: _with_truncated(field_values(each)[-1], flag))
 
     return Summary([sql.call("collect", type_, keyed, constant=False), greatest(truncated)], first_terms)
 
 
-def _flagged(term: Expr, truncated: Expr) -> Expr:
-    coefficient, variables, _ = parts(term)
+def _with_truncated(term: Expr, truncated: Expr) -> Expr:
+    coefficient, variables, _ = field_values(term)
     return _term(coefficient, variables, truncated)

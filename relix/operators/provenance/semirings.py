@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 
 from relix.errors import AnalysisError, did_you_mean
 from relix.operators.host import Host
-from relix.operators.provenance.carrier import Carrier
+from relix.operators.provenance.carrier import SqlSemiring
 from relix.operators.provenance.doubles import EXACT_COUNTS, Costs, Counts
-from relix.operators.provenance.ledger import Ledger
+from relix.operators.provenance.ledger import PythonSemiring
 from relix.operators.provenance.lineage import Lineage
 from relix.operators.provenance.values import CHEAPEST_ROUTES, INTEGERS, Monomial, Polynomial, Semiring
 
@@ -28,7 +28,7 @@ class Evaluation:
 
     name: str
     zero: Any
-    carrier: Callable[[Host], Carrier]
+    carrier: Callable[[Host], SqlSemiring]
     decode: Callable[[pa.Array], Sequence[Any]]
     # Given a column of results, another way to evaluate if this one was not good enough for them.
     instead: Callable[[pa.Array], Evaluation | None] = lambda column: None
@@ -48,7 +48,7 @@ def evaluation_of(semiring: str | Semiring[Any], weight: str | None) -> Evaluati
 
 def _in_python(name: str, semiring: Semiring[Any], weight: str | None, **closures: Any) -> Evaluation:
     values: list[Any] = []
-    carrier = partial(Ledger, weight=weight, semiring=semiring, values=values, **closures)
+    carrier = partial(PythonSemiring, weight=weight, semiring=semiring, values=values, **closures)
     return Evaluation(
         name, semiring.zero, carrier, lambda tokens: [values[each] for each in tokens.flatten().to_pylist()]
     )

@@ -16,10 +16,10 @@ from relix.lowering.relations.sets import combined
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.mixed import convert
 from relix.operators.host import Columns, Host
-from relix.operators.numbered_rows import working
-from relix.operators.provenance.layout import in_order, rewritten_in_arrow, shifted
+from relix.operators.numbered_rows import project_values
+from relix.operators.provenance.layout import order_by_position, rewrite_in_arrow, shift_position
 from relix.operators.provenance.leaves import Leaf, columns_as_text
-from relix.operators.provenance.lineage import Lineage, parts, without_repeats
+from relix.operators.provenance.lineage import Lineage, field_values, without_repeats
 from relix.operators.provenance.tracing import Tracer
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
@@ -28,29 +28,31 @@ from relix_dialects.types import INT64, ListOf, Plain, StructOf, ValueType
 from relix_federation.arrow import wire_type
 
 
-def provenance(host: Host, step: Step) -> Block:
-    assert isinstance(step.node, Provenance)
-    return Tracer(host, step.node.carrier(host)).trace(step.inputs[0])
+def provenance(host: Host, plan_node: Step) -> Block:
+    assert isinstance(plan_node.node, Provenance)
+    return Tracer(host, plan_node.node.carrier(host)).trace(plan_node.inputs[0])
 
 
-def why(host: Host, step: Step) -> Block:
+def why(host: Host, plan_node: Step) -> Block:
     tracer = Tracer(host, Lineage(host))
-    block = plain(host.context, in_order(tracer.trace(step.inputs[0])))
-    block = block.but(values=(*block.values[:-1], nested.each(block.values[-1], _with_row_ids)))
+    builder = plain(host.context, order_by_position(tracer.trace(plan_node.inputs[0])))
+    builder = builder.but(values=(*builder.values[:-1], nested.each(builder.values[-1], _with_row_ids)))
 
-    def described(found: Columns) -> Columns:
-        last = len(block.values) - 1
+    def describe(found: Columns) -> Columns:
+        last = len(builder.values) - 1
         arrays, types = list(found.arrays), list(found.types)
         arrays[last], types[last] = _with_rows(host, tracer.leaves, arrays[last], types[last])
         return Columns(arrays, types, found.rows)
 
-    block = rewritten_in_arrow(host, block, described)
-    own = block.heading.with_columns(block.heading.columns[:-1])
-    return with_column(block.but(heading=own, values=block.values[:-1]), derive(step.node, [own]), block.values[-1])
+    builder = rewrite_in_arrow(host, builder, describe)
+    own = builder.heading.with_columns(builder.heading.columns[:-1])
+    return with_column(
+        builder.but(heading=own, values=builder.values[:-1]), derive(plan_node.node, [own]), builder.values[-1]
+    )
 
 
 def _with_row_ids(term: Expr) -> Expr:
-    coefficient, variables, truncated = parts(term)
+    coefficient, variables, truncated = field_values(term)
     ids = nested.those(without_repeats(variables, 1), sql.is_not_null)
     return nested.struct([("coefficient", coefficient), ("variables", ids), ("truncated", truncated)])
 
@@ -73,17 +75,17 @@ def _base_rows(host: Host, leaves: list[Leaf], ids: pa.Array) -> tuple[pa.Array,
         return pa.nulls(0, wire_type(Plain.NULL)), Plain.NULL
     used = ids.unique()
     wanted = host.store(host.from_arrow(unnamed(1), Columns([used], [INT64], len(used))))
-    sides = [_described(host, leaf, wanted.read()) for leaf in leaves]
+    sides = [_describe_rows(host, leaf, wanted.read()) for leaf in leaves]
     found = host.to_arrow(combined(host.context, SetKind.UNION_ALL, sides, unnamed(2)))
     return found.arrays[1].take(pc.index_in(ids, found.arrays[0])), found.types[1]
 
 
-def _described(host: Host, leaf: Leaf, wanted: Block) -> Block:
+def _describe_rows(host: Host, leaf: Leaf, wanted: Block) -> Block:
     """The id and the description of each wanted row of a leaf."""
-    block, position = leaf.read()
-    id_ = shifted(position, leaf.first_id)
+    builder, position = leaf.read()
+    id_ = shift_position(position, leaf.first_id)
     listed = select(wanted.but(where=(sql.test(exp.EQ, wanted.values[0], id_),)), [])
     is_wanted = sql.typed(exp.Exists(this=listed), Plain.BOOLEAN, constant=False)
-    ordinal = convert(shifted(position, 1), INT64)
-    row = [("relation", sql.literal(leaf.label)), ("ordinal", ordinal), ("columns", columns_as_text(block))]
-    return working(block.but(where=(is_wanted,)), [id_, nested.struct(row)])
+    ordinal = convert(shift_position(position, 1), INT64)
+    row = [("relation", sql.literal(leaf.label)), ("ordinal", ordinal), ("columns", columns_as_text(builder))]
+    return project_values(builder.but(where=(is_wanted,)), [id_, nested.struct(row)])

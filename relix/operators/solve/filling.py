@@ -1,4 +1,4 @@
-"""From the rows of a SOLVE to their unknowns' values, and back into the rows."""
+"""The SOLVE operator: finds the unknowns' values, and puts them into the rows."""
 
 from __future__ import annotations
 
@@ -15,60 +15,64 @@ from relix.lowering.block import Block, plain
 from relix.lowering.context import Context
 from relix.lowering.scalars.mixed import choose
 from relix.operators.host import Host
-from relix.operators.solve.isolating import isolated, occurring_once
+from relix.operators.solve.isolating import columns_occurring_once, isolate_unknowns
 from relix.planning.steps import Step
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 
 
-def solve(host: Host, step: Step) -> Block:
-    node = step.node
+def solve(host: Host, plan_node: Step) -> Block:
+    node = plan_node.node
     assert isinstance(node, Solve)
-    block, equations = _with_columns_named(host.lower(step.inputs[0]), [expanded(each) for each in node.equations])
+    builder, equations = _normalize_columns(
+        host.lower(plan_node.inputs[0]), [expanded(each) for each in node.equations]
+    )
     columns = [term for term in terms_of(*equations) if isinstance(term, Ref)]
-    simple = occurring_once(equations[0]) if len(equations) == 1 and not node.per else []
+    simple = columns_occurring_once(equations[0]) if len(equations) == 1 and not node.per else []
 
-    def by_isolating(rows: Block) -> Block:
+    def fill_by_isolating(rows: Block) -> Block:
         rows = plain(host.context, rows)
-        return _filled(host.context, rows, isolated(host.context, equations[0], {c: rows.read(c) for c in columns}))
+        return _fill_columns(
+            host.context, rows, isolate_unknowns(host.context, equations[0], {c: rows.read(c) for c in columns})
+        )
 
     if len(simple) < len(columns):
         from relix.operators.solve.problems import Problems  # it loads NumPy
 
-        problems = Problems(host, node.replace(equations=equations), columns, block)
-        answers = problems.answers(leaving=simple)
+        problems = Problems(host, node.replace(equations=equations), columns, builder)
+        answers = problems.solve(skip=simple)
 
-        def by_answers(found: Block) -> Block:
-            rows, values = problems.beside(found)
-            return _filled(
+        def fill_from_answers(found: Block) -> Block:
+            rows, values = problems.left_join(found)
+            return _fill_columns(
                 host.context, rows, {c: (sql.is_not_null(v), v) for c, v in zip(columns, values, strict=True)}
             )
 
-        block = host.apply(by_answers, answers)
-    return host.apply(by_isolating, block) if simple else block
+        builder = host.apply(fill_from_answers, answers)
+    return host.apply(fill_by_isolating, builder) if simple else builder
 
 
-def _with_columns_named(block: Block, equations: list[Equation]) -> tuple[Block, tuple[Equation, ...]]:
+def _normalize_columns(builder: Block, equations: list[Equation]) -> tuple[Block, tuple[Equation, ...]]:
     """Gives each column one spelling. A field that no schema-on-read row has is NULL in all, and may be filled."""
-    spelled: dict[Node, Node] = {}
+    normalized: dict[Node, Node] = {}
     for term in terms_of(*equations):
         if not isinstance(term, Ref):
             continue
-        if (position := resolve(term, block.heading).position) is None:
-            heading = block.heading.with_columns([*block.heading.columns, Column(term.parts[-1], ANY)])
-            hidden = {**block.hidden, ("present", term.parts[-1].lower()): sql.literal(False)}
-            block, position = block.but(heading=heading, values=(*block.values, sql.null()), hidden=hidden), -1
-        spelled[term] = Ref((block.heading.names[position],))
-    return block, tuple(transform(each, lambda part: spelled.get(part, part), operands) for each in equations)
+        if (position := resolve(term, builder.heading).position) is None:
+            heading = builder.heading.with_columns([*builder.heading.columns, Column(term.parts[-1], ANY)])
+            hidden = {**builder.hidden, ("present", term.parts[-1].lower()): sql.literal(False)}
+            builder, position = builder.but(heading=heading, values=(*builder.values, sql.null()), hidden=hidden), -1
+        normalized[term] = Ref((builder.heading.names[position],))
+    return builder, tuple(transform(each, lambda part: normalized.get(part, part), operands) for each in equations)
 
 
-def _filled(context: Context, block: Block, found: Mapping[Ref, tuple[Expr, Expr]]) -> Block:
-    """`found` has, for some columns, where to fill them and with what."""
-    values, hidden = list(block.values), dict(block.hidden)
+def _fill_columns(context: Context, builder: Block, found: Mapping[Ref, tuple[Expr, Expr]]) -> Block:
+    """Fills in columns. `found` has, for some columns, the predicate of the rows to fill and the value."""
+    values, hidden = list(builder.values), dict(builder.hidden)
     for column, (where, value) in found.items():
-        position = resolve(column, block.heading).position
+        position = resolve(column, builder.heading).position
         assert position is not None
-        values[position] = choose(context, [(where, value)], block.values[position])
+        values[position] = choose(context, [(where, value)], builder.values[position])
         if (present := ("present", column.parts[0].lower())) in hidden:
             hidden[present] = sql.any_of([hidden[present], where])
-    return block.but(values=tuple(values), hidden=hidden)
+    return builder.but(values=tuple(values), hidden=hidden)

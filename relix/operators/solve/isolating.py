@@ -1,4 +1,4 @@
-"""One equation in which the unknown occurs once. That is a CASE for each such column."""
+"""Closed-form solution of one equation in which the unknown occurs once: a CASE for each such column."""
 
 from __future__ import annotations
 
@@ -20,24 +20,24 @@ from relix_dialects.portable import Expr
 _OPPOSITE = {"+": "-", "-": "+", "*": "/", "/": "*"}
 
 
-def occurring_once(equation: Node) -> list[Ref]:
+def columns_occurring_once(equation: Node) -> list[Ref]:
     times: Counter[Ref] = fold(
         equation, lambda each, parts: Counter([each]) if isinstance(each, Ref) else sum(parts, Counter()), operands
     )
     return [column for column, count in times.items() if count == 1]
 
 
-def isolated(context: Context, equation: Equation, columns: Mapping[Ref, Expr]) -> dict[Ref, tuple[Expr, Expr]]:
-    """For each column that occurs once: the test that it is a row's only unknown, and its value there."""
+def isolate_unknowns(context: Context, equation: Equation, columns: Mapping[Ref, Expr]) -> dict[Ref, tuple[Expr, Expr]]:
+    """Isolates each column that occurs once. Gives the predicate that it is a row's only unknown, and its value."""
 
     def number(ref: Ref) -> Expr:
         return of_type(context, columns[ref], NUMBER, f"'{ref.parts[-1]}' in SOLVE")
 
     found = {}
-    for unknown in occurring_once(equation):
+    for unknown in columns_occurring_once(equation):
         others = [sql.is_not_null(value) for column, value in columns.items() if column != unknown]
         alone = sql.all_of([sql.is_null(columns[unknown]), *others])
-        formula, nonzero = _undone(unknown, equation)
+        formula, nonzero = _rearrange(unknown, equation)
         value = lower_value(context, formula, number)
         for known, quotient in nonzero:
             is_zero = lower_value(context, Compare(known, "=", Literal(Decimal(0))), number)
@@ -47,17 +47,17 @@ def isolated(context: Context, equation: Equation, columns: Mapping[Ref, Expr]) 
     return found
 
 
-def _undone(unknown: Ref, equation: Equation) -> tuple[Scalar, list[tuple[Scalar, Scalar]]]:
-    """What `unknown` equals: the other side, with the unknown's own side undone from the outside in.
+def _rearrange(unknown: Ref, equation: Equation) -> tuple[Scalar, list[tuple[Scalar, Scalar]]]:
+    """Rearranges the equation for `unknown`: the other side, with the unknown's own side undone from the outside in.
 
     Also each quotient that is undone, after its known operand. Where that is 0, the answer would divide by zero.
     """
     nonzero: list[tuple[Scalar, Scalar]] = []
-    holding: set[Node] = set()
+    containing: set[Node] = set()
     for each in postorder(equation, operands):
-        if each == unknown or any(part in holding for part in operands(each)):
-            holding.add(each)
-    side, value = (equation.left, equation.right) if equation.left in holding else (equation.right, equation.left)
+        if each == unknown or any(part in containing for part in operands(each)):
+            containing.add(each)
+    side, value = (equation.left, equation.right) if equation.left in containing else (equation.right, equation.left)
     while side != unknown:
         if isinstance(side, Negate):
             side, value = side.operand, Negate(value)
@@ -65,8 +65,8 @@ def _undone(unknown: Ref, equation: Equation) -> tuple[Scalar, list[tuple[Scalar
         assert isinstance(side, Arithmetic)
         first, operator, second = side.left, side.operator, side.right
         if operator == "/":
-            nonzero.append((second if first in holding else first, side))
-        if first in holding:
+            nonzero.append((second if first in containing else first, side))
+        if first in containing:
             side, value = first, Arithmetic(value, _OPPOSITE[operator], second)
         elif operator in "+*":
             side, value = second, Arithmetic(value, _OPPOSITE[operator], first)

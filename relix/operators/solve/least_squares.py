@@ -1,4 +1,4 @@
-"""The unknowns that make the sum of the squared residuals least, which for a root is 0.
+"""Least squares: the unknowns that minimize the sum of the squared residuals, which for a root is 0.
 
 SciPy's solvers take one problem for each call, and doubles cannot hold 10 places of a large number. So all the problems
 advance together, as arrays: of doubles to get near, and of Decimals to finish.
@@ -30,17 +30,17 @@ _FLAT = 1e-12
 _NUDGE, _PROBE_TOLERANCE, _PROBE_ROUNDS = 1e-3, Decimal("1e-13"), 200
 
 
-def each_of(values: Array, function: Callable[[Any], object]) -> Array:
+def map_elements(values: Array, function: Callable[[Any], object]) -> Array:
     return np.asarray(np.frompyfunc(function, 1, 1)(values))
 
 
 def as_decimals(values: Array) -> Array:
-    return each_of(values, Decimal)
+    return map_elements(values, Decimal)
 
 
 @contextmanager
 def with_digits(digits: int) -> Iterator[decimal.Context]:
-    """Within it, what cannot be computed gives NaN or an infinity, for Decimals as for doubles."""
+    """A context of this precision, where a failed computation gives NaN or an infinity, as with doubles."""
     with decimal.localcontext(decimal.Context(prec=digits, traps=[])) as context, np.errstate(all="ignore"):
         yield context
 
@@ -55,7 +55,7 @@ def solve_linear(system: System) -> tuple[Array, Array]:
 def _newton_step(system: System, point: Array) -> tuple[Array, Array]:
     """The step, and whether it is the only one. What is no more than the rounding of divisions counts as 0."""
     _, gradient, curvature = system.squares(point)
-    step, pivots = _eliminated(curvature, -gradient)
+    step, pivots = _eliminate(curvature, -gradient)
     noise = Decimal(1).scaleb(-decimal.getcontext().prec * 4 // 5)
     return step, np.all(pivots > (_diagonals(curvature) + noise) * noise, axis=1)
 
@@ -64,8 +64,8 @@ def _diagonals(matrices: Array) -> Array:
     return np.diagonal(matrices, axis1=1, axis2=2)
 
 
-def _eliminated(matrices: Array, sides: Array) -> tuple[Array, Array]:
-    """Solutions and pivots. The matrices are symmetric and not negative, so no rows need swapping."""
+def _eliminate(matrices: Array, sides: Array) -> tuple[Array, Array]:
+    """Gaussian elimination: solutions and pivots. The matrices are positive semidefinite, so no rows need swapping."""
     matrices, sides, width = matrices.copy(), sides.copy(), sides.shape[1]
     for i in range(width - 1):
         factors = matrices[:, i + 1 :, i] / matrices[:, i, i, None]
@@ -78,7 +78,7 @@ def _eliminated(matrices: Array, sides: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class Search:
+class NonlinearSolver:
     """Levenberg–Marquardt. Unless it is a `fit`, the equations must hold where it ends."""
 
     within: Decimal
@@ -90,12 +90,12 @@ class Search:
         """A row of unknowns for each problem, and whether the problem determines them."""
         with with_digits(_SEARCH_DIGITS):
             system.refuse_division_by_zero()
-            point = self._converged(system, start, np.arange(len(start)))
+            point = self._converge(system, start, np.arange(len(start)))
             determined, independent = np.ones((2, len(point)), bool)
             if len(flat := np.flatnonzero(_is_flat(system, point))):
-                doubtful = system.only(flat)
-                point[flat], determined[flat] = self._probed(doubtful, point[flat], flat)
-                _, independent[flat] = _newton_step(doubtful, start[flat] + _nudges(start[flat]))
+                flat_system = system.restrict(flat)
+                point[flat], determined[flat] = self._probe(flat_system, point[flat], flat)
+                _, independent[flat] = _newton_step(flat_system, start[flat] + _nudges(start[flat]))
             for left, right in () if self.fit else system.sides(point):
                 holds = abs(left - right) / np.maximum(1, np.maximum(abs(left), abs(right))) <= self.within
                 # Equations that repeat or contradict one another are like a singular linear system: no error.
@@ -103,35 +103,35 @@ class Search:
                     raise Unsolvable(problem, "finds no root")
             return point, determined
 
-    def _probed(self, system: System, point: Array, numbers: Array) -> tuple[Array, Array]:
-        """A nudge gets off a saddle. After a second one, only an answer that stands alone is reached again."""
+    def _probe(self, system: System, point: Array, numbers: Array) -> tuple[Array, Array]:
+        """Checks that solutions are isolated: a nudge gets off a saddle, and after a second only such a one recurs."""
         probe = replace(self, within=min(self.within, _PROBE_TOLERANCE), rounds=_PROBE_ROUNDS)
-        first = probe._converged(system, point + _nudges(point), numbers)
-        second = probe._converged(system, first + _nudges(first), numbers)
+        first = probe._converge(system, point + _nudges(point), numbers)
+        second = probe._converge(system, first + _nudges(first), numbers)
         return first, np.all(abs(second - first) * 1000 <= abs(_nudges(first)), axis=1)
 
-    def _converged(self, system: System, start: Array, numbers: Array) -> Array:
+    def _converge(self, system: System, start: Array, numbers: Array) -> Array:
         rounds = np.full(len(start), self.rounds // 2)
-        near, _ = self._descended(system.in_doubles(), start.astype(np.float64), rounds, _FIRST_DAMPING)
+        near, _ = self._descend(system.in_doubles(), start.astype(np.float64), rounds, _FIRST_DAMPING)
         rounds += self.rounds - self.rounds // 2
-        point, settled = self._descended(system, as_decimals(near), rounds, _LEAST_DAMPING)
+        point, converged = self._descend(system, as_decimals(near), rounds, _LEAST_DAMPING)
         for problem in numbers[np.any(abs(point) >= 10**MAX_DIGITS, axis=1)][:1]:
             raise Unsolvable(problem, "runs off to infinity")
-        for problem in numbers[~settled][:1]:
+        for problem in numbers[~converged][:1]:
             raise Unsolvable(problem, f"does not converge in {self.rounds} round{'s' * (self.rounds != 1)}")
         return point
 
-    def _descended(self, system: System, point: Array, rounds: Array, first_damping: float) -> tuple[Array, Array]:
+    def _descend(self, system: System, point: Array, rounds: Array, first_damping: float) -> tuple[Array, Array]:
         """Moves each problem until it settles or its `rounds`, which are counted down, are spent."""
         rough = point.dtype != object
         least_damping = _LEAST_DAMPING_OF_DOUBLES if rough else _LEAST_DAMPING
-        damping, settled = np.full(len(point), first_damping), np.zeros(len(point), bool)
+        damping, converged = np.full(len(point), first_damping), np.zeros(len(point), bool)
         here = system.squares(point)
-        while len(moving := np.flatnonzero(~settled & (rounds > 0))):
+        while len(moving := np.flatnonzero(~converged & (rounds > 0))):
             self.checkpoint()
             step = _damped_step(here.curvature[moving], here.gradient[moving], damping[moving])
             trial = point[moving] + step
-            there = system.only(moving).squares(trial)
+            there = system.restrict(moving).squares(trial)
             better = there.total < here.total[moving]
             small = np.maximum(float(self.within), _NEAR * abs(trial)) if rough else np.array(self.within)
             # A step that is NaN is not above anything.
@@ -139,9 +139,9 @@ class Search:
             for kept, tried in zip((point, *here), (trial, *there), strict=True):
                 kept[moving[better]] = tried[better]
             damping[moving] = np.maximum(damping[moving] * np.where(better, 0.1, 10), least_damping)
-            settled[moving] = ends
+            converged[moving] = ends
             rounds[moving] -= better & ~ends
-        return point, settled
+        return point, converged
 
 
 def _damped_step(curvature: Array, gradient: Array, damping: Array) -> Array:
@@ -149,7 +149,7 @@ def _damped_step(curvature: Array, gradient: Array, damping: Array) -> Array:
     diagonals, each = _diagonals(curvature), np.arange(gradient.shape[1])
     factors = 1 + (as_decimals(damping) if gradient.dtype == object else damping)
     curvature[:, each, each] = np.where(diagonals == 0, 1, diagonals) * factors[:, None]
-    return _eliminated(curvature, -gradient)[0]
+    return _eliminate(curvature, -gradient)[0]
 
 
 def _is_flat(system: System, point: Array) -> Array:

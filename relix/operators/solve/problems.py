@@ -23,8 +23,15 @@ from relix.lowering.scalars.mixed import choose
 from relix.lowering.scalars.numbers import QUOTIENT_PLACES
 from relix.operators.arrays import Array, Column, columns_of, counts, decimals, numbers_in, run_starts, scale_of
 from relix.operators.host import Host
-from relix.operators.numbered_rows import NumberedRows, finite_number, first_of_group, in_words, over_group, working
-from relix.operators.solve.least_squares import Search, as_decimals, each_of, solve_linear, with_digits
+from relix.operators.numbered_rows import (
+    NumberedRows,
+    describe_values,
+    finite_number,
+    first_of_group,
+    over_group,
+    project_values,
+)
+from relix.operators.solve.least_squares import NonlinearSolver, as_decimals, map_elements, solve_linear, with_digits
 from relix.operators.solve.system import System, Unsolvable, degree
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
@@ -36,32 +43,35 @@ _BATCH_ROWS = 50_000
 
 
 class Problems:
-    """The stored input. A problem's number is the place of its first row."""
+    """The stored input. A problem's number is the position of its first row."""
 
-    def __init__(self, host: Host, node: Solve, columns: Sequence[Ref], block: Block) -> None:
+    def __init__(self, host: Host, node: Solve, columns: Sequence[Ref], builder: Block) -> None:
         self._host, self._node, self._columns = host, node, columns
-        self._is_numbered = (block.natural or bool(block.order)) and not host.context.batch
-        self._rows = NumberedRows(host, block, self._notes, counted=bool(node.per))
+        self._is_numbered = (builder.natural or bool(builder.order)) and not host.context.batch
+        self._rows = NumberedRows(host, builder, self._computed_columns, counted=bool(node.per))
 
-    def _notes(self, block: Block, place: Expr) -> list[Expr]:
+    def _computed_columns(self, builder: Block, position: Expr) -> list[Expr]:
         """A row's problem, and for each column whether that problem knows it."""
-        present = [sql.is_not_null(block.read(column)) for column in self._columns]
+        present = [sql.is_not_null(builder.read(column)) for column in self._columns]
         if not (keys := self._node.per):
-            return [place, *present]
-        return [first_of_group(block, keys, place), *(over_group(block, keys, greatest(each)) for each in present)]
+            return [position, *present]
+        return [
+            first_of_group(builder, keys, position),
+            *(over_group(builder, keys, greatest(each)) for each in present),
+        ]
 
-    def beside(self, answers: Block) -> tuple[Block, Sequence[Expr]]:
+    def left_join(self, answers: Block) -> tuple[Block, Sequence[Expr]]:
         """The rows, and for each of the columns what to fill it with, or NULL."""
-        return self._rows.beside(answers, note=0)
+        return self._rows.left_join(answers, key=0)
 
-    def answers(self, leaving: Sequence[Ref]) -> Block:
-        """Each solved problem's number, and a value for each column. Lone unknowns in `leaving` are not sought."""
+    def solve(self, skip: Sequence[Ref]) -> Block:
+        """Gives each solved problem's number, and a value for each column. Lone unknowns in `skip` are not sought."""
         found = [
-            block
+            builder
             for unknowns in self._sets_of_unknowns()
-            if unknowns[0] not in leaving
+            if unknowns[0] not in skip
             for first in range(1, self._rows.count + 1, _BATCH_ROWS)
-            if (block := self._solved(unknowns, first))
+            if (builder := self._solve_batch(unknowns, first))
         ]
         heading = unnamed(1 + len(self._columns))
         if len(found) < 2:
@@ -71,21 +81,21 @@ class Problems:
         )
 
     def _sets_of_unknowns(self) -> Iterator[list[Ref]]:
-        block, (_, _, *knows) = self._rows.read()
-        patterns = self._host.to_arrow(working(block, knows).unordered().but(distinct=True), counted=False)
+        builder, (_, _, *knows) = self._rows.read()
+        patterns = self._host.to_arrow(project_values(builder, knows).unordered().but(distinct=True), counted=False)
         for pattern in sorted(zip(*(each.to_pylist() for each in patterns.arrays), strict=True)):
             unknowns = [column for column, known in zip(self._columns, pattern, strict=True) if not known]
             if unknowns and (self._node.per or len(unknowns) == len(self._node.equations)):
                 yield unknowns
 
-    def _solved(self, unknowns: Sequence[Ref], first: int) -> Block | None:
+    def _solve_batch(self, unknowns: Sequence[Ref], first: int) -> Block | None:
         """The answers to the problems with just these unknowns, in the batch that starts at `first`."""
         host, node = self._host, self._node
         host.checkpoint()
         terms = [each for each in terms_of(*node.equations) if each not in unknowns and not isinstance(each, Literal)]
         is_linear = all(degree(each, unknowns) < 2 for each in node.equations)
-        block = host.apply(lambda: self._batch(unknowns, first, terms, with_starts=not is_linear))
-        fetched = host.to_arrow(block, counted=False)
+        builder = host.apply(lambda: self._select_batch(unknowns, first, terms, with_starts=not is_linear))
+        fetched = host.to_arrow(builder, counted=False)
         if not fetched.rows:
             return None
         problem_of_row = numbers_in(fetched.arrays[0])
@@ -95,26 +105,28 @@ class Problems:
         system = System(node.equations, unknowns, dict(zip(terms, values, strict=False)), sizes)
         if not len(enough := np.flatnonzero(sizes * len(node.equations) >= len(unknowns))):
             return None
-        system, numbers = system.only(enough), numbers[enough]
+        system, numbers = system.restrict(enough), numbers[enough]
         try:
             if is_linear:
                 point, determined = solve_linear(system)
             else:
                 within = _WITHIN if node.within is None else node.within
-                search = Search(within, node.rounds or _ROUNDS, bool(node.per), host.checkpoint)
+                search = NonlinearSolver(within, node.rounds or _ROUNDS, bool(node.per), host.checkpoint)
                 point, determined = search.run(system, np.column_stack(values[len(terms) :])[firsts[enough]])
         except Unsolvable as error:
-            raise self._failure(unknowns, int(numbers[error.problem]), error.reason, is_linear) from None
-        rounded = [_rounded(point[determined, i], each) for i, each in enumerate(unknowns)]
-        block = host.from_arrow(unnamed(1 + len(rounded)), columns_of(counts(numbers[determined]), *rounded))
-        filled = dict(zip(unknowns, block.values[1:], strict=True))
-        return working(block, [block.values[0], *(filled.get(column, sql.null()) for column in self._columns)])
+            raise self._unsolvable_error(unknowns, int(numbers[error.problem]), error.reason, is_linear) from None
+        rounded = [_round_to_column(point[determined, i], each) for i, each in enumerate(unknowns)]
+        builder = host.from_arrow(unnamed(1 + len(rounded)), columns_of(counts(numbers[determined]), *rounded))
+        filled = dict(zip(unknowns, builder.values[1:], strict=True))
+        return project_values(
+            builder, [builder.values[0], *(filled.get(column, sql.null()) for column in self._columns)]
+        )
 
-    def _batch(self, unknowns: Sequence[Ref], first: int, terms: Sequence[Scalar], with_starts: bool) -> Block:
+    def _select_batch(self, unknowns: Sequence[Ref], first: int, terms: Sequence[Scalar], with_starts: bool) -> Block:
         """Each usable row's problem, its known `terms`, and where its unknowns start."""
         context = self._host.context
-        block, (place, problem, *knows) = self._rows.read()
-        known = [block.lower(context, term) for term in terms]
+        builder, (position, problem, *knows) = self._rows.read()
+        known = [builder.lower(context, term) for term in terms]
         where = [
             sql.test(exp.GTE, problem, sql.literal(first)),
             sql.test(exp.LT, problem, sql.literal(first + _BATCH_ROWS)),
@@ -126,20 +138,24 @@ class Problems:
             finite_number(context, v, f"'{context.quote(t)}' in SOLVE") for t, v in zip(terms, known, strict=True)
         ]
         for (name,) in (each.parts for each in unknowns) if with_starts else ():
-            start = block.lower(context, given.get(name.lower(), Literal(None)))
+            start = builder.lower(context, given.get(name.lower(), Literal(None)))
             values.append(sql.let(finite_number(context, start, f"START {name}"), self._or_one))
-        return working(block, [problem, *values]).but(
-            where=tuple(where), order=(Key(problem), Key(place)), natural=False
+        return project_values(builder, [problem, *values]).but(
+            where=tuple(where), order=(Key(problem), Key(position)), natural=False
         )
 
     def _or_one(self, start: Expr) -> Expr:
         return choose(self._host.context, [(sql.is_null(start), sql.literal(1))], start)
 
-    def _failure(self, unknowns: Sequence[Ref], problem: int, reason: str, is_linear: bool) -> QueryExecutionError:
-        block, (place, *_) = self._rows.read()
+    def _unsolvable_error(
+        self, unknowns: Sequence[Ref], problem: int, reason: str, is_linear: bool
+    ) -> QueryExecutionError:
+        builder, (position, *_) = self._rows.read()
         keys = self._node.per
-        words = joined(in_words(block, keys or [column.parts[0] for column in self._columns]))
-        row = working(block, [words]).unordered().but(where=(sql.test(exp.EQ, place, sql.literal(problem)),))
+        words = joined(describe_values(builder, keys or [column.parts[0] for column in self._columns]))
+        row = (
+            project_values(builder, [words]).unordered().but(where=(sql.test(exp.EQ, position, sql.literal(problem)),))
+        )
         values = self._host.to_arrow(row, counted=False).arrays[0][0].as_py()
         which = "the group" if keys else f"row {problem}" if self._is_numbered else "the row"
         sought = ", ".join(f"'{each.parts[0]}'" for each in unknowns)
@@ -150,7 +166,7 @@ class Problems:
 
 
 def _decimals_in(array: pa.Array, type_: ValueType) -> Array:
-    """A double means its shortest text."""
+    """A column as Decimals. A double means its shortest text."""
     numbers = numbers_in(array)
     with with_digits(MAX_DIGITS):
         if type_ is Plain.FLOAT:
@@ -158,11 +174,11 @@ def _decimals_in(array: pa.Array, type_: ValueType) -> Array:
         return np.asarray(numbers.astype(object) * Decimal(1).scaleb(-scale_of(type_)))
 
 
-def _rounded(values: Array, unknown: Ref) -> Column:
-    """To 10 places, halves away from zero. Rounding to fewer digits first makes a half of what divisions left short."""
+def _round_to_column(values: Array, unknown: Ref) -> Column:
+    """Rounds to 10 places, halves away from zero. Rounding to fewer digits first restores a half that division cut."""
     with with_digits(MAX_DIGITS + 2 * QUOTIENT_PLACES) as context:
         context.rounding = decimal.ROUND_HALF_UP
-        units = each_of(each_of(values * 10**QUOTIENT_PLACES, context.to_integral), int)
+        units = map_elements(map_elements(values * 10**QUOTIENT_PLACES, context.to_integral), int)
     # Places that no value uses would only crowd out whole digits.
     places = QUOTIENT_PLACES
     while places and not (units % 10).any():

@@ -23,11 +23,11 @@ class Unsolvable(Exception):
         self.problem, self.reason = problem, reason
 
 
-class Sloped(NamedTuple):
-    """A value in each row, and its derivatives by the unknowns, numbered, that it depends on."""
+class Dual(NamedTuple):
+    """A dual number: a value in each row, and its derivatives by the unknowns, numbered, that it depends on."""
 
     value: Array
-    slopes: dict[int, Array]
+    derivatives: dict[int, Array]
 
 
 class Squares(NamedTuple):
@@ -40,7 +40,7 @@ class Squares(NamedTuple):
 
 @dataclass(frozen=True)
 class System:
-    """Each problem is a run of rows. The numbers are all Decimals or all doubles."""
+    """A system of equations for many problems, each a run of rows. The numbers are all Decimals or all doubles."""
 
     equations: Sequence[Equation]
     unknowns: Sequence[Ref]
@@ -52,7 +52,7 @@ class System:
         firsts: Array = np.cumsum(self.sizes) - self.sizes
         return firsts
 
-    def only(self, problems: Array) -> System:
+    def restrict(self, problems: Array) -> System:
         if len(problems) == len(self.sizes):
             return self
         rows = ranges(self._firsts[problems], self.sizes[problems])
@@ -63,18 +63,20 @@ class System:
 
     def sides(self, point: Array) -> list[tuple[Array, Array]]:
         """The two sides of each equation, given a row of `point` for each problem."""
-        return [(self._at(each.left, point).value, self._at(each.right, point).value) for each in self.equations]
+        return [
+            (self._evaluate(each.left, point).value, self._evaluate(each.right, point).value) for each in self.equations
+        ]
 
     def squares(self, point: Array) -> Squares:
         (count, width), firsts = point.shape, self._firsts
-        found = Squares(*(_filled((count, *[width] * axes), Decimal(0), point) for axes in range(3)))
+        found = Squares(*(_full((count, *[width] * axes), Decimal(0), point) for axes in range(3)))
         for equation in self.equations:
-            residual, slopes = self._at(equation, point)
+            residual, derivatives = self._evaluate(equation, point)
             found.total[:] += np.add.reduceat(residual * residual, firsts)
-            for i, slope in slopes.items():
+            for i, slope in derivatives.items():
                 found.gradient[:, i] += np.add.reduceat(slope * residual, firsts)
-                for j in (j for j in slopes if j <= i):
-                    found.curvature[:, i, j] += np.add.reduceat(slope * slopes[j], firsts)
+                for j in (j for j in derivatives if j <= i):
+                    found.curvature[:, i, j] += np.add.reduceat(slope * derivatives[j], firsts)
                     found.curvature[:, j, i] = found.curvature[:, i, j]
         return found
 
@@ -82,57 +84,60 @@ class System:
         parts: list[Node] = [each for equation in self.equations for each in postorder(equation, operands)]
         for part in parts:
             if isinstance(part, Arithmetic) and part.operator == "/" and not degree(part.right, self.unknowns):
-                divisor = self._at(part.right, np.zeros((len(self.sizes), 0), object)).value
+                divisor = self._evaluate(part.right, np.zeros((len(self.sizes), 0), object)).value
                 for row in np.flatnonzero(divisor == 0)[:1]:
                     raise Unsolvable(int(np.searchsorted(self._firsts, row, "right")) - 1, "meets a division by zero")
 
-    def _at(self, root: Node, point: Array) -> Sloped:
+    def _evaluate(self, root: Node, point: Array) -> Dual:
         rows = int(self.sizes.sum())
 
-        def step(node: Node, parts: list[Sloped]) -> Sloped:
+        def visit(node: Node, parts: list[Dual]) -> Dual:
             match node:
                 case Equation():
-                    return _combined(parts[0], "-", parts[1])
+                    return _apply_operator(parts[0], "-", parts[1])
                 case Arithmetic():
-                    return _combined(parts[0], node.operator, parts[1])
+                    return _apply_operator(parts[0], node.operator, parts[1])
                 case Negate():
-                    return Sloped(-parts[0].value, {i: -slope for i, slope in parts[0].slopes.items()})
+                    return Dual(-parts[0].value, {i: -slope for i, slope in parts[0].derivatives.items()})
                 case Literal(Decimal() as number):
-                    return Sloped(_filled((rows,), number, point), {})
+                    return Dual(_full((rows,), number, point), {})
             assert isinstance(node, Scalar)
             if node in self.known:
-                return Sloped(self.known[node], {})
+                return Dual(self.known[node], {})
             index = self.unknowns.index(node)
-            return Sloped(np.repeat(point[:, index], self.sizes), {index: _filled((rows,), Decimal(1), point)})
+            return Dual(np.repeat(point[:, index], self.sizes), {index: _full((rows,), Decimal(1), point)})
 
-        return fold(root, step, operands)
+        return fold(root, visit, operands)
 
 
-def _filled(shape: tuple[int, ...], value: Decimal, like: Array) -> Array:
+def _full(shape: tuple[int, ...], value: Decimal, like: Array) -> Array:
     return np.full(shape, value if like.dtype == object else float(value))
 
 
-def _combined(a: Sloped, operator: str, b: Sloped) -> Sloped:
+def _apply_operator(a: Dual, operator: str, b: Dual) -> Dual:
     if operator == "*":
         value = a.value * b.value
-        mine, theirs = {i: s * b.value for i, s in a.slopes.items()}, {i: s * a.value for i, s in b.slopes.items()}
+        mine, theirs = (
+            {i: s * b.value for i, s in a.derivatives.items()},
+            {i: s * a.value for i, s in b.derivatives.items()},
+        )
     elif operator == "/":
         value = a.value / b.value
-        mine = {i: s / b.value for i, s in a.slopes.items()}
-        theirs = {i: -s * value / b.value for i, s in b.slopes.items()}
+        mine = {i: s / b.value for i, s in a.derivatives.items()}
+        theirs = {i: -s * value / b.value for i, s in b.derivatives.items()}
     elif operator == "+":
-        value, mine, theirs = a.value + b.value, a.slopes, b.slopes
+        value, mine, theirs = a.value + b.value, a.derivatives, b.derivatives
     else:
-        value, mine, theirs = a.value - b.value, a.slopes, {i: -s for i, s in b.slopes.items()}
-    return Sloped(value, {**mine, **{i: mine[i] + s if i in mine else s for i, s in theirs.items()}})
+        value, mine, theirs = a.value - b.value, a.derivatives, {i: -s for i, s in b.derivatives.items()}
+    return Dual(value, {**mine, **{i: mine[i] + s if i in mine else s for i, s in theirs.items()}})
 
 
 def degree(root: Node, unknowns: Sequence[Ref]) -> int:
-    """0 without an unknown, 1 if it is linear in them, and 2 otherwise."""
+    """An expression's degree in the unknowns: 0 without any, 1 if it is linear in them, and 2 otherwise."""
 
-    def step(node: Node, parts: list[int]) -> int:
+    def visit(node: Node, parts: list[int]) -> int:
         if isinstance(node, Arithmetic) and node.operator in "*/":
             return min(2, parts[0] + parts[1] * (2 if node.operator == "/" else 1))
         return max(parts, default=int(node in unknowns))
 
-    return fold(root, step, operands)
+    return fold(root, visit, operands)
