@@ -20,7 +20,7 @@ def _backwards(monkeypatch):
 
 
 def reverse_undefined_orders(monkeypatch):
-    lower, place, deliver, running = Stages._lower, ClusterWork.placed, run._at_least_one, threading.local()
+    lower, place, deliver, running = Stages._lower, ClusterWork.place, run._at_least_one, threading.local()
 
     def lowered(stages, step, inputs):
         block = lower(stages, step, inputs)
@@ -43,5 +43,5 @@ def reverse_undefined_orders(monkeypatch):
         return deliver(batches, *arguments)
 
     monkeypatch.setattr(Stages, "_lower", lowered)
-    monkeypatch.setattr(ClusterWork, "placed", placed)
+    monkeypatch.setattr(ClusterWork, "place", placed)
     monkeypatch.setattr(run, "_at_least_one", delivered)

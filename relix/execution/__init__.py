@@ -1,1 +1,1 @@
-"""Running a plan: fetching, local SQL in DuckDB, and delivering rows."""
+"""Execution: takes a tree, plans and runs it in its sources and in DuckDB, and gives batches of rows."""

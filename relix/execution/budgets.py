@@ -34,16 +34,16 @@ class Budgets:
 
     def check_rounds(self, operator: Rel, count: int) -> None:
         if self.max_fixpoint_rounds is not None and count > self.max_fixpoint_rounds:
-            raise _passed(operator, f"{self.max_fixpoint_rounds} round(s)", "max_fixpoint_rounds")
+            raise _limit_error(operator, f"{self.max_fixpoint_rounds} round(s)", "max_fixpoint_rounds")
 
     def check_rows(self, operator: Rel, count: int) -> None:
         if self.max_materialized_rows is not None and count > self.max_materialized_rows:
-            raise _passed(operator, f"{self.max_materialized_rows} row(s) in memory", "max_materialized_rows")
+            raise _limit_error(operator, f"{self.max_materialized_rows} row(s) in memory", "max_materialized_rows")
 
-    def capped(self, context: Context, block: Block) -> Block:
-        """No more of a block's rows than it takes to tell that they are too many."""
+    def capped(self, context: Context, builder: Block) -> Block:
+        """No more of a SELECT's rows than it takes to tell that they are too many."""
         most = self.max_materialized_rows
-        return block if most is None else rows.limit(context, block, most + 1, 0)
+        return builder if most is None else rows.limit(context, builder, most + 1, 0)
 
     def held_inputs(self, operator: Rel) -> Sequence[int]:
         """The inputs whose rows count towards an ordinary operator's budget."""
@@ -55,5 +55,5 @@ class Budgets:
         return (1,) if isinstance(operator, r.Binary) else ()
 
 
-def _passed(operator: Rel, limit: str, option: str) -> QueryExecutionError:
+def _limit_error(operator: Rel, limit: str, option: str) -> QueryExecutionError:
     return QueryExecutionError(f"{label_of(operator)} ({op_of(operator)}) needs more than {limit}: the {option} limit")

@@ -1,4 +1,4 @@
-"""A cluster as the host of a loop. Each state is a checkpoint there, and only counts and extremes come back."""
+"""Spark as the host of a loop. Each state is a checkpoint there, and only counts and extremes come back."""
 
 from __future__ import annotations
 
@@ -37,12 +37,14 @@ _LOOPS: dict[type, Callable[[LoopHost, Step], Block]] = {Fix: fix, Iterate: iter
 
 
 class ClusterContext(Context):
-    """`announce` is told each query that is sent."""
+    """The lowering context for a loop on Spark. `announce` is called with each query that is sent."""
 
-    def __init__(self, now: datetime, dialect: Dialect, workplace: Workplace, announce: Callable[[str], None]) -> None:
+    def __init__(
+        self, now: datetime, dialect: Dialect, remote_tables: Workplace, announce: Callable[[str], None]
+    ) -> None:
         super().__init__(now)
         self._dialect = dialect
-        self._workplace = workplace
+        self._remote_tables = remote_tables
         self._announce = announce
 
     def text(self, query: Expr) -> str:
@@ -55,45 +57,45 @@ class ClusterContext(Context):
         return self.text(query())
 
     def run(self, text: str) -> list[tuple[Any, ...]]:
-        return self._workplace.rows(text)
+        return self._remote_tables.rows(text)
 
 
 @dataclass(eq=False)
 class _Checkpoint(StoredRows):
     def read(self) -> Block:
-        block = held_rows(self.context, self.name, self.heading, self.layout.held, ordered=False)
-        return block.but(values=tuple(map(convert, block.values, self.types)))
+        builder = held_rows(self.context, self.name, self.heading, self.layout.physical_types, ordered=False)
+        return builder.but(values=tuple(map(convert, builder.values, self.types)))
 
 
 class ClusterHost:
-    """A `relix.operators.host.LoopHost` for a plan's root. Whatever it cannot spell raises Declined."""
+    """A `relix.operators.host.LoopHost` for a plan's root. Whatever it cannot translate raises Declined."""
 
     def __init__(
-        self, context: ClusterContext, workplace: Workplace, budgets: Budgets, plan: ExecutablePlan, name: str
+        self, context: ClusterContext, remote_tables: Workplace, budgets: Budgets, plan: ExecutablePlan, name: str
     ) -> None:
         self._name = name
         self.context = context
-        self._workplace = workplace
+        self._remote_tables = remote_tables
         self._budgets = budgets
         self._plan = plan
-        self._step = plan.root
+        self._plan_node = plan.root
         self._fixed: dict[Step, Stored] = {}
         self._names: set[str] = set()
 
     def run(self) -> tuple[ValueType, ...]:
         """Leaves the result under its name, and gives its types."""
-        result = _LOOPS[type(self._step.node)](self, self._step)
+        result = _LOOPS[type(self._plan_node.node)](self, self._plan_node)
         types = _types_of(result)
-        self._workplace.name(self._name, self.context.text(statement(self.context, result)), types)
+        self._remote_tables.name(self._name, self.context.text(statement(self.context, result)), types)
         return types
 
-    def lower(self, step: Step) -> Block:
-        if step not in self._fixed:
-            scan = self._plan.pushdown.scans[step]
+    def lower(self, plan_node: Step) -> Block:
+        if plan_node not in self._fixed:
+            scan = self._plan.pushdown.scans[plan_node]
             assert scan.positions is not None
             types = dict(zip(scan.positions, scan.types, strict=False))
-            self._fixed[step] = self._checkpoint(scan.native, step.heading, types)
-        return self._fixed[step].read()
+            self._fixed[plan_node] = self._checkpoint(scan.native, plan_node.heading, types)
+        return self._fixed[plan_node].read()
 
     def _checkpoint(self, query: str, heading: Heading, results: dict[int, ValueType]) -> _Checkpoint:
         # The names of dropped tables are used again, so that a loop's queries repeat.
@@ -101,26 +103,26 @@ class ClusterHost:
         self._names.add(name)
         types = tuple(results.get(position, Plain.NULL) for position in range(len(heading.columns)))
         layout = Layout(heading, types, (), tuple(range(len(types))), types, ordered=False)
-        return _Checkpoint(self.context, name, layout, self._workplace.checkpoint(name, query, results))
+        return _Checkpoint(self.context, name, layout, self._remote_tables.checkpoint(name, query, results))
 
     def apply(self, build: Callable[..., Block], *inputs: Block) -> Block:
         return build(*inputs)
 
-    def store(self, block: Block, counted: bool = True) -> Stored:
-        query = self.context.text(statement(self.context, block.unordered()))
-        stored = self._checkpoint(query, block.heading, dict(enumerate(_types_of(block))))
+    def store(self, builder: Block, counted: bool = True) -> Stored:
+        query = self.context.text(statement(self.context, builder.unordered()))
+        stored = self._checkpoint(query, builder.heading, dict(enumerate(_types_of(builder))))
         self.check_rows(stored.rows * counted)
         return stored
 
     def drop(self, stored: Stored) -> None:
         name = cast(_Checkpoint, stored).name
-        self._workplace.drop(name)
+        self._remote_tables.drop(name)
         self._names.discard(name)
 
     def append(self, stored: Stored, more: Stored) -> None:
         self.check_rows(stored.rows + more.rows)
         total = cast(_Checkpoint, stored)
-        self._workplace.append(total.name, cast(_Checkpoint, more).name)
+        self._remote_tables.append(total.name, cast(_Checkpoint, more).name)
         total.rows += more.rows
 
     def repeated(self, build: Callable[..., Block]) -> Callable[..., Stored]:
@@ -129,15 +131,19 @@ class ClusterHost:
     def step_of(self, loop: Step) -> Callable[[Stored], Block]:
         node = loop.node
         assert isinstance(node, Loop)
-        for step in fixed_steps(loop):
-            self.lower(step)
-            places = [exact(1, each.scale) if isinstance(each, Exact) else each for each in self._fixed[step].types]
-            self._fixed[step] = self.narrowed(self._fixed[step], places)
+        for plan_node in fixed_steps(loop):
+            self.lower(plan_node)
+            places = [
+                exact(1, each.scale) if isinstance(each, Exact) else each for each in self._fixed[plan_node].types
+            ]
+            self._fixed[plan_node] = self.narrowed(self._fixed[plan_node], places)
 
         def over(state: Stored) -> Block:
-            def read(step: Step) -> Block:
-                is_state = isinstance(step.node, Recur)
-                return state.read().but(heading=state.heading.qualified(node.name)) if is_state else self.lower(step)
+            def read(plan_node: Step) -> Block:
+                is_state = isinstance(plan_node.node, Recur)
+                return (
+                    state.read().but(heading=state.heading.qualified(node.name)) if is_state else self.lower(plan_node)
+                )
 
             return one_round(self.context, loop, self._plan.demands, read)
 
@@ -150,14 +156,14 @@ class ClusterHost:
         return narrowed(self.context, cast(_Checkpoint, stored), at_least)
 
     def check_rows(self, rows: int) -> None:
-        self._budgets.check_rows(self._step.node, rows)
+        self._budgets.check_rows(self._plan_node.node, rows)
 
     def check_rounds(self, rounds: int, operator: Rel | None = None) -> None:
         current_stop().check()
-        self._budgets.check_rounds(operator or self._step.node, rounds)
+        self._budgets.check_rounds(operator or self._plan_node.node, rounds)
 
 
-def _types_of(block: Block) -> tuple[ValueType, ...]:
-    """A bound past 38 digits is cut to those, and the cluster checks each value."""
-    types = map(type_of, block.values)
+def _types_of(builder: Block) -> tuple[ValueType, ...]:
+    """A bound past 38 digits is cut to those, and Spark checks each value."""
+    types = map(type_of, builder.values)
     return tuple(replace(t, whole=min(t.whole, MAX_DIGITS - t.scale)) if isinstance(t, Exact) else t for t in types)

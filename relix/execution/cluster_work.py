@@ -1,4 +1,4 @@
-"""What a run does in its clusters ahead of its last plan: it sends them rows, and has them run its loops."""
+"""Remote temporary tables: before its last plan, a run sends rows to Spark and has it run loops."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _ROWS_SENT_AT_ONCE = 262_144
 
 @dataclass(frozen=True)
 class ClusterQuery:
-    """A whole result that a cluster is yet to compute."""
+    """A whole result that Spark is yet to compute."""
 
     connection: Connection
     workplace: Workplace
@@ -52,116 +52,123 @@ class ClusterQuery:
     types: tuple[ValueType, ...]
 
 
-# Has the cluster write a result and gives the number of rows; or None, for the rows to come here after all.
-# It is given None if the result is not wholly a cluster's.
+# Has Spark write a result and gives the number of rows; or None, for the rows to come here after all.
+# It is given None if the result is not wholly Spark's.
 Sink = Callable[[ClusterQuery | None], int | None]
 
 
 class ClusterWork:
-    """For one attempt. `tell_plan` gives the events of planning for a plan that is about to run."""
+    """One attempt's work on Spark. `report_plan` reports the events of planning for a plan that is about to run."""
 
     def __init__(
         self,
         context: LocalContext,
         inputs: Inputs,
         sources: Sources,
-        holdings: Holdings,
+        temp_tables: Holdings,
         target: str,
-        tell_plan: Callable[[ExecutablePlan], None],
+        report_plan: Callable[[ExecutablePlan], None],
     ) -> None:
         self._context = context
         self._inputs = inputs
         self._sources = sources
-        self._holdings = holdings
+        self._temp_tables = temp_tables
         self._target = target
-        self._tell_plan = tell_plan
+        self._report_plan = report_plan
         self._stored: dict[str, StoredRows] = {}  # by the name of the table that they are for
         self._sent: set[str] = set()
         self._announced: set[str] = set()
         self._exits = ExitStack()
 
-    def placed(self, tree: Rel) -> ExecutablePlan:
-        """The plan in which every table that it needs in a cluster has been made."""
-        context, holdings = self._context, self._holdings
+    def place(self, tree: Rel) -> ExecutablePlan:
+        """The plan in which every table that it needs in Spark has been made."""
+        context, temp_tables = self._context, self._temp_tables
         while True:
-            plan = place(tree, self._sources, context.now, context.careful, holdings)
-            step = plan.temporary_tables.next_to_make
-            part = replace(plan, root=step or plan.root)
-            self._tell_plan(part)
+            plan = place(tree, self._sources, context.now, context.careful, temp_tables)
+            plan_node = plan.temporary_tables.next_to_make
+            part = replace(plan, root=plan_node or plan.root)
+            self._report_plan(part)
             self._send_for(part)
-            if step is None:
+            if plan_node is None:
                 return plan
-            table = plan.temporary_tables.by_step[step]
-            holdings = plan.temporary_tables.updated((self._store if table.is_sent else self._run_rounds)(part, table))
+            table = plan.temporary_tables.by_step[plan_node]
+            temp_tables = plan.temporary_tables.updated(
+                (self._store if table.is_sent else self._run_rounds)(part, table)
+            )
 
-    def _stored_steps(self, plan: ExecutablePlan) -> dict[Step, StoredRows]:
+    def _stored_nodes(self, plan: ExecutablePlan) -> dict[Step, StoredRows]:
         tables = plan.temporary_tables.by_step
-        return {step: self._stored[table.name] for step, table in tables.items() if table.name in self._stored}
+        return {
+            plan_node: self._stored[table.name] for plan_node, table in tables.items() if table.name in self._stored
+        }
 
     def stages(self, plan: ExecutablePlan) -> Stages:
-        """With its scans on their way. What was stored to be sent is not read again."""
-        stages = Stages(self._context, self._inputs, plan, self._stored_steps(plan))
+        """The plan's stages, with its scans started. Rows that were stored to be sent are not read again."""
+        stages = Stages(self._context, self._inputs, plan, self._stored_nodes(plan))
         KeySender(stages, self._context, self._inputs, bool(self._sources.forced("keys"))).start(stages.stored_scans())
         return stages
 
-    def written(self, plan: ExecutablePlan, sink: Sink) -> int | None:
+    def write(self, plan: ExecutablePlan, sink: Sink) -> int | None:
         scan = plan.pushdown.scans.get(plan.root)
         if not scan or not scan.positions or scan.connection.kind != CLUSTER_KIND:
             return sink(None)
-        with self._at(scan.connection) as workplace:
-            return sink(ClusterQuery(scan.connection, workplace, scan.native, plan.root.heading, scan.types))
+        with self._open_remote_tables(scan.connection) as remote_tables:
+            return sink(ClusterQuery(scan.connection, remote_tables, scan.native, plan.root.heading, scan.types))
 
-    def _store(self, plan: ExecutablePlan, holding: Holding) -> Holding:
-        """Rows are first stored here, which settles their types. They are only sent if the plan then still asks."""
-        block = self.stages(plan).block(plan.root)
+    def _store(self, plan: ExecutablePlan, temp_table: Holding) -> Holding:
+        """Rows are first stored here, which resolves their types. They are only sent if the plan then still asks."""
+        builder = self.stages(plan).block(plan.root)
         self._context.operator = "Send"
-        stored = self._stored[holding.name] = narrowed(self._context, self._context.store(block), ())
+        stored = self._stored[temp_table.name] = narrowed(self._context, self._context.store(builder), ())
         self._inputs.check_files()
-        return replace(holding, types=stored.types, ordered=stored.layout.ordered)
+        return replace(temp_table, types=stored.types, ordered=stored.layout.ordered)
 
     def _send_for(self, plan: ExecutablePlan) -> None:
-        stored = self._stored_steps(plan)
-        for step in postorder(plan.root, lambda each: () if each in stored else plan.local_inputs(each)):
-            for each in plan.separate_inputs(step) if step in plan.pushdown.scans else ():
+        stored = self._stored_nodes(plan)
+        for plan_node in postorder(plan.root, lambda each: () if each in stored else plan.local_inputs(each)):
+            for each in plan.separate_inputs(plan_node) if plan_node in plan.pushdown.scans else ():
                 table = plan.temporary_tables.by_step[each]
                 if table.is_sent and table.name not in self._sent:
                     self._send(table, self._stored[table.name])
 
-    def _send(self, holding: Holding, stored: StoredRows) -> None:
-        context, block = self._context, stored.read()
-        everything = (*block.values, *(key.value for key in block.order), sql.literal(True))
+    def _send(self, temp_table: Holding, stored: StoredRows) -> None:
+        context, builder = self._context, stored.read()
+        everything = (*builder.values, *(key.value for key in builder.order), sql.literal(True))
         # The constant stands in where there is no other column.
         kept = [i for i, value in enumerate(everything[:-1]) if type_of(value) is not Plain.NULL] or [-1]
-        rows = block.unordered().but(heading=unnamed(len(kept)), values=tuple(leaving(everything[i]) for i in kept))
+        rows = builder.unordered().but(heading=unnamed(len(kept)), values=tuple(leaving(everything[i]) for i in kept))
         reader = context.workspace.connection.sql(context.text(statement(context, rows)))
-        with closing(reader.to_arrow_reader(_ROWS_SENT_AT_ONCE)) as batches, self._at(holding.connection) as workplace:
-            workplace.send(holding.name, batches, {i % len(everything): type_of(everything[i]) for i in kept})
-        self._sent.add(holding.name)
-        description = f"sent {stored.rows} row{'s' * (stored.rows != 1)} to '{holding.connection.name}'"
-        context.tell(Event("EXECUTE", "SEND", description, holding.name, stored.rows))
+        with (
+            closing(reader.to_arrow_reader(_ROWS_SENT_AT_ONCE)) as batches,
+            self._open_remote_tables(temp_table.connection) as remote_tables,
+        ):
+            remote_tables.send(temp_table.name, batches, {i % len(everything): type_of(everything[i]) for i in kept})
+        self._sent.add(temp_table.name)
+        description = f"sent {stored.rows} row{'s' * (stored.rows != 1)} to '{temp_table.connection.name}'"
+        context.report(Event("EXECUTE", "SEND", description, temp_table.name, stored.rows))
 
-    def _run_rounds(self, plan: ExecutablePlan, holding: Holding) -> Holding:
+    def _run_rounds(self, plan: ExecutablePlan, temp_table: Holding) -> Holding:
         from relix.execution.cluster_host import ClusterContext, ClusterHost
 
         def announce(query: str) -> None:
             if query not in self._announced:
                 self._announced.add(query)
-                self._context.tell(Event("PLAN", "PUSHDOWN", f"pushed to '{name}': {query}", self._target))
+                self._context.report(Event("PLAN", "PUSHDOWN", f"pushed to '{name}': {query}", self._target))
 
-        name = holding.connection.name
-        with self._at(holding.connection) as workplace:
-            context = ClusterContext(self._context.now, holding.dialect, workplace, announce)
+        name = temp_table.connection.name
+        with self._open_remote_tables(temp_table.connection) as remote_tables:
+            context = ClusterContext(self._context.now, temp_table.dialect, remote_tables, announce)
             try:
-                types = ClusterHost(context, workplace, self._context.engine.budgets, plan, holding.name).run()
-                holding = replace(holding, types=types)
+                types = ClusterHost(context, remote_tables, self._context.engine.budgets, plan, temp_table.name).run()
+                temp_table = replace(temp_table, types=types)
             except Declined as reason:
-                holding = replace(holding, refusal=str(reason))
-        fate = f"start again here: {holding.refusal}" if holding.refusal else f"ran on '{name}'"
-        self._context.tell(Event("EXECUTE", "CLUSTER", f"its rounds {fate}", op_of(plan.root.node)))
-        return holding
+                temp_table = replace(temp_table, refusal=str(reason))
+        fate = f"start again here: {temp_table.refusal}" if temp_table.refusal else f"ran on '{name}'"
+        self._context.report(Event("EXECUTE", "CLUSTER", f"its rounds {fate}", op_of(plan.root.node)))
+        return temp_table
 
     @contextmanager
-    def _at(self, connection: Connection) -> Iterator[Workplace]:
+    def _open_remote_tables(self, connection: Connection) -> Iterator[Workplace]:
         """From then on, the attempt's scans of that connection see what is made there."""
         try:
             if connection not in self._inputs.workplaces:

@@ -26,7 +26,9 @@ def constant_batch(
     types = [_type(table, table.heading.columns[at], values) for at, values in zip(positions, columns, strict=True)]
     if not positions:
         columns, types = [[None] * len(rows)], [exact(1)]
-    arrays = [pa.array(_held(values, type_), wire_type(type_)) for values, type_ in zip(columns, types, strict=True)]
+    arrays = [
+        pa.array(_to_physical(values, type_), wire_type(type_)) for values, type_ in zip(columns, types, strict=True)
+    ]
     return pa.record_batch(arrays, schema=wire_schema(types)), types
 
 
@@ -44,7 +46,7 @@ def _type(table: Table, column: Column, values: Sequence[Value]) -> ValueType:
     return exact(whole, scale)
 
 
-def _held(values: Sequence[Value], type_: ValueType) -> Sequence[object]:
+def _to_physical(values: Sequence[Value], type_: ValueType) -> Sequence[object]:
     if isinstance(type_, Exact) and type_.integer:
         return [int(value) if isinstance(value, Decimal) else value for value in values]
     return values

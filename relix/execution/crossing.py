@@ -1,4 +1,4 @@
-"""Rows on their way from a source into DuckDB."""
+"""Arrow streams that transfer rows from a source into DuckDB."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Crossing:
 
 
 def registered(workspace: Workspace, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> exp.Table:
-    """A table that DuckDB can read once."""
+    """Registers batches as a table that DuckDB can read once."""
     name = workspace.fresh_name()
     reader = pa.RecordBatchReader.from_batches(wire_schema(types), batches)
     # Given a pyarrow object, DuckDB would have pyarrow apply its filters, whose NaN and decimals are not ours.
@@ -71,7 +71,7 @@ def registered(workspace: Workspace, batches: Iterable[pa.RecordBatch], types: S
 
 
 def table_over(table: exp.Table, types: Sequence[ValueType], stored: bool) -> LocalTable:
-    """A table with the settled columns c0, c1, …"""
+    """A table with the resolved columns c0, c1, …"""
     columns: list[exp.Expr] = [exp.Column(this=identifier(f"c{index}")) for index in range(len(types))]
     columns += [exp.Alias(this=exp.Column(this=identifier("rowid")), alias=identifier(POSITION))] if stored else []
     query = exp.Select(expressions=columns or [exp.Null()], from_=exp.From(this=table))

@@ -1,4 +1,4 @@
-"""The symbols of tables whose rows a program gives."""
+"""Table symbols for rows that a program gives: data in memory, results and functions."""
 
 from __future__ import annotations
 

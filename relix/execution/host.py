@@ -29,7 +29,7 @@ from relix_federation.stopping import current_stop
 
 
 class Staging(Protocol):
-    """What those who drive a step's inputs themselves need of `relix.execution.stages.Stages`."""
+    """The part of `relix.execution.stages.Stages` that operators need to drive their own inputs."""
 
     plan: ExecutablePlan
 
@@ -37,36 +37,36 @@ class Staging(Protocol):
 
     def block_of_call(self, body: Step) -> Block: ...
 
-    def give(self, step: Step, rows: StoredRows) -> None: ...
+    def give(self, plan_node: Step, rows: StoredRows) -> None: ...
 
     def keep_unchanging(self, repeater: Step) -> None: ...
 
-    def held(self, operator: Rel, blocks: Iterable[Block]) -> list[StoredRows]: ...
+    def materialize(self, operator: Rel, builders: Iterable[Block]) -> list[StoredRows]: ...
 
     def scope(self) -> AbstractContextManager[Scope]: ...
 
 
 class LocalHost:
-    """A `relix.operators.host.Host` for the operator of one step."""
+    """A `relix.operators.host.Host` for the operator of one plan node."""
 
-    def __init__(self, stages: Staging, context: LocalContext, step: Step) -> None:
+    def __init__(self, stages: Staging, context: LocalContext, plan_node: Step) -> None:
         self._stages = stages
         self.context = context
-        self.ordered = stages.plan.demands[step].ordered
-        self._operator = step.node
+        self.ordered = stages.plan.demands[plan_node].ordered
+        self._operator = plan_node.node
         self._budgets = context.engine.budgets
 
-    def lower(self, step: Step) -> Block:
-        return self._stages.block(step)
+    def lower(self, plan_node: Step) -> Block:
+        return self._stages.block(plan_node)
 
     def apply(self, build: Callable[..., Block], *inputs: Block) -> Block:
         self.context.operator = op_of(self._operator)
         return self.context.measuring(build, inputs)
 
-    def store(self, block: Block, counted: bool = True) -> StoredRows:
+    def store(self, builder: Block, counted: bool = True) -> StoredRows:
         if not counted:
-            return self.context.store(block)
-        return self._stages.held(self._operator, [block])[0]
+            return self.context.store(builder)
+        return self._stages.materialize(self._operator, [builder])[0]
 
     def drop(self, stored: Stored) -> None:
         self.context.drop(cast(StoredRows, stored))
@@ -75,10 +75,10 @@ class LocalHost:
         self.check_rows(stored.rows + more.rows)
         self.context.append(cast(StoredRows, stored), cast(StoredRows, more))
 
-    def to_arrow(self, block: Block, counted: bool = True) -> Columns:
+    def to_arrow(self, builder: Block, counted: bool = True) -> Columns:
         if not counted:
-            return self.context.arrow_of(block)
-        columns = self.context.arrow_of(self._budgets.capped(self.context, block))
+            return self.context.arrow_of(builder)
+        columns = self.context.arrow_of(self._budgets.capped(self.context, builder))
         self.check_rows(columns.rows)
         return columns
 
@@ -95,10 +95,10 @@ class LocalHost:
             key = tuple(each.signature for each in inputs)
             with self._stages.scope() as scope:
                 if (found := known.get(key)) is None:
-                    looks = context.looks
-                    found = context.storing(self._budgets.capped(context, build(*inputs)))
+                    looks = context.statements_run
+                    found = context.prepare_store(self._budgets.capped(context, build(*inputs)))
                     # SQL that was made without a look at any row is the same for any rows in these tables.
-                    if context.looks == looks:
+                    if context.statements_run == looks:
                         known[key] = found
                 result = scope.keep(context.create(*found))
             self.check_rows(result.rows)
@@ -110,8 +110,14 @@ class LocalHost:
         node, body = loop.node, loop.inputs[1]
         assert isinstance(node, Loop)
         self._stages.keep_unchanging(loop)
-        steps = postorder(body, lambda step: self._stages.plan.local_inputs(step) if step.loops else ())
-        mentions = [step for step in steps if isinstance(step.node, Recur) and step.loops <= body.loops - loop.loops]
+        plan_nodes = postorder(
+            body, lambda plan_node: self._stages.plan.local_inputs(plan_node) if plan_node.loops else ()
+        )
+        mentions = [
+            plan_node
+            for plan_node in plan_nodes
+            if isinstance(plan_node.node, Recur) and plan_node.loops <= body.loops - loop.loops
+        ]
 
         def over(state: Stored) -> Block:
             rows = cast(StoredRows, state)
@@ -144,4 +150,4 @@ class LocalHost:
         current_stop().check()
 
     def report(self, code: str, description: str) -> None:
-        self.context.tell(Event("EXECUTE", code, description, op_of(self._operator)))
+        self.context.report(Event("EXECUTE", code, description, op_of(self._operator)))

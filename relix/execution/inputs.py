@@ -64,7 +64,7 @@ def scan_event(name: str, rows: int, seconds: float) -> Event:
 
 
 class Inputs:
-    """What one run reads. What it has stored outlives a failed attempt, so a second one does not fetch it again."""
+    """The scans of one run. Stored rows outlive a failed attempt, so a second one does not fetch them again."""
 
     def __init__(self, sources: Sources, workspace: Workspace, listener: Listener, target: str, lazy: bool) -> None:
         self._sources = sources
@@ -73,43 +73,45 @@ class Inputs:
         self._target = target
         self._started: dict[PushedScan, ReadAhead] = {}
         self._fetched: dict[PushedScan, LocalTable] = {}
-        self._crossings: list[tuple[PushedScan, Crossing]] = []
+        self._streams: list[tuple[PushedScan, Crossing]] = []
         self.files: list[tuple[FileTable, FileSource]] = []
         # The file sources that a statement has yet to read: what their scans go by, and the time spent opening them.
         self._unread: list[tuple[FileTable, set[str], float]] = []
         self._versions: dict[FileTable, Versions] = {}
         self._spool: TemporaryDirectory[str] | None = None
         self._lazy = lazy
-        self.workplaces: dict[Connection, Workplace] = {}  # where the attempt has made tables in clusters
+        self.workplaces: dict[Connection, Workplace] = {}  # where the attempt has made tables in Spark
         self.profile = False
         self.guessed = False
 
-    def block(self, context: Context, step: Step, demand: Demand, scan: PushedScan | None, may_stream: bool) -> Block:
+    def block(
+        self, context: Context, plan_node: Step, demand: Demand, scan: PushedScan | None, may_stream: bool
+    ) -> Block:
         """A leaf. If it `may_stream`, it is read only once and needs no known size."""
         positions: Sequence[int] = sorted(demand.needed)
         streamed = False
         if scan:
             streamed = may_stream and scan not in self._fetched and all(map(is_final, scan.types))
-            rows = self._streamed(scan) if streamed else self._fetch(step, scan, on_disk=may_stream and self._lazy)
+            rows = self._stream(scan) if streamed else self._fetch(plan_node, scan, on_disk=may_stream and self._lazy)
         else:
-            assert step.table is not None
-            table = step.table
+            assert plan_node.table is not None
+            table = plan_node.table
             if isinstance(table, HttpTable):
                 from relix.execution.http_requests import for_this_call
 
                 table = for_this_call(table, context.arguments)
-            rows = self._own_rows(step, table, positions)
-        heading = step.heading
+            rows = self._open_local_table(plan_node, table, positions)
+        heading = plan_node.heading
         if heading.open:
             (origin,) = heading.open_origins
             heading = Heading(tuple(Column(name, ANY) for name in rows.names), open=True).qualified(origin)
             positions = range(len(rows.names))
         return local_table(
-            context, rows, heading, positions, ordered=demand.ordered and step.has_order, stored=not streamed
+            context, rows, heading, positions, ordered=demand.ordered and plan_node.has_order, stored=not streamed
         )
 
     def announce(self, scan: PushedScan) -> None:
-        """For a scan whose text the run has settled."""
+        """Reports a scan's pushdown event, once its text is final."""
         if scan not in self._fetched:
             self._listener(pushdown_event(scan, self._target))
 
@@ -118,37 +120,37 @@ class Inputs:
         is_new = scan not in self._fetched and scan not in self._started
         if is_new and _may_change_threads(scan) and self._sources.forced("concurrency") is not False:
             with self._sources.blaming(scan.connection):
-                self._started[scan] = ReadAhead(self._sent(scan), _WAITING_TO_BE_STORED)
+                self._started[scan] = ReadAhead(self._send(scan), _WAITING_TO_BE_STORED)
 
     def open(self, scan: PushedScan) -> Crossing:
         try:
-            crossing = Crossing(self._started.pop(scan) if scan in self._started else self._batches(scan))
+            stream = Crossing(self._started.pop(scan) if scan in self._started else self._batches(scan))
         except SourceError as error:
             failure = self._failure(scan, error)
         else:
-            self._crossings.append((scan, crossing))
-            return crossing
+            self._streams.append((scan, stream))
+            return stream
         raise failure
 
     def _batches(self, scan: PushedScan) -> Batches | ReadAhead:
-        batches = self._sent(scan)
+        batches = self._send(scan)
         return ReadAhead(batches, _WAITING_IN_A_STREAM) if _may_change_threads(scan) else batches
 
-    def _sent(self, scan: PushedScan) -> Batches:
-        workplace = self.workplaces.get(scan.connection)
-        return workplace.open_query(scan.native, scan.types) if workplace else self._sources.batches(scan)
+    def _send(self, scan: PushedScan) -> Batches:
+        remote_tables = self.workplaces.get(scan.connection)
+        return remote_tables.open_query(scan.native, scan.types) if remote_tables else self._sources.batches(scan)
 
-    def _streamed(self, scan: PushedScan) -> LocalTable:
+    def _stream(self, scan: PushedScan) -> LocalTable:
         return table_over(registered(self._workspace, self.open(scan), scan.types), scan.types, stored=False)
 
-    def _fetch(self, step: Step, scan: PushedScan, on_disk: bool) -> LocalTable:
+    def _fetch(self, plan_node: Step, scan: PushedScan, on_disk: bool) -> LocalTable:
         if scan not in self._fetched:
-            labels = [f"column '{step.heading.columns[each].name}'" for each in scan.positions or ()]
-            spooled = self._spooled(scan, labels) if on_disk and labels else None
-            self._fetched[scan] = spooled or self._landed(scan, labels or [""])
+            labels = [f"column '{plan_node.heading.columns[each].name}'" for each in scan.positions or ()]
+            spooled = self._spool_to_disk(scan, labels) if on_disk and labels else None
+            self._fetched[scan] = spooled or self._store_and_resolve(scan, labels or [""])
         return self._fetched[scan]
 
-    def _landed(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable:
+    def _store_and_resolve(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable:
         from relix_federation.landing import settle, settle_documents
 
         table, _ = self._workspace.store(everything_in(registered(self._workspace, self.open(scan), scan.types)))
@@ -158,7 +160,7 @@ class Inputs:
                 return settle_documents(self._workspace, table)
             return settle(self._workspace, table, scan.types, labels)
 
-    def _spooled(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable | None:
+    def _spool_to_disk(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable | None:
         from relix_federation.spooling import can_spool, settle_spooled, spool
 
         if not can_spool(scan.types):
@@ -174,7 +176,7 @@ class Inputs:
         table, _ = self._workspace.store(everything_in(registered(self._workspace, batches, types)))
         return table_over(table, types, stored=True)
 
-    def _own_rows(self, step: Step, table: Table, positions: Sequence[int]) -> LocalTable:
+    def _open_local_table(self, plan_node: Step, table: Table, positions: Sequence[int]) -> LocalTable:
         if isinstance(table, FileTable):
             columns = [(each.name, natural_type(each.type)) for each in (table.heading.columns[i] for i in positions)]
             started = time.perf_counter()
@@ -194,12 +196,12 @@ class Inputs:
             self._listener(scan_event(table.name, table.rows.count, time.perf_counter() - started))
             return held
         if isinstance(table, GeneratorTable):
-            if step.stop is None:
+            if plan_node.stop is None:
                 return generators.range_of(table, self._sources.placeholders)
-            last = generators.last_number(step.stop)
+            last = generators.last_number(plan_node.stop)
             if table.generator == "Naturals":
                 return generators.series(0, last)
-            batches = (generators.primes_between(*stretch) for stretch in generators.stretches(last))
+            batches = (generators.primes_between(*chunk) for chunk in generators.stretches(last))
             return self.stored(batches, [generators.ENDLESS_NUMBER])
         assert isinstance(table, InlineTable | SystemTable)
         started = time.perf_counter()
@@ -209,7 +211,7 @@ class Inputs:
         return rows
 
     def report_scans(self, within_cap: bool = False) -> float:
-        """Tells of the streams that have ended and the files that the last statement read through. Gives their time."""
+        """Reports the streams that have ended and the files that the last statement read through. Gives their time."""
         spent = 0.0
         for found in finished_scans(self._workspace, within_cap) if self._unread else ():
             entry = next((each for each in self._unread if any(map(found.is_of, each[1]))), None)
@@ -217,21 +219,19 @@ class Inputs:
                 self._unread.remove(entry)
                 self._listener(scan_event(entry[0].name, found.rows, entry[2] + found.seconds))
                 spent += found.seconds
-        for scan, crossing in self._crossings:
-            if crossing.finished:
+        for scan, stream in self._streams:
+            if stream.finished:
                 name = ", ".join(each.name for each in scan.tables)
-                self._listener(scan_event(name, crossing.rows, crossing.seconds))
-                spent += crossing.seconds
-        self._crossings = [(scan, crossing) for scan, crossing in self._crossings if not crossing.finished]
+                self._listener(scan_event(name, stream.rows, stream.seconds))
+                spent += stream.seconds
+        self._streams = [(scan, stream) for scan, stream in self._streams if not stream.finished]
         return spent
 
     def stream_failure(self) -> BaseException | None:
         """The error of a source's stream, which DuckDB would only report as its own."""
-        for scan, crossing in self._crossings:
-            if crossing.error:
-                return (
-                    self._failure(scan, crossing.error) if isinstance(crossing.error, SourceError) else crossing.error
-                )
+        for scan, stream in self._streams:
+            if stream.error:
+                return self._failure(scan, stream.error) if isinstance(stream.error, SourceError) else stream.error
         return None
 
     def _failure(self, scan: PushedScan, error: SourceError) -> RelixError:
@@ -255,13 +255,13 @@ class Inputs:
             self._spool.cleanup()
 
     def close_streams(self) -> None:
-        crossings, self._crossings, self._unread = self._crossings, [], []
+        streams, self._streams, self._unread = self._streams, [], []
         with ExitStack() as stack:
-            for _, crossing in crossings:
-                stack.callback(crossing.close)
+            for _, stream in streams:
+                stack.callback(stream.close)
             while self._started:
                 stack.callback(self._started.popitem()[1].close)
 
 
 class NumberTooWide(QueryExecutionError):
-    """A source's number did not fit the type that it was to cross in."""
+    """A source's number did not fit its transfer type."""

@@ -31,22 +31,22 @@ def may_vary(type_: ValueType) -> bool:
 class KindNarrowing:
     """Gives each column of one result the plainest type that holds its values.
 
-    The first part of an endless result decides for the later ones, where a value of another kind is an error.
+    The first chunk of an unbounded result decides for the later ones, where a value of another kind is an error.
     """
 
     def __init__(self) -> None:
         self._types: list[ValueType] | None = None
 
-    def narrow(self, context: LocalContext, block: Block) -> Block:
-        if not any(may_vary(type_of(value)) for value in block.values):
-            return block
+    def narrow(self, context: LocalContext, builder: Block) -> Block:
+        if not any(may_vary(type_of(value)) for value in builder.values):
+            return builder
         if self._types is not None:
-            block = plain(context, block)
-            return block.but(values=tuple(map(_narrow, block.values, self._types, block.heading.names)))
+            builder = plain(context, builder)
+            return builder.but(values=tuple(map(_narrow, builder.values, self._types, builder.heading.names)))
         context.operator = "Spool"
-        block = plain(context, context.settled(block))
-        self._types = _measure(context, block.unordered(), block.values)
-        return block.but(values=tuple(map(_narrow, block.values, self._types)))
+        builder = plain(context, context.settled(builder))
+        self._types = _measure(context, builder.unordered(), builder.values)
+        return builder.but(values=tuple(map(_narrow, builder.values, self._types)))
 
 
 def _measure(context: LocalContext, rows: Block, values: Sequence[Expr]) -> list[ValueType]:

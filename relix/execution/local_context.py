@@ -64,19 +64,19 @@ class LocalContext(Context):
     has_rows = True
 
     def __init__(
-        self, now: datetime, engine: Engine, workspace: Workspace, careful: bool, tell: Listener, on_read: OnRead
+        self, now: datetime, engine: Engine, workspace: Workspace, measured: bool, report: Listener, on_read: OnRead
     ) -> None:
         super().__init__(now)
         self.engine = engine
         self.workspace = workspace
-        self.careful = careful
-        self.tell = tell
+        self.careful = measured
+        self.report = report
         self.python = PythonCalls(workspace)
         # The operator being lowered.
         self.operator = ""
         # How many statements have run. What was lowered while none did follows from types alone.
-        self.looks = 0
-        self._blind = False
+        self.statements_run = 0
+        self._types_only = False
         self._on_read = on_read
         self._memo: Memo = {}
         self._texts: dict[Hashable, str] = {}
@@ -92,55 +92,57 @@ class LocalContext(Context):
             self._texts[key] = self.text(query())
         return self._texts[key]
 
-    def _look(self) -> None:
-        if self._blind:
+    def _count_statement(self) -> None:
+        if self._types_only:
             raise NeedsRows
-        self.looks += 1
+        self.statements_run += 1
 
     @contextmanager
     def without_rows(self) -> Iterator[None]:
         """Within it, whatever would run a statement raises NeedsRows."""
-        outside, self._blind = self._blind, True
+        outside, self._types_only = self._types_only, True
         try:
             yield
         finally:
-            self._blind = outside
+            self._types_only = outside
 
     def run(self, text: str) -> list[tuple[Any, ...]]:
-        self._look()
+        self._count_statement()
         return self.workspace.connection.execute(text).fetchall()
 
     def rows(self, query: Expr) -> list[tuple[Any, ...]]:
         return self.run(self.text(query))
 
-    def arrow_of(self, block: Block) -> Columns:
-        self._look()
-        block = usable(self, block)
-        query = self.text(statement(self, block.but(values=tuple(map(leaving, block.values)))))
+    def arrow_of(self, builder: Block) -> Columns:
+        self._count_statement()
+        builder = usable(self, builder)
+        query = self.text(statement(self, builder.but(values=tuple(map(leaving, builder.values)))))
         table: pa.Table = self.workspace.connection.sql(query).to_arrow_table()
         self._on_read()
-        types = [type_of(value) for value in block.values]
+        types = [type_of(value) for value in builder.values]
         # Only names and units differ.
         pairs = zip((each.combine_chunks() for each in table.columns), map(wire_type, types), strict=False)
         return Columns([each if each.type == type_ else each.view(type_) for each, type_ in pairs], types, len(table))
 
-    def store(self, block: Block) -> StoredRows:
+    def store(self, builder: Block) -> StoredRows:
         started = time.perf_counter()
-        stored = self.create(*self.storing(block))
-        # Its inputs were read while it was filled, and their time is told as theirs.
+        stored = self.create(*self.prepare_store(builder))
+        # Its inputs were read while it was filled, and their time is reported as theirs.
         seconds = max(0, time.perf_counter() - started - self._on_read())
         if not self._scopes:
             description = f"buffered {stored.rows} row{'s' * (stored.rows != 1)} for {self.operator}"
-            self.tell(Event("EXECUTE", "MATERIALIZE", description, self.operator, stored.rows, seconds))
+            self.report(Event("EXECUTE", "MATERIALIZE", description, self.operator, stored.rows, seconds))
         return stored
 
-    def storing(self, block: Block) -> tuple[str, Layout]:
-        """The query for a block's rows, and how they will lie in a table."""
-        everything = (*block.values, *block.hidden.values())
+    def prepare_store(self, builder: Block) -> tuple[str, Layout]:
+        """The query for a SELECT's rows, and how they will lie in a table."""
+        everything = (*builder.values, *builder.hidden.values())
         kept = tuple(index for index, value in enumerate(everything) if not is_placeholder(value))
-        working = block.but(heading=unnamed(len(everything)), values=everything, hidden={})
-        types, held = tuple(map(type_of, block.values)), tuple(type_of(everything[index]) for index in kept)
-        layout = Layout(block.heading, types, tuple(block.hidden), kept, held, block.natural or bool(block.order))
+        working = builder.but(heading=unnamed(len(everything)), values=everything, hidden={})
+        types, held = tuple(map(type_of, builder.values)), tuple(type_of(everything[index]) for index in kept)
+        layout = Layout(
+            builder.heading, types, tuple(builder.hidden), kept, held, builder.natural or bool(builder.order)
+        )
         return self.text(statement(self, working, kept)), layout
 
     def create(self, query: str, layout: Layout) -> StoredRows:
@@ -151,8 +153,8 @@ class LocalContext(Context):
         return StoredRows(self, name, layout, count)
 
     def store_arrays(self, layout: Layout, arrays: Sequence[pa.Array]) -> StoredRows:
-        self._look()
-        types = layout.held or [Plain.NULL]
+        self._count_statement()
+        types = layout.physical_types or [Plain.NULL]
         arriving = registered(self.workspace, [pa.record_batch(list(arrays), schema=wire_schema(types))], types)
         stored = self.create(DUCKDB.print(everything_in(arriving.copy())), layout)
         self.workspace.connection.unregister(arriving.name)
@@ -160,9 +162,9 @@ class LocalContext(Context):
 
     def append(self, stored: StoredRows, more: StoredRows) -> None:
         def query() -> Expr:
-            block = more.read()
+            builder = more.read()
             return statement(
-                self, block.but(values=tuple(map(convert, block.values, stored.types))), stored.layout.kept
+                self, builder.but(values=tuple(map(convert, builder.values, stored.types))), stored.layout.kept
             )
 
         self.run(f"INSERT INTO {stored.name} {self.remembered((stored.signature, more.signature), query)}")
@@ -179,7 +181,7 @@ class LocalContext(Context):
 
     @contextmanager
     def scope(self) -> Iterator[Scope]:
-        """What is stored within it is dropped at its end. After an error, tables go with the run's connection."""
+        """A scope whose tables are dropped at its end. After an error, tables go with the run's connection."""
         outside = self._memo, self.aliased
         self._memo, self.aliased = {}, dict(self.aliased)
         self._scopes.append(scope := Scope())
@@ -205,13 +207,13 @@ class LocalContext(Context):
         finally:
             self.staged = outside
 
-    def settled(self, block: Block) -> Block:
-        if block.correlated:
+    def settled(self, builder: Block) -> Block:
+        if builder.correlated:
             raise QueryExecutionError(
                 "PIVOT cannot make other columns for each row of a LATERAL; put it above the LATERAL"
             )
-        unchanged = block.is_plain and not block.where and not block.joins and not is_risky(block.values)
-        return block if block.stored and unchanged else self.store(block).read()
+        unchanged = builder.is_plain and not builder.where and not builder.joins and not is_risky(builder.values)
+        return builder if builder.stored and unchanged else self.store(builder).read()
 
     def digits_in(self, text: Expr) -> tuple[int, int] | None:
         closed = _with_variables_bound(text)
@@ -256,7 +258,7 @@ class LocalContext(Context):
         """`value` in the type of all that the query `tried` gives."""
         from relix_federation.reading.conversions import conversion
 
-        self._look()
+        self._count_statement()
         reading = conversion(self.workspace, DUCKDB.spell(tried, self._memo), stored, Plain.ANY, label)
         read = sql.call("read", reading.type, value)
         read.meta["step"] = reading.after(lambda bound: bound).read
@@ -273,22 +275,22 @@ class LocalContext(Context):
         if any(each.correlated for each in sources):
             return None
         first, *rest = sources or [Block(Heading(), ())]
-        block = first.unordered().but(
+        builder = first.unordered().but(
             heading=unnamed(1),
             values=(sql.call("attempt", type_of(value), closed),),
             joins=tuple(exp.Join(this=each.source, kind="CROSS") for each in rest),
             ctes=tuple(dict.fromkeys(cte for each in sources for cte in each.ctes)),
         )
-        query = statement(self, block)
+        query = statement(self, builder)
         query.expressions[0].set("alias", sql.identifier("v"))
         return query
 
     def _most_digits(self, texts: Block) -> tuple[int, int]:
-        block = wrap(self, texts)
-        (text,) = block.values
+        builder = wrap(self, texts)
+        (text,) = builder.values
         most = tuple(greatest(sql.call(name, Plain.FLOAT, text)) for name in ("whole_digits", "scale_digits"))
         numeric = sql.call("is_numeric_text", Plain.BOOLEAN, text)
-        (row,) = self.rows(statement(self, block.but(heading=unnamed(2), values=most, where=(numeric,), group=())))
+        (row,) = self.rows(statement(self, builder.but(heading=unnamed(2), values=most, where=(numeric,), group=())))
         whole, scale = (int(min(max(each or 0, 0), _FAR_TOO_MANY_DIGITS)) for each in row)
         return max(whole, int(scale == 0)), scale
 

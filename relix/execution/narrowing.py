@@ -38,9 +38,9 @@ def narrowed(context: Measurer, stored: StoredRows, at_least: Sequence[ValueType
         return stored
 
     def extremes() -> Expr:
-        block = stored.read().unordered()
-        found = [each for at, (_, places) in floors.items() for each in _measures(block.values[at], places)]
-        return statement(stored.context, block.but(heading=unnamed(len(found)), values=tuple(found), group=()))
+        builder = stored.read().unordered()
+        found = [each for at, (_, places) in floors.items() for each in _measures(builder.values[at], places)]
+        return statement(stored.context, builder.but(heading=unnamed(len(found)), values=tuple(found), group=()))
 
     (row,) = context.run(context.remembered(("extremes", stored.signature, *floors.items()), extremes))
     for index, (position, (floor, places)) in enumerate(floors.items()):

@@ -111,7 +111,7 @@ def _or_null(type_: ValueType) -> Decoder:
     return (lambda value: value) if decode is None else lambda value: None if value is None else decode(value)
 
 
-def _grown(row: Decoder, name: str, entries: list[dict[str, Any]]) -> list[Any]:
+def _build_forest(row: Decoder, name: str, entries: list[dict[str, Any]]) -> list[Any]:
     """A forest's rows, each put in the list of the last row on the level above."""
     lists: list[list[Any]] = [[]]
     for entry in entries:
@@ -133,7 +133,7 @@ def _decoder(type_: ValueType) -> Decoder | None:
             element = _or_null(type_.element)
             return lambda values: [element(each) for each in values]
         case Forest():
-            return partial(_grown, _or_null(type_.row), type_.name)
+            return partial(_build_forest, _or_null(type_.row), type_.name)
         case MapOf():
             field = _or_null(type_.value)
             return lambda entries: {entry["key"]: field(entry["value"]) for entry in entries}

@@ -1,4 +1,4 @@
-"""The parameters of a user's own SQL. Each becomes a constant, spelled by the dialect like any other that we send."""
+"""Parameters of raw SQL. Each becomes a constant, translated by the dialect like any other that we send."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def with_parameters(text: str, values: Mapping[str, object], dialect: Dialect | 
         if not members:
             raise SourceError(f"the parameter {name} is an empty list, which SQL cannot write")
         try:
-            return ", ".join(_spelled(each, dialect) for each in members)
+            return ", ".join(_translate_value(each, dialect) for each in members)
         except Declined as reason:
             raise SourceError(f"the parameter {name} cannot be sent: {reason}") from None
 
@@ -48,7 +48,7 @@ def with_parameters(text: str, values: Mapping[str, object], dialect: Dialect | 
     return query
 
 
-def _spelled(value: object, dialect: SqlDialect) -> str:
+def _translate_value(value: object, dialect: SqlDialect) -> str:
     if value is None:
         return "NULL"
     node = constant(plain_value(value))
@@ -71,5 +71,5 @@ def _spelled(value: object, dialect: SqlDialect) -> str:
 
 def _text(value: Expr, dialect: SqlDialect) -> str:
     """In the user's SQL, text compares as the database has it."""
-    spelled = dialect.spell(value, {})
-    return dialect.print(spelled.transform(lambda node: node.this if isinstance(node, exp.Collate) else node))
+    translated = dialect.spell(value, {})
+    return dialect.print(translated.transform(lambda node: node.this if isinstance(node, exp.Collate) else node))

@@ -1,4 +1,4 @@
-"""Putting the parts of an endless input together again."""
+"""Concatenates the chunks in which an unbounded input is processed, and carries state between them."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from relix_dialects import portable as sql
 _PART, _PLACE = Column("\npart", NUMBER), Column("\nplace", NUMBER)
 
 
-def _labelled(context: LocalContext, parts: Sequence[Block]) -> Block:
+def _label_chunks(context: LocalContext, parts: Sequence[Block]) -> Block:
     """The parts in order, with two more columns: which part a row is from, and its place there."""
     heading = parts[0].heading.with_columns([*parts[0].heading.columns, _PART, _PLACE])
     sides = []
@@ -36,7 +36,7 @@ def _labelled(context: LocalContext, parts: Sequence[Block]) -> Block:
 def concatenated(context: LocalContext, parts: Sequence[Block]) -> Block:
     if len(parts) == 1:
         return parts[0]
-    whole = _labelled(context, parts)
+    whole = _label_chunks(context, parts)
     return whole.but(heading=parts[0].heading, values=whole.values[:-2])
 
 
@@ -57,7 +57,7 @@ class Skipping:
 
 
 class RollingHistory:
-    """The last rows of each group, which the frames of the next part reach back to."""
+    """The last rows of each group, which the frames of the next chunk reach back to."""
 
     def __init__(self, node: Rolling) -> None:
         self._node = node
@@ -68,7 +68,7 @@ class RollingHistory:
         size = node.frame.last_rows
         assert size is not None
         parts = [self.earlier.read(), part] if self.earlier else [part]
-        read = context.store(_labelled(context, parts)).read
+        read = context.store(_label_chunks(context, parts)).read
         if self.earlier:
             context.drop(self.earlier)
         whole = read()

@@ -1,4 +1,4 @@
-"""A LATERAL whose body no one statement can say: it runs for each call."""
+"""Per-row LATERAL: a body that no single statement can express runs once for each call."""
 
 from __future__ import annotations
 
@@ -30,44 +30,52 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
 
-def runs_per_row(step: Step) -> bool:
-    if not isinstance(step.node, Lateral):
+def runs_per_row(plan_node: Step) -> bool:
+    if not isinstance(plan_node.node, Lateral):
         return False
-    below = postorder(step.inputs[1], lambda each: each.inputs if each.correlated else ())
+    below = postorder(plan_node.inputs[1], lambda each: each.inputs if each.correlated else ())
     return any(each.correlated and _needs_constants(each) for each in below)
 
 
-def _needs_constants(step: Step) -> bool:
+def _needs_constants(plan_node: Step) -> bool:
     """A request's inputs, an in-engine operator, PIVOT's columns and the end of a generator all take values."""
-    if step.table or isinstance(step.node, InEngine | Pivot) or any(each.endless for each in step.inputs):
+    if (
+        plan_node.table
+        or isinstance(plan_node.node, InEngine | Pivot)
+        or any(each.endless for each in plan_node.inputs)
+    ):
         return True
-    return any(each.correlated for each in step.inputs) and any(map(_is_typed_by_values, clause_parts(step.node)))
+    return any(each.correlated for each in plan_node.inputs) and any(
+        map(_is_typed_by_values, clause_parts(plan_node.node))
+    )
 
 
 def _is_typed_by_values(part: Node) -> bool:
-    """Its type is found by trying it on stored rows, which those of a LATERAL's body are not."""
+    """Whether a call is typed by trying it on stored rows, which those of a LATERAL's body are not."""
     function = part.function if isinstance(part, Call) else None
     if not isinstance(function, Function) or function.category not in ("json", "python"):
         return False
     return function.returns is ANY or not isinstance(function.returns, ScalarType)
 
 
-def lateral_per_row(stages: Staging, host: Host, context: LocalContext, step: Step, left: Block) -> Block:
-    node, body = step.node, step.inputs[1]
+def lateral_per_row(stages: Staging, host: Host, context: LocalContext, plan_node: Step, left: Block) -> Block:
+    node, body = plan_node.node, plan_node.inputs[1]
     assert isinstance(node, Lateral) and node.function is not None
     names = [each.key for each in node.function.parameters]
     width = len(left.values)
 
-    def with_arguments(block: Block) -> Block:
-        block, number = numbered(context, block.unordered(), from_one=True)
+    def with_arguments(builder: Block) -> Block:
+        builder, number = numbered(context, builder.unordered(), from_one=True)
         assert number is not None
-        extra = (number, *joins.lateral_arguments(context, node, block))
-        return block.but(heading=grouping.unnamed(len(extra), after=block.heading), values=(*block.values, *extra))
+        extra = (number, *joins.lateral_arguments(context, node, builder))
+        return builder.but(
+            heading=grouping.unnamed(len(extra), after=builder.heading), values=(*builder.values, *extra)
+        )
 
     calls = context.store(host.apply(with_arguments, left))
-    block = calls.read()
-    given = context.arrow_of(block.but(heading=grouping.unnamed(1 + len(names)), values=block.values[width:]))
-    stages.keep_unchanging(step)
+    builder = calls.read()
+    given = context.arrow_of(builder.but(heading=grouping.unnamed(1 + len(names)), values=builder.values[width:]))
+    stages.keep_unchanging(plan_node)
     results: list[tuple[int, StoredRows]] = []
     around = context.arguments
     for number, *values in zip(*map(python_values, given.arrays, given.types), strict=True):
@@ -77,7 +85,7 @@ def lateral_per_row(stages: Staging, host: Host, context: LocalContext, step: St
             results.append((number, scope.keep(context.store(stages.block_of_call(body).unordered()))))
     context.arguments = around
 
-    right = host.apply(lambda: _together(context, body.heading, results))
+    right = host.apply(lambda: _union_calls(context, body.heading, results))
 
     def same_call(mine: Block, theirs: Block, both: Block) -> list[Expr]:
         return [sql.test(exp.EQ, mine.values[width], theirs.values[-1])]
@@ -95,14 +103,14 @@ def _constant(context: LocalContext, value: Any) -> Expr:
     return sql.literal(value)
 
 
-def _together(context: LocalContext, heading: Heading, results: list[tuple[int, StoredRows]]) -> Block:
+def _union_calls(context: LocalContext, heading: Heading, results: list[tuple[int, StoredRows]]) -> Block:
     """The rows of every call, with its number last."""
     for _, rows in results if heading.open else ():
         heading = conformed(context, rows.read(), heading).heading
     wider = grouping.unnamed(1, after=heading)
     found = [(number, conformed(context, rows.read(), heading)) for number, rows in results]
     sides = [
-        block.but(heading=wider, values=(*block.values, sql.literal(number)))
-        for number, block in found or [(0, tables.empty(heading))]
+        builder.but(heading=wider, values=(*builder.values, sql.literal(number)))
+        for number, builder in found or [(0, tables.empty(heading))]
     ]
     return sets.combined(context, SetKind.UNION_ALL, sides, wider) if len(sides) > 1 else sides[0]

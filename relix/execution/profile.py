@@ -1,4 +1,4 @@
-"""What DuckDB measured of the statement that it ran last."""
+"""Scan profiles: the rows and times that DuckDB measured for its last statement."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def start_profiling(workspace: Workspace) -> None:
 
 
 def names_read_by(query: Expr) -> set[str]:
-    """All that a scan in this query could go by."""
+    """The names that a scan in this query could have in a profile."""
     return {node.name for node in query.find_all(exp.Table, exp.Literal)}
 
 
@@ -53,7 +53,7 @@ def finished_scans(workspace: Workspace, within_cap: bool) -> Iterator[FinishedS
                 files if isinstance(files, str) else files and files[0]
             )
             yield FinishedScan(read or "", operator["rows_scanned"], operator["timing"] * share)
-        blocks = not kind.startswith("STREAMING") and kind.endswith(_BLOCKING)
-        limited = (kind.endswith("LIMIT") and not within_cap) or (limited and not blocks)
+        is_blocking = not kind.startswith("STREAMING") and kind.endswith(_BLOCKING)
+        limited = (kind.endswith("LIMIT") and not within_cap) or (limited and not is_blocking)
         within_cap = within_cap and not kind.endswith(("LIMIT", "TOP_N"))
         pending += [(child, limited) for child in reversed(operator.get("children", ()))]

@@ -42,7 +42,7 @@ class PythonCalls:
         self._failures: dict[str, QueryExecutionError] = {}
 
     def call(self, function: PythonFunction, arguments: Sequence[Expr], *, forgiving: bool = False) -> Expr:
-        """The result as it crosses, perhaps not settled yet. If `forgiving`, it is NULL where the function raises."""
+        """The result in its transfer type, perhaps unresolved. If `forgiving`, NULL where the function raises."""
         # A function of no arguments must still be told how many rows there are.
         given = [sql.literal(True), *arguments]
         types = tuple(map(type_of, given))

@@ -17,7 +17,7 @@ _open: weakref.WeakSet[ReadAhead] = weakref.WeakSet()
 
 
 class ReadAhead:
-    """Its queues are of the kind that a finalizer may use, since collecting an abandoned run closes it."""
+    """A prefetching stream. A finalizer may use its queues, since collecting an abandoned run closes it."""
 
     def __init__(self, batches: Batches, most_waiting: int) -> None:
         self._run_stop, self._stop = current_stop(), Stop()

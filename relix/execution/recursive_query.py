@@ -54,7 +54,7 @@ def _with_room(type_: Exact) -> Exact:
     return INT64 if type_.integer else Exact(whole, type_.scale)
 
 
-def _query(context: LocalContext, block: Block, types: Sequence[ValueType]) -> str:
+def _query(context: LocalContext, builder: Block, types: Sequence[ValueType]) -> str:
     """DuckDB would round the step's numbers to the base's types, so both sides are given just the same."""
-    pairs = zip(block.values, types, strict=True)
-    return context.storing(block.but(values=tuple(sql.call("exactly", t, convert(v, t)) for v, t in pairs)))[0]
+    pairs = zip(builder.values, types, strict=True)
+    return context.prepare_store(builder.but(values=tuple(sql.call("exactly", t, convert(v, t)) for v, t in pairs)))[0]

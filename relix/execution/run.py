@@ -57,7 +57,7 @@ class Batch:
     types: Sequence[ValueType]
     columns: Sequence[pa.Array]
     rows: int
-    is_written: bool = False  # by a cluster, so that only their number is here
+    is_written: bool = False  # by Spark, so that only their number is here
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Request:
     as_arrow: bool  # or as Python values
     lazy: bool  # each batch is delivered as it comes, so none can be taken back
     form: Form | None = None  # for a writer. A batch's `types` are then those that its columns had before
-    sink: Sink | None = None  # for a writer whose work a cluster can do
+    sink: Sink | None = None  # for a writer whose work Spark can do
 
 
 def check(request: Request, engine: Engine) -> Step:
@@ -91,9 +91,9 @@ class Run:
         self._request = request
         self._engine = engine
         self._sources = sources
-        steps = postorder(check(request, engine), inputs_of)
-        self._tables = list(dict.fromkeys(each.table for each in steps if isinstance(each.table, ConnectionTable)))
-        self._told: set[Event] = set()
+        plan_nodes = postorder(check(request, engine), inputs_of)
+        self._tables = list(dict.fromkeys(each.table for each in plan_nodes if isinstance(each.table, ConnectionTable)))
+        self._reported: set[Event] = set()
 
     def batches(self) -> Generator[Batch, None, None]:
         request, numbers = self._request, itertools.count(1)
@@ -103,12 +103,12 @@ class Run:
         ):
             for table in self._tables:
                 self._sources.learn(table, again=False)
-            for careful in (False, True):
+            for measured in (False, True):
                 context = LocalContext(
-                    self._request.now, self._engine, workspace, careful, self._request.listener, inputs.report_scans
+                    self._request.now, self._engine, workspace, measured, self._request.listener, inputs.report_scans
                 )
-                inputs.profile = careful or self._request.lazy
-                work = ClusterWork(context, inputs, self._sources, Holdings(numbers), request.target, self._tell_plan)
+                inputs.profile = measured or self._request.lazy
+                work = ClusterWork(context, inputs, self._sources, Holdings(numbers), request.target, self._report_plan)
                 delivered = False
                 try:
                     with closing(self._attempt(context, inputs, workspace, work)) as found:
@@ -124,53 +124,53 @@ class Run:
                     work.close()
                 current_stop().check()
                 inputs.check_files()
-                if careful or delivered or not self._worth_another_try(cause, inputs):
-                    raise self._explained(cause, context, inputs)
+                if measured or delivered or not self._worth_another_try(cause, inputs):
+                    raise self._explain_error(cause, context, inputs)
 
-    def _tell_plan(self, plan: ExecutablePlan) -> None:
+    def _report_plan(self, plan: ExecutablePlan) -> None:
         target = self._request.target
         events = describe(plan, self._sources, target).events
-        # A scan that may get keys is told of once its text is settled.
+        # A scan that may get keys is reported once its text is final.
         unsettled = Counter(pushdown_event(plan.pushdown.scans[each], target) for each in plan.dynamic_filters.by_scan)
         for event in events:
             if unsettled[event]:
                 unsettled[event] -= 1
-            elif event not in self._told:
+            elif event not in self._reported:
                 self._request.listener(event)
-        self._told.update(events)
+        self._reported.update(events)
 
     def _attempt(
         self, context: LocalContext, inputs: Inputs, workspace: Workspace, work: ClusterWork
     ) -> Generator[Batch, None, None]:
-        plan = work.placed(self._request.tree)
+        plan = work.place(self._request.tree)
         root = plan.root
         scan = None if self._request.form else plan.pushdown.scans.get(root)
-        if self._request.sink and (rows := work.written(plan, self._request.sink)) is not None:
+        if self._request.sink and (rows := work.write(plan, self._request.sink)) is not None:
             yield Batch(root.heading, (), (), rows, is_written=True)
-        elif scan and scan.positions and all(map(self._leaves_as_it_comes, scan.types)):
+        elif scan and scan.positions and all(map(self._needs_no_conversion, scan.types)):
             empty = [pa.nulls(0, wire_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
             stages, kinds = work.stages(plan), KindNarrowing()
             is_typed = self._request.as_arrow or self._request.form
-            for block in stages.parts(root) if root.endless else [stages.block(root)]:
-                yield from self._delivered(context, kinds.narrow(context, block) if is_typed else block, workspace)
+            for builder in stages.parts(root) if root.endless else [stages.block(root)]:
+                yield from self._deliver(context, kinds.narrow(context, builder) if is_typed else builder, workspace)
         inputs.check_files()
         inputs.report_scans()
 
-    def _leaves_as_it_comes(self, type_: ValueType) -> bool:
+    def _needs_no_conversion(self, type_: ValueType) -> bool:
         return is_final(type_) and type_ is not Plain.NULL and (fits_arrow(type_) or not self._request.as_arrow)
 
-    def _delivered(self, context: LocalContext, block: Block, workspace: Workspace) -> Iterator[Batch]:
-        block = usable(context, block)
-        pairs = zip(block.values, block.heading.columns, strict=True)
+    def _deliver(self, context: LocalContext, builder: Block, workspace: Workspace) -> Iterator[Batch]:
+        builder = usable(context, builder)
+        pairs = zip(builder.values, builder.heading.columns, strict=True)
         values = [typed_for_output(value, column.type, self._request.as_arrow) for value, column in pairs]
         form = self._request.form
-        formed = map(form, block.heading.names, values) if form else values
-        query = context.text(statement(context, block.but(values=tuple(map(leaving, formed)))))
+        formed = map(form, builder.heading.names, values) if form else values
+        query = context.text(statement(context, builder.but(values=tuple(map(leaving, formed)))))
         with closing(workspace.connection.sql(query).to_arrow_reader(BATCH_ROWS)) as reader:
             empty = [pa.nulls(0, field.type) for field in reader.schema]
-            yield from _at_least_one(reader, block.heading, [type_of(value) for value in values], empty)
+            yield from _at_least_one(reader, builder.heading, [type_of(value) for value in values], empty)
 
     def _worth_another_try(self, error: BaseException, inputs: Inputs) -> bool:
         if isinstance(error, NumberTooWide):
@@ -188,7 +188,7 @@ class Run:
         except RelixError:
             return False
 
-    def _explained(self, error: BaseException, context: LocalContext, inputs: Inputs) -> BaseException:
+    def _explain_error(self, error: BaseException, context: LocalContext, inputs: Inputs) -> BaseException:
         if not isinstance(error, duckdb.Error | OSError | pa.ArrowException):
             return error
         found = as_duckdb_error(error)

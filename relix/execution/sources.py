@@ -48,7 +48,7 @@ _DOCUMENT = StoredColumn("", Plain.ANY)
 _Address = tuple[Connection, tuple[tuple[str, str], ...]]
 
 
-class _OwnQuery(str):
+class _RawSql(str):
     """SQL that stands where a table's name does."""
 
 
@@ -61,7 +61,7 @@ class _Unreachable(SourceUnavailable, EnvironmentFault):
 
 
 class Sources:
-    """Serves analysis as its Catalog and planning as its Knowledge."""
+    """A session's sources: the Catalog for analysis and the PlannerCatalog for planning."""
 
     def __init__(
         self, engine: Engine, env: Mapping[str, str], snapshot: CatalogSnapshot | None, techniques: Mapping[str, bool]
@@ -194,21 +194,21 @@ class Sources:
         return Files(Path(table.base_dir), self.placeholders.fill(path, f"source '{table.name}'"))
 
     def _subject(self, table: ConnectionTable) -> str | Files:
-        """What the connection is asked to describe."""
+        """The table name, query or files that the connection is asked to describe."""
         return self._files(table, table.table) if isinstance(table, ClusterFile) else self._table_name(table)
 
     def _table_name(self, table: ConnectionTable) -> str:
         if table.is_query:
             text = self.placeholders.fill(table.table, f"source '{table.name}'")
             with self.blaming(table, AnalysisError):
-                return _OwnQuery(one_query(text, self.dialect(table.connection)))
+                return _RawSql(one_query(text, self.dialect(table.connection)))
         return self.placeholders.fill(table.table, f"source '{table.name}'") if table.declared else table.table
 
     def _catalog_entry(self, connection: Connection, name: str | Files, again: bool = False) -> StoredTable:
         key = self._address(connection), name
         version = name.version() if isinstance(name, Files) else self._generation
         if again or key not in self._stored or self._versions.get(key) != version:
-            self._stored[key] = self.ask(connection, partial(_described, self.connector(connection), name))
+            self._stored[key] = self.ask(connection, partial(_describe, self.connector(connection), name))
             self._versions[key] = version
         return self._stored[key]
 
@@ -279,7 +279,7 @@ class Sources:
         return heading
 
     def _csv_version(self, table: FileTable) -> Hashable:
-        """What changes when a CSV source does, if that can be told: inferring its heading reads all of it."""
+        """A value that changes when a CSV source does, if there is one: inferring its heading reads all of it."""
         if table.format == "csv" and not table.connection:
             path, *options = (self.placeholders.fill(str(each), f"source '{table.name}'") for each in _texts(table))
             with suppress(SourceError, OSError):
@@ -317,8 +317,8 @@ class Sources:
                 found = replace(found, collation=CLAIMED_EXACT)
             columns.append((found, type_))
         # A connector that describes a query may also keep it under a name.
-        own_query = self._table_name(table) if table.is_query and not (stored and stored.path) else None
-        return RemoteTable(dialect, path, tuple(columns), own_query, (in_order, ORDER) if in_order else None, gone)
+        raw_sql = self._table_name(table) if table.is_query and not (stored and stored.path) else None
+        return RemoteTable(dialect, path, tuple(columns), raw_sql, (in_order, ORDER) if in_order else None, gone)
 
     def _place(self, table: ConnectionTable) -> tuple[tuple[str, ...], str | None]:
         """A table's path as far as its name tells, and the query that gives the order of files."""
@@ -366,16 +366,16 @@ class Sources:
                 stack.callback(connector.close)
 
 
-def _described(connector: Connector | UserConnector, name: str | Files) -> StoredTable:
+def _describe(connector: Connector | UserConnector, name: str | Files) -> StoredTable:
     if isinstance(name, Files):
         return cast("SparkConnector", connector).describe_files(name)
-    if not isinstance(name, _OwnQuery):
+    if not isinstance(name, _RawSql):
         return connector.describe(name)
     return connector.describe_query(name) if isinstance(connector, DescribesQueries) else StoredTable((), None)
 
 
 def _texts(source: Connection | Table) -> list[object]:
-    """All that may hold a placeholder."""
+    """The parts of a declaration that may contain a placeholder."""
     if isinstance(source, ConnectionTable):
         return [source.table, source.connection.options]
     if isinstance(source, FileTable):

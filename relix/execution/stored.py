@@ -20,13 +20,13 @@ from relix_dialects.types import ValueType
 
 @dataclass(frozen=True)
 class Layout:
-    """How a block's values, and then its hidden ones, lie in a table."""
+    """How a SELECT's values, and then its hidden ones, lie in a table."""
 
     heading: Heading
     types: tuple[ValueType, ...]  # that the columns are read as
     hidden: tuple[tuple[str, ...], ...]
     kept: tuple[int, ...]  # the values that have a column in the table; the others are NULL
-    held: tuple[ValueType, ...]  # the types of those columns
+    physical_types: tuple[ValueType, ...]  # the types of those columns
     ordered: bool
 
 
@@ -56,7 +56,10 @@ class StoredRows:
 
     def read(self) -> Block:
         layout, width = self.layout, len(self.types)
-        rows, working = table_over(self.table, layout.held, stored=layout.ordered), unnamed(width + len(layout.hidden))
+        rows, working = (
+            table_over(self.table, layout.physical_types, stored=layout.ordered),
+            unnamed(width + len(layout.hidden)),
+        )
         found = local_table(self.context, rows, working, layout.kept, ordered=layout.ordered, stored=True)
         hidden = dict(zip(layout.hidden, found.values[width:], strict=True))
         return found.but(heading=layout.heading, values=tuple(map(convert, found.values, self.types)), hidden=hidden)

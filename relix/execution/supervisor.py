@@ -1,4 +1,4 @@
-"""What requests the stop of a session's work: its timeout, `cancel`, `close` and Ctrl-C."""
+"""The supervisor: stops a session's work on its timeout, `cancel`, `close` and Ctrl-C."""
 
 from __future__ import annotations
 
@@ -60,9 +60,9 @@ class Supervisor:
 
     @contextmanager
     def working(self, stop: Stop) -> Iterator[None]:
-        """A stretch of an execution in this thread. However a stop makes it fail, it raises the stop's reason."""
+        """A span of an execution in this thread. However a stop makes it fail, it raises the stop's reason."""
         try:
-            with stop.active(), self._hearing_ctrl_c(stop):
+            with stop.active(), self._watch_ctrl_c(stop):
                 stop.check()
                 yield
         except Exception:
@@ -95,7 +95,7 @@ class Supervisor:
             self._keyboard.close()
 
     @contextmanager
-    def _hearing_ctrl_c(self, stop: Stop) -> Iterator[None]:
+    def _watch_ctrl_c(self, stop: Stop) -> Iterator[None]:
         """A program that handles the signal in its own way is left to."""
         in_main = threading.current_thread() is threading.main_thread()
         if self._closed or not in_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
@@ -110,19 +110,19 @@ class _Keyboard:
     """Python raises KeyboardInterrupt only once a library's call returns, but tells a socket of the signal at once."""
 
     def __init__(self) -> None:
-        heard, self._told = socket.socketpair()
-        self._told.setblocking(False)
-        # Each stretch of work that the main thread is in, and the descriptor that was told of signals before it.
+        heard, self._wakeup = socket.socketpair()
+        self._wakeup.setblocking(False)
+        # Each span of work that the main thread is in, and the descriptor that was told of signals before it.
         self._within: list[tuple[Stop, int]] = []
         self._caught_up: SimpleQueue[None] = SimpleQueue()
         listen = partial(_listen, heard, self._within, self._caught_up)
         self._thread = threading.Thread(target=listen, name="relix-ctrl-c", daemon=True)
         self._thread.start()
-        weakref.finalize(self, self._told.close)
+        weakref.finalize(self, self._wakeup.close)
 
     @contextmanager
     def stopping(self, stop: Stop) -> Iterator[None]:
-        ours = self._told.fileno()
+        ours = self._wakeup.fileno()
         before = signal.set_wakeup_fd(ours)
         try:
             self._within.append((stop, -1 if before == ours else before))
@@ -130,7 +130,7 @@ class _Keyboard:
         except (Exception, KeyboardInterrupt):
             # DuckDB or Python may see Ctrl-C before the listener does, which must not take it for the next query's.
             with suppress(OSError, Empty):
-                self._told.send(_NO_SIGNAL)
+                self._wakeup.send(_NO_SIGNAL)
                 self._caught_up.get(timeout=SECONDS_TO_STOP)
             raise
         finally:
@@ -139,10 +139,10 @@ class _Keyboard:
 
     def close(self) -> None:
         with suppress(OSError):
-            self._told.shutdown(socket.SHUT_WR)
+            self._wakeup.shutdown(socket.SHUT_WR)
         wait_for(self._thread)
         if not self._within:
-            self._told.close()
+            self._wakeup.close()
 
 
 def _listen(heard: socket.socket, within: list[tuple[Stop, int]], caught_up: SimpleQueue[None]) -> None:

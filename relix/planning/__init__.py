@@ -1,1 +1,1 @@
-"""Deciding what each source is sent and what stays here."""
+"""The planner: takes an analysed tree and gives an executable plan, with the query that each source is sent."""

@@ -1,4 +1,4 @@
-"""Which columns, and whose order, each step must supply. Nothing else is read from a file or crosses from a source."""
+"""Column pruning: the columns and the order that each plan node must supply. Nothing else is read or transferred."""
 
 from __future__ import annotations
 
@@ -36,14 +36,14 @@ from relix.analysis.resolution import resolve
 from relix.lowering.relations.operators import reads_order
 from relix.planning.steps import Step, top_down
 
-# A column of a step's inputs, which are counted side by side.
+# A column of a plan node's inputs, which are counted side by side.
 Position = int
 
 _SAME_COLUMNS = (Name, TableCall, Rename, Select, Sort, Limit, Top, Sample, ReservoirSample, Shuffle, Roll)
 
 
 class Demand(NamedTuple):
-    """What the steps above ask of a step."""
+    """The columns and the order that a plan node's readers need."""
 
     needed: Set[int]
     ordered: bool
@@ -55,10 +55,10 @@ Demands = Mapping[Step, Demand]
 
 def find_demands(root: Step) -> Demands:
     demands = {root: Demand(set(range(len(root.heading.columns))), ordered=True)}
-    for step in top_down(root):
-        demand = demands[step]
-        for index, (each, needed) in enumerate(zip(step.inputs, demanded_of(step, demand), strict=True)):
-            ordered = each.traced or reads_order(step.node, index, demand.ordered)
+    for plan_node in top_down(root):
+        demand = demands[plan_node]
+        for index, (each, needed) in enumerate(zip(plan_node.inputs, demanded_of(plan_node, demand), strict=True)):
+            ordered = each.traced or reads_order(plan_node.node, index, demand.ordered)
             if other := demands.get(each):
                 demands[each] = Demand(other.needed | needed, other.ordered or ordered, other.readers + 1)
             else:
@@ -66,20 +66,20 @@ def find_demands(root: Step) -> Demands:
     return demands
 
 
-def demanded_of(step: Step, demand: Demand) -> list[set[int]]:
-    """The columns that a step reads of each input, to meet a demand."""
-    demanded = None if step.traced or not step.inputs else _demanded(step, demand)
+def demanded_of(plan_node: Step, demand: Demand) -> list[set[int]]:
+    """The columns that a plan node reads of each input, to meet a demand."""
+    demanded = None if plan_node.traced or not plan_node.inputs else _demanded(plan_node, demand)
     found, start = [], 0
-    for each in step.inputs:
+    for each in plan_node.inputs:
         width = len(each.heading.columns)
         found.append({i for i in range(width) if demanded is None or start + i in demanded})
         start += width
     return found
 
 
-def row_heading(step: Step) -> Heading:
-    """What a step's expressions are resolved against."""
-    headings = [each.heading for each in step.inputs]
+def row_heading(plan_node: Step) -> Heading:
+    """The heading that a plan node's expressions are resolved against."""
+    headings = [each.heading for each in plan_node.inputs]
     return side_by_side(*headings) if len(headings) == 2 else headings[0]
 
 
@@ -90,43 +90,43 @@ def positions_read(parts: Iterable[Node], heading: Heading) -> Iterator[Position
                 yield position
 
 
-def copied_from(step: Step) -> list[Position | None]:
-    """For each of a step's columns, the input column that it is a copy of, where that is plain to see."""
-    node, width = step.node, len(step.heading.columns)
-    if not step.inputs or any(each.heading.open for each in step.inputs):
+def copied_from(plan_node: Step) -> list[Position | None]:
+    """For each of a plan node's columns, the input column that it is a copy of, where that is plain to see."""
+    node, width = plan_node.node, len(plan_node.heading.columns)
+    if not plan_node.inputs or any(each.heading.open for each in plan_node.inputs):
         return [None] * width
     if isinstance(node, (*_SAME_COLUMNS, Join, AsOfJoin, Restored)):
         return list(range(width))
     if isinstance(node, Window | Rolling | Sessionize | Widened):
         return [*range(width - 1), None]
     if isinstance(node, NaturalJoin | Compose):
-        left, right = (each.heading for each in step.inputs)
+        left, right = (each.heading for each in plan_node.inputs)
         common = common_columns(left, right)
         gone = {len(left.columns) + j for _, j in common} | {i for i, _ in common if isinstance(node, Compose)}
         return [i for i in range(len(left.columns) + len(right.columns)) if i not in gone]
     items = node.items if isinstance(node, Project) else node.keys if isinstance(node, Aggregate) else ()
     values = (passed_column(item.value) for item in items)
-    found = [resolve(value, step.inputs[0].heading) if isinstance(value, Ref) else None for value in values]
+    found = [resolve(value, plan_node.inputs[0].heading) if isinstance(value, Ref) else None for value in values]
     return [each.position if each and not each.path else None for each in found] + [None] * (width - len(items))
 
 
-def _demanded(step: Step, demand: Demand) -> set[Position] | None:
-    """The input columns that a step reads; None for all."""
-    node = step.node
-    if any(each.heading.open for each in step.inputs):
+def _demanded(plan_node: Step, demand: Demand) -> set[Position] | None:
+    """The input columns that a plan node reads; None for all."""
+    node = plan_node.node
+    if any(each.heading.open for each in plan_node.inputs):
         return None
     if isinstance(node, SetOperation):
-        width = len(step.heading.columns)
-        repeated = {side * width + i for side in range(len(step.inputs)) for i in demand.needed}
+        width = len(plan_node.heading.columns)
+        repeated = {side * width + i for side in range(len(plan_node.inputs)) for i in demand.needed}
         return repeated if node.kind is SetKind.UNION_ALL else None
     clause = in_clause(node)
-    copies = copied_from(step)
+    copies = copied_from(plan_node)
     kept = {copy for position in demand.needed if (copy := copies[position]) is not None}
     match node:
         case Project():
             clause = [node.items[position] for position in demand.needed]
         case Grouped():
-            first = len(step.heading.columns) - len(node.aggregates)
+            first = len(plan_node.heading.columns) - len(node.aggregates)
             clause = [*node.keys, *(each for i, each in enumerate(node.aggregates, first) if i in demand.needed)]
         case Graph():
             clause = [Ref((name,)) for name in (node.a, node.b, *([node.weight] if isinstance(node, Trace) else []))]
@@ -141,8 +141,8 @@ def _demanded(step: Step, demand: Demand) -> set[Position] | None:
         case Restored(number=number):
             clause = [Ref((number,))] if number and demand.ordered else []
         case NaturalJoin() | Compose():
-            left, right = (each.heading for each in step.inputs)
+            left, right = (each.heading for each in plan_node.inputs)
             kept |= {position for i, j in common_columns(left, right) for position in (i, len(left.columns) + j)}
         case _ if not isinstance(node, (*_SAME_COLUMNS, Join, AsOfJoin)):
             return None
-    return kept.union(positions_read(clause, row_heading(step))) if clause else kept
+    return kept.union(positions_read(clause, row_heading(plan_node))) if clause else kept

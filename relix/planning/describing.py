@@ -1,4 +1,4 @@
-"""From placed steps to the plan that is shown, with the events of planning."""
+"""EXPLAIN: builds the plan that is shown, and the events of planning, from placed plan nodes."""
 
 from __future__ import annotations
 
@@ -26,17 +26,17 @@ def _notes_within(scan: Step, plan: ExecutablePlan) -> list[Note]:
     return list(dict.fromkeys(filter(None, map(notes.get, postorder(scan, same_query_inputs))))) if notes else []
 
 
-def _notes_on(step: Step, plan: ExecutablePlan) -> list[Note]:
-    """Its own, and those inside the scans just below: a PushedScan's line holds only its query."""
-    inside = (note for scan in step.inputs if scan in plan.pushdown.scans for note in _notes_within(scan, plan))
-    return list(dict.fromkeys(filter(None, (plan.note_on(step), *inside))))
+def _notes_on(plan_node: Step, plan: ExecutablePlan) -> list[Note]:
+    """A plan node's notes, and those inside the scans just below: a PushedScan's line holds only its query."""
+    inside = (note for scan in plan_node.inputs if scan in plan.pushdown.scans for note in _notes_within(scan, plan))
+    return list(dict.fromkeys(filter(None, (plan.note_on(plan_node), *inside))))
 
 
-def _label(step: Step) -> str:
-    """A table in a cluster goes by what fills it."""
-    while isinstance(step.node, Held):
-        step = step.inputs[0]
-    return label_of(step.node)
+def _label(plan_node: Step) -> str:
+    """A plan node's label. A remote temporary table has that of the plan node that fills it."""
+    while isinstance(plan_node.node, Held):
+        plan_node = plan_node.inputs[0]
+    return label_of(plan_node.node)
 
 
 class Description:
@@ -56,88 +56,106 @@ class Description:
         local_readers: dict[Step, int] = {}
         pending: list[tuple[Step, tuple[Step, int] | None]] = [(root, None)]
         while pending:
-            step, edge = pending.pop()
-            local_readers[step] = local_readers.get(step, 0) + 1
-            if local_readers[step] == 1:
+            plan_node, edge = pending.pop()
+            local_readers[plan_node] = local_readers.get(plan_node, 0) + 1
+            if local_readers[plan_node] == 1:
                 first_readers.update([edge] if edge else [])
-                pending += [(each, (step, index)) for index, each in reversed(list(enumerate(separate_inputs(step))))]
-        self._spools = {step: n for n, step in enumerate((s for s, count in local_readers.items() if count > 1), 1)}
-        for step in postorder(root, separate_inputs):
-            children = [self._read(each, (step, i) in first_readers) for i, each in enumerate(separate_inputs(step))]
-            self._nodes[step] = self._node(step, children)
+                pending += [
+                    (each, (plan_node, index)) for index, each in reversed(list(enumerate(separate_inputs(plan_node))))
+                ]
+        self._spools = {
+            plan_node: n for n, plan_node in enumerate((s for s, count in local_readers.items() if count > 1), 1)
+        }
+        for plan_node in postorder(root, separate_inputs):
+            children = [
+                self._read(each, (plan_node, i) in first_readers) for i, each in enumerate(separate_inputs(plan_node))
+            ]
+            self._nodes[plan_node] = self._node(plan_node, children)
         return Plan(self._nodes[root], Estimates(self._sizes), tuple(self._events))
 
-    def _read(self, step: Step, first: bool) -> PlanNode:
-        if step not in self._spools:
-            return self._nodes[step]
-        number = self._spools[step]
+    def _read(self, plan_node: Step, first: bool) -> PlanNode:
+        if plan_node not in self._spools:
+            return self._nodes[plan_node]
+        number = self._spools[plan_node]
         if not first:
-            return self._made(step, Line("Spool", f"Spool #{number} (shared)", {"id": number, "shared": True}), [])
-        self._tell("SPOOL", f"spool #{number} is computed once for its readers")
-        return self._made(step, Line("Spool", f"Spool #{number}", {"id": number}), [self._nodes[step]])
+            return self._make_node(
+                plan_node, Line("Spool", f"Spool #{number} (shared)", {"id": number, "shared": True}), []
+            )
+        self._report("SPOOL", f"spool #{number} is computed once for its readers")
+        return self._make_node(plan_node, Line("Spool", f"Spool #{number}", {"id": number}), [self._nodes[plan_node]])
 
-    def _node(self, step: Step, children: Sequence[PlanNode]) -> PlanNode:
-        node, plan = step.node, self._plan
-        reason, ordered = plan.pushdown.reasons.get(step), plan.demands[step].ordered
-        if scan := plan.pushdown.scans.get(step):
+    def _node(self, plan_node: Step, children: Sequence[PlanNode]) -> PlanNode:
+        node, plan = plan_node.node, self._plan
+        reason, ordered = plan.pushdown.reasons.get(plan_node), plan.demands[plan_node].ordered
+        if scan := plan.pushdown.scans.get(plan_node):
             self._events.append(pushdown_event(scan, self._target))
-            for note in _notes_within(step, plan):
-                self._tell(note.code, f"{note.text}: {', '.join(table.name for table in scan.tables)}")
-            if step.traced:
-                return self._made(step, line_of(step, ordered), [], reason)
-            held = [self._held(*each) for each in zip(plan.separate_inputs(step), children, strict=True)]
+            for note in _notes_within(plan_node, plan):
+                self._report(note.code, f"{note.text}: {', '.join(table.name for table in scan.tables)}")
+            if plan_node.traced:
+                return self._make_node(plan_node, line_of(plan_node, ordered), [], reason)
+            held = [
+                self._remote_table_node(*each) for each in zip(plan.separate_inputs(plan_node), children, strict=True)
+            ]
             kind, name = scan.connection.kind, scan.connection.name
             fields: dict[str, object] = {"connectorType": kind, "connection": name, "query": scan.shown}
-            return self._made(step, Line("PushedScan", f"PushedScan [{kind}/{name}] {scan.shown}", fields), held)
-        if own := plan.note_on(step):
-            self._tell(own.code, own.text)
+            return self._make_node(
+                plan_node, Line("PushedScan", f"PushedScan [{kind}/{name}] {scan.shown}", fields), held
+            )
+        if own := plan.note_on(plan_node):
+            self._report(own.code, own.text)
         if isinstance(node, Name | TableCall) and children:
             return children[0]
         if isinstance(node, InEngine | Recur):
-            return self._in_engine(step, children)
+            return self._in_engine(plan_node, children)
         if isinstance(node, Join | NaturalJoin | Compose):
-            join = self._made(step, self._join(step), children, reason)
-            return self._made(step, word("Project"), [join]) if isinstance(node, Compose) else join
+            join = self._make_node(plan_node, self._join(plan_node), children, reason)
+            return self._make_node(plan_node, word("Project"), [join]) if isinstance(node, Compose) else join
         if isinstance(node, SetOperation) and node.kind is SetKind.SYMMETRIC_DIFFERENCE:
-            both = self._made(step, set_line(SetKind.UNION_ALL), children, reason)
-            return self._made(step, word("Select"), [self._made(step, word("Aggregate", streaming=False), [both])])
-        return self._made(step, line_of(step, ordered), children, reason)
+            both = self._make_node(plan_node, set_line(SetKind.UNION_ALL), children, reason)
+            return self._make_node(
+                plan_node, word("Select"), [self._make_node(plan_node, word("Aggregate", streaming=False), [both])]
+            )
+        return self._make_node(plan_node, line_of(plan_node, ordered), children, reason)
 
-    def _held(self, step: Step, rows: PlanNode) -> PlanNode:
-        table = self._plan.temporary_tables.by_step[step]
+    def _remote_table_node(self, plan_node: Step, rows: PlanNode) -> PlanNode:
+        table = self._plan.temporary_tables.by_step[plan_node]
         op, name, connection = "Send" if table.is_sent else "Rounds", table.name, table.connection
         fields: dict[str, object] = {"connectorType": connection.kind, "connection": connection.name, "table": name}
         line = Line(op, f"{op} [{connection.kind}/{connection.name}] as {name}", fields)
-        return self._made(step, line, [rows])
+        return self._make_node(plan_node, line, [rows])
 
-    def _in_engine(self, step: Step, children: Sequence[PlanNode]) -> PlanNode:
-        if is_single_pair(step):
-            self._tell("TRACE", "both ends are fixed, so one pair is searched for")
-        for each in self._plan.unchanging_inputs(step) if isinstance(step.node, Loop) else ():
-            self._tell("SPOOL", f"{_label(each)} is computed once for all rounds of {label_of(step.node)}")
-        return self._made(step, in_engine_line(step), children, self._plan.pushdown.reasons.get(step))
+    def _in_engine(self, plan_node: Step, children: Sequence[PlanNode]) -> PlanNode:
+        if is_single_pair(plan_node):
+            self._report("TRACE", "both ends are fixed, so one pair is searched for")
+        for each in self._plan.unchanging_inputs(plan_node) if isinstance(plan_node.node, Loop) else ():
+            self._report("SPOOL", f"{_label(each)} is computed once for all rounds of {label_of(plan_node.node)}")
+        return self._make_node(
+            plan_node, in_engine_line(plan_node), children, self._plan.pushdown.reasons.get(plan_node)
+        )
 
-    def _join(self, step: Step) -> Line:
-        own = step.node.kind if isinstance(step.node, Join) else None
+    def _join(self, plan_node: Step) -> Line:
+        own = plan_node.node.kind if isinstance(plan_node.node, Join) else None
         kind = own.name if own else "NATURAL"
-        hashed = own is not JoinKind.UNIVERSAL_SEMI and bool(equated_columns(step))
-        left, right = (self._rows(each) for each in step.inputs)
+        hashed = own is not JoinKind.UNIVERSAL_SEMI and bool(equated_columns(plan_node))
+        left, right = (self._rows(each) for each in plan_node.inputs)
         turns = not (own and own.filters) and left is not None and right is not None and left < right
         algorithm, build = "HASH" if hashed else "NESTED_LOOP", "LEFT" if turns else "RIGHT"
-        self._tell("JOIN", f"{kind} join: {algorithm}, build={build}")
+        self._report("JOIN", f"{kind} join: {algorithm}, build={build}")
         if not hashed and own is not JoinKind.PRODUCT:
-            self._tell("JOIN-NESTED-LOOP", f"no equality key was found for the {kind} join")
+            self._report("JOIN-NESTED-LOOP", f"no equality key was found for the {kind} join")
         return join_line(kind, algorithm, build)
 
-    def _made(self, step: Step, line: Line, children: Sequence[PlanNode], reason: str | None = None) -> PlanNode:
+    def _make_node(
+        self, plan_node: Step, line: Line, children: Sequence[PlanNode], reason: str | None = None
+    ) -> PlanNode:
         notes = (
             ()
-            if step in self._plan.pushdown.scans or line.op in ("Spool", "Send", "Rounds")
-            else tuple(note.text for note in _notes_on(step, self._plan))
+            if plan_node in self._plan.pushdown.scans or line.op in ("Spool", "Send", "Rounds")
+            else tuple(note.text for note in _notes_on(plan_node, self._plan))
         )
-        node = PlanNode(line.op, line.label, step.heading, tuple(children), line.fields, reason, notes)
-        self._sizes[node] = self._rows(step)
+        node = PlanNode(line.op, line.label, plan_node.heading, tuple(children), line.fields, reason, notes)
+        self._sizes[node] = self._rows(plan_node)
         return node
 
-    def _tell(self, code: str, description: str) -> None:
+    def _report(self, code: str, description: str) -> None:
         self._events.append(Event("PLAN", code, description, self._target))

@@ -1,4 +1,4 @@
-"""Which steps never end, where a σ cuts a generator short, and what cannot stand above one that it does not."""
+"""Unbounded inputs: marks the plan nodes that never end, bounds generators by a σ, and rejects blocking operators."""
 
 from __future__ import annotations
 
@@ -44,45 +44,45 @@ _STREAMED_SIDES = {
 }
 
 
-def settle_endlessness(step: Step) -> Step:
-    """A new step, marked as its inputs are. A λ above an endless input stays, and is driven a batch at a time."""
-    table, node = step.table, step.node
-    sides = [index for index, each in enumerate(step.inputs) if each.endless]
+def settle_endlessness(plan_node: Step) -> Step:
+    """Marks a new plan node as its inputs are. A λ above an unbounded input stays, and is driven by chunks."""
+    table, node = plan_node.table, plan_node.node
+    sides = [index for index, each in enumerate(plan_node.inputs) if each.endless]
     if not sides:
-        endless = isinstance(node, Roll) or (isinstance(table, GeneratorTable) and table.endless)
-        return replace(step, endless=True) if endless else step
-    if isinstance(node, Top) and not node.per and _follows_generator(step.inputs[0], node.order):
+        unbounded = isinstance(node, Roll) or (isinstance(table, GeneratorTable) and table.endless)
+        return replace(plan_node, endless=True) if unbounded else plan_node
+    if isinstance(node, Top) and not node.per and _follows_generator(plan_node.inputs[0], node.order):
         node = Limit(node.input, node.count, node.offset)
     if isinstance(node, Limit):
-        return replace(step, node=node, endless=node.count == EVERY_ROW)
-    if isinstance(node, Select) and (bounded := _cut_generator(step, node)):
+        return replace(plan_node, node=node, endless=node.count == EVERY_ROW)
+    if isinstance(node, Select) and (bounded := _cut_generator(plan_node, node)):
         return bounded
-    if len(sides) > 1 or not _streams(step, sides[0]):
-        raise never_ends(step.inputs[sides[0]], f"{label_of(node)} needs all of its input")
-    return replace(step, endless=True)
+    if len(sides) > 1 or not _streams(plan_node, sides[0]):
+        raise never_ends(plan_node.inputs[sides[0]], f"{label_of(node)} needs all of its input")
+    return replace(plan_node, endless=True)
 
 
-def endless_source(step: Step) -> Step:
-    """The generator or ROLL that an endless step is driven by."""
-    while below := [each for each in step.inputs if each.endless]:
-        step = below[0]
-    return step
+def endless_source(plan_node: Step) -> Step:
+    """The generator or ROLL that an unbounded plan node is driven by."""
+    while below := [each for each in plan_node.inputs if each.endless]:
+        plan_node = below[0]
+    return plan_node
 
 
-def never_ends(step: Step, need: str, otherwise: str = "") -> UnboundedRelationError:
-    """The error for a `need` that an endless step cannot meet."""
-    source = endless_source(step)
+def never_ends(plan_node: Step, need: str, otherwise: str = "") -> UnboundedRelationError:
+    """The error for a `need` that an unbounded plan node cannot meet."""
+    source = endless_source(plan_node)
     name = source.table.name if source.table else label_of(source.node)
     bounds = "λ, or with a σ such as n < 1000" if source.table else "λ"
     return UnboundedRelationError(f"{need}, but {name} never ends; bound it first with {bounds}{otherwise}")
 
 
-def _streams(step: Step, side: int) -> bool:
-    node = step.node
+def _streams(plan_node: Step, side: int) -> bool:
+    node = plan_node.node
     if isinstance(node, Join):
         return side in _STREAMED_SIDES.get(node.kind, (0,))
     if isinstance(node, Rolling):
-        return node.frame.last_rows is not None and _follows_generator(step.inputs[0], node.order)
+        return node.frame.last_rows is not None and _follows_generator(plan_node.inputs[0], node.order)
     if isinstance(node, Solve):
         return not node.per
     if isinstance(node, AsOfJoin | Lateral):
@@ -90,37 +90,37 @@ def _streams(step: Step, side: int) -> bool:
     return isinstance(node, (*_ROW_BY_ROW, NaturalJoin, Compose, IntervalJoin))
 
 
-def _path_to_generator(step: Step, value: Scalar, through: tuple[type, ...]) -> list[Step] | None:
-    """The steps down to the generator, if `value` is its `n` and only such operators lie between."""
-    if not isinstance(value, Ref) or (found := resolve(value, step.heading)).path:
+def _path_to_generator(plan_node: Step, value: Scalar, through: tuple[type, ...]) -> list[Step] | None:
+    """The plan nodes down to the generator, if `value` is its `n` and only such operators lie between."""
+    if not isinstance(value, Ref) or (found := resolve(value, plan_node.heading)).path:
         return None
-    path, position = [step], found.position
-    while step.inputs and position is not None and isinstance(step.node, through):
-        position, step = copied_from(step)[position], step.inputs[0]
-        path.append(step)
-    return None if step.inputs or position is None else path
+    path, position = [plan_node], found.position
+    while plan_node.inputs and position is not None and isinstance(plan_node.node, through):
+        position, plan_node = copied_from(plan_node)[position], plan_node.inputs[0]
+        path.append(plan_node)
+    return None if plan_node.inputs or position is None else path
 
 
-def _follows_generator(step: Step, order: Sequence[SortKey]) -> bool:
+def _follows_generator(plan_node: Step, order: Sequence[SortKey]) -> bool:
     through = (Name, TableCall, Select, Project, Rename, Sample, Rolling)
-    return len(order) == 1 and not order[0].descending and bool(_path_to_generator(step, order[0].value, through))
+    return len(order) == 1 and not order[0].descending and bool(_path_to_generator(plan_node, order[0].value, through))
 
 
-def _cut_generator(step: Step, select: Select) -> Step | None:
+def _cut_generator(plan_node: Step, select: Select) -> Step | None:
     bounds: list[tuple[Decimal, str, list[Step]]] = []
-    for term in conjuncts(select.where):
-        if isinstance(term, Compare):
+    for conjunct in conjuncts(select.where):
+        if isinstance(conjunct, Compare):
             for column, sign, limit in (
-                (term.left, term.operator, term.right),
-                (term.right, MIRRORED[term.operator], term.left),
+                (conjunct.left, conjunct.operator, conjunct.right),
+                (conjunct.right, MIRRORED[conjunct.operator], conjunct.left),
             ):
-                path = _path_to_generator(step.inputs[0], column, (Name, TableCall, Select, Project, Rename))
+                path = _path_to_generator(plan_node.inputs[0], column, (Name, TableCall, Select, Project, Rename))
                 if path and sign in "<≤=" and (number := constant_number(limit)) is not None:
                     bounds.append((number, "<" if sign == "<" else "≤", path))
     if not bounds:
         return None
     number, sign, path = min(bounds, key=lambda bound: bound[:2])
     cut = replace(path.pop(), endless=False, stop=(sign, number))
-    for each in reversed([step, *path]):
+    for each in reversed([plan_node, *path]):
         cut = replace(each, inputs=(cut,), endless=False)
     return cut

@@ -1,4 +1,4 @@
-"""How many rows each step may give. An estimate over an unknown is unknown, and only what is surely empty is 0."""
+"""Cardinality estimation. An estimate over an unknown is unknown, and only what is surely empty is 0."""
 
 from __future__ import annotations
 
@@ -44,58 +44,62 @@ class _Estimate:
 
 
 class Estimator:
-    """Works out each step once."""
+    """Row and distinct counts, estimated once for each plan node."""
 
-    def __init__(self, knowledge: Knowledge) -> None:
-        self._knowledge = knowledge
+    def __init__(self, catalog: Knowledge) -> None:
+        self._knowledge = catalog
         self._found: dict[Step, _Estimate] = {}
 
-    def rows(self, step: Step) -> int | None:
-        return _whole(self._of(step).rows)
+    def rows(self, plan_node: Step) -> int | None:
+        return _round_rows(self._estimate(plan_node).rows)
 
-    def total(self, steps: Iterable[Step]) -> int | None:
-        sizes = [self.rows(step) for step in steps]
+    def total(self, plan_nodes: Iterable[Step]) -> int | None:
+        sizes = [self.rows(plan_node) for plan_node in plan_nodes]
         return None if None in sizes else sum(filter(None, sizes))
 
-    def distinct(self, step: Step, position: int) -> int | None:
+    def distinct(self, plan_node: Step, position: int) -> int | None:
         """The different values in the table's column that this one is a copy of."""
-        return _whole(self._of(step).distinct[position])
+        return _round_rows(self._estimate(plan_node).distinct[position])
 
-    def _of(self, root: Step) -> _Estimate:
-        for step in postorder(root, lambda each: () if each in self._found else each.inputs):
-            if step not in self._found:
-                self._found[step] = _of_table(step, step.table, self._knowledge) if step.table else self._derived(step)
+    def _estimate(self, root: Step) -> _Estimate:
+        for plan_node in postorder(root, lambda each: () if each in self._found else each.inputs):
+            if plan_node not in self._found:
+                self._found[plan_node] = (
+                    _of_table(plan_node, plan_node.table, self._knowledge)
+                    if plan_node.table
+                    else self._derive(plan_node)
+                )
         return self._found[root]
 
-    def _derived(self, step: Step) -> _Estimate:
-        inputs = [self._found[each] for each in step.inputs]
+    def _derive(self, plan_node: Step) -> _Estimate:
+        inputs = [self._found[each] for each in plan_node.inputs]
         distinct = [count for each in inputs for count in each.distinct]
         sizes = [each.rows for each in inputs if each.rows is not None]
-        rows = _rows(step, sizes, distinct) if len(sizes) == len(inputs) else None
-        copies = copied_from(step) if any(distinct) else [None] * len(step.heading.columns)
+        rows = _rows(plan_node, sizes, distinct) if len(sizes) == len(inputs) else None
+        copies = copied_from(plan_node) if any(distinct) else [None] * len(plan_node.heading.columns)
         return _Estimate(rows and min(rows, _MOST_ROWS), [None if i is None else distinct[i] for i in copies])
 
 
-def _whole(rows: float | None) -> int | None:
+def _round_rows(rows: float | None) -> int | None:
     return None if rows is None else max(1, round(rows)) if rows else 0
 
 
-def _of_table(step: Step, table: Table, knowledge: Knowledge) -> _Estimate:
-    known = knowledge.statistics(table)
+def _of_table(plan_node: Step, table: Table, catalog: Knowledge) -> _Estimate:
+    known = catalog.statistics(table)
     unique = {key[0].lower(): known.row_count for key in known.keys if len(key) == 1}
     counts = {**unique, **{name.lower(): count for name, count in known.distinct_counts.items()}}
-    return _Estimate(known.row_count, [counts.get(name.lower()) for name in step.heading.names])
+    return _Estimate(known.row_count, [counts.get(name.lower()) for name in plan_node.heading.names])
 
 
-def equated_columns(step: Step) -> list[tuple[int | None, int | None]]:
+def equated_columns(plan_node: Step) -> list[tuple[int | None, int | None]]:
     """For each equality between a join's two sides, the columns that it compares, where they are plain."""
-    node, width = step.node, len(step.inputs[0].heading.columns)
+    node, width = plan_node.node, len(plan_node.inputs[0].heading.columns)
     if isinstance(node, NaturalJoin | Compose):
-        return [(i, width + j) for i, j in common_columns(*(each.heading for each in step.inputs))]
-    heading, pairs = row_heading(step), list[tuple[int | None, int | None]]()
-    for term in conjuncts(node.condition) if isinstance(node, Join) and node.condition else ():
-        if isinstance(term, Compare) and term.operator == "=":
-            a, b = (list(positions_read([side], heading)) for side in (term.left, term.right))
+        return [(i, width + j) for i, j in common_columns(*(each.heading for each in plan_node.inputs))]
+    heading, pairs = row_heading(plan_node), list[tuple[int | None, int | None]]()
+    for conjunct in conjuncts(node.condition) if isinstance(node, Join) and node.condition else ():
+        if isinstance(conjunct, Compare) and conjunct.operator == "=":
+            a, b = (list(positions_read([side], heading)) for side in (conjunct.left, conjunct.right))
             if a and b and (max(a) < width <= min(b) or max(b) < width <= min(a)):
                 pairs.append((a[0], b[0]))
             elif heading.open and not (a and b):
@@ -103,16 +107,18 @@ def equated_columns(step: Step) -> list[tuple[int | None, int | None]]:
     return pairs
 
 
-def _rows(step: Step, sizes: list[float], distinct: list[float | None]) -> float | None:
-    node = step.node
-    if isinstance(node, Truth) or step.is_empty:
+def _rows(plan_node: Step, sizes: list[float], distinct: list[float | None]) -> float | None:
+    node = plan_node.node
+    if isinstance(node, Truth) or plan_node.is_empty:
         return int(isinstance(node, Truth) and node.holds)
     if isinstance(node, Recur | Loop | Search | Roll):
         return None
     size = sizes[0]
     match node:
         case Select():
-            return size * math.prod(_share(term, step, distinct) for term in conjuncts(node.where)) or min(size, 1)
+            return size * math.prod(
+                _selectivity(conjunct, plan_node, distinct) for conjunct in conjuncts(node.where)
+            ) or min(size, 1)
         case Limit() | Top(per=()):
             return min(node.count, max(size - node.offset, min(size, 1)))
         case ReservoirSample():
@@ -122,7 +128,7 @@ def _rows(step: Step, sizes: list[float], distinct: list[float | None]) -> float
         case Aggregate(keys=()):
             return 1
         case Aggregate():
-            groups = [None if i is None else distinct[i] for i in copied_from(step)[: len(node.keys)]]
+            groups = [None if i is None else distinct[i] for i in copied_from(plan_node)[: len(node.keys)]]
             return min(size, math.prod(count or size * _EQUAL + 1 for count in groups))
         case ForAll(keys=()):
             return 1
@@ -135,23 +141,27 @@ def _rows(step: Step, sizes: list[float], distinct: list[float | None]) -> float
         case SetOperation():
             return {SetKind.INTERSECT: min(sizes), SetKind.DIFFERENCE: size}.get(node.kind, sum(sizes))
         case Join() | NaturalJoin() | Compose() | IntervalJoin():
-            return _joined(step, size, sizes[1], distinct)
+            return _join_rows(plan_node, size, sizes[1], distinct)
     return size
 
 
-def _share(test: Scalar, step: Step, distinct: list[float | None]) -> float:
-    if not (isinstance(test, In) and not test.negated) and not (isinstance(test, Compare) and test.operator == "="):
+def _selectivity(predicate: Scalar, plan_node: Step, distinct: list[float | None]) -> float:
+    if not (isinstance(predicate, In) and not predicate.negated) and not (
+        isinstance(predicate, Compare) and predicate.operator == "="
+    ):
         return _OTHER
-    counts = [count for position in positions_read([test], row_heading(step)) if (count := distinct[position])]
+    counts = [
+        count for position in positions_read([predicate], row_heading(plan_node)) if (count := distinct[position])
+    ]
     one = 1 / max(counts) if counts else _EQUAL
-    return min(1, one * len(test.members)) if isinstance(test, In) else one
+    return min(1, one * len(predicate.members)) if isinstance(predicate, In) else one
 
 
-def _joined(step: Step, left: float, right: float, distinct: list[float | None]) -> float:
-    kind = step.node.kind if isinstance(step.node, Join) else JoinKind.INNER
+def _join_rows(plan_node: Step, left: float, right: float, distinct: list[float | None]) -> float:
+    kind = plan_node.node.kind if isinstance(plan_node.node, Join) else JoinKind.INNER
     if kind.filters:
         return left / 2
-    pairs = equated_columns(step)
+    pairs = equated_columns(plan_node)
     counts = [count for pair in pairs if (count := max(0 if i is None else distinct[i] or 0 for i in pair))]
     matched = left * right
     if counts:

@@ -1,4 +1,4 @@
-"""The executable plan: its steps, with the result of each pass over them."""
+"""The executable plan: its plan nodes, with the result of each pass over them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Keys = Mapping[int, Sequence[Constant | int]]
 
 @dataclass(frozen=True)
 class PushedScan:
-    """A native query. Its results are the step's columns at `positions`, or whole documents if that is None."""
+    """A native query. Its results are the plan node's columns at `positions`, or whole documents if that is None."""
 
     connection: Connection
     native: str = field(repr=False)
@@ -49,23 +49,23 @@ class Note:
 
 @dataclass(frozen=True)
 class Pushdown:
-    """Where each step runs: in a source, or here for a reason."""
+    """Where each plan node runs: in a source, or here for a reason."""
 
     connections: Mapping[Step, Connection] = field(default_factory=dict)
-    scans: Mapping[Step, PushedScan] = field(default_factory=dict)  # for the top step of each pushed query
+    scans: Mapping[Step, PushedScan] = field(default_factory=dict)  # for the top plan node of each pushed query
     table_scans: Mapping[Step, TableScan] = field(default_factory=dict)
     reasons: Mapping[Step, str] = field(default_factory=dict)
     notes: Mapping[Step, Note] = field(default_factory=dict)
-    # A step's scan of only the rows that have these keys, if its source can do that.
+    # A plan node's scan of only the rows that have these keys, if its source can do that.
     scan_with_keys: Callable[[Step, Keys], PushedScan | None] = lambda _step, _keys: None
 
 
 @dataclass(frozen=True)
 class KeyFeed:
-    """Only those rows of a pushed scan matter whose column at `position` has a value that another step's column has."""
+    """A dynamic filter: a pushed scan needs only the rows whose column at `position` has another plan node's keys."""
 
     position: int
-    sources: Sequence[tuple[Step, int]]  # steps and columns to take the values from, the best first
+    sources: Sequence[tuple[Step, int]]  # plan nodes and columns to take the values from, the best first
     distinct: int | None  # about how many values the scan's column has
 
 
@@ -89,7 +89,7 @@ class Holding:
     # What the run has found out, in the plans that follow.
     types: Sequence[ValueType] | None = None
     ordered: bool = False
-    refusal: str | None = None  # why a round could not be spelled
+    refusal: str | None = None  # why a round could not be translated
 
 
 @dataclass(frozen=True)
@@ -102,11 +102,11 @@ class Holdings:
 
     @property
     def next_to_make(self) -> Step | None:
-        return next((step for step, holding in self.by_step.items() if holding.types is None), None)
+        return next((plan_node for plan_node, temp_table in self.by_step.items() if temp_table.types is None), None)
 
-    def updated(self, holding: Holding) -> Holdings:
-        """For the next plan, with `holding` in place of the table of its name."""
-        by_rows = {rows: holding if each.name == holding.name else each for rows, each in self.by_rows.items()}
+    def updated(self, temp_table: Holding) -> Holdings:
+        """For the next plan, with `temp_table` in place of the table of its name."""
+        by_rows = {rows: temp_table if each.name == temp_table.name else each for rows, each in self.by_rows.items()}
         return Holdings(self.numbers, by_rows)
 
 
@@ -118,30 +118,32 @@ class ExecutablePlan:
     temporary_tables: Holdings = field(default_factory=Holdings)
     dynamic_filters: DynamicFilters = field(default_factory=DynamicFilters)
 
-    def note_on(self, step: Step) -> Note | None:
-        return self.pushdown.notes.get(step) or self.dynamic_filters.notes.get(step)
+    def note_on(self, plan_node: Step) -> Note | None:
+        return self.pushdown.notes.get(plan_node) or self.dynamic_filters.notes.get(plan_node)
 
-    def local_inputs(self, step: Step) -> Sequence[Step]:
-        return () if step in self.pushdown.scans else step.inputs
+    def local_inputs(self, plan_node: Step) -> Sequence[Step]:
+        return () if plan_node in self.pushdown.scans else plan_node.inputs
 
-    def separate_inputs(self, step: Step) -> Sequence[Step]:
-        """The steps that run apart from it: its local inputs, or one to fill each temporary table that it reads."""
-        if step not in self.pushdown.scans:
-            return step.inputs
+    def separate_inputs(self, plan_node: Step) -> Sequence[Step]:
+        """The inputs that run separately: local ones, or one to fill each temporary table that it reads."""
+        if plan_node not in self.pushdown.scans:
+            return plan_node.inputs
         tables = self.temporary_tables.by_step
-        return list({tables[each].name: each for each in temporary_table_inputs(step)}.values()) if tables else ()
+        return list({tables[each].name: each for each in temporary_table_inputs(plan_node)}.values()) if tables else ()
 
     def unchanging_inputs(self, repeater: Step, bound: Collection[Step] = ()) -> list[Step]:
-        """The largest parts of a loop's step or a LATERAL's body that never vary. `bound` steps have constants."""
+        """The largest parts of a loop's step or a LATERAL's body that never vary. `bound` plan nodes have constants."""
 
-        def is_kept(step: Step) -> bool:
-            varies = (step.correlated and step not in bound) or step.endless
-            return step.loops <= repeater.loops and not (varies or step.is_empty)
+        def is_kept(plan_node: Step) -> bool:
+            varies = (plan_node.correlated and plan_node not in bound) or plan_node.endless
+            return plan_node.loops <= repeater.loops and not (varies or plan_node.is_empty)
 
-        reached = postorder(repeater.inputs[1], lambda step: () if is_kept(step) else self.local_inputs(step))
+        reached = postorder(
+            repeater.inputs[1], lambda plan_node: () if is_kept(plan_node) else self.local_inputs(plan_node)
+        )
         return list(filter(is_kept, reached))
 
 
 def temporary_table_inputs(scan: Step) -> list[Step]:
-    """The steps whose rows a pushed query reads from remote temporary tables."""
+    """The plan nodes whose rows a pushed query reads from remote temporary tables."""
     return [each.inputs[0] for each in postorder(scan, same_query_inputs) if isinstance(each.node, Held)]

@@ -1,4 +1,4 @@
-"""From a tree to steps."""
+"""Expansion: builds plan nodes from a tree, with views inlined and common subtrees shared."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from relix.planning.steps import Step, below, only_renames, reads_arguments
 
 @dataclass(frozen=True)
 class _Use:
-    """A node, with all about its place that can make its step differ."""
+    """A node, with all about its place that can make its plan node differ."""
 
     node: Rel
     traced: bool = False
@@ -42,12 +42,12 @@ class _Unfinished:
 
 
 def expand(tree: Rel) -> Step:
-    """Equal repeatable subtrees become one step."""
-    for stray in free_mentions(tree):
-        raise AnalysisError(f"{stray.name} stands for a loop's rows, so it can only be used in that loop's step")
+    """Equal repeatable subtrees become one plan node."""
+    for mention in free_mentions(tree):
+        raise AnalysisError(f"{mention.name} stands for a loop's rows, so it can only be used in that loop's step")
     shared: dict[_Use, Step] = {}
     numbers = itertools.count()
-    stack = [_Unfinished(_Use(_unnested(tree, traced=False)), False, {})]
+    stack = [_Unfinished(_Use(_unnest(tree, traced=False)), False, {})]
     while True:
         top = stack[-1]
         use, node = top.use, top.use.node
@@ -63,27 +63,27 @@ def expand(tree: Rel) -> Step:
             continue
         repeatable = is_repeatable(node)
         correlated = reads_arguments(node) or (top.per_row and not repeatable)
-        step = Step(
+        plan_node = Step(
             node, tuple(top.inputs), heading_of(node), correlated, False, None, use.traced, *use.ends, use.loops
         )
-        step = settle_endlessness(step)
+        plan_node = settle_endlessness(plan_node)
         # What only renames is made again for each reader: its input is the one to share.
-        if repeatable and not step.correlated and not step.endless and not only_renames(node):
-            shared[use] = step
+        if repeatable and not plan_node.correlated and not plan_node.endless and not only_renames(node):
+            shared[use] = plan_node
         stack.pop()
         if not stack:
-            return step
-        stack[-1].inputs.append(step)
+            return plan_node
+        stack[-1].inputs.append(plan_node)
 
 
 def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:
     ends = fixed_ends(reader.node) if isinstance(reader.node, Select) and not reader.traced else (None, None)
     loops = frozenset(scope[each.name.lower()] for each in free_mentions(node))
     traced = reader.traced or isinstance(reader.node, Annotated)
-    return _Use(_unnested(node, traced), traced, ends, loops)
+    return _Use(_unnest(node, traced), traced, ends, loops)
 
 
-def _unnested(node: Rel, traced: bool) -> Rel:
+def _unnest(node: Rel, traced: bool) -> Rel:
     if not subqueries_in(node):
         return node
     from relix.planning.subqueries.unnesting import unnested  # most queries have none, and start sooner without it

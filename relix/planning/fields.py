@@ -1,4 +1,4 @@
-"""Which fields of schema-on-read rows the steps above read. The others need not cross from a source."""
+"""Field pruning: the fields of schema-on-read rows that are read above. The others need not be transferred."""
 
 from __future__ import annotations
 
@@ -21,28 +21,28 @@ from relix.planning.steps import Step, top_down
 
 
 def fields_needed(root: Step) -> dict[Step, set[str] | None]:
-    """For each step with an open heading, the names in lower case; None for all."""
+    """For each plan node with an open heading, the names in lower case; None for all."""
     needed: dict[Step, set[str] | None] = {root: None}
-    for step in top_down(root):
-        for each in step.inputs:
+    for plan_node in top_down(root):
+        for each in plan_node.inputs:
             if each.heading.open:
-                before, read = needed.get(each, set()), _read_by(step, needed.get(step))
+                before, read = needed.get(each, set()), _read_by(plan_node, needed.get(plan_node))
                 needed[each] = None if before is None or read is None else before | read
     return needed
 
 
-def _read_by(step: Step, passed_on: set[str] | None) -> set[str] | None:
-    node = step.node
-    if isinstance(node, Project | Grouped) and not step.heading.open:
+def _read_by(plan_node: Step, passed_on: set[str] | None) -> set[str] | None:
+    node = plan_node.node
+    if isinstance(node, Project | Grouped) and not plan_node.heading.open:
         passed_on = set()
     elif not isinstance(node, Name | TableCall | Rename | Select | Sort | Limit | Unnest):
         return None
-    if passed_on is None or step.traced or (isinstance(node, Rename) and node.pairs):
+    if passed_on is None or plan_node.traced or (isinstance(node, Rename) and node.pairs):
         return None
-    return passed_on | fields_named(step) | ({node.column.lower()} if isinstance(node, Unnest) else set())
+    return passed_on | fields_named(plan_node) | ({node.column.lower()} if isinstance(node, Unnest) else set())
 
 
-def fields_named(step: Step) -> set[str]:
-    """Those that the expressions of a step with one input read."""
-    parts = (part for child in in_clause(step.node) for part in postorder(child))
-    return {path_in_document(part, step.inputs[0].heading)[0].lower() for part in parts if isinstance(part, Ref)}
+def fields_named(plan_node: Step) -> set[str]:
+    """The fields that the expressions of a plan node with one input read."""
+    parts = (part for child in in_clause(plan_node.node) for part in postorder(child))
+    return {path_in_document(part, plan_node.inputs[0].heading)[0].lower() for part in parts if isinstance(part, Ref)}

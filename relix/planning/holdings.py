@@ -1,4 +1,4 @@
-"""Remote temporary tables as blocks, and the rounds of a loop over them."""
+"""Lowering over remote temporary tables: their scans, and one round of a loop."""
 
 from __future__ import annotations
 
@@ -28,41 +28,45 @@ def held_rows(context: Context, name: str, heading: Heading, types: Sequence[Val
     if not all(map(is_final, types)):
         raise Declined("a column has no fixed type; the run sends it if its values turn out to have one")
     columns = [(StoredColumn(f"c{i}", each), each) for i, each in enumerate([*types, *[COUNT] * ordered])]
-    block = tables.source_table(context, [name], columns, unnamed(len(columns)))
-    values = (sql.null() if each is Plain.NULL else value for each, value in zip(types, block.values, strict=False))
-    order = (Key(block.values[-1], position=True),) if ordered else ()
-    return block.but(heading=heading, values=tuple(values), order=order, stored=True)
+    builder = tables.source_table(context, [name], columns, unnamed(len(columns)))
+    values = (sql.null() if each is Plain.NULL else value for each, value in zip(types, builder.values, strict=False))
+    order = (Key(builder.values[-1], position=True),) if ordered else ()
+    return builder.but(heading=heading, values=tuple(values), order=order, stored=True)
 
 
 def changing_steps(loop: Step) -> list[Step]:
-    """The steps of a loop's step that read its rows, inputs first."""
+    """The plan nodes in a loop's step that read the loop's rows, inputs first."""
     if not isinstance(loop.node, Loop):
         return []
-    return [step for step in postorder(loop.inputs[1], lambda each: each.inputs if each.loops else ()) if step.loops]
+    return [
+        plan_node
+        for plan_node in postorder(loop.inputs[1], lambda each: each.inputs if each.loops else ())
+        if plan_node.loops
+    ]
 
 
 def fixed_steps(loop: Step) -> list[Step]:
-    """What a loop or a CLOSURE reads from outside its rounds. Its base comes first."""
-    read = [each for step in (loop, *changing_steps(loop)) for each in step.inputs]
-    return [step for step in dict.fromkeys(read) if not step.loops]
+    """The plan nodes that a loop or a CLOSURE reads from outside its rounds. Its base comes first."""
+    read = [each for plan_node in (loop, *changing_steps(loop)) for each in plan_node.inputs]
+    return [plan_node for plan_node in dict.fromkeys(read) if not plan_node.loops]
 
 
 def one_round(context: Context, loop: Step, demands: Demands, read: Callable[[Step], Block]) -> Block:
-    """A loop's step as one query. Each call of `read` gives a fixed step anew, or the state for a mention of it."""
+    """Lowers a loop's step to one query. Each call of `read` gives an invariant input anew, or the loop's state."""
     readers: dict[Step, Callable[[], Block]] = {}
 
-    def rows_of(step: Step) -> Block:
-        return readers[step]() if step in readers else read(step)
+    def rows_of(plan_node: Step) -> Block:
+        return readers[plan_node]() if plan_node in readers else read(plan_node)
 
-    for step in changing_steps(loop):
-        if isinstance(step.node, InEngine):
-            raise Declined(f"its step holds {keyword_of(step.node)}, which runs in the engine")
-        if step.correlated or step.endless or step.heading.open or isinstance(step.node, Lateral):
+    for plan_node in changing_steps(loop):
+        if isinstance(plan_node.node, InEngine):
+            raise Declined(f"its step holds {keyword_of(plan_node.node)}, which runs in the engine")
+        if plan_node.correlated or plan_node.endless or plan_node.heading.open or isinstance(plan_node.node, Lateral):
             raise Declined("a part of its step only runs here")
-        if step.is_empty:
-            readers[step] = partial(tables.empty, step.heading)
-        elif not isinstance(step.node, Recur):
-            inputs, demand = [rows_of(each) for each in step.inputs], demands[step]
-            block = lower_operator(context, step.node, inputs, step.heading, demand.needed, demand.ordered)
-            readers[step] = share(context, block) if demand.readers > 1 else block.but
+        if plan_node.is_empty:
+            readers[plan_node] = partial(tables.empty, plan_node.heading)
+        elif not isinstance(plan_node.node, Recur):
+            inputs, demand = [rows_of(each) for each in plan_node.inputs], demands[plan_node]
+            builder = lower_operator(context, plan_node.node, inputs, plan_node.heading, demand.needed, demand.ordered)
+            readers[plan_node] = share(context, builder) if demand.readers > 1 else builder.but
     return rows_of(loop.inputs[1])

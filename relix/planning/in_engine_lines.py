@@ -13,15 +13,15 @@ from relix.syntax.render_in_engine import sense_text, stop_text
 _COMPARISONS = {"≤": "LESS_EQUAL", "≥": "GREATER_EQUAL", "=": "EQUAL"}
 
 
-def in_engine_line(step: Step) -> Line:
-    node = step.node
+def in_engine_line(plan_node: Step) -> Line:
+    node = plan_node.node
     if isinstance(node, e.Recur):
         return Line("RecursiveRef", f"REF {node.name}", {"name": node.name})
     if isinstance(node, e.Annotated):
         return word(op_of(node))
     if isinstance(node, e.Search):
-        return _search(step, node)
-    if isinstance(node, e.Cover) and (product := factors_of(step)):
+        return _search(plan_node, node)
+    if isinstance(node, e.Cover) and (product := factors_of(plan_node)):
         count = len(product.conditions)
         conjuncts = f", {count} conjunct{'s' * (count != 1)}" if count else ""
         fields: dict[str, object] = {"strength": node.strength, "conjunctCount": count}
@@ -30,12 +30,14 @@ def in_engine_line(step: Step) -> Line:
     return Line(op_of(node), label_of(node), _fields(node))
 
 
-def is_single_pair(step: Step) -> bool:
-    """Whether it is a TRACE for the cheapest route between two given nodes."""
-    return isinstance(step.node, e.Trace) and not step.node.maximize and bool(step.start and step.goal)
+def is_single_pair(plan_node: Step) -> bool:
+    """Whether a plan node is a TRACE for the cheapest route between two given nodes."""
+    return (
+        isinstance(plan_node.node, e.Trace) and not plan_node.node.maximize and bool(plan_node.start and plan_node.goal)
+    )
 
 
-def _search(step: Step, node: e.Search) -> Line:
+def _search(plan_node: Step, node: e.Search) -> Line:
     fields: dict[str, object] = {"from": node.a, "to": node.b, **({"undirected": True} if node.undirected else {})}
     match node:
         case e.Closure():
@@ -44,13 +46,13 @@ def _search(step: Step, node: e.Search) -> Line:
             fields |= {"minHops": node.min_hops, "maxHops": node.max_hops, "depth": node.depth}
         case e.Trace():
             fields |= {"weight": node.weight, "sense": sense_text(node.maximize).lower(), "path": node.route}
-            fields["algorithm"] = "dijkstra" if is_single_pair(step) else "relaxation"
+            fields["algorithm"] = "dijkstra" if is_single_pair(plan_node) else "relaxation"
     label = label_of(node)
-    for key, column, value in (("boundSource", node.a, step.start), ("boundTarget", node.b, step.goal)):
+    for key, column, value in (("boundSource", node.a, plan_node.start), ("boundTarget", node.b, plan_node.goal)):
         if value:
             fields[key] = render(value)
             label += f" [{column}={fields[key]}]"
-    return Line(op_of(node), label + " [dijkstra]" * is_single_pair(step), fields)
+    return Line(op_of(node), label + " [dijkstra]" * is_single_pair(plan_node), fields)
 
 
 def _given(**fields: object) -> dict[str, object]:

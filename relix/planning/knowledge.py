@@ -1,4 +1,4 @@
-"""What planning may ask about sources. None of it reads a row."""
+"""The planner catalog: the metadata that planning may ask about sources. None of it reads a row."""
 
 from __future__ import annotations
 

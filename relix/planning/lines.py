@@ -57,17 +57,17 @@ def _cut(count: int, offset: int) -> tuple[str, dict[str, object]]:
     return text, {"count": most, "offset": offset or None}
 
 
-def line_of(step: Step, ordered: bool) -> Line:
+def line_of(plan_node: Step, ordered: bool) -> Line:
     """For all but views, ∘, ∆, the in-engine operators and the joins that have a build side."""
-    node = step.node
-    if step.is_empty:
+    node = plan_node.node
+    if plan_node.is_empty:
         return word("Empty")
     match node:
         case r.Name() | r.Truth():
             name = relation_name(node) if isinstance(node, r.Name) else render(node)
-            if not step.stop:
+            if not plan_node.stop:
                 return Line("Scan", f"Scan {name}", {"source": name})
-            bound = f"n {step.stop[0]} {display(step.stop[1])}"
+            bound = f"n {plan_node.stop[0]} {display(plan_node.stop[1])}"
             return Line("Scan", f"Scan {name} ⟨produce while {bound}⟩", {"source": name, "produceWhile": bound})
         case r.Distinct() | r.Grouped():
             return word("Distinct" if isinstance(node, r.Distinct) else "Aggregate", streaming=False)
@@ -100,14 +100,14 @@ def line_of(step: Step, ordered: bool) -> Line:
                 fields | ({"outer": True} if outer else {}),
             )
         case a.AsOfJoin():
-            return _as_of(step, node)
+            return _as_of(plan_node, node)
         case a.IntervalJoin():
-            return _interval(step, node)
+            return _interval(plan_node, node)
     return word(_BARE[type(node)]) if type(node) in _BARE else _analytic(node)
 
 
-def _as_of(step: Step, node: a.AsOfJoin) -> Line:
-    sign = asof_terms(node, *(each.heading for each in step.inputs))[-1].operator
+def _as_of(plan_node: Step, node: a.AsOfJoin) -> Line:
+    sign = asof_terms(node, *(each.heading for each in plan_node.inputs))[-1].operator
     direction, strict = "backward" if sign in "≥>" else "forward", sign in "<>"
     within = display(node.within.value) if isinstance(node.within, Literal) else None
     marks = [
@@ -122,8 +122,8 @@ def _as_of(step: Step, node: a.AsOfJoin) -> Line:
     return Line("AsOfJoin", "AsOfJoin " + "/".join(mark for mark in marks if isinstance(mark, str)), fields)
 
 
-def _interval(step: Step, node: a.IntervalJoin) -> Line:
-    left, right = (each.heading for each in step.inputs)
+def _interval(plan_node: Step, node: a.IntervalJoin) -> Line:
+    left, right = (each.heading for each in plan_node.inputs)
     ends = (node.left_start, left), (node.left_end, left), (node.right_start, right), (node.right_end, right)
     at = [resolve(*end).position for end in ends]
     keys = "leftStartIdx", "leftEndIdx", "rightStartIdx", "rightEndIdx"

@@ -1,4 +1,4 @@
-"""The plan as people and programs see it."""
+"""The EXPLAIN tree: the plan as people and programs see it."""
 
 from __future__ import annotations
 

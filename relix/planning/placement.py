@@ -1,4 +1,4 @@
-"""Finds the largest subtrees that one connection accepts. Trying to spell an operator tests whether it can go."""
+"""Placement: finds the largest subtrees that one connection accepts, by trying to translate each operator."""
 
 from __future__ import annotations
 
@@ -57,228 +57,238 @@ class _Accepted:
 
 
 class Placement:
-    """With `careful`, no number crosses in a type that it might not fit."""
+    """One placement pass. With `measured`, no number is transferred in a type that it might not fit."""
 
-    def __init__(self, logical: Rearranged, choices: Choices, now: datetime, careful: bool) -> None:
+    def __init__(self, logical: Rearranged, choices: Choices, now: datetime, measured: bool) -> None:
         self._logical = logical
         self._choices = choices
         self._knowledge = choices.knowledge
         self._now = now
-        self._careful = careful
+        self._measured = measured
         self._targets: dict[Connection, Target] = {}
         self._accepted: dict[Step, _Accepted] = {}
-        self._demands = dict(logical.demands)  # with those of the steps that are made here
+        self._demands = dict(logical.demands)  # with those of the plan nodes that are made here
         self._table_scans: dict[Step, TableScan] = {}
         self._reasons: dict[Step, str] = {}
-        self._taken_apart = {joint for step in self._demands if (found := factors_of(step)) for joint in found.joints}
+        self._taken_apart = {
+            joint for plan_node in self._demands if (found := factors_of(plan_node)) for joint in found.joints
+        }
 
     def place(self) -> tuple[ExecutablePlan, set[Hashable]]:
         """Gives the placed plan, and the keys of the decisions that were of no use."""
         placed: dict[Step, Step] = {}
-        for step in postorder(self._logical.root, inputs_of):
-            placed[step] = self._visit(self._rebuild(step, [placed[each] for each in step.inputs]))
+        for plan_node in postorder(self._logical.root, inputs_of):
+            placed[plan_node] = self._visit(self._rebuild(plan_node, [placed[each] for each in plan_node.inputs]))
         root = placed[self._logical.root]
-        if any(step.heading.open for step in placed):
+        if any(plan_node.heading.open for plan_node in placed):
             self._leave_out_fields(root)
         scans: dict[Step, PushedScan] = {}
         pending, seen = [root], {root}
         while pending:
-            step = pending.pop()
-            if step in self._accepted:
-                self._keep_multiplying_join_here(step)
-            below: Sequence[Step] = step.inputs
-            if step in self._accepted:
-                # Any of the steps that have the same rows may be the one that fills their table.
-                scans[step], below = self._scan(step), temporary_table_inputs(step)
+            plan_node = pending.pop()
+            if plan_node in self._accepted:
+                self._keep_multiplying_join_here(plan_node)
+            below: Sequence[Step] = plan_node.inputs
+            if plan_node in self._accepted:
+                # Any of the plan nodes that have the same rows may be the one that fills their table.
+                scans[plan_node], below = self._scan(plan_node), temporary_table_inputs(plan_node)
             pending += [each for each in dict.fromkeys(below) if each not in seen]
             seen.update(below)
-        connections = {step: each.target.connection for step, each in self._accepted.items()}
+        connections = {plan_node: each.target.connection for plan_node, each in self._accepted.items()}
         decisions = self._logical.decisions
-        notes = {placed[each.step]: each.note for each in decisions if each.step in placed}
+        notes = {placed[each.plan_node]: each.note for each in decisions if each.plan_node in placed}
         pushdown = Pushdown(connections, scans, self._table_scans, self._reasons, notes, self._scan_with_keys)
         useless: set[Hashable] = {
-            each.key for each in decisions if each.key and placed.get(each.step) not in connections
+            each.key for each in decisions if each.key and placed.get(each.plan_node) not in connections
         }
         return ExecutablePlan(root, self._demands, pushdown), useless
 
-    def _rebuild(self, step: Step, inputs: Sequence[Step], node: Rel | None = None) -> Step:
-        """Builds a step that takes the place of `step`, and of which the same is asked."""
-        new = replace(step, node=node, inputs=tuple(inputs)) if node else step.with_inputs(inputs)
-        self._demands[new] = self._demands[step]
-        if step in self._taken_apart:
+    def _rebuild(self, plan_node: Step, inputs: Sequence[Step], node: Rel | None = None) -> Step:
+        """Builds a plan node that takes the place of `plan_node`, and of which the same is asked."""
+        new = replace(plan_node, node=node, inputs=tuple(inputs)) if node else plan_node.with_inputs(inputs)
+        self._demands[new] = self._demands[plan_node]
+        if plan_node in self._taken_apart:
             self._taken_apart.add(new)
         return new
 
-    def _visit(self, step: Step) -> Step:
-        """Places a step whose inputs are placed. Gives it, or what replaces it."""
+    def _visit(self, plan_node: Step) -> Step:
+        """Places a plan node whose inputs are placed. Gives it, or what replaces it."""
         reason = None
-        if isinstance(step.table, ConnectionTable):
-            self._start(step, step.table)
-            reason = _BARRIER if step.traced else None
-        elif any(each in self._accepted for each in step.inputs):
-            step, reason = self._offer(step)
-        elif isinstance(step.node, Limit):
-            self._stop_reading_early(step.inputs[0], step.node.offset + step.node.count)
+        if isinstance(plan_node.table, ConnectionTable):
+            self._start(plan_node, plan_node.table)
+            reason = _BARRIER if plan_node.traced else None
+        elif any(each in self._accepted for each in plan_node.inputs):
+            plan_node, reason = self._offer(plan_node)
+        elif isinstance(plan_node.node, Limit):
+            self._stop_reading_early(plan_node.inputs[0], plan_node.node.offset + plan_node.node.count)
         if reason:
-            self._reasons[step] = reason
-        return step
+            self._reasons[plan_node] = reason
+        return plan_node
 
     def _leave_out_fields(self, root: Step) -> None:
-        for step, names in fields_needed(root).items():
-            accepted = self._accepted.get(step)
+        for plan_node, names in fields_needed(root).items():
+            accepted = self._accepted.get(plan_node)
             if names is not None and accepted and "only_fields" in accepted.target.dialect.spellings:
                 fewer = sql.call("only_fields", Plain.ANY, accepted.block.values[0], *map(sql.literal, sorted(names)))
                 with suppress(Declined):
-                    self._accept(step, accepted.target, accepted.block.but(values=(fewer,)))
+                    self._accept(plan_node, accepted.target, accepted.block.but(values=(fewer,)))
 
-    def _keep_multiplying_join_here(self, step: Step) -> None:
-        path = down_to_multiplying_join(step, self._demands, self._choices)
+    def _keep_multiplying_join_here(self, plan_node: Step) -> None:
+        path = down_to_multiplying_join(plan_node, self._demands, self._choices)
         for each in path:
             del self._accepted[each]
         if path:
             self._reasons[path[-1]] = "the join multiplies rows, so its two sides are less to fetch"
 
-    def _start(self, step: Step, table: ConnectionTable) -> None:
-        remote, demand = self._knowledge.remote(table), self._demands[step]
+    def _start(self, plan_node: Step, table: ConnectionTable) -> None:
+        remote, demand = self._knowledge.remote(table), self._demands[plan_node]
         for position in sorted(remote.gone.keys() & demand.needed):
             raise QueryExecutionError(remote.gone[position])
         if remote.dialect is None:
-            types = tuple(remote.columns[position][1] for position in self._positions(step)) or (Plain.NULL,)
-            positions = None if step.heading.open else tuple(self._positions(step))
-            self._table_scans[step] = TableScan(table.connection, "", "", positions, types, (table,))
+            types = tuple(remote.columns[position][1] for position in self._positions(plan_node)) or (Plain.NULL,)
+            positions = None if plan_node.heading.open else tuple(self._positions(plan_node))
+            self._table_scans[plan_node] = TableScan(table.connection, "", "", positions, types, (table,))
             return
-        dialect = remote.dialect.careful() if self._careful else remote.dialect
-        context = DuckDbSourceContext(self._now, self._careful) if dialect.is_duckdb else Context(self._now)
+        dialect = remote.dialect.careful() if self._measured else remote.dialect
+        context = DuckDbSourceContext(self._now, self._measured) if dialect.is_duckdb else Context(self._now)
         target = self._targets.setdefault(table.connection, Target(table.connection, dialect, context))
-        heading = _DOCUMENTS if step.heading.open else step.heading
+        heading = _DOCUMENTS if plan_node.heading.open else plan_node.heading
         if demand.ordered and remote.in_order:
-            block = _in_order(target.context, remote, heading)
+            builder = _in_order(target.context, remote, heading)
         else:
-            block = tables.source_table(target.context, remote.path, remote.columns, heading, remote.own_query)
-        if not step.heading.open:
-            block = block.but(values=tuple(v if i in demand.needed else sql.null() for i, v in enumerate(block.values)))
+            builder = tables.source_table(target.context, remote.path, remote.columns, heading, remote.own_query)
+        if not plan_node.heading.open:
+            builder = builder.but(
+                values=tuple(v if i in demand.needed else sql.null() for i, v in enumerate(builder.values))
+            )
         try:
-            self._accept(step, target, block)
+            self._accept(plan_node, target, builder)
         except Declined as reason:
             raise QueryExecutionError(f"{table.name} cannot be read: {reason}") from None
 
-    def _offer(self, step: Step) -> tuple[Step, str | None]:
-        """Gives the step, or what is left of it once a part is pushed; and the reason, if that runs here."""
-        homes = [self._accepted[each].target if each in self._accepted else None for each in step.inputs]
+    def _offer(self, plan_node: Step) -> tuple[Step, str | None]:
+        """Gives the plan node, or what is left of it once a part is pushed; and the reason, if that runs here."""
+        homes = [self._accepted[each].target if each in self._accepted else None for each in plan_node.inputs]
         target = next(home for home in homes if home)
-        if step.traced or isinstance(step.node, Annotated):
-            return step, _BARRIER
-        if isinstance(step.node, InEngine):
-            return step, f"{keyword_of(step.node)} runs in the engine"
-        if step in self._taken_apart:
-            return step, "COVER reads the factors of a product one by one"
+        if plan_node.traced or isinstance(plan_node.node, Annotated):
+            return plan_node, _BARRIER
+        if isinstance(plan_node.node, InEngine):
+            return plan_node, f"{keyword_of(plan_node.node)} runs in the engine"
+        if plan_node in self._taken_apart:
+            return plan_node, "COVER reads the factors of a product one by one"
         if other := next((home for home in homes if home and home is not target), None):
             return (
-                step,
+                plan_node,
                 f"its inputs are on different connections, {target.connection.name} and {other.connection.name}",
             )
-        if step.correlated or isinstance(step.node, Lateral):
-            return step, "LATERAL runs here"
+        if plan_node.correlated or isinstance(plan_node.node, Lateral):
+            return plan_node, "LATERAL runs here"
         if None in homes:
-            return step, f"one input is not on the connection {target.connection.name}"
-        if (reason := self._try(step, target)) is not None:
-            if isinstance(step.node, Select) and not step.heading.open:
-                step = self._split_selection(step, step.node, target)
-            elif isinstance(step.node, Project) and not step.inputs[0].heading.open:
-                step = self._split_projection(step, step.node, target)
-            if isinstance(step.node, Select) and "perhaps" in target.dialect.spellings:
-                step = self._send_superset(step, step.node, target)
-        return step, reason
+            return plan_node, f"one input is not on the connection {target.connection.name}"
+        if (reason := self._try(plan_node, target)) is not None:
+            if isinstance(plan_node.node, Select) and not plan_node.heading.open:
+                plan_node = self._split_selection(plan_node, plan_node.node, target)
+            elif isinstance(plan_node.node, Project) and not plan_node.inputs[0].heading.open:
+                plan_node = self._split_projection(plan_node, plan_node.node, target)
+            if isinstance(plan_node.node, Select) and "perhaps" in target.dialect.spellings:
+                plan_node = self._send_superset(plan_node, plan_node.node, target)
+        return plan_node, reason
 
-    def _try(self, step: Step, target: Target) -> str | None:
-        """Accepts a step whose inputs are all accepted, or gives the reason why not."""
-        demand = self._demands[step]
+    def _try(self, plan_node: Step, target: Target) -> str | None:
+        """Accepts a plan node whose inputs are all accepted, or gives the reason why not."""
+        demand = self._demands[plan_node]
         try:
-            inputs = [self._read(each) for each in step.inputs]
-            if any(each.heading.open for each in step.inputs):
-                block = _over_documents(target.context, step, demand, inputs[0])
+            inputs = [self._read(each) for each in plan_node.inputs]
+            if any(each.heading.open for each in plan_node.inputs):
+                builder = _over_documents(target.context, plan_node, demand, inputs[0])
             else:
-                block = lower_operator(target.context, step.node, inputs, step.heading, demand.needed, demand.ordered)
-            self._accept(step, target, block)
+                builder = lower_operator(
+                    target.context, plan_node.node, inputs, plan_node.heading, demand.needed, demand.ordered
+                )
+            self._accept(plan_node, target, builder)
         except Declined as reason:
             return str(reason)
         return None
 
-    def _read(self, step: Step) -> Block:
-        accepted = self._accepted[step]
-        if self._demands[step].readers == 1:
+    def _read(self, plan_node: Step) -> Block:
+        accepted = self._accepted[plan_node]
+        if self._demands[plan_node].readers == 1:
             return accepted.block
         accepted.reader = accepted.reader or share(accepted.target.context, accepted.block)
         return accepted.reader()
 
-    def _accept(self, step: Step, target: Target, block: Block) -> None:
-        # A new name changes nothing to spell, unless its input is shared and so has become a CTE.
-        if not isinstance(step.node, Name | TableCall | Rename) or [
-            self._demands[each].readers for each in step.inputs
+    def _accept(self, plan_node: Step, target: Target, builder: Block) -> None:
+        # A new name changes nothing to translate, unless its input is shared and so has become a CTE.
+        if not isinstance(plan_node.node, Name | TableCall | Rename) or [
+            self._demands[each].readers for each in plan_node.inputs
         ] != [1]:
-            target.dialect.spell(statement(target.context, block, self._positions(step)), target.memo)
-        self._accepted[step] = _Accepted(target, block)
+            target.dialect.spell(statement(target.context, builder, self._positions(plan_node)), target.memo)
+        self._accepted[plan_node] = _Accepted(target, builder)
 
-    def _under(self, step: Step, node: Rel, heading: Heading, needed: Set[int]) -> Step:
-        """A new step, to go between `step` and its input."""
-        lower = Step(node, step.inputs, heading)
-        self._demands[lower] = Demand(needed, self._demands[step.inputs[0]].ordered)
+    def _insert_below(self, plan_node: Step, node: Rel, heading: Heading, needed: Set[int]) -> Step:
+        """A new plan node, to go between `plan_node` and its input."""
+        lower = Step(node, plan_node.inputs, heading)
+        self._demands[lower] = Demand(needed, self._demands[plan_node.inputs[0]].ordered)
         return lower
 
-    def _split_selection(self, step: Step, node: Select, target: Target) -> Step:
+    def _split_selection(self, plan_node: Step, node: Select, target: Target) -> Step:
         terms = conjuncts(node.where)
-        needed = self._demands[step.inputs[0]].needed
+        needed = self._demands[plan_node.inputs[0]].needed
         sent: list[Scalar] = []
         kept: list[Scalar] = []
         lower = None
-        for term in terms if len(terms) > 1 else ():
-            # A test that can fail may not overtake one that stays here.
-            may_go = not kept or (is_repeatable(term) and not can_fail(term, step.heading))
-            candidate = self._under(step, Select(node.input, conjunction([*sent, term])), step.heading, needed)
+        for conjunct in terms if len(terms) > 1 else ():
+            # A predicate that can fail may not overtake one that stays here.
+            may_go = not kept or (is_repeatable(conjunct) and not can_fail(conjunct, plan_node.heading))
+            candidate = self._insert_below(
+                plan_node, Select(node.input, conjunction([*sent, conjunct])), plan_node.heading, needed
+            )
             if may_go and self._try(candidate, target) is None:
-                sent.append(term)
+                sent.append(conjunct)
                 lower = candidate
             else:
-                kept.append(term)
+                kept.append(conjunct)
         if not lower:
-            return step
-        needed = self._demands[step].needed | set(positions_read(kept, step.heading))
+            return plan_node
+        needed = self._demands[plan_node].needed | set(positions_read(kept, plan_node.heading))
         self._demands[lower] = self._demands[lower]._replace(needed=needed)
-        return self._rebuild(step, [lower], Select(lower.node, conjunction(kept)))
+        return self._rebuild(plan_node, [lower], Select(lower.node, conjunction(kept)))
 
-    def _send_superset(self, step: Step, node: Select, target: Target) -> Step:
+    def _send_superset(self, plan_node: Step, node: Select, target: Target) -> Step:
         """Has the source drop rows that cannot pass a σ that stays here."""
-        context, source = target.context, step.inputs[0]
+        context, source = target.context, plan_node.inputs[0]
 
         def filtered(terms: Sequence[Scalar]) -> Block:
-            def tests(block: Block) -> list[Expr]:
+            def tests(builder: Block) -> list[Expr]:
                 if source.heading.open:
-                    return [over_document(context, term, source.heading, block.values[0]) for term in terms]
-                return [perhaps(block.lower(context, term)) for term in terms]
+                    return [over_document(context, conjunct, source.heading, builder.values[0]) for conjunct in terms]
+                return [perhaps(builder.lower(context, conjunct)) for conjunct in terms]
 
             return rows.filtered(context, self._read(source), tests)
 
-        needed = self._demands[step].needed | set(positions_read([node.where], step.heading))
+        needed = self._demands[plan_node].needed | set(positions_read([node.where], plan_node.heading))
         sent: list[Scalar] = []
-        result = step
-        for term in conjuncts(node.where):
+        result = plan_node
+        for conjunct in conjuncts(node.where):
             with suppress(Declined):
-                lower = self._under(step, Select(node.input, conjunction([*sent, term])), step.heading, needed)
-                self._accept(lower, target, filtered([*sent, term]))
-                sent.append(term)
-                result = self._rebuild(step, [lower])
+                lower = self._insert_below(
+                    plan_node, Select(node.input, conjunction([*sent, conjunct])), plan_node.heading, needed
+                )
+                self._accept(lower, target, filtered([*sent, conjunct]))
+                sent.append(conjunct)
+                result = self._rebuild(plan_node, [lower])
         return result
 
-    def _split_projection(self, step: Step, node: Project, target: Target) -> Step:
-        source, demand = step.inputs[0].heading, self._demands[step]
+    def _split_projection(self, plan_node: Step, node: Project, target: Target) -> Step:
+        source, demand = plan_node.inputs[0].heading, self._demands[plan_node]
         items, columns = [Item(Ref((name,))) for name in source.names], list(source.columns)
         above = list(node.items)
         sent: set[int] = set()
         for position in sorted(demand.needed):
-            value, result = node.items[position].value, step.heading.columns[position]
+            value, result = node.items[position].value, plan_node.heading.columns[position]
             if isinstance(value, Ref) or next(positions_read([value], source), None) is None:
                 continue
-            alone = self._under(step, Project(node.input, (Item(value),)), Heading((result,)), {0})
+            alone = self._insert_below(plan_node, Project(node.input, (Item(value),)), Heading((result,)), {0})
             if self._try(alone, target) is None:
                 name = result.name
                 while Heading(tuple(columns)).position(name) is not None:
@@ -289,74 +299,74 @@ class Placement:
                 above[position] = Item(Ref((name,)), result.name)
         heading = Heading(tuple(columns))
         needed = set(positions_read([above[position] for position in demand.needed], heading))
-        lower = self._under(step, Project(node.input, tuple(items)), heading, needed)
+        lower = self._insert_below(plan_node, Project(node.input, tuple(items)), heading, needed)
         if sent and self._try(lower, target) is None:
-            return self._rebuild(step, [lower], Project(lower.node, tuple(above)))
-        return step
+            return self._rebuild(plan_node, [lower], Project(lower.node, tuple(above)))
+        return plan_node
 
-    def _scan_with_keys(self, step: Step, keys: Keys) -> PushedScan | None:
+    def _scan_with_keys(self, plan_node: Step, keys: Keys) -> PushedScan | None:
         """The scan of only those rows that have one of the keys in each of these columns, if the source can do that."""
-        accepted = self._accepted[step]
+        accepted = self._accepted[plan_node]
         packs, loosely = (each in accepted.target.dialect.spellings for each in ("integers", "perhaps"))
 
-        def tests(block: Block) -> list[Expr]:
-            found = (among(block.values[position], values, packs) for position, values in keys.items())
-            return [perhaps(test) if loosely else test for test in found if test is not None]
+        def tests(builder: Block) -> list[Expr]:
+            found = (among(builder.values[position], values, packs) for position, values in keys.items())
+            return [perhaps(predicate) if loosely else predicate for predicate in found if predicate is not None]
 
         with suppress(Declined):
             if tests(accepted.block):
-                return self._scan(step, rows.filtered(accepted.target.context, accepted.block, tests))
+                return self._scan(plan_node, rows.filtered(accepted.target.context, accepted.block, tests))
         return None
 
-    def _scan(self, step: Step, block: Block | None = None) -> PushedScan:
-        accepted = self._accepted[step]
-        target, block, positions = accepted.target, block or accepted.block, self._positions(step)
-        native = target.dialect.text(statement(target.context, block, positions), target.memo)
-        below = (each.table for each in postorder(step, inputs_of))
+    def _scan(self, plan_node: Step, builder: Block | None = None) -> PushedScan:
+        accepted = self._accepted[plan_node]
+        target, builder, positions = accepted.target, builder or accepted.block, self._positions(plan_node)
+        native = target.dialect.text(statement(target.context, builder, positions), target.memo)
+        below = (each.table for each in postorder(plan_node, inputs_of))
         read = [each for each in below if isinstance(each, ConnectionTable) and each.connection == target.connection]
         return PushedScan(
             target.connection,
             native,
             self._knowledge.hide(native, read),
-            None if step.heading.open else tuple(positions),
-            tuple(self._crossing(type_of(block.values[position])) for position in positions) or (exact(1),),
+            None if plan_node.heading.open else tuple(positions),
+            tuple(self._transfer_type(type_of(builder.values[position])) for position in positions) or (exact(1),),
             tuple(dict.fromkeys(read)),
-            tuple(block.heading.columns[position] for position in positions) or (Column("row", NUMBER),),
+            tuple(builder.heading.columns[position] for position in positions) or (Column("row", NUMBER),),
         )
 
-    def _positions(self, step: Step) -> list[int]:
-        return [0] if step.heading.open else sorted(self._demands[step].needed)
+    def _positions(self, plan_node: Step) -> list[int]:
+        return [0] if plan_node.heading.open else sorted(self._demands[plan_node].needed)
 
-    def _stop_reading_early(self, step: Step, rows: int) -> None:
+    def _stop_reading_early(self, plan_node: Step, rows: int) -> None:
         """Tells a table that is read whole how many rows the λ above needs. Documents' fields depend on them all."""
-        while self._demands[step].readers == 1:
-            if step in self._table_scans and not step.heading.open:
-                self._table_scans[step] = replace(self._table_scans[step], most_rows=rows)
-            if not step.inputs or not isinstance(step.node, Project | Name | TableCall | Rename):
+        while self._demands[plan_node].readers == 1:
+            if plan_node in self._table_scans and not plan_node.heading.open:
+                self._table_scans[plan_node] = replace(self._table_scans[plan_node], most_rows=rows)
+            if not plan_node.inputs or not isinstance(plan_node.node, Project | Name | TableCall | Rename):
                 return
-            step = step.inputs[0]
+            plan_node = plan_node.inputs[0]
 
-    def _crossing(self, type_: ValueType) -> ValueType:
+    def _transfer_type(self, type_: ValueType) -> ValueType:
         if not isinstance(type_, Exact) or type_.precision <= MAX_DIGITS:
             return type_
         room = MAX_DIGITS - type_.scale
-        return Plain.NUMBER if self._careful or room < ENOUGH_WHOLE_DIGITS else Exact(room, type_.scale)
+        return Plain.NUMBER if self._measured or room < ENOUGH_WHOLE_DIGITS else Exact(room, type_.scale)
 
 
 def _in_order(context: Context, remote: RemoteTable, heading: Heading) -> Block:
     assert remote.in_order is not None
     (query, keys), width = remote.in_order, len(remote.columns)
-    block = tables.source_table(context, (), (*remote.columns, *((key, key.type) for key in keys)), heading, query)
-    return block.but(values=block.values[:width], order=tuple(map(Key, block.values[width:])))
+    builder = tables.source_table(context, (), (*remote.columns, *((key, key.type) for key in keys)), heading, query)
+    return builder.but(values=builder.values[:width], order=tuple(map(Key, builder.values[width:])))
 
 
-def _over_documents(context: Context, step: Step, demand: Demand, block: Block) -> Block:
-    node = step.node
-    if isinstance(node, Project | Aggregate) and not step.heading.open and not fields_named(step):
-        bare = block.but(heading=Heading(), values=())
-        return lower_operator(context, node, [bare], step.heading, demand.needed, demand.ordered)
+def _over_documents(context: Context, plan_node: Step, demand: Demand, builder: Block) -> Block:
+    node = plan_node.node
+    if isinstance(node, Project | Aggregate) and not plan_node.heading.open and not fields_named(plan_node):
+        bare = builder.but(heading=Heading(), values=())
+        return lower_operator(context, node, [bare], plan_node.heading, demand.needed, demand.ordered)
     if isinstance(node, Limit):
-        return rows.limit(context, block, node.count, node.offset)
+        return rows.limit(context, builder, node.count, node.offset)
     if isinstance(node, Name | TableCall) or (isinstance(node, Rename) and not node.pairs):
-        return block
+        return builder
     raise Declined("the fields of a schema-on-read collection are only typed here; declare a schema to push this")

@@ -18,25 +18,29 @@ from relix.planning.steps import inputs_of
 
 
 def place(
-    tree: Rel, knowledge: Knowledge, now: datetime, careful: bool = False, holdings: Holdings | None = None
+    tree: Rel, catalog: Knowledge, now: datetime, measured: bool = False, temp_tables: Holdings | None = None
 ) -> ExecutablePlan:
-    """Plans a tree, deciding what each source is sent. A run gives the `holdings` that it has made so far."""
+    """Plans a tree, deciding what each source is sent. A run gives the `temp_tables` that it has made so far."""
     root = expand(tree)
     demands = find_demands(root)
-    if not any(isinstance(step.table, ConnectionTable) for step in demands):
+    if not any(isinstance(plan_node.table, ConnectionTable) for plan_node in demands):
         return ExecutablePlan(root, demands)
     from relix.planning.pushing import pushed  # a query over files alone starts sooner without it
 
-    return pushed(root, demands, knowledge, now, careful, holdings)
+    return pushed(root, demands, catalog, now, measured, temp_tables)
 
 
-def describe(plan: ExecutablePlan, knowledge: Knowledge, target: str) -> Plan:
+def describe(plan: ExecutablePlan, catalog: Knowledge, target: str) -> Plan:
     """The plan as it is shown. `target` is the query's name in events."""
-    return Description(plan, Estimator(knowledge), target).of(plan.root)
+    return Description(plan, Estimator(catalog), target).of(plan.root)
 
 
-def placements(tree: Rel, knowledge: Knowledge, now: datetime) -> dict[Rel, str]:
+def placements(tree: Rel, catalog: Knowledge, now: datetime) -> dict[Rel, str]:
     """The name of the connection for each node that would be pushed."""
-    plan = place(tree, knowledge, now)
+    plan = place(tree, catalog, now)
     connections = plan.pushdown.connections
-    return {step.node: connections[step].name for step in postorder(plan.root, inputs_of) if step in connections}
+    return {
+        plan_node.node: connections[plan_node].name
+        for plan_node in postorder(plan.root, inputs_of)
+        if plan_node in connections
+    }

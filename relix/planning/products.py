@@ -24,7 +24,7 @@ class Condition:
 class Product:
     factors: list[Step] = field(default_factory=list)  # left to right
     conditions: list[Condition] = field(default_factory=list)  # the innermost first
-    joints: list[Step] = field(default_factory=list)  # the steps between the COVER and its factors
+    joints: list[Step] = field(default_factory=list)  # the plan nodes between the COVER and its factors
 
 
 def factors_of(cover: Step) -> Product | None:
@@ -34,21 +34,21 @@ def factors_of(cover: Step) -> Product | None:
     product = Product()
     pending, first = [cover.inputs[0]], 0
     while pending:
-        step = pending.pop()
-        if not _is_product(step):
-            product.factors.append(step)
-            first += len(step.heading.columns)
+        plan_node = pending.pop()
+        if not _is_product(plan_node):
+            product.factors.append(plan_node)
+            first += len(plan_node.heading.columns)
             continue
-        product.joints.append(step)
-        node = step.node
-        test = node.where if isinstance(node, Select) else node.condition if isinstance(node, Join) else None
-        if test:
-            product.conditions[:0] = [Condition(each, step.heading, first) for each in conjuncts(test)]
-        pending += reversed(step.inputs)
+        product.joints.append(plan_node)
+        node = plan_node.node
+        predicate = node.where if isinstance(node, Select) else node.condition if isinstance(node, Join) else None
+        if predicate:
+            product.conditions[:0] = [Condition(each, plan_node.heading, first) for each in conjuncts(predicate)]
+        pending += reversed(plan_node.inputs)
     return product
 
 
-def _is_product(step: Step) -> bool:
-    while isinstance(step.node, Select | Name | TableCall) and step.inputs:
-        step = step.inputs[0]
-    return isinstance(step.node, Join) and step.node.kind in (JoinKind.PRODUCT, JoinKind.INNER)
+def _is_product(plan_node: Step) -> bool:
+    while isinstance(plan_node.node, Select | Name | TableCall) and plan_node.inputs:
+        plan_node = plan_node.inputs[0]
+    return isinstance(plan_node.node, Join) and plan_node.node.kind in (JoinKind.PRODUCT, JoinKind.INNER)

@@ -1,4 +1,4 @@
-"""Decides what each source is sent: the steps are rearranged to move less, and then placed."""
+"""The pushdown driver: rearranges the plan to move less data, and then places it."""
 
 from __future__ import annotations
 
@@ -21,20 +21,20 @@ from relix.planning.techniques.top_n import limit_early
 def pushed(
     root: Step,
     demands: Demands,
-    knowledge: Knowledge,
+    catalog: Knowledge,
     now: datetime,
-    careful: bool,
-    holdings: Holdings | None,
+    measured: bool,
+    temp_tables: Holdings | None,
 ) -> ExecutablePlan:
     """If a source declines what a rearrangement was made for, this starts again without that one."""
     declined: frozenset[Hashable] = frozenset()
     while True:
-        choices, logical = Choices(knowledge, declined), Rearranged(root, demands)
+        choices, logical = Choices(catalog, declined), Rearranged(root, demands)
         for technique in (regroup, aggregate_early, limit_early) if not choices.home(root) else ():
-            logical = logical.rewritten(list(technique(logical.root, logical.demands, choices)))
-        plan, useless = ClusterPlacement(logical, choices, now, careful, holdings or Holdings()).place()
+            logical = logical.apply(list(technique(logical.root, logical.demands, choices)))
+        plan, useless = ClusterPlacement(logical, choices, now, measured, temp_tables or Holdings()).place()
         if not useless:
-            first = (holdings and plan.temporary_tables.next_to_make) or plan.root
+            first = (temp_tables and plan.temporary_tables.next_to_make) or plan.root
             return replace(plan, dynamic_filters=plan_key_feeds(replace(plan, root=first), choices))
         declined |= useless
-        holdings = holdings and plan.temporary_tables
+        temp_tables = temp_tables and plan.temporary_tables

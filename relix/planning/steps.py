@@ -19,7 +19,7 @@ from relix.analysis.requests import with_inputs_sent, with_limit_sent
 
 @node
 class Held(Unary):
-    """Its input's rows, read from a table that the run makes in a cluster. Only a plan has one."""
+    """A read of its input's rows from a remote temporary table that the run makes in Spark. Only a plan has one."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -31,8 +31,8 @@ class Step:
     heading: Heading
     correlated: bool = False  # it is evaluated for each row around a LATERAL
     endless: bool = False
-    stop: tuple[str, Decimal] | None = None  # the bound on `n` at which an endless generator is cut
-    traced: bool = False  # it is below WHY, so it is evaluated as written and only whole tables cross
+    stop: tuple[str, Decimal] | None = None  # the bound on `n` at which an unbounded generator is cut
+    traced: bool = False  # it is below WHY, so it is evaluated as written and only whole tables are transferred
     # For CLOSURE, PATH and TRACE: the constants that the σ above, which stays, requires of the start and the goal.
     start: Scalar | None = None
     goal: Scalar | None = None
@@ -56,30 +56,30 @@ class Step:
         return self if inputs == self.inputs else replace(self, inputs=inputs)
 
 
-def inputs_of(step: Step) -> tuple[Step, ...]:
-    return step.inputs
+def inputs_of(plan_node: Step) -> tuple[Step, ...]:
+    return plan_node.inputs
 
 
-def same_query_inputs(step: Step) -> tuple[Step, ...]:
-    return () if isinstance(step.node, Held) else step.inputs
+def same_query_inputs(plan_node: Step) -> tuple[Step, ...]:
+    return () if isinstance(plan_node.node, Held) else plan_node.inputs
 
 
 def substitute(root: Step, replacements: Mapping[Step, Step]) -> dict[Step, Step]:
-    """Rebuilds a plan with some steps replaced, in the replacements' inputs too. Gives what each step has become."""
+    """Rebuilds a plan with some nodes replaced, in the replacements' inputs too. Gives what each has become."""
     rebuilt: dict[Step, Step] = {}
-    for step in postorder(root, lambda each: replacements.get(each, each).inputs):
-        new = replacements.get(step, step)
-        rebuilt[step] = new.with_inputs(rebuilt[each] for each in new.inputs)
+    for plan_node in postorder(root, lambda each: replacements.get(each, each).inputs):
+        new = replacements.get(plan_node, plan_node)
+        rebuilt[plan_node] = new.with_inputs(rebuilt[each] for each in new.inputs)
     return rebuilt
 
 
 def top_down(root: Step) -> list[Step]:
-    """Every step, after all of its readers."""
+    """Every plan node, after all of its readers."""
     return list(postorder(root, inputs_of))[::-1]
 
 
 def reads_arguments(root: Node) -> bool:
-    """Whether it holds a parameter of a `def` that has no value yet."""
+    """Whether a tree contains a parameter of a `def` that has no value yet."""
 
     def judge(node: Node) -> bool:
         if isinstance(node, Name) and isinstance(node.symbol, HttpTable):
@@ -90,7 +90,7 @@ def reads_arguments(root: Node) -> bool:
 
 
 def below(node: Rel) -> tuple[Rel, ...]:
-    """What a node's step reads."""
+    """The relations that a node's plan node reads."""
     if isinstance(node, Select) and node.where == NEVER:
         return ()
     if not isinstance(node, TableCall):

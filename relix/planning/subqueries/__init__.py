@@ -1,1 +1,1 @@
-"""Subqueries become joins here, so that nothing below the planner knows of them."""
+"""Subquery unnesting: takes an operator with subqueries and gives joins, so that no later stage knows of them."""

@@ -1,4 +1,4 @@
-"""A subquery's relation, and what can be lifted out of it so that the rest is the same for every row."""
+"""Subquery bodies, and decorrelation: lifting out the parts that read the outer row."""
 
 from __future__ import annotations
 
@@ -45,13 +45,13 @@ N = TypeVar("N", bound=Node)
 
 @dataclass(frozen=True)
 class Lifted:
-    """A body as `π values (σ tests (source))`, where only the tests and values read the row around it.
+    """A body as `π values (σ predicates (source))`, where only the predicates and values read the row around it.
 
     `values` is None for the source's own columns.
     """
 
     source: Rel
-    tests: tuple[Scalar, ...]
+    predicates: tuple[Scalar, ...]
     values: tuple[Scalar, ...] | None
     is_loose: bool = False  # a δ or a τ was left out, so it only tells which rows there are
 
@@ -69,13 +69,13 @@ class Body:
         return Ref(heading_of(self.relation).names[:1])
 
     def reads_row(self, part: Node) -> bool:
-        """Whether it depends on the outer row, and not just on what is handed on from further out."""
+        """Whether `part` depends on the outer row, and not just on what is handed on from further out."""
         parts = postorder(part, lambda each: list(filter(reads_arguments, each.children)))
         return any(
             isinstance(each, Argument) and not isinstance(self.given.get(each, each), Argument) for each in parts
         )
 
-    def filled(self, part: N) -> N:
+    def bind(self, part: N) -> N:
         """`part` with the outer row's expressions in the place of the parameters."""
         return transform(
             part,
@@ -83,19 +83,19 @@ class Body:
             lambda each: filter(reads_arguments, each.children),
         )
 
-    def enough(self, count: int) -> Body:
-        """With a λ, if it might not end without one."""
+    def limit_if_unbounded(self, count: int) -> Body:
+        """The body under a λ, if it might not end without one."""
         return replace(self, relation=Limit(self.relation, count)) if reads_endless(self.relation) else self
 
-    def compared(self, operand: Scalar, operator: str) -> Body:
+    def filter_by_comparison(self, operand: Scalar, operator: str) -> Body:
         """The rows whose value passes a comparison with a value of the outer row."""
-        body, test = self._with_operand(operand, operator)
-        return replace(body, relation=Select(self.relation, test))
+        body, predicate = self._with_operand(operand, operator)
+        return replace(body, relation=Select(self.relation, predicate))
 
-    def tested(self, operand: Scalar, operator: str) -> Body:
+    def project_comparison(self, operand: Scalar, operator: str) -> Body:
         """The result of that comparison, for each row."""
-        body, test = self._with_operand(operand, operator)
-        return replace(body, relation=Project(self.relation, (Item(test, "holds"),)))
+        body, predicate = self._with_operand(operand, operator)
+        return replace(body, relation=Project(self.relation, (Item(predicate, "holds"),)))
 
     def _with_operand(self, operand: Scalar, operator: str) -> tuple[Body, Scalar]:
         if not refs_of(operand):
@@ -114,17 +114,19 @@ class Body:
             return None
 
         def finish(found: Sequence[Scalar]) -> Scalar:
-            return self.filled(substituted(value, {ref: found[position] for ref, (position, _) in targets.items()}))
+            return self.bind(substituted(value, {ref: found[position] for ref, (position, _) in targets.items()}))
 
         return replace(self, relation=below.input), below.aggregates, finish
 
     def only_equates(self) -> bool:
-        """Whether it reads the outer row in nothing but equalities that can be lifted out."""
-        lifted = self.lifted()
-        tests = filter(self.reads_row, lifted.tests) if lifted else ()
-        return bool(lifted) and all(isinstance(test, Compare) and test.operator == "=" for test in tests)
+        """Whether the body reads the outer row only in equalities that can be lifted out."""
+        lifted = self.lift()
+        predicates = filter(self.reads_row, lifted.predicates) if lifted else ()
+        return bool(lifted) and all(
+            isinstance(predicate, Compare) and predicate.operator == "=" for predicate in predicates
+        )
 
-    def lifted(self) -> Lifted | None:
+    def lift(self) -> Lifted | None:
         """None where the outer row is read below something other than σ, π, ρ, δ and τ."""
         chain, source = [], self.relation
         while self.reads_row(source) and isinstance(source, Select | Project | Rename | Distinct | Sort):
@@ -133,19 +135,19 @@ class Body:
         found = Lifted(source, (), None)
         if isinstance(source, Join) and source.kind is JoinKind.INNER and source.condition and self.reads_row(source):
             terms = conjuncts(source.condition)
-            first = next((at for at, term in enumerate(terms) if self.reads_row(term)), len(terms))
-            # The terms keep their order, as one may guard the next.
+            first = next((at for at, conjunct in enumerate(terms) if self.reads_row(conjunct)), len(terms))
+            # The conjuncts keep their order, as one may guard the next.
             found = Lifted(source.replace(condition=conjunction(terms[:first])), tuple(terms[first:]), None)
         # A request, or the end of a generator, needs the outer row's values as constants.
         if self.reads_row(found.source) or (chain and (is_request(source) or reads_endless(source))):
             return None
         for operator in reversed(chain):
-            if (above := _lifted_over(operator, found)) is None:
+            if (above := _lift_over(operator, found)) is None:
                 return None
             found = above
         if self.reads_row(self.relation) and not is_repeatable(self.relation):
             return None
-        return replace(found, source=self.filled(found.source))
+        return replace(found, source=self.bind(found.source))
 
 
 def is_request(relation: Rel) -> bool:
@@ -169,10 +171,10 @@ def over_source(scalar: N, relation: Rel, lifted: Lifted) -> N | None:
     return transform(scalar, lambda each: values[each] if isinstance(each, Ref) else each)
 
 
-def _lifted_over(operator: Unary, below: Lifted) -> Lifted | None:
+def _lift_over(operator: Unary, below: Lifted) -> Lifted | None:
     if isinstance(operator, Select):
-        test = over_source(operator.where, operator.input, below)
-        return replace(below, tests=(*below.tests, *conjuncts(test))) if test else None
+        predicate = over_source(operator.where, operator.input, below)
+        return replace(below, predicates=(*below.predicates, *conjuncts(predicate))) if predicate else None
     if isinstance(operator, Project):
         values = [over_source(item.value, operator.input, below) for item in operator.items]
         return replace(below, values=tuple(filter(None, values))) if all(values) else None

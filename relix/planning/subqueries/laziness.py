@@ -1,4 +1,4 @@
-"""Which rows reach a part of an expression, where ∧, ∨ and the choosing functions evaluate only what they need."""
+"""Short-circuit evaluation: the rows that reach a subquery under ∧, ∨ and the conditional functions."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def is_same(left: Scalar, right: Scalar) -> Scalar:
 
 
 def with_subqueries_replaced(root: Scalar, replacement: Callable[[Subquery, Scalar | None], Scalar]) -> Scalar:
-    """`replacement` gets each subquery in turn, with a test for the rows that evaluate it, if not all do."""
+    """`replacement` gets each subquery in turn, with a predicate for the rows that evaluate it, if not all do."""
     new: dict[int, Node] = {}
 
     def replaced(part: Node) -> Scalar:
@@ -36,12 +36,12 @@ def with_subqueries_replaced(root: Scalar, replacement: Callable[[Subquery, Scal
 
     parents = _first_parents(root)
     for subquery in subqueries_in(root):
-        tests: list[Scalar] = []
+        predicates: list[Scalar] = []
         part: Node = subquery
         while id(part) in parents:
             part, index = parents[id(part)]
-            tests[:0] = _tests_to_reach(part, index)
-        guard = replaced(conjunction(tests)) if tests else None
+            predicates[:0] = _predicates_to_reach(part, index)
+        guard = replaced(conjunction(predicates)) if predicates else None
         # One that is drawn a second time would not agree with the first.
         new[id(subquery)] = replacement(
             subquery.map_children(replaced), guard if guard and is_repeatable(guard) else None
@@ -61,10 +61,10 @@ def _first_parents(root: Node) -> dict[int, tuple[Node, int]]:
     return parents
 
 
-def _tests_to_reach(parent: Node, index: int) -> Iterator[Scalar]:
+def _predicates_to_reach(parent: Node, index: int) -> Iterator[Scalar]:
     if isinstance(parent, Connective):
         decisive = _FALSE if isinstance(parent, And) else _TRUE
-        yield from (Not(is_same(term, decisive)) for term in parent.terms[:index])
+        yield from (Not(is_same(conjunct, decisive)) for conjunct in parent.terms[:index])
     elif isinstance(parent, Call) and isinstance(parent.function, Function) and index:
         before = parent.arguments[:index]
         match parent.function.name:
@@ -75,5 +75,5 @@ def _tests_to_reach(parent: Node, index: int) -> Iterator[Scalar]:
             case "Choose":
                 yield Compare(before[0], "=", Literal(Decimal(index)))
             case "Switch":
-                yield from (Not(is_same(test, _TRUE)) for test in before[: index // 2 * 2 : 2])
+                yield from (Not(is_same(predicate, _TRUE)) for predicate in before[: index // 2 * 2 : 2])
                 yield from [is_same(before[-1], _TRUE)] * (index % 2)

@@ -54,33 +54,33 @@ class Rows:
         self._added: list[str] = []
         self._number: str | None = None
 
-    def filter(self, tests: Sequence[Scalar]) -> None:
-        self.relation = _filtered(self.relation, tests)
+    def filter(self, predicates: Sequence[Scalar]) -> None:
+        self.relation = _filter(self.relation, predicates)
 
-    def computed(self, value: Scalar, guard: Scalar | None = None) -> Scalar:
+    def compute(self, value: Scalar, guard: Scalar | None = None) -> Scalar:
         """`value` in a form that may be evaluated for every row, any number of times."""
         if is_repeatable(value) and not can_fail(value, heading_of(self.relation)):
             return value
-        name = self._added_name("value")
+        name = self._add_name("value")
         self.relation = Widened(self.relation, name, built_in("Switch", guard, value) if guard else value)
         return Ref((name,))
 
     def filter_by(self, kind: JoinKind, body: Body) -> bool:
         """Keeps the rows for which the body has a row, or has none, if a ⋉ or a ▷ can tell."""
-        if (lifted := body.lifted()) is None:
+        if (lifted := body.lift()) is None:
             return False
-        source, tests = _own_tests_applied(body, lifted)
-        if any(map(subqueries_in, tests)):
+        source, predicates = _apply_uncorrelated(body, lifted)
+        if any(map(subqueries_in, predicates)):
             return False
-        read = dict.fromkeys(ref for test in tests for ref in refs_of(test))
+        read = dict.fromkeys(ref for predicate in predicates for ref in refs_of(predicate))
         columns = {ref: Ref((self._name(ref.parts[-1]),)) for ref in read}
         items = [Item(ref, column.parts[0]) for ref, column in columns.items()]
         right = Project(source, tuple(items or [Item(Literal(True), self._name("row"))]))
-        self._join(kind, right, [body.filled(substituted(test, columns)) for test in tests])
+        self._join(kind, right, [body.bind(substituted(predicate, columns)) for predicate in predicates])
         return True
 
-    def gated(self, body: Body) -> Body:
-        """What can fail in a body, and is the same for all rows, gets no input unless some row passes the guard."""
+    def gate(self, body: Body) -> Body:
+        """Gates a body's uncorrelated operators that can fail: they get no input unless some row passes the guard."""
         if body.guard is None or not may_fail(body.relation):
             return body
         reached = Select(self.relation, body.guard)
@@ -88,20 +88,20 @@ class Rows:
             return body
         gate = Exists(TableDef("", (), reached))
 
-        def step(operator: Any) -> Rel:
+        def gate_operator(operator: Any) -> Rel:
             fails = any(can_fail(each, scope_of(operator)) for each in scalars_of(operator))
             if not fails or not operator.inputs or reads_arguments(first := operator.inputs[0]) or _is_driven(first):
                 return cast(Rel, operator)
             return cast(Rel, operator.with_inputs([Select(first, gate), *operator.inputs[1:]]))
 
-        return replace(body, relation=transform(body.relation, step, inputs_of))
+        return replace(body, relation=transform(body.relation, gate_operator, inputs_of))
 
-    def summary(self, body: Body, aggregates: Sequence[AggregateItem]) -> list[Scalar]:
+    def aggregate(self, body: Body, aggregates: Sequence[AggregateItem]) -> list[Scalar]:
         """The aggregates of the body's rows, for each row here."""
-        names = [self._added_name(each.function.lower()) for each in aggregates]
+        names = [self._add_name(each.function.lower()) for each in aggregates]
         named = tuple(each.replace(alias=name) for each, name in zip(aggregates, names, strict=True))
-        if not self._joined_by_keys(body, named):
-            self._joined_per_row(body, Aggregate(body.relation, (), named))
+        if not self._join_by_keys(body, named):
+            self._join_per_row(body, Aggregate(body.relation, (), named))
         zero = Literal(Decimal(0))
         return [
             built_in("Coalesce", Ref((name,)), zero) if each.function == "COUNT" else Ref((name,))
@@ -111,72 +111,74 @@ class Rows:
     def in_order(self) -> Rel:
         return Restored(self.relation, (), self._number) if self._number else self.relation
 
-    def restored(self) -> Rel:
+    def restore(self) -> Rel:
         return Restored(self.relation, tuple(self._added), self._number) if self._added else self.relation
 
-    def _joined_by_keys(self, body: Body, aggregates: Sequence[AggregateItem]) -> bool:
+    def _join_by_keys(self, body: Body, aggregates: Sequence[AggregateItem]) -> bool:
         """One γ for all rows, grouped by what the body equates with the outer row."""
-        lifted = body.lifted()
+        lifted = body.lift()
         if lifted is None or lifted.is_loose:
             return False
         moved = [over_source(each, body.relation, lifted) for each in aggregates]
-        items = tuple(body.filled(each) for each in moved if each and not body.reads_row(each))
+        items = tuple(body.bind(each) for each in moved if each and not body.reads_row(each))
         if len(items) < len(aggregates):
             return False
-        source, tests = _own_tests_applied(body, lifted)
-        if not tests:
+        source, predicates = _apply_uncorrelated(body, lifted)
+        if not predicates:
             self._join(JoinKind.PRODUCT, Aggregate(source, (), items), None)
             return True
         heading = heading_of(source)
-        pairs = [self._equated(body, test, heading) for test in tests]
+        pairs = [self._equated(body, predicate, heading) for predicate in predicates]
         if None in pairs or not all(_is_safe_for_every_group(each, heading) for each in items):
             return False
-        keys = [(Item(own, self._added_name("key")), outer) for own, outer in filter(None, pairs)]
+        keys = [(Item(own, self._add_name("key")), outer) for own, outer in filter(None, pairs)]
         condition = [Compare(outer, "=", Ref((key.alias or "",))) for key, outer in keys]
         self._join(JoinKind.LEFT_OUTER, Aggregate(source, tuple(key for key, _ in keys), items), condition)
         return True
 
-    def _equated(self, body: Body, test: Scalar, heading: Heading) -> tuple[Scalar, Scalar] | None:
+    def _equated(self, body: Body, predicate: Scalar, heading: Heading) -> tuple[Scalar, Scalar] | None:
         """The body's side of an equality and the outer row's, if no row can equal two groups."""
-        if not isinstance(test, Compare) or test.operator != "=" or subqueries_in(test):
+        if not isinstance(predicate, Compare) or predicate.operator != "=" or subqueries_in(predicate):
             return None
-        for own, outer in ((test.left, test.right), (test.right, test.left)):
+        for own, outer in ((predicate.left, predicate.right), (predicate.right, predicate.left)):
             if not body.reads_row(own) and not refs_of(outer):
-                sides = (body.filled(own), heading), (body.filled(outer), heading_of(self.relation))
+                sides = (body.bind(own), heading), (body.bind(outer), heading_of(self.relation))
                 types = {type_of(*side) for side in sides}
                 if len(types) == 1 and _is_plain(types.pop()) and not any(can_fail(*side) for side in sides):
                     return sides[0][0], sides[1][0]
         return None
 
-    def _joined_per_row(self, body: Body, relation: Rel) -> None:
+    def _join_per_row(self, body: Body, relation: Rel) -> None:
         given = dict(body.given)
         if body.guard and may_fail(relation):
-            relation = _called(Select(Truth(True), Compare(_GUARD, "=", Literal(True))), relation, {})
+            relation = _build_lateral(Select(Truth(True), Compare(_GUARD, "=", Literal(True))), relation, {})
             given[_GUARD] = body.guard
-        call = _called(self.relation, relation, given, outer=_GUARD in given)
+        call = _build_lateral(self.relation, relation, given, outer=_GUARD in given)
         if not self._traced:
             self._keep_order()
             self.relation = call.replace(input=self.relation)
             return
         # A LATERAL would end the lineage, so it runs over a copy of the arguments.
-        keys = tuple(Item(each, self._added_name("key")) for each in call.arguments)
+        keys = tuple(Item(each, self._add_name("key")) for each in call.arguments)
         copies = tuple(Ref((key.alias or "",)) for key in keys)
         right = call.replace(input=Distinct(Project(self.relation, keys)), arguments=copies)
         self._join(JoinKind.LEFT_OUTER, right, list(map(is_same, call.arguments, copies)))
 
-    def _join(self, kind: JoinKind, right: Rel, tests: Sequence[Scalar] | None) -> None:
+    def _join(self, kind: JoinKind, right: Rel, predicates: Sequence[Scalar] | None) -> None:
         # The rewriter does not enter a subquery, and now this is none.
         if not (self._traced or reads_arguments(right) or free_mentions(right)):
             right = optimize(right)[0]
         self._keep_order()
-        self.relation = Lookup(self.relation, right, kind, None if tests is None else conjunction(list(tests)))
+        self.relation = Lookup(
+            self.relation, right, kind, None if predicates is None else conjunction(list(predicates))
+        )
 
     def _keep_order(self) -> None:
         if self._number is None and not self._traced and is_ordered(self.relation):
-            self._number = self._added_name("place")
+            self._number = self._add_name("place")
             self.relation = Widened(self.relation, self._number, None)
 
-    def _added_name(self, stem: str) -> str:
+    def _add_name(self, stem: str) -> str:
         self._added.append(self._name(stem))
         return self._added[-1]
 
@@ -192,35 +194,35 @@ class Rows:
 def lateral_join(lateral: LateralQuery, traced: bool) -> Rel:
     """A plain join, where the body is only a σ."""
     body, both = body_of(lateral.body), heading_of(lateral)
-    lifted = None if traced or both.open else body.lifted()
+    lifted = None if traced or both.open else body.lift()
     if lifted and lifted.values is None and not lifted.is_loose:
-        source, tests = _own_tests_applied(body, lifted)
+        source, predicates = _apply_uncorrelated(body, lifted)
         heading, width = heading_of(source), len(heading_of(lateral.input).columns)
-        targets = {ref: target_of(ref, heading) for test in tests for ref in refs_of(test)}
+        targets = {ref: target_of(ref, heading) for predicate in predicates for ref in refs_of(predicate)}
         columns = {ref: spelling(ref, (width + at, path), both) for ref, (at, path) in targets.items()}
-        if all(columns.values()) and not any(map(subqueries_in, tests)):
-            spelled = {ref: column or ref for ref, column in columns.items()}
-            condition = conjunction([body.filled(substituted(test, spelled)) for test in tests])
+        if all(columns.values()) and not any(map(subqueries_in, predicates)):
+            renamed = {ref: column or ref for ref, column in columns.items()}
+            condition = conjunction([body.bind(substituted(predicate, renamed)) for predicate in predicates])
             return Join(lateral.input, source, JoinKind.LEFT_OUTER if lateral.outer else JoinKind.INNER, condition)
-    return _called(lateral.input, body.relation, dict(body.given), lateral.outer)
+    return _build_lateral(lateral.input, body.relation, dict(body.given), lateral.outer)
 
 
-def _called(rows: Rel, body: Rel, given: dict[Argument, Scalar], outer: bool = False) -> Lateral:
+def _build_lateral(rows: Rel, body: Rel, given: dict[Argument, Scalar], outer: bool = False) -> Lateral:
     free = (each for each in postorder(body) if isinstance(each, Argument) and each.value is None)
     parameters = tuple(dict.fromkeys(free))
     arguments = tuple(given.get(each, each) for each in parameters)
     return Lateral(rows, (), arguments, TableDef("", parameters, body), outer)
 
 
-def _own_tests_applied(body: Body, lifted: Lifted) -> tuple[Rel, list[Scalar]]:
-    """The source with the tests that need no outer row, and the other tests. One that can fail keeps its guards."""
+def _apply_uncorrelated(body: Body, lifted: Lifted) -> tuple[Rel, list[Scalar]]:
+    """The source under its uncorrelated predicates, and the other predicates. One that can fail keeps its guards."""
     heading = heading_of(lifted.source)
     own: list[Scalar] = []
     rest: list[Scalar] = []
-    for test in lifted.tests:
-        stays = body.reads_row(test) or (rest and can_fail(test, heading))
-        (rest if stays else own).append(test if stays else body.filled(test))
-    return _filtered(lifted.source, own), rest
+    for predicate in lifted.predicates:
+        stays = body.reads_row(predicate) or (rest and can_fail(predicate, heading))
+        (rest if stays else own).append(predicate if stays else body.bind(predicate))
+    return _filter(lifted.source, own), rest
 
 
 def _is_safe_for_every_group(item: AggregateItem, heading: Heading) -> bool:
@@ -232,7 +234,7 @@ def _is_safe_for_every_group(item: AggregateItem, heading: Heading) -> bool:
 
 
 def _is_driven(relation: Rel) -> bool:
-    """Whether its rows depend on the operator just above it, or on a loop."""
+    """Whether a relation's rows depend on the operator just above it, or on a loop."""
     return is_request(relation) or reads_endless(relation) or bool(free_mentions(relation))
 
 
@@ -240,5 +242,5 @@ def _is_plain(type_: object) -> bool:
     return isinstance(type_, ScalarType) and type_ is not ANY
 
 
-def _filtered(relation: Rel, tests: Sequence[Scalar]) -> Rel:
-    return Select(relation, conjunction(list(tests))) if tests else relation
+def _filter(relation: Rel, predicates: Sequence[Scalar]) -> Rel:
+    return Select(relation, conjunction(list(predicates))) if predicates else relation

@@ -49,57 +49,57 @@ def unnested(operator: Rel, traced: bool) -> Rel:
     """If `operator` is `traced`, only its own input has a part in its lineage."""
     if is_empty(operator):
         return operator
-    return derived(operator, f"_unnested_{traced}", lambda _: _unnested(operator, traced), lambda _: ())
+    return derived(operator, f"_unnested_{traced}", lambda _: _unnest(operator, traced), lambda _: ())
 
 
-def _unnested(operator: Rel, traced: bool) -> Rel:
+def _unnest(operator: Rel, traced: bool) -> Rel:
     if isinstance(operator, LateralQuery):
         return lateral_join(operator, traced)
     assert isinstance(operator, Select | Project)
     rows = Rows(operator.input, traced)
     if isinstance(operator, Project):
         items = [
-            item.replace(value=_looked_up(rows, item.value), alias=item_name(item, f"_col{index}"))
+            item.replace(value=_look_up(rows, item.value), alias=item_name(item, f"_col{index}"))
             if subqueries_in(item)
             else item
             for index, item in enumerate(operator.items)
         ]
         return operator.replace(input=rows.in_order(), items=tuple(items))
     plain: list[Scalar] = []
-    for term in conjuncts(operator.where):
-        if subqueries_in(term):
+    for conjunct in conjuncts(operator.where):
+        if subqueries_in(conjunct):
             rows.filter(plain)
-            plain = [] if _joined_as_filter(rows, term) else [_looked_up(rows, term)]
+            plain = [] if _join_as_filter(rows, conjunct) else [_look_up(rows, conjunct)]
         else:
-            plain.append(term)
+            plain.append(conjunct)
     rows.filter(plain)
-    return rows.restored()
+    return rows.restore()
 
 
-def _joined_as_filter(rows: Rows, term: Scalar) -> bool:
+def _join_as_filter(rows: Rows, conjunct: Scalar) -> bool:
     """EXISTS and ANY as ⋉, and NOT EXISTS as ▷, where only TRUE matters."""
     kind = JoinKind.SEMI
-    if isinstance(term, Not) and isinstance(term.operand, Exists):
-        kind, term = JoinKind.ANTI, term.operand
-    if isinstance(term, Exists):
-        return rows.filter_by(kind, body_of(term))
-    if isinstance(term, Quantified) and term.every and term.operator == "≠":
-        return _without_members(rows, term)
-    if isinstance(term, Quantified) and not term.every and term.operator == "=":
-        operand = rows.computed(_looked_up(rows, term.operand))
-        return rows.filter_by(kind, body_of(term).compared(operand, "="))
+    if isinstance(conjunct, Not) and isinstance(conjunct.operand, Exists):
+        kind, conjunct = JoinKind.ANTI, conjunct.operand
+    if isinstance(conjunct, Exists):
+        return rows.filter_by(kind, body_of(conjunct))
+    if isinstance(conjunct, Quantified) and conjunct.every and conjunct.operator == "≠":
+        return _filter_not_in(rows, conjunct)
+    if isinstance(conjunct, Quantified) and not conjunct.every and conjunct.operator == "=":
+        operand = rows.compute(_look_up(rows, conjunct.operand))
+        return rows.filter_by(kind, body_of(conjunct).filter_by_comparison(operand, "="))
     return False
 
 
-def _without_members(rows: Rows, term: Quantified) -> bool:
+def _filter_not_in(rows: Rows, conjunct: Quantified) -> bool:
     """NOT IN: a ▷ drops the rows that equal a value, and then a σ those for which a NULL leaves that open."""
-    body = body_of(term)
+    body = body_of(conjunct)
     if not _may_be_read_twice(body):
         return False
-    operand = rows.computed(_looked_up(rows, term.operand))
-    if not rows.filter_by(JoinKind.ANTI, body.compared(operand, "=")):
+    operand = rows.compute(_look_up(rows, conjunct.operand))
+    if not rows.filter_by(JoinKind.ANTI, body.filter_by_comparison(operand, "=")):
         return False
-    total, known = rows.summary(body, [_COUNT, AggregateItem("COUNT", (body.column,))])
+    total, known = rows.aggregate(body, [_COUNT, AggregateItem("COUNT", (body.column,))])
     rows.filter([Or((Compare(total, "=", _ZERO), And((IsNull(operand, True), Compare(known, "=", total)))))])
     return True
 
@@ -109,39 +109,39 @@ def _may_be_read_twice(body: Body) -> bool:
     return is_repeatable(body.relation) and body.only_equates()
 
 
-def _looked_up(rows: Rows, scalar: Scalar) -> Scalar:
+def _look_up(rows: Rows, scalar: Scalar) -> Scalar:
     """`scalar` with each of its subqueries read from columns that `rows` gains."""
     return with_subqueries_replaced(scalar, partial(_value, rows))
 
 
 def _value(rows: Rows, subquery: Subquery, guard: Scalar | None) -> Scalar:
-    body = rows.gated(body_of(subquery, guard))
+    body = rows.gate(body_of(subquery, guard))
     if isinstance(subquery, Exists):
         return _has_row(rows, body)
     if isinstance(subquery, OnlyValue):
         return _only_value(rows, body, subquery)
     assert isinstance(subquery, Quantified)
-    operand = rows.computed(subquery.operand, guard)
+    operand = rows.compute(subquery.operand, guard)
     if subquery.every:
         return Not(_holds_for_any(rows, body, operand, _OPPOSITES[subquery.operator]))
     return _holds_for_any(rows, body, operand, subquery.operator)
 
 
 def _has_row(rows: Rows, body: Body) -> Scalar:
-    return Compare(rows.summary(body.enough(1), [_COUNT])[0], ">", _ZERO)
+    return Compare(rows.aggregate(body.limit_if_unbounded(1), [_COUNT])[0], ">", _ZERO)
 
 
 def _only_value(rows: Rows, body: Body, subquery: OnlyValue) -> Scalar:
     if summary := body.as_summary():
         source, aggregates, finish = summary
-        return finish(rows.summary(source, aggregates))
+        return finish(rows.aggregate(source, aggregates))
     # Any aggregate that gives the value of a lone row will do; more backends have MIN.
     is_ranked = _has_order(subquery.column_type)
     one = AggregateItem("MIN", (body.column,)) if is_ranked else AggregateItem("ARGMIN", (_ONE, body.column))
     if most_rows(body.relation) in (0, 1):
-        return rows.summary(body, [one])[0]
+        return rows.aggregate(body, [one])[0]
     place = f" at {subquery.span.place}" if subquery.span else ""
-    return Call(("Only",), tuple(rows.summary(body.enough(2), [_COUNT, one])), _only(place))
+    return Call(("Only",), tuple(rows.aggregate(body.limit_if_unbounded(2), [_COUNT, one])), _only(place))
 
 
 def _only(place: str) -> Function:
@@ -157,16 +157,16 @@ def _holds_for_any(rows: Rows, body: Body, operand: Scalar, operator: str) -> Sc
     """TRUE if some value passes; else UNKNOWN if there is a value and a NULL takes part; else FALSE."""
     value, type_ = body.column, heading_of(body.relation).columns[0].type
     if not _may_be_read_twice(body):
-        tested = body.tested(operand, operator)
+        tested = body.project_comparison(operand, operator)
         passes = AggregateItem("COUNT", (built_in("Switch", tested.column, _ONE),))
-        total, known, passed = rows.summary(tested, [_COUNT, AggregateItem("COUNT", (tested.column,)), passes])
+        total, known, passed = rows.aggregate(tested, [_COUNT, AggregateItem("COUNT", (tested.column,)), passes])
         return Or((Compare(passed, ">", _ZERO), And((Compare(known, "<", total), _UNKNOWN))))
     by_extremes = _has_order(type_) and type_ == type_of(operand, heading_of(rows.relation))
     extremes = [AggregateItem(each, (value,)) for each in _EXTREMES.get(operator, ()) if by_extremes]
-    total, known, *ends = rows.summary(body, [_COUNT, AggregateItem("COUNT", (value,)), *extremes])
+    total, known, *ends = rows.aggregate(body, [_COUNT, AggregateItem("COUNT", (value,)), *extremes])
     found: list[Scalar] = [And((IsNull(end, True), Compare(operand, operator, end))) for end in ends]
     meets_null = And((Compare(total, ">", _ZERO), Or((IsNull(operand), Compare(known, "<", total))), _UNKNOWN))
-    return Or((*(found or [_has_row(rows, body.compared(operand, operator))]), meets_null))
+    return Or((*(found or [_has_row(rows, body.filter_by_comparison(operand, operator))]), meets_null))
 
 
 def _has_order(type_: object) -> bool:

@@ -1,1 +1,4 @@
-"""Ways to move less data between sources, each chosen by cost. None changes the answer."""
+"""Techniques: take a plan and give one that moves less data between sources. Each is chosen by cost.
+
+None changes the answer.
+"""

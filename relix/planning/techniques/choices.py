@@ -1,4 +1,4 @@
-"""What the techniques share: where a step's rows live, how many there may be, and what has been decided."""
+"""The techniques' shared context: each plan node's connection and estimated size, and the decisions so far."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ TECHNIQUES = ("regroup", "partial_aggregates", "top_n", "split_joins", "keys", "
 
 
 class Decision(NamedTuple):
-    """A technique's note on a step. One with a `key` (technique, subject) is of no use unless the step is pushed."""
+    """A technique's note on a plan node. One with a `key` (technique, subject) is useless unless that is pushed."""
 
-    step: Step
+    plan_node: Step
     note: Note
     key: tuple[str, Rel] | None = None
 
@@ -49,19 +49,21 @@ class Rearranged:
     demands: Demands
     decisions: Sequence[Decision] = ()
 
-    def rewritten(self, rewrites: Sequence[Rewrite]) -> Rearranged:
+    def apply(self, rewrites: Sequence[Rewrite]) -> Rearranged:
         if not rewrites:
             return self
-        new = substitute(self.root, {old: step for each in rewrites for old, step in each.replacements.items()})
+        new = substitute(
+            self.root, {old: plan_node for each in rewrites for old, plan_node in each.replacements.items()}
+        )
         decisions = [*self.decisions, *(decision for each in rewrites for decision in each.decisions)]
-        moved = [each._replace(step=new.get(each.step, each.step)) for each in decisions]
+        moved = [each._replace(plan_node=new.get(each.plan_node, each.plan_node)) for each in decisions]
         return Rearranged(new[self.root], find_demands(new[self.root]), moved)
 
 
 @dataclass
 class Choices:
     knowledge: Knowledge
-    # Decisions that were tried, and whose steps the source then declined.
+    # Decisions that were tried, and whose plan nodes the source then declined.
     declined: Collection[Hashable] = ()
     _homes: dict[Step, ConnectionTable | None] = field(default_factory=dict)
 
@@ -72,44 +74,44 @@ class Choices:
         return self.knowledge.forced(technique) is not False and (technique, subject) not in self.declined
 
     def _table(self, root: Step) -> ConnectionTable | None:
-        for step in postorder(root, lambda each: () if each in self._homes else inputs_of(each)):
-            if step not in self._homes:
-                below: list[Table | None] = [self._homes[each] for each in step.inputs] or [step.table]
+        for plan_node in postorder(root, lambda each: () if each in self._homes else inputs_of(each)):
+            if plan_node not in self._homes:
+                below: list[Table | None] = [self._homes[each] for each in plan_node.inputs] or [plan_node.table]
                 first = below[0] if isinstance(below[0], ConnectionTable) else None
                 together = first and all(
                     isinstance(t, ConnectionTable) and t.connection == first.connection for t in below
                 )
-                pushable = is_plain(step) and not isinstance(step.node, InEngine | Lateral)
-                self._homes[step] = first if together and pushable else None
+                pushable = is_plain(plan_node) and not isinstance(plan_node.node, InEngine | Lateral)
+                self._homes[plan_node] = first if together and pushable else None
         return self._homes[root]
 
-    def home(self, step: Step) -> Connection | None:
-        """The connection that all of a step's tables are on, if there is one."""
-        table = self._table(step)
+    def home(self, plan_node: Step) -> Connection | None:
+        """The connection that all of a plan node's tables are on, if there is one."""
+        table = self._table(plan_node)
         return table.connection if table else None
 
-    def may_compute(self, step: Step, operation: type[Expr]) -> bool:
-        """Whether a step's home has such an operation at all."""
-        table = self._table(step)
+    def may_compute(self, plan_node: Step, operation: type[Expr]) -> bool:
+        """Whether a plan node's connection has such an operation at all."""
+        table = self._table(plan_node)
         dialect = self.knowledge.remote(table).dialect if table else None
         return dialect is not None and operation in dialect.spellings
 
-    def has_remote_part(self, step: Step) -> bool:
-        return any(isinstance(each.table, ConnectionTable) for each in postorder(step, inputs_of))
+    def has_remote_part(self, plan_node: Step) -> bool:
+        return any(isinstance(each.table, ConnectionTable) for each in postorder(plan_node, inputs_of))
 
-    def held_as(self, step: Step, position: int) -> ValueType | None:
-        """How a column of numbers is held, if it is a copy of a table's and that is known without reading it."""
-        while step.inputs and (copy := copied_from(step)[position]) is not None:
-            side, position = input_column(step, copy)
-            step = step.inputs[side]
-        table = step.table
-        if isinstance(table, ConnectionTable) and not step.heading.open:
+    def held_as(self, plan_node: Step, position: int) -> ValueType | None:
+        """A number column's physical type, if it is a copy of a table's and that is known without reading it."""
+        while plan_node.inputs and (copy := copied_from(plan_node)[position]) is not None:
+            side, position = input_column(plan_node, copy)
+            plan_node = plan_node.inputs[side]
+        table = plan_node.table
+        if isinstance(table, ConnectionTable) and not plan_node.heading.open:
             return self.knowledge.remote(table).columns[position][1]
         is_text = isinstance(table, InlineTable) or (isinstance(table, FileTable) and table.format != "parquet")
         return Plain.NUMBER if is_text else None
 
-    def is_exact(self, step: Step, position: int) -> bool:
-        held = self.held_as(step, position)
+    def is_exact(self, plan_node: Step, position: int) -> bool:
+        held = self.held_as(plan_node, position)
         return held is Plain.NUMBER or isinstance(held, Exact)
 
     def may_round(self, union: Step, side: int, scalars: Iterable[Scalar]) -> bool:
@@ -124,44 +126,44 @@ class Choices:
         return False
 
 
-def is_plain(step: Step) -> bool:
-    """Whether it is evaluated once, whole, and has fixed columns."""
-    fixed = not step.heading.open and not any(each.heading.open for each in step.inputs)
-    return fixed and not (step.correlated or step.endless or step.traced or step.loops)
+def is_plain(plan_node: Step) -> bool:
+    """Whether a plan node is evaluated once, whole, and has fixed columns."""
+    fixed = not plan_node.heading.open and not any(each.heading.open for each in plan_node.inputs)
+    return fixed and not (plan_node.correlated or plan_node.endless or plan_node.traced or plan_node.loops)
 
 
 def is_movable(scalar: Scalar, heading: Heading) -> bool:
-    """Whether it may be evaluated on other rows, and another number of times."""
+    """Whether an expression may be evaluated on other rows, and another number of times."""
     return is_repeatable(scalar) and not can_fail(scalar, heading)
 
 
-def input_column(step: Step, position: int) -> tuple[int, int]:
+def input_column(plan_node: Step, position: int) -> tuple[int, int]:
     """Which input, and which of its columns, a position among the inputs side by side is."""
-    width = len(step.inputs[0].heading.columns)
+    width = len(plan_node.inputs[0].heading.columns)
     return (0, position) if position < width else (1, position - width)
 
 
-def column_at(step: Step, position: int) -> Ref:
-    return Ref((step.heading.columns[position].name,))
+def column_at(plan_node: Step, position: int) -> Ref:
+    return Ref((plan_node.heading.columns[position].name,))
 
 
-def lowered_into(step: Step, side: int, scalars: Iterable[Scalar]) -> list[Scalar] | None:
-    """Expressions over a step's columns as the same over one of its inputs; None if they read something else."""
-    copies, source = copied_from(step), step.inputs[side]
+def lowered_into(plan_node: Step, side: int, scalars: Iterable[Scalar]) -> list[Scalar] | None:
+    """Expressions over a plan node's columns as the same over one of its inputs; None if they read something else."""
+    copies, source = copied_from(plan_node), plan_node.inputs[side]
     possible = True
 
     def moved(node: Node) -> Node:
         nonlocal possible
         if not isinstance(node, Ref):
             return node
-        found = resolve(node, step.heading)
+        found = resolve(node, plan_node.heading)
         if found.position is not None and not found.path:
-            if isinstance(step.node, Project):
-                return step.node.items[found.position].value
-            if isinstance(step.node, SetOperation):
+            if isinstance(plan_node.node, Project):
+                return plan_node.node.items[found.position].value
+            if isinstance(plan_node.node, SetOperation):
                 return column_at(source, found.position)
-            if (copy := copies[found.position]) is not None and input_column(step, copy)[0] == side:
-                return column_at(source, input_column(step, copy)[1])
+            if (copy := copies[found.position]) is not None and input_column(plan_node, copy)[0] == side:
+                return column_at(source, input_column(plan_node, copy)[1])
         possible = False
         return node
 

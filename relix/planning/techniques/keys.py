@@ -1,4 +1,4 @@
-"""Finds which pushed scans could be sent the keys of a join's other side. The run decides, by that side's size."""
+"""Dynamic filters: finds the pushed scans that a join's other side could filter. The run decides, by its size."""
 
 from __future__ import annotations
 
@@ -52,13 +52,15 @@ class _Partner(NamedTuple):
 def plan_key_feeds(plan: ExecutablePlan, choices: Choices) -> DynamicFilters:
     if choices.knowledge.forced("keys") is False:
         return DynamicFilters()
-    steps = list(postorder(plan.root, plan.local_inputs))
-    readers: dict[Step, list[tuple[Step, int]]] = {step: [] for step in steps}
-    for step in steps:
-        for side, each in enumerate(plan.local_inputs(step)):
-            readers[each].append((step, side))
+    plan_nodes = list(postorder(plan.root, plan.local_inputs))
+    readers: dict[Step, list[tuple[Step, int]]] = {plan_node: [] for plan_node in plan_nodes}
+    for plan_node in plan_nodes:
+        for side, each in enumerate(plan.local_inputs(plan_node)):
+            readers[each].append((plan_node, side))
     needed = {
-        step: sorted(plan.demands[step].needed) for step in steps if step in plan.pushdown.scans and not step.traced
+        plan_node: sorted(plan.demands[plan_node].needed)
+        for plan_node in plan_nodes
+        if plan_node in plan.pushdown.scans and not plan_node.traced
     }
     partners = {scan: [each for at in needed[scan] for each in _partners(scan, at, readers)] for scan in needed}
     if not any(partners.values()):
@@ -79,33 +81,35 @@ def plan_key_feeds(plan: ExecutablePlan, choices: Choices) -> DynamicFilters:
 
 
 def _size(plan: ExecutablePlan, scan: Step, partners: list[_Partner], choices: Choices) -> tuple[float, int]:
-    """Its rows, once it has the keys that need no other scan. Without statistics, filters count for something."""
+    """A scan's rows after the dynamic filters that need no other scan. Without statistics, each σ counts."""
     rows, shares = choices.sizes.rows(scan), [1.0]
     for partner in partners:
         for source, _ in islice(_sources(plan, partner.other, partner.column, {}, turn=-1), 1):
             keys, values = choices.sizes.rows(source), choices.sizes.distinct(scan, partner.own)
             shares.append(keys / values if keys is not None and values else _UNKNOWN_SHARE)
-    filters = sum(isinstance(step.node, Select) for step in postorder(scan, inputs_of))
+    filters = sum(isinstance(plan_node.node, Select) for plan_node in postorder(scan, inputs_of))
     return math.inf if rows is None else rows * min(shares), -filters - (min(shares) < 1)
 
 
-def _runs_once(step: Step) -> bool:
-    return not (step.correlated or step.endless or step.traced or step.loops)
+def _runs_once(plan_node: Step) -> bool:
+    return not (plan_node.correlated or plan_node.endless or plan_node.traced or plan_node.loops)
 
 
-def _partners(step: Step, own: int, readers: dict[Step, list[tuple[Step, int]]]) -> Iterator[_Partner]:
+def _partners(plan_node: Step, own: int, readers: dict[Step, list[tuple[Step, int]]]) -> Iterator[_Partner]:
     position = own
-    while len(readers[step]) == 1:
-        ((step, side),) = readers[step]
-        if not _runs_once(step):
+    while len(readers[plan_node]) == 1:
+        ((plan_node, side),) = readers[plan_node]
+        if not _runs_once(plan_node):
             return
-        at = position + (len(step.inputs[0].heading.columns) if side else 0)
-        kind = step.node.kind if isinstance(step.node, Join) else JoinKind.INNER
-        if isinstance(step.node, Join | NaturalJoin | Compose) and side in _NEED_PARTNERS.get(kind, ()):
-            for pair in _equated(step):
+        at = position + (len(plan_node.inputs[0].heading.columns) if side else 0)
+        kind = plan_node.node.kind if isinstance(plan_node.node, Join) else JoinKind.INNER
+        if isinstance(plan_node.node, Join | NaturalJoin | Compose) and side in _NEED_PARTNERS.get(kind, ()):
+            for pair in _equated(plan_node):
                 if pair[side] == at:
-                    yield _Partner(own, step, step.inputs[1 - side], input_column(step, pair[1 - side])[1])
-        above = _position_above(step, position, at)
+                    yield _Partner(
+                        own, plan_node, plan_node.inputs[1 - side], input_column(plan_node, pair[1 - side])[1]
+                    )
+        above = _position_above(plan_node, position, at)
         if above is None:
             return
         position = above
@@ -119,8 +123,8 @@ def _equated(join: Step) -> Iterator[tuple[int, int]]:
         return
     if not isinstance(join.node, Join):
         yield from ((i, width + j) for i, j in common_columns(left, right))
-    for term in conjuncts(join.node.condition) if isinstance(join.node, Join) and join.node.condition else ():
-        match term:
+    for conjunct in conjuncts(join.node.condition) if isinstance(join.node, Join) and join.node.condition else ():
+        match conjunct:
             case Compare(Ref() as a, "=", Ref() as b):
                 found = resolve(a, heading), resolve(b, heading)
                 first, second = sorted(each.position or 0 for each in found)
@@ -128,31 +132,33 @@ def _equated(join: Step) -> Iterator[tuple[int, int]]:
                     yield first, second
 
 
-def _position_above(step: Step, position: int, at: int) -> int | None:
+def _position_above(plan_node: Step, position: int, at: int) -> int | None:
     """Where an input's column comes out, if dropping its rows with some value only affects rows with that value."""
-    node = step.node
-    if any(each.heading.open for each in step.inputs):
+    node = plan_node.node
+    if any(each.heading.open for each in plan_node.inputs):
         return None
     if isinstance(node, Distinct) or (isinstance(node, SetOperation) and node.kind is not SetKind.OUTER_UNION):
         return position
     passes = only_renames(node) or isinstance(node, Select | Project | Sort | Aggregate | Join | NaturalJoin | Compose)
-    copies = copied_from(step)
+    copies = copied_from(plan_node)
     return copies.index(at) if passes and at in copies else None
 
 
 def _sources(
-    plan: ExecutablePlan, step: Step, position: int, turns: dict[Step, int], turn: int
+    plan: ExecutablePlan, plan_node: Step, position: int, turns: dict[Step, int], turn: int
 ) -> Iterator[tuple[Step, int]]:
-    """The steps that hold at least the values of a column, the most filtered first, that need no later scan."""
+    """The plan nodes that hold at least the values of a column, the most filtered first, that need no later scan."""
     filtered, scans = True, plan.pushdown.scans
-    while _runs_once(step):
-        if filtered and all(turns.get(each, 0) < turn for each in postorder(step, plan.local_inputs) if each in scans):
-            yield step, position
+    while _runs_once(plan_node):
+        if filtered and all(
+            turns.get(each, 0) < turn for each in postorder(plan_node, plan.local_inputs) if each in scans
+        ):
+            yield plan_node, position
             filtered = False
-        copy = None if step in scans else copied_from(step)[position]
-        if copy is None or plan.demands[step].readers > 1:
+        copy = None if plan_node in scans else copied_from(plan_node)[position]
+        if copy is None or plan.demands[plan_node].readers > 1:
             return
         # Only a join can have made more rows than its input had.
-        filtered = filtered or len(step.inputs) == 2
-        side, position = input_column(step, copy)
-        step = step.inputs[side]
+        filtered = filtered or len(plan_node.inputs) == 2
+        side, position = input_column(plan_node, copy)
+        plan_node = plan_node.inputs[side]

@@ -38,17 +38,17 @@ _PARTS = {"SUM": ("SUM",), "COUNT": ("COUNT",), "MIN": ("MIN",), "MAX": ("MAX",)
 _JOINED_SIDES = {JoinKind.SEMI: (0,), JoinKind.ANTI: (0,), JoinKind.UNIVERSAL_SEMI: (0,)}
 _PADDED_SIDES = {JoinKind.LEFT_OUTER: (1,), JoinKind.RIGHT_OUTER: (0,), JoinKind.FULL_OUTER: (0, 1)}
 
-# The way down from a γ: each step, and which of its inputs is taken.
+# The way down from a γ: each plan node, and which of its inputs is taken.
 _Path = list[tuple[Step, int]]
 
 
 def aggregate_early(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
-    for step in top_down(root):
-        if is_plain(step) and step.inputs and choices.allows("partial_aggregates", step.node):
-            if isinstance(step.node, Aggregate) and not choices.home(step):
-                yield from _split(step, step.node, demands, choices)
-            elif isinstance(step.node, Join) and step.node.kind.filters and not choices.home(step):
-                yield from _send_distinct_partners(step, demands, choices)
+    for plan_node in top_down(root):
+        if is_plain(plan_node) and plan_node.inputs and choices.allows("partial_aggregates", plan_node.node):
+            if isinstance(plan_node.node, Aggregate) and not choices.home(plan_node):
+                yield from _split(plan_node, plan_node.node, demands, choices)
+            elif isinstance(plan_node.node, Join) and plan_node.node.kind.filters and not choices.home(plan_node):
+                yield from _send_distinct_partners(plan_node, demands, choices)
 
 
 def _send_distinct_partners(join: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
@@ -57,33 +57,35 @@ def _send_distinct_partners(join: Step, demands: Demands, choices: Choices) -> I
     demand = demands[source]
     if demand.readers > 1 or not demand.needed or not choices.may_compute(source, exp.Group):
         return
-    grouped, shown = _partial(source, sorted(demand.needed), [], [])
-    if _pays(source, grouped, choices, unknown=False):
+    grouped, shown = _build_partial(source, sorted(demand.needed), [], [])
+    if _is_worthwhile(source, grouped, choices, unknown=False):
         note, key = Note("PARTIAL-AGGREGATE", "only distinct keys cross"), ("partial_aggregates", join.node)
         yield Rewrite({join: join.with_inputs([left, shown])}, [Decision(grouped, note, key)])
 
 
-def _split(step: Step, node: Aggregate, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
-    heading = step.inputs[0].heading
-    if not all(_splits(item, heading) for item in node.aggregates):
+def _split(plan_node: Step, node: Aggregate, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
+    heading = plan_node.inputs[0].heading
+    if not all(_can_split(item, heading) for item in node.aggregates):
         return
     arguments = [argument for item in node.aggregates for argument in item.arguments]
-    found = _way_down(step.inputs[0], arguments, demands, choices)
+    found = _find_path(plan_node.inputs[0], arguments, demands, choices)
     if found is None:
         return
     path, target, arguments = found
     joined = any(len(each.inputs) == 2 for each, _ in path)
-    keys = _kept_columns(step, node, path, demands)
+    keys = _kept_columns(plan_node, node, path, demands)
     # Without keys a partial γ gives a row even for none, which only a final γ without keys can take.
     if not keys and (joined or node.keys):
         return
     parts = [(function, index) for index, item in enumerate(node.aggregates) for function in _PARTS[item.function]]
-    names = _fresh_names([f"{function.lower()}_{n}" for n, (function, _) in enumerate(parts, 1)], step, path, target)
+    names = _fresh_names(
+        [f"{function.lower()}_{n}" for n, (function, _) in enumerate(parts, 1)], plan_node, path, target
+    )
 
     def partial_of(source: Step, given: Sequence[Scalar]) -> tuple[Step, Step]:
         remaining = iter(given)
         own = [tuple(next(remaining) for _ in item.arguments) for item in node.aggregates]
-        return _partial(source, keys, [AggregateItem(function, own[index]) for function, index in parts], names)
+        return _build_partial(source, keys, [AggregateItem(function, own[index]) for function, index in parts], names)
 
     if choices.home(target):
         partials = [(target, *partial_of(target, arguments))]
@@ -94,51 +96,51 @@ def _split(step: Step, node: Aggregate, demands: Demands, choices: Choices) -> I
             return
         partials = [(each, *partial_of(each, given or ())) for each, given in zip(target.inputs, moved, strict=True)]
     remote = [(source, grouped) for source, grouped, _ in partials if choices.may_compute(source, exp.Group)]
-    if not any(_pays(source, grouped, choices, unknown=True) for source, grouped in remote):
+    if not any(_is_worthwhile(source, grouped, choices, unknown=True) for source, grouped in remote):
         return
     shown = partials[0][2]
     extra = shown.heading.columns[-len(parts) :] if parts else ()
     if not choices.home(target):
         heading = target.heading.with_columns([*target.heading.columns, *extra])
         shown = Step(target.node, tuple(each for _, _, each in partials), heading)
-    final = _finish(step, node, _carried_up(path, shown, extra), extra, any(_is_padded(*each) for each in path))
+    final = _finish(plan_node, node, _rebuild_path(path, shown, extra), extra, any(_is_padded(*each) for each in path))
     note = Note("PARTIAL-AGGREGATE", "aggregated in part at the source")
-    yield Rewrite({step: final}, [Decision(grouped, note, ("partial_aggregates", node)) for _, grouped in remote])
+    yield Rewrite({plan_node: final}, [Decision(grouped, note, ("partial_aggregates", node)) for _, grouped in remote])
 
 
-def _splits(item: AggregateItem, heading: Heading) -> bool:
+def _can_split(item: AggregateItem, heading: Heading) -> bool:
     if item.function not in _PARTS or not item.is_bare or not all(is_movable(each, heading) for each in item.arguments):
         return False
     types = [type_of(each, heading) for each in item.arguments]
     return all(isinstance(each, ScalarType) and each is not ScalarType.ANY for each in types)
 
 
-def _is_padded(step: Step, side: int) -> bool:
-    return isinstance(step.node, Join) and side in _PADDED_SIDES.get(step.node.kind, ())
+def _is_padded(plan_node: Step, side: int) -> bool:
+    return isinstance(plan_node.node, Join) and side in _PADDED_SIDES.get(plan_node.node.kind, ())
 
 
-def _way_down(
-    step: Step, arguments: list[Scalar], demands: Demands, choices: Choices
+def _find_path(
+    plan_node: Step, arguments: list[Scalar], demands: Demands, choices: Choices
 ) -> tuple[_Path, Step, list[Scalar]] | None:
     """To the one-connection subtree, or the ⊎, that the aggregates' arguments come from."""
     path: _Path = []
-    while not choices.home(step):
-        node = step.node
-        if demands[step].readers > 1 or not step.inputs or not is_plain(step):
+    while not choices.home(plan_node):
+        node = plan_node.node
+        if demands[plan_node].readers > 1 or not plan_node.inputs or not is_plain(plan_node):
             return None
         if isinstance(node, SetOperation):
-            return (path, step, arguments) if node.kind is SetKind.UNION_ALL else None
+            return (path, plan_node, arguments) if node.kind is SetKind.UNION_ALL else None
         # Rows that have been merged are tested once, not each by itself.
         if not all(is_repeatable(part) for part in node.children if isinstance(part, Scalar | Item)):
             return None
-        sides = _JOINED_SIDES.get(node.kind, (0, 1)) if isinstance(node, Join) else range(len(step.inputs))
+        sides = _JOINED_SIDES.get(node.kind, (0, 1)) if isinstance(node, Join) else range(len(plan_node.inputs))
         if not isinstance(node, Select | Project | Join | NaturalJoin) and not only_renames(node):
             return None
         options = []
         for side in sides:
-            moved, source = lowered_into(step, side, arguments), step.inputs[side]
+            moved, source = lowered_into(plan_node, side, arguments), plan_node.inputs[side]
             # A padded row has NULL for a column, but not for everything computed from one.
-            safe = not _is_padded(step, side) or all(isinstance(each, Ref) for each in arguments)
+            safe = not _is_padded(plan_node, side) or all(isinstance(each, Ref) for each in arguments)
             if moved is not None and safe and all(is_movable(each, source.heading) for each in moved):
                 options += [(choices.sizes.rows(source) or 0, side, moved)] if choices.has_remote_part(source) else []
         if not options:
@@ -146,29 +148,29 @@ def _way_down(
         _, side, moved = max(options, key=lambda option: option[:2])
         if any(_is_padded(*each) for each in path) and not all(isinstance(each, Ref) for each in moved):
             return None
-        path.append((step, side))
-        step, arguments = step.inputs[side], moved
+        path.append((plan_node, side))
+        plan_node, arguments = plan_node.inputs[side], moved
     crosses = any(len(each.inputs) == 2 for each, _ in path)
-    return (path, step, arguments) if crosses and demands[step].readers == 1 else None
+    return (path, plan_node, arguments) if crosses and demands[plan_node].readers == 1 else None
 
 
-def _kept_columns(step: Step, node: Aggregate, path: _Path, demands: Demands) -> list[int]:
+def _kept_columns(plan_node: Step, node: Aggregate, path: _Path, demands: Demands) -> list[int]:
     """The columns at the end of the path that are read for anything but the aggregates."""
     needed = set(range(len(node.keys)))
-    for each, side in [(step, 0), *path]:
+    for each, side in [(plan_node, 0), *path]:
         needed = demanded_of(each, demands[each]._replace(needed=needed))[side]
     return sorted(needed)
 
 
-def _fresh_names(wanted: list[str], step: Step, path: _Path, target: Step) -> list[str]:
-    around = [step, target, *(each for parent, _ in path for each in (parent, *parent.inputs))]
+def _fresh_names(wanted: list[str], plan_node: Step, path: _Path, target: Step) -> list[str]:
+    around = [plan_node, target, *(each for parent, _ in path for each in (parent, *parent.inputs))]
     taken = {name.lower() for each in around for name in each.heading.names}
     while taken.intersection(wanted):
         wanted = [f"{name}_" for name in wanted]
     return wanted
 
 
-def _partial(
+def _build_partial(
     source: Step, keys: Sequence[int], items: Sequence[AggregateItem], names: Sequence[str]
 ) -> tuple[Step, Step]:
     """The γ over `source`; and above it a π back to the columns of `source`, with the aggregates after them."""
@@ -182,7 +184,7 @@ def _partial(
     return grouped, Step(Project(node, listed), (grouped,), heading)
 
 
-def _pays(source: Step, grouped: Step, choices: Choices, unknown: bool) -> bool:
+def _is_worthwhile(source: Step, grouped: Step, choices: Choices, unknown: bool) -> bool:
     if choices.knowledge.forced("partial_aggregates"):
         return True
     assert isinstance(grouped.node, Aggregate)
@@ -191,32 +193,32 @@ def _pays(source: Step, grouped: Step, choices: Choices, unknown: bool) -> bool:
     return unknown if before is None or after is None or not (counted or unknown) else after <= before * _MOST_GROUPS
 
 
-def _carried_up(path: _Path, step: Step, extra: Sequence[Column]) -> Step:
-    """The path again, over `step`, each with the `extra` columns too. Their names are fresh, so no other name moves."""
-    at = len(step.heading.columns) - len(extra)
+def _rebuild_path(path: _Path, plan_node: Step, extra: Sequence[Column]) -> Step:
+    """Rebuilds the path over `plan_node`, with the `extra` columns. Their names are fresh, so no other name moves."""
+    at = len(plan_node.heading.columns) - len(extra)
     for above, side in reversed(path):
         node, inputs = above.node, list(above.inputs)
-        inputs[side] = step
+        inputs[side] = plan_node
         if isinstance(node, Project):
             at = len(node.items)
             node = node.replace(items=(*node.items, *(Item(Ref((each.name,))) for each in extra)))
         elif side == 1:
-            after = step.heading.columns[at + len(extra) :]
+            after = plan_node.heading.columns[at + len(extra) :]
             merged = sum(inputs[0].heading.position(each.name) is not None for each in after)
             at = len(above.heading.columns) - len(after) + (merged if isinstance(node, NaturalJoin) else 0)
         columns = above.heading.columns
-        step = Step(node, tuple(inputs), Heading((*columns[:at], *extra, *columns[at:])))
-    return step
+        plan_node = Step(node, tuple(inputs), Heading((*columns[:at], *extra, *columns[at:])))
+    return plan_node
 
 
-def _finish(step: Step, node: Aggregate, source: Step, parts: Sequence[Column], padded: bool) -> Step:
+def _finish(plan_node: Step, node: Aggregate, source: Step, parts: Sequence[Column], padded: bool) -> Step:
     """Builds what replaces the γ: a π over the γ that merges the partial results in `source`."""
 
     def or_else(value: Scalar, number: int) -> Scalar:
         return Call(("Coalesce",), (value, Literal(Decimal(number))), FUNCTIONS["coalesce"])
 
     merging: list[AggregateItem] = []
-    results: list[Scalar] = [column_at(step, position) for position in range(len(node.keys))]
+    results: list[Scalar] = [column_at(plan_node, position) for position in range(len(node.keys))]
     remaining = iter(parts)
     for item in node.aggregates:
         own = [Ref((next(remaining).name,)) for _ in _PARTS[item.function]]
@@ -233,5 +235,5 @@ def _finish(step: Step, node: Aggregate, source: Step, parts: Sequence[Column], 
             else own[0]
         )
     final = Aggregate(source.node, node.keys, tuple(merging))
-    merger = Step(final, (source,), Heading((*step.heading.columns[: len(node.keys)], *parts)))
-    return replace(step, node=Project(final, tuple(map(Item, results, step.heading.names))), inputs=(merger,))
+    merger = Step(final, (source,), Heading((*plan_node.heading.columns[: len(node.keys)], *parts)))
+    return replace(plan_node, node=Project(final, tuple(map(Item, results, plan_node.heading.names))), inputs=(merger,))

@@ -12,20 +12,24 @@ _LEAST_GROWTH = 10
 _LEAST_ROWS = 50_000
 
 
-def down_to_multiplying_join(step: Step, demands: Demands, choices: Choices) -> list[Step]:
-    """The steps from one that would be fetched down to such a join, if nothing between them drops a row."""
+def down_to_multiplying_join(plan_node: Step, demands: Demands, choices: Choices) -> list[Step]:
+    """The plan nodes from one that would be fetched down to such a join, if nothing between them drops a row."""
     forced = choices.knowledge.forced("split_joins")
-    path = [step]
-    while step.inputs and (only_renames(step.node) or isinstance(step.node, Project)):
-        step = step.inputs[0]
-        path.append(step)
-    pairs = isinstance(step.node, NaturalJoin) or (isinstance(step.node, Join) and not step.node.kind.filters)
-    # A shared step may be part of another pushed query too.
+    path = [plan_node]
+    while plan_node.inputs and (only_renames(plan_node.node) or isinstance(plan_node.node, Project)):
+        plan_node = plan_node.inputs[0]
+        path.append(plan_node)
+    pairs = isinstance(plan_node.node, NaturalJoin) or (
+        isinstance(plan_node.node, Join) and not plan_node.node.kind.filters
+    )
+    # A shared plan node may be part of another pushed query too.
     if forced is False or not pairs or any(demands[each].readers > 1 for each in path):
         return []
     if forced:
         return path
     # The estimate for a condition without an equality is only a guess.
-    known = bool(equated_columns(step)) or (isinstance(step.node, Join) and step.node.kind is JoinKind.PRODUCT)
-    sides, joined = choices.sizes.total(step.inputs), choices.sizes.rows(step)
+    known = bool(equated_columns(plan_node)) or (
+        isinstance(plan_node.node, Join) and plan_node.node.kind is JoinKind.PRODUCT
+    )
+    sides, joined = choices.sizes.total(plan_node.inputs), choices.sizes.rows(plan_node)
     return path if known and sides and joined and joined > max(_LEAST_ROWS, _LEAST_GROWTH * sides) else []

@@ -18,15 +18,15 @@ _PRESERVED = {JoinKind.LEFT_OUTER: 0, JoinKind.RIGHT_OUTER: 1}
 
 
 def limit_early(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
-    for step in top_down(root):
-        node = step.node
+    for plan_node in top_down(root):
+        node = plan_node.node
         cuts = isinstance(node, Limit) or (isinstance(node, Top) and not node.per and not node.with_ties)
-        if cuts and is_plain(step) and choices.allows("top_n", node) and not choices.home(step):
-            yield from _send(step, demands, choices)
+        if cuts and is_plain(plan_node) and choices.allows("top_n", node) and not choices.home(plan_node):
+            yield from _send(plan_node, demands, choices)
 
 
-def _send(step: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
-    node = step.node
+def _send(plan_node: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
+    node = plan_node.node
     assert isinstance(node, Limit | Top)
     count = node.offset + node.count
     if count >= EVERY_ROW:
@@ -35,7 +35,7 @@ def _send(step: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
     readers: list[Step] = []
     # Each entry is an input, by its reader and its place there; the sort keys over it; and whether it is below a fork.
     pending: list[tuple[Step, int, Sequence[SortKey], bool]] = [
-        (step, 0, node.order if isinstance(node, Top) else (), False)
+        (plan_node, 0, node.order if isinstance(node, Top) else (), False)
     ]
     while pending:
         reader, index, keys, forked = pending.pop()
@@ -56,7 +56,7 @@ def _send(step: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
                 if (values := lowered_into(source, side, [key.value for key in keys])) is not None:
                     moved = [key.replace(value=value) for value, key in zip(values, keys, strict=True)]
                     pending.append((source, side, moved, forked or len(source.inputs) > 1))
-        elif forked and _pays(source, count, keys, choices):
+        elif forked and _is_worthwhile(source, count, keys, choices):
             cut = Top(source.node, count, 0, tuple(keys)) if keys else Limit(source.node, count)
             cuts[source] = Step(cut, (source,), source.heading)
             readers.append(reader)
@@ -68,16 +68,16 @@ def _send(step: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
         yield Rewrite(replacements, [Decision(each, note, ("top_n", node)) for each in cuts.values()])
 
 
-def _sides(step: Step) -> Sequence[int]:
+def _sides(plan_node: Step) -> Sequence[int]:
     """The inputs each of whose rows gives at least one row."""
-    node = step.node
+    node = plan_node.node
     if isinstance(node, Join):
         return [_PRESERVED[node.kind]] if node.kind in _PRESERVED else []
     stacks = isinstance(node, SetOperation) and node.kind is SetKind.UNION_ALL
-    return range(len(step.inputs)) if stacks or isinstance(node, Project) or only_renames(node) else []
+    return range(len(plan_node.inputs)) if stacks or isinstance(node, Project) or only_renames(node) else []
 
 
-def _pays(source: Step, count: int, keys: Sequence[SortKey], choices: Choices) -> bool:
+def _is_worthwhile(source: Step, count: int, keys: Sequence[SortKey], choices: Choices) -> bool:
     if keys and not choices.may_compute(source, exp.Order):
         return False
     if isinstance(source.node, Limit) and not keys and source.node.count <= count:
