@@ -179,7 +179,7 @@ class Placement:
         if other := next((home for home in homes if home and home is not target), None):
             return (
                 plan_node,
-                f"its inputs are on different connections, {target.connection.name} and {other.connection.name}",
+                f"the inputs are on different connections, {target.connection.name} and {other.connection.name}",
             )
         if plan_node.correlated or isinstance(plan_node.node, Lateral):
             return plan_node, "LATERAL runs here"

@@ -43,7 +43,7 @@ def crossed(result):
 @pytest.mark.parametrize(
     ("query", "reason"),
     [
-        ("shop.orders ⋈ old.customers", "its inputs are on different connections, shop and old"),
+        ("shop.orders ⋈ old.customers", "the inputs are on different connections, shop and old"),
         ("shop.orders ⋈ Vip", "one input is not on the connection shop"),
         ("SAMPLE 0.5 (shop.orders)", "samples are drawn here"),
         ("PIVOT amount BY status (shop.orders)", "its columns depend on the data"),

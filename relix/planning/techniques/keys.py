@@ -75,8 +75,9 @@ def plan_key_feeds(plan: ExecutablePlan, choices: Choices) -> DynamicFilters:
             if sources := list(_sources(plan, partner.other, partner.column, turns, turns[scan])):
                 values = choices.sizes.distinct(scan, partner.own) or choices.sizes.rows(scan)
                 filters.setdefault(scan, []).append(KeyFeed(partner.own, sources, values))
-                name = plan.pushdown.scans[scan].connection.name
-                notes.setdefault(partner.join, Note("KEYS", f"sends its keys to {name} if they are few"))
+                pushed = plan.pushdown.scans[scan]
+                name = ", ".join(table.name for table in pushed.tables) or pushed.connection.name
+                notes.setdefault(partner.join, Note("KEYS", f"filters {name} by this side's keys"))
     return DynamicFilters(filters, turns, notes)
 
 

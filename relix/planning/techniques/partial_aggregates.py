@@ -59,7 +59,7 @@ def _send_distinct_partners(join: Step, demands: Demands, choices: Choices) -> I
         return
     grouped, shown = _build_partial(source, sorted(demand.needed), [], [])
     if _is_worthwhile(source, grouped, choices, unknown=False):
-        note, key = Note("PARTIAL-AGGREGATE", "only distinct keys cross"), ("partial_aggregates", join.node)
+        note, key = Note("PARTIAL-AGGREGATE", "only distinct keys are transferred"), ("partial_aggregates", join.node)
         yield Rewrite({join: join.with_inputs([left, shown])}, [Decision(grouped, note, key)])
 
 

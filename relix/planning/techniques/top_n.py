@@ -61,7 +61,7 @@ def _send(plan_node: Step, demands: Demands, choices: Choices) -> Iterator[Rewri
             cuts[source] = Step(cut, (source,), source.heading)
             readers.append(reader)
     if cuts:
-        note = Note("TOP-N", f"only the first {count} rows cross")
+        note = Note("TOP-N", f"only the first {count} rows are transferred")
         replacements = {
             reader: reader.with_inputs(cuts.get(each, each) for each in reader.inputs) for reader in readers
         }
