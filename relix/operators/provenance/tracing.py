@@ -27,7 +27,7 @@ from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.subqueries import Lookup, Restored, Widened
 from relix.analysis.headings import derive
 from relix.analysis.properties import can_fail, is_repeatable
-from relix.lowering.builder import Block, wrap
+from relix.lowering.block import Block, wrap
 from relix.lowering.relations.operators import lower_operator
 from relix.lowering.relations.rows import limit
 from relix.operators.host import Host
