@@ -84,7 +84,7 @@ def run(sessions):
 def test_a_small_side_sends_its_keys(run, source, query, rows):
     crossed, codes, plan = run(query.format(source))
     assert (crossed, "KEYS" in codes) == ([rows], True)
-    assert f"⟨filters {source}.orders by this side's keys⟩" in plan
+    assert f"⟨filters {source}.orders by the other side's keys if they are few⟩" in plan
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_keys_pass_from_one_database_to_another(run):
 def test_the_event_holds_the_query_as_it_was_sent(sessions):
     events = sessions[0].relation("π id (Few ⨝ who = customer pg.orders)").run().events
     assert [event.description for event in events if event.code in ("PUSHDOWN", "KEYS")] == [
-        "filters pg.orders by this side's keys",
+        "filters pg.orders by the other side's keys if they are few",
         """pushed to 'pg': SELECT "id", "customer" FROM "orders" WHERE "customer" = ANY(CAST('{7,9}' AS INT4[]))""",
         "sent 4 keys for customer",
     ]

@@ -77,7 +77,7 @@ def plan_key_feeds(plan: ExecutablePlan, choices: Choices) -> DynamicFilters:
                 filters.setdefault(scan, []).append(KeyFeed(partner.own, sources, values))
                 pushed = plan.pushdown.scans[scan]
                 name = ", ".join(table.name for table in pushed.tables) or pushed.connection.name
-                notes.setdefault(partner.join, Note("KEYS", f"filters {name} by this side's keys"))
+                notes.setdefault(partner.join, Note("KEYS", f"filters {name} by the other side's keys if they are few"))
     return DynamicFilters(filters, turns, notes)
 
 
