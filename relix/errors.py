@@ -132,7 +132,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
 
 
 @contextmanager
-def located(span: Span | None) -> Iterator[None]:
+def locate_errors(span: Span | None) -> Iterator[None]:
     """Gives `span` to an AnalysisError that has no location."""
     try:
         yield

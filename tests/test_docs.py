@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pytest
 
 import relix
-from relix.api.table_text import table
+from relix.api.table_text import format_table
 from relix.syntax.parser import parse_script
 
 ROOT = Path(__file__).parent.parent
@@ -41,7 +41,7 @@ def output_of(block, session, variables, wanted):
     if not wanted:
         return [query.run() for query in queries]
     result = queries[-1].run()
-    return table(result.schema.names, result.rows)
+    return format_table(result.schema.names, result.rows)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

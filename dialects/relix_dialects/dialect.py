@@ -16,14 +16,14 @@ class Declined(Exception):
 
 
 # Given a portable node and a copy of its `args` whose nodes are already translated.
-Spelling = Callable[[Expr, dict[str, Any]], Any]
-Spellings = Mapping[type[Expr] | str, Spelling]
+Translation = Callable[[Expr, dict[str, Any]], Any]
+Translations = Mapping[type[Expr] | str, Translation]
 
 # What has been translated so far, by id. It holds each node too, so that the id stays that node's.
 Memo = dict[int, tuple[Expr, Any]]
 
 
-def decline(reason: str) -> Spelling:
+def decline(reason: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> NoReturn:
         raise Declined(reason)
 
@@ -34,7 +34,7 @@ class Dialect(ABC):
     """A table of translations. A node with no entry is declined, so translating it tests whether it can be pushed."""
 
     name: ClassVar[str]  # as people write it, for reasons
-    spellings: ClassVar[Spellings]
+    translations: ClassVar[Translations]
     # Whether queries are lowered for it as for the local engine.
     is_duckdb: ClassVar[bool] = False
 
@@ -48,11 +48,11 @@ class Dialect(ABC):
         """The dialect for the kind of server that a table's catalog entry came from, where it serves several."""
         return self
 
-    def careful(self) -> Dialect:
+    def measured(self) -> Dialect:
         """The dialect for a retry, after a number did not fit. It declines what could overflow in the source."""
         return self
 
-    def spell(self, root: Expr, memo: Memo) -> Any:
+    def translate(self, root: Expr, memo: Memo) -> Any:
         """The translation of a portable node, or Declined. Nodes in `memo` are not translated again."""
         stack = [(root, False)]
         while stack:
@@ -61,17 +61,17 @@ class Dialect(ABC):
                 continue
             if ready:
                 parts = {key: _translate_argument(value, memo) for key, value in node.args.items()}
-                memo[id(node)] = node, self.spell_node(node, parts)
+                memo[id(node)] = node, self.translate_node(node, parts)
             else:
                 stack.append((node, True))
                 stack.extend((child, False) for child in node.iter_expressions())
         return memo[id(root)][1]
 
-    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         key = operation(node)
-        if key not in self.spellings:
+        if key not in self.translations:
             raise Declined(f"{self.name} cannot compute {key if isinstance(key, str) else node.key} exactly")
-        return self.spellings[key](node, parts)
+        return self.translations[key](node, parts)
 
     @abstractmethod
     def text(self, query: Expr, memo: Memo) -> str:

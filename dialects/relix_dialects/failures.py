@@ -16,7 +16,7 @@ from relix_dialects.sql import infix, string
 _TAGGED = re.compile(r"relix\{(.*)\}", re.DOTALL)
 
 
-def marked(message: list[Expr]) -> list[Expr]:
+def tag_message(message: list[Expr]) -> list[Expr]:
     """Wraps the translated texts in the message's tags, ready to concatenate. Neighbouring constants become one."""
     parts = [string("relix{")]
     for part in (*message, string("}")):
@@ -27,7 +27,7 @@ def marked(message: list[Expr]) -> list[Expr]:
     return parts
 
 
-def joined(texts: list[Expr]) -> Expr:
+def concat_texts(texts: list[Expr]) -> Expr:
     return reduce(partial(infix, exp.DPipe), texts)
 
 

@@ -17,7 +17,7 @@ def _parse(text: str) -> Any:
     return sqlglot.parse_one(text, read="duckdb")
 
 
-def form(text: str, **placeholders: Expr) -> Expr:
+def fill_template(text: str, **placeholders: Expr) -> Expr:
     """Parses a SQL template and puts nodes in for its `$name` placeholders.
 
     Write a function as `f_name(…)` to have it printed as `name(…)`, past sqlglot's own idea of it.

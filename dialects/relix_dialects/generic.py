@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Dialect, Spellings, decline
-from relix_dialects.mysql.columns import Single, single, widened
+from relix_dialects.dialect import Declined, Dialect, Translations, decline
+from relix_dialects.mysql.columns import Single, single, widen_float
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
-from relix_dialects.sql import STANDARD, SqlDialect, cast, infix, number, same, string
+from relix_dialects.sql import STANDARD, SqlDialect, cast, copy_node, infix, number, string
 from relix_dialects.sqlite import columns as sqlite
 from relix_dialects.sqlite.scalars import SCALARS
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
@@ -35,7 +35,7 @@ def _column(node: Expr, parts: dict[str, Any]) -> Expr:
     if stored.native not in (None, COMPARABLE, OPAQUE, AS_TEXT, SINGLE):
         raise Declined(f"column '{stored.name}' has the type {stored.native}, which the generic dialect does not know")
     if isinstance(type_of(node), Single):
-        return widened(column)
+        return widen_float(column)
     return cast(column, "TEXT") if stored.native == AS_TEXT else column
 
 
@@ -85,7 +85,7 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     _require_comparable(node.this)
     if len(node.expressions[0].meta.get("values", node.expressions)) > _MOST_LISTED:
         raise Declined(f"some databases take a list of {_MOST_LISTED} values at most")
-    return same(node, parts)
+    return copy_node(node, parts)
 
 
 def _is_null(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -107,15 +107,17 @@ def _select_item(node: Expr, parts: dict[str, Any]) -> Expr:
     is_count = type(node.this) is exp.Count and type(node.this.this) is exp.Star
     if not (is_count or type(node.this) is exp.Column or parts["this"].is_int or type(parts["this"]) is exp.Null):
         raise Declined(_NOT_EVERYWHERE)
-    return same(node, parts)
+    return copy_node(node, parts)
 
 
 class Generic(SqlDialect):
     name = "a generic database"
     sqlglot_name = ""
-    spellings: ClassVar[Spellings] = {
-        **dict.fromkeys((exp.Select, exp.From, exp.Table, exp.TableAlias, exp.Identifier, exp.Star, exp.Count), same),
-        exp.Var: same,
+    translations: ClassVar[Translations] = {
+        **dict.fromkeys(
+            (exp.Select, exp.From, exp.Table, exp.TableAlias, exp.Identifier, exp.Star, exp.Count), copy_node
+        ),
+        exp.Var: copy_node,
         **dict.fromkeys((exp.Where, exp.And, exp.Or, exp.Not), _condition),
         **dict.fromkeys(_COMPARISONS, _compare),
         exp.In: _in,
@@ -137,8 +139,8 @@ class Generic(SqlDialect):
             return Converted(Plain.STRING, column.type if declared in (None, Plain.ANY) else declared, label)
         return super().reads_as(column, declared, label)
 
-    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
-        return self.spellings.get(operation(node), decline(_NOT_EVERYWHERE))(node, parts)
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        return self.translations.get(operation(node), decline(_NOT_EVERYWHERE))(node, parts)
 
 
 class _InBackticks(Generic):
@@ -148,7 +150,7 @@ class _InBackticks(Generic):
 def _compare_checked(node: Expr, parts: dict[str, Any]) -> Expr:
     def checked(side: str) -> Expr:
         source = node.args[side]
-        return sqlite.checked(source.expressions[0] if operation(source) == "convert" else source, parts[side])
+        return sqlite.check_operand(source.expressions[0] if operation(source) == "convert" else source, parts[side])
 
     return _compare(node, parts if type(node) is exp.EQ else {side: checked(side) for side in parts})
 
@@ -158,10 +160,10 @@ class _OnSqlite(Generic):
 
     sqlglot_name = "sqlite"
     tidy = False
-    spellings: ClassVar[Spellings] = {
-        **Generic.spellings,
+    translations: ClassVar[Translations] = {
+        **Generic.translations,
         **dict.fromkeys(_COMPARISONS, _compare_checked),
-        exp.Column: sqlite.spell_column,
+        exp.Column: sqlite.translate_column,
         exp.Literal: SCALARS[exp.Literal],
     }
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.dialect import Declined, Translations
 from relix_dialects.portable import Expr, facts
 from relix_dialects.sql import operand
 
@@ -33,4 +33,4 @@ def _let(node: Expr, parts: dict[str, Any]) -> Expr:
     return inlined
 
 
-INLINING: Spellings = {"let": _let, "variable": _variable}
+INLINING: Translations = {"let": _let, "variable": _variable}

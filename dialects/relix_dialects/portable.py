@@ -210,7 +210,7 @@ def _connect(cls: type[Expr], predicates: Sequence[Expr]) -> Expr:
     )
 
 
-def test(cls: type[Expr], left: Expr, right: Expr) -> Expr:
+def binary_predicate(cls: type[Expr], left: Expr, right: Expr) -> Expr:
     return binary(cls, Plain.BOOLEAN, left, right)
 
 
@@ -290,7 +290,7 @@ def is_fence(select: Expr) -> bool:
     return bool(select.meta.get("fence"))
 
 
-def own_nodes(roots: Iterable[Expr], through: tuple[type[Expr], ...] = (Expr,)) -> Iterator[Expr]:
+def walk_scope(roots: Iterable[Expr], through: tuple[type[Expr], ...] = (Expr,)) -> Iterator[Expr]:
     """Each node once, stopping at subqueries."""
     pending, seen = list(roots), set()
     while pending:

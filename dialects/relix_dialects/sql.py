@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from sqlglot import ErrorLevel, exp
 
-from relix_dialects.dialect import Declined, Dialect, Memo, Spelling, Spellings, decline
+from relix_dialects.dialect import Declined, Dialect, Memo, Translation, Translations, decline
 from relix_dialects.portable import Expr
 from relix_dialects.stored import StoredColumn
 
@@ -68,20 +68,20 @@ def string(value: str) -> Expr:
     return exp.Literal(this=value, is_string=True)
 
 
-def same(node: Expr, parts: dict[str, Any]) -> Expr:
+def copy_node(node: Expr, parts: dict[str, Any]) -> Expr:
     return type(node)(**parts)
 
 
-def same_infix(node: Expr, parts: dict[str, Any]) -> Expr:
+def copy_infix(node: Expr, parts: dict[str, Any]) -> Expr:
     return infix(type(node), parts["this"], parts["expression"])
 
 
-def named(name: str) -> Spelling:
+def named(name: str) -> Translation:
     """A named operation as the backend's function of that name."""
     return lambda node, parts: function(name, *parts["expressions"])
 
 
-def arithmetic(widen: Callable[[Expr, list[Expr], list[Expr]], list[Expr]]) -> Spellings:
+def arithmetic(widen: Callable[[Expr, list[Expr], list[Expr]], list[Expr]]) -> Translations:
     """+, −, *, negation and Abs. Given a node, its operands and their translations, `widen` gives the result room."""
 
     def binary(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -142,7 +142,7 @@ def _not(node: Expr, parts: dict[str, Any]) -> Expr:
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
     if parts.get("method"):
         raise Declined(f"the backend has no {parts['method']} join")
-    return same(node, parts)
+    return copy_node(node, parts)
 
 
 _STRUCTURE = (
@@ -152,16 +152,16 @@ _STRUCTURE = (
 )
 
 # What means the same in every SQL backend. Comparison, order, constants and arithmetic do not.
-STANDARD: Spellings = {
-    **dict.fromkeys(_STRUCTURE, same),
-    exp.Var: same,  # raw SQL
+STANDARD: Translations = {
+    **dict.fromkeys(_STRUCTURE, copy_node),
+    exp.Var: copy_node,  # raw SQL
     exp.Join: _join,
     "integers": lambda node, parts: exp.Var(this=", ".join(map(str, node.meta["values"]))),
     exp.And: lambda node, parts: connect(exp.And, parts["expressions"]),
     exp.Or: lambda node, parts: connect(exp.Or, parts["expressions"]),
     exp.Not: _not,
     exp.Is: lambda node, parts: infix(exp.Is, parts["this"], exp.Null()),
-    exp.DPipe: same_infix,
+    exp.DPipe: copy_infix,
     "lot": decline("samples are drawn here"),
 }
 
@@ -179,7 +179,7 @@ class SqlDialect(Dialect):
     tidy: ClassVar[bool] = True
 
     def text(self, query: Expr, memo: Memo) -> str:
-        statement = self.spell(query, memo).copy()
+        statement = self.translate(query, memo).copy()
         if self.tidy:
             _drop_needless_aliases(statement)
             _drop_needless_qualifiers(statement)

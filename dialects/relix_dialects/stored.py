@@ -34,7 +34,7 @@ class StoredTable:
     server: str = ""  # for `Dialect.for_server`
 
 
-def read_as_held(column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
+def read_as_stored(column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
     """`Dialect.reads_as` for a source that computes on nested values too, if they are stored as declared."""
     if _is_as_declared(column.type, declared or Plain.ANY) and (column.type is Plain.ANY or is_final(column.type)):
         return column.type

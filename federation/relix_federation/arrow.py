@@ -34,27 +34,27 @@ _PLAIN = {
 }
 
 
-def wire_type(type_: ValueType) -> pa.DataType:
+def to_arrow_type(type_: ValueType) -> pa.DataType:
     """The Arrow type in which values of a type are transferred into DuckDB."""
     match type_:
         case Exact():
             return pa.int64() if type_.integer else pa.decimal128(min(type_.precision, MAX_DIGITS), type_.scale)
         case ListOf():
-            return pa.list_(wire_type(type_.element))
+            return pa.list_(to_arrow_type(type_.element))
         case StructOf():
-            fields = [(f"f{i}", wire_type(each)) for i, (_, each) in enumerate(type_.fields)]
+            fields = [(f"f{i}", to_arrow_type(each)) for i, (_, each) in enumerate(type_.fields)]
             return pa.struct(fields or [("empty", pa.bool_())])
         case MapOf():
-            return pa.list_(pa.struct([("key", pa.string()), ("value", wire_type(type_.value))]))
+            return pa.list_(pa.struct([("key", pa.string()), ("value", to_arrow_type(type_.value))]))
         case Forest():
-            return wire_type(type_.held)
+            return to_arrow_type(type_.held)
         case Mixed():
-            return pa.struct([(kind_of(member), wire_type(member)) for member in type_.members])
+            return pa.struct([(kind_of(member), to_arrow_type(member)) for member in type_.members])
         case Converted():
-            return wire_type(type_.stored)
+            return to_arrow_type(type_.stored)
     return _PLAIN[type_]
 
 
-def wire_schema(types: Sequence[ValueType]) -> pa.Schema:
+def to_arrow_schema(types: Sequence[ValueType]) -> pa.Schema:
     """The Arrow schema of a transfer. Columns are named by position: c0, c1, …"""
-    return pa.schema([(f"c{i}", wire_type(type_)) for i, type_ in enumerate(types)])
+    return pa.schema([(f"c{i}", to_arrow_type(type_)) for i, type_ in enumerate(types)])

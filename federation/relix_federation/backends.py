@@ -11,8 +11,8 @@ from relix_dialects.dialect import Dialect
 from relix_federation.connector import Backend
 from relix_federation.errors import SourceError
 
-CLUSTER_KIND = "spark"
-BUILT_IN_KINDS = ("database", "jdbc", "mongodb", CLUSTER_KIND)
+SPARK_KIND = "spark"
+BUILT_IN_KINDS = ("database", "jdbc", "mongodb", SPARK_KIND)
 # By the `dialect` option or a URL's scheme.
 _SQL_BACKENDS = {
     "postgres": "postgres",
@@ -30,7 +30,7 @@ def backend_for(kind: str, options: Mapping[str, str]) -> Backend:
     """The backend for a connection. Contacts nothing and loads no driver. With a `dialect`, the URL may still be a
     placeholder.
     """
-    if kind.lower() in ("mongodb", CLUSTER_KIND):
+    if kind.lower() in ("mongodb", SPARK_KIND):
         return _load(kind.lower())
     dialect, scheme = options.get("dialect", ""), _SCHEME.match(options.get("url", ""))
     name = dialect or (scheme[1] if scheme else "")

@@ -15,7 +15,7 @@ def unknown_table(name: str, tables: Sequence[str]) -> UnknownTable:
     return UnknownTable(f"there is no table or view '{name}'{hint}")
 
 
-def paths_for(written: str) -> Iterator[tuple[str | None, str]]:
+def candidate_paths(written: str) -> Iterator[tuple[str | None, str]]:
     """Each schema and table that a name may mean, the likeliest first. Either part may hold a dot."""
     for name in dict.fromkeys((written, written.upper(), written.lower())):
         yield None, name

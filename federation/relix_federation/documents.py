@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
-from relix_federation.stand_ins import plain_value
+from relix_federation.stand_ins import to_python_value
 
 
 class _Encoded(str):
@@ -23,7 +23,7 @@ def encode(value: object) -> str:
     written: list[str] = []
     pending = [value]
     while pending:
-        part = plain_value(pending.pop())
+        part = to_python_value(pending.pop())
         if isinstance(part, _Encoded):
             written.append(part)
         elif isinstance(part, Mapping):

@@ -14,10 +14,10 @@ from typing import Any
 import pyarrow as pa
 
 from relix_dialects.types import Plain
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 from relix_federation.errors import SourceError
-from relix_federation.python_rows import column_of
-from relix_federation.stand_ins import plain_values
+from relix_federation.python_rows import to_arrow_array
+from relix_federation.stand_ins import to_python_values
 
 # On a field whose values Arrow has no one type for. They are stored as `encode` writes them.
 ENCODED = {b"relix": b"encoded"}
@@ -32,7 +32,7 @@ _CLASSES = {
     timedelta: Plain.DURATION,
 }
 _EMPTY_COLUMN_TYPES = {
-    **{cls: wire_type(type_) for cls, type_ in _CLASSES.items()},
+    **{cls: to_arrow_type(type_) for cls, type_ in _CLASSES.items()},
     int: pa.int64(),
     Decimal: pa.int64(),
 }
@@ -113,7 +113,7 @@ def _build_column(name: object, values: Sequence[Any], hint: Any = None) -> _Col
     """Builds a typed column. Arrow's own inference would cut a datetime that follows a date, and round an integer
     beside a float.
     """
-    values = plain_values(values)
+    values = to_python_values(values)
     classes, label = set(map(type, values)) - {type(None)}, f"column '{name}'"
     found = None
     if not classes:
@@ -121,11 +121,11 @@ def _build_column(name: object, values: Sequence[Any], hint: Any = None) -> _Col
         is_optional = len(hinted) == 1 and type(None) in typing.get_args(hint)
         found = pa.nulls(len(values), _EMPTY_COLUMN_TYPES.get(hinted[0] if is_optional else hint, pa.null()))
     elif len(classes) == 1 and (type_ := _CLASSES.get(next(iter(classes)))):
-        found = column_of(values, type_, label)
+        found = to_arrow_array(values, type_, label)
     elif classes <= {int, Decimal}:
         with suppress(pa.ArrowException, OverflowError, TypeError):
             exact = pa.array(values)
             found = None if pa.types.is_decimal256(exact.type) else exact
     if found is not None:
         return pa.field(str(name), found.type), found
-    return pa.field(str(name), pa.string(), metadata=ENCODED), column_of(values, Plain.ANY, label)
+    return pa.field(str(name), pa.string(), metadata=ENCODED), to_arrow_array(values, Plain.ANY, label)

@@ -79,7 +79,7 @@ def _for_engine(engine: Engine) -> tuple[str, Connector]:
     if server == "postgresql":
         from relix_federation.postgres import link
 
-        return "postgres", AlchemyConnector(engine, link, owned=False, adapter=link.EngineLink)
+        return "postgres", AlchemyConnector(engine, link, owned=False, adapter=link.PostgresEngineAdapter)
     if server in MYSQL_SCHEMES:
         from relix_federation.mysql import catalog
 

@@ -12,10 +12,10 @@ from relix_dialects.types import MAX_DIGITS, Plain, ValueType
 from relix_federation.errors import SourceError
 from relix_federation.frames import ENCODED
 from relix_federation.local import LocalTable, Workspace
-from relix_federation.reading.conversions import conversion
-from relix_federation.reading.duckdb_types import Unreadable, column_reading
+from relix_federation.reading.conversions import build_decoder
+from relix_federation.reading.duckdb_types import UnsupportedType, column_decoder
 from relix_federation.reading.failures import source_errors
-from relix_federation.reading.readings import Reading, refusal, unchanged
+from relix_federation.reading.readings import Decoder, failing_decoder, identity_decoder
 from relix_federation.reading.templates import column, select, sql
 
 
@@ -29,7 +29,7 @@ class _Scannable:
         return self._table.to_reader().__arrow_c_stream__()
 
 
-class HeldRows:
+class InMemoryRows:
     """An in-memory table. With `resolved` types, it has their Arrow types; otherwise it is as a program gave it."""
 
     def __init__(self, table: pa.Table, resolved: Sequence[ValueType] | None = None) -> None:
@@ -51,7 +51,7 @@ class HeldRows:
         with source_errors():
             workspace.connection.register(name, _Scannable(pa.table(chosen or {"none": pa.nulls(self.count)})))
             if self._resolved:
-                decoders = [unchanged(self._resolved[position]) for position in positions]
+                decoders = [identity_decoder(self._resolved[position]) for position in positions]
             else:
                 described = workspace.run(sql("SELECT * FROM $scan LIMIT 0", scan=scan)).description
                 decoders = [self._build_decoder(workspace, scan, at, described[i][1]) for i, at in enumerate(positions)]
@@ -61,22 +61,22 @@ class HeldRows:
         names = tuple(self._fields[position].name for position in positions)
         return LocalTable(select(values, scan), names, tuple(each.type for each in decoders))
 
-    def _build_decoder(self, workspace: Workspace, scan: Expr, position: int, native: object) -> Reading:
+    def _build_decoder(self, workspace: Workspace, scan: Expr, position: int, native: object) -> Decoder:
         field = self._fields[position]
         label = f"column '{field.name}'"
         if pa.types.is_null(field.type):
-            return Reading(Plain.NULL, lambda value: sql("CAST(NULL AS BOOLEAN)"))
+            return Decoder(Plain.NULL, lambda value: sql("CAST(NULL AS BOOLEAN)"))
         try:
             own = (
-                unchanged(Plain.ANY)
+                identity_decoder(Plain.ANY)
                 if field.metadata == ENCODED
-                else column_reading(native, field.type, label, in_range=False)  # type: ignore[arg-type]
+                else column_decoder(native, field.type, label, in_range=False)  # type: ignore[arg-type]
             )
-        except Unreadable as reason:
-            return refusal(f"{label} holds {reason}, which Relix cannot read")
+        except UnsupportedType as reason:
+            return failing_decoder(f"{label} holds {reason}, which Relix cannot read")
         values = select({"v": own.read(column(f"s{position}"))}, scan)
-        typed = conversion(workspace, values, own.type, Plain.ANY, label)
-        return Reading(typed.type, lambda value: typed.read(own.read(value)))
+        typed = build_decoder(workspace, values, own.type, Plain.ANY, label)
+        return Decoder(typed.type, lambda value: typed.read(own.read(value)))
 
 
 def _scannable_type(type_: pa.DataType, counted: bool = False) -> pa.DataType:

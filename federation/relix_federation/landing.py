@@ -9,14 +9,16 @@ from sqlglot import exp
 from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.local import POSITION, LocalTable, Workspace
 from relix_federation.reading import marks
-from relix_federation.reading.conversions import conversion
+from relix_federation.reading.conversions import build_decoder
 from relix_federation.reading.failures import source_errors
-from relix_federation.reading.readings import Reading
+from relix_federation.reading.readings import Decoder
 from relix_federation.reading.records import records_table
 from relix_federation.reading.templates import column, fail, select
 
 
-def settle(workspace: Workspace, table: exp.Table, types: Sequence[ValueType], labels: Sequence[str]) -> LocalTable:
+def resolve_types(
+    workspace: Workspace, table: exp.Table, types: Sequence[ValueType], labels: Sequence[str]
+) -> LocalTable:
     """Resolves every type of a table whose columns c0, c1, … were transferred as `to_arrow_schema(types)`.
 
     A value that does not fit raises a SourceError that holds its column's label.
@@ -25,24 +27,26 @@ def settle(workspace: Workspace, table: exp.Table, types: Sequence[ValueType], l
     resolved = tuple(types)
     if not all(map(is_final, types)):
         with source_errors():
-            decoders = readings_of(workspace, table, types, labels)
+            decoders = build_decoders(workspace, table, types, labels)
             table, _ = workspace.store(select({name: decoders[name].read(v) for name, v in columns.items()}, table))
         resolved = tuple(decoder.type for decoder in decoders.values())
     return LocalTable(select({**columns, POSITION: column("rowid")}, table), tuple(labels), resolved, positioned=True)
 
 
-def readings_of(
+def build_decoders(
     workspace: Workspace, table: exp.Table, types: Sequence[ValueType], labels: Sequence[str]
-) -> dict[str, Reading]:
+) -> dict[str, Decoder]:
     """Builds the decoder from each column to its resolved type."""
     return {
-        f"c{i}": conversion(workspace, select({"v": column(f"c{i}")}, table), type_, Plain.ANY, label)
+        f"c{i}": build_decoder(workspace, select({"v": column(f"c{i}")}, table), type_, Plain.ANY, label)
         for i, (type_, label) in enumerate(zip(types, labels, strict=True))
     }
 
 
-def settle_documents(workspace: Workspace, table: exp.Table) -> LocalTable:
+def resolve_documents(workspace: Workspace, table: exp.Table) -> LocalTable:
     """Expands column c0, which holds objects as tagged JSON, into a column for every field met."""
-    records = select({"v": marks.marked(column("c0"), fail("a document holds a value that cannot be read"))}, table)
+    records = select(
+        {"v": marks.to_tagged_json(column("c0"), fail("a document holds a value that cannot be read"))}, table
+    )
     with source_errors():
         return records_table(workspace, records, None)

@@ -24,7 +24,7 @@ class DescribesQueries(Protocol):
         """The columns of a query from `prepare_query`. It reads no rows. An empty `path` means the query itself."""
 
 
-def one_query(text: str, dialect: Dialect | None, literal: Callable[[str], str] | None = None) -> str:
+def prepare_query(text: str, dialect: Dialect | None, literal: Callable[[str], str] | None = None) -> str:
     """Returns `text` on one line and without comments, so that it can be a subquery.
 
     Outside its strings and quoted names, each `$name` or `:name` becomes `literal(name)`.
@@ -75,14 +75,14 @@ def _require_one_query(tokens: Sequence[Token]) -> None:
         raise SourceError("the brackets of the SQL do not pair up")
 
 
-def description(cursor: Any, query: str) -> Sequence[Any]:
+def fetch_description(cursor: Any, query: str) -> Sequence[Any]:
     """Fetches the DB-API description of the query's columns."""
     cursor.execute(f"SELECT * FROM ({query}) AS own WHERE 1 = 0")
     cursor.fetchall()
     return list(cursor.description)
 
 
-def described(columns: Sequence[StoredColumn], server: str = "") -> StoredTable:
+def build_stored_table(columns: Sequence[StoredColumn], server: str = "") -> StoredTable:
     names = [each.name.lower() for each in columns]
     if repeated := next((each for each in columns if names.count(each.name.lower()) > 1), None):
         raise SourceError(f"the query has two columns called '{repeated.name}'; name one with AS")

@@ -11,11 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from relix_dialects.types import Converted, Exact, Plain, ValueType, kind_of
-from relix_federation.arrow import wire_schema, wire_type
+from relix_federation.arrow import to_arrow_schema, to_arrow_type
 from relix_federation.connector import Batches
 from relix_federation.documents import encode
 from relix_federation.errors import SourceError, TooWide
-from relix_federation.stand_ins import plain_values
+from relix_federation.stand_ins import to_python_values
 from relix_federation.stopping import current_stop
 
 # A slow source delivers its first rows early, and a fast one soon fills whole batches.
@@ -37,12 +37,12 @@ _KINDS: dict[type | tuple[type, ...], str] = {
 _FROM_TEXT = {Plain.DATE: date.fromisoformat, Plain.TIME: time.fromisoformat, Plain.TIMESTAMP: datetime.fromisoformat}
 
 
-def crossing_type(declared: ValueType, label: str) -> ValueType:
+def transfer_type(declared: ValueType, label: str) -> ValueType:
     """The transfer type for Python values of a declared type. Nested values are JSON text until all are transferred."""
     return Converted(Plain.ANY, declared, label) if kind_of(declared) in ("array", "struct") else declared
 
 
-def batches_of(
+def to_batches(
     rows: Iterable[Any],
     names: Sequence[str],
     wanted: Mapping[int, ValueType],
@@ -60,10 +60,10 @@ def batches_of(
         else:
             found = _row_columns(chunk, names, list(wanted), by_name)
         arrays = [
-            column_of(values, type_, f"column '{names[position]}'")
+            to_arrow_array(values, type_, f"column '{names[position]}'")
             for values, (position, type_) in zip(found, wanted.items(), strict=True)
         ]
-        schema = wire_schema(list(wanted.values()) or [Plain.NULL])
+        schema = to_arrow_schema(list(wanted.values()) or [Plain.NULL])
         yield pa.record_batch(arrays or [pa.nulls(len(chunk), pa.bool_())], schema=schema)
 
 
@@ -73,7 +73,7 @@ def document_batches(rows: Iterable[Any], most: int | None = None) -> Batches:
         documents = chunk.to_pylist() if isinstance(chunk, pa.RecordBatch) else chunk
         if not all(isinstance(each, Mapping) for each in documents):
             raise SourceError("its rows do not name their columns; give dicts, or declare a schema")
-        yield pa.record_batch([column_of(documents, Plain.ANY, "a row")], schema=wire_schema([Plain.ANY]))
+        yield pa.record_batch([to_arrow_array(documents, Plain.ANY, "a row")], schema=to_arrow_schema([Plain.ANY]))
 
 
 def _split_chunks(rows: Iterable[Any], most: int | None) -> Iterator[pa.RecordBatch | list[Any]]:
@@ -128,15 +128,15 @@ def _require_width(width: int, names: Sequence[str]) -> None:
         raise SourceError(f"a row has {width} value{'s' * (width != 1)} for the columns {', '.join(names)}")
 
 
-def column_of(values: Sequence[Any] | pa.Array, type_: ValueType, label: str) -> pa.Array:
+def to_arrow_array(values: Sequence[Any] | pa.Array, type_: ValueType, label: str) -> pa.Array:
     """Values as `to_arrow_type(type_)`. One that does not fit raises a SourceError that holds `label`."""
     if isinstance(values, pa.Array):
         if (ready := _from_arrow(values, type_)) is not None:
             return ready
         values = values.to_pylist()
-    converted = [None if value is None else held_value(value, type_, label) for value in plain_values(values)]
+    converted = [None if value is None else to_arrow_value(value, type_, label) for value in to_python_values(values)]
     try:
-        return pa.array(converted, wire_type(type_))
+        return pa.array(converted, to_arrow_type(type_))
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
         failure = TooWide if isinstance(type_, Exact) else SourceError
         raise failure(f"{label} holds a value that does not fit its type: {error}") from None
@@ -144,7 +144,7 @@ def column_of(values: Sequence[Any] | pa.Array, type_: ValueType, label: str) ->
 
 def _from_arrow(values: pa.Array, type_: ValueType) -> pa.Array | None:
     """Casts an Arrow array in the common cases, with no Python for each value; otherwise None."""
-    own, wire = values.type, wire_type(type_)
+    own, wire = values.type, to_arrow_type(type_)
     if type_ is Plain.NUMBER:
         return values.cast(wire) if pa.types.is_integer(own) or pa.types.is_decimal(own) else None
     if isinstance(type_, Converted) or type_ is Plain.ANY:
@@ -154,7 +154,7 @@ def _from_arrow(values: pa.Array, type_: ValueType) -> pa.Array | None:
     return values.cast(wire) if own == wire or is_text or is_moment else None
 
 
-def held_value(value: Any, type_: ValueType, label: str) -> Any:
+def to_arrow_value(value: Any, type_: ValueType, label: str) -> Any:
     """Converts a value that is not None to the Python value that Arrow takes for its type."""
     kind = next((name for classes, name in _KINDS.items() if isinstance(value, classes)), None)
     stored = type_.stored if isinstance(type_, Converted) else type_
@@ -166,7 +166,7 @@ def held_value(value: Any, type_: ValueType, label: str) -> Any:
         if isinstance(type_, Converted) and stored is Plain.STRING and kind not in ("string", "array", "struct"):
             return encode(value).removesuffix("d").split(":", 1)[-1]
         if kind == "string" and stored in _FROM_TEXT:
-            return held_value(_FROM_TEXT[stored](value), stored, label)
+            return to_arrow_value(_FROM_TEXT[stored](value), stored, label)
         if kind == "number" and stored is Plain.BOOLEAN and value in (0, 1):
             return bool(value)
         if kind == kind_of(stored):

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 from sqlglot import exp
 
 from relix_dialects.types import Exact, Plain, ValueType
-from relix_federation.arrow import wire_schema
-from relix_federation.files.paths import reader
-from relix_federation.landing import readings_of
+from relix_federation.arrow import to_arrow_schema
+from relix_federation.files.paths import reader_call
+from relix_federation.landing import build_decoders
 from relix_federation.local import POSITION, LocalTable, Workspace
 from relix_federation.reading.failures import source_errors
 from relix_federation.reading.templates import column, select
@@ -26,17 +26,17 @@ def can_spool(types: Sequence[ValueType]) -> bool:
 
 
 def spool(file: Path, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> None:
-    schema = wire_schema(types)
+    schema = to_arrow_schema(types)
     with pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=False) as writer:
         for batch in batches:
             writer.write_batch(pa.RecordBatch.from_arrays(batch.columns, schema=schema))
 
 
-def settle_spooled(workspace: Workspace, file: Path, types: Sequence[ValueType], labels: Sequence[str]) -> LocalTable:
+def resolve_spooled(workspace: Workspace, file: Path, types: Sequence[ValueType], labels: Sequence[str]) -> LocalTable:
     """Type resolution for a spooled file. Its values are converted as they are read."""
-    table = exp.Table(this=reader("read_parquet", [file], file_row_number=True))
+    table = exp.Table(this=reader_call("read_parquet", [file], file_row_number=True))
     with source_errors():
-        decoders = readings_of(workspace, table, types, labels)
+        decoders = build_decoders(workspace, table, types, labels)
         values = {name: decoder.read(column(name)) for name, decoder in decoders.items()}
         # So that a value that does not fit fails now, as the source's error.
         workspace.run(select({name: exp.Max(this=value.copy()) for name, value in values.items()}, table)).fetchall()

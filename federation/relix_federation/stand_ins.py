@@ -14,7 +14,7 @@ def _needs_conversion(cls: type) -> bool:
     return cls.__module__ == "numpy" or cls.__name__ in ("UUID", *_MISSING)
 
 
-def plain_value(value: Any) -> Any:
+def to_python_value(value: Any) -> Any:
     """Converts such a value to its built-in equivalent, and returns any other unchanged."""
     cls = type(value)
     if not _needs_conversion(cls):
@@ -30,5 +30,5 @@ def plain_value(value: Any) -> Any:
     return value.tolist()
 
 
-def plain_values(values: Sequence[Any]) -> Sequence[Any]:
-    return list(map(plain_value, values)) if any(map(_needs_conversion, set(map(type, values)))) else values
+def to_python_values(values: Sequence[Any]) -> Sequence[Any]:
+    return list(map(to_python_value, values)) if any(map(_needs_conversion, set(map(type, values)))) else values

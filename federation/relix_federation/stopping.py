@@ -100,7 +100,7 @@ class _Hook:
         self._thread: threading.Thread | None = None
 
     def fire(self) -> None:
-        self._thread = background("relix-cancel", self._repeat)
+        self._thread = start_background("relix-cancel", self._repeat)
 
     def end(self) -> None:
         self._ended.put(None)
@@ -136,7 +136,7 @@ def on_stop(cancel: Callable[[], object], writing: bool = False) -> AbstractCont
     return current_stop().calling(cancel, writing)
 
 
-def background(name: str, work: Callable[[], object]) -> threading.Thread | None:
+def start_background(name: str, work: Callable[[], object]) -> threading.Thread | None:
     """Runs `work` with this thread's context. No thread starts once Python is shutting down."""
     if sys.is_finalizing():
         return None
@@ -151,7 +151,7 @@ def wait_for(thread: threading.Thread | None) -> None:
         thread.join(current_stop().patience())
 
 
-def detached(work: Callable[[], T]) -> T:
+def run_detached(work: Callable[[], T]) -> T:
     """Calls `work` in another thread, so that a stop need not wait for a server that will not answer a cancel."""
     results: list[T] = []
     ended: SimpleQueue[BaseException | None] = SimpleQueue()
@@ -163,7 +163,7 @@ def detached(work: Callable[[], T]) -> T:
         except BaseException as error:
             ended.put(error)
 
-    thread = background("relix-call", attempt)
+    thread = start_background("relix-call", attempt)
     try:
         if error := current_stop().take(ended):
             raise error

@@ -28,7 +28,7 @@ SYNONYMS = {
 }
 
 
-def fault_of(item: AggregateItem) -> str | None:
+def aggregate_error(item: AggregateItem) -> str | None:
     """The error message for a malformed aggregate call, or None. It does not depend on the input."""
     function, given, wanted = item.function, len(item.arguments), ARITIES[item.function]
     if function == "GROUPING" and not given:
@@ -73,7 +73,7 @@ def keys_in(elements: Sequence[Item | KeySets]) -> list[Item]:
     return [key for each in elements for key in (each.keys if isinstance(each, KeySets) else (each,))]
 
 
-def grouped_by(
+def build_aggregate(
     source: Rel, elements: Sequence[Item | KeySets], aggregates: Sequence[AggregateItem], span: Span | None = None
 ) -> Rel:
     """A γ. Where GROUPING names a key's column, it gets the key's expression, so that all of a γ reads the input."""

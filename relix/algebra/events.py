@@ -34,6 +34,6 @@ class Rewrite:
 Listener = Callable[[Event], object]
 
 
-def by_stage(events: Iterable[Event]) -> tuple[Event, ...]:
+def sort_by_stage(events: Iterable[Event]) -> tuple[Event, ...]:
     """Sorts events by stage, since a query with a dynamic filter is only final once the run is under way."""
     return tuple(sorted(events, key=lambda event: ("OPTIMIZE", "PLAN", "EXECUTE").index(event.stage)))

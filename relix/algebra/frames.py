@@ -9,7 +9,7 @@ from typing import NamedTuple
 # The kinds of bound, from the earliest.
 KINDS = ("UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOUNDED FOLLOWING")
 # The most that `n ROWS` takes.
-MOST_ROWS = 2**31 - 1
+MAX_FRAME_ROWS = 2**31 - 1
 
 
 class Bound(NamedTuple):
@@ -37,7 +37,9 @@ class Frame(NamedTuple):
         """The n of `n ROWS`, if the frame has that shape."""
         back = self.start.distance
         trails = (self.unit, self.start.kind, self.end) == ("ROWS", "PRECEDING", CURRENT)
-        return int(back) + 1 if trails and isinstance(back, Decimal) and back < MOST_ROWS and not back % 1 else None
+        return (
+            int(back) + 1 if trails and isinstance(back, Decimal) and back < MAX_FRAME_ROWS and not back % 1 else None
+        )
 
 
 def last_rows(count: int | None) -> Frame:

@@ -9,19 +9,19 @@ from functools import cached_property
 from relix.algebra.types import Type
 
 
-class Folded(str):
+class FoldedName(str):
     """A name in lower case, as names are compared, that keeps its spelling for messages."""
 
     spelled: str
 
-    def __new__(cls, name: str) -> Folded:
+    def __new__(cls, name: str) -> FoldedName:
         folded = super().__new__(cls, name.lower())
         folded.spelled = name
         return folded
 
 
 def spelling(name: str) -> str:
-    return name.spelled if isinstance(name, Folded) else name
+    return name.spelled if isinstance(name, FoldedName) else name
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class Heading:
 
     def qualified(self, relation: str) -> Heading:
         """This heading with every column answering to `relation`."""
-        origin = Folded(relation)
-        columns = tuple(Column(c.name, c.type, (origin, Folded(c.name))) for c in self.columns)
+        origin = FoldedName(relation)
+        columns = tuple(Column(c.name, c.type, (origin, FoldedName(c.name))) for c in self.columns)
         return Heading(columns, self.open, frozenset([origin] if self.open else []))
 
     def with_columns(self, columns: Iterable[Column]) -> Heading:

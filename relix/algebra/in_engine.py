@@ -211,7 +211,7 @@ class Provenance(Annotated):
     carrier: Callable[..., Any] = field(repr=False)  # makes the semiring's SQL form for a host
 
 
-MOST_HOPS = 2**31 - 1
+MAX_HOPS = 2**31 - 1
 PROVENANCE_COLUMN = "provenance"
 # A row's annotation and its position of first appearance, under names that no user's column can have.
 ANNOTATED_COLUMNS = ("\nannotation", "\nposition")

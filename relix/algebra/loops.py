@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from relix.algebra.in_engine import Loop, Recur
-from relix.algebra.node import Node, derived, postorder, transform
+from relix.algebra.node import Node, derive_cached, postorder, transform
 from relix.algebra.relations import Name, Rel
 from relix.algebra.subqueries import operands_of, with_operands
 
 
-def free_mentions(root: Rel) -> frozenset[Recur]:
+def free_loop_refs(root: Rel) -> frozenset[Recur]:
     """The references in `root` to enclosing loops."""
 
     def derive(relation: Rel) -> frozenset[Recur]:
         if isinstance(relation, Recur):
             return frozenset([relation])
         if isinstance(relation, Loop):
-            outer = (each for each in free_mentions(relation.step) if not is_mention(each, relation))
-            return free_mentions(relation.base).union(outer)
-        return frozenset[Recur]().union(*map(free_mentions, operands_of(relation)))
+            outer = (each for each in free_loop_refs(relation.step) if not is_loop_ref(each, relation))
+            return free_loop_refs(relation.base).union(outer)
+        return frozenset[Recur]().union(*map(free_loop_refs, operands_of(relation)))
 
-    return derived(root, "_free_mentions", derive, operands_of)
+    return derive_cached(root, "_free_mentions", derive, operands_of)
 
 
-def with_name_taken(name: str, step: Rel) -> Rel:
+def bind_loop_name(name: str, step: Rel) -> Rel:
     """Binds `name` in `step` to its loop. An inner loop was built first, and has bound its own name already."""
 
     def mention(node: Node) -> Node:
@@ -34,27 +34,29 @@ def with_name_taken(name: str, step: Rel) -> Rel:
     return transform(step, mention)
 
 
-def is_mention(recur: Recur, loop: Loop) -> bool:
+def is_loop_ref(recur: Recur, loop: Loop) -> bool:
     return recur.name.lower() == loop.name.lower()
 
 
-def mentions(relation: Rel, loop: Loop) -> bool:
-    return any(is_mention(each, loop) for each in free_mentions(relation))
+def references_loop(relation: Rel, loop: Loop) -> bool:
+    return any(is_loop_ref(each, loop) for each in free_loop_refs(relation))
 
 
-def towards_mentions(relation: Rel, loop: Loop) -> list[Rel]:
+def operands_with_loop_ref(relation: Rel, loop: Loop) -> list[Rel]:
     """The inputs and subqueries of a part of the loop's step that contain a reference to the loop."""
-    return [each for each in operands_of(relation)[: 1 if _shadows(relation, loop) else None] if mentions(each, loop)]
+    return [
+        each for each in operands_of(relation)[: 1 if _shadows(relation, loop) else None] if references_loop(each, loop)
+    ]
 
 
-def with_mentions(
+def replace_loop_refs(
     loop: Loop, change: Callable[[Recur], Rel], rebuilt: Callable[[Rel], Rel] = lambda each: each
 ) -> Loop:
     """Applies `change` to each reference to `loop`, and `rebuilt` to each operator above one."""
     new: dict[int, Rel] = {}
-    for each in postorder(loop.step, lambda relation: towards_mentions(relation, loop)):
+    for each in postorder(loop.step, lambda relation: operands_with_loop_ref(relation, loop)):
         if isinstance(each, Recur):
-            new[id(each)] = change(each) if is_mention(each, loop) else each
+            new[id(each)] = change(each) if is_loop_ref(each, loop) else each
         else:
             # Only these: the same object may also stand where another loop hides the name.
             parts = operands_of(each)

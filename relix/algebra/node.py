@@ -166,7 +166,7 @@ def transform(root: N, visit: Callable[[Node], Node], below: Callable[[Any], Ite
     return new[id(root)]  # type: ignore[return-value]
 
 
-def derived(root: N, key: str, visit: Callable[[N], R], below: Callable[[N], Iterable[N]] = children_of) -> R:
+def derive_cached(root: N, key: str, visit: Callable[[N], R], below: Callable[[N], Iterable[N]] = children_of) -> R:
     """Derives a node's property from the nodes `below` it: computed once, bottom-up, and cached on the node."""
     if key not in root.__dict__:
         for each in postorder(root, lambda parent: [child for child in below(parent) if key not in child.__dict__]):

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from weakref import WeakValueDictionary
 
 from relix.algebra.in_engine import Loop, Recur
-from relix.algebra.loops import free_mentions, with_mentions
-from relix.algebra.node import derived, fold, node, postorder
+from relix.algebra.loops import free_loop_refs, replace_loop_refs
+from relix.algebra.node import derive_cached, fold, node, postorder
 from relix.algebra.relations import Item, Name, Project, Rel, Rename, TableCall
 from relix.algebra.scalars import Argument, Ref, Scalar
 from relix.algebra.subqueries import operands_of, with_operands
@@ -37,7 +37,7 @@ def body_of(call: TableCall) -> Rel:
         key = function, call.relations
         return _BODIES.get(key) or _BODIES.setdefault(key, _substitute_relations(*key))
 
-    return derived(call, "_body", shared, lambda _: ())
+    return derive_cached(call, "_body", shared, lambda _: ())
 
 
 def _substitute_relations(function: TableDef, relations: tuple[Rel, ...]) -> Rel:
@@ -50,7 +50,7 @@ def _substitute_relations(function: TableDef, relations: tuple[Rel, ...]) -> Rel
         symbol = relation.symbol if isinstance(relation, Name) else None
         return given[symbol] if isinstance(symbol, RelationParameter) else relation
 
-    outer_loops = {mention.name.lower() for each in relations for mention in free_mentions(each)}
+    outer_loops = {mention.name.lower() for each in relations for mention in free_loop_refs(each)}
     return _transform_relations(_rename_loops(outer_loops, function.body), fill)
 
 
@@ -73,7 +73,7 @@ def _rename_loops(names: set[str], body: Rel) -> Rel:
         if not isinstance(loop, Loop) or loop.name.lower() not in names:
             return loop
         name = loop.name + suffix
-        return with_mentions(loop, lambda each: Rename(Recur(name, each.heading), each.name)).replace(name=name)
+        return replace_loop_refs(loop, lambda each: Rename(Recur(name, each.heading), each.name)).replace(name=name)
 
     return _transform_relations(body, renamed)
 

@@ -28,14 +28,14 @@ class Rel(Node):
         return self.map_children(lambda child: next(remaining) if isinstance(child, Rel) else child)
 
 
-def in_clause(part: Node) -> list[Node]:
+def clause_children(part: Node) -> list[Node]:
     """The children that are no relations."""
     return [child for child in part.children if not isinstance(child, Rel)]
 
 
 def scalars_of(relation: Rel) -> list[Scalar]:
     """An operator's own expressions: its condition, items, keys and arguments."""
-    found, pending = [], in_clause(relation)[::-1]
+    found, pending = [], clause_children(relation)[::-1]
     while pending:
         if isinstance(part := pending.pop(), Scalar):
             found.append(part)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from relix.algebra.node import Node, node
 from relix.algebra.types import ScalarType, Type
-from relix.algebra.values import Value, half_character, type_of_value
+from relix.algebra.values import Value, find_lone_surrogate, type_of_value
 from relix.errors import AnalysisError
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Scalar(Node):
 
 
 @node
-class Test(Scalar):
+class Predicate(Scalar):
     """A predicate: TRUE, FALSE or UNKNOWN. Only a predicate may be a condition; as a value it is a BOOLEAN."""
 
 
@@ -103,20 +103,20 @@ class StructValue(Scalar):
 
 
 @node
-class Compare(Test):
+class Compare(Predicate):
     left: Scalar
     operator: str  # = ≠ < ≤ > ≥
     right: Scalar
 
 
 @node
-class IsNull(Test):
+class IsNull(Predicate):
     operand: Scalar
     negated: bool = False
 
 
 @node
-class In(Test):
+class In(Predicate):
     """`operand ∈ {members}`."""
 
     operand: Scalar
@@ -125,14 +125,14 @@ class In(Test):
 
 
 @node
-class InArray(Test):
+class InArray(Predicate):
     operand: Scalar
     array: Scalar
     negated: bool = False
 
 
 @node
-class Like(Test):
+class Like(Predicate):
     operand: Scalar
     pattern: Scalar
     negated: bool = False
@@ -140,12 +140,12 @@ class Like(Test):
 
 
 @node
-class Not(Test):
+class Not(Predicate):
     operand: Scalar
 
 
 @node
-class Connective(Test):
+class Connective(Predicate):
     """∧ or ∨ of two operands or more, evaluated left to right. `(a ∧ b) ∧ c` is one node; `a ∧ (b ∧ c)` is two."""
 
     terms: tuple[Scalar, ...]
@@ -193,7 +193,7 @@ def conjunction(terms: list[Scalar]) -> Scalar:
 def constant(value: object) -> Scalar:
     """The node for a Python value. A float means its shortest text, and a naive datetime is in UTC."""
     match value:
-        case str() if half := half_character(value):
+        case str() if half := find_lone_surrogate(value):
             raise AnalysisError(f"a string may not hold {half[0]!r}, which is only half of a character")
         case None | bool() | str():
             return Literal(value)

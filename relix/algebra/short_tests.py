@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from relix.algebra.node import Node, derived
-from relix.algebra.scalars import ALWAYS, NEVER, And, Call, Compare, IsNull, Literal, Not, Or, Scalar, Test
+from relix.algebra.node import Node, derive_cached
+from relix.algebra.scalars import ALWAYS, NEVER, And, Call, Compare, IsNull, Literal, Not, Or, Predicate, Scalar
 from relix.algebra.short_forms import distinct_from
 from relix.errors import ParseError, Span
 
@@ -13,18 +13,18 @@ from relix.errors import ParseError, Span
 _MAX_NODES = 50_000
 
 
-def check_repeats(operands: Sequence[Scalar], times: int, span: Span | None) -> None:
+def check_expansion_size(operands: Sequence[Scalar], times: int, span: Span | None) -> None:
     if (times - 1) * sum(_size(each) - 1 for each in operands) > _MAX_NODES:
         message = f"written out for each of its comparisons, this has more than {_MAX_NODES:,} parts"
         raise ParseError(message, span, "compute what is compared once, in a π below")
 
 
 def _size(root: Node) -> int:
-    return derived(root, "_written_size", lambda part: 1 + sum(map(_size, part.children)))
+    return derive_cached(root, "_written_size", lambda part: 1 + sum(map(_size, part.children)))
 
 
 def between(operand: Scalar, low: Scalar, high: Scalar, negated: bool = False, span: Span | None = None) -> Scalar:
-    check_repeats([operand], 2, span)
+    check_expansion_size([operand], 2, span)
     if negated:
         return Or((Compare(operand, "<", low, span=span), Compare(operand, ">", high, span=span)), span=span)
     return And((Compare(operand, "≥", low, span=span), Compare(operand, "≤", high, span=span)), span=span)
@@ -41,7 +41,7 @@ def is_truth(operand: Scalar, truth: bool | None, negated: bool, span: Span | No
     if truth is not None:
         return distinct_from(operand, Literal(truth), not negated, span)
     # The comparison refuses what is no BOOLEAN.
-    is_boolean = isinstance(operand, Test) or operand == Literal(None)
+    is_boolean = isinstance(operand, Predicate) or operand == Literal(None)
     return IsNull(operand if is_boolean else Compare(operand, "=", Literal(True), span=span), negated, span=span)
 
 
@@ -57,7 +57,7 @@ def compare_rows(left: Sequence[Scalar], operator: str, right: Sequence[Scalar],
     if operator in ("=", "≠"):
         same = And(tuple(equal), span=span)
         return same if operator == "=" else Not(same, span=span)
-    check_repeats([*left, *right], 2, span)
+    check_expansion_size([*left, *right], 2, span)
     strict = "<" if operator in ("<", "≤") else ">"
     predicate: Scalar = Compare(left[-1], operator, right[-1], span=span)
     for tie in reversed(equal[:-1]):

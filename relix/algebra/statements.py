@@ -29,7 +29,7 @@ class RelationField(Node):
 
 
 @node
-class End(Node):
+class RelationshipEnd(Node):
     """One end of a relationship: `fewest` to `most` of its rows match one row of the other end."""
 
     relation: tuple[str, ...]
@@ -43,7 +43,7 @@ class Reference(Node):
     """An entry of `references`: the declaring relation's `columns` point at `target`."""
 
     columns: tuple[str, ...]
-    target: End
+    target: RelationshipEnd
 
 
 @node
@@ -74,8 +74,8 @@ class Import(Statement):
 @node
 class Relate(Statement):
     name: str
-    source: End
-    target: End
+    source: RelationshipEnd
+    target: RelationshipEnd
     reverse: str | None = None
     symmetric: bool = False
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Self, cast
 
-from relix.algebra.node import Node, derived, node, postorder
-from relix.algebra.relations import Join, Rel, Unary, in_clause
-from relix.algebra.scalars import Argument, Scalar, Test
+from relix.algebra.node import Node, derive_cached, node, postorder
+from relix.algebra.relations import Join, Rel, Unary, clause_children
+from relix.algebra.scalars import Argument, Predicate, Scalar
 from relix.algebra.symbols import TableDef
 from relix.algebra.types import ANY, Type
 
@@ -41,17 +41,17 @@ class Subquery(Scalar):
 
 
 @node
-class OnlyValue(Subquery):
+class ScalarSubquery(Subquery):
     """`(relation)`: the value in its only row, or NULL."""
 
 
 @node
-class Exists(Subquery, Test):
+class Exists(Subquery, Predicate):
     pass
 
 
 @node
-class Quantified(Subquery, Test):
+class Quantified(Subquery, Predicate):
     """`operand operator ANY (relation)`, or ALL if it must hold for `every` value. IN is `= ANY`, NOT IN `≠ ALL`."""
 
     operand: Scalar
@@ -102,20 +102,20 @@ def subqueries_in(part: Node) -> tuple[Subquery, ...]:
     """The subqueries of an expression, or of an operator's clause, without those nested in their relations."""
     if not part.children and not isinstance(part, Subquery):
         return ()
-    return derived(part, "_subqueries", _find_subqueries, lambda _: ())
+    return derive_cached(part, "_subqueries", _find_subqueries, lambda _: ())
 
 
 def _find_subqueries(part: Node) -> tuple[Subquery, ...]:
     if isinstance(part, Rel):
-        return tuple(found for each in in_clause(part) for found in subqueries_in(each))
-    return tuple(each for each in postorder(part, in_clause) if isinstance(each, Subquery))
+        return tuple(found for each in clause_children(part) for found in subqueries_in(each))
+    return tuple(each for each in postorder(part, clause_children) if isinstance(each, Subquery))
 
 
 def with_subqueries(operator: Rel, new: Sequence[Scalar]) -> Rel:
     """`operator` with something else in the place of each of its subqueries. One may stand in another's operand."""
     replacements = dict(zip(map(id, subqueries_in(operator)), new, strict=True))
     done: dict[int, Node] = {}
-    for old in postorder(cast(Node, operator), in_clause):
+    for old in postorder(cast(Node, operator), clause_children):
         done[id(old)] = replacements.get(id(old), old).map_children(lambda child: done.get(id(child), child))
     return cast(Rel, done[id(operator)])
 

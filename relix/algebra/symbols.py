@@ -17,21 +17,21 @@ from relix.algebra.values import Value
 
 
 @dataclass(frozen=True)
-class Form:
+class SettingCall:
     """A word in a declaration, perhaps with parts in brackets: `GET`, `apikey(query("k"), "v")`."""
 
     word: str
-    parts: tuple[str | Form | Keyed, ...] = ()
+    parts: tuple[str | SettingCall | SettingMap, ...] = ()
 
 
 @dataclass(frozen=True)
-class Keyed:
+class SettingMap:
     """A block in a declaration: its keys, each with a value and perhaps a default."""
 
-    entries: tuple[tuple[str, str | Form, int | None], ...]
+    entries: tuple[tuple[str, str | SettingCall, int | None], ...]
 
 
-Setting = str | bool | int | tuple[str, ...] | Form | Keyed
+Setting = str | bool | int | tuple[str, ...] | SettingCall | SettingMap
 Options = tuple[tuple[str, Setting], ...]
 # The kinds of connection whose tables are files.
 FILE_KINDS = ("csv", "log", "clf", "gedcom")
@@ -118,7 +118,7 @@ class SystemTable(Table):
 
 
 @node
-class HeldTable(Table):
+class InMemoryTable(Table):
     """A table in memory, which a program gave or a run left."""
 
     rows: Any = field(repr=False)
@@ -149,7 +149,7 @@ class GeneratorTable(Table):
     arguments: Options = field(default=(), repr=False)
 
     @property
-    def endless(self) -> bool:
+    def unbounded(self) -> bool:
         return self.generator != "Range"
 
 
@@ -162,7 +162,7 @@ class ConnectionTable(Table):
 
 
 @node
-class ClusterFile(ConnectionTable):
+class SparkFile(ConnectionTable):
     """Parquet that the session's Spark reads. `table` is its path."""
 
     base_dir: str = ""

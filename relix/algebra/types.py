@@ -88,7 +88,7 @@ ARITHMETIC: dict[tuple[Type, str, Type], ScalarType] = {
 }
 
 
-def readings(left: Type, operator: str, right: Type) -> list[tuple[Type, Type]]:
+def operand_coercions(left: Type, operator: str, right: Type) -> list[tuple[Type, Type]]:
     """The legal coercions of two operands: none, or text read as the temporal value that it spells."""
     if (left, operator, right) in ARITHMETIC:
         return [(left, right)]
@@ -96,7 +96,7 @@ def readings(left: Type, operator: str, right: Type) -> list[tuple[Type, Type]]:
     return [(a, b) for a in lefts for b in rights if (a, operator, b) in ARITHMETIC]
 
 
-def shared_type(types: Iterable[Type]) -> Type:
+def common_type_or_any(types: Iterable[Type]) -> Type:
     """The type that all have, else ANY."""
     distinct = set(types)
     return distinct.pop() if len(distinct) == 1 else ANY

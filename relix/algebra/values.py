@@ -137,6 +137,6 @@ def _display_duration(value: timedelta) -> str:
     return "PT" + ("".join(parts) or "0S")
 
 
-def half_character(text: str) -> re.Match[str] | None:
+def find_lone_surrogate(text: str) -> re.Match[str] | None:
     """The first lone surrogate. A Python string can hold one, but no encoding can."""
     return None if text.isascii() else re.search(r"[\ud800-\udfff]", text)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from relix.algebra.aggregates import ARITIES, fault_of
+from relix.algebra.aggregates import ARITIES, aggregate_error
 from relix.algebra.heading import Heading
 from relix.algebra.relations import AggregateItem
 from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, ArrayType, Type
-from relix.analysis.naming import own_name
+from relix.analysis.naming import default_name
 from relix.analysis.scalar_types import check_condition, type_of
 from relix.errors import AnalysisError, a_or_an, did_you_mean
 
@@ -20,7 +20,7 @@ def aggregate_type(item: AggregateItem, heading: Heading) -> Type:
     function, arguments = item.function, item.arguments
     if function not in ARITIES:
         raise AnalysisError(f"unknown aggregate '{function}'", item.span, did_you_mean(function, ARITIES))
-    if error := fault_of(item):
+    if error := aggregate_error(item):
         raise AnalysisError(error, item.span)
     types = [type_of(argument, heading) for argument in arguments]
     for key in item.order:
@@ -28,7 +28,7 @@ def aggregate_type(item: AggregateItem, heading: Heading) -> Type:
     if item.where:
         check_condition(item.where, heading)
     if function in _ARGUMENT_TYPES and types[0] not in (_ARGUMENT_TYPES[function], ANY):
-        subject = own_name(arguments[0])
+        subject = default_name(arguments[0])
         found = f"'{subject}' is {a_or_an(types[0])}" if subject else f"this is {a_or_an(types[0])}"
         raise AnalysisError(
             f"{function} needs {_ARGUMENT_TYPES[function]}s, but {found}", arguments[0].span or item.span

@@ -26,11 +26,11 @@ from relix.algebra.analytics import (
 from relix.algebra.heading import Column, Heading
 from relix.algebra.relations import AggregateItem, Rel
 from relix.algebra.scalars import Literal, Scalar
-from relix.algebra.types import ANY, DURATION, NUMBER, STRING, TEMPORAL, TIMESTAMP, ScalarType, Type, shared_type
+from relix.algebra.types import ANY, DURATION, NUMBER, STRING, TEMPORAL, TIMESTAMP, ScalarType, Type, common_type_or_any
 from relix.algebra.values import read_temporal
 from relix.analysis.aggregate_types import aggregate_type
 from relix.analysis.frame_checks import check_frame
-from relix.analysis.resolution import type_named
+from relix.analysis.resolution import column_type_of
 from relix.analysis.scalar_types import NULL, first_repeated, type_of
 from relix.errors import AnalysisError, Span, a_or_an, did_you_mean
 
@@ -41,7 +41,7 @@ def analytic_heading(relation: Rel, source: Heading) -> Heading:
     span = relation.span
     if isinstance(relation, Window | Rolling | Top | Sessionize):
         for name in relation.per:
-            type_named(name, source, span)
+            column_type_of(name, source, span)
     if isinstance(relation, Window | Rolling | Top):
         if not relation.order and not (isinstance(relation, Rolling) and relation.frame.unit == "PARTITION"):
             raise AnalysisError(f"{type(relation).__name__.upper()} needs a sort key", span)
@@ -49,15 +49,15 @@ def analytic_heading(relation: Rel, source: Heading) -> Heading:
             type_of(key.value, source)
     match relation:
         case Window():
-            return with_added(source, Column(relation.name, _window_type(relation, source)), span)
+            return append_column(source, Column(relation.name, _window_type(relation, source)), span)
         case Rolling():
             _check_aggregate("ROLLING", relation.function, ROLLING_AGGREGATES, span)
             check_frame(relation, source)
             type_ = aggregate_type(AggregateItem(relation.function, (relation.argument,), span=span), source)
-            return with_added(source, Column(relation.name, type_), span)
+            return append_column(source, Column(relation.name, type_), span)
         case Sessionize():
-            _check_gap(relation, type_named(relation.column, source, span))
-            return with_added(source, Column(relation.name, NUMBER), span)
+            _check_gap(relation, column_type_of(relation.column, source, span))
+            return append_column(source, Column(relation.name, NUMBER), span)
         case Downsample():
             return _downsample(relation, source)
         case Pivot():
@@ -70,7 +70,7 @@ def analytic_heading(relation: Rel, source: Heading) -> Heading:
     return source
 
 
-def with_added(source: Heading, added: Column, span: Span | None) -> Heading:
+def append_column(source: Heading, added: Column, span: Span | None) -> Heading:
     """Appends a column to `source`. In an open heading it overwrites a field of its name."""
     if source.position(added.name) is not None and not source.open:
         raise AnalysisError(f"the input already has a column called '{added.name}'", span, "choose another name")
@@ -81,7 +81,7 @@ def check_keys(names: Sequence[str], source: Heading, span: Span | None) -> tupl
     """Checks the grouping keys `names`, and returns their columns, spelled as written."""
     if repeated := first_repeated(names):
         raise AnalysisError(f"the key '{repeated}' is listed twice", span)
-    return tuple(Column(name, type_named(name, source, span)) for name in names)
+    return tuple(Column(name, column_type_of(name, source, span)) for name in names)
 
 
 def _check_aggregate(operator: str, function: str, taken: Sequence[str], span: Span | None) -> None:
@@ -103,7 +103,7 @@ def _window_type(window: Window, source: Heading) -> Type:
         return NUMBER
     if len(arguments) > 1:
         _check_count(function, arguments[1])
-    return shared_type(type_of(each, source) for each in (arguments[0], *arguments[2:]) if each != NULL)
+    return common_type_or_any(type_of(each, source) for each in (arguments[0], *arguments[2:]) if each != NULL)
 
 
 def _check_count(function: str, count: Scalar) -> None:
@@ -153,7 +153,7 @@ def _downsample(downsample: Downsample, source: Heading) -> Heading:
     function, span = downsample.function, downsample.span
     _check_aggregate("DOWNSAMPLE", function, PLAIN_AGGREGATES, span)
     bucket_seconds(downsample)
-    if (type_ := type_named(downsample.column, source, span)) not in (TIMESTAMP, ANY):
+    if (type_ := column_type_of(downsample.column, source, span)) not in (TIMESTAMP, ANY):
         message = f"DOWNSAMPLE needs a timestamp, but '{downsample.column}' is {a_or_an(type_)}"
         raise AnalysisError(message, span, "convert it with to_timestamp")
     if source.open and function != "COUNT":
@@ -186,8 +186,8 @@ def _unpivot(unpivot: Unpivot, source: Heading) -> Heading:
     if unpivot.name.lower() == unpivot.value.lower():
         raise AnalysisError(f"UNPIVOT's two new columns are both called '{unpivot.name}'", unpivot.span)
     for name in unpivot.columns:
-        type_named(name, source, unpivot.span)
+        column_type_of(name, source, unpivot.span)
     listed = {name.lower() for name in unpivot.columns}
     rest = source.with_columns(column for column in source.columns if column.name.lower() not in listed)
-    named = with_added(rest, Column(unpivot.name, STRING), unpivot.span)
-    return with_added(named, Column(unpivot.value, ANY), unpivot.span)
+    named = append_column(rest, Column(unpivot.name, STRING), unpivot.span)
+    return append_column(named, Column(unpivot.value, ANY), unpivot.span)

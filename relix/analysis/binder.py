@@ -7,25 +7,25 @@ from typing import Protocol, TypeVar, cast
 
 from relix.algebra.analytics import IntervalJoin
 from relix.algebra.in_engine import Loop
-from relix.algebra.loops import free_mentions, with_mentions
+from relix.algebra.loops import free_loop_refs, replace_loop_refs
 from relix.algebra.node import Node, postorder, transform
-from relix.algebra.relations import Lateral, Name, Rel, TableCall, in_clause
+from relix.algebra.relations import Lateral, Name, Rel, TableCall, clause_children
 from relix.algebra.scalars import Argument, Call, Ref
 from relix.algebra.short_forms import UsingJoin
 from relix.algebra.subqueries import Subquery
 from relix.algebra.symbols import Function, RelationSymbol, ScalarDef, TableDef
-from relix.analysis.correlation import with_subqueries_bound
+from relix.analysis.correlation import bind_subqueries
 from relix.analysis.headings import heading_of
 from relix.analysis.relation_parameters import check_all_passed, check_columns
-from relix.analysis.requests import with_inputs_sent
-from relix.analysis.using import expanded
+from relix.analysis.requests import push_http_inputs
+from relix.analysis.using import desugar_using
 from relix.errors import AnalysisError
 
 N = TypeVar("N", bound=Node)
 Use = Name | Call | TableCall | Lateral
 
 
-class Names(Protocol):
+class NameResolver(Protocol):
     """A name resolver for one scope. Both methods raise an AnalysisError for an unknown name."""
 
     def relation(self, name: Name) -> RelationSymbol: ...
@@ -49,7 +49,7 @@ def unbound_uses(tree: Node) -> Iterator[Use]:
     return filter(_is_unbound, postorder(tree, _unchecked_parts))  # type: ignore[arg-type]
 
 
-def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None) -> N:
+def bind_names(tree: N, names: NameResolver, arguments: Mapping[str, Argument] | None = None) -> N:
     """Binds the names in `tree`. `arguments` are the parameters of the def whose body it is, in lower case."""
 
     # A subquery's headings wait for those of the rows around it.
@@ -59,29 +59,27 @@ def bound(tree: N, names: Names, arguments: Mapping[str, Argument] | None = None
         if arguments and isinstance(node, Ref) and len(node.parts) == 1 and node.parts[0].lower() in arguments:
             return arguments[node.parts[0].lower()].replace(span=node.span)
         if _is_unbound(node):
-            node = bound_use(node, names)  # type: ignore[arg-type]
+            node = bind_use(node, names)  # type: ignore[arg-type]
         if isinstance(node, TableCall):
             _refuse_columns(node, qualified_too=in_one_pass)
         return _finish_binding(node) if in_one_pass and isinstance(node, Rel) else node
 
     named = transform(tree, visit, _unchecked_parts)
-    return (
-        named if in_one_pass or not isinstance(named, Rel) else cast(N, with_subqueries_bound(named, _finish_binding))
-    )
+    return named if in_one_pass or not isinstance(named, Rel) else cast(N, bind_subqueries(named, _finish_binding))
 
 
 def _finish_binding(relation: Rel) -> Rel:
-    return with_inputs_sent(with_loop_bound(relation))
+    return push_http_inputs(bind_loop(relation))
 
 
 def _refuse_columns(call: Node, qualified_too: bool) -> None:
-    for column in postorder(call, in_clause):
+    for column in postorder(call, clause_children):
         if isinstance(column, Ref) and (qualified_too or len(column.parts) == 1):
             message = f"a table function's argument is a constant, so it cannot read '{'.'.join(column.parts)}'"
             raise AnalysisError(message, column.span, "to call it for each row of R, write R LATERAL f(…)")
 
 
-def bound_use(use: Use, names: Names) -> Node:
+def bind_use(use: Use, names: NameResolver) -> Node:
     if isinstance(use, Name):
         return use.replace(symbol=names.relation(use))
     function = names.function(use)
@@ -95,18 +93,18 @@ def bound_use(use: Use, names: Names) -> Node:
     return use.replace(function=function)
 
 
-def with_loop_bound(relation: Rel) -> Rel:
+def bind_loop(relation: Rel) -> Rel:
     """Gives a loop's name its base's heading. A loop whose base mentions an outer loop waits for that to be bound.
 
     So does a USING, which is expanded once the headings of its sides are known, and the check of what a call passes.
     """
-    if isinstance(relation, UsingJoin | TableCall) and all(m.heading is not None for m in free_mentions(relation)):
+    if isinstance(relation, UsingJoin | TableCall) and all(m.heading is not None for m in free_loop_refs(relation)):
         if isinstance(relation, UsingJoin):
-            return expanded(relation)
+            return desugar_using(relation)
         check_columns(relation)
-    if not isinstance(relation, Loop) or any(each.heading is None for each in free_mentions(relation.base)):
+    if not isinstance(relation, Loop) or any(each.heading is None for each in free_loop_refs(relation.base)):
         return relation
     heading = heading_of(relation.base).qualified(relation.name)
-    return with_mentions(
-        relation, lambda each: each if each.heading == heading else each.replace(heading=heading), with_loop_bound
+    return replace_loop_refs(
+        relation, lambda each: each if each.heading == heading else each.replace(heading=heading), bind_loop
     )

@@ -19,7 +19,7 @@ def check(tree: Rel) -> None:
         heading_of(relation)
 
 
-def faults(tree: Rel) -> list[AnalysisError]:
+def find_errors(tree: Rel) -> list[AnalysisError]:
     try:
         check(tree)
     except AnalysisError:

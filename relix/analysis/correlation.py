@@ -8,15 +8,15 @@ from typing import Any
 from relix.algebra.analytics import IntervalJoin
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Loop
-from relix.algebra.loops import with_mentions
+from relix.algebra.loops import replace_loop_refs
 from relix.algebra.node import Node, postorder, transform
-from relix.algebra.relations import Project, Rel, Select, in_clause
+from relix.algebra.relations import Project, Rel, Select, clause_children
 from relix.algebra.scalars import Argument, Ref, Scalar
 from relix.algebra.subqueries import (
     LateralQuery,
-    OnlyValue,
     OuterColumn,
     Quantified,
+    ScalarSubquery,
     Subquery,
     subqueries_in,
     with_subqueries,
@@ -24,12 +24,12 @@ from relix.algebra.subqueries import (
 from relix.algebra.symbols import TableDef
 from relix.algebra.types import ANY, StructType
 from relix.analysis.headings import heading_of
-from relix.analysis.naming import side_by_side
+from relix.analysis.naming import concat_headings
 from relix.analysis.resolution import comes_from_relation, resolve
 from relix.errors import AnalysisError, did_you_mean
 
 # Each level is a subquery of the SQL as well, which cannot be flattened while it reads the row around it.
-DEEPEST = 16
+MAX_SUBQUERY_DEPTH = 16
 
 # The rows around a subquery, the nearest first.
 _OuterRows = tuple[Heading, ...]
@@ -37,7 +37,7 @@ _OuterRows = tuple[Heading, ...]
 _Resolution = Generator[tuple[Rel, _OuterRows], Rel, Rel]
 
 
-def with_subqueries_bound(root: Rel, finish: Callable[[Rel], Rel]) -> Rel:
+def bind_subqueries(root: Rel, finish: Callable[[Rel], Rel]) -> Rel:
     """Binds the subqueries of `root`, whose names are bound. `finish` does any other work that needs input headings."""
     done: dict[tuple[Rel, _OuterRows], Rel] = {}
     stack = [((root, _OuterRows()), _resolve_relation(root, (), finish))]
@@ -58,7 +58,7 @@ def _resolve_relation(relation: Rel, around: _OuterRows, finish: Callable[[Rel],
     if isinstance(relation, Loop):
         base = yield relation.base, around
         heading = heading_of(base).qualified(relation.name)
-        step = with_mentions(relation, lambda mention: mention.replace(heading=heading)).step
+        step = replace_loop_refs(relation, lambda mention: mention.replace(heading=heading)).step
         return relation.replace(base=base, step=(yield step, around))
     inputs = []
     for each in relation.inputs:
@@ -68,15 +68,17 @@ def _resolve_relation(relation: Rel, around: _OuterRows, finish: Callable[[Rel],
         return finish(relation)
     row = Heading()
     for each in inputs:
-        row = side_by_side(row, heading_of(each))
+        row = concat_headings(row, heading_of(each))
     # An interval's ends are columns of its inputs.
     if around and not isinstance(relation, IntervalJoin):
-        relation = transform(relation, lambda part: _resolve_outer_ref(part, row, around), in_clause)
+        relation = transform(relation, lambda part: _resolve_outer_ref(part, row, around), clause_children)
     if isinstance(relation, Select | Project | LateralQuery):
         found = []
         for subquery in subqueries_in(relation):
-            if len(around) == DEEPEST:
-                raise AnalysisError(f"subqueries may nest {DEEPEST} deep", subquery.span, "write some as joins")
+            if len(around) == MAX_SUBQUERY_DEPTH:
+                raise AnalysisError(
+                    f"subqueries may nest {MAX_SUBQUERY_DEPTH} deep", subquery.span, "write some as joins"
+                )
             body = None if subquery.is_bound else (yield subquery.relation, (row, *around))
             found.append(_as_function(subquery, body, row) if body else subquery)
         relation = with_subqueries(relation, found)
@@ -108,7 +110,7 @@ def _is_own(ref: Ref, row: Heading) -> bool:
 
 def _as_function(subquery: Subquery, body: Rel, row: Heading) -> Subquery:
     heading, type_ = heading_of(body), subquery.column_type
-    if isinstance(subquery, OnlyValue | Quantified):
+    if isinstance(subquery, ScalarSubquery | Quantified):
         if heading.open or len(heading.columns) != 1:
             found = "is schema-on-read" if heading.open else f"has {len(heading.columns)}"
             raise AnalysisError(f"a subquery here needs one column, but this {found}", body.span, "choose it with π")

@@ -54,13 +54,13 @@ class Entry:
 
 
 @dataclass
-class Directory:
+class SymbolTable:
     """The declarations in force."""
 
     _entries: dict[Key, tuple[Entry, ...]] = field(default_factory=dict)
 
-    def copy(self) -> Directory:
-        return Directory(dict(self._entries))
+    def copy(self) -> SymbolTable:
+        return SymbolTable(dict(self._entries))
 
     def __iter__(self) -> Iterator[Entry]:
         return (entry for entries in self._entries.values() for entry in entries)

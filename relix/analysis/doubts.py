@@ -9,7 +9,7 @@ from typing import cast
 from relix.algebra import relations as r
 from relix.algebra.analytics import Top
 from relix.algebra.node import Node, postorder
-from relix.algebra.relations import Join, JoinKind, NaturalJoin, Rel, in_clause
+from relix.algebra.relations import Join, JoinKind, NaturalJoin, Rel, clause_children
 from relix.algebra.scalars import Compare, Like, Literal, Ref, Scalar, conjuncts
 from relix.algebra.statements import Statement, TableDeclaration, ViewDeclaration
 from relix.algebra.subqueries import operands_of
@@ -17,7 +17,7 @@ from relix.algebra.symbols import Table
 from relix.analysis.headings import heading_of
 from relix.analysis.join_headings import common_columns
 from relix.analysis.mistakes import unreviewed
-from relix.analysis.naming import side_by_side
+from relix.analysis.naming import concat_headings
 from relix.analysis.properties import reads
 from relix.analysis.resolution import resolve
 from relix.analysis.using import stands_for_using
@@ -27,7 +27,7 @@ _UNDERSCORE_APART = re.compile(r"(?<!%)_(?!%)")
 _KEY_PRESERVING = (r.Name, r.Select, r.Rename, r.Sort, r.Limit, r.Distinct)
 
 
-def doubts_in_text(statement: Statement) -> Iterator[ScriptError]:
+def lint_statement(statement: Statement) -> Iterator[ScriptError]:
     if isinstance(statement, TableDeclaration) and statement.form == "markdown":
         cells = (cell for row in statement.rows for cell in row)
         if quoted := next((cell for cell in cells if len(cell) > 1 and cell[0] == cell[-1] in "\"'"), None):
@@ -39,10 +39,10 @@ def doubts_in_text(statement: Statement) -> Iterator[ScriptError]:
         yield from _lint_clause(node)
 
 
-def doubts_in_expression(tree: Rel) -> Iterator[ScriptError]:
+def lint_expression(tree: Rel) -> Iterator[ScriptError]:
     """Lints a bound, valid tree that is part of no statement."""
     for relation in unreviewed(tree):
-        for node in postorder(cast(Node, relation), in_clause):
+        for node in postorder(cast(Node, relation), clause_children):
             yield from _lint_clause(node)
         yield from _lint_operator(relation)
 
@@ -59,7 +59,7 @@ def _lint_clause(node: Node) -> Iterator[ScriptError]:
                 yield ScriptError("in LIKE, _ matches any one character", pattern.span, hint)
 
 
-def doubts_in_headings(tree: Rel) -> Iterator[ScriptError]:
+def lint_headings(tree: Rel) -> Iterator[ScriptError]:
     """Runs the lints that need headings on a bound, valid tree. The views and defs that it names are not entered."""
     for relation in postorder(tree, operands_of):
         yield from _lint_operator(relation)
@@ -77,7 +77,7 @@ def _lint_operator(relation: Rel) -> Iterator[ScriptError]:
 
 def _lint_join(join: Join, condition: Scalar) -> Iterator[ScriptError]:
     left, right = map(heading_of, join.inputs)
-    both, width, predicates = side_by_side(left, right), len(left.columns), conjuncts(condition)
+    both, width, predicates = concat_headings(left, right), len(left.columns), conjuncts(condition)
 
     def columns(part: Node) -> set[int]:
         return {resolve(each, both).position or 0 for each in postorder(part) if isinstance(each, Ref)}

@@ -10,7 +10,7 @@ from relix.analysis.headings import heading_of
 from relix.analysis.resolution import resolve
 
 
-def fixed_ends(select: Select) -> tuple[Scalar | None, Scalar | None]:
+def fixed_endpoints(select: Select) -> tuple[Scalar | None, Scalar | None]:
     """The first constant that each end must equal."""
     found: dict[int | None, Scalar] = {}
     for conjunct in conjuncts(select.where) if isinstance(select.input, Search) else ():

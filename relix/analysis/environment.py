@@ -23,13 +23,13 @@ from relix.algebra.symbols import (
     Symbol,
     TableDef,
 )
-from relix.analysis.binder import N, Names, Use
-from relix.analysis.directory import Directory, Entry, Key, Scope
+from relix.analysis.binder import N, NameResolver, Use
+from relix.analysis.directory import Entry, Key, Scope, SymbolTable
 from relix.analysis.imports import Exports
-from relix.analysis.relation_parameters import with_relations_passed
+from relix.analysis.relation_parameters import resolve_relation_arguments
 from relix.analysis.sources import Catalog, file_of
-from relix.errors import AnalysisError, Span, did_you_mean, located
-from relix.syntax.words import AGGREGATES, FURTHER_AGGREGATES
+from relix.errors import AnalysisError, Span, did_you_mean, locate_errors
+from relix.syntax.words import AGGREGATES, UNRESERVED_AGGREGATES
 
 # The first part of `relix.plan` and the like.
 SYSTEM = "relix"
@@ -41,18 +41,18 @@ _UNSUPPORTED_FUNCTIONS = {
     "TO_TIMESTAMPTZ": ("the type TIMESTAMPTZ", "use to_timestamp, which gives the instant in UTC"),
 }
 
-Described = dict[tuple[Connection, str], ConnectionTable]
+DescribedTables = dict[tuple[Connection, str], ConnectionTable]
 
 
 @dataclass
 class Environment:
     """A session's declarations and symbols. Filled while one script is analysed, and never changed after that."""
 
-    symbol_table: Directory = field(default_factory=Directory)
+    symbol_table: SymbolTable = field(default_factory=SymbolTable)
     symbols: dict[Entry, Symbol] = field(default_factory=dict)
     # The entries that looked each name up, and so must be bound again when it is declared anew.
     users: dict[Key, frozenset[Entry]] = field(default_factory=dict)
-    described: Described = field(default_factory=dict)
+    described: DescribedTables = field(default_factory=dict)
     files: dict[Path, Exports] = field(default_factory=dict)
     relationships: list[tuple[Relate, Scope]] = field(default_factory=list)
     # The statements given to the session itself, without its queries.
@@ -69,15 +69,15 @@ class UnknownName(AnalysisError):
 
 
 @dataclass(frozen=True)
-class ScopedNames:
+class ScopedResolver:
     """The name resolver for `scope`. Tables that the catalog describes are recorded in `described`."""
 
     environment: Environment
     scope: Scope
     builtins: Mapping[str, Function]
-    system: Names
+    system: NameResolver
     catalog: Catalog
-    described: Described
+    described: DescribedTables
 
     def entry(self, use: Use) -> Entry | None:
         """The declaration that `use` needs: none for a built-in function or for `relix.*`."""
@@ -115,7 +115,7 @@ class ScopedNames:
                 return entry.declaration if (entry := self.entry(call)) else None
             return None
 
-        return with_relations_passed(tree, declaration_of)
+        return resolve_relation_arguments(tree, declaration_of)
 
     def connection_entry(self, name: str, span: Span | None) -> Entry:
         found = self.environment.symbol_table.find("connection", (name,), self.scope, span)
@@ -131,7 +131,7 @@ class ScopedNames:
         table = ".".join(name.parts[1:])
         if known := self.environment.described.get((symbol, table)):
             return known
-        with located(name.span):
+        with locate_errors(name.span):
             if symbol.kind in FILE_KINDS:
                 file = file_of(symbol, f"{symbol.name}.{table}", table, Heading())
                 return file.replace(heading=self.catalog.file_heading(file))
@@ -153,7 +153,7 @@ class ScopedNames:
         known = symbol_table.names(kind, self.scope)
         if kind == "function":
             known += [each.name for each in self.builtins.values()]
-            if name.upper() in AGGREGATES | FURTHER_AGGREGATES:
+            if name.upper() in AGGREGATES | UNRESERVED_AGGREGATES:
                 advice = "compute it in a γ, then use its column in a π or σ above"
                 raise AnalysisError(f"the aggregate {name.upper()} can only be a whole item of γ", span, advice)
             if name.upper() in WINDOW_FUNCTIONS:

@@ -10,13 +10,13 @@ from relix.algebra.in_engine import Equation, Solve
 from relix.algebra.node import Node, fold, postorder, transform
 from relix.algebra.scalars import Argument, Arithmetic, Call, Literal, Negate, Parameter, Ref, Scalar
 from relix.algebra.symbols import ScalarDef
-from relix.analysis.resolution import resolve, type_named
+from relix.analysis.resolution import column_type_of, resolve
 from relix.analysis.scalar_types import check_number, first_repeated, type_of
 from relix.errors import AnalysisError, did_you_mean
-from relix.syntax.render import abridged
+from relix.syntax.render import render_truncated
 
 # A def that uses its parameter twice doubles its argument, so nested calls grow without bound.
-MOST_TERMS_FROM_DEFS = 10_000
+MAX_TERMS_FROM_DEFS = 10_000
 _MAX_QUOTE_LENGTH = 80
 
 
@@ -35,7 +35,7 @@ def _def_of(node: Node) -> ScalarDef | None:
     return node.function if isinstance(node, Call) and isinstance(node.function, ScalarDef) else None
 
 
-def expanded(equation: Equation) -> Equation:
+def inline_defs(equation: Equation) -> Equation:
     """Replaces each call of a def in the equation by the def's body."""
 
     def below(node: Node) -> Sequence[Any]:
@@ -59,7 +59,7 @@ def _count_terms(equation: Node) -> int:
 def check_solve(solve: Solve, source: Heading) -> None:
     columns = [name for equation in solve.equations for name in _check_equation(equation, source)]
     for name in solve.per:
-        type_named(name, source, solve.span)
+        column_type_of(name, source, solve.span)
     if solve.rounds is not None and solve.rounds < 1:
         raise AnalysisError("SOLVE needs MAX 1 ROUNDS or more", solve.span)
     if repeated := first_repeated([start.column for start in solve.starts]):
@@ -75,13 +75,13 @@ def check_solve(solve: Solve, source: Heading) -> None:
 
 
 def _check_equation(equation: Equation, source: Heading) -> list[str]:
-    plain = expanded(equation)
-    if _count_terms(plain) > _count_terms(equation) + MOST_TERMS_FROM_DEFS:
-        message = f"the defs in this equation stand for more than {MOST_TERMS_FROM_DEFS:,} terms"
+    plain = inline_defs(equation)
+    if _count_terms(plain) > _count_terms(equation) + MAX_TERMS_FROM_DEFS:
+        message = f"the defs in this equation stand for more than {MAX_TERMS_FROM_DEFS:,} terms"
         raise AnalysisError(message, equation.span)
     names = []
     for term in terms_of(plain):
-        text, span = abridged(term, _MAX_QUOTE_LENGTH), term.span or equation.span
+        text, span = render_truncated(term, _MAX_QUOTE_LENGTH), term.span or equation.span
         if not isinstance(term, Ref | Literal | Parameter | Argument):
             raise AnalysisError(f"SOLVE takes only columns, numbers, + - * / and defs of those, not {text}", span)
         if isinstance(term, Literal) and term.value is None:
@@ -96,5 +96,7 @@ def _check_equation(equation: Equation, source: Heading) -> list[str]:
         raise AnalysisError("SOLVE's equation names no column", equation.span)
     # What is left to check are the calls of defs.
     for call in terms_of(equation):
-        check_number(type_of(call, source), f"{abridged(call, _MAX_QUOTE_LENGTH)} in SOLVE", call.span or equation.span)
+        check_number(
+            type_of(call, source), f"{render_truncated(call, _MAX_QUOTE_LENGTH)} in SOLVE", call.span or equation.span
+        )
     return names

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from relix.algebra.node import Node, derived
+from relix.algebra.node import Node, derive_cached
 from relix.algebra.relations import Name
 from relix.algebra.symbols import Connection, ConnectionTable, FileTable
 from relix.analysis.binder import unbound_uses
 from relix.analysis.directory import Entry, Scope
-from relix.analysis.environment import ScopedNames
+from relix.analysis.environment import ScopedResolver
 from relix.analysis.properties import parts_and_bodies
 from relix.errors import AnalysisError
 
-Inferred = ConnectionTable | FileTable
+InferredTable = ConnectionTable | FileTable
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Stale:
         return bool(self.entries or self.tables)
 
 
-def find_stale(readers: Iterable[tuple[Node, Scope]], names_in: Callable[[Scope], ScopedNames]) -> Stale:
+def find_stale(readers: Iterable[tuple[Node, Scope]], names_in: Callable[[Scope], ScopedResolver]) -> Stale:
     """Finds the stale declarations and tables that the unbound `readers` reach, directly or not. No other source is
     asked.
     """
@@ -36,7 +36,7 @@ def find_stale(readers: Iterable[tuple[Node, Scope]], names_in: Callable[[Scope]
     verdicts: dict[int, bool] = {}
     seen: set[Entry] = set()
 
-    def has_changed(table: Inferred) -> bool:
+    def has_changed(table: InferredTable) -> bool:
         if id(table) not in verdicts:
             verdicts[id(table)] = names.catalog.has_changed(table)
         return verdicts[id(table)]
@@ -62,14 +62,14 @@ def find_stale(readers: Iterable[tuple[Node, Scope]], names_in: Callable[[Scope]
     return stale
 
 
-def _inferred_tables(root: Node) -> dict[int, Inferred]:
+def _inferred_tables(root: Node) -> dict[int, InferredTable]:
     """The tables under a bound node whose headings were not declared. Equal ones may differ in their keys."""
 
-    def collect(node: Node) -> dict[int, Inferred]:
+    def collect(node: Node) -> dict[int, InferredTable]:
         table = node.symbol if isinstance(node, Name) else node
-        if isinstance(table, Inferred):
+        if isinstance(table, InferredTable):
             return {} if table.declared else {id(table): table}
         found = [tables for part in parts_and_bodies(node) if (tables := _inferred_tables(part))]
         return found[0] if len(found) == 1 else {key: each for tables in found for key, each in tables.items()}
 
-    return derived(root, "_inferred_tables", collect, parts_and_bodies)
+    return derive_cached(root, "_inferred_tables", collect, parts_and_bodies)

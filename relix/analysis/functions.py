@@ -10,17 +10,17 @@ from relix.algebra.statements import Field, FunctionDeclaration
 from relix.algebra.subqueries import subqueries_in
 from relix.algebra.symbols import ScalarDef, TableDef
 from relix.algebra.types import ANY
-from relix.analysis.binder import Names, bound
+from relix.analysis.binder import NameResolver, bind_names
 from relix.analysis.directory import Scope
 from relix.analysis.relation_parameters import check_parameters, parameters_of
-from relix.analysis.scalar_types import first_repeated, misplaced, type_of
+from relix.analysis.scalar_types import first_repeated, misplaced_subquery_error, type_of
 from relix.errors import AnalysisError, a_or_an, did_you_mean
 
 # Each call is written out in the SQL, so defs that each call the one before twice would double it at every level.
-MOST_CALLS = 1000
+MAX_CALLS = 1000
 
 
-def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Names) -> ScalarDef | TableDef:
+def bind_def(declaration: FunctionDeclaration, scope: Scope, names: NameResolver) -> ScalarDef | TableDef:
     name, returns = declaration.name, declaration.returns
     listed = [each.name for each in declaration.parameters]
     if repeated := first_repeated(listed):
@@ -28,12 +28,12 @@ def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Name
     owner = f"{scope.file if declaration.private else scope.namespace}.{name}/{len(listed)}"
     check_parameters(declaration)
     parameters = tuple(Argument(p.name, p.type, owner) for p in declaration.parameters if isinstance(p, Field))
-    body = bound(declaration.body, names, {each.name.lower(): each for each in parameters})
+    body = bind_names(declaration.body, names, {each.name.lower(): each for each in parameters})
     if isinstance(body, Rel):
         return TableDef(name, parameters, body, parameters_of(declaration))
     assert returns is not None
     for subquery in subqueries_in(body):
-        raise misplaced(subquery)
+        raise misplaced_subquery_error(subquery)
     for node in postorder(body):
         if isinstance(node, Ref):
             written = ".".join(node.parts)
@@ -43,8 +43,8 @@ def defined_function(declaration: FunctionDeclaration, scope: Scope, names: Name
     if ANY not in (given, returns) and given != returns:
         raise AnalysisError(f"{name} is declared to give a {returns}, but its body is {a_or_an(given)}", body.span)
     calls = fold(body, _count_calls)
-    if calls > MOST_CALLS:
-        message = f"{name} stands for {calls:,} calls of other defs, and the limit is {MOST_CALLS:,}"
+    if calls > MAX_CALLS:
+        message = f"{name} stands for {calls:,} calls of other defs, and the limit is {MAX_CALLS:,}"
         raise AnalysisError(message, declaration.span, "compute a value that is used twice once, as an argument")
     return ScalarDef(name, parameters, returns, body, calls)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from relix.algebra.aggregates import GroupingSets
 from relix.algebra.heading import Column, Heading
 from relix.algebra.in_engine import InEngine, Recur
-from relix.algebra.node import derived
+from relix.algebra.node import derive_cached
 from relix.algebra.relations import (
     Aggregate,
     Binary,
@@ -32,29 +32,37 @@ from relix.algebra.subqueries import LateralQuery, Restored, Widened, subqueries
 from relix.algebra.symbols import Table
 from relix.algebra.types import ANY, NUMBER, ArrayType
 from relix.analysis.aggregate_types import aggregate_type
-from relix.analysis.analytic_headings import analytic_heading, check_keys, with_added
+from relix.analysis.analytic_headings import analytic_heading, append_column, check_keys
 from relix.analysis.in_engine_headings import in_engine_heading
 from relix.analysis.join_headings import join_heading, set_heading
-from relix.analysis.key_sets import grouping_positions, key_sets
-from relix.analysis.naming import aggregate_name, item_name, numbered, side_by_side
+from relix.analysis.key_sets import expand_grouping_sets, grouping_positions
+from relix.analysis.naming import aggregate_name, concat_headings, deduplicate_names, item_name
 from relix.analysis.properties import reads
 from relix.analysis.resolution import position_of, resolve
-from relix.analysis.scalar_types import check_arguments, check_condition, first_repeated, misplaced, type_of
+from relix.analysis.scalar_types import (
+    check_arguments,
+    check_condition,
+    first_repeated,
+    misplaced_subquery_error,
+    type_of,
+)
 from relix.errors import AnalysisError
 
 
 def heading_of(relation: Rel) -> Heading:
     """The heading of a bound tree, or an AnalysisError. Each node is worked out once."""
-    return derived(relation, "_heading", lambda each: derive(each, [heading_of(r) for r in reads(each)]), reads)
+    return derive_cached(
+        relation, "_heading", lambda each: derive_heading(each, [heading_of(r) for r in reads(each)]), reads
+    )
 
 
-def derive(relation: Rel, inputs: Sequence[Heading]) -> Heading:
+def derive_heading(relation: Rel, inputs: Sequence[Heading]) -> Heading:
     """Derives the heading of one node from the headings of the relations that it `reads`.
 
     A run calls this again once it knows which fields its schema-on-read inputs have.
     """
     if not isinstance(relation, Select | Project | LateralQuery) and (subqueries := subqueries_in(relation)):
-        raise misplaced(subqueries[0])
+        raise misplaced_subquery_error(subqueries[0])
     match relation:
         case Name(parts, symbol):
             own = symbol.heading if isinstance(symbol, Table) and not inputs else inputs[0]
@@ -63,9 +71,9 @@ def derive(relation: Rel, inputs: Sequence[Heading]) -> Heading:
             return _call(relation, inputs)
         case LateralQuery():
             type_of(relation.body, inputs[0])
-            return side_by_side(*inputs)
+            return concat_headings(*inputs)
         case Widened(name=name, value=value):
-            return with_added(inputs[0], Column(name, type_of(value, inputs[0]) if value else NUMBER), relation.span)
+            return append_column(inputs[0], Column(name, type_of(value, inputs[0]) if value else NUMBER), relation.span)
         case Restored(added=added):
             return inputs[0].with_columns(each for each in inputs[0].columns if each.name not in added)
         case Recur():
@@ -106,7 +114,7 @@ def _call(call: TableCall | Lateral, inputs: Sequence[Heading]) -> Heading:
     assert call.function is not None, "the tree is not bound"
     row = inputs[0] if isinstance(call, Lateral) else Heading()
     check_arguments(call.function, call.arguments, [type_of(each, row) for each in call.arguments], call.span)
-    return side_by_side(*inputs) if isinstance(call, Lateral) else inputs[0]
+    return concat_headings(*inputs) if isinstance(call, Lateral) else inputs[0]
 
 
 def _project(project: Project, source: Heading) -> Heading:
@@ -120,7 +128,7 @@ def _project(project: Project, source: Heading) -> Heading:
         elif filled := _coalesced_key(item):
             origin = _origin(filled, source)
         columns.append(Column(name, type_of(item.value, source), origin))
-    return Heading(numbered(columns))
+    return Heading(deduplicate_names(columns))
 
 
 def _coalesced_key(item: Item) -> Ref | None:
@@ -174,13 +182,13 @@ def _rename(rename: Rename, source: Heading) -> Heading:
 def _aggregate(aggregate: Aggregate | GroupingSets, source: Heading) -> Heading:
     if not aggregate.keys and not aggregate.aggregates:
         raise AnalysisError("γ needs a key or an aggregate", aggregate.span)
-    items = aggregate.keys if isinstance(aggregate, Aggregate) else key_sets(aggregate.keys, source).columns
+    items = aggregate.keys if isinstance(aggregate, Aggregate) else expand_grouping_sets(aggregate.keys, source).columns
     keys = [Column(item_name(key, "group"), type_of(key.value, source)) for key in items]
     values = [Column(aggregate_name(each), aggregate_type(each, source)) for each in aggregate.aggregates]
     for each in aggregate.aggregates:
         if each.function == "GROUPING":
             grouping_positions(each, items, source)
-    return Heading(numbered(keys + values))
+    return Heading(deduplicate_names(keys + values))
 
 
 def _unnest(unnest: Unnest, source: Heading) -> Heading:
@@ -190,4 +198,4 @@ def _unnest(unnest: Unnest, source: Heading) -> Heading:
         element = array.type.element if isinstance(array.type, ArrayType) else ANY
         columns[position] = Column(array.name, element, array.origin)
     result = source.with_columns(columns)
-    return with_added(result, Column(unnest.ordinality, NUMBER), unnest.span) if unnest.ordinality else result
+    return append_column(result, Column(unnest.ordinality, NUMBER), unnest.span) if unnest.ordinality else result

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from relix.algebra.heading import Heading
 from relix.algebra.statements import SourceDeclaration
-from relix.algebra.symbols import Form, HttpColumn, HttpTable, Keyed
+from relix.algebra.symbols import HttpColumn, HttpTable, SettingCall, SettingMap
 from relix.algebra.types import ScalarType
 from relix.errors import AnalysisError
 from relix_federation.errors import SourceError
@@ -18,7 +18,7 @@ def http_table(source: SourceDeclaration, heading: Heading) -> HttpTable:
     url = str(options.pop("url"))
     columns = tuple(each.http or HttpColumn(each.name) for each in source.schema or ())
     table = HttpTable(source.name, heading, "http", url, "", tuple(options.items()), columns=columns)
-    if options["method"] == Form("QUERY") and "body" not in options:
+    if options["method"] == SettingCall("QUERY") and "body" not in options:
         raise AnalysisError(f"{source.name} has the method QUERY, which needs a body", source.span)
     for field, column in zip(source.schema or (), columns, strict=True):
         place, name = column.destination
@@ -36,13 +36,13 @@ def http_table(source: SourceDeclaration, heading: Heading) -> HttpTable:
 def _headers(table: HttpTable) -> Iterator[tuple[str, str]]:
     for _, value in table.options:
         match value:
-            case Keyed(entries):
+            case SettingMap(entries):
                 yield from ((name, text) for name, text, _ in entries if isinstance(text, str))
-            case Form("bearer", (str(token),)):
+            case SettingCall("bearer", (str(token),)):
                 yield "Authorization", token
-            case Form("basic"):
+            case SettingCall("basic"):
                 yield "Authorization", ""
-            case Form("apikey", (str(name), str(key))):
+            case SettingCall("apikey", (str(name), str(key))):
                 yield name, key
     for column in table.columns:
         place, name = column.destination

@@ -18,8 +18,8 @@ from relix.algebra.statements import (
 )
 from relix.analysis.directory import DEFAULT_NAMESPACE, Scope
 from relix.errors import AnalysisError, ScriptError, did_you_mean
-from relix.syntax.parser import Unreadable, read_statements
-from relix.syntax.tokens import LONGEST_SCRIPT
+from relix.syntax.parser import InvalidStatement, read_statements
+from relix.syntax.tokens import MAX_SCRIPT_LENGTH
 
 # A file's exports: its public declarations and those that it imports, by name in lower case.
 Exports = Mapping[str, tuple[Declaration, ...]]
@@ -48,7 +48,7 @@ class Importer:
     unreadable: set[str] = field(default_factory=set)
     incomplete: bool = False
 
-    def scripts(self, statements: Sequence[Statement | Unreadable], base_dir: Path) -> list[Script]:
+    def scripts(self, statements: Sequence[Statement | InvalidStatement], base_dir: Path) -> list[Script]:
         """Every file not loaded before, each ahead of its importer. The script itself is last."""
         file = next((each.span.file for each in statements if isinstance(each, Statement) and each.span), None)
         first = self._script(statements, (base_dir / Path(file).name).resolve() if file else None, base_dir)
@@ -64,10 +64,10 @@ class Importer:
                 trail.append((imported, _imports(imported)))
         return finished
 
-    def _script(self, read: Sequence[Statement | Unreadable], file: Path | None, base_dir: Path) -> Script:
+    def _script(self, read: Sequence[Statement | InvalidStatement], file: Path | None, base_dir: Path) -> Script:
         statements = []
         for each in read:
-            if isinstance(each, Unreadable):
+            if isinstance(each, InvalidStatement):
                 self.report(each.error)
                 self.unreadable.update(map(str.lower, each.names))
                 self.incomplete |= each.imports
@@ -86,7 +86,7 @@ class Importer:
             if file in trail or file in self.loaded:
                 return None
             with file.open(encoding="utf-8") as stream:
-                text = stream.read(LONGEST_SCRIPT + 1)
+                text = stream.read(MAX_SCRIPT_LENGTH + 1)
         except (OSError, ValueError) as error:
             reason = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)
             self.incomplete = True

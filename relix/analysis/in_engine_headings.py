@@ -9,10 +9,10 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.node import postorder
 from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.types import ANY, NUMBER, ArrayType
-from relix.analysis.analytic_headings import with_added
+from relix.analysis.analytic_headings import append_column
 from relix.analysis.equations import check_solve
 from relix.analysis.loop_checks import check_loop
-from relix.analysis.resolution import type_named
+from relix.analysis.resolution import column_type_of
 from relix.analysis.scalar_types import check_number, first_repeated, type_of
 from relix.errors import AnalysisError, a_or_an
 from relix.syntax.render_in_engine import keyword_of
@@ -27,10 +27,10 @@ def in_engine_heading(relation: e.InEngine, inputs: Sequence[Heading]) -> Headin
             return _graph(relation, source)
         case e.Tree():
             for name in (relation.key, relation.parent):
-                type_named(name, source, span)
+                column_type_of(name, source, span)
             for key in relation.order:
                 type_of(key.value, source)
-            return with_added(source, Column(relation.name, ANY), span)
+            return append_column(source, Column(relation.name, ANY), span)
         case e.Solve():
             check_solve(relation, source)
         case e.Roll(weight=Scalar() as weight):
@@ -47,7 +47,7 @@ def in_engine_heading(relation: e.InEngine, inputs: Sequence[Heading]) -> Headin
             if source.position(e.PROVENANCE_COLUMN) is not None and not source.open:
                 message = f"WHY adds the column '{e.PROVENANCE_COLUMN}', which its input already has"
                 raise AnalysisError(message, span, "rename it with ρ")
-            return with_added(source, Column(e.PROVENANCE_COLUMN, ANY), span)
+            return append_column(source, Column(e.PROVENANCE_COLUMN, ANY), span)
         case e.Provenance():
             return source.with_columns([*source.columns, *(Column(name, ANY) for name in e.ANNOTATED_COLUMNS)])
     return source
@@ -55,7 +55,7 @@ def in_engine_heading(relation: e.InEngine, inputs: Sequence[Heading]) -> Headin
 
 def _graph(graph: e.Graph, source: Heading) -> Heading:
     word, span = keyword_of(graph), graph.span
-    a, b = (Column(name, type_named(name, source, span)) for name in (graph.a, graph.b))
+    a, b = (Column(name, column_type_of(name, source, span)) for name in (graph.a, graph.b))
     if graph.a.lower() == graph.b.lower():
         raise AnalysisError(f"{word} needs two different columns, but both ends are '{graph.a}'", span)
     if a.type != b.type and ANY not in (a.type, b.type) and not isinstance(graph, e.Trace):
@@ -69,9 +69,9 @@ def _graph(graph: e.Graph, source: Heading) -> Heading:
         case e.Path():
             columns = [a, b, Column(graph.depth, NUMBER)]
         case e.Trace():
-            check_number(type_named(graph.weight, source, span), f"TRACE's weight '{graph.weight}'", span)
+            check_number(column_type_of(graph.weight, source, span), f"TRACE's weight '{graph.weight}'", span)
             route = Column(graph.route, ArrayType(a.type))
-            with_added(source, route, span)
+            append_column(source, route, span)
             columns = [a, Column(b.name, a.type), Column(graph.weight, NUMBER), route]
     if repeated := first_repeated([column.name for column in columns]):
         raise AnalysisError(f"{word} would give two columns the name '{repeated}'", span, "choose another name")
@@ -81,7 +81,7 @@ def _graph(graph: e.Graph, source: Heading) -> Heading:
 def _optimize(optimize: e.Optimize, source: Heading) -> Heading:
     share, span = optimize.allocation, optimize.span
     for name in optimize.per:
-        type_named(name, source, span)
+        column_type_of(name, source, span)
     for value in (optimize.objective, *(each.value for each in optimize.constraints)):
         for part in postorder(value) if share else ():
             if share and isinstance(part, Ref) and part.parts[0].lower() == share.name.lower():
@@ -92,4 +92,4 @@ def _optimize(optimize: e.Optimize, source: Heading) -> Heading:
         return source
     if share.low > share.high:
         raise AnalysisError(f"ALLOCATE's lower bound {share.low:f} is above its upper bound {share.high:f}", span)
-    return with_added(source, Column(share.name, NUMBER), span)
+    return append_column(source, Column(share.name, NUMBER), span)

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Name, Rel
-from relix.algebra.statements import End, Namespace, Relate
+from relix.algebra.statements import Namespace, Relate, RelationshipEnd
 from relix.algebra.symbols import RelationSymbol, ScalarDef, TableDef, View
 from relix.analysis.directory import DEFAULT_NAMESPACE
 from relix.analysis.drawing import draw_tree
 from relix.analysis.environment import SYSTEM
 from relix.analysis.labels import kind_of, label_of, materialization_of, written_inputs
 from relix.analysis.relationships import relationships
-from relix.analysis.system_names import SystemNames
+from relix.analysis.system_names import SystemResolver
 from relix.analysis.system_rows import heading_of_symbol
 from relix.errors import AnalysisError, did_you_mean
 from relix.syntax.render_statements import bounds_text
 
-Listed = RelationSymbol | ScalarDef | TableDef
+ListedSymbol = RelationSymbol | ScalarDef | TableDef
 
 _WIDTH = 80
 _RULE = "═" * _WIDTH
@@ -31,10 +31,10 @@ _LEGEND = """\
 """
 
 
-def ir_report(system: SystemNames, names: Iterable[str] | None, queries: Sequence[tuple[str, Rel]]) -> str:
+def ir_report(system: SystemResolver, names: Iterable[str] | None, queries: Sequence[tuple[str, Rel]]) -> str:
     subject = system.subject
     relations = [symbol for symbol, _ in subject.relations()]
-    listed: list[Listed] = [*relations, *subject.definitions(), *system.symbols()]
+    listed: list[ListedSymbol] = [*relations, *subject.definitions(), *system.symbols()]
     if names is not None:
         relations = _select_relations(relations, names)
         listed = list(relations)
@@ -72,13 +72,13 @@ def _bar(title: str) -> str:
     return f"── {title} ".ljust(_WIDTH, "─")
 
 
-def _symbols(symbols: list[Listed]) -> list[str]:
+def _symbols(symbols: list[ListedSymbol]) -> list[str]:
     named = sorted(((s.name.removeprefix(f"{SYSTEM}."), s) for s in symbols), key=lambda pair: pair[0].lower())
     width = max((len(name) for name, _ in named), default=0)
     return [f" {name:<{width}}  {kind_of(symbol):<3}  {_detail(symbol)}" for name, symbol in named] or ["  (none)"]
 
 
-def _detail(symbol: Listed) -> str:
+def _detail(symbol: ListedSymbol) -> str:
     if isinstance(symbol, RelationSymbol):
         return _columns(heading_of_symbol(symbol))
     parameters = [f"{each.name}:{each.type.code}" for each in symbol.parameters]
@@ -94,7 +94,7 @@ def _columns(heading: Heading) -> str:
 
 
 def _edge(edge: Relate) -> str:
-    def end(each: End) -> str:
+    def end(each: RelationshipEnd) -> str:
         return f"{'.'.join(each.relation)}({', '.join(each.columns)}){bounds_text(each)}"
 
     reverse = "" if edge.reverse is None else f' / "{edge.reverse}"'

@@ -6,9 +6,9 @@ from typing import NoReturn
 
 from relix.algebra.heading import Heading, spelling
 from relix.algebra.node import Node, postorder
-from relix.algebra.relations import in_clause
-from relix.algebra.scalars import Compare, Connective, Not, Ref, Scalar, Test
-from relix.analysis.naming import side_by_side
+from relix.algebra.relations import clause_children
+from relix.algebra.scalars import Compare, Connective, Not, Predicate, Ref, Scalar
+from relix.analysis.naming import concat_headings
 from relix.analysis.resolution import comes_from_relation, resolve
 from relix.errors import Mistake
 from relix.syntax.render import render
@@ -19,7 +19,7 @@ _UNDECIDED = "_may_be_ambiguous"
 
 def refuse_ambiguous_names(condition: Scalar, left: Heading, right: Heading, is_join: bool = True) -> None:
     """Checks each comparison of a join by itself. A σ over a product passes once it reads the right side at all."""
-    both, everything = side_by_side(left, right), _refs(condition)
+    both, everything = concat_headings(left, right), _refs(condition)
     is_one_sided = _reads_left_only(everything, left, both)
     if not (is_join or is_one_sided):
         return
@@ -37,7 +37,7 @@ def refuse_ambiguous_fields(condition: Scalar, left: Heading, right: Heading) ->
     """Repeats that check once the fields of schema-on-read sides are known, but not on predicates that a rewrite moved
     in.
     """
-    both = side_by_side(left, right)
+    both = concat_headings(left, right)
     for predicate in comparisons_in(condition):
         if _UNDECIDED in predicate.__dict__:
             _check_refs(_refs(predicate), left, right, both)
@@ -86,19 +86,19 @@ def _check_refs(refs: list[Ref], left: Heading, right: Heading, both: Heading, r
             _refuse(ref, left, right)
 
 
-def comparisons_in(root: Node) -> list[Test]:
+def comparisons_in(root: Node) -> list[Predicate]:
     """The atomic predicates of an expression or a clause, without the ∧, ∨ and ¬ that combine them."""
-    parts = postorder(root, in_clause)
-    return [each for each in parts if isinstance(each, Test) and not isinstance(each, Connective | Not)]
+    parts = postorder(root, clause_children)
+    return [each for each in parts if isinstance(each, Predicate) and not isinstance(each, Connective | Not)]
 
 
 def _refs(root: Node) -> list[Ref]:
     """Each mention of a column, even where a built expression is used twice."""
-    return [part for each in postorder(root, in_clause) for part in each.children if isinstance(part, Ref)]
+    return [part for each in postorder(root, clause_children) for part in each.children if isinstance(part, Ref)]
 
 
 def _refuse(ref: Ref, left: Heading, right: Heading) -> NoReturn:
-    both = side_by_side(left, right)
+    both = concat_headings(left, right)
     found = resolve(ref, both)
     assert found.position is not None
     name, theirs = both.names[found.position], right.position(both.names[found.position])

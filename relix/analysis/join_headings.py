@@ -11,9 +11,9 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.node import postorder
 from relix.algebra.relations import Binary, Compose, Divide, Join, JoinKind, NaturalJoin, Rel, SetKind, SetOperation
 from relix.algebra.scalars import MIRRORED, Compare, Literal, Ref, Scalar, conjuncts
-from relix.algebra.types import ANY, NUMBER, STRING, shared_type
+from relix.algebra.types import ANY, NUMBER, STRING, common_type_or_any
 from relix.analysis.join_conditions import refuse_ambiguous_fields, refuse_ambiguous_names
-from relix.analysis.naming import side_by_side
+from relix.analysis.naming import concat_headings
 from relix.analysis.resolution import resolve
 from relix.analysis.scalar_types import check_comparable, check_condition, type_of
 from relix.errors import AnalysisError, a_or_an, did_you_mean
@@ -22,7 +22,7 @@ from relix.errors import AnalysisError, a_or_an, did_you_mean
 def join_heading(join: Binary, left: Heading, right: Heading) -> Heading:
     if isinstance(join, NaturalJoin | Compose | Divide):
         return _by_name_heading(join, left, right)
-    both = side_by_side(left, right)
+    both = concat_headings(left, right)
     match join:
         case Join(kind=kind, condition=condition):
             if kind in (JoinKind.RIGHT_OUTER, JoinKind.FULL_OUTER):
@@ -36,7 +36,7 @@ def join_heading(join: Binary, left: Heading, right: Heading) -> Heading:
             return left if kind.filters else both
         case AsOfJoin():
             check_condition(join.condition, both)
-            _check_within(join, asof_terms(join, left, right)[-1], both)
+            _check_within(join, asof_comparisons(join, left, right)[-1], both)
         case IntervalJoin():
             _check_intervals(join, left, right)
     return both
@@ -94,7 +94,7 @@ def _qualifier(side: Rel) -> str | None:
 
 
 @dataclass(frozen=True)
-class AsOfTerm:
+class AsOfComparison:
     """One comparison of an ASOF condition, turned so that the left input's column is on the left."""
 
     left: Ref
@@ -102,9 +102,9 @@ class AsOfTerm:
     right: Ref
 
 
-def asof_terms(join: AsOfJoin, left: Heading, right: Heading) -> list[AsOfTerm]:
+def asof_comparisons(join: AsOfJoin, left: Heading, right: Heading) -> list[AsOfComparison]:
     """The comparisons of an ASOF condition: the equalities, then the one inequality."""
-    both = side_by_side(left, right)
+    both = concat_headings(left, right)
 
     def on_left(ref: Ref) -> bool | None:
         position = resolve(ref, both).position
@@ -122,7 +122,9 @@ def asof_terms(join: AsOfJoin, left: Heading, right: Heading) -> list[AsOfTerm]:
                 sides = on_left(a), on_left(b)
                 if sides[0] is None or sides[0] != sides[1]:
                     turned = sides[0] is False or sides[1] is True
-                    comparisons.append(AsOfTerm(b, MIRRORED[operator], a) if turned else AsOfTerm(a, operator, b))
+                    comparisons.append(
+                        AsOfComparison(b, MIRRORED[operator], a) if turned else AsOfComparison(a, operator, b)
+                    )
                     continue
         refuse_ambiguous_names(conjunct, left, right)
         message = "each part of an ASOF condition must compare a left column with a right one, by = < ≤ > or ≥"
@@ -133,7 +135,7 @@ def asof_terms(join: AsOfJoin, left: Heading, right: Heading) -> list[AsOfTerm]:
     return sorted(comparisons, key=lambda conjunct: conjunct.operator != "=")
 
 
-def _check_within(join: AsOfJoin, nearest: AsOfTerm, both: Heading) -> None:
+def _check_within(join: AsOfJoin, nearest: AsOfComparison, both: Heading) -> None:
     if join.within is None:
         return
     span = join.within.span or join.span
@@ -183,7 +185,7 @@ def set_heading(operation: SetOperation, sides: Sequence[Heading]) -> Heading:
                     f"{symbol} pairs '{mine.name}', {a_or_an(mine.type)}, with '{theirs.name}', {a_or_an(theirs.type)}"
                 )
                 raise AnalysisError(message, operand.span or operation.span, "columns pair by position")
-            columns[position] = Column(mine.name, shared_type([mine.type, theirs.type]), mine.origin)
+            columns[position] = Column(mine.name, common_type_or_any([mine.type, theirs.type]), mine.origin)
     return Heading(tuple(columns))
 
 
@@ -196,7 +198,7 @@ def by_name_union(sides: Sequence[Heading]) -> Heading:
                 columns.append(Column(column.name, ANY, column.origin) if result.open else column)
             else:
                 mine = columns[position]
-                columns[position] = Column(mine.name, shared_type([mine.type, column.type]), mine.origin)
+                columns[position] = Column(mine.name, common_type_or_any([mine.type, column.type]), mine.origin)
         if side.open:
             columns = [Column(column.name, ANY, column.origin) for column in columns]
         result = Heading(tuple(columns), result.open or side.open, result.open_origins | side.open_origins)

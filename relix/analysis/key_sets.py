@@ -17,17 +17,17 @@ from relix.analysis.resolution import resolve
 from relix.errors import AnalysisError
 from relix.syntax.render import render
 
-MOST_CUBED = 12
-MOST_SETS = 65_536
+MAX_CUBE_KEYS = 12
+MAX_GROUPING_SETS = 65_536
 
 
-class Keys(NamedTuple):
+class GroupingKeys(NamedTuple):
     columns: list[Item]
     # For each set, the positions of the columns that it has.
     sets: list[frozenset[int]]
 
 
-def key_sets(elements: Sequence[Item | KeySets], source: Heading) -> Keys:
+def expand_grouping_sets(elements: Sequence[Item | KeySets], source: Heading) -> GroupingKeys:
     """Expands keys to grouping sets. Equal expressions go together, and are one column unless an alias asks for
     another.
     """
@@ -46,7 +46,7 @@ def key_sets(elements: Sequence[Item | KeySets], source: Heading) -> Keys:
 
     _check_size(elements)
     combined = [[register(k) for part in parts for k in part] for parts in itertools.product(*map(_sets_of, elements))]
-    return Keys(columns, [frozenset(i for meaning in each for i in positions[meaning]) for each in combined])
+    return GroupingKeys(columns, [frozenset(i for meaning in each for i in positions[meaning]) for each in combined])
 
 
 def grouping_positions(item: AggregateItem, columns: Sequence[Item], source: Heading) -> list[int]:
@@ -89,8 +89,8 @@ def _check_size(elements: Sequence[Item | KeySets]) -> None:
         size = len(element.parts)
         if not size:
             raise AnalysisError(f"{element.form} lists nothing", element.span)
-        if element.form == "CUBE" and size > MOST_CUBED:
-            raise AnalysisError(f"CUBE takes at most {MOST_CUBED} keys, not {size}", element.span)
+        if element.form == "CUBE" and size > MAX_CUBE_KEYS:
+            raise AnalysisError(f"CUBE takes at most {MAX_CUBE_KEYS} keys, not {size}", element.span)
         counts.append(2**size if element.form == "CUBE" else size + (element.form == "ROLLUP"))
-        if math.prod(counts) > MOST_SETS:
-            raise AnalysisError(f"a γ has at most {MOST_SETS:,} grouping sets", element.span)
+        if math.prod(counts) > MAX_GROUPING_SETS:
+            raise AnalysisError(f"a γ has at most {MAX_GROUPING_SETS:,} grouping sets", element.span)

@@ -14,7 +14,7 @@ from relix.algebra.subqueries import LateralQuery, Restored, Widened
 from relix.algebra.symbols import InlineTable, ScalarDef, Symbol, SystemTable, TableDef, View
 from relix.syntax.render import CANONICAL_STYLE, render, render_pieces
 from relix.syntax.render_in_engine import in_engine_clause, keyword_of, stop_text
-from relix.syntax.render_relations import JOINS_BY_NAME, analytic_clause, counts
+from relix.syntax.render_relations import JOINS_BY_NAME, analytic_clause, limit_text
 from relix.syntax.render_scalars import names_text, per_clause
 
 # By the kind of a join or set operation, else by the node's class. The others go by their class's name.
@@ -165,11 +165,11 @@ def _unary_label(relation: Rel) -> str:
         case r.Sort(keys=order):
             return f"τ {_order(order)}"
         case r.Limit(count=count, offset=offset):
-            return f"OFFSET {offset}" if count == r.EVERY_ROW else f"λ {counts(count, offset, ',')}"
+            return f"OFFSET {offset}" if count == r.EVERY_ROW else f"λ {limit_text(count, offset, ',')}"
         case a.TiedLimit(count=count, offset=offset, order=order):
-            return f"λ {counts(count, offset, ',')} WITH TIES {_order(order)}"
+            return f"λ {limit_text(count, offset, ',')} WITH TIES {_order(order)}"
         case a.Top(count=count, offset=offset, order=order, with_ties=ties):
-            return f"TOP {counts(count, offset)} {'WITH TIES ' * ties}{_order(order)}{per_clause(relation.per)}"
+            return f"TOP {limit_text(count, offset)} {'WITH TIES ' * ties}{_order(order)}{per_clause(relation.per)}"
         case r.Unnest(column=column, outer=outer, ordinality=ordinality):
             return f"μ {column}{' OUTER' * outer}" + (f" WITH ORDINALITY {ordinality}" if ordinality else "")
         case r.ForAll(keys=names, where=where):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from relix.algebra import relations as r
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Fix, Iterate, Loop, Recur, Rounds, UntilConverged
-from relix.algebra.loops import mentions, towards_mentions
+from relix.algebra.loops import operands_with_loop_ref, references_loop
 from relix.algebra.node import Node, postorder
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.scalars import Call
@@ -14,7 +14,7 @@ from relix.algebra.symbols import ScalarDef
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.labels import label_of
 from relix.analysis.properties import is_repeatable, parts_and_bodies
-from relix.analysis.resolution import type_named
+from relix.analysis.resolution import column_type_of
 from relix.analysis.scalar_types import first_repeated
 from relix.errors import AnalysisError, a_or_an
 from relix.syntax.render import render
@@ -29,7 +29,7 @@ _MONOTONE_ON_THE_LEFT = (JoinKind.ANTI, SetKind.DIFFERENCE)
 
 def check_loop(loop: Loop, base: Heading, step: Heading) -> None:
     title = f"{'FIX' if isinstance(loop, Fix) else 'ITERATE'} {loop.name}"
-    if not mentions(loop.step, loop):
+    if not references_loop(loop.step, loop):
         raise AnalysisError(f"the step of {title} never mentions {loop.name}", loop.step.span)
     if isinstance(loop, Iterate):
         _check_repeatable(loop)
@@ -52,7 +52,7 @@ def _check_linear_and_monotone(loop: Loop) -> None:
     above = []
     relation = loop.step
     while not isinstance(relation, Recur):
-        below, *others = towards_mentions(relation, loop)
+        below, *others = operands_with_loop_ref(relation, loop)
         if others:
             message = f"the step of FIX {loop.name} is not linear: it must mention {loop.name} exactly once"
             raise AnalysisError(message, relation.span, "ITERATE takes any number of mentions")
@@ -94,7 +94,7 @@ def _check_stop(loop: Iterate, base: Heading) -> None:
     if repeated := first_repeated([*stop.columns, *stop.per]):
         raise AnalysisError(f"UNTIL and PER name '{repeated}' twice between them", stop.span)
     for name in stop.per:
-        type_named(name, base, stop.span)
+        column_type_of(name, base, stop.span)
     for name in stop.columns:
-        if (type_ := type_named(name, base, stop.span)) not in (NUMBER, ANY):
+        if (type_ := column_type_of(name, base, stop.span)) not in (NUMBER, ANY):
             raise AnalysisError(f"UNTIL … WITHIN needs numbers, but '{name}' is {a_or_an(type_)}", stop.span)

@@ -25,14 +25,14 @@ from relix.algebra.relations import (
     SetKind,
     SetOperation,
     SortKey,
-    in_clause,
+    clause_children,
 )
-from relix.algebra.scalars import Argument, Call, Literal, Parameter, Ref, Scalar, Test, number_of
+from relix.algebra.scalars import Argument, Call, Literal, Parameter, Predicate, Ref, Scalar, number_of
 from relix.algebra.subqueries import OuterColumn, Subquery, operands_of, subqueries_in
 from relix.algebra.symbols import TableDef
 from relix.analysis.headings import heading_of
 from relix.analysis.join_conditions import comparisons_in, refuse_ambiguous_names, refuse_missed_correlation
-from relix.analysis.naming import side_by_side
+from relix.analysis.naming import concat_headings
 from relix.analysis.properties import is_repeatable
 from relix.analysis.resolution import comes_from_relation
 from relix.analysis.using import stands_for_using
@@ -59,8 +59,8 @@ def refuse_mistakes(relation: Rel) -> None:
     sides = [heading_of(each) for each in relation.inputs]
     if isinstance(relation, Loop) or (isinstance(relation, SetOperation) and relation.kind is not SetKind.OUTER_UNION):
         _refuse_reordered_names(relation, sides)
-    elif sides and in_clause(relation):
-        row = side_by_side(*sides) if len(sides) == 2 else sides[0]
+    elif sides and clause_children(relation):
+        row = concat_headings(*sides) if len(sides) == 2 else sides[0]
         for value in _compared_or_aggregated(relation, row):
             _refuse_quoted_column(value, row)
         for key in _sort_keys(relation):
@@ -84,7 +84,7 @@ def _refuse_missed_correlation(subquery: Subquery, row: Heading) -> None:
 
 def _parts(root: Node) -> Iterator[Node]:
     # A parameter's value is data, whatever it spells.
-    return postorder(root, lambda each: () if isinstance(each, Parameter | Argument) else in_clause(each))
+    return postorder(root, lambda each: () if isinstance(each, Parameter | Argument) else clause_children(each))
 
 
 def _reads_a_row(value: Node) -> bool:
@@ -136,7 +136,7 @@ def _refuse_quoted_column(value: Scalar, row: Heading) -> None:
     calls = (each for each in parts if isinstance(each, Call) and each.parts[-1].upper() in _UNIT_FUNCTIONS)
     units = [unit for call in calls for unit in call.arguments[:1]]
     strings = [each for each in parts if isinstance(each, Literal) and _quote_of(each) and each not in units]
-    if isinstance(value, Test) and any(isinstance(each, Parameter | Argument) for each in parts):
+    if isinstance(value, Predicate) and any(isinstance(each, Parameter | Argument) for each in parts):
         # `$by = 'amount'` chooses by the parameter; `"status" = $wanted` is SQL's way to name a column.
         leaves = [each for each in parts if isinstance(each, Parameter | Argument) or each in strings]
         strings = [each for each in strings if each is leaves[0] and _quote_of(each) == '"']

@@ -13,24 +13,24 @@ from relix.algebra.events import Event
 from relix.algebra.in_engine import Loop
 from relix.algebra.relations import Rel
 from relix.algebra.statements import Declaration, Env, Namespace, Statement
-from relix.algebra.symbols import ClusterFile, Connection, ConnectionTable, Function, TableDef, View
-from relix.analysis.binder import N, bound
+from relix.algebra.symbols import Connection, ConnectionTable, Function, SparkFile, TableDef, View
+from relix.analysis.binder import N, bind_names
 from relix.analysis.checks import check
 from relix.analysis.diagnostics import Diagnostic, diagnostic
 from relix.analysis.directory import Scope
-from relix.analysis.doubts import doubts_in_expression, doubts_in_headings, doubts_in_text
-from relix.analysis.environment import Described, Environment, ScopedNames
+from relix.analysis.doubts import lint_expression, lint_headings, lint_statement
+from relix.analysis.environment import DescribedTables, Environment, ScopedResolver
 from relix.analysis.freshness import find_stale
 from relix.analysis.headings import heading_of
 from relix.analysis.imports import Report
 from relix.analysis.ir_report import ir_report
-from relix.analysis.parameters import demands_of
+from relix.analysis.parameters import infer_parameter_types
 from relix.analysis.script import ScriptAnalysis
 from relix.analysis.sources import Catalog
-from relix.analysis.system_names import SystemNames
-from relix.analysis.system_rows import Subject
+from relix.analysis.system_names import SystemResolver
+from relix.analysis.system_rows import SessionState
 from relix.errors import RelixError, ScriptError, expect
-from relix.syntax.parser import Unreadable, read_statements
+from relix.syntax.parser import InvalidStatement, read_statements
 from relix.syntax.render import render
 from relix.syntax.secrets import without_secrets
 
@@ -52,25 +52,27 @@ class Model:
         placements: Callable[[Rel], Mapping[Rel, str]],
     ) -> None:
         self._catalog = catalog
-        self._system = SystemNames(Subject(Environment(), functions, last_events, placements))
+        self._system = SystemResolver(SessionState(Environment(), functions, last_events, placements))
         # The tables that `bind` has met, for `connection_tables` alone. Later models share it.
-        self._seen_tables: Described = {}
+        self._seen_tables: DescribedTables = {}
 
     @property
     def _environment(self) -> Environment:
         return self._system.subject.environment
 
-    def extended(self, statements: Sequence[Statement], base_dir: Path) -> tuple[Model, list[tuple[str, Rel]]]:
+    def extend_with(self, statements: Sequence[Statement], base_dir: Path) -> tuple[Model, list[tuple[str, Rel]]]:
         """Returns this model with a script added, and the label and checked tree of each of its queries."""
         return self._analyse(statements, base_dir, _raise)
 
     def with_function(self, function: Function) -> Model:
         """This model with one more function. What is declared already keeps the meaning that it had."""
         model, subject = copy.copy(self), self._system.subject
-        model._system = SystemNames(replace(subject, functions={**subject.functions, function.name.lower(): function}))
+        model._system = SystemResolver(
+            replace(subject, functions={**subject.functions, function.name.lower(): function})
+        )
         return model
 
-    def renewed_for(self, written: Rel) -> Model:
+    def refresh_for(self, written: Rel) -> Model:
         """Returns this model with the sources and views that an expression reaches bound to their current headings."""
         self._catalog.expire()
         stale = find_stale([(written, Scope())], lambda scope: self._names(scope, self._seen_tables))
@@ -83,24 +85,24 @@ class Model:
     def bind(self, node: N) -> N:
         """Binds whatever is unbound in a relation or a scalar. A relation is checked too."""
         names = self._names(Scope(), self._seen_tables)
-        tree = bound(names.prepare(node), names)
+        tree = bind_names(names.prepare(node), names)
         if isinstance(tree, Rel):
             heading_of(tree)
-            demands_of(tree)
+            infer_parameter_types(tree)
         return tree
 
-    def reviewed(self, written: Rel) -> tuple[Rel, list[Diagnostic]]:
+    def bind_and_check(self, written: Rel) -> tuple[Rel, list[Diagnostic]]:
         """Binds an expression that a user wrote, and refuses its mistakes. Also returns its new warnings."""
         names = self._names(Scope(), self._seen_tables)
-        tree = bound(names.prepare(written), names)
+        tree = bind_names(names.prepare(written), names)
         check(tree)
-        demands_of(tree)
+        infer_parameter_types(tree)
         # A loop's step was reviewed as it was built, though binding makes it anew.
         is_built_loop = isinstance(tree, Loop) and tree.span is None
-        lints = () if is_built_loop else doubts_in_expression(tree)
+        lints = () if is_built_loop else lint_expression(tree)
         return tree, _sort_by_position(diagnostic("warning", each) for each in lints)
 
-    def validate(self, script: str | list[Statement | Unreadable], base_dir: Path) -> list[Diagnostic]:
+    def validate(self, script: str | list[Statement | InvalidStatement], base_dir: Path) -> list[Diagnostic]:
         """Returns every error and warning in a script, in the order of its text."""
         errors: list[ScriptError] = []
         statements = script if isinstance(script, list) else list(read_statements(script))
@@ -112,12 +114,12 @@ class Model:
         found = [diagnostic("error", error) for error in errors]
         return _sort_by_position(found + model.warnings(statements, [tree for _, tree in queries]))
 
-    def warnings(self, statements: Iterable[Statement | Unreadable], queries: Iterable[Rel]) -> list[Diagnostic]:
+    def warnings(self, statements: Iterable[Statement | InvalidStatement], queries: Iterable[Rel]) -> list[Diagnostic]:
         """Lints a script that this model has been extended with, given its queries' checked trees."""
         given = {id(each): each for each in statements if isinstance(each, Statement)}
         symbols = (each for entry, each in self._environment.symbols.items() if id(entry.declaration) in given)
         trees = [*(each.body for each in symbols if isinstance(each, View | TableDef)), *queries]
-        lints = chain(*map(doubts_in_text, given.values()), *map(doubts_in_headings, trees))
+        lints = chain(*map(lint_statement, given.values()), *map(lint_headings, trees))
         return _sort_by_position(diagnostic("warning", each) for each in lints)
 
     def statements(self) -> tuple[Statement, ...]:
@@ -154,11 +156,11 @@ class Model:
         environment = self._environment
         bindings = [each for each in environment.symbols.values() if isinstance(each, ConnectionTable)]
         # A program's own rows have no catalog.
-        bindings = [each for each in bindings if each.declared or each.is_query or isinstance(each, ClusterFile)]
+        bindings = [each for each in bindings if each.declared or each.is_query or isinstance(each, SparkFile)]
         return [*bindings, *(self._seen_tables | environment.described).values()]
 
     def _analyse(
-        self, statements: Sequence[Statement | Unreadable], base_dir: Path, report: Report
+        self, statements: Sequence[Statement | InvalidStatement], base_dir: Path, report: Report
     ) -> tuple[Model, list[tuple[str, Rel]]]:
         self._catalog.expire()
         model, analysis = self._successor(report)
@@ -167,12 +169,12 @@ class Model:
     def _successor(self, report: Report) -> tuple[Model, ScriptAnalysis]:
         """A copy of this model, and the analysis that changes it."""
         model, environment = copy.copy(self), self._environment.copy()
-        model._system = SystemNames(self._system.subject.with_environment(environment))
+        model._system = SystemResolver(self._system.subject.with_environment(environment))
         return model, ScriptAnalysis(environment, lambda scope: model._names(scope, environment.described), report)
 
-    def _names(self, scope: Scope, described: Described) -> ScopedNames:
+    def _names(self, scope: Scope, described: DescribedTables) -> ScopedResolver:
         functions = self._system.subject.functions
-        return ScopedNames(self._environment, scope, functions, self._system, self._catalog, described)
+        return ScopedResolver(self._environment, scope, functions, self._system, self._catalog, described)
 
 
 def _sort_by_position(found: Iterable[Diagnostic]) -> list[Diagnostic]:

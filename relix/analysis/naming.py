@@ -10,7 +10,7 @@ from relix.algebra.relations import AggregateItem, Item
 from relix.algebra.scalars import Argument, Call, Ref, Scalar
 
 
-def own_name(scalar: Scalar) -> str | None:
+def default_name(scalar: Scalar) -> str | None:
     """The default column name of an expression that has no alias."""
     if isinstance(scalar, Ref | Call):
         return scalar.parts[-1]
@@ -18,20 +18,20 @@ def own_name(scalar: Scalar) -> str | None:
 
 
 def item_name(item: Item, otherwise: str) -> str:
-    return item.alias or own_name(item.value) or otherwise
+    return item.alias or default_name(item.value) or otherwise
 
 
 def aggregate_name(item: AggregateItem) -> str:
-    subject = own_name(item.arguments[-1 if item.function in PERCENTILES else 0]) if item.arguments else None
+    subject = default_name(item.arguments[-1 if item.function in PERCENTILES else 0]) if item.arguments else None
     return item.alias or f"{item.function.lower()}_{subject or 'expr'}"
 
 
-def numbered(columns: Iterable[Column]) -> tuple[Column, ...]:
+def deduplicate_names(columns: Iterable[Column]) -> tuple[Column, ...]:
     """Makes repeated column names unique with `_1`, `_2`, …"""
     return _make_unique((), columns, lambda attempt: f"_{attempt + 1}")
 
 
-def side_by_side(left: Heading, right: Heading) -> Heading:
+def concat_headings(left: Heading, right: Heading) -> Heading:
     """The heading of a product: a right column whose name is taken gets `_r`, `_r1`, …"""
     columns = _make_unique(left.columns, right.columns, lambda attempt: f"_r{attempt or ''}")
     return Heading(columns, left.open or right.open, left.open_origins | right.open_origins)

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from relix.algebra.heading import Heading
-from relix.algebra.node import Node, derived, postorder
-from relix.algebra.relations import Lateral, Name, Rel, TableCall, in_clause
+from relix.algebra.node import Node, derive_cached, postorder
+from relix.algebra.relations import Lateral, Name, Rel, TableCall, clause_children
 from relix.algebra.scalars import Call, Compare, In, Like, Parameter, Scalar
 from relix.algebra.subqueries import Subquery
 from relix.algebra.symbols import ScalarDef, TableDef, View
 from relix.algebra.types import ANY, STRING, Type
-from relix.analysis.binder import with_loop_bound
+from relix.analysis.binder import bind_loop
 from relix.analysis.headings import heading_of
-from relix.analysis.naming import side_by_side
+from relix.analysis.naming import concat_headings
 from relix.analysis.properties import parts_and_bodies
-from relix.analysis.requests import with_inputs_sent
+from relix.analysis.requests import push_http_inputs
 from relix.analysis.scalar_types import type_of
 from relix.errors import AnalysisError, did_you_mean
 
@@ -25,7 +25,7 @@ def _has_parameters(root: Node) -> bool:
     def compute(node: Node) -> bool:
         return isinstance(node, Parameter) or any(map(_has_parameters, parts_and_bodies(node)))
 
-    return derived(root, "_has_parameters", compute, parts_and_bodies)
+    return derive_cached(root, "_has_parameters", compute, parts_and_bodies)
 
 
 def _parts_with_parameters(node: Node) -> list[Node]:
@@ -67,7 +67,7 @@ def bind_parameters(tree: Rel, values: Mapping[str, Scalar]) -> Rel:
             node = node.replace(function=_rebuild_symbol(node.function, new))
         elif isinstance(node, Subquery):
             node = node.over(new.get(id(node.relation), node.relation))
-        new[id(old)] = with_inputs_sent(with_loop_bound(node)) if isinstance(node, Rel) else node
+        new[id(old)] = push_http_inputs(bind_loop(node)) if isinstance(node, Rel) else node
     bound: Rel = new[id(tree)]
     heading_of(bound)
     return bound
@@ -83,19 +83,21 @@ def _rebuild_symbol(symbol: View | ScalarDef | TableDef, new: dict[int, Any]) ->
 
 
 # For each parameter, by its name in lower case: the type that it takes, and the mention that says so.
-Demands = Mapping[str, tuple[Type, Parameter]]
+ParameterTypes = Mapping[str, tuple[Type, Parameter]]
 
 
-def demands_of(root: Node) -> Demands:
+def infer_parameter_types(root: Node) -> ParameterTypes:
     """Infers a checked tree's parameter types from what they are compared with. Two types for one are an error."""
 
-    def compute(node: Node) -> Demands:
-        return agreed([*map(demands_of, _parts_with_parameters(node)), *_own_parameter_types(node)])
+    def compute(node: Node) -> ParameterTypes:
+        return unify_parameter_types(
+            [*map(infer_parameter_types, _parts_with_parameters(node)), *_own_parameter_types(node)]
+        )
 
-    return derived(root, "_demands", compute, _parts_with_parameters) if _has_parameters(root) else {}
+    return derive_cached(root, "_demands", compute, _parts_with_parameters) if _has_parameters(root) else {}
 
 
-def agreed(several: Iterable[Demands]) -> Demands:
+def unify_parameter_types(several: Iterable[ParameterTypes]) -> ParameterTypes:
     merged: dict[str, tuple[Type, Parameter]] = {}
     for parameter_types in several:
         for name, (type_, mention) in parameter_types.items():
@@ -107,13 +109,13 @@ def agreed(several: Iterable[Demands]) -> Demands:
     return merged
 
 
-def _own_parameter_types(node: Node) -> Iterator[Demands]:
+def _own_parameter_types(node: Node) -> Iterator[ParameterTypes]:
     """The parameter types implied by an operator's own clause, or by the body of the scalar def that a call names."""
     row, scalars = Heading(), []
     if isinstance(node, Rel):
-        scalars = in_clause(node)
+        scalars = clause_children(node)
         for source in node.inputs if scalars else ():
-            row = side_by_side(row, heading_of(source))
+            row = concat_headings(row, heading_of(source))
     elif isinstance(node, Call) and isinstance(node.function, ScalarDef):
         scalars = [node.function.body]
     for scalar in filter(_has_parameters, scalars):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from relix.algebra.analytics import ReservoirSample, Sample, Shuffle, Top, Unpivot
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Annotated, Cluster, Cover, Optimize, Path, Roll, Solve, Tree
-from relix.algebra.node import Node, derived, fold, postorder
+from relix.algebra.node import Node, derive_cached, fold, postorder
 from relix.algebra.passing import body_of
 from relix.algebra.relations import (
     Distinct,
@@ -36,7 +36,7 @@ from relix.algebra.scalars import (
     number_of,
 )
 from relix.algebra.subqueries import Restored, Subquery, Widened, operands_of
-from relix.algebra.symbols import ClusterFile, ConnectionTable, Function, ScalarDef, SystemTable, View
+from relix.algebra.symbols import ConnectionTable, Function, ScalarDef, SparkFile, SystemTable, View
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.scalar_types import type_from_parts
 
@@ -80,10 +80,10 @@ def is_repeatable(root: Node) -> bool:
             return False
         return all(is_repeatable(part) for part in parts_and_bodies(node))
 
-    return derived(root, "_repeatable", compute, parts_and_bodies)
+    return derive_cached(root, "_repeatable", compute, parts_and_bodies)
 
 
-def passes_order_on(relation: Rel) -> bool:
+def preserves_order(relation: Rel) -> bool:
     """Whether an operator's rows come in its input's order."""
     return isinstance(relation, _ORDER_PRESERVING)
 
@@ -94,16 +94,16 @@ def is_ordered(root: Rel) -> bool:
     def compute(relation: Rel) -> bool:
         if isinstance(relation, Name) and not isinstance(relation.symbol, View):
             is_table = isinstance(relation.symbol, ConnectionTable | SystemTable)
-            return not is_table or (isinstance(relation.symbol, ClusterFile) and relation.symbol.ordered)
+            return not is_table or (isinstance(relation.symbol, SparkFile) and relation.symbol.ordered)
         if isinstance(relation, Cluster | Path | Tree | Optimize | Cover | Annotated | Shuffle | Roll):
             return True
         if isinstance(relation, Sort) or (isinstance(relation, Top) and not relation.per):
             return True
         if isinstance(relation, Restored):
             return relation.number is not None
-        return passes_order_on(relation) and is_ordered(reads(relation)[0])
+        return preserves_order(relation) and is_ordered(reads(relation)[0])
 
-    return derived(root, "_ordered", compute, reads)
+    return derive_cached(root, "_ordered", compute, reads)
 
 
 def can_fail(root: Scalar, heading: Heading) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.in_engine import Loop
-from relix.algebra.loops import with_name_taken
+from relix.algebra.loops import bind_loop_name
 from relix.algebra.node import Node, postorder, transform
 from relix.algebra.relations import Lateral, Name, TableCall
 from relix.algebra.scalars import Ref
@@ -29,7 +29,7 @@ def parameters_of(declaration: FunctionDeclaration) -> tuple[RelationParameter, 
     )
 
 
-def with_relations_passed(tree: N, declaration_of: Callable[[TableCall], Node | None]) -> N:
+def resolve_relation_arguments(tree: N, declaration_of: Callable[[TableCall], Node | None]) -> N:
     """Turns relation arguments, which the parser takes for columns, into relations. Only the def says which."""
 
     def unchecked(node: Node) -> list[Any]:
@@ -44,7 +44,7 @@ def with_relations_passed(tree: N, declaration_of: Callable[[TableCall], Node | 
                 else node
             )
         if isinstance(node, Loop):
-            return node.replace(step=with_name_taken(node.name, node.step))
+            return node.replace(step=bind_loop_name(node.name, node.step))
         return _bind_relation_parameters(node) if isinstance(node, FunctionDeclaration) else node
 
     concerned = any(_may_pass_relation(each) or isinstance(each, RelationField) for each in postorder(tree, unchecked))

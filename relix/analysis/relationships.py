@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from relix.algebra.relations import Name
-from relix.algebra.statements import End, Relate, SourceDeclaration, TableDeclaration
+from relix.algebra.statements import Relate, RelationshipEnd, SourceDeclaration, TableDeclaration
 from relix.analysis.directory import Scope
 from relix.analysis.environment import Environment
 from relix.analysis.headings import heading_of
@@ -18,7 +18,7 @@ def relationships(environment: Environment) -> Iterator[tuple[Relate, Scope]]:
     for entry in environment.symbol_table:
         table = entry.declaration
         for reference in table.references if isinstance(table, SourceDeclaration | TableDeclaration) else ():
-            source = End((table.name,), reference.columns, span=reference.span)
+            source = RelationshipEnd((table.name,), reference.columns, span=reference.span)
             yield Relate(", ".join(reference.columns), source, reference.target, span=reference.span), entry.scope
     yield from environment.relationships
 

@@ -8,7 +8,7 @@ from relix.algebra.symbols import HttpTable
 from relix.algebra.values import display
 
 
-def with_inputs_sent(node: Rel, per_call: bool = False) -> Rel:
+def push_http_inputs(node: Rel, per_call: bool = False) -> Rel:
     """Pushes the `input = constant` conjuncts of a σ over an http source into the source.
 
     From then on it is a relation of its own, so no rewrite can take two requests for one. With `per_call`, a
@@ -30,7 +30,7 @@ def with_inputs_sent(node: Rel, per_call: bool = False) -> Rel:
     return node.replace(input=node.input.replace(symbol=table.replace(sent=tuple(sent.items()))))
 
 
-def with_limit_sent(node: Rel) -> Rel:
+def push_http_limit(node: Rel) -> Rel:
     """Pushes the row count of a λ over an http source, or over a π of one, into the source."""
     if not isinstance(node, Limit) or node.offset or node.count == EVERY_ROW:
         return node

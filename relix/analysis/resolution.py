@@ -11,7 +11,7 @@ from relix.errors import AnalysisError, Span, a_or_an, did_you_mean
 
 
 @dataclass(frozen=True)
-class Resolved:
+class ResolvedColumn:
     """A column, then the struct fields to read from it. `position` is None for a field that an open heading lacks."""
 
     position: int | None
@@ -19,7 +19,7 @@ class Resolved:
     type: Type
 
 
-def resolve(ref: Ref, heading: Heading) -> Resolved:
+def resolve(ref: Ref, heading: Heading) -> ResolvedColumn:
     parts = ref.parts
     if len(parts) == 1:
         return _resolve_path(ref, heading, position_of(parts[0], heading, ref.span), ())
@@ -38,7 +38,7 @@ def resolve(ref: Ref, heading: Heading) -> Resolved:
             return _resolve_path(ref, heading, positions[0], parts[split + 1 :])
     first = heading.position(parts[0])
     if first is None and heading.open:
-        return Resolved(None, parts[1:], ANY)
+        return ResolvedColumn(None, parts[1:], ANY)
     if first is not None and (
         heading.columns[first].type is ANY or isinstance(heading.columns[first].type, StructType)
     ):
@@ -63,12 +63,12 @@ def position_of(name: str, heading: Heading, span: Span | None) -> int | None:
     return position
 
 
-def type_named(name: str, heading: Heading, span: Span | None) -> Type:
+def column_type_of(name: str, heading: Heading, span: Span | None) -> Type:
     position = position_of(name, heading, span)
     return ANY if position is None else heading.columns[position].type
 
 
-def _resolve_path(ref: Ref, heading: Heading, position: int | None, path: tuple[str, ...]) -> Resolved:
+def _resolve_path(ref: Ref, heading: Heading, position: int | None, path: tuple[str, ...]) -> ResolvedColumn:
     type_ = ANY if position is None else heading.columns[position].type
     for field in path:
         if type_ is ANY:
@@ -80,7 +80,7 @@ def _resolve_path(ref: Ref, heading: Heading, position: int | None, path: tuple[
             hint = did_you_mean(field, (name for name, _ in type_.fields))
             raise AnalysisError(f"{type_} has no field '{field}'", ref.span, hint)
         type_ = fields[field.lower()]
-    return Resolved(position, path, type_)
+    return ResolvedColumn(position, path, type_)
 
 
 def _unknown_qualified(ref: Ref, heading: Heading) -> AnalysisError:

@@ -20,10 +20,10 @@ from relix.algebra.scalars import (
     Negate,
     Not,
     Parameter,
+    Predicate,
     Ref,
     Scalar,
     StructValue,
-    Test,
 )
 from relix.algebra.subqueries import OuterColumn, Quantified, Subquery
 from relix.algebra.symbols import Function, ScalarDef, TableDef
@@ -41,11 +41,11 @@ from relix.algebra.types import (
     ScalarType,
     StructType,
     Type,
-    readings,
-    shared_type,
+    common_type_or_any,
+    operand_coercions,
 )
 from relix.analysis.resolution import comes_from_relation, resolve
-from relix.errors import AnalysisError, Span, a_or_an, located
+from relix.errors import AnalysisError, Span, a_or_an, locate_errors
 
 NULL = Literal(None)
 
@@ -59,11 +59,11 @@ def type_of(scalar: Scalar, heading: Heading) -> Type:
 
 def _typed_parts(scalar: Scalar) -> Sequence[Scalar]:
     if isinstance(scalar, Subquery) and not scalar.is_bound:
-        raise misplaced(scalar)
+        raise misplaced_subquery_error(scalar)
     return children_of(scalar)
 
 
-def misplaced(subquery: Subquery) -> AnalysisError:
+def misplaced_subquery_error(subquery: Subquery) -> AnalysisError:
     hint = "compute it in a π below, and use that column"
     return AnalysisError("a subquery may only stand in an item of π or in the condition of σ", subquery.span, hint)
 
@@ -93,7 +93,9 @@ def type_from_parts(scalar: Scalar, parts: list[Type], heading: Heading) -> Type
         case Subquery():
             return _subquery(scalar, parts, heading)
         case ArrayValue():
-            return ArrayType(shared_type(t for each, t in zip(scalar.elements, parts, strict=True) if each != NULL))
+            return ArrayType(
+                common_type_or_any(t for each, t in zip(scalar.elements, parts, strict=True) if each != NULL)
+            )
         case StructValue():
             if repeated := first_repeated(scalar.names):
                 raise AnalysisError(f"the struct has two fields called '{repeated}'", scalar.span)
@@ -113,7 +115,7 @@ def _subquery(subquery: Subquery, parts: list[Type], heading: Heading) -> Type:
     if isinstance(subquery, Quantified):
         _refuse_null([subquery.operand], subquery.span)
         check_comparable(parts[-1], subquery.operator, subquery.column_type, subquery.span)
-    return BOOLEAN if isinstance(subquery, Test) else subquery.column_type
+    return BOOLEAN if isinstance(subquery, Predicate) else subquery.column_type
 
 
 def _refuse_null(sides: Sequence[Scalar], span: Span | None) -> None:
@@ -131,7 +133,7 @@ def first_repeated(names: Sequence[str]) -> str | None:
 
 
 def _require_predicate(scalar: Scalar) -> None:
-    if not isinstance(scalar, Test):
+    if not isinstance(scalar, Predicate):
         raise AnalysisError("a value is not a condition", scalar.span, "compare it, as in `flag = true`")
 
 
@@ -177,7 +179,7 @@ def check_comparable(left: Type, operator: str, right: Type, span: Span | None) 
 def _arithmetic(scalar: Arithmetic, left: Type, right: Type) -> Type:
     operator, sides = scalar.operator, (left, right)
     lefts, rights = ((NUMBER, STRING, *TEMPORAL) if side is ANY else (side,) for side in sides)
-    results = {ARITHMETIC[a, operator, b] for x in lefts for y in rights for a, b in readings(x, operator, y)}
+    results = {ARITHMETIC[a, operator, b] for x in lefts for y in rights for a, b in operand_coercions(x, operator, y)}
     if not results:
         hint = None
         if NUMBER in sides and (DATE in sides or TIMESTAMP in sides):
@@ -186,7 +188,7 @@ def _arithmetic(scalar: Arithmetic, left: Type, right: Type) -> Type:
             hint = "convert one side with CDbl or CStr"
         raise AnalysisError(f"cannot compute {left} {operator} {right}", scalar.span, hint)
     if ANY not in sides:
-        return shared_type(results)
+        return common_type_or_any(results)
     if STRING in sides and operator == "+":
         return STRING
     return NUMBER if set(sides) <= {ANY, NUMBER} else ANY
@@ -209,7 +211,7 @@ def _call(call: Call, given: list[Type]) -> Type:
                 f"{function.name} needs a {wanted}, not {a_or_an(type_)}", argument.span or call.span, hint
             )
     if callable(function.returns):
-        with located(call.span):
+        with locate_errors(call.span):
             pairs = zip(call.arguments, given, strict=True)
             return function.returns([None if each == NULL else type_ for each, type_ in pairs])
     return function.returns

@@ -10,19 +10,19 @@ from relix.algebra import statements as st
 from relix.algebra.node import Node
 from relix.algebra.relations import Name, Rel
 from relix.algebra.symbols import Connection, Symbol, View
-from relix.analysis.binder import bound, bound_use, unbound_uses
-from relix.analysis.checks import faults
+from relix.analysis.binder import bind_names, bind_use, unbound_uses
+from relix.analysis.checks import find_errors
 from relix.analysis.directory import Entry, Key, Scope
-from relix.analysis.environment import SYSTEM, Environment, ScopedNames, UnknownName, keys_of
+from relix.analysis.environment import SYSTEM, Environment, ScopedResolver, UnknownName, keys_of
 from relix.analysis.freshness import Stale, find_stale
-from relix.analysis.functions import defined_function
+from relix.analysis.functions import bind_def
 from relix.analysis.imports import Importer, Report
 from relix.analysis.inline_tables import inline_table
-from relix.analysis.parameters import Demands, agreed, demands_of
+from relix.analysis.parameters import ParameterTypes, infer_parameter_types, unify_parameter_types
 from relix.analysis.relationships import check_relationship, relationships
 from relix.analysis.sources import source_table
 from relix.errors import AnalysisError
-from relix.syntax.parser import Unreadable
+from relix.syntax.parser import InvalidStatement
 
 
 class ScriptAnalysis:
@@ -31,16 +31,16 @@ class ScriptAnalysis:
     If it does not, the analysis goes on, and silently skips whatever is built on an invalid declaration.
     """
 
-    def __init__(self, environment: Environment, names_in: Callable[[Scope], ScopedNames], report: Report) -> None:
+    def __init__(self, environment: Environment, names_in: Callable[[Scope], ScopedResolver], report: Report) -> None:
         self._environment = environment
         self._names_in = names_in
         self._report = report
         self._importer = Importer(environment.files, report)
-        self._parameter_types: Demands = {}
+        self._parameter_types: ParameterTypes = {}
         # The names that now mean something else. `relix.*` does after every script.
         self._changed: list[Key] = [("connection", SYSTEM)]
 
-    def run(self, statements: Sequence[st.Statement | Unreadable], base_dir: Path) -> list[tuple[str, Rel]]:
+    def run(self, statements: Sequence[st.Statement | InvalidStatement], base_dir: Path) -> list[tuple[str, Rel]]:
         """Analyses the script, and returns each query's label and tree."""
         environment = self._environment
         had_declarations = bool(environment.symbols)
@@ -146,7 +146,7 @@ class ScriptAnalysis:
                 if entry := names.entry(use):
                     needs.setdefault(entry, use)
                 if entry is None or entry in self._environment.symbols:
-                    bound_use(use, names)
+                    bind_use(use, names)
             except AnalysisError as error:
                 valid = self._fail(error)
         if isinstance(statement, st.SourceDeclaration) and statement.connection:
@@ -176,9 +176,9 @@ class ScriptAnalysis:
         names, base_dir = self._names_in(scope), scope.base_dir
         match declaration:
             case st.ViewDeclaration(name, body):
-                return View(name, bound(body, names))
+                return View(name, bind_names(body, names))
             case st.FunctionDeclaration():
-                return defined_function(declaration, scope, names)
+                return bind_def(declaration, scope, names)
             case st.TableDeclaration():
                 return inline_table(declaration)
             case st.GivenTable(table=table):
@@ -192,11 +192,11 @@ class ScriptAnalysis:
         return source_table(declaration, base_dir, cast("Connection | None", connection), names.catalog)
 
     def _check_body(self, body: Node) -> bool:
-        found = faults(body) if isinstance(body, Rel) else []
+        found = find_errors(body) if isinstance(body, Rel) else []
         if not found:
             try:
-                if parameter_types := demands_of(body):
-                    self._parameter_types = agreed([self._parameter_types, parameter_types])
+                if parameter_types := infer_parameter_types(body):
+                    self._parameter_types = unify_parameter_types([self._parameter_types, parameter_types])
             except AnalysisError as error:
                 found = [error]
         for each in found:
@@ -212,7 +212,7 @@ class ScriptAnalysis:
         if not self._is_ready(query, scope):
             return None
         try:
-            tree = bound(query.body, self._names_in(scope))
+            tree = bind_names(query.body, self._names_in(scope))
         except AnalysisError as error:
             self._fail(error)
             return None
@@ -224,7 +224,7 @@ class ScriptAnalysis:
             ends = [Name(end.relation, span=end.span) for end in (edge.source, edge.target)]
             if all([self._is_ready(end, scope) for end in ends]):  # noqa: C419 - both ends report their errors
                 try:
-                    source, target = (bound(end, self._names_in(scope)) for end in ends)
+                    source, target = (bind_names(end, self._names_in(scope)) for end in ends)
                     check_relationship(edge, source, target, seen)
                 except AnalysisError as error:
                     self._fail(error)

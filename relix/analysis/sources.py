@@ -10,17 +10,17 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.statements import SourceDeclaration, TableDeclaration
 from relix.algebra.symbols import (
     FILE_KINDS,
-    ClusterFile,
     Connection,
     ConnectionTable,
     FileTable,
     GeneratorTable,
+    SparkFile,
     Statistics,
     Table,
 )
 from relix.algebra.types import NUMBER
 from relix.analysis.scalar_types import first_repeated
-from relix.errors import AnalysisError, did_you_mean, located
+from relix.errors import AnalysisError, did_you_mean, locate_errors
 
 # Each generator's arguments, with their defaults.
 _GENERATORS: dict[str, dict[str, str | None]] = {
@@ -45,7 +45,7 @@ class Catalog(Protocol):
     def has_changed(self, table: ConnectionTable | FileTable) -> bool:
         """Whether a table whose heading was not declared now has another, or other keys. It raises nothing."""
 
-    def on_cluster(self, table: FileTable) -> ClusterFile | None:
+    def on_cluster(self, table: FileTable) -> SparkFile | None:
         """The same source as a Spark file, if the session's Spark is to read it."""
 
     def file_heading(self, table: FileTable) -> Heading:
@@ -79,7 +79,7 @@ def source_table(source: SourceDeclaration, base_dir: Path, connection: Connecti
     if connection and "query" in options:
         heading = Heading() if source.schema is None else declared_heading(source)
         table = ConnectionTable(source.name, heading, connection, str(options["query"]), bool(source.schema), True)
-        with located(source.span):
+        with locate_errors(source.span):
             return table if table.declared else table.replace(heading=catalog.query_heading(table))
     connection = connection or Connection(source.name, "jdbc", (("url", options["url"]),), str(base_dir))
     return ConnectionTable(source.name, declared_heading(source), connection, str(options["table"]))
@@ -94,7 +94,7 @@ def _file(source: SourceDeclaration, path: str, base_dir: Path, catalog: Catalog
     heading = Heading(open=source.kind == "json") if source.schema is None else declared_heading(source)
     table = FileTable(source.name, heading, source.kind, path, str(base_dir), source.options)
     if moved := catalog.on_cluster(table):
-        with located(source.span):
+        with locate_errors(source.span):
             return moved if moved.declared else moved.replace(heading=catalog.query_heading(moved))
     if heading.columns or heading.open:
         return table
@@ -106,7 +106,7 @@ def _file(source: SourceDeclaration, path: str, base_dir: Path, catalog: Catalog
         message = f"{source.name} has no header, so nothing names its columns"
         raise AnalysisError(message, source.span, "add `columns: [a, b]` or a schema")
     table = table.replace(declared=False)
-    with located(source.span):
+    with locate_errors(source.span):
         return table.replace(heading=catalog.file_heading(table))
 
 

@@ -13,22 +13,22 @@ from relix.algebra.symbols import Function, RelationSymbol, SystemTable, TableDe
 from relix.algebra.types import STRING, ScalarType
 from relix.algebra.values import Value
 from relix.analysis import system_rows as rows
-from relix.analysis.binder import bound
+from relix.analysis.binder import bind_names
 from relix.analysis.environment import SYSTEM
 from relix.analysis.labels import kind_of
-from relix.analysis.system_rows import Rows, Subject, heading_of_symbol
+from relix.analysis.system_rows import Rows, SessionState, heading_of_symbol
 from relix.errors import AnalysisError, Span, did_you_mean
 from relix.syntax.parser import parse_relation
 
 
-def _catalog(subject: Subject) -> Rows:
-    for symbol in SystemNames(subject).symbols():
+def _catalog(subject: SessionState) -> Rows:
+    for symbol in SystemResolver(subject).symbols():
         arity = len(symbol.parameters) if isinstance(symbol, TableDef) else None
         yield symbol.name, kind_of(symbol), arity, heading_of_symbol(symbol).code
 
 
 # Each one's columns, which are strings unless a type code follows, and where its rows come from.
-_TABLES: dict[str, tuple[str, Callable[[Subject], Rows]]] = {
+_TABLES: dict[str, tuple[str, Callable[[SessionState], Rows]]] = {
     "relations": ("name kind namespace materialization row_count:N boundedness", rows.relations),
     "columns": ("relation column type ordinal:N distinct_count:N null_count:N", rows.columns),
     "keys": ("relation key:N ordinal:N column", rows.keys),
@@ -67,10 +67,10 @@ _FUNCTIONS = {
 }
 
 
-class SystemNames:
+class SystemResolver:
     """The name resolver for `relix.*`. It makes each symbol when it is first named."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: SessionState) -> None:
         self.subject = subject
         self._made: dict[str, RelationSymbol | TableDef] = {}
 
@@ -100,11 +100,13 @@ class SystemNames:
     def _make(self, name: str) -> RelationSymbol | TableDef:
         full = f"{SYSTEM}.{name}"
         if name in _VIEWS:
-            return View(full, bound(parse_relation(_VIEWS[name]), _InternalResolver(self)))
+            return View(full, bind_names(parse_relation(_VIEWS[name]), _InternalResolver(self)))
         if name in _FUNCTIONS:
             wanted = Argument("wanted", STRING, full)
             return TableDef(
-                full, (wanted,), bound(parse_relation(_FUNCTIONS[name]), _InternalResolver(self), {"wanted": wanted})
+                full,
+                (wanted,),
+                bind_names(parse_relation(_FUNCTIONS[name]), _InternalResolver(self), {"wanted": wanted}),
             )
         listed, source = (_TABLES | _HIDDEN)[name]
         parts = (column.partition(":") for column in listed.split())
@@ -115,7 +117,7 @@ class SystemNames:
 class _InternalResolver:
     """The name resolver for the definitions above: a user's def never hides a function that they call."""
 
-    def __init__(self, system: SystemNames) -> None:
+    def __init__(self, system: SystemResolver) -> None:
         self._system = system
 
     def relation(self, name: Name) -> RelationSymbol:

@@ -11,7 +11,7 @@ from datetime import timedelta
 from relix.algebra.events import Event
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Roll
-from relix.algebra.node import derived, postorder
+from relix.algebra.node import derive_cached, postorder
 from relix.algebra.relations import EVERY_ROW, Limit, Name, Rel
 from relix.algebra.subqueries import operands_of
 from relix.algebra.symbols import (
@@ -40,7 +40,7 @@ _DRIVERS = ("duckdb", "adbc-driver-postgresql", "psycopg", "pymongo")
 
 
 @dataclass(frozen=True)
-class Subject:
+class SessionState:
     """The session state that `relix.*` describes."""
 
     environment: Environment
@@ -48,7 +48,7 @@ class Subject:
     last_events: Callable[[], Sequence[Event]]
     placements: Callable[[Rel], Mapping[Rel, str]]
 
-    def with_environment(self, environment: Environment) -> Subject:
+    def with_environment(self, environment: Environment) -> SessionState:
         return dataclasses.replace(self, environment=environment)
 
     def relations(self) -> list[tuple[RelationSymbol, str]]:
@@ -83,22 +83,22 @@ def _is_unbounded(root: Rel) -> bool:
 
     def compute(relation: Rel) -> bool:
         if isinstance(relation, Name) and isinstance(relation.symbol, GeneratorTable):
-            return relation.symbol.endless
+            return relation.symbol.unbounded
         if isinstance(relation, Roll) or (isinstance(relation, Limit) and relation.count != EVERY_ROW):
             return isinstance(relation, Roll)
         return any(map(_is_unbounded, reads(relation)))
 
-    return derived(root, "_unbounded_as_written", compute, reads)
+    return derive_cached(root, "_unbounded_as_written", compute, reads)
 
 
-def relations(subject: Subject) -> Rows:
+def relations(subject: SessionState) -> Rows:
     for symbol, namespace in subject.relations():
         materialization = materialization_of(symbol.body) if isinstance(symbol, View) else "stream"
         boundedness = "unbounded" if _is_unbounded(Name((symbol.name,), symbol)) else "bounded"
         yield symbol.name, kind_of(symbol), namespace, materialization, _statistics(symbol).row_count, boundedness
 
 
-def columns(subject: Subject) -> Rows:
+def columns(subject: SessionState) -> Rows:
     for symbol, _ in subject.relations():
         heading, known = heading_of_symbol(symbol), _statistics(symbol)
         if heading.open:
@@ -108,14 +108,14 @@ def columns(subject: Subject) -> Rows:
             yield symbol.name, column.name, column.type.code, ordinal, *counts
 
 
-def keys(subject: Subject) -> Rows:
+def keys(subject: SessionState) -> Rows:
     for symbol, _ in subject.relations():
         for number, key in enumerate(_statistics(symbol).keys):
             for ordinal, column in enumerate(key):
                 yield symbol.name, number, ordinal, column
 
 
-def functions(subject: Subject) -> Rows:
+def functions(subject: SessionState) -> Rows:
     for function in dict.fromkeys(subject.functions.values()):
         fewest, most = function.arity
         returns = ANY if callable(function.returns) else function.returns
@@ -127,13 +127,13 @@ def functions(subject: Subject) -> Rows:
         yield defined.name, "user", arity, arity, code, *["false"] * 4
 
 
-def connections(subject: Subject) -> Rows:
+def connections(subject: SessionState) -> Rows:
     for symbol in subject.environment.symbols.values():
         if isinstance(symbol, Connection):
             yield symbol.name, dict(symbol.options).get("dialect", "generic")
 
 
-def plan(subject: Subject) -> Rows:
+def plan(subject: SessionState) -> Rows:
     for view in subject.views():
         placed: Mapping[Rel, str] = {}
         # A view that cannot be planned by itself, such as a τ over an unbounded generator, has no pushed part.
@@ -152,13 +152,13 @@ def plan(subject: Subject) -> Rows:
             number += 1
 
 
-def events(subject: Subject) -> Rows:
+def events(subject: SessionState) -> Rows:
     for number, event in enumerate(subject.last_events(), 1):
         elapsed = None if event.seconds is None else timedelta(seconds=event.seconds)
         yield number, event.stage, event.code, event.description, event.target, event.rows, elapsed
 
 
-def version(subject: Subject) -> Rows:
+def version(subject: SessionState) -> Rows:
     from importlib import metadata
 
     def installed(distribution: str) -> str:
@@ -173,13 +173,13 @@ def version(subject: Subject) -> Rows:
     yield from ((name, "driver", installed(name)) for name in _DRIVERS)
 
 
-def uses(subject: Subject) -> Rows:
+def uses(subject: SessionState) -> Rows:
     """Each view with the relations that it names."""
     for view in subject.views():
         yield from ((view.name, each.name) for each in _named_in(view))
 
 
-def reach(subject: Subject) -> Rows:
+def reach(subject: SessionState) -> Rows:
     """Each view with everything that it depends on, directly or not."""
     for view in list[RelationSymbol](subject.views()):
         yield from ((view.name, each.name) for each in postorder(view, _named_in) if each is not view)
@@ -190,4 +190,4 @@ def _named_in(symbol: RelationSymbol) -> list[RelationSymbol]:
         named = (node.symbol for node in postorder(body, operands_of) if isinstance(node, Name))
         return [each for each in named if each and not each.name.startswith(f"{SYSTEM}.")]
 
-    return derived(symbol.body, "_named", find, lambda _: ()) if isinstance(symbol, View) else []
+    return derive_cached(symbol.body, "_named", find, lambda _: ()) if isinstance(symbol, View) else []

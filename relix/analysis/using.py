@@ -12,7 +12,7 @@ from relix.analysis.scalar_types import first_repeated
 from relix.errors import AnalysisError, a_or_an, did_you_mean
 
 
-def expanded(join: UsingJoin) -> Rel:
+def desugar_using(join: UsingJoin) -> Rel:
     """Desugars USING. One side's keys are renamed, so that no qualifier is needed, and a π then drops them."""
     left, right, span = heading_of(join.left), heading_of(join.right), join.span
     keys, theirs = _keys(join, left, right)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Self
 
 from relix.algebra import analytics as a
-from relix.algebra.frames import MOST_ROWS, Frame, last_rows
+from relix.algebra.frames import MAX_FRAME_ROWS, Frame, last_rows
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Call, Scalar, number_of
@@ -50,7 +50,7 @@ class AnalyticOperators(Operators):
                 raise AnalysisError(f"{called} takes 1 argument, not {len(arguments)}")
             return a.Rolling(source, called, arguments[0] if arguments else node_of(1), extent, *rest)
 
-        by = given.listed(order)
+        by = given.as_list(order)
         return self._derive(build)
 
     def top(self, keys: Names | None, order: Order, count: int, offset: int = 0, with_ties: bool = False) -> Self:
@@ -58,7 +58,7 @@ class AnalyticOperators(Operators):
 
         `with_ties` also keeps the rows that tie with the last one kept.
         """
-        cut, per = (given.whole(count, "count"), given.whole(offset, "offset")), given.names(keys)
+        cut, per = (given.whole_number(count, "count"), given.whole_number(offset, "offset")), given.names(keys)
         return self._derive(lambda t: a.Top(t, *cut, given.sort_keys(order, heading_of(t)), per, bool(with_ties)))
 
     def sessionize(self, order: str, gap: object, partition: Names | None = (), name: str = "session") -> Self:
@@ -88,7 +88,7 @@ class AnalyticOperators(Operators):
 
     def sample_reservoir(self, count: int, seed: int | None = None) -> Self:
         """Exactly `count` rows, or all if there are fewer, drawn uniformly."""
-        return self._derive(lambda t: a.ReservoirSample(t, given.whole(count, "count"), given.seed(seed)))
+        return self._derive(lambda t: a.ReservoirSample(t, given.whole_number(count, "count"), given.seed(seed)))
 
     def shuffle(self, seed: int | None = None) -> Self:
         """Every row once, in random order. With a `seed`, the same input gives the same order."""
@@ -115,6 +115,6 @@ def _frame(frame: int | str | None) -> Frame:
             return parse_frame(f"{frame} ROWS" if re.fullmatch(r"(?i)\s*(all|[0-9]+)\s*", frame) else frame)
         except ParseError as error:
             raise AnalysisError(f"'{frame}' is not a frame: {error.message}") from None
-    if frame is not None and given.whole(frame, "a frame", least=1) > MOST_ROWS:
-        raise AnalysisError(f"a frame has at most {MOST_ROWS} rows, not {frame}")
+    if frame is not None and given.whole_number(frame, "a frame", least=1) > MAX_FRAME_ROWS:
+        raise AnalysisError(f"a frame has at most {MAX_FRAME_ROWS} rows, not {frame}")
     return last_rows(None if frame is None else int(frame))

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, transform
-from relix.algebra.relations import AggregateItem, Item, SortKey, in_clause
+from relix.algebra.relations import AggregateItem, Item, SortKey, clause_children
 from relix.algebra.scalars import Ref, Scalar, constant
 from relix.algebra.types import DURATION
 from relix.algebra.values import read_temporal
-from relix.api.builders import Aggregation, Expression, Named, Ordering, checked_name, node_of
+from relix.api.builders import Aggregation, Expression, Named, Ordering, check_name, node_of
 from relix.errors import AnalysisError, ParseError, Span, expect
 from relix.syntax.parser import parse_aggregate, parse_item, parse_scalar, parse_sort_key
 from relix.syntax.render import render
@@ -25,7 +25,7 @@ Names = str | Iterable[str]
 Order = Value | Ordering | Iterable[Value | Ordering]
 
 
-def listed(given: object) -> list[Any]:
+def as_list(given: object) -> list[Any]:
     """Makes a list of one argument or several."""
     if given is None:
         return []
@@ -34,22 +34,22 @@ def listed(given: object) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def spread(given: Iterable[object]) -> list[Any]:
+def flatten(given: Iterable[object]) -> list[Any]:
     """Flattens arguments that may also have come as lists."""
-    return [each for part in given for each in listed(part)]
+    return [each for part in given for each in as_list(part)]
 
 
 def name(given: object) -> str:
     if isinstance(given, Expression) and isinstance(given.node, Ref):
         return ".".join(given.node.parts)
-    return checked_name(given)
+    return check_name(given)
 
 
 def names(given: Names | None) -> tuple[str, ...]:
-    return tuple(map(name, listed(given)))
+    return tuple(map(name, as_list(given)))
 
 
-def whole(given: object, what: str, least: int = 0) -> int:
+def whole_number(given: object, what: str, least: int = 0) -> int:
     try:
         number = operator.index(given)  # type: ignore[arg-type]
     except TypeError:
@@ -60,7 +60,7 @@ def whole(given: object, what: str, least: int = 0) -> int:
 
 
 def seed(given: int | None) -> int | None:
-    return None if given is None else whole(given, "seed")
+    return None if given is None else whole_number(given, "seed")
 
 
 def _column_named(given: object, heading: Heading) -> Ref | None:
@@ -74,7 +74,7 @@ def _resolve_dotted_names(built: N, heading: Heading) -> N:
         dotted = isinstance(node, Ref) and len(node.parts) > 1 and _column_named(".".join(node.parts), heading)
         return dotted or node
 
-    return transform(built, joined, in_clause) if any("." in each for each in heading.names) else built
+    return transform(built, joined, clause_children) if any("." in each for each in heading.names) else built
 
 
 def scalar(given: object, heading: Heading) -> Scalar:
@@ -97,7 +97,7 @@ def aggregate(given: str | Aggregation, heading: Heading) -> AggregateItem:
     if not isinstance(given, Aggregation):
         raise AnalysisError(f"`{given!r}` is not an aggregate", hint="call .sum(), .count() or the like on it")
     built = _resolve_dotted_names(given.node, heading)
-    return built.replace(order=sort_keys(spread(given._order), heading)) if given._order else built
+    return built.replace(order=sort_keys(flatten(given._order), heading)) if given._order else built
 
 
 def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:
@@ -116,7 +116,7 @@ def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:
         text = render(found := scalar(each, heading))
         return SortKey(found, span=Span(text, 0, len(text)))
 
-    keys = tuple(map(key, listed(given)))
+    keys = tuple(map(key, as_list(given)))
     if not keys:
         raise AnalysisError("give at least one sort key")
     return keys
@@ -135,4 +135,4 @@ def distance(given: object) -> Scalar:
 
 
 def width(given: str | timedelta) -> str:
-    return f"{given // timedelta(seconds=1)}s" if isinstance(given, timedelta) else checked_name(given)
+    return f"{given // timedelta(seconds=1)}s" if isinstance(given, timedelta) else check_name(given)

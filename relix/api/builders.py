@@ -10,14 +10,14 @@ from relix.algebra import scalars as s
 from relix.algebra import short_forms, short_tests
 from relix.algebra.relations import AggregateItem, Distinct, Item, Rel
 from relix.algebra.subqueries import Quantified
-from relix.api.summaries import Summarising
+from relix.api.summaries import AggregateMethods
 from relix.errors import AnalysisError
 from relix.syntax.parser import parse_scalar
 from relix.syntax.render import render
-from relix_federation.stand_ins import plain_value
+from relix_federation.stand_ins import to_python_value
 
 
-class Expression(Summarising):
+class Expression(AggregateMethods):
     """A value or a predicate over one row. A Python value beside it is always a constant, never a name."""
 
     __slots__ = ("node",)
@@ -152,7 +152,7 @@ class Expression(Summarising):
 
     def alias(self, name: str) -> Named:
         """Names the column that this becomes."""
-        return Named(Item(self.node, checked_name(name)))
+        return Named(Item(self.node, check_name(name)))
 
     def asc(self, nulls_first: bool = False) -> Ordering:
         """An ascending sort key."""
@@ -211,7 +211,7 @@ class Aggregation:
 
     def alias(self, name: str) -> Aggregation:
         """Names the column that this becomes."""
-        return Aggregation(self.node.replace(alias=checked_name(name)), self._order)
+        return Aggregation(self.node.replace(alias=check_name(name)), self._order)
 
     def distinct(self) -> Aggregation:
         """DISTINCT: reads only the first of each set of same values."""
@@ -269,7 +269,7 @@ class Ordering:
         return f"{self.value} {'DESC' if self.descending else 'ASC'}{' NULLS FIRST' * self.nulls_first}"
 
 
-def checked_name(name: object) -> str:
+def check_name(name: object) -> str:
     if not isinstance(name, str) or not name.strip() or "\n" in name or "\r" in name:
         raise AnalysisError(f"{name!r} cannot be a name: a name is text, on one line and not blank")
     return name
@@ -284,12 +284,12 @@ def _not_a_value_error(part: object) -> AnalysisError:
 def node_of(value: object) -> s.Scalar:
     if isinstance(value, Named | Aggregation | Constraint | Ordering):
         raise _not_a_value_error(value)
-    return value.node if isinstance(value, Expression) else s.constant(plain_value(value))
+    return value.node if isinstance(value, Expression) else s.constant(to_python_value(value))
 
 
 def col(name: str) -> Expression:
     """A column: `col("amount")`, `col("Orders.amount")` or `col("address.city")`."""
-    if checked_name(name).startswith("`") and name.endswith("`") and isinstance(ref := parse_scalar(name), s.Ref):
+    if check_name(name).startswith("`") and name.endswith("`") and isinstance(ref := parse_scalar(name), s.Ref):
         return Expression(ref)
     parts = name.split(".")
     return Expression(s.Ref(tuple(parts) if all(part.strip() for part in parts) else (name,)))
@@ -302,7 +302,7 @@ def lit(value: object) -> Expression:
 
 def fn(name: str, *arguments: object) -> Expression:
     """A function's call. Arguments are expressions or Python values."""
-    return Expression(s.Call(tuple(checked_name(name).split(".")), tuple(map(node_of, arguments))))
+    return Expression(s.Call(tuple(check_name(name).split(".")), tuple(map(node_of, arguments))))
 
 
 def when(test: str | Expression, value: object) -> Choice:

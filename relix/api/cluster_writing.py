@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from relix.errors import AnalysisError
-from relix.execution.cluster_work import ClusterQuery
+from relix.execution.cluster_work import SparkQuery
 from relix.execution.output import arrow_type
 from relix.lowering.representation import contains
 from relix_dialects.types import Forest, MapOf, Mixed, Plain, is_final
@@ -24,14 +24,14 @@ class ParquetSink:
 
     target: Files
 
-    def __call__(self, query: ClusterQuery | None) -> int | None:
+    def __call__(self, query: SparkQuery | None) -> int | None:
         url = URL.match(self.target.written)
         if query and all(is_final(t) and not any(contains(t, each) for each in _WRITTEN_HERE) for t in query.types):
             from relix_federation.spark.parquet_writing import write_parquet
 
             schema = pa.schema(list(zip(query.heading.names, map(arrow_type, query.types), strict=True)))
             try:
-                return write_parquet(query.workplace.session, query.native, schema, self.target)
+                return write_parquet(query.remote_tables.session, query.native, schema, self.target)
             except SourceError as error:
                 # A URL may hold a password.
                 error.args = (f"cannot write {f'to {url[0]}/…' if url else self.target.written}: {error}",)

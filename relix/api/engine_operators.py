@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from relix.algebra import in_engine as e
 from relix.algebra.heading import Heading
-from relix.algebra.loops import free_mentions, is_mention, with_mentions
+from relix.algebra.loops import free_loop_refs, is_loop_ref, replace_loop_refs
 from relix.algebra.node import postorder
 from relix.algebra.relations import Name, Rel
 from relix.algebra.scalars import Call, Compare, Scalar, conjuncts, number_of
@@ -33,12 +33,12 @@ _SIGNS = {"<=": "≤", "≤": "≤", ">=": "≥", "≥": "≥", "=": "=", "==": 
 
 def rounds(n: int) -> e.Stop:
     """For `iterate`: exactly `n` rounds."""
-    return e.Rounds(given.whole(n, "the number of rounds"))
+    return e.Rounds(given.whole_number(n, "the number of rounds"))
 
 
 def until_stable(max_rounds: int) -> e.Stop:
     """For `iterate`: until a round changes nothing. Needing more than `max_rounds` is an error."""
-    return e.UntilStable(given.whole(max_rounds, "max_rounds", least=1))
+    return e.UntilStable(given.whole_number(max_rounds, "max_rounds", least=1))
 
 
 def until_converged(columns: Names, within: Number, per: Names, max_rounds: int) -> e.Stop:
@@ -46,7 +46,7 @@ def until_converged(columns: Names, within: Number, per: Names, max_rounds: int)
     watched, keys, tolerance = given.names(columns), given.names(per), _number(within, "within")
     if not watched or not keys or tolerance < 0:
         raise AnalysisError("until_converged needs a column, a key, and a tolerance that is not negative")
-    return e.UntilConverged(given.whole(max_rounds, "max_rounds", least=1), watched, tolerance, keys)
+    return e.UntilConverged(given.whole_number(max_rounds, "max_rounds", least=1), watched, tolerance, keys)
 
 
 class EngineOperators(Operators):
@@ -68,13 +68,13 @@ class EngineOperators(Operators):
 
         def build(base: Rel, body: Rel) -> Rel:
             loop = make(name, base, body)
-            if any(is_mention(each, loop) and each.owner is not owner for each in free_mentions(body)):
+            if any(is_loop_ref(each, loop) and each.owner is not owner for each in free_loop_refs(body)):
                 raise AnalysisError(f"the step of {name} uses the argument of another loop called {name}")
             for each in postorder(body, operands_of):
                 if isinstance(each, Name) and [part.lower() for part in each.parts] == [name.lower()]:
                     message = f"the loop's name would hide the relation {each.parts[0]}, which its step reads"
                     raise AnalysisError(message, hint="choose another name")
-            return with_mentions(loop, lambda mention: mention.replace(owner=None))
+            return replace_loop_refs(loop, lambda mention: mention.replace(owner=None))
 
         return self._derive(build, step(argument))
 
@@ -89,10 +89,10 @@ class EngineOperators(Operators):
 
     def path(self, a: str, b: str, min_hops: int, max_hops: int, depth: str, undirected: bool = False) -> Self:
         """PATH: the pairs whose shortest walk has from `min_hops` to `max_hops` edges, with that number as `depth`."""
-        fewest = given.whole(min_hops, "min_hops", least=1)
-        most = given.whole(max_hops, "max_hops", least=fewest)
-        if most > e.MOST_HOPS:
-            raise AnalysisError(f"max_hops must be {e.MOST_HOPS} or less, not {most}")
+        fewest = given.whole_number(min_hops, "min_hops", least=1)
+        most = given.whole_number(max_hops, "max_hops", least=fewest)
+        if most > e.MAX_HOPS:
+            raise AnalysisError(f"max_hops must be {e.MAX_HOPS} or less, not {most}")
         edge = given.name(a), given.name(b), bool(undirected)
         return self._derive(lambda t: e.Path(t, *edge, fewest, most, given.name(depth)))
 
@@ -130,12 +130,12 @@ class EngineOperators(Operators):
         tolerance = None if within is None else _number(within, "within")
         if tolerance is not None and tolerance < 0:
             raise AnalysisError(f"within cannot be negative, as {within} is")
-        most = None if max_rounds is None else given.whole(max_rounds, "max_rounds", least=1)
+        most = None if max_rounds is None else given.whole_number(max_rounds, "max_rounds", least=1)
         expect(isinstance(start, Mapping | None), "start must map columns to their first values", start)
 
         def build(source: Rel) -> Rel:
             heading = heading_of(source)
-            found = tuple(_equation(each, heading) for each in given.listed(equations))
+            found = tuple(_equation(each, heading) for each in given.as_list(equations))
             if not found:
                 raise AnalysisError("solve_system needs at least one equation")
             starts = tuple(e.Start(given.name(k), given.scalar(value, heading)) for k, value in (start or {}).items())
@@ -163,7 +163,7 @@ class EngineOperators(Operators):
         With `allocate=(low, high, name)`, every row instead gets its share in the column `name`.
         A group that cannot keep them is an error; with `skip_infeasible` it gives no rows.
         """
-        bounds: list[Bound] = given.listed(constraints)
+        bounds: list[Bound] = given.as_list(constraints)
         share = None
         if allocate is not None:
             if not isinstance(allocate, tuple | list) or len(allocate) != 3:
@@ -183,7 +183,7 @@ class EngineOperators(Operators):
 
     def cover(self, strength: int, exact: bool = False) -> Self:
         """COVER: few rows (the fewest, if `exact`) that show every combination of values in `strength` columns."""
-        return self._derive(lambda t: e.Cover(t, given.whole(strength, "strength", least=1), bool(exact)))
+        return self._derive(lambda t: e.Cover(t, given.whole_number(strength, "strength", least=1), bool(exact)))
 
     def why(self) -> Self:
         """WHY: each distinct row, with the source rows that it came from in the column `provenance`."""

@@ -13,20 +13,20 @@ from relix.algebra.relations import Name
 from relix.algebra.statements import Field, GivenTable, Query, SourceDeclaration, Statement
 from relix.algebra.symbols import Table
 from relix.analysis.model import Model
-from relix.api.builders import Aggregation, Expression, checked_name
+from relix.api.builders import Aggregation, Expression, check_name
 from relix.api.outputs import PathLike
 from relix.api.relation import Relation
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, did_you_mean, expect, path_text
-from relix.execution.own_sql import with_parameters
+from relix.execution.own_sql import bind_parameters
 from relix.execution.sources import SourceUnavailable
 from relix.execution.user_connectors import heading_of_schema
-from relix.syntax.origins import ORIGINS, Takes
+from relix.syntax.origins import SOURCE_KINDS, SettingType
 from relix_federation.errors import SourceError
 
 Schema = Mapping[str, str]
 
-_CLASSES: dict[Takes, type] = {Takes.TEXT: str, Takes.FLAG: bool, Takes.COUNT: int}
+_CLASSES: dict[SettingType, type] = {SettingType.TEXT: str, SettingType.FLAG: bool, SettingType.COUNT: int}
 
 
 class Inputs(ABC):
@@ -43,7 +43,7 @@ class Inputs(ABC):
         return Relation(self._runtime, query.model, query.node)
 
     def _declare_table(self, name: str, make: Callable[[], Table]) -> Relation:
-        checked_name(name)
+        check_name(name)
         self._runtime.engine.check_open()
         try:
             table = make()
@@ -56,25 +56,25 @@ class Inputs(ABC):
 
         Types are kept. Arrow's immutable memory is shared, and a pandas frame is copied.
         """
-        from relix.execution.given_tables import of_data
+        from relix.execution.given_tables import table_from_data
 
-        return self._declare_table(name, lambda: of_data(name, data, self._runtime.engine))
+        return self._declare_table(name, lambda: table_from_data(name, data, self._runtime.engine))
 
     def source(self, name: str, schema: Schema, rows: Callable[[], Iterable[Any]]) -> Relation:
         """Declares a table that calls `rows()` for each scan, for dicts, tuples or record batches."""
         if not callable(rows):
             hint = "for rows that are at hand, use table()"
             raise AnalysisError(f"source '{name}' needs a function that gives its rows", hint=hint)
-        from relix.execution.given_tables import of_function
+        from relix.execution.given_tables import table_from_function
 
-        return self._declare_table(name, lambda: of_function(name, schema, rows, self._runtime.sources))
+        return self._declare_table(name, lambda: table_from_function(name, schema, rows, self._runtime.sources))
 
     def materialize(self, name: str, relation: Relation) -> Relation:
         """Runs a relation now, and keeps its rows in memory under `name`."""
         expect(isinstance(relation, Relation), "materialize takes a Relation", relation)
-        from relix.execution.given_tables import of_result
+        from relix.execution.given_tables import table_from_result
 
-        return self._declare_table(name, lambda: of_result(name, relation.schema(), list(relation._start())))
+        return self._declare_table(name, lambda: table_from_result(name, relation.schema(), list(relation._start())))
 
     def read_csv(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
         """Declares a CSV source, named after the file. `options` are its declaration's, such as `schema={…}`."""
@@ -99,9 +99,9 @@ class Inputs(ABC):
             if options.get("columns") is not None:
                 raise AnalysisError(f"read_{kind} takes columns or schema, not both")
         given = {key: _option(kind, key, value) for key, value in options.items() if value is not None}
-        given = {**ORIGINS[kind].defaults, **given}
-        settings = tuple((key, given[key]) for key in ORIGINS[kind].fields if key in given)
-        name = _default_name(path) if name is None else checked_name(name)
+        given = {**SOURCE_KINDS[kind].defaults, **given}
+        settings = tuple((key, given[key]) for key in SOURCE_KINDS[kind].fields if key in given)
+        name = _default_name(path) if name is None else check_name(name)
         return self._declare(SourceDeclaration(name, kind, path, settings, fields))
 
     def sql(self, connection: str, text: str, /, **params: object) -> Relation:
@@ -109,15 +109,15 @@ class Inputs(ABC):
         found = self._model.connection(connection)
         for key, value in params.items():
             expect(not isinstance(value, Expression | Aggregation), f"the parameter {key} takes a Python value", value)
-        with self._runtime.sources.blaming(found, AnalysisError):
-            query = with_parameters(text, params, self._runtime.sources.dialect(found))
+        with self._runtime.sources.attribute_errors(found, AnalysisError):
+            query = bind_parameters(text, params, self._runtime.sources.dialect(found))
         name = "sql_" + hashlib.sha256(f"{found.name} {query}".encode(errors="replace")).hexdigest()[:8]
         return self._declare(SourceDeclaration(name, "binding", options=(("query", query),), connection=found.name))
 
     def tables(self, connection: str) -> list[str]:
         """The names of a connection's tables and views, or its collections, in order."""
         found, sources = self._model.connection(connection), self._runtime.sources
-        with sources.blaming(found, SourceUnavailable):
+        with sources.attribute_errors(found, SourceUnavailable):
             connector = sources.connector(found)
             if not hasattr(connector, "tables"):
                 raise SourceError("its connector cannot list its tables")
@@ -132,7 +132,7 @@ def _default_name(path: str) -> str:
 
 
 def _option(kind: str, key: str, value: Any) -> Any:
-    fields = {name: takes for name, takes in ORIGINS[kind].fields.items() if takes is not Takes.REFERENCES}
+    fields = {name: takes for name, takes in SOURCE_KINDS[kind].fields.items() if takes is not SettingType.REFERENCES}
     if key not in fields:
         hint = did_you_mean(key, fields) or "its options are " + ", ".join(fields)
         raise AnalysisError(f"read_{kind} has no option '{key}'", hint=hint)

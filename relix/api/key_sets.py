@@ -26,17 +26,17 @@ class Sets:
 
 def rollup(*keys: Key | Iterable[Key]) -> Sets:
     """ROLLUP: groups by all the keys, by all but the last, and so on down to none."""
-    return Sets("ROLLUP", (tuple(given.spread(keys)),))
+    return Sets("ROLLUP", (tuple(given.flatten(keys)),))
 
 
 def cube(*keys: Key | Iterable[Key]) -> Sets:
     """CUBE: groups by every subset of the keys, of which there may be 12."""
-    return Sets("CUBE", (tuple(given.spread(keys)),))
+    return Sets("CUBE", (tuple(given.flatten(keys)),))
 
 
 def grouping_sets(*sets: Key | Iterable[Key]) -> Sets:
     """GROUPING SETS: groups by each of these, a key or a list of keys. `[]` gives the grand total."""
-    return Sets("GROUPING SETS", tuple(tuple(given.listed(each)) for each in sets))
+    return Sets("GROUPING SETS", tuple(tuple(given.as_list(each)) for each in sets))
 
 
 def grouping(*keys: Value) -> Aggregation:

@@ -9,14 +9,14 @@ from typing import Literal, Self
 
 from relix.algebra import analytics as a
 from relix.algebra import relations as r
-from relix.algebra.aggregates import grouped_by
+from relix.algebra.aggregates import build_aggregate
 from relix.algebra.heading import Heading
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.short_forms import UsingJoin
 from relix.algebra.types import BOOLEAN
 from relix.analysis.headings import heading_of
-from relix.analysis.naming import side_by_side
+from relix.analysis.naming import concat_headings
 from relix.analysis.resolution import position_of
 from relix.analysis.scalar_types import first_repeated
 from relix.api import arguments as given
@@ -50,7 +50,7 @@ class Operators(ABC):
 
     def project(self, *items: Value | Named | Sequence[Value | Named]) -> Self:
         """π: one column for each item."""
-        chosen: list[Value | Named] = given.spread(items)
+        chosen: list[Value | Named] = given.flatten(items)
         return self._derive(lambda t: r.Project(t, tuple(given.item(each, heading_of(t)) for each in chosen)))
 
     def with_columns(self, /, **expressions: object) -> Self:
@@ -76,7 +76,7 @@ class Operators(ABC):
 
         def build(source: Rel) -> Rel:
             heading = _closed_heading(source, "drop")
-            dropped = {position_of(name, heading, None) for name in given.names(given.spread(names))}
+            dropped = {position_of(name, heading, None) for name in given.names(given.flatten(names))}
             if len(dropped) == len(heading.columns):
                 raise AnalysisError("drop would leave no column")
             kept = (name for position, name in enumerate(heading.names) if position not in dropped)
@@ -105,13 +105,13 @@ class Operators(ABC):
 
         `rollup`, `cube` and `grouping_sets` stand among the keys.
         """
-        by: list[Key | Sets] = given.listed(keys)
-        of: list[str | Aggregation] = given.listed(aggregates)
+        by: list[Key | Sets] = given.as_list(keys)
+        of: list[str | Aggregation] = given.as_list(aggregates)
 
         def build(source: Rel) -> Rel:
             heading = heading_of(source)
             summaries = tuple(given.aggregate(each, heading) for each in of)
-            return grouped_by(source, [group_key(each, heading) for each in by], summaries)
+            return build_aggregate(source, [group_key(each, heading) for each in by], summaries)
 
         return self._derive(build)
 
@@ -119,14 +119,14 @@ class Operators(ABC):
 
     def sort(self, *keys: Value | Ordering | Sequence[Value | Ordering]) -> Self:
         """τ: a stable sort, with NULLs last in both directions unless a key says otherwise."""
-        return self._derive(lambda t: r.Sort(t, given.sort_keys(given.spread(keys), heading_of(t))))
+        return self._derive(lambda t: r.Sort(t, given.sort_keys(given.flatten(keys), heading_of(t))))
 
     def limit(self, count: int | None, offset: int = 0, with_ties: bool = False) -> Self:
         """λ: skips `offset` rows, then keeps at most `count`, or all for None.
 
         `with_ties`, straight after `sort`, also keeps the rows that tie with the last one kept.
         """
-        cut = r.EVERY_ROW if count is None else given.whole(count, "count"), given.whole(offset, "offset")
+        cut = r.EVERY_ROW if count is None else given.whole_number(count, "count"), given.whole_number(offset, "offset")
 
         def build(source: Rel) -> Rel:
             if not with_ties:
@@ -275,7 +275,7 @@ def _closed_heading(source: Rel, method: str) -> Heading:
 
 
 def _condition(on: Value, left: Rel, right: Rel) -> Scalar:
-    return given.scalar(on, side_by_side(heading_of(left), heading_of(right)))
+    return given.scalar(on, concat_headings(heading_of(left), heading_of(right)))
 
 
 def _column(value: Value, heading: Heading) -> Ref:

@@ -22,13 +22,13 @@ from relix.analysis.model import Model
 from relix.api import arguments as given
 from relix.api import table_text
 from relix.api.json_text import json_text
-from relix.api.results import Result, arrow_schema, python_rows, rows_written
-from relix.api.rows import RowShape
+from relix.api.results import Result, arrow_schema, finish_remote_write, python_rows
+from relix.api.rows import RowFactory
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, path_text
 from relix.execution.cluster_work import Sink
 from relix.execution.output import arrow_batch
-from relix.execution.run import Batch, Form
+from relix.execution.run import Batch, OutputConverter
 from relix.lowering.representation import contains
 from relix_dialects.types import Plain, kind_of
 from relix_federation.errors import SourceError
@@ -46,7 +46,12 @@ class Outputs(ABC):
 
     @abstractmethod
     def _start(
-        self, *, as_arrow: bool = False, lazy: bool = False, form: Form | None = None, sink: Sink | None = None
+        self,
+        *,
+        as_arrow: bool = False,
+        lazy: bool = False,
+        form: OutputConverter | None = None,
+        sink: Sink | None = None,
     ) -> Batches: ...
     @abstractmethod
     def schema(self) -> Heading: ...
@@ -88,8 +93,8 @@ class Outputs(ABC):
 
     def show(self, n: int = 20) -> None:
         """Prints the first `n` rows as a table."""
-        result = self.limit(given.whole(n, "n") + 1).run()
-        *lines, count = table_text.table(result.schema.names, result.rows[:n])
+        result = self.limit(given.whole_number(n, "n") + 1).run()
+        *lines, count = table_text.format_table(result.schema.names, result.rows[:n])
         more = f"(the first {n} row{'s' * (n != 1)})"
         print(*(line.rstrip() for line in lines), more if len(result.rows) > n else count, sep="\n")
 
@@ -98,7 +103,7 @@ class Outputs(ABC):
         heading = self.schema()
 
         def cells(tag: str, texts: list[str]) -> str:
-            return "".join(f"<{tag}>{html.escape(table_text.printable(each))}</{tag}>" for each in texts)
+            return "".join(f"<{tag}>{html.escape(table_text.escape_controls(each))}</{tag}>" for each in texts)
 
         names = cells("th", [*heading.names, *["…"] * heading.open])
         types = cells("td", [*(str(each.type) for each in heading.columns), *["schema-on-read"] * heading.open])
@@ -158,7 +163,7 @@ class Outputs(ABC):
         from relix_federation.writing.xlsx import write_xlsx
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
-            factory = RowShape(None, first.heading)
+            factory = RowFactory(None, first.heading)
             rows = (row for each in batches for row in python_rows(each, factory))
             write_xlsx(file, first.heading.names, rows, _cell_text)
 
@@ -168,7 +173,7 @@ class Outputs(ABC):
         self,
         path: PathLike,
         write: Callable[[Path, Batch, Batches], None],
-        form: Form = lambda name, value: value,
+        form: OutputConverter = lambda name, value: value,
         as_arrow: bool = False,
         sink: Sink | None = None,
     ) -> int:
@@ -179,7 +184,7 @@ class Outputs(ABC):
         with closing(self._start(as_arrow=as_arrow, lazy=True, form=form, sink=sink)) as batches:
             first = next(batches)
             if first.is_written:
-                return rows_written(first, batches)
+                return finish_remote_write(first, batches)
 
             def count_rows() -> Batches:
                 nonlocal rows
@@ -219,7 +224,7 @@ class Outputs(ABC):
             raise AnalysisError(error.message, hint=error.hint or hint) from None
 
         write = TableWrite(rest, modes[mode], listed, lambda form, sink: self._start(lazy=True, form=form, sink=sink))
-        with self._runtime.engine.supervisor.stoppable(), sources.blaming(connection):
+        with self._runtime.engine.supervisor.stoppable(), sources.attribute_errors(connection):
             try:
                 return write.write_to(connection, sources.connector(connection))
             except SourceError as error:

@@ -15,7 +15,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
 from relix.analysis.headings import heading_of
 from relix.api.results import python_rows
-from relix.api.rows import Row, RowShape
+from relix.api.rows import Row, RowFactory
 from relix.errors import AnalysisError, expect
 from relix.execution.run import BATCH_ROWS, Batch
 from relix.operators.provenance.values import Semiring
@@ -56,7 +56,7 @@ class Provenance:
 
     def _rows_of(self, batch: Batch) -> Iterator[Row]:
         own = replace(batch, heading=self.schema, types=batch.types[:-2], columns=batch.columns[:-2])
-        return python_rows(own, RowShape(None, self.schema))
+        return python_rows(own, RowFactory(None, self.schema))
 
     def rows(self) -> list[Row]:
         """The rows alone."""

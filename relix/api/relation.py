@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar, overload
 
 import pyarrow as pa
 
-from relix.algebra.events import Event, Listener, Rewrite, by_stage
+from relix.algebra.events import Event, Listener, Rewrite, sort_by_stage
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
 from relix.analysis.headings import heading_of
@@ -23,17 +23,17 @@ from relix.api.engine_operators import EngineOperators
 from relix.api.outputs import Outputs
 from relix.api.provenance import Provenance, provenance_of
 from relix.api.results import Result, Stream, arrow_batches, arrow_schema, python_rows
-from relix.api.rows import Row, RowShape
+from relix.api.rows import Row, RowFactory
 from relix.api.runtime import Runtime
-from relix.api.warning import warn_of
+from relix.api.warning import emit_warnings
 from relix.errors import AnalysisError, expect
 from relix.execution.cluster_work import Sink
-from relix.execution.run import Batch, Form
+from relix.execution.run import Batch, OutputConverter
 from relix.operators.provenance.values import Semiring
 from relix.planning.physical import Plan
 from relix.rewrite.optimizer import optimize
-from relix.syntax.nesting import within_limit
-from relix.syntax.render import abridged, render
+from relix.syntax.nesting import check_nesting
+from relix.syntax.render import render, render_truncated
 from relix_federation.stopping import Stop
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
         return self._label or _UNLABELLED
 
     def __repr__(self) -> str:
-        return f"<Relation {abridged(self._node, 1000)}>"
+        return f"<Relation {render_truncated(self._node, 1000)}>"
 
     def _derive(self, build: Callable[..., Rel], *others: Self) -> Self:
         for other in others:
@@ -88,13 +88,15 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
                 raise AnalysisError("these relations belong to different sessions")
         parts = (self, *others)
         try:
-            node, lints = self._model.reviewed(within_limit(build(*(each._base() for each in parts))))
+            node, lints = self._model.bind_and_check(check_nesting(build(*(each._base() for each in parts))))
         except AnalysisError:
             # The rewriter drops the qualifiers that its own tree does not use.
             if not any(each._written for each in parts):
                 raise
-            node, lints = self._model.reviewed(within_limit(build(*(each._written or each._node for each in parts))))
-        warn_of(lints)
+            node, lints = self._model.bind_and_check(
+                check_nesting(build(*(each._written or each._node for each in parts)))
+            )
+        emit_warnings(lints)
         return type(self)(self._runtime, self._model, node, _as_written=any(each._as_written for each in parts))
 
     def _base(self) -> Rel:
@@ -158,7 +160,7 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
         as_arrow: bool = False,
         lazy: bool = False,
         stop: Stop | None = None,
-        form: Form | None = None,
+        form: OutputConverter | None = None,
         sink: Sink | None = None,
     ) -> Generator[Batch, None, None]:
         stop = stop or self._runtime.engine.supervisor.new_stop()
@@ -181,7 +183,7 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
     def to_list(self, type: type[T]) -> list[T]: ...
     def to_list(self, type: Any = None) -> Sequence[Any]:
         """All rows, as `Row`s or as instances of a dataclass or NamedTuple whose fields are named like columns."""
-        factory = RowShape(type, self.schema())
+        factory = RowFactory(type, self.schema())
         return list(_rows(self._start(), factory))
 
     @overload
@@ -191,19 +193,19 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
     def stream(self, type: Any = None, listener: Listener | None = None) -> Stream[Any]:
         """The rows as they come, even of an unbounded relation. `listener` gets the run's events."""
         _check_listener(listener)
-        factory, stop = RowShape(type, self.schema()), self._runtime.engine.supervisor.new_stop()
+        factory, stop = RowFactory(type, self.schema()), self._runtime.engine.supervisor.new_stop()
         return Stream(_rows(self._start(listener, lazy=True, stop=stop), factory), stop)
 
     def run(self) -> Result:
         """All rows, with their heading and the run's events."""
         events: list[Event] = []
         rows: list[Row] = []
-        factory = RowShape(None, self.schema())
+        factory = RowFactory(None, self.schema())
         with closing(self._start(events.append)) as batches:
             for batch in batches:
                 rows += python_rows(batch, factory)
         heading = batch.heading if self.schema().open else self.schema()
-        return Result(rows, Heading(heading.columns), by_stage(events))
+        return Result(rows, Heading(heading.columns), sort_by_stage(events))
 
     def count(self) -> int:
         """The number of rows. A database counts its own, and only that number is transferred."""
@@ -234,7 +236,7 @@ def _check_listener(listener: object) -> None:
     expect(listener is None or callable(listener), "a listener is a function of an event", listener)
 
 
-def _rows(batches: Generator[Batch, None, None], factory: RowShape) -> Generator[Any, None, None]:
+def _rows(batches: Generator[Batch, None, None], factory: RowFactory) -> Generator[Any, None, None]:
     with closing(batches):
         for batch in batches:
             yield from python_rows(batch, factory)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from relix.algebra.events import Event
 from relix.algebra.heading import Heading
-from relix.api.rows import Row, RowShape
+from relix.api.rows import Row, RowFactory
 from relix.errors import QueryExecutionError
 from relix.execution.output import arrow_batch, arrow_type, python_values
 from relix.execution.run import Batch
@@ -65,7 +65,7 @@ class Stream(Generic[T]):
         self.close()
 
 
-def python_rows(batch: Batch, factory: RowShape) -> Iterator[Any]:
+def python_rows(batch: Batch, factory: RowFactory) -> Iterator[Any]:
     make = factory.maker(batch.heading)
     if not batch.columns:
         yield from map(make, itertools.repeat((), batch.rows))
@@ -119,7 +119,7 @@ def _cast_batch(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
         ) from error
 
 
-def rows_written(first: Batch, rest: Generator[Batch, None, None]) -> int:
+def finish_remote_write(first: Batch, rest: Generator[Batch, None, None]) -> int:
     """Ends a run whose rows Spark wrote, and returns their count. They stay written, so a stop now is no failure."""
     with suppress(QueryExecutionError):
         next(rest, None)

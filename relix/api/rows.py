@@ -17,7 +17,7 @@ from relix.algebra.types import ANY, ArrayType, ScalarType, StructType, Type
 from relix.algebra.values import display
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, a_or_an, did_you_mean, expect
 
-Maker = Callable[[Iterable[Any]], Any]
+RowConstructor = Callable[[Iterable[Any]], Any]
 
 
 class UnknownColumn(RelixError, KeyError):
@@ -133,7 +133,7 @@ def _fields(cls: type) -> list[_Field]:
     return fields
 
 
-class RowShape:
+class RowFactory:
     """Makes the rows of one run. A class is checked against the heading at once."""
 
     def __init__(self, cls: type | None, heading: Heading) -> None:
@@ -148,7 +148,7 @@ class RowShape:
                 message = f"there is no column for the field '{field.name}' of {field.owner}"
                 raise AnalysisError(message, hint=did_you_mean(field.name, heading.names))
 
-    def maker(self, heading: Heading) -> Maker:
+    def maker(self, heading: Heading) -> RowConstructor:
         """The row constructor for the heading that the rows turned out to have."""
         cls = self._cls
         if cls is None:

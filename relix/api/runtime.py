@@ -10,12 +10,12 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from relix.algebra.events import Event, Listener, by_stage
+from relix.algebra.events import Event, Listener, sort_by_stage
 from relix.algebra.relations import Rel
 from relix.errors import RelixError
 from relix.execution.cluster_work import Sink
 from relix.execution.engine import Engine, closed_error
-from relix.execution.run import Batch, Form, Request, Run
+from relix.execution.run import Batch, OutputConverter, Request, Run
 from relix.execution.sources import Sources
 from relix.planning import planner
 from relix.planning.physical import Plan
@@ -63,7 +63,7 @@ class Runtime:
         as_arrow: bool,
         lazy: bool,
         stop: Stop | None = None,
-        form: Form | None = None,
+        form: OutputConverter | None = None,
         sink: Sink | None = None,
     ) -> Generator[Batch, None, None]:
         """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events."""
@@ -93,7 +93,7 @@ class Runtime:
             (events.append if lazy else report)(
                 Event("EXECUTE", "ROWS", delivered, target, rows, time.perf_counter() - started)
             )
-            self.last_events = by_stage(events)
+            self.last_events = sort_by_stage(events)
 
         return batches()
 

@@ -15,12 +15,12 @@ from relix.algebra.statements import ConnectionDeclaration, Query, Statement
 from relix.algebra.symbols import FILE_KINDS, Connection
 from relix.analysis.model import Diagnostic, Model
 from relix.analysis.parameters import bind_parameters
-from relix.api.builders import checked_name, node_of
+from relix.api.builders import check_name, node_of
 from relix.api.inputs import Inputs
 from relix.api.outputs import PathLike
 from relix.api.relation import Relation
 from relix.api.runtime import Runtime
-from relix.api.warning import warn_of
+from relix.api.warning import emit_warnings
 from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, expect, path_text
 from relix.execution.budgets import Budgets
 from relix.execution.engine import Engine, closed_error
@@ -30,9 +30,9 @@ from relix.execution.user_connectors import Factory
 from relix.lowering.functions import FUNCTIONS
 from relix.lowering.functions.python import PythonFunction, python_function
 from relix.planning.techniques.choices import TECHNIQUES
-from relix.syntax.nesting import within_limit
+from relix.syntax.nesting import check_nesting
 from relix.syntax.parser import parse_relation, parse_script, parse_type
-from relix.syntax.tokens import LONGEST_SCRIPT
+from relix.syntax.tokens import MAX_SCRIPT_LENGTH
 from relix.syntax.words import AGGREGATES
 from relix_federation.backends import BUILT_IN_KINDS
 from relix_federation.errors import SourceError
@@ -82,7 +82,7 @@ class Session(Inputs):
         file = self._base_dir / path_text(path, "the script's file")
         try:
             with file.open(encoding="utf-8-sig") as stream:
-                text = stream.read(LONGEST_SCRIPT + 1)
+                text = stream.read(MAX_SCRIPT_LENGTH + 1)
         except OSError as error:
             raise RelixError(f"cannot read the script {os.fspath(path)}: {error.strerror}") from error
         except UnicodeDecodeError as error:
@@ -93,22 +93,22 @@ class Session(Inputs):
         with self._lock:
             if self._runtime.engine.closed:
                 raise closed_error()
-            model, queries = self._model.extended(statements, base_dir)
+            model, queries = self._model.extend_with(statements, base_dir)
             # A warning that is turned into an error adds nothing either.
-            warn_of(model.warnings(statements, [tree for _, tree in queries]))
+            emit_warnings(model.warnings(statements, [tree for _, tree in queries]))
             self._model = model
             return [Relation(self._runtime, self._model, tree, label) for label, tree in queries]
 
     def relation(self, expression: str | Rel, /, **params: object) -> Relation:
         """One expression, as text or as a tree, analysed now. `params` are the values of its `$name`s."""
         expect(isinstance(expression, str | Rel), "relation takes Relix text or a tree", expression)
-        written = parse_relation(expression) if isinstance(expression, str) else within_limit(expression)
+        written = parse_relation(expression) if isinstance(expression, str) else check_nesting(expression)
         before = self._model
-        if (model := before.renewed_for(written)) is not before:
+        if (model := before.refresh_for(written)) is not before:
             with self._lock:
                 self._model = model if self._model is before else self._model
-        tree, lints = model.reviewed(written)
-        warn_of(lints)
+        tree, lints = model.bind_and_check(written)
+        emit_warnings(lints)
         values = {name: model.bind(node_of(value)) for name, value in params.items()}
         return Relation(self._runtime, model, bind_parameters(tree, values))
 
@@ -119,7 +119,7 @@ class Session(Inputs):
 
     def _connect(self, name: str, target: object, declared: Callable[[object, str], Target]) -> Connection:
         try:
-            kind, options, connector = declared(target, f"${{{checked_name(name).upper()}_URL}}")
+            kind, options, connector = declared(target, f"${{{check_name(name).upper()}_URL}}")
         except SourceError as error:
             raise AnalysisError(f"connection '{name}': {error}") from None
         declaration = ConnectionDeclaration(name, kind, tuple(options.items()))

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from relix.api.builders import Aggregation, Expression
 
 
-class Summarising(ABC):
+class AggregateMethods(ABC):
     """The aggregate methods. All but `collect` skip NULLs. `Aggregation` has DISTINCT, FILTER and ORDER BY."""
 
     __slots__ = ()

@@ -12,14 +12,14 @@ _MAX_CELL_WIDTH = 30
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
-def printable(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Text with its control characters written as escapes, so that a terminal does not act on them."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
+def format_table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
     def cell(text: str) -> str:
-        text = printable(text)
+        text = escape_controls(text)
         return text if len(text) <= _MAX_CELL_WIDTH else text[: _MAX_CELL_WIDTH - 1] + "…"
 
     header = [cell(name) for name in names]

@@ -13,29 +13,29 @@ import pyarrow as pa
 from relix.algebra.heading import Column, Heading
 from relix.algebra.symbols import Connection
 from relix.algebra.types import ANY
-from relix.api.results import python_rows, rows_written
-from relix.api.rows import RowShape
+from relix.api.results import finish_remote_write, python_rows
+from relix.api.rows import RowFactory
 from relix.errors import did_you_mean
-from relix.execution.cluster_work import ClusterQuery, Sink
-from relix.execution.output import arrow_batch, arrow_type, without_mixtures
-from relix.execution.run import Batch, Form
+from relix.execution.cluster_work import Sink, SparkQuery
+from relix.execution.output import arrow_batch, arrow_type, mixed_to_json
+from relix.execution.run import Batch, OutputConverter
 from relix.lowering.representation import contains
 from relix.lowering.scalars.display import display, json_text
 from relix.lowering.scalars.nested import member
 from relix_dialects.portable import Expr, coalesce, let, type_of
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import Mixed, Plain, ValueType, kind_of
-from relix_federation.backends import CLUSTER_KIND
+from relix_federation.backends import SPARK_KIND
 from relix_federation.errors import SourceError, UnknownTable
 from relix_federation.writing.files import check_json_numbers
 from relix_federation.writing.load import Load, Mode, Writable, Writer
-from relix_federation.writing.slots import NESTED, Slot, fitted
+from relix_federation.writing.slots import NESTED, TargetColumn, convert_for_target
 
 if TYPE_CHECKING:
     from relix_federation.spark.table_writing import SparkWriter
 
 # Starts the run, with a conversion applied to each column.
-Start = Callable[[Form, Sink | None], Generator[Batch, None, None]]
+Start = Callable[[OutputConverter, Sink | None], Generator[Batch, None, None]]
 
 
 @dataclass
@@ -65,39 +65,39 @@ class TableWrite:
         return self.rows
 
     def _write_rows(self, connection: Connection, writer: Writer, stored: StoredTable | None) -> None:
-        existing = writer.slots(stored, self.mode) if stored else None
+        existing = writer.target_columns(stored, self.mode) if stored else None
         keys = {key.lower() for key in self.keys}
-        targets: dict[str, Slot] = {}
+        targets: dict[str, TargetColumn] = {}
         types: dict[str, ValueType] = {}
 
-        def target_for(name: str, own: ValueType) -> Slot:
+        def target_for(name: str, own: ValueType) -> TargetColumn:
             target = (
-                writer.new_slot(name, own, name.lower() in keys)
+                writer.new_column(name, own, name.lower() in keys)
                 if existing is None
                 else _find_target_column(name, existing)
             )
-            return target.holding(own)
+            return target.for_type(own)
 
-        def write_on_spark(query: ClusterQuery | None) -> int | None:
+        def write_on_spark(query: SparkQuery | None) -> int | None:
             if query is None or query.connection != connection:
                 return None
             try:
                 load = self._build_load(stored, query.heading, list(map(target_for, query.heading.names, query.types)))
-                return cast("SparkWriter", writer).write_query(query.workplace, query.native, query.types, load)
+                return cast("SparkWriter", writer).write_query(query.remote_tables, query.native, query.types, load)
             except SourceError as error:
                 error.args = (f"cannot write '{self.table}': {error}",)
                 raise
 
         def convert(name: str, value: Expr) -> Expr:
             target = target_for(name, type_of(value))
-            converted = _convert_for_target(value, target, writer.holds_nested)
+            converted = _convert_for_target(value, target, writer.supports_nested)
             targets[name], types[name] = target, type_of(converted)
             return converted
 
-        with closing(self.start(convert, write_on_spark if connection.kind == CLUSTER_KIND else None)) as batches:
+        with closing(self.start(convert, write_on_spark if connection.kind == SPARK_KIND else None)) as batches:
             first = next(batches)
             if first.is_written:
-                self.rows = rows_written(first, batches)
+                self.rows = finish_remote_write(first, batches)
                 return
             names = first.heading.names
             chosen = [targets[name] for name in names]
@@ -110,11 +110,11 @@ class TableWrite:
                     for values, target, type_ in zip(columns, chosen, batch.types, strict=True):
                         if target.kind == "json" and contains(type_, Plain.FLOAT):
                             check_json_numbers(values, target.name)
-                    yield pa.record_batch(list(map(fitted, columns, chosen)), names=schema.names)
+                    yield pa.record_batch(list(map(convert_for_target, columns, chosen)), names=schema.names)
 
             writer.write(replace(load, batches=check_batches()))
 
-    def _build_load(self, stored: StoredTable | None, heading: Heading, targets: Sequence[Slot]) -> Load:
+    def _build_load(self, stored: StoredTable | None, heading: Heading, targets: Sequence[TargetColumn]) -> Load:
         """Builds the Load, as yet without rows."""
         if len({target.name for target in targets}) < len(targets) or not targets:
             raise SourceError("each column needs a column of the table to itself" if targets else "it has no columns")
@@ -129,7 +129,7 @@ class TableWrite:
         with closing(self.start(lambda name, value: value, None)) as batches:
             first = next(batches)
             positions = [_key_position(key, first.heading) for key in self.keys]
-            factory, names = RowShape(None, first.heading), first.heading.names
+            factory, names = RowFactory(None, first.heading), first.heading.names
             chunks = (
                 [dict(zip(names, row, strict=True)) for row in python_rows(batch, factory)]
                 for batch in self._count_rows(itertools.chain([first], batches), positions)
@@ -150,7 +150,7 @@ def _arrow_type(type_: ValueType) -> pa.DataType:
     return pa.timestamp("us") if type_ is Plain.TIMESTAMP else arrow_type(type_)
 
 
-def _find_target_column(name: str, targets: Sequence[Slot]) -> Slot:
+def _find_target_column(name: str, targets: Sequence[TargetColumn]) -> TargetColumn:
     heading = Heading(tuple(Column(each.name, ANY) for each in targets))
     if (position := heading.position(name)) is None:
         hint = did_you_mean(name, heading.names) or "drop it, or rename it"
@@ -180,7 +180,7 @@ def as_json(value: Expr) -> Expr:
     return value if type_of(value) is Plain.NULL else json_text(value)
 
 
-def _convert_for_target(value: Expr, target: Slot, holds_nested: bool) -> Expr:
+def _convert_for_target(value: Expr, target: TargetColumn, holds_nested: bool) -> Expr:
     if target.kind in NESTED and holds_nested:
-        return without_mixtures(value)
+        return mixed_to_json(value)
     return as_json(value) if target.kind in ("json", *NESTED) else as_text(value) if target.kind == "string" else value

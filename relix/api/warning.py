@@ -10,7 +10,7 @@ from relix.analysis.diagnostics import Diagnostic
 from relix.errors import RelixWarning
 
 
-def warn_of(lints: Iterable[Diagnostic]) -> None:
+def emit_warnings(lints: Iterable[Diagnostic]) -> None:
     """Issues each diagnostic as a warning that points at the line that called into this package."""
     for lint in lints:
         frame, level = inspect.currentframe(), 1

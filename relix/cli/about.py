@@ -10,14 +10,14 @@ import relix
 from relix.algebra.symbols import FILE_KINDS
 from relix.cli import options
 from relix.cli.env_file import ENV_FILE, read_profiles
-from relix.cli.formats import Layout
+from relix.cli.formats import OutputFormat
 from relix.cli.terminal import Terminal
 from relix_federation.backends import BUILT_IN_KINDS
 
 
 def _print_list(label: str, names: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
     terminal = Terminal()
-    terminal.write(Layout("table" if terminal.is_tty else "tsv").lines(label, names, sorted(rows)))
+    terminal.write(OutputFormat("table" if terminal.is_tty else "tsv").lines(label, names, sorted(rows)))
 
 
 @click.command()
@@ -65,7 +65,7 @@ def help_(context: click.Context, topic: str | None) -> None:
     if topic == "catalog":
         with relix.open() as session:
             listed = session.relation("τ name (relix.catalog)").run()
-        Terminal().write(Layout("markdown").lines("relix.catalog", listed.schema.names, listed.rows))
+        Terminal().write(OutputFormat("markdown").lines("relix.catalog", listed.schema.names, listed.rows))
     elif topic is None:
         click.echo(group.get_help())
     elif topic in known:

@@ -12,19 +12,19 @@ import click
 
 import relix
 from relix.algebra.events import Listener
-from relix.api.table_text import printable
+from relix.api.table_text import escape_controls
 from relix.cli import about, options, reports
-from relix.cli.failures import BAD_SCRIPT, UNMET
-from relix.cli.formats import FORMATS, Layout
+from relix.cli.failures import BAD_SCRIPT, CHECK_FAILED
+from relix.cli.formats import FORMATS, OutputFormat
 from relix.cli.options import Settings, with_settings
 from relix.cli.printing import print_events, print_rows
-from relix.cli.scripts import Loaded, Script, is_statements, loaded, read_text, script_files, sessions
+from relix.cli.scripts import LoadedScript, Script, is_statements, load_script, open_sessions, read_text, script_files
 from relix.cli.terminal import Terminal
 from relix.errors import EnvironmentFault
-from relix.syntax.normalising import normalised
+from relix.syntax.normalising import format_script
 from relix_federation.errors import SourceError
 from relix_federation.writing import formulas
-from relix_federation.writing.replacing import replacing
+from relix_federation.writing.replacing import replace_atomically
 
 _VIEWS = {
     "exec": "Print the rows, beside any other view.",
@@ -50,14 +50,14 @@ def commands() -> None:
 
 @contextmanager
 def _sessions(settings: Settings, terminal: Terminal) -> Iterator[Iterator[tuple[Script, relix.Session]]]:
-    with terminal.progress(), closing(sessions(settings)) as found:
+    with terminal.progress(), closing(open_sessions(settings)) as found:
         yield found
 
 
 @contextmanager
-def _scripts(settings: Settings, terminal: Terminal) -> Iterator[Iterator[Loaded]]:
+def _scripts(settings: Settings, terminal: Terminal) -> Iterator[Iterator[LoadedScript]]:
     with _sessions(settings, terminal) as found:
-        yield (loaded(script, session, settings, terminal) for script, session in found)
+        yield (load_script(script, session, settings, terminal) for script, session in found)
 
 
 def _view_flags(command: Any) -> Any:
@@ -98,7 +98,7 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
     """Run the queries, and print their rows."""
     terminal = Terminal(settings.quiet, flags["line_buffered"])
     views = {name for name in _VIEWS if flags[name]}
-    layout = Layout(
+    layout = OutputFormat(
         _format(output, bool(views), terminal), not flags["no_header"], flags["null"], every, flags["formulas"]
     )
     if every and (label or layout.format in ("csv", "tsv", "json")):
@@ -122,7 +122,7 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
                 elif flags["fail_rows"] or flags["fail_empty"]:
                     # The exit code does not depend on what is printed.
                     any_row |= bool(query.limit(1).to_list())
-    return UNMET * flags["fail_rows" if any_row else "fail_empty"]  # type: ignore[no-any-return]
+    return CHECK_FAILED * flags["fail_rows" if any_row else "fail_empty"]  # type: ignore[no-any-return]
 
 
 def _format(output: str | None, flag_form: bool, terminal: Terminal) -> str:
@@ -135,15 +135,15 @@ def _format(output: str | None, flag_form: bool, terminal: Terminal) -> str:
 
 def _tracer(stack: ExitStack, terminal: Terminal, file: str | None) -> Listener:
     if file is None:
-        return lambda event: terminal.report(printable(str(event)))
+        return lambda event: terminal.report(escape_controls(str(event)))
     try:
         log = stack.enter_context(Path(file).open("w", encoding="utf-8", newline="\n"))  # noqa: SIM115
     except OSError as error:
         raise click.UsageError(f"cannot write the trace to {file}: {error.strerror}") from None
-    return lambda event: print(printable(str(event)), file=log)
+    return lambda event: print(escape_controls(str(event)), file=log)
 
 
-def _render_reports(script: Loaded, views: set[str], label: str | None) -> Iterator[str]:
+def _render_reports(script: LoadedScript, views: set[str], label: str | None) -> Iterator[str]:
     if "ir" in views:
         yield from reports.ir(script)
     if "optimize" in views:
@@ -230,7 +230,7 @@ def bundle(settings: Settings) -> int:
     with _sessions(settings, terminal) as opened:
         for script, session in opened:
             found = session.model().validate(list(script.statements), script.folder)
-            queries = () if _has_errors(found) else loaded(script, session, settings, terminal).queries
+            queries = () if _has_errors(found) else load_script(script, session, settings, terminal).queries
             terminal.write([reports.bundle(script, found, queries)])
             failed |= _has_errors(found)
     return BAD_SCRIPT * failed
@@ -268,18 +268,18 @@ def fmt(scripts: tuple[str, ...], expressions: tuple[str, ...], keywords: bool, 
         raise click.UsageError("-w needs files, and cannot go with --check")
     typed = "\n".join(each if is_statements(each) else f"query {{ {each}\n}};" for each in expressions)
     for name, text in [("-e", typed)] if expressions else map(read_text, script_files(scripts)):
-        tidy = normalised(text, name, keywords)
+        tidy = format_script(text, name, keywords)
         changed |= tidy != text
         if not (write or check):
             terminal.write(tidy.split("\n")[:-1])
         elif tidy != text:
             _replace(name, tidy) if write else terminal.write([name])
-    return UNMET * (check and changed)
+    return CHECK_FAILED * (check and changed)
 
 
 def _replace(file: str, text: str) -> None:
     try:
-        with replacing(Path(file)) as draft:
+        with replace_atomically(Path(file)) as draft:
             draft.write_bytes(text.encode())
     except SourceError as error:
         raise EnvironmentFault(f"cannot write {file}: {error}") from None

@@ -5,10 +5,10 @@ from __future__ import annotations
 import click
 
 from relix.analysis.diagnostics import diagnostic
-from relix.cli.inputs import without_copies
+from relix.cli.inputs import hide_spool_paths
 from relix.errors import EnvironmentFault, QueryExecutionError, RelixError, ScriptError, UnboundedRelationError
 
-UNMET, USAGE, BAD_SCRIPT, FAILED_RUN, ENVIRONMENT, BUG, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 4, 5, 70, 130, 141
+CHECK_FAILED, USAGE, BAD_SCRIPT, FAILED_RUN, ENVIRONMENT, BUG, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 4, 5, 70, 130, 141
 
 Failure = RelixError | click.ClickException
 
@@ -16,10 +16,12 @@ Failure = RelixError | click.ClickException
 def message_of(error: Failure) -> str:
     if isinstance(error, ScriptError) and error.span:
         return "\n  ".join((str(diagnostic("error", error)), *error.span.excerpt()))
-    return f"relix: {error.format_message() if isinstance(error, click.ClickException) else without_copies(str(error))}"
+    return (
+        f"relix: {error.format_message() if isinstance(error, click.ClickException) else hide_spool_paths(str(error))}"
+    )
 
 
-def code_of(error: Failure) -> int:
+def exit_code_of(error: Failure) -> int:
     if isinstance(error, EnvironmentFault):
         return ENVIRONMENT
     if isinstance(error, QueryExecutionError):

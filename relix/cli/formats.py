@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from relix.algebra.values import display
 from relix.api.json_text import json_text
-from relix.api.table_text import printable, table
+from relix.api.table_text import escape_controls, format_table
 from relix.errors import QueryExecutionError
-from relix_federation.writing.formulas import ESCAPE, FORMULA, Formulas, refusal
+from relix_federation.writing.formulas import ESCAPE, FORMULA, Formulas, formula_message
 
 FORMATS = ("table", "csv", "tsv", "json", "ndjson", "markdown")
 WIDTH = 80
@@ -23,7 +23,7 @@ Values = Sequence[object]
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputFormat:
     """An output format. `null` overrides its text for NULL. With `labelled`, each JSON object names its query."""
 
     format: str
@@ -53,7 +53,7 @@ class Layout:
         return objects if self.format == "ndjson" else _array(objects)
 
     def _table(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
-        lines = list(table(names, [[self.null if value is None else value for value in row] for row in rows]))
+        lines = list(format_table(names, [[self.null if value is None else value for value in row] for row in rows]))
         yield from [title(label), *lines] if self.header else lines[2:-1]
 
     def _delimit(
@@ -74,7 +74,7 @@ class Layout:
         if self.formulas == "keep" or self.format == "markdown" or not _FORMULA.match(seen):
             return text
         if self.formulas == "refuse":
-            raise QueryExecutionError(refusal(place, text, "--formulas escape", "--formulas keep"))
+            raise QueryExecutionError(formula_message(place, text, "--formulas escape", "--formulas keep"))
         return ESCAPE + text
 
     def _markdown(self, label: str, names: Sequence[str], rows: Iterable[Values]) -> Iterator[str]:
@@ -88,7 +88,7 @@ class Layout:
 
 
 def title(label: str) -> str:
-    return f"── {printable(label)} ".ljust(WIDTH, "─")
+    return f"── {escape_controls(label)} ".ljust(WIDTH, "─")
 
 
 def _csv_field(text: str) -> str:

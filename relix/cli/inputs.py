@@ -60,17 +60,17 @@ def format_of(location: str) -> str | None:
     return extension if extension in _FORMATS else None
 
 
-def reads_standard_input(settings: Settings) -> int:
+def count_stdin_inputs(settings: Settings) -> int:
     """Counts the inputs that read standard input."""
     return sum(_split(each)[1] == "-" for each in settings.inputs.values())
 
 
 @contextmanager
-def bound_inputs(settings: Settings) -> Iterator[list[Input]]:
+def bind_inputs(settings: Settings) -> Iterator[list[Input]]:
     schemas = {name.lower(): text for name, text in settings.schemas.items()}
     if unknown := schemas.keys() - map(str.lower, settings.inputs):
         raise click.UsageError(f"--schema names {min(unknown)}, which no -i binds")
-    if reads_standard_input(settings) > 1:
+    if count_stdin_inputs(settings) > 1:
         raise click.UsageError("only one input can be standard input")
     with tempfile.TemporaryDirectory(prefix=_SPOOL_PREFIX) as folder:
         yield [
@@ -109,7 +109,7 @@ def _spool_if_pipe(location: str, copy: Path) -> Path:
     return copy
 
 
-def without_copies(message: str) -> str:
+def hide_spool_paths(message: str) -> str:
     """Puts `<pipe>` in a message in place of the path of a pipe's copy."""
     return re.sub(rf"{re.escape(tempfile.gettempdir())}.{_SPOOL_PREFIX}\w+.\w+", "<pipe>", message)
 

@@ -74,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return failures.INTERRUPTED
         if isinstance(error, RelixError | click.ClickException):
             Terminal().report(failures.message_of(error))
-            return failures.code_of(error)
+            return failures.exit_code_of(error)
         if not isinstance(error, OSError):
             Terminal().report(f"{traceback.format_exc()}relix: this is a fault in relix itself")
             return failures.BUG

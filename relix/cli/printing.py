@@ -8,13 +8,17 @@ from contextlib import closing
 
 import relix
 from relix.algebra.events import Listener
-from relix.api.table_text import printable
-from relix.cli.formats import Layout
+from relix.api.table_text import escape_controls
+from relix.cli.formats import OutputFormat
 from relix.cli.terminal import Terminal
 
 
 def print_rows(
-    query: relix.Relation, layout: Layout, terminal: Terminal, listener: Listener | None = None, color: bool = False
+    query: relix.Relation,
+    layout: OutputFormat,
+    terminal: Terminal,
+    listener: Listener | None = None,
+    color: bool = False,
 ) -> bool:
     """Runs a query and prints its rows. Returns whether there was a row."""
     label = query.label or ""
@@ -33,7 +37,7 @@ def print_rows(
 
 
 def print_events(query: relix.Relation, terminal: Terminal) -> None:
-    with _open_stream(query, lambda event: terminal.write([printable(str(event))])) as rows:
+    with _open_stream(query, lambda event: terminal.write([escape_controls(str(event))])) as rows:
         for _ in rows:
             pass
 

@@ -16,16 +16,16 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from relix.cli import failures
 from relix.cli.options import Settings
-from relix.cli.scripts import Script, loaded, scripts_of, sessions
+from relix.cli.scripts import Script, load_script, open_sessions, read_scripts
 from relix.cli.shell import COMMANDS, Shell, is_complete
 from relix.cli.terminal import Terminal
 from relix.errors import RelixError
-from relix.syntax.secrets import masked
+from relix.syntax.secrets import mask_secrets
 
 
 class _HistoryWithoutSecrets(FileHistory):
     def store_string(self, string: str) -> None:
-        if masked(string) == string:
+        if mask_secrets(string) == string:
             super().store_string(string)
 
 
@@ -82,12 +82,12 @@ def _read_from_pipe() -> Iterator[str]:
 
 def run_shell(settings: Settings) -> None:
     terminal = Terminal(settings.quiet)
-    given = list(scripts_of(settings)) if settings.scripts or settings.expressions else []
+    given = list(read_scripts(settings)) if settings.scripts or settings.expressions else []
     if len(given) > 1:
         raise click.UsageError("the shell starts from one script; load others with --catalog FILE")
-    with closing(sessions(settings, given or [Script("", Path.cwd(), [])])) as opened:
+    with closing(open_sessions(settings, given or [Script("", Path.cwd(), [])])) as opened:
         script, session = next(opened)
-        loaded(script, session, settings, terminal)
+        load_script(script, session, settings, terminal)
         shell = Shell(session, settings, terminal)
         if sys.stdin.isatty() and not settings.quiet:
             terminal.report("Type statements or an expression. Tab completes a name; :help lists the commands.")

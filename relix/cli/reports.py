@@ -14,9 +14,9 @@ from relix.algebra.statements import Namespace
 from relix.algebra.values import display
 from relix.analysis.directory import DEFAULT_NAMESPACE
 from relix.api.json_text import json_text
-from relix.api.table_text import printable
+from relix.api.table_text import escape_controls
 from relix.cli.formats import WIDTH, title
-from relix.cli.scripts import Loaded, Script
+from relix.cli.scripts import LoadedScript, Script
 
 Queries = Sequence[relix.Relation]
 
@@ -31,13 +31,13 @@ def _plan(query: relix.Relation) -> list[str]:
     return query.explain().rstrip("\n").split("\n")
 
 
-def ir(loaded: Loaded) -> list[str]:
+def ir(loaded: LoadedScript) -> list[str]:
     queries = [(each.label or "", each.node) for each in loaded.queries]
     return loaded.session.model().ir(None, queries).rstrip("\n").split("\n")
 
 
 def rewrites(query: relix.Relation) -> Iterator[str]:
-    return (printable(f"[{each.code}]  {each.detail}") for each in query.optimized().rewrites())
+    return (escape_controls(f"[{each.code}]  {each.detail}") for each in query.optimized().rewrites())
 
 
 def rewritten_plans(queries: Queries) -> Iterator[str]:
@@ -45,7 +45,7 @@ def rewritten_plans(queries: Queries) -> Iterator[str]:
         rewritten = query.optimized()
         yield title(query.label or "")
         yield from rewrites(rewritten)
-        yield from map(printable, _plan(rewritten))
+        yield from map(escape_controls, _plan(rewritten))
 
 
 def plans(queries: Queries) -> Iterator[str]:
@@ -53,7 +53,7 @@ def plans(queries: Queries) -> Iterator[str]:
         if len(queries) > 1:
             yield from [""] * bool(index)
             yield f"-- query {query.label}"
-        yield from map(printable, _plan(query))
+        yield from map(escape_controls, _plan(query))
 
 
 def json_plans(script: Script, queries: Queries) -> Iterator[str]:
@@ -62,25 +62,25 @@ def json_plans(script: Script, queries: Queries) -> Iterator[str]:
         yield _compact({"script": script.name, "query": query.label, "plan": plan})
 
 
-def rewritten_script(loaded: Loaded) -> Iterator[str]:
+def rewritten_script(loaded: LoadedScript) -> Iterator[str]:
     yield from filter(None, [loaded.session.definitions().rstrip("\n")])
     for query in loaded.queries:
         yield f"query {{ {query.optimized().render()} }};"
 
 
-def optimizer_report(loaded: Loaded) -> Iterator[str]:
+def optimizer_report(loaded: LoadedScript) -> Iterator[str]:
     pairs = [(query, query.optimized()) for query in loaded.queries]
     fired = [each for _, rewritten in pairs for each in rewritten.rewrites()]
     yield _RULE
     yield f"RELIX OPTIMIZER  namespace={_namespace(loaded.script)}  transformations={len(fired)}"
     yield from (_RULE, "", title("SUMMARY"))
-    names = {each.code: printable(re.split(": |, over ", each.detail)[0]) for each in fired}
+    names = {each.code: escape_controls(re.split(": |, over ", each.detail)[0]) for each in fired}
     for code, count in sorted(Counter(each.code for each in fired).items()):
         yield f"  {code}  {names[code]} ".ljust(WIDTH - len(f" ×{count}"), ".") + f" ×{count}"
     yield from ("", title("TREES"))
     for query, rewritten in pairs:
         trees = f"  before:  {query.render()}", f"  after:   {rewritten.render()}"
-        yield from (f"── {query.label}", *map(printable, trees))
+        yield from (f"── {query.label}", *map(escape_controls, trees))
     yield from ("", title("DETAIL"))
     for query, rewritten in pairs:
         count, span = len(rewritten.rewrites()), query.node.span
@@ -122,8 +122,8 @@ def provenance(query: relix.Relation, semiring: str, weight: str | None, as_json
         tuples = [{"row": row.as_dict(), "provenance": display(annotation)} for row, annotation in found]
         yield json_text({"query": query.label, "semiring": found.semiring, "schema": names, "tuples": tuples})
         return
-    rows = [[printable(display(value)) for value in (*row, annotation)] for row, annotation in found]
-    header = [*map(printable, names), "[prov]"]
+    rows = [[escape_controls(display(value)) for value in (*row, annotation)] for row, annotation in found]
+    header = [*map(escape_controls, names), "[prov]"]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     first, *rest = ("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in (header, *rows))
     rule = "-" * (sum(widths) + 2 * len(names))

@@ -17,13 +17,13 @@ from relix.algebra.statements import Declaration, Env, Query, Statement
 from relix.algebra.types import ANY
 from relix.analysis.diagnostics import diagnostic
 from relix.analysis.inline_tables import value_of_text
-from relix.analysis.parameters import demands_of, unbound_parameters
+from relix.analysis.parameters import infer_parameter_types, unbound_parameters
 from relix.cli.env_file import placeholder_values
-from relix.cli.inputs import bound_inputs, format_of, reads_standard_input
+from relix.cli.inputs import bind_inputs, count_stdin_inputs, format_of
 from relix.cli.options import Settings
 from relix.cli.terminal import Terminal
 from relix.errors import AnalysisError, ParseError, did_you_mean
-from relix.syntax.parser import Unreadable, parse_relation, read_statements
+from relix.syntax.parser import InvalidStatement, parse_relation, read_statements
 
 _STATEMENT = re.compile(
     r"(?:\s|--[^\n]*|/\*.*?\*/)*+(?:\w+\s*:=|(?:query|source|connection|def|import|relate|namespace|env|private)\b(?!\.)|\Z)",
@@ -35,11 +35,11 @@ _STATEMENT = re.compile(
 class Script:
     name: str
     folder: Path
-    statements: Sequence[Statement | Unreadable]
+    statements: Sequence[Statement | InvalidStatement]
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedScript:
     script: Script
     session: relix.Session
     queries: Sequence[relix.Relation]
@@ -62,14 +62,14 @@ def is_statements(text: str) -> bool:
     return bool(_STATEMENT.match(text))
 
 
-def typed_statements(text: str, name: str) -> list[Statement | Unreadable]:
+def parse_input(text: str, name: str) -> list[Statement | InvalidStatement]:
     """Parses typed text as statements. A bare expression counts as a query."""
     if is_statements(text):
         return list(read_statements(text, name))
     try:
         body = parse_relation(text.rstrip().removesuffix(";"), name)
     except ParseError as error:
-        return [Unreadable(error)]
+        return [InvalidStatement(error)]
     return [Query(body, span=body.span)]
 
 
@@ -93,27 +93,27 @@ def script_files(given: Sequence[str]) -> Sequence[str]:
     return given or ["-"]
 
 
-def scripts_of(settings: Settings) -> Iterator[Script]:
+def read_scripts(settings: Settings) -> Iterator[Script]:
     if settings.expressions:
         if settings.scripts:
             raise click.UsageError("give -e or a script's file, not both; --catalog FILE loads declarations")
         names = ["-e", *(f"-e#{number}" for number in range(2, len(settings.expressions) + 1))]
-        parts = map(typed_statements, settings.expressions, names)
+        parts = map(parse_input, settings.expressions, names)
         yield Script("-e", Path.cwd(), [each for part in parts for each in part])
         return
     for file in script_files(settings.scripts):
-        if file == "-" and reads_standard_input(settings):
+        if file == "-" and count_stdin_inputs(settings):
             raise click.UsageError("standard input cannot be both an input and the script")
         name, text = read_text(file)
         yield Script(name, Path(file).absolute().parent, list(read_statements(text, name)))
 
 
-def sessions(
+def open_sessions(
     settings: Settings, scripts: Sequence[Script] | None = None
 ) -> Generator[tuple[Script, relix.Session], None, None]:
     """Each script with a session that holds the catalogs and inputs, and is closed when the next is asked for."""
-    scripts = list(scripts_of(settings)) if scripts is None else scripts
-    with bound_inputs(settings) as inputs:
+    scripts = list(read_scripts(settings)) if scripts is None else scripts
+    with bind_inputs(settings) as inputs:
         for script in scripts:
             with _open_session(settings, script) as session:
                 for each in inputs:
@@ -140,10 +140,10 @@ def _open_session(settings: Settings, script: Script) -> Iterator[relix.Session]
         yield session
 
 
-def loaded(script: Script, session: relix.Session, settings: Settings, terminal: Terminal) -> Loaded:
+def load_script(script: Script, session: relix.Session, settings: Settings, terminal: Terminal) -> LoadedScript:
     statements = []
     for each in script.statements:
-        if isinstance(each, Unreadable):
+        if isinstance(each, InvalidStatement):
             raise each.error
         statements.append(each)
     queries = [_bind_arguments(session, each, settings.arguments) for each in session.script(statements)]
@@ -155,12 +155,12 @@ def loaded(script: Script, session: relix.Session, settings: Settings, terminal:
     ]
     for warning in () if terminal.quiet else warnings + replaced:
         terminal.report(warning)
-    return Loaded(script, session, queries, warnings)
+    return LoadedScript(script, session, queries, warnings)
 
 
 def _bind_arguments(session: relix.Session, query: relix.Relation, arguments: Mapping[str, str]) -> relix.Relation:
     given = {name.lower(): text for name, text in arguments.items()}
-    demands, values = demands_of(query.node), {}
+    demands, values = infer_parameter_types(query.node), {}
     for parameter in unbound_parameters(query.node):
         if (name := parameter.name.lower()) in given:
             type_ = demands[name][0] if name in demands else ANY

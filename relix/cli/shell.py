@@ -16,13 +16,13 @@ from relix.algebra.symbols import TableDef, View
 from relix.analysis.properties import reads
 from relix.analysis.system_rows import heading_of_symbol
 from relix.cli import reports
-from relix.cli.formats import Layout
+from relix.cli.formats import OutputFormat
 from relix.cli.options import Settings
 from relix.cli.printing import print_rows
-from relix.cli.scripts import Script, is_statements, loaded, typed_statements
+from relix.cli.scripts import Script, is_statements, load_script, parse_input
 from relix.cli.terminal import Terminal
 from relix.errors import did_you_mean
-from relix.syntax.parser import Unreadable, parse_script
+from relix.syntax.parser import InvalidStatement, parse_script
 from relix.syntax.render import render
 from relix.syntax.tokens import tokenize
 from relix.syntax.words import RESERVED, SPELLINGS
@@ -54,8 +54,8 @@ def is_complete(text: str) -> bool:
         return True
     if is_statements(text):
         return [token.kind for token in tokenize(text, None, script=True)[-2:]] in ([";", "end"], ["end"])
-    (read,) = typed_statements(text, _TYPED)
-    span = read.error.span if isinstance(read, Unreadable) else None
+    (read,) = parse_input(text, _TYPED)
+    span = read.error.span if isinstance(read, InvalidStatement) else None
     return span is None or span.start < span.end or text.rstrip().endswith(";")
 
 
@@ -90,12 +90,12 @@ class Shell:
         return True
 
     def _queries(self, text: str) -> Sequence[relix.Relation]:
-        script = Script(_TYPED, Path.cwd(), typed_statements(text, _TYPED))
-        return loaded(script, self._session, self._settings, self._terminal).queries
+        script = Script(_TYPED, Path.cwd(), parse_input(text, _TYPED))
+        return load_script(script, self._session, self._settings, self._terminal).queries
 
     def _run(self, text: str) -> None:
         for query in self._queries(text):
-            print_rows(query, Layout("table"), self._terminal)
+            print_rows(query, OutputFormat("table"), self._terminal)
 
     def _command(self, command: str, rest: str) -> Iterable[str]:
         match command:
@@ -112,7 +112,7 @@ class Shell:
             case "schema":
                 heading = self._session.relation(rest).schema()
                 columns = [(each.name, str(each.type)) for each in heading.columns]
-                return Layout("table").lines(rest, ("column", "type"), columns)
+                return OutputFormat("table").lines(rest, ("column", "type"), columns)
             case "def" | "source":
                 return self._definition(rest)
             case "why":
@@ -126,7 +126,7 @@ class Shell:
         """A system relation as a table. It is sorted, since the catalog's rows have no order of their own."""
         relation = self._session.relation(expression)
         names = relation.schema().names
-        return Layout("table").lines(expression, names, relation.sort(*names).to_list())
+        return OutputFormat("table").lines(expression, names, relation.sort(*names).to_list())
 
     def _with_sources(self, name: str) -> list[str]:
         read = postorder(self._session.relation(name).node, reads)

@@ -8,16 +8,16 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from relix.api.table_text import printable
+from relix.api.table_text import escape_controls
 
 _QUIET_SECONDS = 1.0
 _TICK_SECONDS = 0.2
 _ERASE = "\r\x1b[K"
 
 
-def harmless(text: str) -> str:
+def escape_for_terminal(text: str) -> str:
     """Escapes all the control characters in a text but its tabs and line ends."""
-    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
+    return "\n".join("\t".join(map(escape_controls, line.split("\t"))) for line in text.split("\n"))
 
 
 class Terminal:
@@ -37,7 +37,7 @@ class Terminal:
         write = sys.stdout.write
         for index, line in enumerate(lines):
             self._lines += 1
-            text = harmless(line) if self.is_tty else line
+            text = escape_for_terminal(line) if self.is_tty else line
             text = f"\x1b[1m{text}\x1b[0m\n" if index < bold else f"{text}\n"
             if not self._flush:
                 write(text)
@@ -51,7 +51,7 @@ class Terminal:
     def report(self, message: object) -> None:
         with self._lock:
             self._erase()
-            print(harmless(str(message)), file=sys.stderr, flush=True)
+            print(escape_for_terminal(str(message)), file=sys.stderr, flush=True)
 
     def _erase(self) -> None:
         self._last_shown = time.monotonic()

@@ -10,7 +10,7 @@ from relix.algebra import relations as r
 from relix.algebra.relations import JoinKind, Rel
 from relix.analysis.labels import label_of, op_of
 from relix.errors import QueryExecutionError, RelixError
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.lowering.context import Context
 from relix.lowering.relations import rows
 
@@ -40,12 +40,12 @@ class Budgets:
         if self.max_materialized_rows is not None and count > self.max_materialized_rows:
             raise _limit_error(operator, f"{self.max_materialized_rows} row(s) in memory", "max_materialized_rows")
 
-    def capped(self, context: Context, builder: Block) -> Block:
+    def capped(self, context: Context, builder: SelectBuilder) -> SelectBuilder:
         """No more of a SELECT's rows than it takes to tell that they are too many."""
         most = self.max_materialized_rows
         return builder if most is None else rows.limit(context, builder, most + 1, 0)
 
-    def held_inputs(self, operator: Rel) -> Sequence[int]:
+    def materialized_inputs(self, operator: Rel) -> Sequence[int]:
         """The inputs whose rows count towards an ordinary operator's budget."""
         if self.max_materialized_rows is None:
             return ()

@@ -12,9 +12,9 @@ from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Closure, Fix, Iterate, Loop, Recur
 from relix.algebra.relations import Rel
 from relix.execution.budgets import Budgets
-from relix.execution.narrowing import narrowed
+from relix.execution.narrowing import narrow_numbers
 from relix.execution.stored import Layout, StoredRows
-from relix.lowering.block import Block, statement
+from relix.lowering.block import SelectBuilder, build_statement
 from relix.lowering.context import Context, Stored
 from relix.lowering.scalars.mixed import convert
 from relix.operators.fix import fix
@@ -22,25 +22,29 @@ from relix.operators.graphs.closure_by_rounds import closure_by_rounds
 from relix.operators.host import LoopHost
 from relix.operators.iterate import iterate
 from relix.planning.executable import ExecutablePlan
-from relix.planning.holdings import fixed_steps, held_rows, one_round
-from relix.planning.steps import Step
+from relix.planning.holdings import loop_invariant_nodes, lower_round, scan_remote_table
+from relix.planning.steps import PlanNode
 from relix_dialects.dialect import Dialect
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 from relix_federation.stopping import current_stop
 
 if TYPE_CHECKING:
-    from relix_federation.spark.workplace import Workplace
+    from relix_federation.spark.workplace import RemoteTables
 
 
-_LOOPS: dict[type, Callable[[LoopHost, Step], Block]] = {Fix: fix, Iterate: iterate, Closure: closure_by_rounds}
+_LOOPS: dict[type, Callable[[LoopHost, PlanNode], SelectBuilder]] = {
+    Fix: fix,
+    Iterate: iterate,
+    Closure: closure_by_rounds,
+}
 
 
-class ClusterContext(Context):
+class SparkLoopContext(Context):
     """The lowering context for a loop on Spark. `announce` is called with each query that is sent."""
 
     def __init__(
-        self, now: datetime, dialect: Dialect, remote_tables: Workplace, announce: Callable[[str], None]
+        self, now: datetime, dialect: Dialect, remote_tables: RemoteTables, announce: Callable[[str], None]
     ) -> None:
         super().__init__(now)
         self._dialect = dialect
@@ -62,16 +66,16 @@ class ClusterContext(Context):
 
 @dataclass(eq=False)
 class _Checkpoint(StoredRows):
-    def read(self) -> Block:
-        builder = held_rows(self.context, self.name, self.heading, self.layout.physical_types, ordered=False)
+    def read(self) -> SelectBuilder:
+        builder = scan_remote_table(self.context, self.name, self.heading, self.layout.physical_types, ordered=False)
         return builder.but(values=tuple(map(convert, builder.values, self.types)))
 
 
-class ClusterHost:
+class SparkLoopHost:
     """A `relix.operators.host.LoopHost` for a plan's root. Whatever it cannot translate raises Declined."""
 
     def __init__(
-        self, context: ClusterContext, remote_tables: Workplace, budgets: Budgets, plan: ExecutablePlan, name: str
+        self, context: SparkLoopContext, remote_tables: RemoteTables, budgets: Budgets, plan: ExecutablePlan, name: str
     ) -> None:
         self._name = name
         self.context = context
@@ -79,17 +83,17 @@ class ClusterHost:
         self._budgets = budgets
         self._plan = plan
         self._plan_node = plan.root
-        self._fixed: dict[Step, Stored] = {}
+        self._fixed: dict[PlanNode, Stored] = {}
         self._names: set[str] = set()
 
     def run(self) -> tuple[ValueType, ...]:
         """Leaves the result under its name, and gives its types."""
         result = _LOOPS[type(self._plan_node.node)](self, self._plan_node)
         types = _types_of(result)
-        self._remote_tables.name(self._name, self.context.text(statement(self.context, result)), types)
+        self._remote_tables.name(self._name, self.context.text(build_statement(self.context, result)), types)
         return types
 
-    def lower(self, plan_node: Step) -> Block:
+    def lower(self, plan_node: PlanNode) -> SelectBuilder:
         if plan_node not in self._fixed:
             scan = self._plan.pushdown.scans[plan_node]
             assert scan.positions is not None
@@ -105,11 +109,11 @@ class ClusterHost:
         layout = Layout(heading, types, (), tuple(range(len(types))), types, ordered=False)
         return _Checkpoint(self.context, name, layout, self._remote_tables.checkpoint(name, query, results))
 
-    def apply(self, build: Callable[..., Block], *inputs: Block) -> Block:
+    def apply(self, build: Callable[..., SelectBuilder], *inputs: SelectBuilder) -> SelectBuilder:
         return build(*inputs)
 
-    def store(self, builder: Block, counted: bool = True) -> Stored:
-        query = self.context.text(statement(self.context, builder.unordered()))
+    def store(self, builder: SelectBuilder, counted: bool = True) -> Stored:
+        query = self.context.text(build_statement(self.context, builder.unordered()))
         stored = self._checkpoint(query, builder.heading, dict(enumerate(_types_of(builder))))
         self.check_rows(stored.rows * counted)
         return stored
@@ -125,35 +129,35 @@ class ClusterHost:
         self._remote_tables.append(total.name, cast(_Checkpoint, more).name)
         total.rows += more.rows
 
-    def repeated(self, build: Callable[..., Block]) -> Callable[..., Stored]:
+    def prepare(self, build: Callable[..., SelectBuilder]) -> Callable[..., Stored]:
         return lambda *inputs: self.store(build(*inputs))
 
-    def step_of(self, loop: Step) -> Callable[[Stored], Block]:
+    def prepare_recursive_step(self, loop: PlanNode) -> Callable[[Stored], SelectBuilder]:
         node = loop.node
         assert isinstance(node, Loop)
-        for plan_node in fixed_steps(loop):
+        for plan_node in loop_invariant_nodes(loop):
             self.lower(plan_node)
             places = [
                 exact(1, each.scale) if isinstance(each, Exact) else each for each in self._fixed[plan_node].types
             ]
-            self._fixed[plan_node] = self.narrowed(self._fixed[plan_node], places)
+            self._fixed[plan_node] = self.narrow_types(self._fixed[plan_node], places)
 
-        def over(state: Stored) -> Block:
-            def read(plan_node: Step) -> Block:
+        def over(state: Stored) -> SelectBuilder:
+            def read(plan_node: PlanNode) -> SelectBuilder:
                 is_state = isinstance(plan_node.node, Recur)
                 return (
                     state.read().but(heading=state.heading.qualified(node.name)) if is_state else self.lower(plan_node)
                 )
 
-            return one_round(self.context, loop, self._plan.demands, read)
+            return lower_round(self.context, loop, self._plan.demands, read)
 
         return over
 
-    def least_fixpoint(self, base: Stored, step: Callable[[Stored], Block]) -> Stored | None:
+    def least_fixpoint(self, base: Stored, step: Callable[[Stored], SelectBuilder]) -> Stored | None:
         return None
 
-    def narrowed(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
-        return narrowed(self.context, cast(_Checkpoint, stored), at_least)
+    def narrow_types(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
+        return narrow_numbers(self.context, cast(_Checkpoint, stored), at_least)
 
     def check_rows(self, rows: int) -> None:
         self._budgets.check_rows(self._plan_node.node, rows)
@@ -163,7 +167,7 @@ class ClusterHost:
         self._budgets.check_rounds(operator or self._plan_node.node, rounds)
 
 
-def _types_of(builder: Block) -> tuple[ValueType, ...]:
+def _types_of(builder: SelectBuilder) -> tuple[ValueType, ...]:
     """A bound past 38 digits is cut to those, and Spark checks each value."""
     types = map(type_of, builder.values)
     return tuple(replace(t, whole=min(t.whole, MAX_DIGITS - t.scale)) if isinstance(t, Exact) else t for t in types)

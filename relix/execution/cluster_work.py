@@ -15,38 +15,38 @@ from relix.algebra.symbols import Connection
 from relix.analysis.labels import op_of
 from relix.errors import QueryExecutionError
 from relix.execution.inputs import Inputs, NumberTooWide
-from relix.execution.key_sending import KeySender
+from relix.execution.key_sending import DynamicFilterRunner
 from relix.execution.local_context import LocalContext
-from relix.execution.narrowing import narrowed
-from relix.execution.output import leaving
+from relix.execution.narrowing import narrow_numbers
+from relix.execution.output import export_value
 from relix.execution.sources import Sources
 from relix.execution.stages import Stages
 from relix.execution.stored import StoredRows
-from relix.lowering.block import statement
-from relix.lowering.relations.grouping import unnamed
-from relix.planning.executable import ExecutablePlan, Holding, Holdings
+from relix.lowering.block import build_statement
+from relix.lowering.relations.grouping import unnamed_heading
+from relix.planning.executable import ExecutablePlan, RemoteTempTable, RemoteTempTables
 from relix.planning.planner import place
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import type_of
 from relix_dialects.types import Plain, ValueType
-from relix_federation.backends import CLUSTER_KIND
+from relix_federation.backends import SPARK_KIND
 from relix_federation.errors import SourceError, TooWide
 
 if TYPE_CHECKING:
     from relix_federation.spark.connector import SparkConnector
-    from relix_federation.spark.workplace import Workplace
+    from relix_federation.spark.workplace import RemoteTables
 
 _ROWS_SENT_AT_ONCE = 262_144
 
 
 @dataclass(frozen=True)
-class ClusterQuery:
+class SparkQuery:
     """A whole result that Spark is yet to compute."""
 
     connection: Connection
-    workplace: Workplace
+    remote_tables: RemoteTables
     native: str
     heading: Heading
     types: tuple[ValueType, ...]
@@ -54,10 +54,10 @@ class ClusterQuery:
 
 # Has Spark write a result and gives the number of rows; or None, for the rows to come here after all.
 # It is given None if the result is not wholly Spark's.
-Sink = Callable[[ClusterQuery | None], int | None]
+Sink = Callable[[SparkQuery | None], int | None]
 
 
-class ClusterWork:
+class SparkWork:
     """One attempt's work on Spark. `report_plan` reports the events of planning for a plan that is about to run."""
 
     def __init__(
@@ -65,7 +65,7 @@ class ClusterWork:
         context: LocalContext,
         inputs: Inputs,
         sources: Sources,
-        temp_tables: Holdings,
+        temp_tables: RemoteTempTables,
         target: str,
         report_plan: Callable[[ExecutablePlan], None],
     ) -> None:
@@ -84,20 +84,20 @@ class ClusterWork:
         """The plan in which every table that it needs in Spark has been made."""
         context, temp_tables = self._context, self._temp_tables
         while True:
-            plan = place(tree, self._sources, context.now, context.careful, temp_tables)
+            plan = place(tree, self._sources, context.now, context.measured, temp_tables)
             plan_node = plan.temporary_tables.next_to_make
             part = replace(plan, root=plan_node or plan.root)
             self._report_plan(part)
             self._send_for(part)
             if plan_node is None:
                 return plan
-            table = plan.temporary_tables.by_step[plan_node]
+            table = plan.temporary_tables.by_plan_node[plan_node]
             temp_tables = plan.temporary_tables.updated(
                 (self._store if table.is_sent else self._run_rounds)(part, table)
             )
 
-    def _stored_nodes(self, plan: ExecutablePlan) -> dict[Step, StoredRows]:
-        tables = plan.temporary_tables.by_step
+    def _stored_nodes(self, plan: ExecutablePlan) -> dict[PlanNode, StoredRows]:
+        tables = plan.temporary_tables.by_plan_node
         return {
             plan_node: self._stored[table.name] for plan_node, table in tables.items() if table.name in self._stored
         }
@@ -105,21 +105,23 @@ class ClusterWork:
     def stages(self, plan: ExecutablePlan) -> Stages:
         """The plan's stages, with its scans started. Rows that were stored to be sent are not read again."""
         stages = Stages(self._context, self._inputs, plan, self._stored_nodes(plan))
-        KeySender(stages, self._context, self._inputs, bool(self._sources.forced("keys"))).start(stages.stored_scans())
+        DynamicFilterRunner(stages, self._context, self._inputs, bool(self._sources.forced("keys"))).start(
+            stages.stored_scans()
+        )
         return stages
 
     def write(self, plan: ExecutablePlan, sink: Sink) -> int | None:
         scan = plan.pushdown.scans.get(plan.root)
-        if not scan or not scan.positions or scan.connection.kind != CLUSTER_KIND:
+        if not scan or not scan.positions or scan.connection.kind != SPARK_KIND:
             return sink(None)
         with self._open_remote_tables(scan.connection) as remote_tables:
-            return sink(ClusterQuery(scan.connection, remote_tables, scan.native, plan.root.heading, scan.types))
+            return sink(SparkQuery(scan.connection, remote_tables, scan.native, plan.root.heading, scan.types))
 
-    def _store(self, plan: ExecutablePlan, temp_table: Holding) -> Holding:
+    def _store(self, plan: ExecutablePlan, temp_table: RemoteTempTable) -> RemoteTempTable:
         """Rows are first stored here, which resolves their types. They are only sent if the plan then still asks."""
         builder = self.stages(plan).block(plan.root)
         self._context.operator = "Send"
-        stored = self._stored[temp_table.name] = narrowed(self._context, self._context.store(builder), ())
+        stored = self._stored[temp_table.name] = narrow_numbers(self._context, self._context.store(builder), ())
         self._inputs.check_files()
         return replace(temp_table, types=stored.types, ordered=stored.layout.ordered)
 
@@ -127,17 +129,19 @@ class ClusterWork:
         stored = self._stored_nodes(plan)
         for plan_node in postorder(plan.root, lambda each: () if each in stored else plan.local_inputs(each)):
             for each in plan.separate_inputs(plan_node) if plan_node in plan.pushdown.scans else ():
-                table = plan.temporary_tables.by_step[each]
+                table = plan.temporary_tables.by_plan_node[each]
                 if table.is_sent and table.name not in self._sent:
                     self._send(table, self._stored[table.name])
 
-    def _send(self, temp_table: Holding, stored: StoredRows) -> None:
+    def _send(self, temp_table: RemoteTempTable, stored: StoredRows) -> None:
         context, builder = self._context, stored.read()
         everything = (*builder.values, *(key.value for key in builder.order), sql.literal(True))
         # The constant stands in where there is no other column.
         kept = [i for i, value in enumerate(everything[:-1]) if type_of(value) is not Plain.NULL] or [-1]
-        rows = builder.unordered().but(heading=unnamed(len(kept)), values=tuple(leaving(everything[i]) for i in kept))
-        reader = context.workspace.connection.sql(context.text(statement(context, rows)))
+        rows = builder.unordered().but(
+            heading=unnamed_heading(len(kept)), values=tuple(export_value(everything[i]) for i in kept)
+        )
+        reader = context.workspace.connection.sql(context.text(build_statement(context, rows)))
         with (
             closing(reader.to_arrow_reader(_ROWS_SENT_AT_ONCE)) as batches,
             self._open_remote_tables(temp_table.connection) as remote_tables,
@@ -147,8 +151,8 @@ class ClusterWork:
         description = f"sent {stored.rows} row{'s' * (stored.rows != 1)} to '{temp_table.connection.name}'"
         context.report(Event("EXECUTE", "SEND", description, temp_table.name, stored.rows))
 
-    def _run_rounds(self, plan: ExecutablePlan, temp_table: Holding) -> Holding:
-        from relix.execution.cluster_host import ClusterContext, ClusterHost
+    def _run_rounds(self, plan: ExecutablePlan, temp_table: RemoteTempTable) -> RemoteTempTable:
+        from relix.execution.cluster_host import SparkLoopContext, SparkLoopHost
 
         def announce(query: str) -> None:
             if query not in self._announced:
@@ -157,9 +161,9 @@ class ClusterWork:
 
         name = temp_table.connection.name
         with self._open_remote_tables(temp_table.connection) as remote_tables:
-            context = ClusterContext(self._context.now, temp_table.dialect, remote_tables, announce)
+            context = SparkLoopContext(self._context.now, temp_table.dialect, remote_tables, announce)
             try:
-                types = ClusterHost(context, remote_tables, self._context.engine.budgets, plan, temp_table.name).run()
+                types = SparkLoopHost(context, remote_tables, self._context.engine.budgets, plan, temp_table.name).run()
                 temp_table = replace(temp_table, types=types)
             except Declined as reason:
                 temp_table = replace(temp_table, refusal=str(reason))
@@ -168,13 +172,13 @@ class ClusterWork:
         return temp_table
 
     @contextmanager
-    def _open_remote_tables(self, connection: Connection) -> Iterator[Workplace]:
+    def _open_remote_tables(self, connection: Connection) -> Iterator[RemoteTables]:
         """From then on, the attempt's scans of that connection see what is made there."""
         try:
-            if connection not in self._inputs.workplaces:
+            if connection not in self._inputs.remote_tables:
                 connector = cast("SparkConnector", self._sources.connector(connection))
-                self._inputs.workplaces[connection] = self._exits.enter_context(connector.workplace())
-            yield self._inputs.workplaces[connection]
+                self._inputs.remote_tables[connection] = self._exits.enter_context(connector.open_remote_tables())
+            yield self._inputs.remote_tables[connection]
             return
         except SourceError as error:
             kind = NumberTooWide if isinstance(error, TooWide) else QueryExecutionError
@@ -182,5 +186,5 @@ class ClusterWork:
         raise failure
 
     def close(self) -> None:
-        self._inputs.workplaces.clear()
+        self._inputs.remote_tables.clear()
         self._exits.close()

@@ -15,7 +15,7 @@ from relix.errors import QueryExecutionError
 from relix.lowering.representation import empty_type
 from relix_dialects.portable import type_of_constant
 from relix_dialects.types import MAX_DIGITS, Exact, ValueType, exact
-from relix_federation.arrow import wire_schema, wire_type
+from relix_federation.arrow import to_arrow_schema, to_arrow_type
 
 
 def constant_batch(
@@ -27,9 +27,10 @@ def constant_batch(
     if not positions:
         columns, types = [[None] * len(rows)], [exact(1)]
     arrays = [
-        pa.array(_to_physical(values, type_), wire_type(type_)) for values, type_ in zip(columns, types, strict=True)
+        pa.array(_to_physical(values, type_), to_arrow_type(type_))
+        for values, type_ in zip(columns, types, strict=True)
     ]
-    return pa.record_batch(arrays, schema=wire_schema(types)), types
+    return pa.record_batch(arrays, schema=to_arrow_schema(types)), types
 
 
 def _type(table: Table, column: Column, values: Sequence[Value]) -> ValueType:

@@ -11,13 +11,13 @@ from sqlglot import exp
 from relix.execution.read_ahead import ReadAhead
 from relix_dialects.portable import identifier
 from relix_dialects.types import ValueType
-from relix_federation.arrow import wire_schema
+from relix_federation.arrow import to_arrow_schema
 from relix_federation.connector import Batches
 from relix_federation.local import POSITION, LocalTable, Workspace
 from relix_federation.stopping import current_stop
 
 
-class Crossing:
+class SourceStream:
     """A source's stream, counted and timed. DuckDB neither closes a stream nor passes its exception on; this does.
 
     The query is sent at once, as DuckDB might never ask for a row.
@@ -61,10 +61,10 @@ class Crossing:
         self._batches.close()
 
 
-def registered(workspace: Workspace, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> exp.Table:
+def register_stream(workspace: Workspace, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> exp.Table:
     """Registers batches as a table that DuckDB can read once."""
     name = workspace.fresh_name()
-    reader = pa.RecordBatchReader.from_batches(wire_schema(types), batches)
+    reader = pa.RecordBatchReader.from_batches(to_arrow_schema(types), batches)
     # Given a pyarrow object, DuckDB would have pyarrow apply its filters, whose NaN and decimals are not ours.
     workspace.connection.register(name, reader.__arrow_c_stream__())
     return exp.Table(this=identifier(name))
@@ -78,5 +78,5 @@ def table_over(table: exp.Table, types: Sequence[ValueType], stored: bool) -> Lo
     return LocalTable(query, ("",) * len(types), tuple(types), positioned=stored)
 
 
-def everything_in(table: exp.Table) -> exp.Select:
+def select_all(table: exp.Table) -> exp.Select:
     return exp.Select(expressions=[exp.Star()], from_=exp.From(this=table))

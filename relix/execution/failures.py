@@ -21,7 +21,7 @@ def as_duckdb_error(error: Exception) -> duckdb.Error:
     return error if isinstance(error, duckdb.Error) else duckdb.Error(str(error))
 
 
-def local_failure(error: duckdb.Error, context: Context) -> QueryExecutionError:
+def translate_duckdb_error(error: duckdb.Error, context: Context) -> QueryExecutionError:
     text = str(error)
     _, ours, message = text.partition(f"Error: {ERROR_PREFIX}")
     if ours:
@@ -36,5 +36,5 @@ def local_failure(error: duckdb.Error, context: Context) -> QueryExecutionError:
         return QueryExecutionError(f"the local engine failed: {said}")
     if not is_too_wide(error):
         return QueryExecutionError("overflow: a date, a time or a duration is out of range")
-    suspects = list(dict.fromkeys(map(context.quote, context.squeezed)))[:_MOST_SUSPECTS]
+    suspects = list(dict.fromkeys(map(context.quote, context.capped_expressions)))[:_MOST_SUSPECTS]
     return QueryExecutionError(f"overflow: {' or '.join(suspects) or 'a number'} {TOO_WIDE}")

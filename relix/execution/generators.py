@@ -14,21 +14,23 @@ from sqlglot import exp
 from relix.algebra.symbols import GeneratorTable
 from relix.errors import QueryExecutionError
 from relix.execution.placeholders import Placeholders
-from relix_dialects.forms import form
+from relix_dialects.forms import fill_template
 from relix_dialects.sql import cast, number, string
 from relix_dialects.types import INT64, Exact, exact
-from relix_federation.arrow import wire_schema
+from relix_federation.arrow import to_arrow_schema
 from relix_federation.local import LocalTable
 
 # No run lives to count so far.
-ENDLESS_NUMBER = exact(15)
+UNBOUNDED_NUMBER = exact(15)
 _FIRST_BATCH, _LARGEST_BATCH = 1 << 10, 1 << 20
 _LAST_INTEGER = 2**63 - 1
 
 
 def series(first: int, last: int, step: int = 1, type_: Exact | None = None) -> LocalTable:
     bounds = {name: cast(string(str(value)), "BIGINT") for name, value in (("first", first), ("last", last))}
-    query = form("(SELECT c0 FROM f_generate_series($first, $last, $step) AS t(c0))", step=number(step), **bounds)
+    query = fill_template(
+        "(SELECT c0 FROM f_generate_series($first, $last, $step) AS t(c0))", step=number(step), **bounds
+    )
     assert isinstance(query, exp.Subquery)
     digits = len(str(max(abs(first), abs(last))))
     return LocalTable(query.this, ("n",), (type_ or (exact(digits) if digits < INT64.whole else INT64),))
@@ -57,7 +59,7 @@ def last_number(stop: tuple[str, Decimal]) -> int:
     return max(-1, min(_LAST_INTEGER - 1, math.ceil(bound) - 1 if sign == "<" else math.floor(bound)))
 
 
-def stretches(last: int = _LAST_INTEGER) -> Iterator[tuple[int, int]]:
+def chunk_ranges(last: int = _LAST_INTEGER) -> Iterator[tuple[int, int]]:
     """The naturals as (first, last) pairs that start small, so that the first rows come early."""
     start, size = 0, _FIRST_BATCH
     while start <= last:
@@ -68,7 +70,7 @@ def stretches(last: int = _LAST_INTEGER) -> Iterator[tuple[int, int]]:
 def primes_between(first: int, last: int) -> pa.RecordBatch:
     found = array("q", _sieve(max(first, 2), last))
     column = pa.Array.from_buffers(pa.int64(), len(found), [None, pa.py_buffer(found)])
-    return pa.record_batch([column], schema=wire_schema([ENDLESS_NUMBER]))
+    return pa.record_batch([column], schema=to_arrow_schema([UNBOUNDED_NUMBER]))
 
 
 def _sieve(first: int, last: int) -> Iterator[int]:

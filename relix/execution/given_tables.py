@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import pyarrow as pa
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import Connection, ConnectionTable, HeldTable, Statistics, Table
+from relix.algebra.symbols import Connection, ConnectionTable, InMemoryTable, Statistics, Table
 from relix.analysis.scalar_types import first_repeated
 from relix.execution.engine import Engine
 from relix.execution.output import arrow_batch
@@ -16,38 +16,38 @@ from relix.execution.run import Batch
 from relix.execution.sources import Sources
 from relix.execution.user_connectors import UserConnector, heading_of_schema
 from relix.lowering.representation import language_type
-from relix_federation.arrow import wire_schema
+from relix_federation.arrow import to_arrow_schema
 from relix_federation.errors import SourceError
 from relix_federation.frames import arrow_table
-from relix_federation.held import HeldRows
+from relix_federation.held import InMemoryRows
 
 
-def of_data(name: str, data: object, engine: Engine) -> Table:
+def table_from_data(name: str, data: object, engine: Engine) -> Table:
     """An empty list names no columns, so it is schema-on-read."""
     table = arrow_table(data)
     if repeated := first_repeated(table.column_names):
         raise SourceError(f"it has two columns called '{repeated}'")
-    rows = HeldRows(table)
+    rows = InMemoryRows(table)
     with engine.workspace() as workspace:
         found = rows.open(workspace, range(table.num_columns))
     columns = tuple(Column(each, language_type(type_)) for each, type_ in zip(found.names, found.types, strict=True))
-    return HeldTable(name, Heading(columns, open=not columns), rows, statistics=Statistics(rows.count))
+    return InMemoryTable(name, Heading(columns, open=not columns), rows, statistics=Statistics(rows.count))
 
 
-def of_result(name: str, heading: Heading, batches: Sequence[Batch]) -> Table:
+def table_from_result(name: str, heading: Heading, batches: Sequence[Batch]) -> Table:
     """A schema-on-read result keeps the columns that it turned out to have."""
     types = batches[0].types
-    schema = wire_schema(types)
+    schema = to_arrow_schema(types)
     if types:
         table = pa.Table.from_batches([arrow_batch(each.columns, schema) for each in batches], schema)
     else:
         table = pa.table({"none": pa.nulls(sum(each.rows for each in batches))}).select([])
     columns = tuple(Column(each.name, each.type) for each in (batches[0].heading if heading.open else heading).columns)
     kept = Heading(columns, open=heading.open and not columns)
-    return HeldTable(name, kept, HeldRows(table, types), statistics=Statistics(table.num_rows))
+    return InMemoryTable(name, kept, InMemoryRows(table, types), statistics=Statistics(table.num_rows))
 
 
-def of_function(name: str, schema: Mapping[str, str], rows: Callable[[], object], sources: Sources) -> Table:
+def table_from_function(name: str, schema: Mapping[str, str], rows: Callable[[], object], sources: Sources) -> Table:
     """The one table of a connection of its own, which a later source of the same name does not share."""
     heading = heading_of_schema(schema)
     connection = Connection(name, "python", (("id", uuid.uuid4().hex),), "")

@@ -17,13 +17,13 @@ from relix.algebra.relations import Rel
 from relix.analysis.labels import op_of
 from relix.execution.budgets import Budgets
 from relix.execution.local_context import LocalContext, Scope
-from relix.execution.narrowing import narrowed
+from relix.execution.narrowing import narrow_numbers
 from relix.execution.recursive_query import recursive_query
 from relix.execution.stored import Layout, StoredRows
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.operators.host import Columns, Stored
 from relix.planning.executable import ExecutablePlan
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects.types import ValueType
 from relix_federation.stopping import current_stop
 
@@ -33,15 +33,15 @@ class Staging(Protocol):
 
     plan: ExecutablePlan
 
-    def block(self, root: Step) -> Block: ...
+    def block(self, root: PlanNode) -> SelectBuilder: ...
 
-    def block_of_call(self, body: Step) -> Block: ...
+    def block_of_call(self, body: PlanNode) -> SelectBuilder: ...
 
-    def give(self, plan_node: Step, rows: StoredRows) -> None: ...
+    def give(self, plan_node: PlanNode, rows: StoredRows) -> None: ...
 
-    def keep_unchanging(self, repeater: Step) -> None: ...
+    def keep_unchanging(self, repeater: PlanNode) -> None: ...
 
-    def materialize(self, operator: Rel, builders: Iterable[Block]) -> list[StoredRows]: ...
+    def materialize(self, operator: Rel, builders: Iterable[SelectBuilder]) -> list[StoredRows]: ...
 
     def scope(self) -> AbstractContextManager[Scope]: ...
 
@@ -49,21 +49,21 @@ class Staging(Protocol):
 class LocalHost:
     """A `relix.operators.host.Host` for the operator of one plan node."""
 
-    def __init__(self, stages: Staging, context: LocalContext, plan_node: Step) -> None:
+    def __init__(self, stages: Staging, context: LocalContext, plan_node: PlanNode) -> None:
         self._stages = stages
         self.context = context
         self.ordered = stages.plan.demands[plan_node].ordered
         self._operator = plan_node.node
         self._budgets = context.engine.budgets
 
-    def lower(self, plan_node: Step) -> Block:
+    def lower(self, plan_node: PlanNode) -> SelectBuilder:
         return self._stages.block(plan_node)
 
-    def apply(self, build: Callable[..., Block], *inputs: Block) -> Block:
+    def apply(self, build: Callable[..., SelectBuilder], *inputs: SelectBuilder) -> SelectBuilder:
         self.context.operator = op_of(self._operator)
         return self.context.measuring(build, inputs)
 
-    def store(self, builder: Block, counted: bool = True) -> StoredRows:
+    def store(self, builder: SelectBuilder, counted: bool = True) -> StoredRows:
         if not counted:
             return self.context.store(builder)
         return self._stages.materialize(self._operator, [builder])[0]
@@ -75,19 +75,19 @@ class LocalHost:
         self.check_rows(stored.rows + more.rows)
         self.context.append(cast(StoredRows, stored), cast(StoredRows, more))
 
-    def to_arrow(self, builder: Block, counted: bool = True) -> Columns:
+    def to_arrow(self, builder: SelectBuilder, counted: bool = True) -> Columns:
         if not counted:
             return self.context.arrow_of(builder)
         columns = self.context.arrow_of(self._budgets.capped(self.context, builder))
         self.check_rows(columns.rows)
         return columns
 
-    def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> Block:
+    def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> SelectBuilder:
         types = tuple(columns.types)
         layout = Layout(heading, types, (), tuple(range(len(types))), types, ordered)
         return self.context.store_arrays(layout, columns.arrays or [pa.nulls(columns.rows, pa.bool_())]).read()
 
-    def repeated(self, build: Callable[..., Block]) -> Callable[..., Stored]:
+    def prepare(self, build: Callable[..., SelectBuilder]) -> Callable[..., Stored]:
         context = self.context
         known: dict[Hashable, tuple[str, Layout]] = {}
 
@@ -106,7 +106,7 @@ class LocalHost:
 
         return run
 
-    def step_of(self, loop: Step) -> Callable[[Stored], Block]:
+    def prepare_recursive_step(self, loop: PlanNode) -> Callable[[Stored], SelectBuilder]:
         node, body = loop.node, loop.inputs[1]
         assert isinstance(node, Loop)
         self._stages.keep_unchanging(loop)
@@ -119,7 +119,7 @@ class LocalHost:
             if isinstance(plan_node.node, Recur) and plan_node.loops <= body.loops - loop.loops
         ]
 
-        def over(state: Stored) -> Block:
+        def over(state: Stored) -> SelectBuilder:
             rows = cast(StoredRows, state)
             named = replace(rows, layout=replace(rows.layout, heading=rows.heading.qualified(node.name)))
             for mention in mentions:
@@ -128,16 +128,16 @@ class LocalHost:
 
         return over
 
-    def least_fixpoint(self, base: Stored, step: Callable[[Stored], Block]) -> Stored | None:
+    def least_fixpoint(self, base: Stored, step: Callable[[Stored], SelectBuilder]) -> Stored | None:
         # A budget needs each round's counts, and an overflow each round's digits.
-        if self._budgets != Budgets() or self.context.careful:
+        if self._budgets != Budgets() or self.context.measured:
             return None
         with self._stages.scope() as scope:
             result = recursive_query(self.context, cast(StoredRows, base), step)
             return result and scope.keep(result)
 
-    def narrowed(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
-        return narrowed(self.context, cast(StoredRows, stored), at_least)
+    def narrow_types(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
+        return narrow_numbers(self.context, cast(StoredRows, stored), at_least)
 
     def check_rows(self, rows: int) -> None:
         self._budgets.check_rows(self._operator, rows)

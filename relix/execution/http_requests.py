@@ -7,7 +7,7 @@ from functools import partial
 from urllib.parse import quote
 
 from relix.algebra.scalars import Argument
-from relix.algebra.symbols import Form, HttpColumn, HttpTable, Keyed, Setting
+from relix.algebra.symbols import HttpColumn, HttpTable, Setting, SettingCall, SettingMap
 from relix.algebra.values import display
 from relix.errors import QueryExecutionError
 from relix.execution.placeholders import Placeholders
@@ -19,7 +19,7 @@ from relix_federation.http.secrecy import shown_url
 Fill = Callable[[str], str]
 
 
-def for_this_call(table: HttpTable, arguments: Mapping[tuple[str, str], Expr]) -> HttpTable:
+def bind_arguments(table: HttpTable, arguments: Mapping[tuple[str, str], Expr]) -> HttpTable:
     """The source with the present values of a LATERAL's arguments as its inputs."""
     sent = dict(table.sent)
     for name, value in table.sent:
@@ -38,13 +38,13 @@ def request_of(table: HttpTable, placeholders: Placeholders) -> Request:
     headers = [(name, fill(str(value))) for name, value, _ in _entries(options.get("headers"))]
     login, key, credential = None, [], ""
     match options.get("auth"):
-        case Form("bearer", (str(credential),)):
+        case SettingCall("bearer", (str(credential),)):
             headers.append(("Authorization", f"Bearer {fill(credential)}"))
-        case Form("basic", (str(user), str(credential))):
+        case SettingCall("basic", (str(user), str(credential))):
             login = fill(user), fill(credential)
-        case Form("apikey", (str(name), str(credential))):
+        case SettingCall("apikey", (str(name), str(credential))):
             headers.append((name, fill(credential)))
-        case Form("apikey", (Form("query", (str(name),)), str(credential))):
+        case SettingCall("apikey", (SettingCall("query", (str(name),)), str(credential))):
             key.append((name, fill(credential)))
 
     url, paging = fill(table.path), _paging(options.get("pages"))
@@ -60,7 +60,7 @@ def request_of(table: HttpTable, placeholders: Placeholders) -> Request:
             (headers if place == "header" else parameters).append((name, value))
 
     method, body = options["method"], options.get("body")
-    assert isinstance(method, Form)
+    assert isinstance(method, SettingCall)
     return Request(
         url,
         shown_url(table.path),
@@ -79,8 +79,8 @@ def request_of(table: HttpTable, placeholders: Placeholders) -> Request:
     )
 
 
-def _entries(block: Setting | None) -> tuple[tuple[str, str | Form, int | None], ...]:
-    return block.entries if isinstance(block, Keyed) else ()
+def _entries(block: Setting | None) -> tuple[tuple[str, str | SettingCall, int | None], ...]:
+    return block.entries if isinstance(block, SettingMap) else ()
 
 
 def _page_parameters(block: Setting | None, most_rows: int | None, paging: Paging | None) -> list[tuple[str, str]]:
@@ -89,26 +89,26 @@ def _page_parameters(block: Setting | None, most_rows: int | None, paging: Pagin
         if entry.lower() == "limit" and most_rows:
             # Where more pages can be had, none needs to be larger than the declared size.
             value = min(most_rows, value) if paging and value else most_rows
-        if isinstance(place, Form) and value is not None:
+        if isinstance(place, SettingCall) and value is not None:
             parameters.append((str(place.parts[0]), str(value)))
     return parameters
 
 
 def _paging(pages: Setting | None) -> Paging | None:
     match pages:
-        case Form("next", (str(path),)):
+        case SettingCall("next", (str(path),)):
             return Paging("next", path=path)
-        case Form(kind, (Form(place, (str(name),)), *path)):
+        case SettingCall(kind, (SettingCall(place, (str(name),)), *path)):
             return Paging(kind, name, "".join(map(str, path)), in_body=place == "body")
-        case Form(kind):
+        case SettingCall(kind):
             return Paging(kind)
     return None
 
 
 def _extract(extract: Setting | None, fill: Fill) -> str | None:
-    if isinstance(extract, Form) and extract.word == "csv":
+    if isinstance(extract, SettingCall) and extract.word == "csv":
         raise SourceError("an http source reads JSON; for a CSV file, declare a csv connection with a url")
-    return fill(str(extract.parts[0])) if isinstance(extract, Form) else None
+    return fill(str(extract.parts[0])) if isinstance(extract, SettingCall) else None
 
 
 def _input_value(table: HttpTable, column: HttpColumn, fill: Fill) -> str | None:

@@ -18,9 +18,9 @@ from relix.algebra.symbols import (
     Connection,
     FileTable,
     GeneratorTable,
-    HeldTable,
     HttpTable,
     InlineTable,
+    InMemoryTable,
     SystemTable,
     Table,
 )
@@ -28,27 +28,27 @@ from relix.algebra.types import ANY
 from relix.errors import QueryExecutionError, RelixError
 from relix.execution import generators
 from relix.execution.constant_tables import constant_batch
-from relix.execution.crossing import Crossing, everything_in, registered, table_over
+from relix.execution.crossing import SourceStream, register_stream, select_all, table_over
 from relix.execution.profile import finished_scans, names_read_by, start_profiling
 from relix.execution.read_ahead import ReadAhead
 from relix.execution.sources import Sources
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.lowering.context import Context
 from relix.lowering.relations.tables import local_table
-from relix.lowering.representation import natural_type
+from relix.lowering.representation import default_physical_type
 from relix.planning.columns import Demand
 from relix.planning.describing import pushdown_event
 from relix.planning.executable import PushedScan
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects.types import ValueType, is_final
 from relix_federation.backends import BUILT_IN_KINDS
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide
-from relix_federation.files.versions import Versions
+from relix_federation.files.versions import FileVersions
 from relix_federation.local import FileSource, LocalTable, Workspace
 
 if TYPE_CHECKING:
-    from relix_federation.spark.workplace import Workplace
+    from relix_federation.spark.workplace import RemoteTables
 
 # In batches, each of a few megabytes.
 _WAITING_TO_BE_STORED, _WAITING_IN_A_STREAM = 16, 1
@@ -73,20 +73,20 @@ class Inputs:
         self._target = target
         self._started: dict[PushedScan, ReadAhead] = {}
         self._fetched: dict[PushedScan, LocalTable] = {}
-        self._streams: list[tuple[PushedScan, Crossing]] = []
+        self._streams: list[tuple[PushedScan, SourceStream]] = []
         self.files: list[tuple[FileTable, FileSource]] = []
         # The file sources that a statement has yet to read: what their scans go by, and the time spent opening them.
         self._unread: list[tuple[FileTable, set[str], float]] = []
-        self._versions: dict[FileTable, Versions] = {}
+        self._versions: dict[FileTable, FileVersions] = {}
         self._spool: TemporaryDirectory[str] | None = None
         self._lazy = lazy
-        self.workplaces: dict[Connection, Workplace] = {}  # where the attempt has made tables in Spark
+        self.remote_tables: dict[Connection, RemoteTables] = {}  # where the attempt has made tables in Spark
         self.profile = False
         self.guessed = False
 
     def block(
-        self, context: Context, plan_node: Step, demand: Demand, scan: PushedScan | None, may_stream: bool
-    ) -> Block:
+        self, context: Context, plan_node: PlanNode, demand: Demand, scan: PushedScan | None, may_stream: bool
+    ) -> SelectBuilder:
         """A leaf. If it `may_stream`, it is read only once and needs no known size."""
         positions: Sequence[int] = sorted(demand.needed)
         streamed = False
@@ -97,9 +97,9 @@ class Inputs:
             assert plan_node.table is not None
             table = plan_node.table
             if isinstance(table, HttpTable):
-                from relix.execution.http_requests import for_this_call
+                from relix.execution.http_requests import bind_arguments
 
-                table = for_this_call(table, context.arguments)
+                table = bind_arguments(table, context.arguments)
             rows = self._open_local_table(plan_node, table, positions)
         heading = plan_node.heading
         if heading.open:
@@ -119,12 +119,12 @@ class Inputs:
         """Sends a query now, whose rows will be stored later."""
         is_new = scan not in self._fetched and scan not in self._started
         if is_new and _may_change_threads(scan) and self._sources.forced("concurrency") is not False:
-            with self._sources.blaming(scan.connection):
+            with self._sources.attribute_errors(scan.connection):
                 self._started[scan] = ReadAhead(self._send(scan), _WAITING_TO_BE_STORED)
 
-    def open(self, scan: PushedScan) -> Crossing:
+    def open(self, scan: PushedScan) -> SourceStream:
         try:
-            stream = Crossing(self._started.pop(scan) if scan in self._started else self._batches(scan))
+            stream = SourceStream(self._started.pop(scan) if scan in self._started else self._batches(scan))
         except SourceError as error:
             failure = self._failure(scan, error)
         else:
@@ -137,13 +137,13 @@ class Inputs:
         return ReadAhead(batches, _WAITING_IN_A_STREAM) if _may_change_threads(scan) else batches
 
     def _send(self, scan: PushedScan) -> Batches:
-        remote_tables = self.workplaces.get(scan.connection)
+        remote_tables = self.remote_tables.get(scan.connection)
         return remote_tables.open_query(scan.native, scan.types) if remote_tables else self._sources.batches(scan)
 
     def _stream(self, scan: PushedScan) -> LocalTable:
-        return table_over(registered(self._workspace, self.open(scan), scan.types), scan.types, stored=False)
+        return table_over(register_stream(self._workspace, self.open(scan), scan.types), scan.types, stored=False)
 
-    def _fetch(self, plan_node: Step, scan: PushedScan, on_disk: bool) -> LocalTable:
+    def _fetch(self, plan_node: PlanNode, scan: PushedScan, on_disk: bool) -> LocalTable:
         if scan not in self._fetched:
             labels = [f"column '{plan_node.heading.columns[each].name}'" for each in scan.positions or ()]
             spooled = self._spool_to_disk(scan, labels) if on_disk and labels else None
@@ -151,17 +151,17 @@ class Inputs:
         return self._fetched[scan]
 
     def _store_and_resolve(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable:
-        from relix_federation.landing import settle, settle_documents
+        from relix_federation.landing import resolve_documents, resolve_types
 
-        table, _ = self._workspace.store(everything_in(registered(self._workspace, self.open(scan), scan.types)))
+        table, _ = self._workspace.store(select_all(register_stream(self._workspace, self.open(scan), scan.types)))
         self.report_scans()
-        with self._sources.blaming(scan.connection):
+        with self._sources.attribute_errors(scan.connection):
             if scan.positions is None:
-                return settle_documents(self._workspace, table)
-            return settle(self._workspace, table, scan.types, labels)
+                return resolve_documents(self._workspace, table)
+            return resolve_types(self._workspace, table, scan.types, labels)
 
     def _spool_to_disk(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable | None:
-        from relix_federation.spooling import can_spool, settle_spooled, spool
+        from relix_federation.spooling import can_spool, resolve_spooled, spool
 
         if not can_spool(scan.types):
             return None
@@ -169,19 +169,21 @@ class Inputs:
         file = Path(self._spool.name, self._workspace.fresh_name())
         spool(file, self.open(scan), scan.types)
         self.report_scans()
-        with self._sources.blaming(scan.connection):
-            return settle_spooled(self._workspace, file, scan.types, labels)
+        with self._sources.attribute_errors(scan.connection):
+            return resolve_spooled(self._workspace, file, scan.types, labels)
 
     def stored(self, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> LocalTable:
-        table, _ = self._workspace.store(everything_in(registered(self._workspace, batches, types)))
+        table, _ = self._workspace.store(select_all(register_stream(self._workspace, batches, types)))
         return table_over(table, types, stored=True)
 
-    def _open_local_table(self, plan_node: Step, table: Table, positions: Sequence[int]) -> LocalTable:
+    def _open_local_table(self, plan_node: PlanNode, table: Table, positions: Sequence[int]) -> LocalTable:
         if isinstance(table, FileTable):
-            columns = [(each.name, natural_type(each.type)) for each in (table.heading.columns[i] for i in positions)]
+            columns = [
+                (each.name, default_physical_type(each.type)) for each in (table.heading.columns[i] for i in positions)
+            ]
             started = time.perf_counter()
-            versions = self._versions.setdefault(table, Versions(may_grow=table.format in ("log", "clf")))
-            with self._sources.blaming(table), versions.noting():
+            versions = self._versions.setdefault(table, FileVersions(may_grow=table.format in ("log", "clf")))
+            with self._sources.attribute_errors(table), versions.noting():
                 source = self._sources.file(table)
                 self.files.append((table, source))
                 rows = source.open(self._workspace, None if table.heading.open else columns, profile=self.profile)
@@ -189,9 +191,9 @@ class Inputs:
             self._unread.append((table, names_read_by(rows.query), time.perf_counter() - started))
             start_profiling(self._workspace)
             return rows
-        if isinstance(table, HeldTable):
+        if isinstance(table, InMemoryTable):
             started = time.perf_counter()
-            with self._sources.blaming(table):
+            with self._sources.attribute_errors(table):
                 held: LocalTable = table.rows.open(self._workspace, positions)
             self._listener(scan_event(table.name, table.rows.count, time.perf_counter() - started))
             return held
@@ -201,8 +203,8 @@ class Inputs:
             last = generators.last_number(plan_node.stop)
             if table.generator == "Naturals":
                 return generators.series(0, last)
-            batches = (generators.primes_between(*chunk) for chunk in generators.stretches(last))
-            return self.stored(batches, [generators.ENDLESS_NUMBER])
+            batches = (generators.primes_between(*chunk) for chunk in generators.chunk_ranges(last))
+            return self.stored(batches, [generators.UNBOUNDED_NUMBER])
         assert isinstance(table, InlineTable | SystemTable)
         started = time.perf_counter()
         batch, types = constant_batch(table, table.rows() if isinstance(table, SystemTable) else table.rows, positions)
@@ -241,13 +243,13 @@ class Inputs:
     def check_files(self) -> None:
         """Raises if a file has changed since it was opened."""
         for table, versions in self._versions.items():
-            with self._sources.blaming(table):
+            with self._sources.attribute_errors(table):
                 versions.check()
 
-    def blame_files(self, error: duckdb.Error) -> None:
+    def diagnose_files(self, error: duckdb.Error) -> None:
         """Raises the error of the file whose data failed a query, if one did."""
         for table, source in self.files:
-            with self._sources.blaming(table):
+            with self._sources.attribute_errors(table):
                 source.diagnose(self._workspace, error)
 
     def close(self) -> None:

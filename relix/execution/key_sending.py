@@ -12,10 +12,10 @@ from relix.execution.output import python_values
 from relix.execution.stages import Stages
 from relix.execution.stored import StoredRows
 from relix.lowering.relations import rows
-from relix.lowering.relations.grouping import unnamed
+from relix.lowering.relations.grouping import unnamed_heading
 from relix.lowering.scalars.keys import MOST_INTEGERS
-from relix.planning.executable import KeyFeed, PushedScan
-from relix.planning.steps import Step
+from relix.planning.executable import DynamicFilter, PushedScan
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import type_of
 from relix_dialects.types import Exact, Plain, ValueType
@@ -27,15 +27,15 @@ _ALWAYS_SENT = 16
 _KEY_TYPES = (Plain.STRING, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
 
 
-class KeySender:
+class DynamicFilterRunner:
     def __init__(self, stages: Stages, context: LocalContext, inputs: Inputs, forced: bool) -> None:
         self._stages = stages
         self._context = context
         self._inputs = inputs
         self._forced = forced
-        self._probed: dict[Step, StoredRows | None] = {}
+        self._probed: dict[PlanNode, StoredRows | None] = {}
 
-    def start(self, scans: Sequence[Step]) -> None:
+    def start(self, scans: Sequence[PlanNode]) -> None:
         """`scans` are those that will be stored. Each is on its way before the next one's keys are looked for."""
         filters = self._stages.plan.dynamic_filters
         for plan_node in sorted(scans, key=lambda each: (each in filters.by_scan, filters.turns.get(each, 0))):
@@ -46,7 +46,7 @@ class KeySender:
             if len(scans) > 1:
                 self._inputs.start(scan)
 
-    def _add_keys(self, plan_node: Step, scan: PushedScan, dynamic_filters: Sequence[KeyFeed]) -> PushedScan:
+    def _add_keys(self, plan_node: PlanNode, scan: PushedScan, dynamic_filters: Sequence[DynamicFilter]) -> PushedScan:
         assert scan.positions is not None
         keys: dict[int, Sequence[Any]] = {}
         for dynamic_filter in dynamic_filters:
@@ -65,7 +65,7 @@ class KeySender:
         )
         return keyed or scan
 
-    def _keys(self, dynamic_filter: KeyFeed, wanted: ValueType) -> Sequence[Any] | None:
+    def _keys(self, dynamic_filter: DynamicFilter, wanted: ValueType) -> Sequence[Any] | None:
         """The different values of the first source that is small, if they are few and compare as the scan's do."""
         if not _is_exact(wanted) and wanted not in _KEY_TYPES:
             return None
@@ -85,14 +85,16 @@ class KeySender:
         most = MOST_INTEGERS
         if dynamic_filter.distinct and not self._forced:
             most = min(most, max(_ALWAYS_SENT, int(dynamic_filter.distinct * _LARGEST_SHARE)))
-        different = builder.but(heading=unnamed(1), values=(value,), where=(sql.is_not_null(value),), distinct=True)
+        different = builder.but(
+            heading=unnamed_heading(1), values=(value,), where=(sql.is_not_null(value),), distinct=True
+        )
         found = self._context.arrow_of(rows.limit(self._context, different, most + 1, 0))
         if found.rows > most:
             return None
         # In order, an index is read in one pass, and the query's text is the same each time.
         return python_values(found.arrays[0].sort(), type_)
 
-    def _keep_if_small(self, plan_node: Step) -> StoredRows | None:
+    def _keep_if_small(self, plan_node: PlanNode) -> StoredRows | None:
         """A plan node's rows, kept for the join to read, if they are few. Finding that they are not stops early."""
         if plan_node not in self._probed:
             self._probed[plan_node] = self._stages.keep_if_within(plan_node, MOST_INTEGERS)

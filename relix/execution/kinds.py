@@ -12,8 +12,8 @@ from itertools import islice
 from sqlglot import exp
 
 from relix.execution.local_context import LocalContext
-from relix.lowering.block import Block, plain, statement, wrap
-from relix.lowering.relations.grouping import greatest, least, unnamed
+from relix.lowering.block import SelectBuilder, build_statement, ensure_plain, wrap
+from relix.lowering.relations.grouping import max_of, min_of, unnamed_heading
 from relix.lowering.representation import contains
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import json_text
@@ -37,19 +37,19 @@ class KindNarrowing:
     def __init__(self) -> None:
         self._types: list[ValueType] | None = None
 
-    def narrow(self, context: LocalContext, builder: Block) -> Block:
+    def narrow(self, context: LocalContext, builder: SelectBuilder) -> SelectBuilder:
         if not any(may_vary(type_of(value)) for value in builder.values):
             return builder
         if self._types is not None:
-            builder = plain(context, builder)
+            builder = ensure_plain(context, builder)
             return builder.but(values=tuple(map(_narrow, builder.values, self._types, builder.heading.names)))
         context.operator = "Spool"
-        builder = plain(context, context.settled(builder))
+        builder = ensure_plain(context, context.settled(builder))
         self._types = _measure(context, builder.unordered(), builder.values)
         return builder.but(values=tuple(map(_narrow, builder.values, self._types)))
 
 
-def _measure(context: LocalContext, rows: Block, values: Sequence[Expr]) -> list[ValueType]:
+def _measure(context: LocalContext, rows: SelectBuilder, values: Sequence[Expr]) -> list[ValueType]:
     """The plainest types of `values`, with one query for each level of nesting."""
     if not any(may_vary(type_of(value)) for value in values):
         return list(map(type_of, values))
@@ -60,7 +60,7 @@ def _measure(context: LocalContext, rows: Block, values: Sequence[Expr]) -> list
         type_, inner = type_of(value), list(islice(measured, len(named)))
         if isinstance(type_, ListOf) and may_vary(type_):
             element = sql.call("elements", type_.element, value, constant=False)
-            elements = wrap(context, rows.but(heading=unnamed(1), values=(element,), hidden={}))
+            elements = wrap(context, rows.but(heading=unnamed_heading(1), values=(element,), hidden={}))
             type_ = ListOf(*_measure(context, elements, elements.values))
         elif named:
             fields = tuple((name, each) for (name, _), each in zip(named, inner, strict=True))
@@ -69,13 +69,13 @@ def _measure(context: LocalContext, rows: Block, values: Sequence[Expr]) -> list
     return types
 
 
-def _common_shapes(context: LocalContext, rows: Block, values: Sequence[Expr]) -> list[int | str | None]:
+def _common_shapes(context: LocalContext, rows: SelectBuilder, values: Sequence[Expr]) -> list[int | str | None]:
     """For each mixed value the number of its kind, and for each map its keys as JSON, if all rows agree on that."""
     shapes = {at: _shape(value) for at, value in enumerate(values) if isinstance(type_of(value), Mixed | MapOf)}
     if not shapes:
         return [None] * len(values)
-    ends = tuple(end(shape) for shape in shapes.values() for end in (least, greatest))
-    (row,) = context.rows(statement(context, rows.but(heading=unnamed(len(ends)), values=ends, group=())))
+    ends = tuple(end(shape) for shape in shapes.values() for end in (min_of, max_of))
+    (row,) = context.rows(build_statement(context, rows.but(heading=unnamed_heading(len(ends)), values=ends, group=())))
     common = {at: low for at, low, high in zip(shapes, row[::2], row[1::2], strict=True) if low == high}
     return [common.get(at) for at in range(len(values))]
 
@@ -83,7 +83,7 @@ def _common_shapes(context: LocalContext, rows: Block, values: Sequence[Expr]) -
 def _shape(value: Expr) -> Expr:
     if isinstance(type_of(value), Mixed):
         return kind_number(value)
-    return json_text(nested.each_entry(value, lambda key, _: key))
+    return json_text(nested.map_entries(value, lambda key, _: key))
 
 
 def _parts(value: Expr, shape: int | str | None) -> list[tuple[str, Expr]]:
@@ -120,7 +120,7 @@ def _narrow(value: Expr, target: ValueType, checked: str | None = None) -> Expr:
         if checked is None:
             return result
         message = f"later rows of column '{checked}' differ from the first in kind or in their fields; use stream()"
-        differs = sql.test(exp.NEQ, _shape(bound), sql.literal(shape))
+        differs = sql.binary_predicate(exp.NEQ, _shape(bound), sql.literal(shape))
         return sql.case(type_of(result), [(differs, sql.fail(type_of(result), message))], result)
 
     def member(bound: Expr) -> Expr:
@@ -139,7 +139,7 @@ def _narrow(value: Expr, target: ValueType, checked: str | None = None) -> Expr:
         case Mixed(members), _ if kind_of(target) in map(kind_of, members):
             return sql.let(value, member)
         case ListOf(), ListOf(element):
-            return nested.each(value, lambda each: _narrow(each, element, checked))
+            return nested.map_elements(value, lambda each: _narrow(each, element, checked))
         case StructOf() | MapOf(), StructOf():
             return nested.unless_null(value, fields)
     return value

@@ -16,17 +16,17 @@ from relix.algebra.events import Event, Listener
 from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
 from relix.errors import QueryExecutionError
-from relix.execution.crossing import everything_in, registered
+from relix.execution.crossing import register_stream, select_all
 from relix.execution.engine import Engine
-from relix.execution.output import leaving
+from relix.execution.output import export_value
 from relix.execution.python_calls import PythonCalls, result_label
 from relix.execution.stored import Layout, StoredRows
-from relix.lowering.block import Block, is_placeholder, statement, usable, wrap
+from relix.lowering.block import SelectBuilder, build_statement, ensure_inlinable, is_null_literal, wrap
 from relix.lowering.context import Context, NeedsStage
 from relix.lowering.functions.converting import read_number
 from relix.lowering.functions.python import PythonFunction
-from relix.lowering.relations.grouping import greatest, unnamed
-from relix.lowering.relations.rows import is_risky
+from relix.lowering.relations.grouping import max_of, unnamed_heading
+from relix.lowering.relations.rows import is_fallible_or_volatile
 from relix.lowering.scalars.mixed import convert
 from relix.operators.host import Columns
 from relix_dialects import portable as sql
@@ -34,7 +34,7 @@ from relix_dialects.dialect import Memo
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import ListOf, Plain, ValueType, is_final
-from relix_federation.arrow import wire_schema, wire_type
+from relix_federation.arrow import to_arrow_schema, to_arrow_type
 from relix_federation.local import Workspace
 
 _FAR_TOO_MANY_DIGITS = 1000
@@ -69,7 +69,7 @@ class LocalContext(Context):
         super().__init__(now)
         self.engine = engine
         self.workspace = workspace
-        self.careful = measured
+        self.measured = measured
         self.report = report
         self.python = PythonCalls(workspace)
         # The operator being lowered.
@@ -113,18 +113,18 @@ class LocalContext(Context):
     def rows(self, query: Expr) -> list[tuple[Any, ...]]:
         return self.run(self.text(query))
 
-    def arrow_of(self, builder: Block) -> Columns:
+    def arrow_of(self, builder: SelectBuilder) -> Columns:
         self._count_statement()
-        builder = usable(self, builder)
-        query = self.text(statement(self, builder.but(values=tuple(map(leaving, builder.values)))))
+        builder = ensure_inlinable(self, builder)
+        query = self.text(build_statement(self, builder.but(values=tuple(map(export_value, builder.values)))))
         table: pa.Table = self.workspace.connection.sql(query).to_arrow_table()
         self._on_read()
         types = [type_of(value) for value in builder.values]
         # Only names and units differ.
-        pairs = zip((each.combine_chunks() for each in table.columns), map(wire_type, types), strict=False)
+        pairs = zip((each.combine_chunks() for each in table.columns), map(to_arrow_type, types), strict=False)
         return Columns([each if each.type == type_ else each.view(type_) for each, type_ in pairs], types, len(table))
 
-    def store(self, builder: Block) -> StoredRows:
+    def store(self, builder: SelectBuilder) -> StoredRows:
         started = time.perf_counter()
         stored = self.create(*self.prepare_store(builder))
         # Its inputs were read while it was filled, and their time is reported as theirs.
@@ -134,16 +134,16 @@ class LocalContext(Context):
             self.report(Event("EXECUTE", "MATERIALIZE", description, self.operator, stored.rows, seconds))
         return stored
 
-    def prepare_store(self, builder: Block) -> tuple[str, Layout]:
+    def prepare_store(self, builder: SelectBuilder) -> tuple[str, Layout]:
         """The query for a SELECT's rows, and how they will lie in a table."""
         everything = (*builder.values, *builder.hidden.values())
-        kept = tuple(index for index, value in enumerate(everything) if not is_placeholder(value))
-        working = builder.but(heading=unnamed(len(everything)), values=everything, hidden={})
+        kept = tuple(index for index, value in enumerate(everything) if not is_null_literal(value))
+        working = builder.but(heading=unnamed_heading(len(everything)), values=everything, hidden={})
         types, held = tuple(map(type_of, builder.values)), tuple(type_of(everything[index]) for index in kept)
         layout = Layout(
             builder.heading, types, tuple(builder.hidden), kept, held, builder.natural or bool(builder.order)
         )
-        return self.text(statement(self, working, kept)), layout
+        return self.text(build_statement(self, working, kept)), layout
 
     def create(self, query: str, layout: Layout) -> StoredRows:
         name = self._free_names.pop() if self._free_names else self.workspace.fresh_name()
@@ -155,15 +155,17 @@ class LocalContext(Context):
     def store_arrays(self, layout: Layout, arrays: Sequence[pa.Array]) -> StoredRows:
         self._count_statement()
         types = layout.physical_types or [Plain.NULL]
-        arriving = registered(self.workspace, [pa.record_batch(list(arrays), schema=wire_schema(types))], types)
-        stored = self.create(DUCKDB.print(everything_in(arriving.copy())), layout)
+        arriving = register_stream(
+            self.workspace, [pa.record_batch(list(arrays), schema=to_arrow_schema(types))], types
+        )
+        stored = self.create(DUCKDB.print(select_all(arriving.copy())), layout)
         self.workspace.connection.unregister(arriving.name)
         return stored
 
     def append(self, stored: StoredRows, more: StoredRows) -> None:
         def query() -> Expr:
             builder = more.read()
-            return statement(
+            return build_statement(
                 self, builder.but(values=tuple(map(convert, builder.values, stored.types))), stored.layout.kept
             )
 
@@ -195,7 +197,7 @@ class LocalContext(Context):
         if self._scopes:
             self._scopes[-1].tables |= scope.kept
 
-    def measuring(self, build: Callable[..., Block], inputs: Sequence[Block]) -> Block:
+    def measuring(self, build: Callable[..., SelectBuilder], inputs: Sequence[SelectBuilder]) -> SelectBuilder:
         """`build(*inputs)`; again, over stored inputs, if it must look at their values."""
         outside, self.staged = self.staged, False
         try:
@@ -207,12 +209,14 @@ class LocalContext(Context):
         finally:
             self.staged = outside
 
-    def settled(self, builder: Block) -> Block:
+    def settled(self, builder: SelectBuilder) -> SelectBuilder:
         if builder.correlated:
             raise QueryExecutionError(
                 "PIVOT cannot make other columns for each row of a LATERAL; put it above the LATERAL"
             )
-        unchanged = builder.is_plain and not builder.where and not builder.joins and not is_risky(builder.values)
+        unchanged = (
+            builder.is_plain and not builder.where and not builder.joins and not is_fallible_or_volatile(builder.values)
+        )
         return builder if builder.stored and unchanged else self.store(builder).read()
 
     def digits_in(self, text: Expr) -> tuple[int, int] | None:
@@ -226,13 +230,13 @@ class LocalContext(Context):
             raise NeedsStage
         if any(self.aliased[alias].correlated for alias in tables):
             return None
-        source = self.aliased[tables.pop()] if tables else Block(Heading(), ())
+        source = self.aliased[tables.pop()] if tables else SelectBuilder(Heading(), ())
         # Guards are not in force here, so a value that fails counts as none.
         value = sql.call("attempt", Plain.STRING, closed)
         if any(operation(node) == "join_texts" for node in _parts(closed)):
             texts = sql.call("split_text", ListOf(Plain.STRING), value, sql.literal(_SEPARATOR))
             value = sql.call("elements", Plain.STRING, texts, constant=False)
-        inner = source.but(heading=unnamed(1), values=(value,), order=(), natural=False, hidden={})
+        inner = source.but(heading=unnamed_heading(1), values=(value,), order=(), natural=False, hidden={})
         return self._most_digits(inner)
 
     def call_python(self, function: PythonFunction, arguments: Sequence[Expr]) -> Expr:
@@ -256,10 +260,10 @@ class LocalContext(Context):
 
     def _read(self, value: Expr, stored: ValueType, tried: Expr, label: str) -> Expr:
         """`value` in the type of all that the query `tried` gives."""
-        from relix_federation.reading.conversions import conversion
+        from relix_federation.reading.conversions import build_decoder
 
         self._count_statement()
-        reading = conversion(self.workspace, DUCKDB.spell(tried, self._memo), stored, Plain.ANY, label)
+        reading = build_decoder(self.workspace, DUCKDB.translate(tried, self._memo), stored, Plain.ANY, label)
         read = sql.call("read", reading.type, value)
         read.meta["step"] = reading.after(lambda bound: bound).read
         return read
@@ -274,23 +278,25 @@ class LocalContext(Context):
             raise NeedsStage
         if any(each.correlated for each in sources):
             return None
-        first, *rest = sources or [Block(Heading(), ())]
+        first, *rest = sources or [SelectBuilder(Heading(), ())]
         builder = first.unordered().but(
-            heading=unnamed(1),
+            heading=unnamed_heading(1),
             values=(sql.call("attempt", type_of(value), closed),),
             joins=tuple(exp.Join(this=each.source, kind="CROSS") for each in rest),
             ctes=tuple(dict.fromkeys(cte for each in sources for cte in each.ctes)),
         )
-        query = statement(self, builder)
+        query = build_statement(self, builder)
         query.expressions[0].set("alias", sql.identifier("v"))
         return query
 
-    def _most_digits(self, texts: Block) -> tuple[int, int]:
+    def _most_digits(self, texts: SelectBuilder) -> tuple[int, int]:
         builder = wrap(self, texts)
         (text,) = builder.values
-        most = tuple(greatest(sql.call(name, Plain.FLOAT, text)) for name in ("whole_digits", "scale_digits"))
+        most = tuple(max_of(sql.call(name, Plain.FLOAT, text)) for name in ("whole_digits", "scale_digits"))
         numeric = sql.call("is_numeric_text", Plain.BOOLEAN, text)
-        (row,) = self.rows(statement(self, builder.but(heading=unnamed(2), values=most, where=(numeric,), group=())))
+        (row,) = self.rows(
+            build_statement(self, builder.but(heading=unnamed_heading(2), values=most, where=(numeric,), group=()))
+        )
         whole, scale = (int(min(max(each or 0, 0), _FAR_TOO_MANY_DIGITS)) for each in row)
         return max(whole, int(scale == 0)), scale
 

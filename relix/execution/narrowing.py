@@ -9,8 +9,8 @@ from itertools import zip_longest
 from typing import Any, Protocol
 
 from relix.execution.stored import StoredRows
-from relix.lowering.block import statement
-from relix.lowering.relations.grouping import greatest, least, unnamed
+from relix.lowering.block import build_statement
+from relix.lowering.relations.grouping import max_of, min_of, unnamed_heading
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
@@ -26,7 +26,7 @@ class Measurer(Protocol):
     def run(self, text: str) -> list[tuple[Any, ...]]: ...
 
 
-def narrowed(context: Measurer, stored: StoredRows, at_least: Sequence[ValueType]) -> StoredRows:
+def narrow_numbers(context: Measurer, stored: StoredRows, at_least: Sequence[ValueType]) -> StoredRows:
     types = list(stored.types)
     # For each column to measure: the digits that it keeps in any case, and whether it has more places than those.
     floors: dict[int, tuple[Exact, bool]] = {}
@@ -40,7 +40,9 @@ def narrowed(context: Measurer, stored: StoredRows, at_least: Sequence[ValueType
     def extremes() -> Expr:
         builder = stored.read().unordered()
         found = [each for at, (_, places) in floors.items() for each in _measures(builder.values[at], places)]
-        return statement(stored.context, builder.but(heading=unnamed(len(found)), values=tuple(found), group=()))
+        return build_statement(
+            stored.context, builder.but(heading=unnamed_heading(len(found)), values=tuple(found), group=())
+        )
 
     (row,) = context.run(context.remembered(("extremes", stored.signature, *floors.items()), extremes))
     for index, (position, (floor, places)) in enumerate(floors.items()):
@@ -59,4 +61,4 @@ def narrowed(context: Measurer, stored: StoredRows, at_least: Sequence[ValueType
 def _measures(value: Expr, places: bool) -> list[Expr]:
     """Only the places are counted through text."""
     after_point = sql.call("scale_digits", Plain.FLOAT, sql.call("display", Plain.STRING, value))
-    return [least(value), greatest(value), greatest(after_point) if places else sql.null()]
+    return [min_of(value), max_of(value), max_of(after_point) if places else sql.null()]

@@ -18,7 +18,7 @@ from relix.lowering.scalars.mixed import convert
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import INT64, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EXACT = Context(prec=MAX_PREC)
@@ -27,18 +27,18 @@ _MICROSECOND = timedelta(microseconds=1)
 Decoder = Callable[[Any], Any]
 
 
-def typed_for_output(value: Expr, declared: Type, as_arrow: bool) -> Expr:
+def cast_for_output(value: Expr, declared: Type, as_arrow: bool) -> Expr:
     """A column with no value gets its declared type. For Arrow, what it has no type for becomes JSON text."""
     if type_of(value) is Plain.NULL:
         return convert(value, empty_type(declared))
-    return without_mixtures(value) if as_arrow else value
+    return mixed_to_json(value) if as_arrow else value
 
 
-def without_mixtures(value: Expr) -> Expr:
+def mixed_to_json(value: Expr) -> Expr:
     type_ = type_of(value)
     if _lacks_arrow_type(type_):
         return json_text(value)
-    return value if fits_arrow(type_) else nested.map_parts(value, without_mixtures)
+    return value if fits_arrow(type_) else nested.map_parts(value, mixed_to_json)
 
 
 def _lacks_arrow_type(type_: ValueType) -> bool:
@@ -50,7 +50,7 @@ def fits_arrow(type_: ValueType) -> bool:
     return not _lacks_arrow_type(type_) and all(map(fits_arrow, part_types(type_)))
 
 
-def leaving(value: Expr) -> Expr:
+def export_value(value: Expr) -> Expr:
     """`value` as DuckDB must hand it over: its intervals would come as nanoseconds, which hold only 292 years."""
     type_ = type_of(value)
     if type_ is Plain.DURATION:
@@ -59,8 +59,10 @@ def leaving(value: Expr) -> Expr:
         return sql.call("exactly", type_, value)
     if isinstance(type_, Mixed):
         members = type_.members
-        return nested.unless_null(value, lambda v: nested.struct([("", leaving(nested.member(v, m))) for m in members]))
-    return nested.map_parts(value, leaving)
+        return nested.unless_null(
+            value, lambda v: nested.struct([("", export_value(nested.member(v, m))) for m in members])
+        )
+    return nested.map_parts(value, export_value)
 
 
 def arrow_type(type_: ValueType) -> pa.DataType:
@@ -71,7 +73,7 @@ def arrow_type(type_: ValueType) -> pa.DataType:
             return pa.list_(arrow_type(type_.element))
         case StructOf() if type_.fields:
             return pa.struct([(name, arrow_type(each)) for name, each in type_.fields])
-    return wire_type(type_)
+    return to_arrow_type(type_)
 
 
 def arrow_batch(columns: Sequence[pa.Array], schema: pa.Schema) -> pa.RecordBatch:

@@ -16,11 +16,11 @@ from relix_dialects.portable import Expr
 from relix_dialects.sql import SqlDialect
 from relix_dialects.types import Plain
 from relix_federation.errors import SourceError
-from relix_federation.own_queries import one_query
-from relix_federation.stand_ins import plain_value
+from relix_federation.own_queries import prepare_query
+from relix_federation.stand_ins import to_python_value
 
 
-def with_parameters(text: str, values: Mapping[str, object], dialect: Dialect | None) -> str:
+def bind_parameters(text: str, values: Mapping[str, object], dialect: Dialect | None) -> str:
     """A list stands for its members, as in `IN ($ids)`."""
     if not isinstance(text, str):
         raise SourceError(f"sql takes the query as text, not {type(text).__name__}")
@@ -41,7 +41,7 @@ def with_parameters(text: str, values: Mapping[str, object], dialect: Dialect | 
         except Declined as reason:
             raise SourceError(f"the parameter {name} cannot be sent: {reason}") from None
 
-    query = one_query(text, dialect, literal)
+    query = prepare_query(text, dialect, literal)
     if unused:
         name = next(iter(unused))
         raise SourceError(f"the SQL has no parameter ${name} or :{name}")
@@ -51,7 +51,7 @@ def with_parameters(text: str, values: Mapping[str, object], dialect: Dialect | 
 def _translate_value(value: object, dialect: SqlDialect) -> str:
     if value is None:
         return "NULL"
-    node = constant(plain_value(value))
+    node = constant(to_python_value(value))
     if (number := number_of(node)) is not None:
         return format(number, "f") if number >= 0 else f"({number:f})"
     if not isinstance(node, Literal):
@@ -71,5 +71,5 @@ def _translate_value(value: object, dialect: SqlDialect) -> str:
 
 def _text(value: Expr, dialect: SqlDialect) -> str:
     """In the user's SQL, text compares as the database has it."""
-    translated = dialect.spell(value, {})
+    translated = dialect.translate(value, {})
     return dialect.print(translated.transform(lambda node: node.this if isinstance(node, exp.Collate) else node))

@@ -11,10 +11,10 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.relations import SetKind, SortKey
 from relix.algebra.scalars import Ref
 from relix.algebra.types import NUMBER
-from relix.analysis.headings import derive
+from relix.analysis.headings import derive_heading
 from relix.execution.local_context import LocalContext
 from relix.execution.stored import StoredRows
-from relix.lowering.block import Block, Key, numbered
+from relix.lowering.block import OrderKey, SelectBuilder, number_rows
 from relix.lowering.relations import frames, rows, sets, windows
 from relix_dialects import portable as sql
 
@@ -22,25 +22,25 @@ from relix_dialects import portable as sql
 _PART, _PLACE = Column("\npart", NUMBER), Column("\nplace", NUMBER)
 
 
-def _label_chunks(context: LocalContext, parts: Sequence[Block]) -> Block:
+def _label_chunks(context: LocalContext, parts: Sequence[SelectBuilder]) -> SelectBuilder:
     """The parts in order, with two more columns: which part a row is from, and its place there."""
     heading = parts[0].heading.with_columns([*parts[0].heading.columns, _PART, _PLACE])
     sides = []
     for index, part in enumerate(parts):
-        part, place = numbered(context, part)
+        part, place = number_rows(context, part)
         sides.append(part.but(values=(*part.values, sql.literal(index), place or sql.literal(0))).unordered())
-    whole = sets.combined(context, SetKind.UNION_ALL, sides, heading)
-    return whole.but(order=tuple(map(Key, whole.values[-2:])))
+    whole = sets.build_compound(context, SetKind.UNION_ALL, sides, heading)
+    return whole.but(order=tuple(map(OrderKey, whole.values[-2:])))
 
 
-def concatenated(context: LocalContext, parts: Sequence[Block]) -> Block:
+def concatenate(context: LocalContext, parts: Sequence[SelectBuilder]) -> SelectBuilder:
     if len(parts) == 1:
         return parts[0]
     whole = _label_chunks(context, parts)
     return whole.but(heading=parts[0].heading, values=whole.values[:-2])
 
 
-class Skipping:
+class OffsetState:
     """How many rows an OFFSET has yet to skip."""
 
     earlier = None
@@ -48,7 +48,7 @@ class Skipping:
     def __init__(self, count: int) -> None:
         self._left = count
 
-    def advance(self, context: LocalContext, part: Block, heading: Heading) -> Block:
+    def advance(self, context: LocalContext, part: SelectBuilder, heading: Heading) -> SelectBuilder:
         if not self._left:
             return part
         stored = context.store(part)
@@ -63,7 +63,7 @@ class RollingHistory:
         self._node = node
         self.earlier: StoredRows | None = None
 
-    def advance(self, context: LocalContext, part: Block, heading: Heading) -> Block:
+    def advance(self, context: LocalContext, part: SelectBuilder, heading: Heading) -> SelectBuilder:
         node, width = self._node, len(part.values)
         size = node.frame.last_rows
         assert size is not None
@@ -72,9 +72,9 @@ class RollingHistory:
         if self.earlier:
             context.drop(self.earlier)
         whole = read()
-        result = frames.rolling(context, node, whole, derive(node, [whole.heading]))
-        is_new = sql.test(exp.EQ, result.values[width], sql.literal(len(parts) - 1))
-        result = rows.sort(context, rows.filtered(context, result, lambda _: [is_new]), node.order)
+        result = frames.rolling(context, node, whole, derive_heading(node, [whole.heading]))
+        is_new = sql.binary_predicate(exp.EQ, result.values[width], sql.literal(len(parts) - 1))
+        result = rows.sort(context, rows.add_filter(context, result, lambda _: [is_new]), node.order)
 
         latest_first = tuple(SortKey(Ref((each.name,)), descending=True) for each in (_PART, _PLACE))
         kept = windows.top(context, Top(node.input, size - 1, 0, latest_first, node.per), read())

@@ -14,35 +14,35 @@ from relix.algebra.relations import JoinKind, Lateral, SetKind
 from relix.algebra.scalars import Call, constant
 from relix.algebra.symbols import Function
 from relix.algebra.types import ANY, ScalarType
-from relix.analysis.naming import side_by_side
+from relix.analysis.naming import concat_headings
 from relix.analysis.properties import clause_parts
 from relix.execution.host import Staging
 from relix.execution.local_context import LocalContext
 from relix.execution.output import python_values
 from relix.execution.stored import StoredRows
-from relix.lowering.block import Block, numbered
+from relix.lowering.block import SelectBuilder, number_rows
 from relix.lowering.relations import grouping, joins, sets, tables
 from relix.operators.host import Host
-from relix.operators.states import conformed
-from relix.planning.steps import Step
+from relix.operators.states import conform_to_heading
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
 
-def runs_per_row(plan_node: Step) -> bool:
+def runs_per_row(plan_node: PlanNode) -> bool:
     if not isinstance(plan_node.node, Lateral):
         return False
     below = postorder(plan_node.inputs[1], lambda each: each.inputs if each.correlated else ())
     return any(each.correlated and _needs_constants(each) for each in below)
 
 
-def _needs_constants(plan_node: Step) -> bool:
+def _needs_constants(plan_node: PlanNode) -> bool:
     """A request's inputs, an in-engine operator, PIVOT's columns and the end of a generator all take values."""
     if (
         plan_node.table
         or isinstance(plan_node.node, InEngine | Pivot)
-        or any(each.endless for each in plan_node.inputs)
+        or any(each.unbounded for each in plan_node.inputs)
     ):
         return True
     return any(each.correlated for each in plan_node.inputs) and any(
@@ -58,23 +58,27 @@ def _is_typed_by_values(part: Node) -> bool:
     return function.returns is ANY or not isinstance(function.returns, ScalarType)
 
 
-def lateral_per_row(stages: Staging, host: Host, context: LocalContext, plan_node: Step, left: Block) -> Block:
+def lateral_per_row(
+    stages: Staging, host: Host, context: LocalContext, plan_node: PlanNode, left: SelectBuilder
+) -> SelectBuilder:
     node, body = plan_node.node, plan_node.inputs[1]
     assert isinstance(node, Lateral) and node.function is not None
     names = [each.key for each in node.function.parameters]
     width = len(left.values)
 
-    def with_arguments(builder: Block) -> Block:
-        builder, number = numbered(context, builder.unordered(), from_one=True)
+    def with_arguments(builder: SelectBuilder) -> SelectBuilder:
+        builder, number = number_rows(context, builder.unordered(), from_one=True)
         assert number is not None
         extra = (number, *joins.lateral_arguments(context, node, builder))
         return builder.but(
-            heading=grouping.unnamed(len(extra), after=builder.heading), values=(*builder.values, *extra)
+            heading=grouping.unnamed_heading(len(extra), after=builder.heading), values=(*builder.values, *extra)
         )
 
     calls = context.store(host.apply(with_arguments, left))
     builder = calls.read()
-    given = context.arrow_of(builder.but(heading=grouping.unnamed(1 + len(names)), values=builder.values[width:]))
+    given = context.arrow_of(
+        builder.but(heading=grouping.unnamed_heading(1 + len(names)), values=builder.values[width:])
+    )
     stages.keep_unchanging(plan_node)
     results: list[tuple[int, StoredRows]] = []
     around = context.arguments
@@ -87,11 +91,13 @@ def lateral_per_row(stages: Staging, host: Host, context: LocalContext, plan_nod
 
     right = host.apply(lambda: _union_calls(context, body.heading, results))
 
-    def same_call(mine: Block, theirs: Block, both: Block) -> list[Expr]:
-        return [sql.test(exp.EQ, mine.values[width], theirs.values[-1])]
+    def same_call(mine: SelectBuilder, theirs: SelectBuilder, both: SelectBuilder) -> list[Expr]:
+        return [sql.binary_predicate(exp.EQ, mine.values[width], theirs.values[-1])]
 
-    both = joins.joined(context, JoinKind.LEFT_OUTER if node.outer else JoinKind.INNER, calls.read(), right, same_call)
-    heading = side_by_side(left.heading, right.heading.with_columns(right.heading.columns[:-1]))
+    both = joins.build_join(
+        context, JoinKind.LEFT_OUTER if node.outer else JoinKind.INNER, calls.read(), right, same_call
+    )
+    heading = concat_headings(left.heading, right.heading.with_columns(right.heading.columns[:-1]))
     return both.but(heading=heading, values=(*both.values[:width], *both.values[len(calls.types) : -1]))
 
 
@@ -103,14 +109,14 @@ def _constant(context: LocalContext, value: Any) -> Expr:
     return sql.literal(value)
 
 
-def _union_calls(context: LocalContext, heading: Heading, results: list[tuple[int, StoredRows]]) -> Block:
+def _union_calls(context: LocalContext, heading: Heading, results: list[tuple[int, StoredRows]]) -> SelectBuilder:
     """The rows of every call, with its number last."""
     for _, rows in results if heading.open else ():
-        heading = conformed(context, rows.read(), heading).heading
-    wider = grouping.unnamed(1, after=heading)
-    found = [(number, conformed(context, rows.read(), heading)) for number, rows in results]
+        heading = conform_to_heading(context, rows.read(), heading).heading
+    wider = grouping.unnamed_heading(1, after=heading)
+    found = [(number, conform_to_heading(context, rows.read(), heading)) for number, rows in results]
     sides = [
         builder.but(heading=wider, values=(*builder.values, sql.literal(number)))
         for number, builder in found or [(0, tables.empty(heading))]
     ]
-    return sets.combined(context, SetKind.UNION_ALL, sides, wider) if len(sides) > 1 else sides[0]
+    return sets.build_compound(context, SetKind.UNION_ALL, sides, wider) if len(sides) > 1 else sides[0]

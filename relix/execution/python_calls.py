@@ -11,18 +11,18 @@ import duckdb
 import pyarrow as pa
 
 from relix.errors import QueryExecutionError
-from relix.execution.output import leaving, python_values
+from relix.execution.output import export_value, python_values
 from relix.lowering.functions.python import PythonFunction
-from relix.lowering.representation import natural_type
+from relix.lowering.representation import default_physical_type
 from relix_dialects import portable as sql
 from relix_dialects.duckdb.storage import type_name
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import ValueType
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 from relix_federation.errors import SourceError
 from relix_federation.local import Workspace
-from relix_federation.python_rows import crossing_type, held_value
-from relix_federation.stand_ins import plain_value
+from relix_federation.python_rows import to_arrow_value, transfer_type
+from relix_federation.stand_ins import to_python_value
 from relix_federation.stopping import current_stop
 
 # DuckDB's functions are shared by all the runs of a session.
@@ -46,11 +46,11 @@ class PythonCalls:
         # A function of no arguments must still be told how many rows there are.
         given = [sql.literal(True), *arguments]
         types = tuple(map(type_of, given))
-        result = crossing_type(natural_type(function.returns), result_label(function))
+        result = transfer_type(default_physical_type(function.returns), result_label(function))
         key = function, types, forgiving
         if key not in self._names:
             self._names[key] = self._register(function, types, result, forgiving)
-        return sql.call("python", result, sql.literal(self._names[key]), *map(leaving, given), can_fail=True)
+        return sql.call("python", result, sql.literal(self._names[key]), *map(export_value, given), can_fail=True)
 
     def _register(
         self, function: PythonFunction, types: Sequence[ValueType], result: ValueType, forgiving: bool
@@ -62,8 +62,8 @@ class PythonCalls:
         def one(values: Sequence[Any]) -> Any:
             stop.check()
             try:
-                value = None if any(each is None for each in values) else plain_value(function.call(*values))
-                return None if value is None else held_value(value, result, result_label(function))
+                value = None if any(each is None for each in values) else to_python_value(function.call(*values))
+                return None if value is None else to_arrow_value(value, result, result_label(function))
             except Exception as error:
                 if forgiving:
                     return None
@@ -72,7 +72,7 @@ class PythonCalls:
 
         def over_batch(*columns: pa.ChunkedArray) -> pa.Array:
             decoded = [python_values(c.combine_chunks(), type_) for c, type_ in zip(columns, types, strict=True)]
-            return pa.array([one(row[1:]) for row in zip(*decoded, strict=True)], wire_type(result))
+            return pa.array([one(row[1:]) for row in zip(*decoded, strict=True)], to_arrow_type(result))
 
         options: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
         self._connection.create_function(name, over_batch, None, type_name(result), **options)

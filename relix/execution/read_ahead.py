@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from relix.errors import QueryExecutionError
 from relix_federation.connector import Batches
-from relix_federation.stopping import Stop, background, current_stop, wait_for
+from relix_federation.stopping import Stop, current_stop, start_background, wait_for
 
 _open: weakref.WeakSet[ReadAhead] = weakref.WeakSet()
 
@@ -25,7 +25,7 @@ class ReadAhead:
         self._room: SimpleQueue[None] = SimpleQueue()
         for _ in range(most_waiting - 1):
             self._room.put(None)
-        self._thread = background("relix-read-ahead", lambda: self._read(batches))
+        self._thread = start_background("relix-read-ahead", lambda: self._read(batches))
         _open.add(self)
 
     def _read(self, batches: Batches) -> None:

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from relix.execution.local_context import LocalContext, NeedsRows
-from relix.execution.narrowing import narrowed
+from relix.execution.narrowing import narrow_numbers
 from relix.execution.stored import Layout, StoredRows
-from relix.lowering.block import Block, plain
+from relix.lowering.block import SelectBuilder, ensure_plain
 from relix.lowering.representation import unify
-from relix.lowering.scalars.comparison import sameness_key
+from relix.lowering.scalars.comparison import equality_key
 from relix.lowering.scalars.mixed import convert
 from relix_dialects import portable as sql
 from relix_dialects.portable import type_of
@@ -22,7 +22,9 @@ from relix_dialects.types import INT64, MAX_DIGITS, Exact, ValueType
 _MOST_TRIES = 5
 
 
-def recursive_query(context: LocalContext, base: StoredRows, step: Callable[[StoredRows], Block]) -> StoredRows | None:
+def recursive_query(
+    context: LocalContext, base: StoredRows, step: Callable[[StoredRows], SelectBuilder]
+) -> StoredRows | None:
     """A number whose bound grows in each round gets a roomy type. If it outgrows that, the run is made again."""
     name, types = context.workspace.fresh_name(), base.types
     roomy: set[int] = set()
@@ -30,10 +32,10 @@ def recursive_query(context: LocalContext, base: StoredRows, step: Callable[[Sto
         layout = Layout(base.heading, types, (), tuple(range(len(types))), types, ordered=False)
         try:
             with context.without_rows():
-                derived = plain(context, step(StoredRows(context, name, layout, 0)))
+                derived = ensure_plain(context, step(StoredRows(context, name, layout, 0)))
         except NeedsRows:
             return None
-        if derived.ctes or derived.heading != base.heading or any(sameness_key(v) is not v for v in derived.values):
+        if derived.ctes or derived.heading != base.heading or any(equality_key(v) is not v for v in derived.values):
             return None
         wanted = [unify([own, type_of(value)], capped=True) for own, value in zip(types, derived.values, strict=True)]
         for position, (old, new) in enumerate(zip(types, wanted, strict=True)):
@@ -43,7 +45,9 @@ def recursive_query(context: LocalContext, base: StoredRows, step: Callable[[Sto
         if tuple(wanted) == types:
             start, more = (_query(context, each, types) for each in (base.read(), derived))
             result = context.create(f"WITH RECURSIVE {name} AS ({start} UNION {more}) SELECT * FROM {name}", layout)
-            return narrowed(context, result, [base.types[i] if i in roomy else each for i, each in enumerate(types)])
+            return narrow_numbers(
+                context, result, [base.types[i] if i in roomy else each for i, each in enumerate(types)]
+            )
         types = tuple(wanted)
     return None
 
@@ -54,7 +58,7 @@ def _with_room(type_: Exact) -> Exact:
     return INT64 if type_.integer else Exact(whole, type_.scale)
 
 
-def _query(context: LocalContext, builder: Block, types: Sequence[ValueType]) -> str:
+def _query(context: LocalContext, builder: SelectBuilder, types: Sequence[ValueType]) -> str:
     """DuckDB would round the step's numbers to the base's types, so both sides are given just the same."""
     pairs = zip(builder.values, types, strict=True)
     return context.prepare_store(builder.but(values=tuple(sql.call("exactly", t, convert(v, t)) for v, t in pairs)))[0]

@@ -19,25 +19,25 @@ from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
 from relix.analysis.parameters import unbound_parameters
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
-from relix.execution.cluster_work import ClusterWork, Sink
+from relix.execution.cluster_work import Sink, SparkWork
 from relix.execution.engine import Engine, closed_error
-from relix.execution.failures import as_duckdb_error, local_failure
+from relix.execution.failures import as_duckdb_error, translate_duckdb_error
 from relix.execution.inputs import Inputs, NumberTooWide
 from relix.execution.kinds import KindNarrowing
 from relix.execution.local_context import LocalContext
-from relix.execution.output import fits_arrow, leaving, typed_for_output
+from relix.execution.output import cast_for_output, export_value, fits_arrow
 from relix.execution.sources import Sources
-from relix.lowering.block import Block, statement, usable
+from relix.lowering.block import SelectBuilder, build_statement, ensure_inlinable
 from relix.lowering.scalars.floats import WOULD_ROUND
 from relix.planning.describing import pushdown_event
-from relix.planning.endless import never_ends
-from relix.planning.executable import ExecutablePlan, Holdings
+from relix.planning.endless import unbounded_error
+from relix.planning.executable import ExecutablePlan, RemoteTempTables
 from relix.planning.expansion import expand
 from relix.planning.planner import describe
-from relix.planning.steps import Step, inputs_of
+from relix.planning.steps import PlanNode, inputs_of
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType, is_final
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 from relix_federation.errors import SourceError
 from relix_federation.instances import is_overflow
 from relix_federation.local import Workspace
@@ -46,7 +46,7 @@ from relix_federation.stopping import current_stop
 BATCH_ROWS = 65_536
 
 # Given a result column's name and value: the value to deliver.
-Form = Callable[[str, Expr], Expr]
+OutputConverter = Callable[[str, Expr], Expr]
 
 
 @dataclass(frozen=True)
@@ -68,19 +68,19 @@ class Request:
     listener: Listener
     as_arrow: bool  # or as Python values
     lazy: bool  # each batch is delivered as it comes, so none can be taken back
-    form: Form | None = None  # for a writer. A batch's `types` are then those that its columns had before
+    form: OutputConverter | None = None  # for a writer. A batch's `types` are then those that its columns had before
     sink: Sink | None = None  # for a writer whose work Spark can do
 
 
-def check(request: Request, engine: Engine) -> Step:
+def check(request: Request, engine: Engine) -> PlanNode:
     """Raises what can be known before anything is read."""
     if engine.closed:
         raise closed_error()
     for parameter in unbound_parameters(request.tree):
         raise AnalysisError(f"the parameter ${parameter.name} has no value", parameter.span)
     root = expand(request.tree)
-    if root.endless and (request.form or not request.lazy):
-        raise never_ends(root, "all the rows are to be collected", ", or use stream()")
+    if root.unbounded and (request.form or not request.lazy):
+        raise unbounded_error(root, "all the rows are to be collected", ", or use stream()")
     return root
 
 
@@ -102,13 +102,15 @@ class Run:
             closing(Inputs(self._sources, workspace, request.listener, request.target, request.lazy)) as inputs,
         ):
             for table in self._tables:
-                self._sources.learn(table, again=False)
+                self._sources.load_catalog_entry(table, again=False)
             for measured in (False, True):
                 context = LocalContext(
                     self._request.now, self._engine, workspace, measured, self._request.listener, inputs.report_scans
                 )
                 inputs.profile = measured or self._request.lazy
-                work = ClusterWork(context, inputs, self._sources, Holdings(numbers), request.target, self._report_plan)
+                work = SparkWork(
+                    context, inputs, self._sources, RemoteTempTables(numbers), request.target, self._report_plan
+                )
                 delivered = False
                 try:
                     with closing(self._attempt(context, inputs, workspace, work)) as found:
@@ -140,7 +142,7 @@ class Run:
         self._reported.update(events)
 
     def _attempt(
-        self, context: LocalContext, inputs: Inputs, workspace: Workspace, work: ClusterWork
+        self, context: LocalContext, inputs: Inputs, workspace: Workspace, work: SparkWork
     ) -> Generator[Batch, None, None]:
         plan = work.place(self._request.tree)
         root = plan.root
@@ -148,12 +150,12 @@ class Run:
         if self._request.sink and (rows := work.write(plan, self._request.sink)) is not None:
             yield Batch(root.heading, (), (), rows, is_written=True)
         elif scan and scan.positions and all(map(self._needs_no_conversion, scan.types)):
-            empty = [pa.nulls(0, wire_type(each)) for each in scan.types]
+            empty = [pa.nulls(0, to_arrow_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
             stages, kinds = work.stages(plan), KindNarrowing()
             is_typed = self._request.as_arrow or self._request.form
-            for builder in stages.parts(root) if root.endless else [stages.block(root)]:
+            for builder in stages.parts(root) if root.unbounded else [stages.block(root)]:
                 yield from self._deliver(context, kinds.narrow(context, builder) if is_typed else builder, workspace)
         inputs.check_files()
         inputs.report_scans()
@@ -161,13 +163,13 @@ class Run:
     def _needs_no_conversion(self, type_: ValueType) -> bool:
         return is_final(type_) and type_ is not Plain.NULL and (fits_arrow(type_) or not self._request.as_arrow)
 
-    def _deliver(self, context: LocalContext, builder: Block, workspace: Workspace) -> Iterator[Batch]:
-        builder = usable(context, builder)
+    def _deliver(self, context: LocalContext, builder: SelectBuilder, workspace: Workspace) -> Iterator[Batch]:
+        builder = ensure_inlinable(context, builder)
         pairs = zip(builder.values, builder.heading.columns, strict=True)
-        values = [typed_for_output(value, column.type, self._request.as_arrow) for value, column in pairs]
+        values = [cast_for_output(value, column.type, self._request.as_arrow) for value, column in pairs]
         form = self._request.form
         formed = map(form, builder.heading.names, values) if form else values
-        query = context.text(statement(context, builder.but(values=tuple(map(leaving, formed)))))
+        query = context.text(build_statement(context, builder.but(values=tuple(map(export_value, formed)))))
         with closing(workspace.connection.sql(query).to_arrow_reader(BATCH_ROWS)) as reader:
             empty = [pa.nulls(0, field.type) for field in reader.schema]
             yield from _at_least_one(reader, builder.heading, [type_of(value) for value in values], empty)
@@ -184,7 +186,7 @@ class Run:
     def _tables_changed(self) -> bool:
         """Whether a table was altered after the session read its catalog entry."""
         try:
-            return any([self._sources.learn(table, again=True) for table in self._tables])  # noqa: C419
+            return any([self._sources.load_catalog_entry(table, again=True) for table in self._tables])  # noqa: C419
         except RelixError:
             return False
 
@@ -192,8 +194,8 @@ class Run:
         if not isinstance(error, duckdb.Error | OSError | pa.ArrowException):
             return error
         found = as_duckdb_error(error)
-        inputs.blame_files(found)
-        failure = local_failure(found, context)
+        inputs.diagnose_files(found)
+        failure = translate_duckdb_error(found, context)
         failure.__cause__ = error
         return failure
 

@@ -16,7 +16,7 @@ from relix.algebra.types import ArrayType, ScalarType, StructType, Type
 from relix.algebra.values import display
 from relix.errors import RelixError, path_text
 from relix_federation.errors import SourceError
-from relix_federation.writing.replacing import replacing
+from relix_federation.writing.replacing import replace_atomically
 
 VERSION = 1
 _ORIGINS = ("introspected", "observed")  # the later one wins
@@ -65,7 +65,7 @@ class CatalogSnapshot:
         document = {"version": VERSION, "captured": display(self.captured), "tables": [*map(_entry_json, self.tables)]}
         file = path_text(path, "the file of a snapshot")
         try:
-            with replacing(Path(file)) as draft:
+            with replace_atomically(Path(file)) as draft:
                 draft.write_text(json.dumps(document, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
         except SourceError as error:
             raise RelixError(f"cannot write the catalog snapshot {file}: {error}") from error.__cause__

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import ClusterFile, Connection, ConnectionTable, FileTable, HttpTable, Statistics, Table
+from relix.algebra.symbols import Connection, ConnectionTable, FileTable, HttpTable, SparkFile, Statistics, Table
 from relix.errors import AnalysisError, EnvironmentFault, QueryExecutionError, RelixError
 from relix.execution.catalog_entries import heading_in, layout_of, position_in_catalog, statistics_in
 from relix.execution.engine import Engine, closed_error
 from relix.execution.placeholders import Placeholders
 from relix.execution.snapshots import CatalogSnapshot, TableEntry
 from relix.execution.user_connectors import Factory, UserConnector, installed_factory
-from relix.lowering.representation import language_type, natural_type
+from relix.lowering.representation import default_physical_type, language_type
 from relix.planning.executable import PushedScan, TableScan
 from relix.planning.knowledge import RemoteTable
 from relix_dialects.dialect import Dialect
@@ -29,13 +29,13 @@ from relix_federation.backends import BUILT_IN_KINDS, backend_for
 from relix_federation.connector import Backend, Batches, Connector
 from relix_federation.errors import SourceError, UnknownTable, Unreachable
 from relix_federation.files import open_file
-from relix_federation.files.paths import matching_files
+from relix_federation.files.paths import find_files
 from relix_federation.http.downloads import Downloads
 from relix_federation.local import FileSource
-from relix_federation.own_queries import DescribesQueries, one_query
-from relix_federation.python_rows import crossing_type
+from relix_federation.own_queries import DescribesQueries, prepare_query
+from relix_federation.python_rows import transfer_type
 from relix_federation.spark.files import ORDER, Files
-from relix_federation.stopping import detached
+from relix_federation.stopping import run_detached
 
 if TYPE_CHECKING:
     from relix_federation.spark.connector import SparkConnector
@@ -82,7 +82,9 @@ class Sources:
         self.cluster: Connection | None = None  # that reads the session's Parquet
 
     @contextmanager
-    def blaming(self, source: Connection | Table, kind: type[RelixError] = QueryExecutionError) -> Iterator[None]:
+    def attribute_errors(
+        self, source: Connection | Table, kind: type[RelixError] = QueryExecutionError
+    ) -> Iterator[None]:
         """Raises a SourceError as our own, with the source's name and without its placeholders' values."""
         try:
             yield
@@ -164,7 +166,7 @@ class Sources:
     def file(self, table: FileTable) -> FileSource:
         owner = f"source '{table.name}'"
         options = {k: self.placeholders.fill(v, owner) if isinstance(v, str) else v for k, v in table.options}
-        declared = [(column.name, natural_type(column.type)) for column in table.heading.columns]
+        declared = [(column.name, default_physical_type(column.type)) for column in table.heading.columns]
         heading = declared if table.declared and declared else None
         path, base_dir = self.placeholders.fill(table.path, owner), Path(table.base_dir)
         if isinstance(table, HttpTable):
@@ -173,35 +175,35 @@ class Sources:
 
             return HttpSource(request_of(table, self.placeholders), heading)
         if table.connection:
-            from relix_federation.files.connections import connected_file
+            from relix_federation.files.connections import open_connection_table
 
             written = {key: str(value) for key, value in table.connection.options}
             filled = dict(self._address(table.connection)[1])
-            return connected_file(table.format, filled, written, path, heading, base_dir, self.downloads)
+            return open_connection_table(table.format, filled, written, path, heading, base_dir, self.downloads)
         return open_file(table.format, base_dir / path, options, heading)
 
-    def on_cluster(self, table: FileTable) -> ClusterFile | None:
+    def on_cluster(self, table: FileTable) -> SparkFile | None:
         if self.cluster is None or table.format != "parquet":
             return None
         declared = bool(table.heading.columns)
-        moved = ClusterFile(table.name, table.heading, self.cluster, table.path, declared, base_dir=table.base_dir)
+        moved = SparkFile(table.name, table.heading, self.cluster, table.path, declared, base_dir=table.base_dir)
         with suppress(AnalysisError):  # a placeholder may only be set by the time of a run
             files = self._files(table, table.path)
-            return moved.replace(ordered=not files.is_folder) if files.suit_spark() else None
+            return moved.replace(ordered=not files.is_folder) if files.is_readable_by_spark() else None
         return moved
 
-    def _files(self, table: FileTable | ClusterFile, path: str) -> Files:
+    def _files(self, table: FileTable | SparkFile, path: str) -> Files:
         return Files(Path(table.base_dir), self.placeholders.fill(path, f"source '{table.name}'"))
 
     def _subject(self, table: ConnectionTable) -> str | Files:
         """The table name, query or files that the connection is asked to describe."""
-        return self._files(table, table.table) if isinstance(table, ClusterFile) else self._table_name(table)
+        return self._files(table, table.table) if isinstance(table, SparkFile) else self._table_name(table)
 
     def _table_name(self, table: ConnectionTable) -> str:
         if table.is_query:
             text = self.placeholders.fill(table.table, f"source '{table.name}'")
-            with self.blaming(table, AnalysisError):
-                return _RawSql(one_query(text, self.dialect(table.connection)))
+            with self.attribute_errors(table, AnalysisError):
+                return _RawSql(prepare_query(text, self.dialect(table.connection)))
         return self.placeholders.fill(table.table, f"source '{table.name}'") if table.declared else table.table
 
     def _catalog_entry(self, connection: Connection, name: str | Files, again: bool = False) -> StoredTable:
@@ -217,17 +219,17 @@ class Sources:
         with self._engine.supervisor.stoppable():
             # What the caller made may belong to this thread.
             is_ours = connection.kind in BUILT_IN_KINDS and connection not in self._adopted
-            return detached(question) if is_ours else question()
+            return run_detached(question) if is_ours else question()
 
     def _known(self, table: ConnectionTable) -> StoredTable | None:
         with suppress(AnalysisError):
             return self._stored.get((self._address(table.connection), self._subject(table)))
         return None
 
-    def learn(self, table: ConnectionTable, again: bool) -> bool:
+    def load_catalog_entry(self, table: ConnectionTable, again: bool) -> bool:
         """Reads how a table is stored, unless that is known. Gives whether reading it `again` showed other columns."""
         before = self._known(table)
-        with self.blaming(table):
+        with self.attribute_errors(table):
             now = self._catalog_entry(table.connection, self._subject(table), again)
         return before is not None and layout_of(before) != layout_of(now)
 
@@ -238,7 +240,7 @@ class Sources:
                 return heading or Heading(open=True), self._snapshot.statistics(connection.name, table) or Statistics()
         if connection.kind == "mongodb":
             return Heading(open=True), Statistics()
-        with self.blaming(connection, SourceUnavailable):
+        with self.attribute_errors(connection, SourceUnavailable):
             stored = self._catalog_entry(connection, table)
         return heading_in(stored) or Heading(open=True), statistics_in(stored)
 
@@ -250,7 +252,7 @@ class Sources:
         with suppress(RelixError):
             if isinstance(table, FileTable):
                 return self.file_heading(table) != table.heading
-            if table.is_query or isinstance(table, ClusterFile):
+            if table.is_query or isinstance(table, SparkFile):
                 return self.query_heading(table, again=False) != table.heading
             heading, statistics = self.describe(table.connection, table.table)
             return heading != table.heading or statistics.keys != table.statistics.keys
@@ -261,7 +263,7 @@ class Sources:
         if self._snapshot and self._snapshot.has(connection.name, table.table):
             found = self._snapshot.heading(connection.name, table.table)
         else:
-            with self.blaming(table, SourceUnavailable):
+            with self.attribute_errors(table, SourceUnavailable):
                 found = heading_in(self._catalog_entry(connection, self._subject(table), again))
         if found is None:
             hint = f'declare it as source S from {connection.name} {{ query: "…", schema: {{ … }} }};'
@@ -272,7 +274,7 @@ class Sources:
         key, version = table.replace(heading=Heading()), self._csv_version(table)
         read_at, heading = self._file_headings.get(key, (None, Heading()))
         if version is None or version != read_at:
-            with self.blaming(table, SourceUnavailable), self._engine.workspace() as workspace:
+            with self.attribute_errors(table, SourceUnavailable), self._engine.workspace() as workspace:
                 found = self.file(key).heading(workspace)
             heading = Heading(tuple(Column(name, language_type(each)) for name, each in found))
             self._file_headings[key] = version, heading
@@ -283,12 +285,12 @@ class Sources:
         if table.format == "csv" and not table.connection:
             path, *options = (self.placeholders.fill(str(each), f"source '{table.name}'") for each in _texts(table))
             with suppress(SourceError, OSError):
-                files = ((each, each.stat()) for each in matching_files(Path(table.base_dir, path)))
+                files = ((each, each.stat()) for each in find_files(Path(table.base_dir, path)))
                 return *options, *((file, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in files)
         return None
 
     def remote(self, table: ConnectionTable) -> RemoteTable:
-        with self.blaming(table):
+        with self.attribute_errors(table):
             dialect = self.dialect(table.connection)
             path, in_order = self._place(table)
         if table.heading.open and table.connection.kind not in BUILT_IN_KINDS:
@@ -301,7 +303,7 @@ class Sources:
         catalog = heading_in(stored) if stored else None
         columns, gone = [], {}
         for position, column in enumerate(table.heading.columns):
-            declared = natural_type(column.type)
+            declared = default_physical_type(column.type)
             found = StoredColumn(column.name, declared)
             if stored and stored.columns and catalog:
                 try:
@@ -312,7 +314,7 @@ class Sources:
                     gone[position] = str(error)
             given = declared if table.declared or not catalog else None
             label = f"column '{column.name}' of {table.name}"
-            type_ = dialect.reads_as(found, given, label) if dialect else crossing_type(declared, label)
+            type_ = dialect.reads_as(found, given, label) if dialect else transfer_type(declared, label)
             if type_ is Plain.STRING and self._claims_exact_collation(table.connection):
                 found = replace(found, collation=CLAIMED_EXACT)
             columns.append((found, type_))
@@ -351,7 +353,7 @@ class Sources:
         entries = {}
         for table in tables:
             if (table.connection.name, table.table) not in entries:
-                self.learn(table, again=True)
+                self.load_catalog_entry(table, again=True)
                 stored = self._known(table)
                 assert stored is not None
                 entry = TableEntry(table.connection.name, table.table, now, heading_in(stored), statistics_in(stored))

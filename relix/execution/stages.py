@@ -17,44 +17,44 @@ from relix.execution import generators
 from relix.execution.host import LocalHost
 from relix.execution.inputs import Inputs
 from relix.execution.local_context import LocalContext, Scope
-from relix.execution.narrowing import narrowed
-from relix.execution.parts import RollingHistory, Skipping, concatenated
+from relix.execution.narrowing import narrow_numbers
+from relix.execution.parts import OffsetState, RollingHistory, concatenate
 from relix.execution.per_row import lateral_per_row, runs_per_row
 from relix.execution.stored import Layout, StoredRows
-from relix.lowering.block import Block, plain, with_keys
+from relix.lowering.block import SelectBuilder, ensure_order_keys, ensure_plain
 from relix.lowering.relations import joins, rows, tables
 from relix.lowering.relations.operators import lower_operator
 from relix.operators.registry import OPERATORS
-from relix.planning.endless import endless_source
+from relix.planning.endless import unbounded_source
 from relix.planning.executable import ExecutablePlan, PushedScan
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects.types import Exact, exact
 from relix_federation.stopping import current_stop
 
 
-def _ends_its_input(plan_node: Step) -> bool:
-    return isinstance(plan_node.node, Limit) and plan_node.inputs[0].endless and not plan_node.endless
+def _ends_its_input(plan_node: PlanNode) -> bool:
+    return isinstance(plan_node.node, Limit) and plan_node.inputs[0].unbounded and not plan_node.unbounded
 
 
 class Stages:
     def __init__(
-        self, context: LocalContext, inputs: Inputs, plan: ExecutablePlan, ready: Mapping[Step, StoredRows]
+        self, context: LocalContext, inputs: Inputs, plan: ExecutablePlan, ready: Mapping[PlanNode, StoredRows]
     ) -> None:
         self._context = context
         self._inputs = inputs
         self.plan = plan
         self._scans = dict(plan.pushdown.scans)  # as they are sent, with their dynamic filters
-        self._bound: frozenset[Step] = frozenset()  # correlated plan nodes whose arguments are constants for now
+        self._bound: frozenset[PlanNode] = frozenset()  # correlated plan nodes whose arguments are constants for now
         plan_nodes = list(postorder(plan.root, self.plan.local_inputs))
         self._readers = dict.fromkeys(plan_nodes, 0)
         for each in (each for plan_node in plan_nodes for each in self.plan.local_inputs(plan_node)):
             self._readers[each] += 1
         self._may_stream = self._streamable(plan.root, plan_nodes)
         # What has been stored or given, and how to read it.
-        self._ready: dict[Step, StoredRows | Block] = dict(ready)
-        self._histories: dict[Step, RollingHistory | Skipping] = {}
+        self._ready: dict[PlanNode, StoredRows | SelectBuilder] = dict(ready)
+        self._histories: dict[PlanNode, RollingHistory | OffsetState] = {}
 
-    def _streamable(self, root: Step, plan_nodes: list[Step]) -> set[Step]:
+    def _streamable(self, root: PlanNode, plan_nodes: list[PlanNode]) -> set[PlanNode]:
         """The plan nodes that no join stands above: DuckDB orders joins by size, and knows no stream's."""
         found = {root}
         for plan_node in reversed(plan_nodes):
@@ -69,7 +69,7 @@ class Stages:
             plan_node for plan_node in found if plan_node not in self._scans or scans.count(self._scans[plan_node]) == 1
         }
 
-    def stored_scans(self) -> list[Step]:
+    def stored_scans(self) -> list[PlanNode]:
         plan_nodes = postorder(
             self.plan.root, lambda plan_node: () if plan_node in self._ready else self.plan.local_inputs(plan_node)
         )
@@ -79,10 +79,10 @@ class Stages:
             if plan_node in self._scans and plan_node not in self._may_stream and plan_node not in self._ready
         ]
 
-    def replace_scan(self, plan_node: Step, scan: PushedScan) -> None:
+    def replace_scan(self, plan_node: PlanNode, scan: PushedScan) -> None:
         self._scans[plan_node] = scan
 
-    def keep_if_within(self, plan_node: Step, most: int) -> StoredRows | None:
+    def keep_if_within(self, plan_node: PlanNode, most: int) -> StoredRows | None:
         """Stores a plan node for its readers, unless it has more rows than `most`."""
         builder = self.block(plan_node)
         if not isinstance(self._ready.get(plan_node), StoredRows):
@@ -94,10 +94,10 @@ class Stages:
         kept = self._ready.get(plan_node)
         return kept if isinstance(kept, StoredRows) and kept.rows <= most else None
 
-    def block(self, root: Step) -> Block:
-        builders: dict[Step, Block] = {}
+    def block(self, root: PlanNode) -> SelectBuilder:
+        builders: dict[PlanNode, SelectBuilder] = {}
 
-        def read(plan_node: Step) -> Block:
+        def read(plan_node: PlanNode) -> SelectBuilder:
             found = self._ready[plan_node] if plan_node in self._ready else builders[plan_node]
             return found.read() if isinstance(found, StoredRows) else found
 
@@ -109,21 +109,21 @@ class Stages:
                     self._keep(plan_node, builders[plan_node], "Spool")
         return read(root)
 
-    def _lowered_first(self, plan_node: Step) -> Sequence[Step]:
+    def _lowered_first(self, plan_node: PlanNode) -> Sequence[PlanNode]:
         drives = isinstance(plan_node.node, InEngine) or _ends_its_input(plan_node)
         if drives or plan_node in self._ready:
             return []
         # A LATERAL's body waits for its arguments.
         return plan_node.inputs[:1] if isinstance(plan_node.node, Lateral) else self.plan.local_inputs(plan_node)
 
-    def _keep(self, plan_node: Step, builder: Block, operator: str) -> None:
+    def _keep(self, plan_node: PlanNode, builder: SelectBuilder, operator: str) -> None:
         self._context.operator = operator
         self._ready[plan_node] = self._context.store(builder)
 
-    def give(self, plan_node: Step, rows: StoredRows) -> None:
+    def give(self, plan_node: PlanNode, rows: StoredRows) -> None:
         self._ready[plan_node] = rows
 
-    def keep_unchanging(self, repeater: Step) -> None:
+    def keep_unchanging(self, repeater: PlanNode) -> None:
         """Stores what a loop or a LATERAL reads many times. Its whole digits are measured now, to spare that later."""
         for plan_node in self.plan.unchanging_inputs(repeater, self._bound):
             builder = self.block(plan_node)
@@ -131,7 +131,7 @@ class Stages:
                 self._keep(plan_node, builder, "Spool")
             if isinstance(kept := self._ready[plan_node], StoredRows):
                 places = [exact(1, each.scale) if isinstance(each, Exact) else each for each in kept.types]
-                self._ready[plan_node] = narrowed(self._context, kept, places)
+                self._ready[plan_node] = narrow_numbers(self._context, kept, places)
 
     @contextmanager
     def scope(self) -> Iterator[Scope]:
@@ -144,7 +144,7 @@ class Stages:
         finally:
             self._ready, self._histories = outside
 
-    def block_of_call(self, body: Step) -> Block:
+    def block_of_call(self, body: PlanNode) -> SelectBuilder:
         """Lowers a LATERAL's body like any other, since its arguments are constants. Those of one inside it are not."""
         outside = self._bound
         self._bound |= set(postorder(body, lambda each: each.inputs[: 1 if isinstance(each.node, Lateral) else None]))
@@ -153,10 +153,10 @@ class Stages:
         finally:
             self._bound = outside
 
-    def _is_correlated(self, plan_node: Step) -> bool:
+    def _is_correlated(self, plan_node: PlanNode) -> bool:
         return plan_node.correlated and plan_node not in self._bound
 
-    def materialize(self, operator: Rel, builders: Iterable[Block]) -> list[StoredRows]:
+    def materialize(self, operator: Rel, builders: Iterable[SelectBuilder]) -> list[StoredRows]:
         """Stores SELECTs whose rows together count towards an operator's budget."""
         context, budgets = self._context, self._context.engine.budgets
         context.operator = op_of(operator)
@@ -166,7 +166,7 @@ class Stages:
             budgets.check_rows(operator, sum(each.rows for each in found))
         return found
 
-    def _lower(self, plan_node: Step, inputs: list[Block]) -> Block:
+    def _lower(self, plan_node: PlanNode, inputs: list[SelectBuilder]) -> SelectBuilder:
         context, node, demand = self._context, plan_node.node, self.plan.demands[plan_node]
         if (scan := self._scans.get(plan_node) or self.plan.pushdown.table_scans.get(plan_node)) or plan_node.table:
             return self._inputs.block(context, plan_node, demand, scan, plan_node in self._may_stream)
@@ -180,7 +180,7 @@ class Stages:
         if runs_per_row(plan_node) and not self._is_correlated(plan_node):
             return lateral_per_row(self, LocalHost(self, context, plan_node), context, plan_node, inputs[0])
         budgets = context.engine.budgets
-        counted = [index for index in budgets.held_inputs(node) if not inputs[index].correlated]
+        counted = [index for index in budgets.materialized_inputs(node) if not inputs[index].correlated]
         for index, stored in zip(counted, self.materialize(node, [inputs[index] for index in counted]), strict=True):
             inputs[index] = stored.read()
         context.operator = op_of(node)
@@ -189,42 +189,44 @@ class Stages:
             return self.materialize(node, [result])[0].read()
         return result
 
-    def _operator(self, plan_node: Step, inputs: list[Block]) -> Block:
+    def _operator(self, plan_node: PlanNode, inputs: list[SelectBuilder]) -> SelectBuilder:
         context, node, demand = self._context, plan_node.node, self.plan.demands[plan_node]
         if self._is_correlated(plan_node):
             inputs = [each if each.correlated else self._for_each_outer_row(each) for each in inputs]
             if not is_repeatable(node) and all(is_repeatable(each.node) for each in plan_node.inputs[: len(inputs)]):
-                inputs[0] = joins.apart_for_each_outer_row(context, inputs[0])
+                inputs[0] = joins.correlate_with_outer_row(context, inputs[0])
         if isinstance(node, Lateral):
             return joins.lateral(context, node, inputs[0], lambda: self.block(plan_node.inputs[1]))
-        if isinstance(node, Rolling | Limit) and plan_node.endless:
-            start = RollingHistory(node) if isinstance(node, Rolling) else Skipping(node.offset)
+        if isinstance(node, Rolling | Limit) and plan_node.unbounded:
+            start = RollingHistory(node) if isinstance(node, Rolling) else OffsetState(node.offset)
             return self._histories.setdefault(plan_node, start).advance(context, inputs[0], plan_node.heading)
         return lower_operator(context, node, inputs, plan_node.heading, demand.needed, demand.ordered)
 
-    def _for_each_outer_row(self, builder: Block) -> Block:
+    def _for_each_outer_row(self, builder: SelectBuilder) -> SelectBuilder:
         """DuckDB runs a LATERAL as a join, which keeps no order."""
-        return plain(self._context, with_keys(self._context, builder)).but(natural=False, correlated=True)
+        return ensure_plain(self._context, ensure_order_keys(self._context, builder)).but(
+            natural=False, correlated=True
+        )
 
-    def parts(self, root: Step) -> Iterator[Block]:
+    def parts(self, root: PlanNode) -> Iterator[SelectBuilder]:
         """An unbounded plan node's rows, a chunk at a time. Each is valid until the next is asked for."""
         for part in self._chunks(root):
             with part as (builder, _):
                 yield builder
 
-    def _chunks(self, root: Step) -> Iterator[AbstractContextManager[tuple[Block, Scope]]]:
+    def _chunks(self, root: PlanNode) -> Iterator[AbstractContextManager[tuple[SelectBuilder, Scope]]]:
         """The chunks. Bounded inputs are stored once; a chunk's tables are dropped with it, so memory stays level."""
-        source = endless_source(root)
-        for plan_node in postorder(root, lambda each: each.inputs if each.endless and each is not source else ()):
-            if plan_node.endless and isinstance(plan_node.node, Lateral):
+        source = unbounded_source(root)
+        for plan_node in postorder(root, lambda each: each.inputs if each.unbounded and each is not source else ()):
+            if plan_node.unbounded and isinstance(plan_node.node, Lateral):
                 self.keep_unchanging(plan_node)
-            elif not plan_node.endless and not self._is_correlated(plan_node) and plan_node not in self._ready:
+            elif not plan_node.unbounded and not self._is_correlated(plan_node) and plan_node not in self._ready:
                 self._keep(plan_node, self.block(plan_node), "Spool")
-        histories: dict[Step, RollingHistory | Skipping] = {}
+        histories: dict[PlanNode, RollingHistory | OffsetState] = {}
         generated, chunks = self._driver(source)
 
         @contextmanager
-        def part(number: int, chunk: tuple[int, int]) -> Iterator[tuple[Block, Scope]]:
+        def part(number: int, chunk: tuple[int, int]) -> Iterator[tuple[SelectBuilder, Scope]]:
             with self.scope() as scope:
                 around = self._context.batch
                 self._histories, self._context.batch = histories, number
@@ -238,26 +240,26 @@ class Stages:
         for number, chunk in enumerate(chunks):
             yield part(number, chunk)
 
-    def _driver(self, source: Step) -> tuple[Callable[[tuple[int, int]], Block], Iterator[tuple[int, int]]]:
+    def _driver(self, source: PlanNode) -> tuple[Callable[[tuple[int, int]], SelectBuilder], Iterator[tuple[int, int]]]:
         """The function that gives a chunk's rows, and the chunks. A ROLL with nothing to draw has only an empty one."""
         if not isinstance(source.node, Roll):
-            return partial(self._generate, source), generators.stretches()
-        from relix.operators.roll import Die  # it loads NumPy
+            return partial(self._generate, source), generators.chunk_ranges()
+        from relix.operators.roll import RowSampler  # it loads NumPy
 
-        die = Die(LocalHost(self, self._context, source), source)
-        chunks = generators.stretches(0) if die.is_blank else generators.stretches()
-        return lambda chunk: die.rolled(chunk[1] - chunk[0] + 1), chunks
+        die = RowSampler(LocalHost(self, self._context, source), source)
+        chunks = generators.chunk_ranges(0) if die.is_empty else generators.chunk_ranges()
+        return lambda chunk: die.draw(chunk[1] - chunk[0] + 1), chunks
 
-    def _generate(self, source: Step, chunk: tuple[int, int]) -> Block:
+    def _generate(self, source: PlanNode, chunk: tuple[int, int]) -> SelectBuilder:
         assert isinstance(source.table, GeneratorTable)
-        context, types, ordered = self._context, (generators.ENDLESS_NUMBER,), self.plan.demands[source].ordered
+        context, types, ordered = self._context, (generators.UNBOUNDED_NUMBER,), self.plan.demands[source].ordered
         if source.table.generator == "Naturals":
             numbers = generators.series(*chunk, type_=types[0])
             return tables.local_table(context, numbers, source.heading, [0], ordered=ordered, stored=True)
         layout = Layout(source.heading, types, (), (0,), types, ordered)
         return context.store_arrays(layout, generators.primes_between(*chunk).columns).read()
 
-    def _first_rows(self, source: Step, limit: Limit) -> Block:
+    def _first_rows(self, source: PlanNode, limit: Limit) -> SelectBuilder:
         context, wanted = self._context, limit.offset + limit.count
         found: list[StoredRows] = []
         for part in self._chunks(source):
@@ -270,4 +272,4 @@ class Stages:
                 break
         if not found:
             return tables.empty(source.heading)
-        return rows.limit(context, concatenated(context, [each.read() for each in found]), limit.count, limit.offset)
+        return rows.limit(context, concatenate(context, [each.read() for each in found]), limit.count, limit.offset)

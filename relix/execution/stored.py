@@ -9,9 +9,9 @@ from sqlglot import exp
 
 from relix.algebra.heading import Heading
 from relix.execution.crossing import table_over
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import unnamed
+from relix.lowering.relations.grouping import unnamed_heading
 from relix.lowering.relations.tables import local_table
 from relix.lowering.scalars.mixed import convert
 from relix_dialects.portable import identifier
@@ -54,11 +54,11 @@ class StoredRows:
         """All that the SQL which reads it depends on."""
         return self.name, self.layout
 
-    def read(self) -> Block:
+    def read(self) -> SelectBuilder:
         layout, width = self.layout, len(self.types)
         rows, working = (
             table_over(self.table, layout.physical_types, stored=layout.ordered),
-            unnamed(width + len(layout.hidden)),
+            unnamed_heading(width + len(layout.hidden)),
         )
         found = local_table(self.context, rows, working, layout.kept, ordered=layout.ordered, stored=True)
         hidden = dict(zip(layout.hidden, found.values[width:], strict=True))

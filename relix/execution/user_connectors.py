@@ -8,7 +8,7 @@ from typing import Any
 
 from relix.algebra.heading import Column, Heading
 from relix.errors import ParseError
-from relix.lowering.representation import natural_type
+from relix.lowering.representation import default_physical_type
 from relix.syntax.parser import parse_type
 from relix.syntax.render_statements import render_type
 from relix_dialects.dialect import Dialect
@@ -17,7 +17,7 @@ from relix_dialects.types import ValueType
 from relix_federation.backends import BUILT_IN_KINDS, dialect_named
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, UnknownTable
-from relix_federation.python_rows import batches_of, document_batches
+from relix_federation.python_rows import document_batches, to_batches
 
 # Given a connection's name and options.
 Factory = Callable[[str, dict[str, str]], Any]
@@ -66,7 +66,7 @@ def _users_code(doing: str) -> Iterator[None]:
         raise SourceError(f"{doing} raised {type(error).__name__}: {error}") from error
 
 
-def closed_once(open_rows: Callable[[], Any], convert: Callable[[Any], Batches]) -> Batches:
+def read_and_close(open_rows: Callable[[], Any], convert: Callable[[Any], Batches]) -> Batches:
     """A user's rows as batches. What `open_rows` gives is closed, if it can be, however the reading ends."""
     with _users_code("reading"), ExitStack() as stack:
         rows = open_rows()
@@ -105,19 +105,19 @@ class UserConnector:
         if schema is None:
             return StoredTable(path, None)
         columns = heading_of_schema(schema).columns
-        return StoredTable(path, tuple(StoredColumn(each.name, natural_type(each.type)) for each in columns))
+        return StoredTable(path, tuple(StoredColumn(each.name, default_physical_type(each.type)) for each in columns))
 
     def read_table(self, table: str, heading: Heading, wanted: Mapping[int, ValueType], most: int | None) -> Batches:
         def convert(rows: Any) -> Batches:
-            return document_batches(rows, most) if heading.open else batches_of(rows, heading.names, wanted, most=most)
+            return document_batches(rows, most) if heading.open else to_batches(rows, heading.names, wanted, most=most)
 
-        return closed_once(lambda: self._open(table, _schema_of(heading.columns)), convert)
+        return read_and_close(lambda: self._open(table, _schema_of(heading.columns)), convert)
 
     def read_query(self, native: str, columns: Sequence[Column], types: Sequence[ValueType]) -> Batches:
         names, wanted = [each.name for each in columns], dict(enumerate(types))
-        return closed_once(
+        return read_and_close(
             lambda: self._own.open_query(native, _schema_of(columns)),
-            lambda rows: batches_of(rows, names, wanted, by_name=False),
+            lambda rows: to_batches(rows, names, wanted, by_name=False),
         )
 
     def close(self) -> None:

@@ -15,7 +15,7 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import ValueType
 
 if TYPE_CHECKING:
-    from relix.lowering.block import Block
+    from relix.lowering.block import SelectBuilder
     from relix.lowering.functions.python import PythonFunction
 
 _LONGEST_QUOTE = 80
@@ -37,7 +37,7 @@ class Stored(Protocol):
     @property
     def types(self) -> Sequence[ValueType]: ...
 
-    def read(self) -> Block:
+    def read(self) -> SelectBuilder:
         """A SELECT over the rows. Each use in a statement needs one of its own.
 
         If the rows have an order, its one key is each row's number from 0.
@@ -54,7 +54,7 @@ class Context:
     local = False
     has_rows = False
     # Whether to measure every number that might not fit, as after an overflow.
-    careful = False
+    measured = False
     # Whether the inputs of the operator being lowered are stored, as after NeedsStage.
     staged = False
 
@@ -62,13 +62,13 @@ class Context:
         self.now = now
         # The expression being lowered, and those that had to be capped at 38 digits: both for errors.
         self.subject: Node | None = None
-        self.squeezed: list[Node] = []
+        self.capped_expressions: list[Node] = []
         # The values of `def` parameters, by (owner, name).
         self.arguments: dict[tuple[str, str], Expr] = {}
         # In the body of a LATERAL: a number that differs for each row around it.
         self.outer_row: Expr | None = None
         # What each table alias stands for.
-        self.aliased: dict[str, Block] = {}
+        self.aliased: dict[str, SelectBuilder] = {}
         # Which chunk of an unbounded input this is.
         self.batch = 0
         self._numbers = itertools.count(1)
@@ -93,11 +93,11 @@ class Context:
         """Parses JSON text, to a type that fits the values of all rows."""
         raise Declined("the types in JSON text are only known here")
 
-    def store(self, builder: Block) -> Stored:
+    def store(self, builder: SelectBuilder) -> Stored:
         """Computes a SELECT now, and keeps its rows."""
         raise Declined("a source is only read")
 
-    def settled(self, builder: Block) -> Block:
+    def settled(self, builder: SelectBuilder) -> SelectBuilder:
         """Materialises a SELECT if need be, so that it gives the same rows each time it is read."""
         raise Declined("its columns depend on the data")
 
@@ -112,4 +112,4 @@ class DuckDbSourceContext(Context):
 
     def __init__(self, now: datetime, measured: bool) -> None:
         super().__init__(now)
-        self.careful = measured
+        self.measured = measured

@@ -24,12 +24,12 @@ from relix_dialects.types import (
 )
 
 
-def natural_type(type_: Type) -> ValueType:
+def default_physical_type(type_: Type) -> ValueType:
     """The physical type of a declared type, until the data says more."""
     if isinstance(type_, ArrayType):
-        return ListOf(natural_type(type_.element))
+        return ListOf(default_physical_type(type_.element))
     if isinstance(type_, StructType):
-        return StructOf(tuple((name, natural_type(each)) for name, each in type_.fields))
+        return StructOf(tuple((name, default_physical_type(each)) for name, each in type_.fields))
     return Plain[type_.name]
 
 
@@ -50,7 +50,7 @@ def empty_type(type_: Type) -> ValueType:
         return ListOf(empty_type(type_.element))
     if isinstance(type_, StructType):
         return StructOf(tuple((name, empty_type(each)) for name, each in type_.fields))
-    return exact(1) if type_ is ScalarType.NUMBER else Plain.NULL if type_ is ANY else natural_type(type_)
+    return exact(1) if type_ is ScalarType.NUMBER else Plain.NULL if type_ is ANY else default_physical_type(type_)
 
 
 def members_of(type_: ValueType) -> tuple[ValueType, ...]:

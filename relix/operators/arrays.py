@@ -12,7 +12,7 @@ from relix.errors import QueryExecutionError
 from relix.lowering.scalars.widths import TOO_WIDE
 from relix.operators.host import Columns
 from relix_dialects.types import COUNT, MAX_DIGITS, Exact, Plain, ValueType, exact
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 
 # Exact numbers are integers in units of their last decimal place: of 64 bits if all fit, else Python's own.
 Array = NDArray[Any]
@@ -56,7 +56,7 @@ def decimals(units: Array, scale: int, what: str) -> Column:
         return counts(units)[0], type_
     low, high = (units & (2**64 - 1), units >> 64) if units.dtype == object else (units, units >> 63)
     halves = np.column_stack([low.astype(np.uint64).view(np.int64), high.astype(np.int64)])
-    return _array(wire_type(type_), halves), type_
+    return _array(to_arrow_type(type_), halves), type_
 
 
 def scale_of(type_: ValueType) -> int:

@@ -9,11 +9,11 @@ from relix.algebra.in_engine import Iterate, UntilConverged
 from relix.algebra.relations import JoinKind
 from relix.analysis.labels import label_of
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block, count_rows
+from relix.lowering.block import SelectBuilder, count_rows
 from relix.lowering.relations import grouping, joins, rows
 from relix.lowering.scalars import numbers
-from relix.lowering.scalars.comparison import alike
-from relix.lowering.scalars.mixed import convert, only
+from relix.lowering.scalars.comparison import make_comparable
+from relix.lowering.scalars.mixed import convert, narrow_to_kind
 from relix.operators.host import LoopHost, Stored
 from relix.operators.states import prepare_exists
 from relix_dialects import portable as sql
@@ -46,38 +46,45 @@ class Convergence:
     def has_converged(self, new: Stored, old: Stored) -> bool:
         return new.rows == old.rows and not self._has_changed(new, old)
 
-    def _repeated_keys(self, state: Stored) -> Block:
+    def _repeated_keys(self, state: Stored) -> SelectBuilder:
         context, builder = self._host.context, state.read()
-        builder, keys = grouping.as_columns(context, builder, [builder.named(name) for name in self._stop.per])
-        sizes = grouping.grouped(
-            context, builder, keys, [grouping.Summary([count_rows()])], grouping.unnamed(len(keys) + 1)
+        builder, keys = grouping.project_keys(context, builder, [builder.named(name) for name in self._stop.per])
+        sizes = grouping.group_by(
+            context, builder, keys, [grouping.LoweredAggregate([count_rows()])], grouping.unnamed_heading(len(keys) + 1)
         )
-        return rows.filtered(context, sizes, lambda found: [sql.test(exp.GT, found.values[-1], sql.literal(1))])
+        return rows.add_filter(
+            context, sizes, lambda found: [sql.binary_predicate(exp.GT, found.values[-1], sql.literal(1))]
+        )
 
     def _has_other_values(self, state: Stored, name: str) -> bool:
-        def wrong(builder: Block) -> list[Expr]:
+        def wrong(builder: SelectBuilder) -> list[Expr]:
             return [sql.is_not_null(builder.named(name)), sql.is_null(_number(builder, name))]
 
-        return prepare_exists(self._host, lambda each: rows.filtered(self._host.context, each.read(), wrong))(state)
+        return prepare_exists(self._host, lambda each: rows.add_filter(self._host.context, each.read(), wrong))(state)
 
-    def _changed_rows(self, new: Block, old: Block) -> Block:
+    def _changed_rows(self, new: SelectBuilder, old: SelectBuilder) -> SelectBuilder:
         """The new rows that have no old one of the same key and close values."""
         context, stop = self._host.context, self._stop
 
-        def same_key(left: Block, right: Block, both: Block) -> list[Expr]:
-            return [sql.test(exp.NullSafeEQ, *alike(context, [left.named(k), right.named(k)])) for k in stop.per]
+        def same_key(left: SelectBuilder, right: SelectBuilder, both: SelectBuilder) -> list[Expr]:
+            return [
+                sql.binary_predicate(exp.NullSafeEQ, *make_comparable(context, [left.named(k), right.named(k)]))
+                for k in stop.per
+            ]
 
         def near(a: Expr, b: Expr) -> Expr:
             gap = numbers.arithmetic(context, a, "-", b)
-            within = sql.test(exp.LTE, *alike(context, [sql.call("abs", type_of(gap), gap), sql.literal(stop.within)]))
+            within = sql.binary_predicate(
+                exp.LTE, *make_comparable(context, [sql.call("abs", type_of(gap), gap), sql.literal(stop.within)])
+            )
             return sql.any_of([within, sql.all_of([sql.is_null(a), sql.is_null(b)])])
 
-        def partners(left: Block, right: Block, both: Block) -> list[Expr]:
+        def partners(left: SelectBuilder, right: SelectBuilder, both: SelectBuilder) -> list[Expr]:
             return [*same_key(left, right, both), *(near(_number(left, c), _number(right, c)) for c in stop.columns)]
 
-        return joins.joined(context, JoinKind.ANTI, new, old, partners)
+        return joins.build_join(context, JoinKind.ANTI, new, old, partners)
 
 
-def _number(builder: Block, name: str) -> Expr:
-    value = only(builder.named(name), "number")
+def _number(builder: SelectBuilder, name: str) -> Expr:
+    value = narrow_to_kind(builder.named(name), "number")
     return convert(value, exact(1)) if type_of(value) is Plain.NULL else value

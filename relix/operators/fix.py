@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.lowering.representation import unify
 from relix.lowering.scalars.mixed import convert
 from relix.operators.host import LoopHost, Stored
-from relix.operators.states import conformed, new_rows, prepare_step, store_base
-from relix.planning.steps import Step
+from relix.operators.states import conform_to_heading, new_rows, prepare_step, store_base
+from relix.planning.steps import PlanNode
 from relix_dialects.portable import type_of
 
 
-def fix(host: LoopHost, plan_node: Step) -> Block:
+def fix(host: LoopHost, plan_node: PlanNode) -> SelectBuilder:
     base = store_base(host, plan_node)
     if not base.rows:
         return base.read()
@@ -22,20 +22,20 @@ def fix(host: LoopHost, plan_node: Step) -> Block:
     return (host.least_fixpoint(base, derive) or run_semi_naive(host, base, derive)).read()
 
 
-def run_semi_naive(host: LoopHost, base: Stored, derive: Callable[[Stored], Block]) -> Stored:
+def run_semi_naive(host: LoopHost, base: Stored, derive: Callable[[Stored], SelectBuilder]) -> Stored:
     added, total = base, host.store(base.read())
 
-    def derive_new_rows(latest: Stored, so_far: Stored) -> Block:
+    def derive_new_rows(latest: Stored, so_far: Stored) -> SelectBuilder:
         return host.apply(partial(new_rows, host.context), derive(latest), so_far.read())
 
-    next_round = host.repeated(derive_new_rows)
+    next_round = host.prepare(derive_new_rows)
     rounds = 0
     while added.rows:
         host.check_rounds(rounds := rounds + 1)
         before, added = added, next_round(added, total)
         host.drop(before)
         if added.rows:
-            added = host.narrowed(added, total.types)
+            added = host.narrow_types(added, total.types)
             total = _widen_for(host, total, added)
             host.append(total, added)
     host.drop(added)
@@ -46,7 +46,7 @@ def _widen_for(host: LoopHost, total: Stored, added: Stored) -> Stored:
     """`total`, copied into wider types if it needs them. That is seldom: a number gains a digit at each tenfold."""
     if (added.heading, added.types) == (total.heading, total.types):
         return total
-    builder = conformed(host.context, total.read(), added.heading)
+    builder = conform_to_heading(host.context, total.read(), added.heading)
     types = tuple(unify([type_of(old), new], capped=True) for old, new in zip(builder.values, added.types, strict=True))
     if (builder.heading, types) == (total.heading, total.types):
         return total

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.lowering.context import Context, Stored
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects.types import ValueType
 
 __all__ = ["Columns", "Host", "LoopHost", "Operator", "Stored"]
@@ -34,16 +34,16 @@ class LoopHost(Protocol):
     def context(self) -> Context:
         """The context in which to build SELECTs with `relix.lowering`."""
 
-    def lower(self, plan_node: Step) -> Block:
+    def lower(self, plan_node: PlanNode) -> SelectBuilder:
         """The rows of a plan node below the operator. Nothing has been lowered for it in advance."""
 
-    def apply(self, build: Callable[..., Block], *inputs: Block) -> Block:
+    def apply(self, build: Callable[..., SelectBuilder], *inputs: SelectBuilder) -> SelectBuilder:
         """`build(*inputs)`, with the inputs stored first if it must measure their numbers.
 
         Whatever lowers a user's expression, does arithmetic or brings numbers to one type goes through here.
         """
 
-    def store(self, builder: Block, counted: bool = True) -> Stored:
+    def store(self, builder: SelectBuilder, counted: bool = True) -> Stored:
         """Computes a SELECT now. More rows than the row budget allows are an error, if they are `counted`."""
 
     def drop(self, stored: Stored) -> None: ...
@@ -51,19 +51,19 @@ class LoopHost(Protocol):
     def append(self, stored: Stored, more: Stored) -> None:
         """Adds rows, whose values the types of `stored` must hold. They count towards the row budget."""
 
-    def repeated(self, build: Callable[..., Block]) -> Callable[..., Stored]:
+    def prepare(self, build: Callable[..., SelectBuilder]) -> Callable[..., Stored]:
         """Prepares a function of stored rows, which stores what `build` makes of them and drops all else it stored.
 
         `build` must follow from its arguments' headings and types alone: the SQL is used again while those stay.
         """
 
-    def step_of(self, loop: Step) -> Callable[[Stored], Block]:
-        """Computes what no round of a loop changes. Gives its step over a state, for use within `repeated`."""
+    def prepare_recursive_step(self, loop: PlanNode) -> Callable[[Stored], SelectBuilder]:
+        """Computes what no round of a loop changes. Gives its step over a state, for use within `prepare`."""
 
-    def least_fixpoint(self, base: Stored, step: Callable[[Stored], Block]) -> Stored | None:
+    def least_fixpoint(self, base: Stored, step: Callable[[Stored], SelectBuilder]) -> Stored | None:
         """All the rounds of a FIX at once, if the engine can run them so for this step."""
 
-    def narrowed(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
+    def narrow_types(self, stored: Stored, at_least: Sequence[ValueType] = ()) -> Stored:
         """The same rows, not copied, with each exact column in the least type that holds its values and `at_least`."""
 
     def check_rows(self, rows: int) -> None:
@@ -78,10 +78,10 @@ class Host(LoopHost, Protocol):
 
     ordered: bool  # whether the order of the operator's rows is needed
 
-    def to_arrow(self, builder: Block, counted: bool = True) -> Columns:
+    def to_arrow(self, builder: SelectBuilder, counted: bool = True) -> Columns:
         """A SELECT's columns, in its order. The row budget holds as for `store`."""
 
-    def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> Block:
+    def from_arrow(self, heading: Heading, columns: Columns, ordered: bool = False) -> SelectBuilder:
         """A stored SELECT of these rows; with `ordered`, it keeps their order."""
 
     def checkpoint(self) -> None:
@@ -91,4 +91,4 @@ class Host(LoopHost, Protocol):
         """Gives an EXECUTE event."""
 
 
-Operator = Callable[[Host, Step], Block]
+Operator = Callable[[Host, PlanNode], SelectBuilder]

@@ -8,15 +8,15 @@ from functools import partial
 from relix.algebra.in_engine import Iterate, Rounds, UntilConverged
 from relix.analysis.labels import label_of
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.lowering.relations import grouping
 from relix.operators.convergence import Convergence
 from relix.operators.host import LoopHost, Stored
 from relix.operators.states import new_rows, prepare_exists, prepare_step, store_base
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 
 
-def iterate(host: LoopHost, plan_node: Step) -> Block:
+def iterate(host: LoopHost, plan_node: PlanNode) -> SelectBuilder:
     node = plan_node.node
     assert isinstance(node, Iterate)
     convergence = Convergence(host, node, plan_node.heading) if isinstance(node.stop, UntilConverged) else None
@@ -53,10 +53,10 @@ def iterate(host: LoopHost, plan_node: Step) -> Block:
     return state.read()
 
 
-def _prepare_round(host: LoopHost, plan_node: Step) -> Callable[[Stored], Stored]:
+def _prepare_round(host: LoopHost, plan_node: PlanNode) -> Callable[[Stored], Stored]:
     derive = prepare_step(host, plan_node)
-    run = host.repeated(lambda state: grouping.distinct(host.context, derive(state)))
-    return lambda state: host.narrowed(run(state), state.types)
+    run = host.prepare(lambda state: grouping.distinct(host.context, derive(state)))
+    return lambda state: host.narrow_types(run(state), state.types)
 
 
 def _prepare_comparison(host: LoopHost) -> Callable[[Stored, Stored], bool]:

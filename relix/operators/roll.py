@@ -6,25 +6,25 @@ import numpy as np
 from sqlglot import exp
 
 from relix.algebra.in_engine import Roll
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.lowering.context import Context
-from relix.lowering.scalars.display import quoted
+from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.floats import nearest_double
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.mixed import convert
 from relix.operators.arrays import numbers_in
 from relix.operators.host import Host
 from relix.operators.numbered_rows import NumberedRows, finite_number
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
 
-class Die:
+class RowSampler:
     """The input of a ROLL, stored, and the chance of each of its rows."""
 
-    def __init__(self, host: Host, plan_node: Step) -> None:
+    def __init__(self, host: Host, plan_node: PlanNode) -> None:
         node = plan_node.node
         assert isinstance(node, Roll)
         self._random = np.random.default_rng(node.seed)
@@ -32,20 +32,20 @@ class Die:
             host, host.lower(plan_node.inputs[0]), lambda rows, _: [_weight(host.context, node, rows)]
         )
         weights = numbers_in(self._rows.fetch_computed().arrays[0])
-        self.is_blank = not weights.any()
+        self.is_empty = not weights.any()
         # Scaled first, since the sum of large doubles can be infinite.
-        scaled = weights if self.is_blank else weights / weights.max()
+        scaled = weights if self.is_empty else weights / weights.max()
         self._chances = scaled / (scaled.sum() or 1)
 
-    def rolled(self, times: int) -> Block:
+    def draw(self, times: int) -> SelectBuilder:
         """Draws the next rows, in order; none if every weight is 0."""
         drawn = (
-            np.zeros(0, np.int64) if self.is_blank else self._random.choice(self._rows.count, times, p=self._chances)
+            np.zeros(0, np.int64) if self.is_empty else self._random.choice(self._rows.count, times, p=self._chances)
         )
         return self._rows.take(drawn)[0]
 
 
-def _weight(context: Context, node: Roll, builder: Block) -> Expr:
+def _weight(context: Context, node: Roll, builder: SelectBuilder) -> Expr:
     zero = convert(sql.literal(0), Plain.FLOAT)
     if node.weight is None:
         return convert(sql.literal(1), Plain.FLOAT)
@@ -53,7 +53,9 @@ def _weight(context: Context, node: Roll, builder: Block) -> Expr:
 
     def not_negative(weight: Expr) -> Expr:
         double = nearest_double(weight)
-        return checked(double, [], sql.test(exp.LT, double, zero), f"{what} cannot be negative: ", quoted(weight))
+        return fail_if(
+            double, [], sql.binary_predicate(exp.LT, double, zero), f"{what} cannot be negative: ", quote_value(weight)
+        )
 
     weight = finite_number(context, builder.lower(context, node.weight), what)
     return sql.coalesce(Plain.FLOAT, sql.let(weight, not_negative), zero)

@@ -9,33 +9,33 @@ from sqlglot import exp
 from relix.algebra.heading import Column, Heading
 from relix.algebra.relations import JoinKind
 from relix.algebra.types import ANY
-from relix.lowering.block import Block, usable
+from relix.lowering.block import SelectBuilder, ensure_inlinable
 from relix.lowering.context import Context
 from relix.lowering.relations import grouping, joins, rows
-from relix.lowering.scalars.comparison import alike
+from relix.lowering.scalars.comparison import make_comparable
 from relix.operators.host import LoopHost, Stored
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 
 
-def store_base(host: LoopHost, loop: Step) -> Stored:
+def store_base(host: LoopHost, loop: PlanNode) -> Stored:
     """Stores a loop's first state. The base is stored as it comes, as its duplicates count towards the row budget."""
     base = host.store(host.lower(loop.inputs[0]).unordered().but(hidden={}))
     state = host.store(grouping.distinct(host.context, base.read()))
     host.drop(base)
-    return host.narrowed(state)
+    return host.narrow_types(state)
 
 
-def prepare_step(host: LoopHost, loop: Step) -> Callable[[Stored], Block]:
+def prepare_step(host: LoopHost, loop: PlanNode) -> Callable[[Stored], SelectBuilder]:
     """The loop's step over a state, under that state's heading."""
-    derive = host.step_of(loop)
-    return lambda state: conformed(host.context, derive(state), state.heading)
+    derive = host.prepare_recursive_step(loop)
+    return lambda state: conform_to_heading(host.context, derive(state), state.heading)
 
 
-def conformed(context: Context, builder: Block, heading: Heading) -> Block:
+def conform_to_heading(context: Context, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     """`builder` under a state's heading. Columns pair as for ∪, so schema-on-read rows may bring new fields."""
-    builder = usable(context, builder.unordered())
+    builder = ensure_inlinable(context, builder.unordered())
     if not heading.open and not builder.heading.open:
         return builder.but(heading=heading, hidden={})
     if heading.open:
@@ -47,21 +47,23 @@ def conformed(context: Context, builder: Block, heading: Heading) -> Block:
     )
 
 
-def new_rows(context: Context, builder: Block, seen: Block) -> Block:
+def new_rows(context: Context, builder: SelectBuilder, seen: SelectBuilder) -> SelectBuilder:
     """The distinct rows of a conformed SELECT that are not among those `seen`."""
 
-    def same_row(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+    def same_row(mine: SelectBuilder, theirs: SelectBuilder, both: SelectBuilder) -> list[Expr]:
         pairs = zip(mine.values, theirs.values, strict=True)
-        return [sql.test(exp.NullSafeEQ, *alike(context, pair)) for pair in pairs]
+        return [sql.binary_predicate(exp.NullSafeEQ, *make_comparable(context, pair)) for pair in pairs]
 
     # Unlike EXCEPT, this hashes only the smaller side, which is seldom the rows seen.
-    new = joins.joined(context, JoinKind.ANTI, builder, conformed(context, seen, builder.heading), same_row)
+    new = joins.build_join(
+        context, JoinKind.ANTI, builder, conform_to_heading(context, seen, builder.heading), same_row
+    )
     return grouping.distinct(context, new)
 
 
-def prepare_exists(host: LoopHost, build: Callable[..., Block]) -> Callable[..., bool]:
+def prepare_exists(host: LoopHost, build: Callable[..., SelectBuilder]) -> Callable[..., bool]:
     """Prepares an EXISTS check for many rounds: whether the SELECT built from some stored rows has any."""
-    first_row = host.repeated(lambda *inputs: rows.limit(host.context, build(*inputs), 1, 0))
+    first_row = host.prepare(lambda *inputs: rows.limit(host.context, build(*inputs), 1, 0))
 
     def exists(*inputs: Stored) -> bool:
         found = first_row(*inputs)

@@ -10,27 +10,27 @@ from sqlglot import exp
 
 from relix.algebra.in_engine import Tree
 from relix.algebra.relations import JoinKind
-from relix.analysis.headings import derive
+from relix.analysis.headings import derive_heading
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block, Key, window
+from relix.lowering.block import OrderKey, SelectBuilder, window
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import Summary, grouped, least, unnamed
-from relix.lowering.relations.joins import joined
-from relix.lowering.relations.rows import filtered, sorted_within, with_column
+from relix.lowering.relations.grouping import LoweredAggregate, group_by, min_of, unnamed_heading
+from relix.lowering.relations.joins import build_join
+from relix.lowering.relations.rows import add_filter, prepare_sort, with_column
 from relix.lowering.scalars import forests, nested
-from relix.lowering.scalars.comparison import alike
-from relix.lowering.scalars.display import quoted
+from relix.lowering.scalars.comparison import make_comparable
+from relix.lowering.scalars.display import quote_value
 from relix.operators.arrays import Array, counts, numbers_in, run_starts
 from relix.operators.graphs.network import adjacency
 from relix.operators.host import Host
 from relix.operators.numbered_rows import NumberedRows, equi_join, project_values
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf
 
 
-def tree(host: Host, plan_node: Step) -> Block:
+def tree(host: Host, plan_node: PlanNode) -> SelectBuilder:
     node, context = plan_node.node, host.context
     assert isinstance(node, Tree)
     ordered = host.apply(lambda builder: _sort_siblings(context, node, builder), host.lower(plan_node.inputs[0]))
@@ -48,37 +48,37 @@ def tree(host: Host, plan_node: Step) -> Block:
     ]
     entry = forests.entry(level, nested.struct(kept))
     gathered = sql.call("collect", ListOf(type_of(entry)), entry, members.order[0].value, constant=False)
-    families = grouped(context, members, [own], [Summary([gathered])], unnamed(2))
+    families = group_by(context, members, [own], [LoweredAggregate([gathered])], unnamed_heading(2))
 
     builder, (own,) = rows.take(numbers[roots], counts(family[roots]))
     width, carried = len(builder.values), [*builder.values, *builder.hidden.values(), builder.order[0].value, own]
-    both = joined(
+    both = build_join(
         context,
         JoinKind.LEFT_OUTER,
         project_values(builder, carried),
         families,
-        lambda left, right, _: [sql.test(exp.EQ, left.values[-1], right.values[0])],
+        lambda left, right, _: [sql.binary_predicate(exp.EQ, left.values[-1], right.values[0])],
     )
     rank, _, _, entries = both.values[-4:]
     hidden = dict(zip(builder.hidden, both.values[width:], strict=False))
     result = both.but(
-        heading=builder.heading, values=both.values[:width], hidden=hidden, order=(Key(rank, position=True),)
+        heading=builder.heading, values=both.values[:width], hidden=hidden, order=(OrderKey(rank, position=True),)
     )
     children = sql.coalesce(type_of(entries), entries, sql.call("array", type_of(entries)))
-    return with_column(result, derive(node, [builder.heading]), nested.forest(children, node.name))
+    return with_column(result, derive_heading(node, [builder.heading]), nested.forest(children, node.name))
 
 
-def _sort_siblings(context: Context, node: Tree, builder: Block) -> Block:
+def _sort_siblings(context: Context, node: Tree, builder: SelectBuilder) -> SelectBuilder:
     if not node.order:
         return builder
-    builder, keys, _ = sorted_within(context, builder, node.order, (), "TREE")
+    builder, keys, _ = prepare_sort(context, builder, node.order, (), "TREE")
     return builder.but(order=(*keys, *builder.order), natural=builder.natural and not keys)
 
 
-def _link_columns(context: Context, node: Tree, builder: Block, position: Expr) -> list[Expr]:
+def _link_columns(context: Context, node: Tree, builder: SelectBuilder, position: Expr) -> list[Expr]:
     """The position of the first row with this key; then the key and the parent, in a form to compare."""
-    key, parent = alike(context, [builder.named(node.key), builder.named(node.parent)])
-    first = window(least(position), [] if facts(key).constant else [key])
+    key, parent = make_comparable(context, [builder.named(node.key), builder.named(node.parent)])
+    first = window(min_of(position), [] if facts(key).constant else [key])
     return [sql.case(COUNT, [(sql.is_null(key), position)], first), key, parent]
 
 
@@ -86,12 +86,14 @@ def _find_parents(host: Host, node: Tree, rows: NumberedRows) -> Array:
     """The number of each row's parent; for a root, the number of rows."""
     computed = rows.read_computed()
     position, first = computed.values[:2]
-    duplicates = filtered(
-        host.context, project_values(computed, [position, first]), lambda each: [sql.test(exp.NEQ, *each.values)]
+    duplicates = add_filter(
+        host.context,
+        project_values(computed, [position, first]),
+        lambda each: [sql.binary_predicate(exp.NEQ, *each.values)],
     )
     if len(repeated := numbers_in(host.to_arrow(duplicates).arrays[1])):
         raise _hierarchy_error(host, node, rows, repeated.min() - 1, "more than one row")
-    children = filtered(host.context, rows.read_computed(), lambda each: [sql.is_not_null(each.values[3])])
+    children = add_filter(host.context, rows.read_computed(), lambda each: [sql.is_not_null(each.values[3])])
     pairs = equi_join(host.context, children, 3, rows.read_computed(), 2)
     child, parent = map(numbers_in, host.to_arrow(project_values(pairs, pairs.values[::4])).arrays)
     parents = np.full(rows.count, rows.count)
@@ -125,5 +127,5 @@ def _first_on_a_cycle(parents: Array) -> int:
 
 def _hierarchy_error(host: Host, node: Tree, rows: NumberedRows, number: int, found: str) -> QueryExecutionError:
     row, _ = rows.take(np.array([number]))
-    (key,) = host.to_arrow(project_values(row, [quoted(row.named(node.key))]).unordered()).arrays[0].to_pylist()
+    (key,) = host.to_arrow(project_values(row, [quote_value(row.named(node.key))]).unordered()).arrays[0].to_pylist()
     return QueryExecutionError(f"TREE found {found} whose {node.key} is {key}")

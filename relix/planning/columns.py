@@ -26,15 +26,15 @@ from relix.algebra.relations import (
     SetOperation,
     Sort,
     TableCall,
-    in_clause,
+    clause_children,
 )
 from relix.algebra.scalars import Ref
 from relix.algebra.subqueries import Restored, Widened
 from relix.analysis.join_headings import common_columns
-from relix.analysis.naming import side_by_side
+from relix.analysis.naming import concat_headings
 from relix.analysis.resolution import resolve
 from relix.lowering.relations.operators import reads_order
-from relix.planning.steps import Step, top_down
+from relix.planning.steps import PlanNode, top_down
 
 # A column of a plan node's inputs, which are counted side by side.
 Position = int
@@ -50,10 +50,10 @@ class Demand(NamedTuple):
     readers: int = 1
 
 
-Demands = Mapping[Step, Demand]
+Demands = Mapping[PlanNode, Demand]
 
 
-def find_demands(root: Step) -> Demands:
+def find_demands(root: PlanNode) -> Demands:
     demands = {root: Demand(set(range(len(root.heading.columns))), ordered=True)}
     for plan_node in top_down(root):
         demand = demands[plan_node]
@@ -66,7 +66,7 @@ def find_demands(root: Step) -> Demands:
     return demands
 
 
-def demanded_of(plan_node: Step, demand: Demand) -> list[set[int]]:
+def demanded_of(plan_node: PlanNode, demand: Demand) -> list[set[int]]:
     """The columns that a plan node reads of each input, to meet a demand."""
     demanded = None if plan_node.traced or not plan_node.inputs else _demanded(plan_node, demand)
     found, start = [], 0
@@ -77,10 +77,10 @@ def demanded_of(plan_node: Step, demand: Demand) -> list[set[int]]:
     return found
 
 
-def row_heading(plan_node: Step) -> Heading:
+def row_heading(plan_node: PlanNode) -> Heading:
     """The heading that a plan node's expressions are resolved against."""
     headings = [each.heading for each in plan_node.inputs]
-    return side_by_side(*headings) if len(headings) == 2 else headings[0]
+    return concat_headings(*headings) if len(headings) == 2 else headings[0]
 
 
 def positions_read(parts: Iterable[Node], heading: Heading) -> Iterator[Position]:
@@ -90,7 +90,7 @@ def positions_read(parts: Iterable[Node], heading: Heading) -> Iterator[Position
                 yield position
 
 
-def copied_from(plan_node: Step) -> list[Position | None]:
+def copied_from(plan_node: PlanNode) -> list[Position | None]:
     """For each of a plan node's columns, the input column that it is a copy of, where that is plain to see."""
     node, width = plan_node.node, len(plan_node.heading.columns)
     if not plan_node.inputs or any(each.heading.open for each in plan_node.inputs):
@@ -110,7 +110,7 @@ def copied_from(plan_node: Step) -> list[Position | None]:
     return [each.position if each and not each.path else None for each in found] + [None] * (width - len(items))
 
 
-def _demanded(plan_node: Step, demand: Demand) -> set[Position] | None:
+def _demanded(plan_node: PlanNode, demand: Demand) -> set[Position] | None:
     """The input columns that a plan node reads; None for all."""
     node = plan_node.node
     if any(each.heading.open for each in plan_node.inputs):
@@ -119,7 +119,7 @@ def _demanded(plan_node: Step, demand: Demand) -> set[Position] | None:
         width = len(plan_node.heading.columns)
         repeated = {side * width + i for side in range(len(plan_node.inputs)) for i in demand.needed}
         return repeated if node.kind is SetKind.UNION_ALL else None
-    clause = in_clause(node)
+    clause = clause_children(node)
     copies = copied_from(plan_node)
     kept = {copy for position in demand.needed if (copy := copies[position]) is not None}
     match node:

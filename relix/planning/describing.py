@@ -12,29 +12,29 @@ from relix.analysis.labels import label_of
 from relix.planning.estimation import Estimator, equated_columns
 from relix.planning.executable import ExecutablePlan, Note, PushedScan
 from relix.planning.in_engine_lines import in_engine_line, is_single_pair
-from relix.planning.lines import Line, join_line, line_of, set_line, word
-from relix.planning.physical import Estimates, Plan, PlanNode
-from relix.planning.steps import Held, Step, same_query_inputs
+from relix.planning.lines import Line, join_line, line_of, set_line, simple_line
+from relix.planning.physical import Estimates, ExplainNode, Plan
+from relix.planning.steps import PlanNode, RemoteTableRead, same_query_inputs
 
 
 def pushdown_event(scan: PushedScan, target: str) -> Event:
     return Event("PLAN", "PUSHDOWN", f"pushed to '{scan.connection.name}': {scan.shown}", target)
 
 
-def _notes_within(scan: Step, plan: ExecutablePlan) -> list[Note]:
+def _notes_within(scan: PlanNode, plan: ExecutablePlan) -> list[Note]:
     notes = plan.pushdown.notes
     return list(dict.fromkeys(filter(None, map(notes.get, postorder(scan, same_query_inputs))))) if notes else []
 
 
-def _notes_on(plan_node: Step, plan: ExecutablePlan) -> list[Note]:
+def _notes_on(plan_node: PlanNode, plan: ExecutablePlan) -> list[Note]:
     """A plan node's notes, and those inside the scans just below: a PushedScan's line holds only its query."""
     inside = (note for scan in plan_node.inputs if scan in plan.pushdown.scans for note in _notes_within(scan, plan))
     return list(dict.fromkeys(filter(None, (plan.note_on(plan_node), *inside))))
 
 
-def _label(plan_node: Step) -> str:
+def _label(plan_node: PlanNode) -> str:
     """A plan node's label. A remote temporary table has that of the plan node that fills it."""
-    while isinstance(plan_node.node, Held):
+    while isinstance(plan_node.node, RemoteTableRead):
         plan_node = plan_node.inputs[0]
     return label_of(plan_node.node)
 
@@ -44,17 +44,17 @@ class Description:
         self._plan = plan
         self._rows = sizes.rows
         self._target = target
-        self._sizes: dict[PlanNode, int | None] = {}
+        self._sizes: dict[ExplainNode, int | None] = {}
         self._events: list[Event] = []
-        self._nodes: dict[Step, PlanNode] = {}
-        self._spools: dict[Step, int] = {}
+        self._nodes: dict[PlanNode, ExplainNode] = {}
+        self._spools: dict[PlanNode, int] = {}
 
-    def of(self, root: Step) -> Plan:
+    def of(self, root: PlanNode) -> Plan:
         separate_inputs = self._plan.separate_inputs
         # A spool's subtree is drawn under the reader that comes first, and spools are numbered as they are drawn.
-        first_readers: set[tuple[Step, int]] = set()
-        local_readers: dict[Step, int] = {}
-        pending: list[tuple[Step, tuple[Step, int] | None]] = [(root, None)]
+        first_readers: set[tuple[PlanNode, int]] = set()
+        local_readers: dict[PlanNode, int] = {}
+        pending: list[tuple[PlanNode, tuple[PlanNode, int] | None]] = [(root, None)]
         while pending:
             plan_node, edge = pending.pop()
             local_readers[plan_node] = local_readers.get(plan_node, 0) + 1
@@ -73,7 +73,7 @@ class Description:
             self._nodes[plan_node] = self._node(plan_node, children)
         return Plan(self._nodes[root], Estimates(self._sizes), tuple(self._events))
 
-    def _read(self, plan_node: Step, first: bool) -> PlanNode:
+    def _read(self, plan_node: PlanNode, first: bool) -> ExplainNode:
         if plan_node not in self._spools:
             return self._nodes[plan_node]
         number = self._spools[plan_node]
@@ -84,7 +84,7 @@ class Description:
         self._report("SPOOL", f"spool #{number} is computed once for its readers")
         return self._make_node(plan_node, Line("Spool", f"Spool #{number}", {"id": number}), [self._nodes[plan_node]])
 
-    def _node(self, plan_node: Step, children: Sequence[PlanNode]) -> PlanNode:
+    def _node(self, plan_node: PlanNode, children: Sequence[ExplainNode]) -> ExplainNode:
         node, plan = plan_node.node, self._plan
         reason, ordered = plan.pushdown.reasons.get(plan_node), plan.demands[plan_node].ordered
         if scan := plan.pushdown.scans.get(plan_node):
@@ -109,22 +109,24 @@ class Description:
             return self._in_engine(plan_node, children)
         if isinstance(node, Join | NaturalJoin | Compose):
             join = self._make_node(plan_node, self._join(plan_node), children, reason)
-            return self._make_node(plan_node, word("Project"), [join]) if isinstance(node, Compose) else join
+            return self._make_node(plan_node, simple_line("Project"), [join]) if isinstance(node, Compose) else join
         if isinstance(node, SetOperation) and node.kind is SetKind.SYMMETRIC_DIFFERENCE:
             both = self._make_node(plan_node, set_line(SetKind.UNION_ALL), children, reason)
             return self._make_node(
-                plan_node, word("Select"), [self._make_node(plan_node, word("Aggregate", streaming=False), [both])]
+                plan_node,
+                simple_line("Select"),
+                [self._make_node(plan_node, simple_line("Aggregate", streaming=False), [both])],
             )
         return self._make_node(plan_node, line_of(plan_node, ordered), children, reason)
 
-    def _remote_table_node(self, plan_node: Step, rows: PlanNode) -> PlanNode:
-        table = self._plan.temporary_tables.by_step[plan_node]
+    def _remote_table_node(self, plan_node: PlanNode, rows: ExplainNode) -> ExplainNode:
+        table = self._plan.temporary_tables.by_plan_node[plan_node]
         op, name, connection = "Send" if table.is_sent else "Rounds", table.name, table.connection
         fields: dict[str, object] = {"connectorType": connection.kind, "connection": connection.name, "table": name}
         line = Line(op, f"{op} [{connection.kind}/{connection.name}] as {name}", fields)
         return self._make_node(plan_node, line, [rows])
 
-    def _in_engine(self, plan_node: Step, children: Sequence[PlanNode]) -> PlanNode:
+    def _in_engine(self, plan_node: PlanNode, children: Sequence[ExplainNode]) -> ExplainNode:
         if is_single_pair(plan_node):
             self._report("TRACE", "both ends are fixed, so one pair is searched for")
         for each in self._plan.unchanging_inputs(plan_node) if isinstance(plan_node.node, Loop) else ():
@@ -133,7 +135,7 @@ class Description:
             plan_node, in_engine_line(plan_node), children, self._plan.pushdown.reasons.get(plan_node)
         )
 
-    def _join(self, plan_node: Step) -> Line:
+    def _join(self, plan_node: PlanNode) -> Line:
         own = plan_node.node.kind if isinstance(plan_node.node, Join) else None
         kind = own.name if own else "NATURAL"
         hashed = own is not JoinKind.UNIVERSAL_SEMI and bool(equated_columns(plan_node))
@@ -146,14 +148,14 @@ class Description:
         return join_line(kind, algorithm, build)
 
     def _make_node(
-        self, plan_node: Step, line: Line, children: Sequence[PlanNode], reason: str | None = None
-    ) -> PlanNode:
+        self, plan_node: PlanNode, line: Line, children: Sequence[ExplainNode], reason: str | None = None
+    ) -> ExplainNode:
         notes = (
             ()
             if plan_node in self._plan.pushdown.scans or line.op in ("Spool", "Send", "Rounds")
             else tuple(note.text for note in _notes_on(plan_node, self._plan))
         )
-        node = PlanNode(line.op, line.label, plan_node.heading, tuple(children), line.fields, reason, notes)
+        node = ExplainNode(line.op, line.label, plan_node.heading, tuple(children), line.fields, reason, notes)
         self._sizes[node] = self._rows(plan_node)
         return node
 

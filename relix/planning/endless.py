@@ -31,7 +31,7 @@ from relix.analysis.labels import label_of
 from relix.analysis.resolution import resolve
 from relix.errors import UnboundedRelationError
 from relix.planning.columns import copied_from
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix.rewrite.arithmetic import constant_number
 
 _ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample, Widened, Restored)
@@ -44,40 +44,40 @@ _STREAMED_SIDES = {
 }
 
 
-def settle_endlessness(plan_node: Step) -> Step:
+def mark_unbounded(plan_node: PlanNode) -> PlanNode:
     """Marks a new plan node as its inputs are. A λ above an unbounded input stays, and is driven by chunks."""
     table, node = plan_node.table, plan_node.node
-    sides = [index for index, each in enumerate(plan_node.inputs) if each.endless]
+    sides = [index for index, each in enumerate(plan_node.inputs) if each.unbounded]
     if not sides:
-        unbounded = isinstance(node, Roll) or (isinstance(table, GeneratorTable) and table.endless)
-        return replace(plan_node, endless=True) if unbounded else plan_node
+        unbounded = isinstance(node, Roll) or (isinstance(table, GeneratorTable) and table.unbounded)
+        return replace(plan_node, unbounded=True) if unbounded else plan_node
     if isinstance(node, Top) and not node.per and _follows_generator(plan_node.inputs[0], node.order):
         node = Limit(node.input, node.count, node.offset)
     if isinstance(node, Limit):
-        return replace(plan_node, node=node, endless=node.count == EVERY_ROW)
+        return replace(plan_node, node=node, unbounded=node.count == EVERY_ROW)
     if isinstance(node, Select) and (bounded := _cut_generator(plan_node, node)):
         return bounded
     if len(sides) > 1 or not _streams(plan_node, sides[0]):
-        raise never_ends(plan_node.inputs[sides[0]], f"{label_of(node)} needs all of its input")
-    return replace(plan_node, endless=True)
+        raise unbounded_error(plan_node.inputs[sides[0]], f"{label_of(node)} needs all of its input")
+    return replace(plan_node, unbounded=True)
 
 
-def endless_source(plan_node: Step) -> Step:
+def unbounded_source(plan_node: PlanNode) -> PlanNode:
     """The generator or ROLL that an unbounded plan node is driven by."""
-    while below := [each for each in plan_node.inputs if each.endless]:
+    while below := [each for each in plan_node.inputs if each.unbounded]:
         plan_node = below[0]
     return plan_node
 
 
-def never_ends(plan_node: Step, need: str, otherwise: str = "") -> UnboundedRelationError:
+def unbounded_error(plan_node: PlanNode, need: str, otherwise: str = "") -> UnboundedRelationError:
     """The error for a `need` that an unbounded plan node cannot meet."""
-    source = endless_source(plan_node)
+    source = unbounded_source(plan_node)
     name = source.table.name if source.table else label_of(source.node)
     bounds = "λ, or with a σ such as n < 1000" if source.table else "λ"
     return UnboundedRelationError(f"{need}, but {name} never ends; bound it first with {bounds}{otherwise}")
 
 
-def _streams(plan_node: Step, side: int) -> bool:
+def _streams(plan_node: PlanNode, side: int) -> bool:
     node = plan_node.node
     if isinstance(node, Join):
         return side in _STREAMED_SIDES.get(node.kind, (0,))
@@ -90,7 +90,7 @@ def _streams(plan_node: Step, side: int) -> bool:
     return isinstance(node, (*_ROW_BY_ROW, NaturalJoin, Compose, IntervalJoin))
 
 
-def _path_to_generator(plan_node: Step, value: Scalar, through: tuple[type, ...]) -> list[Step] | None:
+def _path_to_generator(plan_node: PlanNode, value: Scalar, through: tuple[type, ...]) -> list[PlanNode] | None:
     """The plan nodes down to the generator, if `value` is its `n` and only such operators lie between."""
     if not isinstance(value, Ref) or (found := resolve(value, plan_node.heading)).path:
         return None
@@ -101,13 +101,13 @@ def _path_to_generator(plan_node: Step, value: Scalar, through: tuple[type, ...]
     return None if plan_node.inputs or position is None else path
 
 
-def _follows_generator(plan_node: Step, order: Sequence[SortKey]) -> bool:
+def _follows_generator(plan_node: PlanNode, order: Sequence[SortKey]) -> bool:
     through = (Name, TableCall, Select, Project, Rename, Sample, Rolling)
     return len(order) == 1 and not order[0].descending and bool(_path_to_generator(plan_node, order[0].value, through))
 
 
-def _cut_generator(plan_node: Step, select: Select) -> Step | None:
-    bounds: list[tuple[Decimal, str, list[Step]]] = []
+def _cut_generator(plan_node: PlanNode, select: Select) -> PlanNode | None:
+    bounds: list[tuple[Decimal, str, list[PlanNode]]] = []
     for conjunct in conjuncts(select.where):
         if isinstance(conjunct, Compare):
             for column, sign, limit in (
@@ -120,7 +120,7 @@ def _cut_generator(plan_node: Step, select: Select) -> Step | None:
     if not bounds:
         return None
     number, sign, path = min(bounds, key=lambda bound: bound[:2])
-    cut = replace(path.pop(), endless=False, stop=(sign, number))
+    cut = replace(path.pop(), unbounded=False, stop=(sign, number))
     for each in reversed([plan_node, *path]):
-        cut = replace(each, inputs=(cut,), endless=False)
+        cut = replace(each, inputs=(cut,), unbounded=False)
     return cut

@@ -29,8 +29,8 @@ from relix.algebra.scalars import Compare, In, Scalar, conjuncts
 from relix.algebra.symbols import Table
 from relix.analysis.join_headings import common_columns
 from relix.planning.columns import copied_from, positions_read, row_heading
-from relix.planning.knowledge import Knowledge
-from relix.planning.steps import Step
+from relix.planning.knowledge import PlannerCatalog
+from relix.planning.steps import PlanNode
 
 # The share of rows that pass, where nothing better is known.
 _EQUAL, _OTHER = 1 / 10, 1 / 3
@@ -46,32 +46,30 @@ class _Estimate:
 class Estimator:
     """Row and distinct counts, estimated once for each plan node."""
 
-    def __init__(self, catalog: Knowledge) -> None:
-        self._knowledge = catalog
-        self._found: dict[Step, _Estimate] = {}
+    def __init__(self, catalog: PlannerCatalog) -> None:
+        self._catalog = catalog
+        self._found: dict[PlanNode, _Estimate] = {}
 
-    def rows(self, plan_node: Step) -> int | None:
+    def rows(self, plan_node: PlanNode) -> int | None:
         return _round_rows(self._estimate(plan_node).rows)
 
-    def total(self, plan_nodes: Iterable[Step]) -> int | None:
+    def total(self, plan_nodes: Iterable[PlanNode]) -> int | None:
         sizes = [self.rows(plan_node) for plan_node in plan_nodes]
         return None if None in sizes else sum(filter(None, sizes))
 
-    def distinct(self, plan_node: Step, position: int) -> int | None:
+    def distinct(self, plan_node: PlanNode, position: int) -> int | None:
         """The different values in the table's column that this one is a copy of."""
         return _round_rows(self._estimate(plan_node).distinct[position])
 
-    def _estimate(self, root: Step) -> _Estimate:
+    def _estimate(self, root: PlanNode) -> _Estimate:
         for plan_node in postorder(root, lambda each: () if each in self._found else each.inputs):
             if plan_node not in self._found:
                 self._found[plan_node] = (
-                    _of_table(plan_node, plan_node.table, self._knowledge)
-                    if plan_node.table
-                    else self._derive(plan_node)
+                    _of_table(plan_node, plan_node.table, self._catalog) if plan_node.table else self._derive(plan_node)
                 )
         return self._found[root]
 
-    def _derive(self, plan_node: Step) -> _Estimate:
+    def _derive(self, plan_node: PlanNode) -> _Estimate:
         inputs = [self._found[each] for each in plan_node.inputs]
         distinct = [count for each in inputs for count in each.distinct]
         sizes = [each.rows for each in inputs if each.rows is not None]
@@ -84,14 +82,14 @@ def _round_rows(rows: float | None) -> int | None:
     return None if rows is None else max(1, round(rows)) if rows else 0
 
 
-def _of_table(plan_node: Step, table: Table, catalog: Knowledge) -> _Estimate:
+def _of_table(plan_node: PlanNode, table: Table, catalog: PlannerCatalog) -> _Estimate:
     known = catalog.statistics(table)
     unique = {key[0].lower(): known.row_count for key in known.keys if len(key) == 1}
     counts = {**unique, **{name.lower(): count for name, count in known.distinct_counts.items()}}
     return _Estimate(known.row_count, [counts.get(name.lower()) for name in plan_node.heading.names])
 
 
-def equated_columns(plan_node: Step) -> list[tuple[int | None, int | None]]:
+def equated_columns(plan_node: PlanNode) -> list[tuple[int | None, int | None]]:
     """For each equality between a join's two sides, the columns that it compares, where they are plain."""
     node, width = plan_node.node, len(plan_node.inputs[0].heading.columns)
     if isinstance(node, NaturalJoin | Compose):
@@ -107,7 +105,7 @@ def equated_columns(plan_node: Step) -> list[tuple[int | None, int | None]]:
     return pairs
 
 
-def _rows(plan_node: Step, sizes: list[float], distinct: list[float | None]) -> float | None:
+def _rows(plan_node: PlanNode, sizes: list[float], distinct: list[float | None]) -> float | None:
     node = plan_node.node
     if isinstance(node, Truth) or plan_node.is_empty:
         return int(isinstance(node, Truth) and node.holds)
@@ -145,7 +143,7 @@ def _rows(plan_node: Step, sizes: list[float], distinct: list[float | None]) -> 
     return size
 
 
-def _selectivity(predicate: Scalar, plan_node: Step, distinct: list[float | None]) -> float:
+def _selectivity(predicate: Scalar, plan_node: PlanNode, distinct: list[float | None]) -> float:
     if not (isinstance(predicate, In) and not predicate.negated) and not (
         isinstance(predicate, Compare) and predicate.operator == "="
     ):
@@ -157,7 +155,7 @@ def _selectivity(predicate: Scalar, plan_node: Step, distinct: list[float | None
     return min(1, one * len(predicate.members)) if isinstance(predicate, In) else one
 
 
-def _join_rows(plan_node: Step, left: float, right: float, distinct: list[float | None]) -> float:
+def _join_rows(plan_node: PlanNode, left: float, right: float, distinct: list[float | None]) -> float:
     kind = plan_node.node.kind if isinstance(plan_node.node, Join) else JoinKind.INNER
     if kind.filters:
         return left / 2

@@ -7,16 +7,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from relix.algebra.in_engine import Annotated, Loop
-from relix.algebra.loops import free_mentions
+from relix.algebra.loops import free_loop_refs
 from relix.algebra.relations import Lateral, Rel, Select
 from relix.algebra.scalars import Scalar
 from relix.algebra.subqueries import subqueries_in
-from relix.analysis.endpoints import fixed_ends
+from relix.analysis.endpoints import fixed_endpoints
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import is_repeatable
 from relix.errors import AnalysisError
-from relix.planning.endless import settle_endlessness
-from relix.planning.steps import Step, below, only_renames, reads_arguments
+from relix.planning.endless import mark_unbounded
+from relix.planning.steps import PlanNode, expanded_inputs, only_renames, reads_arguments
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,17 @@ class _Unfinished:
     per_row: bool  # it is inside the body of a LATERAL
     scope: Mapping[str, int]  # the numbers of the loops around it, by name in lower case
     waiting: list[Rel] = field(init=False)
-    inputs: list[Step] = field(default_factory=list)
+    inputs: list[PlanNode] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.waiting = list(below(self.use.node))[::-1]
+        self.waiting = list(expanded_inputs(self.use.node))[::-1]
 
 
-def expand(tree: Rel) -> Step:
+def expand(tree: Rel) -> PlanNode:
     """Equal repeatable subtrees become one plan node."""
-    for mention in free_mentions(tree):
+    for mention in free_loop_refs(tree):
         raise AnalysisError(f"{mention.name} stands for a loop's rows, so it can only be used in that loop's step")
-    shared: dict[_Use, Step] = {}
+    shared: dict[_Use, PlanNode] = {}
     numbers = itertools.count()
     stack = [_Unfinished(_Use(_unnest(tree, traced=False)), False, {})]
     while True:
@@ -63,12 +63,12 @@ def expand(tree: Rel) -> Step:
             continue
         repeatable = is_repeatable(node)
         correlated = reads_arguments(node) or (top.per_row and not repeatable)
-        plan_node = Step(
+        plan_node = PlanNode(
             node, tuple(top.inputs), heading_of(node), correlated, False, None, use.traced, *use.ends, use.loops
         )
-        plan_node = settle_endlessness(plan_node)
+        plan_node = mark_unbounded(plan_node)
         # What only renames is made again for each reader: its input is the one to share.
-        if repeatable and not plan_node.correlated and not plan_node.endless and not only_renames(node):
+        if repeatable and not plan_node.correlated and not plan_node.unbounded and not only_renames(node):
             shared[use] = plan_node
         stack.pop()
         if not stack:
@@ -77,8 +77,8 @@ def expand(tree: Rel) -> Step:
 
 
 def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:
-    ends = fixed_ends(reader.node) if isinstance(reader.node, Select) and not reader.traced else (None, None)
-    loops = frozenset(scope[each.name.lower()] for each in free_mentions(node))
+    ends = fixed_endpoints(reader.node) if isinstance(reader.node, Select) and not reader.traced else (None, None)
+    loops = frozenset(scope[each.name.lower()] for each in free_loop_refs(node))
     traced = reader.traced or isinstance(reader.node, Annotated)
     return _Use(_unnest(node, traced), traced, ends, loops)
 
@@ -86,6 +86,8 @@ def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:
 def _unnest(node: Rel, traced: bool) -> Rel:
     if not subqueries_in(node):
         return node
-    from relix.planning.subqueries.unnesting import unnested  # most queries have none, and start sooner without it
+    from relix.planning.subqueries.unnesting import (
+        unnest_subqueries,  # most queries have none, and start sooner without it
+    )
 
-    return unnested(node, traced)
+    return unnest_subqueries(node, traced)

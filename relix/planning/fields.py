@@ -13,16 +13,16 @@ from relix.algebra.relations import (
     Sort,
     TableCall,
     Unnest,
-    in_clause,
+    clause_children,
 )
 from relix.algebra.scalars import Ref
 from relix.lowering.scalars.supersets import path_in_document
-from relix.planning.steps import Step, top_down
+from relix.planning.steps import PlanNode, top_down
 
 
-def fields_needed(root: Step) -> dict[Step, set[str] | None]:
+def fields_needed(root: PlanNode) -> dict[PlanNode, set[str] | None]:
     """For each plan node with an open heading, the names in lower case; None for all."""
-    needed: dict[Step, set[str] | None] = {root: None}
+    needed: dict[PlanNode, set[str] | None] = {root: None}
     for plan_node in top_down(root):
         for each in plan_node.inputs:
             if each.heading.open:
@@ -31,7 +31,7 @@ def fields_needed(root: Step) -> dict[Step, set[str] | None]:
     return needed
 
 
-def _read_by(plan_node: Step, passed_on: set[str] | None) -> set[str] | None:
+def _read_by(plan_node: PlanNode, passed_on: set[str] | None) -> set[str] | None:
     node = plan_node.node
     if isinstance(node, Project | Grouped) and not plan_node.heading.open:
         passed_on = set()
@@ -42,7 +42,7 @@ def _read_by(plan_node: Step, passed_on: set[str] | None) -> set[str] | None:
     return passed_on | fields_named(plan_node) | ({node.column.lower()} if isinstance(node, Unnest) else set())
 
 
-def fields_named(plan_node: Step) -> set[str]:
+def fields_named(plan_node: PlanNode) -> set[str]:
     """The fields that the expressions of a plan node with one input read."""
-    parts = (part for child in in_clause(plan_node.node) for part in postorder(child))
+    parts = (part for child in clause_children(plan_node.node) for part in postorder(child))
     return {path_in_document(part, plan_node.inputs[0].heading)[0].lower() for part in parts if isinstance(part, Ref)}

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from relix.algebra import in_engine as e
 from relix.analysis.labels import label_of, op_of
-from relix.planning.lines import Line, listed_field, order_specs, word
+from relix.planning.lines import Line, listed_field, order_specs, simple_line
 from relix.planning.products import factors_of
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix.syntax.render import render
 from relix.syntax.render_in_engine import sense_text, stop_text
 
 _COMPARISONS = {"≤": "LESS_EQUAL", "≥": "GREATER_EQUAL", "=": "EQUAL"}
 
 
-def in_engine_line(plan_node: Step) -> Line:
+def in_engine_line(plan_node: PlanNode) -> Line:
     node = plan_node.node
     if isinstance(node, e.Recur):
         return Line("RecursiveRef", f"REF {node.name}", {"name": node.name})
     if isinstance(node, e.Annotated):
-        return word(op_of(node))
+        return simple_line(op_of(node))
     if isinstance(node, e.Search):
         return _search(plan_node, node)
     if isinstance(node, e.Cover) and (product := factors_of(plan_node)):
@@ -30,14 +30,14 @@ def in_engine_line(plan_node: Step) -> Line:
     return Line(op_of(node), label_of(node), _fields(node))
 
 
-def is_single_pair(plan_node: Step) -> bool:
+def is_single_pair(plan_node: PlanNode) -> bool:
     """Whether a plan node is a TRACE for the cheapest route between two given nodes."""
     return (
         isinstance(plan_node.node, e.Trace) and not plan_node.node.maximize and bool(plan_node.start and plan_node.goal)
     )
 
 
-def _search(plan_node: Step, node: e.Search) -> Line:
+def _search(plan_node: PlanNode, node: e.Search) -> Line:
     fields: dict[str, object] = {"from": node.a, "to": node.b, **({"undirected": True} if node.undirected else {})}
     match node:
         case e.Closure():

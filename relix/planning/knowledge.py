@@ -18,14 +18,14 @@ class RemoteTable:
     path: tuple[str, ...]
     # For each column of the heading: how it is stored and what it reads as. Schema-on-read has one, the document.
     columns: tuple[tuple[StoredColumn, ValueType], ...]
-    own_query: str | None = None  # the user's SQL, to be read in place of `path`
+    raw_sql: str | None = None  # the user's SQL, to be read in place of `path`
     # For files, whose rows have an order: a query of them with more columns, and those, which are its keys.
     in_order: tuple[str, tuple[StoredColumn, ...]] | None = None
     # Why a column cannot be read, by its position: it was dropped or retyped after the relation was made.
-    gone: Mapping[int, str] = field(default_factory=dict)
+    unreadable: Mapping[int, str] = field(default_factory=dict)
 
 
-class Knowledge(Protocol):
+class PlannerCatalog(Protocol):
     def remote(self, table: ConnectionTable) -> RemoteTable:
         """As the catalog has it, if that has been read; otherwise each column has its natural type."""
 

@@ -11,10 +11,10 @@ from relix.algebra.scalars import Literal
 from relix.algebra.subqueries import Restored, Widened
 from relix.algebra.values import display
 from relix.analysis.analytic_headings import bucket_seconds
-from relix.analysis.join_headings import asof_terms
+from relix.analysis.join_headings import asof_comparisons
 from relix.analysis.labels import label_of, lateral_text, relation_name
 from relix.analysis.resolution import resolve
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix.syntax.render import render
 from relix.syntax.render_relations import frame_text
 
@@ -28,7 +28,7 @@ class Line(NamedTuple):
 _BARE = {r.Select: "Select", r.Project: "Project", r.Rename: "Rename", r.Sort: "Sort", r.Divide: "Division"}
 
 
-def word(op: str, **fields: object) -> Line:
+def simple_line(op: str, **fields: object) -> Line:
     return Line(op, op, fields)
 
 
@@ -57,11 +57,11 @@ def _cut(count: int, offset: int) -> tuple[str, dict[str, object]]:
     return text, {"count": most, "offset": offset or None}
 
 
-def line_of(plan_node: Step, ordered: bool) -> Line:
+def line_of(plan_node: PlanNode, ordered: bool) -> Line:
     """For all but views, ∘, ∆, the in-engine operators and the joins that have a build side."""
     node = plan_node.node
     if plan_node.is_empty:
-        return word("Empty")
+        return simple_line("Empty")
     match node:
         case r.Name() | r.Truth():
             name = relation_name(node) if isinstance(node, r.Name) else render(node)
@@ -70,7 +70,7 @@ def line_of(plan_node: Step, ordered: bool) -> Line:
             bound = f"n {plan_node.stop[0]} {display(plan_node.stop[1])}"
             return Line("Scan", f"Scan {name} ⟨produce while {bound}⟩", {"source": name, "produceWhile": bound})
         case r.Distinct() | r.Grouped():
-            return word("Distinct" if isinstance(node, r.Distinct) else "Aggregate", streaming=False)
+            return simple_line("Distinct" if isinstance(node, r.Distinct) else "Aggregate", streaming=False)
         case r.Limit():
             text, fields = _cut(node.count, node.offset)
             return Line("Limit", f"Limit {text}", fields)
@@ -89,9 +89,9 @@ def line_of(plan_node: Step, ordered: bool) -> Line:
         case r.ForAll(keys=keys):
             return Line("Universal", f"Universal {', '.join(keys)}".rstrip(), {"groupingAttributes": list(keys)})
         case Widened(value=value):
-            return word("Project" if value else "Number")
+            return simple_line("Project" if value else "Number")
         case Restored(number=number):
-            return word("Sort" if number and ordered else "Project")
+            return simple_line("Sort" if number and ordered else "Project")
         case r.Lateral(parts=parts, arguments=arguments, outer=outer):
             fields = {"functionName": ".".join(parts), "arguments": [render(each) for each in arguments]}
             return Line(
@@ -103,11 +103,11 @@ def line_of(plan_node: Step, ordered: bool) -> Line:
             return _as_of(plan_node, node)
         case a.IntervalJoin():
             return _interval(plan_node, node)
-    return word(_BARE[type(node)]) if type(node) in _BARE else _analytic(node)
+    return simple_line(_BARE[type(node)]) if type(node) in _BARE else _analytic(node)
 
 
-def _as_of(plan_node: Step, node: a.AsOfJoin) -> Line:
-    sign = asof_terms(node, *(each.heading for each in plan_node.inputs))[-1].operator
+def _as_of(plan_node: PlanNode, node: a.AsOfJoin) -> Line:
+    sign = asof_comparisons(node, *(each.heading for each in plan_node.inputs))[-1].operator
     direction, strict = "backward" if sign in "≥>" else "forward", sign in "<>"
     within = display(node.within.value) if isinstance(node.within, Literal) else None
     marks = [
@@ -122,7 +122,7 @@ def _as_of(plan_node: Step, node: a.AsOfJoin) -> Line:
     return Line("AsOfJoin", "AsOfJoin " + "/".join(mark for mark in marks if isinstance(mark, str)), fields)
 
 
-def _interval(plan_node: Step, node: a.IntervalJoin) -> Line:
+def _interval(plan_node: PlanNode, node: a.IntervalJoin) -> Line:
     left, right = (each.heading for each in plan_node.inputs)
     ends = (node.left_start, left), (node.left_end, left), (node.right_start, right), (node.right_end, right)
     at = [resolve(*end).position for end in ends]

@@ -14,13 +14,13 @@ from relix.errors import expect
 
 
 @dataclass(frozen=True, eq=False)
-class PlanNode:
+class ExplainNode:
     """One line of a plan. `reason` says why an operator just above a PushedScan was not pushed too."""
 
     op: str
     label: str
     schema: Heading
-    children: tuple[PlanNode, ...] = field(default=(), repr=False)
+    children: tuple[ExplainNode, ...] = field(default=(), repr=False)
     fields: Mapping[str, object] = field(default_factory=dict, repr=False)
     reason: str | None = None
     notes: tuple[str, ...] = ()  # what is done here to move less data
@@ -30,11 +30,11 @@ class PlanNode:
 class Estimates:
     """Estimated sizes, by plan node."""
 
-    _rows: Mapping[PlanNode, int | None] = field(repr=False)
+    _rows: Mapping[ExplainNode, int | None] = field(repr=False)
 
-    def rows(self, node: PlanNode) -> int | None:
+    def rows(self, node: ExplainNode) -> int | None:
         """None when unknown."""
-        expect(isinstance(node, PlanNode), "rows takes a node of the plan", node)
+        expect(isinstance(node, ExplainNode), "rows takes a node of the plan", node)
         return self._rows.get(node)
 
 
@@ -42,7 +42,7 @@ class Estimates:
 class Plan:
     """What would run, and where: the root node `plan`, its `estimates`, and the `events` of planning."""
 
-    plan: PlanNode
+    plan: ExplainNode
     estimates: Estimates
     events: tuple[Event, ...]
 
@@ -51,7 +51,7 @@ class Plan:
         nodes = postorder(self.plan, lambda node: node.children)
         estimated = any(self.estimates.rows(node) is not None for node in nodes)
 
-        def line(node: PlanNode) -> str:
+        def line(node: ExplainNode) -> str:
             rows = self.estimates.rows(node)
             size = f"  ~{'?' if rows is None else rows} rows" if estimated else ""
             notes = "".join(f"  ⟨{note}⟩" for note in node.notes)
@@ -62,7 +62,7 @@ class Plan:
     def json(self) -> str:
         """The plan as `Relation.explain_json` gives it."""
 
-        def fields(node: PlanNode) -> dict[str, object]:
+        def fields(node: ExplainNode) -> dict[str, object]:
             reason = {"notPushed": node.reason} if node.reason else {}
             notes = {"notes": node.notes} if node.notes else {}
             size = {"estimatedRows": self.estimates.rows(node), "schema": schema_json(node.schema)}

@@ -16,20 +16,20 @@ from relix.algebra.symbols import Connection, ConnectionTable
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block, Key, share, statement
+from relix.lowering.block import OrderKey, SelectBuilder, build_statement, share
 from relix.lowering.context import Context, DuckDbSourceContext
 from relix.lowering.relations import rows, tables
 from relix.lowering.relations.operators import lower_operator
-from relix.lowering.scalars.keys import among
-from relix.lowering.scalars.supersets import over_document, perhaps
+from relix.lowering.scalars.keys import in_keys
+from relix.lowering.scalars.supersets import lower_document_filter, superset_filter
 from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
 from relix.planning.columns import Demand, positions_read
 from relix.planning.executable import ExecutablePlan, Keys, Pushdown, PushedScan, TableScan, temporary_table_inputs
 from relix.planning.fields import fields_named, fields_needed
 from relix.planning.knowledge import RemoteTable
 from relix.planning.products import factors_of
-from relix.planning.steps import Step, inputs_of
-from relix.planning.techniques.choices import Choices, Rearranged
+from relix.planning.steps import PlanNode, inputs_of
+from relix.planning.techniques.choices import LogicalPlan, TechniqueContext
 from relix.planning.techniques.split_joins import down_to_multiplying_join
 from relix.syntax.render_in_engine import keyword_of
 from relix_dialects import portable as sql
@@ -52,43 +52,43 @@ class Target:
 @dataclass
 class _Accepted:
     target: Target
-    block: Block
-    reader: Callable[[], Block] | None = None
+    block: SelectBuilder
+    reader: Callable[[], SelectBuilder] | None = None
 
 
 class Placement:
     """One placement pass. With `measured`, no number is transferred in a type that it might not fit."""
 
-    def __init__(self, logical: Rearranged, choices: Choices, now: datetime, measured: bool) -> None:
+    def __init__(self, logical: LogicalPlan, choices: TechniqueContext, now: datetime, measured: bool) -> None:
         self._logical = logical
         self._choices = choices
-        self._knowledge = choices.knowledge
+        self._catalog = choices.catalog
         self._now = now
         self._measured = measured
         self._targets: dict[Connection, Target] = {}
-        self._accepted: dict[Step, _Accepted] = {}
+        self._accepted: dict[PlanNode, _Accepted] = {}
         self._demands = dict(logical.demands)  # with those of the plan nodes that are made here
-        self._table_scans: dict[Step, TableScan] = {}
-        self._reasons: dict[Step, str] = {}
+        self._table_scans: dict[PlanNode, TableScan] = {}
+        self._reasons: dict[PlanNode, str] = {}
         self._taken_apart = {
             joint for plan_node in self._demands if (found := factors_of(plan_node)) for joint in found.joints
         }
 
     def place(self) -> tuple[ExecutablePlan, set[Hashable]]:
         """Gives the placed plan, and the keys of the decisions that were of no use."""
-        placed: dict[Step, Step] = {}
+        placed: dict[PlanNode, PlanNode] = {}
         for plan_node in postorder(self._logical.root, inputs_of):
             placed[plan_node] = self._visit(self._rebuild(plan_node, [placed[each] for each in plan_node.inputs]))
         root = placed[self._logical.root]
         if any(plan_node.heading.open for plan_node in placed):
             self._leave_out_fields(root)
-        scans: dict[Step, PushedScan] = {}
+        scans: dict[PlanNode, PushedScan] = {}
         pending, seen = [root], {root}
         while pending:
             plan_node = pending.pop()
             if plan_node in self._accepted:
                 self._keep_multiplying_join_here(plan_node)
-            below: Sequence[Step] = plan_node.inputs
+            below: Sequence[PlanNode] = plan_node.inputs
             if plan_node in self._accepted:
                 # Any of the plan nodes that have the same rows may be the one that fills their table.
                 scans[plan_node], below = self._scan(plan_node), temporary_table_inputs(plan_node)
@@ -103,7 +103,7 @@ class Placement:
         }
         return ExecutablePlan(root, self._demands, pushdown), useless
 
-    def _rebuild(self, plan_node: Step, inputs: Sequence[Step], node: Rel | None = None) -> Step:
+    def _rebuild(self, plan_node: PlanNode, inputs: Sequence[PlanNode], node: Rel | None = None) -> PlanNode:
         """Builds a plan node that takes the place of `plan_node`, and of which the same is asked."""
         new = replace(plan_node, node=node, inputs=tuple(inputs)) if node else plan_node.with_inputs(inputs)
         self._demands[new] = self._demands[plan_node]
@@ -111,7 +111,7 @@ class Placement:
             self._taken_apart.add(new)
         return new
 
-    def _visit(self, plan_node: Step) -> Step:
+    def _visit(self, plan_node: PlanNode) -> PlanNode:
         """Places a plan node whose inputs are placed. Gives it, or what replaces it."""
         reason = None
         if isinstance(plan_node.table, ConnectionTable):
@@ -125,38 +125,38 @@ class Placement:
             self._reasons[plan_node] = reason
         return plan_node
 
-    def _leave_out_fields(self, root: Step) -> None:
+    def _leave_out_fields(self, root: PlanNode) -> None:
         for plan_node, names in fields_needed(root).items():
             accepted = self._accepted.get(plan_node)
-            if names is not None and accepted and "only_fields" in accepted.target.dialect.spellings:
+            if names is not None and accepted and "only_fields" in accepted.target.dialect.translations:
                 fewer = sql.call("only_fields", Plain.ANY, accepted.block.values[0], *map(sql.literal, sorted(names)))
                 with suppress(Declined):
                     self._accept(plan_node, accepted.target, accepted.block.but(values=(fewer,)))
 
-    def _keep_multiplying_join_here(self, plan_node: Step) -> None:
+    def _keep_multiplying_join_here(self, plan_node: PlanNode) -> None:
         path = down_to_multiplying_join(plan_node, self._demands, self._choices)
         for each in path:
             del self._accepted[each]
         if path:
             self._reasons[path[-1]] = "the join multiplies rows, so its two sides are less to fetch"
 
-    def _start(self, plan_node: Step, table: ConnectionTable) -> None:
-        remote, demand = self._knowledge.remote(table), self._demands[plan_node]
-        for position in sorted(remote.gone.keys() & demand.needed):
-            raise QueryExecutionError(remote.gone[position])
+    def _start(self, plan_node: PlanNode, table: ConnectionTable) -> None:
+        remote, demand = self._catalog.remote(table), self._demands[plan_node]
+        for position in sorted(remote.unreadable.keys() & demand.needed):
+            raise QueryExecutionError(remote.unreadable[position])
         if remote.dialect is None:
             types = tuple(remote.columns[position][1] for position in self._positions(plan_node)) or (Plain.NULL,)
             positions = None if plan_node.heading.open else tuple(self._positions(plan_node))
             self._table_scans[plan_node] = TableScan(table.connection, "", "", positions, types, (table,))
             return
-        dialect = remote.dialect.careful() if self._measured else remote.dialect
+        dialect = remote.dialect.measured() if self._measured else remote.dialect
         context = DuckDbSourceContext(self._now, self._measured) if dialect.is_duckdb else Context(self._now)
         target = self._targets.setdefault(table.connection, Target(table.connection, dialect, context))
         heading = _DOCUMENTS if plan_node.heading.open else plan_node.heading
         if demand.ordered and remote.in_order:
             builder = _in_order(target.context, remote, heading)
         else:
-            builder = tables.source_table(target.context, remote.path, remote.columns, heading, remote.own_query)
+            builder = tables.source_table(target.context, remote.path, remote.columns, heading, remote.raw_sql)
         if not plan_node.heading.open:
             builder = builder.but(
                 values=tuple(v if i in demand.needed else sql.null() for i, v in enumerate(builder.values))
@@ -166,7 +166,7 @@ class Placement:
         except Declined as reason:
             raise QueryExecutionError(f"{table.name} cannot be read: {reason}") from None
 
-    def _offer(self, plan_node: Step) -> tuple[Step, str | None]:
+    def _offer(self, plan_node: PlanNode) -> tuple[PlanNode, str | None]:
         """Gives the plan node, or what is left of it once a part is pushed; and the reason, if that runs here."""
         homes = [self._accepted[each].target if each in self._accepted else None for each in plan_node.inputs]
         target = next(home for home in homes if home)
@@ -190,11 +190,11 @@ class Placement:
                 plan_node = self._split_selection(plan_node, plan_node.node, target)
             elif isinstance(plan_node.node, Project) and not plan_node.inputs[0].heading.open:
                 plan_node = self._split_projection(plan_node, plan_node.node, target)
-            if isinstance(plan_node.node, Select) and "perhaps" in target.dialect.spellings:
+            if isinstance(plan_node.node, Select) and "perhaps" in target.dialect.translations:
                 plan_node = self._send_superset(plan_node, plan_node.node, target)
         return plan_node, reason
 
-    def _try(self, plan_node: Step, target: Target) -> str | None:
+    def _try(self, plan_node: PlanNode, target: Target) -> str | None:
         """Accepts a plan node whose inputs are all accepted, or gives the reason why not."""
         demand = self._demands[plan_node]
         try:
@@ -210,28 +210,28 @@ class Placement:
             return str(reason)
         return None
 
-    def _read(self, plan_node: Step) -> Block:
+    def _read(self, plan_node: PlanNode) -> SelectBuilder:
         accepted = self._accepted[plan_node]
         if self._demands[plan_node].readers == 1:
             return accepted.block
         accepted.reader = accepted.reader or share(accepted.target.context, accepted.block)
         return accepted.reader()
 
-    def _accept(self, plan_node: Step, target: Target, builder: Block) -> None:
+    def _accept(self, plan_node: PlanNode, target: Target, builder: SelectBuilder) -> None:
         # A new name changes nothing to translate, unless its input is shared and so has become a CTE.
         if not isinstance(plan_node.node, Name | TableCall | Rename) or [
             self._demands[each].readers for each in plan_node.inputs
         ] != [1]:
-            target.dialect.spell(statement(target.context, builder, self._positions(plan_node)), target.memo)
+            target.dialect.translate(build_statement(target.context, builder, self._positions(plan_node)), target.memo)
         self._accepted[plan_node] = _Accepted(target, builder)
 
-    def _insert_below(self, plan_node: Step, node: Rel, heading: Heading, needed: Set[int]) -> Step:
+    def _insert_below(self, plan_node: PlanNode, node: Rel, heading: Heading, needed: Set[int]) -> PlanNode:
         """A new plan node, to go between `plan_node` and its input."""
-        lower = Step(node, plan_node.inputs, heading)
+        lower = PlanNode(node, plan_node.inputs, heading)
         self._demands[lower] = Demand(needed, self._demands[plan_node.inputs[0]].ordered)
         return lower
 
-    def _split_selection(self, plan_node: Step, node: Select, target: Target) -> Step:
+    def _split_selection(self, plan_node: PlanNode, node: Select, target: Target) -> PlanNode:
         terms = conjuncts(node.where)
         needed = self._demands[plan_node.inputs[0]].needed
         sent: list[Scalar] = []
@@ -254,17 +254,20 @@ class Placement:
         self._demands[lower] = self._demands[lower]._replace(needed=needed)
         return self._rebuild(plan_node, [lower], Select(lower.node, conjunction(kept)))
 
-    def _send_superset(self, plan_node: Step, node: Select, target: Target) -> Step:
+    def _send_superset(self, plan_node: PlanNode, node: Select, target: Target) -> PlanNode:
         """Has the source drop rows that cannot pass a σ that stays here."""
         context, source = target.context, plan_node.inputs[0]
 
-        def filtered(terms: Sequence[Scalar]) -> Block:
-            def tests(builder: Block) -> list[Expr]:
+        def filtered(terms: Sequence[Scalar]) -> SelectBuilder:
+            def tests(builder: SelectBuilder) -> list[Expr]:
                 if source.heading.open:
-                    return [over_document(context, conjunct, source.heading, builder.values[0]) for conjunct in terms]
-                return [perhaps(builder.lower(context, conjunct)) for conjunct in terms]
+                    return [
+                        lower_document_filter(context, conjunct, source.heading, builder.values[0])
+                        for conjunct in terms
+                    ]
+                return [superset_filter(builder.lower(context, conjunct)) for conjunct in terms]
 
-            return rows.filtered(context, self._read(source), tests)
+            return rows.add_filter(context, self._read(source), tests)
 
         needed = self._demands[plan_node].needed | set(positions_read([node.where], plan_node.heading))
         sent: list[Scalar] = []
@@ -279,7 +282,7 @@ class Placement:
                 result = self._rebuild(plan_node, [lower])
         return result
 
-    def _split_projection(self, plan_node: Step, node: Project, target: Target) -> Step:
+    def _split_projection(self, plan_node: PlanNode, node: Project, target: Target) -> PlanNode:
         source, demand = plan_node.inputs[0].heading, self._demands[plan_node]
         items, columns = [Item(Ref((name,))) for name in source.names], list(source.columns)
         above = list(node.items)
@@ -304,40 +307,42 @@ class Placement:
             return self._rebuild(plan_node, [lower], Project(lower.node, tuple(above)))
         return plan_node
 
-    def _scan_with_keys(self, plan_node: Step, keys: Keys) -> PushedScan | None:
+    def _scan_with_keys(self, plan_node: PlanNode, keys: Keys) -> PushedScan | None:
         """The scan of only those rows that have one of the keys in each of these columns, if the source can do that."""
         accepted = self._accepted[plan_node]
-        packs, loosely = (each in accepted.target.dialect.spellings for each in ("integers", "perhaps"))
+        packs, loosely = (each in accepted.target.dialect.translations for each in ("integers", "perhaps"))
 
-        def tests(builder: Block) -> list[Expr]:
-            found = (among(builder.values[position], values, packs) for position, values in keys.items())
-            return [perhaps(predicate) if loosely else predicate for predicate in found if predicate is not None]
+        def tests(builder: SelectBuilder) -> list[Expr]:
+            found = (in_keys(builder.values[position], values, packs) for position, values in keys.items())
+            return [
+                superset_filter(predicate) if loosely else predicate for predicate in found if predicate is not None
+            ]
 
         with suppress(Declined):
             if tests(accepted.block):
-                return self._scan(plan_node, rows.filtered(accepted.target.context, accepted.block, tests))
+                return self._scan(plan_node, rows.add_filter(accepted.target.context, accepted.block, tests))
         return None
 
-    def _scan(self, plan_node: Step, builder: Block | None = None) -> PushedScan:
+    def _scan(self, plan_node: PlanNode, builder: SelectBuilder | None = None) -> PushedScan:
         accepted = self._accepted[plan_node]
         target, builder, positions = accepted.target, builder or accepted.block, self._positions(plan_node)
-        native = target.dialect.text(statement(target.context, builder, positions), target.memo)
+        native = target.dialect.text(build_statement(target.context, builder, positions), target.memo)
         below = (each.table for each in postorder(plan_node, inputs_of))
         read = [each for each in below if isinstance(each, ConnectionTable) and each.connection == target.connection]
         return PushedScan(
             target.connection,
             native,
-            self._knowledge.hide(native, read),
+            self._catalog.hide(native, read),
             None if plan_node.heading.open else tuple(positions),
             tuple(self._transfer_type(type_of(builder.values[position])) for position in positions) or (exact(1),),
             tuple(dict.fromkeys(read)),
             tuple(builder.heading.columns[position] for position in positions) or (Column("row", NUMBER),),
         )
 
-    def _positions(self, plan_node: Step) -> list[int]:
+    def _positions(self, plan_node: PlanNode) -> list[int]:
         return [0] if plan_node.heading.open else sorted(self._demands[plan_node].needed)
 
-    def _stop_reading_early(self, plan_node: Step, rows: int) -> None:
+    def _stop_reading_early(self, plan_node: PlanNode, rows: int) -> None:
         """Tells a table that is read whole how many rows the λ above needs. Documents' fields depend on them all."""
         while self._demands[plan_node].readers == 1:
             if plan_node in self._table_scans and not plan_node.heading.open:
@@ -353,14 +358,14 @@ class Placement:
         return Plain.NUMBER if self._measured or room < ENOUGH_WHOLE_DIGITS else Exact(room, type_.scale)
 
 
-def _in_order(context: Context, remote: RemoteTable, heading: Heading) -> Block:
+def _in_order(context: Context, remote: RemoteTable, heading: Heading) -> SelectBuilder:
     assert remote.in_order is not None
     (query, keys), width = remote.in_order, len(remote.columns)
     builder = tables.source_table(context, (), (*remote.columns, *((key, key.type) for key in keys)), heading, query)
-    return builder.but(values=builder.values[:width], order=tuple(map(Key, builder.values[width:])))
+    return builder.but(values=builder.values[:width], order=tuple(map(OrderKey, builder.values[width:])))
 
 
-def _over_documents(context: Context, plan_node: Step, demand: Demand, builder: Block) -> Block:
+def _over_documents(context: Context, plan_node: PlanNode, demand: Demand, builder: SelectBuilder) -> SelectBuilder:
     node = plan_node.node
     if isinstance(node, Project | Aggregate) and not plan_node.heading.open and not fields_named(plan_node):
         bare = builder.but(heading=Heading(), values=())

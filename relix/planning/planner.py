@@ -10,32 +10,36 @@ from relix.algebra.symbols import ConnectionTable
 from relix.planning.columns import find_demands
 from relix.planning.describing import Description
 from relix.planning.estimation import Estimator
-from relix.planning.executable import ExecutablePlan, Holdings
+from relix.planning.executable import ExecutablePlan, RemoteTempTables
 from relix.planning.expansion import expand
-from relix.planning.knowledge import Knowledge
+from relix.planning.knowledge import PlannerCatalog
 from relix.planning.physical import Plan
 from relix.planning.steps import inputs_of
 
 
 def place(
-    tree: Rel, catalog: Knowledge, now: datetime, measured: bool = False, temp_tables: Holdings | None = None
+    tree: Rel,
+    catalog: PlannerCatalog,
+    now: datetime,
+    measured: bool = False,
+    temp_tables: RemoteTempTables | None = None,
 ) -> ExecutablePlan:
     """Plans a tree, deciding what each source is sent. A run gives the `temp_tables` that it has made so far."""
     root = expand(tree)
     demands = find_demands(root)
     if not any(isinstance(plan_node.table, ConnectionTable) for plan_node in demands):
         return ExecutablePlan(root, demands)
-    from relix.planning.pushing import pushed  # a query over files alone starts sooner without it
+    from relix.planning.pushing import push_down  # a query over files alone starts sooner without it
 
-    return pushed(root, demands, catalog, now, measured, temp_tables)
+    return push_down(root, demands, catalog, now, measured, temp_tables)
 
 
-def describe(plan: ExecutablePlan, catalog: Knowledge, target: str) -> Plan:
+def describe(plan: ExecutablePlan, catalog: PlannerCatalog, target: str) -> Plan:
     """The plan as it is shown. `target` is the query's name in events."""
     return Description(plan, Estimator(catalog), target).of(plan.root)
 
 
-def placements(tree: Rel, catalog: Knowledge, now: datetime) -> dict[Rel, str]:
+def placements(tree: Rel, catalog: PlannerCatalog, now: datetime) -> dict[Rel, str]:
     """The name of the connection for each node that would be pushed."""
     plan = place(tree, catalog, now)
     connections = plan.pushdown.connections

@@ -8,7 +8,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Cover
 from relix.algebra.relations import Join, JoinKind, Name, Select, TableCall
 from relix.algebra.scalars import Scalar, conjuncts
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Condition:
 
 @dataclass
 class Product:
-    factors: list[Step] = field(default_factory=list)  # left to right
+    factors: list[PlanNode] = field(default_factory=list)  # left to right
     conditions: list[Condition] = field(default_factory=list)  # the innermost first
-    joints: list[Step] = field(default_factory=list)  # the plan nodes between the COVER and its factors
+    joints: list[PlanNode] = field(default_factory=list)  # the plan nodes between the COVER and its factors
 
 
-def factors_of(cover: Step) -> Product | None:
+def factors_of(cover: PlanNode) -> Product | None:
     """The input of a greedy COVER, if it is × or ⨝, perhaps under σ or a view's name."""
     if not isinstance(cover.node, Cover) or cover.node.exact or not _is_product(cover.inputs[0]):
         return None
@@ -48,7 +48,7 @@ def factors_of(cover: Step) -> Product | None:
     return product
 
 
-def _is_product(plan_node: Step) -> bool:
+def _is_product(plan_node: PlanNode) -> bool:
     while isinstance(plan_node.node, Select | Name | TableCall) and plan_node.inputs:
         plan_node = plan_node.inputs[0]
     return isinstance(plan_node.node, Join) and plan_node.node.kind in (JoinKind.PRODUCT, JoinKind.INNER)

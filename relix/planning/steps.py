@@ -8,29 +8,29 @@ from decimal import Decimal
 
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Recur
-from relix.algebra.node import Node, derived, node, postorder, transform
+from relix.algebra.node import Node, derive_cached, node, postorder, transform
 from relix.algebra.passing import body_of
 from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall, Unary
 from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
 from relix.algebra.symbols import HttpTable, Table
 from relix.analysis.properties import is_ordered, reads
-from relix.analysis.requests import with_inputs_sent, with_limit_sent
+from relix.analysis.requests import push_http_inputs, push_http_limit
 
 
 @node
-class Held(Unary):
+class RemoteTableRead(Unary):
     """A read of its input's rows from a remote temporary table that the run makes in Spark. Only a plan has one."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Step:
+class PlanNode:
     """One operator to run. A view's or a function's body is an input like any other. Passes key their results by it."""
 
     node: Rel
-    inputs: tuple[Step, ...]
+    inputs: tuple[PlanNode, ...]
     heading: Heading
     correlated: bool = False  # it is evaluated for each row around a LATERAL
-    endless: bool = False
+    unbounded: bool = False
     stop: tuple[str, Decimal] | None = None  # the bound on `n` at which an unbounded generator is cut
     traced: bool = False  # it is below WHY, so it is evaluated as written and only whole tables are transferred
     # For CLOSURE, PATH and TRACE: the constants that the σ above, which stays, requires of the start and the goal.
@@ -51,29 +51,29 @@ class Step:
     def is_empty(self) -> bool:
         return isinstance(self.node, Select) and not self.inputs
 
-    def with_inputs(self, inputs: Iterable[Step]) -> Step:
+    def with_inputs(self, inputs: Iterable[PlanNode]) -> PlanNode:
         inputs = tuple(inputs)
         return self if inputs == self.inputs else replace(self, inputs=inputs)
 
 
-def inputs_of(plan_node: Step) -> tuple[Step, ...]:
+def inputs_of(plan_node: PlanNode) -> tuple[PlanNode, ...]:
     return plan_node.inputs
 
 
-def same_query_inputs(plan_node: Step) -> tuple[Step, ...]:
-    return () if isinstance(plan_node.node, Held) else plan_node.inputs
+def same_query_inputs(plan_node: PlanNode) -> tuple[PlanNode, ...]:
+    return () if isinstance(plan_node.node, RemoteTableRead) else plan_node.inputs
 
 
-def substitute(root: Step, replacements: Mapping[Step, Step]) -> dict[Step, Step]:
+def substitute(root: PlanNode, replacements: Mapping[PlanNode, PlanNode]) -> dict[PlanNode, PlanNode]:
     """Rebuilds a plan with some nodes replaced, in the replacements' inputs too. Gives what each has become."""
-    rebuilt: dict[Step, Step] = {}
+    rebuilt: dict[PlanNode, PlanNode] = {}
     for plan_node in postorder(root, lambda each: replacements.get(each, each).inputs):
         new = replacements.get(plan_node, plan_node)
         rebuilt[plan_node] = new.with_inputs(rebuilt[each] for each in new.inputs)
     return rebuilt
 
 
-def top_down(root: Step) -> list[Step]:
+def top_down(root: PlanNode) -> list[PlanNode]:
     """Every plan node, after all of its readers."""
     return list(postorder(root, inputs_of))[::-1]
 
@@ -86,15 +86,15 @@ def reads_arguments(root: Node) -> bool:
             return any(isinstance(value, Argument) for _, value in node.symbol.sent)
         return (isinstance(node, Argument) and node.value is None) or any(map(reads_arguments, node.children))
 
-    return derived(root, "_reads_arguments", judge)
+    return derive_cached(root, "_reads_arguments", judge)
 
 
-def below(node: Rel) -> tuple[Rel, ...]:
+def expanded_inputs(node: Rel) -> tuple[Rel, ...]:
     """The relations that a node's plan node reads."""
     if isinstance(node, Select) and node.where == NEVER:
         return ()
     if not isinstance(node, TableCall):
-        return reads(with_limit_sent(with_inputs_sent(node, per_call=True)))
+        return reads(push_http_limit(push_http_inputs(node, per_call=True)))
     assert node.function is not None
     given = {p.key: value for p, value in zip(node.function.parameters, node.arguments, strict=True)}
 

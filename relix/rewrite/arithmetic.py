@@ -12,7 +12,7 @@ from relix.algebra.symbols import Function
 from relix.algebra.types import DURATION
 from relix.analysis.scalar_types import type_of
 from relix.rewrite.constants import value_of
-from relix.rewrite.numbers import PLACES, Numbers
+from relix.rewrite.numbers import PLACES, NumberAnalysis
 from relix.rewrite.rules import rule
 
 _EXACT = Context(prec=MAX_PREC)
@@ -53,7 +53,7 @@ def constant_number(root: Scalar) -> Decimal | None:
 
 
 @rule("EXPR-001", "folded arithmetic on literals", Arithmetic)
-def fold_arithmetic(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
+def fold_arithmetic(scalar: Arithmetic, numbers: NumberAnalysis) -> Scalar | None:
     """2 * 3 = 6"""
     left, right = value_of(scalar.left), value_of(scalar.right)
     if isinstance(left, Decimal) and isinstance(right, Decimal):
@@ -69,7 +69,7 @@ def fold_arithmetic(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
 
 
 @rule("EXPR-002", "joined literal strings", Arithmetic)
-def fold_concatenation(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
+def fold_concatenation(scalar: Arithmetic, numbers: NumberAnalysis) -> Scalar | None:
     """'a' + 'b' = 'ab'"""
     match scalar:
         case Arithmetic(Literal(str() as left), "+", Literal(str() as right)):
@@ -89,28 +89,28 @@ def _equals_number(scalar: Scalar, number: int) -> bool:
 
 
 @rule("EXPR-003", "dropped the adding of 0", Arithmetic)
-def add_zero(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
+def add_zero(scalar: Arithmetic, numbers: NumberAnalysis) -> Scalar | None:
     """x ± 0 = 0 + x = x"""
     x = _other_operand(scalar, 0, "+", "-")
     return x if x and numbers(x) else None
 
 
 @rule("EXPR-004", "dropped a factor of 1", Arithmetic)
-def times_one(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
+def times_one(scalar: Arithmetic, numbers: NumberAnalysis) -> Scalar | None:
     """x * 1 = 1 * x = x; and x / 1 = x where the division would round nothing."""
     x = _other_operand(scalar, 1, "*", "/")
     return x if x and (known := numbers(x)) and (scalar.operator == "*" or known.short) else None
 
 
 @rule("EXPR-005", "made a product with 0 a 0", Arithmetic)
-def times_zero(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
+def times_zero(scalar: Arithmetic, numbers: NumberAnalysis) -> Scalar | None:
     """x * 0 = 0 * x = 0, unless x could be NULL or NaN."""
     x = _other_operand(scalar, 0, "*")
     return constant(0) if x and (known := numbers(x)) and known.exact and known.present else None
 
 
 @rule("EXPR-006", "dropped a double negation", Negate)
-def negate_twice(scalar: Negate, numbers: Numbers) -> Scalar | None:
+def negate_twice(scalar: Negate, numbers: NumberAnalysis) -> Scalar | None:
     """-(-x) = x. Of text, the first sign makes a DURATION."""
     match scalar:
         case Negate(Negate(x)) if numbers(x) or type_of(x, numbers.heading) is DURATION:
@@ -119,7 +119,7 @@ def negate_twice(scalar: Negate, numbers: Numbers) -> Scalar | None:
 
 
 @rule("EXPR-007", "gathered the literals of a chain", Arithmetic)
-def gather_literals(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
+def gather_literals(scalar: Arithmetic, numbers: NumberAnalysis) -> Scalar | None:
     """(x + 4) + 5 = x + 9, and likewise for *. Floating point is not associative."""
     operator, inner = scalar.operator, scalar.left
     if operator not in "+*" or not isinstance(inner, Arithmetic) or inner.operator != operator:
@@ -133,7 +133,7 @@ def gather_literals(scalar: Arithmetic, numbers: Numbers) -> Scalar | None:
 
 
 @rule("EXPR-008", "dropped a repeated call", Call)
-def call_once(call: Call, numbers: Numbers) -> Scalar | None:
+def call_once(call: Call, numbers: NumberAnalysis) -> Scalar | None:
     """f(f(x)) = f(x)"""
     match call:
         case Call(_, (Call(_, (_,), inner) as once,), Function(idempotent=True) as outer) if inner is outer:

@@ -8,11 +8,11 @@ from relix.analysis.properties import is_repeatable
 from relix.rewrite.facts import is_set, order_of
 from relix.rewrite.projections import projection
 from relix.rewrite.references import column_of
-from relix.rewrite.rules import Query, rule
+from relix.rewrite.rules import RewriteContext, rule
 
 
 @rule("AGG-001", "dropped a γ whose groups are single rows", Aggregate)
-def regroup(outer: Aggregate, context: Query) -> Rel | None:
+def drop_redundant_aggregate(outer: Aggregate, context: RewriteContext) -> Rel | None:
     """γ k, s (γ k, SUM(x) → s (R)) = γ k, SUM(x) → s (R)"""
     inner = outer.input
     if outer.aggregates or not isinstance(inner, Aggregate):
@@ -25,13 +25,13 @@ def regroup(outer: Aggregate, context: Query) -> Rel | None:
 
 
 @rule("DIST-001", "dropped a δ of a set", Distinct)
-def distinct_of_set(distinct: Distinct, context: Query) -> Rel | None:
+def distinct_of_set(distinct: Distinct, context: RewriteContext) -> Rel | None:
     """δ R = R, where R is a set"""
     return distinct.input if is_set(distinct.input) else None
 
 
 @rule("DIST-002", "dropped a δ under a γ that ignores duplicates", Aggregate)
-def distinct_under_grouping(aggregate: Aggregate, context: Query) -> Rel | None:
+def distinct_under_grouping(aggregate: Aggregate, context: RewriteContext) -> Rel | None:
     """γ k, MAX(x) (δ R) = γ k, MAX(x) (R), also with σ, π, ρ and τ between"""
     if any(each.function not in ("MIN", "MAX") for each in aggregate.aggregates):
         return None
@@ -51,7 +51,7 @@ def distinct_under_grouping(aggregate: Aggregate, context: Query) -> Rel | None:
 
 
 @rule("SORT-001", "dropped a τ of rows already in that order", Sort)
-def sort_of_sorted(sort: Sort, context: Query) -> Rel | None:
+def sort_of_sorted(sort: Sort, context: RewriteContext) -> Rel | None:
     """τ a (τ a, b R) = τ a, b R, as the sort is stable"""
     prefix = order_of(sort.input)[: len(sort.keys)]
     return sort.input if prefix and prefix == order_of(sort) and all(map(is_repeatable, sort.keys)) else None

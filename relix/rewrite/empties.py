@@ -26,8 +26,8 @@ from relix.algebra.relations import (
 from relix.algebra.scalars import NEVER
 from relix.algebra.subqueries import LateralQuery
 from relix.rewrite.constants import truth_of
-from relix.rewrite.facts import is_empty, reads_endless
-from relix.rewrite.rules import Query, rule
+from relix.rewrite.facts import is_empty, reads_unbounded
+from relix.rewrite.rules import RewriteContext, rule
 
 
 def empty(like: Rel) -> Rel:
@@ -35,20 +35,20 @@ def empty(like: Rel) -> Rel:
 
 
 @rule("EMPTY-001", "found that a σ keeps no row", Select)
-def false_selection(select: Select, context: Query) -> Rel | None:
+def false_selection(select: Select, context: RewriteContext) -> Rel | None:
     """σ false (R) = ∅"""
     return empty(select.input) if select.where is not NEVER and truth_of(select.where) is False else None
 
 
 @rule("EMPTY-002", "found that an operator over ∅ gives no row", Rel)
-def over_empty(relation: Rel, context: Query) -> Rel | None:
+def over_empty(relation: Rel, context: RewriteContext) -> Rel | None:
     """π l (∅) = ∅, R ⨝ ∅ = ∅, and so on"""
     empties = [is_empty(each) for each in relation.inputs]
     if not any(empties) or is_empty(relation) or not _gives_nothing(relation, empties):
         return None
     # One σ 1 = 0 says it all, unless an inner one is what ends a generator.
     inputs = [
-        each.input if is_empty(each) and isinstance(each, Select) and not reads_endless(each) else each
+        each.input if is_empty(each) and isinstance(each, Select) and not reads_unbounded(each) else each
         for each in relation.inputs
     ]
     return empty(inputs[0] if isinstance(relation, Select) else relation.with_inputs(inputs))
@@ -74,7 +74,7 @@ def _gives_nothing(relation: Rel, empties: list[bool]) -> bool:
 
 
 @rule("EMPTY-003", "dropped ∅ from ⊎", SetOperation)
-def append_nothing(operation: SetOperation, context: Query) -> Rel | None:
+def append_nothing(operation: SetOperation, context: RewriteContext) -> Rel | None:
     """R ⊎ ∅ = R. The first operand stays, as it names the columns."""
     first, *rest = operation.operands
     if operation.kind is not SetKind.UNION_ALL or not any(map(is_empty, rest)):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from relix.algebra.analytics import ReservoirSample, Rolling, Sample, Shuffle, Top, Window
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Cover, Graph, Loop, Recur, Roll
-from relix.algebra.node import derived, postorder
+from relix.algebra.node import derive_cached, postorder
 from relix.algebra.relations import (
     EVERY_ROW,
     Aggregate,
@@ -60,7 +60,7 @@ def subject_of(root: Rel) -> str:
             return "UNIT" if relation.holds else "EMPTY"
         return subject_of(relation.inputs[0])
 
-    return derived(root, "_subject", find, lambda relation: relation.inputs[:1])
+    return derive_cached(root, "_subject", find, lambda relation: relation.inputs[:1])
 
 
 def is_empty(relation: Rel) -> bool:
@@ -90,24 +90,26 @@ def is_set(root: Rel) -> bool:
                 return kind.filters and is_set(left)
         return False
 
-    return derived(root, "_set", derive, inputs_of)
+    return derive_cached(root, "_set", derive, inputs_of)
 
 
 def as_set(relation: Rel) -> Rel:
     return relation if is_set(relation) else Distinct(relation)
 
 
-def is_endless_generator(relation: Rel) -> bool:
-    return isinstance(relation, Name) and isinstance(relation.symbol, GeneratorTable) and relation.symbol.endless
+def is_unbounded_generator(relation: Rel) -> bool:
+    return isinstance(relation, Name) and isinstance(relation.symbol, GeneratorTable) and relation.symbol.unbounded
 
 
-def reads_endless(root: Rel) -> bool:
+def reads_unbounded(root: Rel) -> bool:
     """Whether the tree has an unbounded generator or a ROLL, whose stop a changed predicate could remove."""
 
     def derive(relation: Rel) -> bool:
-        return is_endless_generator(relation) or isinstance(relation, Roll) or any(map(reads_endless, reads(relation)))
+        return (
+            is_unbounded_generator(relation) or isinstance(relation, Roll) or any(map(reads_unbounded, reads(relation)))
+        )
 
-    return derived(root, "_reads_endless", derive, reads)
+    return derive_cached(root, "_reads_endless", derive, reads)
 
 
 def may_fail(root: Rel) -> bool:
@@ -116,10 +118,10 @@ def may_fail(root: Rel) -> bool:
     def derive(relation: Rel) -> bool:
         return any(map(may_fail, reads(relation))) or any(can_fail(s, scope_of(relation)) for s in scalars_of(relation))
 
-    return derived(root, "_may_fail", derive, reads)
+    return derive_cached(root, "_may_fail", derive, reads)
 
 
-def sure_heading(relation: Rel) -> Heading:
+def conservative_heading(relation: Rel) -> Heading:
     """The heading to judge an operator's predicates by: with ANY for a NUMBER that may only have been guessed."""
     scope = scope_of(relation)
     if not any(map(_guesses_numbers, relation.inputs)):
@@ -140,18 +142,18 @@ def _guesses_numbers(root: Rel) -> bool:
                 return True
         return any(map(_guesses_numbers, reads(relation)))
 
-    return derived(root, "_guesses", derive, reads)
+    return derive_cached(root, "_guesses", derive, reads)
 
 
-def most_rows(root: Rel) -> int | None:
+def row_limit_of(root: Rel) -> int | None:
     """The count of the λ at the top of the tree, π and ρ aside."""
 
     def find(relation: Rel) -> int | None:
         if isinstance(relation, Limit) or (isinstance(relation, Top) and not relation.per and not relation.with_ties):
             return None if relation.count == EVERY_ROW else relation.count
-        return most_rows(relation.input) if isinstance(relation, Project | Rename) else None
+        return row_limit_of(relation.input) if isinstance(relation, Project | Rename) else None
 
-    return derived(root, "_most_rows", find, _through(Project, Rename))
+    return derive_cached(root, "_most_rows", find, _through(Project, Rename))
 
 
 def order_of(root: Rel) -> Order:
@@ -171,7 +173,7 @@ def order_of(root: Rel) -> Order:
                 return _project_order(order_of(source), copied_columns(relation))
         return ()
 
-    return derived(root, "_order_keys", find, _through(Select, Limit, Distinct, Rename, Project))
+    return derive_cached(root, "_order_keys", find, _through(Select, Limit, Distinct, Rename, Project))
 
 
 def _project_order(order: Order, sources: list[int | None]) -> Order:

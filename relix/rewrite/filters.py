@@ -10,11 +10,11 @@ from relix.algebra.heading import Heading
 from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.subqueries import subqueries_in
 from relix.analysis.properties import can_fail, is_repeatable
-from relix.rewrite.references import refs_of, spelling, substituted, target_of
+from relix.rewrite.references import ref_to, refs_of, substitute_refs, target_of
 
 
 @dataclass(frozen=True, slots=True)
-class Term:
+class Conjunct:
     """One conjunct as it was written, with the struct fields that each of its `refs` reads."""
 
     predicate: Scalar
@@ -30,17 +30,17 @@ class Filter(NamedTuple):
     It moves by position, and its references are rewritten only where it stops. With no `columns` it does not move.
     """
 
-    conjunct: Term
+    conjunct: Conjunct
     columns: tuple[int, ...]
 
     def try_predicate(self, heading: Heading) -> Scalar | None:
         """The predicate over `heading`. None if a path cannot be written there."""
         spellings = {}
         for ref, position, path in zip(self.conjunct.refs, self.columns, self.conjunct.paths, strict=True):
-            if (found := spelling(ref, (position, path), heading)) is None:
+            if (found := ref_to(ref, (position, path), heading)) is None:
                 return None
             spellings[ref] = found
-        return substituted(self.conjunct.predicate, spellings)
+        return substitute_refs(self.conjunct.predicate, spellings)
 
     def predicate(self, heading: Heading) -> Scalar:
         """The predicate over the heading that it has reached."""
@@ -62,5 +62,5 @@ def filter_of(predicate: Scalar, heading: Heading) -> Filter:
     repeatable = is_repeatable(predicate) and not subqueries_in(predicate)
     refs = refs_of(predicate) if repeatable and not heading.open else ()
     targets = [target_of(ref, heading) for ref in refs]
-    conjunct = Term(predicate, refs, tuple(path for _, path in targets), can_fail(predicate, heading), repeatable)
+    conjunct = Conjunct(predicate, refs, tuple(path for _, path in targets), can_fail(predicate, heading), repeatable)
     return Filter(conjunct, tuple(position for position, _ in targets))

@@ -44,7 +44,7 @@ CONDITION_FILTERS = {
 }
 
 
-def strengthened(kind: JoinKind, above: list[Filter], left_width: int) -> JoinKind:
+def simplify_outer_join(kind: JoinKind, above: list[Filter], left_width: int) -> JoinKind:
     """JOIN-004: the kind of join without the padded rows that a σ above rejects."""
     left, right = _KEEPS.get(kind, (False, False))
     if not left and not right:
@@ -77,7 +77,7 @@ def _strict_operands(predicate: Scalar) -> list[Scalar]:
     return []
 
 
-def transferred(predicates: list[Filter], both: Heading, left_width: int) -> Iterator[Filter]:
+def propagate_constants(predicates: list[Filter], both: Heading, left_width: int) -> Iterator[Filter]:
     """EQ-001: `A.x = B.y` and `A.x = c` give `B.y = c`."""
     pins = [(each.columns[0], bound[2]) for each in predicates if _is_plain(each, 1) and (bound := _equality(each))]
     pinned = {column for column, _ in pins}
@@ -106,7 +106,7 @@ def _equality(each: Filter) -> tuple[Ref, str, Scalar] | None:
     return bound if bound and bound[1] == "=" else None
 
 
-def implied(either: Filter, both: Heading, side: Mapping[int, int]) -> Filter | None:
+def derive_implied_filter(either: Filter, both: Heading, side: Mapping[int, int]) -> Filter | None:
     """Derives a filter on one input from a disjunction over both: `(a ∧ p) ∨ (b ∧ q)` gives `a ∨ b`."""
     if not side or not either.columns or not isinstance(either.conjunct.predicate, Or):
         return None
@@ -123,7 +123,7 @@ def implied(either: Filter, both: Heading, side: Mapping[int, int]) -> Filter | 
     return filter_of(Or(tuple(arms)) if len(arms) > 1 else arms[0], both)
 
 
-def fits_condition(each: Filter, both: Heading) -> bool:
+def can_join_condition(each: Filter, both: Heading) -> bool:
     """Whether a predicate may become part of a join condition.
 
     A conjunct there may be evaluated on a row that has no match, and `id = id` is refused as a mistake.

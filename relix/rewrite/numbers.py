@@ -29,7 +29,7 @@ from relix.rewrite.references import column_of, copied_columns, scope_of
 PLACES = 10
 
 
-class Number(NamedTuple):
+class NumberFacts(NamedTuple):
     """The facts that hold of a number on every row. False means unknown."""
 
     exact: bool = False  # not floating point
@@ -37,15 +37,15 @@ class Number(NamedTuple):
     present: bool = False  # not NULL
 
 
-class Numbers:
+class NumberAnalysis:
     """Infers number facts for the expressions of one operator."""
 
     def __init__(self, operator: Rel) -> None:
         self._operator = operator
         self.heading = scope_of(operator)
-        self._known: dict[Scalar, Number | None] = {}
+        self._known: dict[Scalar, NumberFacts | None] = {}
 
-    def __call__(self, root: Scalar) -> Number | None:
+    def __call__(self, root: Scalar) -> NumberFacts | None:
         """The facts of `root`; None unless it is surely a NUMBER: arithmetic through ANY is only guessed to be one."""
 
         def unknown_operands(scalar: Scalar) -> list[Scalar]:
@@ -55,23 +55,23 @@ class Numbers:
             self._known[scalar] = self._infer(scalar)
         return self._known[root]
 
-    def _infer(self, scalar: Scalar) -> Number | None:
+    def _infer(self, scalar: Scalar) -> NumberFacts | None:
         if (value := number_of(scalar)) is not None:
-            return Number(True, _is_short(value), True)
+            return NumberFacts(True, _is_short(value), True)
         if not (operands := [self._known[each] for each in _operands(scalar)]):
             if type_of(scalar, self.heading) is not NUMBER:
                 return None
             position = column_of(scalar, self.heading)
-            return Number() if position is None else _column_facts(self._operator, position)
+            return NumberFacts() if position is None else _column_facts(self._operator, position)
         if None in operands:
             return None
         exact, short, present = map(all, zip(*filter(None, operands), strict=True))
         match scalar:
             case Arithmetic(operator="*"):
-                return Number(exact, False, present)
+                return NumberFacts(exact, False, present)
             case Arithmetic(operator="/"):
-                return Number(exact, exact, False)
-        return Number(exact, short, present)
+                return NumberFacts(exact, exact, False)
+        return NumberFacts(exact, short, present)
 
 
 def _operands(scalar: Scalar) -> tuple[Scalar, ...]:
@@ -84,7 +84,7 @@ def _is_short(value: Decimal) -> bool:
     return not 10**PLACES % value.as_integer_ratio()[1]
 
 
-def _column_facts(operator: Rel, position: int) -> Number:
+def _column_facts(operator: Rel, position: int) -> NumberFacts:
     """Follows a column that an operator reads down to where it is made."""
     relation, padded = operator if isinstance(operator, Join) else operator.inputs[0], False
     while len(operator.inputs) == 1 or isinstance(operator, Join):
@@ -100,18 +100,18 @@ def _column_facts(operator: Rel, position: int) -> Number:
             case _:
                 made = _source_facts(relation, position)
                 return made._replace(present=False) if padded else made
-    return Number()
+    return NumberFacts()
 
 
-def _source_facts(relation: Rel, position: int) -> Number:
+def _source_facts(relation: Rel, position: int) -> NumberFacts:
     match relation:
         case Aggregate(_, keys, aggregates) if position >= len(keys):
-            return Number(*[aggregates[position - len(keys)].function == "COUNT"] * 3)
+            return NumberFacts(*[aggregates[position - len(keys)].function == "COUNT"] * 3)
         case Name(symbol=InlineTable(rows=rows)):
             values = [value for row in rows if isinstance(value := row[position], Decimal)]
-            return Number(True, all(map(_is_short, values)), len(values) == len(rows))
+            return NumberFacts(True, all(map(_is_short, values)), len(values) == len(rows))
         case Name(symbol=GeneratorTable()):
-            return Number(True, True, True)
+            return NumberFacts(True, True, True)
         case Name(symbol=Table() as table):
-            return Number(exact=isinstance(table, FileTable) and table.format != "parquet")
-    return Number()
+            return NumberFacts(exact=isinstance(table, FileTable) and table.format != "parquet")
+    return NumberFacts()

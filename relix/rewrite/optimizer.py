@@ -24,12 +24,12 @@ from relix.rewrite import (
 )
 from relix.rewrite.pruning import prune
 from relix.rewrite.pushdown import push_selections
-from relix.rewrite.rules import Phase, Query, Sweep
+from relix.rewrite.rules import Phase, RewriteContext, RulePass
 from relix.rewrite.simplification import Simplify
 from relix.syntax.tokens import MAX_NESTING
 
 PHASES: dict[str, Phase] = {
-    "preamble": Sweep(
+    "preamble": RulePass(
         views.rename_once,
         views.drop_unused_name,
         views.drop_idle_pairs,
@@ -53,7 +53,7 @@ PHASES: dict[str, Phase] = {
         in_conditions=predicates.contradiction,
     ),
     "pushdown": push_selections,
-    "cleanup": Sweep(
+    "cleanup": RulePass(
         empties.false_selection,
         empties.over_empty,
         empties.append_nothing,
@@ -63,7 +63,7 @@ PHASES: dict[str, Phase] = {
         projections.project_below_selection,
         projections.project_below_unnest,
         projections.unnest_collected,
-        duplicates.regroup,
+        duplicates.drop_redundant_aggregate,
         duplicates.distinct_of_set,
         duplicates.distinct_under_grouping,
         duplicates.sort_of_sorted,
@@ -75,14 +75,14 @@ PHASES: dict[str, Phase] = {
         sets.factor_product,
         sets.times_unit,
     ),
-    "sip": Sweep(
+    "sip": RulePass(
         recursion.select_into_fix,
         recursion.bounded_closure,
         recursion.bounded_path,
         recursion.bounded_trace,
         selections.stop_generator,
     ),
-    "limit": Sweep(
+    "limit": RulePass(
         limits.limit_below_projection,
         limits.limit_below_rename,
         limits.top,
@@ -102,7 +102,7 @@ def optimize(tree: Rel, bind: views.Binder | None = None) -> tuple[Rel, list[tup
     Given the model's `bind`, a view keeps its name if its body names something that the query could not.
     """
     for deepest in _INLINING_DEPTHS:
-        context = Query()
+        context = RewriteContext()
         result = views.inline_views(tree, context, bind, deepest)
         for phase in PHASES.values():
             result = _apply_phase(phase, result, context)
@@ -111,7 +111,7 @@ def optimize(tree: Rel, bind: views.Binder | None = None) -> tuple[Rel, list[tup
     return tree, []
 
 
-def _apply_phase(phase: Phase, tree: Rel, context: Query) -> Rel:
+def _apply_phase(phase: Phase, tree: Rel, context: RewriteContext) -> Rel:
     """Applies a phase, and undoes it if it leaves a loop malformed: rules do not know which loop's step they are in."""
     fired = len(context.firings)
     try:

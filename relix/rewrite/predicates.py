@@ -23,7 +23,7 @@ from relix.algebra.values import type_of_value
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.analysis.resolution import resolve
 from relix.rewrite.constants import COMPARISONS, as_bound, is_constant, truth_of, value_of
-from relix.rewrite.numbers import Numbers
+from relix.rewrite.numbers import NumberAnalysis
 from relix.rewrite.references import Target, target_of
 from relix.rewrite.rules import rule
 
@@ -33,7 +33,7 @@ def _constant_predicate(answer: bool, instead_of: Scalar) -> Scalar:
 
 
 @rule("PRED-001", "folded a constant branch", Connective)
-def fold_branches(predicate: Connective, numbers: Numbers) -> Scalar | None:
+def fold_branches(predicate: Connective, numbers: NumberAnalysis) -> Scalar | None:
     """true ∧ p = p, false ∧ p = false; and the reverse for ∨."""
     deciding = isinstance(predicate, Or)
     terms: list[Scalar] = []
@@ -56,13 +56,13 @@ def fold_branches(predicate: Connective, numbers: Numbers) -> Scalar | None:
 
 
 @rule("PRED-002", "dropped a double ¬", Not)
-def not_twice(predicate: Not, numbers: Numbers) -> Scalar | None:
+def not_twice(predicate: Not, numbers: NumberAnalysis) -> Scalar | None:
     """¬¬p = p"""
     return predicate.operand.operand if isinstance(predicate.operand, Not) else None
 
 
 @rule("PRED-003", "put the literal on the right", Compare)
-def constant_last(predicate: Compare, numbers: Numbers) -> Scalar | None:
+def constant_last(predicate: Compare, numbers: NumberAnalysis) -> Scalar | None:
     """c < x = x > c"""
     if not is_constant(predicate.left) or is_constant(predicate.right):
         return None
@@ -112,7 +112,7 @@ def _is_contradiction(predicate: Scalar, heading: Heading) -> bool:
 
 
 @rule("PRED-004", "found bounds that no value meets", Connective)
-def contradiction(condition: Connective, numbers: Numbers) -> Scalar | None:
+def contradiction(condition: Connective, numbers: NumberAnalysis) -> Scalar | None:
     """x > 5 ∧ x < 3 = false. On NULL it is UNKNOWN, so this is only for a whole condition or its alternatives."""
     arms = condition.terms if isinstance(condition, Or) else (condition,)
     left = tuple(arm for arm in arms if not _is_contradiction(arm, numbers.heading))
@@ -122,7 +122,7 @@ def contradiction(condition: Connective, numbers: Numbers) -> Scalar | None:
 
 
 @rule("PRED-005", "dropped a bound that another implies", And)
-def drop_implied_bounds(predicate: And, numbers: Numbers) -> Scalar | None:
+def drop_implied_bounds(predicate: And, numbers: NumberAnalysis) -> Scalar | None:
     """x > 3 ∧ x > 5 = x > 5. The stronger bound takes the earlier place, where it may be a guard."""
     terms = conjuncts(predicate)
     kept = dict(enumerate(terms))
@@ -142,7 +142,7 @@ def drop_implied_bounds(predicate: And, numbers: Numbers) -> Scalar | None:
 
 
 @rule("PRED-006", "dropped a repeated conjunct", And)
-def drop_repeats(predicate: And, numbers: Numbers) -> Scalar | None:
+def drop_repeats(predicate: And, numbers: NumberAnalysis) -> Scalar | None:
     """p ∧ p = p"""
     terms = conjuncts(predicate)
     if len(set(terms)) == len(terms):

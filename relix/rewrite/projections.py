@@ -12,17 +12,17 @@ from relix.algebra.scalars import Ref, Scalar
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import is_repeatable
 from relix.rewrite.constants import is_constant
-from relix.rewrite.facts import is_empty, is_endless_generator
+from relix.rewrite.facts import is_empty, is_unbounded_generator
 from relix.rewrite.filters import filter_of
-from relix.rewrite.references import copied_columns, item_called, refs_of, substituted, target_of
-from relix.rewrite.rules import Query, rule
+from relix.rewrite.references import copied_columns, named_item, refs_of, substitute_refs, target_of
+from relix.rewrite.rules import RewriteContext, rule
 
 # Merging stops at an item of this many nodes, or a chain of views would build one expression as long as itself.
 _MAX_MERGED_ITEM = 64
 
 
 @rule("PROJ-001", "dropped a π of all its input's columns", Project)
-def drop_identity(project: Project, context: Query) -> Rel | None:
+def drop_identity(project: Project, context: RewriteContext) -> Rel | None:
     """π a, b (R) = R, where R has just a and b"""
     source = heading_of(project.input)
     if source.open or len(project.items) != len(source.columns):
@@ -31,7 +31,7 @@ def drop_identity(project: Project, context: Query) -> Rel | None:
 
 
 @rule("PROJ-002", "merged two π", Project, over=Project)
-def merge_projections(outer: Project, context: Query) -> Rel | None:
+def merge_projections(outer: Project, context: RewriteContext) -> Rel | None:
     """π f(x) (π e → x (R)) = π f(e) (R), where that works out no e twice"""
     inner = outer.input
     assert isinstance(inner, Project)
@@ -45,12 +45,12 @@ def merge_projections(outer: Project, context: Query) -> Rel | None:
         return None
     items = []
     for index, (item, name) in enumerate(zip(outer.items, heading_of(outer).names, strict=True)):
-        value = substituted(item.value, {ref: sources[ref].value for ref in refs_of(item.value)})
+        value = substitute_refs(item.value, {ref: sources[ref].value for ref in refs_of(item.value)})
         if not isinstance(item.value, Ref) and not computed.isdisjoint(refs_of(item.value)) and _is_large(value):
             return None
         # An alias also takes away the column's origin.
         aliased = item.alias or (isinstance(item.value, Ref) and sources[item.value].alias)
-        items.append(item_called(name, value, index, bool(aliased)))
+        items.append(named_item(name, value, index, bool(aliased)))
     return Project(inner.input, tuple(items), span=outer.span)
 
 
@@ -64,11 +64,11 @@ def _is_large(value: Scalar) -> bool:
 
 
 @rule("PROJ-003", "moved π below σ", Project, over=Select)
-def project_below_selection(project: Project, context: Query) -> Rel | None:
+def project_below_selection(project: Project, context: RewriteContext) -> Rel | None:
     """π l (σ p R) = σ p (π l R), where l is columns only, and has those of p"""
     select = project.input
     assert isinstance(select, Select)
-    if None in (copied := copied_columns(project)) or is_empty(select) or is_endless_generator(select.input):
+    if None in (copied := copied_columns(project)) or is_empty(select) or is_unbounded_generator(select.input):
         return None
     places = {source: position for position, source in enumerate(copied) if source is not None}
     predicate = filter_of(select.where, heading_of(select))
@@ -77,7 +77,7 @@ def project_below_selection(project: Project, context: Query) -> Rel | None:
 
 
 @rule("NEST-001", "dropped a COLLECT that μ undoes", Unnest, over=Aggregate)
-def unnest_collected(unnest: Unnest, context: Query) -> Rel | None:
+def unnest_collected(unnest: Unnest, context: RewriteContext) -> Rel | None:
     """μ g (γ k, COLLECT(x) → g (R)) = π k, x → g (R)"""
     heading = heading_of(unnest)
     match unnest:
@@ -90,11 +90,11 @@ def unnest_collected(unnest: Unnest, context: Query) -> Rel | None:
 def projection(items: Sequence[Item], heading: Heading, source: Rel) -> Project:
     """A π that gives another operator's items the names of its `heading`."""
     named = enumerate(zip(heading.names, items, strict=True))
-    return Project(source, tuple(item_called(name, item.value, at, bool(item.alias)) for at, (name, item) in named))
+    return Project(source, tuple(named_item(name, item.value, at, bool(item.alias)) for at, (name, item) in named))
 
 
 @rule("NEST-003", "moved π below μ", Project, over=Unnest)
-def project_below_unnest(project: Project, context: Query) -> Rel | None:
+def project_below_unnest(project: Project, context: RewriteContext) -> Rel | None:
     """π l (μ c R) = μ c (π l R), where l is columns only, and has c once"""
     unnest = project.input
     assert isinstance(unnest, Unnest)

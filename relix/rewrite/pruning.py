@@ -31,9 +31,9 @@ from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.symbols import Table
 from relix.analysis.headings import heading_of
 from relix.analysis.join_headings import common_columns
-from relix.rewrite.references import item_called, refs_of, scope_of, target_of, without_suffix
-from relix.rewrite.rules import Query
-from relix.rewrite.sites import Site, rebuilt
+from relix.rewrite.references import named_item, refs_of, scope_of, target_of, without_suffix
+from relix.rewrite.rules import RewriteContext
+from relix.rewrite.sites import Subtree, rebuild
 
 # Operators whose columns are their input's, and perhaps one more; and those that make all of their own.
 _PASSING = (Select, Sort, Limit, Top, Window, Rolling, Sessionize, Unnest)
@@ -75,11 +75,11 @@ class _Pruned(NamedTuple):
     kept: Sequence[int]  # where each of its columns was before
 
 
-def prune(root: Rel, context: Query) -> Rel:
+def prune(root: Rel, context: RewriteContext) -> Rel:
     subtrees = context.subtrees(root)
     needs = {subtree: _RequiredColumns() for subtree in subtrees}
     needs[subtrees[-1]] = _all_columns(root)
-    asked: dict[Site, list[_RequiredColumns]] = {}
+    asked: dict[Subtree, list[_RequiredColumns]] = {}
     for subtree in reversed(subtrees):
         asked[subtree] = _needs_of_inputs(subtree.relation, needs[subtree]) if subtree.inputs else []
         for each, need in zip(subtree.inputs, asked[subtree], strict=True):
@@ -88,7 +88,7 @@ def prune(root: Rel, context: Query) -> Rel:
 
     under_projection = {subtree.inputs[0] for subtree in subtrees if isinstance(subtree.relation, Project)}
     long_chain = sum(isinstance(subtree.relation, _JOINS) for subtree in subtrees) > _MAX_JOINS_NARROWED
-    new: dict[Site, _Pruned] = {}
+    new: dict[Subtree, _Pruned] = {}
     for subtree in subtrees:
         relation, inputs = subtree.relation, [new[each] for each in subtree.inputs]
         if isinstance(relation, _JOINS) or (isinstance(relation, Rename) and relation.pairs):
@@ -194,17 +194,17 @@ def _items_kept(project: Project, need: _RequiredColumns) -> Sequence[int]:
     return range(len(names)) if numbered else kept
 
 
-def _rebuild_pruned(relation: Rel, inputs: list[_Pruned], need: _RequiredColumns, context: Query) -> _Pruned:
+def _rebuild_pruned(relation: Rel, inputs: list[_Pruned], need: _RequiredColumns, context: RewriteContext) -> _Pruned:
     """An operator over its pruned inputs."""
     whole = range(len(heading_of(relation).columns))
     sources = [each.relation for each in inputs]
     if not inputs or not _is_prunable(relation):
-        return _Pruned(rebuilt(relation, sources), whole)
+        return _Pruned(rebuild(relation, sources), whole)
     first, width = inputs[0].kept, len(heading_of(relation.inputs[0]).columns)
     match relation:
         case Project(items=items) if len(kept := _items_kept(relation, need)) < len(items):
             names = heading_of(relation).names
-            fewer = (item_called(names[i], items[i].value, at, bool(items[i].alias)) for at, i in enumerate(kept))
+            fewer = (named_item(names[i], items[i].value, at, bool(items[i].alias)) for at, i in enumerate(kept))
             context.report("PROJ-004", f"narrowed a π to {len(kept)} of its {len(items)} items", relation)
             return _Pruned(relation.replace(input=sources[0], items=tuple(fewer)), kept)
         case Rename(source, name, pairs=pairs):
@@ -220,15 +220,15 @@ def _rebuild_pruned(relation: Rel, inputs: list[_Pruned], need: _RequiredColumns
             kept = [*first, *(width + j for j in inputs[1].kept if width + j in whole)]
         case _:
             kept = [*first, *whole[width:]] if isinstance(relation, _PASSING) else whole
-    return _Pruned(rebuilt(relation, sources), kept)
+    return _Pruned(rebuild(relation, sources), kept)
 
 
-def _narrow(source: _Pruned, read: set[int], context: Query) -> _Pruned:
+def _narrow(source: _Pruned, read: set[int], context: RewriteContext) -> _Pruned:
     """A π of the columns that are read, if there are others. Rows that are only counted keep their first."""
     places = [at for at, position in enumerate(source.kept) if position in read] or [0]
     if len(places) >= len(source.kept) or (heading := heading_of(source.relation)).open:
         return source
     names = [heading.columns[at].name for at in places]
-    project = Project(source.relation, tuple(item_called(name, Ref((name,)), 0) for name in names))
+    project = Project(source.relation, tuple(named_item(name, Ref((name,)), 0) for name in names))
     context.report("PROJ-004", f"kept {len(places)} of {len(source.kept)} columns", project)
     return _Pruned(project, [source.kept[at] for at in places])

@@ -10,12 +10,18 @@ from relix.algebra.scalars import conjunction, conjuncts
 from relix.analysis.headings import heading_of
 from relix.rewrite.constants import equals_constant
 from relix.rewrite.documents import LEFT, side_read
-from relix.rewrite.facts import sure_heading
+from relix.rewrite.facts import conservative_heading
 from relix.rewrite.filters import Filter, filter_of
-from relix.rewrite.joins import CONDITION_FILTERS, fits_condition, implied, strengthened, transferred
-from relix.rewrite.passages import Passage, passage_through, side_routes, unpadded
-from relix.rewrite.rules import Query
-from relix.rewrite.sites import Site, rebuilt
+from relix.rewrite.joins import (
+    CONDITION_FILTERS,
+    can_join_condition,
+    derive_implied_filter,
+    propagate_constants,
+    simplify_outer_join,
+)
+from relix.rewrite.passages import PushdownRule, pushdown_rule_for, side_routes, unpadded_sides
+from relix.rewrite.rules import RewriteContext
+from relix.rewrite.sites import Subtree, rebuild
 
 # More predicates than this are not copied into several inputs: down a long chain, the copies would grow as its square.
 _MAX_COPIED = 16
@@ -32,15 +38,15 @@ class _Placement:
     staying: list[Filter] = field(default_factory=list)
 
 
-def push_selections(root: Rel, context: Query) -> Rel:
+def push_selections(root: Rel, context: RewriteContext) -> Rel:
     subtrees = context.subtrees(root)
-    arriving: dict[Site, list[Filter]] = {}
-    placements: dict[Site, _Placement] = {}
+    arriving: dict[Subtree, list[Filter]] = {}
+    placements: dict[Subtree, _Placement] = {}
     for subtree in reversed(subtrees):
         placement = placements[subtree] = _place_filters(subtree, arriving.get(subtree, []), context)
         arriving |= {each: sent for each, sent in zip(subtree.inputs, placement.sent, strict=True) if each.readers == 1}
 
-    new: dict[Site, Rel] = {}
+    new: dict[Subtree, Rel] = {}
     for subtree in subtrees:
         placement = placements[subtree]
         inputs = [
@@ -48,7 +54,7 @@ def push_selections(root: Rel, context: Query) -> Rel:
             for each, sent in zip(subtree.inputs, placement.sent, strict=True)
         ]
         result = (
-            _apply_filters(rebuilt(placement.operator, inputs), placement.staying, subtree)
+            _apply_filters(rebuild(placement.operator, inputs), placement.staying, subtree)
             if placement.operator
             else inputs[0]
         )
@@ -57,7 +63,7 @@ def push_selections(root: Rel, context: Query) -> Rel:
     return new[subtrees[-1]]
 
 
-def _apply_filters(relation: Rel, filters: list[Filter], subtree: Site) -> Rel:
+def _apply_filters(relation: Rel, filters: list[Filter], subtree: Subtree) -> Rel:
     if not all(each.conjunct.repeatable for each in filters):
         # The predicates that can merge go together, next to the input, where a source or a generator can use them.
         filters = sorted(filters, key=lambda each: each.conjunct.can_fail or not each.conjunct.repeatable)
@@ -70,24 +76,24 @@ def _apply_filters(relation: Rel, filters: list[Filter], subtree: Site) -> Rel:
     return relation
 
 
-def _place_filters(subtree: Site, filters: list[Filter], context: Query) -> _Placement:
+def _place_filters(subtree: Subtree, filters: list[Filter], context: RewriteContext) -> _Placement:
     relation = subtree.relation
     if isinstance(relation, Select) and subtree.inputs:
         return _Placement(None, [_split(relation, context) + filters])
     placement = _Placement(relation, [[] for _ in subtree.inputs], filters)
     if isinstance(relation, Join):
-        if (both := sure_heading(relation)).open:
+        if (both := conservative_heading(relation)).open:
             _push_into_open_join(relation, placement, context)
         else:
             _push_into_join(relation, both, placement, context)
-    elif filters and (pushdown := passage_through(relation)):
+    elif filters and (pushdown := pushdown_rule_for(relation)):
         placement.staying = _push(filters, pushdown, relation, placement, context)
     return placement
 
 
-def _split(select: Select, context: Query) -> list[Filter]:
+def _split(select: Select, context: RewriteContext) -> list[Filter]:
     """SEL-001: σ p ∧ q (R) = σ p (σ q R); or σ q (σ p R) where one may be guarding the other."""
-    heading = sure_heading(select)
+    heading = conservative_heading(select)
     filters = [filter_of(predicate, heading) for predicate in conjuncts(select.where)]
     if len(filters) > 1:
         context.report("SEL-001", "split σ into its conjuncts", select)
@@ -95,7 +101,7 @@ def _split(select: Select, context: Query) -> list[Filter]:
 
 
 def _push(
-    filters: list[Filter], pushdown: Passage, relation: Rel, placement: _Placement, context: Query
+    filters: list[Filter], pushdown: PushdownRule, relation: Rel, placement: _Placement, context: RewriteContext
 ) -> list[Filter]:
     """Pushes down the filters that the pushdown rule admits, and gives the rest."""
     staying: list[Filter] = []
@@ -129,24 +135,26 @@ def _keep_their_places(filters: list[Filter], route: dict[int, int]) -> bool:
     return all(columns and not any(paths) and all(route.get(c) == c for c in columns) for columns, paths in kinds)
 
 
-def _push_into_join(join: Join, both: Heading, placement: _Placement, context: Query) -> None:
+def _push_into_join(join: Join, both: Heading, placement: _Placement, context: RewriteContext) -> None:
     above, width = placement.staying, len(heading_of(join.left).columns)
-    kind = strengthened(join.kind, above, width)
+    kind = simplify_outer_join(join.kind, above, width)
     if kind is not join.kind:
         context.report("JOIN-004", f"made {join.kind.value} a {kind.value}, as σ rejects its padded rows", join)
         join = join.replace(kind=kind)
     condition = [filter_of(predicate, both) for predicate in conjuncts(join.condition)] if join.condition else []
     inner = kind in (JoinKind.PRODUCT, JoinKind.INNER)
 
-    if inner and (gained := list(transferred(condition + above, both, width))):
-        pushdown = Passage("EQ-001", "carried a constant across the join's equality", side_routes(join, True, True))
+    if inner and (gained := list(propagate_constants(condition + above, both, width))):
+        pushdown = PushdownRule(
+            "EQ-001", "carried a constant across the join's equality", side_routes(join, True, True)
+        )
         _push(gained, pushdown, join, placement, context)
-    if above and (into_inputs := passage_through(join)):
+    if above and (into_inputs := pushdown_rule_for(join)):
         placement.staying = _push_with_implied(above, into_inputs, join, both, placement, context)
     rest = condition
     if condition and kind in CONDITION_FILTERS:
         description = f"moved a part of the condition into an input of {kind.value}"
-        pushdown = Passage("JOIN-002", description, side_routes(join, *CONDITION_FILTERS[kind]))
+        pushdown = PushdownRule("JOIN-002", description, side_routes(join, *CONDITION_FILTERS[kind]))
         staying = _push_with_implied(condition, pushdown, join, both, placement, context)
         # A part that can fail keeps its guards beside it.
         rest = condition if any(each.conjunct.can_fail for each in condition) else staying
@@ -162,14 +170,19 @@ def _push_into_join(join: Join, both: Heading, placement: _Placement, context: Q
     placement.operator = join
 
 
-def _push_into_open_join(join: Join, placement: _Placement, context: Query) -> None:
+def _push_into_open_join(join: Join, placement: _Placement, context: RewriteContext) -> None:
     """SEL-005 beside a schema-on-read input. A predicate moves only if its references need no rewriting."""
     sides = heading_of(join.left), heading_of(join.right)
     above, placement.staying = placement.staying, []
     for each in above:
         predicate = each.predicate(heading_of(join))
         side = LEFT if join.kind.filters else side_read(predicate, *sides)
-        if side is None or each.conjunct.can_fail or not each.conjunct.repeatable or not unpadded(join.kind)[side]:
+        if (
+            side is None
+            or each.conjunct.can_fail
+            or not each.conjunct.repeatable
+            or not unpadded_sides(join.kind)[side]
+        ):
             placement.staying.append(each)
         else:
             placement.sent[side].append(filter_of(predicate, sides[side]))
@@ -178,12 +191,19 @@ def _push_into_open_join(join: Join, placement: _Placement, context: Query) -> N
 
 
 def _push_with_implied(
-    filters: list[Filter], pushdown: Passage, join: Join, both: Heading, placement: _Placement, context: Query
+    filters: list[Filter],
+    pushdown: PushdownRule,
+    join: Join,
+    both: Heading,
+    placement: _Placement,
+    context: RewriteContext,
 ) -> list[Filter]:
     staying = _push(filters, pushdown, join, placement, context)
-    if consequences := [found for each in staying for side in pushdown.routes if (found := implied(each, both, side))]:
+    if consequences := [
+        found for each in staying for side in pushdown.routes if (found := derive_implied_filter(each, both, side))
+    ]:
         description = f"gave an input of {join.kind.value} what a disjunction implies for it"
-        _push(consequences, Passage(pushdown.code, description, pushdown.routes), join, placement, context)
+        _push(consequences, PushdownRule(pushdown.code, description, pushdown.routes), join, placement, context)
     return staying
 
 
@@ -192,5 +212,5 @@ def _take_join_conjuncts(placement: _Placement, both: Heading) -> list[Filter]:
     joining: list[Filter] = []
     above, placement.staying = placement.staying, []
     for each in above:
-        (joining if fits_condition(each, both) else placement.staying).append(each)
+        (joining if can_join_condition(each, both) else placement.staying).append(each)
     return joining[::-1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from relix.algebra.in_engine import Closure, Fix, Path, Recur, Search, Trace
-from relix.algebra.loops import towards_mentions, with_mentions
+from relix.algebra.loops import operands_with_loop_ref, replace_loop_refs
 from relix.algebra.node import postorder
 from relix.algebra.relations import (
     Distinct,
@@ -19,19 +19,19 @@ from relix.algebra.relations import (
     Unnest,
 )
 from relix.algebra.scalars import Call, conjunction, conjuncts
-from relix.analysis.endpoints import fixed_ends
+from relix.analysis.endpoints import fixed_endpoints
 from relix.analysis.headings import heading_of
-from relix.rewrite.facts import is_empty, sure_heading
+from relix.rewrite.facts import conservative_heading, is_empty
 from relix.rewrite.filters import Filter, filter_of
-from relix.rewrite.passages import passage_through
-from relix.rewrite.rules import Query, Rule, rule
+from relix.rewrite.passages import pushdown_rule_for
+from relix.rewrite.rules import RewriteContext, Rule, rule
 
 
 def _bounded_search(code: str, kind: type[Search]) -> Rule:
     """σ a = c (CLOSURE a, b (R)) searches from c. The tree stays as it is: the planner reads the σ."""
 
-    def law(select: Select, context: Query) -> Rel | None:
-        return select if isinstance(select.input, kind) and any(fixed_ends(select)) else None
+    def law(select: Select, context: RewriteContext) -> Rel | None:
+        return select if isinstance(select.input, kind) and any(fixed_endpoints(select)) else None
 
     return rule(code, "the search starts or ends at the constant of its σ", Select)(law)
 
@@ -42,19 +42,19 @@ bounded_trace = _bounded_search("TRACE-001", Trace)
 
 
 @rule("FIX-001", "moved σ onto the base and the name of FIX", Select, over=Fix)
-def select_into_fix(select: Select, context: Query) -> Rel | None:
+def select_into_fix(select: Select, context: RewriteContext) -> Rel | None:
     """σ p (FIX r (B, S(r))) = FIX r (σ p B, S(σ p r)), where S copies the columns of p from r, in place"""
     fix, heading = select.input, heading_of(select)
     assert isinstance(fix, Fix)
     if heading.open or is_empty(select):
         return None
     copied, named = _copied_in_place(fix), heading.qualified(fix.name)
-    terms = [filter_of(predicate, sure_heading(select)) for predicate in conjuncts(select.where)]
+    terms = [filter_of(predicate, conservative_heading(select)) for predicate in conjuncts(select.where)]
     moving = [each for each in terms if _may_move(each, copied) and each.try_predicate(named)]
     if not moving:
         return None
     inside = conjunction([each.predicate(named) for each in moving])
-    result: Rel = with_mentions(fix, lambda mention: Select(mention, inside)).replace(
+    result: Rel = replace_loop_refs(fix, lambda mention: Select(mention, inside)).replace(
         base=Select(fix.base, conjunction([each.conjunct.predicate for each in moving]))
     )
     staying = [each.conjunct.predicate for each in terms if each not in moving]
@@ -73,7 +73,7 @@ def _copied_in_place(fix: Fix) -> set[int]:
     places = {position: position for position in range(len(heading_of(fix).columns))}
     relation = fix.step
     while not isinstance(relation, Recur):
-        (below,) = towards_mentions(relation, fix)
+        (below,) = operands_with_loop_ref(relation, fix)
         route = _route(relation, next(index for index, each in enumerate(relation.inputs) if each is below))
         places = {column: route[place] for column, place in places.items() if place in route}
         relation = below
@@ -88,5 +88,5 @@ def _route(relation: Rel, side: int) -> dict[int, int]:
         return {position: position for position in range(len(heading_of(relation.input).columns))}
     narrows = isinstance(relation, SetOperation) and relation.kind in (SetKind.INTERSECT, SetKind.DIFFERENCE)
     known = narrows or isinstance(relation, Project | Rename | Distinct | Unnest | Join | NaturalJoin)
-    pushdown = passage_through(relation) if known else None
+    pushdown = pushdown_rule_for(relation) if known else None
     return pushdown.routes[side] if pushdown else {}

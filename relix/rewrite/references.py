@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from relix.algebra.heading import Heading
-from relix.algebra.node import Node, derived, postorder, transform
+from relix.algebra.node import Node, derive_cached, postorder, transform
 from relix.algebra.relations import Binary, Item, Join, Project, Rel, Unary
 from relix.algebra.scalars import Ref, Scalar
 from relix.analysis.headings import heading_of
-from relix.analysis.naming import item_name, side_by_side
+from relix.analysis.naming import concat_headings, item_name
 from relix.analysis.resolution import resolve
 from relix.errors import AnalysisError
 
@@ -26,7 +26,7 @@ def nothing_below(_: Node) -> tuple[Any, ...]:
 def scope_of(relation: Rel) -> Heading:
     """The heading that an operator's expressions read."""
     if isinstance(relation, Join) and relation.kind.filters:
-        return derived(relation, "_scope", lambda j: side_by_side(*map(heading_of, j.inputs)), nothing_below)
+        return derive_cached(relation, "_scope", lambda j: concat_headings(*map(heading_of, j.inputs)), nothing_below)
     if isinstance(relation, Binary):
         return heading_of(relation)
     return heading_of(relation.input) if isinstance(relation, Unary) else Heading()
@@ -36,7 +36,7 @@ def refs_of(scalar: Scalar) -> tuple[Ref, ...]:
     """The distinct references in an expression, left to right."""
     if type(scalar) is Ref:
         return (scalar,)
-    return derived(scalar, "_refs", _find_refs, nothing_below)
+    return derive_cached(scalar, "_refs", _find_refs, nothing_below)
 
 
 def _find_refs(scalar: Scalar) -> tuple[Ref, ...]:
@@ -68,10 +68,10 @@ def copied_columns(project: Project) -> list[int | None]:
         source = heading_of(project.input)
         return [column_of(item.value, source) for item in project.items]
 
-    return derived(project, "_copied", find, nothing_below)
+    return derive_cached(project, "_copied", find, nothing_below)
 
 
-def spelling(written: Ref, target: Target, closed: Heading) -> Ref | None:
+def ref_to(written: Ref, target: Target, closed: Heading) -> Ref | None:
     """A reference to `target`: the written one if it leads there, else the column's bare name.
 
     None only for a path whose first part would be taken for a relation.
@@ -101,13 +101,13 @@ def without_suffix(name: str) -> str:
     return re.split(r"_r[0-9]*(?=_r|$)", name.lower(), maxsplit=1)[0]
 
 
-def substituted(scalar: Scalar, values: Mapping[Ref, Scalar]) -> Scalar:
+def substitute_refs(scalar: Scalar, values: Mapping[Ref, Scalar]) -> Scalar:
     if all(old is new for old, new in values.items()):
         return scalar
     return transform(scalar, lambda each: values.get(each, each) if isinstance(each, Ref) else each)
 
 
-def item_called(name: str, value: Scalar, index: int, aliased: bool = False) -> Item:
+def named_item(name: str, value: Scalar, index: int, aliased: bool = False) -> Item:
     """The item at `index` of a π, with an alias only if it needs one to be called `name`."""
     plain = Item(value)
     return Item(value, name) if aliased or item_name(plain, f"_col{index}") != name else plain

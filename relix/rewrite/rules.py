@@ -11,25 +11,25 @@ from relix.algebra.relations import Rel
 from relix.analysis.headings import heading_of
 from relix.errors import AnalysisError
 from relix.rewrite.facts import subject_of
-from relix.rewrite.sites import Site, open_inputs, rebuilt, sites_of
+from relix.rewrite.sites import Subtree, rebuild, rewritable_inputs, subtrees_of
 
 Kinds = type | tuple[type, ...]
 
 
 @dataclass
-class Query:
+class RewriteContext:
     """The state that the phases share: facts about the whole query, and the rules that have fired."""
 
     # Whatever stands before a dot in some reference, in lower case.
     qualifiers: set[str] = field(default_factory=set)
     shared: set[Rel] = field(default_factory=set)
     firings: list[tuple[str, str]] = field(default_factory=list)
-    _subtrees: list[Site] = field(default_factory=list)
+    _subtrees: list[Subtree] = field(default_factory=list)
 
-    def subtrees(self, root: Rel) -> list[Site]:
+    def subtrees(self, root: Rel) -> list[Subtree]:
         """The subtrees of `root`. Most phases change nothing, so the last answer is cached."""
         if not self._subtrees or self._subtrees[-1].relation is not root:
-            self._subtrees = sites_of(root)
+            self._subtrees = subtrees_of(root)
         return self._subtrees
 
     def report(self, code: str, description: str, where: Rel) -> None:
@@ -59,8 +59,8 @@ class Query:
         return self.qualifiers.isdisjoint(before.open_origins ^ after.open_origins)
 
 
-Phase = Callable[[Rel, Query], Rel]
-Law = Callable[[Any, Any], Any]
+Phase = Callable[[Rel, RewriteContext], Rel]
+RuleFunction = Callable[[Any, Any], Any]
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,14 @@ class Rule:
     description: str
     on: Kinds
     over: Kinds | None
-    apply: Law
+    apply: RuleFunction
 
 
-def rule(code: str, description: str, on: Kinds, over: Kinds | None = None) -> Callable[[Law], Rule]:
+def rule(code: str, description: str, on: Kinds, over: Kinds | None = None) -> Callable[[RuleFunction], Rule]:
     return lambda law: Rule(code, description, on, over, law)
 
 
-class RuleBook(dict[type, list[Rule]]):
+class RuleIndex(dict[type, list[Rule]]):
     """The rules for each class of node, in the order given."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
@@ -91,16 +91,16 @@ class RuleBook(dict[type, list[Rule]]):
         return self.setdefault(kind, [each for each in self._rules if issubclass(kind, each.on)])
 
 
-class Sweep:
+class RulePass:
     """A phase that tries its rules, in order, on each operator: before its inputs are rewritten, and again after.
 
     A result is kept only if the query `accepts` it, so no rule need check names, types or qualifiers.
     """
 
     def __init__(self, *rules: Rule) -> None:
-        self._index = RuleBook(rules)
+        self._index = RuleIndex(rules)
 
-    def __call__(self, root: Rel, context: Query) -> Rel:
+    def __call__(self, root: Rel, context: RewriteContext) -> Rel:
         subtrees = context.subtrees(root)
         if not any(self._index[type(subtree.relation)] for subtree in subtrees):
             return root
@@ -115,10 +115,10 @@ class Sweep:
                 stack.pop()
                 continue
             successor = became.get(relation) or self._fire(relation, context)
-            inputs = open_inputs(relation)
+            inputs = rewritable_inputs(relation)
             waiting = [each for each in inputs if each not in done] if successor == relation else []
             if successor == relation and not waiting:
-                successor = rebuilt(relation, [done[each] for each in inputs])
+                successor = rebuild(relation, [done[each] for each in inputs])
             became[relation] = successor
             if relation in context.shared:
                 context.shared |= {successor, done.get(successor, successor)}
@@ -132,10 +132,10 @@ class Sweep:
                 stack.append(successor)
         return done[root]
 
-    def _fire(self, relation: Rel, context: Query) -> Rel:
+    def _fire(self, relation: Rel, context: RewriteContext) -> Rel:
         for each in self._index[type(relation)]:
             if each.over:
-                inputs = open_inputs(relation)
+                inputs = rewritable_inputs(relation)
                 if not inputs or not isinstance(inputs[0], each.over) or inputs[0] in context.shared:
                     continue
             result: Rel | None = each.apply(relation, context)

@@ -6,12 +6,12 @@ from relix.algebra.relations import Rel, Select
 from relix.algebra.scalars import Scalar, conjunction, conjuncts
 from relix.analysis.properties import can_fail, is_repeatable
 from relix.rewrite.constants import as_bound
-from relix.rewrite.facts import is_empty, is_endless_generator, sure_heading
-from relix.rewrite.rules import Query, rule
+from relix.rewrite.facts import conservative_heading, is_empty, is_unbounded_generator
+from relix.rewrite.rules import RewriteContext, rule
 
 
 @rule("SEL-002", "merged stacked σ", Select, over=Select)
-def merge_selections(select: Select, context: Query) -> Rel | None:
+def merge_selections(select: Select, context: RewriteContext) -> Rel | None:
     """σ p (σ q R) = σ p ∧ q (R); or σ q ∧ p (R) where one may be guarding the other."""
     predicates: list[Scalar] = []
     source: Rel = select
@@ -22,7 +22,7 @@ def merge_selections(select: Select, context: Query) -> Rel | None:
         source = source.input
     if len(predicates) < 2:
         return None
-    heading = sure_heading(select)
+    heading = conservative_heading(select)
     if any(can_fail(predicate, heading) for predicate in predicates):
         predicates.reverse()
     return Select(
@@ -33,9 +33,9 @@ def merge_selections(select: Select, context: Query) -> Rel | None:
 
 
 @rule("GEN-001", "the generator stops at the bound of its σ", Select)
-def stop_generator(select: Select, context: Query) -> Rel | None:
+def stop_generator(select: Select, context: RewriteContext) -> Rel | None:
     """σ n < c (Naturals) ends. The tree stays as it is: the planner cuts a generator at the σ directly above it."""
-    if not is_endless_generator(select.input):
+    if not is_unbounded_generator(select.input):
         return None
     bounds = filter(None, map(as_bound, conjuncts(select.where)))
     return select if any(operator in ("<", "≤", "=") for _, operator, _ in bounds) else None

@@ -17,13 +17,13 @@ from relix.algebra.relations import (
     scalars_of,
 )
 from relix.algebra.scalars import And, IsNull, Not, Or, Scalar
-from relix.algebra.symbols import ConnectionTable, FileTable, HeldTable
+from relix.algebra.symbols import ConnectionTable, FileTable, InMemoryTable
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import can_fail, is_repeatable, reads
 from relix.rewrite.empties import empty
-from relix.rewrite.facts import as_set, may_fail, reads_endless, sure_heading
+from relix.rewrite.facts import as_set, conservative_heading, may_fail, reads_unbounded
 from relix.rewrite.references import columns_read, refs_of, target_of
-from relix.rewrite.rules import Query, rule
+from relix.rewrite.rules import RewriteContext, rule
 
 UNION, INTERSECT, DIFFERENCE = SetKind.UNION, SetKind.INTERSECT, SetKind.DIFFERENCE
 SYMMETRIC_DIFFERENCE = SetKind.SYMMETRIC_DIFFERENCE
@@ -39,13 +39,13 @@ def _is_plain_filter(relation: Rel) -> bool:
     return (
         isinstance(relation, Select)
         and is_repeatable(relation)
-        and not reads_endless(relation)
-        and not can_fail(relation.where, sure_heading(relation))
+        and not reads_unbounded(relation)
+        and not can_fail(relation.where, conservative_heading(relation))
     )
 
 
 @rule("SET-001", "simplified a set operation of a relation with itself", SetOperation)
-def with_itself(operation: SetOperation, context: Query) -> Rel | None:
+def with_itself(operation: SetOperation, context: RewriteContext) -> Rel | None:
     """R ∪ R = R ∩ R = δ R, and R − R = R ∆ R = ∅"""
     if operation.kind in (SetKind.UNION_ALL, SetKind.OUTER_UNION):
         return None
@@ -58,7 +58,7 @@ def with_itself(operation: SetOperation, context: Query) -> Rel | None:
 
 
 @rule("SET-002", "simplified a set operation of a relation with some of its rows", SetOperation)
-def with_subset(operation: SetOperation, context: Query) -> Rel | None:
+def with_subset(operation: SetOperation, context: RewriteContext) -> Rel | None:
     """With S = σ p R: S ∪ R = δ R, S ∩ R = δ S, S − R = ∅, and R − S = S ∆ R = δ σ not(p) R"""
     kind, (left, right, *more) = operation.kind, operation.operands
     for some, whole in ((left, right), (right, left)):
@@ -73,7 +73,7 @@ def with_subset(operation: SetOperation, context: Query) -> Rel | None:
 
 
 @rule("SEL-010", "made one σ of a set operation between two", SetOperation)
-def combine_selections(operation: SetOperation, context: Query) -> Rel | None:
+def combine_selections(operation: SetOperation, context: RewriteContext) -> Rel | None:
     """σ p R ∪ σ q R = δ σ p ∨ q (R); likewise ∩ with p ∧ q, and − with p ∧ not(q)"""
     sides = [each for each in operation.operands if isinstance(each, Select)]
     if operation.kind not in (UNION, INTERSECT, DIFFERENCE) or len(sides) < len(operation.operands):
@@ -87,7 +87,7 @@ def combine_selections(operation: SetOperation, context: Query) -> Rel | None:
 
 
 @rule("SET-003", "moved the same ρ above a set operation", SetOperation)
-def rename_above(operation: SetOperation, context: Query) -> Rel | None:
+def rename_above(operation: SetOperation, context: RewriteContext) -> Rel | None:
     """ρ A ∪ ρ B = ρ (A ∪ B); likewise ∩ − ∆ ⊎"""
     sides = [each for each in operation.operands if isinstance(each, Rename) and not heading_of(each).open]
     if operation.kind is SetKind.OUTER_UNION or len(sides) < len(operation.operands):
@@ -98,7 +98,7 @@ def rename_above(operation: SetOperation, context: Query) -> Rel | None:
 
 
 @rule("SET-004", "moved the same π above ∪", SetOperation)
-def project_above(operation: SetOperation, context: Query) -> Rel | None:
+def project_above(operation: SetOperation, context: RewriteContext) -> Rel | None:
     """π l A ∪ π l B = δ π l (A ∪ B)"""
     sides = [each for each in operation.operands if isinstance(each, Project) and each not in context.shared]
     if operation.kind is not UNION or len(sides) < len(operation.operands) or len({s.items for s in sides}) > 1:
@@ -119,16 +119,16 @@ def project_above(operation: SetOperation, context: Query) -> Rel | None:
 
 def _reads_a_source(root: Rel) -> bool:
     symbols = (each.symbol for each in postorder(root, reads) if isinstance(each, Name))
-    return any(isinstance(symbol, FileTable | HeldTable | ConnectionTable) for symbol in symbols)
+    return any(isinstance(symbol, FileTable | InMemoryTable | ConnectionTable) for symbol in symbols)
 
 
 @rule("SET-005", "took the common factor out of a ∪ of products", SetOperation)
-def factor_product(operation: SetOperation, context: Query) -> Rel | None:
+def factor_product(operation: SetOperation, context: RewriteContext) -> Rel | None:
     """A × B ∪ A × C = δ (A × (B ∪ C)), and its mirror"""
     sides = [each for each in operation.operands if isinstance(each, Join) and each.kind is JoinKind.PRODUCT]
     if operation.kind is not UNION or len(sides) < len(operation.operands) or not context.shared.isdisjoint(sides):
         return None
-    if any(heading_of(each).open for each in sides) or reads_endless(operation):
+    if any(heading_of(each).open for each in sides) or reads_unbounded(operation):
         return None
     lefts, rights = tuple(each.left for each in sides), tuple(each.right for each in sides)
     if len(set(lefts)) == 1 and is_repeatable(lefts[0]):
@@ -139,7 +139,7 @@ def factor_product(operation: SetOperation, context: Query) -> Rel | None:
 
 
 @rule("PROD-001", "dropped a product with UNIT", Join)
-def times_unit(join: Join, context: Query) -> Rel | None:
+def times_unit(join: Join, context: RewriteContext) -> Rel | None:
     """R × UNIT = UNIT × R = R"""
     match join:
         case Join(other, Truth(True), JoinKind.PRODUCT) | Join(Truth(True), other, JoinKind.PRODUCT):

@@ -8,9 +8,9 @@ from relix.algebra.relations import Aggregate, AggregateItem, ForAll, Item, Join
 from relix.algebra.scalars import Parameter
 from relix.analysis.headings import heading_of
 from relix.analysis.naming import aggregate_name, item_name
-from relix.rewrite.numbers import Numbers
-from relix.rewrite.rules import Query, Rule, RuleBook
-from relix.rewrite.sites import Site, rebuilt
+from relix.rewrite.numbers import NumberAnalysis
+from relix.rewrite.rules import RewriteContext, Rule, RuleIndex
+from relix.rewrite.sites import Subtree, rebuild
 
 _WITH_CONDITION = (Select, Join, ForAll)
 _WITH_VALUES = (Project, Aggregate, Sort, Top, Window, Rolling, Lateral)
@@ -20,24 +20,24 @@ class Simplify:
     """A phase. `in_conditions` applies only where UNKNOWN counts as false."""
 
     def __init__(self, *rules: Rule, in_conditions: Rule) -> None:
-        self._anywhere = RuleBook(rules)
-        self._in_conditions = RuleBook([in_conditions])
+        self._anywhere = RuleIndex(rules)
+        self._in_conditions = RuleIndex([in_conditions])
 
-    def __call__(self, root: Rel, context: Query) -> Rel:
-        new: dict[Site, Rel] = {}
+    def __call__(self, root: Rel, context: RewriteContext) -> Rel:
+        new: dict[Subtree, Rel] = {}
         subtrees = context.subtrees(root)
         for subtree in subtrees:
             relation = subtree.relation
             if subtree.inputs and isinstance(relation, _WITH_CONDITION + _WITH_VALUES):
                 relation = self._simplify_operator(relation, context)
-            new[subtree] = rebuilt(relation, [new[each] for each in subtree.inputs])
+            new[subtree] = rebuild(relation, [new[each] for each in subtree.inputs])
         return new[subtrees[-1]]
 
-    def _simplify_operator(self, relation: Rel, context: Query) -> Rel:
-        numbers = Numbers(relation)
+    def _simplify_operator(self, relation: Rel, context: RewriteContext) -> Rel:
+        numbers = NumberAnalysis(relation)
         fired: dict[str, Rule] = {}
 
-        def apply_rules(scalar: Node, index: RuleBook = self._anywhere) -> Node:
+        def apply_rules(scalar: Node, index: RuleIndex = self._anywhere) -> Node:
             while True:
                 for each in index[type(scalar)]:
                     if (result := each.apply(scalar, numbers)) is not None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from relix.algebra.heading import Heading
 from relix.algebra.in_engine import Loop
-from relix.algebra.node import Node, derived, postorder
+from relix.algebra.node import Node, derive_cached, postorder
 from relix.algebra.relations import Join, JoinKind, Lateral, Name, Rel, Rename, TableCall, scalars_of
 from relix.algebra.scalars import Call, Literal
 from relix.algebra.subqueries import Subquery
@@ -16,10 +16,10 @@ from relix.analysis.headings import heading_of
 from relix.analysis.properties import can_fail, is_repeatable, reads
 from relix.analysis.scalar_types import type_of
 from relix.errors import AnalysisError
-from relix.rewrite.facts import may_fail, reads_endless
+from relix.rewrite.facts import may_fail, reads_unbounded
 from relix.rewrite.references import refs_of
-from relix.rewrite.rules import Query, rule
-from relix.rewrite.sites import Site, open_inputs, rebuilt, sites_of
+from relix.rewrite.rules import RewriteContext, rule
+from relix.rewrite.sites import Subtree, rebuild, rewritable_inputs, subtrees_of
 
 # Binds names as the text of the query was bound.
 Binder = Callable[[Node], Node]
@@ -28,12 +28,12 @@ Binder = Callable[[Node], Node]
 _MAX_COPY_SIZE = 200
 
 
-def inline_views(root: Rel, context: Query, bind: Binder | None, deepest: float) -> Rel:
+def inline_views(root: Rel, context: RewriteContext, bind: Binder | None, deepest: float) -> Rel:
     """INLINE-001: V → ρ V (body), for views no more than `deepest` operators below the root."""
-    subtrees = sites_of(root, _inputs_or_body)
+    subtrees = subtrees_of(root, _inputs_or_body)
     loop_names = {(subtree.relation.name.lower(),) for subtree in subtrees if isinstance(subtree.relation, Loop)}
     depths = {subtrees[-1]: 0}
-    inlined: set[Site] = set()
+    inlined: set[Subtree] = set()
     for subtree in reversed(subtrees):
         if subtree not in depths:
             continue
@@ -49,11 +49,11 @@ def inline_views(root: Rel, context: Query, bind: Binder | None, deepest: float)
         for each in subtree.inputs:
             depths[each] = max(depths.get(each, 0), depths[subtree] + 1)
 
-    new: dict[Site, Rel] = {}
+    new: dict[Subtree, Rel] = {}
     for subtree in filter(depths.__contains__, subtrees):
         relation = subtree.relation
         if not isinstance(relation, Name):
-            new[subtree] = rebuilt(relation, [new[each] for each in subtree.inputs])
+            new[subtree] = rebuild(relation, [new[each] for each in subtree.inputs])
         elif subtree in inlined:
             name = ".".join(relation.parts)
             new[subtree] = Rename(new[subtree.inputs[0]], name, span=relation.span)
@@ -90,21 +90,21 @@ def _view_named(relation: Rel) -> View | None:
 
 def _inputs_or_body(relation: Rel) -> tuple[Rel, ...]:
     view = _view_named(relation)
-    return (view.body,) if view else open_inputs(relation)
+    return (view.body,) if view else rewritable_inputs(relation)
 
 
 def _size(root: Rel) -> int:
-    return derived(root, "_size", lambda relation: 1 + sum(map(_size, reads(relation))), reads)
+    return derive_cached(root, "_size", lambda relation: 1 + sum(map(_size, reads(relation))), reads)
 
 
 def _qualifiers(root: Rel) -> set[str]:
-    scalars = (scalar for relation in postorder(root, open_inputs) for scalar in scalars_of(relation))
+    scalars = (scalar for relation in postorder(root, rewritable_inputs) for scalar in scalars_of(relation))
     dotted = {ref.parts for scalar in scalars for ref in refs_of(scalar) if len(ref.parts) > 1}
     return {".".join(parts[:end]).lower() for parts in dotted for end in range(1, len(parts))}
 
 
 @rule("RENAME-001", "merged two ρ", Rename, over=Rename)
-def rename_once(outer: Rename, context: Query) -> Rel | None:
+def rename_once(outer: Rename, context: RewriteContext) -> Rel | None:
     """ρ V (ρ W … R) = ρ V … R"""
     if outer.columns or outer.pairs or not outer.name:
         return None
@@ -112,13 +112,13 @@ def rename_once(outer: Rename, context: Query) -> Rel | None:
 
 
 @rule("RENAME-002", "dropped a ρ that no qualifier needs", Rename)
-def drop_unused_name(rename: Rename, context: Query) -> Rel | None:
+def drop_unused_name(rename: Rename, context: RewriteContext) -> Rel | None:
     """ρ V (R) = R, where no reference could tell"""
     return None if rename.columns or rename.pairs else rename.input
 
 
 @rule("RENAME-003", "dropped the renaming of a column to itself", Rename)
-def drop_idle_pairs(rename: Rename, context: Query) -> Rel | None:
+def drop_idle_pairs(rename: Rename, context: RewriteContext) -> Rel | None:
     """ρ (a → a, …) R = ρ (…) R"""
     if not rename.pairs or (source := heading_of(rename.input)).open:
         return None
@@ -130,7 +130,7 @@ def drop_idle_pairs(rename: Rename, context: Query) -> Rel | None:
 
 
 @rule("RENAME-004", "composed two renamings", Rename, over=Rename)
-def compose_pairs(outer: Rename, context: Query) -> Rel | None:
+def compose_pairs(outer: Rename, context: RewriteContext) -> Rel | None:
     """ρ (b → d) (ρ (a → b) R) = ρ (a → d) R"""
     inner = outer.input
     assert isinstance(inner, Rename)
@@ -144,7 +144,7 @@ def compose_pairs(outer: Rename, context: Query) -> Rel | None:
 
 
 @rule("LATERAL-001", "made a LATERAL that reads no column a ×", Lateral)
-def uncorrelated_lateral(lateral: Lateral, context: Query) -> Rel | None:
+def uncorrelated_lateral(lateral: Lateral, context: RewriteContext) -> Rel | None:
     """L LATERAL f(c) = L × f(c)"""
     if lateral.outer or not lateral.parts:
         return None
@@ -157,6 +157,6 @@ def uncorrelated_lateral(lateral: Lateral, context: Query) -> Rel | None:
         if type_ is ANY or not isinstance(type_, ScalarType) or can_fail(argument, Heading()):
             return None
     # × may run the call even when L has no row.
-    if not is_repeatable(call) or may_fail(call) or reads_endless(call):
+    if not is_repeatable(call) or may_fail(call) or reads_unbounded(call):
         return None
     return Join(lateral.input, call, JoinKind.PRODUCT, span=lateral.span)

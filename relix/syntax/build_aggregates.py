@@ -5,7 +5,7 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from relix.algebra.aggregates import PERCENTILES, SYNONYMS, KeySet, KeySets, fault_of, grouped_by
+from relix.algebra.aggregates import PERCENTILES, SYNONYMS, KeySet, KeySets, aggregate_error, build_aggregate
 from relix.algebra.relations import AggregateItem, Item, Rel, SortKey
 from relix.algebra.scalars import Arithmetic, Literal, Scalar
 from relix.errors import ParseError, Span
@@ -14,7 +14,7 @@ from relix.syntax.tokens import Token
 Keys = tuple[SortKey, ...]
 
 
-class Inside(NamedTuple):
+class AggregateArguments(NamedTuple):
     """The contents of an aggregate's brackets."""
 
     distinct: bool = False
@@ -24,21 +24,21 @@ class Inside(NamedTuple):
     star: bool = False
 
 
-def all_rows(span: Span, distinct: bool | None) -> Inside:
-    return Inside(bool(distinct), star=True)
+def all_rows(span: Span, distinct: bool | None) -> AggregateArguments:
+    return AggregateArguments(bool(distinct), star=True)
 
 
-def no_arguments(span: Span) -> Inside:
-    return Inside()
+def no_arguments(span: Span) -> AggregateArguments:
+    return AggregateArguments()
 
 
-def aggregated(span: Span, distinct: bool | None, *parts: Any) -> Inside:
+def aggregated(span: Span, distinct: bool | None, *parts: Any) -> AggregateArguments:
     *arguments, order, separator = parts
-    return Inside(bool(distinct), tuple(arguments), order or (), separator)
+    return AggregateArguments(bool(distinct), tuple(arguments), order or (), separator)
 
 
-def tested(span: Span, distinct: bool | None, argument: Scalar) -> Inside:
-    return Inside(bool(distinct), (argument,))
+def tested(span: Span, distinct: bool | None, argument: Scalar) -> AggregateArguments:
+    return AggregateArguments(bool(distinct), (argument,))
 
 
 def optional(span: Span, part: object) -> object:
@@ -46,7 +46,7 @@ def optional(span: Span, part: object) -> object:
 
 
 def aggregate(
-    span: Span, word: Token, inside: Inside, within: Keys | None, where: Scalar | None, alias: str | None
+    span: Span, word: Token, inside: AggregateArguments, within: Keys | None, where: Scalar | None, alias: str | None
 ) -> AggregateItem:
     written = word.keyword
     function = SYNONYMS.get(written, written)
@@ -54,12 +54,14 @@ def aggregate(
         raise ParseError(f"only COUNT takes '*', not {written}" if inside.star else "COUNT needs '*' or a value", span)
     arguments, order = _normalise_arguments(word, inside, within)
     item = AggregateItem(function, arguments, alias, inside.distinct, order, where, span=span)
-    if message := fault_of(item):
+    if message := aggregate_error(item):
         raise ParseError(message, span)
     return item
 
 
-def _normalise_arguments(word: Token, inside: Inside, within: Keys | None) -> tuple[tuple[Scalar, ...], Keys]:
+def _normalise_arguments(
+    word: Token, inside: AggregateArguments, within: Keys | None
+) -> tuple[tuple[Scalar, ...], Keys]:
     """Normalises the arguments and sort keys to those of the aggregate's canonical name."""
     written, arguments = word.keyword, inside.arguments
     if inside.separator and written != "GROUP_CONCAT":
@@ -105,4 +107,4 @@ def key_set(span: Span, *keys: Item) -> KeySet:
 
 def group(span: Span, *parts: Any) -> Rel:
     keys = [part for part in parts if isinstance(part, Item | KeySets)]
-    return grouped_by(parts[-1], keys, parts[len(keys) : -1], span)
+    return build_aggregate(parts[-1], keys, parts[len(keys) : -1], span)

@@ -11,22 +11,22 @@ from relix.algebra.frames import Bound, Frame
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Literal, Scalar
 from relix.errors import ParseError, Span
-from relix.syntax.build_relations import Keys, Names, one_of
+from relix.syntax.build_relations import Keys, Names, expect_keyword
 from relix.syntax.tokens import Token
 
 
 def rolling(
     span: Span, word: Token, argument: Scalar, frame: Frame, order: Keys | None, keys: Names, name: str, source: Rel
 ) -> Rel:
-    function = one_of(word, ROLLING_AGGREGATES, "an aggregate that ROLLING takes")
+    function = expect_keyword(word, ROLLING_AGGREGATES, "an aggregate that ROLLING takes")
     if order is None and frame.unit != "PARTITION":
         raise ParseError("ROLLING needs SORT after its frame", span, "only OVER PARTITION does without")
     return Rolling(source, function, argument, frame, order or (), keys, name, span=span)
 
 
 def last_rows(span: Span, rows: int | None) -> Frame:
-    if rows is not None and not 1 <= rows <= frames.MOST_ROWS:
-        raise ParseError(f"ROLLING needs from 1 to {frames.MOST_ROWS} ROWS, not {rows}", span)
+    if rows is not None and not 1 <= rows <= frames.MAX_FRAME_ROWS:
+        raise ParseError(f"ROLLING needs from 1 to {frames.MAX_FRAME_ROWS} ROWS, not {rows}", span)
     return frames.last_rows(rows)
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from relix.algebra import in_engine as e
-from relix.algebra.loops import with_name_taken
+from relix.algebra.loops import bind_loop_name
 from relix.algebra.relations import Rel, SortKey
 from relix.algebra.scalars import Literal, Scalar
 from relix.errors import ParseError, Span
@@ -23,11 +23,11 @@ class Edge(NamedTuple):
 
 
 def fix(span: Span, name: str, base: Rel, step: Rel) -> Rel:
-    return e.Fix(name, base, with_name_taken(name, step), span=span)
+    return e.Fix(name, base, bind_loop_name(name, step), span=span)
 
 
 def iterate(span: Span, name: str, base: Rel, step: Rel, stop: e.Stop) -> Rel:
-    return e.Iterate(name, base, with_name_taken(name, step), stop, span=span)
+    return e.Iterate(name, base, bind_loop_name(name, step), stop, span=span)
 
 
 def rounds(span: Span, count: int) -> e.Stop:
@@ -68,8 +68,8 @@ def cluster(span: Span, a: str, b: str, label: str, source: Rel) -> Rel:
 
 def hops(span: Span, first: int, second: int | None) -> tuple[int, int]:
     fewest, most = (1, first) if second is None else (first, second)
-    if not 1 <= fewest <= most <= e.MOST_HOPS:
-        raise ParseError(f"HOPS m TO n needs 1 ≤ m ≤ n ≤ {e.MOST_HOPS}, not {fewest} TO {most}", span)
+    if not 1 <= fewest <= most <= e.MAX_HOPS:
+        raise ParseError(f"HOPS m TO n needs 1 ≤ m ≤ n ≤ {e.MAX_HOPS}, not {fewest} TO {most}", span)
     return fewest, most
 
 

@@ -24,7 +24,7 @@ _ARGUMENTS = ("no arguments", "1 argument", "2 arguments")
 _JOINS_BY_NAME = {"⋈": r.NaturalJoin, "÷": r.Divide, "∘": r.Compose}
 
 
-def one_of(token: Token, choices: Collection[str], what: str) -> str:
+def expect_keyword(token: Token, choices: Collection[str], what: str) -> str:
     """Checks that a word is one of `choices`, and gives its keyword."""
     if token.keyword not in choices:
         hint = did_you_mean(token.value, choices) or "use one of " + ", ".join(choices)
@@ -83,12 +83,12 @@ def using_join(span: Span, left: Rel, sign: Token, columns: Names, right: Rel) -
 def asof_join(
     span: Span, left: Rel, inner: bool | None, condition: Scalar, within: Scalar | None, ties: Token | None, right: Rel
 ) -> Rel:
-    first = ties is not None and one_of(ties, ("FIRST", "LAST"), "a choice for TIES") == "FIRST"
+    first = ties is not None and expect_keyword(ties, ("FIRST", "LAST"), "a choice for TIES") == "FIRST"
     return a.AsOfJoin(left, right, condition, bool(inner), within, first, span=span)
 
 
 def interval_join(span: Span, left: Rel, word: Token, ls: Ref, le: Ref, rs: Ref, re: Ref, right: Rel) -> Rel:
-    relation = one_of(word, a.ALLEN_RELATIONS, "a relation between intervals")
+    relation = expect_keyword(word, a.ALLEN_RELATIONS, "a relation between intervals")
     return a.IntervalJoin(left, right, relation, ls, le, rs, re, span=word.span)
 
 
@@ -129,7 +129,7 @@ def distinct(span: Span, source: Rel) -> Rel:
 
 
 def ascending(span: Span, value: Scalar, nulls: Token | None) -> r.SortKey:
-    first = nulls is not None and one_of(nulls, ("FIRST", "LAST"), "a place for NULLS") == "FIRST"
+    first = nulls is not None and expect_keyword(nulls, ("FIRST", "LAST"), "a place for NULLS") == "FIRST"
     return r.SortKey(value, nulls_first=first, span=span)
 
 
@@ -190,7 +190,7 @@ def top(
 def window(
     span: Span, word: Token, arguments: tuple[Scalar, ...], order: Keys, keys: Names, name: str, source: Rel
 ) -> Rel:
-    function = one_of(word, a.WINDOW_FUNCTIONS, "a window function")
+    function = expect_keyword(word, a.WINDOW_FUNCTIONS, "a window function")
     fewest, most = a.WINDOW_FUNCTIONS[function]
     if not fewest <= len(arguments) <= most:
         wanted = f"{fewest} to {most} arguments" if fewest < most else _ARGUMENTS[most]
@@ -207,7 +207,7 @@ def downsample(span: Span, column: str, width: Token, word: Token, keys: Names, 
         raise width.error("DOWNSAMPLE's width is blank", "write it like '5m'")
     if rows == 0:
         raise ParseError("DOWNSAMPLE needs FOR 1 ROWS or more", span)
-    function = one_of(word, a.PLAIN_AGGREGATES, "an aggregate that DOWNSAMPLE takes")
+    function = expect_keyword(word, a.PLAIN_AGGREGATES, "an aggregate that DOWNSAMPLE takes")
     return a.Downsample(source, column, width.value, function, keys, rows, span=span)
 
 

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from relix.algebra import scalars as s
 from relix.algebra import short_forms
 from relix.algebra.scalars import Scalar
-from relix.algebra.short_tests import check_repeats
-from relix.algebra.subqueries import OnlyValue, Quantified
+from relix.algebra.short_tests import check_expansion_size
+from relix.algebra.subqueries import Quantified, ScalarSubquery
 from relix.algebra.types import ScalarType
 from relix.algebra.values import read_temporal
 from relix.errors import AnalysisError, ParseError, Span
-from relix.syntax.build_times import extracted, with_unit_as_text
+from relix.syntax.build_times import build_extract, with_unit_as_text
 from relix.syntax.tokens import Token
 from relix.syntax.words import RESERVED
 
@@ -107,7 +107,7 @@ def call(span: Span, parts: tuple[str, ...], arguments: tuple[Scalar, ...]) -> S
 
 def call_from(span: Span, parts: tuple[str, ...], value: Scalar, start: Scalar, length: Scalar | None) -> Scalar:
     if ".".join(parts).upper() == "EXTRACT" and length is None:
-        return extracted(span, value, start)
+        return build_extract(span, value, start)
     if ".".join(parts).upper() not in ("SUBSTRING", "SUBSTR"):
         raise ParseError(f"{'.'.join(parts)} takes its arguments with commas between them", span)
     return s.Call(parts, (value, start, length) if length else (value, start), span=span)
@@ -129,7 +129,7 @@ def cast(span: Span, parts: tuple[str, ...], value: Scalar, target: Token, forma
 
 def case(span: Span, subject: Scalar | None, *rest: Any) -> Scalar:
     *branches, otherwise = rest
-    check_repeats([subject] if subject else [], len(branches), span)
+    check_expansion_size([subject] if subject else [], len(branches), span)
     tested = [
         (s.Compare(subject, "=", when, span=when.span) if subject else test(span, when), v) for when, v in branches
     ]
@@ -185,7 +185,7 @@ def in_set(span: Span, operand: Scalar, negated: bool, members: tuple[Scalar, ..
 
 def in_array(span: Span, operand: Scalar, negated: bool, elements: Scalar) -> Scalar:
     # In a second pair of brackets, a subquery is a value: the array in its only row.
-    if isinstance(elements, OnlyValue) and elements.span and elements.span.end == span.end:
+    if isinstance(elements, ScalarSubquery) and elements.span and elements.span.end == span.end:
         return Quantified(elements.relation, operand, "≠" if negated else "=", negated, span=span)
     return s.InArray(operand, elements, negated, span=span)
 
@@ -197,7 +197,7 @@ def like(span: Span, operand: Scalar, negated: bool | None, pattern: Scalar, esc
 
 
 def test(span: Span, scalar: Scalar) -> Scalar:
-    if not isinstance(scalar, s.Test):
+    if not isinstance(scalar, s.Predicate):
         is_exists = isinstance(scalar, s.Ref | s.Call) and scalar.parts[0].upper() == "EXISTS"
         hint = "a subquery is more than a name: EXISTS (δ (S))" if is_exists else "compare it, as in `flag = true`"
         raise ParseError("expected a test, but found a value", scalar.span, hint)

@@ -8,15 +8,15 @@ from typing import Any
 from relix.algebra import statements as st
 from relix.algebra.relations import Name, Rel
 from relix.algebra.scalars import Scalar
-from relix.algebra.statements import End, Field, Reference, Statement
-from relix.algebra.symbols import Form, HttpColumn, Keyed
+from relix.algebra.statements import Field, Reference, RelationshipEnd, Statement
+from relix.algebra.symbols import HttpColumn, SettingCall, SettingMap
 from relix.algebra.types import ArrayType, ScalarType, StructType, Type
 from relix.errors import ParseError, Span, did_you_mean
-from relix.syntax.build_relations import one_of
+from relix.syntax.build_relations import expect_keyword
 from relix.syntax.build_scalars import integer
-from relix.syntax.http_fields import HTTP_FIELDS, Block
+from relix.syntax.http_fields import HTTP_FIELDS, SettingBlock
 from relix.syntax.inline_tables import read_table, with_header_types
-from relix.syntax.origins import BINDING, JDBC, ORIGINS, OWN_QUERY, Origin, Takes
+from relix.syntax.origins import BINDING, JDBC, RAW_SQL, SOURCE_KINDS, SettingType, SourceKind
 from relix.syntax.tokens import Token
 
 Fields = tuple[Field, ...]
@@ -101,25 +101,27 @@ def phrase(span: Span, text: Token) -> str:
     return text.value
 
 
-def relate(span: Span, symmetric: bool | None, name: str, reverse: str | None, source: End, target: End) -> Statement:
+def relate(
+    span: Span, symmetric: bool | None, name: str, reverse: str | None, source: RelationshipEnd, target: RelationshipEnd
+) -> Statement:
     return st.Relate(name, source, target, reverse, bool(symmetric), span=span)
 
 
-def columns_of(span: Span, path: tuple[str, ...], columns: tuple[str, ...] | None) -> End:
+def columns_of(span: Span, path: tuple[str, ...], columns: tuple[str, ...] | None) -> RelationshipEnd:
     if columns:
-        return End(path, columns, span=span)
+        return RelationshipEnd(path, columns, span=span)
     if len(path) == 1:
         raise ParseError(
             f"expected a relation and its column, but found only '{path[0]}'", span, "write R.c or R(a, b)"
         )
-    return End(path[:-1], path[-1:], span=span)
+    return RelationshipEnd(path[:-1], path[-1:], span=span)
 
 
-def bounded_end(span: Span, end: End, fewest: int, most: int | None) -> End:
+def bounded_end(span: Span, end: RelationshipEnd, fewest: int, most: int | None) -> RelationshipEnd:
     return end.replace(fewest=fewest, most=most, span=span)
 
 
-def reference(span: Span, columns: tuple[str, ...], target: End) -> Reference:
+def reference(span: Span, columns: tuple[str, ...], target: RelationshipEnd) -> Reference:
     return Reference(columns, target.replace(most=1), span=span)
 
 
@@ -153,7 +155,7 @@ def _reject_input_columns(fields: Fields | None) -> Fields | None:
 def scalar_type(span: Span, word: Token) -> Type:
     if word.keyword == "TIMESTAMPTZ":
         raise word.error("the type TIMESTAMPTZ is not supported yet", "use TIMESTAMP, which holds the instant in UTC")
-    return ScalarType[one_of(word, ScalarType.__members__, "a type")]
+    return ScalarType[expect_keyword(word, ScalarType.__members__, "a type")]
 
 
 def array_type(span: Span, element: Type) -> Type:
@@ -184,24 +186,24 @@ def origin(span: Span, word: Token) -> Token:
     return word
 
 
-def setting_form(span: Span, word: Token, *parts: str | Form | Keyed) -> Form:
-    return Form(word.value.lower(), parts)
+def setting_form(span: Span, word: Token, *parts: str | SettingCall | SettingMap) -> SettingCall:
+    return SettingCall(word.value.lower(), parts)
 
 
-def form_option(span: Span, key: Token, value: Token) -> Keyed:
-    return Keyed(((key.value, Form(value.value.lower()), None),))
+def form_option(span: Span, key: Token, value: Token) -> SettingMap:
+    return SettingMap(((key.value, SettingCall(value.value.lower()), None),))
 
 
-def setting_block(span: Span, *entries: tuple[Token, Token | Form, int | None]) -> Block:
-    return Block(entries)
+def setting_block(span: Span, *entries: tuple[Token, Token | SettingCall, int | None]) -> SettingBlock:
+    return SettingBlock(entries)
 
 
 def source(span: Span, name: str, word: Token, path: str | None, settings: Sequence[Setting] | None) -> Statement:
-    kind = word.value.lower() if word.value.lower() in ORIGINS else "binding"
-    takes = ORIGINS.get(kind, OWN_QUERY if any(key.value == "query" for key, _ in settings or ()) else BINDING)
+    kind = word.value.lower() if word.value.lower() in SOURCE_KINDS else "binding"
+    takes = SOURCE_KINDS.get(kind, RAW_SQL if any(key.value == "query" for key, _ in settings or ()) else BINDING)
     owner = f"a source from {word.value}"
     if path is not None and not takes.has_path:
-        files = [each for each in ORIGINS if ORIGINS[each].has_path]
+        files = [each for each in SOURCE_KINDS if SOURCE_KINDS[each].has_path]
         hint = did_you_mean(word.value, files) or "the kinds of file are " + ", ".join(files)
         raise word.error(f"'{word.value}' is not a kind of file", hint)
     if path is None and takes.has_path:
@@ -220,15 +222,17 @@ def source(span: Span, name: str, word: Token, path: str | None, settings: Seque
 def connection(span: Span, name: str, kind: str, *settings: Setting) -> Statement:
     kind = "jdbc" if kind.lower() == "database" else kind.lower()
     texts = [(key, Token("string", v.value, v.start, v.end, v.source)) for key, v in settings]
-    values = _read_settings(texts, JDBC if kind == "jdbc" else Origin({}, any_text=True), f"a {kind} connection", span)
+    values = _read_settings(
+        texts, JDBC if kind == "jdbc" else SourceKind({}, any_text=True), f"a {kind} connection", span
+    )
     return st.ConnectionDeclaration(name, kind, tuple(values.items()), span=span)
 
 
-def _read_settings(settings: Sequence[Setting], takes: Origin, owner: str, span: Span) -> dict[str, Any]:
+def _read_settings(settings: Sequence[Setting], takes: SourceKind, owner: str, span: Span) -> dict[str, Any]:
     """A block's values, in the order of the origin's fields. Of a field given twice, the last counts."""
     values: dict[str, Any] = dict(takes.defaults)
     for key, given in settings:
-        wanted = takes.fields.get(key.value, Takes.TEXT if takes.any_text else None)
+        wanted = takes.fields.get(key.value, SettingType.TEXT if takes.any_text else None)
         if wanted is None:
             hint = did_you_mean(key.value, takes.fields) or "its fields are " + ", ".join(takes.fields)
             raise key.error(f"{owner} has no field '{key.value}'", hint)
@@ -239,26 +243,26 @@ def _read_settings(settings: Sequence[Setting], takes: Origin, owner: str, span:
     return {name: values[name] for name in (*takes.fields, *values) if name in values}
 
 
-def _convert_setting(key: Token, given: Any, wanted: Takes) -> object:
+def _convert_setting(key: Token, given: Any, wanted: SettingType) -> object:
     match wanted, given:
-        case Takes.HEADING | Takes.REFERENCES, _:
+        case SettingType.HEADING | SettingType.REFERENCES, _:
             return given
-        case Takes.HTTP, _:
+        case SettingType.HTTP, _:
             read, takes = HTTP_FIELDS[key.value]
             if (value := read(given)) is None:
                 raise key.error(f"'{key.value}' takes {takes}")
             return value
-        case Takes.TEXT, Token(kind="string"):
+        case SettingType.TEXT, Token(kind="string"):
             return given.value
-        case Takes.FLAG, Token(keyword="TRUE" | "FALSE"):
+        case SettingType.FLAG, Token(keyword="TRUE" | "FALSE"):
             return given.keyword == "TRUE"
-        case Takes.COUNT, Token(kind="number"):
+        case SettingType.COUNT, Token(kind="number"):
             return integer(given.span, given)
-        case Takes.TEXTS, Token(kind="string"):
+        case SettingType.TEXTS, Token(kind="string"):
             return (given.value,)
-        case Takes.TEXTS, tuple() if all(each.kind == "string" for each in given):
+        case SettingType.TEXTS, tuple() if all(each.kind == "string" for each in given):
             return tuple(each.value for each in given)
-        case Takes.NAMES, tuple() if given and all(each.kind != "number" for each in given):
+        case SettingType.NAMES, tuple() if given and all(each.kind != "number" for each in given):
             return tuple(each.value for each in given)
-    hint = "put it in double quotes" if wanted is Takes.TEXT and isinstance(given, Token) else None
+    hint = "put it in double quotes" if wanted is SettingType.TEXT and isinstance(given, Token) else None
     raise (given if isinstance(given, Token) else key).error(f"'{key.value}' takes {wanted.value}", hint)

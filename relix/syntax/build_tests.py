@@ -6,7 +6,7 @@ from relix.algebra import scalars as s
 from relix.algebra import short_tests
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Scalar
-from relix.algebra.subqueries import Exists, OnlyValue, Quantified
+from relix.algebra.subqueries import Exists, Quantified, ScalarSubquery
 from relix.errors import ParseError, Span
 from relix.syntax.build_scalars import compare
 from relix.syntax.tokens import MAX_NESTING, Token
@@ -39,7 +39,7 @@ def comparison_is_truth(
 
 
 def quantified_list(span: Span, operand: Scalar, sign: Token, every: bool, members: _Row) -> Scalar:
-    short_tests.check_repeats([operand], len(members), span)
+    short_tests.check_expansion_size([operand], len(members), span)
     return short_tests.any_or_all([s.Compare(operand, sign.kind, each, span=span) for each in members], every, span)
 
 
@@ -51,7 +51,7 @@ def rows_compared(span: Span, left: _Row, sign: Token, right: _Row) -> Scalar:
 
 
 def row_in_set(span: Span, row: _Row, negated: bool, *members: _Row) -> Scalar:
-    short_tests.check_repeats(row, len(members), span)
+    short_tests.check_expansion_size(row, len(members), span)
     equal = [short_tests.compare_rows(row, "=", _check_width(each, row, span), span) for each in members]
     found = short_tests.any_or_all(equal, False, span)
     return s.Not(found, span=span) if negated else found
@@ -64,7 +64,7 @@ def _check_width(row: _Row, other: _Row, span: Span) -> _Row:
 
 
 def only_value(span: Span, relation: Rel) -> Scalar:
-    return OnlyValue(relation, span=span)
+    return ScalarSubquery(relation, span=span)
 
 
 def exists(span: Span, relation: Rel) -> Scalar:

@@ -39,7 +39,7 @@ def at_time_zone(span: Span, moment: Scalar, zone: Scalar) -> Scalar:
     return s.Call(("TIMEZONE",), (zone, moment), span=span)
 
 
-def extracted(span: Span, field: Scalar, value: Scalar) -> Scalar:
+def build_extract(span: Span, field: Scalar, value: Scalar) -> Scalar:
     """EXTRACT(field FROM value)"""
     word = _bare_word(field) or ""
     if word.upper() not in FIELDS:

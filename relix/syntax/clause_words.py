@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from relix.syntax.tokens import Token
-from relix.syntax.words import AGGREGATES, FURTHER_AGGREGATES
+from relix.syntax.words import AGGREGATES, UNRESERVED_AGGREGATES
 
 _SECOND_WORDS = {"GROUPING": "SETS", "WITH": "TIES"}
 
 
-def further_aggregate(tokens: list[Token], at: int) -> str | None:
+def unreserved_aggregate_terminal(tokens: list[Token], at: int) -> str | None:
     """The terminal for an aggregate whose name is not reserved. Its bracket must touch it."""
     word, following = tokens[at : at + 2]
-    if word.keyword not in FURTHER_AGGREGATES or following.kind != "(" or following.start != word.end:
+    if word.keyword not in UNRESERVED_AGGREGATES or following.kind != "(" or following.start != word.end:
         return None
     return "of_truths" if word.keyword in ("BOOL_AND", "BOOL_OR", "EVERY") else "of_values"
 
@@ -34,7 +34,7 @@ def is_only_a_name(tokens: list[Token], at: int, after: Callable[[int], int]) ->
             return True
         # In `γ cube (R)` the bracket is the input.
         then = tokens[after(at + 1)]
-        goes_on = then.kind in (",", "(") or then.keyword in AGGREGATES | FURTHER_AGGREGATES
+        goes_on = then.kind in (",", "(") or then.keyword in AGGREGATES | UNRESERVED_AGGREGATES
         return not (goes_on or (at == 0 and then.kind == "end"))
     if word == "DISTINCT":
         return following.kind in (")", ",", ".", "+", "/", "%", "||") or (

@@ -90,7 +90,7 @@ _UNSUPPORTED = {
 }
 
 
-def unexpected(tokens: list[Token], index: int, acceptable: set[str]) -> ParseError:
+def unexpected_token_error(tokens: list[Token], index: int, acceptable: set[str]) -> ParseError:
     """The error for `tokens[index]`, where only the `acceptable` terminals may come."""
     token = tokens[index]
     if token.kind == "error":

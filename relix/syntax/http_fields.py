@@ -6,64 +6,66 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from relix.algebra.symbols import Form, Keyed, Setting
+from relix.algebra.symbols import Setting, SettingCall, SettingMap
 from relix.syntax.tokens import Token
 
 
 @dataclass(frozen=True)
-class Block:
+class SettingBlock:
     """`{ key: value [default: n], … }`, as written."""
 
-    entries: tuple[tuple[Token, Token | Form, int | None], ...]
+    entries: tuple[tuple[Token, Token | SettingCall, int | None], ...]
 
 
 def _read_method(given: Any) -> Setting | None:
     name = given.value.upper() if isinstance(given, Token) else None
-    return Form(name) if name in ("GET", "POST", "QUERY") else None
+    return SettingCall(name) if name in ("GET", "POST", "QUERY") else None
 
 
 def _read_headers(given: Any) -> Setting | None:
-    if not isinstance(given, Block) or not all(isinstance(v, Token) and n is None for _, v, n in given.entries):
+    if not isinstance(given, SettingBlock) or not all(isinstance(v, Token) and n is None for _, v, n in given.entries):
         return None
-    return Keyed(tuple((key.value, value.value, None) for key, value, _ in given.entries if isinstance(value, Token)))
+    return SettingMap(
+        tuple((key.value, value.value, None) for key, value, _ in given.entries if isinstance(value, Token))
+    )
 
 
 def _read_auth(given: Any) -> Setting | None:
     match given:
-        case Form("bearer", (str(),)) | Form("basic", (str(), str())):
+        case SettingCall("bearer", (str(),)) | SettingCall("basic", (str(), str())):
             return given
-        case Form("apikey", (str() | Form("query", (str(),)), str())):
+        case SettingCall("apikey", (str() | SettingCall("query", (str(),)), str())):
             return given
     return None
 
 
 def _read_extract(given: Any) -> Setting | None:
     match given:
-        case Form("json", (str(),)) | Form("csv", _):
+        case SettingCall("json", (str(),)) | SettingCall("csv", _):
             return given
     return None
 
 
 def _read_paginate(given: Any) -> Setting | None:
-    if not isinstance(given, Block):
+    if not isinstance(given, SettingBlock):
         return None
     entries = []
     for key, value, default in given.entries:
         match value:
-            case Form("query", (str(),)):
+            case SettingCall("query", (str(),)):
                 entries.append((key.value, value, default))
             case _:
                 return None
-    return Keyed(tuple(entries))
+    return SettingMap(tuple(entries))
 
 
 def _read_pages(given: Any) -> Setting | None:
     match given:
         case Token(keyword="LINK"):
-            return Form("link")
-        case Form("next", (str(),)) | Form("page" | "offset", (Form("query", (str(),)),)):
+            return SettingCall("link")
+        case SettingCall("next", (str(),)) | SettingCall("page" | "offset", (SettingCall("query", (str(),)),)):
             return given
-        case Form("cursor", (Form("query" | "body", (str(),)), str())):
+        case SettingCall("cursor", (SettingCall("query" | "body", (str(),)), str())):
             return given
     return None
 

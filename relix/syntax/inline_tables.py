@@ -69,8 +69,8 @@ def with_header_types(header: Cells, schema: Fields | None, token: Token) -> tup
         elif other.type is not ScalarType[word]:
             message = f"'{name}' is {word} in the header, but {str(other.type).upper()} in the schema"
             raise ParseError(message, span, "give its type once")
-    if message := _header_error(tuple(names)):
-        raise token.error(message)
+    if problem := _header_error(tuple(names)):
+        raise token.error(problem)
     return tuple(names), tuple(fields) if fields else schema
 
 

@@ -15,7 +15,7 @@ def _is_join(token: Token) -> bool:
     return (CANONICAL.get(token.keyword) or token.kind) in _JOINS
 
 
-def with_using_first(tokens: list[Token]) -> list[Token]:
+def move_using_first(tokens: list[Token]) -> list[Token]:
     """Reorders `L op R USING (…)` to `L op USING (…) R`: until USING is seen, R could start a join's predicate."""
     result = list(tokens)
     for at, token in enumerate(tokens):

@@ -21,9 +21,9 @@ from relix.syntax import (
     build_times,
 )
 from relix.syntax.brackets import Brackets
-from relix.syntax.clause_words import further_aggregate, is_only_a_name
-from relix.syntax.complaints import unexpected
-from relix.syntax.look_ahead import starts_case, with_using_first
+from relix.syntax.clause_words import is_only_a_name, unreserved_aggregate_terminal
+from relix.syntax.complaints import unexpected_token_error
+from relix.syntax.look_ahead import move_using_first, starts_case
 from relix.syntax.tables import load_tables
 from relix.syntax.tokens import Token
 from relix.syntax.words import (
@@ -56,11 +56,11 @@ def _terminals() -> frozenset[str]:
     return frozenset(terminal for state in load_tables().actions for terminal in state)
 
 
-class Machine:
+class LalrDriver:
     """One parse of `tokens`, which finish with an `end`."""
 
     def __init__(self, tokens: list[Token], start: str) -> None:
-        self._tokens = with_using_first(tokens)
+        self._tokens = move_using_first(tokens)
         self._brackets = Brackets(self._tokens)
         self._actions, self._gotos, self._rules, starts = load_tables()
         first, self._last = starts[start]
@@ -75,7 +75,9 @@ class Machine:
         for index, token in enumerate(self._tokens):
             terminal = self._terminal(index)
             if not self._accepts(terminal):
-                raise unexpected(self._tokens, index, {each for each in _terminals() if self._accepts(each)})
+                raise unexpected_token_error(
+                    self._tokens, index, {each for each in _terminals() if self._accepts(each)}
+                )
             while (action := actions[states[-1]][terminal]) < 0:
                 name, length, _, picks = rules[~action]
                 builder = builders[~action]
@@ -136,7 +138,7 @@ class Machine:
                 return "word"
             if word in ("ANY", "SOME", "ALL") and self._accepts("ANY"):
                 return word if self._brackets.follows_quantifier(index + 1) else "word"
-            if (aggregate := further_aggregate(tokens, index)) and self._accepts(aggregate):
+            if (aggregate := unreserved_aggregate_terminal(tokens, index)) and self._accepts(aggregate):
                 return aggregate
             if keyword in _terminals() and self._accepts(keyword):
                 is_operator = word in RELATION_STARTERS and self._accepts("UNIT")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from relix.algebra.node import Node, derived
+from relix.algebra.node import Node, derive_cached
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Negate, Not
 from relix.errors import AnalysisError
@@ -14,8 +14,8 @@ _LEAN = Style(ascii=False, lean=True)
 _MOST_BRACKETS_IN_A_NODE = 3
 
 
-def within_limit(tree: Rel) -> Rel:
-    height = derived(tree, "_height", _height)
+def check_nesting(tree: Rel) -> Rel:
+    height = derive_cached(tree, "_height", _height)
     if height * _MOST_BRACKETS_IN_A_NODE > MAX_NESTING and _nesting(tree) > MAX_NESTING:
         hint = "give a part of it a name, as a view or with materialize"
         raise AnalysisError(f"this is nested more than {MAX_NESTING} levels deep", hint=hint)
@@ -36,7 +36,7 @@ def _nesting(tree: Node) -> int:
     def deepest(node: Node) -> int:
         return max((depth + part.__dict__["_nesting"] for part, depth in found[id(node)]), default=0)
 
-    return derived(tree, "_nesting", deepest, below)
+    return derive_cached(tree, "_nesting", deepest, below)
 
 
 def _parts(node: Node) -> list[tuple[Node, int]]:

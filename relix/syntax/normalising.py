@@ -12,7 +12,7 @@ _COMMENT = re.compile(r"--[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _BLANK_LINE = re.compile(r"\n\s*\n")
 
 
-def normalised(text: str, file: str | None, ascii: bool) -> str:
+def format_script(text: str, file: str | None, ascii: bool) -> str:
     """One statement a line. A comment inside a statement moves above it, and blank lines between them become one."""
     statements = iter(parse_script(text, file))
     lines: list[str] = []

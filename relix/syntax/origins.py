@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
-from relix.algebra.symbols import Form, Setting
+from relix.algebra.symbols import Setting, SettingCall
 
 
-class Takes(Enum):
+class SettingType(Enum):
     TEXT = "a string"
     FLAG = "true or false"
     COUNT = "a whole number"
@@ -21,8 +21,8 @@ class Takes(Enum):
 
 
 @dataclass(frozen=True)
-class Origin:
-    fields: Mapping[str, Takes]
+class SourceKind:
+    fields: Mapping[str, SettingType]
     required: tuple[str, ...] = ()
     defaults: Mapping[str, Setting] = field(default_factory=dict)
     has_path: bool = False
@@ -30,44 +30,48 @@ class Origin:
     any_text: bool = False  # other fields pass too, as strings
 
 
-_DECLARED = {"schema": Takes.HEADING, "references": Takes.REFERENCES}
+_DECLARED = {"schema": SettingType.HEADING, "references": SettingType.REFERENCES}
 
-ORIGINS = {
-    "csv": Origin(
+SOURCE_KINDS = {
+    "csv": SourceKind(
         {
-            "header": Takes.FLAG,
-            "delimiter": Takes.TEXT,
-            "skip": Takes.COUNT,
-            "nulls": Takes.TEXTS,
-            "decimal": Takes.TEXT,
-            "date_format": Takes.TEXT,
-            "encoding": Takes.TEXT,
-            "columns": Takes.NAMES,
+            "header": SettingType.FLAG,
+            "delimiter": SettingType.TEXT,
+            "skip": SettingType.COUNT,
+            "nulls": SettingType.TEXTS,
+            "decimal": SettingType.TEXT,
+            "date_format": SettingType.TEXT,
+            "encoding": SettingType.TEXT,
+            "columns": SettingType.NAMES,
             **_DECLARED,
         },
         defaults={"header": True},
         has_path=True,
     ),
-    "parquet": Origin(_DECLARED, has_path=True, needs_block=False),
-    "json": Origin({"records": Takes.TEXT, **_DECLARED}, has_path=True, needs_block=False),
-    "http": Origin(
+    "parquet": SourceKind(_DECLARED, has_path=True, needs_block=False),
+    "json": SourceKind({"records": SettingType.TEXT, **_DECLARED}, has_path=True, needs_block=False),
+    "http": SourceKind(
         {
-            "url": Takes.TEXT,
-            **dict.fromkeys(("method", "headers", "auth"), Takes.HTTP),
-            "body": Takes.TEXT,
-            **dict.fromkeys(("extract", "paginate", "pages"), Takes.HTTP),
+            "url": SettingType.TEXT,
+            **dict.fromkeys(("method", "headers", "auth"), SettingType.HTTP),
+            "body": SettingType.TEXT,
+            **dict.fromkeys(("extract", "paginate", "pages"), SettingType.HTTP),
             **_DECLARED,
         },
         required=("url",),
-        defaults={"method": Form("GET")},
+        defaults={"method": SettingCall("GET")},
     ),
-    "generator": Origin({"name": Takes.TEXT}, required=("name",), any_text=True),
-    "database": Origin({"url": Takes.TEXT, "table": Takes.TEXT, **_DECLARED}, required=("url", "table", "schema")),
+    "generator": SourceKind({"name": SettingType.TEXT}, required=("name",), any_text=True),
+    "database": SourceKind(
+        {"url": SettingType.TEXT, "table": SettingType.TEXT, **_DECLARED}, required=("url", "table", "schema")
+    ),
 }
 
 # `source T from conn { … }`
-BINDING = Origin({"table": Takes.TEXT, **_DECLARED}, required=("table", "schema"))
-OWN_QUERY = Origin({"query": Takes.TEXT, **_DECLARED})
+BINDING = SourceKind({"table": SettingType.TEXT, **_DECLARED}, required=("table", "schema"))
+RAW_SQL = SourceKind({"query": SettingType.TEXT, **_DECLARED})
 
 # Other kinds of connection take any keys, which their connector checks.
-JDBC = Origin(dict.fromkeys(("url", "user", "password", "dialect", "collation"), Takes.TEXT), required=("url",))
+JDBC = SourceKind(
+    dict.fromkeys(("url", "user", "password", "dialect", "collation"), SettingType.TEXT), required=("url",)
+)

@@ -14,12 +14,12 @@ from relix.algebra.scalars import Scalar
 from relix.algebra.statements import Env, Namespace, Statement
 from relix.algebra.types import Type
 from relix.errors import ParseError
-from relix.syntax.machine import Machine
+from relix.syntax.machine import LalrDriver
 from relix.syntax.tokens import Token, tokenize
 
 
 @dataclass(frozen=True)
-class Unreadable:
+class InvalidStatement:
     """A statement that does not parse, and the names that it seems to declare: two, if a `;` is missing."""
 
     error: ParseError
@@ -31,25 +31,27 @@ def parse_script(text: str, file: str | None = None) -> tuple[Statement, ...]:
     """A script's statements. `file` is what errors call it."""
     statements = []
     for each in read_statements(text, file):
-        if isinstance(each, Unreadable):
+        if isinstance(each, InvalidStatement):
             raise each.error
         statements.append(each)
     return tuple(statements)
 
 
-def read_statements(text: str, file: str | None = None) -> Iterator[Statement | Unreadable]:
+def read_statements(text: str, file: str | None = None) -> Iterator[Statement | InvalidStatement]:
     """Each statement of a script, or what is wrong with it. After an error, reading goes on behind the next `;`."""
     earlier: set[type] = set()
     for tokens in _split(tokenize(text, file, script=True)):
         try:
-            statement: Statement = Machine(tokens, "statement").run()
+            statement: Statement = LalrDriver(tokens, "statement").run()
         except ParseError as error:
-            yield Unreadable(error, _declared_names(tokens), any(token.keyword == "IMPORT" for token in tokens))
+            yield InvalidStatement(error, _declared_names(tokens), any(token.keyword == "IMPORT" for token in tokens))
             continue
         if isinstance(statement, Namespace) and earlier:
-            yield Unreadable(ParseError("namespace must be the script's first statement", statement.span))
+            yield InvalidStatement(ParseError("namespace must be the script's first statement", statement.span))
         elif isinstance(statement, Env) and earlier - {Namespace}:
-            yield Unreadable(ParseError("env must come once, before every statement but namespace", statement.span))
+            yield InvalidStatement(
+                ParseError("env must come once, before every statement but namespace", statement.span)
+            )
         else:
             yield statement
         earlier.add(type(statement))
@@ -107,4 +109,4 @@ def parse_type(text: str) -> Type:
 
 
 def _parse(text: str, start: str, file: str | None = None) -> object:
-    return Machine(tokenize(text, file, script=False), start).run()
+    return LalrDriver(tokenize(text, file, script=False), start).run()

@@ -9,7 +9,7 @@ from relix.errors import RelixError
 from relix.syntax.render_relations import relation_pieces
 from relix.syntax.render_scalars import Piece, Style, scalar_pieces
 from relix.syntax.render_statements import statement_pieces
-from relix.syntax.tokens import LONGEST_SCRIPT, MAX_NESTING, tokenize
+from relix.syntax.tokens import MAX_NESTING, MAX_SCRIPT_LENGTH, tokenize
 
 CANONICAL_STYLE = Style(ascii=False, lean=False)
 
@@ -24,16 +24,16 @@ def render(node: Node, ascii: bool = False) -> str:
     return text
 
 
-def abridged(node: Node, length: int) -> str:
+def render_truncated(node: Node, length: int) -> str:
     """The start of the text. The whole can be vast, since a subtree that is used twice is written twice."""
     text = _render_prefix(node, CANONICAL_STYLE, length)
     return text if len(text) <= length else text[:length] + "…"
 
 
 def render_pieces(root: Piece, style: Style = CANONICAL_STYLE) -> str:
-    text = _render_prefix(root, style, LONGEST_SCRIPT)
-    if len(text) > LONGEST_SCRIPT:
-        raise RelixError(f"the text would pass {LONGEST_SCRIPT:,} characters; make a view of what is used twice")
+    text = _render_prefix(root, style, MAX_SCRIPT_LENGTH)
+    if len(text) > MAX_SCRIPT_LENGTH:
+        raise RelixError(f"the text would pass {MAX_SCRIPT_LENGTH:,} characters; make a view of what is used twice")
     return text
 
 

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from relix.algebra import in_engine as e
-from relix.syntax.render_scalars import Piece, Style, as_value, listed, name_text, names_text, new_name, per_clause
+from relix.syntax.render_scalars import (
+    Piece,
+    Style,
+    alias_text,
+    as_value,
+    join_pieces,
+    name_text,
+    names_text,
+    per_clause,
+)
 
 
 def loop_pieces(loop: e.Loop) -> Piece:
     stop = f" {stop_text(loop.stop)}" if isinstance(loop, e.Iterate) else ""
-    return [f"{keyword_of(loop)} {new_name(loop.name)} (", loop.base, ", ", loop.step, ")", stop]
+    return [f"{keyword_of(loop)} {alias_text(loop.name)} (", loop.base, ", ", loop.step, ")", stop]
 
 
 def keyword_of(relation: e.InEngine) -> str:
@@ -36,8 +45,8 @@ def in_engine_clause(relation: e.InEngine, style: Style) -> Piece:
         case e.Graph():
             return f"{keyword_of(relation)} {_edge(relation, style)}{_graph_clause(relation)}"
         case e.Tree(key=key, parent=parent, order=order):
-            ordered: Piece = [" ORDER ", listed(order)] if order else ""
-            return [f"TREE {name_text(key)} BY {name_text(parent)}", ordered, f" AS {new_name(relation.name)}"]
+            ordered: Piece = [" ORDER ", join_pieces(order)] if order else ""
+            return [f"TREE {name_text(key)} BY {name_text(parent)}", ordered, f" AS {alias_text(relation.name)}"]
         case e.Solve():
             return _solve(relation)
         case e.Roll(weight=weight, seed=seed):
@@ -58,11 +67,11 @@ def _edge(graph: e.Graph, style: Style) -> str:
 def _graph_clause(graph: e.Graph) -> str:
     match graph:
         case e.Cluster():
-            return f" AS {new_name(graph.label)}"
+            return f" AS {alias_text(graph.label)}"
         case e.Path():
-            return f" HOPS {graph.min_hops} TO {graph.max_hops} AS {new_name(graph.depth)}"
+            return f" HOPS {graph.min_hops} TO {graph.max_hops} AS {alias_text(graph.depth)}"
         case e.Trace():
-            return f" VIA {name_text(graph.weight)} {sense_text(graph.maximize)} AS {new_name(graph.route)}"
+            return f" VIA {name_text(graph.weight)} {sense_text(graph.maximize)} AS {alias_text(graph.route)}"
     return ""
 
 
@@ -71,11 +80,11 @@ def _solve(solve: e.Solve) -> Piece:
     starts: list[Piece] = [[f"{name_text(each.column)} = ", as_value(each.value)] for each in solve.starts]
     return [
         "SOLVE ",
-        ["{ ", listed(equations), " }"] if len(equations) > 1 else equations,
+        ["{ ", join_pieces(equations), " }"] if len(equations) > 1 else equations,
         per_clause(solve.per),
         "" if solve.within is None else f" WITHIN {solve.within:f}",
         "" if solve.rounds is None else f" MAX {solve.rounds} ROUNDS",
-        [" START ", listed(starts)] if starts else "",
+        [" START ", join_pieces(starts)] if starts else "",
     ]
 
 
@@ -87,7 +96,7 @@ def _optimize(optimize: e.Optimize, style: Style) -> Piece:
     return [
         f"OPTIMIZE ALLOCATE ({share.low:f}, {share.high:f}) " if share else "OPTIMIZE ",
         [f"{sense_text(optimize.maximize)} SUM(", as_value(optimize.objective), ") SUBJECT TO "],
-        listed(bounds, " AND "),
+        join_pieces(bounds, " AND "),
         f" -> {name_text(share.name)}" if share else "",
         per_clause(optimize.per),
         " SKIP INFEASIBLE" if optimize.skip_infeasible else "",

@@ -18,16 +18,16 @@ from relix.syntax.render_in_engine import in_engine_clause, loop_pieces, seed_cl
 from relix.syntax.render_scalars import (
     Piece,
     Style,
+    alias_text,
     as_value,
-    bracketed,
-    left_nested,
-    listed,
+    join_pieces,
     name_text,
     names_text,
-    new_name,
+    nest_left,
+    parenthesise,
     path_text,
     per_clause,
-    quoted,
+    quote_string,
     values,
 )
 
@@ -44,7 +44,7 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
             given: list[Piece] = list(map(as_value, arguments))
             for place, passed in zip(relation.places, relation.relations, strict=True):
                 given.insert(place, passed)
-            return [path_text(parts), "(", listed(given), ")"]
+            return [path_text(parts), "(", join_pieces(given), ")"]
         case r.Truth(holds):
             return "UNIT" if holds else "EMPTY"
         case r.Lateral(source, parts, arguments, _, outer):
@@ -60,7 +60,7 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
         case r.Binary(left, right):
             return [_operand(left, _JOINS, style), " ", _join(relation, style), " ", _operand(right, _ATOM, style)]
         case a.TiedLimit(source, count, offset, order):
-            return [f"{style('λ')} {counts(count, offset)} WITH TIES ", bracketed(r.Sort(source, order))]
+            return [f"{style('λ')} {limit_text(count, offset)} WITH TIES ", parenthesise(r.Sort(source, order))]
     assert isinstance(relation, r.Unary), relation
     return [_prefix(relation, style), " (", relation.input, ")"]
 
@@ -72,7 +72,7 @@ def _precedence(relation: Rel) -> int:
 
 
 def _operand(relation: Rel, level: int, style: Style) -> Piece:
-    return bracketed(relation, not style.lean or _precedence(relation) < level)
+    return parenthesise(relation, not style.lean or _precedence(relation) < level)
 
 
 def _set_operation(operation: r.SetOperation, style: Style) -> Piece:
@@ -81,11 +81,11 @@ def _set_operation(operation: r.SetOperation, style: Style) -> Piece:
     # A union keeps its first operand whole if that comes again. Brackets round the first few would change which.
     repeats = any(each is first or each.operands == operation.operands[: len(each.operands)] for each in alike)
     if not style.lean and not (repeats and len(rest) > 1):
-        return left_nested([first, *rest], operator)
+        return nest_left([first, *rest], operator)
     level = _precedence(operation)
     chains = operation.kind in (r.SetKind.UNION, r.SetKind.UNION_ALL)
     opening = _operand(first, level + (chains and first in alike), style)
-    return listed([opening, *(_operand(each, level + 1, style) for each in rest)], operator)
+    return join_pieces([opening, *(_operand(each, level + 1, style) for each in rest)], operator)
 
 
 def _join(join: r.Binary, style: Style) -> Piece:
@@ -97,13 +97,13 @@ def _join(join: r.Binary, style: Style) -> Piece:
         case a.AsOfJoin(condition=condition, within=within):
             return [
                 "ASOF INNER " if join.inner else "ASOF ",
-                bracketed(condition, not join.inner and any(map(_is_called_inner, postorder(condition)))),
+                parenthesise(condition, not join.inner and any(map(_is_called_inner, postorder(condition)))),
                 [" WITHIN ", as_value(within)] if within else "",
                 " TIES(FIRST)" if join.ties_first else "",
             ]
         case a.IntervalJoin():
             ends = (join.left_start, join.left_end, join.right_start, join.right_end)
-            return [f"IJOIN {join.relation} (", listed(ends), ")"]
+            return [f"IJOIN {join.relation} (", join_pieces(ends), ")"]
     return style(JOINS_BY_NAME[type(join)])
 
 
@@ -119,33 +119,33 @@ def _prefix(relation: r.Unary, style: Style) -> Piece:
         case r.Select(where=where):
             return [style("σ"), " ", where]
         case r.Project(items=items):
-            return [style("π"), " ", listed(items)]
+            return [style("π"), " ", join_pieces(items)]
         case r.Rename(name=name, columns=columns, pairs=pairs):
-            renamed = [f"{name_text(old)} {style('→')} {new_name(new)}" for old, new in pairs]
-            inside = ", ".join(renamed or map(new_name, columns))
-            named = f" {new_name(name)}" if name else ""
+            renamed = [f"{name_text(old)} {style('→')} {alias_text(new)}" for old, new in pairs]
+            inside = ", ".join(renamed or map(alias_text, columns))
+            named = f" {alias_text(name)}" if name else ""
             return style("ρ") + named + (f"{'' if name else ' '}({inside})" if inside else "")
         case r.Distinct():
             return style("δ")
         case r.Sort(keys=keys):
-            return [style("τ"), " ", listed(keys)]
+            return [style("τ"), " ", join_pieces(keys)]
         case r.Limit(count=count, offset=offset):
-            return f"OFFSET {offset}" if count == r.EVERY_ROW else f"{style('λ')} {counts(count, offset)}"
+            return f"OFFSET {offset}" if count == r.EVERY_ROW else f"{style('λ')} {limit_text(count, offset)}"
         case r.Grouped(keys=keys, aggregates=aggregates):
-            return [style("γ"), " ", listed((*keys, *aggregates))]
+            return [style("γ"), " ", join_pieces((*keys, *aggregates))]
         case r.Unnest(column=column, ordinality=ordinality):
-            numbered = f" WITH ORDINALITY {new_name(ordinality)}" if ordinality else ""
+            numbered = f" WITH ORDINALITY {alias_text(ordinality)}" if ordinality else ""
             return f"{style('μ')} {'OUTER ' * relation.outer}{name_text(column)}{numbered}"
         case r.ForAll(keys=keys, where=where):
             return [style("∀"), " ", names_text(keys), " : " if keys else ": ", where]
         case a.Top(count=count, offset=offset, order=order):
             return [
-                f"TOP {counts(count, offset)} ",
+                f"TOP {limit_text(count, offset)} ",
                 "WITH TIES " * relation.with_ties,
-                listed(order),
+                join_pieces(order),
                 per_clause(relation.per),
             ]
-    return analytic_clause(relation, listed(getattr(relation, "order", ())))
+    return analytic_clause(relation, join_pieces(getattr(relation, "order", ())))
 
 
 def analytic_clause(relation: Rel, order: Piece) -> Piece:
@@ -159,12 +159,12 @@ def analytic_clause(relation: Rel, order: Piece) -> Piece:
         case a.Sessionize(column=column, gap=gap):
             return [f"SESSIONIZE {name_text(column)} GAP ", as_value(gap), _per_and_alias(relation)]
         case a.Downsample(column=column, function=function, max_rows=rows):
-            width, latest = quoted(relation.width, "'"), "" if rows is None else f" FOR {rows} ROWS"
+            width, latest = quote_string(relation.width, "'"), "" if rows is None else f" FOR {rows} ROWS"
             return f"DOWNSAMPLE {name_text(column)} BY {width} USING {function}{per_clause(relation.per)}{latest}"
         case a.Pivot(value=value, key=key):
             return f"PIVOT {name_text(value)} BY {name_text(key)}{per_clause(relation.per)}"
         case a.Unpivot(columns=columns):
-            return f"UNPIVOT ({names_text(columns)}) AS ({new_name(relation.name)}, {new_name(relation.value)})"
+            return f"UNPIVOT ({names_text(columns)}) AS ({alias_text(relation.name)}, {alias_text(relation.value)})"
         case a.Shuffle(seed=seed):
             return f"SHUFFLE{seed_clause(seed)}"
     assert isinstance(relation, a.Sample | a.ReservoirSample), relation
@@ -187,9 +187,9 @@ def _bound_text(bound: Bound) -> str:
     return f"{distance} {bound.kind}" if isinstance(bound.distance, Decimal) else f"DURATION '{distance}' {bound.kind}"
 
 
-def counts(count: int, offset: int, separator: str = ", ") -> str:
+def limit_text(count: int, offset: int, separator: str = ", ") -> str:
     return f"{offset}{separator}{count}" if offset else str(count)
 
 
 def _per_and_alias(relation: a.Window | a.Rolling | a.Sessionize) -> str:
-    return f"{per_clause(relation.per)} AS {new_name(relation.name)}"
+    return f"{per_clause(relation.per)} AS {alias_text(relation.name)}"

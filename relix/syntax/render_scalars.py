@@ -14,15 +14,15 @@ from relix.algebra.node import Node
 from relix.algebra.relations import AggregateItem, Item, SortKey
 from relix.algebra.scalars import Scalar
 from relix.algebra.short_forms import CAST_SAMPLES, CASTS, is_distinct_from
-from relix.algebra.subqueries import Exists, OnlyValue, OuterColumn, Quantified, Subquery
+from relix.algebra.subqueries import Exists, OuterColumn, Quantified, ScalarSubquery, Subquery
 from relix.algebra.values import display
 from relix.syntax.brackets import NEVER_CALLED
-from relix.syntax.words import AGGREGATES, EXPRESSION_WORD, FURTHER_AGGREGATES, RESERVED, SPELLINGS, as_keyword
+from relix.syntax.words import AGGREGATES, EXPRESSION_WORD, RESERVED, SPELLINGS, UNRESERVED_AGGREGATES, as_keyword
 
 Piece: TypeAlias = "str | Node | list[Piece]"
 
 # As a function's name, these would be read as something else.
-_NOT_CALLABLE = AGGREGATES | FURTHER_AGGREGATES | NEVER_CALLED | {"NOT", "TRUE", "FALSE", "NULL", "BY", "USING"}
+_NOT_CALLABLE = AGGREGATES | UNRESERVED_AGGREGATES | NEVER_CALLED | {"NOT", "TRUE", "FALSE", "NULL", "BY", "USING"}
 # Before an operator's input, a column of one of these names would be read as the start of a subquery or of key sets.
 _BEFORE_SUBQUERIES = {"EXISTS", "ANY", "SOME", "ALL", "ROLLUP", "CUBE"}
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t"})
@@ -41,14 +41,14 @@ class Style:
         return SPELLINGS[operator][0] if self.ascii and operator in SPELLINGS else operator
 
 
-def new_name(name: str) -> str:
+def alias_text(name: str) -> str:
     """A name where it is given, as an alias is. A reserved word will do there."""
     return name if EXPRESSION_WORD.fullmatch(name) else _quote_name(name)
 
 
 def name_text(name: str) -> str:
     """A name that refers to a column or relation."""
-    return _quote_name(name) if as_keyword(name) in RESERVED else new_name(name)
+    return _quote_name(name) if as_keyword(name) in RESERVED else alias_text(name)
 
 
 def names_text(names: Sequence[str]) -> str:
@@ -67,24 +67,24 @@ def _quote_name(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def quoted(text: str, quote: str = '"') -> str:
+def quote_string(text: str, quote: str = '"') -> str:
     return quote + text.translate(_ESCAPES).replace(quote, "\\" + quote) + quote
 
 
-def listed(pieces: Iterable[Piece], separator: str = ", ") -> list[Piece]:
+def join_pieces(pieces: Iterable[Piece], separator: str = ", ") -> list[Piece]:
     return [part for piece in pieces for part in (separator, piece)][1:]
 
 
-def bracketed(piece: Piece, needed: bool = True) -> Piece:
+def parenthesise(piece: Piece, needed: bool = True) -> Piece:
     return ["(", piece, ")"] if needed else piece
 
 
 def as_value(scalar: Scalar) -> Piece:
-    return bracketed(scalar, isinstance(scalar, s.Test))
+    return parenthesise(scalar, isinstance(scalar, s.Predicate))
 
 
 def values(scalars: Iterable[Scalar]) -> list[Piece]:
-    return listed(map(as_value, scalars))
+    return join_pieces(map(as_value, scalars))
 
 
 def scalar_pieces(node: Node, style: Style) -> Piece:
@@ -106,39 +106,44 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
         case s.Arithmetic(left, operator, right):
             level = _precedence(node)
             return [
-                bracketed(left, _precedence(left) < level),
+                parenthesise(left, _precedence(left) < level),
                 f" {operator} ",
-                bracketed(right, _precedence(right) <= level),
+                parenthesise(right, _precedence(right) <= level),
             ]
         case s.Negate(s.Negate() as operand) if style.lean:
             return ["- ", operand]
         case s.Negate(operand):
-            return ["-", bracketed(operand, _precedence(operand) <= _precedence(node))]
+            return ["-", parenthesise(operand, _precedence(operand) <= _precedence(node))]
         case s.Call((called,), (value, s.Literal() as sample, *format)) if _is_cast(node):
             return [called, "(", as_value(value), f" AS {sample.type.name}", " FORMAT " * len(format), *format, ")"]
         case s.Call(parts, arguments):
-            called = (_quote_name if as_keyword(parts[0]) in _NOT_CALLABLE else new_name)(parts[0])
-            inside = listed(arguments) if style.lean else values(arguments)
+            called = (_quote_name if as_keyword(parts[0]) in _NOT_CALLABLE else alias_text)(parts[0])
+            inside = join_pieces(arguments) if style.lean else values(arguments)
             match arguments:
                 case s.Ref((name,)) | s.Argument(name), *_ if takes_bare_unit(parts, len(arguments), name):
                     inside[0] = _quote_name(name)
-            return [".".join([called, *map(new_name, parts[1:])]), "(", inside, ")"]
+            return [".".join([called, *map(alias_text, parts[1:])]), "(", inside, ")"]
         case s.ArrayValue(elements):
             return ["[", values(elements), "]"]
         case s.StructValue(names, members):
             entries: list[Piece] = [[name_text(n), ": ", as_value(v)] for n, v in zip(names, members, strict=True)]
-            return ["{", listed(entries), "}"]
-        case Subquery(relation=relation) if not isinstance(node, s.Test):
-            return bracketed(relation)
+            return ["{", join_pieces(entries), "}"]
+        case Subquery(relation=relation) if not isinstance(node, s.Predicate):
+            return parenthesise(relation)
         case Item(value, alias):
             return [as_value(value), _alias(alias, style)]
         case AggregateItem(function, arguments, alias, distinct, order, where):
-            inside = ["DISTINCT " * distinct, values(arguments) or "*", " ORDER BY " * bool(order), listed(order)]
-            return [function, bracketed(inside), [" FILTER (WHERE ", where, ")"] if where else "", _alias(alias, style)]
+            inside = ["DISTINCT " * distinct, values(arguments) or "*", " ORDER BY " * bool(order), join_pieces(order)]
+            return [
+                function,
+                parenthesise(inside),
+                [" FILTER (WHERE ", where, ")"] if where else "",
+                _alias(alias, style),
+            ]
         case KeySets(form, listed_parts):
-            return [form, " ", bracketed(listed(listed_parts))]
+            return [form, " ", parenthesise(join_pieces(listed_parts))]
         case KeySet(keys):
-            return bracketed(listed(keys))
+            return parenthesise(join_pieces(keys))
         case SortKey(value, descending, nulls_first):
             return [as_value(value), " DESC" * descending, " NULLS FIRST" * nulls_first]
     return _predicate_pieces(node, style)
@@ -157,35 +162,39 @@ def _predicate_pieces(predicate: Node, style: Style) -> Piece:
         case s.Compare(left, operator, right):
             # A bare ⊥ here would make it the null predicate.
             is_null = operator in ("=", "≠") and right == s.Literal(None)
-            return [as_value(left), f" {style(operator)} ", bracketed(as_value(right), is_null)]
+            return [as_value(left), f" {style(operator)} ", parenthesise(as_value(right), is_null)]
         case s.IsNull(operand, negated):
             return [as_value(operand), f" {style('≠' if negated else '=')} {style('⊥')}"]
         case s.In(operand, members, negated):
             return [as_value(operand), f" {style('∉' if negated else '∈')} {{", values(members), "}"]
         case s.InArray(operand, array, negated):
             # A struct's brace here would open a set.
-            enclosed = bracketed(array, isinstance(array, s.StructValue | s.Arithmetic | s.Test | OnlyValue))
+            enclosed = parenthesise(
+                array, isinstance(array, s.StructValue | s.Arithmetic | s.Predicate | ScalarSubquery)
+            )
             return [as_value(operand), f" {style('∉' if negated else '∈')} ", enclosed]
         case s.Like(operand, pattern, negated, escape):
             escaping: list[Piece] = [" ESCAPE ", s.Literal(escape)] if escape else []
             return [as_value(operand), " NOT LIKE " if negated else " LIKE ", as_value(pattern), *escaping]
         case Exists(relation=relation):
-            return ["EXISTS ", bracketed(relation)]
+            return ["EXISTS ", parenthesise(relation)]
         case Quantified(relation=relation, operand=operand, operator=operator, every=every):
             membership = {("=", False): "∈", ("≠", True): "∉"}.get((operator, every))
             sign = style(membership) if membership else f"{style(operator)} {'ALL' if every else 'ANY'}"
-            return [as_value(operand), f" {sign} ", bracketed(relation)]
+            return [as_value(operand), f" {sign} ", parenthesise(relation)]
         case s.Not(operand):
-            enclosed = bracketed(operand, not style.lean or isinstance(operand, s.Connective))
+            enclosed = parenthesise(operand, not style.lean or isinstance(operand, s.Connective))
             return ["NOT " if style.ascii else "¬", enclosed]
     assert isinstance(predicate, s.Connective), predicate
     operator = f" {style('∧' if isinstance(predicate, s.And) else '∨')} "
     if style.lean:
-        return listed((bracketed(term, isinstance(term, s.Or | type(predicate))) for term in predicate.terms), operator)
-    return left_nested(list(predicate.terms), operator)
+        return join_pieces(
+            (parenthesise(term, isinstance(term, s.Or | type(predicate))) for term in predicate.terms), operator
+        )
+    return nest_left(list(predicate.terms), operator)
 
 
-def left_nested(operands: list[Piece], operator: str) -> Piece:
+def nest_left(operands: list[Piece], operator: str) -> Piece:
     """`((a) op (b)) op (c)`"""
     rest: list[Piece] = [[")", operator, "(", operand, ")"] for operand in operands[1:]]
     return ["(" * len(rest), operands[0], rest]
@@ -194,11 +203,11 @@ def left_nested(operands: list[Piece], operator: str) -> Piece:
 def _precedence(scalar: Scalar) -> int:
     if isinstance(scalar, s.Arithmetic):
         return 1 if scalar.operator in "+-" else 2
-    return 0 if isinstance(scalar, s.Test) else 3 if isinstance(scalar, s.Negate) else 4
+    return 0 if isinstance(scalar, s.Predicate) else 3 if isinstance(scalar, s.Negate) else 4
 
 
 def _alias(alias: str | None, style: Style) -> str:
-    return "" if alias is None else f" {style('→')} {new_name(alias)}"
+    return "" if alias is None else f" {style('→')} {alias_text(alias)}"
 
 
 def _literal(literal: s.Literal, style: Style) -> str:
@@ -208,7 +217,7 @@ def _literal(literal: s.Literal, style: Style) -> str:
         case bool():
             return display(literal.value)
         case str():
-            return quoted(literal.value)
+            return quote_string(literal.value)
         case Decimal():
             return literal.text or format(literal.value, "f")
     return f"{literal.type.name} '{display(literal.value)}'"

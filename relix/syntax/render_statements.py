@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 from relix.algebra import statements as st
 from relix.algebra.scalars import Scalar
-from relix.algebra.symbols import Form, HttpColumn, Keyed, Setting
+from relix.algebra.symbols import HttpColumn, Setting, SettingCall, SettingMap
 from relix.algebra.types import ArrayType, StructType, Type
 from relix.errors import RelixError
 from relix.syntax.inline_tables import write_table
-from relix.syntax.origins import ORIGINS
-from relix.syntax.render_scalars import Piece, as_value, new_name
+from relix.syntax.origins import SOURCE_KINDS
+from relix.syntax.render_scalars import Piece, alias_text, as_value
 
 
 def statement_pieces(statement: st.Statement) -> Piece:
@@ -56,7 +56,7 @@ def _declaration(declaration: st.Declaration) -> Piece:
     origin = declaration.connection or declaration.kind
     path = "" if declaration.path is None else f"({_string(declaration.path)})"
     fields = [(key, _value(value)) for key, value in declaration.options] + _schema_clauses(declaration)
-    bare = not fields and declaration.kind in ORIGINS and not ORIGINS[declaration.kind].needs_block
+    bare = not fields and declaration.kind in SOURCE_KINDS and not SOURCE_KINDS[declaration.kind].needs_block
     return f"source {name} from {origin}{path}" + ("" if bare else " " + _block(f"{k}: {v}" for k, v in fields))
 
 
@@ -78,7 +78,7 @@ def _schema_clauses(table: st.TableDeclaration | st.SourceDeclaration) -> list[t
 
 def _column(field: st.Field) -> str:
     http = field.http or HttpColumn(field.name)
-    words = [f"{new_name(field.name)}:", "in" * http.is_input, render_type(field.type)]
+    words = [f"{alias_text(field.name)}:", "in" * http.is_input, render_type(field.type)]
     if http.at is not None:
         words.append(f"at {_string(http.at)}")
     if http.sent_as:
@@ -89,19 +89,19 @@ def _column(field: st.Field) -> str:
 
 def render_type(type_: Type, case: Callable[[str], str] = str.lower) -> str:
     if isinstance(type_, StructType):
-        return _block([f"{new_name(name)}: {render_type(each, case)}" for name, each in type_.fields])
+        return _block([f"{alias_text(name)}: {render_type(each, case)}" for name, each in type_.fields])
     return f"[{render_type(type_.element, case)}]" if isinstance(type_, ArrayType) else case(str(type_))
 
 
 def _own_columns(names: Sequence[str]) -> str:
-    return new_name(names[0]) if len(names) == 1 else f"({', '.join(map(new_name, names))})"
+    return alias_text(names[0]) if len(names) == 1 else f"({', '.join(map(alias_text, names))})"
 
 
-def _columns(end: st.End) -> str:
-    return ".".join(map(new_name, end.relation)) + "." * (len(end.columns) == 1) + _own_columns(end.columns)
+def _columns(end: st.RelationshipEnd) -> str:
+    return ".".join(map(alias_text, end.relation)) + "." * (len(end.columns) == 1) + _own_columns(end.columns)
 
 
-def bounds_text(end: st.End) -> str:
+def bounds_text(end: st.RelationshipEnd) -> str:
     return f" [{end.fewest}..{'*' if end.most is None else end.most}]" if end.fewest or end.most is not None else ""
 
 
@@ -110,19 +110,19 @@ def _block(entries: Iterable[str]) -> str:
     return f"{{ {inside} }}" if inside else "{ }"
 
 
-def _entries(block: Keyed) -> list[str]:
+def _entries(block: SettingMap) -> list[str]:
     return [
-        f"{key if isinstance(value, Form) and key.isidentifier() else _string(key)}: {_value(value)}"
+        f"{key if isinstance(value, SettingCall) and key.isidentifier() else _string(key)}: {_value(value)}"
         + ("" if default is None else f" [default: {default}]")
         for key, value, default in block.entries
     ]
 
 
 def _value(value: Setting) -> str:
-    if isinstance(value, Keyed):
+    if isinstance(value, SettingMap):
         return _block(_entries(value))
-    if isinstance(value, Form):
-        parts = (", ".join(_entries(part)) if isinstance(part, Keyed) else _value(part) for part in value.parts)
+    if isinstance(value, SettingCall):
+        parts = (", ".join(_entries(part)) if isinstance(part, SettingMap) else _value(part) for part in value.parts)
         return f"{value.word}({', '.join(parts)})" if value.parts or value.word == "csv" else value.word
     if isinstance(value, tuple):
         return f"[{', '.join(map(_string, value))}]"

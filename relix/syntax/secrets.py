@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from relix.algebra.statements import ConnectionDeclaration, Field, SourceDeclaration, Statement
-from relix.algebra.symbols import Form, Keyed, Setting
+from relix.algebra.symbols import Setting, SettingCall, SettingMap
 from relix.algebra.types import ScalarType
 from relix_federation.secrecy import is_public
 
@@ -55,7 +55,7 @@ class _Secret(NamedTuple):
     name: str = "password"
 
 
-def masked(script: str) -> str:
+def mask_secrets(script: str) -> str:
     """`script` with stars for its secrets, each character in its place: what an error may quote."""
     if not _MAY_CONNECT.search(script):
         return script
@@ -152,12 +152,16 @@ class _Redactor:
     def hide_field(self, key: str, value: Setting) -> Setting:
         """Redacts a field of a source, whose keys are ours."""
         match value:
-            case Form(word, (*names, str(secret))) if key == "auth":
+            case SettingCall(word, (*names, str(secret))) if key == "auth":
                 if _PLACEHOLDERS.fullmatch(secret) or not secret:
                     return value
-                return Form(word, (*names, self._placeholder("password" if word == "basic" else "token", secret)))
-            case Keyed(entries):
-                return Keyed(tuple((k, self._hide_named(k, v) if isinstance(v, str) else v, n) for k, v, n in entries))
+                return SettingCall(
+                    word, (*names, self._placeholder("password" if word == "basic" else "token", secret))
+                )
+            case SettingMap(entries):
+                return SettingMap(
+                    tuple((k, self._hide_named(k, v) if isinstance(v, str) else v, n) for k, v, n in entries)
+                )
             case str() if key == "body" and re.search(_IN_BODY, value, re.IGNORECASE):
                 return self._placeholder("body", value)
             case str() if key in _ADDRESSES:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from relix.algebra.values import half_character
+from relix.algebra.values import find_lone_surrogate
 from relix.errors import ParseError, Span
-from relix.syntax.secrets import masked
+from relix.syntax.secrets import mask_secrets
 from relix.syntax.words import CANONICAL, EXPRESSION_WORD, STATEMENT_WORD, as_keyword
 
 MAX_NESTING = 250
-LONGEST_SCRIPT = 16_000_000
+MAX_SCRIPT_LENGTH = 16_000_000
 
 
 @dataclass(slots=True)
@@ -49,7 +49,7 @@ class Source:
     """The text that spans quote from."""
 
     def __init__(self, text: str, file: str | None) -> None:
-        self.shown = masked(text)
+        self.shown = mask_secrets(text)
         self.file = file
 
     def span(self, start: int, end: int) -> Span:
@@ -93,11 +93,14 @@ def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
     if not isinstance(text, str):
         wanted = f"Relix text must be a str, not {type(text).__name__}"
         raise ParseError(wanted, hint="load() reads a script from a file" if script else None)
-    if len(text) > LONGEST_SCRIPT:
-        message, source = f"a script holds at most {LONGEST_SCRIPT:,} characters; keep data in files", Source("", file)
+    if len(text) > MAX_SCRIPT_LENGTH:
+        message, source = (
+            f"a script holds at most {MAX_SCRIPT_LENGTH:,} characters; keep data in files",
+            Source("", file),
+        )
         return [Token("error", message, 0, 0, source), Token("end", "", 0, 0, source)]
     source = Source(text, file)
-    if half := half_character(text):
+    if half := find_lone_surrogate(text):
         message = f"{half[0]!r} is only half of a character"
         return [Token("error", message, *half.span(), source), Token("end", "", len(text), len(text), source)]
     tokens: list[Token] = []

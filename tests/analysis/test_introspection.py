@@ -73,7 +73,7 @@ def test_ir_report(shop, snapshot):
 
 
 def test_narrowed_ir_report_with_queries(shop, tmp_path, snapshot):
-    model, queries = shop.model().extended(parse_script("query Tally; query { δ (Bins) };"), tmp_path)
+    model, queries = shop.model().extend_with(parse_script("query Tally; query { δ (Bins) };"), tmp_path)
     assert model.ir(["tally", "Bins"], queries) == snapshot
     with pytest.raises(relix.AnalysisError, match="did you mean 'Tally'"):
         shop.ir(["Taly"])

@@ -146,7 +146,7 @@ def test_what_a_declaration_does_not_affect_is_kept(tmp_path):
             return False
 
     def extended(model, text):
-        model, queries = model.extended(parse_script(text + "query Far; query Near;"), tmp_path)
+        model, queries = model.extend_with(parse_script(text + "query Far; query Near;"), tmp_path)
         return model, *(tree.symbol for _, tree in queries)
 
     asked = Catalog()

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from openpyxl.utils.escape import unescape
 
 import relix
-from relix.cli.formats import Layout
+from relix.cli.formats import OutputFormat
 from relix.cli.printing import print_rows
 
 NUMBERS = (int, float, Decimal)
@@ -175,7 +175,7 @@ def terminals(relation, folder, count):
         return folder / f"out.{name}"
 
     def printed(format):
-        print_rows(relation, Layout(format, formulas="keep"), lines := Printed())
+        print_rows(relation, OutputFormat(format, formulas="keep"), lines := Printed())
         return "".join(lines)
 
     def ran():

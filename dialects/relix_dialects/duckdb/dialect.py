@@ -8,20 +8,31 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, held_as
+from relix_dialects.dialect import Translation, Translations
+from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, cast_to
 from relix_dialects.duckdb.json_text import JSON_TEXT
-from relix_dialects.duckdb.lambdas import affordable
+from relix_dialects.duckdb.lambdas import limit_lambda_depth
 from relix_dialects.duckdb.nested import NESTED
-from relix_dialects.duckdb.numbers import NUMBERS, constant, converted, on_one_scale
-from relix_dialects.duckdb.pictures import PICTURES
+from relix_dialects.duckdb.numbers import NUMBERS, align_scales, constant, convert_number
+from relix_dialects.duckdb.pictures import NUMBER_FORMATS
 from relix_dialects.duckdb.regex import REGEX
 from relix_dialects.duckdb.similarity import SIMILARITY
 from relix_dialects.duckdb.temporal import TEMPORAL
 from relix_dialects.duckdb.text import TEXT, text_constant
-from relix_dialects.forms import form
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, constant_of, facts, type_of
-from relix_dialects.sql import STANDARD, SqlDialect, function, infix, named, number, operand, same, string, string_agg
+from relix_dialects.sql import (
+    STANDARD,
+    SqlDialect,
+    copy_node,
+    function,
+    infix,
+    named,
+    number,
+    operand,
+    string,
+    string_agg,
+)
 from relix_dialects.types import Plain, is_number
 
 
@@ -29,7 +40,7 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
     value = constant_of(node)
     match value:
         case None:
-            return held_as(exp.Null(), Plain.NULL)
+            return cast_to(exp.Null(), Plain.NULL)
         case bool():
             return exp.Boolean(this=value)
         case Decimal():
@@ -40,29 +51,31 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
             return function("to_microseconds", number(value // timedelta(microseconds=1)))
         case datetime():
             value = value.replace(tzinfo=None)
-    return held_as(string(value.isoformat()), type_of(node))
+    return cast_to(string(value.isoformat()), type_of(node))
 
 
 def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
     source, value, target = node.expressions[0], parts["expressions"][0], type_of(node)
     if type_of(source) is Plain.NULL:
-        nothing = held_as(exp.Null(), target)
-        return form("CASE WHEN $a THEN $null END", a=value, null=nothing) if facts(source).can_fail else nothing
-    return converted(source, value, target) if is_number(target) else held_as(value, target)
+        nothing = cast_to(exp.Null(), target)
+        return (
+            fill_template("CASE WHEN $a THEN $null END", a=value, null=nothing) if facts(source).can_fail else nothing
+        )
+    return convert_number(source, value, target) if is_number(target) else cast_to(value, target)
 
 
 def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
-    return infix(type(node), *on_one_scale([node.this, node.expression], [parts["this"], parts["expression"]]))
+    return infix(type(node), *align_scales([node.this, node.expression], [parts["this"], parts["expression"]]))
 
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
-    subject, *members = on_one_scale([node.this, *node.expressions], [parts["this"], *parts["expressions"]])
+    subject, *members = align_scales([node.this, *node.expressions], [parts["this"], *parts["expressions"]])
     return exp.In(this=operand(subject, exp.In), expressions=members)
 
 
 def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
     # error() is volatile, so DuckDB moves no predicate that holds it into a subquery: every subquery is a fence to it.
-    return held_as(function("error", function("concat", string(ERROR_PREFIX), *parts["expressions"])), type_of(node))
+    return cast_to(function("error", function("concat", string(ERROR_PREFIX), *parts["expressions"])), type_of(node))
 
 
 def _attempt(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -74,7 +87,7 @@ def _attempt(node: Expr, parts: dict[str, Any]) -> Expr:
     return attempt
 
 
-def _aggregate(name: str) -> Spelling:
+def _aggregate(name: str) -> Translation:
     return lambda node, parts: function(name, parts["this"])
 
 
@@ -84,7 +97,7 @@ def _without_volatile_errors(key: Expr) -> Expr:
     def failing(part: Expr) -> Expr:
         if type(part) is not exp.Anonymous or part.name != "error":
             return part
-        return form("CASE WHEN CAST($a AS BOOLEAN) THEN NULL END", a=part.expressions[0])
+        return fill_template("CASE WHEN CAST($a AS BOOLEAN) THEN NULL END", a=part.expressions[0])
 
     has_error = any(each.name == "error" for each in key.find_all(exp.Anonymous))
     return key.transform(failing) if has_error else key
@@ -95,20 +108,20 @@ def _window(node: Expr, parts: dict[str, Any]) -> Expr:
     keys = [_without_volatile_errors(each) for each in parts.get("partition_by") or ()]
     parts = {**parts, "partition_by": keys, "order": order and _without_volatile_errors(order)}
     if type(inner) is not exp.Cast:
-        return same(node, parts)
-    return held_as(same(node, {**parts, "this": inner.this}), type_of(node))
+        return copy_node(node, parts)
+    return cast_to(copy_node(node, {**parts, "this": inner.this}), type_of(node))
 
 
 def _collect(node: Expr, parts: dict[str, Any]) -> Expr:
     value, *position = parts["expressions"]
-    return form("f_list($a ORDER BY $b)", a=value, b=position[0]) if position else function("list", value)
+    return fill_template("f_list($a ORDER BY $b)", a=value, b=position[0]) if position else function("list", value)
 
 
 class DuckDB(SqlDialect):
     name = "DuckDB"
     sqlglot_name = "duckdb"
     tidy = False
-    spellings: ClassVar[Spellings] = {
+    translations: ClassVar[Translations] = {
         **STANDARD,
         **NUMBERS,
         **TEXT,
@@ -116,10 +129,10 @@ class DuckDB(SqlDialect):
         **SIMILARITY,
         **JSON_TEXT,
         **TEMPORAL,
-        **PICTURES,
+        **NUMBER_FORMATS,
         **NESTED,
         **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ), _compare),
-        **dict.fromkeys((exp.Column, exp.WindowSpec, exp.Ordered, exp.Lateral, exp.Filter, exp.Join), same),
+        **dict.fromkeys((exp.Column, exp.WindowSpec, exp.Ordered, exp.Lateral, exp.Filter, exp.Join), copy_node),
         exp.Literal: _literal,
         exp.In: _in,
         exp.Window: _window,
@@ -135,7 +148,7 @@ class DuckDB(SqlDialect):
         "python": lambda node, parts: function(node.expressions[0].name, *parts["expressions"][1:]),
         "read": lambda node, parts: node.meta["step"](*parts["expressions"]),
         # In just the DuckDB type of its value type, where an expression's may be wider.
-        "exactly": lambda node, parts: held_as(parts["expressions"][0], type_of(node)),
+        "exactly": lambda node, parts: cast_to(parts["expressions"][0], type_of(node)),
         # NULL where its argument fails.
         "attempt": _attempt,
         **{name: named(name) for name in ("row_number", "rank", "dense_rank", "ntile", "lag", "lead")},
@@ -154,7 +167,7 @@ class DuckDB(SqlDialect):
     }
 
     def print(self, native: Expr) -> str:
-        return super().print(affordable(native))
+        return super().print(limit_lambda_depth(native))
 
 
 DUCKDB = DuckDB()

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Memo, Spellings, decline
+from relix_dialects.dialect import Memo, Translations, decline
 from relix_dialects.duckdb.dialect import DuckDB
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, number, renumber_tables, string
-from relix_dialects.stored import StoredColumn, read_as_held
+from relix_dialects.stored import StoredColumn, read_as_stored
 from relix_dialects.types import Exact, Plain, ValueType
 
 # What a bare DECIMAL is there.
@@ -21,7 +21,7 @@ _VARIABLE = re.compile(r"v[0-9]+")
 
 def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
     """The query stays on one line."""
-    holder = exp.Paren(this=DuckDB.spellings[exp.Literal](node, parts))
+    holder = exp.Paren(this=DuckDB.translations[exp.Literal](node, parts))
     for text in [each for each in holder.find_all(exp.Literal) if "\n" in each.this or "\r" in each.this]:
         pieces = filter(None, re.split("([\n\r])", text.this))
         text.replace(
@@ -33,8 +33,8 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
 
 class DuckDbFile(DuckDB):
     is_duckdb = True
-    spellings: ClassVar[Spellings] = {
-        **DuckDB.spellings,
+    translations: ClassVar[Translations] = {
+        **DuckDB.translations,
         exp.Literal: _literal,
         "same_double": decline("whether these exact numbers survive as floating point is only known here"),
     }
@@ -42,10 +42,10 @@ class DuckDbFile(DuckDB):
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         if column.native is None and column.type is Plain.NUMBER:
             return _NATURAL_NUMBER
-        return read_as_held(column, declared, label)
+        return read_as_stored(column, declared, label)
 
     def text(self, query: Expr, memo: Memo) -> str:
-        statement = self.spell(query, memo).copy()
+        statement = self.translate(query, memo).copy()
         renumber_tables(statement)
         _renumber_variables(statement)
         return self.print(statement)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling
+from relix_dialects.dialect import Translation
 from relix_dialects.duckdb.storage import type_name
-from relix_dialects.forms import form
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, facts
 from relix_dialects.sql import cast
 from relix_dialects.types import ValueType
@@ -19,7 +19,7 @@ ERROR_PREFIX = "relix: "
 _LARGEST_REPEATED = 8
 
 
-def held_as(value: Expr, type_: ValueType) -> Expr:
+def cast_to(value: Expr, type_: ValueType) -> Expr:
     return cast(value, type_name(type_))
 
 
@@ -30,10 +30,10 @@ def lambda_of(name: str, body: Expr) -> Expr:
 def bind(name: str, value: Expr, body: Expr) -> Expr:
     """`body`, in which `name` is `value`."""
     applied = exp.Anonymous(this="list_transform", expressions=[exp.Array(expressions=[value]), lambda_of(name, body)])
-    return form("f_list_extract($applied, 1)", applied=applied)
+    return fill_template("f_list_extract($applied, 1)", applied=applied)
 
 
-def once(portable: Expr, value: Expr, body: Callable[[Expr], Expr], name: str = "x") -> Expr:
+def evaluate_once(portable: Expr, value: Expr, body: Callable[[Expr], Expr], name: str = "x") -> Expr:
     """`body(value)` for a body that repeats its argument and reads no more. `portable` is `value` untranslated."""
     known = facts(portable)
     if known.size <= _LARGEST_REPEATED and not known.volatile:
@@ -41,11 +41,13 @@ def once(portable: Expr, value: Expr, body: Callable[[Expr], Expr], name: str = 
     return bind(name, value, body(exp.Var(this=name)))
 
 
-def template(text: str) -> Spelling:
+def template(text: str) -> Translation:
     """A named operation as a template whose placeholders $a, $b and $c are its arguments, each used once."""
-    return lambda node, parts: form(text, **dict(zip("abc", parts["expressions"], strict=False)))
+    return lambda node, parts: fill_template(text, **dict(zip("abc", parts["expressions"], strict=False)))
 
 
-def repeating(text: str) -> Spelling:
+def repeating_template(text: str) -> Translation:
     """A named operation of one argument, $a, that the template uses several times."""
-    return lambda node, parts: once(node.expressions[0], parts["expressions"][0], lambda a: form(text, a=a))
+    return lambda node, parts: evaluate_once(
+        node.expressions[0], parts["expressions"][0], lambda a: fill_template(text, a=a)
+    )

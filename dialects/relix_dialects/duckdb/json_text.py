@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from relix_dialects.dialect import Spellings
-from relix_dialects.duckdb.forms import repeating
-from relix_dialects.forms import form
+from relix_dialects.dialect import Translations
+from relix_dialects.duckdb.forms import repeating_template
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, string
 
@@ -24,11 +24,11 @@ def _replace_all(text: Expr, pattern: str, replacement: str) -> Expr:
     return function("regexp_replace", text, string(pattern), string(replacement), string("g"))
 
 
-def with_marks(text: Expr) -> Expr:
+def tag_json(text: Expr) -> Expr:
     return _replace_all(text, rf'"({_STRING_BODY})"|((?:[-0-9@NIi]|n[aA])[^\s,\]}}"]*)', r'"\2 \1"')
 
 
-def without_marks(marked: Expr) -> Expr:
+def untag_json(marked: Expr) -> Expr:
     return _replace_all(marked, rf'(") ({_STRING_BODY}")|"([^" ]+) "', r"\1\2\3")
 
 
@@ -37,12 +37,12 @@ def _at(node: Expr, parts: dict[str, Any]) -> Expr:
     # DuckDB refuses an index past 64 bits, and one of ten digits is as far outside any array.
     path = _replace_all(path, rf'(?s)("{_STRING_BODY}")|(\[)0*([0-9]{{1,10}})[0-9]*', r"\1\2\3")
     marked_path = _replace_all(path, rf'(?s)\.(?:"({_STRING_BODY})"|([^.\[]+))', r'." \1\2"')
-    return form(
+    return fill_template(
         """CASE WHEN f_json_valid($a) AND f_regexp_full_match($a, $strict)
             THEN CAST(f_json_extract($marked, $path) AS VARCHAR) END""",
         a=text,
         strict=string(_STRICT),
-        marked=with_marks(text),
+        marked=tag_json(text),
         path=marked_path,
     )
 
@@ -50,10 +50,10 @@ def _at(node: Expr, parts: dict[str, Any]) -> Expr:
 _SCALAR = """CASE WHEN f_starts_with($a, '" ') THEN f_substring(f_json_extract_string($a, '$'), 2)
     WHEN f_starts_with($a, '"') THEN f_trim($a, '" ') WHEN $a IN ('true', 'false') THEN $a END"""
 
-JSON_TEXT: Spellings = {
+JSON_TEXT: Translations = {
     # json_at(text, path): the tagged JSON of what is there. The lowering binds `text`.
     "json_at": _at,
     # From tagged JSON: a scalar's own text, and the JSON.
-    "json_scalar": repeating(_SCALAR),
-    "json_unmarked": lambda node, parts: without_marks(parts["expressions"][0]),
+    "json_scalar": repeating_template(_SCALAR),
+    "json_unmarked": lambda node, parts: untag_json(parts["expressions"][0]),
 }

@@ -19,7 +19,7 @@ _SHALLOW = 10
 _MOST_BINDINGS = 2_000_000
 
 
-def affordable(statement: Expr) -> Expr:
+def limit_lambda_depth(statement: Expr) -> Expr:
     """The statement; or, if DuckDB could not bind it, one that fails at once and says why."""
     bindings = 0
     pending = [(statement, 0)]

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import held_as, lambda_of, once, template
-from relix_dialects.forms import form
+from relix_dialects.dialect import Translation, Translations
+from relix_dialects.duckdb.forms import cast_to, evaluate_once, lambda_of, template
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, identifier, type_of
 from relix_dialects.sql import function, named
 
@@ -20,7 +20,7 @@ def _struct(node: Expr, parts: dict[str, Any]) -> Expr:
     return function("struct_pack", *fields)
 
 
-def _over_elements(name: str) -> Spelling:
+def _over_elements(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         elements, body = parts["expressions"]
         return function(name, elements, lambda_of(node.meta["variable"], body))
@@ -29,18 +29,18 @@ def _over_elements(name: str) -> Spelling:
 
 
 def _with_previous(node: Expr, parts: dict[str, Any]) -> Expr:
-    pairs = form("f_list_zip($a, f_list_prepend(NULL, $a), true)", a=parts["expressions"][0])
-    return held_as(pairs, type_of(node))
+    pairs = fill_template("f_list_zip($a, f_list_prepend(NULL, $a), true)", a=parts["expressions"][0])
+    return cast_to(pairs, type_of(node))
 
 
 def _join_texts(node: Expr, parts: dict[str, Any]) -> Expr:
     """array_to_string is a macro that repeats its argument, so nested calls would double at each level."""
     texts, separator = parts["expressions"]
-    return once(node.expressions[0], texts, lambda each: function("array_to_string", each, separator))
+    return evaluate_once(node.expressions[0], texts, lambda each: function("array_to_string", each, separator))
 
 
-NESTED: Spellings = {
-    "array": lambda node, parts: held_as(exp.Array(expressions=parts["expressions"]), type_of(node)),
+NESTED: Translations = {
+    "array": lambda node, parts: cast_to(exp.Array(expressions=parts["expressions"]), type_of(node)),
     "struct": _struct,
     "field": named("struct_extract"),
     "element": named("list_extract"),
@@ -59,5 +59,7 @@ NESTED: Spellings = {
     "those": _over_elements("list_filter"),
     # In a SELECT list, these give a row for each element; several of them advance together.
     "elements": named("unnest"),
-    "positions": lambda node, parts: form("f_unnest(f_generate_series(1, f_len($a)))", a=parts["expressions"][0]),
+    "positions": lambda node, parts: fill_template(
+        "f_unnest(f_generate_series(1, f_len($a)))", a=parts["expressions"][0]
+    ),
 }

@@ -12,9 +12,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, held_as, once, repeating, template
-from relix_dialects.forms import form
+from relix_dialects.dialect import Translation, Translations
+from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, cast_to, evaluate_once, repeating_template, template
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, number, operand, string
 from relix_dialects.types import FLOAT_DIGITS, MAX_DIGITS, Exact, Plain, ValueType
@@ -28,10 +28,10 @@ _SHIFT = "COALESCE(TRY_CAST(f_regexp_extract($a, '[1-9].*[eE](.*)', 1) AS DOUBLE
 
 def constant(value: Decimal, type_: ValueType) -> Expr:
     # As text, since DuckDB reads a long literal as a double.
-    return held_as(string(str(value) if type_ is Plain.FLOAT else format(value, "f")), type_)
+    return cast_to(string(str(value) if type_ is Plain.FLOAT else format(value, "f")), type_)
 
 
-def converted(portable: Expr, value: Expr, target: ValueType) -> Expr:
+def convert_number(portable: Expr, value: Expr, target: ValueType) -> Expr:
     source = type_of(portable)
     if source == target:
         return value
@@ -40,7 +40,7 @@ def converted(portable: Expr, value: Expr, target: ValueType) -> Expr:
     if target is Plain.FLOAT and isinstance(source, Exact) and not source.integer and source.precision > FLOAT_DIGITS:
         # DuckDB's own cast divides two rounded doubles.
         value = cast(value, "VARCHAR")
-    return held_as(value, target)
+    return cast_to(value, target)
 
 
 def _rounding_error(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -51,21 +51,21 @@ def _rounding_error(node: Expr, parts: dict[str, Any]) -> Expr:
     short = Decimal(1).scaleb(FLOAT_DIGITS - own.scale)
 
     def sign(value: Expr) -> Expr:
-        text = cast(converted(source, value.copy(), Plain.FLOAT), "VARCHAR")
+        text = cast(convert_number(source, value.copy(), Plain.FLOAT), "VARCHAR")
         shortest = exp.Try(this=_from_text(text, roomy))
-        return form(
+        return fill_template(
             """CASE WHEN $a > -$short AND $a < $short THEN 0
                 ELSE COALESCE(f_sign($wide - $shortest), -f_sign($a)) END""",
             a=value,
             short=constant(short, roomy),
-            wide=held_as(value.copy(), roomy),
+            wide=cast_to(value.copy(), roomy),
             shortest=shortest,
         )
 
-    return held_as(once(source, parts["expressions"][0], sign, "exact_number"), type_of(node))
+    return cast_to(evaluate_once(source, parts["expressions"][0], sign, "exact_number"), type_of(node))
 
 
-def on_one_scale(portables: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
+def align_scales(portables: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
     """Operands of a comparison, cast to one type if they are exact numbers."""
     types = [type_ for type_ in map(type_of, portables) if isinstance(type_, Exact)]
     if len(types) < len(portables):
@@ -81,18 +81,18 @@ def on_one_scale(portables: Sequence[Expr], values: Sequence[Expr]) -> list[Expr
 def _rescale(portable: Expr, value: Expr, target: Exact) -> Expr:
     source = type_of(portable)
     alike = isinstance(source, Exact) and (source.scale, source.integer) == (target.scale, target.integer)
-    return value if alike and not is_literal(portable) else converted(portable, value, target)
+    return value if alike and not is_literal(portable) else convert_number(portable, value, target)
 
 
-def finite(value: Expr) -> Expr:
+def check_finite(value: Expr) -> Expr:
     message = string(f"{ERROR_PREFIX}a floating-point result is too large")
-    return bind("x", value, form("CASE WHEN f_isinf(x) THEN f_error($message) ELSE x END", message=message))
+    return bind("x", value, fill_template("CASE WHEN f_isinf(x) THEN f_error($message) ELSE x END", message=message))
 
 
 def _add(node: Expr, parts: dict[str, Any]) -> Expr:
     result = type_of(node)
     if not isinstance(result, Exact):
-        return finite(infix(type(node), parts["this"], parts["expression"]))
+        return check_finite(infix(type(node), parts["this"], parts["expression"]))
     left, right = (_rescale(node.args[side], parts[side], result) for side in ("this", "expression"))
     return infix(type(node), left, right)
 
@@ -100,14 +100,14 @@ def _add(node: Expr, parts: dict[str, Any]) -> Expr:
 def _multiply(node: Expr, parts: dict[str, Any]) -> Expr:
     result = type_of(node)
     if not isinstance(result, Exact):
-        return finite(infix(exp.Mul, parts["this"], parts["expression"]))
+        return check_finite(infix(exp.Mul, parts["this"], parts["expression"]))
     sides = []
     for side in ("this", "expression"):
         own = _exact(node.args[side])
         # The product of two 64-bit decimals stays in 64 bits, so one of them is widened first.
         widen = side == "this" and result.precision > _INT64_DIGITS and not result.integer
         target = Exact(MAX_DIGITS - own.scale if widen else own.whole, own.scale, result.integer)
-        sides.append(converted(node.args[side], parts[side], target))
+        sides.append(convert_number(node.args[side], parts[side], target))
     return infix(exp.Mul, *sides)
 
 
@@ -128,9 +128,9 @@ def _unscale(portable: Expr, value: Expr, integer: str) -> Expr:
         return cast(value, integer)
     digits = own.precision + own.scale + 1
     if digits > MAX_DIGITS:
-        return cast(form("f_replace(CAST($value AS VARCHAR), '.', '')", value=value), integer)
+        return cast(fill_template("f_replace(CAST($value AS VARCHAR), '.', '')", value=value), integer)
     if digits > _INT64_DIGITS:
-        value = held_as(value, Exact(MAX_DIGITS - own.scale, own.scale))
+        value = cast_to(value, Exact(MAX_DIGITS - own.scale, own.scale))
     return cast(infix(exp.Mul, value, constant(Decimal(10**own.scale), Exact(own.scale + 1))), integer)
 
 
@@ -138,40 +138,42 @@ def _apply_scale(digits: Expr, type_: Exact) -> Expr:
     """The decimal that has these digits."""
     unit = constant(Decimal(1).scaleb(-type_.scale), Exact(0, type_.scale))
     width = _INT64_DIGITS if type_.precision <= _INT64_DIGITS else MAX_DIGITS
-    return infix(exp.Mul, held_as(digits, Exact(width)), unit)
+    return infix(exp.Mul, cast_to(digits, Exact(width)), unit)
 
 
 def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
     """Truncates to 11 places in integers, then rounds to 10. DuckDB's own `/` gives a double."""
     result = type_of(node)
     if not isinstance(result, Exact):
-        return finite(form("$a / $b", a=parts["expressions"][0], b=parts["expressions"][1]))
+        return check_finite(fill_template("$a / $b", a=parts["expressions"][0], b=parts["expressions"][1]))
     dividend, divisor = map(_exact, node.expressions)
     shift = _QUOTIENT_PLACES + 1 + divisor.scale - dividend.scale
     digits = dividend.precision + max(shift, 0)
     integer = "BIGINT" if max(digits, divisor.precision) <= _INT64_DIGITS else "HUGEINT"
     a, b = (_unscale(*each, integer) for each in zip(node.expressions, parts["expressions"], strict=True))
     if shift < 0:
-        quotient = form("$a // $unit // $b", a=a, b=b, unit=_power_of_ten(-shift, integer))
+        quotient = fill_template("$a // $unit // $b", a=a, b=b, unit=_power_of_ten(-shift, integer))
     elif digits > MAX_DIGITS and divisor.precision < MAX_DIGITS - 1:
         quotient = _long_division(a, b, shift, MAX_DIGITS - divisor.precision)
     else:
         half = shift // 2
         scaled = "$a * $unit" if shift < MAX_DIGITS else "$a * $high * $low"
         units = {"high": half, "low": shift - half} if shift >= MAX_DIGITS else {"unit": shift}
-        quotient = form(f"{scaled} // $b", a=a, b=b, **{k: _power_of_ten(e, integer) for k, e in units.items()})
+        quotient = fill_template(
+            f"{scaled} // $b", a=a, b=b, **{k: _power_of_ten(e, integer) for k, e in units.items()}
+        )
     truncated = _apply_scale(quotient, Exact(result.whole, _QUOTIENT_PLACES + 1))
-    return held_as(function("round", truncated, number(_QUOTIENT_PLACES)), result)
+    return cast_to(function("round", truncated, number(_QUOTIENT_PLACES)), result)
 
 
 def _long_division(a: Expr, b: Expr, shift: int, step: int) -> Expr:
     """a × 10^shift // b, `step` digits at a time, so that nothing but the quotient itself can overflow."""
-    dividend, divisor = form("f_list_extract(x, 1)"), form("f_list_extract(x, 2)")
-    quotient, rest = form("$a // $b", a=dividend, b=divisor), infix(exp.Mod, dividend, divisor)
+    dividend, divisor = fill_template("f_list_extract(x, 1)"), fill_template("f_list_extract(x, 2)")
+    quotient, rest = fill_template("$a // $b", a=dividend, b=divisor), infix(exp.Mod, dividend, divisor)
     for done in range(0, shift, step):
         unit = _power_of_ten(min(step, shift - done), "HUGEINT")
-        quotient = form("$q * $unit + $rest * $unit // $b", q=quotient, unit=unit, rest=rest, b=divisor)
-        rest = form("$rest * $unit % $b", rest=rest, unit=unit, b=divisor)
+        quotient = fill_template("$q * $unit + $rest * $unit // $b", q=quotient, unit=unit, rest=rest, b=divisor)
+        rest = fill_template("$rest * $unit % $b", rest=rest, unit=unit, b=divisor)
     return bind("x", exp.Array(expressions=[a, b]), quotient)
 
 
@@ -180,50 +182,54 @@ def _root_of_quotient(node: Expr, parts: dict[str, Any]) -> Expr:
     dividend, divisor = map(_exact, node.expressions)
     a, b = (_unscale(*each, "HUGEINT") for each in zip(node.expressions, parts["expressions"], strict=True))
     shift = 2 * _QUOTIENT_PLACES - dividend.scale
-    square = _long_division(form("4 * $a", a=a), b, shift, MAX_DIGITS - divisor.precision)
-    near = bind("z", form("CAST(f_sqrt(CAST(y AS DOUBLE)) AS HUGEINT) + 1"), form("(z + y // z) // 2"))
-    digits = bind("y", square, bind("x", near, form("(x - CAST(x * x > y AS BIGINT) + 1) // 2")))
-    return held_as(_apply_scale(digits, _exact(node)), type_of(node))
+    square = _long_division(fill_template("4 * $a", a=a), b, shift, MAX_DIGITS - divisor.precision)
+    near = bind(
+        "z", fill_template("CAST(f_sqrt(CAST(y AS DOUBLE)) AS HUGEINT) + 1"), fill_template("(z + y // z) // 2")
+    )
+    digits = bind("y", square, bind("x", near, fill_template("(x - CAST(x * x > y AS BIGINT) + 1) // 2")))
+    return cast_to(_apply_scale(digits, _exact(node)), type_of(node))
 
 
 def _digits(node: Expr, parts: dict[str, Any]) -> Expr:
     skipped, count = (_power_of_ten(int(constant_of(each)), "HUGEINT") for each in node.expressions[1:])
     digits = _unscale(node.expressions[0], parts["expressions"][0], "HUGEINT")
-    return held_as(form("$digits // $skipped % $count", digits=digits, skipped=skipped, count=count), type_of(node))
+    return cast_to(
+        fill_template("$digits // $skipped % $count", digits=digits, skipped=skipped, count=count), type_of(node)
+    )
 
 
 def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
-    a, b = on_one_scale(node.expressions, parts["expressions"])
+    a, b = align_scales(node.expressions, parts["expressions"])
     result = type_of(node)
     if isinstance(result, Exact) and not result.integer:
         # With unequal widths DuckDB may fall back to doubles.
         widest = Exact(max(_exact(each).whole for each in node.expressions), result.scale)
-        a, b = held_as(a, widest), held_as(b, widest)
-    return held_as(infix(exp.Mod, a, b), result)
+        a, b = cast_to(a, widest), cast_to(b, widest)
+    return cast_to(infix(exp.Mod, a, b), result)
 
 
 # A double is rounded as its shortest text. Each range of magnitudes has the decimal places that hold that text.
 _PLACES_BELOW = {"1": 37, "1e16": 21, "1e37": 0}
 
 
-def _round(name: str) -> Spelling:
+def _round(name: str) -> Translation:
     def of_double(value: Expr, places: int) -> Expr:
         rounded = "CAST(CAST(f_{}(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, {})), $places) AS VARCHAR) AS DOUBLE)"
         ranges = {limit: rounded.format(name, scale) for limit, scale in _PLACES_BELOW.items()}
         if places >= _PLACES_BELOW["1"]:
             ranges = {"1e-20": f"f_{name}($a, $places)"}
         branches = " ".join(f"WHEN f_abs($a) < {limit} THEN {result}" for limit, result in ranges.items())
-        return form(f"CASE {branches} ELSE $a END", a=value, places=number(max(places, -MAX_DIGITS)))
+        return fill_template(f"CASE {branches} ELSE $a END", a=value, places=number(max(places, -MAX_DIGITS)))
 
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         source, value = node.expressions[0], parts["expressions"][0]
         places = int(constant_of(node.expressions[1]))
         own = type_of(source)
         if not isinstance(own, Exact):
-            return once(source, value, lambda a: of_double(a, places))
+            return evaluate_once(source, value, lambda a: of_double(a, places))
         if own.integer:
-            value = held_as(value, Exact(own.whole + 1))
-        return held_as(function(name, value, number(max(places, -MAX_DIGITS - 1))), type_of(node))
+            value = cast_to(value, Exact(own.whole + 1))
+        return cast_to(function(name, value, number(max(places, -MAX_DIGITS - 1))), type_of(node))
 
     return translation
 
@@ -235,18 +241,18 @@ _LOGARITHM = """CASE WHEN f_abs(f_pow(x[1], f_round(y)) / x[2] - 1) <= f_abs(f_r
 
 def _logarithm(node: Expr, parts: dict[str, Any]) -> Expr:
     both = exp.Array(expressions=parts["expressions"])
-    return bind("x", both, bind("y", form("f_ln(x[2]) / f_ln(x[1])"), form(_LOGARITHM)))
+    return bind("x", both, bind("y", fill_template("f_ln(x[2]) / f_ln(x[1])"), fill_template(_LOGARITHM)))
 
 
-def _whole(name: str) -> Spelling:
+def _whole(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
-        return held_as(function(name, *parts["expressions"]), type_of(node))
+        return cast_to(function(name, *parts["expressions"]), type_of(node))
 
     return translation
 
 
 def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
-    return held_as(function("sum", parts["this"]), type_of(node))
+    return cast_to(function("sum", parts["this"]), type_of(node))
 
 
 def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -254,39 +260,43 @@ def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
     result = _exact(node)
     a, b = (cast(each, "HUGEINT") for each in parts["expressions"])
     powers = exp.Array(expressions=[_power_of_ten(exponent, "HUGEINT") for exponent in range(result.scale + 1)])
-    gap = form("f_length(CAST($b AS VARCHAR)) - f_length(CAST($a AS VARCHAR))", a=a, b=b)
-    places = form(
+    gap = fill_template("f_length(CAST($b AS VARCHAR)) - f_length(CAST($a AS VARCHAR))", a=a, b=b)
+    places = fill_template(
         "16 + $gap - CAST($a * f_list_extract($powers, $gap + 1) >= $b AS BIGINT)", a=a, b=b, gap=gap, powers=powers
     )
-    rounded = form("y // $b + CAST(2 * (y % $b) + y // $b % 2 > $b AS BIGINT)", b=b)
-    shifted = bind("y", form("$a * f_list_extract($powers, x + 1)", a=a, powers=powers), rounded)
-    digits = form("$q * f_list_extract($powers, $scale - x + 1)", q=shifted, powers=powers, scale=number(result.scale))
+    rounded = fill_template("y // $b + CAST(2 * (y % $b) + y // $b % 2 > $b AS BIGINT)", b=b)
+    shifted = bind("y", fill_template("$a * f_list_extract($powers, x + 1)", a=a, powers=powers), rounded)
+    digits = fill_template(
+        "$q * f_list_extract($powers, $scale - x + 1)", q=shifted, powers=powers, scale=number(result.scale)
+    )
     return _apply_scale(bind("x", places, digits), result)
 
 
 def _from_text(text: Expr, type_: ValueType) -> Expr:
     """DuckDB's cast fails where the digits before an exponent do not fit by themselves, so the point is moved first."""
-    digits = form("f_regexp_replace(x, '[eE].*|[-+.]', '', 'g')")
+    digits = fill_template("f_regexp_replace(x, '[eE].*|[-+.]', '', 'g')")
     whole = "f_length(f_regexp_extract(x, '^[+-]?([0-9]*)', 1))"
-    point = form(f"{whole} + CAST(f_regexp_extract(x, '[eE](.*)', 1) AS BIGINT)")
+    point = fill_template(f"{whole} + CAST(f_regexp_extract(x, '[eE](.*)', 1) AS BIGINT)")
     plain = """f_regexp_extract(x, '^-?') || CASE
         WHEN z <= 0 THEN '0.' || f_repeat('0', -z) || y
         ELSE f_rpad(y, CAST(z AS INTEGER), '0') || '.' || f_substring(y, z + 1) END"""
-    moved = bind("y", digits, bind("z", point, form(plain)))
-    without_exponent = form("CASE WHEN f_regexp_matches(x, '[eE]') THEN $moved ELSE x END", moved=moved)
-    return held_as(bind("x", text, without_exponent), type_)
+    moved = bind("y", digits, bind("z", point, fill_template(plain)))
+    without_exponent = fill_template("CASE WHEN f_regexp_matches(x, '[eE]') THEN $moved ELSE x END", moved=moved)
+    return cast_to(bind("x", text, without_exponent), type_)
 
 
 def _draw(node: Expr, parts: dict[str, Any]) -> Expr:
     position, seed = parts["expressions"]
-    return form("(f_hash(f_xor(f_hash($n), f_hash($seed))) >> 11) / 9007199254740992", n=position, seed=seed)
+    return fill_template("(f_hash(f_xor(f_hash($n), f_hash($seed))) >> 11) / 9007199254740992", n=position, seed=seed)
 
 
-NUMBERS: Spellings = {
+NUMBERS: Translations = {
     exp.Add: _add,
     exp.Sub: _add,
     exp.Mul: _multiply,
-    exp.Neg: lambda node, parts: exp.Neg(this=operand(converted(node.this, parts["this"], type_of(node)), exp.Neg)),
+    exp.Neg: lambda node, parts: exp.Neg(
+        this=operand(convert_number(node.this, parts["this"], type_of(node)), exp.Neg)
+    ),
     exp.Sum: _sum,
     "rounding_error": _rounding_error,
     # same_double(x, checked) is `checked`: the double that equals x, or an error that calls for measuring.
@@ -318,8 +328,8 @@ NUMBERS: Spellings = {
     "significant_ratio": _significant_ratio,
     # Of text: whether it is a number, the digits that it needs before and after the point, and that number.
     "is_numeric_text": template(f"f_regexp_full_match($a, '{_NUMERIC_TEXT}')"),
-    "whole_digits": repeating(f"f_length(f_regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_SHIFT}"),
-    "scale_digits": repeating(rf"f_length(f_rtrim(f_regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_SHIFT}"),
+    "whole_digits": repeating_template(f"f_length(f_regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_SHIFT}"),
+    "scale_digits": repeating_template(rf"f_length(f_rtrim(f_regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_SHIFT}"),
     # The product of two numbers' display texts, as numeric text. Each argument is used twice.
     "product_text": template(
         """f_concat(CAST(f_replace($a, '.', '') AS HUGEINT) * CAST(f_replace($b, '.', '') AS HUGEINT)) || 'e-'

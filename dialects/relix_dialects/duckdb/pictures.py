@@ -8,9 +8,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings
+from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.forms import bind, lambda_of, template
-from relix_dialects.forms import form
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, is_literal
 
 # $n is the number's text, and $how its places or its pattern.
@@ -38,28 +38,32 @@ _SIGNED = f"""{_SIGN} || f_ltrim(
 _ALIGNED = f"CASE WHEN {_IS_BARE} THEN f_rtrim(y, ',') ELSE f_lpad(y, CAST(f_length({_PICTURE}) + 1 AS INT), ' ') END"
 
 
-def _number_format(body: Callable[..., Expr]) -> Spelling:
+def _number_format(body: Callable[..., Expr]) -> Translation:
     """`body(n=…, how=…)`, which may repeat both. A constant stays one, so that DuckDB works it out only once."""
 
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         text, how = parts["expressions"]
         if is_literal(node.expressions[1]):
             return bind("x", text, body(n=exp.Var(this="x"), how=how))
-        both = form("f_row($a, $b)", a=text, b=how)
-        return bind("x", both, body(n=form("f_struct_extract(x, 1)"), how=form("f_struct_extract(x, 2)")))
+        both = fill_template("f_row($a, $b)", a=text, b=how)
+        return bind(
+            "x", both, body(n=fill_template("f_struct_extract(x, 1)"), how=fill_template("f_struct_extract(x, 2)"))
+        )
 
     return translation
 
 
 def _apply_picture(**given: Expr) -> Expr:
-    characters = bind("y", form(_SHOWN, **given), form(_CHARACTERS, **given))
-    signed = bind("z", characters, form(_SIGNED, fill=lambda_of("y", form(_FILLED, **given)), **given))
-    return bind("y", signed, form(_ALIGNED, **given))
+    characters = bind("y", fill_template(_SHOWN, **given), fill_template(_CHARACTERS, **given))
+    signed = bind(
+        "z", characters, fill_template(_SIGNED, fill=lambda_of("y", fill_template(_FILLED, **given)), **given)
+    )
+    return bind("y", signed, fill_template(_ALIGNED, **given))
 
 
-PICTURES: Spellings = {
+NUMBER_FORMATS: Translations = {
     # with_commas(text, places): with that many decimals, and a comma between thousands.
-    "with_commas": _number_format(partial(form, _WITH_COMMAS)),
+    "with_commas": _number_format(partial(fill_template, _WITH_COMMAS)),
     # pictured(text, pattern): in a valid pattern of TO_CHAR's, which has `pictured_places` decimals.
     "pictured": _number_format(_apply_picture),
     "pictured_places": template("f_length(f_regexp_replace($a, '^[^.Dd]*.?|[^90]', '', 'g'))"),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from relix_dialects.dialect import Spellings
+from relix_dialects.dialect import Translations
 from relix_dialects.duckdb.forms import template
-from relix_dialects.forms import form
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_dialects.sql import string
 
@@ -31,14 +31,14 @@ def _replace(node: Expr, parts: dict[str, Any]) -> Expr:
     given, every = node.expressions[2:]
     if not is_literal(given) or "\\" in constant_of(given):
         # RE2 also refuses a group that the pattern lacks.
-        pattern = form("$a || $groups", a=pattern, groups=string("()" * 9))
-        replacement = form(_REWRITE, a=replacement)
+        pattern = fill_template("$a || $groups", a=pattern, groups=string("()" * 9))
+        replacement = fill_template(_REWRITE, a=replacement)
     options = string("gs" if constant_of(every) else "s")
-    return form("f_regexp_replace($a, $b, $c, $options)", a=text, b=pattern, c=replacement, options=options)
+    return fill_template("f_regexp_replace($a, $b, $c, $options)", a=text, b=pattern, c=replacement, options=options)
 
 
 # The lowering binds the arguments of those that repeat them.
-REGEX: Spellings = {
+REGEX: Translations = {
     "matches": template("f_regexp_matches($a, $b, 's')"),
     # The pattern, ready for more to be put after it; NULL if it cannot be used.
     "usable_pattern": template(_USABLE),

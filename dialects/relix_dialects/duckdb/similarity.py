@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from relix_dialects.dialect import Spellings
+from relix_dialects.dialect import Translations
 from relix_dialects.duckdb.forms import bind, template
-from relix_dialects.forms import form
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, named, string
 
@@ -43,29 +43,29 @@ _SOUNDEX = r"""CASE WHEN x = '' THEN x ELSE f_rpad(f_left(x, 1) || f_replace(f_s
 
 def _trigram(node: Expr, parts: dict[str, Any]) -> Expr:
     def runs(text: Expr) -> Expr:
-        return bind("z", form("'  ' || $a || ' '", a=text), form(_TRIGRAMS))
+        return bind("z", fill_template("'  ' || $a || ' '", a=text), fill_template(_TRIGRAMS))
 
     a, b = parts["expressions"]
-    score = bind("x", function("list_concat", runs(a), runs(b)), form(_SHARED_TRIGRAMS))
-    return form(_UNLESS_NULL, a=a, b=b, score=score)
+    score = bind("x", function("list_concat", runs(a), runs(b)), fill_template(_SHARED_TRIGRAMS))
+    return fill_template(_UNLESS_NULL, a=a, b=b, score=score)
 
 
 def _jaro_winkler(node: Expr, parts: dict[str, Any]) -> Expr:
     a, b = parts["expressions"]
-    jaro = bind("z", form(_PARTNERS, reach=form(_REACH)), form(_JARO))
-    score = bind("score", jaro, form(_WINKLER, shared=form(_SAME_START)))
+    jaro = bind("z", fill_template(_PARTNERS, reach=fill_template(_REACH)), fill_template(_JARO))
+    score = bind("score", jaro, fill_template(_WINKLER, shared=fill_template(_SAME_START)))
     for name, text in (("y", b), ("x", a)):
         score = bind(name, function("string_split", text, string("")), score)
-    return form(_UNLESS_NULL, a=a, b=b, score=score)
+    return fill_template(_UNLESS_NULL, a=a, b=b, score=score)
 
 
 def _soundex(node: Expr, parts: dict[str, Any]) -> Expr:
-    letters = form("f_upper(f_regexp_replace($a, '[^A-Za-z]+', '', 'g'))", a=parts["expressions"][0])
-    return bind("x", letters, form(_SOUNDEX, sounds=form(_SOUNDS)))
+    letters = fill_template("f_upper(f_regexp_replace($a, '[^A-Za-z]+', '', 'g'))", a=parts["expressions"][0])
+    return bind("x", letters, fill_template(_SOUNDEX, sounds=fill_template(_SOUNDS)))
 
 
 # The lowering binds the arguments of those that repeat them.
-SIMILARITY: Spellings = {
+SIMILARITY: Translations = {
     "levenshtein": named("levenshtein"),
     "edit_similarity": template(_EDIT_SIMILARITY),
     "jaro_winkler": _jaro_winkler,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.duckdb.forms import bind, held_as, once, template
-from relix_dialects.forms import form
+from relix_dialects.dialect import Translation, Translations
+from relix_dialects.duckdb.forms import bind, cast_to, evaluate_once, template
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import cast, named, string
 from relix_dialects.types import Plain, ValueType
@@ -37,7 +37,7 @@ def _read_duration(text: Expr) -> Expr:
         return f"CAST(COALESCE(f_nullif(f_regexp_extract($a, $form, {group}), ''), '0') AS DECIMAL(24, 6))"
 
     seconds = f"((({part(2)} * 7 + {part(3)}) * 24 + {part(4)}) * 60 + {part(5)}) * 60 + {part(6)}"
-    return form(
+    return fill_template(
         f"""CASE WHEN f_regexp_full_match($a, $form) AND f_regexp_matches($a, '(?i)[YWDHMS]$') THEN f_to_microseconds(
             TRY(CAST(({seconds}) * CASE WHEN f_starts_with($a, '-') THEN -1000000 ELSE 1000000 END AS BIGINT))) END""",
         a=text,
@@ -47,36 +47,38 @@ def _read_duration(text: Expr) -> Expr:
 
 def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
     type_ = type_of(node)
-    read = _read_duration if type_ is Plain.DURATION else lambda a: form(_DECODERS[type_], a=a)
-    return once(node.expressions[0], parts["expressions"][0], read)
+    read = _read_duration if type_ is Plain.DURATION else lambda a: fill_template(_DECODERS[type_], a=a)
+    return evaluate_once(node.expressions[0], parts["expressions"][0], read)
 
 
 def _formatted_moment(node: Expr, parts: dict[str, Any]) -> Expr:
     text, format, earliest = parts["expressions"]
     # DuckDB also takes words such as `epoch`, whatever the format.
-    digits = form("f_nullif(f_regexp_extract($a, '(?s).*[0-9].*'), '')", a=text)
-    moment = form("CAST(f_try_strptime($a, $format) AS TIMESTAMP)", a=digits, format=format)
-    return bind("x", moment, form("CASE WHEN f_year(x) BETWEEN $earliest AND 9999 THEN x END", earliest=earliest))
+    digits = fill_template("f_nullif(f_regexp_extract($a, '(?s).*[0-9].*'), '')", a=text)
+    moment = fill_template("CAST(f_try_strptime($a, $format) AS TIMESTAMP)", a=digits, format=format)
+    return bind(
+        "x", moment, fill_template("CASE WHEN f_year(x) BETWEEN $earliest AND 9999 THEN x END", earliest=earliest)
+    )
 
 
 def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     count = cast(parts["expressions"][0], "BIGINT")
     match type_of(node):
         case Plain.DURATION:
-            return form("f_to_microseconds($n)", n=count)
+            return fill_template("f_to_microseconds($n)", n=count)
         case Plain.TIME:
-            return form("CAST('00:00:00' AS TIME) + f_to_microseconds($n)", n=count)
+            return fill_template("CAST('00:00:00' AS TIME) + f_to_microseconds($n)", n=count)
         case Plain.DATE:
-            return bind("x", count, form("CAST(f_make_timestamp(x) AS DATE)"))
-    return form("f_make_timestamp($n)", n=count)
+            return bind("x", count, fill_template("CAST(f_make_timestamp(x) AS DATE)"))
+    return fill_template("f_make_timestamp($n)", n=count)
 
 
-def _add(interval: str) -> Spelling:
+def _add(interval: str) -> Translation:
     added = template(f"$a + f_{interval}(CAST($b AS INTEGER))")
-    return lambda node, parts: held_as(added(node, parts), type_of(node))
+    return lambda node, parts: cast_to(added(node, parts), type_of(node))
 
 
-TEMPORAL: Spellings = {
+TEMPORAL: Translations = {
     **{name: named(name) for name in ("year", "month", "day", "hour", "minute", "second", "quarter", "last_day")},
     "weekday": named("dayofweek"),
     "iso_weekday": named("isodow"),
@@ -88,7 +90,7 @@ TEMPORAL: Spellings = {
     "add_months": _add("to_months"),
     # in_zone(ts, zone): what a clock there shows, in a zone that DuckDB knows.
     "in_zone": template("f_timezone($b, f_make_timestamptz(f_epoch_us($a)))"),
-    "date_trunc": lambda node, parts: held_as(named("date_trunc")(node, parts), Plain.TIMESTAMP),
+    "date_trunc": lambda node, parts: cast_to(named("date_trunc")(node, parts), Plain.TIMESTAMP),
     "microseconds": template("f_epoch_us($a)"),
     "from_microseconds": _from_microseconds,
     # The value of the node's type that a text spells, else NULL.

@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spellings
-from relix_dialects.duckdb.forms import bind, lambda_of, once, repeating, template
-from relix_dialects.forms import form
+from relix_dialects.dialect import Translations
+from relix_dialects.duckdb.forms import bind, evaluate_once, lambda_of, repeating_template, template
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.sql import function, like_escaped, named, same_infix, string
+from relix_dialects.sql import copy_infix, function, like_escaped, named, string
 from relix_dialects.types import Exact, Plain, ValueType
 
 _SPACE = r"[\x{9}-\x{D}\x{1C}-\x{20}\x{1680}\x{2000}-\x{2006}\x{2008}-\x{200A}\x{2028}\x{2029}\x{205F}\x{3000}]"
@@ -25,7 +25,7 @@ _LAST_EXPANDING = 0xFB17
 def text_constant(value: str) -> Expr:
     if "\0" not in value:
         return string(value)
-    return function("concat_ws", form("f_chr(0)"), *map(string, value.split("\0")))
+    return function("concat_ws", fill_template("f_chr(0)"), *map(string, value.split("\0")))
 
 
 @cache
@@ -36,12 +36,12 @@ def _find_expansions(change: Callable[[str], str]) -> dict[str, str]:
 
 def _full_case(name: str, change: Callable[[str], str], value: Expr) -> Expr:
     special = _find_expansions(change)
-    one = form(
+    one = fill_template(
         f"COALESCE(f_list_extract($changed, f_nullif(f_instr($special, y), 0)), f_{name}(y))",
         special=string("".join(special)),
         changed=exp.Array(expressions=[string(each) for each in special.values()]),
     )
-    return form(
+    return fill_template(
         f"""CASE WHEN f_regexp_matches($a, $any)
             THEN f_array_to_string(f_list_transform(f_string_split($a, ''), $one), '') ELSE f_{name}($a) END""",
         a=value,
@@ -51,13 +51,15 @@ def _full_case(name: str, change: Callable[[str], str], value: Expr) -> Expr:
 
 
 def _upper(node: Expr, parts: dict[str, Any]) -> Expr:
-    return once(node.expressions[0], parts["expressions"][0], lambda a: _full_case("upper", str.upper, a))
+    return evaluate_once(node.expressions[0], parts["expressions"][0], lambda a: _full_case("upper", str.upper, a))
 
 
 def _lower(node: Expr, parts: dict[str, Any]) -> Expr:
     final_sigma = string(f"({_CASED}{_IGNORABLE}*)Σ({_IGNORABLE}*(?:[^{_CASED[1:-1]}{_IGNORABLE[1:-1]}]|$))")
     text = r"CASE WHEN f_contains($a, 'Σ') THEN f_regexp_replace($a, $final, '\1ς\2', 'g') ELSE $a END"
-    marked = once(node.expressions[0], parts["expressions"][0], lambda a: form(text, a=a, final=final_sigma))
+    marked = evaluate_once(
+        node.expressions[0], parts["expressions"][0], lambda a: fill_template(text, a=a, final=final_sigma)
+    )
     return bind("x", marked, _full_case("lower", str.lower, exp.Var(this="x")))
 
 
@@ -84,29 +86,37 @@ _DURATION = r"""CASE WHEN x = 0 THEN 'PT0S' WHEN x <> 0 THEN 'PT' || f_concat(
 def _display(node: Expr, parts: dict[str, Any]) -> Expr:
     source, value = node.expressions[0], parts["expressions"][0]
     type_: ValueType = type_of(source)
-    as_text = form("CAST($a AS VARCHAR)", a=value)
+    as_text = fill_template("CAST($a AS VARCHAR)", a=value)
     match type_:
         case Exact() if type_.scale:
-            return form(_PLAIN_DECIMAL, a=as_text)
+            return fill_template(_PLAIN_DECIMAL, a=as_text)
         case Plain.FLOAT:
-            spelled_out = bind("y", form(_FLOAT_DIGITS), bind("z", form(_FLOAT_POINT), form(_FLOAT_WITHOUT_EXPONENT)))
+            spelled_out = bind(
+                "y",
+                fill_template(_FLOAT_DIGITS),
+                bind("z", fill_template(_FLOAT_POINT), fill_template(_FLOAT_WITHOUT_EXPONENT)),
+            )
             text = r"""CASE WHEN f_contains(x, 'e') THEN $long WHEN x IN ('nan', '-nan') THEN 'NaN'
                 WHEN x = '-0.0' THEN '0' ELSE f_regexp_replace(x, '\.0$', '') END"""
-            return bind("x", as_text, form(text, long=spelled_out))
+            return bind("x", as_text, fill_template(text, long=spelled_out))
         case Plain.TIMESTAMP:
-            return once(
-                source, value, lambda a: form(f"f_strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'", a=a)
+            return evaluate_once(
+                source,
+                value,
+                lambda a: fill_template(f"f_strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'", a=a),
             )
         case Plain.TIME:
             text = f"f_regexp_replace(f_strftime($a, '%H:%M:%S') || {_FRACTION}, ':00$', '')"
-            return bind("x", form("CAST('1970-01-01' AS DATE) + $a", a=value), form(text, a=exp.Var(this="x")))
+            return bind(
+                "x", fill_template("CAST('1970-01-01' AS DATE) + $a", a=value), fill_template(text, a=exp.Var(this="x"))
+            )
         case Plain.DURATION:
-            return bind("x", form("f_epoch_us($a)", a=value), form(_DURATION))
+            return bind("x", fill_template("f_epoch_us($a)", a=value), fill_template(_DURATION))
     return as_text
 
 
-TEXT: Spellings = {
-    exp.Like: same_infix,
+TEXT: Translations = {
+    exp.Like: copy_infix,
     **{name: named(name) for name in ("length", "left", "right", "substring", "replace")},
     **{name: named(name) for name in ("md5", "sha1", "sha256")},
     "like_escaped": like_escaped,
@@ -115,7 +125,7 @@ TEXT: Spellings = {
     "lpad": template("f_lpad($a, CAST($b AS INTEGER), $c)"),
     "rpad": template("f_rpad($a, CAST($b AS INTEGER), $c)"),
     # DuckDB's own keeps an accent after its letter.
-    "reverse": repeating(
+    "reverse": repeating_template(
         """CASE WHEN f_strlen($a) = f_length($a) THEN f_reverse($a)
         ELSE f_array_to_string(f_list_reverse(f_string_split($a, '')), '') END"""
     ),

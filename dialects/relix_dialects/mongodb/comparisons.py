@@ -10,19 +10,19 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spellings
+from relix_dialects.dialect import Translations
 from relix_dialects.mongodb import notation, strings
 from relix_dialects.mongodb.fields import Field, has_type, is_null
 from relix_dialects.mongodb.notation import INFINITY, NAN, Json
 from relix_dialects.mongodb.terms import (
     Condition,
-    Term,
-    Test,
-    comparable,
+    Predicate,
+    Scalar,
+    combine,
     constant,
     expression_of,
-    joined,
     may_be_double,
+    to_comparable,
     unless_null,
 )
 from relix_dialects.portable import Constant, Expr, constant_of, is_literal, type_of
@@ -41,30 +41,30 @@ _MOST_RANGES = 32  # the server tries the branches of an $or one by one
 _MIRRORED = {"$lt": "$gt", "$gt": "$lt", "$lte": "$gte", "$gte": "$lte"}
 
 
-def _comparison(node: Expr, parts: dict[str, Any]) -> Test:
+def _comparison(node: Expr, parts: dict[str, Any]) -> Predicate:
     operator = _OPERATORS[type(node)]
     (left, subject), (right, other) = ((node.args[key], parts[key]) for key in ("this", "expression"))
     if is_literal(left):
         operator, left, right, subject, other = _MIRRORED.get(operator, operator), right, left, other, subject
     if not is_literal(right) or constant_of(right) is None:
         operands = [expression_of(subject), expression_of(other)]
-        compared = [comparable(each, type_of(side)) for each, side in zip(operands, (left, right), strict=True)]
+        compared = [to_comparable(each, type_of(side)) for each, side in zip(operands, (left, right), strict=True)]
         outcomes = unless_null(operands, {operator: compared}, {_OPPOSITE[operator]: compared})
-        return Test(*map(Condition, outcomes))
+        return Predicate(*map(Condition, outcomes))
     if operator in ("$eq", "$ne"):
         predicate = _membership(subject, type_of(left), [constant_of(right)])
         return predicate if operator == "$eq" else predicate.negated()
     return _ordering(operator, subject, type_of(left), constant_of(right))
 
 
-def _in(node: Expr, parts: dict[str, Any]) -> Test:
+def _in(node: Expr, parts: dict[str, Any]) -> Predicate:
     return _membership(parts["this"], type_of(node.this), [constant_of(member) for member in node.expressions])
 
 
-def _membership(subject: Term, type_: ValueType, members: Sequence[Any]) -> Test:
+def _membership(subject: Scalar, type_: ValueType, members: Sequence[Any]) -> Predicate:
     if isinstance(subject, Field) and type_ is Plain.STRING:
         return strings.membership(subject, members)
-    if isinstance(subject, Test) and len(members) == 1:
+    if isinstance(subject, Predicate) and len(members) == 1:
         return subject if members[0] else subject.negated()  # which keeps its filter for an index
     value = expression_of(subject)
     listed: Json = [constant(member) for member in members]
@@ -74,16 +74,16 @@ def _membership(subject: Term, type_: ValueType, members: Sequence[Any]) -> Test
     found = {"$in": [value, listed]}
     holds, fails = unless_null([value], found, {"$not": [found]})
     if not isinstance(subject, Field) or not subject.is_path:
-        return Test(Condition(holds), Condition(fails))
+        return Predicate(Condition(holds), Condition(fails))
     if type_ is Plain.DATE:
         runs = [(day, day) for day in members] if len(members) <= _MOST_RANGES else [(min(members), max(members))]
         spans = [{"$gte": _stored_span(first)[0], "$lte": _stored_span(last)[-1]} for first, last in runs]
     else:
         spans = [{"$in": [end for member in members for end in _stored_span(member)]}]
-    return Test(Condition(holds, _or_unusual(subject, spans)), Condition(fails))
+    return Predicate(Condition(holds, _or_unusual(subject, spans)), Condition(fails))
 
 
-def _ordering(operator: str, subject: Term, type_: ValueType, limit: Any) -> Test:
+def _ordering(operator: str, subject: Scalar, type_: ValueType, limit: Any) -> Predicate:
     bound = constant(limit)
     if isinstance(subject, Field) and type_ is Plain.STRING:
         value, ordered = subject.raw, strings.text_against(subject, limit)
@@ -97,26 +97,26 @@ def _ordering(operator: str, subject: Term, type_: ValueType, limit: Any) -> Tes
     operators = operator, _OPPOSITE[operator]
     outcomes = unless_null([value], *({each: [ordered, bound]} for each in operators))
     if not isinstance(subject, Field) or not subject.is_path:
-        return Test(*map(Condition, outcomes))
+        return Predicate(*map(Condition, outcomes))
     span = _stored_span(limit)
     ranges = [{"$gte": span[0]} if each.startswith("$gt") else {"$lte": span[-1]} for each in operators]
     holds, fails = (
         Condition(outcome, _or_unusual(subject, [range_])) for outcome, range_ in zip(outcomes, ranges, strict=True)
     )
-    return Test(holds, fails)
+    return Predicate(holds, fails)
 
 
-def _is_null(node: Expr, parts: dict[str, Any]) -> Test:
+def _is_null(node: Expr, parts: dict[str, Any]) -> Predicate:
     subject = parts["this"]
     if isinstance(subject, Field) and subject.type is Plain.STRING:
         return strings.null_test(subject)
     null = is_null(expression_of(subject))
     indexable = _or_unusual(subject, [None]) if isinstance(subject, Field) and subject.is_path else None
-    return Test(Condition(null, indexable), Condition({"$not": [null]}))
+    return Predicate(Condition(null, indexable), Condition({"$not": [null]}))
 
 
 def _or_unusual(field: Field, predicates: list[Json]) -> Json:
-    return joined("$or", [*({field.path: predicate} for predicate in predicates), field.is_unusual()])
+    return combine("$or", [*({field.path: predicate} for predicate in predicates), field.is_unusual()])
 
 
 def _stored_span(value: Constant) -> list[Json]:
@@ -147,4 +147,4 @@ def _doubles_around(value: Decimal) -> tuple[float, float]:
     return below, nearest if read >= value else math.nextafter(nearest, math.inf)
 
 
-COMPARISONS: Spellings = {**dict.fromkeys(_OPERATORS, _comparison), exp.In: _in, exp.Is: _is_null}
+COMPARISONS: Translations = {**dict.fromkeys(_OPERATORS, _comparison), exp.In: _in, exp.Is: _is_null}

@@ -12,15 +12,23 @@ from typing import ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Dialect, Memo, Spellings
+from relix_dialects.dialect import Declined, Dialect, Memo, Translations
 from relix_dialects.mongodb import nested
 from relix_dialects.mongodb.fields import FAILS, WORKING, Field
 from relix_dialects.mongodb.grouping import group
 from relix_dialects.mongodb.notation import Json, call_text
 from relix_dialects.mongodb.scalars import SCALARS
-from relix_dialects.mongodb.sorting import SortKey, shortlisted, sort
-from relix_dialects.mongodb.terms import Condition, Term, expression_of, joined, require_sendable, sendable, test_of
-from relix_dialects.portable import Expr, constant_of, operation, own_nodes, stored_column, type_of
+from relix_dialects.mongodb.sorting import SortKey, prefilter_top_n, sort
+from relix_dialects.mongodb.terms import (
+    Condition,
+    Scalar,
+    combine,
+    expression_of,
+    finish_expression,
+    predicate_of,
+    require_sendable,
+)
+from relix_dialects.portable import Expr, constant_of, operation, stored_column, type_of, walk_scope
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType
 
@@ -32,28 +40,28 @@ _AGGREGATES = (exp.Count, exp.Sum, exp.Min, exp.Max)
 class Pipeline:
     collection: str
     stages: tuple[Json, ...] = ()
-    results: Mapping[str, Term] = field(default_factory=dict)
+    results: Mapping[str, Scalar] = field(default_factory=dict)
     has_working_name: bool = False  # among the stored fields that it reads
 
 
 class MongoDialect(Dialect):
     name: ClassVar[str] = "MongoDB"
-    spellings: ClassVar[Spellings] = SCALARS
+    translations: ClassVar[Translations] = SCALARS
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         return _physical_type(column.type, label)
 
-    def careful(self) -> Dialect:
+    def measured(self) -> Dialect:
         return _NeverFailing()
 
-    def spell(self, root: Expr, memo: Memo) -> list[Json]:
+    def translate(self, root: Expr, memo: Memo) -> list[Json]:
         """All the stages of a whole query."""
         pipeline = self._pipeline(root, memo)
         results = {f"c{i}": _result(pipeline.results[each.alias]) for i, each in enumerate(root.expressions)}
         return [*pipeline.stages, {"$project": {"_id": 0, **results}}]
 
     def text(self, query: Expr, memo: Memo) -> str:
-        return call_text(self._pipeline(query, memo).collection, self.spell(query, memo))
+        return call_text(self._pipeline(query, memo).collection, self.translate(query, memo))
 
     def _pipeline(self, query: Expr, memo: Memo) -> Pipeline:
         ctes = {cte.alias: cte.this for cte in query.ctes} if isinstance(query, exp.Select) else {}
@@ -72,14 +80,14 @@ class MongoDialect(Dialect):
         values = [each.this for each in select.expressions]
         keys = clauses["group"].expressions if clauses.get("group") else []
         order = clauses["order"].expressions if clauses.get("order") else []
-        nodes = list(own_nodes([*values, *order, *keys, *filter(None, map(clauses.get, ("where", "having")))]))
+        nodes = list(walk_scope([*values, *order, *keys, *filter(None, map(clauses.get, ("where", "having")))]))
         # What each node is in the documents that the stages so far give.
         terms = _columns(nodes, inner)
         taken = inner.has_working_name or any(WORKING.match(c.name) for c in map(stored_column, nodes) if c)
         stages = list(inner.stages)
         stages += self._match(clauses.get("where"), terms, _has_only_filters(stages))
         structs = (self._translate_scalar(each.expressions[0], terms) for each in nodes if operation(each) == "field")
-        stages += nested.only_documents(dict.fromkeys(each for each in structs if isinstance(each, Field)))
+        stages += nested.require_documents(dict.fromkeys(each for each in structs if isinstance(each, Field)))
         stages += self._unwind(nodes, terms, len(stages) + 1)
         aggregates = [each for each in nodes if isinstance(each, _AGGREGATES)]
         if keys or aggregates:
@@ -94,7 +102,7 @@ class MongoDialect(Dialect):
                 for each in order
             ]
             if count and _has_only_filters(stages):
-                stages = shortlisted(inner.collection, stages, by, count + (offset or 0))
+                stages = prefilter_top_n(inner.collection, stages, by, count + (offset or 0))
             stages += sort(by)
         if offset:
             stages.append({"$skip": offset})
@@ -107,15 +115,17 @@ class MongoDialect(Dialect):
         results = {each.alias: self._translate_scalar(each.this, terms) for each in select.expressions}
         return Pipeline(inner.collection, tuple(stages), results, taken)
 
-    def _translate_scalar(self, scalar: Expr, terms: Memo) -> Term:
-        term: Term = super().spell(scalar, terms)
+    def _translate_scalar(self, scalar: Expr, terms: Memo) -> Scalar:
+        term: Scalar = super().translate(scalar, terms)
         return term
 
     def _match(self, clause: Expr | None, terms: Memo, indexed: bool) -> list[Json]:
         if clause is None:
             return []
         predicates = clause.this.expressions if isinstance(clause.this, exp.And) else [clause.this]
-        return [_match([test_of(self._translate_scalar(predicate, terms)).holds for predicate in predicates], indexed)]
+        return [
+            _match([predicate_of(self._translate_scalar(predicate, terms)).holds for predicate in predicates], indexed)
+        ]
 
     def _unwind(self, nodes: Sequence[Expr], terms: Memo, number: int) -> list[Json]:
         """The stages of a μ, if there is one. Its element and position are added to `terms`."""
@@ -148,8 +158,8 @@ class MongoDialect(Dialect):
 class _NeverFailing(MongoDialect):
     """Sends nothing that a stored value could stop, so that Relix reads such values itself."""
 
-    def spell(self, root: Expr, memo: Memo) -> list[Json]:
-        stages = super().spell(root, memo)
+    def translate(self, root: Expr, memo: Memo) -> list[Json]:
+        stages = super().translate(root, memo)
         pending: list[Json] = [stages]
         while pending:
             part = pending.pop()
@@ -197,14 +207,14 @@ def _match(conditions: list[Condition], indexed: bool) -> Json:
     filters = [each.indexable for each in conditions if each.suffices or (indexed and each.indexable is not None)]
     require_sendable(filters)
     if exact := [each.expression for each in conditions if not each.suffices]:
-        filters.append({"$expr": sendable(joined("$and", exact))})
-    return {"$match": joined("$and", filters)}
+        filters.append({"$expr": finish_expression(combine("$and", exact))})
+    return {"$match": combine("$and", filters)}
 
 
-def _result(term: Term) -> Json:
+def _result(term: Scalar) -> Json:
     if isinstance(term, Field):
         return term.raw
-    value = sendable(expression_of(term))
+    value = finish_expression(expression_of(term))
     # In $project, a bare number or boolean would keep or drop a field, and a bare path would pass for a stored one.
     return value if isinstance(value, dict) and "$ifNull" in value else {"$ifNull": [value, None]}
 

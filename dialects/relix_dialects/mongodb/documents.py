@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.dialect import Declined, Translations
 from relix_dialects.mongodb.fields import has_type, let, microseconds, within_years
 from relix_dialects.mongodb.notation import MIN_KEY, NAN, Json, string
-from relix_dialects.mongodb.strings import escaped
-from relix_dialects.mongodb.terms import Condition, Test, Value, expression_of, test_of
+from relix_dialects.mongodb.strings import escape_regex
+from relix_dialects.mongodb.terms import Condition, Predicate, Value, expression_of, predicate_of
 from relix_dialects.portable import Expr, constant_of
 from relix_dialects.types import Plain
 
@@ -21,7 +21,9 @@ def _entries(document: Json, names: list[str]) -> Json:
     """A document's entries, including at least those that Relix takes for one of these names."""
     if sum(map(len, names)) > _LONGEST_NAMES:
         raise Declined("MongoDB cannot look for these names")
-    spellings = "|".join(escaped(name.lower()).replace("i\u0307", "i\u0307?").replace("i", "[iİ]") for name in names)
+    spellings = "|".join(
+        escape_regex(name.lower()).replace("i\u0307", "i\u0307?").replace("i", "[iİ]") for name in names
+    )
     named = {"$regexMatch": {"input": "$$this.k", "regex": f"^(?:{spellings})\\z", "options": "i"}}
     return {"$filter": {"input": {"$objectToArray": document}, "cond": named}}
 
@@ -52,10 +54,10 @@ def _look_up(node: Expr, parts: dict[str, Any]) -> Value:
     return Value(value)
 
 
-def _supposing(node: Expr, parts: dict[str, Any]) -> Test:
+def _supposing(node: Expr, parts: dict[str, Any]) -> Predicate:
     found, body = parts["expressions"]
     name = node.meta["variable"]
-    raw, holds = f"$${name}", test_of(body).holds.expression
+    raw, holds = f"$${name}", predicate_of(body).holds.expression
     match node.meta["supposed"]:
         case Plain.STRING:
             fits = {"$in": [{"$type": raw}, ["string", "objectId"]]}
@@ -72,10 +74,10 @@ def _supposing(node: Expr, parts: dict[str, Any]) -> Test:
             raise Declined(f"MongoDB holds no {other.name} values")
     judged = {"$cond": [{"$or": [fits, {"$eq": [raw, None]}]}, holds, True]}
     outcome = let(name, expression_of(found), judged)
-    return Test(Condition(outcome), Condition({"$not": [outcome]}))
+    return Predicate(Condition(outcome), Condition({"$not": [outcome]}))
 
 
-DOCUMENTS: Spellings = {
+DOCUMENTS: Translations = {
     "only_fields": _only_fields,
     "looked_up": _look_up,
     "supposing": _supposing,

@@ -31,7 +31,7 @@ _PATTERNS = {
     Plain.TIME: f"({_MINUTE}(?::{_SIXTY})?){_FRACTION}",
     Plain.TIMESTAMP: f"({_DAY}T{_MINUTE}(?::{_SIXTY})?){_FRACTION}(Z|[+-]{_MINUTE})?",
 }
-TEXT_FORMS = {type_: rf"^\s*{form}\s*$" for type_, form in _PATTERNS.items()}
+TEXT_PATTERNS = {type_: rf"^\s*{form}\s*$" for type_, form in _PATTERNS.items()}
 
 # The server sorts all values on one line, kind after kind. These are the ends of each type's own range of it.
 _DATES = (bson_date(date.min), bson_date(datetime.max))
@@ -133,7 +133,7 @@ def name_in(raw: Json) -> str | None:
     return None
 
 
-def with_readings(expression: Json) -> Json:
+def bind_decoders(expression: Json) -> Json:
     """Reads each Field once, before anything else, so that no branch hides a value that does not fit."""
     variables: dict[Field, str] = {}
 
@@ -159,7 +159,7 @@ def _decode(field: Field) -> Json:
         return field.text(field.failure())
     least, greatest = _SORT_RANGES[field.type]
     is_usual: Json = {"$and": [{"$gte": [raw, least]}, {"$lte": [raw, greatest]}]}
-    usual, pattern = raw, TEXT_FORMS[Plain(field.type)]
+    usual, pattern = raw, TEXT_PATTERNS[Plain(field.type)]
     if field.type is Plain.NUMBER:
         is_usual = {"$or": [is_usual, has_type(raw, "double")]}
         pattern = rf"^(?!(?:[^\deE]*\d){{{DECIMAL_DIGITS + 1}}}){pattern[1:]}"  # longer text would be rounded

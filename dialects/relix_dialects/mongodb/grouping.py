@@ -11,7 +11,15 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined
 from relix_dialects.mongodb.fields import Field, failure, is_null, let
 from relix_dialects.mongodb.notation import Json, number
-from relix_dialects.mongodb.terms import Term, Value, comparable, expression_of, may_be_double, reading_of, sendable
+from relix_dialects.mongodb.terms import (
+    Scalar,
+    Value,
+    decode_scalar,
+    expression_of,
+    finish_expression,
+    may_be_double,
+    to_comparable,
+)
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType
 
@@ -20,8 +28,8 @@ _SUMMED_DIGITS, _SUMMED_PLACES, _MOST_AVERAGED = 15, 8, 10**9
 
 
 def group(
-    keys: Sequence[tuple[Term, ValueType]], aggregates: Sequence[tuple[Expr, Term | None]]
-) -> tuple[list[Json], list[Term]]:
+    keys: Sequence[tuple[Scalar, ValueType]], aggregates: Sequence[tuple[Expr, Scalar | None]]
+) -> tuple[list[Json], list[Scalar]]:
     """The stages, and the keys and then the aggregates as seen after them. An aggregate comes with its argument."""
     identity: dict[str, Json] = {}
     accumulators: dict[str, Json] = {}
@@ -33,12 +41,12 @@ def group(
         return f"${name}" if keys else {"$first": f"$all.{name}"}
 
     def accumulated_reading(operator: str, expression: Json) -> Json:
-        return accumulated(operator, sendable(expression))
+        return accumulated(operator, finish_expression(expression))
 
     results: list[Json] = []
     for index, (term, type_) in enumerate(keys):
-        value = reading_of(term)
-        identity[f"k{index}"] = sendable({"$ifNull": [comparable(value, type_), None]})
+        value = decode_scalar(term)
+        identity[f"k{index}"] = finish_expression({"$ifNull": [to_comparable(value, type_), None]})
         results.append(accumulated_reading("$first", value) if may_be_double(type_) else f"$_id.k{index}")
     for node, argument in aggregates:
         if argument is None:
@@ -46,7 +54,7 @@ def group(
             continue
         type_ = type_of(node.this)
         if isinstance(node, exp.Min | exp.Max):
-            value = _prefix_sort_key(reading_of(argument), type_)
+            value = _prefix_sort_key(decode_scalar(argument), type_)
             best = accumulated_reading("$min" if isinstance(node, exp.Min) else "$max", value)
             results.append({"$last": best} if may_be_double(type_) else best)
             continue
@@ -63,7 +71,7 @@ def group(
 
 def _prefix_sort_key(value: Json, type_: ValueType) -> Json:
     """A number goes behind its rank, so that a double stays one."""
-    return {"$cond": [is_null(value), None, [comparable(value, type_), value]]} if may_be_double(type_) else value
+    return {"$cond": [is_null(value), None, [to_comparable(value, type_), value]]} if may_be_double(type_) else value
 
 
 def _to_summand(value: Json) -> Json:

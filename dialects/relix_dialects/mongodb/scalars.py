@@ -7,14 +7,24 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.mongodb import strings
 from relix_dialects.mongodb.comparisons import COMPARISONS
 from relix_dialects.mongodb.documents import DOCUMENTS
 from relix_dialects.mongodb.grouping import average
 from relix_dialects.mongodb.nested import member
 from relix_dialects.mongodb.notation import Json
-from relix_dialects.mongodb.terms import Condition, Term, Test, Value, constant, every, expression_of, some, test_of
+from relix_dialects.mongodb.terms import (
+    Condition,
+    Predicate,
+    Scalar,
+    Value,
+    constant,
+    every,
+    expression_of,
+    predicate_of,
+    some,
+)
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Exact, Plain
 
@@ -30,28 +40,28 @@ _PARTS_OF_DATES = {
 }
 
 
-def _and(node: Expr, parts: dict[str, Any]) -> Test:
-    predicates = [test_of(term) for term in parts["expressions"]]
-    return Test(
+def _and(node: Expr, parts: dict[str, Any]) -> Predicate:
+    predicates = [predicate_of(term) for term in parts["expressions"]]
+    return Predicate(
         every([predicate.holds for predicate in predicates]), some([predicate.fails for predicate in predicates])
     )
 
 
-def _or(node: Expr, parts: dict[str, Any]) -> Test:
-    predicates = [test_of(term) for term in parts["expressions"]]
-    return Test(
+def _or(node: Expr, parts: dict[str, Any]) -> Predicate:
+    predicates = [predicate_of(term) for term in parts["expressions"]]
+    return Predicate(
         some([predicate.holds for predicate in predicates]), every([predicate.fails for predicate in predicates])
     )
 
 
-def _perhaps(node: Expr, parts: dict[str, Any]) -> Test:
+def _perhaps(node: Expr, parts: dict[str, Any]) -> Predicate:
     """Only the filter, which never fails, and which finds a value among many without trying each."""
     if is_literal(node.expressions[0]):
-        return test_of(parts["expressions"][0])
-    indexable = test_of(parts["expressions"][0]).holds.indexable
+        return predicate_of(parts["expressions"][0])
+    indexable = predicate_of(parts["expressions"][0]).holds.indexable
     if indexable is None:
         raise Declined("MongoDB has no filter for this test")
-    return Test(Condition(True, indexable, suffices=True), Condition(False))
+    return Predicate(Condition(True, indexable, suffices=True), Condition(False))
 
 
 def _case(node: Expr, parts: dict[str, Any]) -> Value:
@@ -65,16 +75,16 @@ def _coalesce(node: Expr, parts: dict[str, Any]) -> Value:
     return Value({"$ifNull": [expression_of(term) for term in (parts["this"], *parts["expressions"])]})
 
 
-def _convert(node: Expr, parts: dict[str, Any]) -> Term:
+def _convert(node: Expr, parts: dict[str, Any]) -> Scalar:
     """The server's numbers compare by value whatever their width, so widening one changes nothing."""
     source, target = type_of(node.expressions[0]), type_of(node)
     if source is not Plain.NULL and not (isinstance(source, Exact) and target is not Plain.FLOAT):
         raise Declined("MongoDB cannot convert this value exactly")
-    term: Term = parts["expressions"][0]
+    term: Scalar = parts["expressions"][0]
     return term
 
 
-def _of_dates(expression: Callable[..., Json]) -> Spelling:
+def _of_dates(expression: Callable[..., Json]) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Value:
         if any(type_of(each) is not Plain.DATE for each in node.expressions):
             raise Declined("MongoDB's dates hold no microseconds")
@@ -83,11 +93,11 @@ def _of_dates(expression: Callable[..., Json]) -> Spelling:
     return translation
 
 
-def _part_of_date(operator: str) -> Spelling:
+def _part_of_date(operator: str) -> Translation:
     return _of_dates(lambda day: {operator: day})
 
 
-SCALARS: Spellings = {
+SCALARS: Translations = {
     **COMPARISONS,
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Neg, "remainder"), _ARITHMETIC),
     **DOCUMENTS,
@@ -101,11 +111,14 @@ SCALARS: Spellings = {
     exp.Literal: lambda node, parts: Value(constant(constant_of(node))),
     exp.And: _and,
     exp.Or: _or,
-    exp.Not: lambda node, parts: test_of(parts["this"]).negated(),
+    exp.Not: lambda node, parts: predicate_of(parts["this"]).negated(),
     **dict.fromkeys((exp.Like, "like_escaped"), strings.like),
     "matches": strings.matches,
     exp.Case: _case,
-    exp.If: lambda node, parts: {"case": test_of(parts["this"]).holds.expression, "then": expression_of(parts["true"])},
+    exp.If: lambda node, parts: {
+        "case": predicate_of(parts["this"]).holds.expression,
+        "then": expression_of(parts["true"]),
+    },
     exp.Coalesce: _coalesce,
     "convert": _convert,
 }

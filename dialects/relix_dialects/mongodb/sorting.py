@@ -8,14 +8,14 @@ from typing import NamedTuple
 from relix_dialects.dialect import Declined
 from relix_dialects.mongodb.fields import Field, working_name
 from relix_dialects.mongodb.notation import MAX_KEY, Json
-from relix_dialects.mongodb.terms import Term, comparable, reading_of, sendable
+from relix_dialects.mongodb.terms import Scalar, decode_scalar, finish_expression, to_comparable
 from relix_dialects.types import Plain, ValueType
 
 _MOST_KEYS = 32
 
 
 class SortKey(NamedTuple):
-    term: Term
+    term: Scalar
     type: ValueType
     descending: bool
 
@@ -25,13 +25,15 @@ def sort(keys: Sequence[SortKey]) -> list[Json]:
         raise Declined(f"MongoDB sorts by at most {_MOST_KEYS} keys")
     named = {working_name(0, f"key{index}"): key for index, key in enumerate(keys)}
     values = {
-        name: sendable({"$ifNull": [comparable(reading_of(key.term), key.type), None if key.descending else MAX_KEY]})
+        name: finish_expression(
+            {"$ifNull": [to_comparable(decode_scalar(key.term), key.type), None if key.descending else MAX_KEY]}
+        )
         for name, key in named.items()
     }
     return [{"$set": values}, {"$sort": {name: -1 if key.descending else 1 for name, key in named.items()}}]
 
 
-def shortlisted(collection: str, filters: list[Json], keys: Sequence[SortKey], count: int) -> list[Json]:
+def prefilter_top_n(collection: str, filters: list[Json], keys: Sequence[SortKey], count: int) -> list[Json]:
     """`filters`, keeping fewer documents if an index could find them, but among them the first `count` by `keys`.
 
     Those are the first that hold the key in its type's own way, some where it is NULL, and all the rest.

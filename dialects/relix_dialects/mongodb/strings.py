@@ -15,9 +15,9 @@ from typing import Any
 from relix_dialects.dialect import Declined
 from relix_dialects.like import like_pieces, subject_of
 from relix_dialects.mongodb import notation
-from relix_dialects.mongodb.fields import NOT_AN_ARRAY, TEXT_FORMS, Field, has_type, is_null
+from relix_dialects.mongodb.fields import NOT_AN_ARRAY, TEXT_PATTERNS, Field, has_type, is_null
 from relix_dialects.mongodb.notation import Json
-from relix_dialects.mongodb.terms import Condition, Term, Test, expression_of, unless_null
+from relix_dialects.mongodb.terms import Condition, Predicate, Scalar, expression_of, unless_null
 from relix_dialects.patterns import anchored_prefix, for_backtracking
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
@@ -26,17 +26,17 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LONGEST_REGEX = 8000  # the server takes 32,764 bytes
 
 
-def membership(field: Field, texts: Sequence[str]) -> Test:
+def membership(field: Field, texts: Sequence[str]) -> Predicate:
     _require_unlike_json(*texts)
     uuids = [{"$uuid": text} for text in texts if _UUID.fullmatch(text)]
     found = {"$in": [field.text(field.raw), [*map(notation.string, texts), *uuids]]}
     holds, fails = unless_null([field.raw], found, {"$not": [found]})
     if not field.is_path:
-        return Test(Condition(holds), Condition(fails))
+        return Predicate(Condition(holds), Condition(fails))
     numbers = [number for text in texts for number in _numbers_written(text)]
     stored = [*texts, *uuids, *(value for text in texts for value in _others_written(text)), *numbers]
     # Numbers that are equal may differ in their text.
-    return Test(Condition(holds, {field.path: {"$in": stored, **NOT_AN_ARRAY}}, not numbers), Condition(fails))
+    return Predicate(Condition(holds, {field.path: {"$in": stored, **NOT_AN_ARRAY}}, not numbers), Condition(fails))
 
 
 def _others_written(text: str) -> list[Json]:
@@ -51,17 +51,17 @@ def _others_written(text: str) -> list[Json]:
 def _numbers_written(text: str) -> list[Json]:
     if text in ("NaN", "Infinity", "-Infinity"):
         return [{"$numberDouble": text}]
-    if not re.match(TEXT_FORMS[Plain.NUMBER], text, re.ASCII):
+    if not re.match(TEXT_PATTERNS[Plain.NUMBER], text, re.ASCII):
         return []
     exact, double = Decimal(text), float(text)
     numbers = [notation.number(exact)] if len(exact.as_tuple().digits) <= notation.DECIMAL_DIGITS else []
     return [*numbers, double] if Decimal(repr(double)) == exact != Decimal(double) else numbers
 
 
-def null_test(field: Field) -> Test:
+def null_test(field: Field) -> Predicate:
     null = is_null(field.raw)
     holds = Condition(null, field.is_absent(), True) if field.is_path else Condition(null)
-    return Test(holds, Condition({"$not": [null]}))
+    return Predicate(holds, Condition({"$not": [null]}))
 
 
 def _require_unlike_json(*texts: str) -> None:
@@ -76,19 +76,19 @@ def text_against(field: Field, other: str) -> Json:
     return field.text({"$cond": [has_type(field.raw, "array"), "[", document]})
 
 
-def like(node: Expr, parts: dict[str, Any]) -> Test:
+def like(node: Expr, parts: dict[str, Any]) -> Predicate:
     if (pieces := like_pieces(node)) is None:
         raise Declined("MongoDB takes only a constant pattern for LIKE")
     return _match_regex(subject_of(node, parts)[1], _regex(pieces), pieces[0][0])
 
 
-def matches(node: Expr, parts: dict[str, Any]) -> Test:
+def matches(node: Expr, parts: dict[str, Any]) -> Predicate:
     subject, pattern = parts["expressions"][0], node.expressions[1]
     regex = for_backtracking(pattern)
     return _match_regex(subject, regex, anchored_prefix(pattern))
 
 
-def _match_regex(subject: Term, regex: str, prefix: str) -> Test:
+def _match_regex(subject: Scalar, regex: str, prefix: str) -> Predicate:
     """Whatever matches starts with `prefix`."""
     if len(regex) > _LONGEST_REGEX:
         raise Declined("the pattern is too long for MongoDB")
@@ -99,13 +99,13 @@ def _match_regex(subject: Term, regex: str, prefix: str) -> Test:
     found = {"$regexMatch": {"input": text, "regex": regex, "options": "s"}}
     holds, fails = unless_null([subject.raw if isinstance(subject, Field) else text], found, {"$not": [found]})
     if not (isinstance(subject, Field) and subject.is_path and prefix):
-        return Test(Condition(holds), Condition(fails))
-    indexable = {"$or": [{subject.path: {"$regex": f"^{escaped(prefix)}"}}, subject.is_unusual()]}
-    return Test(Condition(holds, indexable), Condition(fails))
+        return Predicate(Condition(holds), Condition(fails))
+    indexable = {"$or": [{subject.path: {"$regex": f"^{escape_regex(prefix)}"}}, subject.is_unusual()]}
+    return Predicate(Condition(holds, indexable), Condition(fails))
 
 
 def _regex(pieces: list[list[str]]) -> str:
-    first, *rest = (".".join(map(escaped, piece)) for piece in pieces)
+    first, *rest = (".".join(map(escape_regex, piece)) for piece in pieces)
     # The earliest place for each middle piece is as good as any, so the matcher need never go back to it.
     middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1] if piece)
     if rest and not rest[-1]:
@@ -113,5 +113,5 @@ def _regex(pieces: list[list[str]]) -> str:
     return f"^{first}{middle}{'.*' + rest[-1] if rest else ''}\\z"
 
 
-def escaped(text: str) -> str:
+def escape_regex(text: str) -> str:
     return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text).replace("\0", r"\x00")

@@ -12,7 +12,7 @@ from decimal import Decimal
 
 from relix_dialects.dialect import Declined
 from relix_dialects.mongodb import notation
-from relix_dialects.mongodb.fields import Field, has_type, is_null, let, with_readings
+from relix_dialects.mongodb.fields import Field, bind_decoders, has_type, is_null, let
 from relix_dialects.mongodb.notation import NAN, Json
 from relix_dialects.portable import Constant
 from relix_dialects.types import Exact, Plain, ValueType, is_number
@@ -32,12 +32,12 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Test:
+class Predicate:
     holds: Condition
     fails: Condition
 
-    def negated(self) -> Test:
-        return Test(self.fails, self.holds)
+    def negated(self) -> Predicate:
+        return Predicate(self.fails, self.holds)
 
 
 @dataclass(frozen=True)
@@ -45,21 +45,21 @@ class Value:
     expression: Json
 
 
-Term = Field | Value | Test
+Scalar = Field | Value | Predicate
 
 
-def expression_of(term: Term) -> Json:
+def expression_of(term: Scalar) -> Json:
     match term:
         case Field(type=Plain.STRING):
             raise Declined(f"MongoDB cannot write all that '{term.label}' may hold as text")
         case Field():
             return term.readable()
-        case Test():
+        case Predicate():
             return {"$cond": [term.holds.expression, True, {"$cond": [term.fails.expression, False, None]}]}
     return term.expression
 
 
-def reading_of(term: Term) -> Json:
+def decode_scalar(term: Scalar) -> Json:
     """`expression_of`, which may also fail on text. It is for stages that see every document before they give one."""
     return term.readable() if isinstance(term, Field) else expression_of(term)
 
@@ -68,7 +68,7 @@ def may_be_double(type_: ValueType) -> bool:
     return is_number(type_) and not isinstance(type_, Exact)
 
 
-def comparable(value: Json, type_: ValueType) -> Json:
+def to_comparable(value: Json, type_: ValueType) -> Json:
     """A form that the server orders as Relix does: a double as its shortest text's decimal, and NaN as text."""
     if not may_be_double(type_):
         return value
@@ -88,17 +88,17 @@ def require_sendable(expression: Json) -> None:
             pending.extend((each, depth + 1) for each in (part.values() if isinstance(part, dict) else part))
 
 
-def sendable(expression: Json) -> Json:
+def finish_expression(expression: Json) -> Json:
     """A whole expression, as the server takes it."""
     require_sendable(expression)
-    return with_readings(expression)
+    return bind_decoders(expression)
 
 
-def test_of(term: Term) -> Test:
-    if isinstance(term, Test):
+def predicate_of(term: Scalar) -> Predicate:
+    if isinstance(term, Predicate):
         return term
     value = expression_of(term)
-    return Test(Condition({"$eq": [value, True]}), Condition({"$eq": [value, False]}))
+    return Predicate(Condition({"$eq": [value, True]}), Condition({"$eq": [value, False]}))
 
 
 def unless_null(operands: Sequence[Json], holds: Json, fails: Json) -> tuple[Json, Json]:
@@ -111,7 +111,7 @@ def every(conditions: Sequence[Condition]) -> Condition:
     indexable = [each.indexable for each in conditions if each.indexable is not None]
     return Condition(
         {"$and": [each.expression for each in conditions]},
-        joined("$and", indexable) if indexable else None,
+        combine("$and", indexable) if indexable else None,
         all(each.suffices for each in conditions),
     )
 
@@ -120,12 +120,12 @@ def some(conditions: Sequence[Condition]) -> Condition:
     indexable = [each.indexable for each in conditions]
     return Condition(
         {"$or": [each.expression for each in conditions]},
-        None if None in indexable else joined("$or", indexable),
+        None if None in indexable else combine("$or", indexable),
         all(each.suffices for each in conditions),
     )
 
 
-def joined(operator: str, parts: list[Json]) -> Json:
+def combine(operator: str, parts: list[Json]) -> Json:
     return parts[0] if len(parts) == 1 else {operator: parts}
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined
-from relix_dialects.failures import marked
+from relix_dialects.failures import tag_message
 from relix_dialects.portable import Constant, Expr
 from relix_dialects.sql import cast, function, infix, number, string
 from relix_dialects.types import Converted, Exact, Plain, ValueType
@@ -31,26 +31,26 @@ _TYPE_NAMES: dict[ValueType, str] = {
 }
 
 
-def require_room(type_: ValueType) -> None:
+def require_precision(type_: ValueType) -> None:
     """Past these limits the server rounds without a word."""
     if isinstance(type_, Exact) and (type_.precision > MOST_DIGITS or type_.scale > MOST_PLACES):
         raise Declined(f"MySQL computes with {MOST_DIGITS} digits and {MOST_PLACES} decimal places at most")
 
 
-def held_as(value: Expr, type_: ValueType) -> Expr:
+def cast_to(value: Expr, type_: ValueType) -> Expr:
     if isinstance(type_, Converted):
         type_ = type_.stored
     if isinstance(type_, Exact):
-        require_room(type_)
+        require_precision(type_)
         return cast(value, "SIGNED" if type_.integer else f"DECIMAL({type_.precision}, {type_.scale})")
     if type_ in (Plain.STRING, Plain.ANY):
-        return by_code_point(encoded(value))
+        return by_code_point(convert_charset(value))
     if type_ not in _TYPE_NAMES:
         raise Declined("MySQL cannot compute with nested or mixed values")
     return cast(value, _TYPE_NAMES[type_])
 
 
-def encoded(value: Expr, character_set: str = "utf8mb4") -> Expr:
+def convert_charset(value: Expr, character_set: str = "utf8mb4") -> Expr:
     """CONVERT, as MariaDB's CAST garbles UTF-16 in a group. A ColumnDef is how sqlglot prints words after a value."""
     return function("CONVERT", exp.ColumnDef(this=value, kind=exp.Var(this=f"USING {character_set}")))
 
@@ -99,14 +99,14 @@ def overflow(texts: list[Expr]) -> Expr:
 
 def failure(type_: ValueType, message: list[Expr]) -> Expr:
     """RAND stops the optimizer from trying it before any row has come."""
-    return held_as(overflow([*marked(list(map(without_collation, message))), function("RAND")]), type_)
+    return cast_to(overflow([*tag_message(list(map(without_collation, message))), function("RAND")]), type_)
 
 
 def unless(wrong: Expr, refusal: Expr, value: Expr) -> Expr:
     return exp.Case(ifs=[exp.If(this=wrong, true=refusal)], default=value)
 
 
-def repeatable(value: Expr) -> Expr:
+def require_repeatable(value: Expr) -> Expr:
     """An operand that a translation writes more than once, which nesting would multiply."""
     if next(islice(value.walk(), _MOST_REPEATED_NODES, None), None) is not None:
         raise Declined("the expression is too large to send")

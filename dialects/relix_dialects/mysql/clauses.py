@@ -7,13 +7,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings
-from relix_dialects.mysql.basics import BEYOND_THE_SERVER, failure, repeatable, unless
-from relix_dialects.mysql.columns import parsed
-from relix_dialects.mysql.indexes import indexable
-from relix_dialects.mysql.validity import keep_invalid, validity
-from relix_dialects.portable import Expr, facts, is_fence, own_nodes, stored_column, type_of
-from relix_dialects.sql import bare_column, connect, function, infix, join_with, named, number, same, string
+from relix_dialects.dialect import Declined, Translations
+from relix_dialects.mysql.basics import BEYOND_THE_SERVER, failure, require_repeatable, unless
+from relix_dialects.mysql.columns import parse_native_type
+from relix_dialects.mysql.indexes import add_index_predicates
+from relix_dialects.mysql.validity import keep_invalid, validity_check
+from relix_dialects.portable import Expr, facts, is_fence, stored_column, type_of, walk_scope
+from relix_dialects.sql import bare_column, connect, copy_node, function, infix, join_with, named, number, string
 from relix_dialects.types import Plain
 
 # The server sorts by the first `max_sort_length` bytes, at four for each character.
@@ -29,10 +29,10 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if len(joins) >= _MOST_TABLES:
         raise Declined(f"MySQL joins {_MOST_TABLES} tables at most")
     clauses = [part for part in node.iter_expressions() if not isinstance(part, exp.From | exp.With)]
-    nodes = list(own_nodes(clauses))
+    nodes = list(walk_scope(clauses))
     _require_lazy_failures(node)
     columns = {(each.table, each.name): each for each in nodes if type(each) is exp.Column}
-    if checks := list(filter(None, map(validity, columns.values()))):
+    if checks := list(filter(None, map(validity_check, columns.values()))):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
     if parts.get("order") and not any(join.side for join in joins):
@@ -52,7 +52,7 @@ def _require_lazy_failures(select: Expr) -> None:
     for value in (result.this for result in select.expressions if facts(result.this).can_fail):
         if select.args.get("having"):
             raise Declined("MySQL may compute a result that can fail for a group that HAVING drops")
-        if type(value) is not exp.Window and any(type(each) is exp.Window for each in own_nodes([value])):
+        if type(value) is not exp.Window and any(type(each) is exp.Window for each in walk_scope([value])):
             raise Declined("MySQL computes what can fail beside a window before the test that guards it")
 
 
@@ -87,11 +87,15 @@ def _extreme(cls: type[Expr], value: Expr) -> Expr:
 
 def _min_or_max(node: Expr, parts: dict[str, Any]) -> Expr:
     is_stored = type(parts["this"]) is exp.Column and bare_column(parts["this"])
-    return _extreme(type(node), parts["this"]) if type_of(node) is Plain.STRING and not is_stored else same(node, parts)
+    return (
+        _extreme(type(node), parts["this"])
+        if type_of(node) is Plain.STRING and not is_stored
+        else copy_node(node, parts)
+    )
 
 
 def _filter(predicate: Expr) -> Expr:
-    return keep_invalid(indexable(predicate))
+    return keep_invalid(add_index_predicates(predicate))
 
 
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -103,7 +107,7 @@ def _join(node: Expr, parts: dict[str, Any]) -> Expr:
 def _with(node: Expr, parts: dict[str, Any]) -> Expr:
     if len(node.expressions) > _MOST_CTES:
         raise Declined("the query is nested too deeply for MySQL")
-    return same(node, parts)
+    return copy_node(node, parts)
 
 
 def may_be_long(key: Expr) -> bool:
@@ -111,7 +115,7 @@ def may_be_long(key: Expr) -> bool:
     stored = stored_column(key)
     if type_of(key) is not Plain.STRING or (stored and stored.native is None):
         return False
-    name, size, _ = parsed(stored.native if stored else None)
+    name, size, _ = parse_native_type(stored.native if stored else None)
     return name not in ("enum", "uuid", "tinytext") and not (name in ("char", "varchar") and size <= SORTED_CHARACTERS)
 
 
@@ -119,7 +123,7 @@ def _sort_keys(key: Expr, translated: Expr) -> list[Expr]:
     """The sort keys that tell a key's values apart. The server pads a text with U+0000, so the length follows."""
     if type_of(key) is not Plain.STRING or (type(translated) is exp.Column and not may_be_long(key)):
         return [translated]
-    length = function("CHAR_LENGTH", repeatable(translated))
+    length = function("CHAR_LENGTH", require_repeatable(translated))
     if not may_be_long(key):
         return [translated, length]
     refusal = failure(Plain.BOOLEAN, [string(f"{BEYOND_THE_SERVER}a text is too long to sort")])
@@ -171,7 +175,7 @@ _WINDOW_FUNCTIONS = (
     "nth_value",
 )
 
-CLAUSES: Spellings = {
+CLAUSES: Translations = {
     exp.Select: _select,
     exp.Where: lambda node, parts: exp.Where(this=_filter(parts["this"])),
     exp.Join: _join,
@@ -180,6 +184,6 @@ CLAUSES: Spellings = {
     exp.Order: _order,
     exp.Window: _window,
     **dict.fromkeys((exp.Min, exp.Max), _min_or_max),
-    **dict.fromkeys((exp.Ordered, exp.WindowSpec), same),
+    **dict.fromkeys((exp.Ordered, exp.WindowSpec), copy_node),
     **{name: named(name.upper()) for name in _WINDOW_FUNCTIONS},
 }

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.mysql.basics import by_code_point, encoded, text_constant
+from relix_dialects.mysql.basics import by_code_point, convert_charset, text_constant
 from relix_dialects.mysql.temporal import time_in_microseconds
 from relix_dialects.portable import Expr, stored_column, type_of
 from relix_dialects.sql import cast, function, infix, number
@@ -45,7 +45,7 @@ class Single(Converted):
     """A 32-bit float. The server prints six digits, so it is transferred widened and takes its shortest text here."""
 
 
-def parsed(native: str | None) -> tuple[str, int, int]:
+def parse_native_type(native: str | None) -> tuple[str, int, int]:
     """A type's name, and the numbers in its brackets, or 0."""
     found = _NATIVE.match(native or "")
     return (found[1], int(found[2] or 0), int(found[3] or 0)) if found else ("", 0, 0)
@@ -53,7 +53,7 @@ def parsed(native: str | None) -> tuple[str, int, int]:
 
 def value_type(native: str) -> ValueType:
     """Any type that we have no other word for is its text."""
-    name, size, scale = parsed(native)
+    name, size, scale = parse_native_type(native)
     if name == "decimal":
         return Exact(size - scale, scale)
     if name == "bit":
@@ -68,12 +68,12 @@ def single(declared: ValueType | None, label: str) -> Single:
     return Single(Plain.FLOAT, Plain.FLOAT if is_number or declared is None else declared, label)
 
 
-def widened(column: Expr) -> Expr:
+def widen_float(column: Expr) -> Expr:
     """A DOUBLE with no fixed number of places, which the server would print and compare by."""
     return infix(exp.Add, column, number("0e0"))
 
 
-def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
+def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
     """The result remembers the bare column in `meta["bare"]`, for the clauses that an index can serve."""
     bare, stored = exp.Column(**parts), stored_column(node)
     if stored is None:
@@ -84,15 +84,15 @@ def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _value(column: Expr, stored: StoredColumn, type_: ValueType) -> Expr:
-    name, size, _ = parsed(stored.native)
+    name, size, _ = parse_native_type(stored.native)
     if stored.type is Plain.STRING:
         return _text(column, name, stored.collation)
     if name == "float" or (name == "double" and size):
-        return widened(column)
+        return widen_float(column)
     if name in ("bit", "year"):  # the server would take 24 for the year 2024
         return cast(column, "UNSIGNED")
     if name == "json":
-        return encoded(column)
+        return convert_charset(column)
     if name == "time" and type_ is Plain.DURATION:
         return time_in_microseconds(column, signed=True)
     return column
@@ -107,4 +107,4 @@ def _text(column: Expr, name: str, collation: str | None) -> Expr:
         return column
     elif name in TEXTS and (collation or "").startswith("utf8mb4_"):
         return by_code_point(column)
-    return by_code_point(encoded(column))
+    return by_code_point(convert_charset(column))

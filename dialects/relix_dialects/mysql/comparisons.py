@@ -15,9 +15,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spellings
-from relix_dialects.mysql.basics import MOST_DIGITS, constant, held_as, without_collation
-from relix_dialects.mysql.columns import parsed
+from relix_dialects.dialect import Translations
+from relix_dialects.mysql.basics import MOST_DIGITS, cast_to, constant, without_collation
+from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.portable import Constant, Expr, constant_of, facts, is_literal, operation, type_of
 from relix_dialects.sql import bare_column, infix, operand
 from relix_dialects.types import Exact, Plain, ValueType
@@ -63,7 +63,7 @@ def _domain(node: Expr, translated: Expr) -> Domain | None:
         return None
     type_, found = type_of(node), bare_column(translated)
     native = (found[1].native if found else None) or ""
-    name, size, _ = parsed(native)
+    name, size, _ = parse_native_type(native)
     if isinstance(type_, Exact):
         is_unsigned = "unsigned" in native
         if name in _BITS:
@@ -102,7 +102,9 @@ def _with_constant(predicate: type[Expr], column: Expr, domain: Domain, value: C
 
 def _is_integer(node: Expr, translated: Expr) -> bool:
     type_, found = type_of(node), bare_column(translated)
-    return isinstance(type_, Exact) and (type_.integer or bool(found and parsed(found[1].native)[0] == "bigint"))
+    return isinstance(type_, Exact) and (
+        type_.integer or bool(found and parse_native_type(found[1].native)[0] == "bigint")
+    )
 
 
 def _is_subquery_time(node: Expr, translated: Expr) -> bool:
@@ -123,23 +125,23 @@ def _cast_operand(node: Expr, translated: Expr, other: Expr, other_translated: E
     type_, theirs = type_of(node), type_of(other)
     if is_literal(other):
         return (
-            held_as(translated, type_) if _is_subquery_time(node, translated) and _has_fraction(other) else translated
+            cast_to(translated, type_) if _is_subquery_time(node, translated) and _has_fraction(other) else translated
         )
     if is_literal(node):
         return without_collation(translated)  # it takes that of what it is compared with
     if _is_integer(node, translated) and isinstance(theirs, Exact) and not _is_integer(other, other_translated):
         # The server also warns when it looks up, among integers, a DECIMAL that is outside their range.
-        return held_as(translated, Exact(MOST_DIGITS))
+        return cast_to(translated, Exact(MOST_DIGITS))
     own = _domain(node, translated)
     if own is None:
         return translated
     if isinstance(type_, Exact):
         is_finer = isinstance(theirs, Exact) and theirs.scale > own.scale
         wide = Exact(MOST_DIGITS - own.scale, own.scale)
-        return held_as(translated, wide) if is_finer or facts(other).constant else translated
+        return cast_to(translated, wide) if is_finer or facts(other).constant else translated
     others = _domain(other, other_translated)
     is_finer = others.scale > own.scale if others else facts(other).constant and own.scale < _MOST_SECOND_PLACES
-    return held_as(translated, type_) if is_finer else translated
+    return cast_to(translated, type_) if is_finer else translated
 
 
 def compare(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -166,7 +168,7 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
         listed = [each for each in listed if domain.holds(constant_of(each))]
         members = [constant(constant_of(each)) for each in listed]
     elif type_ is Plain.TIME or (_is_subquery_time(node.this, subject) and any(map(_has_fraction, listed))):
-        subject = held_as(subject, type_)
+        subject = cast_to(subject, type_)
     if type_ is Plain.TIME:
         members = [_pad_time(constant_of(each), domain.scale if domain else _MOST_SECOND_PLACES) for each in listed]
     if domain and not members:
@@ -180,7 +182,7 @@ def _pad_time(value: time, places: int) -> Expr:
     return exp.Var(this=f"TIME '{text}'")
 
 
-COMPARISONS: Spellings = {
+COMPARISONS: Translations = {
     **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ), compare),
     exp.In: _in,
 }

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Dialect, Spellings
+from relix_dialects.dialect import Declined, Dialect, Translations
 from relix_dialects.inlining import INLINING
 from relix_dialects.mysql.basics import constant, failure
 from relix_dialects.mysql.clauses import CLAUSES, may_be_long
-from relix_dialects.mysql.columns import parsed, single, spell_column
+from relix_dialects.mysql.columns import parse_native_type, single, translate_column
 from relix_dialects.mysql.comparisons import COMPARISONS
 from relix_dialects.mysql.numbers import NUMBERS
 from relix_dialects.mysql.temporal import TEMPORAL
@@ -27,7 +27,7 @@ _BINARY_NO_PAD = {"mysql": "utf8mb4_0900_bin", WITHOUT_OLD_DIGESTS: "utf8mb4_090
 class MySql(SqlDialect):
     name = "MySQL"
     sqlglot_name = "mysql"
-    spellings: ClassVar[Spellings] = {
+    translations: ClassVar[Translations] = {
         **STANDARD,
         **INLINING,
         **NUMBERS,
@@ -35,7 +35,7 @@ class MySql(SqlDialect):
         **TEXT,
         **TEMPORAL,
         **CLAUSES,
-        exp.Column: spell_column,
+        exp.Column: translate_column,
         exp.Literal: lambda node, parts: constant(constant_of(node)),
         "fail": lambda node, parts: failure(type_of(node), parts["expressions"]),
     }
@@ -46,21 +46,21 @@ class MySql(SqlDialect):
     def for_server(self, server: str) -> Dialect:
         return MySql(server) if server in _BINARY_NO_PAD else self
 
-    def careful(self) -> Dialect:
+    def measured(self) -> Dialect:
         return _WithinLimits(self._server)
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
-        name = parsed(column.native)[0]
+        name = parse_native_type(column.native)[0]
         if name == "float":
             return single(declared, label)
         if name == "time" and declared is Plain.DURATION:
             return declared
         return super().reads_as(column, declared, label)
 
-    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         if self._server == WITHOUT_OLD_DIGESTS and operation(node) in ("md5", "sha1"):
             raise Declined("MySQL has no MD5 or SHA1 since 9.6")
-        return super().spell_node(node, parts)
+        return super().translate_node(node, parts)
 
     def print(self, native: Expr) -> str:
         for collated in native.find_all(exp.Collate):
@@ -69,7 +69,7 @@ class MySql(SqlDialect):
 
 
 class _WithinLimits(MySql):
-    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         keys = {exp.Ordered: [node.this], exp.Group: node.expressions, exp.Window: node.args.get("partition_by")}
         if any(map(may_be_long, keys.get(type(node)) or ())):
             raise Declined("MySQL sorts a long text by its start alone")
@@ -77,7 +77,7 @@ class _WithinLimits(MySql):
             raise Declined("the timestamp may be outside MySQL's years")
         if operation(node) in ("matches", "trim", "ltrim", "rtrim"):
             raise Declined("MySQL limits the work of a regular expression")
-        return super().spell_node(node, parts)
+        return super().translate_node(node, parts)
 
 
 MYSQL, MARIADB = MySql("mysql"), MySql("mariadb")

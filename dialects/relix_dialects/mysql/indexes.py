@@ -10,7 +10,7 @@ from typing import cast
 from sqlglot import exp
 
 from relix_dialects.mysql.basics import text_constant
-from relix_dialects.mysql.columns import TEXTS, parsed
+from relix_dialects.mysql.columns import TEXTS, parse_native_type
 from relix_dialects.portable import Expr
 from relix_dialects.sql import bare_column, conjuncts, connect, function, infix, number, string
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
@@ -29,7 +29,7 @@ _LONGEST_KEY = 768  # characters of four bytes
 _UUID = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-[1-7][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 
 
-def indexable(predicate: Expr) -> Expr:
+def add_index_predicates(predicate: Expr) -> Expr:
     """A translated WHERE or ON, whose rows are not yet grouped, so that any stored column may be named."""
     return connect(
         exp.And, [form for conjunct in conjuncts(predicate) for form in (_index_predicate(conjunct), conjunct) if form]
@@ -51,7 +51,9 @@ def _index_predicate(predicate: Expr) -> Expr | None:
     constants = [each for each in operands if each.is_string or type(each) is exp.Var]
     if not columns or len(columns) + len(constants) < len(operands):
         return None
-    if type(predicate) is exp.Like and not (predicate.expression.is_string and parsed(columns[0].native)[0] in TEXTS):
+    if type(predicate) is exp.Like and not (
+        predicate.expression.is_string and parse_native_type(columns[0].native)[0] in TEXTS
+    ):
         return None
     if len({column.collation for column in columns}) > 1 or not all(
         _can_use_index(each, constants) for each in columns
@@ -72,7 +74,7 @@ def _like(column: Expr, pattern: str, stored: StoredColumn) -> Expr:
     if collation == CLAIMED_EXACT:  # the character set is unknown, so the bounds keep to ASCII
         after = string(start[:-1] + chr(ord(start[-1]) + 1))
         return exp.Between(this=column, low=string(start), high=after)
-    room = max((parsed(stored.native)[1] or _LONGEST_KEY) - len(start), 0)
+    room = max((parse_native_type(stored.native)[1] or _LONGEST_KEY) - len(start), 0)
 
     def padded(character: str) -> Expr:
         return function("CONCAT", string(start), function("REPEAT", text_constant(character), number(room)))
@@ -84,7 +86,7 @@ def _like(column: Expr, pattern: str, stored: StoredColumn) -> Expr:
 
 
 def _can_use_index(column: StoredColumn, constants: list[Expr]) -> bool:
-    name, character_set = parsed(column.native)[0], (column.collation or "").partition("_")[0]
+    name, character_set = parse_native_type(column.native)[0], (column.collation or "").partition("_")[0]
     if name not in (*TEXTS, "uuid"):
         return False
     held = _UUID if name == "uuid" else _ENCODABLE.get(character_set, _ALWAYS_ENCODABLE)

@@ -10,9 +10,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.mysql.basics import MOST_DIGITS, held_as, repeatable, require_room
-from relix_dialects.mysql.columns import widened
+from relix_dialects.dialect import Declined, Translation, Translations, decline
+from relix_dialects.mysql.basics import MOST_DIGITS, cast_to, require_precision, require_repeatable
+from relix_dialects.mysql.columns import widen_float
 from relix_dialects.portable import FLOATING_FUNCTIONS, Expr, constant_of, operation, stored_column, type_of
 from relix_dialects.sql import arithmetic, cast, function, infix, number, operand
 from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
@@ -25,16 +25,16 @@ def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
     if source == target:
         return value  # type: ignore[no-any-return]
     if source is Plain.NULL or (source, target) == (Plain.DATE, Plain.TIMESTAMP):
-        return held_as(value, target)
+        return cast_to(value, target)
     if not (is_number(source) and is_number(target)):
         raise Declined(f"MySQL cannot hold {kind_of(source)} values as {kind_of(target)} values")
     if source is Plain.FLOAT and not (isinstance(target, Exact) and target.whole < 16 and target.integer):
         raise Declined("MySQL rounds a floating-point number that it makes exact")
     # A cast would hide a column from its index, and whole numbers compare exactly as they are.
     if target is Plain.NUMBER or (_is_whole(source) and _is_whole(target)):
-        require_room(target)
+        require_precision(target)
         return value  # type: ignore[no-any-return]
-    return held_as(value, target)
+    return cast_to(value, target)
 
 
 def _is_whole(type_: ValueType) -> bool:
@@ -51,12 +51,12 @@ def _is_signed(node: Expr) -> bool:
 def _widen_operands(node: Expr, operands: list[Expr], values: list[Expr]) -> list[Expr]:
     """The operands, in types that give the result its range."""
     result = type_of(node)
-    require_room(result)
+    require_precision(result)
     if not isinstance(result, Exact) or not all(_is_whole(type_of(each)) for each in operands):
         return values
     if result.integer:
         return [v if _is_signed(each) else cast(v, "SIGNED") for each, v in zip(operands, values, strict=True)]
-    return [held_as(values[0], result), *values[1:]]
+    return [cast_to(values[0], result), *values[1:]]
 
 
 def _over(dividend: Expr, divisor: Expr) -> Expr:
@@ -70,18 +70,18 @@ def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
         return _over(*parts["expressions"])
     a, b = map(type_of, node.expressions)
     if isinstance(a, Exact) and isinstance(b, Exact):
-        require_room(Exact(max(a.whole + b.scale + 11, b.whole), max(a.scale, b.scale) + 16))
-    dividend, divisor = map(repeatable, parts["expressions"])
+        require_precision(Exact(max(a.whole + b.scale + 11, b.whole), max(a.scale, b.scale) + 16))
+    dividend, divisor = map(require_repeatable, parts["expressions"])
     scaled = infix(exp.Mul, dividend, number("100000000000.0"))
     cut = _over(infix(exp.Sub, scaled, function("MOD", scaled, divisor)), divisor)
     quotient = function("ROUND", infix(exp.Mul, cut, number("0.00000000001")), number(10))
-    return held_as(quotient, type_of(node)) if isinstance(type_of(node), Exact) else quotient
+    return cast_to(quotient, type_of(node)) if isinstance(type_of(node), Exact) else quotient
 
 
 def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
     if type_of(node) is Plain.FLOAT:
         raise Declined("MySQL does not promise an exact remainder of floating-point numbers")
-    require_room(type_of(node))
+    require_precision(type_of(node))
     return function("MOD", *parts["expressions"])
 
 
@@ -93,27 +93,27 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
         raise Declined(f"MySQL rounds a floating-point number{how}")
     if abs(places) > 30:
         raise Declined("MySQL rounds to 30 places at most")
-    require_room(type_of(node))
+    require_precision(type_of(node))
     # Rounding up may pass an integer's range.
     wide = cast(value, f"DECIMAL({MOST_DIGITS}, 0)") if _is_whole(type_of(source)) else value
     return function("ROUND" if operation(node) == "round" else "TRUNCATE", wide, number(places))
 
 
-def _to_whole(name: str, *places: int) -> Spelling:
+def _to_whole(name: str, *places: int) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
-        require_room(type_of(node))
+        require_precision(type_of(node))
         whole = function(name, *parts["expressions"], *map(number, places))
-        return widened(whole) if type_of(node) is Plain.FLOAT else whole
+        return widen_float(whole) if type_of(node) is Plain.FLOAT else whole
 
     return translation
 
 
 def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
-    require_room(type_of(node))
+    require_precision(type_of(node))
     return exp.Sum(this=parts["this"])
 
 
-NUMBERS: Spellings = {
+NUMBERS: Translations = {
     **arithmetic(_widen_operands),
     exp.Sum: _sum,
     "convert": _convert,

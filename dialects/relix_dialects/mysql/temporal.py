@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.mysql.basics import BEYOND_THE_SERVER, constant, failure, held_as, repeatable, unless
+from relix_dialects.dialect import Declined, Translation, Translations, decline
+from relix_dialects.mysql.basics import BEYOND_THE_SERVER, cast_to, constant, failure, require_repeatable, unless
 from relix_dialects.portable import Expr, constant_of, type_of
 from relix_dialects.sql import function, infix, named, number, string
 from relix_dialects.types import Plain
@@ -29,7 +29,7 @@ _STARTS = {
 
 def time_in_microseconds(value: Expr, signed: bool = False) -> Expr:
     """By its fields, as TIME_TO_SEC keeps the fraction in MariaDB and drops it in MySQL."""
-    total = function("HOUR", repeatable(value))
+    total = function("HOUR", require_repeatable(value))
     for factor, field in ((60, "MINUTE"), (60, "SECOND"), (1_000_000, "MICROSECOND")):
         total = infix(exp.Add, infix(exp.Mul, total, number(factor)), function(field, value))
     if not signed:
@@ -50,11 +50,11 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     type_, count = type_of(node), parts["expressions"][0]
     if type_ is Plain.DURATION:
         return count  # type: ignore[no-any-return]
-    moment = held_as(function("TIMESTAMPADD", _MICROSECOND.copy(), count, constant(_EPOCH)), type_)
+    moment = cast_to(function("TIMESTAMPADD", _MICROSECOND.copy(), count, constant(_EPOCH)), type_)
     if type_ is not Plain.TIMESTAMP:
         return moment
     # The server would give NULL.
-    within = exp.Between(this=exp.Paren(this=repeatable(count)), low=number(_FIRST), high=number(_LAST))
+    within = exp.Between(this=exp.Paren(this=require_repeatable(count)), low=number(_FIRST), high=number(_LAST))
     refusal = failure(type_, [string(f"{BEYOND_THE_SERVER}a timestamp outside the years 1 to 9999")])
     return unless(exp.Not(this=exp.Paren(this=within)), refusal, moment)
 
@@ -63,10 +63,10 @@ def _date_trunc(node: Expr, parts: dict[str, Any]) -> Expr:
     unit = constant_of(node.expressions[0])
     if unit not in _STARTS:
         raise Declined(f"MySQL cannot cut a timestamp to the {unit}")
-    return held_as(function("DATE_FORMAT", parts["expressions"][1], string(_STARTS[unit])), Plain.TIMESTAMP)
+    return cast_to(function("DATE_FORMAT", parts["expressions"][1], string(_STARTS[unit])), Plain.TIMESTAMP)
 
 
-def _add(unit: str) -> Spelling:
+def _add(unit: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         value, count = parts["expressions"]
         return function("TIMESTAMPADD", exp.Var(this=unit), count, value)
@@ -83,7 +83,7 @@ def _iso_week(name: str, parts: dict[str, Any]) -> Expr:
     return function(name, *parts["expressions"], number(_ISO_MODE))
 
 
-TEMPORAL: Spellings = {
+TEMPORAL: Translations = {
     **{name: named(name.upper()) for name in ("year", "month", "day", "hour", "minute", "second")},
     **{name: named(name.upper()) for name in ("quarter", "last_day")},
     "weekday": lambda node, parts: infix(exp.Sub, function("DAYOFWEEK", *parts["expressions"]), number(1)),

@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.mysql.basics import encoded, held_as, text_constant
+from relix_dialects.dialect import Declined, Translation, Translations, decline
+from relix_dialects.mysql.basics import cast_to, convert_charset, text_constant
 from relix_dialects.mysql.comparisons import compare
 from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, type_of
@@ -24,7 +24,7 @@ def _hide_from_index(text: Expr) -> Expr:
     """The subject of a LIKE, for which MariaDB would search too little of an index. See `indexes`."""
     if type(text) is not exp.Column or not bare_column(text):
         return text
-    hidden = held_as(text.copy(), Plain.STRING)
+    hidden = cast_to(text.copy(), Plain.STRING)
     hidden.meta["bare"] = bare_column(text)
     return hidden
 
@@ -43,7 +43,7 @@ def _like_escaped(node: Expr, parts: dict[str, Any]) -> Expr:
     return like_escaped(node, {"expressions": [_hide_from_index(text), pattern]})
 
 
-def _trim(pattern: str) -> Spelling:
+def _trim(pattern: str) -> Translation:
     return lambda node, parts: function("REGEXP_REPLACE", *parts["expressions"], text_constant(pattern), string(""))
 
 
@@ -60,8 +60,8 @@ def _pad(node: Expr, parts: dict[str, Any]) -> Expr:
     return function(node.name.upper(), *parts["expressions"])
 
 
-def _digest(name: str, *bits: int) -> Spelling:
-    return lambda node, parts: held_as(function(name, *parts["expressions"], *map(number, bits)), Plain.STRING)
+def _digest(name: str, *bits: int) -> Translation:
+    return lambda node, parts: cast_to(function(name, *parts["expressions"], *map(number, bits)), Plain.STRING)
 
 
 def _without_trailing(character: str, text: Expr) -> Expr:
@@ -71,16 +71,16 @@ def _without_trailing(character: str, text: Expr) -> Expr:
 def _display(node: Expr, parts: dict[str, Any]) -> Expr:
     type_, value = type_of(node.expressions[0]), parts["expressions"][0]
     if isinstance(type_, Exact) or type_ is Plain.NUMBER:
-        text = held_as(held_as(value, type_), Plain.STRING)
+        text = cast_to(cast_to(value, type_), Plain.STRING)
         is_whole = isinstance(type_, Exact) and not type_.scale
         return text if is_whole else _without_trailing(".", _without_trailing("0", text))
     if type_ in (Plain.BOOLEAN, Plain.NULL):
         words = function("ELT", infix(exp.Add, value, number(1)), string("false"), string("true"))
-        return held_as(words, Plain.STRING)
+        return cast_to(words, Plain.STRING)
     raise Declined("MySQL writes times and floating-point numbers in its own way")
 
 
-TEXT: Spellings = {
+TEXT: Translations = {
     exp.Like: _like,
     exp.DPipe: lambda node, parts: function("CONCAT", parts["this"], parts["expression"]),
     "like_escaped": _like_escaped,
@@ -92,7 +92,7 @@ TEXT: Spellings = {
     "md5": _digest("MD5"),
     "sha1": _digest("SHA1"),
     **{f"sha{bits}": _digest("SHA2", bits) for bits in (224, 256, 384, 512)},
-    "code_point": lambda node, parts: function("ORD", encoded(parts["expressions"][0], "utf32")),
+    "code_point": lambda node, parts: function("ORD", convert_charset(parts["expressions"][0], "utf32")),
     "length": named("CHAR_LENGTH"),
     "position": named("INSTR"),
     "replace": named("REPLACE"),

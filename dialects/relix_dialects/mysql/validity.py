@@ -6,10 +6,10 @@ from datetime import date, datetime, time
 
 from sqlglot import exp
 
-from relix_dialects.failures import marked
+from relix_dialects.failures import tag_message
 from relix_dialects.mysql.basics import constant, overflow, unless
-from relix_dialects.mysql.columns import parsed
-from relix_dialects.portable import Expr, own_nodes, stored_column, type_of
+from relix_dialects.mysql.columns import parse_native_type
+from relix_dialects.portable import Expr, stored_column, type_of, walk_scope
 from relix_dialects.sql import bare_column, conjuncts, connect, function, infix, number, string
 from relix_dialects.types import Plain
 
@@ -17,7 +17,7 @@ _TEMPORAL = ("date", "datetime", "timestamp", "time")
 _SEARCHES = (exp.EQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.In)
 
 
-def validity(node: Expr) -> Expr | None:
+def validity_check(node: Expr) -> Expr | None:
     """For a stored date or time: a predicate that is true, or fails on an invalid value."""
     stored = stored_column(node)
     if stored is None or stored.native is None or type_of(node) not in (Plain.DATE, Plain.TIMESTAMP, Plain.TIME):
@@ -25,21 +25,21 @@ def validity(node: Expr) -> Expr | None:
     column = exp.Column(this=node.this.copy(), table=node.args["table"].copy())
     wanted = "a time of day; bind it as a DURATION" if type_of(node) is Plain.TIME else "a date"
     message = [string(f"column '{node.name}' holds "), column, string(f", which is not {wanted}")]
-    return unless(_is_invalid(column, parsed(stored.native)[0]), overflow(marked(message)), exp.true())
+    return unless(_is_invalid(column, parse_native_type(stored.native)[0]), overflow(tag_message(message)), exp.true())
 
 
 def keep_invalid(predicate: Expr) -> Expr:
-    """A translated WHERE or ON that drops no row on the strength of an invalid value, so that `validity` meets it."""
+    """A translated WHERE or ON that drops no row because of an invalid value, so that `validity_check` meets it."""
     return connect(exp.And, list(map(_or_invalid, conjuncts(predicate))))
 
 
 def _or_invalid(predicate: Expr) -> Expr:
     columns = {
         (each.table, each.name): (each, name)
-        for each in own_nodes([predicate])
+        for each in walk_scope([predicate])
         if type(each) is exp.Column
         and (found := bare_column(each))
-        and (name := parsed(found[1].native)[0]) in _TEMPORAL
+        and (name := parse_native_type(found[1].native)[0]) in _TEMPORAL
     }
     if not columns or _is_join_key(predicate):
         return predicate

@@ -9,10 +9,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings
-from relix_dialects.failures import joined, marked
+from relix_dialects.dialect import Declined, Translations
+from relix_dialects.failures import concat_texts, tag_message
 from relix_dialects.portable import Constant, Expr, constant_of, identifier, is_literal, type_of
-from relix_dialects.postgres.numbers import converted_number
+from relix_dialects.postgres.numbers import convert_number
 from relix_dialects.sql import cast, number, string
 from relix_dialects.types import Converted, Exact, Plain, ValueType, is_number, kind_of
 
@@ -56,8 +56,8 @@ def typed_constant(type_: str, text: str) -> Expr:
 
 def failure(type_: ValueType, message: list[Expr]) -> Expr:
     """A cast that cannot succeed. The subquery stops the planner from trying it in a branch that no row takes."""
-    first, *rest = marked(message)
-    hidden = joined([exp.Subquery(this=exp.Select(expressions=[first])), *rest])
+    first, *rest = tag_message(message)
+    hidden = concat_texts([exp.Subquery(this=exp.Select(expressions=[first])), *rest])
     if is_number(type_) or type_ is Plain.BOOLEAN:
         return cast(hidden, type_name(type_))
     as_text = cast(cast(hidden, "BOOLEAN"), "TEXT")
@@ -94,7 +94,7 @@ def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
     if type_of(source) is Plain.NULL and (is_literal(source) or type(source) is exp.Column):
         return cast(exp.Null(), type_name(target))
     if kind_of(type_of(source)) == kind_of(target) == "number":
-        return converted_number(source, value, target)
+        return convert_number(source, value, target)
     if type_of(source) == target:
         return value  # type: ignore[no-any-return]
     if (type_of(source), target) == (Plain.DATE, Plain.TIMESTAMP):
@@ -112,7 +112,7 @@ def _identifier(node: Expr, parts: dict[str, Any]) -> Expr:
     return identifier(f"{start}_{hashlib.sha256(encoded).hexdigest()[:16]}")
 
 
-BASICS: Spellings = {
+BASICS: Translations = {
     exp.Literal: lambda node, parts: constant(constant_of(node)),
     exp.Identifier: _identifier,
     "convert": _convert,

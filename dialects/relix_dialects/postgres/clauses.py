@@ -6,23 +6,23 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings
-from relix_dialects.portable import Expr, facts, is_fence, is_literal, operation, own_nodes, stored_column, type_of
+from relix_dialects.dialect import Declined, Translation, Translations
+from relix_dialects.portable import Expr, facts, is_fence, is_literal, operation, stored_column, type_of, walk_scope
 from relix_dialects.postgres import strays
 from relix_dialects.postgres.basics import type_name
-from relix_dialects.postgres.indexes import indexable, indexable_order
-from relix_dialects.postgres.text import as_integer, orderable
+from relix_dialects.postgres.indexes import add_index_predicates, indexable_order
+from relix_dialects.postgres.text import as_integer, collate_for_order
 from relix_dialects.sql import (
     cast,
     conjuncts,
     connect,
+    copy_infix,
+    copy_node,
     function,
     infix,
     join_with,
     named,
     number,
-    same,
-    same_infix,
     string_agg,
 )
 from relix_dialects.types import Exact, Plain
@@ -33,7 +33,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if joins:
         pairs = zip(node.args["joins"], joins, strict=True)
         parts["joins"] = [_with_hashable_condition(*pair, parts["from_"].this) for pair in pairs]
-    if checks := strays.checks(node):
+    if checks := strays.build_checks(node):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
     if parts.get("order") and not any(join.side for join in joins):
@@ -55,7 +55,7 @@ def _cte(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _join(node: Expr, parts: dict[str, Any]) -> Expr:
-    return join_with(indexable, node, parts)
+    return join_with(add_index_predicates, node, parts)
 
 
 def _with_hashable_condition(portable: Expr, join: Expr, left: Expr) -> Expr:
@@ -66,7 +66,7 @@ def _with_hashable_condition(portable: Expr, join: Expr, left: Expr) -> Expr:
     predicates = list(conjuncts(condition))
     if len(predicates) > 1:
         # A timestamp with a zone and one without can only be merged, and a merge takes no other predicate.
-        columns = (each for each in own_nodes([portable.args["on"]]) if type(each) is exp.Column)
+        columns = (each for each in walk_scope([portable.args["on"]]) if type(each) is exp.Column)
         times = {(each.table, each.name) for each in columns if type_of(each) is Plain.TIMESTAMP}
         predicates = [
             predicate
@@ -103,27 +103,27 @@ def _same_value(node: Expr, parts: dict[str, Any]) -> Expr:
     """Postgres cannot hash IS NOT DISTINCT FROM, but it can an equality of arrays, in which NULLs are equal."""
     types = type_of(node.this), type_of(node.expression)
     if Plain.NULL in types or facts(node.this).constant or facts(node.expression).constant:
-        return same_infix(node, parts)
+        return copy_infix(node, parts)
     common = type_name(types[0]) if type_name(types[0]) == type_name(types[1]) else "NUMERIC"
     left, right = (exp.Array(expressions=[cast(parts[side], common)]) for side in ("this", "expression"))
     return infix(exp.EQ, left, right)
 
 
 def _ordered(node: Expr, parts: dict[str, Any]) -> Expr:
-    key = orderable(node.this, parts["this"])
+    key = collate_for_order(node.this, parts["this"])
     return exp.Ordered(this=key, desc=parts.get("desc") or None, nulls_first=False)
 
 
-def _extreme(of_booleans: str) -> Spelling:
+def _extreme(of_booleans: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         if type_of(node.this) in (Plain.BOOLEAN, Plain.NULL):
             return function(of_booleans, parts["this"])
-        return type(node)(this=orderable(node.this, parts["this"]))
+        return type(node)(this=collate_for_order(node.this, parts["this"]))
 
     return translation
 
 
-def _value_function(name: str) -> Spelling:
+def _value_function(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         value, *distance = parts["expressions"]
         return function(name, _cast_literal(node.expressions[0], value), *map(as_integer, distance))
@@ -139,18 +139,18 @@ def _distance(node: Expr, parts: dict[str, Any]) -> Expr:
     return parts["expressions"][0]  # type: ignore[no-any-return]
 
 
-CLAUSES: Spellings = {
+CLAUSES: Translations = {
     exp.Select: _select,
-    exp.Where: lambda node, parts: exp.Where(this=indexable(parts["this"])),
+    exp.Where: lambda node, parts: exp.Where(this=add_index_predicates(parts["this"])),
     exp.Join: _join,
     exp.CTE: _cte,
     exp.NullSafeEQ: _same_value,
     exp.Ordered: _ordered,
-    exp.Sum: same,
+    exp.Sum: copy_node,
     exp.Min: _extreme("BOOL_AND"),
     exp.Max: _extreme("BOOL_OR"),
-    exp.Window: same,
-    exp.WindowSpec: same,
+    exp.Window: copy_node,
+    exp.WindowSpec: copy_node,
     **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
     **{name: _value_function(name.upper()) for name in ("lag", "lead", "first_value", "last_value", "nth_value")},
     "distance": _distance,

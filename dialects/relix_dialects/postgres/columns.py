@@ -55,7 +55,7 @@ def _numeric(modifier: int) -> ValueType:
     return type_ if type_.precision <= MAX_DIGITS else Plain.NUMBER
 
 
-def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
+def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
     """The result remembers the bare column in `meta["bare"]`, for the clauses that an index can serve."""
     bare, stored = exp.Column(**parts), stored_column(node)
     native = stored and (stored.native or ("text" if stored.collation == CLAIMED_EXACT else None))

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spellings
+from relix_dialects.dialect import Translations
 from relix_dialects.inlining import INLINING
 from relix_dialects.postgres.basics import BASICS
 from relix_dialects.postgres.clauses import CLAUSES
-from relix_dialects.postgres.columns import NOT_UTF8, spell_column
+from relix_dialects.postgres.columns import NOT_UTF8, translate_column
 from relix_dialects.postgres.numbers import NUMBERS
 from relix_dialects.postgres.temporal import TEMPORAL
 from relix_dialects.postgres.text import TEXT
@@ -22,7 +22,7 @@ from relix_dialects.types import Converted, ListOf, MapOf, Plain, StructOf, Valu
 class Postgres(SqlDialect):
     name = "Postgres"
     sqlglot_name = "postgres"
-    spellings: ClassVar[Spellings] = {
+    translations: ClassVar[Translations] = {
         **STANDARD,
         **INLINING,
         **BASICS,
@@ -30,7 +30,7 @@ class Postgres(SqlDialect):
         **TEXT,
         **TEMPORAL,
         **CLAUSES,
-        exp.Column: spell_column,
+        exp.Column: translate_column,
     }
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:

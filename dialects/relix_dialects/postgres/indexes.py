@@ -20,7 +20,7 @@ _FAITHFUL = {
 }
 
 
-def indexable(predicate: Expr) -> Expr:
+def add_index_predicates(predicate: Expr) -> Expr:
     """A translated WHERE or ON, whose rows are not yet grouped, so that any stored column may be named."""
     return connect(exp.And, [form for conjunct in conjuncts(predicate) for form in _index_predicates(conjunct)])
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.portable import FLOATING_FUNCTIONS, Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.sql import arithmetic, cast, function, infix, number, operand, string
 from relix_dialects.types import Exact, Plain, ValueType
@@ -20,7 +20,7 @@ _MOST_PLACES = 1000
 _OF_64_BITS = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Count, exp.Sum, "microseconds", "year", "month", "day")
 
 
-def converted_number(source: Expr, value: Expr, target: ValueType) -> Expr:
+def convert_number(source: Expr, value: Expr, target: ValueType) -> Expr:
     if target is Plain.FLOAT:
         return value if type_of(source) is Plain.FLOAT else cast(value, "DOUBLE PRECISION")
     if type_of(source) is Plain.FLOAT:
@@ -115,7 +115,7 @@ def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
     return infix(exp.Mul, rounded, ten_to(exp.Neg(this=exp.Paren(this=places))))
 
 
-def _of_one_number(name: str) -> Spelling:
+def _of_one_number(name: str) -> Translation:
     """Given an integer, Postgres would pick the floating-point function of that name."""
 
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -124,7 +124,7 @@ def _of_one_number(name: str) -> Spelling:
     return translation
 
 
-NUMBERS: Spellings = {
+NUMBERS: Translations = {
     **arithmetic(_widen_operands),
     "divide": _divide,
     "remainder": _remainder,

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, is_literal, is_outermost, operation, own_nodes, stored_column
+from relix_dialects.portable import Expr, is_literal, is_outermost, operation, stored_column, walk_scope
 from relix_dialects.postgres.basics import failure
 from relix_dialects.sql import connect, infix, string
 from relix_dialects.types import Plain
@@ -23,17 +23,17 @@ _KEEPS_NAN = (exp.Alias, exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Sum, exp.Max)
 _Name = tuple[str, str]
 
 
-def checks(select: Expr) -> list[Expr]:
+def build_checks(select: Expr) -> list[Expr]:
     """Predicates to add to a portable SELECT's WHERE. Each is true or fails."""
     clauses = [part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)]
-    nodes = list(own_nodes(clauses))
+    nodes = list(walk_scope(clauses))
     predicates = [node for node in nodes if isinstance(node, _ORDER_SENSITIVE) and type(node.this) is not exp.Is]
-    swaying, matched = _columns(own_nodes(predicates)), _columns(own_nodes(_find_matched(select, nodes)))
+    swaying, matched = _columns(walk_scope(predicates)), _columns(walk_scope(_find_matched(select, nodes)))
     matched |= {name: c for name, c in _columns(_find_hidden(select, nodes)).items() if _is_numeric(c)}
     if not swaying and not matched:
         return []
     arrives = is_outermost(select) and not select.args.get("offset")
-    delivered = _columns(own_nodes(select.expressions if arrives else (), through=_KEEPS_NAN))
+    delivered = _columns(walk_scope(select.expressions if arrives else (), through=_KEEPS_NAN))
     suspects = {name: column for name, column in swaying.items() if name not in delivered} | matched
     low, high = (_columns(_find_bounded(select, signs)) for signs in ((exp.GT, exp.GTE), (exp.LT, exp.LTE)))
     found = (_check(column, name in low, name in high) for name, column in suspects.items())
@@ -54,7 +54,7 @@ def _find_hidden(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
     stored.
     """
     hiding = [node for node in nodes if type(node) in (exp.Count, exp.Min) or operation(node) == "display"]
-    yield from own_nodes([*hiding, *(() if is_outermost(select) else select.expressions)])
+    yield from walk_scope([*hiding, *(() if is_outermost(select) else select.expressions)])
     # An anti-join or an outer join keeps a row because it matches none.
     sources = [select.args.get("from_"), *(select.args.get("joins") or ())]
     own = {each.this.alias_or_name for each in sources if each}
@@ -74,7 +74,7 @@ def _columns(nodes: Iterable[Expr]) -> dict[_Name, Expr]:
 def _find_bounded(select: Expr, signs: tuple[type[Expr], ...]) -> Iterator[Expr]:
     """Expressions that the WHERE holds to one side of a constant."""
     where = select.args.get("where")
-    for predicate in own_nodes([where.this] if where else [], through=(exp.And,)):
+    for predicate in walk_scope([where.this] if where else [], through=(exp.And,)):
         if type(predicate) is exp.In or (type(predicate) in (*signs, exp.EQ) and is_literal(predicate.expression)):
             yield predicate.this
 

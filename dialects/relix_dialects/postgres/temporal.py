@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings, decline
+from relix_dialects.dialect import Translation, Translations, decline
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.postgres.basics import constant, failure, typed_constant
 from relix_dialects.sql import cast, function, infix, named, number, string
@@ -21,7 +21,7 @@ def _extract(field: str, value: Expr) -> Expr:
     return exp.Extract(this=exp.Var(this=field), expression=value)
 
 
-def _field(name: str) -> Spelling:
+def _field(name: str) -> Translation:
     """Of infinity, Postgres gives an infinite year, and NULL for any other field."""
 
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -110,7 +110,7 @@ def _last_day(node: Expr, parts: dict[str, Any]) -> Expr:
     return cast(infix(exp.Add, first, typed_constant("INTERVAL", "1 month -1 day")), "DATE")
 
 
-def _add(unit: str) -> Spelling:
+def _add(unit: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         count, (value, translated) = node.expressions[1], parts["expressions"]
         if is_literal(count):
@@ -123,7 +123,7 @@ def _add(unit: str) -> Spelling:
     return translation
 
 
-TEMPORAL: Spellings = {
+TEMPORAL: Translations = {
     **{name: _field(name.upper()) for name in ("year", "month", "day", "hour", "minute", "second", "quarter")},
     "weekday": _field("DOW"),
     "iso_weekday": _field("ISODOW"),

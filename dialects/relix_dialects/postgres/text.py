@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings, decline
+from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.patterns import for_automaton
 from relix_dialects.portable import (
     WHITE_SPACE,
@@ -18,7 +18,7 @@ from relix_dialects.portable import (
     stored_column,
     type_of,
 )
-from relix_dialects.sql import cast, function, infix, like_escaped, named, operand, same_infix, string
+from relix_dialects.sql import cast, copy_infix, function, infix, like_escaped, named, operand, string
 from relix_dialects.types import Exact, Plain
 
 _MOST_ARGUMENTS = 100
@@ -34,14 +34,14 @@ def by_code_point(text: Expr) -> Expr:
     return collated
 
 
-def orderable(node: Expr, translated: Expr) -> Expr:
+def collate_for_order(node: Expr, translated: Expr) -> Expr:
     return by_code_point(translated) if type_of(node) is Plain.STRING else translated
 
 
 def _inequality(node: Expr, parts: dict[str, Any]) -> Expr:
     left, right = parts["this"], parts["expression"]
     if not right.meta.get("by_code_point"):
-        left = orderable(node.this, left)
+        left = collate_for_order(node.this, left)
     return infix(type(node), left, right)
 
 
@@ -58,13 +58,13 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
-    like = same_infix(node, parts)
+    like = copy_infix(node, parts)
     if is_literal(node.expression) and "\\" not in (constant_of(node.expression) or ""):
         return like
     return exp.Escape(this=like, expression=string(""))
 
 
-def _with_integer_counts(name: str) -> Spelling:
+def _with_integer_counts(name: str) -> Translation:
     """A function of a text and counts, which Postgres takes as 32-bit integers only."""
 
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -109,7 +109,7 @@ def as_integer(translated: Expr) -> Expr:
     return translated
 
 
-def _trim(name: str) -> Spelling:
+def _trim(name: str) -> Translation:
     characters = "".join(f"\\{code:04X}" for code in WHITE_SPACE)
     return lambda node, parts: function(name, *parts["expressions"], exp.Var(this=f"U&'{characters}'"))
 
@@ -123,8 +123,8 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
     raise Declined("Postgres writes times and floating-point numbers in its own way")
 
 
-TEXT: Spellings = {
-    **dict.fromkeys((exp.EQ, exp.NEQ), same_infix),
+TEXT: Translations = {
+    **dict.fromkeys((exp.EQ, exp.NEQ), copy_infix),
     **dict.fromkeys((exp.LT, exp.LTE, exp.GT, exp.GTE), _inequality),
     exp.In: _in,
     exp.Like: _like,

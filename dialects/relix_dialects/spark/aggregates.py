@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings
+from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.portable import Expr, identifier, operation, type_of
-from relix_dialects.spark.basics import as_int, held_as, transformed
-from relix_dialects.spark.numbers import exact_type, finite
-from relix_dialects.sql import function, named, same, string
+from relix_dialects.spark.basics import as_int, cast_to, transform_array
+from relix_dialects.spark.numbers import check_finite, exact_type
+from relix_dialects.sql import copy_node, function, named, string
 from relix_dialects.types import Exact, Plain
 
 _NEED_ORDER = ("row_number", "rank", "dense_rank", "ntile", "lag", "lead", "nth_value")
@@ -29,25 +29,25 @@ def _finish(aggregate: Expr, finish: Callable[[Expr], Expr]) -> Expr:
 
 def _around_aggregate(node: Expr, parts: dict[str, Any]) -> Expr:
     if "unfinished" not in parts["this"].meta:
-        return same(node, parts)
+        return copy_node(node, parts)
     aggregate, finish = parts["this"].meta["unfinished"]
-    return _finish(same(node, {**parts, "this": aggregate}), finish)
+    return _finish(copy_node(node, {**parts, "this": aggregate}), finish)
 
 
 def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
     """Integers are added in 64 bits, which is several times faster. If that overflows, `wide_sum` is tried."""
     total = exp.Sum(this=parts["this"])
     if type_of(node) is Plain.FLOAT:
-        return _finish(total, finite)
+        return _finish(total, check_finite)
     if exact_type(node.this).integer != exact_type(node).integer:
-        return _finish(total, partial(held_as, type_=type_of(node)))
+        return _finish(total, partial(cast_to, type_=type_of(node)))
     return total
 
 
 def wide_sum(node: Expr, parts: dict[str, Any]) -> Expr:
     type_ = type_of(node)
     if isinstance(type_, Exact) and not type_.integer:
-        return exp.Sum(this=held_as(parts["this"], type_))
+        return exp.Sum(this=cast_to(parts["this"], type_))
     return _sum(node, parts)
 
 
@@ -58,7 +58,7 @@ def _collect(node: Expr, parts: dict[str, Any]) -> Expr:
 
     def values(found: Expr) -> Expr:
         ordered = function("SORT_ARRAY", found) if position else found
-        return transformed(ordered, lambda one: exp.Dot(this=one, expression=identifier("value")))
+        return transform_array(ordered, lambda one: exp.Dot(this=one, expression=identifier("value")))
 
     return _finish(function("COLLECT_LIST", function("NAMED_STRUCT", *fields)), values)
 
@@ -78,7 +78,7 @@ def _window(node: Expr, parts: dict[str, Any]) -> Expr:
     if distance := next((each for each in bounds if operation(each) == "distance"), None):
         # Spark adds the distance in the key's own type.
         (key,) = parts["order"].expressions
-        widened = exp.Ordered(**{**key.args, "this": held_as(key.this, type_of(distance))})
+        widened = exp.Ordered(**{**key.args, "this": cast_to(key.this, type_of(distance))})
         parts["order"] = exp.Order(expressions=[widened])
     return _around_aggregate(node, parts)
 
@@ -100,7 +100,7 @@ def _distance(node: Expr, parts: dict[str, Any]) -> Expr:
     return parts["expressions"][0]  # type: ignore[no-any-return]
 
 
-def _value_function(name: str) -> Spelling:
+def _value_function(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         value, *distance = parts["expressions"]
         return function(name, value, *map(_rows, distance))
@@ -108,10 +108,10 @@ def _value_function(name: str) -> Spelling:
     return translation
 
 
-AGGREGATES: Spellings = {
+AGGREGATES: Translations = {
     exp.Sum: _sum,
-    exp.Min: same,
-    exp.Max: same,
+    exp.Min: copy_node,
+    exp.Max: copy_node,
     "collect": _collect,
     exp.GroupConcat: _listagg,
     exp.Filter: _around_aggregate,

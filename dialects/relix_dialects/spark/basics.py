@@ -14,10 +14,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings
-from relix_dialects.failures import joined, marked
-from relix_dialects.forms import form
-from relix_dialects.portable import Constant, Expr, constant_of, own_nodes, type_of
+from relix_dialects.dialect import Declined, Translation, Translations
+from relix_dialects.failures import concat_texts, tag_message
+from relix_dialects.forms import fill_template
+from relix_dialects.portable import Constant, Expr, constant_of, type_of, walk_scope
 from relix_dialects.sql import cast, function, number, string
 from relix_dialects.types import (
     MAX_DIGITS,
@@ -74,7 +74,7 @@ def type_name(type_: ValueType) -> str:
     return _TYPE_NAMES[type_]
 
 
-def held_as(value: Expr, type_: ValueType) -> Expr:
+def cast_to(value: Expr, type_: ValueType) -> Expr:
     return cast(value, type_name(type_))
 
 
@@ -138,48 +138,48 @@ def lambda_of(body: Expr, *names: str) -> Expr:
     return result
 
 
-def transformed(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
+def transform_array(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """The array of `body(element)`."""
     name = f"element{next(_elements)}"
     return function("TRANSFORM", elements, lambda_of(body(variable(name)), name))
 
 
-def once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
+def evaluate_once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """`body(value)` for a body that repeats its argument. Spark compiles no lambda, so a small value is repeated."""
     if next(islice(value.walk(), _LARGEST_REPEATED, None), None) is None:
         return body(value)
-    return function("GET", transformed(function("ARRAY", value), body), number(0))
+    return function("GET", transform_array(function("ARRAY", value), body), number(0))
 
 
-def formed(text: str, value: Expr, **placeholders: Expr) -> Expr:
+def apply_template(text: str, value: Expr, **placeholders: Expr) -> Expr:
     """Fills a template with `value` for $x, however often $x occurs."""
     if text.count("$x") == 1:
-        return form(text, x=value, **placeholders)
-    return once(value, lambda x: form(text, x=x, **placeholders))
+        return fill_template(text, x=value, **placeholders)
+    return evaluate_once(value, lambda x: fill_template(text, x=x, **placeholders))
 
 
-def of_one(text: str) -> Spelling:
+def unary_template(text: str) -> Translation:
     """A named operation of one argument, $x."""
-    return lambda node, parts: formed(text, parts["expressions"][0])
+    return lambda node, parts: apply_template(text, parts["expressions"][0])
 
 
 def failure(*message: Expr) -> Expr:
     """Of the type VOID, which goes with any other."""
-    return function("RAISE_ERROR", joined(marked(list(message))))
+    return function("RAISE_ERROR", concat_texts(tag_message(list(message))))
 
 
 def can_fail(translated: Expr) -> bool:
     """Whether a translated expression contains a `fail`, outside any subquery."""
-    return any(node.meta.get("fails") for node in own_nodes([translated]) if type(node) is exp.Cast)
+    return any(node.meta.get("fails") for node in walk_scope([translated]) if type(node) is exp.Cast)
 
 
 def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
-    translated = held_as(failure(*parts["expressions"]), type_of(node))
+    translated = cast_to(failure(*parts["expressions"]), type_of(node))
     translated.meta["fails"] = True
     return translated
 
 
-BASICS: Spellings = {
+BASICS: Translations = {
     exp.Literal: lambda node, parts: constant(constant_of(node), type_of(node)),
     "fail": _fail,
 }

@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.dialect import Declined, Translations
 from relix_dialects.portable import Expr, constant_of
 from relix_dialects.spark.basics import GREATEST_INT
-from relix_dialects.spark.guards import guarded_condition, guarded_filter, guarded_item
+from relix_dialects.spark.guards import guard_condition, guard_filter, guard_item
 from relix_dialects.spark.nested import with_one_generator
-from relix_dialects.sql import join_with, named, same
+from relix_dialects.sql import copy_node, join_with, named
 from relix_dialects.types import COUNT
 
 # For the first rows of a sort, each task sets aside room for twice as many.
@@ -28,9 +28,9 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     tables = {each.alias_or_name for each in sources}
     for name in ("where", "having"):
         if clause := parts.get(name):
-            parts[name] = type(clause)(this=guarded_filter(clause.this, tables))
+            parts[name] = type(clause)(this=guard_filter(clause.this, tables))
     pairs = zip(node.expressions, parts["expressions"], strict=True)
-    items = [guarded_item(node, *pair, parts.get("having")) for pair in pairs]
+    items = [guard_item(node, *pair, parts.get("having")) for pair in pairs]
     parts["expressions"] = with_one_generator(node.expressions, items)
     return exp.Select(**parts)
 
@@ -38,13 +38,13 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
 def _cte(node: Expr, parts: dict[str, Any]) -> Expr:
     if any(each.name == "lot" for each in node.find_all(exp.Anonymous)):
         raise Declined("Spark might draw a sample anew each time that it is read")
-    return same(node, parts)
+    return copy_node(node, parts)
 
 
-CLAUSES: Spellings = {
+CLAUSES: Translations = {
     "lot": named("RAND"),
     exp.CTE: _cte,
     exp.Select: _select,
-    exp.Join: lambda node, parts: join_with(guarded_condition, node, parts),
-    exp.Ordered: same,
+    exp.Join: lambda node, parts: join_with(guard_condition, node, parts),
+    exp.Ordered: copy_node,
 }

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from relix_dialects.forms import form
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, identifier, stored_column, type_of
-from relix_dialects.spark.basics import failure, held_as, lambda_of, transformed, variable
+from relix_dialects.spark.basics import cast_to, failure, lambda_of, transform_array, variable
 from relix_dialects.sql import cast, function, string
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import INT32, INT64, Exact, ListOf, MapOf, Plain, StructOf, ValueType
@@ -58,7 +58,7 @@ class _Decoder(NamedTuple):
     decode: Callable[[Expr], Expr] | None = None
 
     def read(self, value: Expr) -> Expr:
-        return self.decode(value) if self.decode else held_as(value, self.type)
+        return self.decode(value) if self.decode else cast_to(value, self.type)
 
 
 def stored_column_of(field: Mapping[str, Any]) -> StoredColumn:
@@ -73,7 +73,7 @@ def stored_column_of(field: Mapping[str, Any]) -> StoredColumn:
     )
 
 
-def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
+def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
     bare, stored = exp.Column(**parts), stored_column(node)
     if stored is None or stored.native is None:
         return bare
@@ -115,7 +115,7 @@ def _build_decoder(native: Any, name: str, depth: int = 0) -> _Decoder:
     match native:
         case {"type": "array", "elementType": element}:
             each = inner(element)
-            return _Decoder(ListOf(each.type), each.decode and partial(transformed, body=each.decode))
+            return _Decoder(ListOf(each.type), each.decode and partial(transform_array, body=each.decode))
         case {"type": "struct", "fields": [_, *_] as fields}:
             return _struct([(field["name"], inner(field["type"])) for field in fields])
         case {"type": "map", "keyType": "string" | "byte" | "short" | "integer" | "long", "valueType": held}:
@@ -144,9 +144,9 @@ def _scalar(native: str, name: str) -> _Decoder:
 
 def _single(value: Expr) -> Expr:
     """The double of its shortest text: a direct cast makes 6.1 into 6.099999904632568."""
-    text = form("f_FORMAT_STRING('%.' || $n || 'e', CAST($x AS DOUBLE))", n=variable("places"), x=value)
-    fits = form("CAST($shown AS FLOAT) = $x", shown=variable("text"), x=value)
-    return form(_SINGLE, x=value, shown=lambda_of(text, "places"), fits=lambda_of(fits, "text"))
+    text = fill_template("f_FORMAT_STRING('%.' || $n || 'e', CAST($x AS DOUBLE))", n=variable("places"), x=value)
+    fits = fill_template("CAST($shown AS FLOAT) = $x", shown=variable("text"), x=value)
+    return fill_template(_SINGLE, x=value, shown=lambda_of(text, "places"), fits=lambda_of(fits, "text"))
 
 
 def _struct(fields: list[tuple[str, _Decoder]]) -> _Decoder:
@@ -163,7 +163,7 @@ def _map(held: _Decoder) -> _Decoder:
         key, value = cast(_field(one, "key"), "STRING"), held.read(_field(one, "value"))
         return function("NAMED_STRUCT", string("key"), key, string("value"), value)
 
-    return _Decoder(MapOf(held.type), lambda value: transformed(function("MAP_ENTRIES", value), entry))
+    return _Decoder(MapOf(held.type), lambda value: transform_array(function("MAP_ENTRIES", value), entry))
 
 
 def _refusal(name: str, what: str) -> _Decoder:
@@ -172,4 +172,4 @@ def _refusal(name: str, what: str) -> _Decoder:
 
 
 def _unless_null(value: Expr, result: Expr) -> Expr:
-    return form("CASE WHEN $value IS NOT NULL THEN $result END", value=value, result=result)
+    return fill_template("CASE WHEN $value IS NOT NULL THEN $result END", value=value, result=result)

@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spellings
+from relix_dialects.dialect import Declined, Translations
 from relix_dialects.portable import Expr, facts, operation, type_of
-from relix_dialects.spark.basics import held_as, number_constant
-from relix_dialects.spark.numbers import converted, on_one_scale
-from relix_dialects.sql import infix, number, operand, same
+from relix_dialects.spark.basics import cast_to, number_constant
+from relix_dialects.spark.numbers import align_scales, convert_number
+from relix_dialects.sql import copy_node, infix, number, operand
 from relix_dialects.types import Exact, Plain, kind_of
 
 OPERATORS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ)
@@ -24,11 +24,11 @@ def _prevent_skipping(double: Expr) -> Expr:
 
 def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
     sides = [node.this, node.expression]
-    values = on_one_scale(sides, [parts["this"], parts["expression"]])
+    values = align_scales(sides, [parts["this"], parts["expression"]])
     type_, constants = type_of(node.this), [facts(each).constant for each in sides]
     if kind_of(type_) in ("array", "struct", "any"):
         # Spark compares nested values only if their parts are of the same widths.
-        values = [held_as(value, type_) for value in values]
+        values = [cast_to(value, type_) for value in values]
     elif type_ is Plain.FLOAT and any(constants):
         values = [value if fixed else _prevent_skipping(value) for value, fixed in zip(values, constants, strict=True)]
     return infix(type(node), *values)
@@ -41,9 +41,9 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
             members = [number_constant(Decimal(each), type_) for each in node.expressions[0].meta["values"]]
     elif type_ is Plain.FLOAT:
         subject = _prevent_skipping(subject)
-        members = [converted(each, value, type_) for each, value in zip(node.expressions, members, strict=True)]
+        members = [convert_number(each, value, type_) for each, value in zip(node.expressions, members, strict=True)]
     else:
-        subject, *members = on_one_scale([node.this, *node.expressions], [subject, *members])
+        subject, *members = align_scales([node.this, *node.expressions], [subject, *members])
     return exp.In(this=operand(subject, exp.In), expressions=members)
 
 
@@ -51,7 +51,7 @@ def _case(node: Expr, parts: dict[str, Any]) -> Expr:
     results = [each.args["true"] for each in parts["ifs"]] + [parts.get("default") or exp.Null()]
     if facts(node).can_fail and all(type(each) is exp.Null for each in results):
         raise Declined("Spark would leave out a test that can fail, since every outcome is NULL")
-    return same(node, parts)
+    return copy_node(node, parts)
 
 
-COMPARISONS: Spellings = {**dict.fromkeys(OPERATORS, _compare), exp.In: _in, exp.Case: _case}
+COMPARISONS: Translations = {**dict.fromkeys(OPERATORS, _compare), exp.In: _in, exp.Case: _case}

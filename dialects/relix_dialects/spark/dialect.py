@@ -6,21 +6,21 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Dialect, Memo, Spellings
+from relix_dialects.dialect import Declined, Dialect, Memo, Translations
 from relix_dialects.inlining import INLINING
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.spark.aggregates import AGGREGATES, wide_sum
 from relix_dialects.spark.basics import BASICS
 from relix_dialects.spark.clauses import CLAUSES
-from relix_dialects.spark.columns import BINARY, spell_column
+from relix_dialects.spark.columns import BINARY, translate_column
 from relix_dialects.spark.comparisons import COMPARISONS, OPERATORS
-from relix_dialects.spark.division import DIVISION, needs_room
+from relix_dialects.spark.division import DIVISION, may_overflow
 from relix_dialects.spark.nested import NESTED
 from relix_dialects.spark.numbers import NUMBERS, common_type
 from relix_dialects.spark.temporal import TEMPORAL
 from relix_dialects.spark.text import TEXT
 from relix_dialects.sql import STANDARD, SqlDialect, renumber_tables
-from relix_dialects.stored import StoredColumn, read_as_held
+from relix_dialects.stored import StoredColumn, read_as_stored
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
 
 # What the translations assume of the session that runs them.
@@ -46,7 +46,7 @@ _FEWEST_WHOLE_DIGITS = 8
 class Spark(SqlDialect):
     name = "Spark"
     sqlglot_name = "spark"
-    spellings: ClassVar[Spellings] = {
+    translations: ClassVar[Translations] = {
         **STANDARD,
         **INLINING,
         **BASICS,
@@ -58,7 +58,7 @@ class Spark(SqlDialect):
         **NESTED,
         **AGGREGATES,
         **CLAUSES,
-        exp.Column: spell_column,
+        exp.Column: translate_column,
     }
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
@@ -66,23 +66,23 @@ class Spark(SqlDialect):
             return _NATURAL_NUMBER
         if column.native == BINARY and declared is Plain.STRING:
             return declared
-        return read_as_held(column, declared, label)
+        return read_as_stored(column, declared, label)
 
-    def careful(self) -> Dialect:
+    def measured(self) -> Dialect:
         return _WithoutOverflow()
 
-    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         widest = _widest_type(node)
         if widest and widest.precision > MAX_DIGITS and not self._may_narrow(widest):
             raise Declined(f"a number may need more than Spark's {MAX_DIGITS} digits")
-        return super().spell_node(node, parts)
+        return super().translate_node(node, parts)
 
     def _may_narrow(self, too_wide: Exact) -> bool:
         """Whether to cut a type to 38 digits, and have Spark check each value."""
         return MAX_DIGITS - too_wide.scale >= _FEWEST_WHOLE_DIGITS
 
     def text(self, query: Expr, memo: Memo) -> str:
-        translated = self.spell(query, memo)
+        translated = self.translate(query, memo)
         if not translated.find(exp.Lambda):
             return super().text(query, memo)
         # Columns keep their tables' names, or a lambda's argument could hide one.
@@ -92,12 +92,12 @@ class Spark(SqlDialect):
 
 
 class _WithoutOverflow(Spark):
-    spellings: ClassVar[Spellings] = {**Spark.spellings, exp.Sum: wide_sum}
+    translations: ClassVar[Translations] = {**Spark.translations, exp.Sum: wide_sum}
 
-    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
-        if needs_room(node):
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        if may_overflow(node):
             raise Declined(f"the division may need more than Spark's {MAX_DIGITS} digits")
-        return super().spell_node(node, parts)
+        return super().translate_node(node, parts)
 
     def _may_narrow(self, too_wide: Exact) -> bool:
         return False

@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spellings
-from relix_dialects.forms import form
+from relix_dialects.dialect import Translations
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, operation, type_of
-from relix_dialects.spark.basics import formed, held_as, once
-from relix_dialects.spark.numbers import exact_type, finite
+from relix_dialects.spark.basics import apply_template, cast_to, evaluate_once
+from relix_dialects.spark.numbers import check_finite, exact_type
 from relix_dialects.sql import cast, infix, number, operand
 from relix_dialects.types import MAX_DIGITS, Exact, Plain
 
@@ -40,7 +40,7 @@ def _types_to_divide(a: Exact, b: Exact) -> tuple[Exact, ...] | None:
     return next((pair for pair in product(*wider) if _scale_of_quotient(*pair) == _QUOTIENT_PLACES), None)
 
 
-def needs_room(node: Expr) -> bool:
+def may_overflow(node: Expr) -> bool:
     """Whether it is a division that could overflow on the way to a result that fits."""
     if operation(node) == "divide" and type_of(node) is not Plain.FLOAT:
         return not _types_to_divide(*map(exact_type, node.expressions))
@@ -55,41 +55,41 @@ def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
     """Rounding Spark's quotient again could be wrong, so it is made to round at the right place itself."""
     dividend, divisor = parts["expressions"]
     if type_of(node) is Plain.FLOAT:
-        return finite(_over(dividend, divisor))
+        return check_finite(_over(dividend, divisor))
     a, b = map(exact_type, node.expressions)
     if types := _types_to_divide(a, b):
-        return _over(held_as(dividend, types[0]), held_as(divisor, types[1]))
+        return _over(cast_to(dividend, types[0]), cast_to(divisor, types[1]))
     # The 18th place of a quotient that is 10⁸ times too small is the 10th of the true one.
     unit = number(f"{10**_SHIFT}BD")
     wide = [Exact(MAX_DIGITS, scale) for scale in (a.scale, max(a.scale, b.scale))]
-    small = _over(held_as(dividend, wide[0]), held_as(infix(exp.Mul, divisor, unit), wide[1]))
-    return held_as(infix(exp.Mul, small, unit), type_of(node))
+    small = _over(cast_to(dividend, wide[0]), cast_to(infix(exp.Mul, divisor, unit), wide[1]))
+    return cast_to(infix(exp.Mul, small, unit), type_of(node))
 
 
 def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
     """a / b for whole numbers 0 < a ≤ b, to 16 significant digits, halves to even."""
     a, b = (cast(each, "DECIMAL(15, 0)") for each in parts["expressions"])
     # The ratio is at least 10⁻¹⁵, so its first digit is among the first 16 places.
-    places = form("32 - f_LENGTH(CAST($a * 10000000000000000 // $b AS VARCHAR))", a=a, b=b)
-    shifted = form("CAST($a || 'e' || $places AS DECIMAL(38, 0))", a=a, places=places)
-    rounded = formed("$x // $b + CAST(2 * ($x % $b) + $x // $b % 2 > $b AS INT)", shifted, b=b)
-    return held_as(form("f_CONCAT($rounded, 'e-', $places)", rounded=rounded, places=places), type_of(node))
+    places = fill_template("32 - f_LENGTH(CAST($a * 10000000000000000 // $b AS VARCHAR))", a=a, b=b)
+    shifted = fill_template("CAST($a || 'e' || $places AS DECIMAL(38, 0))", a=a, places=places)
+    rounded = apply_template("$x // $b + CAST(2 * ($x % $b) + $x // $b % 2 > $b AS INT)", shifted, b=b)
+    return cast_to(fill_template("f_CONCAT($rounded, 'e-', $places)", rounded=rounded, places=places), type_of(node))
 
 
 def _root_of_quotient(node: Expr, parts: dict[str, Any]) -> Expr:
     """The whole root of 4·10²⁰·a / b is twice the answer's digits, cut. A double comes within one Newton step of it."""
 
     def digits(square: Expr) -> Expr:
-        guess = form("CAST(f_SQRT($square) AS DECIMAL(19, 0)) + 1", square=square)
-        near = formed("CAST(($x + $square // $x) // 2 AS DECIMAL(19, 0))", guess, square=square)
-        return formed("($x - CAST($x * $x > $square AS INT) + 1) // 2", near, square=square)
+        guess = fill_template("CAST(f_SQRT($square) AS DECIMAL(19, 0)) + 1", square=square)
+        near = apply_template("CAST(($x + $square // $x) // 2 AS DECIMAL(19, 0))", guess, square=square)
+        return apply_template("($x - CAST($x * $x > $square AS INT) + 1) // 2", near, square=square)
 
     dividend, divisor = parts["expressions"]
-    found = once(formed(_SCALED_SQUARE, dividend, b=cast(divisor, "DECIMAL(30, 0)")), digits)
-    return held_as(form("$digits * 0.0000000001", digits=found), type_of(node))
+    found = evaluate_once(apply_template(_SCALED_SQUARE, dividend, b=cast(divisor, "DECIMAL(30, 0)")), digits)
+    return cast_to(fill_template("$digits * 0.0000000001", digits=found), type_of(node))
 
 
-DIVISION: Spellings = {
+DIVISION: Translations = {
     "divide": _divide,
     "significant_ratio": _significant_ratio,
     "root_of_quotient": _root_of_quotient,

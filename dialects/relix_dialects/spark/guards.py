@@ -21,7 +21,7 @@ def _pin(value: Expr) -> Expr:
     return _where(infix(exp.GTE, function("SPARK_PARTITION_ID"), number(0)), value)
 
 
-def guarded_item(select: Expr, item: Expr, translated: Expr, having: Expr | None) -> Expr:
+def guard_item(select: Expr, item: Expr, translated: Expr, having: Expr | None) -> Expr:
     """No predicate passes below a result that can fail. A fence's constant stays a column, to tie one to its rows."""
     known, value = facts(item.this), translated.this
     if known.can_fail and having:
@@ -32,17 +32,17 @@ def guarded_item(select: Expr, item: Expr, translated: Expr, having: Expr | None
     return exp.Alias(this=value, alias=translated.args["alias"])
 
 
-def guarded_filter(predicate: Expr, tables: set[str]) -> Expr:
+def guard_filter(predicate: Expr, tables: set[str]) -> Expr:
     """For the WHERE or HAVING of a SELECT from these tables."""
     if not can_fail(predicate):
         return predicate
     terms = conjuncts(predicate)
     if any(column.table not in tables for each in filter(can_fail, terms) for column in each.find_all(exp.Column)):
-        return guarded_condition(predicate)
+        return guard_condition(predicate)
     return connect(exp.And, [_pin(each) if can_fail(each) else each for each in terms])
 
 
-def guarded_condition(predicate: Expr) -> Expr:
+def guard_condition(predicate: Expr) -> Expr:
     """A join's condition must be deterministic. Its equalities are disguised instead, and can still be hashed."""
     if not can_fail(predicate):
         return predicate

@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings
-from relix_dialects.forms import form
+from relix_dialects.dialect import Translation, Translations
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, identifier, operation, type_of
-from relix_dialects.spark.basics import as_int, held_as, lambda_of, variable
+from relix_dialects.spark.basics import as_int, cast_to, lambda_of, variable
 from relix_dialects.spark.columns import stored_field
 from relix_dialects.sql import function, infix, named, number, operand
 
@@ -18,7 +18,7 @@ _UNNESTING = ("elements", "positions")
 
 def _array(node: Expr, parts: dict[str, Any]) -> Expr:
     array = function("ARRAY", *parts["expressions"])
-    return array if node.expressions else held_as(array, type_of(node))
+    return array if node.expressions else cast_to(array, type_of(node))
 
 
 def _field(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -34,7 +34,7 @@ def _element(node: Expr, parts: dict[str, Any]) -> Expr:
     return function("TRY_ELEMENT_AT", elements, as_int(position))
 
 
-def _over_elements(name: str) -> Spelling:
+def _over_elements(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         elements, body = parts["expressions"]
         return function(name, elements, lambda_of(body, node.meta["variable"]))
@@ -58,13 +58,13 @@ def with_one_generator(portables: list[Expr], items: list[Expr]) -> list[Expr]:
     if not spread:
         return items
     first, *others = (item.this for item in spread)
-    padded = [form("COALESCE($a, f_ARRAY())", a=each) for each in others]
+    padded = [fill_template("COALESCE($a, f_ARRAY())", a=each) for each in others]
     rows = function("INLINE", function("ARRAYS_ZIP", first, *padded))
     generator = exp.Aliases(this=rows, expressions=[item.args["alias"] for item in spread])
     return [*(item for item, wanted in zip(items, spreads, strict=True) if not wanted), generator]
 
 
-NESTED: Spellings = {
+NESTED: Translations = {
     "array": _array,
     "struct": named("NAMED_STRUCT"),
     "field": _field,

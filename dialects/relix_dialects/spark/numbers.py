@@ -12,8 +12,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.forms import form
+from relix_dialects.dialect import Declined, Translation, Translations, decline
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import (
     FLOATING_FUNCTIONS,
     Expr,
@@ -24,7 +24,7 @@ from relix_dialects.portable import (
     stored_column,
     type_of,
 )
-from relix_dialects.spark.basics import failure, formed, held_as, number_constant
+from relix_dialects.spark.basics import apply_template, cast_to, failure, number_constant
 from relix_dialects.sql import function, infix, named, number, operand, string
 from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
 
@@ -41,13 +41,13 @@ def exact_type(portable: Expr) -> Exact:
     return type_
 
 
-def converted(portable: Expr, value: Expr, target: ValueType) -> Expr:
+def convert_number(portable: Expr, value: Expr, target: ValueType) -> Expr:
     """A number in another type of number."""
     source = type_of(portable)
     if is_literal(portable):
         return number_constant(constant_of(portable), target)
     alike = isinstance(source, Exact) and isinstance(target, Exact) and _same_representation(source, target)
-    return value if alike or source == target else held_as(value, target)
+    return value if alike or source == target else cast_to(value, target)
 
 
 def _same_representation(a: Exact, b: Exact) -> bool:
@@ -62,29 +62,31 @@ def common_type(portables: Sequence[Expr]) -> Exact | None:
     return Exact(max(each.whole for each in types), max(each.scale for each in types))
 
 
-def on_one_scale(portables: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
+def align_scales(portables: Sequence[Expr], values: Sequence[Expr]) -> list[Expr]:
     common = common_type(portables)
-    return [converted(each, value, common) if common else value for each, value in zip(portables, values, strict=True)]
+    return [
+        convert_number(each, value, common) if common else value for each, value in zip(portables, values, strict=True)
+    ]
 
 
 def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
     source, target, value = node.expressions[0], type_of(node), parts["expressions"][0]
     if type_of(source) is Plain.NULL:
-        return held_as(value if facts(source).can_fail else exp.Null(), target)
+        return cast_to(value if facts(source).can_fail else exp.Null(), target)
     if type_of(source) is Plain.FLOAT and isinstance(target, Exact) and not target.integer:
         raise Declined("Spark makes a floating-point number exact through a text that may not be its shortest")
     if is_number(type_of(source)) and is_number(target):
-        return converted(source, value, target)
+        return convert_number(source, value, target)
     if type_of(source) == target or (type_of(source), target) == (Plain.DATE, Plain.TIMESTAMP):
-        return held_as(value, target)
+        return cast_to(value, target)
     raise Declined(f"Spark cannot hold {kind_of(type_of(source))} values as {kind_of(target)} values")
 
 
-def finite(value: Expr) -> Expr:
+def check_finite(value: Expr) -> Expr:
     """Spark's doubles overflow to infinity in silence."""
     too_large = failure(string("a floating-point result is too large"))
     check = "CASE WHEN f_ABS($x) = CAST('inf' AS DOUBLE) THEN $too_large ELSE $x END"
-    return formed(check, value, too_large=too_large)
+    return apply_template(check, value, too_large=too_large)
 
 
 def _is_integer(portable: Expr) -> bool:
@@ -103,12 +105,12 @@ def _widen_operands(node: Expr, operands: Sequence[Expr], values: Sequence[Expr]
     if not all(map(_is_integer, operands)) or (result.integer and any(map(_has_64_bits, operands))):
         return list(values)
     first = result if result.integer else Exact(exact_type(operands[0]).whole)
-    return [held_as(values[0], first), *values[1:]]
+    return [cast_to(values[0], first), *values[1:]]
 
 
 def _cast_result(node: Expr, operands: Sequence[Expr], value: Expr) -> Expr:
     """Casts a result, which is a DECIMAL if any operand is, to its own physical type."""
-    return value if _is_integer(node) == all(map(_is_integer, operands)) else held_as(value, type_of(node))
+    return value if _is_integer(node) == all(map(_is_integer, operands)) else cast_to(value, type_of(node))
 
 
 def _cast_widened_result(node: Expr, operands: Sequence[Expr], value: Expr) -> Expr:
@@ -119,7 +121,7 @@ def _cast_widened_result(node: Expr, operands: Sequence[Expr], value: Expr) -> E
 def _arithmetic(node: Expr, parts: dict[str, Any]) -> Expr:
     operands, values = [node.this, node.expression], [parts["this"], parts["expression"]]
     if type_of(node) is Plain.FLOAT:
-        return finite(infix(type(node), *values))
+        return check_finite(infix(type(node), *values))
     return _cast_widened_result(node, operands, infix(type(node), *_widen_operands(node, operands, values)))
 
 
@@ -139,12 +141,12 @@ def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
 def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
     type_, (value,) = type_of(node), parts["expressions"]
     if isinstance(type_, Exact) and type_.precision > _SIGNED_DIGITS:
-        return formed("CASE WHEN $x < 0 THEN 0 - $x ELSE $x END", value)
-    return function("ABS", held_as(value, type_) if isinstance(type_, Exact) and type_.integer else value)
+        return apply_template("CASE WHEN $x < 0 THEN 0 - $x ELSE $x END", value)
+    return function("ABS", cast_to(value, type_) if isinstance(type_, Exact) and type_.integer else value)
 
 
 def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
-    rest = infix(exp.Mod, *on_one_scale(node.expressions, parts["expressions"]))
+    rest = infix(exp.Mod, *align_scales(node.expressions, parts["expressions"]))
     return rest if type_of(node) is Plain.FLOAT else _cast_result(node, node.expressions, rest)
 
 
@@ -162,25 +164,27 @@ def _truncate(node: Expr, parts: dict[str, Any]) -> Expr:
     if type_of(node) is Plain.FLOAT:
         raise Declined("Spark cuts a floating-point number to 15 places first")
     value, places = _as_decimal(node.expressions[0], parts["expressions"][0]), parts["expressions"][1]
-    return _as_result(node, formed("CASE WHEN $x < 0 THEN f_CEIL($x, $n) ELSE f_FLOOR($x, $n) END", value, n=places))
+    return _as_result(
+        node, apply_template("CASE WHEN $x < 0 THEN f_CEIL($x, $n) ELSE f_FLOOR($x, $n) END", value, n=places)
+    )
 
 
 def _as_decimal(portable: Expr, value: Expr) -> Expr:
-    return held_as(value, Exact(exact_type(portable).whole)) if _is_integer(portable) else value
+    return cast_to(value, Exact(exact_type(portable).whole)) if _is_integer(portable) else value
 
 
 def _as_result(node: Expr, decimal: Expr) -> Expr:
-    return held_as(decimal, type_of(node)) if _is_integer(node) else decimal
+    return cast_to(decimal, type_of(node)) if _is_integer(node) else decimal
 
 
-def _to_whole(of_decimal: str, of_double: str) -> Spelling:
+def _to_whole(of_decimal: str, of_double: str) -> Translation:
     """FLOOR and CEIL of a double give a BIGINT."""
 
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         (value,) = parts["expressions"]
         if type_of(node) is Plain.FLOAT:
-            return formed(of_double, value)
-        return _as_result(node, formed(of_decimal, value))
+            return apply_template(of_double, value)
+        return _as_result(node, apply_template(of_decimal, value))
 
     return translation
 
@@ -188,13 +192,13 @@ def _to_whole(of_decimal: str, of_double: str) -> Spelling:
 def _sign(node: Expr, parts: dict[str, Any]) -> Expr:
     sign = function("SIGN", *parts["expressions"])
     is_float = type_of(node.expressions[0]) is Plain.FLOAT
-    return held_as(function("NANVL", sign, number("0D")) if is_float else sign, type_of(node))
+    return cast_to(function("NANVL", sign, number("0D")) if is_float else sign, type_of(node))
 
 
 _FLOOR = "f_RINT($x) - CAST(f_RINT($x) > $x AS INT)"
 _CEIL = "f_RINT($x) + CAST(f_RINT($x) < $x AS INT)"
 
-NUMBERS: Spellings = {
+NUMBERS: Translations = {
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
     exp.Neg: _negate,
     "convert": _convert,
@@ -208,7 +212,7 @@ NUMBERS: Spellings = {
     "trunc": _to_whole(
         "CASE WHEN $x < 0 THEN f_CEIL($x) ELSE f_FLOOR($x) END", f"CASE WHEN $x < 0 THEN {_CEIL} ELSE {_FLOOR} END"
     ),
-    "is_finite": lambda node, parts: form("f_ABS($x) < CAST('inf' AS DOUBLE)", x=parts["expressions"][0]),
+    "is_finite": lambda node, parts: fill_template("f_ABS($x) < CAST('inf' AS DOUBLE)", x=parts["expressions"][0]),
     **dict.fromkeys(
         FLOATING_FUNCTIONS,
         decline("the last digit of a floating-point function depends on the machine that computes it"),

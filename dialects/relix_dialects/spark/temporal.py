@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Spelling, Spellings, decline
-from relix_dialects.forms import form
+from relix_dialects.dialect import Translation, Translations, decline
+from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, operation, type_of
-from relix_dialects.spark.basics import as_int, formed, of_one
+from relix_dialects.spark.basics import apply_template, as_int, unary_template
 from relix_dialects.sql import cast, function, infix, named
 from relix_dialects.types import Plain, ValueType
 
@@ -62,27 +62,27 @@ def _unit() -> Expr:
 
 
 def timestamp_text(moment: Expr) -> Expr:
-    return form("f_REPLACE($shown, ' ', 'T') || 'Z'", shown=_with_fraction_in_threes(moment))
+    return fill_template("f_REPLACE($shown, ' ', 'T') || 'Z'", shown=_with_fraction_in_threes(moment))
 
 
 def time_text(time: Expr) -> Expr:
     text = _with_fraction_in_threes(function("TIMESTAMP_MICROS", time))
-    return form("f_REGEXP_REPLACE($shown, '^.* |:00$', '')", shown=text)
+    return fill_template("f_REGEXP_REPLACE($shown, '^.* |:00$', '')", shown=text)
 
 
 def duration_text(duration: Expr) -> Expr:
-    return formed(_DURATION_TEXT, formed(_TO_MICROSECONDS[Plain.DURATION], duration))
+    return apply_template(_DURATION_TEXT, apply_template(_TO_MICROSECONDS[Plain.DURATION], duration))
 
 
 def _with_fraction_in_threes(moment: Expr) -> Expr:
-    return formed(r"f_REGEXP_REPLACE(CAST($x AS VARCHAR) || '00', '(\.(?:\d{3})+)\d*$|00$', '$1')", moment)
+    return apply_template(r"f_REGEXP_REPLACE(CAST($x AS VARCHAR) || '00', '(\.(?:\d{3})+)\d*$|00$', '$1')", moment)
 
 
 def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     (source,), (value,) = node.expressions, parts["expressions"]
     if operation(source) == "from_microseconds" and "count" in value.meta:
         return cast(value.meta["count"], "BIGINT")
-    return formed(_TO_MICROSECONDS[type_of(source)], value)
+    return apply_template(_TO_MICROSECONDS[type_of(source)], value)
 
 
 def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -98,16 +98,16 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     return cast(moment, "DATE") if result is Plain.DATE else moment
 
 
-def _of_the_clock(name: str) -> Spelling:
+def _of_the_clock(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         (value,) = parts["expressions"]
         is_time = type_of(node.expressions[0]) is Plain.TIME
-        return formed(_PARTS_OF_A_TIME[name], value) if is_time else function(name.upper(), value)
+        return apply_template(_PARTS_OF_A_TIME[name], value) if is_time else function(name.upper(), value)
 
     return translation
 
 
-def _add(unit: str, to_a_date: str) -> Spelling:
+def _add(unit: str, to_a_date: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         value, count = parts["expressions"]
         if type_of(node) is Plain.DATE:
@@ -119,16 +119,16 @@ def _add(unit: str, to_a_date: str) -> Spelling:
 
 def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
     placeholders = {"duration": exp.Literal.string(_DURATION), "unit": _unit()}
-    return formed(_DECODERS[type_of(node)], parts["expressions"][0], **placeholders)
+    return apply_template(_DECODERS[type_of(node)], parts["expressions"][0], **placeholders)
 
 
-TEMPORAL: Spellings = {
+TEMPORAL: Translations = {
     **{name: named(name.upper()) for name in ("year", "quarter", "month", "day", "last_day", "date_trunc")},
     "day_of_year": named("DAYOFYEAR"),
-    "weekday": of_one("f_DAYOFWEEK($x) - 1"),
-    "iso_weekday": of_one("f_WEEKDAY($x) + 1"),
+    "weekday": unary_template("f_DAYOFWEEK($x) - 1"),
+    "iso_weekday": unary_template("f_WEEKDAY($x) + 1"),
     "iso_week": named("WEEKOFYEAR"),
-    "iso_year": of_one("f_DATE_PART('YEAROFWEEK', $x)"),
+    "iso_year": unary_template("f_DATE_PART('YEAROFWEEK', $x)"),
     "days_between": lambda node, parts: function("DATEDIFF", *reversed(parts["expressions"])),
     "add_days": _add("DAY", "DATE_ADD"),
     "add_months": _add("MONTH", "ADD_MONTHS"),

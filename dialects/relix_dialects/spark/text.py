@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings
-from relix_dialects.forms import form
+from relix_dialects.dialect import Declined, Translation, Translations
+from relix_dialects.forms import fill_template
 from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, operation, type_of
-from relix_dialects.spark.basics import as_int, formed, lambda_of, of_one, variable
+from relix_dialects.spark.basics import apply_template, as_int, lambda_of, unary_template, variable
 from relix_dialects.spark.temporal import duration_text, time_text, timestamp_text
 from relix_dialects.sql import cast, function, infix, like_escaped, named, string
 from relix_dialects.types import Exact, Plain
@@ -35,11 +35,11 @@ def _matches(node: Expr, parts: dict[str, Any]) -> Expr:
     return function("RLIKE", parts["expressions"][0], string(for_backtracking(node.expressions[1])))
 
 
-def _digest(bits: str) -> Spelling:
-    return of_one(f"f_SHA2($x, {bits})")
+def _digest(bits: str) -> Translation:
+    return unary_template(f"f_SHA2($x, {bits})")
 
 
-def _with_integer_counts(name: str) -> Spelling:
+def _with_integer_counts(name: str) -> Translation:
     """A function of texts and counts."""
 
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -49,18 +49,18 @@ def _with_integer_counts(name: str) -> Spelling:
     return translation
 
 
-def _trim(side: str) -> Spelling:
+def _trim(side: str) -> Translation:
     characters = exp.Var(this="'" + "".join(f"\\u{code:04X}" for code in WHITE_SPACE) + "'")
     return lambda node, parts: exp.Trim(this=parts["expressions"][0], expression=characters.copy(), position=side)
 
 
-def _in_case(name: str) -> Spelling:
+def _in_case(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         is_new = f"f_RLIKE($x, '[{_NEWLY_CASED}]')"
-        piece = form(f"CASE WHEN {is_new} THEN $x ELSE f_{name}($x) END", x=variable("piece"))
+        piece = fill_template(f"CASE WHEN {is_new} THEN $x ELSE f_{name}($x) END", x=variable("piece"))
         pieces = f"f_REGEXP_EXTRACT_ALL($x, '[{_NEWLY_CASED}]+|[^{_NEWLY_CASED}]+', 0)"
         text = f"CASE WHEN {is_new} THEN f_ARRAY_JOIN(f_TRANSFORM({pieces}, $piece), '') ELSE f_{name}($x) END"
-        return formed(text, parts["expressions"][0], piece=lambda_of(piece, "piece"))
+        return apply_template(text, parts["expressions"][0], piece=lambda_of(piece, "piece"))
 
     return translation
 
@@ -69,7 +69,7 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
     type_, value = type_of(node.expressions[0]), parts["expressions"][0]
     match type_:
         case Exact() if type_.scale:
-            return formed(r"f_REGEXP_REPLACE(CAST($x AS VARCHAR), '\.?0+$', '')", value)
+            return apply_template(r"f_REGEXP_REPLACE(CAST($x AS VARCHAR), '\.?0+$', '')", value)
         case Plain.FLOAT:
             raise Declined("Spark writes floating-point numbers in its own way")
         case Plain.TIMESTAMP:
@@ -85,10 +85,10 @@ def _scale_digits(node: Expr, parts: dict[str, Any]) -> Expr:
     """Only of a display text, which has no exponent and no zeros at its end."""
     if operation(node.expressions[0]) != "display":
         raise Declined("the digits in use are only known here")
-    return formed(r"CAST(f_LENGTH(f_REGEXP_EXTRACT($x, '\.(.*)', 1)) AS DOUBLE)", parts["expressions"][0])
+    return apply_template(r"CAST(f_LENGTH(f_REGEXP_EXTRACT($x, '\.(.*)', 1)) AS DOUBLE)", parts["expressions"][0])
 
 
-TEXT: Spellings = {
+TEXT: Translations = {
     exp.Like: _like,
     "like_escaped": like_escaped,
     "matches": _matches,
@@ -97,7 +97,7 @@ TEXT: Spellings = {
     "display": _display,
     "code_point": named("ASCII"),
     # CHR takes its argument modulo 256. The byte order mark keeps a U+FEFF from being taken for one.
-    "character": of_one("f_DECODE(f_UNHEX('0000FEFF' || f_LPAD(f_HEX($x), 8, '0')), 'UTF-32')"),
+    "character": unary_template("f_DECODE(f_UNHEX('0000FEFF' || f_LPAD(f_HEX($x), 8, '0')), 'UTF-32')"),
     "position": named("INSTR"),
     **{name: named(name.upper()) for name in ("length", "replace", "reverse", "md5", "sha1", "levenshtein")},
     **{
@@ -109,5 +109,5 @@ TEXT: Spellings = {
     "rtrim": _trim("TRAILING"),
     **{name: _in_case(name.upper()) for name in ("upper", "lower")},
     "scale_digits": _scale_digits,
-    "is_numeric_text": of_one(f"f_RLIKE($x, '{_NUMERIC_TEXT}')"),
+    "is_numeric_text": unary_template(f"f_RLIKE($x, '{_NUMERIC_TEXT}')"),
 }

@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings
+from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.portable import Expr, is_fence, type_of
-from relix_dialects.sql import connect, function, join_with, named, number, same
+from relix_dialects.sql import connect, copy_node, function, join_with, named, number
 from relix_dialects.sqlite import strays
-from relix_dialects.sqlite.columns import as_filter, checked, checked_arguments
+from relix_dialects.sqlite.columns import as_filter, check_arguments, check_operand
 from relix_dialects.types import Exact
 
 _MOST_TABLES = 64
@@ -20,7 +20,7 @@ _MOST_TABLES = 64
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if len(parts.get("joins") or ()) >= _MOST_TABLES:
         raise Declined(f"SQLite joins {_MOST_TABLES} tables at most")
-    if checks := strays.checks(node):
+    if checks := strays.build_checks(node):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
     if is_fence(node) and not parts.get("offset"):
@@ -42,41 +42,41 @@ def _alias(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _group(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Group(expressions=list(map(checked, node.expressions, parts["expressions"])))
+    return exp.Group(expressions=list(map(check_operand, node.expressions, parts["expressions"])))
 
 
 def _ordered(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Ordered(this=checked(node.this, parts["this"]), desc=parts.get("desc") or None, nulls_first=False)
+    return exp.Ordered(this=check_operand(node.this, parts["this"]), desc=parts.get("desc") or None, nulls_first=False)
 
 
 def _extreme(node: Expr, parts: dict[str, Any]) -> Expr:
-    return type(node)(this=checked(node.this, parts["this"]))
+    return type(node)(this=check_operand(node.this, parts["this"]))
 
 
 def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
     type_ = type_of(node.this)
     if not isinstance(type_, Exact) or type_.scale:
         raise Declined("SQLite adds all but integers as doubles")
-    return exp.Sum(this=checked(node.this, parts["this"]))
+    return exp.Sum(this=check_operand(node.this, parts["this"]))
 
 
-def _window_function(name: str) -> Spelling:
-    return lambda node, parts: function(name, *checked_arguments(node, parts))
+def _window_function(name: str) -> Translation:
+    return lambda node, parts: function(name, *check_arguments(node, parts))
 
 
-CLAUSES: Spellings = {
+CLAUSES: Translations = {
     exp.Select: _select,
     exp.Join: _join,
     exp.Where: lambda node, parts: exp.Where(this=as_filter(parts["this"])),
     exp.Alias: _alias,
     exp.Group: _group,
-    exp.Distinct: lambda node, parts: exp.Distinct(expressions=checked_arguments(node, parts) if parts else None),
+    exp.Distinct: lambda node, parts: exp.Distinct(expressions=check_arguments(node, parts) if parts else None),
     exp.Ordered: _ordered,
     exp.Min: _extreme,
     exp.Max: _extreme,
     exp.Sum: _sum,
-    exp.Window: same,
-    exp.WindowSpec: same,
+    exp.Window: copy_node,
+    exp.WindowSpec: copy_node,
     **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
     **{
         name: _window_function(name.upper())

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.failures import joined, marked
+from relix_dialects.failures import concat_texts, tag_message
 from relix_dialects.portable import Expr, stored_column, type_of
 from relix_dialects.sql import function, infix, number, string
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
@@ -56,7 +56,7 @@ def reads_as(column: StoredColumn, declared: ValueType | None, label: str) -> Va
     return Converted(Plain.ANY if kind_of(wanted) in ("array", "struct") else Plain.STRING, wanted, label)
 
 
-def spell_column(node: Expr, parts: dict[str, Any]) -> Expr:
+def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
     column, stored, type_ = exp.Column(**parts), stored_column(node), type_of(node)
     if stored is None:
         return column
@@ -89,7 +89,7 @@ def _as_json(column: Expr) -> Expr:
     return exp.Case(this=function("TYPEOF", column), ifs=kinds, default=column)
 
 
-def may_stray(node: Expr) -> bool:
+def may_be_invalid(node: Expr) -> bool:
     """Whether this is a column of numbers that could hold something else."""
     if type(node) is not exp.Column or type_of(node) not in (INT64, Plain.FLOAT, Plain.NUMBER):
         return False
@@ -97,9 +97,9 @@ def may_stray(node: Expr) -> bool:
     return stored is None or stored.native not in (None, ENFORCED)
 
 
-def checked(node: Expr, translated: Expr) -> Expr:
+def check_operand(node: Expr, translated: Expr) -> Expr:
     """An operand that fails on a value that its column's type cannot hold."""
-    if not may_stray(node):
+    if not may_be_invalid(node):
         return translated
     whole = type_of(node) == INT64
     invalid = ("real", "text", "blob") if whole else ("text", "blob")
@@ -113,17 +113,17 @@ def checked(node: Expr, translated: Expr) -> Expr:
     return exp.Case(ifs=[exp.If(this=is_invalid, true=failure(message))], default=translated)
 
 
-def compared(node: Expr, translated: Expr) -> Expr:
-    """`checked`, and a stored text fails on a blob, which SQLite would put above every text."""
+def check_comparand(node: Expr, translated: Expr) -> Expr:
+    """`check_operand`, and a stored text fails on a blob, which SQLite would put above every text."""
     stored = stored_column(node) if type_of(node) is Plain.STRING else None
     if stored is None or stored.native in (None, ENFORCED):
-        return checked(node, translated)
+        return check_operand(node, translated)
     is_blob = infix(exp.EQ, function("TYPEOF", translated), string("blob"))
     refusal = failure([string(f"column '{node.name}' holds a blob, which is not text")])
     return exp.Case(ifs=[exp.If(this=is_blob, true=refusal)], default=translated)
 
 
-def for_an_index(predicate: Expr, filtering: Expr) -> Expr:
+def attach_index_predicate(predicate: Expr, filtering: Expr) -> Expr:
     """Attaches to a predicate an equivalent that keeps the same rows, or fails, and that an index can serve."""
     predicate.meta["filtering"] = filtering
     return predicate
@@ -141,10 +141,10 @@ def as_filter(predicate: Expr) -> Expr:
     return result
 
 
-def checked_arguments(node: Expr, parts: dict[str, Any]) -> list[Expr]:
-    return list(map(checked, node.expressions, parts["expressions"]))
+def check_arguments(node: Expr, parts: dict[str, Any]) -> list[Expr]:
+    return list(map(check_operand, node.expressions, parts["expressions"]))
 
 
 def failure(message: list[Expr]) -> Expr:
     """SQLite refuses a JSON path that does not start with $, and quotes it."""
-    return function("JSON_EXTRACT", number(0), joined(marked(message)))
+    return function("JSON_EXTRACT", number(0), concat_texts(tag_message(message)))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Dialect, Spellings, decline
+from relix_dialects.dialect import Declined, Dialect, Translations, decline
 from relix_dialects.inlining import INLINING
 from relix_dialects.portable import Expr
 from relix_dialects.sql import STANDARD, SqlDialect
@@ -27,28 +27,34 @@ class Sqlite(SqlDialect):
     name = "SQLite"
     sqlglot_name = "sqlite"
     tidy = False  # SQLite takes an unqualified name that is no column for a string
-    spellings: ClassVar[Spellings] = {**STANDARD, **INLINING, **SCALARS, **CLAUSES, exp.Column: columns.spell_column}
+    translations: ClassVar[Translations] = {
+        **STANDARD,
+        **INLINING,
+        **SCALARS,
+        **CLAUSES,
+        exp.Column: columns.translate_column,
+    }
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         return columns.reads_as(column, declared, label)
 
-    def careful(self) -> Dialect:
+    def measured(self) -> Dialect:
         return _WithoutOverflow()
 
-    def spell_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+    def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         children = [part for each in parts.values() for part in (each if type(each) is list else [each])]
         inner = max((child.meta["places"] for child in children if isinstance(child, Expr)), default=0)
         places = inner + _PLACES.get(type(node), 2)
         if places > _MOST_PLACES:
             raise Declined("the query is nested too deeply for SQLite's parser")
-        translated = super().spell_node(node, parts)
+        translated = super().translate_node(node, parts)
         translated.meta.setdefault("places", places)  # a translation may give back one of its parts
         return translated
 
 
 class _WithoutOverflow(Sqlite):
-    spellings: ClassVar[Spellings] = {
-        **Sqlite.spellings,
+    translations: ClassVar[Translations] = {
+        **Sqlite.translations,
         exp.Sum: decline("the sum may pass SQLite's 64 bits"),
         **{each: only_narrow(SCALARS[each]) for each in (exp.Add, exp.Sub, exp.Mul, exp.Neg, "abs")},
     }

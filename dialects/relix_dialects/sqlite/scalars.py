@@ -11,12 +11,19 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Declined, Spelling, Spellings, decline
-from relix_dialects.failures import joined
+from relix_dialects.dialect import Declined, Translation, Translations, decline
+from relix_dialects.failures import concat_texts
 from relix_dialects.like import like_pieces, subject_of
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
-from relix_dialects.sql import cast, function, infix, named, number, operand, same_infix, string
-from relix_dialects.sqlite.columns import checked, checked_arguments, compared, failure, for_an_index, may_stray
+from relix_dialects.sql import cast, copy_infix, function, infix, named, number, operand, string
+from relix_dialects.sqlite.columns import (
+    attach_index_predicate,
+    check_arguments,
+    check_comparand,
+    check_operand,
+    failure,
+    may_be_invalid,
+)
 from relix_dialects.types import Exact, Plain, is_number, kind_of
 
 _NO_TIME = "SQLite holds dates and times as text"
@@ -68,26 +75,30 @@ def _number(value: Decimal) -> Expr:
 def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
     source, target, value = node.expressions[0], type_of(node), parts["expressions"][0]
     if type_of(source) is Plain.NULL or type_of(source) == target:
-        return checked(source, value)
+        return check_operand(source, value)
     if not (is_number(type_of(source)) and is_number(target)) or type_of(source) is Plain.FLOAT:
         raise Declined(f"SQLite cannot convert {kind_of(type_of(source))} values exactly")
-    value = checked(source, value)
+    value = check_operand(source, value)
     is_double = is_literal(source) and abs(constant_of(source)) < 2**53
     return cast(value, "REAL") if target is Plain.FLOAT and not is_double else value
 
 
 def _comparison(cls: type[Expr], node: Expr, parts: dict[str, Any]) -> Expr:
-    return infix(cls, compared(node.this, parts["this"]), compared(node.expression, parts["expression"]))
+    return infix(cls, check_comparand(node.this, parts["this"]), check_comparand(node.expression, parts["expression"]))
 
 
 def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
-    predicate, bare = _comparison(type(node), node, parts), same_infix(node, parts)
+    predicate, bare = _comparison(type(node), node, parts), copy_infix(node, parts)
     if predicate == bare or not is_literal(node.expression):
         return predicate
     if type(node) in (exp.GT, exp.GTE):
         # Text and blobs sort above numbers, so the bare predicate, which an index serves, passes them to the check.
-        return for_an_index(predicate, infix(exp.And, bare, predicate.copy()))
-    return for_an_index(predicate, bare) if type(node) is not exp.NEQ and not may_stray(node.this) else predicate
+        return attach_index_predicate(predicate, infix(exp.And, bare, predicate.copy()))
+    return (
+        attach_index_predicate(predicate, bare)
+        if type(node) is not exp.NEQ and not may_be_invalid(node.this)
+        else predicate
+    )
 
 
 def _is_no_integer(node: Expr) -> bool:
@@ -99,24 +110,24 @@ def _equal(node: Expr, parts: dict[str, Any]) -> Expr:
     """An invalid value equals no valid one, so a filter may be bare. But it may equal another invalid one."""
     cls = exp.EQ if type(node) is exp.EQ else exp.Is
     bare = infix(cls, parts["this"], parts["expression"])
-    sides = [(parts[side], compared(node.args[side], parts[side])) for side in ("this", "expression")]
+    sides = [(parts[side], check_comparand(node.args[side], parts[side])) for side in ("this", "expression")]
     predicate = infix(cls, sides[0][1], sides[1][1])
     for column, value in (("this", "expression"), ("expression", "this")):
-        if _is_no_integer(node.args[value]) and may_stray(node.args[column]):
+        if _is_no_integer(node.args[value]) and may_be_invalid(node.args[column]):
             # Given `c = 2.5`, SQLite puts 2.5 for c in other conjuncts, whose checks would take it for a stored value.
             ends = {"low": parts[value], "high": parts[value].copy()}
-            return for_an_index(predicate, exp.Between(this=operand(parts[column], exp.Between), **ends))
+            return attach_index_predicate(predicate, exp.Between(this=operand(parts[column], exp.Between), **ends))
     if any(own is sound for own, sound in sides):
-        return for_an_index(predicate, bare)
-    return for_an_index(predicate, infix(exp.And, bare, infix(cls, sides[0][1], parts["expression"])))
+        return attach_index_predicate(predicate, bare)
+    return attach_index_predicate(predicate, infix(exp.And, bare, infix(cls, sides[0][1], parts["expression"])))
 
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
-    subjects = compared(node.this, parts["this"]), parts["this"]
+    subjects = check_comparand(node.this, parts["this"]), parts["this"]
     members = parts["expressions"]
     if len(members) == 1 and _is_no_integer(node.expressions[0]):
         members = [*members, members[0].copy()]  # SQLite makes a list of one an equality
-    return for_an_index(*(exp.In(this=operand(each, exp.In), expressions=members) for each in subjects))
+    return attach_index_predicate(*(exp.In(this=operand(each, exp.In), expressions=members) for each in subjects))
 
 
 def _like(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -138,7 +149,7 @@ def _concatenate(node: Expr, parts: dict[str, Any]) -> Expr:
     separator, *texts = parts["expressions"]
     if separator != string("") or len(texts) > _MOST_JOINED:
         raise Declined("not every SQLite has CONCAT_WS")
-    return joined([exp.Coalesce(this=text, expressions=[string("")]) for text in texts])
+    return concat_texts([exp.Coalesce(this=text, expressions=[string("")]) for text in texts])
 
 
 def _require_whole(node: Expr) -> Exact:
@@ -151,7 +162,7 @@ def _require_whole(node: Expr) -> Exact:
 def _arithmetic_operand(node: Expr, translated: Expr) -> Expr:
     """An operand of arithmetic, which passes an overflow on: what is computed from a double is a double."""
     inner: Expr | None = translated.meta.get("may_overflow")
-    return inner or checked(node, translated)
+    return inner or check_operand(node, translated)
 
 
 def _without_overflow(node: Expr, result: Expr) -> Expr:
@@ -175,15 +186,15 @@ def _negate(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _abs(node: Expr, parts: dict[str, Any]) -> Expr:
     _require_whole(node)
-    return function("ABS", *checked_arguments(node, parts))
+    return function("ABS", *check_arguments(node, parts))
 
 
 def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
     _require_whole(node)
-    return infix(exp.Mod, *checked_arguments(node, parts))
+    return infix(exp.Mod, *check_arguments(node, parts))
 
 
-def only_narrow(translation: Spelling) -> Spelling:
+def only_narrow(translation: Translation) -> Translation:
     """For a retry: the same arithmetic, where it cannot overflow."""
 
     def narrow(node: Expr, parts: dict[str, Any]) -> Any:
@@ -195,21 +206,21 @@ def only_narrow(translation: Spelling) -> Spelling:
 
 
 def _coalesce(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Coalesce(this=checked(node.this, parts["this"]), expressions=checked_arguments(node, parts))
+    return exp.Coalesce(this=check_operand(node.this, parts["this"]), expressions=check_arguments(node, parts))
 
 
 def _branch(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.If(this=checked(node.this, parts["this"]), true=checked(node.args["true"], parts["true"]))
+    return exp.If(this=check_operand(node.this, parts["this"]), true=check_operand(node.args["true"], parts["true"]))
 
 
 def _case(node: Expr, parts: dict[str, Any]) -> Expr:
     for key in ("this", "default"):
         if parts.get(key):
-            parts[key] = checked(node.args[key], parts[key])
+            parts[key] = check_operand(node.args[key], parts[key])
     return exp.Case(**parts)
 
 
-SCALARS: Spellings = {
+SCALARS: Translations = {
     exp.Literal: _literal,
     "convert": _convert,
     "fail": lambda node, parts: failure(parts["expressions"]),

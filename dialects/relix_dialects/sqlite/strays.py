@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, is_outermost, own_nodes, stored_column, type_of
+from relix_dialects.portable import Expr, is_outermost, stored_column, type_of, walk_scope
 from relix_dialects.sql import number
-from relix_dialects.sqlite.columns import compared
+from relix_dialects.sqlite.columns import check_comparand
 from relix_dialects.types import Plain
 
 _COMPARISONS = (exp.EQ, exp.NullSafeEQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In)
@@ -19,7 +19,7 @@ _COMPARISONS = (exp.EQ, exp.NullSafeEQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GT
 _TAKE_ANY_NUMBER = (exp.Count, exp.Is, exp.Window)
 
 
-def checks(select: Expr) -> list[Expr]:
+def build_checks(select: Expr) -> list[Expr]:
     """Predicates to add to a portable SELECT's WHERE. Each is true or fails."""
     sources = [select.args.get("from_"), *(select.args.get("joins") or ())]
     own = {each.this.alias_or_name for each in sources if each}
@@ -27,7 +27,7 @@ def checks(select: Expr) -> list[Expr]:
     found: list[Expr] = []
     for column in {(each.table, each.name): each for each in columns if stored_column(each)}.values():
         bare = exp.Column(this=column.this.copy(), table=column.args["table"].copy())
-        if (check := compared(column, bare)) is not bare:
+        if (check := check_comparand(column, bare)) is not bare:
             found.append(exp.Case(ifs=check.args["ifs"], default=number(1)))
     return found
 
@@ -35,7 +35,7 @@ def checks(select: Expr) -> list[Expr]:
 def _find_unchecked(select: Expr) -> Iterator[Expr]:
     if not is_outermost(select):
         yield from (each.unalias() for each in select.expressions)
-    for node in own_nodes(part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)):
+    for node in walk_scope(part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)):
         if type(node) is exp.Exists or (type(node) is exp.Join and node.side):
             # An anti-join or an outer join keeps a row because it matches none.
             yield from (node.args.get("on") or node.this).find_all(exp.Column)

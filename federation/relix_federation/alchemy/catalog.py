@@ -13,7 +13,7 @@ from relix_dialects.generic import AS_TEXT, BACKTICKS, COMPARABLE, OPAQUE, SINGL
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import INT64, MAX_DIGITS, Exact, Plain, ValueType
 from relix_federation.alchemy.urls import MYSQL_SCHEMES
-from relix_federation.catalogs import paths_for, unknown_table
+from relix_federation.catalogs import candidate_paths, unknown_table
 
 # The first that fits decides.
 _TYPES: tuple[tuple[Any, ValueType, str], ...] = (
@@ -50,7 +50,7 @@ def tables(connection: Connection) -> list[str]:
 
 def describe(connection: Connection, written: str) -> StoredTable:
     inspector, dialect = inspect(connection), connection.dialect
-    for schema, name in paths_for(written):
+    for schema, name in candidate_paths(written):
         if (schema is None or schema in inspector.get_schema_names()) and name in _table_names(inspector, schema):
             with warnings.catch_warnings(action="ignore", category=SAWarning):  # of a type that it does not know
                 found = inspector.get_columns(name, schema)

@@ -14,13 +14,13 @@ from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.alchemy import catalog as reflection
 from relix_federation.alchemy import crossing
-from relix_federation.alchemy.link import Link
+from relix_federation.alchemy.link import ConnectionAdapter
 from relix_federation.alchemy.urls import MYSQL_SCHEMES, secrets_in
-from relix_federation.arrow import wire_schema
+from relix_federation.arrow import to_arrow_schema
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, Unreachable
 from relix_federation.mysql import own_queries as mysql_queries
-from relix_federation.mysql.link import MySqlLink, is_mariadb, server_name
+from relix_federation.mysql.link import MySqlAdapter, is_mariadb, server_name
 from relix_federation.postgres import own_queries as postgres_queries
 from relix_federation.stopping import current_stop, on_stop
 from relix_federation.writing.load import Writer
@@ -38,7 +38,9 @@ class Catalog(Protocol):
 class AlchemyConnector:
     """An engine that is not `owned` is the caller's: it stays open, and gets its connections back as they were."""
 
-    def __init__(self, engine: Engine, catalog: Catalog, owned: bool, adapter: type[Link] | None = None) -> None:
+    def __init__(
+        self, engine: Engine, catalog: Catalog, owned: bool, adapter: type[ConnectionAdapter] | None = None
+    ) -> None:
         self._engine, self._catalog, self._owned = engine, catalog, owned
         self._adapter = adapter or _adapter_for(engine)
         self._closed = False
@@ -80,7 +82,7 @@ class AlchemyConnector:
                 adapter.connection.invalidate()
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
-        schema, options = wire_schema(types), {"stream_results": True, "no_parameters": True}
+        schema, options = to_arrow_schema(types), {"stream_results": True, "no_parameters": True}
         with self._borrow() as adapter:
             result = adapter.connection.exec_driver_sql(native, execution_options={**options, "yield_per": _BATCH_ROWS})
             with closing(result):
@@ -92,7 +94,7 @@ class AlchemyConnector:
                         adapter.check()
                     try:
                         if rows:
-                            columns = map(crossing.column, zip(*rows, strict=True), types, names)
+                            columns = map(crossing.to_arrow, zip(*rows, strict=True), types, names)
                             yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
                     except BaseException:
                         if not last:
@@ -108,7 +110,7 @@ class AlchemyConnector:
             self._engine.dispose()
 
     @contextmanager
-    def _borrow(self, writing: bool = False) -> Iterator[Link]:
+    def _borrow(self, writing: bool = False) -> Iterator[ConnectionAdapter]:
         if self._closed:
             raise SourceError("the connection is closed")
         errors, stop = (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error), current_stop()
@@ -125,7 +127,9 @@ class AlchemyConnector:
                     yield adapter
                 return
             except errors as error:
-                reported = SourceError(str(_driver_error(error))) if writing else adapter.explain(_driver_error(error))
+                reported = (
+                    SourceError(str(_driver_error(error))) if writing else adapter.translate_error(_driver_error(error))
+                )
                 failure = self._redact(reported, error)
             finally:
                 # A cancel may be late, and would stop the connection's next query.
@@ -133,7 +137,7 @@ class AlchemyConnector:
         # Outside the `except`, so that a driver's error that holds a secret is not even its context.
         raise failure
 
-    def _give_back(self, adapter: Link, reusable: bool) -> None:
+    def _give_back(self, adapter: ConnectionAdapter, reusable: bool) -> None:
         """A connection that cannot be put back as it was is dropped."""
         with closing(adapter.connection) as connection:
             with suppress(SQLAlchemyError):
@@ -156,9 +160,9 @@ def _driver_error(error: BaseException) -> BaseException:
     return getattr(error, "orig", None) or error
 
 
-def _adapter_for(engine: Engine) -> type[Link]:
+def _adapter_for(engine: Engine) -> type[ConnectionAdapter]:
     if engine.dialect.name == "postgresql":
-        from relix_federation.postgres.link import PostgresLink
+        from relix_federation.postgres.link import PostgresAdapter
 
-        return PostgresLink
-    return MySqlLink if engine.dialect.name in MYSQL_SCHEMES else Link
+        return PostgresAdapter
+    return MySqlAdapter if engine.dialect.name in MYSQL_SCHEMES else ConnectionAdapter

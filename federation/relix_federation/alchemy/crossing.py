@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from relix_dialects.mysql.columns import Single
 from relix_dialects.types import MAX_DIGITS, Converted, Exact, Plain, ValueType, kind_of
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 from relix_federation.errors import SourceError, TooWide
 
 # The decoder for each Python type, or None if Arrow takes it as it is. A ValueError refuses it.
@@ -65,13 +65,13 @@ _INTEGERS: _Decoders = {int: None, Decimal: _to_integer, **_BITS}
 _DECIMALS: _Decoders = {int: None, Decimal: None, float: _to_decimal, **_BITS}
 
 
-def column(values: Sequence[Any], type_: ValueType, name: str) -> pa.Array:
+def to_arrow(values: Sequence[Any], type_: ValueType, name: str) -> pa.Array:
     physical = type_.stored if isinstance(type_, Converted) else type_
     decoders = (_INTEGERS if physical.integer else _DECIMALS) if isinstance(physical, Exact) else _DECODERS[physical]
     if any(decoders.get(kind, True) for kind in set(map(type, values)) - {type(None)}):
         values = [None if value is None else _decode(value, decoders, physical, name) for value in values]
     try:
-        array = pa.array(values, wire_type(physical))
+        array = pa.array(values, to_arrow_type(physical))
     except (pa.ArrowException, OverflowError):
         if isinstance(physical, Exact):
             for value in filter(None, values):

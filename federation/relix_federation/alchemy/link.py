@@ -9,7 +9,7 @@ from sqlalchemy import Connection, CursorResult
 from relix_federation.errors import SourceError
 
 
-class Link:
+class ConnectionAdapter:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
 
@@ -26,7 +26,7 @@ class Link:
     def check(self) -> None:
         """Raises if the result cannot be trusted. Called after its last row."""
 
-    def explain(self, error: BaseException) -> SourceError:
+    def translate_error(self, error: BaseException) -> SourceError:
         """Translates the driver's error into a SourceError."""
         return SourceError(str(error))
 

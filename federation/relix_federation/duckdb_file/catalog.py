@@ -13,8 +13,8 @@ from relix_dialects.portable import Expr, identifier
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import Plain
 from relix_federation.catalogs import unknown_table
-from relix_federation.reading.duckdb_types import Unreadable, column_reading
-from relix_federation.reading.readings import refusal
+from relix_federation.reading.duckdb_types import UnsupportedType, column_decoder
+from relix_federation.reading.readings import failing_decoder
 from relix_federation.reading.templates import column, select, sql
 
 _TABLES = """SELECT database_name, schema_name, table_name, estimated_size FROM duckdb_tables()
@@ -74,9 +74,9 @@ def _create_view(
     for (each, native), field in zip(natives.items(), empty.to_arrow_table().schema, strict=True):
         label = f"column '{each}'"
         try:
-            decoder = column_reading(native, field.type, label, in_range=each in in_range, collated=True)
-        except Unreadable as reason:
-            decoder = refusal(f"{label} holds {reason}, which Relix cannot read", Plain.ANY)
+            decoder = column_decoder(native, field.type, label, in_range=each in in_range, collated=True)
+        except UnsupportedType as reason:
+            decoder = failing_decoder(f"{label} holds {reason}, which Relix cannot read", Plain.ANY)
         values[each] = decoder.read(column(each))
         columns.append(StoredColumn(each, decoder.type, str(native), nullable=each not in required))
     view = exp.Table(this=identifier(name))

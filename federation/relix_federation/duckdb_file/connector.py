@@ -17,13 +17,13 @@ from relix_dialects.portable import Expr, identifier
 from relix_dialects.sql import string
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
-from relix_federation.arrow import wire_schema, wire_type
+from relix_federation.arrow import to_arrow_schema, to_arrow_type
 from relix_federation.connector import Batches
 from relix_federation.duckdb_file import catalog
 from relix_federation.errors import SourceError, TooWide
 from relix_federation.instances import Instance, is_overflow, is_too_wide
 from relix_federation.reading.failures import source_error
-from relix_federation.reading.templates import each, field, held_as, sql, struct
+from relix_federation.reading.templates import cast_to_type, field, list_transform, sql, struct
 from relix_federation.stopping import on_stop
 from relix_federation.writing.duckdb_file import DuckDbWriter
 from relix_federation.writing.load import Writer
@@ -69,8 +69,10 @@ class DuckDbConnector:
             return sorted(catalog.tables(connection))
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
-        schema = wire_schema(types)
-        results = [_encode_intervals(held_as(exp.Var(this=f"#{n}"), t), wire_type(t)) for n, t in enumerate(types, 1)]
+        schema = to_arrow_schema(types)
+        results = [
+            _encode_intervals(cast_to_type(exp.Var(this=f"#{n}"), t), to_arrow_type(t)) for n, t in enumerate(types, 1)
+        ]
         query = exp.Select(expressions=results, from_=exp.From(this=exp.Subquery(this=exp.Var(this=native))))
         with self._connection() as connection:
             self._require_same_columns(connection, native)
@@ -163,6 +165,6 @@ def _encode_intervals(value: Expr, wire: pa.DataType) -> Expr:
     if "duration[" not in str(wire):
         return value
     if pa.types.is_list(wire):
-        return each(value, lambda element: _encode_intervals(element, wire.value_type))
+        return list_transform(value, lambda element: _encode_intervals(element, wire.value_type))
     fields = struct(**{part.name: _encode_intervals(field(value, part.name), part.type) for part in wire})
     return sql("CASE WHEN $v IS NOT NULL THEN $fields END", v=value, fields=fields)

@@ -17,7 +17,7 @@ from relix_federation.files.csv.source import CsvSource
 from relix_federation.files.gedcom import GedcomSource
 from relix_federation.files.logs.formats import read_format
 from relix_federation.files.logs.source import LogSource
-from relix_federation.files.versions import note
+from relix_federation.files.versions import record_versions
 from relix_federation.http.downloads import Downloads, check_digest
 from relix_federation.http.secrecy import shown_url
 from relix_federation.local import Declared, FileSource, LocalTable, Workspace
@@ -26,7 +26,7 @@ _CSV_KEYS = ("header", "delimiter", "skip", "nulls", "decimal", "date_format", "
 _KEYS = {"csv": _CSV_KEYS, "log": ("format", "onError"), "clf": ("format", "onError"), "gedcom": ()}
 
 
-def connected_file(
+def open_connection_table(
     kind: str,
     options: Mapping[str, str],
     written: Mapping[str, str],
@@ -61,7 +61,7 @@ def connected_file(
             raise SourceError(f"there is no table '{table}': its one table has the name of the file, {shown}")
         if not isinstance(path, Path):
             return downloads.file(url, shown, sha256)
-        note([path])
+        record_versions([path])
         check_digest(path, sha256, shown)
         return path
 

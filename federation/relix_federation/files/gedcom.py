@@ -80,7 +80,9 @@ class GedcomSource:
             file = Path(folder, "records")
             with file.open("w", encoding="utf-8") as kept:
                 kept.writelines(f"{encode(row_of(each))}\n" for each in self._records() if each.id and each.tag == tag)
-            records = select({"v": marks.marked(column("line"), fail(place, "a record is unreadable"))}, lines_of(file))
+            records = select(
+                {"v": marks.to_tagged_json(column("line"), fail(place, "a record is unreadable"))}, lines_of(file)
+            )
             return records_table(workspace, records, self.heading(workspace) if columns is None else columns, place)
 
     def _records(self) -> Iterator[_Line]:

@@ -16,12 +16,12 @@ import duckdb
 from relix_dialects.portable import Expr
 from relix_federation.errors import SourceError
 from relix_federation.files.partitions import check_partitions, partition_folders
-from relix_federation.files.paths import check_gzip, compression, matching_files, open_bytes, reader
+from relix_federation.files.paths import check_gzip, compression, find_files, open_bytes, reader_call
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading import marks
-from relix_federation.reading.data_paths import follow, steps_of
+from relix_federation.reading.data_paths import follow, parse_path
 from relix_federation.reading.failures import source_errors
-from relix_federation.reading.readings import elements, mapped
+from relix_federation.reading.readings import map_values, unnest_values
 from relix_federation.reading.records import records_table
 from relix_federation.reading.templates import column, fail, select, sql, union_all
 
@@ -44,7 +44,7 @@ class JsonSource:
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
         place = f"{self._path}: "
         with source_errors(place):
-            files = matching_files(self._path)
+            files = find_files(self._path)
             records = union_all([self._records_of(workspace, file) for file in files])
             table = records_table(workspace, records, columns, place)
             folders = partition_folders(self._path, files)
@@ -65,17 +65,19 @@ class JsonSource:
                 f"{file}, line 1: the file is empty, which is not valid JSON. For no rows, write [] in it; "
                 "or, if it is JSON Lines, end its name in .jsonl"
             )
-        values = stored_values(workspace, file, split=self._records is None)
+        values = load_json_values(workspace, file, split=self._records is None)
         if self._records is None:
             return values
-        for segment in steps_of(self._records, "records"):
-            values = mapped(values, partial(follow, segment=segment))
+        for segment in parse_path(self._records, "records"):
+            values = map_values(values, partial(follow, segment=segment))
         failure = fail(f'{file}: records "{self._records}" does not lead to an array')
         template = "CASE WHEN starts_with($v, '[') THEN $elements ELSE $failure END"
-        return elements(mapped(values, lambda v: sql(template, v=v, elements=marks.array_elements(v), failure=failure)))
+        return unnest_values(
+            map_values(values, lambda v: sql(template, v=v, elements=marks.array_elements(v), failure=failure))
+        )
 
 
-def stored_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
+def load_json_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
     """Loads the file's values as tagged JSON. With `split`, an array at the top gives its elements."""
     with open_bytes(file) as stream:
         start = stream.read(len(codecs.BOM_UTF8))
@@ -99,9 +101,9 @@ def _first_bytes(file: Path) -> bytes:
 def _store(workspace: Workspace, content: Path, file: Path, split: bool) -> Expr:
     layout = "array" if split and _first_bytes(content).startswith(b"[") else "unstructured"
     text = sql("CAST($json AS VARCHAR)", json=column("json"))
-    value = marks.marked(text, fail(f"{file} is not valid JSON"))
+    value = marks.to_tagged_json(text, fail(f"{file} is not valid JSON"))
     for size in _VALUE_SIZES:
-        scan = reader(
+        scan = reader_call(
             "read_json_objects", [content], format=layout, compression=compression(content), maximum_object_size=size
         )
         try:

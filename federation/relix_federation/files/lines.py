@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from relix_dialects.portable import Expr
-from relix_federation.files.paths import compression, reader
+from relix_federation.files.paths import compression, reader_call
 from relix_federation.reading.templates import struct
 
 LONGEST_LINE = 2_000_000
@@ -13,7 +13,7 @@ LONGEST_LINE = 2_000_000
 
 def lines_of(file: Path, *, skip_unreadable: bool = False) -> Expr:
     """A table function with the column `line`. A line that is too long, or is not UTF-8, is unreadable."""
-    return reader(
+    return reader_call(
         "read_csv",
         [file],
         columns=struct(line="VARCHAR"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from relix_federation.errors import SourceError
-from relix_federation.files.paths import file_errors, remembered
+from relix_federation.files.paths import file_errors, read_cached
 from relix_federation.stopping import current_stop
 
 # The first page's header, in Thrift's compact form: its type and two sizes, and then the optional checksum.
@@ -23,7 +23,7 @@ def check_pages(file: Path, names: Sequence[str]) -> None:
         if not _STARTS_WITH_CHECKSUM.match(stream.read(32)):
             return
     for name in names:
-        remembered(f"checksums of {name}", [file], partial(_check_column, file, name))
+        read_cached(f"checksums of {name}", [file], partial(_check_column, file, name))
 
 
 def _check_column(file: Path, name: str) -> None:

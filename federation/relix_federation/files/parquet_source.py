@@ -19,14 +19,14 @@ from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kin
 from relix_federation.errors import SourceError
 from relix_federation.files.parquet_checksums import check_pages
 from relix_federation.files.partitions import check_partitions, partition_folders
-from relix_federation.files.paths import file_errors, matching_files, reader, remembered
+from relix_federation.files.paths import file_errors, find_files, read_cached, reader_call
 from relix_federation.local import POSITION, Declared, LocalTable, Workspace
-from relix_federation.reading.conversions import conversion, stand_in
-from relix_federation.reading.duckdb_types import Unreadable, as_declared, column_reading, number_cast
+from relix_federation.reading.conversions import build_decoder, default_type
+from relix_federation.reading.duckdb_types import UnsupportedType, as_declared, column_decoder, number_cast
 from relix_federation.reading.failures import is_unexplained, source_error, source_errors
-from relix_federation.reading.readings import Reading, refusal
-from relix_federation.reading.scalars import too_wide
-from relix_federation.reading.templates import column, held_as, select, sql, union_all
+from relix_federation.reading.readings import Decoder, failing_decoder
+from relix_federation.reading.scalars import too_wide_message
+from relix_federation.reading.templates import cast_to_type, column, select, sql, union_all
 
 _IN_DATE_RANGE = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.+]+)?")
 
@@ -38,7 +38,7 @@ class ParquetSource:
 
     def heading(self, workspace: Workspace) -> Declared:
         with source_errors(f"{self._path}: "):
-            first, *others = matching_files(self._path)
+            first, *others = find_files(self._path)
             check_partitions(partition_folders(self._path, [first, *others]), schema_of(first).names)
             known = {tuple(map(str.lower, path)) for path in _field_paths(schema_of(first))}
             untyped = {each.name.lower() for each in schema_of(first) if pa.types.is_null(each.type)}
@@ -53,14 +53,14 @@ class ParquetSource:
 
     def row_count(self) -> int | None:
         try:
-            return sum(_read_footer(file)[1] for file in matching_files(self._path))
+            return sum(_read_footer(file)[1] for file in find_files(self._path))
         except SourceError:
             return None
 
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
         columns = self.heading(workspace) if columns is None else columns
         with source_errors(f"{self._path}: "):
-            alike = groupby(matching_files(self._path), schema_of)
+            alike = groupby(find_files(self._path), schema_of)
             runs = [_FileGroup(workspace, list(files), schema) for schema, files in alike]
             for run in runs:
                 for name, _ in self._heading or ():
@@ -87,7 +87,7 @@ class ParquetSource:
         """Finds out whether a file's pages are damaged, by reading them all."""
         if not is_unexplained(error) or isinstance(error, duckdb.ConversionException):
             return
-        for file in matching_files(self._path):
+        for file in find_files(self._path):
             try:
                 workspace.run(
                     sql("SELECT max(hash(t)) FROM (SELECT * FROM $scan) AS t", scan=_reader([file]))
@@ -112,7 +112,7 @@ def _read_footer(file: Path) -> tuple[pa.Schema, int]:
         metadata = _read_metadata(file)
         return metadata.schema.to_arrow_schema(), metadata.num_rows
 
-    return remembered("footer", [file], read)
+    return read_cached("footer", [file], read)
 
 
 def schema_of(file: Path) -> pa.Schema:
@@ -132,7 +132,7 @@ def _field_paths(schema: pa.Schema) -> Iterator[tuple[str, ...]]:
 
 def _reader(files: Sequence[Path]) -> Expr:
     # Statistics leave NaN out, so a filter would skip row groups that hold one.
-    return reader("read_parquet", files, can_have_nan=True)
+    return reader_call("read_parquet", files, can_have_nan=True)
 
 
 @dataclass
@@ -162,7 +162,7 @@ class _FileGroup:
         for index, name in enumerate(self.schema.names):
             try:
                 heading.append((name, as_declared(self._build_decoder(index, bounds=None).type)))
-            except Unreadable:
+            except UnsupportedType:
                 heading.append((name, Plain.ANY))
         return heading
 
@@ -182,26 +182,26 @@ class _FileGroup:
         label, stored = self._label(index), column(f"s{index}")
         try:
             decoder = self._build_decoder(index, self._bounds.get(self.schema.names[index]))
-        except Unreadable as reason:
+        except UnsupportedType as reason:
             if declared is Plain.STRING and self._native_types[index].id == "blob":
-                not_text = refusal(f"{label} holds binary data that is not UTF-8").read(stored)
+                not_text = failing_decoder(f"{label} holds binary data that is not UTF-8").read(stored)
                 return declared, sql("COALESCE(try(decode($v)), $not_text)", v=stored, not_text=not_text)
-            refused = refusal(f"{label} holds {reason}, which Relix cannot read", stand_in(declared))
+            refused = failing_decoder(f"{label} holds {reason}, which Relix cannot read", default_type(declared))
             return refused.type, refused.read(stored)
         values = select({"v": decoder.read(stored)}, self.scan)
-        converted = conversion(self.workspace, values, decoder.type, declared, label)
+        converted = build_decoder(self.workspace, values, decoder.type, declared, label)
         return converted.type, converted.read(decoder.read(stored))
 
     def _label(self, index: int) -> str:
         return f"{self.files[0]}{' or a file after it' * (len(self.files) > 1)}: the column {self.schema.names[index]}"
 
-    def _build_decoder(self, index: int, bounds: list[str] | None) -> Reading:
+    def _build_decoder(self, index: int, bounds: list[str] | None) -> Decoder:
         arrow = self.schema.field(index).type
         if bounds and pa.types.is_integer(arrow):
             digits = max(len(bound.lstrip("-")) for bound in bounds)
             return number_cast(Exact(digits, integer=all(int(bound) < 2**63 for bound in bounds)))
         in_range = bounds is not None and all(map(_IN_DATE_RANGE.fullmatch, bounds))
-        return column_reading(self._native_types[index], arrow, self._label(index), in_range=in_range)
+        return column_decoder(self._native_types[index], arrow, self._label(index), in_range=in_range)
 
     @cached_property
     def _native_types(self) -> list[duckdb.sqltypes.DuckDBPyType]:
@@ -209,11 +209,11 @@ class _FileGroup:
             result = self.workspace.run(sql("SELECT * FROM $scan LIMIT 0", scan=_reader(self.files[:1])))
             return [entry[1] for entry in result.description]
 
-        return remembered("types", self.files[:1], read)
+        return read_cached("types", self.files[:1], read)
 
     @cached_property
     def _bounds(self) -> dict[str, list[str]]:
-        return remembered("bounds", self.files, self._read_bounds)
+        return read_cached("bounds", self.files, self._read_bounds)
 
     def _read_bounds(self) -> dict[str, list[str]]:
         """The least and the greatest value of every row group, as text, for the columns where all are known."""
@@ -239,11 +239,11 @@ def _common_type(types: Sequence[ValueType], label: str) -> ValueType:
         return Plain.FLOAT
     whole, scale = max(type_.whole for type_ in numbers), max(type_.scale for type_ in numbers)
     if whole + scale > MAX_DIGITS:
-        raise SourceError(too_wide(label, whole, scale))
+        raise SourceError(too_wide_message(label, whole, scale))
     return Exact(whole, integer=True) if all(type_.integer for type_ in numbers) else exact(whole, scale)
 
 
 def _widen(value: Expr, own: ValueType, common: ValueType) -> Expr:
     if own == common:
         return value
-    return held_as(exp.Null() if own is Plain.NULL else value, common)
+    return cast_to_type(exp.Null() if own is Plain.NULL else value, common)

@@ -16,8 +16,8 @@ from typing import IO, TypeVar, cast
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function
 from relix_federation.errors import SourceError
-from relix_federation.files.versions import note
-from relix_federation.reading.templates import Part, named_arguments, node
+from relix_federation.files.versions import record_versions
+from relix_federation.reading.templates import Part, named_arguments, to_expression
 from relix_federation.stopping import current_stop
 
 T = TypeVar("T")
@@ -26,13 +26,13 @@ _SECONDS_UNTIL_STABLE = 3
 BYTES_PROBED, MOST_EXPANSION = 512 * 1024, 500
 
 
-def matching_files(path: Path) -> list[Path]:
+def find_files(path: Path) -> list[Path]:
     """The file itself if it exists; otherwise the files that it matches as a glob, in name order."""
     with file_errors(path):
         if path.is_dir():
             raise SourceError(f"{path} is a folder; name a file in it, or several with a glob such as {path / '*'}")
         if path.exists():
-            note([path])
+            record_versions([path])
             return [path]
         # The folders that exist are no part of the pattern, whatever their names hold.
         root = next(folder for folder in path.absolute().parents if folder.is_dir())
@@ -40,7 +40,7 @@ def matching_files(path: Path) -> list[Path]:
     files = [root / name for name in sorted(names) if (root / name).is_file()]
     if not files:
         raise SourceError(f"no file matches {path}" if glob.has_magic(str(path)) else f"the file {path} does not exist")
-    note(files)
+    record_versions(files)
     return files
 
 
@@ -55,7 +55,7 @@ def file_errors(file: Path) -> Iterator[None]:
 def is_gzip(file: Path) -> bool:
     with file_errors(file), file.open("rb") as stream:
         found = stream.read(2) == b"\x1f\x8b"
-    if found and remembered("expands", [file], lambda: _expands_too_far(file)):
+    if found and read_cached("expands", [file], lambda: _expands_too_far(file)):
         raise SourceError(
             f"{file} expands to over {MOST_EXPANSION} times its size, so it is not read; unpack it if that is right"
         )
@@ -68,7 +68,7 @@ def check_gzip(file: Path) -> None:
         start = stream.read(3)
     is_cut = start == b"\x1f" or (not start and file.suffix.lower() == ".gz")
     if is_gzip(file):
-        remembered("checksum", [file], lambda: _unpack_to_end(file))
+        read_cached("checksum", [file], lambda: _unpack_to_end(file))
     elif is_cut or start[1:] == b"\x8b\x08" or start[::2] == b"\x1f\x08":
         raise _damaged_error(file, "it does not start as gzip does")
 
@@ -107,13 +107,13 @@ def compression(file: Path) -> str:
     return "gzip" if is_gzip(file) else "uncompressed"
 
 
-def reader(name: str, files: Sequence[Path], **options: Part) -> Expr:
+def reader_call(name: str, files: Sequence[Path], **options: Part) -> Expr:
     """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs or partitions."""
-    paths = node([glob.escape(str(file.absolute())) for file in files])
+    paths = to_expression([glob.escape(str(file.absolute())) for file in files])
     return function(name, paths, *named_arguments(hive_partitioning=False, **options))
 
 
-def remembered(fact: str, files: Sequence[Path], read: Callable[[], T]) -> T:
+def read_cached(fact: str, files: Sequence[Path], read: Callable[[], T]) -> T:
     """Reads a small fact about files, and caches it for as long as they stay unchanged."""
     versions = []
     for file in files:

@@ -17,7 +17,7 @@ class _Version(NamedTuple):
     changed: int
 
 
-class Versions:
+class FileVersions:
     """The files that one source opened. If they `may_grow`, as a log does, what is added to them is no change."""
 
     def __init__(self, may_grow: bool) -> None:
@@ -43,7 +43,7 @@ class Versions:
 _noted: ContextVar[dict[Path, _Version | None] | None] = ContextVar("noted", default=None)
 
 
-def note(files: Iterable[Path]) -> None:
+def record_versions(files: Iterable[Path]) -> None:
     if (found := _noted.get()) is not None:
         for file in files:
             found.setdefault(file, _version(file))

@@ -21,8 +21,8 @@ import httpx
 from relix_federation.errors import SourceError, Unreachable
 from relix_federation.http.content import find_compression
 from relix_federation.http.request import Pairs
-from relix_federation.http.secrecy import scrubbed, secrets_in
-from relix_federation.stopping import current_stop, detached, on_stop
+from relix_federation.http.secrecy import redact_secrets, secrets_in
+from relix_federation.stopping import current_stop, on_stop, run_detached
 
 RETRIES = 4
 LONGEST_WAIT = 60
@@ -52,7 +52,7 @@ def with_parameters(url: httpx.URL, parameters: Pairs, dropped: Iterable[str] = 
     return url.copy_with(query="&".join(filter(None, (*kept, urlencode(parameters)))).encode() or None)
 
 
-def web_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
+def parse_web_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     """Parses and checks the URL that a declaration gives, or that a server at `base` points to."""
     whose = "the server points to something that" if base else "the url"
     try:
@@ -70,7 +70,7 @@ class Client:
     """The requests of one scan. Only the origin of `url` gets its user, the `headers` and the `key` parameter."""
 
     def __init__(self, url: str, headers: Pairs = (), key: Pairs = (), secrets: Iterable[str] = ()) -> None:
-        given = web_url(url)
+        given = parse_web_url(url)
         self.url = given.copy_with(username="", password="")
         self._headers = list(headers)
         if given.userinfo and not any(name.lower() == "authorization" for name, _ in headers):
@@ -91,7 +91,7 @@ class Client:
 
     def excerpt(self, said: str) -> str:
         """A short, redacted excerpt of a server's text, which may repeat the secrets that it was sent."""
-        text = " ".join(scrubbed(said, self._secrets).split())
+        text = " ".join(redact_secrets(said, self._secrets).split())
         return text if len(text) <= _EXCERPT else text[:_EXCERPT] + "…"
 
     @contextmanager
@@ -139,7 +139,7 @@ class Client:
             if not response.has_redirect_location:
                 return response
             response.close()
-            url = web_url(response.headers["Location"], url)
+            url = parse_web_url(response.headers["Location"], url)
             if response.status_code == 303 or (response.status_code in (301, 302) and method == "POST"):
                 method, body = "GET", None
         raise SourceError(f"the server redirects more than {_MAX_REDIRECTS} times")
@@ -163,7 +163,7 @@ class Client:
         for attempt in itertools.count():
             token = _sending.set(True)
             try:
-                response = detached(partial(self._client.send, request, stream=True))
+                response = run_detached(partial(self._client.send, request, stream=True))
             finally:
                 _sending.reset(token)
             asked = _retry_after(response)

@@ -9,7 +9,7 @@ from typing import Any
 
 from relix_federation.errors import SourceError
 from relix_federation.http.request import Paging
-from relix_federation.reading.data_paths import follow_value, steps_of
+from relix_federation.reading.data_paths import follow_value, parse_path
 
 # Names, in lower case and with their letters alone.
 _MORE = re.compile("has(?:more|next)(?:pages?|results|items)?")
@@ -41,7 +41,7 @@ def check_last_page(paging: Paging | None, link: str | None, value: Any, records
 
 
 def _has_path(value: Any, path: str) -> bool:
-    *way, last = steps_of(path, "pages") or [""]
+    *way, last = parse_path(path, "pages") or [""]
     holder = follow_value(value, way)
     return isinstance(holder, dict) and str(last).lower() in map(str.lower, holder)
 
@@ -62,7 +62,7 @@ def _fields_around(value: Any, records: list[Any]) -> Iterator[tuple[str, str, A
 
 def _refuse_misspelt(path: str, value: Any) -> None:
     """Raises for a misspelt paging path, which would otherwise end the pages after the first."""
-    segments = steps_of(path, "pages")
+    segments = parse_path(path, "pages")
     for depth, segment in enumerate(segments):
         holder = follow_value(value, segments[:depth])
         if isinstance(segment, str) and isinstance(holder, dict) and segment.lower() not in map(str.lower, holder):

@@ -12,13 +12,13 @@ from typing import Any, NoReturn
 import httpx
 
 from relix_federation.errors import SourceError
-from relix_federation.http.client import Client, basic_credentials, web_url, with_parameters
+from relix_federation.http.client import Client, basic_credentials, parse_web_url, with_parameters
 from relix_federation.http.content import read_blocks
 from relix_federation.http.last_page import check_last_page
 from relix_federation.http.links import find_next_link
 from relix_federation.http.request import Paging, Request, check_headers
 from relix_federation.http.secrecy import secrets_in
-from relix_federation.reading.data_paths import follow_value, steps_of
+from relix_federation.reading.data_paths import follow_value, parse_path
 
 LARGEST_RESPONSE = 256 * 2**20
 MOST_PAGES = 100_000
@@ -33,7 +33,7 @@ class _Page:
     records: list[Any]
 
 
-def pages(request: Request, body: str | None) -> Iterator[str]:
+def fetch_pages(request: Request, body: str | None) -> Iterator[str]:
     """The text of each response that has records: valid JSON, in which `extract` leads to them."""
     number, place = 1, request.shown
     if request.most_rows == 0:
@@ -100,7 +100,7 @@ def _fetch_page(client: Client, request: Request, url: httpx.URL, body: str | No
     # A GraphQL server answers 200 with the part that did not fail.
     if graphql and isinstance(value, dict) and isinstance(value.get("errors"), list) and value["errors"]:
         raise SourceError(f"the query failed: {client.excerpt(json.dumps(value['errors'], ensure_ascii=False))}")
-    records = follow_value(value, steps_of(request.extract or "$", "extract"))
+    records = follow_value(value, parse_path(request.extract or "$", "extract"))
     if not isinstance(records, list | dict):
         where = f'extract "{request.extract}" leads to' if request.extract else "the response is"
         raise SourceError(f"{where} neither an array nor an object: {client.excerpt(text[:10_000])}")
@@ -141,7 +141,7 @@ class _Paginator:
             self._count += 1 if paging.kind == "page" else len(page.records)
             self._set(paging, str(self._count))
             return True
-        onward = page.link if paging.kind == "link" else follow_value(page.value, steps_of(paging.path, "pages"))
+        onward = page.link if paging.kind == "link" else follow_value(page.value, parse_path(paging.path, "pages"))
         if onward in (None, "", False):
             return False
         if not isinstance(onward, str):
@@ -149,7 +149,7 @@ class _Paginator:
         if paging.kind == "cursor":
             self._set(paging, onward)
         else:
-            self.url = web_url(onward, page.url)
+            self.url = parse_web_url(onward, page.url)
         self._require_unseen(f"{self.url} {self.body}", "it points to an earlier page, so the pages would never end")
         return True
 

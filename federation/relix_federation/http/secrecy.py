@@ -21,7 +21,7 @@ def secrets_in(pairs: Iterable[tuple[str, str]]) -> list[str]:
     return [*values, *(value.rpartition(" ")[2] for value in values)]
 
 
-def scrubbed(text: str, secrets: Iterable[str]) -> str:
+def redact_secrets(text: str, secrets: Iterable[str]) -> str:
     """`text` with stars for each secret, as it is or as a URL or JSON would spell it."""
     spellings = {
         spelling

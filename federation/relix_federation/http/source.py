@@ -15,16 +15,16 @@ from sqlglot import exp
 from relix_dialects.portable import Expr
 from relix_dialects.types import ListOf, Plain, StructOf, ValueType
 from relix_federation.errors import SourceError
-from relix_federation.files.json_source import stored_values
-from relix_federation.http.pages import pages
+from relix_federation.files.json_source import load_json_values
+from relix_federation.http.pages import fetch_pages
 from relix_federation.http.request import Request
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading import marks
-from relix_federation.reading.data_paths import follow, steps_of
+from relix_federation.reading.data_paths import follow, parse_path
 from relix_federation.reading.failures import source_errors
-from relix_federation.reading.readings import elements, mapped
+from relix_federation.reading.readings import map_values, unnest_values
 from relix_federation.reading.records import parts_table, records_table
-from relix_federation.reading.templates import held_as, node, sql
+from relix_federation.reading.templates import cast_to_type, sql, to_expression
 
 
 class HttpSource:
@@ -46,11 +46,11 @@ class HttpSource:
         with source_errors(place), tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "responses.json")
             with file.open("w", encoding="utf-8") as kept:
-                kept.writelines(f"{text}\n" for text in pages(request, self._body(columns)))
-            values = stored_values(workspace, file, split=False)
-            for segment in steps_of(request.extract or "$", "extract"):
-                values = mapped(values, partial(follow, segment=segment))
-            records = elements(mapped(values, _as_list))
+                kept.writelines(f"{text}\n" for text in fetch_pages(request, self._body(columns)))
+            values = load_json_values(workspace, file, split=False)
+            for segment in parse_path(request.extract or "$", "extract"):
+                values = map_values(values, partial(follow, segment=segment))
+            records = unnest_values(map_values(values, _as_list))
             if columns is None:
                 return records_table(workspace, records, None, place)
             parts = [partial(self._part, name=name) for name, _ in columns]
@@ -58,12 +58,14 @@ class HttpSource:
 
     def _path(self, name: str) -> list[str | int]:
         outputs = self._request.outputs
-        return steps_of(outputs[name], "at") if name in outputs else [name]
+        return parse_path(outputs[name], "at") if name in outputs else [name]
 
     def _part(self, record: Expr, name: str) -> Expr:
         if name in self._request.inputs:
             sent = self._request.inputs[name]
-            return held_as(exp.Null(), Plain.STRING) if sent is None else node(json.dumps(marks.key(sent)))
+            return (
+                cast_to_type(exp.Null(), Plain.STRING) if sent is None else to_expression(json.dumps(marks.key(sent)))
+            )
         path = self._path(name)
         if not path or isinstance(path[0], int):
             raise SourceError(f"the path of the column {name} must start with a field's name")
@@ -78,7 +80,7 @@ class HttpSource:
             return request.body
         outputs = [each for each in self._heading if each[0] not in request.inputs]
         read = {name for name, _ in columns or ()}
-        root = steps_of(request.extract, "extract")
+        root = parse_path(request.extract, "extract")
         root = root[1:] if root[:1] == ["data"] else root
         selection: dict[str, Any] = {}
         for name, type_ in [each for each in outputs if each[0] in read] or outputs[:1]:

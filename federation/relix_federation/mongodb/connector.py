@@ -22,7 +22,7 @@ from relix_dialects.mongodb.fields import name_in
 from relix_dialects.mongodb.notation import split_call
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
-from relix_federation.arrow import wire_schema
+from relix_federation.arrow import to_arrow_schema
 from relix_federation.catalogs import unknown_table
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide, Unreachable
@@ -66,7 +66,7 @@ class MongoConnector:
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         collection, text = split_call(native)
-        stages, schema = json_util.loads(text), wire_schema(types)
+        stages, schema = json_util.loads(text), to_arrow_schema(types)
         fields = [name_in(stages[-1]["$project"][key]) for key in schema.names]
         database = on_primary(self._database) if collection in self._targets else self._database
         with (
@@ -79,7 +79,7 @@ class MongoConnector:
             for raw in cursor:
                 if documents := bson.decode_all(raw, crossing.DECODING):
                     columns = [
-                        crossing.column([document.get(key) for document in documents], type_, field)
+                        crossing.to_arrow([document.get(key) for document in documents], type_, field)
                         for key, type_, field in zip(schema.names, types, fields, strict=True)
                     ]
                     yield pa.record_batch(columns, schema=schema)

@@ -15,10 +15,10 @@ from bson import CodecOptions, DBRef, Decimal128, Int64, ObjectId, json_util
 from bson.binary import UuidRepresentation
 from bson.codec_options import DatetimeConversion
 
-from relix_dialects.mongodb.fields import TEXT_FORMS
+from relix_dialects.mongodb.fields import TEXT_PATTERNS
 from relix_dialects.types import Converted, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation import documents
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 from relix_federation.errors import SourceError
 
 # A date outside Python's years then arrives as a value of its own class, so its field can be named.
@@ -27,7 +27,7 @@ DECODING: CodecOptions[dict[str, Any]] = CodecOptions(
 )
 
 _LONGEST_QUOTED = 80  # of a value in an error
-_TEXT_PATTERNS = {type_: re.compile(pattern, re.ASCII) for type_, pattern in TEXT_FORMS.items()}
+_TEXT_PATTERNS = {type_: re.compile(pattern, re.ASCII) for type_, pattern in TEXT_PATTERNS.items()}
 _DOUBLE_TEXTS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 # For a column of only these classes: the Arrow type that takes them undecoded, before the cast to the wire type.
 _FAST_PATHS: dict[ValueType, tuple[set[type], pa.DataType]] = {
@@ -45,9 +45,9 @@ class _InvalidValue(Exception):
         self.path: list[str] = []
 
 
-def column(values: list[Any], type_: ValueType, field: str | None) -> pa.Array:
+def to_arrow(values: list[Any], type_: ValueType, field: str | None) -> pa.Array:
     """`field` is the name of the stored field that the values are from, if they are from one."""
-    wire = wire_type(type_)
+    wire = to_arrow_type(type_)
     if isinstance(type_, Exact) or type_ is Plain.NULL:  # computed by the pipeline
         python_type = int if pa.types.is_integer(wire) else Decimal
         return pa.array([python_type(each.to_decimal()) if type(each) is Decimal128 else each for each in values], wire)

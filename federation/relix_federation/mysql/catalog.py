@@ -8,7 +8,7 @@ from sqlalchemy import Connection, text
 
 from relix_dialects.mysql.columns import value_type
 from relix_dialects.stored import StoredColumn, StoredTable
-from relix_federation.catalogs import paths_for, unknown_table
+from relix_federation.catalogs import candidate_paths, unknown_table
 from relix_federation.errors import SourceError
 from relix_federation.mysql.link import is_mariadb, server_name
 
@@ -67,7 +67,7 @@ def describe(connection: Connection, written: str) -> StoredTable:
 
 
 def _find(connection: Connection, written: str, current: str | None) -> tuple[str, str, int | None, str]:
-    for schema, name in paths_for(written):
+    for schema, name in candidate_paths(written):
         # No name holds such a character, and the catalog would refuse to compare one.
         if all("\0" < each <= "\uffff" for each in written) and (schema or current):
             found = connection.execute(text(_TABLE), {"schema": schema or current, "name": name}).all()

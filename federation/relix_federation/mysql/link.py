@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from relix_dialects.mysql.basics import BEYOND_THE_SERVER
 from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
 from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
-from relix_federation.alchemy.link import Link
+from relix_federation.alchemy.link import ConnectionAdapter
 from relix_federation.errors import SourceError, TooWide
 
 _SETTINGS: dict[str, object] = {
@@ -31,7 +31,7 @@ _MARIADB_SETTINGS = {**_SETTINGS, "optimizer_switch": "subquery_cache=off"}
 # With less, MySQL reads a whole table in place of many keys.
 _MYSQL_SETTINGS = {**_SETTINGS, "range_optimizer_max_mem_size": 128 << 20}
 # MySQL lets only an administrator set max_error_count, so one that is at least this is left alone.
-FEWEST_WARNINGS = 64
+MIN_ERROR_COUNT = 64
 # Warnings about the query's wording or its plan, and not about its values.
 _HARMLESS_WARNINGS = (
     *(1287, 1681, 3719, 3720, 3778),  # deprecated syntax, functions and character sets, as in an old view
@@ -54,7 +54,7 @@ def server_name(connection: Connection) -> str:
     return WITHOUT_OLD_DIGESTS if (connection.dialect.server_version_info or ()) >= (9, 6) else "mysql"
 
 
-class MySqlLink(Link):
+class MySqlAdapter(ConnectionAdapter):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._driver = connection.connection.driver_connection
@@ -67,7 +67,7 @@ class MySqlLink(Link):
         if set(values[len(settings) :]) != {"utf8mb4"}:
             raise SourceError("the connection's character set must be utf8mb4, or some text would be lost")
         self._before = dict(zip(settings, values, strict=False))
-        if not is_mariadb(self.connection) and self._before["max_error_count"] >= FEWEST_WARNINGS:
+        if not is_mariadb(self.connection) and self._before["max_error_count"] >= MIN_ERROR_COUNT:
             del self._before["max_error_count"]
         self._set({name: settings[name] for name in self._before})
         self.connection.execute(text("START TRANSACTION READ ONLY"))
@@ -87,7 +87,7 @@ class MySqlLink(Link):
                 failure = TooWide if code in _REGEX_LIMITS else SourceError
                 raise failure(f"the server warns that the result may be wrong: {message}")
 
-    def explain(self, error: BaseException) -> SourceError:
+    def translate_error(self, error: BaseException) -> SourceError:
         code, *details = error.args or (None,)
         if code == _OUT_OF_SORT_MEMORY:
             return TooWide("the server has too little memory to sort by these texts")

@@ -6,7 +6,7 @@ from typing import Any
 
 from relix_dialects.mysql.columns import value_type
 from relix_dialects.stored import StoredColumn, StoredTable
-from relix_federation.own_queries import described, description
+from relix_federation.own_queries import build_stored_table, fetch_description
 
 # By the protocol's type codes. Any other is text, or bytes.
 _NATIVES = {
@@ -25,7 +25,7 @@ _DECIMALS, _BIGINT, _BIT = (0, 246), 8, 16
 
 
 def describe_query(cursor: Any, query: str, server: str) -> StoredTable:
-    found = description(cursor, query)
+    found = fetch_description(cursor, query)
     # Only its collation tells bytes from text. The outer join gives one row to ask it of.
     names = [f"own.`{each[0].replace('`', '``')}`" for each in found]
     # Only a BIGINT that is unsigned needs a DECIMAL to hold -1 too.
@@ -45,4 +45,4 @@ def describe_query(cursor: Any, query: str, server: str) -> StoredTable:
         elif code == _BIT:
             native = f"bit({length})"
         columns.append(StoredColumn(name, value_type(native), native, collation=collation))
-    return described(columns, server)
+    return build_stored_table(columns, server)

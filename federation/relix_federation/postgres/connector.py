@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
-from relix_federation.arrow import wire_schema
+from relix_federation.arrow import to_arrow_schema
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, Unreachable
 from relix_federation.postgres import catalog, crossing
 from relix_federation.postgres.address import address_of
 from relix_federation.postgres.own_queries import describe_query
 from relix_federation.postgres.pool import DRIVER_ERRORS, Pool, Transaction
-from relix_federation.stopping import detached, on_stop
+from relix_federation.stopping import on_stop, run_detached
 from relix_federation.writing.load import Writer
 
 T = TypeVar("T")
@@ -48,14 +48,14 @@ class PostgresConnector:
         return PostgresWriter(self._connect_psycopg)
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
-        schema, query = wire_schema(types), crossing.wrapped(native, types)
+        schema, query = to_arrow_schema(types), crossing.wrap_query(native, types)
         try:
             with self._pool.transaction() as transaction, closing(transaction.batches(query)) as batches:
                 for batch in batches:
-                    yield crossing.arrived(batch, types, schema)
+                    yield crossing.to_wire_batch(batch, types, schema)
             return
-        except (crossing.Unfit, *DRIVER_ERRORS) as error:
-            invalid = error if isinstance(error, crossing.Unfit) else crossing.unfit_in(str(error))
+        except (crossing.InvalidValue, *DRIVER_ERRORS) as error:
+            invalid = error if isinstance(error, crossing.InvalidValue) else crossing.find_invalid_value(str(error))
             failure = self._translate_error(error)
         if invalid:
             names = self._read(lambda transaction: transaction.column_names(native))
@@ -71,7 +71,9 @@ class PostgresConnector:
         import psycopg
 
         try:
-            connection = detached(lambda: psycopg.connect(self._address.uri, autocommit=True, prepare_threshold=None))
+            connection = run_detached(
+                lambda: psycopg.connect(self._address.uri, autocommit=True, prepare_threshold=None)
+            )
             with closing(connection), on_stop(connection.cancel_safe, writing=True):
                 yield connection
             return

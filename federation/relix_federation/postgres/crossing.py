@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix_dialects.types import MAX_DIGITS, Converted, Exact, Plain, ValueType
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 from relix_federation.errors import SourceError, TooWide
 
 _CASTS: dict[ValueType, str] = {
@@ -51,21 +51,21 @@ _RANGES: dict[ValueType, tuple[int, int, str]] = {
 }
 
 
-class Unfit(Exception):
+class InvalidValue(Exception):
     """An invalid value, described by `what`. The connector knows the column's name, and raises `error`."""
 
     def __init__(self, position: int, what: str, error: type[SourceError] = SourceError) -> None:
         self.position, self.what, self.error = position, what, error
 
 
-def wrapped(native: str, types: Sequence[ValueType]) -> str:
+def wrap_query(native: str, types: Sequence[ValueType]) -> str:
     """Wraps a query to cast each column to the type that the driver reads best. Postgres keeps the inner order."""
     names = [f"c{position}" for position in range(len(types))]
     columns = [_cast(_transfer_type(type_)).replace("{}", name) for name, type_ in zip(names, types, strict=True)]
     return f"SELECT {', '.join(columns)} FROM ({native}) AS pushed" + (f" ({', '.join(names)})" if names else "")
 
 
-def arrived(batch: pa.RecordBatch, types: Sequence[ValueType], schema: pa.Schema) -> pa.RecordBatch:
+def to_wire_batch(batch: pa.RecordBatch, types: Sequence[ValueType], schema: pa.Schema) -> pa.RecordBatch:
     """Converts a batch of the wrapped query to the wire schema."""
     if not types:
         return batch
@@ -73,10 +73,10 @@ def arrived(batch: pa.RecordBatch, types: Sequence[ValueType], schema: pa.Schema
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
-def unfit_in(server_error: str) -> Unfit | None:
+def find_invalid_value(server_error: str) -> InvalidValue | None:
     """The invalid value that the wrapping query refused, if the server's error reports one."""
     found = _NO_INTEGER.search(server_error)
-    return Unfit(int(found[1]), f"{found[2]}, where an integer is needed") if found else None
+    return InvalidValue(int(found[1]), f"{found[2]}, where an integer is needed") if found else None
 
 
 def _transfer_type(type_: ValueType) -> ValueType:
@@ -101,8 +101,8 @@ def _convert_column(values: pa.Array, type_: ValueType, position: int) -> pa.Arr
         least, greatest, what = _RANGES[type_]
         found = pc.min_max(values.view(pa.int32() if type_ is Plain.DATE else pa.int64())).as_py()
         if found["min"] is not None and not least <= found["min"] <= found["max"] <= greatest:
-            raise Unfit(position, what)
-    return values.cast(wire_type(type_))
+            raise InvalidValue(position, what)
+    return values.cast(to_arrow_type(type_))
 
 
 def _to_decimals(texts: pa.Array, type_: Exact, position: int) -> pa.Array:
@@ -111,17 +111,17 @@ def _to_decimals(texts: pa.Array, type_: Exact, position: int) -> pa.Array:
     overflows = type_.precision > MAX_DIGITS and (room < 0 or _any_match(texts, rf"^-?[1-9]\d{{{room}}}"))
     if not overflows:
         try:
-            return texts.cast(wire_type(type_))
+            return texts.cast(to_arrow_type(type_))
         except pa.ArrowInvalid:
             _refuse_special_numbers(texts, position)
     if type_.precision > MAX_DIGITS:
-        raise Unfit(position, f"a number of more than {MAX_DIGITS} digits", TooWide)
-    raise Unfit(position, "a number too long for the type that the column had when its table was first read")
+        raise InvalidValue(position, f"a number of more than {MAX_DIGITS} digits", TooWide)
+    raise InvalidValue(position, "a number too long for the type that the column had when its table was first read")
 
 
 def _refuse_special_numbers(texts: pa.Array, position: int) -> None:
     if _any_match(texts, "[NI]"):
-        raise Unfit(position, "NaN or an infinity, which is not an exact number")
+        raise InvalidValue(position, "NaN or an infinity, which is not an exact number")
 
 
 def _any_match(texts: pa.Array, pattern: str) -> bool:

@@ -10,14 +10,14 @@ from sqlalchemy import Connection, text
 
 from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
-from relix_federation.alchemy.link import Link
+from relix_federation.alchemy.link import ConnectionAdapter
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError
 from relix_federation.postgres import catalog
 from relix_federation.postgres.pool import CONFIGURE, Transaction
 
 
-class PostgresLink(Link):
+class PostgresAdapter(ConnectionAdapter):
     def begin(self) -> None:
         # Rows stream only inside a transaction. SQLAlchemy puts the engine's own level back.
         self.connection.execution_options(isolation_level="READ COMMITTED")
@@ -28,7 +28,7 @@ class PostgresLink(Link):
     def begin_writing(self) -> None:
         self._driver = self.connection.connection.driver_connection
 
-    def explain(self, error: BaseException) -> SourceError:
+    def translate_error(self, error: BaseException) -> SourceError:
         message = str(error).partition("\nLINE ")[0]
         return SourceError(message_in(message) or message)
 
@@ -37,7 +37,7 @@ class PostgresLink(Link):
             self._driver.cancel()  # type: ignore[union-attr]
 
 
-class EngineLink(PostgresLink):
+class PostgresEngineAdapter(PostgresAdapter):
     """The adapter for the Postgres dialect. The driver parses its intervals, and only in this style."""
 
     def begin(self) -> None:

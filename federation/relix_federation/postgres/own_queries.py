@@ -7,7 +7,7 @@ from typing import Any
 from relix_dialects.postgres.columns import NOT_UTF8, value_type
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf
-from relix_federation.own_queries import described, description
+from relix_federation.own_queries import build_stored_table, fetch_description
 
 # The server has already put its base type in place of a domain.
 _TYPES = """
@@ -22,7 +22,7 @@ _TYPES = """
 
 
 def describe_query(cursor: Any, query: str) -> StoredTable:
-    found = description(cursor, query)
+    found = fetch_description(cursor, query)
     cursor.execute(_TYPES, [[each.type_code for each in found]])
     types = {oid: rest for oid, *rest in cursor.fetchall()}
     columns = []
@@ -35,4 +35,4 @@ def describe_query(cursor: Any, query: str) -> StoredTable:
             type_, native = ListOf(type_), f"{native}[]"
         # A result does not tell its collation, so none is trusted.
         columns.append(StoredColumn(each.name, type_, native, collation="unknown" if encoding == "UTF8" else NOT_UTF8))
-    return described(columns)
+    return build_stored_table(columns)

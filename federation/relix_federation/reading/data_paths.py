@@ -16,7 +16,7 @@ _SEGMENT = re.compile(r"""(?:^|\.)([^.\[\]]+)|\[(\d{1,9})\]|\.?\['([^']*)'\]|\.?
 _MAX_SEGMENTS = 32
 
 
-def steps_of(path: str, option: str) -> list[str | int]:
+def parse_path(path: str, option: str) -> list[str | int]:
     """Parses a path into its segments. `option` is the path's name in errors."""
     rest = re.sub(r"^\$(?:\.|(?=\[)|$)", "", path).removesuffix("[*]")
     if _SEGMENT.sub("", rest):
@@ -31,7 +31,7 @@ def follow(value: Expr, segment: str | int) -> Expr:
     """Follows one path segment into tagged JSON."""
     if isinstance(segment, int):
         return sql("list_extract($elements, $position)", elements=marks.array_elements(value), position=segment + 1)
-    return let(marks.opened(value), partial(marks.part_named, name=segment))
+    return let(marks.unpack_object(value), partial(marks.part_named, name=segment))
 
 
 def follow_value(value: Any, segments: Iterable[str | int]) -> Any:

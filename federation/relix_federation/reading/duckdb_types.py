@@ -11,8 +11,8 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, MapOf, Plain, StructOf, ValueType, exact, is_number
 from relix_federation.reading import texts
 from relix_federation.reading.json_values import MAX_DEPTH
-from relix_federation.reading.readings import Reading, list_reading, map_reading, refusal, struct_reading
-from relix_federation.reading.templates import fail, field_at, held_as, sql
+from relix_federation.reading.readings import Decoder, failing_decoder, list_decoder, map_decoder, struct_decoder
+from relix_federation.reading.templates import cast_to_type, fail, field_at, sql
 
 _INTEGERS = {
     **dict.fromkeys(("tinyint", "utinyint"), exact(3)),
@@ -57,72 +57,72 @@ _HAVE_CHILDREN = ("list", "array", "map", "struct")
 _DATED = (Plain.DATE, Plain.TIMESTAMP)
 
 
-class Unreadable(Exception):
+class UnsupportedType(Exception):
     """A type that Relix has no values for."""
 
 
-def column_reading(
+def column_decoder(
     native: DuckDBPyType, arrow: pa.DataType, label: str, *, in_range: bool, collated: bool = False, depth: int = 0
-) -> Reading:
+) -> Decoder:
     """The decoder for a column of the DuckDB type `native`. DuckDB takes durations for integers and wide decimals for
     doubles, which `arrow` distinguishes. Dates are checked to be in range, unless known to be `in_range`. Text that may
     be `collated` is made to compare by code point.
     """
     if depth > MAX_DEPTH:
-        raise Unreadable(f"values nested more than {MAX_DEPTH} levels deep")
+        raise UnsupportedType(f"values nested more than {MAX_DEPTH} levels deep")
     inner = partial(_child_decoder, label=label, collated=collated, depth=depth + 1)
     arrow = getattr(arrow, "storage_type", arrow)
     children = [child for _, child in native.children] if native.id in _HAVE_CHILDREN else []
     if native.id in _LONG_INTEGERS:
-        return Reading(Exact(MAX_DIGITS), partial(_check_digits, label=label))
+        return Decoder(Exact(MAX_DIGITS), partial(_check_digits, label=label))
     if native.id == "varchar" and collated and str(native) != "JSON":
         # An element of a list keeps its collation in spite of COLLATE.
-        return Reading(Plain.STRING, lambda value: sql("decode(encode($v))" if depth else "$v COLLATE C", v=value))
+        return Decoder(Plain.STRING, lambda value: sql("decode(encode($v))" if depth else "$v COLLATE C", v=value))
     if pa.types.is_duration(arrow):
         template = f"to_microseconds({_DURATIONS[arrow.unit]})"
-        return Reading(Plain.DURATION, lambda value: sql(template, v=value))
+        return Decoder(Plain.DURATION, lambda value: sql(template, v=value))
     if pa.types.is_decimal(arrow):
         if arrow.precision > MAX_DIGITS:
-            raise Unreadable(f"decimals of {arrow.precision} digits, and the most is {MAX_DIGITS}")
+            raise UnsupportedType(f"decimals of {arrow.precision} digits, and the most is {MAX_DIGITS}")
         return number_cast(exact(arrow.precision - arrow.scale, arrow.scale))
     if native.id in _INTEGERS:
         return number_cast(_INTEGERS[native.id])
     if str(native) == "JSON":
-        return Reading(Plain.ANY, lambda value: sql("CAST($v AS VARCHAR)", v=value))
+        return Decoder(Plain.ANY, lambda value: sql("CAST($v AS VARCHAR)", v=value))
     if native.id in _SCALARS:
         type_, template = _SCALARS[native.id]
-        decoder = Reading(type_, lambda value: sql(template, v=value))
+        decoder = Decoder(type_, lambda value: sql(template, v=value))
         # Its 64 bits span only six centuries, and `isfinite` does not take it.
         in_range = in_range or str(native.id) == "timestamptz_ns"
         return decoder if in_range or type_ not in _DATED else _check_date_range(decoder, label)
     match native.id:
         case "interval":
-            return Reading(Plain.DURATION, partial(_interval_to_duration, label=label))
+            return Decoder(Plain.DURATION, partial(_interval_to_duration, label=label))
         case "list" | "array":
-            return list_reading(inner(children[0], arrow.value_type))
+            return list_decoder(inner(children[0], arrow.value_type))
         case "map":
             key = inner(children[0], arrow.key_type)
             if isinstance(key.type, ListOf | StructOf | MapOf):
-                raise Unreadable("maps with nested keys")
-            name = Reading(Plain.STRING, lambda value: texts.display_text(key.read(value), key.type))
-            entries = map_reading(name, inner(children[1], arrow.item_type))
-            return Reading(entries.type, lambda value: entries.read(sql("map_entries($v)", v=value)))
+                raise UnsupportedType("maps with nested keys")
+            name = Decoder(Plain.STRING, lambda value: texts.display_text(key.read(value), key.type))
+            entries = map_decoder(name, inner(children[1], arrow.item_type))
+            return Decoder(entries.type, lambda value: entries.read(sql("map_entries($v)", v=value)))
         case "struct":
             fields = [(part.name, inner(child, part.type)) for child, part in zip(children, arrow, strict=True)]
-            return struct_reading(fields, [partial(field_at, position=i + 1) for i in range(len(fields))])
-    raise Unreadable("binary data" if native.id == "blob" else f"values of the type {native}")
+            return struct_decoder(fields, [partial(field_at, position=i + 1) for i in range(len(fields))])
+    raise UnsupportedType("binary data" if native.id == "blob" else f"values of the type {native}")
 
 
-def _child_decoder(native: object, arrow: pa.DataType, label: str, collated: bool, depth: int) -> Reading:
+def _child_decoder(native: object, arrow: pa.DataType, label: str, collated: bool, depth: int) -> Decoder:
     assert isinstance(native, DuckDBPyType)
     try:
-        return column_reading(native, arrow, label, in_range=False, collated=collated, depth=depth)
-    except Unreadable as reason:
-        return refusal(f"{label} holds {reason}, which Relix cannot read")
+        return column_decoder(native, arrow, label, in_range=False, collated=collated, depth=depth)
+    except UnsupportedType as reason:
+        return failing_decoder(f"{label} holds {reason}, which Relix cannot read")
 
 
-def number_cast(type_: ValueType) -> Reading:
-    return Reading(type_, lambda value: held_as(value.copy(), type_))
+def number_cast(type_: ValueType) -> Decoder:
+    return Decoder(type_, lambda value: cast_to_type(value.copy(), type_))
 
 
 def _check_digits(value: Expr, label: str) -> Expr:
@@ -131,13 +131,13 @@ def _check_digits(value: Expr, label: str) -> Expr:
     return sql(template, v=value, failure=failure)
 
 
-def _check_date_range(decoder: Reading, label: str) -> Reading:
+def _check_date_range(decoder: Decoder, label: str) -> Decoder:
     def read(value: Expr) -> Expr:
         template = "CASE WHEN $v IS NULL OR (isfinite($v) AND year($read) BETWEEN 1 AND 9999) THEN $read ELSE $fail END"
         failure = fail(f"{label} holds '", value, "', which is outside the years 1 to 9999")
         return sql(template, v=value, read=decoder.read(value), fail=failure)
 
-    return Reading(decoder.type, read)
+    return Decoder(decoder.type, read)
 
 
 def _interval_to_duration(value: Expr, label: str) -> Expr:

@@ -17,24 +17,30 @@ from relix_federation.local import Workspace
 from relix_federation.reading import marks, texts
 from relix_federation.reading.readings import (
     VALUE,
-    Reading,
-    elements,
-    kept,
-    list_reading,
-    mapped,
-    refusal,
-    struct_reading,
+    Decoder,
+    failing_decoder,
+    list_decoder,
+    map_values,
+    struct_decoder,
+    temporary_table,
+    unnest_values,
 )
-from relix_federation.reading.scalars import NumericText, misfit, number_reading, text_reading, without_double_mark
+from relix_federation.reading.scalars import (
+    NumericText,
+    invalid_value_error,
+    number_decoder,
+    text_decoder,
+    without_double_tag,
+)
 from relix_federation.reading.templates import (
-    Step,
+    Transform,
     cases,
+    cast_to_type,
     column,
-    each,
     field,
     field_at,
-    held_as,
     let,
+    list_transform,
     select,
     sql,
     struct,
@@ -71,30 +77,30 @@ class _Profile:
 class _Inferred:
     """A decoder for `json_transform` with `structure`. One call splits all the levels that are regular."""
 
-    decoder: Reading
+    decoder: Decoder
     structure: object = _UNSPLIT
 
-    def of_text(self) -> Reading:
+    def of_text(self) -> Decoder:
         def split(value: Expr) -> Expr:
             return sql("json_transform($v, $structure)", v=value, structure=json.dumps(self.structure))
 
         if isinstance(self.structure, list):
-            return Reading(self.decoder.type, lambda value: self.decoder.read(split(value)))
+            return Decoder(self.decoder.type, lambda value: self.decoder.read(split(value)))
         return self.decoder if self.structure == _UNSPLIT else self.decoder.after(split)
 
 
-class JsonTyping:
+class JsonTypeResolver:
     """Builds decoders for tagged JSON. One instance serves all the columns of a source."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._struct_fields_left = _MOST_STRUCT_FIELDS
 
-    def decoder(self, values: Expr, declared: ValueType, label: str) -> Reading:
+    def decoder(self, values: Expr, declared: ValueType, label: str) -> Decoder:
         """The decoder for the tagged JSON that the query `values` gives."""
         return self._declared_decoder(values, declared, _Location(label))
 
-    def decoders(self, table: exp.Table, labels: Sequence[str]) -> list[Reading]:
+    def decoders(self, table: exp.Table, labels: Sequence[str]) -> list[Decoder]:
         """The decoders for all the columns of a table that `fields_query` filled, none of which is declared."""
         profiled = zip(self._profile_fields(table, len(labels)), labels, strict=True)
         return [self._infer(seen, _Location(label), split=False).of_text() for seen, label in profiled]
@@ -130,20 +136,22 @@ class JsonTyping:
             kinds[place][kind] = numbers
         return kinds
 
-    def _declared_decoder(self, values: Expr, declared: ValueType, place: _Location) -> Reading:
+    def _declared_decoder(self, values: Expr, declared: ValueType, place: _Location) -> Decoder:
         if declared is Plain.ANY or place.lambdas > _MOST_LAMBDAS:
             return self._infer(self._profile(values), place, split=False).of_text()
         if isinstance(declared, ListOf):
-            with kept(self._workspace, _elements(_of_kind(values, "array"))) as parts:
-                listed = list_reading(self._declared_decoder(parts, declared.element, place.inside(1)))
-            inner = Reading(listed.type, lambda value: listed.read(marks.array_elements(value)))
+            with temporary_table(self._workspace, _elements(_of_kind(values, "array"))) as parts:
+                listed = list_decoder(self._declared_decoder(parts, declared.element, place.inside(1)))
+            inner = Decoder(listed.type, lambda value: listed.read(marks.array_elements(value)))
         elif isinstance(declared, StructOf):
-            inner = self._declared_struct_decoder(mapped(_of_kind(values, "struct"), marks.opened), declared, place)
+            inner = self._declared_struct_decoder(
+                map_values(_of_kind(values, "struct"), marks.unpack_object), declared, place
+            )
         else:
             text = partial(_scalar_text, declared=declared)
             if declared is Plain.NUMBER:
-                return number_reading(self._workspace, mapped(values, text), place.label, doubles=True).after(text)
-            return text_reading(self._workspace, mapped(values, text), declared, place.label).after(text)
+                return number_decoder(self._workspace, map_values(values, text), place.label, doubles=True).after(text)
+            return text_decoder(self._workspace, map_values(values, text), declared, place.label).after(text)
 
         def read(value: Expr) -> Expr:
             return sql(
@@ -152,19 +160,19 @@ class JsonTyping:
                 wanted=kind_of(declared),
                 read=inner.read(value),
                 v=value,
-                failure=misfit(place.label, marks.json_text(value), declared),
+                failure=invalid_value_error(place.label, marks.json_text(value), declared),
             )
 
-        return Reading(inner.type, read)
+        return Decoder(inner.type, read)
 
-    def _declared_struct_decoder(self, objects: Expr, declared: StructOf, place: _Location) -> Reading:
+    def _declared_struct_decoder(self, objects: Expr, declared: StructOf, place: _Location) -> Decoder:
         parts = [partial(marks.part_named, name=name) for name, _ in declared.fields]
-        with kept(self._workspace, fields_query(objects, parts)) as table:
+        with temporary_table(self._workspace, fields_query(objects, parts)) as table:
             decoders = [
                 (name, self._declared_decoder(field_values(table, i), wanted, place.inside(2, name)))
                 for i, (name, wanted) in enumerate(declared.fields)
             ]
-        return struct_reading(decoders, parts).after(marks.opened)
+        return struct_decoder(decoders, parts).after(marks.unpack_object)
 
     def _infer(self, seen: _Profile, place: _Location, *, split: bool) -> _Inferred:
         """Infers a decoder from a profile. `split` says that the value is part of one that `json_transform` takes
@@ -172,13 +180,13 @@ class JsonTyping:
         """
         if place.depth > MAX_DEPTH or place.lambdas > _MOST_LAMBDAS:
             return _Inferred(
-                refusal(
+                failing_decoder(
                     f"{place.label} is nested too deeply: the limit is {MAX_DEPTH} levels, "
                     f"or {_MOST_LAMBDAS} of arrays and of objects whose fields vary"
                 )
             )
         if not seen.kinds:
-            return _Inferred(Reading(Plain.NULL, lambda value: held_as(exp.Null(), Plain.NULL)))
+            return _Inferred(Decoder(Plain.NULL, lambda value: cast_to_type(exp.Null(), Plain.NULL)))
         split = split and len(seen.kinds) == 1
         members = {kind: self._infer_member(seen, kind, place, split) for kind in KINDS if kind in seen.kinds}
         if len(members) > 1:
@@ -188,26 +196,28 @@ class JsonTyping:
         else:
             return only
         template = "CASE WHEN CAST($v AS VARCHAR) <> 'null' THEN $read END"
-        return _Inferred(Reading(decoder.type, lambda value: sql(template, v=value, read=decoder.read(value))))
+        return _Inferred(Decoder(decoder.type, lambda value: sql(template, v=value, read=decoder.read(value))))
 
     def _infer_member(self, seen: _Profile, kind: str, place: _Location, split: bool) -> _Inferred:
         match kind:
             case "array":
-                with kept(self._workspace, _elements(_of_kind(seen.values, kind))) as parts:
+                with temporary_table(self._workspace, _elements(_of_kind(seen.values, kind))) as parts:
                     element = self._infer(self._profile(parts), place.inside(1), split=True)
-                return _Inferred(list_reading(element.decoder), [element.structure])
+                return _Inferred(list_decoder(element.decoder), [element.structure])
             case "struct":
-                with kept(self._workspace, mapped(_of_kind(seen.values, kind), marks.opened)) as objects:
+                with temporary_table(
+                    self._workspace, map_values(_of_kind(seen.values, kind), marks.unpack_object)
+                ) as objects:
                     return self._infer_object(objects, place, split)
             case "number":
                 numbers = _NUMBERS.decoder(seen.kinds[kind], place.label)
-                return _Inferred(Reading(numbers.type, lambda value: numbers.read(marks.number_text(value))))
+                return _Inferred(Decoder(numbers.type, lambda value: numbers.read(marks.number_text(value))))
             case "string":
-                return _Inferred(Reading(Plain.STRING, marks.string_text))
+                return _Inferred(Decoder(Plain.STRING, marks.string_text))
             case "boolean":
-                return _Inferred(Reading(Plain.BOOLEAN, lambda value: sql("$v = 'true'", v=value)))
+                return _Inferred(Decoder(Plain.BOOLEAN, lambda value: sql("$v = 'true'", v=value)))
         return _Inferred(
-            text_reading(self._workspace, seen.values, Plain(kind), place.label).after(marks.temporal_text)
+            text_decoder(self._workspace, seen.values, Plain(kind), place.label).after(marks.temporal_text)
         )
 
     def _infer_object(self, objects: exp.Table, place: _Location, split: bool) -> _Inferred:
@@ -219,13 +229,13 @@ class JsonTyping:
         )
         [(shapes, names, twice)] = self._workspace.run(profile_query).fetchall()
         if twice is not None:
-            return _Inferred(refusal(f"{place.label} has an object that gives the field '{twice}' twice"))
+            return _Inferred(failing_decoder(f"{place.label} has an object that gives the field '{twice}' twice"))
         # DuckDB's own structs cannot have two names that differ in case alone.
         if shapes > 1 or len(names) > min(self._struct_fields_left, len({name.lower() for name in names})):
             return _Inferred(self._map_decoder(objects, place))
         self._struct_fields_left -= len(names)
         positions = range(1, len(names) + 1)
-        with kept(
+        with temporary_table(
             self._workspace, fields_query(objects, [partial(marks.part_at, position=i) for i in positions])
         ) as table:
             found = {
@@ -235,24 +245,24 @@ class JsonTyping:
         fields = [(name, part.decoder) for name, part in found.items()]
         structure = {marks.key(name): part.structure for name, part in found.items()}
         return _Inferred(
-            struct_reading(fields, [partial(field_at, position=i) for i in positions]), structure or _UNSPLIT
+            struct_decoder(fields, [partial(field_at, position=i) for i in positions]), structure or _UNSPLIT
         )
 
-    def _map_decoder(self, objects: exp.Table, place: _Location) -> Reading:
-        every_part = elements(mapped(objects, partial(field, name="parts")))
+    def _map_decoder(self, objects: exp.Table, place: _Location) -> Decoder:
+        every_part = unnest_values(map_values(objects, partial(field, name="parts")))
         part = self._infer(self._profile(every_part), place.inside(1), split=False).of_text()
 
         def entry(pair: Expr) -> Expr:
             return struct(key=marks.name_of(field_at(pair, 1)), value=part.read(field_at(pair, 2)))
 
-        return Reading(MapOf(part.type), lambda value: each(marks.entries(value), entry))
+        return Decoder(MapOf(part.type), lambda value: list_transform(marks.entries(value), entry))
 
 
 def _elements(arrays: Expr) -> Expr:
-    return elements(mapped(arrays, marks.array_elements))
+    return unnest_values(map_values(arrays, marks.array_elements))
 
 
-def fields_query(objects: Expr, parts: Sequence[Step]) -> Expr:
+def fields_query(objects: Expr, parts: Sequence[Transform]) -> Expr:
     return select({f"f{i}": part(VALUE) for i, part in enumerate(parts)}, objects)
 
 
@@ -270,14 +280,14 @@ def _repeated_name(names: Expr) -> Expr:
     return sql(template, names=names)
 
 
-def _mixed_decoder(members: dict[str, Reading]) -> Reading:
+def _mixed_decoder(members: dict[str, Decoder]) -> Decoder:
     def read(value: Expr) -> Expr:
         template = "CASE WHEN $found = $kind THEN $read END"
         found = marks.kind(value)
         parts = {kind: sql(template, found=found, kind=kind, read=each.read(value)) for kind, each in members.items()}
         return struct(**parts)
 
-    return Reading(Mixed(tuple(member.type for member in members.values())), read)
+    return Decoder(Mixed(tuple(member.type for member in members.values())), read)
 
 
 def _scalar_text(value: Expr, declared: ValueType) -> Expr:
@@ -288,12 +298,12 @@ def _scalar_text(value: Expr, declared: ValueType) -> Expr:
         # The blank keeps a string that ends in `d` from passing for a double.
         by_kind["string"] = sql("$text || ' '", text=by_kind["string"])
     elif declared in (Plain.STRING, Plain.BOOLEAN):
-        number = without_double_mark(by_kind["number"])
+        number = without_double_tag(by_kind["number"])
         shown = texts.number_display(texts.plain_number(number))
         by_kind["number"] = sql("COALESCE($shown, $number)", shown=shown, number=number)
     if declared is Plain.STRING:
         for type_ in (Plain.TIME, Plain.TIMESTAMP, Plain.DURATION):
-            by_kind[type_.value] = texts.display_text(texts.value_of(by_kind[type_.value], type_), type_)
+            by_kind[type_.value] = texts.display_text(texts.parse_text(by_kind[type_.value], type_), type_)
     elif declared in (Plain.DATE, Plain.TIME):
         # A document store has timestamps only, and keeps dates and times in them.
         part = "left($text, 10)" if declared is Plain.DATE else "rtrim(substr($text, 12), 'Z')"

@@ -6,15 +6,15 @@ is. It has no whitespace between tokens, so its first characters show a value's 
 
 from __future__ import annotations
 
-from relix_dialects.duckdb.json_text import with_marks, without_marks
+from relix_dialects.duckdb.json_text import tag_json, untag_json
 from relix_dialects.portable import Expr
-from relix_federation.reading.templates import each, field, sql, struct
+from relix_federation.reading.templates import field, list_transform, sql, struct
 
 
-def marked(text: Expr, otherwise: Expr) -> Expr:
+def to_tagged_json(text: Expr, otherwise: Expr) -> Expr:
     """Converts JSON text to tagged JSON; `otherwise` is evaluated for text that is not JSON."""
     template = "CASE WHEN $text IS NOT NULL THEN COALESCE(CAST(try(json($marked)) AS VARCHAR), $otherwise) END"
-    return sql(template, text=text, marked=with_marks(text.copy()), otherwise=otherwise)
+    return sql(template, text=text, marked=tag_json(text.copy()), otherwise=otherwise)
 
 
 def kind(value: Expr) -> Expr:
@@ -40,7 +40,7 @@ def temporal_text(value: Expr) -> Expr:
 
 def json_text(value: Expr) -> Expr:
     """The JSON text as it was before tagging, but for its whitespace."""
-    return without_marks(value.copy())
+    return untag_json(value.copy())
 
 
 def array_elements(value: Expr) -> Expr:
@@ -64,9 +64,9 @@ def entries(value: Expr) -> Expr:
     return sql("list_zip(json_keys($v), $parts)", v=value, parts=_parts(value))
 
 
-def opened(value: Expr) -> Expr:
+def unpack_object(value: Expr) -> Expr:
     """An object as a struct of two lists: its fields' `names`, and their values, the `parts`."""
-    return struct(names=each(sql("json_keys($v)", v=value), name_of), parts=_parts(value))
+    return struct(names=list_transform(sql("json_keys($v)", v=value), name_of), parts=_parts(value))
 
 
 def part_at(opened_object: Expr, position: Expr | int) -> Expr:
@@ -76,7 +76,9 @@ def part_at(opened_object: Expr, position: Expr | int) -> Expr:
 def position_of(names: Expr, name: str) -> Expr:
     """The position of a name in a list: as it is spelled, or else in another case. NULL if it is absent."""
     template = "COALESCE(list_position($names, $name), list_position($folded, lower($name)))"
-    return sql(template, names=names, name=name, folded=each(names, lambda other: sql("lower($other)", other=other)))
+    return sql(
+        template, names=names, name=name, folded=list_transform(names, lambda other: sql("lower($other)", other=other))
+    )
 
 
 def part_named(opened_object: Expr, name: str) -> Expr:

@@ -12,9 +12,9 @@ from relix_dialects.portable import Expr
 from relix_federation.errors import SourceError
 from relix_federation.local import POSITION, Declared, LocalTable, Workspace
 from relix_federation.reading import marks
-from relix_federation.reading.json_values import JsonTyping, field_values, fields_query
-from relix_federation.reading.readings import kept, mapped
-from relix_federation.reading.templates import Step, column, fail, field, select, sql
+from relix_federation.reading.json_values import JsonTypeResolver, field_values, fields_query
+from relix_federation.reading.readings import map_values, temporary_table
+from relix_federation.reading.templates import Transform, column, fail, field, select, sql
 
 MAX_FIELDS = 2000
 
@@ -39,7 +39,7 @@ def records_table(workspace: Workspace, records: Expr, columns: Declared | None,
 
     `place` starts an error's message.
     """
-    with kept(workspace, mapped(records, lambda value: _unpack_record(value, place))) as objects:
+    with temporary_table(workspace, map_values(records, lambda value: _unpack_record(value, place))) as objects:
         fields = _find_fields(workspace, objects, place, columns)
         if columns is None:
             names = tuple(each.spellings[0] for each in fields)
@@ -54,10 +54,10 @@ def records_table(workspace: Workspace, records: Expr, columns: Declared | None,
 
 
 def parts_table(
-    workspace: Workspace, records: Expr, columns: Declared, parts: Sequence[Step], place: str
+    workspace: Workspace, records: Expr, columns: Declared, parts: Sequence[Transform], place: str
 ) -> LocalTable:
     """Like `records_table`, for computed columns: each of `parts` takes one from an unpacked record."""
-    with kept(workspace, mapped(records, lambda value: _unpack_record(value, place))) as objects:
+    with temporary_table(workspace, map_values(records, lambda value: _unpack_record(value, place))) as objects:
         table, _ = workspace.store(fields_query(objects, parts))
     return _decode_table(workspace, table, tuple(name for name, _ in columns), columns, place, frozenset())
 
@@ -70,7 +70,7 @@ def _decode_table(
     place: str,
     sparse: frozenset[int],
 ) -> LocalTable:
-    typing, labels = JsonTyping(workspace), [f"{place}the field {name}" for name in names]
+    typing, labels = JsonTypeResolver(workspace), [f"{place}the field {name}" for name in names]
     if columns is None:
         decoders = typing.decoders(table, labels)
     else:
@@ -87,7 +87,7 @@ def _unpack_record(value: Expr, place: str) -> Expr:
         place, "a record must be an object, but one is ", sql("left($text, 80)", text=marks.json_text(value))
     )
     template = "CASE WHEN starts_with($v, '{') THEN $opened ELSE $failure END"
-    return sql(template, v=value, opened=marks.opened(value), failure=failure)
+    return sql(template, v=value, opened=marks.unpack_object(value), failure=failure)
 
 
 def _find_fields(workspace: Workspace, objects: exp.Table, place: str, columns: Declared | None) -> list[_Field]:

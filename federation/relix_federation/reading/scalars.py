@@ -9,13 +9,13 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.local import Workspace
 from relix_federation.reading import texts
-from relix_federation.reading.readings import VALUE, Reading, refusal, unchanged
-from relix_federation.reading.templates import Step, column, fail, held_as, select, sql
+from relix_federation.reading.readings import VALUE, Decoder, failing_decoder, identity_decoder
+from relix_federation.reading.templates import Transform, cast_to_type, column, fail, select, sql
 
 NO_MONTHS = "; calendar months are not supported yet"
 
 
-def misfit(label: str, text: Expr, declared: ValueType) -> Expr:
+def invalid_value_error(label: str, text: Expr, declared: ValueType) -> Expr:
     kind = kind_of(declared).upper()
     shown = sql("CASE WHEN length($text) > 80 THEN left($text, 80) || '…' ELSE rtrim($text) END", text=text)
     message: list[str | Expr] = [
@@ -29,40 +29,40 @@ def misfit(label: str, text: Expr, declared: ValueType) -> Expr:
     return fail(*message)
 
 
-def too_wide(label: str, whole: int, scale: int) -> str:
+def too_wide_message(label: str, whole: int, scale: int) -> str:
     return (
         f"{label} has numbers with up to {whole} digits before the point and {scale} after it, "
         f"and one column holds at most {MAX_DIGITS} in all"
     )
 
 
-def measured(whole: int | None, scale: int | None) -> Exact:
+def measured_type(whole: int | None, scale: int | None) -> Exact:
     """The type for numbers of the widest parts seen, which are None if there was no number."""
     return exact(whole or (0 if scale else 1), scale or 0)
 
 
-def text_reading(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Reading:
+def text_decoder(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Decoder:
     """The decoder from text to a declared scalar type."""
     if declared is Plain.STRING:
-        return unchanged(declared)
+        return identity_decoder(declared)
     if declared is Plain.NUMBER:
-        return number_reading(workspace, values, label, doubles=False)
-    return _checked_decoder(declared, lambda text: texts.value_of(texts.trimmed(text), declared), label)
+        return number_decoder(workspace, values, label, doubles=False)
+    return _checked_decoder(declared, lambda text: texts.parse_text(texts.trim_blanks(text), declared), label)
 
 
-def _checked_decoder(type_: ValueType, attempt: Step, label: str) -> Reading:
+def _checked_decoder(type_: ValueType, attempt: Transform, label: str) -> Decoder:
     def read(text: Expr) -> Expr:
         template = "CASE WHEN $text IS NOT NULL THEN COALESCE($value, $failure) END"
-        return sql(template, text=text, value=attempt(text), failure=misfit(label, text, type_))
+        return sql(template, text=text, value=attempt(text), failure=invalid_value_error(label, text, type_))
 
-    return Reading(type_, read)
+    return Decoder(type_, read)
 
 
-def without_double_mark(text: Expr) -> Expr:
+def without_double_tag(text: Expr) -> Expr:
     return sql("CASE WHEN ends_with($text, 'd') THEN left($text, -1) ELSE $text END", text=text)
 
 
-def number_reading(workspace: Workspace, values: Expr, label: str, *, doubles: bool) -> Reading:
+def number_decoder(workspace: Workspace, values: Expr, label: str, *, doubles: bool) -> Decoder:
     """The decoder from numeric text to the narrowest exact type. With `doubles`, a trailing `d` tags a double."""
     numbers = NumericText(doubles)
     rows = select({"text": VALUE, "plain": numbers.plain(VALUE)}, values)
@@ -96,18 +96,20 @@ class NumericText:
             plain=plain,
         )
 
-    def decoder(self, facts: dict[str, Any], label: str) -> Reading:
-        type_ = measured(facts["whole"], facts["scale"])
+    def decoder(self, facts: dict[str, Any], label: str) -> Decoder:
+        type_ = measured_type(facts["whole"], facts["scale"])
         if facts["special"] or (facts["double"] and type_.precision > MAX_DIGITS):
             return _checked_decoder(Plain.FLOAT, lambda text: self._double(text, label), label)
         if type_.precision > MAX_DIGITS:
-            return refusal(f"{too_wide(label, type_.whole, type_.scale)}; round them, or declare STRING", exact(1))
+            return failing_decoder(
+                f"{too_wide_message(label, type_.whole, type_.scale)}; round them, or declare STRING", exact(1)
+            )
         if facts["plain"]:
-            return Reading(type_, lambda text: held_as(text.copy(), type_))
-        return _checked_decoder(type_, lambda text: held_as(self.plain(text), type_), label)
+            return Decoder(type_, lambda text: cast_to_type(text.copy(), type_))
+        return _checked_decoder(type_, lambda text: cast_to_type(self.plain(text), type_), label)
 
     def _bare(self, text: Expr) -> Expr:
-        return texts.trimmed(without_double_mark(text) if self.doubles else text)
+        return texts.trim_blanks(without_double_tag(text) if self.doubles else text)
 
     def _is_special(self, text: Expr) -> Expr:
         return sql("$doubles AND $text IN ('nand', 'infd', '-infd')", doubles=self.doubles, text=text)

@@ -16,7 +16,7 @@ from relix_dialects.sql import cast, function, number, string
 from relix_dialects.types import ValueType
 
 Part = Expr | str | int | Sequence["Part"]
-Step = Callable[[Expr], Expr]
+Transform = Callable[[Expr], Expr]
 
 # A function in lower case is parsed under this prefix, so that sqlglot does not put its own idea in its place.
 _AS_WRITTEN = "as_written_"
@@ -30,7 +30,7 @@ def sql(template: str, **parts: Part) -> Expr:
     """A template, which holds no user's text, with a copy of each part in place of its `$name`."""
     holder = exp.Paren(this=_parse_template(template).copy())
     for placeholder in list(holder.find_all(exp.Placeholder)):
-        part = node(parts[placeholder.name])
+        part = to_expression(parts[placeholder.name])
         place = placeholder.parent
         if isinstance(place, exp.Table) and isinstance(part, exp.Query):
             place.replace(exp.Subquery(this=part))
@@ -54,7 +54,7 @@ def _parse_template(template: str) -> Expr:
     return tree
 
 
-def node(part: Part) -> Expr:
+def to_expression(part: Part) -> Expr:
     """A copy of an expression, or a Python constant or list as a literal."""
     match part:
         case bool():
@@ -64,7 +64,7 @@ def node(part: Part) -> Expr:
         case str():
             return string(part)
         case Sequence():
-            return function("list_value", *map(node, part))
+            return function("list_value", *map(to_expression, part))
     return part.copy()
 
 
@@ -90,12 +90,14 @@ def union_all(queries: Sequence[Expr]) -> Expr:
     return sql("SELECT * FROM $both", both=exp.Union(this=left, expression=right, distinct=False))
 
 
-def held_as(value: Expr, type_: ValueType) -> Expr:
+def cast_to_type(value: Expr, type_: ValueType) -> Expr:
     return cast(value, type_name(type_))
 
 
 def named_arguments(**arguments: Part) -> list[Expr]:
-    return [exp.PropertyEQ(this=exp.to_identifier(name, True), expression=node(v)) for name, v in arguments.items()]
+    return [
+        exp.PropertyEQ(this=exp.to_identifier(name, True), expression=to_expression(v)) for name, v in arguments.items()
+    ]
 
 
 def struct(**fields: Part) -> Expr:
@@ -110,21 +112,21 @@ def field_at(struct: Expr, position: int) -> Expr:
     return sql("struct_extract_at($struct, $position)", struct=struct, position=position)
 
 
-def each(elements: Expr, body: Step) -> Expr:
+def list_transform(elements: Expr, body: Transform) -> Expr:
     """A list with `body` applied to every element. Each lambda around another doubles DuckDB's time to bind it."""
     name = f"each{next(_variables)}"
     applied = exp.Lambda(this=body(column(name)), expressions=[exp.to_identifier(name)], colon=True)
     return function("list_transform", elements.copy(), applied)
 
 
-def let(value: Expr, body: Step) -> Expr:
+def let(value: Expr, body: Transform) -> Expr:
     """`body(value)`, with the value computed once. DuckDB shares no work between the branches of a CASE."""
     root = value
     while isinstance(root, exp.Anonymous) and root.name in _ACCESSORS and isinstance(root.expressions[1], exp.Literal):
         root = root.expressions[0]
     if isinstance(root, exp.Column):
         return body(value)
-    return function("list_extract", each(node([value]), body), number(1))
+    return function("list_extract", list_transform(to_expression([value]), body), number(1))
 
 
 def cases(branches: Sequence[tuple[Expr, Expr]], otherwise: Expr | None = None) -> Expr:
@@ -133,4 +135,4 @@ def cases(branches: Sequence[tuple[Expr, Expr]], otherwise: Expr | None = None) 
 
 def fail(*message: Part) -> Expr:
     """A run error whose message is the parts joined."""
-    return function("error", function("concat", string("relix: "), *map(node, message)))
+    return function("error", function("concat", string("relix: "), *map(to_expression, message)))

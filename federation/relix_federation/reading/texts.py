@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from relix_dialects.portable import Expr
 from relix_dialects.types import Exact, Plain, ValueType
-from relix_federation.reading.templates import cases, each, field, let, sql
+from relix_federation.reading.templates import cases, field, let, list_transform, sql
 
 # A number with no exponent.
 PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
@@ -24,7 +24,7 @@ CALENDAR_MONTHS = r"(?i)^\s*[+-]?P[+-]?\d+[YM]|^[\s+-]*\d[\d.]*\s*(?:years?|yrs?
 _DECIMAL = "CAST(COALESCE(NULLIF($text, ''), '0') AS DECIMAL(30, 9))"
 
 
-def trimmed(text: Expr) -> Expr:
+def trim_blanks(text: Expr) -> Expr:
     return sql("trim($text, $blanks)", text=text, blanks=" \t\r\n\u00a0")
 
 
@@ -71,7 +71,7 @@ def scale_digits(plain: Expr) -> Expr:
     return sql(template, plain=plain, fraction=sql("split_part($plain, '.', 2)", plain=plain))
 
 
-def value_of(text: Expr, type_: ValueType) -> Expr:
+def parse_text(text: Expr, type_: ValueType) -> Expr:
     """Parses trimmed text as a boolean or temporal value."""
     return let(text, lambda v: _parse_text(v, type_))
 
@@ -118,7 +118,7 @@ def _parse_interval(v: Expr) -> Expr:
     sign, *clock = (sql("regexp_extract($v, $pattern, $n)", v=v, pattern=_CLOCK, n=n) for n in (1, 2, 3, 4))
     seconds = sql(
         "COALESCE(list_sum($parts), 0) + (($h * 60 + $m) * 60 + $s) * CAST($sign || '1' AS INT)",
-        parts=each(sql("regexp_extract_all(lower($v), $pattern)", v=v, pattern=_PART), of_part),
+        parts=list_transform(sql("regexp_extract_all(lower($v), $pattern)", v=v, pattern=_PART), of_part),
         sign=sign,
         **{unit: sql(_DECIMAL, text=text) for unit, text in zip("hms", clock, strict=True)},
     )

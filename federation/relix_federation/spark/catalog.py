@@ -16,7 +16,7 @@ from relix_dialects.spark.dialect import SPARK
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_federation.catalogs import unknown_table
 from relix_federation.errors import SourceError, UnknownTable
-from relix_federation.own_queries import described
+from relix_federation.own_queries import build_stored_table
 from relix_federation.spark.files import Files
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def path_of(written: str) -> tuple[str, ...]:
     return tuple(each[1:-1].replace("``", "`") if re.fullmatch("`.+`", each) else each for each in parts)
 
 
-def quoted(*path: str) -> str:
+def quote_path(*path: str) -> str:
     return ".".join(SPARK.print(identifier(each)) for each in path)
 
 
@@ -45,7 +45,7 @@ def columns_of(frame: Any) -> tuple[StoredColumn, ...]:
 def describe(session: Session, written: str) -> StoredTable:
     path = path_of(written)
     with suppress(UnknownTable):
-        return StoredTable(path, session.call(lambda: columns_of(session.spark.table(quoted(*path)))))
+        return StoredTable(path, session.call(lambda: columns_of(session.spark.table(quote_path(*path)))))
     neighbours: list[str] = []
     with suppress(SourceError):
         neighbours = _tables_in(session, path[:-1])
@@ -55,7 +55,7 @@ def describe(session: Session, written: str) -> StoredTable:
 def describe_query(session: Session, query: str) -> StoredTable:
     """In brackets, nothing but a query parses."""
     wrapped = exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Subquery(this=exp.Var(this=query))))
-    return described(session.call(lambda: columns_of(session.frame(SPARK.print(wrapped)))))
+    return build_stored_table(session.call(lambda: columns_of(session.frame(SPARK.print(wrapped)))))
 
 
 def describe_files(session: Session, files: Files) -> StoredTable:
@@ -99,5 +99,5 @@ def tables(session: Session) -> list[str]:
 
 
 def _tables_in(session: Session, database: Sequence[str]) -> list[str]:
-    rows = session.call(session.frame(f"SHOW TABLES IN {quoted(*database)}" if database else "SHOW TABLES").collect)
+    rows = session.call(session.frame(f"SHOW TABLES IN {quote_path(*database)}" if database else "SHOW TABLES").collect)
     return [".".join((*database, name)) for home, name, _ in rows if home or not database]

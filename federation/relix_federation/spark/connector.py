@@ -11,12 +11,12 @@ from relix_dialects.types import ValueType
 from relix_federation.connector import Batches
 from relix_federation.spark import catalog
 from relix_federation.spark.files import Files
-from relix_federation.spark.link import Link, require_client
+from relix_federation.spark.link import SessionPool, require_client
 
 if TYPE_CHECKING:
     from pyspark.sql.connect.session import SparkSession
 
-    from relix_federation.spark.workplace import Workplace
+    from relix_federation.spark.workplace import RemoteTables
     from relix_federation.writing.load import Writer
 
 # The database of the views that all sessions share.
@@ -30,7 +30,7 @@ class SparkConnector:
     """
 
     def __init__(self, target: str | SparkSession) -> None:
-        self._sessions = Link(target)
+        self._sessions = SessionPool(target)
         self._reads_catalog = False
 
     def describe(self, table: str) -> StoredTable:
@@ -56,18 +56,18 @@ class SparkConnector:
             yield from session.open_query(native, types)
 
     @contextmanager
-    def workplace(self) -> Iterator[Workplace]:
+    def open_remote_tables(self) -> Iterator[RemoteTables]:
         """Opens a session for one run's remote temporary tables."""
         with self._sessions.session(fresh=True) as session:
-            from relix_federation.spark.workplace import Workplace
+            from relix_federation.spark.workplace import RemoteTables
 
-            yield Workplace(session)
+            yield RemoteTables(session)
 
     def writer(self) -> Writer:
         require_client()
         from relix_federation.spark.table_writing import SparkWriter
 
-        return SparkWriter(self.workplace, self._sessions.refresh)
+        return SparkWriter(self.open_remote_tables, self._sessions.refresh)
 
     def close(self) -> None:
         self._sessions.close()

@@ -14,7 +14,7 @@ _DAY = 86_400_000_000
 _FIRST_DAY, _END_DAY = (date.min - date(1970, 1, 1)).days, (date.max - date(1970, 1, 1)).days + 1
 
 
-def arrived(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+def to_wire_batch(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """Converts a batch from Spark to a wire schema. Columns and fields are matched by position."""
     columns = zip(batch.columns, schema.types, batch.schema.names, strict=True)
     return pa.record_batch([_convert_column(*each) for each in columns], schema=schema)
@@ -70,7 +70,7 @@ def _check_date_range(values: pa.Array, name: str) -> None:
         raise SourceError(f"column '{name}' holds a date outside the years 1 to 9999")
 
 
-def leaving(batch: pa.RecordBatch) -> pa.Table:
+def to_spark_table(batch: pa.RecordBatch) -> pa.Table:
     """Converts rows from the wire types to their representation in Spark."""
     schema = pa.schema([field.with_type(_without_times(field.type)) for field in batch.schema])
     return pa.table([each.view(type_) for each, type_ in zip(batch.columns, schema.types, strict=True)], schema=schema)

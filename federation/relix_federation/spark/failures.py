@@ -22,7 +22,7 @@ _PUBLIC_PARAMETERS = ("use_ssl", "user_id", "user_agent")
 _SHORTEST_SECRET = 4
 
 
-class Unseen(SourceError):
+class PathNotFound(SourceError):
     """Spark finds no file at a path."""
 
 
@@ -32,7 +32,7 @@ def secrets_in(url: str) -> list[str]:
     return [each for value in values for each in (value, unquote(value)) if len(each) >= _SHORTEST_SECRET]
 
 
-def failure(error: Exception, address: str, secrets: Sequence[str]) -> SourceError:
+def translate_error(error: Exception, address: str, secrets: Sequence[str]) -> SourceError:
     """Translates the client's error, which becomes the cause unless it holds a secret."""
     whole = str(error)
     text = _LOGIN.sub("//***@", whole)
@@ -67,5 +67,5 @@ def _query_error(text: str) -> SourceError:
         return SourceError("overflow: a date, a time or a duration is out of range")
     if condition == "PATH_NOT_FOUND":
         path = message.removeprefix("Path does not exist: ").removesuffix(".")
-        return Unseen(f"the cluster sees no file at {path}; the path must be one that all its machines can read")
+        return PathNotFound(f"the cluster sees no file at {path}; the path must be one that all its machines can read")
     return UnknownTable(message) if condition in _UNKNOWN else SourceError(f"Spark failed: {message}")

@@ -14,7 +14,7 @@ from relix_dialects.portable import identifier
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import COUNT, Plain
 from relix_federation.errors import SourceError
-from relix_federation.files.paths import matching_files
+from relix_federation.files.paths import find_files
 
 URL = re.compile(r"[a-zA-Z][\w+.-]+:/")
 ORDER = (
@@ -48,7 +48,7 @@ class Files:
         if self.local is None:
             return "parquet", self.written
         there, rest = _folder_and_pattern(self.local)
-        pattern = Path(escaped(there.as_posix()), re.sub(r"[{}^\\]", r"\\\g<0>", rest))
+        pattern = Path(escape_glob(there.as_posix()), re.sub(r"[{}^\\]", r"\\\g<0>", rest))
         return "parquet", f"file:{pattern.as_posix()}"
 
     @property
@@ -63,7 +63,7 @@ class Files:
     def _local_files(self) -> list[Path]:
         with suppress(SourceError):
             if self.local is not None:
-                return [self.local] if self.local.is_dir() else matching_files(self.local)
+                return [self.local] if self.local.is_dir() else find_files(self.local)
         return []
 
     def version(self) -> Hashable:
@@ -72,7 +72,7 @@ class Files:
             return tuple((each, each.stat().st_mtime_ns, each.stat().st_size) for each in self._local_files())
         return None
 
-    def suit_spark(self) -> bool:
+    def is_readable_by_spark(self) -> bool:
         """False for files that are seen here and that Spark would skip, refuse, or read as other types."""
         from relix_federation.files.parquet_source import schema_of
 
@@ -109,7 +109,7 @@ def _matched_by_spark(path: Path) -> set[Path]:
     return {each for each in found if each.is_dir() or not _SKIPPED.search(each.name)}
 
 
-def escaped(path: str) -> str:
+def escape_glob(path: str) -> str:
     """A glob that matches only this path."""
     return re.sub(r"[][*?{}\\]", r"\\\g<0>", path)
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from relix_federation.errors import SourceError, Unreachable
 from relix_federation.spark.failures import secrets_in
 from relix_federation.spark.local_server import MASTER, LocalServer
-from relix_federation.stopping import detached
+from relix_federation.stopping import run_detached
 
 if TYPE_CHECKING:
     from pyspark.sql.connect.session import SparkSession
@@ -42,7 +42,7 @@ def require_client() -> None:
         raise Unreachable("Spark needs the extra: pip install 'relix-sql[spark]'") from error
 
 
-class Link:
+class SessionPool:
     """`target` is a URL, a local master, or the caller's session, of which ours are then copies."""
 
     def __init__(self, target: str | SparkSession) -> None:
@@ -57,7 +57,7 @@ class Link:
     @contextmanager
     def session(self, fresh: bool) -> Iterator[Session]:
         """A session that nothing else uses meanwhile. One that need not be `fresh` may have served before."""
-        session = (None if fresh else self._take_idle()) or detached(self._create_session)
+        session = (None if fresh else self._take_idle()) or run_detached(self._create_session)
         is_kept = False
         try:
             yield session

@@ -18,10 +18,10 @@ from pyspark.sql.connect.readwriter import DataFrameWriter
 from pyspark.sql.pandas.types import from_arrow_type
 
 from relix_federation.errors import SourceError
-from relix_federation.spark.failures import Unseen
-from relix_federation.spark.files import Files, escaped
+from relix_federation.spark.failures import PathNotFound
+from relix_federation.spark.files import Files, escape_glob
 from relix_federation.spark.session import Session
-from relix_federation.writing.replacing import copy_access, replacing
+from relix_federation.writing.replacing import copy_access, replace_atomically
 
 # All that Spark leaves in a folder.
 _OUTPUT = re.compile(r"\.?(?:part-.*\.parquet|_SUCCESS)(?:\.crc)?")
@@ -34,14 +34,14 @@ def write_parquet(session: Session, query: str, schema: pa.Schema, target: Files
     frame = frame.select(*typed)
     if target.local is None:
         _write(session, frame.write, target.written)
-        return session.call(lambda: int(session.spark.read.parquet(escaped(target.written)).count()))
+        return session.call(lambda: int(session.spark.read.parquet(escape_glob(target.written)).count()))
     path = Path(os.path.realpath(target.local))
     if target.is_folder:
         _require_replaceable(path)
     with _create_draft_folder(path) as draft:
         try:
-            session.call(lambda: session.spark.read.text(f"file:{escaped(str(draft))}").schema)
-        except Unseen:
+            session.call(lambda: session.spark.read.text(f"file:{escape_glob(str(draft))}").schema)
+        except PathNotFound:
             if not target.is_folder:
                 return None
             raise SourceError(f"the cluster does not see the folder {path.parent}") from None
@@ -52,7 +52,7 @@ def write_parquet(session: Session, query: str, schema: pa.Schema, target: Files
         if target.is_folder:
             _swap(draft, path)
         else:
-            with replacing(path) as file:
+            with replace_atomically(path) as file:
                 (part,) = parts
                 part.replace(file)
     return int(rows)

@@ -22,12 +22,12 @@ from pyspark.sql.connect.session import SparkSession
 
 from relix_dialects.spark.dialect import SETTINGS
 from relix_dialects.types import ValueType
-from relix_federation.arrow import wire_schema
+from relix_federation.arrow import to_arrow_schema
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError
-from relix_federation.spark.crossing import arrived
-from relix_federation.spark.failures import failure
-from relix_federation.stopping import NEVER, background, current_stop, detached, on_stop, wait_for
+from relix_federation.spark.crossing import to_wire_batch
+from relix_federation.spark.failures import translate_error
+from relix_federation.stopping import NEVER, current_stop, on_stop, run_detached, start_background, wait_for
 
 T = TypeVar("T")
 
@@ -94,13 +94,13 @@ class Session:
         return cast(DataFrame, DataFrame(SQL(query), self.spark))
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
-        schema, client = wire_schema(types), self.spark.client
+        schema, client = to_arrow_schema(types), self.spark.client
         with self._interruptible():
             found: Any = client.to_table_as_iterator(SQL(native).to_proto(client), {})
             with closing(found):
                 for table in found:
                     for batch in table.to_batches() if isinstance(table, pa.Table) else ():
-                        yield arrived(batch, schema)
+                        yield to_wire_batch(batch, schema)
 
     def call(self, work: Callable[[], T]) -> T:
         """Does something with `spark`. A stop interrupts its jobs, and does not wait for a cluster that is silent."""
@@ -109,7 +109,7 @@ class Session:
             with self._interruptible():
                 return work()
 
-        return detached(run)
+        return run_detached(run)
 
     def checkpoint(self, frame: DataFrame, eager: bool = True) -> DataFrame:
         """Keeps the rows on the executors, cut off from their lineage."""
@@ -145,7 +145,7 @@ class Session:
             yield
             return
         except (PySparkException, grpc.RpcError) as error:
-            found = failure(error, self._address, self._secrets)
+            found = translate_error(error, self._address, self._secrets)
         raise found
 
     def close(self) -> None:
@@ -157,7 +157,7 @@ class Session:
             with suppress(PySparkException, ValueError), closing(self.spark.client):
                 self.spark.client.release_session()
 
-        wait_for(background("relix-release", release))
+        wait_for(start_background("relix-release", release))
 
 
 def _clone(origin: SparkSession) -> SparkSession:

@@ -16,12 +16,12 @@ from relix_dialects.sql import string
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation.errors import SourceError
-from relix_federation.spark.catalog import path_of, quoted
+from relix_federation.spark.catalog import path_of, quote_path
 from relix_federation.spark.session import Session
-from relix_federation.spark.workplace import Workplace, united
+from relix_federation.spark.workplace import RemoteTables, union_all
 from relix_federation.stopping import NEVER
 from relix_federation.writing.load import Load, Mode, new_scale
-from relix_federation.writing.slots import Slot
+from relix_federation.writing.slots import TargetColumn
 
 _ROWS = "relix_written"
 _NO_UPSERT = "Spark cannot upsert all or nothing; use the mode append or replace"
@@ -33,19 +33,19 @@ _LIMITED_TEXT = ("char(", "varchar(")
 class SparkWriter:
     """Writes Spark tables, and calls `on_written` with the name of each one that has changed."""
 
-    holds_nested = True
+    supports_nested = True
 
     def __init__(
-        self, tables: Callable[[], AbstractContextManager[Workplace]], on_written: Callable[[str], None]
+        self, tables: Callable[[], AbstractContextManager[RemoteTables]], on_written: Callable[[str], None]
     ) -> None:
         self._on_written = on_written
         self._open_tables = tables
 
-    def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         if mode is Mode.UPSERT:
             raise SourceError(_NO_UPSERT)
         with self._open_tables() as tables:
-            details = _describe_extended(tables.session, quoted(*table.path))
+            details = _describe_extended(tables.session, quote_path(*table.path))
         if "# Detailed Table Information" not in details or details.get("Type") == "VIEW":
             raise SourceError("it is a view")
         if (format_ := details.get("Provider", "").lower()) in _LOSSY_FORMATS:
@@ -55,33 +55,33 @@ class SparkWriter:
             raise SourceError("an external or partitioned table of plain files cannot be replaced all or nothing")
         return [_target_column(column) for column in table.columns or ()]
 
-    def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
         if is_key:
             raise SourceError(_NO_UPSERT)
         if isinstance(type_, Exact) and not type_.integer:
             type_ = Exact(MAX_DIGITS - new_scale(type_), new_scale(type_))
         if type_ is Plain.TIME:
-            return Slot(name, "time", "TIME")
+            return TargetColumn(name, "time", "TIME")
         if type_ is Plain.NULL:
-            return Slot(name, "string", "STRING")
+            return TargetColumn(name, "string", "STRING")
         native = _named_type(type_)
-        return Slot(name, kind_of(type_), native) if native else Slot(name, "json", "STRING")
+        return TargetColumn(name, kind_of(type_), native) if native else TargetColumn(name, "json", "STRING")
 
     def write(self, load: Load) -> None:
         with self._open_tables() as tables:
             target, parts = _Target(tables.session, load), list[DataFrame]()
             for batch in load.batches:
                 present = [position for position, each in enumerate(batch.columns) if each.null_count < len(each)]
-                parts.append(target.cast_rows(tables.uploaded(batch, is_first=not parts), present))
+                parts.append(target.cast_rows(tables.upload_batch(batch, is_first=not parts), present))
             nothing = tables.session.frame("SELECT 1 LIMIT 0")
-            target.write(united(parts) if parts else target.cast_rows(nothing, ()))
+            target.write(union_all(parts) if parts else target.cast_rows(nothing, ()))
         self._on_written(target.name)
 
-    def write_query(self, tables: Workplace, query: str, types: Sequence[ValueType], load: Load) -> int | None:
+    def write_query(self, tables: RemoteTables, query: str, types: Sequence[ValueType], load: Load) -> int | None:
         """Gives the number of rows; or None if a column must be converted, which is only done here."""
         natives = ["BIGINT" if each is Plain.TIME else _named_type(each) for each in types]
         present = [position for position, each in enumerate(types) if each is not Plain.NULL]
-        if any(natives[each] is None or kind_of(types[each]) != load.slots[each].kind for each in present):
+        if any(natives[each] is None or kind_of(types[each]) != load.target_columns[each].kind for each in present):
             return None
         frame = tables.numbered(query, dict(enumerate(types)))
         named = frame.select(f.lit(1), *(f.col(f"c{i}").cast(natives[i]).alias(f"c{i}") for i in present))
@@ -96,8 +96,10 @@ class _Target:
         self._session = session
         self._load = load
         self._path = load.path if load.exists else path_of(".".join(load.path))
-        self.name = quoted(*self._path)
-        columns = ", ".join(f"CAST(NULL AS {column.native}) AS {quoted(column.name)}" for column in load.slots)
+        self.name = quote_path(*self._path)
+        columns = ", ".join(
+            f"CAST(NULL AS {column.native}) AS {quote_path(column.name)}" for column in load.target_columns
+        )
         table = session.frame(f"SELECT * FROM {self.name}" if load.exists else f"SELECT {columns}")
         self._schema: StructType = session.call(lambda: table.schema)
 
@@ -105,7 +107,7 @@ class _Target:
         """The columns c0, c1, … in the table's types. Spark would round or cut in silence, so each is cast back."""
         given: StructType = self._session.call(lambda: rows.schema)
         columns = []
-        for position, column in enumerate(self._load.slots):
+        for position, column in enumerate(self._load.target_columns):
             name, wanted = f"c{position}", self._schema[column.name].dataType
             value = f.lit(None).cast(wanted)
             if position in present:
@@ -115,7 +117,7 @@ class _Target:
 
     def write(self, rows: DataFrame) -> int:
         session, load = self._session, self._load
-        rows = session.checkpoint(rows.toDF(*(column.name for column in load.slots)))
+        rows = session.checkpoint(rows.toDF(*(column.name for column in load.target_columns)))
         count: int = session.call(rows.count)
         session.call(lambda: rows.createOrReplaceTempView(_ROWS))
         if not load.exists:
@@ -132,7 +134,7 @@ class _Target:
 
     def _swap(self) -> None:
         """Replaces the rows by swapping folders, which is atomic. Spark would empty a table of plain files first."""
-        session, new = self._session, quoted(*self._path[:-1], f"relix_new_{uuid.uuid4().hex[:12]}")
+        session, new = self._session, quote_path(*self._path[:-1], f"relix_new_{uuid.uuid4().hex[:12]}")
         run = session.spark.sql
         session.commit(lambda: run(f"CREATE TABLE {new} LIKE {self.name}"))
         try:
@@ -149,7 +151,7 @@ class _Target:
         session.commit(lambda: run(f"BEGIN {moves}; DROP TABLE {new}; END"))
 
     def _insert(self, how: str, table: str) -> None:
-        names = ", ".join(quoted(column.name) for column in self._load.slots)
+        names = ", ".join(quote_path(column.name) for column in self._load.target_columns)
         self._session.spark.sql(f"INSERT {how} {table} ({names}) SELECT * FROM {_ROWS}")
 
 
@@ -162,7 +164,7 @@ def _has_transactions(details: Mapping[str, str]) -> bool:
     return details.get("Provider", "").lower() in ("delta", "iceberg")
 
 
-def _cast_checked(value: f.Column, actual: DataType, wanted: DataType, column: Slot) -> f.Column:
+def _cast_checked(value: f.Column, actual: DataType, wanted: DataType, column: TargetColumn) -> f.Column:
     if column.kind == "time":
         value, actual = f.time_from_micros(value), "TIME"
     elif _field_names(actual) != _field_names(wanted):
@@ -191,12 +193,14 @@ def _field_names(root: DataType) -> list[str]:
     return names
 
 
-def _target_column(column: StoredColumn) -> Slot:
+def _target_column(column: StoredColumn) -> TargetColumn:
     native = column.native or ""
     if column.type is not Plain.TIME and not _named_type(column.type):
-        return Slot(column.name, "unwritable", native)
+        return TargetColumn(column.name, "unwritable", native)
     length = int(native.partition("(")[2][:-1]) if native.startswith(_LIMITED_TEXT) else None
-    return Slot(column.name, kind_of(column.type), kind_of(column.type) if "{" in native else native, length=length)
+    return TargetColumn(
+        column.name, kind_of(column.type), kind_of(column.type) if "{" in native else native, length=length
+    )
 
 
 def _named_type(type_: ValueType) -> str | None:
@@ -206,7 +210,7 @@ def _named_type(type_: ValueType) -> str | None:
             element = _named_type(type_.element)
             return element and f"ARRAY<{element}>"
         case StructOf() if type_.fields:
-            fields = {quoted(name): _named_type(each) for name, each in type_.fields}
+            fields = {quote_path(name): _named_type(each) for name, each in type_.fields}
             listed = ", ".join(f"{name}: {each}" for name, each in fields.items())
             return f"STRUCT<{listed}>" if all(fields.values()) else None
         case Exact() | Plain.FLOAT | Plain.STRING | Plain.BOOLEAN | Plain.DATE | Plain.TIMESTAMP | Plain.DURATION:

@@ -13,9 +13,9 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from relix_dialects.spark.basics import type_name
 from relix_dialects.types import Plain, ValueType
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 from relix_federation.connector import Batches
-from relix_federation.spark.crossing import leaving
+from relix_federation.spark.crossing import to_spark_table
 from relix_federation.spark.session import Session
 
 # The types of a query's results, by the number in the name that each is given: c0, c1, …
@@ -27,7 +27,7 @@ _MAX_PARTS = 16
 _MAX_AGE = 6
 
 
-class Workplace:
+class RemoteTables:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._parts: dict[str, list[DataFrame]] = {}
@@ -86,30 +86,30 @@ class Workplace:
         columns = ((functions.col(f.name) if f.name in given else functions.lit(None)).cast(f.dataType) for f in fields)
         parts = [*parts, added.select(*columns)]
         if len(parts) == _MAX_PARTS:
-            parts = [self.session.checkpoint(united(parts).hint("rebalance"))]
+            parts = [self.session.checkpoint(union_all(parts).hint("rebalance"))]
         self.session.call(partial(self._register, name, parts))
 
     def send(self, name: str, batches: Iterable[pa.RecordBatch], results: Results) -> None:
         """Uploads batches as a table. Their columns have the layout of the wire types."""
-        schema = pa.schema([(f"c{each}", wire_type(type_)) for each, type_ in results.items()])
+        schema = pa.schema([(f"c{each}", to_arrow_type(type_)) for each, type_ in results.items()])
         parts: list[DataFrame] = []
         for batch in batches:
             columns = [each.view(type_) for each, type_ in zip(batch.columns, schema.types, strict=True)]
-            parts.append(self.uploaded(pa.record_batch(columns, schema=schema), is_first=not parts))
-        parts = parts or [self.uploaded(pa.RecordBatch.from_pylist([], schema), is_first=True)]
+            parts.append(self.upload_batch(pa.record_batch(columns, schema=schema), is_first=not parts))
+        parts = parts or [self.upload_batch(pa.RecordBatch.from_pylist([], schema), is_first=True)]
         self.session.call(partial(self._register, name, parts))
 
-    def uploaded(self, batch: pa.RecordBatch, is_first: bool) -> DataFrame:
+    def upload_batch(self, batch: pa.RecordBatch, is_first: bool) -> DataFrame:
         """The first batch is part of each query that reads it, so Spark knows a small table's size.
 
         The others wait in the cluster, and so take no memory here.
         """
-        rows = leaving(batch)
+        rows = to_spark_table(batch)
         frame = self.session.call(partial(self.session.spark.createDataFrame, rows, from_arrow_schema(rows.schema)))
         return frame if is_first else self.session.checkpoint(frame)
 
     def _register(self, name: str, parts: list[DataFrame]) -> None:
-        united(parts).createOrReplaceTempView(name)
+        union_all(parts).createOrReplaceTempView(name)
         self._parts[name] = parts
 
     def drop(self, name: str) -> None:
@@ -117,7 +117,7 @@ class Workplace:
         self.session.call(lambda: self._parts[name].clear())
 
 
-def united(parts: Sequence[DataFrame]) -> DataFrame:
+def union_all(parts: Sequence[DataFrame]) -> DataFrame:
     """Unions the parts in pairs, since a plan's depth is limited."""
     while len(parts) > 1:
         parts = [a.union(b) for a, b in zip(parts[::2], parts[1::2], strict=False)] + [parts[-1]] * (len(parts) % 2)

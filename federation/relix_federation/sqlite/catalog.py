@@ -9,7 +9,7 @@ from relix_dialects.sqlite.columns import ENFORCED, MAYBE_COLLATED, NOT_UTF8, va
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import Plain, is_number
 from relix_federation.catalogs import unknown_table
-from relix_federation.own_queries import described
+from relix_federation.own_queries import build_stored_table
 
 _READABLE = "FROM sqlite_master WHERE type IN ('table', 'view')"
 # A virtual table's hidden columns are marked 1; generated columns, which are wanted, 2 and 3.
@@ -62,7 +62,7 @@ def describe_query(connection: sqlite3.Connection, query: str) -> StoredTable:
         connection.execute("DROP VIEW temp.relix_own_query")
     collation = MAYBE_COLLATED if connection.execute("PRAGMA encoding").fetchone() == ("UTF-8",) else NOT_UTF8
     columns = [StoredColumn(name, value_type(type_), type_.upper(), collation=collation) for name, type_, *_ in rows]
-    return described(columns, "sqlite")
+    return build_stored_table(columns, "sqlite")
 
 
 def _find(connection: sqlite3.Connection, name: str) -> tuple[str, str]:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
-from relix_federation.arrow import wire_schema
+from relix_federation.arrow import to_arrow_schema
 from relix_federation.connector import Batches
 from relix_federation.errors import SourceError, TooWide
 from relix_federation.sqlite import catalog, crossing
@@ -48,11 +48,11 @@ class SqliteReader(ABC):
         return SqliteWriter(lambda: self._connection(writing=True))
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
-        schema = wire_schema(types)
+        schema = to_arrow_schema(types)
         with self._connection() as connection, closing(connection.execute(native)) as cursor:
             names = [name for name, *_ in cursor.description]
             while rows := cursor.fetchmany(_BATCH_ROWS):
-                columns = map(crossing.column, zip(*rows, strict=True), types, names)
+                columns = map(crossing.to_arrow, zip(*rows, strict=True), types, names)
                 yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
 
     def close(self) -> None:  # noqa: B027

@@ -10,13 +10,13 @@ from typing import Any
 import pyarrow as pa
 
 from relix_dialects.types import MAX_DIGITS, Converted, Exact, Plain, ValueType
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 from relix_federation.errors import SourceError, TooWide
 
 _NULL = type(None)
 
 
-def column(values: Sequence[Any], type_: ValueType, name: str) -> pa.Array:
+def to_arrow(values: Sequence[Any], type_: ValueType, name: str) -> pa.Array:
     physical = type_.stored if isinstance(type_, Converted) else type_
     kinds = set(map(type, values)) - {_NULL}
     allowed, wanted = _allowed_types(physical)
@@ -34,7 +34,7 @@ def column(values: Sequence[Any], type_: ValueType, name: str) -> pa.Array:
         values = [None if value is None else float(value) for value in values]
     if isinstance(physical, Exact) and not physical.integer:
         return _to_decimals(values, physical, name)
-    wire = wire_type(physical)
+    wire = to_arrow_type(physical)
     return _to_texts(values, kinds) if wire == pa.string() else pa.array(values, wire)
 
 
@@ -66,7 +66,7 @@ def _to_text(value: str | float | None) -> str | None:
 def _to_decimals(values: Sequence[Any], type_: Exact, name: str) -> pa.Array:
     if type_.scale <= MAX_DIGITS:
         try:
-            return pa.array([None if value is None else Decimal(repr(value)) for value in values], wire_type(type_))
+            return pa.array([None if value is None else Decimal(repr(value)) for value in values], to_arrow_type(type_))
         except pa.ArrowInvalid:
             pass
     error = TooWide if type_.precision > MAX_DIGITS else SourceError

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 
 from relix_federation.errors import SourceError
 from relix_federation.writing.files import text_file, write_texts
-from relix_federation.writing.formulas import ESCAPE, FORMULA, Formulas, refusal
+from relix_federation.writing.formulas import ESCAPE, FORMULA, Formulas, formula_message
 
 # Any delimiter that a reader might guess, a space at either end, a byte order mark, and the empty text.
 _NAME_NEEDS_QUOTES = '[",;|\t\r\n]|^ | $|^\ufeff|^$'
@@ -88,7 +88,9 @@ class CsvFile:
         if self.formulas == "keep" or not (found := pc.match_substring_regex(texts, FORMULA)).true_count:
             return texts
         if self.formulas == "refuse":
-            raise SourceError(refusal(place, texts.filter(found)[0].as_py(), 'formulas="escape"', 'formulas="keep"'))
+            raise SourceError(
+                formula_message(place, texts.filter(found)[0].as_py(), 'formulas="escape"', 'formulas="keep"')
+            )
         return pc.if_else(found, pc.binary_join_element_wise(ESCAPE, texts, ""), texts)
 
 

@@ -19,8 +19,8 @@ from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, Val
 from relix_federation.duckdb_file.catalog import place_of
 from relix_federation.errors import SourceError
 from relix_federation.writing.load import Load, Mode, new_scale
-from relix_federation.writing.slots import Slot, slot_kind
-from relix_federation.writing.statements import Statements, table_at, trigger_refusal
+from relix_federation.writing.slots import TargetColumn, new_column_kind
+from relix_federation.writing.statements import Statements, table_at, trigger_error
 
 Lender = Callable[[], AbstractContextManager[DuckDBPyConnection]]
 
@@ -40,7 +40,7 @@ class DuckDbWriter:
     attaches the file to the latter for writing, under the name that it yields.
     """
 
-    holds_nested = True
+    supports_nested = True
 
     def __init__(
         self, reading: Lender, unattached: Lender, attach: Callable[[DuckDBPyConnection], AbstractContextManager[str]]
@@ -48,7 +48,7 @@ class DuckDbWriter:
         self._reading, self._unattached, self._attach = reading, unattached, attach
         self._place: tuple[str, ...] | None = None
 
-    def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         with self._reading() as connection:
             if (place := place_of(connection, table.path[0])) is None:
                 raise SourceError("it is a view, which cannot be written")
@@ -56,10 +56,10 @@ class DuckDbWriter:
             self._place = place[1:]
             return list(map(_target_column, empty.columns, empty.types))
 
-    def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
         if native := _native_type(type_):
-            return Slot(name, kind_of(type_), native)
-        return Slot(name, slot_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")
+            return TargetColumn(name, kind_of(type_), native)
+        return TargetColumn(name, new_column_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")
 
     def write(self, load: Load) -> None:
         with self._unattached() as connection:
@@ -67,7 +67,9 @@ class DuckDbWriter:
             connection.execute(staging.create_stage(like_target=False))
             for batch in load.batches:
                 connection.register("batch", batch)
-                values = [_check_and_select(connection, f"c{i}", column) for i, column in enumerate(load.slots)]
+                values = [
+                    _check_and_select(connection, f"c{i}", column) for i, column in enumerate(load.target_columns)
+                ]
                 connection.execute(f"INSERT INTO {staging.stage} SELECT {', '.join(values)} FROM batch")
             staging.check_keys(lambda query: connection.execute(query).fetchall())
             with self._attach(connection) as database:
@@ -92,7 +94,7 @@ def _check_triggers(connection: DuckDBPyConnection, deletion: str) -> None:
     for each in operators:
         operators += each["children"]
     if sum(each["name"] in ("DELETE", "UPDATE") for each in operators) > 1:
-        raise trigger_refusal(None)
+        raise trigger_error(None)
 
 
 def _by_code_point(text: Expr) -> Expr:
@@ -115,19 +117,19 @@ def _native_type(type_: ValueType) -> str | None:
     return type_name(type_) if isinstance(type_, Exact | Plain) and type_ is not Plain.NULL else None
 
 
-def _target_column(name: str, type_: DuckDBPyType) -> Slot:
+def _target_column(name: str, type_: DuckDBPyType) -> TargetColumn:
     native = str(type_)
     if type_.id in ("float", "double"):
-        return Slot(name, "number", native, float_bits=32 if type_.id == "float" else 64)
+        return TargetColumn(name, "number", native, float_bits=32 if type_.id == "float" else 64)
     if type_.id == "decimal":
-        return Slot(name, "number", native, places=int(str(type_.children[1][1])))
+        return TargetColumn(name, "number", native, places=int(str(type_.children[1][1])))
     if type_.id.endswith(("int", "integer")):
-        return Slot(name, "number", native, places=0)
+        return TargetColumn(name, "number", native, places=0)
     kind = "json" if native == "JSON" else _KINDS.get(type_.id, "unwritable")
-    return Slot(name, kind, native, places=_PLACES.get(type_.id))
+    return TargetColumn(name, kind, native, places=_PLACES.get(type_.id))
 
 
-def _check_and_select(connection: DuckDBPyConnection, column: str, target_column: Slot) -> str:
+def _check_and_select(connection: DuckDBPyConnection, column: str, target_column: TargetColumn) -> str:
     """The SQL that reads a column of the batch. A nested value must be the same again when it is cast back."""
     if target_column.kind in ("array", "struct"):
         changed = f"cast_to_type(CAST({column} AS {target_column.native}), {column}) IS DISTINCT FROM {column}"

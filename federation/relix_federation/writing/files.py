@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix_federation.errors import SourceError
-from relix_federation.writing.replacing import replacing
+from relix_federation.writing.replacing import replace_atomically
 
 _ROW_GROUP_BYTES = 32 << 20
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -20,7 +20,7 @@ _JSON_LINES = (".jsonl", ".ndjson")
 @contextmanager
 def text_file(path: Path) -> Iterator[Any]:
     compression = "gzip" if path.suffix.lower() == ".gz" else None
-    with replacing(path) as draft, pa.output_stream(str(draft), compression=compression) as stream:
+    with replace_atomically(path) as draft, pa.output_stream(str(draft), compression=compression) as stream:
         yield stream
 
 
@@ -61,7 +61,7 @@ def check_json_numbers(texts: pa.Array, name: str) -> None:
 def write_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
     import pyarrow.parquet
 
-    with replacing(path) as draft, pyarrow.parquet.ParquetWriter(draft, schema, compression="zstd") as writer:
+    with replace_atomically(path) as draft, pyarrow.parquet.ParquetWriter(draft, schema, compression="zstd") as writer:
         waiting: list[pa.RecordBatch] = []
         size = 0
         for batch in batches:

@@ -16,7 +16,7 @@ _CALL = f"[A-Za-z_\xc0-\u1fff][0-9.]*{_BLANKS}[(]"
 FORMULA = f"(?s)^{_BLANKS}(?:[=\uff1d]|[-+@\uff0d\uff0b\uff20].*(?:[|]|{_CALL}))"
 
 
-def refusal(place: str, text: str, escape: str, keep: str) -> str:
+def formula_message(place: str, text: str, escape: str, keep: str) -> str:
     """The message for a formula. `escape` and `keep` are those choices as the user would write them."""
     shown = repr(text if len(text) <= 40 else f"{text[:40]}…")
     return (

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, ValueType
-from relix_federation.writing.slots import Slot
+from relix_federation.writing.slots import TargetColumn
 
 _ROOM_FOR_PLACES = 10
 
@@ -30,7 +30,7 @@ class Load:
     path: tuple[str, ...]
     exists: bool
     mode: Mode
-    slots: Sequence[Slot]
+    target_columns: Sequence[TargetColumn]
     keys: Sequence[int]  # positions among `target_columns`
     batches: Iterable[pa.RecordBatch]
 
@@ -39,12 +39,12 @@ class Writer(Protocol):
     """A backend's table writer. It raises only SourceError, and whatever the batches raise."""
 
     # Whether an array or a struct comes as Arrow's own. Otherwise it is JSON text.
-    holds_nested: bool
+    supports_nested: bool
 
-    def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         """The columns of a table that exists. Raises if it cannot be written in this mode, all or nothing."""
 
-    def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
         """The column to make for values of a type."""
 
     def write(self, load: Load) -> None:

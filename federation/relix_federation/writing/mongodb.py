@@ -23,7 +23,7 @@ from pymongo.read_concern import ReadConcern
 from relix_federation.documents import iso_text
 from relix_federation.errors import SourceError
 from relix_federation.writing.load import Mode
-from relix_federation.writing.statements import repeated_key
+from relix_federation.writing.statements import duplicate_key_error
 
 Document = dict[str, Any]
 
@@ -122,7 +122,7 @@ def _check_unique_keys(chunks: Iterable[list[Document]], keys: Sequence[str]) ->
         for document in chunk:
             values = [document[key] for key in keys]
             if repr(values) in seen:
-                raise repeated_key(keys, values)
+                raise duplicate_key_error(keys, values)
             seen.add(repr(values))
         yield chunk
 

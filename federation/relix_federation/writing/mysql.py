@@ -14,15 +14,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relix_dialects.mysql.columns import TEXTS, parsed
+from relix_dialects.mysql.columns import TEXTS, parse_native_type
 from relix_dialects.sql import cast
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
 from relix_federation.errors import SourceError
-from relix_federation.mysql.link import FEWEST_WARNINGS
+from relix_federation.mysql.link import MIN_ERROR_COUNT
 from relix_federation.writing.load import Load, Mode, new_scale
 from relix_federation.writing.mysql_effects import move_guarded
-from relix_federation.writing.slots import Slot, slot_kind
+from relix_federation.writing.slots import TargetColumn, new_column_kind
 from relix_federation.writing.statements import Statements
 
 # Without the last, a 0 in an AUTO_INCREMENT column would become the next number.
@@ -54,13 +54,13 @@ _CHOICE = re.compile(r"'((?:[^']|'')*)'")
 class MySqlWriter:
     """`connect` lends a connection that is not used again, and turns its errors into ours."""
 
-    holds_nested = False
+    supports_nested = False
 
     def __init__(self, connect: Callable[[], AbstractContextManager[Any]], is_mariadb: bool) -> None:
         self._connect, self._is_mariadb = connect, is_mariadb
         self._collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
 
-    def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         place = (None, *table.path)[-2:]
         with self._connect() as connection, connection.cursor() as cursor:
             if not _fetch(cursor, _IS_TRANSACTIONAL, place):
@@ -72,27 +72,29 @@ class MySqlWriter:
             for each in table.columns or ()
         ]
 
-    def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
-        kind = slot_kind(type_)
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+        kind = new_column_kind(type_)
         if kind == "string":
             native = f"varchar({_LONGEST_KEY})" if is_key else "longtext"
-            return Slot(name, kind, f"{native} COLLATE {self._collation}", length=_LONGEST_KEY if is_key else None)
+            return TargetColumn(
+                name, kind, f"{native} COLLATE {self._collation}", length=_LONGEST_KEY if is_key else None
+            )
         if isinstance(type_, Exact):
-            return Slot(name, kind, "bigint" if type_.integer else f"decimal({MAX_DIGITS},{new_scale(type_)})")
-        return Slot(name, kind, "double" if type_ is Plain.FLOAT else _NEW_TYPES[kind])
+            return TargetColumn(name, kind, "bigint" if type_.integer else f"decimal({MAX_DIGITS},{new_scale(type_)})")
+        return TargetColumn(name, kind, "double" if type_ is Plain.FLOAT else _NEW_TYPES[kind])
 
     def write(self, load: Load) -> None:
         statements = Statements(load, "mysql", lambda text: cast(text, "BINARY"))
         with self._connect() as connection, connection.cursor() as cursor:
             cursor.execute(_SETTINGS)
-            if _fetch(cursor, "SELECT @@max_error_count")[0][0] < FEWEST_WARNINGS:
-                cursor.execute("SET SESSION max_error_count = %s", [FEWEST_WARNINGS])
+            if _fetch(cursor, "SELECT @@max_error_count")[0][0] < MIN_ERROR_COUNT:
+                cursor.execute("SET SESSION max_error_count = %s", [MIN_ERROR_COUNT])
             cursor.execute(statements.create_stage(like_target=load.exists))
             for batch in itertools.chain.from_iterable(map(_split, load.batches)):
-                for values, column in zip(batch.columns, load.slots, strict=True):
+                for values, column in zip(batch.columns, load.target_columns, strict=True):
                     if column.kind == "json" and not self._is_mariadb:
                         _check_json_numbers(cursor, values, column)
-                _stage(cursor, statements.stage, batch, load.slots)
+                _stage(cursor, statements.stage, batch, load.target_columns)
             statements.check_keys(lambda query: _fetch(cursor, query))
             if not load.exists:
                 # CREATE TABLE ends a transaction, but together with its SELECT it is all or nothing.
@@ -117,7 +119,7 @@ def _split(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         yield from _split(batch.slice(batch.num_rows // 2))
 
 
-def _stage(cursor: Any, stage: str, batch: pa.RecordBatch, columns: Sequence[Slot]) -> None:
+def _stage(cursor: Any, stage: str, batch: pa.RecordBatch, columns: Sequence[TargetColumn]) -> None:
     """One statement, as the next would clear its warnings. Even a strict server only notes that it cut spaces."""
     row = f"({', '.join(['%s'] * len(columns))})"
     values = itertools.chain.from_iterable(zip(*map(_to_parameters, batch.columns, columns), strict=True))
@@ -138,7 +140,7 @@ def _stage(cursor: Any, stage: str, batch: pa.RecordBatch, columns: Sequence[Slo
             )
 
 
-def _check_json_numbers(cursor: Any, texts: pa.Array, column: Slot) -> None:
+def _check_json_numbers(cursor: Any, texts: pa.Array, column: TargetColumn) -> None:
     """MySQL keeps a number in JSON as a 64-bit integer or a double, and does not always find the nearest double."""
     numbers: list[str] = []
     for text in texts.filter(pc.match_substring_regex(texts, _LONG_NUMBER)).to_pylist():
@@ -150,32 +152,34 @@ def _check_json_numbers(cursor: Any, texts: pa.Array, column: Slot) -> None:
                 column.refuse(Decimal(given), "would be rounded; round it, or write it as text")
 
 
-def _target_column(column: StoredColumn) -> Slot:
+def _target_column(column: StoredColumn) -> TargetColumn:
     native, name = column.native or "", column.name
-    base, size, scale = parsed(native)
+    base, size, scale = parse_native_type(native)
     if base in TEXTS:
         padded = (" $", "would lose the spaces at its end") if base == "char" else None
-        return Slot(name, "string", native, length=size or _TEXT_LENGTHS.get(base), refused=padded)
+        return TargetColumn(name, "string", native, length=size or _TEXT_LENGTHS.get(base), refused=padded)
     match base:
         case "enum":
             choices = (each.replace("''", "'").replace("\\\\", "\\") for each in _CHOICE.findall(native))
-            return Slot(name, "string", native, choices=tuple(choices))
+            return TargetColumn(name, "string", native, choices=tuple(choices))
         case "json":
-            return Slot(name, "json", native)
+            return TargetColumn(name, "json", native)
         case "float" | "double":
-            return Slot(name, "number", native, scale if size else None, float_bits=32 if base == "float" else 64)
+            return TargetColumn(
+                name, "number", native, scale if size else None, float_bits=32 if base == "float" else 64
+            )
         case "time":
-            return Slot(name, "time", native, places=size, second_kind="duration")
+            return TargetColumn(name, "time", native, places=size, second_kind="duration")
         case "datetime" | "timestamp":
-            return Slot(name, kind_of(column.type), native, places=size)
+            return TargetColumn(name, kind_of(column.type), native, places=size)
         case "uuid" | "inet4" | "inet6":
-            return Slot(name, "string", native)
+            return TargetColumn(name, "string", native)
     if column.type is Plain.STRING or base == "year":
-        return Slot(name, "unwritable", native)
-    return Slot(name, kind_of(column.type), native, places=scale)
+        return TargetColumn(name, "unwritable", native)
+    return TargetColumn(name, kind_of(column.type), native, places=scale)
 
 
-def _to_parameters(values: pa.Array, column: Slot) -> list[Any]:
+def _to_parameters(values: pa.Array, column: TargetColumn) -> list[Any]:
     is_bits = column.kind == "number" and column.native.startswith("bit") and values.null_count < len(values)
     if is_bits and (least := pc.min(values).as_py()) < 0:
         column.refuse(least, "does not fit")  # the server would take its two's complement

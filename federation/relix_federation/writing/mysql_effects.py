@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from relix_federation.writing.load import Load, Mode
-from relix_federation.writing.statements import Statements, cascade_refusal, trigger_refusal, update_refusal
+from relix_federation.writing.statements import Statements, cascade_error, trigger_error, update_error
 
 _SCHEMA = "COALESCE(%(schema)s, DATABASE())"
 _REFERRERS = f"""
@@ -44,19 +44,19 @@ def move_guarded(cursor: Any, statements: Statements, load: Load) -> None:
     place = dict(zip(("schema", "table"), (None, *load.path)[-2:], strict=True))
     for referrer, column, on_delete, on_update in fetch(_REFERRERS, place) if load.mode is not Mode.APPEND else ():
         if load.mode is Mode.REPLACE and on_delete not in _PASSIVE:
-            raise cascade_refusal(referrer)
+            raise cascade_error(referrer)
         if load.mode is Mode.UPSERT and on_update not in _PASSIVE and statements.changes(column, fetch):
-            raise update_refusal(referrer)
+            raise update_error(referrer)
     moves = statements.moves()
     if load.mode is Mode.REPLACE:
         for (other,) in fetch(_BEYOND_ROLLBACK, place):
-            raise trigger_refusal(other)
+            raise trigger_error(other)
         deletion, before = moves.pop(0), count_changes()
         cursor.execute("SAVEPOINT trial")
         deleted = cursor.execute(deletion)
         # The session's counts include what triggers did.
         if count_changes() - before > deleted:
-            raise trigger_refusal(None)
+            raise trigger_error(None)
         if deleted and not fetch(_SEES_EVERY_KEY):
             # No key restricts the deletion, but a hidden one may have passed it on. Unchecked keys pass nothing on.
             for statement in (

@@ -25,7 +25,7 @@ from relix_federation.postgres.catalog import TYPE_LAYERS
 from relix_federation.postgres.pool import CONFIGURE
 from relix_federation.writing.load import Load, Mode
 from relix_federation.writing.postgres_effects import SideEffects
-from relix_federation.writing.slots import Slot, slot_kind
+from relix_federation.writing.slots import TargetColumn, new_column_kind
 from relix_federation.writing.statements import Statements, table_at
 
 _LONGEST_NAME = 63
@@ -53,24 +53,24 @@ _CSV = pyarrow.csv.WriteOptions(include_header=False, batch_size=8192)
 class PostgresWriter:
     """`connect` lends a psycopg connection, and turns its errors into ours."""
 
-    holds_nested = False
+    supports_nested = False
 
     def __init__(self, connect: Callable[[], AbstractContextManager[Any]]) -> None:
         self._connect = connect
 
-    def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         named = {"table": table_at(table.path).sql("postgres")}
         with self._connect() as connection, _cursor(connection) as cursor:
             SideEffects(cursor, named["table"]).check_catalog(mode)
             return [_target_column(*row) for row in cursor.execute(_COLUMNS, named)]
 
-    def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
         _check_name(name)
         if type_ is Plain.FLOAT:
-            return Slot(name, "number", "double precision")
+            return TargetColumn(name, "number", "double precision")
         if isinstance(type_, Exact):
-            return Slot(name, "number", "bigint" if type_.integer else "numeric")
-        return Slot(name, slot_kind(type_), _NEW_TYPES[slot_kind(type_)])
+            return TargetColumn(name, "number", "bigint" if type_.integer else "numeric")
+        return TargetColumn(name, new_column_kind(type_), _NEW_TYPES[new_column_kind(type_)])
 
     def write(self, load: Load) -> None:
         _check_name(load.path[-1])
@@ -130,33 +130,33 @@ def _by_code_point(text: Expr) -> Expr:
     return exp.Collate(this=cast(text, "TEXT"), expression=identifier("C"))
 
 
-def _target_column(name: str, native: str, base: str, modifier: int, is_array: bool) -> Slot:
+def _target_column(name: str, native: str, base: str, modifier: int, is_array: bool) -> TargetColumn:
     type_, limit = value_type(base, modifier), modifier if modifier >= 0 else None
     if is_array:
         # Elements are not checked, so only the arrays that change none are written.
         is_plain = limit is None and base not in ("float4", "money", "name", "json", "jsonb", "date", "interval")
-        return Slot(name, "array" if is_plain else "unwritable", native)
+        return TargetColumn(name, "array" if is_plain else "unwritable", native)
     match base:
         case "json" | "jsonb":
-            return Slot(name, "json", native)
+            return TargetColumn(name, "json", native)
         case "float4" | "float8":
-            return Slot(name, "number", native, float_bits=32 if base == "float4" else 64)
+            return TargetColumn(name, "number", native, float_bits=32 if base == "float4" else 64)
         case "numeric" if limit is not None:
             scale = (((limit - 4) & 0x7FF) ^ 1024) - 1024
-            return Slot(name, "number" if scale >= 0 else "unwritable", native, places=scale)
+            return TargetColumn(name, "number" if scale >= 0 else "unwritable", native, places=scale)
         case "int2" | "int4" | "int8" | "oid":
-            return Slot(name, "number", native, places=0)
+            return TargetColumn(name, "number", native, places=0)
         case "varchar" | "bpchar":
             padded = (" $", "would lose the spaces at its end") if base == "bpchar" else None
-            return Slot(name, "string", native, length=limit and limit - 4, refused=padded)
+            return TargetColumn(name, "string", native, length=limit and limit - 4, refused=padded)
         case "time" | "timestamp" | "timestamptz":
-            return Slot(name, kind_of(type_), native, places=limit)
+            return TargetColumn(name, kind_of(type_), native, places=limit)
         case "interval" if limit is not None:
             places = None if limit & _ALL_PLACES == _ALL_PLACES else limit & _ALL_PLACES
-            return Slot(name, "duration" if limit & _SECONDS_FIELD else "unwritable", native, places=places)
+            return TargetColumn(name, "duration" if limit & _SECONDS_FIELD else "unwritable", native, places=places)
         case "money" | "name" | "char" | "bit":
-            return Slot(name, "unwritable", native)
-    return Slot(name, kind_of(type_), native)
+            return TargetColumn(name, "unwritable", native)
+    return TargetColumn(name, kind_of(type_), native)
 
 
 def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
@@ -164,7 +164,7 @@ def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
     with cursor.copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy, ThreadPoolExecutor(1) as sender:
         sending = sender.submit(lambda: None)
         for batch in load.batches:
-            columns = list(map(_encode_for_copy, batch.columns, load.slots))
+            columns = list(map(_encode_for_copy, batch.columns, load.target_columns))
             text = pa.BufferOutputStream()
             pyarrow.csv.write_csv(pa.record_batch(columns, names=batch.schema.names), text, _CSV)
             sending.result()
@@ -172,7 +172,7 @@ def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
         sending.result()
 
 
-def _encode_for_copy(values: pa.Array, column: Slot) -> pa.Array:
+def _encode_for_copy(values: pa.Array, column: TargetColumn) -> pa.Array:
     if pa.types.is_duration(values.type):
         return pc.replace_substring_regex(values.view(pa.int64()).cast(pa.string()), r"(.+)", r"\1 microseconds")
     if column.kind == "array":

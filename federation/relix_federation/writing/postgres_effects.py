@@ -13,7 +13,7 @@ from relix_dialects.portable import identifier
 from relix_dialects.sql import cast
 from relix_federation.errors import SourceError
 from relix_federation.writing.load import Mode
-from relix_federation.writing.statements import Statements, cascade_refusal, trigger_refusal, update_refusal
+from relix_federation.writing.statements import Statements, cascade_error, trigger_error, update_error
 
 _PARTS = (
     "WITH parts AS (SELECT %(table)s::regclass AS oid UNION SELECT relid FROM pg_partition_tree(%(table)s::regclass))"
@@ -62,7 +62,7 @@ class SideEffects:
                     f"replacing its rows would delete those of '{child}', which inherits from it; use append or upsert"
                 )
             for (referrer,) in self._fetch(_ON_DELETE):
-                raise cascade_refusal(referrer)
+                raise cascade_error(referrer)
         for (rule,) in self._fetch(_INSTEAD_RULES) if mode is Mode.UPSERT else ():
             raise SourceError(f"its rule '{rule}' would run instead of the upsert; write to the table that it names")
 
@@ -82,7 +82,7 @@ class SideEffects:
         before = self._counts() if self._fetch(_HAS_CODE) else None
         yield
         for names in () if before is None else self._changed_since(before):
-            raise trigger_refusal(names[0])
+            raise trigger_error(names[0])
 
     @contextmanager
     def guard_update(self) -> Iterator[None]:
@@ -92,7 +92,7 @@ class SideEffects:
         yield
         for names in () if before is None else self._changed_since(before):
             if referrers.intersection(names):
-                raise update_refusal(names[-1])
+                raise update_error(names[-1])
 
     def _counts(self) -> dict[int, int]:
         return dict(self._cursor.execute(_COUNTS).fetchall())

@@ -15,7 +15,7 @@ _ACL = "system.posix_acl_access"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replace_atomically(path: Path) -> Iterator[Path]:
     """The file to write in place of `path`. A link is followed, and an old file's owner and permissions are kept."""
     try:
         path = Path(os.path.realpath(path))

@@ -28,7 +28,7 @@ _ZONE = r"[T ].*(Z|[+-]\d\d(:?\d\d)?)$"
 
 
 @dataclass(frozen=True)
-class Slot:
+class TargetColumn:
     """A column of the target table. `kind` is one of KINDS, or one of three more.
 
     Any value goes into `string` and `json`, as its text. `scalar` takes each as it is, and `unwritable` only NULL.
@@ -45,7 +45,7 @@ class Slot:
     second_kind: str | None = None  # one more that it holds as it is
     nullable: bool = True  # may be left True where the backend refuses a NULL itself
 
-    def holding(self, type_: ValueType) -> Slot:
+    def for_type(self, type_: ValueType) -> TargetColumn:
         """Specializes the column for values of a type. Raises if it does not accept them."""
         given_kind = kind_of(type_)
         kind = given_kind if given_kind == self.second_kind else self.kind
@@ -71,12 +71,12 @@ class Slot:
         raise SourceError(f"column '{self.name}' is {self.native}, so {shown} {fate}")
 
 
-def slot_kind(type_: ValueType) -> str:
+def new_column_kind(type_: ValueType) -> str:
     """The kind of a new column, where the backend has no nested types."""
     return "json" if kind_of(type_) in NESTED else "string" if type_ is Plain.NULL else kind_of(type_)
 
 
-def fitted(values: pa.Array, column: Slot) -> pa.Array:
+def convert_for_target(values: pa.Array, column: TargetColumn) -> pa.Array:
     """Checks the values and converts them to the target column's kind. A timestamp is in UTC, without a zone."""
     if values.null_count and not column.nullable:
         raise SourceError(
@@ -93,12 +93,12 @@ def fitted(values: pa.Array, column: Slot) -> pa.Array:
     return values
 
 
-def _refuse_any(values: pa.Array, wrong: pa.Array, column: Slot, fate: str) -> None:
+def _refuse_any(values: pa.Array, wrong: pa.Array, column: TargetColumn, fate: str) -> None:
     if wrong.true_count:
         column.refuse(values.filter(wrong)[0].as_py(), fate)
 
 
-def _check_text(values: pa.Array, column: Slot) -> None:
+def _check_text(values: pa.Array, column: TargetColumn) -> None:
     if column.length is not None and pc.max(lengths := pc.utf8_length(values)).as_py() > column.length:
         _refuse_any(values, pc.greater(lengths, column.length), column, "would be cut")
     if column.refused:
@@ -108,7 +108,7 @@ def _check_text(values: pa.Array, column: Slot) -> None:
         _refuse_any(present, pc.invert(pc.is_in(present, pa.array(column.choices))), column, "is not one of its values")
 
 
-def _convert_numbers(values: pa.Array, column: Slot) -> pa.Array:
+def _convert_numbers(values: pa.Array, column: TargetColumn) -> pa.Array:
     """A float stands for its shortest text, on the way in as on the way out."""
     is_float = pa.types.is_floating(values.type)
     if column.float_bits and not (is_float and column.float_bits == 64):
@@ -139,7 +139,9 @@ def _places(number: Decimal) -> float:
     return -int(number.as_tuple().exponent) if number.is_finite() else float("inf")
 
 
-def _require_lossless(values: pa.Array, stored: pa.Array, column: Slot, is_kept: Callable[[str, str], bool]) -> None:
+def _require_lossless(
+    values: pa.Array, stored: pa.Array, column: TargetColumn, is_kept: Callable[[str, str], bool]
+) -> None:
     """Compares texts that Arrow cannot compare as numbers. Up to 15 digits, any double keeps them."""
     texts = values.cast(pa.string())
     if column.float_bits and column.places is None:
@@ -152,7 +154,7 @@ def _require_lossless(values: pa.Array, stored: pa.Array, column: Slot, is_kept:
             column.refuse(Decimal(text), "would be rounded")
 
 
-def _as_decimals(values: pa.Array, column: Slot) -> pa.Array:
+def _as_decimals(values: pa.Array, column: TargetColumn) -> pa.Array:
     texts = values.cast(pa.string()).to_pylist()
     try:
         return pa.array([each and Decimal(each) for each in texts], pa.decimal128(MAX_DIGITS, column.places))
@@ -160,7 +162,7 @@ def _as_decimals(values: pa.Array, column: Slot) -> pa.Array:
         column.refuse(pc.max(pc.abs(values)).as_py(), "does not fit")
 
 
-def _convert_times(values: pa.Array, column: Slot) -> pa.Array:
+def _convert_times(values: pa.Array, column: TargetColumn) -> pa.Array:
     if pa.types.is_string(values.type):
         values = _parse_times(values, column)
     if column.kind == "date" and pa.types.is_timestamp(values.type):
@@ -175,7 +177,7 @@ def _convert_times(values: pa.Array, column: Slot) -> pa.Array:
     return values
 
 
-def _parse_times(texts: pa.Array, column: Slot) -> pa.Array:
+def _parse_times(texts: pa.Array, column: TargetColumn) -> pa.Array:
     """Parses ISO text, such as an inline table's dates."""
 
     def read(part: pa.Array) -> Any:

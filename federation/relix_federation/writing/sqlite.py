@@ -19,7 +19,7 @@ from relix_dialects.types import INT64, Exact, Plain, ValueType, kind_of
 from relix_federation.documents import iso_text
 from relix_federation.errors import SourceError
 from relix_federation.writing.load import Load, Mode
-from relix_federation.writing.slots import Slot, fitted, slot_kind
+from relix_federation.writing.slots import TargetColumn, convert_for_target, new_column_kind
 from relix_federation.writing.sqlite_effects import (
     check_cascades,
     commit_checked,
@@ -38,12 +38,12 @@ _LONG_NUMBER = r"^-?[\d.]{17,}$", "would be rounded"
 class SqliteWriter:
     """`connect` lends a connection that may write, and turns its errors into ours."""
 
-    holds_nested = False
+    supports_nested = False
 
     def __init__(self, connect: Callable[[], AbstractContextManager[sqlite3.Connection]]) -> None:
         self._connect = connect
 
-    def slots(self, table: StoredTable, mode: Mode) -> Sequence[Slot]:
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         with self._connect() as connection:
             plain = "SELECT 1 FROM sqlite_master WHERE name = ? AND sql LIKE 'CREATE TABLE%'"
             if not connection.execute(plain, table.path).fetchall():
@@ -55,11 +55,12 @@ class SqliteWriter:
                 for row in connection.execute("SELECT name, type FROM pragma_table_info(?)", table.path)
             ]
 
-    def new_slot(self, name: str, type_: ValueType, is_key: bool) -> Slot:
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
         if isinstance(type_, Exact):
             return _target_column(name, "INTEGER" if type_.integer else "NUMERIC")
         return _target_column(
-            name, "REAL" if type_ is Plain.FLOAT else _NEW_TYPES.get(slot_kind(type_), slot_kind(type_).upper())
+            name,
+            "REAL" if type_ is Plain.FLOAT else _NEW_TYPES.get(new_column_kind(type_), new_column_kind(type_).upper()),
         )
 
     def write(self, load: Load) -> None:
@@ -67,12 +68,12 @@ class SqliteWriter:
         with self._connect() as connection, enforce_foreign_keys(connection):
             connection.execute(statements.create_stage(like_target=load.exists))
             try:
-                insert = f"INSERT INTO {statements.stage} VALUES ({', '.join('?' * len(load.slots))})"
+                insert = f"INSERT INTO {statements.stage} VALUES ({', '.join('?' * len(load.target_columns))})"
                 for batch in load.batches:
                     with connection:
                         _begin(connection, "DEFERRED")
                         connection.executemany(
-                            insert, zip(*map(_to_parameters, batch.columns, load.slots), strict=True)
+                            insert, zip(*map(_to_parameters, batch.columns, load.target_columns), strict=True)
                         )
                 statements.check_keys(lambda query: connection.execute(query).fetchall())
                 with connection:
@@ -107,24 +108,24 @@ def _by_bytes(text: Expr) -> Expr:
     return exp.Collate(this=text, expression=exp.Var(this="BINARY"))
 
 
-def _target_column(name: str, declared: str) -> Slot:
+def _target_column(name: str, declared: str) -> TargetColumn:
     type_, native = value_type(declared), declared or "without a type"
     if "JSON" in declared.upper() and type_ is Plain.ANY:
-        return Slot(name, "json", native, refused=_LONG_NUMBER)
+        return TargetColumn(name, "json", native, refused=_LONG_NUMBER)
     if type_ is Plain.ANY:
         converts = declared and "BLOB" not in declared.upper()
-        return Slot(name, "scalar", native, refused=_NUMERIC_TEXT if converts else None)
+        return TargetColumn(name, "scalar", native, refused=_NUMERIC_TEXT if converts else None)
     bits = 64 if type_ is Plain.FLOAT else None
-    return Slot(name, kind_of(type_), native, places=0 if type_ == INT64 else None, float_bits=bits)
+    return TargetColumn(name, kind_of(type_), native, places=0 if type_ == INT64 else None, float_bits=bits)
 
 
-def _to_parameters(values: pa.Array, column: Slot) -> list[Any]:
+def _to_parameters(values: pa.Array, column: TargetColumn) -> list[Any]:
     """SQLite has 64-bit integers, doubles and text."""
     type_ = values.type
     if pa.types.is_decimal(type_):
         numbers = values.to_pylist()
         is_integer = [each is None or (-(2**63) <= each < 2**63 and each == int(each)) for each in numbers]
-        fitted(
+        convert_for_target(
             values.filter(pc.invert(pa.array(is_integer, pa.bool_()))), replace(column, kind="number", float_bits=64)
         )
         return [v if v is None else int(v) if whole else float(v) for v, whole in zip(numbers, is_integer, strict=True)]

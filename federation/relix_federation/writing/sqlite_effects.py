@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from relix_federation.errors import SourceError
-from relix_federation.writing.statements import cascade_refusal, table_at, trigger_refusal, update_refusal
+from relix_federation.writing.statements import cascade_error, table_at, trigger_error, update_error
 
 _REFERRERS = """SELECT DISTINCT m.name FROM sqlite_master m, pragma_foreign_key_list(m.name) k
     WHERE m.type = 'table' AND k."table" = ?1 COLLATE NOCASE AND m.name <> ?1"""
@@ -63,18 +63,18 @@ def commit_checked(connection: sqlite3.Connection, table: str) -> None:
 
 def check_cascades(connection: sqlite3.Connection, table: str) -> None:
     for referrer in _names(connection, _ON_DELETE, table):
-        raise cascade_refusal(referrer)
+        raise cascade_error(referrer)
 
 
 def guard_deletion(connection: sqlite3.Connection, table: str) -> AbstractContextManager[None]:
     """Raises if the block deletes or updates rows of another table."""
     check_cascades(connection, table)  # again, now that the file is locked
-    return _guard(connection, _names(connection, _OTHERS, table), trigger_refusal)
+    return _guard(connection, _names(connection, _OTHERS, table), trigger_error)
 
 
 def guard_update(connection: sqlite3.Connection, table: str) -> AbstractContextManager[None]:
     """Raises if the block updates rows of a table whose foreign key passes updates on."""
-    return _guard(connection, _names(connection, _ON_UPDATE, table), update_refusal)
+    return _guard(connection, _names(connection, _ON_UPDATE, table), update_error)
 
 
 @contextmanager

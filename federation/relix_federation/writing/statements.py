@@ -23,18 +23,18 @@ def table_at(path: Sequence[str], alias: str | None = None) -> exp.Table:
     return exp.Table(**parts, alias=exp.TableAlias(this=identifier(alias)) if alias else None)
 
 
-def cascade_refusal(referrer: str) -> SourceError:
+def cascade_error(referrer: str) -> SourceError:
     return SourceError(f"replacing its rows would change those of '{referrer}', which refer to them; use upsert")
 
 
-def update_refusal(referrer: str) -> SourceError:
+def update_error(referrer: str) -> SourceError:
     return SourceError(
         f"updating its rows would change those of '{referrer}', which refer to them; "
         "leave out the columns that its foreign key needs, or make them the keys"
     )
 
 
-def trigger_refusal(other: str | None) -> SourceError:
+def trigger_error(other: str | None) -> SourceError:
     """`other` is the table that would be changed, if the server tells."""
     table = f"'{other}'" if other else "another table"
     return SourceError(f"deleting its rows makes a trigger or a rule delete or update rows of {table}; use upsert")
@@ -46,7 +46,7 @@ class Statements:
     def __init__(self, load: Load, dialect: str, exact: Callable[[Expr], Expr]) -> None:
         self._load, self._dialect, self._exact = load, dialect, exact
         self._stage = (f"relix_{uuid.uuid4().hex[:12]}",)
-        self._positions = range(len(load.slots))
+        self._positions = range(len(load.target_columns))
 
     def to(self, load: Load) -> Statements:
         """Copies these statements for another load of the same staged rows."""
@@ -75,7 +75,7 @@ class Statements:
 
     def create_table(self) -> str:
         """The CREATE TABLE of the target. An upsert's keys are its primary key."""
-        columns = self._load.slots
+        columns = self._load.target_columns
         parts: list[Expr] = [
             exp.ColumnDef(this=identifier(each.name), kind=exp.DataType(this=exp.DType.USERDEFINED, kind=each.native))
             for each in columns
@@ -90,7 +90,7 @@ class Statements:
         """
         temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
         if not like_target:
-            types = [exp.DataType(this=exp.DType.USERDEFINED, kind=each.native) for each in self._load.slots]
+            types = [exp.DataType(this=exp.DType.USERDEFINED, kind=each.native) for each in self._load.target_columns]
             columns = [exp.ColumnDef(this=identifier(f"c{i}"), kind=each) for i, each in enumerate(types)]
             schema = exp.Schema(this=table_at(self._stage), expressions=columns)
             return self.text(exp.Create(kind="TABLE", this=schema, properties=temporary))
@@ -99,7 +99,7 @@ class Statements:
         return self.text(exp.Create(kind="TABLE", this=table_at(self._stage), expression=empty, properties=temporary))
 
     def staged_rows(self) -> exp.Select:
-        named = (exp.alias_(_staged_column(i), identifier(self._load.slots[i].name)) for i in self._positions)
+        named = (exp.alias_(_staged_column(i), identifier(self._load.target_columns[i].name)) for i in self._positions)
         return exp.select(*named).from_(table_at(self._stage, "s"))
 
     def check_keys(self, execute: Execute) -> None:
@@ -107,12 +107,14 @@ class Statements:
             return
         keys = [_staged_column(each) for each in self._load.keys]
         texts = [
-            self._exact(_staged_column(each)) for each in self._load.keys if self._load.slots[each].kind == "string"
+            self._exact(_staged_column(each))
+            for each in self._load.keys
+            if self._load.target_columns[each].kind == "string"
         ]
         repeats = exp.GT(this=exp.Count(this=exp.Star()), expression=exp.Literal.number(1))
         query = exp.select(*keys).from_(table_at(self._stage, "s")).group_by(*keys, *texts).having(repeats).limit(1)
         for row in execute(self.text(query)):
-            raise repeated_key([self._load.slots[each].name for each in self._load.keys], row)
+            raise duplicate_key_error([self._load.target_columns[each].name for each in self._load.keys], row)
 
     def check_emptied(self, execute: Execute) -> None:
         """Raises if the target still has rows after the deletion."""
@@ -126,7 +128,7 @@ class Statements:
 
     def changes(self, column: str, execute: Execute) -> bool:
         """Whether an upsert gives a column of the target another value in some row."""
-        for position, target_column in enumerate(self._load.slots):
+        for position, target_column in enumerate(self._load.target_columns):
             if target_column.name.lower() == column.lower() and position not in self._load.keys:
                 sides = self._target_column(position), _staged_column(position)
                 old, new = map(self._exact, sides) if target_column.kind == "string" else sides
@@ -158,30 +160,32 @@ class Statements:
             return [
                 exp.Update(this=target, expressions=[self._target_column(i).eq(_staged_column(i)) for i in changed])
             ]
-        sets = [exp.Column(this=identifier(self._load.slots[i].name)).eq(_staged_column(i)) for i in changed]
+        sets = [exp.Column(this=identifier(self._load.target_columns[i].name)).eq(_staged_column(i)) for i in changed]
         where = exp.Where(this=self._match_predicate())
         return [exp.Update(this=target, expressions=sets, from_=exp.From(this=stage), where=where)]
 
     def _match_predicate(self) -> exp.Condition:
         """The join predicate on the keys. The plain equality lets an index serve."""
         conjuncts = [self._target_column(each).eq(_staged_column(each)) for each in self._load.keys]
-        texts = (each for each in self._load.keys if self._load.slots[each].kind == "string")
+        texts = (each for each in self._load.keys if self._load.target_columns[each].kind == "string")
         return exp.and_(
             *conjuncts,
             *(self._exact(self._target_column(each)).eq(self._exact(_staged_column(each))) for each in texts),
         )
 
     def _into(self) -> Expr:
-        return exp.Schema(this=table_at(self._load.path), expressions=[identifier(s.name) for s in self._load.slots])
+        return exp.Schema(
+            this=table_at(self._load.path), expressions=[identifier(s.name) for s in self._load.target_columns]
+        )
 
     def _target_column(self, position: int) -> Expr:
-        return exp.Column(this=identifier(self._load.slots[position].name), table=identifier("t"))
+        return exp.Column(this=identifier(self._load.target_columns[position].name), table=identifier("t"))
 
 
 def _staged_column(position: int) -> Expr:
     return exp.Column(this=identifier(f"c{position}"), table=identifier("s"))
 
 
-def repeated_key(names: Sequence[str], values: Sequence[object]) -> SourceError:
+def duplicate_key_error(names: Sequence[str], values: Sequence[object]) -> SourceError:
     key = ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
     return SourceError(f"several rows have the key {key}, so an upsert cannot tell which to keep")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from relix_federation.errors import SourceError
-from relix_federation.writing.replacing import replacing
+from relix_federation.writing.replacing import replace_atomically
 
 _MAX_ROWS, _MAX_COLUMNS, _LONGEST_TEXT, _MAX_DIGITS = 1_048_576, 16_384, 32_767, 15
 _WIDTHS = range(10, 61)
@@ -35,7 +35,7 @@ def write_xlsx(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]], 
         raise SourceError("a workbook needs XlsxWriter: pip install 'relix-sql[excel]'") from None
     if len(names) > _MAX_COLUMNS:
         raise SourceError(f"a sheet holds {_MAX_COLUMNS:,} columns")
-    with replacing(path) as draft, tempfile.TemporaryDirectory(prefix="relix-") as folder:
+    with replace_atomically(path) as draft, tempfile.TemporaryDirectory(prefix="relix-") as folder:
         book = xlsxwriter.Workbook(draft, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         sheet = _Sheet(book, as_text)
         try:

@@ -8,11 +8,11 @@ from relix.algebra.types import ANY, NUMBER, STRING
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.scalars import nested
-from relix.lowering.scalars.display import display, joined
-from relix.lowering.scalars.expressions import of_type
-from relix.lowering.scalars.guards import checked, described, refused
+from relix.lowering.scalars.display import concat, display
+from relix.lowering.scalars.expressions import check_type
+from relix.lowering.scalars.guards import describe_value, fail_if, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch
-from relix.lowering.scalars.numbers import against, whole_argument
+from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, exact, kind_of
@@ -25,7 +25,7 @@ _ONE_DIMENSION = "ARRAY_LENGTH has only the dimension 1"
 
 def _size(name: str, array: Expr) -> Expr:
     if kind_of(type_of(array)) != "array":
-        return convert(refused([array], f"{name} needs an array, not ", *described(array)), exact(10))
+        return convert(fail_unless_null([array], f"{name} needs an array, not ", *describe_value(array)), exact(10))
     return sql.call("size", exact(10), array)
 
 
@@ -35,10 +35,10 @@ define("CARDINALITY", [ANY], returns=NUMBER, can_fail=True)(lambda context, arra
 @define("ARRAY_LENGTH", [ANY], [ANY, NUMBER], returns=NUMBER, can_fail=True)
 def _length(context: Context, array: Expr, dimension: Expr | None = None) -> Expr:
     def along(elements: Expr, which: Expr) -> Expr:
-        size, is_first = _size("ARRAY_LENGTH", elements), against(which, exp.EQ, 1)
+        size, is_first = _size("ARRAY_LENGTH", elements), compare_to_constant(which, exp.EQ, 1)
         if isinstance(is_first, bool):
-            return checked(size, [elements], not is_first, _ONE_DIMENSION)
-        return checked(sql.case(type_of(size), [(is_first, size)]), [elements], sql.negation(is_first), _ONE_DIMENSION)
+            return fail_if(size, [elements], not is_first, _ONE_DIMENSION)
+        return fail_if(sql.case(type_of(size), [(is_first, size)]), [elements], sql.negation(is_first), _ONE_DIMENSION)
 
     return sql.let_all([array, whole_argument("ARRAY_LENGTH", dimension or sql.literal(1))], along)
 
@@ -47,14 +47,16 @@ def _length(context: Context, array: Expr, dimension: Expr | None = None) -> Exp
 def _to_string(context: Context, array: Expr, *given: Expr) -> Expr:
     def of_known_kind(elements: Expr, between: Expr, *for_null: Expr) -> Expr:
         if kind_of(type_of(elements)) != "array":
-            return refused([elements, between], "ARRAY_TO_STRING needs an array, not ", *described(elements))
+            return fail_unless_null(
+                [elements, between], "ARRAY_TO_STRING needs an array, not ", *describe_value(elements)
+            )
 
         def prefix_separator(element: Expr) -> Expr:
-            text = joined([between, sql.coalesce(Plain.STRING, display(element), *for_null)])
+            text = concat([between, sql.coalesce(Plain.STRING, display(element), *for_null)])
             return sql.coalesce(Plain.STRING, text, sql.literal(""))
 
         # Only a constant can go between texts that are joined, so each has its own separator in front.
-        whole = sql.call("join_texts", Plain.STRING, nested.each(elements, prefix_separator), sql.literal(""))
+        whole = sql.call("join_texts", Plain.STRING, nested.map_elements(elements, prefix_separator), sql.literal(""))
         start = sql.binary(exp.Add, exact(11), sql.call("length", exact(10), between), sql.literal(1))
         return sql.call("substring", Plain.STRING, whole, start)
 
@@ -62,4 +64,4 @@ def _to_string(context: Context, array: Expr, *given: Expr) -> Expr:
         return convert(dispatch(context, [array], lambda elements: of_known_kind(elements, *texts)), Plain.STRING)
 
     what = "each text of ARRAY_TO_STRING"
-    return sql.let_all([convert(of_type(context, each, STRING, what), Plain.STRING) for each in given], of)
+    return sql.let_all([convert(check_type(context, each, STRING, what), Plain.STRING) for each in given], of)

@@ -10,14 +10,14 @@ from relix.algebra.short_forms import CAST_SAMPLES, check_format
 from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
 from relix.errors import AnalysisError, a_or_an
 from relix.lowering.context import Context
-from relix.lowering.functions.converting import never_null, read_number, truth_as_number
-from relix.lowering.functions.dates import from_moment
+from relix.lowering.functions.converting import boolean_as_number, read_number, require_not_null
+from relix.lowering.functions.dates import convert_temporal
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import empty_type, language_type
 from relix.lowering.scalars import temporal
 from relix.lowering.scalars.comparison import compare
-from relix.lowering.scalars.display import display, quoted
-from relix.lowering.scalars.guards import checked, described
+from relix.lowering.scalars.display import display, quote_value
+from relix.lowering.scalars.guards import describe_value, fail_if
 from relix.lowering.scalars.mixed import dispatch
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
@@ -61,7 +61,7 @@ def _try_cast(context: Context, value: Expr, target: ScalarType, format: str | N
     if target is STRING:
         return display(value)
     if target is NUMBER:
-        return truth_as_number(value) if own is BOOLEAN else _parse_number(context, value)
+        return boolean_as_number(value) if own is BOOLEAN else _parse_number(context, value)
     if target is BOOLEAN and own is NUMBER:
         return compare(context, value, "≠", sql.literal(0))
     if target is BOOLEAN:
@@ -69,7 +69,7 @@ def _try_cast(context: Context, value: Expr, target: ScalarType, format: str | N
         return sql.case(
             Plain.BOOLEAN, [(sql.literal(k), sql.literal(v)) for k, v in _BOOLEAN_WORDS.items()], None, word
         )
-    return _parse_temporal(value, target, format) if own is STRING else from_moment(value, target)
+    return _parse_temporal(value, target, format) if own is STRING else convert_temporal(value, target)
 
 
 def _parse_number(context: Context, text: Expr) -> Expr:
@@ -77,7 +77,7 @@ def _parse_number(context: Context, text: Expr) -> Expr:
     most = sql.call("convert", Plain.FLOAT, sql.literal(MAX_DIGITS))
     # An exponent can make either count negative.
     counts = (whole, scale, sql.binary(exp.Add, Plain.FLOAT, whole, scale))
-    fits = sql.all_of([sql.test(exp.LTE, each, most) for each in counts])
+    fits = sql.all_of([sql.binary_predicate(exp.LTE, each, most) for each in counts])
     is_number = sql.case(Plain.BOOLEAN, [(sql.call("is_numeric_text", Plain.BOOLEAN, text), fits)])
     return read_number(context, "CAST", sql.case(Plain.STRING, [(is_number, text)]))
 
@@ -88,12 +88,12 @@ def _parse_temporal(text: Expr, target: ScalarType, format: str | None) -> Expr:
         # With %Y, `1/2/23` is a mistake and not the year 23.
         earliest = sql.literal(1000 if "%Y" in codes else 1)
         moment = sql.call("formatted_moment", Plain.TIMESTAMP, text, sql.literal(codes), earliest)
-        return moment if target is TIMESTAMP else from_moment(moment, target)
-    value = temporal.spelled(text, target)
+        return moment if target is TIMESTAMP else convert_temporal(moment, target)
+    value = temporal.try_parse(text, target)
     if target is TIME or is_literal(value):
         return value
-    other = temporal.spelled(text, DATE if target is TIMESTAMP else TIMESTAMP)
-    return sql.coalesce(type_of(value), value, from_moment(other, target))
+    other = temporal.try_parse(text, DATE if target is TIMESTAMP else TIMESTAMP)
+    return sql.coalesce(type_of(value), value, convert_temporal(other, target))
 
 
 def _cast(context: Context, name: str, value: Expr, target: ScalarType, codes: str | None, strict: bool) -> Expr:
@@ -106,9 +106,9 @@ def _cast(context: Context, name: str, value: Expr, target: ScalarType, codes: s
         result = _try_cast(context, bound, target, codes)
         if not (strict and can_miss) or (is_literal(result) and constant_of(result) is not None):
             return result
-        what = [quoted(bound)] if own is STRING else described(bound)
+        what = [quote_value(bound)] if own is STRING else describe_value(bound)
         wanted = f" to a {target}" + (f" with the format '{codes}'" if codes else "")
-        failure = checked(sql.null(type_of(result)), [bound], True, f"{name} cannot convert ", *what, wanted)
+        failure = fail_if(sql.null(type_of(result)), [bound], True, f"{name} cannot convert ", *what, wanted)
         return sql.coalesce(type_of(result), result, failure)
 
     return sql.let(value, cast_value)
@@ -117,7 +117,7 @@ def _cast(context: Context, name: str, value: Expr, target: ScalarType, codes: s
 @FAMILY.define("CBool", [ANY], returns=BOOLEAN, takes_null=True, can_fail=True)
 def _to_boolean(context: Context, value: Expr) -> Expr:
     truth = dispatch(context, [value], lambda one: _cast(context, "CBool", one, BOOLEAN, None, strict=True))
-    return never_null("CBool", truth)
+    return require_not_null("CBool", truth)
 
 
 def _define(name: str, strict: bool) -> None:

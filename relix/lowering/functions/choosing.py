@@ -7,15 +7,15 @@ from functools import partial
 
 from sqlglot import exp
 
-from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, Type, shared_type
+from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, Type, common_type_or_any
 from relix.analysis.scalar_types import check_comparable
 from relix.errors import AnalysisError, a_or_an
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
-from relix.lowering.scalars.comparison import UNORDERED, alike, compare, kinds_of
-from relix.lowering.scalars.expressions import of_type
-from relix.lowering.scalars.guards import described, refused
-from relix.lowering.scalars.mixed import choose, common, convert, dispatch, null_after
+from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of, make_comparable
+from relix.lowering.scalars.expressions import check_type
+from relix.lowering.scalars.guards import describe_value, fail_unless_null
+from relix.lowering.scalars.mixed import choose, convert, dispatch, null_after, to_common_type
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import Plain, kind_of
@@ -25,12 +25,12 @@ define = FAMILY.define
 
 
 def _common_type(types: Sequence[Type | None]) -> Type:
-    return shared_type(each for each in types if each)
+    return common_type_or_any(each for each in types if each)
 
 
 @define("IIf", [BOOLEAN, ANY, ANY], returns=lambda types: _common_type(types[1:]), takes_null=True)
 def _if(context: Context, condition: Expr, then: Expr, otherwise: Expr) -> Expr:
-    predicate = convert(of_type(context, condition, BOOLEAN, "the condition of IIf"), Plain.BOOLEAN)
+    predicate = convert(check_type(context, condition, BOOLEAN, "the condition of IIf"), Plain.BOOLEAN)
     if sql.may_repeat(predicate):
         return choose(context, [(predicate, then), (sql.negation(predicate), otherwise)])
     return choose(context, [(sql.literal(True), then), (sql.literal(False), otherwise)], subject=predicate)
@@ -38,7 +38,7 @@ def _if(context: Context, condition: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 @define("Coalesce", [ANY], returns=_common_type, variadic=True, takes_null=True)
 def _coalesce(context: Context, *arguments: Expr) -> Expr:
-    values, type_ = common(context, arguments)
+    values, type_ = to_common_type(context, arguments)
     return sql.coalesce(type_, *values)
 
 
@@ -55,7 +55,9 @@ def _switch_type(types: Sequence[Type | None]) -> Type:
 
 @define("Switch", [BOOLEAN, ANY], [BOOLEAN, ANY, ANY], returns=_switch_type, variadic=True, takes_null=True)
 def _switch(context: Context, *arguments: Expr) -> Expr:
-    predicates = [convert(of_type(context, each, BOOLEAN, "a condition"), Plain.BOOLEAN) for each in arguments[:-1:2]]
+    predicates = [
+        convert(check_type(context, each, BOOLEAN, "a condition"), Plain.BOOLEAN) for each in arguments[:-1:2]
+    ]
     branches = list(zip(predicates, arguments[1::2], strict=True))
     return choose(context, branches, arguments[-1] if len(arguments) % 2 else None)
 
@@ -65,7 +67,7 @@ def _choose(context: Context, position: Expr, *values: Expr) -> Expr:
     def pick(x: Expr) -> Expr:
         return choose(context, [(compare(context, x, "=", sql.literal(n)), each) for n, each in enumerate(values, 1)])
 
-    return sql.let(of_type(context, position, NUMBER, "the first argument of Choose"), pick)
+    return sql.let(check_type(context, position, NUMBER, "the first argument of Choose"), pick)
 
 
 @define("NULLIF", [ANY, ANY], returns=lambda types: types[0] or ANY, takes_null=True)
@@ -73,7 +75,11 @@ def _null_if(context: Context, value: Expr, other: Expr) -> Expr:
     # Not `compare`, which would read text as a date.
     def unless_equal(bound: Expr) -> Expr:
         comparable = kinds_of(bound) & kinds_of(other)
-        equal = sql.test(exp.EQ, *alike(context, [bound, other])) if comparable else null_after([other])
+        equal = (
+            sql.binary_predicate(exp.EQ, *make_comparable(context, [bound, other]))
+            if comparable
+            else null_after([other])
+        )
         return sql.case(type_of(bound), [(convert(equal, Plain.BOOLEAN), sql.null(type_of(bound)))], bound)
 
     return sql.let(value, unless_equal)
@@ -83,10 +89,10 @@ def _define_extreme(name: str, wins: type[Expr], loses: type[Expr]) -> None:
     def of_two(context: Context, a: Expr, b: Expr) -> Expr:
         kind = kind_of(type_of(a))
         if kind != kind_of(type_of(b)) or kind in UNORDERED:
-            return refused([a, b], f"{name} cannot compare ", *described(a), " with ", *described(b))
-        sides = alike(context, [a, b])
+            return fail_unless_null([a, b], f"{name} cannot compare ", *describe_value(a), " with ", *describe_value(b))
+        sides = make_comparable(context, [a, b])
         # Neither predicate holds if either is NULL.
-        return choose(context, [(sql.test(wins, *sides), a), (sql.test(loses, *sides), b)])
+        return choose(context, [(sql.binary_predicate(wins, *sides), a), (sql.binary_predicate(loses, *sides), b)])
 
     @define(name, [ANY, ANY], returns=_common_type, category="ordering", variadic=True, takes_null=True, can_fail=True)
     def lower(context: Context, *values: Expr) -> Expr:
@@ -118,7 +124,7 @@ def _distinctness(types: Sequence[Type | None]) -> Type:
 @define("IsDistinct", [ANY, ANY], returns=_distinctness, category="typecheck", takes_null=True)
 def _is_distinct(context: Context, left: Expr, right: Expr) -> Expr:
     if len(kinds_of(left)) == 1 and kinds_of(left) == kinds_of(right):
-        return sql.negation(sql.test(exp.NullSafeEQ, *alike(context, [left, right])))
+        return sql.negation(sql.binary_predicate(exp.NullSafeEQ, *make_comparable(context, [left, right])))
 
     def differ(a: Expr, b: Expr) -> Expr:
         one_is_null = sql.any_of([sql.is_not_null(a), sql.is_not_null(b)])

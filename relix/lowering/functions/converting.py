@@ -11,9 +11,9 @@ from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import unify
 from relix.lowering.scalars import nested, numbers
-from relix.lowering.scalars.display import display, quoted
-from relix.lowering.scalars.guards import checked, described, refused
-from relix.lowering.scalars.mixed import convert, dispatch, null_after, only
+from relix.lowering.scalars.display import display, quote_value
+from relix.lowering.scalars.guards import describe_value, fail_if, fail_unless_null
+from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after
 from relix.lowering.scalars.widths import TOO_WIDE
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
@@ -42,7 +42,7 @@ def _is_numeric(context: Context, value: Expr) -> Expr:
     return sql.coalesce(Plain.BOOLEAN, outcome, sql.literal(False))
 
 
-def never_null(name: str, result: Expr) -> Expr:
+def require_not_null(name: str, result: Expr) -> Expr:
     if sql.is_literal(result) and sql.constant_of(result) is not None:
         return result
     return sql.coalesce(type_of(result), result, sql.fail(type_of(result), f"{name} cannot convert NULL"))
@@ -50,7 +50,7 @@ def never_null(name: str, result: Expr) -> Expr:
 
 @define("CStr", [ANY], returns=STRING, takes_null=True, can_fail=True)
 def _to_text(context: Context, value: Expr) -> Expr:
-    return never_null("CStr", display(value))
+    return require_not_null("CStr", display(value))
 
 
 def read_number(context: Context, name: str, text: Expr) -> Expr:
@@ -60,18 +60,18 @@ def read_number(context: Context, name: str, text: Expr) -> Expr:
 
     def read(bound: Expr) -> Expr:
         too_long = [
-            sql.test(exp.GT, sql.call(digits, Plain.FLOAT, bound), convert(sql.literal(limit), Plain.FLOAT))
+            sql.binary_predicate(exp.GT, sql.call(digits, Plain.FLOAT, bound), convert(sql.literal(limit), Plain.FLOAT))
             for digits, limit in (("whole_digits", type_.whole), ("scale_digits", type_.scale))
         ]
         number = sql.call("read_number", type_, bound)
-        number = checked(number, [], sql.any_of(too_long), f"{name}(", quoted(bound), f") {TOO_WIDE}")
+        number = fail_if(number, [], sql.any_of(too_long), f"{name}(", quote_value(bound), f") {TOO_WIDE}")
         unreadable = sql.negation(sql.call("is_numeric_text", Plain.BOOLEAN, bound))
-        return checked(number, [], unreadable, f"{name} cannot read ", quoted(bound), " as a number")
+        return fail_if(number, [], unreadable, f"{name} cannot read ", quote_value(bound), " as a number")
 
     return sql.let(text, read)
 
 
-def truth_as_number(truth: Expr) -> Expr:
+def boolean_as_number(truth: Expr) -> Expr:
     return sql.case(exact(1), [(sql.literal(each), sql.literal(int(each))) for each in (True, False)], None, truth)
 
 
@@ -84,22 +84,22 @@ def _define_to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
             if type_of(one) is Plain.STRING:
                 return read_number(context, name, one)
             if type_of(one) is Plain.BOOLEAN:
-                return truth_as_number(one)
-            return refused([one], f"{name} cannot convert ", *described(one))
+                return boolean_as_number(one)
+            return fail_unless_null([one], f"{name} cannot convert ", *describe_value(one))
 
-        return never_null(name, dispatch(context, [value], of_known_kind))
+        return require_not_null(name, dispatch(context, [value], of_known_kind))
 
 
 _define_to_number("CDbl", lambda number: number)
-_define_to_number("CInt", lambda number: numbers.rounded(number, 0))
+_define_to_number("CInt", lambda number: numbers.round_number(number, 0))
 
 
 @define("Entries", [ANY], returns=ANY, category="nested", takes_null=True)
 def _entries(context: Context, value: Expr) -> Expr:
-    fields = only(value, "struct")
+    fields = narrow_to_kind(value, "struct")
     type_ = type_of(fields)
     if isinstance(type_, StructOf):
         fields = convert(fields, MapOf(unify((each for _, each in type_.fields), context.local)))
     elif not isinstance(type_, MapOf):
         return fields
-    return nested.each_entry(fields, lambda key, field: nested.struct([("key", key), ("value", field)]))
+    return nested.map_entries(fields, lambda key, field: nested.struct([("key", key), ("value", field)]))

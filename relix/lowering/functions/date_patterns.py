@@ -8,8 +8,8 @@ from functools import cache, partial
 
 from relix.lowering.context import Context
 from relix.lowering.scalars import calendar, nested, temporal
-from relix.lowering.scalars.calendar import field, whole
-from relix.lowering.scalars.display import display, joined
+from relix.lowering.scalars.calendar import field, integer_arithmetic
+from relix.lowering.scalars.display import concat, display
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import ListOf, Plain
@@ -24,19 +24,21 @@ _MOST_PIECES = 64
 
 
 def _field(name: str, modulo: int | None = None) -> Extractor:
-    return lambda context, value: temporal.past(field(name, value), modulo) if modulo else field(name, value)
+    return lambda context, value: temporal.floor_mod(field(name, value), modulo) if modulo else field(name, value)
 
 
 def _hour_of_twelve(context: Context, value: Expr) -> Expr:
-    return whole(context, temporal.past(whole(context, field("hour", value), "-", 1), 12), "+", 1)
+    return integer_arithmetic(
+        context, temporal.floor_mod(integer_arithmetic(context, field("hour", value), "-", 1), 12), "+", 1
+    )
 
 
 def _week_of_year(context: Context, value: Expr) -> Expr:
-    return calendar.quotient(context, whole(context, field("day_of_year", value), "+", 6), 7)
+    return calendar.quotient(context, integer_arithmetic(context, field("day_of_year", value), "+", 6), 7)
 
 
 def _microsecond(context: Context, value: Expr) -> Expr:
-    return temporal.past(temporal.microseconds(value), temporal.SECOND)
+    return temporal.floor_mod(temporal.microseconds(value), temporal.SECOND)
 
 
 def _half_of_day(context: Context, value: Expr) -> Expr:
@@ -52,7 +54,7 @@ _NUMBERS: dict[str, tuple[int, Extractor]] = {
     "MM": (2, _field("month")),
     "DDD": (3, _field("day_of_year")),
     "DD": (2, _field("day")),
-    "D": (1, lambda context, value: whole(context, field("weekday", value), "+", 1)),
+    "D": (1, lambda context, value: integer_arithmetic(context, field("weekday", value), "+", 1)),
     "ID": (1, _field("iso_weekday")),
     "IW": (2, _field("iso_week")),
     "WW": (2, _week_of_year),
@@ -78,7 +80,7 @@ def _number(width: int, read: Extractor, context: Context, value: Expr) -> Expr:
     digits = display(read(context, value))
     if width <= 1:
         return digits
-    return sql.call("right", Plain.STRING, joined(["0" * (width - 1), digits]), sql.literal(width))
+    return sql.call("right", Plain.STRING, concat(["0" * (width - 1), digits]), sql.literal(width))
 
 
 def _word(words: dict[int, str], read: Extractor, context: Context, value: Expr) -> Expr:
@@ -110,7 +112,7 @@ def _pieces() -> str:
     return f'(?s)"[^"]*"?|(?:{_any_case("FM")})?(?:{codes})|.'
 
 
-def date_text(context: Context, value: Expr, pattern: Expr) -> Expr:
+def format_date(context: Context, value: Expr, pattern: Expr) -> Expr:
     """A DATE or TIMESTAMP, written in a pattern."""
     pieces = re.findall(_pieces(), constant_of(pattern)) if is_literal(pattern) else None
     if pieces is None or len(pieces) > _MOST_PIECES:
@@ -127,7 +129,7 @@ def _format_constant(context: Context, value: Expr, pieces: list[str]) -> Expr:
             parts[-1] += piece.replace('"', "")
         else:
             parts.append(piece.replace('"', ""))
-    text = joined(parts or [""])
+    text = concat(parts or [""])
     return _unless_null(value, text) if is_literal(text) else text
 
 
@@ -140,7 +142,9 @@ def _format_by_row(context: Context, value: Expr, pattern: Expr) -> Expr:
         return sql.case(Plain.STRING, branches, sql.call("replace", Plain.STRING, piece, *map(sql.literal, ('"', ""))))
 
     pieces = sql.call("all_matches", ListOf(Plain.STRING), pattern, sql.literal(_pieces()))
-    return _unless_null(value, sql.call("join_texts", Plain.STRING, nested.each(pieces, rendered), sql.literal("")))
+    return _unless_null(
+        value, sql.call("join_texts", Plain.STRING, nested.map_elements(pieces, rendered), sql.literal(""))
+    )
 
 
 def _unless_null(value: Expr, text: Expr) -> Expr:

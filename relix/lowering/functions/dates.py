@@ -12,14 +12,21 @@ from sqlglot import exp
 from relix.algebra.types import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
-from relix.lowering.representation import language_type, natural_type
+from relix.lowering.representation import default_physical_type, language_type
 from relix.lowering.scalars import numbers, temporal
 from relix.lowering.scalars.calendar import field
 from relix.lowering.scalars.comparison import membership
-from relix.lowering.scalars.display import quoted
-from relix.lowering.scalars.guards import refused
+from relix.lowering.scalars.display import quote_value
+from relix.lowering.scalars.guards import fail_unless_null
 from relix.lowering.scalars.mixed import choose
-from relix.lowering.scalars.temporal import DAY, SECOND, counted, from_microseconds, microseconds, past
+from relix.lowering.scalars.temporal import (
+    DAY,
+    SECOND,
+    floor_mod,
+    from_microseconds,
+    microsecond_arithmetic,
+    microseconds,
+)
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import INT64, Exact, Plain, exact
@@ -53,7 +60,7 @@ def _seconds_since(context: Context, value: Expr) -> Expr:
     return numbers.arithmetic(context, microseconds(value), "*", sql.literal(Decimal(1) / SECOND))
 
 
-def by_unit(
+def dispatch_on_unit(
     context: Context,
     function: str,
     units: Mapping[str, Sequence[str]],
@@ -65,14 +72,14 @@ def by_unit(
     problem = f"{function} takes {', '.join(units)}; not "
     if is_literal(unit):
         name = next((name for name, spellings in units.items() if constant_of(unit).lower() in spellings), None)
-        return body(name, *operands) if name else refused(operands, problem, quoted(unit))
+        return body(name, *operands) if name else fail_unless_null(operands, problem, quote_value(unit))
 
     def by_row(given: Expr, lowered: Expr, *values: Expr) -> Expr:
         predicates = (
             membership(context, lowered, [sql.literal(each) for each in spelled]) for spelled in units.values()
         )
         branches = [(predicate, body(name, *values)) for predicate, name in zip(predicates, units, strict=True)]
-        return choose(context, branches, refused([given, *values], problem, quoted(given)))
+        return choose(context, branches, fail_unless_null([given, *values], problem, quote_value(given)))
 
     return sql.let(
         unit, lambda given: sql.let_all([sql.call("lower", Plain.STRING, given), *operands], partial(by_row, given))
@@ -87,14 +94,14 @@ def _truncate(context: Context, unit: Expr, moment: Expr) -> Expr:
         finer = (*_UNITS, "microsecond")[_UNITS.index(name) + 1 :]
         return sql.literal(constant_of(value).replace(**{each: getattr(datetime.min, each) for each in finer}))
 
-    return by_unit(context, "DATE_TRUNC", {each: [each] for each in _UNITS}, unit, [moment], truncate)
+    return dispatch_on_unit(context, "DATE_TRUNC", {each: [each] for each in _UNITS}, unit, [moment], truncate)
 
 
 def _define_total(name: str, unit: int, rounds_down: bool = False) -> None:
     def whole_units(count: Expr) -> Expr:
         length = sql.literal(unit)
-        rest = past(count, unit) if rounds_down else sql.call("remainder", INT64, count, length)
-        quotient = sql.call("divide", Exact(19, 10), counted(exp.Sub, count, rest), length)
+        rest = floor_mod(count, unit) if rounds_down else sql.call("remainder", INT64, count, length)
+        quotient = sql.call("divide", Exact(19, 10), microsecond_arithmetic(exp.Sub, count, rest), length)
         return sql.call("trunc", exact(14), quotient)
 
     define(name, [DURATION], returns=NUMBER)(lambda context, length: sql.let(microseconds(length), whole_units))
@@ -105,12 +112,12 @@ _define_total("MINUTES", 60 * SECOND)
 _define_total("SECONDS", SECOND, rounds_down=True)
 
 
-def from_moment(value: Expr, target: ScalarType) -> Expr:
+def convert_temporal(value: Expr, target: ScalarType) -> Expr:
     """A DATE or TIMESTAMP as one of the temporal types."""
     count = microseconds(value)
     if target is DATE:
-        count = sql.let(count, lambda bound: counted(exp.Sub, bound, past(bound, DAY)))
-    return from_microseconds(past(count, DAY) if target is TIME else count, natural_type(target))
+        count = sql.let(count, lambda bound: microsecond_arithmetic(exp.Sub, bound, floor_mod(bound, DAY)))
+    return from_microseconds(floor_mod(count, DAY) if target is TIME else count, default_physical_type(target))
 
 
 def _define_conversion(target: ScalarType, other: ScalarType, reads_other: bool) -> None:
@@ -118,15 +125,17 @@ def _define_conversion(target: ScalarType, other: ScalarType, reads_other: bool)
     name = f"to_{target}"
 
     def from_text(text: Expr) -> Expr:
-        value = temporal.spelled(text, target)
+        value = temporal.try_parse(text, target)
         if reads_other and not is_literal(value):
-            value = sql.coalesce(type_of(value), value, from_moment(temporal.spelled(text, other), target))
-        return temporal.or_unreadable(value, text, f"{name} cannot read")
+            value = sql.coalesce(type_of(value), value, convert_temporal(temporal.try_parse(text, other), target))
+        return temporal.require_parsed(value, text, f"{name} cannot read")
 
     @define(name, [(STRING, target, other)], returns=target, can_fail=True)
     def lower(context: Context, value: Expr) -> Expr:
         own = language_type(type_of(value))
-        return sql.let(value, from_text) if own is STRING else value if own is target else from_moment(value, target)
+        return (
+            sql.let(value, from_text) if own is STRING else value if own is target else convert_temporal(value, target)
+        )
 
 
 _define_conversion(DATE, TIMESTAMP, reads_other=True)

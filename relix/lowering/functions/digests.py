@@ -10,8 +10,8 @@ from relix.algebra.types import NUMBER, STRING
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.python import PythonFunction
-from relix.lowering.scalars.display import quoted
-from relix.lowering.scalars.guards import refused
+from relix.lowering.scalars.display import quote_value
+from relix.lowering.scalars.guards import fail_unless_null
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.scalars.numbers import whole_argument
 from relix_dialects import portable as sql
@@ -40,7 +40,9 @@ def _digest(context: Context, algorithm: str, text: Expr) -> Expr:
 def _choose_digest(context: Context, name: str, text: Expr, choice: Expr, algorithms: Mapping[Key, str]) -> Expr:
     def among(subject: Expr, given: Expr) -> Expr:
         known = ", ".join(map(str, algorithms))
-        unknown = refused([subject, given], f"{name} has no algorithm ", quoted(given), f": it has {known}")
+        unknown = fail_unless_null(
+            [subject, given], f"{name} has no algorithm ", quote_value(given), f": it has {known}"
+        )
         is_text = type_of(given) is Plain.STRING
         if is_literal(given):
             key = constant_of(given).upper() if is_text else constant_of(given)

@@ -8,12 +8,12 @@ from sqlglot import exp
 
 from relix.algebra.types import DATE, NUMBER, STRING, TIMESTAMP
 from relix.lowering.context import Context
-from relix.lowering.functions.date_patterns import date_text
+from relix.lowering.functions.date_patterns import format_date
 from relix.lowering.functions.family import Family
-from relix.lowering.functions.numbers import to_places
-from relix.lowering.scalars.display import display, quoted
-from relix.lowering.scalars.guards import checked
-from relix.lowering.scalars.numbers import against, whole_argument
+from relix.lowering.functions.numbers import round_to_places
+from relix.lowering.scalars.display import display, quote_value
+from relix.lowering.scalars.guards import fail_if
+from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Plain, exact, is_number
@@ -28,20 +28,20 @@ _NUMBER_PATTERN = "(?:[Ff][Mm])?(?:[,Gg]*[90][90,Gg]*(?:[.Dd][90,Gg]*)?|[,Gg]*[.
 
 
 def _rounded_text(context: Context, function: str, value: Expr, places: Expr) -> Expr:
-    text = display(to_places(context, "round", value, places))
+    text = display(round_to_places(context, "round", value, places))
     if type_of(value) is not Plain.FLOAT:
         return text
     infinite = sql.negation(sql.call("is_finite", Plain.BOOLEAN, value))
-    return checked(text, [places], infinite, f"{function} has no digits for ", display(value))
+    return fail_if(text, [places], infinite, f"{function} has no digits for ", display(value))
 
 
 @define("FORMAT", [NUMBER, NUMBER], returns=STRING, can_fail=True)
 def _format(context: Context, value: Expr, places: Expr) -> Expr:
     def render(x: Expr, n: Expr) -> Expr:
         text = sql.call("with_commas", Plain.STRING, _rounded_text(context, "FORMAT", x, n), n)
-        too_many = against(n, exp.GT, _MOST_PLACES)
+        too_many = compare_to_constant(n, exp.GT, _MOST_PLACES)
         result = sql.null(Plain.STRING) if too_many is True else text
-        return checked(result, [x], too_many, f"FORMAT writes {_MOST_PLACES:,} places at most")
+        return fail_if(result, [x], too_many, f"FORMAT writes {_MOST_PLACES:,} places at most")
 
     return sql.let_all([value, whole_argument("FORMAT", places)], render)
 
@@ -49,7 +49,7 @@ def _format(context: Context, value: Expr, places: Expr) -> Expr:
 @define("TO_CHAR", [(NUMBER, DATE, TIMESTAMP), STRING], returns=STRING, can_fail=True)
 def _to_char(context: Context, value: Expr, pattern: Expr) -> Expr:
     if not is_number(type_of(value)):
-        return date_text(context, value, pattern)
+        return format_date(context, value, pattern)
 
     def render(x: Expr, picture: Expr) -> Expr:
         wrong: Expr | bool
@@ -59,11 +59,13 @@ def _to_char(context: Context, value: Expr, pattern: Expr) -> Expr:
             places = sql.literal(len(re.sub("^[^.Dd]*.?|[^90]", "", text)))
         else:
             fits = sql.call("matches", Plain.BOOLEAN, picture, sql.literal(f"^{_NUMBER_PATTERN}$"))
-            too_long = sql.test(exp.GT, sql.call("length", exact(10), picture), sql.literal(_LONGEST_PATTERN))
+            too_long = sql.binary_predicate(
+                exp.GT, sql.call("length", exact(10), picture), sql.literal(_LONGEST_PATTERN)
+            )
             wrong = sql.any_of([sql.negation(fits), too_long])
             places = sql.call("pictured_places", exact(9), picture)
         result = sql.call("pictured", Plain.STRING, _rounded_text(context, "TO_CHAR", x, places), picture)
         wanted = f"TO_CHAR takes a number's pattern of FM and then up to {_LONGEST_PATTERN:,} of 9 0 . D , G; not "
-        return checked(result, [x], wrong, wanted, quoted(picture))
+        return fail_if(result, [x], wrong, wanted, quote_value(picture))
 
     return sql.let_all([value, pattern], render)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from relix.algebra.types import ANY, STRING, Type
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
-from relix.lowering.scalars.display import quoted
-from relix.lowering.scalars.guards import checked
-from relix.lowering.scalars.matching import lacks_form, matches
+from relix.lowering.scalars.display import quote_value
+from relix.lowering.scalars.guards import fail_if
+from relix.lowering.scalars.matching import fails_to_match, matches
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
@@ -22,9 +22,9 @@ _PATH_HINT = ': a path is $, then steps like .name, ."any key" and [0]'
 
 def _define(name: str, returns: Type, read: Callable[[Context, Expr], Expr]) -> None:
     def found(text: Expr, path: Expr) -> Expr:
-        wrong = lacks_form(path, _PATH)
+        wrong = fails_to_match(path, _PATH)
         at = sql.null(Plain.STRING) if wrong is True else sql.call("json_at", Plain.STRING, text, path)
-        return checked(at, [text], wrong, f"{name} cannot follow the path ", quoted(path), _PATH_HINT)
+        return fail_if(at, [text], wrong, f"{name} cannot follow the path ", quote_value(path), _PATH_HINT)
 
     @FAMILY.define(name, [STRING, STRING], returns=returns, safe_by_constants=True)
     def lower(context: Context, text: Expr, path: Expr) -> Expr:

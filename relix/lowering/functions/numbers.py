@@ -14,7 +14,7 @@ from relix.lowering.functions.family import Family
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.floats import nearest_double
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.mixed import choose, convert
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
@@ -41,17 +41,20 @@ _define_exact("Ceil", lambda x: numbers.to_whole("ceil", x))
 define("Mod", [NUMBER, NUMBER], returns=NUMBER, can_fail=True)(numbers.remainder)
 
 
-def to_places(context: Context, how: str, value: Expr, places: Expr) -> Expr:
+def round_to_places(context: Context, how: str, value: Expr, places: Expr) -> Expr:
     """`how` is round or truncate. `places` is whole, and may differ by row."""
     if is_literal(places):
-        return numbers.rounded(value, int(constant_of(places)), how)
+        return numbers.round_number(value, int(constant_of(places)), how)
     own = type_of(value)
     if own is Plain.NUMBER:
         raise Declined("rounding to a number of places that differs by row needs the number's scale")
     choices = range(-own.whole - 1, own.scale) if isinstance(own, Exact) else _FLOAT_PLACES
 
     def by_row(x: Expr, n: Expr) -> Expr:
-        branches = [(sql.test(exp.LTE, n, sql.literal(each)), numbers.rounded(x, each, how)) for each in choices]
+        branches = [
+            (sql.binary_predicate(exp.LTE, n, sql.literal(each)), numbers.round_number(x, each, how))
+            for each in choices
+        ]
         return choose(context, [*branches, (sql.is_not_null(n), x)])
 
     return sql.let_all([value, places], by_row)
@@ -61,7 +64,7 @@ def _define_rounding(name: str, how: str) -> None:
     @define(name, [NUMBER], [NUMBER, NUMBER], returns=NUMBER, can_fail=True)
     def lower(context: Context, value: Expr, places: Expr | None = None) -> Expr:
         whole = sql.literal(0) if places is None else numbers.whole_argument(name, places)
-        return to_places(context, how, value, whole)
+        return round_to_places(context, how, value, whole)
 
 
 _define_rounding("Round", "round")
@@ -79,14 +82,14 @@ def _define_floating(name: str, operations: str | dict[int, str], positive: bool
             message: list[str | Expr] = [f"{name}(", *shown, ") has no finite value"]
 
             def finite(result: Expr) -> Expr:
-                return checked(result, [], sql.negation(sql.call("is_finite", Plain.BOOLEAN, result)), *message)
+                return fail_if(result, [], sql.negation(sql.call("is_finite", Plain.BOOLEAN, result)), *message)
 
             result = sql.let(sql.call(by_arity[len(doubles)], Plain.FLOAT, *doubles), finite)
             if not positive:
                 return result
             zero = convert(sql.literal(0), Plain.FLOAT)
-            outside = sql.any_of([sql.test(exp.LTE, each, zero) for each in doubles])
-            return checked(result, operands if len(operands) > 1 else [], outside, *message)
+            outside = sql.any_of([sql.binary_predicate(exp.LTE, each, zero) for each in doubles])
+            return fail_if(result, operands if len(operands) > 1 else [], outside, *message)
 
         return sql.let_all(arguments, compute)
 

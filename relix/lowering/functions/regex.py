@@ -7,9 +7,16 @@ from collections.abc import Callable
 from relix.algebra.types import BOOLEAN, NUMBER, STRING, Type
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
-from relix.lowering.scalars.display import joined, quoted
-from relix.lowering.scalars.guards import checked
-from relix.lowering.scalars.matching import all_matches, either, has_form, lacks_form, matches, replaced
+from relix.lowering.scalars.display import concat, quote_value
+from relix.lowering.scalars.guards import fail_if
+from relix.lowering.scalars.matching import (
+    all_matches,
+    fails_to_match,
+    fully_matches,
+    if_else,
+    matches,
+    replace_matches,
+)
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.patterns import IGNORING_CASE, NOT_PLAIN, plain_tokens
@@ -27,11 +34,11 @@ def _is_plain(pattern: Expr) -> bool:
 
 def _apply_flags(pattern: Expr, flags: Expr) -> Expr:
     """The last of `i` and `c` wins."""
-    ignoring = has_form(flags, ".*ig*")
+    ignoring = fully_matches(flags, ".*ig*")
     if isinstance(ignoring, bool) and is_literal(pattern):
         return sql.literal(IGNORING_CASE * ignoring + constant_of(pattern))
-    prefix = either(ignoring, sql.literal(IGNORING_CASE), sql.literal(""))
-    return pattern if ignoring is False else joined([prefix, pattern])
+    prefix = if_else(ignoring, sql.literal(IGNORING_CASE), sql.literal(""))
+    return pattern if ignoring is False else concat([prefix, pattern])
 
 
 def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2, legal: str = "ic") -> None:
@@ -42,11 +49,11 @@ def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2,
         subject = text
         if not is_literal(pattern) or "\\B" in constant_of(pattern):
             inside = sql.call("splits_characters", Plain.BOOLEAN, text, usable)
-            subject = checked(text, [flags, *rest], inside, f"{name} cannot match \\B alone in text that is not ASCII")
+            subject = fail_if(text, [flags, *rest], inside, f"{name} cannot match \\B alone in text that is not ASCII")
         reasons = "RE2 has no look-around and no back-references", "it is not a regular expression in RE2's syntax"
-        why = either(has_form(pattern, _BACKTRACKING), *map(sql.literal, reasons))
-        message = f"{name} cannot use the pattern ", quoted(pattern), ": ", why
-        return checked(
+        why = if_else(fully_matches(pattern, _BACKTRACKING), *map(sql.literal, reasons))
+        message = f"{name} cannot use the pattern ", quote_value(pattern), ": ", why
+        return fail_if(
             body(flags, subject, usable, *rest), [flags, text, pattern, *rest], sql.is_null(usable), *message
         )
 
@@ -58,8 +65,8 @@ def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2,
                 result = check_pattern(flags, text, pattern, *rest)
             else:
                 raise Declined(NOT_PLAIN)
-            message = f"{name} cannot use the flags ", quoted(flags), f": it has {', '.join(legal)}"
-            return checked(result, [text, pattern, *rest], lacks_form(flags, f"[{legal}]*"), *message)
+            message = f"{name} cannot use the flags ", quote_value(flags), f": it has {', '.join(legal)}"
+            return fail_if(result, [text, pattern, *rest], fails_to_match(flags, f"[{legal}]*"), *message)
 
         return sql.let_all([arguments[count] if arguments[count:] else sql.literal(""), *arguments[:count]], of)
 
@@ -75,7 +82,9 @@ def _count(flags: Expr, text: Expr, pattern: Expr) -> Expr:
 
 
 def _replace(flags: Expr, text: Expr, pattern: Expr, replacement: Expr) -> Expr:
-    return either(has_form(flags, ".*g.*"), *(replaced(text, pattern, replacement, every) for every in (True, False)))
+    return if_else(
+        fully_matches(flags, ".*g.*"), *(replace_matches(text, pattern, replacement, every) for every in (True, False))
+    )
 
 
 _define("REGEXP_LIKE", BOOLEAN, lambda flags, text, pattern: matches(text, pattern))

@@ -9,12 +9,12 @@ from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.text import LENGTH
 from relix.lowering.scalars import nested
-from relix.lowering.scalars.display import display, joined
-from relix.lowering.scalars.expressions import of_type
-from relix.lowering.scalars.guards import checked
-from relix.lowering.scalars.matching import all_matches, either, matches
+from relix.lowering.scalars.display import concat, display
+from relix.lowering.scalars.expressions import check_type
+from relix.lowering.scalars.guards import fail_if
+from relix.lowering.scalars.matching import all_matches, if_else, matches
 from relix.lowering.scalars.mixed import convert
-from relix.lowering.scalars.numbers import against, whole_argument
+from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_dialects.types import Plain, exact
@@ -30,12 +30,12 @@ _IN_WORDS = r"\p{L}\p{Nd}"
 def _at_least(least: int, number: Expr) -> Expr:
     if is_literal(number):
         return sql.literal(max(least, int(constant_of(number))))
-    below = sql.test(exp.LT, number, sql.literal(least))
+    below = sql.binary_predicate(exp.LT, number, sql.literal(least))
     return sql.case(LENGTH, [(below, convert(sql.literal(least), LENGTH))], convert(number, LENGTH))
 
 
 def _is_empty(text: Expr) -> Expr | bool:
-    return constant_of(text) == "" if is_literal(text) else sql.test(exp.EQ, text, sql.literal(""))
+    return constant_of(text) == "" if is_literal(text) else sql.binary_predicate(exp.EQ, text, sql.literal(""))
 
 
 def _define_substring(name: str) -> None:
@@ -49,7 +49,9 @@ def _define_substring(name: str) -> None:
         else:
             left = sql.binary(exp.Sub, LENGTH, sql.binary(exp.Add, LENGTH, count, start), first)
         result = sql.call("substring", Plain.STRING, text, first, _at_least(0, left))
-        return checked(result, [text, start], against(count, exp.LT, 0), f"{name} needs a length of 0 or more")
+        return fail_if(
+            result, [text, start], compare_to_constant(count, exp.LT, 0), f"{name} needs a length of 0 or more"
+        )
 
     @define(name, [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, safe_by_constants=True)
     def lower(context: Context, text: Expr, *numbers: Expr) -> Expr:
@@ -76,7 +78,7 @@ def _position_of(context: Context, sought: Expr, text: Expr) -> Expr:
 @define("ASCII", [STRING], returns=NUMBER)
 def _first_code(context: Context, text: Expr) -> Expr:
     zero = convert(sql.literal(0), exact(7))
-    return sql.let(text, lambda bound: either(_is_empty(bound), zero, sql.call("code_point", exact(7), bound)))
+    return sql.let(text, lambda bound: if_else(_is_empty(bound), zero, sql.call("code_point", exact(7), bound)))
 
 
 @define("CONCAT", [ANY], returns=STRING, variadic=True, takes_null=True)
@@ -86,16 +88,16 @@ def _concatenate(context: Context, *values: Expr) -> Expr:
 
 @define("CONCAT_WS", [STRING, ANY], returns=STRING, variadic=True, takes_null=True)
 def _concatenate_with(context: Context, between: Expr, *values: Expr) -> Expr:
-    separator = convert(of_type(context, between, STRING, "the separator of CONCAT_WS"), Plain.STRING)
+    separator = convert(check_type(context, between, STRING, "the separator of CONCAT_WS"), Plain.STRING)
     return sql.call("concat_with", Plain.STRING, separator, *map(display, values))
 
 
 def _define_pad(name: str) -> None:
     def pad(text: Expr, length: Expr, filling: Expr) -> Expr:
         wanted = _at_least(0, length)
-        within = checked(wanted, [text], against(length, exp.GT, _LONGEST), f"{name} {_TOO_LONG}")
+        within = fail_if(wanted, [text], compare_to_constant(length, exp.GT, _LONGEST), f"{name} {_TOO_LONG}")
         cut = sql.call("left", Plain.STRING, text, wanted)
-        return either(_is_empty(filling), cut, sql.call(name.lower(), Plain.STRING, text, within, filling))
+        return if_else(_is_empty(filling), cut, sql.call(name.lower(), Plain.STRING, text, within, filling))
 
     @define(name, [STRING, NUMBER], [STRING, NUMBER, STRING], returns=STRING, safe_by_constants=True)
     def lower(context: Context, text: Expr, length: Expr, filling: Expr | None = None) -> Expr:
@@ -115,8 +117,11 @@ def _define_repeat(name: str) -> None:
     def repeat(text: Expr, count: Expr) -> Expr:
         length = sql.binary(exp.Mul, exact(20), sql.call("length", LENGTH, text), count)
         # The check is inside, or a backend would compute a constant too large to hold before it came to the check.
-        times = checked(
-            convert(_at_least(0, count), LENGTH), [], against(length, exp.GT, _LONGEST), f"{name} {_TOO_LONG}"
+        times = fail_if(
+            convert(_at_least(0, count), LENGTH),
+            [],
+            compare_to_constant(length, exp.GT, _LONGEST),
+            f"{name} {_TOO_LONG}",
         )
         return sql.call("repeat", Plain.STRING, text, times)
 
@@ -133,7 +138,9 @@ _define_repeat("REPLICATE")
 def _split_part(context: Context, text: Expr, between: Expr, position: Expr) -> Expr:
     def piece(*operands: Expr) -> Expr:
         result = sql.call("split_part", Plain.STRING, *operands)
-        return checked(result, operands[:2], against(operands[2], exp.EQ, 0), "SPLIT_PART counts from 1 or -1, not 0")
+        return fail_if(
+            result, operands[:2], compare_to_constant(operands[2], exp.EQ, 0), "SPLIT_PART counts from 1 or -1, not 0"
+        )
 
     return sql.let_all([text, between, whole_argument("SPLIT_PART", position)], piece)
 
@@ -143,10 +150,10 @@ def _capitalise(context: Context, text: Expr) -> Expr:
     def capitalise(run: Expr) -> Expr:
         first = sql.call("left", Plain.STRING, run, sql.literal(1))
         # The whole word is made lower case, since a final sigma depends on the letter before it. İ becomes two.
-        second = either(sql.test(exp.EQ, first, sql.literal("İ")), sql.literal(3), sql.literal(2))
+        second = if_else(sql.binary_predicate(exp.EQ, first, sql.literal("İ")), sql.literal(3), sql.literal(2))
         rest = sql.call("substring", Plain.STRING, sql.call("lower", Plain.STRING, run), second)
-        word = joined([sql.call("upper", Plain.STRING, first), rest])
-        return either(matches(first, sql.literal(f"[{_IN_WORDS}]")), word, run)
+        word = concat([sql.call("upper", Plain.STRING, first), rest])
+        return if_else(matches(first, sql.literal(f"[{_IN_WORDS}]")), word, run)
 
     runs = all_matches(text, sql.literal(f"[{_IN_WORDS}]+|[^{_IN_WORDS}]+"))
-    return sql.call("join_texts", Plain.STRING, nested.each(runs, capitalise), sql.literal(""))
+    return sql.call("join_texts", Plain.STRING, nested.map_elements(runs, capitalise), sql.literal(""))

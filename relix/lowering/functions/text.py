@@ -10,8 +10,8 @@ from relix.algebra.types import NUMBER, STRING
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.scalars.display import display
-from relix.lowering.scalars.guards import checked
-from relix.lowering.scalars.numbers import against, whole_argument
+from relix.lowering.scalars.guards import fail_if
+from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain, exact
@@ -47,8 +47,8 @@ def _slice(name: str, operation: str, text: Expr, *limits: tuple[str, Expr, int]
         result = sql.call(operation, Plain.STRING, bound, *numbers)
         for (role, _, least), number in zip(limits, numbers, strict=True):
             others = [each for each in (bound, *numbers) if each is not number]
-            result = checked(
-                result, others, against(number, exp.LT, least), f"{name} needs a {role} of {least} or more"
+            result = fail_if(
+                result, others, compare_to_constant(number, exp.LT, least), f"{name} needs a {role} of {least} or more"
             )
         return result
 
@@ -83,14 +83,14 @@ def _position(context: Context, *arguments: Expr) -> Expr:
         rest = sql.call("substring", Plain.STRING, text, sql.binary(exp.Add, exact(11), skipped, one))
         found = sql.call("position", LENGTH, rest, sought)
         moved = sql.binary(exp.Add, LENGTH, found, skipped)
-        return sql.case(LENGTH, [(sql.test(exp.EQ, found, zero), found)], moved)
+        return sql.case(LENGTH, [(sql.binary_predicate(exp.EQ, found, zero), found)], moved)
 
     def clamp_start(start: Expr, text: Expr, sought: Expr) -> Expr:
         length = _length(context, text)
         before = sql.binary(exp.Sub, LENGTH, start, one)
         limits = [
-            (sql.test(exp.LT, start, one), sql.call("convert", LENGTH, zero)),
-            (sql.test(exp.GT, start, length), length),
+            (sql.binary_predicate(exp.LT, start, one), sql.call("convert", LENGTH, zero)),
+            (sql.binary_predicate(exp.GT, start, length), length),
         ]
         return sql.let(sql.case(LENGTH, limits, before), lambda skipped: after(skipped, text, sought))
 
@@ -100,10 +100,15 @@ def _position(context: Context, *arguments: Expr) -> Expr:
 def _character(name: str, context: Context, code: Expr) -> Expr:
     def of(point: Expr) -> Expr:
         def outside(low: int, high: int) -> Expr:
-            return sql.any_of([sql.test(exp.LT, point, sql.literal(low)), sql.test(exp.GT, point, sql.literal(high))])
+            return sql.any_of(
+                [
+                    sql.binary_predicate(exp.LT, point, sql.literal(low)),
+                    sql.binary_predicate(exp.GT, point, sql.literal(high)),
+                ]
+            )
 
         wrong = sql.any_of([outside(0, _LAST_CODE_POINT), sql.negation(outside(*_SURROGATES))])
-        return checked(
+        return fail_if(
             sql.call("character", Plain.STRING, point), [], wrong, f"{name} has no character for ", display(point)
         )
 
@@ -117,8 +122,8 @@ define("CHAR", [NUMBER], returns=STRING, can_fail=True)(partial(_character, "CHA
 @define("Asc", [STRING], returns=NUMBER, can_fail=True)
 def _code_point(context: Context, text: Expr) -> Expr:
     def of(bound: Expr) -> Expr:
-        empty = sql.test(exp.EQ, bound, sql.literal(""))
-        return checked(sql.call("code_point", exact(7), bound), [], empty, "Asc needs a character, not empty text")
+        empty = sql.binary_predicate(exp.EQ, bound, sql.literal(""))
+        return fail_if(sql.call("code_point", exact(7), bound), [], empty, "Asc needs a character, not empty text")
 
     return sql.let(text, of)
 

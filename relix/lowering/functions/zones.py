@@ -9,8 +9,8 @@ from relix.algebra.types import STRING, TIMESTAMP
 from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.scalars.comparison import membership
-from relix.lowering.scalars.display import quoted
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.display import quote_value
+from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_dialects.types import Plain
@@ -34,15 +34,15 @@ def _regions() -> frozenset[str]:
 @FAMILY.define("TIMEZONE", [STRING, TIMESTAMP], returns=TIMESTAMP, can_fail=True)
 def _in_zone(context: Context, zone: Expr, moment: Expr) -> Expr:
     def to_local_time(name: Expr, value: Expr) -> Expr:
-        problem = "TIMEZONE needs a zone such as 'Europe/Paris' or 'UTC', not ", quoted(name)
+        problem = "TIMEZONE needs a zone such as 'Europe/Paris' or 'UTC', not ", quote_value(name)
         if not is_literal(name):
             lowered = sql.call("lower", Plain.STRING, name)
             known = membership(context, lowered, [sql.literal(each) for each in sorted(_regions())])
             result = sql.call("in_zone", Plain.TIMESTAMP, value, lowered)
-            return checked(result, [value], sql.negation(known), *problem)
+            return fail_if(result, [value], sql.negation(known), *problem)
         region = constant_of(name).lower()
         if region not in _regions():
-            return checked(sql.null(Plain.TIMESTAMP), [value], True, *problem)
+            return fail_if(sql.null(Plain.TIMESTAMP), [value], True, *problem)
         return value if region == "utc" else sql.call("in_zone", Plain.TIMESTAMP, value, sql.literal(region))
 
     return sql.let_all([zone, moment], to_local_time)

@@ -11,16 +11,24 @@ from relix.algebra.heading import Heading
 from relix.algebra.relations import Aggregate, AggregateItem
 from relix.algebra.scalars import Scalar
 from relix.algebra.types import BOOLEAN
-from relix.lowering.block import Block, Key, numbered, order_by, plain
+from relix.lowering.block import OrderKey, SelectBuilder, ensure_plain, number_rows, order_by
 from relix.lowering.context import Context
 from relix.lowering.relations import ranking, variance
-from relix.lowering.relations.grouping import Summary, as_columns, count_of, greatest, grouped, least, summarise
-from relix.lowering.relations.rows import has_order, is_risky
-from relix.lowering.relations.working import Kept, Steps, Working, only_where
+from relix.lowering.relations.grouping import (
+    LoweredAggregate,
+    count_of,
+    group_by,
+    lower_aggregate,
+    max_of,
+    min_of,
+    project_keys,
+)
+from relix.lowering.relations.rows import check_orderable, is_fallible_or_volatile
+from relix.lowering.relations.working import AggregateInput, AggregateLowering, ValueRef, only_where
 from relix.lowering.representation import require_computable
-from relix.lowering.scalars.comparison import sameness_key
-from relix.lowering.scalars.display import display, joined
-from relix.lowering.scalars.expressions import of_type
+from relix.lowering.scalars.comparison import equality_key
+from relix.lowering.scalars.display import concat, display
+from relix.lowering.scalars.expressions import check_type
 from relix.lowering.scalars.mixed import convert
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
@@ -36,19 +44,23 @@ def reads_order(item: AggregateItem) -> bool:
     return item.function in ("COLLECT", "ARGMAX", "ARGMIN", "STRING_AGG") or bool(item.order)
 
 
-def aggregate(context: Context, node: Aggregate, builder: Block, heading: Heading, needed: Collection[int]) -> Block:
+def aggregate(
+    context: Context, node: Aggregate, builder: SelectBuilder, heading: Heading, needed: Collection[int]
+) -> SelectBuilder:
     wanted = [item if index in needed else None for index, item in enumerate(node.aggregates, len(node.keys))]
-    builder = ready(context, builder, wanted)
-    return summarised(context, builder, [builder.lower(context, key.value) for key in node.keys], wanted, heading)
+    builder = prepare_input(context, builder, wanted)
+    return build_aggregation(
+        context, builder, [builder.lower(context, key.value) for key in node.keys], wanted, heading
+    )
 
 
-def ready(context: Context, builder: Block, items: Sequence[AggregateItem | None]) -> Block:
+def prepare_input(context: Context, builder: SelectBuilder, items: Sequence[AggregateItem | None]) -> SelectBuilder:
     """Makes a SELECT plain, with each row's position as its only sort key if it has one."""
     if not any(item and reads_order(item) for item in items):
-        return plain(context, builder).unordered()
+        return ensure_plain(context, builder).unordered()
     # A window would shuffle what comes in some order by chance, such as the elements of a table's arrays.
     is_shuffled = context.local and not builder.order and not all(map(_needs_no_window, filter(None, items)))
-    return numbered(context, builder.but(natural=True) if is_shuffled else builder)[0]
+    return number_rows(context, builder.but(natural=True) if is_shuffled else builder)[0]
 
 
 def _needs_no_window(item: AggregateItem) -> bool:
@@ -56,18 +68,22 @@ def _needs_no_window(item: AggregateItem) -> bool:
     return is_native and (not item.distinct or item.function in ("COUNT", *_IGNORE_DUPLICATES))
 
 
-def summarised(
-    context: Context, builder: Block, keys: Sequence[Expr], items: Sequence[AggregateItem | None], heading: Heading
-) -> Block:
+def build_aggregation(
+    context: Context,
+    builder: SelectBuilder,
+    keys: Sequence[Expr],
+    items: Sequence[AggregateItem | None],
+    heading: Heading,
+) -> SelectBuilder:
     """Selects the keys, then the aggregates, over the result of `prepare_input`. An item that nothing reads is None."""
-    work = Working(context, *as_columns(context, builder, keys))
+    work = AggregateInput(context, *project_keys(context, builder, keys))
     summaries = work.summaries([(item, _lower_item(work, item)) for item in items])
-    return grouped(context, work.result, work.keys, summaries, heading)
+    return group_by(context, work.result, work.keys, summaries, heading)
 
 
-def _lower_item(work: Working, item: AggregateItem | None) -> Steps:
+def _lower_item(work: AggregateInput, item: AggregateItem | None) -> AggregateLowering:
     if item is None or item.function == "GROUPING":
-        return lambda: Summary([], lambda: sql.literal(0) if item else sql.null())
+        return lambda: LoweredAggregate([], lambda: sql.literal(0) if item else sql.null())
     context, function = work.context, item.function
     arguments, sort_values = yield from _lower_operands(work, item)
     if function == "MODE":
@@ -82,55 +98,57 @@ def _lower_item(work: Working, item: AggregateItem | None) -> Steps:
         order = work.sort_keys(item.order, [each() for each in sort_values], function)
         position = work.keep(work.over(sql.call("row_number", COUNT), order))
         yield
-    first: Kept | None = None
+    first: ValueRef | None = None
     if value and item.distinct and function not in (*_IGNORE_DUPLICATES, "COUNT"):
-        order = [Key(position())] if position else []
+        order = [OrderKey(position())] if position else []
         repeat = work.keep(work.over(sql.call("row_number", COUNT), order, alike=[value()]))
         yield
-        first = work.keep(sql.test(exp.EQ, repeat(), sql.literal(1)))
+        first = work.keep(sql.binary_predicate(exp.EQ, repeat(), sql.literal(1)))
         if function != "COLLECT":
             arguments[0] = value = work.keep(only_where(first(), value()))
 
     if value is None:
-        return lambda: summarise(context, function, [])
+        return lambda: lower_aggregate(context, function, [])
     if function in SPREADS:
-        return (yield from variance.spread(work, function, value))
+        return (yield from variance.lower_variance(work, function, value))
     if function == "MEDIAN":
         return (yield from ranking.percentile(work, function, ranking.half, value))
     if function in ("ARGMAX", "ARGMIN") and not context.local:
         return (yield from _arg_extreme_by_window(work, function, *arguments))
 
-    def summary() -> Summary:
+    def summary() -> LoweredAggregate:
         values, place = [each() for each in arguments], position() if position else None
         if function == "STRING_AGG":
             return _string_agg(values[0], values[1], place)
         if function not in _PLAIN:
-            truth = convert(of_type(context, values[0], BOOLEAN, f"the argument of {function}"), Plain.BOOLEAN)
-            return Summary([least(truth) if function == "BOOL_AND" else greatest(truth)])
+            truth = convert(check_type(context, values[0], BOOLEAN, f"the argument of {function}"), Plain.BOOLEAN)
+            return LoweredAggregate([min_of(truth) if function == "BOOL_AND" else max_of(truth)])
         if function == "COUNT" and item.distinct:
-            key = sameness_key(values[0])
-            return Summary([count_of(sql.typed(exp.Distinct(expressions=[key]), type_of(key), [key]))])
-        found = summarise(context, function, values, place)
+            key = equality_key(values[0])
+            return LoweredAggregate([count_of(sql.typed(exp.Distinct(expressions=[key]), type_of(key), [key]))])
+        found = lower_aggregate(context, function, values, place)
         if first and function == "COLLECT":
             (collected,), kept = found.parts, first()
             only_first = exp.Filter(this=collected, expression=exp.Where(this=kept))
-            return Summary([sql.typed(only_first, type_of(collected), [collected, kept])], found.finish)
+            return LoweredAggregate([sql.typed(only_first, type_of(collected), [collected, kept])], found.finish)
         return found
 
     return summary
 
 
-def _lower_operands(work: Working, item: AggregateItem) -> Generator[None, None, tuple[list[Kept], list[Kept]]]:
+def _lower_operands(
+    work: AggregateInput, item: AggregateItem
+) -> Generator[None, None, tuple[list[ValueRef], list[ValueRef]]]:
     """The arguments and the sort keys' values. On a row that FILTER drops they are NULL, and are not evaluated."""
     context = work.context
     passes = work.keep(work.builder.lower(context, item.where)) if item.where else None
     if passes and not sql.may_repeat(passes()):
         yield
 
-    def lower_operand(scalar: Scalar, is_setting: bool = False) -> Kept:
+    def lower_operand(scalar: Scalar, is_setting: bool = False) -> ValueRef:
         value = work.builder.lower(context, scalar)
         require_computable(type_of(value))
-        is_constant = is_setting and facts(value).constant and not is_risky([value])
+        is_constant = is_setting and facts(value).constant and not is_fallible_or_volatile([value])
         return work.keep(only_where(passes(), value) if passes and not is_constant else value)
 
     # A percentile's fraction and a separator say how to aggregate, and are only read beside a value.
@@ -144,42 +162,42 @@ def _lower_operands(work: Working, item: AggregateItem) -> Generator[None, None,
     if item.function in (*_PLAIN, *_IGNORE_DUPLICATES) and _needs_no_window(item):
         if passes and any(facts(each).volatile for each in values):
             yield
-    elif is_risky(values) or not all(map(sql.may_repeat, values)):
+    elif is_fallible_or_volatile(values) or not all(map(sql.may_repeat, values)):
         yield
     context.subject = item
     return arguments, sort_values
 
 
-def _arg_extreme_by_window(work: Working, function: str, rank: Kept, value: Kept) -> Steps:
+def _arg_extreme_by_window(work: AggregateInput, function: str, rank: ValueRef, value: ValueRef) -> AggregateLowering:
     """Standard SQL has no ARGMAX or ARGMIN. A window gives the group's answer to each of its rows that has a rank."""
     if facts(rank()).volatile:
         raise Declined(f"{function} would draw its rank twice")
-    order = [Key(has_order(rank(), function), function == "ARGMAX"), *work.builder.order]
+    order = [OrderKey(check_orderable(rank(), function), function == "ARGMAX"), *work.builder.order]
     best = work.over(sql.call("first_value", type_of(value()), value()), order)
     ranked = work.keep(only_where(sql.is_not_null(rank()), best))
     yield
-    return lambda: Summary([least(ranked())])
+    return lambda: LoweredAggregate([min_of(ranked())])
 
 
-def _string_agg(value: Expr, separator: Expr, position: Expr | None) -> Summary:
+def _string_agg(value: Expr, separator: Expr, position: Expr | None) -> LoweredAggregate:
     """STRING_AGG: each text but the first has its own row's separator before it."""
     text, nothing = convert(display(value), Plain.STRING), sql.literal("")
 
     def concatenate(texts: Expr, between: Expr) -> Expr:
-        order = order_by([Key(position)] if position else [])
+        order = order_by([OrderKey(position)] if position else [])
         ordered = exp.Order(this=texts, expressions=order.expressions) if order else texts
         return sql.typed(exp.GroupConcat(this=ordered, separator=between), Plain.STRING, [texts], constant=False)
 
     if sql.is_literal(separator) and type_of(separator) in (Plain.STRING, Plain.NULL):
-        return Summary([concatenate(text, separator if type_of(separator) is Plain.STRING else nothing)])
+        return LoweredAggregate([concatenate(text, separator if type_of(separator) is Plain.STRING else nothing)])
     before = sql.coalesce(Plain.STRING, convert(display(separator), Plain.STRING), nothing)
     length = sql.call("length", COUNT, before)
     if position is None:
-        unwanted = least(length)
+        unwanted = min_of(length)
     else:
         unwanted = sql.call("at_least", COUNT, length, only_where(sql.is_not_null(value), position), constant=False)
 
     def without_first(whole: Expr, skipped: Expr) -> Expr:
         return sql.call("substring", Plain.STRING, whole, sql.binary(exp.Add, COUNT, skipped, sql.literal(1)))
 
-    return Summary([concatenate(joined([before, text]), nothing), unwanted], without_first)
+    return LoweredAggregate([concatenate(concat([before, text]), nothing), unwanted], without_first)

@@ -11,29 +11,29 @@ from collections.abc import Sequence
 
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rename
-from relix.lowering.block import Block, usable
+from relix.lowering.block import SelectBuilder, ensure_inlinable
 from relix.lowering.context import Context
-from relix.lowering.scalars.guards import checked, not_true
+from relix.lowering.scalars.guards import fail_if, not_true
 from relix.lowering.scalars.mixed import choose
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 
 
-def _present(builder: Block, name: str) -> Expr | None:
+def _present(builder: SelectBuilder, name: str) -> Expr | None:
     return builder.hidden.get(("present", name.lower()))
 
 
-def requalified(builder: Block, heading: Heading) -> Block:
+def requalify(builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     """`builder` under a new relation name."""
     return builder.but(
         heading=heading, hidden={key: each for key, each in builder.hidden.items() if key[0] == "present"}
     )
 
 
-def rename(context: Context, node: Rename, builder: Block, heading: Heading) -> Block:
+def rename(context: Context, node: Rename, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     if not heading.open or not node.pairs:
-        return requalified(builder, heading) if node.name else builder.but(heading=heading)
-    builder = usable(context, builder)
+        return requalify(builder, heading) if node.name else builder.but(heading=heading)
+    builder = ensure_inlinable(context, builder)
     columns, values = [], list[Expr]()
     present: dict[str, Expr] = {}
     placed: dict[str, int] = {}
@@ -44,7 +44,7 @@ def rename(context: Context, node: Rename, builder: Block, heading: Heading) -> 
             # Two fields now share a name, which is only right if no row has both.
             merged = choose(context, [(has, value)], values[placed[name]])
             both = sql.all_of([has, present[name]])
-            values[placed[name]] = checked(merged, [], both, f"ρ would give a row two fields called '{column.name}'")
+            values[placed[name]] = fail_if(merged, [], both, f"ρ would give a row two fields called '{column.name}'")
             present[name] = sql.any_of([has, present[name]])
         else:
             placed[name], present[name] = len(values), has
@@ -54,14 +54,14 @@ def rename(context: Context, node: Rename, builder: Block, heading: Heading) -> 
     return builder.but(heading=heading.with_columns(columns), values=tuple(values), hidden=hidden)
 
 
-def by_name(sides: Sequence[Block], heading: Heading, keep_hidden: bool) -> list[Block]:
+def align_by_name(sides: Sequence[SelectBuilder], heading: Heading, keep_hidden: bool) -> list[SelectBuilder]:
     """Each side with the columns of `heading`, NULL where it lacks one, and the same hidden values as the others."""
 
-    def value(side: Block, name: str) -> Expr:
+    def value(side: SelectBuilder, name: str) -> Expr:
         position = side.heading.position(name)
         return sql.null() if position is None else side.values[position]
 
-    def has(side: Block, name: str) -> Expr:
+    def has(side: SelectBuilder, name: str) -> Expr:
         return _present(side, name) or sql.literal(side.heading.position(name) is not None)
 
     hidden: dict[tuple[str, ...], list[Expr]] = {}
@@ -81,8 +81,8 @@ def by_name(sides: Sequence[Block], heading: Heading, keep_hidden: bool) -> list
     ]
 
 
-def paired(
-    context: Context, left: Block, right: Block, heading: Heading
+def merge_fields(
+    context: Context, left: SelectBuilder, right: SelectBuilder, heading: Heading
 ) -> tuple[list[Expr], dict[tuple[str, ...], Expr]]:
     """A pair of rows' values and hidden values. A right field only becomes `_r` where the left row has its name."""
     values = [*left.values, *right.values]

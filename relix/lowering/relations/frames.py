@@ -12,14 +12,14 @@ from relix.algebra.aggregates import SPREADS
 from relix.algebra.analytics import Rolling
 from relix.algebra.frames import Bound, Frame
 from relix.algebra.heading import Heading
-from relix.lowering.block import Block, Key, extend, plain, window
+from relix.lowering.block import OrderKey, SelectBuilder, ensure_plain, extend, window
 from relix.lowering.context import Context
 from relix.lowering.relations import variance
-from relix.lowering.relations.grouping import finished, summarise
-from relix.lowering.relations.rows import orderable, sorted_within, with_column
-from relix.lowering.relations.working import Working
+from relix.lowering.relations.grouping import finish_aggregates, lower_aggregate
+from relix.lowering.relations.rows import make_orderable, prepare_sort, with_column
+from relix.lowering.relations.working import AggregateInput
 from relix.lowering.scalars import numbers, temporal
-from relix.lowering.scalars.guards import described, refused
+from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch
 from relix.lowering.scalars.widths import widest
 from relix_dialects import portable as sql
@@ -47,12 +47,12 @@ def window_spec(frame: Frame, distances: Sequence[Expr] | None = None) -> Expr:
     return exp.WindowSpec(kind=frame.unit, **side("start", frame.start), **side("end", frame.end))
 
 
-def rolling(context: Context, node: Rolling, builder: Block, heading: Heading) -> Block:
+def rolling(context: Context, node: Rolling, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     frame, spec = node.frame, None
     if frame.unit == "RANGE" and frame.distances:
         builder, order, partition, spec = _prepare_range(context, node, builder)
     else:
-        builder, order, partition = sorted_within(context, builder, node.order, node.per, "ROLLING")
+        builder, order, partition = prepare_sort(context, builder, node.order, node.per, "ROLLING")
         if frame.unit == "PARTITION" or _is_empty(frame):
             order = []
         elif frame.unit == "ROWS" or order:
@@ -61,16 +61,18 @@ def rolling(context: Context, node: Rolling, builder: Block, heading: Heading) -
     # Not every backend takes a frame that ends before it starts.
     argument = sql.null(type_of(argument)) if _is_empty(frame) else argument
     if node.function in SPREADS:
-        work = Working(context, builder.unordered(), partition)
+        work = AggregateInput(context, builder.unordered(), partition)
         sort_values = [work.keep(key.value) for key in order]
-        (summary,) = work.summaries([(context.subject, variance.spread(work, node.function, work.keep(argument)))])
+        (summary,) = work.summaries(
+            [(context.subject, variance.lower_variance(work, node.function, work.keep(argument)))]
+        )
         builder, partition = work.result, work.keys
         order = [key._replace(value=value()) for key, value in zip(order, sort_values, strict=True)]
     else:
-        summary = summarise(context, node.function, [argument])
+        summary = lower_aggregate(context, node.function, [argument])
     parts = [window(part, partition, order, spec) for part in summary.parts]
     builder, parts = extend(context, builder.unordered(), parts)
-    return with_column(builder, heading, finished([summary], parts)[0])
+    return with_column(builder, heading, finish_aggregates([summary], parts)[0])
 
 
 def _is_empty(frame: Frame) -> bool:
@@ -80,7 +82,9 @@ def _is_empty(frame: Frame) -> bool:
     return start < end if kind == "PRECEDING" else start > end
 
 
-def _prepare_range(context: Context, node: Rolling, builder: Block) -> tuple[Block, list[Key], list[Expr], Expr]:
+def _prepare_range(
+    context: Context, node: Rolling, builder: SelectBuilder
+) -> tuple[SelectBuilder, list[OrderKey], list[Expr], Expr]:
     """For a RANGE with a distance: its one key as a number, in a type with room for the key and the distance."""
     (key,), frame = node.order, node.frame
     if key.nulls_first:
@@ -96,10 +100,10 @@ def _prepare_range(context: Context, node: Rolling, builder: Block) -> tuple[Blo
             return temporal.microseconds(value)
         if not in_time and is_number(type_of(value)):
             return value
-        return refused([value], "the RANGE of ROLLING cannot measure ", *described(value))
+        return fail_unless_null([value], "the RANGE of ROLLING cannot measure ", *describe_value(value))
 
-    builder, _, partition = sorted_within(context, plain(context, builder), (), node.per, "ROLLING")
-    builder, (value,), partition = orderable(
+    builder, _, partition = prepare_sort(context, ensure_plain(context, builder), (), node.per, "ROLLING")
+    builder, (value,), partition = make_orderable(
         context, builder, [builder.lower(context, key.value)], partition, "ROLLING"
     )
     value = dispatch(context, [value], measure)
@@ -110,8 +114,8 @@ def _prepare_range(context: Context, node: Rolling, builder: Block) -> tuple[Blo
         else numbers.number_literal(context, each)
         for each in frame.distances
     ]
-    operands, type_ = numbers.result_of(context, [value, *lengths], lambda *t: (widest(*t)[0] + 1, widest(*t)[1]))
+    operands, type_ = numbers.coerce_operands(context, [value, *lengths], lambda *t: (widest(*t)[0] + 1, widest(*t)[1]))
     value, *lengths = (convert(each, type_) for each in operands)
     builder, (value, *partition) = extend(context, builder, [value, *partition])
     spec = window_spec(frame, [sql.call("distance", type_, each) for each in lengths])
-    return builder, [Key(value, key.descending != key.nulls_first)], partition, spec
+    return builder, [OrderKey(value, key.descending != key.nulls_first)], partition, spec

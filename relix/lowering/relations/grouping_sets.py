@@ -9,15 +9,15 @@ from decimal import Decimal
 from relix.algebra.aggregates import GroupingSets
 from relix.algebra.heading import Heading
 from relix.algebra.relations import SetKind
-from relix.analysis.key_sets import grouping_positions, key_sets
-from relix.lowering.block import Block, plain, share
+from relix.analysis.key_sets import expand_grouping_sets, grouping_positions
+from relix.lowering.block import SelectBuilder, ensure_plain, share
 from relix.lowering.context import Context, NeedsStage
-from relix.lowering.relations.aggregates import ready, summarised
-from relix.lowering.relations.grouping import unnamed
-from relix.lowering.relations.rows import spread
-from relix.lowering.relations.sets import combined
+from relix.lowering.relations.aggregates import build_aggregation, prepare_input
+from relix.lowering.relations.grouping import unnamed_heading
+from relix.lowering.relations.rows import explode
+from relix.lowering.relations.sets import build_compound
 from relix.lowering.scalars import numbers
-from relix.lowering.scalars.keys import among_integers
+from relix.lowering.scalars.keys import in_integers
 from relix.lowering.scalars.mixed import choose
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
@@ -29,9 +29,9 @@ _MOST_SEPARATE_SETS = 32
 
 
 def grouping_sets(
-    context: Context, node: GroupingSets, builder: Block, heading: Heading, needed: Collection[int]
-) -> Block:
-    columns, sets = key_sets(node.keys, builder.heading)
+    context: Context, node: GroupingSets, builder: SelectBuilder, heading: Heading, needed: Collection[int]
+) -> SelectBuilder:
+    columns, sets = expand_grouping_sets(node.keys, builder.heading)
     if len(sets) > _MOST_SEPARATE_SETS and not context.local:
         raise Declined(f"a source is sent {_MOST_SEPARATE_SETS} grouping sets at most")
     items = [item if index in needed else None for index, item in enumerate(node.aggregates, len(columns))]
@@ -42,15 +42,17 @@ def grouping_sets(
         if item and item.function == "GROUPING"
     }
 
-    def project_result(result: Block, keys: Sequence[Expr], grouping: Callable[[Sequence[int]], Expr]) -> Block:
+    def project_result(
+        result: SelectBuilder, keys: Sequence[Expr], grouping: Callable[[Sequence[int]], Expr]
+    ) -> SelectBuilder:
         values = result.values[len(result.values) - len(items) :]
         summaries = (grouping(bits[index]) if index in bits else value for index, value in enumerate(values))
-        return plain(context, result.but(heading=heading, values=(*keys, *summaries)))
+        return ensure_plain(context, result.but(heading=heading, values=(*keys, *summaries)))
 
-    def group_one_set(source: Block, chosen: frozenset[int]) -> Block:
-        source, own = ready(context, source, items), sorted(chosen)
+    def group_one_set(source: SelectBuilder, chosen: frozenset[int]) -> SelectBuilder:
+        source, own = prepare_input(context, source, items), sorted(chosen)
         keys = [source.lower(context, columns[i].value) for i in own]
-        result = summarised(context, source, keys, items, unnamed(len(own) + len(items)))
+        result = build_aggregation(context, source, keys, items, unnamed_heading(len(own) + len(items)))
         found = dict(zip(own, result.values, strict=False))
 
         def grouping(asked: Sequence[int]) -> Expr:
@@ -58,17 +60,17 @@ def grouping_sets(
 
         return project_result(result, [found.get(i, sql.null()) for i in range(len(columns))], grouping)
 
-    def group_many_sets(source: Block, chosen: Sequence[frozenset[int]]) -> Block:
+    def group_many_sets(source: SelectBuilder, chosen: Sequence[frozenset[int]]) -> SelectBuilder:
         def has(number: Expr, key: int) -> Expr:
-            return among_integers(number, [n for n, each in enumerate(chosen, 1) if key in each])
+            return in_integers(number, [n for n, each in enumerate(chosen, 1) if key in each])
 
         series = sql.call("from_to", ListOf(COUNT), sql.literal(1), sql.literal(len(chosen)))
-        source, (number,), _ = spread(context, ready(context, source, items), [series])
+        source, (number,), _ = explode(context, prepare_input(context, source, items), [series])
         # Within a group the rows' own position is still all of their order.
         source = source.but(order=source.order[:1])
         values = [source.lower(context, key.value) for key in columns]
         keys = [sql.case(type_of(value), [(has(number, i), value)]) for i, value in enumerate(values)]
-        result = summarised(context, source, [*keys, number], items, unnamed(len(keys) + 1 + len(items)))
+        result = build_aggregation(context, source, [*keys, number], items, unnamed_heading(len(keys) + 1 + len(items)))
 
         def grouping(asked: Sequence[int]) -> Expr:
             weights = (numbers.number_literal(context, Decimal(2**place)) for place in reversed(range(len(asked))))
@@ -86,6 +88,6 @@ def grouping_sets(
     can_be_stored = context.has_rows and not builder.correlated
     if can_be_stored and not context.staged:
         raise NeedsStage
-    read: Callable[[], Block] = (lambda: builder) if can_be_stored else share(context, builder)
+    read: Callable[[], SelectBuilder] = (lambda: builder) if can_be_stored else share(context, builder)
     sides = [group_one_set(read(), each) for each in apart] + ([group_many_sets(read(), keyed)] if keyed else [])
-    return combined(context, SetKind.UNION_ALL, sides, heading)
+    return build_compound(context, SetKind.UNION_ALL, sides, heading)

@@ -9,50 +9,59 @@ from sqlglot import exp
 from relix.algebra.analytics import ALLEN_RELATIONS, IntervalJoin
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, postorder
-from relix.algebra.relations import Compose, Join, JoinKind, Lateral, NaturalJoin, in_clause
+from relix.algebra.relations import Compose, Join, JoinKind, Lateral, NaturalJoin, clause_children
 from relix.algebra.scalars import Argument
 from relix.algebra.types import Type
 from relix.analysis.join_headings import common_columns
-from relix.analysis.naming import side_by_side
-from relix.lowering.block import OUTER_VALUE, Block, extend, is_placeholder, plain, row_number, select, wrap
+from relix.analysis.naming import concat_headings
+from relix.lowering.block import (
+    OUTER_VALUE,
+    SelectBuilder,
+    build_select,
+    ensure_plain,
+    extend,
+    is_null_literal,
+    row_number,
+    wrap,
+)
 from relix.lowering.context import Context
-from relix.lowering.relations.documents import paired
-from relix.lowering.relations.rows import is_risky
+from relix.lowering.relations.documents import merge_fields
+from relix.lowering.relations.rows import is_fallible_or_volatile
 from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of
-from relix.lowering.scalars.expressions import lower_filters, of_type
-from relix.lowering.scalars.guards import checked, guarded, not_true
-from relix.lowering.scalars.mixed import only
+from relix.lowering.scalars.expressions import check_type, lower_filters
+from relix.lowering.scalars.guards import fail_if, guard_conjuncts, not_true
+from relix.lowering.scalars.mixed import narrow_to_kind
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
 # Gives a join's stacked predicates, from the left builder, the right builder and the pair.
-Condition = Callable[[Block, Block, Block], list[Expr]]
+Condition = Callable[[SelectBuilder, SelectBuilder, SelectBuilder], list[Expr]]
 
 _SIDES = {JoinKind.LEFT_OUTER: "LEFT", JoinKind.RIGHT_OUTER: "RIGHT", JoinKind.FULL_OUTER: "FULL"}
 
 
-def side(
-    context: Context, builder: Block, *, single: bool = False, padded: bool = False, unfiltered: bool = False
-) -> Block:
+def prepare_side(
+    context: Context, builder: SelectBuilder, *, single: bool = False, padded: bool = False, unfiltered: bool = False
+) -> SelectBuilder:
     """Prepares a join's input. A `single` one has one table; a `padded` one only values that padding makes NULL."""
-    builder = plain(context, builder.unordered())
+    builder = ensure_plain(context, builder.unordered())
     values = (*builder.values, *builder.hidden.values())
     if (
         builder.source is None
-        or is_risky([*values, *builder.where])
+        or is_fallible_or_volatile([*values, *builder.where])
         or (single and builder.joins)
-        or (padded and not all(type(value) is exp.Column or is_placeholder(value) for value in values))
+        or (padded and not all(type(value) is exp.Column or is_null_literal(value) for value in values))
         or (builder.where and (unfiltered or (padded and not builder.sealed)))
     ):
         return wrap(context, builder)
     return builder
 
 
-def pair(context: Context, left: Block, right: Block) -> Block:
+def pair_sides(context: Context, left: SelectBuilder, right: SelectBuilder) -> SelectBuilder:
     """Both sides' columns, before the right is joined on."""
-    heading = side_by_side(left.heading, right.heading)
-    values, hidden = paired(context, left, right, heading)
+    heading = concat_headings(left.heading, right.heading)
+    values, hidden = merge_fields(context, left, right, heading)
     return left.but(
         heading=heading,
         values=tuple(values),
@@ -65,26 +74,32 @@ def pair(context: Context, left: Block, right: Block) -> Block:
     )
 
 
-def joined(context: Context, kind: JoinKind, left: Block, right: Block, condition: Condition) -> Block:
+def build_join(
+    context: Context, kind: JoinKind, left: SelectBuilder, right: SelectBuilder, condition: Condition
+) -> SelectBuilder:
     pads_left = kind in (JoinKind.RIGHT_OUTER, JoinKind.FULL_OUTER)
     pads_right = kind in (JoinKind.LEFT_OUTER, JoinKind.FULL_OUTER)
-    left = side(context, left, padded=pads_left, unfiltered=pads_left)
-    right = side(context, right, single=not kind.filters, padded=pads_right, unfiltered=kind is JoinKind.FULL_OUTER)
-    both = pair(context, left, right)
+    left = prepare_side(context, left, padded=pads_left, unfiltered=pads_left)
+    right = prepare_side(
+        context, right, single=not kind.filters, padded=pads_right, unfiltered=kind is JoinKind.FULL_OUTER
+    )
+    both = pair_sides(context, left, right)
     predicates = condition(left, right, both)
-    if is_risky(predicates):
+    if is_fallible_or_volatile(predicates):
         (left, (mine,)), (right, (theirs,)) = (
             extend(context, each, [sql.literal(1)], fence=True) for each in (left, right)
         )
-        both = pair(context, left, right)
+        both = pair_sides(context, left, right)
         predicates = [_only_on_pairs(predicate, mine, theirs) for predicate in condition(left, right, both)]
-    predicates = guarded(predicates)
+    predicates = guard_conjuncts(predicates)
     if kind.filters:
         if kind is JoinKind.UNIVERSAL_SEMI:
             predicates = [not_true(sql.all_of(predicates))]
         # Whatever can fail inside is guarded there already.
         found = sql.typed(
-            exp.Exists(this=select(right.but(where=(*right.where, *predicates)), [])), Plain.BOOLEAN, constant=False
+            exp.Exists(this=build_select(right.but(where=(*right.where, *predicates)), [])),
+            Plain.BOOLEAN,
+            constant=False,
         )
         where = (*left.where, found if kind is JoinKind.SEMI else sql.negation(found))
         return both.but(heading=left.heading, values=left.values, hidden=left.hidden, where=where, depth=both.depth + 1)
@@ -101,34 +116,36 @@ def joined(context: Context, kind: JoinKind, left: Block, right: Block, conditio
 
 def _only_on_pairs(predicate: Expr, *markers: Expr) -> Expr:
     """A backend applies a predicate that reads one side to all of that side's rows, even if the other side has none."""
-    if not is_risky([predicate]):
+    if not is_fallible_or_volatile([predicate]):
         return predicate
     read = {column.table for column in predicate.find_all(exp.Column)}
     unread = [sql.is_not_null(marker) for marker in markers if marker.text("table") not in read]
     return sql.case(Plain.BOOLEAN, [(sql.all_of(unread), predicate)]) if unread else predicate
 
 
-def join(context: Context, node: Join, left: Block, right: Block) -> Block:
-    def condition(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+def join(context: Context, node: Join, left: SelectBuilder, right: SelectBuilder) -> SelectBuilder:
+    def condition(mine: SelectBuilder, theirs: SelectBuilder, both: SelectBuilder) -> list[Expr]:
         return [] if node.condition is None else lower_filters(context, node.condition, both.read)
 
-    return joined(context, node.kind, left, right, condition)
+    return build_join(context, node.kind, left, right, condition)
 
 
-def natural_join(context: Context, node: NaturalJoin | Compose, left: Block, right: Block, heading: Heading) -> Block:
+def natural_join(
+    context: Context, node: NaturalJoin | Compose, left: SelectBuilder, right: SelectBuilder, heading: Heading
+) -> SelectBuilder:
     width = len(left.values)
     common = [(mine, width + theirs) for mine, theirs in common_columns(left.heading, right.heading)]
 
-    def condition(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+    def condition(mine: SelectBuilder, theirs: SelectBuilder, both: SelectBuilder) -> list[Expr]:
         return [compare(context, both.values[i], "=", both.values[j], filtering=True) for i, j in common]
 
-    both = joined(context, JoinKind.INNER, left, right, condition)
+    both = build_join(context, JoinKind.INNER, left, right, condition)
     dropped = {j for _, j in common} | ({i for i, _ in common} if isinstance(node, Compose) else set())
     return both.but(heading=heading, values=tuple(value for i, value in enumerate(both.values) if i not in dropped))
 
 
-def interval_join(context: Context, node: IntervalJoin, left: Block, right: Block) -> Block:
-    def condition(mine: Block, theirs: Block, both: Block) -> list[Expr]:
+def interval_join(context: Context, node: IntervalJoin, left: SelectBuilder, right: SelectBuilder) -> SelectBuilder:
+    def condition(mine: SelectBuilder, theirs: SelectBuilder, both: SelectBuilder) -> list[Expr]:
         ends = {"ls": mine.read(node.left_start), "le": mine.read(node.left_end)}
         ends |= {"rs": theirs.read(node.right_start), "re": theirs.read(node.right_end)}
         comparisons = [each.split() for each in ALLEN_RELATIONS[node.relation]]
@@ -136,14 +153,16 @@ def interval_join(context: Context, node: IntervalJoin, left: Block, right: Bloc
         present = [sql.is_not_null(value) for name, value in ends.items() if name not in compared]
         return [*present, *(compare(context, ends[a], sign, ends[b], filtering=True) for a, sign, b in comparisons)]
 
-    return joined(context, JoinKind.INNER, left, right, condition)
+    return build_join(context, JoinKind.INNER, left, right, condition)
 
 
-def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[], Block]) -> Block:
+def lateral(
+    context: Context, node: Lateral, left: SelectBuilder, lower_body: Callable[[], SelectBuilder]
+) -> SelectBuilder:
     """`lower_body` lowers the function's body, which finds its arguments in the context."""
     assert node.function is not None
     parameters = node.function.parameters
-    left = plain(context, left.unordered())
+    left = ensure_plain(context, left.unordered())
     given = lateral_arguments(context, node, left)
     left, (marker, number, *arguments) = extend(context, left, [sql.literal(1), row_number(), *given])
     # Subqueries inside one another may give a parameter the same name.
@@ -158,7 +177,7 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
         # A body that only equates what it reads of the row, DuckDB runs on all of its own rows, and joins afterwards.
         body = wrap(context, body.but(where=(sql.is_not_null(marker),)))
     checks = tuple(map(sql.is_not_null, arguments)) if node.parts else ()
-    both = pair(context, left, body).but(correlated=left.correlated, where=checks)
+    both = pair_sides(context, left, body).but(correlated=left.correlated, where=checks)
     source = body.source
     if source and body.correlated:
         source = exp.Lateral(this=exp.Subquery(this=source.this), alias=source.args["alias"])
@@ -167,7 +186,7 @@ def lateral(context: Context, node: Lateral, left: Block, lower_body: Callable[[
     return both.but(joins=(exp.Join(this=source, kind="CROSS"),))
 
 
-def lateral_arguments(context: Context, node: Lateral, left: Block) -> list[Expr]:
+def lateral_arguments(context: Context, node: Lateral, left: SelectBuilder) -> list[Expr]:
     assert node.function is not None
     # A subquery takes whatever the row has.
     if not node.parts:
@@ -178,17 +197,20 @@ def lateral_arguments(context: Context, node: Lateral, left: Block) -> list[Expr
     ]
 
 
-def apart_for_each_outer_row(context: Context, builder: Block) -> Block:
+def correlate_with_outer_row(context: Context, builder: SelectBuilder) -> SelectBuilder:
     """The input of a random draw in a LATERAL's body. DuckDB runs a body once for each distinct thing that it reads."""
     assert context.outer_row is not None
-    builder = plain(context, builder)
+    builder = ensure_plain(context, builder)
     return wrap(context, builder.but(where=(*builder.where, sql.is_not_null(context.outer_row))))
 
 
-def with_outer_values_as_own(context: Context, node: Node, builder: Block) -> Block:
+def project_outer_values(context: Context, node: Node, builder: SelectBuilder) -> SelectBuilder:
     """For a grouping in a LATERAL's body. SQL takes an aggregate of the outer row alone for the outer query's."""
-    free = (each for each in postorder(node, in_clause) if isinstance(each, Argument) and each.value is None)
-    builder, own = plain(context, builder), {(OUTER_VALUE, *each.key): context.arguments[each.key] for each in free}
+    free = (each for each in postorder(node, clause_children) if isinstance(each, Argument) and each.value is None)
+    builder, own = (
+        ensure_plain(context, builder),
+        {(OUTER_VALUE, *each.key): context.arguments[each.key] for each in free},
+    )
     return wrap(context, builder.but(hidden={**builder.hidden, **own}))
 
 
@@ -196,9 +218,11 @@ def _check_argument(context: Context, node: Lateral, name: str, type_: Type, val
     what = f"the argument '{name}' of LATERAL {'.'.join(node.parts)}"
 
     def check(bound: Expr) -> Expr:
-        result = of_type(context, bound, type_, what)
+        result = check_type(context, bound, type_, what)
         for kind in sorted(kinds_of(bound).intersection(UNORDERED)):
-            result = checked(result, [], sql.is_not_null(only(bound, kind)), f"{what} may not be of type {kind}")
-        return checked(result, [], sql.is_null(bound), f"{what} is NULL")
+            result = fail_if(
+                result, [], sql.is_not_null(narrow_to_kind(bound, kind)), f"{what} may not be of type {kind}"
+            )
+        return fail_if(result, [], sql.is_null(bound), f"{what} is NULL")
 
     return sql.let(value, check)

@@ -45,9 +45,9 @@ from relix.algebra.relations import (
 )
 from relix.algebra.scalars import In
 from relix.algebra.subqueries import Restored, Widened
-from relix.analysis.headings import derive
-from relix.analysis.properties import clause_parts, passes_order_on
-from relix.lowering.block import Block, with_keys
+from relix.analysis.headings import derive_heading
+from relix.analysis.properties import clause_parts, preserves_order
+from relix.lowering.block import SelectBuilder, ensure_order_keys
 from relix.lowering.context import Context
 from relix.lowering.relations import (
     aggregates,
@@ -88,22 +88,27 @@ def reads_order(node: Rel, index: int, ordered: bool) -> bool:
             return node.max_rows is not None
         case AsOfJoin():
             return index == 1
-    return ordered and (isinstance(node, Sort) or passes_order_on(node))
+    return ordered and (isinstance(node, Sort) or preserves_order(node))
 
 
 def lower_operator(
-    context: Context, node: Rel, inputs: Sequence[Block], heading: Heading, needed: Collection[int], ordered: bool
-) -> Block:
+    context: Context,
+    node: Rel,
+    inputs: Sequence[SelectBuilder],
+    heading: Heading,
+    needed: Collection[int],
+    ordered: bool,
+) -> SelectBuilder:
     """`heading` is the node's as analysed; `needed` and `ordered` say which columns are read, and if the order is."""
     inputs = [builder if reads_order(node, i, ordered) else builder.unordered() for i, builder in enumerate(inputs)]
     if heading.open:
-        heading = derive(node, [builder.heading for builder in inputs])
+        heading = derive_heading(node, [builder.heading for builder in inputs])
         needed = range(len(heading.columns))
     if any(builder.natural for builder in inputs) and _has_long_list(node):
-        inputs = [with_keys(context, builder).but(natural=False) for builder in inputs]
+        inputs = [ensure_order_keys(context, builder).but(natural=False) for builder in inputs]
     context.subject = None
     if isinstance(node, Grouped | ForAll | Downsample) and inputs[0].correlated:
-        inputs = [joins.with_outer_values_as_own(context, node, inputs[0])]
+        inputs = [joins.project_outer_values(context, node, inputs[0])]
     result = _choose_lowering(context, node, heading, needed)(*inputs)
     return result if ordered else result.unordered()
 
@@ -112,10 +117,12 @@ def _has_long_list(node: Node) -> bool:
     return any(isinstance(part, In) and len(part.members) > _LONGEST_ORDERLY_LIST for part in clause_parts(node))
 
 
-def _choose_lowering(context: Context, node: Rel, heading: Heading, needed: Collection[int]) -> Callable[..., Block]:
+def _choose_lowering(
+    context: Context, node: Rel, heading: Heading, needed: Collection[int]
+) -> Callable[..., SelectBuilder]:
     match node:
         case Name():
-            return lambda body: documents.requalified(body, heading)
+            return lambda body: documents.requalify(body, heading)
         case TableCall():
             return lambda body: body
         case Truth():
@@ -133,9 +140,9 @@ def _choose_lowering(context: Context, node: Rel, heading: Heading, needed: Coll
         case Unnest():
             return lambda builder: rows.unnest(context, node, builder, heading)
         case Widened():
-            return lambda builder: rows.widened(context, node, builder, heading, needed)
+            return lambda builder: rows.lower_widened(context, node, builder, heading, needed)
         case Restored():
-            return lambda builder: rows.restored(context, node, builder, heading)
+            return lambda builder: rows.lower_restored(context, node, builder, heading)
         case Distinct():
             return lambda builder: grouping.distinct(context, builder)
         case Aggregate():
@@ -173,7 +180,7 @@ def _choose_lowering(context: Context, node: Rel, heading: Heading, needed: Coll
         case Sample():
             return lambda builder: sampling.sample(context, node, builder)
         case Shuffle():
-            return lambda builder: sampling.shuffled(context, builder, node.seed)
+            return lambda builder: sampling.shuffle(context, builder, node.seed)
         case ReservoirSample():
             return lambda builder: sampling.reservoir_sample(context, node, builder)
     raise AssertionError(f"no lowering for {type(node).__name__}")

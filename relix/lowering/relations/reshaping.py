@@ -11,14 +11,21 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.types import ANY, TIMESTAMP
 from relix.analysis.analytic_headings import bucket_seconds, downsampled_positions
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block, Key, count_rows, numbered, plain, statement
+from relix.lowering.block import OrderKey, SelectBuilder, build_statement, count_rows, ensure_plain, number_rows
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import Summary, as_columns, grouped, least, summarise, unnamed
-from relix.lowering.relations.rows import filtered, limit, spread
+from relix.lowering.relations.grouping import (
+    LoweredAggregate,
+    group_by,
+    lower_aggregate,
+    min_of,
+    project_keys,
+    unnamed_heading,
+)
+from relix.lowering.relations.rows import add_filter, explode, limit
 from relix.lowering.scalars import temporal
 from relix.lowering.scalars.display import display
-from relix.lowering.scalars.guards import described, refused
-from relix.lowering.scalars.mixed import common, convert, dispatch
+from relix.lowering.scalars.guards import describe_value, fail_unless_null
+from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Exact, ListOf, Plain
@@ -28,66 +35,72 @@ MOST_PIVOT_COLUMNS = 10_000
 
 def _to_timestamp(value: Expr) -> Expr:
     if type_of(value) is Plain.STRING:
-        return temporal.read_as(value, TIMESTAMP, "DOWNSAMPLE cannot read a timestamp")
+        return temporal.parse_as(value, TIMESTAMP, "DOWNSAMPLE cannot read a timestamp")
     return (
         value
         if type_of(value) is Plain.TIMESTAMP
-        else refused([value], "DOWNSAMPLE needs a timestamp, not ", *described(value))
+        else fail_unless_null([value], "DOWNSAMPLE needs a timestamp, not ", *describe_value(value))
     )
 
 
-def downsample(context: Context, node: Downsample, builder: Block, heading: Heading) -> Block:
-    builder = numbered(context, builder)[0] if node.max_rows else plain(context, builder.unordered())
-    builder = filtered(context, builder, lambda source: [sql.is_not_null(source.named(node.column))])
+def downsample(context: Context, node: Downsample, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
+    builder = number_rows(context, builder)[0] if node.max_rows else ensure_plain(context, builder.unordered())
+    builder = add_filter(context, builder, lambda source: [sql.is_not_null(source.named(node.column))])
     count = temporal.microseconds(
         convert(dispatch(context, [builder.named(node.column)], _to_timestamp), Plain.TIMESTAMP)
     )
     width = bucket_seconds(node) * temporal.SECOND
-    start = sql.let(count, lambda bound: temporal.counted(exp.Sub, bound, temporal.past(bound, width)))
+    start = sql.let(
+        count, lambda bound: temporal.microsecond_arithmetic(exp.Sub, bound, temporal.floor_mod(bound, width))
+    )
     bucket = temporal.from_microseconds(start, Plain.TIMESTAMP)
-    builder, keys = as_columns(context, builder, [*map(builder.named, node.per), bucket])
+    builder, keys = project_keys(context, builder, [*map(builder.named, node.per), bucket])
     measured = [[builder.values[position]] for position in downsampled_positions(node, builder.heading)]
-    summaries = [summarise(context, node.function, each) for each in ([[]] if node.function == "COUNT" else measured)]
-    earliest = [Summary([least(key.value)]) for key in builder.order]
-    result = grouped(context, builder, keys, [*summaries, *earliest], heading)
+    summaries = [
+        lower_aggregate(context, node.function, each) for each in ([[]] if node.function == "COUNT" else measured)
+    ]
+    earliest = [LoweredAggregate([min_of(key.value)]) for key in builder.order]
+    result = group_by(context, builder, keys, [*summaries, *earliest], heading)
     shown = len(heading.columns)
-    order = (Key(result.values[len(node.per)], descending=True), *map(Key, result.values[shown:]))
+    order = (OrderKey(result.values[len(node.per)], descending=True), *map(OrderKey, result.values[shown:]))
     result = result.but(values=result.values[:shown])
     return limit(context, result.but(order=order), node.max_rows, 0).unordered() if node.max_rows else result
 
 
-def pivot(context: Context, node: Pivot, builder: Block, heading: Heading) -> Block:
-    builder, position = numbered(context, context.settled(builder))
+def pivot(context: Context, node: Pivot, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
+    builder, position = number_rows(context, context.settled(builder))
     if position is None:
-        builder, position = numbered(context, builder, from_one=True)
+        builder, position = number_rows(context, builder, from_one=True)
     assert position is not None
-    builder = builder.but(order=(Key(position, position=True),))
+    builder = builder.but(order=(OrderKey(position, position=True),))
     names = _pivot_names(context, node, builder)
-    builder, keys = as_columns(context, builder, [builder.named(name) for name in node.per])
+    builder, keys = project_keys(context, builder, [builder.named(name) for name in node.per])
     value, key, position = builder.named(node.value), builder.named(node.key), builder.order[0].value
 
-    def cell(name: str) -> Summary:
+    def cell(name: str) -> LoweredAggregate:
         if isinstance(type_of(key), Exact):
-            predicate = sql.test(exp.EQ, key, sql.literal(Decimal(name)))
+            predicate = sql.binary_predicate(exp.EQ, key, sql.literal(Decimal(name)))
         else:
-            predicate = sql.test(exp.EQ, display(key), sql.literal(name))
+            predicate = sql.binary_predicate(exp.EQ, display(key), sql.literal(name))
         last = sql.call("at_greatest", type_of(value), value, position)
-        return Summary(
+        return LoweredAggregate(
             [sql.typed(exp.Filter(this=last, expression=exp.Where(this=predicate)), type_of(value), constant=False)]
         )
 
     heading = heading.with_columns([*heading.columns, *(Column(name, ANY) for name in names)])
-    result = grouped(context, builder, keys, [*map(cell, names), Summary([count_rows()])], heading)
-    return result.but(values=result.values[:-1], where=(sql.test(exp.GT, result.values[-1], sql.literal(0)),))
+    result = group_by(context, builder, keys, [*map(cell, names), LoweredAggregate([count_rows()])], heading)
+    return result.but(
+        values=result.values[:-1], where=(sql.binary_predicate(exp.GT, result.values[-1], sql.literal(0)),)
+    )
 
 
-def _pivot_names(context: Context, node: Pivot, builder: Block) -> list[str]:
+def _pivot_names(context: Context, node: Pivot, builder: SelectBuilder) -> list[str]:
     """The display text of each key, in order of first appearance."""
-    builder, keys = as_columns(context, builder, [builder.named(node.key)])
-    found = grouped(context, builder, keys, [Summary([least(builder.order[0].value)])], unnamed(2))
+    builder, keys = project_keys(context, builder, [builder.named(node.key)])
+    found = group_by(context, builder, keys, [LoweredAggregate([min_of(builder.order[0].value)])], unnamed_heading(2))
     key, first = found.values
-    found = found.but(values=(display(key), first), where=(sql.is_not_null(key),), order=(Key(first),))
-    rows = context.rows(statement(context, limit(context, found, MOST_PIVOT_COLUMNS + 1, 0), [0]))
+    found = found.but(values=(display(key), first), where=(sql.is_not_null(key),), order=(OrderKey(first),))
+    rows = context.rows(build_statement(context, limit(context, found, MOST_PIVOT_COLUMNS + 1, 0), [0]))
     names = list(dict.fromkeys(name for (name,) in rows))
     if len(rows) > MOST_PIVOT_COLUMNS:
         raise QueryExecutionError(f"PIVOT BY {node.key} would make more than {MOST_PIVOT_COLUMNS:,} columns")
@@ -96,11 +109,13 @@ def _pivot_names(context: Context, node: Pivot, builder: Block) -> list[str]:
     return names
 
 
-def unpivot(context: Context, node: Unpivot, builder: Block, heading: Heading) -> Block:
-    builder = numbered(context, builder)[0] if builder.order and not builder.natural else plain(context, builder)
-    values, type_ = common(context, [builder.named(name) for name in node.columns])
+def unpivot(context: Context, node: Unpivot, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
+    builder = (
+        number_rows(context, builder)[0] if builder.order and not builder.natural else ensure_plain(context, builder)
+    )
+    values, type_ = to_common_type(context, [builder.named(name) for name in node.columns])
     names = sql.call("array", ListOf(Plain.STRING), *map(sql.literal, node.columns))
     kept = [builder.named(name) for name in heading.names[:-2]]
     rest = builder.but(heading=Heading(heading.columns[:-2]), values=tuple(kept), hidden={})
-    rest, elements, _ = spread(context, rest, [names, sql.call("array", ListOf(type_), *values)])
+    rest, elements, _ = explode(context, rest, [names, sql.call("array", ListOf(type_), *values)])
     return rest.but(heading=heading, values=(*rest.values, *elements))

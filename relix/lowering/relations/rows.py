@@ -10,25 +10,25 @@ from relix.algebra.heading import Heading
 from relix.algebra.relations import Project, Select, SortKey, Unnest
 from relix.algebra.subqueries import Restored, Widened
 from relix.lowering.block import (
-    Block,
-    Cut,
-    Key,
+    LimitClause,
+    OrderKey,
+    SelectBuilder,
+    ensure_inlinable,
+    ensure_order_keys,
+    ensure_plain,
     extend,
-    is_placeholder,
-    numbered,
-    plain,
-    usable,
+    is_null_literal,
+    number_rows,
     window,
-    with_keys,
     wrap,
 )
 from relix.lowering.context import Context
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested
-from relix.lowering.scalars.comparison import UNORDERED, kinds_of, sameness_key
+from relix.lowering.scalars.comparison import UNORDERED, equality_key, kinds_of
 from relix.lowering.scalars.expressions import lower_filters
-from relix.lowering.scalars.guards import checked, refused
-from relix.lowering.scalars.mixed import kind_number, only
+from relix.lowering.scalars.guards import fail_if, fail_unless_null
+from relix.lowering.scalars.mixed import kind_number, narrow_to_kind
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf, Mixed, Plain, ValueType
@@ -36,15 +36,17 @@ from relix_dialects.types import COUNT, ListOf, Mixed, Plain, ValueType
 _MOST_ROWS = 2**62
 
 
-def is_risky(values: Sequence[Expr]) -> bool:
+def is_fallible_or_volatile(values: Sequence[Expr]) -> bool:
     """Whether a value can fail or is volatile, so that it matters on which rows, or how often, it is evaluated."""
     return any(facts(value).can_fail or facts(value).volatile for value in values)
 
 
-def filtered(context: Context, builder: Block, predicates_over: Callable[[Block], list[Expr]]) -> Block:
-    builder = wrap(context, builder) if builder.cut else usable(context, builder)
+def add_filter(
+    context: Context, builder: SelectBuilder, predicates_over: Callable[[SelectBuilder], list[Expr]]
+) -> SelectBuilder:
+    builder = wrap(context, builder) if builder.cut else ensure_inlinable(context, builder)
     predicates = predicates_over(builder)
-    if is_risky(predicates) and not (
+    if is_fallible_or_volatile(predicates) and not (
         builder.sealed and builder.is_plain and not any(facts(t).volatile for t in builder.where)
     ):
         builder = wrap(context, builder, fence=True)
@@ -52,73 +54,81 @@ def filtered(context: Context, builder: Block, predicates_over: Callable[[Block]
     if builder.group is None:
         return builder.but(where=(*builder.where, *predicates))
     if not builder.group:
-        return filtered(context, wrap(context, builder), predicates_over)
+        return add_filter(context, wrap(context, builder), predicates_over)
     return builder.but(having=(*builder.having, *predicates))
 
 
-def select_rows(context: Context, node: Select, builder: Block) -> Block:
-    return filtered(context, builder, lambda source: lower_filters(context, node.where, source.read))
+def select_rows(context: Context, node: Select, builder: SelectBuilder) -> SelectBuilder:
+    return add_filter(context, builder, lambda source: lower_filters(context, node.where, source.read))
 
 
-def project(context: Context, node: Project, builder: Block, heading: Heading, needed: Collection[int]) -> Block:
-    def values_over(source: Block) -> list[Expr]:
+def project(
+    context: Context, node: Project, builder: SelectBuilder, heading: Heading, needed: Collection[int]
+) -> SelectBuilder:
+    def values_over(source: SelectBuilder) -> list[Expr]:
         return [source.lower(context, item.value) if i in needed else sql.null() for i, item in enumerate(node.items)]
 
-    builder = usable(context, builder)
+    builder = ensure_inlinable(context, builder)
     values = values_over(builder)
     # A SELECT list is computed before its LIMIT, on rows that the algebra has already dropped.
-    if is_risky(values) and builder.cut:
+    if is_fallible_or_volatile(values) and builder.cut:
         builder = wrap(context, builder)
         values = values_over(builder)
     return builder.but(heading=heading, values=tuple(values), hidden={})
 
 
-def in_one_kind(value: Expr, least: Expr, greatest: Expr, operator: str) -> Expr:
+def check_one_kind(value: Expr, least: Expr, greatest: Expr, operator: str) -> Expr:
     """A mixed `value`; an error unless the least and the greatest of the kinds around it are one."""
-    return checked(value, [], sql.test(exp.NEQ, least, greatest), f"{operator} cannot order values of different types")
+    return fail_if(
+        value, [], sql.binary_predicate(exp.NEQ, least, greatest), f"{operator} cannot order values of different types"
+    )
 
 
-def has_order(value: Expr, operator: str) -> Expr:
+def check_orderable(value: Expr, operator: str) -> Expr:
     """Checks that `value` can be ordered; an error where it is an array or a struct."""
     require_computable(type_of(value))
     for kind in sorted(kinds_of(value).intersection(UNORDERED)):
-        wrong = sql.is_not_null(only(value, kind))
+        wrong = sql.is_not_null(narrow_to_kind(value, kind))
         message = f"{operator} cannot order values of type {kind}"
-        value = checked(value, [], wrong, message) if isinstance(type_of(value), Mixed) else refused([value], message)
+        value = (
+            fail_if(value, [], wrong, message)
+            if isinstance(type_of(value), Mixed)
+            else fail_unless_null([value], message)
+        )
     return value
 
 
-def orderable(
-    context: Context, builder: Block, values: Sequence[Expr], partition: Sequence[Expr], operator: str
-) -> tuple[Block, list[Expr], list[Expr]]:
+def make_orderable(
+    context: Context, builder: SelectBuilder, values: Sequence[Expr], partition: Sequence[Expr], operator: str
+) -> tuple[SelectBuilder, list[Expr], list[Expr]]:
     """Makes `values` fit to sort on within each partition. Gives them and the partition as the new builder has them."""
-    values = [has_order(value, operator) for value in values]
+    values = [check_orderable(value, operator) for value in values]
     mixed = [index for index, value in enumerate(values) if isinstance(type_of(value), Mixed)]
     for index in mixed:
         kind = kind_number(values[index])
         least, greatest = (window(sql.unary(f, type_of(kind), kind), partition) for f in (exp.Min, exp.Max))
-        values[index] = in_one_kind(values[index], least, greatest, operator)
-    if not mixed and not is_risky([*values, *partition]):
+        values[index] = check_one_kind(values[index], least, greatest, operator)
+    if not mixed and not is_fallible_or_volatile([*values, *partition]):
         return builder, values, list(partition)
     builder, outside = extend(context, builder.but(natural=False), [*values, *partition])
     return builder, outside[: len(values)], outside[len(values) :]
 
 
-def sorted_within(
-    context: Context, builder: Block, keys: Sequence[SortKey], per: Sequence[str], operator: str
-) -> tuple[Block, list[Key], list[Expr]]:
+def prepare_sort(
+    context: Context, builder: SelectBuilder, keys: Sequence[SortKey], per: Sequence[str], operator: str
+) -> tuple[SelectBuilder, list[OrderKey], list[Expr]]:
     """Gives a SELECT to sort or to window, the keys as written, and the partition. Its own order breaks ties."""
-    builder = with_keys(context, builder)
+    builder = ensure_order_keys(context, builder)
     simple = builder.group is not None and not builder.cut and operator == "τ"
-    builder = usable(context, builder) if simple else plain(context, builder)
-    partition = [sameness_key(builder.named(name)) for name in per]
-    builder, values, partition = orderable(
+    builder = ensure_inlinable(context, builder) if simple else ensure_plain(context, builder)
+    partition = [equality_key(builder.named(name)) for name in per]
+    builder, values, partition = make_orderable(
         context, builder, [builder.lower(context, k.value) for k in keys], partition, operator
     )
-    return builder, directed(builder, keys, values), [each for each in partition if not facts(each).constant]
+    return builder, build_order_keys(builder, keys, values), [each for each in partition if not facts(each).constant]
 
 
-def directed(builder: Block, keys: Sequence[SortKey], values: Sequence[Expr]) -> list[Key]:
+def build_order_keys(builder: SelectBuilder, keys: Sequence[SortKey], values: Sequence[Expr]) -> list[OrderKey]:
     """Gives the keys' `values` their directions. An OrderKey puts NULLs last, so NULLS FIRST takes one more."""
     found = []
     for key, value in zip(keys, values, strict=True):
@@ -126,25 +136,25 @@ def directed(builder: Block, keys: Sequence[SortKey], values: Sequence[Expr]) ->
         if not facts(value).constant:
             stored = sql.stored_column(value)
             if key.nulls_first and (stored is None or stored.nullable or builder.joins):
-                found.append(Key(sql.is_null(value), descending=True))
-            found.append(Key(value, key.descending))
+                found.append(OrderKey(sql.is_null(value), descending=True))
+            found.append(OrderKey(value, key.descending))
     return found
 
 
-def sort(context: Context, builder: Block, keys: Sequence[SortKey]) -> Block:
-    builder, found, _ = sorted_within(context, builder, keys, (), "τ")
+def sort(context: Context, builder: SelectBuilder, keys: Sequence[SortKey]) -> SelectBuilder:
+    builder, found, _ = prepare_sort(context, builder, keys, (), "τ")
     return builder.but(order=(*found, *builder.order), natural=builder.natural and not found)
 
 
-def limit(context: Context, builder: Block, count: int, offset: int) -> Block:
+def limit(context: Context, builder: SelectBuilder, count: int, offset: int) -> SelectBuilder:
     if earlier := builder.cut:
         count, offset = min(count, max(0, earlier.count - offset)), earlier.offset + offset
     order = earlier.order if earlier else () if builder.natural else builder.order
     # DuckDB takes no greater numbers, and no relation has so many rows.
-    return builder.but(cut=Cut(min(count, _MOST_ROWS - 1), min(offset, _MOST_ROWS - 1), order))
+    return builder.but(cut=LimitClause(min(count, _MOST_ROWS - 1), min(offset, _MOST_ROWS - 1), order))
 
 
-def with_column(builder: Block, heading: Heading, value: Expr) -> Block:
+def with_column(builder: SelectBuilder, heading: Heading, value: Expr) -> SelectBuilder:
     """`builder` under a heading that is its own with one column more, which may have replaced a field."""
     name = heading.names[-1].lower()
     kept = [each for column, each in zip(builder.heading.names, builder.values, strict=True) if column.lower() != name]
@@ -152,34 +162,36 @@ def with_column(builder: Block, heading: Heading, value: Expr) -> Block:
     return builder.but(heading=heading, values=(*kept, value), hidden=hidden)
 
 
-def widened(context: Context, node: Widened, builder: Block, heading: Heading, needed: Collection[int]) -> Block:
+def lower_widened(
+    context: Context, node: Widened, builder: SelectBuilder, heading: Heading, needed: Collection[int]
+) -> SelectBuilder:
     if len(builder.values) not in needed:
         return with_column(builder, heading, sql.null())
     if node.value is None:
-        builder, value = numbered(context, builder)
+        builder, value = number_rows(context, builder)
     else:
-        builder = plain(context, builder)
+        builder = ensure_plain(context, builder)
         builder, (value,) = extend(context, builder, [builder.lower(context, node.value)])
     return with_column(builder, heading, value or sql.null())
 
 
-def restored(context: Context, node: Restored, builder: Block, heading: Heading) -> Block:
-    builder = plain(context, builder)
+def lower_restored(context: Context, node: Restored, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
+    builder = ensure_plain(context, builder)
     number = builder.named(node.number) if node.number else sql.null()
     kept = tuple(
         value for name, value in zip(builder.heading.names, builder.values, strict=True) if name not in node.added
     )
     return builder.but(
-        heading=heading, values=kept, order=() if is_placeholder(number) else (Key(number, position=True),)
+        heading=heading, values=kept, order=() if is_null_literal(number) else (OrderKey(number, position=True),)
     )
 
 
-def spread(context: Context, builder: Block, arrays: Sequence[Expr]) -> tuple[Block, list[Expr], Expr]:
+def explode(context: Context, builder: SelectBuilder, arrays: Sequence[Expr]) -> tuple[SelectBuilder, list[Expr], Expr]:
     """A row for each element of some arrays of one length. Gives the elements too, and their position from 1."""
     types: list[ValueType] = [nested.element_type(type_of(each)) for each in arrays]
     elements = [sql.call("elements", type_, each, constant=False) for type_, each in zip(types, arrays, strict=True)]
     position = sql.call("positions", COUNT, arrays[0], constant=False)
-    order = (*builder.order, Key(position)) if builder.order else ()
+    order = (*builder.order, OrderKey(position)) if builder.order else ()
     result, (*outside, number) = extend(context, builder.but(order=order), [*elements, position])
     return result, outside, number
 
@@ -189,26 +201,26 @@ def _arrays_to_explode(value: Expr, outer: bool) -> list[Expr]:
     if nested.has_parts(value, "array"):
         return [sql.call("padded", type_of(value), value) if outer else value]
     require_computable(type_of(value))
-    array = only(value, "array")
+    array = narrow_to_kind(value, "array")
     if not isinstance(type_of(array), ListOf):
         array = sql.null(ListOf(Plain.NULL))
     if not outer:
         return [array]
-    filled = sql.test(exp.GT, sql.call("size", COUNT, array), sql.literal(0))
+    filled = sql.binary_predicate(exp.GT, sql.call("size", COUNT, array), sql.literal(0))
     blank = sql.call("array", type_of(array), sql.null(nested.element_type(type_of(array))))
-    real = sql.case(ListOf(Plain.BOOLEAN), [(filled, nested.each(array, lambda _: sql.literal(True)))])
+    real = sql.case(ListOf(Plain.BOOLEAN), [(filled, nested.map_elements(array, lambda _: sql.literal(True)))])
     return [sql.case(type_of(array), [(filled, array)], blank), real]
 
 
-def unnest(context: Context, node: Unnest, builder: Block, heading: Heading) -> Block:
-    builder = plain(context, builder)
+def unnest(context: Context, node: Unnest, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
+    builder = ensure_plain(context, builder)
     if builder.order and not builder.natural and not builder.order[-1].position:
         # Rows that tie must not have their elements interleaved.
-        builder = numbered(context, builder)[0]
+        builder = number_rows(context, builder)[0]
     arrays = _arrays_to_explode(builder.named(node.column), node.outer)
     position = builder.heading.position(node.column)
     without = tuple(sql.null() if index == position else value for index, value in enumerate(builder.values))
-    builder, (element, *markers), number = spread(context, builder.but(values=without), arrays)
+    builder, (element, *markers), number = explode(context, builder.but(values=without), arrays)
     builder = builder.but(values=tuple(element if i == position else value for i, value in enumerate(builder.values)))
     if not node.ordinality:
         return builder.but(heading=heading)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from relix.algebra.analytics import ReservoirSample, Sample
-from relix.lowering.block import Block, Key, extend, numbered, plain
+from relix.lowering.block import OrderKey, SelectBuilder, ensure_plain, extend, number_rows
 from relix.lowering.context import Context
 from relix.lowering.functions.numbers import draw
 from relix.lowering.relations.rows import limit
@@ -18,15 +18,15 @@ _LARGEST_SEED = 2**63 - 1
 _SEED_STEP = 0x9E3779B97F4A7C15
 
 
-def _with_draws(context: Context, builder: Block, seed: int | None) -> tuple[Block, Expr]:
+def _with_draws(context: Context, builder: SelectBuilder, seed: int | None) -> tuple[SelectBuilder, Expr]:
     """Gives each row a number in [0, 1): from its place and the seed, if there is one."""
     if seed is None:
         drawn = draw(context) if context.local else sql.call("lot", Plain.FLOAT, volatile=True, constant=False)
-        builder = plain(context, builder)
+        builder = ensure_plain(context, builder)
     elif not context.local:
         raise Declined("samples with a seed are drawn here")
     else:
-        builder, position = numbered(context, builder, from_one=True)
+        builder, position = number_rows(context, builder, from_one=True)
         assert position is not None
         # Places start again in each chunk of an unbounded input.
         own = sql.call("convert", INT64, sql.literal((seed + context.batch * _SEED_STEP) & _LARGEST_SEED))
@@ -35,17 +35,17 @@ def _with_draws(context: Context, builder: Block, seed: int | None) -> tuple[Blo
     return builder, drawn
 
 
-def sample(context: Context, node: Sample, builder: Block) -> Block:
+def sample(context: Context, node: Sample, builder: SelectBuilder) -> SelectBuilder:
     builder, drawn = _with_draws(context, builder, node.seed)
     return builder.but(
-        where=(sql.test(exp.LT, drawn, sql.call("convert", Plain.FLOAT, sql.literal(node.probability))),)
+        where=(sql.binary_predicate(exp.LT, drawn, sql.call("convert", Plain.FLOAT, sql.literal(node.probability))),)
     )
 
 
-def shuffled(context: Context, builder: Block, seed: int | None) -> Block:
+def shuffle(context: Context, builder: SelectBuilder, seed: int | None) -> SelectBuilder:
     builder, drawn = _with_draws(context, builder, seed)
-    return builder.but(order=(Key(drawn),), natural=False)
+    return builder.but(order=(OrderKey(drawn),), natural=False)
 
 
-def reservoir_sample(context: Context, node: ReservoirSample, builder: Block) -> Block:
-    return limit(context, shuffled(context, builder, node.seed), node.count, 0).unordered()
+def reservoir_sample(context: Context, node: ReservoirSample, builder: SelectBuilder) -> SelectBuilder:
+    return limit(context, shuffle(context, builder, node.seed), node.count, 0).unordered()

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from sqlglot import exp
 
 from relix.algebra.heading import Heading
-from relix.lowering.block import Block, Key, aliased
+from relix.lowering.block import OrderKey, SelectBuilder, add_alias
 from relix.lowering.context import Context
 from relix.lowering.representation import empty_type
 from relix_dialects import portable as sql
@@ -17,11 +17,11 @@ from relix_dialects.types import COUNT, Plain, ValueType
 from relix_federation.local import POSITION, LocalTable
 
 
-def truth(holds: bool) -> Block:
-    return Block(Heading(), (), where=() if holds else (sql.literal(False),), sealed=True)
+def truth(holds: bool) -> SelectBuilder:
+    return SelectBuilder(Heading(), (), where=() if holds else (sql.literal(False),), sealed=True)
 
 
-def empty(heading: Heading) -> Block:
+def empty(heading: Heading) -> SelectBuilder:
     return truth(False).but(heading=heading, values=tuple(sql.null(empty_type(c.type)) for c in heading.columns))
 
 
@@ -31,29 +31,29 @@ def source_table(
     columns: Sequence[tuple[StoredColumn, ValueType]],
     heading: Heading,
     raw_sql: str | None = None,
-) -> Block:
+) -> SelectBuilder:
     """A scan of a table in a database, or else of the user's raw SQL there."""
     parts = [exp.Var(this=f"({raw_sql})")] if raw_sql else map(identifier, path[::-1])
-    source, alias = aliased(context, exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False))))
+    source, alias = add_alias(context, exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False))))
     values = tuple(sql.column(alias, column.name, type_, column) for column, type_ in columns)
-    return Block(heading, values, source, sealed=True)
+    return SelectBuilder(heading, values, source, sealed=True)
 
 
 def local_table(
     context: Context, table: LocalTable, heading: Heading, positions: Sequence[int], *, ordered: bool, stored: bool
-) -> Block:
+) -> SelectBuilder:
     """Rows that DuckDB reads, as the columns of `heading` at these positions. Its other columns are not read."""
     query = sql.call("native", Plain.NULL)
     query.meta["native"] = table.query
-    source, alias = aliased(context, exp.Subquery(this=query))
+    source, alias = add_alias(context, exp.Subquery(this=query))
     values = [sql.null()] * len(heading.columns)
     for index, position in enumerate(positions):
         values[position] = sql.column(alias, f"c{index}", table.types[index])
     hidden: Mapping[tuple[str, ...], Expr] = {
         ("present", table.names[index].lower()): sql.column(alias, f"p{index}", Plain.BOOLEAN) for index in table.sparse
     }
-    order = (Key(sql.column(alias, POSITION, COUNT), position=True),) if ordered and table.positioned else ()
-    builder = Block(
+    order = (OrderKey(sql.column(alias, POSITION, COUNT), position=True),) if ordered and table.positioned else ()
+    builder = SelectBuilder(
         heading, tuple(values), source, order=order, natural=ordered, hidden=hidden, sealed=True, stored=stored
     )
     context.aliased[alias] = builder

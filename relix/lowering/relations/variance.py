@@ -15,12 +15,12 @@ from sqlglot import exp
 from relix.algebra.types import STRING
 from relix.lowering.context import Context
 from relix.lowering.functions.python import PythonFunction
-from relix.lowering.relations.grouping import Summary, count_of, total
+from relix.lowering.relations.grouping import LoweredAggregate, count_of, sum_of
 from relix.lowering.relations.ranking import as_number
-from relix.lowering.relations.working import Kept, Steps, Working
+from relix.lowering.relations.working import AggregateInput, AggregateLowering, ValueRef
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.numbers import QUOTIENT_PLACES
-from relix.lowering.scalars.widths import fitted
+from relix.lowering.scalars.widths import fit_operands
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, type_of
@@ -32,14 +32,14 @@ _MOST_PLACES_SQUARED = 6
 _LIMB_DIGITS = 9
 
 
-def spread(work: Working, function: str, value: Kept) -> Steps:
+def lower_variance(work: AggregateInput, function: str, value: ValueRef) -> AggregateLowering:
     context, root, sample = work.context, function.startswith("STDDEV"), not function.endswith("_POP")
     number = work.keep(as_number(context, value(), f"a value of {function}"))
     own = type_of(number())
     if own is Plain.FLOAT:
         name = f"{'stddev' if root else 'var'}_{'samp' if sample else 'pop'}"
-        return lambda: Summary([sql.call(name, own, number(), constant=False)])
-    if not (context.local and isinstance(own, Exact) and (context.careful or own.scale > _MOST_PLACES_SQUARED)):
+        return lambda: LoweredAggregate([sql.call(name, own, number(), constant=False)])
+    if not (context.local and isinstance(own, Exact) and (context.measured or own.scale > _MOST_PLACES_SQUARED)):
         return lambda: _from_squares(context, number(), root, sample)
     if not context.has_rows:
         raise Declined("the squares may not fit 38 digits")
@@ -56,10 +56,10 @@ def _span(shift: int) -> tuple[Expr, Expr]:
 def _result_type(context: Context, own: ValueType, root: bool) -> ValueType:
     if not isinstance(own, Exact):
         return own
-    return fitted(context, [], lambda: (own.whole * (1 if root else 2) + 1, QUOTIENT_PLACES))[1]
+    return fit_operands(context, [], lambda: (own.whole * (1 if root else 2) + 1, QUOTIENT_PLACES))[1]
 
 
-def _from_squares(context: Context, value: Expr, root: bool, sample: bool) -> Summary:
+def _from_squares(context: Context, value: Expr, root: bool, sample: bool) -> LoweredAggregate:
     """(n·Σx² − (Σx)²) / (n·(n − 1)), or over n²."""
 
     def times(left: Expr, right: Expr) -> Expr:
@@ -68,15 +68,15 @@ def _from_squares(context: Context, value: Expr, root: bool, sample: bool) -> Su
     def finish(count: Expr, summed: Expr, squares: Expr) -> Expr:
         freedom = sql.binary(exp.Sub, COUNT, count, sql.literal(1)) if sample else count
         pairs = times(count, freedom)
-        divisor = sql.case(type_of(pairs), [(sql.test(exp.GT, count, sql.literal(int(sample))), pairs)])
+        divisor = sql.case(type_of(pairs), [(sql.binary_predicate(exp.GT, count, sql.literal(int(sample))), pairs)])
         dividend = numbers.arithmetic(context, times(count, squares), "-", times(summed, summed))
         result = _result_type(context, type_of(value), root)
         return sql.call("root_of_quotient" if root else "divide", result, dividend, divisor)
 
-    return Summary([count_of(value), total(context, value), total(context, times(value, value))], finish)
+    return LoweredAggregate([count_of(value), sum_of(context, value), sum_of(context, times(value, value))], finish)
 
 
-def _from_limbs(context: Context, limbs: Sequence[Expr], own: Exact, root: bool, sample: bool) -> Summary:
+def _from_limbs(context: Context, limbs: Sequence[Expr], own: Exact, root: bool, sample: bool) -> LoweredAggregate:
     """The limbs come lowest first, and so do the places of a square, as in long multiplication."""
     places: dict[int, Expr] = {}
     for i, left in enumerate(limbs):
@@ -88,7 +88,9 @@ def _from_limbs(context: Context, limbs: Sequence[Expr], own: Exact, root: bool,
         text = context.call_python(_make_finisher(len(limbs), own.scale, root, sample), sums)
         return sql.call("read_number", _result_type(context, own, root), text)
 
-    return Summary([count_of(limbs[0]), *(total(context, each) for each in (*limbs, *places.values()))], finish)
+    return LoweredAggregate(
+        [count_of(limbs[0]), *(sum_of(context, each) for each in (*limbs, *places.values()))], finish
+    )
 
 
 @functools.cache

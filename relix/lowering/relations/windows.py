@@ -11,15 +11,15 @@ from relix.algebra.frames import Frame
 from relix.algebra.heading import Heading
 from relix.algebra.scalars import Literal, Scalar, number_of
 from relix.algebra.types import DATE, TIMESTAMP
-from relix.lowering.block import Block, Key, count_rows, extend, plain, row_number, window
+from relix.lowering.block import OrderKey, SelectBuilder, count_rows, ensure_plain, extend, row_number, window
 from relix.lowering.context import Context
 from relix.lowering.relations.frames import MOST_ROWS, window_spec
-from relix.lowering.relations.grouping import total
-from relix.lowering.relations.rows import limit, sort, sorted_within, with_column
+from relix.lowering.relations.grouping import sum_of
+from relix.lowering.relations.rows import limit, prepare_sort, sort, with_column
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested, numbers, temporal
-from relix.lowering.scalars.comparison import compare, sameness_key
-from relix.lowering.scalars.guards import described, refused
+from relix.lowering.scalars.comparison import compare, equality_key
+from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import choose, convert, dispatch
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
@@ -36,8 +36,8 @@ def _row_count(literal: Scalar) -> Expr:
     return sql.literal(min(int(number_of(literal) or 1), MOST_ROWS))
 
 
-def window_function(context: Context, node: Window, builder: Block, heading: Heading) -> Block:
-    builder, keys, partition = sorted_within(context, builder, node.order, node.per, "WINDOW")
+def window_function(context: Context, node: Window, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
+    builder, keys, partition = prepare_sort(context, builder, node.order, node.per, "WINDOW")
     order = keys if node.function in RANKINGS else [*keys, *builder.order]
     builder = builder.unordered()
 
@@ -53,7 +53,9 @@ def window_function(context: Context, node: Window, builder: Block, heading: Hea
         before, others = (sql.binary(exp.Sub, COUNT, each, sql.literal(1)) for each in (rank, size))
         ratio = sql.call("significant_ratio", _RATIO, before, others)
         return with_column(
-            builder, heading, choose(context, [(sql.test(exp.GT, rank, sql.literal(1)), ratio)], sql.literal(0))
+            builder,
+            heading,
+            choose(context, [(sql.binary_predicate(exp.GT, rank, sql.literal(1)), ratio)], sql.literal(0)),
         )
     if name == "cume_dist":
         # The default frame takes in a row's peers.
@@ -76,10 +78,10 @@ def window_function(context: Context, node: Window, builder: Block, heading: Hea
     )
 
 
-def top(context: Context, node: Top, builder: Block) -> Block:
+def top(context: Context, node: Top, builder: SelectBuilder) -> SelectBuilder:
     if not node.per and not (node.with_ties and node.count):
         return limit(context, sort(context, builder, node.order), node.count, node.offset)
-    builder, keys, partition = sorted_within(context, builder, node.order, node.per, "TOP")
+    builder, keys, partition = prepare_sort(context, builder, node.order, node.per, "TOP")
     order = [*keys, *builder.order]
     places = [row_number(partition, _pack_keys(order) if context.local else order)]
     if node.with_ties and node.count:
@@ -87,11 +89,11 @@ def top(context: Context, node: Top, builder: Block) -> Block:
         places = [*places[: bool(node.offset)], window(sql.call("rank", COUNT), partition, keys)]
     builder, places = extend(context, builder.but(order=() if node.per else tuple(order), natural=False), places)
     last = min(node.offset + node.count, MOST_ROWS)
-    skipped = [sql.test(exp.GT, places[0], sql.literal(min(node.offset, last)))] if node.offset else []
-    return builder.but(where=(sql.test(exp.LTE, places[-1], sql.literal(last)), *skipped))
+    skipped = [sql.binary_predicate(exp.GT, places[0], sql.literal(min(node.offset, last)))] if node.offset else []
+    return builder.but(where=(sql.binary_predicate(exp.LTE, places[-1], sql.literal(last)), *skipped))
 
 
-def _pack_keys(keys: list[Key]) -> list[Key]:
+def _pack_keys(keys: list[OrderKey]) -> list[OrderKey]:
     """The same order by one key, if the keys can all be turned one way. Only then does DuckDB not sort whole groups."""
     fixed = {key.descending for key in keys if not isinstance(type_of(key.value), Exact)}
     if len(keys) < 2 or len(fixed) > 1:
@@ -102,29 +104,31 @@ def _pack_keys(keys: list[Key]) -> list[Key]:
         # Inside a struct NULL is the greatest value.
         parts += [sql.is_not_null(key.value)] if descending and not key.position else []
         parts.append(key.value if key.descending == descending else numbers.negate(key.value))
-    return [Key(nested.struct([("", part) for part in parts]), descending)]
+    return [OrderKey(nested.struct([("", part) for part in parts]), descending)]
 
 
-def sessionize(context: Context, node: Sessionize, builder: Block, heading: Heading) -> Block:
+def sessionize(context: Context, node: Sessionize, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     assert isinstance(node.gap, Literal)
-    builder = plain(context, builder.unordered())
+    builder = ensure_plain(context, builder.unordered())
     gap = builder.lower(context, node.gap)
     in_time = isinstance(node.gap.value, timedelta)
     require_computable(type_of(builder.named(node.column)))
     measure = dispatch(context, [builder.named(node.column)], lambda value: _measure(value, in_time))
     measure = convert(measure, exact(1)) if type_of(measure) is Plain.NULL else measure
     builder, (measure, *partition) = extend(
-        context, builder, [measure, *(sameness_key(builder.named(k)) for k in node.per)]
+        context, builder, [measure, *(equality_key(builder.named(k)) for k in node.per)]
     )
-    previous = window(sql.call("lag", type_of(measure), measure, sql.literal(1)), partition, [Key(measure)])
+    previous = window(sql.call("lag", type_of(measure), measure, sql.literal(1)), partition, [OrderKey(measure)])
     builder, (measure, previous, *partition) = extend(context, builder, [measure, previous, *partition])
     if in_time:
-        apart = sql.test(exp.GT, temporal.counted(exp.Sub, measure, previous), temporal.microseconds(gap))
+        apart = sql.binary_predicate(
+            exp.GT, temporal.microsecond_arithmetic(exp.Sub, measure, previous), temporal.microseconds(gap)
+        )
     else:
         apart = compare(context, numbers.arithmetic(context, measure, "-", previous), ">", gap)
     starts = sql.case(exact(1), [(apart, sql.literal(1))], sql.literal(0))
     # The default frame takes in a row's peers, so equal values share a session whichever of them came first.
-    builder, (earlier,) = extend(context, builder, [window(total(context, starts), partition, [Key(measure)])])
+    builder, (earlier,) = extend(context, builder, [window(sum_of(context, starts), partition, [OrderKey(measure)])])
     return with_column(builder, heading, numbers.arithmetic(context, earlier, "+", sql.literal(1)))
 
 
@@ -137,8 +141,10 @@ def _measure(value: Expr, in_time: bool) -> Expr:
     if in_time and type_of(value) is Plain.STRING:
 
         def read(text: Expr) -> Expr:
-            readings = [temporal.microseconds(temporal.spelled(text, each)) for each in (TIMESTAMP, DATE)]
-            return temporal.or_unreadable(sql.coalesce(type_of(readings[0]), *readings), text, "SESSIONIZE cannot read")
+            readings = [temporal.microseconds(temporal.try_parse(text, each)) for each in (TIMESTAMP, DATE)]
+            return temporal.require_parsed(
+                sql.coalesce(type_of(readings[0]), *readings), text, "SESSIONIZE cannot read"
+            )
 
         return sql.let(value, read)
-    return refused([value], "the GAP of SESSIONIZE cannot measure ", *described(value))
+    return fail_unless_null([value], "the GAP of SESSIONIZE cannot measure ", *describe_value(value))

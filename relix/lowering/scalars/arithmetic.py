@@ -7,11 +7,11 @@ from datetime import timedelta
 
 from sqlglot import exp
 
-from relix.algebra.types import ARITHMETIC, DURATION, NUMBER, STRING, ScalarType, Type, readings
+from relix.algebra.types import ARITHMETIC, DURATION, NUMBER, STRING, ScalarType, Type, operand_coercions
 from relix.lowering.context import Context
 from relix.lowering.representation import language_type
 from relix.lowering.scalars import numbers, temporal
-from relix.lowering.scalars.guards import described, refused
+from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import choose, dispatch
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
@@ -53,21 +53,25 @@ def _lower_known_kinds(context: Context, left: Expr, operator: str, right: Expr)
 
     def coerce_text(a: Expr, b: Expr) -> Expr:
         branches = []
-        for types in readings(own[0], operator, own[1]):
+        for types in operand_coercions(own[0], operator, own[1]):
             x, y = _parse_text(a, types[0]), _parse_text(b, types[1])
             result = _lower_known_kinds(context, x, operator, y)
             if all(sql.is_literal(read) or read is given for read, given in ((x, a), (y, b))):
                 return result
             branches.append((sql.all_of([sql.is_not_null(x), sql.is_not_null(y)]), result))
-        message = [f"cannot compute {context.quote()} for ", *described(a), " and ", *described(b)]
-        return choose(context, branches, refused([a, b], *message)) if branches else refused([a, b], *message)
+        message = [f"cannot compute {context.quote()} for ", *describe_value(a), " and ", *describe_value(b)]
+        return (
+            choose(context, branches, fail_unless_null([a, b], *message))
+            if branches
+            else fail_unless_null([a, b], *message)
+        )
 
     return sql.let_all([left, right], coerce_text)
 
 
 def _parse_text(value: Expr, type_: Type) -> Expr:
     assert isinstance(type_, ScalarType)
-    return temporal.spelled(value, type_) if type_of(value) is Plain.STRING else value
+    return temporal.try_parse(value, type_) if type_of(value) is Plain.STRING else value
 
 
 def negation(context: Context, operand: Expr) -> Expr:
@@ -76,9 +80,9 @@ def negation(context: Context, operand: Expr) -> Expr:
         if type_ is NUMBER:
             return numbers.negate(value)
         if type_ is STRING:
-            value = temporal.read_as(value, DURATION, f"{context.quote()} needs a number or a duration")
+            value = temporal.parse_as(value, DURATION, f"{context.quote()} needs a number or a duration")
         elif type_ is not DURATION:
-            return refused([value], f"cannot compute {context.quote()} for ", *described(value))
+            return fail_unless_null([value], f"cannot compute {context.quote()} for ", *describe_value(value))
         return temporal.arithmetic(context, sql.literal(timedelta(0)), "-", value, DURATION)
 
     return dispatch(context, [operand], negate)

@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from relix.lowering.context import Context
 from relix.lowering.scalars import numbers
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Plain, exact
@@ -46,7 +46,7 @@ def field(name: str, value: Expr) -> Expr:
     return sql.literal(of_constant(constant_of(value))) if is_literal(value) else sql.call(name, exact(digits), value)
 
 
-def whole(context: Context, first: Expr | int, *rest: str | Expr | int) -> Expr:
+def integer_arithmetic(context: Context, first: Expr | int, *rest: str | Expr | int) -> Expr:
     """Arithmetic on whole numbers, strictly from left to right: `whole(context, a, "*", 12, "+", b)`."""
     result = sql.literal(first) if isinstance(first, int) else first
     for sign, given in zip(map(str, rest[::2]), rest[1::2], strict=True):
@@ -73,7 +73,7 @@ def days_between(start: Expr, end: Expr) -> Expr:
 
 
 def month_number(context: Context, value: Expr) -> Expr:
-    return whole(context, field("year", value), "*", 12, "+", field("month", value))
+    return integer_arithmetic(context, field("year", value), "*", 12, "+", field("month", value))
 
 
 def last_day(value: Expr) -> Expr:
@@ -99,7 +99,7 @@ def add_months(value: Expr, count: Expr) -> Expr:
     return sql.literal(start.replace(year, before + 1, min(start.day, monthrange(year, before + 1)[1])))
 
 
-def moved(context: Context, function: str, value: Expr, count: Expr, by_months: bool) -> Expr:
+def shift_date(context: Context, function: str, value: Expr, count: Expr, by_months: bool) -> Expr:
     """Shifts `value` by days or months; an error if that leaves the years 1 to 9999."""
     first, last = _MONTHS if by_months else _DAYS
     problem = f"{function} gives a date outside the years 1 to 9999"
@@ -108,19 +108,26 @@ def moved(context: Context, function: str, value: Expr, count: Expr, by_months: 
         position = month_number(context, start) if by_months else days_between(sql.literal(date.min), start)
         wrong: Expr | bool
         if not is_literal(amount):
-            wrong = outside(whole(context, position, "+", amount), first, last)
+            wrong = out_of_range(integer_arithmetic(context, position, "+", amount), first, last)
         elif abs(ahead := int(constant_of(amount))) > last:
             wrong = True
         else:
-            wrong = numbers.against(position, *((exp.LT, first - ahead) if ahead < 0 else (exp.GT, last - ahead)))
+            wrong = numbers.compare_to_constant(
+                position, *((exp.LT, first - ahead) if ahead < 0 else (exp.GT, last - ahead))
+            )
         result = sql.null(type_of(start)) if wrong is True else (add_months if by_months else add_days)(start, amount)
-        return checked(result, [start] if wrong is True else [], wrong, problem)
+        return fail_if(result, [start] if wrong is True else [], wrong, problem)
 
     return sql.let_all([value, count], within_calendar)
 
 
-def outside(number: Expr, least: int, greatest: int) -> Expr | bool:
+def out_of_range(number: Expr, least: int, greatest: int) -> Expr | bool:
     """Whether a whole number is outside these bounds; at once if it is a constant."""
     if is_literal(number):
         return not least <= constant_of(number) <= greatest
-    return sql.any_of([sql.test(exp.LT, number, sql.literal(least)), sql.test(exp.GT, number, sql.literal(greatest))])
+    return sql.any_of(
+        [
+            sql.binary_predicate(exp.LT, number, sql.literal(least)),
+            sql.binary_predicate(exp.GT, number, sql.literal(greatest)),
+        ]
+    )

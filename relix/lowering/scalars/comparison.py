@@ -11,10 +11,10 @@ from relix.errors import a_or_an
 from relix.lowering.context import Context
 from relix.lowering.representation import contains, members_of, require_computable
 from relix.lowering.scalars import floats, nested
-from relix.lowering.scalars.guards import described, not_true, refused
-from relix.lowering.scalars.mixed import common, convert, dispatch, null_after, only
-from relix.lowering.scalars.temporal import read_as, spelled
-from relix.lowering.scalars.widths import aligned
+from relix.lowering.scalars.guards import describe_value, fail_unless_null, not_true
+from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after, to_common_type
+from relix.lowering.scalars.temporal import parse_as, try_parse
+from relix.lowering.scalars.widths import align_widths
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import COUNT, ListOf, MapOf, Mixed, Plain, is_number, kind_of
@@ -29,23 +29,23 @@ def kinds_of(value: Expr) -> set[str]:
     return {kind_of(each) for each in members_of(type_of(value))}
 
 
-def sameness_key(value: Expr) -> Expr:
+def equality_key(value: Expr) -> Expr:
     """An equality key: `value` with its fields in one order, so that the backend finds the same values equal."""
     require_computable(type_of(value))
     if not contains(type_of(value), MapOf):
         return value
-    inner = nested.map_parts(value, sameness_key)
+    inner = nested.map_parts(value, equality_key)
     return sql.call("sorted", type_of(inner), inner) if isinstance(type_of(inner), MapOf) else inner
 
 
-def alike(context: Context, values: Sequence[Expr]) -> list[Expr]:
+def make_comparable(context: Context, values: Sequence[Expr]) -> list[Expr]:
     """Converts values so that the backend can compare them with each other directly."""
     types = [type_of(value) for value in values]
     if all(map(is_number, types)):
-        if floats.may_blur(values):
+        if floats.may_compare_inexactly(values):
             return [floats.comparison_key(value) for value in values]
-        return [convert(v, Plain.FLOAT) for v in values] if Plain.FLOAT in types else aligned(context, values)
-    return [sameness_key(value) for value in common(context, values)[0]]
+        return [convert(v, Plain.FLOAT) for v in values] if Plain.FLOAT in types else align_widths(context, values)
+    return [equality_key(value) for value in to_common_type(context, values)[0]]
 
 
 def compare(context: Context, left: Expr, operator: str, right: Expr, filtering: bool = False) -> Expr:
@@ -54,21 +54,23 @@ def compare(context: Context, left: Expr, operator: str, right: Expr, filtering:
     equality = operator in "=≠"
     reads_text = ("string" in mine and theirs & _PARSEABLE) or ("string" in theirs and mine & _PARSEABLE)
     if equality and mine & theirs and not reads_text:
-        if not floats.may_blur([only(left, "number"), only(right, "number")]):
-            return sql.test(COMPARISONS[operator], *alike(context, [left, right]))
+        if not floats.may_compare_inexactly([narrow_to_kind(left, "number"), narrow_to_kind(right, "number")]):
+            return sql.binary_predicate(COMPARISONS[operator], *make_comparable(context, [left, right]))
         if filtering and operator == "=" and not (is_literal(left) or is_literal(right)):
-            return sql.test(exp.EQ, *alike(context, [_unless_rounded(left), _unless_rounded(right)]))
+            return sql.binary_predicate(
+                exp.EQ, *make_comparable(context, [_unless_rounded(left), _unless_rounded(right)])
+            )
 
     def of_known_kinds(a: Expr, b: Expr) -> Expr:
         kinds = kind_of(type_of(a)), kind_of(type_of(b))
-        if floats.may_blur([a, b]):
-            return floats.compared(COMPARISONS[operator], a, b)
+        if floats.may_compare_inexactly([a, b]):
+            return floats.compare_with_double(COMPARISONS[operator], a, b)
         if kinds[0] == kinds[1] and (equality or kinds[0] not in UNORDERED):
-            return sql.test(COMPARISONS[operator], *alike(context, [a, b]))
+            return sql.binary_predicate(COMPARISONS[operator], *make_comparable(context, [a, b]))
         if not equality:
             return sql.let_all([a, b], lambda x, y: _ordering_across(context, x, operator, y))
         if _parsed_type(a, b) and filtering and operator == "=":
-            return sql.test(exp.EQ, *spelled_to_meet(a, b))
+            return sql.binary_predicate(exp.EQ, *coerce_text_operand(a, b))
         return sql.let_all([a, b], lambda x, y: _equality_across(x, operator, y))
 
     return convert(dispatch(context, [left, right], of_known_kinds), Plain.BOOLEAN)
@@ -76,12 +78,12 @@ def compare(context: Context, left: Expr, operator: str, right: Expr, filtering:
 
 def _unless_rounded(value: Expr) -> Expr:
     """NULL for an exact number that no double equals. Alone in its column, any other becomes that double."""
-    if not floats.may_round(only(value, "number")):
+    if not floats.may_round(narrow_to_kind(value, "number")):
         return value
 
     def null_if_rounded(bound: Expr) -> Expr:
         result = bound if isinstance(type_of(bound), Mixed) else floats.nearest_double(bound)
-        return sql.case(type_of(result), [(not_true(floats.is_rounded(only(bound, "number"))), result)])
+        return sql.case(type_of(result), [(not_true(floats.is_rounded(narrow_to_kind(bound, "number"))), result)])
 
     return sql.let(value, null_if_rounded)
 
@@ -92,10 +94,10 @@ def _parsed_type(a: Expr, b: Expr) -> ScalarType | None:
     return ScalarType[(kinds & _PARSEABLE).pop().upper()] if "string" in kinds and kinds & _PARSEABLE else None
 
 
-def spelled_to_meet(a: Expr, b: Expr) -> list[Expr]:
+def coerce_text_operand(a: Expr, b: Expr) -> list[Expr]:
     """Parses text that is compared with a BOOLEAN or temporal value as one, or as NULL. Gives both sides."""
     type_ = _parsed_type(a, b)
-    return [spelled(each, type_) if type_ and type_of(each) is Plain.STRING else each for each in (a, b)]
+    return [try_parse(each, type_) if type_ and type_of(each) is Plain.STRING else each for each in (a, b)]
 
 
 def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
@@ -103,23 +105,25 @@ def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
     unequal = sql.case(Plain.BOOLEAN, [(sql.all_of(present), sql.literal(operator == "≠"))])
     if not _parsed_type(a, b):
         return unequal
-    read = sql.test(COMPARISONS[operator], *spelled_to_meet(a, b))
+    read = sql.binary_predicate(COMPARISONS[operator], *coerce_text_operand(a, b))
     text = read.this if type_of(a) is Plain.STRING else read.expression
     return read if is_literal(text) else sql.coalesce(Plain.BOOLEAN, read, unequal)
 
 
 def _ordering_across(context: Context, a: Expr, operator: str, b: Expr) -> Expr:
-    failure = refused([a, b], f"cannot compare, in {context.quote()}, ", *described(a), " with ", *described(b))
+    failure = fail_unless_null(
+        [a, b], f"cannot compare, in {context.quote()}, ", *describe_value(a), " with ", *describe_value(b)
+    )
     if not _parsed_type(a, b):
         return failure
-    x, y = spelled_to_meet(a, b)
-    predicate = sql.test(COMPARISONS[operator], x, y)
+    x, y = coerce_text_operand(a, b)
+    predicate = sql.binary_predicate(COMPARISONS[operator], x, y)
     if is_literal(x if type_of(a) is Plain.STRING else y):
         return predicate
     return sql.coalesce(Plain.BOOLEAN, predicate, convert(failure, Plain.BOOLEAN))
 
 
-def in_kind_of(context: Context, value: Expr, other: Expr) -> Expr:
+def coerce_to_kind_of(context: Context, value: Expr, other: Expr) -> Expr:
     """Coerces `value` to be ordered against `other`, which has one kind; an error where it cannot be."""
     kind = kind_of(type_of(other))
 
@@ -127,8 +131,10 @@ def in_kind_of(context: Context, value: Expr, other: Expr) -> Expr:
         if kind_of(type_of(one)) == kind and kind not in UNORDERED:
             return one
         if type_of(one) is Plain.STRING and kind in _PARSEABLE:
-            return read_as(one, ScalarType[kind.upper()], f"{context.quote()} needs a {kind}")
-        return refused([one], f"cannot compare, in {context.quote()}, ", *described(one), f" with {a_or_an(kind)}")
+            return parse_as(one, ScalarType[kind.upper()], f"{context.quote()} needs a {kind}")
+        return fail_unless_null(
+            [one], f"cannot compare, in {context.quote()}, ", *describe_value(one), f" with {a_or_an(kind)}"
+        )
 
     return dispatch(context, [value], of_known_kind)
 
@@ -143,7 +149,7 @@ def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr
     if kind_of(type_) in _PARSEABLE:
         read = ScalarType[kind_of(type_).upper()]
         texts = [
-            spelled(each, read) if is_literal(each) and type_of(each) is Plain.STRING else each for each in members
+            try_parse(each, read) if is_literal(each) and type_of(each) is Plain.STRING else each for each in members
         ]
         members = [text if is_literal(text) else each for text, each in zip(texts, members, strict=True)]
     constants: list[Expr] = []
@@ -155,7 +161,7 @@ def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr
     def build_predicate(bound: Expr) -> Expr:
         found = [compare(context, bound, "=", each) for each in others]
         if constants:
-            first, *listed = aligned(context, [bound, *constants])
+            first, *listed = align_widths(context, [bound, *constants])
             found.insert(0, sql.typed(exp.In(this=first, expressions=listed), Plain.BOOLEAN, [first, *listed]))
         return sql.any_of(found)
 
@@ -165,8 +171,10 @@ def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr
 def array_membership(context: Context, subject: Expr, array: Expr) -> Expr:
     def of_known_kind(elements: Expr) -> Expr:
         if not isinstance(type_of(elements), ListOf):
-            return refused([elements], f"{context.quote()} needs an array, not ", *described(elements))
-        return sql.let(subject, lambda one: _any_true(nested.each(elements, lambda e: compare(context, one, "=", e))))
+            return fail_unless_null([elements], f"{context.quote()} needs an array, not ", *describe_value(elements))
+        return sql.let(
+            subject, lambda one: _any_true(nested.map_elements(elements, lambda e: compare(context, one, "=", e)))
+        )
 
     result = dispatch(context, [array], of_known_kind)
     assert not isinstance(type_of(result), Mixed)
@@ -181,8 +189,8 @@ def _any_true(outcomes: Expr) -> Expr:
             return sql.call("size", COUNT, elements)
 
         zero = sql.literal(0)
-        found = sql.test(exp.GT, count(nested.those(bound, lambda outcome: outcome)), zero)
-        known = sql.test(exp.EQ, count(nested.those(bound, sql.is_null)), zero)
+        found = sql.binary_predicate(exp.GT, count(nested.filter_elements(bound, lambda outcome: outcome)), zero)
+        known = sql.binary_predicate(exp.EQ, count(nested.filter_elements(bound, sql.is_null)), zero)
         return sql.case(Plain.BOOLEAN, [(found, sql.literal(True)), (known, sql.literal(False))])
 
     return sql.let(outcomes, reduce_or)

@@ -12,7 +12,7 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Forest, ListOf, MapOf, Mixed, Plain, StructOf, kind_of
 
 
-def joined(parts: Sequence[str | Expr]) -> Expr:
+def concat(parts: Sequence[str | Expr]) -> Expr:
     texts = [sql.literal(part) if isinstance(part, str) else part for part in parts]
     result = texts[0]
     for text in texts[1:]:
@@ -29,9 +29,9 @@ def json_text(value: Expr) -> Expr:
     return _render(value, _scalar_json, _json_string, "null", (",", ":"))
 
 
-def quoted(value: Expr) -> Expr:
+def quote_value(value: Expr) -> Expr:
     """A value as an error shows it."""
-    return joined(["'", value, "'"]) if type_of(value) is Plain.STRING else display(value)
+    return concat(["'", value, "'"]) if type_of(value) is Plain.STRING else display(value)
 
 
 def _scalar_display(value: Expr) -> Expr:
@@ -56,23 +56,23 @@ def _render(
         return sql.coalesce(Plain.STRING, text(value), sql.literal(null))
 
     def enclose(opening: str, texts: Expr, closing: str | Expr, between: str = comma) -> Expr:
-        return joined([opening, sql.call("join_texts", Plain.STRING, texts, sql.literal(between)), closing])
+        return concat([opening, sql.call("join_texts", Plain.STRING, texts, sql.literal(between)), closing])
 
     def fields(value: Expr, closing: str | Expr = "}") -> Expr:
-        texts = [joined([key(sql.literal(name)), colon, part(field)]) for name, field in nested.fields_of(value)]
+        texts = [concat([key(sql.literal(name)), colon, part(field)]) for name, field in nested.fields_of(value)]
         return enclose("{", sql.call("array", ListOf(Plain.STRING), *texts), closing)
 
     def up_to_children(row: Expr, name: str) -> Expr:
-        return fields(row, joined([comma, key(sql.literal(name)), colon, "["]))
+        return fields(row, concat([comma, key(sql.literal(name)), colon, "["]))
 
     def text(value: Expr) -> Expr:
         match type_of(value):
             case ListOf():
-                return enclose("[", nested.each(value, part), "]")
+                return enclose("[", nested.map_elements(value, part), "]")
             case Forest():
-                return enclose("[", forests.texts(value, up_to_children, comma), "]", between="")
+                return enclose("[", forests.render_rows(value, up_to_children, comma), "]", between="")
             case MapOf():
-                return enclose("{", nested.each_entry(value, lambda k, v: joined([key(k), colon, part(v)])), "}")
+                return enclose("{", nested.map_entries(value, lambda k, v: concat([key(k), colon, part(v)])), "}")
             case StructOf():
                 return nested.unless_null(value, fields)
             case Mixed(members):

@@ -39,10 +39,10 @@ from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
 from relix.lowering.scalars.comparison import array_membership, compare, membership
-from relix.lowering.scalars.guards import connected, described, refused
-from relix.lowering.scalars.keys import among_integers
+from relix.lowering.scalars.guards import describe_value, fail_unless_null, short_circuit
+from relix.lowering.scalars.keys import in_integers
 from relix.lowering.scalars.matching import like
-from relix.lowering.scalars.mixed import common, convert, dispatch
+from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
 from relix.lowering.scalars.numbers import number_literal
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
@@ -97,7 +97,7 @@ def _in_large_set(context: Context, node: In, subject: Expr) -> Expr:
         values = (each.value for each in members)
         keys = [int(v) for v in values if isinstance(v, Decimal) and abs(v) < 10**INT64.whole // 10 and v == int(v)]
         if len(keys) == len(members):
-            found = among_integers(subject, keys)
+            found = in_integers(subject, keys)
             return sql.negation(found) if node.negated else found
     return _lower_node(context, node, [subject, *(_lower_node(context, each, []) for each in members)])
 
@@ -133,7 +133,7 @@ def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
         case Argument():
             if not parts:
                 return context.arguments[node.key]
-            return of_type(context, parts[0], node.type, f"the parameter '{node.name}'")
+            return check_type(context, parts[0], node.type, f"the parameter '{node.name}'")
         case Arithmetic():
             return arithmetic(context, parts[0], node.operator, parts[1])
         case Negate():
@@ -143,7 +143,7 @@ def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
         case Call(function=Function() as function):
             return _call(context, function, parts)
         case ArrayValue():
-            elements, type_ = common(context, parts)
+            elements, type_ = to_common_type(context, parts)
             return sql.call("array", ListOf(type_), *elements)
         case StructValue():
             return nested.struct(list(zip(node.names, parts, strict=True)))
@@ -152,7 +152,7 @@ def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
         case Compare():
             return compare(context, parts[0], node.operator, parts[1])
         case Connective():
-            return connected(parts, isinstance(node, And))
+            return short_circuit(parts, isinstance(node, And))
         case Not():
             return sql.negation(parts[0])
     assert isinstance(node, IsNull | In | InArray | Like), node
@@ -172,7 +172,7 @@ def _lower_predicate(context: Context, node: IsNull | In | InArray | Like, parts
         wrong = next((each for each in texts if type_of(each) is not Plain.STRING), None)
         if wrong is None:
             return like(texts[0], texts[1], node.escape)
-        return refused(texts, "LIKE needs strings, not ", *described(wrong))
+        return fail_unless_null(texts, "LIKE needs strings, not ", *describe_value(wrong))
 
     return convert(dispatch(context, parts, of_known_kinds), Plain.BOOLEAN)
 
@@ -181,14 +181,14 @@ def _kind(type_: Type) -> str:
     return "array" if isinstance(type_, ArrayType) else "struct" if isinstance(type_, StructType) else str(type_)
 
 
-def of_type(context: Context, value: Expr, type_: Type, what: str) -> Expr:
+def check_type(context: Context, value: Expr, type_: Type, what: str) -> Expr:
     """Checks that `value` has the type that was declared for `what`; an error on the rows where it does not."""
     if type_ is ANY:
         return value
 
     def of_known_kind(one: Expr) -> Expr:
         fits = kind_of(type_of(one)) == _kind(type_)
-        return one if fits else refused([one], f"{what} must be a {type_}, not ", *described(one))
+        return one if fits else fail_unless_null([one], f"{what} must be a {type_}, not ", *describe_value(one))
 
     return dispatch(context, [value], of_known_kind)
 
@@ -203,7 +203,7 @@ def _call(context: Context, function: Function, arguments: Sequence[Expr]) -> Ex
         for value, takes in zip(values, signature, strict=True):
             if takes and kind_of(type_of(value)) not in map(_kind, takes):
                 wanted = " or ".join(map(str, takes))
-                return refused(values, f"{function.name} needs a {wanted}, not ", *described(value))
+                return fail_unless_null(values, f"{function.name} needs a {wanted}, not ", *describe_value(value))
         return function.lower(context, *values)  # type: ignore[no-any-return]
 
     return dispatch(context, arguments, of_known_kinds)
@@ -215,7 +215,7 @@ def _no_columns(ref: Ref) -> Expr:
 
 def _call_def(context: Context, function: ScalarDef, arguments: Sequence[Expr]) -> Expr:
     given = [
-        of_type(context, value, parameter.type, f"'{parameter.name}' of {function.name}")
+        check_type(context, value, parameter.type, f"'{parameter.name}' of {function.name}")
         for parameter, value in zip(function.parameters, arguments, strict=True)
     ]
 
@@ -223,6 +223,6 @@ def _call_def(context: Context, function: ScalarDef, arguments: Sequence[Expr]) 
         for parameter, value in zip(function.parameters, values, strict=True):
             context.arguments[parameter.key] = value
         result = lower_value(context, function.body, _no_columns)
-        return of_type(context, result, function.returns, f"the result of {function.name}")
+        return check_type(context, result, function.returns, f"the result of {function.name}")
 
     return sql.let_all(given, body)

@@ -15,7 +15,7 @@ from relix.lowering.context import Context
 from relix.lowering.representation import contains
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import display
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, type_of
 from relix_dialects.types import FLOAT_DIGITS, MAX_DIGITS, Exact, Plain, exact
@@ -46,7 +46,7 @@ def may_round(value: Expr) -> bool:
     return type_ is Plain.NUMBER or (isinstance(type_, Exact) and type_.precision > FLOAT_DIGITS)
 
 
-def may_blur(values: Sequence[Expr]) -> bool:
+def may_compare_inexactly(values: Sequence[Expr]) -> bool:
     """Whether comparing these as doubles could take different numbers for one."""
     return any(type_of(each) is Plain.FLOAT for each in values) and any(map(may_round, values))
 
@@ -60,7 +60,7 @@ def _rounding_error(number: Expr) -> Expr:
 
 def is_rounded(number: Expr) -> Expr:
     """The predicate that no double has this exact number's value."""
-    return sql.test(exp.NEQ, _rounding_error(number), sql.literal(0))
+    return sql.binary_predicate(exp.NEQ, _rounding_error(number), sql.literal(0))
 
 
 def comparison_key(number: Expr) -> Expr:
@@ -73,13 +73,13 @@ def comparison_key(number: Expr) -> Expr:
     return nested.unless_null(number, key)
 
 
-def compared(comparison: type[Expr], left: Expr, right: Expr) -> Expr:
+def compare_with_double(comparison: type[Expr], left: Expr, right: Expr) -> Expr:
     """Compares an exact number with a double, either way round."""
     exact_first = type_of(right) is Plain.FLOAT
     number, double = (left, right) if exact_first else (right, left)
 
     def compare(cls: type[Expr], mine: Expr, theirs: Expr) -> Expr:
-        return sql.test(cls, mine, theirs) if exact_first else sql.test(cls, theirs, mine)
+        return sql.binary_predicate(cls, mine, theirs) if exact_first else sql.binary_predicate(cls, theirs, mine)
 
     if is_literal(number):
         if comparison in (exp.EQ, exp.NEQ):
@@ -90,7 +90,7 @@ def compared(comparison: type[Expr], left: Expr, right: Expr) -> Expr:
             (_WEAK if holds_on_a_tie else _STRICT).get(comparison, comparison), nearest_double(number), double
         )
     if comparison is exp.NEQ:
-        return sql.negation(compared(exp.EQ, left, right))
+        return sql.negation(compare_with_double(exp.EQ, left, right))
 
     def break_ties(mine: Expr, theirs: Expr) -> Expr:
         near = nearest_double(mine)
@@ -108,7 +108,7 @@ def same_double(number: Expr) -> Expr:
         return nearest_double(number)
 
     def unless_rounded(bound: Expr) -> Expr:
-        double = checked(nearest_double(bound), [], is_rounded(bound), display(bound), WOULD_ROUND)
+        double = fail_if(nearest_double(bound), [], is_rounded(bound), display(bound), WOULD_ROUND)
         return sql.call("same_double", Plain.FLOAT, bound, double, can_fail=sql.facts(bound).can_fail)
 
     return sql.let(number, unless_rounded)
@@ -116,16 +116,16 @@ def same_double(number: Expr) -> Expr:
 
 def is_any_rounded(context: Context, values: Sequence[Expr]) -> bool:
     """Whether, on the rows at hand, some `same_double` in these would fail."""
-    numbers = [node.expressions[0] for node in sql.own_nodes(values) if operation(node) == "same_double"]
+    numbers = [node.expressions[0] for node in sql.walk_scope(values) if operation(node) == "same_double"]
     texts = (sql.case(Plain.STRING, [(is_rounded(each), display(each))]) for each in numbers)
     return any(sum(context.digits_in(text) or ()) > FLOAT_DIGITS for text in texts)
 
 
-def made_exact(context: Context, value: Expr) -> Expr:
+def make_exact(context: Context, value: Expr) -> Expr:
     """`value` with each double in it as the exact number of its shortest text, where 38 digits hold those."""
     if type_of(value) is not Plain.FLOAT:
         has_doubles = contains(type_of(value), Plain.FLOAT)
-        return nested.map_parts(value, lambda part: made_exact(context, part)) if has_doubles else value
+        return nested.map_parts(value, lambda part: make_exact(context, part)) if has_doubles else value
     digits = context.digits_in(display(value))
     if digits is None or sum(digits) > MAX_DIGITS:
         return value
@@ -133,6 +133,6 @@ def made_exact(context: Context, value: Expr) -> Expr:
     def read(bound: Expr) -> Expr:
         wrong = sql.negation(sql.call("is_finite", Plain.BOOLEAN, bound))
         number = sql.call("read_number", exact(*digits), display(bound))
-        return checked(number, [], wrong, "beside ", display(bound), ", an exact number", WOULD_ROUND)
+        return fail_if(number, [], wrong, "beside ", display(bound), ", an exact number", WOULD_ROUND)
 
     return sql.let(value, read)

@@ -40,10 +40,10 @@ def _indexes(elements: Expr) -> Expr:
 
 def _bind_once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """`let`, even for an expression so small that `let` would compute it again for each element."""
-    return _at(nested.each(sql.call("array", ListOf(type_of(value)), value), body), sql.literal(1))
+    return _at(nested.map_elements(sql.call("array", ListOf(type_of(value)), value), body), sql.literal(1))
 
 
-def opened(value: Expr) -> Expr:
+def expand_level(value: Expr) -> Expr:
     """Expands a forest to an array of its top rows, each with a forest of its own. Any other value stays as it is."""
     if not isinstance(type_of(value), Forest):
         return value
@@ -59,18 +59,20 @@ def opened(value: Expr) -> Expr:
         def row(tops: Expr, number: Expr) -> Expr:
             first = _at(tops, number)
             last = sql.coalesce(COUNT, _plus(_at(tops, _plus(number, 1)), -1), sql.call("size", COUNT, entries))
-            raised = nested.each(sql.call("from_to", ListOf(COUNT), _plus(first, 1), last), one_level_up)
+            raised = nested.map_elements(sql.call("from_to", ListOf(COUNT), _plus(first, 1), last), one_level_up)
             return nested.struct(
                 [*nested.fields_of(_parts(_at(entries, first))[1]), (name, nested.forest(raised, name))]
             )
 
-        tops = nested.those(_indexes(entries), lambda i: sql.test(exp.EQ, _parts(_at(entries, i))[0], sql.literal(0)))
-        return _bind_once(tops, lambda bound: nested.each(_indexes(bound), lambda number: row(bound, number)))
+        tops = nested.filter_elements(
+            _indexes(entries), lambda i: sql.binary_predicate(exp.EQ, _parts(_at(entries, i))[0], sql.literal(0))
+        )
+        return _bind_once(tops, lambda bound: nested.map_elements(_indexes(bound), lambda number: row(bound, number)))
 
     return _bind_once(value, top_rows)
 
 
-def texts(forest: Expr, opening: Callable[[Expr, str], Expr], comma: str) -> Expr:
+def render_rows(forest: Expr, opening: Callable[[Expr, str], Expr], comma: str) -> Expr:
     """Renders what is between a forest's brackets, as an array of texts to concatenate.
 
     `opening(row, name)` renders a row as far as the bracket that opens its children.
@@ -83,13 +85,13 @@ def texts(forest: Expr, opening: Callable[[Expr, str], Expr], comma: str) -> Exp
             (level, row), (following, _) = _parts(_at(entries, index)), _parts(_at(entries, _plus(index, 1)))
             closed = sql.binary(exp.Sub, COUNT, _plus(level, 1), sql.coalesce(COUNT, following, sql.literal(0)))
             separator = sql.case(
-                Plain.STRING, [(sql.test(exp.LTE, following, level), sql.literal(comma))], sql.literal("")
+                Plain.STRING, [(sql.binary_predicate(exp.LTE, following, level), sql.literal(comma))], sql.literal("")
             )
             closing = sql.binary(
                 exp.DPipe, Plain.STRING, sql.call("repeat", Plain.STRING, sql.literal("]}"), closed), separator
             )
             return sql.binary(exp.DPipe, Plain.STRING, opening(row, name), closing)
 
-        return nested.each(_indexes(entries), text)
+        return nested.map_elements(_indexes(entries), text)
 
     return _bind_once(forest, render)

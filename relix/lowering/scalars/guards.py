@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from relix.lowering.scalars.display import quoted
+from relix.lowering.scalars.display import quote_value
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import Plain, kind_of
@@ -14,7 +14,7 @@ def not_true(predicate: Expr) -> Expr:
     return sql.negation(sql.coalesce(Plain.BOOLEAN, predicate, sql.literal(False)))
 
 
-def checked(result: Expr, operands: Sequence[Expr], wrong: Expr | bool, *message: str | Expr) -> Expr:
+def fail_if(result: Expr, operands: Sequence[Expr], wrong: Expr | bool, *message: str | Expr) -> Expr:
     """`result`, or an error where `wrong` holds and no operand is NULL. `wrong` may be known already."""
     if wrong is False:
         return result
@@ -24,17 +24,17 @@ def checked(result: Expr, operands: Sequence[Expr], wrong: Expr | bool, *message
     return sql.case(type_of(result), [(sql.all_of(predicates), failure)], result) if predicates else failure
 
 
-def refused(operands: Sequence[Expr], *message: str | Expr) -> Expr:
+def fail_unless_null(operands: Sequence[Expr], *message: str | Expr) -> Expr:
     """An error on each row where no operand is NULL."""
-    return checked(sql.null(), operands, True, *message)
+    return fail_if(sql.null(), operands, True, *message)
 
 
-def described(value: Expr) -> list[str | Expr]:
+def describe_value(value: Expr) -> list[str | Expr]:
     """Parts of a message that give a value and its kind."""
-    return [f"the {kind_of(type_of(value))} ", quoted(value)]
+    return [f"the {kind_of(type_of(value))} ", quote_value(value)]
 
 
-def connected(terms: Sequence[Expr], conjunction: bool) -> Expr:
+def short_circuit(terms: Sequence[Expr], conjunction: bool) -> Expr:
     """∧ or ∨ as a value. An operand that can fail is only evaluated if those before it leave the answer open."""
     connect = sql.all_of if conjunction else sql.any_of
     done: list[Expr] = []
@@ -51,7 +51,7 @@ def connected(terms: Sequence[Expr], conjunction: bool) -> Expr:
     return connect(done)
 
 
-def guarded(predicates: Sequence[Expr]) -> list[Expr]:
+def guard_conjuncts(predicates: Sequence[Expr]) -> list[Expr]:
     """Stacked filters as conjuncts in any order. The safe ones also stand alone, for an index or a join to use."""
     failing = [index for index, predicate in enumerate(predicates) if facts(predicate).can_fail]
     if not failing or failing == [0]:

@@ -16,7 +16,7 @@ MOST_CONSTANTS = 10_000
 MOST_CHARACTERS = 1_000_000
 
 
-def among(value: Expr, keys: Sequence[Constant | int], packs_integers: bool) -> Expr | None:
+def in_keys(value: Expr, keys: Sequence[Constant | int], packs_integers: bool) -> Expr | None:
     """`value IN keys`, or None if the keys are too many. They are of the value's kind, and none is NULL."""
     type_ = type_of(value)
     if isinstance(type_, Exact) and type_.scale == 0:
@@ -25,13 +25,13 @@ def among(value: Expr, keys: Sequence[Constant | int], packs_integers: bool) -> 
     if not keys:
         return sql.literal(False)
     if packs_integers and isinstance(type_, Exact) and all(type(key) is int for key in keys):
-        return among_integers(value, keys)
+        return in_integers(value, keys)
     if len(keys) <= MOST_CONSTANTS and sum(len(key) for key in keys if isinstance(key, str)) <= MOST_CHARACTERS:
         return _in(value, [sql.literal(key) for key in keys])
     return None
 
 
-def among_integers(value: Expr, keys: Sequence[Constant | int]) -> Expr:
+def in_integers(value: Expr, keys: Sequence[Constant | int]) -> Expr:
     packed = sql.call("integers", type_of(value))
     packed.meta["values"] = keys
     return _in(value, [packed])

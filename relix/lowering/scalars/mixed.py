@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from relix.lowering.context import Context
 from relix.lowering.representation import contains, members_of, unify
 from relix.lowering.scalars import floats, forests, nested
-from relix.lowering.scalars.widths import aligned, aligned_inside
+from relix.lowering.scalars.widths import align_nested_widths, align_widths
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import KINDS, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, kind_of
@@ -28,7 +28,7 @@ def convert(value: Expr, target: ValueType) -> Expr:
         case Mixed():
             return nested.unless_null(value, lambda bound: _as_mixed(bound, target))
         case ListOf():
-            return nested.each(forests.opened(value), lambda element: convert(element, target.element))
+            return nested.map_elements(forests.expand_level(value), lambda element: convert(element, target.element))
         case Forest():
             return nested.map_parts(value, lambda row: convert(row, target.row))
         case StructOf():
@@ -57,20 +57,20 @@ def _as_map(value: Expr, target: MapOf) -> Expr:
     return sql.call("array", target, *(nested.entry(sql.literal(n), convert(v, target.value)) for n, v in fields))
 
 
-def common(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
+def to_common_type(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
     """`values` in one type, and that type. No value changes.
 
     Exact numbers beside doubles become doubles. If that would round one, the run fails, and in its second attempt
     the doubles become exact instead.
     """
     converted, type_ = _convert_all(context, values)
-    if context.careful and contains(type_, Plain.FLOAT) and floats.is_any_rounded(context, converted):
-        return _convert_all(context, [floats.made_exact(context, value) for value in values])
+    if context.measured and contains(type_, Plain.FLOAT) and floats.is_any_rounded(context, converted):
+        return _convert_all(context, [floats.make_exact(context, value) for value in values])
     return converted, type_
 
 
 def _convert_all(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
-    values = aligned_inside(context, aligned(context, values))
+    values = align_nested_widths(context, align_widths(context, values))
     type_ = unify(map(type_of, values), context.local)
     return [convert(value, type_) for value in values], type_
 
@@ -79,7 +79,9 @@ def choose(
     context: Context, branches: Sequence[tuple[Expr, Expr]], default: Expr | None = None, subject: Expr | None = None
 ) -> Expr:
     """A CASE whose branches may differ in type."""
-    results, type_ = common(context, [result for _, result in branches] + ([] if default is None else [default]))
+    results, type_ = to_common_type(
+        context, [result for _, result in branches] + ([] if default is None else [default])
+    )
     paired = [(condition, result) for (condition, _), result in zip(branches, results, strict=False)]
     return sql.case(type_, paired, None if default is None else results[-1], subject)
 
@@ -91,7 +93,7 @@ def dispatch(context: Context, values: Sequence[Expr], body: Callable[..., Expr]
         return null_after(values)
     index = next((i for i, type_ in enumerate(types) if isinstance(type_, Mixed)), None)
     if index is None:
-        return body(*map(forests.opened, values))
+        return body(*map(forests.expand_level, values))
 
     def by_member(*bound: Expr) -> Expr:
         members = [nested.member(bound[index], each) for each in members_of(types[index])]
@@ -107,13 +109,13 @@ def null_after(values: Sequence[Expr]) -> Expr:
     return sql.case(Plain.NULL, [(predicate, sql.null()) for predicate in failing]) if failing else sql.null()
 
 
-def only(value: Expr, *kinds: str) -> Expr:
+def narrow_to_kind(value: Expr, *kinds: str) -> Expr:
     """`value` where it is of one of these kinds (the first that it can be), else NULL."""
     type_ = type_of(value)
     found = next((each for each in members_of(type_) if kind_of(each) in kinds), None)
     if found is None:
         return null_after([value])
-    return forests.opened(nested.member(value, found) if isinstance(type_, Mixed) else value)
+    return forests.expand_level(nested.member(value, found) if isinstance(type_, Mixed) else value)
 
 
 def kind_number(value: Expr) -> Expr:

@@ -67,7 +67,7 @@ def element_type(type_: ValueType) -> ValueType:
     return type_.element
 
 
-def each(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
+def map_elements(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """The array of `body(element)`."""
     element = sql.variable(element_type(type_of(elements)))
     element.meta["element_of"] = elements
@@ -75,21 +75,21 @@ def each(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
     return sql.binding("each", ListOf(type_of(result)), elements, element, result)
 
 
-def each_entry(entries: Expr, body: Callable[[Expr, Expr], Expr]) -> Expr:
+def map_entries(entries: Expr, body: Callable[[Expr, Expr], Expr]) -> Expr:
     """The array of `body(key, value)` over a map."""
     type_ = type_of(entries)
     assert isinstance(type_, MapOf)
-    return each(entries, lambda one: body(part(one, "key", Plain.STRING), part(one, "value", type_.value)))
+    return map_elements(entries, lambda one: body(part(one, "key", Plain.STRING), part(one, "value", type_.value)))
 
 
 def map_values(entries: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    changed = each_entry(entries, lambda key, value: entry(key, change(value)))
+    changed = map_entries(entries, lambda key, value: entry(key, change(value)))
     element = element_type(type_of(changed))
     assert isinstance(element, StructOf)
     return sql.typed(changed, MapOf(element.fields[1][1]), changed.expressions)
 
 
-def those(elements: Expr, predicate: Callable[[Expr], Expr]) -> Expr:
+def filter_elements(elements: Expr, predicate: Callable[[Expr], Expr]) -> Expr:
     element = sql.variable(element_type(type_of(elements)))
     return sql.binding("those", type_of(elements), elements, element, predicate(element))
 
@@ -123,9 +123,9 @@ def map_parts(value: Expr, change: Callable[[Expr], Expr]) -> Expr:
     type_ = type_of(value)
     match type_:
         case ListOf():
-            return each(value, change)
+            return map_elements(value, change)
         case Forest():
-            changed = each(sql.call("exactly", type_.held, value), lambda one: _with_row(one, change))
+            changed = map_elements(sql.call("exactly", type_.held, value), lambda one: _with_row(one, change))
             return forest(changed, type_.name)
         case MapOf():
             return map_values(value, change)

@@ -9,9 +9,9 @@ from sqlglot import exp
 
 from relix.lowering.context import Context
 from relix.lowering.scalars.floats import nearest_double
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.mixed import convert
-from relix.lowering.scalars.widths import TOO_WIDE, Bound, fitted, overflow, widest
+from relix.lowering.scalars.widths import TOO_WIDE, Bound, fit_operands, overflow, widest
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
@@ -29,21 +29,21 @@ def number_literal(context: Context, value: Decimal) -> Expr:
     return literal if type_.precision <= MAX_DIGITS else sql.fail(exact(1), f"{context.quote()} {TOO_WIDE}")
 
 
-def result_of(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], ValueType]:
+def coerce_operands(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], ValueType]:
     """Number operands made ready for an operation, and its result's type."""
     types = [type_of(each) for each in operands]
     if Plain.FLOAT in types:
         return [nearest_double(each) for each in operands], Plain.FLOAT
     if Plain.NUMBER in types:
         return list(operands), Plain.NUMBER
-    return fitted(context, operands, bound)
+    return fit_operands(context, operands, bound)
 
 
 def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
     if operator == "/":
         return divide(context, left, right)
-    operands, type_ = result_of(context, [left, right], _product_bound if operator == "*" else _sum_bound)
-    if operator == "*" and context.careful and (product := _product_by_row(context, operands)):
+    operands, type_ = coerce_operands(context, [left, right], _product_bound if operator == "*" else _sum_bound)
+    if operator == "*" and context.measured and (product := _product_by_row(context, operands)):
         return product
     if context.local and isinstance(type_, Exact) and type_.scale > MAX_DIGITS:
         return overflow(context, operands)
@@ -79,20 +79,20 @@ def divide(context: Context, dividend: Expr, divisor: Expr) -> Expr:
     own = type_of(divisor)
     if isinstance(own, Exact) and context.local:
         # Long division needs room beside the divisor's digits.
-        (divisor,), _ = fitted(context, [divisor], lambda b: (b.whole + QUOTIENT_PLACES, b.scale))
-    operands, type_ = result_of(context, [dividend, divisor], _quotient_bound)
+        (divisor,), _ = fit_operands(context, [divisor], lambda b: (b.whole + QUOTIENT_PLACES, b.scale))
+    operands, type_ = coerce_operands(context, [dividend, divisor], _quotient_bound)
     return _unless_by_zero(context, "divide", type_, operands, divisor)
 
 
 def average(context: Context, total: Expr, count: Expr, averaged: ValueType) -> Expr:
     """`total / count` over values of the type `averaged`. The total is NULL if the count is 0."""
     most = averaged.whole if isinstance(averaged, Exact) else 0
-    operands, type_ = result_of(context, [total, count], lambda a, b: (min(most, a.whole) + 1, QUOTIENT_PLACES))
+    operands, type_ = coerce_operands(context, [total, count], lambda a, b: (min(most, a.whole) + 1, QUOTIENT_PLACES))
     return sql.call("divide", type_, *operands)
 
 
 def remainder(context: Context, dividend: Expr, divisor: Expr) -> Expr:
-    operands, type_ = result_of(context, [dividend, divisor], widest)
+    operands, type_ = coerce_operands(context, [dividend, divisor], widest)
     return _unless_by_zero(context, "remainder", type_, operands, divisor)
 
 
@@ -101,19 +101,21 @@ def _unless_by_zero(context: Context, name: str, type_: ValueType, operands: lis
         return sql.call(name, type_, *operands)
 
     def check_divisor(a: Expr, b: Expr) -> Expr:
-        by_zero = is_literal(divisor) or against(b, exp.EQ, 0)
-        return checked(sql.call(name, type_, a, b), [a], by_zero, f"division by zero in {context.quote()}")
+        by_zero = is_literal(divisor) or compare_to_constant(b, exp.EQ, 0)
+        return fail_if(sql.call(name, type_, a, b), [a], by_zero, f"division by zero in {context.quote()}")
 
     return sql.let_all(operands, check_divisor)
 
 
-def against(value: Expr, comparison: type[Expr], limit: int) -> Expr | bool:
+def compare_to_constant(value: Expr, comparison: type[Expr], limit: int) -> Expr | bool:
     """Compares a number with a constant; at once if it is one too."""
     if is_literal(value):
         number = constant_of(value)
         return comparison is (exp.EQ if number == limit else exp.LT if number < limit else exp.GT)
     bound = sql.literal(limit)
-    return sql.test(comparison, value, convert(bound, Plain.FLOAT) if type_of(value) is Plain.FLOAT else bound)
+    return sql.binary_predicate(
+        comparison, value, convert(bound, Plain.FLOAT) if type_of(value) is Plain.FLOAT else bound
+    )
 
 
 def negate(value: Expr) -> Expr:
@@ -142,7 +144,7 @@ def to_whole(name: str, value: Expr) -> Expr:
     return sql.call(name, own, value)
 
 
-def rounded(value: Expr, places: int, how: str = "round") -> Expr:
+def round_number(value: Expr, places: int, how: str = "round") -> Expr:
     """`how` is round or truncate."""
     own = type_of(value)
     if not isinstance(own, Exact):
@@ -161,12 +163,15 @@ def whole_argument(function: str, value: Expr) -> Expr:
         return convert(to_whole("trunc", value), exact(own.whole + bool(own.scale)))
 
     def within(whole: Expr) -> Expr:
-        outside = [against(whole, exp.LT, -_INT32_LIMIT), against(whole, exp.GT, _INT32_LIMIT - 1)]
+        outside = [
+            compare_to_constant(whole, exp.LT, -_INT32_LIMIT),
+            compare_to_constant(whole, exp.GT, _INT32_LIMIT - 1),
+        ]
         wrong = (
             True
             if is_literal(whole)
             else sql.any_of([predicate for predicate in outside if not isinstance(predicate, bool)])
         )
-        return checked(sql.call("convert", exact(10), whole), [], wrong, f"{function} needs a number of 32 bits")
+        return fail_if(sql.call("convert", exact(10), whole), [], wrong, f"{function} needs a number of 32 bits")
 
     return sql.let(to_whole("trunc", value), within)

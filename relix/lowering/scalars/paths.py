@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested
-from relix.lowering.scalars.mixed import null_after, only
+from relix.lowering.scalars.mixed import narrow_to_kind, null_after
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Converted, MapOf, Plain, StructOf
@@ -16,7 +16,7 @@ def field_named(value: Expr, name: str) -> Expr:
     """The field of that name, ignoring case unless one is spelled exactly so. NULL where there is none."""
     if not nested.has_parts(value, "struct"):
         require_computable(type_of(value))
-    value = only(value, "struct")
+    value = narrow_to_kind(value, "struct")
     type_ = type_of(value)
     if isinstance(type_, StructOf | Converted):
         fields = nested.fields_of(value)
@@ -29,9 +29,9 @@ def field_named(value: Expr, name: str) -> Expr:
         def named(entry: Expr) -> Expr:
             key = nested.part(entry, "key", Plain.STRING)
             key = sql.call("lower", Plain.STRING, key) if folded else key
-            return sql.test(exp.EQ, key, sql.literal(name.lower() if folded else name))
+            return sql.binary_predicate(exp.EQ, key, sql.literal(name.lower() if folded else name))
 
-        return sql.call("element", nested.element_type(type_), nested.those(entries, named), sql.literal(1))
+        return sql.call("element", nested.element_type(type_), nested.filter_elements(entries, named), sql.literal(1))
 
     def look_up(entries: Expr) -> Expr:
         entry = sql.coalesce(nested.element_type(type_), first_entry(entries, False), first_entry(entries, True))

@@ -13,7 +13,7 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType, is_number
 
 
-def perhaps(predicate: Expr) -> Expr:
+def superset_filter(predicate: Expr) -> Expr:
     return sql.call("perhaps", Plain.BOOLEAN, predicate)
 
 
@@ -23,7 +23,7 @@ def path_in_document(ref: Ref, heading: Heading) -> tuple[str, ...]:
     return ref.parts[next((at for at in splits if ".".join(ref.parts[:at]).lower() in heading.open_origins), 0) :]
 
 
-def over_document(context: Context, predicate: Scalar, heading: Heading, document: Expr) -> Expr:
+def lower_document_filter(context: Context, predicate: Scalar, heading: Heading, document: Expr) -> Expr:
     """Lowers `predicate` where each field is NULL or has the type of its constant operand; TRUE elsewhere."""
     variables = {ref: sql.variable(type_) for ref, type_ in _assumed_types(context, predicate).items()}
     for index, variable in enumerate(variables.values()):

@@ -11,10 +11,10 @@ from sqlglot import exp
 from relix.algebra.types import BOOLEAN, DURATION, NUMBER, TIME, ScalarType
 from relix.algebra.values import read_temporal
 from relix.lowering.context import Context
-from relix.lowering.representation import language_type, natural_type
+from relix.lowering.representation import default_physical_type, language_type
 from relix.lowering.scalars import numbers
-from relix.lowering.scalars.display import quoted
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.display import quote_value
+from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import INT64, Exact, Plain, ValueType
@@ -24,28 +24,28 @@ DAY = 86_400 * SECOND
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def spelled(text: Expr, type_: ScalarType) -> Expr:
+def try_parse(text: Expr, type_: ScalarType) -> Expr:
     """Parses text as a BOOLEAN or temporal value; NULL where it is none."""
     if not is_literal(text):
-        return sql.call("spelled", natural_type(type_), text)
+        return sql.call("spelled", default_physical_type(type_), text)
     if type_ is BOOLEAN:
         truth = {"true": True, "false": False}.get(constant_of(text).strip(" ").lower())
         return sql.null(Plain.BOOLEAN) if truth is None else sql.literal(truth)
     with contextlib.suppress(ValueError):
         return sql.literal(read_temporal(type_, constant_of(text)))
-    return sql.null(natural_type(type_))
+    return sql.null(default_physical_type(type_))
 
 
-def or_unreadable(value: Expr, text: Expr, problem: str) -> Expr:
+def require_parsed(value: Expr, text: Expr, problem: str) -> Expr:
     """`value`, which was read from `text`; an error where it could not be."""
     if is_literal(value):
         return value
     type_ = type_of(value)
-    return sql.coalesce(type_, value, checked(sql.null(type_), [text], True, f"{problem}: ", quoted(text)))
+    return sql.coalesce(type_, value, fail_if(sql.null(type_), [text], True, f"{problem}: ", quote_value(text)))
 
 
-def read_as(text: Expr, type_: ScalarType, problem: str) -> Expr:
-    return sql.let(text, lambda bound: or_unreadable(spelled(bound, type_), bound, problem))
+def parse_as(text: Expr, type_: ScalarType, problem: str) -> Expr:
+    return sql.let(text, lambda bound: require_parsed(try_parse(bound, type_), bound, problem))
 
 
 def microseconds(value: Expr) -> Expr:
@@ -73,7 +73,7 @@ def from_microseconds(count: Expr, type_: ValueType) -> Expr:
     return sql.call("from_microseconds", type_, count)
 
 
-def counted(operator: type[Expr], left: Expr, right: Expr) -> Expr:
+def microsecond_arithmetic(operator: type[Expr], left: Expr, right: Expr) -> Expr:
     """The sum or difference of two counts of microseconds. Past 64 bits it would be no time anyway."""
     if is_literal(left) and is_literal(right):
         a, b = int(constant_of(left)), int(constant_of(right))
@@ -81,13 +81,13 @@ def counted(operator: type[Expr], left: Expr, right: Expr) -> Expr:
     return sql.binary(operator, INT64, left, right)
 
 
-def past(count: Expr, period: int) -> Expr:
+def floor_mod(count: Expr, period: int) -> Expr:
     """A count modulo `period`, which is not negative before 1970 either."""
     if is_literal(count):
         return sql.literal(int(constant_of(count)) % period)
     length = sql.literal(period)
     rest = sql.call("remainder", INT64, count, length)
-    return sql.call("remainder", INT64, counted(exp.Add, rest, length), length)
+    return sql.call("remainder", INT64, microsecond_arithmetic(exp.Add, rest, length), length)
 
 
 def arithmetic(context: Context, left: Expr, operator: str, right: Expr, result: ScalarType) -> Expr:
@@ -102,7 +102,7 @@ def arithmetic(context: Context, left: Expr, operator: str, right: Expr, result:
             unit = sql.literal(10**numbers.QUOTIENT_PLACES)
             scaled = numbers.arithmetic(context, a, "*", sql.literal(Decimal(1).scaleb(-numbers.QUOTIENT_PLACES)))
             a, operator, b = numbers.divide(context, scaled, b), "*", unit
-        count = numbers.rounded(numbers.arithmetic(context, a, operator, b), 0)
+        count = numbers.round_number(numbers.arithmetic(context, a, operator, b), 0)
         return from_microseconds(sql.call("convert", Exact(19, integer=True), count), Plain.DURATION)
-    count = counted(exp.Add if operator == "+" else exp.Sub, a, b)
-    return from_microseconds(past(count, DAY) if result is TIME else count, natural_type(result))
+    count = microsecond_arithmetic(exp.Add if operator == "+" else exp.Sub, a, b)
+    return from_microseconds(floor_mod(count, DAY) if result is TIME else count, default_physical_type(result))

@@ -23,17 +23,17 @@ TOO_WIDE = f"needs more than {MAX_DIGITS} digits; use Round to drop decimal plac
 Bound = Callable[..., tuple[int, int]]
 
 
-def fitted(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], Exact]:
+def fit_operands(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], Exact]:
     """Narrows exact operands if need be, and gives their result's type too. Only its scale can still be too great."""
     whole, scale = bound(*map(type_of, operands))
     if context.local and whole + scale > MAX_DIGITS:
-        if context.careful or MAX_DIGITS - scale < ENOUGH_WHOLE_DIGITS:
-            operands = [narrowed(context, each) for each in operands]
+        if context.measured or MAX_DIGITS - scale < ENOUGH_WHOLE_DIGITS:
+            operands = [narrow_width(context, each) for each in operands]
             whole, scale = bound(*map(type_of, operands))
         if whole + scale > MAX_DIGITS:
             whole = max(0, MAX_DIGITS - scale)
             if context.subject:
-                context.squeezed.append(context.subject)
+                context.capped_expressions.append(context.subject)
     return list(operands), exact(whole, scale)
 
 
@@ -41,17 +41,19 @@ def widest(*types: Exact) -> tuple[int, int]:
     return max(each.whole for each in types), max(each.scale for each in types)
 
 
-def aligned(context: Context, values: Sequence[Expr]) -> list[Expr]:
+def align_widths(context: Context, values: Sequence[Expr]) -> list[Expr]:
     """`values`, with the exact ones narrowed if one type could not hold them all."""
     positions = [index for index, value in enumerate(values) if isinstance(type_of(value), Exact)]
     result = list(values)
     if len(positions) > 1:
-        for index, value in zip(positions, fitted(context, [values[i] for i in positions], widest)[0], strict=True):
+        for index, value in zip(
+            positions, fit_operands(context, [values[i] for i in positions], widest)[0], strict=True
+        ):
             result[index] = value
     return result
 
 
-def narrowed(context: Context, value: Expr) -> Expr:
+def narrow_width(context: Context, value: Expr) -> Expr:
     own = type_of(value)
     assert isinstance(own, Exact)
     digits = None if sql.is_literal(value) else context.digits_in(sql.call("display", Plain.STRING, value))
@@ -60,15 +62,15 @@ def narrowed(context: Context, value: Expr) -> Expr:
     return sql.call("convert", exact(min(digits[0], own.whole), min(digits[1], own.scale)), value)
 
 
-def aligned_inside(context: Context, values: Sequence[Expr]) -> list[Expr]:
+def align_nested_widths(context: Context, values: Sequence[Expr]) -> list[Expr]:
     """After an overflow: `values` with the numbers in their parts narrowed too, if one type could not hold them."""
-    if not context.careful or not _too_wide(unify(map(type_of, values), capped=False)):
+    if not context.measured or not _too_wide(unify(map(type_of, values), capped=False)):
         return list(values)
 
     def narrow_all(value: Expr) -> Expr:
         if isinstance(type_of(value), ListOf | StructOf | MapOf | Forest | Mixed):
             return nested.map_parts(value, narrow_all)
-        return narrowed(context, value) if isinstance(type_of(value), Exact) else value
+        return narrow_width(context, value) if isinstance(type_of(value), Exact) else value
 
     return [narrow_all(value) for value in values]
 

@@ -14,11 +14,11 @@ from relix.algebra.relations import JoinKind
 from relix.algebra.scalars import Ref
 from relix.analysis.properties import is_repeatable
 from relix.analysis.resolution import resolve
-from relix.lowering.block import Block, Key, window
-from relix.lowering.relations.grouping import least
-from relix.lowering.relations.joins import joined
-from relix.lowering.relations.rows import filtered, is_risky
-from relix.lowering.scalars.comparison import sameness_key
+from relix.lowering.block import OrderKey, SelectBuilder, window
+from relix.lowering.relations.grouping import min_of
+from relix.lowering.relations.joins import build_join
+from relix.lowering.relations.rows import add_filter, is_fallible_or_volatile
+from relix.lowering.scalars.comparison import equality_key
 from relix.lowering.scalars.expressions import lower_filters
 from relix.operators.arrays import Array, numbers_in
 from relix.operators.cover.choosing import choose_rows
@@ -27,7 +27,7 @@ from relix.operators.extras import require_solvers
 from relix.operators.host import Host
 from relix.operators.numbered_rows import NumberedRows, equi_join, project_values
 from relix.planning.products import Condition, Product, factors_of
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts
 
@@ -37,7 +37,7 @@ _SMALL_PRODUCT = 50_000
 _MOST_COMPOSED = 20_000_000
 
 
-def cover(host: Host, plan_node: Step) -> Block:
+def cover(host: Host, plan_node: PlanNode) -> SelectBuilder:
     node = plan_node.node
     assert isinstance(node, Cover)
     if node.exact:
@@ -48,11 +48,11 @@ def cover(host: Host, plan_node: Step) -> Block:
     return rows.take(choose_rows(host, node, columns))[0]
 
 
-def _encode_columns(host: Host, plan_node: Step) -> tuple[NumberedRows, list[Array]]:
+def _encode_columns(host: Host, plan_node: PlanNode) -> tuple[NumberedRows, list[Array]]:
     """The rows, and each column with its values replaced by the position where they first occur."""
 
-    def first_positions(builder: Block, position: Expr) -> list[Expr]:
-        return [window(least(position), [] if facts(v).constant else [sameness_key(v)]) for v in builder.values]
+    def first_positions(builder: SelectBuilder, position: Expr) -> list[Expr]:
+        return [window(min_of(position), [] if facts(v).constant else [equality_key(v)]) for v in builder.values]
 
     rows = NumberedRows(host, host.lower(plan_node), first_positions)
     return rows, [numbers_in(each) for each in rows.fetch_computed().arrays]
@@ -65,7 +65,7 @@ class _Factors:
         self._sizes: list[int] = [each.count for each in self._rows]
         self._owners = [factor for factor, own in enumerate(self._columns) for _ in own]
 
-    def cover(self, node: Cover) -> Block:
+    def cover(self, node: Cover) -> SelectBuilder:
         picked = self._compose(node.strength)
         if picked is None:
             every = self._find_allowed(range(len(self._rows)), self._conditions).rows
@@ -81,7 +81,7 @@ class _Factors:
                 own = project_values(both, [*both.values[: len(result.values) - 1], *both.values[len(result.values) :]])
             result = own
         assert result is not None
-        return result.but(values=result.values[:-1], order=(Key(result.values[-1], position=True),))
+        return result.but(values=result.values[:-1], order=(OrderKey(result.values[-1], position=True),))
 
     def _compose(self, strength: int) -> Array | None:
         """Composes the cover. None if the product is better built: it is small, or the conditions leave little."""
@@ -108,7 +108,7 @@ class _Factors:
         groups: dict[tuple[int, ...], list[Condition]] = {}
         for index, condition in enumerate(self._conditions):
             own = self._factors_read([condition])
-            risky = is_risky(self._filter_product(own, [condition]).where)
+            risky = is_fallible_or_volatile(self._filter_product(own, [condition]).where)
             together = self._conditions[: index + 1] if risky else [condition]
             groups.setdefault(self._factors_read(together), []).extend(together)
         return groups
@@ -124,23 +124,23 @@ class _Factors:
         narrow = np.min_scalar_type(max(self._sizes))
         return Allowed(tuple(factors), np.column_stack([(numbers_in(a) - 1).astype(narrow) for a in found.arrays]))
 
-    def _filter_product(self, factors: Sequence[int], conditions: Sequence[Condition]) -> Block:
+    def _filter_product(self, factors: Sequence[int], conditions: Sequence[Condition]) -> SelectBuilder:
         """Filters the product of some factors. Gives all the whole product's columns, then the rows' positions."""
         context = self._host.context
         builders = [self._rows[factor].with_positions() for factor in factors]
         builder = builders[0]
         for each in builders[1:]:
-            builder = joined(context, JoinKind.PRODUCT, builder, each, lambda *_: [])
+            builder = build_join(context, JoinKind.PRODUCT, builder, each, lambda *_: [])
         remaining, values, places = iter(builder.values), list[Expr](), []
         for factor, own in enumerate(self._columns):
             values += [next(remaining) if factor in factors else sql.null() for _ in own]
             places += [next(remaining)] if factor in factors else []
 
-        def predicates(source: Block) -> list[Expr]:
+        def predicates(source: SelectBuilder) -> list[Expr]:
             views = [source.but(heading=each.heading, values=source.values[each.first :]) for each in conditions]
             pairs = zip(conditions, views, strict=True)
             return [p for each, view in pairs for p in lower_filters(context, each.test, view.read)]
 
         return self._host.apply(
-            lambda source: filtered(context, source, predicates), project_values(builder, [*values, *places])
+            lambda source: add_filter(context, source, predicates), project_values(builder, [*values, *places])
         )

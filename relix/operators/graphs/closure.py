@@ -6,17 +6,17 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from relix.algebra.in_engine import Closure
-from relix.lowering.block import Block
-from relix.lowering.relations.grouping import unnamed
+from relix.lowering.block import SelectBuilder
+from relix.lowering.relations.grouping import unnamed_heading
 from relix.operators.arrays import Array, columns_of, counts
 from relix.operators.graphs.hops import Walks, shortest_walks
 from relix.operators.graphs.network import Network, adjacency
 from relix.operators.host import Host
 from relix.operators.numbered_rows import equi_join
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 
 
-def closure(host: Host, plan_node: Step) -> Block:
+def closure(host: Host, plan_node: PlanNode) -> SelectBuilder:
     assert isinstance(plan_node.node, Closure)
     network, reflexive = Network(host, plan_node), plan_node.node.reflexive
     bound = network.goals if network.starts is None else network.starts
@@ -33,7 +33,7 @@ def _pairs(walks: Walks, nodes: Array, reflexive: bool) -> tuple[Array, Array]:
     return np.r_[walks.sources[apart], nodes], np.r_[walks.targets[apart], nodes]
 
 
-def _all_pairs(host: Host, network: Network, reflexive: bool) -> Block:
+def _all_pairs(host: Host, network: Network, reflexive: bool) -> SelectBuilder:
     """The nodes of a strong component all reach the same nodes, so only components are searched. SQL expands them."""
     count, component = connected_components(network.graph(), connection="strong")
     condensed = adjacency(component[network.tails], component[network.heads], count)
@@ -42,7 +42,7 @@ def _all_pairs(host: Host, network: Network, reflexive: bool) -> Block:
     host.check_rows(int(sizes[sources] @ sizes[targets]))
 
     members = columns_of(counts(component), network.values_of(np.arange(network.size)))
-    builder = host.from_arrow(unnamed(2), columns_of(counts(sources), counts(targets)))
+    builder = host.from_arrow(unnamed_heading(2), columns_of(counts(sources), counts(targets)))
     for end in range(2):
-        builder = equi_join(host.context, builder, end, host.from_arrow(unnamed(2), members), 0)
+        builder = equi_join(host.context, builder, end, host.from_arrow(unnamed_heading(2), members), 0)
     return builder.but(values=(builder.values[-3], builder.values[-1]))

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from relix.algebra.in_engine import Closure
 from relix.algebra.relations import SetKind
-from relix.lowering.block import Block, plain
+from relix.lowering.block import SelectBuilder, ensure_plain
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import distinct, unnamed
-from relix.lowering.relations.rows import filtered
-from relix.lowering.relations.sets import combined
+from relix.lowering.relations.grouping import distinct, unnamed_heading
+from relix.lowering.relations.rows import add_filter
+from relix.lowering.relations.sets import build_compound
 from relix.lowering.scalars.comparison import compare
-from relix.lowering.scalars.mixed import common
+from relix.lowering.scalars.mixed import to_common_type
 from relix.operators.fix import run_semi_naive
 from relix.operators.host import LoopHost, Stored
 from relix.operators.numbered_rows import equi_join, project_values
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 
 
-def closure_by_rounds(host: LoopHost, plan_node: Step) -> Block:
+def closure_by_rounds(host: LoopHost, plan_node: PlanNode) -> SelectBuilder:
     """Walks grow from the end that the σ above has fixed, if it has. That σ stays, so more pairs do no harm."""
     node, context = plan_node.node, host.context
     assert isinstance(node, Closure)
@@ -26,11 +26,11 @@ def closure_by_rounds(host: LoopHost, plan_node: Step) -> Block:
     edges = _store_edges(host, plan_node, (node.b, node.a) if backwards else (node.a, node.b), node.undirected)
     first = edges.read()
     if (end := plan_node.start or plan_node.goal) is not None:
-        first = filtered(
+        first = add_filter(
             context, first, lambda b: [compare(context, b.values[0], "=", b.lower(context, end), filtering=True)]
         )
 
-    def longer(walks: Stored) -> Block:
+    def longer(walks: Stored) -> SelectBuilder:
         both = equi_join(context, walks.read(), 1, edges.read(), 0)
         return project_values(both, [both.values[0], both.values[3]])
 
@@ -40,18 +40,18 @@ def closure_by_rounds(host: LoopHost, plan_node: Step) -> Block:
     return (_columns(pairs, 1, 0) if backwards else pairs).but(heading=plan_node.heading)
 
 
-def _store_edges(host: LoopHost, plan_node: Step, ends: tuple[str, str], undirected: bool) -> Stored:
+def _store_edges(host: LoopHost, plan_node: PlanNode, ends: tuple[str, str], undirected: bool) -> Stored:
     context = host.context
-    builder = plain(context, host.lower(plan_node.inputs[0]))
-    builder = project_values(builder, common(context, [builder.named(each) for each in ends])[0])
-    whole = filtered(context, builder, lambda source: [sql.is_not_null(each) for each in source.values])
+    builder = ensure_plain(context, host.lower(plan_node.inputs[0]))
+    builder = project_values(builder, to_common_type(context, [builder.named(each) for each in ends])[0])
+    whole = add_filter(context, builder, lambda source: [sql.is_not_null(each) for each in source.values])
     edges = host.store(distinct(context, whole))
     return host.store(_union(context, [edges.read(), _columns(edges.read(), 1, 0)])) if undirected else edges
 
 
-def _columns(builder: Block, first: int, second: int) -> Block:
+def _columns(builder: SelectBuilder, first: int, second: int) -> SelectBuilder:
     return project_values(builder, [builder.values[first], builder.values[second]])
 
 
-def _union(context: Context, sides: list[Block]) -> Block:
-    return plain(context, combined(context, SetKind.UNION, sides, unnamed(2)))
+def _union(context: Context, sides: list[SelectBuilder]) -> SelectBuilder:
+    return ensure_plain(context, build_compound(context, SetKind.UNION, sides, unnamed_heading(2)))

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.operators.arrays import columns_of, counts
 from relix.operators.graphs.network import Network
 from relix.operators.host import Host
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 
 
-def cluster(host: Host, plan_node: Step) -> Block:
+def cluster(host: Host, plan_node: PlanNode) -> SelectBuilder:
     network = Network(host, plan_node)
     _, component = connected_components(network.graph(), directed=False)
     _, smallest = np.unique(component, return_index=True)

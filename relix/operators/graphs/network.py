@@ -9,16 +9,16 @@ from scipy.sparse import csr_array
 
 from relix.algebra.in_engine import Graph, Search
 from relix.algebra.scalars import Scalar
-from relix.lowering.block import Block, Key, numbered, plain
+from relix.lowering.block import OrderKey, SelectBuilder, ensure_plain, number_rows
 from relix.lowering.relations.grouping import distinct
-from relix.lowering.relations.rows import filtered, spread
-from relix.lowering.scalars.comparison import compare, sameness_key
-from relix.lowering.scalars.display import quoted
-from relix.lowering.scalars.mixed import common
+from relix.lowering.relations.rows import add_filter, explode
+from relix.lowering.scalars.comparison import compare, equality_key
+from relix.lowering.scalars.display import quote_value
+from relix.lowering.scalars.mixed import to_common_type
 from relix.operators.arrays import Array, Column, counts, numbers_in
 from relix.operators.host import Host, Stored
 from relix.operators.numbered_rows import equi_join, project_values
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import ListOf
@@ -31,23 +31,23 @@ def adjacency(tails: Array, heads: Array, size: int) -> csr_array:
 def node_names(host: Host, stored: Stored, nodes: Array) -> list[str]:
     """Nodes as an error shows them. `stored` has a row for each, in order, with the node first."""
     builder = stored.read()
-    names = host.to_arrow(project_values(builder, [quoted(builder.values[0])]), counted=False).arrays[0]
+    names = host.to_arrow(project_values(builder, [quote_value(builder.values[0])]), counted=False).arrays[0]
     return list(names.take(counts(nodes)[0]).to_pylist())
 
 
 class Network:
     """A graph as arrays. Edge i runs from `tails[i]` to `heads[i]`; an undirected one is there in both directions."""
 
-    def __init__(self, host: Host, plan_node: Step, weight: Callable[[Block], Expr] | None = None) -> None:
+    def __init__(self, host: Host, plan_node: PlanNode, weight: Callable[[SelectBuilder], Expr] | None = None) -> None:
         node, context = plan_node.node, host.context
         assert isinstance(node, Graph)
         self._host = host
 
-        def edges_in(builder: Block) -> Block:
-            builder = plain(context, builder.unordered())
-            ends, _ = common(context, [builder.named(node.a), builder.named(node.b)])
+        def edges_in(builder: SelectBuilder) -> SelectBuilder:
+            builder = ensure_plain(context, builder.unordered())
+            ends, _ = to_common_type(context, [builder.named(node.a), builder.named(node.b)])
             builder = project_values(builder, [*ends, *([weight(builder)] if weight else [])])
-            return filtered(context, builder, lambda source: [sql.is_not_null(each) for each in source.values])
+            return add_filter(context, builder, lambda source: [sql.is_not_null(each) for each in source.values])
 
         edges = host.store(host.apply(edges_in, host.lower(plan_node.inputs[0])))
         self._nodes = host.store(self._number_nodes(edges.read()), counted=False)
@@ -66,13 +66,15 @@ class Network:
             self.weights = np.tile(self.weights, 2)
         self.starts, self.goals = self._nodes_equal_to(plan_node.start), self._nodes_equal_to(plan_node.goal)
 
-    def _number_nodes(self, edges: Block) -> Block:
+    def _number_nodes(self, edges: SelectBuilder) -> SelectBuilder:
         context, ends = self._host.context, edges.values[:2]
-        builder, found, _ = spread(
+        builder, found, _ = explode(
             context, project_values(edges, ()), [sql.call("array", ListOf(sql.type_of(ends[0])), *ends)]
         )
-        builder = plain(context, distinct(context, project_values(builder, found)))
-        builder, number = numbered(context, builder.but(order=(Key(sameness_key(builder.values[0])),)), from_one=True)
+        builder = ensure_plain(context, distinct(context, project_values(builder, found)))
+        builder, number = number_rows(
+            context, builder.but(order=(OrderKey(equality_key(builder.values[0])),)), from_one=True
+        )
         assert number is not None
         return project_values(builder, [builder.values[0], number])
 
@@ -82,10 +84,10 @@ class Network:
             return None
         context = self._host.context
 
-        def predicate(nodes: Block) -> list[Expr]:
+        def predicate(nodes: SelectBuilder) -> list[Expr]:
             return [compare(context, nodes.values[0], "=", nodes.lower(context, constant), filtering=True)]
 
-        builder = self._host.apply(lambda nodes: filtered(context, nodes, predicate), self._nodes.read())
+        builder = self._host.apply(lambda nodes: add_filter(context, nodes, predicate), self._nodes.read())
         return numbers_in(self._host.to_arrow(project_values(builder, builder.values[1:])).arrays[0]) - 1
 
     def graph(self) -> csr_array:

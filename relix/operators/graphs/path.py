@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from relix.algebra.in_engine import Path
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.operators.arrays import columns_of, counts
 from relix.operators.graphs.hops import shortest_walks
 from relix.operators.graphs.network import Network
 from relix.operators.host import Host
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 
 
-def path(host: Host, plan_node: Step) -> Block:
+def path(host: Host, plan_node: PlanNode) -> SelectBuilder:
     assert isinstance(plan_node.node, Path)
     network = Network(host, plan_node)
     sources, targets, hops = shortest_walks(

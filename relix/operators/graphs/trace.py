@@ -8,14 +8,14 @@ from sqlglot import exp
 
 from relix.algebra.in_engine import Trace
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block
-from relix.lowering.scalars.mixed import convert, only
+from relix.lowering.block import SelectBuilder
+from relix.lowering.scalars.mixed import convert, narrow_to_kind
 from relix.operators.arrays import Array, Column, columns_of, concatenate, counts, decimals, doubles, scale_of
 from relix.operators.graphs.cycles import cycle_text, drop_tree_components, find_negative_cycle
 from relix.operators.graphs.network import Network
 from relix.operators.graphs.routes import RouteSearch, lightest_edges
 from relix.operators.host import Host
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import ListOf, Plain, exact
@@ -23,7 +23,7 @@ from relix_dialects.types import ListOf, Plain, exact
 _MANTISSA_BITS = 53
 
 
-def trace(host: Host, plan_node: Step) -> Block:
+def trace(host: Host, plan_node: PlanNode) -> SelectBuilder:
     node = plan_node.node
     assert isinstance(node, Trace)
     network = Network(host, plan_node, lambda builder: _weight(builder.named(node.weight)))
@@ -62,10 +62,10 @@ def _cycle_error(node: Trace, cycle: str) -> QueryExecutionError:
 
 def _weight(value: Expr) -> Expr:
     """An edge's weight: NULL for a value that is no number, NaN included."""
-    number = only(value, "number")
+    number = narrow_to_kind(value, "number")
     if type_of(number) is not Plain.FLOAT:
         return convert(number, exact(1)) if type_of(number) is Plain.NULL else number
-    is_nan = sql.test(exp.EQ, sql.call("display", Plain.STRING, number), sql.literal("NaN"))
+    is_nan = sql.binary_predicate(exp.EQ, sql.call("display", Plain.STRING, number), sql.literal("NaN"))
     return sql.case(
         Plain.FLOAT, [(sql.call("is_finite", Plain.BOOLEAN, number), number), (sql.negation(is_nan), number)]
     )

@@ -12,25 +12,25 @@ import pyarrow as pa
 
 from relix.algebra.in_engine import Allocation, Optimize
 from relix.algebra.scalars import Scalar
-from relix.analysis.headings import derive
+from relix.analysis.headings import derive_heading
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.lowering.context import Context
 from relix.lowering.relations.rows import with_column
-from relix.lowering.scalars.display import joined
+from relix.lowering.scalars.display import concat
 from relix.lowering.scalars.numbers import QUOTIENT_PLACES
 from relix.operators.arrays import Array, concatenate, decimals, is_present, numbers_in, run_starts, scale_of
 from relix.operators.extras import require_solvers
 from relix.operators.host import Host
 from relix.operators.numbered_rows import NumberedRows, describe_values, finite_number, first_of_group
 from relix.operators.optimize.problem import Problem
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain, ValueType
 
 
-def optimize(host: Host, plan_node: Step) -> Block:
+def optimize(host: Host, plan_node: PlanNode) -> SelectBuilder:
     node = plan_node.node
     assert isinstance(node, Optimize)
     require_solvers("OPTIMIZE")
@@ -63,19 +63,19 @@ def optimize(host: Host, plan_node: Step) -> Block:
     if not node.allocation:
         return rows.take(concatenate(numbers))[0]
     builder, (share,) = rows.take(concatenate(numbers), decimals(concatenate(shares), QUOTIENT_PLACES, "an allocation"))
-    return with_column(builder, derive(node, [builder.heading]), share)
+    return with_column(builder, derive_heading(node, [builder.heading]), share)
 
 
-def _computed_columns(context: Context, node: Optimize, builder: Block, position: Expr) -> list[Expr]:
+def _computed_columns(context: Context, node: Optimize, builder: SelectBuilder, position: Expr) -> list[Expr]:
     """Each row's group, in words and as its first row, and its term in each SUM."""
-    words = joined(["the group", *describe_values(builder, node.per)]) if node.per else sql.literal("the input")
+    words = concat(["the group", *describe_values(builder, node.per)]) if node.per else sql.literal("the input")
     terms = [
         _lower_term(context, builder, each) for each in (node.objective, *(each.value for each in node.constraints))
     ]
     return [words, first_of_group(builder, node.per, position), *terms]
 
 
-def _lower_term(context: Context, builder: Block, scalar: Scalar) -> Expr:
+def _lower_term(context: Context, builder: SelectBuilder, scalar: Scalar) -> Expr:
     return finite_number(context, builder.lower(context, scalar), f"{context.quote(scalar)} in OPTIMIZE")
 
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from relix.lowering.block import Block
+from relix.lowering.block import SelectBuilder
 from relix.operators.host import Host, Stored
 from relix.operators.provenance.leaves import Leaf
 from relix_dialects.portable import Expr
 
 # From a leaf's rows and their positions to their annotations.
-BaseAnnotator = Callable[[Block, Expr], Expr]
+BaseAnnotator = Callable[[SelectBuilder, Expr], Expr]
 
 # From the walks that a round of a closure found, an annotated SELECT of (start, end), to those that change its result.
 # The flag says that they are longer than any best walk can be.
-WalkFilter = Callable[[Block, bool], Block]
+WalkFilter = Callable[[SelectBuilder, bool], SelectBuilder]
 
 NEGATIVE_CYCLE = (
     "CLOSURE has no cheapest walk: its edges hold a cycle of negative cost. Leave out one of its edges with a σ on the "
@@ -47,10 +47,10 @@ class SqlSemiring(ABC):
     def times(self, left: Expr, right: Expr) -> Expr: ...
 
     @abstractmethod
-    def merge(self, builder: Block) -> Block:
+    def merge(self, builder: SelectBuilder) -> SelectBuilder:
         """An annotated SELECT with equal rows ⊕-ed into one, and those that are zero left out."""
 
-    def without_zeros(self, builder: Block) -> Block:
+    def without_zeros(self, builder: SelectBuilder) -> SelectBuilder:
         """An annotated SELECT without the rows that are zero."""
         return builder
 

@@ -6,13 +6,13 @@ import itertools
 
 from relix.algebra.in_engine import Closure
 from relix.algebra.relations import SetKind
-from relix.analysis.headings import derive
+from relix.analysis.headings import derive_heading
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block, plain
+from relix.lowering.block import SelectBuilder, ensure_plain
 from relix.lowering.relations.grouping import distinct
-from relix.lowering.relations.rows import filtered
-from relix.lowering.relations.sets import combined
-from relix.lowering.scalars.mixed import common
+from relix.lowering.relations.rows import add_filter
+from relix.lowering.relations.sets import build_compound
+from relix.lowering.scalars.mixed import to_common_type
 from relix.operators.arrays import numbers_in
 from relix.operators.host import Host, Stored
 from relix.operators.numbered_rows import equi_join, project_values
@@ -28,23 +28,25 @@ from relix.operators.provenance.layout import (
 from relix_dialects import portable as sql
 
 
-def annotated_closure(host: Host, semiring: SqlSemiring, node: Closure, source: Block) -> tuple[Block, int]:
+def annotated_closure(
+    host: Host, semiring: SqlSemiring, node: Closure, source: SelectBuilder
+) -> tuple[SelectBuilder, int]:
     """Gives an annotated SELECT with a row for each length of walk, and the bound on its positions."""
     context = host.context
 
-    def with_ends(builder: Block) -> Block:
-        builder = plain(context, builder)
-        ends, _ = common(context, [builder.named(node.a), builder.named(node.b)])
+    def with_ends(builder: SelectBuilder) -> SelectBuilder:
+        builder = ensure_plain(context, builder)
+        ends, _ = to_common_type(context, [builder.named(node.a), builder.named(node.b)])
         builder = annotate(project_values(builder, ends), *builder.values[-2:])
-        return filtered(context, builder, lambda edges: [sql.is_not_null(end) for end in edges.values[:2]])
+        return add_filter(context, builder, lambda edges: [sql.is_not_null(end) for end in edges.values[:2]])
 
     links = host.store(order_by_position(semiring.merge(host.apply(with_ends, source))))
     ends = [
         project_values(builder, [builder.values[end]]).unordered()
         for end, builder in enumerate([links.read(), links.read()])
     ]
-    everyone = distinct(context, combined(context, SetKind.UNION_ALL, ends, ends[0].heading))
-    nodes = host.store(plain(context, everyone).but(natural=True))
+    everyone = distinct(context, build_compound(context, SetKind.UNION_ALL, ends, ends[0].heading))
+    nodes = host.store(ensure_plain(context, everyone).but(natural=True))
     edges = _number_edges(host, semiring, links, nodes, node.undirected)
     if semiring.refuses_cycles and (cycle := _describe_cycle(host, edges, nodes)):
         raise QueryExecutionError(
@@ -60,17 +62,17 @@ def annotated_closure(host: Host, semiring: SqlSemiring, node: Closure, source: 
             (annotate(project_values(builder, [builder.values[1]] * 2), semiring.one(), builder.values[1]), nodes.rows)
         )
     walks, position_bound = concatenate(context, parts)
-    heading = derive(node, [split(source)[0].heading])
+    heading = derive_heading(node, [split(source)[0].heading])
     own, annotation, position = split(_map_nodes(host, walks, nodes, to_ids=False))
     return annotate(own.but(heading=heading), annotation, position), position_bound
 
 
-def _with_ids(nodes: Stored) -> Block:
+def _with_ids(nodes: Stored) -> SelectBuilder:
     builder = nodes.read()
     return project_values(builder, [builder.values[0], builder.order[0].value])
 
 
-def _map_nodes(host: Host, pairs: Block, nodes: Stored, to_ids: bool) -> Block:
+def _map_nodes(host: Host, pairs: SelectBuilder, nodes: Stored, to_ids: bool) -> SelectBuilder:
     """An annotated SELECT of pairs, with the nodes' values turned into their numbers, or back."""
     for end in range(2):
         pairs = equi_join(host.context, pairs, end, _with_ids(nodes), int(not to_ids))
@@ -78,7 +80,7 @@ def _map_nodes(host: Host, pairs: Block, nodes: Stored, to_ids: bool) -> Block:
 
 
 def _number_edges(host: Host, semiring: SqlSemiring, links: Stored, nodes: Stored, undirected: bool) -> Stored:
-    def edges() -> Block:
+    def edges() -> SelectBuilder:
         return _map_nodes(host, with_positions(links.read()), nodes, to_ids=True)
 
     if not undirected:
@@ -118,6 +120,6 @@ def _find_walks(host: Host, semiring: SqlSemiring, node: Closure, edges: Stored,
     return known
 
 
-def _extend_walks(semiring: SqlSemiring, both: Block, edges: int) -> Block:
+def _extend_walks(semiring: SqlSemiring, both: SelectBuilder, edges: int) -> SelectBuilder:
     start, _, walk, first, _, end, edge, second = both.values
     return annotate(project_values(both, [start, end]), semiring.times(walk, edge), pair_position(first, second, edges))

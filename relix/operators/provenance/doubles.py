@@ -7,12 +7,12 @@ from abc import abstractmethod
 from sqlglot import exp
 
 from relix.algebra.relations import JoinKind
-from relix.lowering.block import Block
-from relix.lowering.relations.grouping import Summary, least
-from relix.lowering.relations.joins import joined
-from relix.lowering.relations.rows import filtered
+from relix.lowering.block import SelectBuilder
+from relix.lowering.relations.grouping import LoweredAggregate, min_of
+from relix.lowering.relations.joins import build_join
+from relix.lowering.relations.rows import add_filter
 from relix.lowering.scalars.floats import nearest_double
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.scalars.numbers import to_whole
 from relix.operators.host import Host, Stored
@@ -44,7 +44,7 @@ class _NumericSemiring(SqlSemiring):
         self.has_zeros = weight is not None
 
     def base(self, leaf: Leaf) -> BaseAnnotator:
-        def value(builder: Block, position: Expr) -> Expr:
+        def value(builder: SelectBuilder, position: Expr) -> Expr:
             weight = weight_of(builder, self._weight)
             return self.one() if weight is None else sql.coalesce(Plain.FLOAT, self._convert_weight(weight), self.one())
 
@@ -56,10 +56,10 @@ class _NumericSemiring(SqlSemiring):
     @abstractmethod
     def _is_present(self, annotation: Expr) -> Expr: ...
 
-    def without_zeros(self, builder: Block) -> Block:
+    def without_zeros(self, builder: SelectBuilder) -> SelectBuilder:
         if not self.has_zeros:
             return builder
-        return filtered(self.host.context, builder, lambda rows: [self._is_present(rows.values[-2])])
+        return add_filter(self.host.context, builder, lambda rows: [self._is_present(rows.values[-2])])
 
 
 class Counts(_NumericSemiring):
@@ -76,22 +76,22 @@ class Counts(_NumericSemiring):
     def times(self, left: Expr, right: Expr) -> Expr:
         return sql.call("unbounded_product", Plain.FLOAT, left, right)
 
-    def merge(self, builder: Block) -> Block:
-        def total(count: Expr, position: Expr) -> Summary:
+    def merge(self, builder: SelectBuilder) -> SelectBuilder:
+        def total(count: Expr, position: Expr) -> LoweredAggregate:
             if self._weight is None:
-                return Summary([_sum(count)])
+                return LoweredAggregate([_sum(count)])
             # Negative counts could cancel, and hide that a rounded one was among them.
-            return Summary([_sum(count), _sum(sql.call("abs", Plain.FLOAT, count))], _unless_rounded)
+            return LoweredAggregate([_sum(count), _sum(sql.call("abs", Plain.FLOAT, count))], _unless_rounded)
 
         return self.without_zeros(merge_equal_rows(self.host.context, builder, total))
 
     def _is_present(self, annotation: Expr) -> Expr:
-        return sql.test(exp.NEQ, annotation, _double(0))
+        return sql.binary_predicate(exp.NEQ, annotation, _double(0))
 
 
 def _unless_rounded(total: Expr, size: Expr) -> Expr:
     limit = _double(EXACT_COUNTS)
-    return sql.case(Plain.FLOAT, [(sql.test(exp.LT, size, limit), total)], limit)
+    return sql.case(Plain.FLOAT, [(sql.binary_predicate(exp.LT, size, limit), total)], limit)
 
 
 class Costs(_NumericSemiring):
@@ -103,24 +103,26 @@ class Costs(_NumericSemiring):
     def times(self, left: Expr, right: Expr) -> Expr:
         return sql.call("unbounded_sum", Plain.FLOAT, left, right)
 
-    def merge(self, builder: Block) -> Block:
+    def merge(self, builder: SelectBuilder) -> SelectBuilder:
         return self.without_zeros(
-            merge_equal_rows(self.host.context, builder, lambda cost, position: Summary([least(cost)]))
+            merge_equal_rows(self.host.context, builder, lambda cost, position: LoweredAggregate([min_of(cost)]))
         )
 
     def _is_present(self, annotation: Expr) -> Expr:
         # Zero is +∞. Added to −∞ it gives NaN, which is above every number and so goes too.
-        return sql.test(exp.LT, annotation, sql.call("infinity", Plain.FLOAT))
+        return sql.binary_predicate(exp.LT, annotation, sql.call("infinity", Plain.FLOAT))
 
     def walk_filter(self, known: Stored) -> WalkFilter:
-        def no_dearer(found: Block, earlier: Block, both: Block) -> list[Expr]:
-            ends = [sql.test(exp.EQ, found.values[end], earlier.values[end]) for end in (0, 1)]
-            return [*ends, sql.test(exp.LTE, earlier.values[2], found.values[2])]
+        def no_dearer(found: SelectBuilder, earlier: SelectBuilder, both: SelectBuilder) -> list[Expr]:
+            ends = [sql.binary_predicate(exp.EQ, found.values[end], earlier.values[end]) for end in (0, 1)]
+            return [*ends, sql.binary_predicate(exp.LTE, earlier.values[2], found.values[2])]
 
-        def cheaper(found: Block, overdue: bool) -> Block:
-            builder = joined(self.host.context, JoinKind.ANTI, found, known.read(), no_dearer)
+        def cheaper(found: SelectBuilder, overdue: bool) -> SelectBuilder:
+            builder = build_join(self.host.context, JoinKind.ANTI, found, known.read(), no_dearer)
             start, end, cost, position = builder.values
-            gains = overdue or sql.all_of([sql.test(exp.EQ, start, end), sql.test(exp.LT, cost, self.one())])
-            return builder.but(values=(start, end, checked(cost, [cost], gains, NEGATIVE_CYCLE), position))
+            gains = overdue or sql.all_of(
+                [sql.binary_predicate(exp.EQ, start, end), sql.binary_predicate(exp.LT, cost, self.one())]
+            )
+            return builder.but(values=(start, end, fail_if(cost, [cost], gains, NEGATIVE_CYCLE), position))
 
         return cheaper

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block
-from relix.lowering.relations.grouping import Summary
+from relix.lowering.block import SelectBuilder
+from relix.lowering.relations.grouping import LoweredAggregate
 from relix.operators.host import Columns, Host, Stored
 from relix.operators.numbered_rows import project_values
 from relix.operators.provenance.carrier import NEGATIVE_CYCLE, BaseAnnotator, SqlSemiring, WalkFilter
@@ -20,7 +20,7 @@ from relix.operators.provenance.values import Semiring
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import INT64, ListOf
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 
 # An annotation is the factors of a product, each a token: a place in the list of values. Merging leaves one.
 _TOKENS = ListOf(INT64)
@@ -89,9 +89,9 @@ class PythonSemiring(SqlSemiring):
     def times(self, left: Expr, right: Expr) -> Expr:
         return sql.call("flattened", _TOKENS, sql.call("array", ListOf(_TOKENS), left, right))
 
-    def merge(self, builder: Block) -> Block:
-        def products(tokens: Expr, position: Expr) -> Summary:
-            return Summary([sql.call("collect", ListOf(_TOKENS), tokens, position, constant=False)])
+    def merge(self, builder: SelectBuilder) -> SelectBuilder:
+        def products(tokens: Expr, position: Expr) -> LoweredAggregate:
+            return LoweredAggregate([sql.call("collect", ListOf(_TOKENS), tokens, position, constant=False)])
 
         semiring, values = self._semiring, self._values
 
@@ -107,17 +107,19 @@ class PythonSemiring(SqlSemiring):
 
         return self._reannotate(merge_equal_rows(self.host.context, builder, products), token, len(builder.values) - 2)
 
-    def without_zeros(self, builder: Block) -> Block:
+    def without_zeros(self, builder: SelectBuilder) -> SelectBuilder:
         return self.merge(builder) if self._met_zero else builder
 
-    def _reannotate(self, builder: Block, work: Callable[..., list[int] | None], *reading: int) -> Block:
+    def _reannotate(
+        self, builder: SelectBuilder, work: Callable[..., list[int] | None], *reading: int
+    ) -> SelectBuilder:
         """An annotated SELECT with the tokens that `work` gives for those columns of each row. None drops the row."""
         place = len(builder.values) - 2
 
         def rewrite(found: Columns) -> Columns:
             arrays, types = list(found.arrays), list(found.types)
             tokens = self._map_rows(work, *(arrays[column].to_pylist() for column in reading))
-            arrays[place], types[place] = pa.array(tokens, wire_type(_TOKENS)), _TOKENS
+            arrays[place], types[place] = pa.array(tokens, to_arrow_type(_TOKENS)), _TOKENS
             kept = arrays[place].is_valid()
             return Columns([each.filter(kept) for each in arrays], types, kept.true_count)
 
@@ -129,7 +131,7 @@ class PythonSemiring(SqlSemiring):
         starts, ends, tokens = (each.to_pylist() for each in self.host.to_arrow(known.read()).arrays)
         sums = {(start, end): values[token] for start, end, (token,) in zip(starts, ends, tokens, strict=True)}
 
-        def changing(found: Block, overdue: bool) -> Block:
+        def changing(found: SelectBuilder, overdue: bool) -> SelectBuilder:
             def unless_absorbed(start: int, end: int, tokens: list[int]) -> list[int] | None:
                 before = sums.get((start, end), self._semiring.zero)
                 after = sums[start, end] = self._semiring.plus(before, values[tokens[0]])

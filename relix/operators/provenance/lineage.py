@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from relix.lowering.block import Block, wrap
-from relix.lowering.relations.grouping import Summary, greatest, least
-from relix.lowering.relations.rows import spread
+from relix.lowering.block import SelectBuilder, wrap
+from relix.lowering.relations.grouping import LoweredAggregate, max_of, min_of
+from relix.lowering.relations.rows import explode
 from relix.lowering.scalars import nested
-from relix.lowering.scalars.display import display, joined
+from relix.lowering.scalars.display import concat, display
 from relix.lowering.scalars.mixed import convert
 from relix.operators.provenance.carrier import BaseAnnotator, SqlSemiring
 from relix.operators.provenance.layout import merge_equal_rows, shift_position, with_annotation
@@ -41,11 +41,11 @@ def without_repeats(variables: Expr, field: int) -> Expr:
 
     def unless_repeated(pair: Expr) -> Expr:
         own, previous = map(field_values, field_values(pair))
-        is_new = sql.negation(sql.test(exp.NullSafeEQ, own[0], previous[0]))
+        is_new = sql.negation(sql.binary_predicate(exp.NullSafeEQ, own[0], previous[0]))
         return sql.case(type_of(own[field]), [(is_new, own[field])])
 
     pairs = ListOf(StructOf((("own", _VARIABLES.element), ("previous", _VARIABLES.element))))
-    return nested.each(sql.call("with_previous", pairs, variables), unless_repeated)
+    return nested.map_elements(sql.call("with_previous", pairs, variables), unless_repeated)
 
 
 def _identity(term: Expr) -> Expr:
@@ -57,8 +57,8 @@ class Lineage(SqlSemiring):
     refuses_cycles = "lineage"
 
     def base(self, leaf: Leaf) -> BaseAnnotator:
-        def variable(builder: Block, position: Expr) -> Expr:
-            name = joined([f"{leaf.label}#", display(shift_position(position, 1))])
+        def variable(builder: SelectBuilder, position: Expr) -> Expr:
+            name = concat([f"{leaf.label}#", display(shift_position(position, 1))])
             return _monomial(
                 nested.struct([("name", name), ("id", convert(shift_position(position, leaf.first_id), INT64))])
             )
@@ -69,13 +69,15 @@ class Lineage(SqlSemiring):
         return _monomial()
 
     def times(self, left: Expr, right: Expr) -> Expr:
-        products = nested.each(left, lambda mine: nested.each(right, lambda theirs: _product(mine, theirs)))
+        products = nested.map_elements(
+            left, lambda mine: nested.map_elements(right, lambda theirs: _product(mine, theirs))
+        )
         return sql.call("flattened", type_of(left), products)
 
-    def merge(self, builder: Block) -> Block:
+    def merge(self, builder: SelectBuilder) -> SelectBuilder:
         context = self.host.context
         builder = wrap(context, builder)
-        builder, (term,), _ = spread(context, with_annotation(builder, sql.null()), [builder.values[-2]])
+        builder, (term,), _ = explode(context, with_annotation(builder, sql.null()), [builder.values[-2]])
         terms = merge_equal_rows(
             context, with_annotation(builder, term), _sum_like_terms, lambda each: [_identity(each)]
         )
@@ -89,24 +91,24 @@ def _product(left: Expr, right: Expr) -> Expr:
     return _term(coefficient, sql.call("sorted", _VARIABLES, together), sql.any_of(flags))
 
 
-def _sum_like_terms(term: Expr, position: Expr) -> Summary:
+def _sum_like_terms(term: Expr, position: Expr) -> LoweredAggregate:
     coefficient, variables, truncated = field_values(term)
     total = sql.unary(exp.Sum, _COEFFICIENT, coefficient, constant=False)
-    return Summary([total, least(variables), greatest(truncated)], _term)
+    return LoweredAggregate([total, min_of(variables), max_of(truncated)], _term)
 
 
-def _polynomial(term: Expr, position: Expr) -> Summary:
+def _polynomial(term: Expr, position: Expr) -> LoweredAggregate:
     _, variables, truncated = field_values(term)
     keyed = nested.struct([("degree", sql.call("size", COUNT, variables)), ("names", _identity(term)), ("term", term)])
     type_ = ListOf(type_of(keyed))
 
     def first_terms(found: Expr, inherited: Expr) -> Expr:
         most = sql.literal(MOST_KEPT)
-        flag = sql.any_of([inherited, sql.test(exp.GT, sql.call("size", COUNT, found), most)])
+        flag = sql.any_of([inherited, sql.binary_predicate(exp.GT, sql.call("size", COUNT, found), most)])
         kept = sql.call("first_elements", type_, sql.call("sorted", type_, found), most)
-        return nested.each(kept, lambda each: _with_truncated(field_values(each)[-1], flag))
+        return nested.map_elements(kept, lambda each: _with_truncated(field_values(each)[-1], flag))
 
-    return Summary([sql.call("collect", type_, keyed, constant=False), greatest(truncated)], first_terms)
+    return LoweredAggregate([sql.call("collect", type_, keyed, constant=False), max_of(truncated)], first_terms)
 
 
 def _with_truncated(term: Expr, truncated: Expr) -> Expr:

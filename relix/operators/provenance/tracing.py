@@ -25,9 +25,9 @@ from relix.algebra.relations import (
 )
 from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.subqueries import Lookup, Restored, Widened
-from relix.analysis.headings import derive
+from relix.analysis.headings import derive_heading
 from relix.analysis.properties import can_fail, is_repeatable
-from relix.lowering.block import Block, wrap
+from relix.lowering.block import SelectBuilder, wrap
 from relix.lowering.relations.operators import lower_operator
 from relix.lowering.relations.rows import limit
 from relix.operators.host import Host
@@ -44,7 +44,7 @@ from relix.operators.provenance.layout import (
 )
 from relix.operators.provenance.leaves import Leaf, fetch_aggregates, read_leaf
 from relix.planning.columns import row_heading
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.types import COUNT
 
@@ -64,13 +64,13 @@ class _Duplicates(Enum):
 
 @dataclass(frozen=True)
 class _Traced:
-    builder: Block  # annotated
+    builder: SelectBuilder  # annotated
     position_bound: int  # every position is below this
     duplicates: _Duplicates
     leaf: Leaf | None = None  # whose rows these are, if σ and ρ are all that lies between
 
 
-def _traced_inputs(plan_node: Step) -> Sequence[Step]:
+def _traced_inputs(plan_node: PlanNode) -> Sequence[PlanNode]:
     """The inputs that annotations come from; none for a leaf."""
     node = plan_node.node
     if isinstance(node, Lookup | Widened | Restored):
@@ -89,11 +89,11 @@ class Tracer:
         self._leaf_readers: dict[object, Callable[[], _Traced]] = {}
         self.leaves: list[Leaf] = []
 
-    def trace(self, root: Step) -> Block:
+    def trace(self, root: PlanNode) -> SelectBuilder:
         """An annotated SELECT with one row for each distinct row."""
         plan_nodes = list(postorder(root, _traced_inputs))
         readers = Counter(each for plan_node in plan_nodes for each in _traced_inputs(plan_node))
-        read: dict[Step, Callable[[], _Traced]] = {}
+        read: dict[PlanNode, Callable[[], _Traced]] = {}
         for plan_node in plan_nodes:
             if isinstance(plan_node.node, Truth) or plan_node.is_empty:
                 read[plan_node] = self._constant(plan_node)
@@ -104,12 +104,12 @@ class Tracer:
                 read[plan_node] = self._materialize(traced) if readers[plan_node] > 1 else [traced].pop
         return self._merge(read[root]()).builder
 
-    def _constant(self, plan_node: Step) -> Callable[[], _Traced]:
+    def _constant(self, plan_node: PlanNode) -> Callable[[], _Traced]:
         return lambda: _Traced(
             annotate(self._host.lower(plan_node), self._semiring.one(), sql.literal(0)), 1, _Duplicates.FEW
         )
 
-    def _leaf(self, plan_node: Step) -> Callable[[], _Traced]:
+    def _leaf(self, plan_node: PlanNode) -> Callable[[], _Traced]:
         # Each mention of a table is a plan node of its own.
         key = plan_node.node if plan_node.table else plan_node
         if key not in self._leaf_readers:
@@ -152,7 +152,7 @@ class Tracer:
         stored = self._host.store(order_by_position(self._merge(traced).builder))
         return lambda: _Traced(with_positions(stored.read()), stored.rows, _Duplicates.NONE)
 
-    def _operator(self, plan_node: Step, inputs: list[_Traced]) -> _Traced:
+    def _operator(self, plan_node: PlanNode, inputs: list[_Traced]) -> _Traced:
         node = plan_node.node
         if isinstance(node, Closure):
             return _Traced(*annotated_closure(self._host, self._semiring, node, inputs[0].builder), _Duplicates.MANY)
@@ -174,7 +174,7 @@ class Tracer:
             node = node.replace(columns=(*node.columns, *extra_names()))
         return replace(source, builder=self._lower(node, [source.builder]))
 
-    def _needs_final_rows(self, plan_node: Step) -> bool:
+    def _needs_final_rows(self, plan_node: PlanNode) -> bool:
         """Whether rows must be merged first: chance is drawn once per distinct row, and a zero row must not fail."""
         clause = [part.value if isinstance(part, Item) else part for part in plan_node.node.children]
         return any(
@@ -183,8 +183,8 @@ class Tracer:
             if isinstance(part, Scalar)
         )
 
-    def _lower(self, node: Rel, builders: Sequence[Block]) -> Block:
-        heading = derive(node, [builder.heading for builder in builders])
+    def _lower(self, node: Rel, builders: Sequence[SelectBuilder]) -> SelectBuilder:
+        heading = derive_heading(node, [builder.heading for builder in builders])
         everything = range(len(heading.columns))
         context = self._host.context
         return self._host.apply(

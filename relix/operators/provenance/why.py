@@ -8,11 +8,11 @@ from sqlglot import exp
 
 from relix.algebra.in_engine import Provenance
 from relix.algebra.relations import SetKind
-from relix.analysis.headings import derive
-from relix.lowering.block import Block, plain, select
-from relix.lowering.relations.grouping import unnamed
+from relix.analysis.headings import derive_heading
+from relix.lowering.block import SelectBuilder, build_select, ensure_plain
+from relix.lowering.relations.grouping import unnamed_heading
 from relix.lowering.relations.rows import with_column
-from relix.lowering.relations.sets import combined
+from relix.lowering.relations.sets import build_compound
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.mixed import convert
 from relix.operators.host import Columns, Host
@@ -21,22 +21,22 @@ from relix.operators.provenance.layout import order_by_position, rewrite_in_arro
 from relix.operators.provenance.leaves import Leaf, columns_as_text
 from relix.operators.provenance.lineage import Lineage, field_values, without_repeats
 from relix.operators.provenance.tracing import Tracer
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import INT64, ListOf, Plain, StructOf, ValueType
-from relix_federation.arrow import wire_type
+from relix_federation.arrow import to_arrow_type
 
 
-def provenance(host: Host, plan_node: Step) -> Block:
+def provenance(host: Host, plan_node: PlanNode) -> SelectBuilder:
     assert isinstance(plan_node.node, Provenance)
     return Tracer(host, plan_node.node.carrier(host)).trace(plan_node.inputs[0])
 
 
-def why(host: Host, plan_node: Step) -> Block:
+def why(host: Host, plan_node: PlanNode) -> SelectBuilder:
     tracer = Tracer(host, Lineage(host))
-    builder = plain(host.context, order_by_position(tracer.trace(plan_node.inputs[0])))
-    builder = builder.but(values=(*builder.values[:-1], nested.each(builder.values[-1], _with_row_ids)))
+    builder = ensure_plain(host.context, order_by_position(tracer.trace(plan_node.inputs[0])))
+    builder = builder.but(values=(*builder.values[:-1], nested.map_elements(builder.values[-1], _with_row_ids)))
 
     def describe(found: Columns) -> Columns:
         last = len(builder.values) - 1
@@ -47,13 +47,13 @@ def why(host: Host, plan_node: Step) -> Block:
     builder = rewrite_in_arrow(host, builder, describe)
     own = builder.heading.with_columns(builder.heading.columns[:-1])
     return with_column(
-        builder.but(heading=own, values=builder.values[:-1]), derive(plan_node.node, [own]), builder.values[-1]
+        builder.but(heading=own, values=builder.values[:-1]), derive_heading(plan_node.node, [own]), builder.values[-1]
     )
 
 
 def _with_row_ids(term: Expr) -> Expr:
     coefficient, variables, truncated = field_values(term)
-    ids = nested.those(without_repeats(variables, 1), sql.is_not_null)
+    ids = nested.filter_elements(without_repeats(variables, 1), sql.is_not_null)
     return nested.struct([("coefficient", coefficient), ("variables", ids), ("truncated", truncated)])
 
 
@@ -65,26 +65,26 @@ def _with_rows(host: Host, leaves: list[Leaf], polynomials: pa.Array, type_: Val
     rows, row_type = _base_rows(host, leaves, variables.values)
     result = ListOf(StructOf((term.fields[0], ("variables", ListOf(row_type)), term.fields[2])))
     fields = [coefficients, pa.ListArray.from_arrays(variables.offsets, rows), flags]
-    terms = pa.StructArray.from_arrays(fields, fields=list(wire_type(result.element)))
+    terms = pa.StructArray.from_arrays(fields, fields=list(to_arrow_type(result.element)))
     return pa.ListArray.from_arrays(polynomials.offsets, terms), result
 
 
 def _base_rows(host: Host, leaves: list[Leaf], ids: pa.Array) -> tuple[pa.Array, ValueType]:
     """The description of the row with each id. Only rows that are named are turned into text."""
     if not leaves:
-        return pa.nulls(0, wire_type(Plain.NULL)), Plain.NULL
+        return pa.nulls(0, to_arrow_type(Plain.NULL)), Plain.NULL
     used = ids.unique()
-    wanted = host.store(host.from_arrow(unnamed(1), Columns([used], [INT64], len(used))))
+    wanted = host.store(host.from_arrow(unnamed_heading(1), Columns([used], [INT64], len(used))))
     sides = [_describe_rows(host, leaf, wanted.read()) for leaf in leaves]
-    found = host.to_arrow(combined(host.context, SetKind.UNION_ALL, sides, unnamed(2)))
+    found = host.to_arrow(build_compound(host.context, SetKind.UNION_ALL, sides, unnamed_heading(2)))
     return found.arrays[1].take(pc.index_in(ids, found.arrays[0])), found.types[1]
 
 
-def _describe_rows(host: Host, leaf: Leaf, wanted: Block) -> Block:
+def _describe_rows(host: Host, leaf: Leaf, wanted: SelectBuilder) -> SelectBuilder:
     """The id and the description of each wanted row of a leaf."""
     builder, position = leaf.read()
     id_ = shift_position(position, leaf.first_id)
-    listed = select(wanted.but(where=(sql.test(exp.EQ, wanted.values[0], id_),)), [])
+    listed = build_select(wanted.but(where=(sql.binary_predicate(exp.EQ, wanted.values[0], id_),)), [])
     is_wanted = sql.typed(exp.Exists(this=listed), Plain.BOOLEAN, constant=False)
     ordinal = convert(shift_position(position, 1), INT64)
     row = [("relation", sql.literal(leaf.label)), ("ordinal", ordinal), ("columns", columns_as_text(builder))]

@@ -9,29 +9,29 @@ from relix.algebra.in_engine import Equation, Solve
 from relix.algebra.node import Node, transform
 from relix.algebra.scalars import Ref
 from relix.algebra.types import ANY
-from relix.analysis.equations import expanded, operands, terms_of
+from relix.analysis.equations import inline_defs, operands, terms_of
 from relix.analysis.resolution import resolve
-from relix.lowering.block import Block, plain
+from relix.lowering.block import SelectBuilder, ensure_plain
 from relix.lowering.context import Context
 from relix.lowering.scalars.mixed import choose
 from relix.operators.host import Host
 from relix.operators.solve.isolating import columns_occurring_once, isolate_unknowns
-from relix.planning.steps import Step
+from relix.planning.steps import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 
 
-def solve(host: Host, plan_node: Step) -> Block:
+def solve(host: Host, plan_node: PlanNode) -> SelectBuilder:
     node = plan_node.node
     assert isinstance(node, Solve)
     builder, equations = _normalize_columns(
-        host.lower(plan_node.inputs[0]), [expanded(each) for each in node.equations]
+        host.lower(plan_node.inputs[0]), [inline_defs(each) for each in node.equations]
     )
     columns = [term for term in terms_of(*equations) if isinstance(term, Ref)]
     simple = columns_occurring_once(equations[0]) if len(equations) == 1 and not node.per else []
 
-    def fill_by_isolating(rows: Block) -> Block:
-        rows = plain(host.context, rows)
+    def fill_by_isolating(rows: SelectBuilder) -> SelectBuilder:
+        rows = ensure_plain(host.context, rows)
         return _fill_columns(
             host.context, rows, isolate_unknowns(host.context, equations[0], {c: rows.read(c) for c in columns})
         )
@@ -42,7 +42,7 @@ def solve(host: Host, plan_node: Step) -> Block:
         problems = Problems(host, node.replace(equations=equations), columns, builder)
         answers = problems.solve(skip=simple)
 
-        def fill_from_answers(found: Block) -> Block:
+        def fill_from_answers(found: SelectBuilder) -> SelectBuilder:
             rows, values = problems.left_join(found)
             return _fill_columns(
                 host.context, rows, {c: (sql.is_not_null(v), v) for c, v in zip(columns, values, strict=True)}
@@ -52,7 +52,7 @@ def solve(host: Host, plan_node: Step) -> Block:
     return host.apply(fill_by_isolating, builder) if simple else builder
 
 
-def _normalize_columns(builder: Block, equations: list[Equation]) -> tuple[Block, tuple[Equation, ...]]:
+def _normalize_columns(builder: SelectBuilder, equations: list[Equation]) -> tuple[SelectBuilder, tuple[Equation, ...]]:
     """Gives each column one spelling. A field that no schema-on-read row has is NULL in all, and may be filled."""
     normalized: dict[Node, Node] = {}
     for term in terms_of(*equations):
@@ -66,7 +66,7 @@ def _normalize_columns(builder: Block, equations: list[Equation]) -> tuple[Block
     return builder, tuple(transform(each, lambda part: normalized.get(part, part), operands) for each in equations)
 
 
-def _fill_columns(context: Context, builder: Block, found: Mapping[Ref, tuple[Expr, Expr]]) -> Block:
+def _fill_columns(context: Context, builder: SelectBuilder, found: Mapping[Ref, tuple[Expr, Expr]]) -> SelectBuilder:
     """Fills in columns. `found` has, for some columns, the predicate of the rows to fill and the value."""
     values, hidden = list(builder.values), dict(builder.hidden)
     for column, (where, value) in found.items():

@@ -12,8 +12,8 @@ from relix.algebra.scalars import Arithmetic, Compare, Literal, Negate, Ref, Sca
 from relix.algebra.types import NUMBER
 from relix.analysis.equations import operands
 from relix.lowering.context import Context
-from relix.lowering.scalars.expressions import lower_value, of_type
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.expressions import check_type, lower_value
+from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 
@@ -31,7 +31,7 @@ def isolate_unknowns(context: Context, equation: Equation, columns: Mapping[Ref,
     """Isolates each column that occurs once. Gives the predicate that it is a row's only unknown, and its value."""
 
     def number(ref: Ref) -> Expr:
-        return of_type(context, columns[ref], NUMBER, f"'{ref.parts[-1]}' in SOLVE")
+        return check_type(context, columns[ref], NUMBER, f"'{ref.parts[-1]}' in SOLVE")
 
     found = {}
     for unknown in columns_occurring_once(equation):
@@ -42,7 +42,7 @@ def isolate_unknowns(context: Context, equation: Equation, columns: Mapping[Ref,
         for known, quotient in nonzero:
             is_zero = lower_value(context, Compare(known, "=", Literal(Decimal(0))), number)
             why = f"SOLVE finds no '{unknown.parts[-1]}' that avoids a division by zero in {context.quote(quotient)}"
-            value = checked(value, [], is_zero, why)
+            value = fail_if(value, [], is_zero, why)
         found[unknown] = alone, value
     return found
 

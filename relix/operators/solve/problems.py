@@ -15,10 +15,10 @@ from relix.algebra.relations import SetKind
 from relix.algebra.scalars import Literal, Ref, Scalar
 from relix.analysis.equations import terms_of
 from relix.errors import QueryExecutionError
-from relix.lowering.block import Block, Key
+from relix.lowering.block import OrderKey, SelectBuilder
 from relix.lowering.relations import sets, tables
-from relix.lowering.relations.grouping import greatest, unnamed
-from relix.lowering.scalars.display import joined
+from relix.lowering.relations.grouping import max_of, unnamed_heading
+from relix.lowering.scalars.display import concat
 from relix.lowering.scalars.mixed import choose
 from relix.lowering.scalars.numbers import QUOTIENT_PLACES
 from relix.operators.arrays import Array, Column, columns_of, counts, decimals, numbers_in, run_starts, scale_of
@@ -45,26 +45,26 @@ _BATCH_ROWS = 50_000
 class Problems:
     """The stored input. A problem's number is the position of its first row."""
 
-    def __init__(self, host: Host, node: Solve, columns: Sequence[Ref], builder: Block) -> None:
+    def __init__(self, host: Host, node: Solve, columns: Sequence[Ref], builder: SelectBuilder) -> None:
         self._host, self._node, self._columns = host, node, columns
         self._is_numbered = (builder.natural or bool(builder.order)) and not host.context.batch
         self._rows = NumberedRows(host, builder, self._computed_columns, counted=bool(node.per))
 
-    def _computed_columns(self, builder: Block, position: Expr) -> list[Expr]:
+    def _computed_columns(self, builder: SelectBuilder, position: Expr) -> list[Expr]:
         """A row's problem, and for each column whether that problem knows it."""
         present = [sql.is_not_null(builder.read(column)) for column in self._columns]
         if not (keys := self._node.per):
             return [position, *present]
         return [
             first_of_group(builder, keys, position),
-            *(over_group(builder, keys, greatest(each)) for each in present),
+            *(over_group(builder, keys, max_of(each)) for each in present),
         ]
 
-    def left_join(self, answers: Block) -> tuple[Block, Sequence[Expr]]:
+    def left_join(self, answers: SelectBuilder) -> tuple[SelectBuilder, Sequence[Expr]]:
         """The rows, and for each of the columns what to fill it with, or NULL."""
         return self._rows.left_join(answers, key=0)
 
-    def solve(self, skip: Sequence[Ref]) -> Block:
+    def solve(self, skip: Sequence[Ref]) -> SelectBuilder:
         """Gives each solved problem's number, and a value for each column. Lone unknowns in `skip` are not sought."""
         found = [
             builder
@@ -73,11 +73,11 @@ class Problems:
             for first in range(1, self._rows.count + 1, _BATCH_ROWS)
             if (builder := self._solve_batch(unknowns, first))
         ]
-        heading = unnamed(1 + len(self._columns))
+        heading = unnamed_heading(1 + len(self._columns))
         if len(found) < 2:
             return found[0] if found else tables.empty(heading)
         return self._host.apply(
-            lambda *all_: sets.combined(self._host.context, SetKind.UNION_ALL, all_, heading), *found
+            lambda *all_: sets.build_compound(self._host.context, SetKind.UNION_ALL, all_, heading), *found
         )
 
     def _sets_of_unknowns(self) -> Iterator[list[Ref]]:
@@ -88,7 +88,7 @@ class Problems:
             if unknowns and (self._node.per or len(unknowns) == len(self._node.equations)):
                 yield unknowns
 
-    def _solve_batch(self, unknowns: Sequence[Ref], first: int) -> Block | None:
+    def _solve_batch(self, unknowns: Sequence[Ref], first: int) -> SelectBuilder | None:
         """The answers to the problems with just these unknowns, in the batch that starts at `first`."""
         host, node = self._host, self._node
         host.checkpoint()
@@ -116,20 +116,22 @@ class Problems:
         except Unsolvable as error:
             raise self._unsolvable_error(unknowns, int(numbers[error.problem]), error.reason, is_linear) from None
         rounded = [_round_to_column(point[determined, i], each) for i, each in enumerate(unknowns)]
-        builder = host.from_arrow(unnamed(1 + len(rounded)), columns_of(counts(numbers[determined]), *rounded))
+        builder = host.from_arrow(unnamed_heading(1 + len(rounded)), columns_of(counts(numbers[determined]), *rounded))
         filled = dict(zip(unknowns, builder.values[1:], strict=True))
         return project_values(
             builder, [builder.values[0], *(filled.get(column, sql.null()) for column in self._columns)]
         )
 
-    def _select_batch(self, unknowns: Sequence[Ref], first: int, terms: Sequence[Scalar], with_starts: bool) -> Block:
+    def _select_batch(
+        self, unknowns: Sequence[Ref], first: int, terms: Sequence[Scalar], with_starts: bool
+    ) -> SelectBuilder:
         """Each usable row's problem, its known `terms`, and where its unknowns start."""
         context = self._host.context
         builder, (position, problem, *knows) = self._rows.read()
         known = [builder.lower(context, term) for term in terms]
         where = [
-            sql.test(exp.GTE, problem, sql.literal(first)),
-            sql.test(exp.LT, problem, sql.literal(first + _BATCH_ROWS)),
+            sql.binary_predicate(exp.GTE, problem, sql.literal(first)),
+            sql.binary_predicate(exp.LT, problem, sql.literal(first + _BATCH_ROWS)),
             *(sql.negation(knows[self._columns.index(each)]) for each in unknowns),
             *map(sql.is_not_null, known),
         ]
@@ -141,7 +143,7 @@ class Problems:
             start = builder.lower(context, given.get(name.lower(), Literal(None)))
             values.append(sql.let(finite_number(context, start, f"START {name}"), self._or_one))
         return project_values(builder, [problem, *values]).but(
-            where=tuple(where), order=(Key(problem), Key(position)), natural=False
+            where=tuple(where), order=(OrderKey(problem), OrderKey(position)), natural=False
         )
 
     def _or_one(self, start: Expr) -> Expr:
@@ -152,9 +154,11 @@ class Problems:
     ) -> QueryExecutionError:
         builder, (position, *_) = self._rows.read()
         keys = self._node.per
-        words = joined(describe_values(builder, keys or [column.parts[0] for column in self._columns]))
+        words = concat(describe_values(builder, keys or [column.parts[0] for column in self._columns]))
         row = (
-            project_values(builder, [words]).unordered().but(where=(sql.test(exp.EQ, position, sql.literal(problem)),))
+            project_values(builder, [words])
+            .unordered()
+            .but(where=(sql.binary_predicate(exp.EQ, position, sql.literal(problem)),))
         )
         values = self._host.to_arrow(row, counted=False).arrays[0][0].as_py()
         which = "the group" if keys else f"row {problem}" if self._is_numbered else "the row"

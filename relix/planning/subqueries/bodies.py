@@ -37,8 +37,8 @@ from relix.algebra.types import ANY
 from relix.analysis.headings import heading_of
 from relix.analysis.properties import is_repeatable
 from relix.planning.steps import reads_arguments
-from relix.rewrite.facts import reads_endless
-from relix.rewrite.references import refs_of, substituted, target_of
+from relix.rewrite.facts import reads_unbounded
+from relix.rewrite.references import refs_of, substitute_refs, target_of
 
 N = TypeVar("N", bound=Node)
 
@@ -85,7 +85,7 @@ class Body:
 
     def limit_if_unbounded(self, count: int) -> Body:
         """The body under a λ, if it might not end without one."""
-        return replace(self, relation=Limit(self.relation, count)) if reads_endless(self.relation) else self
+        return replace(self, relation=Limit(self.relation, count)) if reads_unbounded(self.relation) else self
 
     def filter_by_comparison(self, operand: Scalar, operator: str) -> Body:
         """The rows whose value passes a comparison with a value of the outer row."""
@@ -114,7 +114,7 @@ class Body:
             return None
 
         def finish(found: Sequence[Scalar]) -> Scalar:
-            return self.bind(substituted(value, {ref: found[position] for ref, (position, _) in targets.items()}))
+            return self.bind(substitute_refs(value, {ref: found[position] for ref, (position, _) in targets.items()}))
 
         return replace(self, relation=below.input), below.aggregates, finish
 
@@ -139,7 +139,7 @@ class Body:
             # The conjuncts keep their order, as one may guard the next.
             found = Lifted(source.replace(condition=conjunction(terms[:first])), tuple(terms[first:]), None)
         # A request, or the end of a generator, needs the outer row's values as constants.
-        if self.reads_row(found.source) or (chain and (is_request(source) or reads_endless(source))):
+        if self.reads_row(found.source) or (chain and (is_request(source) or reads_unbounded(source))):
             return None
         for operator in reversed(chain):
             if (above := _lift_over(operator, found)) is None:

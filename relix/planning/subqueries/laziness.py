@@ -24,7 +24,7 @@ def is_same(left: Scalar, right: Scalar) -> Scalar:
     return Compare(built_in("IsDistinct", left, right), "=", _FALSE)
 
 
-def with_subqueries_replaced(root: Scalar, replacement: Callable[[Subquery, Scalar | None], Scalar]) -> Scalar:
+def replace_subqueries(root: Scalar, replacement: Callable[[Subquery, Scalar | None], Scalar]) -> Scalar:
     """`replacement` gets each subquery in turn, with a predicate for the rows that evaluate it, if not all do."""
     new: dict[int, Node] = {}
 

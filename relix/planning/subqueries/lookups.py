@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any, cast
 
 from relix.algebra.heading import Heading
-from relix.algebra.loops import free_mentions
+from relix.algebra.loops import free_loop_refs
 from relix.algebra.node import postorder, transform
 from relix.algebra.relations import (
     Aggregate,
@@ -35,16 +35,16 @@ from relix.analysis.scalar_types import type_of
 from relix.planning.steps import reads_arguments
 from relix.planning.subqueries.bodies import Body, Lifted, body_of, is_request, over_source
 from relix.planning.subqueries.laziness import built_in, is_same
-from relix.rewrite.facts import may_fail, reads_endless
+from relix.rewrite.facts import may_fail, reads_unbounded
 from relix.rewrite.optimizer import optimize
-from relix.rewrite.references import refs_of, scope_of, spelling, substituted, target_of
+from relix.rewrite.references import ref_to, refs_of, scope_of, substitute_refs, target_of
 
 # What these give for no rows is what a padded row has, once COUNT's NULL is made 0.
 _PADDED_RIGHTLY = ("COUNT", "SUM", "AVG", "MIN", "MAX", "ARGMAX", "ARGMIN")
 _GUARD = Argument("guard", BOOLEAN, "")
 
 
-class Rows:
+class OuterRows:
     """An operator's input, as it gains columns and loses rows."""
 
     def __init__(self, relation: Rel, traced: bool) -> None:
@@ -76,7 +76,7 @@ class Rows:
         columns = {ref: Ref((self._name(ref.parts[-1]),)) for ref in read}
         items = [Item(ref, column.parts[0]) for ref, column in columns.items()]
         right = Project(source, tuple(items or [Item(Literal(True), self._name("row"))]))
-        self._join(kind, right, [body.bind(substituted(predicate, columns)) for predicate in predicates])
+        self._join(kind, right, [body.bind(substitute_refs(predicate, columns)) for predicate in predicates])
         return True
 
     def gate(self, body: Body) -> Body:
@@ -84,7 +84,12 @@ class Rows:
         if body.guard is None or not may_fail(body.relation):
             return body
         reached = Select(self.relation, body.guard)
-        if not is_repeatable(reached) or reads_arguments(reached) or free_mentions(reached) or reads_endless(reached):
+        if (
+            not is_repeatable(reached)
+            or reads_arguments(reached)
+            or free_loop_refs(reached)
+            or reads_unbounded(reached)
+        ):
             return body
         gate = Exists(TableDef("", (), reached))
 
@@ -166,7 +171,7 @@ class Rows:
 
     def _join(self, kind: JoinKind, right: Rel, predicates: Sequence[Scalar] | None) -> None:
         # The rewriter does not enter a subquery, and now this is none.
-        if not (self._traced or reads_arguments(right) or free_mentions(right)):
+        if not (self._traced or reads_arguments(right) or free_loop_refs(right)):
             right = optimize(right)[0]
         self._keep_order()
         self.relation = Lookup(
@@ -199,10 +204,10 @@ def lateral_join(lateral: LateralQuery, traced: bool) -> Rel:
         source, predicates = _apply_uncorrelated(body, lifted)
         heading, width = heading_of(source), len(heading_of(lateral.input).columns)
         targets = {ref: target_of(ref, heading) for predicate in predicates for ref in refs_of(predicate)}
-        columns = {ref: spelling(ref, (width + at, path), both) for ref, (at, path) in targets.items()}
+        columns = {ref: ref_to(ref, (width + at, path), both) for ref, (at, path) in targets.items()}
         if all(columns.values()) and not any(map(subqueries_in, predicates)):
             renamed = {ref: column or ref for ref, column in columns.items()}
-            condition = conjunction([body.bind(substituted(predicate, renamed)) for predicate in predicates])
+            condition = conjunction([body.bind(substitute_refs(predicate, renamed)) for predicate in predicates])
             return Join(lateral.input, source, JoinKind.LEFT_OUTER if lateral.outer else JoinKind.INNER, condition)
     return _build_lateral(lateral.input, body.relation, dict(body.given), lateral.outer)
 
@@ -235,7 +240,7 @@ def _is_safe_for_every_group(item: AggregateItem, heading: Heading) -> bool:
 
 def _is_driven(relation: Rel) -> bool:
     """Whether a relation's rows depend on the operator just above it, or on a loop."""
-    return is_request(relation) or reads_endless(relation) or bool(free_mentions(relation))
+    return is_request(relation) or reads_unbounded(relation) or bool(free_loop_refs(relation))
 
 
 def _is_plain(type_: object) -> bool:

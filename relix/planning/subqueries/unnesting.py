@@ -7,7 +7,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from relix.algebra.node import derived
+from relix.algebra.node import derive_cached
 from relix.algebra.relations import AggregateItem, JoinKind, Project, Rel, Select
 from relix.algebra.scalars import (
     And,
@@ -21,7 +21,7 @@ from relix.algebra.scalars import (
     Scalar,
     conjuncts,
 )
-from relix.algebra.subqueries import Exists, LateralQuery, OnlyValue, Quantified, Subquery, subqueries_in
+from relix.algebra.subqueries import Exists, LateralQuery, Quantified, ScalarSubquery, Subquery, subqueries_in
 from relix.algebra.symbols import Function
 from relix.algebra.types import ANY, BOOLEAN, NUMBER, ScalarType
 from relix.analysis.headings import heading_of
@@ -29,11 +29,11 @@ from relix.analysis.naming import item_name
 from relix.analysis.properties import is_repeatable
 from relix.analysis.scalar_types import type_of
 from relix.lowering.context import Context
-from relix.lowering.scalars.guards import checked
+from relix.lowering.scalars.guards import fail_if
 from relix.planning.subqueries.bodies import Body, body_of
-from relix.planning.subqueries.laziness import built_in, with_subqueries_replaced
-from relix.planning.subqueries.lookups import Rows, lateral_join
-from relix.rewrite.facts import is_empty, most_rows
+from relix.planning.subqueries.laziness import built_in, replace_subqueries
+from relix.planning.subqueries.lookups import OuterRows, lateral_join
+from relix.rewrite.facts import is_empty, row_limit_of
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 
@@ -45,18 +45,18 @@ _EXTREMES = {"<": ["MAX"], "≤": ["MAX"], ">": ["MIN"], "≥": ["MIN"], "≠": 
 _COUNT = AggregateItem("COUNT", ())
 
 
-def unnested(operator: Rel, traced: bool) -> Rel:
+def unnest_subqueries(operator: Rel, traced: bool) -> Rel:
     """If `operator` is `traced`, only its own input has a part in its lineage."""
     if is_empty(operator):
         return operator
-    return derived(operator, f"_unnested_{traced}", lambda _: _unnest(operator, traced), lambda _: ())
+    return derive_cached(operator, f"_unnested_{traced}", lambda _: _unnest(operator, traced), lambda _: ())
 
 
 def _unnest(operator: Rel, traced: bool) -> Rel:
     if isinstance(operator, LateralQuery):
         return lateral_join(operator, traced)
     assert isinstance(operator, Select | Project)
-    rows = Rows(operator.input, traced)
+    rows = OuterRows(operator.input, traced)
     if isinstance(operator, Project):
         items = [
             item.replace(value=_look_up(rows, item.value), alias=item_name(item, f"_col{index}"))
@@ -76,7 +76,7 @@ def _unnest(operator: Rel, traced: bool) -> Rel:
     return rows.restore()
 
 
-def _join_as_filter(rows: Rows, conjunct: Scalar) -> bool:
+def _join_as_filter(rows: OuterRows, conjunct: Scalar) -> bool:
     """EXISTS and ANY as ⋉, and NOT EXISTS as ▷, where only TRUE matters."""
     kind = JoinKind.SEMI
     if isinstance(conjunct, Not) and isinstance(conjunct.operand, Exists):
@@ -91,7 +91,7 @@ def _join_as_filter(rows: Rows, conjunct: Scalar) -> bool:
     return False
 
 
-def _filter_not_in(rows: Rows, conjunct: Quantified) -> bool:
+def _filter_not_in(rows: OuterRows, conjunct: Quantified) -> bool:
     """NOT IN: a ▷ drops the rows that equal a value, and then a σ those for which a NULL leaves that open."""
     body = body_of(conjunct)
     if not _may_be_read_twice(body):
@@ -109,16 +109,16 @@ def _may_be_read_twice(body: Body) -> bool:
     return is_repeatable(body.relation) and body.only_equates()
 
 
-def _look_up(rows: Rows, scalar: Scalar) -> Scalar:
+def _look_up(rows: OuterRows, scalar: Scalar) -> Scalar:
     """`scalar` with each of its subqueries read from columns that `rows` gains."""
-    return with_subqueries_replaced(scalar, partial(_value, rows))
+    return replace_subqueries(scalar, partial(_value, rows))
 
 
-def _value(rows: Rows, subquery: Subquery, guard: Scalar | None) -> Scalar:
+def _value(rows: OuterRows, subquery: Subquery, guard: Scalar | None) -> Scalar:
     body = rows.gate(body_of(subquery, guard))
     if isinstance(subquery, Exists):
         return _has_row(rows, body)
-    if isinstance(subquery, OnlyValue):
+    if isinstance(subquery, ScalarSubquery):
         return _only_value(rows, body, subquery)
     assert isinstance(subquery, Quantified)
     operand = rows.compute(subquery.operand, guard)
@@ -127,18 +127,18 @@ def _value(rows: Rows, subquery: Subquery, guard: Scalar | None) -> Scalar:
     return _holds_for_any(rows, body, operand, subquery.operator)
 
 
-def _has_row(rows: Rows, body: Body) -> Scalar:
+def _has_row(rows: OuterRows, body: Body) -> Scalar:
     return Compare(rows.aggregate(body.limit_if_unbounded(1), [_COUNT])[0], ">", _ZERO)
 
 
-def _only_value(rows: Rows, body: Body, subquery: OnlyValue) -> Scalar:
+def _only_value(rows: OuterRows, body: Body, subquery: ScalarSubquery) -> Scalar:
     if summary := body.as_summary():
         source, aggregates, finish = summary
         return finish(rows.aggregate(source, aggregates))
     # Any aggregate that gives the value of a lone row will do; more backends have MIN.
     is_ranked = _has_order(subquery.column_type)
     one = AggregateItem("MIN", (body.column,)) if is_ranked else AggregateItem("ARGMIN", (_ONE, body.column))
-    if most_rows(body.relation) in (0, 1):
+    if row_limit_of(body.relation) in (0, 1):
         return rows.aggregate(body, [one])[0]
     place = f" at {subquery.span.place}" if subquery.span else ""
     return Call(("Only",), tuple(rows.aggregate(body.limit_if_unbounded(2), [_COUNT, one])), _only(place))
@@ -146,14 +146,14 @@ def _only_value(rows: Rows, body: Body, subquery: OnlyValue) -> Scalar:
 
 def _only(place: str) -> Function:
     def lower(context: Context, count: Expr, value: Expr) -> Expr:
-        several = sql.test(exp.GT, count, sql.literal(1))
-        return checked(value, [], several, f"the subquery{place} gives more than one row, where one value is needed")
+        several = sql.binary_predicate(exp.GT, count, sql.literal(1))
+        return fail_if(value, [], several, f"the subquery{place} gives more than one row, where one value is needed")
 
     signature = ((NUMBER,), ())
     return Function("Only", "", (signature,), lambda types: types[1] or ANY, lower, can_fail=True, takes_null=True)
 
 
-def _holds_for_any(rows: Rows, body: Body, operand: Scalar, operator: str) -> Scalar:
+def _holds_for_any(rows: OuterRows, body: Body, operand: Scalar, operator: str) -> Scalar:
     """TRUE if some value passes; else UNKNOWN if there is a value and a NULL takes part; else FALSE."""
     value, type_ = body.column, heading_of(body.relation).columns[0].type
     if not _may_be_read_twice(body):

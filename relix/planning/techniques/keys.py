@@ -25,9 +25,9 @@ from relix.algebra.scalars import Compare, Ref, conjuncts
 from relix.analysis.join_headings import common_columns
 from relix.analysis.resolution import resolve
 from relix.planning.columns import copied_from, row_heading
-from relix.planning.executable import DynamicFilters, ExecutablePlan, KeyFeed, Note
-from relix.planning.steps import Step, inputs_of, only_renames
-from relix.planning.techniques.choices import Choices, input_column
+from relix.planning.executable import DynamicFilter, DynamicFilters, ExecutablePlan, Note
+from relix.planning.steps import PlanNode, inputs_of, only_renames
+from relix.planning.techniques.choices import TechniqueContext, input_column
 
 # The sides of a join whose rows matter only if they have a partner.
 _NEED_PARTNERS = {
@@ -44,16 +44,16 @@ class _Partner(NamedTuple):
     """A join that drops the rows of a scan whose value in the column `own` is not in a `column` of its `other` side."""
 
     own: int
-    join: Step
-    other: Step
+    join: PlanNode
+    other: PlanNode
     column: int
 
 
-def plan_key_feeds(plan: ExecutablePlan, choices: Choices) -> DynamicFilters:
-    if choices.knowledge.forced("keys") is False:
+def plan_dynamic_filters(plan: ExecutablePlan, choices: TechniqueContext) -> DynamicFilters:
+    if choices.catalog.forced("keys") is False:
         return DynamicFilters()
     plan_nodes = list(postorder(plan.root, plan.local_inputs))
-    readers: dict[Step, list[tuple[Step, int]]] = {plan_node: [] for plan_node in plan_nodes}
+    readers: dict[PlanNode, list[tuple[PlanNode, int]]] = {plan_node: [] for plan_node in plan_nodes}
     for plan_node in plan_nodes:
         for side, each in enumerate(plan.local_inputs(plan_node)):
             readers[each].append((plan_node, side))
@@ -68,20 +68,22 @@ def plan_key_feeds(plan: ExecutablePlan, choices: Choices) -> DynamicFilters:
     # The smaller a scan is expected to be, the earlier it is sent; and it takes keys only from what is here by then.
     order = sorted(partners, key=lambda each: _size(plan, each, partners[each], choices))
     turns = {scan: turn for turn, scan in enumerate(order)}
-    filters: dict[Step, list[KeyFeed]] = {}
-    notes: dict[Step, Note] = {}
+    filters: dict[PlanNode, list[DynamicFilter]] = {}
+    notes: dict[PlanNode, Note] = {}
     for scan in partners:
         for partner in partners[scan]:
             if sources := list(_sources(plan, partner.other, partner.column, turns, turns[scan])):
                 values = choices.sizes.distinct(scan, partner.own) or choices.sizes.rows(scan)
-                filters.setdefault(scan, []).append(KeyFeed(partner.own, sources, values))
+                filters.setdefault(scan, []).append(DynamicFilter(partner.own, sources, values))
                 pushed = plan.pushdown.scans[scan]
                 name = ", ".join(table.name for table in pushed.tables) or pushed.connection.name
                 notes.setdefault(partner.join, Note("KEYS", f"filters {name} by the other side's keys if they are few"))
     return DynamicFilters(filters, turns, notes)
 
 
-def _size(plan: ExecutablePlan, scan: Step, partners: list[_Partner], choices: Choices) -> tuple[float, int]:
+def _size(
+    plan: ExecutablePlan, scan: PlanNode, partners: list[_Partner], choices: TechniqueContext
+) -> tuple[float, int]:
     """A scan's rows after the dynamic filters that need no other scan. Without statistics, each σ counts."""
     rows, shares = choices.sizes.rows(scan), [1.0]
     for partner in partners:
@@ -92,11 +94,11 @@ def _size(plan: ExecutablePlan, scan: Step, partners: list[_Partner], choices: C
     return math.inf if rows is None else rows * min(shares), -filters - (min(shares) < 1)
 
 
-def _runs_once(plan_node: Step) -> bool:
-    return not (plan_node.correlated or plan_node.endless or plan_node.traced or plan_node.loops)
+def _runs_once(plan_node: PlanNode) -> bool:
+    return not (plan_node.correlated or plan_node.unbounded or plan_node.traced or plan_node.loops)
 
 
-def _partners(plan_node: Step, own: int, readers: dict[Step, list[tuple[Step, int]]]) -> Iterator[_Partner]:
+def _partners(plan_node: PlanNode, own: int, readers: dict[PlanNode, list[tuple[PlanNode, int]]]) -> Iterator[_Partner]:
     position = own
     while len(readers[plan_node]) == 1:
         ((plan_node, side),) = readers[plan_node]
@@ -116,7 +118,7 @@ def _partners(plan_node: Step, own: int, readers: dict[Step, list[tuple[Step, in
         position = above
 
 
-def _equated(join: Step) -> Iterator[tuple[int, int]]:
+def _equated(join: PlanNode) -> Iterator[tuple[int, int]]:
     """The pairs of plain columns, left then right, that a join requires to be equal."""
     left, right = (each.heading for each in join.inputs)
     width, heading = len(left.columns), row_heading(join)
@@ -133,7 +135,7 @@ def _equated(join: Step) -> Iterator[tuple[int, int]]:
                     yield first, second
 
 
-def _position_above(plan_node: Step, position: int, at: int) -> int | None:
+def _position_above(plan_node: PlanNode, position: int, at: int) -> int | None:
     """Where an input's column comes out, if dropping its rows with some value only affects rows with that value."""
     node = plan_node.node
     if any(each.heading.open for each in plan_node.inputs):
@@ -146,8 +148,8 @@ def _position_above(plan_node: Step, position: int, at: int) -> int | None:
 
 
 def _sources(
-    plan: ExecutablePlan, plan_node: Step, position: int, turns: dict[Step, int], turn: int
-) -> Iterator[tuple[Step, int]]:
+    plan: ExecutablePlan, plan_node: PlanNode, position: int, turns: dict[PlanNode, int], turn: int
+) -> Iterator[tuple[PlanNode, int]]:
     """The plan nodes that hold at least the values of a column, the most filtered first, that need no later scan."""
     filtered, scans = True, plan.pushdown.scans
     while _runs_once(plan_node):

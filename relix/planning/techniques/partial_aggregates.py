@@ -29,8 +29,16 @@ from relix.analysis.scalar_types import type_of
 from relix.lowering.functions import FUNCTIONS
 from relix.planning.columns import Demands, demanded_of
 from relix.planning.executable import Note
-from relix.planning.steps import Step, only_renames, top_down
-from relix.planning.techniques.choices import Choices, Decision, Rewrite, column_at, is_movable, is_plain, lowered_into
+from relix.planning.steps import PlanNode, only_renames, top_down
+from relix.planning.techniques.choices import (
+    Decision,
+    Rewrite,
+    TechniqueContext,
+    column_at,
+    is_movable,
+    is_plain,
+    rewrite_over_input,
+)
 
 # Grouping costs the source time, so it must leave at most this share of the rows.
 _MOST_GROUPS = 1 / 3
@@ -39,10 +47,10 @@ _JOINED_SIDES = {JoinKind.SEMI: (0,), JoinKind.ANTI: (0,), JoinKind.UNIVERSAL_SE
 _PADDED_SIDES = {JoinKind.LEFT_OUTER: (1,), JoinKind.RIGHT_OUTER: (0,), JoinKind.FULL_OUTER: (0, 1)}
 
 # The way down from a γ: each plan node, and which of its inputs is taken.
-_Path = list[tuple[Step, int]]
+_Path = list[tuple[PlanNode, int]]
 
 
-def aggregate_early(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
+def aggregate_early(root: PlanNode, demands: Demands, choices: TechniqueContext) -> Iterator[Rewrite]:
     for plan_node in top_down(root):
         if is_plain(plan_node) and plan_node.inputs and choices.allows("partial_aggregates", plan_node.node):
             if isinstance(plan_node.node, Aggregate) and not choices.home(plan_node):
@@ -51,7 +59,7 @@ def aggregate_early(root: Step, demands: Demands, choices: Choices) -> Iterator[
                 yield from _send_distinct_partners(plan_node, demands, choices)
 
 
-def _send_distinct_partners(join: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
+def _send_distinct_partners(join: PlanNode, demands: Demands, choices: TechniqueContext) -> Iterator[Rewrite]:
     """A semi-join or an anti-join only asks whether a partner exists."""
     left, source = join.inputs
     demand = demands[source]
@@ -63,7 +71,7 @@ def _send_distinct_partners(join: Step, demands: Demands, choices: Choices) -> I
         yield Rewrite({join: join.with_inputs([left, shown])}, [Decision(grouped, note, key)])
 
 
-def _split(plan_node: Step, node: Aggregate, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
+def _split(plan_node: PlanNode, node: Aggregate, demands: Demands, choices: TechniqueContext) -> Iterator[Rewrite]:
     heading = plan_node.inputs[0].heading
     if not all(_can_split(item, heading) for item in node.aggregates):
         return
@@ -82,7 +90,7 @@ def _split(plan_node: Step, node: Aggregate, demands: Demands, choices: Choices)
         [f"{function.lower()}_{n}" for n, (function, _) in enumerate(parts, 1)], plan_node, path, target
     )
 
-    def partial_of(source: Step, given: Sequence[Scalar]) -> tuple[Step, Step]:
+    def partial_of(source: PlanNode, given: Sequence[Scalar]) -> tuple[PlanNode, PlanNode]:
         remaining = iter(given)
         own = [tuple(next(remaining) for _ in item.arguments) for item in node.aggregates]
         return _build_partial(source, keys, [AggregateItem(function, own[index]) for function, index in parts], names)
@@ -90,7 +98,7 @@ def _split(plan_node: Step, node: Aggregate, demands: Demands, choices: Choices)
     if choices.home(target):
         partials = [(target, *partial_of(target, arguments))]
     else:
-        moved = [lowered_into(target, side, arguments) for side in range(len(target.inputs))]
+        moved = [rewrite_over_input(target, side, arguments) for side in range(len(target.inputs))]
         computed = [each for each in arguments if not isinstance(each, Ref)]
         if None in moved or any(choices.may_round(target, side, computed) for side in range(len(moved))):
             return
@@ -102,7 +110,7 @@ def _split(plan_node: Step, node: Aggregate, demands: Demands, choices: Choices)
     extra = shown.heading.columns[-len(parts) :] if parts else ()
     if not choices.home(target):
         heading = target.heading.with_columns([*target.heading.columns, *extra])
-        shown = Step(target.node, tuple(each for _, _, each in partials), heading)
+        shown = PlanNode(target.node, tuple(each for _, _, each in partials), heading)
     final = _finish(plan_node, node, _rebuild_path(path, shown, extra), extra, any(_is_padded(*each) for each in path))
     note = Note("PARTIAL-AGGREGATE", "aggregated in part at the source")
     yield Rewrite({plan_node: final}, [Decision(grouped, note, ("partial_aggregates", node)) for _, grouped in remote])
@@ -115,13 +123,13 @@ def _can_split(item: AggregateItem, heading: Heading) -> bool:
     return all(isinstance(each, ScalarType) and each is not ScalarType.ANY for each in types)
 
 
-def _is_padded(plan_node: Step, side: int) -> bool:
+def _is_padded(plan_node: PlanNode, side: int) -> bool:
     return isinstance(plan_node.node, Join) and side in _PADDED_SIDES.get(plan_node.node.kind, ())
 
 
 def _find_path(
-    plan_node: Step, arguments: list[Scalar], demands: Demands, choices: Choices
-) -> tuple[_Path, Step, list[Scalar]] | None:
+    plan_node: PlanNode, arguments: list[Scalar], demands: Demands, choices: TechniqueContext
+) -> tuple[_Path, PlanNode, list[Scalar]] | None:
     """To the one-connection subtree, or the ⊎, that the aggregates' arguments come from."""
     path: _Path = []
     while not choices.home(plan_node):
@@ -138,7 +146,7 @@ def _find_path(
             return None
         options = []
         for side in sides:
-            moved, source = lowered_into(plan_node, side, arguments), plan_node.inputs[side]
+            moved, source = rewrite_over_input(plan_node, side, arguments), plan_node.inputs[side]
             # A padded row has NULL for a column, but not for everything computed from one.
             safe = not _is_padded(plan_node, side) or all(isinstance(each, Ref) for each in arguments)
             if moved is not None and safe and all(is_movable(each, source.heading) for each in moved):
@@ -154,7 +162,7 @@ def _find_path(
     return (path, plan_node, arguments) if crosses and demands[plan_node].readers == 1 else None
 
 
-def _kept_columns(plan_node: Step, node: Aggregate, path: _Path, demands: Demands) -> list[int]:
+def _kept_columns(plan_node: PlanNode, node: Aggregate, path: _Path, demands: Demands) -> list[int]:
     """The columns at the end of the path that are read for anything but the aggregates."""
     needed = set(range(len(node.keys)))
     for each, side in [(plan_node, 0), *path]:
@@ -162,7 +170,7 @@ def _kept_columns(plan_node: Step, node: Aggregate, path: _Path, demands: Demand
     return sorted(needed)
 
 
-def _fresh_names(wanted: list[str], plan_node: Step, path: _Path, target: Step) -> list[str]:
+def _fresh_names(wanted: list[str], plan_node: PlanNode, path: _Path, target: PlanNode) -> list[str]:
     around = [plan_node, target, *(each for parent, _ in path for each in (parent, *parent.inputs))]
     taken = {name.lower() for each in around for name in each.heading.names}
     while taken.intersection(wanted):
@@ -171,21 +179,21 @@ def _fresh_names(wanted: list[str], plan_node: Step, path: _Path, target: Step) 
 
 
 def _build_partial(
-    source: Step, keys: Sequence[int], items: Sequence[AggregateItem], names: Sequence[str]
-) -> tuple[Step, Step]:
+    source: PlanNode, keys: Sequence[int], items: Sequence[AggregateItem], names: Sequence[str]
+) -> tuple[PlanNode, PlanNode]:
     """The γ over `source`; and above it a π back to the columns of `source`, with the aggregates after them."""
     columns = source.heading.columns
     extra = [Column(n, aggregate_type(i, source.heading)) for n, i in zip(names, items, strict=True)]
     node = Aggregate(source.node, tuple(Item(column_at(source, key)) for key in keys), tuple(items))
-    grouped = Step(node, (source,), Heading((*(columns[key] for key in keys), *extra)))
+    grouped = PlanNode(node, (source,), Heading((*(columns[key] for key in keys), *extra)))
     values = [column_at(source, i) if i in keys else Literal(None) for i in range(len(columns))]
     heading = Heading((*columns, *extra))
     listed = tuple(map(Item, [*values, *(Ref((name,)) for name in names)], heading.names))
-    return grouped, Step(Project(node, listed), (grouped,), heading)
+    return grouped, PlanNode(Project(node, listed), (grouped,), heading)
 
 
-def _is_worthwhile(source: Step, grouped: Step, choices: Choices, unknown: bool) -> bool:
-    if choices.knowledge.forced("partial_aggregates"):
+def _is_worthwhile(source: PlanNode, grouped: PlanNode, choices: TechniqueContext, unknown: bool) -> bool:
+    if choices.catalog.forced("partial_aggregates"):
         return True
     assert isinstance(grouped.node, Aggregate)
     counted = all(choices.sizes.distinct(grouped, key) for key in range(len(grouped.node.keys)))
@@ -193,7 +201,7 @@ def _is_worthwhile(source: Step, grouped: Step, choices: Choices, unknown: bool)
     return unknown if before is None or after is None or not (counted or unknown) else after <= before * _MOST_GROUPS
 
 
-def _rebuild_path(path: _Path, plan_node: Step, extra: Sequence[Column]) -> Step:
+def _rebuild_path(path: _Path, plan_node: PlanNode, extra: Sequence[Column]) -> PlanNode:
     """Rebuilds the path over `plan_node`, with the `extra` columns. Their names are fresh, so no other name moves."""
     at = len(plan_node.heading.columns) - len(extra)
     for above, side in reversed(path):
@@ -207,11 +215,11 @@ def _rebuild_path(path: _Path, plan_node: Step, extra: Sequence[Column]) -> Step
             merged = sum(inputs[0].heading.position(each.name) is not None for each in after)
             at = len(above.heading.columns) - len(after) + (merged if isinstance(node, NaturalJoin) else 0)
         columns = above.heading.columns
-        plan_node = Step(node, tuple(inputs), Heading((*columns[:at], *extra, *columns[at:])))
+        plan_node = PlanNode(node, tuple(inputs), Heading((*columns[:at], *extra, *columns[at:])))
     return plan_node
 
 
-def _finish(plan_node: Step, node: Aggregate, source: Step, parts: Sequence[Column], padded: bool) -> Step:
+def _finish(plan_node: PlanNode, node: Aggregate, source: PlanNode, parts: Sequence[Column], padded: bool) -> PlanNode:
     """Builds what replaces the γ: a π over the γ that merges the partial results in `source`."""
 
     def or_else(value: Scalar, number: int) -> Scalar:
@@ -235,5 +243,5 @@ def _finish(plan_node: Step, node: Aggregate, source: Step, parts: Sequence[Colu
             else own[0]
         )
     final = Aggregate(source.node, node.keys, tuple(merging))
-    merger = Step(final, (source,), Heading((*plan_node.heading.columns[: len(node.keys)], *parts)))
+    merger = PlanNode(final, (source,), Heading((*plan_node.heading.columns[: len(node.keys)], *parts)))
     return replace(plan_node, node=Project(final, tuple(map(Item, results, plan_node.heading.names))), inputs=(merger,))

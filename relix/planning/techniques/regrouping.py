@@ -16,13 +16,13 @@ from relix.algebra.scalars import Compare, Ref, Scalar, conjunction, conjuncts
 from relix.algebra.symbols import Connection
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.join_headings import common_columns
-from relix.analysis.naming import side_by_side
+from relix.analysis.naming import concat_headings
 from relix.analysis.resolution import resolve
 from relix.planning.columns import Demands, copied_from, row_heading
 from relix.planning.executable import Note
 from relix.planning.products import factors_of
-from relix.planning.steps import Step, only_renames, top_down
-from relix.planning.techniques.choices import Choices, Decision, Rewrite, column_at, is_movable, is_plain
+from relix.planning.steps import PlanNode, only_renames, top_down
+from relix.planning.techniques.choices import Decision, Rewrite, TechniqueContext, column_at, is_movable, is_plain
 
 # A join is worth pushing while it gives at most this many times the rows of its two sides.
 _MOST_GROWTH = 2
@@ -49,7 +49,7 @@ class _Conjunct:
 
 @dataclass(eq=False)
 class _Group:
-    plan_node: Step
+    plan_node: PlanNode
     columns: list[int]
     home: Connection | None
 
@@ -61,11 +61,11 @@ class _JoinGraph:
     groups: list[_Group] = field(default_factory=list)
     conjuncts: list[_Conjunct] = field(default_factory=list)
     results: list[int] = field(default_factory=list)
-    inside: set[Step] = field(default_factory=set)
+    inside: set[PlanNode] = field(default_factory=set)
     joins: list[set[int]] = field(default_factory=list)  # all the input columns below each operator, as it stood
 
 
-def regroup(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
+def regroup(root: PlanNode, demands: Demands, choices: TechniqueContext) -> Iterator[Rewrite]:
     plan_nodes = top_down(root)
     done = {joint for plan_node in plan_nodes if (product := factors_of(plan_node)) for joint in product.joints}
     for plan_node in plan_nodes:
@@ -76,7 +76,7 @@ def regroup(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]
                 yield from _rebuild(plan_node, run, choices)
 
 
-def _conjuncts_of(plan_node: Step) -> list[Scalar] | None:
+def _conjuncts_of(plan_node: PlanNode) -> list[Scalar] | None:
     """The conjuncts of an operator that can be part of a run."""
     match plan_node.node:
         case Select(where=condition) | Join(kind=JoinKind.INNER, condition=Scalar() as condition):
@@ -86,7 +86,7 @@ def _conjuncts_of(plan_node: Step) -> list[Scalar] | None:
     return [] if only_renames(plan_node.node) and None not in copied_from(plan_node) else None
 
 
-def _can_flatten(plan_node: Step, choices: Choices) -> bool:
+def _can_flatten(plan_node: PlanNode, choices: TechniqueContext) -> bool:
     if not plan_node.inputs or not is_plain(plan_node) or (predicates := _conjuncts_of(plan_node)) is None:
         return False
     heading = row_heading(plan_node)
@@ -97,18 +97,18 @@ def _can_flatten(plan_node: Step, choices: Choices) -> bool:
     return movable and choices.home(plan_node) is None
 
 
-def _flatten(root: Step, demands: Demands, choices: Choices) -> _JoinGraph:
+def _flatten(root: PlanNode, demands: Demands, choices: TechniqueContext) -> _JoinGraph:
     run = _JoinGraph()
 
-    def below(plan_node: Step) -> tuple[Step, ...]:
+    def below(plan_node: PlanNode) -> tuple[PlanNode, ...]:
         opened = plan_node is root or (
             demands[plan_node].readers == 1 and _can_flatten(plan_node, choices) and _contains_join(plan_node)
         )
         run.inside.update([plan_node] if opened else [])
         return plan_node.inputs if opened else ()
 
-    columns: dict[Step, list[int]] = {}
-    beneath: dict[Step, set[int]] = {}
+    columns: dict[PlanNode, list[int]] = {}
+    beneath: dict[PlanNode, set[int]] = {}
     count = 0
     for plan_node in postorder(root, below):
         if plan_node not in run.inside:
@@ -133,7 +133,7 @@ def _flatten(root: Step, demands: Demands, choices: Choices) -> _JoinGraph:
     return run
 
 
-def _contains_join(plan_node: Step) -> bool:
+def _contains_join(plan_node: PlanNode) -> bool:
     while len(plan_node.inputs) == 1 and _conjuncts_of(plan_node) is not None:
         plan_node = plan_node.inputs[0]
     return len(plan_node.inputs) == 2
@@ -157,7 +157,7 @@ def _equality(a: int, b: int) -> _Conjunct:
     return _Conjunct(Compare(Ref((str(a),)), "=", Ref((str(b),))), frozenset((a, b)))
 
 
-def _implied_equalities(run: _JoinGraph, choices: Choices) -> list[_Conjunct]:
+def _implied_equalities(run: _JoinGraph, choices: TechniqueContext) -> list[_Conjunct]:
     """a = m and m = b give a = b, where that lets two inputs on one connection be joined."""
     owners = {number: (group, at) for group in run.groups for at, number in enumerate(group.columns)}
     equalities = [conjunct.columns for conjunct in run.conjuncts if conjunct.equates and len(conjunct.columns) == 2]
@@ -178,14 +178,14 @@ def _implied_equalities(run: _JoinGraph, choices: Choices) -> list[_Conjunct]:
 
 def _join_groups(left: _Group, right: _Group, terms: list[_Conjunct]) -> tuple[_Group, list[_Conjunct]]:
     """The join of two groups on every conjunct that reads only them, and those conjuncts."""
-    columns, heading = left.columns + right.columns, side_by_side(left.plan_node.heading, right.plan_node.heading)
+    columns, heading = left.columns + right.columns, concat_headings(left.plan_node.heading, right.plan_node.heading)
     names = dict(zip(map(str, columns), heading.names, strict=True))
     used = [conjunct for conjunct in terms if conjunct.columns.issubset(columns)]
     predicates = [
         transform(t.predicate, lambda n: Ref((names[n.parts[0]],)) if isinstance(n, Ref) else n) for t in used
     ]
     kind, condition = (JoinKind.INNER, conjunction(predicates)) if predicates else (JoinKind.PRODUCT, None)
-    plan_node = Step(
+    plan_node = PlanNode(
         Join(left.plan_node.node, right.plan_node.node, kind, condition), (left.plan_node, right.plan_node), heading
     )
     return _Group(plan_node, columns, left.home if left.home == right.home else None), used
@@ -198,7 +198,7 @@ def _are_linked(a: _Group, b: _Group, terms: list[_Conjunct]) -> bool:
 class _GroupMerger:
     """Joins a run's inputs two groups at a time."""
 
-    def __init__(self, run: _JoinGraph, choices: Choices) -> None:
+    def __init__(self, run: _JoinGraph, choices: TechniqueContext) -> None:
         self.groups = list(run.groups)
         self._conjuncts = [*run.conjuncts, *_implied_equalities(run, choices)]
         self._sizes = choices.sizes
@@ -236,11 +236,11 @@ class _GroupMerger:
         return both
 
 
-def _rebuild(root: Step, run: _JoinGraph, choices: Choices) -> Iterator[Rewrite]:
+def _rebuild(root: PlanNode, run: _JoinGraph, choices: TechniqueContext) -> Iterator[Rewrite]:
     merging = _GroupMerger(run, choices)
     met = merging.merge_linked(
         lambda a, b: a.home == b.home and choices.may_compute(a.plan_node, exp.Join),
-        may_grow=bool(choices.knowledge.forced("regroup")),
+        may_grow=bool(choices.catalog.forced("regroup")),
     )
     # The other inputs filter one another first, which leaves fewer keys to send to the largest.
     remote = [group for group in merging.groups if group.home]

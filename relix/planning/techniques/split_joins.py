@@ -5,16 +5,16 @@ from __future__ import annotations
 from relix.algebra.relations import Join, JoinKind, NaturalJoin, Project
 from relix.planning.columns import Demands
 from relix.planning.estimation import equated_columns
-from relix.planning.steps import Step, only_renames
-from relix.planning.techniques.choices import Choices
+from relix.planning.steps import PlanNode, only_renames
+from relix.planning.techniques.choices import TechniqueContext
 
 _LEAST_GROWTH = 10
 _LEAST_ROWS = 50_000
 
 
-def down_to_multiplying_join(plan_node: Step, demands: Demands, choices: Choices) -> list[Step]:
+def down_to_multiplying_join(plan_node: PlanNode, demands: Demands, choices: TechniqueContext) -> list[PlanNode]:
     """The plan nodes from one that would be fetched down to such a join, if nothing between them drops a row."""
-    forced = choices.knowledge.forced("split_joins")
+    forced = choices.catalog.forced("split_joins")
     path = [plan_node]
     while plan_node.inputs and (only_renames(plan_node.node) or isinstance(plan_node.node, Project)):
         plan_node = plan_node.inputs[0]

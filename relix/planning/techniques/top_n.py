@@ -11,13 +11,20 @@ from relix.algebra.relations import EVERY_ROW, Join, JoinKind, Limit, Project, S
 from relix.algebra.scalars import Ref
 from relix.planning.columns import Demands
 from relix.planning.executable import Note
-from relix.planning.steps import Step, only_renames, top_down
-from relix.planning.techniques.choices import Choices, Decision, Rewrite, is_movable, is_plain, lowered_into
+from relix.planning.steps import PlanNode, only_renames, top_down
+from relix.planning.techniques.choices import (
+    Decision,
+    Rewrite,
+    TechniqueContext,
+    is_movable,
+    is_plain,
+    rewrite_over_input,
+)
 
 _PRESERVED = {JoinKind.LEFT_OUTER: 0, JoinKind.RIGHT_OUTER: 1}
 
 
-def limit_early(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
+def limit_early(root: PlanNode, demands: Demands, choices: TechniqueContext) -> Iterator[Rewrite]:
     for plan_node in top_down(root):
         node = plan_node.node
         cuts = isinstance(node, Limit) or (isinstance(node, Top) and not node.per and not node.with_ties)
@@ -25,16 +32,16 @@ def limit_early(root: Step, demands: Demands, choices: Choices) -> Iterator[Rewr
             yield from _send(plan_node, demands, choices)
 
 
-def _send(plan_node: Step, demands: Demands, choices: Choices) -> Iterator[Rewrite]:
+def _send(plan_node: PlanNode, demands: Demands, choices: TechniqueContext) -> Iterator[Rewrite]:
     node = plan_node.node
     assert isinstance(node, Limit | Top)
     count = node.offset + node.count
     if count >= EVERY_ROW:
         return
-    cuts: dict[Step, Step] = {}
-    readers: list[Step] = []
+    cuts: dict[PlanNode, PlanNode] = {}
+    readers: list[PlanNode] = []
     # Each entry is an input, by its reader and its place there; the sort keys over it; and whether it is below a fork.
-    pending: list[tuple[Step, int, Sequence[SortKey], bool]] = [
+    pending: list[tuple[PlanNode, int, Sequence[SortKey], bool]] = [
         (plan_node, 0, node.order if isinstance(node, Top) else (), False)
     ]
     while pending:
@@ -53,12 +60,12 @@ def _send(plan_node: Step, demands: Demands, choices: Choices) -> Iterator[Rewri
             for side in _sides(source):
                 if isinstance(source.node, SetOperation) and choices.may_round(source, side, computed):
                     continue
-                if (values := lowered_into(source, side, [key.value for key in keys])) is not None:
+                if (values := rewrite_over_input(source, side, [key.value for key in keys])) is not None:
                     moved = [key.replace(value=value) for value, key in zip(values, keys, strict=True)]
                     pending.append((source, side, moved, forked or len(source.inputs) > 1))
         elif forked and _is_worthwhile(source, count, keys, choices):
             cut = Top(source.node, count, 0, tuple(keys)) if keys else Limit(source.node, count)
-            cuts[source] = Step(cut, (source,), source.heading)
+            cuts[source] = PlanNode(cut, (source,), source.heading)
             readers.append(reader)
     if cuts:
         note = Note("TOP-N", f"only the first {count} rows are transferred")
@@ -68,7 +75,7 @@ def _send(plan_node: Step, demands: Demands, choices: Choices) -> Iterator[Rewri
         yield Rewrite(replacements, [Decision(each, note, ("top_n", node)) for each in cuts.values()])
 
 
-def _sides(plan_node: Step) -> Sequence[int]:
+def _sides(plan_node: PlanNode) -> Sequence[int]:
     """The inputs each of whose rows gives at least one row."""
     node = plan_node.node
     if isinstance(node, Join):
@@ -77,10 +84,10 @@ def _sides(plan_node: Step) -> Sequence[int]:
     return range(len(plan_node.inputs)) if stacks or isinstance(node, Project) or only_renames(node) else []
 
 
-def _is_worthwhile(source: Step, count: int, keys: Sequence[SortKey], choices: Choices) -> bool:
+def _is_worthwhile(source: PlanNode, count: int, keys: Sequence[SortKey], choices: TechniqueContext) -> bool:
     if keys and not choices.may_compute(source, exp.Order):
         return False
     if isinstance(source.node, Limit) and not keys and source.node.count <= count:
         return False
     rows = choices.sizes.rows(source)
-    return bool(choices.knowledge.forced("top_n")) or rows is None or rows > count
+    return bool(choices.catalog.forced("top_n")) or rows is None or rows > count

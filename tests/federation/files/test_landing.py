@@ -9,10 +9,10 @@ import pytest
 from sqlglot import exp
 
 from relix_dialects.types import INT64, Converted, Exact, ListOf, MapOf, Mixed, Plain, StructOf, exact
-from relix_federation.arrow import wire_schema
+from relix_federation.arrow import to_arrow_schema
 from relix_federation.documents import encode
 from relix_federation.errors import SourceError
-from relix_federation.landing import settle, settle_documents
+from relix_federation.landing import resolve_documents, resolve_types
 from relix_federation.local import Workspace
 
 MOMENT = datetime(2024, 3, 1, 9, 30, 0, 250_000)
@@ -25,12 +25,12 @@ def workspace():
 
 
 def arrive(workspace, type_, values):
-    workspace.connection.register("arriving", pa.table([values], schema=wire_schema([type_])))
+    workspace.connection.register("arriving", pa.table([values], schema=to_arrow_schema([type_])))
     return workspace.store(exp.select("c0").from_("arriving"))[0]
 
 
 def land(workspace, type_, values):
-    table = settle(workspace, arrive(workspace, type_, values), [type_], ["t.x"])
+    table = resolve_types(workspace, arrive(workspace, type_, values), [type_], ["t.x"])
     return table.types[0], [value for value, _ in workspace.run(table.query).fetchall()]
 
 
@@ -111,6 +111,6 @@ def test_what_does_not_fit_is_an_error(workspace, type_, value, message):
 
 def test_documents_say_which_rows_lack_a_field(workspace):
     documents = [encode({"id": 1, "note": None}), encode({"ID": 2})]
-    table = settle_documents(workspace, arrive(workspace, Plain.ANY, documents))
+    table = resolve_documents(workspace, arrive(workspace, Plain.ANY, documents))
     assert (table.names, table.sparse) == (("id", "note"), {1})
     assert workspace.run(table.query).fetchall() == [(1, None, True, 0), (2, None, False, 1)]

@@ -14,21 +14,21 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, kind_of
 from relix_federation.errors import SourceError
 from relix_federation.files.csv.options import CsvOptions
-from relix_federation.files.csv.scan import Care, Scan, unexpected
-from relix_federation.files.csv.variety import Misfit, Variety
+from relix_federation.files.csv.scan import Scan, ScanMode, fail_on_field
+from relix_federation.files.csv.variety import InvalidColumn, SpellingDetector
 from relix_federation.local import Declared
 from relix_federation.reading import texts
 from relix_federation.reading.failures import is_about_data
-from relix_federation.reading.readings import Reading, unchanged
-from relix_federation.reading.scalars import measured
-from relix_federation.reading.templates import column, held_as, select, sql, struct
+from relix_federation.reading.readings import Decoder, identity_decoder
+from relix_federation.reading.scalars import measured_type
+from relix_federation.reading.templates import cast_to_type, column, select, sql, struct
 
 # Where the decimal mark is a comma, this is a whole number.
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}"
 
 
 @dataclass(frozen=True)
-class Trial:
+class Candidate:
     """A type to try on a column. Each value must also match `pattern`, if there is one."""
 
     name: str
@@ -36,12 +36,12 @@ class Trial:
     pattern: str | None = None
 
 
-def guess(scan: Scan, options: CsvOptions, name: str, declared: ValueType) -> Reading | None:
+def guess_decoder(scan: Scan, options: CsvOptions, name: str, declared: ValueType) -> Decoder | None:
     """Guesses a decoder that fails on any value unlike the first ones. None if those are not in the language's own
     form.
     """
     if declared is Plain.STRING:
-        return unchanged(declared)
+        return identity_decoder(declared)
     if _is_any(declared) or _is_overridden(declared, options):
         return None
     if declared is not Plain.NUMBER:
@@ -67,41 +67,47 @@ def head_texts(scan: Scan, name: str) -> list[str]:
     return [row.fields[i] for head, i in places for row in head[:1000] if i < len(row.fields) and row.fields[i]]
 
 
-def profile(scan: Scan, options: CsvOptions, candidates: Sequence[Trial], heading: Declared) -> list[Reading | Misfit]:
+def profile_columns(
+    scan: Scan, options: CsvOptions, candidates: Sequence[Candidate], heading: Declared
+) -> list[Decoder | InvalidColumn]:
     """Finds each candidate's decoder for all values, or why there is none. One pass serves all tidy columns."""
-    if scan.mode is Care.REGULAR and (confirmed := _confirm_guesses(scan, options, candidates)):
+    if scan.mode is ScanMode.REGULAR and (confirmed := _confirm_guesses(scan, options, candidates)):
         return list(confirmed)
     found = _run_aggregates(
         scan, candidates, [_profile_aggregate(candidate, column(f"t{i}")) for i, candidate in enumerate(candidates)]
     )
-    results: list[Reading | Misfit] = []
+    results: list[Decoder | InvalidColumn] = []
     for candidate, facts in zip(candidates, found, strict=True):
         try:
             results.append(
-                _resolve_decoder(Variety(scan, options, candidate.name, candidate.declared, heading), candidate, facts)
+                _resolve_decoder(
+                    SpellingDetector(scan, options, candidate.name, candidate.declared, heading), candidate, facts
+                )
             )
-        except Misfit as invalid:
+        except InvalidColumn as invalid:
             results.append(invalid)
     return results
 
 
-def string_places(types: Sequence[ValueType]) -> set[int]:
+def string_positions(types: Sequence[ValueType]) -> set[int]:
     """The positions of the types that have the empty string among their values."""
     return {index for index, type_ in enumerate(types) if type_ in (Plain.STRING, Plain.ANY)}
 
 
-def _run_aggregates(scan: Scan, candidates: Sequence[Trial], aggregates: Sequence[Expr]) -> list[dict[str, Any]]:
+def _run_aggregates(scan: Scan, candidates: Sequence[Candidate], aggregates: Sequence[Expr]) -> list[dict[str, Any]]:
     items = {f"s{i}": each for i, each in enumerate(aggregates)}
     rows = scan.texts(
-        [candidate.name for candidate in candidates], string_places([candidate.declared for candidate in candidates])
+        [candidate.name for candidate in candidates], string_positions([candidate.declared for candidate in candidates])
     )
     [(*found, _)] = scan.workspace.run(select({**items, "rows": sql("count(*)")}, rows)).fetchall()
     return found
 
 
-def _confirm_guesses(scan: Scan, options: CsvOptions, candidates: Sequence[Trial]) -> list[Reading] | None:
+def _confirm_guesses(scan: Scan, options: CsvOptions, candidates: Sequence[Candidate]) -> list[Decoder] | None:
     """Returns the guesses, narrowed, if every value confirms them. That takes half the time of profiling the texts."""
-    guesses = [each for candidate in candidates if (each := guess(scan, options, candidate.name, candidate.declared))]
+    guesses = [
+        each for candidate in candidates if (each := guess_decoder(scan, options, candidate.name, candidate.declared))
+    ]
     if len(guesses) < len(candidates):
         return None
     try:
@@ -117,7 +123,7 @@ def _confirm_guesses(scan: Scan, options: CsvOptions, candidates: Sequence[Trial
     return [_narrow(each, facts["largest"]) for each, facts in zip(guesses, found, strict=True)]
 
 
-def _check_aggregate(candidate: Trial, guessed: Reading, text: Expr) -> Expr:
+def _check_aggregate(candidate: Candidate, guessed: Decoder, text: Expr) -> Expr:
     value, is_number = guessed.read(text), candidate.declared is Plain.NUMBER
     facts = {"largest": sql("max(abs($value))" if is_number else "count($value)", value=value)}
     if candidate.pattern:
@@ -127,39 +133,39 @@ def _check_aggregate(candidate: Trial, guessed: Reading, text: Expr) -> Expr:
     return struct(**facts)
 
 
-def _narrow(guessed: Reading, largest: Any) -> Reading:
+def _narrow(guessed: Decoder, largest: Any) -> Decoder:
     if not isinstance(guessed.type, Exact):
         return guessed
-    return _plain_number_decoder(measured(len(str(int(largest or 0)).lstrip("0")), guessed.type.scale), point=True)
+    return _plain_number_decoder(measured_type(len(str(int(largest or 0)).lstrip("0")), guessed.type.scale), point=True)
 
 
-def _profile_aggregate(candidate: Trial, text: Expr) -> Expr:
+def _profile_aggregate(candidate: Candidate, text: Expr) -> Expr:
     facts = {"count": sql("count($text)", text=text)}
     if candidate.pattern:
         template = "bool_and(CASE WHEN $as_it_is THEN TRUE ELSE $bare END)"
-        bare = texts.matches(sql("NULLIF($bare, '')", bare=texts.trimmed(text)), candidate.pattern)
+        bare = texts.matches(sql("NULLIF($bare, '')", bare=texts.trim_blanks(text)), candidate.pattern)
         facts["matches"] = sql(template, as_it_is=texts.matches(text, candidate.pattern), bare=bare)
     if _is_any(candidate.declared):
-        text = texts.plain_number(texts.trimmed(text))
+        text = texts.plain_number(texts.trim_blanks(text))
         facts["standard"] = sql("count($number)", number=text)
     elif candidate.declared is Plain.NUMBER:
         facts["standard"] = sql("count_if($fits)", fits=texts.matches(text, texts.PLAIN_NUMBER))
         template = "bool_and(CASE WHEN contains($text, '.') THEN $grouped END)"
         facts["thousands"] = sql(template, text=text, grouped=texts.matches(text, _THOUSANDS))
     elif candidate.declared is not Plain.STRING:
-        facts["standard"] = sql("count($value)", value=texts.value_of(text, candidate.declared))
+        facts["standard"] = sql("count($value)", value=texts.parse_text(text, candidate.declared))
     if candidate.declared is Plain.NUMBER or _is_any(candidate.declared):
         facts["whole"] = sql("max($digits)", digits=texts.whole_digits(text))
         facts["scale"] = sql("max($digits)", digits=texts.scale_digits(text))
     return struct(**facts)
 
 
-def _resolve_decoder(detector: Variety, candidate: Trial, facts: dict[str, Any]) -> Reading:
+def _resolve_decoder(detector: SpellingDetector, candidate: Candidate, facts: dict[str, Any]) -> Decoder:
     declared = candidate.declared
     if candidate.pattern and not facts["matches"]:
-        raise Misfit(lambda: SourceError(f"the column {candidate.name} is no {kind_of(declared).upper()}"))
+        raise InvalidColumn(lambda: SourceError(f"the column {candidate.name} is no {kind_of(declared).upper()}"))
     if declared is Plain.STRING:
-        return unchanged(declared)
+        return identity_decoder(declared)
     if _is_any(declared):
         return _number_or_string(detector, facts)
     if (facts["standard"] or 0) < facts["count"] or _is_overridden(declared, detector.options):
@@ -190,15 +196,17 @@ def _may_group_by_points(scan: Scan, options: CsvOptions) -> bool:
     return options.decimal is None and any(layout.delimiter != "," for layout in scan.layouts)
 
 
-def _standard_decoder(type_: ValueType) -> Reading:
+def _standard_decoder(type_: ValueType) -> Decoder:
     def read(text: Expr) -> Expr:
         template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
-        return sql(template, value=texts.value_of(text, type_), text=text, failure=unexpected(text, type_name(type_)))
+        return sql(
+            template, value=texts.parse_text(text, type_), text=text, failure=fail_on_field(text, type_name(type_))
+        )
 
-    return Reading(type_, read)
+    return Decoder(type_, read)
 
 
-def _plain_number_decoder(type_: Exact, *, point: bool) -> Reading:
+def _plain_number_decoder(type_: Exact, *, point: bool) -> Decoder:
     """A decoder for plain numbers. DuckDB's cast would round, and takes `0x1F` and `1_000`; so unexpected text is
     replaced by a word that fails it.
     """
@@ -210,16 +218,16 @@ def _plain_number_decoder(type_: Exact, *, point: bool) -> Reading:
     elif type_.scale in (1, 2):
         usual = f"$text LIKE '%.{'_' * type_.scale}' AND NOT contains($text, '_')"
     template = f"CASE WHEN {usual} THEN $text WHEN NOT $fits THEN 'unexpected CSV field' ELSE $text END"
-    return Reading(type_, lambda text: held_as(sql(template, fits=texts.matches(text, pattern), text=text), type_))
+    return Decoder(type_, lambda text: cast_to_type(sql(template, fits=texts.matches(text, pattern), text=text), type_))
 
 
-def _number_or_string(detector: Variety, facts: dict[str, Any]) -> Reading:
+def _number_or_string(detector: SpellingDetector, facts: dict[str, Any]) -> Decoder:
     if not facts["standard"]:
-        return unchanged(Plain.STRING)
+        return identity_decoder(Plain.STRING)
     type_ = detector.number_type(facts["whole"], facts["scale"])
 
     def number(text: Expr) -> Expr:
-        return held_as(texts.plain_number(texts.trimmed(text)), type_)
+        return cast_to_type(texts.plain_number(texts.trim_blanks(text)), type_)
 
     def either(text: Expr) -> Expr:
         template = """CASE WHEN $text IS NOT NULL
@@ -227,5 +235,5 @@ def _number_or_string(detector: Variety, facts: dict[str, Any]) -> Reading:
         return sql(template, text=text, number=number(text))
 
     return (
-        Reading(type_, number) if facts["standard"] == facts["count"] else Reading(Mixed((type_, Plain.STRING)), either)
+        Decoder(type_, number) if facts["standard"] == facts["count"] else Decoder(Mixed((type_, Plain.STRING)), either)
     )

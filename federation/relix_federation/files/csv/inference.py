@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from relix_dialects.types import Plain, ValueType
 from relix_federation.errors import SourceError
-from relix_federation.files.csv.columns import Trial, head_texts, profile
-from relix_federation.files.csv.layout import Layout, unnamed
+from relix_federation.files.csv.columns import Candidate, head_texts, profile_columns
+from relix_federation.files.csv.layout import Layout, default_column_name
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan
 from relix_federation.files.csv.spellings import grouped_number
 from relix_federation.files.csv.variety import TooWide
 from relix_federation.local import Declared
-from relix_federation.reading.readings import Reading
+from relix_federation.reading.readings import Decoder
 from relix_federation.reading.templates import sql
 
 # A leading zero makes it a code.
@@ -24,7 +24,7 @@ _CLOCK = r"(?:T|,? )\d\d?:\d\d.*"
 
 
 def column_names(layout: Layout) -> list[str]:
-    names = [name or unnamed(index) for index, name in enumerate(layout.names)]
+    names = [name or default_column_name(index) for index, name in enumerate(layout.names)]
     seen: set[str] = set()
     for name in names:
         if name.casefold() in seen:
@@ -33,7 +33,7 @@ def column_names(layout: Layout) -> list[str]:
     return names
 
 
-def _find_candidates(scan: Scan, options: CsvOptions) -> list[Trial]:
+def _find_candidates(scan: Scan, options: CsvOptions) -> list[Candidate]:
     """The types that each column's first values look like."""
     patterns = _patterns(options, scan.layouts[0])
     candidates = []
@@ -42,7 +42,7 @@ def _find_candidates(scan: Scan, options: CsvOptions) -> list[Trial]:
             continue
         head = {text.strip() for text in head_texts(scan, name)} - {"", *options.nulls}
         candidates += [
-            Trial(name, type_, pattern)
+            Candidate(name, type_, pattern)
             for type_, pattern in patterns.items()
             if all(re.fullmatch(pattern, text) for text in head)
         ]
@@ -56,15 +56,15 @@ def likely_types(scan: Scan, options: CsvOptions) -> Declared:
     )
 
 
-def infer(scan: Scan, options: CsvOptions) -> Declared:
+def infer_heading(scan: Scan, options: CsvOptions) -> Declared:
     """Infers the heading: each column has the first type that all its values fit in just one way, or else STRING."""
     layout = scan.layouts[0]
     names = column_names(layout)
     candidates, likely = _find_candidates(scan, options), likely_types(scan, options)
     types: dict[str, ValueType] = {}
-    for candidate, result in zip(candidates, profile(scan, options, candidates, likely), strict=True):
+    for candidate, result in zip(candidates, profile_columns(scan, options, candidates, likely), strict=True):
         # Numbers that are too wide fail the queries that read them. As text they would sort wrongly.
-        if isinstance(result, Reading | TooWide):
+        if isinstance(result, Decoder | TooWide):
             types.setdefault(candidate.name, candidate.declared)
     return [
         (name, types.get(name, Plain.STRING))

@@ -12,8 +12,14 @@ from pathlib import Path
 
 from relix_federation.errors import SourceError
 from relix_federation.files.csv.options import CsvOptions
-from relix_federation.files.csv.records import Record, open_text, records
-from relix_federation.files.csv.titles import JUDGED_ROWS, MOST_TITLE_ROWS, count_title_rows, find_table_above, is_even
+from relix_federation.files.csv.records import Record, open_text, parse_records
+from relix_federation.files.csv.titles import (
+    MOST_TITLE_ROWS,
+    SAMPLE_ROWS,
+    count_title_rows,
+    find_table_above,
+    has_uniform_width,
+)
 
 _HEAD_CHARACTERS = 2**17
 # Excel's way to name the delimiter.
@@ -47,7 +53,7 @@ class Layout:
         """Every row, parsed by Python. That is slow, so it is kept for locating errors and rewriting files."""
         with open_text(self.file, self.encoding) as text:
             skipped = len(self.preamble)
-            yield from records(islice(text, skipped, None), self.delimiter, skipped, strict_for=self.file)
+            yield from parse_records(islice(text, skipped, None), self.delimiter, skipped, strict_for=self.file)
 
 
 def _fold_name(name: str) -> str:
@@ -55,10 +61,10 @@ def _fold_name(name: str) -> str:
 
 
 def _keys(header: Sequence[str]) -> list[str]:
-    return [_fold_name(name) or unnamed(index) for index, name in enumerate(header)]
+    return [_fold_name(name) or default_column_name(index) for index, name in enumerate(header)]
 
 
-def unnamed(index: int) -> str:
+def default_column_name(index: int) -> str:
     """The name of a column whose header is empty."""
     return f"column{index + 1}"
 
@@ -75,7 +81,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
     """Detects a file's layout. None for an empty file."""
     with open_text(file, options.encoding) as text:
         skipped = list(islice(text, options.skip or 0))
-        lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, JUDGED_ROWS))
+        lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, SAMPLE_ROWS))
         whole = not text.read(1)
     if lines and "\0" in lines[0]:
         raise SourceError(f'{file} is not text in this encoding; if it is UTF-16, say so with encoding: "utf-16"')
@@ -85,7 +91,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
         skipped = skipped or [lines.pop(0)]
 
     def split(delimiter: str) -> _Split:
-        found = list(records(lines, delimiter, len(skipped)))
+        found = list(parse_records(lines, delimiter, len(skipped)))
         return _Split(delimiter, [row for row in (found if whole else found[:-1] or found) if row.filled])
 
     splits = [split(delimiter) for delimiter in delimiters]
@@ -181,7 +187,7 @@ def _find_header_by_shape(splits: list[_Split], options: CsvOptions) -> tuple[_S
     def merit(place: tuple[_Split, int]) -> tuple[int, ...]:
         each, start = place
         width = each.rows[start].filled
-        fits = width > 1 and is_even(each.rows[start:])
+        fits = width > 1 and has_uniform_width(each.rows[start:])
         named = not options.columns or width == len(options.columns)
         return named and fits, fits, not _splits_numbers(each, start + 1) and width > 1, width
 
@@ -190,13 +196,13 @@ def _find_header_by_shape(splits: list[_Split], options: CsvOptions) -> tuple[_S
 
 def _splits_numbers(split: _Split, start: int) -> bool:
     """Whether the delimiter is a comma that only ever stands between two digits, and so may be a decimal mark."""
-    joints = [pair for row in split.rows[start : start + JUDGED_ROWS] for pair in pairwise(row.fields)]
+    joints = [pair for row in split.rows[start : start + SAMPLE_ROWS] for pair in pairwise(row.fields)]
     return split.delimiter == "," and bool(joints) and all(a[-1:].isdigit() and b[:1].isdigit() for a, b in joints)
 
 
 def _choose_headerless_split(file: Path, splits: list[_Split], width: int) -> _Split:
     """The delimiter that gives every row enough fields."""
-    fitting = [each for each in splits if all(len(row.fields) >= width for row in each.rows[:JUDGED_ROWS])]
+    fitting = [each for each in splits if all(len(row.fields) >= width for row in each.rows[:SAMPLE_ROWS])]
     if width == 1 or not fitting:
         return splits[0] if width == 1 else max(splits, key=lambda each: len(each.rows[0].fields))
     if len(fitting) > 1 and _splits_numbers(fitting[0], 0):

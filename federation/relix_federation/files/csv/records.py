@@ -49,7 +49,7 @@ def _undecodable_line(file: Path, encoding: str) -> int:
             return 1
 
 
-def records(
+def parse_records(
     lines: Iterable[str], delimiter: str, before: int = 0, *, strict_for: Path | None = None
 ) -> Iterator[Record]:
     """The records of lines that follow `before` others. Stray quotes are only an error in the file `strict_for`.

@@ -16,18 +16,18 @@ from sqlglot import exp
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function
 from relix_federation.errors import SourceError
-from relix_federation.files.csv.layout import Layout, unnamed
+from relix_federation.files.csv.layout import Layout, default_column_name
 from relix_federation.files.csv.records import LONGEST_ROW, Record, open_text
-from relix_federation.files.paths import compression, open_bytes, reader
+from relix_federation.files.paths import compression, open_bytes, reader_call
 from relix_federation.local import Workspace
 from relix_federation.reading.templates import Part, column, select, sql, struct, union_all
-from relix_federation.reading.texts import trimmed
+from relix_federation.reading.texts import trim_blanks
 
 # How many empty fields a ragged row may have beyond the header's.
 _SPARE_FIELDS = 16
 
 
-class Care(Enum):
+class ScanMode(Enum):
     """A scan's tolerance of irregular rows, from the fastest mode to the slowest. A row that it does not tolerate fails
     the query.
     """
@@ -46,7 +46,7 @@ class Scan:
     layouts: Sequence[Layout]
     declared: Sequence[str]  # the columns that every row must reach
     nulls: Sequence[str]
-    mode: Care
+    mode: ScanMode
     _copies: dict[Path, exp.Table] = field(default_factory=dict)
     _has_empty_quotes: dict[Path, bool] = field(default_factory=dict)
 
@@ -78,7 +78,7 @@ class Scan:
                     "or set delimiter, or skip if there is a title above the header"
                 )
             if len(row.fields) < reach and row.filled:
-                name = layout.names[reach - 1] or unnamed(reach - 1)
+                name = layout.names[reach - 1] or default_column_name(reach - 1)
                 raise SourceError(f"{layout.file}, line {row.line}: the row ends before the column {name}")
             if len(row.fields) >= reach and _holds_values(layout, row):
                 yield row
@@ -102,23 +102,23 @@ class Scan:
         return replace(layout, file=Path(), head=()), compression(layout.file)
 
     def _needs_copy(self, layout: Layout) -> bool:
-        if self.mode is Care.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout):
+        if self.mode is ScanMode.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout):
             return True
         # DuckDB tells an empty field from one that is missing or from `""`, but not from both.
-        if self.mode is Care.RAGGED and layout.has_empty_strings and layout.file not in self._has_empty_quotes:
+        if self.mode is ScanMode.RAGGED and layout.has_empty_strings and layout.file not in self._has_empty_quotes:
             self._has_empty_quotes[layout.file] = _has_empty_quotes(layout)
-        return self.mode is Care.RAGGED and self._has_empty_quotes.get(layout.file, False)
+        return self.mode is ScanMode.RAGGED and self._has_empty_quotes.get(layout.file, False)
 
     def _texts(self, layouts: list[Layout], indexes: Sequence[int], strings: Collection[int]) -> Expr:
         layout = layouts[0]
         fields = [column(f"f{i}") for i in range(len(layout.names))]
         copied = self._needs_copy(layout)
-        ragged = self.mode is Care.RAGGED and not copied
+        ragged = self.mode is ScanMode.RAGGED and not copied
         gives_empty = layout.has_empty_strings or (not copied and (ragged or len(fields) == 1))
         results = {}
         for i, index in enumerate(indexes):
             # A guess fails on the empty string as on any surprise, so a clean file is spared the test.
-            stays = layout.has_empty_strings and not ragged and (i in strings or self.mode is Care.OPTIMISTIC)
+            stays = layout.has_empty_strings and not ragged and (i in strings or self.mode is ScanMode.OPTIMISTIC)
             results[f"t{i}"] = self._text(fields[index], gives_empty and not stays, layout.spaced and index > 0)
         if copied:
             return select(results, self._copy(layout))
@@ -136,7 +136,7 @@ class Scan:
             long=_any_filled(spare),
             last=fields[self._required_width(layout) - 1],
             filled=_any_filled(fields),
-            failure=unexpected(fields[0], "BOOLEAN"),
+            failure=fail_on_field(fields[0], "BOOLEAN"),
             single=len(fields) == 1,
             second=column("f1"),
             joined=_concat_fields(fields),
@@ -151,9 +151,9 @@ class Scan:
         )
         witness = next(always_filled, None)
         first = fields[witness or 0]
-        trusted = self.mode is Care.OPTIMISTIC and witness is not None
+        trusted = self.mode is ScanMode.OPTIMISTIC and witness is not None
         # To look at the other fields is to make DuckDB extract them, from every row.
-        otherwise = unexpected(first, "BOOLEAN")
+        otherwise = fail_on_field(first, "BOOLEAN")
         if not trusted:
             # Whether blanks were quoted, and so are values, only Python can tell.
             otherwise = sql(
@@ -171,14 +171,14 @@ class Scan:
         if not self.nulls:
             return text.copy()
         template = "CASE WHEN NOT list_contains($nulls, $bare) THEN $text END"
-        return sql(template, nulls=[marker.strip() for marker in self.nulls], bare=trimmed(raw), text=text)
+        return sql(template, nulls=[marker.strip() for marker in self.nulls], bare=trim_blanks(raw), text=text)
 
     def _copy(self, layout: Layout) -> exp.Table:
         """A table of the fields of a file that DuckDB cannot take as it is, by way of a plain copy."""
         if layout.file not in self._copies:
             with tempfile.TemporaryDirectory() as folder:
                 plain = replace(layout, file=Path(folder, "plain.csv"), encoding="utf-8-sig", preamble=(), spaced=False)
-                copy = self._transcode if self.mode is Care.REGULAR else self._rewrite
+                copy = self._transcode if self.mode is ScanMode.REGULAR else self._rewrite
                 self._copies[layout.file], _ = self.workspace.store(copy(layout, plain))
         return self._copies[layout.file]
 
@@ -202,7 +202,7 @@ class Scan:
         return sql("SELECT * FROM $scan", scan=_reader([plain], long_rows=True))
 
 
-def unexpected(text: Expr, type_name: str) -> Expr:
+def fail_on_field(text: Expr, type_name: str) -> Expr:
     """A failure that leaves `diagnose` to explain why. Unlike `error`, it does not block filter pushdown."""
     return cast(sql("concat('unexpected CSV field ', $text)", text=text), type_name)
 
@@ -217,7 +217,7 @@ def _can_skip_preamble(layout: Layout) -> bool:
 
 
 def _any_filled(fields: Sequence[Expr]) -> Expr:
-    return sql("$joined <> ''", joined=trimmed(_concat_fields(fields)))
+    return sql("$joined <> ''", joined=trim_blanks(_concat_fields(fields)))
 
 
 def _concat_fields(fields: Sequence[Expr]) -> Expr:
@@ -274,4 +274,4 @@ def _reader(layouts: Sequence[Layout], *, ragged: bool = False, long_rows: bool 
         options["null_padding"] = True
     if ragged or long_rows:
         options |= {"max_line_size": LONGEST_ROW, "buffer_size": 2 * LONGEST_ROW}
-    return reader("read_csv", [each.file for each in layouts], **options)
+    return reader_call("read_csv", [each.file for each in layouts], **options)

@@ -11,17 +11,17 @@ from weakref import WeakKeyDictionary
 import duckdb
 
 from relix_federation.errors import SourceError
-from relix_federation.files.csv.columns import Trial, guess, profile, string_places
-from relix_federation.files.csv.inference import column_names, infer, likely_types
+from relix_federation.files.csv.columns import Candidate, guess_decoder, profile_columns, string_positions
+from relix_federation.files.csv.inference import column_names, infer_heading, likely_types
 from relix_federation.files.csv.layout import find_layout
 from relix_federation.files.csv.options import CsvOptions
-from relix_federation.files.csv.scan import Care, Scan
-from relix_federation.files.csv.variety import Misfit
+from relix_federation.files.csv.scan import Scan, ScanMode
+from relix_federation.files.csv.variety import InvalidColumn
 from relix_federation.files.partitions import check_partitions, partition_folders
-from relix_federation.files.paths import check_gzip, matching_files
+from relix_federation.files.paths import check_gzip, find_files
 from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading.failures import is_about_data, is_unexplained, source_error
-from relix_federation.reading.readings import Reading
+from relix_federation.reading.readings import Decoder
 from relix_federation.reading.templates import column, select
 
 _Result = TypeVar("_Result")
@@ -45,7 +45,7 @@ class CsvSource:
         for layout in scan.layouts[1:]:
             if extra := next((name for name in layout.names if name and not first.has(name)), None):
                 raise SourceError(f"{layout.file} has a column '{extra}' that {first.file} lacks; declare a schema")
-        return self._run_with_fallback(scan, lambda attempt: infer(attempt, options))
+        return self._run_with_fallback(scan, lambda attempt: infer_heading(attempt, options))
 
     def row_count(self) -> int | None:
         return None
@@ -58,7 +58,7 @@ class CsvSource:
         if missing := [name for name, _ in columns if not all(layout.has(name) for layout in scan.layouts)]:
             raise SourceError(f"{self._path} has no column '{missing[0]}'")
         if not profile and scan.is_direct:
-            guesses = [guess(scan, options, name, declared) for name, declared in columns]
+            guesses = [guess_decoder(scan, options, name, declared) for name, declared in columns]
             decoders = [decoder for decoder in guesses if decoder]
             if len(decoders) == len(columns):
                 self._unchecked[workspace] = [*self._unchecked.get(workspace, ()), *columns]
@@ -72,39 +72,41 @@ class CsvSource:
     def _scan(self, workspace: Workspace, options: CsvOptions, heading: Declared | None) -> Scan:
         names = [name for name, _ in heading] if heading else None
         layouts = []
-        for file in matching_files(self._path):
+        for file in find_files(self._path):
             check_gzip(file)
             if layout := find_layout(file, options, names):
                 layouts.append(layout)
                 # The first file names the columns of the rest.
                 names = names or [name for name, given in zip(column_names(layout), layout.names, strict=True) if given]
-        return Scan(workspace, layouts, names or (), options.nulls, Care.OPTIMISTIC)
+        return Scan(workspace, layouts, names or (), options.nulls, ScanMode.OPTIMISTIC)
 
     def _open_profiled(self, scan: Scan, options: CsvOptions, columns: Declared) -> LocalTable:
         decoders = []
         heading = self._heading or likely_types(scan, options)
-        for result in profile(scan, options, [Trial(*each) for each in columns], heading):
-            if isinstance(result, Misfit):
+        for result in profile_columns(scan, options, [Candidate(*each) for each in columns], heading):
+            if isinstance(result, InvalidColumn):
                 raise result.explain()
             decoders.append(result)
         return _build_table(scan, columns, decoders)
 
     def _run_with_fallback(self, scan: Scan, work: Callable[[Scan], _Result]) -> _Result:
         """Does work that reads every row, with the fastest scan that can read them."""
-        for mode in (Care.REGULAR, Care.RAGGED, Care.REWRITTEN):
+        for mode in (ScanMode.REGULAR, ScanMode.RAGGED, ScanMode.REWRITTEN):
             try:
                 return work(replace(scan, mode=mode))
             except duckdb.Error as error:
                 if not is_about_data(error):
                     raise
-                if mode is Care.RAGGED:
+                if mode is ScanMode.RAGGED:
                     scan.check_rows()
                 failure = error
         raise source_error(failure, f"{self._path} cannot be read: ") from failure
 
 
-def _build_table(scan: Scan, columns: Declared, decoders: Sequence[Reading]) -> LocalTable:
+def _build_table(scan: Scan, columns: Declared, decoders: Sequence[Decoder]) -> LocalTable:
     names = tuple(name for name, _ in columns)
-    rows = scan.texts(names, string_places([declared for _, declared in columns]))
+    rows = scan.texts(names, string_positions([declared for _, declared in columns]))
     query = select({f"c{i}": decoder.read(column(f"t{i}")) for i, decoder in enumerate(decoders)}, rows)
-    return LocalTable(query, names, tuple(decoder.type for decoder in decoders), guessed=scan.mode is Care.OPTIMISTIC)
+    return LocalTable(
+        query, names, tuple(decoder.type for decoder in decoders), guessed=scan.mode is ScanMode.OPTIMISTIC
+    )

@@ -9,7 +9,7 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import Plain, ValueType
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.reading import texts
-from relix_federation.reading.templates import Step, field, let, sql
+from relix_federation.reading.templates import Transform, field, let, sql
 
 CURRENCY = "[$€£¥₹]"
 _SPACES = " \u00a0\u202f"
@@ -25,10 +25,10 @@ class Spelling:
     """
 
     option: str  # what chooses it
-    read: Step
+    read: Transform
 
 
-def spellings(declared: ValueType, options: CsvOptions) -> list[Spelling]:
+def candidate_spellings(declared: ValueType, options: CsvOptions) -> list[Spelling]:
     """The spellings that a column may have. There are two where only its values can decide."""
     match declared:
         case Plain.NUMBER:
@@ -46,8 +46,8 @@ def spellings(declared: ValueType, options: CsvOptions) -> list[Spelling]:
                 for order in ("%d %m %Y", "%m %d %Y")
             ]
         case Plain.TIME:
-            return [Spelling("", lambda text: texts.value_of(_normalize_clock(text), declared))]
-    return [Spelling("", lambda text: texts.value_of(text, declared))]
+            return [Spelling("", lambda text: texts.parse_text(_normalize_clock(text), declared))]
+    return [Spelling("", lambda text: texts.parse_text(text, declared))]
 
 
 def grouped_number(mark: str, separators: str) -> str:
@@ -120,7 +120,7 @@ def _parse_with_format(text: Expr, declared: ValueType, format_: str) -> Expr:
     if format_.startswith("%Y-"):
         return value
     # The option is the whole file's, and another column may well be in the standard form.
-    return sql("COALESCE($value, $standard)", value=value, standard=texts.value_of(text, declared))
+    return sql("COALESCE($value, $standard)", value=value, standard=texts.parse_text(text, declared))
 
 
 def _format_if_valid(moment: Expr, written: Expr, form: str) -> Expr:
@@ -132,7 +132,7 @@ def _format_if_valid(moment: Expr, written: Expr, form: str) -> Expr:
     return sql(template, written=written, moment=moment, form=form)
 
 
-def _with_clock(text: Expr, declared: ValueType, day: Step) -> Expr:
+def _with_clock(text: Expr, declared: ValueType, day: Transform) -> Expr:
     """The value of a date that `day` reads, and of the time of day after it."""
     pattern = rf"^(.*?)(?:(?:T|,? +(?:at )?)({_CLOCK}))?$"
 
@@ -149,4 +149,4 @@ def _with_clock(text: Expr, declared: ValueType, day: Step) -> Expr:
 def _as_declared(text: Expr, declared: ValueType) -> Expr:
     if declared is Plain.DATE:
         text = sql(r"regexp_replace($text, 'T00:00(?::00(?:\.0+)?)?Z?$', '')", text=text)
-    return texts.value_of(text, declared)
+    return texts.parse_text(text, declared)

@@ -11,24 +11,24 @@ from itertools import groupby, pairwise
 from relix_federation.files.csv.records import Record
 
 MOST_TITLE_ROWS = 50
-JUDGED_ROWS = 100
+SAMPLE_ROWS = 100
 _STARTS_AS_NUMBER = re.compile(r"\s*[-+$€£]?\d")
 _LABEL = re.compile(r"# |\s*[^\W\d][^:]*:(?:\s|$)")
 _DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,9}\1\d{1,4}\b.*")
 _NUMBERS = re.compile(r"[-+$€£(\s]*\d[-+\d\s.,;|%)$€£]*")
 
 
-def is_even(rows: Sequence[Record]) -> bool:
+def has_uniform_width(rows: Sequence[Record]) -> bool:
     """Whether the first rows have one width."""
-    first, *rest = rows[:JUDGED_ROWS]
+    first, *rest = rows[:SAMPLE_ROWS]
     return all(row.filled <= len(first.fields) and first.filled <= len(row.fields) for row in rest)
 
 
 def count_title_rows(rows: Sequence[Record]) -> int:
     """How many rows stand above the header, where no declared names tell which row that is."""
     for start in range(1, min(MOST_TITLE_ROWS, len(rows))):
-        title, header, body = rows[:start], rows[start], rows[start + 1 : start + JUDGED_ROWS]
-        if header.filled <= max(row.filled for row in title) or not is_even(rows[start:]):
+        title, header, body = rows[:start], rows[start], rows[start + 1 : start + SAMPLE_ROWS]
+        if header.filled <= max(row.filled for row in title) or not has_uniform_width(rows[start:]):
             continue
         if _STARTS_AS_NUMBER.match(header.fields[0]) or find_table_above(rows, start):
             return 0

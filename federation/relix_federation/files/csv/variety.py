@@ -12,12 +12,12 @@ from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
 from relix_federation.errors import SourceError
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan
-from relix_federation.files.csv.spellings import CURRENCY, Spelling, spellings
+from relix_federation.files.csv.spellings import CURRENCY, Spelling, candidate_spellings
 from relix_federation.local import Declared
 from relix_federation.reading import texts
-from relix_federation.reading.readings import VALUE, Reading, kept
-from relix_federation.reading.scalars import NO_MONTHS, measured, too_wide
-from relix_federation.reading.templates import Step, column, held_as, select, sql
+from relix_federation.reading.readings import VALUE, Decoder, temporary_table
+from relix_federation.reading.scalars import NO_MONTHS, measured_type, too_wide_message
+from relix_federation.reading.templates import Transform, cast_to_type, column, select, sql
 
 _DATED = (Plain.DATE, Plain.TIMESTAMP)
 _SAMPLE_ROWS = 1000
@@ -25,19 +25,19 @@ _HUGE = r"[+-]?[\d.,]+[eE][+-]?0*[1-9]\d{4,}"
 _AS_TEXT = ". Round the numbers in the file; or, to read them as text, declare the column as STRING in a schema"
 
 
-class Misfit(Exception):
+class InvalidColumn(Exception):
     """A column cannot be read as a type. Finding the line takes time, so `explain` is only called if it matters."""
 
     def __init__(self, explain: Callable[[], SourceError]) -> None:
         self.explain = explain
 
 
-class TooWide(Misfit):
+class TooWide(InvalidColumn):
     """A column's values are numbers, but no one type holds them all."""
 
 
 @dataclass
-class Variety:
+class SpellingDetector:
     """Detects the spelling of one column, of which some values may not be in the language's own form."""
 
     scan: Scan
@@ -46,12 +46,12 @@ class Variety:
     declared: ValueType
     heading: Declared
 
-    def build_decoder(self) -> Reading:
+    def build_decoder(self) -> Decoder:
         """Builds the column's decoder. Raises InvalidColumn unless the values can be read in just one way."""
         distinct = sql("SELECT DISTINCT v FROM $values WHERE v IS NOT NULL", values=self._values)
         first, last = self._spellings[0], self._spellings[-1]
         both = select({"v": VALUE, "a": first.read(VALUE), "b": last.read(VALUE)}, distinct)
-        with kept(self.scan.workspace, both) as table:
+        with temporary_table(self.scan.workspace, both) as table:
             profile_query = """SELECT count(a) = count(*), count(b) = count(*), bool_or($a <> $b),
                                count(DISTINCT NULLIF(regexp_extract(v, $currency), '')) FROM $table"""
             a, b = (texts.number_display(column(n)) if self.declared is Plain.NUMBER else column(n) for n in "ab")
@@ -61,20 +61,20 @@ class Variety:
             if not (first_fits or last_fits):
                 if self.declared is Plain.NUMBER and (huge := self._first(partial(texts.matches, pattern=_HUGE))):
                     raise TooWide(lambda: SourceError(f"{self._at(huge)} has over {MAX_DIGITS} digits{_AS_TEXT}"))
-                raise Misfit(self._no_spelling_error)
+                raise InvalidColumn(self._no_spelling_error)
             if currencies > 1:
-                raise Misfit(self._currency_error)
+                raise InvalidColumn(self._currency_error)
             if first_fits and last_fits and differ:
-                raise Misfit(self._ambiguity_error)
+                raise InvalidColumn(self._ambiguity_error)
             chosen, plain = (first, column("a")) if first_fits else (last, column("b"))
             if self.declared is not Plain.NUMBER:
-                return Reading(self.declared, chosen.read).after(_trim_to_null)
+                return Decoder(self.declared, chosen.read).after(_trim_to_null)
             widths = {"whole": texts.whole_digits(plain), "scale": texts.scale_digits(plain)}
             type_ = self.number_type(*self._row(sql("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
-        return Reading(type_, lambda text: held_as(chosen.read(text), type_)).after(_trim_to_null)
+        return Decoder(type_, lambda text: cast_to_type(chosen.read(text), type_)).after(_trim_to_null)
 
     def number_type(self, whole: int | None, scale: int | None) -> Exact:
-        type_ = measured(whole, scale)
+        type_ = measured_type(whole, scale)
         if type_.precision > MAX_DIGITS:
             raise TooWide(partial(self._too_wide_error, type_))
         return type_
@@ -85,7 +85,7 @@ class Variety:
 
     @cached_property
     def _spellings(self) -> list[Spelling]:
-        return spellings(self.declared, self.options)
+        return candidate_spellings(self.declared, self.options)
 
     @cached_property
     def _values(self) -> Expr:
@@ -111,7 +111,7 @@ class Variety:
     def _row(self, query: Expr) -> tuple[int, ...]:
         return self.scan.workspace.run(query).fetchall()[0]
 
-    def _first(self, predicate: Step) -> str | None:
+    def _first(self, predicate: Transform) -> str | None:
         """The first value that satisfies a predicate."""
         query = sql(
             "SELECT v FROM $values WHERE v IS NOT NULL AND $predicate LIMIT 1",
@@ -152,12 +152,12 @@ class Variety:
         digits, most = (
             (texts.whole_digits, type_.whole) if type_.whole > type_.scale else (texts.scale_digits, type_.scale)
         )
-        readers = [each.read for each in spellings(Plain.NUMBER, self.options)]
+        readers = [each.read for each in candidate_spellings(Plain.NUMBER, self.options)]
         widest = self._first(
             lambda v: sql("list_contains($widths, $most)", widths=[digits(read(v)) for read in readers], most=most)
         )
         place = self._at(widest) if widest else self.scan.layouts[0].file
-        return SourceError(too_wide(f"{place}: the column {self.name}", type_.whole, type_.scale) + _AS_TEXT)
+        return SourceError(too_wide_message(f"{place}: the column {self.name}", type_.whole, type_.scale) + _AS_TEXT)
 
     def _ambiguity_error(self) -> SourceError:
         first, last = self._spellings
@@ -181,7 +181,7 @@ class Variety:
 
 
 def _trim_to_null(text: Expr) -> Expr:
-    return sql("NULLIF($trimmed, '')", trimmed=texts.trimmed(text))
+    return sql("NULLIF($trimmed, '')", trimmed=texts.trim_blanks(text))
 
 
 def _fails(text: Expr, spelling: Spelling) -> Expr:

@@ -19,8 +19,8 @@ from relix_federation.local import Declared, LocalTable, Workspace
 from relix_federation.reading import texts
 from relix_federation.reading.failures import is_about_data, source_error
 from relix_federation.reading.readings import VALUE
-from relix_federation.reading.scalars import NumericText, number_reading
-from relix_federation.reading.templates import column, fail, field, held_as, let, select, sql
+from relix_federation.reading.scalars import NumericText, number_decoder
+from relix_federation.reading.templates import cast_to_type, column, fail, field, let, select, sql
 
 _COUNTS = ("status", "bytes", "bytes_sent", "duration_us")
 _TYPES = {"at": Plain.TIMESTAMP, "duration_s": Plain.NUMBER, **dict.fromkeys(_COUNTS, Plain.NUMBER)}
@@ -101,7 +101,7 @@ class LogSource:
         if not self._skip:
             failure = self._failure(': it does not match the format; onError: "skip" leaves such lines out')
             template = "CASE WHEN $fits THEN TRUE WHEN $bare <> '' THEN $failure END"
-            fits = sql(template, fits=fits, bare=texts.trimmed(_LINE), failure=failure)
+            fits = sql(template, fits=fits, bare=texts.trim_blanks(_LINE), failure=failure)
         fields = {name: field(column("found"), name) for name in names}
         return select({"line": _LINE, **fields}, matched).where(fits, copy=False)
 
@@ -113,7 +113,7 @@ class LogSource:
         source = self._format.field_of(name)
         if source is None:
             resolved = type_ if is_final(type_) else Plain.NULL
-            return held_as(exp.Null(), resolved), resolved
+            return cast_to_type(exp.Null(), resolved), resolved
         written = column(f"f{read.index(source)}")
         if source.columns == REQUEST_PARTS:
             written = let(sql("string_split($request, ' ')", request=written), lambda words: _request_part(words, name))
@@ -131,10 +131,10 @@ class LogSource:
             template = """CASE WHEN strlen($text) <= 18 AND CAST(TRY_CAST($text AS BIGINT) AS VARCHAR) = $text
                                THEN CAST($text AS BIGINT) WHEN $digits THEN CAST($text AS BIGINT) END"""
             type_, what = exact(18), "whole number"
-            value = held_as(sql(template, text=written, digits=texts.matches(written, r"\d{1,18}")), type_)
+            value = cast_to_type(sql(template, text=written, digits=texts.matches(written, r"\d{1,18}")), type_)
         else:
             plain = NumericText(doubles=False).plain(text)
-            decoder = number_reading(workspace, select({VALUE.name: plain}, rows), name, doubles=False)
+            decoder = number_decoder(workspace, select({VALUE.name: plain}, rows), name, doubles=False)
             value, type_, what = let(plain, decoder.read), decoder.type, "number"
         failure = self._failure(f": {name} holds '", sql("left($text, 80)", text=written), f"', which is not a {what}")
         template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
@@ -165,7 +165,7 @@ def _parse_timestamp(text: Expr) -> Expr:
     template = """CASE WHEN $local THEN try_strptime(left($text, 20), '%d/%b/%Y:%H:%M:%S') - to_minutes(
         CAST(substr($text, 22, 3) AS INT) * 60 + CAST(substr($text, 22, 1) || right($text, 2) AS INT)) ELSE $iso END"""
     local = texts.matches(text, r"\d\d/[A-Za-z]{3}/[1-9]\d{3}:\d\d:\d\d:\d\d [+-](?:[01]\d|2[0-3])[0-5]\d")
-    return sql(template, text=text, local=local, iso=texts.value_of(text, Plain.TIMESTAMP))
+    return sql(template, text=text, local=local, iso=texts.parse_text(text, Plain.TIMESTAMP))
 
 
 def _why_unreadable(line: bytes) -> str | None:
