@@ -10,7 +10,7 @@ demo: .venv/installed
 
 # The same over a throwaway Postgres, CSV and a throwaway MongoDB.
 demo-servers: .venv/installed
-	$(BIN)/python -m tests.servers $(BIN)/python docs/examples/servers_demo.py
+	$(BIN)/python -m tests.support.servers $(BIN)/python docs/examples/servers_demo.py
 
 test: .venv/installed-dev
 	$(BIN)/pytest -rs -n auto --maxprocesses 4 --dist loadgroup
@@ -34,9 +34,9 @@ bench: .venv/installed-dev $(if $(filter spark,$(or $(NAMES),spark)),spark)
 
 # The conformance cases and random trees, with their tables in each backend: make soak BACKENDS=sqlite TREES=1000
 # Then the tests that are too slow for CI, and each of our parsers is fuzzed, for 10 minutes or SECONDS_EACH.
-# tests/servers/install.sh installs MongoDB, MySQL and Postgres 18.
+# tests/support/servers/install.sh installs MongoDB, MySQL and Postgres 18.
 soak: .venv/installed-dev
-	$(BIN)/python -m tests.moved $(BACKENDS) $(if $(TREES),--trees $(TREES))
+	$(BIN)/python -m tests.cross_backend $(BACKENDS) $(if $(TREES),--trees $(TREES))
 	$(BIN)/pytest -rs -m soak
 	$(BIN)/python -m tests.fuzzing $(if $(SECONDS_EACH),--seconds $(SECONDS_EACH))
 

@@ -8,13 +8,13 @@ _gc.disable()
 try:
     from relix.algebra.events import Event, Rewrite
     from relix.analysis.model import Diagnostic, Model
-    from relix.api.builders import Expression, asc, col, count, desc, fn, lit, when
-    from relix.api.engine_operators import rounds, until_converged, until_stable
-    from relix.api.key_sets import cube, grouping, grouping_sets, rollup
-    from relix.api.provenance import Provenance
-    from relix.api.relation import Relation
-    from relix.api.results import Result, Stream
-    from relix.api.rows import Row
+    from relix.api.builders.expressions import Expression, asc, col, count, desc, fn, lit, when
+    from relix.api.builders.grouping_sets import cube, grouping, grouping_sets, rollup
+    from relix.api.relations.engine_operators import rounds, until_converged, until_stable
+    from relix.api.relations.relation import Relation
+    from relix.api.results.provenance import Provenance
+    from relix.api.results.rows import Row
+    from relix.api.results.streams import Result, Stream
     from relix.api.session import Session, open
     from relix.errors import (
         AnalysisError,
@@ -24,9 +24,9 @@ try:
         RelixWarning,
         UnboundedRelationError,
     )
-    from relix.execution.snapshots import CatalogSnapshot
+    from relix.execution.catalog.snapshots import CatalogSnapshot
     from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
-    from relix.planning.physical import Plan
+    from relix.planning.explain.plan_tree import Plan
 finally:
     if not _gc.get_freeze_count():
         # This moves the objects to the oldest generation without going through them.

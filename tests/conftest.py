@@ -9,17 +9,22 @@ import pytest
 from syrupy.extensions.amber import AmberSnapshotExtension
 
 import relix
-from tests.servers.mariadb import fresh_mariadb_database, missing_mariadb, running_mariadb
-from tests.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb, running_mongodb_replicas
-from tests.servers.mysql import missing_mysql, running_mysql
-from tests.servers.postgres import (
+from tests.support.servers.mariadb import fresh_mariadb_database, missing_mariadb, running_mariadb
+from tests.support.servers.mongodb import (
+    fresh_mongo_database,
+    missing_mongodb,
+    running_mongodb,
+    running_mongodb_replicas,
+)
+from tests.support.servers.mysql import missing_mysql, running_mysql
+from tests.support.servers.postgres import (
     fresh_database,
     missing_postgres,
     missing_postgres_18,
     running_postgres,
     running_postgres_18,
 )
-from tests.servers.spark import missing_spark, running_spark
+from tests.support.servers.spark import missing_spark, running_spark
 
 TESTS = Path(__file__).parent
 

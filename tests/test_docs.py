@@ -13,8 +13,8 @@ from typing import NamedTuple
 import pytest
 
 import relix
-from relix.api.table_text import format_table
-from relix.syntax.parser import parse_script
+from relix.api.results.table_text import format_table
+from relix.syntax.parser.parse import parse_script
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

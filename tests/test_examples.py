@@ -32,7 +32,7 @@ def test_the_demo_over_files():
 def test_the_demo_over_servers(postgres, mongodb, monkeypatch):
     monkeypatch.setenv("RELIX_TEST_POSTGRES", postgres)
     monkeypatch.setenv("RELIX_TEST_MONGODB", mongodb)
-    output = printed_by("-m", "tests.servers", sys.executable, "docs/examples/servers_demo.py")
+    output = printed_by("-m", "tests.support.servers", sys.executable, "docs/examples/servers_demo.py")
     assert output.count("PushedScan [jdbc/shop]") == output.count("PushedScan [mongodb/support]") == 1
     assert last_rows(output) == [
         "Juniper Studio Refund not received 955.25 127.4",

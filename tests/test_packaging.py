@@ -16,7 +16,7 @@ source Prices from csv("prices.csv") { schema: { price: NUMBER } };
 query { γ SUM(price) → total (Prices) };
 """
 WHERE_IT_IS_IMPORTED_FROM = """
-import relix, relix_dialects.mongodb.dialect, relix_federation.mongodb.backend
+import relix, relix_dialects.mongodb.dialect, relix_federation.backends.mongodb.backend
 print(relix.__file__, relix_dialects.__file__, relix_federation.__file__, sep="\\n")
 """
 

@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import relix
-from tests.federation.databases import ask, execute
-from tests.servers.postgres import fresh_database
+from tests.support.databases import ask, execute
+from tests.support.servers.postgres import fresh_database
 
 PAGE = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text(encoding="utf-8")
 RECONCILE, NIGHTLY, ROLL_UP = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.federation.databases import execute
-from tests.reversing import reverse_undefined_orders
+from tests.support.databases import execute
+from tests.support.reversing import reverse_undefined_orders
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.bench.startup import OURS, SALES
+from tests.bench.engine.startup import OURS, SALES
 
 HEAVY = "click httpx networkx ortools pandas polars prompt_toolkit psycopg pyarrow.compute pymongo scipy sqlalchemy"
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
-from relix_federation.connector import Connector
-from relix_federation.errors import SourceError
+from relix_federation.core.connector import Connector
+from relix_federation.core.errors import SourceError
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -40,7 +40,7 @@ def target_of(target: object, placeholder: str) -> Target:
         dialect, connector = _for_engine(target)
         return Target("jdbc", {"url": placeholder, "dialect": dialect}, connector)
     if (pymongo := sys.modules.get("pymongo.database")) and isinstance(target, pymongo.Database):
-        from relix_federation.mongodb.connector import MongoConnector
+        from relix_federation.backends.mongodb.connector import MongoConnector
 
         return Target("mongodb", {"uri": placeholder, "database": target.name}, MongoConnector(target, owned=False))
     raise SourceError(f"it takes a URL, a SQLAlchemy Engine or a pymongo Database, not {type(target).__name__}")
@@ -52,8 +52,8 @@ def is_spark_session(target: object) -> bool:
 
 def spark_target(target: object, placeholder: str) -> Target:
     """The Target for a Spark Connect URL, a local master or a SparkSession."""
-    from relix_federation.spark.connector import SparkConnector
-    from relix_federation.spark.link import check_url
+    from relix_federation.backends.spark.connector import SparkConnector
+    from relix_federation.backends.spark.session_pool import check_url
 
     if isinstance(target, str):
         if "${" not in target:
@@ -67,21 +67,21 @@ def spark_target(target: object, placeholder: str) -> Target:
 
 
 def _for_engine(engine: Engine) -> tuple[str, Connector]:
-    from relix_federation.alchemy import catalog as reflection
-    from relix_federation.alchemy.connector import AlchemyConnector
-    from relix_federation.alchemy.urls import MYSQL_SCHEMES
+    from relix_federation.backends.generic import catalog as reflection
+    from relix_federation.backends.generic.connector import AlchemyConnector
+    from relix_federation.backends.generic.urls import MYSQL_SCHEMES
 
     server = engine.dialect.name
     if server == "sqlite" and engine.dialect.driver == "pysqlite":
-        from relix_federation.sqlite.engine import SqliteEngine
+        from relix_federation.backends.sqlite.engine import SqliteEngine
 
         return server, SqliteEngine(engine)
     if server == "postgresql":
-        from relix_federation.postgres import link
+        from relix_federation.backends.postgres import adapter
 
-        return "postgres", AlchemyConnector(engine, link, owned=False, adapter=link.PostgresEngineAdapter)
+        return "postgres", AlchemyConnector(engine, adapter, owned=False, adapter=adapter.PostgresEngineAdapter)
     if server in MYSQL_SCHEMES:
-        from relix_federation.mysql import catalog
+        from relix_federation.backends.mysql import catalog
 
         return server, AlchemyConnector(engine, catalog, owned=False)
     return "generic", AlchemyConnector(engine, reflection, owned=False)

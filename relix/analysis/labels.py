@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from relix.algebra import analytics as a
-from relix.algebra import in_engine as e
 from relix.algebra import relations as r
-from relix.algebra.aggregates import GroupingSets
 from relix.algebra.node import Node
+from relix.algebra.operators import analytics as a
+from relix.algebra.operators import in_engine as e
+from relix.algebra.operators.aggregates import GroupingSets
+from relix.algebra.operators.subqueries import LateralQuery, Restored, Widened
 from relix.algebra.relations import JoinKind, Rel, SetKind
-from relix.algebra.subqueries import LateralQuery, Restored, Widened
 from relix.algebra.symbols import InlineTable, ScalarDef, Symbol, SystemTable, TableDef, View
-from relix.syntax.render import CANONICAL_STYLE, render, render_pieces
-from relix.syntax.render_in_engine import in_engine_clause, keyword_of, stop_text
-from relix.syntax.render_relations import JOINS_BY_NAME, analytic_clause, limit_text
-from relix.syntax.render_scalars import names_text, per_clause
+from relix.syntax.render.in_engine import in_engine_clause, keyword_of, stop_text
+from relix.syntax.render.relations import JOINS_BY_NAME, analytic_clause, limit_text
+from relix.syntax.render.renderer import CANONICAL_STYLE, render, render_pieces
+from relix.syntax.render.scalars import names_text, per_clause
 
 # By the kind of a join or set operation, else by the node's class. The others go by their class's name.
 _OPS: dict[object, str] = {

@@ -10,28 +10,28 @@ from pathlib import Path
 from typing import NoReturn
 
 from relix.algebra.events import Event
-from relix.algebra.in_engine import Loop
+from relix.algebra.operators.in_engine import Loop
 from relix.algebra.relations import Rel
 from relix.algebra.statements import Declaration, Env, Namespace, Statement
 from relix.algebra.symbols import Connection, ConnectionTable, Function, SparkFile, TableDef, View
-from relix.analysis.binder import N, bind_names
-from relix.analysis.checks import check
+from relix.analysis.binding.binder import N, bind_names
+from relix.analysis.binding.parameters import infer_parameter_types
+from relix.analysis.checks.errors import check
+from relix.analysis.checks.lints import lint_expression, lint_headings, lint_statement
+from relix.analysis.declarations.environment import DescribedTables, Environment, ScopedResolver
+from relix.analysis.declarations.imports import Report
+from relix.analysis.declarations.namespaces import Scope
+from relix.analysis.declarations.schema_drift import find_stale
+from relix.analysis.declarations.script import ScriptAnalysis
+from relix.analysis.declarations.sources import Catalog
 from relix.analysis.diagnostics import Diagnostic, diagnostic
-from relix.analysis.directory import Scope
-from relix.analysis.doubts import lint_expression, lint_headings, lint_statement
-from relix.analysis.environment import DescribedTables, Environment, ScopedResolver
-from relix.analysis.freshness import find_stale
-from relix.analysis.headings import heading_of
-from relix.analysis.imports import Report
-from relix.analysis.ir_report import ir_report
-from relix.analysis.parameters import infer_parameter_types
-from relix.analysis.script import ScriptAnalysis
-from relix.analysis.sources import Catalog
-from relix.analysis.system_names import SystemResolver
-from relix.analysis.system_rows import SessionState
+from relix.analysis.introspection.ir_report import ir_report
+from relix.analysis.introspection.system_names import SystemResolver
+from relix.analysis.introspection.system_rows import SessionState
+from relix.analysis.schema.headings import heading_of
 from relix.errors import RelixError, ScriptError, expect
-from relix.syntax.parser import InvalidStatement, read_statements
-from relix.syntax.render import render
+from relix.syntax.parser.parse import InvalidStatement, read_statements
+from relix.syntax.render.renderer import render
 from relix.syntax.secrets import without_secrets
 
 __all__ = ["Catalog", "Diagnostic", "Model"]

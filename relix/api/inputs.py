@@ -13,16 +13,16 @@ from relix.algebra.relations import Name
 from relix.algebra.statements import Field, GivenTable, Query, SourceDeclaration, Statement
 from relix.algebra.symbols import Table
 from relix.analysis.model import Model
-from relix.api.builders import Aggregation, Expression, check_name
-from relix.api.outputs import PathLike
-from relix.api.relation import Relation
+from relix.api.builders.expressions import Aggregation, Expression, check_name
+from relix.api.relations.outputs import PathLike
+from relix.api.relations.relation import Relation
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, did_you_mean, expect, path_text
-from relix.execution.own_sql import bind_parameters
-from relix.execution.sources import SourceUnavailable
-from relix.execution.user_connectors import heading_of_schema
-from relix.syntax.origins import SOURCE_KINDS, SettingType
-from relix_federation.errors import SourceError
+from relix.execution.catalog.sources import SourceUnavailable
+from relix.execution.catalog.user_connectors import heading_of_schema
+from relix.execution.scans.raw_sql import bind_parameters
+from relix.syntax.source_kinds import SOURCE_KINDS, SettingType
+from relix_federation.core.errors import SourceError
 
 Schema = Mapping[str, str]
 
@@ -56,7 +56,7 @@ class Inputs(ABC):
 
         Types are kept. Arrow's immutable memory is shared, and a pandas frame is copied.
         """
-        from relix.execution.given_tables import table_from_data
+        from relix.execution.in_memory_tables import table_from_data
 
         return self._declare_table(name, lambda: table_from_data(name, data, self._runtime.engine))
 
@@ -65,14 +65,14 @@ class Inputs(ABC):
         if not callable(rows):
             hint = "for rows that are at hand, use table()"
             raise AnalysisError(f"source '{name}' needs a function that gives its rows", hint=hint)
-        from relix.execution.given_tables import table_from_function
+        from relix.execution.in_memory_tables import table_from_function
 
         return self._declare_table(name, lambda: table_from_function(name, schema, rows, self._runtime.sources))
 
     def materialize(self, name: str, relation: Relation) -> Relation:
         """Runs a relation now, and keeps its rows in memory under `name`."""
         expect(isinstance(relation, Relation), "materialize takes a Relation", relation)
-        from relix.execution.given_tables import table_from_result
+        from relix.execution.in_memory_tables import table_from_result
 
         return self._declare_table(name, lambda: table_from_result(name, relation.schema(), list(relation._start())))
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from relix.algebra.events import Event, Listener, sort_by_stage
 from relix.algebra.relations import Rel
 from relix.errors import RelixError
-from relix.execution.cluster_work import Sink
-from relix.execution.engine import Engine, closed_error
+from relix.execution.catalog.sources import Sources
+from relix.execution.engine.duckdb_engine import Engine, closed_error
 from relix.execution.run import Batch, OutputConverter, Request, Run
-from relix.execution.sources import Sources
+from relix.execution.spark.remote_tables import Sink
 from relix.planning import planner
-from relix.planning.physical import Plan
-from relix_federation.stopping import Stop
+from relix.planning.explain.plan_tree import Plan
+from relix_federation.core.stopping import Stop
 
 
 class Runtime:

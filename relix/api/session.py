@@ -9,33 +9,33 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from relix.algebra.analytics import WINDOW_FUNCTIONS
+from relix.algebra.operators.analytics import WINDOW_FUNCTIONS
 from relix.algebra.relations import Rel
 from relix.algebra.statements import ConnectionDeclaration, Query, Statement
 from relix.algebra.symbols import FILE_KINDS, Connection
+from relix.analysis.binding.parameters import bind_parameters
 from relix.analysis.model import Diagnostic, Model
-from relix.analysis.parameters import bind_parameters
-from relix.api.builders import check_name, node_of
+from relix.api.builders.expressions import check_name, node_of
 from relix.api.inputs import Inputs
-from relix.api.outputs import PathLike
-from relix.api.relation import Relation
+from relix.api.relations.outputs import PathLike
+from relix.api.relations.relation import Relation
 from relix.api.runtime import Runtime
 from relix.api.warning import emit_warnings
 from relix.errors import AnalysisError, ParseError, QueryExecutionError, RelixError, expect, path_text
-from relix.execution.budgets import Budgets
-from relix.execution.engine import Engine, closed_error
-from relix.execution.snapshots import CatalogSnapshot
-from relix.execution.sources import Sources
-from relix.execution.user_connectors import Factory
+from relix.execution.catalog.snapshots import CatalogSnapshot
+from relix.execution.catalog.sources import Sources
+from relix.execution.catalog.user_connectors import Factory
+from relix.execution.engine.budgets import Budgets
+from relix.execution.engine.duckdb_engine import Engine, closed_error
 from relix.lowering.functions import FUNCTIONS
 from relix.lowering.functions.python import PythonFunction, python_function
-from relix.planning.techniques.choices import TECHNIQUES
-from relix.syntax.nesting import check_nesting
-from relix.syntax.parser import parse_relation, parse_script, parse_type
-from relix.syntax.tokens import MAX_SCRIPT_LENGTH
-from relix.syntax.words import AGGREGATES
-from relix_federation.backends import BUILT_IN_KINDS
-from relix_federation.errors import SourceError
+from relix.planning.techniques.context import TECHNIQUES
+from relix.syntax.lexer.keywords import AGGREGATES
+from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH
+from relix.syntax.nesting_limit import check_nesting
+from relix.syntax.parser.parse import parse_relation, parse_script, parse_type
+from relix_federation.core.errors import SourceError
+from relix_federation.core.registry import BUILT_IN_KINDS
 from relix_federation.handles import Target, spark_target, target_of
 
 

@@ -12,7 +12,7 @@ from relix.cli import options
 from relix.cli.env_file import ENV_FILE, read_profiles
 from relix.cli.formats import OutputFormat
 from relix.cli.terminal import Terminal
-from relix_federation.backends import BUILT_IN_KINDS
+from relix_federation.core.registry import BUILT_IN_KINDS
 
 
 def _print_list(label: str, names: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:

@@ -12,7 +12,7 @@ import click
 
 import relix
 from relix.algebra.events import Listener
-from relix.api.table_text import escape_controls
+from relix.api.results.table_text import escape_controls
 from relix.cli import about, options, reports
 from relix.cli.failures import BAD_SCRIPT, CHECK_FAILED
 from relix.cli.formats import FORMATS, OutputFormat
@@ -21,10 +21,10 @@ from relix.cli.printing import print_events, print_rows
 from relix.cli.scripts import LoadedScript, Script, is_statements, load_script, open_sessions, read_text, script_files
 from relix.cli.terminal import Terminal
 from relix.errors import EnvironmentFault
-from relix.syntax.normalising import format_script
-from relix_federation.errors import SourceError
-from relix_federation.writing import formulas
-from relix_federation.writing.replacing import replace_atomically
+from relix.syntax.formatter import format_script
+from relix_federation.core.errors import SourceError
+from relix_federation.files.writing import formulas
+from relix_federation.files.writing.atomic_replace import replace_atomically
 
 _VIEWS = {
     "exec": "Print the rows, beside any other view.",

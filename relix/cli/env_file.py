@@ -14,7 +14,7 @@ import click
 from relix.algebra.statements import Env
 from relix.cli.options import Settings
 from relix.errors import AnalysisError
-from relix.execution.placeholders import Placeholders
+from relix.execution.catalog.placeholders import Placeholders
 
 ENV_FILE = ".relix-env.json"
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from relix.algebra.values import display
-from relix.api.json_text import json_text
-from relix.api.table_text import escape_controls, format_table
+from relix.api.results.json_text import json_text
+from relix.api.results.table_text import escape_controls, format_table
 from relix.errors import QueryExecutionError
-from relix_federation.writing.formulas import ESCAPE, FORMULA, Formulas, formula_message
+from relix_federation.files.writing.formulas import ESCAPE, FORMULA, Formulas, formula_message
 
 FORMATS = ("table", "csv", "tsv", "json", "ndjson", "markdown")
 WIDTH = 80

@@ -20,9 +20,9 @@ from relix.algebra.symbols import Options
 from relix.algebra.types import ANY, StructType
 from relix.cli.options import Settings
 from relix.errors import ParseError, QueryExecutionError
-from relix.syntax.parser import parse_type
-from relix.syntax.words import STATEMENT_WORD
-from relix_federation.errors import SourceError
+from relix.syntax.lexer.keywords import STATEMENT_WORD
+from relix.syntax.parser.parse import parse_type
+from relix_federation.core.errors import SourceError
 from relix_federation.http.downloads import Downloads
 from relix_federation.http.secrecy import shown_url
 

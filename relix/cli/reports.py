@@ -12,9 +12,9 @@ from dataclasses import asdict
 import relix
 from relix.algebra.statements import Namespace
 from relix.algebra.values import display
-from relix.analysis.directory import DEFAULT_NAMESPACE
-from relix.api.json_text import json_text
-from relix.api.table_text import escape_controls
+from relix.analysis.declarations.namespaces import DEFAULT_NAMESPACE
+from relix.api.results.json_text import json_text
+from relix.api.results.table_text import escape_controls
 from relix.cli.formats import WIDTH, title
 from relix.cli.scripts import LoadedScript, Script
 

@@ -15,15 +15,15 @@ import click
 import relix
 from relix.algebra.statements import Declaration, Env, Query, Statement
 from relix.algebra.types import ANY
+from relix.analysis.binding.parameters import infer_parameter_types, unbound_parameters
+from relix.analysis.declarations.inline_tables import value_of_text
 from relix.analysis.diagnostics import diagnostic
-from relix.analysis.inline_tables import value_of_text
-from relix.analysis.parameters import infer_parameter_types, unbound_parameters
 from relix.cli.env_file import placeholder_values
 from relix.cli.inputs import bind_inputs, count_stdin_inputs, format_of
 from relix.cli.options import Settings
 from relix.cli.terminal import Terminal
 from relix.errors import AnalysisError, ParseError, did_you_mean
-from relix.syntax.parser import InvalidStatement, parse_relation, read_statements
+from relix.syntax.parser.parse import InvalidStatement, parse_relation, read_statements
 
 _STATEMENT = re.compile(
     r"(?:\s|--[^\n]*|/\*.*?\*/)*+(?:\w+\s*:=|(?:query|source|connection|def|import|relate|namespace|env|private)\b(?!\.)|\Z)",

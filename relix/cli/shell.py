@@ -13,8 +13,8 @@ from relix.algebra.relations import Name
 from relix.algebra.scalars import Literal
 from relix.algebra.statements import Declaration
 from relix.algebra.symbols import TableDef, View
-from relix.analysis.properties import reads
-from relix.analysis.system_rows import heading_of_symbol
+from relix.analysis.introspection.system_rows import heading_of_symbol
+from relix.analysis.schema.properties import reads
 from relix.cli import reports
 from relix.cli.formats import OutputFormat
 from relix.cli.options import Settings
@@ -22,10 +22,10 @@ from relix.cli.printing import print_rows
 from relix.cli.scripts import Script, is_statements, load_script, parse_input
 from relix.cli.terminal import Terminal
 from relix.errors import did_you_mean
-from relix.syntax.parser import InvalidStatement, parse_script
-from relix.syntax.render import render
-from relix.syntax.tokens import tokenize
-from relix.syntax.words import RESERVED, SPELLINGS
+from relix.syntax.lexer.keywords import RESERVED, SPELLINGS
+from relix.syntax.lexer.tokens import tokenize
+from relix.syntax.parser.parse import InvalidStatement, parse_script
+from relix.syntax.render.renderer import render
 
 # Each command, with what it takes and what it shows.
 COMMANDS = {

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from relix.api.table_text import escape_controls
+from relix.api.results.table_text import escape_controls
 
 _QUIET_SECONDS = 1.0
 _TICK_SECONDS = 0.2

@@ -18,7 +18,7 @@ from relix.lowering.scalars.mixed import convert
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import INT64, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
-from relix_federation.arrow import to_arrow_type
+from relix_federation.core.arrow_types import to_arrow_type
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EXACT = Context(prec=MAX_PREC)

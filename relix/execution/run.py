@@ -17,31 +17,31 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
-from relix.analysis.parameters import unbound_parameters
+from relix.analysis.binding.parameters import unbound_parameters
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
-from relix.execution.cluster_work import Sink, SparkWork
-from relix.execution.engine import Engine, closed_error
-from relix.execution.failures import as_duckdb_error, translate_duckdb_error
-from relix.execution.inputs import Inputs, NumberTooWide
-from relix.execution.kinds import KindNarrowing
-from relix.execution.local_context import LocalContext
+from relix.execution.catalog.sources import Sources
+from relix.execution.engine.duckdb_engine import Engine, closed_error
+from relix.execution.local.context import LocalContext
+from relix.execution.local.duckdb_errors import as_duckdb_error, translate_duckdb_error
+from relix.execution.local.result_kinds import KindNarrowing
 from relix.execution.output import cast_for_output, export_value, fits_arrow
-from relix.execution.sources import Sources
-from relix.lowering.block import SelectBuilder, build_statement, ensure_inlinable
+from relix.execution.scans.inputs import Inputs, NumberTooWide
+from relix.execution.spark.remote_tables import Sink, SparkWork
 from relix.lowering.scalars.floats import WOULD_ROUND
-from relix.planning.describing import pushdown_event
-from relix.planning.endless import unbounded_error
-from relix.planning.executable import ExecutablePlan, RemoteTempTables
+from relix.lowering.select_builder import SelectBuilder, build_statement, ensure_inlinable
 from relix.planning.expansion import expand
+from relix.planning.explain.description import pushdown_event
+from relix.planning.plan.executable import ExecutablePlan, RemoteTempTables
+from relix.planning.plan.nodes import PlanNode, inputs_of
+from relix.planning.plan.unbounded import unbounded_error
 from relix.planning.planner import describe
-from relix.planning.steps import PlanNode, inputs_of
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType, is_final
-from relix_federation.arrow import to_arrow_type
-from relix_federation.errors import SourceError
-from relix_federation.instances import is_overflow
-from relix_federation.local import Workspace
-from relix_federation.stopping import current_stop
+from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.duckdb_instances import is_overflow
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Workspace
+from relix_federation.core.stopping import current_stop
 
 BATCH_ROWS = 65_536
 

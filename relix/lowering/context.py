@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node
-from relix.syntax.render import render
+from relix.syntax.render.renderer import render
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr
 from relix_dialects.types import ValueType
 
 if TYPE_CHECKING:
-    from relix.lowering.block import SelectBuilder
     from relix.lowering.functions.python import PythonFunction
+    from relix.lowering.select_builder import SelectBuilder
 
 _LONGEST_QUOTE = 80
 

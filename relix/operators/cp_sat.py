@@ -7,7 +7,7 @@ from ortools.sat.python import cp_model
 
 from relix.errors import QueryExecutionError
 from relix.operators.arrays import Array
-from relix_federation.stopping import on_stop
+from relix_federation.core.stopping import on_stop
 
 
 def solve_model(model: cp_model.CpModel, operator: str, any_will_do: bool = False) -> cp_model.CpSolver | None:

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
-from relix.lowering.block import SelectBuilder
 from relix.lowering.context import Context, Stored
-from relix.planning.steps import PlanNode
+from relix.lowering.select_builder import SelectBuilder
+from relix.planning.plan.nodes import PlanNode
 from relix_dialects.types import ValueType
 
 __all__ = ["Columns", "Host", "LoopHost", "Operator", "Stored"]

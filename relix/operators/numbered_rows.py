@@ -9,15 +9,15 @@ from sqlglot import exp
 
 from relix.algebra.relations import JoinKind
 from relix.algebra.types import NUMBER
-from relix.lowering.block import OrderKey, SelectBuilder, number_rows, window
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import min_of, unnamed_heading
+from relix.lowering.relations.aggregation.grouping import min_of, unnamed_heading
 from relix.lowering.relations.joins import build_join
 from relix.lowering.scalars.comparison import equality_key
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.expressions import check_type
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.mixed import convert
+from relix.lowering.select_builder import OrderKey, SelectBuilder, number_rows, window
 from relix.operators.arrays import Array, Column, columns_of, counts
 from relix.operators.host import Columns, Host
 from relix_dialects import portable as sql

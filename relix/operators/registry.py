@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib import import_module
 
-from relix.algebra.in_engine import (
+from relix.algebra.operators.in_engine import (
     Closure,
     Cluster,
     Cover,
@@ -27,16 +27,16 @@ def _on_first_use(module: str, function: str) -> Operator:
 
 
 OPERATORS: dict[type, Operator] = {
-    Fix: _on_first_use("fix", "fix"),
-    Iterate: _on_first_use("iterate", "iterate"),
+    Fix: _on_first_use("loops.fix", "fix"),
+    Iterate: _on_first_use("loops.iterate", "iterate"),
     Closure: _on_first_use("graphs.closure", "closure"),
     Cluster: _on_first_use("graphs.cluster", "cluster"),
     Path: _on_first_use("graphs.path", "path"),
     Trace: _on_first_use("graphs.trace", "trace"),
     Tree: _on_first_use("tree", "tree"),
-    Solve: _on_first_use("solve.filling", "solve"),
-    Optimize: _on_first_use("optimize.groups", "optimize"),
-    Cover: _on_first_use("cover.covering", "cover"),
+    Solve: _on_first_use("solve.operator", "solve"),
+    Optimize: _on_first_use("optimize.operator", "optimize"),
+    Cover: _on_first_use("cover.operator", "cover"),
     Why: _on_first_use("provenance.why", "why"),
     Provenance: _on_first_use("provenance.why", "provenance"),
 }

@@ -5,17 +5,17 @@ from __future__ import annotations
 import numpy as np
 from sqlglot import exp
 
-from relix.algebra.in_engine import Roll
-from relix.lowering.block import SelectBuilder
+from relix.algebra.operators.in_engine import Roll
 from relix.lowering.context import Context
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.floats import nearest_double
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.mixed import convert
+from relix.lowering.select_builder import SelectBuilder
 from relix.operators.arrays import numbers_in
 from relix.operators.host import Host
 from relix.operators.numbered_rows import NumberedRows, finite_number
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain

@@ -8,23 +8,23 @@ import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 from sqlglot import exp
 
-from relix.algebra.in_engine import Tree
+from relix.algebra.operators.in_engine import Tree
 from relix.algebra.relations import JoinKind
-from relix.analysis.headings import derive_heading
+from relix.analysis.schema.headings import derive_heading
 from relix.errors import QueryExecutionError
-from relix.lowering.block import OrderKey, SelectBuilder, window
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import LoweredAggregate, group_by, min_of, unnamed_heading
+from relix.lowering.relations.aggregation.grouping import LoweredAggregate, group_by, min_of, unnamed_heading
 from relix.lowering.relations.joins import build_join
 from relix.lowering.relations.rows import add_filter, prepare_sort, with_column
 from relix.lowering.scalars import forests, nested
 from relix.lowering.scalars.comparison import make_comparable
 from relix.lowering.scalars.display import quote_value
+from relix.lowering.select_builder import OrderKey, SelectBuilder, window
 from relix.operators.arrays import Array, counts, numbers_in, run_starts
 from relix.operators.graphs.network import adjacency
 from relix.operators.host import Host
 from relix.operators.numbered_rows import NumberedRows, equi_join, project_values
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf

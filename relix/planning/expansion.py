@@ -6,17 +6,17 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from relix.algebra.in_engine import Annotated, Loop
-from relix.algebra.loops import free_loop_refs
+from relix.algebra.loop_scopes import free_loop_refs
+from relix.algebra.operators.in_engine import Annotated, Loop
+from relix.algebra.operators.subqueries import subqueries_in
 from relix.algebra.relations import Lateral, Rel, Select
 from relix.algebra.scalars import Scalar
-from relix.algebra.subqueries import subqueries_in
-from relix.analysis.endpoints import fixed_endpoints
-from relix.analysis.headings import heading_of
-from relix.analysis.properties import is_repeatable
+from relix.analysis.schema.headings import heading_of
+from relix.analysis.schema.properties import is_repeatable
+from relix.analysis.search_endpoints import fixed_endpoints
 from relix.errors import AnalysisError
-from relix.planning.endless import mark_unbounded
-from relix.planning.steps import PlanNode, expanded_inputs, only_renames, reads_arguments
+from relix.planning.plan.nodes import PlanNode, expanded_inputs, only_renames, reads_arguments
+from relix.planning.plan.unbounded import mark_unbounded
 
 
 @dataclass(frozen=True)

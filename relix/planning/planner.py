@@ -7,14 +7,14 @@ from datetime import datetime
 from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
-from relix.planning.columns import find_demands
-from relix.planning.describing import Description
-from relix.planning.estimation import Estimator
-from relix.planning.executable import ExecutablePlan, RemoteTempTables
 from relix.planning.expansion import expand
-from relix.planning.knowledge import PlannerCatalog
-from relix.planning.physical import Plan
-from relix.planning.steps import inputs_of
+from relix.planning.explain.description import Description
+from relix.planning.explain.plan_tree import Plan
+from relix.planning.plan.cardinality import Estimator
+from relix.planning.plan.catalog import PlannerCatalog
+from relix.planning.plan.column_demands import find_demands
+from relix.planning.plan.executable import ExecutablePlan, RemoteTempTables
+from relix.planning.plan.nodes import inputs_of
 
 
 def place(
@@ -29,7 +29,7 @@ def place(
     demands = find_demands(root)
     if not any(isinstance(plan_node.table, ConnectionTable) for plan_node in demands):
         return ExecutablePlan(root, demands)
-    from relix.planning.pushing import push_down  # a query over files alone starts sooner without it
+    from relix.planning.pushdown.driver import push_down  # a query over files alone starts sooner without it
 
     return push_down(root, demands, catalog, now, measured, temp_tables)
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 
-from relix.algebra.in_engine import Loop
 from relix.algebra.node import Node
+from relix.algebra.operators.in_engine import Loop
 from relix.algebra.relations import Binary, Lateral, Rel, SetOperation
 from relix.algebra.scalars import Arithmetic
-from relix.analysis.headings import heading_of
+from relix.analysis.schema.headings import heading_of
 from relix.errors import AnalysisError
-from relix.rewrite import (
+from relix.rewrite.driver import Phase, RewriteContext, RulePass
+from relix.rewrite.rules import (
     arithmetic,
     duplicates,
-    empties,
+    empty_relations,
     limits,
     predicates,
     projections,
@@ -22,11 +23,10 @@ from relix.rewrite import (
     sets,
     views,
 )
-from relix.rewrite.pruning import prune
-from relix.rewrite.pushdown import push_selections
-from relix.rewrite.rules import Phase, RewriteContext, RulePass
-from relix.rewrite.simplification import Simplify
-from relix.syntax.tokens import MAX_NESTING
+from relix.rewrite.rules.column_pruning import prune
+from relix.rewrite.rules.filter_pushdown.walk import push_selections
+from relix.rewrite.rules.simplification import Simplify
+from relix.syntax.lexer.tokens import MAX_NESTING
 
 PHASES: dict[str, Phase] = {
     "preamble": RulePass(
@@ -54,9 +54,9 @@ PHASES: dict[str, Phase] = {
     ),
     "pushdown": push_selections,
     "cleanup": RulePass(
-        empties.false_selection,
-        empties.over_empty,
-        empties.append_nothing,
+        empty_relations.false_selection,
+        empty_relations.over_empty,
+        empty_relations.append_nothing,
         selections.merge_selections,
         projections.drop_identity,
         projections.merge_projections,

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from relix.algebra.statements import Field
 from relix.algebra.types import ScalarType
 from relix.errors import ParseError
-from relix.syntax.tokens import Token
+from relix.syntax.lexer.tokens import Token
 
 Cells = tuple[str, ...]
 Fields = tuple[Field, ...]

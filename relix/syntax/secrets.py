@@ -10,7 +10,7 @@ from typing import NamedTuple
 from relix.algebra.statements import ConnectionDeclaration, Field, SourceDeclaration, Statement
 from relix.algebra.symbols import Setting, SettingCall, SettingMap
 from relix.algebra.types import ScalarType
-from relix_federation.secrecy import is_public
+from relix_federation.core.secrecy import is_public
 
 # Loose enough for a misspelt key, which is just when an error quotes the line.
 _KEY = r"(?:\w*(?:pa?s+w|pwd|secret|token|api_?key|authorization|cookie)\w*|pass|(?<=[-?&])(?:key|auth|sig|signature))"

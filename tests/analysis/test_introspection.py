@@ -8,7 +8,7 @@ import pytest
 
 import relix
 from relix.analysis.labels import label_of, materialization_of, op_of
-from relix.syntax.parser import parse_relation, parse_script
+from relix.syntax.parser.parse import parse_relation, parse_script
 
 SCRIPT = """
     connection shop from database { url: "sqlite:///shop.db" };

@@ -10,7 +10,7 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.symbols import Statistics
 from relix.algebra.types import NUMBER
 from relix.analysis.model import Model
-from relix.syntax.parser import parse_script
+from relix.syntax.parser.parse import parse_script
 
 
 def table(name, number):

@@ -3,7 +3,7 @@
 import pytest
 
 import relix
-from relix.syntax.parser import parse_script
+from relix.syntax.parser.parse import parse_script
 
 SECRET = "hunter" + "2xyzzy"
 URLS = [

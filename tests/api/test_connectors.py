@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import relix
-from tests.federation.databases import rows
+from tests.support.databases import rows
 
 
 class Stream:

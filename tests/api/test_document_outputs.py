@@ -15,7 +15,7 @@ import pytest
 import sqlalchemy
 
 import relix
-from tests.servers.web import serving
+from tests.support.servers.web import serving
 
 DOCUMENTS = [
     {"city": "Oslo", "zip": 1, "ok": True, "tags": ["a", "b"], "at": {"x": 1, "y": "n"}, "any": "1"},

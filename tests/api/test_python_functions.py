@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 import relix
-from tests.federation.databases import execute, rows
+from tests.support.databases import execute, rows
 
 
 @pytest.fixture

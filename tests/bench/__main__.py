@@ -4,25 +4,26 @@ import argparse
 import importlib
 
 # Each is a module or package here with a `main()`, which raises if an answer is wrong or a limit is passed.
-BENCHMARKS = (
+_MODULES = (
     "tpch",
-    "pushdown",
-    "operators",
-    "subqueries",
-    "loading",
-    "planning",
-    "federation",
-    "local",
-    "recursion",
-    "graphs",
-    "solvers",
-    "provenance",
-    "startup",
-    "logs",
-    "memory",
-    "stopping",
-    "spark",
+    "sources.pushdown",
+    "engine.operators",
+    "engine.subqueries",
+    "sources.loading",
+    "engine.planning",
+    "sources.federation",
+    "engine.local",
+    "engine.recursion",
+    "engine.graphs",
+    "engine.solvers",
+    "engine.provenance",
+    "engine.startup",
+    "sources.logs",
+    "sources.memory",
+    "sources.stopping",
+    "sources.spark",
 )
+BENCHMARKS = {module.rpartition(".")[2]: module for module in _MODULES}
 
 
 def main():
@@ -32,7 +33,7 @@ def main():
     if unknown := set(names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
     for name in names:
-        importlib.import_module(f"tests.bench.{name}").main()
+        importlib.import_module(f"tests.bench.{BENCHMARKS[name]}").main()
         print()
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.bench import graphs, solvers
+from tests.bench.engine import graphs, solvers
 
 
 @pytest.mark.parametrize("measure", [graphs.closure, graphs.cluster, graphs.trace])

@@ -1,5 +1,5 @@
-from tests.bench import subqueries
-from tests.bench.operators import WORK, measure
+from tests.bench.engine import subqueries
+from tests.bench.engine.operators import WORK, measure
 
 
 def test_each_operator_gives_the_experts_rows():

@@ -1,4 +1,4 @@
-from tests.bench.provenance import WORK, measure
+from tests.bench.engine.provenance import WORK, measure
 
 
 def test_the_counts_are_those_of_sql():

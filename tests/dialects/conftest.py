@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.federation.databases import Database
-from tests.servers.mariadb import fresh_mariadb_database
-from tests.servers.postgres import fresh_database
+from tests.support.databases import Database
+from tests.support.servers.mariadb import fresh_mariadb_database
+from tests.support.servers.postgres import fresh_database
 
 TABLES = """
 CREATE TABLE orders (

@@ -4,10 +4,10 @@ from contextlib import closing, nullcontext
 
 import pytest
 
-from tests.federation.databases import Database
-from tests.federation.mongodb.answers import pushed, work_of
-from tests.servers.mariadb import fresh_mariadb_database
-from tests.servers.postgres import fresh_database
+from tests.federation.backends.mongodb.answers import pushed, work_of
+from tests.support.databases import Database
+from tests.support.servers.mariadb import fresh_mariadb_database
+from tests.support.servers.postgres import fresh_database
 
 WORDS = [
     "",

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 import relix
-from tests.federation.databases import Database, rows
+from tests.support.databases import Database, rows
 
 
 @pytest.fixture(params=["postgres_db", "mariadb_db", "sqlite"])

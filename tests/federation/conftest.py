@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.federation.databases import Database
+from tests.support.databases import Database
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from datetime import datetime
 import pytest
 
 import relix
-from tests.federation.databases import Database
-from tests.federation.mongodb import answers
-from tests.lowering.test_calendar import CALLS, MOMENTS, written
+from tests.federation.backends.mongodb import answers
+from tests.lowering.functions.test_calendar import CALLS, MOMENTS, written
 from tests.properties.reference.calendar import DATE_PATTERNS
+from tests.support.databases import Database
 
 ROWS = ", ".join(
     f"({n - 3}, {n * 123.456 - 500:.3f}, '{each.date()}', '{each.replace(tzinfo=None)}')"

@@ -8,7 +8,7 @@ import pytest
 
 import relix
 from relix import col
-from tests.federation.databases import rows
+from tests.support.databases import rows
 
 
 @pytest.fixture(params=["pg", "lite", "maria"])

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.federation.databases import Database
+from tests.support.databases import Database
 
 BIG = 2**53
 TABLES = f"""

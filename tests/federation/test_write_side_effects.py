@@ -12,7 +12,7 @@ import sqlalchemy
 from pymysql.constants import CLIENT
 
 import relix
-from tests.servers.mariadb import connect_mariadb
+from tests.support.servers.mariadb import connect_mariadb
 
 ACTIONS = ["NO ACTION", "RESTRICT", "CASCADE", "SET NULL", "SET DEFAULT"]
 TARGET = "CREATE TABLE t (k INT PRIMARY KEY, code INT UNIQUE, v INT)"

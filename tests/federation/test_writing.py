@@ -11,8 +11,8 @@ import sqlalchemy
 
 import relix
 from relix import col, when
-from tests.federation.databases import execute, sent
-from tests.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb_replicas
+from tests.support.databases import execute, sent
+from tests.support.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb_replicas
 
 ROW = {
     "id": 1,

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 import relix
-from tests.lowering.running import NUMBERS, column, rows, value
+from tests.support.lowering import NUMBERS, column, rows, value
 
 FUNCTIONS = (
     NUMBERS

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 import relix
-from tests.lowering.running import column, rows, value
+from tests.support.lowering import column, rows, value
 
 BA = "(π IIf(1 = 1, {b: 2, a: 1}, 0) → r (UNIT))"
 CA = "(π IIf(1 = 1, {c: 2, a: 1}, 0) → r (UNIT))"

@@ -3,7 +3,7 @@
 import pytest
 
 from relix import col
-from tests.lowering.running import column
+from tests.support.lowering import column
 
 TABLES = "L := csv[\nid,x\n1,1\n2,\n]; R := csv[\nk,y\n1,1\n];"
 NONE = "(π y (σ y > 9 (R)))"

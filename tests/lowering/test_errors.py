@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 import relix
-from tests.lowering.running import NUMBERS, column, value
+from tests.support.lowering import NUMBERS, column, value
 
 EVENTS = """
 E := [

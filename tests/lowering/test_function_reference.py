@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tests.lowering.running import column
+from tests.support.lowering import column
 
 PAGES = [Path(__file__).parents[2] / "docs" / "language" / name for name in ("functions.md", "dates.md")]
 

@@ -7,8 +7,8 @@ import psycopg
 import pytest
 
 import relix
-from relix.planning.techniques.choices import TECHNIQUES
-from tests.servers.postgres import fresh_database
+from relix.planning.techniques.context import TECHNIQUES
+from tests.support.servers.postgres import fresh_database
 
 TABLES = """
 CREATE TABLE orders (id integer PRIMARY KEY, customer integer, code text, amount integer);

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.reliability.servers import MariaDB, MongoDB, Postgres
-from tests.servers.proxy import proxy_to
+from tests.support.servers.proxy import proxy_to
 
 
 @pytest.fixture(params=["postgres", "mariadb", "mongodb"])

@@ -4,7 +4,7 @@ import itertools
 import random
 import time
 
-from tests.federation.databases import execute
+from tests.support.databases import execute
 
 _COUNTING = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT max(n) AS n FROM c"
 

@@ -7,8 +7,8 @@ import threading
 import time
 from urllib.parse import urlsplit
 
-from tests.federation.databases import ask, execute
-from tests.servers.mariadb import connect_mariadb
+from tests.support.databases import ask, execute
+from tests.support.servers.mariadb import connect_mariadb
 
 PATIENCE = 60
 LARGE = 200_000

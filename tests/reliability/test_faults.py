@@ -12,8 +12,8 @@ import pytest
 import relix
 from relix import QueryExecutionError
 from tests.reliability.servers import LARGE, Postgres, eventually
-from tests.servers.proxy import proxy_to
-from tests.servers.web import serving
+from tests.support.servers.proxy import proxy_to
+from tests.support.servers.web import serving
 
 
 @pytest.mark.parametrize("query", ["d.large", "π n, pad (d.large) ⋈ Here"])

@@ -8,8 +8,8 @@ from operator import or_
 import pytest
 
 from relix import AnalysisError, ParseError, RelixError, col, fn
-from tests.federation.databases import execute, rows
-from tests.servers.web import Reply, serving
+from tests.support.databases import execute, rows
+from tests.support.servers.web import Reply, serving
 
 DEEPEST = 250
 

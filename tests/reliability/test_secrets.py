@@ -8,8 +8,8 @@ import pytest
 
 import relix
 from relix import RelixError
-from tests.servers.postgres import free_port
-from tests.servers.web import Reply, serving
+from tests.support.servers.postgres import free_port
+from tests.support.servers.web import Reply, serving
 
 SECRET = "hunter" + "2xyzzy"  # so that no traceback quotes it from this file
 

@@ -11,11 +11,11 @@ import pytest
 
 import relix
 from relix import QueryExecutionError, RelixError
-from tests.federation.databases import execute
 from tests.reliability.long_work import LONG_WORK, in_duckdb
 from tests.reliability.servers import PATIENCE, Postgres, eventually, our_threads
-from tests.servers.proxy import proxy_to
-from tests.servers.web import Reply, serving
+from tests.support.databases import execute
+from tests.support.servers.proxy import proxy_to
+from tests.support.servers.web import Reply, serving
 
 
 @contextmanager

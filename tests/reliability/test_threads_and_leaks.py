@@ -9,8 +9,8 @@ import pytest
 
 import relix
 from relix import QueryExecutionError, col
-from tests.federation.databases import execute, rows
 from tests.reliability.servers import Postgres, eventually, our_threads
+from tests.support.databases import execute, rows
 
 
 def test_16_threads_get_their_own_answers(db, server, tmp_path):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from relix.analysis.properties import is_ordered
+from relix.analysis.schema.properties import is_ordered
 
 ROOT = Path(__file__).parents[2]
 CODE = r"[A-Z]+-[0-9]{3}"

@@ -1,7 +1,7 @@
 import pytest
 
 from relix.errors import ParseError
-from relix.syntax.parser import parse_relation, parse_script
+from relix.syntax.parser.parse import parse_relation, parse_script
 
 EXPRESSIONS = [
     "",

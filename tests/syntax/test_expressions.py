@@ -2,8 +2,8 @@
 
 import pytest
 
-from relix.syntax.parser import parse_aggregate, parse_item, parse_relation, parse_scalar, parse_sort_key
-from relix.syntax.render import render
+from relix.syntax.parser.parse import parse_aggregate, parse_item, parse_relation, parse_scalar, parse_sort_key
+from relix.syntax.render.renderer import render
 
 SCALARS = [
     ("a=1 or b=2 and not c=3", "(a = 1) ∨ ((b = 2) ∧ (¬(c = 3)))"),

@@ -6,16 +6,16 @@ from decimal import Decimal
 
 import pytest
 
-from relix.algebra import analytics as a
-from relix.algebra import in_engine as e
 from relix.algebra import relations as r
 from relix.algebra import scalars as s
-from relix.algebra.aggregates import GroupingSets, KeySet, KeySets
-from relix.algebra.frames import CURRENT, LAST, Bound, Frame, last_rows
-from relix.syntax.parser import parse_relation
-from relix.syntax.render import render, render_pieces
-from relix.syntax.render_scalars import Style
-from relix.syntax.words import RESERVED
+from relix.algebra.operators import analytics as a
+from relix.algebra.operators import in_engine as e
+from relix.algebra.operators.aggregates import GroupingSets, KeySet, KeySets
+from relix.algebra.operators.window_frames import CURRENT, LAST, Bound, Frame, last_rows
+from relix.syntax.lexer.keywords import RESERVED
+from relix.syntax.parser.parse import parse_relation
+from relix.syntax.render.renderer import render, render_pieces
+from relix.syntax.render.scalars import Style
 
 # Words that are keywords in one place only come up more often, so that they meet that place.
 POSITIONAL = ["inner", "outer", "by", "with", "not", "all", "first", "max", "date", "null", "in", "ties", "query"]

@@ -3,8 +3,8 @@
 import pytest
 
 from relix.errors import ParseError
-from relix.syntax.parser import parse_relation, parse_script
-from relix.syntax.render import render
+from relix.syntax.parser.parse import parse_relation, parse_script
+from relix.syntax.render.renderer import render
 
 NESTED = {
     "inputs": lambda n: "σ a - 1 > 0 ∧ a < 9 (" * n + "R" + ")" * n,

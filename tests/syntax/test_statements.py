@@ -1,7 +1,7 @@
 import pytest
 
-from relix.syntax.parser import parse_script
-from relix.syntax.render import render
+from relix.syntax.parser.parse import parse_script
+from relix.syntax.render.renderer import render
 
 SCRIPT = r"""
 NAMESPACE shop; ENV FROM "a.env" USING "dev";

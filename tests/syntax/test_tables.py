@@ -6,7 +6,7 @@ import sys
 
 PROGRAM = """
 import sys
-from relix.syntax.parser import parse_relation
+from relix.syntax.parser.parse import parse_relation
 print(parse_relation("δ (R)").input.parts[0], "lark" in sys.modules)
 """
 

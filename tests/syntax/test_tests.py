@@ -3,9 +3,9 @@
 import pytest
 
 from relix.errors import ParseError
-from relix.syntax.parser import parse_relation
-from relix.syntax.render import render
-from tests.lowering.running import value
+from relix.syntax.parser.parse import parse_relation
+from relix.syntax.render.renderer import render
+from tests.support.lowering import value
 
 
 @pytest.mark.parametrize(

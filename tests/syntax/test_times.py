@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from relix.errors import ParseError
-from relix.syntax.parser import parse_relation
-from relix.syntax.render import render
+from relix.syntax.parser.parse import parse_relation
+from relix.syntax.render.renderer import render
 
 INTERVALS = {
     "2 weeks 1 day 03:30": timedelta(days=15, hours=3.5),

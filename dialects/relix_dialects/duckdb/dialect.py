@@ -9,17 +9,16 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
-from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, cast_to
 from relix_dialects.duckdb.json_text import JSON_TEXT
 from relix_dialects.duckdb.lambdas import limit_lambda_depth
 from relix_dialects.duckdb.nested import NESTED
+from relix_dialects.duckdb.number_formats import NUMBER_FORMATS
 from relix_dialects.duckdb.numbers import NUMBERS, align_scales, constant, convert_number
-from relix_dialects.duckdb.pictures import NUMBER_FORMATS
 from relix_dialects.duckdb.regex import REGEX
 from relix_dialects.duckdb.similarity import SIMILARITY
+from relix_dialects.duckdb.templates import ERROR_PREFIX, bind, cast_to
 from relix_dialects.duckdb.temporal import TEMPORAL
 from relix_dialects.duckdb.text import TEXT, text_constant
-from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, constant_of, facts, type_of
 from relix_dialects.sql import (
     STANDARD,
@@ -33,6 +32,7 @@ from relix_dialects.sql import (
     string,
     string_agg,
 )
+from relix_dialects.templates import fill_template
 from relix_dialects.types import Plain, is_number
 
 

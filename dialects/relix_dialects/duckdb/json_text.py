@@ -9,10 +9,10 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Translations
-from relix_dialects.duckdb.forms import repeating_template
-from relix_dialects.forms import fill_template
+from relix_dialects.duckdb.templates import repeating_template
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, string
+from relix_dialects.templates import fill_template
 
 _STRING_BODY = r'(?:[^"\\]|\\.)*'
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from relix_dialects.duckdb.forms import ERROR_PREFIX
+from relix_dialects.duckdb.templates import ERROR_PREFIX
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, string
 

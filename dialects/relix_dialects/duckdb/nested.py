@@ -7,10 +7,10 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
-from relix_dialects.duckdb.forms import cast_to, evaluate_once, lambda_of, template
-from relix_dialects.forms import fill_template
+from relix_dialects.duckdb.templates import cast_to, evaluate_once, lambda_of, template
 from relix_dialects.portable import Expr, identifier, type_of
 from relix_dialects.sql import function, named
+from relix_dialects.templates import fill_template
 
 
 def _struct(node: Expr, parts: dict[str, Any]) -> Expr:

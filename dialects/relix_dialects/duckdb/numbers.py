@@ -13,10 +13,10 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
-from relix_dialects.duckdb.forms import ERROR_PREFIX, bind, cast_to, evaluate_once, repeating_template, template
-from relix_dialects.forms import fill_template
+from relix_dialects.duckdb.templates import ERROR_PREFIX, bind, cast_to, evaluate_once, repeating_template, template
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, number, operand, string
+from relix_dialects.templates import fill_template
 from relix_dialects.types import FLOAT_DIGITS, MAX_DIGITS, Exact, Plain, ValueType
 
 _INT64_DIGITS = 18

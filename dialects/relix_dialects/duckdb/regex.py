@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Translations
-from relix_dialects.duckdb.forms import template
-from relix_dialects.forms import fill_template
+from relix_dialects.duckdb.templates import template
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_dialects.sql import string
+from relix_dialects.templates import fill_template
 
 # DuckDB compiles a constant pattern when it binds the query, even in a branch that no row takes. So one that is not
 # valid becomes NULL first. `\C` is one byte, which may be part of a character. An open `\Q` is closed.

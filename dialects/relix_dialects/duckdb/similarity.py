@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Translations
-from relix_dialects.duckdb.forms import bind, template
-from relix_dialects.forms import fill_template
+from relix_dialects.duckdb.templates import bind, template
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, named, string
+from relix_dialects.templates import fill_template
 
 _UNLESS_NULL = "CASE WHEN $a IS NOT NULL AND $b IS NOT NULL THEN $score END"
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Translation, Translations
-from relix_dialects.duckdb.forms import bind, cast_to, evaluate_once, template
-from relix_dialects.forms import fill_template
+from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, template
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import cast, named, string
+from relix_dialects.templates import fill_template
 from relix_dialects.types import Plain, ValueType
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"

@@ -9,10 +9,10 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translations
-from relix_dialects.duckdb.forms import bind, evaluate_once, lambda_of, repeating_template, template
-from relix_dialects.forms import fill_template
+from relix_dialects.duckdb.templates import bind, evaluate_once, lambda_of, repeating_template, template
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import copy_infix, function, like_escaped, named, string
+from relix_dialects.templates import fill_template
 from relix_dialects.types import Exact, Plain, ValueType
 
 _SPACE = r"[\x{9}-\x{D}\x{1C}-\x{20}\x{1680}\x{2000}-\x{2006}\x{2008}-\x{200A}\x{2028}\x{2029}\x{205F}\x{3000}]"

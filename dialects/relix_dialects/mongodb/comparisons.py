@@ -12,9 +12,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translations
 from relix_dialects.mongodb import notation, strings
-from relix_dialects.mongodb.fields import Field, has_type, is_null
-from relix_dialects.mongodb.notation import INFINITY, NAN, Json
-from relix_dialects.mongodb.terms import (
+from relix_dialects.mongodb.expressions import (
     Condition,
     Predicate,
     Scalar,
@@ -25,6 +23,8 @@ from relix_dialects.mongodb.terms import (
     to_comparable,
     unless_null,
 )
+from relix_dialects.mongodb.fields import Field, has_type, is_null
+from relix_dialects.mongodb.notation import INFINITY, NAN, Json
 from relix_dialects.portable import Constant, Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Plain, ValueType
 

@@ -14,12 +14,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Translations
 from relix_dialects.mongodb import nested
-from relix_dialects.mongodb.fields import FAILS, WORKING, Field
-from relix_dialects.mongodb.grouping import group
-from relix_dialects.mongodb.notation import Json, call_text
-from relix_dialects.mongodb.scalars import SCALARS
-from relix_dialects.mongodb.sorting import SortKey, prefilter_top_n, sort
-from relix_dialects.mongodb.terms import (
+from relix_dialects.mongodb.expressions import (
     Condition,
     Scalar,
     combine,
@@ -28,6 +23,11 @@ from relix_dialects.mongodb.terms import (
     predicate_of,
     require_sendable,
 )
+from relix_dialects.mongodb.fields import FAILS, WORKING, Field
+from relix_dialects.mongodb.grouping import group
+from relix_dialects.mongodb.notation import Json, call_text
+from relix_dialects.mongodb.scalars import SCALARS
+from relix_dialects.mongodb.sorting import SortKey, prefilter_top_n, sort
 from relix_dialects.portable import Expr, constant_of, operation, stored_column, type_of, walk_scope
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from relix_dialects.dialect import Declined, Translations
+from relix_dialects.mongodb.expressions import Condition, Predicate, Value, expression_of, predicate_of
 from relix_dialects.mongodb.fields import has_type, let, microseconds, within_years
 from relix_dialects.mongodb.notation import MIN_KEY, NAN, Json, string
 from relix_dialects.mongodb.strings import escape_regex
-from relix_dialects.mongodb.terms import Condition, Predicate, Value, expression_of, predicate_of
 from relix_dialects.portable import Expr, constant_of
 from relix_dialects.types import Plain
 

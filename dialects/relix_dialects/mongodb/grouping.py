@@ -9,9 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined
-from relix_dialects.mongodb.fields import Field, failure, is_null, let
-from relix_dialects.mongodb.notation import Json, number
-from relix_dialects.mongodb.terms import (
+from relix_dialects.mongodb.expressions import (
     Scalar,
     Value,
     decode_scalar,
@@ -20,6 +18,8 @@ from relix_dialects.mongodb.terms import (
     may_be_double,
     to_comparable,
 )
+from relix_dialects.mongodb.fields import Field, failure, is_null, let
+from relix_dialects.mongodb.notation import Json, number
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from relix_dialects.dialect import Declined
+from relix_dialects.mongodb.expressions import Scalar, Value
 from relix_dialects.mongodb.fields import Field, has_type, is_null, working_name
 from relix_dialects.mongodb.notation import Json
-from relix_dialects.mongodb.terms import Scalar, Value
 from relix_dialects.types import ValueType
 
 

@@ -11,10 +11,7 @@ from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.mongodb import strings
 from relix_dialects.mongodb.comparisons import COMPARISONS
 from relix_dialects.mongodb.documents import DOCUMENTS
-from relix_dialects.mongodb.grouping import average
-from relix_dialects.mongodb.nested import member
-from relix_dialects.mongodb.notation import Json
-from relix_dialects.mongodb.terms import (
+from relix_dialects.mongodb.expressions import (
     Condition,
     Predicate,
     Scalar,
@@ -25,6 +22,9 @@ from relix_dialects.mongodb.terms import (
     predicate_of,
     some,
 )
+from relix_dialects.mongodb.grouping import average
+from relix_dialects.mongodb.nested import member
+from relix_dialects.mongodb.notation import Json
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Exact, Plain
 

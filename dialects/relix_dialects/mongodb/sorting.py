@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from relix_dialects.dialect import Declined
+from relix_dialects.mongodb.expressions import Scalar, decode_scalar, finish_expression, to_comparable
 from relix_dialects.mongodb.fields import Field, working_name
 from relix_dialects.mongodb.notation import MAX_KEY, Json
-from relix_dialects.mongodb.terms import Scalar, decode_scalar, finish_expression, to_comparable
 from relix_dialects.types import Plain, ValueType
 
 _MOST_KEYS = 32

@@ -11,7 +11,7 @@ from relix_dialects.dialect import Declined, Translations
 from relix_dialects.mysql.basics import BEYOND_THE_SERVER, failure, require_repeatable, unless
 from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.mysql.indexes import add_index_predicates
-from relix_dialects.mysql.validity import keep_invalid, validity_check
+from relix_dialects.mysql.invalid_values import keep_invalid, validity_check
 from relix_dialects.portable import Expr, facts, is_fence, stored_column, type_of, walk_scope
 from relix_dialects.sql import bare_column, connect, copy_node, function, infix, join_with, named, number, string
 from relix_dialects.types import Plain

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.portable import Expr, facts, is_fence, is_literal, operation, stored_column, type_of, walk_scope
-from relix_dialects.postgres import strays
+from relix_dialects.postgres import invalid_values
 from relix_dialects.postgres.basics import type_name
 from relix_dialects.postgres.indexes import add_index_predicates, indexable_order
 from relix_dialects.postgres.text import as_integer, collate_for_order
@@ -33,7 +33,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if joins:
         pairs = zip(node.args["joins"], joins, strict=True)
         parts["joins"] = [_with_hashable_condition(*pair, parts["from_"].this) for pair in pairs]
-    if checks := strays.build_checks(node):
+    if checks := invalid_values.build_checks(node):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
     if parts.get("order") and not any(join.side for join in joins):

@@ -16,9 +16,9 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.failures import concat_texts, tag_message
-from relix_dialects.forms import fill_template
 from relix_dialects.portable import Constant, Expr, constant_of, type_of, walk_scope
 from relix_dialects.sql import cast, function, number, string
+from relix_dialects.templates import fill_template
 from relix_dialects.types import (
     MAX_DIGITS,
     Converted,

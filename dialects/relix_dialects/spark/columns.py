@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, identifier, stored_column, type_of
 from relix_dialects.spark.basics import cast_to, failure, lambda_of, transform_array, variable
 from relix_dialects.sql import cast, function, string
 from relix_dialects.stored import StoredColumn
+from relix_dialects.templates import fill_template
 from relix_dialects.types import INT32, INT64, Exact, ListOf, MapOf, Plain, StructOf, ValueType
 
 BINARY = "binary"

@@ -9,11 +9,11 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translations
-from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, operation, type_of
 from relix_dialects.spark.basics import apply_template, cast_to, evaluate_once
 from relix_dialects.spark.numbers import check_finite, exact_type
 from relix_dialects.sql import cast, infix, number, operand
+from relix_dialects.templates import fill_template
 from relix_dialects.types import MAX_DIGITS, Exact, Plain
 
 _QUOTIENT_PLACES = 10

@@ -7,11 +7,11 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
-from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, identifier, operation, type_of
 from relix_dialects.spark.basics import as_int, cast_to, lambda_of, variable
 from relix_dialects.spark.columns import stored_field
 from relix_dialects.sql import function, infix, named, number, operand
+from relix_dialects.templates import fill_template
 
 _UNNESTING = ("elements", "positions")
 

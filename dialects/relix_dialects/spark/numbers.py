@@ -13,7 +13,6 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
-from relix_dialects.forms import fill_template
 from relix_dialects.portable import (
     FLOATING_FUNCTIONS,
     Expr,
@@ -26,6 +25,7 @@ from relix_dialects.portable import (
 )
 from relix_dialects.spark.basics import apply_template, cast_to, failure, number_constant
 from relix_dialects.sql import function, infix, named, number, operand, string
+from relix_dialects.templates import fill_template
 from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
 
 # Negation and ABS round a decimal to this many digits.

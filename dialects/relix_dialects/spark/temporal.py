@@ -7,10 +7,10 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations, decline
-from relix_dialects.forms import fill_template
 from relix_dialects.portable import Expr, operation, type_of
 from relix_dialects.spark.basics import apply_template, as_int, unary_template
 from relix_dialects.sql import cast, function, infix, named
+from relix_dialects.templates import fill_template
 from relix_dialects.types import Plain, ValueType
 
 _TO_MICROSECONDS: dict[ValueType, str] = {

@@ -10,7 +10,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.portable import Expr, is_fence, type_of
 from relix_dialects.sql import connect, copy_node, function, join_with, named, number
-from relix_dialects.sqlite import strays
+from relix_dialects.sqlite import invalid_values
 from relix_dialects.sqlite.columns import as_filter, check_arguments, check_operand
 from relix_dialects.types import Exact
 
@@ -20,7 +20,7 @@ _MOST_TABLES = 64
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if len(parts.get("joins") or ()) >= _MOST_TABLES:
         raise Declined(f"SQLite joins {_MOST_TABLES} tables at most")
-    if checks := strays.build_checks(node):
+    if checks := invalid_values.build_checks(node):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
     if is_fence(node) and not parts.get("offset"):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from relix_federation.errors import SourceError
-from relix_federation.local import Declared, FileSource
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Declared, FileSource
 
 
 def open_file(format: str, path: Path, options: Mapping[str, object], heading: Declared | None) -> FileSource:

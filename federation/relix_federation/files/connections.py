@@ -12,7 +12,8 @@ from urllib.request import url2pathname
 
 import duckdb
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Declared, FileSource, LocalTable, Workspace
 from relix_federation.files.csv.source import CsvSource
 from relix_federation.files.gedcom import GedcomSource
 from relix_federation.files.logs.formats import read_format
@@ -20,7 +21,6 @@ from relix_federation.files.logs.source import LogSource
 from relix_federation.files.versions import record_versions
 from relix_federation.http.downloads import Downloads, check_digest
 from relix_federation.http.secrecy import shown_url
-from relix_federation.local import Declared, FileSource, LocalTable, Workspace
 
 _CSV_KEYS = ("header", "delimiter", "skip", "nulls", "decimal", "date_format", "encoding")
 _KEYS = {"csv": _CSV_KEYS, "log": ("format", "onError"), "clf": ("format", "onError"), "gedcom": ()}

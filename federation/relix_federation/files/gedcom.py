@@ -12,16 +12,16 @@ from pathlib import Path
 import duckdb
 
 from relix_dialects.types import ListOf, Plain, StructOf
-from relix_federation.documents import encode
-from relix_federation.errors import SourceError, UnknownTable
+from relix_federation.core.errors import SourceError, UnknownTable
+from relix_federation.core.local_tables import Declared, LocalTable, Workspace
+from relix_federation.core.stopping import current_stop
+from relix_federation.decoding import tagged_json
+from relix_federation.decoding.failures import source_errors
+from relix_federation.decoding.records import records_table
+from relix_federation.decoding.templates import column, fail, select
 from relix_federation.files.lines import lines_of
 from relix_federation.files.paths import check_gzip, open_bytes
-from relix_federation.local import Declared, LocalTable, Workspace
-from relix_federation.reading import marks
-from relix_federation.reading.failures import source_errors
-from relix_federation.reading.records import records_table
-from relix_federation.reading.templates import column, fail, select
-from relix_federation.stopping import current_stop
+from relix_federation.python.json_encoding import encode
 
 _TEXT = Plain.STRING
 _EVENT = StructOf((("date", Plain.DATE), ("text", _TEXT), ("place", _TEXT)))
@@ -81,7 +81,7 @@ class GedcomSource:
             with file.open("w", encoding="utf-8") as kept:
                 kept.writelines(f"{encode(row_of(each))}\n" for each in self._records() if each.id and each.tag == tag)
             records = select(
-                {"v": marks.to_tagged_json(column("line"), fail(place, "a record is unreadable"))}, lines_of(file)
+                {"v": tagged_json.to_tagged_json(column("line"), fail(place, "a record is unreadable"))}, lines_of(file)
             )
             return records_table(workspace, records, self.heading(workspace) if columns is None else columns, place)
 

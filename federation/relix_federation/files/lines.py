@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from relix_dialects.portable import Expr
+from relix_federation.decoding.templates import struct
 from relix_federation.files.paths import compression, reader_call
-from relix_federation.reading.templates import struct
 
 LONGEST_LINE = 2_000_000
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.stopping import current_stop
 from relix_federation.files.paths import file_errors, read_cached
-from relix_federation.stopping import current_stop
 
 # The first page's header, in Thrift's compact form: its type and two sizes, and then the optional checksum.
 _STARTS_WITH_CHECKSUM = re.compile(rb"PAR1(?:\x15[\x80-\xff]{0,4}[\x00-\x7f]){3}\x15")

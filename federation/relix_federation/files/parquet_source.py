@@ -16,17 +16,17 @@ from sqlglot import exp
 
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import POSITION, Declared, LocalTable, Workspace
+from relix_federation.decoding.conversions import build_decoder, default_type
+from relix_federation.decoding.decoders import Decoder, failing_decoder
+from relix_federation.decoding.duckdb_types import UnsupportedType, as_declared, column_decoder, number_cast
+from relix_federation.decoding.failures import is_unexplained, source_error, source_errors
+from relix_federation.decoding.scalars import too_wide_message
+from relix_federation.decoding.templates import cast_to_type, column, select, sql, union_all
 from relix_federation.files.parquet_checksums import check_pages
 from relix_federation.files.partitions import check_partitions, partition_folders
 from relix_federation.files.paths import file_errors, find_files, read_cached, reader_call
-from relix_federation.local import POSITION, Declared, LocalTable, Workspace
-from relix_federation.reading.conversions import build_decoder, default_type
-from relix_federation.reading.duckdb_types import UnsupportedType, as_declared, column_decoder, number_cast
-from relix_federation.reading.failures import is_unexplained, source_error, source_errors
-from relix_federation.reading.readings import Decoder, failing_decoder
-from relix_federation.reading.scalars import too_wide_message
-from relix_federation.reading.templates import cast_to_type, column, select, sql, union_all
 
 _IN_DATE_RANGE = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.+]+)?")
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
 
 
 def partition_folders(path: Path, files: Sequence[Path]) -> dict[str, Path]:

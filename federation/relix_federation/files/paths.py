@@ -15,10 +15,10 @@ from typing import IO, TypeVar, cast
 
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.stopping import current_stop
+from relix_federation.decoding.templates import Part, named_arguments, to_expression
 from relix_federation.files.versions import record_versions
-from relix_federation.reading.templates import Part, named_arguments, to_expression
-from relix_federation.stopping import current_stop
 
 T = TypeVar("T")
 

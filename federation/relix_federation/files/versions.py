@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
 
 
 class _Version(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import httpx
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
 
 _COMPRESSED = ("gzip", "x-gzip", "deflate")
 

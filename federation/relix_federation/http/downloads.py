@@ -10,7 +10,7 @@ import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
-from relix_federation.errors import SourceError, Unreachable
+from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.files.paths import BYTES_PROBED, MOST_EXPANSION, check_gzip, file_errors
 
 _CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}

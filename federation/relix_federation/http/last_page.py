@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.decoding.data_paths import follow_value, parse_path
 from relix_federation.http.request import Paging
-from relix_federation.reading.data_paths import follow_value, parse_path
 
 # Names, in lower case and with their letters alone.
 _MORE = re.compile("has(?:more|next)(?:pages?|results|items)?")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
 
 _TARGET = re.compile(r"[\s,]*<([^>]*)>\s*")
 _PARAMETER = re.compile(r';\s*([^\s=;,"<]*)\s*(?:=\s*(?:"((?:[^"\\]|\\.)*)"|([^;,"<]*)))?\s*')

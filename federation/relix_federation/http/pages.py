@@ -11,14 +11,14 @@ from typing import Any, NoReturn
 
 import httpx
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.decoding.data_paths import follow_value, parse_path
 from relix_federation.http.client import Client, basic_credentials, parse_web_url, with_parameters
 from relix_federation.http.content import read_blocks
 from relix_federation.http.last_page import check_last_page
 from relix_federation.http.links import find_next_link
 from relix_federation.http.request import Paging, Request, check_headers
 from relix_federation.http.secrecy import secrets_in
-from relix_federation.reading.data_paths import follow_value, parse_path
 
 LARGEST_RESPONSE = 256 * 2**20
 MOST_PAGES = 100_000

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
 
 Pairs = Sequence[tuple[str, str]]
 

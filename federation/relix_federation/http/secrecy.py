@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote, quote_plus
 
-from relix_federation.secrecy import is_public
+from relix_federation.core.secrecy import is_public
 
 
 def shown_url(url: str) -> str:

@@ -14,17 +14,17 @@ from sqlglot import exp
 
 from relix_dialects.portable import Expr
 from relix_dialects.types import ListOf, Plain, StructOf, ValueType
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Declared, LocalTable, Workspace
+from relix_federation.decoding import tagged_json
+from relix_federation.decoding.data_paths import follow, parse_path
+from relix_federation.decoding.decoders import map_values, unnest_values
+from relix_federation.decoding.failures import source_errors
+from relix_federation.decoding.records import parts_table, records_table
+from relix_federation.decoding.templates import cast_to_type, sql, to_expression
 from relix_federation.files.json_source import load_json_values
 from relix_federation.http.pages import fetch_pages
 from relix_federation.http.request import Request
-from relix_federation.local import Declared, LocalTable, Workspace
-from relix_federation.reading import marks
-from relix_federation.reading.data_paths import follow, parse_path
-from relix_federation.reading.failures import source_errors
-from relix_federation.reading.readings import map_values, unnest_values
-from relix_federation.reading.records import parts_table, records_table
-from relix_federation.reading.templates import cast_to_type, sql, to_expression
 
 
 class HttpSource:
@@ -64,12 +64,14 @@ class HttpSource:
         if name in self._request.inputs:
             sent = self._request.inputs[name]
             return (
-                cast_to_type(exp.Null(), Plain.STRING) if sent is None else to_expression(json.dumps(marks.key(sent)))
+                cast_to_type(exp.Null(), Plain.STRING)
+                if sent is None
+                else to_expression(json.dumps(tagged_json.key(sent)))
             )
         path = self._path(name)
         if not path or isinstance(path[0], int):
             raise SourceError(f"the path of the column {name} must start with a field's name")
-        return reduce(follow, path[1:], marks.part_named(record, path[0]))
+        return reduce(follow, path[1:], tagged_json.part_named(record, path[0]))
 
     def _body(self, columns: Declared | None) -> str | None:
         """The request body: as declared; or for a POST with `extract` and a heading, a GraphQL query of the columns
@@ -90,7 +92,7 @@ class HttpSource:
 
 def _as_list(value: Expr) -> Expr:
     template = "CASE WHEN starts_with($v, '[') THEN $elements ELSE list_value($v) END"
-    return sql(template, v=value, elements=marks.array_elements(value))
+    return sql(template, v=value, elements=tagged_json.array_elements(value))
 
 
 def _add_selection(selection: dict[str, Any], path: list[str | int], type_: ValueType) -> None:

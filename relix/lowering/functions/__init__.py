@@ -1,28 +1,14 @@
 """The function table: takes a built-in's name, and gives its signatures and its lowering."""
 
-from relix.lowering.functions import (
-    arrays,
-    calendar,
-    casts,
-    choosing,
-    converting,
-    dates,
-    digests,
-    formatting,
-    json_text,
-    numbers,
-    regex,
-    similarity,
-    sql_text,
-    text,
-    zones,
-)
+from relix.lowering.functions import arrays, casts, conditionals, conversions, formatting, numbers
+from relix.lowering.functions.temporal import calendar, dates, zones
+from relix.lowering.functions.text import basic, digests, json_text, regex, similarity, sql_forms
 
 __all__ = ["FUNCTIONS"]
 
 _FAMILIES = (
-    *(text, sql_text, regex, digests, similarity, json_text, arrays),
-    *(numbers, dates, calendar, zones, choosing, converting, casts, formatting),
+    *(basic, sql_forms, regex, digests, similarity, json_text, arrays),
+    *(numbers, dates, calendar, zones, conditionals, conversions, casts, formatting),
 )
 
 # By name in lower case.

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from relix.algebra.short_forms import CAST_SAMPLES, check_format
+from relix.algebra.desugar.forms import CAST_SAMPLES, check_format
 from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
 from relix.errors import AnalysisError, a_or_an
 from relix.lowering.context import Context
-from relix.lowering.functions.converting import boolean_as_number, read_number, require_not_null
-from relix.lowering.functions.dates import convert_temporal
+from relix.lowering.functions.conversions import boolean_as_number, read_number, require_not_null
 from relix.lowering.functions.family import Family
+from relix.lowering.functions.temporal.dates import convert_temporal
 from relix.lowering.representation import empty_type, language_type
 from relix.lowering.scalars import temporal
 from relix.lowering.scalars.comparison import compare

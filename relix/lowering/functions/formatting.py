@@ -8,9 +8,9 @@ from sqlglot import exp
 
 from relix.algebra.types import DATE, NUMBER, STRING, TIMESTAMP
 from relix.lowering.context import Context
-from relix.lowering.functions.date_patterns import format_date
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.numbers import round_to_places
+from relix.lowering.functions.temporal.date_patterns import format_date
 from relix.lowering.scalars.display import display, quote_value
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.numbers import compare_to_constant, whole_argument

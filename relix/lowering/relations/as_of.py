@@ -6,26 +6,16 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from relix.algebra.analytics import AsOfJoin
-from relix.algebra.frames import last_rows
+from relix.algebra.operators.analytics import AsOfJoin
+from relix.algebra.operators.window_frames import last_rows
 from relix.algebra.relations import Join, JoinKind, SetKind
 from relix.algebra.scalars import Literal
-from relix.analysis.join_headings import asof_comparisons
-from relix.analysis.naming import concat_headings
-from relix.lowering.block import (
-    OrderKey,
-    SelectBuilder,
-    ensure_plain,
-    extend,
-    is_null_literal,
-    number_rows,
-    window,
-    wrap,
-)
+from relix.analysis.schema.column_names import concat_headings
+from relix.analysis.schema.join_headings import asof_comparisons
 from relix.lowering.context import Context
-from relix.lowering.relations.frames import window_spec
-from relix.lowering.relations.grouping import count_of, unnamed_heading
+from relix.lowering.relations.aggregation.grouping import count_of, unnamed_heading
 from relix.lowering.relations.joins import join, pair_sides
+from relix.lowering.relations.rolling import window_spec
 from relix.lowering.relations.rows import add_filter, make_orderable
 from relix.lowering.relations.sets import build_compound
 from relix.lowering.scalars import nested, numbers
@@ -40,6 +30,16 @@ from relix.lowering.scalars.floats import may_compare_inexactly
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
 from relix.lowering.scalars.temporal import microsecond_arithmetic, microseconds
+from relix.lowering.select_builder import (
+    OrderKey,
+    SelectBuilder,
+    ensure_plain,
+    extend,
+    is_null_literal,
+    number_rows,
+    window,
+    wrap,
+)
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, type_of

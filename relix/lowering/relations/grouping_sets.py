@@ -6,19 +6,19 @@ import functools
 from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 
-from relix.algebra.aggregates import GroupingSets
 from relix.algebra.heading import Heading
+from relix.algebra.operators.aggregates import GroupingSets
 from relix.algebra.relations import SetKind
-from relix.analysis.key_sets import expand_grouping_sets, grouping_positions
-from relix.lowering.block import SelectBuilder, ensure_plain, share
+from relix.analysis.schema.grouping_keys import expand_grouping_sets, grouping_positions
 from relix.lowering.context import Context, NeedsStage
-from relix.lowering.relations.aggregates import build_aggregation, prepare_input
-from relix.lowering.relations.grouping import unnamed_heading
+from relix.lowering.relations.aggregation.aggregates import build_aggregation, prepare_input
+from relix.lowering.relations.aggregation.grouping import unnamed_heading
 from relix.lowering.relations.rows import explode
 from relix.lowering.relations.sets import build_compound
 from relix.lowering.scalars import numbers
-from relix.lowering.scalars.keys import in_integers
+from relix.lowering.scalars.dynamic_filters import in_integers
 from relix.lowering.scalars.mixed import choose
+from relix.lowering.select_builder import SelectBuilder, ensure_plain, share
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, type_of

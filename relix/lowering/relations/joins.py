@@ -6,15 +6,22 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from relix.algebra.analytics import ALLEN_RELATIONS, IntervalJoin
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, postorder
+from relix.algebra.operators.analytics import ALLEN_RELATIONS, IntervalJoin
 from relix.algebra.relations import Compose, Join, JoinKind, Lateral, NaturalJoin, clause_children
 from relix.algebra.scalars import Argument
 from relix.algebra.types import Type
-from relix.analysis.join_headings import common_columns
-from relix.analysis.naming import concat_headings
-from relix.lowering.block import (
+from relix.analysis.schema.column_names import concat_headings
+from relix.analysis.schema.join_headings import common_columns
+from relix.lowering.context import Context
+from relix.lowering.relations.rows import is_fallible_or_volatile
+from relix.lowering.relations.schema_on_read import merge_fields
+from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of
+from relix.lowering.scalars.expressions import check_type, lower_filters
+from relix.lowering.scalars.guards import fail_if, guard_conjuncts, not_true
+from relix.lowering.scalars.mixed import narrow_to_kind
+from relix.lowering.select_builder import (
     OUTER_VALUE,
     SelectBuilder,
     build_select,
@@ -24,13 +31,6 @@ from relix.lowering.block import (
     row_number,
     wrap,
 )
-from relix.lowering.context import Context
-from relix.lowering.relations.documents import merge_fields
-from relix.lowering.relations.rows import is_fallible_or_volatile
-from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of
-from relix.lowering.scalars.expressions import check_type, lower_filters
-from relix.lowering.scalars.guards import fail_if, guard_conjuncts, not_true
-from relix.lowering.scalars.mixed import narrow_to_kind
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain

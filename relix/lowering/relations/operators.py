@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
-from relix.algebra.aggregates import GroupingSets
-from relix.algebra.analytics import (
+from relix.algebra.heading import Heading
+from relix.algebra.node import Node
+from relix.algebra.operators.aggregates import GroupingSets
+from relix.algebra.operators.analytics import (
     AsOfJoin,
     Downsample,
     IntervalJoin,
@@ -19,9 +21,8 @@ from relix.algebra.analytics import (
     Unpivot,
     Window,
 )
-from relix.algebra.heading import Heading
-from relix.algebra.in_engine import Cover, Optimize, Roll, Tree
-from relix.algebra.node import Node
+from relix.algebra.operators.in_engine import Cover, Optimize, Roll, Tree
+from relix.algebra.operators.subqueries import Restored, Widened
 from relix.algebra.relations import (
     Aggregate,
     Compose,
@@ -44,26 +45,24 @@ from relix.algebra.relations import (
     Unnest,
 )
 from relix.algebra.scalars import In
-from relix.algebra.subqueries import Restored, Widened
-from relix.analysis.headings import derive_heading
-from relix.analysis.properties import clause_parts, preserves_order
-from relix.lowering.block import SelectBuilder, ensure_order_keys
+from relix.analysis.schema.headings import derive_heading
+from relix.analysis.schema.properties import clause_parts, preserves_order
 from relix.lowering.context import Context
 from relix.lowering.relations import (
-    aggregates,
     as_of,
-    documents,
-    frames,
-    grouping,
     grouping_sets,
     joins,
     reshaping,
+    rolling,
     rows,
     sampling,
+    schema_on_read,
     sets,
     tables,
     windows,
 )
+from relix.lowering.relations.aggregation import aggregates, grouping
+from relix.lowering.select_builder import SelectBuilder, ensure_order_keys
 
 # DuckDB turns a longer list into a join, which does not keep its rows in order.
 _LONGEST_ORDERLY_LIST = 4
@@ -122,7 +121,7 @@ def _choose_lowering(
 ) -> Callable[..., SelectBuilder]:
     match node:
         case Name():
-            return lambda body: documents.requalify(body, heading)
+            return lambda body: schema_on_read.requalify(body, heading)
         case TableCall():
             return lambda body: body
         case Truth():
@@ -132,7 +131,7 @@ def _choose_lowering(
         case Project():
             return lambda builder: rows.project(context, node, builder, heading, needed)
         case Rename():
-            return lambda builder: documents.rename(context, node, builder, heading)
+            return lambda builder: schema_on_read.rename(context, node, builder, heading)
         case Sort():
             return lambda builder: rows.sort(context, builder, node.keys)
         case Limit():
@@ -166,7 +165,7 @@ def _choose_lowering(
         case Window():
             return lambda builder: windows.window_function(context, node, builder, heading)
         case Rolling():
-            return lambda builder: frames.rolling(context, node, builder, heading)
+            return lambda builder: rolling.rolling(context, node, builder, heading)
         case Top():
             return lambda builder: windows.top(context, node, builder)
         case Sessionize():

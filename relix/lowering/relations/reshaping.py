@@ -6,14 +6,13 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from relix.algebra.analytics import Downsample, Pivot, Unpivot
 from relix.algebra.heading import Column, Heading
+from relix.algebra.operators.analytics import Downsample, Pivot, Unpivot
 from relix.algebra.types import ANY, TIMESTAMP
-from relix.analysis.analytic_headings import bucket_seconds, downsampled_positions
+from relix.analysis.schema.analytic_headings import bucket_seconds, downsampled_positions
 from relix.errors import QueryExecutionError
-from relix.lowering.block import OrderKey, SelectBuilder, build_statement, count_rows, ensure_plain, number_rows
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import (
+from relix.lowering.relations.aggregation.grouping import (
     LoweredAggregate,
     group_by,
     lower_aggregate,
@@ -26,6 +25,14 @@ from relix.lowering.scalars import temporal
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
+from relix.lowering.select_builder import (
+    OrderKey,
+    SelectBuilder,
+    build_statement,
+    count_rows,
+    ensure_plain,
+    number_rows,
+)
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Exact, ListOf, Plain

@@ -7,9 +7,16 @@ from collections.abc import Callable, Collection, Sequence
 from sqlglot import exp
 
 from relix.algebra.heading import Heading
+from relix.algebra.operators.subqueries import Restored, Widened
 from relix.algebra.relations import Project, Select, SortKey, Unnest
-from relix.algebra.subqueries import Restored, Widened
-from relix.lowering.block import (
+from relix.lowering.context import Context
+from relix.lowering.representation import require_computable
+from relix.lowering.scalars import nested
+from relix.lowering.scalars.comparison import UNORDERED, equality_key, kinds_of
+from relix.lowering.scalars.expressions import lower_filters
+from relix.lowering.scalars.guards import fail_if, fail_unless_null
+from relix.lowering.scalars.mixed import kind_number, narrow_to_kind
+from relix.lowering.select_builder import (
     LimitClause,
     OrderKey,
     SelectBuilder,
@@ -22,13 +29,6 @@ from relix.lowering.block import (
     window,
     wrap,
 )
-from relix.lowering.context import Context
-from relix.lowering.representation import require_computable
-from relix.lowering.scalars import nested
-from relix.lowering.scalars.comparison import UNORDERED, equality_key, kinds_of
-from relix.lowering.scalars.expressions import lower_filters
-from relix.lowering.scalars.guards import fail_if, fail_unless_null
-from relix.lowering.scalars.mixed import kind_number, narrow_to_kind
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf, Mixed, Plain, ValueType

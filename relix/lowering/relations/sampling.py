@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from relix.algebra.analytics import ReservoirSample, Sample
-from relix.lowering.block import OrderKey, SelectBuilder, ensure_plain, extend, number_rows
+from relix.algebra.operators.analytics import ReservoirSample, Sample
 from relix.lowering.context import Context
 from relix.lowering.functions.numbers import draw
 from relix.lowering.relations.rows import limit
+from relix.lowering.select_builder import OrderKey, SelectBuilder, ensure_plain, extend, number_rows
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr

@@ -8,22 +8,10 @@ from sqlglot import exp
 
 from relix.algebra.heading import Heading
 from relix.algebra.relations import JoinKind, SetKind, SetOperation
-from relix.analysis.join_headings import by_name_union, common_columns
-from relix.lowering.block import (
-    SelectBuilder,
-    add_alias,
-    build_select,
-    cap_nesting,
-    choose_aliases,
-    count_rows,
-    ensure_plain,
-    extend,
-    row_number,
-    share,
-)
+from relix.analysis.schema.join_headings import by_name_union, common_columns
 from relix.lowering.context import Context
-from relix.lowering.relations import documents
-from relix.lowering.relations.grouping import (
+from relix.lowering.relations import schema_on_read
+from relix.lowering.relations.aggregation.grouping import (
     LoweredAggregate,
     count_of,
     distinct,
@@ -40,6 +28,18 @@ from relix.lowering.representation import contains, unify
 from relix.lowering.scalars.comparison import make_comparable
 from relix.lowering.scalars.floats import may_compare_inexactly
 from relix.lowering.scalars.mixed import to_common_type
+from relix.lowering.select_builder import (
+    SelectBuilder,
+    add_alias,
+    build_select,
+    cap_nesting,
+    choose_aliases,
+    count_rows,
+    ensure_plain,
+    extend,
+    row_number,
+    share,
+)
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, MapOf, Plain
@@ -59,7 +59,7 @@ def set_operation(
         # A field that only the right side has still tells two rows apart.
         if kind in _NODES:
             columns = by_name_union([side.heading for side in sides])
-        sides = documents.align_by_name(sides, columns, heading.open)
+        sides = schema_on_read.align_by_name(sides, columns, heading.open)
     if kind is SetKind.UNION_ALL:
         sides = [s.but(values=tuple(v if i in needed else sql.null() for i, v in enumerate(s.values))) for s in sides]
     same_may_differ = kind is not SetKind.UNION_ALL and (sides[0].hidden or _has_unlike_structs(context, sides))

@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from sqlglot import exp
 
 from relix.algebra.heading import Heading
-from relix.lowering.block import OrderKey, SelectBuilder, add_alias
 from relix.lowering.context import Context
 from relix.lowering.representation import empty_type
+from relix.lowering.select_builder import OrderKey, SelectBuilder, add_alias
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import COUNT, Plain, ValueType
-from relix_federation.local import POSITION, LocalTable
+from relix_federation.core.local_tables import POSITION, LocalTable
 
 
 def truth(holds: bool) -> SelectBuilder:

@@ -6,21 +6,21 @@ from datetime import timedelta
 
 from sqlglot import exp
 
-from relix.algebra.analytics import Sessionize, Top, Window
-from relix.algebra.frames import Frame
 from relix.algebra.heading import Heading
+from relix.algebra.operators.analytics import Sessionize, Top, Window
+from relix.algebra.operators.window_frames import Frame
 from relix.algebra.scalars import Literal, Scalar, number_of
 from relix.algebra.types import DATE, TIMESTAMP
-from relix.lowering.block import OrderKey, SelectBuilder, count_rows, ensure_plain, extend, row_number, window
 from relix.lowering.context import Context
-from relix.lowering.relations.frames import MOST_ROWS, window_spec
-from relix.lowering.relations.grouping import sum_of
+from relix.lowering.relations.aggregation.grouping import sum_of
+from relix.lowering.relations.rolling import MOST_ROWS, window_spec
 from relix.lowering.relations.rows import limit, prepare_sort, sort, with_column
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested, numbers, temporal
 from relix.lowering.scalars.comparison import compare, equality_key
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import choose, convert, dispatch
+from relix.lowering.select_builder import OrderKey, SelectBuilder, count_rows, ensure_plain, extend, row_number, window
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Exact, Plain, exact, is_number

@@ -8,6 +8,7 @@ from typing import cast
 
 from sqlglot import exp
 
+from relix.algebra.desugar.forms import is_distinct_from
 from relix.algebra.node import children_of, fold
 from relix.algebra.scalars import (
     And,
@@ -30,7 +31,6 @@ from relix.algebra.scalars import (
     StructValue,
     conjuncts,
 )
-from relix.algebra.short_forms import is_distinct_from
 from relix.algebra.symbols import Function, ScalarDef
 from relix.algebra.types import ANY, ArrayType, StructType, Type
 from relix.errors import AnalysisError
@@ -39,8 +39,8 @@ from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
 from relix.lowering.scalars.comparison import array_membership, compare, membership
+from relix.lowering.scalars.dynamic_filters import in_integers
 from relix.lowering.scalars.guards import describe_value, fail_unless_null, short_circuit
-from relix.lowering.scalars.keys import in_integers
 from relix.lowering.scalars.matching import like
 from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
 from relix.lowering.scalars.numbers import number_literal

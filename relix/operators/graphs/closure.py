@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from relix.algebra.in_engine import Closure
-from relix.lowering.block import SelectBuilder
-from relix.lowering.relations.grouping import unnamed_heading
+from relix.algebra.operators.in_engine import Closure
+from relix.lowering.relations.aggregation.grouping import unnamed_heading
+from relix.lowering.select_builder import SelectBuilder
 from relix.operators.arrays import Array, columns_of, counts
 from relix.operators.graphs.hops import Walks, shortest_walks
 from relix.operators.graphs.network import Network, adjacency
 from relix.operators.host import Host
 from relix.operators.numbered_rows import equi_join
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 
 
 def closure(host: Host, plan_node: PlanNode) -> SelectBuilder:

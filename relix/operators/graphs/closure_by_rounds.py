@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from relix.algebra.in_engine import Closure
+from relix.algebra.operators.in_engine import Closure
 from relix.algebra.relations import SetKind
-from relix.lowering.block import SelectBuilder, ensure_plain
 from relix.lowering.context import Context
-from relix.lowering.relations.grouping import distinct, unnamed_heading
+from relix.lowering.relations.aggregation.grouping import distinct, unnamed_heading
 from relix.lowering.relations.rows import add_filter
 from relix.lowering.relations.sets import build_compound
 from relix.lowering.scalars.comparison import compare
 from relix.lowering.scalars.mixed import to_common_type
-from relix.operators.fix import run_semi_naive
+from relix.lowering.select_builder import SelectBuilder, ensure_plain
 from relix.operators.host import LoopHost, Stored
+from relix.operators.loops.fix import run_semi_naive
 from relix.operators.numbered_rows import equi_join, project_values
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 
 

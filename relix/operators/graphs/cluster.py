@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from relix.lowering.block import SelectBuilder
+from relix.lowering.select_builder import SelectBuilder
 from relix.operators.arrays import columns_of, counts
 from relix.operators.graphs.network import Network
 from relix.operators.host import Host
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 
 
 def cluster(host: Host, plan_node: PlanNode) -> SelectBuilder:

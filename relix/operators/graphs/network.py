@@ -7,18 +7,18 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from relix.algebra.in_engine import Graph, Search
+from relix.algebra.operators.in_engine import Graph, Search
 from relix.algebra.scalars import Scalar
-from relix.lowering.block import OrderKey, SelectBuilder, ensure_plain, number_rows
-from relix.lowering.relations.grouping import distinct
+from relix.lowering.relations.aggregation.grouping import distinct
 from relix.lowering.relations.rows import add_filter, explode
 from relix.lowering.scalars.comparison import compare, equality_key
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.mixed import to_common_type
+from relix.lowering.select_builder import OrderKey, SelectBuilder, ensure_plain, number_rows
 from relix.operators.arrays import Array, Column, counts, numbers_in
 from relix.operators.host import Host, Stored
 from relix.operators.numbered_rows import equi_join, project_values
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import ListOf

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from relix.algebra.in_engine import Path
-from relix.lowering.block import SelectBuilder
+from relix.algebra.operators.in_engine import Path
+from relix.lowering.select_builder import SelectBuilder
 from relix.operators.arrays import columns_of, counts
 from relix.operators.graphs.hops import shortest_walks
 from relix.operators.graphs.network import Network
 from relix.operators.host import Host
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 
 
 def path(host: Host, plan_node: PlanNode) -> SelectBuilder:

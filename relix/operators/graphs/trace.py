@@ -6,16 +6,16 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from relix.algebra.in_engine import Trace
+from relix.algebra.operators.in_engine import Trace
 from relix.errors import QueryExecutionError
-from relix.lowering.block import SelectBuilder
 from relix.lowering.scalars.mixed import convert, narrow_to_kind
+from relix.lowering.select_builder import SelectBuilder
 from relix.operators.arrays import Array, Column, columns_of, concatenate, counts, decimals, doubles, scale_of
 from relix.operators.graphs.cycles import cycle_text, drop_tree_components, find_negative_cycle
 from relix.operators.graphs.network import Network
 from relix.operators.graphs.routes import RouteSearch, lightest_edges
 from relix.operators.host import Host
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import ListOf, Plain, exact

@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 
 from relix.operators.arrays import Array
 from relix.operators.optimize.problem import Problem
-from relix_federation.stopping import on_stop
+from relix_federation.core.stopping import on_stop
 
 # What passing a bound costs, against gains and weights of at most 1. It gives every problem a solution to start from.
 _PENALTY = 1e6

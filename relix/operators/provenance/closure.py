@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import itertools
 
-from relix.algebra.in_engine import Closure
+from relix.algebra.operators.in_engine import Closure
 from relix.algebra.relations import SetKind
-from relix.analysis.headings import derive_heading
+from relix.analysis.schema.headings import derive_heading
 from relix.errors import QueryExecutionError
-from relix.lowering.block import SelectBuilder, ensure_plain
-from relix.lowering.relations.grouping import distinct
+from relix.lowering.relations.aggregation.grouping import distinct
 from relix.lowering.relations.rows import add_filter
 from relix.lowering.relations.sets import build_compound
 from relix.lowering.scalars.mixed import to_common_type
+from relix.lowering.select_builder import SelectBuilder, ensure_plain
 from relix.operators.arrays import numbers_in
 from relix.operators.host import Host, Stored
 from relix.operators.numbered_rows import equi_join, project_values
-from relix.operators.provenance.carrier import SqlSemiring
-from relix.operators.provenance.layout import (
+from relix.operators.provenance.annotated_rows import (
     annotate,
     concatenate,
     order_by_position,
@@ -25,6 +24,7 @@ from relix.operators.provenance.layout import (
     split,
     with_positions,
 )
+from relix.operators.provenance.sql_semiring import SqlSemiring
 from relix_dialects import portable as sql
 
 

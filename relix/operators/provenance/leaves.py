@@ -9,14 +9,14 @@ from sqlglot import exp
 
 from relix.algebra.relations import Name, TableCall
 from relix.analysis.labels import op_of
-from relix.lowering.block import SelectBuilder, count_rows, wrap
-from relix.lowering.relations.grouping import max_of, min_of
+from relix.lowering.relations.aggregation.grouping import max_of, min_of
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.mixed import narrow_to_kind
+from relix.lowering.select_builder import SelectBuilder, count_rows, wrap
 from relix.operators.host import Host
 from relix.operators.numbered_rows import project_values
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import MapOf, Plain

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from relix.lowering.block import SelectBuilder, wrap
-from relix.lowering.relations.grouping import LoweredAggregate, max_of, min_of
+from relix.lowering.relations.aggregation.grouping import LoweredAggregate, max_of, min_of
 from relix.lowering.relations.rows import explode
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import concat, display
 from relix.lowering.scalars.mixed import convert
-from relix.operators.provenance.carrier import BaseAnnotator, SqlSemiring
-from relix.operators.provenance.layout import merge_equal_rows, shift_position, with_annotation
+from relix.lowering.select_builder import SelectBuilder, wrap
+from relix.operators.provenance.annotated_rows import merge_equal_rows, shift_position, with_annotation
 from relix.operators.provenance.leaves import Leaf
+from relix.operators.provenance.sql_semiring import BaseAnnotator, SqlSemiring
 from relix.operators.provenance.values import MOST_KEPT
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, type_of

@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 
 from relix.errors import AnalysisError, did_you_mean
 from relix.operators.host import Host
-from relix.operators.provenance.carrier import SqlSemiring
-from relix.operators.provenance.doubles import EXACT_COUNTS, Costs, Counts
-from relix.operators.provenance.ledger import PythonSemiring
 from relix.operators.provenance.lineage import Lineage
+from relix.operators.provenance.numeric_semirings import EXACT_COUNTS, Costs, Counts
+from relix.operators.provenance.python_semiring import PythonSemiring
+from relix.operators.provenance.sql_semiring import SqlSemiring
 from relix.operators.provenance.values import CHEAPEST_ROUTES, INTEGERS, Monomial, Polynomial, Semiring
 
 

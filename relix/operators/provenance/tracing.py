@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from relix.algebra.in_engine import Closure
 from relix.algebra.node import postorder
+from relix.algebra.operators.in_engine import Closure
+from relix.algebra.operators.subqueries import Lookup, Restored, Widened
 from relix.algebra.relations import (
     Item,
     Join,
@@ -24,16 +25,13 @@ from relix.algebra.relations import (
     Truth,
 )
 from relix.algebra.scalars import Ref, Scalar
-from relix.algebra.subqueries import Lookup, Restored, Widened
-from relix.analysis.headings import derive_heading
-from relix.analysis.properties import can_fail, is_repeatable
-from relix.lowering.block import SelectBuilder, wrap
+from relix.analysis.schema.headings import derive_heading
+from relix.analysis.schema.properties import can_fail, is_repeatable
 from relix.lowering.relations.operators import lower_operator
 from relix.lowering.relations.rows import limit
+from relix.lowering.select_builder import SelectBuilder, wrap
 from relix.operators.host import Host
-from relix.operators.provenance.carrier import SqlSemiring
-from relix.operators.provenance.closure import annotated_closure
-from relix.operators.provenance.layout import (
+from relix.operators.provenance.annotated_rows import (
     annotate,
     extra_names,
     offset_positions,
@@ -42,9 +40,11 @@ from relix.operators.provenance.layout import (
     split,
     with_positions,
 )
+from relix.operators.provenance.closure import annotated_closure
 from relix.operators.provenance.leaves import Leaf, fetch_aggregates, read_leaf
-from relix.planning.columns import row_heading
-from relix.planning.steps import PlanNode
+from relix.operators.provenance.sql_semiring import SqlSemiring
+from relix.planning.plan.column_demands import row_heading
+from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.types import COUNT
 

@@ -6,26 +6,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from relix.algebra.in_engine import Provenance
+from relix.algebra.operators.in_engine import Provenance
 from relix.algebra.relations import SetKind
-from relix.analysis.headings import derive_heading
-from relix.lowering.block import SelectBuilder, build_select, ensure_plain
-from relix.lowering.relations.grouping import unnamed_heading
+from relix.analysis.schema.headings import derive_heading
+from relix.lowering.relations.aggregation.grouping import unnamed_heading
 from relix.lowering.relations.rows import with_column
 from relix.lowering.relations.sets import build_compound
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.mixed import convert
+from relix.lowering.select_builder import SelectBuilder, build_select, ensure_plain
 from relix.operators.host import Columns, Host
 from relix.operators.numbered_rows import project_values
-from relix.operators.provenance.layout import order_by_position, rewrite_in_arrow, shift_position
+from relix.operators.provenance.annotated_rows import order_by_position, rewrite_in_arrow, shift_position
 from relix.operators.provenance.leaves import Leaf, columns_as_text
 from relix.operators.provenance.lineage import Lineage, field_values, without_repeats
 from relix.operators.provenance.tracing import Tracer
-from relix.planning.steps import PlanNode
+from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 from relix_dialects.types import INT64, ListOf, Plain, StructOf, ValueType
-from relix_federation.arrow import to_arrow_type
+from relix_federation.core.arrow_types import to_arrow_type
 
 
 def provenance(host: Host, plan_node: PlanNode) -> SelectBuilder:

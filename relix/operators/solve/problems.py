@@ -10,17 +10,17 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from relix.algebra.in_engine import Solve
+from relix.algebra.operators.in_engine import Solve
 from relix.algebra.relations import SetKind
 from relix.algebra.scalars import Literal, Ref, Scalar
-from relix.analysis.equations import terms_of
+from relix.analysis.schema.equations import terms_of
 from relix.errors import QueryExecutionError
-from relix.lowering.block import OrderKey, SelectBuilder
 from relix.lowering.relations import sets, tables
-from relix.lowering.relations.grouping import max_of, unnamed_heading
+from relix.lowering.relations.aggregation.grouping import max_of, unnamed_heading
 from relix.lowering.scalars.display import concat
 from relix.lowering.scalars.mixed import choose
 from relix.lowering.scalars.numbers import QUOTIENT_PLACES
+from relix.lowering.select_builder import OrderKey, SelectBuilder
 from relix.operators.arrays import Array, Column, columns_of, counts, decimals, numbers_in, run_starts, scale_of
 from relix.operators.host import Host
 from relix.operators.numbered_rows import (

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relix.algebra.in_engine import Equation
 from relix.algebra.node import Node, fold, postorder
+from relix.algebra.operators.in_engine import Equation
 from relix.algebra.scalars import Arithmetic, Literal, Negate, Ref, Scalar
-from relix.analysis.equations import operands
+from relix.analysis.schema.equations import operands
 from relix.operators.arrays import Array, ranges
 
 

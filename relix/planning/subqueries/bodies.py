@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar, cast
 
 from relix.algebra.node import Node, postorder, transform
+from relix.algebra.operators.subqueries import Subquery, subqueries_in
 from relix.algebra.relations import (
     Aggregate,
     AggregateItem,
@@ -31,14 +32,13 @@ from relix.algebra.scalars import (
     conjunction,
     conjuncts,
 )
-from relix.algebra.subqueries import Subquery, subqueries_in
 from relix.algebra.symbols import HttpTable, TableDef
 from relix.algebra.types import ANY
-from relix.analysis.headings import heading_of
-from relix.analysis.properties import is_repeatable
-from relix.planning.steps import reads_arguments
-from relix.rewrite.facts import reads_unbounded
-from relix.rewrite.references import refs_of, substitute_refs, target_of
+from relix.analysis.schema.headings import heading_of
+from relix.analysis.schema.properties import is_repeatable
+from relix.planning.plan.nodes import reads_arguments
+from relix.rewrite.column_references import refs_of, substitute_refs, target_of
+from relix.rewrite.row_facts import reads_unbounded
 
 N = TypeVar("N", bound=Node)
 

@@ -8,8 +8,9 @@ from decimal import Decimal
 from typing import Any, cast
 
 from relix.algebra.heading import Heading
-from relix.algebra.loops import free_loop_refs
+from relix.algebra.loop_scopes import free_loop_refs
 from relix.algebra.node import postorder, transform
+from relix.algebra.operators.subqueries import Exists, LateralQuery, Lookup, Restored, Widened, subqueries_in
 from relix.algebra.relations import (
     Aggregate,
     AggregateItem,
@@ -26,18 +27,17 @@ from relix.algebra.relations import (
     scalars_of,
 )
 from relix.algebra.scalars import Argument, Compare, Literal, Ref, Scalar, conjunction
-from relix.algebra.subqueries import Exists, LateralQuery, Lookup, Restored, Widened, subqueries_in
 from relix.algebra.symbols import TableDef
 from relix.algebra.types import ANY, BOOLEAN, ScalarType
-from relix.analysis.headings import heading_of
-from relix.analysis.properties import can_fail, is_ordered, is_repeatable
-from relix.analysis.scalar_types import type_of
-from relix.planning.steps import reads_arguments
+from relix.analysis.schema.headings import heading_of
+from relix.analysis.schema.properties import can_fail, is_ordered, is_repeatable
+from relix.analysis.schema.scalar_types import type_of
+from relix.planning.plan.nodes import reads_arguments
 from relix.planning.subqueries.bodies import Body, Lifted, body_of, is_request, over_source
-from relix.planning.subqueries.laziness import built_in, is_same
-from relix.rewrite.facts import may_fail, reads_unbounded
+from relix.planning.subqueries.short_circuit import built_in, is_same
+from relix.rewrite.column_references import ref_to, refs_of, scope_of, substitute_refs, target_of
 from relix.rewrite.optimizer import optimize
-from relix.rewrite.references import ref_to, refs_of, scope_of, substitute_refs, target_of
+from relix.rewrite.row_facts import may_fail, reads_unbounded
 
 # What these give for no rows is what a padded row has, once COUNT's NULL is made 0.
 _PADDED_RIGHTLY = ("COUNT", "SUM", "AVG", "MIN", "MAX", "ARGMAX", "ARGMIN")

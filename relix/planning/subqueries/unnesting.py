@@ -8,6 +8,7 @@ from functools import partial
 from sqlglot import exp
 
 from relix.algebra.node import derive_cached
+from relix.algebra.operators.subqueries import Exists, LateralQuery, Quantified, ScalarSubquery, Subquery, subqueries_in
 from relix.algebra.relations import AggregateItem, JoinKind, Project, Rel, Select
 from relix.algebra.scalars import (
     And,
@@ -21,19 +22,18 @@ from relix.algebra.scalars import (
     Scalar,
     conjuncts,
 )
-from relix.algebra.subqueries import Exists, LateralQuery, Quantified, ScalarSubquery, Subquery, subqueries_in
 from relix.algebra.symbols import Function
 from relix.algebra.types import ANY, BOOLEAN, NUMBER, ScalarType
-from relix.analysis.headings import heading_of
-from relix.analysis.naming import item_name
-from relix.analysis.properties import is_repeatable
-from relix.analysis.scalar_types import type_of
+from relix.analysis.schema.column_names import item_name
+from relix.analysis.schema.headings import heading_of
+from relix.analysis.schema.properties import is_repeatable
+from relix.analysis.schema.scalar_types import type_of
 from relix.lowering.context import Context
 from relix.lowering.scalars.guards import fail_if
 from relix.planning.subqueries.bodies import Body, body_of
-from relix.planning.subqueries.laziness import built_in, replace_subqueries
 from relix.planning.subqueries.lookups import OuterRows, lateral_join
-from relix.rewrite.facts import is_empty, row_limit_of
+from relix.planning.subqueries.short_circuit import built_in, replace_subqueries
+from relix.rewrite.row_facts import is_empty, row_limit_of
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr
 

@@ -23,14 +23,14 @@ from relix.algebra.relations import (
 )
 from relix.algebra.scalars import Arithmetic, Call, Literal, Ref, Scalar
 from relix.algebra.types import ScalarType
-from relix.analysis.aggregate_types import aggregate_type
-from relix.analysis.properties import is_repeatable
-from relix.analysis.scalar_types import type_of
+from relix.analysis.schema.aggregate_types import aggregate_type
+from relix.analysis.schema.properties import is_repeatable
+from relix.analysis.schema.scalar_types import type_of
 from relix.lowering.functions import FUNCTIONS
-from relix.planning.columns import Demands, demanded_of
-from relix.planning.executable import Note
-from relix.planning.steps import PlanNode, only_renames, top_down
-from relix.planning.techniques.choices import (
+from relix.planning.plan.column_demands import Demands, demanded_of
+from relix.planning.plan.executable import Note
+from relix.planning.plan.nodes import PlanNode, only_renames, top_down
+from relix.planning.techniques.context import (
     Decision,
     Rewrite,
     TechniqueContext,

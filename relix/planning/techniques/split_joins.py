@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from relix.algebra.relations import Join, JoinKind, NaturalJoin, Project
-from relix.planning.columns import Demands
-from relix.planning.estimation import equated_columns
-from relix.planning.steps import PlanNode, only_renames
-from relix.planning.techniques.choices import TechniqueContext
+from relix.planning.plan.cardinality import equated_columns
+from relix.planning.plan.column_demands import Demands
+from relix.planning.plan.nodes import PlanNode, only_renames
+from relix.planning.techniques.context import TechniqueContext
 
 _LEAST_GROWTH = 10
 _LEAST_ROWS = 50_000

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from relix.algebra.analytics import Top
+from relix.algebra.operators.analytics import Top
 from relix.algebra.relations import EVERY_ROW, Join, JoinKind, Limit, Project, SetKind, SetOperation, Sort, SortKey
 from relix.algebra.scalars import Ref
-from relix.planning.columns import Demands
-from relix.planning.executable import Note
-from relix.planning.steps import PlanNode, only_renames, top_down
-from relix.planning.techniques.choices import (
+from relix.planning.plan.column_demands import Demands
+from relix.planning.plan.executable import Note
+from relix.planning.plan.nodes import PlanNode, only_renames, top_down
+from relix.planning.techniques.context import (
     Decision,
     Rewrite,
     TechniqueContext,

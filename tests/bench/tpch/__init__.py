@@ -11,8 +11,8 @@ import relix
 from tests.bench.tpch.data import Data
 from tests.bench.tpch.placements import FEDERATED, placed
 from tests.bench.tpch.questions import QUESTIONS
-from tests.servers.mongodb import missing_mongodb, running_mongodb
-from tests.servers.postgres import missing_postgres, running_postgres
+from tests.support.servers.mongodb import missing_mongodb, running_mongodb
+from tests.support.servers.postgres import missing_postgres, running_postgres
 
 MEMORY_LIMIT = 4 * 10**9
 POSTGRES_SETTINGS = {"shared_buffers": "2GB", "work_mem": "64MB", "maintenance_work_mem": "512MB"}

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from bson import Decimal128
 
 from tests.bench.tpch.data import TABLES
-from tests.servers.mongodb import fresh_mongo_database
-from tests.servers.postgres import fresh_database
+from tests.support.servers.mongodb import fresh_mongo_database
+from tests.support.servers.postgres import fresh_database
 
 PRIMARY_KEYS = {
     "region": "r_regionkey",

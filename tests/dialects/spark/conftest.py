@@ -1,6 +1,6 @@
 import pytest
 
-from tests.federation.spark_views import spark_database
+from tests.support.spark_views import spark_database
 
 
 @pytest.fixture(scope="package")

@@ -7,7 +7,7 @@ from tests.bench.tpch.data import Data
 from tests.bench.tpch.placements import ALL_IN_PARQUET, placed
 from tests.bench.tpch.questions import QUESTIONS
 from tests.dialects.test_sql_databases import EXPRESSIONS, OPERATORS, SIDES, plan
-from tests.federation.spark_views import rows_as_query
+from tests.support.spark_views import rows_as_query
 
 COLUMNS = {
     "orders": ["int", "int", "string", "decimal(10, 2)", "int", "double", "boolean", "date", "timestamp"],

@@ -17,10 +17,10 @@ import pytest
 
 import relix
 from tests.dialects.test_text_functions import EVERYWHERE, IN_BOTH, REGEXES, WORDS
-from tests.federation.databases import rows, sent
-from tests.federation.spark_views import rows_as_query
 from tests.federation.test_calendar_functions import CHOICES, OTHERS
-from tests.lowering.test_calendar import CALLS, MOMENTS, written
+from tests.lowering.functions.test_calendar import CALLS, MOMENTS, written
+from tests.support.databases import rows, sent
+from tests.support.spark_views import rows_as_query
 
 NINES = "9" * 38
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.servers.web import certificate, serving
+from tests.support.servers.web import certificate, serving
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import pytest
 import relix
 from tests.federation.http.test_downloads import CONTENT, file_server, total
 from tests.federation.http.test_requests import failure, numbered, rows
-from tests.servers.web import Reply
+from tests.support.servers.web import Reply
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 import relix
-from tests.servers.web import Reply, serving
+from tests.support.servers.web import Reply, serving
 
 CONTENT = b"n\n1\n2\n"
 

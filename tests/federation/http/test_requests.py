@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 import relix
-from tests.servers.web import Reply, serving
+from tests.support.servers.web import Reply, serving
 
 SECRET = "hunter2/+x"
 AGAIN = {"Retry-After": 0}

@@ -7,8 +7,8 @@ import psycopg
 import pytest
 
 import relix
-from relix.execution.local_context import LocalContext
-from tests.bench import recursion as bench
+from relix.execution.local.context import LocalContext
+from tests.bench.engine import recursion as bench
 
 ZERO = "π 0 → n (UNIT)"
 RUNAWAY = f"FIX R ({ZERO}, π n + 1 (R))"

@@ -12,16 +12,16 @@ import duckdb
 from relix_dialects.duckdb.storage import type_name
 from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, kind_of
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Declared
+from relix_federation.decoding import texts
+from relix_federation.decoding.decoders import Decoder, identity_decoder
+from relix_federation.decoding.failures import is_about_data
+from relix_federation.decoding.scalars import measured_type
+from relix_federation.decoding.templates import cast_to_type, column, select, sql, struct
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode, fail_on_field
-from relix_federation.files.csv.variety import InvalidColumn, SpellingDetector
-from relix_federation.local import Declared
-from relix_federation.reading import texts
-from relix_federation.reading.failures import is_about_data
-from relix_federation.reading.readings import Decoder, identity_decoder
-from relix_federation.reading.scalars import measured_type
-from relix_federation.reading.templates import cast_to_type, column, select, sql, struct
+from relix_federation.files.csv.spelling_detection import InvalidColumn, SpellingDetector
 
 # Where the decimal mark is a comma, this is a whole number.
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}"

@@ -6,16 +6,16 @@ import re
 from dataclasses import replace
 
 from relix_dialects.types import Plain, ValueType
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Declared
+from relix_federation.decoding.decoders import Decoder
+from relix_federation.decoding.templates import sql
 from relix_federation.files.csv.columns import Candidate, head_texts, profile_columns
 from relix_federation.files.csv.layout import Layout, default_column_name
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan
+from relix_federation.files.csv.spelling_detection import TooWide
 from relix_federation.files.csv.spellings import grouped_number
-from relix_federation.files.csv.variety import TooWide
-from relix_federation.local import Declared
-from relix_federation.reading.readings import Decoder
-from relix_federation.reading.templates import sql
 
 # A leading zero makes it a code.
 _UNGROUPED = r"[+−-]?(?:(?:0|[1-9]\d*)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.records import Record, open_text, parse_records
 from relix_federation.files.csv.titles import (

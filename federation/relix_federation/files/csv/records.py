@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
 from relix_federation.files.paths import open_bytes
 
 LONGEST_ROW = 2**25

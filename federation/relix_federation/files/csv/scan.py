@@ -15,13 +15,13 @@ from sqlglot import exp
 
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Workspace
+from relix_federation.decoding.templates import Part, column, select, sql, struct, union_all
+from relix_federation.decoding.texts import trim_blanks
 from relix_federation.files.csv.layout import Layout, default_column_name
 from relix_federation.files.csv.records import LONGEST_ROW, Record, open_text
 from relix_federation.files.paths import compression, open_bytes, reader_call
-from relix_federation.local import Workspace
-from relix_federation.reading.templates import Part, column, select, sql, struct, union_all
-from relix_federation.reading.texts import trim_blanks
 
 # How many empty fields a ragged row may have beyond the header's.
 _SPARE_FIELDS = 16

@@ -10,19 +10,19 @@ from weakref import WeakKeyDictionary
 
 import duckdb
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Declared, LocalTable, Workspace
+from relix_federation.decoding.decoders import Decoder
+from relix_federation.decoding.failures import is_about_data, is_unexplained, source_error
+from relix_federation.decoding.templates import column, select
 from relix_federation.files.csv.columns import Candidate, guess_decoder, profile_columns, string_positions
 from relix_federation.files.csv.inference import column_names, infer_heading, likely_types
 from relix_federation.files.csv.layout import find_layout
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode
-from relix_federation.files.csv.variety import InvalidColumn
+from relix_federation.files.csv.spelling_detection import InvalidColumn
 from relix_federation.files.partitions import check_partitions, partition_folders
 from relix_federation.files.paths import check_gzip, find_files
-from relix_federation.local import Declared, LocalTable, Workspace
-from relix_federation.reading.failures import is_about_data, is_unexplained, source_error
-from relix_federation.reading.readings import Decoder
-from relix_federation.reading.templates import column, select
 
 _Result = TypeVar("_Result")
 

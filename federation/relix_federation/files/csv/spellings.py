@@ -7,9 +7,9 @@ from functools import partial
 
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain, ValueType
+from relix_federation.decoding import texts
+from relix_federation.decoding.templates import Transform, field, let, sql
 from relix_federation.files.csv.options import CsvOptions
-from relix_federation.reading import texts
-from relix_federation.reading.templates import Transform, field, let, sql
 
 CURRENCY = "[$€£¥₹]"
 _SPACES = " \u00a0\u202f"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
 
 REQUEST_PARTS = ("method", "path", "protocol")
 

@@ -11,16 +11,16 @@ from sqlglot import exp
 
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain, ValueType, exact, is_final, kind_of
-from relix_federation.errors import SourceError
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Declared, LocalTable, Workspace
+from relix_federation.decoding import texts
+from relix_federation.decoding.decoders import VALUE
+from relix_federation.decoding.failures import is_about_data, source_error
+from relix_federation.decoding.scalars import NumericText, number_decoder
+from relix_federation.decoding.templates import cast_to_type, column, fail, field, let, select, sql
 from relix_federation.files.lines import LONGEST_LINE, lines_of
 from relix_federation.files.logs.formats import REQUEST_PARTS, Field, LogFormat
 from relix_federation.files.paths import check_gzip, open_bytes
-from relix_federation.local import Declared, LocalTable, Workspace
-from relix_federation.reading import texts
-from relix_federation.reading.failures import is_about_data, source_error
-from relix_federation.reading.readings import VALUE
-from relix_federation.reading.scalars import NumericText, number_decoder
-from relix_federation.reading.templates import cast_to_type, column, fail, field, let, select, sql
 
 _COUNTS = ("status", "bytes", "bytes_sent", "duration_us")
 _TYPES = {"at": Plain.TIMESTAMP, "duration_s": Plain.NUMBER, **dict.fromkeys(_COUNTS, Plain.NUMBER)}

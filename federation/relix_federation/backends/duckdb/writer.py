@@ -1,0 +1,139 @@
+"""Writing to a DuckDB file. It is opened for writing only once every row is staged, so the query may be reading it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from duckdb import DuckDBPyConnection
+from duckdb.sqltypes import DuckDBPyType
+from sqlglot import exp
+
+from relix_dialects.duckdb.storage import type_name
+from relix_dialects.portable import Expr
+from relix_dialects.sql import cast
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, kind_of
+from relix_federation.backends.duckdb.catalog import place_of
+from relix_federation.core.errors import SourceError
+from relix_federation.core.writing.statements import Statements, table_at, trigger_error
+from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind
+from relix_federation.core.writing.writer import Load, Mode, new_scale
+
+Lender = Callable[[], AbstractContextManager[DuckDBPyConnection]]
+
+_KINDS = {
+    **dict.fromkeys(("varchar", "enum", "uuid"), "string"),
+    **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), "timestamp"),
+    "timestamp with time zone": "timestamp",
+    **dict.fromkeys(("list", "array"), "array"),
+    **{name: name for name in ("boolean", "date", "time", "struct")},
+    "interval": "duration",
+}
+_PLACES = {"timestamp_s": 0, "timestamp_ms": 3}
+
+
+class DuckDbWriter:
+    """Writes a DuckDB file. `reading` lends a connection with the file attached, and `unattached` one without. `attach`
+    attaches the file to the latter for writing, under the name that it yields.
+    """
+
+    supports_nested = True
+
+    def __init__(
+        self, reading: Lender, unattached: Lender, attach: Callable[[DuckDBPyConnection], AbstractContextManager[str]]
+    ) -> None:
+        self._reading, self._unattached, self._attach = reading, unattached, attach
+        self._place: tuple[str, ...] | None = None
+
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
+        with self._reading() as connection:
+            if (place := place_of(connection, table.path[0])) is None:
+                raise SourceError("it is a view, which cannot be written")
+            empty = connection.sql(exp.select(exp.Star()).from_(table_at(place)).limit(0).sql("duckdb"))
+            self._place = place[1:]
+            return list(map(_target_column, empty.columns, empty.types))
+
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+        if native := _native_type(type_):
+            return TargetColumn(name, kind_of(type_), native)
+        return TargetColumn(name, new_column_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")
+
+    def write(self, load: Load) -> None:
+        with self._unattached() as connection:
+            staging = Statements(load, "duckdb", _by_code_point)
+            connection.execute(staging.create_stage(like_target=False))
+            for batch in load.batches:
+                connection.register("batch", batch)
+                values = [
+                    _check_and_select(connection, f"c{i}", column) for i, column in enumerate(load.target_columns)
+                ]
+                connection.execute(f"INSERT INTO {staging.stage} SELECT {', '.join(values)} FROM batch")
+            staging.check_keys(lambda query: connection.execute(query).fetchall())
+            with self._attach(connection) as database:
+                path = (database, *("main", *(self._place or load.path))[-2:])
+                moving = staging.to(replace(load, path=path))
+                if load.exists and load.mode is Mode.REPLACE:
+                    _check_triggers(connection, moving.deletion)
+                connection.begin()
+                try:
+                    for statement in [moving.create_table()] * (not load.exists) + moving.moves():
+                        connection.execute(statement)
+                except BaseException:
+                    connection.rollback()
+                    raise
+                connection.commit()
+
+
+def _check_triggers(connection: DuckDBPyConnection, deletion: str) -> None:
+    """A statement's plan holds those of all the triggers that it sets off."""
+    ((_, plan),) = connection.execute(f"EXPLAIN (FORMAT json) {deletion}").fetchall()
+    operators = json.loads(plan)
+    for each in operators:
+        operators += each["children"]
+    if sum(each["name"] in ("DELETE", "UPDATE") for each in operators) > 1:
+        raise trigger_error(None)
+
+
+def _by_code_point(text: Expr) -> Expr:
+    return exp.Collate(this=cast(text, "VARCHAR"), expression=exp.Var(this="C"))
+
+
+def _native_type(type_: ValueType) -> str | None:
+    """DuckDB's name for a type, or None where only JSON holds the values."""
+    match type_:
+        case Exact(integer=False):
+            return f"DECIMAL({MAX_DIGITS},{new_scale(type_)})"
+        case ListOf():
+            element = _native_type(type_.element)
+            return element and f"{element}[]"
+        case StructOf() if type_.fields:
+            natives = [_native_type(each) for _, each in type_.fields]
+            names = [exp.to_identifier(name, quoted=True).sql("duckdb") for name, _ in type_.fields]
+            fields = ", ".join(f"{name} {each}" for name, each in zip(names, natives, strict=True))
+            return f"STRUCT({fields})" if all(natives) else None
+    return type_name(type_) if isinstance(type_, Exact | Plain) and type_ is not Plain.NULL else None
+
+
+def _target_column(name: str, type_: DuckDBPyType) -> TargetColumn:
+    native = str(type_)
+    if type_.id in ("float", "double"):
+        return TargetColumn(name, "number", native, float_bits=32 if type_.id == "float" else 64)
+    if type_.id == "decimal":
+        return TargetColumn(name, "number", native, places=int(str(type_.children[1][1])))
+    if type_.id.endswith(("int", "integer")):
+        return TargetColumn(name, "number", native, places=0)
+    kind = "json" if native == "JSON" else _KINDS.get(type_.id, "unwritable")
+    return TargetColumn(name, kind, native, places=_PLACES.get(type_.id))
+
+
+def _check_and_select(connection: DuckDBPyConnection, column: str, target_column: TargetColumn) -> str:
+    """The SQL that reads a column of the batch. A nested value must be the same again when it is cast back."""
+    if target_column.kind in ("array", "struct"):
+        changed = f"cast_to_type(CAST({column} AS {target_column.native}), {column}) IS DISTINCT FROM {column}"
+        for (value,) in connection.execute(f"SELECT {column}::VARCHAR FROM batch WHERE {changed} LIMIT 1").fetchall():
+            target_column.refuse(value, "would be changed")
+    # DuckDB's own way from a decimal to a float is not always to the nearest.
+    return f"CAST({column} AS VARCHAR)" if target_column.float_bits else column

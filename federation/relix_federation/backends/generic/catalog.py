@@ -1,0 +1,92 @@
+"""Table metadata from SQLAlchemy's reflection, for the generic dialect."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Connection, Inspector, inspect, types
+from sqlalchemy.exc import SAWarning
+
+from relix_dialects.generic import AS_TEXT, BACKTICKS, COMPARABLE, OPAQUE, SINGLE
+from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.types import INT64, MAX_DIGITS, Exact, Plain, ValueType
+from relix_federation.backends.generic.urls import MYSQL_SCHEMES
+from relix_federation.core.catalogs import candidate_paths, unknown_table
+
+# The first that fits decides.
+_TYPES: tuple[tuple[Any, ValueType, str], ...] = (
+    (types.Boolean, Plain.BOOLEAN, OPAQUE),
+    (types.Float, Plain.FLOAT, OPAQUE),
+    (types.Integer, INT64, COMPARABLE),
+    (types.Numeric, Plain.NUMBER, COMPARABLE),
+    (types.Enum | types.Uuid | types.LargeBinary | types.BINARY | types.VARBINARY, Plain.STRING, OPAQUE),
+    (types.VARCHAR | types.NVARCHAR, Plain.STRING, COMPARABLE),
+    (types.String, Plain.STRING, OPAQUE),  # CHAR is padded, and some servers cannot compare a TEXT
+    (types.DateTime, Plain.TIMESTAMP, OPAQUE),
+    (types.Date, Plain.DATE, OPAQUE),
+    (types.Time, Plain.TIME, OPAQUE),
+    (types.JSON, Plain.ANY, OPAQUE),
+)
+# By name, where a server's driver would lose part of a value, or its type is none of SQLAlchemy's own.
+_POSTGRES: dict[str, tuple[ValueType, str]] = {
+    "TEXT": (Plain.STRING, COMPARABLE),
+    "INTERVAL": (Plain.DURATION, AS_TEXT),
+    **dict.fromkeys(("JSON", "JSONB"), (Plain.ANY, AS_TEXT)),
+    **dict.fromkeys(("CHAR", "INET", "CIDR", "MACADDR"), (Plain.STRING, AS_TEXT)),
+}
+_MYSQL: dict[str, tuple[ValueType, str]] = {
+    "FLOAT": (Plain.FLOAT, SINGLE),
+    "YEAR": (INT64, OPAQUE),
+    **dict.fromkeys(("TINYBLOB", "MEDIUMBLOB", "LONGBLOB"), (Plain.STRING, OPAQUE)),
+}
+_BY_SERVER = {"postgresql": _POSTGRES, **dict.fromkeys(MYSQL_SCHEMES, _MYSQL)}
+
+
+def tables(connection: Connection) -> list[str]:
+    return sorted(_table_names(inspect(connection), None))
+
+
+def describe(connection: Connection, written: str) -> StoredTable:
+    inspector, dialect = inspect(connection), connection.dialect
+    for schema, name in candidate_paths(written):
+        if (schema is None or schema in inspector.get_schema_names()) and name in _table_names(inspector, schema):
+            with warnings.catch_warnings(action="ignore", category=SAWarning):  # of a type that it does not know
+                found = inspector.get_columns(name, schema)
+
+            def stored_name(each: str) -> str:
+                # SQLAlchemy gives in lower case what Oracle and its like hold in upper case.
+                return (dialect.denormalize_name(each) or each) if dialect.requires_name_normalize else each
+
+            columns = tuple(StoredColumn(stored_name(c["name"]), *_map_type(c["type"], dialect.name)) for c in found)
+            server = BACKTICKS if dialect.identifier_preparer.initial_quote == "`" else ""
+            return StoredTable(tuple(map(stored_name, filter(None, (schema, name)))), columns, server=server)
+    raise unknown_table(written, tables(connection))
+
+
+def _table_names(inspector: Inspector, schema: str | None) -> set[str]:
+    names = set(inspector.get_table_names(schema))
+    for more in (inspector.get_view_names, inspector.get_materialized_view_names):
+        with suppress(NotImplementedError):
+            names.update(more(schema))
+    return names
+
+
+def _map_type(reflected: types.TypeEngine[Any], server: str) -> tuple[ValueType, str]:
+    name = type(reflected).__name__
+    if known := _BY_SERVER.get(server, {}).get(name):
+        return known
+    if name == "BIT" and server in MYSQL_SCHEMES:
+        return Plain.BOOLEAN if getattr(reflected, "length", 1) == 1 else Exact(20), OPAQUE
+    unknown = Plain.ANY, "that SQLAlchemy calls unknown" if name == "NullType" else name
+    type_, native = next(((ours, native) for cls, ours, native in _TYPES if isinstance(reflected, cls)), unknown)
+    if type_ is Plain.TIME and getattr(reflected, "timezone", False):
+        return Plain.ANY, "TIME WITH TIME ZONE"
+    precision, scale = getattr(reflected, "precision", None), getattr(reflected, "scale", None)
+    if type_ is Plain.NUMBER and precision and scale is not None and 0 <= scale <= precision <= MAX_DIGITS:
+        return Exact(precision - scale, scale), native
+    # Oracle's INTEGER has 38 digits.
+    if type_ == INT64 and (server == "oracle" or (name == "BIGINT" and getattr(reflected, "unsigned", False))):
+        return Exact(MAX_DIGITS if server == "oracle" else 20), native
+    return type_, native

@@ -1,0 +1,148 @@
+"""The connector for a MongoDB database."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import bson
+import pyarrow as pa
+from bson import json_util
+from bson.errors import BSONError
+from pymongo import MongoClient
+from pymongo.client_session import ClientSession
+from pymongo.database import Database
+from pymongo.errors import OperationFailure, PyMongoError, ServerSelectionTimeoutError
+
+from relix_dialects.failures import message_in
+from relix_dialects.mongodb.fields import name_in
+from relix_dialects.mongodb.notation import split_call
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import ValueType
+from relix_federation.backends.mongodb import to_arrow
+from relix_federation.backends.mongodb.writer import MongoWriter, on_primary
+from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.catalogs import unknown_table
+from relix_federation.core.connector import Batches
+from relix_federation.core.errors import SourceError, TooWide, Unreachable
+from relix_federation.core.stopping import on_stop
+
+_OPTIONS = ("uri", "url", "database")
+# Unless the URI says otherwise. The driver's own are 30 and 20 seconds.
+_DEFAULTS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 5000, "appName": "relix"}
+_BATCH_ROWS = 16_384  # the server also ends a batch at 16 MB
+# A collection's own collation would otherwise decide what is equal.
+_BY_CODE_POINT = {"locale": "simple"}
+_TIMEOUTS_AND_TOPOLOGY = re.compile(r" \(configured timeouts:.*|, Timeout: .*", re.DOTALL)
+
+
+class MongoConnector:
+    """A database that is not `owned` is the caller's, and its client stays open."""
+
+    def __init__(self, database: Database[Any], owned: bool) -> None:
+        self._database, self._owned = database, owned
+        # These are read on the primary: from a secondary, a write that reads its own target would lose the newest rows.
+        self._targets: set[str] = set()
+
+    def describe(self, table: str) -> StoredTable:
+        with _translate_errors():
+            kinds = self._collection_types()
+            name = next((each for each in (table, table.upper(), table.lower()) if each in kinds), None)
+            if name is None:
+                raise unknown_table(table, list(kinds))
+            # Only a plain collection keeps a count. A view would be run to find it.
+            count = self._database[name].estimated_document_count() if kinds[name] == "collection" else None
+            return StoredTable((name,), columns=None, row_count=count)
+
+    def tables(self) -> list[str]:
+        with _translate_errors():
+            return sorted(name for name in self._collection_types() if not name.startswith("system."))
+
+    def writer(self) -> MongoWriter:
+        return MongoWriter(self._database, _translate_errors, self._targets)
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        collection, text = split_call(native)
+        stages, schema = json_util.loads(text), to_arrow_schema(types)
+        fields = [name_in(stages[-1]["$project"][key]) for key in schema.names]
+        database = on_primary(self._database) if collection in self._targets else self._database
+        with (
+            _translate_errors(),
+            self._start_killable_session() as session,
+            database[collection].aggregate_raw_batches(
+                stages, session, batchSize=_BATCH_ROWS, collation=_BY_CODE_POINT, allowDiskUse=True
+            ) as cursor,
+        ):
+            for raw in cursor:
+                if documents := bson.decode_all(raw, to_arrow.DECODING):
+                    columns = [
+                        to_arrow.to_arrow([document.get(key) for document in documents], type_, field)
+                        for key, type_, field in zip(schema.names, types, fields, strict=True)
+                    ]
+                    yield pa.record_batch(columns, schema=schema)
+
+    def close(self) -> None:
+        if self._owned:
+            self._database.client.close()
+
+    @contextmanager
+    def _start_killable_session(self) -> Iterator[ClientSession]:
+        """Any user may kill a session of their own, and with it what it is running."""
+        client = self._database.client
+        with client.start_session(causal_consistency=False) as session:
+            ids = [session.session_id]
+            with on_stop(lambda: client.admin.command("killSessions", ids)):
+                yield session
+
+    def _collection_types(self) -> dict[str, str]:
+        # Asked so, the server also answers a user who may read only some collections.
+        with self._database.list_collections(nameOnly=True, authorizedCollections=True) as entries:
+            return {entry["name"]: entry["type"] for entry in entries}
+
+
+def database_of(options: Mapping[str, str]) -> Database[Any]:
+    if unknown := [key for key in options if key not in _OPTIONS]:
+        raise SourceError(f"a mongodb connection takes uri and database, not {unknown[0]}; a login goes in the uri")
+    uri, database = options.get("uri") or options.get("url"), options.get("database")
+    if not uri or not database:
+        raise SourceError(f"a mongodb connection needs a {'database' if uri else 'uri'}")
+    client = _create_client(uri)
+    if client is None:
+        # The driver's error is dropped: an unescaped sign can put the password in any part that it quotes.
+        raise SourceError(
+            "the uri is not of the form mongodb://user:password@host:port/?options; "
+            "percent-encode any : / ? # @ in the password"
+        )
+    with _translate_errors():
+        return client[database]
+
+
+def _create_client(uri: str) -> MongoClient[Any] | None:
+    with suppress(PyMongoError, ValueError, OSError):
+        parts = urlsplit(uri)
+        given = {key.lower() for key, _ in parse_qsl(parts.query.replace(";", "&"), keep_blank_values=True)}
+        # An @ after the hosts means that a password was cut short, and its start would be taken for a port.
+        is_cut_short = "@" in (parts.path or parts.query) + parts.fragment + "".join(given)
+        if parts.scheme in ("mongodb", "mongodb+srv") and not is_cut_short:
+            defaults: dict[str, Any] = {key: value for key, value in _DEFAULTS.items() if key.lower() not in given}
+            return MongoClient(uri, connect=False, **defaults)
+    return None
+
+
+@contextmanager
+def _translate_errors() -> Iterator[None]:
+    """Once the URI is parsed, the driver's errors name hosts and never a password."""
+    try:
+        yield
+    except OperationFailure as error:
+        message = (error.details or {}).get("errmsg") or str(error)
+        stopped = message_in(message)
+        raise (TooWide(stopped) if stopped else SourceError(message)) from error
+    except (PyMongoError, BSONError) as error:
+        message = _TIMEOUTS_AND_TOPOLOGY.sub("", str(error))
+        if isinstance(error, ServerSelectionTimeoutError):
+            raise Unreachable(f"cannot reach the server: {message}") from error
+        raise SourceError(message) from error

@@ -1,0 +1,132 @@
+"""MySQL's connection adapter: applies the session settings that the dialect assumes, and checks for warnings."""
+
+from __future__ import annotations
+
+import re
+from contextlib import closing, suppress
+from typing import Any
+
+from sqlalchemy import Connection, CursorResult, text
+from sqlalchemy.exc import SQLAlchemyError
+
+from relix_dialects.mysql.basics import BEYOND_THE_SERVER
+from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
+from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
+from relix_federation.backends.generic.adapter import ConnectionAdapter
+from relix_federation.core.errors import SourceError, TooWide
+
+_SETTINGS: dict[str, object] = {
+    "time_zone": "+00:00",
+    "sql_mode": "",
+    "sql_auto_is_null": 0,
+    "sql_select_limit": NO_LIMIT,
+    "sql_notes": 0,
+    "max_error_count": 1024,
+    "max_sort_length": 4 * SORTED_CHARACTERS + 384,
+    "sort_buffer_size": 8 << 20,
+    "net_write_timeout": 86_400,  # a reader may take its time
+}
+# MariaDB reuses a subquery's answer for an outer text that is only equal under the column's own collation.
+_MARIADB_SETTINGS = {**_SETTINGS, "optimizer_switch": "subquery_cache=off"}
+# With less, MySQL reads a whole table in place of many keys.
+_MYSQL_SETTINGS = {**_SETTINGS, "range_optimizer_max_mem_size": 128 << 20}
+# MySQL lets only an administrator set max_error_count, so one that is at least this is left alone.
+MIN_ERROR_COUNT = 64
+# Warnings about the query's wording or its plan, and not about its values.
+_HARMLESS_WARNINGS = (
+    *(1287, 1681, 3719, 3720, 3778),  # deprecated syntax, functions and character sets, as in an old view
+    *(1739, 3170),  # an index was not used
+)
+_REGEX_LIMITS = (1139, 3698, 3699)  # MariaDB's warning, and MySQL's errors
+_OUT_OF_RANGE, _OUT_OF_SORT_MEMORY = 1690, 1038
+# The server cuts the text that it quotes at 128 bytes.
+_QUOTED_ERROR = re.compile(r"relix\{(?:(.*)\}[-+.\de]*'|(.*?)\.*')\Z", re.DOTALL)
+
+
+def is_mariadb(connection: Connection) -> bool:
+    return bool(getattr(connection.dialect, "is_mariadb", False))
+
+
+def server_name(connection: Connection) -> str:
+    """The server's name, for `Dialect.for_server`."""
+    if is_mariadb(connection):
+        return "mariadb"
+    return WITHOUT_OLD_DIGESTS if (connection.dialect.server_version_info or ()) >= (9, 6) else "mysql"
+
+
+class MySqlAdapter(ConnectionAdapter):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self._driver = connection.connection.driver_connection
+
+    def begin(self) -> None:
+        settings = _MARIADB_SETTINGS if is_mariadb(self.connection) else _MYSQL_SETTINGS
+        names = [*settings, "character_set_client", "character_set_connection", "character_set_results"]
+        asked = ", ".join(f"@@session.{name}" for name in names)
+        self._id, *values = self.connection.execute(text(f"SELECT CONNECTION_ID(), {asked}")).one()
+        if set(values[len(settings) :]) != {"utf8mb4"}:
+            raise SourceError("the connection's character set must be utf8mb4, or some text would be lost")
+        self._before = dict(zip(settings, values, strict=False))
+        if not is_mariadb(self.connection) and self._before["max_error_count"] >= MIN_ERROR_COUNT:
+            del self._before["max_error_count"]
+        self._set({name: settings[name] for name in self._before})
+        self.connection.execute(text("START TRANSACTION READ ONLY"))
+
+    def begin_writing(self) -> None:
+        self._id = self.connection.scalar(text("SELECT CONNECTION_ID()"))
+
+    def end(self) -> None:
+        self.connection.execute(text("ROLLBACK"))
+        self._set(self._before)
+        super().end()
+
+    def check(self) -> None:
+        """The server gives NULL or cuts a value where others would fail, and only warns."""
+        for level, code, message in self._warnings():
+            if level != "Note" and code not in _HARMLESS_WARNINGS:
+                failure = TooWide if code in _REGEX_LIMITS else SourceError
+                raise failure(f"the server warns that the result may be wrong: {message}")
+
+    def translate_error(self, error: BaseException) -> SourceError:
+        code, *details = error.args or (None,)
+        if code == _OUT_OF_SORT_MEMORY:
+            return TooWide("the server has too little memory to sort by these texts")
+        if code in _REGEX_LIMITS:
+            return TooWide(f"the server gave up on a regular expression: {details[0]}")
+        if code == _OUT_OF_RANGE:
+            found = None
+            with suppress(SQLAlchemyError):
+                found = next(filter(None, (_QUOTED_ERROR.search(each[2]) for each in self._warnings())), None)
+            if found is None:
+                return SourceError("a number is out of the server's range")
+            message = found[1] or f"{found[2]}…"
+            return (TooWide if message.startswith(BEYOND_THE_SERVER) else SourceError)(message)
+        return SourceError(str(details[0]) if isinstance(code, int) and details else str(error))
+
+    def cancel(self) -> None:
+        """Kills the query from a separate pool, as the engine's may have no connection to spare."""
+        pool = self.connection.engine.pool.recreate()
+        with suppress(Exception), closing(pool.connect()) as other:  # a lost server has nothing to stop
+            other.cursor().execute(f"KILL QUERY {int(self._id)}")
+        pool.dispose()
+
+    def abandon(self, result: CursorResult[Any]) -> None:
+        """The driver reads every row before it closes a result, so the server is told to send no more."""
+        self.cancel()
+        with suppress(SQLAlchemyError):
+            while result.fetchmany(1024):
+                pass
+        result.close()
+        self.connection.invalidate()  # the kill may be late, and would stop the next query
+
+    def drop(self) -> None:
+        # PyMySQL would try to finish an open result from the closed socket, when it is collected.
+        if result := getattr(self._driver, "_result", None):
+            result.unbuffered_active = False
+        super().drop()
+
+    def _warnings(self) -> list[Any]:
+        return list(self.connection.execute(text("SHOW WARNINGS")))
+
+    def _set(self, settings: dict[str, object]) -> None:
+        self.connection.execute(text("SET " + ", ".join(f"SESSION {name} = :{name}" for name in settings)), settings)

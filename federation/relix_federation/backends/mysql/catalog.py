@@ -1,0 +1,77 @@
+"""Table metadata from MySQL's catalog."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from relix_dialects.mysql.columns import value_type
+from relix_dialects.stored import StoredColumn, StoredTable
+from relix_federation.backends.mysql.adapter import is_mariadb, server_name
+from relix_federation.core.catalogs import candidate_paths, unknown_table
+from relix_federation.core.errors import SourceError
+
+# The versions that the dialect's SQL needs: INTERSECT and EXCEPT came last.
+_MIN_VERSIONS = {"mysql": (8, 0, 31), "mariadb": (10, 6)}
+
+_TABLES = """
+    SELECT IF(table_schema = DATABASE(), table_name, CONCAT(table_schema, '.', table_name))
+    FROM information_schema.tables
+    WHERE table_schema = DATABASE()
+        OR DATABASE() IS NULL AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')
+"""
+_OF_TABLE = "WHERE table_schema = :schema AND table_name = :name"
+_TABLE = f"SELECT table_schema, table_name, table_rows, table_type FROM information_schema.tables {_OF_TABLE}"
+_COLUMNS = f"""
+    SELECT table_name, column_name, column_type, is_nullable, collation_name
+    FROM information_schema.columns {_OF_TABLE} ORDER BY ordinal_position
+"""
+_KEY = f"""
+    SELECT table_name, column_name FROM information_schema.statistics {_OF_TABLE} AND index_name = 'PRIMARY'
+    ORDER BY seq_in_index
+"""
+# MariaDB's JSON is LONGTEXT with a check.
+_CHECKS = """
+    SELECT table_name, check_clause FROM information_schema.check_constraints
+    WHERE constraint_schema = :schema AND table_name = :name
+"""
+
+
+def tables(connection: Connection) -> list[str]:
+    return sorted(connection.execute(text(_TABLES)).scalars())
+
+
+def describe(connection: Connection, written: str) -> StoredTable:
+    server = server_name(connection)
+    if (connection.dialect.server_version_info or ()) < _MIN_VERSIONS["mariadb" if is_mariadb(connection) else "mysql"]:
+        raise SourceError("MySQL 8.0.31 or MariaDB 10.6 is needed; an older server can be read with `dialect: generic`")
+    current = connection.execute(text("SELECT DATABASE()")).scalar()
+    schema, name, row_count, kind = _find(connection, written, current)
+
+    def fetch(query: str) -> list[tuple[Any, ...]]:
+        # The catalog may match a name in any case, where the server tells two such tables apart.
+        found = connection.execute(text(query), {"schema": schema, "name": name})
+        return [tuple(row[1:]) for row in found if row[0] == name]
+
+    checks = {clause for (clause,) in fetch(_CHECKS)} if server == "mariadb" else set()
+    columns = []
+    for column, native, nullable, collation in fetch(_COLUMNS):
+        native = "json" if f"json_valid(`{column.replace('`', '``')}`)" in checks else native
+        columns.append(StoredColumn(column, value_type(native), native, nullable == "YES" or kind == "VIEW", collation))
+    if not columns:
+        raise SourceError(f"the columns of '{written}' cannot be listed: it is a broken view, or may not be read")
+    key = tuple(column for (column,) in fetch(_KEY))
+    keys = (key,) if key and set(key) <= {column.name for column in columns} else ()
+    return StoredTable((name,) if schema == current else (schema, name), tuple(columns), keys, row_count, server)
+
+
+def _find(connection: Connection, written: str, current: str | None) -> tuple[str, str, int | None, str]:
+    for schema, name in candidate_paths(written):
+        # No name holds such a character, and the catalog would refuse to compare one.
+        if all("\0" < each <= "\uffff" for each in written) and (schema or current):
+            found = connection.execute(text(_TABLE), {"schema": schema or current, "name": name}).all()
+            if alike := [row for row in found if row[1].lower() == name.lower()]:
+                row = min(alike, key=lambda each: each[1] != name)
+                return row[0], row[1], row[2], row[3]
+    raise unknown_table(written, tables(connection))

@@ -1,0 +1,195 @@
+"""Writing to MySQL and MariaDB. Rows wait in a temporary table, which goes with its connection."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relix_dialects.mysql.columns import TEXTS, parse_native_type
+from relix_dialects.sql import cast
+from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
+from relix_federation.backends.mysql.adapter import MIN_ERROR_COUNT
+from relix_federation.backends.mysql.side_effects import move_guarded
+from relix_federation.core.errors import SourceError
+from relix_federation.core.writing.statements import Statements
+from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind
+from relix_federation.core.writing.writer import Load, Mode, new_scale
+
+# Without the last, a 0 in an AUTO_INCREMENT column would become the next number.
+_SETTINGS = (
+    "SET SESSION time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO',"
+    " default_storage_engine = InnoDB, default_tmp_storage_engine = InnoDB,"
+    " foreign_key_checks = 1, unique_checks = 1, sql_safe_updates = 0, sql_notes = 1"
+)
+_AUTO_INCREMENT = """SELECT column_name FROM information_schema.columns
+    WHERE table_schema = COALESCE(%s, DATABASE()) AND table_name = %s AND INSTR(extra, 'auto_increment')"""
+_IS_TRANSACTIONAL = """SELECT 1 FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
+    WHERE t.table_schema = COALESCE(%s, DATABASE()) AND t.table_name = %s AND e.transactions = 'YES'"""
+_NEW_TYPES = {
+    "boolean": "bit(1)",
+    "date": "date",
+    "time": "time(6)",
+    "duration": "time(6)",
+    "timestamp": "datetime(6)",
+    "json": "json",
+}
+_TEXT_LENGTHS = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
+_LONGEST_KEY = 255
+_STATEMENT_BYTES = 512 << 10
+_STAGED_COLUMN = re.compile(r"(?<=column )(?:'c(\d+)'|`[^`]*`\.`relix_\w+`\.`c(\d+)`|'relix_\w+\.c(\d+)')")
+_LONG_NUMBER = r"[\d.]{16}|\d[eE]"  # a double keeps any other
+_CHOICE = re.compile(r"'((?:[^']|'')*)'")
+
+
+class MySqlWriter:
+    """`connect` lends a connection that is not used again, and turns its errors into ours."""
+
+    supports_nested = False
+
+    def __init__(self, connect: Callable[[], AbstractContextManager[Any]], is_mariadb: bool) -> None:
+        self._connect, self._is_mariadb = connect, is_mariadb
+        self._collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
+
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
+        place = (None, *table.path)[-2:]
+        with self._connect() as connection, connection.cursor() as cursor:
+            if not _fetch(cursor, _IS_TRANSACTIONAL, place):
+                raise SourceError("it is a view or has no transactions, so it cannot be written all or nothing")
+            numbered = {name for (name,) in _fetch(cursor, _AUTO_INCREMENT, place)}
+        # The server may put the next number or the current time in place of a NULL.
+        return [
+            replace(_target_column(each), nullable=each.nullable and each.name not in numbered)
+            for each in table.columns or ()
+        ]
+
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+        kind = new_column_kind(type_)
+        if kind == "string":
+            native = f"varchar({_LONGEST_KEY})" if is_key else "longtext"
+            return TargetColumn(
+                name, kind, f"{native} COLLATE {self._collation}", length=_LONGEST_KEY if is_key else None
+            )
+        if isinstance(type_, Exact):
+            return TargetColumn(name, kind, "bigint" if type_.integer else f"decimal({MAX_DIGITS},{new_scale(type_)})")
+        return TargetColumn(name, kind, "double" if type_ is Plain.FLOAT else _NEW_TYPES[kind])
+
+    def write(self, load: Load) -> None:
+        statements = Statements(load, "mysql", lambda text: cast(text, "BINARY"))
+        with self._connect() as connection, connection.cursor() as cursor:
+            cursor.execute(_SETTINGS)
+            if _fetch(cursor, "SELECT @@max_error_count")[0][0] < MIN_ERROR_COUNT:
+                cursor.execute("SET SESSION max_error_count = %s", [MIN_ERROR_COUNT])
+            cursor.execute(statements.create_stage(like_target=load.exists))
+            for batch in itertools.chain.from_iterable(map(_split, load.batches)):
+                for values, column in zip(batch.columns, load.target_columns, strict=True):
+                    if column.kind == "json" and not self._is_mariadb:
+                        _check_json_numbers(cursor, values, column)
+                _stage(cursor, statements.stage, batch, load.target_columns)
+            statements.check_keys(lambda query: _fetch(cursor, query))
+            if not load.exists:
+                # CREATE TABLE ends a transaction, but together with its SELECT it is all or nothing.
+                cursor.execute(f"{statements.create_table()} {statements.text(statements.staged_rows())}")
+                return
+            cursor.execute("START TRANSACTION")
+            move_guarded(cursor, statements, load)
+            cursor.execute("COMMIT")
+
+
+def _fetch(cursor: Any, query: str, parameters: Sequence[object] | None = None) -> Sequence[Sequence[Any]]:
+    cursor.execute(query, parameters)
+    return list(cursor.fetchall())
+
+
+def _split(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Splits a batch into parts that each fit one statement."""
+    if batch.nbytes <= _STATEMENT_BYTES or batch.num_rows == 1:
+        yield batch
+    else:
+        yield from _split(batch.slice(0, batch.num_rows // 2))
+        yield from _split(batch.slice(batch.num_rows // 2))
+
+
+def _stage(cursor: Any, stage: str, batch: pa.RecordBatch, columns: Sequence[TargetColumn]) -> None:
+    """One statement, as the next would clear its warnings. Even a strict server only notes that it cut spaces."""
+    row = f"({', '.join(['%s'] * len(columns))})"
+    values = itertools.chain.from_iterable(zip(*map(_to_parameters, batch.columns, columns), strict=True))
+    try:
+        cursor.execute(f"INSERT INTO {stage} VALUES {', '.join([row] * batch.num_rows)}", list(values))
+    except cursor.connection.DatabaseError as error:
+        if not _STAGED_COLUMN.search(str(error.args[-1])):
+            raise
+        messages = [error.args[-1]]
+    else:
+        messages = [message for _, _, message in _fetch(cursor, "SHOW WARNINGS")]
+    for message in messages:
+        if found := _STAGED_COLUMN.search(message):
+            column = columns[int(found[found.lastindex or 0])]
+            reason = message[: found.start()].removesuffix(" for column ")
+            raise SourceError(
+                f"column '{column.name}' is {column.native}, which cannot hold a value as it is: {reason}"
+            )
+
+
+def _check_json_numbers(cursor: Any, texts: pa.Array, column: TargetColumn) -> None:
+    """MySQL keeps a number in JSON as a 64-bit integer or a double, and does not always find the nearest double."""
+    numbers: list[str] = []
+    for text in texts.filter(pc.match_substring_regex(texts, _LONG_NUMBER)).to_pylist():
+        json.loads(text, parse_int=numbers.append, parse_float=numbers.append)
+    if numbers:
+        ((kept,),) = _fetch(cursor, "SELECT CAST(%s AS JSON)", [f"[{','.join(numbers)}]"])
+        for given, stored in zip(numbers, json.loads(kept, parse_float=Decimal), strict=True):
+            if Decimal(given) != stored:
+                column.refuse(Decimal(given), "would be rounded; round it, or write it as text")
+
+
+def _target_column(column: StoredColumn) -> TargetColumn:
+    native, name = column.native or "", column.name
+    base, size, scale = parse_native_type(native)
+    if base in TEXTS:
+        padded = (" $", "would lose the spaces at its end") if base == "char" else None
+        return TargetColumn(name, "string", native, length=size or _TEXT_LENGTHS.get(base), refused=padded)
+    match base:
+        case "enum":
+            choices = (each.replace("''", "'").replace("\\\\", "\\") for each in _CHOICE.findall(native))
+            return TargetColumn(name, "string", native, choices=tuple(choices))
+        case "json":
+            return TargetColumn(name, "json", native)
+        case "float" | "double":
+            return TargetColumn(
+                name, "number", native, scale if size else None, float_bits=32 if base == "float" else 64
+            )
+        case "time":
+            return TargetColumn(name, "time", native, places=size, second_kind="duration")
+        case "datetime" | "timestamp":
+            return TargetColumn(name, kind_of(column.type), native, places=size)
+        case "uuid" | "inet4" | "inet6":
+            return TargetColumn(name, "string", native)
+    if column.type is Plain.STRING or base == "year":
+        return TargetColumn(name, "unwritable", native)
+    return TargetColumn(name, kind_of(column.type), native, places=scale)
+
+
+def _to_parameters(values: pa.Array, column: TargetColumn) -> list[Any]:
+    is_bits = column.kind == "number" and column.native.startswith("bit") and values.null_count < len(values)
+    if is_bits and (least := pc.min(values).as_py()) < 0:
+        column.refuse(least, "does not fit")  # the server would take its two's complement
+    if pa.types.is_floating(values.type) and (wrong := pc.invert(pc.is_finite(values))).true_count:
+        column.refuse(values.filter(wrong)[0].as_py(), "cannot be stored")
+    if pa.types.is_duration(values.type):
+        return [None if each is None else _as_time(each) for each in values.view(pa.int64()).to_pylist()]
+    return list((values.cast(pa.string()) if pa.types.is_temporal(values.type) else values).to_pylist())
+
+
+def _as_time(microseconds: int) -> str:
+    seconds, fraction = divmod(abs(microseconds), 1_000_000)
+    return f"{'-' * (microseconds < 0)}{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}.{fraction:06}"

@@ -1,0 +1,125 @@
+"""Table metadata from Postgres's catalog."""
+
+from __future__ import annotations
+
+import json
+import struct
+from typing import Any
+
+import pyarrow as pa
+
+from relix_dialects.postgres.columns import NOT_UTF8, value_type
+from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.types import ListOf
+from relix_federation.backends.postgres.pool import Transaction
+from relix_federation.core.catalogs import unknown_table
+
+_READABLE = """
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
+"""
+
+_TABLES = f"""
+    SELECT CASE WHEN pg_table_is_visible(c.oid) THEN c.relname::text ELSE n.nspname || '.' || c.relname END AS name
+    {_READABLE} AND n.nspname !~ '^(pg_|information_schema$)' AND NOT c.relispartition
+"""
+
+# A parent's key does not hold over the tables that inherit from it, nor over partitions that lack its index.
+_TABLE = f"""
+    SELECT c.oid::bigint::text AS oid, n.nspname::text AS schema, c.relname::text AS name, c.relname = $1 AS bare,
+        c.reltuples::float8 AS row_count,
+        (SELECT to_json(conkey)::text FROM pg_constraint JOIN pg_index ON indexrelid = conindid AND indisvalid
+         WHERE conrelid = c.oid AND contype = 'p' AND (c.relkind = 'p' OR NOT c.relhassubclass)) AS key
+    {_READABLE} AND (c.relname = $1 AND pg_table_is_visible(c.oid) OR n.nspname || '.' || c.relname = $1)
+    ORDER BY bare
+"""
+
+# `layers` peels domains and arrays off each column's type, down to the type that they are made of.
+TYPE_LAYERS = """
+    WITH RECURSIVE layers (attnum, type, modifier, is_array, depth) AS (
+        SELECT attnum, atttypid, atttypmod, false, 0
+        FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT l.attnum, CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.typelem END,
+            CASE WHEN t.typtype = 'd' THEN t.typtypmod ELSE l.modifier END,
+            l.is_array OR t.typtype <> 'd', l.depth + 1
+        FROM layers l JOIN pg_type t ON t.oid = l.type
+        WHERE t.typtype = 'd' OR t.typcategory = 'A'
+    )
+"""
+
+# A read includes the partitions and the inheriting tables, so NOT NULL must hold in each. Nothing enforces a foreign
+# table's, and from version 18 one that is NOT VALID says nothing of older rows.
+_COLUMNS = f"""{TYPE_LAYERS}, family (oid) AS (
+        SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+    ), nullable (name) AS MATERIALIZED (
+        SELECT DISTINCT a.attname
+        FROM family JOIN pg_class c USING (oid) JOIN pg_attribute a ON a.attrelid = c.oid
+        WHERE NOT a.attnotnull OR c.relkind = 'f' OR EXISTS (
+            SELECT FROM pg_constraint
+            WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND a.attnum = ANY (conkey)
+        )
+    )
+    SELECT DISTINCT ON (a.attnum) a.attnum, a.attname::text AS name, l.modifier, l.is_array,
+        CASE WHEN t.typtype = 'e' THEN 'enum' WHEN t.typtype = 'c' THEN 'record'
+            WHEN t.typnamespace = 'pg_catalog'::regnamespace OR t.typname = 'citext' THEN t.typname::text
+            ELSE 'user-defined' END AS type,
+        a.attname IN (TABLE nullable) AS nullable,
+        NULLIF(k.collname::text, 'default') AS collation,
+        current_setting('server_encoding') AS encoding,
+        s.n_distinct::float8, s.null_frac::float8
+    FROM layers l
+    JOIN pg_type t ON t.oid = l.type
+    JOIN pg_attribute a ON a.attrelid = $1::oid AND a.attnum = l.attnum
+    JOIN pg_class c ON c.oid = a.attrelid
+    JOIN pg_namespace n ON n.oid = c.relnamespace
+    LEFT JOIN pg_collation k ON k.oid = a.attcollation
+    LEFT JOIN LATERAL (
+        SELECT n_distinct, null_frac FROM pg_stats
+        WHERE schemaname = n.nspname AND tablename = c.relname AND attname = a.attname
+        ORDER BY inherited DESC LIMIT 1
+    ) s ON true
+    ORDER BY a.attnum, l.depth DESC
+"""
+
+
+def tables(transaction: Transaction) -> list[str]:
+    return sorted(row["name"] for batch in transaction.batches(_TABLES) for row in batch.to_pylist())
+
+
+def describe(transaction: Transaction, name: str) -> StoredTable:
+    table = _find(transaction, name)
+    # Postgres says -1 until the table has been analysed.
+    row_count = round(table["row_count"]) if table["row_count"] >= 0 else None
+    columns = {row["attnum"]: _column(row, row_count) for row in _fetch(transaction, _COLUMNS, table["oid"])}
+    keys = (tuple(columns[number].name for number in json.loads(table["key"])),) if table["key"] else ()
+    path = (table["name"],) if table["bare"] else (table["schema"], table["name"])
+    return StoredTable(path, tuple(columns.values()), keys, row_count)
+
+
+def _find(transaction: Transaction, name: str) -> dict[str, Any]:
+    for spelling in dict.fromkeys((name, name.upper(), name.lower())):
+        if "\0" not in spelling and (found := _fetch(transaction, _TABLE, spelling)):
+            return found[0]
+    raise unknown_table(name, tables(transaction))
+
+
+def _column(row: dict[str, Any], row_count: int | None) -> StoredColumn:
+    type_, native = value_type(row["type"], row["modifier"]), row["type"]
+    if row["is_array"]:
+        type_, native = ListOf(type_), f"{native}[]"
+    distinct = nulls = None
+    if row_count is not None and row["null_frac"] is not None:
+        # A negative count is a fraction of the rows, and 0 is unknown.
+        distinct = round(row["n_distinct"] if row["n_distinct"] >= 0 else -row["n_distinct"] * row_count) or None
+        nulls = round(row["null_frac"] * row_count)
+    collation = row["collation"] if row["encoding"] == "UTF8" else NOT_UTF8
+    return StoredColumn(row["name"], type_, native, row["nullable"], collation, distinct, nulls)
+
+
+def _fetch(transaction: Transaction, sql: str, parameter: str) -> list[dict[str, Any]]:
+    # From buffers, because `pa.array` imports pandas.
+    text = parameter.encode()
+    values = pa.StringArray.from_buffers(1, pa.py_buffer(struct.pack("=ii", 0, len(text))), pa.py_buffer(text))
+    batches = transaction.batches(sql, pa.record_batch([values], names=["parameter"]))
+    return [row for batch in batches for row in batch.to_pylist()]

@@ -1,0 +1,189 @@
+"""Writing to Postgres: COPY, in one transaction that also makes the table."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Any
+
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from psycopg.rows import tuple_row
+from sqlglot import exp
+
+from relix_dialects.portable import Expr, identifier
+from relix_dialects.postgres.columns import value_type
+from relix_dialects.sql import cast
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import Exact, Plain, ValueType, kind_of
+from relix_federation.backends.postgres.catalog import TYPE_LAYERS
+from relix_federation.backends.postgres.pool import CONFIGURE
+from relix_federation.backends.postgres.side_effects import SideEffects
+from relix_federation.core.errors import SourceError
+from relix_federation.core.writing.statements import Statements, table_at
+from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind
+from relix_federation.core.writing.writer import Load, Mode
+
+_LONGEST_NAME = 63
+_NEW_TYPES = {
+    "string": "text",
+    "boolean": "boolean",
+    "date": "date",
+    "time": "time",
+    "timestamp": "timestamptz",
+    "duration": "interval",
+    "json": "jsonb",
+}
+_COLUMNS = f"""{TYPE_LAYERS.replace("$1", "%(table)s::regclass")}
+    SELECT DISTINCT ON (a.attnum) a.attname::text, format_type(a.atttypid, a.atttypmod), t.typname::text,
+        l.modifier, l.is_array
+    FROM layers l JOIN pg_type t ON t.oid = l.type
+    JOIN pg_attribute a ON a.attrelid = %(table)s::regclass AND a.attnum = l.attnum
+    ORDER BY a.attnum, l.depth DESC
+"""
+# In an interval's modifier: the fields that it keeps, and its places of a second.
+_SECONDS_FIELD, _ALL_PLACES = 1 << 28, 0xFFFF
+_CSV = pyarrow.csv.WriteOptions(include_header=False, batch_size=8192)
+
+
+class PostgresWriter:
+    """`connect` lends a psycopg connection, and turns its errors into ours."""
+
+    supports_nested = False
+
+    def __init__(self, connect: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._connect = connect
+
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
+        named = {"table": table_at(table.path).sql("postgres")}
+        with self._connect() as connection, _cursor(connection) as cursor:
+            SideEffects(cursor, named["table"]).check_catalog(mode)
+            return [_target_column(*row) for row in cursor.execute(_COLUMNS, named)]
+
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+        _check_name(name)
+        if type_ is Plain.FLOAT:
+            return TargetColumn(name, "number", "double precision")
+        if isinstance(type_, Exact):
+            return TargetColumn(name, "number", "bigint" if type_.integer else "numeric")
+        return TargetColumn(name, new_column_kind(type_), _NEW_TYPES[new_column_kind(type_)])
+
+    def write(self, load: Load) -> None:
+        _check_name(load.path[-1])
+        statements = Statements(load, "postgres", _by_code_point)
+        with self._connect() as connection, _cursor(connection) as cursor, connection.transaction():
+            cursor.execute(CONFIGURE)
+            effects = SideEffects(cursor, statements.target)
+            if not load.exists:
+                cursor.execute(statements.create_table())
+            elif load.mode is not Mode.APPEND:
+                # Other writers wait. Readers go on, and the query itself may be one, so TRUNCATE will not do.
+                cursor.execute(f"LOCK TABLE {statements.target} IN SHARE ROW EXCLUSIVE MODE")
+                effects.check_catalog(load.mode)  # again, now that no foreign key can be added
+            if load.mode is Mode.UPSERT:
+                _upsert(cursor, statements, load, effects)
+            elif load.mode is Mode.REPLACE and load.exists:
+                _replace(cursor, statements, load, effects)
+            else:
+                _copy(cursor, statements.target_with_columns, load)
+
+
+def _replace(cursor: psycopg.Cursor[Any], statements: Statements, load: Load, effects: SideEffects) -> None:
+    with effects.guard_deletion():
+        cursor.execute(statements.deletion)
+    statements.check_emptied(lambda query: cursor.execute(query).fetchall())
+    _copy(cursor, statements.target_with_columns, load)
+    with effects.guard_deletion():
+        cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")  # runs the deferred triggers
+
+
+def _upsert(cursor: psycopg.Cursor[Any], statements: Statements, load: Load, effects: SideEffects) -> None:
+    cursor.execute(statements.create_stage(like_target=True))
+    _copy(cursor, statements.stage, load)
+    cursor.execute(f"ANALYZE {statements.stage}")
+    statements.check_keys(lambda query: cursor.execute(query).fetchall())
+    effects.check_inherited_rows(statements)
+    *updates, insert = statements.moves()
+    for update in updates:
+        with effects.guard_update():
+            cursor.execute(update)
+    cursor.execute(insert)
+    cursor.execute(f"DROP TABLE {statements.stage}")
+
+
+def _cursor(connection: Any) -> psycopg.Cursor[Any]:
+    if not isinstance(connection, psycopg.Connection):
+        raise SourceError("writing needs the driver psycopg 3: make the Engine with postgresql+psycopg://")
+    return connection.cursor(row_factory=tuple_row)
+
+
+def _check_name(name: str) -> None:
+    if len(name.encode()) > _LONGEST_NAME:
+        raise SourceError(f"Postgres would cut the name '{name}' to {_LONGEST_NAME} bytes")
+
+
+def _by_code_point(text: Expr) -> Expr:
+    return exp.Collate(this=cast(text, "TEXT"), expression=identifier("C"))
+
+
+def _target_column(name: str, native: str, base: str, modifier: int, is_array: bool) -> TargetColumn:
+    type_, limit = value_type(base, modifier), modifier if modifier >= 0 else None
+    if is_array:
+        # Elements are not checked, so only the arrays that change none are written.
+        is_plain = limit is None and base not in ("float4", "money", "name", "json", "jsonb", "date", "interval")
+        return TargetColumn(name, "array" if is_plain else "unwritable", native)
+    match base:
+        case "json" | "jsonb":
+            return TargetColumn(name, "json", native)
+        case "float4" | "float8":
+            return TargetColumn(name, "number", native, float_bits=32 if base == "float4" else 64)
+        case "numeric" if limit is not None:
+            scale = (((limit - 4) & 0x7FF) ^ 1024) - 1024
+            return TargetColumn(name, "number" if scale >= 0 else "unwritable", native, places=scale)
+        case "int2" | "int4" | "int8" | "oid":
+            return TargetColumn(name, "number", native, places=0)
+        case "varchar" | "bpchar":
+            padded = (" $", "would lose the spaces at its end") if base == "bpchar" else None
+            return TargetColumn(name, "string", native, length=limit and limit - 4, refused=padded)
+        case "time" | "timestamp" | "timestamptz":
+            return TargetColumn(name, kind_of(type_), native, places=limit)
+        case "interval" if limit is not None:
+            places = None if limit & _ALL_PLACES == _ALL_PLACES else limit & _ALL_PLACES
+            return TargetColumn(name, "duration" if limit & _SECONDS_FIELD else "unwritable", native, places=places)
+        case "money" | "name" | "char" | "bit":
+            return TargetColumn(name, "unwritable", native)
+    return TargetColumn(name, kind_of(type_), native)
+
+
+def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
+    """Arrow quotes every text and no NULL, as COPY needs. One batch is sent while the next is made."""
+    with cursor.copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy, ThreadPoolExecutor(1) as sender:
+        sending = sender.submit(lambda: None)
+        for batch in load.batches:
+            columns = list(map(_encode_for_copy, batch.columns, load.target_columns))
+            text = pa.BufferOutputStream()
+            pyarrow.csv.write_csv(pa.record_batch(columns, names=batch.schema.names), text, _CSV)
+            sending.result()
+            sending = sender.submit(copy.write, memoryview(text.getvalue()).cast("B"))
+        sending.result()
+
+
+def _encode_for_copy(values: pa.Array, column: TargetColumn) -> pa.Array:
+    if pa.types.is_duration(values.type):
+        return pc.replace_substring_regex(values.view(pa.int64()).cast(pa.string()), r"(.+)", r"\1 microseconds")
+    if column.kind == "array":
+        read = json.JSONDecoder(parse_float=str, parse_int=str).decode
+        return pa.array([each and _array_text(read(each)) for each in values.to_pylist()], pa.string())
+    return values
+
+
+def _array_text(value: object) -> str:
+    if isinstance(value, list):
+        return "{" + ",".join(map(_array_text, value)) + "}"
+    if isinstance(value, dict):
+        raise SourceError("an array of structs only goes into a json or jsonb column")
+    return "NULL" if value is None else '"' + str(value).replace("\\", "\\\\").replace('"', '\\"') + '"'

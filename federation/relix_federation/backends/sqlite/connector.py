@@ -1,0 +1,96 @@
+"""The connector for a SQLite file."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from relix_dialects.failures import message_in
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import ValueType
+from relix_federation.backends.sqlite import catalog, to_arrow
+from relix_federation.backends.sqlite.writer import SqliteWriter
+from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.connector import Batches
+from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.stopping import on_stop
+from relix_federation.core.writing.writer import Writer
+
+_BATCH_ROWS = 16_384
+_URL = re.compile(r"(?:jdbc:sqlite:(?:file:)?|sqlite(?:\+\w+)?:///)(?P<path>[^?]+)(?:\?.*)?", re.IGNORECASE)
+
+
+class SqliteReader(ABC):
+    """The base of the SQLite connectors. `label` names the database in an error."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+
+    def describe(self, table: str) -> StoredTable:
+        with self._connection() as connection:
+            return catalog.describe(connection, table)
+
+    def tables(self) -> list[str]:
+        with self._connection() as connection:
+            return catalog.tables(connection)
+
+    def describe_query(self, query: str) -> StoredTable:
+        with self._connection() as connection:
+            return catalog.describe_query(connection, query)
+
+    def writer(self) -> Writer:
+        return SqliteWriter(lambda: self._connection(writing=True))
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        schema = to_arrow_schema(types)
+        with self._connection() as connection, closing(connection.execute(native)) as cursor:
+            names = [name for name, *_ in cursor.description]
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                columns = map(to_arrow.to_arrow, zip(*rows, strict=True), types, names)
+                yield pa.RecordBatch.from_arrays(list(columns), schema=schema)
+
+    def close(self) -> None:  # noqa: B027
+        """Does nothing: no connection stays open between reads."""
+
+    @abstractmethod
+    def _connect(self, writing: bool) -> AbstractContextManager[sqlite3.Connection]: ...
+
+    @contextmanager
+    def _connection(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._connect(writing) as connection, on_stop(connection.interrupt, writing):
+                yield connection
+        except sqlite3.Error as error:
+            raise self._translate_error(str(error)) from error
+
+    def _translate_error(self, text: str) -> SourceError:
+        if text == "integer overflow":
+            return TooWide("a number passes SQLite's 64-bit integers")
+        if message := message_in(text):
+            return SourceError(message.replace("''", "'"))  # SQLite quotes the text that it rejects
+        return SourceError(f"{self._label}: {text}")
+
+
+class SqliteConnector(SqliteReader):
+    """Opening a file costs next to nothing, so each read has a connection of its own."""
+
+    def __init__(self, options: Mapping[str, str], base_dir: Path) -> None:
+        url = _URL.fullmatch(options.get("url", ""))
+        if url is None or url["path"] == ":memory:":
+            raise SourceError("the URL must name a file, as sqlite:///relative.db or sqlite:////absolute/path.db")
+        self._path = (base_dir / url["path"]).absolute()
+        super().__init__(self._path.name)
+
+    def _connect(self, writing: bool) -> AbstractContextManager[sqlite3.Connection]:
+        if not self._path.is_file():
+            raise SourceError(f"there is no SQLite file {self._path}")
+        # Even a reader may have to undo what a killed writer left, which a read-only file forbids.
+        is_torn = self._path.with_name(f"{self._path.name}-journal").exists()
+        uri = f"{self._path.as_uri()}?mode={'rw' if writing or is_torn else 'ro'}"
+        return closing(sqlite3.connect(uri, uri=True, check_same_thread=False))

@@ -1,0 +1,138 @@
+"""Writing to SQLite. The file is locked only once every row is staged, so the query may be reading it."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlglot import exp
+
+from relix_dialects.portable import Expr
+from relix_dialects.sqlite.columns import value_type
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import INT64, Exact, Plain, ValueType, kind_of
+from relix_federation.backends.sqlite.side_effects import (
+    check_cascades,
+    commit_checked,
+    enforce_foreign_keys,
+    guard_deletion,
+    guard_update,
+)
+from relix_federation.core.errors import SourceError
+from relix_federation.core.writing.statements import Statements
+from relix_federation.core.writing.target_columns import TargetColumn, convert_for_target, new_column_kind
+from relix_federation.core.writing.writer import Load, Mode
+from relix_federation.python.json_encoding import iso_text
+
+_NEW_TYPES = {"string": "TEXT", "duration": "INTERVAL"}
+# A column without the affinity of text turns text that looks like a number into one.
+_NUMERIC_TEXT = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$", "would become a number"
+_LONG_NUMBER = r"^-?[\d.]{17,}$", "would be rounded"
+
+
+class SqliteWriter:
+    """`connect` lends a connection that may write, and turns its errors into ours."""
+
+    supports_nested = False
+
+    def __init__(self, connect: Callable[[], AbstractContextManager[sqlite3.Connection]]) -> None:
+        self._connect = connect
+
+    def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
+        with self._connect() as connection:
+            plain = "SELECT 1 FROM sqlite_master WHERE name = ? AND sql LIKE 'CREATE TABLE%'"
+            if not connection.execute(plain, table.path).fetchall():
+                raise SourceError("it is a view or a virtual table, which cannot be written all or nothing")
+            if mode is Mode.REPLACE:
+                check_cascades(connection, table.path[0])
+            return [
+                _target_column(*row)
+                for row in connection.execute("SELECT name, type FROM pragma_table_info(?)", table.path)
+            ]
+
+    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+        if isinstance(type_, Exact):
+            return _target_column(name, "INTEGER" if type_.integer else "NUMERIC")
+        return _target_column(
+            name,
+            "REAL" if type_ is Plain.FLOAT else _NEW_TYPES.get(new_column_kind(type_), new_column_kind(type_).upper()),
+        )
+
+    def write(self, load: Load) -> None:
+        statements = Statements(load, "sqlite", _by_bytes)
+        with self._connect() as connection, enforce_foreign_keys(connection):
+            connection.execute(statements.create_stage(like_target=load.exists))
+            try:
+                insert = f"INSERT INTO {statements.stage} VALUES ({', '.join('?' * len(load.target_columns))})"
+                for batch in load.batches:
+                    with connection:
+                        _begin(connection, "DEFERRED")
+                        connection.executemany(
+                            insert, zip(*map(_to_parameters, batch.columns, load.target_columns), strict=True)
+                        )
+                statements.check_keys(lambda query: connection.execute(query).fetchall())
+                with connection:
+                    _begin(connection, "IMMEDIATE")
+                    _move(connection, statements, load)
+            finally:
+                connection.execute(f"DROP TABLE {statements.stage}")
+
+
+def _move(connection: sqlite3.Connection, statements: Statements, load: Load) -> None:
+    """Takes the staged rows into the table, and commits."""
+    table, (*changes, insert) = load.path[-1], statements.moves()
+    # A replace may bring back the keys that other tables refer to.
+    connection.execute("PRAGMA defer_foreign_keys = ON")
+    if not load.exists:
+        connection.execute(statements.create_table())
+    for change in changes:
+        with (guard_deletion if load.mode is Mode.REPLACE else guard_update)(connection, table):
+            connection.execute(change)
+    if load.mode is Mode.REPLACE:
+        statements.check_emptied(lambda query: connection.execute(query).fetchall())
+    connection.execute(insert)
+    commit_checked(connection, table)
+
+
+def _begin(connection: sqlite3.Connection, kind: str) -> None:
+    if not connection.in_transaction:
+        connection.execute(f"BEGIN {kind}")
+
+
+def _by_bytes(text: Expr) -> Expr:
+    return exp.Collate(this=text, expression=exp.Var(this="BINARY"))
+
+
+def _target_column(name: str, declared: str) -> TargetColumn:
+    type_, native = value_type(declared), declared or "without a type"
+    if "JSON" in declared.upper() and type_ is Plain.ANY:
+        return TargetColumn(name, "json", native, refused=_LONG_NUMBER)
+    if type_ is Plain.ANY:
+        converts = declared and "BLOB" not in declared.upper()
+        return TargetColumn(name, "scalar", native, refused=_NUMERIC_TEXT if converts else None)
+    bits = 64 if type_ is Plain.FLOAT else None
+    return TargetColumn(name, kind_of(type_), native, places=0 if type_ == INT64 else None, float_bits=bits)
+
+
+def _to_parameters(values: pa.Array, column: TargetColumn) -> list[Any]:
+    """SQLite has 64-bit integers, doubles and text."""
+    type_ = values.type
+    if pa.types.is_decimal(type_):
+        numbers = values.to_pylist()
+        is_integer = [each is None or (-(2**63) <= each < 2**63 and each == int(each)) for each in numbers]
+        convert_for_target(
+            values.filter(pc.invert(pa.array(is_integer, pa.bool_()))), replace(column, kind="number", float_bits=64)
+        )
+        return [v if v is None else int(v) if whole else float(v) for v, whole in zip(numbers, is_integer, strict=True)]
+    if pa.types.is_floating(type_) and pc.is_nan(values).true_count:
+        column.refuse(float("nan"), "would become NULL")
+    if pa.types.is_duration(type_):
+        return [None if each is None else iso_text(each) for each in values.to_pylist()]
+    if pa.types.is_temporal(type_):
+        values = pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$", "")
+    return list(values.to_pylist())

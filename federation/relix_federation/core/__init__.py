@@ -1,0 +1,1 @@
+"""The contracts that connectors, writers and file readers meet, and the registry of backends."""

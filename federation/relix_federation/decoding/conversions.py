@@ -1,0 +1,127 @@
+"""Decoders for a column that is stored as one type and declared as another, or whose type is not yet resolved."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from relix_dialects.portable import Expr
+from relix_dialects.types import Converted, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, is_final, kind_of
+from relix_federation.core.local_tables import Workspace
+from relix_federation.decoding import tagged_json, texts
+from relix_federation.decoding.decoders import (
+    Decoder,
+    failing_decoder,
+    identity_decoder,
+    list_decoder,
+    map_decoder,
+    map_values,
+    struct_decoder,
+    temporary_table,
+    unnest_values,
+)
+from relix_federation.decoding.json_values import JsonTypeResolver
+from relix_federation.decoding.scalars import number_decoder, text_decoder, without_double_tag
+from relix_federation.decoding.templates import Transform, cast_to_type, fail, field, list_transform, sql
+
+_NESTED = ("array", "struct")
+
+
+def build_decoder(workspace: Workspace, values: Expr, stored: ValueType, declared: ValueType, label: str) -> Decoder:
+    """Builds the decoder for the values of the query `values`. They are only scanned if their type depends on them."""
+    if isinstance(stored, Converted):
+        return build_decoder(workspace, values, stored.stored, stored.declared, stored.label)
+    if is_final(stored) and (declared is Plain.ANY or _is_scalar_of(stored, declared)):
+        return identity_decoder(stored)
+    if stored is Plain.NULL:
+        empty = default_type(declared)
+        return Decoder(empty, lambda value: cast_to_type(sql("NULL"), empty))
+    if stored is Plain.ANY or (stored is Plain.STRING and kind_of(declared) in _NESTED):
+        return _json_decoder(workspace, values, declared, label)
+    if stored is Plain.NUMBER and declared in (Plain.NUMBER, Plain.ANY):
+        return number_decoder(workspace, values, label, doubles=True)
+    if isinstance(stored, ListOf | StructOf | MapOf | Mixed) or kind_of(declared) in _NESTED:
+        return _nested_decoder(workspace, values, stored, declared, label)
+    text = partial(_conversion_text, stored=stored, declared=declared)
+    return text_decoder(workspace, map_values(values, text), declared, label).after(text)
+
+
+def default_type(declared: ValueType) -> ValueType:
+    """The resolved type for a column that has no value to take one from."""
+    match declared:
+        case Plain.NUMBER:
+            return exact(1)
+        case Plain.ANY:
+            return Plain.STRING
+        case ListOf():
+            return ListOf(default_type(declared.element))
+        case StructOf():
+            return StructOf(tuple((name, default_type(part)) for name, part in declared.fields))
+    return declared
+
+
+def _is_scalar_of(stored: ValueType, declared: ValueType) -> bool:
+    return kind_of(stored) == kind_of(declared) and kind_of(stored) not in _NESTED
+
+
+def _json_decoder(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Decoder:
+    def mark(text: Expr) -> Expr:
+        return tagged_json.to_tagged_json(
+            text, fail(f"{label} holds '", sql("left($text, 80)", text=text), "', which is not JSON")
+        )
+
+    with temporary_table(workspace, map_values(values, mark)) as table:
+        return JsonTypeResolver(workspace).decoder(table, declared, label).after(mark)
+
+
+def _conversion_text(value: Expr, stored: ValueType, declared: ValueType) -> Expr:
+    """The text through which one scalar becomes another."""
+    if stored is Plain.NUMBER:
+        bare = without_double_tag(value)
+        return sql("COALESCE($shown, $bare)", shown=texts.number_display(texts.plain_number(bare)), bare=bare)
+    text = texts.display_text(value, stored)
+    if (stored, declared) == (Plain.DATE, Plain.TIMESTAMP):
+        return sql("$text || 'T00:00'", text=text)
+    if (stored, declared) == (Plain.TIMESTAMP, Plain.DATE):
+        return sql("replace($text, 'T00:00:00Z', '')", text=text)
+    return text
+
+
+def _nested_decoder(workspace: Workspace, values: Expr, stored: ValueType, declared: ValueType, label: str) -> Decoder:
+    match stored, declared:
+        case ListOf(element), ListOf() | Plain.ANY:
+            wanted = declared.element if isinstance(declared, ListOf) else declared
+            return list_decoder(build_decoder(workspace, unnest_values(values), element, wanted, label))
+        case MapOf(stored_type), Plain.ANY:
+            parts = map_values(unnest_values(values), partial(field, name="value"))
+            return map_decoder(
+                identity_decoder(Plain.STRING), build_decoder(workspace, parts, stored_type, declared, label)
+            )
+        case StructOf(fields), Plain.ANY:
+            return _nested_decoder(
+                workspace, values, stored, StructOf(tuple((name, declared) for name, _ in fields)), label
+            )
+        case ((StructOf() | MapOf()) as whole, StructOf(fields)):
+            found = [_find_field(whole, name) for name, _ in fields]
+            decoders = [
+                (name, build_decoder(workspace, map_values(values, part), stored_type, wanted, f"{label}.{name}"))
+                for (name, wanted), (stored_type, part) in zip(fields, found, strict=True)
+            ]
+            return struct_decoder(decoders, [part for _, part in found])
+    message = f"{label} holds {kind_of(stored).upper()} values, but is declared as {kind_of(declared).upper()}"
+    return failing_decoder(message, default_type(declared))
+
+
+def _find_field(stored: StructOf | MapOf, name: str) -> tuple[ValueType, Transform]:
+    """The type of a declared field, and the way to it. One that is not there is NULL."""
+    if isinstance(stored, MapOf):
+
+        def look_up(entries: Expr) -> Expr:
+            position = tagged_json.position_of(list_transform(entries, partial(field, name="key")), name)
+            return field(sql("list_extract($entries, $position)", entries=entries, position=position), "value")
+
+        return stored.value, look_up
+    alike = [i for i, (other, _) in enumerate(stored.fields) if other.lower() == name.lower()]
+    if not alike:
+        return Plain.NULL, lambda value: cast_to_type(sql("NULL"), Plain.NULL)
+    index = min(alike, key=lambda i: stored.fields[i][0] != name)
+    return stored.fields[index][1], partial(field, name=f"f{index}")

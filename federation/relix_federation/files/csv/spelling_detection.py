@@ -1,0 +1,188 @@
+"""Finding the one spelling that fits a whole CSV column, or saying why there is none."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from relix_dialects.portable import Expr
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
+from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import Declared
+from relix_federation.decoding import texts
+from relix_federation.decoding.decoders import VALUE, Decoder, temporary_table
+from relix_federation.decoding.scalars import NO_MONTHS, measured_type, too_wide_message
+from relix_federation.decoding.templates import Transform, cast_to_type, column, select, sql
+from relix_federation.files.csv.options import CsvOptions
+from relix_federation.files.csv.scan import Scan
+from relix_federation.files.csv.spellings import CURRENCY, Spelling, candidate_spellings
+
+_DATED = (Plain.DATE, Plain.TIMESTAMP)
+_SAMPLE_ROWS = 1000
+_HUGE = r"[+-]?[\d.,]+[eE][+-]?0*[1-9]\d{4,}"
+_AS_TEXT = ". Round the numbers in the file; or, to read them as text, declare the column as STRING in a schema"
+
+
+class InvalidColumn(Exception):
+    """A column cannot be read as a type. Finding the line takes time, so `explain` is only called if it matters."""
+
+    def __init__(self, explain: Callable[[], SourceError]) -> None:
+        self.explain = explain
+
+
+class TooWide(InvalidColumn):
+    """A column's values are numbers, but no one type holds them all."""
+
+
+@dataclass
+class SpellingDetector:
+    """Detects the spelling of one column, of which some values may not be in the language's own form."""
+
+    scan: Scan
+    options: CsvOptions
+    name: str
+    declared: ValueType
+    heading: Declared
+
+    def build_decoder(self) -> Decoder:
+        """Builds the column's decoder. Raises InvalidColumn unless the values can be read in just one way."""
+        distinct = sql("SELECT DISTINCT v FROM $values WHERE v IS NOT NULL", values=self._values)
+        first, last = self._spellings[0], self._spellings[-1]
+        both = select({"v": VALUE, "a": first.read(VALUE), "b": last.read(VALUE)}, distinct)
+        with temporary_table(self.scan.workspace, both) as table:
+            profile_query = """SELECT count(a) = count(*), count(b) = count(*), bool_or($a <> $b),
+                               count(DISTINCT NULLIF(regexp_extract(v, $currency), '')) FROM $table"""
+            a, b = (texts.number_display(column(n)) if self.declared is Plain.NUMBER else column(n) for n in "ab")
+            first_fits, last_fits, differ, currencies = self._row(
+                sql(profile_query, a=a, b=b, currency=CURRENCY, table=table)
+            )
+            if not (first_fits or last_fits):
+                if self.declared is Plain.NUMBER and (huge := self._first(partial(texts.matches, pattern=_HUGE))):
+                    raise TooWide(lambda: SourceError(f"{self._at(huge)} has over {MAX_DIGITS} digits{_AS_TEXT}"))
+                raise InvalidColumn(self._no_spelling_error)
+            if currencies > 1:
+                raise InvalidColumn(self._currency_error)
+            if first_fits and last_fits and differ:
+                raise InvalidColumn(self._ambiguity_error)
+            chosen, plain = (first, column("a")) if first_fits else (last, column("b"))
+            if self.declared is not Plain.NUMBER:
+                return Decoder(self.declared, chosen.read).after(_trim_to_null)
+            widths = {"whole": texts.whole_digits(plain), "scale": texts.scale_digits(plain)}
+            type_ = self.number_type(*self._row(sql("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
+        return Decoder(type_, lambda text: cast_to_type(chosen.read(text), type_)).after(_trim_to_null)
+
+    def number_type(self, whole: int | None, scale: int | None) -> Exact:
+        type_ = measured_type(whole, scale)
+        if type_.precision > MAX_DIGITS:
+            raise TooWide(partial(self._too_wide_error, type_))
+        return type_
+
+    def points_are_decimal(self) -> bool:
+        """Whether `1.250` is a fraction here. It is unless the file shows, as by its semicolons, that it may not be."""
+        return all(layout.delimiter != ";" for layout in self.scan.layouts) and not self._others_have_decimal_commas()
+
+    @cached_property
+    def _spellings(self) -> list[Spelling]:
+        return candidate_spellings(self.declared, self.options)
+
+    @cached_property
+    def _values(self) -> Expr:
+        return select({"v": _trim_to_null(column("t0"))}, self.scan.texts([self.name]))
+
+    def _others_have_decimal_commas(self) -> bool:
+        """Whether other columns use decimal commas. That makes this column's points ambiguous, but never decides them:
+        each column has its own spelling.
+        """
+        names = [name for name, declared in self.heading if declared is Plain.NUMBER and name != self.name]
+        if not names:
+            return False
+        top = sql(
+            "SELECT DISTINCT unnest($fields) AS v FROM (SELECT * FROM $rows LIMIT $most)",
+            fields=[_trim_to_null(column(f"t{i}")) for i in range(len(names))],
+            rows=self.scan.texts(names),
+            most=_SAMPLE_ROWS,
+        )
+        point, comma = (spelling.read(VALUE) for spelling in self._spellings)
+        profile_query = "SELECT bool_or($comma IS NOT NULL AND $point IS NULL) FROM $top"
+        return bool(self._row(sql(profile_query, point=point, comma=comma, top=top))[0])
+
+    def _row(self, query: Expr) -> tuple[int, ...]:
+        return self.scan.workspace.run(query).fetchall()[0]
+
+    def _first(self, predicate: Transform) -> str | None:
+        """The first value that satisfies a predicate."""
+        query = sql(
+            "SELECT v FROM $values WHERE v IS NOT NULL AND $predicate LIMIT 1",
+            values=self._values,
+            predicate=predicate(VALUE),
+        )
+        return next((text for (text,) in self.scan.workspace.run(query).fetchall()), None)
+
+    def _at(self, text: str | None) -> str:
+        assert text is not None
+        return f"{self.scan.place_of(self.name, text)}: '{text[:80]}'"
+
+    def _no_spelling_error(self) -> SourceError:
+        first, last = self._spellings[0], self._spellings[-1]
+        template = "COALESCE($a, $b) IS NULL"
+        if unread := self._first(lambda v: sql(template, a=first.read(v), b=last.read(v))):
+            return SourceError(f"{self._at(unread)} is not a {kind_of(self.declared).upper()}{self._hint(unread)}")
+        needs_first, needs_last = (self._first(partial(_fails, spelling=other)) for other in (last, first))
+        return SourceError(
+            f"{self._at(needs_first)} needs {first.option}, but {self._at(needs_last)} needs {last.option}"
+        )
+
+    def _hint(self, text: str) -> str:
+        if not any(character.isdigit() for character in text):
+            return f'. If it stands for no value, add nulls: ["{text[:80]}"]'
+        if self.declared is Plain.DURATION and re.match(texts.CALENDAR_MONTHS, text):
+            return NO_MONTHS
+        if self.declared in _DATED:
+            given = self.options.date_format
+            return (
+                f' in the form "{given}"' if given else '. If it is one, give its form, as in date_format: "%d/%m/%y"'
+            )
+        return (
+            f' with decimal: "{self.options.decimal}"' if self.declared is Plain.NUMBER and self.options.decimal else ""
+        )
+
+    def _too_wide_error(self, type_: Exact) -> SourceError:
+        digits, most = (
+            (texts.whole_digits, type_.whole) if type_.whole > type_.scale else (texts.scale_digits, type_.scale)
+        )
+        readers = [each.read for each in candidate_spellings(Plain.NUMBER, self.options)]
+        widest = self._first(
+            lambda v: sql("list_contains($widths, $most)", widths=[digits(read(v)) for read in readers], most=most)
+        )
+        place = self._at(widest) if widest else self.scan.layouts[0].file
+        return SourceError(too_wide_message(f"{place}: the column {self.name}", type_.whole, type_.scale) + _AS_TEXT)
+
+    def _ambiguity_error(self) -> SourceError:
+        first, last = self._spellings
+
+        def differs(text: Expr) -> Expr:
+            a, b = (spelling.read(text) for spelling in self._spellings)
+            return sql("$a <> $b", a=a, b=b)
+
+        text = self._first(differs) or ""
+        mark = next((character for character in text if character in "/.-"), "/")
+        choices = f"{first.option} or {last.option}".replace("/", mark)
+        return SourceError(f"{self._at(text)} can be read in two ways; say which with {choices}")
+
+    def _currency_error(self) -> SourceError:
+        def sign(text: Expr) -> Expr:
+            return sql("NULLIF(regexp_extract($text, $currency), '')", text=text, currency=CURRENCY)
+
+        one = self._first(lambda v: sql("$sign IS NOT NULL", sign=sign(v))) or ""
+        other = self._first(lambda v: sql("NOT contains($one, $sign)", one=one, sign=sign(v)))
+        return SourceError(f"{self._at(other)} is in another currency than '{one}'; declare the column as STRING")
+
+
+def _trim_to_null(text: Expr) -> Expr:
+    return sql("NULLIF($trimmed, '')", trimmed=texts.trim_blanks(text))
+
+
+def _fails(text: Expr, spelling: Spelling) -> Expr:
+    return sql("$value IS NULL", value=spelling.read(text))

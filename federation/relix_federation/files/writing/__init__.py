@@ -1,0 +1,1 @@
+"""File writers: takes Arrow batches and gives a CSV, JSON, Parquet or xlsx file, all or nothing."""

@@ -1,0 +1,1 @@
+"""Python data as a source: takes frames, dicts and tuples, and gives Arrow batches."""

@@ -1,1 +1,0 @@
-"""Writers: take Arrow batches and write them to a file or a table, all or nothing."""

@@ -1,0 +1,1 @@
+"""The operator nodes beyond the core algebra of `relations`: aggregates, analytics, subqueries and in-engine ones."""

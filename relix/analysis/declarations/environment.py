@@ -1,0 +1,176 @@
+"""The environment: a session's declarations, and name resolution against them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn, cast
+
+from relix.algebra.heading import Heading
+from relix.algebra.operators.analytics import WINDOW_FUNCTIONS
+from relix.algebra.relations import Lateral, Name, TableCall
+from relix.algebra.scalars import Call
+from relix.algebra.statements import Relate, Statement
+from relix.algebra.symbols import (
+    FILE_KINDS,
+    Connection,
+    ConnectionTable,
+    Function,
+    RelationSymbol,
+    ScalarDef,
+    Symbol,
+    TableDef,
+)
+from relix.analysis.binding.binder import N, NameResolver, Use
+from relix.analysis.binding.relation_parameters import resolve_relation_arguments
+from relix.analysis.declarations.imports import Exports
+from relix.analysis.declarations.namespaces import Entry, Key, Scope, SymbolTable
+from relix.analysis.declarations.sources import Catalog, file_of
+from relix.errors import AnalysisError, Span, did_you_mean, locate_errors
+from relix.syntax.lexer.keywords import AGGREGATES, UNRESERVED_AGGREGATES
+
+# The first part of `relix.plan` and the like.
+SYSTEM = "relix"
+
+# Functions of the wider language: what each lacks, and what to do instead.
+_UNSUPPORTED_FUNCTIONS = {
+    "AGE": ("a DURATION of calendar months", "subtract the two, or count with DATEDIFF(month, a, b)"),
+    "FROM_TZ": ("the type TIMESTAMPTZ", "give the offset in the text of to_timestamp"),
+    "TO_TIMESTAMPTZ": ("the type TIMESTAMPTZ", "use to_timestamp, which gives the instant in UTC"),
+}
+
+DescribedTables = dict[tuple[Connection, str], ConnectionTable]
+
+
+@dataclass
+class Environment:
+    """A session's declarations and symbols. Filled while one script is analysed, and never changed after that."""
+
+    symbol_table: SymbolTable = field(default_factory=SymbolTable)
+    symbols: dict[Entry, Symbol] = field(default_factory=dict)
+    # The entries that looked each name up, and so must be bound again when it is declared anew.
+    users: dict[Key, frozenset[Entry]] = field(default_factory=dict)
+    described: DescribedTables = field(default_factory=dict)
+    files: dict[Path, Exports] = field(default_factory=dict)
+    relationships: list[tuple[Relate, Scope]] = field(default_factory=list)
+    # The statements given to the session itself, without its queries.
+    statements: list[Statement] = field(default_factory=list)
+
+    def copy(self) -> Environment:
+        return Environment(**{name: part.copy() for name, part in vars(self).items()})
+
+
+class UnknownName(AnalysisError):
+    """Nothing is declared under `name`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class ScopedResolver:
+    """The name resolver for `scope`. Tables that the catalog describes are recorded in `described`."""
+
+    environment: Environment
+    scope: Scope
+    builtins: Mapping[str, Function]
+    system: NameResolver
+    catalog: Catalog
+    described: DescribedTables
+
+    def entry(self, use: Use) -> Entry | None:
+        """The declaration that `use` needs: none for a built-in function or for `relix.*`."""
+        parts, symbol_table = use.parts, self.environment.symbol_table
+        if len(parts) > 1 and parts[0].lower() == SYSTEM:
+            return None
+        if isinstance(use, Name):
+            found = symbol_table.find("relation", parts, self.scope, use.span)
+            if found or len(parts) == 1:
+                return found[0] if found else self._raise_unknown("relation", parts, use.span)
+            if found := symbol_table.find("connection", parts[:1], self.scope, use.span):
+                return found[0]
+            in_namespace = any(each.scope.namespace.lower() == parts[0].lower() for each in symbol_table)
+            return self._raise_unknown(*(("relation", parts) if in_namespace else ("connection", parts[:1])), use.span)
+        overloads = symbol_table.find("function", parts, self.scope, use.span)
+        if not overloads:
+            return (
+                None if ".".join(parts).lower() in self.builtins else self._raise_unknown("function", parts, use.span)
+            )
+        given = len(use.arguments) + (len(use.relations) if isinstance(use, TableCall) else 0)
+        if fitting := [each for each in overloads if each.arity == given]:
+            return fitting[0]
+        counts = " or ".join(map(str, sorted({each.arity or 0 for each in overloads})))
+        takes = f"{overloads[0].declaration.name} takes {counts} argument{'s' * (counts != '1')}"
+        raise AnalysisError(f"{takes}, not {given}", use.span)
+
+    def prepare(self, tree: N) -> N:
+        """Separates the names in `tree` that are relation arguments from those of columns. Binding starts from the
+        result.
+        """
+
+        def declaration_of(call: TableCall) -> Statement | None:
+            # An error is reported when the call is bound.
+            with suppress(AnalysisError):
+                return entry.declaration if (entry := self.entry(call)) else None
+            return None
+
+        return resolve_relation_arguments(tree, declaration_of)
+
+    def connection_entry(self, name: str, span: Span | None) -> Entry:
+        found = self.environment.symbol_table.find("connection", (name,), self.scope, span)
+        return found[0] if found else self._raise_unknown("connection", (name,), span)
+
+    def relation(self, name: Name) -> RelationSymbol:
+        entry = self.entry(name)
+        if entry is None:
+            return self.system.relation(name)
+        symbol = self.environment.symbols[entry]
+        if not isinstance(symbol, Connection):
+            return cast(RelationSymbol, symbol)
+        table = ".".join(name.parts[1:])
+        if known := self.environment.described.get((symbol, table)):
+            return known
+        with locate_errors(name.span):
+            if symbol.kind in FILE_KINDS:
+                file = file_of(symbol, f"{symbol.name}.{table}", table, Heading())
+                return file.replace(heading=self.catalog.file_heading(file))
+            heading, statistics = self.catalog.describe(symbol, table)
+        found = ConnectionTable(f"{symbol.name}.{table}", heading, symbol, table, False, statistics=statistics)
+        self.described[symbol, table] = found
+        return found
+
+    def function(self, call: Call | TableCall | Lateral) -> Function | ScalarDef | TableDef:
+        if entry := self.entry(call):
+            return cast("ScalarDef | TableDef", self.environment.symbols[entry])
+        return self.builtins.get(".".join(call.parts).lower()) or self.system.function(call)
+
+    def _raise_unknown(self, kind: str, parts: tuple[str, ...], span: Span | None) -> NoReturn:
+        symbol_table, name = self.environment.symbol_table, parts[-1]
+        if hidden := symbol_table.hidden(kind, name, self.scope):
+            home = hidden.scope.file.name if hidden.scope.file else "the session's own text"
+            raise AnalysisError(f"the {kind} '{hidden.declaration.name}' is private to {home}", span)
+        known = symbol_table.names(kind, self.scope)
+        if kind == "function":
+            known += [each.name for each in self.builtins.values()]
+            if name.upper() in AGGREGATES | UNRESERVED_AGGREGATES:
+                advice = "compute it in a γ, then use its column in a π or σ above"
+                raise AnalysisError(f"the aggregate {name.upper()} can only be a whole item of γ", span, advice)
+            if name.upper() in WINDOW_FUNCTIONS:
+                raise AnalysisError(f"{name.upper()} can only follow WINDOW", span)
+            if name.upper() in _UNSUPPORTED_FUNCTIONS:
+                lacking, instead = _UNSUPPORTED_FUNCTIONS[name.upper()]
+                raise AnalysisError(f"{name} needs {lacking}, which is not supported yet", span, instead)
+        hint = did_you_mean(name, known)
+        for other in ("relation", "function", "connection"):
+            if other != kind and name.lower() in map(str.lower, symbol_table.names(other, self.scope)):
+                hint = f"'{name}' is a {other}"
+        error = UnknownName(f"unknown {kind} '{'.'.join(parts)}'", span, hint)
+        error.name = name
+        raise error
+
+
+def keys_of(use: Use) -> list[Key]:
+    """The names whose declaration could change what `use` means."""
+    own = ("relation" if isinstance(use, Name) else "function", ".".join(use.parts).lower())
+    return [own, ("connection", use.parts[0].lower())] if len(use.parts) > 1 else [own]

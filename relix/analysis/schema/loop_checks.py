@@ -1,0 +1,100 @@
+"""Checks on the recursive steps of FIX and ITERATE."""
+
+from __future__ import annotations
+
+from relix.algebra import relations as r
+from relix.algebra.heading import Heading
+from relix.algebra.loop_scopes import operands_with_loop_ref, references_loop
+from relix.algebra.node import Node, postorder
+from relix.algebra.operators.in_engine import Fix, Iterate, Loop, Recur, Rounds, UntilConverged
+from relix.algebra.operators.subqueries import LateralQuery
+from relix.algebra.relations import JoinKind, Rel, SetKind
+from relix.algebra.scalars import Call
+from relix.algebra.symbols import ScalarDef
+from relix.algebra.types import ANY, NUMBER
+from relix.analysis.labels import label_of
+from relix.analysis.schema.column_resolution import column_type_of
+from relix.analysis.schema.properties import is_repeatable, parts_and_bodies
+from relix.analysis.schema.scalar_types import first_repeated
+from relix.errors import AnalysisError, a_or_an
+from relix.syntax.render.renderer import render
+
+_MONOTONE = (r.Select, r.Project, r.Rename, r.Distinct, r.Unnest, r.NaturalJoin, r.Lateral, LateralQuery, Fix)
+_MONOTONE_KINDS = (
+    *(JoinKind.INNER, JoinKind.PRODUCT, JoinKind.SEMI),
+    *(SetKind.UNION, SetKind.UNION_ALL, SetKind.OUTER_UNION, SetKind.INTERSECT),
+)
+_MONOTONE_ON_THE_LEFT = (JoinKind.ANTI, SetKind.DIFFERENCE)
+
+
+def check_loop(loop: Loop, base: Heading, step: Heading) -> None:
+    title = f"{'FIX' if isinstance(loop, Fix) else 'ITERATE'} {loop.name}"
+    if not references_loop(loop.step, loop):
+        raise AnalysisError(f"the step of {title} never mentions {loop.name}", loop.step.span)
+    if isinstance(loop, Iterate):
+        _check_repeatable(loop)
+        _check_stop(loop, base)
+    else:
+        _check_linear_and_monotone(loop)
+    if base.open or step.open:
+        return
+    if len(base.columns) != len(step.columns):
+        message = f"the base of {title} has {len(base.columns)} column(s), but its step has {len(step.columns)}"
+        raise AnalysisError(message, loop.step.span)
+    for mine, theirs in zip(base.columns, step.columns, strict=True):
+        if mine.type != theirs.type and ANY not in (mine.type, theirs.type):
+            ours, other = (f"'{each.name}', {a_or_an(each.type)}" for each in (mine, theirs))
+            message = f"{title} pairs {ours}, with its step's {other}"
+            raise AnalysisError(message, loop.step.span, "columns pair by position")
+
+
+def _check_linear_and_monotone(loop: Loop) -> None:
+    above = []
+    relation = loop.step
+    while not isinstance(relation, Recur):
+        below, *others = operands_with_loop_ref(relation, loop)
+        if others:
+            message = f"the step of FIX {loop.name} is not linear: it must mention {loop.name} exactly once"
+            raise AnalysisError(message, relation.span, "ITERATE takes any number of mentions")
+        above.append((relation, below))
+        relation = below
+    for relation, below in above:
+        if not any(below is each for each in relation.inputs):
+            message = f"the step of FIX {loop.name} may not mention {loop.name} in a subquery"
+            raise AnalysisError(message, below.span, "write it as a join, or use ITERATE")
+        if not _is_monotone(relation, on_the_left=below is relation.inputs[0]):
+            message = (
+                f"the step of FIX {loop.name} is not monotone: "
+                f"more rows in {loop.name} could take rows away from {label_of(relation)}"
+            )
+            raise AnalysisError(message, relation.span, "apply it above the FIX, or use ITERATE")
+
+
+def _is_monotone(relation: Rel, on_the_left: bool) -> bool:
+    if isinstance(relation, r.Join | r.SetOperation):
+        return relation.kind in _MONOTONE_KINDS or (on_the_left and relation.kind in _MONOTONE_ON_THE_LEFT)
+    return isinstance(relation, _MONOTONE)
+
+
+def _check_repeatable(loop: Iterate) -> None:
+    step: Node = loop.step
+    for part in postorder(step, parts_and_bodies):
+        if (isinstance(part, Call) and isinstance(part.function, ScalarDef)) or not is_repeatable(part):
+            what = label_of(part) if isinstance(part, Rel) else render(part)
+            message = f"the step of ITERATE {loop.name} must be repeatable, and {what} may differ from round to round"
+            raise AnalysisError(message, loop.step.span, "compute it in the base")
+
+
+def _check_stop(loop: Iterate, base: Heading) -> None:
+    stop = loop.stop
+    if not isinstance(stop, Rounds) and stop.rounds < 1:
+        raise AnalysisError("UNTIL needs MAX 1 ROUNDS or more", stop.span)
+    if not isinstance(stop, UntilConverged):
+        return
+    if repeated := first_repeated([*stop.columns, *stop.per]):
+        raise AnalysisError(f"UNTIL and PER name '{repeated}' twice between them", stop.span)
+    for name in stop.per:
+        column_type_of(name, base, stop.span)
+    for name in stop.columns:
+        if (type_ := column_type_of(name, base, stop.span)) not in (NUMBER, ANY):
+            raise AnalysisError(f"UNTIL … WITHIN needs numbers, but '{name}' is {a_or_an(type_)}", stop.span)

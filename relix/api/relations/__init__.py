@@ -1,0 +1,1 @@
+"""`Relation`: the methods that compose, inspect and run one."""

@@ -1,0 +1,247 @@
+"""The terminals that hand a result to another library, a person, a file or a table."""
+
+from __future__ import annotations
+
+import html
+import importlib
+import itertools
+import json
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+
+from relix.algebra.heading import Heading
+from relix.algebra.values import display
+from relix.analysis.model import Model
+from relix.api.builders import arguments as given
+from relix.api.results import table_text
+from relix.api.results.json_text import json_text
+from relix.api.results.rows import RowFactory
+from relix.api.results.streams import Result, arrow_schema, finish_remote_write, python_rows
+from relix.api.runtime import Runtime
+from relix.errors import AnalysisError, QueryExecutionError, RelixError, path_text
+from relix.execution.output import arrow_batch
+from relix.execution.run import Batch, OutputConverter
+from relix.execution.spark.remote_tables import Sink
+from relix.lowering.representation import contains
+from relix_dialects.types import Plain, kind_of
+from relix_federation.core.errors import SourceError
+from relix_federation.files.writing.formulas import CHOICES, Formulas
+
+PathLike = str | os.PathLike[str]
+Batches = Generator[Batch, None, None]
+
+
+class Outputs(ABC):
+    """Output methods. A write streams, is atomic, and returns the row count. The query may read what it replaces."""
+
+    _runtime: Runtime
+    _model: Model
+
+    @abstractmethod
+    def _start(
+        self,
+        *,
+        as_arrow: bool = False,
+        lazy: bool = False,
+        form: OutputConverter | None = None,
+        sink: Sink | None = None,
+    ) -> Batches: ...
+    @abstractmethod
+    def schema(self) -> Heading: ...
+    @abstractmethod
+    def render(self) -> str: ...
+    @abstractmethod
+    def limit(self, count: int) -> Self: ...
+    @abstractmethod
+    def run(self) -> Result: ...
+    @abstractmethod
+    def to_arrow(self) -> pa.Table: ...
+    @abstractmethod
+    def to_batches(self) -> pa.RecordBatchReader: ...
+
+    def scalar(self) -> Any:
+        """The only value of a relation with one row and one column."""
+        heading = self.schema()
+        if heading.open or len(heading.columns) != 1:
+            has = "is schema-on-read" if heading.open else f"has {len(heading.columns)}"
+            raise AnalysisError(f"scalar needs one column, but this relation {has}", hint="choose it with project")
+        rows = self.limit(2).run().rows
+        if len(rows) != 1:
+            raise QueryExecutionError(f"scalar needs one row, but this relation has {'more' if rows else 'none'}")
+        return rows[0][0]
+
+    def to_pandas(self) -> Any:
+        """A pandas frame whose columns stay in Arrow, so decimals are exact and a NULL leaves integers integers."""
+        types = _import_library("pandas").ArrowDtype
+        return self.to_arrow().to_pandas(types_mapper=types)
+
+    def to_polars(self) -> Any:
+        """A polars frame."""
+        polars = _import_library("polars")
+        return polars.from_arrow(self.to_arrow(), rechunk=False)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The rows for any library that reads Arrow streams."""
+        return self.to_batches().__arrow_c_stream__(requested_schema)
+
+    def show(self, n: int = 20) -> None:
+        """Prints the first `n` rows as a table."""
+        result = self.limit(given.whole_number(n, "n") + 1).run()
+        *lines, count = table_text.format_table(result.schema.names, result.rows[:n])
+        more = f"(the first {n} row{'s' * (n != 1)})"
+        print(*(line.rstrip() for line in lines), more if len(result.rows) > n else count, sep="\n")
+
+    def _repr_html_(self) -> str:
+        """For a notebook: the expression and the heading. It runs nothing."""
+        heading = self.schema()
+
+        def cells(tag: str, texts: list[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(table_text.escape_controls(each))}</{tag}>" for each in texts)
+
+        names = cells("th", [*heading.names, *["…"] * heading.open])
+        types = cells("td", [*(str(each.type) for each in heading.columns), *["schema-on-read"] * heading.open])
+        return f"{cells('pre', [self.render()])}<table><tr>{names}</tr><tr>{types}</tr></table>"
+
+    def write_csv(self, path: PathLike, *, nulls: str | None = None, formulas: Formulas = "refuse") -> int:
+        """CSV in UTF-8, with `nulls` or an empty field for NULL. A `.gz` path is compressed.
+
+        Text that a spreadsheet would run is refused, unless `formulas` is "escape" (a `'` goes before it) or "keep".
+        """
+        from relix.api.writing.tables import as_text
+        from relix_federation.files.writing.csv_file import CsvFile
+
+        if not isinstance(nulls, str | None):
+            raise AnalysisError(f"nulls is the text to write for NULL, not {nulls!r}")
+        if formulas not in CHOICES:
+            raise AnalysisError(f'formulas is "refuse", "escape" or "keep", not {formulas!r}')
+
+        def write(file: Path, first: Batch, batches: Batches) -> None:
+            holds_text = [kind_of(each) in ("string", "array", "struct", "any", "null") for each in first.types]
+            CsvFile(first.heading.names, holds_text, nulls, formulas).write(file, map(_texts, batches))
+
+        return self._write_file(path, write, lambda name, value: as_text(value))
+
+    def write_json(self, path: PathLike) -> int:
+        """An array of objects; JSON Lines if the path ends in `.jsonl` or `.ndjson`. Numbers keep every digit."""
+        from relix.api.writing.tables import as_json
+        from relix_federation.files.writing import formats
+
+        def check_batch(batch: Batch) -> pa.RecordBatch:
+            for name, texts, type_ in zip(batch.heading.names, batch.columns, batch.types, strict=True):
+                if contains(type_, Plain.FLOAT):
+                    formats.check_json_numbers(texts, name)
+            return _texts(batch)
+
+        def write(file: Path, first: Batch, batches: Batches) -> None:
+            keys = [json.dumps(name, ensure_ascii=False) for name in first.heading.names]
+            formats.write_json(file, keys, map(check_batch, batches))
+
+        return self._write_file(path, write, lambda name, value: as_json(value))
+
+    def write_parquet(self, path: PathLike) -> int:
+        """Parquet, with the types of `to_arrow`. If Spark runs the whole query, it writes, also to a URL."""
+        from relix.api.writing.spark_parquet import ParquetSink
+        from relix_federation.backends.spark.files import Files
+        from relix_federation.files.writing import formats
+
+        def write(file: Path, first: Batch, batches: Batches) -> None:
+            schema = arrow_schema(first)
+            formats.write_parquet(file, schema, (arrow_batch(each.columns, schema) for each in batches))
+
+        sink = ParquetSink(Files(self._runtime.base_dir, path_text(path, "the file to write")))
+        return self._write_file(path, write, as_arrow=True, sink=sink)
+
+    def write_xlsx(self, path: PathLike) -> int:
+        """A workbook for people, with typed cells. Text is never a formula. It needs the extra `excel`."""
+        from relix_federation.files.writing.xlsx import write_xlsx
+
+        def write(file: Path, first: Batch, batches: Batches) -> None:
+            factory = RowFactory(None, first.heading)
+            rows = (row for each in batches for row in python_rows(each, factory))
+            write_xlsx(file, first.heading.names, rows, _cell_text)
+
+        return self._write_file(path, write)
+
+    def _write_file(
+        self,
+        path: PathLike,
+        write: Callable[[Path, Batch, Batches], None],
+        form: OutputConverter = lambda name, value: value,
+        as_arrow: bool = False,
+        sink: Sink | None = None,
+    ) -> int:
+        path = path_text(path, "the file to write")
+        if not sink and (url := re.match(r"[a-zA-Z][\w+.-]+://", path)):
+            raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}…)")
+        rows = 0
+        with closing(self._start(as_arrow=as_arrow, lazy=True, form=form, sink=sink)) as batches:
+            first = next(batches)
+            if first.is_written:
+                return finish_remote_write(first, batches)
+
+            def count_rows() -> Batches:
+                nonlocal rows
+                for batch in itertools.chain([first], batches):
+                    rows += batch.rows
+                    if batch.rows:
+                        yield batch
+
+            try:
+                if not first.columns and first.rows:
+                    raise SourceError("its rows have no columns")
+                write(self._runtime.base_dir / path, first, count_rows())
+            except SourceError as error:
+                raise QueryExecutionError(f"cannot write {path}: {error}") from error.__cause__
+        return rows
+
+    def write_table(self, table: str, mode: str = "create", keys: given.Names | None = None) -> int:
+        """Writes to "connection.table": "create" it, "append", "replace" its rows, or "upsert" on `keys`.
+
+        A table that is missing is made. Columns match by name, and a value that would be rounded or cut is an error.
+        """
+        from relix.api.writing.tables import TableWrite
+        from relix_federation.core.writing.writer import Mode
+
+        modes, listed = {each.value: each for each in Mode}, given.names(keys)
+        if not isinstance(mode, str) or mode not in modes:
+            raise AnalysisError(f"there is no mode {mode!r}; the modes are {', '.join(modes)}")
+        if bool(listed) != (modes[mode] is Mode.UPSERT):
+            raise AnalysisError("only an upsert takes keys" if listed else "an upsert needs keys")
+        name, _, rest = given.name(table).partition(".")
+        if not rest:
+            raise AnalysisError(f"name the table with its connection, as in 'connection.{table}'")
+        try:
+            connection, sources = self._model.connection(name), self._runtime.sources
+        except AnalysisError as error:
+            hint = "a relation knows only the connections that were declared before it was made"
+            raise AnalysisError(error.message, hint=error.hint or hint) from None
+
+        write = TableWrite(rest, modes[mode], listed, lambda form, sink: self._start(lazy=True, form=form, sink=sink))
+        with self._runtime.engine.supervisor.stoppable(), sources.attribute_errors(connection):
+            try:
+                return write.write_to(connection, sources.connector(connection))
+            except SourceError as error:
+                error.args = (f"cannot write '{rest}': {error}",)
+                raise
+
+
+def _cell_text(value: object) -> str:
+    return json_text(value) if isinstance(value, list | dict) else display(value)
+
+
+def _texts(batch: Batch) -> pa.RecordBatch:
+    return pa.record_batch(list(batch.columns), names=batch.heading.names)
+
+
+def _import_library(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise RelixError(f"to_{name} needs {name}: pip install {name}") from None

@@ -1,0 +1,242 @@
+"""A relation: inspecting it and running it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self, TypeVar, overload
+
+import pyarrow as pa
+
+from relix.algebra.events import Event, Listener, Rewrite, sort_by_stage
+from relix.algebra.heading import Heading
+from relix.algebra.relations import Rel
+from relix.analysis.checks.mistakes import mark_reviewed
+from relix.analysis.introspection.tree_json import render_json
+from relix.analysis.model import Model
+from relix.analysis.schema.headings import heading_of
+from relix.api.builders.expressions import count
+from relix.api.relations.analytic_operators import AnalyticOperators
+from relix.api.relations.engine_operators import EngineOperators
+from relix.api.relations.outputs import Outputs
+from relix.api.results.provenance import Provenance, provenance_of
+from relix.api.results.rows import Row, RowFactory
+from relix.api.results.streams import Result, Stream, arrow_batches, arrow_schema, python_rows
+from relix.api.runtime import Runtime
+from relix.api.warning import emit_warnings
+from relix.errors import AnalysisError, expect
+from relix.execution.run import Batch, OutputConverter
+from relix.execution.spark.remote_tables import Sink
+from relix.operators.provenance.values import Semiring
+from relix.planning.explain.plan_tree import Plan
+from relix.rewrite.optimizer import optimize
+from relix.syntax.nesting_limit import check_nesting
+from relix.syntax.render.renderer import render, render_truncated
+from relix_federation.core.stopping import Stop
+
+T = TypeVar("T")
+
+# The name in events of a query that has no label.
+_UNLABELLED = "query[1]"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Relation(AnalyticOperators, EngineOperators, Outputs):
+    """An immutable query, pinned to what its session had declared when it was made. Only its terminals read rows."""
+
+    _runtime: Runtime
+    _model: Model
+    _node: Rel
+    _label: str | None = None
+    _as_written: bool = False
+    # Set by `optimized()`: the tree before, and what fired.
+    _written: Rel | None = None
+    _rewrites: tuple[Rewrite, ...] = field(default=())
+
+    def __post_init__(self) -> None:
+        mark_reviewed(self._node)
+
+    @property
+    def label(self) -> str | None:
+        """The script's name for this query; None once it has been built on."""
+        return self._label
+
+    @property
+    def node(self) -> Rel:
+        """The tree."""
+        return self._node
+
+    @property
+    def model(self) -> Model:
+        """The analysis that this relation is pinned to."""
+        return self._model
+
+    @property
+    def _target(self) -> str:
+        return self._label or _UNLABELLED
+
+    def __repr__(self) -> str:
+        return f"<Relation {render_truncated(self._node, 1000)}>"
+
+    def _derive(self, build: Callable[..., Rel], *others: Self) -> Self:
+        for other in others:
+            if not isinstance(other, Relation):
+                raise AnalysisError(f"expected a Relation, not {type(other).__name__}", hint="make one with relation()")
+            if other._runtime is not self._runtime:
+                raise AnalysisError("these relations belong to different sessions")
+        parts = (self, *others)
+        try:
+            node, lints = self._model.bind_and_check(check_nesting(build(*(each._base() for each in parts))))
+        except AnalysisError:
+            # The rewriter drops the qualifiers that its own tree does not use.
+            if not any(each._written for each in parts):
+                raise
+            node, lints = self._model.bind_and_check(
+                check_nesting(build(*(each._written or each._node for each in parts)))
+            )
+        emit_warnings(lints)
+        return type(self)(self._runtime, self._model, node, _as_written=any(each._as_written for each in parts))
+
+    def _base(self) -> Rel:
+        # Over schema-on-read a lost qualifier would be no error, only NULL.
+        changed = self._written and self.schema().open and heading_of(self._written) != self.schema()
+        return self._written if changed and self._written else self._node
+
+    def schema(self) -> Heading:
+        """The heading: `.columns`, `.names`, and whether it is `.open` (schema-on-read)."""
+        return heading_of(self._node)
+
+    def render(self, ascii: bool = False) -> str:
+        """Relix text that parses back to an equal tree."""
+        return render(self._node, ascii)
+
+    def render_json(self) -> str:
+        """The tree as JSON text."""
+        return render_json(self._node)
+
+    def optimized(self) -> Self:
+        """The rewritten relation. Running it does not rewrite again."""
+        if self._written:
+            return self
+        node, fired = optimize(self._node, self._model.bind)
+        rewrites = tuple(Rewrite(code, self._target, detail) for code, detail in fired)
+        return replace(self, _node=node, _as_written=False, _written=self._node, _rewrites=rewrites)
+
+    def as_written(self) -> Self:
+        """A relation that runs without the rewriter, as does whatever is built on it."""
+        return self if self._written else replace(self, _as_written=True)
+
+    def rewrites(self) -> list[Rewrite]:
+        """The rules that `optimized()` applied, in order."""
+        return list(self._rewrites)
+
+    def events(self) -> list[Event]:
+        """The same as `rewrites()`, as events."""
+        return [Event("OPTIMIZE", each.code, each.detail, each.relation_name) for each in self._rewrites]
+
+    def plan(self) -> Plan:
+        """The plan of this tree as it stands, with its estimates. No row is read."""
+        return self._runtime.plan(self._node, self._target)
+
+    def explain(self, listener: Listener | None = None) -> str:
+        """The plan as text. `optimized().explain()` is the one that runs. `listener` gets the events of planning."""
+        _check_listener(listener)
+        plan = self.plan()
+        if listener:
+            for event in plan.events:
+                listener(event)
+        return plan.text()
+
+    def explain_json(self) -> str:
+        """The plan as JSON text."""
+        return self.plan().json()
+
+    def _start(
+        self,
+        listener: Listener | None = None,
+        *,
+        as_arrow: bool = False,
+        lazy: bool = False,
+        stop: Stop | None = None,
+        form: OutputConverter | None = None,
+        sink: Sink | None = None,
+    ) -> Generator[Batch, None, None]:
+        stop = stop or self._runtime.engine.supervisor.new_stop()
+        ready = self if self._as_written else self.optimized()
+        return self._runtime.start(
+            ready._node,
+            self._target,
+            ready.events(),
+            listener,
+            as_arrow=as_arrow,
+            lazy=lazy,
+            stop=stop,
+            form=form,
+            sink=sink,
+        )
+
+    @overload
+    def to_list(self, type: None = None) -> list[Row]: ...
+    @overload
+    def to_list(self, type: type[T]) -> list[T]: ...
+    def to_list(self, type: Any = None) -> Sequence[Any]:
+        """All rows, as `Row`s or as instances of a dataclass or NamedTuple whose fields are named like columns."""
+        factory = RowFactory(type, self.schema())
+        return list(_rows(self._start(), factory))
+
+    @overload
+    def stream(self, type: None = None, listener: Listener | None = None) -> Stream[Row]: ...
+    @overload
+    def stream(self, type: type[T], listener: Listener | None = None) -> Stream[T]: ...
+    def stream(self, type: Any = None, listener: Listener | None = None) -> Stream[Any]:
+        """The rows as they come, even of an unbounded relation. `listener` gets the run's events."""
+        _check_listener(listener)
+        factory, stop = RowFactory(type, self.schema()), self._runtime.engine.supervisor.new_stop()
+        return Stream(_rows(self._start(listener, lazy=True, stop=stop), factory), stop)
+
+    def run(self) -> Result:
+        """All rows, with their heading and the run's events."""
+        events: list[Event] = []
+        rows: list[Row] = []
+        factory = RowFactory(None, self.schema())
+        with closing(self._start(events.append)) as batches:
+            for batch in batches:
+                rows += python_rows(batch, factory)
+        heading = batch.heading if self.schema().open else self.schema()
+        return Result(rows, Heading(heading.columns), sort_by_stage(events))
+
+    def count(self) -> int:
+        """The number of rows. A database counts its own, and only that number is transferred."""
+        return int(self.aggregate((), count()).to_list()[0][0])
+
+    def provenance(self, semiring: str | Semiring[Any] = "boolean", weight: str | None = None) -> Provenance:
+        """The distinct rows, each with its value in a semiring. `weight` is a column of the base rows.
+
+        It evaluates the tree as written, even after `optimized()`.
+        """
+        run = partial(self._runtime.start, target=self._target, earlier=(), listener=None, as_arrow=False, lazy=False)
+        return provenance_of(self._written or self._node, semiring, weight, run)
+
+    def to_arrow(self) -> pa.Table:
+        """All rows as an Arrow table. A column of mixed types is JSON text."""
+        batches = self._start(as_arrow=True)
+        first = next(batches)
+        return pa.Table.from_batches(list(arrow_batches(first, batches)), arrow_schema(first))
+
+    def to_batches(self) -> pa.RecordBatchReader:
+        """The rows as a stream of Arrow record batches. The run starts now; closing the reader stops it."""
+        batches = self._start(as_arrow=True, lazy=True)
+        first = next(batches)
+        return pa.RecordBatchReader.from_batches(arrow_schema(first), arrow_batches(first, batches))
+
+
+def _check_listener(listener: object) -> None:
+    expect(listener is None or callable(listener), "a listener is a function of an event", listener)
+
+
+def _rows(batches: Generator[Batch, None, None], factory: RowFactory) -> Generator[Any, None, None]:
+    with closing(batches):
+        for batch in batches:
+            yield from python_rows(batch, factory)

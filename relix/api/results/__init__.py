@@ -1,0 +1,1 @@
+"""Results: takes a run's Arrow batches and gives rows, streams and printed tables."""

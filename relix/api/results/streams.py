@@ -1,0 +1,126 @@
+"""Query results: turns a run's batches into Python rows, streams and Arrow batches."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
+
+import pyarrow as pa
+
+from relix.algebra.events import Event
+from relix.algebra.heading import Heading
+from relix.api.results.rows import Row, RowFactory
+from relix.errors import QueryExecutionError
+from relix.execution.output import arrow_batch, arrow_type, python_values
+from relix.execution.run import Batch
+from relix.lowering.representation import contains, language_type
+from relix_dialects.types import Plain
+from relix_federation.core.stopping import Stop
+
+T = TypeVar("T")
+
+# Python objects are made this many rows at a time, however large a source's batch is.
+_ROWS_PER_SLICE = 8192
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run: its `rows`, the `schema` that they turned out to have, and its `events`."""
+
+    rows: list[Row]
+    schema: Heading
+    events: tuple[Event, ...]
+
+
+class Stream(Generic[T]):
+    """A lazy iterator and a context manager. Closing it stops the work."""
+
+    def __init__(self, rows: Generator[T, None, None], stop: Stop) -> None:
+        self._rows = rows
+        self._stop = stop
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        if self._stop.reason is not None:
+            self._rows.close()
+            self._stop.check()
+        return next(self._rows)
+
+    def close(self) -> None:
+        """Stops the run and frees what it holds, on the servers too. A thread that waits for a row gets an error."""
+        try:
+            self._rows.close()
+        except ValueError:  # another thread is inside it
+            self._stop.request(QueryExecutionError("the stream was closed"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def python_rows(batch: Batch, factory: RowFactory) -> Iterator[Any]:
+    make = factory.maker(batch.heading)
+    if not batch.columns:
+        yield from map(make, itertools.repeat((), batch.rows))
+        return
+    for start in range(0, batch.rows, _ROWS_PER_SLICE):
+        columns = []
+        for name, column, type_ in zip(batch.heading.names, batch.columns, batch.types, strict=True):
+            try:
+                columns.append(python_values(column.slice(start, _ROWS_PER_SLICE), type_))
+            except (OverflowError, ValueError) as error:
+                raise QueryExecutionError(
+                    f"column '{name}' holds a time that is outside the years 1 to 9999"
+                ) from error
+        yield from map(make, zip(*columns, strict=True))
+
+
+def arrow_schema(batch: Batch) -> pa.Schema:
+    return pa.schema(list(zip(batch.heading.names, map(arrow_type, batch.types), strict=True)))
+
+
+def arrow_batches(first: Batch, rest: Generator[Batch, None, None]) -> Iterator[pa.RecordBatch]:
+    schema = arrow_schema(first)
+    with closing(rest):
+        for batch in itertools.chain([first], rest):
+            if not batch.rows:
+                continue
+            if not batch.columns:
+                yield pa.record_batch([pa.nulls(batch.rows)], names=["row"]).select([])
+            elif batch.types == first.types:
+                yield arrow_batch(batch.columns, schema)
+            else:
+                # Only the chunks of an unbounded relation are typed one by one.
+                _check_kinds(first, batch)
+                yield _cast_batch(schema, arrow_batch(batch.columns, arrow_schema(batch)))
+
+
+def _check_kinds(first: Batch, later: Batch) -> None:
+    """Refuses a later batch whose types differ in kind, as Arrow would cast a number to text, or to true."""
+    for name, before, now, column in zip(first.heading.names, first.types, later.types, later.columns, strict=True):
+        has_values = column.null_count < len(column) and not contains(now, Plain.NULL)
+        if has_values and language_type(before) != language_type(now):
+            raise QueryExecutionError(f"later rows of column '{name}' differ from the first in kind; use stream()")
+
+
+def _cast_batch(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
+    try:
+        return batch.cast(schema)
+    except pa.ArrowException as error:
+        raise QueryExecutionError(
+            f"later rows no longer fit the Arrow types of the first; use stream() ({error})"
+        ) from error
+
+
+def finish_remote_write(first: Batch, rest: Generator[Batch, None, None]) -> int:
+    """Ends a run whose rows Spark wrote, and returns their count. They stay written, so a stop now is no failure."""
+    with suppress(QueryExecutionError):
+        next(rest, None)
+    return first.rows

@@ -1,0 +1,47 @@
+"""`write_parquet` of a query that runs wholly on Spark."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from relix.errors import AnalysisError
+from relix.execution.output import arrow_type
+from relix.execution.spark.remote_tables import SparkQuery
+from relix.lowering.representation import contains
+from relix_dialects.types import Forest, MapOf, Mixed, Plain, is_final
+from relix_federation.backends.spark.files import URL, Files
+from relix_federation.core.errors import SourceError
+
+# Spark would write these in other types than `to_arrow` has.
+_WRITTEN_HERE = (Plain.NULL, Plain.TIME, Plain.DURATION, Mixed, MapOf, Forest)
+
+
+@dataclass(frozen=True)
+class ParquetSink:
+    """A `Sink` that has Spark write the Parquet files."""
+
+    target: Files
+
+    def __call__(self, query: SparkQuery | None) -> int | None:
+        url = URL.match(self.target.written)
+        if query and all(is_final(t) and not any(contains(t, each) for each in _WRITTEN_HERE) for t in query.types):
+            from relix_federation.backends.spark.parquet_writer import write_parquet
+
+            schema = pa.schema(list(zip(query.heading.names, map(arrow_type, query.types), strict=True)))
+            try:
+                return write_parquet(query.remote_tables.session, query.native, schema, self.target)
+            except SourceError as error:
+                # A URL may hold a password.
+                error.args = (f"cannot write {f'to {url[0]}/…' if url else self.target.written}: {error}",)
+                raise
+        if url:
+            hint = "Spark writes to one only if there is no TIME, DURATION or ANY column"
+            raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}/…)", hint=hint if query else None)
+        if query and self.target.is_folder:
+            raise SourceError("a TIME, DURATION or ANY column is only written to a file, not to a folder")
+        if self.target.written.endswith("/"):
+            hint = "name a file; explain() shows what runs where"
+            raise AnalysisError("a folder is only written by a cluster that runs the whole query", hint=hint)
+        return None

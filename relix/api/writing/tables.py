@@ -1,0 +1,186 @@
+"""`write_table`: matching a result's columns with a table's, and handing the connector rows that fit."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, cast
+
+import pyarrow as pa
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.symbols import Connection
+from relix.algebra.types import ANY
+from relix.api.results.rows import RowFactory
+from relix.api.results.streams import finish_remote_write, python_rows
+from relix.errors import did_you_mean
+from relix.execution.output import arrow_batch, arrow_type, mixed_to_json
+from relix.execution.run import Batch, OutputConverter
+from relix.execution.spark.remote_tables import Sink, SparkQuery
+from relix.lowering.representation import contains
+from relix.lowering.scalars.display import display, json_text
+from relix.lowering.scalars.nested import member
+from relix_dialects.portable import Expr, coalesce, let, type_of
+from relix_dialects.stored import StoredTable
+from relix_dialects.types import Mixed, Plain, ValueType, kind_of
+from relix_federation.core.errors import SourceError, UnknownTable
+from relix_federation.core.registry import SPARK_KIND
+from relix_federation.core.writing.target_columns import NESTED, TargetColumn, convert_for_target
+from relix_federation.core.writing.writer import Load, Mode, Writable, Writer
+from relix_federation.files.writing.formats import check_json_numbers
+
+if TYPE_CHECKING:
+    from relix_federation.backends.spark.table_writer import SparkWriter
+
+# Starts the run, with a conversion applied to each column.
+Start = Callable[[OutputConverter, Sink | None], Generator[Batch, None, None]]
+
+
+@dataclass
+class TableWrite:
+    """One write to a table. Every error, its own or the target's, is a SourceError."""
+
+    table: str
+    mode: Mode
+    keys: Sequence[str]
+    start: Start
+    rows: int = 0
+
+    def write_to(self, connection: Connection, connector: Any) -> int:
+        if not isinstance(connector, Writable):
+            raise SourceError(
+                "Relix writes to Postgres, MySQL, SQLite, DuckDB, MongoDB and Spark, and this is none of them"
+            )
+        writer, stored = connector.writer(), None
+        with suppress(UnknownTable):
+            stored = connector.describe(self.table)  # type: ignore[attr-defined]
+        if stored and self.mode is Mode.CREATE:
+            raise SourceError("the table exists; use the mode append, replace or upsert")
+        if connection.kind == "mongodb":
+            self._write_documents(writer, stored)
+        else:
+            self._write_rows(connection, writer, stored)
+        return self.rows
+
+    def _write_rows(self, connection: Connection, writer: Writer, stored: StoredTable | None) -> None:
+        existing = writer.target_columns(stored, self.mode) if stored else None
+        keys = {key.lower() for key in self.keys}
+        targets: dict[str, TargetColumn] = {}
+        types: dict[str, ValueType] = {}
+
+        def target_for(name: str, own: ValueType) -> TargetColumn:
+            target = (
+                writer.new_column(name, own, name.lower() in keys)
+                if existing is None
+                else _find_target_column(name, existing)
+            )
+            return target.for_type(own)
+
+        def write_on_spark(query: SparkQuery | None) -> int | None:
+            if query is None or query.connection != connection:
+                return None
+            try:
+                load = self._build_load(stored, query.heading, list(map(target_for, query.heading.names, query.types)))
+                return cast("SparkWriter", writer).write_query(query.remote_tables, query.native, query.types, load)
+            except SourceError as error:
+                error.args = (f"cannot write '{self.table}': {error}",)
+                raise
+
+        def convert(name: str, value: Expr) -> Expr:
+            target = target_for(name, type_of(value))
+            converted = _convert_for_target(value, target, writer.supports_nested)
+            targets[name], types[name] = target, type_of(converted)
+            return converted
+
+        with closing(self.start(convert, write_on_spark if connection.kind == SPARK_KIND else None)) as batches:
+            first = next(batches)
+            if first.is_written:
+                self.rows = finish_remote_write(first, batches)
+                return
+            names = first.heading.names
+            chosen = [targets[name] for name in names]
+            load = self._build_load(stored, first.heading, chosen)
+            schema = pa.schema([(f"c{i}", _arrow_type(types[name])) for i, name in enumerate(names)])
+
+            def check_batches() -> Iterator[pa.RecordBatch]:
+                for batch in self._count_rows(itertools.chain([first], batches), load.keys):
+                    columns = arrow_batch(batch.columns, schema).columns
+                    for values, target, type_ in zip(columns, chosen, batch.types, strict=True):
+                        if target.kind == "json" and contains(type_, Plain.FLOAT):
+                            check_json_numbers(values, target.name)
+                    yield pa.record_batch(list(map(convert_for_target, columns, chosen)), names=schema.names)
+
+            writer.write(replace(load, batches=check_batches()))
+
+    def _build_load(self, stored: StoredTable | None, heading: Heading, targets: Sequence[TargetColumn]) -> Load:
+        """Builds the Load, as yet without rows."""
+        if len({target.name for target in targets}) < len(targets) or not targets:
+            raise SourceError("each column needs a column of the table to itself" if targets else "it has no columns")
+        path = stored.path if stored else tuple(self.table.split(".", 1))
+        return Load(
+            path, stored is not None, self.mode, targets, [_key_position(key, heading) for key in self.keys], ()
+        )
+
+    def _write_documents(self, writer: Any, stored: StoredTable | None) -> None:
+        name = stored.path[0] if stored else self.table
+        writer.check(name, stored is not None, self.mode)
+        with closing(self.start(lambda name, value: value, None)) as batches:
+            first = next(batches)
+            positions = [_key_position(key, first.heading) for key in self.keys]
+            factory, names = RowFactory(None, first.heading), first.heading.names
+            chunks = (
+                [dict(zip(names, row, strict=True)) for row in python_rows(batch, factory)]
+                for batch in self._count_rows(itertools.chain([first], batches), positions)
+            )
+            writer.write(name, stored is not None, self.mode, [names[each] for each in positions], chunks)
+
+    def _count_rows(self, batches: Iterable[Batch], keys: Sequence[int]) -> Iterator[Batch]:
+        for batch in batches:
+            for key in keys:
+                if batch.columns[key].null_count:
+                    raise SourceError(f"the key '{batch.heading.names[key]}' is NULL in a row, and so matches none")
+            self.rows += batch.rows
+            if batch.rows:
+                yield batch
+
+
+def _arrow_type(type_: ValueType) -> pa.DataType:
+    return pa.timestamp("us") if type_ is Plain.TIMESTAMP else arrow_type(type_)
+
+
+def _find_target_column(name: str, targets: Sequence[TargetColumn]) -> TargetColumn:
+    heading = Heading(tuple(Column(each.name, ANY) for each in targets))
+    if (position := heading.position(name)) is None:
+        hint = did_you_mean(name, heading.names) or "drop it, or rename it"
+        raise SourceError(f"the table has no column '{name}'; {hint}")
+    return targets[position]
+
+
+def _key_position(key: str, heading: Heading) -> int:
+    if (position := heading.position(key)) is None:
+        hint = did_you_mean(key, heading.names)
+        raise SourceError(f"the key '{key}' is not a column of the relation" + (f"; {hint}" if hint else ""))
+    return position
+
+
+def as_text(value: Expr) -> Expr:
+    """A value's display text, or JSON for a nested value."""
+    type_ = type_of(value)
+    if type_ is Plain.NULL:
+        return value
+    if isinstance(type_, Mixed):
+        members = type_.members
+        return let(value, lambda bound: coalesce(Plain.STRING, *(as_text(member(bound, each)) for each in members)))
+    return json_text(value) if kind_of(type_) in ("array", "struct") else display(value)
+
+
+def as_json(value: Expr) -> Expr:
+    return value if type_of(value) is Plain.NULL else json_text(value)
+
+
+def _convert_for_target(value: Expr, target: TargetColumn, holds_nested: bool) -> Expr:
+    if target.kind in NESTED and holds_nested:
+        return mixed_to_json(value)
+    return as_json(value) if target.kind in ("json", *NESTED) else as_text(value) if target.kind == "string" else value

@@ -1,0 +1,1 @@
+"""A session's catalog: takes declared connections and files, and gives their connectors and tables."""

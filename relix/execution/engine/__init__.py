@@ -1,0 +1,1 @@
+"""A session's engine: its DuckDB, its budgets, and what stops its work."""

@@ -1,0 +1,54 @@
+"""A session's DuckDB."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from relix.errors import RelixError
+from relix.execution.engine.budgets import Budgets
+from relix.execution.engine.supervisor import Supervisor
+from relix_federation.core.duckdb_instances import Instance
+from relix_federation.core.local_tables import Workspace
+from relix_federation.core.stopping import on_stop
+
+
+def closed_error() -> RelixError:
+    return RelixError("the session is closed")
+
+
+class Engine:
+    """One in-memory database, started on first use, and the limits that it works under."""
+
+    def __init__(self, memory_limit: str | None, threads: int | None, budgets: Budgets, timeout: float | None) -> None:
+        self.budgets = budgets
+        self.supervisor = Supervisor(timeout)
+        if threads is not None and (type(threads) is not int or threads < 1):
+            raise RelixError(f"threads must be a whole number of 1 or more, not {threads!r}")
+        given = {"memory_limit": memory_limit, "threads": threads}
+        limits = {name: value for name, value in given.items() if value is not None}
+        self._instance = Instance(limits)
+        self.closed = False
+        try:
+            if limits:
+                self._instance.start()
+        except duckdb.Error as error:
+            self._instance.close()
+            wanted = f'memory_limit must be a size such as "2GB", not {memory_limit!r}'
+            raise RelixError(wanted if memory_limit is not None else f"cannot start {threads} threads") from error
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise closed_error()
+
+    @contextmanager
+    def workspace(self) -> Iterator[Workspace]:
+        self.check_open()
+        with self.supervisor.stoppable(), self._instance.connection() as connection, on_stop(connection.interrupt):
+            yield Workspace(connection)
+
+    def close(self) -> None:
+        self.closed = True
+        self._instance.close()

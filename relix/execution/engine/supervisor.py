@@ -1,0 +1,158 @@
+"""The supervisor: stops a session's work on its timeout, `cancel`, `close` and Ctrl-C."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+
+from relix.errors import QueryExecutionError, RelixError
+from relix_federation.core.stopping import NEVER, SECONDS_TO_STOP, Stop, current_stop, wait_for
+
+_NO_SIGNAL = b"\0"
+
+
+class Supervisor:
+    def __init__(self, timeout: float | None) -> None:
+        is_number = isinstance(timeout, int | float) and not isinstance(timeout, bool)
+        if timeout is not None and not (is_number and 0 < timeout <= threading.TIMEOUT_MAX):
+            raise RelixError(f"timeout must be a positive number of seconds, not {timeout!r}")
+        self._timeout = timeout
+        self._running: set[Stop] = set()
+        self._preparing: weakref.WeakSet[Stop] = weakref.WeakSet()
+        self._lock = threading.RLock()
+        self._keyboard: _Keyboard | None = None
+        self._closed = False
+
+    def new_stop(self) -> Stop:
+        """For an execution that is still to be rewritten or asked for a row, which a cancel must not miss."""
+        stop = Stop()
+        with self._lock:
+            self._preparing.add(stop)
+        return stop
+
+    @contextmanager
+    def watching(self, stop: Stop) -> Iterator[None]:
+        """The whole of one execution, with the pauses between its batches."""
+        timer = None
+        with self._lock:
+            self._running.add(stop)
+            self._preparing.discard(stop)
+        try:
+            if self._timeout is not None:
+                late = QueryExecutionError(f"the query was stopped at its timeout of {self._timeout:g} s")
+                timer = threading.Timer(self._timeout, stop.request, [late])
+                timer.name, timer.daemon = "relix-timeout", True
+                timer.start()
+            yield
+        finally:
+            self._running.discard(stop)
+            if timer:
+                timer.cancel()
+                wait_for(timer)
+
+    @contextmanager
+    def working(self, stop: Stop) -> Iterator[None]:
+        """A span of an execution in this thread. However a stop makes it fail, it raises the stop's reason."""
+        try:
+            with stop.active(), self._watch_ctrl_c(stop):
+                stop.check()
+                yield
+        except Exception:
+            stop.check()
+            raise
+
+    @contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """Work that does not pause, such as a write or a catalog read. Within an execution it is part of that."""
+        if current_stop() is not NEVER:
+            yield
+            return
+        stop = Stop()
+        with self.watching(stop), self.working(stop):
+            yield
+
+    def stop_all(self, reason: Callable[[], RelixError]) -> None:
+        with self._lock:
+            stops = [*self._running, *self._preparing]
+        for stop in stops:
+            stop.request(reason())
+
+    def close(self) -> None:
+        """Gives the work that other threads are in the time to reach its servers with its cancels."""
+        self._closed = True
+        end = time.monotonic() + SECONDS_TO_STOP
+        while self._running - {current_stop()} and time.monotonic() < end:
+            time.sleep(0.01)
+        if self._keyboard:
+            self._keyboard.close()
+
+    @contextmanager
+    def _watch_ctrl_c(self, stop: Stop) -> Iterator[None]:
+        """A program that handles the signal in its own way is left to."""
+        in_main = threading.current_thread() is threading.main_thread()
+        if self._closed or not in_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        self._keyboard = self._keyboard or _Keyboard()
+        with self._keyboard.stopping(stop):
+            yield
+
+
+class _Keyboard:
+    """Python raises KeyboardInterrupt only once a library's call returns, but tells a socket of the signal at once."""
+
+    def __init__(self) -> None:
+        heard, self._wakeup = socket.socketpair()
+        self._wakeup.setblocking(False)
+        # Each span of work that the main thread is in, and the descriptor that was told of signals before it.
+        self._within: list[tuple[Stop, int]] = []
+        self._caught_up: SimpleQueue[None] = SimpleQueue()
+        listen = partial(_listen, heard, self._within, self._caught_up)
+        self._thread = threading.Thread(target=listen, name="relix-ctrl-c", daemon=True)
+        self._thread.start()
+        weakref.finalize(self, self._wakeup.close)
+
+    @contextmanager
+    def stopping(self, stop: Stop) -> Iterator[None]:
+        ours = self._wakeup.fileno()
+        before = signal.set_wakeup_fd(ours)
+        try:
+            self._within.append((stop, -1 if before == ours else before))
+            yield
+        except (Exception, KeyboardInterrupt):
+            # DuckDB or Python may see Ctrl-C before the listener does, which must not take it for the next query's.
+            with suppress(OSError, Empty):
+                self._wakeup.send(_NO_SIGNAL)
+                self._caught_up.get(timeout=SECONDS_TO_STOP)
+            raise
+        finally:
+            signal.set_wakeup_fd(before)
+            self._within.pop()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._wakeup.shutdown(socket.SHUT_WR)
+        wait_for(self._thread)
+        if not self._within:
+            self._wakeup.close()
+
+
+def _listen(heard: socket.socket, within: list[tuple[Stop, int]], caught_up: SimpleQueue[None]) -> None:
+    with heard, suppress(OSError):
+        while numbers := heard.recv(64):
+            for stop, before in list(within):
+                if signal.SIGINT in numbers:
+                    stop.request(KeyboardInterrupt())
+                if before != -1:
+                    with suppress(OSError):
+                        os.write(before, numbers.replace(_NO_SIGNAL, b""))  # an event loop learns of its signals so
+            if _NO_SIGNAL in numbers:
+                caught_up.put(None)

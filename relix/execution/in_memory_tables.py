@@ -1,0 +1,55 @@
+"""Table symbols for rows that a program gives: data in memory, results and functions."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+
+import pyarrow as pa
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.symbols import Connection, ConnectionTable, InMemoryTable, Statistics, Table
+from relix.analysis.schema.scalar_types import first_repeated
+from relix.execution.catalog.sources import Sources
+from relix.execution.catalog.user_connectors import UserConnector, heading_of_schema
+from relix.execution.engine.duckdb_engine import Engine
+from relix.execution.output import arrow_batch
+from relix.execution.run import Batch
+from relix.lowering.representation import language_type
+from relix_federation.core.arrow_types import to_arrow_schema
+from relix_federation.core.errors import SourceError
+from relix_federation.python.frames import arrow_table
+from relix_federation.python.in_memory import InMemoryRows
+
+
+def table_from_data(name: str, data: object, engine: Engine) -> Table:
+    """An empty list names no columns, so it is schema-on-read."""
+    table = arrow_table(data)
+    if repeated := first_repeated(table.column_names):
+        raise SourceError(f"it has two columns called '{repeated}'")
+    rows = InMemoryRows(table)
+    with engine.workspace() as workspace:
+        found = rows.open(workspace, range(table.num_columns))
+    columns = tuple(Column(each, language_type(type_)) for each, type_ in zip(found.names, found.types, strict=True))
+    return InMemoryTable(name, Heading(columns, open=not columns), rows, statistics=Statistics(rows.count))
+
+
+def table_from_result(name: str, heading: Heading, batches: Sequence[Batch]) -> Table:
+    """A schema-on-read result keeps the columns that it turned out to have."""
+    types = batches[0].types
+    schema = to_arrow_schema(types)
+    if types:
+        table = pa.Table.from_batches([arrow_batch(each.columns, schema) for each in batches], schema)
+    else:
+        table = pa.table({"none": pa.nulls(sum(each.rows for each in batches))}).select([])
+    columns = tuple(Column(each.name, each.type) for each in (batches[0].heading if heading.open else heading).columns)
+    kept = Heading(columns, open=heading.open and not columns)
+    return InMemoryTable(name, kept, InMemoryRows(table, types), statistics=Statistics(table.num_rows))
+
+
+def table_from_function(name: str, schema: Mapping[str, str], rows: Callable[[], object], sources: Sources) -> Table:
+    """The one table of a connection of its own, which a later source of the same name does not share."""
+    heading = heading_of_schema(schema)
+    connection = Connection(name, "python", (("id", uuid.uuid4().hex),), "")
+    sources.adopt(connection, UserConnector(lambda *_: lambda *_: rows(), name, {}))
+    return ConnectionTable(name, heading, connection, name, declared=False)

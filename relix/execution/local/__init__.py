@@ -1,0 +1,1 @@
+"""Local execution: takes the plan nodes that are not pushed and gives DuckDB statements, stage by stage."""

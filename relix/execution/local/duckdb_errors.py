@@ -1,0 +1,40 @@
+"""DuckDB's errors in the user's terms."""
+
+from __future__ import annotations
+
+import re
+
+import duckdb
+
+from relix.errors import QueryExecutionError
+from relix.lowering.context import Context
+from relix.lowering.scalars.widths import TOO_WIDE
+from relix_dialects.duckdb.lambdas import TOO_DEEP
+from relix_dialects.duckdb.templates import ERROR_PREFIX
+from relix_federation.core.duckdb_instances import is_overflow, is_too_wide
+
+_MOST_SUSPECTS = 3
+
+
+def as_duckdb_error(error: Exception) -> duckdb.Error:
+    """An error that came through Arrow's stream interface has only its text left."""
+    return error if isinstance(error, duckdb.Error) else duckdb.Error(str(error))
+
+
+def translate_duckdb_error(error: duckdb.Error, context: Context) -> QueryExecutionError:
+    text = str(error)
+    _, ours, message = text.partition(f"Error: {ERROR_PREFIX}")
+    if ours:
+        return QueryExecutionError(message)
+    said = text.partition("\n")[0]
+    # In a window's key it is raised by a cast.
+    if cast := re.search(f"convert string '{ERROR_PREFIX}(.*)' to BOOL", said):
+        return QueryExecutionError(cast[1])
+    if "Recursion level in Arrow" in said:
+        return QueryExecutionError(TOO_DEEP)
+    if not is_overflow(error):
+        return QueryExecutionError(f"the local engine failed: {said}")
+    if not is_too_wide(error):
+        return QueryExecutionError("overflow: a date, a time or a duration is out of range")
+    suspects = list(dict.fromkeys(map(context.quote, context.capped_expressions)))[:_MOST_SUSPECTS]
+    return QueryExecutionError(f"overflow: {' or '.join(suspects) or 'a number'} {TOO_WIDE}")

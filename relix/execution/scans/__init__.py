@@ -1,0 +1,1 @@
+"""Scans: takes the leaves of a plan and gives tables that DuckDB can read."""

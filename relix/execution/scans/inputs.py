@@ -1,0 +1,269 @@
+"""The leaves of a plan as tables that DuckDB can read."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import duckdb
+import pyarrow as pa
+
+from relix.algebra.events import Event, Listener
+from relix.algebra.heading import Column, Heading
+from relix.algebra.symbols import (
+    Connection,
+    FileTable,
+    GeneratorTable,
+    HttpTable,
+    InlineTable,
+    InMemoryTable,
+    SystemTable,
+    Table,
+)
+from relix.algebra.types import ANY
+from relix.errors import QueryExecutionError, RelixError
+from relix.execution.catalog.sources import Sources
+from relix.execution.scans import generators
+from relix.execution.scans.arrow_streams import SourceStream, register_stream, select_all, table_over
+from relix.execution.scans.constant_tables import constant_batch
+from relix.execution.scans.read_ahead import ReadAhead
+from relix.execution.scans.scan_profile import finished_scans, names_read_by, start_profiling
+from relix.lowering.context import Context
+from relix.lowering.relations.tables import local_table
+from relix.lowering.representation import default_physical_type
+from relix.lowering.select_builder import SelectBuilder
+from relix.planning.explain.description import pushdown_event
+from relix.planning.plan.column_demands import Demand
+from relix.planning.plan.executable import PushedScan
+from relix.planning.plan.nodes import PlanNode
+from relix_dialects.types import ValueType, is_final
+from relix_federation.core.connector import Batches
+from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.local_tables import FileSource, LocalTable, Workspace
+from relix_federation.core.registry import BUILT_IN_KINDS
+from relix_federation.files.versions import FileVersions
+
+if TYPE_CHECKING:
+    from relix_federation.backends.spark.remote_tables import RemoteTables
+
+# In batches, each of a few megabytes.
+_WAITING_TO_BE_STORED, _WAITING_IN_A_STREAM = 16, 1
+
+
+def _may_change_threads(scan: PushedScan) -> bool:
+    """A user's connector may not expect another thread."""
+    return scan.connection.kind in BUILT_IN_KINDS
+
+
+def scan_event(name: str, rows: int, seconds: float) -> Event:
+    return Event("EXECUTE", "SCAN", f"scanned {rows} row{'s' * (rows != 1)}", name.lower(), rows, seconds)
+
+
+class Inputs:
+    """The scans of one run. Stored rows outlive a failed attempt, so a second one does not fetch them again."""
+
+    def __init__(self, sources: Sources, workspace: Workspace, listener: Listener, target: str, lazy: bool) -> None:
+        self._sources = sources
+        self._workspace = workspace
+        self._listener = listener
+        self._target = target
+        self._started: dict[PushedScan, ReadAhead] = {}
+        self._fetched: dict[PushedScan, LocalTable] = {}
+        self._streams: list[tuple[PushedScan, SourceStream]] = []
+        self.files: list[tuple[FileTable, FileSource]] = []
+        # The file sources that a statement has yet to read: what their scans go by, and the time spent opening them.
+        self._unread: list[tuple[FileTable, set[str], float]] = []
+        self._versions: dict[FileTable, FileVersions] = {}
+        self._spool: TemporaryDirectory[str] | None = None
+        self._lazy = lazy
+        self.remote_tables: dict[Connection, RemoteTables] = {}  # where the attempt has made tables in Spark
+        self.profile = False
+        self.guessed = False
+
+    def block(
+        self, context: Context, plan_node: PlanNode, demand: Demand, scan: PushedScan | None, may_stream: bool
+    ) -> SelectBuilder:
+        """A leaf. If it `may_stream`, it is read only once and needs no known size."""
+        positions: Sequence[int] = sorted(demand.needed)
+        streamed = False
+        if scan:
+            streamed = may_stream and scan not in self._fetched and all(map(is_final, scan.types))
+            rows = self._stream(scan) if streamed else self._fetch(plan_node, scan, on_disk=may_stream and self._lazy)
+        else:
+            assert plan_node.table is not None
+            table = plan_node.table
+            if isinstance(table, HttpTable):
+                from relix.execution.catalog.http_requests import bind_arguments
+
+                table = bind_arguments(table, context.arguments)
+            rows = self._open_local_table(plan_node, table, positions)
+        heading = plan_node.heading
+        if heading.open:
+            (origin,) = heading.open_origins
+            heading = Heading(tuple(Column(name, ANY) for name in rows.names), open=True).qualified(origin)
+            positions = range(len(rows.names))
+        return local_table(
+            context, rows, heading, positions, ordered=demand.ordered and plan_node.has_order, stored=not streamed
+        )
+
+    def announce(self, scan: PushedScan) -> None:
+        """Reports a scan's pushdown event, once its text is final."""
+        if scan not in self._fetched:
+            self._listener(pushdown_event(scan, self._target))
+
+    def start(self, scan: PushedScan) -> None:
+        """Sends a query now, whose rows will be stored later."""
+        is_new = scan not in self._fetched and scan not in self._started
+        if is_new and _may_change_threads(scan) and self._sources.forced("concurrency") is not False:
+            with self._sources.attribute_errors(scan.connection):
+                self._started[scan] = ReadAhead(self._send(scan), _WAITING_TO_BE_STORED)
+
+    def open(self, scan: PushedScan) -> SourceStream:
+        try:
+            stream = SourceStream(self._started.pop(scan) if scan in self._started else self._batches(scan))
+        except SourceError as error:
+            failure = self._failure(scan, error)
+        else:
+            self._streams.append((scan, stream))
+            return stream
+        raise failure
+
+    def _batches(self, scan: PushedScan) -> Batches | ReadAhead:
+        batches = self._send(scan)
+        return ReadAhead(batches, _WAITING_IN_A_STREAM) if _may_change_threads(scan) else batches
+
+    def _send(self, scan: PushedScan) -> Batches:
+        remote_tables = self.remote_tables.get(scan.connection)
+        return remote_tables.open_query(scan.native, scan.types) if remote_tables else self._sources.batches(scan)
+
+    def _stream(self, scan: PushedScan) -> LocalTable:
+        return table_over(register_stream(self._workspace, self.open(scan), scan.types), scan.types, stored=False)
+
+    def _fetch(self, plan_node: PlanNode, scan: PushedScan, on_disk: bool) -> LocalTable:
+        if scan not in self._fetched:
+            labels = [f"column '{plan_node.heading.columns[each].name}'" for each in scan.positions or ()]
+            spooled = self._spool_to_disk(scan, labels) if on_disk and labels else None
+            self._fetched[scan] = spooled or self._store_and_resolve(scan, labels or [""])
+        return self._fetched[scan]
+
+    def _store_and_resolve(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable:
+        from relix_federation.decoding.type_resolution import resolve_documents, resolve_types
+
+        table, _ = self._workspace.store(select_all(register_stream(self._workspace, self.open(scan), scan.types)))
+        self.report_scans()
+        with self._sources.attribute_errors(scan.connection):
+            if scan.positions is None:
+                return resolve_documents(self._workspace, table)
+            return resolve_types(self._workspace, table, scan.types, labels)
+
+    def _spool_to_disk(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable | None:
+        from relix_federation.decoding.spooling import can_spool, resolve_spooled, spool
+
+        if not can_spool(scan.types):
+            return None
+        self._spool = self._spool or TemporaryDirectory(prefix="relix-")
+        file = Path(self._spool.name, self._workspace.fresh_name())
+        spool(file, self.open(scan), scan.types)
+        self.report_scans()
+        with self._sources.attribute_errors(scan.connection):
+            return resolve_spooled(self._workspace, file, scan.types, labels)
+
+    def stored(self, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> LocalTable:
+        table, _ = self._workspace.store(select_all(register_stream(self._workspace, batches, types)))
+        return table_over(table, types, stored=True)
+
+    def _open_local_table(self, plan_node: PlanNode, table: Table, positions: Sequence[int]) -> LocalTable:
+        if isinstance(table, FileTable):
+            columns = [
+                (each.name, default_physical_type(each.type)) for each in (table.heading.columns[i] for i in positions)
+            ]
+            started = time.perf_counter()
+            versions = self._versions.setdefault(table, FileVersions(may_grow=table.format in ("log", "clf")))
+            with self._sources.attribute_errors(table), versions.noting():
+                source = self._sources.file(table)
+                self.files.append((table, source))
+                rows = source.open(self._workspace, None if table.heading.open else columns, profile=self.profile)
+            self.guessed |= rows.guessed
+            self._unread.append((table, names_read_by(rows.query), time.perf_counter() - started))
+            start_profiling(self._workspace)
+            return rows
+        if isinstance(table, InMemoryTable):
+            started = time.perf_counter()
+            with self._sources.attribute_errors(table):
+                held: LocalTable = table.rows.open(self._workspace, positions)
+            self._listener(scan_event(table.name, table.rows.count, time.perf_counter() - started))
+            return held
+        if isinstance(table, GeneratorTable):
+            if plan_node.stop is None:
+                return generators.range_of(table, self._sources.placeholders)
+            last = generators.last_number(plan_node.stop)
+            if table.generator == "Naturals":
+                return generators.series(0, last)
+            batches = (generators.primes_between(*chunk) for chunk in generators.chunk_ranges(last))
+            return self.stored(batches, [generators.UNBOUNDED_NUMBER])
+        assert isinstance(table, InlineTable | SystemTable)
+        started = time.perf_counter()
+        batch, types = constant_batch(table, table.rows() if isinstance(table, SystemTable) else table.rows, positions)
+        rows = self.stored([batch], types)
+        self._listener(scan_event(table.name, batch.num_rows, time.perf_counter() - started))
+        return rows
+
+    def report_scans(self, within_cap: bool = False) -> float:
+        """Reports the streams that have ended and the files that the last statement read through. Gives their time."""
+        spent = 0.0
+        for found in finished_scans(self._workspace, within_cap) if self._unread else ():
+            entry = next((each for each in self._unread if any(map(found.is_of, each[1]))), None)
+            if entry:
+                self._unread.remove(entry)
+                self._listener(scan_event(entry[0].name, found.rows, entry[2] + found.seconds))
+                spent += found.seconds
+        for scan, stream in self._streams:
+            if stream.finished:
+                name = ", ".join(each.name for each in scan.tables)
+                self._listener(scan_event(name, stream.rows, stream.seconds))
+                spent += stream.seconds
+        self._streams = [(scan, stream) for scan, stream in self._streams if not stream.finished]
+        return spent
+
+    def stream_failure(self) -> BaseException | None:
+        """The error of a source's stream, which DuckDB would only report as its own."""
+        for scan, stream in self._streams:
+            if stream.error:
+                return self._failure(scan, stream.error) if isinstance(stream.error, SourceError) else stream.error
+        return None
+
+    def _failure(self, scan: PushedScan, error: SourceError) -> RelixError:
+        kind = NumberTooWide if isinstance(error, TooWide) else QueryExecutionError
+        return self._sources.failure(scan.connection, error, kind, scan.tables)
+
+    def check_files(self) -> None:
+        """Raises if a file has changed since it was opened."""
+        for table, versions in self._versions.items():
+            with self._sources.attribute_errors(table):
+                versions.check()
+
+    def diagnose_files(self, error: duckdb.Error) -> None:
+        """Raises the error of the file whose data failed a query, if one did."""
+        for table, source in self.files:
+            with self._sources.attribute_errors(table):
+                source.diagnose(self._workspace, error)
+
+    def close(self) -> None:
+        if self._spool:
+            self._spool.cleanup()
+
+    def close_streams(self) -> None:
+        streams, self._streams, self._unread = self._streams, [], []
+        with ExitStack() as stack:
+            for _, stream in streams:
+                stack.callback(stream.close)
+            while self._started:
+                stack.callback(self._started.popitem()[1].close)
+
+
+class NumberTooWide(QueryExecutionError):
+    """A source's number did not fit its transfer type."""

@@ -1,0 +1,152 @@
+"""Functions that make a date, move one, or count the units between two."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from datetime import date
+
+from sqlglot import exp
+
+from relix.algebra.intervals import MONTHS_IN, SECONDS_IN, UNITS
+from relix.algebra.types import ANY, DATE, DURATION, NUMBER, STRING, TIMESTAMP, Type
+from relix.lowering.context import Context
+from relix.lowering.functions.family import Family
+from relix.lowering.functions.temporal.dates import dispatch_on_unit
+from relix.lowering.scalars import calendar, temporal
+from relix.lowering.scalars.calendar import field, integer_arithmetic
+from relix.lowering.scalars.display import display
+from relix.lowering.scalars.guards import fail_if
+from relix.lowering.scalars.numbers import whole_argument
+from relix_dialects import portable as sql
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.types import INT64, Plain
+
+FAMILY = Family("datetime")
+define = FAMILY.define
+
+_DAY_OR_MOMENT = (DATE, TIMESTAMP)
+_FIRST_YEAR = 1970
+
+
+def _type_of_argument(index: int) -> Callable[[Sequence[Type | None]], Type]:
+    return lambda types: types[index] or ANY
+
+
+def _differs(a: Expr, b: Expr) -> Expr | bool:
+    return (
+        bool(constant_of(a) != constant_of(b))
+        if is_literal(a) and is_literal(b)
+        else sql.binary_predicate(exp.NEQ, a, b)
+    )
+
+
+define("LAST_DAY", [_DAY_OR_MOMENT], returns=DATE)(lambda context, value: calendar.last_day(value))
+
+
+@define("MAKE_DATE", [NUMBER, NUMBER, NUMBER], returns=DATE, can_fail=True)
+def _make_date(context: Context, *fields: Expr) -> Expr:
+    def make(year: Expr, month: Expr, day: Expr) -> Expr:
+        shown = display(year), ", month ", display(month), ", day ", display(day)
+        problem = "MAKE_DATE: there is no date of year ", *shown
+        predicates = [calendar.out_of_range(each, 1, most) for each, most in ((year, 9999), (month, 12), (day, 31))]
+        if any(each is True for each in predicates):
+            return fail_if(sql.null(Plain.DATE), [year, month, day], True, *problem)
+        months = integer_arithmetic(context, year, "-", _FIRST_YEAR, "*", 12, "+", month, "-", 1)
+        first = calendar.add_months(sql.literal(date(_FIRST_YEAR, 1, 1)), months)
+        result = sql.let(
+            calendar.add_days(first, integer_arithmetic(context, day, "-", 1)),
+            lambda found: fail_if(found, [], _differs(field("day", found), day), *problem),
+        )
+        unknown = [each for each in predicates if isinstance(each, Expr)]
+        return fail_if(result, [year, month, day], bool(unknown) and sql.any_of(unknown), *problem)
+
+    return sql.let_all([whole_argument("MAKE_DATE", each) for each in fields], make)
+
+
+@define("DATEDIFF", [STRING, _DAY_OR_MOMENT, _DAY_OR_MOMENT], returns=NUMBER, can_fail=True)
+def _difference(context: Context, unit: Expr, *ends: Expr) -> Expr:
+    def count_boundaries(name: str, start: Expr, end: Expr) -> Expr:
+        def change(of: str) -> Expr:
+            return integer_arithmetic(context, field(of, end), "-", field(of, start))
+
+        if name == "year":
+            return change("year")
+        if name in MONTHS_IN:
+            return integer_arithmetic(context, change("year"), "*", 12 // MONTHS_IN[name], "+", change(name))
+        count = calendar.days_between(start, end)
+        if name == "week":
+            return calendar.quotient(context, integer_arithmetic(context, count, "-", change("iso_weekday")), 7)
+        for finer, factor in (("hour", 24), ("minute", 60), ("second", 60)):
+            if SECONDS_IN[finer] >= SECONDS_IN[name]:
+                count = integer_arithmetic(context, count, "*", factor, "+", change(finer))
+        return count
+
+    return sql.let_all(ends, lambda *bound: dispatch_on_unit(context, "DATEDIFF", UNITS, unit, bound, count_boundaries))
+
+
+def _add_microseconds(context: Context, function: str, value: Expr, microseconds: Expr) -> Expr:
+    """`value` moved by an exact span. A DATE stays one."""
+    if type_of(value) is Plain.TIMESTAMP:
+        count = temporal.microsecond_arithmetic(exp.Add, temporal.microseconds(value), microseconds)
+        return temporal.from_microseconds(count, Plain.TIMESTAMP)
+
+    def by_whole_days(day: Expr, span: Expr) -> Expr:
+        result = calendar.shift_date(context, function, day, calendar.quotient(context, span, temporal.DAY), False)
+        partial = _differs(temporal.floor_mod(span, temporal.DAY), sql.literal(0))
+        return fail_if(result, [day], partial, f"{function} cannot move a DATE by part of a day; use to_timestamp")
+
+    return sql.let_all([value, microseconds], by_whole_days)
+
+
+@define("DATEADD", [STRING, NUMBER, _DAY_OR_MOMENT], returns=_type_of_argument(2), can_fail=True)
+def _add(context: Context, unit: Expr, count: Expr, value: Expr) -> Expr:
+    def add(name: str, amount: Expr, start: Expr) -> Expr:
+        if name in MONTHS_IN:
+            return calendar.shift_date(
+                context, "DATEADD", start, integer_arithmetic(context, amount, "*", MONTHS_IN[name]), True
+            )
+        if days := SECONDS_IN[name] // SECONDS_IN["day"]:
+            return calendar.shift_date(context, "DATEADD", start, integer_arithmetic(context, amount, "*", days), False)
+        # 2³¹ hours are within 64 bits of microseconds.
+        span = integer_arithmetic(context, amount, "*", SECONDS_IN[name] * temporal.SECOND)
+        return _add_microseconds(
+            context, "DATEADD", start, span if is_literal(span) else sql.call("convert", INT64, span)
+        )
+
+    return dispatch_on_unit(context, "DATEADD", UNITS, unit, [whole_argument("DATEADD", count), value], add)
+
+
+@define("DATE_ADD", [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
+def _add_duration(context: Context, value: Expr, length: Expr) -> Expr:
+    return _add_microseconds(context, "DATE_ADD", value, temporal.microseconds(length))
+
+
+@define("DATE_SUB", [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
+def _subtract_duration(context: Context, value: Expr, length: Expr) -> Expr:
+    return _add_microseconds(
+        context,
+        "DATE_SUB",
+        value,
+        temporal.microsecond_arithmetic(exp.Sub, sql.literal(0), temporal.microseconds(length)),
+    )
+
+
+@define("ADD_MONTHS", [_DAY_OR_MOMENT, NUMBER], returns=_type_of_argument(0), can_fail=True)
+def _add_months(context: Context, value: Expr, count: Expr) -> Expr:
+    def keep_month_end(start: Expr, result: Expr) -> Expr:
+        at_end = calendar.add_days(result, calendar.days_between(result, calendar.last_day(result)))
+        is_inside = _differs(calendar.days_between(start, calendar.last_day(start)), sql.literal(0))
+        if isinstance(is_inside, bool):
+            return result if is_inside else at_end
+        return sql.case(type_of(result), [(is_inside, result)], at_end)
+
+    def add(start: Expr) -> Expr:
+        result = calendar.shift_date(context, "ADD_MONTHS", start, whole_argument("ADD_MONTHS", count), True)
+        return sql.let(result, lambda bound: keep_month_end(start, bound))
+
+    return sql.let(value, add)
+
+
+FAMILY.alias("LAST_DAY", "EOMONTH")
+FAMILY.alias("MAKE_DATE", "DATEFROMPARTS")
+FAMILY.alias("DATEADD", "TIMESTAMPADD")

@@ -1,0 +1,1 @@
+"""EXPLAIN: takes a placed plan and gives its lines, its JSON and the events of planning."""

@@ -1,0 +1,40 @@
+"""The pushdown driver: rearranges the plan to move less data, and then places it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from datetime import datetime
+
+from relix.planning.plan.catalog import PlannerCatalog
+from relix.planning.plan.column_demands import Demands
+from relix.planning.plan.executable import ExecutablePlan, RemoteTempTables
+from relix.planning.plan.nodes import PlanNode
+from relix.planning.pushdown.spark_placement import SparkPlacement
+from relix.planning.techniques.context import LogicalPlan, TechniqueContext
+from relix.planning.techniques.dynamic_filters import plan_dynamic_filters
+from relix.planning.techniques.join_reordering import regroup
+from relix.planning.techniques.partial_aggregates import aggregate_early
+from relix.planning.techniques.top_n import limit_early
+
+
+def push_down(
+    root: PlanNode,
+    demands: Demands,
+    catalog: PlannerCatalog,
+    now: datetime,
+    measured: bool,
+    temp_tables: RemoteTempTables | None,
+) -> ExecutablePlan:
+    """If a source declines what a rearrangement was made for, this starts again without that one."""
+    declined: frozenset[Hashable] = frozenset()
+    while True:
+        choices, logical = TechniqueContext(catalog, declined), LogicalPlan(root, demands)
+        for technique in (regroup, aggregate_early, limit_early) if not choices.home(root) else ():
+            logical = logical.apply(list(technique(logical.root, logical.demands, choices)))
+        plan, useless = SparkPlacement(logical, choices, now, measured, temp_tables or RemoteTempTables()).place()
+        if not useless:
+            first = (temp_tables and plan.temporary_tables.next_to_make) or plan.root
+            return replace(plan, dynamic_filters=plan_dynamic_filters(replace(plan, root=first), choices))
+        declined |= useless
+        temp_tables = temp_tables and plan.temporary_tables

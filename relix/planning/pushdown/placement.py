@@ -1,0 +1,377 @@
+"""Placement: finds the largest subtrees that one connection accepts, by trying to translate each operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.node import postorder
+from relix.algebra.operators.in_engine import Annotated, InEngine
+from relix.algebra.relations import Aggregate, Item, Lateral, Limit, Name, Project, Rel, Rename, Select, TableCall
+from relix.algebra.scalars import Ref, Scalar, conjunction, conjuncts
+from relix.algebra.symbols import Connection, ConnectionTable
+from relix.algebra.types import ANY, NUMBER
+from relix.analysis.schema.properties import can_fail, is_repeatable
+from relix.errors import QueryExecutionError
+from relix.lowering.context import Context, DuckDbSourceContext
+from relix.lowering.relations import rows, tables
+from relix.lowering.relations.operators import lower_operator
+from relix.lowering.scalars.dynamic_filters import in_keys
+from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
+from relix.lowering.select_builder import OrderKey, SelectBuilder, build_statement, share
+from relix.lowering.superset_filters import lower_document_filter, superset_filter
+from relix.planning.plan.catalog import RemoteTable
+from relix.planning.plan.column_demands import Demand, positions_read
+from relix.planning.plan.cover_products import factors_of
+from relix.planning.plan.executable import ExecutablePlan, Keys, Pushdown, PushedScan, TableScan, temporary_table_inputs
+from relix.planning.plan.field_demands import fields_named, fields_needed
+from relix.planning.plan.nodes import PlanNode, inputs_of
+from relix.planning.techniques.context import LogicalPlan, TechniqueContext
+from relix.planning.techniques.split_joins import down_to_multiplying_join
+from relix.syntax.render.in_engine import keyword_of
+from relix_dialects import portable as sql
+from relix_dialects.dialect import Declined, Dialect, Memo
+from relix_dialects.portable import Expr, type_of
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
+
+_DOCUMENTS = Heading((Column("document", ANY),))
+_BARRIER = "WHY barrier"
+
+
+@dataclass
+class Target:
+    connection: Connection
+    dialect: Dialect
+    context: Context
+    memo: Memo = field(default_factory=dict)
+
+
+@dataclass
+class _Accepted:
+    target: Target
+    block: SelectBuilder
+    reader: Callable[[], SelectBuilder] | None = None
+
+
+class Placement:
+    """One placement pass. With `measured`, no number is transferred in a type that it might not fit."""
+
+    def __init__(self, logical: LogicalPlan, choices: TechniqueContext, now: datetime, measured: bool) -> None:
+        self._logical = logical
+        self._choices = choices
+        self._catalog = choices.catalog
+        self._now = now
+        self._measured = measured
+        self._targets: dict[Connection, Target] = {}
+        self._accepted: dict[PlanNode, _Accepted] = {}
+        self._demands = dict(logical.demands)  # with those of the plan nodes that are made here
+        self._table_scans: dict[PlanNode, TableScan] = {}
+        self._reasons: dict[PlanNode, str] = {}
+        self._taken_apart = {
+            joint for plan_node in self._demands if (found := factors_of(plan_node)) for joint in found.joints
+        }
+
+    def place(self) -> tuple[ExecutablePlan, set[Hashable]]:
+        """Gives the placed plan, and the keys of the decisions that were of no use."""
+        placed: dict[PlanNode, PlanNode] = {}
+        for plan_node in postorder(self._logical.root, inputs_of):
+            placed[plan_node] = self._visit(self._rebuild(plan_node, [placed[each] for each in plan_node.inputs]))
+        root = placed[self._logical.root]
+        if any(plan_node.heading.open for plan_node in placed):
+            self._leave_out_fields(root)
+        scans: dict[PlanNode, PushedScan] = {}
+        pending, seen = [root], {root}
+        while pending:
+            plan_node = pending.pop()
+            if plan_node in self._accepted:
+                self._keep_multiplying_join_here(plan_node)
+            below: Sequence[PlanNode] = plan_node.inputs
+            if plan_node in self._accepted:
+                # Any of the plan nodes that have the same rows may be the one that fills their table.
+                scans[plan_node], below = self._scan(plan_node), temporary_table_inputs(plan_node)
+            pending += [each for each in dict.fromkeys(below) if each not in seen]
+            seen.update(below)
+        connections = {plan_node: each.target.connection for plan_node, each in self._accepted.items()}
+        decisions = self._logical.decisions
+        notes = {placed[each.plan_node]: each.note for each in decisions if each.plan_node in placed}
+        pushdown = Pushdown(connections, scans, self._table_scans, self._reasons, notes, self._scan_with_keys)
+        useless: set[Hashable] = {
+            each.key for each in decisions if each.key and placed.get(each.plan_node) not in connections
+        }
+        return ExecutablePlan(root, self._demands, pushdown), useless
+
+    def _rebuild(self, plan_node: PlanNode, inputs: Sequence[PlanNode], node: Rel | None = None) -> PlanNode:
+        """Builds a plan node that takes the place of `plan_node`, and of which the same is asked."""
+        new = replace(plan_node, node=node, inputs=tuple(inputs)) if node else plan_node.with_inputs(inputs)
+        self._demands[new] = self._demands[plan_node]
+        if plan_node in self._taken_apart:
+            self._taken_apart.add(new)
+        return new
+
+    def _visit(self, plan_node: PlanNode) -> PlanNode:
+        """Places a plan node whose inputs are placed. Gives it, or what replaces it."""
+        reason = None
+        if isinstance(plan_node.table, ConnectionTable):
+            self._start(plan_node, plan_node.table)
+            reason = _BARRIER if plan_node.traced else None
+        elif any(each in self._accepted for each in plan_node.inputs):
+            plan_node, reason = self._offer(plan_node)
+        elif isinstance(plan_node.node, Limit):
+            self._stop_reading_early(plan_node.inputs[0], plan_node.node.offset + plan_node.node.count)
+        if reason:
+            self._reasons[plan_node] = reason
+        return plan_node
+
+    def _leave_out_fields(self, root: PlanNode) -> None:
+        for plan_node, names in fields_needed(root).items():
+            accepted = self._accepted.get(plan_node)
+            if names is not None and accepted and "only_fields" in accepted.target.dialect.translations:
+                fewer = sql.call("only_fields", Plain.ANY, accepted.block.values[0], *map(sql.literal, sorted(names)))
+                with suppress(Declined):
+                    self._accept(plan_node, accepted.target, accepted.block.but(values=(fewer,)))
+
+    def _keep_multiplying_join_here(self, plan_node: PlanNode) -> None:
+        path = down_to_multiplying_join(plan_node, self._demands, self._choices)
+        for each in path:
+            del self._accepted[each]
+        if path:
+            self._reasons[path[-1]] = "the join multiplies rows, so its two sides are less to fetch"
+
+    def _start(self, plan_node: PlanNode, table: ConnectionTable) -> None:
+        remote, demand = self._catalog.remote(table), self._demands[plan_node]
+        for position in sorted(remote.unreadable.keys() & demand.needed):
+            raise QueryExecutionError(remote.unreadable[position])
+        if remote.dialect is None:
+            types = tuple(remote.columns[position][1] for position in self._positions(plan_node)) or (Plain.NULL,)
+            positions = None if plan_node.heading.open else tuple(self._positions(plan_node))
+            self._table_scans[plan_node] = TableScan(table.connection, "", "", positions, types, (table,))
+            return
+        dialect = remote.dialect.measured() if self._measured else remote.dialect
+        context = DuckDbSourceContext(self._now, self._measured) if dialect.is_duckdb else Context(self._now)
+        target = self._targets.setdefault(table.connection, Target(table.connection, dialect, context))
+        heading = _DOCUMENTS if plan_node.heading.open else plan_node.heading
+        if demand.ordered and remote.in_order:
+            builder = _in_order(target.context, remote, heading)
+        else:
+            builder = tables.source_table(target.context, remote.path, remote.columns, heading, remote.raw_sql)
+        if not plan_node.heading.open:
+            builder = builder.but(
+                values=tuple(v if i in demand.needed else sql.null() for i, v in enumerate(builder.values))
+            )
+        try:
+            self._accept(plan_node, target, builder)
+        except Declined as reason:
+            raise QueryExecutionError(f"{table.name} cannot be read: {reason}") from None
+
+    def _offer(self, plan_node: PlanNode) -> tuple[PlanNode, str | None]:
+        """Gives the plan node, or what is left of it once a part is pushed; and the reason, if that runs here."""
+        homes = [self._accepted[each].target if each in self._accepted else None for each in plan_node.inputs]
+        target = next(home for home in homes if home)
+        if plan_node.traced or isinstance(plan_node.node, Annotated):
+            return plan_node, _BARRIER
+        if isinstance(plan_node.node, InEngine):
+            return plan_node, f"{keyword_of(plan_node.node)} runs in the engine"
+        if plan_node in self._taken_apart:
+            return plan_node, "COVER reads the factors of a product one by one"
+        if other := next((home for home in homes if home and home is not target), None):
+            return (
+                plan_node,
+                f"the inputs are on different connections, {target.connection.name} and {other.connection.name}",
+            )
+        if plan_node.correlated or isinstance(plan_node.node, Lateral):
+            return plan_node, "LATERAL runs here"
+        if None in homes:
+            return plan_node, f"one input is not on the connection {target.connection.name}"
+        if (reason := self._try(plan_node, target)) is not None:
+            if isinstance(plan_node.node, Select) and not plan_node.heading.open:
+                plan_node = self._split_selection(plan_node, plan_node.node, target)
+            elif isinstance(plan_node.node, Project) and not plan_node.inputs[0].heading.open:
+                plan_node = self._split_projection(plan_node, plan_node.node, target)
+            if isinstance(plan_node.node, Select) and "perhaps" in target.dialect.translations:
+                plan_node = self._send_superset(plan_node, plan_node.node, target)
+        return plan_node, reason
+
+    def _try(self, plan_node: PlanNode, target: Target) -> str | None:
+        """Accepts a plan node whose inputs are all accepted, or gives the reason why not."""
+        demand = self._demands[plan_node]
+        try:
+            inputs = [self._read(each) for each in plan_node.inputs]
+            if any(each.heading.open for each in plan_node.inputs):
+                builder = _over_documents(target.context, plan_node, demand, inputs[0])
+            else:
+                builder = lower_operator(
+                    target.context, plan_node.node, inputs, plan_node.heading, demand.needed, demand.ordered
+                )
+            self._accept(plan_node, target, builder)
+        except Declined as reason:
+            return str(reason)
+        return None
+
+    def _read(self, plan_node: PlanNode) -> SelectBuilder:
+        accepted = self._accepted[plan_node]
+        if self._demands[plan_node].readers == 1:
+            return accepted.block
+        accepted.reader = accepted.reader or share(accepted.target.context, accepted.block)
+        return accepted.reader()
+
+    def _accept(self, plan_node: PlanNode, target: Target, builder: SelectBuilder) -> None:
+        # A new name changes nothing to translate, unless its input is shared and so has become a CTE.
+        if not isinstance(plan_node.node, Name | TableCall | Rename) or [
+            self._demands[each].readers for each in plan_node.inputs
+        ] != [1]:
+            target.dialect.translate(build_statement(target.context, builder, self._positions(plan_node)), target.memo)
+        self._accepted[plan_node] = _Accepted(target, builder)
+
+    def _insert_below(self, plan_node: PlanNode, node: Rel, heading: Heading, needed: Set[int]) -> PlanNode:
+        """A new plan node, to go between `plan_node` and its input."""
+        lower = PlanNode(node, plan_node.inputs, heading)
+        self._demands[lower] = Demand(needed, self._demands[plan_node.inputs[0]].ordered)
+        return lower
+
+    def _split_selection(self, plan_node: PlanNode, node: Select, target: Target) -> PlanNode:
+        terms = conjuncts(node.where)
+        needed = self._demands[plan_node.inputs[0]].needed
+        sent: list[Scalar] = []
+        kept: list[Scalar] = []
+        lower = None
+        for conjunct in terms if len(terms) > 1 else ():
+            # A predicate that can fail may not overtake one that stays here.
+            may_go = not kept or (is_repeatable(conjunct) and not can_fail(conjunct, plan_node.heading))
+            candidate = self._insert_below(
+                plan_node, Select(node.input, conjunction([*sent, conjunct])), plan_node.heading, needed
+            )
+            if may_go and self._try(candidate, target) is None:
+                sent.append(conjunct)
+                lower = candidate
+            else:
+                kept.append(conjunct)
+        if not lower:
+            return plan_node
+        needed = self._demands[plan_node].needed | set(positions_read(kept, plan_node.heading))
+        self._demands[lower] = self._demands[lower]._replace(needed=needed)
+        return self._rebuild(plan_node, [lower], Select(lower.node, conjunction(kept)))
+
+    def _send_superset(self, plan_node: PlanNode, node: Select, target: Target) -> PlanNode:
+        """Has the source drop rows that cannot pass a σ that stays here."""
+        context, source = target.context, plan_node.inputs[0]
+
+        def filtered(terms: Sequence[Scalar]) -> SelectBuilder:
+            def tests(builder: SelectBuilder) -> list[Expr]:
+                if source.heading.open:
+                    return [
+                        lower_document_filter(context, conjunct, source.heading, builder.values[0])
+                        for conjunct in terms
+                    ]
+                return [superset_filter(builder.lower(context, conjunct)) for conjunct in terms]
+
+            return rows.add_filter(context, self._read(source), tests)
+
+        needed = self._demands[plan_node].needed | set(positions_read([node.where], plan_node.heading))
+        sent: list[Scalar] = []
+        result = plan_node
+        for conjunct in conjuncts(node.where):
+            with suppress(Declined):
+                lower = self._insert_below(
+                    plan_node, Select(node.input, conjunction([*sent, conjunct])), plan_node.heading, needed
+                )
+                self._accept(lower, target, filtered([*sent, conjunct]))
+                sent.append(conjunct)
+                result = self._rebuild(plan_node, [lower])
+        return result
+
+    def _split_projection(self, plan_node: PlanNode, node: Project, target: Target) -> PlanNode:
+        source, demand = plan_node.inputs[0].heading, self._demands[plan_node]
+        items, columns = [Item(Ref((name,))) for name in source.names], list(source.columns)
+        above = list(node.items)
+        sent: set[int] = set()
+        for position in sorted(demand.needed):
+            value, result = node.items[position].value, plan_node.heading.columns[position]
+            if isinstance(value, Ref) or next(positions_read([value], source), None) is None:
+                continue
+            alone = self._insert_below(plan_node, Project(node.input, (Item(value),)), Heading((result,)), {0})
+            if self._try(alone, target) is None:
+                name = result.name
+                while Heading(tuple(columns)).position(name) is not None:
+                    name += "_"
+                sent.add(len(items))
+                items.append(Item(value, name))
+                columns.append(Column(name, result.type))
+                above[position] = Item(Ref((name,)), result.name)
+        heading = Heading(tuple(columns))
+        needed = set(positions_read([above[position] for position in demand.needed], heading))
+        lower = self._insert_below(plan_node, Project(node.input, tuple(items)), heading, needed)
+        if sent and self._try(lower, target) is None:
+            return self._rebuild(plan_node, [lower], Project(lower.node, tuple(above)))
+        return plan_node
+
+    def _scan_with_keys(self, plan_node: PlanNode, keys: Keys) -> PushedScan | None:
+        """The scan of only those rows that have one of the keys in each of these columns, if the source can do that."""
+        accepted = self._accepted[plan_node]
+        packs, loosely = (each in accepted.target.dialect.translations for each in ("integers", "perhaps"))
+
+        def tests(builder: SelectBuilder) -> list[Expr]:
+            found = (in_keys(builder.values[position], values, packs) for position, values in keys.items())
+            return [
+                superset_filter(predicate) if loosely else predicate for predicate in found if predicate is not None
+            ]
+
+        with suppress(Declined):
+            if tests(accepted.block):
+                return self._scan(plan_node, rows.add_filter(accepted.target.context, accepted.block, tests))
+        return None
+
+    def _scan(self, plan_node: PlanNode, builder: SelectBuilder | None = None) -> PushedScan:
+        accepted = self._accepted[plan_node]
+        target, builder, positions = accepted.target, builder or accepted.block, self._positions(plan_node)
+        native = target.dialect.text(build_statement(target.context, builder, positions), target.memo)
+        below = (each.table for each in postorder(plan_node, inputs_of))
+        read = [each for each in below if isinstance(each, ConnectionTable) and each.connection == target.connection]
+        return PushedScan(
+            target.connection,
+            native,
+            self._catalog.hide(native, read),
+            None if plan_node.heading.open else tuple(positions),
+            tuple(self._transfer_type(type_of(builder.values[position])) for position in positions) or (exact(1),),
+            tuple(dict.fromkeys(read)),
+            tuple(builder.heading.columns[position] for position in positions) or (Column("row", NUMBER),),
+        )
+
+    def _positions(self, plan_node: PlanNode) -> list[int]:
+        return [0] if plan_node.heading.open else sorted(self._demands[plan_node].needed)
+
+    def _stop_reading_early(self, plan_node: PlanNode, rows: int) -> None:
+        """Tells a table that is read whole how many rows the λ above needs. Documents' fields depend on them all."""
+        while self._demands[plan_node].readers == 1:
+            if plan_node in self._table_scans and not plan_node.heading.open:
+                self._table_scans[plan_node] = replace(self._table_scans[plan_node], most_rows=rows)
+            if not plan_node.inputs or not isinstance(plan_node.node, Project | Name | TableCall | Rename):
+                return
+            plan_node = plan_node.inputs[0]
+
+    def _transfer_type(self, type_: ValueType) -> ValueType:
+        if not isinstance(type_, Exact) or type_.precision <= MAX_DIGITS:
+            return type_
+        room = MAX_DIGITS - type_.scale
+        return Plain.NUMBER if self._measured or room < ENOUGH_WHOLE_DIGITS else Exact(room, type_.scale)
+
+
+def _in_order(context: Context, remote: RemoteTable, heading: Heading) -> SelectBuilder:
+    assert remote.in_order is not None
+    (query, keys), width = remote.in_order, len(remote.columns)
+    builder = tables.source_table(context, (), (*remote.columns, *((key, key.type) for key in keys)), heading, query)
+    return builder.but(values=builder.values[:width], order=tuple(map(OrderKey, builder.values[width:])))
+
+
+def _over_documents(context: Context, plan_node: PlanNode, demand: Demand, builder: SelectBuilder) -> SelectBuilder:
+    node = plan_node.node
+    if isinstance(node, Project | Aggregate) and not plan_node.heading.open and not fields_named(plan_node):
+        bare = builder.but(heading=Heading(), values=())
+        return lower_operator(context, node, [bare], plan_node.heading, demand.needed, demand.ordered)
+    if isinstance(node, Limit):
+        return rows.limit(context, builder, node.count, node.offset)
+    if isinstance(node, Name | TableCall) or (isinstance(node, Rename) and not node.pairs):
+        return builder
+    raise Declined("the fields of a schema-on-read collection are only typed here; declare a schema to push this")

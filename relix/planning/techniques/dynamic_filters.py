@@ -1,0 +1,167 @@
+"""Dynamic filters: finds the pushed scans that a join's other side could filter. The run decides, by its size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from relix.algebra.node import postorder
+from relix.algebra.relations import (
+    Aggregate,
+    Compose,
+    Distinct,
+    Join,
+    JoinKind,
+    NaturalJoin,
+    Project,
+    Select,
+    SetKind,
+    SetOperation,
+    Sort,
+)
+from relix.algebra.scalars import Compare, Ref, conjuncts
+from relix.analysis.schema.column_resolution import resolve
+from relix.analysis.schema.join_headings import common_columns
+from relix.planning.plan.column_demands import copied_from, row_heading
+from relix.planning.plan.executable import DynamicFilter, DynamicFilters, ExecutablePlan, Note
+from relix.planning.plan.nodes import PlanNode, inputs_of, only_renames
+from relix.planning.techniques.context import TechniqueContext, input_column
+
+# The sides of a join whose rows matter only if they have a partner.
+_NEED_PARTNERS = {
+    JoinKind.INNER: (0, 1),
+    JoinKind.SEMI: (0, 1),
+    JoinKind.LEFT_OUTER: (1,),
+    JoinKind.ANTI: (1,),
+    JoinKind.RIGHT_OUTER: (0,),
+}
+_UNKNOWN_SHARE = 1 / 10
+
+
+class _Partner(NamedTuple):
+    """A join that drops the rows of a scan whose value in the column `own` is not in a `column` of its `other` side."""
+
+    own: int
+    join: PlanNode
+    other: PlanNode
+    column: int
+
+
+def plan_dynamic_filters(plan: ExecutablePlan, choices: TechniqueContext) -> DynamicFilters:
+    if choices.catalog.forced("keys") is False:
+        return DynamicFilters()
+    plan_nodes = list(postorder(plan.root, plan.local_inputs))
+    readers: dict[PlanNode, list[tuple[PlanNode, int]]] = {plan_node: [] for plan_node in plan_nodes}
+    for plan_node in plan_nodes:
+        for side, each in enumerate(plan.local_inputs(plan_node)):
+            readers[each].append((plan_node, side))
+    needed = {
+        plan_node: sorted(plan.demands[plan_node].needed)
+        for plan_node in plan_nodes
+        if plan_node in plan.pushdown.scans and not plan_node.traced
+    }
+    partners = {scan: [each for at in needed[scan] for each in _partners(scan, at, readers)] for scan in needed}
+    if not any(partners.values()):
+        return DynamicFilters()
+    # The smaller a scan is expected to be, the earlier it is sent; and it takes keys only from what is here by then.
+    order = sorted(partners, key=lambda each: _size(plan, each, partners[each], choices))
+    turns = {scan: turn for turn, scan in enumerate(order)}
+    filters: dict[PlanNode, list[DynamicFilter]] = {}
+    notes: dict[PlanNode, Note] = {}
+    for scan in partners:
+        for partner in partners[scan]:
+            if sources := list(_sources(plan, partner.other, partner.column, turns, turns[scan])):
+                values = choices.sizes.distinct(scan, partner.own) or choices.sizes.rows(scan)
+                filters.setdefault(scan, []).append(DynamicFilter(partner.own, sources, values))
+                pushed = plan.pushdown.scans[scan]
+                name = ", ".join(table.name for table in pushed.tables) or pushed.connection.name
+                notes.setdefault(partner.join, Note("KEYS", f"filters {name} by the other side's keys if they are few"))
+    return DynamicFilters(filters, turns, notes)
+
+
+def _size(
+    plan: ExecutablePlan, scan: PlanNode, partners: list[_Partner], choices: TechniqueContext
+) -> tuple[float, int]:
+    """A scan's rows after the dynamic filters that need no other scan. Without statistics, each σ counts."""
+    rows, shares = choices.sizes.rows(scan), [1.0]
+    for partner in partners:
+        for source, _ in islice(_sources(plan, partner.other, partner.column, {}, turn=-1), 1):
+            keys, values = choices.sizes.rows(source), choices.sizes.distinct(scan, partner.own)
+            shares.append(keys / values if keys is not None and values else _UNKNOWN_SHARE)
+    filters = sum(isinstance(plan_node.node, Select) for plan_node in postorder(scan, inputs_of))
+    return math.inf if rows is None else rows * min(shares), -filters - (min(shares) < 1)
+
+
+def _runs_once(plan_node: PlanNode) -> bool:
+    return not (plan_node.correlated or plan_node.unbounded or plan_node.traced or plan_node.loops)
+
+
+def _partners(plan_node: PlanNode, own: int, readers: dict[PlanNode, list[tuple[PlanNode, int]]]) -> Iterator[_Partner]:
+    position = own
+    while len(readers[plan_node]) == 1:
+        ((plan_node, side),) = readers[plan_node]
+        if not _runs_once(plan_node):
+            return
+        at = position + (len(plan_node.inputs[0].heading.columns) if side else 0)
+        kind = plan_node.node.kind if isinstance(plan_node.node, Join) else JoinKind.INNER
+        if isinstance(plan_node.node, Join | NaturalJoin | Compose) and side in _NEED_PARTNERS.get(kind, ()):
+            for pair in _equated(plan_node):
+                if pair[side] == at:
+                    yield _Partner(
+                        own, plan_node, plan_node.inputs[1 - side], input_column(plan_node, pair[1 - side])[1]
+                    )
+        above = _position_above(plan_node, position, at)
+        if above is None:
+            return
+        position = above
+
+
+def _equated(join: PlanNode) -> Iterator[tuple[int, int]]:
+    """The pairs of plain columns, left then right, that a join requires to be equal."""
+    left, right = (each.heading for each in join.inputs)
+    width, heading = len(left.columns), row_heading(join)
+    if heading.open:
+        return
+    if not isinstance(join.node, Join):
+        yield from ((i, width + j) for i, j in common_columns(left, right))
+    for conjunct in conjuncts(join.node.condition) if isinstance(join.node, Join) and join.node.condition else ():
+        match conjunct:
+            case Compare(Ref() as a, "=", Ref() as b):
+                found = resolve(a, heading), resolve(b, heading)
+                first, second = sorted(each.position or 0 for each in found)
+                if first < width <= second and not any(each.path for each in found):
+                    yield first, second
+
+
+def _position_above(plan_node: PlanNode, position: int, at: int) -> int | None:
+    """Where an input's column comes out, if dropping its rows with some value only affects rows with that value."""
+    node = plan_node.node
+    if any(each.heading.open for each in plan_node.inputs):
+        return None
+    if isinstance(node, Distinct) or (isinstance(node, SetOperation) and node.kind is not SetKind.OUTER_UNION):
+        return position
+    passes = only_renames(node) or isinstance(node, Select | Project | Sort | Aggregate | Join | NaturalJoin | Compose)
+    copies = copied_from(plan_node)
+    return copies.index(at) if passes and at in copies else None
+
+
+def _sources(
+    plan: ExecutablePlan, plan_node: PlanNode, position: int, turns: dict[PlanNode, int], turn: int
+) -> Iterator[tuple[PlanNode, int]]:
+    """The plan nodes that hold at least the values of a column, the most filtered first, that need no later scan."""
+    filtered, scans = True, plan.pushdown.scans
+    while _runs_once(plan_node):
+        if filtered and all(
+            turns.get(each, 0) < turn for each in postorder(plan_node, plan.local_inputs) if each in scans
+        ):
+            yield plan_node, position
+            filtered = False
+        copy = None if plan_node in scans else copied_from(plan_node)[position]
+        if copy is None or plan.demands[plan_node].readers > 1:
+            return
+        # Only a join can have made more rows than its input had.
+        filtered = filtered or len(plan_node.inputs) == 2
+        side, position = input_column(plan_node, copy)
+        plan_node = plan_node.inputs[side]

@@ -1,0 +1,1 @@
+"""The lexer: takes text and gives tokens."""
