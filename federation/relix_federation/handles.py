@@ -67,9 +67,9 @@ def spark_target(target: object, placeholder: str) -> Target:
 
 
 def _for_engine(engine: Engine) -> tuple[str, Connector]:
+    from relix_federation.alchemy.connector import AlchemyConnector
+    from relix_federation.alchemy.urls import MYSQL_SCHEMES
     from relix_federation.backends.generic import catalog as reflection
-    from relix_federation.backends.generic.connector import AlchemyConnector
-    from relix_federation.backends.generic.urls import MYSQL_SCHEMES
 
     server = engine.dialect.name
     if server == "sqlite" and engine.dialect.driver == "pysqlite":

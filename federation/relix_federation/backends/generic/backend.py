@@ -16,8 +16,8 @@ def connect(options: Mapping[str, str], base_dir: Path) -> Connector:
     if options.get("url", "").lower().removeprefix("jdbc:").startswith(("sqlite:", "sqlite+pysqlite:")):
         return sqlite.connect(options, base_dir)  # which checks each value, and creates no missing file
 
+    from relix_federation.alchemy.connector import AlchemyConnector
+    from relix_federation.alchemy.urls import engine_for, url_of
     from relix_federation.backends.generic import catalog
-    from relix_federation.backends.generic.connector import AlchemyConnector
-    from relix_federation.backends.generic.urls import engine_for, url_of
 
     return AlchemyConnector(engine_for(url_of(options)), catalog, owned=True)

@@ -12,7 +12,7 @@ from sqlalchemy.exc import SAWarning
 from relix_dialects.generic import AS_TEXT, BACKTICKS, COMPARABLE, OPAQUE, SINGLE
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import INT64, MAX_DIGITS, Exact, Plain, ValueType
-from relix_federation.backends.generic.urls import MYSQL_SCHEMES
+from relix_federation.alchemy.urls import MYSQL_SCHEMES
 from relix_federation.core.catalogs import candidate_paths, unknown_table
 
 # The first that fits decides.

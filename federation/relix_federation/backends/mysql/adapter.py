@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from relix_dialects.mysql.basics import BEYOND_THE_SERVER
 from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
 from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
-from relix_federation.backends.generic.adapter import ConnectionAdapter
+from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.core.errors import SourceError, TooWide
 
 _SETTINGS: dict[str, object] = {

@@ -13,8 +13,8 @@ dialect = MYSQL
 
 
 def connect(options: Mapping[str, str], base_dir: Path) -> Connector:
-    from relix_federation.backends.generic.connector import AlchemyConnector
-    from relix_federation.backends.generic.urls import MYSQL_SCHEMES, engine_for, url_of
+    from relix_federation.alchemy.connector import AlchemyConnector
+    from relix_federation.alchemy.urls import MYSQL_SCHEMES, engine_for, url_of
     from relix_federation.backends.mysql import catalog
 
     url = url_of(options)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, text
 
 from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
-from relix_federation.backends.generic.adapter import ConnectionAdapter
+from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.backends.postgres import catalog
 from relix_federation.backends.postgres.pool import CONFIGURE, Transaction
 from relix_federation.core.connector import Batches

@@ -12,10 +12,10 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
+from relix_federation.alchemy import to_arrow
+from relix_federation.alchemy.adapter import ConnectionAdapter
+from relix_federation.alchemy.urls import MYSQL_SCHEMES, secrets_in
 from relix_federation.backends.generic import catalog as reflection
-from relix_federation.backends.generic import to_arrow
-from relix_federation.backends.generic.adapter import ConnectionAdapter
-from relix_federation.backends.generic.urls import MYSQL_SCHEMES, secrets_in
 from relix_federation.backends.mysql import raw_sql as mysql_queries
 from relix_federation.backends.mysql.adapter import MySqlAdapter, is_mariadb, server_name
 from relix_federation.backends.mysql.writer import MySqlWriter
