@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NoReturn
 
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, operation
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Converted, Plain, ValueType, kind_of
@@ -17,7 +18,7 @@ class Declined(Exception):
 
 # Given a portable node and a copy of its `args` whose nodes are already translated.
 Translation = Callable[[Expr, dict[str, Any]], Any]
-Translations = Mapping[type[Expr] | str, Translation]
+Translations = Mapping[type[Expr] | Op, Translation]
 
 # What has been translated so far, by id. It holds each node too, so that the id stays that node's.
 Memo = dict[int, tuple[Expr, Any]]

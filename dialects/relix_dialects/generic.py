@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Translations, decline
 from relix_dialects.mysql.columns import Single, single, widen_float
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.sql import STANDARD, SqlDialect, cast, copy_node, infix, number, string
 from relix_dialects.sqlite import columns as sqlite
@@ -63,7 +64,7 @@ def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _require_comparable(node: Expr) -> None:
-    node = node.expressions[0] if operation(node) == "convert" else node
+    node = node.expressions[0] if operation(node) == Op.CONVERT else node
     if is_literal(node):
         return
     stored = stored_column(node)
@@ -96,7 +97,7 @@ def _is_null(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _condition(node: Expr, parts: dict[str, Any]) -> Expr:
     """Not every database takes a value for a predicate."""
-    if any(operation(each) in (exp.Column, exp.Literal, "convert") for each in node.iter_expressions()):
+    if any(operation(each) in (exp.Column, exp.Literal, Op.CONVERT) for each in node.iter_expressions()):
         raise Declined(_NOT_EVERYWHERE)
     translated: Expr = STANDARD[type(node)](node, parts)
     return translated
@@ -121,12 +122,12 @@ class Generic(SqlDialect):
         **dict.fromkeys((exp.Where, exp.And, exp.Or, exp.Not), _condition),
         **dict.fromkeys(_COMPARISONS, _compare),
         exp.In: _in,
-        "integers": STANDARD["integers"],
+        Op.INTEGER_LIST: STANDARD[Op.INTEGER_LIST],
         exp.Is: _is_null,
         exp.Alias: _select_item,
         exp.Column: _column,
         exp.Literal: _literal,
-        "convert": _convert,
+        Op.CONVERT: _convert,
     }
 
     def for_server(self, server: str) -> Dialect:
@@ -150,7 +151,7 @@ class _InBackticks(Generic):
 def _compare_checked(node: Expr, parts: dict[str, Any]) -> Expr:
     def checked(side: str) -> Expr:
         source = node.args[side]
-        return sqlite.check_operand(source.expressions[0] if operation(source) == "convert" else source, parts[side])
+        return sqlite.check_operand(source.expressions[0] if operation(source) == Op.CONVERT else source, parts[side])
 
     return _compare(node, parts if type(node) is exp.EQ else {side: checked(side) for side in parts})
 

@@ -8,6 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts
 from relix_dialects.sql import operand
 
@@ -33,4 +34,4 @@ def _let(node: Expr, parts: dict[str, Any]) -> Expr:
     return inlined
 
 
-INLINING: Translations = {"let": _let, "variable": _variable}
+INLINING: Translations = {Op.LET: _let, Op.VARIABLE: _variable}

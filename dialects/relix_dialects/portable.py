@@ -1,7 +1,7 @@
 """Portable expressions: sqlglot nodes with Relix's meaning, each carrying its type.
 
 Lowering builds them and dialects translate them. They are never changed once built, so one node may have many parents.
-They hold no brackets, and no casts but `convert`. Each operation means the same on every backend, and NULL in gives
+They hold no brackets, and no casts but CONVERT. Each operation means the same on every backend, and NULL in gives
 NULL out unless its line says otherwise. Operands are of one kind, though numbers may differ in width.
 
 Standard nodes
@@ -23,40 +23,7 @@ Standard nodes
     Exists, Select, Union, Intersect, Except and their clauses. A Select with `is_fence` must be computed
                   before any predicate from outside it is applied
 
-Named operations, as Anonymous nodes
-    convert(x)    x in the node's type, which holds it exactly (or is FLOAT); or a NULL of that type
-    rounding_error(x)       the sign of an exact x less the shortest text of its nearest double
-    fail(text, …) a run error whose message is the texts joined
-    let(x, body), variable()        `body` with x evaluated once; the variable is in `meta["variable"]` of both
-    divide(a, b), remainder(a, b)   b is not 0. An exact quotient is rounded to 10 places, halves away from zero
-    round(x, places), truncate(x, places)       halves away from zero; toward zero. `places` is a constant
-    lot()         only as a result of a subquery: a random number in [0, 1) for each row of a sample
-    integers()    as the only member of an In: the many whole numbers in `meta["values"]`, without a node for each
-    abs, sign, floor, ceil, trunc
-    length(s), left(s, n), right(s, n), substring(s, i[, n]), position(s, t), replace(s, t, u)
-                  in code points; counts are integers that are not negative, and i is 1 or more
-    lpad(s, n, t), rpad(s, n, t)    t is not empty, and n is not negative; a longer s loses its end
-    repeat(s, n), reverse(s), split_part(s, t, n)       the last n is not 0; an empty t leaves one piece
-    concat_with(t, s, …)            skips each NULL s, and is NULL only if t is
-    like_escaped(s, p)              LIKE where `!` stands before a plain `%`, `_` or `!`
-    matches(s, p)                   whether the valid RE2 pattern is found, `.` taking line breaks; see `patterns`
-    md5, sha1, sha224, sha256, sha384, sha512           of the UTF-8 bytes, in lower-case hexadecimal
-    upper, lower, trim, ltrim, rtrim        as the language defines them
-    year, month, day, hour, minute, second; date_trunc(unit, ts) with a constant unit
-    quarter, day_of_year, iso_week, iso_year; weekday, from Sunday 0; iso_weekday, from Monday 1
-    last_day(d), days_between(a, b)     the DATE that ends d's month; b's date less a's. These take TIMESTAMPs too
-    add_days(d, n), add_months(d, n)    of d's type, and in the years 1 to 9999; a missing day becomes the month's last
-    microseconds(v)     since 1970 or midnight, or a duration's length; from_microseconds(n) is the reverse
-    row_number(), rank(), dense_rank(), ntile(n), lag(x, n), lead(x, n), first_value(x), last_value(x), nth_value(x, n)
-    distance(n)   a constant bound of a RANGE frame, whose one key is a number of the same type
-    root_of_quotient(a, b)          √(a / b) for exact a ≥ 0 and whole b > 0, rounded as a quotient is
-    field(s, name), elements(a), positions(a)       also of a Converted value that has `parts`
-    padded(a)     only under those two: for an empty or NULL array, one row where both are NULL
-    perhaps(test) only as a filter: TRUE at least where the predicate is TRUE or fails
-    looked_up(document, name, …)    the ANY value at a path in a schema-on-read document
-    supposing(x, test)      binds x like `let`, as the type in `meta["supposed"]`; TRUE where x may be of another
-    only_fields(document, name, …)  the document with at least these fields
-The rest are listed where DuckDB's dialect translates them.
+A named operation is an Anonymous node whose name is an `Op`.
 """
 
 from __future__ import annotations
@@ -69,6 +36,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
+from relix_dialects.operations import Op
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Plain, ValueType, exact
 
@@ -83,12 +51,6 @@ WHITE_SPACE = (
     *range(0x2000, 0x2007),
     *range(0x2008, 0x200B),
     *(0x2028, 0x2029, 0x205F, 0x3000),
-)
-
-# The named operations of doubles whose last digit depends on the machine.
-FLOATING_FUNCTIONS = (
-    *("sqrt", "ln", "log", "log10", "exp", "power"),
-    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "degrees", "radians"),
 )
 
 # Above this many nodes, an operand that is needed twice is bound once instead of being repeated.
@@ -124,13 +86,13 @@ def typed(expr: Expr, type_: ValueType, parts: Iterable[Expr] = (), **own: Any) 
     return expr
 
 
-def operation(expr: Expr) -> type[Expr] | str:
-    """The key by which dialects look a node up: its class, or the name of a named operation."""
+def operation(expr: Expr) -> type[Expr] | Op:
+    """The key by which dialects look a node up: its class, or its named operation."""
     return expr.this if type(expr) is exp.Anonymous else type(expr)
 
 
-def call(name: str, type_: ValueType, *arguments: Expr, **own: Any) -> Expr:
-    return typed(exp.Anonymous(this=name, expressions=list(arguments)), type_, arguments, **own)
+def call(op: Op, type_: ValueType, *arguments: Expr, **own: Any) -> Expr:
+    return typed(exp.Anonymous(this=op, expressions=list(arguments)), type_, arguments, **own)
 
 
 def unary(cls: type[Expr], type_: ValueType, operand: Expr, **own: Any) -> Expr:
@@ -166,7 +128,7 @@ def literal(value: Constant | int) -> Expr:
 
 def null(type_: ValueType = Plain.NULL) -> Expr:
     node = literal(None)
-    return node if type_ is Plain.NULL else call("convert", type_, node)
+    return node if type_ is Plain.NULL else call(Op.CONVERT, type_, node)
 
 
 def is_literal(expr: Expr) -> bool:
@@ -241,19 +203,19 @@ def coalesce(type_: ValueType, *values: Expr) -> Expr:
 
 
 def fail(type_: ValueType, *message: str | Expr) -> Expr:
-    return call("fail", type_, *(literal(part) if isinstance(part, str) else part for part in message), can_fail=True)
+    return call(Op.FAIL, type_, *(literal(part) if isinstance(part, str) else part for part in message), can_fail=True)
 
 
 def variable(type_: ValueType, **own: Any) -> Expr:
     """A fresh name, for `let` or for the element in a list operation."""
-    node = call("variable", type_, **{"constant": False, **own})
+    node = call(Op.VARIABLE, type_, **{"constant": False, **own})
     node.meta["variable"] = f"v{next(_variables)}"
     return node
 
 
-def binding(name: str, type_: ValueType, value: Expr, bound: Expr, body: Expr) -> Expr:
+def binding(op: Op, type_: ValueType, value: Expr, bound: Expr, body: Expr) -> Expr:
     """An operation that evaluates `body` with the variable `bound` standing for `value`, or for each of its parts."""
-    node = call(name, type_, value, body)
+    node = call(op, type_, value, body)
     node.meta["variable"] = bound.meta["variable"]
     return node
 
@@ -271,7 +233,7 @@ def let(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     bound = variable(known.type, constant=known.constant)
     bound.meta["stands_for"] = value
     result = body(bound)
-    return binding("let", type_of(result), value, bound, result)
+    return binding(Op.LET, type_of(result), value, bound, result)
 
 
 def let_all(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from sqlglot import ErrorLevel, exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Translation, Translations, decline
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.stored import StoredColumn
 
@@ -93,7 +94,7 @@ def arithmetic(widen: Callable[[Expr, list[Expr], list[Expr]], list[Expr]]) -> T
     def absolute(node: Expr, parts: dict[str, Any]) -> Expr:
         return function("ABS", *widen(node, node.expressions, parts["expressions"]))
 
-    return {exp.Add: binary, exp.Sub: binary, exp.Mul: binary, exp.Neg: negate, "abs": absolute}
+    return {exp.Add: binary, exp.Sub: binary, exp.Mul: binary, exp.Neg: negate, Op.ABS: absolute}
 
 
 def like_escaped(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -156,13 +157,13 @@ STANDARD: Translations = {
     **dict.fromkeys(_STRUCTURE, copy_node),
     exp.Var: copy_node,  # raw SQL
     exp.Join: _join,
-    "integers": lambda node, parts: exp.Var(this=", ".join(map(str, node.meta["values"]))),
+    Op.INTEGER_LIST: lambda node, parts: exp.Var(this=", ".join(map(str, node.meta["values"]))),
     exp.And: lambda node, parts: connect(exp.And, parts["expressions"]),
     exp.Or: lambda node, parts: connect(exp.Or, parts["expressions"]),
     exp.Not: _not,
     exp.Is: lambda node, parts: infix(exp.Is, parts["this"], exp.Null()),
     exp.DPipe: copy_infix,
-    "lot": decline("samples are drawn here"),
+    Op.SAMPLE_RANDOM: decline("samples are drawn here"),
 }
 
 

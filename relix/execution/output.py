@@ -16,6 +16,7 @@ from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import json_text
 from relix.lowering.scalars.mixed import convert
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import INT64, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
 from relix_federation.core.arrow_types import to_arrow_type
@@ -54,9 +55,9 @@ def export_value(value: Expr) -> Expr:
     """`value` as DuckDB must hand it over: its intervals would come as nanoseconds, which hold only 292 years."""
     type_ = type_of(value)
     if type_ is Plain.DURATION:
-        return sql.call("microseconds", INT64, value)
+        return sql.call(Op.MICROSECONDS, INT64, value)
     if not contains(type_, Plain.DURATION):
-        return sql.call("exactly", type_, value)
+        return sql.call(Op.PHYSICAL_CAST, type_, value)
     if isinstance(type_, Mixed):
         members = type_.members
         return nested.unless_null(

@@ -19,6 +19,7 @@ from relix.lowering.scalars.expressions import lower_value
 from relix.lowering.scalars.guards import guard_conjuncts
 from relix.lowering.scalars.paths import field_named
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, identifier, type_of
 from relix_dialects.types import COUNT, Plain
 
@@ -285,7 +286,7 @@ def window(
 
 
 def row_number(partition: Sequence[Expr] = (), order: Iterable[OrderKey] = ()) -> Expr:
-    return window(sql.call("row_number", COUNT), partition, order)
+    return window(sql.call(Op.ROW_NUMBER, COUNT), partition, order)
 
 
 def ensure_order_keys(context: Context, builder: SelectBuilder) -> SelectBuilder:

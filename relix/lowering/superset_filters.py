@@ -9,12 +9,13 @@ from relix.lowering.context import Context
 from relix.lowering.scalars.expressions import lower_value
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType, is_number
 
 
 def superset_filter(predicate: Expr) -> Expr:
-    return sql.call("perhaps", Plain.BOOLEAN, predicate)
+    return sql.call(Op.SUPERSET_FILTER, Plain.BOOLEAN, predicate)
 
 
 def path_in_document(ref: Ref, heading: Heading) -> tuple[str, ...]:
@@ -36,8 +37,8 @@ def lower_document_filter(context: Context, predicate: Scalar, heading: Heading,
 
     result = lower_value(context, predicate, read)
     for ref, variable in variables.items():
-        found = sql.call("looked_up", Plain.ANY, document, *map(sql.literal, path_in_document(ref, heading)))
-        result = sql.binding("supposing", Plain.BOOLEAN, found, variable, result)
+        found = sql.call(Op.DOCUMENT_PATH, Plain.ANY, document, *map(sql.literal, path_in_document(ref, heading)))
+        result = sql.binding(Op.ASSUME_TYPE, Plain.BOOLEAN, found, variable, result)
         result.meta["supposed"] = type_of(variable)
     return result
 

@@ -21,6 +21,7 @@ from relix.lowering.select_builder import OrderKey, SelectBuilder, number_rows, 
 from relix.operators.arrays import Array, Column, columns_of, counts
 from relix.operators.host import Columns, Host
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import Plain, exact
 
@@ -48,7 +49,7 @@ def finite_number(context: Context, value: Expr, what: str) -> Expr:
         return convert(value, exact(1)) if type_of(value) is Plain.NULL else value
 
     def finite(bound: Expr) -> Expr:
-        wrong = sql.negation(sql.call("is_finite", Plain.BOOLEAN, bound))
+        wrong = sql.negation(sql.call(Op.IS_FINITE, Plain.BOOLEAN, bound))
         return fail_if(bound, [], wrong, f"{what} must be a finite number, not ", quote_value(bound))
 
     return sql.let(value, finite)

@@ -26,6 +26,7 @@ from relix.operators.host import Host
 from relix.operators.numbered_rows import NumberedRows, equi_join, project_values
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf
 
@@ -47,7 +48,7 @@ def tree(host: Host, plan_node: PlanNode) -> SelectBuilder:
         (n, v) for n, v in zip(members.heading.names, members.values, strict=True) if n.lower() != node.name.lower()
     ]
     entry = forests.entry(level, nested.struct(kept))
-    gathered = sql.call("collect", ListOf(type_of(entry)), entry, members.order[0].value, constant=False)
+    gathered = sql.call(Op.COLLECT, ListOf(type_of(entry)), entry, members.order[0].value, constant=False)
     families = group_by(context, members, [own], [LoweredAggregate([gathered])], unnamed_heading(2))
 
     builder, (own,) = rows.take(numbers[roots], counts(family[roots]))
@@ -64,7 +65,7 @@ def tree(host: Host, plan_node: PlanNode) -> SelectBuilder:
     result = both.but(
         heading=builder.heading, values=both.values[:width], hidden=hidden, order=(OrderKey(rank, position=True),)
     )
-    children = sql.coalesce(type_of(entries), entries, sql.call("array", type_of(entries)))
+    children = sql.coalesce(type_of(entries), entries, sql.call(Op.ARRAY, type_of(entries)))
     return with_column(result, derive_heading(node, [builder.heading]), nested.forest(children, node.name))
 
 

@@ -19,6 +19,7 @@ from relix_dialects.duckdb.similarity import SIMILARITY
 from relix_dialects.duckdb.templates import ERROR_PREFIX, bind, cast_to
 from relix_dialects.duckdb.temporal import TEMPORAL
 from relix_dialects.duckdb.text import TEXT, text_constant
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, facts, type_of
 from relix_dialects.sql import (
     STANDARD,
@@ -138,32 +139,25 @@ class DuckDB(SqlDialect):
         exp.Window: _window,
         exp.Min: _aggregate("min"),
         exp.Max: _aggregate("max"),
-        "convert": _convert,
-        "fail": _fail,
-        "let": lambda node, parts: bind(node.meta["variable"], *parts["expressions"]),
-        "variable": lambda node, parts: exp.Var(this=node.meta["variable"]),
-        # A query or table that is in DuckDB's terms already.
-        "native": lambda node, parts: node.meta["native"].copy(),
-        # python(name, …) calls a function that was given to DuckDB. `read` applies a decoder that is in DuckDB's terms.
-        "python": lambda node, parts: function(node.expressions[0].name, *parts["expressions"][1:]),
-        "read": lambda node, parts: node.meta["step"](*parts["expressions"]),
-        # In just the DuckDB type of its value type, where an expression's may be wider.
-        "exactly": lambda node, parts: cast_to(parts["expressions"][0], type_of(node)),
-        # NULL where its argument fails.
-        "attempt": _attempt,
-        **{name: named(name) for name in ("row_number", "rank", "dense_rank", "ntile", "lag", "lead")},
-        **{name: named(name) for name in ("first_value", "last_value", "nth_value")},
-        "distance": lambda node, parts: parts["expressions"][0],
+        Op.CONVERT: _convert,
+        Op.FAIL: _fail,
+        Op.LET: lambda node, parts: bind(node.meta["variable"], *parts["expressions"]),
+        Op.VARIABLE: lambda node, parts: exp.Var(this=node.meta["variable"]),
+        Op.NATIVE: lambda node, parts: node.meta["native"].copy(),
+        Op.PYTHON: lambda node, parts: function(node.expressions[0].name, *parts["expressions"][1:]),
+        Op.DECODE: lambda node, parts: node.meta["step"](*parts["expressions"]),
+        Op.PHYSICAL_CAST: lambda node, parts: cast_to(parts["expressions"][0], type_of(node)),
+        Op.TRY: _attempt,
+        **{name: named(name) for name in (Op.ROW_NUMBER, Op.RANK, Op.DENSE_RANK, Op.NTILE, Op.LAG, Op.LEAD)},
+        **{name: named(name) for name in (Op.FIRST_VALUE, Op.LAST_VALUE, Op.NTH_VALUE)},
+        Op.RANGE_OFFSET: lambda node, parts: parts["expressions"][0],
         exp.GroupConcat: string_agg,
-        # Of doubles.
-        **{name: named(name) for name in ("var_samp", "var_pop", "stddev_samp", "stddev_pop")},
-        # Aggregates that keep NULLs: collect(x[, position]), any(x), and x on the row of the greatest or least key.
-        "collect": _collect,
-        "any": named("first"),
-        "at_greatest": named("arg_max_null"),
-        "at_least": named("arg_min_null"),
-        # About how many different rows its arguments make.
-        "roughly_distinct": lambda node, parts: function("approx_count_distinct", named("hash")(node, parts)),
+        **{name: named(name) for name in (Op.VAR_SAMP, Op.VAR_POP, Op.STDDEV_SAMP, Op.STDDEV_POP)},
+        Op.COLLECT: _collect,
+        Op.ANY_VALUE: named("first"),
+        Op.ARG_MAX: named("arg_max_null"),
+        Op.ARG_MIN: named("arg_min_null"),
+        Op.APPROX_COUNT_DISTINCT: lambda node, parts: function("approx_count_distinct", named("hash")(node, parts)),
     }
 
     def print(self, native: Expr) -> str:

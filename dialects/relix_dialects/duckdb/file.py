@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Memo, Translations, decline
 from relix_dialects.duckdb.dialect import DuckDB
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, number, renumber_tables, string
 from relix_dialects.stored import StoredColumn, read_as_stored
@@ -36,7 +37,7 @@ class DuckDbFile(DuckDB):
     translations: ClassVar[Translations] = {
         **DuckDB.translations,
         exp.Literal: _literal,
-        "same_double": decline("whether these exact numbers survive as floating point is only known here"),
+        Op.CHECKED_DOUBLE: decline("whether these exact numbers survive as floating point is only known here"),
     }
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:

@@ -10,6 +10,7 @@ from typing import Any
 
 from relix_dialects.dialect import Translations
 from relix_dialects.duckdb.templates import repeating_template
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, string
 from relix_dialects.templates import fill_template
@@ -51,9 +52,7 @@ _SCALAR = """CASE WHEN f_starts_with($a, '" ') THEN f_substring(f_json_extract_s
     WHEN f_starts_with($a, '"') THEN f_trim($a, '" ') WHEN $a IN ('true', 'false') THEN $a END"""
 
 JSON_TEXT: Translations = {
-    # json_at(text, path): the tagged JSON of what is there. The lowering binds `text`.
-    "json_at": _at,
-    # From tagged JSON: a scalar's own text, and the JSON.
-    "json_scalar": repeating_template(_SCALAR),
-    "json_unmarked": lambda node, parts: untag_json(parts["expressions"][0]),
+    Op.JSON_AT: _at,
+    Op.JSON_SCALAR: repeating_template(_SCALAR),
+    Op.UNTAG_JSON: lambda node, parts: untag_json(parts["expressions"][0]),
 }

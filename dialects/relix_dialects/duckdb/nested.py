@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.templates import cast_to, evaluate_once, lambda_of, template
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, identifier, type_of
 from relix_dialects.sql import function, named
 from relix_dialects.templates import fill_template
@@ -40,26 +41,23 @@ def _join_texts(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 NESTED: Translations = {
-    "array": lambda node, parts: cast_to(exp.Array(expressions=parts["expressions"]), type_of(node)),
-    "struct": _struct,
-    "field": named("struct_extract"),
-    "element": named("list_extract"),
-    "size": named("len"),
-    "from_to": named("generate_series"),
-    "repeat": named("repeat"),
-    "sorted": named("list_sort"),
-    "flattened": named("flatten"),
-    "first_elements": template("f_list_slice($a, 1, $b)"),
-    # Each element in a struct with the one before it.
-    "with_previous": _with_previous,
-    "join_texts": _join_texts,
-    "split_text": named("string_split"),
-    # These bind a variable to each element.
-    "each": _over_elements("list_transform"),
-    "those": _over_elements("list_filter"),
-    # In a SELECT list, these give a row for each element; several of them advance together.
-    "elements": named("unnest"),
-    "positions": lambda node, parts: fill_template(
+    Op.ARRAY: lambda node, parts: cast_to(exp.Array(expressions=parts["expressions"]), type_of(node)),
+    Op.STRUCT: _struct,
+    Op.FIELD: named("struct_extract"),
+    Op.ELEMENT: named("list_extract"),
+    Op.CARDINALITY: named("len"),
+    Op.SERIES: named("generate_series"),
+    Op.REPEAT: named("repeat"),
+    Op.SORT_ELEMENTS: named("list_sort"),
+    Op.FLATTEN: named("flatten"),
+    Op.FIRST_ELEMENTS: template("f_list_slice($a, 1, $b)"),
+    Op.WITH_PREVIOUS: _with_previous,
+    Op.JOIN_TEXTS: _join_texts,
+    Op.SPLIT_TEXT: named("string_split"),
+    Op.MAP_ELEMENTS: _over_elements("list_transform"),
+    Op.FILTER_ELEMENTS: _over_elements("list_filter"),
+    Op.UNNEST: named("unnest"),
+    Op.UNNEST_POSITIONS: lambda node, parts: fill_template(
         "f_unnest(f_generate_series(1, f_len($a)))", a=parts["expressions"][0]
     ),
 }

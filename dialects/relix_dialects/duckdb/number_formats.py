@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.templates import bind, lambda_of, template
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, is_literal
 from relix_dialects.templates import fill_template
 
@@ -62,9 +63,7 @@ def _apply_picture(**given: Expr) -> Expr:
 
 
 NUMBER_FORMATS: Translations = {
-    # with_commas(text, places): with that many decimals, and a comma between thousands.
-    "with_commas": _number_format(partial(fill_template, _WITH_COMMAS)),
-    # pictured(text, pattern): in a valid pattern of TO_CHAR's, which has `pictured_places` decimals.
-    "pictured": _number_format(_apply_picture),
-    "pictured_places": template("f_length(f_regexp_replace($a, '^[^.Dd]*.?|[^90]', '', 'g'))"),
+    Op.GROUP_THOUSANDS: _number_format(partial(fill_template, _WITH_COMMAS)),
+    Op.FORMAT_NUMBER: _number_format(_apply_picture),
+    Op.FORMAT_PLACES: template("f_length(f_regexp_replace($a, '^[^.Dd]*.?|[^90]', '', 'g'))"),
 }

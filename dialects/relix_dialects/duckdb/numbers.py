@@ -14,6 +14,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.templates import ERROR_PREFIX, bind, cast_to, evaluate_once, repeating_template, template
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, number, operand, string
 from relix_dialects.templates import fill_template
@@ -298,42 +299,35 @@ NUMBERS: Translations = {
         this=operand(convert_number(node.this, parts["this"], type_of(node)), exp.Neg)
     ),
     exp.Sum: _sum,
-    "rounding_error": _rounding_error,
-    # same_double(x, checked) is `checked`: the double that equals x, or an error that calls for measuring.
-    "same_double": lambda node, parts: parts["expressions"][1],
-    "divide": _divide,
-    "remainder": _remainder,
-    "root_of_quotient": _root_of_quotient,
-    # digits(x, m, n): the n digits of x that come before its last m, as a whole number with x's sign.
-    "digits": _digits,
-    "round": _round("round"),
-    "truncate": _round("trunc"),
-    "abs": template("f_abs($a)"),
-    **{name: _whole(name) for name in ("sign", "floor", "ceil", "trunc")},
-    # Of doubles. The caller checks the domain, and the result with is_finite.
-    **{name: template(f"f_{name}($a)") for name in ("sqrt", "ln", "exp", "sin", "cos", "tan", "atan")},
-    **{name: template(f"f_{name}($a)") for name in ("log10", "asin", "acos", "degrees", "radians")},
-    "log": _logarithm,
+    Op.ROUNDING_ERROR: _rounding_error,
+    Op.CHECKED_DOUBLE: lambda node, parts: parts["expressions"][1],
+    Op.DIVIDE: _divide,
+    Op.REMAINDER: _remainder,
+    Op.ROOT_OF_QUOTIENT: _root_of_quotient,
+    Op.DIGITS: _digits,
+    Op.ROUND: _round("round"),
+    Op.TRUNCATE: _round("trunc"),
+    Op.ABS: template("f_abs($a)"),
+    **{name: _whole(name) for name in (Op.SIGN, Op.FLOOR, Op.CEIL, Op.TRUNC)},
+    **{name: template(f"f_{name}($a)") for name in (Op.SQRT, Op.LN, Op.EXP, Op.SIN, Op.COS, Op.TAN, Op.ATAN)},
+    **{name: template(f"f_{name}($a)") for name in (Op.LOG10, Op.ASIN, Op.ACOS, Op.DEGREES, Op.RADIANS)},
+    Op.LOG: _logarithm,
     # Adding 0 makes −0 into 0.
-    "atan2": template("f_atan2($a + 0, $b + 0)"),
-    "power": template("f_pow($a, $b)"),
-    "is_finite": template("f_isfinite($a)"),
-    # Of doubles, where infinity is a value and no error.
-    "infinity": template("CAST('inf' AS DOUBLE)"),
-    "unbounded_sum": template("$a + $b"),
-    "unbounded_product": template("$a * $b"),
-    "random": template("f_random()"),
-    # draw(position, seed): uniform in [0, 1), and the same for the same two.
-    "draw": _draw,
-    "significant_ratio": _significant_ratio,
-    # Of text: whether it is a number, the digits that it needs before and after the point, and that number.
-    "is_numeric_text": template(f"f_regexp_full_match($a, '{_NUMERIC_TEXT}')"),
-    "whole_digits": repeating_template(f"f_length(f_regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_SHIFT}"),
-    "scale_digits": repeating_template(rf"f_length(f_rtrim(f_regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_SHIFT}"),
-    # The product of two numbers' display texts, as numeric text. Each argument is used twice.
-    "product_text": template(
+    Op.ATAN2: template("f_atan2($a + 0, $b + 0)"),
+    Op.POWER: template("f_pow($a, $b)"),
+    Op.IS_FINITE: template("f_isfinite($a)"),
+    Op.INFINITY: template("CAST('inf' AS DOUBLE)"),
+    Op.UNBOUNDED_SUM: template("$a + $b"),
+    Op.UNBOUNDED_PRODUCT: template("$a * $b"),
+    Op.RANDOM: template("f_random()"),
+    Op.SEEDED_RANDOM: _draw,
+    Op.SIGNIFICANT_RATIO: _significant_ratio,
+    Op.IS_NUMERIC_TEXT: template(f"f_regexp_full_match($a, '{_NUMERIC_TEXT}')"),
+    Op.WHOLE_DIGITS: repeating_template(f"f_length(f_regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_SHIFT}"),
+    Op.SCALE_DIGITS: repeating_template(rf"f_length(f_rtrim(f_regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_SHIFT}"),
+    Op.PRODUCT_TEXT: template(
         """f_concat(CAST(f_replace($a, '.', '') AS HUGEINT) * CAST(f_replace($b, '.', '') AS HUGEINT)) || 'e-'
         || (f_length(f_split_part($a, '.', 2)) + f_length(f_split_part($b, '.', 2)))"""
     ),
-    "read_number": lambda node, parts: _from_text(parts["expressions"][0], type_of(node)),
+    Op.PARSE_NUMBER: lambda node, parts: _from_text(parts["expressions"][0], type_of(node)),
 }

@@ -6,6 +6,7 @@ from typing import Any
 
 from relix_dialects.dialect import Translations
 from relix_dialects.duckdb.templates import template
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_dialects.sql import string
 from relix_dialects.templates import fill_template
@@ -39,14 +40,10 @@ def _replace(node: Expr, parts: dict[str, Any]) -> Expr:
 
 # The lowering binds the arguments of those that repeat them.
 REGEX: Translations = {
-    "matches": template("f_regexp_matches($a, $b, 's')"),
-    # The pattern, ready for more to be put after it; NULL if it cannot be used.
-    "usable_pattern": template(_USABLE),
-    # Whether the pattern $b might match inside a character of $a.
-    "splits_characters": template(_SPLITS_CHARACTERS),
-    # Empty text if there is none.
-    "first_match": template("f_regexp_extract($a, $b, 0, 's')"),
-    "all_matches": template("f_regexp_extract_all($a, $b, 0, 's')"),
-    # replace_matches(s, p, u, every), where `every` is a constant and `u` is as the language has it.
-    "replace_matches": _replace,
+    Op.MATCHES: template("f_regexp_matches($a, $b, 's')"),
+    Op.VALID_PATTERN: template(_USABLE),
+    Op.SPLITS_CHARACTERS: template(_SPLITS_CHARACTERS),
+    Op.FIRST_MATCH: template("f_regexp_extract($a, $b, 0, 's')"),
+    Op.ALL_MATCHES: template("f_regexp_extract_all($a, $b, 0, 's')"),
+    Op.REPLACE_MATCHES: _replace,
 }

@@ -6,6 +6,7 @@ from typing import Any
 
 from relix_dialects.dialect import Translations
 from relix_dialects.duckdb.templates import bind, template
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, named, string
 from relix_dialects.templates import fill_template
@@ -66,9 +67,9 @@ def _soundex(node: Expr, parts: dict[str, Any]) -> Expr:
 
 # The lowering binds the arguments of those that repeat them.
 SIMILARITY: Translations = {
-    "levenshtein": named("levenshtein"),
-    "edit_similarity": template(_EDIT_SIMILARITY),
-    "jaro_winkler": _jaro_winkler,
-    "trigram": _trigram,
-    "soundex": _soundex,
+    Op.LEVENSHTEIN: named("levenshtein"),
+    Op.EDIT_SIMILARITY: template(_EDIT_SIMILARITY),
+    Op.JARO_WINKLER: _jaro_winkler,
+    Op.TRIGRAM: _trigram,
+    Op.SOUNDEX: _soundex,
 }

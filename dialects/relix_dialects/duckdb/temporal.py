@@ -6,6 +6,7 @@ from typing import Any
 
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, template
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import cast, named, string
 from relix_dialects.templates import fill_template
@@ -79,22 +80,22 @@ def _add(interval: str) -> Translation:
 
 
 TEMPORAL: Translations = {
-    **{name: named(name) for name in ("year", "month", "day", "hour", "minute", "second", "quarter", "last_day")},
-    "weekday": named("dayofweek"),
-    "iso_weekday": named("isodow"),
-    "day_of_year": named("dayofyear"),
-    "iso_week": named("week"),
-    "iso_year": named("isoyear"),
-    "days_between": template("CAST($b AS DATE) - CAST($a AS DATE)"),
-    "add_days": _add("to_days"),
-    "add_months": _add("to_months"),
-    # in_zone(ts, zone): what a clock there shows, in a zone that DuckDB knows.
-    "in_zone": template("f_timezone($b, f_make_timestamptz(f_epoch_us($a)))"),
-    "date_trunc": lambda node, parts: cast_to(named("date_trunc")(node, parts), Plain.TIMESTAMP),
-    "microseconds": template("f_epoch_us($a)"),
-    "from_microseconds": _from_microseconds,
-    # The value of the node's type that a text spells, else NULL.
-    "spelled": _parse_text,
-    # The TIMESTAMP that a text spells in a format of strptime's, if it is not before a given year; else NULL.
-    "formatted_moment": _formatted_moment,
+    **{
+        name: named(name)
+        for name in (Op.YEAR, Op.MONTH, Op.DAY, Op.HOUR, Op.MINUTE, Op.SECOND, Op.QUARTER, Op.LAST_DAY)
+    },
+    Op.WEEKDAY: named("dayofweek"),
+    Op.ISO_WEEKDAY: named("isodow"),
+    Op.DAY_OF_YEAR: named("dayofyear"),
+    Op.ISO_WEEK: named("week"),
+    Op.ISO_YEAR: named("isoyear"),
+    Op.DAYS_BETWEEN: template("CAST($b AS DATE) - CAST($a AS DATE)"),
+    Op.ADD_DAYS: _add("to_days"),
+    Op.ADD_MONTHS: _add("to_months"),
+    Op.IN_ZONE: template("f_timezone($b, f_make_timestamptz(f_epoch_us($a)))"),
+    Op.DATE_TRUNC: lambda node, parts: cast_to(named("date_trunc")(node, parts), Plain.TIMESTAMP),
+    Op.MICROSECONDS: template("f_epoch_us($a)"),
+    Op.FROM_MICROSECONDS: _from_microseconds,
+    Op.PARSE_TEXT: _parse_text,
+    Op.PARSE_TIMESTAMP: _formatted_moment,
 }

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translations
 from relix_dialects.duckdb.templates import bind, evaluate_once, lambda_of, repeating_template, template
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import copy_infix, function, like_escaped, named, string
 from relix_dialects.templates import fill_template
@@ -117,30 +118,28 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
 
 TEXT: Translations = {
     exp.Like: copy_infix,
-    **{name: named(name) for name in ("length", "left", "right", "substring", "replace")},
-    **{name: named(name) for name in ("md5", "sha1", "sha256")},
-    "like_escaped": like_escaped,
-    "position": named("instr"),
-    "concat_with": named("concat_ws"),
-    "lpad": template("f_lpad($a, CAST($b AS INTEGER), $c)"),
-    "rpad": template("f_rpad($a, CAST($b AS INTEGER), $c)"),
+    **{name: named(name) for name in (Op.LENGTH, Op.LEFT, Op.RIGHT, Op.SUBSTRING, Op.REPLACE)},
+    **{name: named(name) for name in (Op.MD5, Op.SHA1, Op.SHA256)},
+    Op.LIKE_ESCAPED: like_escaped,
+    Op.POSITION: named("instr"),
+    Op.CONCAT_WITH: named("concat_ws"),
+    Op.LPAD: template("f_lpad($a, CAST($b AS INTEGER), $c)"),
+    Op.RPAD: template("f_rpad($a, CAST($b AS INTEGER), $c)"),
     # DuckDB's own keeps an accent after its letter.
-    "reverse": repeating_template(
+    Op.REVERSE: repeating_template(
         """CASE WHEN f_strlen($a) = f_length($a) THEN f_reverse($a)
         ELSE f_array_to_string(f_list_reverse(f_string_split($a, '')), '') END"""
     ),
-    "split_part": template(
+    Op.SPLIT_PART: template(
         "CASE WHEN $b = '' THEN f_repeat($a, CAST(f_abs($c) = 1 AS BIGINT)) ELSE f_split_part($a, $b, $c) END"
     ),
-    "upper": _upper,
-    "lower": _lower,
-    "trim": template(f"f_regexp_replace($a, '^{_SPACE}+|{_SPACE}+$', '', 'g')"),
-    "ltrim": template(f"f_regexp_replace($a, '^{_SPACE}+', '')"),
-    "rtrim": template(f"f_regexp_replace($a, '{_SPACE}+$', '')"),
-    # From a code point to its character, and from the first character to its code point.
-    "character": template("f_chr(CAST($a AS INTEGER))"),
-    "code_point": template("CAST(f_unicode($a) AS BIGINT)"),
-    # The display text of a value that is not nested; the JSON form of a string.
-    "display": _display,
-    "json_string": template("CAST(f_to_json($a) AS VARCHAR)"),
+    Op.UPPER: _upper,
+    Op.LOWER: _lower,
+    Op.TRIM: template(f"f_regexp_replace($a, '^{_SPACE}+|{_SPACE}+$', '', 'g')"),
+    Op.LTRIM: template(f"f_regexp_replace($a, '^{_SPACE}+', '')"),
+    Op.RTRIM: template(f"f_regexp_replace($a, '{_SPACE}+$', '')"),
+    Op.CHARACTER: template("f_chr(CAST($a AS INTEGER))"),
+    Op.CODE_POINT: template("CAST(f_unicode($a) AS BIGINT)"),
+    Op.DISPLAY: _display,
+    Op.JSON_STRING: template("CAST(f_to_json($a) AS VARCHAR)"),
 }

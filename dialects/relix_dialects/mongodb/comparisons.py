@@ -25,10 +25,11 @@ from relix_dialects.mongodb.expressions import (
 )
 from relix_dialects.mongodb.fields import Field, has_type, is_null
 from relix_dialects.mongodb.notation import INFINITY, NAN, Json
+from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Plain, ValueType
 
-_OPERATORS: dict[type[Expr] | str, str] = {
+_OPERATORS: dict[type[Expr] | Op, str] = {
     exp.EQ: "$eq",
     exp.NEQ: "$ne",
     exp.LT: "$lt",

@@ -28,6 +28,7 @@ from relix_dialects.mongodb.grouping import group
 from relix_dialects.mongodb.notation import Json, call_text
 from relix_dialects.mongodb.scalars import SCALARS
 from relix_dialects.mongodb.sorting import SortKey, prefilter_top_n, sort
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, operation, stored_column, type_of, walk_scope
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType
@@ -86,7 +87,7 @@ class MongoDialect(Dialect):
         taken = inner.has_working_name or any(WORKING.match(c.name) for c in map(stored_column, nodes) if c)
         stages = list(inner.stages)
         stages += self._match(clauses.get("where"), terms, _has_only_filters(stages))
-        structs = (self._translate_scalar(each.expressions[0], terms) for each in nodes if operation(each) == "field")
+        structs = (self._translate_scalar(each.expressions[0], terms) for each in nodes if operation(each) == Op.FIELD)
         stages += nested.require_documents(dict.fromkeys(each for each in structs if isinstance(each, Field)))
         stages += self._unwind(nodes, terms, len(stages) + 1)
         aggregates = [each for each in nodes if isinstance(each, _AGGREGATES)]
@@ -129,16 +130,16 @@ class MongoDialect(Dialect):
 
     def _unwind(self, nodes: Sequence[Expr], terms: Memo, number: int) -> list[Json]:
         """The stages of a μ, if there is one. Its element and position are added to `terms`."""
-        spread = [each for each in nodes if operation(each) in ("elements", "positions")]
+        spread = [each for each in nodes if operation(each) in (Op.UNNEST, Op.UNNEST_POSITIONS)]
         if not spread:
             return []
         array = spread[0].expressions[0]
-        type_, padded = type_of(array), operation(array) == "padded"
+        type_, padded = type_of(array), operation(array) == Op.PAD_EMPTY
         if not isinstance(type_, Converted) or any(each.expressions[0] is not array for each in spread):
             raise Declined("MongoDB unnests only a stored array")
         stored = self._translate_scalar(array.expressions[0] if padded else array, terms)
         stages, element, position = nested.unwind(stored, type_.parts[0], padded, number)
-        terms.update({id(each): (each, element if operation(each) == "elements" else position) for each in spread})
+        terms.update({id(each): (each, element if operation(each) == Op.UNNEST else position) for each in spread})
         return stages
 
     def _group(self, keys: Sequence[Expr], aggregates: Sequence[Expr], terms: Memo) -> list[Json]:

@@ -9,6 +9,7 @@ from relix_dialects.mongodb.expressions import Condition, Predicate, Value, expr
 from relix_dialects.mongodb.fields import has_type, let, microseconds, within_years
 from relix_dialects.mongodb.notation import MIN_KEY, NAN, Json, string
 from relix_dialects.mongodb.strings import escape_regex
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of
 from relix_dialects.types import Plain
 
@@ -78,8 +79,8 @@ def _supposing(node: Expr, parts: dict[str, Any]) -> Predicate:
 
 
 DOCUMENTS: Translations = {
-    "only_fields": _only_fields,
-    "looked_up": _look_up,
-    "supposing": _supposing,
-    "variable": lambda node, parts: Value(f"$${node.meta['variable']}"),
+    Op.PROJECT_FIELDS: _only_fields,
+    Op.DOCUMENT_PATH: _look_up,
+    Op.ASSUME_TYPE: _supposing,
+    Op.VARIABLE: lambda node, parts: Value(f"$${node.meta['variable']}"),
 }

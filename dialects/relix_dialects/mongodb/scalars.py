@@ -25,18 +25,19 @@ from relix_dialects.mongodb.expressions import (
 from relix_dialects.mongodb.grouping import average
 from relix_dialects.mongodb.nested import member
 from relix_dialects.mongodb.notation import Json
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Exact, Plain
 
 _ARITHMETIC = decline("MongoDB's arithmetic rounds")
 _PARTS_OF_DATES = {
-    "year": "$year",
-    "month": "$month",
-    "day": "$dayOfMonth",
-    "day_of_year": "$dayOfYear",
-    "iso_weekday": "$isoDayOfWeek",
-    "iso_week": "$isoWeek",
-    "iso_year": "$isoWeekYear",
+    Op.YEAR: "$year",
+    Op.MONTH: "$month",
+    Op.DAY: "$dayOfMonth",
+    Op.DAY_OF_YEAR: "$dayOfYear",
+    Op.ISO_WEEKDAY: "$isoDayOfWeek",
+    Op.ISO_WEEK: "$isoWeek",
+    Op.ISO_YEAR: "$isoWeekYear",
 }
 
 
@@ -99,26 +100,26 @@ def _part_of_date(operator: str) -> Translation:
 
 SCALARS: Translations = {
     **COMPARISONS,
-    **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Neg, "remainder"), _ARITHMETIC),
+    **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Neg, Op.REMAINDER), _ARITHMETIC),
     **DOCUMENTS,
-    "divide": average,
-    "perhaps": _perhaps,
-    "field": lambda node, parts: member(parts["expressions"][0], constant_of(node.expressions[1]), type_of(node)),
+    Op.DIVIDE: average,
+    Op.SUPERSET_FILTER: _perhaps,
+    Op.FIELD: lambda node, parts: member(parts["expressions"][0], constant_of(node.expressions[1]), type_of(node)),
     **{name: _part_of_date(operator) for name, operator in _PARTS_OF_DATES.items()},
-    "weekday": _of_dates(lambda day: {"$subtract": [{"$dayOfWeek": day}, 1]}),
-    "quarter": _of_dates(lambda day: {"$toInt": {"$ceil": {"$divide": [{"$month": day}, 3]}}}),
-    "days_between": _of_dates(lambda a, b: {"$dateDiff": {"startDate": a, "endDate": b, "unit": "day"}}),
+    Op.WEEKDAY: _of_dates(lambda day: {"$subtract": [{"$dayOfWeek": day}, 1]}),
+    Op.QUARTER: _of_dates(lambda day: {"$toInt": {"$ceil": {"$divide": [{"$month": day}, 3]}}}),
+    Op.DAYS_BETWEEN: _of_dates(lambda a, b: {"$dateDiff": {"startDate": a, "endDate": b, "unit": "day"}}),
     exp.Literal: lambda node, parts: Value(constant(constant_of(node))),
     exp.And: _and,
     exp.Or: _or,
     exp.Not: lambda node, parts: predicate_of(parts["this"]).negated(),
-    **dict.fromkeys((exp.Like, "like_escaped"), strings.like),
-    "matches": strings.matches,
+    **dict.fromkeys((exp.Like, Op.LIKE_ESCAPED), strings.like),
+    Op.MATCHES: strings.matches,
     exp.Case: _case,
     exp.If: lambda node, parts: {
         "case": predicate_of(parts["this"]).holds.expression,
         "then": expression_of(parts["true"]),
     },
     exp.Coalesce: _coalesce,
-    "convert": _convert,
+    Op.CONVERT: _convert,
 }

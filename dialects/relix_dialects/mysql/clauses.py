@@ -12,6 +12,7 @@ from relix_dialects.mysql.basics import BEYOND_THE_SERVER, failure, require_repe
 from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.mysql.indexes import add_index_predicates
 from relix_dialects.mysql.invalid_values import keep_invalid, validity_check
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, is_fence, stored_column, type_of, walk_scope
 from relix_dialects.sql import bare_column, connect, copy_node, function, infix, join_with, named, number, string
 from relix_dialects.types import Plain
@@ -19,7 +20,7 @@ from relix_dialects.types import Plain
 # The server sorts by the first `max_sort_length` bytes, at four for each character.
 SORTED_CHARACTERS = 4000
 NO_LIMIT = 2**64 - 1
-_NEED_ORDER = ("rank", "dense_rank", "ntile", "lag", "lead")  # in MariaDB
+_NEED_ORDER = (Op.RANK, Op.DENSE_RANK, Op.NTILE, Op.LAG, Op.LEAD)  # in MariaDB
 _MOST_TABLES = 61
 _MOST_CTES = 8  # each is a few levels deep, and the server nests 63 at most
 
@@ -164,15 +165,15 @@ def _ordered(key: Expr, value: Expr) -> Iterator[Expr]:
 
 
 _WINDOW_FUNCTIONS = (
-    "row_number",
-    "rank",
-    "dense_rank",
-    "ntile",
-    "lag",
-    "lead",
-    "first_value",
-    "last_value",
-    "nth_value",
+    Op.ROW_NUMBER,
+    Op.RANK,
+    Op.DENSE_RANK,
+    Op.NTILE,
+    Op.LAG,
+    Op.LEAD,
+    Op.FIRST_VALUE,
+    Op.LAST_VALUE,
+    Op.NTH_VALUE,
 )
 
 CLAUSES: Translations = {

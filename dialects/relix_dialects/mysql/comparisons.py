@@ -18,6 +18,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Translations
 from relix_dialects.mysql.basics import MOST_DIGITS, cast_to, constant, without_collation
 from relix_dialects.mysql.columns import parse_native_type
+from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, constant_of, facts, is_literal, operation, type_of
 from relix_dialects.sql import bare_column, infix, operand
 from relix_dialects.types import Exact, Plain, ValueType
@@ -160,7 +161,7 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     subject, type_, listed = parts["this"], type_of(node.this), node.expressions
     members = list(map(without_collation, parts["expressions"]))
     domain = _domain(node.this, subject)
-    if domain and operation(listed[0]) == "integers":
+    if domain and operation(listed[0]) == Op.INTEGER_LIST:
         unit = 10**domain.scale
         held = [str(each) for each in listed[0].meta["values"] if domain.low <= each * unit <= domain.high]
         members = [exp.Var(this=", ".join(held))] if held else []

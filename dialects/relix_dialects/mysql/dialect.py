@@ -15,6 +15,7 @@ from relix_dialects.mysql.comparisons import COMPARISONS
 from relix_dialects.mysql.numbers import NUMBERS
 from relix_dialects.mysql.temporal import TEMPORAL
 from relix_dialects.mysql.text import TEXT
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, operation, type_of
 from relix_dialects.sql import STANDARD, SqlDialect
 from relix_dialects.stored import StoredColumn
@@ -37,7 +38,7 @@ class MySql(SqlDialect):
         **CLAUSES,
         exp.Column: translate_column,
         exp.Literal: lambda node, parts: constant(constant_of(node)),
-        "fail": lambda node, parts: failure(type_of(node), parts["expressions"]),
+        Op.FAIL: lambda node, parts: failure(type_of(node), parts["expressions"]),
     }
 
     def __init__(self, server: str) -> None:
@@ -58,7 +59,7 @@ class MySql(SqlDialect):
         return super().reads_as(column, declared, label)
 
     def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
-        if self._server == WITHOUT_OLD_DIGESTS and operation(node) in ("md5", "sha1"):
+        if self._server == WITHOUT_OLD_DIGESTS and operation(node) in (Op.MD5, Op.SHA1):
             raise Declined("MySQL has no MD5 or SHA1 since 9.6")
         return super().translate_node(node, parts)
 
@@ -73,9 +74,9 @@ class _WithinLimits(MySql):
         keys = {exp.Ordered: [node.this], exp.Group: node.expressions, exp.Window: node.args.get("partition_by")}
         if any(map(may_be_long, keys.get(type(node)) or ())):
             raise Declined("MySQL sorts a long text by its start alone")
-        if operation(node) == "from_microseconds" and type_of(node) is Plain.TIMESTAMP:
+        if operation(node) == Op.FROM_MICROSECONDS and type_of(node) is Plain.TIMESTAMP:
             raise Declined("the timestamp may be outside MySQL's years")
-        if operation(node) in ("matches", "trim", "ltrim", "rtrim"):
+        if operation(node) in (Op.MATCHES, Op.TRIM, Op.LTRIM, Op.RTRIM):
             raise Declined("MySQL limits the work of a regular expression")
         return super().translate_node(node, parts)
 

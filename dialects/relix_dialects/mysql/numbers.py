@@ -13,11 +13,12 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.mysql.basics import MOST_DIGITS, cast_to, require_precision, require_repeatable
 from relix_dialects.mysql.columns import widen_float
-from relix_dialects.portable import FLOATING_FUNCTIONS, Expr, constant_of, operation, stored_column, type_of
+from relix_dialects.operations import FLOATING_FUNCTIONS, Op
+from relix_dialects.portable import Expr, constant_of, operation, stored_column, type_of
 from relix_dialects.sql import arithmetic, cast, function, infix, number, operand
 from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
 
-_SIGNED = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Literal, exp.Count, exp.Sum, "microseconds")
+_SIGNED = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Literal, exp.Count, exp.Sum, Op.MICROSECONDS)
 
 
 def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -89,14 +90,14 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
     (source, _), value = node.expressions, parts["expressions"][0]
     places = int(constant_of(node.expressions[1]))
     if type_of(node) is Plain.FLOAT:
-        how = "'s halves to even" if operation(node) == "round" else " by its binary digits"
+        how = "'s halves to even" if operation(node) == Op.ROUND else " by its binary digits"
         raise Declined(f"MySQL rounds a floating-point number{how}")
     if abs(places) > 30:
         raise Declined("MySQL rounds to 30 places at most")
     require_precision(type_of(node))
     # Rounding up may pass an integer's range.
     wide = cast(value, f"DECIMAL({MOST_DIGITS}, 0)") if _is_whole(type_of(source)) else value
-    return function("ROUND" if operation(node) == "round" else "TRUNCATE", wide, number(places))
+    return function("ROUND" if operation(node) == Op.ROUND else "TRUNCATE", wide, number(places))
 
 
 def _to_whole(name: str, *places: int) -> Translation:
@@ -116,14 +117,14 @@ def _sum(node: Expr, parts: dict[str, Any]) -> Expr:
 NUMBERS: Translations = {
     **arithmetic(_widen_operands),
     exp.Sum: _sum,
-    "convert": _convert,
-    "divide": _divide,
-    "remainder": _remainder,
-    **dict.fromkeys(("round", "truncate"), _round),
-    "sign": _to_whole("SIGN"),
-    "floor": _to_whole("FLOOR"),
-    "ceil": _to_whole("CEILING"),
-    "trunc": _to_whole("TRUNCATE", 0),
+    Op.CONVERT: _convert,
+    Op.DIVIDE: _divide,
+    Op.REMAINDER: _remainder,
+    **dict.fromkeys((Op.ROUND, Op.TRUNCATE), _round),
+    Op.SIGN: _to_whole("SIGN"),
+    Op.FLOOR: _to_whole("FLOOR"),
+    Op.CEIL: _to_whole("CEILING"),
+    Op.TRUNC: _to_whole("TRUNCATE", 0),
     **dict.fromkeys(
         FLOATING_FUNCTIONS,
         decline("the last digit of a floating-point function depends on the machine that computes it"),

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.mysql.basics import BEYOND_THE_SERVER, cast_to, constant, failure, require_repeatable, unless
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, type_of
 from relix_dialects.sql import function, infix, named, number, string
 from relix_dialects.types import Plain
@@ -84,19 +85,19 @@ def _iso_week(name: str, parts: dict[str, Any]) -> Expr:
 
 
 TEMPORAL: Translations = {
-    **{name: named(name.upper()) for name in ("year", "month", "day", "hour", "minute", "second")},
-    **{name: named(name.upper()) for name in ("quarter", "last_day")},
-    "weekday": lambda node, parts: infix(exp.Sub, function("DAYOFWEEK", *parts["expressions"]), number(1)),
-    "iso_weekday": lambda node, parts: infix(exp.Add, function("WEEKDAY", *parts["expressions"]), number(1)),
-    "day_of_year": named("DAYOFYEAR"),
-    "iso_week": lambda node, parts: _iso_week("WEEK", parts),
-    "iso_year": lambda node, parts: _hundreds(_iso_week("YEARWEEK", parts)),
-    "days_between": lambda node, parts: function("DATEDIFF", *reversed(parts["expressions"])),
-    "add_days": _add("DAY"),
-    "add_months": _add("MONTH"),
-    "in_zone": decline("the rules of a time zone depend on the server's copy of them"),
-    "spelled": decline("MySQL reads text as a date, time or boolean by looser rules"),
-    "date_trunc": _date_trunc,
-    "microseconds": _microseconds,
-    "from_microseconds": _from_microseconds,
+    **{name: named(name.upper()) for name in (Op.YEAR, Op.MONTH, Op.DAY, Op.HOUR, Op.MINUTE, Op.SECOND)},
+    **{name: named(name.upper()) for name in (Op.QUARTER, Op.LAST_DAY)},
+    Op.WEEKDAY: lambda node, parts: infix(exp.Sub, function("DAYOFWEEK", *parts["expressions"]), number(1)),
+    Op.ISO_WEEKDAY: lambda node, parts: infix(exp.Add, function("WEEKDAY", *parts["expressions"]), number(1)),
+    Op.DAY_OF_YEAR: named("DAYOFYEAR"),
+    Op.ISO_WEEK: lambda node, parts: _iso_week("WEEK", parts),
+    Op.ISO_YEAR: lambda node, parts: _hundreds(_iso_week("YEARWEEK", parts)),
+    Op.DAYS_BETWEEN: lambda node, parts: function("DATEDIFF", *reversed(parts["expressions"])),
+    Op.ADD_DAYS: _add("DAY"),
+    Op.ADD_MONTHS: _add("MONTH"),
+    Op.IN_ZONE: decline("the rules of a time zone depend on the server's copy of them"),
+    Op.PARSE_TEXT: decline("MySQL reads text as a date, time or boolean by looser rules"),
+    Op.DATE_TRUNC: _date_trunc,
+    Op.MICROSECONDS: _microseconds,
+    Op.FROM_MICROSECONDS: _from_microseconds,
 }

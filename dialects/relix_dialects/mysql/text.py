@@ -9,6 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.mysql.basics import cast_to, convert_charset, text_constant
 from relix_dialects.mysql.comparisons import compare
+from relix_dialects.operations import Op
 from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import bare_column, function, infix, like_escaped, named, number, string
@@ -83,24 +84,24 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
 TEXT: Translations = {
     exp.Like: _like,
     exp.DPipe: lambda node, parts: function("CONCAT", parts["this"], parts["expression"]),
-    "like_escaped": _like_escaped,
-    "matches": _matches,
-    "display": _display,
-    "concat_with": named("CONCAT_WS"),
-    **dict.fromkeys(("lpad", "rpad"), _pad),
-    "reverse": named("REVERSE"),
-    "md5": _digest("MD5"),
-    "sha1": _digest("SHA1"),
-    **{f"sha{bits}": _digest("SHA2", bits) for bits in (224, 256, 384, 512)},
-    "code_point": lambda node, parts: function("ORD", convert_charset(parts["expressions"][0], "utf32")),
-    "length": named("CHAR_LENGTH"),
-    "position": named("INSTR"),
-    "replace": named("REPLACE"),
-    "left": named("LEFT"),
-    "right": named("RIGHT"),
-    "substring": named("SUBSTRING"),
-    "trim": _trim(f"{_LEADING}|{_TRAILING}"),
-    "ltrim": _trim(_LEADING),
-    "rtrim": _trim(_TRAILING),
-    **dict.fromkeys(("upper", "lower"), decline("MySQL changes case by the rules of its collation")),
+    Op.LIKE_ESCAPED: _like_escaped,
+    Op.MATCHES: _matches,
+    Op.DISPLAY: _display,
+    Op.CONCAT_WITH: named("CONCAT_WS"),
+    **dict.fromkeys((Op.LPAD, Op.RPAD), _pad),
+    Op.REVERSE: named("REVERSE"),
+    Op.MD5: _digest("MD5"),
+    Op.SHA1: _digest("SHA1"),
+    **{Op[f"SHA{bits}"]: _digest("SHA2", bits) for bits in (224, 256, 384, 512)},
+    Op.CODE_POINT: lambda node, parts: function("ORD", convert_charset(parts["expressions"][0], "utf32")),
+    Op.LENGTH: named("CHAR_LENGTH"),
+    Op.POSITION: named("INSTR"),
+    Op.REPLACE: named("REPLACE"),
+    Op.LEFT: named("LEFT"),
+    Op.RIGHT: named("RIGHT"),
+    Op.SUBSTRING: named("SUBSTRING"),
+    Op.TRIM: _trim(f"{_LEADING}|{_TRAILING}"),
+    Op.LTRIM: _trim(_LEADING),
+    Op.RTRIM: _trim(_TRAILING),
+    **dict.fromkeys((Op.UPPER, Op.LOWER), decline("MySQL changes case by the rules of its collation")),
 }

@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
 from relix_dialects.failures import concat_texts, tag_message
+from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, constant_of, identifier, is_literal, type_of
 from relix_dialects.postgres.numbers import convert_number
 from relix_dialects.sql import cast, number, string
@@ -115,6 +116,6 @@ def _identifier(node: Expr, parts: dict[str, Any]) -> Expr:
 BASICS: Translations = {
     exp.Literal: lambda node, parts: constant(constant_of(node)),
     exp.Identifier: _identifier,
-    "convert": _convert,
-    "fail": lambda node, parts: failure(type_of(node), parts["expressions"]),
+    Op.CONVERT: _convert,
+    Op.FAIL: lambda node, parts: failure(type_of(node), parts["expressions"]),
 }

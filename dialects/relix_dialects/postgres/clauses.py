@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, is_fence, is_literal, operation, stored_column, type_of, walk_scope
 from relix_dialects.postgres import invalid_values
 from relix_dialects.postgres.basics import type_name
@@ -133,7 +134,7 @@ def _value_function(name: str) -> Translation:
 
 def _distance(node: Expr, parts: dict[str, Any]) -> Expr:
     length = node.expressions[0]
-    own = type_of(length.expressions[0] if operation(length) == "convert" else length)
+    own = type_of(length.expressions[0] if operation(length) == Op.CONVERT else length)
     if not isinstance(own, Exact) or own.whole > 18:
         raise Declined("Postgres measures an integer key in 64 bits")
     return parts["expressions"][0]  # type: ignore[no-any-return]
@@ -151,9 +152,9 @@ CLAUSES: Translations = {
     exp.Max: _extreme("BOOL_OR"),
     exp.Window: copy_node,
     exp.WindowSpec: copy_node,
-    **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
-    **{name: _value_function(name.upper()) for name in ("lag", "lead", "first_value", "last_value", "nth_value")},
-    "distance": _distance,
+    **{name: named(name.upper()) for name in (Op.ROW_NUMBER, Op.RANK, Op.DENSE_RANK)},
+    **{name: _value_function(name.upper()) for name in (Op.LAG, Op.LEAD, Op.FIRST_VALUE, Op.LAST_VALUE, Op.NTH_VALUE)},
+    Op.RANGE_OFFSET: _distance,
     exp.GroupConcat: string_agg,
-    "ntile": lambda node, parts: function("NTILE", *map(as_integer, parts["expressions"])),
+    Op.NTILE: lambda node, parts: function("NTILE", *map(as_integer, parts["expressions"])),
 }

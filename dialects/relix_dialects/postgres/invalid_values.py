@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, is_literal, is_outermost, operation, stored_column, walk_scope
 from relix_dialects.postgres.basics import failure
 from relix_dialects.sql import connect, infix, string
@@ -53,7 +54,7 @@ def _find_hidden(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
     """Nodes that would count NaN as a value, make text of it, or pass it to a query that cannot tell where it is
     stored.
     """
-    hiding = [node for node in nodes if type(node) in (exp.Count, exp.Min) or operation(node) == "display"]
+    hiding = [node for node in nodes if type(node) in (exp.Count, exp.Min) or operation(node) == Op.DISPLAY]
     yield from walk_scope([*hiding, *(() if is_outermost(select) else select.expressions)])
     # An anti-join or an outer join keeps a row because it matches none.
     sources = [select.args.get("from_"), *(select.args.get("joins") or ())]

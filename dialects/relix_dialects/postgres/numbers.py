@@ -11,13 +11,14 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
-from relix_dialects.portable import FLOATING_FUNCTIONS, Expr, constant_of, is_literal, operation, stored_column, type_of
+from relix_dialects.operations import FLOATING_FUNCTIONS, Op
+from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.sql import arithmetic, cast, function, infix, number, operand, string
 from relix_dialects.types import Exact, Plain, ValueType
 
 _MOST_PLACES = 1000
 # What the server always gives as a BIGINT or wider.
-_OF_64_BITS = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Count, exp.Sum, "microseconds", "year", "month", "day")
+_OF_64_BITS = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Count, exp.Sum, Op.MICROSECONDS, Op.YEAR, Op.MONTH, Op.DAY)
 
 
 def convert_number(source: Expr, value: Expr, target: ValueType) -> Expr:
@@ -89,7 +90,7 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
     value, places = parts["expressions"][0], int(constant_of(node.expressions[1]))
     if abs(places) > _MOST_PLACES:
         raise Declined(f"Postgres rounds to {_MOST_PLACES} places at most")
-    name = "ROUND" if operation(node) == "round" else "TRUNC"
+    name = "ROUND" if operation(node) == Op.ROUND else "TRUNC"
     if type_of(node) is not Plain.FLOAT:
         return function(name, value, number(places))
     # The server rounds a double's halves to even, and its cast to NUMERIC keeps only 15 digits.
@@ -126,12 +127,12 @@ def _of_one_number(name: str) -> Translation:
 
 NUMBERS: Translations = {
     **arithmetic(_widen_operands),
-    "divide": _divide,
-    "remainder": _remainder,
-    "root_of_quotient": _root_of_quotient,
-    **dict.fromkeys(("round", "truncate"), _round),
-    "significant_ratio": _significant_ratio,
-    **{name: _of_one_number(name.upper()) for name in ("sign", "floor", "ceil", "trunc")},
+    Op.DIVIDE: _divide,
+    Op.REMAINDER: _remainder,
+    Op.ROOT_OF_QUOTIENT: _root_of_quotient,
+    **dict.fromkeys((Op.ROUND, Op.TRUNCATE), _round),
+    Op.SIGNIFICANT_RATIO: _significant_ratio,
+    **{name: _of_one_number(name.upper()) for name in (Op.SIGN, Op.FLOOR, Op.CEIL, Op.TRUNC)},
     **dict.fromkeys(
         FLOATING_FUNCTIONS,
         decline("the last digit of a floating-point function depends on the machine that computes it"),

@@ -8,6 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations, decline
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.postgres.basics import constant, failure, typed_constant
 from relix_dialects.sql import cast, function, infix, named, number, string
@@ -44,7 +45,7 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     (count,), (translated,), result = node.expressions, parts["expressions"], type_of(node)
     if result in (Plain.TIMESTAMP, Plain.DURATION) and _is_plain_sum(count):
         return _sum(count, translated, result)
-    if result is Plain.TIMESTAMP and operation(count) == "microseconds":
+    if result is Plain.TIMESTAMP and operation(count) == Op.MICROSECONDS:
         return cast(_unwrap_microseconds(translated), "TIMESTAMP")
     if result is Plain.DATE and _is_start_of_day(count):
         return cast(_unwrap_microseconds(translated.this), "DATE")
@@ -67,7 +68,7 @@ def _unwrap_microseconds(microseconds: Expr) -> Expr:
 def _is_start_of_day(count: Expr) -> bool:
     """Whether it is a timestamp less its time of day, which is the only way that a DATE is made."""
     operations = [operation(term) for term in count.iter_expressions()]
-    return type(count) is exp.Sub and operations == ["microseconds", "remainder"]
+    return type(count) is exp.Sub and operations == [Op.MICROSECONDS, Op.REMAINDER]
 
 
 def _is_plain_sum(count: Expr) -> bool:
@@ -75,7 +76,7 @@ def _is_plain_sum(count: Expr) -> bool:
     if type(count) not in (exp.Add, exp.Sub):
         return False
     computed = [term for term in (count.this, count.expression) if not is_literal(term)]
-    return bool(computed) and all(operation(term) == "microseconds" for term in computed)
+    return bool(computed) and all(operation(term) == Op.MICROSECONDS for term in computed)
 
 
 def _sum(count: Expr, translated: Expr, result: ValueType) -> Expr:
@@ -124,19 +125,19 @@ def _add(unit: str) -> Translation:
 
 
 TEMPORAL: Translations = {
-    **{name: _field(name.upper()) for name in ("year", "month", "day", "hour", "minute", "second", "quarter")},
-    "weekday": _field("DOW"),
-    "iso_weekday": _field("ISODOW"),
-    "day_of_year": _field("DOY"),
-    "iso_week": _field("WEEK"),
-    "iso_year": _field("ISOYEAR"),
-    "days_between": _days_between,
-    "last_day": _last_day,
-    "add_days": _add("day"),
-    "add_months": _add("month"),
-    "in_zone": decline("the rules of a time zone depend on the server's copy of them"),
-    "spelled": decline("Postgres reads text as a date, time or boolean by looser rules"),
-    "date_trunc": named("DATE_TRUNC"),
-    "microseconds": _microseconds,
-    "from_microseconds": _from_microseconds,
+    **{name: _field(name.upper()) for name in (Op.YEAR, Op.MONTH, Op.DAY, Op.HOUR, Op.MINUTE, Op.SECOND, Op.QUARTER)},
+    Op.WEEKDAY: _field("DOW"),
+    Op.ISO_WEEKDAY: _field("ISODOW"),
+    Op.DAY_OF_YEAR: _field("DOY"),
+    Op.ISO_WEEK: _field("WEEK"),
+    Op.ISO_YEAR: _field("ISOYEAR"),
+    Op.DAYS_BETWEEN: _days_between,
+    Op.LAST_DAY: _last_day,
+    Op.ADD_DAYS: _add("day"),
+    Op.ADD_MONTHS: _add("month"),
+    Op.IN_ZONE: decline("the rules of a time zone depend on the server's copy of them"),
+    Op.PARSE_TEXT: decline("Postgres reads text as a date, time or boolean by looser rules"),
+    Op.DATE_TRUNC: named("DATE_TRUNC"),
+    Op.MICROSECONDS: _microseconds,
+    Op.FROM_MICROSECONDS: _from_microseconds,
 }

@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
+from relix_dialects.operations import Op
 from relix_dialects.patterns import for_automaton
 from relix_dialects.portable import (
     WHITE_SPACE,
@@ -47,7 +48,7 @@ def _inequality(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     stored = stored_column(node.this) if type(node.this) is exp.Column else None
-    if operation(node.expressions[0]) == "integers" and stored and stored.native in _INTEGER_BITS:
+    if operation(node.expressions[0]) == Op.INTEGER_LIST and stored and stored.native in _INTEGER_BITS:
         # Only an array of the column's own type is hashed, and it is parsed faster than a list.
         limit = 1 << _INTEGER_BITS[stored.native] - 1
         listed = ",".join(str(each) for each in node.expressions[0].meta["values"] if -limit <= each < limit)
@@ -128,25 +129,25 @@ TEXT: Translations = {
     **dict.fromkeys((exp.LT, exp.LTE, exp.GT, exp.GTE), _inequality),
     exp.In: _in,
     exp.Like: _like,
-    "like_escaped": like_escaped,
-    "matches": _matches,
-    "display": _display,
-    "concat_with": _concatenate,
-    **dict.fromkeys(("lpad", "rpad"), _pad),
-    "repeat": _with_integer_counts("REPEAT"),
-    "reverse": named("REVERSE"),
-    "split_part": _split_part,
-    "md5": named("MD5"),
-    **dict.fromkeys(("sha224", "sha256", "sha384", "sha512"), _digest),
-    "code_point": named("ASCII"),
-    "length": named("LENGTH"),
-    "position": named("STRPOS"),
-    "replace": named("REPLACE"),
-    "left": _with_integer_counts("LEFT"),
-    "right": _with_integer_counts("RIGHT"),
-    "substring": _with_integer_counts("SUBSTR"),
-    "trim": _trim("BTRIM"),
-    "ltrim": _trim("LTRIM"),
-    "rtrim": _trim("RTRIM"),
-    **dict.fromkeys(("upper", "lower"), decline("Postgres changes case by the rules of its locale")),
+    Op.LIKE_ESCAPED: like_escaped,
+    Op.MATCHES: _matches,
+    Op.DISPLAY: _display,
+    Op.CONCAT_WITH: _concatenate,
+    **dict.fromkeys((Op.LPAD, Op.RPAD), _pad),
+    Op.REPEAT: _with_integer_counts("REPEAT"),
+    Op.REVERSE: named("REVERSE"),
+    Op.SPLIT_PART: _split_part,
+    Op.MD5: named("MD5"),
+    **dict.fromkeys((Op.SHA224, Op.SHA256, Op.SHA384, Op.SHA512), _digest),
+    Op.CODE_POINT: named("ASCII"),
+    Op.LENGTH: named("LENGTH"),
+    Op.POSITION: named("STRPOS"),
+    Op.REPLACE: named("REPLACE"),
+    Op.LEFT: _with_integer_counts("LEFT"),
+    Op.RIGHT: _with_integer_counts("RIGHT"),
+    Op.SUBSTRING: _with_integer_counts("SUBSTR"),
+    Op.TRIM: _trim("BTRIM"),
+    Op.LTRIM: _trim("LTRIM"),
+    Op.RTRIM: _trim("RTRIM"),
+    **dict.fromkeys((Op.UPPER, Op.LOWER), decline("Postgres changes case by the rules of its locale")),
 }

@@ -9,13 +9,14 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, identifier, operation, type_of
 from relix_dialects.spark.basics import as_int, cast_to, transform_array
 from relix_dialects.spark.numbers import check_finite, exact_type
 from relix_dialects.sql import copy_node, function, named, string
 from relix_dialects.types import Exact, Plain
 
-_NEED_ORDER = ("row_number", "rank", "dense_rank", "ntile", "lag", "lead", "nth_value")
+_NEED_ORDER = (Op.ROW_NUMBER, Op.RANK, Op.DENSE_RANK, Op.NTILE, Op.LAG, Op.LEAD, Op.NTH_VALUE)
 # Spark counts a window's rows in 32 bits, and steps to an offset even past the end of a partition.
 _FARTHEST = 10_000_000
 
@@ -75,7 +76,7 @@ def _window(node: Expr, parts: dict[str, Any]) -> Expr:
     if operation(node.this) in _NEED_ORDER and not parts.get("order"):
         parts["order"] = exp.Order(expressions=[exp.Ordered(this=exp.true(), nulls_first=True)])
     bounds = node.args["spec"].iter_expressions() if node.args.get("spec") else ()
-    if distance := next((each for each in bounds if operation(each) == "distance"), None):
+    if distance := next((each for each in bounds if operation(each) == Op.RANGE_OFFSET), None):
         # Spark adds the distance in the key's own type.
         (key,) = parts["order"].expressions
         widened = exp.Ordered(**{**key.args, "this": cast_to(key.this, type_of(distance))})
@@ -112,16 +113,16 @@ AGGREGATES: Translations = {
     exp.Sum: _sum,
     exp.Min: copy_node,
     exp.Max: copy_node,
-    "collect": _collect,
+    Op.COLLECT: _collect,
     exp.GroupConcat: _listagg,
     exp.Filter: _around_aggregate,
-    "any": named("FIRST"),
-    "at_greatest": named("MAX_BY"),
-    "at_least": named("MIN_BY"),
+    Op.ANY_VALUE: named("FIRST"),
+    Op.ARG_MAX: named("MAX_BY"),
+    Op.ARG_MIN: named("MIN_BY"),
     exp.Window: _window,
     exp.WindowSpec: _frame,
-    "distance": _distance,
-    **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
-    **{name: _value_function(name.upper()) for name in ("lag", "lead", "first_value", "last_value", "nth_value")},
-    "ntile": lambda node, parts: function("NTILE", *map(as_int, parts["expressions"])),
+    Op.RANGE_OFFSET: _distance,
+    **{name: named(name.upper()) for name in (Op.ROW_NUMBER, Op.RANK, Op.DENSE_RANK)},
+    **{name: _value_function(name.upper()) for name in (Op.LAG, Op.LEAD, Op.FIRST_VALUE, Op.LAST_VALUE, Op.NTH_VALUE)},
+    Op.NTILE: lambda node, parts: function("NTILE", *map(as_int, parts["expressions"])),
 }

@@ -16,6 +16,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.failures import concat_texts, tag_message
+from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, constant_of, type_of, walk_scope
 from relix_dialects.sql import cast, function, number, string
 from relix_dialects.templates import fill_template
@@ -181,5 +182,5 @@ def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
 
 BASICS: Translations = {
     exp.Literal: lambda node, parts: constant(constant_of(node), type_of(node)),
-    "fail": _fail,
+    Op.FAIL: _fail,
 }

@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of
 from relix_dialects.spark.basics import GREATEST_INT
 from relix_dialects.spark.guards import guard_condition, guard_filter, guard_item
@@ -36,13 +37,13 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _cte(node: Expr, parts: dict[str, Any]) -> Expr:
-    if any(each.name == "lot" for each in node.find_all(exp.Anonymous)):
+    if any(each.name == Op.SAMPLE_RANDOM for each in node.find_all(exp.Anonymous)):
         raise Declined("Spark might draw a sample anew each time that it is read")
     return copy_node(node, parts)
 
 
 CLAUSES: Translations = {
-    "lot": named("RAND"),
+    Op.SAMPLE_RANDOM: named("RAND"),
     exp.CTE: _cte,
     exp.Select: _select,
     exp.Join: lambda node, parts: join_with(guard_condition, node, parts),

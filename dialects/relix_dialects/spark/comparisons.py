@@ -8,6 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.spark.basics import cast_to, number_constant
 from relix_dialects.spark.numbers import align_scales, convert_number
@@ -36,7 +37,7 @@ def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     type_, subject, members = type_of(node.this), parts["this"], parts["expressions"]
-    if operation(node.expressions[0]) == "integers":
+    if operation(node.expressions[0]) == Op.INTEGER_LIST:
         if isinstance(type_, Exact) and type_.scale:
             members = [number_constant(Decimal(each), type_) for each in node.expressions[0].meta["values"]]
     elif type_ is Plain.FLOAT:

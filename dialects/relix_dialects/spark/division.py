@@ -9,6 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translations
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, operation, type_of
 from relix_dialects.spark.basics import apply_template, cast_to, evaluate_once
 from relix_dialects.spark.numbers import check_finite, exact_type
@@ -42,9 +43,9 @@ def _types_to_divide(a: Exact, b: Exact) -> tuple[Exact, ...] | None:
 
 def may_overflow(node: Expr) -> bool:
     """Whether it is a division that could overflow on the way to a result that fits."""
-    if operation(node) == "divide" and type_of(node) is not Plain.FLOAT:
+    if operation(node) == Op.DIVIDE and type_of(node) is not Plain.FLOAT:
         return not _types_to_divide(*map(exact_type, node.expressions))
-    return operation(node) == "root_of_quotient"
+    return operation(node) == Op.ROOT_OF_QUOTIENT
 
 
 def _over(dividend: Expr, divisor: Expr) -> Expr:
@@ -90,7 +91,7 @@ def _root_of_quotient(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 DIVISION: Translations = {
-    "divide": _divide,
-    "significant_ratio": _significant_ratio,
-    "root_of_quotient": _root_of_quotient,
+    Op.DIVIDE: _divide,
+    Op.SIGNIFICANT_RATIO: _significant_ratio,
+    Op.ROOT_OF_QUOTIENT: _root_of_quotient,
 }

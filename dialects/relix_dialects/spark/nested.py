@@ -7,13 +7,14 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, identifier, operation, type_of
 from relix_dialects.spark.basics import as_int, cast_to, lambda_of, variable
 from relix_dialects.spark.columns import stored_field
 from relix_dialects.sql import function, infix, named, number, operand
 from relix_dialects.templates import fill_template
 
-_UNNESTING = ("elements", "positions")
+_UNNESTING = (Op.UNNEST, Op.UNNEST_POSITIONS)
 
 
 def _array(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -45,7 +46,7 @@ def _over_elements(name: str) -> Translation:
 def _unnest(node: Expr, parts: dict[str, Any]) -> Expr:
     """Only the array, for `with_one_generator`."""
     (elements,) = parts["expressions"]
-    if operation(node) == "elements":
+    if operation(node) == Op.UNNEST:
         return elements  # type: ignore[no-any-return]
     position = infix(exp.Add, variable("index"), number(1))
     return function("TRANSFORM", elements, lambda_of(position, "element", "index"))
@@ -65,14 +66,14 @@ def with_one_generator(portables: list[Expr], items: list[Expr]) -> list[Expr]:
 
 
 NESTED: Translations = {
-    "array": _array,
-    "struct": named("NAMED_STRUCT"),
-    "field": _field,
-    "element": _element,
-    "size": named("CARDINALITY"),
-    "sorted": named("ARRAY_SORT"),
-    "join_texts": named("ARRAY_JOIN"),
-    "each": _over_elements("TRANSFORM"),
-    "those": _over_elements("FILTER"),
+    Op.ARRAY: _array,
+    Op.STRUCT: named("NAMED_STRUCT"),
+    Op.FIELD: _field,
+    Op.ELEMENT: _element,
+    Op.CARDINALITY: named("CARDINALITY"),
+    Op.SORT_ELEMENTS: named("ARRAY_SORT"),
+    Op.JOIN_TEXTS: named("ARRAY_JOIN"),
+    Op.MAP_ELEMENTS: _over_elements("TRANSFORM"),
+    Op.FILTER_ELEMENTS: _over_elements("FILTER"),
     **dict.fromkeys(_UNNESTING, _unnest),
 }

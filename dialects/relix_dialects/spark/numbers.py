@@ -13,8 +13,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
+from relix_dialects.operations import FLOATING_FUNCTIONS, Op
 from relix_dialects.portable import (
-    FLOATING_FUNCTIONS,
     Expr,
     constant_of,
     facts,
@@ -32,7 +32,7 @@ from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
 _SIGNED_DIGITS = 34
 _MOST_FLOAT_PLACES = 15
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul)
-_OF_64_BITS = (*_ARITHMETIC, exp.Neg, exp.Count, "microseconds")
+_OF_64_BITS = (*_ARITHMETIC, exp.Neg, exp.Count, Op.MICROSECONDS)
 
 
 def exact_type(portable: Expr) -> Exact:
@@ -201,22 +201,22 @@ _CEIL = "f_RINT($x) + CAST(f_RINT($x) < $x AS INT)"
 NUMBERS: Translations = {
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
     exp.Neg: _negate,
-    "convert": _convert,
-    "abs": _abs,
-    "remainder": _remainder,
-    "round": _round,
-    "truncate": _truncate,
-    "sign": _sign,
-    "floor": _to_whole("f_FLOOR($x)", _FLOOR),
-    "ceil": _to_whole("f_CEIL($x)", _CEIL),
-    "trunc": _to_whole(
+    Op.CONVERT: _convert,
+    Op.ABS: _abs,
+    Op.REMAINDER: _remainder,
+    Op.ROUND: _round,
+    Op.TRUNCATE: _truncate,
+    Op.SIGN: _sign,
+    Op.FLOOR: _to_whole("f_FLOOR($x)", _FLOOR),
+    Op.CEIL: _to_whole("f_CEIL($x)", _CEIL),
+    Op.TRUNC: _to_whole(
         "CASE WHEN $x < 0 THEN f_CEIL($x) ELSE f_FLOOR($x) END", f"CASE WHEN $x < 0 THEN {_CEIL} ELSE {_FLOOR} END"
     ),
-    "is_finite": lambda node, parts: fill_template("f_ABS($x) < CAST('inf' AS DOUBLE)", x=parts["expressions"][0]),
+    Op.IS_FINITE: lambda node, parts: fill_template("f_ABS($x) < CAST('inf' AS DOUBLE)", x=parts["expressions"][0]),
     **dict.fromkeys(
         FLOATING_FUNCTIONS,
         decline("the last digit of a floating-point function depends on the machine that computes it"),
     ),
     # The one of them whose every digit is prescribed.
-    "sqrt": named("SQRT"),
+    Op.SQRT: named("SQRT"),
 }

@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations, decline
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, operation, type_of
 from relix_dialects.spark.basics import apply_template, as_int, unary_template
 from relix_dialects.sql import cast, function, infix, named
@@ -20,7 +21,7 @@ _TO_MICROSECONDS: dict[ValueType, str] = {
     Plain.TIME: "$x",
     Plain.NULL: "CAST($x AS BIGINT)",
 }
-_PARTS_OF_A_TIME = {"hour": "$x // 3600000000", "minute": "$x // 60000000 % 60", "second": "$x // 1000000 % 60"}
+_PARTS_OF_A_TIME = {Op.HOUR: "$x // 3600000000", Op.MINUTE: "$x // 60000000 % 60", Op.SECOND: "$x // 1000000 % 60"}
 
 _DATE = r"(?!0000)\d{4}-\d\d-\d\d"
 _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
@@ -80,7 +81,7 @@ def _with_fraction_in_threes(moment: Expr) -> Expr:
 
 def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     (source,), (value,) = node.expressions, parts["expressions"]
-    if operation(source) == "from_microseconds" and "count" in value.meta:
+    if operation(source) == Op.FROM_MICROSECONDS and "count" in value.meta:
         return cast(value.meta["count"], "BIGINT")
     return apply_template(_TO_MICROSECONDS[type_of(source)], value)
 
@@ -98,7 +99,7 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     return cast(moment, "DATE") if result is Plain.DATE else moment
 
 
-def _of_the_clock(name: str) -> Translation:
+def _of_the_clock(name: Op) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         (value,) = parts["expressions"]
         is_time = type_of(node.expressions[0]) is Plain.TIME
@@ -123,18 +124,18 @@ def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 TEMPORAL: Translations = {
-    **{name: named(name.upper()) for name in ("year", "quarter", "month", "day", "last_day", "date_trunc")},
-    "day_of_year": named("DAYOFYEAR"),
-    "weekday": unary_template("f_DAYOFWEEK($x) - 1"),
-    "iso_weekday": unary_template("f_WEEKDAY($x) + 1"),
-    "iso_week": named("WEEKOFYEAR"),
-    "iso_year": unary_template("f_DATE_PART('YEAROFWEEK', $x)"),
-    "days_between": lambda node, parts: function("DATEDIFF", *reversed(parts["expressions"])),
-    "add_days": _add("DAY", "DATE_ADD"),
-    "add_months": _add("MONTH", "ADD_MONTHS"),
-    "in_zone": decline("the rules of a time zone depend on the cluster's copy of them"),
+    **{name: named(name.upper()) for name in (Op.YEAR, Op.QUARTER, Op.MONTH, Op.DAY, Op.LAST_DAY, Op.DATE_TRUNC)},
+    Op.DAY_OF_YEAR: named("DAYOFYEAR"),
+    Op.WEEKDAY: unary_template("f_DAYOFWEEK($x) - 1"),
+    Op.ISO_WEEKDAY: unary_template("f_WEEKDAY($x) + 1"),
+    Op.ISO_WEEK: named("WEEKOFYEAR"),
+    Op.ISO_YEAR: unary_template("f_DATE_PART('YEAROFWEEK', $x)"),
+    Op.DAYS_BETWEEN: lambda node, parts: function("DATEDIFF", *reversed(parts["expressions"])),
+    Op.ADD_DAYS: _add("DAY", "DATE_ADD"),
+    Op.ADD_MONTHS: _add("MONTH", "ADD_MONTHS"),
+    Op.IN_ZONE: decline("the rules of a time zone depend on the cluster's copy of them"),
     **{name: _of_the_clock(name) for name in _PARTS_OF_A_TIME},
-    "microseconds": _microseconds,
-    "from_microseconds": _from_microseconds,
-    "spelled": _parse_text,
+    Op.MICROSECONDS: _microseconds,
+    Op.FROM_MICROSECONDS: _from_microseconds,
+    Op.PARSE_TEXT: _parse_text,
 }

@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
+from relix_dialects.operations import Op
 from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, operation, type_of
 from relix_dialects.spark.basics import apply_template, as_int, lambda_of, unary_template, variable
@@ -83,31 +84,31 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _scale_digits(node: Expr, parts: dict[str, Any]) -> Expr:
     """Only of a display text, which has no exponent and no zeros at its end."""
-    if operation(node.expressions[0]) != "display":
+    if operation(node.expressions[0]) != Op.DISPLAY:
         raise Declined("the digits in use are only known here")
     return apply_template(r"CAST(f_LENGTH(f_REGEXP_EXTRACT($x, '\.(.*)', 1)) AS DOUBLE)", parts["expressions"][0])
 
 
 TEXT: Translations = {
     exp.Like: _like,
-    "like_escaped": like_escaped,
-    "matches": _matches,
-    "concat_with": named("CONCAT_WS"),
-    **{name: _digest(name.removeprefix("sha")) for name in ("sha224", "sha256", "sha384", "sha512")},
-    "display": _display,
-    "code_point": named("ASCII"),
+    Op.LIKE_ESCAPED: like_escaped,
+    Op.MATCHES: _matches,
+    Op.CONCAT_WITH: named("CONCAT_WS"),
+    **{name: _digest(name.removeprefix("sha")) for name in (Op.SHA224, Op.SHA256, Op.SHA384, Op.SHA512)},
+    Op.DISPLAY: _display,
+    Op.CODE_POINT: named("ASCII"),
     # CHR takes its argument modulo 256. The byte order mark keeps a U+FEFF from being taken for one.
-    "character": unary_template("f_DECODE(f_UNHEX('0000FEFF' || f_LPAD(f_HEX($x), 8, '0')), 'UTF-32')"),
-    "position": named("INSTR"),
-    **{name: named(name.upper()) for name in ("length", "replace", "reverse", "md5", "sha1", "levenshtein")},
+    Op.CHARACTER: unary_template("f_DECODE(f_UNHEX('0000FEFF' || f_LPAD(f_HEX($x), 8, '0')), 'UTF-32')"),
+    Op.POSITION: named("INSTR"),
+    **{name: named(name.upper()) for name in (Op.LENGTH, Op.REPLACE, Op.REVERSE, Op.MD5, Op.SHA1, Op.LEVENSHTEIN)},
     **{
         name: _with_integer_counts(name.upper())
-        for name in ("left", "right", "substring", "lpad", "rpad", "repeat", "split_part")
+        for name in (Op.LEFT, Op.RIGHT, Op.SUBSTRING, Op.LPAD, Op.RPAD, Op.REPEAT, Op.SPLIT_PART)
     },
-    "trim": _trim("BOTH"),
-    "ltrim": _trim("LEADING"),
-    "rtrim": _trim("TRAILING"),
-    **{name: _in_case(name.upper()) for name in ("upper", "lower")},
-    "scale_digits": _scale_digits,
-    "is_numeric_text": unary_template(f"f_RLIKE($x, '{_NUMERIC_TEXT}')"),
+    Op.TRIM: _trim("BOTH"),
+    Op.LTRIM: _trim("LEADING"),
+    Op.RTRIM: _trim("TRAILING"),
+    **{name: _in_case(name.upper()) for name in (Op.UPPER, Op.LOWER)},
+    Op.SCALE_DIGITS: _scale_digits,
+    Op.IS_NUMERIC_TEXT: unary_template(f"f_RLIKE($x, '{_NUMERIC_TEXT}')"),
 }

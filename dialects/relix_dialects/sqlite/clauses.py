@@ -8,6 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, is_fence, type_of
 from relix_dialects.sql import connect, copy_node, function, join_with, named, number
 from relix_dialects.sqlite import invalid_values
@@ -77,9 +78,9 @@ CLAUSES: Translations = {
     exp.Sum: _sum,
     exp.Window: copy_node,
     exp.WindowSpec: copy_node,
-    **{name: named(name.upper()) for name in ("row_number", "rank", "dense_rank")},
+    **{name: named(name.upper()) for name in (Op.ROW_NUMBER, Op.RANK, Op.DENSE_RANK)},
     **{
         name: _window_function(name.upper())
-        for name in ("ntile", "lag", "lead", "first_value", "last_value", "nth_value")
+        for name in (Op.NTILE, Op.LAG, Op.LEAD, Op.FIRST_VALUE, Op.LAST_VALUE, Op.NTH_VALUE)
     },
 }

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Translations, decline
 from relix_dialects.inlining import INLINING
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.sql import STANDARD, SqlDialect
 from relix_dialects.sqlite import columns
@@ -56,7 +57,7 @@ class _WithoutOverflow(Sqlite):
     translations: ClassVar[Translations] = {
         **Sqlite.translations,
         exp.Sum: decline("the sum may pass SQLite's 64 bits"),
-        **{each: only_narrow(SCALARS[each]) for each in (exp.Add, exp.Sub, exp.Mul, exp.Neg, "abs")},
+        **{each: only_narrow(SCALARS[each]) for each in (exp.Add, exp.Sub, exp.Mul, exp.Neg, Op.ABS)},
     }
 
 

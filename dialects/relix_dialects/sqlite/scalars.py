@@ -14,6 +14,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.failures import concat_texts
 from relix_dialects.like import like_pieces, subject_of
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, copy_infix, function, infix, named, number, operand, string
 from relix_dialects.sqlite.columns import (
@@ -222,27 +223,29 @@ def _case(node: Expr, parts: dict[str, Any]) -> Expr:
 
 SCALARS: Translations = {
     exp.Literal: _literal,
-    "convert": _convert,
-    "fail": lambda node, parts: failure(parts["expressions"]),
+    Op.CONVERT: _convert,
+    Op.FAIL: lambda node, parts: failure(parts["expressions"]),
     **dict.fromkeys((exp.EQ, exp.NullSafeEQ), _equal),
     **dict.fromkeys((exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE), _compare),
     exp.In: _in,
-    **dict.fromkeys((exp.Like, "like_escaped"), _like),
-    "concat_with": _concatenate,
+    **dict.fromkeys((exp.Like, Op.LIKE_ESCAPED), _like),
+    Op.CONCAT_WITH: _concatenate,
     exp.Case: _case,
     exp.If: _branch,
     exp.Coalesce: _coalesce,
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul), _arithmetic),
     exp.Neg: _negate,
-    "position": named("INSTR"),
-    "replace": named("REPLACE"),
-    **dict.fromkeys(("length", "left", "right", "substring"), decline(_ENDS_AT_NUL)),
-    "abs": _abs,
-    "remainder": _remainder,
-    **dict.fromkeys(("divide", "round", "truncate", "floor", "ceil", "trunc"), decline(_NO_DECIMALS)),
-    **dict.fromkeys(("upper", "lower"), decline("SQLite changes the case of ASCII letters only")),
-    **dict.fromkeys(("year", "month", "day", "hour", "minute", "second", "date_trunc"), decline(_NO_TIME)),
-    **dict.fromkeys(("quarter", "weekday", "iso_weekday", "day_of_year", "iso_week", "iso_year"), decline(_NO_TIME)),
-    **dict.fromkeys(("last_day", "days_between", "add_days", "add_months", "in_zone"), decline(_NO_TIME)),
-    **dict.fromkeys(("microseconds", "from_microseconds"), decline(_NO_TIME)),
+    Op.POSITION: named("INSTR"),
+    Op.REPLACE: named("REPLACE"),
+    **dict.fromkeys((Op.LENGTH, Op.LEFT, Op.RIGHT, Op.SUBSTRING), decline(_ENDS_AT_NUL)),
+    Op.ABS: _abs,
+    Op.REMAINDER: _remainder,
+    **dict.fromkeys((Op.DIVIDE, Op.ROUND, Op.TRUNCATE, Op.FLOOR, Op.CEIL, Op.TRUNC), decline(_NO_DECIMALS)),
+    **dict.fromkeys((Op.UPPER, Op.LOWER), decline("SQLite changes the case of ASCII letters only")),
+    **dict.fromkeys((Op.YEAR, Op.MONTH, Op.DAY, Op.HOUR, Op.MINUTE, Op.SECOND, Op.DATE_TRUNC), decline(_NO_TIME)),
+    **dict.fromkeys(
+        (Op.QUARTER, Op.WEEKDAY, Op.ISO_WEEKDAY, Op.DAY_OF_YEAR, Op.ISO_WEEK, Op.ISO_YEAR), decline(_NO_TIME)
+    ),
+    **dict.fromkeys((Op.LAST_DAY, Op.DAYS_BETWEEN, Op.ADD_DAYS, Op.ADD_MONTHS, Op.IN_ZONE), decline(_NO_TIME)),
+    **dict.fromkeys((Op.MICROSECONDS, Op.FROM_MICROSECONDS), decline(_NO_TIME)),
 }

@@ -32,6 +32,7 @@ from relix.operators.host import Columns
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Memo
 from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import ListOf, Plain, ValueType, is_final
 from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type
@@ -232,10 +233,10 @@ class LocalContext(Context):
             return None
         source = self.aliased[tables.pop()] if tables else SelectBuilder(Heading(), ())
         # Guards are not in force here, so a value that fails counts as none.
-        value = sql.call("attempt", Plain.STRING, closed)
-        if any(operation(node) == "join_texts" for node in _parts(closed)):
-            texts = sql.call("split_text", ListOf(Plain.STRING), value, sql.literal(_SEPARATOR))
-            value = sql.call("elements", Plain.STRING, texts, constant=False)
+        value = sql.call(Op.TRY, Plain.STRING, closed)
+        if any(operation(node) == Op.JOIN_TEXTS for node in _parts(closed)):
+            texts = sql.call(Op.SPLIT_TEXT, ListOf(Plain.STRING), value, sql.literal(_SEPARATOR))
+            value = sql.call(Op.UNNEST, Plain.STRING, texts, constant=False)
         inner = source.but(heading=unnamed_heading(1), values=(value,), order=(), natural=False, hidden={})
         return self._most_digits(inner)
 
@@ -249,7 +250,7 @@ class LocalContext(Context):
             return self._read(result, type_of(result), tried, label)
         if type_of(result) is not Plain.NUMBER:
             raise QueryExecutionError(f"the type of {label} cannot be found here; call it in a π of its own")
-        unmarked = sql.call("replace", Plain.STRING, result, sql.literal("d"), sql.literal(""))
+        unmarked = sql.call(Op.REPLACE, Plain.STRING, result, sql.literal("d"), sql.literal(""))
         return read_number(self, function.name, unmarked)
 
     def read_json(self, text: Expr) -> Expr:
@@ -264,7 +265,7 @@ class LocalContext(Context):
 
         self._count_statement()
         reading = build_decoder(self.workspace, DUCKDB.translate(tried, self._memo), stored, Plain.ANY, label)
-        read = sql.call("read", reading.type, value)
+        read = sql.call(Op.DECODE, reading.type, value)
         read.meta["step"] = reading.after(lambda bound: bound).read
         return read
 
@@ -281,7 +282,7 @@ class LocalContext(Context):
         first, *rest = sources or [SelectBuilder(Heading(), ())]
         builder = first.unordered().but(
             heading=unnamed_heading(1),
-            values=(sql.call("attempt", type_of(value), closed),),
+            values=(sql.call(Op.TRY, type_of(value), closed),),
             joins=tuple(exp.Join(this=each.source, kind="CROSS") for each in rest),
             ctes=tuple(dict.fromkeys(cte for each in sources for cte in each.ctes)),
         )
@@ -292,8 +293,8 @@ class LocalContext(Context):
     def _most_digits(self, texts: SelectBuilder) -> tuple[int, int]:
         builder = wrap(self, texts)
         (text,) = builder.values
-        most = tuple(max_of(sql.call(name, Plain.FLOAT, text)) for name in ("whole_digits", "scale_digits"))
-        numeric = sql.call("is_numeric_text", Plain.BOOLEAN, text)
+        most = tuple(max_of(sql.call(name, Plain.FLOAT, text)) for name in (Op.WHOLE_DIGITS, Op.SCALE_DIGITS))
+        numeric = sql.call(Op.IS_NUMERIC_TEXT, Plain.BOOLEAN, text)
         (row,) = self.rows(
             build_statement(self, builder.but(heading=unnamed_heading(2), values=most, where=(numeric,), group=()))
         )
@@ -309,16 +310,18 @@ def _with_variables_bound(value: Expr, over_arrays: bool = True) -> Expr | None:
     """The text `value` with its variables bound, if they can be. Over an array it is every such text, joined."""
     while True:
         parts = _parts(value)
-        bound = {node.meta["variable"] for node in parts if operation(node) in ("let", "each", "those")}
-        free = [node for node in parts if operation(node) == "variable" and node.meta["variable"] not in bound]
+        bound = {
+            node.meta["variable"] for node in parts if operation(node) in (Op.LET, Op.MAP_ELEMENTS, Op.FILTER_ELEMENTS)
+        }
+        free = [node for node in parts if operation(node) == Op.VARIABLE and node.meta["variable"] not in bound]
         if not free:
             return value
         # The latest first, since what it stands for may use the earlier ones.
         latest = max(free, key=lambda node: int(node.meta["variable"][1:]))
         if "stands_for" in latest.meta:
-            value = sql.binding("let", Plain.STRING, latest.meta["stands_for"], latest, value)
+            value = sql.binding(Op.LET, Plain.STRING, latest.meta["stands_for"], latest, value)
         elif over_arrays and "element_of" in latest.meta:
-            texts = sql.binding("each", ListOf(Plain.STRING), latest.meta["element_of"], latest, value)
-            value = sql.call("join_texts", Plain.STRING, texts, sql.literal(_SEPARATOR))
+            texts = sql.binding(Op.MAP_ELEMENTS, ListOf(Plain.STRING), latest.meta["element_of"], latest, value)
+            value = sql.call(Op.JOIN_TEXTS, Plain.STRING, texts, sql.literal(_SEPARATOR))
         else:
             return None

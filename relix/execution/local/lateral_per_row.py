@@ -27,6 +27,7 @@ from relix.operators.host import Host
 from relix.operators.loops.states import conform_to_heading
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
@@ -106,7 +107,7 @@ def _constant(context: LocalContext, value: Any) -> Expr:
     if isinstance(value, list | dict):
         return tables.truth(True).lower(context, constant(value))
     if isinstance(value, float):
-        return sql.call("exactly", Plain.FLOAT, sql.literal(repr(value)))
+        return sql.call(Op.PHYSICAL_CAST, Plain.FLOAT, sql.literal(repr(value)))
     return sql.literal(value)
 
 

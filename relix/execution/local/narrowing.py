@@ -12,6 +12,7 @@ from relix.execution.local.temporary_tables import StoredRows
 from relix.lowering.relations.aggregation.grouping import max_of, min_of, unnamed_heading
 from relix.lowering.select_builder import build_statement
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 
@@ -60,5 +61,5 @@ def narrow_numbers(context: Measurer, stored: StoredRows, at_least: Sequence[Val
 
 def _measures(value: Expr, places: bool) -> list[Expr]:
     """Only the places are counted through text."""
-    after_point = sql.call("scale_digits", Plain.FLOAT, sql.call("display", Plain.STRING, value))
+    after_point = sql.call(Op.SCALE_DIGITS, Plain.FLOAT, sql.call(Op.DISPLAY, Plain.STRING, value))
     return [min_of(value), max_of(value), max_of(after_point) if places else sql.null()]

@@ -16,6 +16,7 @@ from relix.lowering.functions.python import PythonFunction
 from relix.lowering.representation import default_physical_type
 from relix_dialects import portable as sql
 from relix_dialects.duckdb.storage import type_name
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import ValueType
 from relix_federation.core.arrow_types import to_arrow_type
@@ -50,7 +51,7 @@ class PythonCalls:
         key = function, types, forgiving
         if key not in self._names:
             self._names[key] = self._register(function, types, result, forgiving)
-        return sql.call("python", result, sql.literal(self._names[key]), *map(export_value, given), can_fail=True)
+        return sql.call(Op.PYTHON, result, sql.literal(self._names[key]), *map(export_value, given), can_fail=True)
 
     def _register(
         self, function: PythonFunction, types: Sequence[ValueType], result: ValueType, forgiving: bool

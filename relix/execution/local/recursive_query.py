@@ -15,6 +15,7 @@ from relix.lowering.scalars.comparison import equality_key
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.select_builder import SelectBuilder, ensure_plain
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import type_of
 from relix_dialects.types import INT64, MAX_DIGITS, Exact, ValueType
 
@@ -61,4 +62,6 @@ def _with_room(type_: Exact) -> Exact:
 def _query(context: LocalContext, builder: SelectBuilder, types: Sequence[ValueType]) -> str:
     """DuckDB would round the step's numbers to the base's types, so both sides are given just the same."""
     pairs = zip(builder.values, types, strict=True)
-    return context.prepare_store(builder.but(values=tuple(sql.call("exactly", t, convert(v, t)) for v, t in pairs)))[0]
+    return context.prepare_store(
+        builder.but(values=tuple(sql.call(Op.PHYSICAL_CAST, t, convert(v, t)) for v, t in pairs))
+    )[0]

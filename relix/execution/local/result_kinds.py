@@ -19,6 +19,7 @@ from relix.lowering.scalars.display import json_text
 from relix.lowering.scalars.mixed import kind_number
 from relix.lowering.select_builder import SelectBuilder, build_statement, ensure_plain, wrap
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, StructOf, ValueType, kind_of
 
@@ -59,7 +60,7 @@ def _measure(context: LocalContext, rows: SelectBuilder, values: Sequence[Expr])
     for value, named in zip(values, parts, strict=True):
         type_, inner = type_of(value), list(islice(measured, len(named)))
         if isinstance(type_, ListOf) and may_vary(type_):
-            element = sql.call("elements", type_.element, value, constant=False)
+            element = sql.call(Op.UNNEST, type_.element, value, constant=False)
             elements = wrap(context, rows.but(heading=unnamed_heading(1), values=(element,), hidden={}))
             type_ = ListOf(*_measure(context, elements, elements.values))
         elif named:
@@ -106,7 +107,7 @@ def _entry_value(entries: Expr, place: int) -> Expr:
     type_ = type_of(entries)
     assert isinstance(type_, MapOf)
     return nested.part(
-        sql.call("element", nested.element_type(type_), entries, sql.literal(place)), "value", type_.value
+        sql.call(Op.ELEMENT, nested.element_type(type_), entries, sql.literal(place)), "value", type_.value
     )
 
 

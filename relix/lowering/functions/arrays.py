@@ -14,6 +14,7 @@ from relix.lowering.scalars.guards import describe_value, fail_if, fail_unless_n
 from relix.lowering.scalars.mixed import convert, dispatch
 from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, exact, kind_of
 
@@ -26,7 +27,7 @@ _ONE_DIMENSION = "ARRAY_LENGTH has only the dimension 1"
 def _size(name: str, array: Expr) -> Expr:
     if kind_of(type_of(array)) != "array":
         return convert(fail_unless_null([array], f"{name} needs an array, not ", *describe_value(array)), exact(10))
-    return sql.call("size", exact(10), array)
+    return sql.call(Op.CARDINALITY, exact(10), array)
 
 
 define("CARDINALITY", [ANY], returns=NUMBER, can_fail=True)(lambda context, array: _size("CARDINALITY", array))
@@ -56,9 +57,9 @@ def _to_string(context: Context, array: Expr, *given: Expr) -> Expr:
             return sql.coalesce(Plain.STRING, text, sql.literal(""))
 
         # Only a constant can go between texts that are joined, so each has its own separator in front.
-        whole = sql.call("join_texts", Plain.STRING, nested.map_elements(elements, prefix_separator), sql.literal(""))
-        start = sql.binary(exp.Add, exact(11), sql.call("length", exact(10), between), sql.literal(1))
-        return sql.call("substring", Plain.STRING, whole, start)
+        whole = sql.call(Op.JOIN_TEXTS, Plain.STRING, nested.map_elements(elements, prefix_separator), sql.literal(""))
+        start = sql.binary(exp.Add, exact(11), sql.call(Op.LENGTH, exact(10), between), sql.literal(1))
+        return sql.call(Op.SUBSTRING, Plain.STRING, whole, start)
 
     def of(*texts: Expr) -> Expr:
         return convert(dispatch(context, [array], lambda elements: of_known_kind(elements, *texts)), Plain.STRING)

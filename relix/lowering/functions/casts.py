@@ -20,6 +20,7 @@ from relix.lowering.scalars.display import display, quote_value
 from relix.lowering.scalars.guards import describe_value, fail_if
 from relix.lowering.scalars.mixed import dispatch
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import MAX_DIGITS, Plain
 from relix_federation.files.csv.options import strptime_format
@@ -65,7 +66,7 @@ def _try_cast(context: Context, value: Expr, target: ScalarType, format: str | N
     if target is BOOLEAN and own is NUMBER:
         return compare(context, value, "≠", sql.literal(0))
     if target is BOOLEAN:
-        word = sql.call("lower", Plain.STRING, sql.call("trim", Plain.STRING, value))
+        word = sql.call(Op.LOWER, Plain.STRING, sql.call(Op.TRIM, Plain.STRING, value))
         return sql.case(
             Plain.BOOLEAN, [(sql.literal(k), sql.literal(v)) for k, v in _BOOLEAN_WORDS.items()], None, word
         )
@@ -73,12 +74,12 @@ def _try_cast(context: Context, value: Expr, target: ScalarType, format: str | N
 
 
 def _parse_number(context: Context, text: Expr) -> Expr:
-    whole, scale = (sql.call(digits, Plain.FLOAT, text) for digits in ("whole_digits", "scale_digits"))
-    most = sql.call("convert", Plain.FLOAT, sql.literal(MAX_DIGITS))
+    whole, scale = (sql.call(digits, Plain.FLOAT, text) for digits in (Op.WHOLE_DIGITS, Op.SCALE_DIGITS))
+    most = sql.call(Op.CONVERT, Plain.FLOAT, sql.literal(MAX_DIGITS))
     # An exponent can make either count negative.
     counts = (whole, scale, sql.binary(exp.Add, Plain.FLOAT, whole, scale))
     fits = sql.all_of([sql.binary_predicate(exp.LTE, each, most) for each in counts])
-    is_number = sql.case(Plain.BOOLEAN, [(sql.call("is_numeric_text", Plain.BOOLEAN, text), fits)])
+    is_number = sql.case(Plain.BOOLEAN, [(sql.call(Op.IS_NUMERIC_TEXT, Plain.BOOLEAN, text), fits)])
     return read_number(context, "CAST", sql.case(Plain.STRING, [(is_number, text)]))
 
 
@@ -87,7 +88,7 @@ def _parse_temporal(text: Expr, target: ScalarType, format: str | None) -> Expr:
         codes = format if "%" in format else strptime_format(format)
         # With %Y, `1/2/23` is a mistake and not the year 23.
         earliest = sql.literal(1000 if "%Y" in codes else 1)
-        moment = sql.call("formatted_moment", Plain.TIMESTAMP, text, sql.literal(codes), earliest)
+        moment = sql.call(Op.PARSE_TIMESTAMP, Plain.TIMESTAMP, text, sql.literal(codes), earliest)
         return moment if target is TIMESTAMP else convert_temporal(moment, target)
     value = temporal.try_parse(text, target)
     if target is TIME or is_literal(value):

@@ -16,6 +16,7 @@ from relix.lowering.scalars.guards import describe_value, fail_if, fail_unless_n
 from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after
 from relix.lowering.scalars.widths import TOO_WIDE
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import MAX_DIGITS, MapOf, Plain, StructOf, exact, is_number
 
@@ -35,7 +36,7 @@ def _is_null(context: Context, value: Expr) -> Expr:
 def _is_numeric(context: Context, value: Expr) -> Expr:
     def of_known_kind(one: Expr) -> Expr:
         if type_of(one) is Plain.STRING:
-            return sql.call("is_numeric_text", Plain.BOOLEAN, one)
+            return sql.call(Op.IS_NUMERIC_TEXT, Plain.BOOLEAN, one)
         return sql.is_not_null(one) if is_number(type_of(one)) else null_after([one])
 
     outcome = convert(dispatch(context, [value], of_known_kind), Plain.BOOLEAN)
@@ -61,11 +62,11 @@ def read_number(context: Context, name: str, text: Expr) -> Expr:
     def read(bound: Expr) -> Expr:
         too_long = [
             sql.binary_predicate(exp.GT, sql.call(digits, Plain.FLOAT, bound), convert(sql.literal(limit), Plain.FLOAT))
-            for digits, limit in (("whole_digits", type_.whole), ("scale_digits", type_.scale))
+            for digits, limit in ((Op.WHOLE_DIGITS, type_.whole), (Op.SCALE_DIGITS, type_.scale))
         ]
-        number = sql.call("read_number", type_, bound)
+        number = sql.call(Op.PARSE_NUMBER, type_, bound)
         number = fail_if(number, [], sql.any_of(too_long), f"{name}(", quote_value(bound), f") {TOO_WIDE}")
-        unreadable = sql.negation(sql.call("is_numeric_text", Plain.BOOLEAN, bound))
+        unreadable = sql.negation(sql.call(Op.IS_NUMERIC_TEXT, Plain.BOOLEAN, bound))
         return fail_if(number, [], unreadable, f"{name} cannot read ", quote_value(bound), " as a number")
 
     return sql.let(text, read)

@@ -15,6 +15,7 @@ from relix.lowering.scalars.display import display, quote_value
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Plain, exact, is_number
 
@@ -28,17 +29,17 @@ _NUMBER_PATTERN = "(?:[Ff][Mm])?(?:[,Gg]*[90][90,Gg]*(?:[.Dd][90,Gg]*)?|[,Gg]*[.
 
 
 def _rounded_text(context: Context, function: str, value: Expr, places: Expr) -> Expr:
-    text = display(round_to_places(context, "round", value, places))
+    text = display(round_to_places(context, Op.ROUND, value, places))
     if type_of(value) is not Plain.FLOAT:
         return text
-    infinite = sql.negation(sql.call("is_finite", Plain.BOOLEAN, value))
+    infinite = sql.negation(sql.call(Op.IS_FINITE, Plain.BOOLEAN, value))
     return fail_if(text, [places], infinite, f"{function} has no digits for ", display(value))
 
 
 @define("FORMAT", [NUMBER, NUMBER], returns=STRING, can_fail=True)
 def _format(context: Context, value: Expr, places: Expr) -> Expr:
     def render(x: Expr, n: Expr) -> Expr:
-        text = sql.call("with_commas", Plain.STRING, _rounded_text(context, "FORMAT", x, n), n)
+        text = sql.call(Op.GROUP_THOUSANDS, Plain.STRING, _rounded_text(context, "FORMAT", x, n), n)
         too_many = compare_to_constant(n, exp.GT, _MOST_PLACES)
         result = sql.null(Plain.STRING) if too_many is True else text
         return fail_if(result, [x], too_many, f"FORMAT writes {_MOST_PLACES:,} places at most")
@@ -58,13 +59,13 @@ def _to_char(context: Context, value: Expr, pattern: Expr) -> Expr:
             wrong = len(text) > _LONGEST_PATTERN or not re.fullmatch(_NUMBER_PATTERN, text)
             places = sql.literal(len(re.sub("^[^.Dd]*.?|[^90]", "", text)))
         else:
-            fits = sql.call("matches", Plain.BOOLEAN, picture, sql.literal(f"^{_NUMBER_PATTERN}$"))
+            fits = sql.call(Op.MATCHES, Plain.BOOLEAN, picture, sql.literal(f"^{_NUMBER_PATTERN}$"))
             too_long = sql.binary_predicate(
-                exp.GT, sql.call("length", exact(10), picture), sql.literal(_LONGEST_PATTERN)
+                exp.GT, sql.call(Op.LENGTH, exact(10), picture), sql.literal(_LONGEST_PATTERN)
             )
             wrong = sql.any_of([sql.negation(fits), too_long])
-            places = sql.call("pictured_places", exact(9), picture)
-        result = sql.call("pictured", Plain.STRING, _rounded_text(context, "TO_CHAR", x, places), picture)
+            places = sql.call(Op.FORMAT_PLACES, exact(9), picture)
+        result = sql.call(Op.FORMAT_NUMBER, Plain.STRING, _rounded_text(context, "TO_CHAR", x, places), picture)
         wanted = f"TO_CHAR takes a number's pattern of FM and then up to {_LONGEST_PATTERN:,} of 9 0 . D , G; not "
         return fail_if(result, [x], wrong, wanted, quote_value(picture))
 

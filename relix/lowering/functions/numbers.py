@@ -18,6 +18,7 @@ from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.mixed import choose, convert
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Exact, Plain, exact
 
@@ -33,16 +34,16 @@ def _define_exact(name: str, lower: Callable[[Expr], Expr]) -> None:
 
 
 _define_exact("Abs", numbers.absolute)
-_define_exact("Sgn", lambda x: sql.call("sign", exact(1), x))
-_define_exact("Int", lambda x: numbers.to_whole("floor", x))
-_define_exact("Fix", lambda x: numbers.to_whole("trunc", x))
-_define_exact("Ceil", lambda x: numbers.to_whole("ceil", x))
+_define_exact("Sgn", lambda x: sql.call(Op.SIGN, exact(1), x))
+_define_exact("Int", lambda x: numbers.to_whole(Op.FLOOR, x))
+_define_exact("Fix", lambda x: numbers.to_whole(Op.TRUNC, x))
+_define_exact("Ceil", lambda x: numbers.to_whole(Op.CEIL, x))
 
 define("Mod", [NUMBER, NUMBER], returns=NUMBER, can_fail=True)(numbers.remainder)
 
 
-def round_to_places(context: Context, how: str, value: Expr, places: Expr) -> Expr:
-    """`how` is round or truncate. `places` is whole, and may differ by row."""
+def round_to_places(context: Context, how: Op, value: Expr, places: Expr) -> Expr:
+    """`how` is ROUND or TRUNCATE. `places` is whole, and may differ by row."""
     if is_literal(places):
         return numbers.round_number(value, int(constant_of(places)), how)
     own = type_of(value)
@@ -60,20 +61,20 @@ def round_to_places(context: Context, how: str, value: Expr, places: Expr) -> Ex
     return sql.let_all([value, places], by_row)
 
 
-def _define_rounding(name: str, how: str) -> None:
+def _define_rounding(name: str, how: Op) -> None:
     @define(name, [NUMBER], [NUMBER, NUMBER], returns=NUMBER, can_fail=True)
     def lower(context: Context, value: Expr, places: Expr | None = None) -> Expr:
         whole = sql.literal(0) if places is None else numbers.whole_argument(name, places)
         return round_to_places(context, how, value, whole)
 
 
-_define_rounding("Round", "round")
-_define_rounding("TRUNC", "truncate")
+_define_rounding("Round", Op.ROUND)
+_define_rounding("TRUNC", Op.TRUNCATE)
 
 
-def _define_floating(name: str, operations: str | dict[int, str], positive: bool = False) -> None:
+def _define_floating(name: str, operations: Op | dict[int, Op], positive: bool = False) -> None:
     """`operations` are by the number of arguments, where that is not just one."""
-    by_arity = {1: operations} if isinstance(operations, str) else operations
+    by_arity = {1: operations} if isinstance(operations, Op) else operations
 
     def lower(context: Context, *arguments: Expr) -> Expr:
         def compute(*operands: Expr) -> Expr:
@@ -82,7 +83,7 @@ def _define_floating(name: str, operations: str | dict[int, str], positive: bool
             message: list[str | Expr] = [f"{name}(", *shown, ") has no finite value"]
 
             def finite(result: Expr) -> Expr:
-                return fail_if(result, [], sql.negation(sql.call("is_finite", Plain.BOOLEAN, result)), *message)
+                return fail_if(result, [], sql.negation(sql.call(Op.IS_FINITE, Plain.BOOLEAN, result)), *message)
 
             result = sql.let(sql.call(by_arity[len(doubles)], Plain.FLOAT, *doubles), finite)
             if not positive:
@@ -96,28 +97,28 @@ def _define_floating(name: str, operations: str | dict[int, str], positive: bool
     define(name, *([NUMBER] * arity for arity in by_arity), returns=NUMBER, can_fail=True)(lower)
 
 
-_define_floating("Sqr", "sqrt")
-_define_floating("Log", {1: "ln", 2: "log"}, positive=True)
-_define_floating("LN", "ln", positive=True)
-_define_floating("Log10", "log10", positive=True)
-_define_floating("Exp", "exp")
-_define_floating("Power", {2: "power"})
-_define_floating("Sin", "sin")
-_define_floating("Cos", "cos")
-_define_floating("Tan", "tan")
-_define_floating("Asin", "asin")
-_define_floating("Acos", "acos")
-_define_floating("Atn", "atan")
-_define_floating("Atan2", {2: "atan2"})
-_define_floating("Degrees", "degrees")
-_define_floating("Radians", "radians")
+_define_floating("Sqr", Op.SQRT)
+_define_floating("Log", {1: Op.LN, 2: Op.LOG}, positive=True)
+_define_floating("LN", Op.LN, positive=True)
+_define_floating("Log10", Op.LOG10, positive=True)
+_define_floating("Exp", Op.EXP)
+_define_floating("Power", {2: Op.POWER})
+_define_floating("Sin", Op.SIN)
+_define_floating("Cos", Op.COS)
+_define_floating("Tan", Op.TAN)
+_define_floating("Asin", Op.ASIN)
+_define_floating("Acos", Op.ACOS)
+_define_floating("Atn", Op.ATAN)
+_define_floating("Atan2", {2: Op.ATAN2})
+_define_floating("Degrees", Op.DEGREES)
+_define_floating("Radians", Op.RADIANS)
 
 define("Pi", [], returns=NUMBER)(lambda context: convert(sql.literal(Decimal(repr(math.pi))), Plain.FLOAT))
 
 
 @define("Rand", [], returns=NUMBER, repeatable=False)
 def draw(context: Context) -> Expr:
-    return sql.call("random", Plain.FLOAT, volatile=True, constant=False)
+    return sql.call(Op.RANDOM, Plain.FLOAT, volatile=True, constant=False)
 
 
 FAMILY.alias("Int", "FLOOR")

@@ -42,6 +42,7 @@ from relix.lowering.select_builder import (
 )
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Mixed, Plain
 
@@ -139,7 +140,7 @@ def _join_by_union(
     place, time = both.values[-count - 1 : len(both.values) - count + 1]
 
     def carry_forward(value: Expr) -> Expr:
-        first = sql.call("first_value", type_of(value), value)
+        first = sql.call(Op.FIRST_VALUE, type_of(value), value)
         return value if is_null_literal(value) else window(first, [*partition, run], [OrderKey(sql.is_null(place))])
 
     found = [carry_forward(each) for each in (time, *both.values[width : -count - 1])]
@@ -184,7 +185,7 @@ def _break_ties(node: AsOfJoin, operator: str, mine: Expr, theirs: Expr, positio
     backward = operator in "≥>"
     place = position if backward != node.ties_first else numbers.negate(position)
     beyond = _BEYOND_ANY_POSITION if operator in "≥<" else -_BEYOND_ANY_POSITION
-    places = [sql.call("convert", COUNT, each) for each in (sql.literal(beyond), place)]
+    places = [sql.call(Op.CONVERT, COUNT, each) for each in (sql.literal(beyond), place)]
 
     def ranked(time: Expr, place: Expr) -> Expr:
         return nested.unless_null(time, lambda bound: nested.struct([("time", bound), ("place", place)]))
@@ -197,7 +198,7 @@ def _within(context: Context, mine: Expr, theirs: Expr, limit: Expr) -> Expr:
         if type_of(a) not in _MEASURABLE or type_of(a) != type_of(b):
             return fail_unless_null([a, b], "WITHIN cannot measure ", *describe_value(a))
         distance = sql.call(
-            "abs", type_of(microseconds(a)), microsecond_arithmetic(exp.Sub, microseconds(a), microseconds(b))
+            Op.ABS, type_of(microseconds(a)), microsecond_arithmetic(exp.Sub, microseconds(a), microseconds(b))
         )
         return sql.binary_predicate(exp.LTE, distance, microseconds(limit))
 

@@ -21,6 +21,7 @@ from relix.lowering.scalars.mixed import choose
 from relix.lowering.select_builder import SelectBuilder, ensure_plain, share
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, ListOf
 
@@ -64,7 +65,7 @@ def grouping_sets(
         def has(number: Expr, key: int) -> Expr:
             return in_integers(number, [n for n, each in enumerate(chosen, 1) if key in each])
 
-        series = sql.call("from_to", ListOf(COUNT), sql.literal(1), sql.literal(len(chosen)))
+        series = sql.call(Op.SERIES, ListOf(COUNT), sql.literal(1), sql.literal(len(chosen)))
         source, (number,), _ = explode(context, prepare_input(context, source, items), [series])
         # Within a group the rows' own position is still all of their order.
         source = source.but(order=source.order[:1])

@@ -34,6 +34,7 @@ from relix.lowering.select_builder import (
     number_rows,
 )
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Exact, ListOf, Plain
 
@@ -89,7 +90,7 @@ def pivot(context: Context, node: Pivot, builder: SelectBuilder, heading: Headin
             predicate = sql.binary_predicate(exp.EQ, key, sql.literal(Decimal(name)))
         else:
             predicate = sql.binary_predicate(exp.EQ, display(key), sql.literal(name))
-        last = sql.call("at_greatest", type_of(value), value, position)
+        last = sql.call(Op.ARG_MAX, type_of(value), value, position)
         return LoweredAggregate(
             [sql.typed(exp.Filter(this=last, expression=exp.Where(this=predicate)), type_of(value), constant=False)]
         )
@@ -121,8 +122,8 @@ def unpivot(context: Context, node: Unpivot, builder: SelectBuilder, heading: He
         number_rows(context, builder)[0] if builder.order and not builder.natural else ensure_plain(context, builder)
     )
     values, type_ = to_common_type(context, [builder.named(name) for name in node.columns])
-    names = sql.call("array", ListOf(Plain.STRING), *map(sql.literal, node.columns))
+    names = sql.call(Op.ARRAY, ListOf(Plain.STRING), *map(sql.literal, node.columns))
     kept = [builder.named(name) for name in heading.names[:-2]]
     rest = builder.but(heading=Heading(heading.columns[:-2]), values=tuple(kept), hidden={})
-    rest, elements, _ = explode(context, rest, [names, sql.call("array", ListOf(type_), *values)])
+    rest, elements, _ = explode(context, rest, [names, sql.call(Op.ARRAY, ListOf(type_), *values)])
     return rest.but(heading=heading, values=(*rest.values, *elements))

@@ -23,6 +23,7 @@ from relix.lowering.scalars.mixed import convert, dispatch
 from relix.lowering.scalars.widths import widest
 from relix.lowering.select_builder import OrderKey, SelectBuilder, ensure_plain, extend, window
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Plain, exact, is_number
 
@@ -117,5 +118,5 @@ def _prepare_range(
     operands, type_ = numbers.coerce_operands(context, [value, *lengths], lambda *t: (widest(*t)[0] + 1, widest(*t)[1]))
     value, *lengths = (convert(each, type_) for each in operands)
     builder, (value, *partition) = extend(context, builder, [value, *partition])
-    spec = window_spec(frame, [sql.call("distance", type_, each) for each in lengths])
+    spec = window_spec(frame, [sql.call(Op.RANGE_OFFSET, type_, each) for each in lengths])
     return builder, [OrderKey(value, key.descending != key.nulls_first)], partition, spec

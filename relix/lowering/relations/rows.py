@@ -30,6 +30,7 @@ from relix.lowering.select_builder import (
     wrap,
 )
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf, Mixed, Plain, ValueType
 
@@ -189,8 +190,8 @@ def lower_restored(context: Context, node: Restored, builder: SelectBuilder, hea
 def explode(context: Context, builder: SelectBuilder, arrays: Sequence[Expr]) -> tuple[SelectBuilder, list[Expr], Expr]:
     """A row for each element of some arrays of one length. Gives the elements too, and their position from 1."""
     types: list[ValueType] = [nested.element_type(type_of(each)) for each in arrays]
-    elements = [sql.call("elements", type_, each, constant=False) for type_, each in zip(types, arrays, strict=True)]
-    position = sql.call("positions", COUNT, arrays[0], constant=False)
+    elements = [sql.call(Op.UNNEST, type_, each, constant=False) for type_, each in zip(types, arrays, strict=True)]
+    position = sql.call(Op.UNNEST_POSITIONS, COUNT, arrays[0], constant=False)
     order = (*builder.order, OrderKey(position)) if builder.order else ()
     result, (*outside, number) = extend(context, builder.but(order=order), [*elements, position])
     return result, outside, number
@@ -199,15 +200,15 @@ def explode(context: Context, builder: SelectBuilder, arrays: Sequence[Expr]) ->
 def _arrays_to_explode(value: Expr, outer: bool) -> list[Expr]:
     """The array, and perhaps a second that tells its own elements from the NULL that an `outer` μ pads it with."""
     if nested.has_parts(value, "array"):
-        return [sql.call("padded", type_of(value), value) if outer else value]
+        return [sql.call(Op.PAD_EMPTY, type_of(value), value) if outer else value]
     require_computable(type_of(value))
     array = narrow_to_kind(value, "array")
     if not isinstance(type_of(array), ListOf):
         array = sql.null(ListOf(Plain.NULL))
     if not outer:
         return [array]
-    filled = sql.binary_predicate(exp.GT, sql.call("size", COUNT, array), sql.literal(0))
-    blank = sql.call("array", type_of(array), sql.null(nested.element_type(type_of(array))))
+    filled = sql.binary_predicate(exp.GT, sql.call(Op.CARDINALITY, COUNT, array), sql.literal(0))
+    blank = sql.call(Op.ARRAY, type_of(array), sql.null(nested.element_type(type_of(array))))
     real = sql.case(ListOf(Plain.BOOLEAN), [(filled, nested.map_elements(array, lambda _: sql.literal(True)))])
     return [sql.case(type_of(array), [(filled, array)], blank), real]
 

@@ -11,6 +11,7 @@ from relix.lowering.context import Context
 from relix.lowering.representation import empty_type
 from relix.lowering.select_builder import OrderKey, SelectBuilder, add_alias
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import COUNT, Plain, ValueType
@@ -43,7 +44,7 @@ def local_table(
     context: Context, table: LocalTable, heading: Heading, positions: Sequence[int], *, ordered: bool, stored: bool
 ) -> SelectBuilder:
     """Rows that DuckDB reads, as the columns of `heading` at these positions. Its other columns are not read."""
-    query = sql.call("native", Plain.NULL)
+    query = sql.call(Op.NATIVE, Plain.NULL)
     query.meta["native"] = table.query
     source, alias = add_alias(context, exp.Subquery(this=query))
     values = [sql.null()] * len(heading.columns)

@@ -22,6 +22,7 @@ from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import choose, convert, dispatch
 from relix.lowering.select_builder import OrderKey, SelectBuilder, count_rows, ensure_plain, extend, row_number, window
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Exact, Plain, exact, is_number
 
@@ -41,37 +42,37 @@ def window_function(context: Context, node: Window, builder: SelectBuilder, head
     order = keys if node.function in RANKINGS else [*keys, *builder.order]
     builder = builder.unordered()
 
-    def over(name: str, *arguments: Expr, spec: Expr | None = None) -> Expr:
-        type_ = type_of(arguments[0]) if arguments and name != "ntile" else COUNT
+    def over(op: Op, *arguments: Expr, spec: Expr | None = None) -> Expr:
+        type_ = type_of(arguments[0]) if arguments and op is not Op.NTILE else COUNT
         require_computable(type_)
-        return window(sql.call(name, type_, *arguments), partition, order, spec)
+        return window(sql.call(op, type_, *arguments), partition, order, spec)
 
-    name = node.function.lower()
     arguments = [builder.lower(context, each) for each in node.arguments]
-    if name == "percent_rank":
-        builder, (rank, size) = extend(context, builder, [over("rank"), window(count_rows(), partition)])
+    if node.function == "PERCENT_RANK":
+        builder, (rank, size) = extend(context, builder, [over(Op.RANK), window(count_rows(), partition)])
         before, others = (sql.binary(exp.Sub, COUNT, each, sql.literal(1)) for each in (rank, size))
-        ratio = sql.call("significant_ratio", _RATIO, before, others)
+        ratio = sql.call(Op.SIGNIFICANT_RATIO, _RATIO, before, others)
         return with_column(
             builder,
             heading,
             choose(context, [(sql.binary_predicate(exp.GT, rank, sql.literal(1)), ratio)], sql.literal(0)),
         )
-    if name == "cume_dist":
+    if node.function == "CUME_DIST":
         # The default frame takes in a row's peers.
         counts = [window(count_rows(), partition, order), window(count_rows(), partition)]
         builder, counts = extend(context, builder, counts)
-        return with_column(builder, heading, sql.call("significant_ratio", _RATIO, *counts))
-    if name not in ("lag", "lead"):
-        if name in ("ntile", "nth_value"):
+        return with_column(builder, heading, sql.call(Op.SIGNIFICANT_RATIO, _RATIO, *counts))
+    op = Op[node.function]
+    if op not in (Op.LAG, Op.LEAD):
+        if op in (Op.NTILE, Op.NTH_VALUE):
             arguments[-1] = _row_count(node.arguments[-1])
-        spec = window_spec(Frame("ROWS")) if name in ("last_value", "nth_value") else None
-        builder, (value,) = extend(context, builder, [over(name, *arguments, spec=spec)])
+        spec = window_spec(Frame("ROWS")) if op in (Op.LAST_VALUE, Op.NTH_VALUE) else None
+        builder, (value,) = extend(context, builder, [over(op, *arguments, spec=spec)])
         return with_column(builder, heading, value)
     distance = _row_count(node.arguments[1]) if len(arguments) > 1 else sql.literal(1)
-    parts = [over(name, arguments[0], distance)]
+    parts = [over(op, arguments[0], distance)]
     if len(arguments) == 3:
-        parts += [over(name, sql.literal(1), distance), over("first_value", arguments[2])]
+        parts += [over(op, sql.literal(1), distance), over(Op.FIRST_VALUE, arguments[2])]
     builder, (value, *default) = extend(context, builder, parts)
     return with_column(
         builder, heading, choose(context, [(sql.is_null(default[0]), default[1])], value) if default else value
@@ -86,7 +87,7 @@ def top(context: Context, node: Top, builder: SelectBuilder) -> SelectBuilder:
     places = [row_number(partition, _pack_keys(order) if context.local else order)]
     if node.with_ties and node.count:
         # A row is kept if its first peer is within the count.
-        places = [*places[: bool(node.offset)], window(sql.call("rank", COUNT), partition, keys)]
+        places = [*places[: bool(node.offset)], window(sql.call(Op.RANK, COUNT), partition, keys)]
     builder, places = extend(context, builder.but(order=() if node.per else tuple(order), natural=False), places)
     last = min(node.offset + node.count, MOST_ROWS)
     skipped = [sql.binary_predicate(exp.GT, places[0], sql.literal(min(node.offset, last)))] if node.offset else []
@@ -118,7 +119,7 @@ def sessionize(context: Context, node: Sessionize, builder: SelectBuilder, headi
     builder, (measure, *partition) = extend(
         context, builder, [measure, *(equality_key(builder.named(k)) for k in node.per)]
     )
-    previous = window(sql.call("lag", type_of(measure), measure, sql.literal(1)), partition, [OrderKey(measure)])
+    previous = window(sql.call(Op.LAG, type_of(measure), measure, sql.literal(1)), partition, [OrderKey(measure)])
     builder, (measure, previous, *partition) = extend(context, builder, [measure, previous, *partition])
     if in_time:
         apart = sql.binary_predicate(

@@ -17,19 +17,20 @@ from relix.lowering.context import Context
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import Plain, exact
 
 # Each operation that reads a field: its digits, and its value for a constant.
-_FIELDS: dict[str, tuple[int, Callable[[Any], int]]] = {
-    "year": (6, operator.attrgetter("year")),
-    **{name: (2, operator.attrgetter(name)) for name in ("month", "day", "hour", "minute", "second")},
-    "quarter": (1, lambda day: (day.month + 2) // 3),
-    "weekday": (1, lambda day: day.isoweekday() % 7),
-    "iso_weekday": (1, date.isoweekday),
-    "day_of_year": (3, lambda day: day.timetuple().tm_yday),
-    "iso_week": (2, lambda day: day.isocalendar().week),
-    "iso_year": (6, lambda day: day.isocalendar().year),
+_FIELDS: dict[Op, tuple[int, Callable[[Any], int]]] = {
+    Op.YEAR: (6, operator.attrgetter("year")),
+    **{name: (2, operator.attrgetter(name)) for name in (Op.MONTH, Op.DAY, Op.HOUR, Op.MINUTE, Op.SECOND)},
+    Op.QUARTER: (1, lambda day: (day.month + 2) // 3),
+    Op.WEEKDAY: (1, lambda day: day.isoweekday() % 7),
+    Op.ISO_WEEKDAY: (1, date.isoweekday),
+    Op.DAY_OF_YEAR: (3, lambda day: day.timetuple().tm_yday),
+    Op.ISO_WEEK: (2, lambda day: day.isocalendar().week),
+    Op.ISO_YEAR: (6, lambda day: day.isocalendar().year),
 }
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 # The first and last of the months, counted as 12 × year + month, and of the days, counted from the first.
@@ -37,10 +38,10 @@ _MONTHS = 13, 120_000
 _DAYS = 0, (date.max - date.min).days
 
 
-def field(name: str, value: Expr) -> Expr:
+def field(name: Op, value: Expr) -> Expr:
     """A field of a temporal value. A DATE's time is midnight."""
     digits, of_constant = _FIELDS[name]
-    if type_of(value) is Plain.DATE and name in ("hour", "minute", "second"):
+    if type_of(value) is Plain.DATE and name in (Op.HOUR, Op.MINUTE, Op.SECOND):
         zero = sql.literal(0)
         return zero if is_literal(value) else sql.case(exact(1), [(sql.is_not_null(value), zero)])
     return sql.literal(of_constant(constant_of(value))) if is_literal(value) else sql.call(name, exact(digits), value)
@@ -62,23 +63,23 @@ def quotient(context: Context, count: Expr, divisor: int) -> Expr:
     """Integer division of a count by `divisor`, toward zero."""
     if is_literal(count):
         return sql.literal(int(constant_of(count) // divisor))
-    return numbers.to_whole("trunc", numbers.divide(context, count, sql.literal(divisor)))
+    return numbers.to_whole(Op.TRUNC, numbers.divide(context, count, sql.literal(divisor)))
 
 
 def days_between(start: Expr, end: Expr) -> Expr:
     """The number of days from the date of `start` to that of `end`."""
     if is_literal(start) and is_literal(end):
         return sql.literal(constant_of(end).toordinal() - constant_of(start).toordinal())
-    return sql.call("days_between", exact(9), start, end)
+    return sql.call(Op.DAYS_BETWEEN, exact(9), start, end)
 
 
 def month_number(context: Context, value: Expr) -> Expr:
-    return integer_arithmetic(context, field("year", value), "*", 12, "+", field("month", value))
+    return integer_arithmetic(context, field(Op.YEAR, value), "*", 12, "+", field(Op.MONTH, value))
 
 
 def last_day(value: Expr) -> Expr:
     if not is_literal(value):
-        return sql.call("last_day", Plain.DATE, value)
+        return sql.call(Op.LAST_DAY, Plain.DATE, value)
     year, month = constant_of(value).year, constant_of(value).month
     return sql.literal(date(year, month, monthrange(year, month)[1]))
 
@@ -87,13 +88,13 @@ def add_days(value: Expr, count: Expr) -> Expr:
     """Adds days, unchecked: the caller knows that the result is in the years 1 to 9999."""
     if is_literal(value) and is_literal(count):
         return sql.literal(constant_of(value) + timedelta(days=int(constant_of(count))))
-    return sql.call("add_days", type_of(value), value, count)
+    return sql.call(Op.ADD_DAYS, type_of(value), value, count)
 
 
 def add_months(value: Expr, count: Expr) -> Expr:
     """Adds months, unchecked: the result is in the years 1 to 9999. A day that the month lacks becomes its last."""
     if not (is_literal(value) and is_literal(count)):
-        return sql.call("add_months", type_of(value), value, count)
+        return sql.call(Op.ADD_MONTHS, type_of(value), value, count)
     start = constant_of(value)
     year, before = divmod(start.year * 12 + start.month - 1 + int(constant_of(count)), 12)
     return sql.literal(start.replace(year, before + 1, min(start.day, monthrange(year, before + 1)[1])))

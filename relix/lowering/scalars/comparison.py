@@ -16,6 +16,7 @@ from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null
 from relix.lowering.scalars.temporal import parse_as, try_parse
 from relix.lowering.scalars.widths import align_widths
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import COUNT, ListOf, MapOf, Mixed, Plain, is_number, kind_of
 
@@ -35,7 +36,7 @@ def equality_key(value: Expr) -> Expr:
     if not contains(type_of(value), MapOf):
         return value
     inner = nested.map_parts(value, equality_key)
-    return sql.call("sorted", type_of(inner), inner) if isinstance(type_of(inner), MapOf) else inner
+    return sql.call(Op.SORT_ELEMENTS, type_of(inner), inner) if isinstance(type_of(inner), MapOf) else inner
 
 
 def make_comparable(context: Context, values: Sequence[Expr]) -> list[Expr]:
@@ -186,7 +187,7 @@ def _any_true(outcomes: Expr) -> Expr:
 
     def reduce_or(bound: Expr) -> Expr:
         def count(elements: Expr) -> Expr:
-            return sql.call("size", COUNT, elements)
+            return sql.call(Op.CARDINALITY, COUNT, elements)
 
         zero = sql.literal(0)
         found = sql.binary_predicate(exp.GT, count(nested.filter_elements(bound, lambda outcome: outcome)), zero)

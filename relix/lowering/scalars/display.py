@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from relix.lowering.scalars import forests, nested
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Forest, ListOf, MapOf, Mixed, Plain, StructOf, kind_of
 
@@ -35,11 +36,11 @@ def quote_value(value: Expr) -> Expr:
 
 
 def _scalar_display(value: Expr) -> Expr:
-    return value if type_of(value) is Plain.STRING else sql.call("display", Plain.STRING, value)
+    return value if type_of(value) is Plain.STRING else sql.call(Op.DISPLAY, Plain.STRING, value)
 
 
 def _json_string(text: Expr) -> Expr:
-    return sql.call("json_string", Plain.STRING, text)
+    return sql.call(Op.JSON_STRING, Plain.STRING, text)
 
 
 def _scalar_json(value: Expr) -> Expr:
@@ -56,11 +57,11 @@ def _render(
         return sql.coalesce(Plain.STRING, text(value), sql.literal(null))
 
     def enclose(opening: str, texts: Expr, closing: str | Expr, between: str = comma) -> Expr:
-        return concat([opening, sql.call("join_texts", Plain.STRING, texts, sql.literal(between)), closing])
+        return concat([opening, sql.call(Op.JOIN_TEXTS, Plain.STRING, texts, sql.literal(between)), closing])
 
     def fields(value: Expr, closing: str | Expr = "}") -> Expr:
         texts = [concat([key(sql.literal(name)), colon, part(field)]) for name, field in nested.fields_of(value)]
-        return enclose("{", sql.call("array", ListOf(Plain.STRING), *texts), closing)
+        return enclose("{", sql.call(Op.ARRAY, ListOf(Plain.STRING), *texts), closing)
 
     def up_to_children(row: Expr, name: str) -> Expr:
         return fields(row, concat([comma, key(sql.literal(name)), colon, "["]))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, type_of
 from relix_dialects.types import Exact, Plain
 
@@ -32,7 +33,7 @@ def in_keys(value: Expr, keys: Sequence[Constant | int], packs_integers: bool) -
 
 
 def in_integers(value: Expr, keys: Sequence[Constant | int]) -> Expr:
-    packed = sql.call("integers", type_of(value))
+    packed = sql.call(Op.INTEGER_LIST, type_of(value))
     packed.meta["values"] = keys
     return _in(value, [packed])
 

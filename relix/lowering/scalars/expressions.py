@@ -46,6 +46,7 @@ from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
 from relix.lowering.scalars.numbers import number_literal
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import INT64, Exact, ListOf, Plain, kind_of
 
@@ -144,7 +145,7 @@ def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
             return _call(context, function, parts)
         case ArrayValue():
             elements, type_ = to_common_type(context, parts)
-            return sql.call("array", ListOf(type_), *elements)
+            return sql.call(Op.ARRAY, ListOf(type_), *elements)
         case StructValue():
             return nested.struct(list(zip(node.names, parts, strict=True)))
         case Compare(Call(function=Function()), right=Literal(wanted)) if is_distinct_from(node):

@@ -17,6 +17,7 @@ from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, type_of
 from relix_dialects.types import FLOAT_DIGITS, MAX_DIGITS, Exact, Plain, exact
 
@@ -33,9 +34,9 @@ _STRICT = {weak: strict for strict, weak in _WEAK.items()}
 
 def nearest_double(number: Expr) -> Expr:
     """The double nearest to a number: for arithmetic, where rounding is meant."""
-    if operation(number) == "fail":
+    if operation(number) == Op.FAIL:
         return sql.fail(Plain.FLOAT, *number.expressions)
-    return number if type_of(number) is Plain.FLOAT else sql.call("convert", Plain.FLOAT, number)
+    return number if type_of(number) is Plain.FLOAT else sql.call(Op.CONVERT, Plain.FLOAT, number)
 
 
 def may_round(value: Expr) -> bool:
@@ -55,7 +56,7 @@ def _rounding_error(number: Expr) -> Expr:
     """The sign of the number less its nearest double."""
     if is_literal(number):
         return sql.literal(constant_of(number).compare(Decimal(repr(float(constant_of(number))))))
-    return sql.call("rounding_error", _SIGN, number)
+    return sql.call(Op.ROUNDING_ERROR, _SIGN, number)
 
 
 def is_rounded(number: Expr) -> Expr:
@@ -109,14 +110,14 @@ def same_double(number: Expr) -> Expr:
 
     def unless_rounded(bound: Expr) -> Expr:
         double = fail_if(nearest_double(bound), [], is_rounded(bound), display(bound), WOULD_ROUND)
-        return sql.call("same_double", Plain.FLOAT, bound, double, can_fail=sql.facts(bound).can_fail)
+        return sql.call(Op.CHECKED_DOUBLE, Plain.FLOAT, bound, double, can_fail=sql.facts(bound).can_fail)
 
     return sql.let(number, unless_rounded)
 
 
 def is_any_rounded(context: Context, values: Sequence[Expr]) -> bool:
     """Whether, on the rows at hand, some `same_double` in these would fail."""
-    numbers = [node.expressions[0] for node in sql.walk_scope(values) if operation(node) == "same_double"]
+    numbers = [node.expressions[0] for node in sql.walk_scope(values) if operation(node) == Op.CHECKED_DOUBLE]
     texts = (sql.case(Plain.STRING, [(is_rounded(each), display(each))]) for each in numbers)
     return any(sum(context.digits_in(text) or ()) > FLOAT_DIGITS for text in texts)
 
@@ -131,8 +132,8 @@ def make_exact(context: Context, value: Expr) -> Expr:
         return value
 
     def read(bound: Expr) -> Expr:
-        wrong = sql.negation(sql.call("is_finite", Plain.BOOLEAN, bound))
-        number = sql.call("read_number", exact(*digits), display(bound))
+        wrong = sql.negation(sql.call(Op.IS_FINITE, Plain.BOOLEAN, bound))
+        number = sql.call(Op.PARSE_NUMBER, exact(*digits), display(bound))
         return fail_if(number, [], wrong, "beside ", display(bound), ", an exact number", WOULD_ROUND)
 
     return sql.let(value, read)

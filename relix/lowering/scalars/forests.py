@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from relix.lowering.scalars import nested
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Forest, ListOf, Plain
 
@@ -23,7 +24,7 @@ def _parts(one: Expr) -> list[Expr]:
 def _entries(forest: Expr) -> tuple[Expr, str]:
     type_ = type_of(forest)
     assert isinstance(type_, Forest)
-    return sql.call("exactly", type_.held, forest), type_.name
+    return sql.call(Op.PHYSICAL_CAST, type_.held, forest), type_.name
 
 
 def _plus(value: Expr, number: int) -> Expr:
@@ -31,16 +32,16 @@ def _plus(value: Expr, number: int) -> Expr:
 
 
 def _at(elements: Expr, index: Expr) -> Expr:
-    return sql.call("element", nested.element_type(type_of(elements)), elements, index)
+    return sql.call(Op.ELEMENT, nested.element_type(type_of(elements)), elements, index)
 
 
 def _indexes(elements: Expr) -> Expr:
-    return sql.call("from_to", ListOf(COUNT), sql.literal(1), sql.call("size", COUNT, elements))
+    return sql.call(Op.SERIES, ListOf(COUNT), sql.literal(1), sql.call(Op.CARDINALITY, COUNT, elements))
 
 
 def _bind_once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """`let`, even for an expression so small that `let` would compute it again for each element."""
-    return _at(nested.map_elements(sql.call("array", ListOf(type_of(value)), value), body), sql.literal(1))
+    return _at(nested.map_elements(sql.call(Op.ARRAY, ListOf(type_of(value)), value), body), sql.literal(1))
 
 
 def expand_level(value: Expr) -> Expr:
@@ -58,8 +59,8 @@ def expand_level(value: Expr) -> Expr:
 
         def row(tops: Expr, number: Expr) -> Expr:
             first = _at(tops, number)
-            last = sql.coalesce(COUNT, _plus(_at(tops, _plus(number, 1)), -1), sql.call("size", COUNT, entries))
-            raised = nested.map_elements(sql.call("from_to", ListOf(COUNT), _plus(first, 1), last), one_level_up)
+            last = sql.coalesce(COUNT, _plus(_at(tops, _plus(number, 1)), -1), sql.call(Op.CARDINALITY, COUNT, entries))
+            raised = nested.map_elements(sql.call(Op.SERIES, ListOf(COUNT), _plus(first, 1), last), one_level_up)
             return nested.struct(
                 [*nested.fields_of(_parts(_at(entries, first))[1]), (name, nested.forest(raised, name))]
             )
@@ -88,7 +89,7 @@ def render_rows(forest: Expr, opening: Callable[[Expr, str], Expr], comma: str) 
                 Plain.STRING, [(sql.binary_predicate(exp.LTE, following, level), sql.literal(comma))], sql.literal("")
             )
             closing = sql.binary(
-                exp.DPipe, Plain.STRING, sql.call("repeat", Plain.STRING, sql.literal("]}"), closed), separator
+                exp.DPipe, Plain.STRING, sql.call(Op.REPEAT, Plain.STRING, sql.literal("]}"), closed), separator
             )
             return sql.binary(exp.DPipe, Plain.STRING, opening(row, name), closing)
 

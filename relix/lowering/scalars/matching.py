@@ -9,20 +9,21 @@ from sqlglot import exp
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import ListOf, Plain
 
 
 def matches(text: Expr, pattern: Expr) -> Expr:
-    return sql.call("matches", Plain.BOOLEAN, text, pattern)
+    return sql.call(Op.MATCHES, Plain.BOOLEAN, text, pattern)
 
 
 def all_matches(text: Expr, pattern: Expr) -> Expr:
-    return sql.call("all_matches", ListOf(Plain.STRING), text, pattern)
+    return sql.call(Op.ALL_MATCHES, ListOf(Plain.STRING), text, pattern)
 
 
 def replace_matches(text: Expr, pattern: Expr, replacement: Expr, every: bool = True) -> Expr:
-    return sql.call("replace_matches", Plain.STRING, text, pattern, replacement, sql.literal(every))
+    return sql.call(Op.REPLACE_MATCHES, Plain.STRING, text, pattern, replacement, sql.literal(every))
 
 
 def fully_matches(text: Expr, regex: str) -> Expr | bool:
@@ -63,9 +64,9 @@ def _like_escaped(text: Expr, pattern: Expr, escape_regex: str) -> Expr:
     """`escape_regex` is the user's escape character, as a regular expression. Ours is `!`."""
     if not is_literal(pattern):
         ours = replace_matches(pattern, sql.literal(f"{escape_regex}(.)|(!)"), sql.literal(r"!\1\2"))
-        return sql.call("like_escaped", Plain.BOOLEAN, text, ours)
+        return sql.call(Op.LIKE_ESCAPED, Plain.BOOLEAN, text, ours)
     pieces = re.findall(f"{escape_regex}(.)|(.)", constant_of(pattern), re.DOTALL)
     if not any(escaped in ("%", "_") for escaped, _ in pieces):
         return sql.binary_predicate(exp.Like, text, sql.literal("".join(map("".join, pieces))))
     written = (f"!{a}{b}" if a in ("%", "_", "!") or b == "!" else a + b for a, b in pieces)
-    return sql.call("like_escaped", Plain.BOOLEAN, text, sql.literal("".join(written)))
+    return sql.call(Op.LIKE_ESCAPED, Plain.BOOLEAN, text, sql.literal("".join(written)))

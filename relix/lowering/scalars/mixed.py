@@ -9,6 +9,7 @@ from relix.lowering.representation import contains, members_of, unify
 from relix.lowering.scalars import floats, forests, nested
 from relix.lowering.scalars.widths import align_nested_widths, align_widths
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.types import KINDS, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, kind_of
 
@@ -18,10 +19,10 @@ def convert(value: Expr, target: ValueType) -> Expr:
     source = type_of(value)
     if source == target:
         return value
-    if operation(value) == "fail":
+    if operation(value) == Op.FAIL:
         return sql.fail(target, *value.expressions)
     if source is Plain.NULL:
-        return sql.call("convert", target, value)
+        return sql.call(Op.CONVERT, target, value)
     match target:
         case Plain.FLOAT:
             return floats.same_double(value)
@@ -37,7 +38,7 @@ def convert(value: Expr, target: ValueType) -> Expr:
             return nested.map_values(value, lambda each: convert(each, target.value))
         case MapOf():
             return nested.unless_null(value, lambda bound: _as_map(bound, target))
-    return sql.call("convert", target, value)
+    return sql.call(Op.CONVERT, target, value)
 
 
 def _as_mixed(value: Expr, target: Mixed) -> Expr:
@@ -54,7 +55,7 @@ def _as_struct(value: Expr, target: StructOf) -> Expr:
 
 def _as_map(value: Expr, target: MapOf) -> Expr:
     fields = nested.fields_of(value)
-    return sql.call("array", target, *(nested.entry(sql.literal(n), convert(v, target.value)) for n, v in fields))
+    return sql.call(Op.ARRAY, target, *(nested.entry(sql.literal(n), convert(v, target.value)) for n, v in fields))
 
 
 def to_common_type(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Converted, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
 
@@ -12,7 +13,7 @@ from relix_dialects.types import Converted, Forest, ListOf, MapOf, Mixed, Plain,
 def record(type_: ValueType, fields: Sequence[tuple[str, Expr]]) -> Expr:
     """A struct with exactly these field names, which must be those of the representation of `type_`."""
     parts = [part for name, value in fields or [("empty", sql.null())] for part in (sql.literal(name), value)]
-    return sql.call("struct", type_, *parts)
+    return sql.call(Op.STRUCT, type_, *parts)
 
 
 def struct(fields: Sequence[tuple[str, Expr]]) -> Expr:
@@ -21,7 +22,7 @@ def struct(fields: Sequence[tuple[str, Expr]]) -> Expr:
 
 
 def part(value: Expr, name: str, type_: ValueType) -> Expr:
-    return sql.call("field", type_, value, sql.literal(name))
+    return sql.call(Op.FIELD, type_, value, sql.literal(name))
 
 
 def has_parts(value: Expr, kind: str) -> bool:
@@ -72,7 +73,7 @@ def map_elements(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
     element = sql.variable(element_type(type_of(elements)))
     element.meta["element_of"] = elements
     result = body(element)
-    return sql.binding("each", ListOf(type_of(result)), elements, element, result)
+    return sql.binding(Op.MAP_ELEMENTS, ListOf(type_of(result)), elements, element, result)
 
 
 def map_entries(entries: Expr, body: Callable[[Expr, Expr], Expr]) -> Expr:
@@ -91,7 +92,7 @@ def map_values(entries: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 def filter_elements(elements: Expr, predicate: Callable[[Expr], Expr]) -> Expr:
     element = sql.variable(element_type(type_of(elements)))
-    return sql.binding("those", type_of(elements), elements, element, predicate(element))
+    return sql.binding(Op.FILTER_ELEMENTS, type_of(elements), elements, element, predicate(element))
 
 
 def unless_null(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
@@ -110,7 +111,7 @@ def forest(entries: Expr, name: str) -> Expr:
     assert isinstance(element, StructOf)
     row = element.fields[1][1]
     assert isinstance(row, StructOf)
-    return sql.call("exactly", Forest(row, name), entries)
+    return sql.call(Op.PHYSICAL_CAST, Forest(row, name), entries)
 
 
 def _with_row(one: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -125,7 +126,7 @@ def map_parts(value: Expr, change: Callable[[Expr], Expr]) -> Expr:
         case ListOf():
             return map_elements(value, change)
         case Forest():
-            changed = map_elements(sql.call("exactly", type_.held, value), lambda one: _with_row(one, change))
+            changed = map_elements(sql.call(Op.PHYSICAL_CAST, type_.held, value), lambda one: _with_row(one, change))
             return forest(changed, type_.name)
         case MapOf():
             return map_values(value, change)

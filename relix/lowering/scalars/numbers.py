@@ -13,6 +13,7 @@ from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.scalars.widths import TOO_WIDE, Bound, fit_operands, overflow, widest
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 
@@ -55,10 +56,10 @@ def _product_by_row(context: Context, operands: Sequence[Expr]) -> Expr | None:
     types = [type_ for type_ in map(type_of, operands) if isinstance(type_, Exact)]
     if not context.local or len(types) < 2 or sum(_product_bound(*types)) <= MAX_DIGITS:
         return None
-    texts = [sql.call("display", Plain.STRING, each) for each in operands]
-    text = sql.let_all(texts, lambda a, b: sql.call("product_text", Plain.STRING, a, b))
+    texts = [sql.call(Op.DISPLAY, Plain.STRING, each) for each in operands]
+    text = sql.let_all(texts, lambda a, b: sql.call(Op.PRODUCT_TEXT, Plain.STRING, a, b))
     digits = context.digits_in(text)
-    return sql.call("read_number", exact(*digits), text) if digits and sum(digits) <= MAX_DIGITS else None
+    return sql.call(Op.PARSE_NUMBER, exact(*digits), text) if digits and sum(digits) <= MAX_DIGITS else None
 
 
 def _sum_bound(a: Exact, b: Exact) -> tuple[int, int]:
@@ -81,28 +82,28 @@ def divide(context: Context, dividend: Expr, divisor: Expr) -> Expr:
         # Long division needs room beside the divisor's digits.
         (divisor,), _ = fit_operands(context, [divisor], lambda b: (b.whole + QUOTIENT_PLACES, b.scale))
     operands, type_ = coerce_operands(context, [dividend, divisor], _quotient_bound)
-    return _unless_by_zero(context, "divide", type_, operands, divisor)
+    return _unless_by_zero(context, Op.DIVIDE, type_, operands, divisor)
 
 
 def average(context: Context, total: Expr, count: Expr, averaged: ValueType) -> Expr:
     """`total / count` over values of the type `averaged`. The total is NULL if the count is 0."""
     most = averaged.whole if isinstance(averaged, Exact) else 0
     operands, type_ = coerce_operands(context, [total, count], lambda a, b: (min(most, a.whole) + 1, QUOTIENT_PLACES))
-    return sql.call("divide", type_, *operands)
+    return sql.call(Op.DIVIDE, type_, *operands)
 
 
 def remainder(context: Context, dividend: Expr, divisor: Expr) -> Expr:
     operands, type_ = coerce_operands(context, [dividend, divisor], widest)
-    return _unless_by_zero(context, "remainder", type_, operands, divisor)
+    return _unless_by_zero(context, Op.REMAINDER, type_, operands, divisor)
 
 
-def _unless_by_zero(context: Context, name: str, type_: ValueType, operands: list[Expr], divisor: Expr) -> Expr:
+def _unless_by_zero(context: Context, op: Op, type_: ValueType, operands: list[Expr], divisor: Expr) -> Expr:
     if is_literal(divisor) and constant_of(divisor) != 0:
-        return sql.call(name, type_, *operands)
+        return sql.call(op, type_, *operands)
 
     def check_divisor(a: Expr, b: Expr) -> Expr:
         by_zero = is_literal(divisor) or compare_to_constant(b, exp.EQ, 0)
-        return fail_if(sql.call(name, type_, a, b), [a], by_zero, f"division by zero in {context.quote()}")
+        return fail_if(sql.call(op, type_, a, b), [a], by_zero, f"division by zero in {context.quote()}")
 
     return sql.let_all(operands, check_divisor)
 
@@ -126,7 +127,7 @@ def negate(value: Expr) -> Expr:
 
 def absolute(value: Expr) -> Expr:
     type_ = _signed(type_of(value))
-    return sql.call("abs", type_, convert(value, type_))
+    return sql.call(Op.ABS, type_, convert(value, type_))
 
 
 def _signed(type_: ValueType) -> ValueType:
@@ -136,16 +137,16 @@ def _signed(type_: ValueType) -> ValueType:
     return type_
 
 
-def to_whole(name: str, value: Expr) -> Expr:
-    """floor, ceil or trunc."""
+def to_whole(op: Op, value: Expr) -> Expr:
+    """`op` is FLOOR, CEIL or TRUNC."""
     own = type_of(value)
     if isinstance(own, Exact):
-        return sql.call(name, exact(own.whole + 1), value) if own.scale else value
-    return sql.call(name, own, value)
+        return sql.call(op, exact(own.whole + 1), value) if own.scale else value
+    return sql.call(op, own, value)
 
 
-def round_number(value: Expr, places: int, how: str = "round") -> Expr:
-    """`how` is round or truncate."""
+def round_number(value: Expr, places: int, how: Op = Op.ROUND) -> Expr:
+    """`how` is ROUND or TRUNCATE."""
     own = type_of(value)
     if not isinstance(own, Exact):
         return sql.call(how, own, value, sql.literal(places))
@@ -160,7 +161,7 @@ def whole_argument(function: str, value: Expr) -> Expr:
         return sql.literal(int(constant_of(value)))
     own = type_of(value)
     if isinstance(own, Exact) and own.whole < 10:
-        return convert(to_whole("trunc", value), exact(own.whole + bool(own.scale)))
+        return convert(to_whole(Op.TRUNC, value), exact(own.whole + bool(own.scale)))
 
     def within(whole: Expr) -> Expr:
         outside = [
@@ -172,6 +173,6 @@ def whole_argument(function: str, value: Expr) -> Expr:
             if is_literal(whole)
             else sql.any_of([predicate for predicate in outside if not isinstance(predicate, bool)])
         )
-        return fail_if(sql.call("convert", exact(10), whole), [], wrong, f"{function} needs a number of 32 bits")
+        return fail_if(sql.call(Op.CONVERT, exact(10), whole), [], wrong, f"{function} needs a number of 32 bits")
 
-    return sql.let(to_whole("trunc", value), within)
+    return sql.let(to_whole(Op.TRUNC, value), within)

@@ -8,6 +8,7 @@ from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.mixed import narrow_to_kind, null_after
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Converted, MapOf, Plain, StructOf
 
@@ -28,10 +29,10 @@ def field_named(value: Expr, name: str) -> Expr:
     def first_entry(entries: Expr, folded: bool) -> Expr:
         def named(entry: Expr) -> Expr:
             key = nested.part(entry, "key", Plain.STRING)
-            key = sql.call("lower", Plain.STRING, key) if folded else key
+            key = sql.call(Op.LOWER, Plain.STRING, key) if folded else key
             return sql.binary_predicate(exp.EQ, key, sql.literal(name.lower() if folded else name))
 
-        return sql.call("element", nested.element_type(type_), nested.filter_elements(entries, named), sql.literal(1))
+        return sql.call(Op.ELEMENT, nested.element_type(type_), nested.filter_elements(entries, named), sql.literal(1))
 
     def look_up(entries: Expr) -> Expr:
         entry = sql.coalesce(nested.element_type(type_), first_entry(entries, False), first_entry(entries, True))

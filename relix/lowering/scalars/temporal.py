@@ -16,6 +16,7 @@ from relix.lowering.scalars import numbers
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import INT64, Exact, Plain, ValueType
 
@@ -27,7 +28,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 def try_parse(text: Expr, type_: ScalarType) -> Expr:
     """Parses text as a BOOLEAN or temporal value; NULL where it is none."""
     if not is_literal(text):
-        return sql.call("spelled", default_physical_type(type_), text)
+        return sql.call(Op.PARSE_TEXT, default_physical_type(type_), text)
     if type_ is BOOLEAN:
         truth = {"true": True, "false": False}.get(constant_of(text).strip(" ").lower())
         return sql.null(Plain.BOOLEAN) if truth is None else sql.literal(truth)
@@ -50,7 +51,7 @@ def parse_as(text: Expr, type_: ScalarType, problem: str) -> Expr:
 
 def microseconds(value: Expr) -> Expr:
     if not is_literal(value):
-        return sql.call("microseconds", INT64, value)
+        return sql.call(Op.MICROSECONDS, INT64, value)
     constant = constant_of(value)
     if isinstance(constant, time):
         constant = datetime.combine(_EPOCH, constant, UTC)
@@ -70,7 +71,7 @@ def from_microseconds(count: Expr, type_: ValueType) -> Expr:
             if type_ is Plain.TIME:
                 return sql.literal(moment.time())
             return sql.literal(moment.date() if type_ is Plain.DATE else moment)
-    return sql.call("from_microseconds", type_, count)
+    return sql.call(Op.FROM_MICROSECONDS, type_, count)
 
 
 def microsecond_arithmetic(operator: type[Expr], left: Expr, right: Expr) -> Expr:
@@ -86,8 +87,8 @@ def floor_mod(count: Expr, period: int) -> Expr:
     if is_literal(count):
         return sql.literal(int(constant_of(count)) % period)
     length = sql.literal(period)
-    rest = sql.call("remainder", INT64, count, length)
-    return sql.call("remainder", INT64, microsecond_arithmetic(exp.Add, rest, length), length)
+    rest = sql.call(Op.REMAINDER, INT64, count, length)
+    return sql.call(Op.REMAINDER, INT64, microsecond_arithmetic(exp.Add, rest, length), length)
 
 
 def arithmetic(context: Context, left: Expr, operator: str, right: Expr, result: ScalarType) -> Expr:
@@ -103,6 +104,6 @@ def arithmetic(context: Context, left: Expr, operator: str, right: Expr, result:
             scaled = numbers.arithmetic(context, a, "*", sql.literal(Decimal(1).scaleb(-numbers.QUOTIENT_PLACES)))
             a, operator, b = numbers.divide(context, scaled, b), "*", unit
         count = numbers.round_number(numbers.arithmetic(context, a, operator, b), 0)
-        return from_microseconds(sql.call("convert", Exact(19, integer=True), count), Plain.DURATION)
+        return from_microseconds(sql.call(Op.CONVERT, Exact(19, integer=True), count), Plain.DURATION)
     count = microsecond_arithmetic(exp.Add if operator == "+" else exp.Sub, a, b)
     return from_microseconds(floor_mod(count, DAY) if result is TIME else count, default_physical_type(result))

@@ -12,6 +12,7 @@ from relix.lowering.context import Context
 from relix.lowering.representation import part_types, unify
 from relix.lowering.scalars import nested
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import MAX_DIGITS, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact
 
@@ -56,10 +57,10 @@ def align_widths(context: Context, values: Sequence[Expr]) -> list[Expr]:
 def narrow_width(context: Context, value: Expr) -> Expr:
     own = type_of(value)
     assert isinstance(own, Exact)
-    digits = None if sql.is_literal(value) else context.digits_in(sql.call("display", Plain.STRING, value))
+    digits = None if sql.is_literal(value) else context.digits_in(sql.call(Op.DISPLAY, Plain.STRING, value))
     if digits is None:
         return value
-    return sql.call("convert", exact(min(digits[0], own.whole), min(digits[1], own.scale)), value)
+    return sql.call(Op.CONVERT, exact(min(digits[0], own.whole), min(digits[1], own.scale)), value)
 
 
 def align_nested_widths(context: Context, values: Sequence[Expr]) -> list[Expr]:

@@ -20,6 +20,7 @@ from relix.operators.host import Host, Stored
 from relix.operators.numbered_rows import equi_join, project_values
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.types import ListOf
 
@@ -69,7 +70,7 @@ class Network:
     def _number_nodes(self, edges: SelectBuilder) -> SelectBuilder:
         context, ends = self._host.context, edges.values[:2]
         builder, found, _ = explode(
-            context, project_values(edges, ()), [sql.call("array", ListOf(sql.type_of(ends[0])), *ends)]
+            context, project_values(edges, ()), [sql.call(Op.ARRAY, ListOf(sql.type_of(ends[0])), *ends)]
         )
         builder = ensure_plain(context, distinct(context, project_values(builder, found)))
         builder, number = number_rows(

@@ -17,6 +17,7 @@ from relix.operators.graphs.routes import RouteSearch, lightest_edges
 from relix.operators.host import Host
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import ListOf, Plain, exact
 
@@ -65,9 +66,9 @@ def _weight(value: Expr) -> Expr:
     number = narrow_to_kind(value, "number")
     if type_of(number) is not Plain.FLOAT:
         return convert(number, exact(1)) if type_of(number) is Plain.NULL else number
-    is_nan = sql.binary_predicate(exp.EQ, sql.call("display", Plain.STRING, number), sql.literal("NaN"))
+    is_nan = sql.binary_predicate(exp.EQ, sql.call(Op.DISPLAY, Plain.STRING, number), sql.literal("NaN"))
     return sql.case(
-        Plain.FLOAT, [(sql.call("is_finite", Plain.BOOLEAN, number), number), (sql.negation(is_nan), number)]
+        Plain.FLOAT, [(sql.call(Op.IS_FINITE, Plain.BOOLEAN, number), number), (sql.negation(is_nan), number)]
     )
 
 

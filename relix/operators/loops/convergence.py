@@ -18,6 +18,7 @@ from relix.lowering.select_builder import SelectBuilder, count_rows
 from relix.operators.host import LoopHost, Stored
 from relix.operators.loops.states import prepare_exists
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, exact, is_number
 
@@ -76,7 +77,7 @@ class Convergence:
         def near(a: Expr, b: Expr) -> Expr:
             gap = numbers.arithmetic(context, a, "-", b)
             within = sql.binary_predicate(
-                exp.LTE, *make_comparable(context, [sql.call("abs", type_of(gap), gap), sql.literal(stop.within)])
+                exp.LTE, *make_comparable(context, [sql.call(Op.ABS, type_of(gap), gap), sql.literal(stop.within)])
             )
             return sql.any_of([within, sql.all_of([sql.is_null(a), sql.is_null(b)])])
 

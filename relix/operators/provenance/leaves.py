@@ -18,6 +18,7 @@ from relix.operators.host import Host
 from relix.operators.numbered_rows import project_values
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import MapOf, Plain
 
@@ -75,7 +76,7 @@ def weight_of(builder: SelectBuilder, column: str | None) -> Expr | None:
     number = narrow_to_kind(builder.values[position], "number")
     if type_of(number) is Plain.FLOAT:
         # NaN is the one double that is above infinity.
-        infinite = sql.call("infinity", Plain.FLOAT)
+        infinite = sql.call(Op.INFINITY, Plain.FLOAT)
         return sql.case(Plain.FLOAT, [(sql.binary_predicate(exp.LTE, number, infinite), number)])
     return None if type_of(number) is Plain.NULL else number
 
@@ -90,4 +91,4 @@ def columns_as_text(builder: SelectBuilder) -> Expr:
     for name, text in texts:
         entry, has = nested.entry(sql.literal(name), text), builder.hidden.get(("present", name.lower()))
         entries.append(entry if has is None else sql.case(type_of(entry), [(has, entry)]))
-    return nested.filter_elements(sql.call("array", MapOf(Plain.STRING), *entries), sql.is_not_null)
+    return nested.filter_elements(sql.call(Op.ARRAY, MapOf(Plain.STRING), *entries), sql.is_not_null)

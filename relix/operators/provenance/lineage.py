@@ -15,6 +15,7 @@ from relix.operators.provenance.leaves import Leaf
 from relix.operators.provenance.sql_semiring import BaseAnnotator, SqlSemiring
 from relix.operators.provenance.values import MOST_KEPT
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, INT64, MAX_DIGITS, Exact, ListOf, Plain, StructOf
 
@@ -32,8 +33,8 @@ def _term(coefficient: Expr, variables: Expr, truncated: Expr) -> Expr:
 
 
 def _monomial(*variables: Expr) -> Expr:
-    term = _term(convert(sql.literal(1), _COEFFICIENT), sql.call("array", _VARIABLES, *variables), sql.literal(False))
-    return sql.call("array", ListOf(type_of(term)), term)
+    term = _term(convert(sql.literal(1), _COEFFICIENT), sql.call(Op.ARRAY, _VARIABLES, *variables), sql.literal(False))
+    return sql.call(Op.ARRAY, ListOf(type_of(term)), term)
 
 
 def without_repeats(variables: Expr, field: int) -> Expr:
@@ -45,7 +46,7 @@ def without_repeats(variables: Expr, field: int) -> Expr:
         return sql.case(type_of(own[field]), [(is_new, own[field])])
 
     pairs = ListOf(StructOf((("own", _VARIABLES.element), ("previous", _VARIABLES.element))))
-    return nested.map_elements(sql.call("with_previous", pairs, variables), unless_repeated)
+    return nested.map_elements(sql.call(Op.WITH_PREVIOUS, pairs, variables), unless_repeated)
 
 
 def _identity(term: Expr) -> Expr:
@@ -72,7 +73,7 @@ class Lineage(SqlSemiring):
         products = nested.map_elements(
             left, lambda mine: nested.map_elements(right, lambda theirs: _product(mine, theirs))
         )
-        return sql.call("flattened", type_of(left), products)
+        return sql.call(Op.FLATTEN, type_of(left), products)
 
     def merge(self, builder: SelectBuilder) -> SelectBuilder:
         context = self.host.context
@@ -86,9 +87,9 @@ class Lineage(SqlSemiring):
 
 def _product(left: Expr, right: Expr) -> Expr:
     coefficients, variables, flags = zip(field_values(left), field_values(right), strict=True)
-    together = sql.call("flattened", _VARIABLES, sql.call("array", ListOf(_VARIABLES), *variables))
+    together = sql.call(Op.FLATTEN, _VARIABLES, sql.call(Op.ARRAY, ListOf(_VARIABLES), *variables))
     coefficient = sql.binary(exp.Mul, _COEFFICIENT, *coefficients)
-    return _term(coefficient, sql.call("sorted", _VARIABLES, together), sql.any_of(flags))
+    return _term(coefficient, sql.call(Op.SORT_ELEMENTS, _VARIABLES, together), sql.any_of(flags))
 
 
 def _sum_like_terms(term: Expr, position: Expr) -> LoweredAggregate:
@@ -99,16 +100,18 @@ def _sum_like_terms(term: Expr, position: Expr) -> LoweredAggregate:
 
 def _polynomial(term: Expr, position: Expr) -> LoweredAggregate:
     _, variables, truncated = field_values(term)
-    keyed = nested.struct([("degree", sql.call("size", COUNT, variables)), ("names", _identity(term)), ("term", term)])
+    keyed = nested.struct(
+        [("degree", sql.call(Op.CARDINALITY, COUNT, variables)), ("names", _identity(term)), ("term", term)]
+    )
     type_ = ListOf(type_of(keyed))
 
     def first_terms(found: Expr, inherited: Expr) -> Expr:
         most = sql.literal(MOST_KEPT)
-        flag = sql.any_of([inherited, sql.binary_predicate(exp.GT, sql.call("size", COUNT, found), most)])
-        kept = sql.call("first_elements", type_, sql.call("sorted", type_, found), most)
+        flag = sql.any_of([inherited, sql.binary_predicate(exp.GT, sql.call(Op.CARDINALITY, COUNT, found), most)])
+        kept = sql.call(Op.FIRST_ELEMENTS, type_, sql.call(Op.SORT_ELEMENTS, type_, found), most)
         return nested.map_elements(kept, lambda each: _with_truncated(field_values(each)[-1], flag))
 
-    return LoweredAggregate([sql.call("collect", type_, keyed, constant=False), max_of(truncated)], first_terms)
+    return LoweredAggregate([sql.call(Op.COLLECT, type_, keyed, constant=False), max_of(truncated)], first_terms)
 
 
 def _with_truncated(term: Expr, truncated: Expr) -> Expr:

@@ -20,6 +20,7 @@ from relix.operators.provenance.annotated_rows import merge_equal_rows
 from relix.operators.provenance.leaves import Leaf, weight_of
 from relix.operators.provenance.sql_semiring import NEGATIVE_CYCLE, BaseAnnotator, SqlSemiring, WalkFilter
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
@@ -68,20 +69,20 @@ class Counts(_NumericSemiring):
     refuses_cycles = "counting"
 
     def _convert_weight(self, weight: Expr) -> Expr:
-        return nearest_double(to_whole("trunc", weight))
+        return nearest_double(to_whole(Op.TRUNC, weight))
 
     def one(self) -> Expr:
         return _double(1)
 
     def times(self, left: Expr, right: Expr) -> Expr:
-        return sql.call("unbounded_product", Plain.FLOAT, left, right)
+        return sql.call(Op.UNBOUNDED_PRODUCT, Plain.FLOAT, left, right)
 
     def merge(self, builder: SelectBuilder) -> SelectBuilder:
         def total(count: Expr, position: Expr) -> LoweredAggregate:
             if self._weight is None:
                 return LoweredAggregate([_sum(count)])
             # Negative counts could cancel, and hide that a rounded one was among them.
-            return LoweredAggregate([_sum(count), _sum(sql.call("abs", Plain.FLOAT, count))], _unless_rounded)
+            return LoweredAggregate([_sum(count), _sum(sql.call(Op.ABS, Plain.FLOAT, count))], _unless_rounded)
 
         return self.without_zeros(merge_equal_rows(self.host.context, builder, total))
 
@@ -101,7 +102,7 @@ class Costs(_NumericSemiring):
         return _double(0)
 
     def times(self, left: Expr, right: Expr) -> Expr:
-        return sql.call("unbounded_sum", Plain.FLOAT, left, right)
+        return sql.call(Op.UNBOUNDED_SUM, Plain.FLOAT, left, right)
 
     def merge(self, builder: SelectBuilder) -> SelectBuilder:
         return self.without_zeros(
@@ -110,7 +111,7 @@ class Costs(_NumericSemiring):
 
     def _is_present(self, annotation: Expr) -> Expr:
         # Zero is +∞. Added to −∞ it gives NaN, which is above every number and so goes too.
-        return sql.binary_predicate(exp.LT, annotation, sql.call("infinity", Plain.FLOAT))
+        return sql.binary_predicate(exp.LT, annotation, sql.call(Op.INFINITY, Plain.FLOAT))
 
     def walk_filter(self, known: Stored) -> WalkFilter:
         def no_dearer(found: SelectBuilder, earlier: SelectBuilder, both: SelectBuilder) -> list[Expr]:

@@ -18,6 +18,7 @@ from relix.operators.provenance.leaves import Leaf, columns_as_text, weight_of
 from relix.operators.provenance.sql_semiring import NEGATIVE_CYCLE, BaseAnnotator, SqlSemiring, WalkFilter
 from relix.operators.provenance.values import Semiring
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.types import INT64, ListOf
 from relix_federation.core.arrow_types import to_arrow_type
@@ -81,17 +82,17 @@ class PythonSemiring(SqlSemiring):
         found = self._map_rows(value, range(1, len(texts) + 1), weights.to_pylist(), texts.to_pylist())
         self._values += found
         self._met_zero |= any(self._map_rows(lambda each: bool(each == self._semiring.zero), found))
-        return lambda builder, position: sql.call("array", _TOKENS, shift_position(position, first))
+        return lambda builder, position: sql.call(Op.ARRAY, _TOKENS, shift_position(position, first))
 
     def one(self) -> Expr:
-        return sql.call("array", _TOKENS)
+        return sql.call(Op.ARRAY, _TOKENS)
 
     def times(self, left: Expr, right: Expr) -> Expr:
-        return sql.call("flattened", _TOKENS, sql.call("array", ListOf(_TOKENS), left, right))
+        return sql.call(Op.FLATTEN, _TOKENS, sql.call(Op.ARRAY, ListOf(_TOKENS), left, right))
 
     def merge(self, builder: SelectBuilder) -> SelectBuilder:
         def products(tokens: Expr, position: Expr) -> LoweredAggregate:
-            return LoweredAggregate([sql.call("collect", ListOf(_TOKENS), tokens, position, constant=False)])
+            return LoweredAggregate([sql.call(Op.COLLECT, ListOf(_TOKENS), tokens, position, constant=False)])
 
         semiring, values = self._semiring, self._values
 

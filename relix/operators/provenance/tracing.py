@@ -46,6 +46,7 @@ from relix.operators.provenance.sql_semiring import SqlSemiring
 from relix.planning.plan.column_demands import row_heading
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.types import COUNT
 
 # Positions are 64-bit integers.
@@ -129,7 +130,7 @@ class Tracer:
     def _seems_distinct(self, leaf: Leaf) -> bool:
         """Guesses from its first rows whether a leaf's rows are distinct. A wrong guess only costs time."""
         head = wrap(self._host.context, limit(self._host.context, leaf.read()[0].unordered(), _FEW_ROWS, 0))
-        estimate = sql.call("roughly_distinct", COUNT, sql.literal(1), *head.values, constant=False)
+        estimate = sql.call(Op.APPROX_COUNT_DISTINCT, COUNT, sql.literal(1), *head.values, constant=False)
         return 2 * fetch_aggregates(self._host, head, estimate)[0] > _FEW_ROWS
 
     def _prepare_join_inputs(self, inputs: list[_Traced]) -> list[_Traced]:

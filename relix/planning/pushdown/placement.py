@@ -34,6 +34,7 @@ from relix.planning.techniques.split_joins import down_to_multiplying_join
 from relix.syntax.render.in_engine import keyword_of
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined, Dialect, Memo
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 
@@ -128,8 +129,10 @@ class Placement:
     def _leave_out_fields(self, root: PlanNode) -> None:
         for plan_node, names in fields_needed(root).items():
             accepted = self._accepted.get(plan_node)
-            if names is not None and accepted and "only_fields" in accepted.target.dialect.translations:
-                fewer = sql.call("only_fields", Plain.ANY, accepted.block.values[0], *map(sql.literal, sorted(names)))
+            if names is not None and accepted and Op.PROJECT_FIELDS in accepted.target.dialect.translations:
+                fewer = sql.call(
+                    Op.PROJECT_FIELDS, Plain.ANY, accepted.block.values[0], *map(sql.literal, sorted(names))
+                )
                 with suppress(Declined):
                     self._accept(plan_node, accepted.target, accepted.block.but(values=(fewer,)))
 
@@ -190,7 +193,7 @@ class Placement:
                 plan_node = self._split_selection(plan_node, plan_node.node, target)
             elif isinstance(plan_node.node, Project) and not plan_node.inputs[0].heading.open:
                 plan_node = self._split_projection(plan_node, plan_node.node, target)
-            if isinstance(plan_node.node, Select) and "perhaps" in target.dialect.translations:
+            if isinstance(plan_node.node, Select) and Op.SUPERSET_FILTER in target.dialect.translations:
                 plan_node = self._send_superset(plan_node, plan_node.node, target)
         return plan_node, reason
 
@@ -310,7 +313,9 @@ class Placement:
     def _scan_with_keys(self, plan_node: PlanNode, keys: Keys) -> PushedScan | None:
         """The scan of only those rows that have one of the keys in each of these columns, if the source can do that."""
         accepted = self._accepted[plan_node]
-        packs, loosely = (each in accepted.target.dialect.translations for each in ("integers", "perhaps"))
+        packs, loosely = (
+            each in accepted.target.dialect.translations for each in (Op.INTEGER_LIST, Op.SUPERSET_FILTER)
+        )
 
         def tests(builder: SelectBuilder) -> list[Expr]:
             found = (in_keys(builder.values[position], values, packs) for position, values in keys.items())

@@ -18,6 +18,7 @@ from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.numbers import whole_argument
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import INT64, Plain
 
@@ -55,7 +56,7 @@ def _make_date(context: Context, *fields: Expr) -> Expr:
         first = calendar.add_months(sql.literal(date(_FIRST_YEAR, 1, 1)), months)
         result = sql.let(
             calendar.add_days(first, integer_arithmetic(context, day, "-", 1)),
-            lambda found: fail_if(found, [], _differs(field("day", found), day), *problem),
+            lambda found: fail_if(found, [], _differs(field(Op.DAY, found), day), *problem),
         )
         unknown = [each for each in predicates if isinstance(each, Expr)]
         return fail_if(result, [year, month, day], bool(unknown) and sql.any_of(unknown), *problem)
@@ -66,17 +67,17 @@ def _make_date(context: Context, *fields: Expr) -> Expr:
 @define("DATEDIFF", [STRING, _DAY_OR_MOMENT, _DAY_OR_MOMENT], returns=NUMBER, can_fail=True)
 def _difference(context: Context, unit: Expr, *ends: Expr) -> Expr:
     def count_boundaries(name: str, start: Expr, end: Expr) -> Expr:
-        def change(of: str) -> Expr:
+        def change(of: Op) -> Expr:
             return integer_arithmetic(context, field(of, end), "-", field(of, start))
 
         if name == "year":
-            return change("year")
+            return change(Op.YEAR)
         if name in MONTHS_IN:
-            return integer_arithmetic(context, change("year"), "*", 12 // MONTHS_IN[name], "+", change(name))
+            return integer_arithmetic(context, change(Op.YEAR), "*", 12 // MONTHS_IN[name], "+", change(Op(name)))
         count = calendar.days_between(start, end)
         if name == "week":
-            return calendar.quotient(context, integer_arithmetic(context, count, "-", change("iso_weekday")), 7)
-        for finer, factor in (("hour", 24), ("minute", 60), ("second", 60)):
+            return calendar.quotient(context, integer_arithmetic(context, count, "-", change(Op.ISO_WEEKDAY)), 7)
+        for finer, factor in ((Op.HOUR, 24), (Op.MINUTE, 60), (Op.SECOND, 60)):
             if SECONDS_IN[finer] >= SECONDS_IN[name]:
                 count = integer_arithmetic(context, count, "*", factor, "+", change(finer))
         return count
@@ -110,7 +111,7 @@ def _add(context: Context, unit: Expr, count: Expr, value: Expr) -> Expr:
         # 2³¹ hours are within 64 bits of microseconds.
         span = integer_arithmetic(context, amount, "*", SECONDS_IN[name] * temporal.SECOND)
         return _add_microseconds(
-            context, "DATEADD", start, span if is_literal(span) else sql.call("convert", INT64, span)
+            context, "DATEADD", start, span if is_literal(span) else sql.call(Op.CONVERT, INT64, span)
         )
 
     return dispatch_on_unit(context, "DATEADD", UNITS, unit, [whole_argument("DATEADD", count), value], add)

@@ -11,6 +11,7 @@ from relix.lowering.scalars import calendar, nested, temporal
 from relix.lowering.scalars.calendar import field, integer_arithmetic
 from relix.lowering.scalars.display import concat, display
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import ListOf, Plain
 
@@ -23,18 +24,18 @@ _NAME_WIDTH = 9
 _MOST_PIECES = 64
 
 
-def _field(name: str, modulo: int | None = None) -> Extractor:
+def _field(name: Op, modulo: int | None = None) -> Extractor:
     return lambda context, value: temporal.floor_mod(field(name, value), modulo) if modulo else field(name, value)
 
 
 def _hour_of_twelve(context: Context, value: Expr) -> Expr:
     return integer_arithmetic(
-        context, temporal.floor_mod(integer_arithmetic(context, field("hour", value), "-", 1), 12), "+", 1
+        context, temporal.floor_mod(integer_arithmetic(context, field(Op.HOUR, value), "-", 1), 12), "+", 1
     )
 
 
 def _week_of_year(context: Context, value: Expr) -> Expr:
-    return calendar.quotient(context, integer_arithmetic(context, field("day_of_year", value), "+", 6), 7)
+    return calendar.quotient(context, integer_arithmetic(context, field(Op.DAY_OF_YEAR, value), "+", 6), 7)
 
 
 def _microsecond(context: Context, value: Expr) -> Expr:
@@ -42,35 +43,35 @@ def _microsecond(context: Context, value: Expr) -> Expr:
 
 
 def _half_of_day(context: Context, value: Expr) -> Expr:
-    return calendar.quotient(context, field("hour", value), 12)
+    return calendar.quotient(context, field(Op.HOUR, value), 12)
 
 
 # Each code for a number: its width, and its value.
 _NUMBERS: dict[str, tuple[int, Extractor]] = {
-    "YYYY": (4, _field("year")),
-    **{"Y" * width: (width, _field("year", 10**width)) for width in (3, 2, 1)},
-    "IYYY": (4, _field("iso_year")),
-    "Q": (1, _field("quarter")),
-    "MM": (2, _field("month")),
-    "DDD": (3, _field("day_of_year")),
-    "DD": (2, _field("day")),
-    "D": (1, lambda context, value: integer_arithmetic(context, field("weekday", value), "+", 1)),
-    "ID": (1, _field("iso_weekday")),
-    "IW": (2, _field("iso_week")),
+    "YYYY": (4, _field(Op.YEAR)),
+    **{"Y" * width: (width, _field(Op.YEAR, 10**width)) for width in (3, 2, 1)},
+    "IYYY": (4, _field(Op.ISO_YEAR)),
+    "Q": (1, _field(Op.QUARTER)),
+    "MM": (2, _field(Op.MONTH)),
+    "DDD": (3, _field(Op.DAY_OF_YEAR)),
+    "DD": (2, _field(Op.DAY)),
+    "D": (1, lambda context, value: integer_arithmetic(context, field(Op.WEEKDAY, value), "+", 1)),
+    "ID": (1, _field(Op.ISO_WEEKDAY)),
+    "IW": (2, _field(Op.ISO_WEEK)),
     "WW": (2, _week_of_year),
-    "HH24": (2, _field("hour")),
+    "HH24": (2, _field(Op.HOUR)),
     **dict.fromkeys(("HH12", "HH"), (2, _hour_of_twelve)),
-    "MI": (2, _field("minute")),
-    "SS": (2, _field("second")),
+    "MI": (2, _field(Op.MINUTE)),
+    "SS": (2, _field(Op.SECOND)),
     "MS": (3, lambda context, value: calendar.quotient(context, _microsecond(context, value), 1000)),
     "US": (6, _microsecond),
 }
 # Each code for a word: its width, the number that picks the word, and the words by that number.
 _WORDS: dict[str, tuple[int, Extractor, dict[int, str]]] = {
-    "MONTH": (_NAME_WIDTH, _field("month"), dict(enumerate(_MONTHS.split(), 1))),
-    "MON": (3, _field("month"), {n: name[:3] for n, name in enumerate(_MONTHS.split(), 1)}),
-    "DAY": (_NAME_WIDTH, _field("weekday"), dict(enumerate(_DAYS.split()))),
-    "DY": (3, _field("weekday"), {n: name[:3] for n, name in enumerate(_DAYS.split())}),
+    "MONTH": (_NAME_WIDTH, _field(Op.MONTH), dict(enumerate(_MONTHS.split(), 1))),
+    "MON": (3, _field(Op.MONTH), {n: name[:3] for n, name in enumerate(_MONTHS.split(), 1)}),
+    "DAY": (_NAME_WIDTH, _field(Op.WEEKDAY), dict(enumerate(_DAYS.split()))),
+    "DY": (3, _field(Op.WEEKDAY), {n: name[:3] for n, name in enumerate(_DAYS.split())}),
     **dict.fromkeys(("AM", "PM"), (2, _half_of_day, {0: "AM", 1: "PM"})),
     **dict.fromkeys(("A.M.", "P.M."), (4, _half_of_day, {0: "A.M.", 1: "P.M."})),
 }
@@ -80,7 +81,7 @@ def _number(width: int, read: Extractor, context: Context, value: Expr) -> Expr:
     digits = display(read(context, value))
     if width <= 1:
         return digits
-    return sql.call("right", Plain.STRING, concat(["0" * (width - 1), digits]), sql.literal(width))
+    return sql.call(Op.RIGHT, Plain.STRING, concat(["0" * (width - 1), digits]), sql.literal(width))
 
 
 def _word(words: dict[int, str], read: Extractor, context: Context, value: Expr) -> Expr:
@@ -136,14 +137,14 @@ def _format_constant(context: Context, value: Expr, pieces: list[str]) -> Expr:
 def _format_by_row(context: Context, value: Expr, pattern: Expr) -> Expr:
     def rendered(piece: Expr) -> Expr:
         branches = [
-            (sql.call("matches", Plain.BOOLEAN, piece, sql.literal(f"^{regex}$")), write(context, value))
+            (sql.call(Op.MATCHES, Plain.BOOLEAN, piece, sql.literal(f"^{regex}$")), write(context, value))
             for regex, write in _code_formatters()
         ]
-        return sql.case(Plain.STRING, branches, sql.call("replace", Plain.STRING, piece, *map(sql.literal, ('"', ""))))
+        return sql.case(Plain.STRING, branches, sql.call(Op.REPLACE, Plain.STRING, piece, *map(sql.literal, ('"', ""))))
 
-    pieces = sql.call("all_matches", ListOf(Plain.STRING), pattern, sql.literal(_pieces()))
+    pieces = sql.call(Op.ALL_MATCHES, ListOf(Plain.STRING), pattern, sql.literal(_pieces()))
     return _unless_null(
-        value, sql.call("join_texts", Plain.STRING, nested.map_elements(pieces, rendered), sql.literal(""))
+        value, sql.call(Op.JOIN_TEXTS, Plain.STRING, nested.map_elements(pieces, rendered), sql.literal(""))
     )
 
 

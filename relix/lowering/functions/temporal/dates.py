@@ -28,6 +28,7 @@ from relix.lowering.scalars.temporal import (
     microseconds,
 )
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import INT64, Exact, Plain, exact
 
@@ -41,18 +42,18 @@ define("CURRENT_DATE", [], returns=DATE, repeatable=False)(lambda context: sql.l
 define("CURRENT_TIME", [], returns=TIME, repeatable=False)(lambda context: sql.literal(context.now.time()))
 
 
-def _define_part(name: str, operation: str, takes: ScalarType) -> None:
+def _define_part(name: str, operation: Op, takes: ScalarType) -> None:
     define(name, [(takes, TIMESTAMP)], returns=NUMBER)(lambda context, value: field(operation, value))
 
 
 for _unit in _UNITS:
-    _define_part(_unit.upper(), _unit, DATE if _unit in _UNITS[:3] else TIME)
-_define_part("DOW", "weekday", DATE)
-_define_part("ISODOW", "iso_weekday", DATE)
-_define_part("DOY", "day_of_year", DATE)
-_define_part("QUARTER", "quarter", DATE)
-_define_part("WEEK", "iso_week", DATE)
-_define_part("ISOYEAR", "iso_year", DATE)
+    _define_part(_unit.upper(), Op(_unit), DATE if _unit in _UNITS[:3] else TIME)
+_define_part("DOW", Op.WEEKDAY, DATE)
+_define_part("ISODOW", Op.ISO_WEEKDAY, DATE)
+_define_part("DOY", Op.DAY_OF_YEAR, DATE)
+_define_part("QUARTER", Op.QUARTER, DATE)
+_define_part("WEEK", Op.ISO_WEEK, DATE)
+_define_part("ISOYEAR", Op.ISO_YEAR, DATE)
 
 
 @define("EPOCH", [(DATE, TIMESTAMP, TIME, DURATION)], returns=NUMBER)
@@ -82,7 +83,7 @@ def dispatch_on_unit(
         return choose(context, branches, fail_unless_null([given, *values], problem, quote_value(given)))
 
     return sql.let(
-        unit, lambda given: sql.let_all([sql.call("lower", Plain.STRING, given), *operands], partial(by_row, given))
+        unit, lambda given: sql.let_all([sql.call(Op.LOWER, Plain.STRING, given), *operands], partial(by_row, given))
     )
 
 
@@ -90,7 +91,7 @@ def dispatch_on_unit(
 def _truncate(context: Context, unit: Expr, moment: Expr) -> Expr:
     def truncate(name: str, value: Expr) -> Expr:
         if not is_literal(value):
-            return sql.call("date_trunc", Plain.TIMESTAMP, sql.literal(name), value)
+            return sql.call(Op.DATE_TRUNC, Plain.TIMESTAMP, sql.literal(name), value)
         finer = (*_UNITS, "microsecond")[_UNITS.index(name) + 1 :]
         return sql.literal(constant_of(value).replace(**{each: getattr(datetime.min, each) for each in finer}))
 
@@ -100,9 +101,9 @@ def _truncate(context: Context, unit: Expr, moment: Expr) -> Expr:
 def _define_total(name: str, unit: int, rounds_down: bool = False) -> None:
     def whole_units(count: Expr) -> Expr:
         length = sql.literal(unit)
-        rest = floor_mod(count, unit) if rounds_down else sql.call("remainder", INT64, count, length)
-        quotient = sql.call("divide", Exact(19, 10), microsecond_arithmetic(exp.Sub, count, rest), length)
-        return sql.call("trunc", exact(14), quotient)
+        rest = floor_mod(count, unit) if rounds_down else sql.call(Op.REMAINDER, INT64, count, length)
+        quotient = sql.call(Op.DIVIDE, Exact(19, 10), microsecond_arithmetic(exp.Sub, count, rest), length)
+        return sql.call(Op.TRUNC, exact(14), quotient)
 
     define(name, [DURATION], returns=NUMBER)(lambda context, length: sql.let(microseconds(length), whole_units))
 

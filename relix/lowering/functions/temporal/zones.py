@@ -12,6 +12,7 @@ from relix.lowering.scalars.comparison import membership
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_dialects.types import Plain
 
@@ -36,13 +37,13 @@ def _in_zone(context: Context, zone: Expr, moment: Expr) -> Expr:
     def to_local_time(name: Expr, value: Expr) -> Expr:
         problem = "TIMEZONE needs a zone such as 'Europe/Paris' or 'UTC', not ", quote_value(name)
         if not is_literal(name):
-            lowered = sql.call("lower", Plain.STRING, name)
+            lowered = sql.call(Op.LOWER, Plain.STRING, name)
             known = membership(context, lowered, [sql.literal(each) for each in sorted(_regions())])
-            result = sql.call("in_zone", Plain.TIMESTAMP, value, lowered)
+            result = sql.call(Op.IN_ZONE, Plain.TIMESTAMP, value, lowered)
             return fail_if(result, [value], sql.negation(known), *problem)
         region = constant_of(name).lower()
         if region not in _regions():
             return fail_if(sql.null(Plain.TIMESTAMP), [value], True, *problem)
-        return value if region == "utc" else sql.call("in_zone", Plain.TIMESTAMP, value, sql.literal(region))
+        return value if region == "utc" else sql.call(Op.IN_ZONE, Plain.TIMESTAMP, value, sql.literal(region))
 
     return sql.let_all([zone, moment], to_local_time)

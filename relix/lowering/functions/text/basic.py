@@ -13,6 +13,7 @@ from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain, exact
 
@@ -24,23 +25,23 @@ _LAST_CODE_POINT = 0x10FFFF
 _SURROGATES = 0xD800, 0xDFFF
 
 
-def _define_idempotent(name: str, operation: str) -> None:
+def _define_idempotent(name: str, operation: Op) -> None:
     define(name, [STRING], returns=STRING, idempotent=True)(lambda context, s: sql.call(operation, Plain.STRING, s))
 
 
-_define_idempotent("UCase", "upper")
-_define_idempotent("LCase", "lower")
-_define_idempotent("Trim", "trim")
-_define_idempotent("LTrim", "ltrim")
-_define_idempotent("RTrim", "rtrim")
+_define_idempotent("UCase", Op.UPPER)
+_define_idempotent("LCase", Op.LOWER)
+_define_idempotent("Trim", Op.TRIM)
+_define_idempotent("LTrim", Op.LTRIM)
+_define_idempotent("RTrim", Op.RTRIM)
 
 
 @define("Len", [STRING], returns=NUMBER)
 def _length(context: Context, text: Expr) -> Expr:
-    return sql.call("length", LENGTH, text)
+    return sql.call(Op.LENGTH, LENGTH, text)
 
 
-def _slice(name: str, operation: str, text: Expr, *limits: tuple[str, Expr, int]) -> Expr:
+def _slice(name: str, operation: Op, text: Expr, *limits: tuple[str, Expr, int]) -> Expr:
     """`operation(text, numbers…)`, where each number has a role and a least value."""
 
     def slice_text(bound: Expr, *numbers: Expr) -> Expr:
@@ -60,28 +61,28 @@ def _slice(name: str, operation: str, text: Expr, *limits: tuple[str, Expr, int]
 
 @define("Left", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
 def _left(context: Context, text: Expr, count: Expr) -> Expr:
-    return _slice("Left", "left", text, ("length", count, 0))
+    return _slice("Left", Op.LEFT, text, ("length", count, 0))
 
 
 @define("Right", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
 def _right(context: Context, text: Expr, count: Expr) -> Expr:
-    return _slice("Right", "right", text, ("length", count, 0))
+    return _slice("Right", Op.RIGHT, text, ("length", count, 0))
 
 
 @define("Mid", [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, safe_by_constants=True)
 def _middle(context: Context, text: Expr, start: Expr, *count: Expr) -> Expr:
-    return _slice("Mid", "substring", text, ("position", start, 1), *(("length", each, 0) for each in count))
+    return _slice("Mid", Op.SUBSTRING, text, ("position", start, 1), *(("length", each, 0) for each in count))
 
 
 @define("InStr", [STRING, STRING], [NUMBER, STRING, STRING], returns=NUMBER, can_fail=True)
 def _position(context: Context, *arguments: Expr) -> Expr:
     if len(arguments) == 2:
-        return sql.call("position", LENGTH, *arguments)
+        return sql.call(Op.POSITION, LENGTH, *arguments)
     zero, one = sql.literal(0), sql.literal(1)
 
     def after(skipped: Expr, text: Expr, sought: Expr) -> Expr:
-        rest = sql.call("substring", Plain.STRING, text, sql.binary(exp.Add, exact(11), skipped, one))
-        found = sql.call("position", LENGTH, rest, sought)
+        rest = sql.call(Op.SUBSTRING, Plain.STRING, text, sql.binary(exp.Add, exact(11), skipped, one))
+        found = sql.call(Op.POSITION, LENGTH, rest, sought)
         moved = sql.binary(exp.Add, LENGTH, found, skipped)
         return sql.case(LENGTH, [(sql.binary_predicate(exp.EQ, found, zero), found)], moved)
 
@@ -89,7 +90,7 @@ def _position(context: Context, *arguments: Expr) -> Expr:
         length = _length(context, text)
         before = sql.binary(exp.Sub, LENGTH, start, one)
         limits = [
-            (sql.binary_predicate(exp.LT, start, one), sql.call("convert", LENGTH, zero)),
+            (sql.binary_predicate(exp.LT, start, one), sql.call(Op.CONVERT, LENGTH, zero)),
             (sql.binary_predicate(exp.GT, start, length), length),
         ]
         return sql.let(sql.case(LENGTH, limits, before), lambda skipped: after(skipped, text, sought))
@@ -109,7 +110,7 @@ def _character(name: str, context: Context, code: Expr) -> Expr:
 
         wrong = sql.any_of([outside(0, _LAST_CODE_POINT), sql.negation(outside(*_SURROGATES))])
         return fail_if(
-            sql.call("character", Plain.STRING, point), [], wrong, f"{name} has no character for ", display(point)
+            sql.call(Op.CHARACTER, Plain.STRING, point), [], wrong, f"{name} has no character for ", display(point)
         )
 
     return sql.let(whole_argument(name, code), of)
@@ -123,14 +124,14 @@ define("CHAR", [NUMBER], returns=STRING, can_fail=True)(partial(_character, "CHA
 def _code_point(context: Context, text: Expr) -> Expr:
     def of(bound: Expr) -> Expr:
         empty = sql.binary_predicate(exp.EQ, bound, sql.literal(""))
-        return fail_if(sql.call("code_point", exact(7), bound), [], empty, "Asc needs a character, not empty text")
+        return fail_if(sql.call(Op.CODE_POINT, exact(7), bound), [], empty, "Asc needs a character, not empty text")
 
     return sql.let(text, of)
 
 
 @define("Replace", [STRING, STRING, STRING], returns=STRING)
 def _replace(context: Context, text: Expr, old: Expr, new: Expr) -> Expr:
-    return sql.call("replace", Plain.STRING, text, old, new)
+    return sql.call(Op.REPLACE, Plain.STRING, text, old, new)
 
 
 FAMILY.alias("UCase", "UPPER")

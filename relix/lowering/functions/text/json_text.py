@@ -11,6 +11,7 @@ from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.matching import fails_to_match, matches
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
@@ -23,7 +24,7 @@ _PATH_HINT = ': a path is $, then steps like .name, ."any key" and [0]'
 def _define(name: str, returns: Type, read: Callable[[Context, Expr], Expr]) -> None:
     def found(text: Expr, path: Expr) -> Expr:
         wrong = fails_to_match(path, _PATH)
-        at = sql.null(Plain.STRING) if wrong is True else sql.call("json_at", Plain.STRING, text, path)
+        at = sql.null(Plain.STRING) if wrong is True else sql.call(Op.JSON_AT, Plain.STRING, text, path)
         return fail_if(at, [text], wrong, f"{name} cannot follow the path ", quote_value(path), _PATH_HINT)
 
     @FAMILY.define(name, [STRING, STRING], returns=returns, safe_by_constants=True)
@@ -32,7 +33,7 @@ def _define(name: str, returns: Type, read: Callable[[Context, Expr], Expr]) -> 
 
 
 def _value(context: Context, found: Expr) -> Expr:
-    return context.read_json(sql.call("json_unmarked", Plain.STRING, found))
+    return context.read_json(sql.call(Op.UNTAG_JSON, Plain.STRING, found))
 
 
 def _nested_value(context: Context, found: Expr) -> Expr:
@@ -44,4 +45,4 @@ def _nested_value(context: Context, found: Expr) -> Expr:
 
 _define("JSON_EXTRACT", ANY, _value)
 _define("JSON_QUERY", ANY, _nested_value)
-_define("JSON_VALUE", STRING, lambda context, found: sql.call("json_scalar", Plain.STRING, found))
+_define("JSON_VALUE", STRING, lambda context, found: sql.call(Op.JSON_SCALAR, Plain.STRING, found))

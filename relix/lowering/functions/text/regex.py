@@ -19,6 +19,7 @@ from relix.lowering.scalars.matching import (
 )
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
+from relix_dialects.operations import Op
 from relix_dialects.patterns import IGNORING_CASE, NOT_PLAIN, plain_tokens
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_dialects.types import Plain, exact
@@ -45,10 +46,10 @@ def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2,
     """A function of `count` texts and perhaps flags. `body` gets the flags, the text, a usable pattern and the rest."""
 
     def check_pattern(flags: Expr, text: Expr, pattern: Expr, *rest: Expr) -> Expr:
-        usable = sql.call("usable_pattern", Plain.STRING, _apply_flags(pattern, flags))
+        usable = sql.call(Op.VALID_PATTERN, Plain.STRING, _apply_flags(pattern, flags))
         subject = text
         if not is_literal(pattern) or "\\B" in constant_of(pattern):
-            inside = sql.call("splits_characters", Plain.BOOLEAN, text, usable)
+            inside = sql.call(Op.SPLITS_CHARACTERS, Plain.BOOLEAN, text, usable)
             subject = fail_if(text, [flags, *rest], inside, f"{name} cannot match \\B alone in text that is not ASCII")
         reasons = "RE2 has no look-around and no back-references", "it is not a regular expression in RE2's syntax"
         why = if_else(fully_matches(pattern, _BACKTRACKING), *map(sql.literal, reasons))
@@ -74,11 +75,11 @@ def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2,
 
 
 def _first(flags: Expr, text: Expr, pattern: Expr) -> Expr:
-    return sql.case(Plain.STRING, [(matches(text, pattern), sql.call("first_match", Plain.STRING, text, pattern))])
+    return sql.case(Plain.STRING, [(matches(text, pattern), sql.call(Op.FIRST_MATCH, Plain.STRING, text, pattern))])
 
 
 def _count(flags: Expr, text: Expr, pattern: Expr) -> Expr:
-    return sql.call("size", exact(10), all_matches(text, pattern))
+    return sql.call(Op.CARDINALITY, exact(10), all_matches(text, pattern))
 
 
 def _replace(flags: Expr, text: Expr, pattern: Expr, replacement: Expr) -> Expr:

@@ -16,6 +16,7 @@ from relix.lowering.scalars.matching import all_matches, if_else, matches
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_dialects.types import Plain, exact
 
@@ -48,7 +49,7 @@ def _define_substring(name: str) -> None:
             left = count
         else:
             left = sql.binary(exp.Sub, LENGTH, sql.binary(exp.Add, LENGTH, count, start), first)
-        result = sql.call("substring", Plain.STRING, text, first, _at_least(0, left))
+        result = sql.call(Op.SUBSTRING, Plain.STRING, text, first, _at_least(0, left))
         return fail_if(
             result, [text, start], compare_to_constant(count, exp.LT, 0), f"{name} needs a length of 0 or more"
         )
@@ -58,7 +59,7 @@ def _define_substring(name: str) -> None:
         start, *count = (whole_argument(name, each) for each in numbers)
         if count:
             return sql.let_all([text, start, *count], slice_text)
-        return sql.let(start, lambda bound: sql.call("substring", Plain.STRING, text, _at_least(1, bound)))
+        return sql.let(start, lambda bound: sql.call(Op.SUBSTRING, Plain.STRING, text, _at_least(1, bound)))
 
 
 _define_substring("SUBSTRING")
@@ -67,7 +68,7 @@ _define_substring("SUBSTR")
 
 @define("STRPOS", [STRING, STRING], returns=NUMBER)
 def _position(context: Context, text: Expr, sought: Expr) -> Expr:
-    return sql.call("position", LENGTH, text, sought)
+    return sql.call(Op.POSITION, LENGTH, text, sought)
 
 
 @define("CHARINDEX", [STRING, STRING], returns=NUMBER)
@@ -78,7 +79,7 @@ def _position_of(context: Context, sought: Expr, text: Expr) -> Expr:
 @define("ASCII", [STRING], returns=NUMBER)
 def _first_code(context: Context, text: Expr) -> Expr:
     zero = convert(sql.literal(0), exact(7))
-    return sql.let(text, lambda bound: if_else(_is_empty(bound), zero, sql.call("code_point", exact(7), bound)))
+    return sql.let(text, lambda bound: if_else(_is_empty(bound), zero, sql.call(Op.CODE_POINT, exact(7), bound)))
 
 
 @define("CONCAT", [ANY], returns=STRING, variadic=True, takes_null=True)
@@ -89,33 +90,33 @@ def _concatenate(context: Context, *values: Expr) -> Expr:
 @define("CONCAT_WS", [STRING, ANY], returns=STRING, variadic=True, takes_null=True)
 def _concatenate_with(context: Context, between: Expr, *values: Expr) -> Expr:
     separator = convert(check_type(context, between, STRING, "the separator of CONCAT_WS"), Plain.STRING)
-    return sql.call("concat_with", Plain.STRING, separator, *map(display, values))
+    return sql.call(Op.CONCAT_WITH, Plain.STRING, separator, *map(display, values))
 
 
-def _define_pad(name: str) -> None:
+def _define_pad(name: str, op: Op) -> None:
     def pad(text: Expr, length: Expr, filling: Expr) -> Expr:
         wanted = _at_least(0, length)
         within = fail_if(wanted, [text], compare_to_constant(length, exp.GT, _LONGEST), f"{name} {_TOO_LONG}")
-        cut = sql.call("left", Plain.STRING, text, wanted)
-        return if_else(_is_empty(filling), cut, sql.call(name.lower(), Plain.STRING, text, within, filling))
+        cut = sql.call(Op.LEFT, Plain.STRING, text, wanted)
+        return if_else(_is_empty(filling), cut, sql.call(op, Plain.STRING, text, within, filling))
 
     @define(name, [STRING, NUMBER], [STRING, NUMBER, STRING], returns=STRING, safe_by_constants=True)
     def lower(context: Context, text: Expr, length: Expr, filling: Expr | None = None) -> Expr:
         return sql.let_all([text, whole_argument(name, length), filling or sql.literal(" ")], pad)
 
 
-_define_pad("LPAD")
-_define_pad("RPAD")
+_define_pad("LPAD", Op.LPAD)
+_define_pad("RPAD", Op.RPAD)
 
 
 @define("REVERSE", [STRING], returns=STRING)
 def _reverse(context: Context, text: Expr) -> Expr:
-    return sql.call("reverse", Plain.STRING, text)
+    return sql.call(Op.REVERSE, Plain.STRING, text)
 
 
 def _define_repeat(name: str) -> None:
     def repeat(text: Expr, count: Expr) -> Expr:
-        length = sql.binary(exp.Mul, exact(20), sql.call("length", LENGTH, text), count)
+        length = sql.binary(exp.Mul, exact(20), sql.call(Op.LENGTH, LENGTH, text), count)
         # The check is inside, or a backend would compute a constant too large to hold before it came to the check.
         times = fail_if(
             convert(_at_least(0, count), LENGTH),
@@ -123,7 +124,7 @@ def _define_repeat(name: str) -> None:
             compare_to_constant(length, exp.GT, _LONGEST),
             f"{name} {_TOO_LONG}",
         )
-        return sql.call("repeat", Plain.STRING, text, times)
+        return sql.call(Op.REPEAT, Plain.STRING, text, times)
 
     @define(name, [STRING, NUMBER], returns=STRING, safe_by_constants=True)
     def lower(context: Context, text: Expr, count: Expr) -> Expr:
@@ -137,7 +138,7 @@ _define_repeat("REPLICATE")
 @define("SPLIT_PART", [STRING, STRING, NUMBER], returns=STRING, safe_by_constants=True)
 def _split_part(context: Context, text: Expr, between: Expr, position: Expr) -> Expr:
     def piece(*operands: Expr) -> Expr:
-        result = sql.call("split_part", Plain.STRING, *operands)
+        result = sql.call(Op.SPLIT_PART, Plain.STRING, *operands)
         return fail_if(
             result, operands[:2], compare_to_constant(operands[2], exp.EQ, 0), "SPLIT_PART counts from 1 or -1, not 0"
         )
@@ -148,12 +149,12 @@ def _split_part(context: Context, text: Expr, between: Expr, position: Expr) -> 
 @define("INITCAP", [STRING], returns=STRING)
 def _capitalise(context: Context, text: Expr) -> Expr:
     def capitalise(run: Expr) -> Expr:
-        first = sql.call("left", Plain.STRING, run, sql.literal(1))
+        first = sql.call(Op.LEFT, Plain.STRING, run, sql.literal(1))
         # The whole word is made lower case, since a final sigma depends on the letter before it. İ becomes two.
         second = if_else(sql.binary_predicate(exp.EQ, first, sql.literal("İ")), sql.literal(3), sql.literal(2))
-        rest = sql.call("substring", Plain.STRING, sql.call("lower", Plain.STRING, run), second)
-        word = concat([sql.call("upper", Plain.STRING, first), rest])
+        rest = sql.call(Op.SUBSTRING, Plain.STRING, sql.call(Op.LOWER, Plain.STRING, run), second)
+        word = concat([sql.call(Op.UPPER, Plain.STRING, first), rest])
         return if_else(matches(first, sql.literal(f"[{_IN_WORDS}]")), word, run)
 
     runs = all_matches(text, sql.literal(f"[{_IN_WORDS}]+|[^{_IN_WORDS}]+"))
-    return sql.call("join_texts", Plain.STRING, nested.map_elements(runs, capitalise), sql.literal(""))
+    return sql.call(Op.JOIN_TEXTS, Plain.STRING, nested.map_elements(runs, capitalise), sql.literal(""))

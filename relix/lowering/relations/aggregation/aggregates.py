@@ -32,6 +32,7 @@ from relix.lowering.scalars.mixed import convert
 from relix.lowering.select_builder import OrderKey, SelectBuilder, ensure_plain, number_rows, order_by
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, Plain
 
@@ -96,12 +97,12 @@ def _lower_item(work: AggregateInput, item: AggregateItem | None) -> AggregateLo
     varies = function == "STRING_AGG" and not sql.is_literal(arguments[1]())
     if item.order or (varies and not position):
         order = work.sort_keys(item.order, [each() for each in sort_values], function)
-        position = work.keep(work.over(sql.call("row_number", COUNT), order))
+        position = work.keep(work.over(sql.call(Op.ROW_NUMBER, COUNT), order))
         yield
     first: ValueRef | None = None
     if value and item.distinct and function not in (*_IGNORE_DUPLICATES, "COUNT"):
         order = [OrderKey(position())] if position else []
-        repeat = work.keep(work.over(sql.call("row_number", COUNT), order, alike=[value()]))
+        repeat = work.keep(work.over(sql.call(Op.ROW_NUMBER, COUNT), order, alike=[value()]))
         yield
         first = work.keep(sql.binary_predicate(exp.EQ, repeat(), sql.literal(1)))
         if function != "COLLECT":
@@ -173,7 +174,7 @@ def _arg_extreme_by_window(work: AggregateInput, function: str, rank: ValueRef, 
     if facts(rank()).volatile:
         raise Declined(f"{function} would draw its rank twice")
     order = [OrderKey(check_orderable(rank(), function), function == "ARGMAX"), *work.builder.order]
-    best = work.over(sql.call("first_value", type_of(value()), value()), order)
+    best = work.over(sql.call(Op.FIRST_VALUE, type_of(value()), value()), order)
     ranked = work.keep(only_where(sql.is_not_null(rank()), best))
     yield
     return lambda: LoweredAggregate([min_of(ranked())])
@@ -191,13 +192,13 @@ def _string_agg(value: Expr, separator: Expr, position: Expr | None) -> LoweredA
     if sql.is_literal(separator) and type_of(separator) in (Plain.STRING, Plain.NULL):
         return LoweredAggregate([concatenate(text, separator if type_of(separator) is Plain.STRING else nothing)])
     before = sql.coalesce(Plain.STRING, convert(display(separator), Plain.STRING), nothing)
-    length = sql.call("length", COUNT, before)
+    length = sql.call(Op.LENGTH, COUNT, before)
     if position is None:
         unwanted = min_of(length)
     else:
-        unwanted = sql.call("at_least", COUNT, length, only_where(sql.is_not_null(value), position), constant=False)
+        unwanted = sql.call(Op.ARG_MIN, COUNT, length, only_where(sql.is_not_null(value), position), constant=False)
 
     def without_first(whole: Expr, skipped: Expr) -> Expr:
-        return sql.call("substring", Plain.STRING, whole, sql.binary(exp.Add, COUNT, skipped, sql.literal(1)))
+        return sql.call(Op.SUBSTRING, Plain.STRING, whole, sql.binary(exp.Add, COUNT, skipped, sql.literal(1)))
 
     return LoweredAggregate([concatenate(concat([before, text]), nothing), unwanted], without_first)

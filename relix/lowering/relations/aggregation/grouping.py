@@ -28,6 +28,7 @@ from relix.lowering.select_builder import (
     wrap,
 )
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, type_of
 from relix_dialects.types import COUNT, ListOf, Mixed, Plain, exact
 
@@ -81,8 +82,8 @@ def lower_aggregate(
         return LoweredAggregate([sum_of(context, value)])
     if function == "COLLECT":
         type_ = ListOf(type_of(value))
-        collected = sql.call("collect", type_, value, *([position] if position else []), constant=False)
-        return LoweredAggregate([collected], lambda found: sql.coalesce(type_, found, sql.call("array", type_)))
+        collected = sql.call(Op.COLLECT, type_, value, *([position] if position else []), constant=False)
+        return LoweredAggregate([collected], lambda found: sql.coalesce(type_, found, sql.call(Op.ARRAY, type_)))
     rank = check_orderable(value, function)
     if function in ("MIN", "MAX"):
         best = min_of(rank) if function == "MIN" else max_of(rank)
@@ -100,7 +101,7 @@ def _arg_extreme(highest: bool, rank: Expr, value: Expr, position: Expr | None) 
     if position is not None:
         earliest = numbers.negate(position) if highest else position
         rank = nested.unless_null(rank, lambda bound: nested.struct([("rank", bound), ("position", earliest)]))
-    return sql.call("at_greatest" if highest else "at_least", type_of(value), value, rank, constant=False)
+    return sql.call(Op.ARG_MAX if highest else Op.ARG_MIN, type_of(value), value, rank, constant=False)
 
 
 def finish_aggregates(summaries: Sequence[LoweredAggregate], parts: Sequence[Expr]) -> list[Expr]:
@@ -127,7 +128,7 @@ def group_by(
     """Groups by the keys, which must come from `project_keys`. Selects them, then the aggregates."""
     same = [equality_key(key) for key in keys]
     shown = [
-        k if k is normalised else sql.call("any", type_of(k), k, constant=False)
+        k if k is normalised else sql.call(Op.ANY_VALUE, type_of(k), k, constant=False)
         for k, normalised in zip(keys, same, strict=True)
     ]
     parts = [part for summary in summaries for part in summary.parts]
@@ -148,7 +149,7 @@ def group_by_with_hidden(
     rank: Expr | None,
 ) -> SelectBuilder:
     """`group_by`, keeping the hidden values of each group's row of least `rank`, or of any of its rows."""
-    operation, ranks = ("any", []) if rank is None else ("at_least", [rank])
+    operation, ranks = (Op.ANY_VALUE, []) if rank is None else (Op.ARG_MIN, [rank])
     kept = [
         LoweredAggregate([sql.call(operation, type_of(v), v, *ranks, constant=False)]) for v in builder.hidden.values()
     ]

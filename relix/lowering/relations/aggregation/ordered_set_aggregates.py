@@ -21,6 +21,7 @@ from relix.lowering.scalars.guards import fail_if, not_true
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.select_builder import OrderKey
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Exact, Plain, exact
 
@@ -43,7 +44,7 @@ def percentile(work: AggregateInput, function: str, fraction: ValueRef, value: V
     given = value() if picks else as_number(context, value(), f"a value of {function}")
     (sortable,) = work.sortable([given], function)
     value = work.keep(sortable)
-    place = work.keep(work.over(sql.call("row_number", COUNT), [OrderKey(sortable)]))
+    place = work.keep(work.over(sql.call(Op.ROW_NUMBER, COUNT), [OrderKey(sortable)]))
     size = work.keep(work.over(count_of(sortable)))
     yield
 
@@ -73,7 +74,7 @@ def percentile(work: AggregateInput, function: str, fraction: ValueRef, value: V
 
 
 def _interpolate(context: Context, low: Expr, high: Expr, position: Expr) -> Expr:
-    past = numbers.arithmetic(context, position, "-", numbers.to_whole("floor", position))
+    past = numbers.arithmetic(context, position, "-", numbers.to_whole(Op.FLOOR, position))
     own = type_of(past)
     past = convert(past, exact(1, own.scale)) if isinstance(own, Exact) else past
     increment = numbers.arithmetic(context, past, "*", numbers.arithmetic(context, high, "-", low))
@@ -116,7 +117,7 @@ def mode(
         yield
         tied = only_where(sql.binary_predicate(exp.GT, candidates(), most()), candidate())
         order = list(map(OrderKey, work.sortable([tied], "MODE")))
-    first = sql.call("first_value", type_of(value()), value())
+    first = sql.call(Op.FIRST_VALUE, type_of(value()), value())
     answer = work.keep(work.over(first, [OrderKey(frequency(), descending=True), *order]))
     yield
     return lambda: LoweredAggregate([min_of(answer())])

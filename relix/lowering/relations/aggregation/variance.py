@@ -23,6 +23,7 @@ from relix.lowering.scalars.numbers import QUOTIENT_PLACES
 from relix.lowering.scalars.widths import fit_operands
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Exact, Plain, ValueType, exact
 
@@ -37,14 +38,14 @@ def lower_variance(work: AggregateInput, function: str, value: ValueRef) -> Aggr
     number = work.keep(as_number(context, value(), f"a value of {function}"))
     own = type_of(number())
     if own is Plain.FLOAT:
-        name = f"{'stddev' if root else 'var'}_{'samp' if sample else 'pop'}"
-        return lambda: LoweredAggregate([sql.call(name, own, number(), constant=False)])
+        op = (Op.STDDEV_SAMP if sample else Op.STDDEV_POP) if root else (Op.VAR_SAMP if sample else Op.VAR_POP)
+        return lambda: LoweredAggregate([sql.call(op, own, number(), constant=False)])
     if not (context.local and isinstance(own, Exact) and (context.measured or own.scale > _MOST_PLACES_SQUARED)):
         return lambda: _from_squares(context, number(), root, sample)
     if not context.has_rows:
         raise Declined("the squares may not fit 38 digits")
     shifts = range(0, own.precision, _LIMB_DIGITS)
-    limbs = [work.keep(sql.call("digits", exact(_LIMB_DIGITS), number(), *_span(shift))) for shift in shifts]
+    limbs = [work.keep(sql.call(Op.DIGITS, exact(_LIMB_DIGITS), number(), *_span(shift))) for shift in shifts]
     yield
     return lambda: _from_limbs(context, [each() for each in limbs], own, root, sample)
 
@@ -71,7 +72,7 @@ def _from_squares(context: Context, value: Expr, root: bool, sample: bool) -> Lo
         divisor = sql.case(type_of(pairs), [(sql.binary_predicate(exp.GT, count, sql.literal(int(sample))), pairs)])
         dividend = numbers.arithmetic(context, times(count, squares), "-", times(summed, summed))
         result = _result_type(context, type_of(value), root)
-        return sql.call("root_of_quotient" if root else "divide", result, dividend, divisor)
+        return sql.call(Op.ROOT_OF_QUOTIENT if root else Op.DIVIDE, result, dividend, divisor)
 
     return LoweredAggregate([count_of(value), sum_of(context, value), sum_of(context, times(value, value))], finish)
 
@@ -86,7 +87,7 @@ def _from_limbs(context: Context, limbs: Sequence[Expr], own: Exact, root: bool,
 
     def finish(*sums: Expr) -> Expr:
         text = context.call_python(_make_finisher(len(limbs), own.scale, root, sample), sums)
-        return sql.call("read_number", _result_type(context, own, root), text)
+        return sql.call(Op.PARSE_NUMBER, _result_type(context, own, root), text)
 
     return LoweredAggregate(
         [count_of(limbs[0]), *(sum_of(context, each) for each in (*limbs, *places.values()))], finish

@@ -1,0 +1,205 @@
+"""The named portable operations. Lowering builds them with `portable.call`, and each dialect's table translates them.
+
+NULL in gives NULL out unless a line says otherwise. A member's value is the word for it in a reason for declining.
+"""
+
+from __future__ import annotations
+
+from enum import StrEnum, auto
+
+
+class Op(StrEnum):
+    # Types, errors and variables.
+    CONVERT = auto()  # (x): x in the node's type, which holds it exactly (or is FLOAT); or a NULL of that type
+    PHYSICAL_CAST = auto()  # (x): x in just the physical type of its value type, where an expression's may be wider
+    FAIL = auto()  # (text, …): a run error whose message is the texts joined
+    TRY = auto()  # (x): NULL where x fails
+    LET = auto()  # (x, body): `body` with x evaluated once, as the node's variable
+    VARIABLE = auto()  # (): what LET, MAP_ELEMENTS, FILTER_ELEMENTS or ASSUME_TYPE binds
+
+    # Escapes to the local engine.
+    NATIVE = auto()  # (): the query or table in `NATIVE_QUERY`, which is in DuckDB's terms already
+    DECODE = auto()  # (x): x through the `DECODER`, which is in DuckDB's terms already
+    PYTHON = auto()  # (name, …): calls a function that was given to DuckDB
+
+    # Numbers.
+    DIVIDE = auto()  # (a, b): b is not 0. An exact quotient is rounded to 10 places, halves away from zero
+    REMAINDER = auto()  # (a, b): b is not 0
+    ROUND = auto()  # (x, places): halves away from zero. `places` is a constant
+    TRUNCATE = auto()  # (x, places): toward zero. `places` is a constant
+    ABS = auto()
+    SIGN = auto()
+    FLOOR = auto()
+    CEIL = auto()
+    TRUNC = auto()  # (x): the whole number toward zero
+    DIGITS = auto()  # (x, m, n): the n digits of x that come before its last m, as a whole number with x's sign
+    ROOT_OF_QUOTIENT = auto()  # (a, b): √(a / b) for exact a ≥ 0 and whole b > 0, rounded as a quotient is
+    SIGNIFICANT_RATIO = auto()  # (a, b): a / b for whole 0 < a ≤ b, to 16 significant digits, halves to even
+    ROUNDING_ERROR = auto()  # (x): the sign of an exact x less the shortest text of its nearest double
+    CHECKED_DOUBLE = auto()  # (x, checked): `checked`, the double that equals x or an error that calls for measuring
+    INTEGER_LIST = auto()  # (): as the only member of an In, the many whole numbers in `INTEGERS`
+
+    # Doubles. The caller checks the domain, and the result with IS_FINITE.
+    SQRT = auto()
+    LN = auto()
+    LOG = auto()  # (base, x)
+    LOG10 = auto()
+    EXP = auto()
+    POWER = auto()
+    SIN = auto()
+    COS = auto()
+    TAN = auto()
+    ASIN = auto()
+    ACOS = auto()
+    ATAN = auto()
+    ATAN2 = auto()
+    DEGREES = auto()
+    RADIANS = auto()
+    IS_FINITE = auto()
+    INFINITY = auto()
+    UNBOUNDED_SUM = auto()  # (a, b): where infinity is a value and no error
+    UNBOUNDED_PRODUCT = auto()  # (a, b): likewise
+    RANDOM = auto()  # (): uniform in [0, 1)
+    SEEDED_RANDOM = auto()  # (position, seed): uniform in [0, 1), and the same for the same two
+    SAMPLE_RANDOM = auto()  # (): only as a result of a subquery, a number in [0, 1) for each row of a sample
+
+    # Numbers as text.
+    IS_NUMERIC_TEXT = auto()
+    WHOLE_DIGITS = auto()  # (text): the digits that a numeric text needs before the point
+    SCALE_DIGITS = auto()  # (text): and after it
+    PARSE_NUMBER = auto()  # (text): its number, in the node's type
+    PRODUCT_TEXT = auto()  # (a, b): the product of two numbers' display texts, as numeric text. Each is used twice
+    GROUP_THOUSANDS = auto()  # (text, places): a rounded number's display text with that many decimals, and commas
+    FORMAT_NUMBER = auto()  # (text, pattern): a rounded number's display text in a valid pattern of TO_CHAR's
+    FORMAT_PLACES = auto()  # (pattern): the decimals that such a pattern has
+
+    # Text, in code points. Counts are integers that are not negative, and positions are 1 or more.
+    LENGTH = auto()
+    LEFT = auto()  # (s, n)
+    RIGHT = auto()  # (s, n)
+    SUBSTRING = auto()  # (s, i[, n])
+    POSITION = auto()  # (s, t): of t in s
+    REPLACE = auto()  # (s, t, u)
+    LPAD = auto()  # (s, n, t): t is not empty; a longer s loses its end
+    RPAD = auto()  # (s, n, t): likewise
+    REPEAT = auto()  # (s, n)
+    REVERSE = auto()
+    SPLIT_PART = auto()  # (s, t, n): n is not 0, and may be negative; an empty t leaves one piece
+    CONCAT_WITH = auto()  # (t, s, …): skips each NULL s, and is NULL only if t is
+    LIKE_ESCAPED = auto()  # (s, p): LIKE where `!` stands before a plain `%`, `_` or `!`
+    UPPER = auto()  # this and the next four are as the language defines them
+    LOWER = auto()
+    TRIM = auto()
+    LTRIM = auto()
+    RTRIM = auto()
+    CHARACTER = auto()  # (n): the character of a code point
+    CODE_POINT = auto()  # (s): of the first character
+    DISPLAY = auto()  # (x): the display text of a value that is not nested
+    PARSE_TEXT = auto()  # (s): the temporal or BOOLEAN value of the node's type that s spells, else NULL
+
+    # Digests of the UTF-8 bytes, in lower-case hexadecimal.
+    MD5 = auto()
+    SHA1 = auto()
+    SHA224 = auto()
+    SHA256 = auto()
+    SHA384 = auto()
+    SHA512 = auto()
+
+    # Similarity of two texts, and the sound of one. Lowering binds the arguments.
+    LEVENSHTEIN = auto()
+    EDIT_SIMILARITY = auto()
+    JARO_WINKLER = auto()
+    TRIGRAM = auto()
+    SOUNDEX = auto()
+
+    # Regular expressions: valid RE2 patterns, where `.` takes line breaks; see `patterns`.
+    MATCHES = auto()  # (s, p): whether p is found
+    FIRST_MATCH = auto()  # (s, p): empty text if there is none
+    ALL_MATCHES = auto()  # (s, p)
+    REPLACE_MATCHES = auto()  # (s, p, u, every): `every` is a constant, and u is as the language has it
+    VALID_PATTERN = auto()  # (text): the pattern, ready for more to be put after it; NULL if it cannot be used
+    SPLITS_CHARACTERS = auto()  # (s, p): whether p might match inside a character of s
+
+    # JSON text.
+    JSON_STRING = auto()  # (s): the JSON form of a string
+    JSON_AT = auto()  # (text, path): the tagged JSON of what is there. Lowering binds `text`
+    JSON_SCALAR = auto()  # (tagged): a scalar's own text
+    UNTAG_JSON = auto()  # (tagged): plain JSON
+
+    # Dates, times and durations.
+    YEAR = auto()
+    QUARTER = auto()
+    MONTH = auto()
+    DAY = auto()
+    HOUR = auto()
+    MINUTE = auto()
+    SECOND = auto()
+    DAY_OF_YEAR = auto()
+    WEEKDAY = auto()  # from Sunday 0
+    ISO_WEEKDAY = auto()  # from Monday 1
+    ISO_WEEK = auto()
+    ISO_YEAR = auto()
+    DATE_TRUNC = auto()  # (unit, ts): the unit is a constant
+    LAST_DAY = auto()  # (d): the DATE that ends the month of a DATE or TIMESTAMP
+    DAYS_BETWEEN = auto()  # (a, b): b's date less a's, of DATEs or TIMESTAMPs
+    ADD_DAYS = auto()  # (d, n): of d's type, and in the years 1 to 9999
+    ADD_MONTHS = auto()  # (d, n): likewise; a missing day becomes the month's last
+    MICROSECONDS = auto()  # (v): since 1970 or midnight, or a duration's length
+    FROM_MICROSECONDS = auto()  # (n): the reverse, in the node's type
+    IN_ZONE = auto()  # (ts, zone): what a clock there shows, in a zone that DuckDB knows
+    PARSE_TIMESTAMP = auto()  # (s, format, year): by a format of strptime's; NULL if it fails or is before that year
+
+    # Arrays and structs.
+    ARRAY = auto()  # (x, …)
+    STRUCT = auto()  # (name, x, …): a constant name and a value for each field
+    FIELD = auto()  # (s, name): also of a Converted value that has `parts`
+    ELEMENT = auto()  # (a, i): from 1
+    CARDINALITY = auto()
+    SERIES = auto()  # (first, last): the whole numbers from one to the other
+    SORT_ELEMENTS = auto()
+    FLATTEN = auto()  # (a): an array of arrays as one
+    FIRST_ELEMENTS = auto()  # (a, n)
+    WITH_PREVIOUS = auto()  # (a): each element in a struct with the one before it
+    JOIN_TEXTS = auto()  # (a, separator)
+    SPLIT_TEXT = auto()  # (s, separator)
+    MAP_ELEMENTS = auto()  # (a, body): `body` with the node's variable as each element
+    FILTER_ELEMENTS = auto()  # (a, body): the elements for which it is TRUE
+    UNNEST = auto()  # (a): in a SELECT list, a row for each element; several advance together. Also as FIELD is
+    UNNEST_POSITIONS = auto()  # (a): likewise, each element's position
+    PAD_EMPTY = auto()  # (a): only under those two. For an empty or NULL array, one row where both are NULL
+
+    # Aggregates. The first four keep NULLs.
+    COLLECT = auto()  # (x[, position]): an array
+    ANY_VALUE = auto()
+    ARG_MAX = auto()  # (x, key): x on the row of the greatest key
+    ARG_MIN = auto()  # (x, key)
+    APPROX_COUNT_DISTINCT = auto()  # (x, …): about how many different rows the arguments make
+    VAR_SAMP = auto()  # this and the next three are of doubles
+    VAR_POP = auto()
+    STDDEV_SAMP = auto()
+    STDDEV_POP = auto()
+
+    # Window functions.
+    ROW_NUMBER = auto()
+    RANK = auto()
+    DENSE_RANK = auto()
+    NTILE = auto()  # (n)
+    LAG = auto()  # (x, n)
+    LEAD = auto()  # (x, n)
+    FIRST_VALUE = auto()
+    LAST_VALUE = auto()
+    NTH_VALUE = auto()  # (x, n)
+    RANGE_OFFSET = auto()  # (n): a constant bound of a RANGE frame, whose one key is a number of the same type
+
+    # Schema-on-read documents, and filters that a source can only approximate.
+    SUPERSET_FILTER = auto()  # (predicate): only as a filter. TRUE at least where the predicate is TRUE or fails
+    DOCUMENT_PATH = auto()  # (document, name, …): the ANY value at that path
+    ASSUME_TYPE = auto()  # (x, predicate): binds x as LET does, as the `ASSUMED_TYPE`; TRUE where x may be of another
+    PROJECT_FIELDS = auto()  # (document, name, …): the document with at least these fields
+
+
+# The operations of doubles whose last digit depends on the machine.
+FLOATING_FUNCTIONS = (
+    *(Op.SQRT, Op.LN, Op.LOG, Op.LOG10, Op.EXP, Op.POWER),
+    *(Op.SIN, Op.COS, Op.TAN, Op.ASIN, Op.ACOS, Op.ATAN, Op.ATAN2, Op.DEGREES, Op.RADIANS),
+)
