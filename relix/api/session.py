@@ -35,8 +35,8 @@ from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH
 from relix.syntax.nesting_limit import check_nesting
 from relix.syntax.parser.parse import parse_relation, parse_script, parse_type
 from relix_federation.core.errors import SourceError
-from relix_federation.core.registry import BUILT_IN_KINDS
-from relix_federation.handles import Target, spark_target, target_of
+from relix_federation.core.registry import BUILT_IN_KINDS, SPARK_KIND
+from relix_federation.handles import target_of
 
 
 class Session(Inputs):
@@ -114,12 +114,12 @@ class Session(Inputs):
 
     def connection(self, name: str, target: object) -> Self:
         """Declares a connection to a URL, or to an `Engine`, `Database` or `SparkSession`, which is never closed."""
-        self._connect(name, target, target_of)
+        self._connect(name, target)
         return self
 
-    def _connect(self, name: str, target: object, declared: Callable[[object, str], Target]) -> Connection:
+    def _connect(self, name: str, target: object, kind: str | None = None) -> Connection:
         try:
-            kind, options, connector = declared(target, f"${{{check_name(name).upper()}_URL}}")
+            kind, options, connector = target_of(target, f"${{{check_name(name).upper()}_URL}}", kind)
         except SourceError as error:
             raise AnalysisError(f"connection '{name}': {error}") from None
         declaration = ConnectionDeclaration(name, kind, tuple(options.items()))
@@ -219,5 +219,5 @@ def open(
     sources.downloads.allowed = remote_files
     session = Session(Runtime(engine, sources, folder, clock), folder)
     if spark is not None:
-        sources.cluster = session._connect("spark", spark, spark_target)
+        sources.cluster = session._connect("spark", spark, SPARK_KIND)
     return session

@@ -81,4 +81,4 @@ class _WithinLimits(MySql):
         return super().translate_node(node, parts)
 
 
-MYSQL, MARIADB = MySql("mysql"), MySql("mariadb")
+MYSQL = MySql("mysql")

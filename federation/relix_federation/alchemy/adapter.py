@@ -1,17 +1,32 @@
-"""Connection adapter: wraps one borrowed connection for one read. Server-specific behaviour is in subclasses."""
+"""Connection adapter: what differs between servers under SQLAlchemy. A backend subclasses it."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from sqlalchemy import Connection, CursorResult
+from sqlalchemy import URL, Connection, CursorResult, Engine
+from sqlalchemy.types import TypeEngine
 
+from relix_dialects.types import ValueType
+from relix_federation.alchemy.urls import engine_for
 from relix_federation.core.errors import SourceError
 
 
 class ConnectionAdapter:
+    """Wraps one borrowed connection for one read or write."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+
+    @staticmethod
+    def create_engine(url: URL) -> Engine:
+        """Creates an Engine without connecting, with the server's default driver and options."""
+        return engine_for(url)
+
+    @staticmethod
+    def map_reflected_type(reflected: TypeEngine[Any]) -> tuple[ValueType, str] | None:
+        """For the generic dialect: a type that the driver would lose part of, or that is none of SQLAlchemy's own."""
+        return None
 
     def begin(self) -> None:
         """Starts a transaction, read-only where there is a way to ask for that."""

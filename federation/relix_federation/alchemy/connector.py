@@ -1,76 +1,36 @@
-"""The connector for a SQLAlchemy Engine."""
+"""The base of the connectors that read through a SQLAlchemy Engine."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, Protocol
+from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.alchemy import to_arrow
 from relix_federation.alchemy.adapter import ConnectionAdapter
-from relix_federation.alchemy.urls import MYSQL_SCHEMES, secrets_in
-from relix_federation.backends.generic import catalog as reflection
-from relix_federation.backends.mysql import raw_sql as mysql_queries
-from relix_federation.backends.mysql.adapter import MySqlAdapter, is_mariadb, server_name
-from relix_federation.backends.mysql.writer import MySqlWriter
-from relix_federation.backends.postgres import raw_sql as postgres_queries
+from relix_federation.alchemy.urls import secrets_in
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.secrecy import redact
 from relix_federation.core.stopping import current_stop, on_stop
-from relix_federation.core.writing.writer import Writer
 
 _BATCH_ROWS = 16_384
 
 
-class Catalog(Protocol):
-    def describe(self, connection: Connection, written: str) -> StoredTable: ...
-
-    def tables(self, connection: Connection) -> list[str]: ...
-
-
 class AlchemyConnector:
-    """An engine that is not `owned` is the caller's: it stays open, and gets its connections back as they were."""
+    """A backend adds its catalog, and its writer if it has one. An engine that is not `owned` is the caller's: it stays
+    open, and gets its connections back as they were.
+    """
 
-    def __init__(
-        self, engine: Engine, catalog: Catalog, owned: bool, adapter: type[ConnectionAdapter] | None = None
-    ) -> None:
-        self._engine, self._catalog, self._owned = engine, catalog, owned
-        self._adapter = adapter or _adapter_for(engine)
+    def __init__(self, engine: Engine, adapter: type[ConnectionAdapter], owned: bool) -> None:
+        self._engine, self._adapter, self._owned = engine, adapter, owned
         self._closed = False
-
-    def describe(self, table: str) -> StoredTable:
-        with self._borrow() as adapter:
-            return self._catalog.describe(adapter.connection, table)
-
-    def tables(self) -> list[str]:
-        with self._borrow() as adapter:
-            return self._catalog.tables(adapter.connection)
-
-    def describe_query(self, query: str) -> StoredTable:
-        """Under the generic dialect, only a declared heading is known."""
-        if self._catalog is reflection:
-            return StoredTable((), None)
-        with self._borrow() as adapter, closing(adapter.connection.connection.cursor()) as cursor:
-            if self._engine.dialect.name == "postgresql":
-                return postgres_queries.describe_query(cursor, query)
-            return mysql_queries.describe_query(cursor, query, server_name(adapter.connection))
-
-    def writer(self) -> Writer:
-        if self._catalog is reflection:
-            raise SourceError("the generic dialect only reads")
-        if self._engine.dialect.name == "postgresql":
-            from relix_federation.backends.postgres.writer import PostgresWriter
-
-            return PostgresWriter(self._borrow_for_writing)
-        with self._borrow() as adapter:
-            return MySqlWriter(self._borrow_for_writing, is_mariadb(adapter.connection))
 
     @contextmanager
     def _borrow_for_writing(self) -> Iterator[Any]:
@@ -149,20 +109,10 @@ class AlchemyConnector:
     def _redact(self, failure: SourceError, error: BaseException) -> SourceError:
         message, cause = " ".join(str(failure).split()), _driver_error(error)
         secrets = secrets_in(self._engine.url)
-        for secret in secrets:
-            message = message.replace(secret, "***")
-        failure.args = (message,)
-        failure.__cause__ = None if any(secret in str(cause) for secret in secrets) else cause
+        failure.args = (redact(message, secrets),)
+        failure.__cause__ = cause if redact(str(cause), secrets) == str(cause) else None
         return failure
 
 
 def _driver_error(error: BaseException) -> BaseException:
     return getattr(error, "orig", None) or error
-
-
-def _adapter_for(engine: Engine) -> type[ConnectionAdapter]:
-    if engine.dialect.name == "postgresql":
-        from relix_federation.backends.postgres.adapter import PostgresAdapter
-
-        return PostgresAdapter
-    return MySqlAdapter if engine.dialect.name in MYSQL_SCHEMES else ConnectionAdapter

@@ -1,14 +1,12 @@
-"""The Connector and Backend protocols: the engine's interface to a database."""
+"""The Connector protocol: the engine's interface to a database."""
 
 from __future__ import annotations
 
 from collections.abc import Generator, Mapping, Sequence
-from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
-from relix_dialects.dialect import Dialect
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 
@@ -32,10 +30,9 @@ class Connector(Protocol):
     def close(self) -> None: ...
 
 
-class Backend(Protocol):
-    """One kind of database: a module of `relix_federation` that `backends.backend_for` picks."""
+class Target(NamedTuple):
+    """A connection's declaration, and the connector that serves it if it is not to be made from that."""
 
-    @property
-    def dialect(self) -> Dialect: ...
-
-    def connect(self, options: Mapping[str, str], base_dir: Path) -> Connector: ...
+    kind: str
+    options: Mapping[str, str]
+    connector: Connector | None = None

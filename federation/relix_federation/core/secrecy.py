@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from urllib.parse import quote
 
 # In lower case, and without - and _.
 _PUBLIC = {
@@ -43,3 +44,11 @@ def secret_values(parameters: Iterable[tuple[str, str]]) -> list[str]:
     """
     hidden = ((name, value) for name, value in parameters if value and not is_public(name, value))
     return [value for name, value in hidden if len(value) > 3 or re.search(_CREDENTIAL, name, re.IGNORECASE)]
+
+
+def redact(message: str, secrets: Iterable[str]) -> str:
+    """A driver's message with stars for each secret, as it is or as a URL spells it."""
+    spellings = {spelling for secret in filter(None, secrets) for spelling in (secret, quote(secret, safe=""))}
+    for spelling in sorted(spellings, key=len, reverse=True):  # one may be part of another
+        message = message.replace(spelling, "***")
+    return message

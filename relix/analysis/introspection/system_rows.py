@@ -32,11 +32,13 @@ from relix.analysis.labels import kind_of, label_of, materialization_of, op_of, 
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import reads
 from relix.errors import RelixError
+from relix_federation.core.registry import BACKENDS
 
 Rows = Iterator[tuple[object, ...]]
 
-_CONNECTORS = ("csv", "json", "parquet", "jdbc", "mongodb")
-_DRIVERS = ("duckdb", "adbc-driver-postgresql", "psycopg", "pymongo")
+_BUNDLED = [each for each in BACKENDS if not each.extra]
+_CONNECTORS = ("csv", "json", "parquet", *dict.fromkeys(each.kind for each in _BUNDLED))
+_DRIVERS = [name for each in _BUNDLED for name in each.drivers]
 
 
 @dataclass(frozen=True)

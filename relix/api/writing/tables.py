@@ -26,7 +26,7 @@ from relix_dialects.portable import Expr, coalesce, let, type_of
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import Mixed, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError, UnknownTable
-from relix_federation.core.registry import SPARK_KIND
+from relix_federation.core.registry import SPARK_KIND, takes_rows
 from relix_federation.core.writing.target_columns import NESTED, TargetColumn, convert_for_target
 from relix_federation.core.writing.writer import Load, Mode, Writable, Writer
 from relix_federation.files.writing.formats import check_json_numbers
@@ -58,10 +58,10 @@ class TableWrite:
             stored = connector.describe(self.table)  # type: ignore[attr-defined]
         if stored and self.mode is Mode.CREATE:
             raise SourceError("the table exists; use the mode append, replace or upsert")
-        if connection.kind == "mongodb":
-            self._write_documents(writer, stored)
-        else:
+        if takes_rows(connection.kind):
             self._write_rows(connection, writer, stored)
+        else:
+            self._write_documents(writer, stored)
         return self.rows
 
     def _write_rows(self, connection: Connection, writer: Writer, stored: StoredTable | None) -> None:

@@ -26,11 +26,11 @@ from relix_dialects.dialect import Dialect
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn, StoredTable
 from relix_dialects.types import Plain
 from relix_federation.backends.spark.files import ORDER, Files
-from relix_federation.core.connector import Backend, Batches, Connector
+from relix_federation.core.connector import Batches, Connector
 from relix_federation.core.errors import SourceError, UnknownTable, Unreachable
 from relix_federation.core.local_tables import FileSource
 from relix_federation.core.raw_sql import DescribesQueries, prepare_query
-from relix_federation.core.registry import BUILT_IN_KINDS, backend_for
+from relix_federation.core.registry import BUILT_IN_KINDS, SQL_KIND, Backend, backend_for, is_schema_on_read
 from relix_federation.core.stopping import run_detached
 from relix_federation.files import open_file
 from relix_federation.files.paths import find_files
@@ -236,9 +236,9 @@ class Sources:
     def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
         if self._snapshot and self._snapshot.has(connection.name, table):
             heading = self._snapshot.heading(connection.name, table)
-            if heading or connection.kind == "mongodb":
+            if heading or is_schema_on_read(connection.kind):
                 return heading or Heading(open=True), self._snapshot.statistics(connection.name, table) or Statistics()
-        if connection.kind == "mongodb":
+        if is_schema_on_read(connection.kind):
             return Heading(open=True), Statistics()
         with self.attribute_errors(connection, SourceUnavailable):
             stored = self._catalog_entry(connection, table)
@@ -329,7 +329,7 @@ class Sources:
 
     def _claims_exact_collation(self, connection: Connection) -> bool:
         """`collation: database` asks for nothing more, since no dialect trusts a collation that it has not checked."""
-        written = str(dict(connection.options).get("collation", "")) if connection.kind == "jdbc" else ""
+        written = str(dict(connection.options).get("collation", "")) if connection.kind == SQL_KIND else ""
         return self.placeholders.fill(written, f"connection '{connection.name}'").lower() == "exact"
 
     def statistics(self, table: Table) -> Statistics:

@@ -1,1 +1,1 @@
-"""The generic backend: takes SQL and gives Arrow batches, from any SQLAlchemy driver or a caller's Engine."""
+"""The generic backend: takes SQL and gives Arrow batches, from any other database that SQLAlchemy reaches."""

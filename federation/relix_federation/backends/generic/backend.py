@@ -4,20 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from relix_dialects.generic import GENERIC
-from relix_federation.backends.sqlite import backend as sqlite
 from relix_federation.core.connector import Connector
+from relix_federation.core.registry import BACKENDS
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
 
 dialect = GENERIC
 
 
 def connect(options: Mapping[str, str], base_dir: Path) -> Connector:
-    if options.get("url", "").lower().removeprefix("jdbc:").startswith(("sqlite:", "sqlite+pysqlite:")):
-        return sqlite.connect(options, base_dir)  # which checks each value, and creates no missing file
+    written = options.get("url", "").lower().removeprefix("jdbc:")
+    if own := next((each for each in BACKENDS if written.startswith(each.generic_urls)), None):
+        return own.connect(options, base_dir)
 
-    from relix_federation.alchemy.connector import AlchemyConnector
-    from relix_federation.alchemy.urls import engine_for, url_of
-    from relix_federation.backends.generic import catalog
+    from relix_federation.alchemy.urls import url_of
+    from relix_federation.backends.generic.connector import GenericConnector, adapter_for
 
-    return AlchemyConnector(engine_for(url_of(options)), catalog, owned=True)
+    url = url_of(options)
+    # A driver's parameters mean the same whatever server it talks to.
+    driver = url.drivername.partition("+")[2]
+    server = next((each.name for each in BACKENDS if driver in each.drivers), url.get_backend_name())
+    return GenericConnector(adapter_for(server).create_engine(url), owned=True)
+
+
+def adopt_engine(engine: Engine) -> Connector:
+    from relix_federation.backends.generic.connector import GenericConnector
+
+    return GenericConnector(engine, owned=False)

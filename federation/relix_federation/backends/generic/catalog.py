@@ -9,10 +9,10 @@ from typing import Any
 from sqlalchemy import Connection, Inspector, inspect, types
 from sqlalchemy.exc import SAWarning
 
-from relix_dialects.generic import AS_TEXT, BACKTICKS, COMPARABLE, OPAQUE, SINGLE
+from relix_dialects.generic import BACKTICKS, COMPARABLE, OPAQUE
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import INT64, MAX_DIGITS, Exact, Plain, ValueType
-from relix_federation.alchemy.urls import MYSQL_SCHEMES
+from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.core.catalogs import candidate_paths, unknown_table
 
 # The first that fits decides.
@@ -29,26 +29,14 @@ _TYPES: tuple[tuple[Any, ValueType, str], ...] = (
     (types.Time, Plain.TIME, OPAQUE),
     (types.JSON, Plain.ANY, OPAQUE),
 )
-# By name, where a server's driver would lose part of a value, or its type is none of SQLAlchemy's own.
-_POSTGRES: dict[str, tuple[ValueType, str]] = {
-    "TEXT": (Plain.STRING, COMPARABLE),
-    "INTERVAL": (Plain.DURATION, AS_TEXT),
-    **dict.fromkeys(("JSON", "JSONB"), (Plain.ANY, AS_TEXT)),
-    **dict.fromkeys(("CHAR", "INET", "CIDR", "MACADDR"), (Plain.STRING, AS_TEXT)),
-}
-_MYSQL: dict[str, tuple[ValueType, str]] = {
-    "FLOAT": (Plain.FLOAT, SINGLE),
-    "YEAR": (INT64, OPAQUE),
-    **dict.fromkeys(("TINYBLOB", "MEDIUMBLOB", "LONGBLOB"), (Plain.STRING, OPAQUE)),
-}
-_BY_SERVER = {"postgresql": _POSTGRES, **dict.fromkeys(MYSQL_SCHEMES, _MYSQL)}
 
 
 def tables(connection: Connection) -> list[str]:
     return sorted(_table_names(inspect(connection), None))
 
 
-def describe(connection: Connection, written: str) -> StoredTable:
+def describe(adapter: ConnectionAdapter, written: str) -> StoredTable:
+    connection = adapter.connection
     inspector, dialect = inspect(connection), connection.dialect
     for schema, name in candidate_paths(written):
         if (schema is None or schema in inspector.get_schema_names()) and name in _table_names(inspector, schema):
@@ -59,7 +47,7 @@ def describe(connection: Connection, written: str) -> StoredTable:
                 # SQLAlchemy gives in lower case what Oracle and its like hold in upper case.
                 return (dialect.denormalize_name(each) or each) if dialect.requires_name_normalize else each
 
-            columns = tuple(StoredColumn(stored_name(c["name"]), *_map_type(c["type"], dialect.name)) for c in found)
+            columns = tuple(StoredColumn(stored_name(c["name"]), *_map_type(c["type"], adapter)) for c in found)
             server = BACKTICKS if dialect.identifier_preparer.initial_quote == "`" else ""
             return StoredTable(tuple(map(stored_name, filter(None, (schema, name)))), columns, server=server)
     raise unknown_table(written, tables(connection))
@@ -73,12 +61,10 @@ def _table_names(inspector: Inspector, schema: str | None) -> set[str]:
     return names
 
 
-def _map_type(reflected: types.TypeEngine[Any], server: str) -> tuple[ValueType, str]:
-    name = type(reflected).__name__
-    if known := _BY_SERVER.get(server, {}).get(name):
+def _map_type(reflected: types.TypeEngine[Any], adapter: ConnectionAdapter) -> tuple[ValueType, str]:
+    if known := adapter.map_reflected_type(reflected):
         return known
-    if name == "BIT" and server in MYSQL_SCHEMES:
-        return Plain.BOOLEAN if getattr(reflected, "length", 1) == 1 else Exact(20), OPAQUE
+    name, server = type(reflected).__name__, adapter.connection.dialect.name
     unknown = Plain.ANY, "that SQLAlchemy calls unknown" if name == "NullType" else name
     type_, native = next(((ours, native) for cls, ours, native in _TYPES if isinstance(reflected, cls)), unknown)
     if type_ is Plain.TIME and getattr(reflected, "timezone", False):

@@ -23,7 +23,7 @@ from relix_dialects.mongodb.notation import split_call
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.backends.mongodb import to_arrow
-from relix_federation.backends.mongodb.writer import MongoWriter, on_primary
+from relix_federation.backends.mongodb.writer import BY_CODE_POINT, MongoWriter, on_primary
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.catalogs import unknown_table
 from relix_federation.core.connector import Batches
@@ -34,8 +34,6 @@ _OPTIONS = ("uri", "url", "database")
 # Unless the URI says otherwise. The driver's own are 30 and 20 seconds.
 _DEFAULTS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 5000, "appName": "relix"}
 _BATCH_ROWS = 16_384  # the server also ends a batch at 16 MB
-# A collection's own collation would otherwise decide what is equal.
-_BY_CODE_POINT = {"locale": "simple"}
 _TIMEOUTS_AND_TOPOLOGY = re.compile(r" \(configured timeouts:.*|, Timeout: .*", re.DOTALL)
 
 
@@ -73,7 +71,7 @@ class MongoConnector:
             _translate_errors(),
             self._start_killable_session() as session,
             database[collection].aggregate_raw_batches(
-                stages, session, batchSize=_BATCH_ROWS, collation=_BY_CODE_POINT, allowDiskUse=True
+                stages, session, batchSize=_BATCH_ROWS, collation=BY_CODE_POINT, allowDiskUse=True
             ) as cursor,
         ):
             for raw in cursor:

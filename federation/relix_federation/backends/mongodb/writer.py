@@ -27,7 +27,8 @@ from relix_federation.python.json_encoding import iso_text
 
 Document = dict[str, Any]
 
-_BY_CODE_POINT = {"locale": "simple"}
+# A collection's own collation would otherwise decide what is equal.
+BY_CODE_POINT = {"locale": "simple"}
 
 
 def on_primary(database: Database[Any]) -> Database[Any]:
@@ -102,7 +103,7 @@ class MongoWriter:
             if not keys:
                 return InsertOne(document)
             same_key = {key: _equal_to(document[key]) for key in keys}
-            return UpdateMany(same_key, {"$set": document}, upsert=True, collation=_BY_CODE_POINT)
+            return UpdateMany(same_key, {"$set": document}, upsert=True, collation=BY_CODE_POINT)
 
         # A transaction takes its options from the client, not from the collection.
         options = target.read_concern, target.write_concern, target.read_preference

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import re
 from contextlib import closing, suppress
+from importlib.util import find_spec
 from typing import Any
 
-from sqlalchemy import Connection, CursorResult, text
+from sqlalchemy import URL, Connection, CursorResult, Engine, event, text
 from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.types import TypeEngine
 
+from relix_dialects.generic import OPAQUE, SINGLE
 from relix_dialects.mysql.basics import BEYOND_THE_SERVER
 from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
 from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
+from relix_dialects.types import INT64, Exact, Plain, ValueType
 from relix_federation.alchemy.adapter import ConnectionAdapter
-from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.alchemy.urls import engine_for
+from relix_federation.backends.mysql.tls import split_tls
+from relix_federation.core.errors import SourceError, TooWide, Unreachable
+from relix_federation.core.registry import sql_backend
 
 _SETTINGS: dict[str, object] = {
     "time_zone": "+00:00",
@@ -41,6 +48,11 @@ _REGEX_LIMITS = (1139, 3698, 3699)  # MariaDB's warning, and MySQL's errors
 _OUT_OF_RANGE, _OUT_OF_SORT_MEMORY = 1690, 1038
 # The server cuts the text that it quotes at 128 bytes.
 _QUOTED_ERROR = re.compile(r"relix\{(?:(.*)\}[-+.\de]*'|(.*?)\.*')\Z", re.DOTALL)
+_REFLECTED_TYPES: dict[str, tuple[ValueType, str]] = {
+    "FLOAT": (Plain.FLOAT, SINGLE),
+    "YEAR": (INT64, OPAQUE),
+    **dict.fromkeys(("TINYBLOB", "MEDIUMBLOB", "LONGBLOB"), (Plain.STRING, OPAQUE)),
+}
 
 
 def is_mariadb(connection: Connection) -> bool:
@@ -58,6 +70,25 @@ class MySqlAdapter(ConnectionAdapter):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._driver = connection.connection.driver_connection
+
+    @staticmethod
+    def create_engine(url: URL) -> Engine:
+        driver = url.drivername if "+" in url.drivername else "mysql+pymysql"  # which serves both servers
+        url = url.set(driver, query={"charset": "utf8mb4", **url.query})
+        if not driver.endswith("+pymysql"):
+            return engine_for(url)
+        if find_spec("pymysql") is None:
+            raise Unreachable(f"MySQL and MariaDB need the PyMySQL driver: {sql_backend('mysql').install_command}")
+        url, tls = split_tls(url)
+        engine = engine_for(url, connect_args=tls)
+        event.listen(engine, "do_connect", _connect_with_deadline)
+        return engine
+
+    @staticmethod
+    def map_reflected_type(reflected: TypeEngine[Any]) -> tuple[ValueType, str] | None:
+        if type(reflected).__name__ == "BIT":
+            return Plain.BOOLEAN if getattr(reflected, "length", 1) == 1 else Exact(20), OPAQUE
+        return _REFLECTED_TYPES.get(type(reflected).__name__)
 
     def begin(self) -> None:
         settings = _MARIADB_SETTINGS if is_mariadb(self.connection) else _MYSQL_SETTINGS
@@ -130,3 +161,10 @@ class MySqlAdapter(ConnectionAdapter):
 
     def _set(self, settings: dict[str, object]) -> None:
         self.connection.execute(text("SET " + ", ".join(f"SESSION {name} = :{name}" for name in settings)), settings)
+
+
+def _connect_with_deadline(dialect: Any, record: object, arguments: list[Any], options: dict[str, Any]) -> Any:
+    """PyMySQL's `connect_timeout` does not cover the server's greeting, and its `read_timeout` covers queries too."""
+    connection = dialect.connect(*arguments, **{"read_timeout": options.get("connect_timeout", 10), **options})
+    connection._read_timeout = options.get("read_timeout")
+    return connection

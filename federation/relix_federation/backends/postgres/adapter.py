@@ -1,23 +1,39 @@
-"""Postgres's connection adapters for SQLAlchemy, for a caller's Engine and for the generic dialect."""
+"""Postgres's connection adapter for SQLAlchemy, for a caller's Engine and for the generic dialect."""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import cast
+from typing import Any
 
-import pyarrow as pa
-from sqlalchemy import Connection, text
+from sqlalchemy import URL, Engine
+from sqlalchemy.types import TypeEngine
 
 from relix_dialects.failures import message_in
-from relix_dialects.stored import StoredTable
+from relix_dialects.generic import AS_TEXT, COMPARABLE
+from relix_dialects.types import Plain, ValueType
 from relix_federation.alchemy.adapter import ConnectionAdapter
-from relix_federation.backends.postgres import catalog
-from relix_federation.backends.postgres.pool import CONFIGURE, Transaction
-from relix_federation.core.connector import Batches
+from relix_federation.alchemy.urls import engine_for
+from relix_federation.backends.postgres.pool import CONFIGURE
 from relix_federation.core.errors import SourceError
+
+_REFLECTED_TYPES: dict[str, tuple[ValueType, str]] = {
+    "TEXT": (Plain.STRING, COMPARABLE),
+    "INTERVAL": (Plain.DURATION, AS_TEXT),
+    **dict.fromkeys(("JSON", "JSONB"), (Plain.ANY, AS_TEXT)),
+    **dict.fromkeys(("CHAR", "INET", "CIDR", "MACADDR"), (Plain.STRING, AS_TEXT)),
+}
 
 
 class PostgresAdapter(ConnectionAdapter):
+    @staticmethod
+    def create_engine(url: URL) -> Engine:
+        driver = url.drivername if "+" in url.drivername else "postgresql+psycopg"
+        return engine_for(url.set(driver, query={"connect_timeout": "10", **url.query}))
+
+    @staticmethod
+    def map_reflected_type(reflected: TypeEngine[Any]) -> tuple[ValueType, str] | None:
+        return _REFLECTED_TYPES.get(type(reflected).__name__)
+
     def begin(self) -> None:
         # Rows stream only inside a transaction. SQLAlchemy puts the engine's own level back.
         self.connection.execution_options(isolation_level="READ COMMITTED")
@@ -35,31 +51,3 @@ class PostgresAdapter(ConnectionAdapter):
     def cancel(self) -> None:
         with suppress(Exception):  # not every driver can, and a lost server has nothing to stop
             self._driver.cancel()  # type: ignore[union-attr]
-
-
-class PostgresEngineAdapter(PostgresAdapter):
-    """The adapter for the Postgres dialect. The driver parses its intervals, and only in this style."""
-
-    def begin(self) -> None:
-        super().begin()
-        self.connection.exec_driver_sql("SET LOCAL IntervalStyle = postgres")
-
-
-class _Transaction:
-    """The part of Transaction that the catalog uses, over SQLAlchemy."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
-    def batches(self, sql: str, parameters: pa.RecordBatch | None = None) -> Batches:
-        values = parameters.to_pylist()[0] if parameters else {}
-        rows = self._connection.execute(text(sql.replace("$1", "CAST(:parameter AS text)")), values).mappings()
-        yield pa.RecordBatch.from_pylist(list(map(dict, rows)))
-
-
-def describe(connection: Connection, written: str) -> StoredTable:
-    return catalog.describe(cast(Transaction, _Transaction(connection)), written)
-
-
-def tables(connection: Connection) -> list[str]:
-    return catalog.tables(cast(Transaction, _Transaction(connection)))

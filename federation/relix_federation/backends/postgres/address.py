@@ -28,11 +28,6 @@ class Address:
     uri: str = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)
 
-    def without_secrets(self, message: str) -> str:
-        for secret in self.secrets:
-            message = message.replace(secret, "***")
-        return message
-
 
 def address_of(options: Mapping[str, str]) -> Address:
     parsed = _parse(options.get("url", ""))
@@ -45,10 +40,8 @@ def address_of(options: Mapping[str, str]) -> Address:
     place, given = parsed
     given |= {key: options[key] for key in ("user", "password") if key in options}
     parameters = {**_DEFAULTS, **_to_libpq_parameters(given), "client_encoding": "UTF8"}
-    secrets = secret_values(given.items())
-    spellings = {spelling for secret in secrets for spelling in (secret, quote(secret, safe=""))}
     uri = f"postgresql://{place}?{urlencode(parameters, quote_via=quote)}"
-    return Address(uri, tuple(sorted(spellings, key=len, reverse=True)))
+    return Address(uri, tuple(secret_values(given.items())))
 
 
 def _parse(url: str) -> tuple[str, dict[str, str]] | None:

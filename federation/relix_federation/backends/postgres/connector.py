@@ -17,6 +17,7 @@ from relix_federation.backends.postgres.raw_sql import describe_query
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.secrecy import redact
 from relix_federation.core.stopping import on_stop, run_detached
 from relix_federation.core.writing.writer import Writer
 
@@ -95,7 +96,7 @@ class PostgresConnector:
         """
         message = _PREAMBLE.sub("", _ECHO.sub("", str(error)))
         kind = Unreachable if "[libpq] Failed to connect" in str(error) else SourceError
-        failure = kind(self._address.without_secrets(message_in(message) or " ".join(message.split())))
-        if self._address.without_secrets(str(error)) == str(error):
+        failure = kind(redact(message_in(message) or " ".join(message.split()), self._address.secrets))
+        if redact(str(error), self._address.secrets) == str(error):
             failure.__cause__ = error
         return failure

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from relix_dialects.spark.dialect import SPARK
 from relix_federation.backends.spark.connector import SparkConnector
-from relix_federation.core.connector import Connector
+from relix_federation.backends.spark.session_pool import check_url
+from relix_federation.core.connector import Connector, Target
 from relix_federation.core.errors import SourceError
+from relix_federation.core.registry import SPARK_KIND
 
 dialect = SPARK
 
@@ -17,3 +20,17 @@ def connect(options: Mapping[str, str], base_dir: Path) -> Connector:
     if list(options) != ["url"]:
         raise SourceError('a spark connection takes a url and nothing else, as { url: "sc://host:15002" }')
     return SparkConnector(options["url"])
+
+
+def declare(target: object, placeholder: str) -> Target:
+    """The Target for a Spark Connect URL, a local master or a SparkSession."""
+    if isinstance(target, str):
+        if "${" not in target:
+            check_url(target)
+        return Target(SPARK_KIND, {"url": target})
+    # Whoever has such a session has imported its library.
+    if (module := sys.modules.get("pyspark.sql.connect.session")) and isinstance(target, module.SparkSession):
+        return Target(SPARK_KIND, {"url": placeholder}, SparkConnector(target))
+    if any(each.__name__ == "SparkSession" for each in type(target).__mro__):
+        raise SourceError("the SparkSession must be one of Spark Connect, as SparkSession.builder.remote(…) makes")
+    raise SourceError(f'it takes an sc:// URL, "local[2]" or a SparkSession, not {type(target).__name__}')

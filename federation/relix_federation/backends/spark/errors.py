@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from relix_dialects.failures import message_in
 from relix_dialects.types import MAX_DIGITS
 from relix_federation.core.errors import SourceError, TooWide, UnknownTable, Unreachable
+from relix_federation.core.secrecy import redact
 
 _CONDITION = re.compile(r"\[([A-Z][A-Z_]+)[A-Z_.]*\]")
 _OVERFLOWS = ("ARITHMETIC_OVERFLOW", "BINARY_ARITHMETIC_OVERFLOW", "NUMERIC_VALUE_OUT_OF_RANGE", "CAST_OVERFLOW")
@@ -35,9 +36,7 @@ def secrets_in(url: str) -> list[str]:
 def translate_error(error: Exception, address: str, secrets: Sequence[str]) -> SourceError:
     """Translates the client's error, which becomes the cause unless it holds a secret."""
     whole = str(error)
-    text = _LOGIN.sub("//***@", whole)
-    for secret in secrets:
-        text = text.replace(secret, "***")
+    text = redact(_LOGIN.sub("//***@", whole), secrets)
     found = _connection_error(error, text, address) or _query_error(text)
     found.__cause__ = error if text == whole else None
     return found

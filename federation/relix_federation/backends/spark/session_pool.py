@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from relix_federation.backends.spark.errors import secrets_in
 from relix_federation.backends.spark.local_server import MASTER, LocalServer
 from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.registry import BY_KIND, SPARK_KIND
 from relix_federation.core.stopping import run_detached
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def require_client() -> None:
             warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # we only use Arrow
             import_module("pyspark.sql.connect.session")
     except ImportError as error:
-        raise Unreachable("Spark needs the extra: pip install 'relix-sql[spark]'") from error
+        raise Unreachable(f"Spark needs the extra: {BY_KIND[SPARK_KIND].install_command}") from error
 
 
 class SessionPool:

@@ -1,1 +1,0 @@
-"""The MariaDB backend: MySQL's connector, with MariaDB's dialect."""
