@@ -11,8 +11,8 @@ from uuid import UUID
 import pyarrow as pa
 
 from relix_dialects.mysql.columns import Single
-from relix_dialects.types import MAX_DIGITS, Converted, Exact, Plain, ValueType, kind_of
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
+from relix_federation.core.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError, TooWide
 
 # The decoder for each Python type, or None if Arrow takes it as it is. A ValueError refuses it.
@@ -66,7 +66,7 @@ _DECIMALS: _Decoders = {int: None, Decimal: None, float: _to_decimal, **_BITS}
 
 
 def to_arrow(values: Sequence[Any], type_: ValueType, name: str) -> pa.Array:
-    physical = type_.stored if isinstance(type_, Converted) else type_
+    physical = transferred_as(type_)
     decoders = (_INTEGERS if physical.integer else _DECIMALS) if isinstance(physical, Exact) else _DECODERS[physical]
     if any(decoders.get(kind, True) for kind in set(map(type, values)) - {type(None)}):
         values = [None if value is None else _decode(value, decoders, physical, name) for value in values]

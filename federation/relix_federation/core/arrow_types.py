@@ -34,6 +34,11 @@ _PLAIN = {
 }
 
 
+def transferred_as(type_: ValueType) -> ValueType:
+    """The type in which a source sends a column: before its conversion, if it has one."""
+    return type_.stored if isinstance(type_, Converted) else type_
+
+
 def to_arrow_type(type_: ValueType) -> pa.DataType:
     """The Arrow type in which values of a type are transferred into DuckDB."""
     match type_:

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from relix_dialects.types import Converted, Exact, Plain, ValueType, kind_of
-from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type
+from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type, transferred_as
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, TooWide
 from relix_federation.core.stopping import current_stop
@@ -157,7 +157,7 @@ def _from_arrow(values: pa.Array, type_: ValueType) -> pa.Array | None:
 def to_arrow_value(value: Any, type_: ValueType, label: str) -> Any:
     """Converts a value that is not None to the Python value that Arrow takes for its type."""
     kind = next((name for classes, name in _KINDS.items() if isinstance(value, classes)), None)
-    stored = type_.stored if isinstance(type_, Converted) else type_
+    stored = transferred_as(type_)
     try:
         if stored is Plain.ANY:
             # A SQL driver gives a nested value as its JSON text.

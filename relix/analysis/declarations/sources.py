@@ -21,6 +21,7 @@ from relix.algebra.symbols import (
 from relix.algebra.types import NUMBER
 from relix.analysis.schema.scalar_types import first_repeated
 from relix.errors import AnalysisError, did_you_mean, locate_errors
+from relix_federation.core.registry import SQL_KIND
 
 # Each generator's arguments, with their defaults.
 _GENERATORS: dict[str, dict[str, str | None]] = {
@@ -81,7 +82,7 @@ def source_table(source: SourceDeclaration, base_dir: Path, connection: Connecti
         table = ConnectionTable(source.name, heading, connection, str(options["query"]), bool(source.schema), True)
         with locate_errors(source.span):
             return table if table.declared else table.replace(heading=catalog.query_heading(table))
-    connection = connection or Connection(source.name, "jdbc", (("url", options["url"]),), str(base_dir))
+    connection = connection or Connection(source.name, SQL_KIND, (("url", options["url"]),), str(base_dir))
     return ConnectionTable(source.name, declared_heading(source), connection, str(options["table"]))
 
 

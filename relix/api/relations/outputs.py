@@ -148,14 +148,13 @@ class Outputs(ABC):
     def write_parquet(self, path: PathLike) -> int:
         """Parquet, with the types of `to_arrow`. If Spark runs the whole query, it writes, also to a URL."""
         from relix.api.writing.spark_parquet import ParquetSink
-        from relix_federation.backends.spark.files import Files
         from relix_federation.files.writing import formats
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
             schema = arrow_schema(first)
             formats.write_parquet(file, schema, (arrow_batch(each.columns, schema) for each in batches))
 
-        sink = ParquetSink(Files(self._runtime.base_dir, path_text(path, "the file to write")))
+        sink = ParquetSink(self._runtime.base_dir, path_text(path, "the file to write"))
         return self._write_file(path, write, as_arrow=True, sink=sink)
 
     def write_xlsx(self, path: PathLike) -> int:

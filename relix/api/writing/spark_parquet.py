@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -18,11 +18,11 @@ from relix_federation.core.errors import SourceError
 _WRITTEN_HERE = (Plain.NULL, Plain.TIME, Plain.DURATION, Mixed, MapOf, Forest)
 
 
-@dataclass(frozen=True)
 class ParquetSink:
     """A `Sink` that has Spark write the Parquet files."""
 
-    target: Files
+    def __init__(self, base_dir: Path, path: str) -> None:
+        self.target = Files(base_dir, path)
 
     def __call__(self, query: SparkQuery | None) -> int | None:
         url = URL.match(self.target.written)

@@ -17,7 +17,7 @@ from bson.codec_options import DatetimeConversion
 
 from relix_dialects.mongodb.fields import TEXT_PATTERNS
 from relix_dialects.types import Converted, Exact, ListOf, Plain, StructOf, ValueType, kind_of
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError
 from relix_federation.python import json_encoding
 
@@ -53,7 +53,7 @@ def to_arrow(values: list[Any], type_: ValueType, field: str | None) -> pa.Array
         return pa.array([python_type(each.to_decimal()) if type(each) is Decimal128 else each for each in values], wire)
     if type_ is Plain.TIMESTAMP and field is None:  # computed too, in microseconds
         return pa.array(values, pa.int64()).cast(wire)
-    physical = type_.stored if isinstance(type_, Converted) else type_
+    physical = transferred_as(type_)
     if physical in _FAST_PATHS and set(map(type, values)) - {NoneType} <= _FAST_PATHS[physical][0]:
         return pa.array(values, _FAST_PATHS[physical][1]).cast(wire)
     declared = type_.declared if isinstance(type_, Converted) and physical is Plain.ANY else physical

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import date
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relix_dialects.types import MAX_DIGITS, Converted, Exact, Plain, ValueType
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
+from relix_federation.core.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.temporal_ranges import is_in_range
 
 _CASTS: dict[ValueType, str] = {
     # The column is read, as it may fail instead.
@@ -37,17 +37,11 @@ _INTEGER = (
 )
 _NO_INTEGER = re.compile(r'ERROR: [^\n]*"c(\d+) is no integer: ([^"]*)"')
 
-_DAY = 86_400_000_000
-_FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
-# The driver lets infinity wrap round, which lands far outside these too.
-_RANGES: dict[ValueType, tuple[int, int, str]] = {
-    Plain.DATE: (_FIRST_DAY, _LAST_DAY, "a date that is infinite or outside the years 1 to 9999"),
-    Plain.TIMESTAMP: (
-        _FIRST_DAY * _DAY,
-        (_LAST_DAY + 1) * _DAY - 1,
-        "a timestamp that is infinite or outside the years 1 to 9999",
-    ),
-    Plain.TIME: (0, _DAY - 1, "the time 24:00"),
+# The driver lets infinity wrap round, which lands far outside the range too.
+_OUT_OF_RANGE: dict[ValueType, str] = {
+    Plain.DATE: "a date that is infinite or outside the years 1 to 9999",
+    Plain.TIMESTAMP: "a timestamp that is infinite or outside the years 1 to 9999",
+    Plain.TIME: "the time 24:00",
 }
 
 
@@ -61,7 +55,7 @@ class InvalidValue(Exception):
 def wrap_query(native: str, types: Sequence[ValueType]) -> str:
     """Wraps a query to cast each column to the type that the driver reads best. Postgres keeps the inner order."""
     names = [f"c{position}" for position in range(len(types))]
-    columns = [_cast(_transfer_type(type_)).replace("{}", name) for name, type_ in zip(names, types, strict=True)]
+    columns = [_cast(transferred_as(type_)).replace("{}", name) for name, type_ in zip(names, types, strict=True)]
     return f"SELECT {', '.join(columns)} FROM ({native}) AS pushed" + (f" ({', '.join(names)})" if names else "")
 
 
@@ -69,7 +63,7 @@ def to_wire_batch(batch: pa.RecordBatch, types: Sequence[ValueType], schema: pa.
     """Converts a batch of the wrapped query to the wire schema."""
     if not types:
         return batch
-    columns = [_convert_column(batch.column(i), _transfer_type(type_), i) for i, type_ in enumerate(types)]
+    columns = [_convert_column(batch.column(i), transferred_as(type_), i) for i, type_ in enumerate(types)]
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
@@ -77,10 +71,6 @@ def find_invalid_value(server_error: str) -> InvalidValue | None:
     """The invalid value that the wrapping query refused, if the server's error reports one."""
     found = _NO_INTEGER.search(server_error)
     return InvalidValue(int(found[1]), f"{found[2]}, where an integer is needed") if found else None
-
-
-def _transfer_type(type_: ValueType) -> ValueType:
-    return type_.stored if isinstance(type_, Converted) else type_
 
 
 def _cast(type_: ValueType) -> str:
@@ -97,11 +87,8 @@ def _convert_column(values: pa.Array, type_: ValueType, position: int) -> pa.Arr
         return _to_decimals(values, type_, position)
     if type_ is Plain.NUMBER:
         _refuse_special_numbers(values, position)
-    elif type_ in _RANGES:
-        least, greatest, what = _RANGES[type_]
-        found = pc.min_max(values.view(pa.int32() if type_ is Plain.DATE else pa.int64())).as_py()
-        if found["min"] is not None and not least <= found["min"] <= found["max"] <= greatest:
-            raise InvalidValue(position, what)
+    elif type_ in _OUT_OF_RANGE and not is_in_range(values):
+        raise InvalidValue(position, _OUT_OF_RANGE[type_])
     return values.cast(to_arrow_type(type_))
 
 

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from datetime import date
-
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from relix_dialects.types import MAX_DIGITS
 from relix_federation.core.errors import SourceError, TooWide
-
-_DAY = 86_400_000_000
-_FIRST_DAY, _END_DAY = (date.min - date(1970, 1, 1)).days, (date.max - date(1970, 1, 1)).days + 1
+from relix_federation.core.temporal_ranges import is_in_range
 
 
 def to_wire_batch(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
@@ -31,8 +26,8 @@ def _convert_column(values: pa.Array, wire: pa.DataType, name: str) -> pa.Array:
         return pa.StructArray.from_arrays(parts, fields=list(wire), mask=values.is_null())
     if _family(values.type) not in _sources_of(wire):
         raise SourceError(f"column '{name}' no longer has the type that it had when its table was first read")
-    if pa.types.is_date(wire) or pa.types.is_timestamp(wire):
-        _check_date_range(values, name)
+    if (pa.types.is_date(wire) or pa.types.is_timestamp(wire)) and not is_in_range(values):
+        raise SourceError(f"column '{name}' holds a date outside the years 1 to 9999")
     if pa.types.is_string(values.type):
         _require_utf8(values, name)
     if pa.types.is_decimal(wire) and pa.types.is_integer(values.type):
@@ -61,13 +56,6 @@ def _require_utf8(texts: pa.Array, name: str) -> None:
         texts.validate(full=True)
     except pa.ArrowInvalid:
         raise SourceError(f"column '{name}' holds text that is not UTF-8") from None
-
-
-def _check_date_range(values: pa.Array, name: str) -> None:
-    counts, unit = (pa.int32(), 1) if pa.types.is_date(values.type) else (pa.int64(), _DAY)
-    found = pc.min_max(values.view(counts)).as_py()
-    if found["min"] is not None and not _FIRST_DAY * unit <= found["min"] <= found["max"] < _END_DAY * unit:
-        raise SourceError(f"column '{name}' holds a date outside the years 1 to 9999")
 
 
 def to_spark_table(batch: pa.RecordBatch) -> pa.Table:

@@ -9,15 +9,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from relix_dialects.types import MAX_DIGITS, Converted, Exact, Plain, ValueType
-from relix_federation.core.arrow_types import to_arrow_type
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
+from relix_federation.core.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError, TooWide
 
 _NULL = type(None)
 
 
 def to_arrow(values: Sequence[Any], type_: ValueType, name: str) -> pa.Array:
-    physical = type_.stored if isinstance(type_, Converted) else type_
+    physical = transferred_as(type_)
     kinds = set(map(type, values)) - {_NULL}
     allowed, wanted = _allowed_types(physical)
     if not kinds <= allowed:
