@@ -10,7 +10,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Dialect, Translations, decline
 from relix_dialects.mysql.columns import Single, single, widen_float
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
+from relix_dialects.portable import INTEGERS, Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.sql import STANDARD, SqlDialect, cast, copy_node, infix, number, string
 from relix_dialects.sqlite import columns as sqlite
 from relix_dialects.sqlite.scalars import SCALARS
@@ -84,7 +84,7 @@ def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     _require_comparable(node.this)
-    if len(node.expressions[0].meta.get("values", node.expressions)) > _MOST_LISTED:
+    if len(INTEGERS.get(node.expressions[0]) or node.expressions) > _MOST_LISTED:
         raise Declined(f"some databases take a list of {_MOST_LISTED} values at most")
     return copy_node(node, parts)
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, facts
+from relix_dialects.portable import VARIABLE_NAME, Expr, facts
 from relix_dialects.sql import operand
 
 # Each level of nesting can multiply the size.
@@ -17,7 +17,7 @@ _MOST_NODES = 20_000
 
 
 def _variable(node: Expr, parts: dict[str, Any]) -> Expr:
-    return exp.Placeholder(this=node.meta["variable"])
+    return exp.Placeholder(this=VARIABLE_NAME.of(node))
 
 
 def _let(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -25,7 +25,7 @@ def _let(node: Expr, parts: dict[str, Any]) -> Expr:
         raise Declined("a value that changes each time it is computed is used twice")
     value, body = parts["expressions"]
     holder = exp.Paren(this=body.copy())
-    uses = [use for use in holder.find_all(exp.Placeholder) if use.name == node.meta["variable"]]
+    uses = [use for use in holder.find_all(exp.Placeholder) if use.name == VARIABLE_NAME.of(node)]
     if len(uses) * sum(1 for _ in islice(value.walk(), _MOST_NODES + 1)) > _MOST_NODES:
         raise Declined("the expression is too large to send")
     for use in uses:

@@ -20,8 +20,7 @@ Standard nodes
     Distinct      as the operand of a Count: its one expression, each value once
     GroupConcat   an aggregate that joins the texts in `this`, perhaps an Order of them, with a constant `separator`
     Window, WindowSpec, Ordered     an Ordered puts NULLs last in both directions
-    Exists, Select, Union, Intersect, Except and their clauses. A Select with `is_fence` must be computed
-                  before any predicate from outside it is applied
+    Exists, Select, Union, Intersect, Except and their clauses. See `FENCE`
 
 A named operation is an Anonymous node whose name is an `Op`.
 """
@@ -32,7 +31,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sqlglot import exp
 
@@ -56,6 +55,38 @@ WHITE_SPACE = (
 # Above this many nodes, an operand that is needed twice is bound once instead of being repeated.
 _LARGEST_REPEATED = 48
 _variables = itertools.count()
+_T = TypeVar("_T")
+
+
+class MetaKey(Generic[_T]):
+    """A typed entry in a node's `meta`. sqlglot copies the value with the node."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def of(self, node: exp.Expr) -> _T:
+        return node.meta[self._name]  # type: ignore[no-any-return]
+
+    def get(self, node: exp.Expr) -> _T | None:
+        return node.meta.get(self._name)
+
+    def set(self, node: exp.Expr, value: _T) -> None:
+        node.meta[self._name] = value
+
+
+# On a VARIABLE and on the operation that binds it.
+VARIABLE_NAME = MetaKey[str]("variable")
+# On a VARIABLE: the value that LET binds it to, or the array whose elements it stands for.
+BOUND_VALUE = MetaKey[Expr]("bound_value")
+BOUND_ARRAY = MetaKey[Expr]("bound_array")
+# On INTEGER_LIST, NATIVE, DECODE and ASSUME_TYPE.
+INTEGERS = MetaKey[Sequence[int]]("integers")
+NATIVE_QUERY = MetaKey[Expr]("native_query")
+DECODER = MetaKey[Callable[[Expr], Expr]]("decoder")
+ASSUMED_TYPE = MetaKey[ValueType]("assumed_type")
+# On a Select: its results are the statement's; it must be computed before a predicate from outside is applied.
+OUTERMOST = MetaKey[bool]("outermost")
+FENCE = MetaKey[bool]("fence")
 
 
 class Facts(NamedTuple):
@@ -66,8 +97,14 @@ class Facts(NamedTuple):
     size: int = 1  # nodes, when written out
 
 
+# Facts, stored columns and constants are read for every node, so their accessors below use no MetaKey.
 def facts(expr: Expr) -> Facts:
     return expr.meta["facts"]  # type: ignore[no-any-return]
+
+
+def is_typed(expr: Expr) -> bool:
+    """Whether a node is a value, as against a clause."""
+    return "facts" in expr.meta
 
 
 def type_of(expr: Expr) -> ValueType:
@@ -209,14 +246,14 @@ def fail(type_: ValueType, *message: str | Expr) -> Expr:
 def variable(type_: ValueType, **own: Any) -> Expr:
     """A fresh name, for `let` or for the element in a list operation."""
     node = call(Op.VARIABLE, type_, **{"constant": False, **own})
-    node.meta["variable"] = f"v{next(_variables)}"
+    VARIABLE_NAME.set(node, f"v{next(_variables)}")
     return node
 
 
 def binding(op: Op, type_: ValueType, value: Expr, bound: Expr, body: Expr) -> Expr:
     """An operation that evaluates `body` with the variable `bound` standing for `value`, or for each of its parts."""
     node = call(op, type_, value, body)
-    node.meta["variable"] = bound.meta["variable"]
+    VARIABLE_NAME.set(node, VARIABLE_NAME.of(bound))
     return node
 
 
@@ -231,7 +268,7 @@ def let(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
         return body(value)
     known = facts(value)
     bound = variable(known.type, constant=known.constant)
-    bound.meta["stands_for"] = value
+    BOUND_VALUE.set(bound, value)
     result = body(bound)
     return binding(Op.LET, type_of(result), value, bound, result)
 
@@ -241,15 +278,6 @@ def let_all(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
     if not values:
         return body()
     return let(values[0], lambda first: let_all(values[1:], lambda *rest: body(first, *rest)))
-
-
-def is_outermost(select: Expr) -> bool:
-    """Whether a SELECT's results are the statement's."""
-    return bool(select.meta.get("outermost"))
-
-
-def is_fence(select: Expr) -> bool:
-    return bool(select.meta.get("fence"))
 
 
 def walk_scope(roots: Iterable[Expr], through: tuple[type[Expr], ...] = (Expr,)) -> Iterator[Expr]:

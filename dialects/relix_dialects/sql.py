@@ -10,7 +10,7 @@ from sqlglot import ErrorLevel, exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Translation, Translations, decline
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr
+from relix_dialects.portable import INTEGERS, Expr, MetaKey
 from relix_dialects.stored import StoredColumn
 
 # sqlglot prints by recursion. A subtree this tall is printed early and carried on as text.
@@ -36,6 +36,9 @@ _PRECEDENCE: dict[type, int] = {
     exp.AtTimeZone: 9,
 }
 _ATOM = 10
+
+# On the translation of a stored column: the column as an index knows it, and how it is stored.
+BARE_COLUMN = MetaKey[tuple[Expr, StoredColumn]]("bare_column")
 
 
 def operand(part: Expr, of: type[Expr], left: bool = False) -> Expr:
@@ -130,11 +133,6 @@ def conjuncts(predicate: Expr) -> list[Expr]:
     return found
 
 
-def bare_column(translated: Expr) -> tuple[Expr, StoredColumn] | None:
-    """The stored column that a dialect dressed up as `translated`, if it noted one in `meta["bare"]`."""
-    return translated.meta.get("bare")
-
-
 def _not(node: Expr, parts: dict[str, Any]) -> Expr:
     inner = parts["this"]
     return exp.Not(this=inner if type(inner) in (exp.Is, exp.Exists) else operand(inner, exp.Neg))
@@ -157,7 +155,7 @@ STANDARD: Translations = {
     **dict.fromkeys(_STRUCTURE, copy_node),
     exp.Var: copy_node,  # raw SQL
     exp.Join: _join,
-    Op.INTEGER_LIST: lambda node, parts: exp.Var(this=", ".join(map(str, node.meta["values"]))),
+    Op.INTEGER_LIST: lambda node, parts: exp.Var(this=", ".join(map(str, INTEGERS.of(node)))),
     exp.And: lambda node, parts: connect(exp.And, parts["expressions"]),
     exp.Or: lambda node, parts: connect(exp.Or, parts["expressions"]),
     exp.Not: _not,

@@ -152,7 +152,7 @@ def build_statement(context: Context, builder: SelectBuilder, positions: Sequenc
     query = build_select(
         builder, [(name, builder.values[i]) for name, i in zip(names, positions, strict=True)], ordered=True
     )
-    query.meta["outermost"] = True
+    sql.OUTERMOST.set(query, True)
     root = Cte(exp.CTE(), builder.ctes)
     ctes = [each.node for each in postorder(root, lambda cte: cte.reads) if each is not root]
     if ctes:
@@ -204,7 +204,7 @@ def _nest(
     query = build_select(builder, [(names[id(value)], value) for _, value in items])
     # A backend may move an outer predicate inside, where it would meet rows that `where` guards an expression from.
     fence = fence or any(facts(value).can_fail for _, value in items)
-    query.meta["fence"] = fence
+    sql.FENCE.set(query, fence)
     cte = None
     if not builder.correlated and (shared or builder.depth >= _DEEPEST_NESTING):
         cte = Cte(exp.CTE(this=query, alias=exp.TableAlias(this=identifier(context.fresh("relix_")))), builder.ctes)

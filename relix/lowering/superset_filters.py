@@ -28,7 +28,7 @@ def lower_document_filter(context: Context, predicate: Scalar, heading: Heading,
     """Lowers `predicate` where each field is NULL or has the type of its constant operand; TRUE elsewhere."""
     variables = {ref: sql.variable(type_) for ref, type_ in _assumed_types(context, predicate).items()}
     for index, variable in enumerate(variables.values()):
-        variable.meta["variable"] = f"f{index}"
+        sql.VARIABLE_NAME.set(variable, f"f{index}")
 
     def read(ref: Ref) -> Expr:
         if type_of(variables[ref]) is Plain.ANY:
@@ -39,7 +39,7 @@ def lower_document_filter(context: Context, predicate: Scalar, heading: Heading,
     for ref, variable in variables.items():
         found = sql.call(Op.DOCUMENT_PATH, Plain.ANY, document, *map(sql.literal, path_in_document(ref, heading)))
         result = sql.binding(Op.ASSUME_TYPE, Plain.BOOLEAN, found, variable, result)
-        result.meta["supposed"] = type_of(variable)
+        sql.ASSUMED_TYPE.set(result, type_of(variable))
     return result
 
 

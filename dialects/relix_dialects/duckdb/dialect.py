@@ -20,7 +20,7 @@ from relix_dialects.duckdb.templates import ERROR_PREFIX, bind, cast_to
 from relix_dialects.duckdb.temporal import TEMPORAL
 from relix_dialects.duckdb.text import TEXT, text_constant
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, constant_of, facts, type_of
+from relix_dialects.portable import DECODER, NATIVE_QUERY, VARIABLE_NAME, Expr, constant_of, facts, type_of
 from relix_dialects.sql import (
     STANDARD,
     SqlDialect,
@@ -141,11 +141,11 @@ class DuckDB(SqlDialect):
         exp.Max: _aggregate("max"),
         Op.CONVERT: _convert,
         Op.FAIL: _fail,
-        Op.LET: lambda node, parts: bind(node.meta["variable"], *parts["expressions"]),
-        Op.VARIABLE: lambda node, parts: exp.Var(this=node.meta["variable"]),
-        Op.NATIVE: lambda node, parts: node.meta["native"].copy(),
+        Op.LET: lambda node, parts: bind(VARIABLE_NAME.of(node), *parts["expressions"]),
+        Op.VARIABLE: lambda node, parts: exp.Var(this=VARIABLE_NAME.of(node)),
+        Op.NATIVE: lambda node, parts: NATIVE_QUERY.of(node).copy(),
         Op.PYTHON: lambda node, parts: function(node.expressions[0].name, *parts["expressions"][1:]),
-        Op.DECODE: lambda node, parts: node.meta["step"](*parts["expressions"]),
+        Op.DECODE: lambda node, parts: DECODER.of(node)(*parts["expressions"]),
         Op.PHYSICAL_CAST: lambda node, parts: cast_to(parts["expressions"][0], type_of(node)),
         Op.TRY: _attempt,
         **{name: named(name) for name in (Op.ROW_NUMBER, Op.RANK, Op.DENSE_RANK, Op.NTILE, Op.LAG, Op.LEAD)},

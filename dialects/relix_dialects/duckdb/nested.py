@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.templates import cast_to, evaluate_once, lambda_of, template
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, identifier, type_of
+from relix_dialects.portable import VARIABLE_NAME, Expr, identifier, type_of
 from relix_dialects.sql import function, named
 from relix_dialects.templates import fill_template
 
@@ -24,7 +24,7 @@ def _struct(node: Expr, parts: dict[str, Any]) -> Expr:
 def _over_elements(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         elements, body = parts["expressions"]
-        return function(name, elements, lambda_of(node.meta["variable"], body))
+        return function(name, elements, lambda_of(VARIABLE_NAME.of(node), body))
 
     return translation
 

@@ -10,8 +10,8 @@ from relix_dialects.mongodb.fields import has_type, let, microseconds, within_ye
 from relix_dialects.mongodb.notation import MIN_KEY, NAN, Json, string
 from relix_dialects.mongodb.strings import escape_regex
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, constant_of
-from relix_dialects.types import Plain
+from relix_dialects.portable import ASSUMED_TYPE, VARIABLE_NAME, Expr, constant_of
+from relix_dialects.types import Plain, kind_of
 
 # Stands for a value that only Relix can pick out. A stored one is then merely left to Relix too.
 _UNSURE = MIN_KEY
@@ -35,12 +35,12 @@ def _spells_a_name_twice(document: Json) -> Json:
     return let("k", names, {"$lt": [{"$size": {"$setUnion": ["$$k"]}}, {"$size": "$$k"}]})
 
 
-def _only_fields(node: Expr, parts: dict[str, Any]) -> Value:
+def _project_fields(node: Expr, parts: dict[str, Any]) -> Value:
     names = [constant_of(each) for each in node.expressions[1:]]
     return Value({"$arrayToObject": _entries(parts["expressions"][0].raw, names)} if names else {"$literal": {}})
 
 
-def _look_up(node: Expr, parts: dict[str, Any]) -> Value:
+def _document_path(node: Expr, parts: dict[str, Any]) -> Value:
     def inside(document: Json, name: str) -> Json:
         is_alone = {"$eq": [{"$map": {"input": "$$e.k", "in": {"$toLower": "$$this"}}}, [string(name.lower())]]}
         otherwise = {"$cond": [{"$size": "$$e"}, _UNSURE, None]}
@@ -55,11 +55,11 @@ def _look_up(node: Expr, parts: dict[str, Any]) -> Value:
     return Value(value)
 
 
-def _supposing(node: Expr, parts: dict[str, Any]) -> Predicate:
+def _assume_type(node: Expr, parts: dict[str, Any]) -> Predicate:
     found, body = parts["expressions"]
-    name = node.meta["variable"]
+    name = VARIABLE_NAME.of(node)
     raw, holds = f"$${name}", predicate_of(body).holds.expression
-    match node.meta["supposed"]:
+    match ASSUMED_TYPE.of(node):
         case Plain.STRING:
             fits = {"$in": [{"$type": raw}, ["string", "objectId"]]}
             holds = let(name, {"$toString": raw}, holds)
@@ -72,15 +72,15 @@ def _supposing(node: Expr, parts: dict[str, Any]) -> Predicate:
         case Plain.ANY:
             fits = {"$ne": [raw, _UNSURE]}
         case other:
-            raise Declined(f"MongoDB holds no {other.name} values")
+            raise Declined(f"MongoDB holds no {kind_of(other).upper()} values")
     judged = {"$cond": [{"$or": [fits, {"$eq": [raw, None]}]}, holds, True]}
     outcome = let(name, expression_of(found), judged)
     return Predicate(Condition(outcome), Condition({"$not": [outcome]}))
 
 
 DOCUMENTS: Translations = {
-    Op.PROJECT_FIELDS: _only_fields,
-    Op.DOCUMENT_PATH: _look_up,
-    Op.ASSUME_TYPE: _supposing,
-    Op.VARIABLE: lambda node, parts: Value(f"$${node.meta['variable']}"),
+    Op.PROJECT_FIELDS: _project_fields,
+    Op.DOCUMENT_PATH: _document_path,
+    Op.ASSUME_TYPE: _assume_type,
+    Op.VARIABLE: lambda node, parts: Value(f"$${VARIABLE_NAME.of(node)}"),
 }

@@ -13,8 +13,8 @@ from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.mysql.indexes import add_index_predicates
 from relix_dialects.mysql.invalid_values import keep_invalid, validity_check
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, facts, is_fence, stored_column, type_of, walk_scope
-from relix_dialects.sql import bare_column, connect, copy_node, function, infix, join_with, named, number, string
+from relix_dialects.portable import FENCE, Expr, MetaKey, facts, stored_column, type_of, walk_scope
+from relix_dialects.sql import BARE_COLUMN, connect, copy_node, function, infix, join_with, named, number, string
 from relix_dialects.types import Plain
 
 # The server sorts by the first `max_sort_length` bytes, at four for each character.
@@ -23,6 +23,11 @@ NO_LIMIT = 2**64 - 1
 _NEED_ORDER = (Op.RANK, Op.DENSE_RANK, Op.NTILE, Op.LAG, Op.LEAD)  # in MariaDB
 _MOST_TABLES = 61
 _MOST_CTES = 8  # each is a few levels deep, and the server nests 63 at most
+
+# On a sort key that tests a NOT NULL column for NULL, which only an outer join can make it.
+_ONLY_FOR_PADDING = MetaKey[bool]("only_for_padding")
+# On a GROUP BY: its keys, without those added to tell texts apart.
+_KEYS = MetaKey[list[Expr]]("keys")
 
 
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -37,14 +42,14 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
     if parts.get("order") and not any(join.side for join in joins):
-        keys = [key for key in parts["order"].expressions if not key.meta.get("only_for_padding")]
+        keys = [key for key in parts["order"].expressions if not _ONLY_FOR_PADDING.get(key)]
         parts["order"] = exp.Order(expressions=keys)
     if parts.get("having") and parts.get("group"):
-        parts["having"] = _aggregate_computed_keys(parts["having"], parts["group"].meta["keys"])
+        parts["having"] = _aggregate_computed_keys(parts["having"], _KEYS.of(parts["group"]))
     windowed = {id(each.this) for each in nodes if type(each) is exp.Window}
     if any(isinstance(each, exp.AggFunc) and id(each) not in windowed for each in nodes):
         _fail_after_grouping(parts)
-    if (is_fence(node) or parts.get("offset")) and not parts.get("limit"):
+    if (FENCE.get(node) or parts.get("offset")) and not parts.get("limit"):
         parts["limit"] = exp.Limit(expression=number(NO_LIMIT))
     return exp.Select(**parts)
 
@@ -87,7 +92,7 @@ def _extreme(cls: type[Expr], value: Expr) -> Expr:
 
 
 def _min_or_max(node: Expr, parts: dict[str, Any]) -> Expr:
-    is_stored = type(parts["this"]) is exp.Column and bare_column(parts["this"])
+    is_stored = type(parts["this"]) is exp.Column and BARE_COLUMN.get(parts["this"])
     return (
         _extreme(type(node), parts["this"])
         if type_of(node) is Plain.STRING and not is_stored
@@ -137,7 +142,7 @@ def _all_sort_keys(keys: list[Expr], translated: list[Expr]) -> list[Expr]:
 
 def _group(node: Expr, parts: dict[str, Any]) -> Expr:
     group = exp.Group(expressions=_all_sort_keys(node.expressions, parts["expressions"]))
-    group.meta["keys"] = parts["expressions"]
+    _KEYS.set(group, parts["expressions"])
     return group
 
 
@@ -158,7 +163,7 @@ def _ordered(key: Expr, value: Expr) -> Iterator[Expr]:
     descending, stored = bool(key.args.get("desc")), stored_column(key.this)
     if not descending:
         nulls = exp.Ordered(this=infix(exp.Is, value, exp.Null()), nulls_first=True)
-        nulls.meta["only_for_padding"] = bool(stored and not stored.nullable)
+        _ONLY_FOR_PADDING.set(nulls, bool(stored and not stored.nullable))
         yield nulls
     for each in _sort_keys(key.this, value):
         yield exp.Ordered(this=each, desc=descending or None, nulls_first=not descending)

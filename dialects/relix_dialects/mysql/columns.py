@@ -14,7 +14,7 @@ from sqlglot import exp
 from relix_dialects.mysql.basics import by_code_point, convert_charset, text_constant
 from relix_dialects.mysql.temporal import time_in_microseconds
 from relix_dialects.portable import Expr, stored_column, type_of
-from relix_dialects.sql import cast, function, infix, number
+from relix_dialects.sql import BARE_COLUMN, cast, function, infix, number
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 from relix_dialects.types import INT32, INT64, Converted, Exact, Plain, ValueType, exact
 
@@ -74,12 +74,12 @@ def widen_float(column: Expr) -> Expr:
 
 
 def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
-    """The result remembers the bare column in `meta["bare"]`, for the clauses that an index can serve."""
+    """The result remembers its `BARE_COLUMN`, for the clauses that an index can serve."""
     bare, stored = exp.Column(**parts), stored_column(node)
     if stored is None:
         return bare
     value = _value(bare.copy(), stored, type_of(node))
-    value.meta["bare"] = bare, stored
+    BARE_COLUMN.set(value, (bare, stored))
     return value
 
 

@@ -19,8 +19,8 @@ from relix_dialects.dialect import Translations
 from relix_dialects.mysql.basics import MOST_DIGITS, cast_to, constant, without_collation
 from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.operations import Op
-from relix_dialects.portable import Constant, Expr, constant_of, facts, is_literal, operation, type_of
-from relix_dialects.sql import bare_column, infix, operand
+from relix_dialects.portable import INTEGERS, Constant, Expr, constant_of, facts, is_literal, operation, type_of
+from relix_dialects.sql import BARE_COLUMN, infix, operand
 from relix_dialects.types import Exact, Plain, ValueType
 
 _BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
@@ -62,7 +62,7 @@ def _domain(node: Expr, translated: Expr) -> Domain | None:
     """The domain of a bare column, which an index may serve. Of a subquery's column, only a number's type is known."""
     if type(translated) is not exp.Column:
         return None
-    type_, found = type_of(node), bare_column(translated)
+    type_, found = type_of(node), BARE_COLUMN.get(translated)
     native = (found[1].native if found else None) or ""
     name, size, _ = parse_native_type(native)
     if isinstance(type_, Exact):
@@ -102,7 +102,7 @@ def _with_constant(predicate: type[Expr], column: Expr, domain: Domain, value: C
 
 
 def _is_integer(node: Expr, translated: Expr) -> bool:
-    type_, found = type_of(node), bare_column(translated)
+    type_, found = type_of(node), BARE_COLUMN.get(translated)
     return isinstance(type_, Exact) and (
         type_.integer or bool(found and parse_native_type(found[1].native)[0] == "bigint")
     )
@@ -112,7 +112,7 @@ def _is_subquery_time(node: Expr, translated: Expr) -> bool:
     """The server may push a predicate down to the stored column behind it, whose precision is not known here."""
     return (
         type(translated) is exp.Column
-        and not bare_column(translated)
+        and not BARE_COLUMN.get(translated)
         and type_of(node) in (Plain.TIME, Plain.TIMESTAMP)
     )
 
@@ -163,7 +163,7 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     domain = _domain(node.this, subject)
     if domain and operation(listed[0]) == Op.INTEGER_LIST:
         unit = 10**domain.scale
-        held = [str(each) for each in listed[0].meta["values"] if domain.low <= each * unit <= domain.high]
+        held = [str(each) for each in INTEGERS.of(listed[0]) if domain.low <= each * unit <= domain.high]
         members = [exp.Var(this=", ".join(held))] if held else []
     elif domain:
         listed = [each for each in listed if domain.holds(constant_of(each))]

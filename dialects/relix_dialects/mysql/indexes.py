@@ -12,7 +12,7 @@ from sqlglot import exp
 from relix_dialects.mysql.basics import text_constant
 from relix_dialects.mysql.columns import TEXTS, parse_native_type
 from relix_dialects.portable import Expr
-from relix_dialects.sql import bare_column, conjuncts, connect, function, infix, number, string
+from relix_dialects.sql import BARE_COLUMN, conjuncts, connect, function, infix, number, string
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 
 # By character set: the server refuses to compare a column with a constant that it could not hold.
@@ -47,7 +47,7 @@ def _index_predicate(predicate: Expr) -> Expr | None:
         if type(predicate) is exp.In
         else [predicate.this, predicate.expression]
     )
-    columns = [found[1] for each in operands if type(each) is exp.Collate and (found := bare_column(each))]
+    columns = [found[1] for each in operands if type(each) is exp.Collate and (found := BARE_COLUMN.get(each))]
     constants = [each for each in operands if each.is_string or type(each) is exp.Var]
     if not columns or len(columns) + len(constants) < len(operands):
         return None
@@ -59,7 +59,7 @@ def _index_predicate(predicate: Expr) -> Expr | None:
         _can_use_index(each, constants) for each in columns
     ):
         return None
-    first, *rest = (found[0] if (found := bare_column(each)) else each for each in operands)
+    first, *rest = (found[0] if (found := BARE_COLUMN.get(each)) else each for each in operands)
     if type(predicate) is exp.Like:
         return _like(first, rest[0].this, columns[0])
     return exp.In(this=first, expressions=rest) if type(predicate) is exp.In else infix(exp.EQ, first, rest[0])

@@ -10,7 +10,7 @@ from relix_dialects.failures import tag_message
 from relix_dialects.mysql.basics import constant, overflow, unless
 from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.portable import Expr, stored_column, type_of, walk_scope
-from relix_dialects.sql import bare_column, conjuncts, connect, function, infix, number, string
+from relix_dialects.sql import BARE_COLUMN, conjuncts, connect, function, infix, number, string
 from relix_dialects.types import Plain
 
 _TEMPORAL = ("date", "datetime", "timestamp", "time")
@@ -38,7 +38,7 @@ def _or_invalid(predicate: Expr) -> Expr:
         (each.table, each.name): (each, name)
         for each in walk_scope([predicate])
         if type(each) is exp.Column
-        and (found := bare_column(each))
+        and (found := BARE_COLUMN.get(each))
         and (name := parse_native_type(found[1].native)[0]) in _TEMPORAL
     }
     if not columns or _is_join_key(predicate):

@@ -12,7 +12,7 @@ from relix_dialects.mysql.comparisons import compare
 from relix_dialects.operations import Op
 from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, constant_of, is_literal, type_of
-from relix_dialects.sql import bare_column, function, infix, like_escaped, named, number, string
+from relix_dialects.sql import BARE_COLUMN, function, infix, like_escaped, named, number, string
 from relix_dialects.types import Exact, Plain
 
 _LONGEST_PADDED = 10_000
@@ -23,10 +23,10 @@ _LEADING, _TRAILING = rf"\A{_SPACE}+", rf"(?<!{_SPACE}){_SPACE}++\z"
 
 def _hide_from_index(text: Expr) -> Expr:
     """The subject of a LIKE, for which MariaDB would search too little of an index. See `indexes`."""
-    if type(text) is not exp.Column or not bare_column(text):
+    if type(text) is not exp.Column or not BARE_COLUMN.get(text):
         return text
     hidden = cast_to(text.copy(), Plain.STRING)
-    hidden.meta["bare"] = bare_column(text)
+    BARE_COLUMN.set(hidden, BARE_COLUMN.of(text))
     return hidden
 
 

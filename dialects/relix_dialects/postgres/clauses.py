@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, facts, is_fence, is_literal, operation, stored_column, type_of, walk_scope
+from relix_dialects.portable import FENCE, Expr, facts, is_literal, operation, stored_column, type_of, walk_scope
 from relix_dialects.postgres import invalid_values
 from relix_dialects.postgres.basics import type_name
 from relix_dialects.postgres.indexes import add_index_predicates, indexable_order
@@ -42,7 +42,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
         parts["order"] = exp.Order(
             expressions=[indexable_order(key, grouped=grouped) for key in parts["order"].expressions]
         )
-    if is_fence(node) and not parts.get("offset"):
+    if FENCE.get(node) and not parts.get("offset"):
         parts["offset"] = exp.Offset(expression=number(0))
     return exp.Select(**parts)
 

@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from relix_dialects.portable import Expr, stored_column
 from relix_dialects.postgres.basics import failure, typed_constant
-from relix_dialects.postgres.text import by_code_point
-from relix_dialects.sql import cast, function, infix, string
+from relix_dialects.postgres.text import BY_CODE_POINT, by_code_point
+from relix_dialects.sql import BARE_COLUMN, cast, function, infix, string
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 from relix_dialects.types import INT32, INT64, MAX_DIGITS, Exact, ListOf, Plain, ValueType
 
@@ -56,13 +56,13 @@ def _numeric(modifier: int) -> ValueType:
 
 
 def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
-    """The result remembers the bare column in `meta["bare"]`, for the clauses that an index can serve."""
+    """The result remembers its `BARE_COLUMN`, for the clauses that an index can serve."""
     bare, stored = exp.Column(**parts), stored_column(node)
     native = stored and (stored.native or ("text" if stored.collation == CLAIMED_EXACT else None))
     if stored is None or not native:
         return bare
     value = _value(bare.copy(), stored, native)
-    value.meta["bare"] = bare, stored
+    BARE_COLUMN.set(value, (bare, stored))
     return value
 
 
@@ -82,7 +82,7 @@ def _text(column: Expr, native: str, collation: str | None) -> Expr:
     """The cast drops CHAR's padding, and the operators of citext, uuid and enums."""
     text = column if native in ("text", "varchar") else cast(column, "TEXT")
     if collation in ("C", CLAIMED_EXACT):
-        text.meta["by_code_point"] = True
+        BY_CODE_POINT.set(text, True)
     # A column's own collation may ignore case, or clash with another column's.
     return text if collation in (None, NOT_UTF8) else by_code_point(text)
 

@@ -7,7 +7,7 @@ import re
 from sqlglot import exp
 
 from relix_dialects.portable import Expr
-from relix_dialects.sql import bare_column, conjuncts, connect, infix
+from relix_dialects.sql import BARE_COLUMN, conjuncts, connect, infix
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Plain
 
@@ -34,7 +34,7 @@ def _index_predicates(predicate: Expr) -> list[Expr]:
         if type(predicate) is exp.In
         else [predicate.this, predicate.expression]
     )
-    columns = [found[1] for each in operands if (found := bare_column(each))]
+    columns = [found[1] for each in operands if (found := BARE_COLUMN.get(each))]
     constants = [each.this for each in operands if each.is_string]
     if len(columns) + len(constants) < len(operands) or not _is_hidden_from_index(operands, columns):
         return [predicate]
@@ -42,7 +42,7 @@ def _index_predicates(predicate: Expr) -> list[Expr]:
     faithful = native in _FAITHFUL and all(_FAITHFUL[native].fullmatch(each) for each in constants)
     if not faithful and native != "citext":
         return [predicate]
-    first, *rest = (found[0] if (found := bare_column(each)) else each for each in operands)
+    first, *rest = (found[0] if (found := BARE_COLUMN.get(each)) else each for each in operands)
     bare = exp.In(this=first, expressions=rest) if type(predicate) is exp.In else infix(exp.EQ, first, rest[0])
     if faithful and columns[0].collation is None:
         return [bare]
@@ -59,7 +59,7 @@ def _is_hidden_from_index(operands: list[Expr], columns: list[StoredColumn]) -> 
 def indexable_order(key: Expr, *, grouped: bool) -> Expr:
     """A translated sort key of a SELECT that has no outer join."""
     value = key.this
-    found = bare_column(value) or (bare_column(value.this) if type(value) is exp.Collate else None)
+    found = BARE_COLUMN.get(value) or (BARE_COLUMN.get(value.this) if type(value) is exp.Collate else None)
     if found is None:
         return key
     bare, stored = found

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from sqlglot import exp
 
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, is_literal, is_outermost, operation, stored_column, walk_scope
+from relix_dialects.portable import OUTERMOST, Expr, is_literal, operation, stored_column, walk_scope
 from relix_dialects.postgres.basics import failure
 from relix_dialects.sql import connect, infix, string
 from relix_dialects.types import Plain
@@ -33,7 +33,7 @@ def build_checks(select: Expr) -> list[Expr]:
     matched |= {name: c for name, c in _columns(_find_hidden(select, nodes)).items() if _is_numeric(c)}
     if not swaying and not matched:
         return []
-    arrives = is_outermost(select) and not select.args.get("offset")
+    arrives = OUTERMOST.get(select) and not select.args.get("offset")
     delivered = _columns(walk_scope(select.expressions if arrives else (), through=_KEEPS_NAN))
     suspects = {name: column for name, column in swaying.items() if name not in delivered} | matched
     low, high = (_columns(_find_bounded(select, signs)) for signs in ((exp.GT, exp.GTE), (exp.LT, exp.LTE)))
@@ -55,7 +55,7 @@ def _find_hidden(select: Expr, nodes: list[Expr]) -> Iterator[Expr]:
     stored.
     """
     hiding = [node for node in nodes if type(node) in (exp.Count, exp.Min) or operation(node) == Op.DISPLAY]
-    yield from walk_scope([*hiding, *(() if is_outermost(select) else select.expressions)])
+    yield from walk_scope([*hiding, *(() if OUTERMOST.get(select) else select.expressions)])
     # An anti-join or an outer join keeps a row because it matches none.
     sources = [select.args.get("from_"), *(select.args.get("joins") or ())]
     own = {each.this.alias_or_name for each in sources if each}

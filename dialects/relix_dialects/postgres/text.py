@@ -10,8 +10,10 @@ from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.operations import Op
 from relix_dialects.patterns import for_automaton
 from relix_dialects.portable import (
+    INTEGERS,
     WHITE_SPACE,
     Expr,
+    MetaKey,
     constant_of,
     identifier,
     is_literal,
@@ -25,13 +27,16 @@ from relix_dialects.types import Exact, Plain
 _MOST_ARGUMENTS = 100
 _INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
 
+# On a text that is known to sort by code point.
+BY_CODE_POINT = MetaKey[bool]("by_code_point")
+
 
 def by_code_point(text: Expr) -> Expr:
     """Equality needs no collation, since a database's own is always deterministic. Order does."""
-    if text.meta.get("by_code_point"):
+    if BY_CODE_POINT.get(text):
         return text
     collated = infix(exp.Collate, text, identifier("C"))
-    collated.meta["by_code_point"] = True
+    BY_CODE_POINT.set(collated, True)
     return collated
 
 
@@ -41,7 +46,7 @@ def collate_for_order(node: Expr, translated: Expr) -> Expr:
 
 def _inequality(node: Expr, parts: dict[str, Any]) -> Expr:
     left, right = parts["this"], parts["expression"]
-    if not right.meta.get("by_code_point"):
+    if not BY_CODE_POINT.get(right):
         left = collate_for_order(node.this, left)
     return infix(type(node), left, right)
 
@@ -51,7 +56,7 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     if operation(node.expressions[0]) == Op.INTEGER_LIST and stored and stored.native in _INTEGER_BITS:
         # Only an array of the column's own type is hashed, and it is parsed faster than a list.
         limit = 1 << _INTEGER_BITS[stored.native] - 1
-        listed = ",".join(str(each) for each in node.expressions[0].meta["values"] if -limit <= each < limit)
+        listed = ",".join(str(each) for each in INTEGERS.of(node.expressions[0]) if -limit <= each < limit)
         return infix(
             exp.EQ, parts["this"], function("ANY", cast(string(f"{{{listed}}}"), f"{stored.native.upper()}[]"))
         )

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, identifier, operation, type_of
+from relix_dialects.portable import Expr, MetaKey, identifier, operation, type_of
 from relix_dialects.spark.basics import as_int, cast_to, transform_array
 from relix_dialects.spark.numbers import check_finite, exact_type
 from relix_dialects.sql import copy_node, function, named, string
@@ -20,18 +20,20 @@ _NEED_ORDER = (Op.ROW_NUMBER, Op.RANK, Op.DENSE_RANK, Op.NTILE, Op.LAG, Op.LEAD,
 # Spark counts a window's rows in 32 bits, and steps to an offset even past the end of a partition.
 _FARTHEST = 10_000_000
 
+_UNFINISHED = MetaKey[tuple[Expr, Callable[[Expr], Expr]]]("unfinished")
+
 
 def _finish(aggregate: Expr, finish: Callable[[Expr], Expr]) -> Expr:
     """`finish(aggregate)`. It remembers the two, as an OVER must come between them."""
     result = finish(aggregate)
-    result.meta["unfinished"] = aggregate, finish
+    _UNFINISHED.set(result, (aggregate, finish))
     return result
 
 
 def _around_aggregate(node: Expr, parts: dict[str, Any]) -> Expr:
-    if "unfinished" not in parts["this"].meta:
+    if not (unfinished := _UNFINISHED.get(parts["this"])):
         return copy_node(node, parts)
-    aggregate, finish = parts["this"].meta["unfinished"]
+    aggregate, finish = unfinished
     return _finish(copy_node(node, {**parts, "this": aggregate}), finish)
 
 

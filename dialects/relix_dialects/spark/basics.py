@@ -17,7 +17,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.failures import concat_texts, tag_message
 from relix_dialects.operations import Op
-from relix_dialects.portable import Constant, Expr, constant_of, type_of, walk_scope
+from relix_dialects.portable import Constant, Expr, MetaKey, constant_of, type_of, walk_scope
 from relix_dialects.sql import cast, function, number, string
 from relix_dialects.templates import fill_template
 from relix_dialects.types import (
@@ -50,6 +50,10 @@ _TYPE_NAMES = {
     Plain.DURATION: "INTERVAL DAY TO SECOND",
     Plain.ANY: "STRING",
 }
+
+# On a lambda: how many levels of lambdas it holds, itself included.
+_HEIGHT = MetaKey[int]("height")
+_FAILS = MetaKey[bool]("fails")
 
 
 def type_name(type_: ValueType) -> str:
@@ -129,13 +133,13 @@ def variable(name: str) -> Expr:
 def lambda_of(body: Expr, *names: str) -> Expr:
     """Arguments are named by how many lambdas lie inside, so the same query is always the same text."""
     holder = exp.Paren(this=body.copy())
-    height = 1 + max((each.meta.get("height", 0) for each in holder.find_all(exp.Lambda)), default=0)
+    height = 1 + max((_HEIGHT.get(each) or 0 for each in holder.find_all(exp.Lambda)), default=0)
     arguments = {name: f"{letter}{height}" for name, letter in zip(names, "vw", strict=False)}
     for use in list(holder.find_all(exp.Placeholder)):
         if use.name in arguments:
             use.replace(exp.Var(this=arguments[use.name]))
     result = exp.Lambda(this=holder.this, expressions=[exp.Identifier(this=each) for each in arguments.values()])
-    result.meta["height"] = height
+    _HEIGHT.set(result, height)
     return result
 
 
@@ -171,12 +175,12 @@ def failure(*message: Expr) -> Expr:
 
 def can_fail(translated: Expr) -> bool:
     """Whether a translated expression contains a `fail`, outside any subquery."""
-    return any(node.meta.get("fails") for node in walk_scope([translated]) if type(node) is exp.Cast)
+    return any(_FAILS.get(node) for node in walk_scope([translated]) if type(node) is exp.Cast)
 
 
 def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
     translated = cast_to(failure(*parts["expressions"]), type_of(node))
-    translated.meta["fails"] = True
+    _FAILS.set(translated, True)
     return translated
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, identifier, stored_column, type_of
+from relix_dialects.portable import Expr, MetaKey, identifier, stored_column, type_of
 from relix_dialects.spark.basics import cast_to, failure, lambda_of, transform_array, variable
 from relix_dialects.sql import cast, function, string
 from relix_dialects.stored import StoredColumn
@@ -51,6 +51,9 @@ _SINGLE = f"""CASE WHEN $x IS NULL OR f_ABS($x) BETWEEN 1e-8 AND 1e7 OR $x = 0 O
     THEN CAST(CAST($x AS VARCHAR) AS DOUBLE) {" ".join(_ODD_SINGLES)}
     ELSE CAST(f_GET(f_FILTER(f_TRANSFORM(f_SEQUENCE(0, 8), $shown), $fits), 0) AS DOUBLE) END"""
 
+# On a decoded struct: the stored struct, its native type and the name of its column.
+_STORED_STRUCT = MetaKey[tuple[Expr, Any, str]]("stored_struct")
+
 
 class _Decoder(NamedTuple):
     type: ValueType
@@ -84,9 +87,9 @@ def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def stored_field(struct: Expr, position: int) -> Expr | None:
     """A field of a translated struct that is a table's own, such that Spark reads none of the others."""
-    if "stored_struct" not in struct.meta:
+    if not (stored := _STORED_STRUCT.get(struct)):
         return None
-    bare, native, name = struct.meta["stored_struct"]
+    bare, native, name = stored
     field = native["fields"][position]
     return _value(_field(bare, field["name"]), field["type"], name)
 
@@ -98,7 +101,7 @@ def _value(bare: Expr, native: Any, name: str) -> Expr:
     decoder = _build_decoder(native, name)
     value = decoder.read(bare)
     if isinstance(decoder.type, StructOf):
-        value.meta["stored_struct"] = bare, native, name
+        _STORED_STRUCT.set(value, (bare, native, name))
     return value
 
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, facts, operation, type_of
+from relix_dialects.portable import INTEGERS, Expr, facts, operation, type_of
 from relix_dialects.spark.basics import cast_to, number_constant
 from relix_dialects.spark.numbers import align_scales, convert_number
 from relix_dialects.sql import copy_node, infix, number, operand
@@ -39,7 +39,7 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
     type_, subject, members = type_of(node.this), parts["this"], parts["expressions"]
     if operation(node.expressions[0]) == Op.INTEGER_LIST:
         if isinstance(type_, Exact) and type_.scale:
-            members = [number_constant(Decimal(each), type_) for each in node.expressions[0].meta["values"]]
+            members = [number_constant(Decimal(each), type_) for each in INTEGERS.of(node.expressions[0])]
     elif type_ is Plain.FLOAT:
         subject = _prevent_skipping(subject)
         members = [convert_number(each, value, type_) for each, value in zip(node.expressions, members, strict=True)]

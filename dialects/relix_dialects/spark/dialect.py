@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Memo, Translations
 from relix_dialects.inlining import INLINING
-from relix_dialects.portable import Expr, type_of
+from relix_dialects.portable import Expr, is_typed, type_of
 from relix_dialects.spark.aggregates import AGGREGATES, wide_sum
 from relix_dialects.spark.basics import BASICS
 from relix_dialects.spark.clauses import CLAUSES
@@ -107,7 +107,7 @@ def _widest_type(node: Expr) -> Exact | None:
     """The type of the number that a node makes, or in which it compares numbers."""
     if type(node) in OPERATORS or type(node) is exp.In:
         return common_type(list(node.iter_expressions()))
-    type_ = type_of(node) if "facts" in node.meta else None
+    type_ = type_of(node) if is_typed(node) else None
     return type_ if isinstance(type_, Exact) else None
 
 

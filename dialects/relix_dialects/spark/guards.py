@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, facts, is_fence, is_outermost
+from relix_dialects.portable import FENCE, OUTERMOST, Expr, facts
 from relix_dialects.spark.basics import can_fail
 from relix_dialects.sql import conjuncts, connect, function, infix, number
 
@@ -27,7 +27,7 @@ def guard_item(select: Expr, item: Expr, translated: Expr, having: Expr | None) 
     if known.can_fail and having:
         # Spark computes a group's results before it applies HAVING.
         value = _where(having.this, value)
-    if (known.can_fail and not is_outermost(select)) or (known.constant and is_fence(select)):
+    if (known.can_fail and not OUTERMOST.get(select)) or (known.constant and FENCE.get(select)):
         value = _pin(value)
     return exp.Alias(this=value, alias=translated.args["alias"])
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, identifier, operation, type_of
+from relix_dialects.portable import VARIABLE_NAME, Expr, identifier, operation, type_of
 from relix_dialects.spark.basics import as_int, cast_to, lambda_of, variable
 from relix_dialects.spark.columns import stored_field
 from relix_dialects.sql import function, infix, named, number, operand
@@ -38,7 +38,7 @@ def _element(node: Expr, parts: dict[str, Any]) -> Expr:
 def _over_elements(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         elements, body = parts["expressions"]
-        return function(name, elements, lambda_of(body, node.meta["variable"]))
+        return function(name, elements, lambda_of(body, VARIABLE_NAME.of(node)))
 
     return translation
 

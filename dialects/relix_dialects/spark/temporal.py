@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations, decline
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, operation, type_of
+from relix_dialects.portable import Expr, MetaKey, operation, type_of
 from relix_dialects.spark.basics import apply_template, as_int, unary_template
 from relix_dialects.sql import cast, function, infix, named
 from relix_dialects.templates import fill_template
@@ -30,6 +30,9 @@ _AMOUNT = r"[+-]?\d+"
 _SECONDS = rf"({_AMOUNT}(?:\.\d{{1,6}})?)\d{{0,3}}"
 _DAYS = f"(?:0+Y)?(?:0+M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
 _DURATION = rf"(?i)\A[+-]?P{_DAYS}(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?(?<=[YWDHMS])\z"
+
+# On a duration: the microseconds that it was made from.
+_COUNT = MetaKey[Expr]("count")
 
 
 def _amount(group: int) -> str:
@@ -81,8 +84,8 @@ def _with_fraction_in_threes(moment: Expr) -> Expr:
 
 def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     (source,), (value,) = node.expressions, parts["expressions"]
-    if operation(source) == Op.FROM_MICROSECONDS and "count" in value.meta:
-        return cast(value.meta["count"], "BIGINT")
+    if operation(source) == Op.FROM_MICROSECONDS and (count := _COUNT.get(value)):
+        return cast(count, "BIGINT")
     return apply_template(_TO_MICROSECONDS[type_of(source)], value)
 
 
@@ -93,7 +96,7 @@ def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
         return cast(value, "BIGINT")
     if result is Plain.DURATION:
         duration = infix(exp.Mul, _unit(), whole)
-        duration.meta["count"] = value
+        _COUNT.set(duration, value)
         return duration
     moment = function("TIMESTAMP_MICROS", whole)
     return cast(moment, "DATE") if result is Plain.DATE else moment

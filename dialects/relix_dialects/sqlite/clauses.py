@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, is_fence, type_of
+from relix_dialects.portable import FENCE, Expr, type_of
 from relix_dialects.sql import connect, copy_node, function, join_with, named, number
 from relix_dialects.sqlite import invalid_values
 from relix_dialects.sqlite.columns import as_filter, check_arguments, check_operand
@@ -24,7 +24,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if checks := invalid_values.build_checks(node):
         where = [parts["where"].this] if parts.get("where") else []
         parts["where"] = exp.Where(this=connect(exp.And, where + checks))
-    if is_fence(node) and not parts.get("offset"):
+    if FENCE.get(node) and not parts.get("offset"):
         parts["offset"] = exp.Offset(expression=number(0))
     if parts.get("offset") and not parts.get("limit"):
         parts["limit"] = exp.Limit(expression=number(-1))

@@ -10,7 +10,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.failures import concat_texts, tag_message
-from relix_dialects.portable import Expr, stored_column, type_of
+from relix_dialects.portable import Expr, MetaKey, stored_column, type_of
 from relix_dialects.sql import function, infix, number, string
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 from relix_dialects.types import INT64, Converted, Plain, ValueType, is_number, kind_of
@@ -37,6 +37,8 @@ _TYPES: dict[str, ValueType] = {
     "DATE": Plain.DATE,
     "TIME": Plain.TIME,
 }
+
+_AS_FILTER = MetaKey[Expr]("as_filter")
 
 
 def value_type(declared: str) -> ValueType:
@@ -125,7 +127,7 @@ def check_comparand(node: Expr, translated: Expr) -> Expr:
 
 def attach_index_predicate(predicate: Expr, filtering: Expr) -> Expr:
     """Attaches to a predicate an equivalent that keeps the same rows, or fails, and that an index can serve."""
-    predicate.meta["filtering"] = filtering
+    _AS_FILTER.set(predicate, filtering)
     return predicate
 
 
@@ -136,7 +138,7 @@ def as_filter(predicate: Expr) -> Expr:
         if type(node) in _CONNECTIVES:
             forms[id(node)] = type(node)(**{key: forms[id(part)] for key, part in node.args.items() if part})
         else:
-            forms[id(node)] = node.meta.get("filtering", node)
+            forms[id(node)] = _AS_FILTER.get(node) or node
     result: Expr = forms[id(predicate)]
     return result
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Dialect, Translations, decline
 from relix_dialects.inlining import INLINING
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr
+from relix_dialects.portable import Expr, MetaKey
 from relix_dialects.sql import STANDARD, SqlDialect
 from relix_dialects.sqlite import columns
 from relix_dialects.sqlite.clauses import CLAUSES
@@ -22,6 +22,8 @@ _PLACES: dict[type, int] = {exp.Union: 0, exp.Select: 3, exp.Case: 4, exp.Coales
 # A query that was accepted must stay so when it is shared as a CTE, so that costs nothing.
 _PLACES |= {exp.CTE: 0, exp.With: -2}
 _MOST_PLACES = 66  # the others are for a WITH, and for the check on a column
+
+_PLACES_USED = MetaKey[int]("places")
 
 
 class Sqlite(SqlDialect):
@@ -44,12 +46,13 @@ class Sqlite(SqlDialect):
 
     def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         children = [part for each in parts.values() for part in (each if type(each) is list else [each])]
-        inner = max((child.meta["places"] for child in children if isinstance(child, Expr)), default=0)
+        inner = max((_PLACES_USED.of(child) for child in children if isinstance(child, Expr)), default=0)
         places = inner + _PLACES.get(type(node), 2)
         if places > _MOST_PLACES:
             raise Declined("the query is nested too deeply for SQLite's parser")
         translated = super().translate_node(node, parts)
-        translated.meta.setdefault("places", places)  # a translation may give back one of its parts
+        if _PLACES_USED.get(translated) is None:  # a translation may give back one of its parts
+            _PLACES_USED.set(translated, places)
         return translated
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, is_outermost, stored_column, type_of, walk_scope
+from relix_dialects.portable import OUTERMOST, Expr, stored_column, type_of, walk_scope
 from relix_dialects.sql import number
 from relix_dialects.sqlite.columns import check_comparand
 from relix_dialects.types import Plain
@@ -33,7 +33,7 @@ def build_checks(select: Expr) -> list[Expr]:
 
 
 def _find_unchecked(select: Expr) -> Iterator[Expr]:
-    if not is_outermost(select):
+    if not OUTERMOST.get(select):
         yield from (each.unalias() for each in select.expressions)
     for node in walk_scope(part for part in select.iter_expressions() if not isinstance(part, exp.From | exp.With)):
         if type(node) is exp.Exists or (type(node) is exp.Join and node.side):

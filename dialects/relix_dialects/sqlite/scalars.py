@@ -15,7 +15,7 @@ from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.failures import concat_texts
 from relix_dialects.like import like_pieces, subject_of
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.portable import Expr, MetaKey, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, copy_infix, function, infix, named, number, operand, string
 from relix_dialects.sqlite.columns import (
     attach_index_predicate,
@@ -35,6 +35,9 @@ _INT64_DIGITS = 18
 _MOST_DIGITS = 200
 _MOST_JOINED = 100
 _GLOB = str.maketrans({"*": "[*]", "?": "[?]", "[": "[[]"})
+
+# On checked arithmetic: the same without its check for overflow.
+_UNCHECKED = MetaKey[Expr]("unchecked")
 
 
 def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -162,8 +165,7 @@ def _require_whole(node: Expr) -> Exact:
 
 def _arithmetic_operand(node: Expr, translated: Expr) -> Expr:
     """An operand of arithmetic, which passes an overflow on: what is computed from a double is a double."""
-    inner: Expr | None = translated.meta.get("may_overflow")
-    return inner or check_operand(node, translated)
+    return _UNCHECKED.get(translated) or check_operand(node, translated)
 
 
 def _without_overflow(node: Expr, result: Expr) -> Expr:
@@ -172,7 +174,7 @@ def _without_overflow(node: Expr, result: Expr) -> Expr:
         return result
     overflowed = infix(exp.EQ, function("TYPEOF", result), string("real"))
     safe = exp.Case(ifs=[exp.If(this=overflowed, true=function("ABS", number(-(2**63))))], default=result)
-    safe.meta["may_overflow"] = result
+    _UNCHECKED.set(safe, result)
     return safe
 
 

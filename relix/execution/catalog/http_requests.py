@@ -11,7 +11,7 @@ from relix.algebra.symbols import HttpColumn, HttpTable, Setting, SettingCall, S
 from relix.algebra.values import display
 from relix.errors import QueryExecutionError
 from relix.execution.catalog.placeholders import Placeholders
-from relix_dialects.portable import Expr, constant_of
+from relix_dialects.portable import Expr, constant_of, is_literal
 from relix_federation.core.errors import SourceError
 from relix_federation.http.request import Paging, Request
 from relix_federation.http.secrecy import shown_url
@@ -25,7 +25,7 @@ def bind_arguments(table: HttpTable, arguments: Mapping[tuple[str, str], Expr]) 
     for name, value in table.sent:
         if isinstance(value, Argument):
             given = arguments.get(value.key)
-            if given is None or "value" not in given.meta:
+            if given is None or not is_literal(given):
                 message = "takes an exact value from one LATERAL, but none that is a float or from a nested LATERAL"
                 raise QueryExecutionError(f"the input column {name} of {table.name} {message}")
             sent[name] = display(constant_of(given))

@@ -266,7 +266,7 @@ class LocalContext(Context):
         self._count_statement()
         reading = build_decoder(self.workspace, DUCKDB.translate(tried, self._memo), stored, Plain.ANY, label)
         read = sql.call(Op.DECODE, reading.type, value)
-        read.meta["step"] = reading.after(lambda bound: bound).read
+        sql.DECODER.set(read, reading.after(lambda bound: bound).read)
         return read
 
     def _on_every_row(self, value: Expr) -> Expr | None:
@@ -311,17 +311,19 @@ def _with_variables_bound(value: Expr, over_arrays: bool = True) -> Expr | None:
     while True:
         parts = _parts(value)
         bound = {
-            node.meta["variable"] for node in parts if operation(node) in (Op.LET, Op.MAP_ELEMENTS, Op.FILTER_ELEMENTS)
+            sql.VARIABLE_NAME.of(node)
+            for node in parts
+            if operation(node) in (Op.LET, Op.MAP_ELEMENTS, Op.FILTER_ELEMENTS)
         }
-        free = [node for node in parts if operation(node) == Op.VARIABLE and node.meta["variable"] not in bound]
+        free = [node for node in parts if operation(node) == Op.VARIABLE and sql.VARIABLE_NAME.of(node) not in bound]
         if not free:
             return value
         # The latest first, since what it stands for may use the earlier ones.
-        latest = max(free, key=lambda node: int(node.meta["variable"][1:]))
-        if "stands_for" in latest.meta:
-            value = sql.binding(Op.LET, Plain.STRING, latest.meta["stands_for"], latest, value)
-        elif over_arrays and "element_of" in latest.meta:
-            texts = sql.binding(Op.MAP_ELEMENTS, ListOf(Plain.STRING), latest.meta["element_of"], latest, value)
+        latest = max(free, key=lambda node: int(sql.VARIABLE_NAME.of(node)[1:]))
+        if given := sql.BOUND_VALUE.get(latest):
+            value = sql.binding(Op.LET, Plain.STRING, given, latest, value)
+        elif over_arrays and (array := sql.BOUND_ARRAY.get(latest)):
+            texts = sql.binding(Op.MAP_ELEMENTS, ListOf(Plain.STRING), array, latest, value)
             value = sql.call(Op.JOIN_TEXTS, Plain.STRING, texts, sql.literal(_SEPARATOR))
         else:
             return None

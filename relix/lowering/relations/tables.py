@@ -45,7 +45,7 @@ def local_table(
 ) -> SelectBuilder:
     """Rows that DuckDB reads, as the columns of `heading` at these positions. Its other columns are not read."""
     query = sql.call(Op.NATIVE, Plain.NULL)
-    query.meta["native"] = table.query
+    sql.NATIVE_QUERY.set(query, table.query)
     source, alias = add_alias(context, exp.Subquery(this=query))
     values = [sql.null()] * len(heading.columns)
     for index, position in enumerate(positions):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 from sqlglot import exp
 
@@ -26,15 +27,15 @@ def in_keys(value: Expr, keys: Sequence[Constant | int], packs_integers: bool) -
     if not keys:
         return sql.literal(False)
     if packs_integers and isinstance(type_, Exact) and all(type(key) is int for key in keys):
-        return in_integers(value, keys)
+        return in_integers(value, cast("Sequence[int]", keys))
     if len(keys) <= MOST_CONSTANTS and sum(len(key) for key in keys if isinstance(key, str)) <= MOST_CHARACTERS:
         return _in(value, [sql.literal(key) for key in keys])
     return None
 
 
-def in_integers(value: Expr, keys: Sequence[Constant | int]) -> Expr:
+def in_integers(value: Expr, keys: Sequence[int]) -> Expr:
     packed = sql.call(Op.INTEGER_LIST, type_of(value))
-    packed.meta["values"] = keys
+    sql.INTEGERS.set(packed, keys)
     return _in(value, [packed])
 
 

@@ -71,7 +71,7 @@ def element_type(type_: ValueType) -> ValueType:
 def map_elements(elements: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """The array of `body(element)`."""
     element = sql.variable(element_type(type_of(elements)))
-    element.meta["element_of"] = elements
+    sql.BOUND_ARRAY.set(element, elements)
     result = body(element)
     return sql.binding(Op.MAP_ELEMENTS, ListOf(type_of(result)), elements, element, result)
 
