@@ -28,7 +28,8 @@ from relix.execution.catalog.user_connectors import Factory
 from relix.execution.engine.budgets import Budgets
 from relix.execution.engine.duckdb_engine import Engine, closed_error
 from relix.lowering.functions import FUNCTIONS
-from relix.lowering.functions.python import PythonFunction, python_function
+from relix.lowering.functions.python import python_function
+from relix.lowering.scalar_context import PythonFunction
 from relix.planning.techniques.context import TECHNIQUES
 from relix.syntax.lexer.keywords import AGGREGATES
 from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -14,7 +16,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
 from relix.algebra.scalars import Ref, Scalar
 from relix.analysis.schema.column_resolution import resolve
-from relix.lowering.context import Context
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.expressions import lower_value
 from relix.lowering.scalars.guards import guard_conjuncts
 from relix.lowering.scalars.paths import field_named
@@ -102,13 +104,26 @@ class SelectBuilder:
     def named(self, name: str) -> Expr:
         return self.read(Ref((name,)))
 
-    def lower(self, context: Context, scalar: Scalar) -> Expr:
+    def lower(self, context: ScalarContext, scalar: Scalar) -> Expr:
         around = context.arguments
         context.arguments = around | {(key[1], key[2]): v for key, v in self.hidden.items() if key[0] == OUTER_VALUE}
         try:
             return lower_value(context, scalar, self.read)
         finally:
             context.arguments = around
+
+
+class SelectContext(ScalarContext):
+    """The context for nesting SELECTs: it adds the aliases of their tables."""
+
+    def __init__(self, now: datetime) -> None:
+        super().__init__(now)
+        # What each table alias stands for.
+        self.aliased: dict[str, SelectBuilder] = {}
+        self._numbers = itertools.count(1)
+
+    def fresh(self, prefix: str) -> str:
+        return f"{prefix}{next(self._numbers)}"
 
 
 def is_null_literal(value: Expr) -> bool:
@@ -143,7 +158,9 @@ def build_select(builder: SelectBuilder, items: Sequence[tuple[str, Expr]], orde
     )
 
 
-def build_statement(context: Context, builder: SelectBuilder, positions: Sequence[int] | None = None) -> exp.Select:
+def build_statement(
+    context: SelectContext, builder: SelectBuilder, positions: Sequence[int] | None = None
+) -> exp.Select:
     """Builds the whole query, with its CTEs and ORDER BY, for some of a builder's columns."""
     positions = range(len(builder.values)) if positions is None else positions
     if (builder.distinct and len(positions) < len(builder.values)) or _loses_aggregation(builder, positions):
@@ -165,7 +182,7 @@ def _loses_aggregation(builder: SelectBuilder, positions: Iterable[int]) -> bool
     return builder.group == () and all(facts(builder.values[position]).constant for position in positions)
 
 
-def choose_aliases(context: Context, names: Sequence[str | None]) -> list[str]:
+def choose_aliases(context: SelectContext, names: Sequence[str | None]) -> list[str]:
     """Names for a SELECT's results. A source gets the user's own where they are safe in any backend."""
     if context.local:
         return [f"c{index}" for index in range(len(names))]
@@ -182,7 +199,7 @@ def choose_aliases(context: Context, names: Sequence[str | None]) -> list[str]:
     return result
 
 
-def add_alias(context: Context, source: Expr) -> tuple[Expr, str]:
+def add_alias(context: SelectContext, source: Expr) -> tuple[Expr, str]:
     """Gives a fresh Table or Subquery an alias."""
     alias = context.fresh("t")
     source.set("alias", exp.TableAlias(this=identifier(alias)))
@@ -190,7 +207,7 @@ def add_alias(context: Context, source: Expr) -> tuple[Expr, str]:
 
 
 def _nest(
-    context: Context, builder: SelectBuilder, extra: Sequence[Expr], fence: bool, shared: bool
+    context: SelectContext, builder: SelectBuilder, extra: Sequence[Expr], fence: bool, shared: bool
 ) -> Callable[[], tuple[SelectBuilder, list[Expr]]]:
     carried = [*(key.value for key in builder.order), *builder.hidden.values(), *extra]
     named = [*zip(builder.heading.names, builder.values, strict=True), *((None, value) for value in carried)]
@@ -240,7 +257,7 @@ def _nest(
 
 
 def extend(
-    context: Context, builder: SelectBuilder, extra: Sequence[Expr], fence: bool = False
+    context: SelectContext, builder: SelectBuilder, extra: Sequence[Expr], fence: bool = False
 ) -> tuple[SelectBuilder, list[Expr]]:
     """Nests a SELECT, also computing `extra` in it. Gives the outer builder, and `extra` as seen from there."""
     if builder.natural and not builder.order and builder.depth >= _DEEPEST_NESTING and not builder.correlated:
@@ -250,29 +267,29 @@ def extend(
     return _nest(context, builder, extra, fence, shared=False)()
 
 
-def wrap(context: Context, builder: SelectBuilder, fence: bool = False) -> SelectBuilder:
+def wrap(context: SelectContext, builder: SelectBuilder, fence: bool = False) -> SelectBuilder:
     return extend(context, builder, (), fence)[0]
 
 
-def cap_nesting(context: Context, builder: SelectBuilder) -> SelectBuilder:
+def cap_nesting(context: SelectContext, builder: SelectBuilder) -> SelectBuilder:
     """Turns a deeply nested SELECT into a CTE, for an operator that nests its inputs by itself."""
     return wrap(context, builder) if builder.depth > 2 * _DEEPEST_NESTING else builder
 
 
-def share(context: Context, builder: SelectBuilder) -> Callable[[], SelectBuilder]:
+def share(context: SelectContext, builder: SelectBuilder) -> Callable[[], SelectBuilder]:
     """Makes a SELECT one CTE. Each call of the result reads it again."""
     read_nested = _nest(context, ensure_order_keys(context, builder), (), fence=False, shared=True)
     return lambda: read_nested()[0]
 
 
-def ensure_inlinable(context: Context, builder: SelectBuilder) -> SelectBuilder:
+def ensure_inlinable(context: SelectContext, builder: SelectBuilder) -> SelectBuilder:
     """Nests a SELECT if need be, so that an operator may repeat its values as often as it likes."""
     known = [facts(value) for value in (*builder.values, *(key.value for key in builder.order))]
     heavy = any(each.volatile or each.size > _LARGEST_INLINED for each in known)
     return wrap(context, builder) if heavy or builder.distinct else builder
 
 
-def ensure_plain(context: Context, builder: SelectBuilder) -> SelectBuilder:
+def ensure_plain(context: SelectContext, builder: SelectBuilder) -> SelectBuilder:
     """Nests a SELECT if need be, so that it is inlinable and can still be filtered, joined, grouped or windowed."""
     return ensure_inlinable(context, builder) if builder.is_plain else wrap(context, builder)
 
@@ -289,12 +306,14 @@ def row_number(partition: Sequence[Expr] = (), order: Iterable[OrderKey] = ()) -
     return window(sql.call(Op.ROW_NUMBER, COUNT), partition, order)
 
 
-def ensure_order_keys(context: Context, builder: SelectBuilder) -> SelectBuilder:
+def ensure_order_keys(context: SelectContext, builder: SelectBuilder) -> SelectBuilder:
     """Numbers the rows of a SELECT that has only a natural order, so that keys give its order."""
     return number_rows(context, builder)[0] if builder.natural and not builder.order else builder
 
 
-def number_rows(context: Context, builder: SelectBuilder, from_one: bool = False) -> tuple[SelectBuilder, Expr | None]:
+def number_rows(
+    context: SelectContext, builder: SelectBuilder, from_one: bool = False
+) -> tuple[SelectBuilder, Expr | None]:
     """Gives a plain SELECT and each row's position in its order. Without an order that is None, unless `from_one`."""
     builder = ensure_plain(context, builder)
     if not from_one and len(builder.order) == 1 and builder.order[0].position:

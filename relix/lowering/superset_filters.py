@@ -5,7 +5,7 @@ from __future__ import annotations
 from relix.algebra.heading import Heading
 from relix.algebra.node import children_of, postorder
 from relix.algebra.scalars import Compare, In, IsNull, Like, Ref, Scalar
-from relix.lowering.context import Context
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.expressions import lower_value
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
@@ -24,7 +24,7 @@ def path_in_document(ref: Ref, heading: Heading) -> tuple[str, ...]:
     return ref.parts[next((at for at in splits if ".".join(ref.parts[:at]).lower() in heading.open_origins), 0) :]
 
 
-def lower_document_filter(context: Context, predicate: Scalar, heading: Heading, document: Expr) -> Expr:
+def lower_document_filter(context: ScalarContext, predicate: Scalar, heading: Heading, document: Expr) -> Expr:
     """Lowers `predicate` where each field is NULL or has the type of its constant operand; TRUE elsewhere."""
     variables = {ref: sql.variable(type_) for ref, type_ in _assumed_types(context, predicate).items()}
     for index, variable in enumerate(variables.values()):
@@ -43,7 +43,7 @@ def lower_document_filter(context: Context, predicate: Scalar, heading: Heading,
     return result
 
 
-def _assumed_types(context: Context, predicate: Scalar) -> dict[Ref, ValueType]:
+def _assumed_types(context: ScalarContext, predicate: Scalar) -> dict[Ref, ValueType]:
     """The type assumed for each field. ANY is for a field that is only tested for NULL."""
     types: dict[Ref, ValueType] = {}
     needs_type = {predicate} if isinstance(predicate, Ref) else set()

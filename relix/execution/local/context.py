@@ -23,9 +23,9 @@ from relix.execution.output import export_value
 from relix.execution.scans.arrow_streams import register_stream, select_all
 from relix.lowering.context import Context, NeedsStage
 from relix.lowering.functions.conversions import read_number
-from relix.lowering.functions.python import PythonFunction
 from relix.lowering.relations.aggregation.grouping import max_of, unnamed_heading
 from relix.lowering.relations.rows import is_fallible_or_volatile
+from relix.lowering.scalar_context import PythonFunction
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.select_builder import SelectBuilder, build_statement, ensure_inlinable, is_null_literal, wrap
 from relix.operators.host import Columns
@@ -204,13 +204,13 @@ class LocalContext(Context):
         try:
             return build(*inputs)
         except NeedsStage:
-            inputs = [each if each.correlated else self.settled(each) for each in inputs]
+            inputs = [each if each.correlated else self.materialize(each) for each in inputs]
             self.staged = True
             return build(*inputs)
         finally:
             self.staged = outside
 
-    def settled(self, builder: SelectBuilder) -> SelectBuilder:
+    def materialize(self, builder: SelectBuilder) -> SelectBuilder:
         if builder.correlated:
             raise QueryExecutionError(
                 "PIVOT cannot make other columns for each row of a LATERAL; put it above the LATERAL"

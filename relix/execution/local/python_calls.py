@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from relix.errors import QueryExecutionError
 from relix.execution.output import export_value, python_values
-from relix.lowering.functions.python import PythonFunction
 from relix.lowering.representation import default_physical_type
+from relix.lowering.scalar_context import PythonFunction
 from relix_dialects import portable as sql
 from relix_dialects.duckdb.storage import type_name
 from relix_dialects.operations import Op

@@ -45,7 +45,7 @@ class KindNarrowing:
             builder = ensure_plain(context, builder)
             return builder.but(values=tuple(map(_narrow, builder.values, self._types, builder.heading.names)))
         context.operator = "Spool"
-        builder = ensure_plain(context, context.settled(builder))
+        builder = ensure_plain(context, context.materialize(builder))
         self._types = _measure(context, builder.unordered(), builder.values)
         return builder.but(values=tuple(map(_narrow, builder.values, self._types)))
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from sqlglot import exp
 
 from relix.algebra.types import ANY, NUMBER, STRING
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import concat, display
 from relix.lowering.scalars.expressions import check_type
@@ -34,7 +34,7 @@ define("CARDINALITY", [ANY], returns=NUMBER, can_fail=True)(lambda context, arra
 
 
 @define("ARRAY_LENGTH", [ANY], [ANY, NUMBER], returns=NUMBER, can_fail=True)
-def _length(context: Context, array: Expr, dimension: Expr | None = None) -> Expr:
+def _length(context: ScalarContext, array: Expr, dimension: Expr | None = None) -> Expr:
     def along(elements: Expr, which: Expr) -> Expr:
         size, is_first = _size("ARRAY_LENGTH", elements), compare_to_constant(which, exp.EQ, 1)
         if isinstance(is_first, bool):
@@ -45,7 +45,7 @@ def _length(context: Context, array: Expr, dimension: Expr | None = None) -> Exp
 
 
 @define("ARRAY_TO_STRING", [ANY, STRING], [ANY, STRING, STRING], returns=STRING, takes_null=True, can_fail=True)
-def _to_string(context: Context, array: Expr, *given: Expr) -> Expr:
+def _to_string(context: ScalarContext, array: Expr, *given: Expr) -> Expr:
     def of_known_kind(elements: Expr, between: Expr, *for_null: Expr) -> Expr:
         if kind_of(type_of(elements)) != "array":
             return fail_unless_null(

@@ -9,11 +9,11 @@ from sqlglot import exp
 from relix.algebra.desugar.forms import CAST_SAMPLES, check_format
 from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
 from relix.errors import AnalysisError, a_or_an
-from relix.lowering.context import Context
 from relix.lowering.functions.conversions import boolean_as_number, read_number, require_not_null
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.temporal.dates import convert_temporal
 from relix.lowering.representation import empty_type, language_type
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import temporal
 from relix.lowering.scalars.comparison import compare
 from relix.lowering.scalars.display import display, quote_value
@@ -54,7 +54,7 @@ def _result_type(types: Sequence[Type | None]) -> Type:
     return target
 
 
-def _try_cast(context: Context, value: Expr, target: ScalarType, format: str | None) -> Expr:
+def _try_cast(context: ScalarContext, value: Expr, target: ScalarType, format: str | None) -> Expr:
     """The value as `target`, or NULL where it does not convert."""
     own = language_type(type_of(value))
     if not _converts(own, target):
@@ -73,7 +73,7 @@ def _try_cast(context: Context, value: Expr, target: ScalarType, format: str | N
     return _parse_temporal(value, target, format) if own is STRING else convert_temporal(value, target)
 
 
-def _parse_number(context: Context, text: Expr) -> Expr:
+def _parse_number(context: ScalarContext, text: Expr) -> Expr:
     whole, scale = (sql.call(digits, Plain.FLOAT, text) for digits in (Op.WHOLE_DIGITS, Op.SCALE_DIGITS))
     most = sql.call(Op.CONVERT, Plain.FLOAT, sql.literal(MAX_DIGITS))
     # An exponent can make either count negative.
@@ -97,7 +97,7 @@ def _parse_temporal(text: Expr, target: ScalarType, format: str | None) -> Expr:
     return sql.coalesce(type_of(value), value, convert_temporal(other, target))
 
 
-def _cast(context: Context, name: str, value: Expr, target: ScalarType, codes: str | None, strict: bool) -> Expr:
+def _cast(context: ScalarContext, name: str, value: Expr, target: ScalarType, codes: str | None, strict: bool) -> Expr:
     own = language_type(type_of(value))
     if own is target:
         return value
@@ -116,14 +116,14 @@ def _cast(context: Context, name: str, value: Expr, target: ScalarType, codes: s
 
 
 @FAMILY.define("CBool", [ANY], returns=BOOLEAN, takes_null=True, can_fail=True)
-def _to_boolean(context: Context, value: Expr) -> Expr:
+def _to_boolean(context: ScalarContext, value: Expr) -> Expr:
     truth = dispatch(context, [value], lambda one: _cast(context, "CBool", one, BOOLEAN, None, strict=True))
     return require_not_null("CBool", truth)
 
 
 def _define(name: str, strict: bool) -> None:
     @FAMILY.define(name, [ANY, ANY], [ANY, ANY, STRING], returns=_result_type, can_fail=True)
-    def lower(context: Context, value: Expr, sample: Expr, format: Expr | None = None) -> Expr:
+    def lower(context: ScalarContext, value: Expr, sample: Expr, format: Expr | None = None) -> Expr:
         target, codes = language_type(type_of(sample)), None
         assert isinstance(target, ScalarType)
         if format is not None:

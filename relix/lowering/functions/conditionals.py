@@ -10,8 +10,8 @@ from sqlglot import exp
 from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, Type, common_type_or_any
 from relix.analysis.schema.scalar_types import check_comparable
 from relix.errors import AnalysisError, a_or_an
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of, make_comparable
 from relix.lowering.scalars.expressions import check_type
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
@@ -29,7 +29,7 @@ def _common_type(types: Sequence[Type | None]) -> Type:
 
 
 @define("IIf", [BOOLEAN, ANY, ANY], returns=lambda types: _common_type(types[1:]), takes_null=True)
-def _if(context: Context, condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+def _if(context: ScalarContext, condition: Expr, then: Expr, otherwise: Expr) -> Expr:
     predicate = convert(check_type(context, condition, BOOLEAN, "the condition of IIf"), Plain.BOOLEAN)
     if sql.may_repeat(predicate):
         return choose(context, [(predicate, then), (sql.negation(predicate), otherwise)])
@@ -37,13 +37,13 @@ def _if(context: Context, condition: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 
 @define("Coalesce", [ANY], returns=_common_type, variadic=True, takes_null=True)
-def _coalesce(context: Context, *arguments: Expr) -> Expr:
+def _coalesce(context: ScalarContext, *arguments: Expr) -> Expr:
     values, type_ = to_common_type(context, arguments)
     return sql.coalesce(type_, *values)
 
 
 @define("Nz", [ANY], [ANY, ANY], returns=lambda types: _common_type([*types, STRING][:2]), takes_null=True)
-def _or_blank(context: Context, value: Expr, otherwise: Expr | None = None) -> Expr:
+def _or_blank(context: ScalarContext, value: Expr, otherwise: Expr | None = None) -> Expr:
     return _coalesce(context, value, sql.literal("") if otherwise is None else otherwise)
 
 
@@ -54,7 +54,7 @@ def _switch_type(types: Sequence[Type | None]) -> Type:
 
 
 @define("Switch", [BOOLEAN, ANY], [BOOLEAN, ANY, ANY], returns=_switch_type, variadic=True, takes_null=True)
-def _switch(context: Context, *arguments: Expr) -> Expr:
+def _switch(context: ScalarContext, *arguments: Expr) -> Expr:
     predicates = [
         convert(check_type(context, each, BOOLEAN, "a condition"), Plain.BOOLEAN) for each in arguments[:-1:2]
     ]
@@ -63,7 +63,7 @@ def _switch(context: Context, *arguments: Expr) -> Expr:
 
 
 @define("Choose", [NUMBER, ANY], returns=lambda types: _common_type(types[1:]), variadic=True, takes_null=True)
-def _choose(context: Context, position: Expr, *values: Expr) -> Expr:
+def _choose(context: ScalarContext, position: Expr, *values: Expr) -> Expr:
     def pick(x: Expr) -> Expr:
         return choose(context, [(compare(context, x, "=", sql.literal(n)), each) for n, each in enumerate(values, 1)])
 
@@ -71,7 +71,7 @@ def _choose(context: Context, position: Expr, *values: Expr) -> Expr:
 
 
 @define("NULLIF", [ANY, ANY], returns=lambda types: types[0] or ANY, takes_null=True)
-def _null_if(context: Context, value: Expr, other: Expr) -> Expr:
+def _null_if(context: ScalarContext, value: Expr, other: Expr) -> Expr:
     # Not `compare`, which would read text as a date.
     def unless_equal(bound: Expr) -> Expr:
         comparable = kinds_of(bound) & kinds_of(other)
@@ -86,7 +86,7 @@ def _null_if(context: Context, value: Expr, other: Expr) -> Expr:
 
 
 def _define_extreme(name: str, wins: type[Expr], loses: type[Expr]) -> None:
-    def of_two(context: Context, a: Expr, b: Expr) -> Expr:
+    def of_two(context: ScalarContext, a: Expr, b: Expr) -> Expr:
         kind = kind_of(type_of(a))
         if kind != kind_of(type_of(b)) or kind in UNORDERED:
             return fail_unless_null([a, b], f"{name} cannot compare ", *describe_value(a), " with ", *describe_value(b))
@@ -95,7 +95,7 @@ def _define_extreme(name: str, wins: type[Expr], loses: type[Expr]) -> None:
         return choose(context, [(sql.binary_predicate(wins, *sides), a), (sql.binary_predicate(loses, *sides), b)])
 
     @define(name, [ANY, ANY], returns=_common_type, category="ordering", variadic=True, takes_null=True, can_fail=True)
-    def lower(context: Context, *values: Expr) -> Expr:
+    def lower(context: ScalarContext, *values: Expr) -> Expr:
         def winner(*pair: Expr) -> Expr:
             return dispatch(context, pair, partial(of_two, context))
 
@@ -122,7 +122,7 @@ def _distinctness(types: Sequence[Type | None]) -> Type:
 
 
 @define("IsDistinct", [ANY, ANY], returns=_distinctness, category="typecheck", takes_null=True)
-def _is_distinct(context: Context, left: Expr, right: Expr) -> Expr:
+def _is_distinct(context: ScalarContext, left: Expr, right: Expr) -> Expr:
     if len(kinds_of(left)) == 1 and kinds_of(left) == kinds_of(right):
         return sql.negation(sql.binary_predicate(exp.NullSafeEQ, *make_comparable(context, [left, right])))
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import unify
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested, numbers
 from relix.lowering.scalars.display import display, quote_value
 from relix.lowering.scalars.guards import describe_value, fail_if, fail_unless_null
@@ -28,12 +28,12 @@ _UNMEASURED_DIGITS = 20, 18
 
 
 @define("IsNull", [ANY], returns=BOOLEAN, category="typecheck", takes_null=True)
-def _is_null(context: Context, value: Expr) -> Expr:
+def _is_null(context: ScalarContext, value: Expr) -> Expr:
     return sql.is_null(value)
 
 
 @define("IsNumeric", [ANY], returns=BOOLEAN, category="typecheck", takes_null=True)
-def _is_numeric(context: Context, value: Expr) -> Expr:
+def _is_numeric(context: ScalarContext, value: Expr) -> Expr:
     def of_known_kind(one: Expr) -> Expr:
         if type_of(one) is Plain.STRING:
             return sql.call(Op.IS_NUMERIC_TEXT, Plain.BOOLEAN, one)
@@ -50,11 +50,11 @@ def require_not_null(name: str, result: Expr) -> Expr:
 
 
 @define("CStr", [ANY], returns=STRING, takes_null=True, can_fail=True)
-def _to_text(context: Context, value: Expr) -> Expr:
+def _to_text(context: ScalarContext, value: Expr) -> Expr:
     return require_not_null("CStr", display(value))
 
 
-def read_number(context: Context, name: str, text: Expr) -> Expr:
+def read_number(context: ScalarContext, name: str, text: Expr) -> Expr:
     whole, scale = context.digits_in(text) or _UNMEASURED_DIGITS
     scale = min(scale, MAX_DIGITS)
     type_ = exact(min(whole, MAX_DIGITS - scale), scale)
@@ -78,7 +78,7 @@ def boolean_as_number(truth: Expr) -> Expr:
 
 def _define_to_number(name: str, of_number: Callable[[Expr], Expr]) -> None:
     @define(name, [ANY], returns=NUMBER, takes_null=True, can_fail=True)
-    def lower(context: Context, value: Expr) -> Expr:
+    def lower(context: ScalarContext, value: Expr) -> Expr:
         def of_known_kind(one: Expr) -> Expr:
             if is_number(type_of(one)):
                 return of_number(one)
@@ -96,7 +96,7 @@ _define_to_number("CInt", lambda number: numbers.round_number(number, 0))
 
 
 @define("Entries", [ANY], returns=ANY, category="nested", takes_null=True)
-def _entries(context: Context, value: Expr) -> Expr:
+def _entries(context: ScalarContext, value: Expr) -> Expr:
     fields = narrow_to_kind(value, "struct")
     type_ = type_of(fields)
     if isinstance(type_, StructOf):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from relix.algebra.symbols import Function
 from relix.algebra.types import ANY, Type
 from relix.algebra.values import Value
-from relix.lowering.context import Context
+from relix.lowering.scalar_context import ScalarContext
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import Expr, facts, literal, variable
 from relix_dialects.types import Plain
@@ -22,7 +22,7 @@ Signature = Sequence[Type | tuple[Type, ...]]
 
 def _cannot_fail(lower: Callable[..., Expr], constants: Sequence[Value]) -> bool:
     try:
-        return not facts(lower(Context(datetime.min), variable(Plain.STRING), *map(literal, constants))).can_fail
+        return not facts(lower(ScalarContext(datetime.min), variable(Plain.STRING), *map(literal, constants))).can_fail
     except Declined:
         return False
 

@@ -7,12 +7,13 @@ import re
 from sqlglot import exp
 
 from relix.algebra.types import DATE, NUMBER, STRING, TIMESTAMP
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.numbers import round_to_places
 from relix.lowering.functions.temporal.date_patterns import format_date
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.display import display, quote_value
 from relix.lowering.scalars.guards import fail_if
+from relix.lowering.scalars.matching import matches
 from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
@@ -28,7 +29,7 @@ _LONGEST_PATTERN = 1000
 _NUMBER_PATTERN = "(?:[Ff][Mm])?(?:[,Gg]*[90][90,Gg]*(?:[.Dd][90,Gg]*)?|[,Gg]*[.Dd][,Gg]*[90][90,Gg]*)"
 
 
-def _rounded_text(context: Context, function: str, value: Expr, places: Expr) -> Expr:
+def _rounded_text(context: ScalarContext, function: str, value: Expr, places: Expr) -> Expr:
     text = display(round_to_places(context, Op.ROUND, value, places))
     if type_of(value) is not Plain.FLOAT:
         return text
@@ -37,7 +38,7 @@ def _rounded_text(context: Context, function: str, value: Expr, places: Expr) ->
 
 
 @define("FORMAT", [NUMBER, NUMBER], returns=STRING, can_fail=True)
-def _format(context: Context, value: Expr, places: Expr) -> Expr:
+def _format(context: ScalarContext, value: Expr, places: Expr) -> Expr:
     def render(x: Expr, n: Expr) -> Expr:
         text = sql.call(Op.GROUP_THOUSANDS, Plain.STRING, _rounded_text(context, "FORMAT", x, n), n)
         too_many = compare_to_constant(n, exp.GT, _MOST_PLACES)
@@ -48,7 +49,7 @@ def _format(context: Context, value: Expr, places: Expr) -> Expr:
 
 
 @define("TO_CHAR", [(NUMBER, DATE, TIMESTAMP), STRING], returns=STRING, can_fail=True)
-def _to_char(context: Context, value: Expr, pattern: Expr) -> Expr:
+def _to_char(context: ScalarContext, value: Expr, pattern: Expr) -> Expr:
     if not is_number(type_of(value)):
         return format_date(context, value, pattern)
 
@@ -59,7 +60,7 @@ def _to_char(context: Context, value: Expr, pattern: Expr) -> Expr:
             wrong = len(text) > _LONGEST_PATTERN or not re.fullmatch(_NUMBER_PATTERN, text)
             places = sql.literal(len(re.sub("^[^.Dd]*.?|[^90]", "", text)))
         else:
-            fits = sql.call(Op.MATCHES, Plain.BOOLEAN, picture, sql.literal(f"^{_NUMBER_PATTERN}$"))
+            fits = matches(picture, sql.literal(f"^{_NUMBER_PATTERN}$"))
             too_long = sql.binary_predicate(
                 exp.GT, sql.call(Op.LENGTH, exact(10), picture), sql.literal(_LONGEST_PATTERN)
             )

@@ -9,8 +9,8 @@ from decimal import Decimal
 from sqlglot import exp
 
 from relix.algebra.types import NUMBER
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.floats import nearest_double
@@ -42,7 +42,7 @@ _define_exact("Ceil", lambda x: numbers.to_whole(Op.CEIL, x))
 define("Mod", [NUMBER, NUMBER], returns=NUMBER, can_fail=True)(numbers.remainder)
 
 
-def round_to_places(context: Context, how: Op, value: Expr, places: Expr) -> Expr:
+def round_to_places(context: ScalarContext, how: Op, value: Expr, places: Expr) -> Expr:
     """`how` is ROUND or TRUNCATE. `places` is whole, and may differ by row."""
     if is_literal(places):
         return numbers.round_number(value, int(constant_of(places)), how)
@@ -63,7 +63,7 @@ def round_to_places(context: Context, how: Op, value: Expr, places: Expr) -> Exp
 
 def _define_rounding(name: str, how: Op) -> None:
     @define(name, [NUMBER], [NUMBER, NUMBER], returns=NUMBER, can_fail=True)
-    def lower(context: Context, value: Expr, places: Expr | None = None) -> Expr:
+    def lower(context: ScalarContext, value: Expr, places: Expr | None = None) -> Expr:
         whole = sql.literal(0) if places is None else numbers.whole_argument(name, places)
         return round_to_places(context, how, value, whole)
 
@@ -76,7 +76,7 @@ def _define_floating(name: str, operations: Op | dict[int, Op], positive: bool =
     """`operations` are by the number of arguments, where that is not just one."""
     by_arity = {1: operations} if isinstance(operations, Op) else operations
 
-    def lower(context: Context, *arguments: Expr) -> Expr:
+    def lower(context: ScalarContext, *arguments: Expr) -> Expr:
         def compute(*operands: Expr) -> Expr:
             doubles = [nearest_double(each) for each in operands]
             shown = [part for each in operands for part in (", ", display(each))][1:]
@@ -117,7 +117,7 @@ define("Pi", [], returns=NUMBER)(lambda context: convert(sql.literal(Decimal(rep
 
 
 @define("Rand", [], returns=NUMBER, repeatable=False)
-def draw(context: Context) -> Expr:
+def draw(context: ScalarContext) -> Expr:
     return sql.call(Op.RANDOM, Plain.FLOAT, volatile=True, constant=False)
 
 

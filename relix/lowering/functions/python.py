@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 from relix.algebra.symbols import Function
 from relix.algebra.types import Type
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
+from relix.lowering.scalar_context import PythonFunction, ScalarContext
 from relix_dialects.portable import Expr
-
-
-@dataclass(frozen=True, eq=False)
-class PythonFunction:
-    name: str
-    call: Callable[..., Any]
-    returns: Type
 
 
 def python_function(own: PythonFunction, takes: Sequence[Type]) -> Function:
     """Builds the function table's entry for a Python function."""
 
-    def lower(context: Context, *arguments: Expr) -> Expr:
+    def lower(context: ScalarContext, *arguments: Expr) -> Expr:
         return context.call_python(own, arguments)
 
     family = Family("python")

@@ -76,7 +76,7 @@ def downsample(context: Context, node: Downsample, builder: SelectBuilder, headi
 
 
 def pivot(context: Context, node: Pivot, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
-    builder, position = number_rows(context, context.settled(builder))
+    builder, position = number_rows(context, context.materialize(builder))
     if position is None:
         builder, position = number_rows(context, builder, from_one=True)
     assert position is not None

@@ -8,8 +8,8 @@ from datetime import timedelta
 from sqlglot import exp
 
 from relix.algebra.types import ARITHMETIC, DURATION, NUMBER, STRING, ScalarType, Type, operand_coercions
-from relix.lowering.context import Context
 from relix.lowering.representation import language_type
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import numbers, temporal
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import choose, dispatch
@@ -18,11 +18,11 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Exact, Plain
 
 
-def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
+def arithmetic(context: ScalarContext, left: Expr, operator: str, right: Expr) -> Expr:
     return dispatch(context, [left, right], lambda a, b: _lower_known_kinds(context, a, operator, b))
 
 
-def long_sum(context: Context, terms: Sequence[Expr], signs: Sequence[str]) -> Expr:
+def long_sum(context: ScalarContext, terms: Sequence[Expr], signs: Sequence[str]) -> Expr:
     """`terms[0] signs[0] terms[1] …`, for + and -. Where the order cannot matter, the terms are added in pairs.
 
     Backends take time cubic in an expression's depth, or limit it.
@@ -42,7 +42,7 @@ def long_sum(context: Context, terms: Sequence[Expr], signs: Sequence[str]) -> E
     return signed[0][1]
 
 
-def _lower_known_kinds(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
+def _lower_known_kinds(context: ScalarContext, left: Expr, operator: str, right: Expr) -> Expr:
     own = language_type(type_of(left)), language_type(type_of(right))
     if own == (NUMBER, NUMBER):
         return numbers.arithmetic(context, left, operator, right)
@@ -74,7 +74,7 @@ def _parse_text(value: Expr, type_: Type) -> Expr:
     return temporal.try_parse(value, type_) if type_of(value) is Plain.STRING else value
 
 
-def negation(context: Context, operand: Expr) -> Expr:
+def negation(context: ScalarContext, operand: Expr) -> Expr:
     def negate(value: Expr) -> Expr:
         type_ = language_type(type_of(value))
         if type_ is NUMBER:

@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix.lowering.context import Context
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
@@ -47,7 +47,7 @@ def field(name: Op, value: Expr) -> Expr:
     return sql.literal(of_constant(constant_of(value))) if is_literal(value) else sql.call(name, exact(digits), value)
 
 
-def integer_arithmetic(context: Context, first: Expr | int, *rest: str | Expr | int) -> Expr:
+def integer_arithmetic(context: ScalarContext, first: Expr | int, *rest: str | Expr | int) -> Expr:
     """Arithmetic on whole numbers, strictly from left to right: `whole(context, a, "*", 12, "+", b)`."""
     result = sql.literal(first) if isinstance(first, int) else first
     for sign, given in zip(map(str, rest[::2]), rest[1::2], strict=True):
@@ -59,7 +59,7 @@ def integer_arithmetic(context: Context, first: Expr | int, *rest: str | Expr | 
     return result
 
 
-def quotient(context: Context, count: Expr, divisor: int) -> Expr:
+def quotient(context: ScalarContext, count: Expr, divisor: int) -> Expr:
     """Integer division of a count by `divisor`, toward zero."""
     if is_literal(count):
         return sql.literal(int(constant_of(count) // divisor))
@@ -73,7 +73,7 @@ def days_between(start: Expr, end: Expr) -> Expr:
     return sql.call(Op.DAYS_BETWEEN, exact(9), start, end)
 
 
-def month_number(context: Context, value: Expr) -> Expr:
+def month_number(context: ScalarContext, value: Expr) -> Expr:
     return integer_arithmetic(context, field(Op.YEAR, value), "*", 12, "+", field(Op.MONTH, value))
 
 
@@ -100,7 +100,7 @@ def add_months(value: Expr, count: Expr) -> Expr:
     return sql.literal(start.replace(year, before + 1, min(start.day, monthrange(year, before + 1)[1])))
 
 
-def shift_date(context: Context, function: str, value: Expr, count: Expr, by_months: bool) -> Expr:
+def shift_date(context: ScalarContext, function: str, value: Expr, count: Expr, by_months: bool) -> Expr:
     """Shifts `value` by days or months; an error if that leaves the years 1 to 9999."""
     first, last = _MONTHS if by_months else _DAYS
     problem = f"{function} gives a date outside the years 1 to 9999"

@@ -8,8 +8,8 @@ from sqlglot import exp
 
 from relix.algebra.types import ScalarType
 from relix.errors import a_or_an
-from relix.lowering.context import Context
 from relix.lowering.representation import contains, members_of, require_computable
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import floats, nested
 from relix.lowering.scalars.guards import describe_value, fail_unless_null, not_true
 from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after, to_common_type
@@ -39,7 +39,7 @@ def equality_key(value: Expr) -> Expr:
     return sql.call(Op.SORT_ELEMENTS, type_of(inner), inner) if isinstance(type_of(inner), MapOf) else inner
 
 
-def make_comparable(context: Context, values: Sequence[Expr]) -> list[Expr]:
+def make_comparable(context: ScalarContext, values: Sequence[Expr]) -> list[Expr]:
     """Converts values so that the backend can compare them with each other directly."""
     types = [type_of(value) for value in values]
     if all(map(is_number, types)):
@@ -49,7 +49,7 @@ def make_comparable(context: Context, values: Sequence[Expr]) -> list[Expr]:
     return [equality_key(value) for value in to_common_type(context, values)[0]]
 
 
-def compare(context: Context, left: Expr, operator: str, right: Expr, filtering: bool = False) -> Expr:
+def compare(context: ScalarContext, left: Expr, operator: str, right: Expr, filtering: bool = False) -> Expr:
     """A comparison. When `filtering`, FALSE and UNKNOWN need not be told apart, which keeps an equality hashable."""
     mine, theirs = kinds_of(left), kinds_of(right)
     equality = operator in "=≠"
@@ -111,7 +111,7 @@ def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
     return read if is_literal(text) else sql.coalesce(Plain.BOOLEAN, read, unequal)
 
 
-def _ordering_across(context: Context, a: Expr, operator: str, b: Expr) -> Expr:
+def _ordering_across(context: ScalarContext, a: Expr, operator: str, b: Expr) -> Expr:
     failure = fail_unless_null(
         [a, b], f"cannot compare, in {context.quote()}, ", *describe_value(a), " with ", *describe_value(b)
     )
@@ -124,7 +124,7 @@ def _ordering_across(context: Context, a: Expr, operator: str, b: Expr) -> Expr:
     return sql.coalesce(Plain.BOOLEAN, predicate, convert(failure, Plain.BOOLEAN))
 
 
-def coerce_to_kind_of(context: Context, value: Expr, other: Expr) -> Expr:
+def coerce_to_kind_of(context: ScalarContext, value: Expr, other: Expr) -> Expr:
     """Coerces `value` to be ordered against `other`, which has one kind; an error where it cannot be."""
     kind = kind_of(type_of(other))
 
@@ -140,7 +140,7 @@ def coerce_to_kind_of(context: Context, value: Expr, other: Expr) -> Expr:
     return dispatch(context, [value], of_known_kind)
 
 
-def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr:
+def membership(context: ScalarContext, subject: Expr, members: Sequence[Expr]) -> Expr:
     """`subject ∈ {members}`. Nothing is in the empty set, not even NULL."""
     if not members:
         return sql.literal(False)
@@ -169,7 +169,7 @@ def membership(context: Context, subject: Expr, members: Sequence[Expr]) -> Expr
     return sql.let(subject, build_predicate) if others else build_predicate(subject)
 
 
-def array_membership(context: Context, subject: Expr, array: Expr) -> Expr:
+def array_membership(context: ScalarContext, subject: Expr, array: Expr) -> Expr:
     def of_known_kind(elements: Expr) -> Expr:
         if not isinstance(type_of(elements), ListOf):
             return fail_unless_null([elements], f"{context.quote()} needs an array, not ", *describe_value(elements))

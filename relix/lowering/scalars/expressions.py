@@ -34,8 +34,8 @@ from relix.algebra.scalars import (
 from relix.algebra.symbols import Function, ScalarDef
 from relix.algebra.types import ANY, ArrayType, StructType, Type
 from relix.errors import AnalysisError
-from relix.lowering.context import Context
 from relix.lowering.representation import require_computable
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
 from relix.lowering.scalars.comparison import array_membership, compare, membership
@@ -57,7 +57,7 @@ _LONGEST_NESTED_SUM = 16
 _MOST_MEMBER_NODES = 1000
 
 
-def lower_value(context: Context, scalar: Scalar, row: Row) -> Expr:
+def lower_value(context: ScalarContext, scalar: Scalar, row: Row) -> Expr:
     def lower_part(node: Scalar, parts: list[Expr]) -> Expr:
         if isinstance(node, Ref):
             return row(node)
@@ -91,7 +91,7 @@ def _is_large_set(node: In) -> bool:
     return len(node.members) > _MOST_MEMBER_NODES and all(isinstance(each, Literal) for each in node.members)
 
 
-def _in_large_set(context: Context, node: In, subject: Expr) -> Expr:
+def _in_large_set(context: ScalarContext, node: In, subject: Expr) -> Expr:
     """Whole numbers go to DuckDB as one node, since a node for each takes most of the query's time."""
     type_, members = type_of(subject), cast(Sequence[Literal], node.members)
     if context.local and isinstance(type_, Exact) and type_.scale == 0:
@@ -110,7 +110,7 @@ def _operands(node: Scalar) -> Sequence[Scalar]:
     return [chain[0].left, *(each.right for each in chain)] if chain else children_of(node)
 
 
-def lower_filters(context: Context, condition: Scalar, row: Row) -> list[Expr]:
+def lower_filters(context: ScalarContext, condition: Scalar, row: Row) -> list[Expr]:
     """The conjuncts of a condition, in order, where only TRUE matters."""
     predicates = []
     for conjunct in conjuncts(condition):
@@ -123,7 +123,7 @@ def lower_filters(context: Context, condition: Scalar, row: Row) -> list[Expr]:
     return predicates
 
 
-def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
+def _lower_node(context: ScalarContext, node: Scalar, parts: list[Expr]) -> Expr:
     match node:
         case Literal(value):
             return number_literal(context, value) if isinstance(value, Decimal) else sql.literal(value)
@@ -161,7 +161,7 @@ def _lower_node(context: Context, node: Scalar, parts: list[Expr]) -> Expr:
     return sql.negation(predicate) if node.negated else predicate
 
 
-def _lower_predicate(context: Context, node: IsNull | In | InArray | Like, parts: list[Expr]) -> Expr:
+def _lower_predicate(context: ScalarContext, node: IsNull | In | InArray | Like, parts: list[Expr]) -> Expr:
     if isinstance(node, IsNull):
         return sql.is_null(parts[0])
     if isinstance(node, In):
@@ -182,7 +182,7 @@ def _kind(type_: Type) -> str:
     return "array" if isinstance(type_, ArrayType) else "struct" if isinstance(type_, StructType) else str(type_)
 
 
-def check_type(context: Context, value: Expr, type_: Type, what: str) -> Expr:
+def check_type(context: ScalarContext, value: Expr, type_: Type, what: str) -> Expr:
     """Checks that `value` has the type that was declared for `what`; an error on the rows where it does not."""
     if type_ is ANY:
         return value
@@ -194,7 +194,7 @@ def check_type(context: Context, value: Expr, type_: Type, what: str) -> Expr:
     return dispatch(context, [value], of_known_kind)
 
 
-def _call(context: Context, function: Function, arguments: Sequence[Expr]) -> Expr:
+def _call(context: ScalarContext, function: Function, arguments: Sequence[Expr]) -> Expr:
     if function.takes_null:
         return function.lower(context, *arguments)  # type: ignore[no-any-return]
     signature = function.signature(len(arguments))
@@ -214,7 +214,7 @@ def _no_columns(ref: Ref) -> Expr:
     raise AssertionError(f"a def cannot read the column {ref}")
 
 
-def _call_def(context: Context, function: ScalarDef, arguments: Sequence[Expr]) -> Expr:
+def _call_def(context: ScalarContext, function: ScalarDef, arguments: Sequence[Expr]) -> Expr:
     given = [
         check_type(context, value, parameter.type, f"'{parameter.name}' of {function.name}")
         for parameter, value in zip(function.parameters, arguments, strict=True)

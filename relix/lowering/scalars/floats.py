@@ -11,8 +11,8 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from relix.lowering.context import Context
 from relix.lowering.representation import contains
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import fail_if
@@ -115,14 +115,14 @@ def same_double(number: Expr) -> Expr:
     return sql.let(number, unless_rounded)
 
 
-def is_any_rounded(context: Context, values: Sequence[Expr]) -> bool:
+def is_any_rounded(context: ScalarContext, values: Sequence[Expr]) -> bool:
     """Whether, on the rows at hand, some `same_double` in these would fail."""
     numbers = [node.expressions[0] for node in sql.walk_scope(values) if operation(node) == Op.CHECKED_DOUBLE]
     texts = (sql.case(Plain.STRING, [(is_rounded(each), display(each))]) for each in numbers)
     return any(sum(context.digits_in(text) or ()) > FLOAT_DIGITS for text in texts)
 
 
-def make_exact(context: Context, value: Expr) -> Expr:
+def make_exact(context: ScalarContext, value: Expr) -> Expr:
     """`value` with each double in it as the exact number of its shortest text, where 38 digits hold those."""
     if type_of(value) is not Plain.FLOAT:
         has_doubles = contains(type_of(value), Plain.FLOAT)

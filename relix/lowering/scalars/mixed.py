@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from relix.lowering.context import Context
 from relix.lowering.representation import contains, members_of, unify
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import floats, forests, nested
 from relix.lowering.scalars.widths import align_nested_widths, align_widths
 from relix_dialects import portable as sql
@@ -58,7 +58,7 @@ def _as_map(value: Expr, target: MapOf) -> Expr:
     return sql.call(Op.ARRAY, target, *(nested.entry(sql.literal(n), convert(v, target.value)) for n, v in fields))
 
 
-def to_common_type(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
+def to_common_type(context: ScalarContext, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
     """`values` in one type, and that type. No value changes.
 
     Exact numbers beside doubles become doubles. If that would round one, the run fails, and in its second attempt
@@ -70,14 +70,17 @@ def to_common_type(context: Context, values: Sequence[Expr]) -> tuple[list[Expr]
     return converted, type_
 
 
-def _convert_all(context: Context, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
+def _convert_all(context: ScalarContext, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
     values = align_nested_widths(context, align_widths(context, values))
     type_ = unify(map(type_of, values), context.local)
     return [convert(value, type_) for value in values], type_
 
 
 def choose(
-    context: Context, branches: Sequence[tuple[Expr, Expr]], default: Expr | None = None, subject: Expr | None = None
+    context: ScalarContext,
+    branches: Sequence[tuple[Expr, Expr]],
+    default: Expr | None = None,
+    subject: Expr | None = None,
 ) -> Expr:
     """A CASE whose branches may differ in type."""
     results, type_ = to_common_type(
@@ -87,7 +90,7 @@ def choose(
     return sql.case(type_, paired, None if default is None else results[-1], subject)
 
 
-def dispatch(context: Context, values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
+def dispatch(context: ScalarContext, values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
     """`body` for each combination of kinds that `values` may have. A value that is always NULL gives NULL."""
     types = [type_of(value) for value in values]
     if Plain.NULL in types:

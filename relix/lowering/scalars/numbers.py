@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from relix.lowering.context import Context
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.floats import nearest_double
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.mixed import convert
@@ -22,7 +22,7 @@ _INT32_LIMIT = 2**31
 _OPERATORS: dict[str, type[Expr]] = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul}
 
 
-def number_literal(context: Context, value: Decimal) -> Expr:
+def number_literal(context: ScalarContext, value: Decimal) -> Expr:
     literal = sql.literal(value)
     type_ = type_of(literal)
     assert isinstance(type_, Exact)
@@ -30,7 +30,7 @@ def number_literal(context: Context, value: Decimal) -> Expr:
     return literal if type_.precision <= MAX_DIGITS else sql.fail(exact(1), f"{context.quote()} {TOO_WIDE}")
 
 
-def coerce_operands(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], ValueType]:
+def coerce_operands(context: ScalarContext, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], ValueType]:
     """Number operands made ready for an operation, and its result's type."""
     types = [type_of(each) for each in operands]
     if Plain.FLOAT in types:
@@ -40,7 +40,7 @@ def coerce_operands(context: Context, operands: Sequence[Expr], bound: Bound) ->
     return fit_operands(context, operands, bound)
 
 
-def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr:
+def arithmetic(context: ScalarContext, left: Expr, operator: str, right: Expr) -> Expr:
     if operator == "/":
         return divide(context, left, right)
     operands, type_ = coerce_operands(context, [left, right], _product_bound if operator == "*" else _sum_bound)
@@ -51,7 +51,7 @@ def arithmetic(context: Context, left: Expr, operator: str, right: Expr) -> Expr
     return sql.binary(_OPERATORS[operator], type_, *operands)
 
 
-def _product_by_row(context: Context, operands: Sequence[Expr]) -> Expr | None:
+def _product_by_row(context: ScalarContext, operands: Sequence[Expr]) -> Expr | None:
     """A product whose type is too wide may still fit, as the longest factors need not meet in one row."""
     types = [type_ for type_ in map(type_of, operands) if isinstance(type_, Exact)]
     if not context.local or len(types) < 2 or sum(_product_bound(*types)) <= MAX_DIGITS:
@@ -76,7 +76,7 @@ def _quotient_bound(a: Exact, b: Exact) -> tuple[int, int]:
     return a.whole + b.scale + (a.scale > QUOTIENT_PLACES), QUOTIENT_PLACES
 
 
-def divide(context: Context, dividend: Expr, divisor: Expr) -> Expr:
+def divide(context: ScalarContext, dividend: Expr, divisor: Expr) -> Expr:
     own = type_of(divisor)
     if isinstance(own, Exact) and context.local:
         # Long division needs room beside the divisor's digits.
@@ -85,19 +85,19 @@ def divide(context: Context, dividend: Expr, divisor: Expr) -> Expr:
     return _unless_by_zero(context, Op.DIVIDE, type_, operands, divisor)
 
 
-def average(context: Context, total: Expr, count: Expr, averaged: ValueType) -> Expr:
+def average(context: ScalarContext, total: Expr, count: Expr, averaged: ValueType) -> Expr:
     """`total / count` over values of the type `averaged`. The total is NULL if the count is 0."""
     most = averaged.whole if isinstance(averaged, Exact) else 0
     operands, type_ = coerce_operands(context, [total, count], lambda a, b: (min(most, a.whole) + 1, QUOTIENT_PLACES))
     return sql.call(Op.DIVIDE, type_, *operands)
 
 
-def remainder(context: Context, dividend: Expr, divisor: Expr) -> Expr:
+def remainder(context: ScalarContext, dividend: Expr, divisor: Expr) -> Expr:
     operands, type_ = coerce_operands(context, [dividend, divisor], widest)
     return _unless_by_zero(context, Op.REMAINDER, type_, operands, divisor)
 
 
-def _unless_by_zero(context: Context, op: Op, type_: ValueType, operands: list[Expr], divisor: Expr) -> Expr:
+def _unless_by_zero(context: ScalarContext, op: Op, type_: ValueType, operands: list[Expr], divisor: Expr) -> Expr:
     if is_literal(divisor) and constant_of(divisor) != 0:
         return sql.call(op, type_, *operands)
 

@@ -10,8 +10,8 @@ from sqlglot import exp
 
 from relix.algebra.types import BOOLEAN, DURATION, NUMBER, TIME, ScalarType
 from relix.algebra.values import read_temporal
-from relix.lowering.context import Context
 from relix.lowering.representation import default_physical_type, language_type
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if
@@ -91,7 +91,7 @@ def floor_mod(count: Expr, period: int) -> Expr:
     return sql.call(Op.REMAINDER, INT64, microsecond_arithmetic(exp.Add, rest, length), length)
 
 
-def arithmetic(context: Context, left: Expr, operator: str, right: Expr, result: ScalarType) -> Expr:
+def arithmetic(context: ScalarContext, left: Expr, operator: str, right: Expr, result: ScalarType) -> Expr:
     """One of the legal pairings that involve time."""
     a, b = (each if language_type(type_of(each)) is NUMBER else microseconds(each) for each in (left, right))
     if result is NUMBER:

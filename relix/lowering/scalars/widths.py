@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from relix.lowering.context import Context
 from relix.lowering.representation import part_types, unify
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
@@ -24,7 +24,7 @@ TOO_WIDE = f"needs more than {MAX_DIGITS} digits; use Round to drop decimal plac
 Bound = Callable[..., tuple[int, int]]
 
 
-def fit_operands(context: Context, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], Exact]:
+def fit_operands(context: ScalarContext, operands: Sequence[Expr], bound: Bound) -> tuple[list[Expr], Exact]:
     """Narrows exact operands if need be, and gives their result's type too. Only its scale can still be too great."""
     whole, scale = bound(*map(type_of, operands))
     if context.local and whole + scale > MAX_DIGITS:
@@ -42,7 +42,7 @@ def widest(*types: Exact) -> tuple[int, int]:
     return max(each.whole for each in types), max(each.scale for each in types)
 
 
-def align_widths(context: Context, values: Sequence[Expr]) -> list[Expr]:
+def align_widths(context: ScalarContext, values: Sequence[Expr]) -> list[Expr]:
     """`values`, with the exact ones narrowed if one type could not hold them all."""
     positions = [index for index, value in enumerate(values) if isinstance(type_of(value), Exact)]
     result = list(values)
@@ -54,7 +54,7 @@ def align_widths(context: Context, values: Sequence[Expr]) -> list[Expr]:
     return result
 
 
-def narrow_width(context: Context, value: Expr) -> Expr:
+def narrow_width(context: ScalarContext, value: Expr) -> Expr:
     own = type_of(value)
     assert isinstance(own, Exact)
     digits = None if sql.is_literal(value) else context.digits_in(sql.call(Op.DISPLAY, Plain.STRING, value))
@@ -63,7 +63,7 @@ def narrow_width(context: Context, value: Expr) -> Expr:
     return sql.call(Op.CONVERT, exact(min(digits[0], own.whole), min(digits[1], own.scale)), value)
 
 
-def align_nested_widths(context: Context, values: Sequence[Expr]) -> list[Expr]:
+def align_nested_widths(context: ScalarContext, values: Sequence[Expr]) -> list[Expr]:
     """After an overflow: `values` with the numbers in their parts narrowed too, if one type could not hold them."""
     if not context.measured or not _too_wide(unify(map(type_of, values), capped=False)):
         return list(values)
@@ -80,7 +80,7 @@ def _too_wide(type_: ValueType) -> bool:
     return type_.precision > MAX_DIGITS if isinstance(type_, Exact) else any(map(_too_wide, part_types(type_)))
 
 
-def overflow(context: Context, operands: Sequence[Expr]) -> Expr:
+def overflow(context: ScalarContext, operands: Sequence[Expr]) -> Expr:
     """For a result that no local type can hold: an error on each row that has one."""
     failure = sql.fail(exact(1), f"{context.quote()} {TOO_WIDE}")
     return sql.case(exact(1), [(sql.all_of([sql.is_not_null(each) for each in operands]), failure)])

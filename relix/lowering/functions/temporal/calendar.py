@@ -9,9 +9,9 @@ from sqlglot import exp
 
 from relix.algebra.intervals import MONTHS_IN, SECONDS_IN, UNITS
 from relix.algebra.types import ANY, DATE, DURATION, NUMBER, STRING, TIMESTAMP, Type
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.temporal.dates import dispatch_on_unit
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import calendar, temporal
 from relix.lowering.scalars.calendar import field, integer_arithmetic
 from relix.lowering.scalars.display import display
@@ -45,7 +45,7 @@ define("LAST_DAY", [_DAY_OR_MOMENT], returns=DATE)(lambda context, value: calend
 
 
 @define("MAKE_DATE", [NUMBER, NUMBER, NUMBER], returns=DATE, can_fail=True)
-def _make_date(context: Context, *fields: Expr) -> Expr:
+def _make_date(context: ScalarContext, *fields: Expr) -> Expr:
     def make(year: Expr, month: Expr, day: Expr) -> Expr:
         shown = display(year), ", month ", display(month), ", day ", display(day)
         problem = "MAKE_DATE: there is no date of year ", *shown
@@ -65,7 +65,7 @@ def _make_date(context: Context, *fields: Expr) -> Expr:
 
 
 @define("DATEDIFF", [STRING, _DAY_OR_MOMENT, _DAY_OR_MOMENT], returns=NUMBER, can_fail=True)
-def _difference(context: Context, unit: Expr, *ends: Expr) -> Expr:
+def _difference(context: ScalarContext, unit: Expr, *ends: Expr) -> Expr:
     def count_boundaries(name: str, start: Expr, end: Expr) -> Expr:
         def change(of: Op) -> Expr:
             return integer_arithmetic(context, field(of, end), "-", field(of, start))
@@ -85,7 +85,7 @@ def _difference(context: Context, unit: Expr, *ends: Expr) -> Expr:
     return sql.let_all(ends, lambda *bound: dispatch_on_unit(context, "DATEDIFF", UNITS, unit, bound, count_boundaries))
 
 
-def _add_microseconds(context: Context, function: str, value: Expr, microseconds: Expr) -> Expr:
+def _add_microseconds(context: ScalarContext, function: str, value: Expr, microseconds: Expr) -> Expr:
     """`value` moved by an exact span. A DATE stays one."""
     if type_of(value) is Plain.TIMESTAMP:
         count = temporal.microsecond_arithmetic(exp.Add, temporal.microseconds(value), microseconds)
@@ -100,7 +100,7 @@ def _add_microseconds(context: Context, function: str, value: Expr, microseconds
 
 
 @define("DATEADD", [STRING, NUMBER, _DAY_OR_MOMENT], returns=_type_of_argument(2), can_fail=True)
-def _add(context: Context, unit: Expr, count: Expr, value: Expr) -> Expr:
+def _add(context: ScalarContext, unit: Expr, count: Expr, value: Expr) -> Expr:
     def add(name: str, amount: Expr, start: Expr) -> Expr:
         if name in MONTHS_IN:
             return calendar.shift_date(
@@ -118,12 +118,12 @@ def _add(context: Context, unit: Expr, count: Expr, value: Expr) -> Expr:
 
 
 @define("DATE_ADD", [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
-def _add_duration(context: Context, value: Expr, length: Expr) -> Expr:
+def _add_duration(context: ScalarContext, value: Expr, length: Expr) -> Expr:
     return _add_microseconds(context, "DATE_ADD", value, temporal.microseconds(length))
 
 
 @define("DATE_SUB", [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
-def _subtract_duration(context: Context, value: Expr, length: Expr) -> Expr:
+def _subtract_duration(context: ScalarContext, value: Expr, length: Expr) -> Expr:
     return _add_microseconds(
         context,
         "DATE_SUB",
@@ -133,7 +133,7 @@ def _subtract_duration(context: Context, value: Expr, length: Expr) -> Expr:
 
 
 @define("ADD_MONTHS", [_DAY_OR_MOMENT, NUMBER], returns=_type_of_argument(0), can_fail=True)
-def _add_months(context: Context, value: Expr, count: Expr) -> Expr:
+def _add_months(context: ScalarContext, value: Expr, count: Expr) -> Expr:
     def keep_month_end(start: Expr, result: Expr) -> Expr:
         at_end = calendar.add_days(result, calendar.days_between(result, calendar.last_day(result)))
         is_inside = _differs(calendar.days_between(start, calendar.last_day(start)), sql.literal(0))

@@ -6,16 +6,17 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
-from relix.lowering.context import Context
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import calendar, nested, temporal
 from relix.lowering.scalars.calendar import field, integer_arithmetic
 from relix.lowering.scalars.display import concat, display
+from relix.lowering.scalars.matching import matches
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import ListOf, Plain
 
-Extractor = Callable[[Context, Expr], Expr]
+Extractor = Callable[[ScalarContext, Expr], Expr]
 
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday"
@@ -28,21 +29,21 @@ def _field(name: Op, modulo: int | None = None) -> Extractor:
     return lambda context, value: temporal.floor_mod(field(name, value), modulo) if modulo else field(name, value)
 
 
-def _hour_of_twelve(context: Context, value: Expr) -> Expr:
+def _hour_of_twelve(context: ScalarContext, value: Expr) -> Expr:
     return integer_arithmetic(
         context, temporal.floor_mod(integer_arithmetic(context, field(Op.HOUR, value), "-", 1), 12), "+", 1
     )
 
 
-def _week_of_year(context: Context, value: Expr) -> Expr:
+def _week_of_year(context: ScalarContext, value: Expr) -> Expr:
     return calendar.quotient(context, integer_arithmetic(context, field(Op.DAY_OF_YEAR, value), "+", 6), 7)
 
 
-def _microsecond(context: Context, value: Expr) -> Expr:
+def _microsecond(context: ScalarContext, value: Expr) -> Expr:
     return temporal.floor_mod(temporal.microseconds(value), temporal.SECOND)
 
 
-def _half_of_day(context: Context, value: Expr) -> Expr:
+def _half_of_day(context: ScalarContext, value: Expr) -> Expr:
     return calendar.quotient(context, field(Op.HOUR, value), 12)
 
 
@@ -77,14 +78,14 @@ _WORDS: dict[str, tuple[int, Extractor, dict[int, str]]] = {
 }
 
 
-def _number(width: int, read: Extractor, context: Context, value: Expr) -> Expr:
+def _number(width: int, read: Extractor, context: ScalarContext, value: Expr) -> Expr:
     digits = display(read(context, value))
     if width <= 1:
         return digits
     return sql.call(Op.RIGHT, Plain.STRING, concat(["0" * (width - 1), digits]), sql.literal(width))
 
 
-def _word(words: dict[int, str], read: Extractor, context: Context, value: Expr) -> Expr:
+def _word(words: dict[int, str], read: Extractor, context: ScalarContext, value: Expr) -> Expr:
     branches = [(sql.literal(number), sql.literal(word)) for number, word in words.items()]
     return sql.case(Plain.STRING, branches, None, read(context, value))
 
@@ -113,7 +114,7 @@ def _pieces() -> str:
     return f'(?s)"[^"]*"?|(?:{_any_case("FM")})?(?:{codes})|.'
 
 
-def format_date(context: Context, value: Expr, pattern: Expr) -> Expr:
+def format_date(context: ScalarContext, value: Expr, pattern: Expr) -> Expr:
     """A DATE or TIMESTAMP, written in a pattern."""
     pieces = re.findall(_pieces(), constant_of(pattern)) if is_literal(pattern) else None
     if pieces is None or len(pieces) > _MOST_PIECES:
@@ -121,7 +122,7 @@ def format_date(context: Context, value: Expr, pattern: Expr) -> Expr:
     return sql.let(value, lambda bound: _format_constant(context, bound, pieces))
 
 
-def _format_constant(context: Context, value: Expr, pieces: list[str]) -> Expr:
+def _format_constant(context: ScalarContext, value: Expr, pieces: list[str]) -> Expr:
     parts: list[str | Expr] = []
     for piece in pieces:
         if write := next((write for regex, write in _code_formatters() if re.fullmatch(regex, piece)), None):
@@ -134,11 +135,10 @@ def _format_constant(context: Context, value: Expr, pieces: list[str]) -> Expr:
     return _unless_null(value, text) if is_literal(text) else text
 
 
-def _format_by_row(context: Context, value: Expr, pattern: Expr) -> Expr:
+def _format_by_row(context: ScalarContext, value: Expr, pattern: Expr) -> Expr:
     def rendered(piece: Expr) -> Expr:
         branches = [
-            (sql.call(Op.MATCHES, Plain.BOOLEAN, piece, sql.literal(f"^{regex}$")), write(context, value))
-            for regex, write in _code_formatters()
+            (matches(piece, sql.literal(f"^{regex}$")), write(context, value)) for regex, write in _code_formatters()
         ]
         return sql.case(Plain.STRING, branches, sql.call(Op.REPLACE, Plain.STRING, piece, *map(sql.literal, ('"', ""))))
 

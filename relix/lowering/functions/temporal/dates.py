@@ -10,9 +10,9 @@ from functools import partial
 from sqlglot import exp
 
 from relix.algebra.types import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import default_physical_type, language_type
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import numbers, temporal
 from relix.lowering.scalars.calendar import field
 from relix.lowering.scalars.comparison import membership
@@ -57,12 +57,12 @@ _define_part("ISOYEAR", Op.ISO_YEAR, DATE)
 
 
 @define("EPOCH", [(DATE, TIMESTAMP, TIME, DURATION)], returns=NUMBER)
-def _seconds_since(context: Context, value: Expr) -> Expr:
+def _seconds_since(context: ScalarContext, value: Expr) -> Expr:
     return numbers.arithmetic(context, microseconds(value), "*", sql.literal(Decimal(1) / SECOND))
 
 
 def dispatch_on_unit(
-    context: Context,
+    context: ScalarContext,
     function: str,
     units: Mapping[str, Sequence[str]],
     unit: Expr,
@@ -88,7 +88,7 @@ def dispatch_on_unit(
 
 
 @define("DATE_TRUNC", [STRING, TIMESTAMP], returns=TIMESTAMP, can_fail=True)
-def _truncate(context: Context, unit: Expr, moment: Expr) -> Expr:
+def _truncate(context: ScalarContext, unit: Expr, moment: Expr) -> Expr:
     def truncate(name: str, value: Expr) -> Expr:
         if not is_literal(value):
             return sql.call(Op.DATE_TRUNC, Plain.TIMESTAMP, sql.literal(name), value)
@@ -132,7 +132,7 @@ def _define_conversion(target: ScalarType, other: ScalarType, reads_other: bool)
         return temporal.require_parsed(value, text, f"{name} cannot read")
 
     @define(name, [(STRING, target, other)], returns=target, can_fail=True)
-    def lower(context: Context, value: Expr) -> Expr:
+    def lower(context: ScalarContext, value: Expr) -> Expr:
         own = language_type(type_of(value))
         return (
             sql.let(value, from_text) if own is STRING else value if own is target else convert_temporal(value, target)

@@ -6,8 +6,8 @@ import re
 from functools import cache
 
 from relix.algebra.types import STRING, TIMESTAMP
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.comparison import membership
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if
@@ -33,7 +33,7 @@ def _regions() -> frozenset[str]:
 
 
 @FAMILY.define("TIMEZONE", [STRING, TIMESTAMP], returns=TIMESTAMP, can_fail=True)
-def _in_zone(context: Context, zone: Expr, moment: Expr) -> Expr:
+def _in_zone(context: ScalarContext, zone: Expr, moment: Expr) -> Expr:
     def to_local_time(name: Expr, value: Expr) -> Expr:
         problem = "TIMEZONE needs a zone such as 'Europe/Paris' or 'UTC', not ", quote_value(name)
         if not is_literal(name):

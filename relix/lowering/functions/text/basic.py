@@ -7,8 +7,8 @@ from functools import partial
 from sqlglot import exp
 
 from relix.algebra.types import NUMBER, STRING
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
@@ -37,7 +37,7 @@ _define_idempotent("RTrim", Op.RTRIM)
 
 
 @define("Len", [STRING], returns=NUMBER)
-def _length(context: Context, text: Expr) -> Expr:
+def _length(context: ScalarContext, text: Expr) -> Expr:
     return sql.call(Op.LENGTH, LENGTH, text)
 
 
@@ -60,22 +60,22 @@ def _slice(name: str, operation: Op, text: Expr, *limits: tuple[str, Expr, int])
 
 
 @define("Left", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
-def _left(context: Context, text: Expr, count: Expr) -> Expr:
+def _left(context: ScalarContext, text: Expr, count: Expr) -> Expr:
     return _slice("Left", Op.LEFT, text, ("length", count, 0))
 
 
 @define("Right", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
-def _right(context: Context, text: Expr, count: Expr) -> Expr:
+def _right(context: ScalarContext, text: Expr, count: Expr) -> Expr:
     return _slice("Right", Op.RIGHT, text, ("length", count, 0))
 
 
 @define("Mid", [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, safe_by_constants=True)
-def _middle(context: Context, text: Expr, start: Expr, *count: Expr) -> Expr:
+def _middle(context: ScalarContext, text: Expr, start: Expr, *count: Expr) -> Expr:
     return _slice("Mid", Op.SUBSTRING, text, ("position", start, 1), *(("length", each, 0) for each in count))
 
 
 @define("InStr", [STRING, STRING], [NUMBER, STRING, STRING], returns=NUMBER, can_fail=True)
-def _position(context: Context, *arguments: Expr) -> Expr:
+def _position(context: ScalarContext, *arguments: Expr) -> Expr:
     if len(arguments) == 2:
         return sql.call(Op.POSITION, LENGTH, *arguments)
     zero, one = sql.literal(0), sql.literal(1)
@@ -98,7 +98,7 @@ def _position(context: Context, *arguments: Expr) -> Expr:
     return sql.let_all([whole_argument("InStr", arguments[0]), *arguments[1:]], clamp_start)
 
 
-def _character(name: str, context: Context, code: Expr) -> Expr:
+def _character(name: str, context: ScalarContext, code: Expr) -> Expr:
     def of(point: Expr) -> Expr:
         def outside(low: int, high: int) -> Expr:
             return sql.any_of(
@@ -121,7 +121,7 @@ define("CHAR", [NUMBER], returns=STRING, can_fail=True)(partial(_character, "CHA
 
 
 @define("Asc", [STRING], returns=NUMBER, can_fail=True)
-def _code_point(context: Context, text: Expr) -> Expr:
+def _code_point(context: ScalarContext, text: Expr) -> Expr:
     def of(bound: Expr) -> Expr:
         empty = sql.binary_predicate(exp.EQ, bound, sql.literal(""))
         return fail_if(sql.call(Op.CODE_POINT, exact(7), bound), [], empty, "Asc needs a character, not empty text")
@@ -130,7 +130,7 @@ def _code_point(context: Context, text: Expr) -> Expr:
 
 
 @define("Replace", [STRING, STRING, STRING], returns=STRING)
-def _replace(context: Context, text: Expr, old: Expr, new: Expr) -> Expr:
+def _replace(context: ScalarContext, text: Expr, old: Expr, new: Expr) -> Expr:
     return sql.call(Op.REPLACE, Plain.STRING, text, old, new)
 
 

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from relix.algebra.types import NUMBER, STRING
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
-from relix.lowering.functions.python import PythonFunction
+from relix.lowering.scalar_context import PythonFunction, ScalarContext
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_unless_null
 from relix.lowering.scalars.mixed import convert
@@ -32,13 +31,13 @@ def _in_python(algorithm: Op) -> PythonFunction:
 _NOT_IN_DUCKDB = {algorithm: _in_python(algorithm) for algorithm in (Op.SHA224, Op.SHA384, Op.SHA512)}
 
 
-def _digest(context: Context, algorithm: Op, text: Expr) -> Expr:
+def _digest(context: ScalarContext, algorithm: Op, text: Expr) -> Expr:
     if context.local and algorithm in _NOT_IN_DUCKDB:
         return context.call_python(_NOT_IN_DUCKDB[algorithm], [text])
     return sql.call(algorithm, Plain.STRING, text)
 
 
-def _choose_digest(context: Context, name: str, text: Expr, choice: Expr, algorithms: Mapping[Key, Op]) -> Expr:
+def _choose_digest(context: ScalarContext, name: str, text: Expr, choice: Expr, algorithms: Mapping[Key, Op]) -> Expr:
     def among(subject: Expr, given: Expr) -> Expr:
         known = ", ".join(map(str, algorithms))
         unknown = fail_unless_null(
@@ -65,18 +64,18 @@ _define_digest(Op.SHA256)
 
 
 @define("SHA2", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
-def _by_bits(context: Context, text: Expr, bits: Expr) -> Expr:
+def _by_bits(context: ScalarContext, text: Expr, bits: Expr) -> Expr:
     algorithms = {224: Op.SHA224, 256: Op.SHA256, 384: Op.SHA384, 512: Op.SHA512, 0: Op.SHA256}
     return _choose_digest(context, "SHA2", text, whole_argument("SHA2", bits), algorithms)
 
 
 @define("HASHBYTES", [STRING, STRING], returns=STRING, can_fail=True)
-def _hash_bytes(context: Context, algorithm: Expr, text: Expr) -> Expr:
+def _hash_bytes(context: ScalarContext, algorithm: Expr, text: Expr) -> Expr:
     algorithms = {"MD5": Op.MD5, "SHA": Op.SHA1, "SHA1": Op.SHA1, "SHA2_256": Op.SHA256, "SHA2_512": Op.SHA512}
     return _choose_digest(context, "HASHBYTES", text, algorithm, algorithms)
 
 
 @define("STANDARD_HASH", [STRING], [STRING, STRING], returns=STRING, safe_by_constants=True)
-def _standard_hash(context: Context, text: Expr, algorithm: Expr | None = None) -> Expr:
+def _standard_hash(context: ScalarContext, text: Expr, algorithm: Expr | None = None) -> Expr:
     algorithms = {each.upper(): each for each in (Op.MD5, Op.SHA1, Op.SHA256, Op.SHA384, Op.SHA512)}
     return _choose_digest(context, "STANDARD_HASH", text, algorithm or sql.literal("SHA1"), algorithms)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from relix.algebra.types import BOOLEAN, NUMBER, STRING, Type
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.display import concat, quote_value
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.matching import (
@@ -58,7 +58,7 @@ def _define(name: str, returns: Type, body: Callable[..., Expr], count: int = 2,
             body(flags, subject, usable, *rest), [flags, text, pattern, *rest], sql.is_null(usable), *message
         )
 
-    def lower(context: Context, *arguments: Expr) -> Expr:
+    def lower(context: ScalarContext, *arguments: Expr) -> Expr:
         def of(flags: Expr, text: Expr, pattern: Expr, *rest: Expr) -> Expr:
             if _is_plain(flagged := _apply_flags(pattern, flags)):
                 result = body(flags, text, flagged, *rest)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from sqlglot import exp
 
 from relix.algebra.types import ANY, NUMBER, STRING
-from relix.lowering.context import Context
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.text.basic import LENGTH
+from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import concat, display
 from relix.lowering.scalars.expressions import check_type
@@ -55,7 +55,7 @@ def _define_substring(name: str) -> None:
         )
 
     @define(name, [STRING, NUMBER], [STRING, NUMBER, NUMBER], returns=STRING, safe_by_constants=True)
-    def lower(context: Context, text: Expr, *numbers: Expr) -> Expr:
+    def lower(context: ScalarContext, text: Expr, *numbers: Expr) -> Expr:
         start, *count = (whole_argument(name, each) for each in numbers)
         if count:
             return sql.let_all([text, start, *count], slice_text)
@@ -67,28 +67,28 @@ _define_substring("SUBSTR")
 
 
 @define("STRPOS", [STRING, STRING], returns=NUMBER)
-def _position(context: Context, text: Expr, sought: Expr) -> Expr:
+def _position(context: ScalarContext, text: Expr, sought: Expr) -> Expr:
     return sql.call(Op.POSITION, LENGTH, text, sought)
 
 
 @define("CHARINDEX", [STRING, STRING], returns=NUMBER)
-def _position_of(context: Context, sought: Expr, text: Expr) -> Expr:
+def _position_of(context: ScalarContext, sought: Expr, text: Expr) -> Expr:
     return _position(context, text, sought)
 
 
 @define("ASCII", [STRING], returns=NUMBER)
-def _first_code(context: Context, text: Expr) -> Expr:
+def _first_code(context: ScalarContext, text: Expr) -> Expr:
     zero = convert(sql.literal(0), exact(7))
     return sql.let(text, lambda bound: if_else(_is_empty(bound), zero, sql.call(Op.CODE_POINT, exact(7), bound)))
 
 
 @define("CONCAT", [ANY], returns=STRING, variadic=True, takes_null=True)
-def _concatenate(context: Context, *values: Expr) -> Expr:
+def _concatenate(context: ScalarContext, *values: Expr) -> Expr:
     return _concatenate_with(context, sql.literal(""), *values)
 
 
 @define("CONCAT_WS", [STRING, ANY], returns=STRING, variadic=True, takes_null=True)
-def _concatenate_with(context: Context, between: Expr, *values: Expr) -> Expr:
+def _concatenate_with(context: ScalarContext, between: Expr, *values: Expr) -> Expr:
     separator = convert(check_type(context, between, STRING, "the separator of CONCAT_WS"), Plain.STRING)
     return sql.call(Op.CONCAT_WITH, Plain.STRING, separator, *map(display, values))
 
@@ -101,7 +101,7 @@ def _define_pad(name: str, op: Op) -> None:
         return if_else(_is_empty(filling), cut, sql.call(op, Plain.STRING, text, within, filling))
 
     @define(name, [STRING, NUMBER], [STRING, NUMBER, STRING], returns=STRING, safe_by_constants=True)
-    def lower(context: Context, text: Expr, length: Expr, filling: Expr | None = None) -> Expr:
+    def lower(context: ScalarContext, text: Expr, length: Expr, filling: Expr | None = None) -> Expr:
         return sql.let_all([text, whole_argument(name, length), filling or sql.literal(" ")], pad)
 
 
@@ -110,7 +110,7 @@ _define_pad("RPAD", Op.RPAD)
 
 
 @define("REVERSE", [STRING], returns=STRING)
-def _reverse(context: Context, text: Expr) -> Expr:
+def _reverse(context: ScalarContext, text: Expr) -> Expr:
     return sql.call(Op.REVERSE, Plain.STRING, text)
 
 
@@ -127,7 +127,7 @@ def _define_repeat(name: str) -> None:
         return sql.call(Op.REPEAT, Plain.STRING, text, times)
 
     @define(name, [STRING, NUMBER], returns=STRING, safe_by_constants=True)
-    def lower(context: Context, text: Expr, count: Expr) -> Expr:
+    def lower(context: ScalarContext, text: Expr, count: Expr) -> Expr:
         return sql.let_all([text, whole_argument(name, count)], repeat)
 
 
@@ -136,7 +136,7 @@ _define_repeat("REPLICATE")
 
 
 @define("SPLIT_PART", [STRING, STRING, NUMBER], returns=STRING, safe_by_constants=True)
-def _split_part(context: Context, text: Expr, between: Expr, position: Expr) -> Expr:
+def _split_part(context: ScalarContext, text: Expr, between: Expr, position: Expr) -> Expr:
     def piece(*operands: Expr) -> Expr:
         result = sql.call(Op.SPLIT_PART, Plain.STRING, *operands)
         return fail_if(
@@ -147,7 +147,7 @@ def _split_part(context: Context, text: Expr, between: Expr, position: Expr) -> 
 
 
 @define("INITCAP", [STRING], returns=STRING)
-def _capitalise(context: Context, text: Expr) -> Expr:
+def _capitalise(context: ScalarContext, text: Expr) -> Expr:
     def capitalise(run: Expr) -> Expr:
         first = sql.call(Op.LEFT, Plain.STRING, run, sql.literal(1))
         # The whole word is made lower case, since a final sigma depends on the letter before it. İ becomes two.

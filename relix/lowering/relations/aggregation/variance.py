@@ -14,10 +14,10 @@ from sqlglot import exp
 
 from relix.algebra.types import STRING
 from relix.lowering.context import Context
-from relix.lowering.functions.python import PythonFunction
 from relix.lowering.relations.aggregation.aggregate_input import AggregateInput, AggregateLowering, ValueRef
 from relix.lowering.relations.aggregation.grouping import LoweredAggregate, count_of, sum_of
 from relix.lowering.relations.aggregation.ordered_set_aggregates import as_number
+from relix.lowering.scalar_context import PythonFunction
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.numbers import QUOTIENT_PLACES
 from relix.lowering.scalars.widths import fit_operands
