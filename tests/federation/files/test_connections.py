@@ -37,7 +37,7 @@ def test_a_request_is_split_at_spaces(read):
     ("content", "count"),
     [
         (b"", 0),
-        (gzip.compress(GOOD.encode() * 2), 2),
+        (gzip.compress(GOOD.encode() * 2, mtime=0), 2),
         (f"\ufeff{GOOD}\r\n  \n{GOOD[:-1]}\r\n{GOOD[:-1]}", 3),
         (f"{GOOD[:-1]}\r\n{GOOD}{GOOD}", 3),
         (f"{GOOD[:-1]}  \n{GOOD[:-1]} \t\n", 2),

@@ -201,7 +201,7 @@ def test_nor_are_they_text_in_json_or_an_inline_table(folder, number):
         (b"x,y\n1,2\n\xe9,3\n", "line 3: the text is not UTF-8"),
         (f"x,y\n{MANY}".encode() + b"\xe9,3\n", "line 20002: the text is not UTF-8"),
         ("x,y\n1,2\n".encode("utf-16"), 'encoding: "utf-16"'),
-        (gzip.compress(f"x,y\n{MANY}".encode())[:-2000], "cannot be read"),
+        (gzip.compress(f"x,y\n{MANY}".encode(), mtime=0)[:-2000], "cannot be read"),
     ],
     ids=range(10),
 )

@@ -70,7 +70,7 @@ LINES = b'[{"id": 1}]'
 @pytest.mark.parametrize(
     ("encoding", "content"),
     [
-        ("gzip", gzip.compress(LINES[:4]) + gzip.compress(LINES[4:])),
+        ("gzip", gzip.compress(LINES[:4], mtime=0) + gzip.compress(LINES[4:], mtime=0)),
         ("deflate", zlib.compress(LINES)),
         ("deflate", zlib.compress(LINES, wbits=-15)),
     ],
@@ -81,7 +81,7 @@ def test_a_compressed_response(web, encoding, content):
     assert rows(web) == [(1,)]
 
 
-PACKED = gzip.compress(CONTENT, compresslevel=0)
+PACKED = gzip.compress(CONTENT, compresslevel=0, mtime=0)
 
 
 @pytest.mark.parametrize("headers", [{}, {"Content-Encoding": "gzip"}])
