@@ -8,13 +8,12 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Dialect, Translations, decline
-from relix_dialects.mysql.columns import Single, single, widen_float
 from relix_dialects.operations import Op
 from relix_dialects.portable import INTEGERS, Expr, constant_of, is_literal, operation, stored_column, type_of
-from relix_dialects.sql import STANDARD, SqlDialect, cast, copy_node, infix, number, string
+from relix_dialects.sql import STANDARD, SqlDialect, cast, copy_node, infix, number, string, widen_float
 from relix_dialects.sqlite import columns as sqlite
 from relix_dialects.sqlite.scalars import SCALARS
-from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
+from relix_dialects.stored import CLAIMED_EXACT, Single, StoredColumn, read_as_single
 from relix_dialects.types import Converted, Exact, Plain, ValueType
 
 # As a column's native type: a predicate on it means what ours does; it is only read; it is read through a cast to TEXT;
@@ -25,7 +24,7 @@ BACKTICKS = "backticks"
 
 _MOST_LISTED = 1000  # Oracle's limit
 _MOST_DIGITS = 15  # a database may read a constant with a fraction as a double
-_NOT_EVERYWHERE = "the generic dialect sends only columns, COUNT(*) and plain tests"
+_NOT_EVERYWHERE = "the generic dialect sends only columns, COUNT(*) and simple predicates"
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 
 
@@ -135,7 +134,7 @@ class Generic(SqlDialect):
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         if column.native == SINGLE:
-            return single(declared, label)
+            return read_as_single(declared, label)
         if column.native == AS_TEXT and column.type is Plain.DURATION:
             return Converted(Plain.STRING, column.type if declared in (None, Plain.ANY) else declared, label)
         return super().reads_as(column, declared, label)

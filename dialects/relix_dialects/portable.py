@@ -98,11 +98,11 @@ class Facts(NamedTuple):
 
 
 # Facts, stored columns and constants are read for every node, so their accessors below use no MetaKey.
-def facts(expr: Expr) -> Facts:
+def facts(expr: exp.Expr) -> Facts:
     return expr.meta["facts"]  # type: ignore[no-any-return]
 
 
-def is_typed(expr: Expr) -> bool:
+def is_typed(expr: exp.Expr) -> bool:
     """Whether a node is a value, as against a clause."""
     return "facts" in expr.meta
 
@@ -278,6 +278,11 @@ def let_all(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
     if not values:
         return body()
     return let(values[0], lambda first: let_all(values[1:], lambda *rest: body(first, *rest)))
+
+
+def can_fail_within(query: Expr) -> bool:
+    """Whether a value in any clause of a query, or of its subqueries, can fail."""
+    return any(is_typed(node) and facts(node).can_fail for node in query.walk())
 
 
 def walk_scope(roots: Iterable[Expr], through: tuple[type[Expr], ...] = (Expr,)) -> Iterator[Expr]:

@@ -54,6 +54,16 @@ def infix(cls: type[Expr], left: Expr, right: Expr) -> Expr:
     return cls(this=operand(left, cls, left=True), expression=operand(right, cls))
 
 
+def quotient_of(dividend: Expr, divisor: Expr) -> Expr:
+    """The backend's own `/`, which sqlglot is to print with no cast or NULLIF added."""
+    return exp.Div(this=operand(dividend, exp.Div, left=True), expression=operand(divisor, exp.Div), safe=True)
+
+
+def widen_float(column: Expr) -> Expr:
+    """A DOUBLE with no fixed number of places, which MySQL would print and compare by."""
+    return infix(exp.Add, column, number("0e0"))
+
+
 def function(name: str, *arguments: Expr) -> Expr:
     """A call printed just as given, past sqlglot's own idea of the function."""
     return exp.Anonymous(this=name, expressions=list(arguments))
@@ -119,6 +129,13 @@ def connect(cls: type[Expr], terms: list[Expr]) -> Expr:
     for term in terms[1:]:
         result = infix(cls, result, term)
     return result
+
+
+def add_checks(select: dict[str, Any], checks: list[Expr]) -> None:
+    """Adds predicates to the WHERE among a SELECT's translated clauses."""
+    if checks:
+        where = [select["where"].this] if select.get("where") else []
+        select["where"] = exp.Where(this=connect(exp.And, where + checks))
 
 
 def conjuncts(predicate: Expr) -> list[Expr]:

@@ -8,6 +8,8 @@ from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType, 
 
 # As a column's collation: the user says that it compares and orders by code point.
 CLAIMED_EXACT = "claimed exact"
+# As a column's collation: the database has another encoding, whose bytes are not in code point order.
+NOT_UTF8 = "not UTF-8"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,16 @@ class StoredTable:
     keys: tuple[tuple[str, ...], ...] = ()
     row_count: int | None = None  # the server's estimate
     server: str = ""  # for `Dialect.for_server`
+
+
+@dataclass(frozen=True)
+class Single(Converted):
+    """A 32-bit float. MySQL prints six digits, so it is transferred widened and takes its shortest text here."""
+
+
+def read_as_single(declared: ValueType | None, label: str) -> Single:
+    is_number = declared in (None, Plain.ANY, Plain.NUMBER)
+    return Single(Plain.FLOAT, Plain.FLOAT if is_number or declared is None else declared, label)
 
 
 def read_as_stored(column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:

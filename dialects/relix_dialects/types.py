@@ -117,6 +117,10 @@ def exact(whole: int, scale: int = 0) -> Exact:
     return Exact(whole, scale, integer=scale == 0 and whole <= 18)
 
 
+def is_whole(type_: ValueType) -> bool:
+    return isinstance(type_, Exact) and type_.scale == 0
+
+
 def is_number(type_: ValueType) -> bool:
     return isinstance(type_, Exact) or type_ in (Plain.FLOAT, Plain.NUMBER)
 

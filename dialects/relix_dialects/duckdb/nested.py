@@ -47,7 +47,6 @@ NESTED: Translations = {
     Op.ELEMENT: named("list_extract"),
     Op.CARDINALITY: named("len"),
     Op.SERIES: named("generate_series"),
-    Op.REPEAT: named("repeat"),
     Op.SORT_ELEMENTS: named("list_sort"),
     Op.FLATTEN: named("flatten"),
     Op.FIRST_ELEMENTS: template("f_list_slice($a, 1, $b)"),

@@ -118,7 +118,7 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
 
 TEXT: Translations = {
     exp.Like: copy_infix,
-    **{name: named(name) for name in (Op.LENGTH, Op.LEFT, Op.RIGHT, Op.SUBSTRING, Op.REPLACE)},
+    **{name: named(name) for name in (Op.LENGTH, Op.LEFT, Op.RIGHT, Op.SUBSTRING, Op.REPLACE, Op.REPEAT)},
     **{name: named(name) for name in (Op.MD5, Op.SHA1, Op.SHA256)},
     Op.LIKE_ESCAPED: like_escaped,
     Op.POSITION: named("instr"),

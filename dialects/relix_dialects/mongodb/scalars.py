@@ -55,13 +55,13 @@ def _or(node: Expr, parts: dict[str, Any]) -> Predicate:
     )
 
 
-def _perhaps(node: Expr, parts: dict[str, Any]) -> Predicate:
+def _superset_filter(node: Expr, parts: dict[str, Any]) -> Predicate:
     """Only the filter, which never fails, and which finds a value among many without trying each."""
     if is_literal(node.expressions[0]):
         return predicate_of(parts["expressions"][0])
     indexable = predicate_of(parts["expressions"][0]).holds.indexable
     if indexable is None:
-        raise Declined("MongoDB has no filter for this test")
+        raise Declined("MongoDB has no filter for this predicate")
     return Predicate(Condition(True, indexable, suffices=True), Condition(False))
 
 
@@ -103,11 +103,11 @@ SCALARS: Translations = {
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Neg, Op.REMAINDER), _ARITHMETIC),
     **DOCUMENTS,
     Op.DIVIDE: average,
-    Op.SUPERSET_FILTER: _perhaps,
+    Op.SUPERSET_FILTER: _superset_filter,
     Op.FIELD: lambda node, parts: member(parts["expressions"][0], constant_of(node.expressions[1]), type_of(node)),
     **{name: _part_of_date(operator) for name, operator in _PARTS_OF_DATES.items()},
     Op.WEEKDAY: _of_dates(lambda day: {"$subtract": [{"$dayOfWeek": day}, 1]}),
-    Op.QUARTER: _of_dates(lambda day: {"$toInt": {"$ceil": {"$divide": [{"$month": day}, 3]}}}),
+    Op.QUARTER: _of_dates(lambda day: {"$toLong": {"$ceil": {"$divide": [{"$month": day}, 3]}}}),
     Op.DAYS_BETWEEN: _of_dates(lambda a, b: {"$dateDiff": {"startDate": a, "endDate": b, "unit": "day"}}),
     exp.Literal: lambda node, parts: Value(constant(constant_of(node))),
     exp.And: _and,

@@ -14,7 +14,17 @@ from relix_dialects.mysql.indexes import add_index_predicates
 from relix_dialects.mysql.invalid_values import keep_invalid, validity_check
 from relix_dialects.operations import Op
 from relix_dialects.portable import FENCE, Expr, MetaKey, facts, stored_column, type_of, walk_scope
-from relix_dialects.sql import BARE_COLUMN, connect, copy_node, function, infix, join_with, named, number, string
+from relix_dialects.sql import (
+    BARE_COLUMN,
+    add_checks,
+    copy_node,
+    function,
+    infix,
+    join_with,
+    named,
+    number,
+    string,
+)
 from relix_dialects.types import Plain
 
 # The server sorts by the first `max_sort_length` bytes, at four for each character.
@@ -38,9 +48,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     nodes = list(walk_scope(clauses))
     _require_lazy_failures(node)
     columns = {(each.table, each.name): each for each in nodes if type(each) is exp.Column}
-    if checks := list(filter(None, map(validity_check, columns.values()))):
-        where = [parts["where"].this] if parts.get("where") else []
-        parts["where"] = exp.Where(this=connect(exp.And, where + checks))
+    add_checks(parts, list(filter(None, map(validity_check, columns.values()))))
     if parts.get("order") and not any(join.side for join in joins):
         keys = [key for key in parts["order"].expressions if not _ONLY_FOR_PADDING.get(key)]
         parts["order"] = exp.Order(expressions=keys)

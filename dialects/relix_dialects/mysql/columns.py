@@ -6,7 +6,6 @@ A column's `native` is its COLUMN_TYPE, such as `int(10) unsigned`, or `json`.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from sqlglot import exp
@@ -14,9 +13,9 @@ from sqlglot import exp
 from relix_dialects.mysql.basics import by_code_point, convert_charset, text_constant
 from relix_dialects.mysql.temporal import time_in_microseconds
 from relix_dialects.portable import Expr, stored_column, type_of
-from relix_dialects.sql import BARE_COLUMN, cast, function, infix, number
+from relix_dialects.sql import BARE_COLUMN, cast, function, widen_float
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
-from relix_dialects.types import INT32, INT64, Converted, Exact, Plain, ValueType, exact
+from relix_dialects.types import INT32, INT64, Exact, Plain, ValueType, exact
 
 _NATIVE = re.compile(r"(\w+)(?:\((\d+)(?:,(\d+))?\))?")
 _TYPES: dict[str, ValueType] = {
@@ -40,11 +39,6 @@ _BYTES = ("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "
 _SHAPES = re.compile("geom.*|(multi)?(point|linestring|polygon)")
 
 
-@dataclass(frozen=True)
-class Single(Converted):
-    """A 32-bit float. The server prints six digits, so it is transferred widened and takes its shortest text here."""
-
-
 def parse_native_type(native: str | None) -> tuple[str, int, int]:
     """A type's name, and the numbers in its brackets, or 0."""
     found = _NATIVE.match(native or "")
@@ -61,16 +55,6 @@ def value_type(native: str) -> ValueType:
     if name == "bigint" and "unsigned" in native:
         return _UNSIGNED_64
     return _TYPES.get(name, Plain.STRING)
-
-
-def single(declared: ValueType | None, label: str) -> Single:
-    is_number = declared in (None, Plain.ANY, Plain.NUMBER)
-    return Single(Plain.FLOAT, Plain.FLOAT if is_number or declared is None else declared, label)
-
-
-def widen_float(column: Expr) -> Expr:
-    """A DOUBLE with no fixed number of places, which the server would print and compare by."""
-    return infix(exp.Add, column, number("0e0"))
 
 
 def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:

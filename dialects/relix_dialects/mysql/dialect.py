@@ -10,7 +10,7 @@ from relix_dialects.dialect import Declined, Dialect, Translations
 from relix_dialects.inlining import INLINING
 from relix_dialects.mysql.basics import constant, failure
 from relix_dialects.mysql.clauses import CLAUSES, may_be_long
-from relix_dialects.mysql.columns import parse_native_type, single, translate_column
+from relix_dialects.mysql.columns import parse_native_type, translate_column
 from relix_dialects.mysql.comparisons import COMPARISONS
 from relix_dialects.mysql.numbers import NUMBERS
 from relix_dialects.mysql.temporal import TEMPORAL
@@ -18,7 +18,7 @@ from relix_dialects.mysql.text import TEXT
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, operation, type_of
 from relix_dialects.sql import STANDARD, SqlDialect
-from relix_dialects.stored import StoredColumn
+from relix_dialects.stored import StoredColumn, read_as_single
 from relix_dialects.types import Plain, ValueType
 
 WITHOUT_OLD_DIGESTS = "mysql 9.6"  # the server's name from that version on
@@ -53,7 +53,7 @@ class MySql(SqlDialect):
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         name = parse_native_type(column.native)[0]
         if name == "float":
-            return single(declared, label)
+            return read_as_single(declared, label)
         if name == "time" and declared is Plain.DURATION:
             return declared
         return super().reads_as(column, declared, label)

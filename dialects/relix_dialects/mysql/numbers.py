@@ -12,11 +12,10 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.mysql.basics import MOST_DIGITS, cast_to, require_precision, require_repeatable
-from relix_dialects.mysql.columns import widen_float
 from relix_dialects.operations import FLOATING_FUNCTIONS, Op
 from relix_dialects.portable import Expr, constant_of, operation, stored_column, type_of
-from relix_dialects.sql import arithmetic, cast, function, infix, number, operand
-from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
+from relix_dialects.sql import arithmetic, cast, function, infix, number, quotient_of, widen_float
+from relix_dialects.types import Exact, Plain, is_number, is_whole, kind_of
 
 _SIGNED = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Literal, exp.Count, exp.Sum, Op.MICROSECONDS)
 
@@ -32,14 +31,10 @@ def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
     if source is Plain.FLOAT and not (isinstance(target, Exact) and target.whole < 16 and target.integer):
         raise Declined("MySQL rounds a floating-point number that it makes exact")
     # A cast would hide a column from its index, and whole numbers compare exactly as they are.
-    if target is Plain.NUMBER or (_is_whole(source) and _is_whole(target)):
+    if target is Plain.NUMBER or (is_whole(source) and is_whole(target)):
         require_precision(target)
         return value  # type: ignore[no-any-return]
     return cast_to(value, target)
-
-
-def _is_whole(type_: ValueType) -> bool:
-    return isinstance(type_, Exact) and type_.scale == 0
 
 
 def _is_signed(node: Expr) -> bool:
@@ -53,28 +48,23 @@ def _widen_operands(node: Expr, operands: list[Expr], values: list[Expr]) -> lis
     """The operands, in types that give the result its range."""
     result = type_of(node)
     require_precision(result)
-    if not isinstance(result, Exact) or not all(_is_whole(type_of(each)) for each in operands):
+    if not isinstance(result, Exact) or not all(is_whole(type_of(each)) for each in operands):
         return values
     if result.integer:
         return [v if _is_signed(each) else cast(v, "SIGNED") for each, v in zip(operands, values, strict=True)]
     return [cast_to(values[0], result), *values[1:]]
 
 
-def _over(dividend: Expr, divisor: Expr) -> Expr:
-    this, expression = operand(dividend, exp.Div, left=True), operand(divisor, exp.Div)
-    return exp.Div(this=this, expression=expression, typed=False, safe=True)
-
-
 def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
     """`/` rounds at a scale of the server's choosing. So cut at 11 places, by a division that leaves nothing over."""
     if type_of(node) is Plain.FLOAT:
-        return _over(*parts["expressions"])
+        return quotient_of(*parts["expressions"])
     a, b = map(type_of, node.expressions)
     if isinstance(a, Exact) and isinstance(b, Exact):
         require_precision(Exact(max(a.whole + b.scale + 11, b.whole), max(a.scale, b.scale) + 16))
     dividend, divisor = map(require_repeatable, parts["expressions"])
     scaled = infix(exp.Mul, dividend, number("100000000000.0"))
-    cut = _over(infix(exp.Sub, scaled, function("MOD", scaled, divisor)), divisor)
+    cut = quotient_of(infix(exp.Sub, scaled, function("MOD", scaled, divisor)), divisor)
     quotient = function("ROUND", infix(exp.Mul, cut, number("0.00000000001")), number(10))
     return cast_to(quotient, type_of(node)) if isinstance(type_of(node), Exact) else quotient
 
@@ -96,7 +86,7 @@ def _round(node: Expr, parts: dict[str, Any]) -> Expr:
         raise Declined("MySQL rounds to 30 places at most")
     require_precision(type_of(node))
     # Rounding up may pass an integer's range.
-    wide = cast(value, f"DECIMAL({MOST_DIGITS}, 0)") if _is_whole(type_of(source)) else value
+    wide = cast(value, f"DECIMAL({MOST_DIGITS}, 0)") if is_whole(type_of(source)) else value
     return function("ROUND" if operation(node) == Op.ROUND else "TRUNCATE", wide, number(places))
 
 

@@ -14,9 +14,9 @@ from relix_dialects.postgres.basics import type_name
 from relix_dialects.postgres.indexes import add_index_predicates, indexable_order
 from relix_dialects.postgres.text import as_integer, collate_for_order
 from relix_dialects.sql import (
+    add_checks,
     cast,
     conjuncts,
-    connect,
     copy_infix,
     copy_node,
     function,
@@ -34,9 +34,7 @@ def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if joins:
         pairs = zip(node.args["joins"], joins, strict=True)
         parts["joins"] = [_with_hashable_condition(*pair, parts["from_"].this) for pair in pairs]
-    if checks := invalid_values.build_checks(node):
-        where = [parts["where"].this] if parts.get("where") else []
-        parts["where"] = exp.Where(this=connect(exp.And, where + checks))
+    add_checks(parts, invalid_values.build_checks(node))
     if parts.get("order") and not any(join.side for join in joins):
         grouped = bool(parts.get("group"))
         parts["order"] = exp.Order(

@@ -11,11 +11,10 @@ from relix_dialects.portable import Expr, stored_column
 from relix_dialects.postgres.basics import failure, typed_constant
 from relix_dialects.postgres.text import BY_CODE_POINT, by_code_point
 from relix_dialects.sql import BARE_COLUMN, cast, function, infix, string
-from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
+from relix_dialects.stored import CLAIMED_EXACT, NOT_UTF8, StoredColumn
 from relix_dialects.types import INT32, INT64, MAX_DIGITS, Exact, ListOf, Plain, ValueType
 
 # As a column's collation: the database is in another encoding, whose bytes need not be in code point order.
-NOT_UTF8 = "not UTF-8"
 
 _TYPES: dict[str, ValueType] = {
     "int2": Exact(5, integer=True),

@@ -10,12 +10,12 @@ from relix_dialects.dialect import Translations
 from relix_dialects.inlining import INLINING
 from relix_dialects.postgres.basics import BASICS
 from relix_dialects.postgres.clauses import CLAUSES
-from relix_dialects.postgres.columns import NOT_UTF8, translate_column
+from relix_dialects.postgres.columns import translate_column
 from relix_dialects.postgres.numbers import NUMBERS
 from relix_dialects.postgres.temporal import TEMPORAL
 from relix_dialects.postgres.text import TEXT
 from relix_dialects.sql import STANDARD, SqlDialect
-from relix_dialects.stored import StoredColumn
+from relix_dialects.stored import NOT_UTF8, StoredColumn
 from relix_dialects.types import Converted, ListOf, MapOf, Plain, StructOf, ValueType, is_number
 
 

@@ -14,7 +14,7 @@ from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.operations import FLOATING_FUNCTIONS, Op
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.sql import arithmetic, cast, function, infix, number, operand, string
-from relix_dialects.types import Exact, Plain, ValueType
+from relix_dialects.types import Exact, Plain, ValueType, is_whole
 
 _MOST_PLACES = 1000
 # What the server always gives as a BIGINT or wider.
@@ -28,11 +28,7 @@ def convert_number(source: Expr, value: Expr, target: ValueType) -> Expr:
         if isinstance(target, Exact) and target.integer:
             return cast(value, "BIGINT")
         raise Declined("Postgres keeps only 15 digits of a floating-point number that it makes exact")
-    return value if _is_whole(target) else _as_numeric(source, value)
-
-
-def _is_whole(type_: ValueType) -> bool:
-    return isinstance(type_, Exact) and type_.scale == 0
+    return value if is_whole(target) else _as_numeric(source, value)
 
 
 def _native(node: Expr) -> str | None:
@@ -41,7 +37,7 @@ def _native(node: Expr) -> str | None:
 
 
 def _is_numeric(node: Expr) -> bool:
-    return not _is_whole(type_of(node)) or _native(node) == "numeric"
+    return not is_whole(type_of(node)) or _native(node) == "numeric"
 
 
 def _as_numeric(node: Expr, value: Expr) -> Expr:

@@ -13,7 +13,7 @@ from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, operation, type_of
 from relix_dialects.spark.basics import apply_template, cast_to, evaluate_once
 from relix_dialects.spark.numbers import check_finite, exact_type
-from relix_dialects.sql import cast, infix, number, operand
+from relix_dialects.sql import cast, infix, number, quotient_of
 from relix_dialects.templates import fill_template
 from relix_dialects.types import MAX_DIGITS, Exact, Plain
 
@@ -48,22 +48,18 @@ def may_overflow(node: Expr) -> bool:
     return operation(node) == Op.ROOT_OF_QUOTIENT
 
 
-def _over(dividend: Expr, divisor: Expr) -> Expr:
-    return exp.Div(this=operand(dividend, exp.Div, left=True), expression=operand(divisor, exp.Div), safe=True)
-
-
 def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
     """Rounding Spark's quotient again could be wrong, so it is made to round at the right place itself."""
     dividend, divisor = parts["expressions"]
     if type_of(node) is Plain.FLOAT:
-        return check_finite(_over(dividend, divisor))
+        return check_finite(quotient_of(dividend, divisor))
     a, b = map(exact_type, node.expressions)
     if types := _types_to_divide(a, b):
-        return _over(cast_to(dividend, types[0]), cast_to(divisor, types[1]))
+        return quotient_of(cast_to(dividend, types[0]), cast_to(divisor, types[1]))
     # The 18th place of a quotient that is 10⁸ times too small is the 10th of the true one.
     unit = number(f"{10**_SHIFT}BD")
     wide = [Exact(MAX_DIGITS, scale) for scale in (a.scale, max(a.scale, b.scale))]
-    small = _over(cast_to(dividend, wide[0]), cast_to(infix(exp.Mul, divisor, unit), wide[1]))
+    small = quotient_of(cast_to(dividend, wide[0]), cast_to(infix(exp.Mul, divisor, unit), wide[1]))
     return cast_to(infix(exp.Mul, small, unit), type_of(node))
 
 

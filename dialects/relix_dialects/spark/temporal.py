@@ -136,7 +136,7 @@ TEMPORAL: Translations = {
     Op.DAYS_BETWEEN: lambda node, parts: function("DATEDIFF", *reversed(parts["expressions"])),
     Op.ADD_DAYS: _add("DAY", "DATE_ADD"),
     Op.ADD_MONTHS: _add("MONTH", "ADD_MONTHS"),
-    Op.IN_ZONE: decline("the rules of a time zone depend on the cluster's copy of them"),
+    Op.IN_ZONE: decline("the rules of a time zone depend on Spark's copy of them"),
     **{name: _of_the_clock(name) for name in _PARTS_OF_A_TIME},
     Op.MICROSECONDS: _microseconds,
     Op.FROM_MICROSECONDS: _from_microseconds,

@@ -10,7 +10,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import FENCE, Expr, type_of
-from relix_dialects.sql import connect, copy_node, function, join_with, named, number
+from relix_dialects.sql import add_checks, copy_node, function, join_with, named, number
 from relix_dialects.sqlite import invalid_values
 from relix_dialects.sqlite.columns import as_filter, check_arguments, check_operand
 from relix_dialects.types import Exact
@@ -21,9 +21,7 @@ _MOST_TABLES = 64
 def _select(node: Expr, parts: dict[str, Any]) -> Expr:
     if len(parts.get("joins") or ()) >= _MOST_TABLES:
         raise Declined(f"SQLite joins {_MOST_TABLES} tables at most")
-    if checks := invalid_values.build_checks(node):
-        where = [parts["where"].this] if parts.get("where") else []
-        parts["where"] = exp.Where(this=connect(exp.And, where + checks))
+    add_checks(parts, invalid_values.build_checks(node))
     if FENCE.get(node) and not parts.get("offset"):
         parts["offset"] = exp.Offset(expression=number(0))
     if parts.get("offset") and not parts.get("limit"):

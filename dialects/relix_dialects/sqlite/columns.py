@@ -12,14 +12,13 @@ from sqlglot import exp
 from relix_dialects.failures import concat_texts, tag_message
 from relix_dialects.portable import Expr, MetaKey, stored_column, type_of
 from relix_dialects.sql import function, infix, number, string
-from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
+from relix_dialects.stored import CLAIMED_EXACT, NOT_UTF8, StoredColumn
 from relix_dialects.types import INT64, Converted, Plain, ValueType, is_number, kind_of
 
 # As a column's native type: it can hold nothing else, being an INTEGER PRIMARY KEY or in a STRICT table.
 ENFORCED = "enforced"
 # As a column's collation.
 MAYBE_COLLATED = "unknown"
-NOT_UTF8 = "not UTF-8"  # UTF-16's bytes are not in code point order
 
 _CONNECTIVES = (exp.And, exp.Or, exp.Paren)
 

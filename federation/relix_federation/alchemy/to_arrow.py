@@ -10,7 +10,7 @@ from uuid import UUID
 
 import pyarrow as pa
 
-from relix_dialects.mysql.columns import Single
+from relix_dialects.stored import Single
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
 from relix_federation.core.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError, TooWide

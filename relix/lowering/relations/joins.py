@@ -32,7 +32,6 @@ from relix.lowering.select_builder import (
     wrap,
 )
 from relix_dialects import portable as sql
-from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
@@ -174,7 +173,7 @@ def lateral(
         body = wrap(context, lower_body().unordered())
     finally:
         context.outer_row, context.arguments = around
-    if body.correlated and body.source and any(each.name == Op.FAIL for each in body.source.find_all(exp.Anonymous)):
+    if body.correlated and body.source and sql.can_fail_within(body.source):
         # A body that only equates what it reads of the row, DuckDB runs on all of its own rows, and joins afterwards.
         body = wrap(context, body.but(where=(sql.is_not_null(marker),)))
     checks = tuple(map(sql.is_not_null, arguments)) if node.parts else ()

@@ -35,10 +35,12 @@ def window_spec(frame: Frame, distances: Sequence[Expr] | None = None) -> Expr:
     """A RANGE's `distances` are given; those of ROWS are the frame's own."""
     counts = (sql.literal(int(min(each, Decimal(MOST_ROWS)))) for each in frame.distances if isinstance(each, Decimal))
     remaining = counts if distances is None else iter(distances)
+    if frame.end.kind == "PRECEDING" and not frame.end.distance:
+        # The same bound. DuckDB 2.0 loses some of a row's peers in a RANGE from UNBOUNDED PRECEDING to 0 PRECEDING.
+        frame = frame._replace(end=frame.end.mirrored())
 
     def side(name: str, bound: Bound) -> dict[str, object]:
-        # DuckDB 2.0 gives sums at random for a RANGE from UNBOUNDED PRECEDING to 0 PRECEDING.
-        if bound.kind == "CURRENT ROW" or (name == "end" and bound.kind == "PRECEDING" and not bound.distance):
+        if bound.kind == "CURRENT ROW":
             return {name: "CURRENT ROW"}
         return {
             name: "UNBOUNDED" if bound.distance is None else next(remaining),
@@ -91,9 +93,6 @@ def _prepare_range(
     if key.nulls_first:
         # Read from the other end, the NULLs come last.
         frame = Frame(frame.unit, frame.end.mirrored(), frame.start.mirrored())
-    if frame.end.kind == "PRECEDING" and not frame.end.distance:
-        # The same bound. DuckDB loses some of a row's peers between UNBOUNDED PRECEDING and 0 PRECEDING.
-        frame = frame._replace(end=frame.end.mirrored())
     in_time = isinstance(frame.distances[0], timedelta)
 
     def measure(value: Expr) -> Expr:

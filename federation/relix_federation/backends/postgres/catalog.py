@@ -8,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from relix_dialects.postgres.columns import NOT_UTF8, value_type
-from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.postgres.columns import value_type
+from relix_dialects.stored import NOT_UTF8, StoredColumn, StoredTable
 from relix_dialects.types import ListOf
 from relix_federation.backends.postgres.pool import Transaction
 from relix_federation.core.catalogs import unknown_table

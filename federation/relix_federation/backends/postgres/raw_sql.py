@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from relix_dialects.postgres.columns import NOT_UTF8, value_type
-from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.postgres.columns import value_type
+from relix_dialects.stored import NOT_UTF8, StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf
 from relix_federation.core.raw_sql import build_stored_table, fetch_description
 

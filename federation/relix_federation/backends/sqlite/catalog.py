@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import sqlite3
 
-from relix_dialects.sqlite.columns import ENFORCED, MAYBE_COLLATED, NOT_UTF8, value_type
-from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.sqlite.columns import ENFORCED, MAYBE_COLLATED, value_type
+from relix_dialects.stored import NOT_UTF8, StoredColumn, StoredTable
 from relix_dialects.types import Plain, is_number
 from relix_federation.core.catalogs import unknown_table
 from relix_federation.core.raw_sql import build_stored_table
