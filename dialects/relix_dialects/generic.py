@@ -11,8 +11,6 @@ from relix_dialects.dialect import Declined, Dialect, Translations, decline
 from relix_dialects.operations import Op
 from relix_dialects.portable import INTEGERS, Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.sql import STANDARD, SqlDialect, cast, copy_node, infix, number, string, widen_float
-from relix_dialects.sqlite import columns as sqlite
-from relix_dialects.sqlite.scalars import SCALARS
 from relix_dialects.stored import CLAIMED_EXACT, Single, StoredColumn, read_as_single
 from relix_dialects.types import Converted, Exact, Plain, ValueType
 
@@ -25,7 +23,7 @@ BACKTICKS = "backticks"
 _MOST_LISTED = 1000  # Oracle's limit
 _MOST_DIGITS = 15  # a database may read a constant with a fraction as a double
 _NOT_EVERYWHERE = "the generic dialect sends only columns, COUNT(*) and simple predicates"
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
+COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 
 
 def _column(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -75,7 +73,7 @@ def _require_comparable(node: Expr) -> None:
         raise Declined(_NOT_EVERYWHERE)
 
 
-def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
+def compare(node: Expr, parts: dict[str, Any]) -> Expr:
     _require_comparable(node.this)
     _require_comparable(node.expression)
     return infix(type(node), parts["this"], parts["expression"])
@@ -119,7 +117,7 @@ class Generic(SqlDialect):
         ),
         exp.Var: copy_node,
         **dict.fromkeys((exp.Where, exp.And, exp.Or, exp.Not), _condition),
-        **dict.fromkeys(_COMPARISONS, _compare),
+        **dict.fromkeys(COMPARISONS, compare),
         exp.In: _in,
         Op.INTEGER_LIST: STANDARD[Op.INTEGER_LIST],
         exp.Is: _is_null,
@@ -129,8 +127,12 @@ class Generic(SqlDialect):
         Op.CONVERT: _convert,
     }
 
+    def __init__(self, **variants: Dialect) -> None:
+        """`variants` are for the servers that need more than this dialect, by their names."""
+        self._variants = variants
+
     def for_server(self, server: str) -> Dialect:
-        return {BACKTICKS: _InBackticks, "sqlite": _OnSqlite}.get(server, Generic)()
+        return _InBackticks() if server == BACKTICKS else self._variants.get(server, self)
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         if column.native == SINGLE:
@@ -145,30 +147,3 @@ class Generic(SqlDialect):
 
 class _InBackticks(Generic):
     sqlglot_name = "mysql"
-
-
-def _compare_checked(node: Expr, parts: dict[str, Any]) -> Expr:
-    def checked(side: str) -> Expr:
-        source = node.args[side]
-        return sqlite.check_operand(source.expressions[0] if operation(source) == Op.CONVERT else source, parts[side])
-
-    return _compare(node, parts if type(node) is exp.EQ else {side: checked(side) for side in parts})
-
-
-class _OnSqlite(Generic):
-    """A declared type binds nothing in SQLite, so even the plainest predicate needs its checks."""
-
-    sqlglot_name = "sqlite"
-    tidy = False
-    translations: ClassVar[Translations] = {
-        **Generic.translations,
-        **dict.fromkeys(_COMPARISONS, _compare_checked),
-        exp.Column: sqlite.translate_column,
-        exp.Literal: SCALARS[exp.Literal],
-    }
-
-    def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
-        return sqlite.reads_as(column, declared, label)
-
-
-GENERIC = Generic()

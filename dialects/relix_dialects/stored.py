@@ -23,6 +23,7 @@ class StoredColumn:
     collation: str | None = None  # None is the database's own
     distinct_count: int | None = None
     null_count: int | None = None
+    in_unenforced_key: bool = False  # the server plans as if a key that it is in were unique, which it may not be
 
 
 @dataclass(frozen=True)

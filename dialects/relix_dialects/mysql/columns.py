@@ -64,7 +64,8 @@ def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
         return bare
     value = _value(bare.copy(), stored, type_of(node))
     BARE_COLUMN.set(value, (bare, stored))
-    return value
+    # Trusting the key, the server would skip a DISTINCT and stop a search at one row. A call hides the column from it.
+    return function("COALESCE", value) if stored.in_unenforced_key else value
 
 
 def _value(column: Expr, stored: StoredColumn, type_: ValueType) -> Expr:

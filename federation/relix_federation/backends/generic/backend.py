@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from relix_dialects.generic import GENERIC
+from relix_dialects.generic import Generic
+from relix_dialects.sqlite.generic import GenericOnSqlite
 from relix_federation.core.connector import Connector
 from relix_federation.core.registry import BACKENDS
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-dialect = GENERIC
+dialect = Generic(sqlite=GenericOnSqlite())
 
 
 def connect(options: Mapping[str, str], base_dir: Path) -> Connector:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, text
@@ -22,7 +24,7 @@ _TABLES = """
         OR DATABASE() IS NULL AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')
 """
 _OF_TABLE = "WHERE table_schema = :schema AND table_name = :name"
-_TABLE = f"SELECT table_schema, table_name, table_rows, table_type FROM information_schema.tables {_OF_TABLE}"
+_TABLE = f"SELECT table_schema, table_name, table_rows, table_type, engine FROM information_schema.tables {_OF_TABLE}"
 _COLUMNS = f"""
     SELECT table_name, column_name, column_type, is_nullable, collation_name
     FROM information_schema.columns {_OF_TABLE} ORDER BY ordinal_position
@@ -31,6 +33,12 @@ _KEY = f"""
     SELECT table_name, column_name FROM information_schema.statistics {_OF_TABLE} AND index_name = 'PRIMARY'
     ORDER BY seq_in_index
 """
+_UNIQUE = f"SELECT table_name, column_name FROM information_schema.statistics {_OF_TABLE} AND non_unique = 0"
+_DEFINITION = f"SELECT view_definition FROM information_schema.views {_OF_TABLE}"
+# A table in a view's definition, as the server prints it.
+_VIEW_SOURCE = re.compile(r"(?:from|join) \(*`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`")
+# The engines whose rows are stored elsewhere, so that nothing holds them to the table's keys.
+_UNENFORCING = ("MRG_MYISAM", "FEDERATED", "CONNECT", "SPIDER")
 # MariaDB's JSON is LONGTEXT with a check.
 _CHECKS = """
     SELECT table_name, check_clause FROM information_schema.check_constraints
@@ -47,7 +55,7 @@ def describe(connection: Connection, written: str) -> StoredTable:
     if (connection.dialect.server_version_info or ()) < _MIN_VERSIONS["mariadb" if is_mariadb(connection) else "mysql"]:
         raise SourceError("MySQL 8.0.31 or MariaDB 10.6 is needed; an older server can be read with `dialect: generic`")
     current = connection.execute(text("SELECT DATABASE()")).scalar()
-    schema, name, row_count, kind = _find(connection, written, current)
+    schema, name, row_count, kind, engine = _find(connection, written, current)
 
     def fetch(query: str) -> list[tuple[Any, ...]]:
         # The catalog may match a name in any case, where the server tells two such tables apart.
@@ -55,23 +63,41 @@ def describe(connection: Connection, written: str) -> StoredTable:
         return [tuple(row[1:]) for row in found if row[0] == name]
 
     checks = {clause for (clause,) in fetch(_CHECKS)} if server == "mariadb" else set()
+    unenforced = {column for (column,) in fetch(_UNIQUE)} if (engine or "").upper() in _UNENFORCING else set()
+    over_unenforced = kind == "VIEW" and _reads_unenforced_keys(connection, schema, name)
     columns = []
     for column, native, nullable, collation in fetch(_COLUMNS):
         native = "json" if f"json_valid(`{column.replace('`', '``')}`)" in checks else native
-        columns.append(StoredColumn(column, value_type(native), native, nullable == "YES" or kind == "VIEW", collation))
+        stored = StoredColumn(column, value_type(native), native, nullable == "YES" or kind == "VIEW", collation)
+        columns.append(replace(stored, in_unenforced_key=over_unenforced or column in unenforced))
     if not columns:
         raise SourceError(f"the columns of '{written}' cannot be listed: it is a broken view, or may not be read")
     key = tuple(column for (column,) in fetch(_KEY))
-    keys = (key,) if key and set(key) <= {column.name for column in columns} else ()
+    keys = (key,) if key and not unenforced and set(key) <= {column.name for column in columns} else ()
     return StoredTable((name,) if schema == current else (schema, name), tuple(columns), keys, row_count, server)
 
 
-def _find(connection: Connection, written: str, current: str | None) -> tuple[str, str, int | None, str]:
+def _reads_unenforced_keys(connection: Connection, schema: str, view: str) -> bool:
+    """Whether a view reads a table of one of those engines, at any depth and as far as the user may see."""
+    pending, seen = [(schema, view)], {(schema, view)}
+    while pending:
+        asked = dict(zip(("schema", "name"), pending.pop(), strict=True))
+        for *_, kind, engine in connection.execute(text(_TABLE), asked).all():
+            if (engine or "").upper() in _UNENFORCING:
+                return True
+            definition = connection.execute(text(_DEFINITION), asked).scalar() if kind == "VIEW" else None
+            sources = {(a.replace("``", "`"), b.replace("``", "`")) for a, b in _VIEW_SOURCE.findall(definition or "")}
+            pending += sources - seen
+            seen |= sources
+    return False
+
+
+def _find(connection: Connection, written: str, current: str | None) -> tuple[str, str, int | None, str, str | None]:
     for schema, name in candidate_paths(written):
         # No name holds such a character, and the catalog would refuse to compare one.
         if all("\0" < each <= "\uffff" for each in written) and (schema or current):
             found = connection.execute(text(_TABLE), {"schema": schema or current, "name": name}).all()
             if alike := [row for row in found if row[1].lower() == name.lower()]:
                 row = min(alike, key=lambda each: each[1] != name)
-                return row[0], row[1], row[2], row[3]
+                return row[0], row[1], row[2], row[3], row[4]
     raise unknown_table(written, tables(connection))

@@ -221,3 +221,25 @@ def test_the_old_digests_are_computed(either):
     either.create("CREATE TABLE t (s TEXT); INSERT INTO t VALUES ('é')")
     digests = tuple(hashlib.new(name, "é".encode()).hexdigest() for name in ("md5", "sha1"))
     assert either.rows("π MD5(s), SHA1(s) (d.t)") == [digests]
+
+
+@pytest.mark.parametrize("table", ["m", "outer_view"])
+def test_the_parts_of_a_merge_table_may_repeat_its_keys(either, table):
+    columns = "(id INT PRIMARY KEY, code VARCHAR(5) NOT NULL UNIQUE, day DATE NOT NULL UNIQUE, part INT)"
+    either.create(f"""
+        CREATE TABLE a {columns} ENGINE = MyISAM;
+        CREATE TABLE b {columns} ENGINE = MyISAM;
+        INSERT INTO a VALUES (1, 'x', '2024-01-01', 1), (2, 'y', '2024-01-02', 1);
+        INSERT INTO b VALUES (1, 'x', '2024-01-01', 2), (3, 'z', '2024-01-03', 2);
+        CREATE TABLE m {columns} ENGINE = MERGE UNION = (a, b);
+        CREATE TABLE wanted (k INT);
+        INSERT INTO wanted VALUES (1);
+        CREATE VIEW inner_view AS SELECT * FROM m;
+        CREATE VIEW outer_view AS SELECT * FROM inner_view
+    """)
+    for key, first in {"id": "1", "code": "'x'", "day": "DATE '2024-01-01'"}.items():
+        assert len(either.pushed(f"δ (π {key} (d.{table}))")) == 3
+        assert len(either.pushed(f"γ {key} (d.{table})")) == 3
+        assert sorted(either.values(f"π part (σ {key} = {first} (d.{table}))")) == [1, 2]
+    assert sorted(either.values(f"π part (d.wanted ⨝ k = id d.{table})")) == [1, 2]
+    assert either.values(f"γ COUNT(*) (d.wanted ⋉ k = id d.{table})") == [1]
