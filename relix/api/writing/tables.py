@@ -50,9 +50,7 @@ class TableWrite:
 
     def write_to(self, connection: Connection, connector: Any) -> int:
         if not isinstance(connector, Writable):
-            raise SourceError(
-                "Relix writes to Postgres, MySQL, SQLite, DuckDB, MongoDB and Spark, and this is none of them"
-            )
+            raise SourceError("its connector only reads; write to a connection of a built-in kind")
         writer, stored = connector.writer(), None
         with suppress(UnknownTable):
             stored = connector.describe(self.table)  # type: ignore[attr-defined]

@@ -13,8 +13,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from sqlglot import exp
 
 from relix_dialects.mysql.columns import TEXTS, parse_native_type
+from relix_dialects.portable import Expr
 from relix_dialects.sql import cast
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
@@ -51,6 +53,15 @@ _LONG_NUMBER = r"[\d.]{16}|\d[eE]"  # a double keeps any other
 _CHOICE = re.compile(r"'((?:[^']|'')*)'")
 
 
+class _Statements(Statements):
+    def _build_update(
+        self, target: Expr, stage: Expr, match: exp.Condition, values: Sequence[tuple[Expr, Expr]]
+    ) -> Expr:
+        """MySQL has no UPDATE … FROM."""
+        target.set("joins", [exp.Join(this=stage, on=match)])
+        return exp.Update(this=target, expressions=[column.eq(value) for column, value in values])
+
+
 class MySqlWriter:
     """`connect` lends a connection that is not used again, and turns its errors into ours."""
 
@@ -84,7 +95,7 @@ class MySqlWriter:
         return TargetColumn(name, kind, "double" if type_ is Plain.FLOAT else _NEW_TYPES[kind])
 
     def write(self, load: Load) -> None:
-        statements = Statements(load, "mysql", lambda text: cast(text, "BINARY"))
+        statements = _Statements(load, "mysql", lambda text: cast(text, "BINARY"))
         with self._connect() as connection, connection.cursor() as cursor:
             cursor.execute(_SETTINGS)
             if _fetch(cursor, "SELECT @@max_error_count")[0][0] < MIN_ERROR_COUNT:

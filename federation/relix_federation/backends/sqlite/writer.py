@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -35,6 +36,12 @@ _NUMERIC_TEXT = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$", "would become 
 _LONG_NUMBER = r"^-?[\d.]{17,}$", "would be rounded"
 
 
+class _Statements(Statements):
+    def moves(self) -> list[str]:
+        """A table may say to drop the rows that break its constraints. sqlglot has no UPDATE OR ABORT."""
+        return [re.sub(r"\A(INSERT|UPDATE)", r"\1 OR ABORT", each) for each in super().moves()]
+
+
 class SqliteWriter:
     """`connect` lends a connection that may write, and turns its errors into ours."""
 
@@ -64,7 +71,7 @@ class SqliteWriter:
         )
 
     def write(self, load: Load) -> None:
-        statements = Statements(load, "sqlite", _by_bytes)
+        statements = _Statements(load, "sqlite", _by_bytes)
         with self._connect() as connection, enforce_foreign_keys(connection):
             connection.execute(statements.create_stage(like_target=load.exists))
             try:

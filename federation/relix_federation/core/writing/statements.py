@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import re
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -144,25 +143,19 @@ class Statements:
             before = list(map(self.text, self._updates()))
             absent = exp.Is(this=self._target_column(load.keys[0]), expression=exp.Null())
             rows = rows.join(table_at(load.path, "t"), on=self._match_predicate(), join_type="left").where(absent)
-        statements = [*before, self.text(exp.Insert(this=self._into(), expression=rows))]
-        if self._dialect == "sqlite":
-            # A table may say to drop the rows that break its constraints. sqlglot has no UPDATE OR ABORT.
-            return [re.sub(r"\A(INSERT|UPDATE)", r"\1 OR ABORT", each) for each in statements]
-        return statements
+        return [*before, self.text(exp.Insert(this=self._into(), expression=rows))]
 
     def _updates(self) -> list[Expr]:
         changed = [each for each in self._positions if each not in self._load.keys]
+        values = [(self._target_column(each), _staged_column(each)) for each in changed]
         target, stage = table_at(self._load.path, "t"), table_at(self._stage, "s")
-        if not changed:
-            return []
-        if self._dialect == "mysql":
-            target.set("joins", [exp.Join(this=stage, on=self._match_predicate())])
-            return [
-                exp.Update(this=target, expressions=[self._target_column(i).eq(_staged_column(i)) for i in changed])
-            ]
-        sets = [exp.Column(this=identifier(self._load.target_columns[i].name)).eq(_staged_column(i)) for i in changed]
-        where = exp.Where(this=self._match_predicate())
-        return [exp.Update(this=target, expressions=sets, from_=exp.From(this=stage), where=where)]
+        return [self._build_update(target, stage, self._match_predicate(), values)] if changed else []
+
+    def _build_update(
+        self, target: Expr, stage: Expr, match: exp.Condition, values: Sequence[tuple[Expr, Expr]]
+    ) -> Expr:
+        sets = [exp.Column(this=column.this).eq(value) for column, value in values]
+        return exp.Update(this=target, expressions=sets, from_=exp.From(this=stage), where=exp.Where(this=match))
 
     def _match_predicate(self) -> exp.Condition:
         """The join predicate on the keys. The plain equality lets an index serve."""
