@@ -50,7 +50,7 @@ class TableWrite:
 
     def write_to(self, connection: Connection, connector: Any) -> int:
         if not isinstance(connector, Writable):
-            raise SourceError("its connector only reads; write to a connection of a built-in kind")
+            raise SourceError("its connector only reads")
         writer, stored = connector.writer(), None
         with suppress(UnknownTable):
             stored = connector.describe(self.table)  # type: ignore[attr-defined]
