@@ -5,10 +5,23 @@ NULL in gives NULL out unless a line says otherwise. A member's value is the wor
 
 from __future__ import annotations
 
-from enum import StrEnum, auto
+from enum import StrEnum, auto, unique
 
 
+@unique
 class Op(StrEnum):
+    """A member is its value, and perhaps DuckDB's translation: a template that uses each of $a, $b and $c at most once.
+
+    Any other translation is in a table of `relix_dialects.duckdb`.
+    """
+
+    in_duckdb: str
+
+    def __new__(cls, value: str, in_duckdb: str = "") -> Op:
+        member = str.__new__(cls, value)
+        member._value_, member.in_duckdb = value, in_duckdb
+        return member
+
     # Types, errors and variables.
     CONVERT = auto()  # (x): x in the node's type, which holds it exactly (or is FLOAT); or a NULL of that type
     PHYSICAL_CAST = auto()  # (x): x in just the physical type of its value type, where an expression's may be wider
@@ -27,7 +40,7 @@ class Op(StrEnum):
     REMAINDER = auto()  # (a, b): b is not 0
     ROUND = auto()  # (x, places): halves away from zero. `places` is a constant
     TRUNCATE = auto()  # (x, places): toward zero. `places` is a constant
-    ABS = auto()
+    ABS = "abs", "f_abs($a)"
     SIGN = auto()
     FLOOR = auto()
     CEIL = auto()
@@ -40,26 +53,26 @@ class Op(StrEnum):
     INTEGER_LIST = auto()  # (): as the only member of an In, the many whole numbers in `INTEGERS`
 
     # Doubles. The caller checks the domain, and the result with IS_FINITE.
-    SQRT = auto()
-    LN = auto()
+    SQRT = "sqrt", "f_sqrt($a)"
+    LN = "ln", "f_ln($a)"
     LOG = auto()  # (base, x)
-    LOG10 = auto()
-    EXP = auto()
-    POWER = auto()
-    SIN = auto()
-    COS = auto()
-    TAN = auto()
-    ASIN = auto()
-    ACOS = auto()
-    ATAN = auto()
+    LOG10 = "log10", "f_log10($a)"
+    EXP = "exp", "f_exp($a)"
+    POWER = "power", "f_pow($a, $b)"
+    SIN = "sin", "f_sin($a)"
+    COS = "cos", "f_cos($a)"
+    TAN = "tan", "f_tan($a)"
+    ASIN = "asin", "f_asin($a)"
+    ACOS = "acos", "f_acos($a)"
+    ATAN = "atan", "f_atan($a)"
     ATAN2 = auto()
-    DEGREES = auto()
-    RADIANS = auto()
-    IS_FINITE = auto()
-    INFINITY = auto()
-    UNBOUNDED_SUM = auto()  # (a, b): where infinity is a value and no error
-    UNBOUNDED_PRODUCT = auto()  # (a, b): likewise
-    RANDOM = auto()  # (): uniform in [0, 1)
+    DEGREES = "degrees", "f_degrees($a)"
+    RADIANS = "radians", "f_radians($a)"
+    IS_FINITE = "is_finite", "f_isfinite($a)"
+    INFINITY = "infinity", "CAST('inf' AS DOUBLE)"
+    UNBOUNDED_SUM = "unbounded_sum", "$a + $b"  # (a, b): where infinity is a value and no error
+    UNBOUNDED_PRODUCT = "unbounded_product", "$a * $b"  # (a, b): likewise
+    RANDOM = "random", "f_random()"  # (): uniform in [0, 1)
     SEEDED_RANDOM = auto()  # (position, seed): uniform in [0, 1), and the same for the same two
     SAMPLE_RANDOM = auto()  # (): only as a result of a subquery, a number in [0, 1) for each row of a sample
 

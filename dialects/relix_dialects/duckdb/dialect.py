@@ -16,7 +16,7 @@ from relix_dialects.duckdb.number_formats import NUMBER_FORMATS
 from relix_dialects.duckdb.numbers import NUMBERS, align_scales, constant, convert_number
 from relix_dialects.duckdb.regex import REGEX
 from relix_dialects.duckdb.similarity import SIMILARITY
-from relix_dialects.duckdb.templates import ERROR_PREFIX, bind, cast_to
+from relix_dialects.duckdb.templates import ERROR_PREFIX, bind, cast_to, template
 from relix_dialects.duckdb.temporal import TEMPORAL
 from relix_dialects.duckdb.text import TEXT, text_constant
 from relix_dialects.operations import Op
@@ -124,6 +124,7 @@ class DuckDB(SqlDialect):
     tidy = False
     translations: ClassVar[Translations] = {
         **STANDARD,
+        **{op: template(op.in_duckdb) for op in Op if op.in_duckdb},
         **NUMBERS,
         **TEXT,
         **REGEX,

@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
-from relix_dialects.mysql.basics import BEYOND_THE_SERVER, failure, require_repeatable, unless
+from relix_dialects.mysql.casts_and_constants import BEYOND_THE_SERVER, failure, require_repeatable, unless
 from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.mysql.indexes import add_index_predicates
 from relix_dialects.mysql.invalid_values import keep_invalid, validity_check

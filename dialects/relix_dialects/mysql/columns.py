@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.mysql.basics import by_code_point, convert_charset, text_constant
+from relix_dialects.mysql.casts_and_constants import by_code_point, convert_charset, text_constant
 from relix_dialects.mysql.temporal import time_in_microseconds
 from relix_dialects.portable import Expr, stored_column, type_of
 from relix_dialects.sql import BARE_COLUMN, cast, function, widen_float

@@ -16,7 +16,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translations
-from relix_dialects.mysql.basics import MOST_DIGITS, cast_to, constant, without_collation
+from relix_dialects.mysql.casts_and_constants import MOST_DIGITS, cast_to, constant, without_collation
 from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.operations import Op
 from relix_dialects.portable import INTEGERS, Constant, Expr, constant_of, facts, is_literal, operation, type_of

@@ -9,7 +9,7 @@ from typing import cast
 
 from sqlglot import exp
 
-from relix_dialects.mysql.basics import text_constant
+from relix_dialects.mysql.casts_and_constants import text_constant
 from relix_dialects.mysql.columns import TEXTS, parse_native_type
 from relix_dialects.portable import Expr
 from relix_dialects.sql import BARE_COLUMN, conjuncts, connect, function, infix, number, string

@@ -11,7 +11,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
-from relix_dialects.mysql.basics import MOST_DIGITS, cast_to, require_precision, require_repeatable
+from relix_dialects.mysql.casts_and_constants import MOST_DIGITS, cast_to, require_precision, require_repeatable
 from relix_dialects.operations import FLOATING_FUNCTIONS, Op
 from relix_dialects.portable import Expr, constant_of, operation, stored_column, type_of
 from relix_dialects.sql import arithmetic, cast, function, infix, number, quotient_of, widen_float

@@ -8,7 +8,14 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
-from relix_dialects.mysql.basics import BEYOND_THE_SERVER, cast_to, constant, failure, require_repeatable, unless
+from relix_dialects.mysql.casts_and_constants import (
+    BEYOND_THE_SERVER,
+    cast_to,
+    constant,
+    failure,
+    require_repeatable,
+    unless,
+)
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, type_of
 from relix_dialects.sql import function, infix, named, number, string

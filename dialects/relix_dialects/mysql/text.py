@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
-from relix_dialects.mysql.basics import cast_to, convert_charset, text_constant
+from relix_dialects.mysql.casts_and_constants import cast_to, convert_charset, text_constant
 from relix_dialects.mysql.comparisons import compare
 from relix_dialects.operations import Op
 from relix_dialects.patterns import for_backtracking

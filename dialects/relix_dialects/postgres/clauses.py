@@ -10,7 +10,7 @@ from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import FENCE, Expr, facts, is_literal, operation, stored_column, type_of, walk_scope
 from relix_dialects.postgres import invalid_values
-from relix_dialects.postgres.basics import type_name
+from relix_dialects.postgres.casts_and_constants import type_name
 from relix_dialects.postgres.indexes import add_index_predicates, indexable_order
 from relix_dialects.postgres.text import as_integer, collate_for_order
 from relix_dialects.sql import (

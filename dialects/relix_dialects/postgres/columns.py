@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.portable import Expr, stored_column
-from relix_dialects.postgres.basics import failure, typed_constant
+from relix_dialects.postgres.casts_and_constants import failure, typed_constant
 from relix_dialects.postgres.text import BY_CODE_POINT, by_code_point
 from relix_dialects.sql import BARE_COLUMN, cast, function, infix, string
 from relix_dialects.stored import CLAIMED_EXACT, NOT_UTF8, StoredColumn

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translations
 from relix_dialects.inlining import INLINING
-from relix_dialects.postgres.basics import BASICS
+from relix_dialects.postgres.casts_and_constants import CASTS_AND_CONSTANTS
 from relix_dialects.postgres.clauses import CLAUSES
 from relix_dialects.postgres.columns import translate_column
 from relix_dialects.postgres.numbers import NUMBERS
@@ -25,7 +25,7 @@ class Postgres(SqlDialect):
     translations: ClassVar[Translations] = {
         **STANDARD,
         **INLINING,
-        **BASICS,
+        **CASTS_AND_CONSTANTS,
         **NUMBERS,
         **TEXT,
         **TEMPORAL,

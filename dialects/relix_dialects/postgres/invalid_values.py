@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from relix_dialects.operations import Op
 from relix_dialects.portable import OUTERMOST, Expr, is_literal, operation, stored_column, walk_scope
-from relix_dialects.postgres.basics import failure
+from relix_dialects.postgres.casts_and_constants import failure
 from relix_dialects.sql import connect, infix, string
 from relix_dialects.types import Plain
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Translation, Translations, decline
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
-from relix_dialects.postgres.basics import constant, failure, typed_constant
+from relix_dialects.postgres.casts_and_constants import constant, failure, typed_constant
 from relix_dialects.sql import cast, function, infix, named, number, string
 from relix_dialects.types import Plain, ValueType
 

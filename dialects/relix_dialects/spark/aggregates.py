@@ -11,7 +11,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey, identifier, operation, type_of
-from relix_dialects.spark.basics import as_int, cast_to, transform_array
+from relix_dialects.spark.casts_and_constants import as_int, cast_to, transform_array
 from relix_dialects.spark.numbers import check_finite, exact_type
 from relix_dialects.sql import copy_node, function, named, string
 from relix_dialects.types import Exact, Plain

@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of
-from relix_dialects.spark.basics import GREATEST_INT
+from relix_dialects.spark.casts_and_constants import GREATEST_INT
 from relix_dialects.spark.guards import guard_condition, guard_filter, guard_item
 from relix_dialects.spark.nested import with_one_generator
 from relix_dialects.sql import copy_node, join_with, named

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from relix_dialects.portable import Expr, MetaKey, identifier, stored_column, type_of
-from relix_dialects.spark.basics import cast_to, failure, lambda_of, transform_array, variable
+from relix_dialects.spark.casts_and_constants import cast_to, failure, lambda_of, transform_array, variable
 from relix_dialects.sql import cast, function, string
 from relix_dialects.stored import StoredColumn
 from relix_dialects.templates import fill_template

@@ -10,7 +10,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import INTEGERS, Expr, facts, operation, type_of
-from relix_dialects.spark.basics import cast_to, number_constant
+from relix_dialects.spark.casts_and_constants import cast_to, number_constant
 from relix_dialects.spark.numbers import align_scales, convert_number
 from relix_dialects.sql import copy_node, infix, number, operand
 from relix_dialects.types import Exact, Plain, kind_of

@@ -11,7 +11,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, operation, type_of
-from relix_dialects.spark.basics import apply_template, cast_to, evaluate_once
+from relix_dialects.spark.casts_and_constants import apply_template, cast_to, evaluate_once
 from relix_dialects.spark.numbers import check_finite, exact_type
 from relix_dialects.sql import cast, infix, number, quotient_of
 from relix_dialects.templates import fill_template

@@ -9,7 +9,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from relix_dialects.portable import FENCE, OUTERMOST, Expr, facts
-from relix_dialects.spark.basics import can_fail
+from relix_dialects.spark.casts_and_constants import can_fail
 from relix_dialects.sql import conjuncts, connect, function, infix, number
 
 

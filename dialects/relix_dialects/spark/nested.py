@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.operations import Op
 from relix_dialects.portable import VARIABLE_NAME, Expr, identifier, operation, type_of
-from relix_dialects.spark.basics import as_int, cast_to, lambda_of, variable
+from relix_dialects.spark.casts_and_constants import as_int, cast_to, lambda_of, variable
 from relix_dialects.spark.columns import stored_field
 from relix_dialects.sql import function, infix, named, number, operand
 from relix_dialects.templates import fill_template

@@ -23,7 +23,7 @@ from relix_dialects.portable import (
     stored_column,
     type_of,
 )
-from relix_dialects.spark.basics import apply_template, cast_to, failure, number_constant
+from relix_dialects.spark.casts_and_constants import apply_template, cast_to, failure, number_constant
 from relix_dialects.sql import function, infix, named, number, operand, string
 from relix_dialects.templates import fill_template
 from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of

@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Translation, Translations, decline
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey, operation, type_of
-from relix_dialects.spark.basics import apply_template, as_int, unary_template
+from relix_dialects.spark.casts_and_constants import apply_template, as_int, unary_template
 from relix_dialects.sql import cast, function, infix, named
 from relix_dialects.templates import fill_template
 from relix_dialects.types import Plain, ValueType

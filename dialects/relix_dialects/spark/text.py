@@ -10,7 +10,7 @@ from relix_dialects.dialect import Declined, Translation, Translations
 from relix_dialects.operations import Op
 from relix_dialects.patterns import for_backtracking
 from relix_dialects.portable import WHITE_SPACE, Expr, operation, type_of
-from relix_dialects.spark.basics import apply_template, as_int, lambda_of, unary_template, variable
+from relix_dialects.spark.casts_and_constants import apply_template, as_int, lambda_of, unary_template, variable
 from relix_dialects.spark.temporal import duration_text, time_text, timestamp_text
 from relix_dialects.sql import cast, function, infix, like_escaped, named, string
 from relix_dialects.templates import fill_template

@@ -11,7 +11,7 @@ from pyspark.sql.connect import functions
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from relix_dialects.spark.basics import type_name
+from relix_dialects.spark.casts_and_constants import type_name
 from relix_dialects.types import Plain, ValueType
 from relix_federation.backends.spark.session import Session
 from relix_federation.backends.spark.to_arrow import to_spark_table

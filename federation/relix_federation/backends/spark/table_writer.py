@@ -10,7 +10,7 @@ from pyspark.sql.connect import functions as f
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.types import ArrayType, DataType, StructType
 
-from relix_dialects.spark.basics import type_name
+from relix_dialects.spark.casts_and_constants import type_name
 from relix_dialects.spark.dialect import SPARK
 from relix_dialects.sql import string
 from relix_dialects.stored import StoredColumn, StoredTable

@@ -184,7 +184,7 @@ def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
     return translated
 
 
-BASICS: Translations = {
+CASTS_AND_CONSTANTS: Translations = {
     exp.Literal: lambda node, parts: constant(constant_of(node), type_of(node)),
     Op.FAIL: _fail,
 }

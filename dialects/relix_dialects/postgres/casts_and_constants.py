@@ -113,7 +113,7 @@ def _identifier(node: Expr, parts: dict[str, Any]) -> Expr:
     return identifier(f"{start}_{hashlib.sha256(encoded).hexdigest()[:16]}")
 
 
-BASICS: Translations = {
+CASTS_AND_CONSTANTS: Translations = {
     exp.Literal: lambda node, parts: constant(constant_of(node)),
     exp.Identifier: _identifier,
     Op.CONVERT: _convert,
