@@ -243,5 +243,5 @@ def test_the_parts_of_a_merge_table_may_repeat_its_keys(either, table):
         assert sorted(either.values(f"π part (σ {key} = {first} (d.{table}))")) == [1, 2]
     assert sorted(either.values(f"π part (d.wanted ⨝ k = id d.{table})")) == [1, 2]
     assert either.values(f"γ COUNT(*) (d.wanted ⋉ k = id d.{table})") == [1]
-    assert either.values("π id (d.a)") == [1, 2]
-    assert set(either.values("π relation (relix.keys)")) == {"d.a"}
+    either.session.define("Both := { d.a ⊎ d.m };")
+    assert either.values("π relation (relix.keys)") == ["d.a"]
