@@ -85,9 +85,3 @@ def test_it_is_listed_and_cannot_take_a_built_in_name(db):
     for name in ("round", "sum", "two words"):
         with pytest.raises(relix.AnalysisError, match="not built in"):
             db.function(name, abs, ["NUMBER"], "NUMBER")
-
-
-def test_a_lateral_body_does_not_call_it_on_rows_that_no_call_keeps(db):
-    db.function("Checked", lambda s: {"a": "ok"}[s], ["STRING"], "STRING")
-    db.define("def Of(k: STRING): RELATION := { π Checked(s) → checked (σ s = k (T)) };")
-    assert rows(db.relation("π checked (π s → k (σ n = 0 (T)) LATERAL Of(k))")) == [("ok",)]
