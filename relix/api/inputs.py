@@ -18,7 +18,7 @@ from relix.api.relations.outputs import PathLike
 from relix.api.relations.relation import Relation
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, did_you_mean, expect, path_text
-from relix.execution.catalog.sources import SourceUnavailable
+from relix.execution.catalog.source_errors import SourceUnavailable
 from relix.execution.catalog.user_connectors import heading_of_schema
 from relix.execution.scans.raw_sql import bind_parameters
 from relix.syntax.source_kinds import SOURCE_KINDS, SettingType
@@ -67,7 +67,9 @@ class Inputs(ABC):
             raise AnalysisError(f"source '{name}' needs a function that gives its rows", hint=hint)
         from relix.execution.in_memory_tables import table_from_function
 
-        return self._declare_table(name, lambda: table_from_function(name, schema, rows, self._runtime.sources))
+        return self._declare_table(
+            name, lambda: table_from_function(name, schema, rows, self._runtime.sources.connections)
+        )
 
     def materialize(self, name: str, relation: Relation) -> Relation:
         """Runs a relation now, and keeps its rows in memory under `name`."""
@@ -109,19 +111,19 @@ class Inputs(ABC):
         found = self._model.connection(connection)
         for key, value in params.items():
             expect(not isinstance(value, Expression | Aggregation), f"the parameter {key} takes a Python value", value)
-        with self._runtime.sources.attribute_errors(found, AnalysisError):
-            query = bind_parameters(text, params, self._runtime.sources.dialect(found))
+        with self._runtime.sources.errors.attribute(found, AnalysisError):
+            query = bind_parameters(text, params, self._runtime.sources.connections.dialect(found))
         name = "sql_" + hashlib.sha256(f"{found.name} {query}".encode(errors="replace")).hexdigest()[:8]
         return self._declare(SourceDeclaration(name, "binding", options=(("query", query),), connection=found.name))
 
     def tables(self, connection: str) -> list[str]:
         """The names of a connection's tables and views, or its collections, in order."""
         found, sources = self._model.connection(connection), self._runtime.sources
-        with sources.attribute_errors(found, SourceUnavailable):
-            connector = sources.connector(found)
+        with sources.errors.attribute(found, SourceUnavailable):
+            connector = sources.connections.connector(found)
             if not hasattr(connector, "tables"):
                 raise SourceError("its connector cannot list its tables")
-            return sources.ask(found, connector.tables)
+            return sources.connections.ask(found, connector.tables)
 
 
 def _default_name(path: str) -> str:

@@ -45,12 +45,12 @@ class Runtime:
         return moment.astimezone(UTC)
 
     def plan(self, tree: Rel, target: str) -> Plan:
-        return planner.describe(planner.place(tree, self.sources, self.now()), self.sources, target)
+        return planner.describe(planner.place(tree, self.sources.catalog, self.now()), self.sources.catalog, target)
 
     def placements(self, tree: Rel) -> Mapping[Rel, str]:
         # A view that cannot be planned by itself is still described.
         with suppress(RelixError):
-            return planner.placements(tree, self.sources, self.now())
+            return planner.placements(tree, self.sources.catalog, self.now())
         return {}
 
     def start(
@@ -118,4 +118,4 @@ class Runtime:
                 each.close()
         self.engine.supervisor.close()
         with closing(self.engine):
-            self.sources.close()
+            self.sources.connections.close()

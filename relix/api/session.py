@@ -47,7 +47,7 @@ class Session(Inputs):
         self._runtime = runtime
         self._base_dir = base_dir
         self._lock = threading.Lock()
-        self._model = Model(FUNCTIONS, runtime.sources, lambda: runtime.last_events, runtime.placements)
+        self._model = Model(FUNCTIONS, runtime.sources.catalog, lambda: runtime.last_events, runtime.placements)
 
     def __enter__(self) -> Self:
         return self
@@ -127,7 +127,7 @@ class Session(Inputs):
         self._add([declaration], self._base_dir)
         connection = Connection(name, kind, declaration.options, str(self._base_dir))
         if connector:
-            self._runtime.sources.adopt(connection, connector)
+            self._runtime.sources.connections.adopt(connection, connector)
         return connection
 
     def connector(self, kind: str, factory: Factory) -> Self:
@@ -136,7 +136,7 @@ class Session(Inputs):
             raise AnalysisError(f"a connector's kind must be a plain word that is not built in, unlike {kind!r}")
         if not callable(factory):
             raise AnalysisError(f"the factory of the connector '{kind}' must be a function of a name and options")
-        self._runtime.sources.serve(kind.lower(), factory)
+        self._runtime.sources.connections.serve(kind.lower(), factory)
         return self
 
     def function(self, name: str, fn: Callable[..., object], args: Sequence[str], returns: str) -> Self:
@@ -174,7 +174,7 @@ class Session(Inputs):
 
     def capture_catalog(self) -> CatalogSnapshot:
         """The heading and statistics of every connection's table named so far, for `relix.open(catalog=…)`."""
-        return self._runtime.sources.capture(self._model.connection_tables(), self._runtime.now())
+        return self._runtime.sources.catalog.capture(self._model.connection_tables(), self._runtime.now())
 
 
 def _is_plain_name(name: object) -> bool:
@@ -217,8 +217,8 @@ def open(
         catalog = CatalogSnapshot.load(folder / path_text(catalog, "a catalog that is no snapshot"))
     engine = Engine(memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows), timeout)
     sources = Sources(engine, os.environ if env is None else env, catalog, dict(techniques or {}))
-    sources.downloads.allowed = remote_files
+    sources.readers.downloads.allowed = remote_files
     session = Session(Runtime(engine, sources, folder, clock), folder)
     if spark is not None:
-        sources.cluster = session._connect("spark", spark, SPARK_KIND)
+        sources.catalog.spark = session._connect("spark", spark, SPARK_KIND)
     return session

@@ -10,7 +10,7 @@ import pyarrow as pa
 from relix.algebra.heading import Column, Heading
 from relix.algebra.symbols import Connection, ConnectionTable, InMemoryTable, Statistics, Table
 from relix.analysis.schema.scalar_types import first_repeated
-from relix.execution.catalog.sources import Sources
+from relix.execution.catalog.connections import Connections
 from relix.execution.catalog.user_connectors import UserConnector, heading_of_schema
 from relix.execution.engine.duckdb_engine import Engine
 from relix.execution.output import arrow_batch
@@ -47,9 +47,11 @@ def table_from_result(name: str, heading: Heading, batches: Sequence[Batch]) -> 
     return InMemoryTable(name, kept, InMemoryRows(table, types), statistics=Statistics(table.num_rows))
 
 
-def table_from_function(name: str, schema: Mapping[str, str], rows: Callable[[], object], sources: Sources) -> Table:
+def table_from_function(
+    name: str, schema: Mapping[str, str], rows: Callable[[], object], connections: Connections
+) -> Table:
     """The one table of a connection of its own, which a later source of the same name does not share."""
     heading = heading_of_schema(schema)
     connection = Connection(name, "python", (("id", uuid.uuid4().hex),), "")
-    sources.adopt(connection, UserConnector(lambda *_: lambda *_: rows(), name, {}))
+    connections.adopt(connection, UserConnector(lambda *_: lambda *_: rows(), name, {}))
     return ConnectionTable(name, heading, connection, name, declared=False)

@@ -102,7 +102,7 @@ class Run:
             closing(Inputs(self._sources, workspace, request.listener, request.target, request.lazy)) as inputs,
         ):
             for table in self._tables:
-                self._sources.load_catalog_entry(table, again=False)
+                self._sources.catalog.load_catalog_entry(table, again=False)
             for measured in (False, True):
                 context = LocalContext(
                     self._request.now, self._engine, workspace, measured, self._request.listener, inputs.report_scans
@@ -131,7 +131,7 @@ class Run:
 
     def _report_plan(self, plan: ExecutablePlan) -> None:
         target = self._request.target
-        events = describe(plan, self._sources, target).events
+        events = describe(plan, self._sources.catalog, target).events
         # A scan that may get keys is reported once its text is final.
         unsettled = Counter(pushdown_event(plan.pushdown.scans[each], target) for each in plan.dynamic_filters.by_scan)
         for event in events:
@@ -186,7 +186,7 @@ class Run:
     def _tables_changed(self) -> bool:
         """Whether a table was altered after the session read its catalog entry."""
         try:
-            return any([self._sources.load_catalog_entry(table, again=True) for table in self._tables])  # noqa: C419
+            return any([self._sources.catalog.load_catalog_entry(table, again=True) for table in self._tables])  # noqa: C419
         except RelixError:
             return False
 

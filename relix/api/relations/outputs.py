@@ -223,9 +223,9 @@ class Outputs(ABC):
             raise AnalysisError(error.message, hint=error.hint or hint) from None
 
         write = TableWrite(rest, modes[mode], listed, lambda form, sink: self._start(lazy=True, form=form, sink=sink))
-        with self._runtime.engine.supervisor.stoppable(), sources.attribute_errors(connection):
+        with self._runtime.engine.supervisor.stoppable(), sources.errors.attribute(connection):
             try:
-                return write.write_to(connection, sources.connector(connection))
+                return write.write_to(connection, sources.connections.connector(connection))
             except SourceError as error:
                 error.args = (f"cannot write '{rest}': {error}",)
                 raise

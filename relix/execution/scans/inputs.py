@@ -118,8 +118,8 @@ class Inputs:
     def start(self, scan: PushedScan) -> None:
         """Sends a query now, whose rows will be stored later."""
         is_new = scan not in self._fetched and scan not in self._started
-        if is_new and _may_change_threads(scan) and self._sources.forced("concurrency") is not False:
-            with self._sources.attribute_errors(scan.connection):
+        if is_new and _may_change_threads(scan) and self._sources.catalog.forced("concurrency") is not False:
+            with self._sources.errors.attribute(scan.connection):
                 self._started[scan] = ReadAhead(self._send(scan), _WAITING_TO_BE_STORED)
 
     def open(self, scan: PushedScan) -> SourceStream:
@@ -138,7 +138,11 @@ class Inputs:
 
     def _send(self, scan: PushedScan) -> Batches:
         remote_tables = self.remote_tables.get(scan.connection)
-        return remote_tables.open_query(scan.native, scan.types) if remote_tables else self._sources.batches(scan)
+        return (
+            remote_tables.open_query(scan.native, scan.types)
+            if remote_tables
+            else self._sources.readers.open_scan(scan)
+        )
 
     def _stream(self, scan: PushedScan) -> LocalTable:
         return table_over(register_stream(self._workspace, self.open(scan), scan.types), scan.types, stored=False)
@@ -155,7 +159,7 @@ class Inputs:
 
         table, _ = self._workspace.store(select_all(register_stream(self._workspace, self.open(scan), scan.types)))
         self.report_scans()
-        with self._sources.attribute_errors(scan.connection):
+        with self._sources.errors.attribute(scan.connection):
             if scan.positions is None:
                 return resolve_documents(self._workspace, table)
             return resolve_types(self._workspace, table, scan.types, labels)
@@ -169,7 +173,7 @@ class Inputs:
         file = Path(self._spool.name, self._workspace.fresh_name())
         spool(file, self.open(scan), scan.types)
         self.report_scans()
-        with self._sources.attribute_errors(scan.connection):
+        with self._sources.errors.attribute(scan.connection):
             return resolve_spooled(self._workspace, file, scan.types, labels)
 
     def stored(self, batches: Iterable[pa.RecordBatch], types: Sequence[ValueType]) -> LocalTable:
@@ -183,8 +187,8 @@ class Inputs:
             ]
             started = time.perf_counter()
             versions = self._versions.setdefault(table, FileVersions(may_grow=table.format in ("log", "clf")))
-            with self._sources.attribute_errors(table), versions.noting():
-                source = self._sources.file(table)
+            with self._sources.errors.attribute(table), versions.noting():
+                source = self._sources.readers.open_file(table)
                 self.files.append((table, source))
                 rows = source.open(self._workspace, None if table.heading.open else columns, profile=self.profile)
             self.guessed |= rows.guessed
@@ -193,7 +197,7 @@ class Inputs:
             return rows
         if isinstance(table, InMemoryTable):
             started = time.perf_counter()
-            with self._sources.attribute_errors(table):
+            with self._sources.errors.attribute(table):
                 held: LocalTable = table.rows.open(self._workspace, positions)
             self._listener(scan_event(table.name, table.rows.count, time.perf_counter() - started))
             return held
@@ -238,18 +242,18 @@ class Inputs:
 
     def _failure(self, scan: PushedScan, error: SourceError) -> RelixError:
         kind = NumberTooWide if isinstance(error, TooWide) else QueryExecutionError
-        return self._sources.failure(scan.connection, error, kind, scan.tables)
+        return self._sources.errors.translate(scan.connection, error, kind, scan.tables)
 
     def check_files(self) -> None:
         """Raises if a file has changed since it was opened."""
         for table, versions in self._versions.items():
-            with self._sources.attribute_errors(table):
+            with self._sources.errors.attribute(table):
                 versions.check()
 
     def diagnose_files(self, error: duckdb.Error) -> None:
         """Raises the error of the file whose data failed a query, if one did."""
         for table, source in self.files:
-            with self._sources.attribute_errors(table):
+            with self._sources.errors.attribute(table):
                 source.diagnose(self._workspace, error)
 
     def close(self) -> None:

@@ -84,7 +84,7 @@ class SparkWork:
         """The plan in which every table that it needs in Spark has been made."""
         context, temp_tables = self._context, self._temp_tables
         while True:
-            plan = place(tree, self._sources, context.now, context.measured, temp_tables)
+            plan = place(tree, self._sources.catalog, context.now, context.measured, temp_tables)
             plan_node = plan.temporary_tables.next_to_make
             part = replace(plan, root=plan_node or plan.root)
             self._report_plan(part)
@@ -105,7 +105,7 @@ class SparkWork:
     def stages(self, plan: ExecutablePlan) -> Stages:
         """The plan's stages, with its scans started. Rows that were stored to be sent are not read again."""
         stages = Stages(self._context, self._inputs, plan, self._stored_nodes(plan))
-        DynamicFilterRunner(stages, self._context, self._inputs, bool(self._sources.forced("keys"))).start(
+        DynamicFilterRunner(stages, self._context, self._inputs, bool(self._sources.catalog.forced("keys"))).start(
             stages.stored_scans()
         )
         return stages
@@ -176,13 +176,13 @@ class SparkWork:
         """From then on, the attempt's scans of that connection see what is made there."""
         try:
             if connection not in self._inputs.remote_tables:
-                connector = cast("SparkConnector", self._sources.connector(connection))
+                connector = cast("SparkConnector", self._sources.connections.connector(connection))
                 self._inputs.remote_tables[connection] = self._exits.enter_context(connector.open_remote_tables())
             yield self._inputs.remote_tables[connection]
             return
         except SourceError as error:
             kind = NumberTooWide if isinstance(error, TooWide) else QueryExecutionError
-            failure = self._sources.failure(connection, error, kind)
+            failure = self._sources.errors.translate(connection, error, kind)
         raise failure
 
     def close(self) -> None:

@@ -37,6 +37,7 @@ class Files:
 
     base_dir: Path
     written: str
+    order_keys = ORDER
 
     @property
     def local(self) -> Path | None:

@@ -142,7 +142,7 @@ def test_a_local_spark_asks_for_its_token_and_ends_with_the_session(spark):
     environment = dict(os.environ)
     with relix.open(spark="local[1]") as db:
         assert db.sql("spark", "SELECT 1 AS n").scalar() == 1
-        server = db._runtime.sources.connector(db.model().connection("spark"))._sessions._server
+        server = db._runtime.sources.connections.connector(db.model().connection("spark"))._sessions._server
         url, inherited = server.url(), os.dup(server._process.stdin.fileno())  # as a forked worker has it
         with relix.open(spark=f"{url}x") as other, pytest.raises(relix.RelixError, match="refused the login"):
             other.tables("spark")

@@ -1,0 +1,109 @@
+"""A session's connections: the connector and the dialect of each."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from relix.algebra.symbols import Connection, ConnectionTable
+from relix.errors import AnalysisError
+from relix.execution.catalog.placeholders import Placeholders
+from relix.execution.catalog.source_errors import SourceErrors
+from relix.execution.catalog.user_connectors import Factory, UserConnector, installed_factory
+from relix.execution.engine.duckdb_engine import Engine, closed_error
+from relix_dialects.dialect import Dialect
+from relix_federation.core.connector import Connector
+from relix_federation.core.errors import SourceError
+from relix_federation.core.raw_sql import prepare_query
+from relix_federation.core.registry import BUILT_IN_KINDS, SQL_KIND, Backend, backend_for
+from relix_federation.core.stopping import run_detached
+
+T = TypeVar("T")
+
+# A connection as it is reached now: its placeholders may have other values next time.
+Address = tuple[Connection, tuple[tuple[str, str], ...]]
+
+
+class RawSql(str):
+    """SQL that stands where a table's name does."""
+
+
+class Connections:
+    def __init__(self, engine: Engine, placeholders: Placeholders, errors: SourceErrors) -> None:
+        self._engine = engine
+        self._placeholders = placeholders
+        self._errors = errors
+        self._lock = threading.Lock()
+        self._connectors: dict[Address, Connector | UserConnector] = {}
+        self._factories: dict[str, Factory] = {}
+        self._adopted: set[Connection] = set()
+
+    def adopt(self, connection: Connection, connector: Connector | UserConnector) -> None:
+        """Serves a connection through a connector for the caller's own handle, whatever its declaration says."""
+        with self._lock:
+            self._connectors[connection, ()] = connector
+            self._adopted.add(connection)
+
+    def serve(self, kind: str, factory: Factory) -> None:
+        self._factories[kind] = factory
+
+    def address(self, connection: Connection) -> Address:
+        if connection in self._adopted:
+            return connection, ()
+        owner = f"connection '{connection.name}'"
+        return connection, tuple((key, self._placeholders.fill(str(value), owner)) for key, value in connection.options)
+
+    def _backend(self, connection: Connection) -> Backend:
+        # A declaration that names its dialect can be planned for without its placeholders.
+        written = {key: str(value) for key, value in connection.options}
+        with suppress(SourceError):
+            return backend_for(connection.kind, written)
+        return backend_for(connection.kind, dict(self.address(connection)[1]))
+
+    def dialect(self, connection: Connection) -> Dialect | None:
+        own = None if connection.kind in BUILT_IN_KINDS else self.connector(connection)
+        return own.dialect if isinstance(own, UserConnector) else self._backend(connection).dialect
+
+    def _connect(self, connection: Connection, options: dict[str, str]) -> Connector | UserConnector:
+        if connection.kind in BUILT_IN_KINDS:
+            return self._backend(connection).connect(options, Path(connection.base_dir))
+        factory = self._factories.get(connection.kind) or installed_factory(connection.kind)
+        return UserConnector(factory, connection.name, options)
+
+    def connector(self, connection: Connection) -> Connector | UserConnector:
+        address = self.address(connection)
+        with self._lock:
+            if self._engine.closed:
+                raise closed_error()
+            if address not in self._connectors:
+                self._connectors[address] = self._connect(connection, dict(address[1]))
+            return self._connectors[address]
+
+    def ask(self, connection: Connection, question: Callable[[], T]) -> T:
+        """Reads from a connection's catalog, in a way that can be stopped."""
+        with self._engine.supervisor.stoppable():
+            # What the caller made may belong to this thread.
+            is_ours = connection.kind in BUILT_IN_KINDS and connection not in self._adopted
+            return run_detached(question) if is_ours else question()
+
+    def table_name(self, table: ConnectionTable) -> str:
+        if table.is_query:
+            text = self._placeholders.fill(table.table, f"source '{table.name}'")
+            with self._errors.attribute(table, AnalysisError):
+                return RawSql(prepare_query(text, self.dialect(table.connection)))
+        return self._placeholders.fill(table.table, f"source '{table.name}'") if table.declared else table.table
+
+    def claims_exact_collation(self, connection: Connection) -> bool:
+        """`collation: database` asks for nothing more, since no dialect trusts a collation that it has not checked."""
+        written = str(dict(connection.options).get("collation", "")) if connection.kind == SQL_KIND else ""
+        return self._placeholders.fill(written, f"connection '{connection.name}'").lower() == "exact"
+
+    def close(self) -> None:
+        with self._lock:
+            connectors, self._connectors = self._connectors, {}
+        with ExitStack() as stack:
+            for connector in connectors.values():
+                stack.callback(connector.close)

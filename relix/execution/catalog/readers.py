@@ -1,0 +1,52 @@
+"""Opens the scans that are pushed to connections, and the sources that are files."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from relix.algebra.symbols import FileTable, HttpTable
+from relix.execution.catalog.connections import Connections
+from relix.execution.catalog.placeholders import Placeholders
+from relix.execution.catalog.user_connectors import UserConnector
+from relix.lowering.representation import default_physical_type
+from relix.planning.plan.executable import PushedScan, TableScan
+from relix_federation.core.connector import Batches
+from relix_federation.core.local_tables import FileSource
+from relix_federation.files import open_file
+from relix_federation.http.downloads import Downloads
+
+
+class Readers:
+    def __init__(self, connections: Connections, placeholders: Placeholders) -> None:
+        self._connections = connections
+        self._placeholders = placeholders
+        self.downloads = Downloads()
+
+    def open_scan(self, scan: PushedScan) -> Batches:
+        connector = self._connections.connector(scan.connection)
+        if not isinstance(connector, UserConnector):
+            return connector.open_query(scan.native, scan.types)
+        if not isinstance(scan, TableScan):
+            return connector.read_query(scan.native, scan.columns, scan.types)
+        (table,) = scan.tables
+        wanted = dict(zip(scan.positions or (), scan.types, strict=False))
+        return connector.read_table(self._connections.table_name(table), table.heading, wanted, scan.most_rows)
+
+    def open_file(self, table: FileTable) -> FileSource:
+        owner = f"source '{table.name}'"
+        options = {k: self._placeholders.fill(v, owner) if isinstance(v, str) else v for k, v in table.options}
+        declared = [(column.name, default_physical_type(column.type)) for column in table.heading.columns]
+        heading = declared if table.declared and declared else None
+        path, base_dir = self._placeholders.fill(table.path, owner), Path(table.base_dir)
+        if isinstance(table, HttpTable):
+            from relix.execution.catalog.http_requests import request_of
+            from relix_federation.http.source import HttpSource
+
+            return HttpSource(request_of(table, self._placeholders), heading)
+        if table.connection:
+            from relix_federation.files.connections import open_connection_table
+
+            written = {key: str(value) for key, value in table.connection.options}
+            filled = dict(self._connections.address(table.connection)[1])
+            return open_connection_table(table.format, filled, written, path, heading, base_dir, self.downloads)
+        return open_file(table.format, base_dir / path, options, heading)

@@ -1,0 +1,243 @@
+"""The catalog cache: what a session knows of its tables, for analysis and for the planner."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from relix.algebra.heading import Column, Heading
+from relix.algebra.symbols import Connection, ConnectionTable, FileTable, HttpTable, SparkFile, Statistics, Table
+from relix.errors import AnalysisError, QueryExecutionError, RelixError
+from relix.execution.catalog.connections import Address, Connections, RawSql
+from relix.execution.catalog.entries import heading_in, layout_of, position_in_catalog, statistics_in
+from relix.execution.catalog.placeholders import Placeholders
+from relix.execution.catalog.readers import Readers
+from relix.execution.catalog.snapshots import CatalogSnapshot, TableEntry
+from relix.execution.catalog.source_errors import SourceErrors, SourceUnavailable, placeholder_texts
+from relix.execution.catalog.user_connectors import UserConnector
+from relix.execution.engine.duckdb_engine import Engine
+from relix.lowering.representation import default_physical_type, language_type
+from relix.planning.plan.catalog import RemoteTable
+from relix_dialects.stored import CLAIMED_EXACT, StoredColumn, StoredTable
+from relix_dialects.types import Plain
+from relix_federation.core.connector import Connector
+from relix_federation.core.errors import SourceError
+from relix_federation.core.raw_sql import DescribesQueries
+from relix_federation.core.registry import BUILT_IN_KINDS, is_schema_on_read
+from relix_federation.files.paths import find_files
+from relix_federation.python.rows import transfer_type
+
+if TYPE_CHECKING:
+    from relix_federation.backends.spark.connector import SparkConnector
+    from relix_federation.backends.spark.files import Files
+
+
+_DOCUMENT = StoredColumn("", Plain.ANY)
+
+
+class SessionCatalog:
+    """The Catalog for analysis and the PlannerCatalog for planning."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        placeholders: Placeholders,
+        errors: SourceErrors,
+        connections: Connections,
+        readers: Readers,
+        snapshot: CatalogSnapshot | None,
+        techniques: Mapping[str, bool],
+    ) -> None:
+        self._engine = engine
+        self._placeholders = placeholders
+        self._errors = errors
+        self._connections = connections
+        self._readers = readers
+        self._snapshot = snapshot
+        self._techniques = techniques
+        self._stored: dict[tuple[Address, str | Files], StoredTable] = {}
+        self._versions: dict[tuple[Address, str | Files], Hashable] = {}
+        self._generation = 0  # a catalog entry that was read in an earlier one has expired
+        self._file_headings: dict[FileTable, tuple[Hashable, Heading]] = {}
+        self.spark: Connection | None = None  # that reads the session's Parquet
+
+    def on_cluster(self, table: FileTable) -> SparkFile | None:
+        if self.spark is None or table.format != "parquet":
+            return None
+        declared = bool(table.heading.columns)
+        moved = SparkFile(table.name, table.heading, self.spark, table.path, declared, base_dir=table.base_dir)
+        with suppress(AnalysisError):  # a placeholder may only be set by the time of a run
+            files = self._files(table, table.path)
+            return moved.replace(ordered=not files.is_folder) if files.is_readable_by_spark() else None
+        return moved
+
+    def _files(self, table: FileTable | SparkFile, path: str) -> Files:
+        from relix_federation.backends.spark.files import Files
+
+        return Files(Path(table.base_dir), self._placeholders.fill(path, f"source '{table.name}'"))
+
+    def _subject(self, table: ConnectionTable) -> str | Files:
+        """The table name, query or files that the connection is asked to describe."""
+        return self._files(table, table.table) if isinstance(table, SparkFile) else self._connections.table_name(table)
+
+    def _catalog_entry(self, connection: Connection, name: str | Files, again: bool = False) -> StoredTable:
+        key = self._connections.address(connection), name
+        version = self._generation if isinstance(name, str) else name.version()
+        if again or key not in self._stored or self._versions.get(key) != version:
+            self._stored[key] = self._connections.ask(
+                connection, partial(_describe, self._connections.connector(connection), name)
+            )
+            self._versions[key] = version
+        return self._stored[key]
+
+    def _cached_entry(self, table: ConnectionTable) -> StoredTable | None:
+        with suppress(AnalysisError):
+            return self._stored.get((self._connections.address(table.connection), self._subject(table)))
+        return None
+
+    def load_catalog_entry(self, table: ConnectionTable, again: bool) -> bool:
+        """Reads how a table is stored, unless that is known. Gives whether reading it `again` showed other columns."""
+        before = self._cached_entry(table)
+        with self._errors.attribute(table):
+            now = self._catalog_entry(table.connection, self._subject(table), again)
+        return before is not None and layout_of(before) != layout_of(now)
+
+    def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
+        if self._snapshot and self._snapshot.has(connection.name, table):
+            heading = self._snapshot.heading(connection.name, table)
+            if heading or is_schema_on_read(connection.kind):
+                return heading or Heading(open=True), self._snapshot.statistics(connection.name, table) or Statistics()
+        if is_schema_on_read(connection.kind):
+            return Heading(open=True), Statistics()
+        with self._errors.attribute(connection, SourceUnavailable):
+            stored = self._catalog_entry(connection, table)
+        return heading_in(stored) or Heading(open=True), statistics_in(stored)
+
+    def expire(self) -> None:
+        self._generation += 1
+
+    def has_changed(self, table: ConnectionTable | FileTable) -> bool:
+        # If the source does not answer, the run will say so.
+        with suppress(RelixError):
+            if isinstance(table, FileTable):
+                return self.file_heading(table) != table.heading
+            if table.is_query or isinstance(table, SparkFile):
+                return self.query_heading(table, again=False) != table.heading
+            heading, statistics = self.describe(table.connection, table.table)
+            return heading != table.heading or statistics.keys != table.statistics.keys
+        return False
+
+    def query_heading(self, table: ConnectionTable, again: bool = True) -> Heading:
+        connection = table.connection
+        if self._snapshot and self._snapshot.has(connection.name, table.table):
+            found = self._snapshot.heading(connection.name, table.table)
+        else:
+            with self._errors.attribute(table, SourceUnavailable):
+                found = heading_in(self._catalog_entry(connection, self._subject(table), again))
+        if found is None:
+            hint = f'declare it as source S from {connection.name} {{ query: "…", schema: {{ … }} }};'
+            raise AnalysisError(f"connection '{connection.name}' cannot tell the columns of a query", hint=hint)
+        return found
+
+    def file_heading(self, table: FileTable) -> Heading:
+        key, version = table.replace(heading=Heading()), self._csv_version(table)
+        read_at, heading = self._file_headings.get(key, (None, Heading()))
+        if version is None or version != read_at:
+            with self._errors.attribute(table, SourceUnavailable), self._engine.workspace() as workspace:
+                found = self._readers.open_file(key).heading(workspace)
+            heading = Heading(tuple(Column(name, language_type(each)) for name, each in found))
+            self._file_headings[key] = version, heading
+        return heading
+
+    def _csv_version(self, table: FileTable) -> Hashable:
+        """A value that changes when a CSV source does, if there is one: inferring its heading reads all of it."""
+        if table.format == "csv" and not table.connection:
+            path, *options = (
+                self._placeholders.fill(str(each), f"source '{table.name}'") for each in placeholder_texts(table)
+            )
+            with suppress(SourceError, OSError):
+                files = ((each, each.stat()) for each in find_files(Path(table.base_dir, path)))
+                return *options, *((file, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in files)
+        return None
+
+    def remote(self, table: ConnectionTable) -> RemoteTable:
+        with self._errors.attribute(table):
+            dialect = self._connections.dialect(table.connection)
+            path, in_order = self._locate(table)
+        if table.heading.open and table.connection.kind not in BUILT_IN_KINDS:
+            dialect = None  # SQL cannot ask for whole documents
+        stored = self._cached_entry(table)
+        dialect = dialect.for_server(stored.server) if dialect and stored else dialect
+        path = stored.path if stored else path
+        if table.heading.open:
+            return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
+        catalog = heading_in(stored) if stored else None
+        columns, gone = [], {}
+        for position, column in enumerate(table.heading.columns):
+            declared = default_physical_type(column.type)
+            found = StoredColumn(column.name, declared)
+            if stored and stored.columns and catalog:
+                try:
+                    found = stored.columns[position_in_catalog(table, column, catalog)]
+                except QueryExecutionError as error:
+                    if table.declared:
+                        raise
+                    gone[position] = str(error)
+            given = declared if table.declared or not catalog else None
+            label = f"column '{column.name}' of {table.name}"
+            type_ = dialect.reads_as(found, given, label) if dialect else transfer_type(declared, label)
+            if type_ is Plain.STRING and self._connections.claims_exact_collation(table.connection):
+                found = replace(found, collation=CLAIMED_EXACT)
+            columns.append((found, type_))
+        # A connector that describes a query may also keep it under a name.
+        raw_sql = self._connections.table_name(table) if table.is_query and not (stored and stored.path) else None
+        return RemoteTable(dialect, path, tuple(columns), raw_sql, in_order, gone)
+
+    def _locate(self, table: ConnectionTable) -> tuple[tuple[str, ...], tuple[str, tuple[StoredColumn, ...]] | None]:
+        """A table's path as far as its name tells, and the query and the keys that give the order of files."""
+        subject = self._subject(table)
+        if isinstance(subject, str):
+            return tuple(subject.split(".")), None
+        query = subject.in_order
+        return subject.path, (query, subject.order_keys) if query else None
+
+    def statistics(self, table: Table) -> Statistics:
+        if isinstance(table, FileTable) and not isinstance(table, HttpTable):
+            with suppress(AnalysisError, SourceError):
+                return Statistics(self._readers.open_file(table).row_count())
+        if isinstance(table, ConnectionTable):
+            if stored := self._cached_entry(table):
+                return statistics_in(stored)
+            if self._snapshot:
+                return self._snapshot.statistics(table.connection.name, table.table) or table.statistics
+        return table.statistics
+
+    def forced(self, technique: str) -> bool | None:
+        return self._techniques.get(technique)
+
+    def hide(self, text: str, tables: list[ConnectionTable]) -> str:
+        return self._placeholders.hide(text, [table.table for table in tables])
+
+    def capture(self, tables: Iterable[ConnectionTable], now: datetime) -> CatalogSnapshot:
+        entries = {}
+        for table in tables:
+            if (table.connection.name, table.table) not in entries:
+                self.load_catalog_entry(table, again=True)
+                stored = self._cached_entry(table)
+                assert stored is not None
+                entry = TableEntry(table.connection.name, table.table, now, heading_in(stored), statistics_in(stored))
+                entries[table.connection.name, table.table] = entry
+        return CatalogSnapshot(now, tuple(entries.values()))
+
+
+def _describe(connector: Connector | UserConnector, name: str | Files) -> StoredTable:
+    if not isinstance(name, str):
+        return cast("SparkConnector", connector).describe_files(name)
+    if not isinstance(name, RawSql):
+        return connector.describe(name)
+    return connector.describe_query(name) if isinstance(connector, DescribesQueries) else StoredTable((), None)
