@@ -13,9 +13,10 @@ from relix.algebra.operators.subqueries import LateralQuery, Restored, Widened
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.symbols import InlineTable, ScalarDef, Symbol, SystemTable, TableDef, View
 from relix.syntax.render.in_engine import in_engine_clause, keyword_of, stop_text
-from relix.syntax.render.relations import JOINS_BY_NAME, analytic_clause, limit_text
+from relix.syntax.render.relations import JOINS_BY_NAME, limit_text
 from relix.syntax.render.renderer import CANONICAL_STYLE, render, render_pieces
 from relix.syntax.render.scalars import names_text, per_clause
+from relix.syntax.render.templates import fill_template
 
 # By the kind of a join or set operation, else by the node's class. The others go by their class's name.
 _OPS: dict[object, str] = {
@@ -52,15 +53,6 @@ _OPS: dict[object, str] = {
     SetKind.SYMMETRIC_DIFFERENCE: "SymmetricDifference",
 }
 
-_MATERIALIZATIONS: dict[object, str] = {
-    **dict.fromkeys((r.Sort, a.TiedLimit), "sort"),
-    **dict.fromkeys(SetKind, "set"),
-    **dict.fromkeys((r.Aggregate, GroupingSets, r.ForAll, r.Divide, SetKind.UNION_ALL, JoinKind.FULL_OUTER), "bag"),
-    **dict.fromkeys((a.Top, a.ReservoirSample, a.Window, a.Rolling, a.Sessionize, a.Downsample, a.Pivot), "bag"),
-    **dict.fromkeys((e.Closure, e.Cluster, e.Path, e.Fix, e.Iterate), "set"),
-    **dict.fromkeys((e.Trace, e.Optimize, e.Cover, e.Tree, e.Why, a.Shuffle), "bag"),
-}
-
 _KINDS: dict[type, str] = {InlineTable: "INL", View: "QR", SystemTable: "SYS", ScalarDef: "FN", TableDef: "TVF"}
 
 
@@ -70,13 +62,6 @@ def _operator(relation: Rel) -> object:
 
 def op_of(relation: Rel) -> str:
     return _OPS.get(_operator(relation), type(relation).__name__)
-
-
-def materialization_of(relation: Rel) -> str:
-    """The operator's fixed materialization label, whatever the engine does: stream, bag, set or sort."""
-    if isinstance(relation, e.Solve) and relation.per:
-        return "bag"
-    return _MATERIALIZATIONS.get(_operator(relation), "stream")
 
 
 def kind_of(symbol: Symbol | None) -> str:
@@ -120,7 +105,7 @@ def label_of(relation: Rel) -> str:
             return kind.value
         case e.Recur(name):
             return name
-        case e.InEngine():
+        case e.InEngine() if not relation.syntax:
             return _in_engine_label(relation)
     return _unary_label(relation)
 
@@ -174,7 +159,7 @@ def _unary_label(relation: Rel) -> str:
             return f"μ {column}{' OUTER' * outer}" + (f" WITH ORDINALITY {ordinality}" if ordinality else "")
         case r.ForAll(keys=names, where=where):
             return f"∀ {names_text(names)}{' ' * bool(names)}: {render(where)}"
-    return render_pieces(analytic_clause(relation, _order(getattr(relation, "order", ()))))
+    return render_pieces(fill_template(relation, _order))
 
 
 def _items(items: Iterable[Node]) -> str:

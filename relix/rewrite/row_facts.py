@@ -1,4 +1,4 @@
-"""Row facts: provable properties of a relation, such as uniqueness and order. An operator not named here has none."""
+"""Row facts: provable properties of a relation, such as uniqueness and order."""
 
 from __future__ import annotations
 
@@ -7,24 +7,17 @@ from dataclasses import replace
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import derive_cached, postorder
-from relix.algebra.operators.analytics import ReservoirSample, Rolling, Sample, Shuffle, Top, Window
-from relix.algebra.operators.in_engine import Cover, Graph, Loop, Recur, Roll
+from relix.algebra.operators.analytics import Rolling, Top, Window
+from relix.algebra.operators.in_engine import Recur
 from relix.algebra.relations import (
-    EVERY_ROW,
-    Aggregate,
     Distinct,
-    Divide,
-    ForAll,
     Grouped,
-    Join,
     Limit,
     Name,
     Project,
     Rel,
     Rename,
     Select,
-    SetKind,
-    SetOperation,
     Sort,
     TableCall,
     Truth,
@@ -74,21 +67,13 @@ def is_set(root: Rel) -> bool:
 
     def derive(relation: Rel) -> bool:
         match relation:
-            case Aggregate() | ForAll() | Distinct() | Divide() | Truth() | Graph() | Loop() | Cover():
-                return True
-            case SetOperation(kind):
-                return kind is not SetKind.UNION_ALL
             case Name(symbol=Table(heading=heading, statistics=statistics)):
                 keys = () if statistics.is_captured else statistics.keys
                 return any(key and None not in map(heading.position, key) for key in keys)
             case Rename(source, pairs=pairs):
                 # Renaming a field can make two documents alike.
                 return is_set(source) and not (pairs and heading_of(source).open)
-            case Select() | Sort() | Limit() | Top() | Sample() | ReservoirSample() | Shuffle():
-                return is_set(relation.input)
-            case Join(left, _, kind):
-                return kind.filters and is_set(left)
-        return False
+        return relation.gives_set or (relation.gives_subset and is_set(relation.inputs[0]))
 
     return derive_cached(root, "_set", derive, inputs_of)
 
@@ -105,9 +90,7 @@ def reads_unbounded(root: Rel) -> bool:
     """Whether the tree has an unbounded generator or a ROLL, whose stop a changed predicate could remove."""
 
     def derive(relation: Rel) -> bool:
-        return (
-            is_unbounded_generator(relation) or isinstance(relation, Roll) or any(map(reads_unbounded, reads(relation)))
-        )
+        return is_unbounded_generator(relation) or relation.is_unbounded or any(map(reads_unbounded, reads(relation)))
 
     return derive_cached(root, "_reads_endless", derive, reads)
 
@@ -149,9 +132,7 @@ def row_limit_of(root: Rel) -> int | None:
     """The count of the λ at the top of the tree, π and ρ aside."""
 
     def find(relation: Rel) -> int | None:
-        if isinstance(relation, Limit) or (isinstance(relation, Top) and not relation.per and not relation.with_ties):
-            return None if relation.count == EVERY_ROW else relation.count
-        return row_limit_of(relation.input) if isinstance(relation, Project | Rename) else None
+        return row_limit_of(relation.input) if isinstance(relation, Project | Rename) else relation.row_limit
 
     return derive_cached(root, "_most_rows", find, _through(Project, Rename))
 

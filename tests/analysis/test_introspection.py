@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 import relix
-from relix.analysis.labels import label_of, materialization_of, op_of
+from relix.analysis.labels import label_of, op_of
 from relix.syntax.parser.parse import parse_relation, parse_script
 
 SCRIPT = """
@@ -91,7 +91,7 @@ def test_labels(snapshot):
         *("DOWNSAMPLE t BY '5m' USING AVG FOR 9 ROWS (R)", "PIVOT v BY c (R)", "UNPIVOT (a, b) AS (n, v) (R)"),
     ]
     trees = map(parse_relation, texts)
-    assert "\n".join(f"{op_of(each):<20}{materialization_of(each):<8}{label_of(each)}" for each in trees) == snapshot
+    assert "\n".join(f"{op_of(each):<20}{each.materialization:<8}{label_of(each)}" for each in trees) == snapshot
 
 
 def test_render_json(shop):

@@ -55,7 +55,7 @@ def test_answer(db, case):
 
 
 def test_every_rule_is_in_the_manual_and_has_a_case_each_way():
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "relix" / "rewrite").glob("*.py"))
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "relix" / "rewrite").rglob("*.py"))
     codes = set(re.findall(f'"({CODE})"', source))
     assert codes == {case.code for case in CASES if case.fires}
     assert codes == {case.code for case in CASES if not case.fires}

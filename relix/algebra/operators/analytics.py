@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from relix.algebra.node import node
 from relix.algebra.operators.aggregates import SPREADS
 from relix.algebra.operators.window_frames import Frame
-from relix.algebra.relations import Binary, SortKey, Unary
+from relix.algebra.relations import (
+    BOTH_INPUTS,
+    EVERY_ROW,
+    FIRST_INPUT,
+    NO_INPUTS,
+    SECOND_INPUT,
+    Binary,
+    ColumnUse,
+    SortKey,
+    Unary,
+)
 from relix.algebra.scalars import Ref, Scalar
 
 # Each Allen relation as comparisons between the left (ls, le) and right (rs, re) endpoints.
@@ -43,9 +54,38 @@ WINDOW_FUNCTIONS = {
     "NTH_VALUE": (2, 2),
 }
 
+# The window functions that give tied rows the same value.
+RANKINGS = ("RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST")
+
 # The aggregates that DOWNSAMPLE takes, and those that ROLLING does.
 PLAIN_AGGREGATES = ("SUM", "AVG", "MIN", "MAX", "COUNT")
 ROLLING_AGGREGATES = (*PLAIN_AGGREGATES, *SPREADS)
+
+
+class Partitioned(Unary):
+    """An operator that treats each group `per` apart."""
+
+    per: tuple[str, ...]
+
+    @property
+    def partition_keys(self) -> Sequence[str] | None:
+        return self.per
+
+
+class Seeded(Unary):
+    """An operator that draws rows at random. With a `seed`, the draw depends on the input's order alone."""
+
+    seed: int | None
+
+    column_use = ColumnUse.COPIED
+
+    @property
+    def is_repeatable(self) -> bool:
+        return self.seed is not None
+
+    @property
+    def ordered_inputs(self) -> Sequence[int]:
+        return NO_INPUTS if self.seed is None else FIRST_INPUT
 
 
 @node
@@ -54,6 +94,10 @@ class AsOfJoin(Binary):
     inner: bool = False
     within: Scalar | None = None
     ties_first: bool = False
+
+    ordered_inputs = SECOND_INPUT
+    streamed_inputs = FIRST_INPUT
+    column_use = ColumnUse.COPIED
 
 
 @node
@@ -64,18 +108,27 @@ class IntervalJoin(Binary):
     right_start: Ref
     right_end: Ref
 
+    streamed_inputs = BOTH_INPUTS
+
 
 @node
-class Window(Unary):
+class Window(Partitioned):
     function: str  # a key of WINDOW_FUNCTIONS
     arguments: tuple[Scalar, ...]
     order: tuple[SortKey, ...]
     per: tuple[str, ...]
     name: str
 
+    syntax = "WINDOW {function:word}({arguments}) SORT {order}[ PER {per}] AS {name:alias}"
+    column_use = ColumnUse.COPIED
+
+    @property
+    def ordered_inputs(self) -> Sequence[int]:
+        return NO_INPUTS if self.function in RANKINGS else FIRST_INPUT
+
 
 @node
-class Rolling(Unary):
+class Rolling(Partitioned):
     function: str  # one of ROLLING_AGGREGATES
     argument: Scalar
     frame: Frame
@@ -83,14 +136,39 @@ class Rolling(Unary):
     per: tuple[str, ...]
     name: str
 
+    syntax = "ROLLING {function:word}({argument}) OVER {frame}[ SORT {order}][ PER {per}] AS {name:alias}"
+    materialization = "bag"
+    column_use = ColumnUse.COPIED
+
+    @property
+    def ordered_inputs(self) -> Sequence[int]:
+        return FIRST_INPUT if self.frame.unit == "ROWS" else NO_INPUTS
+
+    @property
+    def materialized_inputs(self) -> Sequence[int]:
+        return NO_INPUTS if self.frame.last_rows else FIRST_INPUT
+
 
 @node
-class Top(Unary):
+class Top(Partitioned):
     count: int
     offset: int
     order: tuple[SortKey, ...]
     per: tuple[str, ...] = ()
     with_ties: bool = False
+
+    gives_subset = True
+    materialized_inputs = NO_INPUTS
+    materialization = "bag"
+    column_use = ColumnUse.COPIED
+
+    @property
+    def defines_order(self) -> bool:
+        return not self.per
+
+    @property
+    def row_limit(self) -> int | None:
+        return None if self.per or self.with_ties or self.count == EVERY_ROW else self.count
 
 
 @node
@@ -99,13 +177,24 @@ class TiedLimit(Top):
 
     with_ties: bool = True
 
+    materialization = "sort"
+    partition_keys = None
+
 
 @node
-class Sessionize(Unary):
+class Sessionize(Partitioned):
     column: str
     gap: Scalar
     per: tuple[str, ...]
     name: str
+
+    syntax = "SESSIONIZE {column} GAP {gap}[ PER {per}] AS {name:alias}"
+    ordered_inputs = NO_INPUTS
+    column_use = ColumnUse.COPIED
+
+    @property
+    def named_columns(self) -> Sequence[str]:
+        return (self.column, *self.per)
 
 
 @node
@@ -116,12 +205,29 @@ class Downsample(Unary):
     per: tuple[str, ...] = ()
     max_rows: int | None = None
 
+    syntax = "DOWNSAMPLE {column} BY {width:string} USING {function:word}[ PER {per}][ FOR {max_rows} ROWS]"
+
+    @property
+    def ordered_inputs(self) -> Sequence[int]:
+        return NO_INPUTS if self.max_rows is None else FIRST_INPUT
+
+    @property
+    def partition_keys(self) -> Sequence[str] | None:
+        return self.per if self.max_rows is None else None
+
 
 @node
 class Pivot(Unary):
     value: str
     key: str
     per: tuple[str, ...] = ()
+
+    syntax = "PIVOT {value} BY {key}[ PER {per}]"
+    column_use = ColumnUse.COMPUTED
+
+    @property
+    def named_columns(self) -> Sequence[str]:
+        return (self.value, self.key, *self.per)
 
 
 @node
@@ -130,19 +236,35 @@ class Unpivot(Unary):
     name: str
     value: str
 
+    syntax = "UNPIVOT ({columns}) AS ({name:alias}, {value:alias})"
+    preserves_order = True
+    streamed_inputs = FIRST_INPUT
+    materialized_inputs = ordered_inputs = NO_INPUTS
+
 
 @node
-class Sample(Unary):
+class Sample(Seeded):
     probability: Decimal
     seed: int | None = None
 
+    syntax = "SAMPLE {probability}[ SEED {seed}]"
+    preserves_order = gives_subset = True
+    streamed_inputs = FIRST_INPUT
+    materialized_inputs = NO_INPUTS
+
 
 @node
-class ReservoirSample(Unary):
+class ReservoirSample(Seeded):
     count: int
     seed: int | None = None
 
+    syntax = "SAMPLE {count} ROWS[ SEED {seed}]"
+    gives_subset = True
+
 
 @node
-class Shuffle(Unary):
+class Shuffle(Seeded):
     seed: int | None = None
+
+    syntax = "SHUFFLE[ SEED {seed}]"
+    defines_order = gives_subset = True

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from decimal import Decimal
 from typing import Any
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, node
-from relix.algebra.relations import Rel, SortKey, Unary
+from relix.algebra.operators.analytics import Partitioned, Seeded
+from relix.algebra.relations import BOTH_INPUTS, FIRST_INPUT, NO_INPUTS, ColumnUse, Rel, SortKey, Unary
 from relix.algebra.scalars import Scalar
 
 
 @node
 class InEngine(Rel):
     """An operator that is never sent to a source."""
+
+    materialized_inputs = NO_INPUTS  # each counts its own rows
 
 
 @node
@@ -25,6 +28,10 @@ class Loop(InEngine):
     name: str
     base: Rel
     step: Rel
+
+    gives_set = True
+    ordered_inputs = NO_INPUTS
+    materialization = "set"
 
 
 @node
@@ -42,6 +49,8 @@ class Recur(Rel):
 @node
 class Fix(Loop):
     """The smallest set that holds `base` and all that `step` derives from it."""
+
+    monotone_inputs = BOTH_INPUTS
 
 
 @node
@@ -84,10 +93,21 @@ class Graph(Unary, InEngine):
     a: str
     b: str
 
+    gives_set = True
+    ordered_inputs = NO_INPUTS
+    materialization = "set"
+    column_use = ColumnUse.COMPUTED
+
+    @property
+    def named_columns(self) -> Sequence[str]:
+        return (self.a, self.b)
+
 
 @node
 class Cluster(Graph):
     label: str
+
+    defines_order = True
 
 
 @node
@@ -108,12 +128,20 @@ class Path(Search):
     max_hops: int
     depth: str
 
+    defines_order = True
+
 
 @node
 class Trace(Search):
     weight: str
     maximize: bool
     route: str
+
+    materialization = "bag"
+
+    @property
+    def named_columns(self) -> Sequence[str]:
+        return (self.a, self.b, self.weight)
 
 
 @node
@@ -122,6 +150,9 @@ class Tree(Unary, InEngine):
     parent: str
     order: tuple[SortKey, ...]
     name: str
+
+    defines_order = True
+    materialization = "bag"
 
 
 @node
@@ -148,13 +179,26 @@ class Solve(Unary, InEngine):
     rounds: int | None = None
     starts: tuple[Start, ...] = ()
 
+    preserves_order = True
+    ordered_inputs = NO_INPUTS
+
+    @property
+    def streamed_inputs(self) -> Sequence[int]:
+        return NO_INPUTS if self.per else FIRST_INPUT
+
+    @property
+    def materialization(self) -> str:
+        return "bag" if self.per else "stream"
+
 
 @node
-class Roll(Unary, InEngine):
+class Roll(Seeded, InEngine):
     """Draws its input's rows without end, each with a chance in proportion to its `weight`."""
 
     weight: Scalar | None = None
     seed: int | None = None
+
+    defines_order = is_unbounded = True
 
 
 @node
@@ -174,7 +218,7 @@ class Allocation(Node):
 
 
 @node
-class Optimize(Unary, InEngine):
+class Optimize(Partitioned, InEngine):
     """Chooses a subset of each group's rows or, with an `allocation`, a share for each row.
 
     A group that cannot meet the constraints is an error, unless `skip_infeasible`.
@@ -187,21 +231,32 @@ class Optimize(Unary, InEngine):
     allocation: Allocation | None = None
     skip_infeasible: bool = False
 
+    defines_order = True
+    materialization = "bag"
+
 
 @node
 class Cover(Unary, InEngine):
     strength: int
     exact: bool = False
 
+    defines_order = gives_set = True
+    materialization = "bag"
+
 
 @node
 class Annotated(Unary, InEngine):
     """Traces its input as written: nothing below it is rewritten, pruned or pushed."""
 
+    defines_order = True
+    ordered_inputs = NO_INPUTS
+
 
 @node
 class Why(Annotated):
     """ω"""
+
+    materialization = "bag"
 
 
 @node

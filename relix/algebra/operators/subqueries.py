@@ -7,7 +7,15 @@ from dataclasses import field
 from typing import Self, cast
 
 from relix.algebra.node import Node, derive_cached, node, postorder
-from relix.algebra.relations import Join, Rel, Unary, clause_children
+from relix.algebra.relations import (
+    FIRST_INPUT,
+    NO_INPUTS,
+    ColumnUse,
+    Join,
+    Rel,
+    Unary,
+    clause_children,
+)
 from relix.algebra.scalars import Argument, Predicate, Scalar
 from relix.algebra.symbols import TableDef
 from relix.algebra.types import ANY, Type
@@ -73,6 +81,9 @@ class LateralQuery(Unary):
     body: Subquery
     outer: bool = False
 
+    monotone_inputs = FIRST_INPUT
+    materialized_inputs = ordered_inputs = NO_INPUTS
+
 
 # Only the planner makes the next three, as it turns subqueries into joins.
 
@@ -83,6 +94,15 @@ class Widened(Unary):
 
     name: str
     value: Scalar | None
+
+    preserves_order = True
+    streamed_inputs = FIRST_INPUT
+    materialized_inputs = NO_INPUTS
+    column_use = ColumnUse.COPIED
+
+    @property
+    def ordered_inputs(self) -> Sequence[int]:
+        return FIRST_INPUT if self.value is None else NO_INPUTS
 
 
 @node
@@ -96,6 +116,13 @@ class Restored(Unary):
 
     added: tuple[str, ...]
     number: str | None
+
+    streamed_inputs = FIRST_INPUT
+    materialized_inputs = ordered_inputs = NO_INPUTS
+
+    @property
+    def defines_order(self) -> bool:
+        return self.number is not None
 
 
 def subqueries_in(part: Node) -> tuple[Subquery, ...]:

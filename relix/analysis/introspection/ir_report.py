@@ -14,7 +14,7 @@ from relix.analysis.declarations.relationships import relationships
 from relix.analysis.introspection.system_names import SystemResolver
 from relix.analysis.introspection.system_rows import heading_of_symbol
 from relix.analysis.introspection.tree_drawing import draw_tree
-from relix.analysis.labels import kind_of, label_of, materialization_of, written_inputs
+from relix.analysis.labels import kind_of, label_of, written_inputs
 from relix.errors import AnalysisError, did_you_mean
 from relix.syntax.render.statements import bounds_text
 
@@ -103,7 +103,7 @@ def _edge(edge: Relate) -> str:
 
 def _tree(root: Rel, indent: str) -> Iterator[str]:
     def tagged(relation: Rel) -> str:
-        materialization = materialization_of(relation)
+        materialization = relation.materialization
         return label_of(relation) + ("" if materialization == "stream" else f"  [{materialization}]")
 
     return (indent + line for line in draw_tree(root, tagged, written_inputs).splitlines())

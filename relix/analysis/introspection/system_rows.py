@@ -28,7 +28,7 @@ from relix.algebra.symbols import (
 from relix.algebra.types import ANY
 from relix.analysis.declarations.environment import SYSTEM, Environment
 from relix.analysis.declarations.namespaces import DEFAULT_NAMESPACE
-from relix.analysis.labels import kind_of, label_of, materialization_of, op_of, relation_name, written_inputs
+from relix.analysis.labels import kind_of, label_of, op_of, relation_name, written_inputs
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import reads
 from relix.errors import RelixError
@@ -95,7 +95,7 @@ def _is_unbounded(root: Rel) -> bool:
 
 def relations(subject: SessionState) -> Rows:
     for symbol, namespace in subject.relations():
-        materialization = materialization_of(symbol.body) if isinstance(symbol, View) else "stream"
+        materialization = symbol.body.materialization if isinstance(symbol, View) else "stream"
         boundedness = "unbounded" if _is_unbounded(Name((symbol.name,), symbol)) else "bounded"
         yield symbol.name, kind_of(symbol), namespace, materialization, _statistics(symbol).row_count, boundedness
 
@@ -147,7 +147,7 @@ def plan(subject: SessionState) -> Rows:
             node, parent, ordinal, depth, pushed_to = pending.pop()
             pushed_to = pushed_to or placed.get(node)
             named = relation_name(node) if isinstance(node, Name) else None
-            described = op_of(node), label_of(node), named, heading_of(node).code, materialization_of(node)
+            described = op_of(node), label_of(node), named, heading_of(node).code, node.materialization
             yield view.name, number, parent, ordinal, *described, depth, pushed_to is not None, pushed_to
             below = list(enumerate(written_inputs(node)))
             pending += [(child, number, position, depth + 1, pushed_to) for position, child in reversed(below)]

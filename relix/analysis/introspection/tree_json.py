@@ -10,7 +10,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import fold
 from relix.algebra.relations import Lateral, Name, Rel, TableCall, Truth
 from relix.algebra.scalars import Call
-from relix.analysis.labels import kind_of, label_of, materialization_of, op_of, relation_name, written_inputs
+from relix.analysis.labels import kind_of, label_of, op_of, relation_name, written_inputs
 from relix.analysis.schema.headings import heading_of
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ def render_json(root: Rel) -> str:
             "label": label,
             **named,
             "schema": schema_json(heading_of(relation)) if bound else None,
-            "materialization": materialization_of(relation),
+            "materialization": relation.materialization,
         }
 
     return tree_json(root, fields, written_inputs)

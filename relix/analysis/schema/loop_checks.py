@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from relix.algebra import relations as r
 from relix.algebra.heading import Heading
 from relix.algebra.loop_scopes import operands_with_loop_ref, references_loop
 from relix.algebra.node import Node, postorder
 from relix.algebra.operators.in_engine import Fix, Iterate, Loop, Recur, Rounds, UntilConverged
-from relix.algebra.operators.subqueries import LateralQuery
-from relix.algebra.relations import JoinKind, Rel, SetKind
+from relix.algebra.relations import Rel
 from relix.algebra.scalars import Call
 from relix.algebra.symbols import ScalarDef
 from relix.algebra.types import ANY, NUMBER
@@ -18,13 +16,6 @@ from relix.analysis.schema.properties import is_repeatable, parts_and_bodies
 from relix.analysis.schema.scalar_types import first_repeated
 from relix.errors import AnalysisError, a_or_an
 from relix.syntax.render.renderer import render
-
-_MONOTONE = (r.Select, r.Project, r.Rename, r.Distinct, r.Unnest, r.NaturalJoin, r.Lateral, LateralQuery, Fix)
-_MONOTONE_KINDS = (
-    *(JoinKind.INNER, JoinKind.PRODUCT, JoinKind.SEMI),
-    *(SetKind.UNION, SetKind.UNION_ALL, SetKind.OUTER_UNION, SetKind.INTERSECT),
-)
-_MONOTONE_ON_THE_LEFT = (JoinKind.ANTI, SetKind.DIFFERENCE)
 
 
 def check_loop(loop: Loop, base: Heading, step: Heading) -> None:
@@ -62,18 +53,12 @@ def _check_linear_and_monotone(loop: Loop) -> None:
         if not any(below is each for each in relation.inputs):
             message = f"the step of FIX {loop.name} may not mention {loop.name} in a subquery"
             raise AnalysisError(message, below.span, "write it as a join, or use ITERATE")
-        if not _is_monotone(relation, on_the_left=below is relation.inputs[0]):
+        if relation.inputs.index(below) not in relation.monotone_inputs:
             message = (
                 f"the step of FIX {loop.name} is not monotone: "
                 f"more rows in {loop.name} could take rows away from {label_of(relation)}"
             )
             raise AnalysisError(message, relation.span, "apply it above the FIX, or use ITERATE")
-
-
-def _is_monotone(relation: Rel, on_the_left: bool) -> bool:
-    if isinstance(relation, r.Join | r.SetOperation):
-        return relation.kind in _MONOTONE_KINDS or (on_the_left and relation.kind in _MONOTONE_ON_THE_LEFT)
-    return isinstance(relation, _MONOTONE)
 
 
 def _check_repeatable(loop: Iterate) -> None:

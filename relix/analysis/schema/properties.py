@@ -6,21 +6,12 @@ from collections.abc import Iterable
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derive_cached, fold, postorder
-from relix.algebra.operators.analytics import ReservoirSample, Sample, Shuffle, Top, Unpivot
-from relix.algebra.operators.in_engine import Annotated, Cluster, Cover, Optimize, Path, Roll, Solve, Tree
-from relix.algebra.operators.subqueries import Restored, Subquery, Widened, operands_of
+from relix.algebra.operators.subqueries import Subquery, operands_of
 from relix.algebra.relations import (
-    Distinct,
     Lateral,
-    Limit,
     Name,
-    Project,
     Rel,
-    Rename,
-    Select,
-    Sort,
     TableCall,
-    Unnest,
 )
 from relix.algebra.scalars import (
     Arithmetic,
@@ -39,8 +30,6 @@ from relix.algebra.symbols import ConnectionTable, Function, ScalarDef, SparkFil
 from relix.algebra.table_functions import body_of
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.schema.scalar_types import type_from_parts
-
-_ORDER_PRESERVING = (Name, TableCall, Select, Project, Rename, Limit, Distinct, Unnest, Sample, Unpivot, Solve, Widened)
 
 
 def reads(relation: Rel) -> tuple[Rel, ...]:
@@ -76,16 +65,11 @@ def is_repeatable(root: Node) -> bool:
     def compute(node: Node) -> bool:
         if isinstance(node, Call) and isinstance(node.function, Function) and not node.function.repeatable:
             return False
-        if isinstance(node, Sample | ReservoirSample | Shuffle | Roll) and node.seed is None:
+        if isinstance(node, Rel) and not node.is_repeatable:
             return False
         return all(is_repeatable(part) for part in parts_and_bodies(node))
 
     return derive_cached(root, "_repeatable", compute, parts_and_bodies)
-
-
-def preserves_order(relation: Rel) -> bool:
-    """Whether an operator's rows come in its input's order."""
-    return isinstance(relation, _ORDER_PRESERVING)
 
 
 def is_ordered(root: Rel) -> bool:
@@ -95,13 +79,7 @@ def is_ordered(root: Rel) -> bool:
         if isinstance(relation, Name) and not isinstance(relation.symbol, View):
             is_table = isinstance(relation.symbol, ConnectionTable | SystemTable)
             return not is_table or (isinstance(relation.symbol, SparkFile) and relation.symbol.ordered)
-        if isinstance(relation, Cluster | Path | Tree | Optimize | Cover | Annotated | Shuffle | Roll):
-            return True
-        if isinstance(relation, Sort) or (isinstance(relation, Top) and not relation.per):
-            return True
-        if isinstance(relation, Restored):
-            return relation.number is not None
-        return preserves_order(relation) and is_ordered(reads(relation)[0])
+        return relation.defines_order or (relation.preserves_order and is_ordered(reads(relation)[0]))
 
     return derive_cached(root, "_ordered", compute, reads)
 

@@ -17,7 +17,7 @@ from relix.syntax.render.renderer import render
 from relix_federation.python.python_values import to_python_value
 
 
-class Expression(AggregateMethods):
+class Expression(AggregateMethods["Aggregation"]):
     """A value or a predicate over one row. A Python value beside it is always a constant, never a name."""
 
     __slots__ = ("node",)

@@ -5,19 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from relix.algebra import relations as r
-from relix.algebra.operators import analytics as a
-from relix.algebra.relations import JoinKind, Rel
+from relix.algebra.relations import Rel
 from relix.analysis.labels import label_of, op_of
 from relix.errors import QueryExecutionError, RelixError
 from relix.lowering.context import Context
 from relix.lowering.relations import rows
 from relix.lowering.select_builder import SelectBuilder
-
-_BLOCKING = (
-    *(r.Grouped, r.Sort, r.ForAll, r.Distinct, r.SetOperation, r.Divide),
-    *(a.Window, a.Pivot, a.Sessionize, a.Downsample, a.ReservoirSample, a.Shuffle),
-)
 
 
 @dataclass(frozen=True)
@@ -47,12 +40,7 @@ class Budgets:
 
     def materialized_inputs(self, operator: Rel) -> Sequence[int]:
         """The inputs whose rows count towards an ordinary operator's budget."""
-        if self.max_materialized_rows is None:
-            return ()
-        whole = isinstance(operator, _BLOCKING) or (isinstance(operator, a.Rolling) and not operator.frame.last_rows)
-        if whole or (isinstance(operator, r.Join) and operator.kind is JoinKind.FULL_OUTER):
-            return range(len(operator.inputs))
-        return (1,) if isinstance(operator, r.Binary) else ()
+        return () if self.max_materialized_rows is None else operator.materialized_inputs
 
 
 def _limit_error(operator: Rel, limit: str, option: str) -> QueryExecutionError:

@@ -21,7 +21,6 @@ from relix.algebra.operators.analytics import (
     Unpivot,
     Window,
 )
-from relix.algebra.operators.in_engine import Cover, Optimize, Roll, Tree
 from relix.algebra.operators.subqueries import Restored, Widened
 from relix.algebra.relations import (
     Aggregate,
@@ -46,7 +45,7 @@ from relix.algebra.relations import (
 )
 from relix.algebra.scalars import In
 from relix.analysis.schema.headings import derive_heading
-from relix.analysis.schema.properties import clause_parts, preserves_order
+from relix.analysis.schema.properties import clause_parts
 from relix.lowering.context import Context
 from relix.lowering.relations import (
     as_of,
@@ -70,24 +69,7 @@ _LONGEST_ORDERLY_LIST = 4
 
 def reads_order(node: Rel, index: int, ordered: bool) -> bool:
     """Whether an operator needs the order of its input `index`, given whether its own is needed."""
-    match node:
-        case Limit() | Top() | Pivot() | Tree() | Optimize() | Cover():
-            return True
-        case Sample() | ReservoirSample() | Shuffle() | Roll() if node.seed is not None:
-            return True
-        case Widened(value=None):
-            return True
-        case Grouped():
-            return any(map(aggregates.reads_order, node.aggregates))
-        case Rolling():
-            return node.frame.unit == "ROWS"
-        case Window():
-            return node.function not in windows.RANKINGS
-        case Downsample():
-            return node.max_rows is not None
-        case AsOfJoin():
-            return index == 1
-    return ordered and (isinstance(node, Sort) or preserves_order(node))
+    return index in node.ordered_inputs or (ordered and (node.preserves_order or isinstance(node, Sort)))
 
 
 def lower_operator(

@@ -7,7 +7,7 @@ from datetime import timedelta
 from sqlglot import exp
 
 from relix.algebra.heading import Heading
-from relix.algebra.operators.analytics import Sessionize, Top, Window
+from relix.algebra.operators.analytics import RANKINGS, Sessionize, Top, Window
 from relix.algebra.operators.window_frames import Frame
 from relix.algebra.scalars import Literal, Scalar, number_of
 from relix.algebra.types import DATE, TIMESTAMP
@@ -27,7 +27,6 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import COUNT, Exact, Plain, exact, is_number
 
 # These give peers one value, so the order among peers does not matter to them.
-RANKINGS = ("RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST")
 # 16 significant digits of a ratio that is at least 10⁻¹⁰.
 _RATIO = Exact(1, 26)
 _TEMPORAL = (Plain.DATE, Plain.TIME, Plain.TIMESTAMP, Plain.DURATION)

@@ -15,8 +15,8 @@ from relix.analysis.schema.analytic_headings import bucket_seconds
 from relix.analysis.schema.column_resolution import resolve
 from relix.analysis.schema.join_headings import asof_comparisons
 from relix.planning.plan.nodes import PlanNode
-from relix.syntax.render.relations import frame_text
 from relix.syntax.render.renderer import render
+from relix.syntax.render.templates import frame_text
 
 
 class Line(NamedTuple):
@@ -171,10 +171,10 @@ def _analytic(node: r.Rel) -> Line:
             return Line(
                 "Unpivot", label, {"columns": list(node.columns), "nameColumn": node.name, "valueColumn": node.value}
             )
-    assert isinstance(node, a.Sample | a.ReservoirSample | a.Shuffle), node
-    seed = {} if node.seed is None else {"seed": node.seed}
-    if isinstance(node, a.Shuffle):
-        return Line("Shuffle", label, {**seed})
-    if isinstance(node, a.Sample):
-        return Line("BernoulliSample", label, {"probability": float(node.probability), **seed})
-    return Line("ReservoirSample", label, {"count": node.count, **seed})
+        case a.Seeded():
+            fields = {} if node.seed is None else {"seed": node.seed}
+            if isinstance(node, a.Sample):
+                return Line("BernoulliSample", label, {"probability": float(node.probability), **fields})
+            count = {"count": node.count} if isinstance(node, a.ReservoirSample) else {}
+            return Line(type(node).__name__, label, {**count, **fields})
+    return Line(type(node).__name__, label, listed_field("partitionKeys", node.partition_keys or ()))

@@ -7,34 +7,16 @@ from typing import NamedTuple
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, postorder
-from relix.algebra.operators.analytics import (
-    AsOfJoin,
-    ReservoirSample,
-    Rolling,
-    Sample,
-    Sessionize,
-    Shuffle,
-    Top,
-    Window,
-)
-from relix.algebra.operators.in_engine import Graph, Roll, Trace
 from relix.algebra.operators.subqueries import Restored, Widened
 from relix.algebra.relations import (
     Aggregate,
+    ColumnUse,
     Compose,
-    ForAll,
     Grouped,
-    Join,
-    Limit,
-    Name,
     NaturalJoin,
     Project,
-    Rename,
-    Select,
     SetKind,
     SetOperation,
-    Sort,
-    TableCall,
     clause_children,
 )
 from relix.algebra.scalars import Ref
@@ -47,8 +29,6 @@ from relix.planning.plan.nodes import PlanNode, top_down
 
 # A column of a plan node's inputs, which are counted side by side.
 Position = int
-
-_SAME_COLUMNS = (Name, TableCall, Rename, Select, Sort, Limit, Top, Sample, ReservoirSample, Shuffle, Roll)
 
 
 class Demand(NamedTuple):
@@ -104,10 +84,9 @@ def copied_from(plan_node: PlanNode) -> list[Position | None]:
     node, width = plan_node.node, len(plan_node.heading.columns)
     if not plan_node.inputs or any(each.heading.open for each in plan_node.inputs):
         return [None] * width
-    if isinstance(node, (*_SAME_COLUMNS, Join, AsOfJoin, Restored)):
-        return list(range(width))
-    if isinstance(node, Window | Rolling | Sessionize | Widened):
-        return [*range(width - 1), None]
+    if node.column_use is ColumnUse.COPIED or isinstance(node, Restored):
+        given = sum(len(each.heading.columns) for each in plan_node.inputs)
+        return [position if position < given else None for position in range(width)]
     if isinstance(node, NaturalJoin | Compose):
         left, right = (each.heading for each in plan_node.inputs)
         common = common_columns(left, right)
@@ -128,7 +107,7 @@ def _demanded(plan_node: PlanNode, demand: Demand) -> set[Position] | None:
         width = len(plan_node.heading.columns)
         repeated = {side * width + i for side in range(len(plan_node.inputs)) for i in demand.needed}
         return repeated if node.kind is SetKind.UNION_ALL else None
-    clause = clause_children(node)
+    clause = [*clause_children(node), *(Ref((name,)) for name in node.named_columns)]
     copies = copied_from(plan_node)
     kept = {copy for position in demand.needed if (copy := copies[position]) is not None}
     match node:
@@ -137,14 +116,6 @@ def _demanded(plan_node: PlanNode, demand: Demand) -> set[Position] | None:
         case Grouped():
             first = len(plan_node.heading.columns) - len(node.aggregates)
             clause = [*node.keys, *(each for i, each in enumerate(node.aggregates, first) if i in demand.needed)]
-        case Graph():
-            clause = [Ref((name,)) for name in (node.a, node.b, *([node.weight] if isinstance(node, Trace) else []))]
-        case ForAll():
-            clause += [Ref((name,)) for name in node.keys]
-        case Top() | Window() | Rolling():
-            clause += [Ref((name,)) for name in node.per]
-        case Sessionize():
-            clause += [Ref((name,)) for name in (node.column, *node.per)]
         case Widened():
             clause = clause if len(copies) - 1 in demand.needed else []
         case Restored(number=number):
@@ -152,6 +123,6 @@ def _demanded(plan_node: PlanNode, demand: Demand) -> set[Position] | None:
         case NaturalJoin() | Compose():
             left, right = (each.heading for each in plan_node.inputs)
             kept |= {position for i, j in common_columns(left, right) for position in (i, len(left.columns) + j)}
-        case _ if not isinstance(node, (*_SAME_COLUMNS, Join, AsOfJoin)):
+        case _ if node.column_use is ColumnUse.OPAQUE:
             return None
     return kept.union(positions_read(clause, row_heading(plan_node))) if clause else kept

@@ -9,7 +9,16 @@ from decimal import Decimal
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derive_cached, node, postorder, transform
 from relix.algebra.operators.in_engine import Recur
-from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall, Unary
+from relix.algebra.relations import (
+    NO_INPUTS,
+    Name,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    TableCall,
+    Unary,
+)
 from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
 from relix.algebra.symbols import HttpTable, Table
 from relix.algebra.table_functions import body_of
@@ -20,6 +29,8 @@ from relix.analysis.schema.properties import is_ordered, reads
 @node
 class RemoteTableRead(Unary):
     """A read of its input's rows from a remote temporary table that the run makes in Spark. Only a plan has one."""
+
+    materialized_inputs = ordered_inputs = NO_INPUTS
 
 
 @dataclass(frozen=True, eq=False, slots=True)

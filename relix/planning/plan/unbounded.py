@@ -6,24 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from relix.algebra.operators.analytics import AsOfJoin, IntervalJoin, Rolling, Sample, Top, Unpivot
-from relix.algebra.operators.in_engine import Roll, Solve
-from relix.algebra.operators.subqueries import Restored, Widened
+from relix.algebra.operators.analytics import Rolling, Sample, Top
 from relix.algebra.relations import (
     EVERY_ROW,
-    Compose,
-    Join,
-    JoinKind,
-    Lateral,
     Limit,
     Name,
-    NaturalJoin,
     Project,
     Rename,
     Select,
     SortKey,
     TableCall,
-    Unnest,
 )
 from relix.algebra.scalars import MIRRORED, Compare, Ref, Scalar, conjuncts
 from relix.algebra.symbols import GeneratorTable
@@ -34,22 +26,13 @@ from relix.planning.plan.column_demands import copied_from
 from relix.planning.plan.nodes import PlanNode
 from relix.rewrite.rules.arithmetic import constant_number
 
-_ROW_BY_ROW = (Name, TableCall, Select, Project, Rename, Unnest, Unpivot, Sample, Widened, Restored)
-# The inputs that a join can take a part at a time, by position.
-_STREAMED_SIDES = {
-    JoinKind.PRODUCT: (0, 1),
-    JoinKind.INNER: (0, 1),
-    JoinKind.RIGHT_OUTER: (1,),
-    JoinKind.FULL_OUTER: (),
-}
-
 
 def mark_unbounded(plan_node: PlanNode) -> PlanNode:
     """Marks a new plan node as its inputs are. A λ above an unbounded input stays, and is driven by chunks."""
     table, node = plan_node.table, plan_node.node
     sides = [index for index, each in enumerate(plan_node.inputs) if each.unbounded]
     if not sides:
-        unbounded = isinstance(node, Roll) or (isinstance(table, GeneratorTable) and table.unbounded)
+        unbounded = node.is_unbounded or (isinstance(table, GeneratorTable) and table.unbounded)
         return replace(plan_node, unbounded=True) if unbounded else plan_node
     if isinstance(node, Top) and not node.per and _follows_generator(plan_node.inputs[0], node.order):
         node = Limit(node.input, node.count, node.offset)
@@ -79,15 +62,9 @@ def unbounded_error(plan_node: PlanNode, need: str, otherwise: str = "") -> Unbo
 
 def _streams(plan_node: PlanNode, side: int) -> bool:
     node = plan_node.node
-    if isinstance(node, Join):
-        return side in _STREAMED_SIDES.get(node.kind, (0,))
     if isinstance(node, Rolling):
         return node.frame.last_rows is not None and _follows_generator(plan_node.inputs[0], node.order)
-    if isinstance(node, Solve):
-        return not node.per
-    if isinstance(node, AsOfJoin | Lateral):
-        return side == 0
-    return isinstance(node, (*_ROW_BY_ROW, NaturalJoin, Compose, IntervalJoin))
+    return side in node.streamed_inputs
 
 
 def _path_to_generator(plan_node: PlanNode, value: Scalar, through: tuple[type, ...]) -> list[PlanNode] | None:

@@ -10,20 +10,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from relix.algebra.heading import Heading
-from relix.algebra.operators.analytics import AsOfJoin, IntervalJoin, Pivot, Rolling, Sessionize, Top, Window
+from relix.algebra.operators.analytics import AsOfJoin, IntervalJoin
+from relix.algebra.operators.in_engine import InEngine
 from relix.algebra.relations import (
     Binary,
-    ForAll,
-    Grouped,
+    ColumnUse,
     Join,
-    Limit,
     Name,
     NaturalJoin,
     Project,
     Rel,
     Rename,
-    Select,
-    Sort,
+    Unary,
     Unnest,
     scalars_of,
 )
@@ -35,9 +33,6 @@ from relix.rewrite.barriers import Subtree, rebuild
 from relix.rewrite.column_references import named_item, refs_of, scope_of, target_of, without_suffix
 from relix.rewrite.driver import RewriteContext
 
-# Operators whose columns are their input's, and perhaps one more; and those that make all of their own.
-_PASSING = (Select, Sort, Limit, Top, Window, Rolling, Sessionize, Unnest)
-_SUMMARISING = (Grouped, ForAll, Pivot)
 _JOINS = (Join, AsOfJoin, IntervalJoin, NaturalJoin)
 
 # In a longer chain of joins, a π between each two would nest the text too deeply.
@@ -112,8 +107,12 @@ def _all_columns(relation: Rel) -> _RequiredColumns:
 
 def _is_prunable(relation: Rel) -> bool:
     """Whether pruning knows the operator, and its inputs' columns have fixed positions."""
-    known = isinstance(relation, (Project, *_PASSING, *_SUMMARISING, *_JOINS))
-    known = known or (isinstance(relation, Rename) and not relation.columns)
+    if isinstance(relation, Rename):
+        known = not relation.columns
+    elif isinstance(relation, Unary) and not isinstance(relation, InEngine):
+        known = relation.column_use is ColumnUse.COMPUTED or _keeps_positions(relation)
+    else:
+        known = isinstance(relation, _JOINS)
     return known and not any(heading_of(each).open for each in relation.inputs)
 
 
@@ -139,21 +138,13 @@ def _needs_of_inputs(relation: Rel, need: _RequiredColumns) -> list[_RequiredCol
                 [*need.read, *(source.position(old) for old, _ in relation.pairs[:1] if stays)]
             )
         ]
-    passed = need.part(0, len(source.columns)) if isinstance(relation, _PASSING) else _RequiredColumns()
-    return [passed.add_read_by(scalars_of(relation), source).add_named(map(source.position, _names_read(relation)))]
+    passed = need.part(0, len(source.columns)) if _keeps_positions(relation) else _RequiredColumns()
+    return [passed.add_read_by(scalars_of(relation), source).add_named(map(source.position, relation.named_columns))]
 
 
-def _names_read(relation: Rel) -> tuple[str, ...]:
-    match relation:
-        case Top(per=names) | Window(per=names) | Rolling(per=names) | ForAll(keys=names):
-            return names
-        case Sessionize():
-            return (relation.column, *relation.per)
-        case Pivot():
-            return (relation.value, relation.key, *relation.per)
-        case Unnest():
-            return (relation.column,)
-    return ()
+def _keeps_positions(relation: Rel) -> bool:
+    """Whether an operator's first columns are its input's. μ changes the values of one, but not its place."""
+    return relation.column_use is ColumnUse.COPIED or isinstance(relation, Unnest)
 
 
 def _needs_of_join(join: Binary, need: _RequiredColumns, left: Heading, right: Heading) -> list[_RequiredColumns]:
@@ -219,7 +210,7 @@ def _rebuild_pruned(relation: Rel, inputs: list[_Pruned], need: _RequiredColumns
         case Binary():
             kept = [*first, *(width + j for j in inputs[1].kept if width + j in whole)]
         case _:
-            kept = [*first, *whole[width:]] if isinstance(relation, _PASSING) else whole
+            kept = [*first, *whole[width:]] if _keeps_positions(relation) else whole
     return _Pruned(rebuild(relation, sources), kept)
 
 

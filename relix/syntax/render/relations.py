@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from decimal import Decimal
-
 from relix.algebra import relations as r
 from relix.algebra.desugar.forms import UsingJoin
 from relix.algebra.node import postorder
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators.in_engine import InEngine, Loop, Recur
 from relix.algebra.operators.subqueries import LateralQuery
-from relix.algebra.operators.window_frames import CURRENT, FIRST, Bound, Frame
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Argument, Call, Ref
-from relix.algebra.values import display
-from relix.syntax.render.in_engine import in_engine_clause, loop_pieces, seed_clause
+from relix.syntax.render.in_engine import in_engine_clause, loop_pieces
 from relix.syntax.render.scalars import (
     Piece,
     Style,
@@ -27,9 +23,8 @@ from relix.syntax.render.scalars import (
     parenthesise,
     path_text,
     per_clause,
-    quote_string,
-    values,
 )
+from relix.syntax.render.templates import fill_template
 
 JOINS_BY_NAME: dict[type, str] = {r.NaturalJoin: "⋈", r.Divide: "÷", r.Compose: "∘"}
 
@@ -114,7 +109,7 @@ def _is_called_inner(scalar: object) -> bool:
 
 def _prefix(relation: r.Unary, style: Style) -> Piece:
     match relation:
-        case InEngine():
+        case InEngine() if not relation.syntax:
             return in_engine_clause(relation, style)
         case r.Select(where=where):
             return [style("σ"), " ", where]
@@ -145,51 +140,8 @@ def _prefix(relation: r.Unary, style: Style) -> Piece:
                 join_pieces(order),
                 per_clause(relation.per),
             ]
-    return analytic_clause(relation, join_pieces(getattr(relation, "order", ())))
-
-
-def analytic_clause(relation: Rel, order: Piece) -> Piece:
-    """An analytic operator without its input. `order` is the text of its sort keys, if it has any."""
-    match relation:
-        case a.Window(function=function, arguments=arguments):
-            return [f"WINDOW {function}(", values(arguments), ") SORT ", order, _per_and_alias(relation)]
-        case a.Rolling(function=function, argument=argument, frame=frame):
-            over = f") OVER {frame_text(frame)}" + " SORT " * bool(relation.order)
-            return [f"ROLLING {function}(", as_value(argument), over, order, _per_and_alias(relation)]
-        case a.Sessionize(column=column, gap=gap):
-            return [f"SESSIONIZE {name_text(column)} GAP ", as_value(gap), _per_and_alias(relation)]
-        case a.Downsample(column=column, function=function, max_rows=rows):
-            width, latest = quote_string(relation.width, "'"), "" if rows is None else f" FOR {rows} ROWS"
-            return f"DOWNSAMPLE {name_text(column)} BY {width} USING {function}{per_clause(relation.per)}{latest}"
-        case a.Pivot(value=value, key=key):
-            return f"PIVOT {name_text(value)} BY {name_text(key)}{per_clause(relation.per)}"
-        case a.Unpivot(columns=columns):
-            return f"UNPIVOT ({names_text(columns)}) AS ({alias_text(relation.name)}, {alias_text(relation.value)})"
-        case a.Shuffle(seed=seed):
-            return f"SHUFFLE{seed_clause(seed)}"
-    assert isinstance(relation, a.Sample | a.ReservoirSample), relation
-    size = format(relation.probability, "f") if isinstance(relation, a.Sample) else f"{relation.count} ROWS"
-    return f"SAMPLE {size}{seed_clause(relation.seed)}"
-
-
-def frame_text(frame: Frame) -> str:
-    if frame.unit == "PARTITION":
-        return frame.unit
-    if frame.last_rows or frame == Frame("ROWS", FIRST, CURRENT):
-        return f"{frame.last_rows or 'ALL'} ROWS"
-    return f"{frame.unit} BETWEEN {_bound_text(frame.start)} AND {_bound_text(frame.end)}"
-
-
-def _bound_text(bound: Bound) -> str:
-    if bound.distance is None:
-        return bound.kind
-    distance = display(bound.distance)
-    return f"{distance} {bound.kind}" if isinstance(bound.distance, Decimal) else f"DURATION '{distance}' {bound.kind}"
+    return fill_template(relation, join_pieces)
 
 
 def limit_text(count: int, offset: int, separator: str = ", ") -> str:
     return f"{offset}{separator}{count}" if offset else str(count)
-
-
-def _per_and_alias(relation: a.Window | a.Rolling | a.Sessionize) -> str:
-    return f"{per_clause(relation.per)} AS {alias_text(relation.name)}"

@@ -41,10 +41,6 @@ _PLAIN = ("COUNT", "SUM", "AVG", "MIN", "MAX", "COLLECT", "ARGMAX", "ARGMIN")
 _IGNORE_DUPLICATES = ("MIN", "MAX", "BOOL_AND", "BOOL_OR")
 
 
-def reads_order(item: AggregateItem) -> bool:
-    return item.function in ("COLLECT", "ARGMAX", "ARGMIN", "STRING_AGG") or bool(item.order)
-
-
 def aggregate(
     context: Context, node: Aggregate, builder: SelectBuilder, heading: Heading, needed: Collection[int]
 ) -> SelectBuilder:
@@ -57,7 +53,7 @@ def aggregate(
 
 def prepare_input(context: Context, builder: SelectBuilder, items: Sequence[AggregateItem | None]) -> SelectBuilder:
     """Makes a SELECT plain, with each row's position as its only sort key if it has one."""
-    if not any(item and reads_order(item) for item in items):
+    if not any(item and item.reads_order for item in items):
         return ensure_plain(context, builder).unordered()
     # A window would shuffle what comes in some order by chance, such as the elements of a table's arrays.
     is_shuffled = context.local and not builder.order and not all(map(_needs_no_window, filter(None, items)))
@@ -93,7 +89,7 @@ def _lower_item(work: AggregateInput, item: AggregateItem | None) -> AggregateLo
         return (yield from ordered_set_aggregates.percentile(work, function, *arguments))
 
     value = arguments[0] if arguments else None
-    position = work.keep(work.builder.order[0].value) if work.builder.order and reads_order(item) else None
+    position = work.keep(work.builder.order[0].value) if work.builder.order and item.reads_order else None
     varies = function == "STRING_AGG" and not sql.is_literal(arguments[1]())
     if item.order or (varies and not position):
         order = work.sort_keys(item.order, [each() for each in sort_values], function)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from relix.algebra.operators.analytics import Downsample, Rolling, Sessionize, Top, Window
+from relix.algebra.operators.analytics import Downsample, Sessionize, Top
 from relix.algebra.operators.in_engine import Optimize
 from relix.algebra.relations import (
     Aggregate,
@@ -117,18 +117,21 @@ def _below_unnest(unnest: Unnest) -> PushdownRule:
     return PushdownRule("NEST-002", "moved σ below μ", [route])
 
 
-def _below_groups(code: str, word: str) -> Callable[[Any], PushdownRule | None]:
+_PARTITION_CODES: dict[type[Rel], str] = {
+    Top: "TOPK-001",
+    Sessionize: "SESSION-001",
+    Downsample: "DOWNSAMPLE-001",
+    Optimize: "OPTIMIZE-001",
+}
+
+
+def _below_partitions(relation: Rel) -> PushdownRule:
     """`σ k = c` on a PER key keeps or drops whole groups."""
-
-    def law(relation: Window | Rolling | Top | Sessionize | Downsample | Optimize) -> PushdownRule | None:
-        if isinstance(relation, Downsample) and relation.max_rows is not None:
-            return None
-        result, source = heading_of(relation), heading_of(relation.input)
-        places = ((result.position(key), source.position(key)) for key in relation.per)
-        route = {above: below for above, below in places if above is not None and below is not None}
-        return PushdownRule(code, f"moved σ on a PER key below {word}", [route], equalities_only=True)
-
-    return law
+    result, source = heading_of(relation), heading_of(relation.inputs[0])
+    places = ((result.position(key), source.position(key)) for key in relation.partition_keys or ())
+    route = {above: below for above, below in places if above is not None and below is not None}
+    code, word = _PARTITION_CODES.get(type(relation), "WINDOW-001"), type(relation).__name__.upper()
+    return PushdownRule(code, f"moved σ on a PER key below {word}", [route], equalities_only=True)
 
 
 _RULES: dict[type[Rel], Callable[[Any], PushdownRule | None]] = {
@@ -141,17 +144,11 @@ _RULES: dict[type[Rel], Callable[[Any], PushdownRule | None]] = {
     Join: _into_join,
     NaturalJoin: _into_natural_join,
     Unnest: _below_unnest,
-    Window: _below_groups("WINDOW-001", "WINDOW"),
-    Rolling: _below_groups("WINDOW-001", "ROLLING"),
-    Top: _below_groups("TOPK-001", "TOP"),
-    Sessionize: _below_groups("SESSION-001", "SESSIONIZE"),
-    Downsample: _below_groups("DOWNSAMPLE-001", "DOWNSAMPLE"),
-    Optimize: _below_groups("OPTIMIZE-001", "OPTIMIZE"),
 }
 
 
 def pushdown_rule_for(relation: Rel) -> PushdownRule | None:
-    law = _RULES.get(type(relation))
+    law = _RULES.get(type(relation)) if relation.partition_keys is None else _below_partitions
     # A document's fields have no positions, and their names can change with the row.
     if law is None or any(heading_of(each).open for each in relation.inputs):
         return None
