@@ -16,7 +16,7 @@ from relix.errors import RelixError
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
 from relix.execution.run import Batch, OutputConverter, Request, Run
-from relix.execution.spark.remote_tables import Sink
+from relix.execution.sinks import Sink
 from relix.planning import planner
 from relix.planning.explain.plan_tree import Plan
 from relix_federation.core.stopping import Stop

@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import duckdb
 import pyarrow as pa
@@ -23,27 +24,31 @@ from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
 from relix.execution.local.context import LocalContext
 from relix.execution.local.duckdb_errors import as_duckdb_error, translate_duckdb_error
+from relix.execution.local.dynamic_filters import start_stages
 from relix.execution.local.result_kinds import KindNarrowing
 from relix.execution.output import cast_for_output, export_value, fits_arrow
-from relix.execution.scans.inputs import Inputs, NumberTooWide
-from relix.execution.spark.remote_tables import Sink, SparkWork
-from relix.lowering.scalars.floats import WOULD_ROUND
+from relix.execution.retries import Attempt, LimitExceeded, Reason
+from relix.execution.scans.inputs import Inputs
+from relix.execution.sinks import Sink
 from relix.lowering.select_builder import SelectBuilder, build_statement, ensure_inlinable
 from relix.planning.expansion import expand
 from relix.planning.explain.description import pushdown_event
-from relix.planning.plan.executable import ExecutablePlan, RemoteTempTables
+from relix.planning.plan.executable import ExecutablePlan, PushedScan, RemoteTempTables
 from relix.planning.plan.nodes import PlanNode, inputs_of
 from relix.planning.plan.unbounded import unbounded_error
-from relix.planning.planner import describe
+from relix.planning.planner import describe, place
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.core.arrow_types import to_arrow_type
-from relix_federation.core.duckdb_instances import is_overflow
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
+from relix_federation.core.registry import SPARK_KIND
 from relix_federation.core.stopping import current_stop
 
 BATCH_ROWS = 65_536
+
+# What DuckDB raises, by itself or through Arrow's stream interface.
+_ENGINE_ERRORS = (duckdb.Error, OSError, pa.ArrowException)
 
 # Given a result column's name and value: the value to deliver.
 OutputConverter = Callable[[str, Expr], Expr]
@@ -85,7 +90,7 @@ def check(request: Request, engine: Engine) -> PlanNode:
 
 
 class Run:
-    """Tries the fast way first: with numbers' widths guessed or capped. If that fails, it measures and runs again."""
+    """Attempts a query until it succeeds, or fails for no reason that another attempt could remove."""
 
     def __init__(self, request: Request, engine: Engine, sources: Sources) -> None:
         self._request = request
@@ -94,68 +99,87 @@ class Run:
         plan_nodes = postorder(check(request, engine), inputs_of)
         self._tables = list(dict.fromkeys(each.table for each in plan_nodes if isinstance(each.table, ConnectionTable)))
         self._reported: set[Event] = set()
+        self._table_numbers = itertools.count(1)
 
     def batches(self) -> Generator[Batch, None, None]:
-        request, numbers = self._request, itertools.count(1)
+        request = self._request
         with (
             self._engine.workspace() as workspace,
             closing(Inputs(self._sources, workspace, request.listener, request.target, request.lazy)) as inputs,
         ):
             for table in self._tables:
                 self._sources.catalog.load_catalog_entry(table, again=False)
-            for measured in (False, True):
+            attempt: Attempt | None = Attempt()
+            while attempt:
                 context = LocalContext(
-                    self._request.now, self._engine, workspace, measured, self._request.listener, inputs.report_scans
+                    request.now, self._engine, workspace, attempt.measured, request.listener, inputs.report_scans
                 )
-                inputs.profile = measured or self._request.lazy
-                work = SparkWork(
-                    context, inputs, self._sources, RemoteTempTables(numbers), request.target, self._report_plan
-                )
-                delivered = False
+                inputs.profile = attempt.measured or request.lazy
+                delivered, cleanup = False, ExitStack()
                 try:
-                    with closing(self._attempt(context, inputs, workspace, work)) as found:
-                        for batch in found if self._request.lazy else list(found):
+                    with closing(self._execute(context, inputs, cleanup)) as found:
+                        for batch in found if request.lazy else list(found):
                             delivered = True
                             yield batch
                     return
-                except (duckdb.Error, OSError, pa.ArrowException, SourceError, QueryExecutionError) as error:
+                except (*_ENGINE_ERRORS, SourceError, QueryExecutionError) as error:
                     cause = inputs.stream_failure() or context.python.failure_in(error) or error
                 finally:
                     context.python.close()
                     inputs.close_streams()
-                    work.close()
+                    cleanup.close()
                 current_stop().check()
                 inputs.check_files()
-                if measured or delivered or not self._worth_another_try(cause, inputs):
-                    raise self._explain_error(cause, context, inputs)
+                in_engine = as_duckdb_error(cause) if isinstance(cause, _ENGINE_ERRORS) else None
+                failure: BaseException = cause
+                if in_engine:
+                    failure = translate_duckdb_error(in_engine, context)
+                    failure.__cause__ = cause
+                reason = None if delivered else self._reason_to_retry(failure, in_engine is not None, inputs)
+                attempt = attempt.next_after(reason) if reason else None
+            if in_engine:
+                inputs.diagnose_files(in_engine)
+            raise failure
 
     def _report_plan(self, plan: ExecutablePlan) -> None:
         target = self._request.target
         events = describe(plan, self._sources.catalog, target).events
         # A scan that may get keys is reported once its text is final.
-        unsettled = Counter(pushdown_event(plan.pushdown.scans[each], target) for each in plan.dynamic_filters.by_scan)
+        deferred = Counter(pushdown_event(plan.pushdown.scans[each], target) for each in plan.dynamic_filters.by_scan)
         for event in events:
-            if unsettled[event]:
-                unsettled[event] -= 1
+            if deferred[event]:
+                deferred[event] -= 1
             elif event not in self._reported:
                 self._request.listener(event)
         self._reported.update(events)
 
-    def _attempt(
-        self, context: LocalContext, inputs: Inputs, workspace: Workspace, work: SparkWork
-    ) -> Generator[Batch, None, None]:
-        plan = work.place(self._request.tree)
-        root = plan.root
-        scan = None if self._request.form else plan.pushdown.scans.get(root)
-        if self._request.sink and (rows := work.write(plan, self._request.sink)) is not None:
+    def _execute(self, context: LocalContext, inputs: Inputs, cleanup: ExitStack) -> Generator[Batch, None, None]:
+        request, catalog, workspace = self._request, self._sources.catalog, context.workspace
+        replan = partial(place, request.tree, catalog, context.now, context.measured)
+        plan, spark = replan(RemoteTempTables(self._table_numbers)), None
+        if plan.temporary_tables.by_plan_node or (request.sink and _spark_scan(plan)):
+            from relix.execution.spark.remote_tables import SparkWork
+
+            spark = SparkWork(context, inputs, self._sources, request.target, self._report_plan)
+            cleanup.callback(spark.close)
+            plan = spark.make_tables(plan, replan)
+        else:
+            self._report_plan(plan)
+        root, rows = plan.root, None
+        if request.sink:
+            whole = _spark_scan(plan)
+            rows = spark.write(whole, root.heading, request.sink) if spark and whole else request.sink(None)
+        scan = None if request.form else plan.pushdown.scans.get(root)
+        if rows is not None:
             yield Batch(root.heading, (), (), rows, is_written=True)
         elif scan and scan.positions and all(map(self._needs_no_conversion, scan.types)):
             empty = [pa.nulls(0, to_arrow_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
-            stages, kinds = work.stages(plan), KindNarrowing()
+            stages = start_stages(context, inputs, plan, spark.stored_nodes(plan) if spark else {}, catalog)
+            kinds = KindNarrowing()
             is_typed = self._request.as_arrow or self._request.form
-            for builder in stages.parts(root) if root.unbounded else [stages.block(root)]:
+            for builder in stages.lower_chunks(root) if root.unbounded else [stages.lower(root)]:
                 yield from self._deliver(context, kinds.narrow(context, builder) if is_typed else builder, workspace)
         inputs.check_files()
         inputs.report_scans()
@@ -174,14 +198,12 @@ class Run:
             empty = [pa.nulls(0, field.type) for field in reader.schema]
             yield from _at_least_one(reader, builder.heading, [type_of(value) for value in values], empty)
 
-    def _worth_another_try(self, error: BaseException, inputs: Inputs) -> bool:
-        if isinstance(error, NumberTooWide):
-            return True
-        if isinstance(error, QueryExecutionError):
-            return self._tables_changed()
-        if not isinstance(error, duckdb.Error | OSError | pa.ArrowException):
-            return False
-        return inputs.guessed or is_overflow(as_duckdb_error(error)) or WOULD_ROUND in str(error)
+    def _reason_to_retry(self, failure: BaseException, in_engine: bool, inputs: Inputs) -> Reason | None:
+        if isinstance(failure, LimitExceeded):
+            return Reason.LIMIT_EXCEEDED
+        if in_engine:
+            return Reason.WRONG_GUESS if inputs.guessed else None
+        return Reason.TABLE_CHANGED if isinstance(failure, QueryExecutionError) and self._tables_changed() else None
 
     def _tables_changed(self) -> bool:
         """Whether a table was altered after the session read its catalog entry."""
@@ -190,14 +212,11 @@ class Run:
         except RelixError:
             return False
 
-    def _explain_error(self, error: BaseException, context: LocalContext, inputs: Inputs) -> BaseException:
-        if not isinstance(error, duckdb.Error | OSError | pa.ArrowException):
-            return error
-        found = as_duckdb_error(error)
-        inputs.diagnose_files(found)
-        failure = translate_duckdb_error(found, context)
-        failure.__cause__ = error
-        return failure
+
+def _spark_scan(plan: ExecutablePlan) -> PushedScan | None:
+    """The scan of a result that Spark computes whole."""
+    scan = plan.pushdown.scans.get(plan.root)
+    return scan if scan and scan.positions and scan.connection.kind == SPARK_KIND else None
 
 
 def _at_least_one(

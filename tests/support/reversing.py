@@ -10,7 +10,6 @@ import pytest
 from relix.execution import run
 from relix.execution.local.stages import Stages
 from relix.execution.scans.arrow_streams import SourceStream
-from relix.execution.spark.remote_tables import SparkWork
 from relix.lowering.select_builder import OrderKey, number_rows
 
 
@@ -20,17 +19,17 @@ def _backwards(monkeypatch):
 
 
 def reverse_undefined_orders(monkeypatch):
-    lower, place, deliver, running = Stages._lower, SparkWork.place, run._at_least_one, threading.local()
+    lower, place, deliver, running = Stages._lower_node, run.place, run._at_least_one, threading.local()
 
-    def lowered(stages, step, inputs):
-        block = lower(stages, step, inputs)
-        ordered, correlated = stages.plan.demands[step].ordered, stages._is_correlated(step)
-        if step in stages.plan.pushdown.table_scans and ordered:
-            return block.but(natural=True)  # a program's own rows may never end
-        if not ordered or block.order or block.natural or correlated or step.unbounded or step.traced:
-            return block
-        block, position = number_rows(stages._context, block, from_one=True)
-        return block.but(order=(OrderKey(position, descending=True),))
+    def lowered(stages, plan_node, inputs):
+        builder = lower(stages, plan_node, inputs)
+        ordered, correlated = stages.plan.demands[plan_node].ordered, stages._is_correlated(plan_node)
+        if plan_node in stages.plan.pushdown.table_scans and ordered:
+            return builder.but(natural=True)  # a program's own rows may never end
+        if not ordered or builder.order or builder.natural or correlated or plan_node.unbounded or plan_node.traced:
+            return builder
+        builder, position = number_rows(stages._context, builder, from_one=True)
+        return builder.but(order=(OrderKey(position, descending=True),))
 
     def placed(*arguments):
         running.plan = place(*arguments)
@@ -42,6 +41,6 @@ def reverse_undefined_orders(monkeypatch):
             batches = (batch[::-1] if batch.num_columns else batch for batch in batches)
         return deliver(batches, *arguments)
 
-    monkeypatch.setattr(Stages, "_lower", lowered)
-    monkeypatch.setattr(SparkWork, "place", placed)
+    monkeypatch.setattr(Stages, "_lower_node", lowered)
+    monkeypatch.setattr(run, "place", placed)
     monkeypatch.setattr(run, "_at_least_one", delivered)

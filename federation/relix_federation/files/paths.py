@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import gzip
 import io
+import re
 import time
 import zlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -19,6 +20,8 @@ from relix_federation.core.errors import SourceError
 from relix_federation.core.stopping import current_stop
 from relix_federation.decoding.templates import Part, named_arguments, to_expression
 from relix_federation.files.versions import record_versions
+
+URL = re.compile(r"[a-zA-Z][\w+.-]+:/")
 
 T = TypeVar("T")
 

@@ -28,7 +28,7 @@ from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, path_text
 from relix.execution.output import arrow_batch
 from relix.execution.run import Batch, OutputConverter
-from relix.execution.spark.remote_tables import Sink
+from relix.execution.sinks import Sink
 from relix.lowering.representation import contains
 from relix_dialects.types import Plain, kind_of
 from relix_federation.core.errors import SourceError

@@ -28,7 +28,7 @@ from relix.api.runtime import Runtime
 from relix.api.warning import emit_warnings
 from relix.errors import AnalysisError, expect
 from relix.execution.run import Batch, OutputConverter
-from relix.execution.spark.remote_tables import Sink
+from relix.execution.sinks import Sink
 from relix.operators.provenance.values import Semiring
 from relix.planning.explain.plan_tree import Plan
 from relix.rewrite.optimizer import optimize

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from relix.errors import AnalysisError
 from relix.execution.output import arrow_type
-from relix.execution.spark.remote_tables import SparkQuery
+from relix.execution.sinks import SparkQuery
 from relix.lowering.representation import contains
 from relix_dialects.types import Forest, MapOf, Mixed, Plain, is_final
-from relix_federation.backends.spark.files import URL, Files
 from relix_federation.core.errors import SourceError
+from relix_federation.files.paths import URL
 
 # Spark would write these in other types than `to_arrow` has.
 _WRITTEN_HERE = (Plain.NULL, Plain.TIME, Plain.DURATION, Mixed, MapOf, Forest)
@@ -22,26 +22,30 @@ class ParquetSink:
     """A `Sink` that has Spark write the Parquet files."""
 
     def __init__(self, base_dir: Path, path: str) -> None:
-        self.target = Files(base_dir, path)
+        self._base_dir = base_dir
+        self._path = path
 
     def __call__(self, query: SparkQuery | None) -> int | None:
-        url = URL.match(self.target.written)
+        url = URL.match(self._path)
         if query and all(is_final(t) and not any(contains(t, each) for each in _WRITTEN_HERE) for t in query.types):
+            from relix_federation.backends.spark.files import Files
             from relix_federation.backends.spark.parquet_writer import write_parquet
 
             schema = pa.schema(list(zip(query.heading.names, map(arrow_type, query.types), strict=True)))
             try:
-                return write_parquet(query.remote_tables.session, query.native, schema, self.target)
+                return write_parquet(
+                    query.remote_tables.session, query.native, schema, Files(self._base_dir, self._path)
+                )
             except SourceError as error:
                 # A URL may hold a password.
-                error.args = (f"cannot write {f'to {url[0]}/…' if url else self.target.written}: {error}",)
+                error.args = (f"cannot write {f'to {url[0]}/…' if url else self._path}: {error}",)
                 raise
         if url:
             hint = "Spark writes to one only if there is no TIME, DURATION or ANY column"
             raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}/…)", hint=hint if query else None)
-        if query and self.target.is_folder:
+        if query and (self._path.endswith("/") or (self._base_dir / self._path).is_dir()):
             raise SourceError("a TIME, DURATION or ANY column is only written to a file, not to a folder")
-        if self.target.written.endswith("/"):
+        if self._path.endswith("/"):
             hint = "name a file; explain() shows what runs where"
             raise AnalysisError("a folder is only written by a cluster that runs the whole query", hint=hint)
         return None

@@ -18,7 +18,7 @@ from relix.api.results.streams import finish_remote_write, python_rows
 from relix.errors import did_you_mean
 from relix.execution.output import arrow_batch, arrow_type, mixed_to_json
 from relix.execution.run import Batch, OutputConverter
-from relix.execution.spark.remote_tables import Sink, SparkQuery
+from relix.execution.sinks import Sink, SparkQuery
 from relix.lowering.representation import contains
 from relix.lowering.scalars.display import display, json_text
 from relix.lowering.scalars.nested import member

@@ -198,7 +198,7 @@ class LocalContext(Context):
         if self._scopes:
             self._scopes[-1].tables |= scope.kept
 
-    def measuring(self, build: Callable[..., SelectBuilder], inputs: Sequence[SelectBuilder]) -> SelectBuilder:
+    def build_or_stage(self, build: Callable[..., SelectBuilder], inputs: Sequence[SelectBuilder]) -> SelectBuilder:
         """`build(*inputs)`; again, over stored inputs, if it must look at their values."""
         outside, self.staged = self.staged, False
         try:

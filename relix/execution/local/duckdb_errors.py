@@ -1,4 +1,4 @@
-"""DuckDB's errors in the user's terms."""
+"""Translates the local DuckDB's errors, of which only the text tells the cause, into typed ones in the user's terms."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import re
 import duckdb
 
 from relix.errors import QueryExecutionError
+from relix.execution.retries import LimitExceeded
 from relix.lowering.context import Context
+from relix.lowering.scalars.floats import WOULD_ROUND
 from relix.lowering.scalars.widths import TOO_WIDE
 from relix_dialects.duckdb.lambdas import TOO_DEEP
 from relix_dialects.duckdb.templates import ERROR_PREFIX
@@ -23,18 +25,19 @@ def as_duckdb_error(error: Exception) -> duckdb.Error:
 
 def translate_duckdb_error(error: duckdb.Error, context: Context) -> QueryExecutionError:
     text = str(error)
+    kind = LimitExceeded if is_overflow(error) or WOULD_ROUND in text else QueryExecutionError
     _, ours, message = text.partition(f"Error: {ERROR_PREFIX}")
     if ours:
-        return QueryExecutionError(message)
+        return kind(message)
     said = text.partition("\n")[0]
     # In a window's key it is raised by a cast.
     if cast := re.search(f"convert string '{ERROR_PREFIX}(.*)' to BOOL", said):
-        return QueryExecutionError(cast[1])
+        return kind(cast[1])
     if "Recursion level in Arrow" in said:
-        return QueryExecutionError(TOO_DEEP)
+        return kind(TOO_DEEP)
     if not is_overflow(error):
-        return QueryExecutionError(f"the local engine failed: {said}")
+        return kind(f"the local engine failed: {said}")
     if not is_too_wide(error):
-        return QueryExecutionError("overflow: a date, a time or a duration is out of range")
+        return kind("overflow: a date, a time or a duration is out of range")
     suspects = list(dict.fromkeys(map(context.quote, context.capped_expressions)))[:_MOST_SUSPECTS]
-    return QueryExecutionError(f"overflow: {' or '.join(suspects) or 'a number'} {TOO_WIDE}")
+    return kind(f"overflow: {' or '.join(suspects) or 'a number'} {TOO_WIDE}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from relix.algebra.events import Event
@@ -14,7 +14,8 @@ from relix.execution.scans.inputs import Inputs
 from relix.lowering.relations import rows
 from relix.lowering.relations.aggregation.grouping import unnamed_heading
 from relix.lowering.scalars.dynamic_filters import MOST_INTEGERS
-from relix.planning.plan.executable import DynamicFilter, PushedScan
+from relix.planning.plan.catalog import PlannerCatalog
+from relix.planning.plan.executable import DynamicFilter, ExecutablePlan, PushedScan
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import type_of
@@ -25,6 +26,19 @@ _LARGEST_SHARE = 1 / 2
 # So few cost nothing to send, whatever the statistics say.
 _ALWAYS_SENT = 16
 _KEY_TYPES = (Plain.STRING, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
+
+
+def start_stages(
+    context: LocalContext,
+    inputs: Inputs,
+    plan: ExecutablePlan,
+    ready: Mapping[PlanNode, StoredRows],
+    catalog: PlannerCatalog,
+) -> Stages:
+    """A plan's stages, with the scans that they store started. The `ready` plan nodes are stored already."""
+    stages = Stages(context, inputs, plan, ready)
+    DynamicFilterRunner(stages, context, inputs, bool(catalog.forced("keys"))).start(stages.stored_scans())
+    return stages
 
 
 class DynamicFilterRunner:

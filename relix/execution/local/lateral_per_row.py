@@ -88,7 +88,7 @@ def lateral_per_row(
         host.checkpoint()
         context.arguments = around | {name: _constant(context, each) for name, each in zip(names, values, strict=True)}
         with stages.scope() as scope:
-            results.append((number, scope.keep(context.store(stages.block_of_call(body).unordered()))))
+            results.append((number, scope.keep(context.store(stages.lower_call(body).unordered()))))
     context.arguments = around
 
     right = host.apply(lambda: _union_calls(context, body.heading, results))

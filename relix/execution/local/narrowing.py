@@ -27,6 +27,11 @@ class Measurer(Protocol):
     def run(self, text: str) -> list[tuple[Any, ...]]: ...
 
 
+def scales_of(types: Sequence[ValueType]) -> list[ValueType]:
+    """Lower bounds for `narrow_numbers` that keep each number's scale, so that only its whole digits are measured."""
+    return [exact(1, each.scale) if isinstance(each, Exact) else each for each in types]
+
+
 def narrow_numbers(context: Measurer, stored: StoredRows, at_least: Sequence[ValueType]) -> StoredRows:
     types = list(stored.types)
     # For each column to measure: the digits that it keeps in any case, and whether it has more places than those.

@@ -33,9 +33,9 @@ class Staging(Protocol):
 
     plan: ExecutablePlan
 
-    def block(self, root: PlanNode) -> SelectBuilder: ...
+    def lower(self, root: PlanNode) -> SelectBuilder: ...
 
-    def block_of_call(self, body: PlanNode) -> SelectBuilder: ...
+    def lower_call(self, body: PlanNode) -> SelectBuilder: ...
 
     def give(self, plan_node: PlanNode, rows: StoredRows) -> None: ...
 
@@ -57,11 +57,11 @@ class LocalHost:
         self._budgets = context.engine.budgets
 
     def lower(self, plan_node: PlanNode) -> SelectBuilder:
-        return self._stages.block(plan_node)
+        return self._stages.lower(plan_node)
 
     def apply(self, build: Callable[..., SelectBuilder], *inputs: SelectBuilder) -> SelectBuilder:
         self.context.operator = op_of(self._operator)
-        return self.context.measuring(build, inputs)
+        return self.context.build_or_stage(build, inputs)
 
     def store(self, builder: SelectBuilder, counted: bool = True) -> StoredRows:
         if not counted:
@@ -124,7 +124,7 @@ class LocalHost:
             named = replace(rows, layout=replace(rows.layout, heading=rows.heading.qualified(node.name)))
             for mention in mentions:
                 self._stages.give(mention, named)
-            return self._stages.block(body)
+            return self._stages.lower(body)
 
         return over
 

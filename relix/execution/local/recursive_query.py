@@ -20,16 +20,16 @@ from relix_dialects.portable import type_of
 from relix_dialects.types import INT64, MAX_DIGITS, Exact, ValueType
 
 # Types that still change after so many rounds may never settle.
-_MOST_TRIES = 5
+_MOST_ROUNDS = 5
 
 
 def recursive_query(
     context: LocalContext, base: StoredRows, step: Callable[[StoredRows], SelectBuilder]
 ) -> StoredRows | None:
-    """A number whose bound grows in each round gets a roomy type. If it outgrows that, the run is made again."""
+    """A number whose bound grows in each round gets a roomy type. If it outgrows that, the query is retried."""
     name, types = context.workspace.fresh_name(), base.types
     roomy: set[int] = set()
-    for attempt in range(_MOST_TRIES):
+    for round_ in range(_MOST_ROUNDS):
         layout = Layout(base.heading, types, (), tuple(range(len(types))), types, ordered=False)
         try:
             with context.without_rows():
@@ -40,7 +40,7 @@ def recursive_query(
             return None
         wanted = [unify([own, type_of(value)], capped=True) for own, value in zip(types, derived.values, strict=True)]
         for position, (old, new) in enumerate(zip(types, wanted, strict=True)):
-            if attempt and isinstance(old, Exact) and isinstance(new, Exact) and old != new and old.scale == new.scale:
+            if round_ and isinstance(old, Exact) and isinstance(new, Exact) and old != new and old.scale == new.scale:
                 wanted[position] = old if position in roomy else _with_room(new)
                 roomy.add(position)
         if tuple(wanted) == types:

@@ -16,7 +16,7 @@ from relix.analysis.schema.properties import is_repeatable
 from relix.execution.local.chunks import OffsetState, RollingHistory, concatenate
 from relix.execution.local.context import LocalContext, Scope
 from relix.execution.local.lateral_per_row import lateral_per_row, runs_per_row
-from relix.execution.local.narrowing import narrow_numbers
+from relix.execution.local.narrowing import narrow_numbers, scales_of
 from relix.execution.local.operator_host import LocalHost
 from relix.execution.local.temporary_tables import Layout, StoredRows
 from relix.execution.scans import generators
@@ -28,7 +28,6 @@ from relix.operators.registry import OPERATORS
 from relix.planning.plan.executable import ExecutablePlan, PushedScan
 from relix.planning.plan.nodes import PlanNode
 from relix.planning.plan.unbounded import unbounded_source
-from relix_dialects.types import Exact, exact
 from relix_federation.core.stopping import current_stop
 
 
@@ -84,7 +83,7 @@ class Stages:
 
     def keep_if_within(self, plan_node: PlanNode, most: int) -> StoredRows | None:
         """Stores a plan node for its readers, unless it has more rows than `most`."""
-        builder = self.block(plan_node)
+        builder = self.lower(plan_node)
         if not isinstance(self._ready.get(plan_node), StoredRows):
             with self._context.scope() as scope:
                 stored = self._context.store(rows.limit(self._context, builder, most + 1, 0))
@@ -94,7 +93,7 @@ class Stages:
         kept = self._ready.get(plan_node)
         return kept if isinstance(kept, StoredRows) and kept.rows <= most else None
 
-    def block(self, root: PlanNode) -> SelectBuilder:
+    def lower(self, root: PlanNode) -> SelectBuilder:
         builders: dict[PlanNode, SelectBuilder] = {}
 
         def read(plan_node: PlanNode) -> SelectBuilder:
@@ -104,7 +103,9 @@ class Stages:
         for plan_node in postorder(root, self._lowered_first):
             current_stop().check()
             if plan_node not in self._ready:
-                builders[plan_node] = self._lower(plan_node, [read(each) for each in self._lowered_first(plan_node)])
+                builders[plan_node] = self._lower_node(
+                    plan_node, [read(each) for each in self._lowered_first(plan_node)]
+                )
                 if self._readers[plan_node] > 1:
                     self._keep(plan_node, builders[plan_node], "Spool")
         return read(root)
@@ -126,11 +127,11 @@ class Stages:
     def keep_unchanging(self, repeater: PlanNode) -> None:
         """Stores what a loop or a LATERAL reads many times. Its whole digits are measured now, to spare that later."""
         for plan_node in self.plan.unchanging_inputs(repeater, self._bound):
-            builder = self.block(plan_node)
+            builder = self.lower(plan_node)
             if not isinstance(self._ready.get(plan_node), StoredRows):
                 self._keep(plan_node, builder, "Spool")
             if isinstance(kept := self._ready[plan_node], StoredRows):
-                places = [exact(1, each.scale) if isinstance(each, Exact) else each for each in kept.types]
+                places = scales_of(kept.types)
                 self._ready[plan_node] = narrow_numbers(self._context, kept, places)
 
     @contextmanager
@@ -144,12 +145,12 @@ class Stages:
         finally:
             self._ready, self._histories = outside
 
-    def block_of_call(self, body: PlanNode) -> SelectBuilder:
+    def lower_call(self, body: PlanNode) -> SelectBuilder:
         """Lowers a LATERAL's body like any other, since its arguments are constants. Those of one inside it are not."""
         outside = self._bound
         self._bound |= set(postorder(body, lambda each: each.inputs[: 1 if isinstance(each.node, Lateral) else None]))
         try:
-            return self.block(body)
+            return self.lower(body)
         finally:
             self._bound = outside
 
@@ -166,10 +167,10 @@ class Stages:
             budgets.check_rows(operator, sum(each.rows for each in found))
         return found
 
-    def _lower(self, plan_node: PlanNode, inputs: list[SelectBuilder]) -> SelectBuilder:
+    def _lower_node(self, plan_node: PlanNode, inputs: list[SelectBuilder]) -> SelectBuilder:
         context, node, demand = self._context, plan_node.node, self.plan.demands[plan_node]
         if (scan := self._scans.get(plan_node) or self.plan.pushdown.table_scans.get(plan_node)) or plan_node.table:
-            return self._inputs.block(context, plan_node, demand, scan, plan_node in self._may_stream)
+            return self._inputs.lower_leaf(context, plan_node, demand, scan, plan_node in self._may_stream)
         if plan_node.is_empty:
             return tables.empty(plan_node.heading)
         if isinstance(node, Limit) and _ends_its_input(plan_node):
@@ -184,7 +185,7 @@ class Stages:
         for index, stored in zip(counted, self.materialize(node, [inputs[index] for index in counted]), strict=True):
             inputs[index] = stored.read()
         context.operator = op_of(node)
-        result = context.measuring(lambda *builders: self._operator(plan_node, list(builders)), inputs)
+        result = context.build_or_stage(lambda *builders: self._operator(plan_node, list(builders)), inputs)
         if isinstance(node, Top) and budgets.max_materialized_rows is not None and not result.correlated:
             return self.materialize(node, [result])[0].read()
         return result
@@ -196,7 +197,7 @@ class Stages:
             if not is_repeatable(node) and all(is_repeatable(each.node) for each in plan_node.inputs[: len(inputs)]):
                 inputs[0] = joins.correlate_with_outer_row(context, inputs[0])
         if isinstance(node, Lateral):
-            return joins.lateral(context, node, inputs[0], lambda: self.block(plan_node.inputs[1]))
+            return joins.lateral(context, node, inputs[0], lambda: self.lower(plan_node.inputs[1]))
         if isinstance(node, Rolling | Limit) and plan_node.unbounded:
             start = RollingHistory(node) if isinstance(node, Rolling) else OffsetState(node.offset)
             return self._histories.setdefault(plan_node, start).advance(context, inputs[0], plan_node.heading)
@@ -208,7 +209,7 @@ class Stages:
             natural=False, correlated=True
         )
 
-    def parts(self, root: PlanNode) -> Iterator[SelectBuilder]:
+    def lower_chunks(self, root: PlanNode) -> Iterator[SelectBuilder]:
         """An unbounded plan node's rows, a chunk at a time. Each is valid until the next is asked for."""
         for part in self._chunks(root):
             with part as (builder, _):
@@ -221,9 +222,9 @@ class Stages:
             if plan_node.unbounded and isinstance(plan_node.node, Lateral):
                 self.keep_unchanging(plan_node)
             elif not plan_node.unbounded and not self._is_correlated(plan_node) and plan_node not in self._ready:
-                self._keep(plan_node, self.block(plan_node), "Spool")
+                self._keep(plan_node, self.lower(plan_node), "Spool")
         histories: dict[PlanNode, RollingHistory | OffsetState] = {}
-        generated, chunks = self._driver(source)
+        generated, chunks = self._chunk_source(source)
 
         @contextmanager
         def part(number: int, chunk: tuple[int, int]) -> Iterator[tuple[SelectBuilder, Scope]]:
@@ -231,7 +232,7 @@ class Stages:
                 around = self._context.batch
                 self._histories, self._context.batch = histories, number
                 self._ready[source] = generated(chunk)
-                builder = self.block(root)
+                builder = self.lower(root)
                 self._context.batch = around
                 for earlier in filter(None, (each.earlier for each in histories.values())):
                     scope.keep(earlier)
@@ -240,7 +241,9 @@ class Stages:
         for number, chunk in enumerate(chunks):
             yield part(number, chunk)
 
-    def _driver(self, source: PlanNode) -> tuple[Callable[[tuple[int, int]], SelectBuilder], Iterator[tuple[int, int]]]:
+    def _chunk_source(
+        self, source: PlanNode
+    ) -> tuple[Callable[[tuple[int, int]], SelectBuilder], Iterator[tuple[int, int]]]:
         """The function that gives a chunk's rows, and the chunks. A ROLL with nothing to draw has only an empty one."""
         if not isinstance(source.node, Roll):
             return partial(self._generate, source), generators.chunk_ranges()

@@ -25,8 +25,9 @@ from relix.algebra.symbols import (
     Table,
 )
 from relix.algebra.types import ANY
-from relix.errors import QueryExecutionError, RelixError
+from relix.errors import RelixError
 from relix.execution.catalog.sources import Sources
+from relix.execution.retries import error_class_for
 from relix.execution.scans import generators
 from relix.execution.scans.arrow_streams import SourceStream, register_stream, select_all, table_over
 from relix.execution.scans.constant_tables import constant_batch
@@ -42,7 +43,7 @@ from relix.planning.plan.executable import PushedScan
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects.types import ValueType, is_final
 from relix_federation.core.connector import Batches
-from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import FileSource, LocalTable, Workspace
 from relix_federation.core.registry import BUILT_IN_KINDS
 from relix_federation.files.versions import FileVersions
@@ -84,10 +85,10 @@ class Inputs:
         self.profile = False
         self.guessed = False
 
-    def block(
+    def lower_leaf(
         self, context: Context, plan_node: PlanNode, demand: Demand, scan: PushedScan | None, may_stream: bool
     ) -> SelectBuilder:
-        """A leaf. If it `may_stream`, it is read only once and needs no known size."""
+        """A leaf that `may_stream` is read only once and needs no known size."""
         positions: Sequence[int] = sorted(demand.needed)
         streamed = False
         if scan:
@@ -241,8 +242,7 @@ class Inputs:
         return None
 
     def _failure(self, scan: PushedScan, error: SourceError) -> RelixError:
-        kind = NumberTooWide if isinstance(error, TooWide) else QueryExecutionError
-        return self._sources.errors.translate(scan.connection, error, kind, scan.tables)
+        return self._sources.errors.translate(scan.connection, error, error_class_for(error), scan.tables)
 
     def check_files(self) -> None:
         """Raises if a file has changed since it was opened."""
@@ -267,7 +267,3 @@ class Inputs:
                 stack.callback(stream.close)
             while self._started:
                 stack.callback(self._started.popitem()[1].close)
-
-
-class NumberTooWide(QueryExecutionError):
-    """A source's number did not fit its transfer type."""

@@ -12,7 +12,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.operators.in_engine import Closure, Fix, Iterate, Loop, Recur
 from relix.algebra.relations import Rel
 from relix.execution.engine.budgets import Budgets
-from relix.execution.local.narrowing import narrow_numbers
+from relix.execution.local.narrowing import narrow_numbers, scales_of
 from relix.execution.local.temporary_tables import Layout, StoredRows
 from relix.lowering.context import Context, Stored
 from relix.lowering.scalars.mixed import convert
@@ -26,7 +26,7 @@ from relix.planning.plan.nodes import PlanNode
 from relix.planning.pushdown.remote_tables import loop_invariant_nodes, lower_round, scan_remote_table
 from relix_dialects.dialect import Dialect
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
+from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
 from relix_federation.core.stopping import current_stop
 
 if TYPE_CHECKING:
@@ -137,9 +137,7 @@ class SparkLoopHost:
         assert isinstance(node, Loop)
         for plan_node in loop_invariant_nodes(loop):
             self.lower(plan_node)
-            places = [
-                exact(1, each.scale) if isinstance(each, Exact) else each for each in self._fixed[plan_node].types
-            ]
+            places = scales_of(self._fixed[plan_node].types)
             self._fixed[plan_node] = self.narrow_types(self._fixed[plan_node], places)
 
         def over(state: Stored) -> SelectBuilder:

@@ -4,57 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from relix.algebra.events import Event
 from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
-from relix.algebra.relations import Rel
 from relix.algebra.symbols import Connection
 from relix.analysis.labels import op_of
-from relix.errors import QueryExecutionError
 from relix.execution.catalog.sources import Sources
 from relix.execution.local.context import LocalContext
-from relix.execution.local.dynamic_filters import DynamicFilterRunner
+from relix.execution.local.dynamic_filters import start_stages
 from relix.execution.local.narrowing import narrow_numbers
-from relix.execution.local.stages import Stages
 from relix.execution.local.temporary_tables import StoredRows
 from relix.execution.output import export_value
-from relix.execution.scans.inputs import Inputs, NumberTooWide
+from relix.execution.retries import error_class_for
+from relix.execution.scans.inputs import Inputs
+from relix.execution.sinks import Sink, SparkQuery
 from relix.lowering.relations.aggregation.grouping import unnamed_heading
 from relix.lowering.select_builder import build_statement
-from relix.planning.plan.executable import ExecutablePlan, RemoteTempTable, RemoteTempTables
+from relix.planning.plan.executable import ExecutablePlan, PushedScan, RemoteTempTable, RemoteTempTables
 from relix.planning.plan.nodes import PlanNode
-from relix.planning.planner import place
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import type_of
-from relix_dialects.types import Plain, ValueType
-from relix_federation.core.errors import SourceError, TooWide
-from relix_federation.core.registry import SPARK_KIND
+from relix_dialects.types import Plain
+from relix_federation.core.errors import SourceError
 
 if TYPE_CHECKING:
     from relix_federation.backends.spark.connector import SparkConnector
     from relix_federation.backends.spark.remote_tables import RemoteTables
 
 _ROWS_SENT_AT_ONCE = 262_144
-
-
-@dataclass(frozen=True)
-class SparkQuery:
-    """A whole result that Spark is yet to compute."""
-
-    connection: Connection
-    remote_tables: RemoteTables
-    native: str
-    heading: Heading
-    types: tuple[ValueType, ...]
-
-
-# Has Spark write a result and gives the number of rows; or None, for the rows to come here after all.
-# It is given None if the result is not wholly Spark's.
-Sink = Callable[[SparkQuery | None], int | None]
 
 
 class SparkWork:
@@ -65,14 +46,12 @@ class SparkWork:
         context: LocalContext,
         inputs: Inputs,
         sources: Sources,
-        temp_tables: RemoteTempTables,
         target: str,
         report_plan: Callable[[ExecutablePlan], None],
     ) -> None:
         self._context = context
         self._inputs = inputs
         self._sources = sources
-        self._temp_tables = temp_tables
         self._target = target
         self._report_plan = report_plan
         self._stored: dict[str, StoredRows] = {}  # by the name of the table that they are for
@@ -80,11 +59,9 @@ class SparkWork:
         self._announced: set[str] = set()
         self._exits = ExitStack()
 
-    def place(self, tree: Rel) -> ExecutablePlan:
-        """The plan in which every table that it needs in Spark has been made."""
-        context, temp_tables = self._context, self._temp_tables
+    def make_tables(self, plan: ExecutablePlan, replan: Callable[[RemoteTempTables], ExecutablePlan]) -> ExecutablePlan:
+        """Makes a plan's tables in Spark. Each one's types may change the plan, so this plans to a fixed point."""
         while True:
-            plan = place(tree, self._sources.catalog, context.now, context.measured, temp_tables)
             plan_node = plan.temporary_tables.next_to_make
             part = replace(plan, root=plan_node or plan.root)
             self._report_plan(part)
@@ -92,41 +69,31 @@ class SparkWork:
             if plan_node is None:
                 return plan
             table = plan.temporary_tables.by_plan_node[plan_node]
-            temp_tables = plan.temporary_tables.updated(
-                (self._store if table.is_sent else self._run_rounds)(part, table)
-            )
+            made = (self._store if table.is_sent else self._run_rounds)(part, table)
+            plan = replan(plan.temporary_tables.updated(made))
 
-    def _stored_nodes(self, plan: ExecutablePlan) -> dict[PlanNode, StoredRows]:
+    def stored_nodes(self, plan: ExecutablePlan) -> dict[PlanNode, StoredRows]:
+        """The rows that were stored here to be sent, and so need not be read again."""
         tables = plan.temporary_tables.by_plan_node
         return {
             plan_node: self._stored[table.name] for plan_node, table in tables.items() if table.name in self._stored
         }
 
-    def stages(self, plan: ExecutablePlan) -> Stages:
-        """The plan's stages, with its scans started. Rows that were stored to be sent are not read again."""
-        stages = Stages(self._context, self._inputs, plan, self._stored_nodes(plan))
-        DynamicFilterRunner(stages, self._context, self._inputs, bool(self._sources.catalog.forced("keys"))).start(
-            stages.stored_scans()
-        )
-        return stages
-
-    def write(self, plan: ExecutablePlan, sink: Sink) -> int | None:
-        scan = plan.pushdown.scans.get(plan.root)
-        if not scan or not scan.positions or scan.connection.kind != SPARK_KIND:
-            return sink(None)
+    def write(self, scan: PushedScan, heading: Heading, sink: Sink) -> int | None:
         with self._open_remote_tables(scan.connection) as remote_tables:
-            return sink(SparkQuery(scan.connection, remote_tables, scan.native, plan.root.heading, scan.types))
+            return sink(SparkQuery(scan.connection, remote_tables, scan.native, heading, scan.types))
 
     def _store(self, plan: ExecutablePlan, temp_table: RemoteTempTable) -> RemoteTempTable:
         """Rows are first stored here, which resolves their types. They are only sent if the plan then still asks."""
-        builder = self.stages(plan).block(plan.root)
+        stages = start_stages(self._context, self._inputs, plan, self.stored_nodes(plan), self._sources.catalog)
+        builder = stages.lower(plan.root)
         self._context.operator = "Send"
         stored = self._stored[temp_table.name] = narrow_numbers(self._context, self._context.store(builder), ())
         self._inputs.check_files()
         return replace(temp_table, types=stored.types, ordered=stored.layout.ordered)
 
     def _send_for(self, plan: ExecutablePlan) -> None:
-        stored = self._stored_nodes(plan)
+        stored = self.stored_nodes(plan)
         for plan_node in postorder(plan.root, lambda each: () if each in stored else plan.local_inputs(each)):
             for each in plan.separate_inputs(plan_node) if plan_node in plan.pushdown.scans else ():
                 table = plan.temporary_tables.by_plan_node[each]
@@ -181,8 +148,7 @@ class SparkWork:
             yield self._inputs.remote_tables[connection]
             return
         except SourceError as error:
-            kind = NumberTooWide if isinstance(error, TooWide) else QueryExecutionError
-            failure = self._sources.errors.translate(connection, error, kind)
+            failure = self._sources.errors.translate(connection, error, error_class_for(error))
         raise failure
 
     def close(self) -> None:

@@ -14,9 +14,8 @@ from relix_dialects.portable import identifier
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import COUNT, Plain
 from relix_federation.core.errors import SourceError
-from relix_federation.files.paths import find_files
+from relix_federation.files.paths import URL, find_files
 
-URL = re.compile(r"[a-zA-Z][\w+.-]+:/")
 ORDER = (
     StoredColumn("relix_file", Plain.STRING, nullable=False),
     StoredColumn("relix_row", COUNT, nullable=False),

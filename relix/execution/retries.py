@@ -1,0 +1,45 @@
+"""Retries: the reasons for which a failed query is run again, and what each changes in the next attempt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import assert_never
+
+from relix.errors import QueryExecutionError
+from relix_federation.core.errors import SourceError, TooWide
+
+
+class Reason(Enum):
+    LIMIT_EXCEEDED = auto()
+    WRONG_GUESS = auto()  # DuckDB failed over a file whose types were guessed from its first rows
+    TABLE_CHANGED = auto()  # a source failed, and a table is no longer as its cached catalog entry says
+
+
+class LimitExceeded(QueryExecutionError):
+    """A number did not fit the type that was chosen for it, or a source met a limit of its own."""
+
+
+def error_class_for(error: SourceError) -> type[QueryExecutionError]:
+    return LimitExceeded if isinstance(error, TooWide) else QueryExecutionError
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How a query is run. The first attempt is the fast one: widths are capped, and files' types are guessed."""
+
+    # Numbers are measured, files are profiled whole, and dialects decline what could pass a source's limits.
+    measured: bool = False
+    # The plan is made from catalog entries that were read during this run.
+    fresh_catalog: bool = False
+
+    def next_after(self, reason: Reason) -> Attempt | None:
+        """The attempt that removes the cause, or None if this one already did all that can be done about it."""
+        match reason:
+            case Reason.LIMIT_EXCEEDED | Reason.WRONG_GUESS:
+                changed = replace(self, measured=True)
+            case Reason.TABLE_CHANGED:
+                changed = replace(self, fresh_catalog=True)
+            case _:
+                assert_never(reason)
+        return None if changed == self else changed
