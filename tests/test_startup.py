@@ -17,3 +17,4 @@ def test_a_query_over_a_csv_file_loads_no_heavy_library(tmp_path):
     answer, loaded = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).splitlines()
     assert answer == "[('jam', 2), ('tea', 4)]"
     assert set(HEAVY.split()) & set(loaded.split()) == set()
+    assert [name for name in loaded.split() if name.startswith("relix") and ".spark" in name] == []

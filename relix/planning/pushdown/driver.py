@@ -30,7 +30,7 @@ def push_down(
     declined: frozenset[Hashable] = frozenset()
     while True:
         choices, logical = TechniqueContext(catalog, declined), LogicalPlan(root, demands)
-        for technique in (regroup, aggregate_early, limit_early) if not choices.home(root) else ():
+        for technique in (regroup, aggregate_early, limit_early) if not choices.connection_of(root) else ():
             logical = logical.apply(list(technique(logical.root, logical.demands, choices)))
         plan, useless = SparkPlacement(logical, choices, now, measured, temp_tables or RemoteTempTables()).place()
         if not useless:

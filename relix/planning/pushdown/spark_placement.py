@@ -23,7 +23,7 @@ from relix.planning.pushdown.remote_tables import (
     lower_round,
     scan_remote_table,
 )
-from relix.planning.techniques.context import LogicalPlan, TechniqueContext, is_plain
+from relix.planning.techniques.context import LogicalPlan, TechniqueContext, is_plain, runs_once
 from relix_dialects.dialect import Declined
 from relix_dialects.portable import type_of
 from relix_dialects.stored import StoredColumn
@@ -183,9 +183,7 @@ class SparkPlacement(Placement):
 
 
 def _can_be_sent(plan_node: PlanNode) -> bool:
-    return not (
-        plan_node.heading.open or plan_node.correlated or plan_node.unbounded or plan_node.traced or plan_node.loops
-    )
+    return runs_once(plan_node) and not plan_node.heading.open
 
 
 def _has_order(plan_node: PlanNode) -> bool:

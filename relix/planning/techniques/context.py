@@ -85,7 +85,7 @@ class TechniqueContext:
                 self._homes[plan_node] = first if together and pushable else None
         return self._homes[root]
 
-    def home(self, plan_node: PlanNode) -> Connection | None:
+    def connection_of(self, plan_node: PlanNode) -> Connection | None:
         """The connection that all of a plan node's tables are on, if there is one."""
         table = self._table(plan_node)
         return table.connection if table else None
@@ -126,10 +126,15 @@ class TechniqueContext:
         return False
 
 
+def runs_once(plan_node: PlanNode) -> bool:
+    """Whether a plan node is evaluated once, whole, and without provenance."""
+    return not (plan_node.correlated or plan_node.unbounded or plan_node.traced or plan_node.loops)
+
+
 def is_plain(plan_node: PlanNode) -> bool:
     """Whether a plan node is evaluated once, whole, and has fixed columns."""
     fixed = not plan_node.heading.open and not any(each.heading.open for each in plan_node.inputs)
-    return fixed and not (plan_node.correlated or plan_node.unbounded or plan_node.traced or plan_node.loops)
+    return fixed and runs_once(plan_node)
 
 
 def is_movable(scalar: Scalar, heading: Heading) -> bool:

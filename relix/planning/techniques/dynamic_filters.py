@@ -27,7 +27,7 @@ from relix.analysis.schema.join_headings import common_columns
 from relix.planning.plan.column_demands import copied_from, row_heading
 from relix.planning.plan.executable import DynamicFilter, DynamicFilters, ExecutablePlan, Note
 from relix.planning.plan.nodes import PlanNode, inputs_of, only_renames
-from relix.planning.techniques.context import TechniqueContext, input_column
+from relix.planning.techniques.context import TechniqueContext, input_column, runs_once
 
 # The sides of a join whose rows matter only if they have a partner.
 _NEED_PARTNERS = {
@@ -94,15 +94,11 @@ def _size(
     return math.inf if rows is None else rows * min(shares), -filters - (min(shares) < 1)
 
 
-def _runs_once(plan_node: PlanNode) -> bool:
-    return not (plan_node.correlated or plan_node.unbounded or plan_node.traced or plan_node.loops)
-
-
 def _partners(plan_node: PlanNode, own: int, readers: dict[PlanNode, list[tuple[PlanNode, int]]]) -> Iterator[_Partner]:
     position = own
     while len(readers[plan_node]) == 1:
         ((plan_node, side),) = readers[plan_node]
-        if not _runs_once(plan_node):
+        if not runs_once(plan_node):
             return
         at = position + (len(plan_node.inputs[0].heading.columns) if side else 0)
         kind = plan_node.node.kind if isinstance(plan_node.node, Join) else JoinKind.INNER
@@ -152,7 +148,7 @@ def _sources(
 ) -> Iterator[tuple[PlanNode, int]]:
     """The plan nodes that hold at least the values of a column, the most filtered first, that need no later scan."""
     filtered, scans = True, plan.pushdown.scans
-    while _runs_once(plan_node):
+    while runs_once(plan_node):
         if filtered and all(
             turns.get(each, 0) < turn for each in postorder(plan_node, plan.local_inputs) if each in scans
         ):

@@ -51,7 +51,7 @@ class _Conjunct:
 class _Group:
     plan_node: PlanNode
     columns: list[int]
-    home: Connection | None
+    connection: Connection | None
 
 
 @dataclass
@@ -94,7 +94,7 @@ def _can_flatten(plan_node: PlanNode, choices: TechniqueContext) -> bool:
     movable = all(is_movable(predicate, heading) for predicate in predicates) and not any(
         resolve(r, heading).path for r in refs
     )
-    return movable and choices.home(plan_node) is None
+    return movable and choices.connection_of(plan_node) is None
 
 
 def _flatten(root: PlanNode, demands: Demands, choices: TechniqueContext) -> _JoinGraph:
@@ -117,7 +117,7 @@ def _flatten(root: PlanNode, demands: Demands, choices: TechniqueContext) -> _Jo
         for each in plan_node.inputs:
             if each not in run.inside:
                 run.groups.append(
-                    _Group(each, list(range(count, count + len(each.heading.columns))), choices.home(each))
+                    _Group(each, list(range(count, count + len(each.heading.columns))), choices.connection_of(each))
                 )
                 count += len(each.heading.columns)
             row += columns[each] if each in run.inside else run.groups[-1].columns
@@ -170,7 +170,7 @@ def _implied_equalities(run: _JoinGraph, choices: TechniqueContext) -> list[_Con
             types = {owners[each][0].plan_node.heading.columns[owners[each][1]].type for each in (a, middle, b)}
             # Two exact numbers may both equal one float.
             exact = types != {NUMBER} or choices.is_exact(owners[middle][0].plan_node, owners[middle][1])
-            together = ends[0] is not ends[1] and ends[0].home and ends[0].home == ends[1].home
+            together = ends[0] is not ends[1] and ends[0].connection and ends[0].connection == ends[1].connection
             if together and len(types) == 1 and ANY not in types and exact:
                 found.append(_equality(a, b))
     return list(dict.fromkeys(found))
@@ -188,7 +188,7 @@ def _join_groups(left: _Group, right: _Group, terms: list[_Conjunct]) -> tuple[_
     plan_node = PlanNode(
         Join(left.plan_node.node, right.plan_node.node, kind, condition), (left.plan_node, right.plan_node), heading
     )
-    return _Group(plan_node, columns, left.home if left.home == right.home else None), used
+    return _Group(plan_node, columns, left.connection if left.connection == right.connection else None), used
 
 
 def _are_linked(a: _Group, b: _Group, terms: list[_Conjunct]) -> bool:
@@ -239,11 +239,11 @@ class _GroupMerger:
 def _rebuild(root: PlanNode, run: _JoinGraph, choices: TechniqueContext) -> Iterator[Rewrite]:
     merging = _GroupMerger(run, choices)
     met = merging.merge_linked(
-        lambda a, b: a.home == b.home and choices.may_compute(a.plan_node, exp.Join),
+        lambda a, b: a.connection == b.connection and choices.may_compute(a.plan_node, exp.Join),
         may_grow=bool(choices.catalog.forced("regroup")),
     )
     # The other inputs filter one another first, which leaves fewer keys to send to the largest.
-    remote = [group for group in merging.groups if group.home]
+    remote = [group for group in merging.groups if group.connection]
     largest = max(remote, key=lambda group: choices.sizes.rows(group.plan_node) or math.inf, default=None)
     others = merging.merge_linked(lambda a, b: largest not in (a, b)) if largest else []
     if not met and all(set(group.columns) in run.joins for group in others):
@@ -252,8 +252,8 @@ def _rebuild(root: PlanNode, run: _JoinGraph, choices: TechniqueContext) -> Iter
         [] if met else [Decision(root, Note("REGROUP", "joins regrouped so that the smaller inputs meet first"))]
     )
     for group in met:
-        assert group.home is not None
-        note = Note("REGROUP", f"joins regrouped so that tables meet on {group.home.name}")
+        assert group.connection is not None
+        note = Note("REGROUP", f"joins regrouped so that tables meet on {group.connection.name}")
         decisions.append(Decision(group.plan_node, note, ("regroup", root.node)))
     whole = merging.merge_all()
     items = [column_at(whole.plan_node, whole.columns.index(number)) for number in run.results]

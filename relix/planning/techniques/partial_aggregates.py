@@ -53,9 +53,13 @@ _Path = list[tuple[PlanNode, int]]
 def aggregate_early(root: PlanNode, demands: Demands, choices: TechniqueContext) -> Iterator[Rewrite]:
     for plan_node in top_down(root):
         if is_plain(plan_node) and plan_node.inputs and choices.allows("partial_aggregates", plan_node.node):
-            if isinstance(plan_node.node, Aggregate) and not choices.home(plan_node):
+            if isinstance(plan_node.node, Aggregate) and not choices.connection_of(plan_node):
                 yield from _split(plan_node, plan_node.node, demands, choices)
-            elif isinstance(plan_node.node, Join) and plan_node.node.kind.filters and not choices.home(plan_node):
+            elif (
+                isinstance(plan_node.node, Join)
+                and plan_node.node.kind.filters
+                and not choices.connection_of(plan_node)
+            ):
                 yield from _send_distinct_partners(plan_node, demands, choices)
 
 
@@ -95,7 +99,7 @@ def _split(plan_node: PlanNode, node: Aggregate, demands: Demands, choices: Tech
         own = [tuple(next(remaining) for _ in item.arguments) for item in node.aggregates]
         return _build_partial(source, keys, [AggregateItem(function, own[index]) for function, index in parts], names)
 
-    if choices.home(target):
+    if choices.connection_of(target):
         partials = [(target, *partial_of(target, arguments))]
     else:
         moved = [rewrite_over_input(target, side, arguments) for side in range(len(target.inputs))]
@@ -108,7 +112,7 @@ def _split(plan_node: PlanNode, node: Aggregate, demands: Demands, choices: Tech
         return
     shown = partials[0][2]
     extra = shown.heading.columns[-len(parts) :] if parts else ()
-    if not choices.home(target):
+    if not choices.connection_of(target):
         heading = target.heading.with_columns([*target.heading.columns, *extra])
         shown = PlanNode(target.node, tuple(each for _, _, each in partials), heading)
     final = _finish(plan_node, node, _rebuild_path(path, shown, extra), extra, any(_is_padded(*each) for each in path))
@@ -132,7 +136,7 @@ def _find_path(
 ) -> tuple[_Path, PlanNode, list[Scalar]] | None:
     """To the one-connection subtree, or the ⊎, that the aggregates' arguments come from."""
     path: _Path = []
-    while not choices.home(plan_node):
+    while not choices.connection_of(plan_node):
         node = plan_node.node
         if demands[plan_node].readers > 1 or not plan_node.inputs or not is_plain(plan_node):
             return None

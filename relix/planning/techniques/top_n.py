@@ -28,7 +28,7 @@ def limit_early(root: PlanNode, demands: Demands, choices: TechniqueContext) -> 
     for plan_node in top_down(root):
         node = plan_node.node
         cuts = isinstance(node, Limit) or (isinstance(node, Top) and not node.per and not node.with_ties)
-        if cuts and is_plain(plan_node) and choices.allows("top_n", node) and not choices.home(plan_node):
+        if cuts and is_plain(plan_node) and choices.allows("top_n", node) and not choices.connection_of(plan_node):
             yield from _send(plan_node, demands, choices)
 
 
@@ -53,7 +53,7 @@ def _send(plan_node: PlanNode, demands: Demands, choices: TechniqueContext) -> I
             or not all(is_movable(k.value, source.heading) for k in keys)
         ):
             continue
-        if not choices.home(source):
+        if not choices.connection_of(source):
             if isinstance(source.node, Sort) and not keys and not forked:
                 pending.append((source, 0, source.node.keys, False))
             computed = [key.value for key in keys if not isinstance(key.value, Ref)]
