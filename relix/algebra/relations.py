@@ -6,14 +6,11 @@ from collections.abc import Sequence
 from dataclasses import field
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 from relix.algebra.node import Node, node
-from relix.algebra.scalars import Scalar
-
-if TYPE_CHECKING:
-    from relix.algebra.symbols import RelationSymbol, TableDef
-
+from relix.algebra.scalars import Argument, Scalar
+from relix.algebra.symbols import RelationParameter, RelationSymbol, Symbol
 
 # Some of an operator's inputs, by position. The body of a view or table function counts as the first.
 NO_INPUTS: Sequence[int] = ()
@@ -196,6 +193,18 @@ class AggregateItem(Node):
     def is_bare(self) -> bool:
         """Whether the call has no DISTINCT, ORDER BY or FILTER."""
         return not (self.distinct or self.order or self.where)
+
+
+@node
+class View(RelationSymbol):
+    body: Rel = field(repr=False)
+
+
+@node
+class TableDef(Symbol):
+    parameters: tuple[Argument, ...]  # those that take values
+    body: Rel = field(repr=False)
+    relations: tuple[RelationParameter, ...] = ()
 
 
 @node

@@ -5,15 +5,12 @@ from __future__ import annotations
 from dataclasses import field
 from datetime import UTC, datetime, time
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 from relix.algebra.node import Node, node
+from relix.algebra.symbols import Function, Symbol
 from relix.algebra.types import ScalarType, Type
 from relix.algebra.values import Value, find_lone_surrogate, type_of_value
 from relix.errors import AnalysisError
-
-if TYPE_CHECKING:
-    from relix.algebra.symbols import Function, ScalarDef
 
 
 @node
@@ -80,6 +77,15 @@ class Arithmetic(Scalar):
 @node
 class Negate(Scalar):
     operand: Scalar
+
+
+@node
+class ScalarDef(Symbol):
+    parameters: tuple[Argument, ...]
+    returns: Type
+    body: Scalar = field(repr=False)
+    # The calls of other defs that one call of this stands for.
+    calls: int = field(default=0, compare=False, repr=False)
 
 
 @node

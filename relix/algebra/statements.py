@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import field
 
+from relix.algebra.http_tables import HttpColumn
 from relix.algebra.node import Node, node
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Scalar
-from relix.algebra.symbols import HttpColumn, Options, Table
+from relix.algebra.symbols import Options, Table
 from relix.algebra.types import Type
 
 

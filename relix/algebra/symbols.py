@@ -10,8 +10,6 @@ from typing import Any, ClassVar
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, node
-from relix.algebra.relations import Rel
-from relix.algebra.scalars import Argument, Scalar
 from relix.algebra.types import Type
 from relix.algebra.values import Value
 
@@ -35,23 +33,6 @@ Setting = str | bool | int | tuple[str, ...] | SettingCall | SettingMap
 Options = tuple[tuple[str, Setting], ...]
 # The kinds of connection whose tables are files.
 FILE_KINDS = ("csv", "log", "clf", "gedcom")
-
-
-@dataclass(frozen=True)
-class HttpColumn:
-    """The origin of an http source's column: a path `at` in each record, or an input of the request."""
-
-    name: str
-    is_input: bool = False
-    at: str | None = None
-    sent_as: tuple[str, str] | None = None
-    required: bool = False
-    default: str | None = None
-
-    @property
-    def destination(self) -> tuple[str, str]:
-        """For an input: query, path or header, and its name there."""
-        return self.sent_as or ("query", self.name)
 
 
 @dataclass(frozen=True)
@@ -83,11 +64,6 @@ class Connection(Symbol):
 @node
 class RelationSymbol(Symbol):
     pass
-
-
-@node
-class View(RelationSymbol):
-    body: Rel = field(repr=False)
 
 
 @node
@@ -135,15 +111,6 @@ class FileTable(Table):
 
 
 @node
-class HttpTable(FileTable):
-    """`path` is the URL. `sent` and `most_rows` are what the operators just above it ask of the request."""
-
-    columns: tuple[HttpColumn, ...] = field(default=(), repr=False)
-    sent: tuple[tuple[str, str | Argument], ...] = field(default=(), repr=False)
-    most_rows: int | None = None
-
-
-@node
 class GeneratorTable(Table):
     generator: str  # Range, Naturals or Primes
     arguments: Options = field(default=(), repr=False)
@@ -167,22 +134,6 @@ class SparkFile(ConnectionTable):
 
     base_dir: str = ""
     ordered: bool = True  # a folder's rows are not
-
-
-@node
-class ScalarDef(Symbol):
-    parameters: tuple[Argument, ...]
-    returns: Type
-    body: Scalar = field(repr=False)
-    # The calls of other defs that one call of this stands for.
-    calls: int = field(default=0, compare=False, repr=False)
-
-
-@node
-class TableDef(Symbol):
-    parameters: tuple[Argument, ...]  # those that take values
-    body: Rel = field(repr=False)
-    relations: tuple[RelationParameter, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ from relix.algebra.loop_scopes import free_loop_refs, replace_loop_refs
 from relix.algebra.node import derive_cached, fold, node, postorder
 from relix.algebra.operators.in_engine import Loop, Recur
 from relix.algebra.operators.subqueries import operands_of, with_operands
-from relix.algebra.relations import Item, Name, Project, Rel, Rename, TableCall
+from relix.algebra.relations import Item, Name, Project, Rel, Rename, TableCall, TableDef
 from relix.algebra.scalars import Argument, Ref, Scalar
-from relix.algebra.symbols import RelationParameter, TableDef
+from relix.algebra.symbols import RelationParameter
 
 # Equal calls share one body. Otherwise defs that each call the one before twice would double the work at each step.
 _BODIES: WeakValueDictionary[tuple[TableDef, tuple[Rel, ...]], Rel] = WeakValueDictionary()

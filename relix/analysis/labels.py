@@ -10,8 +10,9 @@ from relix.algebra.operators import analytics as a
 from relix.algebra.operators import in_engine as e
 from relix.algebra.operators.aggregates import GroupingSets
 from relix.algebra.operators.subqueries import LateralQuery, Restored, Widened
-from relix.algebra.relations import JoinKind, Rel, SetKind
-from relix.algebra.symbols import InlineTable, ScalarDef, Symbol, SystemTable, TableDef, View
+from relix.algebra.relations import JoinKind, Rel, SetKind, TableDef, View
+from relix.algebra.scalars import ScalarDef
+from relix.algebra.symbols import InlineTable, Symbol, SystemTable
 from relix.syntax.render.in_engine import in_engine_clause, keyword_of, stop_text
 from relix.syntax.render.relations import JOINS_BY_NAME, limit_text
 from relix.syntax.render.renderer import CANONICAL_STYLE, render, render_pieces

@@ -11,9 +11,9 @@ from typing import NoReturn
 
 from relix.algebra.events import Event
 from relix.algebra.operators.in_engine import Loop
-from relix.algebra.relations import Rel
+from relix.algebra.relations import Rel, TableDef, View
 from relix.algebra.statements import Declaration, Env, Namespace, Statement
-from relix.algebra.symbols import Connection, ConnectionTable, Function, SparkFile, TableDef, View
+from relix.algebra.symbols import Connection, ConnectionTable, Function, SparkFile
 from relix.analysis.binding.binder import N, bind_names
 from relix.analysis.binding.parameters import infer_parameter_types
 from relix.analysis.checks.errors import check

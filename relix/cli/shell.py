@@ -9,10 +9,9 @@ import click
 
 import relix
 from relix.algebra.node import postorder
-from relix.algebra.relations import Name
+from relix.algebra.relations import Name, TableDef, View
 from relix.algebra.scalars import Literal
 from relix.algebra.statements import Declaration
-from relix.algebra.symbols import TableDef, View
 from relix.analysis.introspection.system_rows import heading_of_symbol
 from relix.analysis.schema.properties import reads
 from relix.cli import reports

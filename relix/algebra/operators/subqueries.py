@@ -13,11 +13,11 @@ from relix.algebra.relations import (
     ColumnUse,
     Join,
     Rel,
+    TableDef,
     Unary,
     clause_children,
 )
 from relix.algebra.scalars import Argument, Predicate, Scalar
-from relix.algebra.symbols import TableDef
 from relix.algebra.types import ANY, Type
 
 

@@ -11,9 +11,9 @@ from relix.algebra.node import Node, postorder, transform
 from relix.algebra.operators.analytics import IntervalJoin
 from relix.algebra.operators.in_engine import Loop
 from relix.algebra.operators.subqueries import Subquery
-from relix.algebra.relations import Lateral, Name, Rel, TableCall, clause_children
-from relix.algebra.scalars import Argument, Call, Ref
-from relix.algebra.symbols import Function, RelationSymbol, ScalarDef, TableDef
+from relix.algebra.relations import Lateral, Name, Rel, TableCall, TableDef, clause_children
+from relix.algebra.scalars import Argument, Call, Ref, ScalarDef
+from relix.algebra.symbols import Function, RelationSymbol
 from relix.analysis.binding.correlation import bind_subqueries
 from relix.analysis.binding.http_parameters import push_http_inputs
 from relix.analysis.binding.relation_parameters import check_all_passed, check_columns

@@ -19,9 +19,8 @@ from relix.algebra.operators.subqueries import (
     subqueries_in,
     with_subqueries,
 )
-from relix.algebra.relations import Project, Rel, Select, clause_children
+from relix.algebra.relations import Project, Rel, Select, TableDef, clause_children
 from relix.algebra.scalars import Argument, Ref, Scalar
-from relix.algebra.symbols import TableDef
 from relix.algebra.types import ANY, StructType
 from relix.analysis.schema.column_names import concat_headings
 from relix.analysis.schema.column_resolution import comes_from_relation, resolve

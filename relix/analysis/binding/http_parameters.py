@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from relix.algebra.http_tables import HttpTable
 from relix.algebra.relations import EVERY_ROW, Limit, Name, Project, Rel, Select
 from relix.algebra.scalars import Argument, Compare, Literal, Negate, Parameter, Ref, Scalar, conjuncts
-from relix.algebra.symbols import HttpTable
 from relix.algebra.values import display
 
 

@@ -8,9 +8,8 @@ from typing import Any
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derive_cached, postorder
 from relix.algebra.operators.subqueries import Subquery
-from relix.algebra.relations import Lateral, Name, Rel, TableCall, clause_children
-from relix.algebra.scalars import Call, Compare, In, Like, Parameter, Scalar
-from relix.algebra.symbols import ScalarDef, TableDef, View
+from relix.algebra.relations import Lateral, Name, Rel, TableCall, TableDef, View, clause_children
+from relix.algebra.scalars import Call, Compare, In, Like, Parameter, Scalar, ScalarDef
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.binding.binder import bind_loop
 from relix.analysis.binding.http_parameters import push_http_inputs

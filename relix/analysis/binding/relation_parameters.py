@@ -9,10 +9,10 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.loop_scopes import bind_loop_name
 from relix.algebra.node import Node, postorder, transform
 from relix.algebra.operators.in_engine import Loop
-from relix.algebra.relations import Lateral, Name, TableCall
+from relix.algebra.relations import Lateral, Name, TableCall, TableDef
 from relix.algebra.scalars import Ref
 from relix.algebra.statements import FunctionDeclaration, RelationField
-from relix.algebra.symbols import RelationParameter, TableDef
+from relix.algebra.symbols import RelationParameter
 from relix.algebra.types import ANY
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.scalar_types import first_repeated

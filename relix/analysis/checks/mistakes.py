@@ -26,10 +26,10 @@ from relix.algebra.relations import (
     SetKind,
     SetOperation,
     SortKey,
+    TableDef,
     clause_children,
 )
 from relix.algebra.scalars import Argument, Call, Literal, Parameter, Predicate, Ref, Scalar, number_of
-from relix.algebra.symbols import TableDef
 from relix.analysis.binding.using_joins import stands_for_using
 from relix.analysis.schema.column_names import concat_headings
 from relix.analysis.schema.column_resolution import comes_from_relation

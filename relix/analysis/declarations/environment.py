@@ -10,19 +10,10 @@ from typing import NoReturn, cast
 
 from relix.algebra.heading import Heading
 from relix.algebra.operators.analytics import WINDOW_FUNCTIONS
-from relix.algebra.relations import Lateral, Name, TableCall
-from relix.algebra.scalars import Call
+from relix.algebra.relations import Lateral, Name, TableCall, TableDef
+from relix.algebra.scalars import Call, ScalarDef
 from relix.algebra.statements import Relate, Statement
-from relix.algebra.symbols import (
-    FILE_KINDS,
-    Connection,
-    ConnectionTable,
-    Function,
-    RelationSymbol,
-    ScalarDef,
-    Symbol,
-    TableDef,
-)
+from relix.algebra.symbols import FILE_KINDS, Connection, ConnectionTable, Function, RelationSymbol, Symbol
 from relix.analysis.binding.binder import N, NameResolver, Use
 from relix.analysis.binding.relation_parameters import resolve_relation_arguments
 from relix.analysis.declarations.imports import Exports

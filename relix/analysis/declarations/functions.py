@@ -5,10 +5,9 @@ from __future__ import annotations
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, fold, postorder
 from relix.algebra.operators.subqueries import subqueries_in
-from relix.algebra.relations import Rel
-from relix.algebra.scalars import Argument, Call, Ref
+from relix.algebra.relations import Rel, TableDef
+from relix.algebra.scalars import Argument, Call, Ref, ScalarDef
 from relix.algebra.statements import Field, FunctionDeclaration
-from relix.algebra.symbols import ScalarDef, TableDef
 from relix.algebra.types import ANY
 from relix.analysis.binding.binder import NameResolver, bind_names
 from relix.analysis.binding.relation_parameters import check_parameters, parameters_of

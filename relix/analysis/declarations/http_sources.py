@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from relix.algebra.heading import Heading
+from relix.algebra.http_tables import HttpColumn, HttpTable
 from relix.algebra.statements import SourceDeclaration
-from relix.algebra.symbols import HttpColumn, HttpTable, SettingCall, SettingMap
+from relix.algebra.symbols import SettingCall, SettingMap
 from relix.algebra.types import ScalarType
 from relix.errors import AnalysisError
 from relix_federation.core.errors import SourceError

@@ -8,8 +8,8 @@ from typing import cast
 
 from relix.algebra import statements as st
 from relix.algebra.node import Node
-from relix.algebra.relations import Name, Rel
-from relix.algebra.symbols import Connection, Symbol, View
+from relix.algebra.relations import Name, Rel, View
+from relix.algebra.symbols import Connection, Symbol
 from relix.analysis.binding.binder import bind_names, bind_use, unbound_uses
 from relix.analysis.binding.parameters import ParameterTypes, infer_parameter_types, unify_parameter_types
 from relix.analysis.checks.errors import find_errors

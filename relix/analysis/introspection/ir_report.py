@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from relix.algebra.heading import Heading
-from relix.algebra.relations import Name, Rel
+from relix.algebra.relations import Name, Rel, TableDef, View
+from relix.algebra.scalars import ScalarDef
 from relix.algebra.statements import Namespace, Relate, RelationshipEnd
-from relix.algebra.symbols import RelationSymbol, ScalarDef, TableDef, View
+from relix.algebra.symbols import RelationSymbol
 from relix.analysis.declarations.environment import SYSTEM
 from relix.analysis.declarations.namespaces import DEFAULT_NAMESPACE
 from relix.analysis.declarations.relationships import relationships

@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import cast
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.relations import Lateral, Name, TableCall
+from relix.algebra.relations import Lateral, Name, TableCall, TableDef, View
 from relix.algebra.scalars import Argument, Call
-from relix.algebra.symbols import Function, RelationSymbol, SystemTable, TableDef, View
+from relix.algebra.symbols import Function, RelationSymbol, SystemTable
 from relix.algebra.types import STRING, ScalarType
 from relix.algebra.values import Value
 from relix.analysis.binding.binder import bind_names

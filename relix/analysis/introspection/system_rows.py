@@ -13,18 +13,9 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import derive_cached, postorder
 from relix.algebra.operators.in_engine import Roll
 from relix.algebra.operators.subqueries import operands_of
-from relix.algebra.relations import EVERY_ROW, Limit, Name, Rel
-from relix.algebra.symbols import (
-    Connection,
-    Function,
-    GeneratorTable,
-    RelationSymbol,
-    ScalarDef,
-    Statistics,
-    Table,
-    TableDef,
-    View,
-)
+from relix.algebra.relations import EVERY_ROW, Limit, Name, Rel, TableDef, View
+from relix.algebra.scalars import ScalarDef
+from relix.algebra.symbols import Connection, Function, GeneratorTable, RelationSymbol, Statistics, Table
 from relix.algebra.types import ANY
 from relix.analysis.declarations.environment import SYSTEM, Environment
 from relix.analysis.declarations.namespaces import DEFAULT_NAMESPACE

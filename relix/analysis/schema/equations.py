@@ -8,8 +8,7 @@ from typing import Any, cast
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, fold, postorder, transform
 from relix.algebra.operators.in_engine import Equation, Solve
-from relix.algebra.scalars import Argument, Arithmetic, Call, Literal, Negate, Parameter, Ref, Scalar
-from relix.algebra.symbols import ScalarDef
+from relix.algebra.scalars import Argument, Arithmetic, Call, Literal, Negate, Parameter, Ref, Scalar, ScalarDef
 from relix.analysis.schema.column_resolution import column_type_of, resolve
 from relix.analysis.schema.scalar_types import check_number, first_repeated, type_of
 from relix.errors import AnalysisError, did_you_mean

@@ -7,8 +7,7 @@ from relix.algebra.loop_scopes import operands_with_loop_ref, references_loop
 from relix.algebra.node import Node, postorder
 from relix.algebra.operators.in_engine import Fix, Iterate, Loop, Recur, Rounds, UntilConverged
 from relix.algebra.relations import Rel
-from relix.algebra.scalars import Call
-from relix.algebra.symbols import ScalarDef
+from relix.algebra.scalars import Call, ScalarDef
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.labels import label_of
 from relix.analysis.schema.column_resolution import column_type_of

@@ -12,6 +12,7 @@ from relix.algebra.relations import (
     Name,
     Rel,
     TableCall,
+    View,
 )
 from relix.algebra.scalars import (
     Arithmetic,
@@ -24,9 +25,10 @@ from relix.algebra.scalars import (
     Literal,
     Negate,
     Scalar,
+    ScalarDef,
     number_of,
 )
-from relix.algebra.symbols import ConnectionTable, Function, ScalarDef, SparkFile, SystemTable, View
+from relix.algebra.symbols import ConnectionTable, Function, SparkFile, SystemTable
 from relix.algebra.table_functions import body_of
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.schema.scalar_types import type_from_parts

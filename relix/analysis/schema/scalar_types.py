@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from relix.algebra.heading import Heading
 from relix.algebra.node import children_of, fold
 from relix.algebra.operators.subqueries import OuterColumn, Quantified, Subquery
+from relix.algebra.relations import TableDef
 from relix.algebra.scalars import (
     Argument,
     Arithmetic,
@@ -24,9 +25,10 @@ from relix.algebra.scalars import (
     Predicate,
     Ref,
     Scalar,
+    ScalarDef,
     StructValue,
 )
-from relix.algebra.symbols import Function, ScalarDef, TableDef
+from relix.algebra.symbols import Function
 from relix.algebra.types import (
     ANY,
     ARITHMETIC,

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from urllib.parse import quote
 
+from relix.algebra.http_tables import HttpColumn, HttpTable
 from relix.algebra.scalars import Argument
-from relix.algebra.symbols import HttpColumn, HttpTable, Setting, SettingCall, SettingMap
+from relix.algebra.symbols import Setting, SettingCall, SettingMap
 from relix.algebra.values import display
 from relix.errors import QueryExecutionError
 from relix.execution.catalog.placeholders import Placeholders

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from relix.algebra.symbols import FileTable, HttpTable
+from relix.algebra.http_tables import HttpTable
+from relix.algebra.symbols import FileTable
 from relix.execution.catalog.connections import Connections
 from relix.execution.catalog.placeholders import Placeholders
 from relix.execution.catalog.user_connectors import UserConnector

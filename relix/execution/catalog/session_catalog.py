@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import Connection, ConnectionTable, FileTable, HttpTable, SparkFile, Statistics, Table
+from relix.algebra.http_tables import HttpTable
+from relix.algebra.symbols import Connection, ConnectionTable, FileTable, SparkFile, Statistics, Table
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
 from relix.execution.catalog.connections import Address, Connections, RawSql
 from relix.execution.catalog.entries import heading_in, layout_of, position_in_catalog, statistics_in

@@ -14,16 +14,8 @@ import pyarrow as pa
 
 from relix.algebra.events import Event, Listener
 from relix.algebra.heading import Column, Heading
-from relix.algebra.symbols import (
-    Connection,
-    FileTable,
-    GeneratorTable,
-    HttpTable,
-    InlineTable,
-    InMemoryTable,
-    SystemTable,
-    Table,
-)
+from relix.algebra.http_tables import HttpTable
+from relix.algebra.symbols import Connection, FileTable, GeneratorTable, InlineTable, InMemoryTable, SystemTable, Table
 from relix.algebra.types import ANY
 from relix.errors import RelixError
 from relix.execution.catalog.sources import Sources

@@ -28,10 +28,11 @@ from relix.algebra.scalars import (
     Parameter,
     Ref,
     Scalar,
+    ScalarDef,
     StructValue,
     conjuncts,
 )
-from relix.algebra.symbols import Function, ScalarDef
+from relix.algebra.symbols import Function
 from relix.algebra.types import ANY, ArrayType, StructType, Type
 from relix.errors import AnalysisError
 from relix.lowering.representation import require_computable

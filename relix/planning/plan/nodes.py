@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from relix.algebra.heading import Heading
+from relix.algebra.http_tables import HttpTable
 from relix.algebra.node import Node, derive_cached, node, postorder, transform
 from relix.algebra.operators.in_engine import Recur
 from relix.algebra.relations import (
@@ -20,7 +21,7 @@ from relix.algebra.relations import (
     Unary,
 )
 from relix.algebra.scalars import NEVER, Argument, Ref, Scalar
-from relix.algebra.symbols import HttpTable, Table
+from relix.algebra.symbols import Table
 from relix.algebra.table_functions import body_of
 from relix.analysis.binding.http_parameters import push_http_inputs, push_http_limit
 from relix.analysis.schema.properties import is_ordered, reads

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar, cast
 
+from relix.algebra.http_tables import HttpTable
 from relix.algebra.node import Node, postorder, transform
 from relix.algebra.operators.subqueries import Subquery, subqueries_in
 from relix.algebra.relations import (
@@ -22,6 +23,7 @@ from relix.algebra.relations import (
     Rename,
     Select,
     Sort,
+    TableDef,
     Unary,
 )
 from relix.algebra.scalars import (
@@ -32,7 +34,6 @@ from relix.algebra.scalars import (
     conjunction,
     conjuncts,
 )
-from relix.algebra.symbols import HttpTable, TableDef
 from relix.algebra.types import ANY
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import is_repeatable

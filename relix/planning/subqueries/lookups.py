@@ -22,12 +22,12 @@ from relix.algebra.relations import (
     Project,
     Rel,
     Select,
+    TableDef,
     Truth,
     inputs_of,
     scalars_of,
 )
 from relix.algebra.scalars import Argument, Compare, Literal, Ref, Scalar, conjunction
-from relix.algebra.symbols import TableDef
 from relix.algebra.types import ANY, BOOLEAN, ScalarType
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import can_fail, is_ordered, is_repeatable

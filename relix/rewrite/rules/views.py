@@ -8,9 +8,8 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derive_cached, postorder
 from relix.algebra.operators.in_engine import Loop
 from relix.algebra.operators.subqueries import Subquery
-from relix.algebra.relations import Join, JoinKind, Lateral, Name, Rel, Rename, TableCall, scalars_of
+from relix.algebra.relations import Join, JoinKind, Lateral, Name, Rel, Rename, TableCall, View, scalars_of
 from relix.algebra.scalars import Call, Literal
-from relix.algebra.symbols import View
 from relix.algebra.types import ANY, ScalarType
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import can_fail, is_repeatable, reads

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from relix.algebra import statements as st
+from relix.algebra.http_tables import HttpColumn
 from relix.algebra.scalars import Scalar
-from relix.algebra.symbols import HttpColumn, Setting, SettingCall, SettingMap
+from relix.algebra.symbols import Setting, SettingCall, SettingMap
 from relix.algebra.types import ArrayType, StructType, Type
 from relix.errors import RelixError
 from relix.syntax.inline_tables import write_table

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from relix.algebra import statements as st
+from relix.algebra.http_tables import HttpColumn
 from relix.algebra.relations import Name, Rel
 from relix.algebra.scalars import Scalar
 from relix.algebra.statements import Field, Reference, RelationshipEnd, Statement
-from relix.algebra.symbols import HttpColumn, SettingCall, SettingMap
+from relix.algebra.symbols import SettingCall, SettingMap
 from relix.algebra.types import ArrayType, ScalarType, StructType, Type
 from relix.errors import ParseError, Span, did_you_mean
 from relix.syntax.inline_tables import read_table, with_header_types
