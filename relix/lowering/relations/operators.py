@@ -11,17 +11,13 @@ from relix.algebra.operators.analytics import (
     AsOfJoin,
     Downsample,
     IntervalJoin,
-    Pivot,
     ReservoirSample,
     Rolling,
     Sample,
-    Sessionize,
     Shuffle,
     Top,
-    Unpivot,
-    Window,
 )
-from relix.algebra.operators.subqueries import Restored, Widened
+from relix.algebra.operators.subqueries import Widened
 from relix.algebra.relations import (
     Aggregate,
     Compose,
@@ -41,7 +37,6 @@ from relix.algebra.relations import (
     Sort,
     TableCall,
     Truth,
-    Unnest,
 )
 from relix.algebra.scalars import In
 from relix.analysis.schema.headings import derive_heading
@@ -51,7 +46,7 @@ from relix.lowering.relations import (
     as_of,
     grouping_sets,
     joins,
-    reshaping,
+    reshaping,  # noqa: F401 (registers its lowerings)
     rolling,
     rows,
     sampling,
@@ -61,6 +56,7 @@ from relix.lowering.relations import (
     windows,
 )
 from relix.lowering.relations.aggregation import aggregates, grouping
+from relix.lowering.relations.registry import UNARY_LOWERINGS
 from relix.lowering.select_builder import SelectBuilder, ensure_order_keys
 
 # DuckDB turns a longer list into a join, which does not keep its rows in order.
@@ -101,6 +97,8 @@ def _has_long_list(node: Node) -> bool:
 def _choose_lowering(
     context: Context, node: Rel, heading: Heading, needed: Collection[int]
 ) -> Callable[..., SelectBuilder]:
+    if lowering := UNARY_LOWERINGS.get(type(node)):
+        return lambda builder: lowering(context, node, builder, heading)
     match node:
         case Name():
             return lambda body: schema_on_read.requalify(body, heading)
@@ -118,12 +116,8 @@ def _choose_lowering(
             return lambda builder: rows.sort(context, builder, node.keys)
         case Limit():
             return lambda builder: rows.limit(context, builder, node.count, node.offset)
-        case Unnest():
-            return lambda builder: rows.unnest(context, node, builder, heading)
         case Widened():
             return lambda builder: rows.lower_widened(context, node, builder, heading, needed)
-        case Restored():
-            return lambda builder: rows.lower_restored(context, node, builder, heading)
         case Distinct():
             return lambda builder: grouping.distinct(context, builder)
         case Aggregate():
@@ -144,20 +138,10 @@ def _choose_lowering(
             return lambda *sides: sets.set_operation(context, node, sides, heading, needed)
         case Divide():
             return lambda left, right: sets.divide(context, left, right, heading)
-        case Window():
-            return lambda builder: windows.window_function(context, node, builder, heading)
         case Rolling():
             return lambda builder: rolling.rolling(context, node, builder, heading)
         case Top():
             return lambda builder: windows.top(context, node, builder)
-        case Sessionize():
-            return lambda builder: windows.sessionize(context, node, builder, heading)
-        case Downsample():
-            return lambda builder: reshaping.downsample(context, node, builder, heading)
-        case Pivot():
-            return lambda builder: reshaping.pivot(context, node, builder, heading)
-        case Unpivot():
-            return lambda builder: reshaping.unpivot(context, node, builder, heading)
         case Sample():
             return lambda builder: sampling.sample(context, node, builder)
         case Shuffle():

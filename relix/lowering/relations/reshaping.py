@@ -20,6 +20,7 @@ from relix.lowering.relations.aggregation.grouping import (
     project_keys,
     unnamed_heading,
 )
+from relix.lowering.relations.registry import lowers
 from relix.lowering.relations.rows import add_filter, explode, limit
 from relix.lowering.scalars import temporal
 from relix.lowering.scalars.display import display
@@ -51,6 +52,7 @@ def _to_timestamp(value: Expr) -> Expr:
     )
 
 
+@lowers(Downsample)
 def downsample(context: Context, node: Downsample, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     builder = number_rows(context, builder)[0] if node.max_rows else ensure_plain(context, builder.unordered())
     builder = add_filter(context, builder, lambda source: [sql.is_not_null(source.named(node.column))])
@@ -75,6 +77,7 @@ def downsample(context: Context, node: Downsample, builder: SelectBuilder, headi
     return limit(context, result.but(order=order), node.max_rows, 0).unordered() if node.max_rows else result
 
 
+@lowers(Pivot)
 def pivot(context: Context, node: Pivot, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     builder, position = number_rows(context, context.materialize(builder))
     if position is None:
@@ -117,6 +120,7 @@ def _pivot_names(context: Context, node: Pivot, builder: SelectBuilder) -> list[
     return names
 
 
+@lowers(Unpivot)
 def unpivot(context: Context, node: Unpivot, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     builder = (
         number_rows(context, builder)[0] if builder.order and not builder.natural else ensure_plain(context, builder)

@@ -10,6 +10,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.operators.subqueries import Restored, Widened
 from relix.algebra.relations import Project, Select, SortKey, Unnest
 from relix.lowering.context import Context
+from relix.lowering.relations.registry import lowers
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.comparison import UNORDERED, equality_key, kinds_of
@@ -176,6 +177,7 @@ def lower_widened(
     return with_column(builder, heading, value or sql.null())
 
 
+@lowers(Restored)
 def lower_restored(context: Context, node: Restored, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     builder = ensure_plain(context, builder)
     number = builder.named(node.number) if node.number else sql.null()
@@ -213,6 +215,7 @@ def _arrays_to_explode(value: Expr, outer: bool) -> list[Expr]:
     return [sql.case(type_of(array), [(filled, array)], blank), real]
 
 
+@lowers(Unnest)
 def unnest(context: Context, node: Unnest, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     builder = ensure_plain(context, builder)
     if builder.order and not builder.natural and not builder.order[-1].position:

@@ -13,6 +13,7 @@ from relix.algebra.scalars import Literal, Scalar, number_of
 from relix.algebra.types import DATE, TIMESTAMP
 from relix.lowering.context import Context
 from relix.lowering.relations.aggregation.grouping import sum_of
+from relix.lowering.relations.registry import lowers
 from relix.lowering.relations.rolling import MOST_ROWS, window_spec
 from relix.lowering.relations.rows import limit, prepare_sort, sort, with_column
 from relix.lowering.representation import require_computable
@@ -36,6 +37,7 @@ def _row_count(literal: Scalar) -> Expr:
     return sql.literal(min(int(number_of(literal) or 1), MOST_ROWS))
 
 
+@lowers(Window)
 def window_function(context: Context, node: Window, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     builder, keys, partition = prepare_sort(context, builder, node.order, node.per, "WINDOW")
     order = keys if node.function in RANKINGS else [*keys, *builder.order]
@@ -107,6 +109,7 @@ def _pack_keys(keys: list[OrderKey]) -> list[OrderKey]:
     return [OrderKey(nested.struct([("", part) for part in parts]), descending)]
 
 
+@lowers(Sessionize)
 def sessionize(context: Context, node: Sessionize, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
     assert isinstance(node.gap, Literal)
     builder = ensure_plain(context, builder.unordered())

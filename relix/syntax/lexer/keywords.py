@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
+from relix.algebra.operators import analytics, in_engine
 from relix.algebra.operators.aggregates import ARITIES, SYNONYMS
+from relix.algebra.relations import Rel
 
 # Each operator as the grammar has it, then its other spellings. ASCII text is rendered with the first of those.
 SPELLINGS: dict[str, tuple[str, ...]] = {
@@ -55,11 +57,14 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+_OPERATORS = (each for module in (analytics, in_engine) for each in vars(module).values() if isinstance(each, type))
+_DECLARED_KEYWORDS = {
+    each.syntax.partition("[")[0].split()[0] for each in _OPERATORS if issubclass(each, Rel) and each.syntax
+}
 RELATION_STARTERS = _words(
-    "PROJECT SELECT RENAME GROUP SORT ORDER LIMIT DISTINCT UNNEST FORALL TOP SAMPLE PIVOT UNPIVOT WINDOW ROLLING "
-    "SESSIONIZE DOWNSAMPLE UNIT DEE EMPTY DUM WHY COVER SOLVE OPTIMIZE FIX ITERATE CLOSURE RCLOSURE CLUSTER PATH "
-    "TRACE TREE SHUFFLE ROLL"
-)
+    "PROJECT SELECT RENAME GROUP SORT ORDER LIMIT DISTINCT UNNEST FORALL TOP UNIT DEE EMPTY DUM WHY COVER SOLVE "
+    "OPTIMIZE FIX ITERATE CLOSURE RCLOSURE CLUSTER PATH TRACE TREE ROLL"
+).union(_DECLARED_KEYWORDS)
 BINARY_OPERATORS = frozenset([*"⋈×÷∘⨝⟕⟖⟗⋉▷∪⊎⊔∩−∆", "USEMI", "ASOF", "IJOIN", "LATERAL"])
 AGGREGATES = _words("SUM AVG COUNT MIN MAX COLLECT ARGMAX ARGMIN")
 UNRESERVED_AGGREGATES = frozenset([*ARITIES, *SYNONYMS]) - AGGREGATES
