@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from relix.algebra.heading import Heading
+from relix.algebra.loop_scopes import free_loop_refs
 from relix.algebra.relations import Rel
 from relix.analysis.schema.headings import heading_of
 from relix.errors import AnalysisError
@@ -24,6 +25,7 @@ class RewriteContext:
     qualifiers: set[str] = field(default_factory=set)
     shared: set[Rel] = field(default_factory=set)
     firings: list[tuple[str, str]] = field(default_factory=list)
+    has_loops: bool = False
     _subtrees: list[Subtree] = field(default_factory=list)
 
     def subtrees(self, root: Rel) -> list[Subtree]:
@@ -36,7 +38,12 @@ class RewriteContext:
         self.firings.append((code, f"{description}, over {subject_of(where)}"))
 
     def accepts(self, new: Rel, old: Rel) -> bool:
-        """Whether `new` is well typed, and no expression of the query could tell its heading from that of `old`."""
+        """Whether `new` is well typed, and no expression of the query could tell its heading from that of `old`.
+
+        It must also mention the same enclosing loops: a step that no longer mentions its loop's name is invalid.
+        """
+        if self.has_loops and _loops_mentioned(new) != _loops_mentioned(old):
+            return False
         try:
             after = heading_of(new)
         except AnalysisError:
@@ -57,6 +64,10 @@ class RewriteContext:
                 if new.origin and new.origin[0] in self.qualifiers:
                     return False
         return self.qualifiers.isdisjoint(before.open_origins ^ after.open_origins)
+
+
+def _loops_mentioned(relation: Rel) -> set[str]:
+    return {each.name.lower() for each in free_loop_refs(relation)}
 
 
 Phase = Callable[[Rel, RewriteContext], Rel]

@@ -8,8 +8,6 @@ from relix.algebra.node import Node
 from relix.algebra.operators.in_engine import Loop
 from relix.algebra.relations import Binary, Lateral, Rel, SetOperation
 from relix.algebra.scalars import Arithmetic
-from relix.analysis.schema.headings import heading_of
-from relix.errors import AnalysisError
 from relix.rewrite.driver import Phase, RewriteContext, RulePass
 from relix.rewrite.rules import (
     arithmetic,
@@ -104,27 +102,12 @@ def optimize(tree: Rel, bind: views.Binder | None = None) -> tuple[Rel, list[tup
     for deepest in _INLINING_DEPTHS:
         context = RewriteContext()
         result = views.inline_views(tree, context, bind, deepest)
+        context.has_loops = any(isinstance(each.relation, Loop) for each in context.subtrees(result))
         for phase in PHASES.values():
-            result = _apply_phase(phase, result, context)
+            result = phase(result, context)
         if not _nests_too_deeply(result) or _nests_too_deeply(tree):
             return result, context.firings
     return tree, []
-
-
-def _apply_phase(phase: Phase, tree: Rel, context: RewriteContext) -> Rel:
-    """Applies a phase, and undoes it if it leaves a loop malformed: rules do not know which loop's step they are in."""
-    fired = len(context.firings)
-    try:
-        result = phase(tree, context)
-        for subtree in context.subtrees(result):
-            if isinstance(subtree.relation, Loop):
-                heading_of(subtree.relation)
-    except AnalysisError:
-        if not any(isinstance(subtree.relation, Loop) for subtree in context.subtrees(tree)):
-            raise
-        del context.firings[fired:]
-        return tree
-    return result
 
 
 def _nests_too_deeply(root: Node) -> bool:

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from relix.algebra.heading import Heading
+from relix.algebra.loop_scopes import free_loop_refs
 from relix.algebra.operators.analytics import AsOfJoin, IntervalJoin
 from relix.algebra.operators.in_engine import InEngine
+from relix.algebra.operators.subqueries import operands_of
 from relix.algebra.relations import (
     Binary,
     ColumnUse,
@@ -182,7 +184,9 @@ def _items_kept(project: Project, need: _RequiredColumns) -> Sequence[int]:
     # An unaliased column that is called `id_1` would lose either that name or its origin with the first `id`.
     items = ((project.items[index], names[index]) for index in kept)
     numbered = any(isinstance(item.value, Ref) and not item.alias and item.value.parts[-1] != n for item, n in items)
-    return range(len(names)) if numbered else kept
+    # A subquery may be the only place in which a loop's step mentions the loop.
+    mentions_loop = len(kept) < len(names) and any(map(free_loop_refs, operands_of(project)[1:]))
+    return range(len(names)) if numbered or mentions_loop else kept
 
 
 def _rebuild_pruned(relation: Rel, inputs: list[_Pruned], need: _RequiredColumns, context: RewriteContext) -> _Pruned:

@@ -83,6 +83,21 @@ def test_a_rewrite_may_not_take_the_name_out_of_the_step(db):
     assert rows(db, f"FIX R ({ZERO}, π 7 → n (UNIT) ⊎ σ 1 = 2 (R))") == [(0,), (7,)]
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "π 7 → n (UNIT) ⊎ σ 1 = 2 (R)",
+        "π n (π 7 → n, (γ COUNT(*) → c (R)) → m (UNIT))",
+        "π 7 + 0 * (γ COUNT(*) → c (R)) → n (UNIT)",
+        "π 7 → n (σ 1 = 1 ∨ EXISTS (δ (R)) (UNIT))",
+        "π 7 → n (UNIT) ⊎ π 1 → n (σ 1 = 2 ∧ EXISTS (δ (R)) (UNIT))",
+        "π IIf(1 = 1, 7, (γ COUNT(*) → c (R))) → n (UNIT)",
+    ],
+)
+def test_a_rewrite_keeps_a_mention_that_cannot_affect_the_step(db, step):
+    assert rows(db, f"ITERATE R ({ZERO}, {step}) ROUNDS 2") == [(7,)]
+
+
 def test_a_parameter_may_type_the_base(db):
     assert rows(db, "FIX R (π $first → n (UNIT), π n + 1 (σ n < $last (R)))", first=5, last=6) == [(5,), (6,)]
 
