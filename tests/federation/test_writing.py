@@ -147,16 +147,15 @@ def test_a_callers_engine_is_written_through(prices):
 
 KILLED = """
 import os, sys, relix
-from relix_federation.writing import slots
-from relix.api import table_writing
+from relix.api.writing import tables
 
-def fitted(values, slot, seen=[]):
+def dying(values, column, convert=tables.convert_for_target, seen=[]):
     if seen:
         os._exit(9)
-    seen.append(slot)
-    return slots.fitted(values, slot)
+    seen.append(column)
+    return convert(values, column)
 
-table_writing.fitted = fitted
+tables.convert_for_target = dying
 db = relix.open().connection("d", sys.argv[1])
 db.define('source N from generator { name: "Range", lo: "1", hi: "70000" };')
 db.relation("N").write_table("d.t", "replace")
@@ -261,7 +260,9 @@ def test_a_column_that_gains_places_during_a_session_is_never_rounded(target, be
 def test_a_postgres_boolean_that_becomes_a_number_is_not_read_as_true(db, postgres_db):
     target = Target(db, postgres_db)
     target.write({"v": [True]})
-    assert target.rows() == [(True,)]
+    older = db.relation("d.t")
+    assert older.to_list() == [(True,)]
     target.run("ALTER TABLE t ALTER v TYPE integer USING 5")
     with pytest.raises(relix.QueryExecutionError, match="column 'v' is a number, not a boolean"):
-        target.rows()
+        older.to_list()
+    assert target.rows() == [(5,)]

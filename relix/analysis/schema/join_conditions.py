@@ -34,9 +34,7 @@ def refuse_ambiguous_names(condition: Scalar, left: Heading, right: Heading, is_
 
 
 def refuse_ambiguous_fields(condition: Scalar, left: Heading, right: Heading) -> None:
-    """Repeats that check once the fields of schema-on-read sides are known, but not on predicates that a rewrite moved
-    in.
-    """
+    """Repeats that check once the fields of schema-on-read sides are known, on the predicates that the user wrote."""
     both = concat_headings(left, right)
     for predicate in comparisons_in(condition):
         if _UNDECIDED in predicate.__dict__:
@@ -83,7 +81,7 @@ def _check_refs(refs: list[Ref], left: Heading, right: Heading, both: Heading, r
     for ref in reversed(refs):
         name = both.names[resolve(ref, both).position or 0]
         if (right_has_all or right.position(name) is not None) and not comes_from_relation(ref, both):
-            _refuse(ref, left, right)
+            _refuse(ref, left, right, with_itself=len(set(refs)) == 1)
 
 
 def comparisons_in(root: Node) -> list[Predicate]:
@@ -97,7 +95,7 @@ def _refs(root: Node) -> list[Ref]:
     return [part for each in postorder(root, clause_children) for part in each.children if isinstance(part, Ref)]
 
 
-def _refuse(ref: Ref, left: Heading, right: Heading) -> NoReturn:
+def _refuse(ref: Ref, left: Heading, right: Heading, with_itself: bool) -> NoReturn:
     both = concat_headings(left, right)
     found = resolve(ref, both)
     assert found.position is not None
@@ -113,4 +111,5 @@ def _refuse(ref: Ref, left: Heading, right: Heading) -> NoReturn:
     message = f"'{name}' {'may be' if theirs is None else 'is'} on both sides of the join and means the left one here"
     hint = f"write {on_right or f'R.{name}'} for the right side's, or {on_left or f'L.{name}'} for the left side's"
     hint += "" if on_left and on_right else ", naming that side with ρ"
-    raise Mistake(f"{message}, so this reads the left side only", ref.span, hint)
+    outcome = "compares it with itself" if with_itself else "reads the left side only"
+    raise Mistake(f"{message}, so this {outcome}", ref.span, hint)
