@@ -19,6 +19,6 @@ def test_tables_are_computed_once_and_again_if_damaged(tmp_path):
         ).stdout
 
     assert (run(), run()) == ("R True\n", "R False\n")
-    (cache,) = tmp_path.rglob("tables.*.lalr")
+    (cache,) = tmp_path.rglob("lalr_tables.*.lalr")
     cache.write_text("{ cut short")
     assert run() == "R True\n"
