@@ -40,7 +40,7 @@ class Op(StrEnum):
     REMAINDER = auto()  # (a, b): b is not 0
     ROUND = auto()  # (x, places): halves away from zero. `places` is a constant
     TRUNCATE = auto()  # (x, places): toward zero. `places` is a constant
-    ABS = "abs", "f_abs($a)"
+    ABS = "abs", "abs($a)"
     SIGN = auto()
     FLOOR = auto()
     CEIL = auto()
@@ -53,26 +53,26 @@ class Op(StrEnum):
     INTEGER_LIST = auto()  # (): as the only member of an In, the many whole numbers in `INTEGERS`
 
     # Doubles. The caller checks the domain, and the result with IS_FINITE.
-    SQRT = "sqrt", "f_sqrt($a)"
-    LN = "ln", "f_ln($a)"
+    SQRT = "sqrt", "sqrt($a)"
+    LN = "ln", "ln($a)"
     LOG = auto()  # (base, x)
-    LOG10 = "log10", "f_log10($a)"
-    EXP = "exp", "f_exp($a)"
-    POWER = "power", "f_pow($a, $b)"
-    SIN = "sin", "f_sin($a)"
-    COS = "cos", "f_cos($a)"
-    TAN = "tan", "f_tan($a)"
-    ASIN = "asin", "f_asin($a)"
-    ACOS = "acos", "f_acos($a)"
-    ATAN = "atan", "f_atan($a)"
+    LOG10 = "log10", "log10($a)"
+    EXP = "exp", "exp($a)"
+    POWER = "power", "pow($a, $b)"
+    SIN = "sin", "sin($a)"
+    COS = "cos", "cos($a)"
+    TAN = "tan", "tan($a)"
+    ASIN = "asin", "asin($a)"
+    ACOS = "acos", "acos($a)"
+    ATAN = "atan", "atan($a)"
     ATAN2 = auto()
-    DEGREES = "degrees", "f_degrees($a)"
-    RADIANS = "radians", "f_radians($a)"
-    IS_FINITE = "is_finite", "f_isfinite($a)"
+    DEGREES = "degrees", "degrees($a)"
+    RADIANS = "radians", "radians($a)"
+    IS_FINITE = "is_finite", "isfinite($a)"
     INFINITY = "infinity", "CAST('inf' AS DOUBLE)"
     UNBOUNDED_SUM = "unbounded_sum", "$a + $b"  # (a, b): where infinity is a value and no error
     UNBOUNDED_PRODUCT = "unbounded_product", "$a * $b"  # (a, b): likewise
-    RANDOM = "random", "f_random()"  # (): uniform in [0, 1)
+    RANDOM = "random", "random()"  # (): uniform in [0, 1)
     SEEDED_RANDOM = auto()  # (position, seed): uniform in [0, 1), and the same for the same two
     SAMPLE_RANDOM = auto()  # (): only as a result of a subquery, a number in [0, 1) for each row of a sample
 

@@ -16,7 +16,7 @@ from relix_dialects.duckdb.number_formats import NUMBER_FORMATS
 from relix_dialects.duckdb.numbers import NUMBERS, align_scales, constant, convert_number
 from relix_dialects.duckdb.regex import REGEX
 from relix_dialects.duckdb.similarity import SIMILARITY
-from relix_dialects.duckdb.templates import ERROR_PREFIX, bind, cast_to, template
+from relix_dialects.duckdb.templates import bind, cast_to, fail, template
 from relix_dialects.duckdb.temporal import TEMPORAL
 from relix_dialects.duckdb.text import TEXT, text_constant
 from relix_dialects.operations import Op
@@ -33,7 +33,7 @@ from relix_dialects.sql import (
     string,
     string_agg,
 )
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import Plain, is_number
 
 
@@ -59,9 +59,7 @@ def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
     source, value, target = node.expressions[0], parts["expressions"][0], type_of(node)
     if type_of(source) is Plain.NULL:
         nothing = cast_to(exp.Null(), target)
-        return (
-            fill_template("CASE WHEN $a THEN $null END", a=value, null=nothing) if facts(source).can_fail else nothing
-        )
+        return fill("CASE WHEN $a THEN $null END", a=value, null=nothing) if facts(source).can_fail else nothing
     return convert_number(source, value, target) if is_number(target) else cast_to(value, target)
 
 
@@ -76,7 +74,7 @@ def _in(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _fail(node: Expr, parts: dict[str, Any]) -> Expr:
     # error() is volatile, so DuckDB moves no predicate that holds it into a subquery: every subquery is a fence to it.
-    return cast_to(function("error", function("concat", string(ERROR_PREFIX), *parts["expressions"])), type_of(node))
+    return cast_to(fail(*parts["expressions"]), type_of(node))
 
 
 def _attempt(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -98,7 +96,7 @@ def _without_volatile_errors(key: Expr) -> Expr:
     def failing(part: Expr) -> Expr:
         if type(part) is not exp.Anonymous or part.name != "error":
             return part
-        return fill_template("CASE WHEN CAST($a AS BOOLEAN) THEN NULL END", a=part.expressions[0])
+        return fill("CASE WHEN CAST($a AS BOOLEAN) THEN NULL END", a=part.expressions[0])
 
     has_error = any(each.name == "error" for each in key.find_all(exp.Anonymous))
     return key.transform(failing) if has_error else key
@@ -115,7 +113,7 @@ def _window(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _collect(node: Expr, parts: dict[str, Any]) -> Expr:
     value, *position = parts["expressions"]
-    return fill_template("f_list($a ORDER BY $b)", a=value, b=position[0]) if position else function("list", value)
+    return fill("list($a ORDER BY $b)", a=value, b=position[0]) if position else function("list", value)
 
 
 class DuckDB(SqlDialect):

@@ -13,7 +13,7 @@ from relix_dialects.duckdb.templates import repeating_template
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr
 from relix_dialects.sql import function, string
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 
 _STRING_BODY = r'(?:[^"\\]|\\.)*'
 
@@ -38,9 +38,9 @@ def _at(node: Expr, parts: dict[str, Any]) -> Expr:
     # DuckDB refuses an index past 64 bits, and one of ten digits is as far outside any array.
     path = _replace_all(path, rf'(?s)("{_STRING_BODY}")|(\[)0*([0-9]{{1,10}})[0-9]*', r"\1\2\3")
     marked_path = _replace_all(path, rf'(?s)\.(?:"({_STRING_BODY})"|([^.\[]+))', r'." \1\2"')
-    return fill_template(
-        """CASE WHEN f_json_valid($a) AND f_regexp_full_match($a, $strict)
-            THEN CAST(f_json_extract($marked, $path) AS VARCHAR) END""",
+    return fill(
+        """CASE WHEN json_valid($a) AND regexp_full_match($a, $strict)
+            THEN CAST(json_extract($marked, $path) AS VARCHAR) END""",
         a=text,
         strict=string(_STRICT),
         marked=tag_json(text),
@@ -48,8 +48,8 @@ def _at(node: Expr, parts: dict[str, Any]) -> Expr:
     )
 
 
-_SCALAR = """CASE WHEN f_starts_with($a, '" ') THEN f_substring(f_json_extract_string($a, '$'), 2)
-    WHEN f_starts_with($a, '"') THEN f_trim($a, '" ') WHEN $a IN ('true', 'false') THEN $a END"""
+_SCALAR = """CASE WHEN starts_with($a, '" ') THEN substring(json_extract_string($a, '$'), 2)
+    WHEN starts_with($a, '"') THEN trim($a, '" ') WHEN $a IN ('true', 'false') THEN $a END"""
 
 JSON_TEXT: Translations = {
     Op.JSON_AT: _at,

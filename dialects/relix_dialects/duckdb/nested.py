@@ -11,7 +11,7 @@ from relix_dialects.duckdb.templates import cast_to, evaluate_once, lambda_of, t
 from relix_dialects.operations import Op
 from relix_dialects.portable import VARIABLE_NAME, Expr, identifier, type_of
 from relix_dialects.sql import function, named
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 
 
 def _struct(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -30,7 +30,7 @@ def _over_elements(name: str) -> Translation:
 
 
 def _with_previous(node: Expr, parts: dict[str, Any]) -> Expr:
-    pairs = fill_template("f_list_zip($a, f_list_prepend(NULL, $a), true)", a=parts["expressions"][0])
+    pairs = fill("list_zip($a, list_prepend(NULL, $a), true)", a=parts["expressions"][0])
     return cast_to(pairs, type_of(node))
 
 
@@ -49,14 +49,12 @@ NESTED: Translations = {
     Op.SERIES: named("generate_series"),
     Op.SORT_ELEMENTS: named("list_sort"),
     Op.FLATTEN: named("flatten"),
-    Op.FIRST_ELEMENTS: template("f_list_slice($a, 1, $b)"),
+    Op.FIRST_ELEMENTS: template("list_slice($a, 1, $b)"),
     Op.WITH_PREVIOUS: _with_previous,
     Op.JOIN_TEXTS: _join_texts,
     Op.SPLIT_TEXT: named("string_split"),
     Op.MAP_ELEMENTS: _over_elements("list_transform"),
     Op.FILTER_ELEMENTS: _over_elements("list_filter"),
     Op.UNNEST: named("unnest"),
-    Op.UNNEST_POSITIONS: lambda node, parts: fill_template(
-        "f_unnest(f_generate_series(1, f_len($a)))", a=parts["expressions"][0]
-    ),
+    Op.UNNEST_POSITIONS: lambda node, parts: fill("unnest(generate_series(1, len($a)))", a=parts["expressions"][0]),
 }

@@ -17,14 +17,14 @@ from relix_dialects.duckdb.templates import ERROR_PREFIX, bind, cast_to, evaluat
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.sql import cast, function, infix, number, operand, string
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import FLOAT_DIGITS, MAX_DIGITS, Exact, Plain, ValueType
 
 _INT64_DIGITS = 18
 _QUOTIENT_PLACES = 10
 _NUMERIC_TEXT = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 # The exponent, unless the number is zero.
-_SHIFT = "COALESCE(TRY_CAST(f_regexp_extract($a, '[1-9].*[eE](.*)', 1) AS DOUBLE), 0)"
+_SHIFT = "COALESCE(TRY_CAST(regexp_extract($a, '[1-9].*[eE](.*)', 1) AS DOUBLE), 0)"
 
 
 def constant(value: Decimal, type_: ValueType) -> Expr:
@@ -54,9 +54,9 @@ def _rounding_error(node: Expr, parts: dict[str, Any]) -> Expr:
     def sign(value: Expr) -> Expr:
         text = cast(convert_number(source, value.copy(), Plain.FLOAT), "VARCHAR")
         shortest = exp.Try(this=_from_text(text, roomy))
-        return fill_template(
+        return fill(
             """CASE WHEN $a > -$short AND $a < $short THEN 0
-                ELSE COALESCE(f_sign($wide - $shortest), -f_sign($a)) END""",
+                ELSE COALESCE(sign($wide - $shortest), -sign($a)) END""",
             a=value,
             short=constant(short, roomy),
             wide=cast_to(value.copy(), roomy),
@@ -87,7 +87,7 @@ def _rescale(portable: Expr, value: Expr, target: Exact) -> Expr:
 
 def check_finite(value: Expr) -> Expr:
     message = string(f"{ERROR_PREFIX}a floating-point result is too large")
-    return bind("x", value, fill_template("CASE WHEN f_isinf(x) THEN f_error($message) ELSE x END", message=message))
+    return bind("x", value, fill("CASE WHEN isinf(x) THEN error($message) ELSE x END", message=message))
 
 
 def _add(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -129,7 +129,7 @@ def _unscale(portable: Expr, value: Expr, integer: str) -> Expr:
         return cast(value, integer)
     digits = own.precision + own.scale + 1
     if digits > MAX_DIGITS:
-        return cast(fill_template("f_replace(CAST($value AS VARCHAR), '.', '')", value=value), integer)
+        return cast(fill("replace(CAST($value AS VARCHAR), '.', '')", value=value), integer)
     if digits > _INT64_DIGITS:
         value = cast_to(value, Exact(MAX_DIGITS - own.scale, own.scale))
     return cast(infix(exp.Mul, value, constant(Decimal(10**own.scale), Exact(own.scale + 1))), integer)
@@ -146,35 +146,33 @@ def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
     """Truncates to 11 places in integers, then rounds to 10. DuckDB's own `/` gives a double."""
     result = type_of(node)
     if not isinstance(result, Exact):
-        return check_finite(fill_template("$a / $b", a=parts["expressions"][0], b=parts["expressions"][1]))
+        return check_finite(fill("$a / $b", a=parts["expressions"][0], b=parts["expressions"][1]))
     dividend, divisor = map(_exact, node.expressions)
     shift = _QUOTIENT_PLACES + 1 + divisor.scale - dividend.scale
     digits = dividend.precision + max(shift, 0)
     integer = "BIGINT" if max(digits, divisor.precision) <= _INT64_DIGITS else "HUGEINT"
     a, b = (_unscale(*each, integer) for each in zip(node.expressions, parts["expressions"], strict=True))
     if shift < 0:
-        quotient = fill_template("$a // $unit // $b", a=a, b=b, unit=_power_of_ten(-shift, integer))
+        quotient = fill("$a // $unit // $b", a=a, b=b, unit=_power_of_ten(-shift, integer))
     elif digits > MAX_DIGITS and divisor.precision < MAX_DIGITS - 1:
         quotient = _long_division(a, b, shift, MAX_DIGITS - divisor.precision)
     else:
         half = shift // 2
         scaled = "$a * $unit" if shift < MAX_DIGITS else "$a * $high * $low"
         units = {"high": half, "low": shift - half} if shift >= MAX_DIGITS else {"unit": shift}
-        quotient = fill_template(
-            f"{scaled} // $b", a=a, b=b, **{k: _power_of_ten(e, integer) for k, e in units.items()}
-        )
+        quotient = fill(f"{scaled} // $b", a=a, b=b, **{k: _power_of_ten(e, integer) for k, e in units.items()})
     truncated = _apply_scale(quotient, Exact(result.whole, _QUOTIENT_PLACES + 1))
     return cast_to(function("round", truncated, number(_QUOTIENT_PLACES)), result)
 
 
 def _long_division(a: Expr, b: Expr, shift: int, step: int) -> Expr:
     """a × 10^shift // b, `step` digits at a time, so that nothing but the quotient itself can overflow."""
-    dividend, divisor = fill_template("f_list_extract(x, 1)"), fill_template("f_list_extract(x, 2)")
-    quotient, rest = fill_template("$a // $b", a=dividend, b=divisor), infix(exp.Mod, dividend, divisor)
+    dividend, divisor = fill("list_extract(x, 1)"), fill("list_extract(x, 2)")
+    quotient, rest = fill("$a // $b", a=dividend, b=divisor), infix(exp.Mod, dividend, divisor)
     for done in range(0, shift, step):
         unit = _power_of_ten(min(step, shift - done), "HUGEINT")
-        quotient = fill_template("$q * $unit + $rest * $unit // $b", q=quotient, unit=unit, rest=rest, b=divisor)
-        rest = fill_template("$rest * $unit % $b", rest=rest, unit=unit, b=divisor)
+        quotient = fill("$q * $unit + $rest * $unit // $b", q=quotient, unit=unit, rest=rest, b=divisor)
+        rest = fill("$rest * $unit % $b", rest=rest, unit=unit, b=divisor)
     return bind("x", exp.Array(expressions=[a, b]), quotient)
 
 
@@ -183,20 +181,16 @@ def _root_of_quotient(node: Expr, parts: dict[str, Any]) -> Expr:
     dividend, divisor = map(_exact, node.expressions)
     a, b = (_unscale(*each, "HUGEINT") for each in zip(node.expressions, parts["expressions"], strict=True))
     shift = 2 * _QUOTIENT_PLACES - dividend.scale
-    square = _long_division(fill_template("4 * $a", a=a), b, shift, MAX_DIGITS - divisor.precision)
-    near = bind(
-        "z", fill_template("CAST(f_sqrt(CAST(y AS DOUBLE)) AS HUGEINT) + 1"), fill_template("(z + y // z) // 2")
-    )
-    digits = bind("y", square, bind("x", near, fill_template("(x - CAST(x * x > y AS BIGINT) + 1) // 2")))
+    square = _long_division(fill("4 * $a", a=a), b, shift, MAX_DIGITS - divisor.precision)
+    near = bind("z", fill("CAST(sqrt(CAST(y AS DOUBLE)) AS HUGEINT) + 1"), fill("(z + y // z) // 2"))
+    digits = bind("y", square, bind("x", near, fill("(x - CAST(x * x > y AS BIGINT) + 1) // 2")))
     return cast_to(_apply_scale(digits, _exact(node)), type_of(node))
 
 
 def _digits(node: Expr, parts: dict[str, Any]) -> Expr:
     skipped, count = (_power_of_ten(int(constant_of(each)), "HUGEINT") for each in node.expressions[1:])
     digits = _unscale(node.expressions[0], parts["expressions"][0], "HUGEINT")
-    return cast_to(
-        fill_template("$digits // $skipped % $count", digits=digits, skipped=skipped, count=count), type_of(node)
-    )
+    return cast_to(fill("$digits // $skipped % $count", digits=digits, skipped=skipped, count=count), type_of(node))
 
 
 def _remainder(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -215,12 +209,12 @@ _PLACES_BELOW = {"1": 37, "1e16": 21, "1e37": 0}
 
 def _round(name: str) -> Translation:
     def of_double(value: Expr, places: int) -> Expr:
-        rounded = "CAST(CAST(f_{}(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, {})), $places) AS VARCHAR) AS DOUBLE)"
+        rounded = "CAST(CAST({}(CAST(CAST($a AS VARCHAR) AS DECIMAL(38, {})), $places) AS VARCHAR) AS DOUBLE)"
         ranges = {limit: rounded.format(name, scale) for limit, scale in _PLACES_BELOW.items()}
         if places >= _PLACES_BELOW["1"]:
-            ranges = {"1e-20": f"f_{name}($a, $places)"}
-        branches = " ".join(f"WHEN f_abs($a) < {limit} THEN {result}" for limit, result in ranges.items())
-        return fill_template(f"CASE {branches} ELSE $a END", a=value, places=number(max(places, -MAX_DIGITS)))
+            ranges = {"1e-20": f"{name}($a, $places)"}
+        branches = " ".join(f"WHEN abs($a) < {limit} THEN {result}" for limit, result in ranges.items())
+        return fill(f"CASE {branches} ELSE $a END", a=value, places=number(max(places, -MAX_DIGITS)))
 
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         source, value = node.expressions[0], parts["expressions"][0]
@@ -236,13 +230,13 @@ def _round(name: str) -> Translation:
 
 
 # A quotient of logarithms can miss a whole number. The base is itself rounded, so each power of it may be a little off.
-_LOGARITHM = """CASE WHEN f_abs(f_pow(x[1], f_round(y)) / x[2] - 1) <= f_abs(f_round(y)) * 2.3e-16
-    THEN f_round(y) + 0 ELSE y END"""
+_LOGARITHM = """CASE WHEN abs(pow(x[1], round(y)) / x[2] - 1) <= abs(round(y)) * 2.3e-16
+    THEN round(y) + 0 ELSE y END"""
 
 
 def _logarithm(node: Expr, parts: dict[str, Any]) -> Expr:
     both = exp.Array(expressions=parts["expressions"])
-    return bind("x", both, bind("y", fill_template("f_ln(x[2]) / f_ln(x[1])"), fill_template(_LOGARITHM)))
+    return bind("x", both, bind("y", fill("ln(x[2]) / ln(x[1])"), fill(_LOGARITHM)))
 
 
 def _whole(name: str) -> Translation:
@@ -261,34 +255,32 @@ def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
     result = _exact(node)
     a, b = (cast(each, "HUGEINT") for each in parts["expressions"])
     powers = exp.Array(expressions=[_power_of_ten(exponent, "HUGEINT") for exponent in range(result.scale + 1)])
-    gap = fill_template("f_length(CAST($b AS VARCHAR)) - f_length(CAST($a AS VARCHAR))", a=a, b=b)
-    places = fill_template(
-        "16 + $gap - CAST($a * f_list_extract($powers, $gap + 1) >= $b AS BIGINT)", a=a, b=b, gap=gap, powers=powers
+    gap = fill("length(CAST($b AS VARCHAR)) - length(CAST($a AS VARCHAR))", a=a, b=b)
+    places = fill(
+        "16 + $gap - CAST($a * list_extract($powers, $gap + 1) >= $b AS BIGINT)", a=a, b=b, gap=gap, powers=powers
     )
-    rounded = fill_template("y // $b + CAST(2 * (y % $b) + y // $b % 2 > $b AS BIGINT)", b=b)
-    shifted = bind("y", fill_template("$a * f_list_extract($powers, x + 1)", a=a, powers=powers), rounded)
-    digits = fill_template(
-        "$q * f_list_extract($powers, $scale - x + 1)", q=shifted, powers=powers, scale=number(result.scale)
-    )
+    rounded = fill("y // $b + CAST(2 * (y % $b) + y // $b % 2 > $b AS BIGINT)", b=b)
+    shifted = bind("y", fill("$a * list_extract($powers, x + 1)", a=a, powers=powers), rounded)
+    digits = fill("$q * list_extract($powers, $scale - x + 1)", q=shifted, powers=powers, scale=number(result.scale))
     return _apply_scale(bind("x", places, digits), result)
 
 
 def _from_text(text: Expr, type_: ValueType) -> Expr:
     """DuckDB's cast fails where the digits before an exponent do not fit by themselves, so the point is moved first."""
-    digits = fill_template("f_regexp_replace(x, '[eE].*|[-+.]', '', 'g')")
-    whole = "f_length(f_regexp_extract(x, '^[+-]?([0-9]*)', 1))"
-    point = fill_template(f"{whole} + CAST(f_regexp_extract(x, '[eE](.*)', 1) AS BIGINT)")
-    plain = """f_regexp_extract(x, '^-?') || CASE
-        WHEN z <= 0 THEN '0.' || f_repeat('0', -z) || y
-        ELSE f_rpad(y, CAST(z AS INTEGER), '0') || '.' || f_substring(y, z + 1) END"""
-    moved = bind("y", digits, bind("z", point, fill_template(plain)))
-    without_exponent = fill_template("CASE WHEN f_regexp_matches(x, '[eE]') THEN $moved ELSE x END", moved=moved)
+    digits = fill("regexp_replace(x, '[eE].*|[-+.]', '', 'g')")
+    whole = "length(regexp_extract(x, '^[+-]?([0-9]*)', 1))"
+    point = fill(f"{whole} + CAST(regexp_extract(x, '[eE](.*)', 1) AS BIGINT)")
+    plain = """regexp_extract(x, '^-?') || CASE
+        WHEN z <= 0 THEN '0.' || repeat('0', -z) || y
+        ELSE rpad(y, CAST(z AS INTEGER), '0') || '.' || substring(y, z + 1) END"""
+    moved = bind("y", digits, bind("z", point, fill(plain)))
+    without_exponent = fill("CASE WHEN regexp_matches(x, '[eE]') THEN $moved ELSE x END", moved=moved)
     return cast_to(bind("x", text, without_exponent), type_)
 
 
 def _draw(node: Expr, parts: dict[str, Any]) -> Expr:
     position, seed = parts["expressions"]
-    return fill_template("(f_hash(f_xor(f_hash($n), f_hash($seed))) >> 11) / 9007199254740992", n=position, seed=seed)
+    return fill("(hash(xor(hash($n), hash($seed))) >> 11) / 9007199254740992", n=position, seed=seed)
 
 
 NUMBERS: Translations = {
@@ -310,15 +302,15 @@ NUMBERS: Translations = {
     **{name: _whole(name) for name in (Op.SIGN, Op.FLOOR, Op.CEIL, Op.TRUNC)},
     Op.LOG: _logarithm,
     # Adding 0 makes −0 into 0.
-    Op.ATAN2: template("f_atan2($a + 0, $b + 0)"),
+    Op.ATAN2: template("atan2($a + 0, $b + 0)"),
     Op.SEEDED_RANDOM: _draw,
     Op.SIGNIFICANT_RATIO: _significant_ratio,
-    Op.IS_NUMERIC_TEXT: template(f"f_regexp_full_match($a, '{_NUMERIC_TEXT}')"),
-    Op.WHOLE_DIGITS: repeating_template(f"f_length(f_regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_SHIFT}"),
-    Op.SCALE_DIGITS: repeating_template(rf"f_length(f_rtrim(f_regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_SHIFT}"),
+    Op.IS_NUMERIC_TEXT: template(f"regexp_full_match($a, '{_NUMERIC_TEXT}')"),
+    Op.WHOLE_DIGITS: repeating_template(f"length(regexp_extract($a, '^[+-]?0*([0-9]*)', 1)) + {_SHIFT}"),
+    Op.SCALE_DIGITS: repeating_template(rf"length(rtrim(regexp_extract($a, '\.([0-9]*)', 1), '0')) - {_SHIFT}"),
     Op.PRODUCT_TEXT: template(
-        """f_concat(CAST(f_replace($a, '.', '') AS HUGEINT) * CAST(f_replace($b, '.', '') AS HUGEINT)) || 'e-'
-        || (f_length(f_split_part($a, '.', 2)) + f_length(f_split_part($b, '.', 2)))"""
+        """concat(CAST(replace($a, '.', '') AS HUGEINT) * CAST(replace($b, '.', '') AS HUGEINT)) || 'e-'
+        || (length(split_part($a, '.', 2)) + length(split_part($b, '.', 2)))"""
     ),
     Op.PARSE_NUMBER: lambda node, parts: _from_text(parts["expressions"][0], type_of(node)),
 }

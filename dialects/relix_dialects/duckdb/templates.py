@@ -1,22 +1,29 @@
-"""Templates, casts and bindings that DuckDB's translations are built from."""
+"""DuckDB's part of the template kit: casts, bindings, structs and queries, for its dialect and for the decoders."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import glob
+import itertools
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation
 from relix_dialects.duckdb.storage import type_name
 from relix_dialects.portable import Expr, facts
-from relix_dialects.sql import cast
-from relix_dialects.templates import fill_template
+from relix_dialects.sql import cast, function, number, string
+from relix_dialects.templates import Part, fill, to_expression
 from relix_dialects.types import ValueType
 
 # What starts the message of an error that our SQL raises, as against one of DuckDB's own.
 ERROR_PREFIX = "relix: "
 
 _LARGEST_REPEATED = 8
+_ACCESSORS = ("struct_extract", "struct_extract_at", "list_extract")
+_variables = itertools.count()
+
+Transform = Callable[[Expr], Expr]
 
 
 def cast_to(value: Expr, type_: ValueType) -> Expr:
@@ -30,10 +37,10 @@ def lambda_of(name: str, body: Expr) -> Expr:
 def bind(name: str, value: Expr, body: Expr) -> Expr:
     """`body`, in which `name` is `value`."""
     applied = exp.Anonymous(this="list_transform", expressions=[exp.Array(expressions=[value]), lambda_of(name, body)])
-    return fill_template("f_list_extract($applied, 1)", applied=applied)
+    return fill("list_extract($applied, 1)", applied=applied)
 
 
-def evaluate_once(portable: Expr, value: Expr, body: Callable[[Expr], Expr], name: str = "x") -> Expr:
+def evaluate_once(portable: Expr, value: Expr, body: Transform, name: str = "x") -> Expr:
     """`body(value)` for a body that repeats its argument and reads no more. `portable` is `value` untranslated."""
     known = facts(portable)
     if known.size <= _LARGEST_REPEATED and not known.volatile:
@@ -43,11 +50,80 @@ def evaluate_once(portable: Expr, value: Expr, body: Callable[[Expr], Expr], nam
 
 def template(text: str) -> Translation:
     """A named operation as a template whose placeholders $a, $b and $c are its arguments, each used once."""
-    return lambda node, parts: fill_template(text, **dict(zip("abc", parts["expressions"], strict=False)))
+    return lambda node, parts: fill(text, **dict(zip("abc", parts["expressions"], strict=False)))
 
 
 def repeating_template(text: str) -> Translation:
     """A named operation of one argument, $a, that the template uses several times."""
-    return lambda node, parts: evaluate_once(
-        node.expressions[0], parts["expressions"][0], lambda a: fill_template(text, a=a)
-    )
+    return lambda node, parts: evaluate_once(node.expressions[0], parts["expressions"][0], lambda a: fill(text, a=a))
+
+
+def column(name: str) -> Expr:
+    return exp.Column(this=exp.Identifier(this=name, quoted=True))
+
+
+def select(columns: dict[str, Expr], source: Expr) -> exp.Select:
+    """The columns, from a table, a table function or a query. With none, it still has the rows."""
+    query = fill("SELECT NULL FROM $source", source=source)
+    assert isinstance(query, exp.Select)
+    if columns:
+        query.set("expressions", [exp.alias_(value, name, quoted=True) for name, value in columns.items()])
+    return query
+
+
+def union_all(queries: Sequence[Expr]) -> Expr:
+    """The rows of each query in turn, as a balanced tree, because DuckDB limits the depth of one."""
+    if len(queries) == 1:
+        return queries[0]
+    half = len(queries) // 2
+    left, right = (exp.Subquery(this=union_all(side)) for side in (queries[:half], queries[half:]))
+    return fill("SELECT * FROM $both", both=exp.Union(this=left, expression=right, distinct=False))
+
+
+def named_arguments(**arguments: Part) -> list[Expr]:
+    return [
+        exp.PropertyEQ(this=exp.to_identifier(name, True), expression=to_expression(v)) for name, v in arguments.items()
+    ]
+
+
+def struct(**fields: Part) -> Expr:
+    return function("struct_pack", *named_arguments(**fields))
+
+
+def field(struct: Expr, name: str) -> Expr:
+    return fill("struct_extract($struct, $name)", struct=struct, name=name)
+
+
+def field_at(struct: Expr, position: int) -> Expr:
+    return fill("struct_extract_at($struct, $position)", struct=struct, position=position)
+
+
+def list_transform(elements: Expr, body: Transform) -> Expr:
+    """A list with `body` applied to every element. Each lambda around another doubles DuckDB's time to bind it."""
+    name = f"each{next(_variables)}"
+    return function("list_transform", elements, lambda_of(name, body(column(name))))
+
+
+def let(value: Expr, body: Transform) -> Expr:
+    """`body(value)`, with the value computed once. DuckDB shares no work between the branches of a CASE."""
+    root = value
+    while isinstance(root, exp.Anonymous) and root.name in _ACCESSORS and isinstance(root.expressions[1], exp.Literal):
+        root = root.expressions[0]
+    if isinstance(root, exp.Column):
+        return body(value)
+    return function("list_extract", list_transform(to_expression([value]), body), number(1))
+
+
+def cases(branches: Sequence[tuple[Expr, Expr]], otherwise: Expr | None = None) -> Expr:
+    return exp.Case(ifs=[exp.If(this=test, true=value) for test, value in branches], default=otherwise)
+
+
+def fail(*message: Part) -> Expr:
+    """A run error whose message is the parts joined."""
+    return function("error", function("concat", string(ERROR_PREFIX), *map(to_expression, message)))
+
+
+def reader_call(name: str, files: Sequence[Path], **options: Part) -> Expr:
+    """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs or partitions."""
+    paths = to_expression([glob.escape(str(file.absolute())) for file in files])
+    return function(name, paths, *named_arguments(hive_partitioning=False, **options))

@@ -9,7 +9,7 @@ from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, templa
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import cast, named, string
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -22,25 +22,25 @@ _DURATION = f"(?i)([+-]?)P{_DAYS}(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECO
 
 # DuckDB's casts take far more than the language's forms, so the form is checked first. There is no year 0.
 _DECODERS: dict[ValueType, str] = {
-    Plain.DATE: f"CASE WHEN f_regexp_full_match($a, '{_DATE}') AND $a >= '0001' THEN TRY_CAST($a AS DATE) END",
-    Plain.TIME: f"CASE WHEN f_regexp_full_match($a, '{_TIME}') THEN TRY_CAST($a AS TIME) END",
-    Plain.TIMESTAMP: f"""CASE WHEN f_regexp_full_match($a, '{_DATE}T{_TIME}{_ZONE}?') AND $a >= '0001'
-        THEN TRY_CAST(f_left($a, 10) AS DATE) + TRY_CAST(f_regexp_extract($a, 'T([0-9:.]+)', 1) AS TIME)
+    Plain.DATE: f"CASE WHEN regexp_full_match($a, '{_DATE}') AND $a >= '0001' THEN TRY_CAST($a AS DATE) END",
+    Plain.TIME: f"CASE WHEN regexp_full_match($a, '{_TIME}') THEN TRY_CAST($a AS TIME) END",
+    Plain.TIMESTAMP: f"""CASE WHEN regexp_full_match($a, '{_DATE}T{_TIME}{_ZONE}?') AND $a >= '0001'
+        THEN TRY_CAST(left($a, 10) AS DATE) + TRY_CAST(regexp_extract($a, 'T([0-9:.]+)', 1) AS TIME)
             - COALESCE(
-                TRY_CAST(f_nullif(f_ltrim(f_regexp_extract($a, '[+-][0-9]{{2}}:[0-9]{{2}}$'), '+'), '') AS INTERVAL),
-                f_to_microseconds(0)) END""",
-    Plain.BOOLEAN: "CASE f_lower(f_trim($a)) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END",
+                TRY_CAST(nullif(ltrim(regexp_extract($a, '[+-][0-9]{{2}}:[0-9]{{2}}$'), '+'), '') AS INTERVAL),
+                to_microseconds(0)) END""",
+    Plain.BOOLEAN: "CASE lower(trim($a)) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END",
 }
 
 
 def _read_duration(text: Expr) -> Expr:
     def part(group: int) -> str:
-        return f"CAST(COALESCE(f_nullif(f_regexp_extract($a, $form, {group}), ''), '0') AS DECIMAL(24, 6))"
+        return f"CAST(COALESCE(nullif(regexp_extract($a, $form, {group}), ''), '0') AS DECIMAL(24, 6))"
 
     seconds = f"((({part(2)} * 7 + {part(3)}) * 24 + {part(4)}) * 60 + {part(5)}) * 60 + {part(6)}"
-    return fill_template(
-        f"""CASE WHEN f_regexp_full_match($a, $form) AND f_regexp_matches($a, '(?i)[YWDHMS]$') THEN f_to_microseconds(
-            TRY(CAST(({seconds}) * CASE WHEN f_starts_with($a, '-') THEN -1000000 ELSE 1000000 END AS BIGINT))) END""",
+    return fill(
+        f"""CASE WHEN regexp_full_match($a, $form) AND regexp_matches($a, '(?i)[YWDHMS]$') THEN to_microseconds(
+            TRY(CAST(({seconds}) * CASE WHEN starts_with($a, '-') THEN -1000000 ELSE 1000000 END AS BIGINT))) END""",
         a=text,
         form=string(_DURATION),
     )
@@ -48,34 +48,32 @@ def _read_duration(text: Expr) -> Expr:
 
 def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
     type_ = type_of(node)
-    read = _read_duration if type_ is Plain.DURATION else lambda a: fill_template(_DECODERS[type_], a=a)
+    read = _read_duration if type_ is Plain.DURATION else lambda a: fill(_DECODERS[type_], a=a)
     return evaluate_once(node.expressions[0], parts["expressions"][0], read)
 
 
 def _formatted_moment(node: Expr, parts: dict[str, Any]) -> Expr:
     text, format, earliest = parts["expressions"]
     # DuckDB also takes words such as `epoch`, whatever the format.
-    digits = fill_template("f_nullif(f_regexp_extract($a, '(?s).*[0-9].*'), '')", a=text)
-    moment = fill_template("CAST(f_try_strptime($a, $format) AS TIMESTAMP)", a=digits, format=format)
-    return bind(
-        "x", moment, fill_template("CASE WHEN f_year(x) BETWEEN $earliest AND 9999 THEN x END", earliest=earliest)
-    )
+    digits = fill("nullif(regexp_extract($a, '(?s).*[0-9].*'), '')", a=text)
+    moment = fill("CAST(try_strptime($a, $format) AS TIMESTAMP)", a=digits, format=format)
+    return bind("x", moment, fill("CASE WHEN year(x) BETWEEN $earliest AND 9999 THEN x END", earliest=earliest))
 
 
 def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     count = cast(parts["expressions"][0], "BIGINT")
     match type_of(node):
         case Plain.DURATION:
-            return fill_template("f_to_microseconds($n)", n=count)
+            return fill("to_microseconds($n)", n=count)
         case Plain.TIME:
-            return fill_template("CAST('00:00:00' AS TIME) + f_to_microseconds($n)", n=count)
+            return fill("CAST('00:00:00' AS TIME) + to_microseconds($n)", n=count)
         case Plain.DATE:
-            return bind("x", count, fill_template("CAST(f_make_timestamp(x) AS DATE)"))
-    return fill_template("f_make_timestamp($n)", n=count)
+            return bind("x", count, fill("CAST(make_timestamp(x) AS DATE)"))
+    return fill("make_timestamp($n)", n=count)
 
 
 def _add(interval: str) -> Translation:
-    added = template(f"$a + f_{interval}(CAST($b AS INTEGER))")
+    added = template(f"$a + {interval}(CAST($b AS INTEGER))")
     return lambda node, parts: cast_to(added(node, parts), type_of(node))
 
 
@@ -92,9 +90,9 @@ TEMPORAL: Translations = {
     Op.DAYS_BETWEEN: template("CAST($b AS DATE) - CAST($a AS DATE)"),
     Op.ADD_DAYS: _add("to_days"),
     Op.ADD_MONTHS: _add("to_months"),
-    Op.IN_ZONE: template("f_timezone($b, f_make_timestamptz(f_epoch_us($a)))"),
+    Op.IN_ZONE: template("timezone($b, make_timestamptz(epoch_us($a)))"),
     Op.DATE_TRUNC: lambda node, parts: cast_to(named("date_trunc")(node, parts), Plain.TIMESTAMP),
-    Op.MICROSECONDS: template("f_epoch_us($a)"),
+    Op.MICROSECONDS: template("epoch_us($a)"),
     Op.FROM_MICROSECONDS: _from_microseconds,
     Op.PARSE_TEXT: _parse_text,
     Op.PARSE_TIMESTAMP: _formatted_moment,

@@ -13,7 +13,7 @@ from relix_dialects.duckdb.templates import bind, evaluate_once, lambda_of, repe
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import copy_infix, function, like_escaped, named, string
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import Exact, Plain, ValueType
 
 _SPACE = r"[\x{9}-\x{D}\x{1C}-\x{20}\x{1680}\x{2000}-\x{2006}\x{2008}-\x{200A}\x{2028}\x{2029}\x{205F}\x{3000}]"
@@ -26,7 +26,7 @@ _LAST_EXPANDING = 0xFB17
 def text_constant(value: str) -> Expr:
     if "\0" not in value:
         return string(value)
-    return function("concat_ws", fill_template("f_chr(0)"), *map(string, value.split("\0")))
+    return function("concat_ws", fill("chr(0)"), *map(string, value.split("\0")))
 
 
 @cache
@@ -37,14 +37,14 @@ def _find_expansions(change: Callable[[str], str]) -> dict[str, str]:
 
 def _full_case(name: str, change: Callable[[str], str], value: Expr) -> Expr:
     special = _find_expansions(change)
-    one = fill_template(
-        f"COALESCE(f_list_extract($changed, f_nullif(f_instr($special, y), 0)), f_{name}(y))",
+    one = fill(
+        f"COALESCE(list_extract($changed, nullif(instr($special, y), 0)), {name}(y))",
         special=string("".join(special)),
         changed=exp.Array(expressions=[string(each) for each in special.values()]),
     )
-    return fill_template(
-        f"""CASE WHEN f_regexp_matches($a, $any)
-            THEN f_array_to_string(f_list_transform(f_string_split($a, ''), $one), '') ELSE f_{name}($a) END""",
+    return fill(
+        f"""CASE WHEN regexp_matches($a, $any)
+            THEN array_to_string(list_transform(string_split($a, ''), $one), '') ELSE {name}($a) END""",
         a=value,
         any=string(f"[{''.join(special)}]"),
         one=lambda_of("y", one),
@@ -57,62 +57,58 @@ def _upper(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _lower(node: Expr, parts: dict[str, Any]) -> Expr:
     final_sigma = string(f"({_CASED}{_IGNORABLE}*)Σ({_IGNORABLE}*(?:[^{_CASED[1:-1]}{_IGNORABLE[1:-1]}]|$))")
-    text = r"CASE WHEN f_contains($a, 'Σ') THEN f_regexp_replace($a, $final, '\1ς\2', 'g') ELSE $a END"
-    marked = evaluate_once(
-        node.expressions[0], parts["expressions"][0], lambda a: fill_template(text, a=a, final=final_sigma)
-    )
+    text = r"CASE WHEN contains($a, 'Σ') THEN regexp_replace($a, $final, '\1ς\2', 'g') ELSE $a END"
+    marked = evaluate_once(node.expressions[0], parts["expressions"][0], lambda a: fill(text, a=a, final=final_sigma))
     return bind("x", marked, _full_case("lower", str.lower, exp.Var(this="x")))
 
 
-_PLAIN_DECIMAL = r"""f_regexp_replace(f_regexp_replace(f_regexp_replace(
+_PLAIN_DECIMAL = r"""regexp_replace(regexp_replace(regexp_replace(
     $a, '^(-?)\.', '\10.'), '(\.[0-9]*?)0+$', '\1'), '\.$', '')"""
 
 # A double's text may have an exponent: y is its digits, and z where the point goes among them.
-_FLOAT_DIGITS = "f_regexp_replace(f_split_part(x, 'e', 1), '[-.]', '', 'g')"
-_FLOAT_POINT = "CAST(f_split_part(x, 'e', 2) AS BIGINT) + 1"
-_FLOAT_WITHOUT_EXPONENT = """f_regexp_extract(x, '^-?') || CASE
-    WHEN z <= 0 THEN '0.' || f_repeat('0', -z) || y
-    WHEN z >= f_length(y) THEN y || f_repeat('0', z - f_length(y))
-    ELSE f_left(y, z) || '.' || f_substring(y, z + 1) END"""
+_FLOAT_DIGITS = "regexp_replace(split_part(x, 'e', 1), '[-.]', '', 'g')"
+_FLOAT_POINT = "CAST(split_part(x, 'e', 2) AS BIGINT) + 1"
+_FLOAT_WITHOUT_EXPONENT = """regexp_extract(x, '^-?') || CASE
+    WHEN z <= 0 THEN '0.' || repeat('0', -z) || y
+    WHEN z >= length(y) THEN y || repeat('0', z - length(y))
+    ELSE left(y, z) || '.' || substring(y, z + 1) END"""
 
-_FRACTION = """CASE WHEN f_epoch_us($a) % 1000000 = 0 THEN ''
-    WHEN f_epoch_us($a) % 1000 = 0 THEN f_strftime($a, '.%g') ELSE f_strftime($a, '.%f') END"""
-_DURATION = r"""CASE WHEN x = 0 THEN 'PT0S' WHEN x <> 0 THEN 'PT' || f_concat(
-    f_nullif(x // 3600000000, 0) || 'H',
-    f_nullif(x // 60000000 % 60, 0) || 'M',
-    CASE WHEN x % 60000000 <> 0 THEN CASE WHEN x < 0 THEN '-' ELSE '' END || f_abs(x) // 1000000 % 60
-        || f_rtrim(f_rtrim('.' || f_lpad(CAST(f_abs(x) % 1000000 AS VARCHAR), 6, '0'), '0'), '.') || 'S' END) END"""
+_FRACTION = """CASE WHEN epoch_us($a) % 1000000 = 0 THEN ''
+    WHEN epoch_us($a) % 1000 = 0 THEN strftime($a, '.%g') ELSE strftime($a, '.%f') END"""
+_DURATION = r"""CASE WHEN x = 0 THEN 'PT0S' WHEN x <> 0 THEN 'PT' || concat(
+    nullif(x // 3600000000, 0) || 'H',
+    nullif(x // 60000000 % 60, 0) || 'M',
+    CASE WHEN x % 60000000 <> 0 THEN CASE WHEN x < 0 THEN '-' ELSE '' END || abs(x) // 1000000 % 60
+        || rtrim(rtrim('.' || lpad(CAST(abs(x) % 1000000 AS VARCHAR), 6, '0'), '0'), '.') || 'S' END) END"""
 
 
 def _display(node: Expr, parts: dict[str, Any]) -> Expr:
     source, value = node.expressions[0], parts["expressions"][0]
     type_: ValueType = type_of(source)
-    as_text = fill_template("CAST($a AS VARCHAR)", a=value)
+    as_text = fill("CAST($a AS VARCHAR)", a=value)
     match type_:
         case Exact() if type_.scale:
-            return fill_template(_PLAIN_DECIMAL, a=as_text)
+            return fill(_PLAIN_DECIMAL, a=as_text)
         case Plain.FLOAT:
             spelled_out = bind(
                 "y",
-                fill_template(_FLOAT_DIGITS),
-                bind("z", fill_template(_FLOAT_POINT), fill_template(_FLOAT_WITHOUT_EXPONENT)),
+                fill(_FLOAT_DIGITS),
+                bind("z", fill(_FLOAT_POINT), fill(_FLOAT_WITHOUT_EXPONENT)),
             )
-            text = r"""CASE WHEN f_contains(x, 'e') THEN $long WHEN x IN ('nan', '-nan') THEN 'NaN'
-                WHEN x = '-0.0' THEN '0' ELSE f_regexp_replace(x, '\.0$', '') END"""
-            return bind("x", as_text, fill_template(text, long=spelled_out))
+            text = r"""CASE WHEN contains(x, 'e') THEN $long WHEN x IN ('nan', '-nan') THEN 'NaN'
+                WHEN x = '-0.0' THEN '0' ELSE regexp_replace(x, '\.0$', '') END"""
+            return bind("x", as_text, fill(text, long=spelled_out))
         case Plain.TIMESTAMP:
             return evaluate_once(
                 source,
                 value,
-                lambda a: fill_template(f"f_strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'", a=a),
+                lambda a: fill(f"strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'", a=a),
             )
         case Plain.TIME:
-            text = f"f_regexp_replace(f_strftime($a, '%H:%M:%S') || {_FRACTION}, ':00$', '')"
-            return bind(
-                "x", fill_template("CAST('1970-01-01' AS DATE) + $a", a=value), fill_template(text, a=exp.Var(this="x"))
-            )
+            text = f"regexp_replace(strftime($a, '%H:%M:%S') || {_FRACTION}, ':00$', '')"
+            return bind("x", fill("CAST('1970-01-01' AS DATE) + $a", a=value), fill(text, a=exp.Var(this="x")))
         case Plain.DURATION:
-            return bind("x", fill_template("f_epoch_us($a)", a=value), fill_template(_DURATION))
+            return bind("x", fill("epoch_us($a)", a=value), fill(_DURATION))
     return as_text
 
 
@@ -123,23 +119,23 @@ TEXT: Translations = {
     Op.LIKE_ESCAPED: like_escaped,
     Op.POSITION: named("instr"),
     Op.CONCAT_WITH: named("concat_ws"),
-    Op.LPAD: template("f_lpad($a, CAST($b AS INTEGER), $c)"),
-    Op.RPAD: template("f_rpad($a, CAST($b AS INTEGER), $c)"),
+    Op.LPAD: template("lpad($a, CAST($b AS INTEGER), $c)"),
+    Op.RPAD: template("rpad($a, CAST($b AS INTEGER), $c)"),
     # DuckDB's own keeps an accent after its letter.
     Op.REVERSE: repeating_template(
-        """CASE WHEN f_strlen($a) = f_length($a) THEN f_reverse($a)
-        ELSE f_array_to_string(f_list_reverse(f_string_split($a, '')), '') END"""
+        """CASE WHEN strlen($a) = length($a) THEN reverse($a)
+        ELSE array_to_string(list_reverse(string_split($a, '')), '') END"""
     ),
     Op.SPLIT_PART: template(
-        "CASE WHEN $b = '' THEN f_repeat($a, CAST(f_abs($c) = 1 AS BIGINT)) ELSE f_split_part($a, $b, $c) END"
+        "CASE WHEN $b = '' THEN repeat($a, CAST(abs($c) = 1 AS BIGINT)) ELSE split_part($a, $b, $c) END"
     ),
     Op.UPPER: _upper,
     Op.LOWER: _lower,
-    Op.TRIM: template(f"f_regexp_replace($a, '^{_SPACE}+|{_SPACE}+$', '', 'g')"),
-    Op.LTRIM: template(f"f_regexp_replace($a, '^{_SPACE}+', '')"),
-    Op.RTRIM: template(f"f_regexp_replace($a, '{_SPACE}+$', '')"),
-    Op.CHARACTER: template("f_chr(CAST($a AS INTEGER))"),
-    Op.CODE_POINT: template("CAST(f_unicode($a) AS BIGINT)"),
+    Op.TRIM: template(f"regexp_replace($a, '^{_SPACE}+|{_SPACE}+$', '', 'g')"),
+    Op.LTRIM: template(f"regexp_replace($a, '^{_SPACE}+', '')"),
+    Op.RTRIM: template(f"regexp_replace($a, '{_SPACE}+$', '')"),
+    Op.CHARACTER: template("chr(CAST($a AS INTEGER))"),
+    Op.CODE_POINT: template("CAST(unicode($a) AS BIGINT)"),
     Op.DISPLAY: _display,
-    Op.JSON_STRING: template("CAST(f_to_json($a) AS VARCHAR)"),
+    Op.JSON_STRING: template("CAST(to_json($a) AS VARCHAR)"),
 }

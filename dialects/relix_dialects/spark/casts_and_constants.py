@@ -19,7 +19,7 @@ from relix_dialects.failures import concat_texts, tag_message
 from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, MetaKey, constant_of, type_of, walk_scope
 from relix_dialects.sql import cast, function, number, string
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import (
     MAX_DIGITS,
     Converted,
@@ -159,8 +159,8 @@ def evaluate_once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
 def apply_template(text: str, value: Expr, **placeholders: Expr) -> Expr:
     """Fills a template with `value` for $x, however often $x occurs."""
     if text.count("$x") == 1:
-        return fill_template(text, x=value, **placeholders)
-    return evaluate_once(value, lambda x: fill_template(text, x=x, **placeholders))
+        return fill(text, x=value, **placeholders)
+    return evaluate_once(value, lambda x: fill(text, x=x, **placeholders))
 
 
 def unary_template(text: str) -> Translation:

@@ -14,7 +14,7 @@ from relix_dialects.portable import Expr, MetaKey, identifier, stored_column, ty
 from relix_dialects.spark.casts_and_constants import cast_to, failure, lambda_of, transform_array, variable
 from relix_dialects.sql import cast, function, string
 from relix_dialects.stored import StoredColumn
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import INT32, INT64, Exact, ListOf, MapOf, Plain, StructOf, ValueType
 
 BINARY = "binary"
@@ -147,9 +147,9 @@ def _scalar(native: str, name: str) -> _Decoder:
 
 def _single(value: Expr) -> Expr:
     """The double of its shortest text: a direct cast makes 6.1 into 6.099999904632568."""
-    text = fill_template("f_FORMAT_STRING('%.' || $n || 'e', CAST($x AS DOUBLE))", n=variable("places"), x=value)
-    fits = fill_template("CAST($shown AS FLOAT) = $x", shown=variable("text"), x=value)
-    return fill_template(_SINGLE, x=value, shown=lambda_of(text, "places"), fits=lambda_of(fits, "text"))
+    text = fill("f_FORMAT_STRING('%.' || $n || 'e', CAST($x AS DOUBLE))", n=variable("places"), x=value)
+    fits = fill("CAST($shown AS FLOAT) = $x", shown=variable("text"), x=value)
+    return fill(_SINGLE, x=value, shown=lambda_of(text, "places"), fits=lambda_of(fits, "text"))
 
 
 def _struct(fields: list[tuple[str, _Decoder]]) -> _Decoder:
@@ -175,4 +175,4 @@ def _refusal(name: str, what: str) -> _Decoder:
 
 
 def _unless_null(value: Expr, result: Expr) -> Expr:
-    return fill_template("CASE WHEN $value IS NOT NULL THEN $result END", value=value, result=result)
+    return fill("CASE WHEN $value IS NOT NULL THEN $result END", value=value, result=result)

@@ -14,7 +14,7 @@ from relix_dialects.portable import Expr, operation, type_of
 from relix_dialects.spark.casts_and_constants import apply_template, cast_to, evaluate_once
 from relix_dialects.spark.numbers import check_finite, exact_type
 from relix_dialects.sql import cast, infix, number, quotient_of
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, Plain
 
 _QUOTIENT_PLACES = 10
@@ -67,23 +67,23 @@ def _significant_ratio(node: Expr, parts: dict[str, Any]) -> Expr:
     """a / b for whole numbers 0 < a ≤ b, to 16 significant digits, halves to even."""
     a, b = (cast(each, "DECIMAL(15, 0)") for each in parts["expressions"])
     # The ratio is at least 10⁻¹⁵, so its first digit is among the first 16 places.
-    places = fill_template("32 - f_LENGTH(CAST($a * 10000000000000000 // $b AS VARCHAR))", a=a, b=b)
-    shifted = fill_template("CAST($a || 'e' || $places AS DECIMAL(38, 0))", a=a, places=places)
+    places = fill("32 - f_LENGTH(CAST($a * 10000000000000000 // $b AS VARCHAR))", a=a, b=b)
+    shifted = fill("CAST($a || 'e' || $places AS DECIMAL(38, 0))", a=a, places=places)
     rounded = apply_template("$x // $b + CAST(2 * ($x % $b) + $x // $b % 2 > $b AS INT)", shifted, b=b)
-    return cast_to(fill_template("f_CONCAT($rounded, 'e-', $places)", rounded=rounded, places=places), type_of(node))
+    return cast_to(fill("f_CONCAT($rounded, 'e-', $places)", rounded=rounded, places=places), type_of(node))
 
 
 def _root_of_quotient(node: Expr, parts: dict[str, Any]) -> Expr:
     """The whole root of 4·10²⁰·a / b is twice the answer's digits, cut. A double comes within one Newton step of it."""
 
     def digits(square: Expr) -> Expr:
-        guess = fill_template("CAST(f_SQRT($square) AS DECIMAL(19, 0)) + 1", square=square)
+        guess = fill("CAST(f_SQRT($square) AS DECIMAL(19, 0)) + 1", square=square)
         near = apply_template("CAST(($x + $square // $x) // 2 AS DECIMAL(19, 0))", guess, square=square)
         return apply_template("($x - CAST($x * $x > $square AS INT) + 1) // 2", near, square=square)
 
     dividend, divisor = parts["expressions"]
     found = evaluate_once(apply_template(_SCALED_SQUARE, dividend, b=cast(divisor, "DECIMAL(30, 0)")), digits)
-    return cast_to(fill_template("$digits * 0.0000000001", digits=found), type_of(node))
+    return cast_to(fill("$digits * 0.0000000001", digits=found), type_of(node))
 
 
 DIVISION: Translations = {

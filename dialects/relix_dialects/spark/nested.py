@@ -12,7 +12,7 @@ from relix_dialects.portable import VARIABLE_NAME, Expr, identifier, operation, 
 from relix_dialects.spark.casts_and_constants import as_int, cast_to, lambda_of, variable
 from relix_dialects.spark.columns import stored_field
 from relix_dialects.sql import function, infix, named, number, operand
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 
 _UNNESTING = (Op.UNNEST, Op.UNNEST_POSITIONS)
 
@@ -59,7 +59,7 @@ def with_one_generator(portables: list[Expr], items: list[Expr]) -> list[Expr]:
     if not spread:
         return items
     first, *others = (item.this for item in spread)
-    padded = [fill_template("COALESCE($a, f_ARRAY())", a=each) for each in others]
+    padded = [fill("COALESCE($a, f_ARRAY())", a=each) for each in others]
     rows = function("INLINE", function("ARRAYS_ZIP", first, *padded))
     generator = exp.Aliases(this=rows, expressions=[item.args["alias"] for item in spread])
     return [*(item for item, wanted in zip(items, spreads, strict=True) if not wanted), generator]

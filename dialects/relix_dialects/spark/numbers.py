@@ -25,7 +25,7 @@ from relix_dialects.portable import (
 )
 from relix_dialects.spark.casts_and_constants import apply_template, cast_to, failure, number_constant
 from relix_dialects.sql import function, infix, named, number, operand, string
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import Exact, Plain, ValueType, is_number, kind_of
 
 # Negation and ABS round a decimal to this many digits.
@@ -212,7 +212,7 @@ NUMBERS: Translations = {
     Op.TRUNC: _to_whole(
         "CASE WHEN $x < 0 THEN f_CEIL($x) ELSE f_FLOOR($x) END", f"CASE WHEN $x < 0 THEN {_CEIL} ELSE {_FLOOR} END"
     ),
-    Op.IS_FINITE: lambda node, parts: fill_template("f_ABS($x) < CAST('inf' AS DOUBLE)", x=parts["expressions"][0]),
+    Op.IS_FINITE: lambda node, parts: fill("f_ABS($x) < CAST('inf' AS DOUBLE)", x=parts["expressions"][0]),
     **dict.fromkeys(
         FLOATING_FUNCTIONS,
         decline("the last digit of a floating-point function depends on the machine that computes it"),

@@ -11,7 +11,7 @@ from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey, operation, type_of
 from relix_dialects.spark.casts_and_constants import apply_template, as_int, unary_template
 from relix_dialects.sql import cast, function, infix, named
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType
 
 _TO_MICROSECONDS: dict[ValueType, str] = {
@@ -66,12 +66,12 @@ def _unit() -> Expr:
 
 
 def timestamp_text(moment: Expr) -> Expr:
-    return fill_template("f_REPLACE($shown, ' ', 'T') || 'Z'", shown=_with_fraction_in_threes(moment))
+    return fill("f_REPLACE($shown, ' ', 'T') || 'Z'", shown=_with_fraction_in_threes(moment))
 
 
 def time_text(time: Expr) -> Expr:
     text = _with_fraction_in_threes(function("TIMESTAMP_MICROS", time))
-    return fill_template("f_REGEXP_REPLACE($shown, '^.* |:00$', '')", shown=text)
+    return fill("f_REGEXP_REPLACE($shown, '^.* |:00$', '')", shown=text)
 
 
 def duration_text(duration: Expr) -> Expr:

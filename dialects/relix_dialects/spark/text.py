@@ -13,7 +13,7 @@ from relix_dialects.portable import WHITE_SPACE, Expr, operation, type_of
 from relix_dialects.spark.casts_and_constants import apply_template, as_int, lambda_of, unary_template, variable
 from relix_dialects.spark.temporal import duration_text, time_text, timestamp_text
 from relix_dialects.sql import cast, function, infix, like_escaped, named, string
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import Exact, Plain
 
 # Letters that got another case in a later Unicode than the local engine's, which leaves them as they are.
@@ -58,7 +58,7 @@ def _trim(side: str) -> Translation:
 def _in_case(name: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         is_new = f"f_RLIKE($x, '[{_NEWLY_CASED}]')"
-        piece = fill_template(f"CASE WHEN {is_new} THEN $x ELSE f_{name}($x) END", x=variable("piece"))
+        piece = fill(f"CASE WHEN {is_new} THEN $x ELSE f_{name}($x) END", x=variable("piece"))
         pieces = f"f_REGEXP_EXTRACT_ALL($x, '[{_NEWLY_CASED}]+|[^{_NEWLY_CASED}]+', 0)"
         text = f"CASE WHEN {is_new} THEN f_ARRAY_JOIN(f_TRANSFORM({pieces}, $piece), '') ELSE f_{name}($x) END"
         return apply_template(text, parts["expressions"][0], piece=lambda_of(piece, "piece"))

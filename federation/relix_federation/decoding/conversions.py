@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
+from relix_dialects.duckdb.templates import Transform, cast_to, fail, field, list_transform
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import Converted, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, is_final, kind_of
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding import tagged_json, texts
@@ -21,7 +23,6 @@ from relix_federation.decoding.decoders import (
 )
 from relix_federation.decoding.json_values import JsonTypeResolver
 from relix_federation.decoding.scalars import number_decoder, text_decoder, without_double_tag
-from relix_federation.decoding.templates import Transform, cast_to_type, fail, field, list_transform, sql
 
 _NESTED = ("array", "struct")
 
@@ -34,7 +35,7 @@ def build_decoder(workspace: Workspace, values: Expr, stored: ValueType, declare
         return identity_decoder(stored)
     if stored is Plain.NULL:
         empty = default_type(declared)
-        return Decoder(empty, lambda value: cast_to_type(sql("NULL"), empty))
+        return Decoder(empty, lambda value: cast_to(fill("NULL"), empty))
     if stored is Plain.ANY or (stored is Plain.STRING and kind_of(declared) in _NESTED):
         return _json_decoder(workspace, values, declared, label)
     if stored is Plain.NUMBER and declared in (Plain.NUMBER, Plain.ANY):
@@ -66,7 +67,7 @@ def _is_scalar_of(stored: ValueType, declared: ValueType) -> bool:
 def _json_decoder(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Decoder:
     def mark(text: Expr) -> Expr:
         return tagged_json.to_tagged_json(
-            text, fail(f"{label} holds '", sql("left($text, 80)", text=text), "', which is not JSON")
+            text, fail(f"{label} holds '", fill("left($text, 80)", text=text), "', which is not JSON")
         )
 
     with temporary_table(workspace, map_values(values, mark)) as table:
@@ -77,12 +78,12 @@ def _conversion_text(value: Expr, stored: ValueType, declared: ValueType) -> Exp
     """The text through which one scalar becomes another."""
     if stored is Plain.NUMBER:
         bare = without_double_tag(value)
-        return sql("COALESCE($shown, $bare)", shown=texts.number_display(texts.plain_number(bare)), bare=bare)
+        return fill("COALESCE($shown, $bare)", shown=texts.number_display(texts.plain_number(bare)), bare=bare)
     text = texts.display_text(value, stored)
     if (stored, declared) == (Plain.DATE, Plain.TIMESTAMP):
-        return sql("$text || 'T00:00'", text=text)
+        return fill("$text || 'T00:00'", text=text)
     if (stored, declared) == (Plain.TIMESTAMP, Plain.DATE):
-        return sql("replace($text, 'T00:00:00Z', '')", text=text)
+        return fill("replace($text, 'T00:00:00Z', '')", text=text)
     return text
 
 
@@ -117,11 +118,11 @@ def _find_field(stored: StructOf | MapOf, name: str) -> tuple[ValueType, Transfo
 
         def look_up(entries: Expr) -> Expr:
             position = tagged_json.position_of(list_transform(entries, partial(field, name="key")), name)
-            return field(sql("list_extract($entries, $position)", entries=entries, position=position), "value")
+            return field(fill("list_extract($entries, $position)", entries=entries, position=position), "value")
 
         return stored.value, look_up
     alike = [i for i, (other, _) in enumerate(stored.fields) if other.lower() == name.lower()]
     if not alike:
-        return Plain.NULL, lambda value: cast_to_type(sql("NULL"), Plain.NULL)
+        return Plain.NULL, lambda value: cast_to(fill("NULL"), Plain.NULL)
     index = min(alike, key=lambda i: stored.fields[i][0] != name)
     return stored.fields[index][1], partial(field, name=f"f{index}")

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from relix_dialects.duckdb.templates import let
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_federation.core.errors import SourceError
 from relix_federation.decoding import tagged_json
-from relix_federation.decoding.templates import let, sql
 
 _SEGMENT = re.compile(r"""(?:^|\.)([^.\[\]]+)|\[(\d{1,9})\]|\.?\['([^']*)'\]|\.?\["([^"]*)"\]""")
 _MAX_SEGMENTS = 32
@@ -30,7 +31,7 @@ def parse_path(path: str, option: str) -> list[str | int]:
 def follow(value: Expr, segment: str | int) -> Expr:
     """Follows one path segment into tagged JSON."""
     if isinstance(segment, int):
-        return sql(
+        return fill(
             "list_extract($elements, $position)", elements=tagged_json.array_elements(value), position=segment + 1
         )
     return let(tagged_json.unpack_object(value), partial(tagged_json.part_named, name=segment))

@@ -8,21 +8,11 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import Transform, cast_to, column, fail, field, let, list_transform, select, struct
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import ListOf, MapOf, Plain, StructOf, ValueType
 from relix_federation.core.local_tables import Workspace
-from relix_federation.decoding.templates import (
-    Transform,
-    cast_to_type,
-    column,
-    fail,
-    field,
-    let,
-    list_transform,
-    select,
-    sql,
-    struct,
-)
 
 # A query that gives the values to be read has them in a column of this name.
 VALUE = column("v")
@@ -43,13 +33,13 @@ class Decoder:
 
 
 def identity_decoder(type_: ValueType) -> Decoder:
-    return Decoder(type_, lambda value: value.copy())
+    return Decoder(type_, lambda value: value)
 
 
 def failing_decoder(message: str, type_: ValueType = Plain.STRING) -> Decoder:
     """A decoder that fails on any value but NULL."""
-    failure = cast_to_type(fail(message), type_)
-    return Decoder(type_, lambda value: sql("CASE WHEN $v IS NOT NULL THEN $failure END", v=value, failure=failure))
+    failure = cast_to(fail(message), type_)
+    return Decoder(type_, lambda value: fill("CASE WHEN $v IS NOT NULL THEN $failure END", v=value, failure=failure))
 
 
 def map_values(values: Expr, transform: Transform) -> Expr:
@@ -57,7 +47,7 @@ def map_values(values: Expr, transform: Transform) -> Expr:
 
 
 def unnest_values(lists: Expr) -> Expr:
-    return sql("SELECT unnest(v) AS v FROM $lists", lists=lists)
+    return fill("SELECT unnest(v) AS v FROM $lists", lists=lists)
 
 
 @contextmanager
@@ -65,7 +55,7 @@ def temporary_table(workspace: Workspace, query: Expr) -> Iterator[exp.Table]:
     """A query's rows in a table that lasts as long as the block."""
     table, _ = workspace.store(query)
     yield table
-    workspace.run(sql("DROP TABLE $table", table=table))
+    workspace.run(fill("DROP TABLE $table", table=table))
 
 
 def struct_decoder(fields: Sequence[tuple[str, Decoder]], parts: Sequence[Transform]) -> Decoder:
@@ -73,8 +63,8 @@ def struct_decoder(fields: Sequence[tuple[str, Decoder]], parts: Sequence[Transf
 
     def read(value: Expr) -> Expr:
         packed = {f"f{i}": decoder.after(parts[i]).read(value) for i, (_, decoder) in enumerate(fields)}
-        built = struct(**(packed or {"empty": cast_to_type(exp.Null(), Plain.NULL)}))
-        return sql("CASE WHEN $v IS NOT NULL THEN $built END", v=value, built=built)
+        built = struct(**(packed or {"empty": cast_to(exp.Null(), Plain.NULL)}))
+        return fill("CASE WHEN $v IS NOT NULL THEN $built END", v=value, built=built)
 
     return Decoder(StructOf(tuple((name, decoder.type) for name, decoder in fields)), read)
 

@@ -7,12 +7,13 @@ from functools import partial
 import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
+from relix_dialects.duckdb.templates import cast_to, fail, field_at
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, MapOf, Plain, StructOf, ValueType, exact, is_number
 from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import Decoder, failing_decoder, list_decoder, map_decoder, struct_decoder
 from relix_federation.decoding.json_values import MAX_DEPTH
-from relix_federation.decoding.templates import cast_to_type, fail, field_at, sql
 
 _INTEGERS = {
     **dict.fromkeys(("tinyint", "utinyint"), exact(3)),
@@ -77,10 +78,10 @@ def column_decoder(
         return Decoder(Exact(MAX_DIGITS), partial(_check_digits, label=label))
     if native.id == "varchar" and collated and str(native) != "JSON":
         # An element of a list keeps its collation in spite of COLLATE.
-        return Decoder(Plain.STRING, lambda value: sql("decode(encode($v))" if depth else "$v COLLATE C", v=value))
+        return Decoder(Plain.STRING, lambda value: fill("decode(encode($v))" if depth else "$v COLLATE C", v=value))
     if pa.types.is_duration(arrow):
         template = f"to_microseconds({_DURATIONS[arrow.unit]})"
-        return Decoder(Plain.DURATION, lambda value: sql(template, v=value))
+        return Decoder(Plain.DURATION, lambda value: fill(template, v=value))
     if pa.types.is_decimal(arrow):
         if arrow.precision > MAX_DIGITS:
             raise UnsupportedType(f"decimals of {arrow.precision} digits, and the most is {MAX_DIGITS}")
@@ -88,10 +89,10 @@ def column_decoder(
     if native.id in _INTEGERS:
         return number_cast(_INTEGERS[native.id])
     if str(native) == "JSON":
-        return Decoder(Plain.ANY, lambda value: sql("CAST($v AS VARCHAR)", v=value))
+        return Decoder(Plain.ANY, lambda value: fill("CAST($v AS VARCHAR)", v=value))
     if native.id in _SCALARS:
         type_, template = _SCALARS[native.id]
-        decoder = Decoder(type_, lambda value: sql(template, v=value))
+        decoder = Decoder(type_, lambda value: fill(template, v=value))
         # Its 64 bits span only six centuries, and `isfinite` does not take it.
         in_range = in_range or str(native.id) == "timestamptz_ns"
         return decoder if in_range or type_ not in _DATED else _check_date_range(decoder, label)
@@ -106,7 +107,7 @@ def column_decoder(
                 raise UnsupportedType("maps with nested keys")
             name = Decoder(Plain.STRING, lambda value: texts.display_text(key.read(value), key.type))
             entries = map_decoder(name, inner(children[1], arrow.item_type))
-            return Decoder(entries.type, lambda value: entries.read(sql("map_entries($v)", v=value)))
+            return Decoder(entries.type, lambda value: entries.read(fill("map_entries($v)", v=value)))
         case "struct":
             fields = [(part.name, inner(child, part.type)) for child, part in zip(children, arrow, strict=True)]
             return struct_decoder(fields, [partial(field_at, position=i + 1) for i in range(len(fields))])
@@ -122,27 +123,27 @@ def _child_decoder(native: object, arrow: pa.DataType, label: str, collated: boo
 
 
 def number_cast(type_: ValueType) -> Decoder:
-    return Decoder(type_, lambda value: cast_to_type(value.copy(), type_))
+    return Decoder(type_, lambda value: cast_to(value, type_))
 
 
 def _check_digits(value: Expr, label: str) -> Expr:
     failure = fail(f"{label} holds ", value, f", which has more than {MAX_DIGITS} digits")
     template = "CASE WHEN $v IS NOT NULL THEN COALESCE(TRY_CAST(CAST($v AS VARCHAR) AS DECIMAL(38, 0)), $failure) END"
-    return sql(template, v=value, failure=failure)
+    return fill(template, v=value, failure=failure)
 
 
 def _check_date_range(decoder: Decoder, label: str) -> Decoder:
     def read(value: Expr) -> Expr:
         template = "CASE WHEN $v IS NULL OR (isfinite($v) AND year($read) BETWEEN 1 AND 9999) THEN $read ELSE $fail END"
         failure = fail(f"{label} holds '", value, "', which is outside the years 1 to 9999")
-        return sql(template, v=value, read=decoder.read(value), fail=failure)
+        return fill(template, v=value, read=decoder.read(value), fail=failure)
 
     return Decoder(decoder.type, read)
 
 
 def _interval_to_duration(value: Expr, label: str) -> Expr:
     template = "CASE WHEN year($v) <> 0 OR month($v) <> 0 THEN $failure ELSE to_microseconds(epoch_us($v)) END"
-    return sql(template, v=value, failure=fail(f"{label} holds '", value, "'; calendar months are not supported yet"))
+    return fill(template, v=value, failure=fail(f"{label} holds '", value, "'; calendar months are not supported yet"))
 
 
 def as_declared(type_: ValueType) -> ValueType:

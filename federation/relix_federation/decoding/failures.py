@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import duckdb
 
+from relix_dialects.duckdb.templates import ERROR_PREFIX
 from relix_federation.core.errors import SourceError
 
 
@@ -17,14 +18,14 @@ def is_about_data(error: duckdb.Error) -> bool:
 
 def is_unexplained(error: duckdb.Error) -> bool:
     """Whether a file reader may have raised the error, so that diagnosing the file is worth its time."""
-    return is_about_data(error) and not isinstance(error, duckdb.OutOfRangeException) and "relix: " not in str(error)
+    return is_about_data(error) and not isinstance(error, duckdb.OutOfRangeException) and ERROR_PREFIX not in str(error)
 
 
 def source_error(error: duckdb.Error, place: str = "") -> SourceError:
     """The message that `fail` raised; or the first line of DuckDB's own, after `place`."""
     _, _, message = str(error).partition("Error: ")
-    if message.startswith("relix: "):
-        return SourceError(message.removeprefix("relix: "))
+    if message.startswith(ERROR_PREFIX):
+        return SourceError(message.removeprefix(ERROR_PREFIX))
     return SourceError(place + (message or str(error)).partition("\n")[0])
 
 

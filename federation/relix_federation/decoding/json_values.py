@@ -11,7 +11,20 @@ from typing import Any
 
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import (
+    Transform,
+    cases,
+    cast_to,
+    column,
+    field,
+    field_at,
+    let,
+    list_transform,
+    select,
+    struct,
+)
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding import tagged_json, texts
@@ -31,19 +44,6 @@ from relix_federation.decoding.scalars import (
     number_decoder,
     text_decoder,
     without_double_tag,
-)
-from relix_federation.decoding.templates import (
-    Transform,
-    cases,
-    cast_to_type,
-    column,
-    field,
-    field_at,
-    let,
-    list_transform,
-    select,
-    sql,
-    struct,
 )
 
 MAX_DEPTH = 32
@@ -82,7 +82,7 @@ class _Inferred:
 
     def of_text(self) -> Decoder:
         def split(value: Expr) -> Expr:
-            return sql("json_transform($v, $structure)", v=value, structure=json.dumps(self.structure))
+            return fill("json_transform($v, $structure)", v=value, structure=json.dumps(self.structure))
 
         if isinstance(self.structure, list):
             return Decoder(self.decoder.type, lambda value: self.decoder.read(split(value)))
@@ -106,27 +106,27 @@ class JsonTypeResolver:
         return [self._infer(seen, _Location(label), split=False).of_text() for seen, label in profiled]
 
     def _profile(self, values: Expr) -> _Profile:
-        return _Profile(values, self._profile_kinds(sql("SELECT 0 AS k, v FROM $values", values=values))[0])
+        return _Profile(values, self._profile_kinds(fill("SELECT 0 AS k, v FROM $values", values=values))[0])
 
     def _profile_fields(self, table: exp.Table, count: int) -> list[_Profile]:
         if not count:
             return []
         template = "SELECT unnest(range($count)) AS k, unnest($fields) AS v FROM $table"
         kinds = self._profile_kinds(
-            sql(template, count=count, fields=[column(f"f{i}") for i in range(count)], table=table)
+            fill(template, count=count, fields=[column(f"f{i}") for i in range(count)], table=table)
         )
         return [_Profile(field_values(table, i), kinds[i]) for i in range(count)]
 
     def _profile_kinds(self, values: Expr) -> defaultdict[int, dict[str, Any]]:
         """Profiles the values `v` of many locations `k` in one query."""
-        query = sql(
+        query = fill(
             """SELECT k, kind, $survey FROM (
                    SELECT *, $plain AS plain FROM (
                        SELECT k, kind, CASE WHEN kind = 'number' THEN $text END AS number
                        FROM (SELECT k, v, $kind AS kind FROM $values)))
                WHERE kind IS NOT NULL GROUP BY k, kind""",
             survey=_NUMBERS.profile(column("number"), column("plain")),
-            plain=sql("CASE WHEN number IS NOT NULL THEN $plain END", plain=_NUMBERS.plain(column("number"))),
+            plain=fill("CASE WHEN number IS NOT NULL THEN $plain END", plain=_NUMBERS.plain(column("number"))),
             text=tagged_json.number_text(VALUE),
             kind=tagged_json.kind(VALUE),
             values=values,
@@ -154,7 +154,7 @@ class JsonTypeResolver:
             return text_decoder(self._workspace, map_values(values, text), declared, place.label).after(text)
 
         def read(value: Expr) -> Expr:
-            return sql(
+            return fill(
                 "CASE WHEN $kind = $wanted THEN $read WHEN $v <> 'null' THEN $failure END",
                 kind=tagged_json.kind(value),
                 wanted=kind_of(declared),
@@ -186,7 +186,7 @@ class JsonTypeResolver:
                 )
             )
         if not seen.kinds:
-            return _Inferred(Decoder(Plain.NULL, lambda value: cast_to_type(exp.Null(), Plain.NULL)))
+            return _Inferred(Decoder(Plain.NULL, lambda value: cast_to(exp.Null(), Plain.NULL)))
         split = split and len(seen.kinds) == 1
         members = {kind: self._infer_member(seen, kind, place, split) for kind in KINDS if kind in seen.kinds}
         if len(members) > 1:
@@ -196,7 +196,7 @@ class JsonTypeResolver:
         else:
             return only
         template = "CASE WHEN CAST($v AS VARCHAR) <> 'null' THEN $read END"
-        return _Inferred(Decoder(decoder.type, lambda value: sql(template, v=value, read=decoder.read(value))))
+        return _Inferred(Decoder(decoder.type, lambda value: fill(template, v=value, read=decoder.read(value))))
 
     def _infer_member(self, seen: _Profile, kind: str, place: _Location, split: bool) -> _Inferred:
         match kind:
@@ -215,13 +215,13 @@ class JsonTypeResolver:
             case "string":
                 return _Inferred(Decoder(Plain.STRING, tagged_json.string_text))
             case "boolean":
-                return _Inferred(Decoder(Plain.BOOLEAN, lambda value: sql("$v = 'true'", v=value)))
+                return _Inferred(Decoder(Plain.BOOLEAN, lambda value: fill("$v = 'true'", v=value)))
         return _Inferred(
             text_decoder(self._workspace, seen.values, Plain(kind), place.label).after(tagged_json.temporal_text)
         )
 
     def _infer_object(self, objects: exp.Table, place: _Location, split: bool) -> _Inferred:
-        profile_query = sql(
+        profile_query = fill(
             """SELECT count(*), any_value(names), any_value($twice)
                FROM (SELECT DISTINCT struct_extract(v, 'names') AS names FROM $objects)""",
             twice=_repeated_name(column("names")),
@@ -271,20 +271,20 @@ def field_values(fields: exp.Table, index: int) -> Expr:
 
 
 def _of_kind(values: Expr, kind: str) -> Expr:
-    return sql("SELECT v FROM $values WHERE $kind = $wanted", values=values, kind=tagged_json.kind(VALUE), wanted=kind)
+    return fill("SELECT v FROM $values WHERE $kind = $wanted", values=values, kind=tagged_json.kind(VALUE), wanted=kind)
 
 
 def _repeated_name(names: Expr) -> Expr:
     template = """CASE WHEN list_unique($names) < length($names) THEN
         list_extract(list_filter($names, lambda name, i: list_position($names, name) < i), 1) END"""
-    return sql(template, names=names)
+    return fill(template, names=names)
 
 
 def _mixed_decoder(members: dict[str, Decoder]) -> Decoder:
     def read(value: Expr) -> Expr:
         template = "CASE WHEN $found = $kind THEN $read END"
         found = tagged_json.kind(value)
-        parts = {kind: sql(template, found=found, kind=kind, read=each.read(value)) for kind, each in members.items()}
+        parts = {kind: fill(template, found=found, kind=kind, read=each.read(value)) for kind, each in members.items()}
         return struct(**parts)
 
     return Decoder(Mixed(tuple(member.type for member in members.values())), read)
@@ -296,21 +296,21 @@ def _scalar_text(value: Expr, declared: ValueType) -> Expr:
     by_kind |= {kind: tagged_json.temporal_text(value) for kind in ("date", "time", "timestamp", "duration")}
     if declared is Plain.NUMBER:
         # The blank keeps a string that ends in `d` from passing for a double.
-        by_kind["string"] = sql("$text || ' '", text=by_kind["string"])
+        by_kind["string"] = fill("$text || ' '", text=by_kind["string"])
     elif declared in (Plain.STRING, Plain.BOOLEAN):
         number = without_double_tag(by_kind["number"])
         shown = texts.number_display(texts.plain_number(number))
-        by_kind["number"] = sql("COALESCE($shown, $number)", shown=shown, number=number)
+        by_kind["number"] = fill("COALESCE($shown, $number)", shown=shown, number=number)
     if declared is Plain.STRING:
         for type_ in (Plain.TIME, Plain.TIMESTAMP, Plain.DURATION):
             by_kind[type_.value] = texts.display_text(texts.parse_text(by_kind[type_.value], type_), type_)
     elif declared in (Plain.DATE, Plain.TIME):
         # A document store has timestamps only, and keeps dates and times in them.
         part = "left($text, 10)" if declared is Plain.DATE else "rtrim(substr($text, 12), 'Z')"
-        by_kind["timestamp"] = sql(part, text=by_kind["timestamp"])
+        by_kind["timestamp"] = fill(part, text=by_kind["timestamp"])
 
     def choose(found: Expr) -> Expr:
-        branches = [(sql("$found = $kind", found=found, kind=kind), text) for kind, text in by_kind.items()]
-        return cases([*branches, (sql("$found IS NOT NULL", found=found), tagged_json.json_text(value))])
+        branches = [(fill("$found = $kind", found=found, kind=kind), text) for kind, text in by_kind.items()]
+        return cases([*branches, (fill("$found IS NOT NULL", found=found), tagged_json.json_text(value))])
 
     return let(tagged_json.kind(value), choose)

@@ -8,13 +8,14 @@ from functools import partial
 
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import Transform, column, fail, field, select
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import POSITION, Declared, LocalTable, Workspace
 from relix_federation.decoding import tagged_json
 from relix_federation.decoding.decoders import map_values, temporary_table
 from relix_federation.decoding.json_values import JsonTypeResolver, field_values, fields_query
-from relix_federation.decoding.templates import Transform, column, fail, field, select, sql
 
 MAX_FIELDS = 2000
 
@@ -76,7 +77,7 @@ def _decode_table(
     else:
         decoders = [typing.decoder(field_values(table, i), type_, labels[i]) for i, (_, type_) in enumerate(columns)]
     results = {f"c{i}": decoder.read(column(f"f{i}")) for i, decoder in enumerate(decoders)}
-    results |= {f"p{i}": sql("$part IS NOT NULL", part=column(f"f{i}")) for i in sorted(sparse)}
+    results |= {f"p{i}": fill("$part IS NOT NULL", part=column(f"f{i}")) for i in sorted(sparse)}
     query = select({**results, POSITION: column("rowid")}, table)
     types = tuple(decoder.type for decoder in decoders)
     return LocalTable(query, names, types, positioned=True, sparse=sparse)
@@ -84,15 +85,15 @@ def _decode_table(
 
 def _unpack_record(value: Expr, place: str) -> Expr:
     failure = fail(
-        place, "a record must be an object, but one is ", sql("left($text, 80)", text=tagged_json.json_text(value))
+        place, "a record must be an object, but one is ", fill("left($text, 80)", text=tagged_json.json_text(value))
     )
     template = "CASE WHEN starts_with($v, '{') THEN $opened ELSE $failure END"
-    return sql(template, v=value, opened=tagged_json.unpack_object(value), failure=failure)
+    return fill(template, v=value, opened=tagged_json.unpack_object(value), failure=failure)
 
 
 def _find_fields(workspace: Workspace, objects: exp.Table, place: str, columns: Declared | None) -> list[_Field]:
     """The fields in the order first met. Spellings that differ in case are one field unless a record has two."""
-    found = workspace.run(sql(_SPELLINGS, objects=objects, most=MAX_FIELDS + 1)).fetchall()
+    found = workspace.run(fill(_SPELLINGS, objects=objects, most=MAX_FIELDS + 1)).fetchall()
     if columns is None and len(found) > MAX_FIELDS:
         raise SourceError(f"{place}the records have more than {MAX_FIELDS} field names; declare a schema to read some")
     wanted = None if columns is None else {name.lower() for name, _ in columns}
@@ -108,5 +109,5 @@ def _find_fields(workspace: Workspace, objects: exp.Table, place: str, columns: 
 
 
 def _part(record: Expr, spellings: list[str]) -> Expr:
-    positions = [sql("list_position($names, $name)", names=field(record, "names"), name=name) for name in spellings]
+    positions = [fill("list_position($names, $name)", names=field(record, "names"), name=name) for name in spellings]
     return tagged_json.part_at(record, exp.Coalesce(this=positions[0], expressions=positions[1:]))

@@ -5,19 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from relix_dialects.duckdb.templates import Transform, cast_to, column, fail, select
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE, Decoder, failing_decoder, identity_decoder
-from relix_federation.decoding.templates import Transform, cast_to_type, column, fail, select, sql
 
 NO_MONTHS = "; calendar months are not supported yet"
 
 
 def invalid_value_error(label: str, text: Expr, declared: ValueType) -> Expr:
     kind = kind_of(declared).upper()
-    shown = sql("CASE WHEN length($text) > 80 THEN left($text, 80) || '…' ELSE rtrim($text) END", text=text)
+    shown = fill("CASE WHEN length($text) > 80 THEN left($text, 80) || '…' ELSE rtrim($text) END", text=text)
     message: list[str | Expr] = [
         f"{label} holds '",
         shown,
@@ -25,7 +26,7 @@ def invalid_value_error(label: str, text: Expr, declared: ValueType) -> Expr:
     ]
     if declared is Plain.DURATION:
         template = "CASE WHEN regexp_matches(ltrim($text, $quote), $months) THEN $why ELSE '' END"
-        message.append(sql(template, text=text, quote='"', months=texts.CALENDAR_MONTHS, why=NO_MONTHS))
+        message.append(fill(template, text=text, quote='"', months=texts.CALENDAR_MONTHS, why=NO_MONTHS))
     return fail(*message)
 
 
@@ -53,13 +54,13 @@ def text_decoder(workspace: Workspace, values: Expr, declared: ValueType, label:
 def _checked_decoder(type_: ValueType, attempt: Transform, label: str) -> Decoder:
     def read(text: Expr) -> Expr:
         template = "CASE WHEN $text IS NOT NULL THEN COALESCE($value, $failure) END"
-        return sql(template, text=text, value=attempt(text), failure=invalid_value_error(label, text, type_))
+        return fill(template, text=text, value=attempt(text), failure=invalid_value_error(label, text, type_))
 
     return Decoder(type_, read)
 
 
 def without_double_tag(text: Expr) -> Expr:
-    return sql("CASE WHEN ends_with($text, 'd') THEN left($text, -1) ELSE $text END", text=text)
+    return fill("CASE WHEN ends_with($text, 'd') THEN left($text, -1) ELSE $text END", text=text)
 
 
 def number_decoder(workspace: Workspace, values: Expr, label: str, *, doubles: bool) -> Decoder:
@@ -81,11 +82,11 @@ class NumericText:
     def plain(self, text: Expr) -> Expr:
         """The text with no blank, tag or exponent; NULL if it is no finite number."""
         simple, other = texts.matches(text, texts.PLAIN_NUMBER), texts.plain_number(self._bare(text))
-        return sql("CASE WHEN $simple THEN $text ELSE $other END", simple=simple, text=text, other=other)
+        return fill("CASE WHEN $simple THEN $text ELSE $other END", simple=simple, text=text, other=other)
 
     def profile(self, text: Expr, plain: Expr) -> Expr:
         """The aggregate that profiles a column for `decoder`."""
-        return sql(
+        return fill(
             """{'whole': max($whole), 'scale': max($scale), 'plain': bool_and($text IS NOT DISTINCT FROM $plain),
                 'double': $doubles AND bool_or(ends_with($text, 'd')), 'special': bool_or($special)}""",
             whole=texts.whole_digits(plain),
@@ -105,14 +106,14 @@ class NumericText:
                 f"{too_wide_message(label, type_.whole, type_.scale)}; round them, or declare STRING", exact(1)
             )
         if facts["plain"]:
-            return Decoder(type_, lambda text: cast_to_type(text.copy(), type_))
-        return _checked_decoder(type_, lambda text: cast_to_type(self.plain(text), type_), label)
+            return Decoder(type_, lambda text: cast_to(text, type_))
+        return _checked_decoder(type_, lambda text: cast_to(self.plain(text), type_), label)
 
     def _bare(self, text: Expr) -> Expr:
         return texts.trim_blanks(without_double_tag(text) if self.doubles else text)
 
     def _is_special(self, text: Expr) -> Expr:
-        return sql("$doubles AND $text IN ('nand', 'infd', '-infd')", doubles=self.doubles, text=text)
+        return fill("$doubles AND $text IN ('nand', 'infd', '-infd')", doubles=self.doubles, text=text)
 
     def _double(self, text: Expr, label: str) -> Expr:
         """The text as a double; an error for an exact number that is not the shortest text of its nearest double."""
@@ -123,18 +124,18 @@ class NumericText:
             ", which would be rounded to share a column with its floating-point numbers. "
             "Read the column as a STRING, or store all of it as one kind of number",
         )
-        return sql(
+        return fill(
             """CASE WHEN $special OR $plain IS NOT NULL THEN
                 CASE WHEN ends_with($text, 'd') OR $own = $shortest THEN CAST($bare AS DOUBLE) ELSE $rounded END END""",
             special=self._is_special(text),
             plain=self.plain(text),
             text=text,
             own=_significant_digits(bare),
-            shortest=_significant_digits(sql("CAST(CAST($bare AS DOUBLE) AS VARCHAR)", bare=bare)),
+            shortest=_significant_digits(fill("CAST(CAST($bare AS DOUBLE) AS VARCHAR)", bare=bare)),
             bare=bare,
             rounded=rounded,
         )
 
 
 def _significant_digits(text: Expr) -> Expr:
-    return sql("trim(regexp_replace($text, '[eE].*|[-+.]', '', 'g'), '0')", text=text)
+    return fill("trim(regexp_replace($text, '[eE].*|[-+.]', '', 'g'), '0')", text=text)

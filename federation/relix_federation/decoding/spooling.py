@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import column, reader_call, select
 from relix_dialects.types import Exact, Plain, ValueType
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.local_tables import POSITION, LocalTable, Workspace
 from relix_federation.decoding.failures import source_errors
-from relix_federation.decoding.templates import column, select
 from relix_federation.decoding.type_resolution import build_decoders
-from relix_federation.files.paths import reader_call
 
 # The types that DuckDB reads from Parquet just as it does from Arrow.
 _SPOOLABLE = (Plain.NUMBER, Plain.FLOAT, Plain.STRING, Plain.BOOLEAN, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
@@ -39,6 +38,6 @@ def resolve_spooled(workspace: Workspace, file: Path, types: Sequence[ValueType]
         decoders = build_decoders(workspace, table, types, labels)
         values = {name: decoder.read(column(name)) for name, decoder in decoders.items()}
         # So that a value that does not fit fails now, as the source's error.
-        workspace.run(select({name: exp.Max(this=value.copy()) for name, value in values.items()}, table)).fetchall()
+        workspace.run(select({name: exp.Max(this=value) for name, value in values.items()}, table)).fetchall()
     query = select({**values, POSITION: column("file_row_number")}, table)
     return LocalTable(query, tuple(labels), tuple(each.type for each in decoders.values()), positioned=True)

@@ -7,14 +7,15 @@ is. It has no whitespace between tokens, so its first characters show a value's 
 from __future__ import annotations
 
 from relix_dialects.duckdb.json_text import tag_json, untag_json
+from relix_dialects.duckdb.templates import field, list_transform, struct
 from relix_dialects.portable import Expr
-from relix_federation.decoding.templates import field, list_transform, sql, struct
+from relix_dialects.templates import fill
 
 
 def to_tagged_json(text: Expr, otherwise: Expr) -> Expr:
     """Converts JSON text to tagged JSON; `otherwise` is evaluated for text that is not JSON."""
     template = "CASE WHEN $text IS NOT NULL THEN COALESCE(CAST(try(json($marked)) AS VARCHAR), $otherwise) END"
-    return sql(template, text=text, marked=tag_json(text.copy()), otherwise=otherwise)
+    return fill(template, text=text, marked=tag_json(text), otherwise=otherwise)
 
 
 def kind(value: Expr) -> Expr:
@@ -23,28 +24,28 @@ def kind(value: Expr) -> Expr:
         CASE WHEN starts_with($v, '" ') THEN 'string' WHEN starts_with($v, '"@') THEN split_part(substr($v, 3), ':', 1)
              WHEN starts_with($v, '"') THEN 'number' WHEN starts_with($v, '{') THEN 'struct'
              WHEN starts_with($v, '[') THEN 'array' WHEN $v <> 'null' THEN 'boolean' END"""
-    return sql(template, v=value)
+    return fill(template, v=value)
 
 
 def string_text(value: Expr) -> Expr:
-    return sql("substr(json_extract_string($v, '$'), 2)", v=value)
+    return fill("substr(json_extract_string($v, '$'), 2)", v=value)
 
 
 def number_text(value: Expr) -> Expr:
-    return sql("left(substr($v, 2), -2)", v=value)
+    return fill("left(substr($v, 2), -2)", v=value)
 
 
 def temporal_text(value: Expr) -> Expr:
-    return sql("""rtrim(substr($v, strpos($v, ':') + 1), '" ')""", v=value)
+    return fill("""rtrim(substr($v, strpos($v, ':') + 1), '" ')""", v=value)
 
 
 def json_text(value: Expr) -> Expr:
     """The JSON text as it was before tagging, but for its whitespace."""
-    return untag_json(value.copy())
+    return untag_json(value)
 
 
 def array_elements(value: Expr) -> Expr:
-    return sql("CAST(json_extract($v, '$[*]') AS VARCHAR[])", v=value)
+    return fill("CAST(json_extract($v, '$[*]') AS VARCHAR[])", v=value)
 
 
 def key(name: str) -> str:
@@ -52,32 +53,32 @@ def key(name: str) -> str:
 
 
 def name_of(key: Expr) -> Expr:
-    return sql("substr($key, 2)", key=key)
+    return fill("substr($key, 2)", key=key)
 
 
 def _parts(value: Expr) -> Expr:
-    return sql("CAST(json_extract($v, '$.*') AS VARCHAR[])", v=value)
+    return fill("CAST(json_extract($v, '$.*') AS VARCHAR[])", v=value)
 
 
 def entries(value: Expr) -> Expr:
     """An object as a list of pairs: a key, and its value."""
-    return sql("list_zip(json_keys($v), $parts)", v=value, parts=_parts(value))
+    return fill("list_zip(json_keys($v), $parts)", v=value, parts=_parts(value))
 
 
 def unpack_object(value: Expr) -> Expr:
     """An object as a struct of two lists: its fields' `names`, and their values, the `parts`."""
-    return struct(names=list_transform(sql("json_keys($v)", v=value), name_of), parts=_parts(value))
+    return struct(names=list_transform(fill("json_keys($v)", v=value), name_of), parts=_parts(value))
 
 
 def part_at(opened_object: Expr, position: Expr | int) -> Expr:
-    return sql("list_extract($parts, $position)", parts=field(opened_object, "parts"), position=position)
+    return fill("list_extract($parts, $position)", parts=field(opened_object, "parts"), position=position)
 
 
 def position_of(names: Expr, name: str) -> Expr:
     """The position of a name in a list: as it is spelled, or else in another case. NULL if it is absent."""
     template = "COALESCE(list_position($names, $name), list_position($folded, lower($name)))"
-    return sql(
-        template, names=names, name=name, folded=list_transform(names, lambda other: sql("lower($other)", other=other))
+    return fill(
+        template, names=names, name=name, folded=list_transform(names, lambda other: fill("lower($other)", other=other))
     )
 
 

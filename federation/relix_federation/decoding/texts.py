@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from relix_dialects.duckdb.templates import cases, field, let, list_transform
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import Exact, Plain, ValueType
-from relix_federation.decoding.templates import cases, field, let, list_transform, sql
 
 # A number with no exponent.
 PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
@@ -25,18 +26,18 @@ _DECIMAL = "CAST(COALESCE(NULLIF($text, ''), '0') AS DECIMAL(30, 9))"
 
 
 def trim_blanks(text: Expr) -> Expr:
-    return sql("trim($text, $blanks)", text=text, blanks=" \t\r\n\u00a0")
+    return fill("trim($text, $blanks)", text=text, blanks=" \t\r\n\u00a0")
 
 
 def matches(text: Expr, pattern: str) -> Expr:
-    return sql("regexp_full_match($text, $pattern)", text=text, pattern=pattern)
+    return fill("regexp_full_match($text, $pattern)", text=text, pattern=pattern)
 
 
 def plain_number(text: Expr) -> Expr:
     """A number's text without its exponent. DuckDB's own cast of an exponent can lose digits."""
     return let(
         text,
-        lambda v: sql(
+        lambda v: fill(
             "CASE WHEN $plain THEN $v WHEN $scientific THEN $shifted END",
             v=v,
             plain=matches(v, PLAIN_NUMBER),
@@ -47,7 +48,7 @@ def plain_number(text: Expr) -> Expr:
 
 
 def _expand_exponent(text: Expr) -> Expr:
-    parts = sql(
+    parts = fill(
         r"""{'digits': regexp_replace($v, '[eE].*|[-+.]', '', 'g'),
              'point': length(regexp_extract($v, '\d*[.eE]')) - 1 + CAST(regexp_extract($v, '[+-]?\d+$') AS INT)}""",
         v=text,
@@ -57,18 +58,18 @@ def _expand_exponent(text: Expr) -> Expr:
         CASE WHEN $point <= 0 THEN '0.' || repeat('0', -$point) || $digits
              WHEN $point >= length($digits) THEN $digits || repeat('0', $point - length($digits))
              ELSE left($digits, $point) || '.' || substr($digits, $point + 1) END"""
-    return let(parts, lambda p: sql(moved, v=text, point=field(p, "point"), digits=field(p, "digits")))
+    return let(parts, lambda p: fill(moved, v=text, point=field(p, "point"), digits=field(p, "digits")))
 
 
 def whole_digits(plain: Expr) -> Expr:
     # Trimming is slow, so it is only done where it has an effect.
     template = "strlen(CASE WHEN $plain >= '1' THEN $whole ELSE ltrim($whole, '+-0') END)"
-    return sql(template, plain=plain, whole=sql("split_part($plain, '.', 1)", plain=plain))
+    return fill(template, plain=plain, whole=fill("split_part($plain, '.', 1)", plain=plain))
 
 
 def scale_digits(plain: Expr) -> Expr:
     template = "strlen(CASE WHEN ends_with($plain, '0') THEN rtrim($fraction, '0') ELSE $fraction END)"
-    return sql(template, plain=plain, fraction=sql("split_part($plain, '.', 2)", plain=plain))
+    return fill(template, plain=plain, fraction=fill("split_part($plain, '.', 2)", plain=plain))
 
 
 def parse_text(text: Expr, type_: ValueType) -> Expr:
@@ -80,13 +81,13 @@ def _parse_text(v: Expr, type_: ValueType) -> Expr:
     # The patterns come first because DuckDB's casts also take `epoch`, `24:00`, the year 0 and much else.
     match type_:
         case Plain.BOOLEAN:
-            return sql(
+            return fill(
                 "CASE WHEN lower($v) IN ('true', '1') THEN TRUE WHEN lower($v) IN ('false', '0') THEN FALSE END", v=v
             )
         case Plain.DATE:
-            return sql("CASE WHEN $v LIKE '____-__-__' AND $v >= '0001' THEN TRY_CAST($v AS DATE) END", v=v)
+            return fill("CASE WHEN $v LIKE '____-__-__' AND $v >= '0001' THEN TRY_CAST($v AS DATE) END", v=v)
         case Plain.TIME:
-            return sql("CASE WHEN $fits THEN TRY_CAST($v AS TIME) END", v=v, fits=matches(v, _TIME))
+            return fill("CASE WHEN $fits THEN TRY_CAST($v AS TIME) END", v=v, fits=matches(v, _TIME))
         case Plain.TIMESTAMP:
             moment = """
                 CASE WHEN $fits AND $v >= '0001' THEN
@@ -95,64 +96,64 @@ def _parse_text(v: Expr, type_: ValueType) -> Expr:
                         CAST(substr($v, -6, 3) AS INT) * 60 + CAST(substr($v, -6, 1) || right($v, 2) AS INT))
                     ELSE TRY_CAST(rtrim($v, 'Z') AS TIMESTAMP) END
                 END"""
-            return sql(moment, v=v, fits=matches(v, f"{_DATE}[T ]{_TIME}{_OFFSET}"))
-    parts = sql("regexp_extract($v, $pattern, ['sign', 'w', 'd', 'h', 'm', 's'])", v=v, pattern=_DURATION)
-    fits = sql("$whole AND NOT $bare", whole=matches(v, _DURATION), bare=matches(v, "(?i).*[PT]"))
+            return fill(moment, v=v, fits=matches(v, f"{_DATE}[T ]{_TIME}{_OFFSET}"))
+    parts = fill("regexp_extract($v, $pattern, ['sign', 'w', 'd', 'h', 'm', 's'])", v=v, pattern=_DURATION)
+    fits = fill("$whole AND NOT $bare", whole=matches(v, _DURATION), bare=matches(v, "(?i).*[PT]"))
     return cases([(fits, let(parts, _parse_duration)), (matches(v, _INTERVAL), _parse_interval(v))])
 
 
 def _parse_duration(parts: Expr) -> Expr:
-    amounts = {unit: sql(_DECIMAL, text=field(parts, unit)) for unit in "wdhms"}
-    return _to_duration(field(parts, "sign"), sql("((($w * 7 + $d) * 24 + $h) * 60 + $m) * 60 + $s", **amounts))
+    amounts = {unit: fill(_DECIMAL, text=field(parts, unit)) for unit in "wdhms"}
+    return _to_duration(field(parts, "sign"), fill("((($w * 7 + $d) * 24 + $h) * 60 + $m) * 60 + $s", **amounts))
 
 
 def _parse_interval(v: Expr) -> Expr:
     def of_part(part: Expr) -> Expr:
-        return sql(
+        return fill(
             """$amount * CASE regexp_extract($part, '[a-z]')
                 WHEN 'w' THEN 604800 WHEN 'd' THEN 86400 WHEN 'h' THEN 3600 WHEN 'm' THEN 60 ELSE 1 END""",
-            amount=sql(_DECIMAL, text=sql("regexp_extract($part, $pattern)", part=part, pattern=_FRACTIONAL)),
+            amount=fill(_DECIMAL, text=fill("regexp_extract($part, $pattern)", part=part, pattern=_FRACTIONAL)),
             part=part,
         )
 
-    sign, *clock = (sql("regexp_extract($v, $pattern, $n)", v=v, pattern=_CLOCK, n=n) for n in (1, 2, 3, 4))
-    seconds = sql(
+    sign, *clock = (fill("regexp_extract($v, $pattern, $n)", v=v, pattern=_CLOCK, n=n) for n in (1, 2, 3, 4))
+    seconds = fill(
         "COALESCE(list_sum($parts), 0) + (($h * 60 + $m) * 60 + $s) * CAST($sign || '1' AS INT)",
-        parts=list_transform(sql("regexp_extract_all(lower($v), $pattern)", v=v, pattern=_PART), of_part),
+        parts=list_transform(fill("regexp_extract_all(lower($v), $pattern)", v=v, pattern=_PART), of_part),
         sign=sign,
-        **{unit: sql(_DECIMAL, text=text) for unit, text in zip("hms", clock, strict=True)},
+        **{unit: fill(_DECIMAL, text=text) for unit, text in zip("hms", clock, strict=True)},
     )
-    return _to_duration(sql("CASE WHEN ends_with(lower($v), 'ago') THEN '-' ELSE '' END", v=v), seconds)
+    return _to_duration(fill("CASE WHEN ends_with(lower($v), 'ago') THEN '-' ELSE '' END", v=v), seconds)
 
 
 def _to_duration(sign: Expr, seconds: Expr) -> Expr:
     template = "to_microseconds(TRY_CAST(trunc($seconds * 1000000) * CAST($sign || '1' AS INT) AS BIGINT))"
-    return sql(template, sign=sign, seconds=seconds)
+    return fill(template, sign=sign, seconds=seconds)
 
 
 def display_text(value: Expr, type_: ValueType) -> Expr:
     """The display text of a scalar."""
-    text = sql("CAST($value AS VARCHAR)", value=value)
+    text = fill("CAST($value AS VARCHAR)", value=value)
     match type_:
         case Exact():
             return number_display(text)
         case Plain.FLOAT:
-            return sql("COALESCE($finite, $text)", finite=number_display(plain_number(text)), text=text)
+            return fill("COALESCE($finite, $text)", finite=number_display(plain_number(text)), text=text)
         case Plain.TIME:
-            clock = sql("strftime(DATE '1970-01-01' + $value, '%H:%M:%S.%f')", value=value)
-            return sql(r"regexp_replace($clock, '(?::00)?\.000000$|000$', '')", clock=clock)
+            clock = fill("strftime(DATE '1970-01-01' + $value, '%H:%M:%S.%f')", value=value)
+            return fill(r"regexp_replace($clock, '(?::00)?\.000000$|000$', '')", clock=clock)
         case Plain.TIMESTAMP:
-            return sql(
+            return fill(
                 r"regexp_replace(strftime($value, '%Y-%m-%dT%H:%M:%S.%f'), '\.000000$|000$', '') || 'Z'", value=value
             )
         case Plain.DURATION:
-            return let(sql("epoch_us($value)", value=value), _duration_display)
+            return let(fill("epoch_us($value)", value=value), _duration_display)
     return text
 
 
 def number_display(plain: Expr) -> Expr:
     """A number's text with no plus, no needless zero and no bare point."""
-    return sql(
+    return fill(
         r"""regexp_replace(regexp_replace(regexp_replace(regexp_replace($plain,
                 '^(?:\+|(-))?0*', '\10'), '^(-?)0(\d)', '\1\2'), '\.0*$|(\.\d*[1-9])0+$', '\1'), '^-0$', '0')""",
         plain=plain,
@@ -160,8 +161,8 @@ def number_display(plain: Expr) -> Expr:
 
 
 def _duration_display(microseconds: Expr) -> Expr:
-    seconds = sql("CAST(CAST($n % 60000000 AS DECIMAL(9, 0)) * 0.000001 AS VARCHAR)", n=microseconds)
-    return sql(
+    seconds = fill("CAST(CAST($n % 60000000 AS DECIMAL(9, 0)) * 0.000001 AS VARCHAR)", n=microseconds)
+    return fill(
         """CASE WHEN $n = 0 THEN 'PT0S' WHEN $n <> 0 THEN concat('PT',
                NULLIF($n // 3600000000, 0) || 'H', NULLIF($n // 60000000 % 60, 0) || 'M', NULLIF($seconds, '0') || 'S')
            END""",

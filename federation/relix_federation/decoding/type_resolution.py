@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import column, fail, select
 from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.core.local_tables import POSITION, LocalTable, Workspace
 from relix_federation.decoding import tagged_json
@@ -13,7 +14,6 @@ from relix_federation.decoding.conversions import build_decoder
 from relix_federation.decoding.decoders import Decoder
 from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.records import records_table
-from relix_federation.decoding.templates import column, fail, select
 
 
 def resolve_types(

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 
+from relix_dialects.duckdb.templates import column, fail, select
 from relix_dialects.types import ListOf, Plain, StructOf
 from relix_federation.core.errors import SourceError, UnknownTable
 from relix_federation.core.local_tables import Declared, LocalTable, Workspace
@@ -18,7 +19,6 @@ from relix_federation.core.stopping import current_stop
 from relix_federation.decoding import tagged_json
 from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.records import records_table
-from relix_federation.decoding.templates import column, fail, select
 from relix_federation.files.lines import lines_of
 from relix_federation.files.paths import check_gzip, open_bytes
 from relix_federation.python.json_encoding import encode

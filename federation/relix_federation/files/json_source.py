@@ -13,7 +13,9 @@ from pathlib import Path
 
 import duckdb
 
+from relix_dialects.duckdb.templates import column, fail, reader_call, select, union_all
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, LocalTable, Workspace
 from relix_federation.decoding import tagged_json
@@ -21,9 +23,8 @@ from relix_federation.decoding.data_paths import follow, parse_path
 from relix_federation.decoding.decoders import map_values, unnest_values
 from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.records import records_table
-from relix_federation.decoding.templates import column, fail, select, sql, union_all
 from relix_federation.files.partitions import check_partitions, partition_folders
-from relix_federation.files.paths import check_gzip, compression, find_files, open_bytes, reader_call
+from relix_federation.files.paths import check_gzip, compression, find_files, open_bytes
 
 # DuckDB sets aside memory for the largest value that it may meet, so the allowance only grows on need.
 _VALUE_SIZES = (2**24, 2**27, 2**30)
@@ -73,7 +74,7 @@ class JsonSource:
         failure = fail(f'{file}: records "{self._records}" does not lead to an array')
         template = "CASE WHEN starts_with($v, '[') THEN $elements ELSE $failure END"
         return unnest_values(
-            map_values(values, lambda v: sql(template, v=v, elements=tagged_json.array_elements(v), failure=failure))
+            map_values(values, lambda v: fill(template, v=v, elements=tagged_json.array_elements(v), failure=failure))
         )
 
 
@@ -100,7 +101,7 @@ def _first_bytes(file: Path) -> bytes:
 
 def _store(workspace: Workspace, content: Path, file: Path, split: bool) -> Expr:
     layout = "array" if split and _first_bytes(content).startswith(b"[") else "unstructured"
-    text = sql("CAST($json AS VARCHAR)", json=column("json"))
+    text = fill("CAST($json AS VARCHAR)", json=column("json"))
     value = tagged_json.to_tagged_json(text, fail(f"{file} is not valid JSON"))
     for size in _VALUE_SIZES:
         scan = reader_call(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from relix_dialects.duckdb.templates import reader_call, struct
 from relix_dialects.portable import Expr
-from relix_federation.decoding.templates import struct
-from relix_federation.files.paths import compression, reader_call
+from relix_federation.files.paths import compression
 
 LONGEST_LINE = 2_000_000
 

@@ -14,7 +14,9 @@ import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import cast_to, column, reader_call, select, union_all
 from relix_dialects.portable import Expr, identifier
+from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import POSITION, Declared, LocalTable, Workspace
@@ -23,10 +25,9 @@ from relix_federation.decoding.decoders import Decoder, failing_decoder
 from relix_federation.decoding.duckdb_types import UnsupportedType, as_declared, column_decoder, number_cast
 from relix_federation.decoding.failures import is_unexplained, source_error, source_errors
 from relix_federation.decoding.scalars import too_wide_message
-from relix_federation.decoding.templates import cast_to_type, column, select, sql, union_all
 from relix_federation.files.parquet_checksums import check_pages
 from relix_federation.files.partitions import check_partitions, partition_folders
-from relix_federation.files.paths import file_errors, find_files, read_cached, reader_call
+from relix_federation.files.paths import file_errors, find_files, read_cached
 
 _IN_DATE_RANGE = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.+]+)?")
 
@@ -90,7 +91,7 @@ class ParquetSource:
         for file in find_files(self._path):
             try:
                 workspace.run(
-                    sql("SELECT max(hash(t)) FROM (SELECT * FROM $scan) AS t", scan=_reader([file]))
+                    fill("SELECT max(hash(t)) FROM (SELECT * FROM $scan) AS t", scan=_reader([file]))
                 ).fetchall()
             except duckdb.Error as again:
                 if type(again) is type(error):
@@ -155,7 +156,7 @@ class _FileGroup:
     def position(self) -> Expr:
         if len(self.files) == 1:
             return column("file_row_number")
-        return sql("CAST(file_index AS BIGINT) * $most + file_row_number", most=2**40)
+        return fill("CAST(file_index AS BIGINT) * $most + file_row_number", most=2**40)
 
     def heading(self) -> Declared:
         heading = []
@@ -185,7 +186,7 @@ class _FileGroup:
         except UnsupportedType as reason:
             if declared is Plain.STRING and self._native_types[index].id == "blob":
                 not_text = failing_decoder(f"{label} holds binary data that is not UTF-8").read(stored)
-                return declared, sql("COALESCE(try(decode($v)), $not_text)", v=stored, not_text=not_text)
+                return declared, fill("COALESCE(try(decode($v)), $not_text)", v=stored, not_text=not_text)
             refused = failing_decoder(f"{label} holds {reason}, which Relix cannot read", default_type(declared))
             return refused.type, refused.read(stored)
         values = select({"v": decoder.read(stored)}, self.scan)
@@ -206,7 +207,7 @@ class _FileGroup:
     @cached_property
     def _native_types(self) -> list[duckdb.sqltypes.DuckDBPyType]:
         def read() -> list[duckdb.sqltypes.DuckDBPyType]:
-            result = self.workspace.run(sql("SELECT * FROM $scan LIMIT 0", scan=_reader(self.files[:1])))
+            result = self.workspace.run(fill("SELECT * FROM $scan LIMIT 0", scan=_reader(self.files[:1])))
             return [entry[1] for entry in result.description]
 
         return read_cached("types", self.files[:1], read)
@@ -217,7 +218,7 @@ class _FileGroup:
 
     def _read_bounds(self) -> dict[str, list[str]]:
         """The least and the greatest value of every row group, as text, for the columns where all are known."""
-        query = sql(
+        query = fill(
             """SELECT path_in_schema, list_distinct(flatten(list([stats_min_value, stats_max_value])))
                FROM parquet_metadata($files) GROUP BY path_in_schema
                HAVING count(DISTINCT column_id) = 1 AND bool_and(COALESCE(stats_null_count = num_values, FALSE)
@@ -246,4 +247,4 @@ def _common_type(types: Sequence[ValueType], label: str) -> ValueType:
 def _widen(value: Expr, own: ValueType, common: ValueType) -> Expr:
     if own == common:
         return value
-    return cast_to_type(exp.Null() if own is Plain.NULL else value, common)
+    return cast_to(exp.Null() if own is Plain.NULL else value, common)

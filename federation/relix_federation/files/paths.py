@@ -14,11 +14,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, TypeVar, cast
 
-from relix_dialects.portable import Expr
-from relix_dialects.sql import function
 from relix_federation.core.errors import SourceError
 from relix_federation.core.stopping import current_stop
-from relix_federation.decoding.templates import Part, named_arguments, to_expression
 from relix_federation.files.versions import record_versions
 
 URL = re.compile(r"[a-zA-Z][\w+.-]+:/")
@@ -108,12 +105,6 @@ def open_bytes(file: Path) -> Iterator[IO[bytes]]:
 
 def compression(file: Path) -> str:
     return "gzip" if is_gzip(file) else "uncompressed"
-
-
-def reader_call(name: str, files: Sequence[Path], **options: Part) -> Expr:
-    """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs or partitions."""
-    paths = to_expression([glob.escape(str(file.absolute())) for file in files])
-    return function(name, paths, *named_arguments(hive_partitioning=False, **options))
 
 
 def read_cached(fact: str, files: Sequence[Path], read: Callable[[], T]) -> T:

@@ -12,7 +12,9 @@ from typing import Any
 import duckdb
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import cast_to
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill, to_expression
 from relix_dialects.types import ListOf, Plain, StructOf, ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, LocalTable, Workspace
@@ -21,7 +23,6 @@ from relix_federation.decoding.data_paths import follow, parse_path
 from relix_federation.decoding.decoders import map_values, unnest_values
 from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.records import parts_table, records_table
-from relix_federation.decoding.templates import cast_to_type, sql, to_expression
 from relix_federation.files.json_source import load_json_values
 from relix_federation.http.pages import fetch_pages
 from relix_federation.http.request import Request
@@ -64,9 +65,7 @@ class HttpSource:
         if name in self._request.inputs:
             sent = self._request.inputs[name]
             return (
-                cast_to_type(exp.Null(), Plain.STRING)
-                if sent is None
-                else to_expression(json.dumps(tagged_json.key(sent)))
+                cast_to(exp.Null(), Plain.STRING) if sent is None else to_expression(json.dumps(tagged_json.key(sent)))
             )
         path = self._path(name)
         if not path or isinstance(path[0], int):
@@ -92,7 +91,7 @@ class HttpSource:
 
 def _as_list(value: Expr) -> Expr:
     template = "CASE WHEN starts_with($v, '[') THEN $elements ELSE list_value($v) END"
-    return sql(template, v=value, elements=tagged_json.array_elements(value))
+    return fill(template, v=value, elements=tagged_json.array_elements(value))
 
 
 def _add_selection(selection: dict[str, Any], path: list[str | int], type_: ValueType) -> None:

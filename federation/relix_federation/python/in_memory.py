@@ -7,7 +7,9 @@ from collections.abc import Sequence
 import pyarrow as pa
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import column, select
 from relix_dialects.portable import Expr, identifier
+from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Plain, ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import LocalTable, Workspace
@@ -15,7 +17,6 @@ from relix_federation.decoding.conversions import build_decoder
 from relix_federation.decoding.decoders import Decoder, failing_decoder, identity_decoder
 from relix_federation.decoding.duckdb_types import UnsupportedType, column_decoder
 from relix_federation.decoding.failures import source_errors
-from relix_federation.decoding.templates import column, select, sql
 from relix_federation.python.frames import ENCODED
 
 
@@ -53,7 +54,7 @@ class InMemoryRows:
             if self._resolved:
                 decoders = [identity_decoder(self._resolved[position]) for position in positions]
             else:
-                described = workspace.run(sql("SELECT * FROM $scan LIMIT 0", scan=scan)).description
+                described = workspace.run(fill("SELECT * FROM $scan LIMIT 0", scan=scan)).description
                 decoders = [self._build_decoder(workspace, scan, at, described[i][1]) for i, at in enumerate(positions)]
         values = {
             f"c{i}": each.read(column(scanned)) for i, (each, scanned) in enumerate(zip(decoders, chosen, strict=True))
@@ -65,7 +66,7 @@ class InMemoryRows:
         field = self._fields[position]
         label = f"column '{field.name}'"
         if pa.types.is_null(field.type):
-            return Decoder(Plain.NULL, lambda value: sql("CAST(NULL AS BOOLEAN)"))
+            return Decoder(Plain.NULL, lambda value: fill("CAST(NULL AS BOOLEAN)"))
         try:
             own = (
                 identity_decoder(Plain.ANY)

@@ -13,7 +13,7 @@ from relix.lowering.representation import default_physical_type
 from relix.planning.plan.executable import PushedScan, TableScan
 from relix_federation.core.connector import Batches
 from relix_federation.core.local_tables import FileSource
-from relix_federation.files import open_file
+from relix_federation.files.formats import open_file
 from relix_federation.http.downloads import Downloads
 
 
@@ -45,7 +45,7 @@ class Readers:
 
             return HttpSource(request_of(table, self._placeholders), heading)
         if table.connection:
-            from relix_federation.files.connections import open_connection_table
+            from relix_federation.file_connections import open_connection_table
 
             written = {key: str(value) for key, value in table.connection.options}
             filled = dict(self._connections.address(table.connection)[1])

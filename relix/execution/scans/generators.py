@@ -15,7 +15,7 @@ from relix.algebra.symbols import GeneratorTable
 from relix.errors import QueryExecutionError
 from relix.execution.catalog.placeholders import Placeholders
 from relix_dialects.sql import cast, number, string
-from relix_dialects.templates import fill_template
+from relix_dialects.templates import fill
 from relix_dialects.types import INT64, Exact, exact
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.local_tables import LocalTable
@@ -28,9 +28,7 @@ _LAST_INTEGER = 2**63 - 1
 
 def series(first: int, last: int, step: int = 1, type_: Exact | None = None) -> LocalTable:
     bounds = {name: cast(string(str(value)), "BIGINT") for name, value in (("first", first), ("last", last))}
-    query = fill_template(
-        "(SELECT c0 FROM f_generate_series($first, $last, $step) AS t(c0))", step=number(step), **bounds
-    )
+    query = fill("(SELECT c0 FROM f_generate_series($first, $last, $step) AS t(c0))", step=number(step), **bounds)
     assert isinstance(query, exp.Subquery)
     digits = len(str(max(abs(first), abs(last))))
     return LocalTable(query.this, ("n",), (type_ or (exact(digits) if digits < INT64.whole else INT64),))

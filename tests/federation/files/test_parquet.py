@@ -14,7 +14,7 @@ import pytest
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.types import Exact, Plain
 from relix_federation.core.local_tables import Workspace
-from relix_federation.files import open_file
+from relix_federation.files.formats import open_file
 
 MOMENT = datetime(2024, 3, 1, 9, 30, tzinfo=UTC)
 

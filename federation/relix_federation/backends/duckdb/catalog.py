@@ -9,13 +9,14 @@ from duckdb import DuckDBPyConnection
 from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.duckdb.templates import column, select
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.templates import fill
 from relix_dialects.types import Plain
 from relix_federation.core.catalogs import unknown_table
 from relix_federation.decoding.decoders import failing_decoder
 from relix_federation.decoding.duckdb_types import UnsupportedType, column_decoder
-from relix_federation.decoding.templates import column, select, sql
 
 _TABLES = """SELECT database_name, schema_name, table_name, estimated_size FROM duckdb_tables()
     WHERE database_name <> current_database() AND NOT temporary
@@ -51,7 +52,7 @@ def describe_query(connection: DuckDBPyConnection, query: str) -> StoredTable:
     for database, schema, name, _ in tables(connection).values():
         if schema == "main" and name.lower() in query.lower():
             table = exp.Table(this=identifier(name), db=identifier(schema), catalog=identifier(database))
-            rows = sql("SELECT * FROM $table", table=table)
+            rows = fill("SELECT * FROM $table", table=table)
             source = source.with_(exp.TableAlias(this=identifier(name)), rows, materialized=False)
     return _create_view(connection, f"sql_{hashlib.sha256(query.encode()).hexdigest()[:12]}", source, [], None)
 
@@ -65,7 +66,7 @@ def place_of(connection: DuckDBPyConnection, name: str) -> tuple[str, str, str] 
 def _create_view(
     connection: DuckDBPyConnection, name: str, source: Expr, constraints: list[tuple[Any, ...]], rows: int | None
 ) -> StoredTable:
-    empty = connection.sql(DUCKDB.print(sql("SELECT * FROM $source LIMIT 0", source=source)))
+    empty = connection.sql(DUCKDB.print(fill("SELECT * FROM $source LIMIT 0", source=source)))
     natives = dict(zip(empty.columns, empty.types, strict=True))
     dated = [each for each, native in natives.items() if native.id in _DATE_TYPES and rows is not None]
     in_range = _find_columns_in_range(connection, source, dated)
@@ -101,6 +102,6 @@ def _find_columns_in_range(connection: DuckDBPyConnection, table: Expr, names: l
     if not names:
         return set()
     template = "COALESCE(year(min($v)) >= 1 AND year(max($v)) <= 9999, count($v) = 0)"
-    query = select({name: sql(template, v=column(name)) for name in names}, table)
+    query = select({name: fill(template, v=column(name)) for name in names}, table)
     (found,) = connection.execute(DUCKDB.print(query)).fetchall()
     return {name for name, is_within in zip(names, found, strict=True) if is_within}

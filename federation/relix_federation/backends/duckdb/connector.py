@@ -13,9 +13,11 @@ import pyarrow as pa
 from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.duckdb.templates import cast_to, field, list_transform, struct
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.sql import string
 from relix_dialects.stored import StoredTable
+from relix_dialects.templates import fill
 from relix_dialects.types import ValueType
 from relix_federation.backends.duckdb import catalog
 from relix_federation.backends.duckdb.writer import DuckDbWriter
@@ -26,7 +28,6 @@ from relix_federation.core.errors import SourceError, TooWide
 from relix_federation.core.stopping import on_stop
 from relix_federation.core.writing.writer import Writer
 from relix_federation.decoding.failures import source_error
-from relix_federation.decoding.templates import cast_to_type, field, list_transform, sql, struct
 
 _BATCH_ROWS = 65_536
 _URL = re.compile(r"(?:jdbc:duckdb:|duckdb:///)(?P<path>[^?]+)(?:\?.*)?", re.IGNORECASE)
@@ -71,7 +72,7 @@ class DuckDbConnector:
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema = to_arrow_schema(types)
         results = [
-            _encode_intervals(cast_to_type(exp.Var(this=f"#{n}"), t), to_arrow_type(t)) for n, t in enumerate(types, 1)
+            _encode_intervals(cast_to(exp.Var(this=f"#{n}"), t), to_arrow_type(t)) for n, t in enumerate(types, 1)
         ]
         query = exp.Select(expressions=results, from_=exp.From(this=exp.Subquery(this=exp.Var(this=native))))
         with self._connection() as connection:
@@ -161,10 +162,10 @@ class DuckDbConnector:
 def _encode_intervals(value: Expr, wire: pa.DataType) -> Expr:
     """Converts each interval in a value to its microseconds."""
     if pa.types.is_duration(wire):
-        return sql("epoch_us($v)", v=value)
+        return fill("epoch_us($v)", v=value)
     if "duration[" not in str(wire):
         return value
     if pa.types.is_list(wire):
         return list_transform(value, lambda element: _encode_intervals(element, wire.value_type))
     fields = struct(**{part.name: _encode_intervals(field(value, part.name), part.type) for part in wire})
-    return sql("CASE WHEN $v IS NOT NULL THEN $fields END", v=value, fields=fields)
+    return fill("CASE WHEN $v IS NOT NULL THEN $fields END", v=value, fields=fields)

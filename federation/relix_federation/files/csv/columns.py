@@ -10,7 +10,9 @@ from typing import Any
 import duckdb
 
 from relix_dialects.duckdb.storage import type_name
+from relix_dialects.duckdb.templates import cast_to, column, select, struct
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared
@@ -18,7 +20,6 @@ from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import Decoder, identity_decoder
 from relix_federation.decoding.failures import is_about_data
 from relix_federation.decoding.scalars import measured_type
-from relix_federation.decoding.templates import cast_to_type, column, select, sql, struct
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode, fail_on_field
 from relix_federation.files.csv.spelling_detection import InvalidColumn, SpellingDetector
@@ -99,7 +100,7 @@ def _run_aggregates(scan: Scan, candidates: Sequence[Candidate], aggregates: Seq
     rows = scan.texts(
         [candidate.name for candidate in candidates], string_positions([candidate.declared for candidate in candidates])
     )
-    [(*found, _)] = scan.workspace.run(select({**items, "rows": sql("count(*)")}, rows)).fetchall()
+    [(*found, _)] = scan.workspace.run(select({**items, "rows": fill("count(*)")}, rows)).fetchall()
     return found
 
 
@@ -125,11 +126,11 @@ def _confirm_guesses(scan: Scan, options: CsvOptions, candidates: Sequence[Candi
 
 def _check_aggregate(candidate: Candidate, guessed: Decoder, text: Expr) -> Expr:
     value, is_number = guessed.read(text), candidate.declared is Plain.NUMBER
-    facts = {"largest": sql("max(abs($value))" if is_number else "count($value)", value=value)}
+    facts = {"largest": fill("max(abs($value))" if is_number else "count($value)", value=value)}
     if candidate.pattern:
         # A plain number misses the pattern only by a leading zero.
         template = "bool_and(CASE WHEN $text >= '1' THEN TRUE ELSE $fits END)" if is_number else "bool_and($fits)"
-        facts["matches"] = sql(template, text=text, fits=texts.matches(text, candidate.pattern))
+        facts["matches"] = fill(template, text=text, fits=texts.matches(text, candidate.pattern))
     return struct(**facts)
 
 
@@ -140,23 +141,23 @@ def _narrow(guessed: Decoder, largest: Any) -> Decoder:
 
 
 def _profile_aggregate(candidate: Candidate, text: Expr) -> Expr:
-    facts = {"count": sql("count($text)", text=text)}
+    facts = {"count": fill("count($text)", text=text)}
     if candidate.pattern:
         template = "bool_and(CASE WHEN $as_it_is THEN TRUE ELSE $bare END)"
-        bare = texts.matches(sql("NULLIF($bare, '')", bare=texts.trim_blanks(text)), candidate.pattern)
-        facts["matches"] = sql(template, as_it_is=texts.matches(text, candidate.pattern), bare=bare)
+        bare = texts.matches(fill("NULLIF($bare, '')", bare=texts.trim_blanks(text)), candidate.pattern)
+        facts["matches"] = fill(template, as_it_is=texts.matches(text, candidate.pattern), bare=bare)
     if _is_any(candidate.declared):
         text = texts.plain_number(texts.trim_blanks(text))
-        facts["standard"] = sql("count($number)", number=text)
+        facts["standard"] = fill("count($number)", number=text)
     elif candidate.declared is Plain.NUMBER:
-        facts["standard"] = sql("count_if($fits)", fits=texts.matches(text, texts.PLAIN_NUMBER))
+        facts["standard"] = fill("count_if($fits)", fits=texts.matches(text, texts.PLAIN_NUMBER))
         template = "bool_and(CASE WHEN contains($text, '.') THEN $grouped END)"
-        facts["thousands"] = sql(template, text=text, grouped=texts.matches(text, _THOUSANDS))
+        facts["thousands"] = fill(template, text=text, grouped=texts.matches(text, _THOUSANDS))
     elif candidate.declared is not Plain.STRING:
-        facts["standard"] = sql("count($value)", value=texts.parse_text(text, candidate.declared))
+        facts["standard"] = fill("count($value)", value=texts.parse_text(text, candidate.declared))
     if candidate.declared is Plain.NUMBER or _is_any(candidate.declared):
-        facts["whole"] = sql("max($digits)", digits=texts.whole_digits(text))
-        facts["scale"] = sql("max($digits)", digits=texts.scale_digits(text))
+        facts["whole"] = fill("max($digits)", digits=texts.whole_digits(text))
+        facts["scale"] = fill("max($digits)", digits=texts.scale_digits(text))
     return struct(**facts)
 
 
@@ -199,7 +200,7 @@ def _may_group_by_points(scan: Scan, options: CsvOptions) -> bool:
 def _standard_decoder(type_: ValueType) -> Decoder:
     def read(text: Expr) -> Expr:
         template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
-        return sql(
+        return fill(
             template, value=texts.parse_text(text, type_), text=text, failure=fail_on_field(text, type_name(type_))
         )
 
@@ -218,7 +219,7 @@ def _plain_number_decoder(type_: Exact, *, point: bool) -> Decoder:
     elif type_.scale in (1, 2):
         usual = f"$text LIKE '%.{'_' * type_.scale}' AND NOT contains($text, '_')"
     template = f"CASE WHEN {usual} THEN $text WHEN NOT $fits THEN 'unexpected CSV field' ELSE $text END"
-    return Decoder(type_, lambda text: cast_to_type(sql(template, fits=texts.matches(text, pattern), text=text), type_))
+    return Decoder(type_, lambda text: cast_to(fill(template, fits=texts.matches(text, pattern), text=text), type_))
 
 
 def _number_or_string(detector: SpellingDetector, facts: dict[str, Any]) -> Decoder:
@@ -227,12 +228,12 @@ def _number_or_string(detector: SpellingDetector, facts: dict[str, Any]) -> Deco
     type_ = detector.number_type(facts["whole"], facts["scale"])
 
     def number(text: Expr) -> Expr:
-        return cast_to_type(texts.plain_number(texts.trim_blanks(text)), type_)
+        return cast_to(texts.plain_number(texts.trim_blanks(text)), type_)
 
     def either(text: Expr) -> Expr:
         template = """CASE WHEN $text IS NOT NULL
                       THEN {'number': $number, 'string': CASE WHEN $number IS NULL THEN $text END} END"""
-        return sql(template, text=text, number=number(text))
+        return fill(template, text=text, number=number(text))
 
     return (
         Decoder(type_, number) if facts["standard"] == facts["count"] else Decoder(Mixed((type_, Plain.STRING)), either)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared
 from relix_federation.decoding.decoders import Decoder
-from relix_federation.decoding.templates import sql
 from relix_federation.files.csv.columns import Candidate, head_texts, profile_columns
 from relix_federation.files.csv.layout import Layout, default_column_name
 from relix_federation.files.csv.options import CsvOptions
@@ -75,7 +75,7 @@ def infer_heading(scan: Scan, options: CsvOptions) -> Declared:
 
 def _has_value(scan: Scan, name: str) -> bool:
     scan = replace(scan, layouts=scan.layouts[:1])
-    query = sql("SELECT 1 FROM $rows WHERE trim(t0) <> '' LIMIT 1", rows=scan.texts([name]))
+    query = fill("SELECT 1 FROM $rows WHERE trim(t0) <> '' LIMIT 1", rows=scan.texts([name]))
     return bool(scan.workspace.run(query).fetchall())
 
 

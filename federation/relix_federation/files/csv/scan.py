@@ -13,15 +13,16 @@ from pathlib import Path
 
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import column, reader_call, select, struct, union_all
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function
+from relix_dialects.templates import Part, fill
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
-from relix_federation.decoding.templates import Part, column, select, sql, struct, union_all
 from relix_federation.decoding.texts import trim_blanks
 from relix_federation.files.csv.layout import Layout, default_column_name
 from relix_federation.files.csv.records import LONGEST_ROW, Record, open_text
-from relix_federation.files.paths import compression, open_bytes, reader_call
+from relix_federation.files.paths import compression, open_bytes
 
 # How many empty fields a ragged row may have beyond the header's.
 _SPARE_FIELDS = 16
@@ -59,7 +60,7 @@ class Scan:
         """A query with the text of the named columns, as t0, t1, …. Only those at `strings` can be the empty string."""
         groups = (list(alike) for _, alike in groupby(self.layouts, self._dialect))
         queries = [self._texts(alike, [alike[0].index_of(name) for name in names], strings) for alike in groups]
-        nothing = select({f"t{i}": sql("CAST(NULL AS VARCHAR)") for i in range(len(names))}, sql("range(0)"))
+        nothing = select({f"t{i}": fill("CAST(NULL AS VARCHAR)") for i in range(len(names))}, fill("range(0)"))
         return union_all(queries or [nothing])
 
     def check_rows(self) -> None:
@@ -131,7 +132,7 @@ class Scan:
         spare = [column(f"f{len(fields) + i}") for i in range(_SPARE_FIELDS)]
         template = """CASE WHEN $long OR ($last IS NULL AND $filled) THEN $failure WHEN $filled OR $single THEN TRUE
                            WHEN $second IS NOT NULL AND $joined <> '' THEN $failure ELSE FALSE END"""
-        return sql(
+        return fill(
             template,
             long=_any_filled(spare),
             last=fields[self._required_width(layout) - 1],
@@ -156,22 +157,22 @@ class Scan:
         otherwise = fail_on_field(first, "BOOLEAN")
         if not trusted:
             # Whether blanks were quoted, and so are values, only Python can tell.
-            otherwise = sql(
+            otherwise = fill(
                 "CASE WHEN $filled THEN TRUE WHEN $joined <> '' THEN $failure ELSE $any IS NOT NULL END",
                 filled=_any_filled(fields),
                 joined=_concat_fields(fields),
                 failure=otherwise,
                 any=function("coalesce", *(each.copy() for each in fields)),
             )
-        return sql("CASE WHEN $first >= '!' THEN TRUE ELSE $otherwise END", first=first, otherwise=otherwise)
+        return fill("CASE WHEN $first >= '!' THEN TRUE ELSE $otherwise END", first=first, otherwise=otherwise)
 
     def _text(self, raw: Expr, empty_is_null: bool, spaced: bool) -> Expr:
-        text = sql("regexp_replace(NULLIF($raw, ' '), '^ ', '')", raw=raw) if spaced else raw
-        text = sql("NULLIF($text, '')", text=text) if empty_is_null else text
+        text = fill("regexp_replace(NULLIF($raw, ' '), '^ ', '')", raw=raw) if spaced else raw
+        text = fill("NULLIF($text, '')", text=text) if empty_is_null else text
         if not self.nulls:
-            return text.copy()
+            return text
         template = "CASE WHEN NOT list_contains($nulls, $bare) THEN $text END"
-        return sql(template, nulls=[marker.strip() for marker in self.nulls], bare=trim_blanks(raw), text=text)
+        return fill(template, nulls=[marker.strip() for marker in self.nulls], bare=trim_blanks(raw), text=text)
 
     def _copy(self, layout: Layout) -> exp.Table:
         """A table of the fields of a file that DuckDB cannot take as it is, by way of a plain copy."""
@@ -199,12 +200,12 @@ class Scan:
         plain = replace(plain, delimiter=",", newline="\r\n", names=(*layout.names, ""), has_empty_strings=True)
         with plain.file.open("w", encoding="utf-8-sig", newline="") as out:
             out.writelines(_plain_line(layout, row) for row in self._checked_rows(layout))
-        return sql("SELECT * FROM $scan", scan=_reader([plain], long_rows=True))
+        return fill("SELECT * FROM $scan", scan=_reader([plain], long_rows=True))
 
 
 def fail_on_field(text: Expr, type_name: str) -> Expr:
     """A failure that leaves `diagnose` to explain why. Unlike `error`, it does not block filter pushdown."""
-    return cast(sql("concat('unexpected CSV field ', $text)", text=text), type_name)
+    return cast(fill("concat('unexpected CSV field ', $text)", text=text), type_name)
 
 
 def _can_skip_preamble(layout: Layout) -> bool:
@@ -217,7 +218,7 @@ def _can_skip_preamble(layout: Layout) -> bool:
 
 
 def _any_filled(fields: Sequence[Expr]) -> Expr:
-    return sql("$joined <> ''", joined=trim_blanks(_concat_fields(fields)))
+    return fill("$joined <> ''", joined=trim_blanks(_concat_fields(fields)))
 
 
 def _concat_fields(fields: Sequence[Expr]) -> Expr:

@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 
 import duckdb
 
+from relix_dialects.duckdb.templates import column, select
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, LocalTable, Workspace
 from relix_federation.decoding.decoders import Decoder
 from relix_federation.decoding.failures import is_about_data, is_unexplained, source_error
-from relix_federation.decoding.templates import column, select
 from relix_federation.files.csv.columns import Candidate, guess_decoder, profile_columns, string_positions
 from relix_federation.files.csv.inference import column_names, infer_heading, likely_types
 from relix_federation.files.csv.layout import find_layout

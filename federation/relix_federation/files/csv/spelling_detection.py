@@ -7,14 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from relix_dialects.duckdb.templates import Transform, cast_to, column, select
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared
 from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE, Decoder, temporary_table
 from relix_federation.decoding.scalars import NO_MONTHS, measured_type, too_wide_message
-from relix_federation.decoding.templates import Transform, cast_to_type, column, select, sql
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan
 from relix_federation.files.csv.spellings import CURRENCY, Spelling, candidate_spellings
@@ -48,7 +49,7 @@ class SpellingDetector:
 
     def build_decoder(self) -> Decoder:
         """Builds the column's decoder. Raises InvalidColumn unless the values can be read in just one way."""
-        distinct = sql("SELECT DISTINCT v FROM $values WHERE v IS NOT NULL", values=self._values)
+        distinct = fill("SELECT DISTINCT v FROM $values WHERE v IS NOT NULL", values=self._values)
         first, last = self._spellings[0], self._spellings[-1]
         both = select({"v": VALUE, "a": first.read(VALUE), "b": last.read(VALUE)}, distinct)
         with temporary_table(self.scan.workspace, both) as table:
@@ -56,7 +57,7 @@ class SpellingDetector:
                                count(DISTINCT NULLIF(regexp_extract(v, $currency), '')) FROM $table"""
             a, b = (texts.number_display(column(n)) if self.declared is Plain.NUMBER else column(n) for n in "ab")
             first_fits, last_fits, differ, currencies = self._row(
-                sql(profile_query, a=a, b=b, currency=CURRENCY, table=table)
+                fill(profile_query, a=a, b=b, currency=CURRENCY, table=table)
             )
             if not (first_fits or last_fits):
                 if self.declared is Plain.NUMBER and (huge := self._first(partial(texts.matches, pattern=_HUGE))):
@@ -70,8 +71,8 @@ class SpellingDetector:
             if self.declared is not Plain.NUMBER:
                 return Decoder(self.declared, chosen.read).after(_trim_to_null)
             widths = {"whole": texts.whole_digits(plain), "scale": texts.scale_digits(plain)}
-            type_ = self.number_type(*self._row(sql("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
-        return Decoder(type_, lambda text: cast_to_type(chosen.read(text), type_)).after(_trim_to_null)
+            type_ = self.number_type(*self._row(fill("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
+        return Decoder(type_, lambda text: cast_to(chosen.read(text), type_)).after(_trim_to_null)
 
     def number_type(self, whole: int | None, scale: int | None) -> Exact:
         type_ = measured_type(whole, scale)
@@ -98,7 +99,7 @@ class SpellingDetector:
         names = [name for name, declared in self.heading if declared is Plain.NUMBER and name != self.name]
         if not names:
             return False
-        top = sql(
+        top = fill(
             "SELECT DISTINCT unnest($fields) AS v FROM (SELECT * FROM $rows LIMIT $most)",
             fields=[_trim_to_null(column(f"t{i}")) for i in range(len(names))],
             rows=self.scan.texts(names),
@@ -106,14 +107,14 @@ class SpellingDetector:
         )
         point, comma = (spelling.read(VALUE) for spelling in self._spellings)
         profile_query = "SELECT bool_or($comma IS NOT NULL AND $point IS NULL) FROM $top"
-        return bool(self._row(sql(profile_query, point=point, comma=comma, top=top))[0])
+        return bool(self._row(fill(profile_query, point=point, comma=comma, top=top))[0])
 
     def _row(self, query: Expr) -> tuple[int, ...]:
         return self.scan.workspace.run(query).fetchall()[0]
 
     def _first(self, predicate: Transform) -> str | None:
         """The first value that satisfies a predicate."""
-        query = sql(
+        query = fill(
             "SELECT v FROM $values WHERE v IS NOT NULL AND $predicate LIMIT 1",
             values=self._values,
             predicate=predicate(VALUE),
@@ -127,7 +128,7 @@ class SpellingDetector:
     def _no_spelling_error(self) -> SourceError:
         first, last = self._spellings[0], self._spellings[-1]
         template = "COALESCE($a, $b) IS NULL"
-        if unread := self._first(lambda v: sql(template, a=first.read(v), b=last.read(v))):
+        if unread := self._first(lambda v: fill(template, a=first.read(v), b=last.read(v))):
             return SourceError(f"{self._at(unread)} is not a {kind_of(self.declared).upper()}{self._hint(unread)}")
         needs_first, needs_last = (self._first(partial(_fails, spelling=other)) for other in (last, first))
         return SourceError(
@@ -154,7 +155,7 @@ class SpellingDetector:
         )
         readers = [each.read for each in candidate_spellings(Plain.NUMBER, self.options)]
         widest = self._first(
-            lambda v: sql("list_contains($widths, $most)", widths=[digits(read(v)) for read in readers], most=most)
+            lambda v: fill("list_contains($widths, $most)", widths=[digits(read(v)) for read in readers], most=most)
         )
         place = self._at(widest) if widest else self.scan.layouts[0].file
         return SourceError(too_wide_message(f"{place}: the column {self.name}", type_.whole, type_.scale) + _AS_TEXT)
@@ -164,7 +165,7 @@ class SpellingDetector:
 
         def differs(text: Expr) -> Expr:
             a, b = (spelling.read(text) for spelling in self._spellings)
-            return sql("$a <> $b", a=a, b=b)
+            return fill("$a <> $b", a=a, b=b)
 
         text = self._first(differs) or ""
         mark = next((character for character in text if character in "/.-"), "/")
@@ -173,16 +174,16 @@ class SpellingDetector:
 
     def _currency_error(self) -> SourceError:
         def sign(text: Expr) -> Expr:
-            return sql("NULLIF(regexp_extract($text, $currency), '')", text=text, currency=CURRENCY)
+            return fill("NULLIF(regexp_extract($text, $currency), '')", text=text, currency=CURRENCY)
 
-        one = self._first(lambda v: sql("$sign IS NOT NULL", sign=sign(v))) or ""
-        other = self._first(lambda v: sql("NOT contains($one, $sign)", one=one, sign=sign(v)))
+        one = self._first(lambda v: fill("$sign IS NOT NULL", sign=sign(v))) or ""
+        other = self._first(lambda v: fill("NOT contains($one, $sign)", one=one, sign=sign(v)))
         return SourceError(f"{self._at(other)} is in another currency than '{one}'; declare the column as STRING")
 
 
 def _trim_to_null(text: Expr) -> Expr:
-    return sql("NULLIF($trimmed, '')", trimmed=texts.trim_blanks(text))
+    return fill("NULLIF($trimmed, '')", trimmed=texts.trim_blanks(text))
 
 
 def _fails(text: Expr, spelling: Spelling) -> Expr:
-    return sql("$value IS NULL", value=spelling.read(text))
+    return fill("$value IS NULL", value=spelling.read(text))

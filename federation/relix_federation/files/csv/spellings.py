@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
+from relix_dialects.duckdb.templates import Transform, field, let
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType
 from relix_federation.decoding import texts
-from relix_federation.decoding.templates import Transform, field, let, sql
 from relix_federation.files.csv.options import CsvOptions
 
 CURRENCY = "[$€£¥₹]"
@@ -61,7 +62,7 @@ def grouped_number(mark: str, separators: str) -> str:
 def _parse_number(text: Expr, mark: str) -> Expr:
     other = "," if mark == "." else "."
     separators = f"{other}{_SPACES}'’"
-    signed = sql(
+    signed = fill(
         r"regexp_replace(regexp_replace(replace($text, '−', '-'), $currency, '\1\2'), $negative, '-\1\2')",
         text=text,
         currency=rf"^([-+(]?){CURRENCY}[{_SPACES}]*|[{_SPACES}]*{CURRENCY}(\)?)$",
@@ -72,7 +73,7 @@ def _parse_number(text: Expr, mark: str) -> Expr:
         template = """replace(CASE WHEN $grouped THEN translate($number, $separators, '')
                                    WHEN NOT contains($number, $other) THEN $number END, $mark, '.')"""
         grouped = texts.matches(number, grouped_number(mark, separators))
-        return sql(template, grouped=grouped, number=number, separators=separators, other=other, mark=mark)
+        return fill(template, grouped=grouped, number=number, separators=separators, other=other, mark=mark)
 
     return texts.plain_number(let(signed, ungrouped))
 
@@ -89,13 +90,13 @@ def _normalize_clock(text: Expr) -> Expr:
                        THEN CAST($hour AS INT) % 12 + CASE WHEN lower($half) = 'p' THEN 12 ELSE 0 END END AS VARCHAR),
              2, '0') || replace($rest, ',', '.') ||
         CASE WHEN $hours <> '' THEN $hours || ':' || lpad($minutes, 2, '0') WHEN $utc <> '' THEN 'Z' ELSE '' END"""
-    parts = sql("regexp_extract($text, $pattern, $names)", text=text, pattern=pattern, names=names)
-    return let(parts, lambda found: sql(template, **{name: field(found, name) for name in names}))
+    parts = fill("regexp_extract($text, $pattern, $names)", text=text, pattern=pattern, names=names)
+    return let(parts, lambda found: fill(template, **{name: field(found, name) for name in names}))
 
 
 def _parse_date(text: Expr, declared: ValueType, order: str) -> Expr:
     def day(written: Expr) -> Expr:
-        words = sql(
+        words = fill(
             r"""regexp_replace(regexp_replace(regexp_replace(regexp_replace(lower($written), $weekday, ''),
                     '(\d)(?:st|nd|rd|th)\b', '\1'), '\bsept\b', 'sep'), '[-/., ]+', ' ', 'g')""",
             written=written,
@@ -103,14 +104,14 @@ def _parse_date(text: Expr, declared: ValueType, order: str) -> Expr:
         )
         # Without the lengths checked, 2024111 would pass for a date.
         template = "CASE WHEN NOT $digits THEN try_strptime($words, $formats) END"
-        return sql(template, digits=texts.matches(written, r"\d{0,7}"), words=words, formats=[*_PLAIN_DATES, order])
+        return fill(template, digits=texts.matches(written, r"\d{0,7}"), words=words, formats=[*_PLAIN_DATES, order])
 
     return _with_clock(text, declared, day)
 
 
 def _parse_with_format(text: Expr, declared: ValueType, format_: str) -> Expr:
     def parsed(written: Expr) -> Expr:
-        return sql("try_strptime($written, $format)", written=written, format=format_)
+        return fill("try_strptime($written, $format)", written=written, format=format_)
 
     if any(f"%{letter}" in format_.replace("%-", "%") for letter in "HIXTc"):
         moment = let(parsed(text), lambda found: _format_if_valid(found, text, "%Y-%m-%dT%H:%M:%S.%f"))
@@ -120,7 +121,7 @@ def _parse_with_format(text: Expr, declared: ValueType, format_: str) -> Expr:
     if format_.startswith("%Y-"):
         return value
     # The option is the whole file's, and another column may well be in the standard form.
-    return sql("COALESCE($value, $standard)", value=value, standard=texts.parse_text(text, declared))
+    return fill("COALESCE($value, $standard)", value=value, standard=texts.parse_text(text, declared))
 
 
 def _format_if_valid(moment: Expr, written: Expr, form: str) -> Expr:
@@ -129,7 +130,7 @@ def _format_if_valid(moment: Expr, written: Expr, form: str) -> Expr:
     """
     template = """CASE WHEN regexp_matches($written, '[0-9]') AND year($moment) >= 1000
                   THEN strftime(make_timestamp(epoch_us($moment)), $form) END"""
-    return sql(template, written=written, moment=moment, form=form)
+    return fill(template, written=written, moment=moment, form=form)
 
 
 def _with_clock(text: Expr, declared: ValueType, day: Transform) -> Expr:
@@ -140,13 +141,13 @@ def _with_clock(text: Expr, declared: ValueType, day: Transform) -> Expr:
         written, clock = field(parts, "day"), field(parts, "clock")
         date = let(day(written), lambda found: _format_if_valid(found, written, "%Y-%m-%d"))
         template = "$date || CASE WHEN $written = '' THEN '' ELSE 'T' || $clock END"
-        return sql(template, date=date, written=clock, clock=_normalize_clock(clock))
+        return fill(template, date=date, written=clock, clock=_normalize_clock(clock))
 
-    parts = sql("regexp_extract($text, $pattern, ['day', 'clock'])", text=text, pattern=pattern)
+    parts = fill("regexp_extract($text, $pattern, ['day', 'clock'])", text=text, pattern=pattern)
     return _as_declared(let(parts, joined), declared)
 
 
 def _as_declared(text: Expr, declared: ValueType) -> Expr:
     if declared is Plain.DATE:
-        text = sql(r"regexp_replace($text, 'T00:00(?::00(?:\.0+)?)?Z?$', '')", text=text)
+        text = fill(r"regexp_replace($text, 'T00:00(?::00(?:\.0+)?)?Z?$', '')", text=text)
     return texts.parse_text(text, declared)

@@ -9,7 +9,9 @@ from pathlib import Path
 import duckdb
 from sqlglot import exp
 
+from relix_dialects.duckdb.templates import cast_to, column, fail, field, let, select
 from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType, exact, is_final, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, LocalTable, Workspace
@@ -17,7 +19,6 @@ from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE
 from relix_federation.decoding.failures import is_about_data, source_error
 from relix_federation.decoding.scalars import NumericText, number_decoder
-from relix_federation.decoding.templates import cast_to_type, column, fail, field, let, select, sql
 from relix_federation.files.lines import LONGEST_LINE, lines_of
 from relix_federation.files.logs.formats import REQUEST_PARTS, Field, LogFormat
 from relix_federation.files.paths import check_gzip, open_bytes
@@ -83,7 +84,7 @@ class LogSource:
         names = [f"f{i}" for i in range(len(read))]
         # One pass both matches and extracts: `whole` is empty for a line that does not match.
         # The failure, which cannot happen, keeps DuckDB from copying the pass into the filter above.
-        found = sql(
+        found = fill(
             "CASE WHEN $line IS NULL THEN $failure "
             "WHEN suffix($line, ' ') OR suffix($line, $tab) THEN regexp_extract($line, $padded, $names) "
             "ELSE regexp_extract($line, $pattern, $names) END",
@@ -95,13 +96,13 @@ class LogSource:
             names=["whole", *names],
         )
         lines = select({"line": _LINE}, lines_of(self._locate(), skip_unreadable=self._skip))
-        lines = lines.where(sql("$line IS NOT NULL", line=_LINE), copy=False)
+        lines = lines.where(fill("$line IS NOT NULL", line=_LINE), copy=False)
         matched = select({"line": _LINE, "found": found}, lines)
-        fits = sql("$whole <> ''", whole=field(column("found"), "whole"))
+        fits = fill("$whole <> ''", whole=field(column("found"), "whole"))
         if not self._skip:
             failure = self._failure(': it does not match the format; onError: "skip" leaves such lines out')
             template = "CASE WHEN $fits THEN TRUE WHEN $bare <> '' THEN $failure END"
-            fits = sql(template, fits=fits, bare=texts.trim_blanks(_LINE), failure=failure)
+            fits = fill(template, fits=fits, bare=texts.trim_blanks(_LINE), failure=failure)
         fields = {name: field(column("found"), name) for name in names}
         return select({"line": _LINE, **fields}, matched).where(fits, copy=False)
 
@@ -113,11 +114,13 @@ class LogSource:
         source = self._format.field_of(name)
         if source is None:
             resolved = type_ if is_final(type_) else Plain.NULL
-            return cast_to_type(exp.Null(), resolved), resolved
+            return cast_to(exp.Null(), resolved), resolved
         written = column(f"f{read.index(source)}")
         if source.columns == REQUEST_PARTS:
-            written = let(sql("string_split($request, ' ')", request=written), lambda words: _request_part(words, name))
-        text = sql("CASE WHEN $text <> '' AND $text <> '-' THEN $text END", text=written)
+            written = let(
+                fill("string_split($request, ' ')", request=written), lambda words: _request_part(words, name)
+            )
+        text = fill("CASE WHEN $text <> '' AND $text <> '-' THEN $text END", text=written)
         if type_ is Plain.STRING:
             return let(text, _unescape), type_
         if type_ is Plain.TIMESTAMP:
@@ -131,24 +134,24 @@ class LogSource:
             template = """CASE WHEN strlen($text) <= 18 AND CAST(TRY_CAST($text AS BIGINT) AS VARCHAR) = $text
                                THEN CAST($text AS BIGINT) WHEN $digits THEN CAST($text AS BIGINT) END"""
             type_, what = exact(18), "whole number"
-            value = cast_to_type(sql(template, text=written, digits=texts.matches(written, r"\d{1,18}")), type_)
+            value = cast_to(fill(template, text=written, digits=texts.matches(written, r"\d{1,18}")), type_)
         else:
             plain = NumericText(doubles=False).plain(text)
             decoder = number_decoder(workspace, select({VALUE.name: plain}, rows), name, doubles=False)
             value, type_, what = let(plain, decoder.read), decoder.type, "number"
-        failure = self._failure(f": {name} holds '", sql("left($text, 80)", text=written), f"', which is not a {what}")
+        failure = self._failure(f": {name} holds '", fill("left($text, 80)", text=written), f"', which is not a {what}")
         template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
-        return sql(template, value=value, text=text, failure=failure), type_
+        return fill(template, value=value, text=text, failure=failure), type_
 
 
 def _unescape(text: Expr) -> Expr:
     r"""Servers write a byte as `\xc3`. Where such bytes are not UTF-8, the text stays as it is written."""
-    escaped = sql(r"replace(replace($text, '%', '%25'), '\\', '%5C')", text=text)
+    escaped = fill(r"replace(replace($text, '%', '%25'), '\\', '%5C')", text=text)
     for written, meant in ((r"\\x([[:xdigit:]]{2})", r"%\1"), (r"\\n", "%0A"), (r"\\r", "%0D"), (r"\\t", "%09")):
-        escaped = sql("regexp_replace($text, $written, $meant, 'g')", text=escaped, written=written, meant=meant)
+        escaped = fill("regexp_replace($text, $written, $meant, 'g')", text=escaped, written=written, meant=meant)
     template = r"""CASE WHEN contains($text, '\')
                    THEN COALESCE(try(url_decode(regexp_replace($escaped, '\\(.)', '\1', 'g'))), $text) ELSE $text END"""
-    return sql(template, text=text, escaped=escaped)
+    return fill(template, text=text, escaped=escaped)
 
 
 def _request_part(words: Expr, name: str) -> Expr:
@@ -157,7 +160,7 @@ def _request_part(words: Expr, name: str) -> Expr:
         "path": "list_extract($words, least(length($words), 2))",
         "protocol": "CASE WHEN length($words) = 3 THEN list_extract($words, 3) END",
     }[name]
-    return sql(template, words=words)
+    return fill(template, words=words)
 
 
 def _parse_timestamp(text: Expr) -> Expr:
@@ -165,7 +168,7 @@ def _parse_timestamp(text: Expr) -> Expr:
     template = """CASE WHEN $local THEN try_strptime(left($text, 20), '%d/%b/%Y:%H:%M:%S') - to_minutes(
         CAST(substr($text, 22, 3) AS INT) * 60 + CAST(substr($text, 22, 1) || right($text, 2) AS INT)) ELSE $iso END"""
     local = texts.matches(text, r"\d\d/[A-Za-z]{3}/[1-9]\d{3}:\d\d:\d\d:\d\d [+-](?:[01]\d|2[0-3])[0-5]\d")
-    return sql(template, text=text, local=local, iso=texts.parse_text(text, Plain.TIMESTAMP))
+    return fill(template, text=text, local=local, iso=texts.parse_text(text, Plain.TIMESTAMP))
 
 
 def _why_unreadable(line: bytes) -> str | None:
