@@ -1,39 +1,26 @@
 """Relix: relational algebra over databases and files, with one exact answer wherever it runs."""
 
-import gc as _gc
-
-# Importing makes many objects and next to no garbage, so collecting meanwhile only slows the start.
-_was_collecting = _gc.isenabled()
-_gc.disable()
-try:
-    from relix.algebra.events import Event, Rewrite
-    from relix.analysis.model import Diagnostic, Model
-    from relix.api.builders.expressions import Expression, asc, col, count, desc, fn, lit, when
-    from relix.api.builders.grouping_sets import cube, grouping, grouping_sets, rollup
-    from relix.api.relations.engine_operators import rounds, until_converged, until_stable
-    from relix.api.relations.relation import Relation
-    from relix.api.results.provenance import Provenance
-    from relix.api.results.rows import Row
-    from relix.api.results.streams import Result, Stream
-    from relix.api.session import Session, open
-    from relix.errors import (
-        AnalysisError,
-        ParseError,
-        QueryExecutionError,
-        RelixError,
-        RelixWarning,
-        UnboundedRelationError,
-    )
-    from relix.execution.catalog.snapshots import CatalogSnapshot
-    from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
-    from relix.planning.explain.plan_tree import Plan
-finally:
-    if not _gc.get_freeze_count():
-        # This moves the objects to the oldest generation without going through them.
-        _gc.freeze()
-        _gc.unfreeze()
-    if _was_collecting:
-        _gc.enable()
+from relix.algebra.events import Event, Rewrite
+from relix.analysis.model import Diagnostic, Model
+from relix.api.builders.expressions import Expression, asc, col, count, desc, fn, lit, when
+from relix.api.builders.grouping_sets import cube, grouping, grouping_sets, rollup
+from relix.api.relations.engine_operators import rounds, until_converged, until_stable
+from relix.api.relations.relation import Relation
+from relix.api.results.provenance import Provenance
+from relix.api.results.rows import Row
+from relix.api.results.streams import Result, Stream
+from relix.api.session import Session, open
+from relix.errors import (
+    AnalysisError,
+    ParseError,
+    QueryExecutionError,
+    RelixError,
+    RelixWarning,
+    UnboundedRelationError,
+)
+from relix.execution.catalog.snapshots import CatalogSnapshot
+from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
+from relix.planning.explain.plan_tree import Plan
 
 __all__ = [
     "AnalysisError",

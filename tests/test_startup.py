@@ -6,11 +6,6 @@ from tests.bench.engine.startup import OURS, SALES
 HEAVY = "click httpx networkx ortools pandas polars prompt_toolkit psycopg pyarrow.compute pymongo scipy sqlalchemy"
 
 
-def test_the_collector_is_left_as_it_was():
-    program = "import gc; n = gc.get_freeze_count(); import relix; print(gc.isenabled(), gc.get_freeze_count() <= n)"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True True\n"
-
-
 def test_a_query_over_a_csv_file_loads_no_heavy_library(tmp_path):
     (tmp_path / "sales.csv").write_text(SALES)
     program = f"{OURS}\nimport sys\nprint(*sys.modules)"

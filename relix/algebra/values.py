@@ -8,22 +8,17 @@ from decimal import Decimal
 from fractions import Fraction
 
 from relix.algebra.types import BOOLEAN, DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
+from relix_dialects import temporal_patterns as patterns
 
 # A NUMBER is a Decimal and a TIMESTAMP is in UTC.
 Value = Decimal | str | bool | date | time | datetime | timedelta | None
 
-_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_TIME = r"(?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,9})?)?"
-_AMOUNT = r"[+-]?[0-9]+"
-_DURATION = re.compile(
-    rf"([+-]?)P(?=.)(?:({_AMOUNT})Y)?(?:({_AMOUNT})M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
-    rf"(?:T(?=.)(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.[0-9]{{1,9}})?)S)?)?",
-    re.IGNORECASE,
-)
+_MONTHS = f"(?:({patterns.AMOUNT})Y)?(?:({patterns.AMOUNT})M)?"
+_DURATION = re.compile(f"{patterns.iso_duration(_MONTHS)}(?<![PT])", re.IGNORECASE)
 _FORMATS = {
-    DATE: (_DATE, "yyyy-mm-dd"),
-    TIME: (_TIME, "hh:mm or hh:mm:ss"),
-    TIMESTAMP: (rf"{_DATE}T{_TIME}(?:Z|[+-][0-9]{{2}}:[0-9]{{2}})?", "yyyy-mm-ddThh:mm:ssZ"),
+    DATE: (patterns.DATE, "yyyy-mm-dd"),
+    TIME: (patterns.TIME, "hh:mm or hh:mm:ss"),
+    TIMESTAMP: (patterns.TIMESTAMP, "yyyy-mm-ddThh:mm:ssZ"),
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from relix_dialects import temporal_patterns as patterns
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, template
 from relix_dialects.operations import Op
@@ -12,19 +13,13 @@ from relix_dialects.sql import cast, named, string
 from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType
 
-_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_TIME = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?)?"
-_ZONE = "(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])"
-_AMOUNT = "[+-]?[0-9]+"
-_SECONDS = rf"({_AMOUNT}(?:\.[0-9]{{1,6}})?)[0-9]{{0,3}}"
-_DAYS = f"(?:0+Y)?(?:0+M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
-_DURATION = f"(?i)([+-]?)P{_DAYS}(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?"
+_DURATION = f"(?i){patterns.iso_duration()}"
 
 # DuckDB's casts take far more than the language's forms, so the form is checked first. There is no year 0.
 _DECODERS: dict[ValueType, str] = {
-    Plain.DATE: f"CASE WHEN regexp_full_match($a, '{_DATE}') AND $a >= '0001' THEN TRY_CAST($a AS DATE) END",
-    Plain.TIME: f"CASE WHEN regexp_full_match($a, '{_TIME}') THEN TRY_CAST($a AS TIME) END",
-    Plain.TIMESTAMP: f"""CASE WHEN regexp_full_match($a, '{_DATE}T{_TIME}{_ZONE}?') AND $a >= '0001'
+    Plain.DATE: f"CASE WHEN regexp_full_match($a, '{patterns.DATE}') AND $a >= '0001' THEN TRY_CAST($a AS DATE) END",
+    Plain.TIME: f"CASE WHEN regexp_full_match($a, '{patterns.TIME}') THEN TRY_CAST($a AS TIME) END",
+    Plain.TIMESTAMP: f"""CASE WHEN regexp_full_match($a, '{patterns.TIMESTAMP}') AND $a >= '0001'
         THEN TRY_CAST(left($a, 10) AS DATE) + TRY_CAST(regexp_extract($a, 'T([0-9:.]+)', 1) AS TIME)
             - COALESCE(
                 TRY_CAST(nullif(ltrim(regexp_extract($a, '[+-][0-9]{{2}}:[0-9]{{2}}$'), '+'), '') AS INTERVAL),
@@ -33,7 +28,9 @@ _DECODERS: dict[ValueType, str] = {
 }
 
 
-def _read_duration(text: Expr) -> Expr:
+def parse_duration(text: Expr) -> Expr:
+    """The duration that an ISO text spells, or NULL. The text is evaluated several times."""
+
     def part(group: int) -> str:
         return f"CAST(COALESCE(nullif(regexp_extract($a, $form, {group}), ''), '0') AS DECIMAL(24, 6))"
 
@@ -48,7 +45,7 @@ def _read_duration(text: Expr) -> Expr:
 
 def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
     type_ = type_of(node)
-    read = _read_duration if type_ is Plain.DURATION else lambda a: fill(_DECODERS[type_], a=a)
+    read = parse_duration if type_ is Plain.DURATION else lambda a: fill(_DECODERS[type_], a=a)
     return evaluate_once(node.expressions[0], parts["expressions"][0], read)
 
 

@@ -82,9 +82,8 @@ _DURATION = r"""CASE WHEN x = 0 THEN 'PT0S' WHEN x <> 0 THEN 'PT' || concat(
         || rtrim(rtrim('.' || lpad(CAST(abs(x) % 1000000 AS VARCHAR), 6, '0'), '0'), '.') || 'S' END) END"""
 
 
-def _display(node: Expr, parts: dict[str, Any]) -> Expr:
-    source, value = node.expressions[0], parts["expressions"][0]
-    type_: ValueType = type_of(source)
+def display_text(value: Expr, type_: ValueType) -> Expr:
+    """The language's display text of a scalar."""
     as_text = fill("CAST($a AS VARCHAR)", a=value)
     match type_:
         case Exact() if type_.scale:
@@ -99,11 +98,10 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
                 WHEN x = '-0.0' THEN '0' ELSE regexp_replace(x, '\.0$', '') END"""
             return bind("x", as_text, fill(text, long=spelled_out))
         case Plain.TIMESTAMP:
-            return evaluate_once(
-                source,
-                value,
-                lambda a: fill(f"strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'", a=a),
-            )
+            text = f"strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'"
+            if type(value) is exp.Column:
+                return fill(text, a=value)
+            return bind("x", value, fill(text, a=exp.Var(this="x")))
         case Plain.TIME:
             text = f"regexp_replace(strftime($a, '%H:%M:%S') || {_FRACTION}, ':00$', '')"
             return bind("x", fill("CAST('1970-01-01' AS DATE) + $a", a=value), fill(text, a=exp.Var(this="x")))
@@ -136,6 +134,6 @@ TEXT: Translations = {
     Op.RTRIM: template(f"regexp_replace($a, '{_SPACE}+$', '')"),
     Op.CHARACTER: template("chr(CAST($a AS INTEGER))"),
     Op.CODE_POINT: template("CAST(unicode($a) AS BIGINT)"),
-    Op.DISPLAY: _display,
+    Op.DISPLAY: lambda node, parts: display_text(parts["expressions"][0], type_of(node.expressions[0])),
     Op.JSON_STRING: template("CAST(to_json($a) AS VARCHAR)"),
 }

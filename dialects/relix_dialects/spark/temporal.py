@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from relix_dialects import temporal_patterns as patterns
 from relix_dialects.dialect import Translation, Translations, decline
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey, operation, type_of
@@ -23,13 +24,8 @@ _TO_MICROSECONDS: dict[ValueType, str] = {
 }
 _PARTS_OF_A_TIME = {Op.HOUR: "$x // 3600000000", Op.MINUTE: "$x // 60000000 % 60", Op.SECOND: "$x // 1000000 % 60"}
 
-_DATE = r"(?!0000)\d{4}-\d\d-\d\d"
-_TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
-_ZONE = r"(Z|[+-]([01]\d|2[0-3]):[0-5]\d)"
-_AMOUNT = r"[+-]?\d+"
-_SECONDS = rf"({_AMOUNT}(?:\.\d{{1,6}})?)\d{{0,3}}"
-_DAYS = f"(?:0+Y)?(?:0+M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
-_DURATION = rf"(?i)\A[+-]?P{_DAYS}(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:{_SECONDS}S)?)?(?<=[YWDHMS])\z"
+_TIMESTAMP = rf"\A(?!0000){patterns.TIMESTAMP}\z"
+_DURATION = rf"(?i)\A{patterns.iso_duration()}(?<![PT])\z"
 
 # On a duration: the microseconds that it was made from.
 _COUNT = MetaKey[Expr]("count")
@@ -45,14 +41,14 @@ def _amount(group: int) -> str:
 _DECODERS: dict[ValueType, str] = {
     Plain.BOOLEAN: r"""CASE WHEN f_RLIKE($x, '(?i)\A\p{Zs}*true\p{Zs}*\z') THEN TRUE
         WHEN f_RLIKE($x, '(?i)\A\p{Zs}*false\p{Zs}*\z') THEN FALSE END""",
-    Plain.DATE: rf"CASE WHEN f_RLIKE($x, '\A{_DATE}\z') THEN TRY_CAST($x AS DATE) END",
-    Plain.TIME: rf"CASE WHEN f_RLIKE($x, '\A{_TIME}\z') THEN f_UNIX_MICROS(f_TIMESTAMP('1970-01-01 ' || $x)) END",
-    Plain.TIMESTAMP: rf"""CASE WHEN f_RLIKE($x, '\A{_DATE}T{_TIME}{_ZONE}?\z') THEN f_TIMESTAMP_MICROS(
+    Plain.DATE: rf"CASE WHEN f_RLIKE($x, '\A(?!0000){patterns.DATE}\z') THEN TRY_CAST($x AS DATE) END",
+    Plain.TIME: rf"CASE WHEN f_RLIKE($x, '\A{patterns.TIME}\z') THEN f_UNIX_MICROS(f_TIMESTAMP('1970-01-01 ' || $x)) END",
+    Plain.TIMESTAMP: rf"""CASE WHEN f_RLIKE($x, '{_TIMESTAMP}') THEN f_TIMESTAMP_MICROS(
         f_UNIX_MICROS(f_TRY_TO_TIMESTAMP(f_REGEXP_EXTRACT($x, '.*T[0-9:.]+', 0))) - CASE WHEN f_RLIKE($x, 'T.*[+-]')
             THEN CAST(f_SUBSTRING($x, -6, 1) || '60000000' AS BIGINT)
                 * (CAST(f_SUBSTRING($x, -5, 2) AS INT) * 60 + CAST(f_RIGHT($x, 2) AS INT)) ELSE 0 END) END""",
     Plain.DURATION: f"""CASE WHEN f_RLIKE($x, $duration) THEN $unit * TRY_CAST(
-        (((({_amount(1)} * 7 + {_amount(2)}) * 24 + {_amount(3)}) * 60 + {_amount(4)}) * 60 + {_amount(5)})
+        (((({_amount(2)} * 7 + {_amount(3)}) * 24 + {_amount(4)}) * 60 + {_amount(5)}) * 60 + {_amount(6)})
             * CASE WHEN f_STARTSWITH($x, '-') THEN -1000000 ELSE 1000000 END AS BIGINT) END""",
 }
 _DURATION_TEXT = r"""CASE WHEN $x = 0 THEN 'PT0S' ELSE f_REGEXP_REPLACE(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from relix_dialects.duckdb.templates import Transform, cast_to, fail, field, list_transform
+from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.types import Converted, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, is_final, kind_of
@@ -79,7 +80,7 @@ def _conversion_text(value: Expr, stored: ValueType, declared: ValueType) -> Exp
     if stored is Plain.NUMBER:
         bare = without_double_tag(value)
         return fill("COALESCE($shown, $bare)", shown=texts.number_display(texts.plain_number(bare)), bare=bare)
-    text = texts.display_text(value, stored)
+    text = display_text(value, stored)
     if (stored, declared) == (Plain.DATE, Plain.TIMESTAMP):
         return fill("$text || 'T00:00'", text=text)
     if (stored, declared) == (Plain.TIMESTAMP, Plain.DATE):

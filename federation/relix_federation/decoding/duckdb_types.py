@@ -8,10 +8,10 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from relix_dialects.duckdb.templates import cast_to, fail, field_at
+from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, MapOf, Plain, StructOf, ValueType, exact, is_number
-from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import Decoder, failing_decoder, list_decoder, map_decoder, struct_decoder
 from relix_federation.decoding.json_values import MAX_DEPTH
 
@@ -105,7 +105,7 @@ def column_decoder(
             key = inner(children[0], arrow.key_type)
             if isinstance(key.type, ListOf | StructOf | MapOf):
                 raise UnsupportedType("maps with nested keys")
-            name = Decoder(Plain.STRING, lambda value: texts.display_text(key.read(value), key.type))
+            name = Decoder(Plain.STRING, lambda value: display_text(key.read(value), key.type))
             entries = map_decoder(name, inner(children[1], arrow.item_type))
             return Decoder(entries.type, lambda value: entries.read(fill("map_entries($v)", v=value)))
         case "struct":

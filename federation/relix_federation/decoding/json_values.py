@@ -23,6 +23,7 @@ from relix_dialects.duckdb.templates import (
     select,
     struct,
 )
+from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
@@ -303,7 +304,7 @@ def _scalar_text(value: Expr, declared: ValueType) -> Expr:
         by_kind["number"] = fill("COALESCE($shown, $number)", shown=shown, number=number)
     if declared is Plain.STRING:
         for type_ in (Plain.TIME, Plain.TIMESTAMP, Plain.DURATION):
-            by_kind[type_.value] = texts.display_text(texts.parse_text(by_kind[type_.value], type_), type_)
+            by_kind[type_.value] = display_text(texts.parse_text(by_kind[type_.value], type_), type_)
     elif declared in (Plain.DATE, Plain.TIME):
         # A document store has timestamps only, and keeps dates and times in them.
         part = "left($text, 10)" if declared is Plain.DATE else "rtrim(substr($text, 12), 'Z')"

@@ -1,20 +1,16 @@
-"""Text to value and back, in the language's own forms. Text that does not fit gives NULL."""
+"""Text to value, in the language's own forms. Text that does not fit gives NULL."""
 
 from __future__ import annotations
 
+from relix_dialects import temporal_patterns as patterns
 from relix_dialects.duckdb.templates import cases, field, let, list_transform
+from relix_dialects.duckdb.temporal import parse_duration
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
-from relix_dialects.types import Exact, Plain, ValueType
+from relix_dialects.types import Plain, ValueType
 
 # A number with no exponent.
 PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
-_DATE = r"\d{4}-\d\d-\d\d"
-_TIME = r"(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,9})?)?"
-_OFFSET = r"(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)?"
-_AMOUNT = r"[+-]?\d{1,15}"
-_DAYS = f"(?:0+Y)?(?:0+M)?(?:({_AMOUNT})W)?(?:({_AMOUNT})D)?"
-_DURATION = rf"(?i)^([+-]?)P{_DAYS}(?:T(?:({_AMOUNT})H)?(?:({_AMOUNT})M)?(?:({_AMOUNT}(?:\.\d{{1,9}})?)S)?)?$"
 # As an INTERVAL is written: `1 week 2 days 03:30 ago`. A unit's first letter tells which it is.
 _FRACTIONAL = r"[+-]?(?:\d{1,12}(?:\.\d{0,9})?|\.\d{1,9})"
 _PART = rf"({_FRACTIONAL})\s*(weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[wdhms])"
@@ -87,7 +83,7 @@ def _parse_text(v: Expr, type_: ValueType) -> Expr:
         case Plain.DATE:
             return fill("CASE WHEN $v LIKE '____-__-__' AND $v >= '0001' THEN TRY_CAST($v AS DATE) END", v=v)
         case Plain.TIME:
-            return fill("CASE WHEN $fits THEN TRY_CAST($v AS TIME) END", v=v, fits=matches(v, _TIME))
+            return fill("CASE WHEN $fits THEN TRY_CAST($v AS TIME) END", v=v, fits=matches(v, patterns.TIME))
         case Plain.TIMESTAMP:
             moment = """
                 CASE WHEN $fits AND $v >= '0001' THEN
@@ -96,15 +92,9 @@ def _parse_text(v: Expr, type_: ValueType) -> Expr:
                         CAST(substr($v, -6, 3) AS INT) * 60 + CAST(substr($v, -6, 1) || right($v, 2) AS INT))
                     ELSE TRY_CAST(rtrim($v, 'Z') AS TIMESTAMP) END
                 END"""
-            return fill(moment, v=v, fits=matches(v, f"{_DATE}[T ]{_TIME}{_OFFSET}"))
-    parts = fill("regexp_extract($v, $pattern, ['sign', 'w', 'd', 'h', 'm', 's'])", v=v, pattern=_DURATION)
-    fits = fill("$whole AND NOT $bare", whole=matches(v, _DURATION), bare=matches(v, "(?i).*[PT]"))
-    return cases([(fits, let(parts, _parse_duration)), (matches(v, _INTERVAL), _parse_interval(v))])
-
-
-def _parse_duration(parts: Expr) -> Expr:
-    amounts = {unit: fill(_DECIMAL, text=field(parts, unit)) for unit in "wdhms"}
-    return _to_duration(field(parts, "sign"), fill("((($w * 7 + $d) * 24 + $h) * 60 + $m) * 60 + $s", **amounts))
+            return fill(moment, v=v, fits=matches(v, f"{patterns.DATE}[T ]{patterns.TIME}{patterns.OFFSET}?"))
+    interval = cases([(matches(v, _INTERVAL), _parse_interval(v))])
+    return fill("COALESCE($iso, $interval)", iso=parse_duration(v), interval=interval)
 
 
 def _parse_interval(v: Expr) -> Expr:
@@ -123,32 +113,9 @@ def _parse_interval(v: Expr) -> Expr:
         sign=sign,
         **{unit: fill(_DECIMAL, text=text) for unit, text in zip("hms", clock, strict=True)},
     )
-    return _to_duration(fill("CASE WHEN ends_with(lower($v), 'ago') THEN '-' ELSE '' END", v=v), seconds)
-
-
-def _to_duration(sign: Expr, seconds: Expr) -> Expr:
-    template = "to_microseconds(TRY_CAST(trunc($seconds * 1000000) * CAST($sign || '1' AS INT) AS BIGINT))"
-    return fill(template, sign=sign, seconds=seconds)
-
-
-def display_text(value: Expr, type_: ValueType) -> Expr:
-    """The display text of a scalar."""
-    text = fill("CAST($value AS VARCHAR)", value=value)
-    match type_:
-        case Exact():
-            return number_display(text)
-        case Plain.FLOAT:
-            return fill("COALESCE($finite, $text)", finite=number_display(plain_number(text)), text=text)
-        case Plain.TIME:
-            clock = fill("strftime(DATE '1970-01-01' + $value, '%H:%M:%S.%f')", value=value)
-            return fill(r"regexp_replace($clock, '(?::00)?\.000000$|000$', '')", clock=clock)
-        case Plain.TIMESTAMP:
-            return fill(
-                r"regexp_replace(strftime($value, '%Y-%m-%dT%H:%M:%S.%f'), '\.000000$|000$', '') || 'Z'", value=value
-            )
-        case Plain.DURATION:
-            return let(fill("epoch_us($value)", value=value), _duration_display)
-    return text
+    template = """to_microseconds(TRY_CAST(
+        trunc($seconds * 1000000) * CASE WHEN ends_with(lower($v), 'ago') THEN -1 ELSE 1 END AS BIGINT))"""
+    return fill(template, v=v, seconds=seconds)
 
 
 def number_display(plain: Expr) -> Expr:
@@ -157,15 +124,4 @@ def number_display(plain: Expr) -> Expr:
         r"""regexp_replace(regexp_replace(regexp_replace(regexp_replace($plain,
                 '^(?:\+|(-))?0*', '\10'), '^(-?)0(\d)', '\1\2'), '\.0*$|(\.\d*[1-9])0+$', '\1'), '^-0$', '0')""",
         plain=plain,
-    )
-
-
-def _duration_display(microseconds: Expr) -> Expr:
-    seconds = fill("CAST(CAST($n % 60000000 AS DECIMAL(9, 0)) * 0.000001 AS VARCHAR)", n=microseconds)
-    return fill(
-        """CASE WHEN $n = 0 THEN 'PT0S' WHEN $n <> 0 THEN concat('PT',
-               NULLIF($n // 3600000000, 0) || 'H', NULLIF($n // 60000000 % 60, 0) || 'M', NULLIF($seconds, '0') || 'S')
-           END""",
-        n=microseconds,
-        seconds=number_display(seconds),
     )

@@ -6,6 +6,7 @@ import base64
 import itertools
 import logging
 import socket
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
@@ -32,9 +33,27 @@ _EXCERPT = 200
 _TIMEOUT = httpx.Timeout(60, connect=30)
 _DEFAULT_HEADERS = {"User-Agent": "relix", "Accept-Encoding": "gzip, deflate"}
 
-# httpx logs each request's whole URL, which may hold a key.
 _sending = ContextVar("sending", default=False)
-logging.getLogger("httpx").addFilter(lambda record: not _sending.get())
+_filters_lock = threading.Lock()
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Keeps this context's requests out of httpx's log, which shows each whole URL, though that may hold a key."""
+
+    def is_other(record: logging.LogRecord) -> bool:
+        return not _sending.get()
+
+    # The list is replaced, not changed, as another thread may be going through it.
+    logger, token = logging.getLogger("httpx"), _sending.set(True)
+    with _filters_lock:
+        logger.filters = [*logger.filters, is_other]
+    try:
+        yield
+    finally:
+        _sending.reset(token)
+        with _filters_lock:
+            logger.filters = [each for each in logger.filters if each is not is_other]
 
 
 class Unavailable(SourceError):
@@ -159,13 +178,13 @@ class Client:
             url = with_parameters(url, (), dropped=(name for name, _ in self._key))
         return httpx.Request(method, url, headers=headers, content=body, extensions={"trace": self._note_socket})
 
+    def _send_unlogged(self, request: httpx.Request) -> httpx.Response:
+        with _unlogged():
+            return self._client.send(request, stream=True)
+
     def _send_with_retries(self, request: httpx.Request) -> httpx.Response:
         for attempt in itertools.count():
-            token = _sending.set(True)
-            try:
-                response = run_detached(partial(self._client.send, request, stream=True))
-            finally:
-                _sending.reset(token)
+            response = run_detached(partial(self._send_unlogged, request))
             asked = _retry_after(response)
             wait = _FIRST_WAIT * 2**attempt if asked is None else asked
             if not _is_transient(response) or attempt == RETRIES or wait > LONGEST_WAIT:
