@@ -24,6 +24,7 @@ _TO_MICROSECONDS: dict[ValueType, str] = {
 }
 _PARTS_OF_A_TIME = {Op.HOUR: "$x // 3600000000", Op.MINUTE: "$x // 60000000 % 60", Op.SECOND: "$x // 1000000 % 60"}
 
+_TIME = rf"\A{patterns.TIME}\z"
 _TIMESTAMP = rf"\A(?!0000){patterns.TIMESTAMP}\z"
 _DURATION = rf"(?i)\A{patterns.iso_duration()}(?<![PT])\z"
 
@@ -42,7 +43,7 @@ _DECODERS: dict[ValueType, str] = {
     Plain.BOOLEAN: r"""CASE WHEN f_RLIKE($x, '(?i)\A\p{Zs}*true\p{Zs}*\z') THEN TRUE
         WHEN f_RLIKE($x, '(?i)\A\p{Zs}*false\p{Zs}*\z') THEN FALSE END""",
     Plain.DATE: rf"CASE WHEN f_RLIKE($x, '\A(?!0000){patterns.DATE}\z') THEN TRY_CAST($x AS DATE) END",
-    Plain.TIME: rf"CASE WHEN f_RLIKE($x, '\A{patterns.TIME}\z') THEN f_UNIX_MICROS(f_TIMESTAMP('1970-01-01 ' || $x)) END",
+    Plain.TIME: f"CASE WHEN f_RLIKE($x, '{_TIME}') THEN f_UNIX_MICROS(f_TIMESTAMP('1970-01-01 ' || $x)) END",
     Plain.TIMESTAMP: rf"""CASE WHEN f_RLIKE($x, '{_TIMESTAMP}') THEN f_TIMESTAMP_MICROS(
         f_UNIX_MICROS(f_TRY_TO_TIMESTAMP(f_REGEXP_EXTRACT($x, '.*T[0-9:.]+', 0))) - CASE WHEN f_RLIKE($x, 'T.*[+-]')
             THEN CAST(f_SUBSTRING($x, -6, 1) || '60000000' AS BIGINT)

@@ -28,7 +28,7 @@ _LAST_INTEGER = 2**63 - 1
 
 def series(first: int, last: int, step: int = 1, type_: Exact | None = None) -> LocalTable:
     bounds = {name: cast(string(str(value)), "BIGINT") for name, value in (("first", first), ("last", last))}
-    query = fill("(SELECT c0 FROM f_generate_series($first, $last, $step) AS t(c0))", step=number(step), **bounds)
+    query = fill("(SELECT c0 FROM generate_series($first, $last, $step) AS t(c0))", step=number(step), **bounds)
     assert isinstance(query, exp.Subquery)
     digits = len(str(max(abs(first), abs(last))))
     return LocalTable(query.this, ("n",), (type_ or (exact(digits) if digits < INT64.whole else INT64),))

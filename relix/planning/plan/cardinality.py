@@ -27,9 +27,10 @@ from relix.algebra.relations import (
 )
 from relix.algebra.scalars import Compare, In, Scalar, conjuncts
 from relix.algebra.symbols import Table
+from relix.analysis.column_pruning import positions_read
 from relix.analysis.schema.join_headings import common_columns
 from relix.planning.plan.catalog import PlannerCatalog
-from relix.planning.plan.column_demands import copied_from, positions_read, row_heading
+from relix.planning.plan.column_demands import copied_from, row_heading
 from relix.planning.plan.nodes import PlanNode
 
 # The share of rows that pass, where nothing better is known.

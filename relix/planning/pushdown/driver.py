@@ -6,16 +6,19 @@ from collections.abc import Hashable
 from dataclasses import replace
 from datetime import datetime
 
+from relix.algebra.symbols import ConnectionTable
 from relix.planning.plan.catalog import PlannerCatalog
 from relix.planning.plan.column_demands import Demands
 from relix.planning.plan.executable import ExecutablePlan, RemoteTempTables
-from relix.planning.plan.nodes import PlanNode
+from relix.planning.plan.nodes import PlanNode, top_down
+from relix.planning.pushdown.placement import Placement
 from relix.planning.pushdown.spark_placement import SparkPlacement
 from relix.planning.techniques.context import LogicalPlan, TechniqueContext
 from relix.planning.techniques.dynamic_filters import plan_dynamic_filters
 from relix.planning.techniques.join_reordering import regroup
 from relix.planning.techniques.partial_aggregates import aggregate_early
 from relix.planning.techniques.top_n import limit_early
+from relix_federation.core.registry import SPARK_KIND
 
 
 def push_down(
@@ -28,11 +31,16 @@ def push_down(
 ) -> ExecutablePlan:
     """If a source declines what a rearrangement was made for, this starts again without that one."""
     declined: frozenset[Hashable] = frozenset()
+    tables = (each.table for each in top_down(root))
+    uses_spark = any(isinstance(each, ConnectionTable) and each.connection.kind == SPARK_KIND for each in tables)
     while True:
         choices, logical = TechniqueContext(catalog, declined), LogicalPlan(root, demands)
         for technique in (regroup, aggregate_early, limit_early) if not choices.connection_of(root) else ():
             logical = logical.apply(list(technique(logical.root, logical.demands, choices)))
-        plan, useless = SparkPlacement(logical, choices, now, measured, temp_tables or RemoteTempTables()).place()
+        if uses_spark:
+            plan, useless = SparkPlacement(logical, choices, now, measured, temp_tables or RemoteTempTables()).place()
+        else:
+            plan, useless = Placement(logical, choices, now, measured).place()
         if not useless:
             first = (temp_tables and plan.temporary_tables.next_to_make) or plan.root
             return replace(plan, dynamic_filters=plan_dynamic_filters(replace(plan, root=first), choices))

@@ -14,6 +14,7 @@ from relix.algebra.relations import Aggregate, Item, Lateral, Limit, Name, Proje
 from relix.algebra.scalars import Ref, Scalar, conjunction, conjuncts
 from relix.algebra.symbols import Connection, ConnectionTable
 from relix.algebra.types import ANY, NUMBER
+from relix.analysis.column_pruning import positions_read
 from relix.analysis.schema.properties import can_fail, is_repeatable
 from relix.errors import QueryExecutionError
 from relix.lowering.context import Context, DuckDbSourceContext
@@ -24,7 +25,7 @@ from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
 from relix.lowering.select_builder import OrderKey, SelectBuilder, build_statement, share
 from relix.lowering.superset_filters import lower_document_filter, superset_filter
 from relix.planning.plan.catalog import RemoteTable
-from relix.planning.plan.column_demands import Demand, positions_read
+from relix.planning.plan.column_demands import Demand
 from relix.planning.plan.cover_products import factors_of
 from relix.planning.plan.executable import ExecutablePlan, Keys, Pushdown, PushedScan, TableScan, temporary_table_inputs
 from relix.planning.plan.field_demands import fields_named, fields_needed

@@ -13,11 +13,12 @@ from relix.algebra.relations import Lateral, Project, Rel, SetOperation
 from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.symbols import Connection, ConnectionTable, FileTable, InlineTable, Table
 from relix.algebra.types import ANY, NUMBER
+from relix.analysis.column_pruning import positions_read
 from relix.analysis.schema.column_resolution import resolve
 from relix.analysis.schema.properties import can_fail, is_repeatable
 from relix.planning.plan.cardinality import Estimator
 from relix.planning.plan.catalog import PlannerCatalog
-from relix.planning.plan.column_demands import Demands, copied_from, find_demands, positions_read
+from relix.planning.plan.column_demands import Demands, copied_from, find_demands
 from relix.planning.plan.executable import Note
 from relix.planning.plan.nodes import PlanNode, inputs_of, substitute
 from relix_dialects.portable import Expr

@@ -5,17 +5,16 @@ No reference is rewritten. Where one relies on a name like `id_r`, the column th
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from relix.algebra.heading import Heading
 from relix.algebra.loop_scopes import free_loop_refs
+from relix.algebra.node import postorder
 from relix.algebra.operators.analytics import AsOfJoin, IntervalJoin
 from relix.algebra.operators.in_engine import InEngine
 from relix.algebra.operators.subqueries import operands_of
 from relix.algebra.relations import (
-    Binary,
     ColumnUse,
     Join,
     Name,
@@ -25,14 +24,20 @@ from relix.algebra.relations import (
     Rename,
     Unary,
     Unnest,
-    scalars_of,
 )
-from relix.algebra.scalars import Ref, Scalar
+from relix.algebra.scalars import Ref
 from relix.algebra.symbols import Table
+from relix.analysis.column_pruning import (
+    all_columns,
+    by_input,
+    clause_evaluated,
+    columns_needed,
+    positions_read,
+    source_positions,
+)
 from relix.analysis.schema.headings import heading_of
-from relix.analysis.schema.join_headings import common_columns
 from relix.rewrite.barriers import Subtree, rebuild
-from relix.rewrite.column_references import named_item, refs_of, scope_of, target_of, without_suffix
+from relix.rewrite.column_references import named_item, scope_of, target_of, without_suffix
 from relix.rewrite.driver import RewriteContext
 
 _JOINS = (Join, AsOfJoin, IntervalJoin, NaturalJoin)
@@ -41,30 +46,11 @@ _JOINS = (Join, AsOfJoin, IntervalJoin, NaturalJoin)
 _MAX_JOINS_NARROWED = 32
 
 
-@dataclass
-class _RequiredColumns:
+class _RequiredColumns(NamedTuple):
     """Columns that are read, by position. The `named` ones are found by their present name, which must last."""
 
-    read: set[int] = field(default_factory=set)
-    named: set[int] = field(default_factory=set)
-
-    def add_named(self, positions: Iterable[int | None]) -> _RequiredColumns:
-        found = {position for position in positions if position is not None}
-        self.read |= found
-        self.named |= found
-        return self
-
-    def add_read_by(self, scalars: Iterable[Scalar], heading: Heading) -> _RequiredColumns:
-        for ref in {ref for scalar in scalars for ref in refs_of(scalar)}:
-            position, _ = target_of(ref, heading)
-            self.read.add(position)
-            if heading.columns[position].origin != (".".join(ref.parts[:-1]).lower(), ref.parts[-1].lower()):
-                self.named.add(position)
-        return self
-
-    def part(self, start: int, width: int) -> _RequiredColumns:
-        read, named = ({p - start for p in each if 0 <= p - start < width} for each in (self.read, self.named))
-        return _RequiredColumns(read, named)
+    read: set[int]
+    named: set[int]
 
 
 class _Pruned(NamedTuple):
@@ -74,14 +60,15 @@ class _Pruned(NamedTuple):
 
 def prune(root: Rel, context: RewriteContext) -> Rel:
     subtrees = context.subtrees(root)
-    needs = {subtree: _RequiredColumns() for subtree in subtrees}
-    needs[subtrees[-1]] = _all_columns(root)
+    needs = {subtree: _RequiredColumns(set(), set()) for subtree in subtrees}
+    (whole,) = all_columns([heading_of(root)])
+    needs[subtrees[-1]] = _RequiredColumns(whole, whole)
     asked: dict[Subtree, list[_RequiredColumns]] = {}
     for subtree in reversed(subtrees):
         asked[subtree] = _needs_of_inputs(subtree.relation, needs[subtree]) if subtree.inputs else []
         for each, need in zip(subtree.inputs, asked[subtree], strict=True):
-            needs[each].read |= need.read
-            needs[each].named |= need.named
+            needs[each].read.update(need.read)
+            needs[each].named.update(need.named)
 
     under_projection = {subtree.inputs[0] for subtree in subtrees if isinstance(subtree.relation, Project)}
     long_chain = sum(isinstance(subtree.relation, _JOINS) for subtree in subtrees) > _MAX_JOINS_NARROWED
@@ -103,79 +90,54 @@ def _is_plain_join(relation: Rel, reader: Rel) -> bool:
     return isinstance(relation, _JOINS) and not isinstance(reader, Rename)
 
 
-def _all_columns(relation: Rel) -> _RequiredColumns:
-    return _RequiredColumns().add_named(range(len(heading_of(relation).columns)))
-
-
 def _is_prunable(relation: Rel) -> bool:
     """Whether pruning knows the operator, and its inputs' columns have fixed positions."""
     if isinstance(relation, Rename):
         known = not relation.columns
     elif isinstance(relation, Unary) and not isinstance(relation, InEngine):
-        known = relation.column_use is ColumnUse.COMPUTED or _keeps_positions(relation)
+        known = relation.column_use is not ColumnUse.OPAQUE or isinstance(relation, Unnest)
     else:
         known = isinstance(relation, _JOINS)
     return known and not any(heading_of(each).open for each in relation.inputs)
 
 
 def _needs_of_inputs(relation: Rel, need: _RequiredColumns) -> list[_RequiredColumns]:
+    heading, inputs = heading_of(relation), [heading_of(each) for each in relation.inputs]
     if not _is_prunable(relation):
-        return [_all_columns(each) for each in relation.inputs]
-    if isinstance(relation, Binary):
-        left, right = heading_of(relation.left), heading_of(relation.right)
-        split = _needs_of_natural_join if isinstance(relation, NaturalJoin) else _needs_of_join
-        return split(relation, need, left, right)
-    source = scope_of(relation)
-    if isinstance(relation, Project):
-        return [
-            _RequiredColumns().add_read_by(
-                (relation.items[index].value for index in _items_kept(relation, need)), source
-            )
-        ]
-    if isinstance(relation, Rename):
+        return [_RequiredColumns(each, each) for each in all_columns(inputs)]
+    # This rule drops the items of π, and no other operator's.
+    wanted = set(_items_kept(relation, need)) if isinstance(relation, Project) else need.read
+    if relation.column_use is ColumnUse.COMPUTED and not isinstance(relation, Project):
+        wanted = set(range(len(heading.columns)))
+    read = columns_needed(relation, heading, inputs, wanted)
+    if isinstance(relation, Rename | NaturalJoin):
         # A ρ also makes each column answer to its present name, as in `B.id_r`. Where that matters, it must stay.
-        stays = not relation.name and any(c.origin and c.origin[1] != c.name.lower() for c in source.columns)
-        return [
-            _RequiredColumns().add_named(
-                [*need.read, *(source.position(old) for old, _ in relation.pairs[:1] if stays)]
-            )
-        ]
-    passed = need.part(0, len(source.columns)) if _keeps_positions(relation) else _RequiredColumns()
-    return [passed.add_read_by(scalars_of(relation), source).add_named(map(source.position, relation.named_columns))]
+        renamed = any(each.origin and each.origin[1] != each.name.lower() for each in inputs[0].columns)
+        if isinstance(relation, Rename) and not relation.name and renamed:
+            read[0].update(positions_read((Ref((old,)) for old, _ in relation.pairs[:1]), inputs[0]))
+        return [_RequiredColumns(each, each) for each in read]
+    named = by_input(_found_by_name(relation, inputs, wanted, need.named, read), inputs)
+    return [_RequiredColumns(mine | by_name, by_name) for mine, by_name in zip(read, named, strict=True)]
 
 
-def _keeps_positions(relation: Rel) -> bool:
-    """Whether an operator's first columns are its input's. μ changes the values of one, but not its place."""
-    return relation.column_use is ColumnUse.COPIED or isinstance(relation, Unnest)
-
-
-def _needs_of_join(join: Binary, need: _RequiredColumns, left: Heading, right: Heading) -> list[_RequiredColumns]:
-    both, width = scope_of(join), len(left.columns)
-    joint = need.part(0, len(both.columns))
-    if not isinstance(join, IntervalJoin):
-        joint.add_read_by(scalars_of(join), both)
-    before = left.columns + right.columns
-    if stems := {without_suffix(before[p].name) for p in joint.named if both.columns[p].name != before[p].name}:
-        joint.add_named(p for p, column in enumerate(before) if without_suffix(column.name) in stems)
-    needs = [joint.part(0, width), joint.part(width, len(right.columns))]
-    if isinstance(join, IntervalJoin):
-        needs[0].add_read_by([join.left_start, join.left_end], left)
-        needs[1].add_read_by([join.right_start, join.right_end], right)
-    return needs
-
-
-def _needs_of_natural_join(
-    join: Binary, need: _RequiredColumns, left: Heading, right: Heading
-) -> list[_RequiredColumns]:
-    common, width = common_columns(left, right), len(left.columns)
-    rest = _unmerged(left, right)
-    mine = [i for i, _ in common] + [position for position in need.read if position < width]
-    theirs = [j for _, j in common] + [rest[position - width] for position in need.read if position >= width]
-    return [_RequiredColumns().add_named(mine), _RequiredColumns().add_named(theirs)]
-
-
-def _unmerged(left: Heading, right: Heading) -> list[int]:
-    return [position for position, name in enumerate(right.names) if left.position(name) is None]
+def _found_by_name(
+    relation: Rel, inputs: list[Heading], wanted: set[int], named_above: set[int], read: list[set[int]]
+) -> set[int]:
+    """The input columns whose present names must last, with those that give a join's columns their suffixes."""
+    scope = scope_of(relation)
+    is_computed = relation.column_use is ColumnUse.COMPUTED
+    named = set() if is_computed else {position for position in named_above if position < len(scope.columns)}
+    if isinstance(relation, IntervalJoin):
+        named |= read[0] | {len(inputs[0].columns) + position for position in read[1]}
+    else:
+        parts = clause_evaluated(relation, heading_of(relation), wanted)
+        for ref in {each for part in parts for each in postorder(part) if type(each) is Ref}:
+            position, _ = target_of(ref, scope)
+            if scope.columns[position].origin != (".".join(ref.parts[:-1]).lower(), ref.parts[-1].lower()):
+                named.add(position)
+    before = [name for each in inputs for name in each.names]
+    stems = {without_suffix(before[position]) for position in named if scope.columns[position].name != before[position]}
+    return named.union(position for position, name in enumerate(before) if stems and without_suffix(name) in stems)
 
 
 def _items_kept(project: Project, need: _RequiredColumns) -> Sequence[int]:
@@ -195,7 +157,7 @@ def _rebuild_pruned(relation: Rel, inputs: list[_Pruned], need: _RequiredColumns
     sources = [each.relation for each in inputs]
     if not inputs or not _is_prunable(relation):
         return _Pruned(rebuild(relation, sources), whole)
-    first, width = inputs[0].kept, len(heading_of(relation.inputs[0]).columns)
+    first = inputs[0].kept
     match relation:
         case Project(items=items) if len(kept := _items_kept(relation, need)) < len(items):
             names = heading_of(relation).names
@@ -207,15 +169,13 @@ def _rebuild_pruned(relation: Rel, inputs: list[_Pruned], need: _RequiredColumns
             pairs = tuple(pair for pair in pairs if heading_of(source).position(pair[0]) in present)
             if pairs != relation.pairs:
                 return _Pruned(relation.replace(input=sources[0], pairs=pairs) if pairs or name else sources[0], first)
-            kept = first
-        case NaturalJoin(left, right):
-            places = {j: at for at, j in enumerate(_unmerged(heading_of(left), heading_of(right)), width)}
-            kept = [*first, *(places[j] for j in inputs[1].kept if j in places)]
-        case Binary():
-            kept = [*first, *(width + j for j in inputs[1].kept if width + j in whole)]
-        case _:
-            kept = [*first, *whole[width:]] if _keeps_positions(relation) else whole
-    return _Pruned(rebuild(relation, sources), kept)
+    if relation.column_use is ColumnUse.COMPUTED:
+        return _Pruned(rebuild(relation, sources), whole)
+    headings = [heading_of(each) for each in relation.inputs]
+    width = len(headings[0].columns)
+    left = {*first, *(width + position for each in inputs[1:] for position in each.kept)}
+    copies = source_positions(relation, heading_of(relation), headings)
+    return _Pruned(rebuild(relation, sources), [at for at in whole if copies[at] is None or copies[at] in left])
 
 
 def _narrow(source: _Pruned, read: set[int], context: RewriteContext) -> _Pruned:
