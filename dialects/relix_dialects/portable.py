@@ -37,6 +37,7 @@ from sqlglot import exp
 
 from relix_dialects.operations import Op
 from relix_dialects.stored import StoredColumn
+from relix_dialects.type_records import plain_type_of
 from relix_dialects.types import Plain, ValueType, exact
 
 Expr = exp.Expression
@@ -184,15 +185,7 @@ def type_of_constant(value: object) -> ValueType:
         if not significant:
             return exact(1)
         return exact(max(0, value.adjusted() + 1), max(0, significant - len(digits) - int(exponent)))
-    kinds = (
-        (bool, Plain.BOOLEAN),
-        (str, Plain.STRING),
-        (datetime, Plain.TIMESTAMP),
-        (date, Plain.DATE),
-        (time, Plain.TIME),
-        (timedelta, Plain.DURATION),
-    )
-    return next((type_ for cls, type_ in kinds if isinstance(value, cls)), Plain.NULL)
+    return plain_type_of(value) or Plain.NULL
 
 
 def all_of(predicates: Sequence[Expr]) -> Expr:

@@ -11,6 +11,8 @@ FLOAT_DIGITS = 15
 
 
 class Plain(Enum):
+    """The scalar types that have no parameter. `type_records` has the facts of each."""
+
     NULL = "null"  # every value is NULL
     FLOAT = "float"
     STRING = "string"
@@ -104,7 +106,9 @@ class Converted:
 
 ValueType = Plain | Exact | ListOf | StructOf | MapOf | Forest | Mixed | Converted
 
-KINDS = ("number", "string", "boolean", "date", "time", "timestamp", "duration", "array", "struct")
+_NOT_KINDS = (Plain.NULL, Plain.FLOAT, Plain.NUMBER, Plain.ANY)
+# In the order in which a mixed value has them.
+KINDS = ("number", *(each.value for each in Plain if each not in _NOT_KINDS), "array", "struct")
 
 INT32 = Exact(10, integer=True)
 INT64 = Exact(19, integer=True)

@@ -7,7 +7,8 @@ from datetime import timedelta
 from fractions import Fraction
 
 from relix.algebra.types import DURATION
-from relix.algebra.values import exact_duration, read_temporal
+from relix.algebra.values import parse_value
+from relix_dialects.temporal_text import exact_duration
 
 # The fields of EXTRACT. Each is also a function.
 FIELDS = (
@@ -51,7 +52,7 @@ def read_interval(text: str) -> timedelta:
     """A duration in its ISO form, or like `2 weeks 1 day 03:30 ago`. Raises ValueError with the reason."""
     text = text.strip().lower()
     if text.lstrip("+-").startswith("p"):
-        length = read_temporal(DURATION, text)
+        length = parse_value(DURATION, text)
         assert isinstance(length, timedelta)
         return length
     months, seconds, position = 0, Fraction(), 0

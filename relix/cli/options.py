@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from relix.algebra.types import DURATION, TIMESTAMP
-from relix.algebra.values import read_temporal
+from relix.algebra.values import parse_value
 
 Command = Callable[..., int | None]
 
@@ -56,7 +56,7 @@ def _parse_pairs(context: click.Context, option: click.Parameter, given: tuple[s
 
 def _parse_instant(context: click.Context, option: click.Parameter, given: str | None) -> object:
     try:
-        return None if given is None else read_temporal(TIMESTAMP, given)
+        return None if given is None else parse_value(TIMESTAMP, given)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -66,7 +66,7 @@ def _parse_seconds(context: click.Context, option: click.Parameter, given: str |
         return None
     short = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h)", given)
     with suppress(ValueError):
-        span = timedelta(seconds=float(short[1]) * _UNITS[short[2]]) if short else read_temporal(DURATION, given)
+        span = timedelta(seconds=float(short[1]) * _UNITS[short[2]]) if short else parse_value(DURATION, given)
         if isinstance(span, timedelta) and span > timedelta():
             return span.total_seconds()
     raise click.BadParameter("write a time such as 500ms, 30s, 5m, 1h or PT30S")

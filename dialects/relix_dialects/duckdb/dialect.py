@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, ClassVar
 
@@ -34,6 +34,7 @@ from relix_dialects.sql import (
     string_agg,
 )
 from relix_dialects.templates import fill
+from relix_dialects.type_records import TEXT_FORMS
 from relix_dialects.types import Plain, is_number
 
 
@@ -52,7 +53,10 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
             return function("to_microseconds", number(value // timedelta(microseconds=1)))
         case datetime():
             value = value.replace(tzinfo=None)
-    return cast_to(string(value.isoformat()), type_of(node))
+    if isinstance(value, date | time):
+        return cast_to(string(value.isoformat()), type_of(node))
+    form = TEXT_FORMS[type_of(node)]
+    return fill(form.read_sql, a=form.show(value))
 
 
 def _convert(node: Expr, parts: dict[str, Any]) -> Expr:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
+from relix_dialects.type_records import RECORDS
 from relix_dialects.types import (
     MAX_DIGITS,
     Converted,
@@ -12,24 +13,10 @@ from relix_dialects.types import (
     ListOf,
     MapOf,
     Mixed,
-    Plain,
     StructOf,
     ValueType,
     kind_of,
 )
-
-_PLAIN = {
-    Plain.NULL: "BOOLEAN",
-    Plain.FLOAT: "DOUBLE",
-    Plain.STRING: "VARCHAR",
-    Plain.BOOLEAN: "BOOLEAN",
-    Plain.DATE: "DATE",
-    Plain.TIME: "TIME",
-    Plain.TIMESTAMP: "TIMESTAMP",
-    Plain.DURATION: "INTERVAL",
-    Plain.NUMBER: "VARCHAR",
-    Plain.ANY: "VARCHAR",
-}
 
 
 @cache
@@ -51,4 +38,4 @@ def type_name(type_: ValueType) -> str:
             return "STRUCT(" + ", ".join(f'"{kind_of(each)}" {type_name(each)}' for each in type_.members) + ")"
         case Converted():
             return type_name(type_.stored)
-    return _PLAIN[type_]
+    return RECORDS[type_].duckdb

@@ -4,49 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from relix_dialects import temporal_patterns as patterns
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, template
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.sql import cast, named, string
+from relix_dialects.sql import cast, named
 from relix_dialects.templates import fill
-from relix_dialects.types import Plain, ValueType
+from relix_dialects.type_records import TEXT_FORMS
+from relix_dialects.types import Plain
 
-_DURATION = f"(?i){patterns.iso_duration()}"
-
-# DuckDB's casts take far more than the language's forms, so the form is checked first. There is no year 0.
-_DECODERS: dict[ValueType, str] = {
-    Plain.DATE: f"CASE WHEN regexp_full_match($a, '{patterns.DATE}') AND $a >= '0001' THEN TRY_CAST($a AS DATE) END",
-    Plain.TIME: f"CASE WHEN regexp_full_match($a, '{patterns.TIME}') THEN TRY_CAST($a AS TIME) END",
-    Plain.TIMESTAMP: f"""CASE WHEN regexp_full_match($a, '{patterns.TIMESTAMP}') AND $a >= '0001'
-        THEN TRY_CAST(left($a, 10) AS DATE) + TRY_CAST(regexp_extract($a, 'T([0-9:.]+)', 1) AS TIME)
-            - COALESCE(
-                TRY_CAST(nullif(ltrim(regexp_extract($a, '[+-][0-9]{{2}}:[0-9]{{2}}$'), '+'), '') AS INTERVAL),
-                to_microseconds(0)) END""",
-    Plain.BOOLEAN: "CASE lower(trim($a)) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END",
-}
-
-
-def parse_duration(text: Expr) -> Expr:
-    """The duration that an ISO text spells, or NULL. The text is evaluated several times."""
-
-    def part(group: int) -> str:
-        return f"CAST(COALESCE(nullif(regexp_extract($a, $form, {group}), ''), '0') AS DECIMAL(24, 6))"
-
-    seconds = f"((({part(2)} * 7 + {part(3)}) * 24 + {part(4)}) * 60 + {part(5)}) * 60 + {part(6)}"
-    return fill(
-        f"""CASE WHEN regexp_full_match($a, $form) AND regexp_matches($a, '(?i)[YWDHMS]$') THEN to_microseconds(
-            TRY(CAST(({seconds}) * CASE WHEN starts_with($a, '-') THEN -1000000 ELSE 1000000 END AS BIGINT))) END""",
-        a=text,
-        form=string(_DURATION),
-    )
+_BOOLEAN = "CASE lower(trim($a)) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END"
 
 
 def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
-    type_ = type_of(node)
-    read = parse_duration if type_ is Plain.DURATION else lambda a: fill(_DECODERS[type_], a=a)
-    return evaluate_once(node.expressions[0], parts["expressions"][0], read)
+    text = _BOOLEAN if type_of(node) is Plain.BOOLEAN else TEXT_FORMS[type_of(node)].read_sql
+    return evaluate_once(node.expressions[0], parts["expressions"][0], lambda a: fill(text, a=a))
 
 
 def _formatted_moment(node: Expr, parts: dict[str, Any]) -> Expr:

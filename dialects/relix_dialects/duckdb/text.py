@@ -14,6 +14,7 @@ from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import copy_infix, function, like_escaped, named, string
 from relix_dialects.templates import fill
+from relix_dialects.type_records import TEXT_FORMS
 from relix_dialects.types import Exact, Plain, ValueType
 
 _SPACE = r"[\x{9}-\x{D}\x{1C}-\x{20}\x{1680}\x{2000}-\x{2006}\x{2008}-\x{200A}\x{2028}\x{2029}\x{205F}\x{3000}]"
@@ -73,14 +74,6 @@ _FLOAT_WITHOUT_EXPONENT = """regexp_extract(x, '^-?') || CASE
     WHEN z >= length(y) THEN y || repeat('0', z - length(y))
     ELSE left(y, z) || '.' || substring(y, z + 1) END"""
 
-_FRACTION = """CASE WHEN epoch_us($a) % 1000000 = 0 THEN ''
-    WHEN epoch_us($a) % 1000 = 0 THEN strftime($a, '.%g') ELSE strftime($a, '.%f') END"""
-_DURATION = r"""CASE WHEN x = 0 THEN 'PT0S' WHEN x <> 0 THEN 'PT' || concat(
-    nullif(x // 3600000000, 0) || 'H',
-    nullif(x // 60000000 % 60, 0) || 'M',
-    CASE WHEN x % 60000000 <> 0 THEN CASE WHEN x < 0 THEN '-' ELSE '' END || abs(x) // 1000000 % 60
-        || rtrim(rtrim('.' || lpad(CAST(abs(x) % 1000000 AS VARCHAR), 6, '0'), '0'), '.') || 'S' END) END"""
-
 
 def display_text(value: Expr, type_: ValueType) -> Expr:
     """The language's display text of a scalar."""
@@ -97,17 +90,12 @@ def display_text(value: Expr, type_: ValueType) -> Expr:
             text = r"""CASE WHEN contains(x, 'e') THEN $long WHEN x IN ('nan', '-nan') THEN 'NaN'
                 WHEN x = '-0.0' THEN '0' ELSE regexp_replace(x, '\.0$', '') END"""
             return bind("x", as_text, fill(text, long=spelled_out))
-        case Plain.TIMESTAMP:
-            text = f"strftime($a, '%Y-%m-%dT%H:%M:%S') || {_FRACTION} || 'Z'"
-            if type(value) is exp.Column:
-                return fill(text, a=value)
-            return bind("x", value, fill(text, a=exp.Var(this="x")))
-        case Plain.TIME:
-            text = f"regexp_replace(strftime($a, '%H:%M:%S') || {_FRACTION}, ':00$', '')"
-            return bind("x", fill("CAST('1970-01-01' AS DATE) + $a", a=value), fill(text, a=exp.Var(this="x")))
-        case Plain.DURATION:
-            return bind("x", fill("epoch_us($a)", a=value), fill(_DURATION))
-    return as_text
+    if type_ not in TEXT_FORMS:
+        return as_text
+    text = TEXT_FORMS[type_].show_sql
+    if type(value) is exp.Column or text.count("$a") == 1:
+        return fill(text, a=value)
+    return bind("x", value, fill(text, a=exp.Var(this="x")))
 
 
 TEXT: Translations = {

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from relix_dialects import temporal_patterns as patterns
+from relix_dialects import temporal_text
 from relix_dialects.dialect import Declined
 from relix_dialects.mongodb.notation import DECIMAL_DIGITS, MIN_KEY, Json, bson_date, string
 from relix_dialects.types import Plain, ValueType, kind_of
@@ -21,15 +21,15 @@ WORKING = re.compile(r"^_relix\d+_")
 _PLAIN_NAME = re.compile(r"[^$.\0][^.\0]*")
 
 # The text that a field of each type may hold, in the syntax that Python's `re` and the server share.
-_DAY = f"(?!0000){patterns.DATE}"
-_CLOCK = f"{patterns.MINUTE}(?::{patterns.SIXTY})?"
+_DAY = f"(?!0000){temporal_text.DATE}"
+_CLOCK = f"{temporal_text.MINUTE}(?::{temporal_text.SIXTY})?"
 _FRACTION = r"(?:(?<=:\d\d:\d\d)\.(\d{1,9}))?"
 _PATTERNS = {
     Plain.NUMBER: r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?)",
     Plain.BOOLEAN: r"(?i:(true|1)|false|0)",
     Plain.DATE: f"({_DAY})",
     Plain.TIME: f"({_CLOCK}){_FRACTION}",
-    Plain.TIMESTAMP: f"({_DAY}T{_CLOCK}){_FRACTION}({patterns.OFFSET})?",
+    Plain.TIMESTAMP: f"({_DAY}T{_CLOCK}){_FRACTION}({temporal_text.OFFSET})?",
 }
 TEXT_PATTERNS = {type_: rf"^\s*{form}\s*$" for type_, form in _PATTERNS.items()}
 

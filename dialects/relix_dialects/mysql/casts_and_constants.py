@@ -84,7 +84,9 @@ def constant(value: Constant) -> Expr:
             return exp.Var(this=f"TIME '{value.isoformat()}'")
         case timedelta():
             return number(value // timedelta(microseconds=1))
-    return exp.Null()
+        case None:
+            return exp.Null()
+    raise Declined("MySQL has no constant of this type")
 
 
 def without_collation(text: Expr) -> Expr:

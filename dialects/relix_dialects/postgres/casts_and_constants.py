@@ -81,7 +81,9 @@ def constant(value: Constant) -> Expr:
             return typed_constant("TIME", value.isoformat())
         case timedelta():
             return _interval(value)
-    return exp.Null()
+        case None:
+            return exp.Null()
+    raise Declined("Postgres has no constant of this type")
 
 
 def _interval(value: timedelta) -> Expr:

@@ -76,6 +76,8 @@ def type_name(type_: ValueType) -> str:
             return type_name(type_.stored)
     if type_ is Plain.NUMBER:
         raise Declined("Spark has no number of unknown scale")
+    if type_ not in _TYPE_NAMES:
+        raise Declined(f"Spark has no type for a {type_.name}")
     return _TYPE_NAMES[type_]
 
 
@@ -113,7 +115,9 @@ def constant(value: Constant, type_: ValueType) -> Expr:
         case timedelta():
             clock = (datetime.min + abs(value) % timedelta(days=1)).time()
             return exp.Var(this=f"INTERVAL '{'-' * (value.days < 0)}{abs(value).days} {clock}' DAY TO SECOND")
-    return exp.Null()
+        case None:
+            return exp.Null()
+    raise Declined("Spark has no constant of this type")
 
 
 def as_int(translated: Expr) -> Expr:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects import temporal_patterns as patterns
+from relix_dialects import temporal_text
 from relix_dialects.dialect import Translation, Translations, decline
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey, operation, type_of
@@ -24,9 +24,9 @@ _TO_MICROSECONDS: dict[ValueType, str] = {
 }
 _PARTS_OF_A_TIME = {Op.HOUR: "$x // 3600000000", Op.MINUTE: "$x // 60000000 % 60", Op.SECOND: "$x // 1000000 % 60"}
 
-_TIME = rf"\A{patterns.TIME}\z"
-_TIMESTAMP = rf"\A(?!0000){patterns.TIMESTAMP}\z"
-_DURATION = rf"(?i)\A{patterns.iso_duration()}(?<![PT])\z"
+_TIME = rf"\A{temporal_text.TIME}\z"
+_TIMESTAMP = rf"\A(?!0000){temporal_text.TIMESTAMP}\z"
+_DURATION = rf"(?i)\A{temporal_text.iso_duration()}(?<![PT])\z"
 
 # On a duration: the microseconds that it was made from.
 _COUNT = MetaKey[Expr]("count")
@@ -42,7 +42,7 @@ def _amount(group: int) -> str:
 _DECODERS: dict[ValueType, str] = {
     Plain.BOOLEAN: r"""CASE WHEN f_RLIKE($x, '(?i)\A\p{Zs}*true\p{Zs}*\z') THEN TRUE
         WHEN f_RLIKE($x, '(?i)\A\p{Zs}*false\p{Zs}*\z') THEN FALSE END""",
-    Plain.DATE: rf"CASE WHEN f_RLIKE($x, '\A(?!0000){patterns.DATE}\z') THEN TRY_CAST($x AS DATE) END",
+    Plain.DATE: rf"CASE WHEN f_RLIKE($x, '\A(?!0000){temporal_text.DATE}\z') THEN TRY_CAST($x AS DATE) END",
     Plain.TIME: f"CASE WHEN f_RLIKE($x, '{_TIME}') THEN f_UNIX_MICROS(f_TIMESTAMP('1970-01-01 ' || $x)) END",
     Plain.TIMESTAMP: rf"""CASE WHEN f_RLIKE($x, '{_TIMESTAMP}') THEN f_TIMESTAMP_MICROS(
         f_UNIX_MICROS(f_TRY_TO_TIMESTAMP(f_REGEXP_EXTRACT($x, '.*T[0-9:.]+', 0))) - CASE WHEN f_RLIKE($x, 'T.*[+-]')

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from relix_dialects.type_records import RECORDS
 from relix_dialects.types import (
     MAX_DIGITS,
     Converted,
@@ -14,24 +15,12 @@ from relix_dialects.types import (
     ListOf,
     MapOf,
     Mixed,
-    Plain,
     StructOf,
     ValueType,
     kind_of,
 )
 
-_PLAIN = {
-    Plain.NULL: pa.bool_(),
-    Plain.FLOAT: pa.float64(),
-    Plain.STRING: pa.string(),
-    Plain.BOOLEAN: pa.bool_(),
-    Plain.DATE: pa.date32(),
-    Plain.TIME: pa.time64("us"),
-    Plain.TIMESTAMP: pa.timestamp("us"),
-    Plain.DURATION: pa.duration("us"),
-    Plain.NUMBER: pa.string(),
-    Plain.ANY: pa.string(),
-}
+_PLAIN = {type_: pa.type_for_alias(record.arrow) for type_, record in RECORDS.items()}
 
 
 def transferred_as(type_: ValueType) -> ValueType:

@@ -11,6 +11,7 @@ from relix_dialects.duckdb.templates import cast_to, fail, field_at
 from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
+from relix_dialects.type_records import BY_CLASS, RECORDS
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, MapOf, Plain, StructOf, ValueType, exact, is_number
 from relix_federation.decoding.decoders import Decoder, failing_decoder, list_decoder, map_decoder, struct_decoder
 from relix_federation.decoding.json_values import MAX_DEPTH
@@ -32,20 +33,15 @@ _BY_SHORTEST_TEXT = (
     + "END AS DOUBLE)"
 )
 _SCALARS = {
+    **{RECORDS[type_].duckdb.lower(): (type_, "$v") for type_ in BY_CLASS.values() if type_ is not Plain.DURATION},
     "null": (Plain.NULL, "CAST($v AS BOOLEAN)"),
-    "boolean": (Plain.BOOLEAN, "$v"),
-    "double": (Plain.FLOAT, "$v"),
     "float": (Plain.FLOAT, _BY_SHORTEST_TEXT),
-    "varchar": (Plain.STRING, "$v"),
     "enum": (Plain.STRING, "CAST($v AS VARCHAR)"),
     "bit": (Plain.STRING, "CAST($v AS VARCHAR)"),
     "variant": (Plain.ANY, "CAST(CAST($v AS JSON) AS VARCHAR)"),
     "uuid": (Plain.STRING, "CAST($v AS VARCHAR)"),
-    "date": (Plain.DATE, "$v"),
-    "time": (Plain.TIME, "$v"),
     "time_ns": (Plain.TIME, "CAST(left(CAST($v AS VARCHAR), 15) AS TIME)"),
     "time with time zone": (Plain.TIME, "CAST($v AS TIME)"),
-    "timestamp": (Plain.TIMESTAMP, "$v"),
     "timestamp_s": (Plain.TIMESTAMP, "CAST($v AS TIMESTAMP)"),
     "timestamp_ms": (Plain.TIMESTAMP, "CAST($v AS TIMESTAMP)"),
     "timestamp_ns": (Plain.TIMESTAMP, _FROM_NANOSECONDS),
@@ -93,6 +89,8 @@ def column_decoder(
     if native.id in _SCALARS:
         type_, template = _SCALARS[native.id]
         decoder = Decoder(type_, lambda value: fill(template, v=value))
+        if type_ is Plain.TIME:
+            return _check_time_of_day(decoder, label)
         # Its 64 bits span only six centuries, and `isfinite` does not take it.
         in_range = in_range or str(native.id) == "timestamptz_ns"
         return decoder if in_range or type_ not in _DATED else _check_date_range(decoder, label)
@@ -137,6 +135,14 @@ def _check_date_range(decoder: Decoder, label: str) -> Decoder:
         template = "CASE WHEN $v IS NULL OR (isfinite($v) AND year($read) BETWEEN 1 AND 9999) THEN $read ELSE $fail END"
         failure = fail(f"{label} holds '", value, "', which is outside the years 1 to 9999")
         return fill(template, v=value, read=decoder.read(value), fail=failure)
+
+    return Decoder(decoder.type, read)
+
+
+def _check_time_of_day(decoder: Decoder, label: str) -> Decoder:
+    def read(value: Expr) -> Expr:
+        template = "CASE WHEN $read = CAST('24:00:00' AS TIME) THEN $fail ELSE $read END"
+        return fill(template, read=decoder.read(value), fail=fail(f"{label} holds 24:00, which is no time of day"))
 
     return Decoder(decoder.type, read)
 

@@ -26,6 +26,7 @@ from relix_dialects.duckdb.templates import (
 from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
+from relix_dialects.type_records import TEXT_FORMS
 from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding import tagged_json, texts
@@ -294,7 +295,7 @@ def _mixed_decoder(members: dict[str, Decoder]) -> Decoder:
 def _scalar_text(value: Expr, declared: ValueType) -> Expr:
     """The text through which a value of any kind becomes the declared scalar."""
     by_kind = {"string": tagged_json.string_text(value), "number": tagged_json.number_text(value)}
-    by_kind |= {kind: tagged_json.temporal_text(value) for kind in ("date", "time", "timestamp", "duration")}
+    by_kind |= {kind_of(type_): tagged_json.temporal_text(value) for type_ in TEXT_FORMS}
     if declared is Plain.NUMBER:
         # The blank keeps a string that ends in `d` from passing for a double.
         by_kind["string"] = fill("$text || ' '", text=by_kind["string"])

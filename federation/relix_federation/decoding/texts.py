@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from relix_dialects import temporal_patterns as patterns
+from relix_dialects import temporal_text
 from relix_dialects.duckdb.templates import cases, field, let, list_transform
-from relix_dialects.duckdb.temporal import parse_duration
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
+from relix_dialects.type_records import TEXT_FORMS
 from relix_dialects.types import Plain, ValueType
 
 # A number with no exponent.
@@ -69,11 +69,12 @@ def scale_digits(plain: Expr) -> Expr:
 
 
 def parse_text(text: Expr, type_: ValueType) -> Expr:
-    """Parses trimmed text as a boolean or temporal value."""
+    """Parses trimmed text as a boolean, or a type with a text form."""
     return let(text, lambda v: _parse_text(v, type_))
 
 
 def _parse_text(v: Expr, type_: ValueType) -> Expr:
+    # A file's forms are a little wider than the language's, and these read them faster.
     # The patterns come first because DuckDB's casts also take `epoch`, `24:00`, the year 0 and much else.
     match type_:
         case Plain.BOOLEAN:
@@ -83,7 +84,7 @@ def _parse_text(v: Expr, type_: ValueType) -> Expr:
         case Plain.DATE:
             return fill("CASE WHEN $v LIKE '____-__-__' AND $v >= '0001' THEN TRY_CAST($v AS DATE) END", v=v)
         case Plain.TIME:
-            return fill("CASE WHEN $fits THEN TRY_CAST($v AS TIME) END", v=v, fits=matches(v, patterns.TIME))
+            return fill("CASE WHEN $fits THEN TRY_CAST($v AS TIME) END", v=v, fits=matches(v, temporal_text.TIME))
         case Plain.TIMESTAMP:
             moment = """
                 CASE WHEN $fits AND $v >= '0001' THEN
@@ -92,9 +93,13 @@ def _parse_text(v: Expr, type_: ValueType) -> Expr:
                         CAST(substr($v, -6, 3) AS INT) * 60 + CAST(substr($v, -6, 1) || right($v, 2) AS INT))
                     ELSE TRY_CAST(rtrim($v, 'Z') AS TIMESTAMP) END
                 END"""
-            return fill(moment, v=v, fits=matches(v, f"{patterns.DATE}[T ]{patterns.TIME}{patterns.OFFSET}?"))
-    interval = cases([(matches(v, _INTERVAL), _parse_interval(v))])
-    return fill("COALESCE($iso, $interval)", iso=parse_duration(v), interval=interval)
+            return fill(
+                moment, v=v, fits=matches(v, f"{temporal_text.DATE}[T ]{temporal_text.TIME}{temporal_text.OFFSET}?")
+            )
+    value = fill(TEXT_FORMS[type_].read_sql, a=v)
+    if type_ is Plain.DURATION:
+        return fill("COALESCE($iso, $other)", iso=value, other=cases([(matches(v, _INTERVAL), _parse_interval(v))]))
+    return value
 
 
 def _parse_interval(v: Expr) -> Expr:

@@ -7,12 +7,12 @@ import sys
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 
+from relix_dialects.type_records import BY_CLASS
 from relix_dialects.types import Plain
 from relix_federation.core.arrow_types import to_arrow_type
 from relix_federation.core.errors import SourceError
@@ -22,17 +22,8 @@ from relix_federation.python.rows import to_arrow_array
 # On a field whose values Arrow has no one type for. They are stored as `encode` writes them.
 ENCODED = {b"relix": b"encoded"}
 
-_CLASSES = {
-    bool: Plain.BOOLEAN,
-    str: Plain.STRING,
-    float: Plain.FLOAT,
-    date: Plain.DATE,
-    time: Plain.TIME,
-    datetime: Plain.TIMESTAMP,
-    timedelta: Plain.DURATION,
-}
 _EMPTY_COLUMN_TYPES = {
-    **{cls: to_arrow_type(type_) for cls, type_ in _CLASSES.items()},
+    **{cls: to_arrow_type(type_) for cls, type_ in BY_CLASS.items()},
     int: pa.int64(),
     Decimal: pa.int64(),
 }
@@ -120,7 +111,7 @@ def _build_column(name: object, values: Sequence[Any], hint: Any = None) -> _Col
         hinted = [each for each in typing.get_args(hint) if each is not type(None)]
         is_optional = len(hinted) == 1 and type(None) in typing.get_args(hint)
         found = pa.nulls(len(values), _EMPTY_COLUMN_TYPES.get(hinted[0] if is_optional else hint, pa.null()))
-    elif len(classes) == 1 and (type_ := _CLASSES.get(next(iter(classes)))):
+    elif len(classes) == 1 and (type_ := BY_CLASS.get(next(iter(classes)))):
         found = to_arrow_array(values, type_, label)
     elif classes <= {int, Decimal}:
         with suppress(pa.ArrowException, OverflowError, TypeError):

@@ -1,16 +1,17 @@
 """Encodes a nested Python value for transfer into DuckDB: JSON text, with tags for the types that JSON lacks.
 
 A tag is a bare word that JSON does not allow, so no plain document can be mistaken for one: a double ends in `d`
-(`2.5d`, `nand`), and a temporal is `@`, its kind, `:` and its ISO text (`@date:2024-03-01`).
+(`2.5d`, `nand`), and a value with a text form is `@`, its kind, `:` and that text (`@date:2024-03-01`).
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
+from relix_dialects.type_records import TEXT_FORMS, plain_type_of
 from relix_federation.python.python_values import to_python_value
 
 
@@ -59,11 +60,11 @@ def _encode_scalar(value: object) -> str:
         case datetime():
             moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
             return f"@timestamp:{moment.isoformat()}Z"
-        case date():
-            return f"@date:{value.isoformat()}"
         case time():
             return f"@time:{value.isoformat()}"
         case timedelta():
             seconds, microseconds = divmod(abs(value) // timedelta(microseconds=1), 1_000_000)
             return f"@duration:{'-' if value < timedelta() else ''}PT{seconds}.{microseconds:06}S"
+    if (type_ := plain_type_of(value)) and type_ in TEXT_FORMS:
+        return f"@{type_.value}:{TEXT_FORMS[type_].show(value)}"
     raise TypeError(f"a Python {type(value).__name__} is not a value that Relix can hold")

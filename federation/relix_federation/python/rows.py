@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from itertools import groupby, islice
 from typing import Any
 
 import pyarrow as pa
 
+from relix_dialects.type_records import plain_type_of
 from relix_dialects.types import Converted, Exact, Plain, ValueType, kind_of
 from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type, transferred_as
 from relix_federation.core.connector import Batches
@@ -22,18 +23,7 @@ from relix_federation.python.python_values import to_python_values
 _FIRST_BATCH_ROWS = 256
 _BATCH_ROWS = 16_384
 
-# In the order to try them: a bool is an int, and a datetime is a date.
-_KINDS: dict[type | tuple[type, ...], str] = {
-    bool: "boolean",
-    (int, Decimal, float): "number",
-    str: "string",
-    datetime: "timestamp",
-    date: "date",
-    time: "time",
-    timedelta: "duration",
-    (list, tuple): "array",
-    Mapping: "struct",
-}
+_OTHER_KINDS = {(int, Decimal): "number", (list, tuple): "array", (Mapping,): "struct"}
 _FROM_TEXT = {Plain.DATE: date.fromisoformat, Plain.TIME: time.fromisoformat, Plain.TIMESTAMP: datetime.fromisoformat}
 
 
@@ -156,7 +146,8 @@ def _from_arrow(values: pa.Array, type_: ValueType) -> pa.Array | None:
 
 def to_arrow_value(value: Any, type_: ValueType, label: str) -> Any:
     """Converts a value that is not None to the Python value that Arrow takes for its type."""
-    kind = next((name for classes, name in _KINDS.items() if isinstance(value, classes)), None)
+    own = plain_type_of(value)
+    kind = kind_of(own) if own else next((name for cls, name in _OTHER_KINDS.items() if isinstance(value, cls)), None)
     stored = transferred_as(type_)
     try:
         if stored is Plain.ANY:

@@ -11,7 +11,7 @@ from relix.algebra.intervals import read_interval
 from relix.algebra.statements import Field, TableDeclaration
 from relix.algebra.symbols import InlineTable, Statistics
 from relix.algebra.types import ANY, BOOLEAN, DURATION, NUMBER, STRING, TIMESTAMP, ScalarType, Type
-from relix.algebra.values import Value, read_temporal
+from relix.algebra.values import Value, parse_value
 from relix.analysis.declarations.sources import declared_heading
 from relix.errors import AnalysisError, did_you_mean
 
@@ -70,7 +70,7 @@ def value_of_text(text: str, type_: Type) -> Value:
         raise ValueError
     if type_ is DURATION:
         return read_interval(text)
-    return read_temporal(type_, text.replace(" ", "T", 1) if type_ is TIMESTAMP else text)
+    return parse_value(type_, text.replace(" ", "T", 1) if type_ is TIMESTAMP else text)
 
 
 def _statistics(names: Sequence[str], columns: Sequence[Sequence[Value]]) -> Statistics:

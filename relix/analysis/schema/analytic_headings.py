@@ -27,7 +27,7 @@ from relix.algebra.operators.analytics import (
 from relix.algebra.relations import AggregateItem, Rel
 from relix.algebra.scalars import Literal, Scalar
 from relix.algebra.types import ANY, DURATION, NUMBER, STRING, TEMPORAL, TIMESTAMP, ScalarType, Type, common_type_or_any
-from relix.algebra.values import read_temporal
+from relix.algebra.values import parse_value
 from relix.analysis.schema.aggregate_types import aggregate_type
 from relix.analysis.schema.column_resolution import column_type_of
 from relix.analysis.schema.frame_checks import check_frame
@@ -127,7 +127,7 @@ def bucket_seconds(downsample: Downsample) -> int:
         seconds = int(short[1]) * _SECONDS[short[2]]
     elif not re.match(r"(?i)[^T]*[YMW]", downsample.width):  # a bucket knows no calendar
         with contextlib.suppress(ValueError):
-            width = read_temporal(DURATION, downsample.width)
+            width = parse_value(DURATION, downsample.width)
             assert isinstance(width, timedelta)
             seconds = width // timedelta(seconds=1)
     if not 1 <= seconds < 10**12:

@@ -12,7 +12,7 @@ from relix.algebra.node import Node, transform
 from relix.algebra.relations import AggregateItem, Item, SortKey, clause_children
 from relix.algebra.scalars import Ref, Scalar, constant
 from relix.algebra.types import DURATION
-from relix.algebra.values import read_temporal
+from relix.algebra.values import parse_value
 from relix.api.builders.expressions import Aggregation, Expression, Named, Ordering, check_name, node_of
 from relix.errors import AnalysisError, ParseError, Span, expect
 from relix.syntax.parser.parse import parse_aggregate, parse_item, parse_scalar, parse_sort_key
@@ -128,7 +128,7 @@ def distance(given: object) -> Scalar:
         return node_of(given)
     if given.lstrip("+-").upper().startswith("P"):
         try:
-            return constant(read_temporal(DURATION, given))
+            return constant(parse_value(DURATION, given))
         except ValueError as reason:
             raise ParseError(f"'{given}' is not a duration: {reason}") from None
     return parse_scalar(given)

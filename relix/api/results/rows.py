@@ -7,7 +7,6 @@ import math
 import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
-from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -16,6 +15,8 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.types import ANY, ArrayType, ScalarType, StructType, Type
 from relix.algebra.values import display
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, a_or_an, did_you_mean, expect
+from relix_dialects.type_records import BY_CLASS
+from relix_dialects.types import Plain
 
 RowConstructor = Callable[[Iterable[Any]], Any]
 
@@ -63,13 +64,8 @@ def _row(names: tuple[str, ...], values: tuple[Any, ...]) -> Row:
 
 
 _PYTHON_TYPES: dict[object, tuple[type, ...]] = {
+    **{ScalarType[type_.name]: (cls,) for cls, type_ in BY_CLASS.items() if type_ is not Plain.FLOAT},
     ScalarType.NUMBER: (int, Decimal, float),
-    ScalarType.STRING: (str,),
-    ScalarType.BOOLEAN: (bool,),
-    ScalarType.DATE: (date,),
-    ScalarType.TIME: (time,),
-    ScalarType.TIMESTAMP: (datetime,),
-    ScalarType.DURATION: (timedelta,),
     ArrayType: (list,),
     StructType: (dict,),
 }

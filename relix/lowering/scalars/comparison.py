@@ -18,11 +18,12 @@ from relix.lowering.scalars.widths import align_widths
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.type_records import TEXT_FORMS
 from relix_dialects.types import COUNT, ListOf, MapOf, Mixed, Plain, is_number, kind_of
 
 COMPARISONS: dict[str, type[Expr]] = {"=": exp.EQ, "≠": exp.NEQ, "<": exp.LT, "≤": exp.LTE, ">": exp.GT, "≥": exp.GTE}
 UNORDERED = ("array", "struct")
-_PARSEABLE = {"boolean", "date", "time", "timestamp", "duration"}
+_PARSEABLE = {"boolean", *map(kind_of, TEXT_FORMS)}
 
 
 def kinds_of(value: Expr) -> set[str]:

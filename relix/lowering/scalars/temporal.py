@@ -9,7 +9,7 @@ from decimal import Decimal
 from sqlglot import exp
 
 from relix.algebra.types import BOOLEAN, DURATION, NUMBER, TIME, ScalarType
-from relix.algebra.values import read_temporal
+from relix.algebra.values import parse_value
 from relix.lowering.representation import default_physical_type, language_type
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import numbers
@@ -33,7 +33,7 @@ def try_parse(text: Expr, type_: ScalarType) -> Expr:
         truth = {"true": True, "false": False}.get(constant_of(text).strip(" ").lower())
         return sql.null(Plain.BOOLEAN) if truth is None else sql.literal(truth)
     with contextlib.suppress(ValueError):
-        return sql.literal(read_temporal(type_, constant_of(text)))
+        return sql.literal(parse_value(type_, constant_of(text)))
     return sql.null(default_physical_type(type_))
 
 

@@ -7,6 +7,8 @@ import re
 from relix.algebra.operators import analytics, in_engine
 from relix.algebra.operators.aggregates import ARITIES, SYNONYMS
 from relix.algebra.relations import Rel
+from relix_dialects.type_records import TEXT_FORMS
+from relix_dialects.types import kind_of
 
 # Each operator as the grammar has it, then its other spellings. ASCII text is rendered with the first of those.
 SPELLINGS: dict[str, tuple[str, ...]] = {
@@ -68,8 +70,9 @@ RELATION_STARTERS = _words(
 BINARY_OPERATORS = frozenset([*"⋈×÷∘⨝⟕⟖⟗⋉▷∪⊎⊔∩−∆", "USEMI", "ASOF", "IJOIN", "LATERAL"])
 AGGREGATES = _words("SUM AVG COUNT MIN MAX COLLECT ARGMAX ARGMIN")
 UNRESERVED_AGGREGATES = frozenset([*ARITIES, *SYNONYMS]) - AGGREGATES
-TEMPORAL_WORDS = _words("DATE TIME TIMESTAMP DURATION")
-RESERVED = (RELATION_STARTERS | AGGREGATES | TEMPORAL_WORDS) | _words(
+# The types whose name starts a literal. A further one needs no reserving: it is a keyword only before a string.
+LITERAL_TYPES = frozenset(kind_of(type_).upper() for type_ in TEXT_FORMS)
+RESERVED = (RELATION_STARTERS | AGGREGATES | _words("DATE TIME TIMESTAMP DURATION")) | _words(
     "JOIN LJOIN RJOIN FJOIN SEMI ANTI USEMI ASOF IJOIN LATERAL CROSS DIV COMPOSE INTER INTERSECT UNION UALL OUNION "
     "DIFF MINUS EXCEPT SYMDIFF TRUE FALSE NULL AND OR NOT IS IN LIKE ALLOCATE AS ASC BY DESC EXACT FOR GAP HOPS "
     "MAXIMIZE MINIMIZE ORDINALITY OVER PER ROWS SEED SUBJECT TIES TO USING VIA WITH WITHIN"

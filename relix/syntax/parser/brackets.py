@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from relix.syntax.lexer.keywords import BINARY_OPERATORS, CANONICAL, OPERATOR_LETTERS, RELATION_STARTERS, TEMPORAL_WORDS
+from relix.syntax.lexer.keywords import BINARY_OPERATORS, CANONICAL, LITERAL_TYPES, OPERATOR_LETTERS, RELATION_STARTERS
 from relix.syntax.lexer.tokens import Token
 from relix.syntax.parser.actions.temporal import starts_interval
 from relix.syntax.parser.clause_keywords import starts_row_clause
@@ -46,7 +46,7 @@ class Brackets:
             return tokens[at].kind == "{"
         first, second = tokens[at + 1 : at + 3]
         is_literal = first.kind in ("number", "string", "parameter", "-", "⊥") or first.keyword in ("TRUE", "FALSE")
-        is_temporal = first.keyword in TEMPORAL_WORDS and second.kind == "string"
+        is_temporal = first.keyword in LITERAL_TYPES and second.kind == "string"
         is_temporal |= first.keyword == "INTERVAL" and starts_interval(tokens[at + 2 : at + 5])
         has_comma = any(tokens[each].kind == "," for each in self._inside(at))
         return is_literal or is_temporal or has_comma or self.holds_relation(at)

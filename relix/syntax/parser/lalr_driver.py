@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from relix.syntax.lexer.keywords import AGGREGATES, BINARY_OPERATORS, CANONICAL, RELATION_STARTERS, TEMPORAL_WORDS
+from relix.syntax.lexer.keywords import AGGREGATES, BINARY_OPERATORS, CANONICAL, LITERAL_TYPES, RELATION_STARTERS
 from relix.syntax.lexer.tokens import Token
 from relix.syntax.parser.actions import (
     aggregates,
@@ -190,7 +190,7 @@ def _pick_arguments(values: list[Any], base: int, picks: list[tuple[int, bool] |
 def _is_keyword(word: str, after: list[Token]) -> bool:
     """Whether a word that could be a keyword or a name here is the keyword, judged by the tokens after it."""
     following = after[0]
-    if word in TEMPORAL_WORDS:
+    if word in LITERAL_TYPES:
         return following.kind == "string"
     if word in AGGREGATES or word == "USING":
         return following.kind == "("

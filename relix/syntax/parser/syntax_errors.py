@@ -7,16 +7,16 @@ from relix.syntax.lexer.keywords import (
     AGGREGATES,
     BINARY_OPERATORS,
     CANONICAL,
+    LITERAL_TYPES,
     RELATION_STARTERS,
     SPELLINGS,
-    TEMPORAL_WORDS,
 )
 from relix.syntax.lexer.tokens import Token
 
 _NAMES = {"word", "delimited"}
 _STATEMENTS = {"PRIVATE", "NAMESPACE", "ENV", "QUERY", "DEF", "IMPORT", "RELATE", "SOURCE", "CONNECTION"}
 _COMPARISONS = {*"=≠<≤>≥"}
-_VALUES = {*_NAMES, *TEMPORAL_WORDS, "number", "string", "parameter", "TRUE", "FALSE", "CASE", "EXISTS", *"⊥([{-¬"}
+_VALUES = {*_NAMES, *LITERAL_TYPES, "number", "string", "parameter", "TRUE", "FALSE", "CASE", "EXISTS", *"⊥([{-¬"}
 
 # Where the first terminal fits, one phrase stands for the whole set.
 _PHRASES: list[tuple[str, str, set[str]]] = [

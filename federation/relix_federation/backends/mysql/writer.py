@@ -24,7 +24,7 @@ from relix_federation.backends.mysql.adapter import MIN_ERROR_COUNT
 from relix_federation.backends.mysql.side_effects import move_guarded
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.statements import Statements
-from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind
+from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind, new_native_type
 from relix_federation.core.writing.writer import Load, Mode, new_scale
 
 # Without the last, a 0 in an AUTO_INCREMENT column would become the next number.
@@ -92,7 +92,7 @@ class MySqlWriter:
             )
         if isinstance(type_, Exact):
             return TargetColumn(name, kind, "bigint" if type_.integer else f"decimal({MAX_DIGITS},{new_scale(type_)})")
-        return TargetColumn(name, kind, "double" if type_ is Plain.FLOAT else _NEW_TYPES[kind])
+        return TargetColumn(name, kind, "double" if type_ is Plain.FLOAT else new_native_type(_NEW_TYPES, kind, name))
 
     def write(self, load: Load) -> None:
         statements = _Statements(load, "mysql", lambda text: cast(text, "BINARY"))

@@ -25,7 +25,7 @@ from relix_federation.backends.postgres.pool import CONFIGURE
 from relix_federation.backends.postgres.side_effects import SideEffects
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.statements import Statements, table_at
-from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind
+from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind, new_native_type
 from relix_federation.core.writing.writer import Load, Mode
 
 _LONGEST_NAME = 63
@@ -70,7 +70,8 @@ class PostgresWriter:
             return TargetColumn(name, "number", "double precision")
         if isinstance(type_, Exact):
             return TargetColumn(name, "number", "bigint" if type_.integer else "numeric")
-        return TargetColumn(name, new_column_kind(type_), _NEW_TYPES[new_column_kind(type_)])
+        kind = new_column_kind(type_)
+        return TargetColumn(name, kind, new_native_type(_NEW_TYPES, kind, name))
 
     def write(self, load: Load) -> None:
         _check_name(load.path[-1])

@@ -26,11 +26,18 @@ from relix_federation.backends.sqlite.side_effects import (
 )
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.statements import Statements
-from relix_federation.core.writing.target_columns import TargetColumn, convert_for_target, new_column_kind
+from relix_federation.core.writing.target_columns import (
+    TargetColumn,
+    convert_for_target,
+    new_column_kind,
+    new_native_type,
+)
 from relix_federation.core.writing.writer import Load, Mode
 from relix_federation.python.json_encoding import iso_text
 
-_NEW_TYPES = {"string": "TEXT", "duration": "INTERVAL"}
+_NEW_TYPES = {"number": "REAL", "string": "TEXT", "duration": "INTERVAL"} | {
+    kind: kind.upper() for kind in ("boolean", "date", "time", "timestamp", "json")
+}
 # A column without the affinity of text turns text that looks like a number into one.
 _NUMERIC_TEXT = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$", "would become a number"
 _LONG_NUMBER = r"^-?[\d.]{17,}$", "would be rounded"
@@ -65,10 +72,7 @@ class SqliteWriter:
     def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
         if isinstance(type_, Exact):
             return _target_column(name, "INTEGER" if type_.integer else "NUMERIC")
-        return _target_column(
-            name,
-            "REAL" if type_ is Plain.FLOAT else _NEW_TYPES.get(new_column_kind(type_), new_column_kind(type_).upper()),
-        )
+        return _target_column(name, new_native_type(_NEW_TYPES, new_column_kind(type_), name))
 
     def write(self, load: Load) -> None:
         statements = _Statements(load, "sqlite", _by_bytes)

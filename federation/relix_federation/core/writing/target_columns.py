@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, NoReturn
@@ -74,6 +74,13 @@ class TargetColumn:
 def new_column_kind(type_: ValueType) -> str:
     """The kind of a new column, where the backend has no nested types."""
     return "json" if kind_of(type_) in NESTED else "string" if type_ is Plain.NULL else kind_of(type_)
+
+
+def new_native_type(natives: Mapping[str, str], kind: str, name: str) -> str:
+    """The type of a new column, from a backend's table of the kinds that it supports."""
+    if kind not in natives:
+        raise SourceError(f"column '{name}' is a {kind.upper()}, which this database has no type for; cast it first")
+    return natives[kind]
 
 
 def convert_for_target(values: pa.Array, column: TargetColumn) -> pa.Array:

@@ -11,7 +11,7 @@ from relix.algebra.desugar.predicates import check_expansion_size
 from relix.algebra.operators.subqueries import Quantified, ScalarSubquery
 from relix.algebra.scalars import Scalar
 from relix.algebra.types import ScalarType
-from relix.algebra.values import read_temporal
+from relix.algebra.values import parse_value
 from relix.errors import AnalysisError, ParseError, Span
 from relix.syntax.lexer.keywords import RESERVED
 from relix.syntax.lexer.tokens import Token
@@ -83,9 +83,9 @@ def null(span: Span) -> Scalar:
     return s.Literal(None, span=span)
 
 
-def temporal(span: Span, word: Token, text: Token) -> Scalar:
+def typed_literal(span: Span, word: Token, text: Token) -> Scalar:
     try:
-        return s.Literal(read_temporal(ScalarType[word.keyword], text.value), span=span)
+        return s.Literal(parse_value(ScalarType[word.keyword], text.value), span=span)
     except ValueError as reason:
         raise ParseError(f"'{text.value}' is not a valid {word.keyword}: {reason}", span) from None
 

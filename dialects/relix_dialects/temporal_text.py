@@ -1,0 +1,94 @@
+"""The language's text for dates and times: its regular expressions, and reading and showing it in Python.
+
+The expressions are in the syntax that Python, RE2, Java and PCRE share. Only a duration's has groups.
+"""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from fractions import Fraction
+
+DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+SIXTY = "[0-5][0-9]"
+MINUTE = f"(?:[01][0-9]|2[0-3]):{SIXTY}"
+TIME = rf"{MINUTE}(?::{SIXTY}(?:\.[0-9]{{1,9}})?)?"
+OFFSET = f"(?:Z|[+-]{MINUTE})"
+TIMESTAMP = f"{DATE}T{TIME}{OFFSET}?"
+AMOUNT = "[+-]?[0-9]+"
+
+
+def iso_duration(months: str = "(?:0+Y)?(?:0+M)?") -> str:
+    """An ISO duration, to be matched ignoring case. It also matches one that ends in `P` or `T`, which is none.
+
+    Its groups are the sign, those of `months`, the weeks, days, hours and minutes, and the seconds to six places.
+    """
+    seconds = rf"({AMOUNT}(?:\.[0-9]{{1,6}})?)[0-9]{{0,3}}"
+    return f"([+-]?)P{months}(?:({AMOUNT})W)?(?:({AMOUNT})D)?(?:T(?:({AMOUNT})H)?(?:({AMOUNT})M)?(?:{seconds}S)?)?"
+
+
+_DURATION = re.compile(iso_duration(f"(?:({AMOUNT})Y)?(?:({AMOUNT})M)?") + "(?<![PT])", re.IGNORECASE)
+
+
+def _check_form(text: str, pattern: str, form: str) -> str:
+    if not re.fullmatch(pattern, text):
+        raise ValueError(f"write it as {form}")
+    return text
+
+
+def read_date(text: str) -> date:
+    return date.fromisoformat(_check_form(text, DATE, "yyyy-mm-dd"))
+
+
+def read_time(text: str) -> time:
+    return time.fromisoformat(_check_form(text, TIME, "hh:mm or hh:mm:ss"))
+
+
+def read_timestamp(text: str) -> datetime:
+    moment = datetime.fromisoformat(_check_form(text, TIMESTAMP, "yyyy-mm-ddThh:mm:ssZ"))
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("it is out of range") from None
+
+
+def read_duration(text: str) -> timedelta:
+    parts = _DURATION.fullmatch(text)
+    if not parts:
+        raise ValueError("write it like PT90M or P1DT2H")
+    years, months, weeks, days, hours, minutes, seconds = (Fraction(part or 0) for part in parts.groups()[1:])
+    seconds += (((weeks * 7 + days) * 24 + hours) * 60 + minutes) * 60
+    return exact_duration(int(years * 12 + months), -seconds if parts[1] == "-" else seconds)
+
+
+def exact_duration(months: int, seconds: Fraction) -> timedelta:
+    """The duration of these parts. Raises ValueError with the reason if there is none."""
+    if months:
+        raise ValueError("calendar months and years are not supported yet; use days, or DATEADD(month, n, d)")
+    try:
+        return timedelta(microseconds=int(seconds * 1_000_000))
+    except OverflowError:
+        raise ValueError("it is out of range") from None
+
+
+def _show_clock(value: time) -> str:
+    if not value.microsecond:
+        return value.isoformat("seconds")
+    return value.isoformat("microseconds" if value.microsecond % 1000 else "milliseconds")
+
+
+def show_time(value: time) -> str:
+    return _show_clock(value) if value.second or value.microsecond else value.isoformat("minutes")
+
+
+def show_timestamp(value: datetime) -> str:
+    return f"{value.date().isoformat()}T{_show_clock(value.time())}Z"
+
+
+def show_duration(value: timedelta) -> str:
+    total = value // timedelta(microseconds=1)
+    minutes, microseconds = divmod(abs(total), 60_000_000)
+    seconds = "{}.{:06}".format(*divmod(microseconds, 1_000_000)).rstrip("0").rstrip(".")
+    amounts, sign = (*map(str, divmod(minutes, 60)), seconds), "-" if total < 0 else ""
+    parts = [f"{sign}{amount}{unit}" for amount, unit in zip(amounts, "HMS", strict=True) if amount != "0"]
+    return "PT" + ("".join(parts) or "0S")
