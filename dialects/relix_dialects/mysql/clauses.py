@@ -118,6 +118,23 @@ def _join(node: Expr, parts: dict[str, Any]) -> Expr:
     return join_with(_filter, node, parts)
 
 
+def _set_operation(node: Expr, parts: dict[str, Any]) -> Expr:
+    """In a derived table, MySQL keeps both sides in columns that are NOT NULL if one side's are, so NULL becomes 0."""
+    return copy_node(node, parts | {side: _with_nullable_results(parts[side]) for side in ("this", "expression")})
+
+
+def _with_nullable_results(query: Expr) -> Expr:
+    if type(query) is exp.Select:
+        results = [
+            exp.Alias(this=function("IF", exp.true(), each.this, exp.Null()), alias=each.args["alias"])
+            for each in query.expressions
+        ]
+        return exp.Select(**query.args | {"expressions": results})
+    if isinstance(query, exp.Intersect | exp.Except):
+        return query
+    return type(query)(**query.args | {"this": _with_nullable_results(query.this)})
+
+
 def _with(node: Expr, parts: dict[str, Any]) -> Expr:
     if len(node.expressions) > _MOST_CTES:
         raise Declined("the query is nested too deeply for MySQL")
@@ -194,6 +211,7 @@ CLAUSES: Translations = {
     exp.Where: lambda node, parts: exp.Where(this=_filter(parts["this"])),
     exp.Join: _join,
     exp.With: _with,
+    **dict.fromkeys((exp.Intersect, exp.Except), _set_operation),
     exp.Group: _group,
     exp.Order: _order,
     exp.Window: _window,

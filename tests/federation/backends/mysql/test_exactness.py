@@ -245,3 +245,22 @@ def test_the_parts_of_a_merge_table_may_repeat_its_keys(either, table):
     assert either.values(f"γ COUNT(*) (d.wanted ⋉ k = id d.{table})") == [1]
     either.session.define("Both := { d.a ⊎ d.m };")
     assert either.values("π relation (relix.keys)") == ["d.a"]
+
+
+def test_a_set_operation_tells_null_from_a_not_null_column_s_zero(either):
+    either.create("""
+        CREATE TABLE a (x int NOT NULL, s varchar(5) NOT NULL, big bigint unsigned NOT NULL);
+        CREATE TABLE b (x int, s varchar(5), big bigint unsigned);
+        INSERT INTO a VALUES (0, '', 18446744073709551615), (3, 'c', 3), (4, 'D', 4);
+        INSERT INTO b VALUES (NULL, NULL, 18446744073709551615), (3, 'c', 3), (4, 'd', 4)
+    """)
+    zero, null = (0, "", 2**64 - 1), (None, None, 2**64 - 1)
+    for query, expected in {
+        "d.a − d.b": {zero, (4, "D", 4)},
+        "d.b − d.a": {null, (4, "d", 4)},
+        "d.a ∩ d.b": {(3, "c", 3)},
+        "d.b ∩ d.a": {(3, "c", 3)},
+        "(d.a ∪ d.a) − d.b": {zero, (4, "D", 4)},
+        "d.a ∆ d.b": {zero, null, (4, "D", 4), (4, "d", 4)},
+    }.items():
+        assert set(either.pushed(query)) == expected, query
