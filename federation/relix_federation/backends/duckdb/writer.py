@@ -11,10 +11,13 @@ from duckdb import DuckDBPyConnection
 from duckdb.sqltypes import DuckDBPyType
 from sqlglot import exp
 
+from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.duckdb.storage import type_name
+from relix_dialects.duckdb.templates import column
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast
 from relix_dialects.stored import StoredTable
+from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation.backends.duckdb.catalog import place_of
 from relix_federation.core.errors import SourceError
@@ -68,9 +71,9 @@ class DuckDbWriter:
             for batch in load.batches:
                 connection.register("batch", batch)
                 values = [
-                    _check_and_select(connection, f"c{i}", column) for i, column in enumerate(load.target_columns)
+                    _check_and_select(connection, column(f"c{i}"), each) for i, each in enumerate(load.target_columns)
                 ]
-                connection.execute(f"INSERT INTO {staging.stage} SELECT {', '.join(values)} FROM batch")
+                connection.execute(staging.insert_staged(exp.select(*values).from_("batch")))
             staging.check_keys(lambda query: connection.execute(query).fetchall())
             with self._attach(connection) as database:
                 path = (database, *("main", *(self._place or load.path))[-2:])
@@ -129,11 +132,12 @@ def _target_column(name: str, type_: DuckDBPyType) -> TargetColumn:
     return TargetColumn(name, kind, native, places=_PLACES.get(type_.id))
 
 
-def _check_and_select(connection: DuckDBPyConnection, column: str, target_column: TargetColumn) -> str:
+def _check_and_select(connection: DuckDBPyConnection, given: Expr, target_column: TargetColumn) -> Expr:
     """The SQL that reads a column of the batch. A nested value must be the same again when it is cast back."""
     if target_column.kind in ("array", "struct"):
-        changed = f"cast_to_type(CAST({column} AS {target_column.native}), {column}) IS DISTINCT FROM {column}"
-        for (value,) in connection.execute(f"SELECT {column}::VARCHAR FROM batch WHERE {changed} LIMIT 1").fetchall():
+        changed = "SELECT CAST($v AS VARCHAR) FROM batch WHERE cast_to_type($stored, $v) IS DISTINCT FROM $v LIMIT 1"
+        query = fill(changed, v=given, stored=cast(given, target_column.native))
+        for (value,) in connection.execute(DUCKDB.print(query)).fetchall():
             target_column.refuse(value, "would be changed")
     # DuckDB's own way from a decimal to a float is not always to the nearest.
-    return f"CAST({column} AS VARCHAR)" if target_column.float_bits else column
+    return cast(given, "VARCHAR") if target_column.float_bits else given

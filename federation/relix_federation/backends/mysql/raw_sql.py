@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from sqlglot import exp
+
 from relix_dialects.mysql.columns import value_type
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_federation.core.raw_sql import build_stored_table, fetch_description
@@ -27,7 +29,7 @@ _DECIMALS, _BIGINT, _BIT = (0, 246), 8, 16
 def describe_query(cursor: Any, query: str, server: str) -> StoredTable:
     found = fetch_description(cursor, query)
     # Only its collation tells bytes from text. The outer join gives one row to ask it of.
-    names = [f"own.`{each[0].replace('`', '``')}`" for each in found]
+    names = [exp.column(each[0], "own", quoted=True).sql("mysql") for each in found]
     # Only a BIGINT that is unsigned needs a DECIMAL to hold -1 too.
     signed = [f"IFNULL({name}, -1)" if each[1] == _BIGINT else "0" for name, each in zip(names, found, strict=True)]
     asked = ", ".join([*(f"COLLATION({name})" for name in names), *signed])

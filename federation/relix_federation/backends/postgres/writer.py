@@ -113,7 +113,7 @@ def _upsert(cursor: psycopg.Cursor[Any], statements: Statements, load: Load, eff
         with effects.guard_update():
             cursor.execute(update)
     cursor.execute(insert)
-    cursor.execute(f"DROP TABLE {statements.stage}")
+    cursor.execute(statements.drop_stage())
 
 
 def _cursor(connection: Any) -> psycopg.Cursor[Any]:

@@ -9,10 +9,12 @@ from contextlib import AbstractContextManager, suppress
 from pyspark.sql.connect import functions as f
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.types import ArrayType, DataType, StructType
+from sqlglot import exp
 
+from relix_dialects.portable import identifier
 from relix_dialects.spark.casts_and_constants import type_name
 from relix_dialects.spark.dialect import SPARK
-from relix_dialects.sql import string
+from relix_dialects.sql import cast, string
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation.backends.spark.catalog import path_of, quote_path
@@ -20,6 +22,7 @@ from relix_federation.backends.spark.remote_tables import RemoteTables, union_al
 from relix_federation.backends.spark.session import Session
 from relix_federation.core.errors import SourceError
 from relix_federation.core.stopping import NEVER
+from relix_federation.core.writing.statements import table_at
 from relix_federation.core.writing.target_columns import TargetColumn
 from relix_federation.core.writing.writer import Load, Mode, new_scale
 
@@ -97,10 +100,9 @@ class _Target:
         self._load = load
         self._path = load.path if load.exists else path_of(".".join(load.path))
         self.name = quote_path(*self._path)
-        columns = ", ".join(
-            f"CAST(NULL AS {column.native}) AS {quote_path(column.name)}" for column in load.target_columns
-        )
-        table = session.frame(f"SELECT * FROM {self.name}" if load.exists else f"SELECT {columns}")
+        nulls = (exp.alias_(cast(exp.Null(), each.native), identifier(each.name)) for each in load.target_columns)
+        query = exp.select("*").from_(table_at(self._path)) if load.exists else exp.select(*nulls)
+        table = session.frame(SPARK.print(query))
         self._schema: StructType = session.call(lambda: table.schema)
 
     def cast_rows(self, rows: DataFrame, present: Sequence[int]) -> DataFrame:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -44,9 +43,13 @@ _LONG_NUMBER = r"^-?[\d.]{17,}$", "would be rounded"
 
 
 class _Statements(Statements):
-    def moves(self) -> list[str]:
-        """A table may say to drop the rows that break its constraints. sqlglot has no UPDATE OR ABORT."""
-        return [re.sub(r"\A(INSERT|UPDATE)", r"\1 OR ABORT", each) for each in super().moves()]
+    def _build_moves(self) -> list[Expr]:
+        """OR ABORT, as a table may say to drop the rows that break its constraints."""
+        moves = super()._build_moves()
+        for each in moves:
+            if isinstance(each, exp.Insert | exp.Update):
+                each.set("alternative", "ABORT")
+        return moves
 
 
 class SqliteWriter:
@@ -79,7 +82,7 @@ class SqliteWriter:
         with self._connect() as connection, enforce_foreign_keys(connection):
             connection.execute(statements.create_stage(like_target=load.exists))
             try:
-                insert = f"INSERT INTO {statements.stage} VALUES ({', '.join('?' * len(load.target_columns))})"
+                insert = statements.insert_staged(exp.values([tuple(exp.Placeholder() for _ in load.target_columns)]))
                 for batch in load.batches:
                     with connection:
                         _begin(connection, "DEFERRED")
@@ -91,7 +94,7 @@ class SqliteWriter:
                     _begin(connection, "IMMEDIATE")
                     _move(connection, statements, load)
             finally:
-                connection.execute(f"DROP TABLE {statements.stage}")
+                connection.execute(statements.drop_stage())
 
 
 def _move(connection: sqlite3.Connection, statements: Statements, load: Load) -> None:

@@ -72,6 +72,13 @@ class Statements:
     def deletion(self) -> str:
         return self.text(exp.Delete(this=table_at(self._load.path)))
 
+    def drop_stage(self) -> str:
+        return self.text(exp.Drop(kind="TABLE", tables=[table_at(self._stage)]))
+
+    def insert_staged(self, rows: Expr) -> str:
+        """The INSERT of a query's rows, or of VALUES, into the staging table."""
+        return self.text(exp.Insert(this=table_at(self._stage), expression=rows))
+
     def create_table(self) -> str:
         """The CREATE TABLE of the target. An upsert's keys are its primary key."""
         columns = self._load.target_columns
@@ -137,13 +144,16 @@ class Statements:
 
     def moves(self) -> list[str]:
         """The statements that move the staged rows into an existing table, inside one transaction."""
+        return list(map(self.text, self._build_moves()))
+
+    def _build_moves(self) -> list[Expr]:
         load, rows = self._load, self.staged_rows()
-        before = [self.deletion] if load.mode is Mode.REPLACE else []
+        before: list[Expr] = [exp.Delete(this=table_at(load.path))] if load.mode is Mode.REPLACE else []
         if load.mode is Mode.UPSERT and load.exists:
-            before = list(map(self.text, self._updates()))
+            before = self._updates()
             absent = exp.Is(this=self._target_column(load.keys[0]), expression=exp.Null())
             rows = rows.join(table_at(load.path, "t"), on=self._match_predicate(), join_type="left").where(absent)
-        return [*before, self.text(exp.Insert(this=self._into(), expression=rows))]
+        return [*before, exp.Insert(this=self._into(), expression=rows)]
 
     def _updates(self) -> list[Expr]:
         changed = [each for each in self._positions if each not in self._load.keys]
