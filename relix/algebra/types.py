@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
+from relix_dialects.type_records import TEXT_FORMS
+from relix_dialects.types import kind_of
+
 
 class ScalarType(Enum):
     NUMBER = "N"
@@ -63,6 +66,8 @@ DURATION = ScalarType.DURATION
 ANY = ScalarType.ANY
 
 TEMPORAL = (DATE, TIME, TIMESTAMP, DURATION)
+# The types that compare with a STRING which spells one of their values.
+READ_FROM_TEXT = frozenset({BOOLEAN, *(ScalarType[kind_of(each).upper()] for each in TEXT_FORMS)})
 
 # Every legal pairing of operands, with its result.
 ARITHMETIC: dict[tuple[Type, str, Type], ScalarType] = {

@@ -36,6 +36,7 @@ from relix.algebra.types import (
     DATE,
     DURATION,
     NUMBER,
+    READ_FROM_TEXT,
     STRING,
     TEMPORAL,
     TIMESTAMP,
@@ -169,7 +170,7 @@ def check_comparable(left: Type, operator: str, right: Type, span: Span | None) 
     if not isinstance(left, ScalarType) and type(left) is type(right):
         if operator not in ("=", "≠"):
             raise AnalysisError(f"{a_or_an(left)} has no order, so {operator} does not apply", span)
-    elif left != right and not (STRING in sides and sides & {BOOLEAN, *TEMPORAL}):
+    elif left != right and not (STRING in sides and sides & READ_FROM_TEXT):
         hint = None
         if sides == {NUMBER, STRING}:
             hint = "text is never a number: drop the quotes, or convert one side with CDbl or CStr"

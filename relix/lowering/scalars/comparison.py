@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from relix.algebra.types import ScalarType
+from relix.algebra.types import READ_FROM_TEXT, ScalarType
 from relix.errors import a_or_an
 from relix.lowering.representation import contains, members_of, require_computable
 from relix.lowering.scalar_context import ScalarContext
@@ -18,12 +18,11 @@ from relix.lowering.scalars.widths import align_widths
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
-from relix_dialects.type_records import TEXT_FORMS
 from relix_dialects.types import COUNT, ListOf, MapOf, Mixed, Plain, is_number, kind_of
 
 COMPARISONS: dict[str, type[Expr]] = {"=": exp.EQ, "≠": exp.NEQ, "<": exp.LT, "≤": exp.LTE, ">": exp.GT, "≥": exp.GTE}
 UNORDERED = ("array", "struct")
-_PARSEABLE = {"boolean", *map(kind_of, TEXT_FORMS)}
+_PARSEABLE = frozenset(map(str, READ_FROM_TEXT))
 
 
 def kinds_of(value: Expr) -> set[str]:
