@@ -108,9 +108,17 @@ class Op(StrEnum):
     CHARACTER = auto()  # (n): the character of a code point
     CODE_POINT = auto()  # (s): of the first character
     DISPLAY = auto()  # (x): the display text of a value that is not nested
-    PARSE_TEXT = auto()  # (s): the temporal or BOOLEAN value of the node's type that s spells, else NULL
+    PARSE_TEXT = auto()  # (s): the temporal, BINARY or BOOLEAN value of the node's type that s spells, else NULL
 
-    # Digests of the UTF-8 bytes, in lower-case hexadecimal.
+    # Bytes. DISPLAY and PARSE_TEXT go to hexadecimal and back.
+    BYTE_LENGTH = "byte_length", "octet_length($a)"
+    JOIN_BYTES = "join_bytes", "($a || $b)"
+    TO_UTF8 = "to_utf8", "encode($a)"
+    FROM_UTF8 = auto()  # (b): NULL if it is not UTF-8
+    TO_BASE64 = "to_base64", "to_base64($a)"
+    FROM_BASE64 = "from_base64", "from_base64($a)"  # (s): s is valid, and padded
+
+    # Digests of bytes, or of a text's UTF-8 bytes, in lower-case hexadecimal.
     MD5 = auto()
     SHA1 = auto()
     SHA224 = auto()

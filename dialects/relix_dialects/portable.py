@@ -41,7 +41,7 @@ from relix_dialects.type_records import plain_type_of
 from relix_dialects.types import Plain, ValueType, exact
 
 Expr = exp.Expression
-Constant = Decimal | str | bool | date | time | datetime | timedelta | None
+Constant = Decimal | str | bytes | bool | date | time | datetime | timedelta | None
 
 # What the trims remove.
 WHITE_SPACE = (

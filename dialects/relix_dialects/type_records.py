@@ -5,6 +5,7 @@ A backend has its own table of the types that it supports, and declines or refus
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -94,6 +95,18 @@ _DURATION = TextForm(
     END""".format(n="epoch_us($a)"),
 )
 
+# The prefixes are those that Postgres and MySQL print.
+_HEX = r"(?:\\x|0x)?((?:[0-9a-fA-F]{2})*)"
+
+
+def _read_hex(text: str) -> bytes:
+    if not (found := re.fullmatch(_HEX, text)):
+        raise ValueError("write two hexadecimal digits for each byte")
+    return bytes.fromhex(found[1])
+
+
+_BINARY = TextForm(_read_hex, bytes.hex, _where_matching(_HEX, "unhex(split_part($a, 'x', -1))"), "lower(hex($a))")
+
 RECORDS = {
     Plain.NULL: TypeRecord("BOOLEAN", "bool"),
     Plain.FLOAT: TypeRecord("DOUBLE", "double", float),
@@ -103,6 +116,7 @@ RECORDS = {
     Plain.TIME: TypeRecord("TIME", "time64[us]", time, _TIME),
     Plain.TIMESTAMP: TypeRecord("TIMESTAMP", "timestamp[us]", datetime, _TIMESTAMP),
     Plain.DURATION: TypeRecord("INTERVAL", "duration[us]", timedelta, _DURATION),
+    Plain.BINARY: TypeRecord("BLOB", "binary", bytes, _BINARY),
     Plain.NUMBER: TypeRecord("VARCHAR", "string"),
     Plain.ANY: TypeRecord("VARCHAR", "string"),
 }

@@ -21,6 +21,7 @@ class Plain(Enum):
     TIME = "time"
     TIMESTAMP = "timestamp"  # in UTC, stored without a zone
     DURATION = "duration"
+    BINARY = "binary"
     # Two that only a source has. They are transferred as text, and are typed once all their values are here.
     NUMBER = "number"  # exact, of unknown width and scale
     ANY = "any"  # JSON text

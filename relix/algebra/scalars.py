@@ -212,6 +212,8 @@ def constant(value: object) -> Scalar:
             return Literal(value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
         case time() if value.tzinfo:
             raise AnalysisError(f"a TIME has no zone, but {value} has one")
+        case bytearray() | memoryview():
+            return Literal(bytes(value))
         case list() | tuple():
             return ArrayValue(tuple(map(constant, value)))
         case dict():

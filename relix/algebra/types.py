@@ -18,6 +18,7 @@ class ScalarType(Enum):
     TIME = "T"
     TIMESTAMP = "TS"
     DURATION = "DUR"
+    BINARY = "BIN"
     ANY = "?"
 
     @property
@@ -63,6 +64,7 @@ DATE = ScalarType.DATE
 TIME = ScalarType.TIME
 TIMESTAMP = ScalarType.TIMESTAMP
 DURATION = ScalarType.DURATION
+BINARY = ScalarType.BINARY
 ANY = ScalarType.ANY
 
 TEMPORAL = (DATE, TIME, TIMESTAMP, DURATION)
@@ -73,6 +75,7 @@ READ_FROM_TEXT = frozenset({BOOLEAN, *(ScalarType[kind_of(each).upper()] for eac
 ARITHMETIC: dict[tuple[Type, str, Type], ScalarType] = {
     **{(NUMBER, operator, NUMBER): NUMBER for operator in "+-*/"},
     (STRING, "+", STRING): STRING,
+    (BINARY, "+", BINARY): BINARY,
     (TIMESTAMP, "-", TIMESTAMP): DURATION,
     (DATE, "-", DATE): DURATION,
     (TIMESTAMP, "+", DURATION): TIMESTAMP,

@@ -11,7 +11,7 @@ from relix_dialects.type_records import TEXT_FORMS, plain_type_of
 from relix_dialects.types import Plain
 
 # A NUMBER is a Decimal and a TIMESTAMP is in UTC.
-Value = Decimal | str | bool | date | time | datetime | timedelta | None
+Value = Decimal | str | bytes | bool | date | time | datetime | timedelta | None
 
 
 def type_of_value(value: Value) -> ScalarType:

@@ -14,6 +14,7 @@ EXAMPLES = {
     Plain.TIME: ["00:00", "09:30:15.250", "23:59:59.999999"],
     Plain.TIMESTAMP: ["1969-12-31T23:59:59.999999Z", "2024-03-01T09:30:00Z"],
     Plain.DURATION: ["PT-1H-30M", "PT0S", "PT0.000001S", "PT49H2.5S"],
+    Plain.BINARY: ["00", "00ff", "7f", "80", "ff00"],
 }
 
 

@@ -49,6 +49,8 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
             return constant(value, type_of(node))
         case str():
             return text_constant(value)
+        case bytes():
+            return function("unhex", string(value.hex()))
         case timedelta():
             return function("to_microseconds", number(value // timedelta(microseconds=1)))
         case datetime():

@@ -123,5 +123,7 @@ TEXT: Translations = {
     Op.CHARACTER: template("chr(CAST($a AS INTEGER))"),
     Op.CODE_POINT: template("CAST(unicode($a) AS BIGINT)"),
     Op.DISPLAY: lambda node, parts: display_text(parts["expressions"][0], type_of(node.expressions[0])),
+    # TRY takes nothing that may raise an error of ours, so its operand is bound first.
+    Op.FROM_UTF8: lambda node, parts: bind("x", parts["expressions"][0], fill("try(decode(x))")),
     Op.JSON_STRING: template("CAST(to_json($a) AS VARCHAR)"),
 }

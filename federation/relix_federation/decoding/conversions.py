@@ -81,6 +81,9 @@ def _conversion_text(value: Expr, stored: ValueType, declared: ValueType) -> Exp
         bare = without_double_tag(value)
         return fill("COALESCE($shown, $bare)", shown=texts.number_display(texts.plain_number(bare)), bare=bare)
     text = display_text(value, stored)
+    if stored is Plain.BINARY:
+        # As Postgres writes it. No other type takes such text for one of its values.
+        return fill("$prefix || $text", prefix="\\x", text=text)
     if (stored, declared) == (Plain.DATE, Plain.TIMESTAMP):
         return fill("$text || 'T00:00'", text=text)
     if (stored, declared) == (Plain.TIMESTAMP, Plain.DATE):

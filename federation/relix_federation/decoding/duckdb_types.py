@@ -37,6 +37,7 @@ _SCALARS = {
     "null": (Plain.NULL, "CAST($v AS BOOLEAN)"),
     "float": (Plain.FLOAT, _BY_SHORTEST_TEXT),
     "enum": (Plain.STRING, "CAST($v AS VARCHAR)"),
+    "geometry": (Plain.BINARY, "st_aswkb($v)"),
     "bit": (Plain.STRING, "CAST($v AS VARCHAR)"),
     "variant": (Plain.ANY, "CAST(CAST($v AS JSON) AS VARCHAR)"),
     "uuid": (Plain.STRING, "CAST($v AS VARCHAR)"),
@@ -109,7 +110,7 @@ def column_decoder(
         case "struct":
             fields = [(part.name, inner(child, part.type)) for child, part in zip(children, arrow, strict=True)]
             return struct_decoder(fields, [partial(field_at, position=i + 1) for i in range(len(fields))])
-    raise UnsupportedType("binary data" if native.id == "blob" else f"values of the type {native}")
+    raise UnsupportedType(f"values of the type {native}")
 
 
 def _child_decoder(native: object, arrow: pa.DataType, label: str, collated: bool, depth: int) -> Decoder:

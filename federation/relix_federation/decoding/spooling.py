@@ -17,7 +17,16 @@ from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.type_resolution import build_decoders
 
 # The types that DuckDB reads from Parquet just as it does from Arrow.
-_SPOOLABLE = (Plain.NUMBER, Plain.FLOAT, Plain.STRING, Plain.BOOLEAN, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
+_SPOOLABLE = (
+    Plain.NUMBER,
+    Plain.FLOAT,
+    Plain.STRING,
+    Plain.BINARY,
+    Plain.BOOLEAN,
+    Plain.DATE,
+    Plain.TIME,
+    Plain.TIMESTAMP,
+)
 
 
 def can_spool(types: Sequence[ValueType]) -> bool:

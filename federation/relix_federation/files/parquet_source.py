@@ -181,12 +181,12 @@ class _FileGroup:
     def read(self, name: str, declared: ValueType) -> tuple[ValueType, Expr]:
         index = self.index_of(name)
         label, stored = self._label(index), column(f"s{index}")
+        if declared is Plain.STRING and self._native_types[index].id == "blob":
+            not_text = failing_decoder(f"{label} holds binary data that is not UTF-8").read(stored)
+            return declared, fill("COALESCE(try(decode($v)), $not_text)", v=stored, not_text=not_text)
         try:
             decoder = self._build_decoder(index, self._bounds.get(self.schema.names[index]))
         except UnsupportedType as reason:
-            if declared is Plain.STRING and self._native_types[index].id == "blob":
-                not_text = failing_decoder(f"{label} holds binary data that is not UTF-8").read(stored)
-                return declared, fill("COALESCE(try(decode($v)), $not_text)", v=stored, not_text=not_text)
             refused = failing_decoder(f"{label} holds {reason}, which Relix cannot read", default_type(declared))
             return refused.type, refused.read(stored)
         values = select({"v": decoder.read(stored)}, self.scan)

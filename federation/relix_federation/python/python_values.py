@@ -1,5 +1,5 @@
-"""Converts NumPy, pandas and `uuid` values to built-in Python values. Classes are recognised by name, so that none is
-imported.
+"""Converts NumPy, pandas, `uuid` and buffer values to built-in Python values. Classes are recognised by name, so that
+none is imported.
 """
 
 from __future__ import annotations
@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 _MISSING = ("NaTType", "NAType")
+_BUFFERS = (bytearray, memoryview)
 
 
 def _needs_conversion(cls: type) -> bool:
-    return cls.__module__ == "numpy" or cls.__name__ in ("UUID", *_MISSING)
+    return cls.__module__ == "numpy" or cls.__name__ in ("UUID", *_MISSING) or cls in _BUFFERS
 
 
 def to_python_value(value: Any) -> Any:
@@ -19,6 +20,8 @@ def to_python_value(value: Any) -> Any:
     cls = type(value)
     if not _needs_conversion(cls):
         return value
+    if cls in _BUFFERS:
+        return bytes(value)
     if cls.__module__ != "numpy":
         return None if cls.__name__ in _MISSING else str(value)
     if value.dtype.kind in "mM" and not value.dtype.str.endswith("[D]"):

@@ -10,7 +10,7 @@ from decimal import Decimal
 from relix.algebra.node import node
 from relix.algebra.relations import Binary, JoinKind
 from relix.algebra.scalars import Call, Compare, Literal, Scalar
-from relix.algebra.types import BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
+from relix.algebra.types import BINARY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
 from relix.errors import AnalysisError, Span
 
 # A cast is a call whose second argument has the wanted type, so that its result is typed like any other.
@@ -21,6 +21,7 @@ CAST_SAMPLES = {
     DATE: Literal(date(1970, 1, 1)),
     TIME: Literal(time()),
     TIMESTAMP: Literal(datetime(1970, 1, 1, tzinfo=UTC)),
+    BINARY: Literal(b""),
 }
 CASTS = ("CAST", "TRY_CAST")
 

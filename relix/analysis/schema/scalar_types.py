@@ -32,6 +32,7 @@ from relix.algebra.symbols import Function
 from relix.algebra.types import (
     ANY,
     ARITHMETIC,
+    BINARY,
     BOOLEAN,
     DATE,
     DURATION,
@@ -181,7 +182,7 @@ def check_comparable(left: Type, operator: str, right: Type, span: Span | None) 
 
 def _arithmetic(scalar: Arithmetic, left: Type, right: Type) -> Type:
     operator, sides = scalar.operator, (left, right)
-    lefts, rights = ((NUMBER, STRING, *TEMPORAL) if side is ANY else (side,) for side in sides)
+    lefts, rights = ((NUMBER, STRING, BINARY, *TEMPORAL) if side is ANY else (side,) for side in sides)
     results = {ARITHMETIC[a, operator, b] for x in lefts for y in rights for a, b in operand_coercions(x, operator, y)}
     if not results:
         hint = None

@@ -25,7 +25,7 @@ from relix_dialects.types import Exact, Plain, ValueType
 _LARGEST_SHARE = 1 / 2
 # So few cost nothing to send, whatever the statistics say.
 _ALWAYS_SENT = 16
-_KEY_TYPES = (Plain.STRING, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
+_KEY_TYPES = (Plain.STRING, Plain.BINARY, Plain.DATE, Plain.TIME, Plain.TIMESTAMP)
 
 
 def start_stages(

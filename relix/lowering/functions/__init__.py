@@ -1,13 +1,13 @@
 """The function table: takes a built-in's name, and gives its signatures and its lowering."""
 
-from relix.lowering.functions import arrays, casts, conditionals, conversions, formatting, numbers
+from relix.lowering.functions import arrays, binary, casts, conditionals, conversions, formatting, numbers
 from relix.lowering.functions.temporal import calendar, dates, zones
 from relix.lowering.functions.text import basic, digests, json_text, regex, similarity, sql_forms
 
 __all__ = ["FUNCTIONS"]
 
 _FAMILIES = (
-    *(basic, sql_forms, regex, digests, similarity, json_text, arrays),
+    *(basic, sql_forms, regex, digests, similarity, json_text, binary, arrays),
     *(numbers, dates, calendar, zones, conditionals, conversions, casts, formatting),
 )
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from relix.algebra.desugar.forms import CAST_SAMPLES, check_format
-from relix.algebra.types import ANY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
+from relix.algebra.types import ANY, BINARY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
 from relix.errors import AnalysisError, a_or_an
 from relix.lowering.functions.conversions import boolean_as_number, read_number, require_not_null
 from relix.lowering.functions.family import Family
@@ -35,6 +35,7 @@ _BOOLEAN_WORDS = {
 _SOURCES: dict[Type, tuple[Type, ...]] = {
     NUMBER: (STRING, BOOLEAN),
     BOOLEAN: (STRING, NUMBER),
+    BINARY: (STRING,),
     DATE: (STRING, TIMESTAMP),
     TIME: (STRING, TIMESTAMP),
     TIMESTAMP: (STRING, DATE),
@@ -63,6 +64,8 @@ def _try_cast(context: ScalarContext, value: Expr, target: ScalarType, format: s
         return display(value)
     if target is NUMBER:
         return boolean_as_number(value) if own is BOOLEAN else _parse_number(context, value)
+    if target is BINARY:
+        return temporal.try_parse(value, target)
     if target is BOOLEAN and own is NUMBER:
         return compare(context, value, "≠", sql.literal(0))
     if target is BOOLEAN:
@@ -109,6 +112,8 @@ def _cast(context: ScalarContext, name: str, value: Expr, target: ScalarType, co
             return result
         what = [quote_value(bound)] if own is STRING else describe_value(bound)
         wanted = f" to a {target}" + (f" with the format '{codes}'" if codes else "")
+        if (own, target) == (STRING, BINARY):
+            wanted += ", as it is not hexadecimal; TO_UTF8 gives the bytes of a text"
         failure = fail_if(sql.null(type_of(result)), [bound], True, f"{name} cannot convert ", *what, wanted)
         return sql.coalesce(type_of(result), result, failure)
 

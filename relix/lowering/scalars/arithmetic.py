@@ -7,13 +7,14 @@ from datetime import timedelta
 
 from sqlglot import exp
 
-from relix.algebra.types import ARITHMETIC, DURATION, NUMBER, STRING, ScalarType, Type, operand_coercions
+from relix.algebra.types import ARITHMETIC, BINARY, DURATION, NUMBER, STRING, ScalarType, Type, operand_coercions
 from relix.lowering.representation import language_type
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import numbers, temporal
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import choose, dispatch
 from relix_dialects import portable as sql
+from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Exact, Plain
 
@@ -49,6 +50,8 @@ def _lower_known_kinds(context: ScalarContext, left: Expr, operator: str, right:
     if result := ARITHMETIC.get((own[0], operator, own[1])):
         if result is STRING:
             return sql.binary(exp.DPipe, Plain.STRING, left, right)
+        if result is BINARY:
+            return sql.call(Op.JOIN_BYTES, Plain.BINARY, left, right)
         return temporal.arithmetic(context, left, operator, right, result)
 
     def coerce_text(a: Expr, b: Expr) -> Expr:

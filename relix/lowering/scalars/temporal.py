@@ -26,7 +26,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def try_parse(text: Expr, type_: ScalarType) -> Expr:
-    """Parses text as a BOOLEAN or temporal value; NULL where it is none."""
+    """Parses text as a BOOLEAN, or a type with a text form; NULL where it is none."""
     if not is_literal(text):
         return sql.call(Op.PARSE_TEXT, default_physical_type(type_), text)
     if type_ is BOOLEAN:

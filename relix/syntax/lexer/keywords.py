@@ -70,8 +70,8 @@ RELATION_STARTERS = _words(
 BINARY_OPERATORS = frozenset([*"⋈×÷∘⨝⟕⟖⟗⋉▷∪⊎⊔∩−∆", "USEMI", "ASOF", "IJOIN", "LATERAL"])
 AGGREGATES = _words("SUM AVG COUNT MIN MAX COLLECT ARGMAX ARGMIN")
 UNRESERVED_AGGREGATES = frozenset([*ARITIES, *SYNONYMS]) - AGGREGATES
-# The types whose name starts a literal. A further one needs no reserving: it is a keyword only before a string.
-LITERAL_TYPES = frozenset(kind_of(type_).upper() for type_ in TEXT_FORMS)
+# The words that start a literal, and its type. A further one needs no reserving: it is a keyword only before a string.
+LITERAL_TYPES = {kind_of(type_).upper(): kind_of(type_).upper() for type_ in TEXT_FORMS} | {"X": "BINARY"}
 RESERVED = (RELATION_STARTERS | AGGREGATES | _words("DATE TIME TIMESTAMP DURATION")) | _words(
     "JOIN LJOIN RJOIN FJOIN SEMI ANTI USEMI ASOF IJOIN LATERAL CROSS DIV COMPOSE INTER INTERSECT UNION UALL OUNION "
     "DIFF MINUS EXCEPT SYMDIFF TRUE FALSE NULL AND OR NOT IS IN LIKE ALLOCATE AS ASC BY DESC EXACT FOR GAP HOPS "

@@ -225,6 +225,8 @@ def _literal(literal: s.Literal, style: Style) -> str:
             return display(literal.value)
         case str():
             return quote_string(literal.value)
+        case bytes():
+            return f"X'{literal.value.hex()}'"
         case Decimal():
             return literal.text or format(literal.value, "f")
     return f"{literal.type.name} '{display(literal.value)}'"

@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from relix.algebra.types import NUMBER, STRING
+from relix.algebra.types import BINARY, NUMBER, STRING
 from relix.lowering.functions.family import Family
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars.display import display
@@ -36,9 +36,9 @@ _define_idempotent("LTrim", Op.LTRIM)
 _define_idempotent("RTrim", Op.RTRIM)
 
 
-@define("Len", [STRING], returns=NUMBER)
-def _length(context: ScalarContext, text: Expr) -> Expr:
-    return sql.call(Op.LENGTH, LENGTH, text)
+@define("Len", [(STRING, BINARY)], returns=NUMBER)
+def _length(context: ScalarContext, value: Expr) -> Expr:
+    return sql.call(Op.BYTE_LENGTH if sql.type_of(value) is Plain.BINARY else Op.LENGTH, LENGTH, value)
 
 
 def _slice(name: str, operation: Op, text: Expr, *limits: tuple[str, Expr, int]) -> Expr:

@@ -1,4 +1,4 @@
-"""Digests of a text's UTF-8 bytes, in lower-case hexadecimal."""
+"""Digests of bytes, or of a text's UTF-8 bytes, in lower-case hexadecimal."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import TypeVar
 
-from relix.algebra.types import NUMBER, STRING
+from relix.algebra.types import BINARY, NUMBER, STRING
 from relix.lowering.functions.family import Family
 from relix.lowering.scalar_context import PythonFunction, ScalarContext
 from relix.lowering.scalars.display import quote_value
@@ -21,11 +21,15 @@ from relix_dialects.types import Plain
 FAMILY = Family("string")
 define = FAMILY.define
 
+_DIGESTED = (STRING, BINARY)
 Key = TypeVar("Key", str, int)
 
 
 def _in_python(algorithm: Op) -> PythonFunction:
-    return PythonFunction(algorithm.upper(), lambda text: hashlib.new(algorithm, text.encode()).hexdigest(), STRING)
+    def digest(value: str | bytes) -> str:
+        return hashlib.new(algorithm, value.encode() if isinstance(value, str) else value).hexdigest()
+
+    return PythonFunction(algorithm.upper(), digest, STRING)
 
 
 _NOT_IN_DUCKDB = {algorithm: _in_python(algorithm) for algorithm in (Op.SHA224, Op.SHA384, Op.SHA512)}
@@ -55,7 +59,7 @@ def _choose_digest(context: ScalarContext, name: str, text: Expr, choice: Expr, 
 
 
 def _define_digest(algorithm: Op) -> None:
-    define(algorithm.upper(), [STRING], returns=STRING)(lambda context, text: _digest(context, algorithm, text))
+    define(algorithm.upper(), [_DIGESTED], returns=STRING)(lambda context, text: _digest(context, algorithm, text))
 
 
 _define_digest(Op.MD5)
@@ -63,19 +67,19 @@ _define_digest(Op.SHA1)
 _define_digest(Op.SHA256)
 
 
-@define("SHA2", [STRING, NUMBER], returns=STRING, safe_by_constants=True)
+@define("SHA2", [_DIGESTED, NUMBER], returns=STRING, safe_by_constants=True)
 def _by_bits(context: ScalarContext, text: Expr, bits: Expr) -> Expr:
     algorithms = {224: Op.SHA224, 256: Op.SHA256, 384: Op.SHA384, 512: Op.SHA512, 0: Op.SHA256}
     return _choose_digest(context, "SHA2", text, whole_argument("SHA2", bits), algorithms)
 
 
-@define("HASHBYTES", [STRING, STRING], returns=STRING, can_fail=True)
+@define("HASHBYTES", [STRING, _DIGESTED], returns=STRING, can_fail=True)
 def _hash_bytes(context: ScalarContext, algorithm: Expr, text: Expr) -> Expr:
     algorithms = {"MD5": Op.MD5, "SHA": Op.SHA1, "SHA1": Op.SHA1, "SHA2_256": Op.SHA256, "SHA2_512": Op.SHA512}
     return _choose_digest(context, "HASHBYTES", text, algorithm, algorithms)
 
 
-@define("STANDARD_HASH", [STRING], [STRING, STRING], returns=STRING, safe_by_constants=True)
+@define("STANDARD_HASH", [_DIGESTED], [_DIGESTED, STRING], returns=STRING, safe_by_constants=True)
 def _standard_hash(context: ScalarContext, text: Expr, algorithm: Expr | None = None) -> Expr:
     algorithms = {each.upper(): each for each in (Op.MD5, Op.SHA1, Op.SHA256, Op.SHA384, Op.SHA512)}
     return _choose_digest(context, "STANDARD_HASH", text, algorithm or sql.literal("SHA1"), algorithms)

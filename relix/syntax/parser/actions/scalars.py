@@ -13,7 +13,7 @@ from relix.algebra.scalars import Scalar
 from relix.algebra.types import ScalarType
 from relix.algebra.values import parse_value
 from relix.errors import AnalysisError, ParseError, Span
-from relix.syntax.lexer.keywords import RESERVED
+from relix.syntax.lexer.keywords import LITERAL_TYPES, RESERVED
 from relix.syntax.lexer.tokens import Token
 from relix.syntax.parser.actions.temporal import build_extract, with_unit_as_text
 
@@ -84,10 +84,11 @@ def null(span: Span) -> Scalar:
 
 
 def typed_literal(span: Span, word: Token, text: Token) -> Scalar:
+    type_ = ScalarType[LITERAL_TYPES[word.keyword]]
     try:
-        return s.Literal(parse_value(ScalarType[word.keyword], text.value), span=span)
+        return s.Literal(parse_value(type_, text.value), span=span)
     except ValueError as reason:
-        raise ParseError(f"'{text.value}' is not a valid {word.keyword}: {reason}", span) from None
+        raise ParseError(f"'{text.value}' is not a valid {type_.name}: {reason}", span) from None
 
 
 def parameter(span: Span, token: Token) -> Scalar:
