@@ -123,7 +123,9 @@ class Outputs(ABC):
             raise AnalysisError(f'formulas is "refuse", "escape" or "keep", not {formulas!r}')
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
-            holds_text = [kind_of(each) in ("string", "array", "struct", "any", "null") for each in first.types]
+            holds_text = [
+                kind_of(each) in ("string", "binary", "array", "struct", "any", "null") for each in first.types
+            ]
             CsvFile(first.heading.names, holds_text, nulls, formulas).write(file, map(_texts, batches))
 
         return self._write_file(path, write, lambda name, value: as_text(value))
