@@ -142,4 +142,6 @@ def constant(value: Constant) -> Json:
             return (value - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
         case date():
             return notation.bson_date(value)
+        case bytes():
+            raise Declined("MongoDB compares binary data by its length and subtype first")
     raise Declined("MongoDB has no times of day or durations")

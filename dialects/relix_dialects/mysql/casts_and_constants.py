@@ -24,6 +24,7 @@ _TYPE_NAMES: dict[ValueType, str] = {
     Plain.BOOLEAN: "SIGNED",
     Plain.DURATION: "SIGNED",
     Plain.FLOAT: "DOUBLE",
+    Plain.BINARY: "BINARY",
     Plain.NUMBER: f"DECIMAL({MOST_DIGITS}, {MOST_PLACES})",
     Plain.DATE: "DATE",
     Plain.TIME: "TIME(6)",
@@ -73,6 +74,8 @@ def constant(value: Constant) -> Expr:
             return exp.Boolean(this=value)
         case str():
             return by_code_point(text_constant(value))
+        case bytes():
+            return exp.Var(this=f"_binary X'{value.hex()}'")
         case Decimal():
             digits = format(value, "f")  # trailing zeros would add to the scale of every product
             return number(digits.rstrip("0").removesuffix(".") if "." in digits else digits)

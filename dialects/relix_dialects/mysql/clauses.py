@@ -142,17 +142,19 @@ def _with(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def may_be_long(key: Expr) -> bool:
-    """Whether this is a text that the server might sort by its start alone."""
+    """Whether this is a text or bytes that the server might sort by its start alone."""
     stored = stored_column(key)
-    if type_of(key) is not Plain.STRING or (stored and stored.native is None):
+    if type_of(key) not in (Plain.STRING, Plain.BINARY) or (stored and stored.native is None):
         return False
     name, size, _ = parse_native_type(stored.native if stored else None)
+    if type_of(key) is Plain.BINARY:
+        return not (name in ("binary", "varbinary", "tinyblob") and size <= SORTED_CHARACTERS)
     return name not in ("enum", "uuid", "tinytext") and not (name in ("char", "varchar") and size <= SORTED_CHARACTERS)
 
 
 def _sort_keys(key: Expr, translated: Expr) -> list[Expr]:
     """The sort keys that tell a key's values apart. The server pads a text with U+0000, so the length follows."""
-    if type_of(key) is not Plain.STRING or (type(translated) is exp.Column and not may_be_long(key)):
+    if type_of(key) not in (Plain.STRING, Plain.BINARY) or (type(translated) is exp.Column and not may_be_long(key)):
         return [translated]
     length = function("CHAR_LENGTH", require_repeatable(translated))
     if not may_be_long(key):

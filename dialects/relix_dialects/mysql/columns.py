@@ -13,7 +13,7 @@ from sqlglot import exp
 from relix_dialects.mysql.casts_and_constants import by_code_point, convert_charset, text_constant
 from relix_dialects.mysql.temporal import time_in_microseconds
 from relix_dialects.portable import Expr, stored_column, type_of
-from relix_dialects.sql import BARE_COLUMN, cast, function, widen_float
+from relix_dialects.sql import BARE_COLUMN, cast, function, number, widen_float
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
 from relix_dialects.types import INT32, INT64, Exact, Plain, ValueType, exact
 
@@ -35,8 +35,8 @@ _TYPES: dict[str, ValueType] = {
 }
 _UNSIGNED_64 = Exact(20)
 TEXTS = ("char", "varchar", "tinytext", "text", "mediumtext", "longtext")
-_BYTES = ("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector")
-_SHAPES = re.compile("geom.*|(multi)?(point|linestring|polygon)")
+BYTES = ("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector")
+SHAPES = re.compile("geom.*|(multi)?(point|linestring|polygon)")
 
 
 def parse_native_type(native: str | None) -> tuple[str, int, int]:
@@ -54,6 +54,8 @@ def value_type(native: str) -> ValueType:
         return Plain.BOOLEAN if size == 1 else _UNSIGNED_64
     if name == "bigint" and "unsigned" in native:
         return _UNSIGNED_64
+    if name in BYTES or SHAPES.fullmatch(name):
+        return Plain.BINARY
     return _TYPES.get(name, Plain.STRING)
 
 
@@ -70,8 +72,11 @@ def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _value(column: Expr, stored: StoredColumn, type_: ValueType) -> Expr:
     name, size, _ = parse_native_type(stored.native)
-    if stored.type is Plain.STRING:
+    if stored.type is Plain.STRING or (stored.type is Plain.BINARY and type_ is Plain.STRING):
         return _text(column, name, stored.collation)
+    if SHAPES.fullmatch(name):
+        # The WKB follows four bytes of SRID. MySQL's ST_AsBinary would put a latitude first.
+        return function("SUBSTRING", column, number(5))
     if name == "float" or (name == "double" and size):
         return widen_float(column)
     if name in ("bit", "year"):  # the server would take 24 for the year 2024
@@ -84,9 +89,9 @@ def _value(column: Expr, stored: StoredColumn, type_: ValueType) -> Expr:
 
 
 def _text(column: Expr, name: str, collation: str | None) -> Expr:
-    if name in _BYTES:
+    if name in BYTES:
         column = function("CONCAT", text_constant("\\x"), function("LOWER", function("HEX", column)))
-    elif _SHAPES.fullmatch(name):
+    elif SHAPES.fullmatch(name):
         column = function("ST_ASTEXT", column)
     elif name in ("", *TEXTS) and collation == CLAIMED_EXACT:
         return column

@@ -54,6 +54,8 @@ class MySql(SqlDialect):
         name = parse_native_type(column.native)[0]
         if name == "float":
             return read_as_single(declared, label)
+        if column.type is Plain.BINARY and declared is Plain.STRING:
+            return declared
         if name == "time" and declared is Plain.DURATION:
             return declared
         return super().reads_as(column, declared, label)

@@ -1,4 +1,4 @@
-"""Text in MySQL. Every text is under a binary, no-pad collation from where it starts."""
+"""Text and bytes in MySQL. Every text is under a binary, no-pad collation from where it starts."""
 
 from __future__ import annotations
 
@@ -75,6 +75,8 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
         text = cast_to(cast_to(value, type_), Plain.STRING)
         is_whole = isinstance(type_, Exact) and not type_.scale
         return text if is_whole else _without_trailing(".", _without_trailing("0", text))
+    if type_ is Plain.BINARY:
+        return cast_to(function("LOWER", function("HEX", value)), Plain.STRING)
     if type_ in (Plain.BOOLEAN, Plain.NULL):
         words = function("ELT", infix(exp.Add, value, number(1)), string("false"), string("true"))
         return cast_to(words, Plain.STRING)
@@ -93,6 +95,10 @@ TEXT: Translations = {
     Op.MD5: _digest("MD5"),
     Op.SHA1: _digest("SHA1"),
     **{Op[f"SHA{bits}"]: _digest("SHA2", bits) for bits in (224, 256, 384, 512)},
+    Op.BYTE_LENGTH: named("OCTET_LENGTH"),
+    Op.JOIN_BYTES: named("CONCAT"),
+    # A text that is claimed to compare exactly may still be in another character set.
+    Op.TO_UTF8: lambda node, parts: cast_to(convert_charset(*parts["expressions"]), Plain.BINARY),
     Op.CODE_POINT: lambda node, parts: function("ORD", convert_charset(parts["expressions"][0], "utf32")),
     Op.LENGTH: named("CHAR_LENGTH"),
     Op.POSITION: named("INSTR"),

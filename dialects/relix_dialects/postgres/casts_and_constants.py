@@ -14,7 +14,7 @@ from relix_dialects.failures import concat_texts, tag_message
 from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, constant_of, identifier, is_literal, type_of
 from relix_dialects.postgres.numbers import convert_number
-from relix_dialects.sql import cast, number, string
+from relix_dialects.sql import cast, function, number, string
 from relix_dialects.types import Converted, Exact, Plain, ValueType, is_number, kind_of
 
 _LONGEST_NAME = 63  # bytes; the server cuts a longer one without a word
@@ -24,6 +24,7 @@ _TYPE_NAMES: dict[ValueType, str] = {
     Plain.FLOAT: "DOUBLE PRECISION",
     Plain.NUMBER: "NUMERIC",
     Plain.STRING: "TEXT",
+    Plain.BINARY: "BYTEA",
     Plain.BOOLEAN: "BOOLEAN",
     Plain.DATE: "DATE",
     Plain.TIME: "TIME",
@@ -71,6 +72,8 @@ def constant(value: Constant) -> Expr:
             return exp.Boolean(this=value)
         case str():
             return _text_constant(value)
+        case bytes():
+            return function("DECODE", string(value.hex()), string("hex"))
         case Decimal():
             return number(format(value, "f"))
         case datetime():

@@ -12,7 +12,7 @@ from relix_dialects.portable import FENCE, Expr, facts, is_literal, operation, s
 from relix_dialects.postgres import invalid_values
 from relix_dialects.postgres.casts_and_constants import type_name
 from relix_dialects.postgres.indexes import add_index_predicates, indexable_order
-from relix_dialects.postgres.text import as_integer, collate_for_order
+from relix_dialects.postgres.text import as_integer, by_code_point, collate_for_order, to_hex
 from relix_dialects.sql import (
     add_checks,
     cast,
@@ -24,6 +24,7 @@ from relix_dialects.sql import (
     join_with,
     named,
     number,
+    string,
     string_agg,
 )
 from relix_dialects.types import Exact, Plain
@@ -117,9 +118,22 @@ def _extreme(of_booleans: str) -> Translation:
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         if type_of(node.this) in (Plain.BOOLEAN, Plain.NULL):
             return function(of_booleans, parts["this"])
+        if type_of(node.this) is Plain.BINARY:
+            # Before version 18 neither takes a bytea, and its hexadecimal digits are in the same order.
+            return _from_hex(type(node)(this=by_code_point(to_hex(parts["this"]))))
         return type(node)(this=collate_for_order(node.this, parts["this"]))
 
     return translation
+
+
+def _from_hex(text: Expr) -> Expr:
+    return function("DECODE", text, string("hex"))
+
+
+def _window(node: Expr, parts: dict[str, Any]) -> Expr:
+    if isinstance(node.this, exp.Min | exp.Max) and type_of(node.this) is Plain.BINARY:
+        return _from_hex(copy_node(node, parts | {"this": parts["this"].expressions[0]}))
+    return copy_node(node, parts)
 
 
 def _value_function(name: str) -> Translation:
@@ -148,7 +162,7 @@ CLAUSES: Translations = {
     exp.Sum: copy_node,
     exp.Min: _extreme("BOOL_AND"),
     exp.Max: _extreme("BOOL_OR"),
-    exp.Window: copy_node,
+    exp.Window: _window,
     exp.WindowSpec: copy_node,
     **{name: named(name.upper()) for name in (Op.ROW_NUMBER, Op.RANK, Op.DENSE_RANK)},
     **{name: _value_function(name.upper()) for name in (Op.LAG, Op.LEAD, Op.FIRST_VALUE, Op.LAST_VALUE, Op.NTH_VALUE)},

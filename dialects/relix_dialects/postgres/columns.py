@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects.portable import Expr, stored_column
+from relix_dialects.portable import Expr, stored_column, type_of
 from relix_dialects.postgres.casts_and_constants import failure, typed_constant
 from relix_dialects.postgres.text import BY_CODE_POINT, by_code_point
 from relix_dialects.sql import BARE_COLUMN, cast, function, infix, string
@@ -25,6 +25,7 @@ _TYPES: dict[str, ValueType] = {
     "float4": Plain.FLOAT,
     "float8": Plain.FLOAT,
     "bool": Plain.BOOLEAN,
+    "bytea": Plain.BINARY,
     "date": Plain.DATE,
     "time": Plain.TIME,
     "timestamp": Plain.TIMESTAMP,
@@ -61,6 +62,8 @@ def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
     if stored is None or not native:
         return bare
     value = _value(bare.copy(), stored, native)
+    if stored.type is Plain.BINARY and type_of(node) is Plain.STRING:
+        value = cast(value, "TEXT")
     BARE_COLUMN.set(value, (bare, stored))
     return value
 

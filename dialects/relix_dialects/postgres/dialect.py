@@ -36,6 +36,8 @@ class Postgres(SqlDialect):
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         if isinstance(column.type, ListOf | StructOf | MapOf):
             return Converted(Plain.ANY, _nested(column.type) if declared in (None, Plain.ANY) else declared, label)
+        if column.type is Plain.BINARY and declared is Plain.STRING:
+            return declared
         type_ = super().reads_as(column, declared, label)
         if type_ is Plain.STRING and column.collation == NOT_UTF8:
             return Converted(type_, type_, label)

@@ -1,4 +1,4 @@
-"""Text in Postgres, and the comparisons, which differ from ours only for text."""
+"""Text and bytes in Postgres, and the comparisons, which differ from ours only for text."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from relix_dialects.portable import (
     type_of,
 )
 from relix_dialects.sql import cast, copy_infix, function, infix, like_escaped, named, operand, string
+from relix_dialects.templates import fill
 from relix_dialects.types import Exact, Plain
 
 _MOST_ARGUMENTS = 100
@@ -102,9 +103,22 @@ def _matches(node: Expr, parts: dict[str, Any]) -> Expr:
     return exp.Paren(this=exp.RegexpLike(this=operand(parts["expressions"][0], exp.Neg), expression=string(regex)))
 
 
+def to_hex(value: Expr) -> Expr:
+    return function("ENCODE", value, string("hex"))
+
+
+def _to_utf8(node: Expr, parts: dict[str, Any]) -> Expr:
+    return function("CONVERT_TO", parts["expressions"][0], string("UTF8"))
+
+
+def _to_base64(node: Expr, parts: dict[str, Any]) -> Expr:
+    """Postgres breaks it into lines."""
+    return fill("f_REPLACE(f_ENCODE($a, 'base64'), f_CHR(10), '')", a=parts["expressions"][0])
+
+
 def _digest(node: Expr, parts: dict[str, Any]) -> Expr:
-    encoded = function("CONVERT_TO", parts["expressions"][0], string("UTF8"))
-    return function("ENCODE", function(node.name.upper(), encoded), string("hex"))
+    encoded = parts["expressions"][0] if type_of(node.expressions[0]) is Plain.BINARY else _to_utf8(node, parts)
+    return to_hex(function(node.name.upper(), encoded))
 
 
 def as_integer(translated: Expr) -> Expr:
@@ -124,6 +138,8 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
     type_, value = type_of(node.expressions[0]), parts["expressions"][0]
     if isinstance(type_, Exact) or type_ is Plain.NUMBER:
         return cast(function("TRIM_SCALE", value), "TEXT")
+    if type_ is Plain.BINARY:
+        return to_hex(value)
     if type_ in (Plain.BOOLEAN, Plain.NULL):
         return cast(value, "TEXT")
     raise Declined("Postgres writes times and floating-point numbers in its own way")
@@ -144,6 +160,10 @@ TEXT: Translations = {
     Op.SPLIT_PART: _split_part,
     Op.MD5: named("MD5"),
     **dict.fromkeys((Op.SHA224, Op.SHA256, Op.SHA384, Op.SHA512), _digest),
+    Op.BYTE_LENGTH: named("OCTET_LENGTH"),
+    Op.JOIN_BYTES: lambda node, parts: infix(exp.DPipe, *parts["expressions"]),
+    Op.TO_UTF8: _to_utf8,
+    Op.TO_BASE64: _to_base64,
     Op.CODE_POINT: named("ASCII"),
     Op.LENGTH: named("LENGTH"),
     Op.POSITION: named("STRPOS"),

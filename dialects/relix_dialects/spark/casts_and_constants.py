@@ -43,6 +43,7 @@ _TYPE_NAMES = {
     Plain.NULL: "VOID",
     Plain.FLOAT: "DOUBLE",
     Plain.STRING: "STRING",
+    Plain.BINARY: "BINARY",
     Plain.BOOLEAN: "BOOLEAN",
     Plain.DATE: "DATE",
     Plain.TIME: "BIGINT",
@@ -104,6 +105,8 @@ def constant(value: Constant, type_: ValueType) -> Expr:
             return function("CONCAT_WS", function("CHR", number(0)), *map(string, value.split("\0")))
         case str():
             return string(value)
+        case bytes():
+            return exp.Var(this=f"X'{value.hex()}'")
         case Decimal():
             return number_constant(value, type_)
         case datetime():

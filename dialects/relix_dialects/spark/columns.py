@@ -31,6 +31,7 @@ _NATURAL: dict[str, ValueType] = {
     "long": INT64,
     "double": Plain.FLOAT,
     "string": Plain.STRING,
+    BINARY: Plain.BINARY,
     "date": Plain.DATE,
     "timestamp": Plain.TIMESTAMP,
     "interval day to second": Plain.DURATION,

@@ -13,7 +13,7 @@ from relix_dialects.portable import Expr, MetaKey, operation, type_of
 from relix_dialects.spark.casts_and_constants import apply_template, as_int, unary_template
 from relix_dialects.sql import cast, function, infix, named
 from relix_dialects.templates import fill
-from relix_dialects.types import Plain, ValueType
+from relix_dialects.types import Plain, ValueType, kind_of
 
 _TO_MICROSECONDS: dict[ValueType, str] = {
     Plain.TIMESTAMP: "f_UNIX_MICROS($x)",
@@ -119,6 +119,8 @@ def _add(unit: str, to_a_date: str) -> Translation:
 
 
 def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
+    if type_of(node) not in _DECODERS:
+        raise Declined(f"Spark reads text as a {kind_of(type_of(node)).upper()} by looser rules")
     placeholders = {"duration": exp.Literal.string(_DURATION), "unit": _unit()}
     return apply_template(_DECODERS[type_of(node)], parts["expressions"][0], **placeholders)
 

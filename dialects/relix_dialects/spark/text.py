@@ -73,6 +73,8 @@ def _display(node: Expr, parts: dict[str, Any]) -> Expr:
             return apply_template(r"f_REGEXP_REPLACE(CAST($x AS VARCHAR), '\.?0+$', '')", value)
         case Plain.FLOAT:
             raise Declined("Spark writes floating-point numbers in its own way")
+        case Plain.BINARY:
+            return function("LOWER", function("HEX", value))
         case Plain.TIMESTAMP:
             return timestamp_text(value)
         case Plain.TIME:
@@ -96,6 +98,12 @@ TEXT: Translations = {
     Op.CONCAT_WITH: named("CONCAT_WS"),
     **{name: _digest(name.removeprefix("sha")) for name in (Op.SHA224, Op.SHA256, Op.SHA384, Op.SHA512)},
     Op.DISPLAY: _display,
+    Op.BYTE_LENGTH: named("OCTET_LENGTH"),
+    Op.JOIN_BYTES: named("CONCAT"),
+    Op.TO_UTF8: lambda node, parts: cast(parts["expressions"][0], "BINARY"),
+    Op.FROM_UTF8: lambda node, parts: function("TRY_VALIDATE_UTF8", cast(parts["expressions"][0], "STRING")),
+    # Spark breaks it into lines.
+    Op.TO_BASE64: unary_template("f_TRANSLATE(f_BASE64($x), f_CHR(13) || f_CHR(10), '')"),
     Op.CODE_POINT: named("ASCII"),
     # CHR takes its argument modulo 256. The byte order mark keeps a U+FEFF from being taken for one.
     Op.CHARACTER: unary_template("f_DECODE(f_UNHEX('0000FEFF' || f_LPAD(f_HEX($x), 8, '0')), 'UTF-32')"),

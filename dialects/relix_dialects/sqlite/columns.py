@@ -28,13 +28,20 @@ _TYPES: dict[str, ValueType] = {
     "POINT": Plain.ANY,
     "INT": INT64,
     **dict.fromkeys(("CHAR", "CLOB", "TEXT"), Plain.STRING),
-    "BLOB": Plain.ANY,
+    "BLOB": Plain.BINARY,
     **dict.fromkeys(("REAL", "FLOA", "DOUB"), Plain.FLOAT),
     **dict.fromkeys(("DEC", "NUM", "MONEY"), Plain.NUMBER),
     "BOOL": Plain.BOOLEAN,
     **dict.fromkeys(("DATETIME", "TIMESTAMP"), Plain.TIMESTAMP),
     "DATE": Plain.DATE,
     "TIME": Plain.TIME,
+}
+
+# What a column of each type should hold, and the storage classes that are not that.
+_INVALID: dict[ValueType, tuple[str, tuple[str, ...]]] = {
+    INT64: ("an integer", ("real", "text", "blob")),
+    **dict.fromkeys((Plain.FLOAT, Plain.NUMBER), ("a number", ("text", "blob"))),
+    Plain.BINARY: ("a blob", ("integer", "real", "text")),
 }
 
 _AS_FILTER = MetaKey[Expr]("as_filter")
@@ -45,10 +52,12 @@ def value_type(declared: str) -> ValueType:
 
 
 def reads_as(column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
-    """SQLite has numbers, which serve as booleans too, and text. Any other type is text there, and is read here."""
+    """SQLite has numbers, which serve as booleans too, text and bytes. Any other type is text, and is read here."""
     wanted = declared or column.type
-    if wanted is Plain.ANY and (column.type is Plain.ANY or is_number(column.type) or column.type is Plain.STRING):
+    if wanted is Plain.ANY and (column.type in (Plain.ANY, Plain.STRING, Plain.BINARY) or is_number(column.type)):
         return Plain.ANY
+    if wanted is Plain.BINARY and column.type is not Plain.STRING:
+        return wanted
     if wanted is Plain.ANY:
         wanted = column.type
     is_text = column.type is Plain.STRING and column.collation != NOT_UTF8
@@ -82,17 +91,17 @@ def _as_boolean(column: Expr, name: str) -> Expr:
 
 def _as_json(column: Expr) -> Expr:
     """Numbers are left for the connector to write, as SQLite would keep only 15 digits."""
-    hexadecimal = infix(exp.DPipe, string("\\x"), function("LOWER", function("HEX", column)))
+    tagged = infix(exp.DPipe, string("@binary:"), function("LOWER", function("HEX", column)))
     kinds = [
         exp.If(this=string("text"), true=function("JSON_QUOTE", column)),
-        exp.If(this=string("blob"), true=function("JSON_QUOTE", hexadecimal)),
+        exp.If(this=string("blob"), true=tagged),
     ]
     return exp.Case(this=function("TYPEOF", column), ifs=kinds, default=column)
 
 
 def may_be_invalid(node: Expr) -> bool:
-    """Whether this is a column of numbers that could hold something else."""
-    if type(node) is not exp.Column or type_of(node) not in (INT64, Plain.FLOAT, Plain.NUMBER):
+    """Whether this is a column of numbers or bytes that could hold something else."""
+    if type(node) is not exp.Column or type_of(node) not in _INVALID:
         return False
     stored = stored_column(node)
     return stored is None or stored.native not in (None, ENFORCED)
@@ -102,9 +111,7 @@ def check_operand(node: Expr, translated: Expr) -> Expr:
     """An operand that fails on a value that its column's type cannot hold."""
     if not may_be_invalid(node):
         return translated
-    whole = type_of(node) == INT64
-    invalid = ("real", "text", "blob") if whole else ("text", "blob")
-    wanted = "an integer" if whole else "a number"
+    wanted, invalid = _INVALID[type_of(node)]
     is_invalid = exp.In(this=function("TYPEOF", translated), expressions=list(map(string, invalid)))
     message = [
         string(f"column '{node.name}' holds "),

@@ -48,6 +48,8 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
             return number(int(value))  # TRUE would first be sought among the columns
         case str():
             return _text(value)
+        case bytes():
+            return exp.Var(this=f"X'{value.hex()}'")
         case Decimal():
             return _number(value)
     raise Declined(_NO_TIME)
@@ -93,7 +95,7 @@ def _comparison(cls: type[Expr], node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _compare(node: Expr, parts: dict[str, Any]) -> Expr:
     predicate, bare = _comparison(type(node), node, parts), copy_infix(node, parts)
-    if predicate == bare or not is_literal(node.expression):
+    if predicate == bare or not is_literal(node.expression) or type_of(node.this) is Plain.BINARY:
         return predicate
     if type(node) in (exp.GT, exp.GTE):
         # Text and blobs sort above numbers, so the bare predicate, which an index serves, passes them to the check.
@@ -237,6 +239,7 @@ SCALARS: Translations = {
     exp.Coalesce: _coalesce,
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul), _arithmetic),
     exp.Neg: _negate,
+    Op.BYTE_LENGTH: lambda node, parts: function("LENGTH", *check_arguments(node, parts)),
     Op.POSITION: named("INSTR"),
     Op.REPLACE: named("REPLACE"),
     **dict.fromkeys((Op.LENGTH, Op.LEFT, Op.RIGHT, Op.SUBSTRING), decline(_ENDS_AT_NUL)),

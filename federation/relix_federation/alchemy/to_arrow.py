@@ -52,6 +52,7 @@ _DECODERS: dict[ValueType, _Decoders] = {
     Plain.FLOAT: {float: None, int: float, Decimal: float},
     Plain.NUMBER: dict.fromkeys(_NUMBERS, _to_number_text),
     Plain.STRING: {str: None, UUID: str, bytes: _to_hex, memoryview: _to_hex},
+    Plain.BINARY: {bytes: None, bytearray: bytes, memoryview: bytes},
     Plain.ANY: {str: None},
     Plain.BOOLEAN: {bool: None, int: bool, Decimal: bool, bytes: any},
     Plain.DATE: {date: None},

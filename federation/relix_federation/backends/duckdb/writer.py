@@ -34,6 +34,7 @@ _KINDS = {
     **dict.fromkeys(("list", "array"), "array"),
     **{name: name for name in ("boolean", "date", "time", "struct")},
     "interval": "duration",
+    "blob": "binary",
 }
 _PLACES = {"timestamp_s": 0, "timestamp_ms": 3}
 

@@ -21,7 +21,8 @@ _TYPES: tuple[tuple[Any, ValueType, str], ...] = (
     (types.Float, Plain.FLOAT, OPAQUE),
     (types.Integer, INT64, COMPARABLE),
     (types.Numeric, Plain.NUMBER, COMPARABLE),
-    (types.Enum | types.Uuid | types.LargeBinary | types.BINARY | types.VARBINARY, Plain.STRING, OPAQUE),
+    (types.LargeBinary | types.BINARY | types.VARBINARY, Plain.BINARY, OPAQUE),
+    (types.Enum | types.Uuid, Plain.STRING, OPAQUE),
     (types.VARCHAR | types.NVARCHAR, Plain.STRING, COMPARABLE),
     (types.String, Plain.STRING, OPAQUE),  # CHAR is padded, and some servers cannot compare a TEXT
     (types.DateTime, Plain.TIMESTAMP, OPAQUE),

@@ -16,6 +16,7 @@ from bson.binary import UuidRepresentation
 from bson.codec_options import DatetimeConversion
 
 from relix_dialects.mongodb.fields import TEXT_PATTERNS
+from relix_dialects.type_records import TEXT_FORMS
 from relix_dialects.types import Converted, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation.core.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError
@@ -32,6 +33,7 @@ _DOUBLE_TEXTS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 # For a column of only these classes: the Arrow type that takes them undecoded, before the cast to the wire type.
 _FAST_PATHS: dict[ValueType, tuple[set[type], pa.DataType]] = {
     Plain.STRING: ({str}, pa.string()),
+    Plain.BINARY: ({bytes}, pa.binary()),
     Plain.BOOLEAN: ({bool}, pa.bool_()),
     Plain.NUMBER: ({int, Int64}, pa.int64()),
     Plain.DATE: ({datetime}, pa.timestamp("us")),
@@ -119,6 +121,14 @@ def _to_number(value: Any) -> object:
     return number
 
 
+def _to_binary(value: Any) -> object:
+    if isinstance(value, bytes | UUID):
+        return value.bytes if isinstance(value, UUID) else bytes(value)
+    if type(value) is not str:
+        raise ValueError
+    return TEXT_FORMS[Plain.BINARY].read(value)
+
+
 def _to_boolean(value: Any) -> bool:
     return value if type(value) is bool else bool(_match_text(value, Plain.BOOLEAN)[1])
 
@@ -141,7 +151,7 @@ def _to_timestamp(value: Any) -> datetime:
 def _to_any(value: Any) -> object:
     if type(value) is Decimal128:
         return _to_number(value)
-    return value if type(value) in (bool, int, Int64, float, datetime) else _to_text(value)
+    return value if type(value) in (bool, int, Int64, float, datetime, bytes) else _to_text(value)
 
 
 def _match_text(value: Any, type_: Plain) -> re.Match[str]:
@@ -155,6 +165,7 @@ _AS_JSON = json_util.RELAXED_JSON_OPTIONS.with_options(uuid_representation=UuidR
 # Each decoder raises ValueError for an invalid value.
 _DECODERS: dict[ValueType, Callable[[Any], object]] = {
     Plain.STRING: _to_text,
+    Plain.BINARY: _to_binary,
     Plain.NUMBER: _to_number,
     Plain.BOOLEAN: _to_boolean,
     Plain.DATE: _to_date,

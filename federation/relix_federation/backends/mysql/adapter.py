@@ -51,7 +51,7 @@ _QUOTED_ERROR = re.compile(r"relix\{(?:(.*)\}[-+.\de]*'|(.*?)\.*')\Z", re.DOTALL
 _REFLECTED_TYPES: dict[str, tuple[ValueType, str]] = {
     "FLOAT": (Plain.FLOAT, SINGLE),
     "YEAR": (INT64, OPAQUE),
-    **dict.fromkeys(("TINYBLOB", "MEDIUMBLOB", "LONGBLOB"), (Plain.STRING, OPAQUE)),
+    **dict.fromkeys(("TINYBLOB", "MEDIUMBLOB", "LONGBLOB"), (Plain.BINARY, OPAQUE)),
 }
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from relix_dialects.mysql.columns import TEXTS, parse_native_type
+from relix_dialects.mysql.columns import SHAPES, TEXTS, parse_native_type
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast
 from relix_dialects.stored import StoredColumn, StoredTable
@@ -90,6 +90,8 @@ class MySqlWriter:
             return TargetColumn(
                 name, kind, f"{native} COLLATE {self._collation}", length=_LONGEST_KEY if is_key else None
             )
+        if kind == "binary":
+            return TargetColumn(name, kind, f"varbinary({_LONGEST_KEY})" if is_key else "longblob")
         if isinstance(type_, Exact):
             return TargetColumn(name, kind, "bigint" if type_.integer else f"decimal({MAX_DIGITS},{new_scale(type_)})")
         return TargetColumn(name, kind, "double" if type_ is Plain.FLOAT else new_native_type(_NEW_TYPES, kind, name))
@@ -185,7 +187,7 @@ def _target_column(column: StoredColumn) -> TargetColumn:
             return TargetColumn(name, kind_of(column.type), native, places=size)
         case "uuid" | "inet4" | "inet6":
             return TargetColumn(name, "string", native)
-    if column.type is Plain.STRING or base == "year":
+    if column.type is Plain.STRING or base in ("year", "vector"):
         return TargetColumn(name, "unwritable", native)
     return TargetColumn(name, kind_of(column.type), native, places=scale)
 
@@ -196,9 +198,19 @@ def _to_parameters(values: pa.Array, column: TargetColumn) -> list[Any]:
         column.refuse(least, "does not fit")  # the server would take its two's complement
     if pa.types.is_floating(values.type) and (wrong := pc.invert(pc.is_finite(values))).true_count:
         column.refuse(values.filter(wrong)[0].as_py(), "cannot be stored")
+    if pa.types.is_binary(values.type):
+        values = _to_stored_bytes(values, column)
     if pa.types.is_duration(values.type):
         return [None if each is None else _as_time(each) for each in values.view(pa.int64()).to_pylist()]
     return list((values.cast(pa.string()) if pa.types.is_temporal(values.type) else values).to_pylist())
+
+
+def _to_stored_bytes(values: pa.Array, column: TargetColumn) -> pa.Array:
+    base, size, _ = parse_native_type(column.native)
+    if base == "binary" and (short := pc.less(pc.binary_length(values), size)).true_count:
+        column.refuse(values.filter(short)[0].as_py(), "would be padded with zero bytes")
+    # A geometry is stored as its SRID, here 0, and its WKB.
+    return pc.binary_replace_slice(values, 0, 0, bytes(4)) if SHAPES.fullmatch(base) else values
 
 
 def _as_time(microseconds: int) -> str:

@@ -18,6 +18,7 @@ _CASTS: dict[ValueType, str] = {
     Plain.NULL: "CASE WHEN {} IS NULL THEN CAST(NULL AS BOOLEAN) END",
     Plain.FLOAT: "CAST({} AS DOUBLE PRECISION)",
     Plain.STRING: "CAST({} AS TEXT)",
+    Plain.BINARY: "CAST({} AS BYTEA)",
     Plain.ANY: "CAST({} AS TEXT)",
     # Unlike a cast, this refuses a column that has become a number.
     Plain.BOOLEAN: "({} AND TRUE)",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import binascii
 import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,7 @@ from relix_federation.core.writing.writer import Load, Mode
 _LONGEST_NAME = 63
 _NEW_TYPES = {
     "string": "text",
+    "binary": "bytea",
     "boolean": "boolean",
     "date": "date",
     "time": "time",
@@ -140,6 +142,8 @@ def _target_column(name: str, native: str, base: str, modifier: int, is_array: b
     match base:
         case "json" | "jsonb":
             return TargetColumn(name, "json", native)
+        case "bytea":
+            return TargetColumn(name, "binary", native, second_kind="string")
         case "float4" | "float8":
             return TargetColumn(name, "number", native, float_bits=32 if base == "float4" else 64)
         case "numeric" if limit is not None:
@@ -176,15 +180,26 @@ def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
 def _encode_for_copy(values: pa.Array, column: TargetColumn) -> pa.Array:
     if pa.types.is_duration(values.type):
         return pc.replace_substring_regex(values.view(pa.int64()).cast(pa.string()), r"(.+)", r"\1 microseconds")
+    if pa.types.is_binary(values.type):
+        return _to_hex(values)
     if column.kind == "array":
         read = json.JSONDecoder(parse_float=str, parse_int=str).decode
-        return pa.array([each and _array_text(read(each)) for each in values.to_pylist()], pa.string())
+        prefix = "\\x" if column.has_hex_elements else ""
+        return pa.array([each and _array_text(read(each), prefix) for each in values.to_pylist()], pa.string())
     return values
 
 
-def _array_text(value: object) -> str:
+def _to_hex(values: pa.Array) -> pa.Array:
+    """Bytes as a bytea's text. The whole buffer is converted at once, which doubles each offset."""
+    validity, offsets, data = pa.concat_arrays([values.cast(pa.large_binary())]).buffers()
+    doubled = pc.multiply(pa.Array.from_buffers(pa.int64(), len(values) + 1, [None, offsets]), 2)
+    buffers = [validity, doubled.buffers()[1], pa.py_buffer(binascii.hexlify(data))]
+    return pc.binary_replace_slice(pa.Array.from_buffers(pa.large_string(), len(values), buffers), 0, 0, "\\x")
+
+
+def _array_text(value: object, prefix: str) -> str:
     if isinstance(value, list):
-        return "{" + ",".join(map(_array_text, value)) + "}"
+        return "{" + ",".join(_array_text(each, prefix) for each in value) + "}"
     if isinstance(value, dict):
         raise SourceError("an array of structs only goes into a json or jsonb column")
-    return "NULL" if value is None else '"' + str(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return "NULL" if value is None else '"' + f"{prefix}{value}".replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -215,6 +215,8 @@ def _named_type(type_: ValueType) -> str | None:
             fields = {quote_path(name): _named_type(each) for name, each in type_.fields}
             listed = ", ".join(f"{name}: {each}" for name, each in fields.items())
             return f"STRUCT<{listed}>" if all(fields.values()) else None
+        case Plain.BINARY:
+            return type_name(type_)
         case Exact() | Plain.FLOAT | Plain.STRING | Plain.BOOLEAN | Plain.DATE | Plain.TIMESTAMP | Plain.DURATION:
             return type_name(type_)
     return None

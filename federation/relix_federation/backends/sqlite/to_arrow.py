@@ -42,6 +42,8 @@ def _allowed_types(type_: ValueType) -> tuple[set[type], str]:
     """The Python types that such a column's values may have, and what a user would call one."""
     if type_ in (Plain.STRING, Plain.ANY):
         return {str, int, float}, "text"
+    if type_ is Plain.BINARY:
+        return {bytes}, "a blob; declare the column as ANY"
     if type_ in (Plain.FLOAT, Plain.NUMBER) or (isinstance(type_, Exact) and not type_.integer):
         return {int, float}, "a number"
     return {int}, "an integer"

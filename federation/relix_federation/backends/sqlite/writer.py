@@ -34,7 +34,7 @@ from relix_federation.core.writing.target_columns import (
 from relix_federation.core.writing.writer import Load, Mode
 from relix_federation.python.json_encoding import iso_text
 
-_NEW_TYPES = {"number": "REAL", "string": "TEXT", "duration": "INTERVAL"} | {
+_NEW_TYPES = {"number": "REAL", "string": "TEXT", "binary": "BLOB", "duration": "INTERVAL"} | {
     kind: kind.upper() for kind in ("boolean", "date", "time", "timestamp", "json")
 }
 # A column without the affinity of text turns text that looks like a number into one.
@@ -126,7 +126,7 @@ def _target_column(name: str, declared: str) -> TargetColumn:
     type_, native = value_type(declared), declared or "without a type"
     if "JSON" in declared.upper() and type_ is Plain.ANY:
         return TargetColumn(name, "json", native, refused=_LONG_NUMBER)
-    if type_ is Plain.ANY:
+    if type_ in (Plain.ANY, Plain.BINARY):
         converts = declared and "BLOB" not in declared.upper()
         return TargetColumn(name, "scalar", native, refused=_NUMERIC_TEXT if converts else None)
     bits = 64 if type_ is Plain.FLOAT else None
@@ -134,7 +134,7 @@ def _target_column(name: str, declared: str) -> TargetColumn:
 
 
 def _to_parameters(values: pa.Array, column: TargetColumn) -> list[Any]:
-    """SQLite has 64-bit integers, doubles and text."""
+    """SQLite has 64-bit integers, doubles, text and bytes."""
     type_ = values.type
     if pa.types.is_decimal(type_):
         numbers = values.to_pylist()

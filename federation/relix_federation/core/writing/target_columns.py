@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relix_dialects.types import MAX_DIGITS, Plain, ValueType, kind_of
+from relix_dialects.types import MAX_DIGITS, ListOf, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
 
 NESTED = ("array", "struct", "any")
@@ -43,6 +43,7 @@ class TargetColumn:
     refused: tuple[str, str] | None = None  # a pattern of text that it would change, and how
     choices: tuple[str, ...] | None = None
     second_kind: str | None = None  # one more that it holds as it is
+    has_hex_elements: bool = False  # it is given arrays of bytes, which JSON has as hexadecimal text
     nullable: bool = True  # may be left True where the backend refuses a NULL itself
 
     def for_type(self, type_: ValueType) -> TargetColumn:
@@ -51,7 +52,10 @@ class TargetColumn:
         kind = given_kind if given_kind == self.second_kind else self.kind
         if kind == "scalar":
             kind = "string" if given_kind in (*NESTED, "null") else given_kind
-        column = replace(self, kind=kind)
+        element = type_
+        while isinstance(element, ListOf):
+            element = element.element
+        column = replace(self, kind=kind, has_hex_elements=kind == "array" and element is Plain.BINARY)
         column._check_kind(given_kind)
         return column
 
@@ -66,7 +70,9 @@ class TargetColumn:
         raise SourceError(f"column '{self.name}' is {self.native}, which does not hold {given}; cast the values first")
 
     def refuse(self, value: object, fate: str) -> NoReturn:
-        shown = repr(value) if isinstance(value, str) else str(value)
+        shown = (
+            repr(value) if isinstance(value, str) else f"X'{value.hex()}'" if isinstance(value, bytes) else str(value)
+        )
         shown = shown if len(shown) <= 80 else f"{shown[:80]}…"
         raise SourceError(f"column '{self.name}' is {self.native}, so {shown} {fate}")
 

@@ -92,7 +92,7 @@ def profile_columns(
 
 def string_positions(types: Sequence[ValueType]) -> set[int]:
     """The positions of the types that have the empty string among their values."""
-    return {index for index, type_ in enumerate(types) if type_ in (Plain.STRING, Plain.ANY)}
+    return {index for index, type_ in enumerate(types) if type_ in (Plain.STRING, Plain.BINARY, Plain.ANY)}
 
 
 def _run_aggregates(scan: Scan, candidates: Sequence[Candidate], aggregates: Sequence[Expr]) -> list[dict[str, Any]]:
