@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects import temporal_text
-from relix_dialects.dialect import Translation, Translations, decline
+from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey, operation, type_of
 from relix_dialects.spark.casts_and_constants import apply_template, as_int, unary_template
