@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from relix.algebra.types import Type
+from relix.algebra.types import Type, without_sizes
 
 
 class FoldedName(str):
@@ -32,6 +32,14 @@ class Column:
     type: Type
     # The relation that it came from and its name there, in lower case: what `Q.c` looks for.
     origin: tuple[str, str] | None = field(default=None, repr=False)
+    # In a table's own heading: the type as its schema has it, where that states the size of a number.
+    sized: Type | None = field(default=None, repr=False)
+
+    @staticmethod
+    def declared(name: str, type_: Type) -> Column:
+        """A column of a schema."""
+        plain = without_sizes(type_)
+        return Column(name, plain, sized=None if plain == type_ else type_)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
+from relix.errors import ParseError, Span
 from relix_dialects.type_records import TEXT_FORMS
-from relix_dialects.types import kind_of
+from relix_dialects.types import MAX_DIGITS, kind_of
 
 
 class ScalarType(Enum):
@@ -55,7 +57,26 @@ class StructType:
         return "struct{" + ", ".join(f"{name}: {type_}" for name, type_ in self.fields) + "}"
 
 
-Type = ScalarType | ArrayType | StructType
+@dataclass(frozen=True)
+class SizedNumber:
+    """A NUMBER with a stated representation, as a schema or a CAST writes it. No heading of an expression has one."""
+
+    name: str  # one of SIZED_NUMBERS
+    precision: int = 0
+    scale: int = 0
+
+    code = "N"
+
+    def __str__(self) -> str:
+        return self.name.lower() + f"({self.precision}, {self.scale})" * (self.name == "DECIMAL")
+
+
+Type = ScalarType | ArrayType | StructType | SizedNumber
+SIZED_NUMBERS = ("INTEGER", "DECIMAL", "DOUBLE")
+_DECIMAL_HINT = f"write DECIMAL(p, s), with 1 to {MAX_DIGITS} digits in all, of which s follow the point"
+_SIZED_NUMBER = re.compile(
+    rf"(?i)({'|'.join(SIZED_NUMBERS)})\s*(?:\(\s*([0-9]{{1,9}})\s*(?:,\s*([0-9]{{1,9}})\s*)?\))?"
+)
 
 NUMBER = ScalarType.NUMBER
 STRING = ScalarType.STRING
@@ -108,3 +129,30 @@ def common_type_or_any(types: Iterable[Type]) -> Type:
     """The type that all have, else ANY."""
     distinct = set(types)
     return distinct.pop() if len(distinct) == 1 else ANY
+
+
+def read_sized_number(text: str, span: Span | None = None) -> SizedNumber | None:
+    """The sized number that a text such as `DECIMAL(9, 2)` names, if any."""
+    if text.partition("(")[0].strip().upper() not in SIZED_NUMBERS:
+        return None
+    found = _SIZED_NUMBER.fullmatch(text.strip())
+    if not found:
+        raise ParseError(f"{text} is no type", span, _DECIMAL_HINT)
+    name, precision, scale = found[1].upper(), int(found[2] or 0), int(found[3] or 0)
+    if name != "DECIMAL" and found[2]:
+        raise ParseError(f"{name} takes no size", span, _DECIMAL_HINT)
+    if name == "DECIMAL" and not (0 < precision <= MAX_DIGITS and scale <= precision):
+        raise ParseError(f"{text} needs a size that a number can have", span, _DECIMAL_HINT)
+    return SizedNumber(name, precision, scale)
+
+
+def without_sizes(type_: Type) -> Type:
+    """A declared type as expressions see it."""
+    match type_:
+        case SizedNumber():
+            return NUMBER
+        case ArrayType(element):
+            return ArrayType(without_sizes(element))
+        case StructType(fields):
+            return StructType(tuple((name, without_sizes(each)) for name, each in fields))
+    return type_

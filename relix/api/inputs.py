@@ -95,7 +95,7 @@ class Inputs(ABC):
         schema, fields = options.pop("schema", None), None
         if schema is not None:
             try:
-                fields = tuple(Field(each.name, each.type) for each in heading_of_schema(schema).columns)
+                fields = tuple(Field(each.name, each.sized or each.type) for each in heading_of_schema(schema).columns)
             except SourceError as error:
                 raise AnalysisError(f"read_{kind}: {error}") from None
             if options.get("columns") is not None:

@@ -13,6 +13,7 @@ from relix.algebra.operators.analytics import WINDOW_FUNCTIONS
 from relix.algebra.relations import Rel
 from relix.algebra.statements import ConnectionDeclaration, Query, Statement
 from relix.algebra.symbols import FILE_KINDS, Connection
+from relix.algebra.types import Type, without_sizes
 from relix.analysis.binding.parameters import bind_parameters
 from relix.analysis.model import Diagnostic, Model
 from relix.api.builders.expressions import check_name, node_of
@@ -145,8 +146,8 @@ class Session(Inputs):
             raise AnalysisError(f"a function's name must be a plain word that is not built in, unlike {name!r}")
         if not callable(fn) or isinstance(args, str) or not isinstance(args, Sequence):
             raise AnalysisError(f'{name} needs a Python function and a list of types, such as ["NUMBER"]')
-        takes = [parse_type(str(each)) for each in args]
-        function = python_function(PythonFunction(name, fn, parse_type(str(returns))), takes)
+        takes = [_function_type(each) for each in args]
+        function = python_function(PythonFunction(name, fn, _function_type(returns)), takes)
         with self._lock:
             self._model = self._model.with_function(function)
         return self
@@ -222,3 +223,10 @@ def open(
     if spark is not None:
         sources.catalog.spark = session._connect("spark", spark, SPARK_KIND)
     return session
+
+
+def _function_type(written: object) -> Type:
+    type_ = parse_type(str(written))
+    if without_sizes(type_) != type_:
+        raise AnalysisError(f"a function's type takes no size, as {written} has", hint="write NUMBER")
+    return type_

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from relix.algebra.types import ANY, ArrayType, ScalarType, StructType, Type
+from relix.algebra.types import ANY, ArrayType, ScalarType, SizedNumber, StructType, Type
 from relix.errors import QueryExecutionError
 from relix_dialects.dialect import Declined
 from relix_dialects.types import (
@@ -30,6 +30,9 @@ def default_physical_type(type_: Type) -> ValueType:
         return ListOf(default_physical_type(type_.element))
     if isinstance(type_, StructType):
         return StructOf(tuple((name, default_physical_type(each)) for name, each in type_.fields))
+    if isinstance(type_, SizedNumber):
+        # An exact size is checked once the numbers are read. A double may be past what an exact number holds.
+        return Plain.FLOAT if type_.name == "DOUBLE" else Plain.NUMBER
     return Plain[type_.name]
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from relix.algebra.statements import Field
-from relix.algebra.types import ScalarType
+from relix.algebra.types import SIZED_NUMBERS, ScalarType, read_sized_number
 from relix.errors import ParseError
 from relix.syntax.lexer.tokens import Token
 
@@ -18,13 +18,16 @@ _CSV_CELL = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=,|\Z)|([^,]*)')
 _LINE = re.compile(r"[^\r\n]+")
 # Other languages' words for our types. Taking one for part of a name would leave the column untyped.
 _FOREIGN_TYPES = {
-    **dict.fromkeys(("INT", "INTEGER", "BIGINT", "DECIMAL", "NUMERIC", "FLOAT", "DOUBLE"), "NUMBER"),
+    **dict.fromkeys(("INT", "BIGINT"), "INTEGER"),
+    "NUMERIC": "NUMBER",
+    "FLOAT": "DOUBLE",
     **dict.fromkeys(("STR", "TEXT", "VARCHAR"), "STRING"),
     **dict.fromkeys(("DATETIME", "TIMESTAMPTZ"), "TIMESTAMP"),
     "BOOL": "BOOLEAN",
     "INTERVAL": "DURATION",
 }
-_TYPED_NAME = re.compile(rf"(.*\S)\s*:\s*({'|'.join([*ScalarType.__members__, *_FOREIGN_TYPES])})", re.IGNORECASE)
+_TYPE_WORDS = "|".join([*ScalarType.__members__, *SIZED_NUMBERS, *_FOREIGN_TYPES])
+_TYPED_NAME = re.compile(rf"(.*\S)\s*:\s*({_TYPE_WORDS}|DECIMAL\s*\(.*\))", re.IGNORECASE)
 
 
 def read_table(token: Token) -> tuple[str, Cells, tuple[Cells, ...]]:
@@ -61,12 +64,13 @@ def with_header_types(header: Cells, schema: Fields | None, token: Token) -> tup
             continue
         start = token.start + max(token.value.find(cell), 0)
         name, word, span = typed[1], typed[2].upper(), token.source.span(start, start + len(cell))
-        if word not in ScalarType.__members__:
+        type_ = read_sized_number(word, span) or ScalarType.__members__.get(word)
+        if type_ is None:
             raise ParseError(f"{typed[2]} is not a type of Relix", span, f"write {name}: {_FOREIGN_TYPES[word]}")
         names.append(name)
         if (other := declared.get(name.lower())) is None:
-            fields.append(Field(name, ScalarType[word], span=span))
-        elif other.type is not ScalarType[word]:
+            fields.append(Field(name, type_, span=span))
+        elif other.type != type_:
             message = f"'{name}' is {word} in the header, but {str(other.type).upper()} in the schema"
             raise ParseError(message, span, "give its type once")
     if problem := _header_error(tuple(names)):

@@ -75,7 +75,7 @@ def test_a_header_cell_that_the_schema_names_in_full_is_a_name():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("csv[\nn: INT\n1\n]", "write n: NUMBER"),
+        ("csv[\nn: INT\n1\n]", "write n: INTEGER"),
         ("csv[\nat: DATE\nsoon\n]", "'soon' in row 1 of column 'at' is not a date"),
         ("csv[\nat: DATE, AT\n]", "two columns called 'AT'"),
         ("csv[\nat: DATE\n] schema { at: TIME }", "DATE in the header, but TIME in the schema"),

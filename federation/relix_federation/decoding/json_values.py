@@ -299,6 +299,8 @@ def _scalar_text(value: Expr, declared: ValueType) -> Expr:
     if declared is Plain.NUMBER:
         # The blank keeps a string that ends in `d` from passing for a double.
         by_kind["string"] = fill("$text || ' '", text=by_kind["string"])
+    elif declared is Plain.FLOAT:
+        by_kind["number"] = without_double_tag(by_kind["number"])
     elif declared in (Plain.STRING, Plain.BOOLEAN):
         number = without_double_tag(by_kind["number"])
         shown = texts.number_display(texts.plain_number(number))

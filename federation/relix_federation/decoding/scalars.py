@@ -17,7 +17,7 @@ NO_MONTHS = "; calendar months are not supported yet"
 
 
 def invalid_value_error(label: str, text: Expr, declared: ValueType) -> Expr:
-    kind = kind_of(declared).upper()
+    kind = "DOUBLE" if declared is Plain.FLOAT else kind_of(declared).upper()
     shown = fill("CASE WHEN length($text) > 80 THEN left($text, 80) || '…' ELSE rtrim($text) END", text=text)
     message: list[str | Expr] = [
         f"{label} holds '",

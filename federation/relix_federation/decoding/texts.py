@@ -7,7 +7,7 @@ from relix_dialects.duckdb.templates import cases, field, let, list_transform
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.type_records import TEXT_FORMS
-from relix_dialects.types import Plain, ValueType
+from relix_dialects.types import FLOAT_DIGITS, Plain, ValueType
 
 # A number with no exponent.
 PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
@@ -69,7 +69,7 @@ def scale_digits(plain: Expr) -> Expr:
 
 
 def parse_text(text: Expr, type_: ValueType) -> Expr:
-    """Parses trimmed text as a boolean, or a type with a text form."""
+    """Parses trimmed text as a boolean, a double, or a type with a text form."""
     return let(text, lambda v: _parse_text(v, type_))
 
 
@@ -81,6 +81,8 @@ def _parse_text(v: Expr, type_: ValueType) -> Expr:
             return fill(
                 "CASE WHEN lower($v) IN ('true', '1') THEN TRUE WHEN lower($v) IN ('false', '0') THEN FALSE END", v=v
             )
+        case Plain.FLOAT:
+            return _parse_double(v)
         case Plain.DATE:
             return fill("CASE WHEN $v LIKE '____-__-__' AND $v >= '0001' THEN TRY_CAST($v AS DATE) END", v=v)
         case Plain.TIME:
@@ -100,6 +102,24 @@ def _parse_text(v: Expr, type_: ValueType) -> Expr:
     if type_ is Plain.DURATION:
         return fill("COALESCE($iso, $other)", iso=value, other=cases([(matches(v, _INTERVAL), _parse_interval(v))]))
     return value
+
+
+def _parse_double(v: Expr) -> Expr:
+    """Text that prints a double to any number of digits. One with other digits would be rounded, so it does not fit."""
+    digits = "trim(regexp_replace({}, '[eE].*|[-+.]', '', 'g'), '0')".format
+    own, shortest = digits("$v"), digits("CAST($double AS VARCHAR)")
+    printed = digits(f"printf('%.*e', least(length({own}) - 1, 800), $double)")
+    template = f"""CASE WHEN $plain AND length($v) <= {FLOAT_DIGITS} THEN $double
+        WHEN $special THEN $double WHEN NOT $number THEN NULL WHEN {own} = {shortest} THEN $double
+        WHEN {own} = {printed} THEN $double END"""
+    return fill(
+        template,
+        v=v,
+        double=fill("TRY_CAST($v AS DOUBLE)", v=v),
+        plain=matches(v, PLAIN_NUMBER),
+        number=matches(v, PLAIN_NUMBER + r"(?:[eE][+-]?\d+)?"),
+        special=matches(v, "(?i)nan|[+-]?inf(?:inity)?"),
+    )
 
 
 def _parse_interval(v: Expr) -> Expr:

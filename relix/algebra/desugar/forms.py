@@ -10,10 +10,22 @@ from decimal import Decimal
 from relix.algebra.node import node
 from relix.algebra.relations import Binary, JoinKind
 from relix.algebra.scalars import Call, Compare, Literal, Scalar
-from relix.algebra.types import BINARY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
+from relix.algebra.types import (
+    BINARY,
+    BOOLEAN,
+    DATE,
+    NUMBER,
+    SIZED_NUMBERS,
+    STRING,
+    TIME,
+    TIMESTAMP,
+    ScalarType,
+    read_sized_number,
+)
 from relix.errors import AnalysisError, Span
 
 # A cast is a call whose second argument has the wanted type, so that its result is typed like any other.
+# A third is a date's format, or a number's size.
 CAST_SAMPLES = {
     NUMBER: Literal(Decimal(0)),
     STRING: Literal(""),
@@ -59,11 +71,15 @@ def is_distinct_from(predicate: object) -> bool:
 
 def cast(value: Scalar, target: str, strict: bool, format: str | None, span: Span | None = None) -> Call:
     """CAST, or TRY_CAST if it is not `strict`."""
+    if size := read_sized_number(target, span):
+        if format is not None:
+            raise AnalysisError(f"a cast to {target} takes no format", span)
+        return Call((CASTS[not strict],), (value, CAST_SAMPLES[NUMBER], Literal(str(size).upper())), span=span)
     type_ = ScalarType.__members__.get(target.upper())
     if target.upper() == "TIMESTAMPTZ":
         raise AnalysisError("TIMESTAMPTZ is not supported yet", span, "use TIMESTAMP, which holds the instant in UTC")
     if type_ is None or type_ not in CAST_SAMPLES:
-        targets = ", ".join(each.name for each in CAST_SAMPLES)
+        targets = ", ".join([*(each.name for each in CAST_SAMPLES), *SIZED_NUMBERS])
         raise AnalysisError(f"cannot cast to {target}", span, f"the types are {targets}")
     arguments = value, CAST_SAMPLES[type_]
     if format is None:

@@ -8,7 +8,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.http_tables import HttpColumn, HttpTable
 from relix.algebra.statements import SourceDeclaration
 from relix.algebra.symbols import SettingCall, SettingMap
-from relix.algebra.types import ScalarType
+from relix.algebra.types import ScalarType, SizedNumber
 from relix.errors import AnalysisError
 from relix_federation.core.errors import SourceError
 from relix_federation.http.request import check_headers
@@ -23,7 +23,7 @@ def http_table(source: SourceDeclaration, heading: Heading) -> HttpTable:
         raise AnalysisError(f"{source.name} has the method QUERY, which needs a body", source.span)
     for field, column in zip(source.schema or (), columns, strict=True):
         place, name = column.destination
-        if column.is_input and not isinstance(field.type, ScalarType):
+        if column.is_input and not isinstance(field.type, ScalarType | SizedNumber):
             raise AnalysisError(f"the input column {field.name} cannot be a struct or an array", field.span)
         if column.is_input and place == "path" and f"{{{name}}}" not in url and "${" not in url:
             raise AnalysisError(f"the url of {source.name} has no {{{name}}} for the column {field.name}", field.span)

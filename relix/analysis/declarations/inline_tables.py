@@ -10,7 +10,18 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.intervals import read_interval
 from relix.algebra.statements import Field, TableDeclaration
 from relix.algebra.symbols import InlineTable, Statistics
-from relix.algebra.types import ANY, BOOLEAN, DURATION, NUMBER, STRING, TIMESTAMP, ScalarType, Type
+from relix.algebra.types import (
+    ANY,
+    BOOLEAN,
+    DURATION,
+    NUMBER,
+    STRING,
+    TIMESTAMP,
+    ScalarType,
+    SizedNumber,
+    Type,
+    without_sizes,
+)
 from relix.algebra.values import Value, parse_value
 from relix.analysis.declarations.sources import declared_heading
 from relix.errors import AnalysisError, did_you_mean
@@ -27,7 +38,7 @@ def inline_table(table: TableDeclaration) -> InlineTable:
         cells = [None if row[position].lower() in _NULLS else row[position] for row in table.rows]
         numeric = all(cell is None or _NUMBER.fullmatch(cell) for cell in cells)
         field = declared.get(name.lower()) or Field(name, NUMBER if numeric else STRING)
-        columns.append(Column(name, field.type))
+        columns.append(Column.declared(name, field.type))
         values.append([_value(cell, field, row) for row, cell in enumerate(cells, 1)])
     rows = tuple(zip(*values, strict=True))
     return InlineTable(table.name, Heading(tuple(columns)), rows, statistics=_statistics(table.header, values))
@@ -41,7 +52,7 @@ def _declared_fields(table: TableDeclaration) -> dict[str, Field]:
         if field.name.lower() not in map(str.lower, table.header):
             hint = did_you_mean(field.name, table.header)
             raise AnalysisError(f"the header of {table.name} has no column '{field.name}'", field.span, hint)
-        if field.type is ANY or not isinstance(field.type, ScalarType):
+        if field.type is ANY or not isinstance(field.type, ScalarType | SizedNumber):
             raise AnalysisError(f"a column of an inline table cannot be declared {field.type}", field.span)
         if field.http:
             raise AnalysisError("a column of an inline table takes a type only, with no binding or flag", field.span)
@@ -50,7 +61,7 @@ def _declared_fields(table: TableDeclaration) -> dict[str, Field]:
 
 def _value(cell: str | None, field: Field, row: int) -> Value:
     try:
-        return None if cell is None else value_of_text(cell, field.type)
+        return None if cell is None else value_of_text(cell, without_sizes(field.type))
     except ValueError as reason:
         message = f"'{cell}' in row {row} of column '{field.name}' is not a {field.type}"
         raise AnalysisError(message, field.span, str(reason) or None) from None

@@ -59,7 +59,7 @@ def declared_heading(table: SourceDeclaration | TableDeclaration) -> Heading:
     if repeated := first_repeated([field.name for field in table.schema]):
         span = next(field.span for field in reversed(table.schema) if field.name == repeated)
         raise AnalysisError(f"the schema of {table.name} has two columns called '{repeated}'", span)
-    return Heading(tuple(Column(field.name, field.type) for field in table.schema))
+    return Heading(tuple(Column.declared(field.name, field.type) for field in table.schema))
 
 
 def source_table(source: SourceDeclaration, base_dir: Path, connection: Connection | None, catalog: Catalog) -> Table:

@@ -36,7 +36,9 @@ class Readers:
     def open_file(self, table: FileTable) -> FileSource:
         owner = f"source '{table.name}'"
         options = {k: self._placeholders.fill(v, owner) if isinstance(v, str) else v for k, v in table.options}
-        declared = [(column.name, default_physical_type(column.type)) for column in table.heading.columns]
+        declared = [
+            (column.name, default_physical_type(column.sized or column.type)) for column in table.heading.columns
+        ]
         heading = declared if table.declared and declared else None
         path, base_dir = self._placeholders.fill(table.path, owner), Path(table.base_dir)
         if isinstance(table, HttpTable):

@@ -46,7 +46,7 @@ def heading_of_schema(schema: Mapping[str, str]) -> Heading:
         if isinstance(written, type):
             raise SourceError(f"column '{name}': give the type's name, such as \"NUMBER\", not a Python class")
         try:
-            columns[name.lower()] = Column(name, parse_type(str(written)))
+            columns[name.lower()] = Column.declared(name, parse_type(str(written)))
         except ParseError as error:
             raise SourceError(f"column '{name}': {str(error).splitlines()[0]}") from None
     return Heading(tuple(columns.values()))

@@ -176,7 +176,8 @@ class Inputs:
     def _open_local_table(self, plan_node: PlanNode, table: Table, positions: Sequence[int]) -> LocalTable:
         if isinstance(table, FileTable):
             columns = [
-                (each.name, default_physical_type(each.type)) for each in (table.heading.columns[i] for i in positions)
+                (each.name, default_physical_type(each.sized or each.type))
+                for each in (table.heading.columns[i] for i in positions)
             ]
             started = time.perf_counter()
             versions = self._versions.setdefault(table, FileVersions(may_grow=table.format in ("log", "clf")))

@@ -7,10 +7,24 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from relix.algebra.desugar.forms import CAST_SAMPLES, check_format
-from relix.algebra.types import ANY, BINARY, BOOLEAN, DATE, NUMBER, STRING, TIME, TIMESTAMP, ScalarType, Type
+from relix.algebra.types import (
+    ANY,
+    BINARY,
+    BOOLEAN,
+    DATE,
+    NUMBER,
+    STRING,
+    TIME,
+    TIMESTAMP,
+    ScalarType,
+    SizedNumber,
+    Type,
+    read_sized_number,
+)
 from relix.errors import AnalysisError, a_or_an
 from relix.lowering.functions.conversions import boolean_as_number, read_number, require_not_null
 from relix.lowering.functions.family import Family
+from relix.lowering.functions.sized_numbers import cast_to_size
 from relix.lowering.functions.temporal.dates import convert_temporal
 from relix.lowering.representation import empty_type, language_type
 from relix.lowering.scalar_context import ScalarContext
@@ -126,11 +140,17 @@ def _to_boolean(context: ScalarContext, value: Expr) -> Expr:
     return require_not_null("CBool", truth)
 
 
+def _size_in(text: Expr) -> SizedNumber | None:
+    return read_sized_number(str(constant_of(text))) if is_literal(text) else None
+
+
 def _define(name: str, strict: bool) -> None:
     @FAMILY.define(name, [ANY, ANY], [ANY, ANY, STRING], returns=_result_type, can_fail=True)
     def lower(context: ScalarContext, value: Expr, sample: Expr, format: Expr | None = None) -> Expr:
         target, codes = language_type(type_of(sample)), None
         assert isinstance(target, ScalarType)
+        if format is not None and target is NUMBER and (size := _size_in(format)):
+            return cast_to_size(context, _cast(context, name, value, target, None, strict), size, strict)
         if format is not None:
             check_format(codes := constant_of(format) if is_literal(format) else None, target)
         return _cast(context, name, value, target, codes, strict)

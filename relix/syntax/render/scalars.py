@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +16,7 @@ from relix.algebra.operators.aggregates import KeySet, KeySets
 from relix.algebra.operators.subqueries import Exists, OuterColumn, Quantified, ScalarSubquery, Subquery
 from relix.algebra.relations import AggregateItem, Item, SortKey
 from relix.algebra.scalars import Scalar
+from relix.algebra.types import NUMBER
 from relix.algebra.values import display
 from relix.syntax.lexer.keywords import (
     AGGREGATES,
@@ -121,6 +123,8 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
             return ["- ", operand]
         case s.Negate(operand):
             return ["-", parenthesise(operand, _precedence(operand) <= _precedence(node))]
+        case s.Call((called,), (value, s.Literal(Decimal()), s.Literal(str(size)))) if _is_cast(node):
+            return [called, "(", as_value(value), f" AS {size})"]
         case s.Call((called,), (value, s.Literal() as sample, *format)) if _is_cast(node):
             return [called, "(", as_value(value), f" AS {sample.type.name}", " FORMAT " * len(format), *format, ")"]
         case s.Call(parts, arguments):
@@ -156,9 +160,14 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
     return _predicate_pieces(node, style)
 
 
+_SIZE = re.compile(r"INTEGER|DOUBLE|DECIMAL\([0-9]+, [0-9]+\)")
+
+
 def _is_cast(call: s.Call) -> bool:
     sample, *format = call.arguments[1:]
     is_written = len(format) < 2 and all(isinstance(each, s.Literal) and type(each.value) is str for each in format)
+    if is_written and format and sample == CAST_SAMPLES[NUMBER]:
+        is_written = isinstance(format[0], s.Literal) and bool(_SIZE.fullmatch(str(format[0].value)))
     return call.parts[0] in CASTS and sample in CAST_SAMPLES.values() and is_written
 
 

@@ -13,7 +13,7 @@ from relix_dialects.duckdb.storage import type_name
 from relix_dialects.duckdb.templates import cast_to, column, select, struct
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
-from relix_dialects.types import MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, kind_of
+from relix_dialects.types import MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, is_number, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared
 from relix_federation.decoding import texts
@@ -188,7 +188,7 @@ def _is_any(declared: ValueType) -> bool:
 
 def _is_overridden(declared: ValueType, options: CsvOptions) -> bool:
     """Whether an option may give text in the language's own form another meaning."""
-    if declared is Plain.NUMBER:
+    if is_number(declared):
         return options.decimal == ","
     return declared in (Plain.DATE, Plain.TIMESTAMP) and options.date_format is not None
 

@@ -129,7 +129,8 @@ class SpellingDetector:
         first, last = self._spellings[0], self._spellings[-1]
         template = "COALESCE($a, $b) IS NULL"
         if unread := self._first(lambda v: fill(template, a=first.read(v), b=last.read(v))):
-            return SourceError(f"{self._at(unread)} is not a {kind_of(self.declared).upper()}{self._hint(unread)}")
+            wanted = "DOUBLE" if self.declared is Plain.FLOAT else kind_of(self.declared).upper()
+            return SourceError(f"{self._at(unread)} is not a {wanted}{self._hint(unread)}")
         needs_first, needs_last = (self._first(partial(_fails, spelling=other)) for other in (last, first))
         return SourceError(
             f"{self._at(needs_first)} needs {first.option}, but {self._at(needs_last)} needs {last.option}"

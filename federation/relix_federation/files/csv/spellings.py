@@ -36,6 +36,9 @@ def candidate_spellings(declared: ValueType, options: CsvOptions) -> list[Spelli
             return [
                 Spelling(f'decimal: "{mark}"', partial(_parse_number, mark=mark)) for mark in options.decimal or ".,"
             ]
+        case Plain.FLOAT:
+            as_numbers = candidate_spellings(Plain.NUMBER, options)
+            return [Spelling(each.option, partial(_parse_double, as_number=each.read)) for each in as_numbers]
         case Plain.DATE | Plain.TIMESTAMP if options.date_format:
             read = partial(_parse_with_format, declared=declared, format_=options.date_format)
             return [Spelling(f'date_format: "{options.date_format}"', read)]
@@ -57,6 +60,10 @@ def grouped_number(mark: str, separators: str) -> str:
     if mark == ".":
         groups.append(r"[1-9]\d?(?:,\d\d)+,\d{3}")
     return rf"[+−-]?(?:{'|'.join(groups)})(?:[{mark}]\d*)?"
+
+
+def _parse_double(text: Expr, as_number: Transform) -> Expr:
+    return texts.parse_text(as_number(text), Plain.FLOAT)
 
 
 def _parse_number(text: Expr, mark: str) -> Expr:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from relix.algebra import scalars as s
 from relix.algebra.desugar import forms
 from relix.algebra.desugar.predicates import check_expansion_size
 from relix.algebra.operators.subqueries import Quantified, ScalarSubquery
 from relix.algebra.scalars import Scalar
-from relix.algebra.types import ScalarType
+from relix.algebra.types import SIZED_NUMBERS, ScalarType
 from relix.algebra.values import parse_value
 from relix.errors import AnalysisError, ParseError, Span
 from relix.syntax.lexer.keywords import LITERAL_TYPES, RESERVED
@@ -118,12 +118,23 @@ def call_for(span: Span, parts: tuple[str, ...], value: Scalar, length: Scalar) 
     return call_from(span, parts, value, s.Literal(Decimal(1)), length)
 
 
-def cast(span: Span, parts: tuple[str, ...], value: Scalar, target: Token, format: Token | None) -> Scalar:
+class TypeName(NamedTuple):
+    word: Token
+    text: str  # with its size
+
+
+def type_name(span: Span, word: Token, *size: Token) -> TypeName:
+    if size and word.keyword not in SIZED_NUMBERS:
+        raise ParseError(f"{word.value} takes no size", span, "only DECIMAL(p, s) has one")
+    return TypeName(word, word.value + f"({', '.join(each.value for each in size)})" * bool(size))
+
+
+def cast(span: Span, parts: tuple[str, ...], value: Scalar, target: TypeName, format: Token | None) -> Scalar:
     called = ".".join(parts).upper()
     if called not in forms.CASTS:
         raise ParseError(f"only CAST and TRY_CAST take AS, not {'.'.join(parts)}", span)
     try:
-        return forms.cast(value, target.value, called == "CAST", format.value if format else None, span)
+        return forms.cast(value, target.text, called == "CAST", format.value if format else None, span)
     except AnalysisError as error:
         raise ParseError(error.message, span, error.hint) from None
 

@@ -11,13 +11,13 @@ from relix.algebra.relations import Name, Rel
 from relix.algebra.scalars import Scalar
 from relix.algebra.statements import Field, Reference, RelationshipEnd, Statement
 from relix.algebra.symbols import SettingCall, SettingMap
-from relix.algebra.types import ArrayType, ScalarType, StructType, Type
+from relix.algebra.types import ArrayType, ScalarType, StructType, Type, read_sized_number, without_sizes
 from relix.errors import ParseError, Span, did_you_mean
 from relix.syntax.inline_tables import read_table, with_header_types
 from relix.syntax.lexer.tokens import Token
 from relix.syntax.parser.actions.http_fields import HTTP_FIELDS, SettingBlock
 from relix.syntax.parser.actions.relations import expect_keyword
-from relix.syntax.parser.actions.scalars import integer
+from relix.syntax.parser.actions.scalars import TypeName, integer
 from relix.syntax.source_kinds import BINDING, JDBC, RAW_SQL, SOURCE_KINDS, SettingType, SourceKind
 
 Fields = tuple[Field, ...]
@@ -81,6 +81,8 @@ def relation_parameter(span: Span, name: str, *columns: Field) -> st.RelationFie
 
 
 def parameter_column(span: Span, name: str, type_: Type | None) -> Field:
+    if type_ and without_sizes(type_) != type_:
+        raise ParseError(f"the parameter's column '{name}' takes no size", span, "write NUMBER")
     return Field(name, type_ or ScalarType.ANY, span=span)
 
 
@@ -157,6 +159,10 @@ def scalar_type(span: Span, word: Token) -> Type:
     if word.keyword == "TIMESTAMPTZ":
         raise word.error("the type TIMESTAMPTZ is not supported yet", "use TIMESTAMP, which holds the instant in UTC")
     return ScalarType[expect_keyword(word, ScalarType.__members__, "a type")]
+
+
+def column_type(span: Span, written: TypeName) -> Type:
+    return read_sized_number(written.text, span) or scalar_type(span, written.word)
 
 
 def array_type(span: Span, element: Type) -> Type:
