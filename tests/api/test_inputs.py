@@ -101,7 +101,6 @@ def test_dataclasses_type_a_column_without_values(db):
         ([{"a": 1, "A": 2}], "two columns called 'A'"),
         ([{"a": object()}], "column 'a'"),
         ([{"a": Decimal("NaN")}], "column 'a'"),
-        (pa.table({"a": [b"x"]}), "column 'a' holds binary data"),
     ],
 )
 def test_what_is_no_table(db, data, message):

@@ -17,7 +17,7 @@ def orders(db):
         ("σ Ordrs.Amount > 1 (Orders)", "did you mean 'Orders.Amount'"),
         ("σ q.z > 1 (Orders)", "the columns here come from Orders"),
         ("σ [1] < [2] (Orders)", "an array<number> has no order"),
-        ("π Len([Id]) (Orders)", "Len needs a string, not an array<number>"),
+        ("π Len([Id]) (Orders)", "Len needs a string or binary, not an array<number>"),
         ("π DURATION 'P1D' * (Id * 99999999999999) (Orders)", "a duration is out of range$"),
     ],
 )

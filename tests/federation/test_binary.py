@@ -13,7 +13,6 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from sqlalchemy import create_engine
 
 import relix
 from tests.support.databases import Database, ask, execute, rows, sent
@@ -184,8 +183,17 @@ def test_keys_are_sent_and_a_string_binding_gets_text(database):
     assert rows(db.relation(r"σ v = '\\x00ff' (S)")) == [("\\x00ff",)]
 
 
+@pytest.mark.parametrize("database", ["postgres_db", "mariadb_db", "sqlite"], indirect=True)
+def test_the_generic_dialect(database, tmp_path):
+    declare(database.session).write_table("d.t")
+    with closing(Database(database.url, tmp_path, dialect="generic")) as generic:
+        check_queries(generic.session, "d.t")
+        generic.session.define('source S from d { table: "t", schema: { id: NUMBER, v: STRING } };')
+        assert generic.values("π v (σ id = 8 (S))") == ["\\x00ff"]
+
+
 @pytest.mark.parametrize("database", ["postgres_db"], indirect=True)
-def test_postgres_arrays_text_and_the_generic_dialect(database):
+def test_postgres_arrays_and_text(database):
     database.create("CREATE TABLE t (v bytea, a bytea[])")
     db = database.session
     db.table("A", [{"v": "\\x00ff", "a": [b"\xca\xfe", None, b""]}]).write_table("d.t", mode="append")
@@ -200,6 +208,7 @@ def test_mysqls_fixed_lengths_long_values_and_geometries(database):
     assert database.rows("d.t") == [(b"a\0", b"a\0\0\0", b"a", POINT)]
     for test in ("a = X'61'", "a = X'610000'", "a = b", "a = c", "c = X'6100'", "c = X'610000'", "a > X'6100'"):
         assert database.pushed(f"σ {test} (d.t)") == [], test
+    assert "`a` = _binary X'6100'" in database.sent("σ a = X'6100' (d.t)")[0]  # which the index serves
     assert len(database.pushed("π a → v (d.t) ∪ π b → v (d.t)")) == 2
     assert database.pushed("δ (π IIf(c = X'61', a, b) → v, Coalesce(a, b) → w (d.t))") == [(b"a\0", b"a\0")]
     assert database.pushed("γ g, MAX(g) → m (d.t)") == [(POINT, POINT)]
@@ -231,7 +240,7 @@ def test_mongodb(db, mongodb, mongo_db):
     db.define(f'connection m from mongodb {{ uri: "{mongodb}", database: "{mongo_db.name}" }};')
     declare(db).write_table("m.t")
     assert [(each["id"], each["v"]) for each in mongo_db.t.find()] == ROWS
-    db.define('source S from m { collection: "t", schema: { id: NUMBER, v: BINARY } };')
+    db.define('source S from m { table: "t", schema: { id: NUMBER, v: BINARY } };')
     check_queries(db, "S")
     assert column(db.relation("π id (σ v = X'6100' (m.t))")) == column(db.relation("π id (σ v = '6100' (m.t))")) == [1]
     key = uuid.UUID(int=7)

@@ -83,7 +83,7 @@ def test_the_nested_column_is_plain_data(db, query, expected):
 
 
 def test_the_nested_column_is_no_text(db):
-    with pytest.raises(relix.QueryExecutionError, match="Len needs a string, not the array"):
+    with pytest.raises(relix.QueryExecutionError, match="Len needs a string or binary, not the array"):
         db.relation("π Len(team) (Org)").to_list()
 
 

@@ -74,6 +74,8 @@ def _value(column: Expr, stored: StoredColumn, type_: ValueType) -> Expr:
     name, size, _ = parse_native_type(stored.native)
     if stored.type is Plain.STRING or (stored.type is Plain.BINARY and type_ is Plain.STRING):
         return _text(column, name, stored.collation)
+    if name == "binary":  # in a UNION or a CASE, the server would pad it to the length of a longer one
+        return cast(column, "BINARY")
     if SHAPES.fullmatch(name):
         # The WKB follows four bytes of SRID. MySQL's ST_AsBinary would put a latitude first.
         return function("SUBSTRING", column, number(5))

@@ -14,6 +14,7 @@ from relix_dialects.mysql.columns import TEXTS, parse_native_type
 from relix_dialects.portable import Expr
 from relix_dialects.sql import BARE_COLUMN, conjuncts, connect, function, infix, number, string
 from relix_dialects.stored import CLAIMED_EXACT, StoredColumn
+from relix_dialects.types import Plain
 
 # By character set: the server refuses to compare a column with a constant that it could not hold.
 _ENCODABLE = {
@@ -25,6 +26,7 @@ _ENCODABLE = {
 _ALWAYS_ENCODABLE = re.compile("[ -?A-Z_a-z]*")
 # The collations under which a search for a LIKE misses nothing.
 _SEARCHED_WHOLE = re.compile(r"utf8mb4_0900_bin|\w+_general_ci|(latin1|utf8|utf8mb3)_\w+_c[is]")
+_RANGES = (exp.EQ, exp.In, exp.LT, exp.LTE, exp.GT, exp.GTE)
 _LONGEST_KEY = 768  # characters of four bytes
 _UUID = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-[1-7][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 
@@ -40,6 +42,8 @@ def _index_predicate(predicate: Expr) -> Expr | None:
     if type(predicate.unnest()) is exp.Or:
         alternatives = [_index_predicate(cast(Expr, each)) for each in predicate.unnest().flatten()]
         return connect(exp.Or, list(filter(None, alternatives))) if all(alternatives) else None
+    if type(predicate) in _RANGES and any(map(_is_cast_bytes, predicate.iter_expressions())):
+        return predicate.transform(lambda each: BARE_COLUMN.of(each)[0].copy() if _is_cast_bytes(each) else each)
     if type(predicate) not in (exp.EQ, exp.In, exp.Like):
         return None
     operands = (
@@ -63,6 +67,11 @@ def _index_predicate(predicate: Expr) -> Expr | None:
     if type(predicate) is exp.Like:
         return _like(first, rest[0].this, columns[0])
     return exp.In(this=first, expressions=rest) if type(predicate) is exp.In else infix(exp.EQ, first, rest[0])
+
+
+def _is_cast_bytes(value: exp.Expr) -> bool:
+    found = BARE_COLUMN.get(value) if type(value) is exp.Cast else None
+    return found is not None and found[1].type is Plain.BINARY
 
 
 def _like(column: Expr, pattern: str, stored: StoredColumn) -> Expr:

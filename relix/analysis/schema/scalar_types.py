@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import children_of, fold
@@ -48,6 +48,7 @@ from relix.algebra.types import (
     common_type_or_any,
     operand_coercions,
 )
+from relix.algebra.values import parse_value
 from relix.analysis.schema.column_resolution import comes_from_relation, resolve
 from relix.errors import AnalysisError, Span, a_or_an, locate_errors
 
@@ -146,7 +147,9 @@ def _check_predicate(predicate: Scalar, parts: list[Type]) -> None:
         case Compare():
             _refuse_null((predicate.left, predicate.right), predicate.span)
             check_comparable(parts[0], predicate.operator, parts[1], predicate.span)
+            _require_hexadecimal((predicate.left, predicate.right), parts)
         case In():
+            _require_hexadecimal(predicate.members, parts[:1])
             for member in set(parts[1:]):
                 check_comparable(parts[0], "=", member, predicate.span)
         case InArray():
@@ -162,6 +165,17 @@ def _check_predicate(predicate: Scalar, parts: list[Type]) -> None:
         case Connective():
             for conjunct in predicate.terms:
                 _require_predicate(conjunct)
+
+
+def _require_hexadecimal(operands: Iterable[Scalar], types: Sequence[Type]) -> None:
+    """Text is compared with bytes as hexadecimal. SQL would take the text's own bytes, so any other is a mistake."""
+    for each in operands if BINARY in types else ():
+        if isinstance(each, Literal) and isinstance(each.value, str):
+            try:
+                parse_value(BINARY, each.value)
+            except ValueError:
+                hint = "write bytes as X'00ff', or use TO_UTF8 for those of a text"
+                raise AnalysisError(f"'{each.value}' is not hexadecimal, so it is no binary", each.span, hint) from None
 
 
 def check_comparable(left: Type, operator: str, right: Type, span: Span | None) -> None:

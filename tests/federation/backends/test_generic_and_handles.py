@@ -78,7 +78,7 @@ def test_generic_reads_postgres_types_or_refuses_them_by_name(pg, opened):
     """)
     generic = opened(pg, dialect="generic")
     moment = datetime(2024, 6, 30, 18, tzinfo=UTC)
-    expected = "ab", [Decimal("0.12345678901234567890")], timedelta(days=1), moment, "\\x00ff"
+    expected = "ab", [Decimal("0.12345678901234567890")], timedelta(days=1), moment, b"\x00\xff"
     assert generic.rows("π c, j, i, t, b (d.s.v)") == [expected]
     for name in ("a", "nan", "months"):
         with pytest.raises(relix.QueryExecutionError, match=f"column '{name}'"):

@@ -114,7 +114,7 @@ def test_a_strict_table_needs_no_checks(lite):
 
 def test_a_column_with_no_type_holds_any_kind(lite):
     holding(lite, "", "1", "0.1 + 0.2", "'7'", "x'00ff'", "NULL")
-    assert lite.values("π v (τ id (d.t))") == [1, Decimal("0.30000000000000004"), "7", r"\x00ff", None]
+    assert lite.values("π v (τ id (d.t))") == [1, Decimal("0.30000000000000004"), "7", b"\x00\xff", None]
     assert lite.values("π id (σ v = 7 ∨ v = 1 (d.t))") == [1]
 
 

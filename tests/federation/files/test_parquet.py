@@ -56,7 +56,6 @@ def test_every_type(folder):
 @pytest.mark.parametrize(
     ("array", "message"),
     [
-        (pa.array([b"\xff"]), "binary data"),
         (pa.array([Decimal(1)], pa.decimal256(50, 2)), "decimals of 50 digits"),
         (pa.array([2**31 - 1], pa.date32()), "outside the years 1 to 9999"),
     ],

@@ -1,5 +1,6 @@
 """MySQL's and MariaDB's types: each value is read rightly or refused, and a pushed query gives the local answer."""
 
+import struct
 from contextlib import closing
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -134,11 +135,11 @@ def test_length_counts_characters_and_plus_joins(either):
         ("YEAR", "2024", 2024),
         ("CHAR(4)", "'ab'", "ab"),
         ("SET('a', 'b')", "'b,a'", "a,b"),
-        ("VARBINARY(4)", "X'00ff'", "\\x00ff"),
-        ("BLOB", "X'00ff'", "\\x00ff"),
+        ("VARBINARY(4)", "X'00ff'", b"\x00\xff"),
+        ("BLOB", "X'00ff'", b"\x00\xff"),
         ("UUID", "'123e4567-e89b-12d3-a456-426614174000'", "123e4567-e89b-12d3-a456-426614174000"),
         ("INET6", "'::1'", "::1"),
-        ("POINT", "POINT(1, 2)", "POINT(1 2)"),
+        ("POINT", "POINT(1, 2)", struct.pack("<BIdd", 1, 1, 1, 2)),
         ("JSON", """'{"a": [0.1, 2]}'""", {"a": [Decimal("0.1"), 2]}),
         ("DATE", "'0001-01-01'", date.min),
         ("TIME(6)", "'23:59:59.999999'", time.max),

@@ -42,7 +42,7 @@ READINGS = [
     ("char(4)", "'ab'", "ab"),
     ("uuid", f"'{UUID.upper()}'", UUID),
     ("garment", "'large'", "large"),
-    ("bytea", r"'\x00ff'", r"\x00ff"),
+    ("bytea", r"'\x00ff'", b"\x00\xff"),
     ("int4range", "'[1,3]'", "[1,4)"),
     ("bit", "B'1'", True),
     ("date", "'0001-01-01'", date.min),
