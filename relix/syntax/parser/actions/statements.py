@@ -11,7 +11,7 @@ from relix.algebra.relations import Name, Rel
 from relix.algebra.scalars import Scalar
 from relix.algebra.statements import Field, Reference, RelationshipEnd, Statement
 from relix.algebra.symbols import SettingCall, SettingMap
-from relix.algebra.types import ArrayType, ScalarType, StructType, Type, read_sized_number, without_sizes
+from relix.algebra.types import SIZED_NUMBERS, ArrayType, ScalarType, StructType, Type, read_sized_number, without_sizes
 from relix.errors import ParseError, Span, did_you_mean
 from relix.syntax.inline_tables import read_table, with_header_types
 from relix.syntax.lexer.tokens import Token
@@ -155,14 +155,15 @@ def _reject_input_columns(fields: Fields | None) -> Fields | None:
     return fields
 
 
-def scalar_type(span: Span, word: Token) -> Type:
+def scalar_type(span: Span, word: Token, *others: str) -> Type:
+    """`others` are further words that could have stood here, for the error."""
     if word.keyword == "TIMESTAMPTZ":
         raise word.error("the type TIMESTAMPTZ is not supported yet", "use TIMESTAMP, which holds the instant in UTC")
-    return ScalarType[expect_keyword(word, ScalarType.__members__, "a type")]
+    return ScalarType[expect_keyword(word, [*ScalarType.__members__, *others], "a type")]
 
 
 def column_type(span: Span, written: TypeName) -> Type:
-    return read_sized_number(written.text, span) or scalar_type(span, written.word)
+    return read_sized_number(written.text, span) or scalar_type(span, written.word, *SIZED_NUMBERS)
 
 
 def array_type(span: Span, element: Type) -> Type:
