@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType, is_final, kind_of
@@ -10,6 +11,28 @@ from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType, 
 CLAIMED_EXACT = "claimed exact"
 # As a column's collation: the database has another encoding, whose bytes are not in code point order.
 NOT_UTF8 = "not UTF-8"
+
+
+@dataclass(frozen=True)
+class StoredType:
+    """A column's type in its source, which a column that is only carried keeps in a new table, Arrow and Parquet.
+
+    A writer of the same `backend` uses `native`. Any other reads the remaining fields, which name no backend.
+    """
+
+    backend: str  # postgres, mysql, sqlite, duckdb, mongodb, spark; or arrow, for Parquet too
+    native: str  # in full, as CREATE TABLE takes it
+    integer_bits: int | None = None
+    unsigned: bool = False
+    float_bits: int | None = None
+    digits: tuple[int, int] | None = None  # a decimal's precision and scale
+    length: int | None = None  # the most characters of text, or bytes
+    places: int | None = None  # of a second
+    zoned: bool | None = None  # whether a timestamp is an instant
+    is_uuid: bool = False
+    element: StoredType | None = None  # of an array
+    fields: tuple[tuple[str, StoredType], ...] = ()  # of a struct
+    details: Hashable = None  # whatever else its own backend's writer needs
 
 
 @dataclass(frozen=True)
@@ -24,6 +47,7 @@ class StoredColumn:
     distinct_count: int | None = None
     null_count: int | None = None
     in_unenforced_key: bool = False  # the server plans as if a key that it is in were unique, which it may not be
+    stored_type: StoredType | None = None
 
 
 @dataclass(frozen=True)

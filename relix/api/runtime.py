@@ -65,6 +65,7 @@ class Runtime:
         stop: Stop | None = None,
         form: OutputConverter | None = None,
         sink: Sink | None = None,
+        written: Rel | None = None,
     ) -> Generator[Batch, None, None]:
         """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events."""
         events: list[Event] = []
@@ -74,7 +75,8 @@ class Runtime:
             if listener:
                 listener(event)
 
-        run = Run(Request(tree, target, self.now(), report, as_arrow, lazy, form, sink), self.engine, self.sources)
+        request = Request(tree, target, self.now(), report, as_arrow, lazy, form, sink, written)
+        run = Run(request, self.engine, self.sources)
 
         def batches() -> Generator[Batch, None, None]:
             started, rows = time.perf_counter(), 0

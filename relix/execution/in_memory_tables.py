@@ -18,6 +18,7 @@ from relix.execution.run import Batch
 from relix.lowering.representation import language_type
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.errors import SourceError
+from relix_federation.core.stored_types import describe_arrow_type
 from relix_federation.python.frames import arrow_table
 from relix_federation.python.in_memory import InMemoryRows
 
@@ -27,7 +28,9 @@ def table_from_data(name: str, data: object, engine: Engine) -> Table:
     table = arrow_table(data)
     if repeated := first_repeated(table.column_names):
         raise SourceError(f"it has two columns called '{repeated}'")
-    rows = InMemoryRows(table)
+    # The types of Python values are only those of these rows.
+    is_typed = hasattr(data, "__arrow_c_stream__")
+    rows = InMemoryRows(table, stored_types=list(map(describe_arrow_type, table.schema.types)) if is_typed else ())
     with engine.workspace() as workspace:
         found = rows.open(workspace, range(table.num_columns))
     columns = tuple(Column(each, language_type(type_)) for each, type_ in zip(found.names, found.types, strict=True))
@@ -44,7 +47,8 @@ def table_from_result(name: str, heading: Heading, batches: Sequence[Batch]) -> 
         table = pa.table({"none": pa.nulls(sum(each.rows for each in batches))}).select([])
     columns = tuple(Column(each.name, each.type) for each in (batches[0].heading if heading.open else heading).columns)
     kept = Heading(columns, open=heading.open and not columns)
-    return InMemoryTable(name, kept, InMemoryRows(table, types), statistics=Statistics(table.num_rows))
+    stored = [batches[0].stored_types.get(each) for each in kept.names]
+    return InMemoryTable(name, kept, InMemoryRows(table, types, stored), statistics=Statistics(table.num_rows))
 
 
 def table_from_function(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
@@ -19,6 +19,7 @@ from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
 from relix.analysis.binding.parameters import unbound_parameters
+from relix.analysis.carried_columns import trace_carried
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
@@ -38,6 +39,7 @@ from relix.planning.plan.nodes import PlanNode, inputs_of
 from relix.planning.plan.unbounded import unbounded_error
 from relix.planning.planner import describe, place
 from relix_dialects.portable import Expr, type_of
+from relix_dialects.stored import StoredType
 from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.core.arrow_types import to_arrow_type
 from relix_federation.core.errors import SourceError
@@ -50,8 +52,8 @@ BATCH_ROWS = 65_536
 # What DuckDB raises, by itself or through Arrow's stream interface.
 _ENGINE_ERRORS = (duckdb.Error, OSError, pa.ArrowException)
 
-# Given a result column's name and value: the value to deliver.
-OutputConverter = Callable[[str, Expr], Expr]
+# Given a result column's name, its value and, if it is carried, its stored type: the value to deliver.
+OutputConverter = Callable[[str, Expr, StoredType | None], Expr]
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Batch:
     columns: Sequence[pa.Array]
     rows: int
     is_written: bool = False  # by Spark, so that only their number is here
+    stored_types: Mapping[str, StoredType] = field(default_factory=dict)  # of the carried columns, by name
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class Request:
     lazy: bool  # each batch is delivered as it comes, so none can be taken back
     form: OutputConverter | None = None  # for a writer. A batch's `types` are then those that its columns had before
     sink: Sink | None = None  # for a writer whose work Spark can do
+    written: Rel | None = None  # the tree before it was rewritten, which decides what is carried
 
 
 def check(request: Request, engine: Engine) -> PlanNode:
@@ -100,6 +104,7 @@ class Run:
         self._tables = list(dict.fromkeys(each.table for each in plan_nodes if isinstance(each.table, ConnectionTable)))
         self._reported: set[Event] = set()
         self._table_numbers = itertools.count(1)
+        self._stored_types: Mapping[str, StoredType] = {}
 
     def batches(self) -> Generator[Batch, None, None]:
         request = self._request
@@ -115,12 +120,13 @@ class Run:
                     request.now, self._engine, workspace, attempt.measured, request.listener, inputs.report_scans
                 )
                 inputs.profile = attempt.measured or request.lazy
+                self._stored_types = trace_carried(request.written or request.tree, self._sources.catalog.stored_types)
                 delivered, cleanup = False, ExitStack()
                 try:
                     with closing(self._execute(context, inputs, cleanup)) as found:
                         for batch in found if request.lazy else list(found):
                             delivered = True
-                            yield batch
+                            yield replace(batch, stored_types=self._stored_types)
                     return
                 except (*_ENGINE_ERRORS, SourceError, QueryExecutionError) as error:
                     cause = inputs.stream_failure() or context.python.failure_in(error) or error
@@ -192,7 +198,8 @@ class Run:
         pairs = zip(builder.values, builder.heading.columns, strict=True)
         values = [cast_for_output(value, column.type, self._request.as_arrow) for value, column in pairs]
         form = self._request.form
-        formed = map(form, builder.heading.names, values) if form else values
+        names = builder.heading.names
+        formed = map(form, names, values, map(self._stored_types.get, names)) if form else values
         query = context.text(build_statement(context, builder.but(values=tuple(map(export_value, formed)))))
         with closing(workspace.connection.sql(query).to_arrow_reader(BATCH_ROWS)) as reader:
             empty = [pa.nulls(0, field.type) for field in reader.schema]

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import duckdb
 from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.portable import Expr, identifier
+from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 
 POSITION = "position"
@@ -78,3 +79,11 @@ class FileSource(Protocol):
 
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
         """Raises a SourceError that names the line and column, if bad data in this file caused a query's `error`."""
+
+
+@runtime_checkable
+class HasStoredTypes(Protocol):
+    """A FileSource whose format has types."""
+
+    def describe(self) -> StoredTable:
+        """The columns that have one stored type in all the files."""

@@ -16,10 +16,12 @@ from sqlglot import exp
 
 from relix_dialects.duckdb.templates import cast_to, column, reader_call, select, union_all
 from relix_dialects.portable import Expr, identifier
+from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import POSITION, Declared, LocalTable, Workspace
+from relix_federation.core.stored_types import declared_as, describe_arrow_type
 from relix_federation.decoding.conversions import build_decoder, default_type
 from relix_federation.decoding.decoders import Decoder, failing_decoder
 from relix_federation.decoding.duckdb_types import UnsupportedType, as_declared, column_decoder, number_cast
@@ -51,6 +53,16 @@ class ParquetSource:
                             f"declare a schema that names the {'fields' if path[1:] else 'columns'} to read"
                         )
             return _FileGroup(workspace, [first], schema_of(first)).heading()
+
+    def describe(self) -> StoredTable:
+        first, *others = map(schema_of, find_files(self._path))
+        common = set.intersection(*({(each.name, each.type) for each in schema} for schema in (first, *others)))
+        columns = [
+            StoredColumn(each.name, declared_as(each.type), stored_type=describe_arrow_type(each.type))
+            for each in first
+            if (each.name, each.type) in common
+        ]
+        return StoredTable((), tuple(columns))
 
     def row_count(self) -> int | None:
         try:

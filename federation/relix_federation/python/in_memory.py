@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from relix_dialects.duckdb.templates import column, select
 from relix_dialects.portable import Expr, identifier
+from relix_dialects.stored import StoredType
 from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Plain, ValueType
 from relix_federation.core.errors import SourceError
@@ -33,7 +34,13 @@ class _Scannable:
 class InMemoryRows:
     """An in-memory table. With `resolved` types, it has their Arrow types; otherwise it is as a program gave it."""
 
-    def __init__(self, table: pa.Table, resolved: Sequence[ValueType] | None = None) -> None:
+    def __init__(
+        self,
+        table: pa.Table,
+        resolved: Sequence[ValueType] | None = None,
+        stored_types: Sequence[StoredType | None] = (),
+    ) -> None:
+        self.stored_types = stored_types
         self.count: int = table.num_rows
         self._resolved = resolved
         self._fields = [field.with_type(_scannable_type(field.type)) for field in table.schema]

@@ -23,10 +23,9 @@ from relix.api.builders import arguments as given
 from relix.api.results import table_text
 from relix.api.results.json_text import json_text
 from relix.api.results.rows import RowFactory
-from relix.api.results.streams import Result, arrow_schema, finish_remote_write, python_rows
+from relix.api.results.streams import Result, arrow_schema, finish_remote_write, python_rows, to_arrow_batch
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, path_text
-from relix.execution.output import arrow_batch
 from relix.execution.run import Batch, OutputConverter
 from relix.execution.sinks import Sink
 from relix.lowering.representation import contains
@@ -128,7 +127,7 @@ class Outputs(ABC):
             ]
             CsvFile(first.heading.names, holds_text, nulls, formulas).write(file, map(_texts, batches))
 
-        return self._write_file(path, write, lambda name, value: as_text(value))
+        return self._write_file(path, write, lambda name, value, stored: as_text(value))
 
     def write_json(self, path: PathLike) -> int:
         """An array of objects; JSON Lines if the path ends in `.jsonl` or `.ndjson`. Numbers keep every digit."""
@@ -145,7 +144,7 @@ class Outputs(ABC):
             keys = [json.dumps(name, ensure_ascii=False) for name in first.heading.names]
             formats.write_json(file, keys, map(check_batch, batches))
 
-        return self._write_file(path, write, lambda name, value: as_json(value))
+        return self._write_file(path, write, lambda name, value, stored: as_json(value))
 
     def write_parquet(self, path: PathLike) -> int:
         """Parquet, with the types of `to_arrow`. If Spark runs the whole query, it writes, also to a URL."""
@@ -153,8 +152,7 @@ class Outputs(ABC):
         from relix_federation.files.writing import formats
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
-            schema = arrow_schema(first)
-            formats.write_parquet(file, schema, (arrow_batch(each.columns, schema) for each in batches))
+            formats.write_parquet(file, arrow_schema(first), map(to_arrow_batch, batches))
 
         sink = ParquetSink(self._runtime.base_dir, path_text(path, "the file to write"))
         return self._write_file(path, write, as_arrow=True, sink=sink)
@@ -174,7 +172,7 @@ class Outputs(ABC):
         self,
         path: PathLike,
         write: Callable[[Path, Batch, Batches], None],
-        form: OutputConverter = lambda name, value: value,
+        form: OutputConverter = lambda name, value, stored: value,
         as_arrow: bool = False,
         sink: Sink | None = None,
     ) -> int:

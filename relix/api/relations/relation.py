@@ -175,6 +175,7 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
             stop=stop,
             form=form,
             sink=sink,
+            written=ready._written,
         )
 
     @overload

@@ -19,6 +19,7 @@ from relix.execution.run import Batch
 from relix.lowering.representation import contains, language_type
 from relix_dialects.types import Plain
 from relix_federation.core.stopping import Stop
+from relix_federation.core.stored_types import cast_carried, nearest_arrow_type
 
 T = TypeVar("T")
 
@@ -83,7 +84,20 @@ def python_rows(batch: Batch, factory: RowFactory) -> Iterator[Any]:
 
 
 def arrow_schema(batch: Batch) -> pa.Schema:
-    return pa.schema(list(zip(batch.heading.names, map(arrow_type, batch.types), strict=True)))
+    """The schema of a result in Arrow and Parquet. A carried column has the nearest type to its stored one."""
+    pairs = zip(batch.heading.names, map(arrow_type, batch.types), strict=True)
+    return pa.schema([(name, nearest_arrow_type(own, batch.stored_types.get(name))) for name, own in pairs])
+
+
+def to_arrow_batch(batch: Batch) -> pa.RecordBatch:
+    schema, columns = arrow_schema(batch), []
+    physical = arrow_batch(batch.columns, pa.schema([("", arrow_type(each)) for each in batch.types]))
+    for values, field in zip(physical.columns, schema, strict=True):
+        try:
+            columns.append(cast_carried(values, field.type))
+        except pa.ArrowInvalid as error:
+            raise QueryExecutionError(f"column '{field.name}' holds a value outside its stored type: {error}") from None
+    return pa.record_batch(columns, schema=schema)
 
 
 def arrow_batches(first: Batch, rest: Generator[Batch, None, None]) -> Iterator[pa.RecordBatch]:
@@ -95,11 +109,11 @@ def arrow_batches(first: Batch, rest: Generator[Batch, None, None]) -> Iterator[
             if not batch.columns:
                 yield pa.record_batch([pa.nulls(batch.rows)], names=["row"]).select([])
             elif batch.types == first.types:
-                yield arrow_batch(batch.columns, schema)
+                yield to_arrow_batch(batch)
             else:
                 # Only the chunks of an unbounded relation are typed one by one.
                 _check_kinds(first, batch)
-                yield _cast_batch(schema, arrow_batch(batch.columns, arrow_schema(batch)))
+                yield _cast_batch(schema, to_arrow_batch(batch))
 
 
 def _check_kinds(first: Batch, later: Batch) -> None:

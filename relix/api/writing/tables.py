@@ -23,7 +23,7 @@ from relix.lowering.representation import contains
 from relix.lowering.scalars.display import display, json_text
 from relix.lowering.scalars.nested import member
 from relix_dialects.portable import Expr, coalesce, let, type_of
-from relix_dialects.stored import StoredTable
+from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.types import Mixed, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError, UnknownTable
 from relix_federation.core.registry import SPARK_KIND, takes_rows
@@ -68,9 +68,9 @@ class TableWrite:
         targets: dict[str, TargetColumn] = {}
         types: dict[str, ValueType] = {}
 
-        def target_for(name: str, own: ValueType) -> TargetColumn:
+        def target_for(name: str, own: ValueType, carried: StoredType | None = None) -> TargetColumn:
             target = (
-                writer.new_column(name, own, name.lower() in keys)
+                writer.new_column(name, own, name.lower() in keys, carried)
                 if existing is None
                 else _find_target_column(name, existing)
             )
@@ -86,8 +86,8 @@ class TableWrite:
                 error.args = (f"cannot write '{self.table}': {error}",)
                 raise
 
-        def convert(name: str, value: Expr) -> Expr:
-            target = target_for(name, type_of(value))
+        def convert(name: str, value: Expr, carried: StoredType | None) -> Expr:
+            target = target_for(name, type_of(value), carried)
             converted = _convert_for_target(value, target, writer.supports_nested)
             targets[name], types[name] = target, type_of(converted)
             return converted
@@ -124,7 +124,7 @@ class TableWrite:
     def _write_documents(self, writer: Any, stored: StoredTable | None) -> None:
         name = stored.path[0] if stored else self.table
         writer.check(name, stored is not None, self.mode)
-        with closing(self.start(lambda name, value: value, None)) as batches:
+        with closing(self.start(lambda name, value, carried: value, None)) as batches:
             first = next(batches)
             positions = [_key_position(key, first.heading) for key in self.keys]
             factory, names = RowFactory(None, first.heading), first.heading.names

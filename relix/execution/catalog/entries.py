@@ -7,11 +7,11 @@ from relix.algebra.symbols import ConnectionTable, Statistics
 from relix.algebra.types import ANY
 from relix.errors import QueryExecutionError, did_you_mean
 from relix.lowering.representation import language_type
-from relix_dialects.stored import StoredTable
+from relix_dialects.stored import StoredTable, StoredType
 
 
 def layout_of(stored: StoredTable) -> list[object]:
-    return [(each.name, each.type, each.native, each.nullable, each.collation) for each in stored.columns or ()]
+    return [(c.name, c.type, c.native, c.nullable, c.collation, c.stored_type) for c in stored.columns or ()]
 
 
 def heading_in(stored: StoredTable) -> Heading | None:
@@ -43,3 +43,13 @@ def position_in_catalog(table: ConnectionTable, column: Column, catalog: Heading
             f"source '{table.name}': column '{column.name}' is a {now}, not a {column.type}{stale}"
         )
     return position
+
+
+def stored_types_in(stored: StoredTable, heading: Heading) -> list[StoredType | None]:
+    """The stored type of each column of a heading. One that is declared as another type is converted, and has none."""
+    catalog, found = heading_in(stored) or Heading(), []
+    for column in heading.columns:
+        at = catalog.position(column.name)
+        is_kept = at is not None and not column.sized and column.type in (catalog.columns[at].type, ANY)
+        found.append(stored.columns[at].stored_type if is_kept and stored.columns and at is not None else None)
+    return found

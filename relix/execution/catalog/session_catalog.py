@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, cast
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.http_tables import HttpTable
-from relix.algebra.symbols import Connection, ConnectionTable, FileTable, SparkFile, Statistics, Table
+from relix.algebra.symbols import Connection, ConnectionTable, FileTable, InMemoryTable, SparkFile, Statistics, Table
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
 from relix.execution.catalog.connections import Address, Connections, RawSql
-from relix.execution.catalog.entries import heading_in, layout_of, position_in_catalog, statistics_in
+from relix.execution.catalog.entries import heading_in, layout_of, position_in_catalog, statistics_in, stored_types_in
 from relix.execution.catalog.placeholders import Placeholders
 from relix.execution.catalog.readers import Readers
 from relix.execution.catalog.snapshots import CatalogSnapshot, TableEntry
@@ -24,10 +24,11 @@ from relix.execution.catalog.user_connectors import UserConnector
 from relix.execution.engine.duckdb_engine import Engine
 from relix.lowering.representation import default_physical_type, language_type
 from relix.planning.plan.catalog import RemoteTable
-from relix_dialects.stored import CLAIMED_EXACT, StoredColumn, StoredTable
+from relix_dialects.stored import CLAIMED_EXACT, StoredColumn, StoredTable, StoredType
 from relix_dialects.types import Plain
 from relix_federation.core.connector import Connector
 from relix_federation.core.errors import SourceError
+from relix_federation.core.local_tables import HasStoredTypes
 from relix_federation.core.raw_sql import DescribesQueries
 from relix_federation.core.registry import BUILT_IN_KINDS, is_schema_on_read
 from relix_federation.files.paths import find_files
@@ -217,6 +218,17 @@ class SessionCatalog:
             if self._snapshot:
                 return self._snapshot.statistics(table.connection.name, table.table) or table.statistics
         return table.statistics
+
+    def stored_types(self, table: Table) -> Sequence[StoredType | None]:
+        """The stored type of each column, as far as it is known. No server is contacted."""
+        if isinstance(table, InMemoryTable):
+            return cast("Sequence[StoredType | None]", table.rows.stored_types)
+        stored = self._cached_entry(table) if isinstance(table, ConnectionTable) else None
+        if isinstance(table, FileTable) and not isinstance(table, HttpTable) and not table.connection:
+            with suppress(AnalysisError, SourceError):  # the scan reports it, if there is one
+                source = self._readers.open_file(table)
+                stored = source.describe() if isinstance(source, HasStoredTypes) else None
+        return stored_types_in(stored, table.heading) if stored else ()
 
     def forced(self, technique: str) -> bool | None:
         return self._techniques.get(technique)

@@ -16,7 +16,7 @@ from relix_dialects.duckdb.storage import type_name
 from relix_dialects.duckdb.templates import column
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast
-from relix_dialects.stored import StoredTable
+from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation.backends.duckdb.catalog import place_of
@@ -60,7 +60,7 @@ class DuckDbWriter:
             self._place = place[1:]
             return list(map(_target_column, empty.columns, empty.types))
 
-    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+    def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
         if native := _native_type(type_):
             return TargetColumn(name, kind_of(type_), native)
         return TargetColumn(name, new_column_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")

@@ -18,7 +18,7 @@ from sqlglot import exp
 from relix_dialects.mysql.columns import SHAPES, TEXTS, parse_native_type
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast
-from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.stored import StoredColumn, StoredTable, StoredType
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
 from relix_federation.backends.mysql.adapter import MIN_ERROR_COUNT
 from relix_federation.backends.mysql.side_effects import move_guarded
@@ -83,7 +83,7 @@ class MySqlWriter:
             for each in table.columns or ()
         ]
 
-    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+    def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
         kind = new_column_kind(type_)
         if kind == "string":
             native = f"varchar({_LONGEST_KEY})" if is_key else "longtext"

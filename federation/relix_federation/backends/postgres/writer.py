@@ -19,7 +19,7 @@ from sqlglot import exp
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.postgres.columns import value_type
 from relix_dialects.sql import cast
-from relix_dialects.stored import StoredTable
+from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.types import Exact, Plain, ValueType, kind_of
 from relix_federation.backends.postgres.catalog import TYPE_LAYERS
 from relix_federation.backends.postgres.pool import CONFIGURE
@@ -66,7 +66,7 @@ class PostgresWriter:
             SideEffects(cursor, named["table"]).check_catalog(mode)
             return [_target_column(*row) for row in cursor.execute(_COLUMNS, named)]
 
-    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+    def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
         _check_name(name)
         if type_ is Plain.FLOAT:
             return TargetColumn(name, "number", "double precision")

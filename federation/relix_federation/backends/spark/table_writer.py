@@ -15,7 +15,7 @@ from relix_dialects.portable import identifier
 from relix_dialects.spark.casts_and_constants import type_name
 from relix_dialects.spark.dialect import SPARK
 from relix_dialects.sql import cast, string
-from relix_dialects.stored import StoredColumn, StoredTable
+from relix_dialects.stored import StoredColumn, StoredTable, StoredType
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation.backends.spark.catalog import path_of, quote_path
 from relix_federation.backends.spark.remote_tables import RemoteTables, union_all
@@ -58,7 +58,7 @@ class SparkWriter:
             raise SourceError("an external or partitioned table of plain files cannot be replaced all or nothing")
         return [_target_column(column) for column in table.columns or ()]
 
-    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+    def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
         if is_key:
             raise SourceError(_NO_UPSERT)
         if isinstance(type_, Exact) and not type_.integer:

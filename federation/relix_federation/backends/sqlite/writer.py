@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from relix_dialects.portable import Expr
 from relix_dialects.sqlite.columns import value_type
-from relix_dialects.stored import StoredTable
+from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.types import INT64, Exact, Plain, ValueType, kind_of
 from relix_federation.backends.sqlite.side_effects import (
     check_cascades,
@@ -72,7 +72,7 @@ class SqliteWriter:
                 for row in connection.execute("SELECT name, type FROM pragma_table_info(?)", table.path)
             ]
 
-    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
+    def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
         if isinstance(type_, Exact):
             return _target_column(name, "INTEGER" if type_.integer else "NUMERIC")
         return _target_column(name, new_native_type(_NEW_TYPES, new_column_kind(type_), name))

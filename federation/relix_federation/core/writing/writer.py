@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from relix_dialects.stored import StoredTable
+from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.types import MAX_DIGITS, Exact, ValueType
 from relix_federation.core.writing.target_columns import TargetColumn
 
@@ -44,8 +44,8 @@ class Writer(Protocol):
     def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         """The columns of a table that exists. Raises if it cannot be written in this mode, all or nothing."""
 
-    def new_column(self, name: str, type_: ValueType, is_key: bool) -> TargetColumn:
-        """The column to make for values of a type."""
+    def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
+        """The column to make for values of a type. `stored` is their type in the source, if they are only carried."""
 
     def write(self, load: Load) -> None:
         """Makes the table if need be. The table is untouched until the batches have ended, or is so for readers."""
