@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from sqlglot import exp
 
 from tests.properties.generator.data import exact, fraction_digits, integer_widths, number_digits
-from tests.properties.reference.values import ANY, BOOLEAN, DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP
+from tests.properties.reference.values import ANY, BINARY, BOOLEAN, DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP
 
 _INTEGERS = {
     "postgres": {16: "smallint", 32: "integer", 64: "bigint"},
@@ -15,6 +15,13 @@ _INTEGERS = {
     "spark": {8: "tinyint", 16: "smallint", 32: "integer", 64: "bigint"},
 }
 _STANDARD = {BOOLEAN: ["boolean"], DATE: ["date"], TIME: ["time"], DURATION: ["interval"], ANY: ["json"]}
+_BYTES = {
+    "postgres": ["bytea"],
+    "mysql": ["varbinary(20)", "blob"],
+    "sqlite": ["blob"],
+    "duckdb": ["blob"],
+    "spark": ["binary"],
+}
 # Those that hold any value.
 _ROOMY = {
     "postgres": {
@@ -53,6 +60,10 @@ def pick_type(dialect, type_, values, random, floats=False):
     if type_ == NUMBER:
         inexact = _float_types(dialect, values) if floats and random.random() < 0.3 else []
         return random.choice(inexact or _number_types(dialect, values, random))
+    if type_ == BINARY:
+        sizes = {len(value) for value in values}
+        fixed = [f"binary({size})" for size in sizes if size and len(sizes) == 1 and dialect == "mysql"]
+        return random.choice(_BYTES[dialect] + fixed * 2)
     if type_ == STRING:
         return _text_type(dialect, values, random)
     narrow = _time_types(dialect, type_, values, random) if type_ in (TIME, TIMESTAMP, DURATION) else []

@@ -194,7 +194,7 @@ def _in_a_document(value, random):
     if value is None or isinstance(value, str):
         return value
     forms = [display(exact(value))]
-    if isinstance(value, bool) or (isinstance(value, datetime) and value.microsecond % 1000 == 0):
+    if isinstance(value, bool | bytes) or (isinstance(value, datetime) and value.microsecond % 1000 == 0):
         forms.append(value)
     elif type(value) is date:
         forms.append(datetime.combine(value, time(random.randrange(24))))

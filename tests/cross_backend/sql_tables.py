@@ -103,7 +103,8 @@ class SqlTable:
         """MySQL indexes only the first `prefix` characters of a TEXT."""
         return listed(
             column
-            + f"({prefix})" * (self._dialect == "mysql" and self._types[column].startswith(("text", "longtext")))
+            + f"({prefix})"
+            * (self._dialect == "mysql" and self._types[column].startswith(("text", "longtext", "blob")))
             + " DESC" * (ordered and self._random.random() < 0.15)
             for column in columns
         )
@@ -124,6 +125,9 @@ class SqlTable:
     def _constant(self, value, type_):
         if value is None:
             return "NULL"
+        if isinstance(value, bytes):
+            forms = {"postgres": "decode('{}', 'hex')", "duckdb": "unhex('{}')"}
+            return forms.get(self._dialect, "X'{}'").format(value.hex())
         if type_.startswith("json"):
             return exp.Literal.string(json_text(value)).sql()
         if isinstance(value, timedelta) and self._dialect in ("postgres", "duckdb"):

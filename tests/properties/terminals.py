@@ -58,6 +58,8 @@ def is_text_of(expected, text):
             return is_same(expected, float(text))
         case int() | Decimal():
             return expected == Decimal(text)
+        case bytes():
+            return text == expected.hex()
         case date() | time():
             return expected == type(expected).fromisoformat(text)
         case timedelta():

@@ -41,6 +41,7 @@ AWKWARD = {
         "\x01",
         "_x000D_",
     ],
+    "bytes": [b"", b"\0", b"\x12\x34", b"\x1e\x10", b"\xff\n,"],
     "flag": [True, False],
     "day": [date(1, 1, 1), date(1900, 2, 28), date(1900, 3, 1), date(2024, 2, 29), date(9999, 12, 31)],
     "clock": [time(0), time(9, 30), time(23, 59, 59, 999999), time(0, 0, 0, 1000)],
@@ -56,7 +57,7 @@ AWKWARD = {
     "span": [timedelta(0), timedelta(microseconds=-1), timedelta(days=200_000, microseconds=1), timedelta(hours=25.5)],
 }
 # Exact numbers and floats that meet in one column become floats, and 38 digits are shared by all of them.
-COMPATIBLE = ["short", "text", "flag", "day", "clock", "moment", "span"]
+COMPATIBLE = ["short", "text", "bytes", "flag", "day", "clock", "moment", "span"]
 
 
 def awkward_column(random, depth=0, kinds=tuple(AWKWARD)):

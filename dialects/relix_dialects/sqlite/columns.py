@@ -72,6 +72,9 @@ def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
         return column
     if type_ is Plain.STRING and stored.collation != CLAIMED_EXACT and (stored.collation or stored.native is None):
         return infix(exp.Collate, column, exp.Var(this="BINARY"))
+    if stored.type is Plain.BINARY and kind_of(type_) == "string":
+        text = exp.If(this=string("blob"), true=_to_hex("\\x", column))
+        return exp.Case(this=function("TYPEOF", column), ifs=[text], default=column)
     if type_ is Plain.BOOLEAN:
         return _as_boolean(column, stored.name)
     if type_ is Plain.ANY and stored.native is not None and "JSON" not in stored.native:
@@ -89,12 +92,15 @@ def _as_boolean(column: Expr, name: str) -> Expr:
     return exp.Case(this=function("LOWER", function("TRIM", column)), ifs=known, default=other)
 
 
+def _to_hex(prefix: str, blob: Expr) -> Expr:
+    return infix(exp.DPipe, string(prefix), function("LOWER", function("HEX", blob)))
+
+
 def _as_json(column: Expr) -> Expr:
     """Numbers are left for the connector to write, as SQLite would keep only 15 digits."""
-    tagged = infix(exp.DPipe, string("@binary:"), function("LOWER", function("HEX", column)))
     kinds = [
         exp.If(this=string("text"), true=function("JSON_QUOTE", column)),
-        exp.If(this=string("blob"), true=tagged),
+        exp.If(this=string("blob"), true=_to_hex("@binary:", column)),
     ]
     return exp.Case(this=function("TYPEOF", column), ifs=kinds, default=column)
 

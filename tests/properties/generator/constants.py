@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime, time, timedelta
 from fractions import Fraction
 
-from tests.properties.reference.values import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, instant_of, kind
+from tests.properties.reference.values import BINARY, DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, instant_of, kind
 
 _NUMBER_STEPS = [Fraction(text) for text in ("0.4", "0.5", "0.6", "0.001", "0.004", "0.000001", "1e-17", "1")]
 _TIME_STEPS = [timedelta(microseconds=count) for count in (1, 1, 400, 1_000, 400_000, 500_000, 1_000_000)]
@@ -13,6 +13,7 @@ OUT_OF_RANGE = {
     NUMBER: [Fraction(limit + step) for limit in _INTEGER_LIMITS for step in (-1, 0, 1)]
     + [Fraction(text) for text in ("-1", "-0.4", "10", "24", "100", "99.995", "1000", "1e20")] * 4,
     STRING: ["", " ", "?", "€", "Ω", "\ufffd", "🙂", "😀x", "a" * 300, "0", "1"],
+    BINARY: [b"", bytes(300), b"\xff" * 300],
     DATE: [date.min, date(999, 12, 31), date(1582, 10, 10), date.max],
     TIME: [time.min, time.max],
     TIMESTAMP: [
@@ -43,6 +44,8 @@ def _neighbour(random, value):
         case str():
             unaccented = value.translate(str.maketrans({"é": "e", "ë": "e", "ß": "ss", "a": "á", "🙂": "?"}))
             return random.choice([value.swapcase(), value + " ", value.strip(), value[:-1], value + "a", unaccented])
+        case bytes():
+            return random.choice([value.swapcase(), value + b"\0", value + b" ", value[:-1]])
         case Fraction():
             return value + sign * random.choice(_NUMBER_STEPS)
         case time():

@@ -8,6 +8,7 @@ from fractions import Fraction
 from tests.properties.reference.tables import Column, Row, Table
 from tests.properties.reference.values import (
     ANY,
+    BINARY,
     BOOLEAN,
     DATE,
     DURATION,
@@ -59,6 +60,7 @@ TEMPORAL_TEXT = {
 VALUES = {
     NUMBER: SMALL + DECIMALS,
     STRING: WORDS + AWKWARD_TEXT + SPELLINGS,
+    BINARY: [b"", b"\0", b"a", b"a", b"A", b"a\0", b"a ", b"\x12", b"\x80", b"\xff\0", "é".encode()],
     BOOLEAN: [True, False],
     **{name: [spelled(text) for text in texts] for name, texts in TEMPORAL_TEXT.items()},
 }
@@ -67,6 +69,7 @@ VALUES = {
 COLUMN_NAMES = {
     NUMBER: ["id", "ID", "k", "x", "y", "id_r", "order"],
     STRING: ["s", "S", "w", "up% a.b"],
+    BINARY: ["bin"],
     BOOLEAN: ["ok"],
     DATE: ["d"],
     TIME: ["tm", "tm2"],

@@ -10,6 +10,7 @@ from tests.properties.generator.data import exact, fraction_digits, integer_widt
 from tests.properties.reference.expressions import listed, quoted
 from tests.properties.reference.values import (
     ANY,
+    BINARY,
     BOOLEAN,
     DATE,
     DURATION,
@@ -52,7 +53,9 @@ def _arrow_types(column_type, values):
             return [pa.time32(unit) if UNITS[unit] <= 3 else pa.time64(unit) for unit in units]
         return [pa.timestamp(unit, "UTC") if column_type == TIMESTAMP else pa.duration(unit) for unit in units]
     texts = [pa.string(), pa.large_string(), pa.dictionary(pa.int8(), pa.string())]
-    return {STRING: texts, BOOLEAN: [pa.bool_()], DATE: [pa.date32()]}[column_type]
+    return {STRING: texts, BINARY: [pa.binary(), pa.large_binary()], BOOLEAN: [pa.bool_()], DATE: [pa.date32()]}[
+        column_type
+    ]
 
 
 def store(session, table, folder, random):
@@ -67,7 +70,7 @@ def store(session, table, folder, random):
 
 
 def _cell(value):
-    return "" if value is None else display(exact(value))
+    return "" if value is None else "0x" if value == b"" else display(exact(value))
 
 
 def _inline(session, table, path, random):

@@ -4,6 +4,7 @@ import operator
 from fractions import Fraction
 
 from tests.properties.reference.values import (
+    BINARY,
     DATE,
     DURATION,
     MICROSECOND,
@@ -47,6 +48,7 @@ OPERATIONS = {
     (NUMBER, "-", NUMBER): (NUMBER, operator.sub),
     (NUMBER, "*", NUMBER): (NUMBER, operator.mul),
     (NUMBER, "/", NUMBER): (NUMBER, quotient),
+    (BINARY, "+", BINARY): (BINARY, operator.add),
     (STRING, "+", STRING): (STRING, operator.add),
     (TIMESTAMP, "-", TIMESTAMP): (DURATION, operator.sub),
     (DATE, "-", DATE): (DURATION, operator.sub),

@@ -10,6 +10,7 @@ from tests.properties.reference.arithmetic import OPERATIONS, calculate
 from tests.properties.reference.functions import EXACT, FLOATING
 from tests.properties.reference.values import (
     ANY,
+    BINARY,
     BOOLEAN,
     DURATION,
     NUMBER,
@@ -75,6 +76,8 @@ def literal(value):
     text = display(value)
     if kind(value) == STRING:
         text = json.dumps(value, ensure_ascii=False)
+    elif kind(value) == BINARY:
+        text = f"X'{text}'"
     elif kind(value) in TEMPORAL:
         text = f"{kind(value)} '{text}'"
     return Expression(text, kind(value), lambda row: value)
@@ -125,7 +128,7 @@ def _arithmetic_type(left, symbol, right):
         other = right if left == ANY else left
         if other == STRING:
             return STRING if symbol == "+" else ANY
-        return ANY if other in TEMPORAL else NUMBER
+        return ANY if other in (BINARY, *TEMPORAL) else NUMBER
     lefts, rights = (TEMPORAL if side == STRING else [side] for side in (left, right))
     return shared_type(OPERATIONS[a, symbol, b][0] for a in lefts for b in rights if (a, symbol, b) in OPERATIONS)
 

@@ -5,11 +5,13 @@ import re
 import unicodedata
 from fractions import Fraction
 
+from tests.properties.reference.binary import BYTES
 from tests.properties.reference.calendar import CALENDAR
 from tests.properties.reference.signatures import COUNT, Function, require
 from tests.properties.reference.texts import TEXTS
 from tests.properties.reference.values import (
     ANY,
+    BINARY,
     BOOLEAN,
     DATE,
     DURATION,
@@ -138,7 +140,7 @@ _CALENDAR, _CLOCK = [(DATE,), (TIMESTAMP,)], [(TIME,), (TIMESTAMP,)]
 _CONVERTIBLE = [(NUMBER,), (STRING,), (BOOLEAN,)]
 
 EXACT = {
-    "Len": Function(_TEXT, NUMBER, len),
+    "Len": Function([(STRING,), (BINARY,)], NUMBER, len),
     "UCase": Function(_TEXT, STRING, str.upper),
     "LCase": Function(_TEXT, STRING, str.lower),
     "Trim": Function(_TEXT, STRING, lambda text: text.strip(WHITE_SPACE)),
@@ -181,6 +183,7 @@ EXACT = {
     "Entries": Function(_ANYTHING, ANY, _entries),
     "CBool": Function(_CONVERTIBLE, BOOLEAN, _to_truth, sees_null=True),
     **TEXTS,
+    **BYTES,
     **CALENDAR,
 }
 

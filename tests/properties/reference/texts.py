@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import groupby
 
 from tests.properties.reference.signatures import COUNT, Function, require
-from tests.properties.reference.values import ANY, ARRAY, BOOLEAN, NUMBER, STRING, UndeterminedError, display
+from tests.properties.reference.values import ANY, ARRAY, BINARY, BOOLEAN, NUMBER, STRING, UndeterminedError, display
 
 # Python reads each as RE2 does, and none matches nothing beside a longer match.
 REGEXES = [
@@ -79,9 +79,10 @@ def _array_text(array, between, for_null=None):
 
 def _digest(algorithm, text):
     require(algorithm)
-    return hashlib.new(algorithm, text.encode()).hexdigest()
+    return hashlib.new(algorithm, text.encode() if isinstance(text, str) else text).hexdigest()
 
 
+_DIGESTED = [(STRING,), (BINARY,)]
 _BY_BITS = {0: "sha256", 224: "sha224", 256: "sha256", 384: "sha384", 512: "sha512"}
 _HASHBYTES = {"MD5": "md5", "SHA": "sha1", "SHA1": "sha1", "SHA2_256": "sha256", "SHA2_512": "sha512"}
 _STANDARD = {each.upper(): each for each in ("md5", "sha1", "sha256", "sha384", "sha512")}
@@ -178,11 +179,15 @@ TEXTS = {
     "REPEAT": Function([(STRING, COUNT)], STRING, lambda text, count: text * _small(count)),
     "SPLIT_PART": Function([(STRING, STRING, COUNT)], STRING, _split_part),
     "INITCAP": Function(_ONE, STRING, _capitalised),
-    **{each: Function(_ONE, STRING, lambda text, a=each: _digest(a, text)) for each in ("MD5", "SHA1", "SHA256")},
-    "SHA2": Function([(STRING, COUNT)], STRING, lambda text, bits: _digest(_BY_BITS.get(bits), text)),
-    "HASHBYTES": Function(_TWO, STRING, lambda name, text: _digest(_HASHBYTES.get(name.upper()), text)),
+    **{each: Function(_DIGESTED, STRING, lambda text, a=each: _digest(a, text)) for each in ("MD5", "SHA1", "SHA256")},
+    "SHA2": Function([(STRING, COUNT), (BINARY, COUNT)], STRING, lambda text, bits: _digest(_BY_BITS.get(bits), text)),
+    "HASHBYTES": Function(
+        [*_TWO, (STRING, BINARY)], STRING, lambda name, text: _digest(_HASHBYTES.get(name.upper()), text)
+    ),
     "STANDARD_HASH": Function(
-        _ONE + _TWO, STRING, lambda text, name="SHA1": _digest(_STANDARD.get(name.upper()), text)
+        [*_DIGESTED, *_TWO, (BINARY, STRING)],
+        STRING,
+        lambda text, name="SHA1": _digest(_STANDARD.get(name.upper()), text),
     ),
     "REGEXP_LIKE": Function(_FLAGGED, BOOLEAN, lambda *given: bool(_found(*given))),
     "REGEXP_SUBSTR": Function(_FLAGGED, STRING, lambda *given: next((each[0] for each in _found(*given)), None)),

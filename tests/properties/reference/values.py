@@ -10,7 +10,8 @@ from fractions import Fraction
 
 NUMBER, STRING, BOOLEAN, ANY = "NUMBER", "STRING", "BOOLEAN", "ANY"
 DATE, TIME, TIMESTAMP, DURATION = TEMPORAL = "DATE", "TIME", "TIMESTAMP", "DURATION"
-SCALARS = (NUMBER, STRING, BOOLEAN, *TEMPORAL)
+BINARY = "BINARY"
+SCALARS = (NUMBER, STRING, BINARY, BOOLEAN, *TEMPORAL)
 ARRAY, STRUCT = "ARRAY", "STRUCT"
 
 MICROSECOND = timedelta(microseconds=1)
@@ -39,6 +40,7 @@ _KINDS = {
     Fraction: NUMBER,
     float: NUMBER,
     str: STRING,
+    bytes: BINARY,
     bool: BOOLEAN,
     date: DATE,
     time: TIME,
@@ -143,7 +145,15 @@ def require_order(values):
         raise RunError(f"no order among {kinds}")
 
 
+def from_hex(text):
+    """The bytes that a text spells, if any."""
+    digits = re.sub(r"^[0\\]x", "", text)
+    return bytes.fromhex(digits) if re.fullmatch("([0-9a-fA-F]{2})*", digits) else None
+
+
 def _as_spelled(value, other):
+    if (kind(value), kind(other)) == (STRING, BINARY) and from_hex(value) is not None:
+        return from_hex(value)
     if kind(value) == STRING and kind(other) in (BOOLEAN, *TEMPORAL):
         reading = spelled(value)
         if reading is not None and kind(reading) == kind(other):
@@ -182,6 +192,8 @@ def display(value):
             return "NULL"
         case bool():
             return str(value).lower()
+        case bytes():
+            return value.hex()
         case Fraction():
             return f"{decimal_of(value):f}"
         case datetime():
