@@ -80,6 +80,11 @@ class Request:
     sink: Sink | None = None  # for a writer whose work Spark can do
     written: Rel | None = None  # the tree before it was rewritten, which decides what is carried
 
+    @property
+    def is_typed(self) -> bool:
+        """Whether the terminal gets each column's type, and not only its values."""
+        return self.as_arrow or self.form is not None
+
 
 def check(request: Request, engine: Engine) -> PlanNode:
     """Raises what can be known before anything is read."""
@@ -112,6 +117,7 @@ class Run:
             self._engine.workspace() as workspace,
             closing(Inputs(self._sources, workspace, request.listener, request.target, request.lazy)) as inputs,
         ):
+            workspace.needs_stable_types = request.is_typed
             for table in self._tables:
                 self._sources.catalog.load_catalog_entry(table, again=False)
             attempt: Attempt | None = Attempt()
@@ -183,10 +189,11 @@ class Run:
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
             stages = start_stages(context, inputs, plan, spark.stored_nodes(plan) if spark else {}, catalog)
-            kinds = KindNarrowing()
-            is_typed = self._request.as_arrow or self._request.form
+            # Text and documents tell a missing key from a NULL, so only Arrow gets one struct for all.
+            kinds = KindNarrowing(unites_keys=request.as_arrow)
             for builder in stages.lower_chunks(root) if root.unbounded else [stages.lower(root)]:
-                yield from self._deliver(context, kinds.narrow(context, builder) if is_typed else builder, workspace)
+                narrowed = kinds.narrow(context, builder) if request.is_typed else builder
+                yield from self._deliver(context, narrowed, workspace)
         inputs.check_files()
         inputs.report_scans()
 

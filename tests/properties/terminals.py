@@ -93,18 +93,21 @@ def is_printed(expected, text):
 
 
 def in_arrow(values):
-    """The test for a column of Arrow. Only values that differ in kind or in their fields are JSON text."""
+    """The test for a column of Arrow. Only values that differ in kind are JSON text; a missing key is NULL."""
     values = [each for each in values if each is not None]
-    kinds = set(map(kind_of, values))
+    names = {name for each in values if isinstance(each, dict) for name in each}
+    kinds = {dict if names and isinstance(each, dict) else kind_of(each) for each in values}
     if len(kinds) > 1 or kinds == {()}:
         return lambda expected, got: got is None if expected is None else is_json_of(expected, parse_json(got))
     if kinds == {list}:
         element = in_arrow(part for each in values for part in each)
         return lambda expected, got: got is None if expected is None else all_parts(element, expected, got)
     if values and isinstance(values[0], dict):
-        fields = {name: in_arrow(each[name] for each in values) for name in values[0]}
+        fields = {name: in_arrow(each.get(name) for each in values) for name in names}
         return lambda expected, got: (
-            kind_of(expected) == kind_of(got) and all(fields[name](expected[name], got[name]) for name in got or ())
+            got is None
+            if expected is None
+            else set(got or ()) == names and all(fields[name](expected.get(name), got[name]) for name in names)
         )
     return is_same
 

@@ -41,6 +41,8 @@ class Workspace:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
+        # Whether the result's types are handed over, and so must follow from the sources' types and not their values.
+        self.needs_stable_types = False
         self._numbers = itertools.count(1)
 
     def fresh_name(self) -> str:

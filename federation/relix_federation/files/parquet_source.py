@@ -210,7 +210,7 @@ class _FileGroup:
 
     def _build_decoder(self, index: int, bounds: list[str] | None) -> Decoder:
         arrow = self.schema.field(index).type
-        if bounds and pa.types.is_integer(arrow):
+        if bounds and pa.types.is_integer(arrow) and not self.workspace.needs_stable_types:
             digits = max(len(bound.lstrip("-")) for bound in bounds)
             return number_cast(Exact(digits, integer=all(int(bound) < 2**63 for bound in bounds)))
         in_range = bounds is not None and all(map(_IN_DATE_RANGE.fullmatch, bounds))

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from sqlglot import exp
 
 from relix.execution.local.context import LocalContext
 from relix.lowering.relations.aggregation.grouping import max_of, min_of, unnamed_heading
+from relix.lowering.relations.rows import limit
 from relix.lowering.representation import contains
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import json_text
@@ -21,7 +22,10 @@ from relix.lowering.select_builder import SelectBuilder, build_statement, ensure
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, StructOf, ValueType, kind_of
+from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
+
+# Past these, the keys of objects are data, such as ids, and the objects stay JSON text.
+_MOST_FIELDS, _MOST_SHAPES = 256, 65_536
 
 
 def may_vary(type_: ValueType) -> bool:
@@ -35,7 +39,9 @@ class KindNarrowing:
     The first chunk of an unbounded result decides for the later ones, where a value of another kind is an error.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, unites_keys: bool) -> None:
+        """With `unites_keys`, objects that differ by optional keys become one struct, with NULL for a missing key."""
+        self._unites_keys = unites_keys
         self._types: list[ValueType] | None = None
 
     def narrow(self, context: LocalContext, builder: SelectBuilder) -> SelectBuilder:
@@ -46,23 +52,27 @@ class KindNarrowing:
             return builder.but(values=tuple(map(_narrow, builder.values, self._types, builder.heading.names)))
         context.operator = "Spool"
         builder = ensure_plain(context, context.materialize(builder))
-        self._types = _measure(context, builder.unordered(), builder.values)
+        self._types = _measure(context, builder.unordered(), builder.values, self._unites_keys)
         return builder.but(values=tuple(map(_narrow, builder.values, self._types)))
 
 
-def _measure(context: LocalContext, rows: SelectBuilder, values: Sequence[Expr]) -> list[ValueType]:
+def _measure(context: LocalContext, rows: SelectBuilder, values: Sequence[Expr], unites_keys: bool) -> list[ValueType]:
     """The plainest types of `values`, with one query for each level of nesting."""
     if not any(may_vary(type_of(value)) for value in values):
         return list(map(type_of, values))
-    parts = [_parts(value, shape) for value, shape in zip(values, _common_shapes(context, rows, values), strict=True)]
-    measured = iter(_measure(context, rows, [part for each in parts for _, part in each]))
+    parts = []
+    for value, shape in zip(values, _common_shapes(context, rows, values), strict=True):
+        if shape is None and unites_keys and isinstance(type_of(value), MapOf):
+            shape = _all_keys(context, rows, value)
+        parts.append(_parts(value, shape))
+    measured = iter(_measure(context, rows, [part for each in parts for _, part in each], unites_keys))
     types: list[ValueType] = []
     for value, named in zip(values, parts, strict=True):
         type_, inner = type_of(value), list(islice(measured, len(named)))
         if isinstance(type_, ListOf) and may_vary(type_):
             element = sql.call(Op.UNNEST, type_.element, value, constant=False)
             elements = wrap(context, rows.but(heading=unnamed_heading(1), values=(element,), hidden={}))
-            type_ = ListOf(*_measure(context, elements, elements.values))
+            type_ = ListOf(*_measure(context, elements, elements.values, unites_keys))
         elif named:
             fields = tuple((name, each) for (name, _), each in zip(named, inner, strict=True))
             type_ = inner[0] if isinstance(type_, Mixed) else StructOf(fields)
@@ -81,6 +91,19 @@ def _common_shapes(context: LocalContext, rows: SelectBuilder, values: Sequence[
     return [common.get(at) for at in range(len(values))]
 
 
+def _all_keys(context: LocalContext, rows: SelectBuilder, entries: Expr) -> str | None:
+    """The keys that any of the maps has, as JSON, in the order of the fullest. None if they are data and not names."""
+    shapes = rows.but(heading=unnamed_heading(1), values=(_shape(entries),), hidden={}, distinct=True)
+    found = context.rows(build_statement(context, limit(context, shapes, _MOST_SHAPES + 1, 0)))
+    lists = sorted((json.loads(text) for (text,) in found if text), key=lambda keys: (-len(keys), keys))
+    keys = list(dict.fromkeys(chain.from_iterable(lists)))
+    return _as_json(keys) if len(found) <= _MOST_SHAPES and len(keys) <= _MOST_FIELDS else None
+
+
+def _as_json(keys: Sequence[str]) -> str:
+    return json.dumps(keys, ensure_ascii=False, separators=(",", ":"))
+
+
 def _shape(value: Expr) -> Expr:
     if isinstance(type_of(value), Mixed):
         return kind_number(value)
@@ -92,7 +115,7 @@ def _parts(value: Expr, shape: int | str | None) -> list[tuple[str, Expr]]:
     if isinstance(shape, int):
         return [(KINDS[shape], _member(value, KINDS[shape]))]
     if shape is not None:
-        return [(name, _entry_value(value, place)) for place, name in enumerate(json.loads(shape), 1)]
+        return [(name, _entry_value(value, name)) for name in json.loads(shape)]
     type_ = type_of(value)
     return nested.fields_of(value) if isinstance(type_, StructOf) and may_vary(type_) else []
 
@@ -103,12 +126,16 @@ def _member(value: Expr, kind: str) -> Expr:
     return nested.member(value, next(each for each in type_.members if kind_of(each) == kind))
 
 
-def _entry_value(entries: Expr, place: int) -> Expr:
+def _entry_value(entries: Expr, name: str) -> Expr:
     type_ = type_of(entries)
     assert isinstance(type_, MapOf)
-    return nested.part(
-        sql.call(Op.ELEMENT, nested.element_type(type_), entries, sql.literal(place)), "value", type_.value
-    )
+    named = nested.filter_elements(entries, lambda entry: _has_key(entry, [name]))
+    return nested.part(sql.call(Op.ELEMENT, nested.element_type(type_), named, sql.literal(1)), "value", type_.value)
+
+
+def _has_key(entry: Expr, names: Sequence[str]) -> Expr:
+    key = nested.part(entry, "key", Plain.STRING)
+    return sql.any_of([sql.binary_predicate(exp.EQ, key, sql.literal(name)) for name in names])
 
 
 def _narrow(value: Expr, target: ValueType, checked: str | None = None) -> Expr:
@@ -117,24 +144,27 @@ def _narrow(value: Expr, target: ValueType, checked: str | None = None) -> Expr:
     if source == target or not may_vary(source):
         return value
 
-    def guard(bound: Expr, shape: int | str, result: Expr) -> Expr:
+    def guard(differs: Expr, result: Expr) -> Expr:
         if checked is None:
             return result
         message = f"later rows of column '{checked}' differ from the first in kind or in their fields; use stream()"
-        differs = sql.binary_predicate(exp.NEQ, _shape(bound), sql.literal(shape))
         return sql.case(type_of(result), [(differs, sql.fail(type_of(result), message))], result)
 
     def member(bound: Expr) -> Expr:
         kind = kind_of(target)
-        return guard(bound, KINDS.index(kind), _narrow(_member(bound, kind), target, checked))
+        differs = sql.binary_predicate(exp.NEQ, _shape(bound), sql.literal(KINDS.index(kind)))
+        return guard(differs, _narrow(_member(bound, kind), target, checked))
 
     def fields(bound: Expr) -> Expr:
         assert isinstance(target, StructOf)
         names = [name for name, _ in target.fields]
-        keys = json.dumps(names, ensure_ascii=False, separators=(",", ":"))
+        keys = _as_json(names)
         pairs = zip(_parts(bound, keys if isinstance(source, MapOf) else None), target.fields, strict=True)
         result = nested.struct([(name, _narrow(part, type_, checked)) for (name, part), (_, type_) in pairs])
-        return guard(bound, keys, result) if isinstance(source, MapOf) else result
+        if not isinstance(source, MapOf):
+            return result
+        others = nested.filter_elements(bound, lambda entry: sql.negation(_has_key(entry, names)))
+        return guard(sql.binary_predicate(exp.NEQ, _shape(others), sql.literal("[]")), result)
 
     match source, target:
         case Mixed(members), _ if kind_of(target) in map(kind_of, members):
