@@ -2,6 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start many processes, each of which would compile the code anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo demo-servers test test-quick spark lint bench soak
 
 # One query over SQLite, CSV and Parquet, with its plan and rows.

@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
+
 CHECKOUT = Path(__file__).parents[1]
 SCRIPT = """
 source Prices from csv("prices.csv") { schema: { price: NUMBER } };

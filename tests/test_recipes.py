@@ -10,6 +10,9 @@ import relix
 from tests.support.databases import ask, execute
 from tests.support.servers.postgres import fresh_database
 
+pytestmark = pytest.mark.slow
+
+
 PAGE = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text(encoding="utf-8")
 RECONCILE, NIGHTLY, ROLL_UP = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 

@@ -90,6 +90,7 @@ def test_without_open_query_nothing_is_pushed(db):
     assert "PUSHDOWN" not in {event.code for event in relation.run().events}
 
 
+@pytest.mark.slow
 def test_a_reader_that_stops_early_closes_the_stream(db):
     streams = serve(db, lambda: ((n, "a") for n in itertools.count()))
     assert len(set(rows(db.relation("λ 1, 2 (π id + 1 → n (T))")))) == 2

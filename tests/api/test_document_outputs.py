@@ -17,6 +17,9 @@ import sqlalchemy
 import relix
 from tests.support.servers.web import serving
 
+pytestmark = pytest.mark.slow
+
+
 DOCUMENTS = [
     {"city": "Oslo", "zip": 1, "ok": True, "tags": ["a", "b"], "at": {"x": 1, "y": "n"}, "any": "1"},
     {"city": 'R"ome', "tags": [], "at": {"x": 2, "y": None}, "any": 1, "list": [{"k": "v"}, {"k": "w"}]},

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
+
 RELIX = Path(sys.executable).with_name("relix")
 
 

@@ -4,9 +4,14 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 import relix
 from relix.algebra.types import ANY
 from relix.lowering.functions import FUNCTIONS
+
+pytestmark = pytest.mark.slow
+
 
 PAGE = Path(__file__).parents[2] / "docs" / "pushdown.md"
 SHOPS = {

@@ -4,6 +4,9 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
+
 SIDES = "(ρ O (π id, customer, qty (d.orders))) {} (ρ C (d.customers))"
 KEYS = "π customer (d.orders) {} π customer (d.customers)"
 

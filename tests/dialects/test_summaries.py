@@ -6,6 +6,9 @@ import pytest
 
 from relix import QueryExecutionError
 
+pytestmark = pytest.mark.slow
+
+
 ALL = "postgres mariadb sqlite duckdb"
 ROLLING = "π id, c (ROLLING {} AS c (d.orders))"
 

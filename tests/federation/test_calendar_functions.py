@@ -11,6 +11,9 @@ from tests.lowering.functions.test_calendar import CALLS, MOMENTS, written
 from tests.properties.reference.calendar import DATE_PATTERNS
 from tests.support.databases import Database
 
+pytestmark = pytest.mark.slow
+
+
 ROWS = ", ".join(
     f"({n - 3}, {n * 123.456 - 500:.3f}, '{each.date()}', '{each.replace(tzinfo=None)}')"
     for n, each in enumerate(MOMENTS)

@@ -10,6 +10,8 @@ import relix
 from relix import col
 from tests.support.databases import rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["pg", "lite", "maria"])
 def database(request):

@@ -6,6 +6,9 @@ import pytest
 
 from tests.support.databases import Database
 
+pytestmark = pytest.mark.slow
+
+
 BIG = 2**53
 TABLES = f"""
 CREATE TABLE e (id INTEGER, n BIGINT, small SMALLINT);

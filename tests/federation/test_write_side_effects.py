@@ -14,6 +14,9 @@ from pymysql.constants import CLIENT
 import relix
 from tests.support.servers.mariadb import connect_mariadb
 
+pytestmark = pytest.mark.slow
+
+
 ACTIONS = ["NO ACTION", "RESTRICT", "CASCADE", "SET NULL", "SET DEFAULT"]
 TARGET = "CREATE TABLE t (k INT PRIMARY KEY, code INT UNIQUE, v INT)"
 FILLED = "INSERT INTO t VALUES (1, 10, 0), (2, 20, 0)"

@@ -14,6 +14,9 @@ from relix import col, when
 from tests.support.databases import execute, sent
 from tests.support.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb_replicas
 
+pytestmark = pytest.mark.slow
+
+
 ROW = {
     "id": 1,
     "price %": Decimal("-1200.75"),

@@ -12,6 +12,9 @@ from tests.properties.reference import expressions as e
 from tests.properties.reference.tables import Column
 from tests.properties.reference.values import NUMBER, decimal_of, measuring
 
+pytestmark = pytest.mark.slow
+
+
 A, B = (e.reference(Column(name, NUMBER)) for name in "ab")
 EXPRESSIONS = [
     *(e.arithmetic(A, symbol, B) for symbol in "+-*/"),

@@ -10,6 +10,9 @@ import pytest
 
 import relix
 
+pytestmark = pytest.mark.slow
+
+
 COMPARISONS = {"=": operator.eq, "≠": operator.ne, "<": operator.lt, "≤": operator.le, ">": operator.gt}
 COMPARISONS["≥"] = operator.ge
 BIG = 2**53

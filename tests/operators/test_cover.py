@@ -10,6 +10,8 @@ import pytest
 import relix
 from tests.operators.parquet_tables import Tables
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def db(tmp_path):

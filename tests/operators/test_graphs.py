@@ -14,6 +14,9 @@ import pytest
 import relix
 from tests.operators.parquet_tables import Tables
 
+pytestmark = pytest.mark.slow
+
+
 SEEDS = range(7)
 
 

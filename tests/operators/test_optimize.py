@@ -13,6 +13,9 @@ import pytest
 import relix
 from tests.operators.parquet_tables import Tables
 
+pytestmark = pytest.mark.slow
+
+
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "=": operator.eq}
 VALUES = {
     "ties": [0, 1, 1, 2],

@@ -4,6 +4,9 @@ import pytest
 
 import relix
 
+pytestmark = pytest.mark.slow
+
+
 TABLE = "V0 := [\n| a | b |\n| 1 | 2 |\n| 500 | 3 |\n];\n"
 
 

@@ -1,4 +1,4 @@
-"""A pytest plugin that marks the tests that need a server, and keeps each costly server to one xdist worker."""
+"""A pytest plugin that marks slow tests and those that need a server, and keeps a costly server to one worker."""
 
 import re
 
@@ -14,6 +14,8 @@ _SERVERS = {
 }
 _SLOW_TO_START = ("spark", "mysql", "mongodb")
 _LONGEST_NAME = 24
+# The folders whose tests are all slow: they are random, or wait, or measure.
+_SLOW_FOLDERS = {"bench", "cross_backend", "fuzzing", "properties", "reliability"}
 
 
 def pytest_addoption(parser):
@@ -23,6 +25,8 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if item.path.parent.name in _SLOW_FOLDERS:
+            item.add_marker("slow")
         if server := _server_of(item):
             item.add_marker("server")
             if server in _SLOW_TO_START:

@@ -6,6 +6,9 @@ from relix.errors import ParseError
 from relix.syntax.parser.parse import parse_relation, parse_script
 from relix.syntax.render.renderer import render
 
+pytestmark = pytest.mark.slow
+
+
 NESTED = {
     "inputs": lambda n: "σ a - 1 > 0 ∧ a < 9 (" * n + "R" + ")" * n,
     "operands": lambda n: "R ∪ R ⋈ (" * n + "R" + ")" * n,

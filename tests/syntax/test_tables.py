@@ -4,6 +4,11 @@ import os
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
 PROGRAM = """
 import sys
 from relix.syntax.parser.parse import parse_relation

@@ -11,6 +11,9 @@ import pytest
 
 from relix.errors import QueryExecutionError, RelixError
 
+pytestmark = pytest.mark.slow
+
+
 # More rows than any first look at a file takes in.
 MANY = "".join(f"{n},{n}.5\n" for n in range(20_000))
 

@@ -7,6 +7,9 @@ import pytest
 
 import relix
 
+pytestmark = pytest.mark.slow
+
+
 SALES = "item: STRING, sold: DATE, price: NUMBER"
 SAVED = [
     "item,sold,price\nTea,2023-02-28,3.5\n",

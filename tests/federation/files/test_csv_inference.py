@@ -6,6 +6,8 @@ import pytest
 
 import relix
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_column_takes_the_first_type_that_fits(folder):
     folder.csv(

@@ -8,6 +8,9 @@ import pytest
 
 import relix
 
+pytestmark = pytest.mark.slow
+
+
 NUMBERS = range(1000, 31_000)
 GZIPPED = {
     'source T from csv("t.gz") { schema: { n: NUMBER } };': "n\n" + "".join(f"{n}\n" for n in NUMBERS),

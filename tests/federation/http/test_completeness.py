@@ -10,6 +10,8 @@ from tests.federation.http.test_downloads import CONTENT, file_server, total
 from tests.federation.http.test_requests import failure, numbered, rows
 from tests.support.servers.web import Reply
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("headers", "target"),

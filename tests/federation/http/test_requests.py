@@ -10,6 +10,9 @@ import pytest
 import relix
 from tests.support.servers.web import Reply, serving
 
+pytestmark = pytest.mark.slow
+
+
 SECRET = "hunter2/+x"
 AGAIN = {"Retry-After": 0}
 

@@ -5,6 +5,8 @@ import pytest
 import relix
 from tests.operators.provenance.reference import SEMIRINGS, Grower, closure, leaf, merged, table_text
 
+pytestmark = pytest.mark.slow
+
 
 def comparable(annotation):
     if isinstance(annotation, relix.Polynomial):

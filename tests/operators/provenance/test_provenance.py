@@ -11,6 +11,9 @@ import relix
 from relix import AnalysisError, QueryExecutionError, Semiring, UnboundedRelationError
 from tests.operators.provenance.reference import table_text
 
+pytestmark = pytest.mark.slow
+
+
 CHAIN = [(1, 2, 1), (2, 3, 1), (3, 4, 1)]
 RING = [*CHAIN, (4, 1, 1)]
 

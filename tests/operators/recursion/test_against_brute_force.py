@@ -9,6 +9,8 @@ import pytest
 
 import relix
 
+pytestmark = pytest.mark.slow
+
 
 def random_edges(seed):
     chance = random.Random(seed)
