@@ -77,7 +77,7 @@ def test_version_1_opens_whole(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"version": 2, "tables": []}', "has version 2"),
+        ('{"version": 3, "tables": []}', "has version 3"),
         ('{"version": 1, "tab', "is corrupt"),
         ("[]", "is corrupt: the file is not an object"),
         ('{"version": 1}', "'tables' is missing"),

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import sqlite3
 import struct
 import uuid
@@ -15,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import relix
+from tests.federation.files.parquet_corpus import find_differences
 from tests.support.databases import Database, ask, execute, rows, sent
 from tests.support.servers.mariadb import connect_mariadb
 
@@ -151,6 +153,32 @@ def test_arrows_types(db, type_):
     table = db.table("A", pa.table({"v": pa.array(values, type_)}))
     assert table.to_arrow().schema.types == [pa.binary()]
     assert column(db.table("Pd", table.to_pandas())) == column(db.table("Pl", table.to_polars())) == values
+
+
+@pytest.mark.parametrize("database", ["duckdb"], indirect=True)
+def test_a_geometry_is_its_wkb(database, tmp_path):
+    database.create(f"CREATE TABLE t AS SELECT 'POINT(10.75 59.9)'::GEOMETRY AS g; COPY t TO '{tmp_path}/t.parquet'")
+    assert database.values("d.t") == column(database.session.read_parquet("t.parquet")) == [POINT]
+    assert list(find_differences(tmp_path / "t.parquet")) == []
+
+
+def test_a_parquet_encoding_that_duckdb_lacks_blocks_no_other_column(db, tmp_path):
+    table = pa.table({"id": [1], "v": pa.array([b"ab"], pa.binary(2))})
+    pq.write_table(table, tmp_path / "t.parquet", use_dictionary=False, column_encoding={"v": "BYTE_STREAM_SPLIT"})
+    assert column(db.read_parquet("t.parquet", name="T").project("id")) == [1]
+    with pytest.raises(relix.QueryExecutionError, match=r"t\.parquet cannot be read: BYTE_STREAM_SPLIT"):
+        db.relation("T").to_list()
+
+
+@pytest.mark.parametrize(("native", "version", "query"), [("TEXT", 1, "UCase(v)"), ("BLOB", 2, "TO_HEX(v)")])
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_only_a_snapshot_with_a_new_type_is_version_2(database, tmp_path, native, version, query):
+    database.create(f"CREATE TABLE t (v {native})").rows("d.t")
+    database.session.capture_catalog().save(file := tmp_path / "catalog.json")
+    assert json.loads(file.read_text())["version"] == version
+    with relix.open(env={}, catalog=file) as offline:
+        offline.connection("d", "sqlite:///missing.db")
+        assert "PushedScan" in offline.relation(f"π {query} → r (d.t)").explain()
 
 
 @pytest.mark.parametrize("database", BACKENDS, indirect=True)

@@ -296,6 +296,8 @@ def _scalar_text(value: Expr, declared: ValueType) -> Expr:
     """The text through which a value of any kind becomes the declared scalar."""
     by_kind = {"string": tagged_json.string_text(value), "number": tagged_json.number_text(value)}
     by_kind |= {kind_of(type_): tagged_json.temporal_text(value) for type_ in TEXT_FORMS}
+    # With the prefix, hexadecimal digits do not pass for a number.
+    by_kind["binary"] = fill("$prefix || $text", prefix="\\x", text=by_kind["binary"])
     if declared is Plain.NUMBER:
         # The blank keeps a string that ends in `d` from passing for a double.
         by_kind["string"] = fill("$text || ' '", text=by_kind["string"])

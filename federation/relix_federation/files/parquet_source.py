@@ -27,6 +27,7 @@ from relix_federation.decoding.decoders import Decoder, failing_decoder
 from relix_federation.decoding.duckdb_types import UnsupportedType, as_declared, column_decoder, number_cast
 from relix_federation.decoding.failures import is_unexplained, source_error, source_errors
 from relix_federation.decoding.scalars import too_wide_message
+from relix_federation.decoding.utf8 import utf8_decoder
 from relix_federation.files.parquet_checksums import check_pages
 from relix_federation.files.partitions import check_partitions, partition_folders
 from relix_federation.files.paths import file_errors, find_files, read_cached
@@ -193,14 +194,13 @@ class _FileGroup:
     def read(self, name: str, declared: ValueType) -> tuple[ValueType, Expr]:
         index = self.index_of(name)
         label, stored = self._label(index), column(f"s{index}")
-        if declared is Plain.STRING and self._native_types[index].id == "blob":
-            not_text = failing_decoder(f"{label} holds binary data that is not UTF-8").read(stored)
-            return declared, fill("COALESCE(try(decode($v)), $not_text)", v=stored, not_text=not_text)
         try:
             decoder = self._build_decoder(index, self._bounds.get(self.schema.names[index]))
         except UnsupportedType as reason:
             refused = failing_decoder(f"{label} holds {reason}, which Relix cannot read", default_type(declared))
             return refused.type, refused.read(stored)
+        if as_text := utf8_decoder(decoder.type, declared, label):
+            decoder = as_text.after(decoder.read)
         values = select({"v": decoder.read(stored)}, self.scan)
         converted = build_decoder(self.workspace, values, decoder.type, declared, label)
         return converted.type, converted.read(decoder.read(stored))

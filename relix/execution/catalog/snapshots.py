@@ -18,7 +18,9 @@ from relix.errors import RelixError, path_text
 from relix_federation.core.errors import SourceError
 from relix_federation.files.writing.atomic_replace import replace_atomically
 
-VERSION = 1
+VERSIONS = (1, 2)
+# A snapshot that has only these types is saved as version 1.
+_VERSION_1_TYPES = ("NUMBER", "STRING", "BOOLEAN", "DATE", "TIME", "TIMESTAMP", "DURATION", "ANY")
 _ORIGINS = ("introspected", "observed")  # the later one wins
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -62,7 +64,9 @@ class CatalogSnapshot:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the snapshot as JSON. An existing file stays whole if that fails."""
-        document = {"version": VERSION, "captured": display(self.captured), "tables": [*map(_entry_json, self.tables)]}
+        types = (column.type for each in self.tables if each.heading for column in each.heading.columns)
+        version = 1 if all(map(_is_in_version_1, types)) else 2
+        document = {"version": version, "captured": display(self.captured), "tables": [*map(_entry_json, self.tables)]}
         file = path_text(path, "the file of a snapshot")
         try:
             with replace_atomically(Path(file)) as draft:
@@ -76,8 +80,8 @@ class CatalogSnapshot:
         name = f"the catalog snapshot {path_text(path, 'the file of a snapshot')}"
         try:
             document = _of(dict, json.loads(Path(path).read_bytes()), "the file")
-            if type(document["version"]) is not int or document["version"] != VERSION:
-                raise RelixError(f"{name} has version {document['version']!r}; this release reads version {VERSION}")
+            if type(document["version"]) is not int or document["version"] not in VERSIONS:
+                raise RelixError(f"{name} has version {document['version']!r}; this release reads versions 1 and 2")
             captured = _moment(document, _LONG_AGO)
             return cls(captured, tuple(_entry(each, captured) for each in _of(list, document["tables"], "tables")))
         except OSError as error:
@@ -156,6 +160,14 @@ def _entry_json(entry: TableEntry) -> dict[str, object]:
         rows = {} if known.row_count is None else {"rowCount": known.row_count}
         result["statistics"] = {**rows, "keys": known.keys, "columns": columns}
     return result
+
+
+def _is_in_version_1(type_: Type) -> bool:
+    if isinstance(type_, ArrayType):
+        return _is_in_version_1(type_.element)
+    if isinstance(type_, StructType):
+        return all(_is_in_version_1(each) for _, each in type_.fields)
+    return type_.name in _VERSION_1_TYPES
 
 
 def _type_json(type_: Type) -> dict[str, object]:

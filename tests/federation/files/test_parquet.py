@@ -72,6 +72,12 @@ def test_binary_declared_as_string_is_utf8(folder):
     assert "the column bad holds binary data that is not UTF-8" in folder.error()
 
 
+def test_nested_binary_declared_as_string_is_utf8(folder):
+    schema = "{ schema: { a: [STRING], s: { text: STRING, raw: BINARY } } }"
+    declare(folder, schema, a=[["é".encode(), None]], s=[{"raw": b"\xff", "text": b"tea"}])
+    assert folder.rows() == [(["é", None], {"text": "tea", "raw": b"\xff"})]
+
+
 @pytest.mark.parametrize("test", ["x ≠ 2", "x > 5"])
 def test_statistics_do_not_hide_a_nan(folder, test):
     [(found,)] = declare(folder, x=[2.0, math.nan, None]).rows(f"σ {test} (T)")
