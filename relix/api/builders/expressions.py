@@ -118,7 +118,7 @@ class Expression(AggregateMethods["Aggregation"]):
         return Expression(forms.distinct_from(self.node, node_of(other)))
 
     def cast(self, type: object, strict: bool = True, format: str | None = None) -> Expression:
-        """The value as a "NUMBER", "STRING", "BOOLEAN", "DECIMAL(9, 2)", "DATE", "TIME" or "TIMESTAMP".
+        """The value as a "NUMBER", "STRING", "BINARY", "BOOLEAN", "DECIMAL(9, 2)", "DATE", "TIME" or "TIMESTAMP".
 
         What does not convert is an error if `strict`, and else NULL. `format`, such as "%d/%m/%Y", reads a date.
         """
