@@ -90,6 +90,8 @@ def column_decoder(
     if native.id in _SCALARS:
         type_, template = _SCALARS[native.id]
         decoder = Decoder(type_, lambda value: fill(template, v=value))
+        if native.id == "time with time zone":
+            decoder = Decoder(type_, partial(_without_offset, label=label))
         if type_ is Plain.TIME:
             return _check_time_of_day(decoder, label)
         # Its 64 bits span only six centuries, and `isfinite` does not take it.
@@ -138,6 +140,11 @@ def _check_date_range(decoder: Decoder, label: str) -> Decoder:
         return fill(template, v=value, read=decoder.read(value), fail=failure)
 
     return Decoder(decoder.type, read)
+
+
+def _without_offset(value: Expr, label: str) -> Expr:
+    template = "CASE WHEN date_part('timezone', $v) <> 0 THEN $failure ELSE CAST($v AS TIME) END"
+    return fill(template, v=value, failure=fail(f"{label} holds '", value, "', and a TIME has no offset"))
 
 
 def _check_time_of_day(decoder: Decoder, label: str) -> Decoder:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from dataclasses import replace
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -15,6 +16,7 @@ from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.templates import fill
 from relix_dialects.types import Plain
 from relix_federation.core.catalogs import unknown_table
+from relix_federation.core.stored_types import describe_arrow_type
 from relix_federation.decoding.decoders import failing_decoder
 from relix_federation.decoding.duckdb_types import UnsupportedType, column_decoder
 
@@ -79,7 +81,8 @@ def _create_view(
         except UnsupportedType as reason:
             decoder = failing_decoder(f"{label} holds {reason}, which Relix cannot read", Plain.ANY)
         values[each] = decoder.read(column(each))
-        columns.append(StoredColumn(each, decoder.type, str(native), nullable=each not in required))
+        described = replace(describe_arrow_type(field.type, "duckdb", str(native)), is_uuid=native.id == "uuid")
+        columns.append(StoredColumn(each, decoder.type, str(native), each not in required, stored_type=described))
     view = exp.Table(this=identifier(name))
     connection.execute(
         DUCKDB.print(exp.Create(this=view, kind="VIEW", replace=True, expression=select(values, source)))

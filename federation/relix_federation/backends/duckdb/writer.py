@@ -28,7 +28,9 @@ from relix_federation.core.writing.writer import Load, Mode, new_scale
 Lender = Callable[[], AbstractContextManager[DuckDBPyConnection]]
 
 _KINDS = {
-    **dict.fromkeys(("varchar", "enum", "uuid"), "string"),
+    **dict.fromkeys(("varchar", "enum", "uuid", "bit"), "string"),
+    **dict.fromkeys(("map", "variant"), "json"),
+    "time with time zone": "time",
     **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), "timestamp"),
     "timestamp with time zone": "timestamp",
     **dict.fromkeys(("list", "array"), "array"),
@@ -36,6 +38,7 @@ _KINDS = {
     "interval": "duration",
     "blob": "binary",
 }
+_INTEGER_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}
 _PLACES = {"timestamp_s": 0, "timestamp_ms": 3}
 
 
@@ -61,6 +64,9 @@ class DuckDbWriter:
             return list(map(_target_column, empty.columns, empty.types))
 
     def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
+        if stored and (native := stored.native if stored.backend == "duckdb" else _nearest_type(type_, stored)):
+            with self._unattached() as connection:
+                return _target_column(name, connection.sqltype(native))
         if native := _native_type(type_):
             return TargetColumn(name, kind_of(type_), native)
         return TargetColumn(name, new_column_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")
@@ -105,6 +111,25 @@ def _by_code_point(text: Expr) -> Expr:
     return exp.Collate(this=cast(text, "VARCHAR"), expression=exp.Var(this="C"))
 
 
+def _nearest_type(type_: ValueType, stored: StoredType) -> str | None:
+    """DuckDB's name for another backend's type, where that says more than the physical type."""
+    if isinstance(type_, ListOf) and stored.element:
+        element = _nearest_type(
+            type_.element,
+            stored if isinstance(type_.element, ListOf) and not stored.element.element else stored.element,
+        )
+        return element and f"{element}[]"
+    if isinstance(type_, Exact) and stored.integer_bits:
+        return "U" * stored.unsigned + next(name for name, bits in _INTEGER_BITS.items() if bits >= stored.integer_bits)
+    if isinstance(type_, Exact) and stored.digits and stored.digits[0] <= MAX_DIGITS:
+        return "DECIMAL({},{})".format(*stored.digits)
+    if type_ is Plain.FLOAT and stored.float_bits == 32:
+        return "FLOAT"
+    if type_ is Plain.TIMESTAMP and stored.zoned:
+        return "TIMESTAMPTZ"
+    return "UUID" if type_ is Plain.STRING and stored.is_uuid else None
+
+
 def _native_type(type_: ValueType) -> str | None:
     """DuckDB's name for a type, or None where only JSON holds the values."""
     match type_:
@@ -127,7 +152,7 @@ def _target_column(name: str, type_: DuckDBPyType) -> TargetColumn:
         return TargetColumn(name, "number", native, float_bits=32 if type_.id == "float" else 64)
     if type_.id == "decimal":
         return TargetColumn(name, "number", native, places=int(str(type_.children[1][1])))
-    if type_.id.endswith(("int", "integer")):
+    if type_.id.endswith(("int", "integer", "bignum")):
         return TargetColumn(name, "number", native, places=0)
     kind = "json" if native == "JSON" else _KINDS.get(type_.id, "unwritable")
     return TargetColumn(name, kind, native, places=_PLACES.get(type_.id))
@@ -140,5 +165,11 @@ def _check_and_select(connection: DuckDBPyConnection, given: Expr, target_column
         query = fill(changed, v=given, stored=cast(given, target_column.native))
         for (value,) in connection.execute(DUCKDB.print(query)).fetchall():
             target_column.refuse(value, "would be changed")
+    if target_column.native.startswith(("MAP(", "VARIANT")) and target_column.kind == "json":
+        given = cast(given, "JSON")
+        changed = "SELECT CAST($v AS VARCHAR) FROM batch WHERE CAST($stored AS JSON) <> json($v) LIMIT 1"
+        query = fill(changed, v=given, stored=cast(given, target_column.native))
+        for (value,) in connection.execute(DUCKDB.print(query)).fetchall():
+            target_column.refuse(value, "would be changed")
     # DuckDB's own way from a decimal to a float is not always to the nearest.
-    return cast(given, "VARCHAR") if target_column.float_bits else given
+    return cast(given, "VARCHAR") if target_column.float_bits or target_column.native == "BIGNUM" else given

@@ -8,9 +8,10 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from relix_dialects.mysql.columns import value_type
+from relix_dialects.mysql.columns import SHAPES, value_type
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_federation.backends.mysql.adapter import is_mariadb, server_name
+from relix_federation.backends.mysql.stored_types import describe_type
 from relix_federation.core.catalogs import candidate_paths, unknown_table
 from relix_federation.core.errors import SourceError
 
@@ -33,6 +34,7 @@ _KEY = f"""
     SELECT table_name, column_name FROM information_schema.statistics {_OF_TABLE} AND index_name = 'PRIMARY'
     ORDER BY seq_in_index
 """
+_SRIDS = f"SELECT table_name, column_name, srs_id FROM information_schema.columns {_OF_TABLE} AND srs_id > 0"
 _UNIQUE = f"SELECT table_name, column_name FROM information_schema.statistics {_OF_TABLE} AND non_unique = 0"
 _DEFINITION = f"SELECT view_definition FROM information_schema.views {_OF_TABLE}"
 # A table in a view's definition, as the server prints it.
@@ -68,8 +70,13 @@ def describe(connection: Connection, written: str) -> StoredTable:
     columns = []
     for column, native, nullable, collation in fetch(_COLUMNS):
         native = "json" if f"json_valid(`{column.replace('`', '``')}`)" in checks else native
+        if server != "mariadb" and SHAPES.fullmatch(native):
+            native += "".join(f" SRID {srid}" for each, srid in fetch(_SRIDS) if each == column)
         stored = StoredColumn(column, value_type(native), native, nullable == "YES" or kind == "VIEW", collation)
-        columns.append(replace(stored, in_unenforced_key=over_unenforced or column in unenforced))
+        described = describe_type(native, collation, server == "mariadb")
+        columns.append(
+            replace(stored, in_unenforced_key=over_unenforced or column in unenforced, stored_type=described)
+        )
     if not columns:
         raise SourceError(f"the columns of '{written}' cannot be listed: it is a broken view, or may not be read")
     key = tuple(column for (column,) in fetch(_KEY))

@@ -15,17 +15,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from relix_dialects.mysql.columns import SHAPES, TEXTS, parse_native_type
+from relix_dialects.mysql.columns import SHAPES, parse_native_type
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast
-from relix_dialects.stored import StoredColumn, StoredTable, StoredType
-from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, kind_of
+from relix_dialects.stored import StoredTable, StoredType
+from relix_dialects.types import ValueType
 from relix_federation.backends.mysql.adapter import MIN_ERROR_COUNT
 from relix_federation.backends.mysql.side_effects import move_guarded
+from relix_federation.backends.mysql.stored_types import new_target_column, srid_of, target_column, unquote_choices
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.statements import Statements
-from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind, new_native_type
-from relix_federation.core.writing.writer import Load, Mode, new_scale
+from relix_federation.core.writing.target_columns import TargetColumn
+from relix_federation.core.writing.writer import Load, Mode
 
 # Without the last, a 0 in an AUTO_INCREMENT column would become the next number.
 _SETTINGS = (
@@ -37,20 +38,9 @@ _AUTO_INCREMENT = """SELECT column_name FROM information_schema.columns
     WHERE table_schema = COALESCE(%s, DATABASE()) AND table_name = %s AND INSTR(extra, 'auto_increment')"""
 _IS_TRANSACTIONAL = """SELECT 1 FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
     WHERE t.table_schema = COALESCE(%s, DATABASE()) AND t.table_name = %s AND e.transactions = 'YES'"""
-_NEW_TYPES = {
-    "boolean": "bit(1)",
-    "date": "date",
-    "time": "time(6)",
-    "duration": "time(6)",
-    "timestamp": "datetime(6)",
-    "json": "json",
-}
-_TEXT_LENGTHS = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
-_LONGEST_KEY = 255
 _STATEMENT_BYTES = 512 << 10
 _STAGED_COLUMN = re.compile(r"(?<=column )(?:'c(\d+)'|`[^`]*`\.`relix_\w+`\.`c(\d+)`|'relix_\w+\.c(\d+)')")
 _LONG_NUMBER = r"[\d.]{16}|\d[eE]"  # a double keeps any other
-_CHOICE = re.compile(r"'((?:[^']|'')*)'")
 
 
 class _Statements(Statements):
@@ -69,7 +59,6 @@ class MySqlWriter:
 
     def __init__(self, connect: Callable[[], AbstractContextManager[Any]], is_mariadb: bool) -> None:
         self._connect, self._is_mariadb = connect, is_mariadb
-        self._collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
 
     def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         place = (None, *table.path)[-2:]
@@ -79,22 +68,12 @@ class MySqlWriter:
             numbered = {name for (name,) in _fetch(cursor, _AUTO_INCREMENT, place)}
         # The server may put the next number or the current time in place of a NULL.
         return [
-            replace(_target_column(each), nullable=each.nullable and each.name not in numbered)
+            replace(target_column(each.name, each.native or ""), nullable=each.nullable and each.name not in numbered)
             for each in table.columns or ()
         ]
 
     def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
-        kind = new_column_kind(type_)
-        if kind == "string":
-            native = f"varchar({_LONGEST_KEY})" if is_key else "longtext"
-            return TargetColumn(
-                name, kind, f"{native} COLLATE {self._collation}", length=_LONGEST_KEY if is_key else None
-            )
-        if kind == "binary":
-            return TargetColumn(name, kind, f"varbinary({_LONGEST_KEY})" if is_key else "longblob")
-        if isinstance(type_, Exact):
-            return TargetColumn(name, kind, "bigint" if type_.integer else f"decimal({MAX_DIGITS},{new_scale(type_)})")
-        return TargetColumn(name, kind, "double" if type_ is Plain.FLOAT else new_native_type(_NEW_TYPES, kind, name))
+        return new_target_column(name, type_, is_key, stored, self._is_mariadb)
 
     def write(self, load: Load) -> None:
         statements = _Statements(load, "mysql", lambda text: cast(text, "BINARY"))
@@ -165,39 +144,16 @@ def _check_json_numbers(cursor: Any, texts: pa.Array, column: TargetColumn) -> N
                 column.refuse(Decimal(given), "would be rounded; round it, or write it as text")
 
 
-def _target_column(column: StoredColumn) -> TargetColumn:
-    native, name = column.native or "", column.name
-    base, size, scale = parse_native_type(native)
-    if base in TEXTS:
-        padded = (" $", "would lose the spaces at its end") if base == "char" else None
-        return TargetColumn(name, "string", native, length=size or _TEXT_LENGTHS.get(base), refused=padded)
-    match base:
-        case "enum":
-            choices = (each.replace("''", "'").replace("\\\\", "\\") for each in _CHOICE.findall(native))
-            return TargetColumn(name, "string", native, choices=tuple(choices))
-        case "json":
-            return TargetColumn(name, "json", native)
-        case "float" | "double":
-            return TargetColumn(
-                name, "number", native, scale if size else None, float_bits=32 if base == "float" else 64
-            )
-        case "time":
-            return TargetColumn(name, "time", native, places=size, second_kind="duration")
-        case "datetime" | "timestamp":
-            return TargetColumn(name, kind_of(column.type), native, places=size)
-        case "uuid" | "inet4" | "inet6":
-            return TargetColumn(name, "string", native)
-    if column.type is Plain.STRING or base in ("year", "vector"):
-        return TargetColumn(name, "unwritable", native)
-    return TargetColumn(name, kind_of(column.type), native, places=scale)
-
-
 def _to_parameters(values: pa.Array, column: TargetColumn) -> list[Any]:
     is_bits = column.kind == "number" and column.native.startswith("bit") and values.null_count < len(values)
     if is_bits and (least := pc.min(values).as_py()) < 0:
         column.refuse(least, "does not fit")  # the server would take its two's complement
     if pa.types.is_floating(values.type) and (wrong := pc.invert(pc.is_finite(values))).true_count:
         column.refuse(values.filter(wrong)[0].as_py(), "cannot be stored")
+    if pa.types.is_floating(values.type) and column.float_bits == 32:
+        values = values.cast(pa.string()).cast(pa.float32())  # the shortest text of the greatest is out of range
+    if column.native.startswith(("year", "set(")):
+        _check_members(values, column)
     if pa.types.is_binary(values.type):
         values = _to_stored_bytes(values, column)
     if pa.types.is_duration(values.type):
@@ -205,12 +161,23 @@ def _to_parameters(values: pa.Array, column: TargetColumn) -> list[Any]:
     return list((values.cast(pa.string()) if pa.types.is_temporal(values.type) else values).to_pylist())
 
 
+def _check_members(values: pa.Array, column: TargetColumn) -> None:
+    """The server takes 24 for the year 2024, and puts a SET's members in its own order and case."""
+    choices = unquote_choices(column.native)
+    for value in values.drop_null().unique().to_pylist():
+        if not choices and not (value == 0 or 1901 <= value <= 2155):
+            column.refuse(value, "is not one of its years")
+        if choices and value != ",".join(each for each in choices if each in value.split(",")):
+            column.refuse(value, "is not some of its members in their order")
+
+
 def _to_stored_bytes(values: pa.Array, column: TargetColumn) -> pa.Array:
     base, size, _ = parse_native_type(column.native)
     if base == "binary" and (short := pc.less(pc.binary_length(values), size)).true_count:
         column.refuse(values.filter(short)[0].as_py(), "would be padded with zero bytes")
-    # A geometry is stored as its SRID, here 0, and its WKB.
-    return pc.binary_replace_slice(values, 0, 0, bytes(4)) if SHAPES.fullmatch(base) else values
+    # A geometry is stored as its SRID and its WKB.
+    srid = srid_of(column.native).to_bytes(4, "little")
+    return pc.binary_replace_slice(values, 0, 0, srid) if SHAPES.fullmatch(base) else values
 
 
 def _as_time(microseconds: int) -> str:

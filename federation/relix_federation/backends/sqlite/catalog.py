@@ -6,7 +6,7 @@ import re
 import sqlite3
 
 from relix_dialects.sqlite.columns import ENFORCED, MAYBE_COLLATED, value_type
-from relix_dialects.stored import NOT_UTF8, StoredColumn, StoredTable
+from relix_dialects.stored import NOT_UTF8, StoredColumn, StoredTable, StoredType
 from relix_dialects.types import Plain, is_number
 from relix_federation.core.catalogs import unknown_table
 from relix_federation.core.raw_sql import build_stored_table
@@ -15,6 +15,8 @@ _READABLE = "FROM sqlite_master WHERE type IN ('table', 'view')"
 # A virtual table's hidden columns are marked 1; generated columns, which are wanted, 2 and 3.
 _COLUMNS = 'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1 ORDER BY cid'
 # No pragma gives a column's collation, and a view's columns take theirs from elsewhere.
+# A declared type that can be written into a CREATE TABLE as it is.
+_PLAIN_TYPE = re.compile(r"[A-Za-z0-9_ ]*(?:\([0-9, ]+\))?")
 _MAY_COLLATE = re.compile(r"\ACREATE (?!TABLE)|COLLATE", re.IGNORECASE)
 
 
@@ -40,6 +42,7 @@ def describe(connection: sqlite3.Connection, written: str) -> StoredTable:
             native=ENFORCED if column == rowid or strict else declared.upper(),
             nullable=not (not_null or column == rowid),
             collation=collation,
+            stored_type=StoredType("sqlite", declared) if _PLAIN_TYPE.fullmatch(declared) else None,
         )
         for column, declared, not_null, _ in rows
     )

@@ -73,6 +73,14 @@ class SqliteWriter:
             ]
 
     def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
+        if stored and stored.backend == "sqlite":
+            # Outside a STRICT table, ANY would turn text into numbers.
+            native = "" if stored.native.upper() == "ANY" else stored.native
+            return replace(_target_column(name, native), native=native)
+        if stored and stored.digits and isinstance(type_, Exact):
+            return _target_column(name, "DECIMAL({},{})".format(*stored.digits))
+        if stored and stored.length and type_ is Plain.STRING:
+            return _target_column(name, f"VARCHAR({stored.length})")
         if isinstance(type_, Exact):
             return _target_column(name, "INTEGER" if type_.integer else "NUMERIC")
         return _target_column(name, new_native_type(_NEW_TYPES, new_column_kind(type_), name))
