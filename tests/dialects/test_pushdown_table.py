@@ -84,6 +84,7 @@ OPERATORS = {
 ARGUMENTS = {
     "number": "amount",
     "string": "status",
+    "binary": "TO_UTF8(status)",
     "boolean": "paid",
     "date": "placed",
     "time": "to_time(shipped)",
