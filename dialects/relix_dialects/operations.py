@@ -101,6 +101,7 @@ class Op(StrEnum):
     CONCAT_WITH = auto()  # (t, s, …): skips each NULL s, and is NULL only if t is
     LIKE_ESCAPED = auto()  # (s, p): LIKE where `!` stands before a plain `%`, `_` or `!`
     UPPER = auto()  # this and the next four are as the language defines them
+    COLLATION_KEY = "collation_key", "icu_sort_key($a, $b)"  # (s, locale): a text that orders as s does in the locale
     LOWER = auto()
     TRIM = auto()
     LTRIM = auto()

@@ -109,6 +109,14 @@ class StructValue(Scalar):
 
 
 @node
+class Collate(Scalar):
+    """`operand COLLATE collation`. Binding replaces it, with what compares or groups it, by plain nodes."""
+
+    operand: Scalar
+    collation: str  # BINARY, NOCASE, or a locale in quotes
+
+
+@node
 class Compare(Predicate):
     left: Scalar
     operator: str  # = ≠ < ≤ > ≥

@@ -24,7 +24,7 @@ EXPRESSIONS = [
     "σ d = DURATION 'P1M' (R)",
     "σ d = TIMESTAMPTZ '2024-01-01T00:00:00Z' (R)",
     "σ d = TIMESTAMP WITH TIME ZONE '2024-01-01T00:00:00Z' (R)",
-    "τ s COLLATE NOCASE (R)",
+    "τ s COLLATE german (R)",
     "σ a BETWEEN 1 (R)",
     "σ EXISTS (S) (R)",
     "π (1, 2) (R)",

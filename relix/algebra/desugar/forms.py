@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from relix.algebra.node import node
 from relix.algebra.relations import Binary, JoinKind
-from relix.algebra.scalars import Call, Compare, Literal, Scalar
+from relix.algebra.scalars import Call, Collate, Compare, Literal, Scalar
 from relix.algebra.types import (
     BINARY,
     BOOLEAN,
@@ -96,3 +96,12 @@ def check_format(format: object, target: object, span: Span | None = None) -> No
         raise AnalysisError(f"{format!r} is not a format", span, hint)
     if target is not TIME and "%" in format and not re.search("%[Yy]", format):
         raise AnalysisError(f"the format '{format}' has no year", span)
+
+
+def collate(value: Scalar, collation: str, span: Span | None = None) -> Collate:
+    """`collation` is BINARY, NOCASE, or a locale such as `de` or `en-US`."""
+    if collation.upper() in ("BINARY", "NOCASE"):
+        return Collate(value, collation.upper(), span=span)
+    if not re.fullmatch("[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,4})?", collation):
+        raise AnalysisError(f"{collation} is no collation", span, "write BINARY, NOCASE or a locale such as 'en-US'")
+    return Collate(value, f"'{collation}'", span=span)

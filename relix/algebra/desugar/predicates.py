@@ -6,7 +6,20 @@ from collections.abc import Sequence
 
 from relix.algebra.desugar.forms import distinct_from
 from relix.algebra.node import Node, derive_cached
-from relix.algebra.scalars import ALWAYS, NEVER, And, Call, Compare, IsNull, Literal, Not, Or, Predicate, Scalar
+from relix.algebra.scalars import (
+    ALWAYS,
+    NEVER,
+    And,
+    Call,
+    Collate,
+    Compare,
+    IsNull,
+    Literal,
+    Not,
+    Or,
+    Predicate,
+    Scalar,
+)
 from relix.errors import ParseError, Span
 
 # A short form writes its operand out again, so forms inside one another would double at every step.
@@ -25,6 +38,10 @@ def _size(root: Node) -> int:
 
 def between(operand: Scalar, low: Scalar, high: Scalar, negated: bool = False, span: Span | None = None) -> Scalar:
     check_expansion_size([operand], 2, span)
+    # A collation on either bound holds for both.
+    collated = next((each for each in (operand, low, high) if isinstance(each, Collate)), None)
+    if collated and collated is not operand:
+        operand = collated.replace(operand=operand)
     if negated:
         return Or((Compare(operand, "<", low, span=span), Compare(operand, ">", high, span=span)), span=span)
     return And((Compare(operand, "≥", low, span=span), Compare(operand, "≤", high, span=span)), span=span)

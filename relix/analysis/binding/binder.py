@@ -14,6 +14,7 @@ from relix.algebra.operators.subqueries import Subquery
 from relix.algebra.relations import Lateral, Name, Rel, TableCall, TableDef, clause_children
 from relix.algebra.scalars import Argument, Call, Ref, ScalarDef
 from relix.algebra.symbols import Function, RelationSymbol
+from relix.analysis.binding.collations import desugar_collations
 from relix.analysis.binding.correlation import bind_subqueries
 from relix.analysis.binding.http_parameters import push_http_inputs
 from relix.analysis.binding.relation_parameters import check_all_passed, check_columns
@@ -60,6 +61,7 @@ def bind_names(tree: N, names: NameResolver, arguments: Mapping[str, Argument] |
             return arguments[node.parts[0].lower()].replace(span=node.span)
         if _is_unbound(node):
             node = bind_use(node, names)  # type: ignore[arg-type]
+        node = desugar_collations(node, lambda call: bind_use(call, names))
         if isinstance(node, TableCall):
             _refuse_columns(node, qualified_too=in_one_pass)
         return _finish_binding(node) if in_one_pass and isinstance(node, Rel) else node

@@ -13,6 +13,7 @@ from relix.algebra.scalars import (
     Arithmetic,
     ArrayValue,
     Call,
+    Collate,
     Compare,
     Connective,
     In,
@@ -81,6 +82,9 @@ def check_condition(scalar: Scalar, heading: Heading) -> None:
 def type_from_parts(scalar: Scalar, parts: list[Type], heading: Heading) -> Type:
     """The type of one node, given those of its children."""
     match scalar:
+        case Collate():
+            message = "COLLATE stands only in a comparison, BETWEEN or LIKE, before ∈, or on a key of a sort or a γ"
+            raise AnalysisError(message, scalar.span)
         case Ref():
             return resolve(scalar, heading).type
         case Literal() | Argument():

@@ -124,6 +124,10 @@ class Expression(AggregateMethods["Aggregation"]):
         """
         return Expression(forms.cast(self.node, str(type), strict, format))
 
+    def collate(self, collation: str) -> Expression:
+        """The text as it compares, sorts or groups under "BINARY", "NOCASE" or a locale such as "en-US"."""
+        return Expression(forms.collate(self.node, str(collation)))
+
     def is_in(self, *members: Any) -> Expression:
         """Whether the value equals a member, given one by one, as one collection, or as a one-column Relation."""
         if len(members) == 1 and isinstance(tree := getattr(members[0], "node", None), Rel):

@@ -2,12 +2,12 @@
 
 from relix.lowering.functions import arrays, binary, casts, conditionals, conversions, formatting, numbers
 from relix.lowering.functions.temporal import calendar, dates, zones
-from relix.lowering.functions.text import basic, digests, json_text, regex, similarity, sql_forms
+from relix.lowering.functions.text import basic, collation, digests, json_text, regex, similarity, sql_forms
 
 __all__ = ["FUNCTIONS"]
 
 _FAMILIES = (
-    *(basic, sql_forms, regex, digests, similarity, json_text, binary, arrays),
+    *(basic, sql_forms, collation, regex, digests, similarity, json_text, binary, arrays),
     *(numbers, dates, calendar, zones, conditionals, conversions, casts, formatting),
 )
 

@@ -86,7 +86,6 @@ _TAKEN_FOR_NAMES = {
 # Words of the wider language. They are names to the grammar, so the error shows at them or just behind them.
 _UNSUPPORTED = {
     **dict.fromkeys(("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"), "use TIMESTAMP, which holds the instant in UTC"),
-    "COLLATE": "strings compare by code point; use LCase to ignore case",
 }
 
 

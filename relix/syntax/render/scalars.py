@@ -121,6 +121,8 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
             ]
         case s.Negate(s.Negate() as operand) if style.lean:
             return ["- ", operand]
+        case s.Collate(operand, collation):
+            return [parenthesise(operand, _precedence(operand) < _precedence(node)), f" COLLATE {collation}"]
         case s.Negate(operand):
             return ["-", parenthesise(operand, _precedence(operand) <= _precedence(node))]
         case s.Call((called,), (value, s.Literal(Decimal()), s.Literal(str(size)))) if _is_cast(node):

@@ -139,6 +139,15 @@ def cast(span: Span, parts: tuple[str, ...], value: Scalar, target: TypeName, fo
         raise ParseError(error.message, span, error.hint) from None
 
 
+def collate(span: Span, value: Scalar, collation: Token) -> Scalar:
+    if collation.kind != "string" and collation.keyword not in ("BINARY", "NOCASE"):
+        raise collation.error(f"{collation.value} is no collation", "write BINARY, NOCASE or a locale such as 'en-US'")
+    try:
+        return forms.collate(value, collation.value, span)
+    except AnalysisError as error:
+        raise ParseError(error.message, span, error.hint) from None
+
+
 def case(span: Span, subject: Scalar | None, *rest: Any) -> Scalar:
     *branches, otherwise = rest
     check_expansion_size([subject] if subject else [], len(branches), span)
