@@ -11,6 +11,8 @@ from relix_dialects.types import Converted, ListOf, Plain, StructOf, ValueType, 
 CLAIMED_EXACT = "claimed exact"
 # As a column's collation: the database has another encoding, whose bytes are not in code point order.
 NOT_UTF8 = "not UTF-8"
+# As a column's native type: whatever it is, the column is read as the text that the source prints.
+SOURCE_TEXT = "source text"
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,11 @@ class StoredType:
     places: int | None = None  # of a second
     zoned: bool | None = None  # whether a timestamp is an instant
     is_uuid: bool = False
+    is_json: bool = False
     element: StoredType | None = None  # of an array
     fields: tuple[tuple[str, StoredType], ...] = ()  # of a struct
+    needs_text: bool = False  # some of its values survive only as the source's own text
+    is_text: bool = False  # in a result: the column is delivered as that text
     details: Hashable = None  # whatever else its own backend's writer needs
 
 
@@ -64,6 +69,11 @@ class StoredTable:
 @dataclass(frozen=True)
 class Single(Converted):
     """A 32-bit float. MySQL prints six digits, so it is transferred widened and takes its shortest text here."""
+
+
+@dataclass(frozen=True)
+class AnyDepth(Converted):
+    """JSON text of arrays whose depth their type does not fix, as Postgres's. Each array has one depth throughout."""
 
 
 def read_as_single(declared: ValueType | None, label: str) -> Single:

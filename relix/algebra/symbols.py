@@ -126,6 +126,8 @@ class ConnectionTable(Table):
     table: str = field(repr=False)
     declared: bool = True  # False if the heading came from the catalog or a snapshot
     is_query: bool = False  # `table` is raw SQL
+    # In a plan: the columns of the heading that are another column's source text, each with that column's name.
+    text_columns: tuple[tuple[str, str], ...] = field(default=(), repr=False, kw_only=True)
 
 
 @node

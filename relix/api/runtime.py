@@ -15,7 +15,7 @@ from relix.algebra.relations import Rel
 from relix.errors import RelixError
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
-from relix.execution.run import Batch, OutputConverter, Request, Run
+from relix.execution.run import Batch, OutputConverter, Request, Run, TakesText
 from relix.execution.sinks import Sink
 from relix.planning import planner
 from relix.planning.explain.plan_tree import Plan
@@ -66,6 +66,7 @@ class Runtime:
         form: OutputConverter | None = None,
         sink: Sink | None = None,
         written: Rel | None = None,
+        takes_text: TakesText | None = None,
     ) -> Generator[Batch, None, None]:
         """Checks a run at once; it starts when its first batch is asked for. `earlier` are the rewriter's events."""
         events: list[Event] = []
@@ -75,7 +76,7 @@ class Runtime:
             if listener:
                 listener(event)
 
-        request = Request(tree, target, self.now(), report, as_arrow, lazy, form, sink, written)
+        request = Request(tree, target, self.now(), report, as_arrow, lazy, form, sink, written, takes_text)
         run = Run(request, self.engine, self.sources)
 
         def batches() -> Generator[Batch, None, None]:

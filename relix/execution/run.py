@@ -54,6 +54,8 @@ _ENGINE_ERRORS = (duckdb.Error, OSError, pa.ArrowException)
 
 # Given a result column's name, its value and, if it is carried, its stored type: the value to deliver.
 OutputConverter = Callable[[str, Expr, StoredType | None], Expr]
+# Given a carried column's name and its stored type, which `needs_text`: whether to deliver it as source text.
+TakesText = Callable[[str, StoredType], bool]
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Request:
     form: OutputConverter | None = None  # for a writer. A batch's `types` are then those that its columns had before
     sink: Sink | None = None  # for a writer whose work Spark can do
     written: Rel | None = None  # the tree before it was rewritten, which decides what is carried
+    takes_text: TakesText | None = None
 
     @property
     def is_typed(self) -> bool:
@@ -126,10 +129,10 @@ class Run:
                     request.now, self._engine, workspace, attempt.measured, request.listener, inputs.report_scans
                 )
                 inputs.profile = attempt.measured or request.lazy
-                self._stored_types = trace_carried(request.written or request.tree, self._sources.catalog.stored_types)
+                tree = self._trace_stored_types()
                 delivered, cleanup = False, ExitStack()
                 try:
-                    with closing(self._execute(context, inputs, cleanup)) as found:
+                    with closing(self._execute(tree, context, inputs, cleanup)) as found:
                         for batch in found if request.lazy else list(found):
                             delivered = True
                             yield replace(batch, stored_types=self._stored_types)
@@ -153,6 +156,21 @@ class Run:
                 inputs.diagnose_files(in_engine)
             raise failure
 
+    def _trace_stored_types(self) -> Rel:
+        """Finds the carried columns' stored types. Gives the tree to run, which has source text where that is taken."""
+        request, tree = self._request, self._request.tree
+        found = trace_carried(request.written or tree, self._sources.catalog.stored_types)
+        takes_text = request.takes_text
+        if takes_text and (
+            names := [name for name, each in found.items() if each.needs_text and takes_text(name, each)]
+        ):
+            from relix.planning.source_text import with_source_text
+
+            tree, texts = with_source_text(tree, names)
+            found |= {name: replace(found[name], is_text=True) for name in texts}
+        self._stored_types = found
+        return tree
+
     def _report_plan(self, plan: ExecutablePlan) -> None:
         target = self._request.target
         events = describe(plan, self._sources.catalog, target).events
@@ -165,9 +183,11 @@ class Run:
                 self._request.listener(event)
         self._reported.update(events)
 
-    def _execute(self, context: LocalContext, inputs: Inputs, cleanup: ExitStack) -> Generator[Batch, None, None]:
+    def _execute(
+        self, tree: Rel, context: LocalContext, inputs: Inputs, cleanup: ExitStack
+    ) -> Generator[Batch, None, None]:
         request, catalog, workspace = self._request, self._sources.catalog, context.workspace
-        replan = partial(place, request.tree, catalog, context.now, context.measured)
+        replan = partial(place, tree, catalog, context.now, context.measured)
         plan, spark = replan(RemoteTempTables(self._table_numbers)), None
         if plan.temporary_tables.by_plan_node or (request.sink and _spark_scan(plan)):
             from relix.execution.spark.remote_tables import SparkWork

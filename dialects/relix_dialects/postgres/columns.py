@@ -14,8 +14,6 @@ from relix_dialects.sql import BARE_COLUMN, cast, function, infix, string
 from relix_dialects.stored import CLAIMED_EXACT, NOT_UTF8, StoredColumn
 from relix_dialects.types import INT32, INT64, MAX_DIGITS, Exact, ListOf, Plain, ValueType
 
-# As a column's collation: the database is in another encoding, whose bytes need not be in code point order.
-
 _TYPES: dict[str, ValueType] = {
     "int2": Exact(5, integer=True),
     "int4": INT32,
@@ -35,6 +33,8 @@ _TYPES: dict[str, ValueType] = {
     "jsonb": Plain.ANY,
     "record": Plain.ANY,
 }
+# For the arrays whose elements would be other in JSON than in a column of their own.
+_ELEMENT_CASTS = {"bpchar[]": "TEXT[]", "user-defined[]": "TEXT[]", "money[]": "NUMERIC[]"}
 
 
 def value_type(native: str, modifier: int) -> ValueType:
@@ -46,12 +46,18 @@ def value_type(native: str, modifier: int) -> ValueType:
     return _TYPES.get(native, Plain.STRING)
 
 
+def numeric_digits(modifier: int) -> tuple[int, int]:
+    """A NUMERIC's digits before the point and after it. Either may be negative."""
+    packed = modifier - 4
+    scale = ((packed & 0x7FF) ^ 1024) - 1024
+    return (packed >> 16) - scale, scale
+
+
 def _numeric(modifier: int) -> ValueType:
     if modifier < 0:
         return Plain.NUMBER
-    packed = modifier - 4
-    precision, scale = packed >> 16, ((packed & 0x7FF) ^ 1024) - 1024  # the scale may be negative
-    type_ = Exact(max(0, precision - scale), max(0, scale))
+    whole, scale = numeric_digits(modifier)
+    type_ = Exact(max(0, whole), max(0, scale))
     return type_ if type_.precision <= MAX_DIGITS else Plain.NUMBER
 
 
@@ -70,9 +76,8 @@ def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _value(column: Expr, stored: StoredColumn, native: str) -> Expr:
     if isinstance(stored.type, ListOf):
-        # As text, so that the elements are what they would be in a column of their own.
-        elements = cast(column, "TEXT[]") if stored.type.element is Plain.STRING else column
-        return _json_text(elements)
+        through = _ELEMENT_CASTS.get(native)
+        return _json_text(cast(column, through) if through else column)
     if stored.type is Plain.STRING:
         return _text(column, native, stored.collation)
     if native == "interval":
@@ -82,6 +87,8 @@ def _value(column: Expr, stored: StoredColumn, native: str) -> Expr:
 
 def _text(column: Expr, native: str, collation: str | None) -> Expr:
     """The cast drops CHAR's padding, and the operators of citext, uuid and enums."""
+    if native == "inet":
+        column = function("ABBREV", column)  # as it is printed: the cast would add /32 to a host
     text = column if native in ("text", "varchar") else cast(column, "TEXT")
     if collation in ("C", CLAIMED_EXACT):
         BY_CODE_POINT.set(text, True)

@@ -15,7 +15,7 @@ from relix_dialects.postgres.numbers import NUMBERS
 from relix_dialects.postgres.temporal import TEMPORAL
 from relix_dialects.postgres.text import TEXT
 from relix_dialects.sql import STANDARD, SqlDialect
-from relix_dialects.stored import NOT_UTF8, StoredColumn
+from relix_dialects.stored import NOT_UTF8, AnyDepth, StoredColumn
 from relix_dialects.types import Converted, ListOf, MapOf, Plain, StructOf, ValueType, is_number
 
 
@@ -35,7 +35,9 @@ class Postgres(SqlDialect):
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         if isinstance(column.type, ListOf | StructOf | MapOf):
-            return Converted(Plain.ANY, _nested(column.type) if declared in (None, Plain.ANY) else declared, label)
+            if declared in (None, Plain.ANY):
+                return AnyDepth(Plain.ANY, _nested(column.type), label)
+            return Converted(Plain.ANY, declared, label)
         if column.type is Plain.BINARY and declared is Plain.STRING:
             return declared
         type_ = super().reads_as(column, declared, label)
@@ -46,7 +48,9 @@ class Postgres(SqlDialect):
 
 def _nested(type_: ValueType) -> ValueType:
     """In JSON text every number is exact, and of no fixed width."""
-    return ListOf(Plain.NUMBER) if isinstance(type_, ListOf) and is_number(type_.element) else type_
+    if isinstance(type_, ListOf):
+        return ListOf(_nested(type_.element))
+    return Plain.NUMBER if is_number(type_) else type_
 
 
 POSTGRES = Postgres()

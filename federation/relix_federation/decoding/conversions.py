@@ -7,6 +7,7 @@ from functools import partial
 from relix_dialects.duckdb.templates import Transform, cast_to, fail, field, list_transform
 from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr
+from relix_dialects.stored import AnyDepth
 from relix_dialects.templates import fill
 from relix_dialects.types import Converted, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, exact, is_final, kind_of
 from relix_federation.core.local_tables import Workspace
@@ -30,6 +31,8 @@ _NESTED = ("array", "struct")
 
 def build_decoder(workspace: Workspace, values: Expr, stored: ValueType, declared: ValueType, label: str) -> Decoder:
     """Builds the decoder for the values of the query `values`. They are only scanned if their type depends on them."""
+    if isinstance(stored, AnyDepth):
+        return _json_decoder(workspace, values, _with_measured_depth(workspace, values, stored.declared), stored.label)
     if isinstance(stored, Converted):
         return build_decoder(workspace, values, stored.stored, stored.declared, stored.label)
     if is_final(stored) and (declared is Plain.ANY or _is_scalar_of(stored, declared)):
@@ -63,6 +66,24 @@ def default_type(declared: ValueType) -> ValueType:
 
 def _is_scalar_of(stored: ValueType, declared: ValueType) -> bool:
     return kind_of(stored) == kind_of(declared) and kind_of(stored) not in _NESTED
+
+
+def _with_measured_depth(workspace: Workspace, values: Expr, declared: ValueType) -> ValueType:
+    """An array type with the depth that the values have. Where depths differ, the elements are mixed."""
+    element = declared
+    while isinstance(element, ListOf):
+        element = element.element
+    if element is Plain.ANY:
+        return ListOf(element)
+    query = "SELECT DISTINCT length(v) - length(ltrim(v, '[')) FROM $values WHERE v <> '[]'"
+    depths = workspace.run(fill(query, values=values)).fetchall()
+    if len(depths) != 1:
+        # JSON would not tell a date from a string.
+        is_plain_json = element in (Plain.NUMBER, Plain.STRING, Plain.BOOLEAN)
+        return ListOf(Plain.ANY) if depths and is_plain_json else declared
+    for _ in range(depths[0][0]):
+        element = ListOf(element)
+    return element
 
 
 def _json_decoder(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Decoder:

@@ -11,6 +11,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,7 +27,7 @@ from relix.api.results.rows import RowFactory
 from relix.api.results.streams import Result, arrow_schema, finish_remote_write, python_rows, to_arrow_batch
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, path_text
-from relix.execution.run import Batch, OutputConverter
+from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink
 from relix.lowering.representation import contains
 from relix_dialects.types import Plain, kind_of
@@ -51,6 +52,7 @@ class Outputs(ABC):
         lazy: bool = False,
         form: OutputConverter | None = None,
         sink: Sink | None = None,
+        takes_text: TakesText | None = None,
     ) -> Batches: ...
     @abstractmethod
     def schema(self) -> Heading: ...
@@ -222,7 +224,7 @@ class Outputs(ABC):
             hint = "a relation knows only the connections that were declared before it was made"
             raise AnalysisError(error.message, hint=error.hint or hint) from None
 
-        write = TableWrite(rest, modes[mode], listed, lambda form, sink: self._start(lazy=True, form=form, sink=sink))
+        write = TableWrite(rest, modes[mode], listed, partial(self._start, lazy=True))
         with self._runtime.engine.supervisor.stoppable(), sources.errors.attribute(connection):
             try:
                 return write.write_to(connection, sources.connections.connector(connection))

@@ -27,7 +27,7 @@ from relix.api.results.streams import Result, Stream, arrow_batches, arrow_schem
 from relix.api.runtime import Runtime
 from relix.api.warning import emit_warnings
 from relix.errors import AnalysisError, expect
-from relix.execution.run import Batch, OutputConverter
+from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink
 from relix.operators.provenance.values import Semiring
 from relix.planning.explain.plan_tree import Plan
@@ -162,6 +162,7 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
         stop: Stop | None = None,
         form: OutputConverter | None = None,
         sink: Sink | None = None,
+        takes_text: TakesText | None = None,
     ) -> Generator[Batch, None, None]:
         stop = stop or self._runtime.engine.supervisor.new_stop()
         ready = self if self._as_written else self.optimized()
@@ -175,6 +176,7 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
             stop=stop,
             form=form,
             sink=sink,
+            takes_text=takes_text,
             written=ready._written,
         )
 

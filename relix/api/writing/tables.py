@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import pyarrow as pa
 
@@ -17,7 +17,7 @@ from relix.api.results.rows import RowFactory
 from relix.api.results.streams import finish_remote_write, python_rows
 from relix.errors import did_you_mean
 from relix.execution.output import arrow_batch, arrow_type, mixed_to_json
-from relix.execution.run import Batch, OutputConverter
+from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink, SparkQuery
 from relix.lowering.representation import contains
 from relix.lowering.scalars.display import display, json_text
@@ -28,14 +28,19 @@ from relix_dialects.types import Mixed, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError, UnknownTable
 from relix_federation.core.registry import SPARK_KIND, takes_rows
 from relix_federation.core.writing.target_columns import NESTED, TargetColumn, convert_for_target
-from relix_federation.core.writing.writer import Load, Mode, Writable, Writer
+from relix_federation.core.writing.writer import Load, Mode, TakesSourceText, Writable, Writer
 from relix_federation.files.writing.formats import check_json_numbers
 
 if TYPE_CHECKING:
     from relix_federation.backends.spark.table_writer import SparkWriter
 
-# Starts the run, with a conversion applied to each column.
-Start = Callable[[OutputConverter, Sink | None], Generator[Batch, None, None]]
+
+class Start(Protocol):
+    """Starts the run, with a conversion applied to each column."""
+
+    def __call__(
+        self, *, form: OutputConverter, sink: Sink | None = None, takes_text: TakesText | None = None
+    ) -> Generator[Batch, None, None]: ...
 
 
 @dataclass
@@ -74,7 +79,7 @@ class TableWrite:
                 if existing is None
                 else _find_target_column(name, existing)
             )
-            return target.for_type(own)
+            return target.for_source_text(carried) if carried and carried.is_text else target.for_type(own)
 
         def write_on_spark(query: SparkQuery | None) -> int | None:
             if query is None or query.connection != connection:
@@ -92,7 +97,12 @@ class TableWrite:
             targets[name], types[name] = target, type_of(converted)
             return converted
 
-        with closing(self.start(convert, write_on_spark if connection.kind == SPARK_KIND else None)) as batches:
+        def takes_text(name: str, carried: StoredType) -> bool:
+            target = None if existing is None else _find_target_column(name, existing)
+            return isinstance(writer, TakesSourceText) and writer.takes_source_text(carried, target)
+
+        sink = write_on_spark if connection.kind == SPARK_KIND else None
+        with closing(self.start(form=convert, sink=sink, takes_text=takes_text)) as batches:
             first = next(batches)
             if first.is_written:
                 self.rows = finish_remote_write(first, batches)
@@ -124,7 +134,7 @@ class TableWrite:
     def _write_documents(self, writer: Any, stored: StoredTable | None) -> None:
         name = stored.path[0] if stored else self.table
         writer.check(name, stored is not None, self.mode)
-        with closing(self.start(lambda name, value, carried: value, None)) as batches:
+        with closing(self.start(form=lambda name, value, carried: value)) as batches:
             first = next(batches)
             positions = [_key_position(key, first.heading) for key in self.keys]
             factory, names = RowFactory(None, first.heading), first.heading.names

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, cast
 from relix.algebra.heading import Column, Heading
 from relix.algebra.http_tables import HttpTable
 from relix.algebra.symbols import Connection, ConnectionTable, FileTable, InMemoryTable, SparkFile, Statistics, Table
+from relix.algebra.types import ANY
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
 from relix.execution.catalog.connections import Address, Connections, RawSql
 from relix.execution.catalog.entries import heading_in, layout_of, position_in_catalog, statistics_in, stored_types_in
@@ -24,7 +25,7 @@ from relix.execution.catalog.user_connectors import UserConnector
 from relix.execution.engine.duckdb_engine import Engine
 from relix.lowering.representation import default_physical_type, language_type
 from relix.planning.plan.catalog import RemoteTable
-from relix_dialects.stored import CLAIMED_EXACT, StoredColumn, StoredTable, StoredType
+from relix_dialects.stored import CLAIMED_EXACT, SOURCE_TEXT, StoredColumn, StoredTable, StoredType
 from relix_dialects.types import Plain
 from relix_federation.core.connector import Connector
 from relix_federation.core.errors import SourceError
@@ -180,7 +181,12 @@ class SessionCatalog:
             return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
         catalog = heading_in(stored) if stored else None
         columns, gone = [], {}
+        texts = dict(table.text_columns)
         for position, column in enumerate(table.heading.columns):
+            if column.name in texts and stored and stored.columns and catalog:
+                name = stored.columns[position_in_catalog(table, Column(texts[column.name], ANY), catalog)].name
+                columns.append((StoredColumn(name, Plain.STRING, SOURCE_TEXT), Plain.STRING))
+                continue
             declared = default_physical_type(column.type)
             found = StoredColumn(column.name, declared)
             if stored and stored.columns and catalog:

@@ -12,6 +12,7 @@ from relix_dialects.postgres.columns import value_type
 from relix_dialects.stored import NOT_UTF8, StoredColumn, StoredTable
 from relix_dialects.types import ListOf
 from relix_federation.backends.postgres.pool import Transaction
+from relix_federation.backends.postgres.stored_types import DEFINITION, stored_type
 from relix_federation.core.catalogs import unknown_table
 
 _READABLE = """
@@ -60,7 +61,9 @@ _COLUMNS = f"""{TYPE_LAYERS}, family (oid) AS (
             WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND a.attnum = ANY (conkey)
         )
     )
-    SELECT DISTINCT ON (a.attnum) a.attnum, a.attname::text AS name, l.modifier, l.is_array,
+    SELECT DISTINCT ON (a.attnum) a.attnum, a.attname::text AS name, l.modifier, l.is_array, a.attndims::int AS depth,
+        format_type(a.atttypid, a.atttypmod) AS full_name, format_type(l.type, l.modifier) AS base_name,
+        {DEFINITION.format("a.atttypid")} AS definition, {DEFINITION.format("l.type")} AS base_definition,
         CASE WHEN t.typtype = 'e' THEN 'enum' WHEN t.typtype = 'c' THEN 'record'
             WHEN t.typnamespace = 'pg_catalog'::regnamespace OR t.typname = 'citext' THEN t.typname::text
             ELSE 'user-defined' END AS type,
@@ -107,14 +110,18 @@ def _find(transaction: Transaction, name: str) -> dict[str, Any]:
 def _column(row: dict[str, Any], row_count: int | None) -> StoredColumn:
     type_, native = value_type(row["type"], row["modifier"]), row["type"]
     if row["is_array"]:
-        type_, native = ListOf(type_), f"{native}[]"
+        native = f"{native}[]"
+        for _ in range(max(1, row["depth"])):
+            type_ = ListOf(type_)
     distinct = nulls = None
     if row_count is not None and row["null_frac"] is not None:
         # A negative count is a fraction of the rows, and 0 is unknown.
         distinct = round(row["n_distinct"] if row["n_distinct"] >= 0 else -row["n_distinct"] * row_count) or None
         nulls = round(row["null_frac"] * row_count)
     collation = row["collation"] if row["encoding"] == "UTF8" else NOT_UTF8
-    return StoredColumn(row["name"], type_, native, row["nullable"], collation, distinct, nulls)
+    return StoredColumn(
+        row["name"], type_, native, row["nullable"], collation, distinct, nulls, stored_type=stored_type(row)
+    )
 
 
 def _fetch(transaction: Transaction, sql: str, parameter: str) -> list[dict[str, Any]]:

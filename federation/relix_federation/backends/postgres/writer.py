@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import binascii
-import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -17,19 +16,25 @@ from psycopg.rows import tuple_row
 from sqlglot import exp
 
 from relix_dialects.portable import Expr, identifier
-from relix_dialects.postgres.columns import value_type
 from relix_dialects.sql import cast
 from relix_dialects.stored import StoredTable, StoredType
-from relix_dialects.types import Exact, Plain, ValueType, kind_of
-from relix_federation.backends.postgres.catalog import TYPE_LAYERS
+from relix_dialects.types import Exact, Plain, ValueType
+from relix_federation.backends.postgres.nested_text import check_unique_keys, encode_nested
 from relix_federation.backends.postgres.pool import CONFIGURE
 from relix_federation.backends.postgres.side_effects import SideEffects
+from relix_federation.backends.postgres.stored_types import Details
+from relix_federation.backends.postgres.target_types import (
+    LONGEST_NAME,
+    PostgresColumn,
+    nearest_column,
+    own_column,
+    read_columns,
+)
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.statements import Statements, table_at
 from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind, new_native_type
 from relix_federation.core.writing.writer import Load, Mode
 
-_LONGEST_NAME = 63
 _NEW_TYPES = {
     "string": "text",
     "binary": "bytea",
@@ -40,15 +45,6 @@ _NEW_TYPES = {
     "duration": "interval",
     "json": "jsonb",
 }
-_COLUMNS = f"""{TYPE_LAYERS.replace("$1", "%(table)s::regclass")}
-    SELECT DISTINCT ON (a.attnum) a.attname::text, format_type(a.atttypid, a.atttypmod), t.typname::text,
-        l.modifier, l.is_array
-    FROM layers l JOIN pg_type t ON t.oid = l.type
-    JOIN pg_attribute a ON a.attrelid = %(table)s::regclass AND a.attnum = l.attnum
-    ORDER BY a.attnum, l.depth DESC
-"""
-# In an interval's modifier: the fields that it keeps, and its places of a second.
-_SECONDS_FIELD, _ALL_PLACES = 1 << 28, 0xFFFF
 _CSV = pyarrow.csv.WriteOptions(include_header=False, batch_size=8192)
 
 
@@ -59,21 +55,41 @@ class PostgresWriter:
 
     def __init__(self, connect: Callable[[], AbstractContextManager[Any]]) -> None:
         self._connect = connect
+        self._answers: dict[tuple[str, ...], list[Any]] = {}
 
     def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         named = {"table": table_at(table.path).sql("postgres")}
         with self._connect() as connection, _cursor(connection) as cursor:
             SideEffects(cursor, named["table"]).check_catalog(mode)
-            return [_target_column(*row) for row in cursor.execute(_COLUMNS, named)]
+            return read_columns(named["table"], lambda query, given: cursor.execute(query, given).fetchall())
 
     def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
         _check_name(name)
+        if stored and (column := self._carried_column(name, type_, stored)):
+            return column
         if type_ is Plain.FLOAT:
             return TargetColumn(name, "number", "double precision")
         if isinstance(type_, Exact):
             return TargetColumn(name, "number", "bigint" if type_.integer else "numeric")
         kind = new_column_kind(type_)
         return TargetColumn(name, kind, new_native_type(_NEW_TYPES, kind, name))
+
+    def takes_source_text(self, stored: StoredType, existing: TargetColumn | None) -> bool:
+        target = existing or self._carried_column("", Plain.NULL, stored)
+        return isinstance(target, PostgresColumn) and target.holds_text_of(stored)
+
+    def _carried_column(self, name: str, type_: ValueType, stored: StoredType) -> TargetColumn | None:
+        if not isinstance(stored.details, Details):
+            return nearest_column(name, type_, stored)
+        return own_column(name, stored, self._fetch)
+
+    def _fetch(self, query: str, parameters: dict[str, str]) -> list[Any]:
+        """Queries the catalog. A table's columns share few types, so the answers are kept."""
+        key = (query, *parameters.values())
+        if key not in self._answers:
+            with self._connect() as connection, _cursor(connection) as cursor:
+                self._answers[key] = cursor.execute(query, parameters).fetchall()
+        return self._answers[key]
 
     def write(self, load: Load) -> None:
         _check_name(load.path[-1])
@@ -125,43 +141,12 @@ def _cursor(connection: Any) -> psycopg.Cursor[Any]:
 
 
 def _check_name(name: str) -> None:
-    if len(name.encode()) > _LONGEST_NAME:
-        raise SourceError(f"Postgres would cut the name '{name}' to {_LONGEST_NAME} bytes")
+    if len(name.encode()) > LONGEST_NAME:
+        raise SourceError(f"Postgres would cut the name '{name}' to {LONGEST_NAME} bytes")
 
 
 def _by_code_point(text: Expr) -> Expr:
     return exp.Collate(this=cast(text, "TEXT"), expression=identifier("C"))
-
-
-def _target_column(name: str, native: str, base: str, modifier: int, is_array: bool) -> TargetColumn:
-    type_, limit = value_type(base, modifier), modifier if modifier >= 0 else None
-    if is_array:
-        # Elements are not checked, so only the arrays that change none are written.
-        is_plain = limit is None and base not in ("float4", "money", "name", "json", "jsonb", "date", "interval")
-        return TargetColumn(name, "array" if is_plain else "unwritable", native)
-    match base:
-        case "json" | "jsonb":
-            return TargetColumn(name, "json", native)
-        case "bytea":
-            return TargetColumn(name, "binary", native, second_kind="string")
-        case "float4" | "float8":
-            return TargetColumn(name, "number", native, float_bits=32 if base == "float4" else 64)
-        case "numeric" if limit is not None:
-            scale = (((limit - 4) & 0x7FF) ^ 1024) - 1024
-            return TargetColumn(name, "number" if scale >= 0 else "unwritable", native, places=scale)
-        case "int2" | "int4" | "int8" | "oid":
-            return TargetColumn(name, "number", native, places=0)
-        case "varchar" | "bpchar":
-            padded = (" $", "would lose the spaces at its end") if base == "bpchar" else None
-            return TargetColumn(name, "string", native, length=limit and limit - 4, refused=padded)
-        case "time" | "timestamp" | "timestamptz":
-            return TargetColumn(name, kind_of(type_), native, places=limit)
-        case "interval" if limit is not None:
-            places = None if limit & _ALL_PLACES == _ALL_PLACES else limit & _ALL_PLACES
-            return TargetColumn(name, "duration" if limit & _SECONDS_FIELD else "unwritable", native, places=places)
-        case "money" | "name" | "char" | "bit":
-            return TargetColumn(name, "unwritable", native)
-    return TargetColumn(name, kind_of(type_), native)
 
 
 def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
@@ -182,10 +167,13 @@ def _encode_for_copy(values: pa.Array, column: TargetColumn) -> pa.Array:
         return pc.replace_substring_regex(values.view(pa.int64()).cast(pa.string()), r"(.+)", r"\1 microseconds")
     if pa.types.is_binary(values.type):
         return _to_hex(values)
-    if column.kind == "array":
-        read = json.JSONDecoder(parse_float=str, parse_int=str).decode
-        prefix = "\\x" if column.has_hex_elements else ""
-        return pa.array([each and _array_text(read(each), prefix) for each in values.to_pylist()], pa.string())
+    if isinstance(column, PostgresColumn):
+        if column.kind in ("array", "struct"):
+            return encode_nested(values, column)
+        if column.base == "bit" and pa.types.is_boolean(values.type):
+            return values.cast(pa.int8())
+        if column.loses_repeated_keys:
+            check_unique_keys(values, column)
     return values
 
 
@@ -195,11 +183,3 @@ def _to_hex(values: pa.Array) -> pa.Array:
     doubled = pc.multiply(pa.Array.from_buffers(pa.int64(), len(values) + 1, [None, offsets]), 2)
     buffers = [validity, doubled.buffers()[1], pa.py_buffer(binascii.hexlify(data))]
     return pc.binary_replace_slice(pa.Array.from_buffers(pa.large_string(), len(values), buffers), 0, 0, "\\x")
-
-
-def _array_text(value: object, prefix: str) -> str:
-    if isinstance(value, list):
-        return "{" + ",".join(_array_text(each, prefix) for each in value) + "}"
-    if isinstance(value, dict):
-        raise SourceError("an array of structs only goes into a json or jsonb column")
-    return "NULL" if value is None else '"' + f"{prefix}{value}".replace("\\", "\\\\").replace('"', '\\"') + '"'

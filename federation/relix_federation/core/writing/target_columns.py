@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from relix_dialects.stored import SOURCE_TEXT, StoredType
 from relix_dialects.types import MAX_DIGITS, ListOf, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
 
@@ -58,6 +59,10 @@ class TargetColumn:
         column = replace(self, kind=kind, has_hex_elements=kind == "array" and element is Plain.BINARY)
         column._check_kind(given_kind)
         return column
+
+    def for_source_text(self, stored: StoredType) -> TargetColumn:
+        """Specializes the column for the source text of a stored type, which the server parses."""
+        return replace(self, kind=SOURCE_TEXT)
 
     def _check_kind(self, given_kind: str) -> None:
         if self.kind in ("string", "json") or given_kind in ("null", self.kind, *_ALSO_TAKES.get(self.kind, ())):

@@ -52,6 +52,14 @@ class Writer(Protocol):
 
 
 @runtime_checkable
+class TakesSourceText(Protocol):
+    """A Writer that can be given a carried column as its source's text, in a target column of the kind SOURCE_TEXT."""
+
+    def takes_source_text(self, stored: StoredType, existing: TargetColumn | None) -> bool:
+        """Whether the existing column, or else a new one, stores that text's value unchanged."""
+
+
+@runtime_checkable
 class Writable(Protocol):
     def writer(self) -> Any:
         """A Writer; or for a store of documents, a MongoWriter."""
