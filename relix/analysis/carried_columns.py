@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from relix.algebra.node import postorder
-from relix.algebra.relations import Divide, Lateral, Name, Rel, SetKind, SetOperation, TableCall
+from relix.algebra.relations import Distinct, Divide, ForAll, Lateral, Name, Rel, SetKind, SetOperation, TableCall
 from relix.algebra.symbols import Table
 from relix.analysis.column_pruning import source_positions
 from relix.analysis.schema.headings import heading_of
@@ -40,9 +40,13 @@ def _trace_operator(operator: Rel, given: Sequence[Sequence[T | None]]) -> Seque
     if not inputs or any(each.open for each in inputs):
         return ()
     kind = operator.kind if isinstance(operator, SetOperation) else None
-    if isinstance(operator, Name | TableCall | Lateral) or kind is SetKind.DIFFERENCE:
+    if (
+        isinstance(operator, Name | TableCall | Lateral | Distinct)
+        or operator.gives_subset
+        or kind is SetKind.DIFFERENCE
+    ):
         return given[0]
-    if isinstance(operator, Divide) or kind is SetKind.OUTER_UNION:
+    if isinstance(operator, Divide | ForAll) or kind is SetKind.OUTER_UNION:
         sides = list(zip(inputs, given, strict=True))
         return [
             _common([columns[at] for side, columns in sides if (at := side.position(name)) is not None])

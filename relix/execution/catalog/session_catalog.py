@@ -26,7 +26,7 @@ from relix.execution.engine.duckdb_engine import Engine
 from relix.lowering.representation import default_physical_type, language_type
 from relix.planning.plan.catalog import RemoteTable
 from relix_dialects.stored import CLAIMED_EXACT, SOURCE_TEXT, StoredColumn, StoredTable, StoredType
-from relix_dialects.types import Plain
+from relix_dialects.types import Plain, ValueType
 from relix_federation.core.connector import Connector
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import HasStoredTypes
@@ -180,7 +180,8 @@ class SessionCatalog:
         if table.heading.open:
             return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
         catalog = heading_in(stored) if stored else None
-        columns, gone = [], {}
+        columns: list[tuple[StoredColumn, ValueType]] = []
+        gone = {}
         texts = dict(table.text_columns)
         for position, column in enumerate(table.heading.columns):
             if column.name in texts and stored and stored.columns and catalog:
