@@ -21,6 +21,7 @@ from relix.errors import (
 from relix.execution.catalog.snapshots import CatalogSnapshot
 from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
 from relix.planning.explain.plan_tree import Plan
+from relix_dialects.temporal_values import Infinity
 
 __all__ = [
     "AnalysisError",
@@ -28,6 +29,7 @@ __all__ = [
     "Diagnostic",
     "Event",
     "Expression",
+    "Infinity",
     "Model",
     "Monomial",
     "ParseError",

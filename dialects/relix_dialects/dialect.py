@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NoReturn
 
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, operation
+from relix_dialects.portable import Expr, is_typed, operation, type_of
 from relix_dialects.stored import StoredColumn
-from relix_dialects.types import Converted, Plain, ValueType, kind_of
+from relix_dialects.types import IN_MICROSECONDS, Converted, Plain, ValueType, kind_of
+
+_IN_NANOSECONDS = tuple(IN_MICROSECONDS)
 
 
 class Declined(Exception):
@@ -38,6 +40,7 @@ class Dialect(ABC):
     translations: ClassVar[Translations]
     # Whether queries are lowered for it as for the local engine.
     is_duckdb: ClassVar[bool] = False
+    has_nanoseconds: ClassVar[bool] = False
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         """The type of a stored column in a query, under the heading that was `declared` for it, if any."""
@@ -61,6 +64,8 @@ class Dialect(ABC):
             if id(node) in memo:
                 continue
             if ready:
+                if not self.has_nanoseconds and is_typed(node) and type_of(node) in _IN_NANOSECONDS:
+                    raise Declined(f"{self.name} holds no nanoseconds")
                 parts = {key: _translate_argument(value, memo) for key, value in node.args.items()}
                 memo[id(node)] = node, self.translate_node(node, parts)
             else:

@@ -168,6 +168,11 @@ class Op(StrEnum):
     ADD_MONTHS = auto()  # (d, n): likewise; a missing day becomes the month's last
     MICROSECONDS = auto()  # (v): since 1970 or midnight, or a duration's length
     FROM_MICROSECONDS = auto()  # (n): the reverse, in the node's type
+    INFINITE_TIME = auto()  # (text): the DATE or TIMESTAMP that the constant `infinity` or `-infinity` spells
+    NANOSECOND = auto()  # (v): those past its last microsecond, from 0 to 999
+    WITHOUT_NANOSECONDS = auto()  # (v): its last microsecond
+    WITH_NANOSECONDS = auto()  # (v, n): the reverse of those two
+    TIME_ORDINAL = auto()  # (ts): a number that orders timestamps of either unit, the infinite ones too
     IN_ZONE = auto()  # (ts, zone): what a clock there shows, in a zone that DuckDB knows
     PARSE_TIMESTAMP = auto()  # (s, format, year): by a format of strptime's; NULL if it fails or is before that year
 

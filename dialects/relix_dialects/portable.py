@@ -37,8 +37,9 @@ from sqlglot import exp
 
 from relix_dialects.operations import Op
 from relix_dialects.stored import StoredColumn
+from relix_dialects.temporal_values import nanosecond_of
 from relix_dialects.type_records import plain_type_of
-from relix_dialects.types import Plain, ValueType, exact
+from relix_dialects.types import IN_NANOSECONDS, Plain, ValueType, exact
 
 Expr = exp.Expression
 Constant = Decimal | str | bytes | bool | date | time | datetime | timedelta | None
@@ -185,7 +186,8 @@ def type_of_constant(value: object) -> ValueType:
         if not significant:
             return exact(1)
         return exact(max(0, value.adjusted() + 1), max(0, significant - len(digits) - int(exponent)))
-    return plain_type_of(value) or Plain.NULL
+    type_ = plain_type_of(value) or Plain.NULL
+    return IN_NANOSECONDS[type_] if nanosecond_of(value) else type_
 
 
 def all_of(predicates: Sequence[Expr]) -> Expr:

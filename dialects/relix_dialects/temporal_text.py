@@ -9,12 +9,16 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 from fractions import Fraction
 
+from relix_dialects.temporal_values import NANOSECOND_RANGE, NANOSECOND_YEARS, nanosecond_of, with_nanoseconds
+
 DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 SIXTY = "[0-5][0-9]"
 MINUTE = f"(?:[01][0-9]|2[0-3]):{SIXTY}"
 TIME = rf"{MINUTE}(?::{SIXTY}(?:\.[0-9]{{1,9}})?)?"
 OFFSET = f"(?:Z|[+-]{MINUTE})"
 TIMESTAMP = f"{DATE}T{TIME}{OFFSET}?"
+# The start of a fraction of a second that microseconds cannot hold.
+NANOSECONDS = "[0-9]{6}0{0,2}[1-9]"
 AMOUNT = "[+-]?[0-9]+"
 
 
@@ -40,16 +44,31 @@ def read_date(text: str) -> date:
     return date.fromisoformat(_check_form(text, DATE, "yyyy-mm-dd"))
 
 
+def nanosecond_in(text: str) -> int:
+    """The seventh to ninth digits of a time's fraction."""
+    found = re.search(r"[.,][0-9]{6}([0-9]{1,3})", text)
+    return int(found[1].ljust(3, "0")) if found else 0
+
+
 def read_time(text: str) -> time:
-    return time.fromisoformat(_check_form(text, TIME, "hh:mm or hh:mm:ss"))
+    clock = time.fromisoformat(_check_form(text, TIME, "hh:mm or hh:mm:ss"))
+    return with_nanoseconds(clock, nanosecond_in(text))
 
 
 def read_timestamp(text: str) -> datetime:
     moment = datetime.fromisoformat(_check_form(text, TIMESTAMP, "yyyy-mm-ddThh:mm:ssZ"))
+    return in_utc(with_nanoseconds(moment, nanosecond_in(text)))
+
+
+def in_utc(moment: datetime) -> datetime:
+    """A TIMESTAMP's value. A moment without a zone is in UTC. Raises ValueError with the reason if there is none."""
     try:
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except OverflowError:
         raise ValueError("it is out of range") from None
+    if nanosecond_of(moment) and not NANOSECOND_RANGE[0] <= moment <= NANOSECOND_RANGE[1]:
+        raise ValueError(NANOSECOND_YEARS)
+    return moment
 
 
 def read_duration(text: str) -> timedelta:
@@ -72,13 +91,16 @@ def exact_duration(months: int, seconds: Fraction) -> timedelta:
 
 
 def _show_clock(value: time) -> str:
+    if nanosecond_of(value):
+        return value.isoformat()
     if not value.microsecond:
         return value.isoformat("seconds")
     return value.isoformat("microseconds" if value.microsecond % 1000 else "milliseconds")
 
 
 def show_time(value: time) -> str:
-    return _show_clock(value) if value.second or value.microsecond else value.isoformat("minutes")
+    has_seconds = value.second or value.microsecond or nanosecond_of(value)
+    return _show_clock(value) if has_seconds else value.isoformat("minutes")
 
 
 def show_timestamp(value: datetime) -> str:

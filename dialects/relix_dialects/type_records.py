@@ -35,7 +35,7 @@ class TypeRecord:
 
     duckdb: str
     arrow: str  # as `pyarrow.type_for_alias` takes it
-    python: type | None = None  # the class of its values; None if no value has the type for good
+    python: type | None = None  # the class of its values; None if they have no class of their own
     text: TextForm | None = None
 
 
@@ -46,7 +46,8 @@ def _where_matching(pattern: str, value: str) -> str:
 
 def _fraction(moment: str) -> str:
     return f"""CASE WHEN epoch_us({moment}) % 1000000 = 0 THEN ''
-        WHEN epoch_us({moment}) % 1000 = 0 THEN strftime({moment}, '.%g') ELSE strftime({moment}, '.%f') END"""
+        WHEN epoch_us({moment}) % 1000 = 0 THEN strftime({moment}, '.%g')
+        WHEN isfinite({moment}) THEN strftime({moment}, '.%f') END"""
 
 
 _DAY = "CASE WHEN $a >= '0001' THEN TRY_CAST(left($a, 10) AS DATE) END"  # there is no year 0
@@ -69,7 +70,7 @@ _TIMESTAMP = TextForm(
     temporal_text.read_timestamp,
     temporal_text.show_timestamp,
     _where_matching(temporal_text.TIMESTAMP, _MOMENT),
-    f"strftime($a, '%Y-%m-%dT%H:%M:%S') || {_fraction('$a')} || 'Z'",
+    f"COALESCE(strftime($a, '%Y-%m-%dT%H:%M:%S') || {_fraction('$a')} || 'Z', CAST($a AS VARCHAR))",
 )
 
 _ISO_DURATION = f"(?i){temporal_text.iso_duration()}"
@@ -117,6 +118,8 @@ RECORDS = {
     Plain.TIMESTAMP: TypeRecord("TIMESTAMP", "timestamp[us]", datetime, _TIMESTAMP),
     Plain.DURATION: TypeRecord("INTERVAL", "duration[us]", timedelta, _DURATION),
     Plain.BINARY: TypeRecord("BLOB", "binary", bytes, _BINARY),
+    Plain.TIME_NS: TypeRecord("TIME_NS", "time64[ns]"),
+    Plain.TIMESTAMP_NS: TypeRecord("TIMESTAMP_NS", "timestamp[ns]"),
     Plain.NUMBER: TypeRecord("VARCHAR", "string"),
     Plain.ANY: TypeRecord("VARCHAR", "string"),
 }

@@ -22,6 +22,9 @@ class Plain(Enum):
     TIMESTAMP = "timestamp"  # in UTC, stored without a zone
     DURATION = "duration"
     BINARY = "binary"
+    # A TIME and a TIMESTAMP in nanoseconds, only where a source or a literal has them. The latter spans 1678 to 2261.
+    TIME_NS = "time_ns"
+    TIMESTAMP_NS = "timestamp_ns"
     # Two that only a source has. They are transferred as text, and are typed once all their values are here.
     NUMBER = "number"  # exact, of unknown width and scale
     ANY = "any"  # JSON text
@@ -107,7 +110,10 @@ class Converted:
 
 ValueType = Plain | Exact | ListOf | StructOf | MapOf | Forest | Mixed | Converted
 
-_NOT_KINDS = (Plain.NULL, Plain.FLOAT, Plain.NUMBER, Plain.ANY)
+IN_NANOSECONDS: dict[ValueType, ValueType] = {Plain.TIME: Plain.TIME_NS, Plain.TIMESTAMP: Plain.TIMESTAMP_NS}
+IN_MICROSECONDS = {fine: coarse for coarse, fine in IN_NANOSECONDS.items()}
+
+_NOT_KINDS = (Plain.NULL, Plain.FLOAT, Plain.NUMBER, Plain.ANY, *IN_MICROSECONDS)
 # In the order in which a mixed value has them.
 KINDS = ("number", *(each.value for each in Plain if each not in _NOT_KINDS), "array", "struct")
 
@@ -155,4 +161,6 @@ def kind_of(type_: ValueType) -> str:
             return "any"
         case Converted():
             return kind_of(type_.declared)
+        case Plain.TIME_NS | Plain.TIMESTAMP_NS:
+            return kind_of(IN_MICROSECONDS[type_])
     return type_.name.lower()

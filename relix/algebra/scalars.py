@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import field
-from datetime import UTC, datetime, time
+from datetime import datetime, time
 from decimal import Decimal
 
 from relix.algebra.node import Node, node
@@ -11,6 +11,8 @@ from relix.algebra.symbols import Function, Symbol
 from relix.algebra.types import ScalarType, Type
 from relix.algebra.values import Value, find_lone_surrogate, type_of_value
 from relix.errors import AnalysisError
+from relix_dialects.temporal_text import in_utc
+from relix_dialects.temporal_values import Infinity, nanosecond_of, with_nanoseconds
 
 
 @node
@@ -217,7 +219,12 @@ def constant(value: object) -> Scalar:
                 raise AnalysisError(f"{value} is not a number that Relix can write")
             return Negate(Literal(number.copy_abs())) if number < 0 else Literal(number.copy_abs())
         case datetime():
-            return Literal(value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+            try:
+                return Literal(in_utc(with_nanoseconds(value, nanosecond_of(value))))
+            except ValueError as reason:
+                raise AnalysisError(f"{value} is not a valid TIMESTAMP: {reason}") from None
+        case Infinity():
+            return Literal(value.value)
         case time() if value.tzinfo:
             raise AnalysisError(f"a TIME has no zone, but {value} has one")
         case bytearray() | memoryview():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import MAX_PREC, Context, Decimal
 from functools import partial
 from typing import Any
@@ -18,12 +18,17 @@ from relix.lowering.scalars.mixed import convert
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
+from relix_dialects.temporal_values import Infinity, with_nanoseconds
 from relix_dialects.types import INT64, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
 from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.infinities import INFINITE_DAYS, INFINITE_TICKS, refuse_infinity
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EXACT = Context(prec=MAX_PREC)
 _MICROSECOND = timedelta(microseconds=1)
+_EPOCH_DAY = _EPOCH.toordinal()
+_INFINITE_DATES = {INFINITE_DAYS: Infinity.POSITIVE, -INFINITE_DAYS: Infinity.NEGATIVE}
+_INFINITE_MOMENTS = {INFINITE_TICKS: Infinity.POSITIVE, -INFINITE_TICKS: Infinity.NEGATIVE}
 
 Decoder = Callable[[Any], Any]
 
@@ -70,6 +75,8 @@ def arrow_type(type_: ValueType) -> pa.DataType:
     match type_:
         case Plain.TIMESTAMP:
             return pa.timestamp("us", "UTC")
+        case Plain.TIMESTAMP_NS:
+            return pa.timestamp("ns", "UTC")
         case ListOf():
             return pa.list_(arrow_type(type_.element))
         case StructOf() if type_.fields:
@@ -85,6 +92,14 @@ def arrow_batch(columns: Sequence[pa.Array], schema: pa.Schema) -> pa.RecordBatc
     return pa.record_batch(arrays, schema=schema)
 
 
+def exported_batch(columns: Sequence[pa.Array], schema: pa.Schema) -> pa.RecordBatch:
+    """An `arrow_batch` that leaves Relix, where an infinite date would pass for a distant one."""
+    batch = arrow_batch(columns, schema)
+    for name, values in zip(schema.names, batch.columns, strict=True):
+        refuse_infinity(values, name, "Arrow or Parquet")
+    return batch
+
+
 def python_values(column: pa.Array, type_: ValueType) -> list[Any]:
     decode = _decoder(type_)
     counted = _with_time_as_counts(column.type)
@@ -94,8 +109,10 @@ def python_values(column: pa.Array, type_: ValueType) -> list[Any]:
 
 def _with_time_as_counts(type_: pa.DataType) -> pa.DataType:
     # pyarrow would import pandas to make a datetime.
-    if pa.types.is_timestamp(type_) or pa.types.is_duration(type_):
+    if pa.types.is_timestamp(type_) or pa.types.is_duration(type_) or type_ == pa.time64("ns"):
         return pa.int64()
+    if pa.types.is_date32(type_):
+        return pa.int32()
     if pa.types.is_list(type_):
         return pa.list_(type_.value_field.with_type(_with_time_as_counts(type_.value_type)))
     if pa.types.is_struct(type_):
@@ -107,6 +124,10 @@ def _shortest(number: Decimal) -> Decimal:
     """Without the zeros that only the column's scale put there, which differs from one backend to the next."""
     whole = number.to_integral_value()
     return whole if whole == number else number.normalize(_EXACT)
+
+
+def _from_nanoseconds(count: int) -> datetime:
+    return with_nanoseconds(_EPOCH + count // 1000 * _MICROSECOND, count % 1000)
 
 
 def _or_null(type_: ValueType) -> Decoder:
@@ -129,7 +150,13 @@ def _decoder(type_: ValueType) -> Decoder | None:
         case Exact() if not type_.integer:
             return _shortest if type_.scale else int
         case Plain.TIMESTAMP:
-            return lambda count: _EPOCH + count * _MICROSECOND
+            return lambda count: _INFINITE_MOMENTS.get(count) or _EPOCH + count * _MICROSECOND
+        case Plain.DATE:
+            return lambda count: _INFINITE_DATES.get(count) or date.fromordinal(_EPOCH_DAY + count)
+        case Plain.TIMESTAMP_NS:
+            return lambda count: _INFINITE_MOMENTS.get(count) or _from_nanoseconds(count)
+        case Plain.TIME_NS:
+            return lambda count: _from_nanoseconds(count).time()
         case Plain.DURATION:
             return lambda count: count * _MICROSECOND
         case ListOf():

@@ -8,6 +8,7 @@ from relix.algebra.types import ANY, ArrayType, ScalarType, SizedNumber, StructT
 from relix.errors import QueryExecutionError
 from relix_dialects.dialect import Declined
 from relix_dialects.types import (
+    IN_MICROSECONDS,
     KINDS,
     MAX_DIGITS,
     Converted,
@@ -109,6 +110,8 @@ def _unify(a: ValueType, b: ValueType, capped: bool) -> ValueType:
             return StructOf(tuple((name, _unify(mine, theirs, capped)) for (name, mine), (_, theirs) in pairs))
         case StructOf() | MapOf(), _:
             return MapOf(unify((*_field_types(a), *_field_types(b)), capped))
+    if a in IN_MICROSECONDS or b in IN_MICROSECONDS:
+        return a if a in IN_MICROSECONDS else b
     return Plain.FLOAT if Plain.FLOAT in (a, b) else Plain.NUMBER
 
 

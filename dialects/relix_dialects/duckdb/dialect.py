@@ -11,6 +11,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb.json_text import JSON_TEXT
 from relix_dialects.duckdb.lambdas import limit_lambda_depth
+from relix_dialects.duckdb.nanoseconds import NANOSECONDS, add_nanoseconds
 from relix_dialects.duckdb.nested import NESTED
 from relix_dialects.duckdb.number_formats import NUMBER_FORMATS
 from relix_dialects.duckdb.numbers import NUMBERS, align_scales, constant, convert_number
@@ -66,6 +67,8 @@ def _convert(node: Expr, parts: dict[str, Any]) -> Expr:
     if type_of(source) is Plain.NULL:
         nothing = cast_to(exp.Null(), target)
         return fill("CASE WHEN $a THEN $null END", a=value, null=nothing) if facts(source).can_fail else nothing
+    if (type_of(source), target) == (Plain.TIMESTAMP, Plain.TIMESTAMP_NS):
+        return add_nanoseconds(value, 0, target)
     return convert_number(source, value, target) if is_number(target) else cast_to(value, target)
 
 
@@ -126,6 +129,7 @@ class DuckDB(SqlDialect):
     name = "DuckDB"
     sqlglot_name = "duckdb"
     tidy = False
+    has_nanoseconds = True
     translations: ClassVar[Translations] = {
         **STANDARD,
         **{op: template(op.in_duckdb) for op in Op if op.in_duckdb},
@@ -135,6 +139,7 @@ class DuckDB(SqlDialect):
         **SIMILARITY,
         **JSON_TEXT,
         **TEMPORAL,
+        **NANOSECONDS,
         **NUMBER_FORMATS,
         **NESTED,
         **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ), _compare),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -127,3 +128,15 @@ def reader_call(name: str, files: Sequence[Path], **options: Part) -> Expr:
     """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs or partitions."""
     paths = to_expression([glob.escape(str(file.absolute())) for file in files])
     return function(name, paths, *named_arguments(hive_partitioning=False, **options))
+
+
+def fail_by_cast(*parts: Expr | str) -> Expr:
+    """As `fail`, but not volatile, so that DuckDB still moves the expression and takes it for a key."""
+    message = fail(*parts).expressions[0]
+    return fill("CASE WHEN CAST($message AS BOOLEAN) THEN NULL END", message=message)
+
+
+def message_of_cast(error: str) -> str | None:
+    """The message of the `fail_by_cast` that caused this error, if one did."""
+    found = re.search(f"convert string '{ERROR_PREFIX}(.*)' to BOOL", error.partition("\n")[0])
+    return found[1] if found else None

@@ -4,21 +4,105 @@ from __future__ import annotations
 
 from typing import Any
 
+from sqlglot import exp
+
+from relix_dialects import temporal_text
 from relix_dialects.dialect import Translation, Translations
-from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, template
+from relix_dialects.duckdb import nanoseconds
+from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, fail_by_cast, template
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, type_of
+from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.sql import cast, named
 from relix_dialects.templates import fill
 from relix_dialects.type_records import TEXT_FORMS
-from relix_dialects.types import Plain
+from relix_dialects.types import IN_MICROSECONDS, Plain, ValueType, kind_of
 
 _BOOLEAN = "CASE lower(trim($a)) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END"
+_CLOCK_FORMS: dict[ValueType, str] = {Plain.TIME: temporal_text.TIME, Plain.TIMESTAMP: temporal_text.TIMESTAMP}
+_FIELDS = {
+    **{op: op.value for op in (Op.YEAR, Op.MONTH, Op.DAY, Op.HOUR, Op.MINUTE, Op.SECOND, Op.QUARTER, Op.LAST_DAY)},
+    Op.WEEKDAY: "dayofweek",
+    Op.ISO_WEEKDAY: "isodow",
+    Op.DAY_OF_YEAR: "dayofyear",
+    Op.ISO_WEEK: "week",
+    Op.ISO_YEAR: "isoyear",
+}
+# The operations whose result is never infinite.
+_FINITE = (exp.Literal, Op.PARSE_TEXT, Op.PARSE_TIMESTAMP, Op.LAST_DAY, Op.IN_ZONE)
+# In nodes: what `evaluate_once` writes out, and does not bind. A larger one that is infinite is an error.
+_LARGEST_MOVED = 8
 
 
 def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
-    text = _BOOLEAN if type_of(node) is Plain.BOOLEAN else TEXT_FORMS[type_of(node)].read_sql
-    return evaluate_once(node.expressions[0], parts["expressions"][0], lambda a: fill(text, a=a))
+    type_ = type_of(node)
+    usual = IN_MICROSECONDS.get(type_, type_)
+
+    def parse(text: Expr) -> Expr:
+        value = fill(_BOOLEAN if type_ is Plain.BOOLEAN else TEXT_FORMS[usual].read_sql, a=text)
+        if type_ in IN_MICROSECONDS:
+            return nanoseconds.restore_nanoseconds(value, text, type_)
+        if type_ not in _CLOCK_FORMS:
+            return value
+        return fill(
+            "CASE WHEN $fine AND regexp_full_match($a, $form) THEN $failure ELSE $value END",
+            fine=nanoseconds.has_nanoseconds(text),
+            a=text,
+            form=_CLOCK_FORMS[type_],
+            failure=fail_by_cast("'", text, nanoseconds.UNEXPECTED),
+            value=value,
+        )
+
+    return evaluate_once(node.expressions[0], parts["expressions"][0], parse)
+
+
+def _may_be_infinite(value: Expr) -> bool:
+    if operation(value) == Op.FROM_MICROSECONDS:
+        return _moved_moment(value) is not None
+    return kind_of(type_of(value)) in ("date", "timestamp") and operation(value) not in _FINITE
+
+
+def _of_finite(template_text: str, what: str) -> Translation:
+    """A function of dates or timestamps. Of an infinite one DuckDB gives NULL, and here it is an error."""
+
+    def require_finite(source: Expr, value: Expr) -> Expr:
+        def check(a: Expr) -> Expr:
+            floored = nanoseconds.floor_to_microseconds(a, type_of(source))
+            failure = fail_by_cast("the value ", a, f" has no {what}; leave it out first, as with d < 'infinity'")
+            return fill("CASE WHEN isinf($a) THEN $failure ELSE $floored END", a=a, failure=failure, floored=floored)
+
+        is_plain = not _may_be_infinite(source) and type_of(source) is not Plain.TIMESTAMP_NS
+        return value if is_plain else evaluate_once(source, value, check)
+
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
+        values = map(require_finite, node.expressions, parts["expressions"])
+        return fill(template_text, **dict(zip("ab", values, strict=False)))
+
+    return translation
+
+
+def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
+    (source,), (value,) = node.expressions, parts["expressions"]
+
+    def require_whole(a: Expr) -> Expr:
+        failure = fail_by_cast(a, " has nanoseconds, which this operation would cut")
+        return fill("CASE WHEN epoch_ns($a) % 1000 <> 0 THEN $failure ELSE $a END", a=a, failure=failure)
+
+    if type_of(source) in IN_MICROSECONDS:
+        parts = {"expressions": [evaluate_once(source, value, require_whole)]}
+    count: Expr = _of_finite("epoch_us($a)", "distance from any other time")(node, parts)
+    return count
+
+
+def _moved_moment(node: Expr) -> Expr | None:
+    """The date or timestamp that a FROM_MICROSECONDS moves or converts, if it may be infinite, and so the result."""
+    count = node.expressions[0]
+    terms = (
+        [count.this, count.expression] if type(count) is exp.Add else [count.this if type(count) is exp.Sub else count]
+    )
+    moments = (each.expressions[0] for each in terms if operation(each) == Op.MICROSECONDS)
+    if type_of(node) not in (Plain.DATE, Plain.TIMESTAMP):
+        return None
+    return next((each for each in moments if facts(each).size <= _LARGEST_MOVED and _may_be_infinite(each)), None)
 
 
 def _formatted_moment(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -27,6 +111,16 @@ def _formatted_moment(node: Expr, parts: dict[str, Any]) -> Expr:
     digits = fill("nullif(regexp_extract($a, '(?s).*[0-9].*'), '')", a=text)
     moment = fill("CAST(try_strptime($a, $format) AS TIMESTAMP)", a=digits, format=format)
     return bind("x", moment, fill("CASE WHEN year(x) BETWEEN $earliest AND 9999 THEN x END", earliest=earliest))
+
+
+def _keep_infinity(node: Expr, parts: dict[str, Any]) -> Expr:
+    value = _from_microseconds(node, parts)
+    if _moved_moment(node) is None:
+        return value
+    # The check that `_of_finite` put around the moment is the outermost one.
+    check = next(each for each in parts["expressions"][0].find_all(exp.Anonymous) if each.name == "isinf")
+    (moment,) = check.expressions
+    return fill("CASE WHEN isinf($a) THEN $same ELSE $v END", a=moment, same=cast_to(moment, type_of(node)), v=value)
 
 
 def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -47,22 +141,15 @@ def _add(interval: str) -> Translation:
 
 
 TEMPORAL: Translations = {
-    **{
-        name: named(name)
-        for name in (Op.YEAR, Op.MONTH, Op.DAY, Op.HOUR, Op.MINUTE, Op.SECOND, Op.QUARTER, Op.LAST_DAY)
-    },
-    Op.WEEKDAY: named("dayofweek"),
-    Op.ISO_WEEKDAY: named("isodow"),
-    Op.DAY_OF_YEAR: named("dayofyear"),
-    Op.ISO_WEEK: named("week"),
-    Op.ISO_YEAR: named("isoyear"),
-    Op.DAYS_BETWEEN: template("CAST($b AS DATE) - CAST($a AS DATE)"),
+    **{op: _of_finite(f"{name}($a)", op.replace("_", " ")) for op, name in _FIELDS.items()},
+    Op.DAYS_BETWEEN: _of_finite("CAST($b AS DATE) - CAST($a AS DATE)", "distance from any other date"),
+    Op.INFINITE_TIME: lambda node, parts: cast_to(parts["expressions"][0], type_of(node)),
     Op.ADD_DAYS: _add("to_days"),
     Op.ADD_MONTHS: _add("to_months"),
-    Op.IN_ZONE: template("timezone($b, make_timestamptz(epoch_us($a)))"),
+    Op.IN_ZONE: _of_finite("timezone($b, make_timestamptz(epoch_us($a)))", "local time"),
     Op.DATE_TRUNC: lambda node, parts: cast_to(named("date_trunc")(node, parts), Plain.TIMESTAMP),
-    Op.MICROSECONDS: template("epoch_us($a)"),
-    Op.FROM_MICROSECONDS: _from_microseconds,
+    Op.MICROSECONDS: _microseconds,
+    Op.FROM_MICROSECONDS: _keep_infinity,
     Op.PARSE_TEXT: _parse_text,
     Op.PARSE_TIMESTAMP: _formatted_moment,
 }

@@ -9,7 +9,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Translations
-from relix_dialects.duckdb.templates import bind, evaluate_once, lambda_of, repeating_template, template
+from relix_dialects.duckdb.nanoseconds import display_nanoseconds
+from relix_dialects.duckdb.templates import bind, evaluate_once, lambda_of, let, repeating_template, template
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import copy_infix, function, like_escaped, named, string
@@ -90,6 +91,8 @@ def display_text(value: Expr, type_: ValueType) -> Expr:
             text = r"""CASE WHEN contains(x, 'e') THEN $long WHEN x IN ('nan', '-nan') THEN 'NaN'
                 WHEN x = '-0.0' THEN '0' ELSE regexp_replace(x, '\.0$', '') END"""
             return bind("x", as_text, fill(text, long=spelled_out))
+        case Plain.TIME_NS | Plain.TIMESTAMP_NS:
+            return let(value, lambda bound: display_nanoseconds(bound, type_))
     if type_ not in TEXT_FORMS:
         return as_text
     text = TEXT_FORMS[type_].show_sql

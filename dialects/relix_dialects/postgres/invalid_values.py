@@ -1,5 +1,4 @@
-"""Checks for invalid values: NaN in a NUMERIC, and infinite dates and timestamps. Postgres compares them; we refuse
-them.
+"""Checks for invalid values: NaN and the infinities in a NUMERIC. Postgres compares them; we refuse them.
 
 One that reaches the result is refused on transfer. These checks are for those that would only affect it. They stand
 beside the predicates, which an index can therefore still serve.
@@ -17,7 +16,6 @@ from relix_dialects.postgres.casts_and_constants import failure
 from relix_dialects.sql import connect, infix, string
 from relix_dialects.types import Plain
 
-_MAY_BE_INVALID = ("numeric", "date", "timestamp", "timestamptz")
 _ORDER_SENSITIVE = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NEQ, exp.Not, exp.Ordered)
 _KEEPS_NAN = (exp.Alias, exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Sum, exp.Max)
 
@@ -30,7 +28,7 @@ def build_checks(select: Expr) -> list[Expr]:
     nodes = list(walk_scope(clauses))
     predicates = [node for node in nodes if isinstance(node, _ORDER_SENSITIVE) and type(node.this) is not exp.Is]
     swaying, matched = _columns(walk_scope(predicates)), _columns(walk_scope(_find_matched(select, nodes)))
-    matched |= {name: c for name, c in _columns(_find_hidden(select, nodes)).items() if _is_numeric(c)}
+    matched |= _columns(_find_hidden(select, nodes))
     if not swaying and not matched:
         return []
     arrives = OUTERMOST.get(select) and not select.args.get("offset")
@@ -69,7 +67,7 @@ def _is_numeric(column: Expr) -> bool:
 
 def _columns(nodes: Iterable[Expr]) -> dict[_Name, Expr]:
     columns = (node for node in nodes if type(node) is exp.Column)
-    return {(c.table, c.name): c for c in columns if (stored := stored_column(c)) and stored.native in _MAY_BE_INVALID}
+    return {(c.table, c.name): c for c in columns if _is_numeric(c)}
 
 
 def _find_bounded(select: Expr, signs: tuple[type[Expr], ...]) -> Iterator[Expr]:
@@ -82,15 +80,11 @@ def _find_bounded(select: Expr, signs: tuple[type[Expr], ...]) -> Iterator[Expr]
 
 def _check(column: Expr, has_floor: bool, has_ceiling: bool) -> Expr | None:
     stored = stored_column(column)
-    if stored and stored.native == "numeric":
-        # NaN is the greatest number.
-        invalid, what = ["NaN"] * (not has_ceiling), "NaN, which is not an exact number"
-        if stored.type is Plain.NUMBER:  # a precision would rule out the infinities
-            invalid += ["-Infinity"] * (not has_floor) + ["Infinity"] * (not has_ceiling)
-            what = "NaN or an infinity, which is not an exact number"
-    else:
-        invalid = ["-infinity"] * (not has_floor) + ["infinity"] * (not has_ceiling)
-        what = "an infinite date or timestamp"
+    # NaN is the greatest number.
+    invalid, what = ["NaN"] * (not has_ceiling), "NaN, which is not an exact number"
+    if stored and stored.type is Plain.NUMBER:  # a precision would rule out the infinities
+        invalid += ["-Infinity"] * (not has_floor) + ["Infinity"] * (not has_ceiling)
+        what = "NaN or an infinity, which is not an exact number"
     if not invalid:
         return None
     reference = exp.Column(this=column.this.copy(), table=column.args["table"].copy())

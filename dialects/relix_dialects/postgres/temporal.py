@@ -12,7 +12,7 @@ from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, operation, stored_column, type_of
 from relix_dialects.postgres.casts_and_constants import constant, failure, typed_constant
 from relix_dialects.sql import cast, function, infix, named, number, string
-from relix_dialects.types import Plain, ValueType
+from relix_dialects.types import Plain, ValueType, kind_of
 
 _EPOCH = datetime(1970, 1, 1)
 
@@ -131,6 +131,9 @@ TEMPORAL: Translations = {
     Op.DAY_OF_YEAR: _field("DOY"),
     Op.ISO_WEEK: _field("WEEK"),
     Op.ISO_YEAR: _field("ISOYEAR"),
+    Op.INFINITE_TIME: lambda node, parts: typed_constant(
+        kind_of(type_of(node)).upper(), constant_of(node.expressions[0])
+    ),
     Op.DAYS_BETWEEN: _days_between,
     Op.LAST_DAY: _last_day,
     Op.ADD_DAYS: _add("day"),

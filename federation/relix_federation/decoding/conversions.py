@@ -47,7 +47,11 @@ def build_decoder(workspace: Workspace, values: Expr, stored: ValueType, declare
     if isinstance(stored, ListOf | StructOf | MapOf | Mixed) or kind_of(declared) in _NESTED:
         return _nested_decoder(workspace, values, stored, declared, label)
     text = partial(_conversion_text, stored=stored, declared=declared)
-    return text_decoder(workspace, map_values(values, text), declared, label).after(text)
+    decoder = text_decoder(workspace, map_values(values, text), declared, label).after(text)
+    if {kind_of(stored), kind_of(declared)} != {"date", "timestamp"}:
+        return decoder
+    template = "CASE WHEN isinf($v) THEN $same ELSE $read END"
+    return Decoder(decoder.type, lambda v: fill(template, v=v, same=cast_to(v, decoder.type), read=decoder.read(v)))
 
 
 def default_type(declared: ValueType) -> ValueType:
@@ -107,7 +111,7 @@ def _conversion_text(value: Expr, stored: ValueType, declared: ValueType) -> Exp
         return fill("$prefix || $text", prefix="\\x", text=text)
     if (stored, declared) == (Plain.DATE, Plain.TIMESTAMP):
         return fill("$text || 'T00:00'", text=text)
-    if (stored, declared) == (Plain.TIMESTAMP, Plain.DATE):
+    if (kind_of(stored), declared) == ("timestamp", Plain.DATE):
         return fill("replace($text, 'T00:00:00Z', '')", text=text)
     return text
 

@@ -12,7 +12,19 @@ from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.type_records import BY_CLASS, RECORDS
-from relix_dialects.types import MAX_DIGITS, Exact, ListOf, MapOf, Plain, StructOf, ValueType, exact, is_number
+from relix_dialects.types import (
+    IN_MICROSECONDS,
+    MAX_DIGITS,
+    Exact,
+    ListOf,
+    MapOf,
+    Plain,
+    StructOf,
+    ValueType,
+    exact,
+    is_number,
+    kind_of,
+)
 from relix_federation.decoding.decoders import Decoder, failing_decoder, list_decoder, map_decoder, struct_decoder
 from relix_federation.decoding.json_values import MAX_DEPTH
 
@@ -23,8 +35,6 @@ _INTEGERS = {
     "bigint": Exact(19, integer=True),
     "ubigint": Exact(20),
 }
-# DuckDB's casts from nanoseconds round, and the language drops what is below a microsecond.
-_FROM_NANOSECONDS = "make_timestamp(epoch_ns($v) // 1000 - CAST(epoch_ns($v) % 1000 < 0 AS INT))"
 # For about one 32-bit float in a hundred, DuckDB's text is the exact value and not the shortest that reads back.
 _ROUNDED = [f"printf('%.{places}e', CAST($v AS DOUBLE))" for places in (5, 6, 7, 8)]
 _BY_SHORTEST_TEXT = (
@@ -41,13 +51,13 @@ _SCALARS = {
     "bit": (Plain.STRING, "CAST($v AS VARCHAR)"),
     "variant": (Plain.ANY, "CAST(CAST($v AS JSON) AS VARCHAR)"),
     "uuid": (Plain.STRING, "CAST($v AS VARCHAR)"),
-    "time_ns": (Plain.TIME, "CAST(left(CAST($v AS VARCHAR), 15) AS TIME)"),
+    "time_ns": (Plain.TIME_NS, "$v"),
     "time with time zone": (Plain.TIME, "CAST($v AS TIME)"),
     "timestamp_s": (Plain.TIMESTAMP, "CAST($v AS TIMESTAMP)"),
     "timestamp_ms": (Plain.TIMESTAMP, "CAST($v AS TIMESTAMP)"),
-    "timestamp_ns": (Plain.TIMESTAMP, _FROM_NANOSECONDS),
-    "timestamptz_ns": (Plain.TIMESTAMP, _FROM_NANOSECONDS),
-    "timestamp with time zone": (Plain.TIMESTAMP, "make_timestamp(epoch_us($v))"),
+    "timestamp_ns": (Plain.TIMESTAMP_NS, "$v"),
+    "timestamptz_ns": (Plain.TIMESTAMP_NS, "COALESCE(make_timestamp_ns(epoch_ns($v)), CAST($v AS TIMESTAMP_NS))"),
+    "timestamp with time zone": (Plain.TIMESTAMP, "COALESCE(make_timestamp(epoch_us($v)), CAST($v AS TIMESTAMP))"),
 }
 _DURATIONS = {"s": "$v * 1000000", "ms": "$v * 1000", "us": "$v", "ns": "$v // 1000"}
 _LONG_INTEGERS = ("hugeint", "uhugeint", "bignum")
@@ -63,8 +73,8 @@ def column_decoder(
     native: DuckDBPyType, arrow: pa.DataType, label: str, *, in_range: bool, collated: bool = False, depth: int = 0
 ) -> Decoder:
     """The decoder for a column of the DuckDB type `native`. DuckDB takes durations for integers and wide decimals for
-    doubles, which `arrow` distinguishes. Dates are checked to be in range, unless known to be `in_range`. Text that may
-    be `collated` is made to compare by code point.
+    doubles, which `arrow` distinguishes. Finite dates are checked to be in range, unless known to be `in_range`. Text
+    that may be `collated` is made to compare by code point.
     """
     if depth > MAX_DEPTH:
         raise UnsupportedType(f"values nested more than {MAX_DEPTH} levels deep")
@@ -92,10 +102,8 @@ def column_decoder(
         decoder = Decoder(type_, lambda value: fill(template, v=value))
         if native.id == "time with time zone":
             decoder = Decoder(type_, partial(_without_offset, label=label))
-        if type_ is Plain.TIME:
+        if kind_of(type_) == "time":
             return _check_time_of_day(decoder, label)
-        # Its 64 bits span only six centuries, and `isfinite` does not take it.
-        in_range = in_range or str(native.id) == "timestamptz_ns"
         return decoder if in_range or type_ not in _DATED else _check_date_range(decoder, label)
     match native.id:
         case "interval":
@@ -135,7 +143,7 @@ def _check_digits(value: Expr, label: str) -> Expr:
 
 def _check_date_range(decoder: Decoder, label: str) -> Decoder:
     def read(value: Expr) -> Expr:
-        template = "CASE WHEN $v IS NULL OR (isfinite($v) AND year($read) BETWEEN 1 AND 9999) THEN $read ELSE $fail END"
+        template = "CASE WHEN year($read) NOT BETWEEN 1 AND 9999 THEN $fail ELSE $read END"
         failure = fail(f"{label} holds '", value, "', which is outside the years 1 to 9999")
         return fill(template, v=value, read=decoder.read(value), fail=failure)
 
@@ -149,7 +157,7 @@ def _without_offset(value: Expr, label: str) -> Expr:
 
 def _check_time_of_day(decoder: Decoder, label: str) -> Decoder:
     def read(value: Expr) -> Expr:
-        template = "CASE WHEN $read = CAST('24:00:00' AS TIME) THEN $fail ELSE $read END"
+        template = "CASE WHEN $read = '24:00:00' THEN $fail ELSE $read END"
         return fill(template, read=decoder.read(value), fail=fail(f"{label} holds 24:00, which is no time of day"))
 
     return Decoder(decoder.type, read)
@@ -169,4 +177,4 @@ def as_declared(type_: ValueType) -> ValueType:
             return StructOf(tuple((name, as_declared(part)) for name, part in type_.fields))
         case MapOf() | Plain.NULL:
             return Plain.ANY
-    return Plain.NUMBER if is_number(type_) else type_
+    return Plain.NUMBER if is_number(type_) else IN_MICROSECONDS.get(type_, type_)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import duckdb
 
-from relix_dialects.duckdb.templates import ERROR_PREFIX
+from relix_dialects.duckdb.templates import ERROR_PREFIX, message_of_cast
 from relix_federation.core.errors import SourceError
 
 
@@ -26,7 +26,7 @@ def source_error(error: duckdb.Error, place: str = "") -> SourceError:
     _, _, message = str(error).partition("Error: ")
     if message.startswith(ERROR_PREFIX):
         return SourceError(message.removeprefix(ERROR_PREFIX))
-    return SourceError(place + (message or str(error)).partition("\n")[0])
+    return SourceError(message_of_cast(message) or place + (message or str(error)).partition("\n")[0])
 
 
 @contextmanager

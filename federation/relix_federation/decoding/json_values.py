@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from relix_dialects.duckdb.nanoseconds import has_nanoseconds
 from relix_dialects.duckdb.templates import (
     Transform,
     cases,
@@ -309,7 +310,10 @@ def _scalar_text(value: Expr, declared: ValueType) -> Expr:
         by_kind["number"] = fill("COALESCE($shown, $number)", shown=shown, number=number)
     if declared is Plain.STRING:
         for type_ in (Plain.TIME, Plain.TIMESTAMP, Plain.DURATION):
-            by_kind[type_.value] = display_text(texts.parse_text(by_kind[type_.value], type_), type_)
+            text = by_kind[type_.value]
+            # With nanoseconds it has all nine places already.
+            shown = display_text(texts.parse_text(text, type_), type_)
+            by_kind[type_.value] = cases([(has_nanoseconds(text), text), (fill("TRUE"), shown)])
     elif declared in (Plain.DATE, Plain.TIME):
         # A document store has timestamps only, and keeps dates and times in them.
         part = "left($text, 10)" if declared is Plain.DATE else "rtrim(substr($text, 12), 'Z')"

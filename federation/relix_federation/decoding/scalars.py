@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from relix_dialects.duckdb.nanoseconds import has_nanoseconds, restore_nanoseconds
 from relix_dialects.duckdb.templates import Transform, cast_to, column, fail, select
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
-from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
+from relix_dialects.types import IN_NANOSECONDS, MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE, Decoder, failing_decoder, identity_decoder
@@ -48,7 +49,17 @@ def text_decoder(workspace: Workspace, values: Expr, declared: ValueType, label:
         return identity_decoder(declared)
     if declared is Plain.NUMBER:
         return number_decoder(workspace, values, label, doubles=False)
-    return _checked_decoder(declared, lambda text: texts.parse_text(texts.trim_blanks(text), declared), label)
+    decoder = _checked_decoder(declared, lambda text: texts.parse_text(texts.trim_blanks(text), declared), label)
+    if declared not in IN_NANOSECONDS:
+        return decoder
+    profile = select({"fine": fill("bool_or($fine)", fine=has_nanoseconds(VALUE))}, values)
+    return nanosecond_decoder(decoder, label) if workspace.run(profile).fetchall()[0][0] else decoder
+
+
+def nanosecond_decoder(decoder: Decoder, label: str) -> Decoder:
+    """A decoder from text to a TIME or TIMESTAMP, made to read its seventh to ninth places too."""
+    type_ = IN_NANOSECONDS[decoder.type]
+    return Decoder(type_, lambda text: restore_nanoseconds(decoder.read(text), text, type_, f"{label}: "))
 
 
 def _checked_decoder(type_: ValueType, attempt: Transform, label: str) -> Decoder:

@@ -14,11 +14,13 @@ import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
+from relix_dialects.duckdb.nanoseconds import add_nanoseconds, has_nanoseconds
 from relix_dialects.duckdb.templates import cast_to, column, reader_call, select, union_all
 from relix_dialects.portable import Expr, identifier
+from relix_dialects.sql import function
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.templates import fill
-from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
+from relix_dialects.types import IN_MICROSECONDS, MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import POSITION, Declared, LocalTable, Workspace
 from relix_federation.core.stored_types import declared_as, describe_arrow_type
@@ -144,9 +146,9 @@ def _field_paths(schema: pa.Schema) -> Iterator[tuple[str, ...]]:
             pending.append((path, type_.field(0).type))
 
 
-def _reader(files: Sequence[Path]) -> Expr:
+def _reader(files: Sequence[Path], **options: str) -> Expr:
     # Statistics leave NaN out, so a filter would skip row groups that hold one.
-    return reader_call("read_parquet", files, can_have_nan=True)
+    return reader_call("read_parquet", files, can_have_nan=True, **options)
 
 
 @dataclass
@@ -160,7 +162,27 @@ class _FileGroup:
     @cached_property
     def scan(self) -> exp.Table:
         names = [identifier(f"s{i}") for i in range(len(self.schema))]
-        return exp.Table(this=_reader(self.files), alias=exp.TableAlias(this=identifier("file"), columns=names))
+        return exp.Table(this=self._reader, alias=exp.TableAlias(this=identifier("file"), columns=names))
+
+    @cached_property
+    def _reader(self) -> Expr:
+        """INT96 spans all years in nanoseconds, and no type of ours does. So it is read in them if a value has some."""
+        return _reader(self.files, int96_as="timestamp_ns") if self._has_int96_nanoseconds else _reader(self.files)
+
+    @cached_property
+    def _has_int96_nanoseconds(self) -> bool:
+        def read() -> bool:
+            leaves = _read_metadata(self.files[0]).schema
+            paths = [leaves.column(i).path for i in range(len(leaves)) if leaves.column(i).physical_type == "INT96"]
+            names = [name for name in self.schema.names if any(f"{path}.".startswith(f"{name}.") for path in paths)]
+            if not names:
+                return False
+            text = fill("CAST($values AS VARCHAR)", values=function("row", *map(column, names)))
+            scan = _reader(self.files, int96_as="struct")
+            query = fill("SELECT 1 FROM $scan WHERE $fine LIMIT 1", scan=scan, fine=has_nanoseconds(text))
+            return bool(self.workspace.run(query).fetchall())
+
+        return read_cached("int96", self.files, read)
 
     @property
     def has_positions(self) -> bool:
@@ -219,10 +241,10 @@ class _FileGroup:
     @cached_property
     def _native_types(self) -> list[duckdb.sqltypes.DuckDBPyType]:
         def read() -> list[duckdb.sqltypes.DuckDBPyType]:
-            result = self.workspace.run(fill("SELECT * FROM $scan LIMIT 0", scan=_reader(self.files[:1])))
+            result = self.workspace.run(fill("SELECT * FROM $scan LIMIT 0", scan=self._reader))
             return [entry[1] for entry in result.description]
 
-        return read_cached("types", self.files[:1], read)
+        return read_cached("types", self.files, read)
 
     @cached_property
     def _bounds(self) -> dict[str, list[str]]:
@@ -245,6 +267,8 @@ def _common_type(types: Sequence[ValueType], label: str) -> ValueType:
     distinct = set(types) - {Plain.NULL}
     if len(distinct) <= 1:
         return distinct.pop() if distinct else Plain.NULL
+    if fine := [each for each in distinct if distinct == {each, IN_MICROSECONDS.get(each)}]:
+        return fine[0]
     if {kind_of(type_) for type_ in distinct} != {"number"}:
         raise SourceError(f"{label} does not have the same type in all the files")
     numbers = [type_ for type_ in distinct if isinstance(type_, Exact)]
@@ -259,4 +283,6 @@ def _common_type(types: Sequence[ValueType], label: str) -> ValueType:
 def _widen(value: Expr, own: ValueType, common: ValueType) -> Expr:
     if own == common:
         return value
+    if own is Plain.TIMESTAMP:
+        return add_nanoseconds(value, 0, common)
     return cast_to(exp.Null() if own is Plain.NULL else value, common)

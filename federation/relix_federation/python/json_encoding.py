@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
+from relix_dialects.temporal_values import Infinity
 from relix_dialects.type_records import TEXT_FORMS, plain_type_of
 from relix_federation.python.python_values import to_python_value
 
@@ -57,6 +58,8 @@ def _encode_scalar(value: object) -> str:
             return f"{float(value)!r}d"
         case Decimal():
             return str(value)
+        case Infinity():
+            raise TypeError(f"{value} is only read from a database, Arrow or Parquet")
         case datetime():
             moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
             return f"@timestamp:{moment.isoformat()}Z"

@@ -7,6 +7,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from relix_dialects.temporal_values import with_nanoseconds
+
 _MISSING = ("NaTType", "NAType")
 _BUFFERS = (bytearray, memoryview)
 
@@ -26,7 +28,10 @@ def to_python_value(value: Any) -> Any:
         return None if cls.__name__ in _MISSING else str(value)
     if value.dtype.kind in "mM" and not value.dtype.str.endswith("[D]"):
         # In a finer unit it would come out as a bare integer.
-        value = value.astype(f"{value.dtype.kind}8[us]")
+        coarse = value.astype(f"{value.dtype.kind}8[us]")
+        if value.dtype.kind == "M" and coarse < value:
+            return with_nanoseconds(coarse.tolist(), int((value - coarse).astype("m8[ns]").astype(int)))
+        value = coarse
     elif value.dtype.kind == "f":
         # A short float is the double of its shortest text.
         value = value.astype(str).astype(float)

@@ -10,8 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from relix_dialects.temporal_text import nanosecond_in
+from relix_dialects.temporal_values import nanosecond_of
 from relix_dialects.type_records import plain_type_of
-from relix_dialects.types import Converted, Exact, Plain, ValueType, kind_of
+from relix_dialects.types import IN_NANOSECONDS, Converted, Exact, Plain, ValueType, kind_of
 from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type, transferred_as
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, TooWide
@@ -123,6 +125,8 @@ def to_arrow_array(values: Sequence[Any] | pa.Array, type_: ValueType, label: st
     if isinstance(values, pa.Array):
         if (ready := _from_arrow(values, type_)) is not None:
             return ready
+        if pa.types.is_time64(values.type) and values.type.unit == "ns":
+            values = values.cast(pa.string())  # as Python's times they would be cut
         values = values.to_pylist()
     converted = [None if value is None else to_arrow_value(value, type_, label) for value in to_python_values(values)]
     try:
@@ -149,6 +153,8 @@ def to_arrow_value(value: Any, type_: ValueType, label: str) -> Any:
     own = plain_type_of(value)
     kind = kind_of(own) if own else next((name for cls, name in _OTHER_KINDS.items() if isinstance(value, cls)), None)
     stored = transferred_as(type_)
+    if stored in IN_NANOSECONDS and (nanosecond_in(value) if kind == "string" else nanosecond_of(value)):
+        raise SourceError(f"{label} holds {value}, whose nanoseconds would be cut; declare it as ANY or as STRING")
     try:
         if stored is Plain.ANY:
             # A SQL driver gives a nested value as its JSON text.

@@ -7,6 +7,7 @@ import math
 import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, time
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -15,6 +16,7 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.types import ANY, ArrayType, ScalarType, StructType, Type
 from relix.algebra.values import display
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, a_or_an, did_you_mean, expect
+from relix_dialects.temporal_values import nanosecond_of
 from relix_dialects.type_records import BY_CLASS
 from relix_dialects.types import Plain
 
@@ -89,6 +91,8 @@ class _Field:
 
     def convert(self, value: Any, row: int) -> Any:
         if (value is None and self.optional) or (value is not None and not self.classes) or type(value) in self.classes:
+            return value
+        if nanosecond_of(value) and (datetime if isinstance(value, datetime) else time) in self.classes:
             return value
         if type(value) in _PYTHON_TYPES[ScalarType.NUMBER]:
             if Decimal in self.classes:

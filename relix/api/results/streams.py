@@ -14,7 +14,7 @@ from relix.algebra.events import Event
 from relix.algebra.heading import Heading
 from relix.api.results.rows import Row, RowFactory
 from relix.errors import QueryExecutionError
-from relix.execution.output import arrow_batch, arrow_type, python_values
+from relix.execution.output import arrow_type, exported_batch, python_values
 from relix.execution.run import Batch
 from relix.lowering.representation import contains, language_type
 from relix_dialects.types import Plain
@@ -91,7 +91,7 @@ def arrow_schema(batch: Batch) -> pa.Schema:
 
 def to_arrow_batch(batch: Batch) -> pa.RecordBatch:
     schema, columns = arrow_schema(batch), []
-    physical = arrow_batch(batch.columns, pa.schema([("", arrow_type(each)) for each in batch.types]))
+    physical = exported_batch(batch.columns, pa.schema([("", arrow_type(each)) for each in batch.types]))
     for values, field in zip(physical.columns, schema, strict=True):
         try:
             columns.append(cast_carried(values, field.type))

@@ -25,7 +25,9 @@ from relix.lowering.scalars.nested import member
 from relix_dialects.portable import Expr, coalesce, let, type_of
 from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.types import Mixed, Plain, ValueType, kind_of
+from relix_federation.core.arrow_types import to_arrow_type
 from relix_federation.core.errors import SourceError, UnknownTable
+from relix_federation.core.infinities import refuse_infinity
 from relix_federation.core.registry import SPARK_KIND, takes_rows
 from relix_federation.core.writing.target_columns import NESTED, TargetColumn, convert_for_target
 from relix_federation.core.writing.writer import Load, Mode, TakesSourceText, Writable, Writer
@@ -118,6 +120,8 @@ class TableWrite:
                     for values, target, type_ in zip(columns, chosen, batch.types, strict=True):
                         if target.kind == "json" and contains(type_, Plain.FLOAT):
                             check_json_numbers(values, target.name)
+                        if not writer.supports_infinity:
+                            refuse_infinity(values, target.name, "this database")
                     yield pa.record_batch(list(map(convert_for_target, columns, chosen)), names=schema.names)
 
             writer.write(replace(load, batches=check_batches()))
@@ -155,7 +159,7 @@ class TableWrite:
 
 
 def _arrow_type(type_: ValueType) -> pa.DataType:
-    return pa.timestamp("us") if type_ is Plain.TIMESTAMP else arrow_type(type_)
+    return to_arrow_type(type_) if kind_of(type_) == "timestamp" else arrow_type(type_)
 
 
 def _find_target_column(name: str, targets: Sequence[TargetColumn]) -> TargetColumn:

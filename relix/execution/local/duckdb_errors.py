@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 import duckdb
 
 from relix.errors import QueryExecutionError
@@ -11,11 +9,13 @@ from relix.execution.retries import LimitExceeded
 from relix.lowering.context import Context
 from relix.lowering.scalars.floats import WOULD_ROUND
 from relix.lowering.scalars.widths import TOO_WIDE
+from relix_dialects.duckdb import nanoseconds
 from relix_dialects.duckdb.lambdas import TOO_DEEP
-from relix_dialects.duckdb.templates import ERROR_PREFIX
+from relix_dialects.duckdb.templates import ERROR_PREFIX, message_of_cast
 from relix_federation.core.duckdb_instances import is_overflow, is_too_wide
 
 _MOST_SUSPECTS = 3
+_CALL_FOR_MEASURING = (WOULD_ROUND, nanoseconds.OUT_OF_RANGE, nanoseconds.UNEXPECTED)
 
 
 def as_duckdb_error(error: Exception) -> duckdb.Error:
@@ -25,14 +25,18 @@ def as_duckdb_error(error: Exception) -> duckdb.Error:
 
 def translate_duckdb_error(error: duckdb.Error, context: Context) -> QueryExecutionError:
     text = str(error)
-    kind = LimitExceeded if is_overflow(error) or WOULD_ROUND in text else QueryExecutionError
+    kind = (
+        LimitExceeded
+        if is_overflow(error) or any(each in text for each in _CALL_FOR_MEASURING)
+        else QueryExecutionError
+    )
     _, ours, message = text.partition(f"Error: {ERROR_PREFIX}")
     if ours:
         return kind(message)
     said = text.partition("\n")[0]
-    # In a window's key it is raised by a cast.
-    if cast := re.search(f"convert string '{ERROR_PREFIX}(.*)' to BOOL", said):
-        return kind(cast[1])
+    # Where nothing volatile may stand, it is raised by a cast.
+    if cast := message_of_cast(text):
+        return kind(cast)
     if "Recursion level in Arrow" in said:
         return kind(TOO_DEEP)
     if not is_overflow(error):

@@ -20,6 +20,7 @@ from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import type_of
 from relix_dialects.types import Exact, Plain, ValueType
+from relix_federation.core.infinities import has_infinity
 
 # Keys are worth sending while they are at most this share of the values that the scan's column has.
 _LARGEST_SHARE = 1 / 2
@@ -103,7 +104,7 @@ class DynamicFilterRunner:
             heading=unnamed_heading(1), values=(value,), where=(sql.is_not_null(value),), distinct=True
         )
         found = self._context.arrow_of(rows.limit(self._context, different, most + 1, 0))
-        if found.rows > most:
+        if found.rows > most or has_infinity(found.arrays[0]):
             return None
         # In order, an index is read in one pass, and the query's text is the same each time.
         return python_values(found.arrays[0].sort(), type_)

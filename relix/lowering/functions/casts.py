@@ -25,7 +25,7 @@ from relix.errors import AnalysisError, a_or_an
 from relix.lowering.functions.conversions import boolean_as_number, read_number, require_not_null
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.sized_numbers import cast_to_size
-from relix.lowering.functions.temporal.dates import convert_temporal
+from relix.lowering.functions.temporal.dates import convert_temporal, parse_either
 from relix.lowering.representation import empty_type, language_type
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import temporal
@@ -87,7 +87,7 @@ def _try_cast(context: ScalarContext, value: Expr, target: ScalarType, format: s
         return sql.case(
             Plain.BOOLEAN, [(sql.literal(k), sql.literal(v)) for k, v in _BOOLEAN_WORDS.items()], None, word
         )
-    return _parse_temporal(value, target, format) if own is STRING else convert_temporal(value, target)
+    return _parse_temporal(context, value, target, format) if own is STRING else convert_temporal(value, target)
 
 
 def _parse_number(context: ScalarContext, text: Expr) -> Expr:
@@ -100,18 +100,16 @@ def _parse_number(context: ScalarContext, text: Expr) -> Expr:
     return read_number(context, "CAST", sql.case(Plain.STRING, [(is_number, text)]))
 
 
-def _parse_temporal(text: Expr, target: ScalarType, format: str | None) -> Expr:
+def _parse_temporal(context: ScalarContext, text: Expr, target: ScalarType, format: str | None) -> Expr:
     if format is not None:
         codes = format if "%" in format else strptime_format(format)
         # With %Y, `1/2/23` is a mistake and not the year 23.
         earliest = sql.literal(1000 if "%Y" in codes else 1)
         moment = sql.call(Op.PARSE_TIMESTAMP, Plain.TIMESTAMP, text, sql.literal(codes), earliest)
         return moment if target is TIMESTAMP else convert_temporal(moment, target)
-    value = temporal.try_parse(text, target)
-    if target is TIME or is_literal(value):
-        return value
-    other = temporal.try_parse(text, DATE if target is TIMESTAMP else TIMESTAMP)
-    return sql.coalesce(type_of(value), value, convert_temporal(other, target))
+    if target is TIME:
+        return temporal.try_parse(text, target, context)
+    return parse_either(context, text, target, DATE if target is TIMESTAMP else TIMESTAMP)
 
 
 def _cast(context: ScalarContext, name: str, value: Expr, target: ScalarType, codes: str | None, strict: bool) -> Expr:

@@ -18,18 +18,19 @@ from relix.lowering.relations.joins import join, pair_sides
 from relix.lowering.relations.rolling import window_spec
 from relix.lowering.relations.rows import add_filter, make_orderable
 from relix.lowering.relations.sets import build_compound
-from relix.lowering.scalars import nested, numbers
+from relix.lowering.scalars import nanoseconds, nested, numbers
 from relix.lowering.scalars.comparison import (
     COMPARISONS,
     coerce_text_operand,
     coerce_to_kind_of,
+    compare,
     kinds_of,
     make_comparable,
 )
 from relix.lowering.scalars.floats import may_compare_inexactly
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
-from relix.lowering.scalars.temporal import microsecond_arithmetic, microseconds
+from relix.lowering.scalars.temporal import exact_microseconds, microsecond_arithmetic, microseconds
 from relix.lowering.select_builder import (
     OrderKey,
     SelectBuilder,
@@ -176,7 +177,7 @@ def _coerce_times(context: Context, mine: Expr, theirs: Expr) -> list[Expr]:
             theirs = coerce_to_kind_of(context, theirs, mine)
     if context.local and may_compare_inexactly([mine, theirs]):
         return make_comparable(context, [mine, theirs])
-    values, type_ = to_common_type(context, [mine, theirs])
+    values, type_ = to_common_type(context, nanoseconds.comparison_keys([mine, theirs]))
     return [convert(each, Plain.BOOLEAN) for each in values] if type_ is Plain.NULL else values
 
 
@@ -195,6 +196,9 @@ def _break_ties(node: AsOfJoin, operator: str, mine: Expr, theirs: Expr, positio
 
 def _within(context: Context, mine: Expr, theirs: Expr, limit: Expr) -> Expr:
     def near(a: Expr, b: Expr) -> Expr:
+        if {type_of(a), type_of(b)} - {Plain.TIMESTAMP} == {Plain.TIMESTAMP_NS}:
+            apart = numbers.arithmetic(context, exact_microseconds(context, a), "-", exact_microseconds(context, b))
+            return compare(context, sql.call(Op.ABS, type_of(apart), apart), "≤", microseconds(limit))
         if type_of(a) not in _MEASURABLE or type_of(a) != type_of(b):
             return fail_unless_null([a, b], "WITHIN cannot measure ", *describe_value(a))
         distance = sql.call(

@@ -22,7 +22,7 @@ from relix.lowering.relations.aggregation.grouping import (
 )
 from relix.lowering.relations.registry import lowers
 from relix.lowering.relations.rows import add_filter, explode, limit
-from relix.lowering.scalars import temporal
+from relix.lowering.scalars import nanoseconds, temporal
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
@@ -44,10 +44,10 @@ MOST_PIVOT_COLUMNS = 10_000
 
 def _to_timestamp(value: Expr) -> Expr:
     if type_of(value) is Plain.STRING:
-        return temporal.parse_as(value, TIMESTAMP, "DOWNSAMPLE cannot read a timestamp")
+        return nanoseconds.floor(temporal.parse_as(value, TIMESTAMP, "DOWNSAMPLE cannot read a timestamp"))
     return (
-        value
-        if type_of(value) is Plain.TIMESTAMP
+        nanoseconds.floor(value)
+        if type_of(value) in (Plain.TIMESTAMP, Plain.TIMESTAMP_NS)
         else fail_unless_null([value], "DOWNSAMPLE needs a timestamp, not ", *describe_value(value))
     )
 

@@ -96,8 +96,8 @@ def _prepare_range(
     in_time = isinstance(frame.distances[0], timedelta)
 
     def measure(value: Expr) -> Expr:
-        if in_time and type_of(value) in (Plain.DATE, Plain.TIMESTAMP):
-            return temporal.microseconds(value)
+        if in_time and type_of(value) in (Plain.DATE, Plain.TIMESTAMP, Plain.TIMESTAMP_NS):
+            return temporal.exact_microseconds(context, value)
         if not in_time and is_number(type_of(value)):
             return value
         return fail_unless_null([value], "the RANGE of ROLLING cannot measure ", *describe_value(value))

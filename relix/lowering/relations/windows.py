@@ -25,12 +25,12 @@ from relix.lowering.select_builder import OrderKey, SelectBuilder, count_rows, e
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import COUNT, Exact, Plain, exact, is_number
+from relix_dialects.types import COUNT, Exact, Plain, exact, is_number, is_whole
 
 # These give peers one value, so the order among peers does not matter to them.
 # 16 significant digits of a ratio that is at least 10⁻¹⁰.
 _RATIO = Exact(1, 26)
-_TEMPORAL = (Plain.DATE, Plain.TIME, Plain.TIMESTAMP, Plain.DURATION)
+_TEMPORAL = (Plain.DATE, Plain.TIME, Plain.TIMESTAMP, Plain.DURATION, Plain.TIME_NS, Plain.TIMESTAMP_NS)
 
 
 def _row_count(literal: Scalar) -> Expr:
@@ -116,18 +116,19 @@ def sessionize(context: Context, node: Sessionize, builder: SelectBuilder, headi
     gap = builder.lower(context, node.gap)
     in_time = isinstance(node.gap.value, timedelta)
     require_computable(type_of(builder.named(node.column)))
-    measure = dispatch(context, [builder.named(node.column)], lambda value: _measure(value, in_time))
+    measure = dispatch(context, [builder.named(node.column)], lambda value: _measure(context, value, in_time))
     measure = convert(measure, exact(1)) if type_of(measure) is Plain.NULL else measure
     builder, (measure, *partition) = extend(
         context, builder, [measure, *(equality_key(builder.named(k)) for k in node.per)]
     )
     previous = window(sql.call(Op.LAG, type_of(measure), measure, sql.literal(1)), partition, [OrderKey(measure)])
     builder, (measure, previous, *partition) = extend(context, builder, [measure, previous, *partition])
-    if in_time:
+    if in_time and is_whole(type_of(measure)):
         apart = sql.binary_predicate(
             exp.GT, temporal.microsecond_arithmetic(exp.Sub, measure, previous), temporal.microseconds(gap)
         )
     else:
+        gap = temporal.microseconds(gap) if in_time else gap
         apart = compare(context, numbers.arithmetic(context, measure, "-", previous), ">", gap)
     starts = sql.case(exact(1), [(apart, sql.literal(1))], sql.literal(0))
     # The default frame takes in a row's peers, so equal values share a session whichever of them came first.
@@ -135,12 +136,12 @@ def sessionize(context: Context, node: Sessionize, builder: SelectBuilder, headi
     return with_column(builder, heading, numbers.arithmetic(context, earlier, "+", sql.literal(1)))
 
 
-def _measure(value: Expr, in_time: bool) -> Expr:
+def _measure(context: Context, value: Expr, in_time: bool) -> Expr:
     """A value as a number that a gap can be measured in."""
     if not in_time and is_number(type_of(value)):
         return value
     if in_time and type_of(value) in _TEMPORAL:
-        return temporal.microseconds(value)
+        return temporal.exact_microseconds(context, value)
     if in_time and type_of(value) is Plain.STRING:
 
         def read(text: Expr) -> Expr:

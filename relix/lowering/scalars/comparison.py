@@ -10,7 +10,7 @@ from relix.algebra.types import READ_FROM_TEXT, ScalarType
 from relix.errors import a_or_an
 from relix.lowering.representation import contains, members_of, require_computable
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import floats, nested
+from relix.lowering.scalars import floats, nanoseconds, nested
 from relix.lowering.scalars.guards import describe_value, fail_unless_null, not_true
 from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after, to_common_type
 from relix.lowering.scalars.temporal import parse_as, try_parse
@@ -46,6 +46,8 @@ def make_comparable(context: ScalarContext, values: Sequence[Expr]) -> list[Expr
         if floats.may_compare_inexactly(values):
             return [floats.comparison_key(value) for value in values]
         return [convert(v, Plain.FLOAT) for v in values] if Plain.FLOAT in types else align_widths(context, values)
+    if {*types} == {Plain.TIMESTAMP, Plain.TIMESTAMP_NS}:
+        return nanoseconds.comparison_keys(values)
     return [equality_key(value) for value in to_common_type(context, values)[0]]
 
 
@@ -98,7 +100,8 @@ def _parsed_type(a: Expr, b: Expr) -> ScalarType | None:
 def coerce_text_operand(a: Expr, b: Expr) -> list[Expr]:
     """Parses text that is compared with a BOOLEAN or temporal value as one, or as NULL. Gives both sides."""
     type_ = _parsed_type(a, b)
-    return [try_parse(each, type_) if type_ and type_of(each) is Plain.STRING else each for each in (a, b)]
+    parsed = [try_parse(each, type_) if type_ and type_of(each) is Plain.STRING else each for each in (a, b)]
+    return nanoseconds.comparison_keys(parsed)
 
 
 def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
@@ -157,6 +160,7 @@ def membership(context: ScalarContext, subject: Expr, members: Sequence[Expr]) -
     others: list[Expr] = []
     for each in members:
         simple = is_literal(each) and constant_of(each) is not None and kind_of(type_of(each)) == kind_of(type_)
+        simple = simple and nanoseconds.is_in_nanoseconds(each) == nanoseconds.is_in_nanoseconds(subject)
         (constants if simple and type_ is not Plain.FLOAT else others).append(each)
 
     def build_predicate(bound: Expr) -> Expr:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from relix.lowering.representation import contains, members_of, unify
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import floats, forests, nested
+from relix.lowering.scalars import floats, forests, nanoseconds, nested
 from relix.lowering.scalars.widths import align_nested_widths, align_widths
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
@@ -71,7 +71,7 @@ def to_common_type(context: ScalarContext, values: Sequence[Expr]) -> tuple[list
 
 
 def _convert_all(context: ScalarContext, values: Sequence[Expr]) -> tuple[list[Expr], ValueType]:
-    values = align_nested_widths(context, align_widths(context, values))
+    values = align_nested_widths(context, align_widths(context, nanoseconds.align_units(context, values)))
     type_ = unify(map(type_of, values), context.local)
     return [convert(value, type_) for value in values], type_
 

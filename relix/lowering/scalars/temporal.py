@@ -5,30 +5,39 @@ from __future__ import annotations
 import contextlib
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 
 from sqlglot import exp
 
-from relix.algebra.types import BOOLEAN, DURATION, NUMBER, TIME, ScalarType
+from relix.algebra.types import BOOLEAN, DATE, DURATION, NUMBER, TIME, TIMESTAMP, ScalarType
 from relix.algebra.values import parse_value
 from relix.lowering.representation import default_physical_type, language_type
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import numbers
+from relix.lowering.scalars import nanoseconds, numbers
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
-from relix_dialects.types import INT64, Exact, Plain, ValueType
+from relix_dialects.temporal_values import Infinity
+from relix_dialects.types import IN_NANOSECONDS, INT64, Exact, Plain, ValueType
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def try_parse(text: Expr, type_: ScalarType) -> Expr:
-    """Parses text as a BOOLEAN, or a type with a text form; NULL where it is none."""
+def try_parse(text: Expr, type_: ScalarType, context: ScalarContext | None = None) -> Expr:
+    """Parses text as a BOOLEAN, or a type with a text form; NULL where it is none.
+
+    A column's nanoseconds are an error, after which the `context` of a second attempt finds them.
+    """
+    physical = default_physical_type(type_)
     if not is_literal(text):
-        return sql.call(Op.PARSE_TEXT, default_physical_type(type_), text)
+        is_fine = context and physical in IN_NANOSECONDS and nanoseconds.occur_in_text(context, text)
+        return sql.call(Op.PARSE_TEXT, IN_NANOSECONDS[physical] if is_fine else physical, text)
+    if type_ in (DATE, TIMESTAMP) and constant_of(text) in map(str, Infinity):
+        return sql.call(Op.INFINITE_TIME, physical, text)
     if type_ is BOOLEAN:
         truth = {"true": True, "false": False}.get(constant_of(text).strip(" ").lower())
         return sql.null(Plain.BOOLEAN) if truth is None else sql.literal(truth)
@@ -39,7 +48,7 @@ def try_parse(text: Expr, type_: ScalarType) -> Expr:
 
 def require_parsed(value: Expr, text: Expr, problem: str) -> Expr:
     """`value`, which was read from `text`; an error where it could not be."""
-    if is_literal(value):
+    if sql.operation(value) in (exp.Literal, Op.INFINITE_TIME):
         return value
     type_ = type_of(value)
     return sql.coalesce(type_, value, fail_if(sql.null(type_), [text], True, f"{problem}: ", quote_value(text)))
@@ -49,8 +58,21 @@ def parse_as(text: Expr, type_: ScalarType, problem: str) -> Expr:
     return sql.let(text, lambda bound: require_parsed(try_parse(bound, type_), bound, problem))
 
 
+def exact_microseconds(context: ScalarContext, value: Expr) -> Expr:
+    """As `microseconds`, with any nanoseconds as a fraction."""
+    if not nanoseconds.is_in_nanoseconds(value):
+        return microseconds(value)
+
+    def with_fraction(bound: Expr) -> Expr:
+        fraction = numbers.arithmetic(context, nanoseconds.nanosecond(bound), "*", sql.literal(Decimal("0.001")))
+        return numbers.arithmetic(context, microseconds(nanoseconds.floor(bound)), "+", fraction)
+
+    return sql.let(value, with_fraction)
+
+
 def microseconds(value: Expr) -> Expr:
-    if not is_literal(value):
+    """The count since 1970 or midnight, or a duration's length. Nanoseconds and an infinity are errors."""
+    if not is_literal(value) or nanoseconds.is_in_nanoseconds(value):
         return sql.call(Op.MICROSECONDS, INT64, value)
     constant = constant_of(value)
     if isinstance(constant, time):
@@ -93,6 +115,12 @@ def floor_mod(count: Expr, period: int) -> Expr:
 
 def arithmetic(context: ScalarContext, left: Expr, operator: str, right: Expr, result: ScalarType) -> Expr:
     """One of the legal pairings that involve time."""
+    if result in (TIME, TIMESTAMP) and nanoseconds.is_in_nanoseconds(left):
+        return nanoseconds.keep(context, left, lambda start: arithmetic(context, start, operator, right, result))
+    if result in (TIME, TIMESTAMP) and nanoseconds.is_in_nanoseconds(right):
+        return arithmetic(context, right, operator, left, result)
+    if nanoseconds.is_in_nanoseconds(left) or nanoseconds.is_in_nanoseconds(right):
+        return sql.let_all([left, right], partial(_difference_of_nanoseconds, context))
     a, b = (each if language_type(type_of(each)) is NUMBER else microseconds(each) for each in (left, right))
     if result is NUMBER:
         return numbers.divide(context, a, b)
@@ -107,3 +135,11 @@ def arithmetic(context: ScalarContext, left: Expr, operator: str, right: Expr, r
         return from_microseconds(sql.call(Op.CONVERT, Exact(19, integer=True), count), Plain.DURATION)
     count = microsecond_arithmetic(exp.Add if operator == "+" else exp.Sub, a, b)
     return from_microseconds(floor_mod(count, DAY) if result is TIME else count, default_physical_type(result))
+
+
+def _difference_of_nanoseconds(context: ScalarContext, end: Expr, start: Expr) -> Expr:
+    ends = [each for each in (end, start) if nanoseconds.is_in_nanoseconds(each)]
+    first, second, *_ = *map(nanoseconds.nanosecond, ends), sql.literal(0)
+    whole = arithmetic(context, nanoseconds.floor(end), "-", nanoseconds.floor(start), DURATION)
+    problem = f"{context.quote()} has nanoseconds, which a DURATION cannot hold; EPOCH(a) - EPOCH(b) is exact"
+    return fail_if(whole, [end, start], sql.binary_predicate(exp.NEQ, first, second), problem)

@@ -14,6 +14,7 @@ from relix.analysis.schema.scalar_types import type_of
 from relix.rewrite.constants import value_of
 from relix.rewrite.driver import rule
 from relix.rewrite.number_facts import PLACES, NumberAnalysis
+from relix_dialects.temporal_text import in_utc
 
 _EXACT = Context(prec=MAX_PREC)
 _MAX_DIGITS = 38
@@ -62,8 +63,8 @@ def fold_arithmetic(scalar: Arithmetic, numbers: NumberAnalysis) -> Scalar | Non
     if isinstance(left, date) and isinstance(right, timedelta):
         start = left if isinstance(left, datetime) else datetime.combine(left, time(), UTC)
         try:
-            return Literal(start + right if scalar.operator == "+" else start - right)
-        except OverflowError:
+            return Literal(in_utc(start + right if scalar.operator == "+" else start - right))
+        except (OverflowError, ValueError):
             return None
     return None
 

@@ -32,14 +32,15 @@ _KINDS = {
     **dict.fromkeys(("map", "variant"), "json"),
     "time with time zone": "time",
     **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), "timestamp"),
-    "timestamp with time zone": "timestamp",
+    **dict.fromkeys(("timestamp with time zone", "timestamptz_ns"), "timestamp"),
+    "time_ns": "time",
     **dict.fromkeys(("list", "array"), "array"),
     **{name: name for name in ("boolean", "date", "time", "struct")},
     "interval": "duration",
     "blob": "binary",
 }
 _INTEGER_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}
-_PLACES = {"timestamp_s": 0, "timestamp_ms": 3}
+_PLACES = {"timestamp_s": 0, "timestamp_ms": 3, "timestamp_ns": 9, "timestamptz_ns": 9, "time_ns": 9}
 
 
 class DuckDbWriter:
@@ -48,6 +49,7 @@ class DuckDbWriter:
     """
 
     supports_nested = True
+    supports_infinity = True
 
     def __init__(
         self, reading: Lender, unattached: Lender, attach: Callable[[DuckDBPyConnection], AbstractContextManager[str]]
@@ -68,7 +70,7 @@ class DuckDbWriter:
             with self._unattached() as connection:
                 return _target_column(name, connection.sqltype(native))
         if native := _native_type(type_):
-            return TargetColumn(name, kind_of(type_), native)
+            return TargetColumn(name, kind_of(type_), native, places=_PLACES.get(native.lower()))
         return TargetColumn(name, new_column_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")
 
     def write(self, load: Load) -> None:

@@ -20,6 +20,7 @@ from pymongo.database import Database
 from pymongo.errors import BulkWriteError, PyMongoError
 from pymongo.read_concern import ReadConcern
 
+from relix_dialects.temporal_values import Infinity, nanosecond_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.statements import duplicate_key_error
 from relix_federation.core.writing.writer import Mode
@@ -149,7 +150,9 @@ def _to_bson(value: Any, column: str) -> Any:
                 return Decimal128(Decimal(value))
             except DecimalException:
                 raise SourceError(f"column '{column}': MongoDB holds 34 digits, so {value} would be rounded") from None
-        case datetime() if value.microsecond % 1000:
+        case Infinity():
+            raise SourceError(f"column '{column}': MongoDB has no date for {value}")
+        case datetime() if value.microsecond % 1000 or nanosecond_of(value):
             raise SourceError(f"column '{column}': MongoDB holds milliseconds, so {value} would be cut")
         case date() if not isinstance(value, datetime):
             return datetime.combine(value, time())

@@ -56,6 +56,7 @@ class MySqlWriter:
     """`connect` lends a connection that is not used again, and turns its errors into ours."""
 
     supports_nested = False
+    supports_infinity = False
 
     def __init__(self, connect: Callable[[], AbstractContextManager[Any]], is_mariadb: bool) -> None:
         self._connect, self._is_mariadb = connect, is_mariadb

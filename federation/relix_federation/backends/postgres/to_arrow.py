@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType
 from relix_federation.core.arrow_types import to_arrow_type, transferred_as
 from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.infinities import as_counts
 from relix_federation.core.temporal_ranges import is_in_range
 
 _CASTS: dict[ValueType, str] = {
@@ -38,10 +39,11 @@ _INTEGER = (
 )
 _NO_INTEGER = re.compile(r'ERROR: [^\n]*"c(\d+) is no integer: ([^"]*)"')
 
-# The driver lets infinity wrap round, which lands far outside the range too.
+# Postgres counts from 2000.
+_DAYS_TO_2000 = 10_957
 _OUT_OF_RANGE: dict[ValueType, str] = {
-    Plain.DATE: "a date that is infinite or outside the years 1 to 9999",
-    Plain.TIMESTAMP: "a timestamp that is infinite or outside the years 1 to 9999",
+    Plain.DATE: "a date outside the years 1 to 9999",
+    Plain.TIMESTAMP: "a timestamp outside the years 1 to 9999",
     Plain.TIME: "the time 24:00",
 }
 
@@ -89,8 +91,23 @@ def _convert_column(values: pa.Array, type_: ValueType, position: int) -> pa.Arr
     if type_ is Plain.NUMBER:
         _refuse_special_numbers(values, position)
     elif type_ in _OUT_OF_RANGE and not is_in_range(values):
-        raise InvalidValue(position, _OUT_OF_RANGE[type_])
+        restored = None if type_ is Plain.TIME else _restore_infinities(values)
+        if restored is None:
+            raise InvalidValue(position, _OUT_OF_RANGE[type_])
+        values = restored
     return values.cast(to_arrow_type(type_))
+
+
+def _restore_infinities(values: pa.Array) -> pa.Array | None:
+    """Postgres's infinities are the ends of an integer's range, which the driver moves to count from 1970, wrapping
+    round. None if another value is out of range.
+    """
+    counts, infinite = as_counts(values)
+    shift = _DAYS_TO_2000 * (1 if pa.types.is_date(values.type) else 86_400_000_000)
+    below, above = (pc.equal(counts, shift - infinite - each) for each in (1, 2))
+    if not is_in_range(pc.if_else(pc.or_(above, below), None, values)):
+        return None
+    return pc.if_else(above, infinite, pc.if_else(below, -infinite, counts)).cast(counts.type).view(values.type)
 
 
 def _to_decimals(texts: pa.Array, type_: Exact, position: int) -> pa.Array:

@@ -31,6 +31,7 @@ from relix_federation.backends.postgres.target_types import (
     read_columns,
 )
 from relix_federation.core.errors import SourceError
+from relix_federation.core.infinities import convert_finite, has_infinity
 from relix_federation.core.writing.statements import Statements, table_at
 from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind, new_native_type
 from relix_federation.core.writing.writer import Load, Mode
@@ -52,6 +53,7 @@ class PostgresWriter:
     """`connect` lends a psycopg connection, and turns its errors into ours."""
 
     supports_nested = False
+    supports_infinity = True
 
     def __init__(self, connect: Callable[[], AbstractContextManager[Any]]) -> None:
         self._connect = connect
@@ -165,6 +167,8 @@ def _copy(cursor: psycopg.Cursor[Any], table: str, load: Load) -> None:
 def _encode_for_copy(values: pa.Array, column: TargetColumn) -> pa.Array:
     if pa.types.is_duration(values.type):
         return pc.replace_substring_regex(values.view(pa.int64()).cast(pa.string()), r"(.+)", r"\1 microseconds")
+    if has_infinity(values):
+        return convert_finite(values, lambda finite: finite.cast(pa.string()))
     if pa.types.is_binary(values.type):
         return _to_hex(values)
     if isinstance(column, PostgresColumn):

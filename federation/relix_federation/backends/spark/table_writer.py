@@ -37,6 +37,7 @@ class SparkWriter:
     """Writes Spark tables, and calls `on_written` with the name of each one that has changed."""
 
     supports_nested = True
+    supports_infinity = False
 
     def __init__(
         self, tables: Callable[[], AbstractContextManager[RemoteTables]], on_written: Callable[[str], None]

@@ -56,6 +56,7 @@ class SqliteWriter:
     """`connect` lends a connection that may write, and turns its errors into ours."""
 
     supports_nested = False
+    supports_infinity = False
 
     def __init__(self, connect: Callable[[], AbstractContextManager[sqlite3.Connection]]) -> None:
         self._connect = connect

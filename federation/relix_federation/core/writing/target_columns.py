@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 from relix_dialects.stored import SOURCE_TEXT, StoredType
 from relix_dialects.types import MAX_DIGITS, ListOf, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
+from relix_federation.core.infinities import convert_finite
 
 NESTED = ("array", "struct", "any")
-MICROSECOND_PLACES = 6
+MICROSECOND_PLACES, NANOSECOND_PLACES = 6, 9
 
 # The other kinds of value that each kind of column accepts.
 _ALSO_TAKES = {
@@ -105,7 +106,7 @@ def convert_for_target(values: pa.Array, column: TargetColumn) -> pa.Array:
     if column.kind == "number":
         return _convert_numbers(values.cast(pa.int64()) if pa.types.is_boolean(values.type) else values, column)
     if column.kind in _TIMES:
-        return _convert_times(values, column)
+        return convert_finite(values, lambda finite: _convert_times(finite, column))
     if column.kind in ("string", "json"):
         _check_text(values, column)
     return values
@@ -183,6 +184,13 @@ def _as_decimals(values: pa.Array, column: TargetColumn) -> pa.Array:
 def _convert_times(values: pa.Array, column: TargetColumn) -> pa.Array:
     if pa.types.is_string(values.type):
         values = _parse_times(values, column)
+    if getattr(values.type, "unit", None) == "ns":
+        if column.places == NANOSECOND_PLACES:
+            return values
+        counts = values.view(pa.int64())
+        if (is_fine := pc.not_equal(pc.multiply(pc.divide(counts, 1000), 1000), counts)).true_count:
+            shown = values.filter(is_fine).cast(pa.string())[0].as_py()
+            column.refuse(shown, "would lose its nanoseconds; DATE_TRUNC('microsecond', t) drops them")
     if column.kind == "date" and pa.types.is_timestamp(values.type):
         days = values.cast(pa.date32())
         _refuse_any(values, pc.not_equal(days.cast(values.type), values), column, "would lose its time of day")

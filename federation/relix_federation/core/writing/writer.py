@@ -40,6 +40,8 @@ class Writer(Protocol):
 
     # Whether an array or a struct comes as Arrow's own. Otherwise it is JSON text.
     supports_nested: bool
+    # Whether its dates and timestamps may be infinite.
+    supports_infinity: bool
 
     def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         """The columns of a table that exists. Raises if it cannot be written in this mode, all or nothing."""

@@ -9,23 +9,26 @@ from typing import Any
 
 import duckdb
 
+from relix_dialects.duckdb.nanoseconds import has_nanoseconds
 from relix_dialects.duckdb.storage import type_name
 from relix_dialects.duckdb.templates import cast_to, column, select, struct
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
-from relix_dialects.types import MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, is_number, kind_of
+from relix_dialects.types import IN_NANOSECONDS, MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, is_number, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared
 from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import Decoder, identity_decoder
 from relix_federation.decoding.failures import is_about_data
-from relix_federation.decoding.scalars import measured_type
+from relix_federation.decoding.scalars import measured_type, nanosecond_decoder
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode, fail_on_field
 from relix_federation.files.csv.spelling_detection import InvalidColumn, SpellingDetector
 
 # Where the decimal mark is a comma, this is a whole number.
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}"
+# The characters up to the sixth place of the seconds.
+_LONGEST: dict[ValueType, int] = {Plain.TIME: 15, Plain.TIMESTAMP: 26}
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ def guess_decoder(scan: Scan, options: CsvOptions, name: str, declared: ValueTyp
         return identity_decoder(declared)
     if _is_any(declared) or _is_overridden(declared, options):
         return None
+    if declared in IN_NANOSECONDS:
+        return _microsecond_decoder(declared)
     if declared is not Plain.NUMBER:
         return _standard_decoder(declared)
     values = [text for text in head_texts(scan, name) if text not in options.nulls]
@@ -80,11 +85,10 @@ def profile_columns(
     results: list[Decoder | InvalidColumn] = []
     for candidate, facts in zip(candidates, found, strict=True):
         try:
-            results.append(
-                _resolve_decoder(
-                    SpellingDetector(scan, options, candidate.name, candidate.declared, heading), candidate, facts
-                )
-            )
+            detector = SpellingDetector(scan, options, candidate.name, candidate.declared, heading)
+            decoder = _resolve_decoder(detector, candidate, facts)
+            label = f"the column {candidate.name}"
+            results.append(nanosecond_decoder(decoder, label) if facts.get("nanoseconds") else decoder)
         except InvalidColumn as invalid:
             results.append(invalid)
     return results
@@ -155,6 +159,8 @@ def _profile_aggregate(candidate: Candidate, text: Expr) -> Expr:
         facts["thousands"] = fill(template, text=text, grouped=texts.matches(text, _THOUSANDS))
     elif candidate.declared is not Plain.STRING:
         facts["standard"] = fill("count($value)", value=texts.parse_text(text, candidate.declared))
+    if candidate.declared in IN_NANOSECONDS:
+        facts["nanoseconds"] = fill("bool_or($fine)", fine=has_nanoseconds(text))
     if candidate.declared is Plain.NUMBER or _is_any(candidate.declared):
         facts["whole"] = fill("max($digits)", digits=texts.whole_digits(text))
         facts["scale"] = fill("max($digits)", digits=texts.scale_digits(text))
@@ -202,6 +208,20 @@ def _standard_decoder(type_: ValueType) -> Decoder:
         template = "COALESCE($value, CASE WHEN $text IS NOT NULL THEN $failure END)"
         return fill(
             template, value=texts.parse_text(text, type_), text=text, failure=fail_on_field(text, type_name(type_))
+        )
+
+    return Decoder(type_, read)
+
+
+def _microsecond_decoder(type_: ValueType) -> Decoder:
+    """The standard decoder, made to fail on a time that it would cut."""
+
+    def read(text: Expr) -> Expr:
+        return fill(
+            "CASE WHEN $fine THEN $failure ELSE $value END",
+            fine=fill("strlen($text) > $most AND $fine", text=text, most=_LONGEST[type_], fine=has_nanoseconds(text)),
+            failure=fail_on_field(text, type_name(type_)),
+            value=_standard_decoder(type_).read(text),
         )
 
     return Decoder(type_, read)

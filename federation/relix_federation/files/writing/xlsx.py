@@ -10,6 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from relix_dialects.temporal_values import Infinity, NanoDatetime, NanoTime
 from relix_federation.core.errors import SourceError
 from relix_federation.files.writing.atomic_replace import replace_atomically
 
@@ -80,7 +81,7 @@ class _Sheet:
             return None
         if isinstance(value, int | Decimal) and _digits(value) > _MAX_DIGITS:
             return f"a cell holds {_MAX_DIGITS} digits, so {value} would be rounded; use Round, or cast it to STRING"
-        if isinstance(value, float) and not math.isfinite(value):
+        if isinstance(value, Infinity) or (isinstance(value, float) and not math.isfinite(value)):
             return f"a cell cannot hold {value}"
         number = value if isinstance(value, int | float | Decimal) else _days(value)
         if number is not None:
@@ -106,6 +107,8 @@ def _digits(number: int | Decimal) -> int:
 def _days(value: object) -> float | None:
     """A time as a spreadsheet counts it, if it can."""
     match value:
+        case NanoDatetime() | NanoTime():
+            return None
         case datetime() if value.date() >= _FIRST_DAY:
             return _exact_days(value.replace(tzinfo=None) - _DAY_ZERO)
         case date() if type(value) is date and value >= _FIRST_DAY:

@@ -12,7 +12,7 @@ from relix.algebra.types import ANY, DATE, DURATION, NUMBER, STRING, TIMESTAMP, 
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.temporal.dates import dispatch_on_unit
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import calendar, temporal
+from relix.lowering.scalars import calendar, nanoseconds, temporal
 from relix.lowering.scalars.calendar import field, integer_arithmetic
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import fail_if
@@ -87,6 +87,8 @@ def _difference(context: ScalarContext, unit: Expr, *ends: Expr) -> Expr:
 
 def _add_microseconds(context: ScalarContext, function: str, value: Expr, microseconds: Expr) -> Expr:
     """`value` moved by an exact span. A DATE stays one."""
+    if nanoseconds.is_in_nanoseconds(value):
+        return nanoseconds.keep(context, value, lambda start: _add_microseconds(context, function, start, microseconds))
     if type_of(value) is Plain.TIMESTAMP:
         count = temporal.microsecond_arithmetic(exp.Add, temporal.microseconds(value), microseconds)
         return temporal.from_microseconds(count, Plain.TIMESTAMP)
@@ -114,7 +116,10 @@ def _add(context: ScalarContext, unit: Expr, count: Expr, value: Expr) -> Expr:
             context, "DATEADD", start, span if is_literal(span) else sql.call(Op.CONVERT, INT64, span)
         )
 
-    return dispatch_on_unit(context, "DATEADD", UNITS, unit, [whole_argument("DATEADD", count), value], add)
+    amount = whole_argument("DATEADD", count)
+    return nanoseconds.keep(
+        context, value, lambda start: dispatch_on_unit(context, "DATEADD", UNITS, unit, [amount, start], add)
+    )
 
 
 @define("DATE_ADD", [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
@@ -145,7 +150,7 @@ def _add_months(context: ScalarContext, value: Expr, count: Expr) -> Expr:
         result = calendar.shift_date(context, "ADD_MONTHS", start, whole_argument("ADD_MONTHS", count), True)
         return sql.let(result, lambda bound: keep_month_end(start, bound))
 
-    return sql.let(value, add)
+    return nanoseconds.keep(context, value, lambda start: sql.let(start, add))
 
 
 FAMILY.alias("LAST_DAY", "EOMONTH")

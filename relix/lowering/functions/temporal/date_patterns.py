@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import calendar, nested, temporal
+from relix.lowering.scalars import calendar, nanoseconds, nested, temporal
 from relix.lowering.scalars.calendar import field, integer_arithmetic
 from relix.lowering.scalars.display import concat, display
 from relix.lowering.scalars.matching import matches
@@ -40,7 +40,7 @@ def _week_of_year(context: ScalarContext, value: Expr) -> Expr:
 
 
 def _microsecond(context: ScalarContext, value: Expr) -> Expr:
-    return temporal.floor_mod(temporal.microseconds(value), temporal.SECOND)
+    return temporal.floor_mod(temporal.microseconds(nanoseconds.floor(value)), temporal.SECOND)
 
 
 def _half_of_day(context: ScalarContext, value: Expr) -> Expr:

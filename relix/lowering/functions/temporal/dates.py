@@ -13,12 +13,12 @@ from relix.algebra.types import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP,
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import default_physical_type, language_type
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import numbers, temporal
+from relix.lowering.scalars import nanoseconds, numbers, temporal
 from relix.lowering.scalars.calendar import field
 from relix.lowering.scalars.comparison import membership
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_unless_null
-from relix.lowering.scalars.mixed import choose
+from relix.lowering.scalars.mixed import choose, convert
 from relix.lowering.scalars.temporal import (
     DAY,
     SECOND,
@@ -29,7 +29,7 @@ from relix.lowering.scalars.temporal import (
 )
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, constant_of, is_literal, type_of
+from relix_dialects.portable import Expr, constant_of, is_literal, operation, type_of
 from relix_dialects.types import INT64, Exact, Plain, exact
 
 FAMILY = Family("datetime")
@@ -58,7 +58,9 @@ _define_part("ISOYEAR", Op.ISO_YEAR, DATE)
 
 @define("EPOCH", [(DATE, TIMESTAMP, TIME, DURATION)], returns=NUMBER)
 def _seconds_since(context: ScalarContext, value: Expr) -> Expr:
-    return numbers.arithmetic(context, microseconds(value), "*", sql.literal(Decimal(1) / SECOND))
+    return numbers.arithmetic(
+        context, temporal.exact_microseconds(context, value), "*", sql.literal(Decimal(1) / SECOND)
+    )
 
 
 def dispatch_on_unit(
@@ -90,12 +92,15 @@ def dispatch_on_unit(
 @define("DATE_TRUNC", [STRING, TIMESTAMP], returns=TIMESTAMP, can_fail=True)
 def _truncate(context: ScalarContext, unit: Expr, moment: Expr) -> Expr:
     def truncate(name: str, value: Expr) -> Expr:
+        if name == "microsecond":
+            return value
         if not is_literal(value):
             return sql.call(Op.DATE_TRUNC, Plain.TIMESTAMP, sql.literal(name), value)
         finer = (*_UNITS, "microsecond")[_UNITS.index(name) + 1 :]
         return sql.literal(constant_of(value).replace(**{each: getattr(datetime.min, each) for each in finer}))
 
-    return dispatch_on_unit(context, "DATE_TRUNC", {each: [each] for each in _UNITS}, unit, [moment], truncate)
+    units = {each: [each] for each in (*_UNITS, "microsecond")}
+    return dispatch_on_unit(context, "DATE_TRUNC", units, unit, [nanoseconds.floor(moment)], truncate)
 
 
 def _define_total(name: str, unit: int, rounds_down: bool = False) -> None:
@@ -115,28 +120,42 @@ _define_total("SECONDS", SECOND, rounds_down=True)
 
 def convert_temporal(value: Expr, target: ScalarType) -> Expr:
     """A DATE or TIMESTAMP as one of the temporal types."""
-    count = microseconds(value)
+    if target is TIME and nanoseconds.is_in_nanoseconds(value):
+        return sql.let(value, _time_of_day)
+    count = microseconds(nanoseconds.floor(value))
     if target is DATE:
         count = sql.let(count, lambda bound: microsecond_arithmetic(exp.Sub, bound, floor_mod(bound, DAY)))
     return from_microseconds(floor_mod(count, DAY) if target is TIME else count, default_physical_type(target))
+
+
+def _time_of_day(moment: Expr) -> Expr:
+    clock = convert_temporal(nanoseconds.floor(moment), TIME)
+    return sql.call(Op.WITH_NANOSECONDS, Plain.TIME_NS, clock, nanoseconds.nanosecond(moment))
+
+
+def parse_either(context: ScalarContext, text: Expr, target: ScalarType, other: ScalarType) -> Expr:
+    """The text of a DATE or of a TIMESTAMP, as the one of them that is the `target`; NULL where it is neither."""
+    value = temporal.try_parse(text, target, context)
+    if is_literal(value) or operation(value) == Op.INFINITE_TIME:
+        return value
+    converted = convert_temporal(temporal.try_parse(text, other, context), target)
+    return sql.coalesce(type_of(value), value, convert(converted, type_of(value)))
 
 
 def _define_conversion(target: ScalarType, other: ScalarType, reads_other: bool) -> None:
     """to_date and its kin take the type itself, its text, the `other` type, and perhaps that type's text."""
     name = f"to_{target}"
 
-    def from_text(text: Expr) -> Expr:
-        value = temporal.try_parse(text, target)
-        if reads_other and not is_literal(value):
-            value = sql.coalesce(type_of(value), value, convert_temporal(temporal.try_parse(text, other), target))
+    def from_text(context: ScalarContext, text: Expr) -> Expr:
+        value = parse_either(context, text, target, other) if reads_other else temporal.try_parse(text, target, context)
         return temporal.require_parsed(value, text, f"{name} cannot read")
 
     @define(name, [(STRING, target, other)], returns=target, can_fail=True)
     def lower(context: ScalarContext, value: Expr) -> Expr:
         own = language_type(type_of(value))
-        return (
-            sql.let(value, from_text) if own is STRING else value if own is target else convert_temporal(value, target)
-        )
+        if own is STRING:
+            return sql.let(value, partial(from_text, context))
+        return value if own is target else convert_temporal(value, target)
 
 
 _define_conversion(DATE, TIMESTAMP, reads_other=True)

@@ -8,6 +8,7 @@ from functools import cache
 from relix.algebra.types import STRING, TIMESTAMP
 from relix.lowering.functions.family import Family
 from relix.lowering.scalar_context import ScalarContext
+from relix.lowering.scalars import nanoseconds
 from relix.lowering.scalars.comparison import membership
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if
@@ -46,4 +47,4 @@ def _in_zone(context: ScalarContext, zone: Expr, moment: Expr) -> Expr:
             return fail_if(sql.null(Plain.TIMESTAMP), [value], True, *problem)
         return value if region == "utc" else sql.call(Op.IN_ZONE, Plain.TIMESTAMP, value, sql.literal(region))
 
-    return sql.let_all([zone, moment], to_local_time)
+    return nanoseconds.keep(context, moment, lambda value: sql.let_all([zone, value], to_local_time))

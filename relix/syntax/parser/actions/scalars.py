@@ -16,6 +16,7 @@ from relix.errors import AnalysisError, ParseError, Span
 from relix.syntax.lexer.keywords import LITERAL_TYPES, RESERVED
 from relix.syntax.lexer.tokens import Token
 from relix.syntax.parser.actions.temporal import build_extract, with_unit_as_text
+from relix_dialects.temporal_values import Infinity
 
 T = TypeVar("T")
 
@@ -85,6 +86,8 @@ def null(span: Span) -> Scalar:
 
 def typed_literal(span: Span, word: Token, text: Token) -> Scalar:
     type_ = ScalarType[LITERAL_TYPES[word.keyword]]
+    if type_ in (ScalarType.DATE, ScalarType.TIMESTAMP) and text.value in map(str, Infinity):
+        return s.Call(f"to_{type_}", (s.Literal(text.value, span=span),), span=span)
     try:
         return s.Literal(parse_value(type_, text.value), span=span)
     except ValueError as reason:
