@@ -79,6 +79,11 @@ def _floor(node: Expr, parts: dict[str, Any]) -> Expr:
     return evaluate_once(source, value, lambda a: floor_to_microseconds(a, type_of(source)))
 
 
+def _add(node: Expr, parts: dict[str, Any]) -> Expr:
+    value, nanosecond = parts["expressions"]
+    return add_nanoseconds(value, nanosecond, type_of(node))
+
+
 def _ordinal(node: Expr, parts: dict[str, Any]) -> Expr:
     (source,), (value,) = node.expressions, parts["expressions"]
     is_fine = type_of(source) is Plain.TIMESTAMP_NS
@@ -89,6 +94,6 @@ def _ordinal(node: Expr, parts: dict[str, Any]) -> Expr:
 NANOSECONDS: Translations = {
     Op.NANOSECOND: repeating_template(_NANOSECOND),
     Op.WITHOUT_NANOSECONDS: _floor,
-    Op.WITH_NANOSECONDS: lambda node, parts: add_nanoseconds(*parts["expressions"], type_=type_of(node)),
+    Op.WITH_NANOSECONDS: _add,
     Op.TIME_ORDINAL: _ordinal,
 }

@@ -23,7 +23,7 @@ _PLAIN_NAME = re.compile(r"[^$.\0][^.\0]*")
 # The text that a field of each type may hold, in the syntax that Python's `re` and the server share.
 _DAY = f"(?!0000){temporal_text.DATE}"
 _CLOCK = f"{temporal_text.MINUTE}(?::{temporal_text.SIXTY})?"
-_FRACTION = r"(?:(?<=:\d\d:\d\d)\.(\d{1,9}))?"
+_FRACTION = r"(?:(?<=:\d\d:\d\d)\.(\d{1,6})0{0,3})?"  # nanoseconds are refused, as they would be cut
 _PATTERNS = {
     Plain.NUMBER: r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?)",
     Plain.BOOLEAN: r"(?i:(true|1)|false|0)",

@@ -10,7 +10,7 @@ from relix_dialects import temporal_text
 from relix_dialects.dialect import Declined, Translation, Translations, decline
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, MetaKey, operation, type_of
-from relix_dialects.spark.casts_and_constants import apply_template, as_int, unary_template
+from relix_dialects.spark.casts_and_constants import apply_template, as_int, failure, unary_template
 from relix_dialects.sql import cast, function, infix, named
 from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType, kind_of
@@ -121,8 +121,15 @@ def _add(unit: str, to_a_date: str) -> Translation:
 def _parse_text(node: Expr, parts: dict[str, Any]) -> Expr:
     if type_of(node) not in _DECODERS:
         raise Declined(f"Spark reads text as a {kind_of(type_of(node)).upper()} by looser rules")
-    placeholders = {"duration": exp.Literal.string(_DURATION), "unit": _unit()}
-    return apply_template(_DECODERS[type_of(node)], parts["expressions"][0], **placeholders)
+    placeholders: dict[str, Expr] = {"duration": exp.Literal.string(_DURATION), "unit": _unit()}
+    template = _DECODERS[type_of(node)]
+    if form := {"time": _TIME, "timestamp": _TIMESTAMP}.get(kind_of(type_of(node))):
+        is_fine = f"f_RLIKE($x, '[.]{temporal_text.NANOSECONDS}') AND f_RLIKE($x, '{form}')"
+        template = f"CASE WHEN {is_fine} THEN $failure ELSE {template} END"
+        placeholders["failure"] = failure(
+            exp.Literal.string("the text of a time has nanoseconds, which Spark would cut")
+        )
+    return apply_template(template, parts["expressions"][0], **placeholders)
 
 
 TEMPORAL: Translations = {

@@ -7,6 +7,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
+import pyarrow as pa
+
 from relix.algebra.events import Event
 from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
@@ -30,6 +32,7 @@ from relix_dialects.dialect import Declined
 from relix_dialects.portable import type_of
 from relix_dialects.types import Plain
 from relix_federation.core.errors import SourceError
+from relix_federation.core.infinities import refuse_infinity
 
 if TYPE_CHECKING:
     from relix_federation.backends.spark.connector import SparkConnector
@@ -109,11 +112,19 @@ class SparkWork:
             heading=unnamed_heading(len(kept)), values=tuple(export_value(everything[i]) for i in kept)
         )
         reader = context.workspace.connection.sql(context.text(build_statement(context, rows)))
+        names = [builder.heading.names[i] if 0 <= i < len(builder.values) else "a sort key" for i in kept]
+
+        def check(batch: pa.RecordBatch) -> pa.RecordBatch:
+            for name, values in zip(names, batch.columns, strict=True):
+                refuse_infinity(values, name, "Spark")
+            return batch
+
         with (
             closing(reader.to_arrow_reader(_ROWS_SENT_AT_ONCE)) as batches,
             self._open_remote_tables(temp_table.connection) as remote_tables,
         ):
-            remote_tables.send(temp_table.name, batches, {i % len(everything): type_of(everything[i]) for i in kept})
+            types = {i % len(everything): type_of(everything[i]) for i in kept}
+            remote_tables.send(temp_table.name, map(check, batches), types)
         self._sent.add(temp_table.name)
         description = f"sent {stored.rows} row{'s' * (stored.rows != 1)} to '{temp_table.connection.name}'"
         context.report(Event("EXECUTE", "SEND", description, temp_table.name, stored.rows))

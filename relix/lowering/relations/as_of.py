@@ -73,6 +73,8 @@ def as_of_join(context: Context, node: AsOfJoin, left: SelectBuilder, right: Sel
     right, (theirs,), _ = make_orderable(context, right, [theirs], (), "ASOF")
     position = right.order[0].value if position else None
     context.subject = node.condition
+    if node.within is None:  # which measures the times themselves
+        mine, theirs = nanoseconds.comparison_keys([mine, theirs])
     times = _coerce_times(context, mine, theirs)
     keys = [
         make_comparable(
@@ -177,7 +179,7 @@ def _coerce_times(context: Context, mine: Expr, theirs: Expr) -> list[Expr]:
             theirs = coerce_to_kind_of(context, theirs, mine)
     if context.local and may_compare_inexactly([mine, theirs]):
         return make_comparable(context, [mine, theirs])
-    values, type_ = to_common_type(context, nanoseconds.comparison_keys([mine, theirs]))
+    values, type_ = to_common_type(context, [mine, theirs])
     return [convert(each, Plain.BOOLEAN) for each in values] if type_ is Plain.NULL else values
 
 

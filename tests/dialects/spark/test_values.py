@@ -245,7 +245,7 @@ def test_times_are_written_and_read_as_they_are_here(cluster):
     assert cluster.pushed(columns_of([*texts, *(f"{part}({clock})" for part in ("HOUR", "MINUTE", "SECOND"))], "d.t"))
 
     spellings = ["2024-02-29", "2023-02-29", "0000-01-01", "2024-2-9", "2024-02-29\n", "epoch", "09:30", "24:00"]
-    spellings += ["09:30:15.123456789", "2024-03-01T09:30", "2024-03-01T23:30:00.25+23:59", "2024-03-01T09:30-01:30"]
+    spellings += ["09:30:15.123456000", "2024-03-01T09:30", "2024-03-01T23:30:00.25+23:59", "2024-03-01T09:30-01:30"]
     spellings += ["2024-02-30T09:30Z", "2024-03-01 09:30", "PT1H", "-p1dt-2h3m4.5s", "P", "P1DT", f"PT{NINES}S"]
     spellings += ["P2W", "p1w7d", "P0Y0M14D", "P0Y", "P1M"]
     holding(cluster, [*spellings, " TRUE ", "false", "yes", None], s="string")

@@ -87,7 +87,7 @@ def null(span: Span) -> Scalar:
 def typed_literal(span: Span, word: Token, text: Token) -> Scalar:
     type_ = ScalarType[LITERAL_TYPES[word.keyword]]
     if type_ in (ScalarType.DATE, ScalarType.TIMESTAMP) and text.value in map(str, Infinity):
-        return s.Call(f"to_{type_}", (s.Literal(text.value, span=span),), span=span)
+        return s.Call((f"to_{type_}",), (s.Literal(text.value, span=span),), span=span)
     try:
         return s.Literal(parse_value(type_, text.value), span=span)
     except ValueError as reason:

@@ -146,7 +146,7 @@ def test_a_date_is_a_bson_dates_day_or_iso_text(bind):
 def test_a_timestamp_keeps_its_microseconds_and_applies_its_offset(bind):
     texts = (
         "2024-03-01T18:30:00.123+09:00",
-        "2024-03-01T09:30:00.123456789Z",
+        "2024-03-01T09:30:00.123456000Z",
         "2024-03-01T09:30",
         "1969-12-31T23:59:59.5",
     )

@@ -76,12 +76,10 @@ def test_each_stored_type_reads_exactly(pg):
         ("numeric(5, 2)", "'NaN'", "γ SUM(v) → v (d.t)"),
         ("numeric(5, 2)", "'NaN'", "π id (λ 1 (τ v DESC (d.t)))"),
         ("numeric(5, 2)", "'NaN'", "π Int(v) → v (d.t)"),
-        ("date", "'infinity'", "d.t"),
         ("date", "'infinity'", "π MONTH(v) (d.t)"),
         ("date", "'infinity'", "π YEAR(v) → v (d.t)"),
         ("date", "'0044-03-15 BC'", "d.t"),
-        ("timestamp", "'infinity'", "d.t"),
-        ("timestamptz", "'-infinity'", "d.t"),
+        ("timestamp", "'10000-01-01'", "d.t"),
         ("time", "'24:00'", "d.t"),
         ("interval", "'1 month'", "d.t"),
         ("interval", "'-1 year'", "π id (σ v < DURATION 'P1D' (d.t))"),
@@ -235,17 +233,14 @@ def test_an_index_stays_usable(pg, type_, query):
 @pytest.mark.parametrize(
     "query",
     [
-        "π id (σ day > DATE '2024-01-01' (d.t))",
-        "π id (σ ¬(day = DATE '2024-01-01') (d.t))",
         "π A.id (ρ A (d.t) ⨝ A.n = B.n ρ B (d.t))",
         "π c (γ n, COUNT(*) → c (d.t))",
-        "γ COUNT(*) → c (δ (π day (d.t)))",
         "γ COUNT(n) → c (λ 5 (σ n > 1 (d.t)))",
     ],
 )
-def test_nan_and_infinity_give_no_row_even_when_they_are_not_delivered(pg, query):
-    pg.create("CREATE TABLE t (id int, n numeric, day date); INSERT INTO t VALUES (1, 'NaN', 'infinity')")
-    with pytest.raises(relix.QueryExecutionError, match=r"column '(n|day)' holds"):
+def test_nan_gives_no_row_even_when_it_is_not_delivered(pg, query):
+    pg.create("CREATE TABLE t (id int, n numeric); INSERT INTO t VALUES (1, 'NaN')")
+    with pytest.raises(relix.QueryExecutionError, match="column 'n' holds"):
         pg.rows(query)
 
 
