@@ -21,7 +21,7 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.temporal_values import Infinity, with_nanoseconds
 from relix_dialects.types import INT64, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
 from relix_federation.core.arrow_types import to_arrow_type
-from relix_federation.core.infinities import INFINITE_DAYS, INFINITE_TICKS, refuse_infinity
+from relix_federation.core.infinities import INFINITE_DAYS, INFINITE_TICKS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EXACT = Context(prec=MAX_PREC)
@@ -90,14 +90,6 @@ def arrow_batch(columns: Sequence[pa.Array], schema: pa.Schema) -> pa.RecordBatc
         each if each.type == field.type else each.view(field.type) for each, field in zip(columns, schema, strict=True)
     ]
     return pa.record_batch(arrays, schema=schema)
-
-
-def exported_batch(columns: Sequence[pa.Array], schema: pa.Schema) -> pa.RecordBatch:
-    """An `arrow_batch` that leaves Relix, where an infinite date would pass for a distant one."""
-    batch = arrow_batch(columns, schema)
-    for name, values in zip(schema.names, batch.columns, strict=True):
-        refuse_infinity(values, name, "Arrow or Parquet")
-    return batch
 
 
 def python_values(column: pa.Array, type_: ValueType) -> list[Any]:

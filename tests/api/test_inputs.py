@@ -71,7 +71,7 @@ def test_pandas_types_of_its_own(db):
         },
         index=pd.Index([7, 8], name="id"),
     )
-    assert db.table("T", frame).to_list() == [(7, "a", None, MOMENT, 1), (8, None, 1.5, None, "a")]
+    assert db.table("T", frame).to_list() == [(7, "a", None, frame["at"][7], 1), (8, None, 1.5, None, "a")]
 
 
 def test_python_values_are_not_forced_into_one_type(db):

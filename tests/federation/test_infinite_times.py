@@ -25,9 +25,10 @@ ANSWERS = {
     "γ COUNT(*) (π d ({t}) ⋈ π d (Local))": [(3,)],
     "π CAST(d AS STRING), CAST(m AS STRING) (σ id = 1 ({t}))": [("-infinity", "-infinity")],
     "π m + DURATION 'P1D', to_date(m), to_timestamp(d), DATE_TRUNC('day', m) (σ id = 3 ({t}))": [(HIGH,) * 4],
+    "π LAST_DAY(m) (σ id = 1 ({t}))": [(LOW,)],
     "π YEAR(d) (σ d > '-infinity' ∧ d < 'infinity' ({t}))": [(2024,)],
     "π id (σ d > '-infinity' ∧ d < 'infinity' ∧ YEAR(d) = 2024 ({t}))": [(2,)],
-    "π NULLIF(d, 'infinity') (σ id = 3 ({t}))": [(None,)],
+    "π NULLIF(d, DATE 'infinity') (σ id = 3 ({t}))": [(None,)],
     "π id (σ m > TIMESTAMP '2024-03-01T00:00:00.000000001' ({t}))": [(3,)],
 }
 
@@ -49,7 +50,7 @@ def test_they_are_ordinary_data(source, table):
 
 @pytest.mark.parametrize("table", ["d.t", "Local"])
 def test_a_function_without_such_a_value_fails(source, table):
-    calls = ["YEAR(d)", "EPOCH(m)", "m - z", "DATEDIFF(day, d, m)", "DATEADD(day, 1, d)", "LAST_DAY(d)", "to_time(m)"]
+    calls = ["YEAR(d)", "EPOCH(m)", "m - z", "DATEDIFF(day, d, m)", "DATEADD(day, 1, d)", "to_time(m)"]
     for call in [*calls, "TO_CHAR(d, 'MM')", "TIMEZONE('Asia/Tokyo', m)"]:
         with pytest.raises(relix.QueryExecutionError, match="infinit"):
             source.rows(f"π {call} ({table})")

@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix_dialects import temporal_text
 from relix_dialects.dialect import Translation, Translations
 from relix_dialects.duckdb import nanoseconds
-from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, fail_by_cast, template
+from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, fail_by_cast, repeating_template, template
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of
 from relix_dialects.sql import cast, named
@@ -20,7 +20,7 @@ from relix_dialects.types import IN_MICROSECONDS, Plain, ValueType, kind_of
 _BOOLEAN = "CASE lower(trim($a)) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END"
 _CLOCK_FORMS: dict[ValueType, str] = {Plain.TIME: temporal_text.TIME, Plain.TIMESTAMP: temporal_text.TIMESTAMP}
 _FIELDS = {
-    **{op: op.value for op in (Op.YEAR, Op.MONTH, Op.DAY, Op.HOUR, Op.MINUTE, Op.SECOND, Op.QUARTER, Op.LAST_DAY)},
+    **{op: op.value for op in (Op.YEAR, Op.MONTH, Op.DAY, Op.HOUR, Op.MINUTE, Op.SECOND, Op.QUARTER)},
     Op.WEEKDAY: "dayofweek",
     Op.ISO_WEEKDAY: "isodow",
     Op.DAY_OF_YEAR: "dayofyear",
@@ -28,7 +28,7 @@ _FIELDS = {
     Op.ISO_YEAR: "isoyear",
 }
 # The operations whose result is never infinite.
-_FINITE = (exp.Literal, Op.PARSE_TEXT, Op.PARSE_TIMESTAMP, Op.LAST_DAY, Op.IN_ZONE)
+_FINITE = (exp.Literal, Op.PARSE_TEXT, Op.PARSE_TIMESTAMP, Op.IN_ZONE)
 # In nodes: what `evaluate_once` writes out, and does not bind. A larger one that is infinite is an error.
 _LARGEST_MOVED = 8
 
@@ -67,7 +67,7 @@ def _of_finite(template_text: str, what: str) -> Translation:
     def require_finite(source: Expr, value: Expr) -> Expr:
         def check(a: Expr) -> Expr:
             floored = nanoseconds.floor_to_microseconds(a, type_of(source))
-            failure = fail_by_cast("the value ", a, f" has no {what}; leave it out first, as with d < 'infinity'")
+            failure = fail_by_cast(f"an infinite date or timestamp has no {what}, and here is ", a)
             return fill("CASE WHEN isinf($a) THEN $failure ELSE $floored END", a=a, failure=failure, floored=floored)
 
         is_plain = not _may_be_infinite(source) and type_of(source) is not Plain.TIMESTAMP_NS
@@ -142,6 +142,7 @@ def _add(interval: str) -> Translation:
 
 TEMPORAL: Translations = {
     **{op: _of_finite(f"{name}($a)", op.replace("_", " ")) for op, name in _FIELDS.items()},
+    Op.LAST_DAY: repeating_template("COALESCE(last_day($a), CAST($a AS DATE))"),  # an infinity stays one
     Op.DAYS_BETWEEN: _of_finite("CAST($b AS DATE) - CAST($a AS DATE)", "distance from any other date"),
     Op.INFINITE_TIME: lambda node, parts: cast_to(parts["expressions"][0], type_of(node)),
     Op.ADD_DAYS: _add("to_days"),

@@ -32,11 +32,11 @@ def has_infinity(values: pa.Array) -> bool:
     return any(each and abs(each) == infinite for each in pc.min_max(counts).as_py().values())
 
 
-def refuse_infinity(values: pa.Array, name: str, target: str) -> None:
+def refuse_infinity(values: pa.Array, name: str, target: str, error: type[Exception] = SourceError) -> None:
     if has_infinity(values):
-        raise SourceError(
+        raise error(
             f"column '{name}' holds an infinite date or timestamp, and {target} has no such value; "
-            f"replace it, as with NULLIF({name}, 'infinity'), or cast the column to STRING"
+            "replace it, as with NULLIF(d, DATE 'infinity'), or cast the column to STRING"
         )
 
 

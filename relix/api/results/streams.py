@@ -14,10 +14,11 @@ from relix.algebra.events import Event
 from relix.algebra.heading import Heading
 from relix.api.results.rows import Row, RowFactory
 from relix.errors import QueryExecutionError
-from relix.execution.output import arrow_type, exported_batch, python_values
+from relix.execution.output import arrow_batch, arrow_type, python_values
 from relix.execution.run import Batch
 from relix.lowering.representation import contains, language_type
 from relix_dialects.types import Plain
+from relix_federation.core.infinities import refuse_infinity
 from relix_federation.core.stopping import Stop
 from relix_federation.core.stored_types import cast_carried, nearest_arrow_type
 
@@ -91,8 +92,9 @@ def arrow_schema(batch: Batch) -> pa.Schema:
 
 def to_arrow_batch(batch: Batch) -> pa.RecordBatch:
     schema, columns = arrow_schema(batch), []
-    physical = exported_batch(batch.columns, pa.schema([("", arrow_type(each)) for each in batch.types]))
+    physical = arrow_batch(batch.columns, pa.schema([("", arrow_type(each)) for each in batch.types]))
     for values, field in zip(physical.columns, schema, strict=True):
+        refuse_infinity(values, field.name, "Arrow or Parquet", QueryExecutionError)
         try:
             columns.append(cast_carried(values, field.type))
         except pa.ArrowInvalid as error:

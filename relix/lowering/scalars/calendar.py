@@ -14,7 +14,7 @@ from typing import Any
 from sqlglot import exp
 
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import numbers
+from relix.lowering.scalars import nanoseconds, numbers
 from relix.lowering.scalars.guards import fail_if
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
@@ -78,6 +78,7 @@ def month_number(context: ScalarContext, value: Expr) -> Expr:
 
 
 def last_day(value: Expr) -> Expr:
+    value = nanoseconds.floor(value)
     if not is_literal(value):
         return sql.call(Op.LAST_DAY, Plain.DATE, value)
     year, month = constant_of(value).year, constant_of(value).month

@@ -13,7 +13,7 @@ from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import floats, nanoseconds, nested
 from relix.lowering.scalars.guards import describe_value, fail_unless_null, not_true
 from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after, to_common_type
-from relix.lowering.scalars.temporal import parse_as, try_parse
+from relix.lowering.scalars.temporal import is_parsed, parse_as, try_parse
 from relix.lowering.scalars.widths import align_widths
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
@@ -111,7 +111,7 @@ def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
         return unequal
     read = sql.binary_predicate(COMPARISONS[operator], *coerce_text_operand(a, b))
     text = read.this if type_of(a) is Plain.STRING else read.expression
-    return read if is_literal(text) else sql.coalesce(Plain.BOOLEAN, read, unequal)
+    return read if is_parsed(text) else sql.coalesce(Plain.BOOLEAN, read, unequal)
 
 
 def _ordering_across(context: ScalarContext, a: Expr, operator: str, b: Expr) -> Expr:
@@ -122,7 +122,7 @@ def _ordering_across(context: ScalarContext, a: Expr, operator: str, b: Expr) ->
         return failure
     x, y = coerce_text_operand(a, b)
     predicate = sql.binary_predicate(COMPARISONS[operator], x, y)
-    if is_literal(x if type_of(a) is Plain.STRING else y):
+    if is_parsed(x if type_of(a) is Plain.STRING else y):
         return predicate
     return sql.coalesce(Plain.BOOLEAN, predicate, convert(failure, Plain.BOOLEAN))
 

@@ -46,9 +46,14 @@ def try_parse(text: Expr, type_: ScalarType, context: ScalarContext | None = Non
     return sql.null(default_physical_type(type_))
 
 
+def is_parsed(value: Expr) -> bool:
+    """Whether `try_parse` is known to have read its text, which was a constant."""
+    return sql.operation(value) in (exp.Literal, Op.INFINITE_TIME)
+
+
 def require_parsed(value: Expr, text: Expr, problem: str) -> Expr:
     """`value`, which was read from `text`; an error where it could not be."""
-    if sql.operation(value) in (exp.Literal, Op.INFINITE_TIME):
+    if is_parsed(value):
         return value
     type_ = type_of(value)
     return sql.coalesce(type_, value, fail_if(sql.null(type_), [text], True, f"{problem}: ", quote_value(text)))

@@ -4,6 +4,7 @@ from contextlib import closing
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import pandas as pd
 import pytest
 
 import relix
@@ -29,7 +30,7 @@ VALUES = {
     "DATE": ("'2024-02-29'", date(2024, 2, 29)),
     "TIME": ("'09:30:00.5'", time(9, 30, 0, 500_000)),
     "TIMESTAMPTZ": ("'2024-03-01 09:00+09'", datetime(2024, 3, 1, tzinfo=UTC)),
-    "TIMESTAMP_NS": ("'1970-01-01 00:00:00.000001999'", datetime(1970, 1, 1, 0, 0, 0, 1, UTC)),
+    "TIMESTAMP_NS": ("'1970-01-01 00:00:00.000001999'", pd.Timestamp(1999, tz=UTC)),
     "INTERVAL": ("'200000 days 1 second'", timedelta(days=200_000, seconds=1)),
     "INTEGER[2]": ("[1, NULL]", [1, None]),
     'STRUCT("a b" INTERVAL[], c VARCHAR)': ("{'a b': ['1 day'], c: 'x'}", {"a b": [timedelta(days=1)], "c": "x"}),
@@ -49,7 +50,7 @@ def test_each_type_is_read(duck, native):
 
 @pytest.mark.parametrize(
     ("native", "written"),
-    [("UNION(n INT)", "1"), ("DATE", "'infinity'"), ("INTERVAL", "'1 month'"), ("UHUGEINT", f"{2**128 - 1}")],
+    [("UNION(n INT)", "1"), ("DATE", "'10000-01-01'"), ("INTERVAL", "'1 month'"), ("UHUGEINT", f"{2**128 - 1}")],
 )
 def test_what_cannot_be_read_is_named_and_blocks_nothing_else(duck, native, written):
     duck.create(f"CREATE TABLE t (id INTEGER, v {native}); INSERT INTO t VALUES (1, {written})")

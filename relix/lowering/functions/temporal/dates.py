@@ -29,7 +29,7 @@ from relix.lowering.scalars.temporal import (
 )
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr, constant_of, is_literal, operation, type_of
+from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.types import INT64, Exact, Plain, exact
 
 FAMILY = Family("datetime")
@@ -136,7 +136,7 @@ def _time_of_day(moment: Expr) -> Expr:
 def parse_either(context: ScalarContext, text: Expr, target: ScalarType, other: ScalarType) -> Expr:
     """The text of a DATE or of a TIMESTAMP, as the one of them that is the `target`; NULL where it is neither."""
     value = temporal.try_parse(text, target, context)
-    if is_literal(value) or operation(value) == Op.INFINITE_TIME:
+    if temporal.is_parsed(value):
         return value
     converted = convert_temporal(temporal.try_parse(text, other, context), target)
     return sql.coalesce(type_of(value), value, convert(converted, type_of(value)))
