@@ -76,7 +76,11 @@ class Inputs(ABC):
         expect(isinstance(relation, Relation), "materialize takes a Relation", relation)
         from relix.execution.in_memory_tables import table_from_result
 
-        return self._declare_table(name, lambda: table_from_result(name, relation.schema(), list(relation._start())))
+        def run() -> Table:
+            # Later queries compute on the rows, so none may be source text.
+            return table_from_result(name, relation.schema(), list(relation._start(takes_text=lambda *_: False)))
+
+        return self._declare_table(name, run)
 
     def read_csv(self, path: PathLike, *, name: str | None = None, **options: object) -> Relation:
         """Declares a CSV source, named after the file. `options` are its declaration's, such as `schema={…}`."""

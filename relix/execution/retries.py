@@ -14,6 +14,7 @@ class Reason(Enum):
     LIMIT_EXCEEDED = auto()
     WRONG_GUESS = auto()  # DuckDB failed over a file whose types were guessed from its first rows
     TABLE_CHANGED = auto()  # a source failed, and a table is no longer as its cached catalog entry says
+    NUMBERS_TOO_WIDE = auto()  # a source's column has numbers of more than 38 digits
 
 
 class LimitExceeded(QueryExecutionError):
@@ -32,6 +33,8 @@ class Attempt:
     measured: bool = False
     # The plan is made from catalog entries that were read during this run.
     fresh_catalog: bool = False
+    # Carried numbers whose stored type may pass 38 digits are transferred as source text.
+    wide_numbers: bool = False
 
     def next_after(self, reason: Reason) -> Attempt | None:
         """The attempt that removes the cause, or None if this one already did all that can be done about it."""
@@ -40,6 +43,8 @@ class Attempt:
                 changed = replace(self, measured=True)
             case Reason.TABLE_CHANGED:
                 changed = replace(self, fresh_catalog=True)
+            case Reason.NUMBERS_TOO_WIDE:
+                changed = replace(self, wide_numbers=True)
             case _:
                 assert_never(reason)
         return None if changed == self else changed

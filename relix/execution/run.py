@@ -18,8 +18,10 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
+from relix.algebra.types import NUMBER
 from relix.analysis.binding.parameters import unbound_parameters
 from relix.analysis.carried_columns import trace_carried
+from relix.analysis.schema.headings import heading_of
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
@@ -31,6 +33,7 @@ from relix.execution.output import cast_for_output, export_value, fits_arrow
 from relix.execution.retries import Attempt, LimitExceeded, Reason
 from relix.execution.scans.inputs import Inputs
 from relix.execution.sinks import Sink
+from relix.execution.wide_numbers import to_number_texts
 from relix.lowering.select_builder import SelectBuilder, build_statement, ensure_inlinable
 from relix.planning.expansion import expand
 from relix.planning.explain.description import pushdown_event
@@ -81,7 +84,7 @@ class Request:
     form: OutputConverter | None = None  # for a writer. A batch's `types` are then those that its columns had before
     sink: Sink | None = None  # for a writer whose work Spark can do
     written: Rel | None = None  # the tree before it was rewritten, which decides what is carried
-    takes_text: TakesText | None = None
+    takes_text: TakesText | None = None  # without it, only numbers past 38 digits come as text, of type NUMBER
 
     @property
     def is_typed(self) -> bool:
@@ -129,13 +132,13 @@ class Run:
                     request.now, self._engine, workspace, attempt.measured, request.listener, inputs.report_scans
                 )
                 inputs.profile = attempt.measured or request.lazy
-                tree = self._trace_stored_types()
+                tree = self._trace_stored_types(attempt)
                 delivered, cleanup = False, ExitStack()
                 try:
                     with closing(self._execute(tree, context, inputs, cleanup)) as found:
                         for batch in found if request.lazy else list(found):
                             delivered = True
-                            yield replace(batch, stored_types=self._stored_types)
+                            yield self._with_stored_types(batch)
                     return
                 except (*_ENGINE_ERRORS, SourceError, QueryExecutionError) as error:
                     cause = inputs.stream_failure() or context.python.failure_in(error) or error
@@ -156,20 +159,38 @@ class Run:
                 inputs.diagnose_files(in_engine)
             raise failure
 
-    def _trace_stored_types(self) -> Rel:
+    def _trace_stored_types(self, attempt: Attempt) -> Rel:
         """Finds the carried columns' stored types. Gives the tree to run, which has source text where that is taken."""
         request, tree = self._request, self._request.tree
-        found = trace_carried(request.written or tree, self._sources.catalog.stored_types)
-        takes_text = request.takes_text
-        if takes_text and (
-            names := [name for name, each in found.items() if each.needs_text and takes_text(name, each)]
-        ):
+        self._stored_types = found = trace_carried(request.written or tree, self._sources.catalog.stored_types)
+        if request.takes_text:
+            names = [name for name, each in found.items() if each.needs_text and request.takes_text(name, each)]
+        else:
+            names = self._wide_columns() if attempt.wide_numbers else []
+        if names:
             from relix.planning.source_text import with_source_text
 
             tree, texts = with_source_text(tree, names)
             found |= {name: replace(found[name], is_text=True) for name in texts}
-        self._stored_types = found
         return tree
+
+    def _wide_columns(self) -> list[str]:
+        """The carried numbers that may have more than 38 digits, if the terminal leaves them to the run."""
+        if self._request.takes_text:
+            return []
+        numbers = (each.name for each in heading_of(self._request.tree).columns if each.type is NUMBER)
+        return [name for name in numbers if (stored := self._stored_types.get(name)) and stored.needs_text]
+
+    def _with_stored_types(self, batch: Batch) -> Batch:
+        """Adds the stored types to a batch, and types its wide numbers as numbers again."""
+        batch = replace(batch, stored_types=self._stored_types)
+        if self._request.takes_text or not any(each.is_text for each in self._stored_types.values()):
+            return batch
+        heading, types, columns = heading_of(self._request.tree), list(batch.types), list(batch.columns)
+        for position, name in enumerate(heading.names):
+            if (stored := self._stored_types.get(name)) and stored.is_text:
+                types[position], columns[position] = Plain.NUMBER, to_number_texts(columns[position], name)
+        return replace(batch, heading=heading, types=types, columns=columns)
 
     def _report_plan(self, plan: ExecutablePlan) -> None:
         target = self._request.target
@@ -235,6 +256,11 @@ class Run:
     def _reason_to_retry(self, failure: BaseException, in_engine: bool, inputs: Inputs) -> Reason | None:
         if isinstance(failure, LimitExceeded):
             return Reason.LIMIT_EXCEEDED
+        if self._wide_columns():
+            from relix_federation.decoding.scalars import reports_too_wide
+
+            if reports_too_wide(failure):
+                return Reason.NUMBERS_TOO_WIDE
         if in_engine:
             return Reason.WRONG_GUESS if inputs.guessed else None
         return Reason.TABLE_CHANGED if isinstance(failure, QueryExecutionError) and self._tables_changed() else None

@@ -7,6 +7,7 @@ import pyarrow as pa
 from relix_dialects.stored import StoredType
 from relix_dialects.types import MAX_DIGITS, ListOf, Plain, StructOf, ValueType
 
+_MOST_ARROW_DIGITS = 76
 _UNIT_PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _SIGNED = {8: pa.int8(), 16: pa.int16(), 32: pa.int32(), 64: pa.int64()}
 _UNSIGNED = {8: pa.uint8(), 16: pa.uint16(), 32: pa.uint32(), 64: pa.uint64()}
@@ -64,6 +65,8 @@ def nearest_arrow_type(own: pa.DataType, stored: StoredType | None) -> pa.DataTy
     if types.is_struct(own):
         fields = dict(stored.fields)
         return pa.struct([(each.name, nearest_arrow_type(each.type, fields.get(each.name))) for each in own])
+    if stored.is_text and stored.digits and stored.digits[0] <= _MOST_ARROW_DIGITS:
+        return pa.decimal256(*stored.digits)
     if types.is_floating(own):
         return pa.float32() if stored.float_bits == 32 else own
     if types.is_integer(own) or types.is_decimal(own):

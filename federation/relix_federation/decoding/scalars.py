@@ -15,6 +15,7 @@ from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE, Decoder, failing_decoder, identity_decoder
 
 NO_MONTHS = "; calendar months are not supported yet"
+_TOO_WIDE = f"and one column holds at most {MAX_DIGITS} in all"
 
 
 def invalid_value_error(label: str, text: Expr, declared: ValueType) -> Expr:
@@ -32,10 +33,12 @@ def invalid_value_error(label: str, text: Expr, declared: ValueType) -> Expr:
 
 
 def too_wide_message(label: str, whole: int, scale: int) -> str:
-    return (
-        f"{label} has numbers with up to {whole} digits before the point and {scale} after it, "
-        f"and one column holds at most {MAX_DIGITS} in all"
-    )
+    return f"{label} has numbers with up to {whole} digits before the point and {scale} after it, {_TOO_WIDE}"
+
+
+def reports_too_wide(error: BaseException) -> bool:
+    """Whether an error has a `too_wide_message`. One that SQL raises has no class of its own."""
+    return _TOO_WIDE in str(error)
 
 
 def measured_type(whole: int | None, scale: int | None) -> Exact:

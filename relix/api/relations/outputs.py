@@ -146,7 +146,9 @@ class Outputs(ABC):
             keys = [json.dumps(name, ensure_ascii=False) for name in first.heading.names]
             formats.write_json(file, keys, map(check_batch, batches))
 
-        return self._write_file(path, write, lambda name, value, stored: as_json(value))
+        return self._write_file(
+            path, write, lambda name, value, stored: value if stored and stored.is_text else as_json(value)
+        )
 
     def write_parquet(self, path: PathLike) -> int:
         """Parquet, with the types of `to_arrow`. If Spark runs the whole query, it writes, also to a URL."""

@@ -1,5 +1,6 @@
 """Postgres's stored types travel. The server itself compares each copy with its original."""
 
+import json
 from decimal import Decimal
 
 import pyarrow as pa
@@ -207,3 +208,22 @@ def test_json_goes_into_jsonb_unless_a_key_is_repeated(pg):
     with pytest.raises(relix.QueryExecutionError, match=r"column 'c0' .* repeated key"):
         pg.relation("d.t").write_table("d.b", "replace")
     assert texts(pg.url, "b") == ["(1,null)", "(2,)"]
+
+
+def test_a_number_past_38_digits_is_carried_whole_but_not_computed_on(pg, tmp_path):
+    create(pg, {"numeric(52,12)": f"-{WIDE}", "numeric": "1e80"})
+    relation = pg.relation("τ id (d.t)")
+    expected = [(1, Decimal(f"-{WIDE}"), 10**80), (2, None, None)]
+    assert pg.rows("τ id (d.t)") == list(map(tuple, relation.stream())) == expected
+    table = relation.to_arrow()
+    assert table.schema.types[1:] == [pa.decimal256(52, 12), pa.string()]
+    assert table.to_pylist()[0] == {"id": 1, "c0": Decimal(f"-{WIDE}"), "c1": str(10**80)}
+    relation.write_csv("t.csv")
+    assert (tmp_path / "t.csv").read_text().splitlines()[1] == f"1,-{WIDE},{10**80}"
+    relation.write_json("t.json")
+    found = json.loads((tmp_path / "t.json").read_text(), parse_float=Decimal)
+    assert [tuple(each.values()) for each in found] == expected
+    with pytest.raises(relix.QueryExecutionError, match="38"):
+        pg.rows("π c0 + 1 → n (d.t)")
+    with pytest.raises(relix.RelixError, match=r"'c0'.*38"):
+        pg.session.materialize("M", relation)
