@@ -141,6 +141,8 @@ def _decoder(type_: ValueType) -> Decoder | None:
     match type_:
         case Exact() if not type_.integer:
             return _shortest if type_.scale else int
+        case Plain.NUMBER:
+            return lambda text: Decimal(text) if "." in text else int(Decimal(text))
         case Plain.TIMESTAMP:
             return lambda count: _INFINITE_MOMENTS.get(count) or _EPOCH + count * _MICROSECOND
         case Plain.DATE:

@@ -16,7 +16,7 @@ from relix_dialects.postgres.temporal import TEMPORAL
 from relix_dialects.postgres.text import TEXT
 from relix_dialects.sql import STANDARD, SqlDialect
 from relix_dialects.stored import NOT_UTF8, AnyDepth, StoredColumn
-from relix_dialects.types import Converted, ListOf, MapOf, Plain, StructOf, ValueType, is_number
+from relix_dialects.types import Converted, Exact, ListOf, MapOf, Plain, StructOf, ValueType
 
 
 class Postgres(SqlDialect):
@@ -47,10 +47,10 @@ class Postgres(SqlDialect):
 
 
 def _nested(type_: ValueType) -> ValueType:
-    """In JSON text every number is exact, and of no fixed width."""
+    """In JSON text an exact number has no fixed width."""
     if isinstance(type_, ListOf):
         return ListOf(_nested(type_.element))
-    return Plain.NUMBER if is_number(type_) else type_
+    return Plain.NUMBER if isinstance(type_, Exact) else type_
 
 
 POSTGRES = Postgres()

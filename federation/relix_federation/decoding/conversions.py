@@ -83,7 +83,7 @@ def _with_measured_depth(workspace: Workspace, values: Expr, declared: ValueType
     depths = workspace.run(fill(query, values=values)).fetchall()
     if len(depths) != 1:
         # JSON would not tell a date from a string.
-        is_plain_json = element in (Plain.NUMBER, Plain.STRING, Plain.BOOLEAN)
+        is_plain_json = element in (Plain.NUMBER, Plain.FLOAT, Plain.STRING, Plain.BOOLEAN)
         return ListOf(Plain.ANY) if depths and is_plain_json else declared
     for _ in range(depths[0][0]):
         element = ListOf(element)

@@ -71,8 +71,9 @@ def _encode_arrays(arrays: Sequence[list[Any]], element: PostgresColumn, prefix:
             yield from flatten(each) if is_dimension(each) else [each]
 
     def join(array: list[Any]) -> str:
-        return "{" + ",".join(join(each) if is_dimension(each) else _quote(next(texts), "NULL") for each in array) + "}"
+        return "{" + delimiter.join(join(v) if is_dimension(v) else _quote(next(texts), "NULL") for v in array) + "}"
 
+    delimiter = ";" if element.base == "box" else ","
     texts = iter(_encode([each for array in arrays for each in flatten(array)], element, prefix))
     return list(map(join, arrays))
 

@@ -189,6 +189,7 @@ def test_existing_columns_take_values_that_fit_and_refuse_the_rest(pg):
         "real[]": ([6.1], "{6.1}", [0.1234567891]),
         "varchar(2)[]": (["ab", None], "{ab,NULL}", ["ab "]),
         "date[]": (["2024-01-01"], "{2024-01-01}", ["2024-01-01T01:00"]),
+        "box[]": (["(1,1),(0,0)", None], "{(1,1),(0,0);NULL}", [{"a": 1}]),
         "jsonb[]": ([{"a": 1}], '{"{\\"a\\": 1}"}', 1),
         "pair": ({"n": Decimal("1.5"), "tags": [1]}, "(1.5,,{1})", {"n": Decimal("1.55")}),
     }
@@ -227,3 +228,8 @@ def test_a_number_past_38_digits_is_carried_whole_but_not_computed_on(pg, tmp_pa
         pg.rows("π c0 + 1 → n (d.t)")
     with pytest.raises(relix.RelixError, match=r"'c0'.*38"):
         pg.session.materialize("M", relation)
+
+
+def test_an_array_of_floats_stays_floating_point(pg):
+    [found] = create(pg, {"float8[]": "{0.1,1e300,NaN,-Infinity}"}).values("π c0 (σ id = 1 (d.t))")
+    assert list(map(repr, found)) == ["0.1", "1e+300", "nan", "-inf"]
