@@ -6,12 +6,14 @@ from collections.abc import Callable, Collection, Sequence
 
 from sqlglot import exp
 
-from relix.algebra.heading import Heading
+from relix.algebra.heading import Column, Heading
 from relix.algebra.operators.subqueries import Restored, Widened
 from relix.algebra.relations import Project, Select, SortKey, Unnest
+from relix.algebra.types import ANY, ScalarType
+from relix.errors import QueryExecutionError
 from relix.lowering.context import Context
 from relix.lowering.relations.registry import lowers
-from relix.lowering.representation import require_computable
+from relix.lowering.representation import members_of, require_computable
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.comparison import UNORDERED, equality_key, kinds_of
 from relix.lowering.scalars.expressions import lower_filters
@@ -199,6 +201,16 @@ def explode(context: Context, builder: SelectBuilder, arrays: Sequence[Expr]) ->
     return result, outside, number
 
 
+def _check_depth(column: Column, element: Expr) -> None:
+    """Refuses an array that is deeper than its type, as Postgres's can be. An aggregate would skip its elements."""
+    is_scalar = isinstance(column.type, ScalarType) and column.type is not ANY
+    if is_scalar and any(isinstance(each, ListOf) for each in members_of(type_of(element))):
+        raise QueryExecutionError(
+            f"column '{column.name}' holds arrays with more dimensions than its type has; "
+            "declare it as ANY in a source's schema, and apply μ once for each dimension"
+        )
+
+
 def _arrays_to_explode(value: Expr, outer: bool) -> list[Expr]:
     """The array, and perhaps a second that tells its own elements from the NULL that an `outer` μ pads it with."""
     if nested.has_parts(value, "array"):
@@ -225,6 +237,8 @@ def unnest(context: Context, node: Unnest, builder: SelectBuilder, heading: Head
     position = builder.heading.position(node.column)
     without = tuple(sql.null() if index == position else value for index, value in enumerate(builder.values))
     builder, (element, *markers), number = explode(context, builder.but(values=without), arrays)
+    if position is not None:
+        _check_depth(heading.columns[position], element)
     builder = builder.but(values=tuple(element if i == position else value for i, value in enumerate(builder.values)))
     if not node.ordinality:
         return builder.but(heading=heading)

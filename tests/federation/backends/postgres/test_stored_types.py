@@ -174,6 +174,10 @@ def test_arrays_are_read_at_any_depth(pg):
     }
     create(pg, values)
     assert pg.rows("σ id = 1 (d.t)") == [(1, [[1, 2], [3, 4]], [["a"], [None]], [Decimal("1.5")], ["::1"], [True])]
+    with pytest.raises(relix.QueryExecutionError, match=r"column 'c0' .* more dimensions"):
+        pg.rows("γ SUM(c0) → n (μ c0 (d.t))")
+    pg.session.define('source S from d { table: "t", schema: { c0: ANY } };')
+    assert pg.values("γ SUM(c0) → n (μ c0 (μ c0 (S)))") == [10]
     pg.create("INSERT INTO t (id, c0) VALUES (3, '{5}'), (4, '{}')")
     assert pg.values("π c0 (τ id (d.t))") == [[[1, 2], [3, 4]], None, [5], []]
 
