@@ -144,6 +144,8 @@ def test_a_32_bit_float_is_its_shortest_text(db, tmp_path):
     patterns = np.random.default_rng(1).integers(0, 0x7F800000, 20_000, dtype=np.uint32).view(np.float32)
     singles = pa.array([3.84e12, -9.053e8, 4143248.75, 0.5, np.inf, None, *patterns], pa.float32())
     pq.write_table(pa.table({"x": singles}), tmp_path / "t.parquet")
-    found = db.define('source T from parquet("t.parquet");').relation("T").to_arrow()["x"].to_pylist()
+    relation = db.define('source T from parquet("t.parquet");').relation("T")
+    assert relation.to_arrow()["x"].combine_chunks().equals(singles)
+    found = [value for (value,) in relation.to_list()]
     assert found[:3] == [3.84e12, -9.053e8, 4143248.8]
     assert found == singles.cast(pa.string()).cast(pa.float64()).to_pylist()
