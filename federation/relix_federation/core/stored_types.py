@@ -15,7 +15,8 @@ _UNSIGNED = {8: pa.uint8(), 16: pa.uint16(), 32: pa.uint32(), 64: pa.uint64()}
 
 def describe_arrow_type(type_: pa.DataType, backend: str = "arrow", native: str | None = None) -> StoredType:
     """The stored type of a column of Parquet or Arrow, or of a backend whose types map to Arrow's."""
-    types, native = pa.types, native or str(type_)
+    # A nested type's text has the name of its elements, which Parquet changes.
+    types, native = pa.types, native or str(type_).partition("<")[0]
     if types.is_integer(type_):
         return StoredType(backend, native, integer_bits=type_.bit_width, unsigned=types.is_unsigned_integer(type_))
     if types.is_floating(type_):
