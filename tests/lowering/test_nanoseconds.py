@@ -77,6 +77,20 @@ def test_a_csv_file_may_have_them_far_down(db, tmp_path):
     assert db.relation("γ COUNT(DISTINCT t), COUNT(DISTINCT c) (T)").to_list() == [(2, 2)]
 
 
+def test_a_duckdb_file_takes_distant_times_beside_its_own(db, tmp_path):
+    with duckdb.connect(tmp_path / "a.duckdb") as connection:
+        connection.execute("CREATE TABLE a AS SELECT CAST(NULL AS TIMESTAMP_NS) AS t, $1 AS s", [TEXTS[2]])
+    db.connection("d", f"duckdb:///{tmp_path}/a.duckdb")
+    assert values(db, "π COALESCE(t, TIMESTAMP '9999-12-31T00:00') (d.a)") == [FAR]
+    assert counts(db.relation("π to_timestamp(s) (d.a)")) == [COUNTS[2]]
+
+
+def test_a_log_keeps_them(db, tmp_path):
+    (tmp_path / "a.log").write_text("".join(f'10.0.0.1 - - [{each}] "GET / HTTP/1.1" 200 5\n' for each in TEXTS))
+    db.define('connection logs from log { path: "a.log", format: "common" };')
+    assert counts(db.relation("π at (logs.a.log)")) == COUNTS
+
+
 def test_int96_without_them_spans_all_years(db, tmp_path):
     pq.write_table(pa.table({"t": [WHOLE, FAR]}), tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
     assert db.read_parquet("a.parquet").to_list() == [(WHOLE,), (FAR,)]
@@ -94,6 +108,7 @@ def test_int96_without_them_spans_all_years(db, tmp_path):
         (f"π u (σ u < TIMESTAMP '{TEXTS[2]}' (U))", [WHOLE]),
         (f"π u (σ u ∈ {{TIMESTAMP '{TEXTS[2]}'}} (U))", []),
         ("π id (N ⨝ t = u U)", [1]),
+        ("π id (τ id (N ⨝ t = s (π CAST(t AS STRING) → s (N))))", [0, 1, 2, 3, 4]),
         ("π id (σ t ∈ (π u (U)) (N))", [1]),
         ("π u (τ id (N ASOF t ≤ u U))", [WHOLE, WHOLE, FAR, FAR, FAR]),
         ("π u (τ id (N ASOF t ≥ u WITHIN DURATION 'PT1S' (σ YEAR(u) = 2024 (U))))", [None, WHOLE, WHOLE, WHOLE, None]),

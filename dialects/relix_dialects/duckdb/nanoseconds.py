@@ -27,6 +27,10 @@ _ORDINAL = f"""COALESCE(CAST(epoch_us($a) AS DECIMAL(30, 0)) * 1000 + $rest,
     CASE WHEN $a = 'infinity' THEN {10**30} WHEN $a = '-infinity' THEN -{10**30} END)"""
 
 
+def calls_for_measuring(error: str) -> bool:
+    return OUT_OF_RANGE in error or UNEXPECTED in error
+
+
 def floor_to_microseconds(value: Expr, type_: ValueType) -> Expr:
     """A value that may be repeated, of any temporal type, without nanoseconds."""
     return fill(_FLOORS[type_], a=value) if type_ in _FLOORS else value

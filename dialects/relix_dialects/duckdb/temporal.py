@@ -12,7 +12,7 @@ from relix_dialects.duckdb import nanoseconds
 from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, fail_by_cast, repeating_template, template
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of
-from relix_dialects.sql import cast, named
+from relix_dialects.sql import cast, function, named
 from relix_dialects.templates import fill
 from relix_dialects.type_records import TEXT_FORMS
 from relix_dialects.types import IN_MICROSECONDS, Plain, ValueType, kind_of
@@ -61,21 +61,42 @@ def _may_be_infinite(value: Expr) -> bool:
     return kind_of(type_of(value)) in ("date", "timestamp") and operation(value) not in _FINITE
 
 
-def _of_finite(template_text: str, what: str) -> Translation:
-    """A function of dates or timestamps. Of an infinite one DuckDB gives NULL, and here it is an error."""
+def _infinity_error(value: Expr, what: str) -> Expr:
+    return fail_by_cast(f"an infinite date or timestamp has no {what}: ", value)
 
-    def require_finite(source: Expr, value: Expr) -> Expr:
-        def check(a: Expr) -> Expr:
-            floored = nanoseconds.floor_to_microseconds(a, type_of(source))
-            failure = fail_by_cast(f"an infinite date or timestamp has no {what}, and here is ", a)
-            return fill("CASE WHEN isinf($a) THEN $failure ELSE $floored END", a=a, failure=failure, floored=floored)
+
+def _of_finite(name: str, what: str) -> Translation:
+    """A function of one value. Of an infinite date or timestamp DuckDB gives NULL, and here it is an error."""
+
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
+        (source,), (value,) = node.expressions, parts["expressions"]
+
+        def checked(a: Expr) -> Expr:
+            result = function(name, nanoseconds.floor_to_microseconds(a, type_of(source)))
+            template = "COALESCE($result, CASE WHEN isinf($a) THEN $failure END)"
+            return fill(template, result=result, a=a, failure=_infinity_error(a, what))
 
         is_plain = not _may_be_infinite(source) and type_of(source) is not Plain.TIMESTAMP_NS
-        return value if is_plain else evaluate_once(source, value, check)
+        return function(name, value) if is_plain else evaluate_once(source, value, checked)
+
+    return translation
+
+
+def _of_all_finite(text: str, what: str) -> Translation:
+    """A template whose dates and timestamps must be finite."""
+
+    def require_finite(source: Expr, value: Expr) -> Expr:
+        def checked(a: Expr) -> Expr:
+            floored = nanoseconds.floor_to_microseconds(a, type_of(source))
+            template = "CASE WHEN isinf($a) THEN $failure ELSE $floored END"
+            return fill(template, a=a, failure=_infinity_error(a, what), floored=floored)
+
+        is_plain = not _may_be_infinite(source) and type_of(source) is not Plain.TIMESTAMP_NS
+        return value if is_plain else evaluate_once(source, value, checked)
 
     def translation(node: Expr, parts: dict[str, Any]) -> Expr:
         values = map(require_finite, node.expressions, parts["expressions"])
-        return fill(template_text, **dict(zip("ab", values, strict=False)))
+        return fill(text, **dict(zip("ab", values, strict=True)))
 
     return translation
 
@@ -89,7 +110,7 @@ def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
 
     if type_of(source) in IN_MICROSECONDS:
         parts = {"expressions": [evaluate_once(source, value, require_whole)]}
-    count: Expr = _of_finite("epoch_us($a)", "distance from any other time")(node, parts)
+    count: Expr = _of_finite("epoch_us", "distance from another")(node, parts)
     return count
 
 
@@ -141,13 +162,13 @@ def _add(interval: str) -> Translation:
 
 
 TEMPORAL: Translations = {
-    **{op: _of_finite(f"{name}($a)", op.replace("_", " ")) for op, name in _FIELDS.items()},
+    **{op: _of_finite(name, op.replace("_", " ")) for op, name in _FIELDS.items()},
     Op.LAST_DAY: repeating_template("COALESCE(last_day($a), CAST($a AS DATE))"),  # an infinity stays one
-    Op.DAYS_BETWEEN: _of_finite("CAST($b AS DATE) - CAST($a AS DATE)", "distance from any other date"),
+    Op.DAYS_BETWEEN: _of_all_finite("CAST($b AS DATE) - CAST($a AS DATE)", "distance from another"),
     Op.INFINITE_TIME: lambda node, parts: cast_to(parts["expressions"][0], type_of(node)),
     Op.ADD_DAYS: _add("to_days"),
     Op.ADD_MONTHS: _add("to_months"),
-    Op.IN_ZONE: _of_finite("timezone($b, make_timestamptz(epoch_us($a)))", "local time"),
+    Op.IN_ZONE: _of_all_finite("timezone($b, make_timestamptz(epoch_us($a)))", "local time"),
     Op.DATE_TRUNC: lambda node, parts: cast_to(named("date_trunc")(node, parts), Plain.TIMESTAMP),
     Op.MICROSECONDS: _microseconds,
     Op.FROM_MICROSECONDS: _keep_infinity,

@@ -15,7 +15,6 @@ from relix_dialects.duckdb.templates import ERROR_PREFIX, message_of_cast
 from relix_federation.core.duckdb_instances import is_overflow, is_too_wide
 
 _MOST_SUSPECTS = 3
-_CALL_FOR_MEASURING = (WOULD_ROUND, nanoseconds.OUT_OF_RANGE, nanoseconds.UNEXPECTED)
 
 
 def as_duckdb_error(error: Exception) -> duckdb.Error:
@@ -25,11 +24,8 @@ def as_duckdb_error(error: Exception) -> duckdb.Error:
 
 def translate_duckdb_error(error: duckdb.Error, context: Context) -> QueryExecutionError:
     text = str(error)
-    kind = (
-        LimitExceeded
-        if is_overflow(error) or any(each in text for each in _CALL_FOR_MEASURING)
-        else QueryExecutionError
-    )
+    is_limit = is_overflow(error) or WOULD_ROUND in text or nanoseconds.calls_for_measuring(text)
+    kind = LimitExceeded if is_limit else QueryExecutionError
     _, ours, message = text.partition(f"Error: {ERROR_PREFIX}")
     if ours:
         return kind(message)

@@ -79,7 +79,9 @@ def as_of_join(context: Context, node: AsOfJoin, left: SelectBuilder, right: Sel
     keys = [
         make_comparable(
             context,
-            coerce_text_operand(pad_side(left, True).read(conjunct.left), pad_side(right, False).read(conjunct.right)),
+            coerce_text_operand(
+                context, pad_side(left, True).read(conjunct.left), pad_side(right, False).read(conjunct.right)
+            ),
         )
         for conjunct in equalities
     ]

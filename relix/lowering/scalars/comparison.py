@@ -73,8 +73,8 @@ def compare(context: ScalarContext, left: Expr, operator: str, right: Expr, filt
         if not equality:
             return sql.let_all([a, b], lambda x, y: _ordering_across(context, x, operator, y))
         if _parsed_type(a, b) and filtering and operator == "=":
-            return sql.binary_predicate(exp.EQ, *coerce_text_operand(a, b))
-        return sql.let_all([a, b], lambda x, y: _equality_across(x, operator, y))
+            return sql.binary_predicate(exp.EQ, *coerce_text_operand(context, a, b))
+        return sql.let_all([a, b], lambda x, y: _equality_across(context, x, operator, y))
 
     return convert(dispatch(context, [left, right], of_known_kinds), Plain.BOOLEAN)
 
@@ -97,19 +97,19 @@ def _parsed_type(a: Expr, b: Expr) -> ScalarType | None:
     return ScalarType[(kinds & _PARSEABLE).pop().upper()] if "string" in kinds and kinds & _PARSEABLE else None
 
 
-def coerce_text_operand(a: Expr, b: Expr) -> list[Expr]:
+def coerce_text_operand(context: ScalarContext, a: Expr, b: Expr) -> list[Expr]:
     """Parses text that is compared with a BOOLEAN or temporal value as one, or as NULL. Gives both sides."""
     type_ = _parsed_type(a, b)
-    parsed = [try_parse(each, type_) if type_ and type_of(each) is Plain.STRING else each for each in (a, b)]
+    parsed = [try_parse(each, type_, context) if type_ and type_of(each) is Plain.STRING else each for each in (a, b)]
     return nanoseconds.comparison_keys(parsed)
 
 
-def _equality_across(a: Expr, operator: str, b: Expr) -> Expr:
+def _equality_across(context: ScalarContext, a: Expr, operator: str, b: Expr) -> Expr:
     present = [sql.is_not_null(each) for each in (a, b) if not is_literal(each)]
     unequal = sql.case(Plain.BOOLEAN, [(sql.all_of(present), sql.literal(operator == "≠"))])
     if not _parsed_type(a, b):
         return unequal
-    read = sql.binary_predicate(COMPARISONS[operator], *coerce_text_operand(a, b))
+    read = sql.binary_predicate(COMPARISONS[operator], *coerce_text_operand(context, a, b))
     text = read.this if type_of(a) is Plain.STRING else read.expression
     return read if is_parsed(text) else sql.coalesce(Plain.BOOLEAN, read, unequal)
 
@@ -120,7 +120,7 @@ def _ordering_across(context: ScalarContext, a: Expr, operator: str, b: Expr) ->
     )
     if not _parsed_type(a, b):
         return failure
-    x, y = coerce_text_operand(a, b)
+    x, y = coerce_text_operand(context, a, b)
     predicate = sql.binary_predicate(COMPARISONS[operator], x, y)
     if is_parsed(x if type_of(a) is Plain.STRING else y):
         return predicate

@@ -57,7 +57,7 @@ def test_every_type(folder):
     ("array", "message"),
     [
         (pa.array([Decimal(1)], pa.decimal256(50, 2)), "decimals of 50 digits"),
-        (pa.array([2**31 - 1], pa.date32()), "outside the years 1 to 9999"),
+        (pa.array([2**31 - 2], pa.date32()), "outside the years 1 to 9999"),
     ],
 )
 def test_a_column_that_cannot_be_read_blocks_no_other(folder, array, message):

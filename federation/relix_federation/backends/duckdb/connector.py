@@ -13,6 +13,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.duckdb.nanoseconds import calls_for_measuring
 from relix_dialects.duckdb.templates import cast_to, field, list_transform, struct
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.sql import string
@@ -152,6 +153,8 @@ class DuckDbConnector:
                 connection.execute(f"DETACH {self._alias}")
 
     def _translate_error(self, error: duckdb.Error) -> SourceError:
+        if calls_for_measuring(str(error)):
+            return TooWide(str(source_error(error)))
         if not is_overflow(error):
             return source_error(error, f"{self._path.name}: ")
         if is_too_wide(error):

@@ -9,7 +9,8 @@ from pathlib import Path
 import duckdb
 from sqlglot import exp
 
-from relix_dialects.duckdb.templates import cast_to, column, fail, field, let, select
+from relix_dialects.duckdb.nanoseconds import has_nanoseconds, restore_nanoseconds
+from relix_dialects.duckdb.templates import cases, cast_to, column, fail, field, let, select
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType, exact, is_final, kind_of
@@ -125,6 +126,11 @@ class LogSource:
             return let(text, _unescape), type_
         if type_ is Plain.TIMESTAMP:
             value, what = _parse_timestamp(written), "time"
+            if _starts_with_nanoseconds(workspace, select({VALUE.name: written}, rows)):
+                value, type_ = restore_nanoseconds(value, written, type_), Plain.TIMESTAMP_NS
+            else:
+                cut = self._failure(f": {name} holds '", written, "', with nanoseconds that the first lines lack")
+                value = cases([(has_nanoseconds(written), cut)], value)
         elif type_ is not Plain.NUMBER:
             raise SourceError(
                 f"a log's {name} can be a STRING, a NUMBER or a TIMESTAMP, but no {kind_of(type_).upper()}"
@@ -161,6 +167,12 @@ def _request_part(words: Expr, name: str) -> Expr:
         "protocol": "CASE WHEN length($words) = 3 THEN list_extract($words, 3) END",
     }[name]
     return fill(template, words=words)
+
+
+def _starts_with_nanoseconds(workspace: Workspace, values: Expr) -> bool:
+    """A server writes all its times in one form, so the first lines tell."""
+    query = "SELECT bool_or($fine) FROM (SELECT * FROM $values LIMIT 1000)"
+    return bool(workspace.run(fill(query, fine=has_nanoseconds(VALUE), values=values)).fetchall()[0][0])
 
 
 def _parse_timestamp(text: Expr) -> Expr:
