@@ -145,6 +145,13 @@ def _target_column(name: str, declared: str) -> TargetColumn:
 def _to_parameters(values: pa.Array, column: TargetColumn) -> list[Any]:
     """SQLite has 64-bit integers, doubles, text and bytes."""
     type_ = values.type
+    if pa.types.is_struct(type_):  # a mixed value, of which one member is set
+        members = (
+            convert_for_target(each, replace(column, kind=field.name))
+            for each, field in zip(values.flatten(), type_, strict=True)
+        )
+        rows = zip(*(_to_parameters(each, column) for each in members), strict=True)
+        return [next((value for value in row if value is not None), None) for row in rows]
     if pa.types.is_decimal(type_):
         numbers = values.to_pylist()
         is_integer = [each is None or (-(2**63) <= each < 2**63 and each == int(each)) for each in numbers]

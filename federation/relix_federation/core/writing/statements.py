@@ -82,10 +82,7 @@ class Statements:
     def create_table(self) -> str:
         """The CREATE TABLE of the target. An upsert's keys are its primary key."""
         columns = self._load.target_columns
-        parts: list[Expr] = [
-            exp.ColumnDef(this=identifier(each.name), kind=exp.DataType(this=exp.DType.USERDEFINED, kind=each.native))
-            for each in columns
-        ]
+        parts = [_define_column(each.name, each.native) for each in columns]
         if self._load.keys:
             parts.append(exp.PrimaryKey(expressions=[identifier(columns[each].name) for each in self._load.keys]))
         return self.text(exp.Create(kind="TABLE", this=exp.Schema(this=table_at(self._load.path), expressions=parts)))
@@ -96,8 +93,7 @@ class Statements:
         """
         temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
         if not like_target:
-            types = [exp.DataType(this=exp.DType.USERDEFINED, kind=each.native) for each in self._load.target_columns]
-            columns = [exp.ColumnDef(this=identifier(f"c{i}"), kind=each) for i, each in enumerate(types)]
+            columns = [_define_column(f"c{i}", each.native) for i, each in enumerate(self._load.target_columns)]
             schema = exp.Schema(this=table_at(self._stage), expressions=columns)
             return self.text(exp.Create(kind="TABLE", this=schema, properties=temporary))
         named = [exp.alias_(self._target_column(i), identifier(f"c{i}")) for i in self._positions]
@@ -183,6 +179,12 @@ class Statements:
 
     def _target_column(self, position: int) -> Expr:
         return exp.Column(this=identifier(self._load.target_columns[position].name), table=identifier("t"))
+
+
+def _define_column(name: str, native: str) -> Expr:
+    """SQLite's columns may have no type."""
+    kind = exp.DataType(this=exp.DType.USERDEFINED, kind=native) if native else None
+    return exp.ColumnDef(this=identifier(name), kind=kind)
 
 
 def _staged_column(position: int) -> Expr:

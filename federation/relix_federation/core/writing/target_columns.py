@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix_dialects.stored import SOURCE_TEXT, StoredType
-from relix_dialects.types import MAX_DIGITS, ListOf, Plain, ValueType, kind_of
+from relix_dialects.types import MAX_DIGITS, ListOf, Mixed, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.infinities import convert_finite
 
@@ -52,6 +52,8 @@ class TargetColumn:
         """Specializes the column for values of a type. Raises if it does not accept them."""
         given_kind = kind_of(type_)
         kind = given_kind if given_kind == self.second_kind else self.kind
+        if kind == "scalar" and isinstance(type_, Mixed) and not {*map(kind_of, type_.members)} & {*NESTED}:
+            return self
         if kind == "scalar":
             kind = "string" if given_kind in (*NESTED, "null") else given_kind
         element = type_
