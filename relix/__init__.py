@@ -21,10 +21,11 @@ from relix.errors import (
 from relix.execution.catalog.snapshots import CatalogSnapshot
 from relix.operators.provenance.values import Monomial, Polynomial, Routes, Semiring
 from relix.planning.explain.plan_tree import Plan
-from relix_dialects.temporal_values import Infinity
+from relix_dialects.temporal_values import CalendarDuration, Infinity
 
 __all__ = [
     "AnalysisError",
+    "CalendarDuration",
     "CatalogSnapshot",
     "Diagnostic",
     "Event",

@@ -11,7 +11,10 @@ from relix_dialects.portable import Expr, is_typed, operation, type_of
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import IN_MICROSECONDS, Converted, Plain, ValueType, kind_of
 
-_IN_NANOSECONDS = tuple(IN_MICROSECONDS)
+LOCAL_TYPES: dict[ValueType, str] = {
+    Plain.TIMESTAMPTZ: "offset with an instant",
+    Plain.DURATION_MONTHS: "calendar months that it is known to compute on exactly",
+}
 
 
 class Declined(Exception):
@@ -40,7 +43,8 @@ class Dialect(ABC):
     translations: ClassVar[Translations]
     # Whether queries are lowered for it as for the local engine.
     is_duckdb: ClassVar[bool] = False
-    has_nanoseconds: ClassVar[bool] = False
+    # The physical types that it is never sent, each with what it lacks.
+    lacks: ClassVar[Mapping[ValueType, str]] = LOCAL_TYPES | dict.fromkeys(IN_MICROSECONDS, "nanoseconds")
 
     def reads_as(self, column: StoredColumn, declared: ValueType | None, label: str) -> ValueType:
         """The type of a stored column in a query, under the heading that was `declared` for it, if any."""
@@ -64,8 +68,8 @@ class Dialect(ABC):
             if id(node) in memo:
                 continue
             if ready:
-                if not self.has_nanoseconds and is_typed(node) and type_of(node) in _IN_NANOSECONDS:
-                    raise Declined(f"{self.name} holds no nanoseconds")
+                if self.lacks and is_typed(node) and type(type_ := type_of(node)) is Plain and type_ in self.lacks:
+                    raise Declined(f"{self.name} holds no {self.lacks[type_]}")
                 parts = {key: _translate_argument(value, memo) for key, value in node.args.items()}
                 memo[id(node)] = node, self.translate_node(node, parts)
             else:

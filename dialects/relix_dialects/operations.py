@@ -174,6 +174,12 @@ class Op(StrEnum):
     WITH_NANOSECONDS = auto()  # (v, n): the reverse of those two
     TIME_ORDINAL = auto()  # (ts): a number that orders timestamps of either unit, the infinite ones too
     IN_ZONE = auto()  # (ts, zone): what a clock there shows, in a zone that DuckDB knows
+    FROM_ZONE = "from_zone", "epoch_us(timezone($b, $a))"  # (ts, zone): the reverse, in microseconds
+    WITH_OFFSET = auto()  # (microseconds, seconds): a TIMESTAMPTZ
+    OFFSET_PART = auto()  # (v): in seconds
+    WITH_MONTHS = auto()  # (months, microseconds): a DURATION
+    MONTHS_PART = auto()
+    EXACT_PART = auto()  # (v): the microseconds beside its months
     PARSE_TIMESTAMP = auto()  # (s, format, year): by a format of strptime's; NULL if it fails or is before that year
 
     # Arrays and structs.

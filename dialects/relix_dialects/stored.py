@@ -76,6 +76,11 @@ class AnyDepth(Converted):
     """JSON text of arrays whose depth their type does not fix, as Postgres's. Each array has one depth throughout."""
 
 
+@dataclass(frozen=True)
+class SourceDocument(Converted):
+    """A whole document's source text: a STRING by itself, or in a document read as ANY, the further field `label`."""
+
+
 def read_as_single(declared: ValueType | None, label: str) -> Single:
     is_number = declared in (None, Plain.ANY, Plain.NUMBER)
     return Single(Plain.FLOAT, Plain.FLOAT if is_number or declared is None else declared, label)

@@ -1,9 +1,10 @@
-"""Python values for what `datetime` cannot hold: nanoseconds, and infinite dates and timestamps."""
+"""Python values for what `datetime` cannot hold: nanoseconds, calendar months, and infinite dates and timestamps."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from enum import Enum
 from functools import total_ordering
@@ -30,6 +31,14 @@ class Infinity(Enum):
 
     def __str__(self) -> str:
         return self.value
+
+
+@dataclass(frozen=True)
+class CalendarDuration:
+    """A DURATION that has calendar months. One without is a `timedelta`."""
+
+    months: int
+    exact: timedelta = timedelta()
 
 
 def nanosecond_of(value: object) -> int:

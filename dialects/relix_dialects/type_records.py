@@ -12,6 +12,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from relix_dialects import temporal_text
+from relix_dialects.duckdb import interval_parts
 from relix_dialects.types import Plain, ValueType
 
 
@@ -74,26 +75,71 @@ _TIMESTAMP = TextForm(
 )
 
 _ISO_DURATION = f"(?i){temporal_text.iso_duration()}"
-_SECONDS = "((({} * 7 + {}) * 24 + {}) * 60 + {}) * 60 + {}".format(
-    *(
-        f"CAST(COALESCE(nullif(regexp_extract($a, '{_ISO_DURATION}', {n}), ''), '0') AS DECIMAL(24, 6))"
-        for n in range(2, 7)
-    )
-)
+
+
+def _group(pattern: str, number: int, type_: str = "DECIMAL(24, 6)") -> str:
+    return f"CAST(COALESCE(nullif(regexp_extract($a, '{pattern}', {number}), ''), '0') AS {type_})"
+
+
+def _microseconds(pattern: str, weeks: int) -> str:
+    """The exact part of an ISO duration, given the number of the group that has its weeks."""
+    seconds = "((({} * 7 + {}) * 24 + {}) * 60 + {}) * 60 + {}".format(*(_group(pattern, weeks + n) for n in range(5)))
+    return f"TRY(CAST(({seconds}) * CASE WHEN starts_with($a, '-') THEN -1000000 ELSE 1000000 END AS BIGINT))"
+
+
+_SHOW_DURATION = """CASE WHEN {n} = 0 THEN 'PT0S' WHEN {n} <> 0 THEN 'PT' || concat(
+    nullif({n} // 3600000000, 0) || 'H',
+    nullif({n} // 60000000 % 60, 0) || 'M',
+    CASE WHEN {n} % 60000000 <> 0 THEN CASE WHEN {n} < 0 THEN '-' ELSE '' END || abs({n}) // 1000000 % 60
+        || rtrim(rtrim('.' || lpad(CAST(abs({n}) % 1000000 AS VARCHAR), 6, '0'), '0'), '.') || 'S' END)
+END"""
 _DURATION = TextForm(
     temporal_text.read_duration,
     temporal_text.show_duration,
     _where_matching(
         _ISO_DURATION,
-        f"""CASE WHEN regexp_matches($a, '(?i)[YWDHMS]$') THEN to_microseconds(
-            TRY(CAST(({_SECONDS}) * CASE WHEN starts_with($a, '-') THEN -1000000 ELSE 1000000 END AS BIGINT))) END""",
+        f"CASE WHEN regexp_matches($a, '(?i)[YWDHMS]$') THEN to_microseconds({_microseconds(_ISO_DURATION, 2)}) END",
     ),
-    """CASE WHEN {n} = 0 THEN 'PT0S' WHEN {n} <> 0 THEN 'PT' || concat(
-        nullif({n} // 3600000000, 0) || 'H',
-        nullif({n} // 60000000 % 60, 0) || 'M',
-        CASE WHEN {n} % 60000000 <> 0 THEN CASE WHEN {n} < 0 THEN '-' ELSE '' END || abs({n}) // 1000000 % 60
-            || rtrim(rtrim('.' || lpad(CAST(abs({n}) % 1000000 AS VARCHAR), 6, '0'), '0'), '.') || 'S' END)
-    END""".format(n="epoch_us($a)"),
+    _SHOW_DURATION.format(n="epoch_us($a)"),
+)
+
+_AMOUNT = temporal_text.AMOUNT
+_ISO_MONTHS = f"(?i){temporal_text.iso_duration(f'(?:({_AMOUNT})Y)?(?:({_AMOUNT})M)?')}"
+# The forms of an INTERVAL that DuckDB reads as the language does.
+_INTERVAL = (
+    "(?i)(?: *[+-]?[0-9]+ *(?:years?|yrs?|y|quarters?)| *[+-]?[0-9]+(?:[.][0-9]+)? *(?:months?|mons?|weeks?|w|days?|d"
+    f"|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s))* *(?:[+-]?[0-9]+:{temporal_text.SIXTY}:[0-9.]+)?(?: ago)?"
+)
+_MONTHS, _EXACT = (parts.format("$a") for parts in (interval_parts.MONTHS, interval_parts.EXACT))
+_DURATION_MONTHS = TextForm(
+    temporal_text.read_calendar_duration,
+    temporal_text.show_duration,
+    f"""CASE WHEN regexp_full_match($a, '{_ISO_MONTHS}') AND regexp_matches($a, '(?i)[YWDHMS]$')
+        THEN to_months(TRY(CAST(({_group(_ISO_MONTHS, 2)} * 12 + {_group(_ISO_MONTHS, 3)})
+                * CASE WHEN starts_with($a, '-') THEN -1 ELSE 1 END AS INTEGER)))
+            + to_microseconds({_microseconds(_ISO_MONTHS, 4)})
+        WHEN regexp_full_match($a, '{_INTERVAL}') THEN TRY_CAST(replace($a, '+', '') AS INTERVAL) END""",
+    f"""CASE WHEN {_MONTHS} = 0 THEN {_SHOW_DURATION.format(n=_EXACT)}
+        WHEN {_MONTHS} <> 0 THEN concat('P', nullif(year($a), 0) || 'Y', nullif(month($a), 0) || 'M',
+            nullif(substring({_SHOW_DURATION.format(n=_EXACT)}, 2), 'T0S')) END""",
+)
+
+_GIVEN_OFFSET = "(({} * 60 + {}) * CASE WHEN contains(substring($a, 12), '-') THEN -60 ELSE 60 END)".format(
+    *(_group(temporal_text.TIMESTAMPTZ, number, "BIGINT") for number in (2, 3))
+)
+_GIVEN_CLOCK = f"epoch_us({_DAY} + TRY_CAST(regexp_extract($a, '[T ]([0-9:.]+)', 1) AS TIME))"
+_OFFSET = interval_parts.OFFSET.format("$a")
+_TIMESTAMPTZ = TextForm(
+    temporal_text.read_timestamptz,
+    temporal_text.show_timestamptz,
+    _where_matching(
+        temporal_text.TIMESTAMPTZ,
+        f"""{interval_parts.IN_DAYS.format(f"({_GIVEN_CLOCK} - {_GIVEN_OFFSET} * 1000000)")}
+            + {interval_parts.AT_OFFSET.format(_GIVEN_OFFSET)}""",
+    ),
+    f"""rtrim(rtrim(strftime(make_timestamp(epoch_us($a) + {_OFFSET} * 1000000), '%Y-%m-%dT%H:%M:%S.%f'), '0'), '.')
+        || CASE WHEN {_OFFSET} = 0 THEN 'Z' ELSE CASE WHEN {_OFFSET} < 0 THEN '-' ELSE '+' END
+            || regexp_replace(strftime(make_timestamp(abs({_OFFSET}) * 1000000), '%H:%M:%S'), ':00$', '') END""",
 )
 
 # The prefixes are those that Postgres and MySQL print.
@@ -120,6 +166,8 @@ RECORDS = {
     Plain.BINARY: TypeRecord("BLOB", "binary", bytes, _BINARY),
     Plain.TIME_NS: TypeRecord("TIME_NS", "time64[ns]"),
     Plain.TIMESTAMP_NS: TypeRecord("TIMESTAMP_NS", "timestamp[ns]"),
+    Plain.TIMESTAMPTZ: TypeRecord("INTERVAL", "month_day_nano_interval", None, _TIMESTAMPTZ),
+    Plain.DURATION_MONTHS: TypeRecord("INTERVAL", "month_day_nano_interval", None, _DURATION_MONTHS),
     Plain.NUMBER: TypeRecord("VARCHAR", "string"),
     Plain.ANY: TypeRecord("VARCHAR", "string"),
 }

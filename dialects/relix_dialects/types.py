@@ -25,6 +25,9 @@ class Plain(Enum):
     # A TIME and a TIMESTAMP in nanoseconds, only where a source or a literal has them. The latter spans 1678 to 2261.
     TIME_NS = "time_ns"
     TIMESTAMP_NS = "timestamp_ns"
+    # These two are DuckDB INTERVALs, whose parts survive while it compares them by length, a month counting 30 days.
+    TIMESTAMPTZ = "timestamptz"
+    DURATION_MONTHS = "duration_months"  # a DURATION that may have calendar months, only where some value has them
     # Two that only a source has. They are transferred as text, and are typed once all their values are here.
     NUMBER = "number"  # exact, of unknown width and scale
     ANY = "any"  # JSON text
@@ -113,7 +116,7 @@ ValueType = Plain | Exact | ListOf | StructOf | MapOf | Forest | Mixed | Convert
 IN_NANOSECONDS: dict[ValueType, ValueType] = {Plain.TIME: Plain.TIME_NS, Plain.TIMESTAMP: Plain.TIMESTAMP_NS}
 IN_MICROSECONDS = {fine: coarse for coarse, fine in IN_NANOSECONDS.items()}
 
-_NOT_KINDS = (Plain.NULL, Plain.FLOAT, Plain.NUMBER, Plain.ANY, *IN_MICROSECONDS)
+_NOT_KINDS = (Plain.NULL, Plain.FLOAT, Plain.NUMBER, Plain.ANY, Plain.DURATION_MONTHS, *IN_MICROSECONDS)
 # In the order in which a mixed value has them.
 KINDS = ("number", *(each.value for each in Plain if each not in _NOT_KINDS), "array", "struct")
 
@@ -163,4 +166,6 @@ def kind_of(type_: ValueType) -> str:
             return kind_of(type_.declared)
         case Plain.TIME_NS | Plain.TIMESTAMP_NS:
             return kind_of(IN_MICROSECONDS[type_])
+        case Plain.DURATION_MONTHS:
+            return "duration"
     return type_.name.lower()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from relix.algebra.types import Type, without_sizes
+from relix.algebra.types import STRING, TIMESTAMPTZ, Type, with_scalars_as, without_sizes
 
 
 class FoldedName(str):
@@ -34,12 +34,15 @@ class Column:
     origin: tuple[str, str] | None = field(default=None, repr=False)
     # In a table's own heading: the type as its schema has it, where that states the size of a number.
     sized: Type | None = field(default=None, repr=False)
+    # In a table's own heading: its type that no source holds, and that is therefore read as text and then parsed.
+    parsed: Type | None = field(default=None, repr=False)
 
     @staticmethod
     def declared(name: str, type_: Type) -> Column:
         """A column of a schema."""
         plain = without_sizes(type_)
-        return Column(name, plain, sized=None if plain == type_ else type_)
+        parsed = None if with_scalars_as(plain, TIMESTAMPTZ, STRING) == plain else TIMESTAMPTZ
+        return Column(name, plain, sized=None if plain == type_ else type_, parsed=parsed)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ import re
 from datetime import timedelta
 from fractions import Fraction
 
-from relix.algebra.types import DURATION
-from relix.algebra.values import parse_value
-from relix_dialects.temporal_text import exact_duration
+from relix_dialects.temporal_text import make_duration, read_calendar_duration
+from relix_dialects.temporal_values import CalendarDuration
 
 # The fields of EXTRACT. Each is also a function.
 FIELDS = (
@@ -48,13 +47,11 @@ def takes_bare_unit(parts: tuple[str, ...], count: int, word: str) -> bool:
     return is_unit and count == 3 and ".".join(parts).upper() in ("DATEDIFF", "DATEADD", "TIMESTAMPADD")
 
 
-def read_interval(text: str) -> timedelta:
+def read_interval(text: str) -> timedelta | CalendarDuration:
     """A duration in its ISO form, or like `2 weeks 1 day 03:30 ago`. Raises ValueError with the reason."""
     text = text.strip().lower()
     if text.lstrip("+-").startswith("p"):
-        length = parse_value(DURATION, text)
-        assert isinstance(length, timedelta)
-        return length
+        return read_calendar_duration(text)
     months, seconds, position = 0, Fraction(), 0
     while part := _PART.match(text, position):
         amount, unit, position = Fraction(part[1]), INTERVAL_UNITS.get(part[2]), part.end()
@@ -72,4 +69,4 @@ def read_interval(text: str) -> timedelta:
         raise ValueError("write it like '2 days', '1 week 03:30' or 'PT90M'")
     hours, minutes, rest = (Fraction(each or 0) for each in end.group(2, 3, 4))
     seconds += ((hours * 60 + minutes) * 60 + rest) * (-1 if end[1] == "-" else 1)
-    return exact_duration(months, -seconds if end[5] else seconds)
+    return make_duration(-months, -seconds) if end[5] else make_duration(months, seconds)

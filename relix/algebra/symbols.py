@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, node
-from relix.algebra.types import Type
+from relix.algebra.types import TIMESTAMP, TIMESTAMPTZ, Type
 from relix.algebra.values import Value
 
 
@@ -161,6 +161,11 @@ class Function:
     def arity(self) -> tuple[int, int | None]:
         """The fewest arguments, and the most if there is a limit."""
         return len(self.signatures[0]), None if self.variadic else len(self.signatures[-1])
+
+    @staticmethod
+    def reads_clock(takes: tuple[Type, ...]) -> bool:
+        """Whether a parameter takes a TIMESTAMPTZ as its clock reading. A resulting TIMESTAMP gets its offset back."""
+        return TIMESTAMP in takes and TIMESTAMPTZ not in takes
 
     def signature(self, count: int) -> tuple[tuple[Type, ...], ...] | None:
         last = self.signatures[-1]

@@ -21,6 +21,7 @@ class ScalarType(Enum):
     TIMESTAMP = "TS"
     DURATION = "DUR"
     BINARY = "BIN"
+    TIMESTAMPTZ = "TSZ"
     ANY = "?"
 
     @property
@@ -84,11 +85,13 @@ BOOLEAN = ScalarType.BOOLEAN
 DATE = ScalarType.DATE
 TIME = ScalarType.TIME
 TIMESTAMP = ScalarType.TIMESTAMP
+TIMESTAMPTZ = ScalarType.TIMESTAMPTZ
 DURATION = ScalarType.DURATION
 BINARY = ScalarType.BINARY
 ANY = ScalarType.ANY
 
 TEMPORAL = (DATE, TIME, TIMESTAMP, DURATION)
+INSTANTS = (TIMESTAMP, TIMESTAMPTZ)
 # The types that compare with a STRING which spells one of their values.
 READ_FROM_TEXT = frozenset({BOOLEAN, *(ScalarType[kind_of(each).upper()] for each in TEXT_FORMS)})
 
@@ -97,7 +100,10 @@ ARITHMETIC: dict[tuple[Type, str, Type], ScalarType] = {
     **{(NUMBER, operator, NUMBER): NUMBER for operator in "+-*/"},
     (STRING, "+", STRING): STRING,
     (BINARY, "+", BINARY): BINARY,
-    (TIMESTAMP, "-", TIMESTAMP): DURATION,
+    **{(a, "-", b): DURATION for a in INSTANTS for b in INSTANTS},
+    (TIMESTAMPTZ, "+", DURATION): TIMESTAMPTZ,
+    (DURATION, "+", TIMESTAMPTZ): TIMESTAMPTZ,
+    (TIMESTAMPTZ, "-", DURATION): TIMESTAMPTZ,
     (DATE, "-", DATE): DURATION,
     (TIMESTAMP, "+", DURATION): TIMESTAMP,
     (DURATION, "+", TIMESTAMP): TIMESTAMP,
@@ -156,3 +162,13 @@ def without_sizes(type_: Type) -> Type:
         case StructType(fields):
             return StructType(tuple((name, without_sizes(each)) for name, each in fields))
     return type_
+
+
+def with_scalars_as(type_: Type, old: Type, new: Type) -> Type:
+    """A type with one scalar type in the place of another, at any depth."""
+    match type_:
+        case ArrayType(element):
+            return ArrayType(with_scalars_as(element, old, new))
+        case StructType(fields):
+            return StructType(tuple((name, with_scalars_as(each, old, new)) for name, each in fields))
+    return new if type_ == old else type_

@@ -7,6 +7,8 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 from relix.algebra.types import NUMBER, ScalarType
+from relix_dialects.temporal_text import show_duration
+from relix_dialects.temporal_values import CalendarDuration
 from relix_dialects.type_records import TEXT_FORMS, plain_type_of
 from relix_dialects.types import Plain
 
@@ -41,6 +43,8 @@ def display(value: object) -> str:
             return "0" if value == 0 else text.rstrip("0").rstrip(".") if "." in text else text
         case list() | dict():
             return _display_nested(value)
+        case CalendarDuration():
+            return show_duration(value)
     form = TEXT_FORMS.get(plain_type_of(value) or Plain.NULL)
     return form.show(value) if form else str(value)
 

@@ -12,13 +12,16 @@ import pyarrow as pa
 
 from relix.algebra.types import Type
 from relix.lowering.representation import contains, empty_type, part_types
-from relix.lowering.scalars import nested
-from relix.lowering.scalars.display import json_text
+from relix.lowering.scalars import intervals, nested
+from relix.lowering.scalars.display import display, json_text
 from relix.lowering.scalars.mixed import convert
+from relix.lowering.scalars.temporal import as_instant
 from relix_dialects import portable as sql
+from relix_dialects.dialect import LOCAL_TYPES
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.temporal_values import Infinity, with_nanoseconds
+from relix_dialects.temporal_text import fixed_offset
+from relix_dialects.temporal_values import CalendarDuration, Infinity, with_nanoseconds
 from relix_dialects.types import INT64, Exact, Forest, ListOf, MapOf, Mixed, Plain, StructOf, ValueType
 from relix_federation.core.arrow_types import to_arrow_type
 from relix_federation.core.infinities import INFINITE_DAYS, INFINITE_TICKS
@@ -44,6 +47,8 @@ def mixed_to_json(value: Expr) -> Expr:
     type_ = type_of(value)
     if _lacks_arrow_type(type_):
         return json_text(value)
+    if type_ in LOCAL_TYPES:  # Arrow's timestamp has no offset of its own, and its duration no months
+        return as_instant(value) if type_ is Plain.TIMESTAMPTZ else display(value)
     return value if fits_arrow(type_) else nested.map_parts(value, mixed_to_json)
 
 
@@ -53,7 +58,7 @@ def _lacks_arrow_type(type_: ValueType) -> bool:
 
 def fits_arrow(type_: ValueType) -> bool:
     """Whether Arrow has a type for it and for all its parts."""
-    return not _lacks_arrow_type(type_) and all(map(fits_arrow, part_types(type_)))
+    return not _lacks_arrow_type(type_) and type_ not in LOCAL_TYPES and all(map(fits_arrow, part_types(type_)))
 
 
 def export_value(value: Expr) -> Expr:
@@ -61,7 +66,9 @@ def export_value(value: Expr) -> Expr:
     type_ = type_of(value)
     if type_ is Plain.DURATION:
         return sql.call(Op.MICROSECONDS, INT64, value)
-    if not contains(type_, Plain.DURATION):
+    if type_ is Plain.DURATION_MONTHS:
+        return sql.let(value, lambda v: intervals.with_months(intervals.months_of(v), intervals.exact_part(v)))
+    if not contains(type_, Plain.DURATION) and not contains(type_, Plain.DURATION_MONTHS):
         return sql.call(Op.PHYSICAL_CAST, type_, value)
     if isinstance(type_, Mixed):
         members = type_.members
@@ -122,6 +129,18 @@ def _from_nanoseconds(count: int) -> datetime:
     return with_nanoseconds(_EPOCH + count // 1000 * _MICROSECOND, count % 1000)
 
 
+def _to_duration(parts: pa.MonthDayNano) -> timedelta | CalendarDuration:
+    exact = timedelta(parts.days, microseconds=parts.nanoseconds // 1000)
+    return CalendarDuration(parts.months, exact) if parts.months else exact
+
+
+def _to_moment_at_offset(parts: pa.MonthDayNano) -> datetime:
+    """`relix_dialects.duckdb.interval_parts` has the layout."""
+    held = timedelta(microseconds=parts.nanoseconds // 1000)
+    offset = timedelta(seconds=held.days)
+    return (_EPOCH + (timedelta(parts.days) + held + offset)).replace(tzinfo=fixed_offset(offset))
+
+
 def _or_null(type_: ValueType) -> Decoder:
     decode = _decoder(type_)
     return (lambda value: value) if decode is None else lambda value: None if value is None else decode(value)
@@ -153,6 +172,10 @@ def _decoder(type_: ValueType) -> Decoder | None:
             return lambda count: _from_nanoseconds(count).time()
         case Plain.DURATION:
             return lambda count: count * _MICROSECOND
+        case Plain.DURATION_MONTHS:
+            return _to_duration
+        case Plain.TIMESTAMPTZ:
+            return _to_moment_at_offset
         case ListOf():
             element = _or_null(type_.element)
             return lambda values: [element(each) for each in values]

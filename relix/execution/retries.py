@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import assert_never
@@ -15,6 +16,7 @@ class Reason(Enum):
     WRONG_GUESS = auto()  # DuckDB failed over a file whose types were guessed from its first rows
     TABLE_CHANGED = auto()  # a source failed, and a table is no longer as its cached catalog entry says
     NUMBERS_TOO_WIDE = auto()  # a source's column has numbers of more than 38 digits
+    CALENDAR_MONTHS = auto()  # a source's DURATION column has months
 
 
 class LimitExceeded(QueryExecutionError):
@@ -35,8 +37,10 @@ class Attempt:
     fresh_catalog: bool = False
     # Carried numbers whose stored type may pass 38 digits are transferred as source text.
     wide_numbers: bool = False
+    # The DURATION columns, by name, that are transferred as text, which may spell months.
+    with_months: frozenset[str] = frozenset()
 
-    def next_after(self, reason: Reason) -> Attempt | None:
+    def next_after(self, reason: Reason, columns: Iterable[str] = ()) -> Attempt | None:
         """The attempt that removes the cause, or None if this one already did all that can be done about it."""
         match reason:
             case Reason.LIMIT_EXCEEDED | Reason.WRONG_GUESS:
@@ -45,6 +49,8 @@ class Attempt:
                 changed = replace(self, fresh_catalog=True)
             case Reason.NUMBERS_TOO_WIDE:
                 changed = replace(self, wide_numbers=True)
+            case Reason.CALENDAR_MONTHS:
+                changed = replace(self, with_months=self.with_months.union(columns))
             case _:
                 assert_never(reason)
         return None if changed == self else changed

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -18,7 +19,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
-from relix.algebra.types import NUMBER
+from relix.algebra.types import DURATION, NUMBER
 from relix.analysis.binding.parameters import unbound_parameters
 from relix.analysis.carried_columns import trace_carried
 from relix.analysis.schema.headings import heading_of
@@ -43,6 +44,7 @@ from relix.planning.plan.unbounded import unbounded_error
 from relix.planning.planner import describe, place
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import StoredType
+from relix_dialects.temporal_text import HAS_MONTHS
 from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.core.arrow_types import to_arrow_type
 from relix_federation.core.errors import SourceError
@@ -111,8 +113,12 @@ class Run:
         self._request = request
         self._engine = engine
         self._sources = sources
-        plan_nodes = postorder(check(request, engine), inputs_of)
+        plan_nodes = list(postorder(check(request, engine), inputs_of))
         self._tables = list(dict.fromkeys(each.table for each in plan_nodes if isinstance(each.table, ConnectionTable)))
+        tables = (each.table for each in plan_nodes if each.table)
+        self._durations = {
+            column.name for table in tables for column in table.heading.columns if column.type is DURATION
+        }
         self._reported: set[Event] = set()
         self._table_numbers = itertools.count(1)
         self._stored_types: Mapping[str, StoredType] = {}
@@ -135,7 +141,7 @@ class Run:
                 tree = self._trace_stored_types(attempt)
                 delivered, cleanup = False, ExitStack()
                 try:
-                    with closing(self._execute(tree, context, inputs, cleanup)) as found:
+                    with closing(self._execute(tree, attempt, context, inputs, cleanup)) as found:
                         for batch in found if request.lazy else list(found):
                             delivered = True
                             yield self._with_stored_types(batch)
@@ -154,9 +160,15 @@ class Run:
                     failure = translate_duckdb_error(in_engine, context)
                     failure.__cause__ = cause
                 reason = None if delivered else self._reason_to_retry(failure, in_engine is not None, inputs)
-                attempt = attempt.next_after(reason) if reason else None
-            if in_engine:
-                inputs.diagnose_files(in_engine)
+                following = attempt.next_after(reason, self._durations_in(failure)) if reason else None
+                if in_engine and not following:
+                    try:
+                        inputs.diagnose_files(in_engine)
+                    except RelixError as diagnosis:
+                        following = attempt.next_after(Reason.CALENDAR_MONTHS, self._durations_in(diagnosis))
+                        if delivered or not following:
+                            raise
+                attempt = following
             raise failure
 
     def _trace_stored_types(self, attempt: Attempt) -> Rel:
@@ -205,10 +217,10 @@ class Run:
         self._reported.update(events)
 
     def _execute(
-        self, tree: Rel, context: LocalContext, inputs: Inputs, cleanup: ExitStack
+        self, tree: Rel, attempt: Attempt, context: LocalContext, inputs: Inputs, cleanup: ExitStack
     ) -> Generator[Batch, None, None]:
         request, catalog, workspace = self._request, self._sources.catalog, context.workspace
-        replan = partial(place, tree, catalog, context.now, context.measured)
+        replan = partial(place, tree, catalog, context.now, context.measured, with_months=attempt.with_months)
         plan, spark = replan(RemoteTempTables(self._table_numbers)), None
         if plan.temporary_tables.by_plan_node or (request.sink and _spark_scan(plan)):
             from relix.execution.spark.remote_tables import SparkWork
@@ -254,6 +266,8 @@ class Run:
             yield from _at_least_one(reader, builder.heading, [type_of(value) for value in values], empty)
 
     def _reason_to_retry(self, failure: BaseException, in_engine: bool, inputs: Inputs) -> Reason | None:
+        if self._durations_in(failure):
+            return Reason.CALENDAR_MONTHS
         if isinstance(failure, LimitExceeded):
             return Reason.LIMIT_EXCEEDED
         if self._wide_columns():
@@ -264,6 +278,15 @@ class Run:
         if in_engine:
             return Reason.WRONG_GUESS if inputs.guessed else None
         return Reason.TABLE_CHANGED if isinstance(failure, QueryExecutionError) and self._tables_changed() else None
+
+    def _durations_in(self, failure: BaseException) -> list[str]:
+        """The DURATION columns in which an error found months. One that SQL raises has no class of its own."""
+        text = str(failure)
+        return [
+            name
+            for name in self._durations
+            if HAS_MONTHS in text and re.search(rf"(?i)(column|field) '?{re.escape(name)}[' :]", text)
+        ]
 
     def _tables_changed(self) -> bool:
         """Whether a table was altered after the session read its catalog entry."""

@@ -110,6 +110,8 @@ def _unify(a: ValueType, b: ValueType, capped: bool) -> ValueType:
             return StructOf(tuple((name, _unify(mine, theirs, capped)) for (name, mine), (_, theirs) in pairs))
         case StructOf() | MapOf(), _:
             return MapOf(unify((*_field_types(a), *_field_types(b)), capped))
+    if Plain.DURATION_MONTHS in (a, b):
+        return Plain.DURATION_MONTHS
     if a in IN_MICROSECONDS or b in IN_MICROSECONDS:
         return a if a in IN_MICROSECONDS else b
     return Plain.FLOAT if Plain.FLOAT in (a, b) else Plain.NUMBER

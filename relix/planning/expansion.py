@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 from relix.algebra.loop_scopes import free_loop_refs
 from relix.algebra.operators.in_engine import Annotated, Loop
 from relix.algebra.operators.subqueries import subqueries_in
-from relix.algebra.relations import Item, Lateral, Project, Rel, Select
-from relix.algebra.scalars import Call, Ref, Scalar
+from relix.algebra.relations import Lateral, Rel, Select
+from relix.algebra.scalars import Scalar
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.properties import is_repeatable
 from relix.analysis.search_endpoints import fixed_endpoints
 from relix.errors import AnalysisError
-from relix.lowering.functions.sized_numbers import column_reader
+from relix.planning.declared_columns import read_as_declared
 from relix.planning.plan.nodes import PlanNode, expanded_inputs, only_renames, reads_arguments
 from relix.planning.plan.unbounded import mark_unbounded
 
@@ -42,8 +42,8 @@ class _Unfinished:
         self.waiting = list(expanded_inputs(self.use.node))[::-1]
 
 
-def expand(tree: Rel) -> PlanNode:
-    """Equal repeatable subtrees become one plan node."""
+def expand(tree: Rel, with_months: Collection[str] = ()) -> PlanNode:
+    """Equal repeatable subtrees become one plan node. Tables' DURATION columns named in `with_months` may have them."""
     for mention in free_loop_refs(tree):
         raise AnalysisError(f"{mention.name} stands for a loop's rows, so it can only be used in that loop's step")
     shared: dict[_Use, PlanNode] = {}
@@ -67,7 +67,7 @@ def expand(tree: Rel) -> PlanNode:
         plan_node = PlanNode(
             node, tuple(top.inputs), heading_of(node), correlated, False, None, use.traced, *use.ends, use.loops
         )
-        plan_node = _with_sizes(mark_unbounded(plan_node))
+        plan_node = read_as_declared(mark_unbounded(plan_node), with_months)
         # What only renames is made again for each reader: its input is the one to share.
         if repeatable and not plan_node.correlated and not plan_node.unbounded and not only_renames(node):
             shared[use] = plan_node
@@ -75,21 +75,6 @@ def expand(tree: Rel) -> PlanNode:
         if not stack:
             return plan_node
         stack[-1].inputs.append(plan_node)
-
-
-def _with_sizes(scan: PlanNode) -> PlanNode:
-    """A scan under a π that gives columns their declared sizes. A source takes or declines it like any other."""
-    table = scan.table
-    if table is None or not any(column.sized for column in table.heading.columns):
-        return scan
-    items = []
-    for column in table.heading.columns:
-        value: Scalar = Ref((column.name,))
-        if column.sized:
-            reader = column_reader(column.sized, f"column '{column.name}' of {table.name}")
-            value = Call((reader.name,), (value,), reader)
-        items.append(Item(value, column.name))
-    return replace(scan, node=Project(scan.node, tuple(items)), inputs=(scan,))
 
 
 def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:

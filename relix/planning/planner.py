@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from datetime import datetime
 
 from relix.algebra.node import postorder
@@ -23,9 +24,10 @@ def place(
     now: datetime,
     measured: bool = False,
     temp_tables: RemoteTempTables | None = None,
+    with_months: Collection[str] = (),
 ) -> ExecutablePlan:
     """Plans a tree, deciding what each source is sent. A run gives the `temp_tables` that it has made so far."""
-    root = expand(tree)
+    root = expand(tree, with_months)
     demands = find_demands(root)
     if not any(isinstance(plan_node.table, ConnectionTable) for plan_node in demands):
         return ExecutablePlan(root, demands)

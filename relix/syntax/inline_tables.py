@@ -22,7 +22,7 @@ _FOREIGN_TYPES = {
     "NUMERIC": "NUMBER",
     "FLOAT": "DOUBLE",
     **dict.fromkeys(("STR", "TEXT", "VARCHAR"), "STRING"),
-    **dict.fromkeys(("DATETIME", "TIMESTAMPTZ"), "TIMESTAMP"),
+    "DATETIME": "TIMESTAMP",
     "BOOL": "BOOLEAN",
     "INTERVAL": "DURATION",
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -36,7 +37,7 @@ from relix_dialects.sql import (
 )
 from relix_dialects.templates import fill
 from relix_dialects.type_records import TEXT_FORMS
-from relix_dialects.types import Plain, is_number
+from relix_dialects.types import Plain, ValueType, is_number
 
 
 def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
@@ -129,7 +130,7 @@ class DuckDB(SqlDialect):
     name = "DuckDB"
     sqlglot_name = "duckdb"
     tidy = False
-    has_nanoseconds = True
+    lacks: ClassVar[Mapping[ValueType, str]] = {}
     translations: ClassVar[Translations] = {
         **STANDARD,
         **{op: template(op.in_duckdb) for op in Op if op.in_duckdb},

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from relix_dialects.dialect import Memo, Translations, decline
+from relix_dialects.dialect import LOCAL_TYPES, Memo, Translations, decline
 from relix_dialects.duckdb.dialect import DuckDB
 from relix_dialects.operations import Op
-from relix_dialects.portable import Expr
-from relix_dialects.sql import function, number, renumber_tables, string
-from relix_dialects.stored import StoredColumn, read_as_stored
+from relix_dialects.portable import Expr, identifier, stored_column
+from relix_dialects.sql import copy_node, function, number, renumber_tables, string
+from relix_dialects.stored import SOURCE_TEXT, StoredColumn, read_as_stored
 from relix_dialects.types import Exact, Plain, ValueType
 
 # What a bare DECIMAL is there.
@@ -32,11 +32,24 @@ def _literal(node: Expr, parts: dict[str, Any]) -> Expr:
     return translated
 
 
+def source_text_name(column: str) -> str:
+    """The column of a table's view that has another's source text."""
+    return f"{column} as source text"
+
+
+def _column(node: Expr, parts: dict[str, Any]) -> Expr:
+    if (stored := stored_column(node)) and stored.native == SOURCE_TEXT:
+        parts = {**parts, "this": identifier(source_text_name(stored.name))}
+    return copy_node(node, parts)
+
+
 class DuckDbFile(DuckDB):
     is_duckdb = True
+    lacks = LOCAL_TYPES
     translations: ClassVar[Translations] = {
         **DuckDB.translations,
         exp.Literal: _literal,
+        exp.Column: _column,
         Op.CHECKED_DOUBLE: decline("whether these exact numbers survive as floating point is only known here"),
     }
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from sqlglot import exp
 
 from relix_dialects import temporal_text
 from relix_dialects.dialect import Translation, Translations
-from relix_dialects.duckdb import nanoseconds
+from relix_dialects.duckdb import interval_parts, nanoseconds
 from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, fail_by_cast, repeating_template, template
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of
@@ -161,7 +162,29 @@ def _add(interval: str) -> Translation:
     return lambda node, parts: cast_to(added(node, parts), type_of(node))
 
 
+def _sum_of(first: str, second: str) -> Translation:
+    """An INTERVAL made of two whole numbers, each through a template."""
+
+    def translation(node: Expr, parts: dict[str, Any]) -> Expr:
+        a, b = (
+            evaluate_once(source, cast(value, "BIGINT"), partial(_fill_operand, text))
+            for source, value, text in zip(node.expressions, parts["expressions"], (first, second), strict=True)
+        )
+        return fill("$a + $b", a=a, b=b)
+
+    return translation
+
+
+def _fill_operand(text: str, operand: Expr) -> Expr:
+    return fill(text.format("$a"), a=operand)
+
+
 TEMPORAL: Translations = {
+    Op.WITH_OFFSET: _sum_of(interval_parts.IN_DAYS, interval_parts.AT_OFFSET),
+    Op.WITH_MONTHS: _sum_of("to_months(CAST({0} AS INTEGER))", interval_parts.IN_DAYS),
+    Op.OFFSET_PART: repeating_template(interval_parts.OFFSET.format("$a")),
+    Op.MONTHS_PART: repeating_template(interval_parts.MONTHS.format("$a")),
+    Op.EXACT_PART: repeating_template(interval_parts.EXACT.format("$a")),
     **{op: _of_finite(name, op.replace("_", " ")) for op, name in _FIELDS.items()},
     Op.LAST_DAY: repeating_template("COALESCE(last_day($a), CAST($a AS DATE))"),  # an infinity stays one
     Op.DAYS_BETWEEN: _of_all_finite("CAST($b AS DATE) - CAST($a AS DATE)", "distance from another"),

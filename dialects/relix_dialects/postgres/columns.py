@@ -12,6 +12,7 @@ from relix_dialects.postgres.casts_and_constants import failure, typed_constant
 from relix_dialects.postgres.text import BY_CODE_POINT, by_code_point
 from relix_dialects.sql import BARE_COLUMN, cast, function, infix, string
 from relix_dialects.stored import CLAIMED_EXACT, NOT_UTF8, StoredColumn
+from relix_dialects.temporal_text import HAS_MONTHS
 from relix_dialects.types import INT32, INT64, MAX_DIGITS, Exact, ListOf, Plain, ValueType
 
 _TYPES: dict[str, ValueType] = {
@@ -102,7 +103,7 @@ def _json_text(value: Expr) -> Expr:
 
 def _without_months(column: Expr, name: str) -> Expr:
     months = function("DATE_TRUNC", string("month"), column.copy())
-    refusal = failure(Plain.DURATION, [string(f"column '{name}' holds calendar months, which a DURATION cannot")])
+    refusal = failure(Plain.DURATION, [string(f"column '{name}' {HAS_MONTHS}")])
     has_months = infix(exp.NEQ, months, typed_constant("INTERVAL", "0"))
     return exp.Case(ifs=[exp.If(this=has_months, true=refusal)], default=column)
 

@@ -11,6 +11,7 @@ from relix_dialects.duckdb.templates import cast_to, fail, field_at
 from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
+from relix_dialects.temporal_text import HAS_MONTHS
 from relix_dialects.type_records import BY_CLASS, RECORDS
 from relix_dialects.types import (
     IN_MICROSECONDS,
@@ -165,7 +166,7 @@ def _check_time_of_day(decoder: Decoder, label: str) -> Decoder:
 
 def _interval_to_duration(value: Expr, label: str) -> Expr:
     template = "CASE WHEN year($v) <> 0 OR month($v) <> 0 THEN $failure ELSE to_microseconds(epoch_us($v)) END"
-    return fill(template, v=value, failure=fail(f"{label} holds '", value, "'; calendar months are not supported yet"))
+    return fill(template, v=value, failure=fail(f"{label} holds '", value, f"', which {HAS_MONTHS}"))
 
 
 def as_declared(type_: ValueType) -> ValueType:

@@ -27,7 +27,7 @@ from relix_dialects.duckdb.templates import (
 from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
-from relix_dialects.type_records import TEXT_FORMS
+from relix_dialects.type_records import BY_CLASS, TEXT_FORMS
 from relix_dialects.types import KINDS, ListOf, MapOf, Mixed, Plain, StructOf, ValueType, kind_of
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding import tagged_json, texts
@@ -296,7 +296,7 @@ def _mixed_decoder(members: dict[str, Decoder]) -> Decoder:
 def _scalar_text(value: Expr, declared: ValueType) -> Expr:
     """The text through which a value of any kind becomes the declared scalar."""
     by_kind = {"string": tagged_json.string_text(value), "number": tagged_json.number_text(value)}
-    by_kind |= {kind_of(type_): tagged_json.temporal_text(value) for type_ in TEXT_FORMS}
+    by_kind |= {kind_of(type_): tagged_json.temporal_text(value) for type_ in BY_CLASS.values() if type_ in TEXT_FORMS}
     # With the prefix, hexadecimal digits do not pass for a number.
     by_kind["binary"] = fill("$prefix || $text", prefix="\\x", text=by_kind["binary"])
     if declared is Plain.NUMBER:

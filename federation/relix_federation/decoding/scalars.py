@@ -9,12 +9,13 @@ from relix_dialects.duckdb.nanoseconds import has_nanoseconds, restore_nanosecon
 from relix_dialects.duckdb.templates import Transform, cast_to, column, fail, select
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
+from relix_dialects.temporal_text import HAS_MONTHS
 from relix_dialects.types import IN_NANOSECONDS, MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE, Decoder, failing_decoder, identity_decoder
 
-NO_MONTHS = "; calendar months are not supported yet"
+NO_MONTHS = f" of exact length: it {HAS_MONTHS}"
 _TOO_WIDE = f"and one column holds at most {MAX_DIGITS} in all"
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 from relix.algebra.node import node
@@ -19,20 +19,24 @@ from relix.algebra.types import (
     STRING,
     TIME,
     TIMESTAMP,
+    TIMESTAMPTZ,
     ScalarType,
     read_sized_number,
 )
 from relix.errors import AnalysisError, Span
+from relix_dialects.temporal_text import read_timestamptz, show_duration, split_region
+from relix_dialects.temporal_values import CalendarDuration
 
 # A cast is a call whose second argument has the wanted type, so that its result is typed like any other.
 # A third is a date's format, or a number's size.
-CAST_SAMPLES = {
+CAST_SAMPLES: dict[ScalarType, Scalar] = {
     NUMBER: Literal(Decimal(0)),
     STRING: Literal(""),
     BOOLEAN: Literal(False),
     DATE: Literal(date(1970, 1, 1)),
     TIME: Literal(time()),
     TIMESTAMP: Literal(datetime(1970, 1, 1, tzinfo=UTC)),
+    TIMESTAMPTZ: Call(("to_timestamptz",), (Literal("1970-01-01T00:00Z"),)),
     BINARY: Literal(b""),
 }
 CASTS = ("CAST", "TRY_CAST")
@@ -57,6 +61,19 @@ def switch(branches: Sequence[tuple[Scalar, Scalar]], otherwise: Scalar | None, 
     return Call(("Switch",), tuple(arguments), span=span)
 
 
+def duration(length: timedelta | CalendarDuration, span: Span | None = None) -> Scalar:
+    """A DURATION constant. One with months is a call, since Python would not compare it as the language does."""
+    if isinstance(length, timedelta):
+        return Literal(length, span=span)
+    return Call(("to_duration",), (Literal(show_duration(length), span=span),), span=span)
+
+
+def timestamptz(text: str, span: Span | None = None) -> Scalar:
+    """A TIMESTAMPTZ constant, which is a call for the same reason. Raises ValueError if the text spells none."""
+    read_timestamptz(split_region(text)[0])
+    return Call(("to_timestamptz",), (Literal(text, span=span),), span=span)
+
+
 def distinct_from(left: Scalar, right: Scalar, negated: bool = False, span: Span | None = None) -> Compare:
     """IS [NOT] DISTINCT FROM"""
     return Compare(Call(("IsDistinct",), (left, right), span=span), "=", Literal(not negated), span=span)
@@ -76,8 +93,6 @@ def cast(value: Scalar, target: str, strict: bool, format: str | None, span: Spa
             raise AnalysisError(f"a cast to {target} takes no format", span)
         return Call((CASTS[not strict],), (value, CAST_SAMPLES[NUMBER], Literal(str(size).upper())), span=span)
     type_ = ScalarType.__members__.get(target.upper())
-    if target.upper() == "TIMESTAMPTZ":
-        raise AnalysisError("TIMESTAMPTZ is not supported yet", span, "use TIMESTAMP, which holds the instant in UTC")
     if type_ is None or type_ not in CAST_SAMPLES:
         targets = ", ".join([*(each.name for each in CAST_SAMPLES), *SIZED_NUMBERS])
         raise AnalysisError(f"cannot cast to {target}", span, f"the types are {targets}")

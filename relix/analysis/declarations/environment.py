@@ -25,13 +25,6 @@ from relix.syntax.lexer.keywords import AGGREGATES, UNRESERVED_AGGREGATES
 # The first part of `relix.plan` and the like.
 SYSTEM = "relix"
 
-# Functions of the wider language: what each lacks, and what to do instead.
-_UNSUPPORTED_FUNCTIONS = {
-    "AGE": ("a DURATION of calendar months", "subtract the two, or count with DATEDIFF(month, a, b)"),
-    "FROM_TZ": ("the type TIMESTAMPTZ", "give the offset in the text of to_timestamp"),
-    "TO_TIMESTAMPTZ": ("the type TIMESTAMPTZ", "use to_timestamp, which gives the instant in UTC"),
-}
-
 DescribedTables = dict[tuple[Connection, str], ConnectionTable]
 
 
@@ -149,9 +142,6 @@ class ScopedResolver:
                 raise AnalysisError(f"the aggregate {name.upper()} can only be a whole item of γ", span, advice)
             if name.upper() in WINDOW_FUNCTIONS:
                 raise AnalysisError(f"{name.upper()} can only follow WINDOW", span)
-            if name.upper() in _UNSUPPORTED_FUNCTIONS:
-                lacking, instead = _UNSUPPORTED_FUNCTIONS[name.upper()]
-                raise AnalysisError(f"{name} needs {lacking}, which is not supported yet", span, instead)
         hint = did_you_mean(name, known)
         for other in ("relation", "function", "connection"):
             if other != kind and name.lower() in map(str.lower, symbol_table.names(other, self.scope)):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 
 from relix.algebra.heading import Column, Heading
@@ -17,12 +19,13 @@ from relix.algebra.types import (
     NUMBER,
     STRING,
     TIMESTAMP,
+    TIMESTAMPTZ,
     ScalarType,
     SizedNumber,
     Type,
     without_sizes,
 )
-from relix.algebra.values import Value, parse_value
+from relix.algebra.values import Value, display, parse_value
 from relix.analysis.declarations.sources import declared_heading
 from relix.errors import AnalysisError, did_you_mean
 
@@ -38,10 +41,16 @@ def inline_table(table: TableDeclaration) -> InlineTable:
         cells = [None if row[position].lower() in _NULLS else row[position] for row in table.rows]
         numeric = all(cell is None or _NUMBER.fullmatch(cell) for cell in cells)
         field = declared.get(name.lower()) or Field(name, NUMBER if numeric else STRING)
-        columns.append(Column.declared(name, field.type))
-        values.append([_value(cell, field, row) for row, cell in enumerate(cells, 1)])
+        column, read = (
+            Column.declared(name, field.type),
+            [_value(cell, field, row) for row, cell in enumerate(cells, 1)],
+        )
+        if field.type is DURATION and any(isinstance(each, str) for each in read):
+            column, read = replace(column, parsed=DURATION), [None if each is None else display(each) for each in read]
+        columns.append(column)
+        values.append(read)
     rows = tuple(zip(*values, strict=True))
-    return InlineTable(table.name, Heading(tuple(columns)), rows, statistics=_statistics(table.header, values))
+    return InlineTable(table.name, Heading(tuple(columns)), rows, statistics=_statistics(columns, values))
 
 
 def _declared_fields(table: TableDeclaration) -> dict[str, Field]:
@@ -68,7 +77,10 @@ def _value(cell: str | None, field: Field, row: int) -> Value:
 
 
 def value_of_text(text: str, type_: Type) -> Value:
-    """Parses text as a type, or raises ValueError, perhaps with a hint. As ANY, text is a number if it reads as one."""
+    """Parses text as a type, or raises ValueError, perhaps with a hint. As ANY, text is a number if it reads as one.
+
+    A value with an offset or months is checked, and stays text.
+    """
     if type_ in (NUMBER, ANY) and _NUMBER.fullmatch(text):
         if re.search("[eE][+-]?0*[1-9][0-9]{3}", text):
             raise ValueError("A number has at most 38 digits; to keep it as text, declare the column as STRING")
@@ -80,12 +92,16 @@ def value_of_text(text: str, type_: Type) -> Value:
     if not isinstance(type_, ScalarType) or type_ in (NUMBER, BOOLEAN):
         raise ValueError
     if type_ is DURATION:
-        return read_interval(text)
+        return length if isinstance(length := read_interval(text), timedelta) else display(length)
+    if type_ is TIMESTAMPTZ:
+        return display(parse_value(type_, text))
     return parse_value(type_, text.replace(" ", "T", 1) if type_ is TIMESTAMP else text)
 
 
-def _statistics(names: Sequence[str], columns: Sequence[Sequence[Value]]) -> Statistics:
-    count = len(columns[0])
+def _statistics(heading: Sequence[Column], columns: Sequence[Sequence[Value]]) -> Statistics:
+    count, names = len(columns[0]), [each.name for each in heading]
     distinct = {name: len(set(values) - {None}) for name, values in zip(names, columns, strict=True)}
     nulls = {name: values.count(None) for name, values in zip(names, columns, strict=True)}
-    return Statistics(count, tuple((name,) for name in names if count and distinct[name] == count), distinct, nulls)
+    # Different texts may spell equal values.
+    keys = tuple((each.name,) for each in heading if count and distinct[each.name] == count and not each.parsed)
+    return Statistics(count, keys, distinct, nulls)

@@ -26,7 +26,19 @@ from relix.algebra.operators.analytics import (
 )
 from relix.algebra.relations import AggregateItem, Rel
 from relix.algebra.scalars import Literal, Scalar
-from relix.algebra.types import ANY, DURATION, NUMBER, STRING, TEMPORAL, TIMESTAMP, ScalarType, Type, common_type_or_any
+from relix.algebra.types import (
+    ANY,
+    DURATION,
+    INSTANTS,
+    NUMBER,
+    STRING,
+    TEMPORAL,
+    TIMESTAMP,
+    TIMESTAMPTZ,
+    ScalarType,
+    Type,
+    common_type_or_any,
+)
 from relix.algebra.values import parse_value
 from relix.analysis.schema.aggregate_types import aggregate_type
 from relix.analysis.schema.column_resolution import column_type_of
@@ -116,8 +128,8 @@ def _check_gap(sessionize: Sessionize, column: Type) -> None:
     gap, span = sessionize.gap, sessionize.gap.span or sessionize.span
     valid = isinstance(gap, Literal) and gap.type in (NUMBER, DURATION)
     if not isinstance(gap, Literal) or not valid or (isinstance(gap.value, timedelta) and gap.value < timedelta(0)):
-        raise AnalysisError("GAP needs a number or DURATION literal that is not negative", span)
-    if column is not ANY and column not in ((NUMBER,) if gap.type is NUMBER else (*TEMPORAL, STRING)):
+        raise AnalysisError("GAP needs a number or DURATION literal that is not negative and has no months", span)
+    if column is not ANY and column not in ((NUMBER,) if gap.type is NUMBER else (*TEMPORAL, TIMESTAMPTZ, STRING)):
         raise AnalysisError(f"a GAP that is a {gap.type} cannot measure '{sessionize.column}', {a_or_an(column)}", span)
 
 
@@ -153,7 +165,7 @@ def _downsample(downsample: Downsample, source: Heading) -> Heading:
     function, span = downsample.function, downsample.span
     _check_aggregate("DOWNSAMPLE", function, PLAIN_AGGREGATES, span)
     bucket_seconds(downsample)
-    if (type_ := column_type_of(downsample.column, source, span)) not in (TIMESTAMP, ANY):
+    if (type_ := column_type_of(downsample.column, source, span)) not in (*INSTANTS, ANY):
         message = f"DOWNSAMPLE needs a timestamp, but '{downsample.column}' is {a_or_an(type_)}"
         raise AnalysisError(message, span, "convert it with to_timestamp")
     if source.open and function != "COUNT":

@@ -8,7 +8,7 @@ from decimal import Decimal
 from relix.algebra.heading import Heading
 from relix.algebra.operators.analytics import Rolling
 from relix.algebra.operators.window_frames import FIRST, KINDS, LAST
-from relix.algebra.types import ANY, DATE, NUMBER, TIMESTAMP
+from relix.algebra.types import ANY, DATE, INSTANTS, NUMBER
 from relix.analysis.schema.scalar_types import type_of
 from relix.errors import AnalysisError, a_or_an
 
@@ -28,6 +28,6 @@ def check_frame(rolling: Rolling, source: Heading) -> None:
     if len(set(map(type, distances))) > 1:
         raise AnalysisError("a RANGE's distances must both be numbers or both be DURATIONs", span)
     key, in_time = rolling.order[0].value, isinstance(distances[0], timedelta)
-    if (type_ := type_of(key, source)) not in ((ANY, DATE, TIMESTAMP) if in_time else (ANY, NUMBER)):
+    if (type_ := type_of(key, source)) not in ((ANY, DATE, *INSTANTS) if in_time else (ANY, NUMBER)):
         message = f"a RANGE distance that is a {'duration' if in_time else 'number'} cannot measure {a_or_an(type_)}"
         raise AnalysisError(message, key.span or span, "a number measures a NUMBER, and a DURATION a DATE or TIMESTAMP")

@@ -141,7 +141,7 @@ def _check_within(join: AsOfJoin, nearest: AsOfComparison, both: Heading) -> Non
     span = join.within.span or join.span
     limit = join.within.value if isinstance(join.within, Literal) else None
     if not isinstance(limit, timedelta) or limit < timedelta(0):
-        raise AnalysisError("WITHIN needs a DURATION literal that is not negative", span)
+        raise AnalysisError("WITHIN needs a DURATION literal that is not negative and has no months", span)
     for ref in (nearest.left, nearest.right):
         if (type_ := type_of(ref, both)) in (NUMBER, STRING):
             raise AnalysisError(f"WITHIN measures time, but '{ref.parts[-1]}' is {a_or_an(type_)}", span)

@@ -37,11 +37,13 @@ from relix.algebra.types import (
     BOOLEAN,
     DATE,
     DURATION,
+    INSTANTS,
     NUMBER,
     READ_FROM_TEXT,
     STRING,
     TEMPORAL,
     TIMESTAMP,
+    TIMESTAMPTZ,
     ArrayType,
     ScalarType,
     StructType,
@@ -189,7 +191,7 @@ def check_comparable(left: Type, operator: str, right: Type, span: Span | None) 
     if not isinstance(left, ScalarType) and type(left) is type(right):
         if operator not in ("=", "≠"):
             raise AnalysisError(f"{a_or_an(left)} has no order, so {operator} does not apply", span)
-    elif left != right and not (STRING in sides and sides & READ_FROM_TEXT):
+    elif left != right and sides != {*INSTANTS} and not (STRING in sides and sides & READ_FROM_TEXT):
         hint = None
         if sides == {NUMBER, STRING}:
             hint = "text is never a number: drop the quotes, or convert one side with CDbl or CStr"
@@ -225,6 +227,10 @@ def _call(call: Call, given: list[Type]) -> Type:
     signature = function.signature(len(given))
     if signature is None:
         raise AnalysisError(f"{function.name} takes {_arity(function)}, not {len(given)}", call.span)
+    at_offset = [
+        function.reads_clock(takes) and type_ is TIMESTAMPTZ for type_, takes in zip(given, signature, strict=True)
+    ]
+    given = [TIMESTAMP if reads_clock else type_ for type_, reads_clock in zip(given, at_offset, strict=True)]
     for argument, type_, takes in zip(call.arguments, given, signature, strict=True):
         if takes and type_ is not ANY and type_ not in takes:
             hint = "convert the text with to_date or to_timestamp" if type_ is STRING and TIMESTAMP in takes else None
@@ -232,11 +238,13 @@ def _call(call: Call, given: list[Type]) -> Type:
             raise AnalysisError(
                 f"{function.name} needs a {wanted}, not {a_or_an(type_)}", argument.span or call.span, hint
             )
-    if callable(function.returns):
+    result = function.returns
+    if callable(result):
         with locate_errors(call.span):
-            pairs = zip(call.arguments, given, strict=True)
-            return function.returns([None if each == NULL else type_ for each, type_ in pairs])
-    return function.returns
+            result = result(
+                [None if each == NULL else type_ for each, type_ in zip(call.arguments, given, strict=True)]
+            )
+    return TIMESTAMPTZ if result is TIMESTAMP and any(at_offset) else result
 
 
 def check_number(type_: Type, what: str, span: Span | None) -> None:

@@ -18,6 +18,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from relix.algebra.heading import Heading
+from relix.algebra.relations import Rel
 from relix.algebra.values import display
 from relix.analysis.model import Model
 from relix.api.builders import arguments as given
@@ -53,6 +54,7 @@ class Outputs(ABC):
         form: OutputConverter | None = None,
         sink: Sink | None = None,
         takes_text: TakesText | None = None,
+        widen: Callable[[Rel], Rel] | None = None,
     ) -> Batches: ...
     @abstractmethod
     def schema(self) -> Heading: ...
@@ -115,7 +117,7 @@ class Outputs(ABC):
 
         Text that a spreadsheet would run is refused, unless `formulas` is "escape" (a `'` goes before it) or "keep".
         """
-        from relix.api.writing.tables import as_text
+        from relix.api.writing.conversions import as_text
         from relix_federation.files.writing.csv_file import CsvFile
 
         if not isinstance(nulls, str | None):
@@ -133,7 +135,7 @@ class Outputs(ABC):
 
     def write_json(self, path: PathLike) -> int:
         """An array of objects; JSON Lines if the path ends in `.jsonl` or `.ndjson`. Numbers keep every digit."""
-        from relix.api.writing.tables import as_json
+        from relix.api.writing.conversions import as_json
         from relix_federation.files.writing import formats
 
         def check_batch(batch: Batch) -> pa.RecordBatch:

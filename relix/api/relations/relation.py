@@ -163,11 +163,12 @@ class Relation(AnalyticOperators, EngineOperators, Outputs):
         form: OutputConverter | None = None,
         sink: Sink | None = None,
         takes_text: TakesText | None = None,
+        widen: Callable[[Rel], Rel] | None = None,
     ) -> Generator[Batch, None, None]:
         stop = stop or self._runtime.engine.supervisor.new_stop()
         ready = self if self._as_written else self.optimized()
         return self._runtime.start(
-            ready._node,
+            widen(ready._node) if widen else ready._node,
             self._target,
             ready.events(),
             listener,

@@ -67,6 +67,7 @@ def _row(names: tuple[str, ...], values: tuple[Any, ...]) -> Row:
 
 _PYTHON_TYPES: dict[object, tuple[type, ...]] = {
     **{ScalarType[type_.name]: (cls,) for cls, type_ in BY_CLASS.items() if type_ is not Plain.FLOAT},
+    ScalarType.TIMESTAMPTZ: (datetime,),
     ScalarType.NUMBER: (int, Decimal, float),
     ArrayType: (list,),
     StructType: (dict,),

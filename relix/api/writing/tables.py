@@ -3,33 +3,35 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import pyarrow as pa
 
 from relix.algebra.heading import Column, Heading
+from relix.algebra.relations import Rel
 from relix.algebra.symbols import Connection
 from relix.algebra.types import ANY
 from relix.api.results.rows import RowFactory
 from relix.api.results.streams import finish_remote_write, python_rows
+from relix.api.writing.conversions import convert_column
 from relix.errors import did_you_mean
-from relix.execution.output import arrow_batch, arrow_type, mixed_to_json
+from relix.execution.output import arrow_batch, arrow_type
 from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink, SparkQuery
 from relix.lowering.representation import contains
-from relix.lowering.scalars.display import display, json_text
-from relix.lowering.scalars.nested import member
-from relix_dialects.portable import Expr, coalesce, let, type_of
+from relix.planning.source_documents import SourceDocuments
+from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import StoredTable, StoredType
-from relix_dialects.types import Mixed, Plain, ValueType, kind_of
+from relix_dialects.types import Plain, ValueType, kind_of
 from relix_federation.core.arrow_types import to_arrow_type
 from relix_federation.core.errors import SourceError, UnknownTable
 from relix_federation.core.infinities import refuse_infinity
 from relix_federation.core.registry import SPARK_KIND, takes_rows
-from relix_federation.core.writing.target_columns import NESTED, TargetColumn, convert_for_target
+from relix_federation.core.writing.target_columns import TargetColumn, convert_for_target
 from relix_federation.core.writing.writer import Load, Mode, TakesSourceText, Writable, Writer
 from relix_federation.files.writing.formats import check_json_numbers
 
@@ -41,7 +43,12 @@ class Start(Protocol):
     """Starts the run, with a conversion applied to each column."""
 
     def __call__(
-        self, *, form: OutputConverter, sink: Sink | None = None, takes_text: TakesText | None = None
+        self,
+        *,
+        form: OutputConverter,
+        sink: Sink | None = None,
+        takes_text: TakesText | None = None,
+        widen: Callable[[Rel], Rel] | None = None,
     ) -> Generator[Batch, None, None]: ...
 
 
@@ -66,7 +73,7 @@ class TableWrite:
         if takes_rows(connection.kind):
             self._write_rows(connection, writer, stored)
         else:
-            self._write_documents(writer, stored)
+            self._write_documents(connection, writer, stored)
         return self.rows
 
     def _write_rows(self, connection: Connection, writer: Writer, stored: StoredTable | None) -> None:
@@ -94,8 +101,9 @@ class TableWrite:
                 raise
 
         def convert(name: str, value: Expr, carried: StoredType | None) -> Expr:
-            target = target_for(name, type_of(value), carried)
-            converted = _convert_for_target(value, target, writer.supports_nested)
+            target, converted = convert_column(
+                value, partial(target_for, name, carried=carried), writer, existing is None
+            )
             targets[name], types[name] = target, type_of(converted)
             return converted
 
@@ -135,15 +143,21 @@ class TableWrite:
             path, stored is not None, self.mode, targets, [_key_position(key, heading) for key in self.keys], ()
         )
 
-    def _write_documents(self, writer: Any, stored: StoredTable | None) -> None:
+    def _write_documents(self, connection: Connection, writer: Any, stored: StoredTable | None) -> None:
         name = stored.path[0] if stored else self.table
         writer.check(name, stored is not None, self.mode)
-        with closing(self.start(form=lambda name, value, carried: value)) as batches:
+        sources = SourceDocuments(connection.kind)
+        # An upsert's NULL replaces a value, which leaving the field out would not.
+        keeps_nulls = self.mode is Mode.UPSERT
+        restore = partial(
+            writer.restore_row, sources=sources.columns, origin_of=sources.origin_of, keeps_nulls=keeps_nulls
+        )
+        with closing(self.start(form=lambda name, value, carried: value, widen=sources.add_to)) as batches:
             first = next(batches)
             positions = [_key_position(key, first.heading) for key in self.keys]
             factory, names = RowFactory(None, first.heading), first.heading.names
             chunks = (
-                [dict(zip(names, row, strict=True)) for row in python_rows(batch, factory)]
+                [restore(dict(zip(names, row, strict=True))) for row in python_rows(batch, factory)]
                 for batch in self._count_rows(itertools.chain([first], batches), positions)
             )
             writer.write(name, stored is not None, self.mode, [names[each] for each in positions], chunks)
@@ -175,24 +189,3 @@ def _key_position(key: str, heading: Heading) -> int:
         hint = did_you_mean(key, heading.names)
         raise SourceError(f"the key '{key}' is not a column of the relation" + (f"; {hint}" if hint else ""))
     return position
-
-
-def as_text(value: Expr) -> Expr:
-    """A value's display text, or JSON for a nested value."""
-    type_ = type_of(value)
-    if type_ is Plain.NULL:
-        return value
-    if isinstance(type_, Mixed):
-        members = type_.members
-        return let(value, lambda bound: coalesce(Plain.STRING, *(as_text(member(bound, each)) for each in members)))
-    return json_text(value) if kind_of(type_) in ("array", "struct") else display(value)
-
-
-def as_json(value: Expr) -> Expr:
-    return value if type_of(value) is Plain.NULL else json_text(value)
-
-
-def _convert_for_target(value: Expr, target: TargetColumn, holds_nested: bool) -> Expr:
-    if target.kind in NESTED and holds_nested:
-        return mixed_to_json(value)
-    return as_json(value) if target.kind in ("json", *NESTED) else as_text(value) if target.kind == "string" else value

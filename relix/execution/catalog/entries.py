@@ -50,6 +50,8 @@ def stored_types_in(stored: StoredTable, heading: Heading) -> list[StoredType | 
     catalog, found = heading_in(stored) or Heading(), []
     for column in heading.columns:
         at = catalog.position(column.name)
-        is_kept = at is not None and not column.sized and column.type in (catalog.columns[at].type, ANY)
+        is_kept = (
+            at is not None and not column.sized and not column.parsed and column.type in (catalog.columns[at].type, ANY)
+        )
         found.append(stored.columns[at].stored_type if is_kept and stored.columns and at is not None else None)
     return found

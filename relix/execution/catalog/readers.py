@@ -6,6 +6,7 @@ from pathlib import Path
 
 from relix.algebra.http_tables import HttpTable
 from relix.algebra.symbols import FileTable
+from relix.algebra.types import STRING, TIMESTAMPTZ, with_scalars_as
 from relix.execution.catalog.connections import Connections
 from relix.execution.catalog.placeholders import Placeholders
 from relix.execution.catalog.user_connectors import UserConnector
@@ -37,7 +38,8 @@ class Readers:
         owner = f"source '{table.name}'"
         options = {k: self._placeholders.fill(v, owner) if isinstance(v, str) else v for k, v in table.options}
         declared = [
-            (column.name, default_physical_type(column.sized or column.type)) for column in table.heading.columns
+            (column.name, default_physical_type(with_scalars_as(column.sized or column.type, TIMESTAMPTZ, STRING)))
+            for column in table.heading.columns
         ]
         heading = declared if table.declared and declared else None
         path, base_dir = self._placeholders.fill(table.path, owner), Path(table.base_dir)

@@ -25,7 +25,7 @@ from relix.execution.catalog.user_connectors import UserConnector
 from relix.execution.engine.duckdb_engine import Engine
 from relix.lowering.representation import default_physical_type, language_type
 from relix.planning.plan.catalog import RemoteTable
-from relix_dialects.stored import CLAIMED_EXACT, SOURCE_TEXT, StoredColumn, StoredTable, StoredType
+from relix_dialects.stored import CLAIMED_EXACT, SOURCE_TEXT, SourceDocument, StoredColumn, StoredTable, StoredType
 from relix_dialects.types import Plain, ValueType
 from relix_federation.core.connector import Connector
 from relix_federation.core.errors import SourceError
@@ -178,12 +178,16 @@ class SessionCatalog:
         dialect = dialect.for_server(stored.server) if dialect and stored else dialect
         path = stored.path if stored else path
         if table.heading.open:
-            return RemoteTable(dialect, path, ((_DOCUMENT, Plain.ANY),))
+            sources = [SourceDocument(Plain.ANY, Plain.ANY, name) for name, _ in table.text_columns]
+            return RemoteTable(dialect, path, ((_DOCUMENT, sources[0] if sources else Plain.ANY),))
         catalog = heading_in(stored) if stored else None
         columns: list[tuple[StoredColumn, ValueType]] = []
         gone = {}
         texts = dict(table.text_columns)
         for position, column in enumerate(table.heading.columns):
+            if texts.get(column.name) == _DOCUMENT.name:
+                columns.append((_DOCUMENT, SourceDocument(Plain.STRING, Plain.STRING, column.name)))
+                continue
             if column.name in texts and stored and stored.columns and catalog:
                 name = stored.columns[position_in_catalog(table, Column(texts[column.name], ANY), catalog)].name
                 columns.append((StoredColumn(name, Plain.STRING, SOURCE_TEXT), Plain.STRING))

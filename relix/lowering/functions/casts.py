@@ -12,10 +12,12 @@ from relix.algebra.types import (
     BINARY,
     BOOLEAN,
     DATE,
+    INSTANTS,
     NUMBER,
     STRING,
     TIME,
     TIMESTAMP,
+    TIMESTAMPTZ,
     ScalarType,
     SizedNumber,
     Type,
@@ -26,6 +28,7 @@ from relix.lowering.functions.conversions import boolean_as_number, read_number,
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.sized_numbers import cast_to_size
 from relix.lowering.functions.temporal.dates import convert_temporal, parse_either
+from relix.lowering.functions.temporal.offsets import try_timestamptz
 from relix.lowering.representation import empty_type, language_type
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import temporal
@@ -50,9 +53,10 @@ _SOURCES: dict[Type, tuple[Type, ...]] = {
     NUMBER: (STRING, BOOLEAN),
     BOOLEAN: (STRING, NUMBER),
     BINARY: (STRING,),
-    DATE: (STRING, TIMESTAMP),
-    TIME: (STRING, TIMESTAMP),
-    TIMESTAMP: (STRING, DATE),
+    DATE: (STRING, *INSTANTS),
+    TIME: (STRING, *INSTANTS),
+    TIMESTAMP: (STRING, DATE, TIMESTAMPTZ),
+    TIMESTAMPTZ: (STRING, DATE, TIMESTAMP),
 }
 
 
@@ -78,6 +82,8 @@ def _try_cast(context: ScalarContext, value: Expr, target: ScalarType, format: s
         return display(value)
     if target is NUMBER:
         return boolean_as_number(value) if own is BOOLEAN else _parse_number(context, value)
+    if target is TIMESTAMPTZ:
+        return try_timestamptz(context, value)
     if target is BINARY:
         return temporal.try_parse(value, target)
     if target is BOOLEAN and own is NUMBER:

@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from decimal import Decimal
 
-from relix.algebra.symbols import Function
-from relix.algebra.types import ANY, ArrayType, SizedNumber, StructType, Type, without_sizes
-from relix.lowering.functions.family import Family
-from relix.lowering.representation import require_computable
+from relix.algebra.types import SizedNumber
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import nested
 from relix.lowering.scalars.comparison import compare
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.floats import is_rounded, may_round, nearest_double
@@ -44,31 +40,9 @@ def cast_to_size(context: ScalarContext, number: Expr, size: SizedNumber, strict
     return sql.let(number, cast_number)
 
 
-def column_reader(declared: Type, label: str) -> Function:
-    """The function through which a plan reads a column whose `declared` type states sizes."""
+def read_sized(context: ScalarContext, number: Expr, size: SizedNumber, label: str) -> Expr:
+    """A column's number in its declared size, which must hold it as it is."""
 
-    def read(context: ScalarContext, value: Expr, type_: Type = declared) -> Expr:
-        require_computable(type_of(value))
-        if isinstance(type_, SizedNumber):
-            return sql.let(value, lambda bound: _read_number(context, bound, type_, label))
-        if type_of(value) is Plain.NULL or type_ == without_sizes(type_):
-            return value
-        if isinstance(type_, ArrayType):
-            return nested.map_elements(value, lambda element: read(context, element, type_.element))
-        assert isinstance(type_, StructType)
-
-        def read_fields(bound: Expr) -> Expr:
-            pairs = zip(nested.fields_of(bound), type_.fields, strict=True)
-            return nested.struct([(name, read(context, field, wanted)) for (name, field), (_, wanted) in pairs])
-
-        return nested.unless_null(value, read_fields)
-
-    family = Family("conversion")
-    family.define("read_as", [ANY], returns=without_sizes(declared), takes_null=True, can_fail=True)(read)
-    return family.functions[0]
-
-
-def _read_number(context: ScalarContext, number: Expr, size: SizedNumber, label: str) -> Expr:
     def refuse(result: Expr, wrong: Expr) -> Expr:
         return fail_if(
             result, [], wrong, f"{label} holds ", display(number), f", which {str(size).upper()} cannot hold"

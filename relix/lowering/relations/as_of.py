@@ -30,7 +30,7 @@ from relix.lowering.scalars.comparison import (
 from relix.lowering.scalars.floats import may_compare_inexactly
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
-from relix.lowering.scalars.temporal import exact_microseconds, microsecond_arithmetic, microseconds
+from relix.lowering.scalars.temporal import as_instant, exact_microseconds, microsecond_arithmetic, microseconds
 from relix.lowering.select_builder import (
     OrderKey,
     SelectBuilder,
@@ -200,6 +200,7 @@ def _break_ties(node: AsOfJoin, operator: str, mine: Expr, theirs: Expr, positio
 
 def _within(context: Context, mine: Expr, theirs: Expr, limit: Expr) -> Expr:
     def near(a: Expr, b: Expr) -> Expr:
+        a, b = as_instant(a), as_instant(b)
         if {type_of(a), type_of(b)} - {Plain.TIMESTAMP} == {Plain.TIMESTAMP_NS}:
             apart = numbers.arithmetic(context, exact_microseconds(context, a), "-", exact_microseconds(context, b))
             return compare(context, sql.call(Op.ABS, type_of(apart), apart), "≤", microseconds(limit))

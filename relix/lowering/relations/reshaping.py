@@ -43,6 +43,7 @@ MOST_PIVOT_COLUMNS = 10_000
 
 
 def _to_timestamp(value: Expr) -> Expr:
+    value = temporal.as_instant(value)
     if type_of(value) is Plain.STRING:
         return nanoseconds.floor(temporal.parse_as(value, TIMESTAMP, "DOWNSAMPLE cannot read a timestamp"))
     return (

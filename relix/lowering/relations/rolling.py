@@ -96,7 +96,7 @@ def _prepare_range(
     in_time = isinstance(frame.distances[0], timedelta)
 
     def measure(value: Expr) -> Expr:
-        if in_time and type_of(value) in (Plain.DATE, Plain.TIMESTAMP, Plain.TIMESTAMP_NS):
+        if in_time and type_of(value) in (Plain.DATE, Plain.TIMESTAMP, Plain.TIMESTAMP_NS, Plain.TIMESTAMPTZ):
             return temporal.exact_microseconds(context, value)
         if not in_time and is_number(type_of(value)):
             return value

@@ -25,12 +25,12 @@ from relix.lowering.select_builder import OrderKey, SelectBuilder, count_rows, e
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import COUNT, Exact, Plain, exact, is_number, is_whole
+from relix_dialects.types import COUNT, Exact, Plain, exact, is_number, is_whole, kind_of
 
 # These give peers one value, so the order among peers does not matter to them.
 # 16 significant digits of a ratio that is at least 10⁻¹⁰.
 _RATIO = Exact(1, 26)
-_TEMPORAL = (Plain.DATE, Plain.TIME, Plain.TIMESTAMP, Plain.DURATION, Plain.TIME_NS, Plain.TIMESTAMP_NS)
+_TEMPORAL = ("date", "time", "timestamp", "timestamptz", "duration")
 
 
 def _row_count(literal: Scalar) -> Expr:
@@ -140,7 +140,7 @@ def _measure(context: Context, value: Expr, in_time: bool) -> Expr:
     """A value as a number that a gap can be measured in."""
     if not in_time and is_number(type_of(value)):
         return value
-    if in_time and type_of(value) in _TEMPORAL:
+    if in_time and kind_of(type_of(value)) in _TEMPORAL:
         return temporal.exact_microseconds(context, value)
     if in_time and type_of(value) is Plain.STRING:
 

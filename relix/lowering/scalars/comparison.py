@@ -13,7 +13,7 @@ from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import floats, nanoseconds, nested
 from relix.lowering.scalars.guards import describe_value, fail_unless_null, not_true
 from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after, to_common_type
-from relix.lowering.scalars.temporal import is_parsed, parse_as, try_parse
+from relix.lowering.scalars.temporal import as_instant, at_offset, is_parsed, parse_as, try_parse
 from relix.lowering.scalars.widths import align_widths
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
@@ -46,6 +46,8 @@ def make_comparable(context: ScalarContext, values: Sequence[Expr]) -> list[Expr
         if floats.may_compare_inexactly(values):
             return [floats.comparison_key(value) for value in values]
         return [convert(v, Plain.FLOAT) for v in values] if Plain.FLOAT in types else align_widths(context, values)
+    if {*map(kind_of, types)} == {"timestamp", "timestamptz"}:
+        return make_comparable(context, list(map(as_instant, values)))
     if {*types} == {Plain.TIMESTAMP, Plain.TIMESTAMP_NS}:
         return nanoseconds.comparison_keys(values)
     return [equality_key(value) for value in to_common_type(context, values)[0]]
@@ -56,7 +58,9 @@ def compare(context: ScalarContext, left: Expr, operator: str, right: Expr, filt
     mine, theirs = kinds_of(left), kinds_of(right)
     equality = operator in "=≠"
     reads_text = ("string" in mine and theirs & _PARSEABLE) or ("string" in theirs and mine & _PARSEABLE)
-    if equality and mine & theirs and not reads_text:
+    if {"timestamp", "timestamptz"} <= mine | theirs and max(len(mine), len(theirs)) == 1:
+        return compare(context, as_instant(left), operator, as_instant(right), filtering)
+    if equality and mine & theirs and not reads_text and not {"timestamp", "timestamptz"} <= mine | theirs:
         if not floats.may_compare_inexactly([narrow_to_kind(left, "number"), narrow_to_kind(right, "number")]):
             return sql.binary_predicate(COMPARISONS[operator], *make_comparable(context, [left, right]))
         if filtering and operator == "=" and not (is_literal(left) or is_literal(right)):
@@ -66,6 +70,8 @@ def compare(context: ScalarContext, left: Expr, operator: str, right: Expr, filt
 
     def of_known_kinds(a: Expr, b: Expr) -> Expr:
         kinds = kind_of(type_of(a)), kind_of(type_of(b))
+        if {*kinds} == {"timestamp", "timestamptz"}:
+            return compare(context, a, operator, b)
         if floats.may_compare_inexactly([a, b]):
             return floats.compare_with_double(COMPARISONS[operator], a, b)
         if kinds[0] == kinds[1] and (equality or kinds[0] not in UNORDERED):
@@ -100,6 +106,8 @@ def _parsed_type(a: Expr, b: Expr) -> ScalarType | None:
 def coerce_text_operand(context: ScalarContext, a: Expr, b: Expr) -> list[Expr]:
     """Parses text that is compared with a BOOLEAN or temporal value as one, or as NULL. Gives both sides."""
     type_ = _parsed_type(a, b)
+    if Plain.DURATION_MONTHS in map(type_of, (a, b)):
+        a, b = (sql.call(Op.PARSE_TEXT, Plain.DURATION_MONTHS, v) if type_of(v) is Plain.STRING else v for v in (a, b))
     parsed = [try_parse(each, type_, context) if type_ and type_of(each) is Plain.STRING else each for each in (a, b)]
     return nanoseconds.comparison_keys(parsed)
 
@@ -134,6 +142,8 @@ def coerce_to_kind_of(context: ScalarContext, value: Expr, other: Expr) -> Expr:
     def of_known_kind(one: Expr) -> Expr:
         if kind_of(type_of(one)) == kind and kind not in UNORDERED:
             return one
+        if {kind, kind_of(type_of(one))} == {"timestamp", "timestamptz"}:
+            return as_instant(one) if kind == "timestamp" else at_offset(one, sql.literal(0))
         if type_of(one) is Plain.STRING and kind in _PARSEABLE:
             return parse_as(one, ScalarType[kind.upper()], f"{context.quote()} needs a {kind}")
         return fail_unless_null(

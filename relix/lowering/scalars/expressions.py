@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import cast
 
 from sqlglot import exp
@@ -37,7 +38,7 @@ from relix.algebra.types import ANY, ArrayType, StructType, Type
 from relix.errors import AnalysisError
 from relix.lowering.representation import require_computable
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import nested
+from relix.lowering.scalars import intervals, nested, temporal
 from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
 from relix.lowering.scalars.comparison import array_membership, compare, membership
 from relix.lowering.scalars.dynamic_filters import in_integers
@@ -202,11 +203,18 @@ def _call(context: ScalarContext, function: Function, arguments: Sequence[Expr])
     assert signature is not None
 
     def of_known_kinds(*values: Expr) -> Expr:
-        for value, takes in zip(values, signature, strict=True):
+        for at, (value, takes) in enumerate(zip(values, signature, strict=True)):
+            if intervals.has_offset(value) and function.reads_clock(takes):
+                return intervals.let(value, partial(on_clock, values[:at], values[at + 1 :]))
             if takes and kind_of(type_of(value)) not in map(_kind, takes):
                 wanted = " or ".join(map(str, takes))
                 return fail_unless_null(values, f"{function.name} needs a {wanted}, not ", *describe_value(value))
         return function.lower(context, *values)  # type: ignore[no-any-return]
+
+    def on_clock(before: Sequence[Expr], after: Sequence[Expr], moment: Expr) -> Expr:
+        result = of_known_kinds(*before, temporal.clock_of(moment), *after)
+        is_moment = type_of(result) is Plain.TIMESTAMP
+        return temporal.at_offset(result, intervals.offset_of(moment)) if is_moment else result
 
     return dispatch(context, arguments, of_known_kinds)
 

@@ -126,4 +126,4 @@ def kind_number(value: Expr) -> Expr:
     """For a mixed value, which kind it has."""
     members = members_of(type_of(value))
     numbers = [(sql.is_not_null(nested.member(value, m)), sql.literal(KINDS.index(kind_of(m)))) for m in members]
-    return sql.case(exact(1), numbers)
+    return sql.case(exact(2), numbers)

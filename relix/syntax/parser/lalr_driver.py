@@ -191,7 +191,11 @@ def _is_keyword(word: str, after: list[Token]) -> bool:
     """Whether a word that could be a keyword or a name here is the keyword, judged by the tokens after it."""
     following = after[0]
     if word in LITERAL_TYPES:
-        return following.kind == "string"
+        return following.kind == "string" or (word, following.keyword, after[-1].keyword) == (
+            "TIMESTAMP",
+            "WITH",
+            "TIME",
+        )
     if word in AGGREGATES or word == "USING":
         return following.kind == "("
     if word == "OUTER":

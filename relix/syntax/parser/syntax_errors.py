@@ -83,19 +83,12 @@ _TAKEN_FOR_NAMES = {
     "Σ": "selection is the small σ, or SELECT",
 }
 
-# Words of the wider language. They are names to the grammar, so the error shows at them or just behind them.
-_UNSUPPORTED = {
-    **dict.fromkeys(("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"), "use TIMESTAMP, which holds the instant in UTC"),
-}
-
 
 def unexpected_token_error(tokens: list[Token], index: int, acceptable: set[str]) -> ParseError:
     """The error for `tokens[index]`, where only the `acceptable` terminals may come."""
     token = tokens[index]
     if token.kind == "error":
         return token.error(token.value)
-    if error := _unsupported_error(tokens, index):
-        return error
     phrases, rest = [], acceptable - {"call", *_SPECIAL_BRACKETS}
     for telltale, phrase, members in _PHRASES:
         if telltale in rest:
@@ -112,17 +105,6 @@ def _describe_token(token: Token) -> str:
     if token.kind in ("string", "table", "end"):
         return _KINDS[token.kind]
     return f"'{token.text}'" if token.text.isprintable() else f"the character U+{ord(token.text[0]):04X}"
-
-
-def _unsupported_error(tokens: list[Token], index: int) -> ParseError | None:
-    token, before = tokens[index], tokens[index - 1]
-    nearby = " ".join(each.keyword for each in tokens[max(0, index - 1) : index + 3])
-    for phrase, hint in _UNSUPPORTED.items():
-        if f"{nearby} ".startswith(f"{phrase} ") and token.kind in ("word", "string", "number"):
-            return before.error(f"{phrase} is not supported yet", hint)
-        if f"{nearby} ".partition(" ")[2].startswith(f"{phrase} "):
-            return token.error(f"{phrase} is not supported yet", hint)
-    return None
 
 
 def _hint(tokens: list[Token], index: int, acceptable: set[str]) -> str | None:

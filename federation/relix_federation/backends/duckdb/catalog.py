@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.duckdb.file import source_text_name
 from relix_dialects.duckdb.templates import column, select
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.stored import StoredColumn, StoredTable
@@ -26,6 +27,8 @@ _TABLES = """SELECT database_name, schema_name, table_name, estimated_size FROM 
     WHERE database_name <> current_database() AND NOT temporary AND NOT internal"""
 _CONSTRAINTS = """SELECT constraint_type, constraint_column_names FROM duckdb_constraints()
     WHERE database_name = ? AND schema_name = ? AND table_name = ?"""
+# The types that have values which none of ours holds.
+_NEED_TEXT = ("interval", "time with time zone", "hugeint", "uhugeint", "bignum")
 _DATE_TYPES = ("date", "timestamp", "timestamp with time zone")
 
 # A table's database, schema and name, and about how many rows it has. A view has no such figure.
@@ -82,6 +85,9 @@ def _create_view(
             decoder = failing_decoder(f"{label} holds {reason}, which Relix cannot read", Plain.ANY)
         values[each] = decoder.read(column(each))
         described = replace(describe_arrow_type(field.type, "duckdb", str(native)), is_uuid=native.id == "uuid")
+        if native.id in _NEED_TEXT:
+            values[source_text_name(each)] = fill("CAST($v AS VARCHAR)", v=column(each))
+            described = replace(described, needs_text=True)
         columns.append(StoredColumn(each, decoder.type, str(native), each not in required, stored_type=described))
     view = exp.Table(this=identifier(name))
     connection.execute(

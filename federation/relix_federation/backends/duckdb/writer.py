@@ -73,6 +73,9 @@ class DuckDbWriter:
             return TargetColumn(name, kind_of(type_), native, places=_PLACES.get(native.lower()))
         return TargetColumn(name, new_column_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")
 
+    def takes_source_text(self, stored: StoredType, existing: TargetColumn | None) -> bool:
+        return stored.backend == "duckdb" and (existing is None or existing.native == stored.native)
+
     def write(self, load: Load) -> None:
         with self._unattached() as connection:
             staging = Statements(load, "duckdb", _by_code_point)

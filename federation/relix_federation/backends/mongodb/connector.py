@@ -20,9 +20,9 @@ from pymongo.errors import OperationFailure, PyMongoError, ServerSelectionTimeou
 from relix_dialects.failures import message_in
 from relix_dialects.mongodb.fields import name_in
 from relix_dialects.mongodb.notation import split_call
-from relix_dialects.stored import StoredTable
-from relix_dialects.types import ValueType
-from relix_federation.backends.mongodb import to_arrow
+from relix_dialects.stored import SourceDocument, StoredTable
+from relix_dialects.types import Plain, ValueType
+from relix_federation.backends.mongodb import source_documents, to_arrow
 from relix_federation.backends.mongodb.writer import BY_CODE_POINT, MongoWriter, on_primary
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.catalogs import unknown_table
@@ -77,7 +77,7 @@ class MongoConnector:
             for raw in cursor:
                 if documents := bson.decode_all(raw, to_arrow.DECODING):
                     columns = [
-                        to_arrow.to_arrow([document.get(key) for document in documents], type_, field)
+                        _to_column([document.get(key) for document in documents], type_, field)
                         for key, type_, field in zip(schema.names, types, fields, strict=True)
                     ]
                     yield pa.record_batch(columns, schema=schema)
@@ -99,6 +99,17 @@ class MongoConnector:
         # Asked so, the server also answers a user who may read only some collections.
         with self._database.list_collections(nameOnly=True, authorizedCollections=True) as entries:
             return {entry["name"]: entry["type"] for entry in entries}
+
+
+def _to_column(values: list[Any], type_: ValueType, field: str | None) -> pa.Array:
+    if not isinstance(type_, SourceDocument):
+        return to_arrow.to_arrow(values, type_, field)
+    texts = list(map(source_documents.to_text, values))
+    if type_.stored is Plain.STRING:
+        return pa.array(texts, pa.string())
+    return to_arrow.to_arrow(
+        [{**each, type_.label: text} for each, text in zip(values, texts, strict=True)], Plain.ANY, field
+    )
 
 
 def database_of(options: Mapping[str, str]) -> Database[Any]:

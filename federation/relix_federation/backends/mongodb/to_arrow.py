@@ -148,7 +148,7 @@ def _to_timestamp(value: Any) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-def _to_any(value: Any) -> object:
+def read_as_any(value: Any) -> object:
     if type(value) is Decimal128:
         return _to_number(value)
     return value if type(value) in (bool, int, Int64, float, datetime, bytes) else _to_text(value)
@@ -172,5 +172,5 @@ _DECODERS: dict[ValueType, Callable[[Any], object]] = {
     Plain.TIME: _to_time,
     Plain.TIMESTAMP: _to_timestamp,
     Plain.DURATION: _to_text,  # read from its text after the transfer
-    Plain.ANY: _to_any,
+    Plain.ANY: read_as_any,
 }

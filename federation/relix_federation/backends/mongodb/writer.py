@@ -13,14 +13,16 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal, DecimalException
 from typing import Any
 
-from bson import Decimal128, ObjectId
+from bson import Decimal128, Int64, ObjectId
 from pymongo import InsertOne, ReadPreference, UpdateMany, WriteConcern
 from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import BulkWriteError, PyMongoError
 from pymongo.read_concern import ReadConcern
 
-from relix_dialects.temporal_values import Infinity, nanosecond_of
+from relix_dialects.temporal_text import show_duration
+from relix_dialects.temporal_values import CalendarDuration, Infinity, nanosecond_of
+from relix_federation.backends.mongodb.source_documents import restore_row
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.statements import duplicate_key_error
 from relix_federation.core.writing.writer import Mode
@@ -62,6 +64,8 @@ class MongoWriter:
                 f"a standalone MongoDB has no transactions, so it cannot {mode.value} all or nothing; "
                 "use create or replace, or run it as a replica set"
             )
+
+    restore_row = staticmethod(restore_row)
 
     def write(self, name: str, exists: bool, mode: Mode, keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
         target = self._database[name]
@@ -145,7 +149,7 @@ def _to_bson(value: Any, column: str) -> Any:
             return {name: _to_bson(each, column) for name, each in value.items()}
         case list():
             return [_to_bson(each, column) for each in value]
-        case int() | Decimal() if not (type(value) in (int, bool) and -(2**63) <= value < 2**63):
+        case int() | Decimal() if not (type(value) in (int, bool, Int64) and -(2**63) <= value < 2**63):
             try:
                 return Decimal128(Decimal(value))
             except DecimalException:
@@ -158,4 +162,6 @@ def _to_bson(value: Any, column: str) -> Any:
             return datetime.combine(value, time())
         case time() | timedelta():
             return iso_text(value)
+        case CalendarDuration():
+            return show_duration(value)
     return value

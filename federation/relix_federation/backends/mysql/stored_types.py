@@ -38,13 +38,13 @@ def describe_type(native: str, collation: str | None, is_mariadb: bool) -> Store
         case "year":
             return replace(stored, integer_bits=16)
         case "decimal":
-            return replace(stored, digits=(size, scale))
+            return replace(stored, digits=(size, scale), needs_text=size > MAX_DIGITS)
         case "float" | "double":
             return replace(stored, float_bits=32 if base == "float" else 64)
         case "char" | "varchar" | "binary" | "varbinary":
             return replace(stored, length=size or None)
         case "time":
-            return replace(stored, places=size)
+            return replace(stored, places=size, needs_text=True)  # it may be negative, or past a day
         case "datetime" | "timestamp":
             return replace(stored, places=size, zoned=base == "timestamp")
     return replace(stored, is_uuid=base == "uuid")

@@ -76,6 +76,9 @@ class MySqlWriter:
     def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
         return new_target_column(name, type_, is_key, stored, self._is_mariadb)
 
+    def takes_source_text(self, stored: StoredType, existing: TargetColumn | None) -> bool:
+        return stored.backend == "mysql" and (existing is None or existing.native == stored.native)
+
     def write(self, load: Load) -> None:
         statements = _Statements(load, "mysql", lambda text: cast(text, "BINARY"))
         with self._connect() as connection, connection.cursor() as cursor:

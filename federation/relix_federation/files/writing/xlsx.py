@@ -109,6 +109,8 @@ def _days(value: object) -> float | None:
     match value:
         case NanoDatetime() | NanoTime():
             return None
+        case datetime() if value.utcoffset():
+            return None
         case datetime() if value.date() >= _FIRST_DAY:
             return _exact_days(value.replace(tzinfo=None) - _DAY_ZERO)
         case date() if type(value) is date and value >= _FIRST_DAY:

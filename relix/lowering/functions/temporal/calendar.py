@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from datetime import date
+from functools import partial
 
 from sqlglot import exp
 
@@ -12,7 +13,7 @@ from relix.algebra.types import ANY, DATE, DURATION, NUMBER, STRING, TIMESTAMP, 
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.temporal.dates import dispatch_on_unit
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import calendar, nanoseconds, temporal
+from relix.lowering.scalars import calendar, intervals, nanoseconds, temporal
 from relix.lowering.scalars.calendar import field, integer_arithmetic
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import fail_if
@@ -122,19 +123,24 @@ def _add(context: ScalarContext, unit: Expr, count: Expr, value: Expr) -> Expr:
     )
 
 
-@define("DATE_ADD", [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
-def _add_duration(context: ScalarContext, value: Expr, length: Expr) -> Expr:
-    return _add_microseconds(context, "DATE_ADD", value, temporal.microseconds(length))
+def _define_move(name: str, operator: type[Expr]) -> None:
+    signed = partial(temporal.microsecond_arithmetic, operator, sql.literal(0))
+
+    def move(context: ScalarContext, value: Expr, length: Expr) -> Expr:
+        if intervals.has_months(length):
+            months = signed(intervals.months_of(length))
+            value = nanoseconds.keep(context, value, lambda day: calendar.shift_date(context, name, day, months, True))
+        exact = temporal.exact_part(length)
+        return _add_microseconds(context, name, value, exact if operator is exp.Add else signed(exact))
+
+    @define(name, [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
+    def lower(context: ScalarContext, value: Expr, length: Expr) -> Expr:
+        by = partial(move, context, value)
+        return intervals.let(length, by) if intervals.has_months(length) else by(length)
 
 
-@define("DATE_SUB", [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
-def _subtract_duration(context: ScalarContext, value: Expr, length: Expr) -> Expr:
-    return _add_microseconds(
-        context,
-        "DATE_SUB",
-        value,
-        temporal.microsecond_arithmetic(exp.Sub, sql.literal(0), temporal.microseconds(length)),
-    )
+_define_move("DATE_ADD", exp.Add)
+_define_move("DATE_SUB", exp.Sub)
 
 
 @define("ADD_MONTHS", [_DAY_OR_MOMENT, NUMBER], returns=_type_of_argument(0), can_fail=True)

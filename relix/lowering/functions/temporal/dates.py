@@ -9,11 +9,11 @@ from functools import partial
 
 from sqlglot import exp
 
-from relix.algebra.types import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, ScalarType
+from relix.algebra.types import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, TIMESTAMPTZ, ScalarType
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import default_physical_type, language_type
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import nanoseconds, numbers, temporal
+from relix.lowering.scalars import intervals, nanoseconds, numbers, temporal
 from relix.lowering.scalars.calendar import field
 from relix.lowering.scalars.comparison import membership
 from relix.lowering.scalars.display import quote_value
@@ -56,7 +56,7 @@ _define_part("WEEK", Op.ISO_WEEK, DATE)
 _define_part("ISOYEAR", Op.ISO_YEAR, DATE)
 
 
-@define("EPOCH", [(DATE, TIMESTAMP, TIME, DURATION)], returns=NUMBER)
+@define("EPOCH", [(DATE, TIMESTAMP, TIMESTAMPTZ, TIME, DURATION)], returns=NUMBER)
 def _seconds_since(context: ScalarContext, value: Expr) -> Expr:
     return numbers.arithmetic(
         context, temporal.exact_microseconds(context, value), "*", sql.literal(Decimal(1) / SECOND)
@@ -119,7 +119,11 @@ _define_total("SECONDS", SECOND, rounds_down=True)
 
 
 def convert_temporal(value: Expr, target: ScalarType) -> Expr:
-    """A DATE or TIMESTAMP as one of the temporal types."""
+    """A DATE or TIMESTAMP as one of the temporal types. A TIMESTAMPTZ gives its instant, or its own date or time."""
+    if intervals.has_offset(value):
+        if target is TIMESTAMP:
+            return temporal.as_instant(value)
+        value = intervals.let(value, temporal.clock_of)
     if target is TIME and nanoseconds.is_in_nanoseconds(value):
         return sql.let(value, _time_of_day)
     count = microseconds(nanoseconds.floor(value))
@@ -150,7 +154,7 @@ def _define_conversion(target: ScalarType, other: ScalarType, reads_other: bool)
         value = parse_either(context, text, target, other) if reads_other else temporal.try_parse(text, target, context)
         return temporal.require_parsed(value, text, f"{name} cannot read")
 
-    @define(name, [(STRING, target, other)], returns=target, can_fail=True)
+    @define(name, [(STRING, target, other, TIMESTAMPTZ)], returns=target, can_fail=True)
     def lower(context: ScalarContext, value: Expr) -> Expr:
         own = language_type(type_of(value))
         if own is STRING:

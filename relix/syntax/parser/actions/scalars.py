@@ -16,6 +16,7 @@ from relix.errors import AnalysisError, ParseError, Span
 from relix.syntax.lexer.keywords import LITERAL_TYPES, RESERVED
 from relix.syntax.lexer.tokens import Token
 from relix.syntax.parser.actions.temporal import build_extract, with_unit_as_text
+from relix_dialects.temporal_text import read_calendar_duration
 from relix_dialects.temporal_values import Infinity
 
 T = TypeVar("T")
@@ -88,10 +89,21 @@ def typed_literal(span: Span, word: Token, text: Token) -> Scalar:
     type_ = ScalarType[LITERAL_TYPES[word.keyword]]
     if type_ in (ScalarType.DATE, ScalarType.TIMESTAMP) and text.value in map(str, Infinity):
         return s.Call((f"to_{type_}",), (s.Literal(text.value, span=span),), span=span)
+    if type_ is ScalarType.TIMESTAMPTZ:
+        return timestamptz_literal(span, text)
     try:
+        if type_ is ScalarType.DURATION:
+            return forms.duration(read_calendar_duration(text.value), span)
         return s.Literal(parse_value(type_, text.value), span=span)
     except ValueError as reason:
         raise ParseError(f"'{text.value}' is not a valid {type_.name}: {reason}", span) from None
+
+
+def timestamptz_literal(span: Span, text: Token) -> Scalar:
+    try:
+        return forms.timestamptz(text.value, span)
+    except ValueError as reason:
+        raise ParseError(f"'{text.value}' is not a valid TIMESTAMPTZ: {reason}", span) from None
 
 
 def parameter(span: Span, token: Token) -> Scalar:

@@ -157,8 +157,6 @@ def _reject_input_columns(fields: Fields | None) -> Fields | None:
 
 def scalar_type(span: Span, word: Token, *others: str) -> Type:
     """`others` are further words that could have stood here, for the error."""
-    if word.keyword == "TIMESTAMPTZ":
-        raise word.error("the type TIMESTAMPTZ is not supported yet", "use TIMESTAMP, which holds the instant in UTC")
     return ScalarType[expect_keyword(word, [*ScalarType.__members__, *others], "a type")]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from decimal import Decimal
 
 from relix.algebra import scalars as s
+from relix.algebra.desugar import forms
 from relix.algebra.intervals import AMOUNT, FIELDS, INTERVAL_UNITS, read_interval, takes_bare_unit
 from relix.algebra.scalars import Scalar
 from relix.errors import ParseError, Span, did_you_mean
@@ -30,7 +31,7 @@ def interval(span: Span, amount: Token | Decimal, unit: Token | None = None) -> 
     text = format(amount, "f") if isinstance(amount, Decimal) else amount.value
     text += f" {unit.value}" if unit else ""
     try:
-        return s.Literal(read_interval(text), span=span)
+        return forms.duration(read_interval(text), span)
     except ValueError as reason:
         raise ParseError(f"'{text}' is not a valid INTERVAL: {reason}", span) from None
 

@@ -48,5 +48,7 @@ def unbounded(span: Span, side: Token) -> Bound:
 
 def frame_bound(span: Span, distance: Scalar, side: Token) -> Bound:
     if not (isinstance(distance, Literal) and isinstance(distance.value, Decimal | timedelta)):
-        raise ParseError("a frame's distance must be a number or a DURATION literal", distance.span or span)
+        raise ParseError(
+            "a frame's distance must be a number or a DURATION literal without months", distance.span or span
+        )
     return Bound(side.keyword, distance.value)

@@ -1,0 +1,64 @@
+"""Conversions of a result's values for a file of text, or for a table's column."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from relix.execution.output import mixed_to_json
+from relix.lowering.representation import contains
+from relix.lowering.scalars.display import concat, display, json_text
+from relix.lowering.scalars.intervals import exact_part, has_months, has_offset, months_of
+from relix.lowering.scalars.nested import member
+from relix.lowering.scalars.temporal import as_instant
+from relix_dialects.portable import Expr, coalesce, let, type_of
+from relix_dialects.stored import SOURCE_TEXT
+from relix_dialects.types import Mixed, Plain, ValueType, kind_of
+from relix_federation.core.errors import SourceError
+from relix_federation.core.writing.target_columns import NESTED, TargetColumn
+from relix_federation.core.writing.writer import TakesSourceText, Writer
+
+_TEXT_KINDS = ("string", "json")
+
+
+def as_text(value: Expr) -> Expr:
+    """A value's display text, or JSON for a nested value."""
+    type_ = type_of(value)
+    if type_ is Plain.NULL:
+        return value
+    if isinstance(type_, Mixed):
+        members = type_.members
+        return let(value, lambda bound: coalesce(Plain.STRING, *(as_text(member(bound, each)) for each in members)))
+    return json_text(value) if kind_of(type_) in ("array", "struct") else display(value)
+
+
+def as_json(value: Expr) -> Expr:
+    return value if type_of(value) is Plain.NULL else json_text(value)
+
+
+def convert_column(
+    value: Expr, target_for: Callable[[ValueType], TargetColumn], writer: Writer, is_new: bool
+) -> tuple[TargetColumn, Expr]:
+    """The column that takes a value, and the value as it is sent. Only text keeps a TIMESTAMPTZ's offset."""
+    if has_offset(value) and (target := target_for(Plain.TIMESTAMP)).kind not in _TEXT_KINDS:
+        return target, as_instant(value)
+    if has_months(value) and (target := target_for(Plain.DURATION)).kind not in _TEXT_KINDS:
+        if isinstance(writer, TakesSourceText) and target.native.lower() == "interval":
+            return replace(target, kind=SOURCE_TEXT), let(value, _interval_text)
+        if not is_new:
+            raise SourceError(f"column '{target.name}' is {target.native}, which does not hold calendar months")
+        value = display(value)
+    if writer.supports_nested and any(
+        contains(type_of(value), each) for each in (Plain.TIMESTAMPTZ, Plain.DURATION_MONTHS)
+    ):
+        value = mixed_to_json(value) if kind_of(type_of(value)) in NESTED else value
+    target = target_for(type_of(value))
+    if target.kind in NESTED and writer.supports_nested:
+        return target, mixed_to_json(value)
+    return target, as_json(value) if target.kind in ("json", *NESTED) else as_text(
+        value
+    ) if target.kind == "string" else value
+
+
+def _interval_text(duration: Expr) -> Expr:
+    return concat([display(months_of(duration)), " months ", display(exact_part(duration)), " microseconds"])
