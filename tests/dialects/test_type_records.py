@@ -5,6 +5,7 @@ import pytest
 
 import relix
 from relix.algebra.types import ScalarType
+from relix_dialects.dialect import LOCAL_TYPES
 from relix_dialects.type_records import RECORDS, TEXT_FORMS
 from relix_dialects.types import KINDS, Plain
 
@@ -21,10 +22,10 @@ EXAMPLES = {
 def test_every_type_has_a_record_and_a_name_in_the_language():
     assert set(RECORDS) == set(Plain)
     assert {each.name.lower() for each in ScalarType} == {*KINDS, "any"} - {"array", "struct"}
-    assert set(EXAMPLES) == set(TEXT_FORMS)
+    assert {*EXAMPLES, *LOCAL_TYPES} == set(TEXT_FORMS)  # test_months_and_offsets.py has those two
 
 
-@pytest.mark.parametrize("type_", TEXT_FORMS, ids=lambda each: each.name)
+@pytest.mark.parametrize("type_", EXAMPLES, ids=lambda each: each.name)
 def test_a_text_form_goes_through_every_layer(type_, db, tmp_path):
     name, texts = type_.name, EXAMPLES[type_]
     values = [TEXT_FORMS[type_].read(text) for text in texts]

@@ -132,7 +132,10 @@ class Placement:
             accepted = self._accepted.get(plan_node)
             if names is not None and accepted and Op.PROJECT_FIELDS in accepted.target.dialect.translations:
                 fewer = sql.call(
-                    Op.PROJECT_FIELDS, Plain.ANY, accepted.block.values[0], *map(sql.literal, sorted(names))
+                    Op.PROJECT_FIELDS,
+                    sql.type_of(accepted.block.values[0]),
+                    accepted.block.values[0],
+                    *map(sql.literal, sorted(names)),
                 )
                 with suppress(Declined):
                     self._accept(plan_node, accepted.target, accepted.block.but(values=(fewer,)))

@@ -18,7 +18,7 @@ AGGREGATES = frozenset({"COUNT", "SUM", "AVG", "MIN", "MAX", "COLLECT", "ARGMAX"
 FUNCTIONS = frozenset(
     {*EXACT, *FLOATING, *AGGREGATES, *FURTHER, "IIf", "Nz", "Coalesce", "+", "-", "*", "/", "LIKE", "∈"}
 )
-FUNCTIONS |= {"Choose", "NULLIF", "LEAST"}
+FUNCTIONS |= {"Choose", "NULLIF", "LEAST", "representations"}
 TYPES = frozenset({*SCALARS, ANY, ARRAY, STRUCT})
 
 

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from tests.properties.generator import data
 from tests.properties.generator.constants import constant_near
+from tests.properties.generator.representations import through_representation
 from tests.properties.reference import calendar, choosing, subqueries, texts
 from tests.properties.reference import expressions as e
 from tests.properties.reference.arithmetic import OPERATIONS
@@ -137,6 +138,8 @@ class Scalars:
 
     def value(self, wanted, depth=2):
         """Of type `wanted`, or an ANY that may hold it."""
+        if depth and self.chance(0.05) and (made := through_representation(self, wanted, depth - 1)):
+            return made
         if depth and self.chance(0.6):
             makers = [self._arithmetic, self._arithmetic, self._call, self._call, self._conditional]
             if wanted == BOOLEAN:
@@ -255,6 +258,8 @@ class Scalars:
     def test(self, depth=2):
         if self.columns(*SCALARS, ANY) and self.chance(self.options.lookups):
             return self.lookup()
+        if self.chance(0.05) and (made := through_representation(self, BOOLEAN, 0)):
+            return made
         if depth and self.chance(0.45):
             return self._compound(depth - 1)
         negated = self.chance(0.3)

@@ -53,14 +53,14 @@ def _made(year, month, day):
     return date(year, month, day)
 
 
-def _months_later(day, count):
+def months_later(day, count):
     year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
     first = _made(year, month + 1, 1)
     return day.replace(year=first.year, month=first.month, day=min(day.day, _last_day(first).day))
 
 
 def _add_months(day, count):
-    moved = _months_later(day, count)
+    moved = months_later(day, count)
     return moved.replace(day=_last_day(moved).day) if day.day == _last_day(day).day else moved
 
 
@@ -75,7 +75,7 @@ def _later(day, span):
 def _add(unit, count, day):
     require(unit.lower() in MONTHS | SECONDS)
     if unit.lower() in MONTHS:
-        return _months_later(day, count * MONTHS[unit.lower()])
+        return months_later(day, count * MONTHS[unit.lower()])
     if abs(count) > 10**8:
         raise UndeterminedError("beyond the calendar")
     return _later(day, timedelta(seconds=count * SECONDS[unit.lower()]))
