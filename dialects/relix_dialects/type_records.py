@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from relix_dialects import temporal_text
-from relix_dialects.duckdb import interval_parts
+from relix_dialects import interval_parts, temporal_text
 from relix_dialects.types import Plain, ValueType
 
 

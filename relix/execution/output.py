@@ -12,10 +12,11 @@ import pyarrow as pa
 
 from relix.algebra.types import Type
 from relix.lowering.representation import contains, empty_type, part_types
-from relix.lowering.scalars import intervals, nested
+from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import display, json_text
 from relix.lowering.scalars.mixed import convert
-from relix.lowering.scalars.temporal import as_instant
+from relix.lowering.scalars.times import intervals
+from relix.lowering.scalars.times.temporal import as_instant
 from relix_dialects import portable as sql
 from relix_dialects.dialect import LOCAL_TYPES
 from relix_dialects.operations import Op
@@ -135,7 +136,7 @@ def _to_duration(parts: pa.MonthDayNano) -> timedelta | CalendarDuration:
 
 
 def _to_moment_at_offset(parts: pa.MonthDayNano) -> datetime:
-    """`relix_dialects.duckdb.interval_parts` has the layout."""
+    """`relix_dialects.interval_parts` has the layout."""
     held = timedelta(microseconds=parts.nanoseconds // 1000)
     offset = timedelta(seconds=held.days)
     return (_EPOCH + (timedelta(parts.days) + held + offset)).replace(tzinfo=fixed_offset(offset))

@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from relix_dialects import temporal_text
+from relix_dialects import interval_parts, temporal_text
 from relix_dialects.dialect import Translation, Translations
-from relix_dialects.duckdb import interval_parts, nanoseconds
+from relix_dialects.duckdb import nanoseconds
 from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, fail_by_cast, repeating_template, template
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, operation, type_of

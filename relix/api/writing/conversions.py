@@ -8,9 +8,9 @@ from dataclasses import replace
 from relix.execution.output import mixed_to_json
 from relix.lowering.representation import contains
 from relix.lowering.scalars.display import concat, display, json_text
-from relix.lowering.scalars.intervals import exact_part, has_months, has_offset, months_of
 from relix.lowering.scalars.nested import member
-from relix.lowering.scalars.temporal import as_instant
+from relix.lowering.scalars.times.intervals import exact_part, has_months, has_offset, months_of
+from relix.lowering.scalars.times.temporal import as_instant
 from relix_dialects.portable import Expr, coalesce, let, type_of
 from relix_dialects.stored import SOURCE_TEXT
 from relix_dialects.types import Mixed, Plain, ValueType, kind_of

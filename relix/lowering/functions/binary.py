@@ -6,9 +6,9 @@ from relix.algebra.types import BINARY, NUMBER, STRING
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.text.basic import LENGTH
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import temporal
 from relix.lowering.scalars.display import display, quote_value
 from relix.lowering.scalars.guards import fail_if
+from relix.lowering.scalars.times import temporal
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of

@@ -31,11 +31,11 @@ from relix.lowering.functions.temporal.dates import convert_temporal, parse_eith
 from relix.lowering.functions.temporal.offsets import try_timestamptz
 from relix.lowering.representation import empty_type, language_type
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import temporal
 from relix.lowering.scalars.comparison import compare
 from relix.lowering.scalars.display import display, quote_value
 from relix.lowering.scalars.guards import describe_value, fail_if
 from relix.lowering.scalars.mixed import dispatch
+from relix.lowering.scalars.times import temporal
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of

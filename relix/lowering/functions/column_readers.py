@@ -11,7 +11,8 @@ from relix.lowering.functions.sized_numbers import read_sized
 from relix.lowering.functions.temporal.months import try_duration
 from relix.lowering.representation import require_computable
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import nested, temporal
+from relix.lowering.scalars import nested
+from relix.lowering.scalars.times import temporal
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of

@@ -30,7 +30,7 @@ from relix.lowering.scalars.comparison import (
 from relix.lowering.scalars.floats import may_compare_inexactly
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
-from relix.lowering.scalars.temporal import as_instant, exact_microseconds, microsecond_arithmetic, microseconds
+from relix.lowering.scalars.times.temporal import as_instant, exact_microseconds, microsecond_arithmetic, microseconds
 from relix.lowering.select_builder import (
     OrderKey,
     SelectBuilder,

@@ -22,10 +22,11 @@ from relix.lowering.relations.aggregation.grouping import (
 )
 from relix.lowering.relations.registry import lowers
 from relix.lowering.relations.rows import add_filter, explode, limit
-from relix.lowering.scalars import nanoseconds, temporal
+from relix.lowering.scalars import nanoseconds
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
+from relix.lowering.scalars.times import temporal
 from relix.lowering.select_builder import (
     OrderKey,
     SelectBuilder,

@@ -17,9 +17,10 @@ from relix.lowering.relations.aggregation import variance
 from relix.lowering.relations.aggregation.aggregate_input import AggregateInput
 from relix.lowering.relations.aggregation.grouping import finish_aggregates, lower_aggregate
 from relix.lowering.relations.rows import make_orderable, prepare_sort, with_column
-from relix.lowering.scalars import numbers, temporal
+from relix.lowering.scalars import numbers
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch
+from relix.lowering.scalars.times import temporal
 from relix.lowering.scalars.widths import widest
 from relix.lowering.select_builder import OrderKey, SelectBuilder, ensure_plain, extend, window
 from relix_dialects import portable as sql

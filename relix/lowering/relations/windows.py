@@ -17,10 +17,11 @@ from relix.lowering.relations.registry import lowers
 from relix.lowering.relations.rolling import MOST_ROWS, window_spec
 from relix.lowering.relations.rows import limit, prepare_sort, sort, with_column
 from relix.lowering.representation import require_computable
-from relix.lowering.scalars import nested, numbers, temporal
+from relix.lowering.scalars import nested, numbers
 from relix.lowering.scalars.comparison import compare, equality_key
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import choose, convert, dispatch
+from relix.lowering.scalars.times import temporal
 from relix.lowering.select_builder import OrderKey, SelectBuilder, count_rows, ensure_plain, extend, row_number, window
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op

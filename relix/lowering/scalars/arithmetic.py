@@ -10,9 +10,10 @@ from sqlglot import exp
 from relix.algebra.types import ARITHMETIC, BINARY, DURATION, NUMBER, STRING, ScalarType, Type, operand_coercions
 from relix.lowering.representation import language_type
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import numbers, temporal
+from relix.lowering.scalars import numbers
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import choose, dispatch
+from relix.lowering.scalars.times import temporal
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of

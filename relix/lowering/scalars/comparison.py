@@ -13,7 +13,7 @@ from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import floats, nanoseconds, nested
 from relix.lowering.scalars.guards import describe_value, fail_unless_null, not_true
 from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after, to_common_type
-from relix.lowering.scalars.temporal import as_instant, at_offset, is_parsed, parse_as, try_parse
+from relix.lowering.scalars.times.temporal import as_instant, at_offset, is_parsed, parse_as, try_parse
 from relix.lowering.scalars.widths import align_widths
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op

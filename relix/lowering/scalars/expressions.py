@@ -38,7 +38,7 @@ from relix.algebra.types import ANY, ArrayType, StructType, Type
 from relix.errors import AnalysisError
 from relix.lowering.representation import require_computable
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import intervals, nested, temporal
+from relix.lowering.scalars import nested
 from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
 from relix.lowering.scalars.comparison import array_membership, compare, membership
 from relix.lowering.scalars.dynamic_filters import in_integers
@@ -46,6 +46,7 @@ from relix.lowering.scalars.guards import describe_value, fail_unless_null, shor
 from relix.lowering.scalars.matching import like
 from relix.lowering.scalars.mixed import convert, dispatch, to_common_type
 from relix.lowering.scalars.numbers import number_literal
+from relix.lowering.scalars.times import intervals, temporal
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined
 from relix_dialects.operations import Op

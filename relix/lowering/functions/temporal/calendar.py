@@ -13,11 +13,12 @@ from relix.algebra.types import ANY, DATE, DURATION, NUMBER, STRING, TIMESTAMP, 
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.temporal.dates import dispatch_on_unit
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import calendar, intervals, nanoseconds, temporal
-from relix.lowering.scalars.calendar import field, integer_arithmetic
+from relix.lowering.scalars import nanoseconds
 from relix.lowering.scalars.display import display
 from relix.lowering.scalars.guards import fail_if
 from relix.lowering.scalars.numbers import whole_argument
+from relix.lowering.scalars.times import calendar, intervals, temporal
+from relix.lowering.scalars.times.calendar import field, integer_arithmetic
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of

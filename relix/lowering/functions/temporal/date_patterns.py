@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import calendar, nanoseconds, nested, temporal
-from relix.lowering.scalars.calendar import field, integer_arithmetic
+from relix.lowering.scalars import nanoseconds, nested
 from relix.lowering.scalars.display import concat, display
 from relix.lowering.scalars.matching import matches
+from relix.lowering.scalars.times import calendar, temporal
+from relix.lowering.scalars.times.calendar import field, integer_arithmetic
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of

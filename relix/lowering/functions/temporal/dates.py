@@ -13,13 +13,14 @@ from relix.algebra.types import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP,
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import default_physical_type, language_type
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import intervals, nanoseconds, numbers, temporal
-from relix.lowering.scalars.calendar import field
+from relix.lowering.scalars import nanoseconds, numbers
 from relix.lowering.scalars.comparison import membership
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_unless_null
 from relix.lowering.scalars.mixed import choose, convert
-from relix.lowering.scalars.temporal import (
+from relix.lowering.scalars.times import intervals, temporal
+from relix.lowering.scalars.times.calendar import field
+from relix.lowering.scalars.times.temporal import (
     DAY,
     SECOND,
     floor_mod,

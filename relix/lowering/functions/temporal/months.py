@@ -10,9 +10,9 @@ from relix.algebra.intervals import read_interval
 from relix.algebra.types import DATE, DURATION, STRING, TIMESTAMP
 from relix.lowering.functions.family import Family
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import calendar, intervals, temporal
-from relix.lowering.scalars.calendar import field, integer_arithmetic
-from relix.lowering.scalars.temporal import DAY, floor_mod, microsecond_arithmetic, microseconds
+from relix.lowering.scalars.times import calendar, intervals, temporal
+from relix.lowering.scalars.times.calendar import field, integer_arithmetic
+from relix.lowering.scalars.times.temporal import DAY, floor_mod, microsecond_arithmetic, microseconds
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of

@@ -6,7 +6,7 @@ from relix.algebra.types import DATE, STRING, TIMESTAMP, TIMESTAMPTZ
 from relix.lowering.functions.family import Family
 from relix.lowering.functions.temporal.zones import from_zone
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import intervals, temporal
+from relix.lowering.scalars.times import intervals, temporal
 from relix_dialects import portable as sql
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of
 from relix_dialects.temporal_text import split_region

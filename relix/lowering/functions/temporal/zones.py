@@ -12,12 +12,13 @@ from relix.algebra.types import INSTANTS, STRING, TIMESTAMP, TIMESTAMPTZ, Type
 from relix.errors import AnalysisError
 from relix.lowering.functions.family import Family
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import intervals, nanoseconds
-from relix.lowering.scalars.calendar import quotient
+from relix.lowering.scalars import nanoseconds
 from relix.lowering.scalars.comparison import membership
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if, fail_unless_null
-from relix.lowering.scalars.temporal import SECOND, from_microseconds, microsecond_arithmetic, microseconds
+from relix.lowering.scalars.times import intervals
+from relix.lowering.scalars.times.calendar import quotient
+from relix.lowering.scalars.times.temporal import SECOND, from_microseconds, microsecond_arithmetic, microseconds
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of

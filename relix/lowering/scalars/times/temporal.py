@@ -14,10 +14,11 @@ from relix.algebra.types import BOOLEAN, DATE, DURATION, NUMBER, TIME, TIMESTAMP
 from relix.algebra.values import parse_value
 from relix.lowering.representation import default_physical_type, language_type
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import intervals, nanoseconds, numbers
-from relix.lowering.scalars.calendar import shift_date
+from relix.lowering.scalars import nanoseconds, numbers
 from relix.lowering.scalars.display import quote_value
 from relix.lowering.scalars.guards import fail_if
+from relix.lowering.scalars.times import intervals
+from relix.lowering.scalars.times.calendar import shift_date
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, is_literal, type_of

@@ -1,0 +1,1 @@
+"""Lowering of dates, times and durations."""
