@@ -75,7 +75,7 @@ def test_using_keeps_qualifiers_and_works_in_views_and_loops(db):
         ("Was ⋈ Now USING (sku, SKU)", "twice"),
         ("Was ⋈ π tint → sku (Now) USING (sku)", "number on the left of the join and a string"),
         ("Was × USING (sku) Now", "takes no USING"),
-        ("π CAST(sku AS INTEGER) (Was)", "cannot cast to INTEGER"),
+        ("π CAST(sku AS BIGINT) (Was)", "cannot cast to BIGINT"),
         ("π CAST(sku AS DATE) (Was)", "cannot cast a number to a date"),
         ("π CAST(tint AS NUMBER FORMAT '%Y') (Was)", "a format reads"),
         ("π CAST(tint AS DATE FORMAT '%Y %Q') (Was)", "is not a format"),

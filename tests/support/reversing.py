@@ -31,8 +31,8 @@ def reverse_undefined_orders(monkeypatch):
         builder, position = number_rows(stages._context, builder, from_one=True)
         return builder.but(order=(OrderKey(position, descending=True),))
 
-    def placed(*arguments):
-        running.plan = place(*arguments)
+    def placed(*arguments, **options):
+        running.plan = place(*arguments, **options)
         return running.plan
 
     def delivered(batches, *arguments):

@@ -54,6 +54,8 @@ def _constant(value):
             return "NULL"
         case str():
             return f"STRING(X'{value.encode().hex()}')"
+        case bytes():
+            return f"X'{value.hex()}'"
         case timedelta():
             return f"INTERVAL '0.000001' SECOND * {value // timedelta(microseconds=1)}"
         case datetime():

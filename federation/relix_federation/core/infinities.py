@@ -7,7 +7,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from relix_federation.core.errors import SourceError
 
@@ -29,6 +28,8 @@ def has_infinity(values: pa.Array) -> bool:
     if not (pa.types.is_date32(values.type) or pa.types.is_timestamp(values.type)):
         return False
     counts, infinite = as_counts(values)
+    import pyarrow.compute as pc  # most queries start sooner without it
+
     return any(each and abs(each) == infinite for each in pc.min_max(counts).as_py().values())
 
 
@@ -45,6 +46,8 @@ def convert_finite(values: pa.Array, convert: Callable[[pa.Array], pa.Array]) ->
     if not has_infinity(values):
         return convert(values)
     counts, infinite = as_counts(values)
+    import pyarrow.compute as pc
+
     above, below = pc.equal(counts, infinite), pc.equal(counts, -infinite)
     finite = pc.if_else(pc.or_(above, below), None, values)
     result = convert(finite)

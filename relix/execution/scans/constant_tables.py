@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from relix.algebra.heading import Column
 from relix.algebra.symbols import Table
@@ -65,4 +64,6 @@ def _in_nanoseconds(values: Sequence[Value], type_: ValueType, table: Table) -> 
         counts = pa.array(values, to_arrow_type(IN_MICROSECONDS[type_])).cast(wanted).view(pa.int64())
     except pa.ArrowInvalid:
         raise QueryExecutionError(f"a column of {table.name} is out of range: {NANOSECOND_YEARS}") from None
+    import pyarrow.compute as pc  # most queries start sooner without it
+
     return pc.add(counts, pa.array(map(nanosecond_of, values), pa.int64())).view(wanted)

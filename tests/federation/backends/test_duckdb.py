@@ -50,7 +50,7 @@ def test_each_type_is_read(duck, native):
 
 @pytest.mark.parametrize(
     ("native", "written"),
-    [("UNION(n INT)", "1"), ("DATE", "'10000-01-01'"), ("INTERVAL", "'1 month'"), ("UHUGEINT", f"{2**128 - 1}")],
+    [("UNION(n INT)", "1"), ("DATE", "'10000-01-01'"), ("TIMETZ", "'09:30:00+02'"), ("UHUGEINT", f"{2**128 - 1}")],
 )
 def test_what_cannot_be_read_is_named_and_blocks_nothing_else(duck, native, written):
     duck.create(f"CREATE TABLE t (id INTEGER, v {native}); INSERT INTO t VALUES (1, {written})")

@@ -136,17 +136,5 @@ def test_an_argument_of_the_wrong_type_is_refused(db, call):
         db.define(ONE_ROW).relation(f"π {call} (T)")
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        *("AGE(d, d)", "FROM_TZ(NOW(), 'UTC')", "to_timestamptz(s)", "CAST(s AS TIMESTAMPTZ)", "s COLLATE NOCASE"),
-        *("CAST(s AS TIMESTAMP WITH TIME ZONE)", "INTERVAL 1 MONTH", "INTERVAL '1 year 2 days'", "DURATION 'P1Y'"),
-    ],
-)
-def test_what_is_not_there_yet_says_so(db, text):
-    with pytest.raises(relix.RelixError, match="not supported yet"):
-        db.define(ONE_ROW).relation(f"π {text} (T)")
-
-
-def test_a_def_may_take_the_name_of_what_is_not_there_yet():
+def test_a_def_may_take_the_name_of_a_newer_function():
     assert value("age(DATE '2000-01-01')", "def age(born: DATE): NUMBER := { 2024 - YEAR(born) };") == 24

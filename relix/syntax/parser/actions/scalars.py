@@ -154,6 +154,12 @@ def cast(span: Span, parts: tuple[str, ...], value: Scalar, target: TypeName, fo
         raise ParseError(error.message, span, error.hint) from None
 
 
+def cast_with_zone(span: Span, parts: tuple[str, ...], value: Scalar, target: TypeName) -> Scalar:
+    if target.word.keyword != "TIMESTAMP":
+        raise target.word.error("only a TIMESTAMP can be WITH TIME ZONE")
+    return cast(span, parts, value, target._replace(text="TIMESTAMPTZ"), None)
+
+
 def collate(span: Span, value: Scalar, collation: Token) -> Scalar:
     if collation.kind != "string" and collation.keyword not in ("BINARY", "NOCASE"):
         raise collation.error(f"{collation.value} is no collation", "write BINARY, NOCASE or a locale such as 'en-US'")
