@@ -7,6 +7,8 @@ import pytest
 import relix
 from relix.errors import AnalysisError, QueryExecutionError
 
+pytestmark = pytest.mark.slow
+
 TABLES = """
 C := [
 | id | name | d |

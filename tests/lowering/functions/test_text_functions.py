@@ -14,6 +14,8 @@ from tests.properties.reference.texts import ARGUMENTS, SCORES, TEXTS
 from tests.properties.reference.values import STRING, RunError, UndeterminedError
 from tests.support.lowering import column, rows, value
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = {
     STRING: [None, "", "a", "ab", "a,b,,ab", ",", "e\u0301🙂 ΟΔΟΣ-ßa İb", "Ab1\nb\0", "Ashcraft", "hPfy b", "aBab12 x"],
     COUNT: [None, -3, -1, 0, 1, 2, 5, 224, 512],

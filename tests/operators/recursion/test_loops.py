@@ -10,6 +10,8 @@ import relix
 from relix.execution.local.context import LocalContext
 from tests.bench.engine import recursion as bench
 
+pytestmark = pytest.mark.slow
+
 ZERO = "π 0 → n (UNIT)"
 RUNAWAY = f"FIX R ({ZERO}, π n + 1 (R))"
 CHAIN = "E := [\n| a | b |\n| 1 | 2 |\n| 2 | 3 |\n| 3 | 4 |\n];"
