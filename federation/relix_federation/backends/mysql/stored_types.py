@@ -65,6 +65,8 @@ def new_target_column(
         # Left alone, an older MariaDB makes a TIMESTAMP NOT NULL, and sets it on each update.
         return target_column(name, native + " NULL" * (stored.zoned is True))
     native = _nearest_type(kind, type_, stored or StoredType("", ""), is_key) or new_native_type(_NEW_TYPES, kind, name)
+    if not is_mariadb and parse_native_type(native)[2] > _MOST_PLACES:
+        native = f"decimal({MAX_DIGITS},{_MOST_PLACES})"  # a value that needs more places is then refused
     return replace(target_column(name, native + f" COLLATE {collation}" * (kind == "string")), kind=kind)
 
 
