@@ -1,7 +1,7 @@
 """A table of every built-in type is copied to its own kind, and through each other backend and Parquet.
 
 The source's server compares the copy with the original. A column that a route cannot take is refused by name, with
-nothing written; the snapshot lists those.
+nothing written; refused_copies.py lists those.
 """
 
 import re
@@ -13,6 +13,7 @@ import psycopg
 import pytest
 
 import relix
+from tests.cross_backend.refused_copies import IN_OWN_KIND, ON_ROUTE
 from tests.support.databases import execute
 from tests.support.servers.mariadb import connect_mariadb
 from tests.support.stored_types import STORED_TYPES
@@ -108,14 +109,14 @@ def source(request, db, tmp_path):
 
 
 @pytest.mark.parametrize("source", SOURCES, indirect=True)
-def test_a_copy_in_its_own_kind_has_the_same_types_and_values(source, db, snapshot):
+def test_a_copy_in_its_own_kind_has_the_same_types_and_values(source, db):
     columns = source.fill()
 
     def copy(names):
         assert "copied" not in db.tables("s")
         db.relation("σ id ≥ 0 (s.original)").project(*names).sort("id").write_table("s.copied")
 
-    assert copy_what_is_taken(columns, copy) == snapshot
+    assert copy_what_is_taken(columns, copy) == IN_OWN_KIND.get(source.backend, [])
     assert source.differing("copied", columns) == []
     before, after = (dict(source.ask(TYPES[source.dialect].format(table))) for table in ("original", "copied"))
     assert {name: after[name] for name in columns} == {name: before[name] for name in columns}
@@ -123,7 +124,7 @@ def test_a_copy_in_its_own_kind_has_the_same_types_and_values(source, db, snapsh
 
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("source", SOURCES, indirect=True)
-def test_a_copy_through_another_kind_has_the_same_values(source, route, db, request, tmp_path, snapshot):
+def test_a_copy_through_another_kind_has_the_same_values(source, route, db, request, tmp_path):
     if route == source.backend:
         pytest.skip("that is its own kind")
     if route == "mongodb":
@@ -149,6 +150,6 @@ def test_a_copy_through_another_kind_has_the_same_values(source, route, db, requ
         assert source.ask("SELECT count(*) FROM back") == [(0,)]
         middle[0].project(*names).write_table("s.back", "append")
 
-    refused = {"out": copy_what_is_taken(columns, copy_out), "back": copy_what_is_taken(columns, copy_back)}
+    refused = copy_what_is_taken(columns, copy_out), copy_what_is_taken(columns, copy_back)
     assert source.differing("back", columns) == []
-    assert refused == snapshot
+    assert refused == ON_ROUTE.get((source.backend, route), ([], []))
