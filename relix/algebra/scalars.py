@@ -11,8 +11,8 @@ from relix.algebra.symbols import Function, Symbol
 from relix.algebra.types import ScalarType, Type
 from relix.algebra.values import Value, find_lone_surrogate, type_of_value
 from relix.errors import AnalysisError
-from relix_dialects.temporal_text import in_utc
-from relix_dialects.temporal_values import Infinity, nanosecond_of, with_nanoseconds
+from relix_dialects.temporal_text import in_utc, show_duration
+from relix_dialects.temporal_values import CalendarDuration, Infinity, nanosecond_of, with_nanoseconds
 
 
 @node
@@ -225,6 +225,8 @@ def constant(value: object) -> Scalar:
                 raise AnalysisError(f"{value} is not a valid TIMESTAMP: {reason}") from None
         case Infinity():
             return Literal(value.value)
+        case CalendarDuration():
+            return Call(("to_duration",), (Literal(show_duration(value)),))
         case time() if value.tzinfo:
             raise AnalysisError(f"a TIME has no zone, but {value} has one")
         case bytearray() | memoryview():

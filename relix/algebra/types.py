@@ -172,3 +172,8 @@ def with_scalars_as(type_: Type, old: Type, new: Type) -> Type:
         case StructType(fields):
             return StructType(tuple((name, with_scalars_as(each, old, new)) for name, each in fields))
     return new if type_ == old else type_
+
+
+def has_several_forms(type_: Type) -> bool:
+    """Whether equal values of a type may differ: in their offsets, or in how much of their length is months."""
+    return any(with_scalars_as(type_, each, ANY) != type_ for each in (TIMESTAMPTZ, DURATION))

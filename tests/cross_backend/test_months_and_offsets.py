@@ -57,6 +57,7 @@ MOMENT = "TIMESTAMPTZ '2024-01-31T23:30:00.5-05:00'"
         (f"{MOMENT} AT TIME ZONE 'Asia/Kolkata'", "2024-02-01T10:00:00.5+05:30"),
         ("CAST(DATE '2024-03-01' AS TIMESTAMPTZ)", "2024-03-01T00:00:00Z"),
         ("CAST('2024-03-01 09:30+02' AS TIMESTAMP WITH TIME ZONE)", "2024-03-01T09:30:00+02:00"),
+        (f"GREATEST({MOMENT}, TIMESTAMP '2024-02-01T04:00Z')", "2024-01-31T23:30:00.5-05:00"),
         ("IsNull(TRY_CAST('soon' AS TIMESTAMPTZ))", "true"),
         ("FROM_TZ(TIMESTAMP '2024-10-27T02:30', 'Europe/Paris')", "2024-10-27T02:30:00+01:00"),
         ("FROM_TZ(TIMESTAMP '2024-03-31T02:30', 'Europe/Paris')", "2024-03-31T03:30:00+02:00"),
@@ -197,3 +198,37 @@ def test_a_declared_column_names_what_it_cannot_read(db, tmp_path):
     (tmp_path / "t.csv").write_text("at\nsoon\n")
     with pytest.raises(relix.QueryExecutionError, match=r"column 'at' of T .* 'soon'"):
         db.read_csv("t.csv", name="T", schema={"at": "TIMESTAMPTZ"}).to_list()
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("π n (σ HOUR(at) = 9 (T ⋈ π at (U)))", [(1,)]),
+        ("π n (σ CStr(span) = 'P1M' (T ⋈ π span (U)))", [(1,)]),
+        ("σ HOUR(at) = 9 (π at (T) − π at (U))", []),
+        ("π HOUR(at) (σ HOUR(at) = 9 (π at (σ n = 1 (T)) ∩ π at (U)))", [(9,)]),
+        ("π HOUR(z), CStr(s) (T ⨝ at = z ∧ span = s (ρ V(z, s) (U)))", [(8, "PT720H")] * 2),
+        ("π CStr(z) (π [at] → a (T) ⨝ a = z (π [at] → z (U)))", [("[2024-03-01T08:30:00+01:00]",)] * 2),
+        ("π h (τ n (T LATERAL Hour_of(at)))", [(9,), (7,)]),
+        ("π c (τ n (π n, (γ COUNT(*) → c (σ HOUR(U.at) < HOUR(T.at) (U))) → c (T)))", [(1,), (0,)]),
+        ("π n (σ EXISTS (σ CStr(U.span) = CStr(T.span) (U)) (T))", [(2,)]),
+    ],
+)
+def test_equal_values_do_not_stand_in_for_each_other(db, query, expected):
+    db.define("""
+        T := [
+        | n | at: TIMESTAMPTZ | span: DURATION |
+        | 1 | 2024-03-01T09:30+02:00 | P1M |
+        | 2 | 2024-03-01T07:30Z | P30D |
+        ];
+        U := [
+        | at: TIMESTAMPTZ | span: DURATION |
+        | 2024-03-01T08:30+01:00 | P30D |
+        ];
+        def Hour_of(t: TIMESTAMPTZ): RELATION := { π HOUR(t) → h (UNIT) };
+    """)
+    assert db.relation(query).to_list() == expected
+
+
+def test_a_calendar_duration_is_a_constant(db):
+    assert db.relation("UNIT").project(relix.lit(CalendarDuration(1)).alias("v")).scalar() == CalendarDuration(1)

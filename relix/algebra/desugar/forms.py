@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from relix.algebra.node import node
 from relix.algebra.relations import Binary, JoinKind
-from relix.algebra.scalars import Call, Collate, Compare, Literal, Scalar
+from relix.algebra.scalars import Call, Collate, Compare, Literal, Scalar, constant
 from relix.algebra.types import (
     BINARY,
     BOOLEAN,
@@ -24,7 +24,7 @@ from relix.algebra.types import (
     read_sized_number,
 )
 from relix.errors import AnalysisError, Span
-from relix_dialects.temporal_text import read_timestamptz, show_duration, split_region
+from relix_dialects.temporal_text import read_timestamptz, split_region
 from relix_dialects.temporal_values import CalendarDuration
 
 # A cast is a call whose second argument has the wanted type, so that its result is typed like any other.
@@ -63,9 +63,7 @@ def switch(branches: Sequence[tuple[Scalar, Scalar]], otherwise: Scalar | None, 
 
 def duration(length: timedelta | CalendarDuration, span: Span | None = None) -> Scalar:
     """A DURATION constant. One with months is a call, since Python would not compare it as the language does."""
-    if isinstance(length, timedelta):
-        return Literal(length, span=span)
-    return Call(("to_duration",), (Literal(show_duration(length), span=span),), span=span)
+    return constant(length).replace(span=span)
 
 
 def timestamptz(text: str, span: Span | None = None) -> Scalar:

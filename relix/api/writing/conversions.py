@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from relix.execution.output import mixed_to_json
-from relix.lowering.representation import contains
 from relix.lowering.scalars.display import concat, display, json_text
 from relix.lowering.scalars.nested import member
-from relix.lowering.scalars.times.intervals import exact_part, has_months, has_offset, months_of
+from relix.lowering.scalars.times.intervals import exact_part, has_months, has_offset, has_several_forms, months_of
 from relix.lowering.scalars.times.temporal import as_instant
 from relix_dialects.portable import Expr, coalesce, let, type_of
 from relix_dialects.stored import SOURCE_TEXT
@@ -48,9 +47,7 @@ def convert_column(
         if not is_new:
             raise SourceError(f"column '{target.name}' is {target.native}, which does not hold calendar months")
         value = display(value)
-    if writer.supports_nested and any(
-        contains(type_of(value), each) for each in (Plain.TIMESTAMPTZ, Plain.DURATION_MONTHS)
-    ):
+    if writer.supports_nested and has_several_forms(value):
         value = mixed_to_json(value) if kind_of(type_of(value)) in NESTED else value
     target = target_for(type_of(value))
     if target.kind in NESTED and writer.supports_nested:

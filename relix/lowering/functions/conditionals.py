@@ -88,7 +88,8 @@ def _null_if(context: ScalarContext, value: Expr, other: Expr) -> Expr:
 def _define_extreme(name: str, wins: type[Expr], loses: type[Expr]) -> None:
     def of_two(context: ScalarContext, a: Expr, b: Expr) -> Expr:
         kind = kind_of(type_of(a))
-        if kind != kind_of(type_of(b)) or kind in UNORDERED:
+        kinds = {kind, kind_of(type_of(b))}
+        if (len(kinds) > 1 and kinds != {"timestamp", "timestamptz"}) or kind in UNORDERED:
             return fail_unless_null([a, b], f"{name} cannot compare ", *describe_value(a), " with ", *describe_value(b))
         sides = make_comparable(context, [a, b])
         # Neither predicate holds if either is NULL.

@@ -21,6 +21,7 @@ from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of
 from relix.lowering.scalars.expressions import check_type, lower_filters
 from relix.lowering.scalars.guards import fail_if, guard_conjuncts, not_true
 from relix.lowering.scalars.mixed import narrow_to_kind
+from relix.lowering.scalars.times.intervals import has_several_forms
 from relix.lowering.select_builder import (
     OUTER_VALUE,
     SelectBuilder,
@@ -32,7 +33,7 @@ from relix.lowering.select_builder import (
     wrap,
 )
 from relix_dialects import portable as sql
-from relix_dialects.portable import Expr
+from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Plain
 
 # Gives a join's stacked predicates, from the left builder, the right builder and the pair.
@@ -85,12 +86,14 @@ def build_join(
     )
     both = pair_sides(context, left, right)
     predicates = condition(left, right, both)
-    if is_fallible_or_volatile(predicates):
-        (left, (mine,)), (right, (theirs,)) = (
-            extend(context, each, [sql.literal(1)], fence=True) for each in (left, right)
-        )
+    # DuckDB runs an EXISTS once for all equal rows, though they may differ in their offsets or their months.
+    by_row = kind.filters and any(map(has_several_forms, left.values))
+    if by_row or is_fallible_or_volatile(predicates):
+        left, (mine,) = extend(context, left, [row_number() if by_row else sql.literal(1)], fence=True)
+        right, (theirs,) = extend(context, right, [sql.literal(1)], fence=True)
         both = pair_sides(context, left, right)
         predicates = [_only_on_pairs(predicate, mine, theirs) for predicate in condition(left, right, both)]
+        predicates += [sql.is_not_null(mine)] * by_row
     predicates = guard_conjuncts(predicates)
     if kind.filters:
         if kind is JoinKind.UNIVERSAL_SEMI:
@@ -168,7 +171,7 @@ def lateral(
     # Subqueries inside one another may give a parameter the same name.
     around = context.outer_row, context.arguments
     context.outer_row = number
-    context.arguments = around[1] | {p.key: v for p, v in zip(parameters, arguments, strict=True)}
+    context.arguments = around[1] | {p.key: _own_to_row(v, number) for p, v in zip(parameters, arguments, strict=True)}
     try:
         body = wrap(context, lower_body().unordered())
     finally:
@@ -184,6 +187,13 @@ def lateral(
     if node.outer:
         return both.but(joins=(exp.Join(this=source, side="LEFT", on=sql.literal(True)),))
     return both.but(joins=(exp.Join(this=source, kind="CROSS"),))
+
+
+def _own_to_row(argument: Expr, row: Expr) -> Expr:
+    """DuckDB runs a body once for all equal arguments, though they may differ in their offsets or their months."""
+    if not has_several_forms(argument):
+        return argument
+    return sql.case(type_of(argument), [(sql.is_not_null(row), argument)])
 
 
 def lateral_arguments(context: Context, node: Lateral, left: SelectBuilder) -> list[Expr]:

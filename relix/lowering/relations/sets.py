@@ -28,6 +28,7 @@ from relix.lowering.representation import contains, unify
 from relix.lowering.scalars.comparison import make_comparable
 from relix.lowering.scalars.floats import may_compare_inexactly
 from relix.lowering.scalars.mixed import to_common_type
+from relix.lowering.scalars.times.intervals import has_several_forms
 from relix.lowering.select_builder import (
     SelectBuilder,
     add_alias,
@@ -63,10 +64,12 @@ def set_operation(
     if kind is SetKind.UNION_ALL:
         sides = [s.but(values=tuple(v if i in needed else sql.null() for i, v in enumerate(s.values))) for s in sides]
     same_may_differ = kind is not SetKind.UNION_ALL and (sides[0].hidden or _has_unlike_structs(context, sides))
+    # DuckDB would move a predicate into both sides, where it may tell equal values apart.
+    has_forms = any(has_several_forms(value) for side in sides for value in side.values)
     if (
         kind in _NODES
         and not sides[0].hidden
-        and any(map(may_compare_inexactly, zip(*(s.values for s in sides), strict=True)))
+        and (has_forms or any(map(may_compare_inexactly, zip(*(s.values for s in sides), strict=True))))
     ):
         result = _by_joining(context, kind, sides)
     elif kind is SetKind.SYMMETRIC_DIFFERENCE or same_may_differ:

@@ -13,7 +13,16 @@ from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import floats, nanoseconds, nested
 from relix.lowering.scalars.guards import describe_value, fail_unless_null, not_true
 from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after, to_common_type
-from relix.lowering.scalars.times.temporal import as_instant, at_offset, is_parsed, parse_as, try_parse
+from relix.lowering.scalars.times import intervals
+from relix.lowering.scalars.times.temporal import (
+    as_instant,
+    at_offset,
+    from_microseconds,
+    is_parsed,
+    microseconds,
+    parse_as,
+    try_parse,
+)
 from relix.lowering.scalars.widths import align_widths
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
@@ -50,7 +59,18 @@ def make_comparable(context: ScalarContext, values: Sequence[Expr]) -> list[Expr
         return make_comparable(context, list(map(as_instant, values)))
     if {*types} == {Plain.TIMESTAMP, Plain.TIMESTAMP_NS}:
         return nanoseconds.comparison_keys(values)
-    return [equality_key(value) for value in to_common_type(context, values)[0]]
+    return [_by_length(equality_key(value)) for value in to_common_type(context, values)[0]]
+
+
+def _by_length(value: Expr) -> Expr:
+    """Offsets and months are left out of a comparison, since DuckDB takes a join's one key for the other."""
+    if not intervals.has_several_forms(value):
+        return value
+    if intervals.has_offset(value) or intervals.has_months(value):
+        return from_microseconds(
+            microseconds(value), Plain.DURATION if intervals.has_months(value) else Plain.TIMESTAMP
+        )
+    return sql.case(type_of(value), [(sql.is_not_null(value), value)])
 
 
 def compare(context: ScalarContext, left: Expr, operator: str, right: Expr, filtering: bool = False) -> Expr:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
+from relix.lowering.representation import contains
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, is_literal, operation, type_of
@@ -26,6 +27,11 @@ def has_months(value: Expr) -> bool:
 
 def has_offset(value: Expr) -> bool:
     return type_of(value) is Plain.TIMESTAMPTZ
+
+
+def has_several_forms(value: Expr) -> bool:
+    """Whether it is or holds either type, whose equal values may still differ."""
+    return any(contains(type_of(value), each) for each in (Plain.TIMESTAMPTZ, Plain.DURATION_MONTHS))
 
 
 def with_months(months: Expr, microseconds: Expr) -> Expr:

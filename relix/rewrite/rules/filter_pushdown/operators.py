@@ -23,7 +23,7 @@ from relix.algebra.relations import (
     Unary,
     Unnest,
 )
-from relix.algebra.types import ANY
+from relix.algebra.types import ANY, has_several_forms
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.join_headings import common_columns
 from relix.rewrite.column_references import column_of, copied_columns
@@ -48,6 +48,11 @@ def _identity_route(relation: Rel, but: Iterable[int | None] = ()) -> dict[int, 
     return {position: position for position in set(range(len(heading_of(relation).columns))).difference(but)}
 
 
+def _with_several_forms(relation: Rel) -> list[int]:
+    """The columns in which a predicate can tell equal values apart, and so must not meet one in another's place."""
+    return [position for position, column in enumerate(heading_of(relation).columns) if has_several_forms(column.type)]
+
+
 def _below_projection(project: Project) -> PushdownRule:
     route = {position: source for position, source in enumerate(copied_columns(project)) if source is not None}
     return PushdownRule("SEL-003", "moved σ below π", [route], hides_no_row=True)
@@ -60,13 +65,15 @@ def _below_rename(rename: Rename) -> PushdownRule:
 def _below_grouping(aggregate: Aggregate) -> PushdownRule:
     source = heading_of(aggregate.input)
     keys = [None if key.alias else column_of(key.value, source) for key in aggregate.keys]
-    route = {position: key for position, key in enumerate(keys) if key is not None}
+    merged = _with_several_forms(aggregate.input)
+    route = {position: key for position, key in enumerate(keys) if key is not None and key not in merged}
     return PushdownRule("SEL-007", "moved σ on the keys below γ", [route], hides_no_row=True)
 
 
 def _below_distinct_or_sort(relation: Unary) -> PushdownRule:
     description = f"moved σ below {'τ' if isinstance(relation, Sort) else 'δ'}"
-    return PushdownRule("SEL-008", description, [_identity_route(relation)], hides_no_row=True)
+    merged = [] if isinstance(relation, Sort) else _with_several_forms(relation)
+    return PushdownRule("SEL-008", description, [_identity_route(relation, but=merged)], hides_no_row=True)
 
 
 def _into_operands(operation: SetOperation) -> PushdownRule | None:
@@ -76,7 +83,8 @@ def _into_operands(operation: SetOperation) -> PushdownRule | None:
     sides = [heading_of(operand).columns for operand in operation.operands]
     retyped = [i for i, column in enumerate(columns) if any(side[i].type != column.type for side in sides)]
     code = "SEL-006" if kind is SetKind.UNION_ALL else "SEL-009"
-    routes = [_identity_route(operation, but=retyped)] * len(sides)
+    merged = [] if kind is SetKind.UNION_ALL else _with_several_forms(operation)
+    routes = [_identity_route(operation, but=retyped + merged)] * len(sides)
     return PushdownRule(
         code, f"moved σ into each side of {kind.value}", routes, kind in (SetKind.UNION, SetKind.UNION_ALL)
     )
@@ -108,7 +116,8 @@ def _into_natural_join(join: NaturalJoin) -> PushdownRule:
     merged = {theirs for _, theirs in common}
     rest = (position for position in range(len(right.columns)) if position not in merged)
     route = dict(enumerate(rest, len(left.columns)))
-    route |= {i: j for i, j in common if left.columns[i].type == right.columns[j].type != ANY}
+    alike = ((i, j) for i, j in common if left.columns[i].type == right.columns[j].type != ANY)
+    route |= {i: j for i, j in alike if not has_several_forms(left.columns[i].type)}
     return PushdownRule("SEL-005", "moved σ into an input of ⋈", [_identity_route(join.left), route])
 
 
