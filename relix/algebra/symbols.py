@@ -162,10 +162,9 @@ class Function:
         """The fewest arguments, and the most if there is a limit."""
         return len(self.signatures[0]), None if self.variadic else len(self.signatures[-1])
 
-    @staticmethod
-    def reads_clock(takes: tuple[Type, ...]) -> bool:
+    def reads_clock(self, takes: tuple[Type, ...]) -> bool:
         """Whether a parameter takes a TIMESTAMPTZ as its clock reading. A resulting TIMESTAMP gets its offset back."""
-        return TIMESTAMP in takes and TIMESTAMPTZ not in takes
+        return TIMESTAMP in takes and TIMESTAMPTZ not in takes and self.category != "python"
 
     def signature(self, count: int) -> tuple[tuple[Type, ...], ...] | None:
         last = self.signatures[-1]

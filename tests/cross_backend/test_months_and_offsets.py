@@ -58,6 +58,7 @@ MOMENT = "TIMESTAMPTZ '2024-01-31T23:30:00.5-05:00'"
         ("CAST(DATE '2024-03-01' AS TIMESTAMPTZ)", "2024-03-01T00:00:00Z"),
         ("CAST('2024-03-01 09:30+02' AS TIMESTAMP WITH TIME ZONE)", "2024-03-01T09:30:00+02:00"),
         (f"GREATEST({MOMENT}, TIMESTAMP '2024-02-01T04:00Z')", "2024-01-31T23:30:00.5-05:00"),
+        (f"IsNull(NULLIF({MOMENT}, to_timestamp({MOMENT})))", "true"),
         ("IsNull(TRY_CAST('soon' AS TIMESTAMPTZ))", "true"),
         ("FROM_TZ(TIMESTAMP '2024-10-27T02:30', 'Europe/Paris')", "2024-10-27T02:30:00+01:00"),
         ("FROM_TZ(TIMESTAMP '2024-03-31T02:30', 'Europe/Paris')", "2024-03-31T03:30:00+02:00"),
@@ -147,6 +148,9 @@ def test_a_source_gives_its_months(db, tmp_path, kind):
     expected = [(CalendarDuration(1, timedelta(days=2)),), (timedelta(hours=1),), (CalendarDuration(-12),)]
     assert spans.to_list() == expected
     assert spans.to_arrow()["span"].to_pylist() == ["P1MT48H", "PT1H", "P-1Y"]
+    if kind in ("duckdb", "sqlite"):
+        table.write_table("d.copied")
+        assert db.relation("π span (τ n (d.copied))").to_list() == expected
     spans.write_csv("out.csv")
     assert (tmp_path / "out.csv").read_text().split() == ["span", "P1MT48H", "PT1H", "P-1Y"]
 
@@ -232,3 +236,28 @@ def test_equal_values_do_not_stand_in_for_each_other(db, query, expected):
 
 def test_a_calendar_duration_is_a_constant(db):
     assert db.relation("UNIT").project(relix.lit(CalendarDuration(1)).alias("v")).scalar() == CalendarDuration(1)
+
+
+@pytest.mark.parametrize(
+    ("within", "expected"), [("", 2), ("WITHIN DURATION 'PT1M'", None), ("WITHIN DURATION 'PT1H'", 2)]
+)
+@pytest.mark.parametrize("types", [("TIMESTAMPTZ", "TIMESTAMP"), ("TIMESTAMP", "TIMESTAMPTZ"), ("TIMESTAMPTZ",) * 2])
+def test_an_as_of_join_goes_by_instants(db, types, within, expected):
+    db.define(f"L := [\n| t: {types[0]} |\n| 2024-01-02T10:00+09:00 |\n];")
+    db.define(
+        f"R := [\n| m | z: {types[1]} |\n| 1 | 2024-01-01T00:00Z |\n| 2 | 2024-01-02T00:00Z |\n| 3 | 2024-01-02T02:00Z |\n];"
+    )
+    assert db.relation(f"π m (L ASOF t ≥ z {within} R)").to_list() == [(expected,)]
+
+
+def test_a_python_function_is_not_given_a_clock_reading_for_an_instant(db):
+    db.function("seconds_of", lambda moment: moment.timestamp(), ["TIMESTAMP"], "NUMBER")
+    with pytest.raises(relix.AnalysisError, match="needs a timestamp"):
+        db.relation(f"π seconds_of({MOMENT}) (UNIT)")
+
+
+def test_rendered_constants_are_not_taken_for_a_document_s_fields(db, tmp_path):
+    (tmp_path / "d.json").write_text('[{"n": 1}]')
+    db.read_json("d.json", name="D")
+    relation = db.relation("σ DATE 'infinity' > DATE '2024-01-01' ∧ DURATION 'P1M' > DURATION 'P1D' (D)")
+    assert db.relation(relation.render()).count() == 1

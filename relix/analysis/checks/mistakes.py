@@ -5,6 +5,7 @@ Only what a user wrote is checked: a rewrite may well arrive at a constant sort 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
@@ -41,6 +42,7 @@ from relix.syntax.render.renderer import render
 
 # Their first argument, such as 'day', is text even where a column has that name.
 _UNIT_FUNCTIONS = ("DATE_TRUNC", "DATEDIFF", "DATEADD", "TIMESTAMPADD")
+_CONSTANT_FUNCTIONS = ("to_date", "to_timestamp", "to_duration")
 
 
 def mark_reviewed(tree: Rel) -> None:
@@ -129,6 +131,10 @@ def _quote_of(node: Node) -> str | None:
     return None
 
 
+def _spells_a_time(node: Node) -> bool:
+    return isinstance(node, Literal) and bool(re.fullmatch(r"infinity|P-?[0-9][-0-9.YMTHS]*", str(node.value)))
+
+
 def _refuse_quoted_column(value: Scalar, row: Heading) -> None:
     parts = list(_parts(value))
     if not any(map(_quote_of, parts)) or _reads_a_row(value):
@@ -136,6 +142,10 @@ def _refuse_quoted_column(value: Scalar, row: Heading) -> None:
     calls = (each for each in parts if isinstance(each, Call) and each.parts[-1].upper() in _UNIT_FUNCTIONS)
     units = [unit for call in calls for unit in call.arguments[:1]]
     strings = [each for each in parts if isinstance(each, Literal) and _quote_of(each) and each not in units]
+    # This is how `DATE 'infinity'` and a DURATION with months are rendered.
+    constants = (each for each in parts if isinstance(each, Call) and each.parts[-1] in _CONSTANT_FUNCTIONS)
+    spelled = [each for call in constants for each in call.arguments if _spells_a_time(each)]
+    strings = [each for each in strings if each not in spelled]
     if isinstance(value, Predicate) and any(isinstance(each, Parameter | Argument) for each in parts):
         # `$by = 'amount'` chooses by the parameter; `"status" = $wanted` is SQL's way to name a column.
         leaves = [each for each in parts if isinstance(each, Parameter | Argument) or each in strings]

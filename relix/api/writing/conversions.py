@@ -44,6 +44,8 @@ def convert_column(
     if has_months(value) and (target := target_for(Plain.DURATION)).kind not in _TEXT_KINDS:
         if isinstance(writer, TakesSourceText) and target.native.lower() == "interval":
             return replace(target, kind=SOURCE_TEXT), let(value, _interval_text)
+        if target.native.lower() == "interval":  # SQLite's, which is ISO text
+            return replace(target, kind="string"), display(value)
         if not is_new:
             raise SourceError(f"column '{target.name}' is {target.native}, which does not hold calendar months")
         value = display(value)

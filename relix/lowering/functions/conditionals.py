@@ -12,7 +12,7 @@ from relix.analysis.schema.scalar_types import check_comparable
 from relix.errors import AnalysisError, a_or_an
 from relix.lowering.functions.family import Family
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of, make_comparable
+from relix.lowering.scalars.comparison import UNORDERED, compare, kinds_of, make_comparable, shares_a_kind
 from relix.lowering.scalars.expressions import check_type
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import choose, convert, dispatch, null_after, to_common_type
@@ -74,7 +74,7 @@ def _choose(context: ScalarContext, position: Expr, *values: Expr) -> Expr:
 def _null_if(context: ScalarContext, value: Expr, other: Expr) -> Expr:
     # Not `compare`, which would read text as a date.
     def unless_equal(bound: Expr) -> Expr:
-        comparable = kinds_of(bound) & kinds_of(other)
+        comparable = shares_a_kind(bound, other)
         equal = (
             sql.binary_predicate(exp.EQ, *make_comparable(context, [bound, other]))
             if comparable
@@ -87,9 +87,7 @@ def _null_if(context: ScalarContext, value: Expr, other: Expr) -> Expr:
 
 def _define_extreme(name: str, wins: type[Expr], loses: type[Expr]) -> None:
     def of_two(context: ScalarContext, a: Expr, b: Expr) -> Expr:
-        kind = kind_of(type_of(a))
-        kinds = {kind, kind_of(type_of(b))}
-        if (len(kinds) > 1 and kinds != {"timestamp", "timestamptz"}) or kind in UNORDERED:
+        if not shares_a_kind(a, b) or kind_of(type_of(a)) in UNORDERED:
             return fail_unless_null([a, b], f"{name} cannot compare ", *describe_value(a), " with ", *describe_value(b))
         sides = make_comparable(context, [a, b])
         # Neither predicate holds if either is NULL.

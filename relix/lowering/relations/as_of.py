@@ -26,6 +26,7 @@ from relix.lowering.scalars.comparison import (
     compare,
     kinds_of,
     make_comparable,
+    shares_a_kind,
 )
 from relix.lowering.scalars.floats import may_compare_inexactly
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
@@ -73,6 +74,7 @@ def as_of_join(context: Context, node: AsOfJoin, left: SelectBuilder, right: Sel
     right, (theirs,), _ = make_orderable(context, right, [theirs], (), "ASOF")
     position = right.order[0].value if position else None
     context.subject = node.condition
+    mine, theirs = as_instant(mine), as_instant(theirs)
     if node.within is None:  # which measures the times themselves
         mine, theirs = nanoseconds.comparison_keys([mine, theirs])
     times = _coerce_times(context, mine, theirs)
@@ -169,7 +171,9 @@ def _all_not_null(values: Sequence[Expr]) -> list[Expr]:
 def _never_comparable(mine: Expr, theirs: Expr) -> bool:
     """Text may yet parse as a value of the other side's kind."""
     a, b = kinds_of(mine), kinds_of(theirs)
-    return Plain.NULL not in (type_of(mine), type_of(theirs)) and not a & b and "string" not in a | b
+    return (
+        Plain.NULL not in (type_of(mine), type_of(theirs)) and not shares_a_kind(mine, theirs) and "string" not in a | b
+    )
 
 
 def _coerce_times(context: Context, mine: Expr, theirs: Expr) -> list[Expr]:

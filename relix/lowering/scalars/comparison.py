@@ -39,6 +39,11 @@ def kinds_of(value: Expr) -> set[str]:
     return {kind_of(each) for each in members_of(type_of(value))}
 
 
+def shares_a_kind(a: Expr, b: Expr) -> bool:
+    """Whether two values may be of one kind, or be a TIMESTAMP and a TIMESTAMPTZ."""
+    return bool(kinds_of(a) & kinds_of(b)) or kinds_of(a) | kinds_of(b) == {"timestamp", "timestamptz"}
+
+
 def equality_key(value: Expr) -> Expr:
     """An equality key: `value` with its fields in one order, so that the backend finds the same values equal."""
     require_computable(type_of(value))

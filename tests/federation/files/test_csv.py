@@ -9,7 +9,8 @@ from decimal import Decimal
 
 import pytest
 
-from relix.errors import QueryExecutionError, RelixError
+from relix import CalendarDuration
+from relix.errors import RelixError
 
 pytestmark = pytest.mark.slow
 
@@ -141,23 +142,16 @@ def test_a_late_bad_value_names_its_place(folder):
         ("TIME", "13:00 pm"),
         ("BOOLEAN", "yes"),
         ("DURATION", "PT"),
+        ("DURATION", "PT1MX"),
     ],
 )
 def test_text_that_does_not_fit_is_never_null(folder, type_, text):
     assert f"line 2, column x: '{text}' is not a {type_}" in folder.csv(f"x\n{text}\n", f"x: {type_}").error()
 
 
-@pytest.mark.parametrize(
-    ("text", "has_months"), [("P1M", True), ("-p1y2d", True), ("2 months", True), ("PT1MX", False)]
-)
-def test_calendar_months_are_named_as_the_fault(folder, db, tmp_path, text, has_months):
-    (tmp_path / "d.json").write_text(f'[{{"x": "{text}"}}]')
-    db.define(f'source D from json("{tmp_path / "d.json"}") {{ schema: {{ x: DURATION }} }};')
-    with pytest.raises(QueryExecutionError) as caught:
-        db.relation("D").to_list()
-    for message in (folder.csv(f"x\n{text}\n", "x: DURATION").error(), str(caught.value)):
-        assert "is not a DURATION" in message
-        assert ("calendar months are not supported yet" in message) is has_months
+@pytest.mark.parametrize(("text", "months", "days"), [("P1M", 1, 0), ("-p1y2d", -12, -2), ("2 months", 2, 0)])
+def test_calendar_months_are_read(folder, text, months, days):
+    assert folder.csv(f"x\n{text}\n", "x: DURATION").rows("T") == [(CalendarDuration(months, timedelta(days)),)]
 
 
 def test_a_bad_column_does_not_block_the_others(folder):

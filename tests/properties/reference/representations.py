@@ -3,6 +3,7 @@
 Each takes and gives values of the ordinary types, which every backend can store.
 """
 
+import re
 from datetime import datetime, timedelta, timezone
 from fractions import Fraction
 from zoneinfo import ZoneInfo
@@ -28,7 +29,8 @@ def _of(operand, text, type_, function):
         except OverflowError:
             raise UndeterminedError("beyond the calendar") from None
 
-    return Expression(text, type_, compute, is_test=type_ == BOOLEAN)
+    called = re.match(r"(\w+)\(", text) if type_ == NUMBER else None
+    return Expression(text, type_, compute, called and called[1], is_test=type_ == BOOLEAN)
 
 
 def cast_to_decimal(number, precision, scale, strict):

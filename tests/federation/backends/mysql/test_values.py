@@ -186,10 +186,11 @@ def test_a_time_may_be_bound_as_a_duration(either):
     assert either.values("τ v (T)") == [-timedelta(minutes=90, seconds=0.5), timedelta(hours=30, minutes=15)]
 
 
-def test_a_number_of_more_than_38_digits_is_refused(either):
+def test_a_number_of_more_than_38_digits_is_only_carried(either):
     holding(either, "DECIMAL(65)", "9" * 50)
-    with pytest.raises(relix.QueryExecutionError, match="column 'v'"):
-        either.rows("d.t")
+    assert either.values("π v (d.t)") == [10**50 - 1]
+    with pytest.raises(relix.QueryExecutionError, match="38"):
+        either.rows("π v + 1 (d.t)")
 
 
 def test_a_product_that_the_server_would_round_is_computed_here(either):

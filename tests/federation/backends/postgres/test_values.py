@@ -81,8 +81,6 @@ def test_each_stored_type_reads_exactly(pg):
         ("date", "'0044-03-15 BC'", "d.t"),
         ("timestamp", "'10000-01-01'", "d.t"),
         ("time", "'24:00'", "d.t"),
-        ("interval", "'1 month'", "d.t"),
-        ("interval", "'-1 year'", "π id (σ v < DURATION 'P1D' (d.t))"),
     ],
 )
 def test_a_value_that_its_type_cannot_hold_is_an_error_naming_the_column(pg, type_, value, query):
