@@ -244,9 +244,8 @@ def test_a_calendar_duration_is_a_constant(db):
 @pytest.mark.parametrize("types", [("TIMESTAMPTZ", "TIMESTAMP"), ("TIMESTAMP", "TIMESTAMPTZ"), ("TIMESTAMPTZ",) * 2])
 def test_an_as_of_join_goes_by_instants(db, types, within, expected):
     db.define(f"L := [\n| t: {types[0]} |\n| 2024-01-02T10:00+09:00 |\n];")
-    db.define(
-        f"R := [\n| m | z: {types[1]} |\n| 1 | 2024-01-01T00:00Z |\n| 2 | 2024-01-02T00:00Z |\n| 3 | 2024-01-02T02:00Z |\n];"
-    )
+    rows = "| 1 | 2024-01-01T00:00Z |\n| 2 | 2024-01-02T00:00Z |\n| 3 | 2024-01-02T02:00Z |"
+    db.define(f"R := [\n| m | z: {types[1]} |\n{rows}\n];")
     assert db.relation(f"π m (L ASOF t ≥ z {within} R)").to_list() == [(expected,)]
 
 
