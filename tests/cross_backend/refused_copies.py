@@ -41,7 +41,7 @@ ON_ROUTE = {
             "UHUGEINT",
             "UNION(n INTEGER, s VARCHAR)",
         ],
-        ["INTERVAL"],
+        [],
     ),
     ("mariadb", "duckdb"): (["decimal(65,30)", "time"], []),
     ("mariadb", "mongodb"): (["decimal(65,30)", "time", "timestamp(6) NULL"], []),
@@ -58,5 +58,5 @@ ON_ROUTE = {
     ("postgres", "mongodb"): (["numeric(60,10)", "timestamp"], ["interval"]),
     ("postgres", "mysql"): (["numeric(60,10)"], ["interval"]),
     ("postgres", "parquet"): ([], ["interval", "numeric", "numeric(60,10)"]),
-    ("postgres", "sqlite"): (["money", "numeric", "numeric(60,10)"], ["interval"]),
+    ("postgres", "sqlite"): (["money", "numeric", "numeric(60,10)"], []),
 }
