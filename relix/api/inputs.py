@@ -23,6 +23,7 @@ from relix.execution.catalog.user_connectors import heading_of_schema
 from relix.execution.scans.raw_sql import bind_parameters
 from relix.syntax.source_kinds import SOURCE_KINDS, SettingType
 from relix_federation.core.errors import SourceError
+from relix_federation.files.compression import without_compression_suffix
 
 Schema = Mapping[str, str]
 
@@ -132,7 +133,7 @@ class Inputs(ABC):
 
 def _default_name(path: str) -> str:
     """The default name of a file's source: `data/Sales 2024.csv.gz` gives `Sales_2024`."""
-    stem = Path(Path(path).name.removesuffix(".gz")).stem
+    stem = Path(without_compression_suffix(Path(path).name)).stem
     name = re.sub(r"\W+", "_", stem).strip("_") or "file"
     return f"_{name}" if name[0].isdigit() else name
 

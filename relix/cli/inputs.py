@@ -23,6 +23,7 @@ from relix.errors import ParseError, QueryExecutionError
 from relix.syntax.lexer.keywords import STATEMENT_WORD
 from relix.syntax.parser.parse import parse_type
 from relix_federation.core.errors import SourceError
+from relix_federation.files.compression import without_compression_suffix
 from relix_federation.http.downloads import Downloads
 from relix_federation.http.secrecy import shown_url
 
@@ -56,7 +57,7 @@ def _split(given: str) -> tuple[str, str]:
 
 def format_of(location: str) -> str | None:
     """The format that a file's extension names."""
-    extension = Path(location.lower().removesuffix(".gz")).suffix[1:]
+    extension = Path(without_compression_suffix(location.lower())).suffix[1:]
     return extension if extension in _FORMATS else None
 
 

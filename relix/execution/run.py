@@ -125,10 +125,8 @@ class Run:
 
     def batches(self) -> Generator[Batch, None, None]:
         request = self._request
-        with (
-            self._engine.workspace() as workspace,
-            closing(Inputs(self._sources, workspace, request.listener, request.target, request.lazy)) as inputs,
-        ):
+        with self._engine.workspace() as workspace:
+            inputs = Inputs(self._sources, workspace, request.listener, request.target, request.lazy)
             workspace.needs_stable_types = request.is_typed
             for table in self._tables:
                 self._sources.catalog.load_catalog_entry(table, again=False)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol, TypeVar, cast, runtime_checkable
 
 import duckdb
 from sqlglot import exp
@@ -16,6 +18,8 @@ from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 
 POSITION = "position"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,16 +41,33 @@ class LocalTable:
 
 
 class Workspace:
-    """One run's DuckDB connection. Its temporary tables go when the connection closes."""
+    """One run's DuckDB connection. Its temporary tables go when the connection closes, and its files at `close`."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
         # Whether the result's types are handed over, and so must follow from the sources' types and not their values.
         self.needs_stable_types = False
         self._numbers = itertools.count(1)
+        self._scratch: TemporaryDirectory[str] | None = None
+        self._made: dict[Hashable, Any] = {}
 
     def fresh_name(self) -> str:
         return f"stage{next(self._numbers)}"
+
+    def scratch_file(self) -> Path:
+        """A path for a temporary file that lasts for the run."""
+        self._scratch = self._scratch or TemporaryDirectory(prefix="relix-")
+        return Path(self._scratch.name, self.fresh_name())
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, made once for all the scans and attempts of the run."""
+        if key not in self._made:
+            self._made[key] = make()
+        return cast(T, self._made[key])
+
+    def close(self) -> None:
+        if self._scratch:
+            self._scratch.cleanup()
 
     def run(self, query: Expr) -> duckdb.DuckDBPyConnection:
         """Runs a query that is in DuckDB's own terms."""

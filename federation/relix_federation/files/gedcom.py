@@ -19,8 +19,8 @@ from relix_federation.core.stopping import current_stop
 from relix_federation.decoding import tagged_json
 from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.records import records_table
+from relix_federation.files.compression import check_compressed, open_bytes
 from relix_federation.files.lines import lines_of
-from relix_federation.files.paths import check_gzip, open_bytes
 from relix_federation.python.json_encoding import encode
 
 _TEXT = Plain.STRING
@@ -81,7 +81,8 @@ class GedcomSource:
             with file.open("w", encoding="utf-8") as kept:
                 kept.writelines(f"{encode(row_of(each))}\n" for each in self._records() if each.id and each.tag == tag)
             records = select(
-                {"v": tagged_json.to_tagged_json(column("line"), fail(place, "a record is unreadable"))}, lines_of(file)
+                {"v": tagged_json.to_tagged_json(column("line"), fail(place, "a record is unreadable"))},
+                lines_of(workspace, file),
             )
             return records_table(workspace, records, self.heading(workspace) if columns is None else columns, place)
 
@@ -107,7 +108,7 @@ class GedcomSource:
         yield from trail[:1]
 
     def _lines(self) -> Iterator[str]:
-        check_gzip(self._locate())
+        check_compressed(self._locate())
         with open_bytes(self._locate()) as stream:
             for number, content in enumerate(stream, 1):
                 current_stop().check()

@@ -23,8 +23,15 @@ from relix_federation.decoding.data_paths import follow, parse_path
 from relix_federation.decoding.decoders import map_values, unnest_values
 from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.records import records_table
+from relix_federation.files.compression import (
+    check_compressed,
+    compression,
+    open_bytes,
+    readable_by_duckdb,
+    without_compression_suffix,
+)
 from relix_federation.files.partitions import check_partitions, partition_folders
-from relix_federation.files.paths import check_gzip, compression, find_files, open_bytes
+from relix_federation.files.paths import find_files
 
 # DuckDB sets aside memory for the largest value that it may meet, so the allowance only grows on need.
 _VALUE_SIZES = (2**24, 2**27, 2**30)
@@ -59,8 +66,8 @@ class JsonSource:
         """`open` has read the whole file, and a value that does not fit names itself."""
 
     def _records_of(self, workspace: Workspace, file: Path) -> Expr:
-        check_gzip(file)
-        is_lines = self._records is None and file.name.lower().removesuffix(".gz").endswith(_JSON_LINES)
+        check_compressed(file)
+        is_lines = self._records is None and without_compression_suffix(file.name.lower()).endswith(_JSON_LINES)
         if not is_lines and not _first_bytes(file):
             raise SourceError(
                 f"{file}, line 1: the file is empty, which is not valid JSON. For no rows, write [] in it; "
@@ -89,7 +96,7 @@ def load_json_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:
                 with copy.open("wb") as rest:
                     shutil.copyfileobj(stream, rest)
                 return _store(workspace, copy, file, split)
-    return _store(workspace, file, file, split)
+    return _store(workspace, readable_by_duckdb(workspace, file), file, split)
 
 
 def _first_bytes(file: Path) -> bytes:

@@ -11,7 +11,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from relix_federation.core.errors import SourceError, Unreachable
-from relix_federation.files.paths import BYTES_PROBED, MOST_EXPANSION, check_gzip, file_errors
+from relix_federation.files.compression import BYTES_PROBED, MOST_EXPANSION, check_compressed
+from relix_federation.files.paths import file_errors
 
 _CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
@@ -76,7 +77,7 @@ def _refresh_copy(url: str, cache: Path, sha256: str | None) -> Path:
                             raise SourceError(f"the response expands to over {MOST_EXPANSION} times its size")
                 check_digest(arriving, sha256, "the file")
                 try:
-                    check_gzip(arriving)
+                    check_compressed(arriving)
                 except SourceError as error:
                     raise SourceError(str(error).replace(str(arriving), "the file")) from None
                 notes.unlink(missing_ok=True)

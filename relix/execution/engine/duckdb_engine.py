@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import duckdb
 
@@ -46,8 +46,13 @@ class Engine:
     @contextmanager
     def workspace(self) -> Iterator[Workspace]:
         self.check_open()
-        with self.supervisor.stoppable(), self._instance.connection() as connection, on_stop(connection.interrupt):
-            yield Workspace(connection)
+        with (
+            self.supervisor.stoppable(),
+            self._instance.connection() as connection,
+            on_stop(connection.interrupt),
+            closing(Workspace(connection)) as workspace,
+        ):
+            yield workspace
 
     def close(self) -> None:
         self.closed = True

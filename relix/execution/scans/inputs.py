@@ -5,8 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import duckdb
@@ -71,7 +69,6 @@ class Inputs:
         # The file sources that a statement has yet to read: what their scans go by, and the time spent opening them.
         self._unread: list[tuple[FileTable, set[str], float]] = []
         self._versions: dict[FileTable, FileVersions] = {}
-        self._spool: TemporaryDirectory[str] | None = None
         self._lazy = lazy
         self.remote_tables: dict[Connection, RemoteTables] = {}  # where the attempt has made tables in Spark
         self.profile = False
@@ -162,8 +159,7 @@ class Inputs:
 
         if not can_spool(scan.types):
             return None
-        self._spool = self._spool or TemporaryDirectory(prefix="relix-")
-        file = Path(self._spool.name, self._workspace.fresh_name())
+        file = self._workspace.scratch_file()
         spool(file, self.open(scan), scan.types)
         self.report_scans()
         with self._sources.errors.attribute(scan.connection):
@@ -248,10 +244,6 @@ class Inputs:
         for table, source in self.files:
             with self._sources.errors.attribute(table):
                 source.diagnose(self._workspace, error)
-
-    def close(self) -> None:
-        if self._spool:
-            self._spool.cleanup()
 
     def close_streams(self) -> None:
         streams, self._streams, self._unread = self._streams, [], []

@@ -1,5 +1,6 @@
 """Files that are damaged, cut short or empty, and columns that a glob would lose."""
 
+import bz2
 import gzip
 
 import pyarrow as pa
@@ -39,6 +40,24 @@ def test_a_damaged_gzip_gives_no_row(folder, declaration):
         assert "t.gz cannot be read: it is damaged or cut short" in folder.error("λ 1 (T)")
         with pytest.raises(relix.QueryExecutionError, match="checksum"):
             next(iter(folder.session.relation("T").stream()))
+
+
+CODECS = {"zst": lambda content: pa.compress(content, "zstd", asbytes=True), "bz2": bz2.compress}
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+@pytest.mark.parametrize("declaration", GZIPPED, ids=["csv", "json", "log", "gedcom"])
+def test_zstd_and_bzip2_are_read_whole_or_not_at_all(folder, declaration, suffix):
+    content, name = GZIPPED[declaration].encode(), f"t.{suffix}"
+    folder.write(name, content)
+    folder.session.define(declaration.replace("t.gz", name))
+    plain = folder.rows()
+    packed = CODECS[suffix](content[:9]) + CODECS[suffix](content[9:])
+    folder.write(name, packed)
+    assert folder.rows() == plain
+    for damaged in (packed[:-3], b"x" + packed[1:], b""):
+        folder.write(name, damaged)
+        assert f"{name} cannot be read: it is damaged or cut short" in folder.error("λ 1 (T)")
 
 
 def test_one_gzip_member_after_another(folder):

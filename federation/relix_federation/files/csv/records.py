@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from relix_federation.core.errors import SourceError
-from relix_federation.files.paths import open_bytes
+from relix_federation.files.compression import open_bytes
 
 LONGEST_ROW = 2**25
 _INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')

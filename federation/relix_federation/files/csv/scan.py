@@ -20,9 +20,9 @@ from relix_dialects.templates import Part, fill
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding.texts import trim_blanks
+from relix_federation.files.compression import compression, duckdb_can_unpack, open_bytes
 from relix_federation.files.csv.layout import Layout, default_column_name
 from relix_federation.files.csv.records import LONGEST_ROW, Record, open_text
-from relix_federation.files.paths import compression, open_bytes
 
 # How many empty fields a ragged row may have beyond the header's.
 _SPARE_FIELDS = 16
@@ -104,6 +104,8 @@ class Scan:
 
     def _needs_copy(self, layout: Layout) -> bool:
         if self.mode is ScanMode.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout):
+            return True
+        if not duckdb_can_unpack(layout.file):
             return True
         # DuckDB tells an empty field from one that is missing or from `""`, but not from both.
         if self.mode is ScanMode.RAGGED and layout.has_empty_strings and layout.file not in self._has_empty_quotes:

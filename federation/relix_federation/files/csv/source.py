@@ -15,6 +15,7 @@ from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, LocalTable, Workspace
 from relix_federation.decoding.decoders import Decoder
 from relix_federation.decoding.failures import is_about_data, is_unexplained, source_error
+from relix_federation.files.compression import check_compressed
 from relix_federation.files.csv.columns import Candidate, guess_decoder, profile_columns, string_positions
 from relix_federation.files.csv.inference import column_names, infer_heading, likely_types
 from relix_federation.files.csv.layout import find_layout
@@ -22,7 +23,7 @@ from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode
 from relix_federation.files.csv.spelling_detection import InvalidColumn
 from relix_federation.files.partitions import check_partitions, partition_folders
-from relix_federation.files.paths import check_gzip, find_files
+from relix_federation.files.paths import find_files
 
 _Result = TypeVar("_Result")
 
@@ -73,7 +74,7 @@ class CsvSource:
         names = [name for name, _ in heading] if heading else None
         layouts = []
         for file in find_files(self._path):
-            check_gzip(file)
+            check_compressed(file)
             if layout := find_layout(file, options, names):
                 layouts.append(layout)
                 # The first file names the columns of the rest.

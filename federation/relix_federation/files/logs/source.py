@@ -20,9 +20,9 @@ from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE
 from relix_federation.decoding.failures import is_about_data, source_error
 from relix_federation.decoding.scalars import NumericText, number_decoder
+from relix_federation.files.compression import check_compressed, open_bytes
 from relix_federation.files.lines import LONGEST_LINE, lines_of
 from relix_federation.files.logs.formats import REQUEST_PARTS, Field, LogFormat
-from relix_federation.files.paths import check_gzip, open_bytes
 
 _COUNTS = ("status", "bytes", "bytes_sent", "duration_us")
 _TYPES = {"at": Plain.TIMESTAMP, "duration_s": Plain.NUMBER, **dict.fromkeys(_COUNTS, Plain.NUMBER)}
@@ -48,9 +48,9 @@ class LogSource:
 
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
         columns = self.heading(workspace) if columns is None else columns
-        check_gzip(self._locate())
+        check_compressed(self._locate())
         read = [each for each in self._format.fields if any(name.lower() in each.columns for name, _ in columns)]
-        rows = self._extract_fields(read)
+        rows = self._extract_fields(workspace, read)
         try:
             values = [self._decode_column(workspace, rows, read, name.lower(), declared) for name, declared in columns]
         except duckdb.Error as error:
@@ -80,7 +80,7 @@ class LogSource:
     def _failure(self, *reason: Expr | str) -> Expr:
         return fail(self._shown, *reason, _BEFORE_LINE, _LINE)
 
-    def _extract_fields(self, read: list[Field]) -> Expr:
+    def _extract_fields(self, workspace: Workspace, read: list[Field]) -> Expr:
         """The lines that match, each with the text of the fields that are `read` as f0, f1, …"""
         names = [f"f{i}" for i in range(len(read))]
         # One pass both matches and extracts: `whole` is empty for a line that does not match.
@@ -96,7 +96,7 @@ class LogSource:
             padded=self._format.pattern(read, padded=True),
             names=["whole", *names],
         )
-        lines = select({"line": _LINE}, lines_of(self._locate(), skip_unreadable=self._skip))
+        lines = select({"line": _LINE}, lines_of(workspace, self._locate(), skip_unreadable=self._skip))
         lines = lines.where(fill("$line IS NOT NULL", line=_LINE), copy=False)
         matched = select({"line": _LINE, "found": found}, lines)
         fits = fill("$whole <> ''", whole=field(column("found"), "whole"))
