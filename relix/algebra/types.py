@@ -174,6 +174,6 @@ def with_scalars_as(type_: Type, old: Type, new: Type) -> Type:
     return new if type_ == old else type_
 
 
-def has_several_forms(type_: Type) -> bool:
+def may_have_several_forms(type_: Type) -> bool:
     """Whether equal values of a type may differ: in their offsets, or in how much of their length is months."""
     return any(with_scalars_as(type_, each, ANY) != type_ for each in (TIMESTAMPTZ, DURATION))

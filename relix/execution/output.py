@@ -68,7 +68,7 @@ def export_value(value: Expr) -> Expr:
     if type_ is Plain.DURATION:
         return sql.call(Op.MICROSECONDS, INT64, value)
     if type_ is Plain.DURATION_MONTHS:
-        return sql.let(value, lambda v: intervals.with_months(intervals.months_of(v), intervals.exact_part(v)))
+        return sql.let(value, lambda v: intervals.with_months(intervals.months_of(v), intervals.microseconds_part(v)))
     if not contains(type_, Plain.DURATION) and not contains(type_, Plain.DURATION_MONTHS):
         return sql.call(Op.PHYSICAL_CAST, type_, value)
     if isinstance(type_, Mixed):
@@ -90,6 +90,19 @@ def arrow_type(type_: ValueType) -> pa.DataType:
         case StructOf() if type_.fields:
             return pa.struct([(name, arrow_type(each)) for name, each in type_.fields])
     return to_arrow_type(type_)
+
+
+def with_json_marked(arrow: pa.DataType, type_: ValueType) -> pa.DataType:
+    """`arrow` with the JSON type wherever `mixed_to_json` made text of a value of `type_`."""
+    if _lacks_arrow_type(type_):
+        return pa.json_()
+    match type_:
+        case ListOf(element):
+            return pa.list_(with_json_marked(arrow.value_type, element))
+        case StructOf(fields):
+            pairs = zip(arrow, fields, strict=True)
+            return pa.struct([field.with_type(with_json_marked(field.type, each)) for field, (_, each) in pairs])
+    return arrow
 
 
 def arrow_batch(columns: Sequence[pa.Array], schema: pa.Schema) -> pa.RecordBatch:

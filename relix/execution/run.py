@@ -45,7 +45,7 @@ from relix.planning.planner import describe, place
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import StoredType
 from relix_dialects.temporal_text import HAS_MONTHS
-from relix_dialects.types import Plain, ValueType, is_final
+from relix_dialects.types import Plain, ValueType
 from relix_federation.core.arrow_types import to_arrow_type
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
@@ -73,6 +73,7 @@ class Batch:
     rows: int
     is_written: bool = False  # by Spark, so that only their number is here
     stored_types: Mapping[str, StoredType] = field(default_factory=dict)  # of the carried columns, by name
+    own_types: Sequence[ValueType] = ()  # where some column was made text for Arrow: the types before that
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ class Run:
         with self._engine.workspace() as workspace:
             inputs = Inputs(self._sources, workspace, request.listener, request.target, request.lazy)
             workspace.needs_stable_types = request.is_typed
+            inputs.may_find_months = request.lazy and bool(self._durations)
             for table in self._tables:
                 self._sources.catalog.load_catalog_entry(table, again=False)
             attempt: Attempt | None = Attempt()
@@ -235,7 +237,7 @@ class Run:
         scan = None if request.form else plan.pushdown.scans.get(root)
         if rows is not None:
             yield Batch(root.heading, (), (), rows, is_written=True)
-        elif scan and scan.positions and all(map(self._needs_no_conversion, scan.types)):
+        elif scan and scan.positions and inputs.can_stream(scan) and all(map(self._needs_no_conversion, scan.types)):
             empty = [pa.nulls(0, to_arrow_type(each)) for each in scan.types]
             yield from _at_least_one(inputs.open(scan), root.heading, scan.types, empty)
         else:
@@ -249,7 +251,7 @@ class Run:
         inputs.report_scans()
 
     def _needs_no_conversion(self, type_: ValueType) -> bool:
-        return is_final(type_) and type_ is not Plain.NULL and (fits_arrow(type_) or not self._request.as_arrow)
+        return type_ is not Plain.NULL and (fits_arrow(type_) or not self._request.as_arrow)
 
     def _deliver(self, context: LocalContext, builder: SelectBuilder, workspace: Workspace) -> Iterator[Batch]:
         builder = ensure_inlinable(context, builder)
@@ -261,7 +263,9 @@ class Run:
         query = context.text(build_statement(context, builder.but(values=tuple(map(export_value, formed)))))
         with closing(workspace.connection.sql(query).to_arrow_reader(BATCH_ROWS)) as reader:
             empty = [pa.nulls(0, field.type) for field in reader.schema]
-            yield from _at_least_one(reader, builder.heading, [type_of(value) for value in values], empty)
+            own_types = list(map(type_of, builder.values))
+            for batch in _at_least_one(reader, builder.heading, list(map(type_of, values)), empty):
+                yield replace(batch, own_types=own_types)
 
     def _reason_to_retry(self, failure: BaseException, in_engine: bool, inputs: Inputs) -> Reason | None:
         if self._durations_in(failure):

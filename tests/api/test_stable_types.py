@@ -47,3 +47,11 @@ def test_objects_with_optional_keys_are_one_struct(db, tmp_path):
 def test_keys_that_are_data_stay_json_text(db):
     relation = db.table("T", [{"m": {f"id{n}": n}} for n in range(300)])
     assert relation.to_arrow()["m"][7].as_py() == '{"id7":7}'
+
+
+def test_values_of_several_kinds_come_back_from_parquet_as_they_were(db, tmp_path):
+    rows = [{"v": 1, "s": {"a": [1, "x"]}}, {"v": "1", "s": {"a": [True]}}, {"v": None, "s": None}]
+    (tmp_path / "t.json").write_text(json.dumps(rows))
+    db.read_json("t.json").write_parquet("t.parquet")
+    assert pq.ParquetFile(tmp_path / "t.parquet").schema.column(0).logical_type.type == "JSON"
+    assert [row.as_dict() for row in db.read_parquet("t.parquet", name="P").to_list()] == rows

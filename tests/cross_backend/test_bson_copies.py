@@ -5,9 +5,24 @@ from datetime import datetime
 
 import bson
 import pytest
-from bson import Binary, Code, DatetimeMS, DBRef, Decimal128, Int64, MaxKey, MinKey, ObjectId, Regex, Timestamp
+from bson import (
+    Binary,
+    Code,
+    DatetimeMS,
+    DBRef,
+    Decimal128,
+    Int64,
+    MaxKey,
+    MinKey,
+    ObjectId,
+    Regex,
+    Timestamp,
+    json_util,
+)
 from bson.codec_options import DatetimeConversion
 from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS
+
+from tests.cross_backend.test_copies import Server
 
 KEY = ObjectId("65e1a2b3c4d5e6f708192a3b")
 VALUES = {
@@ -76,3 +91,27 @@ def test_a_field_that_a_schema_converts_stays_converted(db, mongo):
     db.define('source T from m { table: "original", schema: { n: STRING } };')
     db.relation("T").write_table("m.copy")
     assert sorted(mongo.copy.distinct("n")) == ["1", "2"]
+
+
+# Other backends have no such types. Each is its text there: an ObjectId's digits, a UUID's, or Extended JSON.
+AS_TEXT = {"id": str(KEY), "uuid": str(uuid.UUID(int=7))} | {
+    name: json_util.dumps(VALUES[name]) for name in ("far", "md5", "regex", "code", "stamp", "least", "greatest")
+}
+
+
+@pytest.mark.parametrize("route", ["postgres", "mariadb", "sqlite", "duckdb", "parquet"])
+def test_a_copy_through_another_kind_has_the_same_values(db, mongo_db, route, request, tmp_path):
+    document = {**VALUES, "list": [1, 2], "mixed": [1, "a"], "deep": {"a": {"b": [True, None]}}}
+    del document["ref"]
+    mongo_db.original.insert_one(dict(document))
+    original = db.connection("m", mongo_db).relation("m.original").project(*document)
+    if route == "parquet":
+        original.write_parquet("middle.parquet")
+        middle = db.read_parquet("middle.parquet")
+    else:
+        db.connection("r", Server(route, request, tmp_path, "route").url)
+        db.relation("m.original").project(*document).write_table("r.middle")
+        middle = db.relation("r.middle")
+    middle.write_table("m.back")
+    expected = document | AS_TEXT
+    assert [name for name, value in expected.items() if not mongo_db.back.find_one({name: {"$eq": value}})] == []

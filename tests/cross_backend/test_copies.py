@@ -132,8 +132,6 @@ def test_a_copy_through_another_kind_has_the_same_values(source, route, db, requ
     elif route != "parquet":
         db.connection("r", Server(route, request, tmp_path, "route").url)
     columns, middle = source.fill(), []
-    if route == "parquet":  # it has no type for values of several kinds, and takes their JSON text
-        columns = {name: native for name, native in columns.items() if native not in ("", "jsonb")}
 
     def copy_out(names):
         relation = db.relation("s.original").project(*names)

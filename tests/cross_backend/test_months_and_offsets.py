@@ -260,3 +260,16 @@ def test_rendered_constants_are_not_taken_for_a_document_s_fields(db, tmp_path):
     db.read_json("d.json", name="D")
     relation = db.relation("σ DATE 'infinity' > DATE '2024-01-01' ∧ DURATION 'P1M' > DURATION 'P1D' (D)")
     assert db.relation(relation.render()).count() == 1
+
+
+def test_months_that_come_after_many_rows_are_written_and_streamed(db, postgres_db, tmp_path):
+    execute(
+        postgres_db,
+        "CREATE TABLE t AS SELECT i, CASE i WHEN 200000 THEN interval '1 month' ELSE interval '1 hour' END AS span"
+        " FROM generate_series(1, 200000) i",
+    )
+    spans = db.connection("d", postgres_db).relation("d.t")
+    assert spans.write_csv("t.csv") == 200_000
+    assert (tmp_path / "t.csv").read_text().endswith("199999,PT1H\n200000,P1M\n")
+    assert sum(row["span"] == CalendarDuration(1) for row in spans.stream()) == 1
+    assert {row["span"] for row in spans.select("i < 9").stream()} == {timedelta(hours=1)}

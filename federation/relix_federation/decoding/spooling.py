@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from sqlglot import exp
 
 from relix_dialects.duckdb.templates import column, reader_call, select
+from relix_dialects.templates import fill
 from relix_dialects.types import Exact, Plain, ValueType
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.local_tables import POSITION, LocalTable, Workspace
@@ -26,6 +27,7 @@ _SPOOLABLE = (
     Plain.DATE,
     Plain.TIME,
     Plain.TIMESTAMP,
+    Plain.DURATION,  # but as its microseconds
 )
 
 
@@ -45,7 +47,10 @@ def resolve_spooled(workspace: Workspace, file: Path, types: Sequence[ValueType]
     table = exp.Table(this=reader_call("read_parquet", [file], file_row_number=True))
     with source_errors():
         decoders = build_decoders(workspace, table, types, labels)
-        values = {name: decoder.read(column(name)) for name, decoder in decoders.items()}
+        values = {
+            name: fill("to_microseconds($v)", v=column(name)) if type_ is Plain.DURATION else decoder.read(column(name))
+            for (name, decoder), type_ in zip(decoders.items(), types, strict=True)
+        }
         # So that a value that does not fit fails now, as the source's error.
         workspace.run(select({name: exp.Max(this=value) for name, value in values.items()}, table)).fetchall()
     query = select({**values, POSITION: column("file_row_number")}, table)

@@ -25,7 +25,7 @@ from relix.api.builders import arguments as given
 from relix.api.results import table_text
 from relix.api.results.json_text import json_text
 from relix.api.results.rows import RowFactory
-from relix.api.results.streams import Result, arrow_schema, finish_remote_write, python_rows, to_arrow_batch
+from relix.api.results.streams import Result, finish_remote_write, parquet_schema, python_rows, to_arrow_batch
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, path_text
 from relix.execution.run import Batch, OutputConverter, TakesText
@@ -158,7 +158,8 @@ class Outputs(ABC):
         from relix_federation.files.writing import formats
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
-            formats.write_parquet(file, arrow_schema(first), map(to_arrow_batch, batches))
+            schema = parquet_schema(first)
+            formats.write_parquet(file, schema, (to_arrow_batch(each).cast(schema) for each in batches))
 
         sink = ParquetSink(self._runtime.base_dir, path_text(path, "the file to write"))
         return self._write_file(path, write, as_arrow=True, sink=sink)

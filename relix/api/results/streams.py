@@ -14,7 +14,7 @@ from relix.algebra.events import Event
 from relix.algebra.heading import Heading
 from relix.api.results.rows import Row, RowFactory
 from relix.errors import QueryExecutionError
-from relix.execution.output import arrow_batch, arrow_type, python_values
+from relix.execution.output import arrow_batch, arrow_type, python_values, with_json_marked
 from relix.execution.run import Batch
 from relix.lowering.representation import contains, language_type
 from relix_dialects.types import Plain
@@ -88,6 +88,15 @@ def arrow_schema(batch: Batch) -> pa.Schema:
     """The schema of a result in Arrow and Parquet. A carried column has the nearest type to its stored one."""
     pairs = zip(batch.heading.names, map(arrow_type, batch.types), strict=True)
     return pa.schema([(name, nearest_arrow_type(own, batch.stored_types.get(name))) for name, own in pairs])
+
+
+def parquet_schema(batch: Batch) -> pa.Schema:
+    """`arrow_schema`, where JSON text has Parquet's JSON type, so that it reads back as its values."""
+    schema = arrow_schema(batch)
+    for position, type_ in enumerate(batch.own_types):
+        field = schema.field(position)
+        schema = schema.set(position, field.with_type(with_json_marked(field.type, type_)))
+    return schema
 
 
 def to_arrow_batch(batch: Batch) -> pa.RecordBatch:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from relix.execution.output import mixed_to_json
 from relix.lowering.scalars.display import concat, display, json_text
 from relix.lowering.scalars.nested import member
-from relix.lowering.scalars.times.intervals import exact_part, has_months, has_offset, has_several_forms, months_of
-from relix.lowering.scalars.times.temporal import as_instant
+from relix.lowering.scalars.times.intervals import has_months, has_offset, has_several_forms, months_of
+from relix.lowering.scalars.times.temporal import as_instant, exact_part
 from relix_dialects.portable import Expr, coalesce, let, type_of
 from relix_dialects.stored import SOURCE_TEXT
 from relix_dialects.types import Mixed, Plain, ValueType, kind_of
@@ -42,21 +42,21 @@ def convert_column(
     if has_offset(value) and (target := target_for(Plain.TIMESTAMP)).kind not in _TEXT_KINDS:
         return target, as_instant(value)
     if has_months(value) and (target := target_for(Plain.DURATION)).kind not in _TEXT_KINDS:
-        if isinstance(writer, TakesSourceText) and target.native.lower() == "interval":
-            return replace(target, kind=SOURCE_TEXT), let(value, _interval_text)
-        if target.native.lower() == "interval":  # SQLite's, which is ISO text
-            return replace(target, kind="string"), display(value)
+        if target.holds_months:
+            if isinstance(writer, TakesSourceText):
+                return replace(target, kind=SOURCE_TEXT), let(value, _interval_text)
+            return replace(target, kind="string"), display(value)  # SQLite's durations are ISO text
         if not is_new:
             raise SourceError(f"column '{target.name}' is {target.native}, which does not hold calendar months")
         value = display(value)
-    if writer.supports_nested and has_several_forms(value):
-        value = mixed_to_json(value) if kind_of(type_of(value)) in NESTED else value
+    if writer.supports_nested and has_several_forms(value) and kind_of(type_of(value)) in NESTED:
+        value = mixed_to_json(value)  # before the column is chosen, as it changes the type
     target = target_for(type_of(value))
     if target.kind in NESTED and writer.supports_nested:
         return target, mixed_to_json(value)
-    return target, as_json(value) if target.kind in ("json", *NESTED) else as_text(
-        value
-    ) if target.kind == "string" else value
+    if target.kind in ("json", *NESTED):
+        return target, as_json(value)
+    return target, as_text(value) if target.kind == "string" else value
 
 
 def _interval_text(duration: Expr) -> Expr:

@@ -25,13 +25,13 @@ from relix.execution.scans.read_ahead import ReadAhead
 from relix.execution.scans.scan_profile import finished_scans, names_read_by, start_profiling
 from relix.lowering.context import Context
 from relix.lowering.relations.tables import local_table
-from relix.lowering.representation import default_physical_type
+from relix.lowering.representation import contains, default_physical_type
 from relix.lowering.select_builder import SelectBuilder
 from relix.planning.explain.description import pushdown_event
 from relix.planning.plan.column_demands import Demand
 from relix.planning.plan.executable import PushedScan
 from relix.planning.plan.nodes import PlanNode
-from relix_dialects.types import ValueType, is_final
+from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import FileSource, LocalTable, Workspace
@@ -73,6 +73,13 @@ class Inputs:
         self.remote_tables: dict[Connection, RemoteTables] = {}  # where the attempt has made tables in Spark
         self.profile = False
         self.guessed = False
+        # Whether calendar months in a duration must be found before a row is delivered, so that the run can be retried.
+        self.may_find_months = False
+
+    def can_stream(self, scan: PushedScan) -> bool:
+        """Whether a scan's types are certain before its last row has come."""
+        has_durations = any(contains(each, Plain.DURATION) for each in scan.types)
+        return all(map(is_final, scan.types)) and not (self.may_find_months and has_durations)
 
     def lower_leaf(
         self, context: Context, plan_node: PlanNode, demand: Demand, scan: PushedScan | None, may_stream: bool
@@ -81,7 +88,7 @@ class Inputs:
         positions: Sequence[int] = sorted(demand.needed)
         streamed = False
         if scan:
-            streamed = may_stream and scan not in self._fetched and all(map(is_final, scan.types))
+            streamed = may_stream and scan not in self._fetched and self.can_stream(scan)
             rows = self._stream(scan) if streamed else self._fetch(plan_node, scan, on_disk=may_stream and self._lazy)
         else:
             assert plan_node.table is not None

@@ -32,6 +32,8 @@ from relix_dialects.types import COUNT, ListOf, MapOf, Mixed, Plain, is_number, 
 COMPARISONS: dict[str, type[Expr]] = {"=": exp.EQ, "≠": exp.NEQ, "<": exp.LT, "≤": exp.LTE, ">": exp.GT, "≥": exp.GTE}
 UNORDERED = ("array", "struct")
 _PARSEABLE = frozenset(map(str, READ_FROM_TEXT))
+# The two kinds that compare with each other, by their instants.
+_INSTANTS = {"timestamp", "timestamptz"}
 
 
 def kinds_of(value: Expr) -> set[str]:
@@ -41,7 +43,8 @@ def kinds_of(value: Expr) -> set[str]:
 
 def shares_a_kind(a: Expr, b: Expr) -> bool:
     """Whether two values may be of one kind, or be a TIMESTAMP and a TIMESTAMPTZ."""
-    return bool(kinds_of(a) & kinds_of(b)) or kinds_of(a) | kinds_of(b) == {"timestamp", "timestamptz"}
+    mine, theirs = kinds_of(a), kinds_of(b)
+    return bool(mine & theirs) or mine | theirs == _INSTANTS
 
 
 def equality_key(value: Expr) -> Expr:
@@ -60,7 +63,7 @@ def make_comparable(context: ScalarContext, values: Sequence[Expr]) -> list[Expr
         if floats.may_compare_inexactly(values):
             return [floats.comparison_key(value) for value in values]
         return [convert(v, Plain.FLOAT) for v in values] if Plain.FLOAT in types else align_widths(context, values)
-    if {*map(kind_of, types)} == {"timestamp", "timestamptz"}:
+    if {*map(kind_of, types)} == _INSTANTS:
         return make_comparable(context, list(map(as_instant, values)))
     if {*types} == {Plain.TIMESTAMP, Plain.TIMESTAMP_NS}:
         return nanoseconds.comparison_keys(values)
@@ -83,9 +86,7 @@ def compare(context: ScalarContext, left: Expr, operator: str, right: Expr, filt
     mine, theirs = kinds_of(left), kinds_of(right)
     equality = operator in "=≠"
     reads_text = ("string" in mine and theirs & _PARSEABLE) or ("string" in theirs and mine & _PARSEABLE)
-    if {"timestamp", "timestamptz"} <= mine | theirs and max(len(mine), len(theirs)) == 1:
-        return compare(context, as_instant(left), operator, as_instant(right), filtering)
-    if equality and mine & theirs and not reads_text and not {"timestamp", "timestamptz"} <= mine | theirs:
+    if equality and mine & theirs and not reads_text and not _INSTANTS.issubset(mine | theirs):
         if not floats.may_compare_inexactly([narrow_to_kind(left, "number"), narrow_to_kind(right, "number")]):
             return sql.binary_predicate(COMPARISONS[operator], *make_comparable(context, [left, right]))
         if filtering and operator == "=" and not (is_literal(left) or is_literal(right)):
@@ -95,8 +96,8 @@ def compare(context: ScalarContext, left: Expr, operator: str, right: Expr, filt
 
     def of_known_kinds(a: Expr, b: Expr) -> Expr:
         kinds = kind_of(type_of(a)), kind_of(type_of(b))
-        if {*kinds} == {"timestamp", "timestamptz"}:
-            return compare(context, a, operator, b)
+        if {*kinds} == _INSTANTS:
+            return compare(context, as_instant(a), operator, as_instant(b))
         if floats.may_compare_inexactly([a, b]):
             return floats.compare_with_double(COMPARISONS[operator], a, b)
         if kinds[0] == kinds[1] and (equality or kinds[0] not in UNORDERED):
@@ -167,7 +168,7 @@ def coerce_to_kind_of(context: ScalarContext, value: Expr, other: Expr) -> Expr:
     def of_known_kind(one: Expr) -> Expr:
         if kind_of(type_of(one)) == kind and kind not in UNORDERED:
             return one
-        if {kind, kind_of(type_of(one))} == {"timestamp", "timestamptz"}:
+        if {kind, kind_of(type_of(one))} == _INSTANTS:
             return as_instant(one) if kind == "timestamp" else at_offset(one, sql.literal(0))
         if type_of(one) is Plain.STRING and kind in _PARSEABLE:
             return parse_as(one, ScalarType[kind.upper()], f"{context.quote()} needs a {kind}")

@@ -206,7 +206,7 @@ def _call(context: ScalarContext, function: Function, arguments: Sequence[Expr])
     def of_known_kinds(*values: Expr) -> Expr:
         for at, (value, takes) in enumerate(zip(values, signature, strict=True)):
             if intervals.has_offset(value) and function.reads_clock(takes):
-                return intervals.let(value, partial(on_clock, values[:at], values[at + 1 :]))
+                return sql.let(value, partial(on_clock, values[:at], values[at + 1 :]))
             if takes and kind_of(type_of(value)) not in map(_kind, takes):
                 wanted = " or ".join(map(str, takes))
                 return fail_unless_null(values, f"{function.name} needs a {wanted}, not ", *describe_value(value))

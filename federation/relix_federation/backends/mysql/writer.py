@@ -19,7 +19,7 @@ from relix_dialects.mysql.columns import SHAPES, parse_native_type
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast
 from relix_dialects.stored import StoredTable, StoredType
-from relix_dialects.types import ValueType
+from relix_dialects.types import MAX_DIGITS, Exact, ValueType
 from relix_federation.backends.mysql.adapter import MIN_ERROR_COUNT
 from relix_federation.backends.mysql.side_effects import move_guarded
 from relix_federation.backends.mysql.stored_types import new_target_column, srid_of, target_column, unquote_choices
@@ -74,9 +74,14 @@ class MySqlWriter:
         ]
 
     def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
-        return new_target_column(name, type_, is_key, stored, self._is_mariadb)
+        is_wide_number = stored and stored.is_text and stored.digits
+        return new_target_column(name, Exact(MAX_DIGITS) if is_wide_number else type_, is_key, stored, self._is_mariadb)
 
     def takes_source_text(self, stored: StoredType, existing: TargetColumn | None) -> bool:
+        if stored.digits and stored.backend != "mysql":
+            target = existing or new_target_column("", Exact(MAX_DIGITS), False, stored, self._is_mariadb)
+            base, precision, scale = parse_native_type(target.native)
+            return base == "decimal" and precision > MAX_DIGITS and scale >= stored.digits[1]
         return stored.backend == "mysql" and (existing is None or existing.native == stored.native)
 
     def write(self, load: Load) -> None:

@@ -48,6 +48,10 @@ class TargetColumn:
     has_hex_elements: bool = False  # it is given arrays of bytes, which JSON has as hexadecimal text
     nullable: bool = True  # may be left True where the backend refuses a NULL itself
 
+    @property
+    def holds_months(self) -> bool:
+        return self.kind == "duration" and self.native.lower() == "interval"
+
     def for_type(self, type_: ValueType) -> TargetColumn:
         """Specializes the column for values of a type. Raises if it does not accept them."""
         given_kind = kind_of(type_)

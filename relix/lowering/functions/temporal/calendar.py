@@ -137,7 +137,7 @@ def _define_move(name: str, operator: type[Expr]) -> None:
     @define(name, [_DAY_OR_MOMENT, DURATION], returns=_type_of_argument(0), can_fail=True)
     def lower(context: ScalarContext, value: Expr, length: Expr) -> Expr:
         by = partial(move, context, value)
-        return intervals.let(length, by) if intervals.has_months(length) else by(length)
+        return sql.let(length, by) if intervals.has_months(length) else by(length)
 
 
 _define_move("DATE_ADD", exp.Add)

@@ -124,7 +124,7 @@ def convert_temporal(value: Expr, target: ScalarType) -> Expr:
     if intervals.has_offset(value):
         if target is TIMESTAMP:
             return temporal.as_instant(value)
-        value = intervals.let(value, temporal.clock_of)
+        value = sql.let(value, temporal.clock_of)
     if target is TIME and nanoseconds.is_in_nanoseconds(value):
         return sql.let(value, _time_of_day)
     count = microseconds(nanoseconds.floor(value))

@@ -6,7 +6,6 @@ still sent `t + DURATION 'P1M'`, or a comparison with a TIMESTAMPTZ constant.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from relix.lowering.representation import contains
@@ -57,18 +56,13 @@ def is_constant(value: Expr) -> bool:
     return operation(value) in _BUILDERS and all(map(is_literal, value.expressions))
 
 
-def let(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
-    """As `sql.let`, but a constant keeps its parts in view."""
-    return body(value) if is_constant(value) else sql.let(value, body)
-
-
 def months_of(duration: Expr) -> Expr:
     if not has_months(duration):
         return sql.literal(0)
     return _part(duration, 0) or sql.call(Op.MONTHS_PART, INT32, duration)
 
 
-def exact_part(duration: Expr) -> Expr:
+def microseconds_part(duration: Expr) -> Expr:
     """The microseconds that a duration with months has besides them."""
     return _part(duration, 1) or sql.call(Op.EXACT_PART, INT64, duration)
 

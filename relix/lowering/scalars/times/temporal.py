@@ -89,7 +89,7 @@ def microseconds(value: Expr) -> Expr:
     if intervals.has_offset(value):
         return intervals.instant_of(value)
     if intervals.has_months(value):
-        return intervals.let(value, _length_with_months)
+        return sql.let(value, _length_with_months)
     if not is_literal(value) or nanoseconds.is_in_nanoseconds(value):
         return sql.call(Op.MICROSECONDS, INT64, value)
     constant = constant_of(value)
@@ -102,7 +102,9 @@ def microseconds(value: Expr) -> Expr:
 
 
 def _length_with_months(duration: Expr) -> Expr:
-    return microsecond_arithmetic(exp.Add, _times(intervals.months_of(duration), MONTH), intervals.exact_part(duration))
+    return microsecond_arithmetic(
+        exp.Add, _times(intervals.months_of(duration), MONTH), intervals.microseconds_part(duration)
+    )
 
 
 def _times(count: Expr, factor: int) -> Expr:
@@ -113,7 +115,7 @@ def _times(count: Expr, factor: int) -> Expr:
 
 def exact_part(duration: Expr) -> Expr:
     """A duration's microseconds, without its months."""
-    return intervals.exact_part(duration) if intervals.has_months(duration) else microseconds(duration)
+    return intervals.microseconds_part(duration) if intervals.has_months(duration) else microseconds(duration)
 
 
 def as_instant(value: Expr) -> Expr:
@@ -134,7 +136,7 @@ def at_offset(clock: Expr, seconds: Expr) -> Expr:
 
 def on_clock(moment: Expr, move: Callable[[Expr], Expr]) -> Expr:
     """A TIMESTAMPTZ after a function of its clock reading."""
-    return intervals.let(moment, lambda bound: at_offset(move(clock_of(bound)), intervals.offset_of(bound)))
+    return sql.let(moment, lambda bound: at_offset(move(clock_of(bound)), intervals.offset_of(bound)))
 
 
 def from_microseconds(count: Expr, type_: ValueType) -> Expr:
@@ -174,9 +176,7 @@ def arithmetic(context: ScalarContext, left: Expr, operator: str, right: Expr, r
     if result is TIMESTAMPTZ:
         return on_clock(left, lambda clock: arithmetic(context, clock, operator, right, TIMESTAMP))
     if result is not NUMBER and (intervals.has_months(left) or intervals.has_months(right)):
-        return intervals.let(
-            left, lambda a: intervals.let(right, lambda b: _month_arithmetic(context, a, operator, b, result))
-        )
+        return sql.let(left, lambda a: sql.let(right, lambda b: _month_arithmetic(context, a, operator, b, result)))
     if result in (TIME, TIMESTAMP) and nanoseconds.is_in_nanoseconds(left):
         return nanoseconds.keep(context, left, lambda start: arithmetic(context, start, operator, right, result))
     if result in (TIME, TIMESTAMP) and nanoseconds.is_in_nanoseconds(right):

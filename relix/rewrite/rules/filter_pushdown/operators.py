@@ -23,7 +23,7 @@ from relix.algebra.relations import (
     Unary,
     Unnest,
 )
-from relix.algebra.types import ANY, has_several_forms
+from relix.algebra.types import ANY, may_have_several_forms
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.join_headings import common_columns
 from relix.rewrite.column_references import column_of, copied_columns
@@ -50,7 +50,9 @@ def _identity_route(relation: Rel, but: Iterable[int | None] = ()) -> dict[int, 
 
 def _with_several_forms(relation: Rel) -> list[int]:
     """The columns in which a predicate can tell equal values apart, and so must not meet one in another's place."""
-    return [position for position, column in enumerate(heading_of(relation).columns) if has_several_forms(column.type)]
+    return [
+        position for position, column in enumerate(heading_of(relation).columns) if may_have_several_forms(column.type)
+    ]
 
 
 def _below_projection(project: Project) -> PushdownRule:
@@ -117,7 +119,7 @@ def _into_natural_join(join: NaturalJoin) -> PushdownRule:
     rest = (position for position in range(len(right.columns)) if position not in merged)
     route = dict(enumerate(rest, len(left.columns)))
     alike = ((i, j) for i, j in common if left.columns[i].type == right.columns[j].type != ANY)
-    route |= {i: j for i, j in alike if not has_several_forms(left.columns[i].type)}
+    route |= {i: j for i, j in alike if not may_have_several_forms(left.columns[i].type)}
     return PushdownRule("SEL-005", "moved σ into an input of ⋈", [_identity_route(join.left), route])
 
 
