@@ -18,6 +18,7 @@ from relix_federation.files.csv.source import CsvSource
 from relix_federation.files.gedcom import GedcomSource
 from relix_federation.files.logs.formats import read_format
 from relix_federation.files.logs.source import LogSource
+from relix_federation.files.source_files import SourceFiles
 from relix_federation.files.versions import record_versions
 from relix_federation.http.downloads import Downloads, check_digest
 from relix_federation.http.secrecy import shown_url
@@ -100,7 +101,7 @@ class _ConnectedCsv:
     ) -> None:
         self._locate = locate
         self._shown = shown
-        self._source = cache(lambda file: CsvSource(file, options, heading))
+        self._source = cache(lambda file: CsvSource(SourceFiles.of_file(file), options, heading))
 
     @contextmanager
     def _open_source(self) -> Iterator[CsvSource]:

@@ -130,6 +130,13 @@ def reader_call(name: str, files: Sequence[Path], **options: Part) -> Expr:
     return function(name, paths, *named_arguments(hive_partitioning=False, **options))
 
 
+def file_number(numbers: Sequence[int]) -> Expr:
+    """The number of a row's file, given the rising numbers of the files in its `reader_call`."""
+    if numbers[-1] - numbers[0] == len(numbers) - 1:
+        return fill("CAST(file_index AS BIGINT) + $first", first=numbers[0])
+    return fill("list_extract($numbers, CAST(file_index AS BIGINT) + 1)", numbers=numbers)
+
+
 def fail_by_cast(*parts: Expr | str) -> Expr:
     """As `fail`, but not volatile, so that DuckDB still moves the expression and takes it for a key."""
     message = fail(*parts).expressions[0]

@@ -18,6 +18,8 @@ from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 
 POSITION = "position"
+# The BIGINT column in which a reader gives each row's file, if it is asked to: the file's place among those it reads.
+FILE_NUMBER = "file_number"
 
 T = TypeVar("T")
 

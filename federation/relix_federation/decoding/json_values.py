@@ -265,7 +265,7 @@ def _elements(arrays: Expr) -> Expr:
     return unnest_values(map_values(arrays, tagged_json.array_elements))
 
 
-def fields_query(objects: Expr, parts: Sequence[Transform]) -> Expr:
+def fields_query(objects: Expr, parts: Sequence[Transform]) -> exp.Select:
     return select({f"f{i}": part(VALUE) for i, part in enumerate(parts)}, objects)
 
 

@@ -35,12 +35,15 @@ class _Field:
     records: int
 
 
-def records_table(workspace: Workspace, records: Expr, columns: Declared | None, place: str = "") -> LocalTable:
+def records_table(
+    workspace: Workspace, records: Expr, columns: Declared | None, place: str = "", carried: Sequence[str] = ()
+) -> LocalTable:
     """The table of the tagged JSON that the query `records` gives: its `columns`, or else every field met.
 
-    `place` starts an error's message.
+    `place` starts an error's message. The `carried` columns of `records` come along as they are.
     """
-    with temporary_table(workspace, map_values(records, lambda value: _unpack_record(value, place))) as objects:
+    unpacked = select({"v": _unpack_record(column("v"), place)}, records).select(*map(column, carried), copy=False)
+    with temporary_table(workspace, unpacked) as objects:
         fields = _find_fields(workspace, objects, place, columns)
         if columns is None:
             names = tuple(each.spellings[0] for each in fields)
@@ -48,10 +51,10 @@ def records_table(workspace: Workspace, records: Expr, columns: Declared | None,
         else:
             fields, names = [], tuple(name for name, _ in columns)
             parts = [partial(tagged_json.part_named, name=name) for name in names]
-        table, count = workspace.store(fields_query(objects, parts))
+        table, count = workspace.store(fields_query(objects, parts).select(*map(column, carried), copy=False))
 
     sparse = frozenset(i for i, each in enumerate(fields) if each.records < count)
-    return _decode_table(workspace, table, names, columns, place, sparse)
+    return _decode_table(workspace, table, names, columns, place, sparse, carried)
 
 
 def parts_table(
@@ -70,6 +73,7 @@ def _decode_table(
     columns: Declared | None,
     place: str,
     sparse: frozenset[int],
+    carried: Sequence[str] = (),
 ) -> LocalTable:
     typing, labels = JsonTypeResolver(workspace), [f"{place}the field {name}" for name in names]
     if columns is None:
@@ -78,7 +82,7 @@ def _decode_table(
         decoders = [typing.decoder(field_values(table, i), type_, labels[i]) for i, (_, type_) in enumerate(columns)]
     results = {f"c{i}": decoder.read(column(f"f{i}")) for i, decoder in enumerate(decoders)}
     results |= {f"p{i}": fill("$part IS NOT NULL", part=column(f"f{i}")) for i in sorted(sparse)}
-    query = select({**results, POSITION: column("rowid")}, table)
+    query = select({**results, POSITION: column("rowid")}, table).select(*map(column, carried), copy=False)
     types = tuple(decoder.type for decoder in decoders)
     return LocalTable(query, names, types, positioned=True, sparse=sparse)
 

@@ -7,21 +7,28 @@ from pathlib import Path
 
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, FileSource
+from relix_federation.files.paths import source_files
+from relix_federation.files.source_files import SourceFiles
 
 
-def open_file(format: str, path: Path, options: Mapping[str, object], heading: Declared | None) -> FileSource:
-    """The source for a file or a glob. `heading` is the whole declared heading, if there is one."""
+def open_reader(format: str, files: SourceFiles, options: Mapping[str, object], heading: Declared | None) -> FileSource:
+    """The reader of some files. `heading` is the declared one, if any, without the columns that paths give."""
     match format:
         case "csv":
             from relix_federation.files.csv.source import CsvSource
 
-            return CsvSource(path, options, heading)
+            return CsvSource(files, options, heading)
         case "json":
             from relix_federation.files.json_source import JsonSource
 
-            return JsonSource(path, options)
+            return JsonSource(files, options)
         case "parquet":
             from relix_federation.files.parquet_source import ParquetSource
 
-            return ParquetSource(path, heading)
+            return ParquetSource(Path(files.shown), heading)
     raise SourceError(f"'{format}' is not a file format; use csv, json or parquet")
+
+
+def open_file(format: str, path: Path, options: Mapping[str, object], heading: Declared | None) -> FileSource:
+    """The source for a file or a glob."""
+    return open_reader(format, source_files(path), options, heading)

@@ -17,7 +17,7 @@ from relix_dialects.duckdb.templates import column, fail, reader_call, select, u
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_federation.core.errors import SourceError
-from relix_federation.core.local_tables import Declared, LocalTable, Workspace
+from relix_federation.core.local_tables import FILE_NUMBER, Declared, LocalTable, Workspace
 from relix_federation.decoding import tagged_json
 from relix_federation.decoding.data_paths import follow, parse_path
 from relix_federation.decoding.decoders import map_values, unnest_values
@@ -31,7 +31,7 @@ from relix_federation.files.compression import (
     without_compression_suffix,
 )
 from relix_federation.files.partitions import check_partitions, partition_folders
-from relix_federation.files.paths import find_files
+from relix_federation.files.source_files import SourceFiles
 
 # DuckDB sets aside memory for the largest value that it may meet, so the allowance only grows on need.
 _VALUE_SIZES = (2**24, 2**27, 2**30)
@@ -39,23 +39,28 @@ _JSON_LINES = (".jsonl", ".ndjson")
 
 
 class JsonSource:
-    def __init__(self, path: Path, options: Mapping[str, object]) -> None:
-        self._path = path
+    def __init__(self, files: SourceFiles, options: Mapping[str, object]) -> None:
+        self._files = files
         self._records = None if options.get("records") is None else str(options["records"])
 
     def heading(self, workspace: Workspace) -> Declared:
-        raise SourceError(f"{self._path} has no heading: each JSON record names its own fields")
+        raise SourceError(f"{self._files} has no heading: each JSON record names its own fields")
 
     def row_count(self) -> int | None:
         return None
 
     def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
-        place = f"{self._path}: "
+        place = f"{self._files}: "
         with source_errors(place):
-            files = find_files(self._path)
-            records = union_all([self._records_of(workspace, file) for file in files])
-            table = records_table(workspace, records, columns, place)
-            folders = partition_folders(self._path, files)
+            files = self._files.paths
+            records = union_all(
+                [
+                    select({"v": column("v"), FILE_NUMBER: fill("$n", n=number)}, self._records_of(workspace, file))
+                    for number, file in enumerate(files)
+                ]
+            )
+            table = records_table(workspace, records, columns, place, [FILE_NUMBER] * self._files.numbered)
+            folders = partition_folders(Path(self._files.shown), files)
             if columns is None:
                 check_partitions(folders, table.names)
             elif declared := {key: each for key, each in folders.items() if key.lower() in map(str.lower, table.names)}:

@@ -13,13 +13,12 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from relix_federation.core.errors import SourceError
+from relix_federation.files.source_files import SECONDS_UNTIL_STABLE, SourceFiles
 from relix_federation.files.versions import record_versions
 
 URL = re.compile(r"[a-zA-Z][\w+.-]+:/")
 
 T = TypeVar("T")
-
-_SECONDS_UNTIL_STABLE = 3
 
 
 def find_files(path: Path) -> list[Path]:
@@ -40,6 +39,10 @@ def find_files(path: Path) -> list[Path]:
     return files
 
 
+def source_files(path: Path) -> SourceFiles:
+    return SourceFiles(str(path), [SourceFiles.of_file(file).files[0] for file in find_files(path)])
+
+
 @contextmanager
 def file_errors(file: Path) -> Iterator[None]:
     try:
@@ -54,8 +57,7 @@ def read_cached(fact: str, files: Sequence[Path], read: Callable[[], T]) -> T:
     for file in files:
         with file_errors(file):
             found = file.stat()
-        # A file's times are coarse, so one that has just changed could change again unnoticed.
-        if time.time() - max(found.st_mtime, found.st_ctime) < _SECONDS_UNTIL_STABLE:
+        if time.time() - max(found.st_mtime, found.st_ctime) < SECONDS_UNTIL_STABLE:
             return read()
         versions.append((file, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
     kept = _cache_entry(fact, tuple(versions))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import groupby, islice
@@ -13,12 +13,12 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from relix_dialects.duckdb.templates import column, reader_call, select, struct, union_all
+from relix_dialects.duckdb.templates import column, file_number, reader_call, select, struct, union_all
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function
 from relix_dialects.templates import Part, fill
 from relix_federation.core.errors import SourceError
-from relix_federation.core.local_tables import Workspace
+from relix_federation.core.local_tables import FILE_NUMBER, Workspace
 from relix_federation.decoding.texts import trim_blanks
 from relix_federation.files.compression import compression, duckdb_can_unpack, open_bytes
 from relix_federation.files.csv.layout import Layout, default_column_name
@@ -48,6 +48,7 @@ class Scan:
     declared: Sequence[str]  # the columns that every row must reach
     nulls: Sequence[str]
     mode: ScanMode
+    file_numbers: Mapping[Path, int] | None = None  # if each row is to come with its file's
     _copies: dict[Path, exp.Table] = field(default_factory=dict)
     _has_empty_quotes: dict[Path, bool] = field(default_factory=dict)
 
@@ -60,8 +61,8 @@ class Scan:
         """A query with the text of the named columns, as t0, t1, …. Only those at `strings` can be the empty string."""
         groups = (list(alike) for _, alike in groupby(self.layouts, self._dialect))
         queries = [self._texts(alike, [alike[0].index_of(name) for name in names], strings) for alike in groups]
-        nothing = select({f"t{i}": fill("CAST(NULL AS VARCHAR)") for i in range(len(names))}, fill("range(0)"))
-        return union_all(queries or [nothing])
+        nulls = {f"t{i}": fill("CAST(NULL AS VARCHAR)") for i in range(len(names))}
+        return union_all(queries or [select({**nulls, FILE_NUMBER: fill("0")}, fill("range(0)"))])
 
     def check_rows(self) -> None:
         """Raises a SourceError for the first row whose shape is wrong."""
@@ -123,6 +124,9 @@ class Scan:
             # A guess fails on the empty string as on any surprise, so a clean file is spared the test.
             stays = layout.has_empty_strings and not ragged and (i in strings or self.mode is ScanMode.OPTIMISTIC)
             results[f"t{i}"] = self._text(fields[index], gives_empty and not stays, layout.spaced and index > 0)
+        if self.file_numbers is not None:
+            numbers = [self.file_numbers[each.file] for each in layouts]
+            results[FILE_NUMBER] = fill("$n", n=numbers[0]) if copied else file_number(numbers)
         if copied:
             return select(results, self._copy(layout))
         query = select(results, _reader(layouts, ragged=ragged))
@@ -194,7 +198,7 @@ class Scan:
             list(islice(text, len(layout.preamble)))
             shutil.copyfileobj(text, out)
         every = range(len(layout.names))
-        rows = replace(self, nulls=())._texts([plain], every, every)
+        rows = replace(self, nulls=(), file_numbers=None)._texts([plain], every, every)
         return select({f"f{i}": column(f"t{i}") for i in every}, rows)
 
     def _rewrite(self, layout: Layout, plain: Layout) -> Expr:

@@ -12,7 +12,7 @@ import duckdb
 
 from relix_dialects.duckdb.templates import column, select
 from relix_federation.core.errors import SourceError
-from relix_federation.core.local_tables import Declared, LocalTable, Workspace
+from relix_federation.core.local_tables import FILE_NUMBER, Declared, LocalTable, Workspace
 from relix_federation.decoding.decoders import Decoder
 from relix_federation.decoding.failures import is_about_data, is_unexplained, source_error
 from relix_federation.files.compression import check_compressed
@@ -23,14 +23,14 @@ from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode
 from relix_federation.files.csv.spelling_detection import InvalidColumn
 from relix_federation.files.partitions import check_partitions, partition_folders
-from relix_federation.files.paths import find_files
+from relix_federation.files.source_files import SourceFiles
 
 _Result = TypeVar("_Result")
 
 
 class CsvSource:
-    def __init__(self, path: Path, options: Mapping[str, object], heading: Declared | None) -> None:
-        self._path = path
+    def __init__(self, files: SourceFiles, options: Mapping[str, object], heading: Declared | None) -> None:
+        self._files = files
         self._given = options
         self._heading = heading
         # For each run, the columns that were opened without a look at all their values.
@@ -40,9 +40,11 @@ class CsvSource:
         options = CsvOptions.read(self._given)
         scan = self._scan(workspace, options, None)
         if not scan.layouts:
-            raise SourceError(f"{self._path} is empty, so it names no columns; declare a schema")
+            raise SourceError(f"{self._files} is empty, so it names no columns; declare a schema")
         first = scan.layouts[0]
-        check_partitions(partition_folders(self._path, [layout.file for layout in scan.layouts]), first.names)
+        check_partitions(
+            partition_folders(Path(self._files.shown), [layout.file for layout in scan.layouts]), first.names
+        )
         for layout in scan.layouts[1:]:
             if extra := next((name for name in layout.names if name and not first.has(name)), None):
                 raise SourceError(f"{layout.file} has a column '{extra}' that {first.file} lacks; declare a schema")
@@ -56,8 +58,10 @@ class CsvSource:
             columns = self._heading or self.heading(workspace)
         options = CsvOptions.read(self._given)
         scan = self._scan(workspace, options, self._heading)
+        absent = {name for name in self._files.optional if not all(layout.has(name) for layout in scan.layouts)}
+        columns = [each for each in columns if each[0].lower() not in absent]
         if missing := [name for name, _ in columns if not all(layout.has(name) for layout in scan.layouts)]:
-            raise SourceError(f"{self._path} has no column '{missing[0]}'")
+            raise SourceError(f"{self._files} has no column '{missing[0]}'")
         if not profile and scan.is_direct:
             guesses = [guess_decoder(scan, options, name, declared) for name, declared in columns]
             decoders = [decoder for decoder in guesses if decoder]
@@ -73,13 +77,14 @@ class CsvSource:
     def _scan(self, workspace: Workspace, options: CsvOptions, heading: Declared | None) -> Scan:
         names = [name for name, _ in heading] if heading else None
         layouts = []
-        for file in find_files(self._path):
+        for file in self._files.paths:
             check_compressed(file)
             if layout := find_layout(file, options, names):
                 layouts.append(layout)
                 # The first file names the columns of the rest.
                 names = names or [name for name, given in zip(column_names(layout), layout.names, strict=True) if given]
-        return Scan(workspace, layouts, names or (), options.nulls, ScanMode.OPTIMISTIC)
+        numbers = {file: number for number, file in enumerate(self._files.paths)} if self._files.numbered else None
+        return Scan(workspace, layouts, names or (), options.nulls, ScanMode.OPTIMISTIC, numbers)
 
     def _open_profiled(self, scan: Scan, options: CsvOptions, columns: Declared) -> LocalTable:
         decoders = []
@@ -101,13 +106,14 @@ class CsvSource:
                 if mode is ScanMode.RAGGED:
                     scan.check_rows()
                 failure = error
-        raise source_error(failure, f"{self._path} cannot be read: ") from failure
+        raise source_error(failure, f"{self._files} cannot be read: ") from failure
 
 
 def _build_table(scan: Scan, columns: Declared, decoders: Sequence[Decoder]) -> LocalTable:
     names = tuple(name for name, _ in columns)
     rows = scan.texts(names, string_positions([declared for _, declared in columns]))
-    query = select({f"c{i}": decoder.read(column(f"t{i}")) for i, decoder in enumerate(decoders)}, rows)
+    results = {f"c{i}": decoder.read(column(f"t{i}")) for i, decoder in enumerate(decoders)}
+    query = select(results if scan.file_numbers is None else {**results, FILE_NUMBER: column(FILE_NUMBER)}, rows)
     return LocalTable(
         query, names, tuple(decoder.type for decoder in decoders), guessed=scan.mode is ScanMode.OPTIMISTIC
     )
