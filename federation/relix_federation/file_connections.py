@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
@@ -18,13 +19,16 @@ from relix_federation.files.csv.source import CsvSource
 from relix_federation.files.gedcom import GedcomSource
 from relix_federation.files.logs.formats import read_format
 from relix_federation.files.logs.source import LogSource
+from relix_federation.files.rejects import Rejects
 from relix_federation.files.source_files import SourceFiles
 from relix_federation.files.versions import record_versions
 from relix_federation.http.downloads import Downloads, check_digest
 from relix_federation.http.secrecy import shown_url
 
-_CSV_KEYS = ("header", "delimiter", "skip", "nulls", "decimal", "date_format", "encoding")
-_KEYS = {"csv": _CSV_KEYS, "log": ("format", "onError"), "clf": ("format", "onError"), "gedcom": ()}
+_LAYOUT_KEYS = ("header", "delimiter", "skip", "skip_after_header", "footer", "repeated_headers")
+_CSV_KEYS = (*_LAYOUT_KEYS, "nulls", "decimal", "date_format", "encoding", "rejects", "max_rejects")
+_LOG_KEYS = ("format", "onError", "rejects", "max_rejects")
+_KEYS = {"csv": _CSV_KEYS, "log": _LOG_KEYS, "clf": _LOG_KEYS, "gedcom": ()}
 
 
 def open_connection_table(
@@ -35,6 +39,7 @@ def open_connection_table(
     heading: Declared | None,
     base_dir: Path,
     downloads: Downloads,
+    rejects: Rejects | None,
 ) -> FileSource:
     """One table of a connection. `written` are its `options` before their placeholders were filled."""
     keys = ("path", "url", "sha256", *_KEYS[kind])
@@ -66,13 +71,17 @@ def open_connection_table(
         check_digest(path, sha256, shown)
         return path
 
+    if rejects and remote:
+        rejects = replace(rejects, shown=shown)
     if is_log:
         skip = _read_choice(options, "onError", ("refuse", "skip")) == "skip"
-        return LogSource(locate, shown, read_format(options.get("format", "common")), skip)
+        if skip and rejects:
+            raise SourceError('onError: "skip" drops the bad lines, and rejects keeps them; choose one')
+        return LogSource(locate, shown, read_format(options.get("format", "common")), skip, rejects)
     if kind == "gedcom":
         return GedcomSource(locate, shown, table)
     settings = {**options, "header": _read_choice(options, "header", ("true", "false")) == "true"}
-    return _ConnectedCsv(locate, shown, settings, heading)
+    return _ConnectedCsv(locate, shown, settings, heading, rejects)
 
 
 def _local_path(options: Mapping[str, str], base_dir: Path) -> Path:
@@ -97,11 +106,16 @@ class _ConnectedCsv:
     """
 
     def __init__(
-        self, locate: Callable[[], Path], shown: str, options: Mapping[str, object], heading: Declared | None
+        self,
+        locate: Callable[[], Path],
+        shown: str,
+        options: Mapping[str, object],
+        heading: Declared | None,
+        rejects: Rejects | None,
     ) -> None:
         self._locate = locate
         self._shown = shown
-        self._source = cache(lambda file: CsvSource(SourceFiles.of_file(file), options, heading))
+        self._source = cache(lambda file: CsvSource(SourceFiles.of_file(file), options, heading, rejects))
 
     @contextmanager
     def _open_source(self) -> Iterator[CsvSource]:

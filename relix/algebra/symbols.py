@@ -108,6 +108,8 @@ class FileTable(Table):
     options: Options = field(default=(), repr=False)
     declared: bool = True  # False if the heading was read from the file
     connection: Connection | None = None  # with one, `path` is the table's name there
+    # In a plan whose heading has text in the place of what is to be parsed: the heading before that.
+    as_declared: Heading | None = field(default=None, repr=False, kw_only=True)
 
 
 @node

@@ -143,6 +143,8 @@ def _option(kind: str, key: str, value: Any) -> Any:
     if key not in fields:
         hint = did_you_mean(key, fields) or "its options are " + ", ".join(fields)
         raise AnalysisError(f"read_{kind} has no option '{key}'", hint=hint)
+    if key == "rejects":
+        return path_text(value, "the option 'rejects'")
     if fields[key] in _CLASSES and type(value) is _CLASSES[fields[key]]:
         return value
     listed = [value] if isinstance(value, str) else value

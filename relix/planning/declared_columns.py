@@ -44,6 +44,8 @@ def _read(column: Column, table: Table) -> Scalar:
 
 def _with_text(table: Table, columns: list[Column]) -> Table:
     """The table with text in the place of what is to be parsed. A database prints its own intervals."""
+    if isinstance(table, FileTable):
+        table = table.replace(as_declared=table.as_declared or table.heading)
     table = table.replace(heading=table.heading.with_columns(map(_as_text, columns)))
     if isinstance(table, ConnectionTable):
         texts = ((each.name, each.name) for each in columns if each.parsed is each.type is DURATION)

@@ -31,6 +31,7 @@ class SourceKind:
 
 
 _DECLARED = {"schema": SettingType.HEADING, "references": SettingType.REFERENCES}
+_REJECTS = {"rejects": SettingType.TEXT, "max_rejects": SettingType.COUNT}
 
 SOURCE_KINDS = {
     "csv": SourceKind(
@@ -38,10 +39,15 @@ SOURCE_KINDS = {
             "header": SettingType.FLAG,
             "delimiter": SettingType.TEXT,
             "skip": SettingType.COUNT,
+            "skip_after_header": SettingType.COUNT,
+            "footer": SettingType.COUNT,
+            "repeated_headers": SettingType.TEXT,
             "nulls": SettingType.TEXTS,
             "decimal": SettingType.TEXT,
             "date_format": SettingType.TEXT,
             "encoding": SettingType.TEXT,
+            "union_by_name": SettingType.FLAG,
+            **_REJECTS,
             "columns": SettingType.NAMES,
             **_DECLARED,
         },
@@ -49,7 +55,7 @@ SOURCE_KINDS = {
         has_path=True,
     ),
     "parquet": SourceKind(_DECLARED, has_path=True, needs_block=False),
-    "json": SourceKind({"records": SettingType.TEXT, **_DECLARED}, has_path=True, needs_block=False),
+    "json": SourceKind({"records": SettingType.TEXT, **_REJECTS, **_DECLARED}, has_path=True, needs_block=False),
     "http": SourceKind(
         {
             "url": SettingType.TEXT,

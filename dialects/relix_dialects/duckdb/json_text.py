@@ -33,6 +33,11 @@ def untag_json(marked: Expr) -> Expr:
     return _replace_all(marked, rf'(") ({_STRING_BODY}")|"([^" ]+) "', r"\1\2\3")
 
 
+def numbers_in(marked: Expr) -> Expr:
+    """The texts of the numbers at any depth, with an empty one for each string."""
+    return fill("regexp_extract_all($marked, $pattern, 1)", marked=marked, pattern=rf'" {_STRING_BODY}"|"([^" ]+) "')
+
+
 def _at(node: Expr, parts: dict[str, Any]) -> Expr:
     text, path = parts["expressions"]
     # DuckDB refuses an index past 64 bits, and one of ten digits is as far outside any array.

@@ -15,6 +15,7 @@ from sqlglot import exp
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.stored import StoredTable
+from relix_dialects.templates import fill
 from relix_dialects.types import ValueType
 
 POSITION = "position"
@@ -49,6 +50,8 @@ class Workspace:
         self.connection = connection
         # Whether the result's types are handed over, and so must follow from the sources' types and not their values.
         self.needs_stable_types = False
+        # How many rows a source has just rejected, until the engine has reported it.
+        self.rejected: list[int] = []
         self._numbers = itertools.count(1)
         self._scratch: TemporaryDirectory[str] | None = None
         self._made: dict[Hashable, Any] = {}
@@ -81,6 +84,9 @@ class Workspace:
         temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
         created = self.run(exp.Create(this=table.copy(), kind="TABLE", expression=query, properties=temporary))
         return table, created.fetchall()[0][0]
+
+    def drop(self, table: exp.Table) -> None:
+        self.run(fill("DROP TABLE $table", table=table))
 
 
 # A heading as declared. NUMBER and ANY are Plain.NUMBER and Plain.ANY, at any depth.

@@ -55,7 +55,7 @@ def temporary_table(workspace: Workspace, query: Expr) -> Iterator[exp.Table]:
     """A query's rows in a table that lasts as long as the block."""
     table, _ = workspace.store(query)
     yield table
-    workspace.run(fill("DROP TABLE $table", table=table))
+    workspace.drop(table)
 
 
 def struct_decoder(fields: Sequence[tuple[str, Decoder]], parts: Sequence[Transform]) -> Decoder:

@@ -227,7 +227,7 @@ class JsonTypeResolver:
         profile_query = fill(
             """SELECT count(*), any_value(names), any_value($twice)
                FROM (SELECT DISTINCT struct_extract(v, 'names') AS names FROM $objects)""",
-            twice=_repeated_name(column("names")),
+            twice=repeated_name(column("names")),
             objects=objects,
         )
         [(shapes, names, twice)] = self._workspace.run(profile_query).fetchall()
@@ -277,7 +277,7 @@ def _of_kind(values: Expr, kind: str) -> Expr:
     return fill("SELECT v FROM $values WHERE $kind = $wanted", values=values, kind=tagged_json.kind(VALUE), wanted=kind)
 
 
-def _repeated_name(names: Expr) -> Expr:
+def repeated_name(names: Expr) -> Expr:
     template = """CASE WHEN list_unique($names) < length($names) THEN
         list_extract(list_filter($names, lambda name, i: list_position($names, name) < i), 1) END"""
     return fill(template, names=names)

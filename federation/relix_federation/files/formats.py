@@ -4,24 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, FileSource
 from relix_federation.files.paths import source_files
 from relix_federation.files.source_files import SourceFiles
 
+if TYPE_CHECKING:
+    from relix_federation.files.rejects import Rejects
 
-def open_reader(format: str, files: SourceFiles, options: Mapping[str, object], heading: Declared | None) -> FileSource:
+
+def open_reader(
+    format: str,
+    files: SourceFiles,
+    options: Mapping[str, object],
+    heading: Declared | None,
+    rejects: Rejects | None = None,
+) -> FileSource:
     """The reader of some files. `heading` is the declared one, if any, without the columns that paths give."""
     match format:
         case "csv":
             from relix_federation.files.csv.source import CsvSource
 
-            return CsvSource(files, options, heading)
+            return CsvSource(files, options, heading, rejects)
         case "json":
             from relix_federation.files.json_source import JsonSource
 
-            return JsonSource(files, options)
+            return JsonSource(files, options, rejects)
         case "parquet":
             from relix_federation.files.parquet_source import ParquetSource
 
@@ -29,6 +39,9 @@ def open_reader(format: str, files: SourceFiles, options: Mapping[str, object], 
     raise SourceError(f"'{format}' is not a file format; use csv, json or parquet")
 
 
-def open_file(format: str, path: Path, options: Mapping[str, object], heading: Declared | None) -> FileSource:
+def open_file(
+    format: str, path: Path, options: Mapping[str, object], heading: Declared | None, rejects: Rejects | None = None
+) -> FileSource:
     """The source for a file or a glob."""
-    return open_reader(format, source_files(path), options, heading)
+    files = source_files(path)
+    return open_reader(format, rejects.exclude_own_file(files) if rejects else files, options, heading, rejects)

@@ -23,6 +23,7 @@ from relix_federation.decoding.data_paths import follow, parse_path
 from relix_federation.decoding.decoders import map_values, unnest_values
 from relix_federation.decoding.failures import source_errors
 from relix_federation.decoding.records import records_table
+from relix_federation.decoding.spooled_queries import SpoolingWorkspace
 from relix_federation.files.compression import (
     check_compressed,
     compression,
@@ -31,15 +32,21 @@ from relix_federation.files.compression import (
     without_compression_suffix,
 )
 from relix_federation.files.partitions import check_partitions, partition_folders
+from relix_federation.files.paths import file_errors
+from relix_federation.files.rejects import Rejects, Screening
 from relix_federation.files.source_files import SourceFiles
 
 # DuckDB sets aside memory for the largest value that it may meet, so the allowance only grows on need.
 _VALUE_SIZES = (2**24, 2**27, 2**30)
 _JSON_LINES = (".jsonl", ".ndjson")
+# In bytes of JSON. Past it, what is kept on the way is kept on disk.
+_LARGEST_IN_MEMORY = 2**24
+_USUAL_EXPANSION = 20
 
 
 class JsonSource:
-    def __init__(self, files: SourceFiles, options: Mapping[str, object]) -> None:
+    def __init__(self, files: SourceFiles, options: Mapping[str, object], rejects: Rejects | None = None) -> None:
+        self._rejects = rejects
         self._files = files
         self._records = None if options.get("records") is None else str(options["records"])
 
@@ -53,11 +60,12 @@ class JsonSource:
         place = f"{self._files}: "
         with source_errors(place):
             files = self._files.paths
+            screened = self._rejects and self._rejects.screen(workspace, self._files, partial(self._screen, files))
+            if sum(map(_estimate_size, files)) > _LARGEST_IN_MEMORY:
+                workspace = SpoolingWorkspace(workspace)
+            values = screened or [self._records_of(workspace, file) for file in files]
             records = union_all(
-                [
-                    select({"v": column("v"), FILE_NUMBER: fill("$n", n=number)}, self._records_of(workspace, file))
-                    for number, file in enumerate(files)
-                ]
+                [select({"v": column("v"), FILE_NUMBER: fill("$n", n=n)}, each) for n, each in enumerate(values)]
             )
             table = records_table(workspace, records, columns, place, [FILE_NUMBER] * self._files.numbered)
             folders = partition_folders(Path(self._files.shown), files)
@@ -70,7 +78,16 @@ class JsonSource:
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
         """`open` has read the whole file, and a value that does not fit names itself."""
 
-    def _records_of(self, workspace: Workspace, file: Path) -> Expr:
+    def _screen(self, files: list[Path], screening: Screening) -> list[Expr]:
+        from relix_federation.files.json_screening import screen_records
+
+        for file in files:
+            if not self._check_file(file) and (self._records or re.match(rb"\[|{[ \t]*[\r\n]", _first_bytes(file))):
+                raise SourceError(f"rejects needs JSON Lines, with one record on each line, and {file} is one document")
+        return [screen_records(file, screening) for file in files]
+
+    def _check_file(self, file: Path) -> bool:
+        """Refuses a file that is damaged or empty. Gives whether its name says that it is JSON Lines."""
         check_compressed(file)
         is_lines = self._records is None and without_compression_suffix(file.name.lower()).endswith(_JSON_LINES)
         if not is_lines and not _first_bytes(file):
@@ -78,6 +95,10 @@ class JsonSource:
                 f"{file}, line 1: the file is empty, which is not valid JSON. For no rows, write [] in it; "
                 "or, if it is JSON Lines, end its name in .jsonl"
             )
+        return is_lines
+
+    def _records_of(self, workspace: Workspace, file: Path) -> Expr:
+        self._check_file(file)
         values = load_json_values(workspace, file, split=self._records is None)
         if self._records is None:
             return values
@@ -88,6 +109,11 @@ class JsonSource:
         return unnest_values(
             map_values(values, lambda v: fill(template, v=v, elements=tagged_json.array_elements(v), failure=failure))
         )
+
+
+def _estimate_size(file: Path) -> int:
+    with file_errors(file):
+        return file.stat().st_size * (1 if compression(file) == "uncompressed" else _USUAL_EXPANSION)
 
 
 def load_json_values(workspace: Workspace, file: Path, *, split: bool) -> Expr:

@@ -49,6 +49,11 @@ def record_versions(files: Iterable[Path]) -> None:
             found.setdefault(file, _version(file))
 
 
+def forget_versions(files: Iterable[Path]) -> None:
+    for file in files:
+        (_noted.get() or {}).pop(file, None)
+
+
 def _version(file: Path) -> _Version | None:
     try:
         found = file.stat()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from relix.algebra.http_tables import HttpTable
 from relix.algebra.symbols import FileTable
@@ -15,7 +17,11 @@ from relix.planning.plan.executable import PushedScan, TableScan
 from relix_federation.core.connector import Batches
 from relix_federation.core.local_tables import FileSource
 from relix_federation.files.formats import open_file
+from relix_federation.files.rejects_file import RejectsFiles
 from relix_federation.http.downloads import Downloads
+
+if TYPE_CHECKING:
+    from relix_federation.files.rejects import Rejects
 
 
 class Readers:
@@ -23,6 +29,7 @@ class Readers:
         self._connections = connections
         self._placeholders = placeholders
         self.downloads = Downloads()
+        self._rejects_files = RejectsFiles()
 
     def open_scan(self, scan: PushedScan) -> Batches:
         connector = self._connections.connector(scan.connection)
@@ -53,5 +60,15 @@ class Readers:
 
             written = {key: str(value) for key, value in table.connection.options}
             filled = dict(self._connections.address(table.connection)[1])
-            return open_connection_table(table.format, filled, written, path, heading, base_dir, self.downloads)
-        return open_file(table.format, base_dir / path, options, heading)
+            rejects = self._rejects_of(table, filled)
+            return open_connection_table(
+                table.format, filled, written, path, heading, base_dir, self.downloads, rejects
+            )
+        return open_file(table.format, base_dir / path, options, heading, self._rejects_of(table, options))
+
+    def _rejects_of(self, table: FileTable, options: Mapping[str, object]) -> Rejects | None:
+        if options.keys().isdisjoint(("rejects", "max_rejects")):
+            return None
+        from relix.execution.catalog.rejects import rejects_of
+
+        return rejects_of(table, options, self._rejects_files)

@@ -54,6 +54,12 @@ def scan_event(name: str, rows: int, seconds: float) -> Event:
     return Event("EXECUTE", "SCAN", f"scanned {rows} row{'s' * (rows != 1)}", name.lower(), rows, seconds)
 
 
+def _rejects_event(table: FileTable, rows: int) -> Event:
+    # As it is written, with its placeholders.
+    path = dict(table.connection.options if table.connection else table.options)["rejects"]
+    return Event("EXECUTE", "REJECTS", f"rejected {rows} row{'s' * (rows != 1)} to {path}", table.name.lower(), rows)
+
+
 class Inputs:
     """The scans of one run. Stored rows outlive a failed attempt, so a second one does not fetch them again."""
 
@@ -188,6 +194,8 @@ class Inputs:
                 source = self._sources.readers.open_file(table)
                 self.files.append((table, source))
                 rows = source.open(self._workspace, None if table.heading.open else columns, profile=self.profile)
+            while self._workspace.rejected:
+                self._listener(_rejects_event(table, self._workspace.rejected.pop()))
             self.guessed |= rows.guessed
             self._unread.append((table, names_read_by(rows.query), time.perf_counter() - started))
             start_profiling(self._workspace)

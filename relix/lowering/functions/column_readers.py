@@ -22,26 +22,32 @@ from relix_dialects.types import Plain
 def column_reader(declared: Type, label: str) -> Function:
     """The function that makes a column's values those of its declared type. `label` names the column in an error."""
 
-    def read(context: ScalarContext, value: Expr, type_: Type = declared) -> Expr:
-        require_computable(type_of(value))
-        if isinstance(type_, SizedNumber):
-            return sql.let(value, lambda number: read_sized(context, number, type_, label))
-        if type_ in (TIMESTAMPTZ, DURATION) and type_of(value) is Plain.STRING:
-            return sql.let(value, lambda text: _parse(text, type_, label))
-        if not isinstance(type_, ArrayType | StructType) or type_of(value) is Plain.NULL:
-            return value
-        if isinstance(type_, ArrayType):
-            return nested.map_elements(value, lambda element: read(context, element, type_.element))
-
-        def read_fields(bound: Expr) -> Expr:
-            pairs = zip(nested.fields_of(bound), type_.fields, strict=True)
-            return nested.struct([(name, read(context, field, wanted)) for (name, field), (_, wanted) in pairs])
-
-        return nested.unless_null(value, read_fields)
+    def read(context: ScalarContext, value: Expr) -> Expr:
+        return read_column(context, value, declared, label)
 
     family = Family("conversion")
     family.define("read_as", [ANY], returns=without_sizes(declared), takes_null=True, can_fail=True)(read)
     return family.functions[0]
+
+
+def read_column(context: ScalarContext, value: Expr, type_: Type, label: str) -> Expr:
+    require_computable(type_of(value))
+    if isinstance(type_, SizedNumber):
+        return sql.let(value, lambda number: read_sized(context, number, type_, label))
+    if type_ in (TIMESTAMPTZ, DURATION) and type_of(value) is Plain.STRING:
+        return sql.let(value, lambda text: _parse(text, type_, label))
+    if not isinstance(type_, ArrayType | StructType) or type_of(value) is Plain.NULL:
+        return value
+    if isinstance(type_, ArrayType):
+        return nested.map_elements(value, lambda element: read_column(context, element, type_.element, label))
+
+    def read_fields(bound: Expr) -> Expr:
+        pairs = zip(nested.fields_of(bound), type_.fields, strict=True)
+        return nested.struct(
+            [(name, read_column(context, field, wanted, label)) for (name, field), (_, wanted) in pairs]
+        )
+
+    return nested.unless_null(value, read_fields)
 
 
 def _parse(text: Expr, type_: Type, label: str) -> Expr:

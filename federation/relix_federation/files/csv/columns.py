@@ -46,7 +46,7 @@ def guess_decoder(scan: Scan, options: CsvOptions, name: str, declared: ValueTyp
     """
     if declared is Plain.STRING:
         return identity_decoder(declared)
-    if _is_any(declared) or _is_overridden(declared, options):
+    if is_any(declared) or is_overridden(declared, options):
         return None
     if declared in IN_NANOSECONDS:
         return _microsecond_decoder(declared)
@@ -69,7 +69,7 @@ def guess_decoder(scan: Scan, options: CsvOptions, name: str, declared: ValueTyp
 
 def head_texts(scan: Scan, name: str) -> list[str]:
     """A column's first values, without the empty ones."""
-    places = ((layout.head, layout.index_of(name)) for layout in scan.layouts[:10])
+    places = ((layout.head, layout.index_of(name)) for layout in scan.layouts[:10] if layout.has(name))
     return [row.fields[i] for head, i in places for row in head[:1000] if i < len(row.fields) and row.fields[i]]
 
 
@@ -150,7 +150,7 @@ def _profile_aggregate(candidate: Candidate, text: Expr) -> Expr:
         template = "bool_and(CASE WHEN $as_it_is THEN TRUE ELSE $bare END)"
         bare = texts.matches(fill("NULLIF($bare, '')", bare=texts.trim_blanks(text)), candidate.pattern)
         facts["matches"] = fill(template, as_it_is=texts.matches(text, candidate.pattern), bare=bare)
-    if _is_any(candidate.declared):
+    if is_any(candidate.declared):
         text = texts.plain_number(texts.trim_blanks(text))
         facts["standard"] = fill("count($number)", number=text)
     elif candidate.declared is Plain.NUMBER:
@@ -161,7 +161,7 @@ def _profile_aggregate(candidate: Candidate, text: Expr) -> Expr:
         facts["standard"] = fill("count($value)", value=texts.parse_text(text, candidate.declared))
     if candidate.declared in IN_NANOSECONDS:
         facts["nanoseconds"] = fill("bool_or($fine)", fine=has_nanoseconds(text))
-    if candidate.declared is Plain.NUMBER or _is_any(candidate.declared):
+    if candidate.declared is Plain.NUMBER or is_any(candidate.declared):
         facts["whole"] = fill("max($digits)", digits=texts.whole_digits(text))
         facts["scale"] = fill("max($digits)", digits=texts.scale_digits(text))
     return struct(**facts)
@@ -173,9 +173,9 @@ def _resolve_decoder(detector: SpellingDetector, candidate: Candidate, facts: di
         raise InvalidColumn(lambda: SourceError(f"the column {candidate.name} is no {kind_of(declared).upper()}"))
     if declared is Plain.STRING:
         return identity_decoder(declared)
-    if _is_any(declared):
+    if is_any(declared):
         return _number_or_string(detector, facts)
-    if (facts["standard"] or 0) < facts["count"] or _is_overridden(declared, detector.options):
+    if (facts["standard"] or 0) < facts["count"] or is_overridden(declared, detector.options):
         return detector.build_decoder()
     if declared is not Plain.NUMBER:
         return _standard_decoder(declared)
@@ -188,11 +188,11 @@ def _resolve_decoder(detector: SpellingDetector, candidate: Candidate, facts: di
     return _plain_number_decoder(detector.number_type(facts["whole"], facts["scale"]), point=True)
 
 
-def _is_any(declared: ValueType) -> bool:
+def is_any(declared: ValueType) -> bool:
     return kind_of(declared) in ("any", "array", "struct")
 
 
-def _is_overridden(declared: ValueType, options: CsvOptions) -> bool:
+def is_overridden(declared: ValueType, options: CsvOptions) -> bool:
     """Whether an option may give text in the language's own form another meaning."""
     if is_number(declared):
         return options.decimal == ","

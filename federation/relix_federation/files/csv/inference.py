@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 
 from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType
@@ -12,15 +15,20 @@ from relix_federation.core.local_tables import Declared
 from relix_federation.decoding.decoders import Decoder
 from relix_federation.files.csv.columns import Candidate, head_texts, profile_columns
 from relix_federation.files.csv.layout import Layout, default_column_name
+from relix_federation.files.csv.misfits import check_odd_rows, count_misfits, mask_misfit
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan
 from relix_federation.files.csv.spelling_detection import TooWide
 from relix_federation.files.csv.spellings import grouped_number
+from relix_federation.files.outliers import are_few
 
 # A leading zero makes it a code.
 _UNGROUPED = r"[+−-]?(?:(?:0|[1-9]\d*)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
 _DAY = r"(?:\d{4}[-/.]\w{1,9}[-/.]\d\d?|[\w ,./-]{3,25}[ ./-]\d{4})"
 _CLOCK = r"(?:T|,? )\d\d?:\d\d.*"
+
+# Of a column's first values, how many must look like a type for the others to be looked into.
+_LEAST_SHARE = 0.4
 
 
 def column_names(layout: Layout) -> list[str]:
@@ -33,19 +41,28 @@ def column_names(layout: Layout) -> list[str]:
     return names
 
 
-def _find_candidates(scan: Scan, options: CsvOptions) -> list[Candidate]:
-    """The types that each column's first values look like."""
+def _heading_names(scan: Scan) -> dict[str, bool]:
+    """The columns of all the files, in the order first met, each with whether a header names it."""
+    found: dict[str, tuple[str, bool]] = {}
+    for layout in scan.layouts:
+        for name, given in zip(column_names(layout), layout.names, strict=True):
+            if given or layout is scan.layouts[0]:
+                found.setdefault(name.casefold(), (name, bool(given)))
+    return dict(found.values())
+
+
+def _find_candidates(scan: Scan, options: CsvOptions, *, share: float = 1) -> list[Candidate]:
+    """The types that each column's first values look like, or that a `share` of them do."""
     patterns = _patterns(options, scan.layouts[0])
     candidates = []
-    for name in column_names(scan.layouts[0]):
-        if not all(layout.has(name) for layout in scan.layouts):
-            continue
-        head = {text.strip() for text in head_texts(scan, name)} - {"", *options.nulls}
-        candidates += [
-            Candidate(name, type_, pattern)
-            for type_, pattern in patterns.items()
-            if all(re.fullmatch(pattern, text) for text in head)
-        ]
+    for name in _heading_names(scan):
+        head = Counter(text.strip() for text in head_texts(scan, name))
+        head = Counter({text: count for text, count in head.items() if text and text not in options.nulls})
+        for type_, pattern in patterns.items():
+            misfits = accumulate(count for text, count in head.items() if not re.fullmatch(pattern, text))
+            most = (1 - share) * head.total()
+            if all(count <= most for count in misfits):
+                candidates.append(Candidate(name, type_, pattern))
     return candidates
 
 
@@ -57,24 +74,39 @@ def likely_types(scan: Scan, options: CsvOptions) -> Declared:
 
 
 def infer_heading(scan: Scan, options: CsvOptions) -> Declared:
-    """Infers the heading: each column has the first type that all its values fit in just one way, or else STRING."""
-    layout = scan.layouts[0]
-    names = column_names(layout)
-    candidates, likely = _find_candidates(scan, options), likely_types(scan, options)
+    """Infers the heading: each column has the first type that all its values fit in just one way, or else STRING.
+
+    Where bad rows are rejected, a few values need not fit.
+    """
+    likely = likely_types(scan, options)
+    types = _choose_types(scan, options, _find_candidates(scan, options), likely)
+    near = [each for each in _find_candidates(scan, options, share=_LEAST_SHARE) if each.name not in types]
+    found = [each for each in count_misfits(scan, options, near) if each.count and not each.has_leading_zero]
+    if options.lenient:
+        few = {each.candidate.name: each for each in reversed(found) if are_few(each.count, each.values)}
+        masks = {name: partial(mask_misfit, candidate=each.candidate, options=options) for name, each in few.items()}
+        types |= _choose_types(replace(scan, masks=masks), options, [each.candidate for each in few.values()], likely)
+    else:
+        check_odd_rows(scan, options, found)
+    return [
+        (name, types.get(name, Plain.STRING))
+        for name, is_given in _heading_names(scan).items()
+        if is_given or (not options.columns and _has_value(scan, name))
+    ]
+
+
+def _choose_types(
+    scan: Scan, options: CsvOptions, candidates: list[Candidate], likely: Declared
+) -> dict[str, ValueType]:
     types: dict[str, ValueType] = {}
     for candidate, result in zip(candidates, profile_columns(scan, options, candidates, likely), strict=True):
         # Numbers that are too wide fail the queries that read them. As text they would sort wrongly.
         if isinstance(result, Decoder | TooWide):
             types.setdefault(candidate.name, candidate.declared)
-    return [
-        (name, types.get(name, Plain.STRING))
-        for name, given in zip(names, layout.names, strict=True)
-        if given or (not options.columns and _has_value(scan, name))
-    ]
+    return types
 
 
 def _has_value(scan: Scan, name: str) -> bool:
-    scan = replace(scan, layouts=scan.layouts[:1])
     query = fill("SELECT 1 FROM $rows WHERE trim(t0) <> '' LIMIT 1", rows=scan.texts([name]))
     return bool(scan.workspace.run(query).fetchall())
 

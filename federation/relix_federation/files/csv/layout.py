@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from relix_federation.core.errors import SourceError
 from relix_federation.files.csv.options import CsvOptions
-from relix_federation.files.csv.records import Record, open_text, parse_records
+from relix_federation.files.csv.records import Record, parse_records
 from relix_federation.files.csv.titles import (
     MOST_TITLE_ROWS,
     SAMPLE_ROWS,
     count_title_rows,
     find_table_above,
     has_uniform_width,
+    stands_over_numbers,
 )
+from relix_federation.files.lines import UNDECODED, open_text, read_blocks, undecodable_message
 
 _HEAD_CHARACTERS = 2**17
+_TAIL_LINES = 50
 # Excel's way to name the delimiter.
 _SEP_LINE = re.compile(r'("?)sep=(\\t|[^"\r\n])\1[,;\t ]*[\r\n]*', re.IGNORECASE)
 _NEEDS_QUOTES = re.compile('[",;|\t\r\n]|^ | $|^\ufeff|^$')
@@ -38,6 +43,11 @@ class Layout:
     spaced: bool  # whether a space after each delimiter is part of it
     has_empty_strings: bool  # whether `""` is one, and not NULL
     head: tuple[Record, ...]  # the first rows
+    header: Record | None = field(default=None, compare=False)
+    repeated_headers: str = "keep"  # or skip, or refuse
+    line_count: int | None = None  # of the rows, if a footer follows them
+    footer: int = 0
+    lenient: bool = False
 
     @cached_property
     def _keys(self) -> list[str]:
@@ -49,11 +59,35 @@ class Layout:
     def index_of(self, name: str) -> int:
         return self._keys.index(_fold_name(name))
 
+    def indexes_of(self, names: Sequence[str]) -> list[int | None]:
+        return [self.index_of(name) if self.has(name) else None for name in names]
+
+    def cell(self, row: Record, name: str) -> str:
+        index = self.index_of(name) if self.has(name) else len(row.fields)
+        return row.fields[index].strip() if index < len(row.fields) else ""
+
+    def is_reordered_header(self, row: Record) -> bool:
+        keys = _keys([row.fields[0].removeprefix("\ufeff"), *row.fields[1:]])
+        return keys != self._keys and sorted(keys) == sorted(self._keys)
+
+    @contextmanager
+    def open_blocks(self) -> Iterator[Iterator[list[str]]]:
+        """The lines between the preamble and the footer, some at a time."""
+        with open_text(self.file, self.encoding, lenient=self.lenient) as text:
+            deque(islice(text, len(self.preamble)), 0)
+            yield read_blocks(text, self.line_count)
+
     def rows(self) -> Iterator[Record]:
-        """Every row, parsed by Python. That is slow, so it is kept for locating errors and rewriting files."""
-        with open_text(self.file, self.encoding) as text:
-            skipped = len(self.preamble)
-            yield from parse_records(islice(text, skipped, None), self.delimiter, skipped, strict_for=self.file)
+        """Every row, parsed by Python. That is slow, so it is kept for locating errors."""
+        with self.open_blocks() as blocks:
+            yield from parse_records(chain.from_iterable(blocks), self.delimiter, len(self.preamble))
+
+    def last_rows(self) -> list[Record]:
+        """The rows on the last few lines, without the empty ones. The first may be the end of a longer one."""
+        with self.open_blocks() as blocks:
+            tail = deque(enumerate(chain.from_iterable(blocks), len(self.preamble)), _TAIL_LINES)
+        rows = parse_records((line for _, line in tail), self.delimiter, tail[0][0] if tail else 0)
+        return [row for row in rows if row.filled]
 
 
 def _fold_name(name: str) -> str:
@@ -77,12 +111,17 @@ class _Split:
     rows: list[Record]
 
 
-def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None) -> Layout | None:
+def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None, is_one_of_many: bool) -> Layout | None:
     """Detects a file's layout. None for an empty file."""
-    with open_text(file, options.encoding) as text:
+    end = _count_lines(file, options) - options.footer if options.footer else None
+    with open_text(file, options.encoding, lenient=options.lenient) as text:
         skipped = list(islice(text, options.skip or 0))
         lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, SAMPLE_ROWS))
         whole = not text.read(1)
+    if end is not None and end <= len(skipped) + len(lines):
+        if lines and end < len(skipped) + options.header:
+            raise SourceError(f"{file} has too few lines for footer: {options.footer}")
+        lines, whole = lines[: end - len(skipped)], True
     if lines and "\0" in lines[0]:
         raise SourceError(f'{file} is not text in this encoding; if it is UTF-16, say so with encoding: "utf-16"')
     delimiters = options.delimiter or (";\t|," if options.decimal == "," else ",;\t|")  # the likeliest first
@@ -100,18 +139,24 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
     if not splits and (options.header or not names):
         return None
     if options.header and declared and not options.columns:
-        chosen, start = _find_header_by_names(file, splits, declared, options)
+        chosen, start = _find_header_by_names(file, splits, declared, options, is_one_of_many)
     elif options.header:
         chosen, start = _find_header_by_shape(splits, options)
     elif names:
+        splits = list(map(_without_odd_widths, splits)) if options.lenient else splits
         chosen, start = _choose_headerless_split(file, splits or [split(delimiters[0])], len(names)), 0
     else:
         raise SourceError(f"{file} has no header, so its columns need names: give a schema or columns")
 
     first = chosen.rows[start].fields if chosen.rows else []
-    given = [field.strip() for field in first] if options.header and not options.columns else list(names or ())
+    given = [name.strip() for name in first] if options.header and not options.columns else list(names or ())
     above = chosen.rows[start].end if options.header else len(skipped)
     every_line = skipped + lines
+    header = chosen.rows[start] if options.header else None
+    if header and UNDECODED.search("".join(header.fields)):
+        raise SourceError(f"{file}, line {header.line}: {undecodable_message(options.encoding)}")
+    above += options.skip_after_header or 0
+    head = tuple(row for row in chosen.rows[start:] if row.line > above)
     newline = re.search("\r\n|\r|\n|$", every_line[max(above - 1, 0)] if every_line else "")
     return Layout(
         file,
@@ -124,8 +169,43 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None)
         and not options.delimiter
         and _is_spaced("".join(every_line[chosen.rows[start].line - 1 :]), chosen.delimiter),
         has_empty_strings=not (chosen.rows and _quotes_all_text(chosen.rows[start])),
-        head=tuple(chosen.rows[start + options.header :]),
+        head=head,
+        header=header,
+        repeated_headers=options.repeated_headers or _judge_repeats(header, head),
+        line_count=None if end is None else max(end - above, 0),
+        footer=options.footer or 0,
+        lenient=options.lenient,
     )
+
+
+def _count_lines(file: Path, options: CsvOptions) -> int:
+    """The number of the last line that is no empty row."""
+    read = last = 0
+    blank = f" \t\r\n\x1a,;|{options.delimiter or ''}"
+    with open_text(file, options.encoding, lenient=True) as text:
+        for block in read_blocks(text):
+            last = next((read + i for i in range(len(block), 0, -1) if block[i - 1].strip(blank)), last)
+            read += len(block)
+    return last
+
+
+def _without_odd_widths(split: _Split) -> _Split:
+    """The split without the few rows that have another width than most, below the first that has theirs."""
+    usual, count = Counter(len(row.fields) for row in split.rows).most_common(1)[0]
+    start = next(i for i, row in enumerate(split.rows) if len(row.fields) == usual)
+    # A title may outnumber the rows of a short table.
+    if usual == 1 or count * 2 <= len(split.rows) - start:
+        return split
+    return _Split(split.delimiter, [row for i, row in enumerate(split.rows) if i < start or len(row.fields) == usual])
+
+
+def _judge_repeats(header: Record | None, head: Sequence[Record]) -> str:
+    """What to do with a line that is the header again. Among numbers it is no row, but among texts it may be one."""
+    if header is None or not any(map(str.isalpha, "".join(header.fields))):
+        return "keep"
+    if stands_over_numbers(header, [row for row in head if row.fields[1:] != header.fields[1:] or not row.fields[1:]]):
+        return "skip"
+    return "refuse" if header.filled > 1 else "keep"
 
 
 def _is_spaced(table: str, delimiter: str) -> bool:
@@ -140,13 +220,13 @@ def _is_spaced(table: str, delimiter: str) -> bool:
 
 def _quotes_all_text(row: Record) -> bool:
     """Whether the row's writer quotes text needlessly. Such a writer gives a missing value as `""` too."""
-    bare = (field for index, field in enumerate(row.fields) if index not in row.quoted)
+    bare = (text for index, text in enumerate(row.fields) if index not in row.quoted)
     is_needless = (not _NEEDS_QUOTES.search(row.fields[index]) for index in row.quoted)
-    return any(is_needless) and all(re.fullmatch(r"[-+\d.\s]*", field) for field in bare)
+    return any(is_needless) and all(re.fullmatch(r"[-+\d.\s]*", text) for text in bare)
 
 
 def _find_header_by_names(
-    file: Path, splits: list[_Split], declared: Sequence[str], options: CsvOptions
+    file: Path, splits: list[_Split], declared: Sequence[str], options: CsvOptions, is_one_of_many: bool
 ) -> tuple[_Split, int]:
     """The first row that has every declared name."""
 
@@ -163,13 +243,16 @@ def _find_header_by_names(
 
     chosen, start = min(places, key=distance)
     row = chosen.rows[start]
-    if absent := missing(row):
+    absent = missing(row)
+    if absent and not (options.union_by_name and len(absent) < len(declared)):
         if len(absent) == len(declared):
             chosen, start = _find_header_by_shape(splits, options)
             row = chosen.rows[start]
-        header = [field.strip() for field in row.fields]
-        close = difflib.get_close_matches(_fold_name(absent[0]), [_fold_name(field) for field in header], 1)
+        header = [name.strip() for name in row.fields]
+        close = difflib.get_close_matches(_fold_name(absent[0]), [_fold_name(name) for name in header], 1)
         hint = f"Did you mean '{close[0]}'?" if close else "If that is not the header, set delimiter, skip or header"
+        if is_one_of_many and len(absent) < len(declared):
+            hint += f"{'' if close else '.'} To read NULL where a file lacks a column, say union_by_name: true"
         shown = ", ".join(header)[:300]
         raise SourceError(f"{file} has no column '{absent[0]}': line {row.line} names {shown}. {hint}")
     if table := find_table_above(chosen.rows, start):
@@ -182,6 +265,7 @@ def _find_header_by_names(
 
 def _find_header_by_shape(splits: list[_Split], options: CsvOptions) -> tuple[_Split, int]:
     """Finds the header without declared names: the delimiter that gives a table, under whatever is plainly a title."""
+    splits = list(map(_without_odd_widths, splits)) if options.lenient else splits
     places = [(each, 0 if options.skip is not None else count_title_rows(each.rows)) for each in splits]
 
     def merit(place: tuple[_Split, int]) -> tuple[int, ...]:

@@ -24,6 +24,11 @@ class CsvOptions:
     decimal: str | None
     date_format: str | None  # as strptime takes it
     encoding: str  # Python's name for it
+    skip_after_header: int | None = None
+    footer: int | None = None
+    repeated_headers: str | None = None  # skip or keep
+    union_by_name: bool = False
+    lenient: bool = False  # whether bad rows are rejected, and so must not mislead detection
 
     @staticmethod
     def read(options: Mapping[str, object]) -> CsvOptions:
@@ -32,20 +37,33 @@ class CsvOptions:
         delimiter = given["delimiter"].replace("\\t", "\t") if "delimiter" in given else None
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n\0'):
             raise SourceError(f"delimiter must be one character, and no quote or line break, not '{delimiter}'")
-        if not re.fullmatch("[0-9]{1,9}", given.get("skip", "0")):
-            raise SourceError(f"skip must be a number of lines, not '{given['skip']}'")
+        if given.get("repeated_headers", "skip") not in ("skip", "keep"):
+            raise SourceError(f'repeated_headers must be "skip" or "keep", not \'{given["repeated_headers"]}\'')
+        if options.get("header") is False and (needs := {"skip_after_header", "repeated_headers"} & given.keys()):
+            raise SourceError(f"{min(needs)} needs a header, but header is false")
         if given.get("decimal", ".") not in (".", ","):
             raise SourceError(f'decimal must be "." or ",", not \'{given["decimal"]}\'')
         return CsvOptions(
             header=options.get("header") is not False,
             columns=_as_strings(options.get("columns")) or None,
             delimiter=delimiter,
-            skip=int(given["skip"]) if "skip" in given else None,
+            skip=_count_lines(given, "skip"),
             nulls=_as_strings(options.get("nulls")),
             decimal=given.get("decimal"),
             date_format=strptime_format(given["date_format"]) if "date_format" in given else None,
             encoding=_resolve_encoding(given.get("encoding", "utf-8")),
+            skip_after_header=_count_lines(given, "skip_after_header"),
+            footer=_count_lines(given, "footer"),
+            repeated_headers=given.get("repeated_headers"),
+            union_by_name=options.get("union_by_name") is True,
+            lenient="rejects" in given,
         )
+
+
+def _count_lines(given: Mapping[str, str], name: str) -> int | None:
+    if not re.fullmatch("[0-9]{1,9}", given.get(name, "0")):
+        raise SourceError(f"{name} must be a number of lines, not '{given[name]}'")
+    return int(given[name]) if name in given else None
 
 
 def _as_strings(value: object) -> tuple[str, ...]:

@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, NamedTuple
-
-from relix_federation.core.errors import SourceError
-from relix_federation.files.compression import open_bytes
+from typing import NamedTuple
 
 LONGEST_ROW = 2**25
 _INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')
@@ -21,6 +15,7 @@ class Record(NamedTuple):
     end: int  # its last line
     fields: list[str]
     quoted: Sequence[int] = ()  # the indexes of the fields that are in quotes
+    has_stray_quote: bool = False
 
     @property
     def filled(self) -> int:
@@ -28,31 +23,8 @@ class Record(NamedTuple):
         return next((i for i in range(len(self.fields), 0, -1) if self.fields[i - 1].strip()), 0)
 
 
-@contextmanager
-def open_text(file: Path, encoding: str) -> Iterator[IO[str]]:
-    try:
-        with open_bytes(file) as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
-            yield text
-    except UnicodeError as error:
-        name = encoding.removesuffix("-sig").upper()
-        raise SourceError(
-            f"{file}, line {_undecodable_line(file, encoding)}: the text is not {name}; "
-            'name its encoding, as in encoding: "windows-1252" or encoding: "utf-16"'
-        ) from error
-
-
-def _undecodable_line(file: Path, encoding: str) -> int:
-    with open_bytes(file) as stream, io.TextIOWrapper(stream, encoding, errors="replace") as text:
-        try:
-            return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
-        except UnicodeError:
-            return 1
-
-
-def parse_records(
-    lines: Iterable[str], delimiter: str, before: int = 0, *, strict_for: Path | None = None
-) -> Iterator[Record]:
-    """The records of lines that follow `before` others. Stray quotes are only an error in the file `strict_for`.
+def parse_records(lines: Iterable[str], delimiter: str, before: int = 0) -> Iterator[Record]:
+    """The records of lines that follow `before` others.
 
     The csv module does not tell which fields were quoted, and its limit on their length is the whole process's.
     """
@@ -67,7 +39,7 @@ def parse_records(
             text = first.rstrip("\r\n")
             yield Record(line, line, text.split(delimiter) if text else [])
             continue
-        text, end, position = first, line, 0
+        text, end, position, has_stray_quote = first, line, 0, False
         fields: list[str] = []
         quoted: list[int] = []
         while True:
@@ -82,11 +54,7 @@ def parse_records(
                 closed = closing.match(text, stop)
                 # After a space, quotes that do not enclose the field are part of it.
                 if closed or len(parts) > 1 or opened[0] == '"':
-                    if strict_for and not closed:
-                        raise SourceError(
-                            f"{strict_for}, line {line}: a quoted value does not end where its field does; "
-                            "a quote inside one is written twice"
-                        )
+                    has_stray_quote |= not closed
                     quoted.append(len(fields))
                     value = "".join(parts).replace('""', '"')
                     position = closed.end() if closed else min(stop + 1, len(text))
@@ -96,7 +64,7 @@ def parse_records(
             if not text.startswith(delimiter, position):
                 break
             position += 1
-        yield Record(line, end, fields, quoted)
+        yield Record(line, end, fields, quoted, has_stray_quote)
 
 
 def _take(pattern: re.Pattern[str], text: str, position: int) -> str:

@@ -3,29 +3,41 @@
 from __future__ import annotations
 
 import re
-import shutil
-import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from itertools import groupby, islice
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from sqlglot import exp
 
-from relix_dialects.duckdb.templates import column, file_number, reader_call, select, struct, union_all
+from relix_dialects.duckdb.templates import (
+    Transform,
+    cases,
+    column,
+    file_number,
+    reader_call,
+    select,
+    struct,
+    union_all,
+)
 from relix_dialects.portable import Expr
 from relix_dialects.sql import cast, function
 from relix_dialects.templates import Part, fill
-from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import FILE_NUMBER, Workspace
+from relix_federation.decoding.spooled_queries import read_spool, spool_query
 from relix_federation.decoding.texts import trim_blanks
 from relix_federation.files.compression import compression, duckdb_can_unpack, open_bytes
-from relix_federation.files.csv.layout import Layout, default_column_name
-from relix_federation.files.csv.records import LONGEST_ROW, Record, open_text
+from relix_federation.files.csv.layout import Layout
+from relix_federation.files.csv.odd_rows import raise_bad_row
+from relix_federation.files.csv.records import LONGEST_ROW, Record
+from relix_federation.files.lines import LAST, NUMBER, Refuse
 
 # How many empty fields a ragged row may have beyond the header's.
 _SPARE_FIELDS = 16
+_NAMES_COMPARED = 3
+_NO_TEXT = "CAST(NULL AS VARCHAR)"
 
 
 class ScanMode(Enum):
@@ -49,7 +61,10 @@ class Scan:
     nulls: Sequence[str]
     mode: ScanMode
     file_numbers: Mapping[Path, int] | None = None  # if each row is to come with its file's
-    _copies: dict[Path, exp.Table] = field(default_factory=dict)
+    # The spools of numbered rows that are read in place of some files.
+    spools: Mapping[Path, Path] = field(default_factory=dict)
+    # For some columns, what to make of their text.
+    masks: Mapping[str, Transform] = field(default_factory=dict)
     _has_empty_quotes: dict[Path, bool] = field(default_factory=dict)
 
     @property
@@ -60,42 +75,37 @@ class Scan:
     def texts(self, names: Sequence[str], strings: Collection[int] = ()) -> Expr:
         """A query with the text of the named columns, as t0, t1, …. Only those at `strings` can be the empty string."""
         groups = (list(alike) for _, alike in groupby(self.layouts, self._dialect))
-        queries = [self._texts(alike, [alike[0].index_of(name) for name in names], strings) for alike in groups]
-        nulls = {f"t{i}": fill("CAST(NULL AS VARCHAR)") for i in range(len(names))}
-        return union_all(queries or [select({**nulls, FILE_NUMBER: fill("0")}, fill("range(0)"))])
+        queries = [self._texts(alike, alike[0].indexes_of(names), strings) for alike in groups]
+        nulls = {f"t{i}": fill(_NO_TEXT) for i in range(len(names))}
+        rows = union_all(queries or [select({**nulls, FILE_NUMBER: fill("0")}, fill("range(0)"))])
+        if not self.masks:
+            return rows
+        masks = (self.masks.get(name, lambda text: text) for name in names)
+        return select({f"t{i}": mask(column(f"t{i}")) for i, mask in enumerate(masks)}, rows)
 
-    def check_rows(self) -> None:
-        """Raises a SourceError for the first row whose shape is wrong."""
-        for layout in self.layouts:
-            for _ in self._checked_rows(layout):
-                pass
+    def numbered_texts(self, layout: Layout, names: Sequence[str], strings: Collection[int]) -> Expr:
+        """The same for one file that has a spool, with each row's lines."""
+        query = self._texts([layout], layout.indexes_of(names), strings)
+        return query.select(NUMBER.copy(), LAST.copy(), copy=False)
 
-    def _checked_rows(self, layout: Layout) -> Iterator[Record]:
-        width, reach = len(layout.names), self._required_width(layout)
-        for row in layout.rows():
-            if len(row.fields) > width and row.filled > width:
-                raise SourceError(
-                    f"{layout.file}, line {row.line}: the row has {row.filled} values for {width} "
-                    f"column{'s' * (width > 1)}. Quote a value that holds {layout.delimiter!r}; "
-                    "or set delimiter, or skip if there is a title above the header"
-                )
-            if len(row.fields) < reach and row.filled:
-                name = layout.names[reach - 1] or default_column_name(reach - 1)
-                raise SourceError(f"{layout.file}, line {row.line}: the row ends before the column {name}")
-            if len(row.fields) >= reach and _holds_values(layout, row):
-                yield row
+    def locate(self, name: str, text: str) -> tuple[Layout, Record] | None:
+        """The row where a value first stands."""
+        rows = ((layout, row) for layout in self.layouts for row in layout.rows())
+        return next(((layout, row) for layout, row in rows if layout.cell(row, name) == text.strip()), None)
 
-    def place_of(self, name: str, text: str) -> str:
-        """The file, the line and the column where a value first stands."""
-        for layout in self.layouts:
-            index = layout.index_of(name)
-            for row in layout.rows():
-                if index < len(row.fields) and row.fields[index].strip() == text.strip():
-                    return f"{layout.file}, line {row.line}, column {name}"
-        return f"{self.layouts[0].file}, column {name}"
+    def spool_rows(self, layout: Layout, refuse: Refuse) -> Path:
+        """Spools a file's rows with their lines. Those of a wrong shape are left out, once `refuse` has been told."""
+        from relix_federation.files.csv.copies import write_numbered_copy
+
+        plain = self._plain_layout(layout)
+        has_long_rows = write_numbered_copy(layout, self._required_width(layout), plain.file, refuse)
+        plain = replace(plain, newline="\r\n", names=("", "", *layout.names))
+        lines = {name.name: cast(column(f"f{i}"), "BIGINT") for i, name in enumerate((NUMBER, LAST))}
+        fields = {f"f{i}": column(f"f{i + 2}") for i in range(len(layout.names))}
+        return self._spool(plain, select({**lines, **fields}, _reader([plain], long_rows=has_long_rows)))
 
     def _required_width(self, layout: Layout) -> int:
-        return 1 + max(map(layout.index_of, self.declared), default=0)
+        return 1 + max((index for index in layout.indexes_of(self.declared) if index is not None), default=0)
 
     def _dialect(self, layout: Layout) -> object:
         """A grouping key, equal for files that one scan can read."""
@@ -106,14 +116,14 @@ class Scan:
     def _needs_copy(self, layout: Layout) -> bool:
         if self.mode is ScanMode.REWRITTEN or layout.encoding != "utf-8-sig" or not _can_skip_preamble(layout):
             return True
-        if not duckdb_can_unpack(layout.file):
+        if layout.line_count is not None or not duckdb_can_unpack(layout.file):
             return True
         # DuckDB tells an empty field from one that is missing or from `""`, but not from both.
         if self.mode is ScanMode.RAGGED and layout.has_empty_strings and layout.file not in self._has_empty_quotes:
             self._has_empty_quotes[layout.file] = _has_empty_quotes(layout)
         return self.mode is ScanMode.RAGGED and self._has_empty_quotes.get(layout.file, False)
 
-    def _texts(self, layouts: list[Layout], indexes: Sequence[int], strings: Collection[int]) -> Expr:
+    def _texts(self, layouts: list[Layout], indexes: Sequence[int | None], strings: Collection[int]) -> exp.Select:
         layout = layouts[0]
         fields = [column(f"f{i}") for i in range(len(layout.names))]
         copied = self._needs_copy(layout)
@@ -121,6 +131,9 @@ class Scan:
         gives_empty = layout.has_empty_strings or (not copied and (ragged or len(fields) == 1))
         results = {}
         for i, index in enumerate(indexes):
+            if index is None:
+                results[f"t{i}"] = fill(_NO_TEXT)
+                continue
             # A guess fails on the empty string as on any surprise, so a clean file is spared the test.
             stays = layout.has_empty_strings and not ragged and (i in strings or self.mode is ScanMode.OPTIMISTIC)
             results[f"t{i}"] = self._text(fields[index], gives_empty and not stays, layout.spaced and index > 0)
@@ -128,11 +141,15 @@ class Scan:
             numbers = [self.file_numbers[each.file] for each in layouts]
             results[FILE_NUMBER] = fill("$n", n=numbers[0]) if copied else file_number(numbers)
         if copied:
-            return select(results, self._copy(layout))
+            return select(results, read_spool(self._copy(layout)))
         query = select(results, _reader(layouts, ragged=ragged))
         if ragged:
-            return query.where(self._is_ragged_row(layout, fields), copy=False)
-        return query if len(fields) == 1 else query.where(self._is_row(layout, fields, indexes), copy=False)
+            return query.where(_unless_header(layout, fields, self._is_ragged_row(layout, fields)), copy=False)
+        if len(fields) > 1:
+            return query.where(self._is_row(layout, fields, [i for i in indexes if i is not None]), copy=False)
+        if layout.repeated_headers == "keep":
+            return query
+        return query.where(_unless_header(layout, fields, exp.true()), copy=False)
 
     def _is_ragged_row(self, layout: Layout, fields: list[Expr]) -> Expr:
         spare = [column(f"f{len(fields) + i}") for i in range(_SPARE_FIELDS)]
@@ -170,7 +187,11 @@ class Scan:
                 failure=otherwise,
                 any=function("coalesce", *(each.copy() for each in fields)),
             )
-        return fill("CASE WHEN $first >= '!' THEN TRUE ELSE $otherwise END", first=first, otherwise=otherwise)
+            otherwise = _unless_header(layout, fields, otherwise)
+        is_plain = fill("$first >= '!'", first=first)
+        if layout.repeated_headers != "keep":
+            is_plain = fill("$plain AND NOT $named", plain=is_plain, named=_is_name(layout, fields, witness or 0))
+        return fill("CASE WHEN $plain THEN TRUE ELSE $otherwise END", plain=is_plain, otherwise=otherwise)
 
     def _text(self, raw: Expr, empty_is_null: bool, spaced: bool) -> Expr:
         text = fill("regexp_replace(NULLIF($raw, ' '), '^ ', '')", raw=raw) if spaced else raw
@@ -180,33 +201,55 @@ class Scan:
         template = "CASE WHEN NOT list_contains($nulls, $bare) THEN $text END"
         return fill(template, nulls=[marker.strip() for marker in self.nulls], bare=trim_blanks(raw), text=text)
 
-    def _copy(self, layout: Layout) -> exp.Table:
-        """A table of the fields of a file that DuckDB cannot take as it is, by way of a plain copy."""
-        if layout.file not in self._copies:
-            with tempfile.TemporaryDirectory() as folder:
-                plain = replace(layout, file=Path(folder, "plain.csv"), encoding="utf-8-sig", preamble=(), spaced=False)
-                copy = self._transcode if self.mode is ScanMode.REGULAR else self._rewrite
-                self._copies[layout.file], _ = self.workspace.store(copy(layout, plain))
-        return self._copies[layout.file]
+    def _copy(self, layout: Layout) -> Path:
+        """A spool of the fields of a file that DuckDB cannot take as it is, by way of a plain copy."""
+        if layout.file in self.spools:
+            return self.spools[layout.file]
+        is_regular = self.mode is ScanMode.REGULAR
+        key = "csv", replace(layout, head=()), self._required_width(layout), is_regular
+        if is_regular:
+            return self.workspace.once(key, lambda: self._transcode(layout))
+        return self.workspace.once(key, lambda: self.spool_rows(layout, partial(raise_bad_row, layout)))
 
-    def _transcode(self, layout: Layout, plain: Layout) -> Expr:
-        """Writes the text below the header to `plain`'s file, and gives a query of its fields."""
+    def _plain_layout(self, layout: Layout) -> Layout:
+        file = self.workspace.scratch_file()
+        return replace(layout, file=file, encoding="utf-8-sig", preamble=(), spaced=False, line_count=None)
+
+    def _transcode(self, layout: Layout) -> Path:
+        """Spools a file whose rows are regular."""
+        plain = self._plain_layout(layout)
+        # What could not be decoded stays so, and fails the scan.
         with (
-            open_text(layout.file, layout.encoding) as text,
-            plain.file.open("w", encoding="utf-8-sig", newline="") as out,
+            layout.open_blocks() as blocks,
+            plain.file.open("w", encoding="utf-8-sig", errors="surrogatepass", newline="") as out,
         ):
-            list(islice(text, len(layout.preamble)))
-            shutil.copyfileobj(text, out)
+            out.writelines(map("".join, blocks))
         every = range(len(layout.names))
         rows = replace(self, nulls=(), file_numbers=None)._texts([plain], every, every)
-        return select({f"f{i}": column(f"t{i}") for i in every}, rows)
+        return self._spool(plain, select({f"f{i}": column(f"t{i}") for i in every}, rows))
 
-    def _rewrite(self, layout: Layout, plain: Layout) -> Expr:
-        """Like `_transcode`, but row by row."""
-        plain = replace(plain, delimiter=",", newline="\r\n", names=(*layout.names, ""), has_empty_strings=True)
-        with plain.file.open("w", encoding="utf-8-sig", newline="") as out:
-            out.writelines(_plain_line(layout, row) for row in self._checked_rows(layout))
-        return fill("SELECT * FROM $scan", scan=_reader([plain], long_rows=True))
+    def _spool(self, plain: Layout, rows: Expr) -> Path:
+        try:
+            return spool_query(self.workspace, rows)
+        finally:
+            plain.file.unlink()
+
+
+def _is_name(layout: Layout, fields: Sequence[Expr], index: int) -> Expr:
+    """Whether a field is as in the header. A file that was joined on may have brought its byte order mark."""
+    assert layout.header
+    name = layout.header.fields[index] if index < len(layout.header.fields) else ""
+    marked = ["\ufeff" + (f'"{name}"' if 0 in layout.header.quoted else name)] if index == 0 else []
+    return exp.paren(exp.or_(*(fill("$text = $name", text=fields[index], name=each) for each in (name, *marked))))
+
+
+def _unless_header(layout: Layout, fields: Sequence[Expr], is_row: Expr) -> Expr:
+    """`is_row`, made to fail on a row that has the header's names. Only Python can tell if it is the same line."""
+    if layout.header is None or layout.repeated_headers == "keep":
+        return is_row
+    named = [index for index, name in enumerate(layout.header.fields) if name][:_NAMES_COMPARED]
+    is_header = exp.and_(*(_is_name(layout, fields, index) for index in named))
+    return cases([(exp.paren(is_header), fail_on_field(fields[named[0]], "BOOLEAN"))], is_row)
 
 
 def fail_on_field(text: Expr, type_name: str) -> Expr:
@@ -237,22 +280,6 @@ def _has_empty_quotes(layout: Layout) -> bool:
     pattern = re.compile(rb'""(?<![^ \r\n%b]"")(?![^ \r\n%b])' % (mark, mark))
     with open_bytes(layout.file) as stream:
         return any(map(pattern.search, iter(lambda: stream.read(2**20) + stream.readline(), b"")))
-
-
-def _plain_line(layout: Layout, row: Record) -> str:
-    """A row with every value quoted and NULL bare, and one more field, so that no line is blank."""
-    width = len(layout.names)
-    written = [""] * width
-    for index, text in enumerate(row.fields[:width]):
-        if text or (layout.has_empty_strings and index in row.quoted):
-            written[index] = '"' + text.replace('"', '""') + '"'
-    return ",".join(written) + ",0\r\n"
-
-
-def _holds_values(layout: Layout, row: Record) -> bool:
-    if len(layout.names) == 1:
-        return bool(row.fields)
-    return bool(row.filled) or any(row.fields[index] or layout.has_empty_strings for index in row.quoted)
 
 
 def _reader(layouts: Sequence[Layout], *, ragged: bool = False, long_rows: bool = False) -> Expr:

@@ -16,7 +16,10 @@ from relix_federation.core.local_tables import Declared
 from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE, Decoder, temporary_table
 from relix_federation.decoding.scalars import NO_MONTHS, measured_type, too_wide_message
+from relix_federation.files.csv.layout import Layout
+from relix_federation.files.csv.odd_rows import suggest_for_row
 from relix_federation.files.csv.options import CsvOptions
+from relix_federation.files.csv.records import Record
 from relix_federation.files.csv.scan import Scan
 from relix_federation.files.csv.spellings import CURRENCY, Spelling, candidate_spellings
 
@@ -69,10 +72,10 @@ class SpellingDetector:
                 raise InvalidColumn(self._ambiguity_error)
             chosen, plain = (first, column("a")) if first_fits else (last, column("b"))
             if self.declared is not Plain.NUMBER:
-                return Decoder(self.declared, chosen.read).after(_trim_to_null)
+                return Decoder(self.declared, chosen.read).after(trim_to_null)
             widths = {"whole": texts.whole_digits(plain), "scale": texts.scale_digits(plain)}
             type_ = self.number_type(*self._row(fill("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
-        return Decoder(type_, lambda text: cast_to(chosen.read(text), type_)).after(_trim_to_null)
+        return Decoder(type_, lambda text: cast_to(chosen.read(text), type_)).after(trim_to_null)
 
     def number_type(self, whole: int | None, scale: int | None) -> Exact:
         type_ = measured_type(whole, scale)
@@ -90,7 +93,7 @@ class SpellingDetector:
 
     @cached_property
     def _values(self) -> Expr:
-        return select({"v": _trim_to_null(column("t0"))}, self.scan.texts([self.name]))
+        return select({"v": trim_to_null(column("t0"))}, self.scan.texts([self.name]))
 
     def _others_have_decimal_commas(self) -> bool:
         """Whether other columns use decimal commas. That makes this column's points ambiguous, but never decides them:
@@ -101,7 +104,7 @@ class SpellingDetector:
             return False
         top = fill(
             "SELECT DISTINCT unnest($fields) AS v FROM (SELECT * FROM $rows LIMIT $most)",
-            fields=[_trim_to_null(column(f"t{i}")) for i in range(len(names))],
+            fields=[trim_to_null(column(f"t{i}")) for i in range(len(names))],
             rows=self.scan.texts(names),
             most=_SAMPLE_ROWS,
         )
@@ -123,14 +126,20 @@ class SpellingDetector:
 
     def _at(self, text: str | None) -> str:
         assert text is not None
-        return f"{self.scan.place_of(self.name, text)}: '{text[:80]}'"
+        return self._describe(text, self.scan.locate(self.name, text))
+
+    def _describe(self, text: str, found: tuple[Layout, Record] | None) -> str:
+        place = f"{found[0].file}, line {found[1].line}" if found else self.scan.layouts[0].file
+        return f"{place}, column {self.name}: '{text[:80]}'"
 
     def _no_spelling_error(self) -> SourceError:
         first, last = self._spellings[0], self._spellings[-1]
         template = "COALESCE($a, $b) IS NULL"
         if unread := self._first(lambda v: fill(template, a=first.read(v), b=last.read(v))):
             wanted = "DOUBLE" if self.declared is Plain.FLOAT else kind_of(self.declared).upper()
-            return SourceError(f"{self._at(unread)} is not a {wanted}{self._hint(unread)}")
+            found = self.scan.locate(self.name, unread)
+            hint = (found and suggest_for_row(*found)) or self._hint(unread)
+            return SourceError(f"{self._describe(unread, found)} is not a {wanted}{hint}")
         needs_first, needs_last = (self._first(partial(_fails, spelling=other)) for other in (last, first))
         return SourceError(
             f"{self._at(needs_first)} needs {first.option}, but {self._at(needs_last)} needs {last.option}"
@@ -182,7 +191,7 @@ class SpellingDetector:
         return SourceError(f"{self._at(other)} is in another currency than '{one}'; declare the column as STRING")
 
 
-def _trim_to_null(text: Expr) -> Expr:
+def trim_to_null(text: Expr) -> Expr:
     return fill("NULLIF($trimmed, '')", trimmed=texts.trim_blanks(text))
 
 

@@ -131,3 +131,13 @@ def _names_over_numbers(header: Record, body: Sequence[Record]) -> list[str]:
         if values and all(map(_STARTS_AS_NUMBER.match, values)):
             names.append(name)
     return names
+
+
+def stands_over_numbers(header: Record, body: Sequence[Record]) -> bool:
+    """Whether some name that is no number or date has mostly those below it."""
+    for index, name in enumerate(header.fields):
+        values = [row.fields[index] for row in body[:SAMPLE_ROWS] if index < len(row.fields) and row.fields[index]]
+        numbers = sum(bool(_NUMBERS.fullmatch(each) or _DATE.fullmatch(each)) for each in values)
+        if name.strip() and not _STARTS_AS_NUMBER.match(name) and numbers * 2 > len(values):
+            return True
+    return False

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -20,9 +21,12 @@ from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE
 from relix_federation.decoding.failures import is_about_data, source_error
 from relix_federation.decoding.scalars import NumericText, number_decoder
+from relix_federation.decoding.spooled_queries import read_spool
 from relix_federation.files.compression import check_compressed, open_bytes
-from relix_federation.files.lines import LONGEST_LINE, lines_of
+from relix_federation.files.lines import LAST, LONGEST_LINE, NUMBER, lines_of
 from relix_federation.files.logs.formats import REQUEST_PARTS, Field, LogFormat
+from relix_federation.files.rejects import Rejects, Screening, Test, fails
+from relix_federation.files.source_files import SourceFiles
 
 _COUNTS = ("status", "bytes", "bytes_sent", "duration_us")
 _TYPES = {"at": Plain.TIMESTAMP, "duration_s": Plain.NUMBER, **dict.fromkeys(_COUNTS, Plain.NUMBER)}
@@ -34,7 +38,10 @@ _BEFORE_LINE = "\nin the log line: "
 class LogSource:
     """An access log source. `locate` gives the file, and may have to fetch it. `shown` is its name in messages."""
 
-    def __init__(self, locate: Callable[[], Path], shown: str, format: LogFormat, skip: bool) -> None:
+    def __init__(
+        self, locate: Callable[[], Path], shown: str, format: LogFormat, skip: bool, rejects: Rejects | None
+    ) -> None:
+        self._rejects = rejects
         self._locate = locate
         self._shown = shown
         self._format = format
@@ -50,8 +57,10 @@ class LogSource:
         columns = self.heading(workspace) if columns is None else columns
         check_compressed(self._locate())
         read = [each for each in self._format.fields if any(name.lower() in each.columns for name, _ in columns)]
-        rows = self._extract_fields(workspace, read)
         try:
+            spool = self._rejects and self._rejects.screen(workspace, SourceFiles.of_file(self._locate()), self._screen)
+            lines = read_spool(spool) if spool else lines_of(workspace, self._locate(), skip_unreadable=self._skip)
+            rows = self._extract_fields(lines, read)
             values = [self._decode_column(workspace, rows, read, name.lower(), declared) for name, declared in columns]
         except duckdb.Error as error:
             self.diagnose(workspace, error)
@@ -77,10 +86,31 @@ class LogSource:
                 if not found and (unreadable := _why_unreadable(content)):
                     raise SourceError(f'{self._shown}, line {number}: {unreadable}; onError: "skip" leaves it out')
 
+    def _screen(self, screening: Screening) -> Path:
+        """Sets the bad lines aside, and gives a spool of the others."""
+        from relix_federation.files.arrow_lines import spool_lines
+
+        workspace, file = screening.workspace, self._locate()
+        spool = spool_lines(workspace, file, partial(screening.reject, file))
+        matches = fill("regexp_matches($line, $pattern)", line=_LINE, pattern=self._format.pattern((), padded=True))
+        mismatch = Test(exp.not_(matches), "", "the line does not match the format")
+        spool = screening.sift(file, spool, read_spool(spool), [mismatch])
+
+        rules = [rule for rule in screening.columns if rule.check or rule.read_as is not Plain.STRING]
+        sources = [self._format.field_of(rule.name.lower()) for rule in rules]
+        read = [each for each in self._format.fields if each in sources]
+        rows, tests = self._extract_fields(read_spool(spool), read, carried=(NUMBER, LAST)), []
+        for rule, source in zip(rules, sources, strict=True):
+            if source:
+                value, type_ = self._decode_column(workspace, rows, read, rule.name.lower(), rule.read_as)
+                value = let(value, partial(rule.check, type_=type_)) if rule.check else value
+                tests.append(Test(fails(value), rule.name, rule.reason(column(f"f{read.index(source)}"))))
+        return screening.sift(file, spool, rows, tests)
+
     def _failure(self, *reason: Expr | str) -> Expr:
         return fail(self._shown, *reason, _BEFORE_LINE, _LINE)
 
-    def _extract_fields(self, workspace: Workspace, read: list[Field]) -> Expr:
+    def _extract_fields(self, source: Expr, read: list[Field], carried: Sequence[Expr] = ()) -> Expr:
         """The lines that match, each with the text of the fields that are `read` as f0, f1, …"""
         names = [f"f{i}" for i in range(len(read))]
         # One pass both matches and extracts: `whole` is empty for a line that does not match.
@@ -96,16 +126,16 @@ class LogSource:
             padded=self._format.pattern(read, padded=True),
             names=["whole", *names],
         )
-        lines = select({"line": _LINE}, lines_of(workspace, self._locate(), skip_unreadable=self._skip))
-        lines = lines.where(fill("$line IS NOT NULL", line=_LINE), copy=False)
-        matched = select({"line": _LINE, "found": found}, lines)
+        kept = {each.name: each for each in (_LINE, *carried)}
+        lines = select(kept, source).where(fill("$line IS NOT NULL", line=_LINE), copy=False)
+        matched = select({**kept, "found": found}, lines)
         fits = fill("$whole <> ''", whole=field(column("found"), "whole"))
         if not self._skip:
             failure = self._failure(': it does not match the format; onError: "skip" leaves such lines out')
             template = "CASE WHEN $fits THEN TRUE WHEN $bare <> '' THEN $failure END"
             fits = fill(template, fits=fits, bare=texts.trim_blanks(_LINE), failure=failure)
         fields = {name: field(column("found"), name) for name in names}
-        return select({"line": _LINE, **fields}, matched).where(fits, copy=False)
+        return select({**kept, **fields}, matched).where(fits, copy=False)
 
     def _decode_column(
         self, workspace: Workspace, rows: Expr, read: list[Field], name: str, declared: ValueType

@@ -1,0 +1,53 @@
+"""The rows of DuckDB queries in temporary files. DuckDB's own tables only spill at its memory limit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from pathlib import Path
+
+from sqlglot import exp
+
+from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.duckdb.templates import reader_call
+from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
+from relix_federation.core.local_tables import T, Workspace
+
+_ROW_GROUP_ROWS = 16_384
+
+
+def spool_query(workspace: Workspace, query: Expr) -> Path:
+    """Writes a query's rows, in order, to a file that lasts for the run. They hold text, or lists and structs of it."""
+    file = workspace.scratch_file()
+    rows = workspace.connection.sql(DUCKDB.print(query.copy()))
+    rows.write_parquet(str(file), row_group_size=_ROW_GROUP_ROWS, use_tmp_file=False)
+    return file
+
+
+def read_spool(file: Path) -> exp.Table:
+    return exp.Table(this=reader_call("read_parquet", [file]))
+
+
+class SpoolingWorkspace(Workspace):
+    """A run's workspace, but for `store`, which keeps rows on disk."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace.connection)
+        self._workspace = workspace
+
+    def scratch_file(self) -> Path:
+        return self._workspace.scratch_file()
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        return self._workspace.once(key, make)
+
+    def store(self, query: Expr) -> tuple[exp.Table, int]:
+        file = spool_query(self, query)
+        scan = reader_call("read_parquet", [file], file_row_number=True)
+        rows = fill("SELECT * EXCLUDE (file_row_number), file_row_number AS rowid FROM $scan", scan=scan)
+        table = exp.Table(this=exp.Subquery(this=rows))
+        table.meta["file"] = file
+        return table, self.run(fill("SELECT count(*) FROM $rows", rows=read_spool(file))).fetchall()[0][0]
+
+    def drop(self, table: exp.Table) -> None:
+        table.meta["file"].unlink()

@@ -1,0 +1,216 @@
+"""Misfits: the few values that keep a CSV column from having the type that its others have."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from relix_dialects.duckdb.templates import Transform, cases, column, let, select
+from relix_dialects.portable import Expr
+from relix_dialects.templates import fill
+from relix_dialects.types import Plain, ValueType, kind_of
+from relix_federation.core.errors import SourceError
+from relix_federation.decoding import texts
+from relix_federation.decoding.decoders import VALUE
+from relix_federation.files.csv.columns import Candidate, is_any, is_overridden
+from relix_federation.files.csv.layout import Layout
+from relix_federation.files.csv.odd_rows import MOST_FOOTER_ROWS, find_footer, footer_option, is_total, is_units
+from relix_federation.files.csv.options import CsvOptions
+from relix_federation.files.csv.records import Record
+from relix_federation.files.csv.scan import Scan
+from relix_federation.files.csv.spelling_detection import trim_to_null
+from relix_federation.files.csv.spellings import CURRENCY, Spelling, candidate_spellings
+from relix_federation.files.outliers import TOO_WIDE, are_few, choose_scale, is_too_wide
+
+_AMONG_ROWS = (
+    'If the line is a total or a header among the rows, set such lines aside with rejects: "rejects.csv"; '
+    "if it is a row, declare a schema"
+)
+
+
+def is_unreadable(text: Expr, declared: ValueType, options: CsvOptions) -> Expr:
+    """Whether text is no value of a type, in any spelling."""
+    if declared is Plain.STRING or is_any(declared):
+        return fill("FALSE")
+
+    def has_no_reading(bare: Expr) -> Expr:
+        readings = [each.read(bare) for each in candidate_spellings(declared, options)]
+        value = fill("COALESCE($a, $b)", a=readings[0], b=readings[-1])
+        return fill("CASE WHEN $bare IS NULL THEN FALSE ELSE $value IS NULL END", bare=bare, value=value)
+
+    # The spellings are slow, so text in the language's own form is let through first.
+    is_standard = fill("FALSE")
+    if declared is Plain.NUMBER and not is_overridden(declared, options):
+        is_standard = texts.matches(text, texts.PLAIN_NUMBER)
+    elif not is_overridden(declared, options):
+        is_standard = fill("$value IS NOT NULL", value=texts.parse_text(text, declared))
+    template = "CASE WHEN $text IS NULL OR $standard THEN FALSE ELSE $other END"
+    return fill(template, text=text, standard=is_standard, other=let(trim_to_null(text), has_no_reading))
+
+
+@dataclass(frozen=True)
+class Misfits:
+    """The values of a column that a type would not be inferred for."""
+
+    candidate: Candidate
+    values: int
+    count: int
+    first: str | None  # in the order of text
+    last: str | None
+    has_leading_zero: bool  # which makes the column one of codes
+
+
+def _is_misfit(text: Expr, candidate: Candidate, options: CsvOptions) -> Expr:
+    assert candidate.pattern
+    is_unlike = fill("NOT $fits", fits=texts.matches(trim_to_null(text), candidate.pattern))
+    template = "CASE WHEN $as_it_is THEN $unreadable ELSE COALESCE($unlike OR $unreadable, FALSE) END"
+    unreadable = is_unreadable(text, candidate.declared, options)
+    return fill(template, as_it_is=texts.matches(text, candidate.pattern), unlike=is_unlike, unreadable=unreadable)
+
+
+def mask_misfit(text: Expr, candidate: Candidate, options: CsvOptions) -> Expr:
+    return fill("CASE WHEN NOT $misfit THEN $text END", misfit=_is_misfit(text, candidate, options), text=text)
+
+
+def count_misfits(scan: Scan, options: CsvOptions, candidates: Sequence[Candidate]) -> list[Misfits]:
+    if not candidates:
+        return []
+    marked, facts = {}, {}
+    for i, candidate in enumerate(candidates):
+        text, misfit = column(f"t{i}"), column(f"m{i}")
+        is_misfit = _is_misfit(text, candidate, options)
+        marked[f"t{i}"] = text
+        marked[f"m{i}"] = fill("CASE WHEN $odd THEN $bare END", odd=is_misfit, bare=trim_to_null(text))
+        facts[f"s{i}"] = fill(
+            "row(count($text), count($misfit), min($misfit), max($misfit), COALESCE(bool_or($code), FALSE))",
+            text=text,
+            misfit=misfit,
+            code=texts.matches(misfit, r"[+-]?0\d[\d.,]*") if candidate.declared is Plain.NUMBER else False,
+        )
+    rows = select(marked, scan.texts([candidate.name for candidate in candidates]))
+    [found] = scan.workspace.run(select(facts, rows)).fetchall()
+    return [Misfits(candidate, *each) for candidate, each in zip(candidates, found, strict=True)]
+
+
+def check_odd_rows(scan: Scan, options: CsvOptions, found: Sequence[Misfits]) -> None:
+    """Refuses to read a column of numbers or dates as text only because of totals, units or headers among its rows."""
+    few = [each for each in found if each.count <= (MOST_FOOTER_ROWS + 1) * len(scan.layouts) or _is_rare(each)]
+    if not few:
+        return
+    odd = [each for layout in scan.layouts for each in _find_odd_rows(layout, options)]
+    for misfits in few:
+        name, kind = misfits.candidate.name, kind_of(misfits.candidate.declared)
+        pattern = misfits.candidate.pattern or ""
+        cells = ((each, each[0].cell(each[1], name)) for each in odd)
+        places = [(each, text) for each, text in cells if text and not re.fullmatch(pattern, text)]
+        if len(places) >= misfits.count and misfits.count < misfits.values:
+            (layout, row, advice), text = places[0]
+        elif _is_label(misfits.first, name) and _is_label(misfits.last, name) and _is_rare(misfits):
+            text = misfits.first or ""
+            if (options.footer == 0 and is_total(text)) or not (place := scan.locate(name, text)):
+                continue
+            if options.repeated_headers == "keep" and not is_total(text):
+                continue
+            (layout, row), advice = place, _AMONG_ROWS
+        else:
+            continue
+        raise SourceError(
+            f"{layout.file}, line {row.line}: '{text[:80]}' would turn the column {name}, of {kind}s, into text. "
+            + advice
+        )
+
+
+def _is_rare(misfits: Misfits) -> bool:
+    return 2 * misfits.count < misfits.values
+
+
+def _is_label(text: str | None, name: str) -> bool:
+    return text is not None and (is_total(text) or text.strip('\ufeff"').casefold() == name.casefold())
+
+
+def _find_odd_rows(layout: Layout, options: CsvOptions) -> Iterator[tuple[Layout, Record, str]]:
+    """The first and last rows, if they look like no data and no option says that they are; with what to do."""
+    if options.skip_after_header is None and layout.header and layout.head and is_units(layout.head[0]):
+        option = f"skip_after_header: {layout.head[0].end - layout.header.end}"
+        yield layout, layout.head[0], f"If the line holds units, say {option}; if it is a row, skip_after_header: 0"
+    if options.footer != 0 and (footer := find_footer(layout.last_rows(), len(layout.names))):
+        advice = f"If it is a total or a note, say {footer_option(layout, footer)}; if it is a row, footer: 0"
+        yield from ((layout, row, advice) for row in footer)
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """Values that are readable alone, but not in one column with its others."""
+
+    test: Transform  # of trimmed text
+    verdict: str
+
+
+def find_outliers(scan: Scan, options: CsvOptions, name: str, declared: ValueType) -> Outliers | None:
+    """The few values that are spelled otherwise than a column's others, or in another currency, or are too wide."""
+    spellings = candidate_spellings(Plain.NUMBER if is_any(declared) else declared, options)
+    if is_any(declared):
+        spellings = [Spelling("", texts.plain_number)]
+    first, last = spellings[0], spellings[-1]
+    is_number = declared is Plain.NUMBER or is_any(declared)
+
+    def differs(text: Expr) -> Expr:
+        a, b = (texts.number_display(each.read(text)) if is_number else each.read(text) for each in (first, last))
+        return fill("COALESCE($a <> $b, FALSE)", a=a, b=b)
+
+    def sign(text: Expr) -> Expr:
+        return fill("regexp_extract($text, $currency)", text=text, currency=CURRENCY)
+
+    def reading(text: Expr) -> Expr:
+        return fill("COALESCE($a, $b)", a=first.read(text), b=last.read(text))
+
+    def digits(text: Expr, measure: Transform) -> Expr:
+        return fill("COALESCE($digits, 0)", digits=let(reading(text), measure)) if is_number else fill("0")
+
+    values = select({"v": trim_to_null(column("t0"))}, scan.texts([name]))
+    profile = fill(
+        """SELECT $a IS NULL, $b IS NULL, $differs, $sign, $whole, $scale, CAST(sum(n) AS BIGINT)
+           FROM (SELECT v, count(*) AS n FROM $values WHERE v IS NOT NULL GROUP BY v) GROUP BY ALL ORDER BY ALL""",
+        a=first.read(VALUE),
+        b=last.read(VALUE),
+        differs=differs(VALUE),
+        sign=sign(VALUE),
+        whole=digits(VALUE, texts.whole_digits),
+        scale=digits(VALUE, texts.scale_digits),
+        values=values,
+    )
+    groups = scan.workspace.run(profile).fetchall()
+    total = sum(group[-1] for group in groups)
+    not_first, not_last, ambiguous = (sum(group[-1] for group in groups if group[i]) for i in range(3))
+    signs: Counter[str] = Counter()
+    for *_, currency, _, _, count in groups:
+        signs[currency] += count * bool(currency)
+
+    if len(spellings) > 1 and not_first and not_last:
+        usual, odd = (first, not_first) if not_first < not_last else (last, not_last)
+        if not (not_first != not_last and are_few(odd, total)):
+            return None
+        verdict = f"does not fit {usual.option}, as the column's other values do"
+        return Outliers(lambda text: fill("$value IS NULL", value=usual.read(text)), verdict)
+    if ambiguous and not (not_first or not_last):
+        verdict = f"can be read in two ways; say which with {first.option} or {last.option}"
+        return Outliers(differs, verdict) if are_few(ambiguous, total) else None
+    if len(+signs) > 1 and not is_any(declared):
+        [(usual_sign, count)] = signs.most_common(1)
+
+        def has_other_sign(text: Expr) -> Expr:
+            return fill("$sign NOT IN ('', $usual)", sign=sign(text), usual=usual_sign)
+
+        verdict = f"is in another currency than the column's {usual_sign}"
+        return Outliers(has_other_sign, verdict) if are_few(signs.total() - count, signs.total()) else None
+
+    if (places := choose_scale([group[-3:] for group in groups])) is None:
+        return None
+    return Outliers(lambda text: let(reading(text), partial(is_too_wide, scale=places)), TOO_WIDE)
+
+
+def is_outlier(text: Expr, outliers: Outliers) -> Expr:
+    return let(trim_to_null(text), lambda bare: cases([(fill("$bare IS NOT NULL", bare=bare), outliers.test(bare))]))

@@ -1,0 +1,74 @@
+"""Rows that an export puts among its data: a line of units under the header, and totals and notes at the end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from relix_federation.core.errors import SourceError
+from relix_federation.files.csv.layout import Layout
+from relix_federation.files.csv.records import Record
+
+MOST_FOOTER_ROWS = 5
+_TOTAL = re.compile(
+    r"(?i)\W*(?:(?:grand|sub|sous)[ -]?)?(?:total(?:s|e|es|en|t)?|totaal|totaux|sum(?:me|ma|a)?|somme|soma|gesamt\w*"
+    r"|insgesamt|overall|average|razem|celkem|toplam|yhteensä|i alt"
+    r"|итого|всего|合計|合计|总计|總計|합계)(?:\W.*)?|.* totals?:?"
+)
+_UNIT = re.compile(
+    r"(?i)[(\[].*[)\]]|.{0,8}[%‰°µμ²³$€£¥].{0,8}|[a-z]{1,4}[23]?/[a-z]{1,4}[23]?|in \w+|yyyy.*|.*yyyy|units?"
+    r"|[kmcn]?(?:g|m|l|s|w|wh|v|pa|hz|j|b)[23]?|t|h|min|sec|lbs?|oz|ft|in|mi|mph|bar|psi|rpm|ppm|pcs|deg\w?|mol"
+    r"|hpa|eur|usd|gbp|chf|jpy|euros?|dollars?|(?:year|month|day|hour|minute|second|meter|metre|gram|piece)s?"
+)
+_NO_VALUE = re.compile(r"(?i)\W*|n/?a|#n/a|nan|null|none|nil|unknown|missing|tbd")
+
+
+def is_total(text: str) -> bool:
+    return bool(_TOTAL.fullmatch(text.strip()))
+
+
+def is_units(row: Record) -> bool:
+    """Whether a first row holds a unit, and no number or date."""
+    cells = [cell.strip() for cell in row.fields if not _NO_VALUE.fullmatch(cell.strip())]
+    has_number = any(re.match(r"[-+($€£\s]*\d", cell) for cell in cells)
+    return not has_number and any(map(_UNIT.fullmatch, cells)) and (len(row.fields) > 1 or len(cells[0]) > 1)
+
+
+def find_footer(last_rows: Sequence[Record], width: int) -> list[Record]:
+    """Those of a table's last rows that look like a footer: from a total, an empty row or a lone remark on."""
+    pairs = list(pairwise(last_rows))[-MOST_FOOTER_ROWS:]
+    footer: list[Record] = []
+    for start in range(len(pairs) - 1, -1, -1):
+        above, row = pairs[start]
+        cells = [cell.strip() for cell in row.fields if cell.strip()]
+        is_remark = width > 1 and len(cells) == 1 and bool(re.search(r"\w\W* \W*\w|^[-=*#]{3}|^#", cells[0]))
+        if any(map(is_total, cells)) or is_remark:
+            footer = [each for _, each in pairs[start:]]
+        elif row.line > above.end + 1 and not footer and not any(a.end + 1 < b.line for a, b in pairs[:start]):
+            return [each for _, each in pairs[start:]]
+        elif footer:
+            break
+    return footer
+
+
+def footer_option(layout: Layout, footer: Sequence[Record]) -> str:
+    """The option that leaves out some last rows, with whatever is left out below them already."""
+    last = footer[-1].end if layout.line_count is None else len(layout.preamble) + layout.line_count + layout.footer
+    return f"footer: {last - footer[0].line + 1}"
+
+
+def suggest_for_row(layout: Layout, row: Record) -> str:
+    """The end of a message about a bad row that is likely none at all; otherwise nothing."""
+    if layout.header and len(layout.head) > 1 and row.line == layout.head[0].line and is_units(row):
+        lines = row.end - layout.header.end
+        return f". If that line holds units, leave it out with skip_after_header: {lines}"
+    footer = find_footer(layout.last_rows(), len(layout.names))
+    if any(each.line == row.line for each in footer):
+        return f". If that line is a total or a note, leave it out with {footer_option(layout, footer)}"
+    return ""
+
+
+def raise_bad_row(layout: Layout, line: int, last: int, name: str, reason: str) -> None:
+    row = next((each for each in (*layout.head[:1], *layout.last_rows()) if each.line == line), None)
+    raise SourceError(f"{layout.file}, line {line}: {reason}{suggest_for_row(layout, row) if row else ''}")
