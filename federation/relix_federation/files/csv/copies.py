@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from relix_federation.core.errors import SourceError
 from relix_federation.files.arrow_lines import to_arrow_lines
 from relix_federation.files.csv.layout import Layout, default_column_name
+from relix_federation.files.csv.odd_rows import REORDERED_HEADER
 from relix_federation.files.csv.records import LONGEST_ROW, Record, parse_records
 from relix_federation.files.lines import UNDECODED, Refuse, undecodable_message
 from relix_federation.files.writing.formats import write_texts
@@ -138,10 +139,7 @@ class _Copier:
                 'if it is a row, repeated_headers: "keep"'
             )
         if layout.repeated_headers == "skip" and row.filled > 1 and layout.is_reordered_header(row):
-            raise SourceError(
-                f"{layout.file}, line {row.line}: the header comes again with its columns in another order; "
-                "keep the exports in separate files, and read them with a glob"
-            )
+            raise SourceError(f"{layout.file}, line {row.line}: {REORDERED_HEADER}")
         if len(row.fields) > width and row.filled > width:
             return "", (
                 f"the row has {row.filled} values for {width} column{'s' * (width > 1)}. Quote a value that holds "

@@ -157,6 +157,13 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None,
         raise SourceError(f"{file}, line {header.line}: {undecodable_message(options.encoding)}")
     above += options.skip_after_header or 0
     head = tuple(row for row in chosen.rows[start:] if row.line > above)
+    repeated_headers = options.repeated_headers or "keep"
+    if header and options.repeated_headers != "keep":
+        bare = [line.rstrip("\r\n").removeprefix("\ufeff") for line in every_line]
+        preamble = set(bare[:above]) if bare[header.line - 1] in bare[above:] else set()
+        others = tuple(row for row in head if bare[row.line - 1] not in preamble)
+        repeated_headers = options.repeated_headers or _judge_repeats(header, others)
+        head = head if repeated_headers == "keep" else others
     newline = re.search("\r\n|\r|\n|$", every_line[max(above - 1, 0)] if every_line else "")
     return Layout(
         file,
@@ -171,7 +178,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None,
         has_empty_strings=not (chosen.rows and _quotes_all_text(chosen.rows[start])),
         head=head,
         header=header,
-        repeated_headers=options.repeated_headers or _judge_repeats(header, head),
+        repeated_headers=repeated_headers,
         line_count=None if end is None else max(end - above, 0),
         footer=options.footer or 0,
         lenient=options.lenient,
@@ -199,11 +206,11 @@ def _without_odd_widths(split: _Split) -> _Split:
     return _Split(split.delimiter, [row for i, row in enumerate(split.rows) if i < start or len(row.fields) == usual])
 
 
-def _judge_repeats(header: Record | None, head: Sequence[Record]) -> str:
+def _judge_repeats(header: Record, rows: Sequence[Record]) -> str:
     """What to do with a line that is the header again. Among numbers it is no row, but among texts it may be one."""
-    if header is None or not any(map(str.isalpha, "".join(header.fields))):
+    if not any(map(str.isalpha, "".join(header.fields))):
         return "keep"
-    if stands_over_numbers(header, [row for row in head if row.fields[1:] != header.fields[1:] or not row.fields[1:]]):
+    if stands_over_numbers(header, rows):
         return "skip"
     return "refuse" if header.filled > 1 else "keep"
 

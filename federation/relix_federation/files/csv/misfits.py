@@ -17,7 +17,14 @@ from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE
 from relix_federation.files.csv.columns import Candidate, is_any, is_overridden
 from relix_federation.files.csv.layout import Layout
-from relix_federation.files.csv.odd_rows import MOST_FOOTER_ROWS, find_footer, footer_option, is_total, is_units
+from relix_federation.files.csv.odd_rows import (
+    MOST_FOOTER_ROWS,
+    REORDERED_HEADER,
+    find_footer,
+    footer_option,
+    is_total,
+    is_units,
+)
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.records import Record
 from relix_federation.files.csv.scan import Scan
@@ -108,13 +115,19 @@ def check_odd_rows(scan: Scan, options: CsvOptions, found: Sequence[Misfits]) ->
         places = [(each, text) for each, text in cells if text and not re.fullmatch(pattern, text)]
         if len(places) >= misfits.count and misfits.count < misfits.values:
             (layout, row, advice), text = places[0]
-        elif _is_label(misfits.first, name) and _is_label(misfits.last, name) and _is_rare(misfits):
+        elif _is_label(misfits.first, scan) and _is_label(misfits.last, scan) and _is_rare(misfits):
             text = misfits.first or ""
             if (options.footer == 0 and is_total(text)) or not (place := scan.locate(name, text)):
                 continue
             if options.repeated_headers == "keep" and not is_total(text):
                 continue
-            (layout, row), advice = place, _AMONG_ROWS
+            layout, row = place
+            if layout.is_reordered_header(row):
+                advice = f"There {REORDERED_HEADER}"
+            elif is_total(text) or all(layout.has(cell.strip('\ufeff"')) for cell in row.fields if cell):
+                advice = _AMONG_ROWS
+            else:
+                continue
         else:
             continue
         raise SourceError(
@@ -127,8 +140,9 @@ def _is_rare(misfits: Misfits) -> bool:
     return 2 * misfits.count < misfits.values
 
 
-def _is_label(text: str | None, name: str) -> bool:
-    return text is not None and (is_total(text) or text.strip('\ufeff"').casefold() == name.casefold())
+def _is_label(text: str | None, scan: Scan) -> bool:
+    """Whether it labels a total, or names a column."""
+    return text is not None and (is_total(text) or scan.layouts[0].has(text.strip('\ufeff"')))
 
 
 def _find_odd_rows(layout: Layout, options: CsvOptions) -> Iterator[tuple[Layout, Record, str]]:

@@ -11,6 +11,9 @@ from relix_federation.files.csv.layout import Layout
 from relix_federation.files.csv.records import Record
 
 MOST_FOOTER_ROWS = 5
+REORDERED_HEADER = (
+    "the header comes again with its columns in another order; keep the exports in separate files and use a glob"
+)
 _TOTAL = re.compile(
     r"(?i)\W*(?:(?:grand|sub|sous)[ -]?)?(?:total(?:s|e|es|en|t)?|totaal|totaux|sum(?:me|ma|a)?|somme|soma|gesamt\w*"
     r"|insgesamt|overall|average|razem|celkem|toplam|yhteensä|i alt"
@@ -60,6 +63,8 @@ def footer_option(layout: Layout, footer: Sequence[Record]) -> str:
 
 def suggest_for_row(layout: Layout, row: Record) -> str:
     """The end of a message about a bad row that is likely none at all; otherwise nothing."""
+    if layout.header and layout.is_reordered_header(row):
+        return f". There {REORDERED_HEADER}"
     if layout.header and len(layout.head) > 1 and row.line == layout.head[0].line and is_units(row):
         lines = row.end - layout.header.end
         return f". If that line holds units, leave it out with skip_after_header: {lines}"

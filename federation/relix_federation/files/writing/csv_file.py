@@ -1,7 +1,8 @@
 """A CSV file that reads back as it was written.
 
 A reader skips an empty row, and takes `""` for the empty string in a column of text and for NULL in any other.
-Under a header that is quoted without need, `""` is always NULL.
+Under a header that is quoted without need, `""` is always NULL. A line that is the header again is skipped, so a
+row that spells it is quoted.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,17 @@ class CsvFile:
     nulls: str | None
     formulas: Formulas
 
+    @cached_property
+    def _names(self) -> pa.Array:
+        return self._guard_formulas(pa.array(self.names, pa.string()), "the header")
+
+    @cached_property
+    def _header(self) -> str:
+        return ",".join(_quote(self._names, _NAME_NEEDS_QUOTES).to_pylist())
+
     def write(self, path: Path, batches: Iterable[pa.RecordBatch]) -> None:
         """The columns are text already."""
-        names = self._guard_formulas(pa.array(self.names, pa.string()), "the header")
-        header = ",".join(_quote(names, _NAME_NEEDS_QUOTES).to_pylist())
+        header = self._header
         with text_file(path) as stream:
             if list(self.holds_text) == [True] and not self.nulls:
                 self._write_one_text_column(stream, header, batches, path.resolve().parent)
@@ -74,6 +82,8 @@ class CsvFile:
             typed = self.holds_text.index(False)
             fields[typed] = pc.if_else(empty, '""', fields[typed])
         lines = pc.binary_join_element_wise(*fields, ",", null_handling="replace")
+        if (is_header := pc.equal(lines, self._header)).true_count:
+            lines = pc.if_else(is_header, ",".join(_quote(self._names, "").to_pylist()), lines)
         return pc.binary_join_element_wise(lines, "\n", "")
 
     def _format_fields(self, texts: pa.Array, name: str) -> pa.Array:
