@@ -33,6 +33,8 @@ Setting = str | bool | int | tuple[str, ...] | SettingCall | SettingMap
 Options = tuple[tuple[str, Setting], ...]
 # The kinds of connection whose tables are files.
 FILE_KINDS = ("csv", "log", "clf", "gedcom")
+# The formats whose numbers have stored types, and so may be floating point.
+TYPED_FORMATS = ("parquet", "delta", "iceberg")
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class InMemoryTable(Table):
 
 @node
 class FileTable(Table):
-    format: str  # csv, parquet or json; http; or the kind of its connection
+    format: str  # a kind of source that has a path; http; or the kind of its connection
     path: str = field(repr=False)
     base_dir: str
     options: Options = field(default=(), repr=False)

@@ -11,8 +11,9 @@ from typing import Any
 
 from relix.algebra.relations import Name
 from relix.algebra.statements import Field, GivenTable, Query, SourceDeclaration, Statement
-from relix.algebra.symbols import Table
+from relix.algebra.symbols import SettingMap, Table
 from relix.analysis.model import Model
+from relix.api.builders import arguments as given
 from relix.api.builders.expressions import Aggregation, Expression, check_name
 from relix.api.relations.outputs import PathLike
 from relix.api.relations.relation import Relation
@@ -24,6 +25,7 @@ from relix.execution.scans.raw_sql import bind_parameters
 from relix.syntax.source_kinds import SOURCE_KINDS, SettingType
 from relix_federation.core.errors import SourceError
 from relix_federation.files.compression import without_compression_suffix
+from relix_federation.files.stores.locations import storage_options_among
 
 Schema = Mapping[str, str]
 
@@ -95,6 +97,22 @@ class Inputs(ABC):
         """Declares a JSON or JSON Lines source, named after the file. It is schema-on-read without `schema={…}`."""
         return self._declare_file("json", path, name, options)
 
+    def read_delta(
+        self, path: PathLike, version: int | None = None, *, name: str | None = None, **options: object
+    ) -> Relation:
+        """Declares a Delta table, as it is at each run or at a `version`. It needs the extra `lake`."""
+        return self._declare_file("delta", path, name, {**options, "version": version})
+
+    def read_iceberg(self, table: Any, *, name: str | None = None, **options: object) -> Relation:
+        """Declares an Iceberg table: its folder, a metadata file, or a pyiceberg Table as it is now."""
+        if isinstance(location := getattr(table, "metadata_location", None), str):
+            known = storage_options_among(location, table.io.properties)
+            name, options = name or _default_name(table.name()[-1]), {"storage_options": known or None, **options}
+            table = location
+        elif name is None and (path := path_text(table, "the table of read_iceberg")).endswith(".metadata.json"):
+            name = _default_name(str(Path(path).parent.parent))
+        return self._declare_file("iceberg", table, name, options)
+
     def _declare_file(self, kind: str, path: PathLike, name: str | None, options: dict[str, Any]) -> Relation:
         path = path_text(path, f"the file of read_{kind}")
         schema, fields = options.pop("schema", None), None
@@ -105,9 +123,9 @@ class Inputs(ABC):
                 raise AnalysisError(f"read_{kind}: {error}") from None
             if options.get("columns") is not None:
                 raise AnalysisError(f"read_{kind} takes columns or schema, not both")
-        given = {key: _option(kind, key, value) for key, value in options.items() if value is not None}
-        given = {**SOURCE_KINDS[kind].defaults, **given}
-        settings = tuple((key, given[key]) for key in SOURCE_KINDS[kind].fields if key in given)
+        chosen = {key: _option(kind, key, value) for key, value in options.items() if value is not None}
+        chosen = {**SOURCE_KINDS[kind].defaults, **chosen}
+        settings = tuple((key, chosen[key]) for key in SOURCE_KINDS[kind].fields if key in chosen)
         name = _default_name(path) if name is None else check_name(name)
         return self._declare(SourceDeclaration(name, kind, path, settings, fields))
 
@@ -143,6 +161,10 @@ def _option(kind: str, key: str, value: Any) -> Any:
     if key not in fields:
         hint = did_you_mean(key, fields) or "its options are " + ", ".join(fields)
         raise AnalysisError(f"read_{kind} has no option '{key}'", hint=hint)
+    if key == "storage_options":
+        return SettingMap(tuple((name, text, None) for name, text in given.storage_options(value).items()))
+    if key in ("version", "snapshot") and type(value) is int and value < 0:
+        raise AnalysisError(f"the option '{key}' cannot be negative")
     if key == "rejects":
         return path_text(value, "the option 'rejects'")
     if fields[key] in _CLASSES and type(value) is _CLASSES[fields[key]]:

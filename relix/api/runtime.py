@@ -16,9 +16,12 @@ from relix.errors import RelixError
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
 from relix.execution.run import Batch, OutputConverter, Request, Run, TakesText
+from relix.execution.scans.file_pruning import describe_pruning
 from relix.execution.sinks import Sink
 from relix.planning import planner
+from relix.planning.expansion import expand
 from relix.planning.explain.plan_tree import Plan
+from relix.planning.plan.nodes import top_down
 from relix_federation.core.stopping import Stop
 
 
@@ -45,7 +48,12 @@ class Runtime:
         return moment.astimezone(UTC)
 
     def plan(self, tree: Rel, target: str) -> Plan:
-        return planner.describe(planner.place(tree, self.sources.catalog, self.now()), self.sources.catalog, target)
+        catalog, now = self.sources.catalog, self.now()
+        for table in {each.table for each in top_down(expand(tree)) if each.table}:
+            catalog.list_files(table, may_contact=False)
+        placed = planner.place(tree, catalog, now)
+        notes = {} if self.engine.closed else describe_pruning(placed, self.sources, self.engine, now)
+        return planner.describe(placed, catalog, target, notes)
 
     def placements(self, tree: Rel) -> Mapping[Rel, str]:
         # A view that cannot be planned by itself is still described.

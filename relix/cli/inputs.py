@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import sys
@@ -24,6 +25,8 @@ from relix.syntax.lexer.keywords import STATEMENT_WORD
 from relix.syntax.parser.parse import parse_type
 from relix_federation.core.errors import SourceError
 from relix_federation.files.compression import without_compression_suffix
+from relix_federation.files.datasets.listing import find_table_format, is_data_file, list_names
+from relix_federation.files.stores.locations import Remote, Stores, is_store_url
 from relix_federation.http.downloads import Downloads
 from relix_federation.http.secrecy import shown_url
 
@@ -32,7 +35,7 @@ _FORMATS: dict[str, tuple[str, Options]] = {
     "csv": ("csv", (("header", True),)),
     **dict.fromkeys(("tsv", "tab"), ("csv", (("header", True), ("delimiter", "\\t")))),
     **dict.fromkeys(("json", "ndjson", "jsonl"), ("json", ())),
-    "parquet": ("parquet", ()),
+    **{kind: (kind, ()) for kind in ("parquet", "delta", "iceberg")},
 }
 
 
@@ -57,6 +60,8 @@ def _split(given: str) -> tuple[str, str]:
 
 def format_of(location: str) -> str | None:
     """The format that a file's extension names."""
+    if location.endswith(".metadata.json") and Path(location).parent.name == "metadata":
+        return "iceberg"
     extension = Path(without_compression_suffix(location.lower())).suffix[1:]
     return extension if extension in _FORMATS else None
 
@@ -86,18 +91,31 @@ def _input(name: str, given: str, schema: str | None, folder: Path, remote: bool
     format, location = _split(given)
     is_url = location.lower().startswith(("http://", "https://"))
     shown = shown_url(location) if is_url else location
-    format = format or format_of(shown) or ""
+    format = format or format_of(shown) or ("" if is_url else _format_of_folder(name, location))
     if not format:
-        raise click.UsageError(f"say what format {name} has: -i {name}=csv:{shown}, or tsv, json, ndjson or parquet")
+        raise click.UsageError(f"say what format {name} has: -i {name}=csv:{shown}, or {', '.join(list(_FORMATS)[1:])}")
     if is_url and not (remote and location.lower().startswith("https")):
         raise click.UsageError(f"the input {name} is a URL, which must be https and needs --remote")
     kind, options = _FORMATS[format]
     fields = None if schema is None else _fields(name, schema)
+    if is_store_url(location):
+        return Input(SourceDeclaration(name, kind, location, options, fields))
     try:
         file = Downloads().file(location, shown) if is_url else _spool_if_pipe(location, folder / name)
     except (SourceError, OSError) as error:
         raise QueryExecutionError(f"input '{name}': {error}") from None
     return Input(SourceDeclaration(name, kind, str(file), options, fields))
+
+
+def _format_of_folder(name: str, location: str) -> str:
+    """The format of a lake's table, or the one that the extensions of a folder's files name. Empty if there is none."""
+    try:
+        folder = Stores(os.environ).locate(location, Path(), {})
+        names = list_names(folder) if isinstance(folder, Remote) or folder.is_dir() else []
+    except (SourceError, OSError) as error:
+        raise QueryExecutionError(f"input '{name}': {error}") from None
+    formats = {format for each in names if (format := format_of(each)) and is_data_file(each, _FORMATS[format][0])}
+    return (find_table_format(names) or "").lower() or (formats.pop() if len(formats) == 1 else "")
 
 
 def _spool_if_pipe(location: str, copy: Path) -> Path:

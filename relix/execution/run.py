@@ -116,7 +116,7 @@ class Run:
         self._sources = sources
         plan_nodes = list(postorder(check(request, engine), inputs_of))
         self._tables = list(dict.fromkeys(each.table for each in plan_nodes if isinstance(each.table, ConnectionTable)))
-        tables = (each.table for each in plan_nodes if each.table)
+        self._all_tables = tables = list(dict.fromkeys(each.table for each in plan_nodes if each.table))
         self._durations = {
             column.name for table in tables for column in table.heading.columns if column.type is DURATION
         }
@@ -132,6 +132,8 @@ class Run:
             inputs.may_find_months = request.lazy and bool(self._durations)
             for table in self._tables:
                 self._sources.catalog.load_catalog_entry(table, again=False)
+            for each in self._all_tables:
+                self._sources.catalog.list_files(each, may_contact=True)
             attempt: Attempt | None = Attempt()
             while attempt:
                 context = LocalContext(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from relix.algebra.node import postorder
@@ -14,8 +15,9 @@ from relix.planning.explain.plan_tree import Plan
 from relix.planning.plan.cardinality import Estimator
 from relix.planning.plan.catalog import PlannerCatalog
 from relix.planning.plan.column_demands import find_demands
-from relix.planning.plan.executable import ExecutablePlan, RemoteTempTables
-from relix.planning.plan.nodes import inputs_of
+from relix.planning.plan.executable import ExecutablePlan, Note, RemoteTempTables
+from relix.planning.plan.nodes import PlanNode, inputs_of
+from relix.planning.file_pruning import plan_file_pruning
 
 
 def place(
@@ -30,14 +32,28 @@ def place(
     root = expand(tree, with_months)
     demands = find_demands(root)
     if not any(isinstance(plan_node.table, ConnectionTable) for plan_node in demands):
-        return ExecutablePlan(root, demands)
+        return _plan_locally(ExecutablePlan(root, demands), catalog)
     from relix.planning.pushdown.driver import push_down  # a query over files alone starts sooner without it
 
     return push_down(root, demands, catalog, now, measured, temp_tables)
 
 
-def describe(plan: ExecutablePlan, catalog: PlannerCatalog, target: str) -> Plan:
-    """The plan as it is shown. `target` is the query's name in events."""
+def _plan_locally(plan: ExecutablePlan, catalog: PlannerCatalog) -> ExecutablePlan:
+    plan = plan_file_pruning(plan, catalog)
+    if not plan.file_filters:
+        return plan
+    from relix.planning.techniques.context import TechniqueContext
+    from relix.planning.techniques.dynamic_filters import plan_dynamic_filters
+
+    return replace(plan, dynamic_filters=plan_dynamic_filters(plan, TechniqueContext(catalog)))
+
+
+def describe(
+    plan: ExecutablePlan, catalog: PlannerCatalog, target: str, notes: Mapping[PlanNode, Note] | None = None
+) -> Plan:
+    """The plan as it is shown, with these further `notes`. `target` is the query's name in events."""
+    if notes:
+        plan = replace(plan, pushdown=replace(plan.pushdown, notes={**plan.pushdown.notes, **notes}))
     return Description(plan, Estimator(catalog), target).of(plan.root)
 
 

@@ -20,7 +20,7 @@ from relix.algebra.relations import (
     Sort,
 )
 from relix.algebra.scalars import Arithmetic, Negate, Scalar, number_of
-from relix.algebra.symbols import FileTable, GeneratorTable, InlineTable, Table
+from relix.algebra.symbols import TYPED_FORMATS, FileTable, GeneratorTable, InlineTable, Table
 from relix.algebra.types import NUMBER
 from relix.analysis.schema.headings import heading_of
 from relix.analysis.schema.scalar_types import type_of
@@ -113,5 +113,5 @@ def _source_facts(relation: Rel, position: int) -> NumberFacts:
         case Name(symbol=GeneratorTable()):
             return NumberFacts(True, True, True)
         case Name(symbol=Table() as table):
-            return NumberFacts(exact=isinstance(table, FileTable) and table.format != "parquet")
+            return NumberFacts(exact=isinstance(table, FileTable) and table.format not in TYPED_FORMATS)
     return NumberFacts()

@@ -38,7 +38,7 @@ _PARAMETER = rf"(?:\A|(?<=[?&;#\s]))([\w.$%\[\]-]+)\s*=\s*({_QUOTED}|(?:(?!&|[;\
 _NAMELESS = r"[?&#]([^=&#]+)(?=[&#]|\Z)"
 # A script may not parse, so only its quotes and line ends can be relied on.
 _URL = r"""(?:\bjdbc:|\b\w[\w+]*://)[^"\n]*"""
-_BLOCK = r"\b(connection(?:\s+[^\s{};]+){1,3}|headers\s*:?)\s*\{((?:\"[^\"\n]*\"|[^};])*)"
+_BLOCK = r"\b(connection(?:\s+[^\s{};]+){1,3}|(?:headers|storage_options)\s*:?)\s*\{((?:\"[^\"\n]*\"|[^};])*)"
 _ENTRY = r"""(?<![\w-])([\w-]++)["']?+\s*(?:[:=]?\s*(?:"([^"\n]*)"?|'([^'\n]*)'?)|[:=]\s*([^\s,"']+))"""
 _DEFAULT = r"""(\w+)(?:"\s*\)|\s*:\s*in\s+\w+)\s*(?:\[\s*required\s*\]\s*)?\[\s*default\s*:\s*"([^"]+)"""
 _BY_NAME = (
@@ -46,7 +46,7 @@ _BY_NAME = (
     rf"""|(?<!\w){_KEY}(?:__\s*:\s*__([^"\n]+)|=([^&;"\n]+)|"""
     r""""?\s*[:=]?\s*(?:"([^"]+)|['“]([^'”\n]+))|\s*:\s*([^\s,"]+?)(?=[\s,]|\}|\Z))"""
 )
-_MAY_CONNECT = re.compile(r"\b(?:url|uri|connection|password|http|headers)\b|://", re.IGNORECASE)
+_MAY_CONNECT = re.compile(r"\b(?:url|uri|connection|password|http|headers|storage_options)\b|://", re.IGNORECASE)
 
 
 class _Secret(NamedTuple):
@@ -158,6 +158,8 @@ class _Redactor:
                 return SettingCall(
                     word, (*names, self._placeholder("password" if word == "basic" else "token", secret))
                 )
+            case SettingMap(entries) if key == "storage_options":
+                return SettingMap(tuple((k, self._hide_storage_option(k, str(v)), n) for k, v, n in entries))
             case SettingMap(entries):
                 return SettingMap(
                     tuple((k, self._hide_named(k, v) if isinstance(v, str) else v, n) for k, v, n in entries)
@@ -169,6 +171,9 @@ class _Redactor:
             case str() if key == "query":
                 return _replace_secrets(value, _passwords_in_sql(value), self._placeholder)
         return value
+
+    def _hide_storage_option(self, name: str, value: str) -> str:
+        return self._hide_address(value) if "endpoint" in name.lower() else self._hide_named(name, value)
 
     def hide_path(self, path: str) -> str:
         return self._hide_address(path) if "://" in path else path

@@ -15,6 +15,7 @@ class SettingType(Enum):
     COUNT = "a whole number"
     TEXTS = "a list of strings"
     NAMES = "a list of names"
+    STORAGE = 'a block of strings, such as { region: "eu-west-1" }'
     HEADING = "a heading"
     REFERENCES = "references"
     HTTP = "what http_fields.py says"
@@ -31,6 +32,7 @@ class SourceKind:
 
 
 _DECLARED = {"schema": SettingType.HEADING, "references": SettingType.REFERENCES}
+_FILES = {"filename": SettingType.TEXT, "storage_options": SettingType.STORAGE}
 _REJECTS = {"rejects": SettingType.TEXT, "max_rejects": SettingType.COUNT}
 
 SOURCE_KINDS = {
@@ -48,14 +50,19 @@ SOURCE_KINDS = {
             "encoding": SettingType.TEXT,
             "union_by_name": SettingType.FLAG,
             **_REJECTS,
+            **_FILES,
             "columns": SettingType.NAMES,
             **_DECLARED,
         },
         defaults={"header": True},
         has_path=True,
     ),
-    "parquet": SourceKind(_DECLARED, has_path=True, needs_block=False),
-    "json": SourceKind({"records": SettingType.TEXT, **_REJECTS, **_DECLARED}, has_path=True, needs_block=False),
+    "parquet": SourceKind({**_FILES, **_DECLARED}, has_path=True, needs_block=False),
+    "delta": SourceKind({"version": SettingType.COUNT, **_FILES, **_DECLARED}, has_path=True, needs_block=False),
+    "iceberg": SourceKind({"snapshot": SettingType.COUNT, **_FILES, **_DECLARED}, has_path=True, needs_block=False),
+    "json": SourceKind(
+        {"records": SettingType.TEXT, **_REJECTS, **_FILES, **_DECLARED}, has_path=True, needs_block=False
+    ),
     "http": SourceKind(
         {
             "url": SettingType.TEXT,

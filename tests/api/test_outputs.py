@@ -167,7 +167,11 @@ def test_csv_keeps_rows_of_nulls_under_a_marker(db, marker):
 
 @pytest.mark.parametrize(
     ("path", "message"),
-    [("a\0b", "NUL character"), ("x" * 300, "name too long"), ("s3://key:secret@bucket/t", r"URL \(s3://…\)$")],
+    [
+        ("a\0b", "NUL character"),
+        ("x" * 300, "name too long"),
+        ("s3://key:secret@bucket/t", r"no login or parameters \(s3://…\);"),
+    ],
     ids=["nul", "long", "url"],
 )
 def test_a_path_that_cannot_be_written(db, path, message):

@@ -124,9 +124,12 @@ def fail(*message: Part) -> Expr:
     return function("error", function("concat", string(ERROR_PREFIX), *map(to_expression, message)))
 
 
-def reader_call(name: str, files: Sequence[Path], **options: Part) -> Expr:
-    """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs or partitions."""
-    paths = to_expression([glob.escape(str(file.absolute())) for file in files])
+def reader_call(name: str, files: Sequence[Path | str], **options: Part) -> Expr:
+    """A call of one of DuckDB's readers on just these files. Left alone, it takes names for globs or partitions.
+
+    A file that is given as text is a URL of a file system of ours.
+    """
+    paths = to_expression([file if isinstance(file, str) else glob.escape(str(file.absolute())) for file in files])
     return function(name, paths, *named_arguments(hive_partitioning=False, **options))
 
 

@@ -10,6 +10,7 @@ from urllib.parse import quote
 _PUBLIC = {
     "place": """host hostaddr port server servername instancename socket unixsocket database databasename dbname db
         schema currentschema catalog table collection bucket region warehouse path file folder directory dir""",
+    "stores": "awsregion awsdefaultregion regionname s3region scheme accountname projectid requesttimeout",
     "login": "user username uid userid role authsource authmechanism authplugin gssapiservicename krbsrvname",
     "ours": "dialect collation sha256 format onerror",
     "client": """driver applicationname fallbackapplicationname appname programname useragent charset encoding

@@ -1,14 +1,12 @@
-"""The reader of each file format, loaded on first use."""
+"""The reader of each format that is read whole, loaded on first use."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, FileSource
-from relix_federation.files.paths import source_files
 from relix_federation.files.source_files import SourceFiles
 
 if TYPE_CHECKING:
@@ -32,16 +30,4 @@ def open_reader(
             from relix_federation.files.json_source import JsonSource
 
             return JsonSource(files, options, rejects)
-        case "parquet":
-            from relix_federation.files.parquet_source import ParquetSource
-
-            return ParquetSource(Path(files.shown), heading)
     raise SourceError(f"'{format}' is not a file format; use csv, json or parquet")
-
-
-def open_file(
-    format: str, path: Path, options: Mapping[str, object], heading: Declared | None, rejects: Rejects | None = None
-) -> FileSource:
-    """The source for a file or a glob."""
-    files = source_files(path)
-    return open_reader(format, rejects.exclude_own_file(files) if rejects else files, options, heading, rejects)

@@ -31,7 +31,6 @@ from relix_federation.files.compression import (
     readable_by_duckdb,
     without_compression_suffix,
 )
-from relix_federation.files.partitions import check_partitions, partition_folders
 from relix_federation.files.paths import file_errors
 from relix_federation.files.rejects import Rejects, Screening
 from relix_federation.files.source_files import SourceFiles
@@ -67,13 +66,7 @@ class JsonSource:
             records = union_all(
                 [select({"v": column("v"), FILE_NUMBER: fill("$n", n=n)}, each) for n, each in enumerate(values)]
             )
-            table = records_table(workspace, records, columns, place, [FILE_NUMBER] * self._files.numbered)
-            folders = partition_folders(Path(self._files.shown), files)
-            if columns is None:
-                check_partitions(folders, table.names)
-            elif declared := {key: each for key, each in folders.items() if key.lower() in map(str.lower, table.names)}:
-                check_partitions(declared, records_table(workspace, records, None, place).names)
-            return table
+            return records_table(workspace, records, columns, place, [FILE_NUMBER] * self._files.numbered)
 
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
         """`open` has read the whole file, and a value that does not fit names itself."""

@@ -1,8 +1,7 @@
-"""Finding a source's files, and opening them."""
+"""Local files: their errors, and small facts about them that are cached."""
 
 from __future__ import annotations
 
-import glob
 import re
 import time
 import zlib
@@ -13,38 +12,15 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from relix_federation.core.errors import SourceError
-from relix_federation.files.source_files import SECONDS_UNTIL_STABLE, SourceFiles
-from relix_federation.files.versions import record_versions
+from relix_federation.files.source_files import SECONDS_UNTIL_STABLE
 
 URL = re.compile(r"[a-zA-Z][\w+.-]+:/")
 
 T = TypeVar("T")
 
 
-def find_files(path: Path) -> list[Path]:
-    """The file itself if it exists; otherwise the files that it matches as a glob, in name order."""
-    with file_errors(path):
-        if path.is_dir():
-            raise SourceError(f"{path} is a folder; name a file in it, or several with a glob such as {path / '*'}")
-        if path.exists():
-            record_versions([path])
-            return [path]
-        # The folders that exist are no part of the pattern, whatever their names hold.
-        root = next(folder for folder in path.absolute().parents if folder.is_dir())
-        names = glob.glob(str(path.absolute().relative_to(root)), root_dir=root, recursive=True)
-    files = [root / name for name in sorted(names) if (root / name).is_file()]
-    if not files:
-        raise SourceError(f"no file matches {path}" if glob.has_magic(str(path)) else f"the file {path} does not exist")
-    record_versions(files)
-    return files
-
-
-def source_files(path: Path) -> SourceFiles:
-    return SourceFiles(str(path), [SourceFiles.of_file(file).files[0] for file in find_files(path)])
-
-
 @contextmanager
-def file_errors(file: Path) -> Iterator[None]:
+def file_errors(file: Path | str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, zlib.error) as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
@@ -21,8 +21,7 @@ from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.files.lines import LAST, NUMBER, UNDECODED, open_text
 from relix_federation.files.rejects_file import RejectsFiles
-from relix_federation.files.source_files import SourceFiles
-from relix_federation.files.versions import forget_versions
+from relix_federation.files.source_files import DataFile, SourceFiles
 
 T = TypeVar("T")
 
@@ -104,13 +103,9 @@ class Rejects:
     def is_own_file(self, file: str | Path) -> bool:
         return os.path.realpath(file) == os.path.realpath(self.path)
 
-    def exclude_own_file(self, files: SourceFiles) -> SourceFiles:
+    def exclude_own_file(self, files: Sequence[DataFile]) -> Sequence[DataFile]:
         """A source's files without its rejects file, which its glob may match. Alone, that is refused later."""
-        others = [each for each in files.files if not self.is_own_file(each.name)]
-        if len(others) in (0, len(files.files)):
-            return files
-        forget_versions(each.path for each in files.files if each not in others)
-        return replace(files, files=others)
+        return [each for each in files if not (each.local and self.is_own_file(each.local))] or files
 
 
 def read_limit(options: Mapping[str, object]) -> int | None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -23,16 +24,19 @@ class FileVersions:
     def __init__(self, may_grow: bool) -> None:
         self._may_grow = may_grow
         self._found: dict[Path, _Version | None] = {}
+        self._checks: dict[Hashable, Callable[[], object]] = {}  # of what is not on this machine
 
     @contextmanager
     def noting(self) -> Iterator[None]:
-        token = _noted.set(self._found)
+        token = _noted.set(self)
         try:
             yield
         finally:
             _noted.reset(token)
 
     def check(self) -> None:
+        for check in self._checks.values():
+            check()
         for file, before in self._found.items():
             now = _version(file)
             grew = before and now and now.inode == before.inode and now.size >= before.size
@@ -40,18 +44,18 @@ class FileVersions:
                 raise SourceError(f"{file} changed while it was being read")
 
 
-_noted: ContextVar[dict[Path, _Version | None] | None] = ContextVar("noted", default=None)
+_noted: ContextVar[FileVersions | None] = ContextVar("noted", default=None)
 
 
 def record_versions(files: Iterable[Path]) -> None:
-    if (found := _noted.get()) is not None:
+    if (versions := _noted.get()) is not None:
         for file in files:
-            found.setdefault(file, _version(file))
+            versions._found.setdefault(file, _version(file))
 
 
-def forget_versions(files: Iterable[Path]) -> None:
-    for file in files:
-        (_noted.get() or {}).pop(file, None)
+def record_check(subject: Hashable, check: Callable[[], object]) -> None:
+    if (versions := _noted.get()) is not None:
+        versions._checks[subject] = check
 
 
 def _version(file: Path) -> _Version | None:
@@ -59,4 +63,4 @@ def _version(file: Path) -> _Version | None:
         found = file.stat()
     except OSError:
         return None
-    return _Version(found.st_ino, found.st_size, found.st_mtime_ns) if file.is_file() else None
+    return _Version(found.st_ino, found.st_size, found.st_mtime_ns) if stat.S_ISREG(found.st_mode) else None

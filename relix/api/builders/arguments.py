@@ -136,3 +136,20 @@ def distance(given: object) -> Scalar:
 
 def width(given: str | timedelta) -> str:
     return f"{given // timedelta(seconds=1)}s" if isinstance(given, timedelta) else check_name(given)
+
+
+def storage_options(value: object) -> dict[str, str]:
+    """Storage options as text. Their values are never shown, since they may be credentials."""
+    given = {} if value is None else value
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise AnalysisError('storage_options is a dict, such as {"region": "eu-west-1"}')
+    # fsspec keeps the endpoint and the region one level down.
+    inner = given.get("client_kwargs")
+    given = {**given, **inner, "client_kwargs": None} if isinstance(inner, Mapping) else given
+    texts = {}
+    for name, each in given.items():
+        if not isinstance(each, str | int | float | None):
+            raise AnalysisError(f"the storage option '{name}' takes a string, not a {type(each).__name__}")
+        if each is not None:
+            texts[name] = str(each).lower() if isinstance(each, bool) else str(each)
+    return texts

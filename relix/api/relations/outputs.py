@@ -7,9 +7,8 @@ import importlib
 import itertools
 import json
 import os
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -25,18 +24,31 @@ from relix.api.builders import arguments as given
 from relix.api.results import table_text
 from relix.api.results.json_text import json_text
 from relix.api.results.rows import RowFactory
-from relix.api.results.streams import Result, finish_remote_write, parquet_schema, python_rows, to_arrow_batch
+from relix.api.results.streams import (
+    Result,
+    arrow_schema,
+    finish_remote_write,
+    parquet_schema,
+    python_rows,
+    to_arrow_batch,
+)
 from relix.api.runtime import Runtime
-from relix.errors import AnalysisError, QueryExecutionError, RelixError, path_text
+from relix.errors import AnalysisError, QueryExecutionError, RelixError, did_you_mean, path_text
 from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink
 from relix.lowering.representation import contains
 from relix_dialects.types import Plain, kind_of
 from relix_federation.core.errors import SourceError
+from relix_federation.files.stores.locations import Location
 from relix_federation.files.writing.formulas import CHOICES, Formulas
 
 PathLike = str | os.PathLike[str]
+StorageOptions = Mapping[str, object] | None
 Batches = Generator[Batch, None, None]
+
+
+def _unchanged(name: str, value: Any, stored: object) -> Any:
+    return value
 
 
 class Outputs(ABC):
@@ -112,7 +124,14 @@ class Outputs(ABC):
         types = cells("td", [*(str(each.type) for each in heading.columns), *["schema-on-read"] * heading.open])
         return f"{cells('pre', [self.render()])}<table><tr>{names}</tr><tr>{types}</tr></table>"
 
-    def write_csv(self, path: PathLike, *, nulls: str | None = None, formulas: Formulas = "refuse") -> int:
+    def write_csv(
+        self,
+        path: PathLike,
+        *,
+        nulls: str | None = None,
+        formulas: Formulas = "refuse",
+        storage_options: StorageOptions = None,
+    ) -> int:
         """CSV in UTF-8, with `nulls` or an empty field for NULL. A `.gz` path is compressed.
 
         Text that a spreadsheet would run is refused, unless `formulas` is "escape" (a `'` goes before it) or "keep".
@@ -131,9 +150,9 @@ class Outputs(ABC):
             ]
             CsvFile(first.heading.names, holds_text, nulls, formulas).write(file, map(_texts, batches))
 
-        return self._write_file(path, write, lambda name, value, stored: as_text(value))
+        return self._write_file(path, storage_options, write, lambda name, value, stored: as_text(value))
 
-    def write_json(self, path: PathLike) -> int:
+    def write_json(self, path: PathLike, *, storage_options: StorageOptions = None) -> int:
         """An array of objects; JSON Lines if the path ends in `.jsonl` or `.ndjson`. Numbers keep every digit."""
         from relix.api.writing.conversions import as_json
         from relix_federation.files.writing import formats
@@ -149,22 +168,81 @@ class Outputs(ABC):
             formats.write_json(file, keys, map(check_batch, batches))
 
         return self._write_file(
-            path, write, lambda name, value, stored: value if stored and stored.is_text else as_json(value)
+            path,
+            storage_options,
+            write,
+            lambda name, value, stored: value if stored and stored.is_text else as_json(value),
         )
 
-    def write_parquet(self, path: PathLike) -> int:
-        """Parquet, with the types of `to_arrow`. If Spark runs the whole query, it writes, also to a URL."""
+    def write_parquet(
+        self,
+        path: PathLike,
+        *,
+        partition_by: given.Names | None = None,
+        mode: str = "replace",
+        storage_options: StorageOptions = None,
+    ) -> int:
+        """Parquet, with the types of `to_arrow`. If Spark runs the whole query, it writes.
+
+        With `partition_by`, or a path that ends in `/`, a folder is written. `mode` may then also be "append", or
+        "replace_partitions" for only those that the rows name.
+        """
         from relix.api.writing.spark_parquet import ParquetSink
+        from relix_federation.files.lake_writing.folders import FOLDER_MODES, FolderWrite
         from relix_federation.files.writing import formats
 
+        path, keys = path_text(path, "the file to write"), given.names(partition_by)
+        if mode not in FOLDER_MODES:
+            raise AnalysisError(f"there is no mode {mode!r}; the modes are {', '.join(FOLDER_MODES)}")
+        if mode == "replace_partitions" and not keys:
+            raise AnalysisError('mode="replace_partitions" needs partition_by')
+        _column_names(self.schema(), keys, "partition_by")
+        is_plain = mode == "replace" and not keys
+        sink = ParquetSink(self._runtime.base_dir, path) if is_plain and storage_options is None else None
+
         def write(file: Path, first: Batch, batches: Batches) -> None:
-            schema = parquet_schema(first)
-            formats.write_parquet(file, schema, (to_arrow_batch(each).cast(schema) for each in batches))
+            formats.write_parquet(file, *_as_parquet(first, batches))
 
-        sink = ParquetSink(self._runtime.base_dir, path_text(path, "the file to write"))
-        return self._write_file(path, write, as_arrow=True, sink=sink)
+        def write_folder(folder: Location, first: Batch, batches: Batches) -> None:
+            FolderWrite(folder, _column_names(first.heading, keys, "partition_by"), mode).write(
+                *_as_parquet(first, batches)
+            )
 
-    def write_xlsx(self, path: PathLike) -> int:
+        if is_plain and not path.endswith("/"):
+            return self._write_file(path, storage_options, write, as_arrow=True, sink=sink)
+        return self._write_to(path, storage_options, write_folder, as_arrow=True, sink=sink)
+
+    def write_delta(
+        self,
+        path: PathLike,
+        mode: str = "create",
+        keys: given.Names | None = None,
+        partition_by: given.Names | None = None,
+        *,
+        storage_options: StorageOptions = None,
+    ) -> int:
+        """Writes a Delta table in one commit: "create" it, "append", "replace" its rows, or "upsert" on `keys`.
+
+        A table that is missing is made. Columns match by name, and a value that would be rounded or cut is an error.
+        """
+        from relix_federation.files.lake_writing.delta import DELTA_MODES, DeltaWrite
+
+        if mode not in DELTA_MODES:
+            raise AnalysisError(f"there is no mode {mode!r}; the modes are {', '.join(DELTA_MODES)}")
+        listed = {"keys": given.names(keys), "partition_by": given.names(partition_by)}
+        if bool(listed["keys"]) != (mode == "upsert"):
+            raise AnalysisError("only an upsert takes keys" if listed["keys"] else "an upsert needs keys")
+        for what, names in listed.items():
+            _column_names(self.schema(), names, what)
+
+        def write(table: Location, first: Batch, batches: Batches) -> None:
+            delta = DeltaWrite(table, mode, *(_column_names(first.heading, n, what) for what, n in listed.items()))
+            with self._runtime.engine.workspace() as workspace:
+                delta.write(workspace, arrow_schema(first), map(to_arrow_batch, batches))
+
+        return self._write_to(path, storage_options, write, as_arrow=True)
+
+    def write_xlsx(self, path: PathLike, *, storage_options: StorageOptions = None) -> int:
         """A workbook for people, with typed cells. Text is never a formula. It needs the extra `excel`."""
         from relix_federation.files.writing.xlsx import write_xlsx
 
@@ -173,24 +251,52 @@ class Outputs(ABC):
             rows = (row for each in batches for row in python_rows(each, factory))
             write_xlsx(file, first.heading.names, rows, _cell_text)
 
-        return self._write_file(path, write)
+        return self._write_file(path, storage_options, write)
 
     def _write_file(
         self,
         path: PathLike,
+        storage_options: StorageOptions,
         write: Callable[[Path, Batch, Batches], None],
-        form: OutputConverter = lambda name, value, stored: value,
+        form: OutputConverter = _unchanged,
         as_arrow: bool = False,
         sink: Sink | None = None,
     ) -> int:
-        path = path_text(path, "the file to write")
-        if not sink and (url := re.match(r"[a-zA-Z][\w+.-]+://", path)):
-            raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}…)")
+        from relix_federation.files.lake_writing.publishing import local_draft
+
+        def write_draft(target: Location, first: Batch, batches: Batches) -> None:
+            with local_draft(target) as file:
+                write(file, first, batches)
+
+        return self._write_to(path, storage_options, write_draft, form, as_arrow, sink)
+
+    def _write_to(
+        self,
+        path: PathLike,
+        storage_options: StorageOptions,
+        write: Callable[[Location, Batch, Batches], None],
+        form: OutputConverter = _unchanged,
+        as_arrow: bool = False,
+        sink: Sink | None = None,
+    ) -> int:
+        path, runtime = path_text(path, "the file to write"), self._runtime
+        written = given.storage_options(storage_options).items()
+        options = {name: runtime.sources.placeholders.fill(text, "storage_options") for name, text in written}
+        target: Location | AnalysisError
+        try:
+            target = runtime.sources.readers.datasets.stores.locate(path, runtime.base_dir, options)
+        except SourceError as error:
+            # Spark may have a file system for it.
+            target = AnalysisError(f"cannot write: {error}")
+            if not sink:
+                raise target from None
         rows = 0
         with closing(self._start(as_arrow=as_arrow, lazy=True, form=form, sink=sink)) as batches:
             first = next(batches)
             if first.is_written:
                 return finish_remote_write(first, batches)
+            if isinstance(target, AnalysisError):
+                raise target
 
             def count_rows() -> Batches:
                 nonlocal rows
@@ -202,7 +308,8 @@ class Outputs(ABC):
             try:
                 if not first.columns and first.rows:
                     raise SourceError("its rows have no columns")
-                write(self._runtime.base_dir / path, first, count_rows())
+                with runtime.engine.supervisor.stoppable():
+                    write(target, first, count_rows())
             except SourceError as error:
                 raise QueryExecutionError(f"cannot write {path}: {error}") from error.__cause__
         return rows
@@ -236,6 +343,24 @@ class Outputs(ABC):
             except SourceError as error:
                 error.args = (f"cannot write '{rest}': {error}",)
                 raise
+
+
+def _as_parquet(first: Batch, batches: Batches) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    schema = parquet_schema(first)
+    return schema, (to_arrow_batch(each).cast(schema) for each in batches)
+
+
+def _column_names(heading: Heading, names: Sequence[str], argument: str) -> list[str]:
+    """The columns as the heading spells them. One that is schema-on-read has none until it is run."""
+    found = []
+    for name in names if heading.columns or not heading.open else ():
+        if (position := heading.position(name)) is None:
+            hint = did_you_mean(name, heading.names)
+            raise AnalysisError(f"{argument} names '{name}', which is no column of the rows", hint=hint)
+        if heading.names[position] in found:
+            raise AnalysisError(f"{argument} names '{name}' twice")
+        found.append(heading.names[position])
+    return found
 
 
 def _cell_text(value: object) -> str:

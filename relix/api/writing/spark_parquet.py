@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from relix.errors import AnalysisError
 from relix.execution.output import arrow_type
 from relix.execution.sinks import SparkQuery
 from relix.lowering.representation import contains
@@ -19,7 +18,7 @@ _WRITTEN_HERE = (Plain.NULL, Plain.TIME, Plain.DURATION, Mixed, MapOf, Forest)
 
 
 class ParquetSink:
-    """A `Sink` that has Spark write the Parquet files."""
+    """A `Sink` that has Spark write the Parquet files, if it can. Otherwise they are written from here."""
 
     def __init__(self, base_dir: Path, path: str) -> None:
         self._base_dir = base_dir
@@ -40,12 +39,4 @@ class ParquetSink:
                 # A URL may hold a password.
                 error.args = (f"cannot write {f'to {url[0]}/…' if url else self._path}: {error}",)
                 raise
-        if url:
-            hint = "Spark writes to one only if there is no TIME, DURATION or ANY column"
-            raise AnalysisError(f"a file is written to a path, not to a URL ({url[0]}/…)", hint=hint if query else None)
-        if query and (self._path.endswith("/") or (self._base_dir / self._path).is_dir()):
-            raise SourceError("a TIME, DURATION or ANY column is only written to a file, not to a folder")
-        if self._path.endswith("/"):
-            hint = "name a file; explain() shows what runs where"
-            raise AnalysisError("a folder is only written by a cluster that runs the whole query", hint=hint)
         return None

@@ -12,20 +12,20 @@ _PLACEHOLDER = re.compile(r"\$\{([^{}]+)\}")
 
 class Placeholders:
     def __init__(self, values: Mapping[str, str]) -> None:
-        self._values = values
+        self.values = values
 
     def fill(self, text: str, declaration: str) -> str:
         def value(found: re.Match[str]) -> str:
-            if found[1] not in self._values:
+            if found[1] not in self.values:
                 raise AnalysisError(f"{declaration} needs {found[0]}, which is not set")
-            return str(self._values[found[1]])
+            return str(self.values[found[1]])
 
         return _PLACEHOLDER.sub(value, text)
 
     def values_in(self, texts: Iterable[object]) -> dict[str, str]:
         """The values of the placeholders in `texts`, each with its name."""
         names = {name for text in texts for name in _PLACEHOLDER.findall(str(text))}
-        return {str(self._values[name]): name for name in names if self._values.get(name)}
+        return {str(self.values[name]): name for name in names if self.values.get(name)}
 
     def hide(self, message: str, texts: Iterable[object]) -> str:
         """`message` with the values of the placeholders in `texts` turned back into their names."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from relix.algebra.http_tables import HttpTable
-from relix.algebra.symbols import FileTable
+from relix.algebra.symbols import FileTable, Setting, SettingMap, Table
 from relix.algebra.types import STRING, TIMESTAMPTZ, with_scalars_as
 from relix.execution.catalog.connections import Connections
 from relix.execution.catalog.placeholders import Placeholders
@@ -16,7 +16,8 @@ from relix.lowering.representation import default_physical_type
 from relix.planning.plan.executable import PushedScan, TableScan
 from relix_federation.core.connector import Batches
 from relix_federation.core.local_tables import FileSource
-from relix_federation.files.formats import open_file
+from relix_federation.files.datasets.dataset import Dataset
+from relix_federation.files.opening import Datasets
 from relix_federation.files.rejects_file import RejectsFiles
 from relix_federation.http.downloads import Downloads
 
@@ -29,6 +30,7 @@ class Readers:
         self._connections = connections
         self._placeholders = placeholders
         self.downloads = Downloads()
+        self.datasets = Datasets(placeholders.values)
         self._rejects_files = RejectsFiles()
 
     def open_scan(self, scan: PushedScan) -> Batches:
@@ -43,7 +45,7 @@ class Readers:
 
     def open_file(self, table: FileTable) -> FileSource:
         owner = f"source '{table.name}'"
-        options = {k: self._placeholders.fill(v, owner) if isinstance(v, str) else v for k, v in table.options}
+        options = {key: self._fill(value, owner) for key, value in table.options if not isinstance(table, HttpTable)}
         declared = [
             (column.name, default_physical_type(with_scalars_as(column.sized or column.type, TIMESTAMPTZ, STRING)))
             for column in table.heading.columns
@@ -64,7 +66,17 @@ class Readers:
             return open_connection_table(
                 table.format, filled, written, path, heading, base_dir, self.downloads, rejects
             )
-        return open_file(table.format, base_dir / path, options, heading, self._rejects_of(table, options))
+        return self.datasets.open(table.format, path, base_dir, options, heading, self._rejects_of(table, options))
+
+    def open_dataset(self, table: Table) -> Dataset | None:
+        """The dataset of a source that names files or a lake's table. Nothing is read yet."""
+        has_path = isinstance(table, FileTable) and not isinstance(table, HttpTable) and not table.connection
+        return cast(Dataset, self.open_file(cast(FileTable, table))) if has_path else None
+
+    def _fill(self, value: Setting, owner: str) -> object:
+        if isinstance(value, SettingMap):
+            return {key: self._fill(each, owner) for key, each, _ in value.entries}
+        return self._placeholders.fill(value, owner) if isinstance(value, str) else value
 
     def _rejects_of(self, table: FileTable, options: Mapping[str, object]) -> Rejects | None:
         if options.keys().isdisjoint(("rejects", "max_rejects")):

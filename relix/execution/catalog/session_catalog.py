@@ -20,7 +20,7 @@ from relix.execution.catalog.entries import heading_in, layout_of, position_in_c
 from relix.execution.catalog.placeholders import Placeholders
 from relix.execution.catalog.readers import Readers
 from relix.execution.catalog.snapshots import CatalogSnapshot, TableEntry
-from relix.execution.catalog.source_errors import SourceErrors, SourceUnavailable, placeholder_texts
+from relix.execution.catalog.source_errors import SourceErrors, SourceUnavailable
 from relix.execution.catalog.user_connectors import UserConnector
 from relix.execution.engine.duckdb_engine import Engine
 from relix.lowering.representation import default_physical_type, language_type
@@ -32,7 +32,7 @@ from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import HasStoredTypes
 from relix_federation.core.raw_sql import DescribesQueries
 from relix_federation.core.registry import BUILT_IN_KINDS, is_schema_on_read
-from relix_federation.files.paths import find_files
+from relix_federation.files.datasets.dataset import Dataset
 from relix_federation.python.rows import transfer_type
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class SessionCatalog:
         self.spark: Connection | None = None  # that reads the session's Parquet
 
     def on_cluster(self, table: FileTable) -> SparkFile | None:
-        if self.spark is None or table.format != "parquet":
+        if self.spark is None or table.format != "parquet" or table.options:
             return None
         declared = bool(table.heading.columns)
         moved = SparkFile(table.name, table.heading, self.spark, table.path, declared, base_dir=table.base_dir)
@@ -148,24 +148,28 @@ class SessionCatalog:
         return found
 
     def file_heading(self, table: FileTable) -> Heading:
-        key, version = table.replace(heading=Heading()), self._csv_version(table)
+        key = table.replace(heading=Heading())
         read_at, heading = self._file_headings.get(key, (None, Heading()))
-        if version is None or version != read_at:
-            with self._errors.attribute(table, SourceUnavailable), self._engine.workspace() as workspace:
-                found = self._readers.open_file(key).heading(workspace)
-            heading = Heading(tuple(Column(name, language_type(each)) for name, each in found))
-            self._file_headings[key] = version, heading
+        with self._errors.attribute(table, SourceUnavailable), self._engine.workspace() as workspace:
+            source, version = self._readers.open_file(key), None
+            if isinstance(source, Dataset):
+                source.refresh()
+                version = source.version()
+            if version is None or version != read_at:
+                heading = Heading(tuple(Column(name, language_type(each)) for name, each in source.heading(workspace)))
+                self._file_headings[key] = version, heading
         return heading
 
-    def _csv_version(self, table: FileTable) -> Hashable:
-        """A value that changes when a CSV source does, if there is one: inferring its heading reads all of it."""
-        if table.format == "csv" and not table.connection:
-            path, *options = (
-                self._placeholders.fill(str(each), f"source '{table.name}'") for each in placeholder_texts(table)
-            )
-            with suppress(SourceError, OSError):
-                files = ((each, each.stat()) for each in find_files(Path(table.base_dir, path)))
-                return *options, *((file, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in files)
+    def list_files(self, table: Table, *, may_contact: bool) -> None:
+        """Lists a source's files anew, for a plan or a run. Its scan reports a failure."""
+        with suppress(AnalysisError, SourceError):
+            if (dataset := self._readers.open_dataset(table)) and (may_contact or dataset.is_at_hand):
+                dataset.refresh()
+
+    def path_columns(self, table: Table) -> frozenset[str] | None:
+        with suppress(AnalysisError, SourceError):
+            if (dataset := self._readers.open_dataset(table)) and dataset.is_at_hand and dataset.can_prune:
+                return dataset.path_columns()
         return None
 
     def remote(self, table: ConnectionTable) -> RemoteTable:

@@ -15,7 +15,8 @@ from relix.lowering.relations import rows
 from relix.lowering.relations.aggregation.grouping import unnamed_heading
 from relix.lowering.scalars.dynamic_filters import MOST_INTEGERS
 from relix.planning.plan.catalog import PlannerCatalog
-from relix.planning.plan.executable import DynamicFilter, ExecutablePlan, PushedScan
+from relix.planning.plan.executable import DynamicFilter, ExecutablePlan, Keys, PushedScan
+from relix.lowering.representation import default_physical_type
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import type_of
@@ -53,7 +54,13 @@ class DynamicFilterRunner:
     def start(self, scans: Sequence[PlanNode]) -> None:
         """`scans` are those that will be stored. Each is on its way before the next one's keys are looked for."""
         filters = self._stages.plan.dynamic_filters
-        for plan_node in sorted(scans, key=lambda each: (each in filters.by_scan, filters.turns.get(each, 0))):
+        waiting = {*filters.by_scan, *filters.by_files}
+        every = [*scans, *filter(filters.by_files.__contains__, self._stages.unread_nodes())]
+        for plan_node in sorted(every, key=lambda each: (each in waiting, filters.turns.get(each, 0))):
+            if plan_node in filters.by_files:
+                types = [default_physical_type(each.type) for each in plan_node.heading.columns]
+                self._stages.keys[plan_node] = self._fewest_keys(filters.by_files[plan_node], dict(enumerate(types)))
+                continue
             scan = self._stages.plan.pushdown.scans[plan_node]
             if plan_node in filters.by_scan:
                 scan = self._add_keys(plan_node, scan, filters.by_scan[plan_node])
@@ -61,15 +68,19 @@ class DynamicFilterRunner:
             if len(scans) > 1:
                 self._inputs.start(scan)
 
-    def _add_keys(self, plan_node: PlanNode, scan: PushedScan, dynamic_filters: Sequence[DynamicFilter]) -> PushedScan:
-        assert scan.positions is not None
+    def _fewest_keys(self, dynamic_filters: Sequence[DynamicFilter], types: Mapping[int, ValueType]) -> Keys:
         keys: dict[int, Sequence[Any]] = {}
         for dynamic_filter in dynamic_filters:
-            found = self._keys(dynamic_filter, scan.types[scan.positions.index(dynamic_filter.position)])
+            found = self._keys(dynamic_filter, types[dynamic_filter.position])
             if found is not None and (
                 dynamic_filter.position not in keys or len(found) < len(keys[dynamic_filter.position])
             ):
                 keys[dynamic_filter.position] = found
+        return keys
+
+    def _add_keys(self, plan_node: PlanNode, scan: PushedScan, dynamic_filters: Sequence[DynamicFilter]) -> PushedScan:
+        assert scan.positions is not None
+        keys = self._fewest_keys(dynamic_filters, dict(zip(scan.positions, scan.types, strict=False)))
         keyed = self._stages.plan.pushdown.scan_with_keys(plan_node, keys) if keys else None
         self._inputs.announce(keyed or scan)
         sent = " and ".join(f"{len(each)} keys for {plan_node.heading.columns[at].name}" for at, each in keys.items())

@@ -25,7 +25,7 @@ from relix.lowering.relations import joins, rows, tables
 from relix.lowering.relations.operators import lower_operator
 from relix.lowering.select_builder import SelectBuilder, ensure_order_keys, ensure_plain
 from relix.operators.registry import OPERATORS
-from relix.planning.plan.executable import ExecutablePlan, PushedScan
+from relix.planning.plan.executable import ExecutablePlan, Keys, PushedScan
 from relix.planning.plan.nodes import PlanNode
 from relix.planning.plan.unbounded import unbounded_source
 from relix_federation.core.stopping import current_stop
@@ -43,6 +43,7 @@ class Stages:
         self._inputs = inputs
         self.plan = plan
         self._scans = dict(plan.pushdown.scans)  # as they are sent, with their dynamic filters
+        self.keys: dict[PlanNode, Keys] = {}  # by which scans of files are pruned
         self._bound: frozenset[PlanNode] = frozenset()  # correlated plan nodes whose arguments are constants for now
         plan_nodes = list(postorder(plan.root, self.plan.local_inputs))
         self._readers = dict.fromkeys(plan_nodes, 0)
@@ -68,15 +69,14 @@ class Stages:
             plan_node for plan_node in found if plan_node not in self._scans or scans.count(self._scans[plan_node]) == 1
         }
 
-    def stored_scans(self) -> list[PlanNode]:
+    def unread_nodes(self) -> list[PlanNode]:
         plan_nodes = postorder(
             self.plan.root, lambda plan_node: () if plan_node in self._ready else self.plan.local_inputs(plan_node)
         )
-        return [
-            plan_node
-            for plan_node in plan_nodes
-            if plan_node in self._scans and plan_node not in self._may_stream and plan_node not in self._ready
-        ]
+        return [plan_node for plan_node in plan_nodes if plan_node not in self._ready]
+
+    def stored_scans(self) -> list[PlanNode]:
+        return [each for each in self.unread_nodes() if each in self._scans and each not in self._may_stream]
 
     def replace_scan(self, plan_node: PlanNode, scan: PushedScan) -> None:
         self._scans[plan_node] = scan
@@ -170,7 +170,9 @@ class Stages:
     def _lower_node(self, plan_node: PlanNode, inputs: list[SelectBuilder]) -> SelectBuilder:
         context, node, demand = self._context, plan_node.node, self.plan.demands[plan_node]
         if (scan := self._scans.get(plan_node) or self.plan.pushdown.table_scans.get(plan_node)) or plan_node.table:
-            return self._inputs.lower_leaf(context, plan_node, demand, scan, plan_node in self._may_stream)
+            filter_ = self.plan.file_filters.get(plan_node)
+            pruning = (filter_, self.keys.get(plan_node, {})) if filter_ else None
+            return self._inputs.lower_leaf(context, plan_node, demand, scan, plan_node in self._may_stream, pruning)
         if plan_node.is_empty:
             return tables.empty(plan_node.heading)
         if isinstance(node, Limit) and _ends_its_input(plan_node):

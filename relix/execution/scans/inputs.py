@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
 import duckdb
@@ -21,6 +22,7 @@ from relix.execution.retries import error_class_for
 from relix.execution.scans import generators
 from relix.execution.scans.arrow_streams import SourceStream, register_stream, select_all, table_over
 from relix.execution.scans.constant_tables import constant_batch
+from relix.execution.scans.file_pruning import prune_files
 from relix.execution.scans.read_ahead import ReadAhead
 from relix.execution.scans.scan_profile import finished_scans, names_read_by, start_profiling
 from relix.lowering.context import Context
@@ -29,13 +31,14 @@ from relix.lowering.representation import contains, default_physical_type
 from relix.lowering.select_builder import SelectBuilder
 from relix.planning.explain.description import pushdown_event
 from relix.planning.plan.column_demands import Demand
-from relix.planning.plan.executable import PushedScan
+from relix.planning.plan.executable import FileFilter, Keys, PushedScan
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects.types import Plain, ValueType, is_final
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import FileSource, LocalTable, Workspace
 from relix_federation.core.registry import BUILT_IN_KINDS
+from relix_federation.files.datasets.dataset import Dataset
 from relix_federation.files.versions import FileVersions
 
 if TYPE_CHECKING:
@@ -88,9 +91,15 @@ class Inputs:
         return all(map(is_final, scan.types)) and not (self.may_find_months and has_durations)
 
     def lower_leaf(
-        self, context: Context, plan_node: PlanNode, demand: Demand, scan: PushedScan | None, may_stream: bool
+        self,
+        context: Context,
+        plan_node: PlanNode,
+        demand: Demand,
+        scan: PushedScan | None,
+        may_stream: bool,
+        pruning: tuple[FileFilter, Keys] | None = None,
     ) -> SelectBuilder:
-        """A leaf that `may_stream` is read only once and needs no known size."""
+        """A leaf that `may_stream` is read only once and needs no known size. `pruning` is for a scan of files."""
         positions: Sequence[int] = sorted(demand.needed)
         streamed = False
         if scan:
@@ -103,7 +112,8 @@ class Inputs:
                 from relix.execution.catalog.http_requests import bind_arguments
 
                 table = bind_arguments(table, context.arguments)
-            rows = self._open_local_table(plan_node, table, positions)
+            prune = pruning and partial(prune_files, context, self._workspace, plan_node.heading, *pruning)
+            rows = self._open_local_table(plan_node, table, positions, prune)
         heading = plan_node.heading
         if heading.open:
             (origin,) = heading.open_origins
@@ -182,7 +192,9 @@ class Inputs:
         table, _ = self._workspace.store(select_all(register_stream(self._workspace, batches, types)))
         return table_over(table, types, stored=True)
 
-    def _open_local_table(self, plan_node: PlanNode, table: Table, positions: Sequence[int]) -> LocalTable:
+    def _open_local_table(
+        self, plan_node: PlanNode, table: Table, positions: Sequence[int], prune: Callable[[Dataset], str] | None
+    ) -> LocalTable:
         if isinstance(table, FileTable):
             columns = [
                 (each.name, default_physical_type(each.sized or each.type))
@@ -193,6 +205,8 @@ class Inputs:
             with self._sources.errors.attribute(table), versions.noting():
                 source = self._sources.readers.open_file(table)
                 self.files.append((table, source))
+                if prune and isinstance(source, Dataset):
+                    self._listener(Event("EXECUTE", "PRUNE", prune(source), table.name.lower()))
                 rows = source.open(self._workspace, None if table.heading.open else columns, profile=self.profile)
             while self._workspace.rejected:
                 self._listener(_rejects_event(table, self._workspace.rejected.pop()))

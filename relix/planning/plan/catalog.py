@@ -31,6 +31,9 @@ class PlannerCatalog(Protocol):
 
     def statistics(self, table: Table) -> Statistics: ...
 
+    def path_columns(self, table: Table) -> frozenset[str] | None:
+        """The columns that have one value for each file, in lower case. None if no file can be pruned."""
+
     def forced(self, technique: str) -> bool | None:
         """Whether one of `TECHNIQUES` is to be used wherever it can be, or nowhere. None leaves that to its cost."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from relix.algebra.heading import Column
 from relix.algebra.node import postorder
+from relix.algebra.scalars import Scalar
 from relix.algebra.symbols import Connection, ConnectionTable
 from relix.planning.plan.column_demands import Demands
 from relix.planning.plan.nodes import PlanNode, RemoteTableRead, same_query_inputs
@@ -61,8 +62,17 @@ class Pushdown:
 
 
 @dataclass(frozen=True)
+class FileFilter:
+    """What may rule out whole files of a scan. The filters themselves stay where they are."""
+
+    path_columns: frozenset[str]  # those with one value for each file, in lower case
+    on_paths: Sequence[Scalar]  # filters that read only such columns
+    terms: Sequence[Scalar]  # all the filters, for a table that has statistics of its files
+
+
+@dataclass(frozen=True)
 class DynamicFilter:
-    """A dynamic filter: a pushed scan needs only the rows whose column at `position` has another plan node's keys."""
+    """A dynamic filter: a scan needs only the rows whose column at `position` has another plan node's keys."""
 
     position: int
     sources: Sequence[tuple[PlanNode, int]]  # plan nodes and columns to take the values from, the best first
@@ -76,6 +86,7 @@ class DynamicFilters:
     by_scan: Mapping[PlanNode, Sequence[DynamicFilter]] = field(default_factory=dict)
     turns: Mapping[PlanNode, int] = field(default_factory=dict)
     notes: Mapping[PlanNode, Note] = field(default_factory=dict)  # for the joins
+    by_files: Mapping[PlanNode, Sequence[DynamicFilter]] = field(default_factory=dict)  # that keys may prune
 
 
 @dataclass(frozen=True)
@@ -123,6 +134,7 @@ class ExecutablePlan:
     pushdown: Pushdown = field(default_factory=Pushdown)
     temporary_tables: RemoteTempTables = field(default_factory=RemoteTempTables)
     dynamic_filters: DynamicFilters = field(default_factory=DynamicFilters)
+    file_filters: Mapping[PlanNode, FileFilter] = field(default_factory=dict)
 
     def note_on(self, plan_node: PlanNode) -> Note | None:
         return self.pushdown.notes.get(plan_node) or self.dynamic_filters.notes.get(plan_node)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from relix.algebra.symbols import ConnectionTable
+from relix.planning.file_pruning import plan_file_pruning
 from relix.planning.plan.catalog import PlannerCatalog
 from relix.planning.plan.column_demands import Demands
 from relix.planning.plan.executable import ExecutablePlan, RemoteTempTables
@@ -42,6 +43,7 @@ def push_down(
         else:
             plan, useless = Placement(logical, choices, now, measured).place()
         if not useless:
+            plan = plan_file_pruning(plan, catalog)
             first = (temp_tables and plan.temporary_tables.next_to_make) or plan.root
             return replace(plan, dynamic_filters=plan_dynamic_filters(replace(plan, root=first), choices))
         declined |= useless

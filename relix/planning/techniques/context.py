@@ -11,7 +11,7 @@ from relix.algebra.node import Node, postorder, transform
 from relix.algebra.operators.in_engine import InEngine
 from relix.algebra.relations import Lateral, Project, Rel, SetOperation
 from relix.algebra.scalars import Ref, Scalar
-from relix.algebra.symbols import Connection, ConnectionTable, FileTable, InlineTable, Table
+from relix.algebra.symbols import TYPED_FORMATS, Connection, ConnectionTable, FileTable, InlineTable, Table
 from relix.algebra.types import ANY, NUMBER
 from relix.analysis.column_pruning import positions_read
 from relix.analysis.schema.column_resolution import resolve
@@ -108,7 +108,7 @@ class TechniqueContext:
         table = plan_node.table
         if isinstance(table, ConnectionTable) and not plan_node.heading.open:
             return self.catalog.remote(table).columns[position][1]
-        is_text = isinstance(table, InlineTable) or (isinstance(table, FileTable) and table.format != "parquet")
+        is_text = isinstance(table, InlineTable) or (isinstance(table, FileTable) and table.format not in TYPED_FORMATS)
         return Plain.NUMBER if is_text else None
 
     def is_exact(self, plan_node: PlanNode, position: int) -> bool:

@@ -1,4 +1,4 @@
-"""Dynamic filters: finds the pushed scans that a join's other side could filter. The run decides, by its size."""
+"""Dynamic filters: finds the scans that a join's other side could filter. The run decides, by its size."""
 
 from __future__ import annotations
 
@@ -38,6 +38,7 @@ _NEED_PARTNERS = {
     JoinKind.RIGHT_OUTER: (0,),
 }
 _UNKNOWN_SHARE = 1 / 10
+_FEW_ROWS, _MOST_ROWS = 10_000, 1e18
 
 
 class _Partner(NamedTuple):
@@ -63,10 +64,16 @@ def plan_dynamic_filters(plan: ExecutablePlan, choices: TechniqueContext) -> Dyn
         if plan_node in plan.pushdown.scans and not plan_node.traced
     }
     partners = {scan: [each for at in needed[scan] for each in _partners(scan, at, readers)] for scan in needed}
+    for scan in filter(runs_once, filter(plan.file_filters.__contains__, plan_nodes)):
+        names = plan.file_filters[scan].path_columns
+        positions = [at for at, name in enumerate(scan.heading.names) if name.lower() in names]
+        if found := [each for at in positions for each in _partners(scan, at, readers)]:
+            partners[scan] = found
     if not any(partners.values()):
         return DynamicFilters()
     # The smaller a scan is expected to be, the earlier it is sent; and it takes keys only from what is here by then.
-    order = sorted(partners, key=lambda each: _size(plan, each, partners[each], choices))
+    sizes = {each: _size(plan, each, partners[each], choices) for each in partners}
+    order = sorted(partners, key=lambda each: _turn_of_files(each, sizes) if each in plan.file_filters else sizes[each])
     turns = {scan: turn for turn, scan in enumerate(order)}
     filters: dict[PlanNode, list[DynamicFilter]] = {}
     notes: dict[PlanNode, Note] = {}
@@ -74,11 +81,27 @@ def plan_dynamic_filters(plan: ExecutablePlan, choices: TechniqueContext) -> Dyn
         for partner in partners[scan]:
             if sources := list(_sources(plan, partner.other, partner.column, turns, turns[scan])):
                 values = choices.sizes.distinct(scan, partner.own) or choices.sizes.rows(scan)
+                values = None if scan in plan.file_filters else values
                 filters.setdefault(scan, []).append(DynamicFilter(partner.own, sources, values))
-                pushed = plan.pushdown.scans[scan]
-                name = ", ".join(table.name for table in pushed.tables) or pushed.connection.name
-                notes.setdefault(partner.join, Note("KEYS", f"filters {name} by the other side's keys if they are few"))
-    return DynamicFilters(filters, turns, notes)
+                text = f"{_describe_effect(plan, scan)} by the other side's keys if they are few"
+                notes.setdefault(partner.join, Note("KEYS", text))
+    by_files = {scan: filters.pop(scan) for scan in plan.file_filters if scan in filters}
+    return DynamicFilters(filters, turns, notes, by_files)
+
+
+def _describe_effect(plan: ExecutablePlan, scan: PlanNode) -> str:
+    if scan.table and scan in plan.file_filters:
+        return f"prunes the files of {scan.table.name}"
+    pushed = plan.pushdown.scans[scan]
+    return f"filters {', '.join(table.name for table in pushed.tables) or pushed.connection.name}"
+
+
+def _turn_of_files(scan: PlanNode, sizes: dict[PlanNode, tuple[float, int]]) -> tuple[float, float]:
+    """Files wait for the keys of any scan that is not known to be large, since a file costs more than its rows."""
+    rows = sizes[scan][0]
+    if any(size == math.inf for size, _ in sizes.values()):
+        return math.inf, 1 + min(rows, _MOST_ROWS)
+    return max(rows, _FEW_ROWS), 1 + rows
 
 
 def _size(
@@ -150,7 +173,9 @@ def _sources(
     filtered, scans = True, plan.pushdown.scans
     while runs_once(plan_node):
         if filtered and all(
-            turns.get(each, 0) < turn for each in postorder(plan_node, plan.local_inputs) if each in scans
+            turns.get(each, 0) < turn
+            for each in postorder(plan_node, plan.local_inputs)
+            if each in scans or each in turns
         ):
             yield plan_node, position
             filtered = False

@@ -88,29 +88,12 @@ def test_empty_json_lines_are_no_rows(folder):
     assert folder.rows() == []
 
 
-@pytest.mark.parametrize("kind", ["csv", "json", "parquet"])
-def test_a_glob_loses_no_column_that_its_folders_name(folder, kind):
-    db, rows = folder.session, folder.session.table("W", [{"n": 1}])
-    for day in ("01", "02"):
-        (folder.path / f"sales/day={day}").mkdir(parents=True)
-        getattr(rows, f"write_{kind}")(folder.path / f"sales/day={day}/part")
-    read = getattr(db, f"read_{kind}")
-    for number, glob in enumerate(["sales/*/part", "sales/day=*/*", "**/part"]):
-        with pytest.raises(relix.RelixError, match="day=01: the column 'day' is only in the folder's name"):
-            read(glob, name=f"G{number}").to_list()
-    db.define(f'source D from {kind}("sales/*/part") {{ schema: {{ n: NUMBER, day: STRING }} }};')
-    assert "'day'" in folder.error("D")
-    folder.declare(f'{kind}("sales/*/part") {{ schema: {{ n: NUMBER }} }}')
-    assert folder.rows() == [(1,), (1,)]
-    assert read("sales/day=01/*", name="One").to_list() == [(1,)]
-
-
 @pytest.mark.parametrize("wrap", [lambda value: value, lambda value: [value], lambda value: {"inner": [[value]]}])
 def test_a_later_parquet_file_loses_no_field_of_a_struct(folder, wrap):
     pq.write_table(pa.table({"s": [wrap({"a": 1})]}), folder.path / "a.parquet")
     pq.write_table(pa.table({"s": [wrap({"a": 2, "b": 3})]}), folder.path / "b.parquet")
-    with pytest.raises(relix.AnalysisError, match=r"b\.parquet has a field 's\.(inner\.)?b' that"):
-        folder.declare('parquet("*.parquet")')
+    folder.declare('parquet("*.parquet")')
+    assert folder.rows() == [(wrap({"a": 1, "b": None}),), (wrap({"a": 2, "b": 3}),)]
 
 
 def test_a_schema_reads_the_fields_of_both(folder):

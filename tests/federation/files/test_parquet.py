@@ -14,7 +14,7 @@ import pytest
 from relix_dialects.duckdb.dialect import DUCKDB
 from relix_dialects.types import Exact, Plain
 from relix_federation.core.local_tables import Workspace
-from relix_federation.files.formats import open_file
+from relix_federation.files.opening import Datasets
 
 MOMENT = datetime(2024, 3, 1, 9, 30, tzinfo=UTC)
 
@@ -131,7 +131,7 @@ def test_damaged_pages_name_the_file(folder):
 
 def test_metadata_gives_the_count_and_the_width_and_filters_reach_the_scan(tmp_path):
     pq.write_table(pa.table({"n": pa.array([-999, 5], pa.int32()), "d": [date(2024, 3, 1)] * 2}), tmp_path / "t")
-    source = open_file("parquet", tmp_path / "t", {}, None)
+    source = Datasets({}).open("parquet", "t", tmp_path, {}, None)
     with duckdb.connect() as connection:
         table = source.open(Workspace(connection), [("n", Plain.NUMBER), ("d", Plain.DATE)], profile=False)
         query = f"EXPLAIN (FORMAT json) SELECT c0 FROM ({DUCKDB.print(table.query)}) WHERE c0 > 0 AND c1 < '2030-01-01'"

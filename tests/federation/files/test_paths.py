@@ -36,8 +36,8 @@ def test_an_inferred_heading_drops_no_column_of_a_later_file(folder):
 def test_nor_does_the_heading_of_parquet_files(folder):
     pq.write_table(pa.table({"n": [1]}), folder.path / "a.parquet")
     pq.write_table(pa.table({"N": [2], "s": ["b"]}), folder.path / "b.parquet")
-    with pytest.raises(relix.AnalysisError, match=r"b\.parquet has a column 's' that"):
-        folder.declare('parquet("*.parquet")')
+    folder.declare('parquet("*.parquet")')
+    assert folder.rows() == [(1, None), (2, "b")]
     folder.declare('parquet("*.parquet") { schema: { n: NUMBER } }')
     assert folder.rows() == [(1,), (2,)]
 

@@ -14,7 +14,8 @@ from relix_dialects.portable import identifier
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import COUNT, Plain
 from relix_federation.core.errors import SourceError
-from relix_federation.files.paths import URL, find_files
+from relix_federation.files.datasets.listing import list_files
+from relix_federation.files.paths import URL
 
 ORDER = (
     StoredColumn("relix_file", Plain.STRING, nullable=False),
@@ -63,7 +64,11 @@ class Files:
     def _local_files(self) -> list[Path]:
         with suppress(SourceError):
             if self.local is not None:
-                return [self.local] if self.local.is_dir() else find_files(self.local)
+                return (
+                    [self.local]
+                    if self.local.is_dir()
+                    else [each.path for each in list_files(self.local, "parquet").files]
+                )
         return []
 
     def version(self) -> Hashable:
@@ -74,7 +79,7 @@ class Files:
 
     def is_readable_by_spark(self) -> bool:
         """False for files that are seen here and that Spark would skip, refuse, or read as other types."""
-        from relix_federation.files.parquet_source import schema_of
+        from relix_federation.files.parquet.footers import schema_of
 
         files = {each for each in self._local_files() if each.is_file()}
         with suppress(SourceError):
@@ -86,7 +91,7 @@ class Files:
 
     def duration_column(self) -> str | None:
         """A duration column of a locally visible folder, if any. Spark would read it as plain numbers."""
-        from relix_federation.files.parquet_source import schema_of
+        from relix_federation.files.parquet.footers import schema_of
 
         parts = self.local.rglob("[!_.]*.parquet") if self.local is not None and self.local.is_dir() else ()
         part = next(filter(Path.is_file, parts), None)

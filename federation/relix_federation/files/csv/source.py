@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -23,7 +22,6 @@ from relix_federation.files.csv.layout import find_layout
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode
 from relix_federation.files.csv.spelling_detection import InvalidColumn
-from relix_federation.files.partitions import check_partitions, partition_folders
 from relix_federation.files.rejects import Rejects
 from relix_federation.files.source_files import SourceFiles
 
@@ -53,9 +51,6 @@ class CsvSource:
         if not scan.layouts:
             raise SourceError(f"{self._files} is empty, so it names no columns; declare a schema")
         first = scan.layouts[0]
-        check_partitions(
-            partition_folders(Path(self._files.shown), [layout.file for layout in scan.layouts]), first.names
-        )
         for layout in () if options.union_by_name else scan.layouts[1:]:
             if extra := next((name for name in layout.names if name and not first.has(name)), None):
                 raise SourceError(

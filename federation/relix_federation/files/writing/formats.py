@@ -59,9 +59,14 @@ def check_json_numbers(texts: pa.Array, name: str) -> None:
 
 
 def write_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+    with replace_atomically(path) as draft:
+        write_row_groups(draft, schema, batches)
+
+
+def write_row_groups(file: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
     import pyarrow.parquet
 
-    with replace_atomically(path) as draft, pyarrow.parquet.ParquetWriter(draft, schema, compression="zstd") as writer:
+    with pyarrow.parquet.ParquetWriter(file, schema, compression="zstd") as writer:
         waiting: list[pa.RecordBatch] = []
         size = 0
         for batch in batches:

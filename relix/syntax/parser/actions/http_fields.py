@@ -22,7 +22,7 @@ def _read_method(given: Any) -> Setting | None:
     return SettingCall(name) if name in ("GET", "POST", "QUERY") else None
 
 
-def _read_headers(given: Any) -> Setting | None:
+def read_texts_block(given: Any) -> Setting | None:
     if not isinstance(given, SettingBlock) or not all(isinstance(v, Token) and n is None for _, v, n in given.entries):
         return None
     return SettingMap(
@@ -73,7 +73,7 @@ def _read_pages(given: Any) -> Setting | None:
 # For each field: what reads it, giving None for a value that does not fit; and what it takes.
 HTTP_FIELDS: Mapping[str, tuple[Callable[[Any], Setting | None], str]] = {
     "method": (_read_method, "GET, POST or QUERY; a source only reads"),
-    "headers": (_read_headers, 'a block such as { "Accept": "application/json" }'),
+    "headers": (read_texts_block, 'a block such as { "Accept": "application/json" }'),
     "auth": (_read_auth, "bearer(token), basic(user, password), apikey(header, key) or apikey(query(name), key)"),
     "extract": (_read_extract, 'a path such as json("$.items")'),
     "paginate": (_read_paginate, 'a block such as { limit: query("per_page") [default: 100] }'),

@@ -15,7 +15,7 @@ from relix.algebra.types import SIZED_NUMBERS, ArrayType, ScalarType, StructType
 from relix.errors import ParseError, Span, did_you_mean
 from relix.syntax.inline_tables import read_table, with_header_types
 from relix.syntax.lexer.tokens import Token
-from relix.syntax.parser.actions.http_fields import HTTP_FIELDS, SettingBlock
+from relix.syntax.parser.actions.http_fields import HTTP_FIELDS, SettingBlock, read_texts_block
 from relix.syntax.parser.actions.relations import expect_keyword
 from relix.syntax.parser.actions.scalars import TypeName, integer
 from relix.syntax.source_kinds import BINDING, JDBC, RAW_SQL, SOURCE_KINDS, SettingType, SourceKind
@@ -26,6 +26,7 @@ Setting = tuple[Token, Any]
 
 # Types, unlike trees, are compared and printed by recursion.
 _MAX_TYPE_DEPTH = 64
+_TABLE_FORMATS = ("delta", "iceberg")
 
 
 def statement(span: Span, private: bool | None, body: Statement) -> Statement:
@@ -206,6 +207,8 @@ def setting_block(span: Span, *entries: tuple[Token, Token | SettingCall, int | 
 
 def source(span: Span, name: str, word: Token, path: str | None, settings: Sequence[Setting] | None) -> Statement:
     kind = word.value.lower() if word.value.lower() in SOURCE_KINDS else "binding"
+    if kind in _TABLE_FORMATS and path is None and settings:
+        kind = "binding"  # of a connection by that name
     takes = SOURCE_KINDS.get(kind, RAW_SQL if any(key.value == "query" for key, _ in settings or ()) else BINDING)
     owner = f"a source from {word.value}"
     if path is not None and not takes.has_path:
@@ -258,6 +261,8 @@ def _convert_setting(key: Token, given: Any, wanted: SettingType) -> object:
             if (value := read(given)) is None:
                 raise key.error(f"'{key.value}' takes {takes}")
             return value
+        case SettingType.STORAGE, _ if block := read_texts_block(given):
+            return block
         case SettingType.TEXT, Token(kind="string"):
             return given.value
         case SettingType.FLAG, Token(keyword="TRUE" | "FALSE"):

@@ -11,19 +11,22 @@ import pyarrow as pa
 
 from relix_federation.core.errors import SourceError
 from relix_federation.core.stopping import current_stop
-from relix_federation.files.paths import file_errors, read_cached
+from relix_federation.files.paths import file_errors
+from relix_federation.files.source_files import DataFile
 
 # The first page's header, in Thrift's compact form: its type and two sizes, and then the optional checksum.
 _STARTS_WITH_CHECKSUM = re.compile(rb"PAR1(?:\x15[\x80-\xff]{0,4}[\x00-\x7f]){3}\x15")
 
 
-def check_pages(file: Path, names: Sequence[str]) -> None:
+def check_pages(file: DataFile, names: Sequence[str]) -> None:
     """Reads these columns an extra time, if the file was written with checksums."""
-    with file_errors(file), file.open("rb") as stream:
-        if not _STARTS_WITH_CHECKSUM.match(stream.read(32)):
-            return
-    for name in names:
-        read_cached(f"checksums of {name}", [file], partial(_check_column, file, name))
+    for name in names if file.read_once("has checksums", partial(_has_checksums, file)) else ():
+        file.read_once(("checksums", name), partial(_check_column, file.path, name))
+
+
+def _has_checksums(file: DataFile) -> bool:
+    with file_errors(file.name), open(file.path, "rb", buffering=0) as stream:
+        return bool(_STARTS_WITH_CHECKSUM.match(stream.read(32)))
 
 
 def _check_column(file: Path, name: str) -> None:

@@ -1,0 +1,1 @@
+"""Parquet: files in; one typed DuckDB query out, which unites their columns by name."""

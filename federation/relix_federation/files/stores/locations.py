@@ -1,0 +1,75 @@
+"""Locations: a path on this machine, or a key in an object store."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from relix_federation.core.errors import SourceError
+from relix_federation.files.stores.options import StorageOptions, find_option
+from relix_federation.files.stores.store import ObjectStore
+
+_KINDS = {"s3": "s3", "s3a": "s3", "gs": "gs", "gcs": "gs", "az": "az", "abfs": "az", "abfss": "az"}
+_URL = re.compile(r"([a-zA-Z][\w+.-]+)://([^/]*)/?(.*)", re.DOTALL)
+_AZURE_HOST = re.compile(r"([\w-]+)@(\w+)\.(?:dfs|blob)\.core\.windows\.net")
+
+
+@dataclass(frozen=True)
+class Remote:
+    store: ObjectStore
+    key: str
+
+    def __truediv__(self, name: str) -> Remote:
+        return Remote(self.store, f"{self.key.rstrip('/')}/{name}".lstrip("/"))
+
+    @property
+    def name(self) -> str:
+        return self.key.rstrip("/").rpartition("/")[2]
+
+    def __str__(self) -> str:
+        return self.store.url_of(self.key)
+
+
+Location = Path | Remote
+
+
+def is_store_url(written: str) -> bool:
+    found = _URL.fullmatch(written)
+    return found is not None and found[1].lower() in _KINDS
+
+
+def storage_options_among(url: str, properties: Mapping[str, str]) -> dict[str, str]:
+    """Those of a pyiceberg table's properties that are options of its store."""
+    kind = _KINDS.get(url.partition(":")[0].lower())
+    own = {name: value for name, value in properties.items() if name.startswith(("s3.", "gcs.", "adls.", "client."))}
+    return {name: str(value) for name, value in own.items() if kind and find_option(kind, name)}
+
+
+class Stores:
+    """A session's object stores, each of which keeps its connections."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._stores: dict[tuple[str, StorageOptions], ObjectStore] = {}
+
+    def locate(self, written: str, base_dir: Path, storage_options: Mapping[str, str]) -> Location:
+        """Where a path or a URL leads. Nothing is contacted."""
+        if local := re.fullmatch("file:(?://(?:localhost)?)?(/(?!/).*)", written):
+            return Path(unquote(local[1]))
+        if not (found := _URL.fullmatch(written)):
+            return base_dir / written
+        scheme, host, key = found.groups()
+        if scheme.lower() not in _KINDS:
+            raise SourceError(f"files are at a path, or at an s3://, gs:// or az:// URL, unlike {scheme}://…")
+        kind, bucket = _KINDS[scheme.lower()], host
+        if kind == "az" and (account := _AZURE_HOST.fullmatch(host)):
+            bucket, storage_options = account[1], {**storage_options, "account_name": account[2]}
+        if re.search("[@:]", bucket) or re.search(r"\?[^/]*=", written):
+            raise SourceError(f"a URL takes no login or parameters ({scheme}://…); put them in storage_options")
+        if not re.fullmatch(r"[\w.-]+", bucket):
+            raise SourceError(f"the URL must start with the name of one bucket, as {scheme}://bucket/folder does")
+        options, url = StorageOptions.read(kind, storage_options, self._env), f"{scheme}://{host}"
+        return Remote(self._stores.setdefault((url, options), ObjectStore(url, bucket, options)), key)
