@@ -9,6 +9,7 @@ from relix.api.relations.relation import Relation
 from relix.api.results.provenance import Provenance
 from relix.api.results.rows import Row
 from relix.api.results.streams import Result, Stream
+from relix.api.results.write_count import WriteCount
 from relix.api.session import Session, open
 from relix.errors import (
     AnalysisError,
@@ -49,6 +50,7 @@ __all__ = [
     "Session",
     "Stream",
     "UnboundedRelationError",
+    "WriteCount",
     "asc",
     "col",
     "count",

@@ -143,6 +143,21 @@ def mongodb_replicas(request):
         yield uri
 
 
+@pytest.fixture(scope="session")
+def mongodb_primary(request):
+    """The URI of a MongoDB replica set of one member, which has transactions and snapshots."""
+    _require(request, missing_mongodb())
+    with running_mongodb_replicas(secondaries=0) as uri:
+        yield uri
+
+
+@pytest.fixture
+def replicated_mongo_db(mongodb_primary):
+    """An empty pymongo Database on the server `mongodb_primary`."""
+    with fresh_mongo_database(mongodb_primary) as database:
+        yield database
+
+
 @pytest.fixture
 def mongo_db(mongodb):
     """An empty pymongo Database on the server `mongodb`."""

@@ -64,6 +64,7 @@ class StoredTable:
     keys: tuple[tuple[str, ...], ...] = ()
     row_count: int | None = None  # the server's estimate
     server: str = ""  # for `Dialect.for_server`
+    is_lockable: bool = False  # where a snapshot must lock its tables: whether the user can lock this one
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,9 @@ class Model:
         return ir_report(self._system, names, queries)
 
     def connection(self, name: str) -> Connection:
-        """The connection that is declared under a name."""
+        """The connection that is declared under a name, or the one that stands in for it if it has fixtures."""
+        if stand_in := self._catalog.fixtures.stand_ins.get(str(name).lower()):
+            return stand_in
         found = self._environment.symbols[self._names(Scope(), {}).connection_entry(str(name), None)]
         assert isinstance(found, Connection)
         return found

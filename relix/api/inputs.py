@@ -132,6 +132,9 @@ class Inputs(ABC):
     def sql(self, connection: str, text: str, /, **params: object) -> Relation:
         """One read-only query in the database's own SQL, as a source. `params` are its `$name`s or `:name`s."""
         found = self._model.connection(connection)
+        if found.name.lower() in self._runtime.sources.catalog.fixtures.stand_ins:
+            hint = f'declare it as source S from {found.name} {{ query: "…" }}; and give S a fixture'
+            raise AnalysisError(f"connection '{found.name}' has fixtures, which its own SQL cannot read", hint=hint)
         for key, value in params.items():
             expect(not isinstance(value, Expression | Aggregation), f"the parameter {key} takes a Python value", value)
         with self._runtime.sources.errors.attribute(found, AnalysisError):
@@ -142,6 +145,8 @@ class Inputs(ABC):
     def tables(self, connection: str) -> list[str]:
         """The names of a connection's tables and views, or its collections, in order."""
         found, sources = self._model.connection(connection), self._runtime.sources
+        if found.name.lower() in sources.catalog.fixtures.stand_ins:
+            return sorted(sources.catalog.fixtures.tables.get(found.name.lower(), {}).values())
         with sources.errors.attribute(found, SourceUnavailable):
             connector = sources.connections.connector(found)
             if not hasattr(connector, "tables"):

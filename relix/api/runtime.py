@@ -6,12 +6,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from relix.algebra.events import Event, Listener, sort_by_stage
 from relix.algebra.relations import Rel
+from relix.api.logs import log_event, log_work
 from relix.errors import RelixError
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.duckdb_engine import Engine, closed_error
@@ -37,6 +38,7 @@ class Runtime:
         self.sources = sources
         self.base_dir = base_dir
         self.last_events: Sequence[Event] = ()
+        self.cleanup = ExitStack()  # what goes when the session closes
         self._clock = clock
         self._lock = threading.Lock()
         self._running: weakref.WeakSet[Generator[Batch, None, None]] = weakref.WeakSet()
@@ -81,6 +83,7 @@ class Runtime:
 
         def report(event: Event) -> None:
             events.append(event)
+            log_event(event)
             if listener:
                 listener(event)
 
@@ -91,12 +94,18 @@ class Runtime:
             started, rows = time.perf_counter(), 0
             for event in earlier:
                 report(event)
-            with closing(self._supervise(run, stop or Stop())) as found:
+            with (
+                log_work(target, f"reading {', '.join(run.source_names) or 'no source'}") as outcome,
+                closing(self._supervise(run, stop or Stop())) as found,
+            ):
                 with self._lock:
                     self._running.add(found)
                 for batch in found:
                     rows += batch.rows
+                    if lazy and not form:
+                        self.engine.progress.yield_to_output()
                     yield batch
+                outcome.text = f"gave {rows:,} row{'s' * (rows != 1)}"
             # Closing the session ends its runs, and that must not look like the end of the rows.
             if self.engine.closed:
                 raise closed_error()
@@ -128,5 +137,5 @@ class Runtime:
             with suppress(ValueError):
                 each.close()
         self.engine.supervisor.close()
-        with closing(self.engine):
+        with self.cleanup, closing(self.engine):
             self.sources.connections.close()

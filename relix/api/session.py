@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -28,6 +29,7 @@ from relix.execution.catalog.sources import Sources
 from relix.execution.catalog.user_connectors import Factory
 from relix.execution.engine.budgets import Budgets
 from relix.execution.engine.duckdb_engine import Engine, closed_error
+from relix.execution.engine.progress import Progress
 from relix.lowering.functions import FUNCTIONS
 from relix.lowering.functions.python import python_function
 from relix.lowering.scalar_context import PythonFunction
@@ -131,6 +133,15 @@ class Session(Inputs):
             self._runtime.sources.connections.adopt(connection, connector)
         return connection
 
+    def transaction(self, connection: str) -> AbstractContextManager[None]:
+        """A `with` block whose writes to a connection commit together or not at all. Its reads see those writes.
+
+        It belongs to the thread that enters it. If a write fails, nothing is committed, even if the error is caught.
+        """
+        from relix.api.writing.transactions import run_transaction
+
+        return run_transaction(self._runtime, self._model.connection(connection))
+
     def connector(self, kind: str, factory: Factory) -> Self:
         """Serves `connection x from KIND { … }`. `factory(name, options)` makes each connection's connector, once."""
         if not _is_plain_name(kind) or kind.lower() in (*BUILT_IN_KINDS, *FILE_KINDS):
@@ -196,6 +207,8 @@ def open(
     techniques: Mapping[str, bool] | None = None,
     remote_files: bool = True,
     spark: object = None,
+    progress: bool | None = None,
+    fixtures: Mapping[str, object] | None = None,
 ) -> Session:
     """Starts a session.
 
@@ -206,22 +219,33 @@ def open(
     Without `remote_files`, a connection to a file at an https URL is refused.
     `techniques` turns the planner's ways of moving less data on or off by name, where it would choose by cost.
     `spark` is an sc:// URL, "local[2]" or a SparkSession. It becomes the connection `spark`, and reads Parquet sources.
+    `progress` turns the bar for long work on or off; by default a terminal or a notebook has it.
+    `fixtures` maps sources and tables, such as "shop.orders", to the rows that stand in for them in a test.
     """
     expect(isinstance(env, Mapping | None), "env must be a mapping of names to text", env)
     expect(clock is None or callable(clock), "clock must be a function that gives a datetime", clock)
     expect(isinstance(techniques, Mapping | None), "techniques must map names to True or False", techniques)
+    expect(isinstance(fixtures, Mapping | None), "fixtures must map names to rows", fixtures)
     for name in techniques or ():
         if name not in TECHNIQUES:
             raise RelixError(f"there is no technique '{name}'; they are {', '.join(TECHNIQUES)}")
     folder = Path("." if base_dir is None else path_text(base_dir, "base_dir")).absolute()
     if not isinstance(catalog, CatalogSnapshot | None):
         catalog = CatalogSnapshot.load(folder / path_text(catalog, "a catalog that is no snapshot"))
-    engine = Engine(memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows), timeout)
+    engine = Engine(
+        memory_limit, threads, Budgets(max_fixpoint_rounds, max_materialized_rows), timeout, Progress(progress)
+    )
     sources = Sources(engine, os.environ if env is None else env, catalog, dict(techniques or {}))
     sources.readers.downloads.allowed = remote_files
     session = Session(Runtime(engine, sources, folder, clock), folder)
     if spark is not None:
         sources.catalog.spark = session._connect("spark", spark, SPARK_KIND)
+    if fixtures:
+        from relix.api.fixtures import install_fixtures
+
+        with ExitStack() as unless_installed:
+            install_fixtures(unless_installed.enter_context(session), session._runtime, fixtures)
+            unless_installed.pop_all()
     return session
 
 

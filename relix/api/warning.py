@@ -1,4 +1,4 @@
-"""Hands the analyser's warnings to Python's `warnings`."""
+"""Hands warnings, such as the analyser's, to Python's `warnings`."""
 
 from __future__ import annotations
 
@@ -11,12 +11,16 @@ from relix.errors import RelixWarning
 
 
 def emit_warnings(lints: Iterable[Diagnostic]) -> None:
-    """Issues each diagnostic as a warning that points at the line that called into this package."""
     for lint in lints:
-        frame, level = inspect.currentframe(), 1
-        while frame and frame.f_globals.get("__name__", "").startswith("relix."):
-            frame, level = frame.f_back, level + 1
-        warnings.warn(_text_of(lint), RelixWarning, stacklevel=level)
+        warn(_text_of(lint))
+
+
+def warn(text: str) -> None:
+    """Issues a warning that points at the line that called into this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("relix."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, RelixWarning, stacklevel=level)
 
 
 def _text_of(lint: Diagnostic) -> str:

@@ -18,7 +18,7 @@ from relix.cli.failures import BAD_SCRIPT, CHECK_FAILED
 from relix.cli.formats import FORMATS, OutputFormat
 from relix.cli.options import Settings, with_settings
 from relix.cli.printing import print_events, print_rows
-from relix.cli.scripts import LoadedScript, Script, is_statements, load_script, open_sessions, read_text, script_files
+from relix.cli.scripts import LoadedScript, is_statements, load_script, open_sessions, read_text, script_files
 from relix.cli.terminal import Terminal
 from relix.errors import EnvironmentFault
 from relix.syntax.formatter import format_script
@@ -49,14 +49,8 @@ def commands() -> None:
 
 
 @contextmanager
-def _sessions(settings: Settings, terminal: Terminal) -> Iterator[Iterator[tuple[Script, relix.Session]]]:
-    with terminal.progress(), closing(open_sessions(settings)) as found:
-        yield found
-
-
-@contextmanager
 def _scripts(settings: Settings, terminal: Terminal) -> Iterator[Iterator[LoadedScript]]:
-    with _sessions(settings, terminal) as found:
+    with closing(open_sessions(settings)) as found:
         yield (load_script(script, session, settings, terminal) for script, session in found)
 
 
@@ -89,6 +83,16 @@ def _view_flags(command: Any) -> Any:
 @click.option("--fail-empty", is_flag=True, help="Exit with 1 if no query has a row.")
 @click.option("--fail-rows", is_flag=True, help="Exit with 1 if any query has a row.")
 @click.option("--line-buffered", is_flag=True, help="Flush after each row.")
+@click.option(
+    "--into", metavar="TARGET", help="Write the rows to connection.table, or to a file, in place of printing."
+)
+@click.option(
+    "--mode",
+    type=click.Choice(("create", "append", "replace", "upsert")),
+    help="For --into a table; by default create.",
+)
+@click.option("--keys", multiple=True, metavar="A,B", help="The columns by which an upsert matches rows.")
+@click.option("--evolve", is_flag=True, help="Add the columns that the table lacks, and widen narrow ones.")
 @click.option("--trace", is_flag=True, help="Print the events on standard error; or with --trace=FILE, to a file.")
 @click.option("--trace-file", hidden=True)
 @_view_flags
@@ -98,6 +102,12 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
     """Run the queries, and print their rows."""
     terminal = Terminal(settings.quiet, flags["line_buffered"])
     views = {name for name in _VIEWS if flags[name]}
+    if flags["into"]:
+        if output or every or views or flags["trace"] or flags["trace_file"] or len(settings.scripts) > 1:
+            raise click.UsageError("--into writes one query of one script, and prints nothing else; -v logs it")
+        return _load(settings, terminal, label, flags)
+    if flags["mode"] or flags["keys"] or flags["evolve"]:
+        raise click.UsageError("--mode, --keys and --evolve need --into")
     layout = OutputFormat(
         _format(output, bool(views), terminal), not flags["no_header"], flags["null"], every, flags["formulas"]
     )
@@ -123,6 +133,18 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
                     # The exit code does not depend on what is printed.
                     any_row |= bool(query.limit(1).to_list())
     return CHECK_FAILED * flags["fail_rows" if any_row else "fail_empty"]  # type: ignore[no-any-return]
+
+
+def _load(settings: Settings, terminal: Terminal, label: str | None, flags: dict[str, Any]) -> int:
+    from relix.cli.loading import Destination
+
+    destination = Destination(*(flags[name] for name in ("into", "mode", "keys", "evolve", "null", "formulas")))
+    with _scripts(settings, terminal) as scripts:
+        queries = next(scripts).select_queries(label)
+        if len(queries) != 1:
+            raise click.UsageError(f"--into needs one query, but there are {len(queries)}; --query NAME chooses one")
+        rows = destination.write(queries[0], terminal)
+    return CHECK_FAILED * bool(flags["fail_rows" if rows else "fail_empty"])
 
 
 def _format(output: str | None, flag_form: bool, terminal: Terminal) -> str:
@@ -164,7 +186,7 @@ def _has_errors(found: list[relix.Diagnostic]) -> bool:
 def check(settings: Settings, as_json: bool) -> int:
     """Report every error and warning, and run nothing."""
     terminal = Terminal(settings.quiet)
-    with _sessions(settings, terminal) as opened:
+    with closing(open_sessions(settings)) as opened:
         found = [
             each
             for script, session in opened
@@ -227,7 +249,7 @@ def ir(settings: Settings) -> None:
 def bundle(settings: Settings) -> int:
     """Print the diagnostics, trees, rewrites and plans as JSON."""
     terminal, failed = Terminal(quiet=True), False
-    with _sessions(settings, terminal) as opened:
+    with closing(open_sessions(settings)) as opened:
         for script, session in opened:
             found = session.model().validate(list(script.statements), script.folder)
             queries = () if _has_errors(found) else load_script(script, session, settings, terminal).queries

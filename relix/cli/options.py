@@ -40,6 +40,7 @@ class Settings:
     spark: str | None
     remote: bool
     quiet: bool
+    verbose: int
 
 
 def _parse_pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -116,6 +117,7 @@ _SHARED: list[Callable[[Any], Any]] = [
     click.option("--spark", envvar="RELIX_SPARK", metavar="URL", help="Run on Spark: sc://host:15002, or local[2]."),
     click.option("--remote", is_flag=True, help="Allow files at https locations."),
     click.option("-q", "--quiet", is_flag=True, help="No warnings and no progress."),
+    click.option("-v", "--verbose", count=True, help="Log each query and write; -vv, each native query and scan too."),
     in_folder,
 ]
 

@@ -93,9 +93,8 @@ def run_shell(settings: Settings) -> None:
             terminal.report("Type statements or an expression. Tab completes a name; :help lists the commands.")
         for text in _read_from_prompt(shell.names) if sys.stdin.isatty() else _read_from_pipe():
             try:
-                with terminal.progress():
-                    if not shell.execute(text):
-                        return
+                if not shell.execute(text):
+                    return
             except (Exception, KeyboardInterrupt) as error:
                 if failures.is_interruption(error):
                     terminal.report("relix: interrupted")

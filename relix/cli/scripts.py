@@ -113,7 +113,7 @@ def open_sessions(
 ) -> Generator[tuple[Script, relix.Session], None, None]:
     """Each script with a session that holds the catalogs and inputs, and is closed when the next is asked for."""
     scripts = list(read_scripts(settings)) if scripts is None else scripts
-    with bind_inputs(settings) as inputs:
+    with Terminal(settings.quiet).showing_log(settings.verbose), bind_inputs(settings) as inputs:
         for script in scripts:
             with _open_session(settings, script) as session:
                 for each in inputs:
@@ -133,6 +133,7 @@ def _open_session(settings: Settings, script: Script) -> Iterator[relix.Session]
         timeout=settings.timeout,
         remote_files=settings.remote,
         spark=settings.spark,
+        progress=False if settings.quiet else None,
     ) as session:
         for file in settings.catalogs:
             if session.load(Path(file).absolute()):

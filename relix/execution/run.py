@@ -33,6 +33,7 @@ from relix.execution.local.result_kinds import KindNarrowing
 from relix.execution.output import cast_for_output, export_value, fits_arrow
 from relix.execution.retries import Attempt, LimitExceeded, Reason
 from relix.execution.scans.inputs import Inputs
+from relix.execution.scans.read_snapshots import ReadSnapshots
 from relix.execution.sinks import Sink
 from relix.execution.wide_numbers import to_number_texts
 from relix.lowering.select_builder import SelectBuilder, build_statement, ensure_inlinable
@@ -117,6 +118,7 @@ class Run:
         plan_nodes = list(postorder(check(request, engine), inputs_of))
         self._tables = list(dict.fromkeys(each.table for each in plan_nodes if isinstance(each.table, ConnectionTable)))
         self._all_tables = tables = list(dict.fromkeys(each.table for each in plan_nodes if each.table))
+        self.source_names = list(dict.fromkeys(each.name for each in tables))
         self._durations = {
             column.name for table in tables for column in table.heading.columns if column.type is DURATION
         }
@@ -126,8 +128,11 @@ class Run:
 
     def batches(self) -> Generator[Batch, None, None]:
         request = self._request
-        with self._engine.workspace() as workspace:
-            inputs = Inputs(self._sources, workspace, request.listener, request.target, request.lazy)
+        with self._engine.workspace() as workspace, closing(ReadSnapshots(self._sources)) as snapshots:
+            progress = self._engine.progress
+            inputs = Inputs(
+                self._sources, workspace, request.listener, request.target, request.lazy, snapshots, progress
+            )
             workspace.needs_stable_types = request.is_typed
             inputs.may_find_months = request.lazy and bool(self._durations)
             for table in self._tables:
@@ -146,6 +151,7 @@ class Run:
                     with closing(self._execute(tree, attempt, context, inputs, cleanup)) as found:
                         for batch in found if request.lazy else list(found):
                             delivered = True
+                            snapshots.close()  # every scan has started, and a reader may be slow
                             yield self._with_stored_types(batch)
                     return
                 except (*_ENGINE_ERRORS, SourceError, QueryExecutionError) as error:
@@ -162,6 +168,8 @@ class Run:
                     failure = translate_duckdb_error(in_engine, context)
                     failure.__cause__ = cause
                 reason = None if delivered else self._reason_to_retry(failure, in_engine is not None, inputs)
+                if reason is Reason.TABLE_CHANGED:
+                    snapshots.close()
                 following = attempt.next_after(reason, self._durations_in(failure)) if reason else None
                 if in_engine and not following:
                     try:
@@ -224,6 +232,8 @@ class Run:
         request, catalog, workspace = self._request, self._sources.catalog, context.workspace
         replan = partial(place, tree, catalog, context.now, context.measured, with_months=attempt.with_months)
         plan, spark = replan(RemoteTempTables(self._table_numbers)), None
+        # A plan with tables in Spark is made again as they are filled, and may then have more scans.
+        inputs.take_snapshots(plan.pushdown.scans.values(), least=1 if plan.temporary_tables.by_plan_node else 2)
         if plan.temporary_tables.by_plan_node or (request.sink and _spark_scan(plan)):
             from relix.execution.spark.remote_tables import SparkWork
 

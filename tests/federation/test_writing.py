@@ -12,7 +12,6 @@ import sqlalchemy
 import relix
 from relix import col, when
 from tests.support.databases import execute, sent
-from tests.support.servers.mongodb import fresh_mongo_database, missing_mongodb, running_mongodb_replicas
 
 pytestmark = pytest.mark.slow
 
@@ -227,17 +226,16 @@ def test_mongodb_creates_and_replaces(db, mongo_db):
     assert (list(mongo_db.t.find()), db.tables("d")) == ([{"_id": key, "n": 2}], ["t"])
 
 
-@pytest.mark.skipif(bool(missing_mongodb()), reason="it starts a replica set of its own")
-def test_a_mongodb_replica_set_appends_and_upserts(db):
-    with running_mongodb_replicas(secondaries=0) as uri, fresh_mongo_database(uri) as database:
-        db.connection("d", database)
-        db.table("Given", {"k": ["a"], "v": [1], "kept": [True]}).write_table("d.t", "upsert", "k")
-        db.table("Given", {"k": ["a", "A"], "v": ["$k", 3]}).write_table("d.t", "upsert", "k")
-        db.table("Given", {"k": ["b"]}).write_table("d.t", "append")
-        for mode, keys, message in [("append", None, "duplicate key"), ("upsert", "k", "several rows")]:
-            with pytest.raises(relix.QueryExecutionError, match=message):
-                db.table("Given", {"k": ["c", "c"]}).write_table("d.t", mode, keys)
-        found = list(database.t.find({}, {"_id": 0}))
+def test_a_mongodb_replica_set_appends_and_upserts(db, replicated_mongo_db):
+    db.connection("d", replicated_mongo_db)
+    db.table("Given", {"k": ["a"], "v": [1], "kept": [True]}).write_table("d.t", "upsert", "k")
+    count = db.table("Given", {"k": ["a", "A"], "v": ["$k", 3]}).write_table("d.t", "upsert", "k")
+    assert (count, count.inserted, count.updated) == (2, 1, 1)
+    db.table("Given", {"k": ["b"]}).write_table("d.t", "append")
+    for mode, keys, message in [("append", None, "duplicate key"), ("upsert", "k", "several rows")]:
+        with pytest.raises(relix.QueryExecutionError, match=message):
+            db.table("Given", {"k": ["c", "c"]}).write_table("d.t", mode, keys)
+    found = list(replicated_mongo_db.t.find({}, {"_id": 0}))
     assert found == [{"k": "a", "v": "$k", "kept": True}, {"k": "A", "v": 3}, {"k": "b"}]
 
 

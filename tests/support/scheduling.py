@@ -8,7 +8,7 @@ import pytest
 _SERVERS = {
     "spark": {"spark"},
     "mysql": {"mysql"},
-    "mongodb": {"mongodb", "federated"},
+    "mongodb": {"mongodb", "mongodb_primary", "federated"},
     "mariadb": {"mariadb", "maria"},
     "postgres": {"postgres", "postgresql", "pg", "generic"},
 }

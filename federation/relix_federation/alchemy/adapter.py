@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from sqlalchemy import URL, Connection, CursorResult, Engine
 from sqlalchemy.types import TypeEngine
 
+from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.alchemy.urls import engine_for
 from relix_federation.core.errors import SourceError
 
 
 class ConnectionAdapter:
-    """Wraps one borrowed connection for one read or write."""
+    """Wraps one borrowed connection for one read or write, or for all those of a snapshot or a transaction."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self.is_reusable = True  # not after a cancel, which may be late and would stop its next query
 
     @staticmethod
     def create_engine(url: URL) -> Engine:
@@ -33,6 +37,20 @@ class ConnectionAdapter:
 
     def begin_writing(self) -> None:
         """In place of `begin`, for a writer, which starts its own transaction: learns what `cancel` needs."""
+
+    def begin_snapshot(self, tables: Sequence[StoredTable]) -> None:
+        """In place of `begin`, for several reads that must see the same rows."""
+        self.begin()
+
+    def begin_transaction(self) -> None:
+        """In place of `begin`, for several reads and writes. The connection is dropped after it."""
+
+    def take_turn(self, writing: bool) -> AbstractContextManager[None]:
+        """One read or write of several. If a read fails or is abandoned, the transaction goes on."""
+        return nullcontext()
+
+    def commit(self) -> None:
+        self.connection.commit()
 
     def end(self) -> None:
         """Leaves the connection as it was found."""

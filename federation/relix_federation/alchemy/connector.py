@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
+from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.alchemy import to_arrow
 from relix_federation.alchemy.adapter import ConnectionAdapter
@@ -18,9 +20,12 @@ from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.core.secrecy import redact
+from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import current_stop, on_stop
+from relix_federation.core.transactions import SharedSnapshot, Snapshot, Transaction
 
 _BATCH_ROWS = 16_384
+_Begin = Callable[[ConnectionAdapter], None]
 
 
 class AlchemyConnector:
@@ -31,15 +36,23 @@ class AlchemyConnector:
     def __init__(self, engine: Engine, adapter: type[ConnectionAdapter], owned: bool) -> None:
         self._engine, self._adapter, self._owned = engine, adapter, owned
         self._closed = False
+        self.database = engine.url if owned else engine
+        self._shared: SharedConnections[ConnectionAdapter] | None = None  # in a snapshot or a transaction
 
     @contextmanager
     def _borrow_for_writing(self) -> Iterator[Any]:
         """Lends the driver's connection. It is dropped afterwards, with its settings and temporary tables."""
         with self._borrow(writing=True) as adapter:
-            try:
-                yield adapter.connection.connection.driver_connection
-            finally:
-                adapter.connection.invalidate()
+            adapter.is_reusable = False
+            yield adapter.connection.connection.driver_connection
+
+    def snapshot(self, tables: Sequence[StoredTable]) -> Snapshot:
+        return SharedSnapshot(*self._share(lambda adapter: adapter.begin_snapshot(tables)))
+
+    def _share(self, begin: _Begin) -> tuple[Any, SharedConnections[ConnectionAdapter]]:
+        pinned = copy.copy(self)
+        pinned._shared = SharedConnections(lambda: self._connect(begin))
+        return pinned, pinned._shared
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema, options = to_arrow_schema(types), {"stream_results": True, "no_parameters": True}
@@ -71,30 +84,60 @@ class AlchemyConnector:
 
     @contextmanager
     def _borrow(self, writing: bool = False) -> Iterator[ConnectionAdapter]:
+        shared, stop = self._shared, current_stop()
+        lent = (
+            shared.lend() if shared else self._connect(lambda each: each.begin_writing() if writing else each.begin())
+        )
+        with lent as adapter:
+            try:
+                # An error is translated before the turn ends, as the server may have more to say of it.
+                with ExitStack() as turn, self._translate_errors(adapter, writing):
+                    if shared:
+                        turn.enter_context(adapter.take_turn(writing))
+                    with on_stop(adapter.cancel, writing):
+                        yield adapter
+            finally:
+                adapter.is_reusable &= stop.reason is None
+
+    @contextmanager
+    def _connect(self, begin: _Begin) -> Iterator[ConnectionAdapter]:
         if self._closed:
             raise SourceError("the connection is closed")
-        errors, stop = (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error), current_stop()
+        errors: tuple[type[Exception], ...] = (
+            *self._errors,
+            TypeError,
+            ValueError,
+            OSError,
+        )  # the last three are for a parameter in the URL
         try:
             connection = self._engine.connect()
-        except (*errors, TypeError, ValueError, OSError) as error:  # the last three are for a parameter in the URL
+        except errors as error:
             failure = self._redact(Unreachable(f"cannot connect: {_driver_error(error)}"), error)
         else:
             adapter, begun = self._adapter(connection), False
             try:
-                (adapter.begin_writing if writing else adapter.begin)()
+                with self._translate_errors(adapter, writing=False):
+                    begin(adapter)
                 begun = True
-                with on_stop(adapter.cancel, writing):
-                    yield adapter
+                yield adapter
                 return
-            except errors as error:
-                reported = (
-                    SourceError(str(_driver_error(error))) if writing else adapter.translate_error(_driver_error(error))
-                )
-                failure = self._redact(reported, error)
             finally:
-                # A cancel may be late, and would stop the connection's next query.
-                self._give_back(adapter, begun and stop.reason is None)
+                self._give_back(adapter, begun and adapter.is_reusable)
         # Outside the `except`, so that a driver's error that holds a secret is not even its context.
+        raise failure
+
+    @property
+    def _errors(self) -> tuple[type[Exception], ...]:
+        return SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error
+
+    @contextmanager
+    def _translate_errors(self, adapter: ConnectionAdapter, writing: bool) -> Iterator[None]:
+        try:
+            yield
+            return
+        except self._errors as error:
+            cause = _driver_error(error)
+            failure = self._redact(SourceError(str(cause)) if writing else adapter.translate_error(cause), error)
         raise failure
 
     def _give_back(self, adapter: ConnectionAdapter, reusable: bool) -> None:
@@ -112,6 +155,20 @@ class AlchemyConnector:
         failure.args = (redact(message, secrets),)
         failure.__cause__ = cause if redact(str(cause), secrets) == str(cause) else None
         return failure
+
+
+class TransactionalConnector(AlchemyConnector):
+    """The base of those that also write."""
+
+    def begin(self) -> Transaction:
+        pinned, shared = self._share(lambda adapter: adapter.begin_transaction())
+        with shared.lend() as adapter:
+            adapter.is_reusable = False
+        return Transaction(pinned, shared, pinned._commit)
+
+    def _commit(self) -> None:
+        with self._borrow(writing=True) as adapter:
+            adapter.commit()
 
 
 def _driver_error(error: BaseException) -> BaseException:

@@ -39,7 +39,9 @@ class InMemoryRows:
         table: pa.Table,
         resolved: Sequence[ValueType] | None = None,
         stored_types: Sequence[StoredType | None] = (),
+        declared: Sequence[ValueType] = (),
     ) -> None:
+        self._declared = declared or [Plain.ANY] * table.num_columns
         self.stored_types = stored_types
         self.count: int = table.num_rows
         self._resolved = resolved
@@ -83,7 +85,7 @@ class InMemoryRows:
         except UnsupportedType as reason:
             return failing_decoder(f"{label} holds {reason}, which Relix cannot read")
         values = select({"v": own.read(column(f"s{position}"))}, scan)
-        typed = build_decoder(workspace, values, own.type, Plain.ANY, label)
+        typed = build_decoder(workspace, values, own.type, self._declared[position], label)
         return Decoder(typed.type, lambda value: typed.read(own.read(value)))
 
 

@@ -64,7 +64,7 @@ class ScopedResolver:
     described: DescribedTables
 
     def entry(self, use: Use) -> Entry | None:
-        """The declaration that `use` needs: none for a built-in function or for `relix.*`."""
+        """The declaration that `use` needs: none for a built-in function, for `relix.*`, or for a bare fixture."""
         parts, symbol_table = use.parts, self.environment.symbol_table
         if len(parts) > 1 and parts[0].lower() == SYSTEM:
             return None
@@ -74,6 +74,8 @@ class ScopedResolver:
                 return found[0] if found else self._raise_unknown("relation", parts, use.span)
             if found := symbol_table.find("connection", parts[:1], self.scope, use.span):
                 return found[0]
+            if parts[0].lower() in self.catalog.fixtures.stand_ins:
+                return None
             in_namespace = any(each.scope.namespace.lower() == parts[0].lower() for each in symbol_table)
             return self._raise_unknown(*(("relation", parts) if in_namespace else ("connection", parts[:1])), use.span)
         overloads = symbol_table.find("function", parts, self.scope, use.span)
@@ -107,20 +109,24 @@ class ScopedResolver:
 
     def relation(self, name: Name) -> RelationSymbol:
         entry = self.entry(name)
-        if entry is None:
+        stand_in = self.catalog.fixtures.stand_ins.get(name.parts[0].lower())
+        symbol = self.environment.symbols[entry] if entry else stand_in
+        if symbol is None:
             return self.system.relation(name)
-        symbol = self.environment.symbols[entry]
         if not isinstance(symbol, Connection):
             return cast(RelationSymbol, symbol)
         table = ".".join(name.parts[1:])
         if known := self.environment.described.get((symbol, table)):
             return known
+        full_name, (connection, own_name) = f"{symbol.name}.{table}", self.catalog.fixtures.route_read(symbol, table)
         with locate_errors(name.span):
-            if symbol.kind in FILE_KINDS:
-                file = file_of(symbol, f"{symbol.name}.{table}", table, Heading())
+            if make_fixture := self.catalog.fixtures.rows.get(full_name.lower()):
+                return make_fixture(full_name, None)
+            if connection.kind in FILE_KINDS:
+                file = file_of(connection, full_name, table, Heading())
                 return file.replace(heading=self.catalog.file_heading(file))
-            heading, statistics = self.catalog.describe(symbol, table)
-        found = ConnectionTable(f"{symbol.name}.{table}", heading, symbol, table, False, statistics=statistics)
+            heading, statistics = self.catalog.describe(connection, own_name)
+        found = ConnectionTable(full_name, heading, connection, own_name, False, statistics=statistics)
         self.described[symbol, table] = found
         return found
 

@@ -19,6 +19,7 @@ from relix.algebra.symbols import (
     Table,
 )
 from relix.algebra.types import NUMBER
+from relix.analysis.declarations.fixtures import Fixtures
 from relix.analysis.schema.scalar_types import first_repeated
 from relix.errors import AnalysisError, did_you_mean, locate_errors
 from relix_federation.core.registry import SQL_KIND
@@ -33,6 +34,8 @@ _GENERATORS: dict[str, dict[str, str | None]] = {
 
 class Catalog(Protocol):
     """The provider of headings that are not declared. Its methods raise an AnalysisError that has no span."""
+
+    fixtures: Fixtures
 
     def describe(self, connection: Connection, table: str) -> tuple[Heading, Statistics]:
         """The heading and statistics of `connection.table`."""
@@ -64,6 +67,13 @@ def declared_heading(table: SourceDeclaration | TableDeclaration) -> Heading:
 
 def source_table(source: SourceDeclaration, base_dir: Path, connection: Connection | None, catalog: Catalog) -> Table:
     """Builds the symbol of a source. `connection` is the one that a binding names."""
+    fixtures, options = catalog.fixtures, dict(source.options)
+    names = [source.name, f"{connection.name}.{options.get('table')}"] if connection else [source.name]
+    for name in (each for each in names if each.lower() in fixtures.rows):
+        with locate_errors(source.span):
+            return fixtures.rows[name.lower()](source.name, None if source.schema is None else declared_heading(source))
+    if connection and "table" in options:
+        connection, options["table"] = fixtures.route_read(connection, str(options["table"]))
     if source.kind == "generator":
         return _generator(source)
     if source.path is not None:
@@ -72,7 +82,6 @@ def source_table(source: SourceDeclaration, base_dir: Path, connection: Connecti
         from relix.analysis.declarations.http_sources import http_table
 
         return http_table(source, Heading(open=True) if source.schema is None else declared_heading(source))
-    options = dict(source.options)
     if connection and connection.kind in FILE_KINDS:
         if "table" not in options:
             raise AnalysisError(f"{connection.name} holds files, so {source.name} needs a table", source.span)

@@ -32,6 +32,7 @@ from relix.api.results.streams import (
     python_rows,
     to_arrow_batch,
 )
+from relix.api.results.write_count import WriteCount
 from relix.api.runtime import Runtime
 from relix.errors import AnalysisError, QueryExecutionError, RelixError, did_you_mean, path_text
 from relix.execution.run import Batch, OutputConverter, TakesText
@@ -314,35 +315,18 @@ class Outputs(ABC):
                 raise QueryExecutionError(f"cannot write {path}: {error}") from error.__cause__
         return rows
 
-    def write_table(self, table: str, mode: str = "create", keys: given.Names | None = None) -> int:
+    def write_table(
+        self, table: str, mode: str = "create", keys: given.Names | None = None, *, evolve: bool = False
+    ) -> WriteCount:
         """Writes to "connection.table": "create" it, "append", "replace" its rows, or "upsert" on `keys`.
 
         A table that is missing is made. Columns match by name, and a value that would be rounded or cut is an error.
+        `evolve` adds the columns that the table lacks, and widens those that are too narrow.
         """
-        from relix.api.writing.tables import TableWrite
-        from relix_federation.core.writing.writer import Mode
+        from relix.api.writing.tables import write_table
 
-        modes, listed = {each.value: each for each in Mode}, given.names(keys)
-        if not isinstance(mode, str) or mode not in modes:
-            raise AnalysisError(f"there is no mode {mode!r}; the modes are {', '.join(modes)}")
-        if bool(listed) != (modes[mode] is Mode.UPSERT):
-            raise AnalysisError("only an upsert takes keys" if listed else "an upsert needs keys")
-        name, _, rest = given.name(table).partition(".")
-        if not rest:
-            raise AnalysisError(f"name the table with its connection, as in 'connection.{table}'")
-        try:
-            connection, sources = self._model.connection(name), self._runtime.sources
-        except AnalysisError as error:
-            hint = "a relation knows only the connections that were declared before it was made"
-            raise AnalysisError(error.message, hint=error.hint or hint) from None
-
-        write = TableWrite(rest, modes[mode], listed, partial(self._start, lazy=True))
-        with self._runtime.engine.supervisor.stoppable(), sources.errors.attribute(connection):
-            try:
-                return write.write_to(connection, sources.connections.connector(connection))
-            except SourceError as error:
-                error.args = (f"cannot write '{rest}': {error}",)
-                raise
+        start = partial(self._start, lazy=True)
+        return write_table(self._runtime, self._model, start, given.name(table), mode, given.names(keys), evolve)
 
 
 def _as_parquet(first: Batch, batches: Batches) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import pyarrow as pa
 
-from relix.algebra.heading import Column, Heading
+from relix.algebra.heading import Heading
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import Connection
-from relix.algebra.types import ANY
+from relix.analysis.model import Model
+from relix.api.logs import log_work
 from relix.api.results.rows import RowFactory
 from relix.api.results.streams import finish_remote_write, python_rows
+from relix.api.results.write_count import WriteCount
+from relix.api.runtime import Runtime
+from relix.api.warning import warn
 from relix.api.writing.conversions import convert_column
-from relix.errors import did_you_mean
+from relix.api.writing.table_columns import TableColumns
+from relix.errors import AnalysisError, did_you_mean, expect
 from relix.execution.output import arrow_batch, arrow_type
 from relix.execution.run import Batch, OutputConverter, TakesText
 from relix.execution.sinks import Sink, SparkQuery
@@ -28,11 +33,12 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.types import Plain, ValueType, kind_of
 from relix_federation.core.arrow_types import to_arrow_type
+from relix_federation.core.batch_spool import BatchSpool
 from relix_federation.core.errors import SourceError, UnknownTable
 from relix_federation.core.infinities import refuse_infinity
 from relix_federation.core.registry import SPARK_KIND, takes_rows
 from relix_federation.core.writing.target_columns import TargetColumn, convert_for_target
-from relix_federation.core.writing.writer import Load, Mode, TakesSourceText, Writable, Writer
+from relix_federation.core.writing.writer import Changes, Load, LoadBatches, Mode, TakesSourceText, Writable, Writer
 from relix_federation.files.writing.formats import check_json_numbers
 
 if TYPE_CHECKING:
@@ -52,6 +58,46 @@ class Start(Protocol):
     ) -> Generator[Batch, None, None]: ...
 
 
+def write_table(
+    runtime: Runtime, model: Model, start: Start, table: str, mode: str, keys: Sequence[str], evolve: bool
+) -> WriteCount:
+    modes = {each.value: each for each in Mode}
+    if not isinstance(mode, str) or mode not in modes:
+        raise AnalysisError(f"there is no mode {mode!r}; the modes are {', '.join(modes)}")
+    if bool(keys) != (modes[mode] is Mode.UPSERT):
+        raise AnalysisError("only an upsert takes keys" if keys else "an upsert needs keys")
+    expect(isinstance(evolve, bool), "evolve must be True or False", evolve)
+    name, _, rest = table.partition(".")
+    if not rest:
+        raise AnalysisError(f"name the table with its connection, as in 'connection.{table}'")
+    sources, fixtures = runtime.sources, runtime.sources.catalog.fixtures
+    try:
+        connection, target = fixtures.route_write(model.connection(name), rest)
+    except AnalysisError as error:
+        hint = "a relation knows only the connections that were declared before it was made"
+        raise AnalysisError(error.message, hint=error.hint or hint) from None
+    write = TableWrite(
+        target, modes[mode], keys, evolve, start, partial(runtime.engine.progress.report_rows, f"writing {table}")
+    )
+    with log_work(f"{mode} of {table}", "started") as outcome:
+        with runtime.engine.supervisor.stoppable(), sources.errors.attribute(connection):
+            transaction = sources.connections.transaction_of(connection)
+            try:
+                with transaction.dooming() if transaction else nullcontext():
+                    changes = write.write_to(connection, sources.connections.connector(connection))
+            except SourceError as error:
+                error.args = (f"cannot write '{rest}': {error}",)
+                raise
+            finally:
+                sources.catalog.expire()
+        fixtures.note_written(name, rest)
+        count = WriteCount(write.rows, changes.inserted, changes.updated, changes.deleted, write.altered)
+        outcome.text = count.summary()
+    for text in changes.warnings:
+        warn(f"{table}: {text}")
+    return count
+
+
 @dataclass
 class TableWrite:
     """One write to a table. Every error, its own or the target's, is a SourceError."""
@@ -59,10 +105,13 @@ class TableWrite:
     table: str
     mode: Mode
     keys: Sequence[str]
+    evolve: bool
     start: Start
+    on_rows: Callable[[int], None]
     rows: int = 0
+    altered: Sequence[str] = ()
 
-    def write_to(self, connection: Connection, connector: Any) -> int:
+    def write_to(self, connection: Connection, connector: Any) -> Changes:
         if not isinstance(connector, Writable):
             raise SourceError("its connector only reads")
         writer, stored = connector.writer(), None
@@ -70,80 +119,117 @@ class TableWrite:
             stored = connector.describe(self.table)  # type: ignore[attr-defined]
         if stored and self.mode is Mode.CREATE:
             raise SourceError("the table exists; use the mode append, replace or upsert")
-        if takes_rows(connection.kind):
-            self._write_rows(connection, writer, stored)
-        else:
-            self._write_documents(connection, writer, stored)
-        return self.rows
+        write = self._write_rows if takes_rows(connection.kind) else self._write_documents
+        return write(connection, writer, stored)
 
-    def _write_rows(self, connection: Connection, writer: Writer, stored: StoredTable | None) -> None:
-        existing = writer.target_columns(stored, self.mode) if stored else None
-        keys = {key.lower() for key in self.keys}
+    def _write_rows(self, connection: Connection, writer: Writer, stored: StoredTable | None) -> Changes:
+        table = TableColumns(writer, stored, self.mode, self.keys)
         targets: dict[str, TargetColumn] = {}
         types: dict[str, ValueType] = {}
-
-        def target_for(name: str, own: ValueType, carried: StoredType | None = None) -> TargetColumn:
-            target = (
-                writer.new_column(name, own, name.lower() in keys, carried)
-                if existing is None
-                else _find_target_column(name, existing)
-            )
-            return target.for_source_text(carried) if carried and carried.is_text else target.for_type(own)
+        written_by_spark: list[Changes] = []
 
         def write_on_spark(query: SparkQuery | None) -> int | None:
             if query is None or query.connection != connection:
                 return None
             try:
-                load = self._build_load(stored, query.heading, list(map(target_for, query.heading.names, query.types)))
-                return cast("SparkWriter", writer).write_query(query.remote_tables, query.native, query.types, load)
+                chosen = list(map(table.target_for, query.heading.names, query.types))
+                table.choose(chosen, [None] * len(chosen))
+                load = self._build_load(stored, table, query.heading, chosen, ())
+                done = cast("SparkWriter", writer).write_query(query.remote_tables, query.native, query.types, load)
             except SourceError as error:
                 error.args = (f"cannot write '{self.table}': {error}",)
                 raise
+            written_by_spark.extend([done] if done else [])
+            return done.inserted if done else None
 
         def convert(name: str, value: Expr, carried: StoredType | None) -> Expr:
-            target, converted = convert_column(
-                value, partial(target_for, name, carried=carried), writer, existing is None
-            )
-            targets[name], types[name] = target, type_of(converted)
+            target_for = partial(table.target_for, name, carried=carried)
+            targets[name], converted = convert_column(value, target_for, writer, is_new=not table.find(name))
+            types[name] = type_of(converted)
             return converted
 
         def takes_text(name: str, carried: StoredType) -> bool:
-            target = None if existing is None else _find_target_column(name, existing)
-            return isinstance(writer, TakesSourceText) and writer.takes_source_text(carried, target)
+            return isinstance(writer, TakesSourceText) and writer.takes_source_text(carried, table.find(name))
 
         sink = write_on_spark if connection.kind == SPARK_KIND else None
-        with closing(self.start(form=convert, sink=sink, takes_text=takes_text)) as batches:
+        with (
+            closing(self.start(form=convert, sink=sink, takes_text=takes_text)) as batches,
+            closing(BatchSpool()) as spool,
+        ):
             first = next(batches)
             if first.is_written:
                 self.rows = finish_remote_write(first, batches)
-                return
+                return written_by_spark[0]
             names = first.heading.names
             chosen = [targets[name] for name in names]
-            load = self._build_load(stored, first.heading, chosen)
+            table.choose(chosen, list(map(first.stored_types.get, names)))
             schema = pa.schema([(f"c{i}", _arrow_type(types[name])) for i, name in enumerate(names)])
+            keys = [_key_position(key, first.heading) for key in self.keys]
 
-            def check_batches() -> Iterator[pa.RecordBatch]:
-                for batch in self._count_rows(itertools.chain([first], batches), load.keys):
-                    columns = arrow_batch(batch.columns, schema).columns
-                    for values, target, type_ in zip(columns, chosen, batch.types, strict=True):
-                        if target.kind == "json" and contains(type_, Plain.FLOAT):
-                            check_json_numbers(values, target.name)
-                        if not writer.supports_infinity:
-                            refuse_infinity(values, target.name, "this database")
-                    yield pa.record_batch(list(map(convert_for_target, columns, chosen)), names=schema.names)
+            def measure_batches() -> Iterator[pa.RecordBatch]:
+                for batch in self._count_rows(itertools.chain([first], batches), keys):
+                    table.measure((found := arrow_batch(batch.columns, schema)).columns)
+                    yield found
 
-            writer.write(replace(load, batches=check_batches()))
+            def check(batch: pa.RecordBatch) -> pa.RecordBatch:
+                for values, target, type_ in zip(batch.columns, chosen, first.types, strict=True):
+                    if target.kind == "json" and contains(type_, Plain.FLOAT):
+                        check_json_numbers(values, target.name)
+                    if not writer.supports_infinity:
+                        refuse_infinity(values, target.name, "this database")
+                try:
+                    converted = list(map(convert_for_target, batch.columns, chosen))
+                except SourceError as misfit:
+                    self._refuse_changes(table, misfit)
+                    raise
+                self._refuse_changes(table)
+                return pa.record_batch(converted, names=schema.names)
 
-    def _build_load(self, stored: StoredTable | None, heading: Heading, targets: Sequence[TargetColumn]) -> Load:
-        """Builds the Load, as yet without rows."""
-        if len({target.name for target in targets}) < len(targets) or not targets:
-            raise SourceError("each column needs a column of the table to itself" if targets else "it has no columns")
-        path = stored.path if stored else tuple(self.table.split(".", 1))
+            measured: Iterable[pa.RecordBatch] = measure_batches()
+            if stored and self.evolve:
+                # The types follow from all the values, and an ALTER would wait for a query that reads the same table.
+                for batch in measured:
+                    spool.append(batch)
+                measured = spool
+                for position, (_, wider) in table.widened().items():
+                    chosen[position] = wider
+            elif table.added:
+                for batch in itertools.islice(measured, 1):  # so that the refusal lists the narrow columns too
+                    check(batch)
+            return writer.write(self._build_load(stored, table, first.heading, chosen, map(check, measured)))
+
+    def _refuse_changes(self, table: TableColumns, misfit: SourceError | None = None) -> None:
+        if not self.evolve:
+            table.refuse_changes(misfit)
+
+    def _build_load(
+        self,
+        stored: StoredTable | None,
+        table: TableColumns,
+        heading: Heading,
+        targets: Sequence[TargetColumn],
+        batches: Iterable[pa.RecordBatch],
+    ) -> Load:
+        self._refuse_changes(table)
+        keys, names = [_key_position(key, heading) for key in self.keys], [each.name for each in targets]
+        for position in keys:
+            if targets[position] in table.added:
+                raise SourceError(f"the table has no column '{names[position]}', so no row would match that key")
+        primary_key = stored.keys[0] if stored and stored.keys and set(stored.keys[0]) <= set(names) else ()
+        self.altered = table.describe_changes("added", "widened")
         return Load(
-            path, stored is not None, self.mode, targets, [_key_position(key, heading) for key in self.keys], ()
+            stored.path if stored else tuple(self.table.split(".", 1)),
+            stored is not None,
+            self.mode,
+            targets,
+            keys,
+            LoadBatches(batches, targets),
+            list(map(names.index, primary_key)),
+            table.added,
+            list(table.widened().values()),
         )
 
-    def _write_documents(self, connection: Connection, writer: Any, stored: StoredTable | None) -> None:
+    def _write_documents(self, connection: Connection, writer: Any, stored: StoredTable | None) -> Changes:
         name = stored.path[0] if stored else self.table
         writer.check(name, stored is not None, self.mode)
         sources = SourceDocuments(connection.kind)
@@ -160,7 +246,8 @@ class TableWrite:
                 [restore(dict(zip(names, row, strict=True))) for row in python_rows(batch, factory)]
                 for batch in self._count_rows(itertools.chain([first], batches), positions)
             )
-            writer.write(name, stored is not None, self.mode, [names[each] for each in positions], chunks)
+            keys = [names[each] for each in positions]
+            return cast("Changes", writer.write(name, stored is not None, self.mode, keys, chunks))
 
     def _count_rows(self, batches: Iterable[Batch], keys: Sequence[int]) -> Iterator[Batch]:
         for batch in batches:
@@ -168,20 +255,13 @@ class TableWrite:
                 if batch.columns[key].null_count:
                     raise SourceError(f"the key '{batch.heading.names[key]}' is NULL in a row, and so matches none")
             self.rows += batch.rows
+            self.on_rows(self.rows)
             if batch.rows:
                 yield batch
 
 
 def _arrow_type(type_: ValueType) -> pa.DataType:
     return to_arrow_type(type_) if kind_of(type_) == "timestamp" else arrow_type(type_)
-
-
-def _find_target_column(name: str, targets: Sequence[TargetColumn]) -> TargetColumn:
-    heading = Heading(tuple(Column(each.name, ANY) for each in targets))
-    if (position := heading.position(name)) is None:
-        hint = did_you_mean(name, heading.names) or "drop it, or rename it"
-        raise SourceError(f"the table has no column '{name}'; {hint}")
-    return targets[position]
 
 
 def _key_position(key: str, heading: Heading) -> int:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import TypeVar
 
 from relix.algebra.symbols import Connection, ConnectionTable
-from relix.errors import AnalysisError
+from relix.errors import AnalysisError, QueryExecutionError
 from relix.execution.catalog.placeholders import Placeholders
 from relix.execution.catalog.source_errors import SourceErrors
 from relix.execution.catalog.user_connectors import Factory, UserConnector, installed_factory
@@ -20,6 +23,7 @@ from relix_federation.core.errors import SourceError
 from relix_federation.core.raw_sql import prepare_query
 from relix_federation.core.registry import BUILT_IN_KINDS, SQL_KIND, Backend, backend_for
 from relix_federation.core.stopping import run_detached
+from relix_federation.core.transactions import HasTransactions, Transaction
 
 T = TypeVar("T")
 
@@ -29,6 +33,29 @@ Address = tuple[Connection, tuple[tuple[str, str], ...]]
 
 class RawSql(str):
     """SQL that stands where a table's name does."""
+
+
+@dataclass(eq=False)
+class OpenTransaction:
+    connector: Transaction
+    failure: BaseException | None = None
+
+    @contextmanager
+    def dooming(self) -> Iterator[None]:
+        """Work whose failure rolls the transaction back, even if the program catches it."""
+        if self.failure:
+            raise QueryExecutionError("an earlier write of this transaction has failed") from self.failure
+        try:
+            yield
+        except BaseException as error:
+            self.failure = error
+            raise
+
+
+# By session and database. A transaction belongs to the thread or task that began it.
+_transactions: ContextVar[Mapping[tuple[object, Hashable], OpenTransaction]] = ContextVar(
+    "transactions", default=MappingProxyType({})
+)
 
 
 class Connections:
@@ -74,6 +101,23 @@ class Connections:
         return UserConnector(factory, connection.name, options)
 
     def connector(self, connection: Connection) -> Connector | UserConnector:
+        transaction = self.transaction_of(connection)
+        return transaction.connector if transaction else self._own_connector(connection)
+
+    def transaction_of(self, connection: Connection) -> OpenTransaction | None:
+        if not (current := _transactions.get()):
+            return None
+        return current.get((self, getattr(self._own_connector(connection), "database", None)))
+
+    @contextmanager
+    def within(self, connector: HasTransactions, transaction: OpenTransaction) -> Iterator[None]:
+        token = _transactions.set({**_transactions.get(), (self, connector.database): transaction})
+        try:
+            yield
+        finally:
+            _transactions.reset(token)
+
+    def _own_connector(self, connection: Connection) -> Connector | UserConnector:
         address = self.address(connection)
         with self._lock:
             if self._engine.closed:

@@ -14,8 +14,9 @@ from relix.algebra.heading import Column, Heading
 from relix.algebra.http_tables import HttpTable
 from relix.algebra.symbols import Connection, ConnectionTable, FileTable, InMemoryTable, SparkFile, Statistics, Table
 from relix.algebra.types import ANY
+from relix.analysis.declarations.fixtures import Fixtures
 from relix.errors import AnalysisError, QueryExecutionError, RelixError
-from relix.execution.catalog.connections import Address, Connections, RawSql
+from relix.execution.catalog.connections import Address, Connections, OpenTransaction, RawSql
 from relix.execution.catalog.entries import heading_in, layout_of, position_in_catalog, statistics_in, stored_types_in
 from relix.execution.catalog.placeholders import Placeholders
 from relix.execution.catalog.readers import Readers
@@ -40,6 +41,9 @@ if TYPE_CHECKING:
     from relix_federation.backends.spark.files import Files
 
 
+# A transaction sees tables of its own.
+_Key = tuple[Address, OpenTransaction | None, "str | Files"]
+
 _DOCUMENT = StoredColumn("", Plain.ANY)
 
 
@@ -63,10 +67,11 @@ class SessionCatalog:
         self._readers = readers
         self._snapshot = snapshot
         self._techniques = techniques
-        self._stored: dict[tuple[Address, str | Files], StoredTable] = {}
-        self._versions: dict[tuple[Address, str | Files], Hashable] = {}
+        self._stored: dict[_Key, StoredTable] = {}
+        self._versions: dict[_Key, Hashable] = {}
         self._generation = 0  # a catalog entry that was read in an earlier one has expired
         self._file_headings: dict[FileTable, tuple[Hashable, Heading]] = {}
+        self.fixtures = Fixtures()
         self.spark: Connection | None = None  # that reads the session's Parquet
 
     def on_cluster(self, table: FileTable) -> SparkFile | None:
@@ -88,8 +93,17 @@ class SessionCatalog:
         """The table name, query or files that the connection is asked to describe."""
         return self._files(table, table.table) if isinstance(table, SparkFile) else self._connections.table_name(table)
 
+    def _key(self, connection: Connection, name: str | Files) -> _Key:
+        return self._connections.address(connection), self._connections.transaction_of(connection), name
+
+    def forget(self, transaction: OpenTransaction) -> None:
+        """Drops the entries that were read in a transaction, and expires those that it may have changed."""
+        for key in [each for each in list(self._stored) if each[1] is transaction]:
+            del self._stored[key], self._versions[key]
+        self.expire()
+
     def _catalog_entry(self, connection: Connection, name: str | Files, again: bool = False) -> StoredTable:
-        key = self._connections.address(connection), name
+        key = self._key(connection, name)
         version = self._generation if isinstance(name, str) else name.version()
         if again or key not in self._stored or self._versions.get(key) != version:
             self._stored[key] = self._connections.ask(
@@ -98,14 +112,14 @@ class SessionCatalog:
             self._versions[key] = version
         return self._stored[key]
 
-    def _cached_entry(self, table: ConnectionTable) -> StoredTable | None:
+    def cached_entry(self, table: ConnectionTable) -> StoredTable | None:
         with suppress(AnalysisError):
-            return self._stored.get((self._connections.address(table.connection), self._subject(table)))
+            return self._stored.get(self._key(table.connection, self._subject(table)))
         return None
 
     def load_catalog_entry(self, table: ConnectionTable, again: bool) -> bool:
         """Reads how a table is stored, unless that is known. Gives whether reading it `again` showed other columns."""
-        before = self._cached_entry(table)
+        before = self.cached_entry(table)
         with self._errors.attribute(table):
             now = self._catalog_entry(table.connection, self._subject(table), again)
         return before is not None and layout_of(before) != layout_of(now)
@@ -178,7 +192,7 @@ class SessionCatalog:
             path, in_order = self._locate(table)
         if table.heading.open and table.connection.kind not in BUILT_IN_KINDS:
             dialect = None  # SQL cannot ask for whole documents
-        stored = self._cached_entry(table)
+        stored = self.cached_entry(table)
         dialect = dialect.for_server(stored.server) if dialect and stored else dialect
         path = stored.path if stored else path
         if table.heading.open:
@@ -228,7 +242,7 @@ class SessionCatalog:
             with suppress(AnalysisError, SourceError):
                 return Statistics(self._readers.open_file(table).row_count())
         if isinstance(table, ConnectionTable):
-            if stored := self._cached_entry(table):
+            if stored := self.cached_entry(table):
                 return statistics_in(stored)
             if self._snapshot:
                 return self._snapshot.statistics(table.connection.name, table.table) or table.statistics
@@ -238,7 +252,7 @@ class SessionCatalog:
         """The stored type of each column, as far as it is known. No server is contacted."""
         if isinstance(table, InMemoryTable):
             return cast("Sequence[StoredType | None]", table.rows.stored_types)
-        stored = self._cached_entry(table) if isinstance(table, ConnectionTable) else None
+        stored = self.cached_entry(table) if isinstance(table, ConnectionTable) else None
         if isinstance(table, FileTable) and not isinstance(table, HttpTable) and not table.connection:
             with suppress(AnalysisError, SourceError):  # the scan reports it, if there is one
                 source = self._readers.open_file(table)
@@ -256,7 +270,7 @@ class SessionCatalog:
         for table in tables:
             if (table.connection.name, table.table) not in entries:
                 self.load_catalog_entry(table, again=True)
-                stored = self._cached_entry(table)
+                stored = self.cached_entry(table)
                 assert stored is not None
                 entry = TableEntry(table.connection.name, table.table, now, heading_in(stored), statistics_in(stored))
                 entries[table.connection.name, table.table] = entry

@@ -9,6 +9,7 @@ import duckdb
 
 from relix.errors import RelixError
 from relix.execution.engine.budgets import Budgets
+from relix.execution.engine.progress import Progress
 from relix.execution.engine.supervisor import Supervisor
 from relix_federation.core.duckdb_instances import Instance
 from relix_federation.core.local_tables import Workspace
@@ -22,9 +23,12 @@ def closed_error() -> RelixError:
 class Engine:
     """One in-memory database, started on first use, and the limits that it works under."""
 
-    def __init__(self, memory_limit: str | None, threads: int | None, budgets: Budgets, timeout: float | None) -> None:
+    def __init__(
+        self, memory_limit: str | None, threads: int | None, budgets: Budgets, timeout: float | None, progress: Progress
+    ) -> None:
         self.budgets = budgets
-        self.supervisor = Supervisor(timeout)
+        self.progress = progress
+        self.supervisor = Supervisor(timeout, progress)
         if threads is not None and (type(threads) is not int or threads < 1):
             raise RelixError(f"threads must be a whole number of 1 or more, not {threads!r}")
         given = {"memory_limit": memory_limit, "threads": threads}
@@ -50,6 +54,7 @@ class Engine:
             self.supervisor.stoppable(),
             self._instance.connection() as connection,
             on_stop(connection.interrupt),
+            self.progress.following(connection),
             closing(Workspace(connection)) as workspace,
         ):
             yield workspace

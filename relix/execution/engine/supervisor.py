@@ -14,17 +14,18 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from relix.errors import QueryExecutionError, RelixError
+from relix.execution.engine.progress import Progress
 from relix_federation.core.stopping import NEVER, SECONDS_TO_STOP, Stop, current_stop, wait_for
 
 _NO_SIGNAL = b"\0"
 
 
 class Supervisor:
-    def __init__(self, timeout: float | None) -> None:
+    def __init__(self, timeout: float | None, progress: Progress) -> None:
         is_number = isinstance(timeout, int | float) and not isinstance(timeout, bool)
         if timeout is not None and not (is_number and 0 < timeout <= threading.TIMEOUT_MAX):
             raise RelixError(f"timeout must be a positive number of seconds, not {timeout!r}")
-        self._timeout = timeout
+        self._timeout, self._progress = timeout, progress
         self._running: set[Stop] = set()
         self._preparing: weakref.WeakSet[Stop] = weakref.WeakSet()
         self._lock = threading.RLock()
@@ -51,7 +52,8 @@ class Supervisor:
                 timer = threading.Timer(self._timeout, stop.request, [late])
                 timer.name, timer.daemon = "relix-timeout", True
                 timer.start()
-            yield
+            with self._progress.showing():
+                yield
         finally:
             self._running.discard(stop)
             if timer:

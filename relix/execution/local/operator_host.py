@@ -144,6 +144,7 @@ class LocalHost:
 
     def check_rounds(self, rounds: int, operator: Rel | None = None) -> None:
         self.checkpoint()
+        self.context.engine.progress.report(f"{op_of(operator or self._operator)}: round {rounds:,}")
         self._budgets.check_rounds(operator or self._operator, rounds)
 
     def checkpoint(self) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 from sqlglot import exp
@@ -23,8 +23,8 @@ class SourceStream:
     The query is sent at once, as DuckDB might never ask for a row.
     """
 
-    def __init__(self, batches: Batches | ReadAhead) -> None:
-        self._batches = batches
+    def __init__(self, batches: Batches | ReadAhead, on_rows: Callable[[int], None]) -> None:
+        self._batches, self._on_rows = batches, on_rows
         self.rows = 0
         self.seconds = 0.0
         self.finished = False
@@ -49,6 +49,7 @@ class SourceStream:
             self.seconds += time.perf_counter() - started
         self.finished = batch is None
         self.rows += 0 if batch is None else batch.num_rows
+        self._on_rows(self.rows)
         return batch
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:

@@ -18,12 +18,14 @@ from relix.algebra.symbols import Connection, FileTable, GeneratorTable, InlineT
 from relix.algebra.types import ANY
 from relix.errors import RelixError
 from relix.execution.catalog.sources import Sources
+from relix.execution.engine.progress import Progress
 from relix.execution.retries import error_class_for
 from relix.execution.scans import generators
 from relix.execution.scans.arrow_streams import SourceStream, register_stream, select_all, table_over
 from relix.execution.scans.constant_tables import constant_batch
 from relix.execution.scans.file_pruning import prune_files
 from relix.execution.scans.read_ahead import ReadAhead
+from relix.execution.scans.read_snapshots import ReadSnapshots
 from relix.execution.scans.scan_profile import finished_scans, names_read_by, start_profiling
 from relix.lowering.context import Context
 from relix.lowering.relations.tables import local_table
@@ -66,7 +68,18 @@ def _rejects_event(table: FileTable, rows: int) -> Event:
 class Inputs:
     """The scans of one run. Stored rows outlive a failed attempt, so a second one does not fetch them again."""
 
-    def __init__(self, sources: Sources, workspace: Workspace, listener: Listener, target: str, lazy: bool) -> None:
+    def __init__(
+        self,
+        sources: Sources,
+        workspace: Workspace,
+        listener: Listener,
+        target: str,
+        lazy: bool,
+        snapshots: ReadSnapshots,
+        progress: Progress,
+    ) -> None:
+        self._progress = progress
+        self._snapshots = snapshots
         self._sources = sources
         self._workspace = workspace
         self._listener = listener
@@ -137,7 +150,10 @@ class Inputs:
 
     def open(self, scan: PushedScan) -> SourceStream:
         try:
-            stream = SourceStream(self._started.pop(scan) if scan in self._started else self._batches(scan))
+            stream = SourceStream(
+                self._started.pop(scan) if scan in self._started else self._batches(scan),
+                partial(self._progress.report_rows, f"reading {', '.join(each.name for each in scan.tables)}"),
+            )
         except SourceError as error:
             failure = self._failure(scan, error)
         else:
@@ -150,12 +166,13 @@ class Inputs:
         return ReadAhead(batches, _WAITING_IN_A_STREAM) if _may_change_threads(scan) else batches
 
     def _send(self, scan: PushedScan) -> Batches:
-        remote_tables = self.remote_tables.get(scan.connection)
-        return (
-            remote_tables.open_query(scan.native, scan.types)
-            if remote_tables
-            else self._sources.readers.open_scan(scan)
-        )
+        reader = self.remote_tables.get(scan.connection) or self._snapshots.of(scan.connection)
+        return reader.open_query(scan.native, scan.types) if reader else self._sources.readers.open_scan(scan)
+
+    def take_snapshots(self, scans: Iterable[PushedScan], least: int) -> None:
+        """Rows that an earlier attempt fetched outside a snapshot are fetched again."""
+        pinned = self._snapshots.take(scans, least)
+        self._fetched = {scan: rows for scan, rows in self._fetched.items() if scan.connection not in pinned}
 
     def _stream(self, scan: PushedScan) -> LocalTable:
         return table_over(register_stream(self._workspace, self.open(scan), scan.types), scan.types, stored=False)
@@ -203,6 +220,7 @@ class Inputs:
             started = time.perf_counter()
             versions = self._versions.setdefault(table, FileVersions(may_grow=table.format in ("log", "clf")))
             with self._sources.errors.attribute(table), versions.noting():
+                self._progress.report(f"reading {table.name}")
                 source = self._sources.readers.open_file(table)
                 self.files.append((table, source))
                 if prune and isinstance(source, Dataset):

@@ -24,7 +24,7 @@ from relix.planning.plan.nodes import PlanNode, inputs_of, substitute
 from relix_dialects.portable import Expr
 from relix_dialects.types import FLOAT_DIGITS, Exact, Plain, ValueType
 
-TECHNIQUES = ("regroup", "partial_aggregates", "top_n", "split_joins", "keys", "concurrency")
+TECHNIQUES = ("regroup", "partial_aggregates", "top_n", "split_joins", "keys", "concurrency", "snapshot")
 
 
 class Decision(NamedTuple):

@@ -23,7 +23,7 @@ def missing_mongodb():
     """How to get a server, or None if one can be had."""
     if os.environ.get(VARIABLE) or _mongod_command():
         return None
-    return f"MongoDB is missing: run tests/servers/install.sh mongodb, put mongod on PATH, or set {VARIABLE} to a URI"
+    return f"MongoDB is missing: run tests/support/servers/install.sh mongodb, or set {VARIABLE} to a URI"
 
 
 @contextmanager

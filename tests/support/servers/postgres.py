@@ -47,7 +47,7 @@ def missing_postgres():
 @contextmanager
 def running_postgres(settings=None):
     """The URL of a server that lives as long as the block. `settings` add to its configuration."""
-    if url := os.environ.get(RUNNING_SERVER):
+    if (url := os.environ.get(RUNNING_SERVER)) and not settings:
         yield url
         return
     programs = _programs()
@@ -60,7 +60,9 @@ def running_postgres(settings=None):
 def missing_postgres_18():
     if os.environ.get(RUNNING_SERVER_18) or command_of("postgres-18", "initdb"):
         return None
-    return f"Postgres 18 is missing: run tests/servers/install.sh postgres-18, or set {RUNNING_SERVER_18} to a URL"
+    return (
+        f"Postgres 18 is missing: run tests/support/servers/install.sh postgres-18, or set {RUNNING_SERVER_18} to a URL"
+    )
 
 
 @contextmanager
@@ -75,23 +77,41 @@ def running_postgres_18():
 
 
 @contextmanager
+def running_replica(url):
+    """The URL of the same database on a hot standby, which follows its server."""
+    parts, programs = urlsplit(url), _programs()
+    with tempfile.TemporaryDirectory(prefix="relix-replica-") as name:
+        folder = Path(name)
+        options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        copy = [programs / "pg_basebackup", f"--dbname={url}", "-D", folder / "data", *options]
+        subprocess.run(copy, check=True, capture_output=True, **unprivileged(folder))
+        with _started(programs / "postgres", folder, parts.password, {"hot_standby_feedback": "on"}) as started:
+            yield urlsplit(started)._replace(path=parts.path).geturl()
+
+
+@contextmanager
 def _serving(initdb, postgres, settings):
     with tempfile.TemporaryDirectory(prefix="relix-postgres-") as name:
-        folder, password, port = Path(name), secrets.token_hex(12), free_port()
-        run_as = _unprivileged(folder)
-        _initialise(initdb, folder, password, run_as)
-        options = [f"--{key}={value}" for key, value in {**SETTINGS, "port": port, **(settings or {})}.items()]
-        log = folder / "log"
-        with log.open("w") as output:
-            command = [postgres, "-D", folder / "data", *options]
-            server = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True, **run_as)
-        try:
-            url = f"postgresql://relix:{password}@127.0.0.1:{port}/postgres"
-            _wait_until_ready(url, server, log)
+        folder, password = Path(name), secrets.token_hex(12)
+        _initialise(initdb, folder, password, unprivileged(folder))
+        with _started(postgres, folder, password, settings) as url:
             yield url
-        finally:
-            server.send_signal(signal.SIGQUIT)  # an immediate shutdown: nothing here is worth a checkpoint
-            server.wait()
+
+
+@contextmanager
+def _started(postgres, folder, password, settings):
+    port, log = free_port(), folder / "log"
+    options = [f"--{key}={value}" for key, value in {**SETTINGS, "port": port, **(settings or {})}.items()]
+    with log.open("w") as output:
+        command = [postgres, "-D", folder / "data", *options]
+        server = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True, **unprivileged(folder))
+    try:
+        url = f"postgresql://relix:{password}@127.0.0.1:{port}/postgres"
+        wait_until_ready(url, server, log)
+        yield url
+    finally:
+        server.send_signal(signal.SIGQUIT)  # an immediate shutdown: nothing here is worth a checkpoint
+        server.wait()
 
 
 @contextmanager
@@ -121,7 +141,7 @@ def _programs():
     return next((folder for folder in folders if (folder / "postgres").exists()), None)
 
 
-def _unprivileged(folder):
+def unprivileged(folder):
     """Arguments for subprocess that run a program in `folder`, and not as root, which Postgres refuses."""
     if os.geteuid() != 0:
         return {"cwd": folder}
@@ -148,7 +168,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def _wait_until_ready(url, server, log):
+def wait_until_ready(url, server, log):
     deadline = time.monotonic() + STARTUP_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
         try:

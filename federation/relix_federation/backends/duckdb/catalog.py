@@ -40,17 +40,20 @@ def tables(connection: DuckDBPyConnection) -> dict[str, _Entry]:
     return {each[2] if each[1] == "main" else f"{each[1]}.{each[2]}": each for each in entries}
 
 
-def describe(connection: DuckDBPyConnection, written: str) -> StoredTable:
-    """Describes a table, and creates a view at its `path` whose columns have the local engine's physical types."""
+def describe(connection: DuckDBPyConnection, written: str, temporary: bool) -> StoredTable:
+    """Describes a table, and creates a view at its `path` whose columns have the local engine's physical types.
+
+    The view is `temporary` in a transaction, which may change only one database.
+    """
     name, (*place, rows) = _find(connection, written)
     source = exp.Table(
         **{key: identifier(str(part)) for key, part in zip(("catalog", "db", "this"), place, strict=True)}
     )
     constraints = connection.execute(_CONSTRAINTS, place).fetchall()
-    return _create_view(connection, name, source, constraints, rows if isinstance(rows, int) else None)
+    return _create_view(connection, name, source, constraints, rows if isinstance(rows, int) else None, temporary)
 
 
-def describe_query(connection: DuckDBPyConnection, query: str) -> StoredTable:
+def describe_query(connection: DuckDBPyConnection, query: str, temporary: bool) -> StoredTable:
     """Describes raw SQL. The file's tables are bound as CTEs, since our views would otherwise shadow them."""
     subquery = exp.Subquery(this=exp.Var(this=query))
     source = exp.Select(expressions=[exp.Star()], from_=exp.From(this=subquery))
@@ -59,7 +62,9 @@ def describe_query(connection: DuckDBPyConnection, query: str) -> StoredTable:
             table = exp.Table(this=identifier(name), db=identifier(schema), catalog=identifier(database))
             rows = fill("SELECT * FROM $table", table=table)
             source = source.with_(exp.TableAlias(this=identifier(name)), rows, materialized=False)
-    return _create_view(connection, f"sql_{hashlib.sha256(query.encode()).hexdigest()[:12]}", source, [], None)
+    return _create_view(
+        connection, f"sql_{hashlib.sha256(query.encode()).hexdigest()[:12]}", source, [], None, temporary
+    )
 
 
 def place_of(connection: DuckDBPyConnection, name: str) -> tuple[str, str, str] | None:
@@ -69,7 +74,12 @@ def place_of(connection: DuckDBPyConnection, name: str) -> tuple[str, str, str] 
 
 
 def _create_view(
-    connection: DuckDBPyConnection, name: str, source: Expr, constraints: list[tuple[Any, ...]], rows: int | None
+    connection: DuckDBPyConnection,
+    name: str,
+    source: Expr,
+    constraints: list[tuple[Any, ...]],
+    rows: int | None,
+    temporary: bool,
 ) -> StoredTable:
     empty = connection.sql(DUCKDB.print(fill("SELECT * FROM $source LIMIT 0", source=source)))
     natives = dict(zip(empty.columns, empty.types, strict=True))
@@ -90,9 +100,9 @@ def _create_view(
             described = replace(described, needs_text=True)
         columns.append(StoredColumn(each, decoder.type, str(native), each not in required, stored_type=described))
     view = exp.Table(this=identifier(name))
-    connection.execute(
-        DUCKDB.print(exp.Create(this=view, kind="VIEW", replace=True, expression=select(values, source)))
-    )
+    properties = exp.Properties(expressions=[exp.TemporaryProperty()]) if temporary else None
+    create = exp.Create(this=view, kind="VIEW", replace=True, expression=select(values, source), properties=properties)
+    connection.execute(DUCKDB.print(create))
     keys = tuple(tuple(names) for kind, names in constraints if kind == "PRIMARY KEY")
     return StoredTable((name,), tuple(columns), keys, rows)
 

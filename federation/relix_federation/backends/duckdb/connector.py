@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -26,14 +27,16 @@ from relix_federation.core.arrow_types import to_arrow_schema, to_arrow_type
 from relix_federation.core.connector import Batches
 from relix_federation.core.duckdb_instances import Instance, is_overflow, is_too_wide
 from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import on_stop
+from relix_federation.core.transactions import Snapshot, Transaction
 from relix_federation.core.writing.writer import Writer
 from relix_federation.decoding.failures import source_error
 
 _BATCH_ROWS = 65_536
 _URL = re.compile(r"(?:jdbc:duckdb:|duckdb:///)(?P<path>[^?]+)(?:\?.*)?", re.IGNORECASE)
 
-_Describer = Callable[[duckdb.DuckDBPyConnection, str], StoredTable]
+_Describer = Callable[[duckdb.DuckDBPyConnection, str, bool], StoredTable]
 
 
 class DuckDbConnector:
@@ -47,6 +50,9 @@ class DuckDbConnector:
         self._instance = Instance({})
         self._lock = threading.RLock()
         self._readers = 0
+        self._is_writing = False
+        self.database = self  # the views that queries read are its own
+        self._shared: SharedConnections[duckdb.DuckDBPyConnection] | None = None  # in a transaction
         self._described: dict[tuple[_Describer, str], StoredTable] = {}
         # The file's size and time when each was described.
         self._versions: dict[tuple[_Describer, str], object] = {}
@@ -60,11 +66,27 @@ class DuckDbConnector:
     def _describe(self, describe: _Describer, subject: str) -> StoredTable:
         with self._connection() as connection, self._lock:
             self._versions[describe, subject] = self._current_version()
-            self._described[describe, subject] = describe(connection, subject)
+            self._described[describe, subject] = describe(connection, subject, self._shared is not None)
             return self._described[describe, subject]
 
     def writer(self) -> Writer:
-        return DuckDbWriter(self._connection, self._connect_unattached, self._attach_for_writing)
+        if self._shared:
+            return DuckDbWriter(self._connection, self._connection, self._use_file)
+        return DuckDbWriter(self._connection, self._connect_unattached, self._write_alone)
+
+    def snapshot(self, tables: Sequence[StoredTable]) -> Snapshot:
+        return _Attachment(self, self._connect_attached())
+
+    def begin(self) -> Transaction:
+        pinned = copy.copy(self)
+        pinned._shared = SharedConnections(self._connect_in_transaction)
+        pinned._lock, pinned._described, pinned._versions = threading.RLock(), {}, {}
+        with pinned._connection():
+            return Transaction(pinned, pinned._shared, pinned._commit)
+
+    def _commit(self) -> None:
+        with self._connection() as connection:
+            connection.execute("SELECT 1; COMMIT")  # alone, the COMMIT of a failed transaction rolls back in silence
 
     def tables(self) -> list[str]:
         with self._connection() as connection:
@@ -96,27 +118,44 @@ class DuckDbConnector:
             for (describe, table), before in self._described.items():
                 is_read = identifier(before.path[0]).sql("duckdb") in native
                 is_stale = self._versions[describe, table] != self._current_version()
-                if is_read and is_stale and describe(connection, table).columns != before.columns:
+                if is_read and is_stale and describe(connection, table, bool(self._shared)).columns != before.columns:
                     raise SourceError(f"the columns of '{table}' have changed")
 
     @contextmanager
     def _connection(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        if not self._path.is_file():
-            raise SourceError(f"there is no DuckDB file {self._path}")
+        with self._translate_errors():
+            if self._shared:
+                with self._shared.lend() as connection:  # an interrupt would end the transaction
+                    yield connection
+            else:
+                with self._connect_attached() as connection, on_stop(connection.interrupt):
+                    yield connection
+
+    @contextmanager
+    def _translate_errors(self) -> Iterator[None]:
         try:
-            with self._instance.connection() as connection:
-                with self._lock:
-                    if not self._readers:
-                        path = DUCKDB.print(string(str(self._path)))
-                        connection.execute(f"ATTACH {path} AS {self._alias} (TYPE duckdb, READ_ONLY)")
-                    self._readers += 1
-                try:
-                    with on_stop(connection.interrupt):
-                        yield connection
-                finally:
-                    self._release(connection)
+            yield
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             raise self._translate_error(duckdb.Error(str(error))) from error
+
+    @contextmanager
+    def _connect_attached(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._translate_errors(), self._instance.connection() as connection:
+            with self._lock:
+                if self._is_writing:
+                    raise SourceError("a transaction of another thread has the file")
+                if not self._readers:
+                    self._attach(connection, "TYPE duckdb, READ_ONLY")
+                self._readers += 1
+            try:
+                yield connection
+            finally:
+                self._release(connection)
+
+    def _attach(self, connection: duckdb.DuckDBPyConnection, options: str) -> None:
+        if not self._path.is_file():
+            raise SourceError(f"there is no DuckDB file {self._path}")
+        connection.execute(f"ATTACH {DUCKDB.print(string(str(self._path)))} AS {self._alias} ({options})")
 
     @contextmanager
     def _connect_unattached(self) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -127,18 +166,40 @@ class DuckDbConnector:
             raise source_error(error) from error
 
     @contextmanager
-    def _attach_for_writing(self, connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
+    def _connect_in_transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._instance.connection() as connection, self._attach_in_transaction(connection):
+            yield connection
+
+    @contextmanager
+    def _write_alone(self, connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
+        """A write's own transaction. It is short, so other threads wait for it."""
+        with self._lock, self._attach_in_transaction(connection), self._use_file(connection) as database:
+            yield database
+            connection.commit()
+
+    @contextmanager
+    def _attach_in_transaction(self, connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
         with self._lock:
-            if self._readers:
-                raise SourceError("another query is still reading the file, and DuckDB cannot write it meanwhile")
-            connection.execute(f"ATTACH {DUCKDB.print(string(str(self._path)))} AS {self._alias} (TYPE duckdb)")
-            ((home,),) = connection.execute("SELECT current_database()").fetchall()
-            try:
-                connection.execute(f"USE {self._alias}")  # where triggers look for their tables
-                yield self._alias[1:-1].replace('""', '"')
-            finally:
-                connection.execute(f"USE {identifier(home).sql('duckdb')}")
-                connection.execute(f"DETACH {self._alias}")
+            if self._readers or self._is_writing:
+                raise SourceError("another query is still using the file, and DuckDB cannot write it meanwhile")
+            self._attach(connection, "TYPE duckdb")
+            self._is_writing = True
+        try:
+            connection.begin()
+            yield
+        finally:
+            with suppress(duckdb.TransactionException):  # it was committed
+                connection.rollback()
+            with self._lock:
+                self._is_writing = False
+                connection.execute(f"USE memory; DETACH {self._alias}")
+
+    @contextmanager
+    def _use_file(self, connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
+        """Triggers and defaults look for their tables and sequences in the current database."""
+        connection.execute(f"USE {self._alias}")
+        yield self._alias[1:-1].replace('""', '"')
+        connection.execute("USE memory")
 
     @property
     def _alias(self) -> str:
@@ -160,6 +221,24 @@ class DuckDbConnector:
         if is_too_wide(error):
             return TooWide("a number needs more than 38 digits; use Round to drop decimal places")
         return source_error(error, "a time or a duration is out of range: ")
+
+
+class _Attachment:
+    """A Snapshot that keeps the file attached from its first scan on, which locks writers out."""
+
+    def __init__(self, connector: DuckDbConnector, attached: AbstractContextManager[object]) -> None:
+        self._connector, self._attached = connector, attached
+        self._stack: ExitStack | None = None
+
+    def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
+        if self._stack is None:
+            self._stack = ExitStack()
+            self._stack.enter_context(self._attached)
+        return self._connector.open_query(native, types)
+
+    def close(self) -> None:
+        if self._stack:
+            self._stack.close()
 
 
 def _encode_intervals(value: Expr, wire: pa.DataType) -> Expr:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 from duckdb.sqltypes import DuckDBPyType
@@ -21,9 +22,10 @@ from relix_dialects.templates import fill
 from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, kind_of
 from relix_federation.backends.duckdb.catalog import place_of
 from relix_federation.core.errors import SourceError
+from relix_federation.core.writing.merging import check_staged_keys, merge
 from relix_federation.core.writing.statements import Statements, table_at, trigger_error
 from relix_federation.core.writing.target_columns import TargetColumn, new_column_kind
-from relix_federation.core.writing.writer import Load, Mode, new_scale
+from relix_federation.core.writing.writer import Changes, Load, Mode, new_scale
 
 Lender = Callable[[], AbstractContextManager[DuckDBPyConnection]]
 
@@ -39,13 +41,15 @@ _KINDS = {
     "interval": "duration",
     "blob": "binary",
 }
+_FILLED_IN = r"""SELECT column_name, is_generated, regexp_extract(column_default, '^nextval\((''[^'']+'')\)$', 1)
+    FROM duckdb_columns() WHERE database_name = ? AND schema_name = ? AND table_name = ?"""
 _INTEGER_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}
 _PLACES = {"timestamp_s": 0, "timestamp_ms": 3, "timestamp_ns": 9, "timestamptz_ns": 9, "time_ns": 9}
 
 
 class DuckDbWriter:
     """Writes a DuckDB file. `reading` lends a connection with the file attached, and `unattached` one without. `attach`
-    attaches the file to the latter for writing, under the name that it yields.
+    gives the latter the file to write, in a transaction, under the name that it yields.
     """
 
     supports_nested = True
@@ -63,22 +67,30 @@ class DuckDbWriter:
                 raise SourceError("it is a view, which cannot be written")
             empty = connection.sql(exp.select(exp.Star()).from_(table_at(place)).limit(0).sql("duckdb"))
             self._place = place[1:]
-            return list(map(_target_column, empty.columns, empty.types))
+            filled_in = {name: rest for name, *rest in connection.execute(_FILLED_IN, place).fetchall()}
+            return [
+                replace(each, is_generated=filled_in[each.name][0], sequence=filled_in[each.name][1] or None)
+                for each in map(_target_column, empty.columns, empty.types)
+            ]
+
+    def can_widen(self, column: TargetColumn, stored: StoredType) -> bool:
+        return not stored.needs_text
 
     def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
         if stored and (native := stored.native if stored.backend == "duckdb" else _nearest_type(type_, stored)):
             with self._unattached() as connection:
                 return _target_column(name, connection.sqltype(native))
         if native := _native_type(type_):
-            return TargetColumn(name, kind_of(type_), native, places=_PLACES.get(native.lower()))
+            bits = 64 if type_ is Plain.FLOAT else None
+            return TargetColumn(name, kind_of(type_), native, places=_PLACES.get(native.lower()), float_bits=bits)
         return TargetColumn(name, new_column_kind(type_), "VARCHAR" if type_ is Plain.NULL else "JSON")
 
     def takes_source_text(self, stored: StoredType, existing: TargetColumn | None) -> bool:
         return stored.backend == "duckdb" and (existing is None or existing.native == stored.native)
 
-    def write(self, load: Load) -> None:
+    def write(self, load: Load) -> Changes:
         with self._unattached() as connection:
-            staging = Statements(load, "duckdb", _by_code_point)
+            staging, cursor = Statements(load, "duckdb", _by_code_point), _Cursor(connection)
             connection.execute(staging.create_stage(like_target=False))
             for batch in load.batches:
                 connection.register("batch", batch)
@@ -86,20 +98,47 @@ class DuckDbWriter:
                     _check_and_select(connection, column(f"c{i}"), each) for i, each in enumerate(load.target_columns)
                 ]
                 connection.execute(staging.insert_staged(exp.select(*values).from_("batch")))
-            staging.check_keys(lambda query: connection.execute(query).fetchall())
+                connection.unregister("batch")
+            check_staged_keys(cursor, staging)
             with self._attach(connection) as database:
                 path = (database, *("main", *(self._place or load.path))[-2:])
-                moving = staging.to(replace(load, path=path))
-                if load.exists and load.mode is Mode.REPLACE:
-                    _check_triggers(connection, moving.deletion)
-                connection.begin()
-                try:
-                    for statement in [moving.create_table()] * (not load.exists) + moving.moves():
-                        connection.execute(statement)
-                except BaseException:
-                    connection.rollback()
-                    raise
-                connection.commit()
+                changes = _move(cursor, staging.to(replace(load, path=path)))
+            connection.execute(staging.drop_stage())
+            return changes
+
+
+@dataclass
+class _Cursor:
+    connection: DuckDBPyConnection
+
+    def fetch(self, query: str) -> Sequence[Sequence[Any]]:
+        return self.connection.execute(query).fetchall()
+
+    def change(self, statement: str) -> int:
+        return int(self.fetch(statement)[0][0])
+
+
+def _move(cursor: _Cursor, statements: Statements) -> Changes:
+    load, deleted = statements.load, 0
+    if not load.exists:
+        cursor.fetch(statements.create_table())
+    for clause in statements.additions() + statements.widenings():
+        cursor.fetch(f"ALTER TABLE {statements.target} {clause}")
+    if load.exists and load.mode is Mode.REPLACE:
+        _check_triggers(cursor.connection, statements.deletion)
+        deleted = cursor.change(statements.deletion)
+    changes = Changes(deleted=deleted) + merge(cursor, statements, load.batches.rows)
+    for target, (least, greatest) in load.batches.id_ranges.items():
+        _advance_sequence(cursor, target.sequence or "", least, greatest)
+    return changes
+
+
+def _advance_sequence(cursor: _Cursor, name: str, least: int, greatest: int) -> None:
+    """Two values are drawn to learn where it stands and which way it runs, as its name may be spelled in many ways."""
+    ((first,), (second,)) = cursor.fetch(f"SELECT nextval({name}) FROM range(2)")
+    furthest = greatest if second > first else least
+    is_behind = (furthest - first) * (second - first) >= 0
+    cursor.fetch(f"SELECT setval({name}, {furthest})" if is_behind else f"SELECT setval({name}, {first}, false)")
 
 
 def _check_triggers(connection: DuckDBPyConnection, deletion: str) -> None:

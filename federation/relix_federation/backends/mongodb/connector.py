@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -23,17 +26,24 @@ from relix_dialects.mongodb.notation import split_call
 from relix_dialects.stored import SourceDocument, StoredTable
 from relix_dialects.types import Plain, ValueType
 from relix_federation.backends.mongodb import source_documents, to_arrow
+from relix_federation.backends.mongodb.transactions import MongoTransaction, is_replicated, start_transaction
 from relix_federation.backends.mongodb.writer import BY_CODE_POINT, MongoWriter, on_primary
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.catalogs import unknown_table
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, TooWide, Unreachable
+from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import on_stop
+from relix_federation.core.transactions import Snapshot, Transaction
 
 _OPTIONS = ("uri", "url", "database")
 # Unless the URI says otherwise. The driver's own are 30 and 20 seconds.
 _DEFAULTS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 5000, "appName": "relix"}
 _BATCH_ROWS = 16_384  # the server also ends a batch at 16 MB
+_SNAPSHOTS_SINCE, _SNAPSHOT_TOO_OLD = 13, 239  # the wire version of 5.0, and an error's code
+_SNAPSHOT_ADVICE = (
+    'raise its minSnapshotHistoryWindowInSeconds, or open the session with techniques={"snapshot": False}'
+)
 _TIMEOUTS_AND_TOPOLOGY = re.compile(r" \(configured timeouts:.*|, Timeout: .*", re.DOTALL)
 
 
@@ -44,6 +54,11 @@ class MongoConnector:
         self._database, self._owned = database, owned
         # These are read on the primary: from a secondary, a write that reads its own target would lose the newest rows.
         self._targets: set[str] = set()
+        self.database = self
+        # In a snapshot or a transaction, a copy of the connector has one of these.
+        self._read_concern: Callable[[], dict[str, Any]] = dict
+        self._created: set[str] = set()
+        self._shared: SharedConnections[MongoTransaction] | None = None
 
     def describe(self, table: str) -> StoredTable:
         with _translate_errors():
@@ -60,7 +75,46 @@ class MongoConnector:
             return sorted(name for name in self._collection_types() if not name.startswith("system."))
 
     def writer(self) -> MongoWriter:
-        return MongoWriter(self._database, _translate_errors, self._targets)
+        return MongoWriter(
+            self._database, _translate_errors, self._targets, self._shared.lend if self._shared else None
+        )
+
+    def snapshot(self, tables: Sequence[StoredTable]) -> Snapshot:
+        pinned, lock = copy.copy(self), threading.Lock()
+        pinned._owned, find_moment = False, cache(lambda: self._find_moment(tables))
+
+        def read_concern() -> dict[str, Any]:
+            with lock:
+                return find_moment()
+
+        pinned._read_concern = read_concern
+        return pinned
+
+    def _find_moment(self, tables: Sequence[StoredTable]) -> dict[str, Any]:
+        """The option that makes a read see the primary's present. A capped collection or a time series takes none."""
+        server = self._database.client.admin.command("hello")
+        if "operationTime" not in server or server["maxWireVersion"] < _SNAPSHOTS_SINCE:
+            return {}
+        with suppress(OperationFailure):  # not every user may ask
+            names = {"$in": [each.path[0] for each in tables]}
+            unfit = {"name": names, "$or": [{"options.capped": True}, {"type": "timeseries"}]}
+            if list(self._database.list_collections(filter=unfit)):
+                return {}
+        return {"readConcern": {"level": "snapshot", "atClusterTime": server["operationTime"]}}
+
+    def begin(self) -> Transaction:
+        pinned = copy.copy(self)
+        pinned._database, pinned._created = on_primary(self._database), set()
+        pinned._shared = shared = SharedConnections(lambda: start_transaction(pinned._database, pinned._created))
+        with _translate_errors():
+            if not is_replicated(self._database):
+                raise SourceError("a standalone MongoDB has no transactions; run it as a replica set")
+
+        def commit() -> None:
+            with _translate_errors(), shared.lend() as transaction, transaction.explain_expiry():
+                transaction.session.commit_transaction()
+
+        return Transaction(pinned, shared, commit)
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         collection, text = split_call(native)
@@ -69,9 +123,14 @@ class MongoConnector:
         database = on_primary(self._database) if collection in self._targets else self._database
         with (
             _translate_errors(),
-            self._start_killable_session() as session,
+            self._lend_session() as session,
             database[collection].aggregate_raw_batches(
-                stages, session, batchSize=_BATCH_ROWS, collation=BY_CODE_POINT, allowDiskUse=True
+                stages,
+                session,
+                batchSize=_BATCH_ROWS,
+                collation=BY_CODE_POINT,
+                allowDiskUse=True,
+                **self._read_concern(),
             ) as cursor,
         ):
             for raw in cursor:
@@ -87,8 +146,12 @@ class MongoConnector:
             self._database.client.close()
 
     @contextmanager
-    def _start_killable_session(self) -> Iterator[ClientSession]:
-        """Any user may kill a session of their own, and with it what it is running."""
+    def _lend_session(self) -> Iterator[ClientSession]:
+        """Any user may kill a session of their own, and with it what it is running. That would end a transaction."""
+        if self._shared:
+            with self._shared.lend() as transaction, transaction.explain_expiry():
+                yield transaction.session
+            return
         client = self._database.client
         with client.start_session(causal_consistency=False) as session:
             ids = [session.session_id]
@@ -98,7 +161,9 @@ class MongoConnector:
     def _collection_types(self) -> dict[str, str]:
         # Asked so, the server also answers a user who may read only some collections.
         with self._database.list_collections(nameOnly=True, authorizedCollections=True) as entries:
-            return {entry["name"]: entry["type"] for entry in entries}
+            kinds = {entry["name"]: entry["type"] for entry in entries}
+        # The list lacks those that a transaction has made.
+        return dict.fromkeys(self._created, "collection") | kinds
 
 
 def _to_column(values: list[Any], type_: ValueType, field: str | None) -> pa.Array:
@@ -148,6 +213,8 @@ def _translate_errors() -> Iterator[None]:
         yield
     except OperationFailure as error:
         message = (error.details or {}).get("errmsg") or str(error)
+        if error.code == _SNAPSHOT_TOO_OLD:
+            message = f"the scans took longer than the server keeps a snapshot: {_SNAPSHOT_ADVICE}"
         stopped = message_in(message)
         raise (TooWide(stopped) if stopped else SourceError(message)) from error
     except (PyMongoError, BSONError) as error:

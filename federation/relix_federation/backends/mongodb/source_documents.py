@@ -18,7 +18,7 @@ from relix_federation.backends.mongodb.to_arrow import DECODING, read_as_any
 Document = dict[str, Any]
 
 # A UUID stays the binary data that it is.
-_AS_STORED: CodecOptions[Document] = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_AUTO)
+AS_STORED: CodecOptions[Document] = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_AUTO)
 _ABSENT = object()
 
 
@@ -30,9 +30,7 @@ def restore_row(
     row: Document, sources: list[str], origin_of: Callable[[str], tuple[str, str] | None], keeps_nulls: bool
 ) -> Document:
     """A row without its `sources`, which are columns of such text. A field that its document lacks is left out."""
-    stored = {
-        name: bson.decode(base64.b64decode(text), _AS_STORED) for name in sources if (text := row.pop(name, None))
-    }
+    stored = {name: bson.decode(base64.b64decode(text), AS_STORED) for name in sources if (text := row.pop(name, None))}
     restored = {}
     for name, value in row.items():
         source, field = origin_of(name) or ("", "")

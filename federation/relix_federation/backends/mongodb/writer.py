@@ -8,13 +8,17 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal, DecimalException
+from time import monotonic
 from typing import Any
 
+import bson
+import pyarrow as pa
 from bson import Decimal128, Int64, ObjectId
 from pymongo import InsertOne, ReadPreference, UpdateMany, WriteConcern
+from pymongo.client_session import ClientSession
 from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import BulkWriteError, PyMongoError
@@ -22,16 +26,20 @@ from pymongo.read_concern import ReadConcern
 
 from relix_dialects.temporal_text import show_duration
 from relix_dialects.temporal_values import CalendarDuration, Infinity, nanosecond_of
-from relix_federation.backends.mongodb.source_documents import restore_row
+from relix_federation.backends.mongodb.source_documents import AS_STORED, restore_row
+from relix_federation.backends.mongodb.transactions import MongoTransaction, is_replicated, start_transaction
+from relix_federation.core.batch_spool import BatchSpool
 from relix_federation.core.errors import SourceError
-from relix_federation.core.writing.statements import duplicate_key_error
-from relix_federation.core.writing.writer import Mode
+from relix_federation.core.stopping import current_stop
+from relix_federation.core.writing.merging import repeated_key_error
+from relix_federation.core.writing.writer import Changes, Mode
 from relix_federation.python.json_encoding import iso_text
 
 Document = dict[str, Any]
 
 # A collection's own collation would otherwise decide what is equal.
 BY_CODE_POINT = {"locale": "simple"}
+_FIRST_PART, _LARGEST_PART = 20, 2000
 
 
 def on_primary(database: Database[Any]) -> Database[Any]:
@@ -45,29 +53,35 @@ def on_primary(database: Database[Any]) -> Database[Any]:
 class MongoWriter:
     """Writes collections from Python values, as the driver takes them. `translate_errors` turns its errors into ours.
 
-    It adds each target's name to `targets` before the query starts.
+    It adds each target's name to `targets` before the query starts. `lend` gives the user's transaction, if any.
     """
 
     def __init__(
-        self, database: Database[Any], translate_errors: Callable[[], AbstractContextManager[None]], targets: set[str]
+        self,
+        database: Database[Any],
+        translate_errors: Callable[[], AbstractContextManager[None]],
+        targets: set[str],
+        lend: Callable[[], AbstractContextManager[MongoTransaction]] | None,
     ) -> None:
         self._database, self._translate_errors, self._targets = on_primary(database), translate_errors, targets
+        self._lend = lend
 
     def check(self, name: str, exists: bool, mode: Mode) -> None:
         self._targets.add(name)
         with self._translate_errors():
-            if exists and not self._database.list_collection_names(filter={"name": name, "type": "collection"}):
+            if self._database.list_collection_names(filter={"name": name, "type": {"$ne": "collection"}}):
                 raise SourceError("it is a view or a time series, which cannot be written all or nothing")
-            server = self._database.client.admin.command("hello")
-        if mode in (Mode.APPEND, Mode.UPSERT) and "setName" not in server and server.get("msg") != "isdbgrid":
-            raise SourceError(
-                f"a standalone MongoDB has no transactions, so it cannot {mode.value} all or nothing; "
-                "use create or replace, or run it as a replica set"
-            )
+            if mode in (Mode.APPEND, Mode.UPSERT) and not is_replicated(self._database):
+                raise SourceError(
+                    f"a standalone MongoDB has no transactions, so it cannot {mode.value} all or nothing; "
+                    "use create or replace, or run it as a replica set"
+                )
 
     restore_row = staticmethod(restore_row)
 
-    def write(self, name: str, exists: bool, mode: Mode, keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
+    def write(
+        self, name: str, exists: bool, mode: Mode, keys: Sequence[str], chunks: Iterable[list[Document]]
+    ) -> Changes:
         target = self._database[name]
         with self._translate_errors():
             # An ObjectId reads as its text, and goes back as what it was.
@@ -78,15 +92,14 @@ class MongoWriter:
             try:
                 if keys:
                     stored = _check_unique_keys(stored, keys)
-                if exists and mode is not Mode.REPLACE:
-                    self._change(target, keys, stored)
-                else:
-                    self._swap(name, exists, keys, stored)
+                if self._lend or (exists and mode is not Mode.REPLACE):
+                    return self._change(target, exists, mode, keys, stored)
+                return self._swap(name, exists, keys, stored)
             except BulkWriteError as error:
                 errors = [*error.details["writeErrors"], *error.details["writeConcernErrors"]]
                 raise SourceError(errors[0]["errmsg"]) from error
 
-    def _swap(self, name: str, exists: bool, keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
+    def _swap(self, name: str, exists: bool, keys: Sequence[str], chunks: Iterable[list[Document]]) -> Changes:
         stage = self._database.create_collection(f"relix_staging_{uuid.uuid4().hex[:12]}")
         try:
             sent = sum(len(stage.insert_many(chunk).inserted_ids) for chunk in chunks)
@@ -94,27 +107,71 @@ class MongoWriter:
             if (staged := stage.count_documents({})) != sent:
                 raise SourceError(f"the server kept {staged} of {sent} documents, so nothing was changed; write again")
             if exists:
+                deleted = self._database[name].count_documents({})
                 stage.aggregate([{"$out": name}]).close()  # unlike a rename, it keeps the indexes and options
-                return
-            if keys and list(keys) != ["_id"]:
-                stage.create_index([(key, 1) for key in keys], unique=True)
+                return Changes(sent, deleted=deleted)
+            _index_keys(stage, keys)
             stage.rename(name)
+            return Changes(sent)
         finally:
             with suppress(PyMongoError):  # a lost server is the error to report
                 stage.drop()
 
-    def _change(self, target: Collection[Any], keys: Sequence[str], chunks: Iterable[list[Document]]) -> None:
-        def change(document: Document) -> InsertOne[Any] | UpdateMany:
-            if not keys:
-                return InsertOne(document)
-            same_key = {key: _equal_to(document[key]) for key in keys}
-            return UpdateMany(same_key, {"$set": document}, upsert=True, collation=BY_CODE_POINT)
-
-        # A transaction takes its options from the client, not from the collection.
-        options = target.read_concern, target.write_concern, target.read_preference
-        with self._database.client.start_session() as session, session.start_transaction(*options):
+    def _change(
+        self, target: Collection[Any], exists: bool, mode: Mode, keys: Sequence[str], chunks: Iterable[list[Document]]
+    ) -> Changes:
+        """The documents wait on disk until all have come, as a transaction's time is short."""
+        with closing(BatchSpool()) as spool:
+            total = 0
             for chunk in chunks:
-                target.bulk_write(list(map(change, chunk)), session=session)
+                spool.append(pa.record_batch([pa.array(map(_encode, chunk), pa.large_binary())], names=["bson"]))
+                total += len(chunk)
+            lent = self._lend() if self._lend else start_transaction(self._database, set())
+            with lent as transaction, transaction.explain_expiry():
+                session, changes = transaction.session, Changes()
+                if not exists:
+                    self._database.create_collection(target.name, session=session, check_exists=False)
+                    _index_keys(target, keys, session)
+                    transaction.created.add(target.name)
+                elif mode is Mode.REPLACE:
+                    changes = Changes(deleted=target.delete_many({}, session=session).deleted_count)
+                changes += _apply(target, keys, spool, total, transaction)
+                if not self._lend:
+                    session.commit_transaction()
+                return changes
+
+
+def _apply(
+    target: Collection[Any], keys: Sequence[str], spool: BatchSpool, total: int, transaction: MongoTransaction
+) -> Changes:
+    def change(encoded: bytes) -> InsertOne[Any] | UpdateMany:
+        document = bson.decode(encoded, AS_STORED)
+        if not keys:
+            return InsertOne(document)
+        same_key = {key: _equal_to(document[key]) for key in keys}
+        return UpdateMany(same_key, {"$set": document}, upsert=True, collation=BY_CODE_POINT)
+
+    changes, done, started = Changes(), 0, monotonic()
+    for batch in spool:
+        while batch.num_rows:
+            current_stop().check()
+            # The parts start small, so that an upsert without an index is found out soon.
+            count = min(max(_FIRST_PART, done), _LARGEST_PART)
+            part, batch = batch[0][:count].to_pylist(), batch.slice(min(count, batch.num_rows))
+            result = target.bulk_write(list(map(change, part)), session=transaction.session)
+            changes += Changes(result.inserted_count + result.upserted_count, result.matched_count)
+            done += len(part)
+            transaction.check_pace(monotonic() - started, done, total)
+    return changes
+
+
+def _encode(document: Document) -> bytes:
+    return bson.encode(document, codec_options=AS_STORED)
+
+
+def _index_keys(collection: Collection[Any], keys: Sequence[str], session: ClientSession | None = None) -> None:
+    if keys and list(keys) != ["_id"]:
+        collection.create_index([(key, 1) for key in keys], unique=True, session=session)
 
 
 def _equal_to(value: Any) -> Document:
@@ -128,7 +185,7 @@ def _check_unique_keys(chunks: Iterable[list[Document]], keys: Sequence[str]) ->
         for document in chunk:
             values = [document[key] for key in keys]
             if repr(values) in seen:
-                raise duplicate_key_error(keys, values)
+                raise repeated_key_error(keys, values)
             seen.add(repr(values))
         yield chunk
 

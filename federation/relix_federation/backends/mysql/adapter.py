@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,6 +16,7 @@ from relix_dialects.generic import OPAQUE, SINGLE
 from relix_dialects.mysql.casts_and_constants import BEYOND_THE_SERVER
 from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
 from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
+from relix_dialects.stored import StoredTable
 from relix_dialects.types import INT64, Exact, Plain, ValueType
 from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.alchemy.urls import engine_for
@@ -70,6 +72,7 @@ class MySqlAdapter(ConnectionAdapter):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._driver = connection.connection.driver_connection
+        self._has_written = False
 
     @staticmethod
     def create_engine(url: URL) -> Engine:
@@ -91,6 +94,36 @@ class MySqlAdapter(ConnectionAdapter):
         return _REFLECTED_TYPES.get(type(reflected).__name__)
 
     def begin(self) -> None:
+        self._configure()
+        self.connection.execute(text("START TRANSACTION READ ONLY"))
+
+    def begin_snapshot(self, tables: Sequence[StoredTable]) -> None:
+        self._start_repeatable("READ ONLY")
+
+    def begin_transaction(self) -> None:
+        self._start_repeatable("READ WRITE")
+
+    def _start_repeatable(self, access: str) -> None:
+        self._configure()
+        self.connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
+        self.connection.execute(text(f"START TRANSACTION WITH CONSISTENT SNAPSHOT, {access}"))
+
+    @contextmanager
+    def take_turn(self, writing: bool) -> Iterator[None]:
+        if self._has_written and not writing:
+            self._set(self._settings)  # the writer has its own
+        self._has_written = writing
+        try:
+            yield
+        except BaseException:
+            with suppress(SQLAlchemyError):  # it takes a KILL that came after its query had ended
+                self.connection.execute(text("DO 0"))
+            raise
+
+    def commit(self) -> None:
+        self.connection.execute(text("COMMIT"))
+
+    def _configure(self) -> None:
         settings = _MARIADB_SETTINGS if is_mariadb(self.connection) else _MYSQL_SETTINGS
         names = [*settings, "character_set_client", "character_set_connection", "character_set_results"]
         asked = ", ".join(f"@@session.{name}" for name in names)
@@ -100,8 +133,8 @@ class MySqlAdapter(ConnectionAdapter):
         self._before = dict(zip(settings, values, strict=False))
         if not is_mariadb(self.connection) and self._before["max_error_count"] >= MIN_ERROR_COUNT:
             del self._before["max_error_count"]
-        self._set({name: settings[name] for name in self._before})
-        self.connection.execute(text("START TRANSACTION READ ONLY"))
+        self._settings = {name: settings[name] for name in self._before}
+        self._set(self._settings)
 
     def begin_writing(self) -> None:
         self._id = self.connection.scalar(text("SELECT CONNECTION_ID()"))
@@ -148,7 +181,7 @@ class MySqlAdapter(ConnectionAdapter):
             while result.fetchmany(1024):
                 pass
         result.close()
-        self.connection.invalidate()  # the kill may be late, and would stop the next query
+        self.is_reusable = False
 
     def drop(self) -> None:
         # PyMySQL would try to finish an open result from the closed socket, when it is collected.

@@ -18,6 +18,9 @@ from relix_federation.core.errors import SourceError
 # The versions that the dialect's SQL needs: INTERSECT and EXCEPT came last.
 _MIN_VERSIONS = {"mysql": (8, 0, 31), "mariadb": (10, 6)}
 
+# The invisible primary key of a table that Relix made on a server that requires one.
+ROW_ID = "relix_row"
+
 _TABLES = """
     SELECT IF(table_schema = DATABASE(), table_name, CONCAT(table_schema, '.', table_name))
     FROM information_schema.tables
@@ -28,7 +31,8 @@ _OF_TABLE = "WHERE table_schema = :schema AND table_name = :name"
 _TABLE = f"SELECT table_schema, table_name, table_rows, table_type, engine FROM information_schema.tables {_OF_TABLE}"
 _COLUMNS = f"""
     SELECT table_name, column_name, column_type, is_nullable, collation_name
-    FROM information_schema.columns {_OF_TABLE} ORDER BY ordinal_position
+    FROM information_schema.columns {_OF_TABLE} AND NOT (column_name = '{ROW_ID}' AND INSTR(LOWER(extra), 'invisible'))
+    ORDER BY ordinal_position
 """
 _KEY = f"""
     SELECT table_name, column_name FROM information_schema.statistics {_OF_TABLE} AND index_name = 'PRIMARY'

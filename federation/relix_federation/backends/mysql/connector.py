@@ -7,7 +7,7 @@ from contextlib import closing
 from sqlalchemy import Engine
 
 from relix_dialects.stored import StoredTable
-from relix_federation.alchemy.connector import AlchemyConnector
+from relix_federation.alchemy.connector import TransactionalConnector
 from relix_federation.backends.mysql import catalog
 from relix_federation.backends.mysql.adapter import MySqlAdapter, is_mariadb, server_name
 from relix_federation.backends.mysql.raw_sql import describe_query
@@ -15,7 +15,7 @@ from relix_federation.backends.mysql.writer import MySqlWriter
 from relix_federation.core.writing.writer import Writer
 
 
-class MySqlConnector(AlchemyConnector):
+class MySqlConnector(TransactionalConnector):
     def __init__(self, engine: Engine, owned: bool) -> None:
         super().__init__(engine, MySqlAdapter, owned)
 
@@ -33,4 +33,4 @@ class MySqlConnector(AlchemyConnector):
 
     def writer(self) -> Writer:
         with self._borrow() as adapter:
-            return MySqlWriter(self._borrow_for_writing, is_mariadb(adapter.connection))
+            return MySqlWriter(self._borrow_for_writing, is_mariadb(adapter.connection), self._shared is not None)

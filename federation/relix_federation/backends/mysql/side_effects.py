@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
+from relix_federation.core.writing.merging import Cursor, changes_column
 from relix_federation.core.writing.statements import Statements, cascade_error, trigger_error, update_error
-from relix_federation.core.writing.writer import Load, Mode
+from relix_federation.core.writing.writer import Mode
 
 _SCHEMA = "COALESCE(%(schema)s, DATABASE())"
 _REFERRERS = f"""
@@ -28,34 +30,41 @@ _BEYOND_ROLLBACK = f"""
 # The catalog hides the foreign keys of tables that the user may not change.
 _SEES_EVERY_KEY = """SELECT 1 FROM information_schema.user_privileges
     WHERE privilege_type = 'DELETE' AND REPLACE(grantee, '''', '') = CURRENT_USER()"""
+_IS_PARTITIONED = f"""SELECT 1 FROM information_schema.tables
+    WHERE table_schema = {_SCHEMA} AND table_name = %(table)s AND INSTR(create_options, 'partitioned')"""
 _CHANGES = "SHOW SESSION STATUS WHERE variable_name IN ('Handler_delete', 'Handler_update')"
 
 
-def move_guarded(cursor: Any, statements: Statements, load: Load) -> None:
-    """Takes the staged rows into a table that exists, inside the caller's transaction."""
+class ParameterCursor(Cursor, Protocol):
+    def fetch(self, query: str, parameters: object = None) -> Sequence[Sequence[Any]]: ...
 
-    def fetch(query: str, parameters: object = None) -> list[Any]:
-        cursor.execute(query, parameters)
-        return list(cursor.fetchall())
 
-    def count_changes() -> int:
-        return sum(int(count) for _, count in fetch(_CHANGES))
+class SideEffects:
+    """Guards the deletion or the update of a table that exists, inside the caller's transaction."""
 
-    place = dict(zip(("schema", "table"), (None, *load.path)[-2:], strict=True))
-    for referrer, column, on_delete, on_update in fetch(_REFERRERS, place) if load.mode is not Mode.APPEND else ():
-        if load.mode is Mode.REPLACE and on_delete not in _PASSIVE:
-            raise cascade_error(referrer)
-        if load.mode is Mode.UPSERT and on_update not in _PASSIVE and statements.changes(column, fetch):
-            raise update_error(referrer)
-    moves = statements.moves()
-    if load.mode is Mode.REPLACE:
-        for (other,) in fetch(_BEYOND_ROLLBACK, place):
+    def __init__(self, cursor: ParameterCursor, statements: Statements) -> None:
+        self._cursor, self._statements, self._mode = cursor, statements, statements.load.mode
+        self._place = dict(zip(("schema", "table"), (None, *statements.load.path)[-2:], strict=True))
+        self._referrers = cursor.fetch(_REFERRERS, self._place) if self._mode is not Mode.APPEND else ()
+
+    def check_update(self, statements: Statements) -> None:
+        for referrer, column, _, on_update in self._referrers if self._mode is Mode.UPSERT else ():
+            if on_update not in _PASSIVE and changes_column(self._cursor, statements, column):
+                raise update_error(referrer)
+
+    def delete_all(self, is_mariadb: bool) -> int:
+        fetch, deletion = self._cursor.fetch, self._statements.deletion
+        for referrer, _, on_delete, _ in self._referrers:
+            if on_delete not in _PASSIVE:
+                raise cascade_error(referrer)
+        for (other,) in fetch(_BEYOND_ROLLBACK, self._place):
             raise trigger_error(other)
-        deletion, before = moves.pop(0), count_changes()
-        cursor.execute("SAVEPOINT trial")
-        deleted = cursor.execute(deletion)
-        # The session's counts include what triggers did.
-        if count_changes() - before > deleted:
+        before = self._count_changes()
+        fetch("SAVEPOINT trial")
+        deleted = self._cursor.change(deletion)
+        # The session's counts include what triggers did. MariaDB counts a partitioned table's rows twice.
+        own = deleted * (2 if is_mariadb and fetch(_IS_PARTITIONED, self._place) else 1)
+        if self._count_changes() - before > own:
             raise trigger_error(None)
         if deleted and not fetch(_SEES_EVERY_KEY):
             # No key restricts the deletion, but a hidden one may have passed it on. Unchecked keys pass nothing on.
@@ -65,6 +74,8 @@ def move_guarded(cursor: Any, statements: Statements, load: Load) -> None:
                 deletion,
                 "SET foreign_key_checks = 1",
             ):
-                cursor.execute(statement)
-    for statement in moves:
-        cursor.execute(statement)
+                fetch(statement)
+        return deleted
+
+    def _count_changes(self) -> int:
+        return sum(int(count) for _, count in self._cursor.fetch(_CHANGES))

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sqlalchemy import URL, Engine
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import TypeEngine
 
 from relix_dialects.failures import message_in
 from relix_dialects.generic import AS_TEXT, COMPARABLE
+from relix_dialects.stored import StoredTable
 from relix_dialects.types import Plain, ValueType
 from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.alchemy.urls import engine_for
 from relix_federation.backends.postgres.pool import CONFIGURE
+from relix_federation.backends.postgres.snapshots import PATIENT, lock_statement
 from relix_federation.core.errors import SourceError
 
 _REFLECTED_TYPES: dict[str, tuple[ValueType, str]] = {
@@ -25,6 +29,8 @@ _REFLECTED_TYPES: dict[str, tuple[ValueType, str]] = {
 
 
 class PostgresAdapter(ConnectionAdapter):
+    settings = CONFIGURE
+
     @staticmethod
     def create_engine(url: URL) -> Engine:
         driver = url.drivername if "+" in url.drivername else "postgresql+psycopg"
@@ -36,13 +42,44 @@ class PostgresAdapter(ConnectionAdapter):
 
     def begin(self) -> None:
         # Rows stream only inside a transaction. SQLAlchemy puts the engine's own level back.
-        self.connection.execution_options(isolation_level="READ COMMITTED")
-        self.connection.exec_driver_sql("SET TRANSACTION READ ONLY")
-        self.connection.exec_driver_sql(CONFIGURE)
-        self._driver = self.connection.connection.driver_connection
+        self._start("READ COMMITTED")
+        self._execute("SET TRANSACTION READ ONLY", self.settings)
+
+    def begin_snapshot(self, tables: Sequence[StoredTable]) -> None:
+        self._start("REPEATABLE READ")
+        self._execute("SET TRANSACTION READ ONLY", PATIENT, lock_statement(tables), self.settings)
 
     def begin_writing(self) -> None:
         self._driver = self.connection.connection.driver_connection
+
+    def begin_transaction(self) -> None:
+        self._start("REPEATABLE READ")
+        self._execute(self.settings)
+
+    @contextmanager
+    def take_turn(self, writing: bool) -> Iterator[None]:
+        """A read has a savepoint, so that the transaction outlives its failure."""
+        if writing:
+            yield
+            return
+        self._execute("SAVEPOINT relix", "SET TRANSACTION READ ONLY", self.settings)
+        try:
+            yield
+        finally:
+            with suppress(SQLAlchemyError):  # a lost connection fails its next use too
+                self._execute("ROLLBACK TO relix", "RELEASE relix")
+
+    def commit(self) -> None:
+        self._execute("SELECT")  # the COMMIT of a failed transaction would roll back in silence
+        super().commit()
+
+    def _start(self, isolation_level: str) -> None:
+        self.connection.execution_options(isolation_level=isolation_level)
+        self._driver = self.connection.connection.driver_connection
+
+    def _execute(self, *statements: str) -> None:
+        for statement in filter(None, statements):
+            self.connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
 
     def translate_error(self, error: BaseException) -> SourceError:
         message = str(error).partition("\nLINE ")[0]

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import json
-import struct
 from typing import Any
-
-import pyarrow as pa
 
 from relix_dialects.postgres.columns import value_type
 from relix_dialects.stored import NOT_UTF8, StoredColumn, StoredTable
 from relix_dialects.types import ListOf
-from relix_federation.backends.postgres.pool import Transaction
+from relix_federation.backends.postgres.pool import Reader
 from relix_federation.backends.postgres.stored_types import DEFINITION, stored_type
 from relix_federation.core.catalogs import unknown_table
 
@@ -29,6 +26,7 @@ _TABLES = f"""
 _TABLE = f"""
     SELECT c.oid::bigint::text AS oid, n.nspname::text AS schema, c.relname::text AS name, c.relname = $1 AS bare,
         c.reltuples::float8 AS row_count,
+        c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT') AS is_lockable,
         (SELECT to_json(conkey)::text FROM pg_constraint JOIN pg_index ON indexrelid = conindid AND indisvalid
          WHERE conrelid = c.oid AND contype = 'p' AND (c.relkind = 'p' OR NOT c.relhassubclass)) AS key
     {_READABLE} AND (c.relname = $1 AND pg_table_is_visible(c.oid) OR n.nspname || '.' || c.relname = $1)
@@ -86,21 +84,21 @@ _COLUMNS = f"""{TYPE_LAYERS}, family (oid) AS (
 """
 
 
-def tables(transaction: Transaction) -> list[str]:
+def tables(transaction: Reader) -> list[str]:
     return sorted(row["name"] for batch in transaction.batches(_TABLES) for row in batch.to_pylist())
 
 
-def describe(transaction: Transaction, name: str) -> StoredTable:
+def describe(transaction: Reader, name: str) -> StoredTable:
     table = _find(transaction, name)
     # Postgres says -1 until the table has been analysed.
     row_count = round(table["row_count"]) if table["row_count"] >= 0 else None
     columns = {row["attnum"]: _column(row, row_count) for row in _fetch(transaction, _COLUMNS, table["oid"])}
     keys = (tuple(columns[number].name for number in json.loads(table["key"])),) if table["key"] else ()
     path = (table["name"],) if table["bare"] else (table["schema"], table["name"])
-    return StoredTable(path, tuple(columns.values()), keys, row_count)
+    return StoredTable(path, tuple(columns.values()), keys, row_count, is_lockable=table["is_lockable"])
 
 
-def _find(transaction: Transaction, name: str) -> dict[str, Any]:
+def _find(transaction: Reader, name: str) -> dict[str, Any]:
     for spelling in dict.fromkeys((name, name.upper(), name.lower())):
         if "\0" not in spelling and (found := _fetch(transaction, _TABLE, spelling)):
             return found[0]
@@ -124,9 +122,6 @@ def _column(row: dict[str, Any], row_count: int | None) -> StoredColumn:
     )
 
 
-def _fetch(transaction: Transaction, sql: str, parameter: str) -> list[dict[str, Any]]:
-    # From buffers, because `pa.array` imports pandas.
-    text = parameter.encode()
-    values = pa.StringArray.from_buffers(1, pa.py_buffer(struct.pack("=ii", 0, len(text))), pa.py_buffer(text))
-    batches = transaction.batches(sql, pa.record_batch([values], names=["parameter"]))
+def _fetch(transaction: Reader, sql: str, parameter: str) -> list[dict[str, Any]]:
+    batches = transaction.batches(sql.replace("$1", "CAST($1 AS text)"), parameter)
     return [row for batch in batches for row in batch.to_pylist()]

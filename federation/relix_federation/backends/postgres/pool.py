@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Protocol
 
 import adbc_driver_postgresql  # type: ignore[import-untyped]
 import pyarrow as pa
@@ -33,7 +35,16 @@ _SETTINGS = {
 CONFIGURE = "SELECT " + ", ".join(f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items())
 
 
-class Transaction:
+class Reader(Protocol):
+    """Runs queries in one read-only transaction."""
+
+    def batches(self, sql: str, parameter: str | None = None) -> Batches:
+        """The result, which streams unless `$1` is given."""
+
+    def column_names(self, sql: str) -> list[str]: ...
+
+
+class AdbcReader:
     def __init__(self, connection: AdbcConnection) -> None:
         self._connection = connection
 
@@ -41,12 +52,11 @@ class Transaction:
         with self._statement(sql) as statement:
             statement.execute_update()
 
-    def batches(self, sql: str, parameters: pa.RecordBatch | None = None) -> Batches:
-        """The result, which streams unless there are parameters."""
+    def batches(self, sql: str, parameter: str | None = None) -> Batches:
         with self._statement(sql) as statement:
             statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
-            if parameters is not None:
-                statement.bind(parameters)
+            if parameter is not None:
+                statement.bind(pa.record_batch([_to_array(parameter)], names=["parameter"]))
             stream, _ = statement.execute_query()
             with pa.RecordBatchReader.from_stream(stream) as reader:
                 try:
@@ -73,24 +83,29 @@ class Pool:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._lock = threading.Lock()
-        self._idle: list[_PooledConnection] = []
+        self._idle: list[PooledConnection] = []
         self._closed = False
 
     @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
-        pooled = self._begin()
+    def connection(self, begin: str) -> Iterator[PooledConnection]:
+        """Lends a connection in the transaction that the statements `begin` start."""
+        pooled = self._begin(begin)
         reusable = False
         try:
             if self._closed:
                 raise SourceError("the connection is closed")
-            with on_stop(pooled.connection.cancel):
-                yield pooled.transaction
+            yield pooled
             # After an error or a cancel the connection is dropped: a late cancel would stop its next query.
             with suppress(*DRIVER_ERRORS):
-                pooled.transaction.execute("ROLLBACK")
-                reusable = True
+                pooled.reader.execute("ROLLBACK")
+                reusable = not pooled.has_failed
         finally:
             self._take_back(pooled, reusable)
+
+    @contextmanager
+    def read(self) -> Iterator[Reader]:
+        with self.connection(f"BEGIN READ ONLY; {CONFIGURE}") as pooled, on_stop(pooled.connection.cancel):
+            yield pooled.reader
 
     def close(self) -> None:
         """A connection that is lent closes when its reader lets go."""
@@ -99,17 +114,17 @@ class Pool:
             while self._idle:
                 self._idle.pop().close()
 
-    def _begin(self) -> _PooledConnection:
+    def _begin(self, statements: str) -> PooledConnection:
         while pooled := self._next_idle():
             with suppress(*DRIVER_ERRORS):  # the server may have dropped it since
-                return pooled.begin()
-        return _PooledConnection(self._address).begin()
+                return pooled.begin(statements)
+        return PooledConnection(self._address).begin(statements)
 
-    def _next_idle(self) -> _PooledConnection | None:
+    def _next_idle(self) -> PooledConnection | None:
         with self._lock:
             return self._idle.pop() if self._idle else None
 
-    def _take_back(self, pooled: _PooledConnection, reusable: bool) -> None:
+    def _take_back(self, pooled: PooledConnection, reusable: bool) -> None:
         with self._lock:
             if reusable and not self._closed and len(self._idle) < _MAX_IDLE:
                 self._idle.append(pooled)
@@ -117,7 +132,7 @@ class Pool:
         pooled.close()
 
 
-class _PooledConnection:
+class PooledConnection:
     """One connection, with the driver's handle that must outlive it."""
 
     def __init__(self, address: Address) -> None:
@@ -127,13 +142,13 @@ class _PooledConnection:
         except BaseException:
             self._database.close()
             raise
-        self.transaction = Transaction(self.connection)
+        self.reader = AdbcReader(self.connection)
+        self.has_failed = False
 
-    def begin(self) -> _PooledConnection:
+    def begin(self, statements: str) -> PooledConnection:
         """Starts a transaction, or else closes the connection."""
         try:
-            self.transaction.execute("BEGIN READ ONLY")
-            self.transaction.execute(CONFIGURE)
+            self.reader.execute(statements)
         except BaseException:
             self.close()
             raise
@@ -147,3 +162,9 @@ class _PooledConnection:
 def _cancel(connection: AdbcConnection) -> None:
     with suppress(*DRIVER_ERRORS):  # a server that cannot be reached has nothing to stop
         connection.cancel()
+
+
+def _to_array(text: str) -> pa.Array:
+    """From buffers, because `pa.array` imports pandas."""
+    data = text.encode()
+    return pa.StringArray.from_buffers(1, pa.py_buffer(struct.pack("=ii", 0, len(data))), pa.py_buffer(data))

@@ -30,7 +30,8 @@ _ON_UPDATE = f"""{_REFERRERS} AND (confupdtype IN ('c', 'n', 'd')
     OR confdeltype IN ('c', 'n', 'd') AND confrelid <> %(table)s::regclass AND conparentid = 0)"""
 _INSTEAD_RULES = """SELECT rulename::text FROM pg_rewrite
     WHERE ev_class = %(table)s::regclass AND is_instead AND ev_type IN ('2', '3') AND ev_enabled <> 'D'"""
-_HAS_CODE = """SELECT 1 FROM pg_trigger WHERE tgrelid IN (TABLE parts) AND NOT tgisinternal AND tgtype & 8 <> 0
+_DELETE_TRIGGERS = "SELECT 1 FROM pg_trigger WHERE tgrelid IN (TABLE parts) AND NOT tgisinternal AND tgtype & 8 <> 0"
+_HAS_CODE = f"""{_DELETE_TRIGGERS}
     UNION ALL SELECT 1 FROM pg_rewrite WHERE ev_class IN (TABLE parts) AND ev_type = '4'"""
 _CHANGES = "pg_stat_get_xact_tuples_updated(c.oid) + pg_stat_get_xact_tuples_deleted(c.oid)"
 # A connection's counts may include those of its earlier transactions.
@@ -83,6 +84,12 @@ class SideEffects:
         yield
         for names in () if before is None else self._changed_since(before):
             raise trigger_error(names[0])
+
+    def check_deferred_triggers(self) -> None:
+        """Runs a deletion's deferred triggers now, under the guard. Other constraints may wait for the commit."""
+        if self._fetch(f"{_DELETE_TRIGGERS} AND tgdeferrable"):
+            with self.guard_deletion():
+                self._cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
 
     @contextmanager
     def guard_update(self) -> Iterator[None]:

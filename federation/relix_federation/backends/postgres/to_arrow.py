@@ -40,7 +40,7 @@ _INTEGER = (
 _NO_INTEGER = re.compile(r'ERROR: [^\n]*"c(\d+) is no integer: ([^"]*)"')
 
 # Postgres counts from 2000.
-_DAYS_TO_2000 = 10_957
+DAYS_TO_2000 = 10_957
 _OUT_OF_RANGE: dict[ValueType, str] = {
     Plain.DATE: "a date outside the years 1 to 9999",
     Plain.TIMESTAMP: "a timestamp outside the years 1 to 9999",
@@ -103,7 +103,7 @@ def _restore_infinities(values: pa.Array) -> pa.Array | None:
     round. None if another value is out of range.
     """
     counts, infinite = as_counts(values)
-    shift = _DAYS_TO_2000 * (1 if pa.types.is_date(values.type) else 86_400_000_000)
+    shift = DAYS_TO_2000 * (1 if pa.types.is_date(values.type) else 86_400_000_000)
     below, above = (pc.equal(counts, shift - infinite - each) for each in (1, 2))
     if not is_in_range(pc.if_else(pc.or_(above, below), None, values)):
         return None

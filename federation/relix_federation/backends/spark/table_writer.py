@@ -24,7 +24,7 @@ from relix_federation.core.errors import SourceError
 from relix_federation.core.stopping import NEVER
 from relix_federation.core.writing.statements import table_at
 from relix_federation.core.writing.target_columns import TargetColumn
-from relix_federation.core.writing.writer import Load, Mode, new_scale
+from relix_federation.core.writing.writer import Changes, Load, Mode, new_scale
 
 _ROWS = "relix_written"
 _NO_UPSERT = "Spark cannot upsert all or nothing; use the mode append or replace"
@@ -71,18 +71,22 @@ class SparkWriter:
         native = _named_type(type_)
         return TargetColumn(name, kind_of(type_), native) if native else TargetColumn(name, "json", "STRING")
 
-    def write(self, load: Load) -> None:
+    def can_widen(self, column: TargetColumn, stored: StoredType) -> bool:
+        return False
+
+    def write(self, load: Load) -> Changes:
         with self._open_tables() as tables:
             target, parts = _Target(tables.session, load), list[DataFrame]()
             for batch in load.batches:
                 present = [position for position, each in enumerate(batch.columns) if each.null_count < len(each)]
                 parts.append(target.cast_rows(tables.upload_batch(batch, is_first=not parts), present))
             nothing = tables.session.frame("SELECT 1 LIMIT 0")
-            target.write(union_all(parts) if parts else target.cast_rows(nothing, ()))
+            changes = target.write(union_all(parts) if parts else target.cast_rows(nothing, ()))
         self._on_written(target.name)
+        return changes
 
-    def write_query(self, tables: RemoteTables, query: str, types: Sequence[ValueType], load: Load) -> int | None:
-        """Gives the number of rows; or None if a column must be converted, which is only done here."""
+    def write_query(self, tables: RemoteTables, query: str, types: Sequence[ValueType], load: Load) -> Changes | None:
+        """Gives None if a column must be converted, which is only done here."""
         natives = ["BIGINT" if each is Plain.TIME else _named_type(each) for each in types]
         present = [position for position, each in enumerate(types) if each is not Plain.NULL]
         if any(natives[each] is None or kind_of(types[each]) != load.target_columns[each].kind for each in present):
@@ -90,9 +94,9 @@ class SparkWriter:
         frame = tables.numbered(query, dict(enumerate(types)))
         named = frame.select(f.lit(1), *(f.col(f"c{i}").cast(natives[i]).alias(f"c{i}") for i in present))
         target = _Target(tables.session, load)
-        rows = target.write(target.cast_rows(named, present))
+        changes = target.write(target.cast_rows(named, present))
         self._on_written(target.name)
-        return rows
+        return changes
 
 
 class _Target:
@@ -101,8 +105,9 @@ class _Target:
         self._load = load
         self._path = load.path if load.exists else path_of(".".join(load.path))
         self.name = quote_path(*self._path)
-        nulls = (exp.alias_(cast(exp.Null(), each.native), identifier(each.name)) for each in load.target_columns)
-        query = exp.select("*").from_(table_at(self._path)) if load.exists else exp.select(*nulls)
+        new = load.added if load.exists else load.target_columns
+        nulls = (exp.alias_(cast(exp.Null(), each.native), identifier(each.name)) for each in new)
+        query = exp.select("*", *nulls).from_(table_at(self._path)) if load.exists else exp.select(*nulls)
         table = session.frame(SPARK.print(query))
         self._schema: StructType = session.call(lambda: table.schema)
 
@@ -118,11 +123,15 @@ class _Target:
             columns.append(value.alias(name))
         return rows.select(*columns)
 
-    def write(self, rows: DataFrame) -> int:
+    def write(self, rows: DataFrame) -> Changes:
         session, load = self._session, self._load
         rows = session.checkpoint(rows.toDF(*(column.name for column in load.target_columns)))
         count: int = session.call(rows.count)
         session.call(lambda: rows.createOrReplaceTempView(_ROWS))
+        if added := ", ".join(f"{quote_path(each.name)} {each.native}" for each in load.added):
+            session.commit(lambda: session.spark.sql(f"ALTER TABLE {self.name} ADD COLUMNS ({added})"))
+        is_replace = load.exists and load.mode is Mode.REPLACE
+        deleted = session.call(session.frame(f"SELECT 1 FROM {self.name}").count) if is_replace else 0
         if not load.exists:
             default = session.call(lambda: session.spark.conf.get("spark.sql.sources.default")) or ""
             format_ = "parquet" if default.lower() in _LOSSY_FORMATS else None
@@ -133,7 +142,7 @@ class _Target:
             session.commit(lambda: self._insert("OVERWRITE", self.name))
         else:
             self._swap()
-        return count
+        return Changes(count, deleted=deleted)
 
     def _swap(self) -> None:
         """Replaces the rows by swapping folders, which is atomic. Spark would empty a table of plain files first."""

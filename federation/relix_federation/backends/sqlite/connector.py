@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,11 +16,14 @@ from relix_dialects.failures import message_in
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.backends.sqlite import catalog, to_arrow
-from relix_federation.backends.sqlite.writer import SqliteWriter
+from relix_federation.backends.sqlite.side_effects import commit_checked, enforce_foreign_keys
+from relix_federation.backends.sqlite.writer import SqliteWriter, begin
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
 from relix_federation.core.errors import SourceError, TooWide
+from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import on_stop
+from relix_federation.core.transactions import SharedSnapshot, Snapshot, Transaction
 from relix_federation.core.writing.writer import Writer
 
 _BATCH_ROWS = 16_384
@@ -29,8 +33,11 @@ _URL = re.compile(r"(?:jdbc:sqlite:(?:file:)?|sqlite(?:\+\w+)?:///)(?P<path>[^?]
 class SqliteReader(ABC):
     """The base of the SQLite connectors. `label` names the database in an error."""
 
-    def __init__(self, label: str) -> None:
-        self._label = label
+    def __init__(self, label: str, database: Hashable) -> None:
+        self._label, self.database = label, database
+        # In a snapshot or a transaction, a copy of the connector has its connection, and the tables written so far.
+        self._shared: SharedConnections[sqlite3.Connection] | None = None
+        self._written: list[str] | None = None
 
     def describe(self, table: str) -> StoredTable:
         with self._connection() as connection:
@@ -45,7 +52,33 @@ class SqliteReader(ABC):
             return catalog.describe_query(connection, query)
 
     def writer(self) -> Writer:
-        return SqliteWriter(lambda: self._connection(writing=True))
+        return SqliteWriter(lambda: self._connection(writing=True), self._written)
+
+    def snapshot(self, tables: Sequence[StoredTable]) -> Snapshot:
+        pinned = copy.copy(self)
+        pinned._shared = SharedConnections(lambda: self._connect_in_transaction(writing=False))
+        return SharedSnapshot(pinned, pinned._shared)
+
+    def begin(self) -> Transaction:
+        pinned = copy.copy(self)
+        pinned._shared, pinned._written = SharedConnections(lambda: self._connect_in_transaction(writing=True)), []
+        with pinned._connection(writing=True):
+            return Transaction(pinned, pinned._shared, pinned._commit)
+
+    def _commit(self) -> None:
+        with self._connection(writing=True) as connection:
+            if not connection.in_transaction:
+                raise SourceError("SQLite has rolled the transaction back after an error")
+            commit_checked(connection, self._written or ())
+
+    @contextmanager
+    def _connect_in_transaction(self, writing: bool) -> Iterator[sqlite3.Connection]:
+        with self._connect(writing) as connection, enforce_foreign_keys(connection) if writing else nullcontext():
+            begin(connection, "IMMEDIATE" if writing else "DEFERRED")
+            try:
+                yield connection
+            finally:
+                connection.rollback()
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:
         schema = to_arrow_schema(types)
@@ -64,7 +97,8 @@ class SqliteReader(ABC):
     @contextmanager
     def _connection(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
         try:
-            with self._connect(writing) as connection, on_stop(connection.interrupt, writing):
+            lent = self._shared.lend() if self._shared else self._connect(writing)
+            with lent as connection, on_stop(connection.interrupt, writing):
                 yield connection
         except sqlite3.Error as error:
             raise self._translate_error(str(error)) from error
@@ -85,7 +119,7 @@ class SqliteConnector(SqliteReader):
         if url is None or url["path"] == ":memory:":
             raise SourceError("the URL must name a file, as sqlite:///relative.db or sqlite:////absolute/path.db")
         self._path = (base_dir / url["path"]).absolute()
-        super().__init__(self._path.name)
+        super().__init__(self._path.name, self._path)
 
     def _connect(self, writing: bool) -> AbstractContextManager[sqlite3.Connection]:
         if not self._path.is_file():

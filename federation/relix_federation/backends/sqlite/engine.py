@@ -18,7 +18,7 @@ from relix_federation.core.errors import SourceError
 
 class SqliteEngine(SqliteReader):
     def __init__(self, engine: Engine) -> None:
-        super().__init__("SQLite")
+        super().__init__("SQLite", engine)
         self._engine = engine
 
     def open_query(self, native: str, types: Sequence[ValueType]) -> Batches:

@@ -45,12 +45,12 @@ def _set_foreign_keys(connection: sqlite3.Connection, setting: int) -> None:
         connection.execute("BEGIN")
 
 
-def commit_checked(connection: sqlite3.Connection, table: str) -> None:
+def commit_checked(connection: sqlite3.Connection, tables: Sequence[str]) -> None:
     """Commits, or names a foreign key that is broken, as SQLite's own error does not."""
     try:
         connection.commit()
     except sqlite3.IntegrityError as error:
-        for child in (table, *_names(connection, _REFERRERS, table)):
+        for child in (each for table in tables for each in (table, *_names(connection, _REFERRERS, table))):
             broken = "SELECT parent, fkid FROM pragma_foreign_key_check(?) LIMIT 1"
             for parent, key in connection.execute(broken, [child]).fetchall():
                 listed = 'SELECT "from" FROM pragma_foreign_key_list(?) WHERE id = ? ORDER BY seq'

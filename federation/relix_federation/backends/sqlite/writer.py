@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from relix_dialects.portable import Expr
 from relix_dialects.sqlite.columns import value_type
 from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.types import INT64, Exact, Plain, ValueType, kind_of
+from relix_federation.backends.sqlite.declared_types import change_declared_type
 from relix_federation.backends.sqlite.side_effects import (
     check_cascades,
     commit_checked,
@@ -24,14 +25,15 @@ from relix_federation.backends.sqlite.side_effects import (
     guard_update,
 )
 from relix_federation.core.errors import SourceError
-from relix_federation.core.writing.statements import Statements
+from relix_federation.core.writing.merging import check_staged_keys, merge
+from relix_federation.core.writing.statements import Statements, kept_rows_error
 from relix_federation.core.writing.target_columns import (
     TargetColumn,
     convert_for_target,
     new_column_kind,
     new_native_type,
 )
-from relix_federation.core.writing.writer import Load, Mode
+from relix_federation.core.writing.writer import Changes, Load, Mode
 from relix_federation.python.json_encoding import iso_text
 
 _NEW_TYPES = {"number": "REAL", "string": "TEXT", "binary": "BLOB", "duration": "INTERVAL"} | {
@@ -43,13 +45,22 @@ _LONG_NUMBER = r"^-?[\d.]{17,}$", "would be rounded"
 
 
 class _Statements(Statements):
-    def _build_moves(self) -> list[Expr]:
+    def text(self, statement: Expr) -> str:
         """OR ABORT, as a table may say to drop the rows that break its constraints."""
-        moves = super()._build_moves()
-        for each in moves:
-            if isinstance(each, exp.Insert | exp.Update):
-                each.set("alternative", "ABORT")
-        return moves
+        if isinstance(statement, exp.Insert | exp.Update):
+            statement.set("alternative", "ABORT")
+        return super().text(statement)
+
+
+@dataclass
+class _Cursor:
+    connection: sqlite3.Connection
+
+    def fetch(self, query: str) -> Sequence[Sequence[Any]]:
+        return self.connection.execute(query).fetchall()
+
+    def change(self, statement: str) -> int:
+        return self.connection.execute(statement).rowcount
 
 
 class SqliteWriter:
@@ -58,8 +69,11 @@ class SqliteWriter:
     supports_nested = False
     supports_infinity = False
 
-    def __init__(self, connect: Callable[[], AbstractContextManager[sqlite3.Connection]]) -> None:
-        self._connect = connect
+    def __init__(
+        self, connect: Callable[[], AbstractContextManager[sqlite3.Connection]], written: list[str] | None
+    ) -> None:
+        """In a transaction, the name of each table is added to `written`, and its foreign keys wait for the commit."""
+        self._connect, self._written = connect, written
 
     def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         with self._connect() as connection:
@@ -68,10 +82,11 @@ class SqliteWriter:
                 raise SourceError("it is a view or a virtual table, which cannot be written all or nothing")
             if mode is Mode.REPLACE:
                 check_cascades(connection, table.path[0])
-            return [
-                _target_column(*row)
-                for row in connection.execute("SELECT name, type FROM pragma_table_info(?)", table.path)
-            ]
+            columns = connection.execute("SELECT name, type, hidden FROM pragma_table_xinfo(?)", table.path)
+            return [replace(_target_column(name, type_), is_generated=hidden > 1) for name, type_, hidden in columns]
+
+    def can_widen(self, column: TargetColumn, stored: StoredType) -> bool:
+        return column.kind == "number" and column.places == 0
 
     def new_column(self, name: str, type_: ValueType, is_key: bool, stored: StoredType | None) -> TargetColumn:
         if stored and stored.backend == "sqlite":
@@ -86,45 +101,68 @@ class SqliteWriter:
             return _target_column(name, "INTEGER" if type_.integer else "NUMERIC")
         return _target_column(name, new_native_type(_NEW_TYPES, new_column_kind(type_), name))
 
-    def write(self, load: Load) -> None:
+    def write(self, load: Load) -> Changes:
         statements = _Statements(load, "sqlite", _by_bytes)
-        with self._connect() as connection, enforce_foreign_keys(connection):
-            connection.execute(statements.create_stage(like_target=load.exists))
-            try:
-                insert = statements.insert_staged(exp.values([tuple(exp.Placeholder() for _ in load.target_columns)]))
-                for batch in load.batches:
-                    with connection:
-                        _begin(connection, "DEFERRED")
-                        connection.executemany(
-                            insert, zip(*map(_to_parameters, batch.columns, load.target_columns), strict=True)
-                        )
-                statements.check_keys(lambda query: connection.execute(query).fetchall())
-                with connection:
-                    _begin(connection, "IMMEDIATE")
-                    _move(connection, statements, load)
-            finally:
-                connection.execute(statements.drop_stage())
+        with self._connect() as connection:
+            if self._written is not None:
+                self._written.append(load.path[-1])
+                with _staged(connection, statements, nullcontext):
+                    return _move(connection, statements)
+            with (
+                enforce_foreign_keys(connection),
+                _staged(connection, statements, lambda: begin(connection, "DEFERRED")),
+                begin(connection, "IMMEDIATE"),
+            ):
+                changes = _move(connection, statements)
+                commit_checked(connection, [load.path[-1]])
+                return changes
 
 
-def _move(connection: sqlite3.Connection, statements: Statements, load: Load) -> None:
-    """Takes the staged rows into the table, and commits."""
-    table, (*changes, insert) = load.path[-1], statements.moves()
+@contextmanager
+def _staged(
+    connection: sqlite3.Connection, statements: Statements, transaction: Callable[[], AbstractContextManager[object]]
+) -> Iterator[None]:
+    load = statements.load
+    connection.execute(statements.create_stage(like_target=load.exists and not load.added and not load.widened))
+    try:
+        insert = statements.insert_staged(exp.values([tuple(exp.Placeholder() for _ in load.target_columns)]))
+        for batch in load.batches:
+            with transaction():
+                rows = zip(*map(_to_parameters, batch.columns, load.target_columns), strict=True)
+                connection.executemany(insert, rows)
+        check_staged_keys(_Cursor(connection), statements)
+        yield
+    finally:
+        # An interrupt rolls a transaction back, and the table with it.
+        connection.execute(statements.drop_stage().replace("TABLE", "TABLE IF EXISTS", 1))
+
+
+def _move(connection: sqlite3.Connection, statements: Statements) -> Changes:
+    load, cursor, deleted = statements.load, _Cursor(connection), 0
+    table = load.path[-1]
     # A replace may bring back the keys that other tables refer to.
     connection.execute("PRAGMA defer_foreign_keys = ON")
     if not load.exists:
         connection.execute(statements.create_table())
-    for change in changes:
-        with (guard_deletion if load.mode is Mode.REPLACE else guard_update)(connection, table):
-            connection.execute(change)
+    for clause in statements.additions():
+        connection.execute(f"ALTER TABLE {statements.target} {clause}")
+    for old, new in load.widened:
+        change_declared_type(connection, table, old, new)
     if load.mode is Mode.REPLACE:
-        statements.check_emptied(lambda query: connection.execute(query).fetchall())
-    connection.execute(insert)
-    commit_checked(connection, table)
+        with guard_deletion(connection, table):
+            deleted = cursor.change(statements.deletion)
+        if cursor.fetch(statements.find_row()):
+            raise kept_rows_error()
+    return Changes(deleted=deleted) + merge(
+        cursor, statements, load.batches.rows, lambda: guard_update(connection, table)
+    )
 
 
-def _begin(connection: sqlite3.Connection, kind: str) -> None:
+def begin(connection: sqlite3.Connection, kind: str) -> sqlite3.Connection:
+    """Starts a transaction. As a context manager, the connection ends it."""
     if not connection.in_transaction:
         connection.execute(f"BEGIN {kind}")
+    return connection
 
 
 def _by_bytes(text: Expr) -> Expr:

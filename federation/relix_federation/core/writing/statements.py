@@ -5,16 +5,18 @@ from __future__ import annotations
 import copy
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Self
 
 from sqlglot import ErrorLevel, exp
 
 from relix_dialects.portable import Expr, identifier
+from relix_dialects.stored import SOURCE_TEXT
 from relix_federation.core.errors import SourceError
+from relix_federation.core.writing.target_columns import NESTED
 from relix_federation.core.writing.writer import Load, Mode
 
-# Runs one statement, and gives its rows if it has any.
-Execute = Callable[[str], Sequence[Sequence[Any]]]
+# The kinds of column that some server cannot compare, or only as text.
+_WITHOUT_EQUALITY = ("json", *NESTED, SOURCE_TEXT)
 
 
 def table_at(path: Sequence[str], alias: str | None = None) -> exp.Table:
@@ -39,18 +41,30 @@ def trigger_error(other: str | None) -> SourceError:
     return SourceError(f"deleting its rows makes a trigger or a rule delete or update rows of {table}; use upsert")
 
 
+def kept_rows_error() -> SourceError:
+    return SourceError("a trigger, a rule or a policy keeps rows in it when they are deleted; use upsert")
+
+
 class Statements:
     """Builds a load's statements. `exact` makes a text column compare by its characters, whatever its collation."""
 
     def __init__(self, load: Load, dialect: str, exact: Callable[[Expr], Expr]) -> None:
-        self._load, self._dialect, self._exact = load, dialect, exact
+        self.load, self._dialect, self._exact = load, dialect, exact
         self._stage = (f"relix_{uuid.uuid4().hex[:12]}",)
+        self._source: Expr = table_at(self._stage, "s")
         self._positions = range(len(load.target_columns))
+        self._written = [each for each in self._positions if not load.target_columns[each].is_generated]
 
-    def to(self, load: Load) -> Statements:
+    def to(self, load: Load) -> Self:
         """Copies these statements for another load of the same staged rows."""
         other = copy.copy(self)
-        other._load = load
+        other.load = load
+        return other
+
+    def over(self, query: str) -> Self:
+        """Copies these statements for the rows of a query, with the columns c0, c1, …, in place of the staged ones."""
+        other = copy.copy(self)
+        other._source = exp.Subquery(this=exp.Var(this=query), alias=exp.TableAlias(this=identifier("s")))
         return other
 
     def text(self, statement: Expr) -> str:
@@ -62,7 +76,7 @@ class Statements:
 
     @property
     def target(self) -> str:
-        return self.text(table_at(self._load.path))
+        return self.text(table_at(self.load.path))
 
     @property
     def target_with_columns(self) -> str:
@@ -70,7 +84,7 @@ class Statements:
 
     @property
     def deletion(self) -> str:
-        return self.text(exp.Delete(this=table_at(self._load.path)))
+        return self.text(exp.Delete(this=table_at(self.load.path)))
 
     def drop_stage(self) -> str:
         return self.text(exp.Drop(kind="TABLE", tables=[table_at(self._stage)]))
@@ -79,83 +93,105 @@ class Statements:
         """The INSERT of a query's rows, or of VALUES, into the staging table."""
         return self.text(exp.Insert(this=table_at(self._stage), expression=rows))
 
-    def create_table(self) -> str:
+    def create_table(self, *more: Expr) -> str:
         """The CREATE TABLE of the target. An upsert's keys are its primary key."""
-        columns = self._load.target_columns
-        parts = [_define_column(each.name, each.native) for each in columns]
-        if self._load.keys:
-            parts.append(exp.PrimaryKey(expressions=[identifier(columns[each].name) for each in self._load.keys]))
-        return self.text(exp.Create(kind="TABLE", this=exp.Schema(this=table_at(self._load.path), expressions=parts)))
+        parts = [*(_define_column(each.name, each.native) for each in self.load.target_columns), *more]
+        if self.load.keys:
+            parts.append(exp.PrimaryKey(expressions=list(map(identifier, self.load.key_names))))
+        return self.text(exp.Create(kind="TABLE", this=exp.Schema(this=table_at(self.load.path), expressions=parts)))
 
-    def create_stage(self, like_target: bool) -> str:
+    def create_stage(self, like_target: bool, *more: Expr) -> str:
         """The CREATE of the staging table. Its columns c0, c1, … have the existing target's types if `like_target`, or
         else the load's.
         """
+        parts, empty = list(more), None
+        if like_target:
+            named = [exp.alias_(self._target_column(i), identifier(f"c{i}")) for i in self._positions]
+            empty = exp.select(*named).from_(table_at(self.load.path, "t")).limit(0)
+        else:
+            parts += [_define_column(f"c{i}", each.native) for i, each in enumerate(self.load.target_columns)]
+        table = exp.Schema(this=table_at(self._stage), expressions=parts) if parts else table_at(self._stage)
         temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
-        if not like_target:
-            columns = [_define_column(f"c{i}", each.native) for i, each in enumerate(self._load.target_columns)]
-            schema = exp.Schema(this=table_at(self._stage), expressions=columns)
-            return self.text(exp.Create(kind="TABLE", this=schema, properties=temporary))
-        named = [exp.alias_(self._target_column(i), identifier(f"c{i}")) for i in self._positions]
-        empty = exp.select(*named).from_(table_at(self._load.path, "t")).limit(0)
-        return self.text(exp.Create(kind="TABLE", this=table_at(self._stage), expression=empty, properties=temporary))
+        return self.text(exp.Create(kind="TABLE", this=table, expression=empty, properties=temporary))
+
+    def additions(self) -> list[str]:
+        """The clauses of ALTER TABLE that add the load's new columns."""
+        return [f"ADD COLUMN {self.text(_define_column(each.name, each.native))}" for each in self.load.added]
+
+    def widenings(self) -> list[str]:
+        """The clauses that change types. A 32-bit float stands for its shortest text, which a cast would not keep."""
+        clauses = []
+        for old, column in self.load.widened:
+            name = self.text(identifier(column.name))
+            using = f" USING CAST(CAST({name} AS TEXT) AS {column.native})" if old.float_bits else ""
+            clauses.append(f"ALTER COLUMN {name} TYPE {column.native}{using}")
+        return clauses
 
     def staged_rows(self) -> exp.Select:
-        named = (exp.alias_(_staged_column(i), identifier(self._load.target_columns[i].name)) for i in self._positions)
-        return exp.select(*named).from_(table_at(self._stage, "s"))
-
-    def check_keys(self, execute: Execute) -> None:
-        if not self._load.keys:
-            return
-        keys = [_staged_column(each) for each in self._load.keys]
-        texts = [
-            self._exact(_staged_column(each))
-            for each in self._load.keys
-            if self._load.target_columns[each].kind == "string"
-        ]
-        repeats = exp.GT(this=exp.Count(this=exp.Star()), expression=exp.Literal.number(1))
-        query = exp.select(*keys).from_(table_at(self._stage, "s")).group_by(*keys, *texts).having(repeats).limit(1)
-        for row in execute(self.text(query)):
-            raise duplicate_key_error([self._load.target_columns[each].name for each in self._load.keys], row)
-
-    def check_emptied(self, execute: Execute) -> None:
-        """Raises if the target still has rows after the deletion."""
-        if execute(self.text(exp.select("1").from_(table_at(self._load.path)).limit(1))):
-            raise SourceError("a trigger or a rule keeps rows in it when they are deleted; use upsert")
+        named = (exp.alias_(_staged_column(i), identifier(self.load.target_columns[i].name)) for i in self._written)
+        return exp.select(*named).from_(self._source.copy())
 
     def matched_rows(self, *values: Expr) -> exp.Select:
         """A query of the target's rows, as `t`, that an upsert updates."""
-        rows = exp.select(*values).from_(table_at(self._stage, "s"))
-        return rows.join(table_at(self._load.path, "t"), on=self._match_predicate())
+        rows = exp.select(*values).from_(self._source.copy())
+        return rows.join(table_at(self.load.path, "t"), on=self._match_predicate())
 
-    def changes(self, column: str, execute: Execute) -> bool:
-        """Whether an upsert gives a column of the target another value in some row."""
-        for position, target_column in enumerate(self._load.target_columns):
-            if target_column.name.lower() == column.lower() and position not in self._load.keys:
-                sides = self._target_column(position), _staged_column(position)
-                old, new = map(self._exact, sides) if target_column.kind == "string" else sides
+    def find_repeated_key(self) -> str:
+        keys = [_staged_column(each) for each in self.load.keys]
+        texts = [self._exact(_staged_column(each)) for each in self.load.keys if self._is_text(each)]
+        repeats = exp.GT(this=exp.Count(this=exp.Star()), expression=exp.Literal.number(1))
+        return self.text(exp.select(*keys).from_(self._source.copy()).group_by(*keys, *texts).having(repeats).limit(1))
+
+    def find_row(self) -> str:
+        return self.text(exp.select("1").from_(table_at(self.load.path)).limit(1))
+
+    def find_new_row(self) -> str:
+        return self.text(self._only_new(exp.select("1").from_(self._source.copy())).limit(1))
+
+    def find_changed_row(self, column: str) -> str | None:
+        """A query of a row in which an upsert changes a column. None if the load cannot change it."""
+        for position, target_column in enumerate(self.load.target_columns):
+            if target_column.name.lower() == column.lower() and position not in self.load.keys:
+                old, new = (self._comparable(side, position) for side in (self._target_column, _staged_column))
                 differing = self.matched_rows(exp.Literal.number(1)).where(exp.NullSafeNEQ(this=old, expression=new))
-                return bool(execute(self.text(differing.limit(1))))
-        return False
+                return self.text(differing.limit(1))
+        return None
 
-    def moves(self) -> list[str]:
-        """The statements that move the staged rows into an existing table, inside one transaction."""
-        return list(map(self.text, self._build_moves()))
+    def find_unlike_generated(self, position: int) -> str:
+        """A query of a staged value of a generated column that the table, once written, does not have in that row."""
+        compared = dict.fromkeys([position, *(self.load.keys or self.load.primary_key or self._positions)])
+        staged, stored = (
+            exp.select(*(self._comparable(side, each) for each in compared)).from_(source)
+            for side, source in (
+                (_staged_column, self._source.copy()),
+                (self._target_column, table_at(self.load.path, "t")),
+            )
+        )
+        return self.text(staged.except_(stored).limit(1))
 
-    def _build_moves(self) -> list[Expr]:
-        load, rows = self._load, self.staged_rows()
-        before: list[Expr] = [exp.Delete(this=table_at(load.path))] if load.mode is Mode.REPLACE else []
-        if load.mode is Mode.UPSERT and load.exists:
-            before = self._updates()
-            absent = exp.Is(this=self._target_column(load.keys[0]), expression=exp.Null())
-            rows = rows.join(table_at(load.path, "t"), on=self._match_predicate(), join_type="left").where(absent)
-        return [*before, exp.Insert(this=self._into(), expression=rows)]
-
-    def _updates(self) -> list[Expr]:
-        changed = [each for each in self._positions if each not in self._load.keys]
+    def update(self) -> str | None:
+        """An upsert's UPDATE, if it has a column to set."""
+        columns = self.load.target_columns
+        changed = [each for each in self._written if each not in self.load.keys and not columns[each].is_identity]
         values = [(self._target_column(each), _staged_column(each)) for each in changed]
-        target, stage = table_at(self._load.path, "t"), table_at(self._stage, "s")
-        return [self._build_update(target, stage, self._match_predicate(), values)] if changed else []
+        target = table_at(self.load.path, "t")
+        return (
+            self.text(self._build_update(target, self._source.copy(), self._match_predicate(), values))
+            if changed
+            else None
+        )
+
+    def insertion(self) -> str:
+        """The INSERT of the staged rows; for an upsert, of those that match none."""
+        is_upsert = self.load.mode is Mode.UPSERT and self.load.exists
+        return self._print_insert(self._only_new(self.staged_rows()) if is_upsert else self.staged_rows())
+
+    def _print_insert(self, rows: Expr) -> str:
+        return self.text(exp.Insert(this=self._into(), expression=rows))
+
+    def _only_new(self, staged: exp.Select) -> exp.Select:
+        matches = exp.select("1").from_(table_at(self.load.path, "t")).where(self._match_predicate())
+        return staged.where(exp.Not(this=exp.Exists(this=matches)))
 
     def _build_update(
         self, target: Expr, stage: Expr, match: exp.Condition, values: Sequence[tuple[Expr, Expr]]
@@ -165,20 +201,26 @@ class Statements:
 
     def _match_predicate(self) -> exp.Condition:
         """The join predicate on the keys. The plain equality lets an index serve."""
-        conjuncts = [self._target_column(each).eq(_staged_column(each)) for each in self._load.keys]
-        texts = (each for each in self._load.keys if self._load.target_columns[each].kind == "string")
+        conjuncts = [self._target_column(each).eq(_staged_column(each)) for each in self.load.keys]
+        texts = filter(self._is_text, self.load.keys)
         return exp.and_(
             *conjuncts,
             *(self._exact(self._target_column(each)).eq(self._exact(_staged_column(each))) for each in texts),
         )
 
+    def _is_text(self, position: int) -> bool:
+        return self.load.target_columns[position].kind == "string"
+
+    def _comparable(self, side: Callable[[int], Expr], position: int) -> Expr:
+        as_text = self.load.target_columns[position].kind in ("string", *_WITHOUT_EQUALITY)
+        return self._exact(side(position)) if as_text else side(position)
+
     def _into(self) -> Expr:
-        return exp.Schema(
-            this=table_at(self._load.path), expressions=[identifier(s.name) for s in self._load.target_columns]
-        )
+        names = [identifier(self.load.target_columns[each].name) for each in self._written]
+        return exp.Schema(this=table_at(self.load.path), expressions=names)
 
     def _target_column(self, position: int) -> Expr:
-        return exp.Column(this=identifier(self._load.target_columns[position].name), table=identifier("t"))
+        return exp.Column(this=identifier(self.load.target_columns[position].name), table=identifier("t"))
 
 
 def _define_column(name: str, native: str) -> Expr:
@@ -189,8 +231,3 @@ def _define_column(name: str, native: str) -> Expr:
 
 def _staged_column(position: int) -> Expr:
     return exp.Column(this=identifier(f"c{position}"), table=identifier("s"))
-
-
-def duplicate_key_error(names: Sequence[str], values: Sequence[object]) -> SourceError:
-    key = ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
-    return SourceError(f"several rows have the key {key}, so an upsert cannot tell which to keep")

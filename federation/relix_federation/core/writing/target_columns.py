@@ -47,6 +47,9 @@ class TargetColumn:
     second_kind: str | None = None  # one more that it holds as it is
     has_hex_elements: bool = False  # it is given arrays of bytes, which JSON has as hexadecimal text
     nullable: bool = True  # may be left True where the backend refuses a NULL itself
+    is_generated: bool = False  # the table computes it, so a given value is only checked
+    is_identity: bool = False  # it is GENERATED ALWAYS: it can be given for a new row, but never updated
+    sequence: str | None = None  # that gives its default, as SQL names it
 
     @property
     def holds_months(self) -> bool:
@@ -66,6 +69,10 @@ class TargetColumn:
         column = replace(self, kind=kind, has_hex_elements=kind == "array" and element is Plain.BINARY)
         column._check_kind(given_kind)
         return column
+
+    def with_type_of(self, other: TargetColumn) -> TargetColumn:
+        """The column once it has been altered to another's type."""
+        return replace(other, nullable=self.nullable, is_identity=self.is_identity, sequence=self.sequence)
 
     def for_source_text(self, stored: StoredType) -> TargetColumn:
         """Specializes the column for the source text of a stored type, which the server parses."""

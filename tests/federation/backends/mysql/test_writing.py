@@ -12,6 +12,7 @@ MOMENT = datetime(2024, 3, 1, 9, 30, tzinfo=UTC)
 CHANGED = [
     ("TINYTEXT", "é" * 127 + " ", "é" * 127 + "  "),
     ("TINYTEXT CHARACTER SET utf16", "a" * 126 + " ", "a" * 127 + " "),
+    ("TINYTEXT CHARACTER SET latin1", "é" * 255, "é" * 255 + " "),
     ("TEXT", "é" * 32_767 + " ", "é" * 32_767 + "  "),
     ("VARCHAR(3)", "ab ", "abc "),
     ("CHAR(3)", " ab", "ab "),
@@ -43,8 +44,8 @@ def test_a_value_is_kept_as_it_is_or_refused(either):
 
 @pytest.mark.parametrize("either", ["mariadb", pytest.param("mysql", marks=pytest.mark.soak)], indirect=True)
 def test_a_cut_is_seen_in_any_statement_of_a_large_load(either):
-    either.create("CREATE TABLE t (v TINYTEXT, filling MEDIUMTEXT)")
-    rows = {"v": ["a", "é" * 127 + "  ", "b", "c"], "filling": ["x" * 400_000] * 4}
+    either.create("CREATE TABLE t (v TINYTEXT CHARACTER SET utf16, filling MEDIUMTEXT)")
+    rows = {"v": ["a", "a" * 127 + " ", "b", "c"], "filling": ["x" * 400_000] * 4}
     with pytest.raises(relix.QueryExecutionError, match="column 'v' is tinytext, which cannot hold a value as it is"):
         write(either, rows, "append")
     assert write(either, {**rows, "v": list("abcd")}, "append") == 4

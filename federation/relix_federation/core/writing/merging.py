@@ -1,0 +1,83 @@
+"""Merging: takes a load's staged rows into its table, and counts what that did."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from relix_federation.core.batch_spool import BatchSpool
+from relix_federation.core.duckdb_instances import Instance
+from relix_federation.core.errors import SourceError
+from relix_federation.core.writing.statements import Statements
+from relix_federation.core.writing.writer import Changes, Load, Mode
+
+
+class Cursor(Protocol):
+    def fetch(self, query: str) -> Sequence[Sequence[Any]]: ...
+
+    def change(self, statement: str) -> int:
+        """Runs an INSERT, UPDATE or DELETE, and gives the number of rows that it found."""
+
+
+def merge(
+    cursor: Cursor,
+    statements: Statements,
+    rows: int,
+    guard_update: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> Changes:
+    """Inserts the `rows` staged rows, after an upsert has updated those that match."""
+    load, updated, has_new_rows = statements.load, 0, True
+    if load.mode is Mode.UPSERT and load.exists:
+        for column in load.target_columns:
+            if column.is_identity and changes_column(cursor, statements, column.name):
+                raise SourceError(f"column '{column.name}' is GENERATED ALWAYS, so an upsert cannot change its values")
+        if update := statements.update():
+            with guard_update():
+                updated = cursor.change(update)
+        # Even an INSERT of no rows needs the right to insert, and on some servers every NOT NULL column.
+        if updated >= rows or not update:
+            has_new_rows = bool(cursor.fetch(statements.find_new_row()))
+    inserted = cursor.change(statements.insertion()) if has_new_rows else 0
+    for position, column in enumerate(load.target_columns):
+        for value, *_ in cursor.fetch(statements.find_unlike_generated(position)) if column.is_generated else ():
+            raise SourceError(
+                f"column '{column.name}' is generated, and the table does not compute the value {value} that a row "
+                "gives it; drop the column"
+            )
+    return Changes(inserted, updated)
+
+
+def changes_column(cursor: Cursor, statements: Statements, name: str) -> bool:
+    """Whether an upsert gives a column of the target another value in some row."""
+    query = statements.find_changed_row(name)
+    return bool(query and cursor.fetch(query))
+
+
+def check_staged_keys(cursor: Cursor, statements: Statements) -> None:
+    for row in cursor.fetch(statements.find_repeated_key()) if statements.load.keys else ():
+        raise repeated_key_error(statements.load.key_names, row)
+
+
+def with_checked_keys(load: Load) -> Iterator[pa.RecordBatch]:
+    """A load's batches, where the user may not stage them. They wait on disk until no key is found to repeat."""
+    if not load.keys:
+        yield from load.batches
+        return
+    with closing(BatchSpool()) as spool:
+        with closing(Instance({"memory_limit": "200MB"})) as instance, instance.connection() as connection:
+            for batch in load.batches:
+                connection.register("batch", batch.select(list(load.keys)))
+                connection.execute("INSERT INTO keys FROM batch" if spool else "CREATE TABLE keys AS FROM batch")
+                spool.append(batch)
+            repeats = "SELECT CAST(COLUMNS(*) AS VARCHAR) FROM keys GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
+            for row in connection.execute(repeats).fetchall() if spool else ():
+                raise repeated_key_error(load.key_names, row)
+        yield from spool
+
+
+def repeated_key_error(names: Sequence[str], values: Sequence[object]) -> SourceError:
+    key = ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
+    return SourceError(f"several rows have the key {key}, so an upsert cannot tell which to keep")

@@ -1,0 +1,62 @@
+"""Loads from the shell, and the log that -v shows."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pyarrow.parquet as pq
+import pytest
+
+DW = 'connection dw from database { url: "sqlite:///dw.db" };'
+
+
+@pytest.fixture
+def dw(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "dw.db")) as connection:
+        yield lambda query: connection.execute(query).fetchall()
+
+
+def test_a_query_is_loaded_into_a_table(relix, dw):
+    load = "-i", "B=bins.csv", "-e", DW, "--into", "dw.json"
+    done = relix(*load, "-e", "π aisle, 1 → n (B)")
+    assert done == (0, "", "relix: wrote 2 rows (2 inserted, 0 updated, 0 deleted)\n")
+    upsert = *load, "-e", "π aisle, 1 → n, load (B)", "--mode", "upsert", "--keys", "aisle,n"
+    refused = relix(*upsert)
+    assert (refused.code, "would add column 'load'" in refused.err) == (4, True)
+    assert "(0 inserted, 2 updated, 0 deleted); added column 'load' as NUMERIC" in relix(*upsert, "--evolve").err
+    assert dw("SELECT * FROM json ORDER BY 1") == [("north", 1, 9.5), ("south", 1, None)]
+    assert relix(*load, "-e", "σ load > 99 (B)", "--mode", "append", "--fail-empty", "-q") == (1, "", "")
+
+
+def test_a_query_is_written_to_a_file_of_the_working_directory(relix, tmp_path, monkeypatch):
+    (tmp_path / "out").mkdir()
+    monkeypatch.chdir("out")
+    for name in ("t.csv", "t.jsonl", "t.parquet"):
+        done = relix("../tally.relix", "--query", "Tally", "--into", name, "--null", "-")
+        assert done == (0, "", "relix: wrote 2 rows\n")
+    assert (tmp_path / "out/t.csv").read_text() == "aisle,last\nnorth,9.5\nsouth,-\n"
+    assert json.loads((tmp_path / "out/t.jsonl").read_text().splitlines()[0]) == {"aisle": "north", "last": 9.5}
+    assert pq.read_table(tmp_path / "out/t.parquet")["aisle"].to_pylist() == ["north", "south"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--into", "t.csv"], "needs one query, but there are 2"),
+        (["--mode", "append"], "need --into"),
+        (["--query", "Tally", "--into", "t.csv", "--mode", "append"], "a file is always replaced"),
+        (["--query", "Tally", "--into", "./t.txt"], "or a file named .csv"),
+        (["--into", "t.csv", "-o", "json"], "prints nothing else"),
+    ],
+)
+def test_what_cannot_be_meant_is_refused(relix, tmp_path, arguments, message):
+    done = relix("tally.relix", *arguments)
+    assert (done.code, message in done.err, (tmp_path / "t.csv").exists()) == (2, True, False)
+
+
+def test_v_logs_each_query_and_vv_each_native_one(relix, dw):
+    dw("CREATE TABLE t (n integer)")
+    quiet, verbose, debug = (relix("-e", DW, "-e", "dw.t", *flags) for flags in ([], ["-v"], ["-vv"]))
+    assert (quiet.err, verbose.out) == ("", quiet.out)
+    assert ("gave 0 rows, after" in verbose.err, "SELECT" in verbose.err, "SELECT" in debug.err) == (True, False, True)
+    assert relix("-e", DW, "-e", "dw.t").err == ""
