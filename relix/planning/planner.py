@@ -12,12 +12,12 @@ from relix.algebra.symbols import ConnectionTable
 from relix.planning.expansion import expand
 from relix.planning.explain.description import Description
 from relix.planning.explain.plan_tree import Plan
+from relix.planning.file_pruning import plan_file_pruning
 from relix.planning.plan.cardinality import Estimator
 from relix.planning.plan.catalog import PlannerCatalog
 from relix.planning.plan.column_demands import find_demands
 from relix.planning.plan.executable import ExecutablePlan, Note, RemoteTempTables
 from relix.planning.plan.nodes import PlanNode, inputs_of
-from relix.planning.file_pruning import plan_file_pruning
 
 
 def place(

@@ -13,10 +13,10 @@ from relix.execution.output import python_values
 from relix.execution.scans.inputs import Inputs
 from relix.lowering.relations import rows
 from relix.lowering.relations.aggregation.grouping import unnamed_heading
+from relix.lowering.representation import default_physical_type
 from relix.lowering.scalars.dynamic_filters import MOST_INTEGERS
 from relix.planning.plan.catalog import PlannerCatalog
 from relix.planning.plan.executable import DynamicFilter, ExecutablePlan, Keys, PushedScan
-from relix.lowering.representation import default_physical_type
 from relix.planning.plan.nodes import PlanNode
 from relix_dialects import portable as sql
 from relix_dialects.portable import type_of

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -15,21 +13,16 @@ import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
-from relix_dialects.duckdb.nanoseconds import add_nanoseconds, has_nanoseconds
-from relix_dialects.duckdb.templates import cast_to, column, file_number, reader_call, select, union_all
+from relix_dialects.duckdb.nanoseconds import has_nanoseconds
+from relix_dialects.duckdb.templates import column, file_number, reader_call, select
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.sql import function
-from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.templates import fill
-from relix_dialects.types import IN_MICROSECONDS, MAX_DIGITS, Exact, Plain, ValueType, exact, kind_of
-from relix_federation.core.errors import SourceError
-from relix_federation.core.local_tables import POSITION, Declared, LocalTable, Workspace
-from relix_federation.core.stored_types import declared_as, describe_arrow_type
+from relix_dialects.types import Exact, Plain, ValueType
+from relix_federation.core.local_tables import Declared, Workspace
 from relix_federation.decoding.conversions import build_decoder, default_type
 from relix_federation.decoding.decoders import Decoder, failing_decoder
 from relix_federation.decoding.duckdb_types import UnsupportedType, as_declared, column_decoder, number_cast
-from relix_federation.decoding.failures import is_unexplained, source_error, source_errors
-from relix_federation.decoding.scalars import too_wide_message
 from relix_federation.decoding.utf8 import utf8_decoder
 from relix_federation.files.parquet.footers import Footer
 from relix_federation.files.source_files import DataFile
@@ -161,5 +154,3 @@ class FileGroup:
             files=parquet_call(self.paths).expressions[0],
         )
         return dict(self.workspace.run(query).fetchall())
-
-

@@ -17,7 +17,7 @@ from sqlglot import exp
 from relix_dialects.duckdb.templates import cast_to, column, select, union_all
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.templates import fill
-from relix_dialects.types import MAX_DIGITS, Exact, ListOf, Plain, StructOf, ValueType, exact, is_number
+from relix_dialects.types import MAX_DIGITS, ListOf, Plain, StructOf, ValueType, exact
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import FILE_NUMBER, POSITION, Declared, LocalTable, Workspace
 from relix_federation.core.stored_types import declared_as, describe_arrow_type
@@ -62,7 +62,9 @@ class ParquetSource:
                     group = FileGroup(workspace, [file], self._paths_of(workspace, [file]), footer, 0)
                     own = file.read_once("heading", group.heading)
                 untyped = {each.name for each in footer.schema if pa.types.is_null(each.type)}
-                united = _unite(united, StructOf(tuple((name, Plain.NULL if name in untyped else t) for name, t in own)))
+                united = _unite(
+                    united, StructOf(tuple((name, Plain.NULL if name in untyped else t) for name, t in own))
+                )
         assert isinstance(united, StructOf)
         return [(name, Plain.ANY if type_ is Plain.NULL else type_) for name, type_ in united.fields]
 
@@ -144,7 +146,9 @@ class ParquetSource:
                 groups.append(group)
             else:
                 # A column has the name under which DuckDB tells a row's file.
-                groups += (replace(group, files=[files[n]], paths=[paths[n]], first_number=n) for n in range(first, end))
+                groups += (
+                    replace(group, files=[files[n]], paths=[paths[n]], first_number=n) for n in range(first, end)
+                )
         return groups
 
     def _check_declared_names(self) -> None:
