@@ -34,7 +34,7 @@ Options = tuple[tuple[str, Setting], ...]
 # The kinds of connection whose tables are files.
 FILE_KINDS = ("csv", "log", "clf", "gedcom")
 # The formats whose numbers have stored types, and so may be floating point.
-TYPED_FORMATS = ("parquet", "delta", "iceberg")
+TYPED_FORMATS = ("parquet", "excel", "delta", "iceberg")
 
 
 @dataclass(frozen=True)

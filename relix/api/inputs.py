@@ -97,6 +97,15 @@ class Inputs(ABC):
         """Declares a JSON or JSON Lines source, named after the file. It is schema-on-read without `schema={…}`."""
         return self._declare_file("json", path, name, options)
 
+    def read_excel(
+        self, path: PathLike, sheet: str | int | None = None, *, name: str | None = None, **options: object
+    ) -> Relation:
+        """Declares a sheet of an .xlsx, .xls or .ods workbook as a source, named after the file.
+
+        `sheet` is its name, or its number from 1; by default it is the first that is not hidden.
+        """
+        return self._declare_file("excel", path, name, {"sheet": sheet, **options})
+
     def read_delta(
         self, path: PathLike, version: int | None = None, *, name: str | None = None, **options: object
     ) -> Relation:
@@ -170,6 +179,10 @@ def _option(kind: str, key: str, value: Any) -> Any:
         return SettingMap(tuple((name, text, None) for name, text in given.storage_options(value).items()))
     if key in ("version", "snapshot") and type(value) is int and value < 0:
         raise AnalysisError(f"the option '{key}' cannot be negative")
+    if fields[key] is SettingType.TEXT_OR_COUNT:
+        if type(value) is str or (type(value) is int and value >= 0):
+            return value
+        raise AnalysisError(f"the option '{key}' takes {fields[key].value}, not {value!r}")
     if key == "rejects":
         return path_text(value, "the option 'rejects'")
     if fields[key] in _CLASSES and type(value) is _CLASSES[fields[key]]:

@@ -22,7 +22,7 @@ from relix.algebra.types import ANY, StructType
 from relix.cli.options import Settings
 from relix.errors import ParseError, QueryExecutionError
 from relix.syntax.lexer.keywords import STATEMENT_WORD
-from relix.syntax.parser.parse import parse_type
+from relix.syntax.parser.parse import parse_script, parse_type
 from relix_federation.core.errors import SourceError
 from relix_federation.files.compression import without_compression_suffix
 from relix_federation.files.datasets.listing import find_table_format, is_data_file, list_names
@@ -36,6 +36,7 @@ _FORMATS: dict[str, tuple[str, Options]] = {
     **dict.fromkeys(("tsv", "tab"), ("csv", (("header", True), ("delimiter", "\\t")))),
     **dict.fromkeys(("json", "ndjson", "jsonl"), ("json", ())),
     **{kind: (kind, ()) for kind in ("parquet", "delta", "iceberg")},
+    **dict.fromkeys(("excel", "xlsx", "xlsm", "xlsb", "xls", "ods"), ("excel", ())),
 }
 
 
@@ -76,11 +77,16 @@ def bind_inputs(settings: Settings) -> Iterator[list[Input]]:
     schemas = {name.lower(): text for name, text in settings.schemas.items()}
     if unknown := schemas.keys() - map(str.lower, settings.inputs):
         raise click.UsageError(f"--schema names {min(unknown)}, which no -i binds")
+    options = {name.lower(): text for name, text in settings.input_options.items()}
+    if unknown := options.keys() - map(str.lower, settings.inputs):
+        raise click.UsageError(f"--options names {min(unknown)}, which no -i binds")
     if count_stdin_inputs(settings) > 1:
         raise click.UsageError("only one input can be standard input")
     with tempfile.TemporaryDirectory(prefix=_SPOOL_PREFIX) as folder:
         yield [
-            _input(name, given, schemas.get(name.lower()), Path(folder), settings.remote)
+            _with_options(
+                _input(name, given, schemas.get(name.lower()), Path(folder), settings.remote), options.get(name.lower())
+            )
             for name, given in settings.inputs.items()
         ]
 
@@ -116,6 +122,23 @@ def _format_of_folder(name: str, location: str) -> str:
         raise QueryExecutionError(f"input '{name}': {error}") from None
     formats = {format for each in names if (format := format_of(each)) and is_data_file(each, _FORMATS[format][0])}
     return (find_table_format(names) or "").lower() or (formats.pop() if len(formats) == 1 else "")
+
+
+def _with_options(given: Input, block: str | None) -> Input:
+    """The input with the options of a declaration's block, whose braces may be left out."""
+    if block is None:
+        return given
+    source, block = given.source, block if block.lstrip().startswith("{") else f"{{ {block} }}"
+    try:
+        declared, *more = parse_script(f'source T from {source.kind}("") {block};')
+    except ParseError as error:
+        raise click.UsageError(
+            f"--options {source.name}: {error.message}" + f"; {error.hint}" * bool(error.hint)
+        ) from None
+    if more or not isinstance(declared, SourceDeclaration):
+        raise click.UsageError(f"--options {source.name} takes one block, such as '{{ footer: 1 }}'")
+    options = {**dict(source.options), **dict(declared.options)}
+    return Input(source.replace(options=tuple(options.items()), schema=source.schema or declared.schema))
 
 
 def _spool_if_pipe(location: str, copy: Path) -> Path:

@@ -29,6 +29,7 @@ class Settings:
     expressions: tuple[str, ...]
     inputs: Mapping[str, str]
     schemas: Mapping[str, str]
+    input_options: Mapping[str, str]
     arguments: Mapping[str, str]
     defines: Mapping[str, str]
     profile: str | None
@@ -104,6 +105,7 @@ _SHARED: list[Callable[[Any], Any]] = [
     _pairs_option(
         "--schema", "schemas", metavar="NAME=HEADING", help="The heading of an input, such as '{ id: NUMBER }'."
     ),
+    _pairs_option("--options", "input_options", metavar="NAME=OPTIONS", help="An input's options, such as 'sheet: 2'."),
     _pairs_option("-a", "--arg", "arguments", metavar="NAME=VALUE", help="The value of $NAME."),
     _pairs_option("-D", "defines", metavar="NAME=VALUE", help="The value of ${NAME}."),
     click.option("-P", "--profile", "--env", envvar="RELIX_PROFILE", metavar="NAME", help="The env file's profile."),

@@ -13,6 +13,7 @@ class SettingType(Enum):
     TEXT = "a string"
     FLAG = "true or false"
     COUNT = "a whole number"
+    TEXT_OR_COUNT = "a string or a whole number"
     TEXTS = "a list of strings"
     NAMES = "a list of names"
     STORAGE = 'a block of strings, such as { region: "eu-west-1" }'
@@ -34,19 +35,20 @@ class SourceKind:
 _DECLARED = {"schema": SettingType.HEADING, "references": SettingType.REFERENCES}
 _FILES = {"filename": SettingType.TEXT, "storage_options": SettingType.STORAGE}
 _REJECTS = {"rejects": SettingType.TEXT, "max_rejects": SettingType.COUNT}
+_ROWS_AND_VALUES = {
+    **dict.fromkeys(("skip", "skip_after_header", "footer"), SettingType.COUNT),
+    "repeated_headers": SettingType.TEXT,
+    "nulls": SettingType.TEXTS,
+    "decimal": SettingType.TEXT,
+    "date_format": SettingType.TEXT,
+}
 
 SOURCE_KINDS = {
     "csv": SourceKind(
         {
             "header": SettingType.FLAG,
             "delimiter": SettingType.TEXT,
-            "skip": SettingType.COUNT,
-            "skip_after_header": SettingType.COUNT,
-            "footer": SettingType.COUNT,
-            "repeated_headers": SettingType.TEXT,
-            "nulls": SettingType.TEXTS,
-            "decimal": SettingType.TEXT,
-            "date_format": SettingType.TEXT,
+            **_ROWS_AND_VALUES,
             "encoding": SettingType.TEXT,
             "union_by_name": SettingType.FLAG,
             **_REJECTS,
@@ -62,6 +64,19 @@ SOURCE_KINDS = {
     "iceberg": SourceKind({"snapshot": SettingType.COUNT, **_FILES, **_DECLARED}, has_path=True, needs_block=False),
     "json": SourceKind(
         {"records": SettingType.TEXT, **_REJECTS, **_FILES, **_DECLARED}, has_path=True, needs_block=False
+    ),
+    "excel": SourceKind(
+        {
+            "sheet": SettingType.TEXT_OR_COUNT,
+            "header": SettingType.FLAG,
+            **_ROWS_AND_VALUES,
+            "union_by_name": SettingType.FLAG,
+            "columns": SettingType.NAMES,
+            **_FILES,
+            **_DECLARED,
+        },
+        has_path=True,
+        needs_block=False,
     ),
     "http": SourceKind(
         {

@@ -19,6 +19,7 @@ _MODULES = (
     "engine.provenance",
     "engine.startup",
     "sources.logs",
+    "sources.workbooks",
     "sources.memory",
     "sources.stopping",
     "sources.spark",

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 TALLY = "aisle\tlast\nnorth\t9.5\nsouth\t\n"
@@ -66,6 +67,18 @@ def test_inputs_and_arguments(relix):
     assert relix(*given, input='{"aisle": "north", "who": "Ann"}\n') == (0, "aisle\twho\nnorth\tAnn\n", "")
     typed = ("-i", "T=tsv:-", "--schema", "T={ a: STRING }", "-a", "a=007", "-e", "V := { σ a = $a (T) };", "-e", "V")
     assert relix(*typed, input="a\tb\n007\t1\n7\t2\n").out == "a\n007\n"
+
+
+def test_an_input_takes_options_and_may_be_a_workbook(relix):
+    given = ("-i", "T=tsv:-", "--options", 'T=footer: 1, rejects: "bad.csv"', "-e", "T")
+    assert relix(*given, input="a\tb\n1\t2\n3\t4\t5\nend\n").out == "a\tb\n1\t2\n"
+    assert Path("bad.csv").read_text().count("\n") == 2
+    book = openpyxl.Workbook()
+    book.create_sheet("Second").append(["n"])
+    book["Second"].append([0.1])
+    book.save("b.xlsx")
+    assert relix("-i", "B=b.xlsx", "--options", "B={ sheet: 2 }", "-e", "B") == (0, "n\n0.1\n", "")
+    assert "did you mean 'sheet'" in relix("-i", "B=b.xlsx", "--options", "B=shet: 2", "-e", "B").err
 
 
 def test_bad_data_in_a_pipe_is_placed(relix):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import closing
 from pathlib import Path
 
+import duckdb
+import pyarrow as pa
 from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
@@ -12,16 +15,38 @@ from relix_dialects.duckdb.templates import reader_call
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_federation.core.local_tables import T, Workspace
+from relix_federation.core.stopping import current_stop
 
 _ROW_GROUP_ROWS = 16_384
+_ERRORS = {
+    "Invalid Input": duckdb.InvalidInputException,
+    "Out of Memory": duckdb.OutOfMemoryException,
+    "INTERRUPT": duckdb.InterruptException,
+}
 
 
 def spool_query(workspace: Workspace, query: Expr) -> Path:
     """Writes a query's rows, in order, to a file that lasts for the run. They hold text, or lists and structs of it."""
+    import pyarrow.parquet as pq
+
     file = workspace.scratch_file()
-    rows = workspace.connection.sql(DUCKDB.print(query.copy()))
-    rows.write_parquet(str(file), row_group_size=_ROW_GROUP_ROWS, use_tmp_file=False)
+    # DuckDB's own writer keeps the rows' order by holding them back in memory.
+    with (
+        closing(workspace.connection.sql(DUCKDB.print(query.copy())).to_arrow_reader(_ROW_GROUP_ROWS)) as reader,
+        pq.ParquetWriter(file, reader.schema, use_dictionary=False, write_statistics=False) as writer,
+    ):
+        for batch in _read_batches(reader):
+            writer.write_batch(batch)
     return file
+
+
+def _read_batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """The batches, with DuckDB's errors, of which Arrow passes on only the text."""
+    try:
+        yield from reader
+    except (OSError, pa.ArrowException) as error:
+        current_stop().check()
+        raise _ERRORS.get(str(error).partition(" Error")[0], duckdb.Error)(str(error)) from None
 
 
 def read_spool(file: Path) -> exp.Table:

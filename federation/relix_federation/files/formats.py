@@ -30,4 +30,8 @@ def open_reader(
             from relix_federation.files.json_source import JsonSource
 
             return JsonSource(files, options, rejects)
-    raise SourceError(f"'{format}' is not a file format; use csv, json or parquet")
+        case "excel":
+            from relix_federation.files.workbooks.source import WorkbookSource
+
+            return WorkbookSource(files, options, heading)
+    raise SourceError(f"'{format}' is not a file format; use csv, json, parquet or excel")

@@ -82,7 +82,7 @@ def _type_tests(workspace: Workspace, fields: exp.Table, rules: Sequence[ColumnR
             decoder = resolver.decoder(field_values(fields, index), rule.read_as, rule.name)
             value = decoder.read(part)
             value = let(value, partial(rule.check, type_=decoder.type)) if rule.check else value
-            yield Test(fails(value), rule.name, rule.reason(_shown(part)))
+            yield Test(fails(value, fill("NULLIF($part, 'null')", part=part)), rule.name, rule.reason(_shown(part)))
 
 
 def _shape_tests(rules: tuple[ColumnRule, ...]) -> list[Test]:

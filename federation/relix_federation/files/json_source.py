@@ -41,6 +41,7 @@ _JSON_LINES = (".jsonl", ".ndjson")
 # In bytes of JSON. Past it, what is kept on the way is kept on disk.
 _LARGEST_IN_MEMORY = 2**24
 _USUAL_EXPANSION = 20
+_DOCUMENT = re.compile(rb"[\[{][ \t]*[\r\n]|\[\s*{")
 
 
 class JsonSource:
@@ -75,7 +76,8 @@ class JsonSource:
         from relix_federation.files.json_screening import screen_records
 
         for file in files:
-            if not self._check_file(file) and (self._records or re.match(rb"\[|{[ \t]*[\r\n]", _first_bytes(file))):
+            is_lines, start = self._check_file(file), _first_bytes(file)
+            if self._records or _DOCUMENT.match(start) or (start.startswith(b"[") and not is_lines):
                 raise SourceError(f"rejects needs JSON Lines, with one record on each line, and {file} is one document")
         return [screen_records(file, screening) for file in files]
 

@@ -19,6 +19,7 @@ from relix_dialects.templates import Part, fill
 from relix_dialects.types import ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
+from relix_federation.core.stopping import current_stop
 from relix_federation.files.lines import LAST, NUMBER, UNDECODED, open_text
 from relix_federation.files.rejects_file import RejectsFiles
 from relix_federation.files.source_files import DataFile, SourceFiles
@@ -59,18 +60,25 @@ class Test(NamedTuple):
     reason: Part
 
 
-def fails(value: Expr) -> Expr:
-    """Whether computing a value fails, but not with a constant message: that is a whole column's failure."""
+def fails(value: Expr, text: Expr) -> Expr:
+    """Whether computing a value from `text` fails, but not with a constant message: that is a whole column's fault."""
+
+    def is_error(part: Expr) -> bool:
+        return type(part) is exp.Anonymous and part.name == "error"
 
     def catchable(part: Expr) -> Expr:
-        if type(part) is not exp.Anonymous or part.name != "error":
-            return part
         if all(isinstance(each, exp.Literal) for each in part.walk() if each.is_leaf()):
             return exp.Null()
         # TRY takes nothing volatile, and error() is.
         return fill("CASE WHEN CAST(concat('?', $text) AS BOOLEAN) THEN NULL END", text=part.expressions[0].copy())
 
-    return fill("try($packed) IS NULL", packed=struct(v=value.transform(catchable)))
+    # One failure makes TRY go row by row. So it only gets the rows where NULL shows in a failure's place.
+    template = """CASE WHEN $text IS NULL THEN FALSE
+                  WHEN NOT contains(CAST(try($or_null) AS VARCHAR), 'NULL') THEN FALSE
+                  ELSE try($packed) IS NULL END"""
+    or_null = value.transform(lambda part: exp.Null() if is_error(part) else part)
+    packed = struct(v=value.transform(lambda part: catchable(part) if is_error(part) else part))
+    return fill(template, text=text, or_null=or_null, packed=packed)
 
 
 @dataclass(frozen=True)
@@ -169,9 +177,14 @@ class Screening:
             return spool
         # In Arrow, since DuckDB's anti join does not keep the rows' order.
         rest = self.workspace.scratch_file()
-        with pq.ParquetFile(spool) as old, pq.ParquetWriter(rest, old.schema_arrow, use_dictionary=False) as new:
-            for batch in old.iter_batches():
-                new.write_batch(batch.filter(pc.invert(pc.is_in(batch["number"], bad))))
+        with (
+            pq.ParquetFile(spool, pre_buffer=False) as old,
+            pq.ParquetWriter(rest, old.schema_arrow, use_dictionary=False, write_statistics=False) as new,
+        ):
+            for group in range(old.num_row_groups):
+                current_stop().check()
+                batch = old.read_row_group(group, use_threads=False)
+                new.write_table(batch.filter(pc.invert(pc.is_in(batch[NUMBER.name], bad))))
         spool.unlink()
         return rest
 

@@ -26,6 +26,8 @@ ROWS = [(1, date(2024, 1, 1), 20), (2, date(2024, 1, 2), 22)]
         (HEADER + BODY + "\nGrand total,,42\n\nExported on Monday,,", 5, "footer: 3"),
         (HEADER + BODY + "(2 rows)\n", 4, "footer: 1"),
         (HEADER + ",yyyy-mm-dd,kg\n" + BODY, 2, "skip_after_header: 1"),
+        (HEADER + ",,$\n" + BODY, 2, "skip_after_header: 1"),
+        (HEADER + "Nummer,Datum,Gewicht\n" + BODY, 2, "skip_after_header: 1"),
         ("Stock on hand\n\n" + HEADER + "-,-,[t]\n" + BODY, 4, "skip_after_header: 1"),
     ],
 )
@@ -33,6 +35,11 @@ def test_a_line_that_is_no_row_is_named_with_its_option(folder, schema, content,
     with pytest.raises(relix.RelixError, match=f"line {line}[:,].* {option}"):
         folder.csv(content, schema).rows()
     assert folder.csv(content, schema, option).rows() == ROWS
+
+
+def test_the_lower_of_two_header_lines(folder):
+    with pytest.raises(relix.RelixError, match=r"line 2: .* if it is the header, skip: 1"):
+        folder.csv("Item,,Size\n" + HEADER + BODY)
 
 
 def test_such_a_line_may_be_a_row(folder):

@@ -253,6 +253,9 @@ def test_json_lines_without_a_schema(folder):
 @pytest.mark.parametrize("content", ['[{"a": 1}]', '{\n "a": 1\n}'])
 def test_a_json_document_has_no_lines_to_reject(folder, content):
     assert "rejects needs JSON Lines" in folder.json(content, REJECTS).error()
+    folder.write("t.jsonl", content)
+    folder.declare(f'json("t.jsonl") {{ {REJECTS} }}')
+    assert "rejects needs JSON Lines" in folder.error()
 
 
 def test_a_log(folder):

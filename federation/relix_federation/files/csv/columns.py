@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import duckdb
 
 from relix_dialects.duckdb.nanoseconds import has_nanoseconds
 from relix_dialects.duckdb.storage import type_name
-from relix_dialects.duckdb.templates import cast_to, column, select, struct
+from relix_dialects.duckdb.templates import cast_to, column, let, select, struct
 from relix_dialects.portable import Expr
 from relix_dialects.templates import fill
 from relix_dialects.types import IN_NANOSECONDS, MAX_DIGITS, Exact, Mixed, Plain, ValueType, exact, is_number, kind_of
@@ -23,7 +24,8 @@ from relix_federation.decoding.failures import is_about_data
 from relix_federation.decoding.scalars import measured_type, nanosecond_decoder
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode, fail_on_field
-from relix_federation.files.csv.spelling_detection import InvalidColumn, SpellingDetector
+from relix_federation.files.csv.spelling_detection import InvalidColumn, SpellingDetector, trim_to_null
+from relix_federation.files.csv.spellings import candidate_spellings
 
 # Where the decimal mark is a comma, this is a whole number.
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}"
@@ -176,6 +178,8 @@ def _resolve_decoder(detector: SpellingDetector, candidate: Candidate, facts: di
     if is_any(declared):
         return _number_or_string(detector, facts)
     if (facts["standard"] or 0) < facts["count"] or is_overridden(declared, detector.options):
+        if 2 * (facts["standard"] or 0) > facts["count"]:
+            detector.check_readable(partial(is_unreadable, declared=declared, options=detector.options))
         return detector.build_decoder()
     if declared is not Plain.NUMBER:
         return _standard_decoder(declared)
@@ -186,6 +190,26 @@ def _resolve_decoder(detector: SpellingDetector, candidate: Candidate, facts: di
     ):
         return detector.build_decoder()
     return _plain_number_decoder(detector.number_type(facts["whole"], facts["scale"]), point=True)
+
+
+def is_unreadable(text: Expr, declared: ValueType, options: CsvOptions) -> Expr:
+    """Whether text is no value of a type, in any spelling."""
+    if declared is Plain.STRING or is_any(declared):
+        return fill("FALSE")
+
+    def has_no_reading(bare: Expr) -> Expr:
+        readings = [each.read(bare) for each in candidate_spellings(declared, options)]
+        value = fill("COALESCE($a, $b)", a=readings[0], b=readings[-1])
+        return fill("CASE WHEN $bare IS NULL THEN FALSE ELSE $value IS NULL END", bare=bare, value=value)
+
+    # The spellings are slow, so text in the language's own form is let through first.
+    is_standard = fill("FALSE")
+    if declared is Plain.NUMBER and not is_overridden(declared, options):
+        is_standard = texts.matches(text, texts.PLAIN_NUMBER)
+    elif not is_overridden(declared, options):
+        is_standard = fill("$value IS NOT NULL", value=texts.parse_text(text, declared))
+    template = "CASE WHEN $text IS NULL OR $standard THEN FALSE ELSE $other END"
+    return fill(template, text=text, standard=is_standard, other=let(trim_to_null(text), has_no_reading))
 
 
 def is_any(declared: ValueType) -> bool:

@@ -115,15 +115,20 @@ def _patterns(options: CsvOptions, layout: Layout) -> dict[ValueType, str]:
     """The pattern that text must match for each type to be inferred."""
     # Between commas, "3,5" is as likely a list as a number.
     marks = options.decimal or ("." if layout.delimiter == "," else ".,")
+    day = r"[^:]*\d[^:]*" if options.date_format else _DAY
+    return {
+        Plain.NUMBER: number_pattern(marks),
+        Plain.BOOLEAN: "(?i:true|false)",
+        Plain.DATE: day,
+        Plain.TIMESTAMP: day + _CLOCK,
+    }
+
+
+def number_pattern(marks: str) -> str:
+    """The pattern of the text that is inferred to be a number, with one of some decimal marks."""
     numbers = [_UNGROUPED.format(mark=mark) for mark in marks]
     numbers += [grouped_number(mark, ("," if mark == "." else ".") + "\u00a0\u202f'’") for mark in marks]
     # Without a fraction, "(2)" is as likely a footnote, and "18-" a range.
     amount = f"(?:0|[1-9][0-9.,\u00a0\u202f'’]*)[{marks}][0-9]+"
     numbers += [rf"\({amount}\)", f"{amount}-"]
-    day = r"[^:]*\d[^:]*" if options.date_format else _DAY
-    return {
-        Plain.NUMBER: "|".join(numbers),
-        Plain.BOOLEAN: "(?i:true|false)",
-        Plain.DATE: day,
-        Plain.TIMESTAMP: day + _CLOCK,
-    }
+    return "|".join(numbers)

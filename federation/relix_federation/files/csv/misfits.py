@@ -15,11 +15,12 @@ from relix_dialects.types import Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE
-from relix_federation.files.csv.columns import Candidate, is_any, is_overridden
+from relix_federation.files.csv.columns import Candidate, is_any, is_unreadable
 from relix_federation.files.csv.layout import Layout
 from relix_federation.files.csv.odd_rows import (
     MOST_FOOTER_ROWS,
     REORDERED_HEADER,
+    advise_on_units,
     find_footer,
     footer_option,
     is_total,
@@ -36,26 +37,6 @@ _AMONG_ROWS = (
     'If the line is a total or a header among the rows, set such lines aside with rejects: "rejects.csv"; '
     "if it is a row, declare a schema"
 )
-
-
-def is_unreadable(text: Expr, declared: ValueType, options: CsvOptions) -> Expr:
-    """Whether text is no value of a type, in any spelling."""
-    if declared is Plain.STRING or is_any(declared):
-        return fill("FALSE")
-
-    def has_no_reading(bare: Expr) -> Expr:
-        readings = [each.read(bare) for each in candidate_spellings(declared, options)]
-        value = fill("COALESCE($a, $b)", a=readings[0], b=readings[-1])
-        return fill("CASE WHEN $bare IS NULL THEN FALSE ELSE $value IS NULL END", bare=bare, value=value)
-
-    # The spellings are slow, so text in the language's own form is let through first.
-    is_standard = fill("FALSE")
-    if declared is Plain.NUMBER and not is_overridden(declared, options):
-        is_standard = texts.matches(text, texts.PLAIN_NUMBER)
-    elif not is_overridden(declared, options):
-        is_standard = fill("$value IS NOT NULL", value=texts.parse_text(text, declared))
-    template = "CASE WHEN $text IS NULL OR $standard THEN FALSE ELSE $other END"
-    return fill(template, text=text, standard=is_standard, other=let(trim_to_null(text), has_no_reading))
 
 
 @dataclass(frozen=True)
@@ -147,9 +128,9 @@ def _is_label(text: str | None, scan: Scan) -> bool:
 
 def _find_odd_rows(layout: Layout, options: CsvOptions) -> Iterator[tuple[Layout, Record, str]]:
     """The first and last rows, if they look like no data and no option says that they are; with what to do."""
-    if options.skip_after_header is None and layout.header and layout.head and is_units(layout.head[0]):
-        option = f"skip_after_header: {layout.head[0].end - layout.header.end}"
-        yield layout, layout.head[0], f"If the line holds units, say {option}; if it is a row, skip_after_header: 0"
+    if options.skip_after_header is None and layout.header and len(layout.head) > 1 and is_units(*layout.head[:2]):
+        first = layout.head[0]
+        yield layout, first, f"{advise_on_units(layout.header, first)}; if it is a row, skip_after_header: 0"
     if options.footer != 0 and (footer := find_footer(layout.last_rows(), len(layout.names))):
         advice = f"If it is a total or a note, say {footer_option(layout, footer)}; if it is a row, footer: 0"
         yield from ((layout, row, advice) for row in footer)

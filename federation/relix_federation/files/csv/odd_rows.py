@@ -24,18 +24,30 @@ _UNIT = re.compile(
     r"|[kmcn]?(?:g|m|l|s|w|wh|v|pa|hz|j|b)[23]?|t|h|min|sec|lbs?|oz|ft|in|mi|mph|bar|psi|rpm|ppm|pcs|deg\w?|mol"
     r"|hpa|eur|usd|gbp|chf|jpy|euros?|dollars?|(?:year|month|day|hour|minute|second|meter|metre|gram|piece)s?"
 )
-_NO_VALUE = re.compile(r"(?i)\W*|n/?a|#n/a|nan|null|none|nil|unknown|missing|tbd")
+_NO_VALUE = re.compile(r"(?i)[-–—.?*\s]*|n/?a|#n/a|nan|null|none|nil|unknown|missing|tbd")
+
+_NUMERIC = re.compile(r"[-+($€£\s]*\d")
 
 
 def is_total(text: str) -> bool:
     return bool(_TOTAL.fullmatch(text.strip()))
 
 
-def is_units(row: Record) -> bool:
-    """Whether a first row holds a unit, and no number or date."""
-    cells = [cell.strip() for cell in row.fields if not _NO_VALUE.fullmatch(cell.strip())]
-    has_number = any(re.match(r"[-+($€£\s]*\d", cell) for cell in cells)
-    return not has_number and any(map(_UNIT.fullmatch, cells)) and (len(row.fields) > 1 or len(cells[0]) > 1)
+def is_units(row: Record, below: Record) -> bool:
+    """Whether a first row holds no number or date, but a unit, or words above several of those."""
+    cells = {index: cell.strip() for index, cell in enumerate(row.fields) if not _NO_VALUE.fullmatch(cell.strip())}
+    if any(map(_NUMERIC.match, cells.values())) or row.filled > len(below.fields):
+        return False
+    over_numbers = [cell for index, cell in cells.items() if _NUMERIC.match(below.fields[index])]
+    is_letter = len(row.fields) == 1 and len(row.fields[0].strip()) == 1
+    return len(over_numbers) > 1 or (any(map(_UNIT.fullmatch, cells.values())) and not is_letter)
+
+
+def advise_on_units(header: Record, row: Record) -> str:
+    """What to do about a row that `is_units`. Under a header with gaps, it may be the real one."""
+    advice = f"If that line holds units, say skip_after_header: {row.end - header.end}"
+    is_fuller = sum(map(bool, row.fields)) > sum(map(bool, header.fields))
+    return advice + f"; if it is the header, skip: {row.line - 1}" * is_fuller
 
 
 def find_footer(last_rows: Sequence[Record], width: int) -> list[Record]:
@@ -65,9 +77,8 @@ def suggest_for_row(layout: Layout, row: Record) -> str:
     """The end of a message about a bad row that is likely none at all; otherwise nothing."""
     if layout.header and layout.is_reordered_header(row):
         return f". There {REORDERED_HEADER}"
-    if layout.header and len(layout.head) > 1 and row.line == layout.head[0].line and is_units(row):
-        lines = row.end - layout.header.end
-        return f". If that line holds units, leave it out with skip_after_header: {lines}"
+    if layout.header and len(layout.head) > 1 and row.line == layout.head[0].line and is_units(*layout.head[:2]):
+        return f". {advise_on_units(layout.header, row)}" if row.filled <= len(layout.names) else ""
     footer = find_footer(layout.last_rows(), len(layout.names))
     if any(each.line == row.line for each in footer):
         return f". If that line is a total or a note, leave it out with {footer_option(layout, footer)}"

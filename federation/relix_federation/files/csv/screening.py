@@ -16,8 +16,8 @@ from relix_dialects.types import ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.decoding.decoders import Decoder
 from relix_federation.decoding.failures import is_about_data
-from relix_federation.files.csv.columns import Candidate, profile_columns, string_positions
-from relix_federation.files.csv.misfits import find_outliers, is_outlier, is_unreadable
+from relix_federation.files.csv.columns import Candidate, is_unreadable, profile_columns, string_positions
+from relix_federation.files.csv.misfits import find_outliers, is_outlier
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode
 from relix_federation.files.csv.spelling_detection import InvalidColumn
@@ -94,7 +94,7 @@ class _Screener:
             if rule.check:
                 text = column(f"t{index}")
                 value = let(decoder.read(text), partial(rule.check, type_=decoder.type))
-                tests.append(Test(fails(value), rule.name, rule.reason(text)))
+                tests.append(Test(fails(value, text), rule.name, rule.reason(text)))
         return tests
 
     def _columns(self) -> tuple[list[str], set[int]]:

@@ -77,6 +77,11 @@ class SpellingDetector:
             type_ = self.number_type(*self._row(fill("SELECT max($whole), max($scale) FROM $t", t=table, **widths)))
         return Decoder(type_, lambda text: cast_to(chosen.read(text), type_)).after(trim_to_null)
 
+    def check_readable(self, is_unreadable: Transform) -> None:
+        """Raises InvalidColumn at the first value that has no reading, which is sooner than `build_decoder` would."""
+        if (text := self._first(is_unreadable)) and not re.fullmatch(_HUGE, text):
+            raise InvalidColumn(partial(self._unreadable_error, text))
+
     def number_type(self, whole: int | None, scale: int | None) -> Exact:
         type_ = measured_type(whole, scale)
         if type_.precision > MAX_DIGITS:
@@ -136,17 +141,20 @@ class SpellingDetector:
         first, last = self._spellings[0], self._spellings[-1]
         template = "COALESCE($a, $b) IS NULL"
         if unread := self._first(lambda v: fill(template, a=first.read(v), b=last.read(v))):
-            wanted = "DOUBLE" if self.declared is Plain.FLOAT else kind_of(self.declared).upper()
-            found = self.scan.locate(self.name, unread)
-            hint = (found and suggest_for_row(*found)) or self._hint(unread)
-            return SourceError(f"{self._describe(unread, found)} is not a {wanted}{hint}")
+            return self._unreadable_error(unread)
         needs_first, needs_last = (self._first(partial(_fails, spelling=other)) for other in (last, first))
         return SourceError(
             f"{self._at(needs_first)} needs {first.option}, but {self._at(needs_last)} needs {last.option}"
         )
 
+    def _unreadable_error(self, unread: str) -> SourceError:
+        wanted = "DOUBLE" if self.declared is Plain.FLOAT else kind_of(self.declared).upper()
+        found = self.scan.locate(self.name, unread)
+        hint = (found and suggest_for_row(*found)) or self._hint(unread)
+        return SourceError(f"{self._describe(unread, found)} is not a {wanted}{hint}")
+
     def _hint(self, text: str) -> str:
-        if not any(character.isdigit() for character in text):
+        if text.startswith("#") or not any(character.isdigit() for character in text):
             return f'. If it stands for no value, add nulls: ["{text[:80]}"]'
         if self.declared is Plain.DURATION and re.match(texts.CALENDAR_MONTHS, text):
             return NO_MONTHS

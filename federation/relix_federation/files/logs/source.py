@@ -104,7 +104,8 @@ class LogSource:
             if source:
                 value, type_ = self._decode_column(workspace, rows, read, rule.name.lower(), rule.read_as)
                 value = let(value, partial(rule.check, type_=type_)) if rule.check else value
-                tests.append(Test(fails(value), rule.name, rule.reason(column(f"f{read.index(source)}"))))
+                text = column(f"f{read.index(source)}")
+                tests.append(Test(fails(value, fill("NULLIF($text, '-')", text=text)), rule.name, rule.reason(text)))
         return screening.sift(file, spool, rows, tests)
 
     def _failure(self, *reason: Expr | str) -> Expr:

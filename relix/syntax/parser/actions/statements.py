@@ -26,7 +26,7 @@ Setting = tuple[Token, Any]
 
 # Types, unlike trees, are compared and printed by recursion.
 _MAX_TYPE_DEPTH = 64
-_TABLE_FORMATS = ("delta", "iceberg")
+_ALSO_CONNECTION_NAMES = ("delta", "iceberg", "excel")
 
 
 def statement(span: Span, private: bool | None, body: Statement) -> Statement:
@@ -207,7 +207,7 @@ def setting_block(span: Span, *entries: tuple[Token, Token | SettingCall, int | 
 
 def source(span: Span, name: str, word: Token, path: str | None, settings: Sequence[Setting] | None) -> Statement:
     kind = word.value.lower() if word.value.lower() in SOURCE_KINDS else "binding"
-    if kind in _TABLE_FORMATS and path is None and settings:
+    if kind in _ALSO_CONNECTION_NAMES and path is None and settings:
         kind = "binding"  # of a connection by that name
     takes = SOURCE_KINDS.get(kind, RAW_SQL if any(key.value == "query" for key, _ in settings or ()) else BINDING)
     owner = f"a source from {word.value}"
@@ -263,11 +263,11 @@ def _convert_setting(key: Token, given: Any, wanted: SettingType) -> object:
             return value
         case SettingType.STORAGE, _ if block := read_texts_block(given):
             return block
-        case SettingType.TEXT, Token(kind="string"):
+        case SettingType.TEXT | SettingType.TEXT_OR_COUNT, Token(kind="string"):
             return given.value
         case SettingType.FLAG, Token(keyword="TRUE" | "FALSE"):
             return given.keyword == "TRUE"
-        case SettingType.COUNT, Token(kind="number"):
+        case SettingType.COUNT | SettingType.TEXT_OR_COUNT, Token(kind="number"):
             return integer(given.span, given)
         case SettingType.TEXTS, Token(kind="string"):
             return (given.value,)
