@@ -65,6 +65,8 @@ class StoredTable:
     row_count: int | None = None  # the server's estimate
     server: str = ""  # for `Dialect.for_server`
     is_lockable: bool = False  # where a snapshot must lock its tables: whether the user can lock this one
+    # For files that a path alone does not give rightly: a query of them, and one that also has their order's keys.
+    queries: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,7 @@ class SparkFile(ConnectionTable):
 
     base_dir: str = ""
     ordered: bool = True  # a folder's rows are not
+    filename: str | None = None  # the column for each row's file
 
 
 @dataclass(frozen=True, eq=False)

@@ -165,6 +165,7 @@ class Inputs(ABC):
 
 def _default_name(path: str) -> str:
     """The default name of a file's source: `data/Sales 2024.csv.gz` gives `Sales_2024`."""
+    path = re.sub(r"//[^/]*@|\?[^/]*=.*", "", path) if "://" in path else path  # either may hold a secret
     stem = Path(without_compression_suffix(Path(path).name)).stem
     name = re.sub(r"\W+", "_", stem).strip("_") or "file"
     return f"_{name}" if name[0].isdigit() else name

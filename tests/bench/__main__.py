@@ -18,6 +18,7 @@ _MODULES = (
     "engine.solvers",
     "engine.provenance",
     "engine.startup",
+    "sources.lakes",
     "sources.logs",
     "sources.workbooks",
     "sources.memory",

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.databases import Database
+from tests.support.servers.s3 import S3Server
 
 
 @pytest.fixture
@@ -32,3 +33,23 @@ def either(request, tmp_path):
     with closing(Database(request.getfixturevalue(f"{request.param}_db"), tmp_path)) as database:
         database.server = request.param
         yield database
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with closing(S3Server()) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    """The server, with the usual variables set to it."""
+    for name, value in s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    s3_server.requests.clear()
+    return s3_server
+
+
+@pytest.fixture
+def bucket(s3):
+    return s3.create_bucket()

@@ -100,6 +100,12 @@ def _aggregate(name: str) -> Translation:
     return lambda node, parts: function(name, parts["this"])
 
 
+def _max(node: Expr, parts: dict[str, Any]) -> Expr:
+    """DuckDB takes a bare column's maximum from Parquet's statistics, and that is NaN where a file may hold one."""
+    value = parts["this"]
+    return function("max", fill("$a * 1", a=value) if type_of(node) is Plain.FLOAT else value)
+
+
 def _without_volatile_errors(key: Expr) -> Expr:
     """A window takes no volatile key, and error() is. A cast of its message fails as well."""
 
@@ -149,7 +155,7 @@ class DuckDB(SqlDialect):
         exp.In: _in,
         exp.Window: _window,
         exp.Min: _aggregate("min"),
-        exp.Max: _aggregate("max"),
+        exp.Max: _max,
         Op.CONVERT: _convert,
         Op.FAIL: _fail,
         Op.LET: lambda node, parts: bind(VARIABLE_NAME.of(node), *parts["expressions"]),

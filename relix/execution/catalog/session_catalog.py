@@ -29,11 +29,12 @@ from relix.planning.plan.catalog import RemoteTable
 from relix_dialects.stored import CLAIMED_EXACT, SOURCE_TEXT, SourceDocument, StoredColumn, StoredTable, StoredType
 from relix_dialects.types import Plain, ValueType
 from relix_federation.core.connector import Connector
-from relix_federation.core.errors import SourceError
+from relix_federation.core.errors import SourceError, Unreachable
 from relix_federation.core.local_tables import HasStoredTypes
 from relix_federation.core.raw_sql import DescribesQueries
 from relix_federation.core.registry import BUILT_IN_KINDS, is_schema_on_read
 from relix_federation.files.datasets.dataset import Dataset
+from relix_federation.files.stores.locations import is_store_url
 from relix_federation.python.rows import transfer_type
 
 if TYPE_CHECKING:
@@ -75,23 +76,44 @@ class SessionCatalog:
         self.spark: Connection | None = None  # that reads the session's Parquet
 
     def on_cluster(self, table: FileTable) -> SparkFile | None:
-        if self.spark is None or table.format != "parquet" or table.options:
+        options = dict(table.options)
+        # The cluster has credentials of its own.
+        if self.spark is None or table.format != "parquet" or "storage_options" in options:
             return None
-        declared = bool(table.heading.columns)
-        moved = SparkFile(table.name, table.heading, self.spark, table.path, declared, base_dir=table.base_dir)
+        declared, filename = bool(table.heading.columns), cast("str | None", options.get("filename"))
+        moved = SparkFile(
+            table.name, table.heading, self.spark, table.path, declared, base_dir=table.base_dir, filename=filename
+        )
         with suppress(AnalysisError):  # a placeholder may only be set by the time of a run
-            files = self._files(table, table.path)
-            return moved.replace(ordered=not files.is_folder) if files.is_readable_by_spark() else None
+            files = self._files(moved)
+            if not files.is_readable_by_spark() or (not declared and self._is_beyond_cluster(moved, files)):
+                return None
+            return moved.replace(ordered=not files.is_folder)
         return moved
 
-    def _files(self, table: FileTable | SparkFile, path: str) -> Files:
+    def _is_beyond_cluster(self, table: SparkFile, files: Files) -> bool:
+        """Whether files are in an object store that the cluster cannot read, and that may be read from here."""
+        if not is_store_url(files.written):
+            return False
+        try:
+            self._catalog_entry(table.connection, files)
+        except Unreachable:
+            return False
+        except SourceError:
+            return True
+        return False
+
+    def _files(self, table: SparkFile) -> Files:
         from relix_federation.backends.spark.files import Files
 
-        return Files(Path(table.base_dir), self._placeholders.fill(path, f"source '{table.name}'"))
+        path = self._placeholders.fill(table.table, f"source '{table.name}'")
+        columns = table.heading.columns if table.declared else ()
+        declared = tuple((each.name, default_physical_type(each.type)) for each in columns)
+        return Files(Path(table.base_dir), path, table.filename, declared)
 
     def _subject(self, table: ConnectionTable) -> str | Files:
         """The table name, query or files that the connection is asked to describe."""
-        return self._files(table, table.table) if isinstance(table, SparkFile) else self._connections.table_name(table)
+        return self._files(table) if isinstance(table, SparkFile) else self._connections.table_name(table)
 
     def _key(self, connection: Connection, name: str | Files) -> _Key:
         return self._connections.address(connection), self._connections.transaction_of(connection), name
@@ -227,6 +249,8 @@ class SessionCatalog:
             columns.append((found, type_))
         # A connector that describes a query may also keep it under a name.
         raw_sql = self._connections.table_name(table) if table.is_query and not (stored and stored.path) else None
+        if stored and stored.queries:
+            raw_sql, in_order = stored.queries[0], in_order and (stored.queries[1], in_order[1])
         return RemoteTable(dialect, path, tuple(columns), raw_sql, in_order, gone)
 
     def _locate(self, table: ConnectionTable) -> tuple[tuple[str, ...], tuple[str, tuple[StoredColumn, ...]] | None]:

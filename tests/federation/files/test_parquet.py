@@ -84,6 +84,13 @@ def test_statistics_do_not_hide_a_nan(folder, test):
     assert math.isnan(found)
 
 
+def test_the_maximum_is_nan_only_if_there_is_one(folder):
+    declare(folder, x=[2.0, 0.5, None], y=[2.0, math.nan, 3.0], s=[{"z": 1.5}] * 3)
+    assert folder.rows("γ MAX(x), MIN(x), MIN(y) (T)") == [(2, 0.5, 2)]
+    assert folder.rows("γ MAX(s.z) (T)") == [(1.5,)]
+    assert math.isnan(folder.rows("γ MAX(y) (T)")[0][0])
+
+
 def test_declared_types_are_converted(folder):
     schema = "{ schema: { N: STRING, s: NUMBER, d: DATE, o: { b: STRING } } }"
     declare(folder, schema, s=["1.50"], n=[7], d=["2024-03-01"], o=[{"a": 1, "b": 2}])

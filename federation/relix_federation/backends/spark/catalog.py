@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 from sqlglot import exp
 
@@ -15,6 +14,7 @@ from relix_dialects.spark.columns import stored_column_of
 from relix_dialects.spark.dialect import SPARK
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_federation.backends.spark.files import Files
+from relix_federation.backends.spark.path_columns import filename, find_partitions, select_list
 from relix_federation.core.catalogs import unknown_table
 from relix_federation.core.errors import SourceError, UnknownTable
 from relix_federation.core.raw_sql import build_stored_table
@@ -59,36 +59,35 @@ def describe_query(session: Session, query: str) -> StoredTable:
 
 
 def describe_files(session: Session, files: Files) -> StoredTable:
-    """Spark takes the columns of one file for those of all, so that is checked."""
+    """Spark's own reading of the path, where that gives what Relix does; or else a query that does."""
 
-    def columns(merged: bool) -> tuple[StoredColumn, ...]:
-        return session.call(lambda: columns_of(session.spark.read.parquet(files.path[1], mergeSchema=merged)))
+    def describe_frame(**options: bool) -> tuple[tuple[StoredColumn, ...], dict[str, str], list[str]]:
+        frame = session.call(lambda: session.spark.read.parquet(files.path[1], **options))
+        return session.call(lambda: (columns_of(frame), dict(frame.dtypes), sorted(frame.inputFiles())))
 
-    if name := files.duration_column():
-        raise SourceError(f"Spark would read the durations in '{name}' as numbers; name the files with a glob")
-    first = columns(merged=False)
-    if extra := next((each.name for each in columns(merged=True) if each not in first), None):
-        raise SourceError(f"only some of the files at {files.written} have the column '{extra}'")
-    if files.local is None or files.is_folder:
-        _require_every_file(session, files)
-    return StoredTable(files.path, first)
-
-
-def _require_every_file(session: Session, files: Files) -> None:
-    """Spark skips a subfolder that is not `name=value`. It lists the files beside one that is, but skips those too."""
-
-    def read(recursively: bool) -> set[str]:
-        frame = session.spark.read.parquet(files.path[1], recursiveFileLookup=recursively)
-        return set(session.call(frame.inputFiles))
-
-    listed = read(recursively=False)
-    depth = max((each.count("/") for each in listed), default=0)
-    if skipped := read(recursively=True) - {each for each in listed if each.count("/") == depth}:
-        name = unquote("/".join(min(skipped).split("/")[-2:]))
-        raise SourceError(
-            f"Spark would skip {name} in {files.written}, as a folder must hold either files or name=value folders; "
-            "name the files with a glob"
+    stored, _, urls = describe_frame(recursiveFileLookup=True, mergeSchema=True)
+    names = {each.name.lower() for each in stored}
+    found = find_partitions(urls, files.url, files.partition_types())
+    partitions = [each for each in found if each.name.lower() not in names]
+    added = {each.name: each.value() for each in partitions}
+    if files.filename:
+        if files.filename.lower() in (*names, *map(str.lower, added)):
+            raise SourceError(f"{files.written} has a column '{files.filename}' already; give filename another name")
+        added[files.filename] = filename()
+    with suppress(SourceError):
+        plain, types, listed = describe_frame()
+        is_same = (
+            plain[: len(stored)] == stored
+            and [each.name for each in plain[len(stored) :]] == list(added)
+            and all(each.agrees_with(types[each.name]) for each in partitions)
+            # It lists the files beside a name=value folder, but reads none of them.
+            and listed == urls
+            and (not found or len({each.count("/") for each in urls}) == 1)
         )
+        if is_same:
+            return StoredTable(files.path, plain)
+    queries = files.queries(select_list(added))
+    return StoredTable(files.path, session.call(lambda: columns_of(session.frame(queries[0]))), queries=queries)
 
 
 def tables(session: Session) -> list[str]:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
 
-from relix_dialects.portable import identifier
+from relix_dialects.portable import Expr, identifier
+from relix_dialects.spark.dialect import SPARK
 from relix_dialects.stored import StoredColumn
-from relix_dialects.types import COUNT, Plain
+from relix_dialects.types import COUNT, Plain, ValueType
 from relix_federation.core.errors import SourceError
-from relix_federation.files.datasets.listing import list_files
+from relix_federation.core.stored_types import declared_as
+from relix_federation.files.datasets.listing import Listing, find_table_format, list_files, list_names
+from relix_federation.files.parquet.footers import Footer, FooterReader
 from relix_federation.files.paths import URL
 
 ORDER = (
@@ -23,10 +28,9 @@ ORDER = (
 )
 
 # Spark gives a file's name as a URL, which sorts otherwise than the name does.
-_WITH_ORDER = (
-    "SELECT *, URL_DECODE(REPLACE(_metadata.file_path, '+', '%2B')) AS relix_file, _metadata.row_index AS relix_row "
-    "FROM parquet.{}"
-)
+_ORDER_KEYS = "URL_DECODE(REPLACE(_metadata.file_path, '+', '%2B')) AS relix_file, _metadata.row_index AS relix_row"
+_WITH_ORDER = f"SELECT *, {_ORDER_KEYS} FROM parquet.{{}}"
+_EVERY_FILE = "SELECT {} FROM parquet.{} WITH (recursiveFileLookup = true, mergeSchema = true)"
 _RESERVED_COLUMNS = {"_metadata", *(each.name for each in ORDER)}
 _SKIPPED = re.compile(r"^[_.]|:|\._COPYING_$")
 
@@ -37,6 +41,8 @@ class Files:
 
     base_dir: Path
     written: str
+    filename: str | None = None  # the column for each row's file
+    declared: tuple[tuple[str, ValueType], ...] = ()
     order_keys = ORDER
 
     @property
@@ -53,6 +59,23 @@ class Files:
         return "parquet", f"file:{pattern.as_posix()}"
 
     @property
+    def url(self) -> str:
+        """The path as a URL with an authority. A folder's ends in a slash."""
+        written = self.written if self.local is None else f"file://{os.path.abspath(self.local)}"
+        return re.sub("^file:/(?!/)", "file:///", written).rstrip("/") + "/" * self.is_folder
+
+    def queries(self, columns: Sequence[Expr]) -> tuple[str, str]:
+        """Queries of these columns of every file, whatever folder it is in: without and with those of `ORDER`."""
+        listed, path = ", ".join(map(SPARK.print, columns)), identifier(self.path[1]).sql("spark")
+        return _EVERY_FILE.format(listed, path), _EVERY_FILE.format(f"{listed}, {_ORDER_KEYS}", path)
+
+    def partition_types(self) -> dict[str, ValueType]:
+        """The types that are declared, or that files which are seen here were written with; by name in lower case."""
+        written = (each.partition_types() for each in reversed(self._footers()) if each.partition_schema)
+        known = {name: declared_as(type_) for name, type_ in next(written, {}).items()}
+        return known | {name.lower(): type_ for name, type_ in self.declared}
+
+    @property
     def is_folder(self) -> bool:
         return self.written.endswith("/") or (self.local is not None and self.local.is_dir())
 
@@ -61,41 +84,53 @@ class Files:
         """A query of its rows with the columns of `ORDER`. A folder is a table, and has no order."""
         return None if self.is_folder else _WITH_ORDER.format(identifier(self.path[1]).sql("spark"))
 
-    def _local_files(self) -> list[Path]:
+    @cached_property
+    def _listing(self) -> Listing:
+        """The files, as far as this machine sees them."""
         with suppress(SourceError):
             if self.local is not None:
-                return (
-                    [self.local]
-                    if self.local.is_dir()
-                    else [each.path for each in list_files(self.local, "parquet").files]
-                )
+                return list_files(self.local, "parquet")
+        return Listing([])
+
+    def _footers(self) -> list[Footer]:
+        with suppress(SourceError):
+            return [footer for _, footer in FooterReader(None).read_all(self._listing.files, skip_damaged=False)]
         return []
 
     def version(self) -> Hashable:
         """A value that changes when the files do, as far as this machine can see."""
-        with suppress(OSError):
-            return tuple((each, each.stat().st_mtime_ns, each.stat().st_size) for each in self._local_files())
-        return None
+        return tuple((each.name, each.version) for each in self._listing.files)
 
     def is_readable_by_spark(self) -> bool:
-        """False for files that are seen here and that Spark would skip, refuse, or read as other types."""
-        from relix_federation.files.parquet.footers import schema_of
-
-        files = {each for each in self._local_files() if each.is_file()}
+        """False for files that are seen here and that Spark would skip, refuse, or read otherwise."""
+        if self.local is None:
+            return True
+        names = list_names(self.local) if self.local.is_dir() else []
+        if find_table_format(names):
+            return False
+        if not (footers := self._footers()):
+            return True
+        schemas = {id(each.schema): each.schema for each in footers}.values()
+        fields = {(each.name, each.type) for schema in schemas for each in schema}
+        folded = {name.lower() for name, _ in fields}
+        keys = self._listing.partition_columns.keys()
+        if len(folded) < len(fields) or not _RESERVED_COLUMNS.isdisjoint(folded):
+            return False
+        if any(each.partition.keys() != keys for each in self._listing.files):
+            return False
+        if not all(_is_plain(type_) for type_ in (*(t for _, t in fields), *footers[-1].partition_types().values())):
+            return False
+        files = {each.path for each in self._listing.files}
+        if self.local.is_dir():
+            return files == {self.local / name for name in names if not _is_skipped(name)}
         with suppress(SourceError):
-            if self.local is not None and files:
-                schema, *others = {schema_of(each).remove_metadata() for each in files}
-                is_plain = _is_plain(pa.struct(schema)) and _RESERVED_COLUMNS.isdisjoint(map(str.lower, schema.names))
-                return _matched_by_spark(self.local) == files and not others and is_plain
-        return True
+            return _matched_by_spark(self.local) == files
+        return False
 
-    def duration_column(self) -> str | None:
-        """A duration column of a locally visible folder, if any. Spark would read it as plain numbers."""
-        from relix_federation.files.parquet.footers import schema_of
 
-        parts = self.local.rglob("[!_.]*.parquet") if self.local is not None and self.local.is_dir() else ()
-        part = next(filter(Path.is_file, parts), None)
-        return next((each.name for each in schema_of(part) if _holds_duration(each.type)), None) if part else None
+def _is_skipped(name: str) -> bool:
+    *folders, file = name.split("/")
+    return not file or bool(_SKIPPED.search(file)) or any(re.match(r"\.|_[^=]*$", each) for each in folders)
 
 
 def _folder_and_pattern(path: Path) -> tuple[Path, str]:
@@ -126,10 +161,6 @@ def _is_plain(root: pa.DataType) -> bool:
         if is_nanoseconds or isinstance(type_, pa.BaseExtensionType) or any(test(type_) for test in is_unread):
             return False
     return True
-
-
-def _holds_duration(root: pa.DataType) -> bool:
-    return any(map(pa.types.is_duration, _types_in(root)))
 
 
 def _types_in(root: pa.DataType) -> Iterator[pa.DataType]:

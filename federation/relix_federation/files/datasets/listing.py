@@ -26,7 +26,7 @@ _SUFFIXES = {
 }
 # A folder's files of these kinds are passed over, unless they are of the format. Any other is read, or fails.
 _KNOWN_SUFFIXES = {"md", "html", "pdf", "png", "jpg", "yaml", "yml", "ini", "db", "tmp"}.union(*_SUFFIXES.values())
-_MARKER = re.compile(r"^[.]|^~\$|\.crc$|\._COPYING_$|_\$folder\$$")
+_MARKER = re.compile(r"^[.]|^~\$|\.crc$|_\$folder\$$|^_(?:[A-Z_]+|(?:common_)?metadata|(?:started|committed)_\w+)$")
 _TABLE_FORMATS = {r"_delta_log/.*": "Delta", r"metadata/[^/]*\.metadata\.json": "Iceberg"}
 
 
@@ -150,11 +150,12 @@ def _is_data(name: str, format: str, pattern: Sequence[str] | None) -> bool:
     asked = {part[:1] for part in (pattern or ())[:-1]}
     if not file or any(_is_hidden_folder(each) and each[0] not in asked for each in folders):
         return False
+    if pattern is not None:
+        return pattern[-1][0] == file[0] in "._~" or not _MARKER.search(file)
+    if _MARKER.search(file) or file.startswith("_") or file.endswith("._COPYING_"):
+        return False
     suffix = without_compression_suffix(file.lower()).rpartition(".")[2] if "." in file else ""
-    is_own = suffix in _SUFFIXES[format]
-    if pattern is None:
-        return not (_MARKER.search(file) or file.startswith("_")) and (is_own or suffix not in _KNOWN_SUFFIXES)
-    return pattern[-1][0] == file[0] in "._~" or not (_MARKER.search(file) or (file.startswith("_") and not is_own))
+    return suffix in _SUFFIXES[format] or suffix not in _KNOWN_SUFFIXES
 
 
 def is_data_file(name: str, format: str) -> bool:

@@ -75,6 +75,7 @@ class FolderWrite:
                 write_row_groups(new[_EMPTY], pa.schema([*others, *keys]), [])
             replaced = {each for partition in written for each in folders.get(partition, ())}
             old = [name for name in names if self._is_replaced(name, replaced, bool(written)) and name not in new]
+            old.sort(key=lambda name: not is_data_file(name, "parquet"))
             _check_deletable(old)
             current_stop().check()
             publish(self.folder, draft, new, old, whole=self.mode == "replace")

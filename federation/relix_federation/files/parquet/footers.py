@@ -6,14 +6,13 @@ import base64
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from relix_federation.core.errors import SourceError
 from relix_federation.core.stopping import current_stop
-from relix_federation.files.paths import file_errors, read_cached
+from relix_federation.files.paths import file_errors
 from relix_federation.files.source_files import DataFile
 from relix_federation.files.stores.objects import RemoteObject
 from relix_federation.files.stores.store import ObjectStore, map_concurrently
@@ -107,7 +106,3 @@ class FooterReader:
         footer = Footer(leaves.to_arrow_schema(), metadata.num_rows, int96, hint)
         self._last = written, footer
         return footer
-
-
-def schema_of(file: Path) -> pa.Schema:
-    return read_cached("schema", [file], lambda: FooterReader(None).read(DataFile.of_path(str(file), {})).schema)

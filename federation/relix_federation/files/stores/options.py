@@ -69,7 +69,8 @@ class StorageOptions:
         # Credentials come from one place, so that a key never meets another's token.
         if found.keys().isdisjoint((*_SECRETS, "anonymous", "role_arn")):
             keys = {"s3": _S3_KEYS, "az": _AZURE_KEYS}.get(kind, {})
-            found |= {name: env[variable] for name, variable in keys.items() if env.get(variable)}
+            source = env if any(map(env.get, keys.values())) else os.environ
+            found |= {name: source[variable] for name, variable in keys.items() if source.get(variable)}
         if ("access_key" in found) != ("secret_key" in found):
             raise SourceError("an access key and a secret key go together, but only one of them is set")
         if "@" in found.get("endpoint", ""):

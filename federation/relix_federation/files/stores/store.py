@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import threading
 import time
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
@@ -72,7 +73,6 @@ class ObjectStore:
             connect_timeout=options.seconds("connect_timeout", _SECONDS_TO_CONNECT),
             request_timeout=options.seconds("request_timeout", _SECONDS_OF_SILENCE),
             retry_strategy=fs.AwsStandardS3RetryStrategy(_ATTEMPTS),
-            allow_delayed_open=True,
         )
 
     def path_of(self, key: str) -> str:
@@ -126,18 +126,33 @@ class ObjectStore:
 
     def upload(self, file: Path, key: str) -> None:
         """Puts a finished file in the store, where it appears whole or not at all."""
-        from pyarrow import fs
+        ended = threading.Event()
+        failures: list[BaseException] = []
 
         def send() -> None:
-            fs.copy_files(
-                str(file.absolute()),
-                self.path_of(key),
-                source_filesystem=fs.LocalFileSystem(),
-                destination_filesystem=self.file_system,
-            )
+            # A stream that is given up still puts what it has in the object's place. So all is written in one call,
+            # in a thread that no interrupt reaches. (copy_files does not report a failed upload.)
+            with pa.memory_map(str(file)) as content:
+                whole = content.read_buffer()
+                with self.file_system.open_output_stream(self.path_of(key), compression=None) as out:
+                    out.write(whole)
+
+        def attempt() -> None:
+            try:
+                self.request(key, send, writing=True)
+            except BaseException as error:
+                failures.append(error)
+            ended.set()
 
         current_stop().check()
-        self.request(key, send, writing=True)
+        if start_background("relix-upload", attempt) is None:
+            attempt()
+        try:
+            ended.wait()
+        finally:
+            ended.wait()  # after an interrupt too, so that it can be undone
+        if failures:
+            raise failures[0]
 
     def delete(self, key: str) -> None:
         def send() -> None:

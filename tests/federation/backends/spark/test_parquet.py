@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import relix
+from tests.support.lakes import SALES, put
 
 
 def test_every_type_arrives_as_it_does_locally(both):
@@ -80,21 +81,18 @@ def test_a_column_may_have_a_name_that_the_order_is_read_by(big, tmp_path, colum
 
 def test_no_file_of_a_folder_is_skipped_in_silence(big, tmp_path):
     write_each(tmp_path, ["plain/a", "plain/more/b", "mixed/a", "mixed/k=1/b", "parts/k=7/a", "parts/_temporary/b"])
-    for path, skipped in [("plain", "more/b"), (f"{(tmp_path / 'mixed').as_uri()}/", "mixed/a")]:
-        with pytest.raises(relix.RelixError, match=f"Spark would skip {skipped} in"):
-            big.read_parquet(path)
+    assert big.read_parquet("plain").sort("n").to_list() == [(0,), (1,)]
+    assert big.read_parquet("mixed").to_list() == [(2, None), (3, 1)]
+    with pytest.raises(relix.RelixError, match="Spark cannot read mixed/a and k=1/b as one table"):
+        big.read_parquet(f"{(tmp_path / 'mixed').as_uri()}/")
     assert [row.as_dict() for row in big.read_parquet("parts").to_list()] == [{"n": 4, "k": 7}]
 
 
 def test_what_the_cluster_cannot_read_is_one_line(big, tmp_path):
     (tmp_path / "text.parquet").write_text("not Parquet")
-    (tmp_path / "unlike").mkdir()
-    pq.write_table(pa.table({"a": [1]}), tmp_path / "unlike" / "1.parquet")
-    pq.write_table(pa.table({"a": [1], "b": [2]}), tmp_path / "unlike" / "2.parquet")
     for path, message in [
         ("gone.parquet", r"the cluster sees no file at file:.*gone\.parquet"),
         ("text.parquet", r"text\.parquet"),
-        ("unlike", "only some of the files at unlike have the column 'b'"),
         ("**/*.gone", r"Spark has no \*\*"),
     ]:
         with pytest.raises(relix.RelixError, match=message) as caught:
@@ -102,12 +100,34 @@ def test_what_the_cluster_cannot_read_is_one_line(big, tmp_path):
         assert "\n" not in str(caught.value)
 
 
-def test_a_folder_with_durations_is_refused(client, tmp_path):
-    (tmp_path / "waits").mkdir()
-    pq.write_table(pa.table({"wait": [timedelta(seconds=5)]}), tmp_path / "waits" / "a.parquet")
-    with relix.open(spark=client, base_dir=tmp_path) as db:
-        with pytest.raises(relix.RelixError, match="durations in 'wait' as numbers"):
-            db.script('source W from parquet("waits/"); query W;')[0].to_list()
-        assert db.define('source G from parquet("waits/*.parquet");').relation("G").to_list() == [
-            (timedelta(seconds=5),)
-        ]
+def test_a_folder_with_durations_is_read_here(both):
+    put(both.folder / "waits/a.parquet", wait=[timedelta(seconds=5)])
+    both.define('source W from parquet("waits/");')
+    assert both.run("W").rows == [(timedelta(seconds=5),)]
+
+
+@pytest.mark.parametrize("path", ["k=0 é", "k=0 é/*/*/*/*/*/*.parquet"])
+def test_partitions_filename_and_added_columns_are_as_they_are_here(both, path):
+    put(both.folder / "k=0 é/month=01/k=a%2Fb+c/ok=true/x=1.5/at=2024-01-02 03%3A04%3A05/p.parquet", n=[1])
+    put(both.folder / "k=0 é/month=12/k=/ok=false/x=NULL/at=__HIVE_DEFAULT_PARTITION__/p.parquet", n=[2], more=["m"])
+    both.define(f'source T from parquet("{path}") {{ filename: "file" }};')
+    both.define(f'source D from parquet("{path}") {{ schema: {{ month: NUMBER, x: STRING }} }};')
+    both.fetched("T", in_order="*" in path)
+    both.fetched("σ month = 1 (D)")
+    (other,) = both.folder.glob("*/month=12/**/p.parquet")
+    other.write_bytes(b"PAR1" + bytes(30) + other.read_bytes()[34:])
+    both.fetched('γ SUM(n) → s (σ month = "01" (T))')
+
+
+def test_spark_finds_the_partitions_itself_where_it_agrees(both):
+    both.small.table("S", SALES.append_column("code", pa.array(["7"] * 12))).write_parquet("a", partition_by="day")
+    both.small.relation("S").write_parquet("b", partition_by="code")
+    both.define('source A from parquet("a"); source B from parquet("b");')
+    both.fetched("σ Day(day) = 2 (A)")
+    both.fetched("B")
+    assert "_metadata" not in both.big.relation("A").explain()
+
+
+def test_a_store_that_the_cluster_cannot_read_is_read_here(big, s3, bucket):
+    big.table("S", SALES).write_parquet(f"s3://{bucket}/t", partition_by="day")
+    assert big.read_parquet(f"s3://{bucket}/t").count() == 12

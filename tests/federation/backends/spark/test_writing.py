@@ -63,10 +63,11 @@ def test_a_folder_is_replaced_all_or_nothing(big, tmp_path):
     assert sorted(each.name for each in tmp_path.iterdir()) == ["T.parquet", "out"]
 
 
-def test_a_result_that_is_computed_here_is_no_folder(big, tmp_path):
-    with pytest.raises(relix.AnalysisError, match="a folder is only written by a cluster that runs the whole query"):
-        big.relation("π 1 → n (UNIT)").write_parquet("out/")
-    assert not (tmp_path / "out").exists()
+def test_a_folder_of_rows_that_are_computed_here_or_are_partitioned(big, tmp_path):
+    assert big.relation("π 1 → n (UNIT)").write_parquet("out/") == 1
+    assert pq.read_table(tmp_path / "out").to_pylist() == [{"n": 1}]
+    assert big.relation("π id, id % 2 → k (T)").write_parquet("out", partition_by="k") == 3
+    assert pq.read_table(tmp_path / "out/k=0").to_pylist() == [{"id": 2}]
 
 
 def test_a_url_is_written_once(big, tmp_path):
