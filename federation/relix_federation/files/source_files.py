@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -25,6 +26,8 @@ class DataFile:
     partition: Mapping[str, str | None] = field(default_factory=dict)  # as text, by column name in lower case
     local: str | None = None  # its path on this machine, or its copy's
     _facts: dict[Hashable, Any] = field(default_factory=dict)
+    # Facts with the digest of the content that they were read from. They need no stable version.
+    facts_by_digest: dict[Hashable, tuple[bytes, Any]] = field(default_factory=dict)
 
     @staticmethod
     def of_path(path: str, partition: Mapping[str, str | None]) -> DataFile:
@@ -45,6 +48,15 @@ class DataFile:
         if fact not in self._facts:
             self._facts[fact] = read()
         return cast(T, self._facts[fact])
+
+    def read_once_for_content(self, fact: Hashable, read: Callable[[], T]) -> T:
+        """As `read_once`, for a fact that costs far more than hashing the file, which may have only just changed."""
+        with self.path.open("rb") as content:
+            digest = hashlib.file_digest(content, "sha256").digest()
+        known = self.facts_by_digest.get(fact)
+        if known is None or known[0] != digest:
+            self.facts_by_digest[fact] = known = digest, read()
+        return cast(T, known[1])
 
     def __str__(self) -> str:
         return self.name

@@ -10,6 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import duckdb
+
 from tests.bench.timing import print_table, verdict
 from tests.bench.tpch.data import Data
 from tests.bench.tpch.placements import ALL_IN_PARQUET, placed
@@ -71,6 +73,18 @@ def _lineitem(format_):
     return script
 
 
+def _json_lines(folder):
+    def script(rows):
+        file = Path(folder, "rows.jsonl")
+        columns = (
+            "n, (n / 100)::DECIMAL(15, 2) AS price, DATE '2000-01-01' + (n % 9000)::INT AS day, md5(n::TEXT) AS note"
+        )
+        duckdb.execute(f"COPY (SELECT {columns} FROM range({rows}) AS t(n)) TO ? (FORMAT json)", [str(file)])
+        return f'source T from json("{file}"); query {{ T }};'
+
+    return script
+
+
 def _streamed(name, script, **options):
     tenth, whole = (measured({name: script(rows)}, **options) for rows in (ROWS // 10, ROWS))
     assert whole["rows"] >= ROWS, whole["failed"]
@@ -96,6 +110,8 @@ def _streams():
         bare = _view(url, in_postgres.format("numeric(15, 2)::numeric"))
         yield _streamed("Postgres, a NUMERIC of no stated scale", bare)
     yield _streamed("CSV", _lineitem("csv"))
+    with tempfile.TemporaryDirectory() as folder:
+        yield _streamed("JSON Lines", _json_lines(folder))
     with running_mariadb() as server, fresh_mariadb_database(server) as url:
         yield _streamed("MariaDB", _view(url, in_mariadb))
 

@@ -2,7 +2,6 @@
 
 import random
 import tempfile
-import time
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import polars
 import xlsxwriter
 
 import relix
-from relix_federation.files.source_files import SECONDS_UNTIL_STABLE
 from tests.bench.timing import best_of, print_table, verdict
 
 MOST_TIMES = 1.5
@@ -35,8 +33,6 @@ def main(rows=200_000):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "orders.xlsx")
         write_workbook(file, rows)
-        # A file that has only just changed is read once for its heading and again for its rows.
-        time.sleep(SECONDS_UNTIL_STABLE)
         ours, found = best_of(5, lambda: by_relix(file))
         theirs, expected = best_of(5, lambda: polars.read_excel(file))
     assert [(*row[:2], float(row[2]), *row[3:]) for row in polars.from_arrow(found).rows()] == expected.rows()

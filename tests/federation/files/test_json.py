@@ -1,6 +1,8 @@
 """JSON and JSON Lines."""
 
+import gzip
 import json
+import random
 from datetime import date
 from decimal import Decimal
 
@@ -20,6 +22,20 @@ pytestmark = pytest.mark.slow
 )
 def test_the_shapes_of_a_file(folder, content, rows):
     assert folder.json(content).rows("π a (T)") == rows
+
+
+def test_a_large_file_reads_as_pythons_json_does(folder):
+    # It is compressed to count as large, and so to be kept on disk.
+    pick = random.Random(1)
+    records = [{"n": n, "key": pick.randbytes(400).hex(), "at": {"tags": [n, None]}} for n in range(2500)]
+    records[-1]["late"] = True
+    lines = "".join(json.dumps(each) + "\n" for each in records)
+    folder.json(gzip.compress(lines.encode(), 1))
+    assert [row.as_dict() for row in folder.session.relation("T").stream()] == [{"late": None} | r for r in records]
+    folder.write("t.json", gzip.compress(f"{lines}{{\n".encode(), 1))
+    assert "t.json, line 2502" in folder.error()
+    folder.write("t.json", gzip.compress(f"{lines}7\n".encode(), 1))
+    assert "a record must be an object, but one is 7" in folder.error()
 
 
 def test_every_digit_is_kept(folder):

@@ -41,8 +41,10 @@ class Listing:
 
         def latest(file: DataFile) -> DataFile:
             old = known.get(file.name)
+            if not old or old.version != file.version:
+                return file
             # An object's footer costs requests. Those of the objects that are read are fetched anew in any case.
-            return old if old and old.version == file.version and (old.is_stable or not old.local) else file
+            return old if old.is_stable or not old.local else replace(file, facts_by_digest=old.facts_by_digest)
 
         return replace(self, files=list(map(latest, self.files)))
 

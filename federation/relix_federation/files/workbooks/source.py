@@ -14,6 +14,7 @@ from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import FILE_NUMBER, POSITION, Declared, LocalTable, Workspace
 from relix_federation.decoding.failures import source_errors
 from relix_federation.files.csv.options import CsvOptions
+from relix_federation.files.paths import file_errors
 from relix_federation.files.source_files import SourceFiles
 from relix_federation.files.workbooks.columns import SheetColumn, store_arrow
 from relix_federation.files.workbooks.tables import SheetTable, read_table
@@ -77,7 +78,9 @@ class WorkbookSource:
         for number, file in enumerate(self._files.files):
             read = partial(read_table, file.path, file.name, sheet, options, declared)
             # Analysis reads the sheet for its heading, and the run finds it still there.
-            if table := workspace.once((file.name, *key), partial(file.read_once, key, read)):
+            with file_errors(file.path):
+                table = workspace.once((file.name, *key), partial(file.read_once_for_content, key, read))
+            if table:
                 tables[number] = table
         return tables
 
