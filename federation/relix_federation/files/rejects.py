@@ -21,7 +21,7 @@ from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.core.stopping import current_stop
 from relix_federation.files.lines import LAST, NUMBER, UNDECODED, open_text
-from relix_federation.files.rejects_file import RejectsFiles
+from relix_federation.files.rejects_file import RejectsFiles, holds_rejects
 from relix_federation.files.source_files import DataFile, SourceFiles
 
 T = TypeVar("T")
@@ -112,8 +112,9 @@ class Rejects:
         return os.path.realpath(file) == os.path.realpath(self.path)
 
     def exclude_own_file(self, files: Sequence[DataFile]) -> Sequence[DataFile]:
-        """A source's files without its rejects file, which its glob may match. Alone, that is refused later."""
-        return [each for each in files if not (each.local and self.is_own_file(each.local))] or files
+        """A source's files without the rejects of an earlier run. One of its own at that path is refused later."""
+        is_old = (each.local and self.is_own_file(each.local) and holds_rejects(self.path) for each in files)
+        return [each for each, old in zip(files, is_old, strict=True) if not old] or files
 
 
 def read_limit(options: Mapping[str, object]) -> int | None:
@@ -146,7 +147,7 @@ class Screening:
         self._rejects = rejects
         self._inputs = {each.path: _Input(rejects.shown or each.name) for each in files.files}
         if any(map(rejects.is_own_file, self._inputs)):
-            raise SourceError(f"rejects names {rejects.path}, which is the file to read; choose another path")
+            raise SourceError(f"rejects names {rejects.path}, which is a file to read; choose another path")
 
     def reject(self, file: Path, line: int, last: int, name: str, reason: str) -> None:
         """Rejects the row that runs from `line` to `last`."""

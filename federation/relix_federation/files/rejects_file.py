@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from relix_federation.core.errors import SourceError
+from relix_federation.files.compression import open_bytes
 
 _NAMES = ("file", "line", "column", "reason", "text")
 _BATCH_ROWS = 1000
@@ -37,6 +38,11 @@ class RejectsFiles:
             except SourceError as error:
                 raise SourceError(f"the rejects cannot be written to {path}: {error}") from error
             inputs[source] = files
+
+
+def holds_rejects(path: Path) -> bool:
+    with open_bytes(path) as stream:
+        return stream.readline(100).rstrip() in (",".join(_NAMES).encode(), b"")
 
 
 def _read_rows(path: Path) -> Iterator[tuple[str | None, ...]]:

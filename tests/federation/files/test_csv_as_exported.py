@@ -52,6 +52,32 @@ def test_a_column_that_is_text_in_any_case_is_no_error(folder, content):
     assert folder.csv(content).heading()["n"] == "string"
 
 
+@pytest.mark.parametrize(
+    "content", ['k,n\nAl,10\nBo,"1,020.5"\nTotal,"1,030.5"\n\n', "k,n\n1,10\n2,20\nYhteismäärä,30"]
+)
+def test_a_last_row_that_adds_up_the_others(folder, content):
+    with pytest.raises(relix.RelixError, match=r"line 4: the row adds up those above it\. .* footer: 1"):
+        folder.csv(content)
+    assert len(folder.csv(content, options="footer: 0").rows()) == 3
+    assert len(folder.csv("company,n\nBP,10\nShell,20\nTotal,25\n").rows()) == 3
+
+
+def test_no_footer_is_suggested_that_would_take_rows_along(folder):
+    with pytest.raises(relix.RelixError, match="line 4") as raised:
+        folder.csv(HEADER + BODY + "Total,,42\n" + BODY)
+    assert "footer:" not in str(raised.value)
+
+
+@pytest.mark.parametrize("padding", ["", ",,"])
+def test_each_joined_export_has_its_title_and_its_total(folder, padding):
+    export = f"Stock in {{}}{padding}\n{padding}\n{HEADER}{BODY}Total,,42\n\n".format
+    assert folder.csv(export("May") + export("June"), options="footer: 1").rows() == ROWS * 2
+
+
+def test_more_lines_of_units_than_there_are_lines(folder):
+    assert folder.csv(HEADER + BODY, options="skip_after_header: 9").rows() == []
+
+
 def test_a_subtotal_among_the_rows(folder):
     content = HEADER + BODY + "Subtotal,,42\n" + BODY
     with pytest.raises(relix.RelixError, match=r"line 4: 'Subtotal' would turn the column id, of numbers, into text"):

@@ -174,6 +174,14 @@ def test_the_next_run_replaces_the_file_and_does_not_read_it(folder):
     assert rejected(folder) == []
 
 
+def test_no_input_is_overwritten(folder):
+    folder.write("a.csv", "n\n1\n")
+    folder.write("bad.csv", "n\n2\n")
+    folder.declare(f'csv("*.csv") {{ {REJECTS} }}')
+    assert "which is a file to read" in folder.error()
+    assert (folder.path / "bad.csv").read_text() == "n\n2\n"
+
+
 def test_sources_of_one_session_can_share_a_file(folder):
     folder.write("a.csv", 'n\n1\n"=x\ny"\n')
     folder.write("b.jsonl", '{"n": 1}\n{\n')
@@ -191,7 +199,7 @@ def test_a_formula_stays_text(folder):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ('rejects: "t.csv"', "which is the file to read"),
+        ('rejects: "t.csv"', "which is a file to read"),
         ("max_rejects: 1", "max_rejects needs a file"),
         ('rejects: "no/bad.csv"', "the rejects cannot be written to"),
     ],

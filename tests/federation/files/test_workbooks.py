@@ -290,6 +290,26 @@ def test_what_stands_around_the_rows(sheet, rows):
     assert [row.as_dict() for row in sheet(rows).to_list()] == [{"id": 1, "weight": 20}, {"id": 2, "weight": 22}]
 
 
+def test_a_title_above_columns_of_text(sheet):
+    assert sheet([["People"], ["name", "city"], ["Al", "Oslo"]]).to_list() == [("Al", "Oslo")]
+
+
+def test_a_last_row_that_adds_up_the_others(sheet):
+    rows = [["who", "n"], ["Al", 0.1], ["Bo", 0.2], ["Total", 0.3]]
+    with pytest.raises(relix.RelixError, match=r"row 4: it adds up those above it\. .* footer: 1"):
+        sheet(rows)
+    assert [sheet(rows, name=f"F{footer}", footer=footer).count() for footer in (0, 1)] == [3, 2]
+
+
+def test_text_keeps_its_nanoseconds_and_its_months(sheet):
+    rows = [["at", "span"], ["2024-01-01 10:00:00.123456789", "P1M"], [date(2024, 1, 2), timedelta(hours=1)]]
+    found = sheet(rows, schema={"at": "TIMESTAMP", "span": "DURATION"}).to_list()
+    assert list(map(str, found)) == [
+        "(at=2024-01-01T10:00:00.123456789Z, span=P1M)",
+        "(at=2024-01-02T00:00:00Z, span=PT1H)",
+    ]
+
+
 def test_a_header_of_two_rows_is_not_guessed(sheet):
     rows = [["Item", "Size"], ["id", "width", "height"], [1, 2, 3]]
     with pytest.raises(relix.RelixError, match="skip: 0 or skip: 1"):

@@ -8,13 +8,14 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix_federation.core.errors import SourceError
 from relix_federation.files.arrow_lines import to_arrow_lines
 from relix_federation.files.csv.layout import Layout, default_column_name
-from relix_federation.files.csv.odd_rows import REORDERED_HEADER
+from relix_federation.files.csv.odd_rows import REORDERED_HEADER, is_total_or_note
 from relix_federation.files.csv.records import LONGEST_ROW, Record, parse_records
 from relix_federation.files.lines import UNDECODED, Refuse, undecodable_message
 from relix_federation.files.writing.formats import write_texts
@@ -24,6 +25,7 @@ _STRAY_QUOTE = "a quoted value does not end where its field does; a quote inside
 _LONG_ROW = 400_000
 # RE2 repeats a pattern at most a thousand times.
 _MOST_REPEATS = 1000
+_MOST_BLANK_LINES = 2
 
 
 def write_numbered_copy(layout: Layout, reach: int, copy: Path, refuse: Refuse) -> bool:
@@ -51,6 +53,7 @@ class _Copier:
         above = [line.rstrip("\r\n") for line in layout.preamble]
         self._header = "\n".join(above[header.line - 1 : header.end]) if header else None
         self._titles = above[: header.line - 1] if header else []
+        self._between_exports = len(self._titles) + layout.footer + _MOST_BLANK_LINES * bool(layout.footer)
         self._lines_of_units = len(above) - header.end if header else 0
 
     def copy_all(self) -> None:
@@ -93,7 +96,15 @@ class _Copier:
             return regular
         names = "|".join(re.sub(r"[^\w\x80-\U0010ffff]", r"\\\g<0>", name) for name in self._layout.header.fields)
         named = pc.match_substring_regex(texts, f'(?i)^\ufeff?"?(?:{names})"?(?:{mark}|$)')
-        return pc.and_not(regular, pc.or_(named, pc.is_in(texts, pa.array(self._titles, pa.string()))))
+        regular = pc.and_not(regular, named)
+        if not self._between_exports:
+            return regular
+        # What ends one export and starts the next stands above a header, which may be in the next block.
+        is_far = np.ones(len(texts), bool)
+        is_header = pc.equal(pc.utf8_ltrim(texts, "\ufeff"), self._header).fill_null(False)
+        for index in (*pc.indices_nonzero(is_header).to_pylist(), len(texts)):
+            is_far[max(0, index - self._between_exports) : index] = False
+        return pc.and_(regular, pa.array(is_far))
 
     def _lines_from(self, index: int) -> Iterator[str]:
         """The lines from one on, as far as a row can reach."""
@@ -111,7 +122,7 @@ class _Copier:
         text = "\n".join(line.rstrip("\r\n") for line in self._lines[index : index + count]).removeprefix("\ufeff")
         if text == self._header and layout.repeated_headers == "skip":
             return len(list(islice(self._lines_from(index), count + self._lines_of_units)))
-        if text in self._titles and self._is_above_header(index):
+        if self._between_exports and self._is_between_exports(index, row, text):
             return count
         if fault := self._find_fault(row, text):
             self._refuse(row.line, row.line + count - 1, *fault)
@@ -120,9 +131,20 @@ class _Copier:
             self._out.write(_plain_line(layout, row).encode())
         return count
 
-    def _is_above_header(self, index: int) -> bool:
-        below = islice(self._lines_from(index), len(self._titles) + 1)
-        return any(line.rstrip("\r\n") == self._header for line in below)
+    def _is_between_exports(self, index: int, row: Record, text: str) -> bool:
+        """Whether a row is the title of an export that was joined on, or the footer of the one before."""
+        layout, width = self._layout, len(self._layout.names)
+        below = [
+            line.rstrip("\r\n").lstrip("\ufeff") for line in islice(self._lines_from(index), self._between_exports + 1)
+        ]
+        if self._header is None or self._header not in below[1:]:
+            return False
+        if (distance := below.index(self._header, 1)) <= len(self._titles):
+            title = self._titles[-distance]
+            is_alike = len(row.fields) < width or title.split()[:1] == text.split()[:1]
+            return text == title or (row.filled == 1 < width and is_alike and not text[:1].isdigit())
+        rest = [line for line in below[: distance - len(self._titles)] if line.strip(f" {layout.delimiter}")]
+        return len(rest) <= layout.footer and is_total_or_note(row, width)
 
     def _find_fault(self, row: Record, text: str) -> tuple[str, str] | None:
         """What is wrong with a row's shape: the column, if there is one, and the reason."""

@@ -15,7 +15,7 @@ from relix_federation.core.local_tables import Declared
 from relix_federation.decoding.decoders import Decoder
 from relix_federation.files.csv.columns import Candidate, head_texts, profile_columns
 from relix_federation.files.csv.layout import Layout, default_column_name
-from relix_federation.files.csv.misfits import check_odd_rows, count_misfits, mask_misfit
+from relix_federation.files.csv.misfits import check_odd_rows, check_sums, count_misfits, mask_misfit
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan
 from relix_federation.files.csv.spelling_detection import TooWide
@@ -79,15 +79,25 @@ def infer_heading(scan: Scan, options: CsvOptions) -> Declared:
     Where bad rows are rejected, a few values need not fit.
     """
     likely = likely_types(scan, options)
-    types = _choose_types(scan, options, _find_candidates(scan, options), likely)
+    likeliest = _find_candidates(scan, options)
+    types, numbers = _choose_types(scan, options, likeliest, likely)
     near = [each for each in _find_candidates(scan, options, share=_LEAST_SHARE) if each.name not in types]
-    found = [each for each in count_misfits(scan, options, near) if each.count and not each.has_leading_zero]
+    counted = count_misfits(scan, options, near)
+    # The first lines may hold what is no row, such as the footer of one export above the header of the next.
+    if clean := [
+        each.candidate for each in counted if each.values and not each.count and each.candidate not in likeliest
+    ]:
+        types |= _choose_types(scan, options, clean, likely)[0]
+    found = [each for each in counted if each.count and not each.has_leading_zero and each.candidate.name not in types]
     if options.lenient:
         few = {each.candidate.name: each for each in reversed(found) if are_few(each.count, each.values)}
         masks = {name: partial(mask_misfit, candidate=each.candidate, options=options) for name, each in few.items()}
-        types |= _choose_types(replace(scan, masks=masks), options, [each.candidate for each in few.values()], likely)
+        types |= _choose_types(replace(scan, masks=masks), options, [each.candidate for each in few.values()], likely)[
+            0
+        ]
     else:
         check_odd_rows(scan, options, found)
+        check_sums(scan, options, numbers, found)
     return [
         (name, types.get(name, Plain.STRING))
         for name, is_given in _heading_names(scan).items()
@@ -97,13 +107,17 @@ def infer_heading(scan: Scan, options: CsvOptions) -> Declared:
 
 def _choose_types(
     scan: Scan, options: CsvOptions, candidates: list[Candidate], likely: Declared
-) -> dict[str, ValueType]:
+) -> tuple[dict[str, ValueType], dict[str, Decoder]]:
+    """The columns that have a type, and the decoders of those that are numbers."""
     types: dict[str, ValueType] = {}
+    numbers: dict[str, Decoder] = {}
     for candidate, result in zip(candidates, profile_columns(scan, options, candidates, likely), strict=True):
         # Numbers that are too wide fail the queries that read them. As text they would sort wrongly.
         if isinstance(result, Decoder | TooWide):
             types.setdefault(candidate.name, candidate.declared)
-    return types
+        if isinstance(result, Decoder) and candidate.declared is Plain.NUMBER:
+            numbers[candidate.name] = result
+    return types, numbers
 
 
 def _has_value(scan: Scan, name: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 import re
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from relix_federation.core.errors import SourceError
+from relix_federation.files.compression import compression
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.records import Record, parse_records
 from relix_federation.files.csv.titles import (
@@ -24,9 +26,10 @@ from relix_federation.files.csv.titles import (
     stands_over_numbers,
 )
 from relix_federation.files.lines import UNDECODED, open_text, read_blocks, undecodable_message
+from relix_federation.files.paths import file_errors
 
 _HEAD_CHARACTERS = 2**17
-_TAIL_LINES = 50
+_TAIL_LINES, _TAIL_BYTES = 50, 4096
 # Excel's way to name the delimiter.
 _SEP_LINE = re.compile(r'("?)sep=(\\t|[^"\r\n])\1[,;\t ]*[\r\n]*', re.IGNORECASE)
 _NEEDS_QUOTES = re.compile('[",;|\t\r\n]|^ | $|^\ufeff|^$')
@@ -82,6 +85,15 @@ class Layout:
         with self.open_blocks() as blocks:
             yield from parse_records(chain.from_iterable(blocks), self.delimiter, len(self.preamble))
 
+    def last_line(self) -> str:
+        """The last line that is not blank, or its end. A plain file is not read through for it."""
+        if self.line_count is not None or self.encoding != "utf-8-sig" or compression(self.file) != "uncompressed":
+            return "".join(self.delimiter.join(row.fields) for row in self.last_rows()[-1:])
+        with file_errors(self.file), self.file.open("rb") as stream:
+            stream.seek(max(0, stream.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            tail = stream.read().decode(errors="replace")
+        return re.split("[\r\n]", tail.rstrip(f" \r\n{self.delimiter}"))[-1]
+
     def last_rows(self) -> list[Record]:
         """The rows on the last few lines, without the empty ones. The first may be the end of a longer one."""
         with self.open_blocks() as blocks:
@@ -116,7 +128,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None,
     end = _count_lines(file, options) - options.footer if options.footer else None
     with open_text(file, options.encoding, lenient=options.lenient) as text:
         skipped = list(islice(text, options.skip or 0))
-        lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, SAMPLE_ROWS))
+        lines = text.readlines(_HEAD_CHARACTERS) + list(islice(text, SAMPLE_ROWS + (options.skip_after_header or 0)))
         whole = not text.read(1)
     if end is not None and end <= len(skipped) + len(lines):
         if lines and end < len(skipped) + options.header:
@@ -155,7 +167,7 @@ def find_layout(file: Path, options: CsvOptions, declared: Sequence[str] | None,
     header = chosen.rows[start] if options.header else None
     if header and UNDECODED.search("".join(header.fields)):
         raise SourceError(f"{file}, line {header.line}: {undecodable_message(options.encoding)}")
-    above += options.skip_after_header or 0
+    above = min(above + (options.skip_after_header or 0), len(every_line))
     head = tuple(row for row in chosen.rows[start:] if row.line > above)
     repeated_headers = options.repeated_headers or "keep"
     if header and options.repeated_headers != "keep":
@@ -204,6 +216,14 @@ def _without_odd_widths(split: _Split) -> _Split:
     if usual == 1 or count * 2 <= len(split.rows) - start:
         return split
     return _Split(split.delimiter, [row for i, row in enumerate(split.rows) if i < start or len(row.fields) == usual])
+
+
+def _first_export(split: _Split) -> _Split:
+    """The split without the exports that were joined on, if they have titles: those are no rows of its table."""
+    rows = split.rows
+    start = next((i for i, row in enumerate(rows[:MOST_TITLE_ROWS]) if row.filled > 1), 0)
+    again = (i - start for i in range(2 * start + 2, len(rows)) if rows[i].fields == rows[start].fields)
+    return _Split(split.delimiter, rows[: next(again, None)]) if start else split
 
 
 def _judge_repeats(header: Record, rows: Sequence[Record]) -> str:
@@ -272,7 +292,7 @@ def _find_header_by_names(
 
 def _find_header_by_shape(splits: list[_Split], options: CsvOptions) -> tuple[_Split, int]:
     """Finds the header without declared names: the delimiter that gives a table, under whatever is plainly a title."""
-    splits = list(map(_without_odd_widths, splits)) if options.lenient else splits
+    splits = [_first_export(_without_odd_widths(each) if options.lenient else each) for each in splits]
     places = [(each, 0 if options.skip is not None else count_title_rows(each.rows)) for each in splits]
 
     def merit(place: tuple[_Split, int]) -> tuple[int, ...]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from relix_dialects.duckdb.templates import Transform, cases, column, let, select
@@ -14,7 +14,7 @@ from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.decoding import texts
-from relix_federation.decoding.decoders import VALUE
+from relix_federation.decoding.decoders import VALUE, Decoder
 from relix_federation.files.csv.columns import Candidate, is_any, is_unreadable
 from relix_federation.files.csv.layout import Layout
 from relix_federation.files.csv.odd_rows import (
@@ -115,6 +115,33 @@ def check_odd_rows(scan: Scan, options: CsvOptions, found: Sequence[Misfits]) ->
             f"{layout.file}, line {row.line}: '{text[:80]}' would turn the column {name}, of {kind}s, into text. "
             + advice
         )
+
+
+def check_sums(scan: Scan, options: CsvOptions, numbers: Mapping[str, Decoder], found: Sequence[Misfits]) -> None:
+    """Refuses to read a last row as data if it is labelled as a total, and its `numbers` are those above it added up.
+
+    Any word is such a label in a column that it would turn into text.
+    """
+    labels = {each.first for each in found if each.count == 1 and re.fullmatch(r"\D{4,}", each.first or "")}
+    for layout in scan.layouts if numbers and options.footer is None else ():
+        cells = {cell.strip(' "') for cell in layout.last_line().split(layout.delimiter)}
+        if not (cells & labels or any(map(is_total, cells))) or len(rows := layout.last_rows()) < 3:
+            continue
+        sums = {name: text for name in numbers if (text := layout.cell(rows[-1], name)) and text not in options.nulls}
+        tests = {
+            f"s{i}": fill(
+                "sum(CAST($each AS DOUBLE)) / NULLIF(CAST($last AS DOUBLE), 0) BETWEEN 2 - 1e-9 AND 2 + 1e-9",
+                each=numbers[name].read(column(f"t{i}")),
+                last=numbers[name].read(fill("$text", text=text)),
+            )
+            for i, (name, text) in enumerate(sums.items())
+        }
+        own = replace(scan, layouts=[layout])
+        if tests and any(scan.workspace.run(select(tests, own.texts(list(sums)))).fetchall()[0]):
+            raise SourceError(
+                f"{layout.file}, line {rows[-1].line}: the row adds up those above it. If it is a total, say "
+                "footer: 1; if it is a row, footer: 0"
+            )
 
 
 def _is_rare(misfits: Misfits) -> bool:

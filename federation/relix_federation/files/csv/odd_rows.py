@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 from relix_federation.core.errors import SourceError
 from relix_federation.files.csv.layout import Layout
@@ -26,6 +25,7 @@ _UNIT = re.compile(
 )
 _NO_VALUE = re.compile(r"(?i)[-–—.?*\s]*|n/?a|#n/a|nan|null|none|nil|unknown|missing|tbd")
 
+_NOTE = re.compile(r"\w\W* \W*\w|^[-=*]{3}|^#|^(?i:end|eof)$")
 _NUMERIC = re.compile(r"[-+($€£\s]*\d")
 
 
@@ -50,21 +50,27 @@ def advise_on_units(header: Record, row: Record) -> str:
     return advice + f"; if it is the header, skip: {row.line - 1}" * is_fuller
 
 
+def is_total_or_note(row: Record, width: int) -> bool:
+    cells = [cell.strip() for cell in row.fields if cell.strip()]
+    is_note = width > 1 and len(cells) == 1 and bool(_NOTE.search(cells[0]))
+    return is_note or any(map(is_total, cells))
+
+
 def find_footer(last_rows: Sequence[Record], width: int) -> list[Record]:
     """Those of a table's last rows that look like a footer: from a total, an empty row or a lone remark on."""
-    pairs = list(pairwise(last_rows))[-MOST_FOOTER_ROWS:]
-    footer: list[Record] = []
-    for start in range(len(pairs) - 1, -1, -1):
-        above, row = pairs[start]
-        cells = [cell.strip() for cell in row.fields if cell.strip()]
-        is_remark = width > 1 and len(cells) == 1 and bool(re.search(r"\w\W* \W*\w|^[-=*#]{3}|^#", cells[0]))
-        if any(map(is_total, cells)) or is_remark:
-            footer = [each for _, each in pairs[start:]]
-        elif row.line > above.end + 1 and not footer and not any(a.end + 1 < b.line for a, b in pairs[:start]):
-            return [each for _, each in pairs[start:]]
-        elif footer:
-            break
-    return footer
+
+    def numbers_in(row: Record) -> list[int]:
+        return [index for index, cell in enumerate(row.fields) if _NUMERIC.match(cell)]
+
+    rows = list(last_rows[-MOST_FOOTER_ROWS - 1 :])
+    gaps = [at for at in range(1, len(rows)) if rows[at].line > rows[at - 1].end + 1]
+    for start in range(1, len(rows)):
+        others = [row for row in rows[start:] if not is_total_or_note(row, width)]
+        # A row that has its numbers where the table's have theirs is one of those.
+        is_data = any(numbers_in(row) == numbers_in(rows[start - 1]) for row in others)
+        if (rows[start] not in others or gaps == [start]) and not is_data:
+            return rows[start:]
+    return []
 
 
 def footer_option(layout: Layout, footer: Sequence[Record]) -> str:

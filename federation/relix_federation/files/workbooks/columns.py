@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,16 +15,17 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from relix_dialects.duckdb.dialect import DUCKDB
+from relix_dialects.duckdb.nanoseconds import restore_nanoseconds
 from relix_dialects.duckdb.templates import cast_to, field, select, struct
 from relix_dialects.duckdb.text import display_text
 from relix_dialects.portable import Expr, identifier
 from relix_dialects.templates import fill
-from relix_dialects.types import FLOAT_DIGITS, KINDS, MAX_DIGITS, Mixed, Plain, ValueType, kind_of
+from relix_dialects.types import FLOAT_DIGITS, IN_NANOSECONDS, KINDS, MAX_DIGITS, Mixed, Plain, ValueType, kind_of
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Workspace
 from relix_federation.decoding import texts
 from relix_federation.decoding.decoders import VALUE, Decoder
-from relix_federation.decoding.scalars import measured_type, too_wide_message
+from relix_federation.decoding.scalars import NO_MONTHS, measured_type, too_wide_message
 from relix_federation.files.csv.inference import number_pattern
 from relix_federation.files.csv.odd_rows import is_total
 from relix_federation.files.csv.options import CsvOptions
@@ -146,7 +148,18 @@ class SheetColumn:
         values = pc.coalesce(*parts) if parts else pa.nulls(cells.count, pa.string())
         if declared is Plain.NUMBER:
             return self._read_numbers(values, has_text=Plain.STRING in cells.parts)
-        return Typed(values, Decoder(declared, lambda text: texts.parse_text(text, declared)))
+        written = cells.parts.get(Plain.STRING) if declared in IN_NANOSECONDS else None
+        if written is None or not pc.match_substring_regex(written, r"[.,]\d{7}").true_count:
+            return Typed(values, Decoder(declared, lambda text: texts.parse_text(text, declared)))
+        type_ = IN_NANOSECONDS[declared]
+
+        def read(both: Expr) -> Expr:
+            value = texts.parse_text(field(both, "value"), declared)
+            return restore_nanoseconds(value, field(both, "text"), type_, f"the column {self.name}: ")
+
+        return Typed(
+            pa.StructArray.from_arrays([values, written.fill_null("")], ["value", "text"]), Decoder(type_, read)
+        )
 
     def _convert(self, part: pa.Array, own: Plain, declared: Plain) -> pa.Array:
         """The standard text of cells of one type, as values of another."""
@@ -169,6 +182,8 @@ class SheetColumn:
         position = pc.index(pc.and_(written.is_valid(), values.is_null()), True).as_py()
         text = written[position].as_py()
         wanted = "DOUBLE" if declared is Plain.FLOAT else kind_of(declared).upper()
+        if declared is Plain.DURATION and re.match(texts.CALENDAR_MONTHS, text):
+            why = f"is not a DURATION{NO_MONTHS}"
         advice = self._advice(position) or self._hint(text, own, declared)
         raise SourceError(
             f"{self._place(position)}: '{text[:80]}' {why or f'is not a {wanted}. {advice}'.rstrip('. ')}"
@@ -177,6 +192,8 @@ class SheetColumn:
     def _hint(self, text: str, own: Plain, declared: Plain) -> str:
         if own is Plain.FLOAT and declared in (Plain.DATE, Plain.TIMESTAMP, Plain.TIME):
             return "The cell is a plain number; give it the format of a date or a time"
+        if (own, text) == (Plain.TIME, "00:00:00") and declared in (Plain.DATE, Plain.TIMESTAMP):
+            return f'The cell holds a date of 0 or less. If it stands for no value, add nulls: ["{text}"]'
         if own is Plain.STRING and declared in (Plain.DATE, Plain.TIMESTAMP) and any(map(str.isdigit, text)):
             return 'If it is one, give its form, as in date_format: "%d/%m/%y"'
         return f'If it stands for no value, add nulls: ["{text[:80]}"]' * (not any(map(str.isdigit, text)))

@@ -42,7 +42,10 @@ class WorkbookSource:
                     found.setdefault(each.name.casefold(), each)
         self._check_columns(tables, [each.name for each in found.values()], options)
         with source_errors(f"{self._files}: "):
-            return [(each.name, each.infer_type()) for each in found.values()]
+            heading = [(each.name, each.infer_type()) for each in found.values()]
+        for table in tables if options.footer is None else ():
+            table.check_sums()
+        return heading
 
     def row_count(self) -> int | None:
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 from relix_dialects.types import Plain
 from relix_federation.core.errors import SourceError
 from relix_federation.files.csv.layout import default_column_name
-from relix_federation.files.csv.odd_rows import MOST_FOOTER_ROWS, advise_on_units, find_footer, is_units
+from relix_federation.files.csv.odd_rows import MOST_FOOTER_ROWS, advise_on_units, find_footer, is_total, is_units
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.records import Record
 from relix_federation.files.csv.titles import MOST_TITLE_ROWS, SAMPLE_ROWS, count_title_rows, find_table_above
@@ -47,6 +48,17 @@ class SheetTable:
 
     def index_of(self, name: str) -> int | None:
         return self._indexes.get(name.strip().casefold())
+
+    def check_sums(self) -> None:
+        """Refuses to read a row of the footer as data if it is labelled as a total, and adds up those above it."""
+        numbers = self.row_numbers[-MOST_FOOTER_ROWS:].to_pylist()
+        for position, number in enumerate(numbers, len(self.row_numbers) - len(numbers)):
+            labels = (each.parts[Plain.STRING][position].as_py() for each in self.columns if Plain.STRING in each.parts)
+            if position < 2 or number not in self.odd_rows or not any(map(is_total, filter(None, labels))):
+                continue
+            for values in (each.parts[Plain.FLOAT] for each in self.columns if Plain.FLOAT in each.parts):
+                if (total := values[position].as_py()) and math.isclose(total, pc.sum(values[:position]).as_py() or 0):
+                    raise SourceError(f"{self.place}, row {number}: it adds up those above it. {self.odd_rows[number]}")
 
     def describe_cell(self, name: str, position: int) -> str:
         letters = column_letters(self.left + (self.index_of(name) or 0))
@@ -151,7 +163,7 @@ def _find_header_by_shape(place: str, grid: Grid, top: list[Record]) -> int:
         # In one column, only the change from text to other values shows where a title ends.
         texts = next((index for index, row in enumerate(top) if not is_text(row)), 0)
         return texts - 1 if texts > 1 and top[texts - 1].line > top[texts - 2].line + 1 else 0
-    reach = range(1, min(MOST_TITLE_ROWS, len(top) - 1))
+    reach = range(1, min(MOST_TITLE_ROWS, len(top)))
     wider = [index for index in reach if counts[0] < counts[index] >= max(counts[:index]) and is_names(top[index])]
     # A first row of values ends the search, unless an empty row sets a later one apart.
     likely = (i for i in wider if is_text(top[i]) and (i == wider[0] or top[i].line > top[i - 1].line + 1))
@@ -159,11 +171,20 @@ def _find_header_by_shape(place: str, grid: Grid, top: list[Record]) -> int:
     if not start:
         return 0
     row, above = top[start], top[start - 1]
-    is_set_apart, is_over_values = row.line > above.line + 1, is_text(row) and not is_text(top[start + 1])
+    is_set_apart, is_over_values = (
+        row.line > above.line + 1,
+        is_text(row) and not all(map(is_text, top[start + 1 : start + 2])),
+    )
     is_title = max(counts[:start]) == 1 or is_set_apart
-    if is_title and (is_set_apart or is_over_values) and not find_table_above(top, start):
+    # One cell does not name a table that is wider throughout, unless the first column is its index.
+    is_too_narrow = counts[0] == 1 and bool(top[0].fields[0]) and 2 * counts[start:].count(1) < len(counts) - start
+    if (
+        is_title
+        and (is_set_apart or is_over_values or (is_too_narrow and is_text(row)))
+        and not find_table_above(top, start)
+    ):
         return start
-    if is_over_values or counts[0] == 1 < counts[start] - 1 or (is_title and is_set_apart):
+    if is_over_values or is_too_narrow or counts[0] == 1 < counts[start] - 1 or (is_title and is_set_apart):
         raise SourceError(
             f"{place}: both row {top[0].line} and row {row.line} could be the header; "
             f"say which with skip: {top[0].line - 1} or skip: {row.line - 1}"
