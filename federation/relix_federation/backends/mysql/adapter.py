@@ -20,6 +20,7 @@ from relix_dialects.stored import StoredTable
 from relix_dialects.types import INT64, Exact, Plain, ValueType
 from relix_federation.alchemy.adapter import ConnectionAdapter
 from relix_federation.alchemy.urls import engine_for
+from relix_federation.backends.mysql.load_data import LOCAL_FILES
 from relix_federation.backends.mysql.tls import split_tls
 from relix_federation.core.errors import SourceError, TooWide, Unreachable
 from relix_federation.core.registry import sql_backend
@@ -83,7 +84,8 @@ class MySqlAdapter(ConnectionAdapter):
         if find_spec("pymysql") is None:
             raise Unreachable(f"MySQL and MariaDB need the PyMySQL driver: {sql_backend('mysql').install_command}")
         url, tls = split_tls(url)
-        engine = engine_for(url, connect_args=tls)
+        flags = int(str(url.query.get("client_flag", 0))) | LOCAL_FILES
+        engine = engine_for(url.update_query_dict({"client_flag": str(flags)}), connect_args=tls)
         event.listen(engine, "do_connect", _connect_with_deadline)
         return engine
 

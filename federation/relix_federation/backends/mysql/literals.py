@@ -16,10 +16,14 @@ from relix_federation.core.writing.target_columns import TargetColumn
 _STATEMENT_BYTES = 512 << 10
 
 
-def to_rows(batch: pa.RecordBatch, columns: Sequence[TargetColumn], most_rows: int) -> Iterator[pa.Array]:
-    """Each row's literals, with commas between them, in parts that each fit one statement."""
+def to_rows(batch: pa.RecordBatch, columns: Sequence[TargetColumn]) -> pa.Array:
+    """Each row's literals, with commas between them."""
     literals = [_to_literals(*each).fill_null("NULL") for each in zip(batch.columns, columns, strict=True)]
-    rows = pc.binary_join_element_wise(*literals, ",")
+    return pc.binary_join_element_wise(*literals, ",")
+
+
+def split_rows(rows: pa.Array, most_rows: int = _STATEMENT_BYTES) -> Iterator[pa.Array]:
+    """Parts that each fit one statement."""
     ends, start = np.cumsum(pc.binary_length(rows).to_numpy(), dtype=np.int64), 0
     while start < len(rows):
         fitting = int(np.searchsorted(ends, (ends[start - 1] if start else 0) + _STATEMENT_BYTES)) - start
@@ -41,7 +45,7 @@ def _to_literals(values: pa.Array, column: TargetColumn) -> pa.Array:
     if pa.types.is_decimal(type_):
         return _to_decimals(values)
     if pa.types.is_integer(type_) or pa.types.is_boolean(type_):
-        return values.cast(pa.string())
+        return (values.cast(pa.int8()) if pa.types.is_boolean(type_) else values).cast(pa.string())
     if pa.types.is_binary(type_):
         return pc.binary_join_element_wise("X'", to_hex(_to_stored_bytes(values, column)).cast(pa.string()), "'", "")
     if pa.types.is_duration(type_):

@@ -1,7 +1,4 @@
-"""The statements of one write to MySQL or MariaDB.
-
-Rows go in INSERT statements. LOAD DATA LOCAL would let the server ask for any file, and turns errors into warnings.
-"""
+"""The statements of one write to MySQL or MariaDB."""
 
 from __future__ import annotations
 
@@ -19,10 +16,10 @@ from relix_dialects.portable import Expr, identifier
 from relix_dialects.sql import cast
 from relix_federation.backends.mysql.adapter import MIN_ERROR_COUNT
 from relix_federation.backends.mysql.catalog import ROW_ID
-from relix_federation.backends.mysql.literals import to_rows
+from relix_federation.backends.mysql.literals import split_rows, to_rows
+from relix_federation.backends.mysql.load_data import can_load, load_data
 from relix_federation.backends.mysql.side_effects import SideEffects
 from relix_federation.core.errors import SourceError
-from relix_federation.core.stopping import current_stop
 from relix_federation.core.writing.merging import check_staged_keys, merge, with_checked_keys
 from relix_federation.core.writing.sending import join_texts, send_pipelined
 from relix_federation.core.writing.statements import Statements, table_at
@@ -39,6 +36,8 @@ _KEY_SETTINGS = """SHOW VARIABLES WHERE variable_name IN
     ('sql_require_primary_key', 'innodb_force_primary_key', 'sql_generate_invisible_primary_key')"""
 _ROW_ID = f"`{ROW_ID}` BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY"
 _ACCESS_DENIED = (1044, 1142, 1143)
+# LOAD DATA leaves gaps in AUTO_INCREMENT, which a few rows are spared.
+_LEAST_LOADED = 1000
 _UNION_ROWS = 500  # each is a SELECT of its own
 _NAMED_COLUMN = re.compile(r"(?<=column )(?:'(?:relix_\w+\.)?(.+?)' at row|`[^`]*`\.`[^`]*`\.`(.+?)` at row)")
 _LONG_NUMBER = r"[\d.]{16}|\d[eE]"  # a double keeps any other
@@ -94,6 +93,7 @@ class Loader:
         """CREATE TABLE ends a transaction, but together with its SELECT it is all or nothing."""
         statements = self._statements
         self.fetch(statements.create_stage(False, exp.Var(this=_ROW_ID)))
+        self.fetch("START TRANSACTION")
         self._stage()
         settings = {name for name, value in self.fetch(_KEY_SETTINGS) if value == "ON"}
         needs_key = settings and "sql_generate_invisible_primary_key" not in settings and not self._load.keys
@@ -118,10 +118,11 @@ class Loader:
 
     def _write(self, in_transaction: bool) -> Changes:
         load, statements = self._load, self._statements
-        if is_staged := load.needs_staging and self._create_stage():
-            self._stage()
+        is_staged = load.needs_staging and self._create_stage()
         if not in_transaction:
             self.fetch("START TRANSACTION")
+        if is_staged:
+            self._stage()
         effects = SideEffects(self, statements)
         changes = Changes(deleted=effects.delete_all(self._is_mariadb) if load.mode is Mode.REPLACE else 0)
         if is_staged:
@@ -131,7 +132,7 @@ class Loader:
         elif load.needs_staging:
             changes += self._merge_inline(effects)
         else:
-            changes += Changes(self._insert(statements.target_with_columns, self._columns))
+            changes += Changes(self._insert(statements.target, self._columns))
         changes += Changes(warnings=tuple(filter(None, map(self._advance_sequence, load.batches.id_ranges))))
         if not in_transaction:
             self.fetch("COMMIT")
@@ -148,14 +149,28 @@ class Loader:
         return True
 
     def _stage(self) -> None:
-        self._insert(f"{self._statements.stage} ({', '.join(self._staged)})", self._staged)
+        self._insert(self._statements.stage, self._staged)
         check_staged_keys(self, self._statements)
 
     def _insert(self, table: str, columns: dict[str, TargetColumn]) -> int:
+        """Inside a transaction. Rows that LOAD DATA warns of are taken back, for an INSERT to judge."""
+        names, connection = (
+            ", ".join(self._statements.text(identifier(each)) for each in columns),
+            self._cursor.connection,
+        )
+        may_load = can_load(connection, columns.values()) and self.fetch("SELECT @@local_infile")[0][0]
         counts = []
 
         def send(rows: pa.Array) -> None:
-            counts.append(self._change_exactly(f"INSERT INTO {table} VALUES ({join_texts(rows, '),(')})", columns))
+            if may_load and len(rows) >= _LEAST_LOADED:
+                self.fetch("SAVEPOINT loading")
+                if load_data(connection, table, names, (join_texts(rows, "\n") + "\n").encode()) == len(rows):
+                    counts.append(len(rows))
+                    return
+                self.fetch("ROLLBACK TO loading")
+            for part in split_rows(rows):
+                statement = f"INSERT INTO {table} ({names}) VALUES ({join_texts(part, '),(')})"
+                counts.append(self._change_exactly(statement, columns))
 
         self._send(self._load.batches, send)
         return sum(counts)
@@ -170,28 +185,24 @@ class Loader:
         empty = self._statements.text(exp.select(*compared).from_(table_at(load.path)).where(exp.false()))
 
         def send(rows: pa.Array) -> None:
-            statements = self._statements.over(f"{empty} UNION ALL SELECT {join_texts(rows, ' UNION ALL SELECT ')}")
-            effects.check_update(statements)
-            changes.append(merge(self, statements, len(rows)))
+            for part in split_rows(rows, _UNION_ROWS):
+                statements = self._statements.over(f"{empty} UNION ALL SELECT {join_texts(part, ' UNION ALL SELECT ')}")
+                effects.check_update(statements)
+                changes.append(merge(self, statements, len(part)))
 
-        self._send(with_checked_keys(load), send, _UNION_ROWS)
+        self._send(with_checked_keys(load), send)
         return sum(changes, Changes())
 
-    def _send(
-        self, batches: Iterable[pa.RecordBatch], send: Callable[[pa.Array], None], most_rows: int = 1 << 20
-    ) -> None:
+    def _send(self, batches: Iterable[pa.RecordBatch], send: Callable[[pa.Array], None]) -> None:
         columns = self._load.target_columns
 
-        def send_batch(item: tuple[pa.RecordBatch, list[pa.Array]]) -> None:
+        def send_batch(item: tuple[pa.RecordBatch, pa.Array]) -> None:
             for values, column in zip(item[0].columns, columns, strict=True):
                 if column.kind == "json" and not self._is_mariadb:
                     self._check_json_numbers(values, column)
-            for rows in item[1]:
-                stop.check()
-                send(rows)
+            send(item[1])
 
-        stop = current_stop()
-        send_pipelined(((each, list(to_rows(each, columns, most_rows))) for each in batches), send_batch)
+        send_pipelined(((each, to_rows(each, columns)) for each in batches), send_batch)
 
     def _change_exactly(self, statement: str, columns: dict[str, TargetColumn]) -> int:
         """Even a strict server only notes that it cut a text's spaces, so the warnings are read."""

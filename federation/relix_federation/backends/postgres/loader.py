@@ -32,6 +32,9 @@ _RIGHTS = """SELECT has_database_privilege(current_database(), 'TEMPORARY'), row
 # A cast to a type with a size would cut a value, where the assignment to its column refuses it.
 _UNSIZED_TYPES = """SELECT attname::text, format_type(atttypid, -1) FROM pg_attribute
     WHERE attrelid = %s::regclass AND attnum > 0"""
+# The planner charges an index for the pages that it visits, but an update visits them by any plan.
+_FOR_MERGING = """SELECT set_config('jit', 'off', true),
+    set_config('random_page_cost', LEAST(current_setting('random_page_cost')::float8, 1.1)::text, true)"""
 _INLINE_BYTES = 8 << 20
 
 
@@ -94,6 +97,7 @@ class Loader:
         rows = self._copy(statements.stage)
         keys = f" ({', '.join(f'c{each}' for each in self._load.keys)})" if self._load.keys else ""
         self._cursor.execute(f"ANALYZE {statements.stage}{keys}")
+        self._cursor.execute(_FOR_MERGING)
         check_staged_keys(self, statements)
         changes = self._merge(statements, rows)
         self._cursor.execute(statements.drop_stage())

@@ -74,3 +74,19 @@ def test_a_number_in_json_keeps_its_digits_or_is_refused(either):
     else:
         write(either, {"v": [kept := long]}, "replace")
     assert either.values("d.t") == [kept]
+
+
+@pytest.mark.parametrize("either", ["mariadb", pytest.param("mysql", marks=pytest.mark.soak)], indirect=True)
+def test_a_bulk_load_keeps_awkward_values_and_skips_no_row(either):
+    either.create(
+        "CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(20), n DECIMAL(30, 12), f DOUBLE, b BOOL, at DATETIME(6))"
+    )
+    texts = ["", "NULL", None, "\\N", "a'b", "''", "a\\", "x,y\n", "\r\0\x1a", "🙂 ", "'"]
+    rows = [
+        {"id": i, "s": texts[i % len(texts)], "n": Decimal(i) / 10**12, "f": 0.1 * i, "b": i % 2 == 0, "at": MOMENT}
+        for i in range(2000)
+    ]
+    assert write(either, rows, "append").inserted == 2000
+    with pytest.raises(relix.QueryExecutionError, match="Duplicate entry '5'"):
+        write(either, [*rows, rows[5]], "replace")
+    assert either.rows("τ id (d.t)") == [tuple(row.values()) for row in rows]
