@@ -40,7 +40,11 @@ def public():
         yield each
         for name, member in inspect.getmembers(each) if inspect.isclass(each) else ():
             member = member.fget if isinstance(member, property) else member
-            if inspect.isroutine(member) and name[0] != "_" and getattr(member, "__module__", "").startswith("relix"):
+            if (
+                inspect.isroutine(member)
+                and name[0] != "_"
+                and (getattr(member, "__module__", "") or "").startswith("relix")
+            ):
                 yield member
 
 
