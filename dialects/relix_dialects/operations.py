@@ -201,6 +201,37 @@ class Op(StrEnum):
     UNNEST_POSITIONS = auto()  # (a): likewise, each element's position
     PAD_EMPTY = auto()  # (a): only under those two. For an empty or NULL array, one row where both are NULL
 
+    SERIES_THROUGH = (
+        "generate_series",
+        "generate_series($a, $b, $c)",
+    )  # (first, last, step): of whole numbers or TIMESTAMPs
+    SERIES_BEFORE = "range", "range($a, $b, $c)"  # likewise, without `last`
+
+    # Just what DuckDB's function does, for SQL in its dialect.
+    SIMPLE_UPPER = "upper by code point", "upper($a)"
+    SIMPLE_LOWER = "lower by code point", "lower($a)"
+    REVERSE_GRAPHEMES = "reverse by grapheme", "reverse($a)"
+    TRIM_SPACES = "trim of spaces", "trim($a)"
+    LTRIM_SPACES = "ltrim of spaces", "ltrim($a)"
+    RTRIM_SPACES = "rtrim of spaces", "rtrim($a)"
+    TRIM_CHARACTERS = "trim of characters", "trim($a, $b)"
+    LTRIM_CHARACTERS = "ltrim of characters", "ltrim($a, $b)"
+    RTRIM_CHARACTERS = "rtrim of characters", "rtrim($a, $b)"
+    TRANSLATE = "translate", "translate($a, $b, $c)"
+    SIGNED_REST = "substring from either end", "substring($a, $b)"
+    SIGNED_SUBSTRING = "substring in either direction", "substring($a, $b, $c)"
+    FIRST_GROUP = "regexp_extract", "regexp_extract($a, $b, CAST($c AS INTEGER))"
+    ALL_GROUPS = "regexp_extract_all", "regexp_extract_all($a, $b, CAST($c AS INTEGER))"
+    JSON_EXTRACT = "json_extract", "CAST(json_extract($a, $b) AS VARCHAR)"
+    JSON_EXTRACT_TEXT = "json_extract_string", "json_extract_string($a, $b)"
+    JSON_LENGTH = "json_array_length", "CAST(json_array_length($a) AS BIGINT)"
+    STRFTIME = "strftime", "strftime($a, $b)"
+    STRPTIME = "strptime", "strptime($a, $b)"
+    TRY_STRPTIME = "try_strptime", "try_strptime($a, $b)"
+    NEAREST_REAL = "cast to REAL", "CAST(CAST(CAST($a AS FLOAT) AS VARCHAR) AS DOUBLE)"
+    NATIVE_TEXT = "DuckDB's text of a value", "CAST($a AS VARCHAR)"
+    NATIVE_PARSE = "DuckDB's reading of a text"  # (s): a value of the node's type, or NULL
+
     # Aggregates. The first four keep NULLs.
     COLLECT = auto()  # (x[, position]): an array
     ANY_VALUE = auto()
@@ -221,6 +252,8 @@ class Op(StrEnum):
     LEAD = auto()  # (x, n)
     FIRST_VALUE = auto()
     LAST_VALUE = auto()
+    FIRST_KNOWN = "FIRST_VALUE with IGNORE NULLS"
+    LAST_KNOWN = "LAST_VALUE with IGNORE NULLS"
     NTH_VALUE = auto()  # (x, n)
     RANGE_OFFSET = auto()  # (n): a constant bound of a RANGE frame, whose one key is a number of the same type
 

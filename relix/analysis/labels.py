@@ -120,8 +120,8 @@ def lateral_text(lateral: r.Lateral | LateralQuery) -> str:
 
 def _in_engine_label(relation: e.InEngine) -> str:
     match relation:
-        case e.Fix(name):
-            return f"FIX {name}"
+        case e.Fix(name) | e.FixAll(name):
+            return f"{keyword_of(relation)} {name}"
         case e.Iterate(name, stop=stop):
             return f"ITERATE {name} {stop_text(stop)}"
         case e.Closure():

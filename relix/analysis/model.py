@@ -72,10 +72,10 @@ class Model:
         )
         return model
 
-    def refresh_for(self, written: Rel) -> Model:
-        """Returns this model with the sources and views that an expression reaches bound to their current headings."""
+    def refresh_for(self, *written: Rel) -> Model:
+        """Returns this model with the sources and views that expressions reach bound to their current headings."""
         self._catalog.expire()
-        stale = find_stale([(written, Scope())], lambda scope: self._names(scope, self._seen_tables))
+        stale = find_stale([(each, Scope()) for each in written], lambda scope: self._names(scope, self._seen_tables))
         if not stale:
             return self
         model, analysis = self._successor(_raise)

@@ -107,14 +107,28 @@ class Session(Inputs):
         """One expression, as text or as a tree, analysed now. `params` are the values of its `$name`s."""
         expect(isinstance(expression, str | Rel), "relation takes Relix text or a tree", expression)
         written = parse_relation(expression) if isinstance(expression, str) else check_nesting(expression)
-        before = self._model
-        if (model := before.refresh_for(written)) is not before:
-            with self._lock:
-                self._model = model if self._model is before else self._model
+        model = self._refreshed([written])
         tree, lints = model.bind_and_check(written)
         emit_warnings(lints)
         values = {name: model.bind(node_of(value)) for name, value in params.items()}
         return Relation(self._runtime, model, bind_parameters(tree, values))
+
+    def from_sql(self, text: str, /, **params: object) -> Relation:
+        """One query in DuckDB's SQL, over all that the session knows. `params` are the values of its `$name`s."""
+        from relix.sql import parsing, queries  # Relix text is analysed sooner without it
+
+        syntax = parsing.parse_query(text)
+        model = self._refreshed(queries.names_in(syntax))
+        values = {name: model.bind(node_of(value)) for name, value in params.items()}
+        return Relation(self._runtime, model, bind_parameters(queries.translate_query(syntax, model, values), values))
+
+    def _refreshed(self, written: Sequence[Rel]) -> Model:
+        """The model, with what these expressions name bound to its current heading."""
+        before = self._model
+        if (model := before.refresh_for(*written)) is not before:
+            with self._lock:
+                self._model = model if self._model is before else self._model
+        return model
 
     def connection(self, name: str, target: object) -> Self:
         """Declares a connection to a URL, or to an `Engine`, `Database` or `SparkSession`, which is never closed."""

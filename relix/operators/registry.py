@@ -9,6 +9,7 @@ from relix.algebra.operators.in_engine import (
     Cluster,
     Cover,
     Fix,
+    FixAll,
     Iterate,
     Optimize,
     Path,
@@ -28,6 +29,7 @@ def _on_first_use(module: str, function: str) -> Operator:
 
 OPERATORS: dict[type, Operator] = {
     Fix: _on_first_use("loops.fix", "fix"),
+    FixAll: _on_first_use("loops.fix", "fix_all"),
     Iterate: _on_first_use("loops.iterate", "iterate"),
     Closure: _on_first_use("graphs.closure", "closure"),
     Cluster: _on_first_use("graphs.cluster", "cluster"),

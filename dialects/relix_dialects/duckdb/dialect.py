@@ -154,6 +154,8 @@ class DuckDB(SqlDialect):
         exp.Literal: _literal,
         exp.In: _in,
         exp.Window: _window,
+        Op.FIRST_KNOWN: lambda node, parts: exp.IgnoreNulls(this=exp.FirstValue(this=parts["expressions"][0])),
+        Op.LAST_KNOWN: lambda node, parts: exp.IgnoreNulls(this=exp.LastValue(this=parts["expressions"][0])),
         exp.Min: _aggregate("min"),
         exp.Max: _max,
         Op.CONVERT: _convert,

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from relix_dialects.dialect import Translations
 from relix_dialects.duckdb.nanoseconds import display_nanoseconds
-from relix_dialects.duckdb.templates import bind, evaluate_once, lambda_of, let, repeating_template, template
+from relix_dialects.duckdb.templates import bind, cast_to, evaluate_once, lambda_of, let, repeating_template, template
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
 from relix_dialects.sql import copy_infix, function, like_escaped, named, string
@@ -118,6 +118,7 @@ TEXT: Translations = {
     Op.SPLIT_PART: template(
         "CASE WHEN $b = '' THEN repeat($a, CAST(abs($c) = 1 AS BIGINT)) ELSE split_part($a, $b, $c) END"
     ),
+    Op.NATIVE_PARSE: lambda node, parts: exp.TryCast(**cast_to(parts["expressions"][0], type_of(node)).args),
     Op.UPPER: _upper,
     Op.LOWER: _lower,
     Op.TRIM: template(f"regexp_replace($a, '^{_SPACE}+|{_SPACE}+$', '', 'g')"),

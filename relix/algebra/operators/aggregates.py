@@ -39,7 +39,7 @@ def aggregate_error(item: AggregateItem) -> str | None:
         return f"{function}{'' if given else '(*)'} takes no DISTINCT"
     if item.order and function not in ("COLLECT", "STRING_AGG", "MODE"):
         return f"{function} takes no ORDER BY; only COLLECT, STRING_AGG and MODE do"
-    if item.where and function in ("COLLECT", "GROUPING"):
+    if item.where and function == "GROUPING":
         return f"{function} takes no FILTER"
     return None
 

@@ -59,7 +59,9 @@ RANKINGS = ("RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST")
 
 # The aggregates that DOWNSAMPLE takes, and those that ROLLING does.
 PLAIN_AGGREGATES = ("SUM", "AVG", "MIN", "MAX", "COUNT")
-ROLLING_AGGREGATES = (*PLAIN_AGGREGATES, *SPREADS)
+ROLLING_AGGREGATES = (*PLAIN_AGGREGATES, *SPREADS, "BOOL_AND", "BOOL_OR")
+# ROLLING also takes these, which give a value at one end of the frame.
+FRAME_ENDS = ("FIRST_VALUE", "LAST_VALUE")
 
 
 class Partitioned(Unary):
@@ -129,20 +131,24 @@ class Window(Partitioned):
 
 @node
 class Rolling(Partitioned):
-    function: str  # one of ROLLING_AGGREGATES
+    function: str  # one of ROLLING_AGGREGATES or FRAME_ENDS
     argument: Scalar
     frame: Frame
     order: tuple[SortKey, ...]
     per: tuple[str, ...]
     name: str
+    ignore_nulls: bool = False
 
-    syntax = "ROLLING {function:word}({argument}) OVER {frame}[ SORT {order}][ PER {per}] AS {name:alias}"
+    syntax = (
+        "ROLLING {function:word}({argument})[ IGNORE NULLS{ignore_nulls}] OVER {frame}"
+        "[ SORT {order}][ PER {per}] AS {name:alias}"
+    )
     materialization = "bag"
     column_use = ColumnUse.COPIED
 
     @property
     def ordered_inputs(self) -> Sequence[int]:
-        return FIRST_INPUT if self.frame.unit == "ROWS" else NO_INPUTS
+        return FIRST_INPUT if self.frame.unit == "ROWS" or self.function in FRAME_ENDS else NO_INPUTS
 
     @property
     def materialized_inputs(self) -> Sequence[int]:

@@ -23,7 +23,7 @@ class InEngine(Rel):
 
 @node
 class Loop(InEngine):
-    """FIX or ITERATE. The recursive `step` reads the rows computed so far as `name`."""
+    """FIX, FIX ALL or ITERATE. The recursive `step` reads the rows computed so far as `name`."""
 
     name: str
     base: Rel
@@ -51,6 +51,14 @@ class Fix(Loop):
     """The smallest set that holds `base` and all that `step` derives from it."""
 
     monotone_inputs = BOTH_INPUTS
+
+
+@node
+class FixAll(Loop):
+    """The bag of the rows of `base` and of every round, where a round is `step` over the rows of the one before."""
+
+    gives_set = False
+    materialization = "bag"
 
 
 @node

@@ -5,7 +5,7 @@ from __future__ import annotations
 from relix.algebra.heading import Heading
 from relix.algebra.operators.aggregates import ARITIES, aggregate_error
 from relix.algebra.relations import AggregateItem
-from relix.algebra.types import ANY, BOOLEAN, NUMBER, STRING, ArrayType, Type
+from relix.algebra.types import ANY, BOOLEAN, DURATION, NUMBER, STRING, ArrayType, Type
 from relix.analysis.schema.column_names import default_name
 from relix.analysis.schema.scalar_types import check_condition, type_of
 from relix.errors import AnalysisError, a_or_an, did_you_mean
@@ -27,6 +27,8 @@ def aggregate_type(item: AggregateItem, heading: Heading) -> Type:
         type_of(key.value, heading)
     if item.where:
         check_condition(item.where, heading)
+    if function in ("SUM", "AVG") and types[0] is DURATION:
+        return DURATION
     if function in _ARGUMENT_TYPES and types[0] not in (_ARGUMENT_TYPES[function], ANY):
         subject = default_name(arguments[0])
         found = f"'{subject}' is {a_or_an(types[0])}" if subject else f"this is {a_or_an(types[0])}"

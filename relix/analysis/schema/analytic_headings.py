@@ -10,6 +10,7 @@ from decimal import Decimal
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.operators.analytics import (
+    FRAME_ENDS,
     PLAIN_AGGREGATES,
     ROLLING_AGGREGATES,
     WINDOW_FUNCTIONS,
@@ -63,8 +64,10 @@ def analytic_heading(relation: Rel, source: Heading) -> Heading:
         case Window():
             return append_column(source, Column(relation.name, _window_type(relation, source)), span)
         case Rolling():
-            _check_aggregate("ROLLING", relation.function, ROLLING_AGGREGATES, span)
+            _check_aggregate("ROLLING", relation.function, (*ROLLING_AGGREGATES, *FRAME_ENDS), span)
             check_frame(relation, source)
+            if relation.function in FRAME_ENDS:
+                return append_column(source, Column(relation.name, type_of(relation.argument, source)), span)
             type_ = aggregate_type(AggregateItem(relation.function, (relation.argument,), span=span), source)
             return append_column(source, Column(relation.name, type_), span)
         case Sessionize():

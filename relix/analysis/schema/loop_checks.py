@@ -14,17 +14,18 @@ from relix.analysis.schema.column_resolution import column_type_of
 from relix.analysis.schema.properties import is_repeatable, parts_and_bodies
 from relix.analysis.schema.scalar_types import first_repeated
 from relix.errors import AnalysisError, a_or_an
+from relix.syntax.render.in_engine import keyword_of
 from relix.syntax.render.renderer import render
 
 
 def check_loop(loop: Loop, base: Heading, step: Heading) -> None:
-    title = f"{'FIX' if isinstance(loop, Fix) else 'ITERATE'} {loop.name}"
+    title = f"{keyword_of(loop)} {loop.name}"
     if not references_loop(loop.step, loop):
         raise AnalysisError(f"the step of {title} never mentions {loop.name}", loop.step.span)
     if isinstance(loop, Iterate):
         _check_repeatable(loop)
         _check_stop(loop, base)
-    else:
+    elif isinstance(loop, Fix):
         _check_linear_and_monotone(loop)
     if base.open or step.open:
         return

@@ -54,6 +54,10 @@ class EngineOperators(Operators):
         """FIX: the smallest set that holds these rows and all that `step` derives from it."""
         return self._loop(name, step, e.Fix)
 
+    def fix_all(self, name: str, step: Callable[[Self], Self]) -> Self:
+        """FIX ALL: these rows, what `step` makes of them, and so on until it gives none. Duplicates stay."""
+        return self._loop(name, step, e.FixAll)
+
     def iterate(self, name: str, step: Callable[[Self], Self], stop: e.Stop) -> Self:
         """ITERATE: replaces these rows by what `step` makes of them, until `stop`."""
         if not isinstance(stop, e.Stop):

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
-from relix.algebra.types import ANY, NUMBER, STRING
+from relix.algebra.types import ANY, NUMBER, STRING, ArrayType, Type, common_type_or_any
+from relix.errors import AnalysisError, a_or_an
 from relix.lowering.functions.family import Family
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nested
 from relix.lowering.scalars.display import concat, display
 from relix.lowering.scalars.expressions import check_type
 from relix.lowering.scalars.guards import describe_value, fail_if, fail_unless_null
-from relix.lowering.scalars.mixed import convert, dispatch
+from relix.lowering.scalars.mixed import convert, dispatch, null_after, to_common_type
 from relix.lowering.scalars.numbers import compare_to_constant, whole_argument
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.types import Plain, exact, kind_of
+from relix_dialects.types import ListOf, Plain, exact, kind_of
 
 FAMILY = Family("nested")
 define = FAMILY.define
@@ -66,3 +69,34 @@ def _to_string(context: ScalarContext, array: Expr, *given: Expr) -> Expr:
 
     what = "each text of ARRAY_TO_STRING"
     return sql.let_all([convert(check_type(context, each, STRING, what), Plain.STRING) for each in given], of)
+
+
+def _element_type(types: Sequence[Type | None]) -> Type:
+    if types[0] not in (None, ANY) and not isinstance(types[0], ArrayType):
+        raise AnalysisError(f"only an array has elements, and this is {a_or_an(types[0])}")
+    return types[0].element if isinstance(types[0], ArrayType) else ANY
+
+
+@define("ELEMENT", [ANY, NUMBER], returns=_element_type, can_fail=True)
+def _element(context: ScalarContext, array: Expr, position: Expr) -> Expr:
+    """Like a missing field, an element of what is no array is NULL."""
+    if not isinstance(own := type_of(array), ListOf):
+        return null_after([array])
+    return sql.call(Op.ELEMENT, own.element, array, whole_argument("ELEMENT", position))
+
+
+def _joined_type(types: Sequence[Type | None]) -> Type:
+    return ArrayType(common_type_or_any(_element_type([each]) for each in types if each))
+
+
+@define("ARRAY_CAT", [ANY, ANY], returns=_joined_type, can_fail=True)
+def _join_arrays(context: ScalarContext, *arrays: Expr) -> Expr:
+    if wrong := next((each for each in arrays if not isinstance(type_of(each), ListOf)), None):
+        return fail_unless_null(arrays, "ARRAY_CAT needs arrays, not ", *describe_value(wrong))
+    alike, type_ = to_common_type(context, arrays)
+
+    def join(*both: Expr) -> Expr:
+        joined = sql.call(Op.FLATTEN, type_, sql.call(Op.ARRAY, ListOf(type_), *both))
+        return sql.case(type_, [(sql.all_of([sql.is_not_null(each) for each in both]), joined)])
+
+    return sql.let_all(alike, join)

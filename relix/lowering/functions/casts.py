@@ -64,7 +64,7 @@ def _converts(own: Type, target: Type) -> bool:
     return target in (own, STRING) or own in _SOURCES[target]
 
 
-def _result_type(types: Sequence[Type | None]) -> Type:
+def result_type(types: Sequence[Type | None]) -> Type:
     own, target = types[0] or ANY, types[1]
     if target is None or target not in CAST_SAMPLES:
         raise AnalysisError("write a cast as CAST(value AS TYPE)")
@@ -118,13 +118,15 @@ def _parse_temporal(context: ScalarContext, text: Expr, target: ScalarType, form
     return parse_either(context, text, target, DATE if target is TIMESTAMP else TIMESTAMP)
 
 
-def _cast(context: ScalarContext, name: str, value: Expr, target: ScalarType, codes: str | None, strict: bool) -> Expr:
+def cast_value(
+    context: ScalarContext, name: str, value: Expr, target: ScalarType, codes: str | None, strict: bool
+) -> Expr:
     own = language_type(type_of(value))
     if own is target:
         return value
     can_miss = own is STRING or not _converts(own, target)
 
-    def cast_value(bound: Expr) -> Expr:
+    def convert_bound(bound: Expr) -> Expr:
         result = _try_cast(context, bound, target, codes)
         if not (strict and can_miss) or (is_literal(result) and constant_of(result) is not None):
             return result
@@ -135,12 +137,12 @@ def _cast(context: ScalarContext, name: str, value: Expr, target: ScalarType, co
         failure = fail_if(sql.null(type_of(result)), [bound], True, f"{name} cannot convert ", *what, wanted)
         return sql.coalesce(type_of(result), result, failure)
 
-    return sql.let(value, cast_value)
+    return sql.let(value, convert_bound)
 
 
 @FAMILY.define("CBool", [ANY], returns=BOOLEAN, takes_null=True, can_fail=True)
 def _to_boolean(context: ScalarContext, value: Expr) -> Expr:
-    truth = dispatch(context, [value], lambda one: _cast(context, "CBool", one, BOOLEAN, None, strict=True))
+    truth = dispatch(context, [value], lambda one: cast_value(context, "CBool", one, BOOLEAN, None, strict=True))
     return require_not_null("CBool", truth)
 
 
@@ -149,15 +151,15 @@ def _size_in(text: Expr) -> SizedNumber | None:
 
 
 def _define(name: str, strict: bool) -> None:
-    @FAMILY.define(name, [ANY, ANY], [ANY, ANY, STRING], returns=_result_type, can_fail=True)
+    @FAMILY.define(name, [ANY, ANY], [ANY, ANY, STRING], returns=result_type, can_fail=True)
     def lower(context: ScalarContext, value: Expr, sample: Expr, format: Expr | None = None) -> Expr:
         target, codes = language_type(type_of(sample)), None
         assert isinstance(target, ScalarType)
         if format is not None and target is NUMBER and (size := _size_in(format)):
-            return cast_to_size(context, _cast(context, name, value, target, None, strict), size, strict)
+            return cast_to_size(context, cast_value(context, name, value, target, None, strict), size, strict)
         if format is not None:
             check_format(codes := constant_of(format) if is_literal(format) else None, target)
-        return _cast(context, name, value, target, codes, strict)
+        return cast_value(context, name, value, target, codes, strict)
 
 
 _define("CAST", strict=True)

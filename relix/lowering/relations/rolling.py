@@ -10,13 +10,14 @@ from sqlglot import exp
 
 from relix.algebra.heading import Heading
 from relix.algebra.operators.aggregates import SPREADS
-from relix.algebra.operators.analytics import Rolling
+from relix.algebra.operators.analytics import FRAME_ENDS, Rolling
 from relix.algebra.operators.window_frames import Bound, Frame
 from relix.lowering.context import Context
 from relix.lowering.relations.aggregation import variance
 from relix.lowering.relations.aggregation.aggregate_input import AggregateInput
-from relix.lowering.relations.aggregation.grouping import finish_aggregates, lower_aggregate
+from relix.lowering.relations.aggregation.grouping import LoweredAggregate, finish_aggregates, lower_aggregate
 from relix.lowering.relations.rows import make_orderable, prepare_sort, with_column
+from relix.lowering.representation import require_computable
 from relix.lowering.scalars import numbers
 from relix.lowering.scalars.guards import describe_value, fail_unless_null
 from relix.lowering.scalars.mixed import convert, dispatch
@@ -30,6 +31,7 @@ from relix_dialects.types import COUNT, Plain, exact, is_number
 
 # No group has more rows than a COUNT holds, so a greater number means the same.
 MOST_ROWS = 10**COUNT.whole - 1
+_KNOWN_ENDS = {"FIRST_VALUE": Op.FIRST_KNOWN, "LAST_VALUE": Op.LAST_KNOWN}
 
 
 def window_spec(frame: Frame, distances: Sequence[Expr] | None = None) -> Expr:
@@ -52,7 +54,9 @@ def window_spec(frame: Frame, distances: Sequence[Expr] | None = None) -> Expr:
 
 
 def rolling(context: Context, node: Rolling, builder: SelectBuilder, heading: Heading) -> SelectBuilder:
-    frame, spec = node.frame, None
+    frame, spec, is_end = node.frame, None, node.function in FRAME_ENDS
+    if is_end and frame.unit == "PARTITION":
+        frame = Frame("ROWS")
     if frame.unit == "RANGE" and frame.distances:
         builder, order, partition, spec = _prepare_range(context, node, builder)
     else:
@@ -64,7 +68,11 @@ def rolling(context: Context, node: Rolling, builder: SelectBuilder, heading: He
     argument = builder.lower(context, node.argument)
     # Not every backend takes a frame that ends before it starts.
     argument = sql.null(type_of(argument)) if _is_empty(frame) else argument
-    if node.function in SPREADS:
+    if is_end:
+        require_computable(type_of(argument))
+        end = _KNOWN_ENDS[node.function] if node.ignore_nulls else Op[node.function]
+        summary = LoweredAggregate([sql.call(end, type_of(argument), argument, constant=False)])
+    elif node.function in SPREADS:
         work = AggregateInput(context, builder.unordered(), partition)
         sort_values = [work.keep(key.value) for key in order]
         (summary,) = work.summaries(

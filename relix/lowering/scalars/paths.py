@@ -13,15 +13,17 @@ from relix_dialects.portable import Expr, type_of
 from relix_dialects.types import Converted, MapOf, Plain, StructOf
 
 
-def field_named(value: Expr, name: str) -> Expr:
-    """The field of that name, ignoring case unless one is spelled exactly so. NULL where there is none."""
+def field_named(value: Expr, name: str, ignore_case: bool = True) -> Expr:
+    """The field of that name, by default ignoring case unless one is spelled exactly so. NULL where there is none."""
     if not nested.has_parts(value, "struct"):
         require_computable(type_of(value))
     value = narrow_to_kind(value, "struct")
     type_ = type_of(value)
     if isinstance(type_, StructOf | Converted):
         fields = nested.fields_of(value)
-        matches = [f for n, f in fields if n == name] + [f for n, f in fields if n.lower() == name.lower()]
+        matches = [f for n, f in fields if n == name] + [
+            f for n, f in fields if ignore_case and n.lower() == name.lower()
+        ]
         return matches[0] if matches else null_after([value])
     if not isinstance(type_, MapOf):
         return null_after([value])
@@ -35,7 +37,9 @@ def field_named(value: Expr, name: str) -> Expr:
         return sql.call(Op.ELEMENT, nested.element_type(type_), nested.filter_elements(entries, named), sql.literal(1))
 
     def look_up(entries: Expr) -> Expr:
-        entry = sql.coalesce(nested.element_type(type_), first_entry(entries, False), first_entry(entries, True))
+        entry = sql.coalesce(
+            nested.element_type(type_), *(first_entry(entries, each) for each in (False, True)[: 1 + ignore_case])
+        )
         return nested.part(entry, "value", type_.value)
 
     return sql.let(value, look_up)

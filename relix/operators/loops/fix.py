@@ -22,13 +22,25 @@ def fix(host: LoopHost, plan_node: PlanNode) -> SelectBuilder:
     return (host.least_fixpoint(base, derive) or run_semi_naive(host, base, derive)).read()
 
 
-def run_semi_naive(host: LoopHost, base: Stored, derive: Callable[[Stored], SelectBuilder]) -> Stored:
-    added, total = base, host.store(base.read())
+def fix_all(host: LoopHost, plan_node: PlanNode) -> SelectBuilder:
+    base = host.narrow_types(host.store(host.lower(plan_node.inputs[0]).unordered().but(hidden={})))
+    if not base.rows:
+        return base.read()
+    derive = prepare_step(host, plan_node)
+    return _run_rounds(host, base, lambda latest, so_far: derive(latest)).read()
 
+
+def run_semi_naive(host: LoopHost, base: Stored, derive: Callable[[Stored], SelectBuilder]) -> Stored:
     def derive_new_rows(latest: Stored, so_far: Stored) -> SelectBuilder:
         return host.apply(partial(new_rows, host.context), derive(latest), so_far.read())
 
-    next_round = host.prepare(derive_new_rows)
+    return _run_rounds(host, base, derive_new_rows)
+
+
+def _run_rounds(host: LoopHost, base: Stored, derive: Callable[[Stored, Stored], SelectBuilder]) -> Stored:
+    """Gathers what `derive` gives from the latest rows and all so far, until that is nothing."""
+    added, total = base, host.store(base.read())
+    next_round = host.prepare(derive)
     rounds = 0
     while added.rows:
         host.check_rounds(rounds := rounds + 1)

@@ -130,6 +130,8 @@ class LalrDriver:
                 return "time_unit"
             if word == "EXISTS" and not self._brackets.holds_relation(index + 1):
                 return "word"
+            if word == "ALL" and tokens[index - 1].keyword == "FIX" and tokens[index + 1].kind == "(":
+                return "word"
             if word in ("ANY", "SOME", "ALL") and self._accepts("ANY"):
                 return word if self._brackets.follows_quantifier(index + 1) else "word"
             if (aggregate := unreserved_aggregate_terminal(tokens, index)) and self._accepts(aggregate):
@@ -158,7 +160,7 @@ class LalrDriver:
         values = self._values
         return self._accepts("UNIT") and any(
             isinstance(opening, Token)
-            and opening.keyword in ("FIX", "ITERATE")
+            and opening.keyword in ("FIX", "ALL", "ITERATE")
             and isinstance(name, str)
             and name.upper() == word
             and isinstance(comma, Token)

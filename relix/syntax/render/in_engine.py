@@ -21,6 +21,8 @@ def loop_pieces(loop: e.Loop) -> Piece:
 
 
 def keyword_of(relation: e.InEngine) -> str:
+    if isinstance(relation, e.FixAll):
+        return "FIX ALL"
     return "RCLOSURE" if isinstance(relation, e.Closure) and relation.reflexive else type(relation).__name__.upper()
 
 

@@ -1,7 +1,7 @@
 """Clause templates: an operator's text and label, from the `syntax` that its node declares.
 
 `{field}` is written as its type asks; a string is a column's name, unless marked `:alias`, `:word` or `:string`.
-A part in `[…]` is left out if its field is None or empty.
+A part in `[…]` is left out if its field is None, false or empty. A flag has no text of its own.
 """
 
 from __future__ import annotations
@@ -32,13 +32,15 @@ def fill_template(relation: Rel, order_text: _OrderText) -> Piece:
     pieces: list[Piece] = []
     for index, part in enumerate(re.split(r"[][]", relation.syntax)):
         fields = [(text, name and getattr(relation, name), mark) for text, name, mark, _ in Formatter().parse(part)]
-        if index % 2 == 0 or fields[0][1] not in (None, ()):
+        if index % 2 == 0 or (fields[0][1] not in (None, ()) and fields[0][1] is not False):
             pieces += ([text, "" if mark is None else _write(value, mark, order_text)] for text, value, mark in fields)
     return pieces
 
 
 def _write(value: object, mark: str, order_text: _OrderText) -> Piece:
     match value:
+        case bool():
+            return ""
         case str():
             return _STRINGS[mark](value)
         case Scalar():

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 
 from sqlglot import exp
 
-from relix.algebra.types import DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, TIMESTAMPTZ, ScalarType
+from relix.algebra.types import ANY, DATE, DURATION, NUMBER, STRING, TIME, TIMESTAMP, TIMESTAMPTZ, ScalarType
 from relix.lowering.functions.family import Family
 from relix.lowering.representation import default_physical_type, language_type
 from relix.lowering.scalar_context import ScalarContext
 from relix.lowering.scalars import nanoseconds, numbers
-from relix.lowering.scalars.comparison import membership
-from relix.lowering.scalars.display import quote_value
-from relix.lowering.scalars.guards import fail_unless_null
+from relix.lowering.scalars.comparison import compare, membership
+from relix.lowering.scalars.display import display, quote_value
+from relix.lowering.scalars.guards import fail_if, fail_unless_null
 from relix.lowering.scalars.mixed import choose, convert
 from relix.lowering.scalars.times import intervals, temporal
 from relix.lowering.scalars.times.calendar import field
@@ -37,6 +37,8 @@ FAMILY = Family("datetime")
 define = FAMILY.define
 
 _UNITS = ("year", "month", "day", "hour", "minute", "second")
+# In seconds since 1970: the start of the year 1, and of the year 10000.
+_EPOCH_RANGE = -62_135_596_800, 253_402_300_800
 
 define("NOW", [], returns=TIMESTAMP, repeatable=False)(lambda context: sql.literal(context.now))
 define("CURRENT_DATE", [], returns=DATE, repeatable=False)(lambda context: sql.literal(context.now.date()))
@@ -90,17 +92,27 @@ def dispatch_on_unit(
     )
 
 
-@define("DATE_TRUNC", [STRING, TIMESTAMP], returns=TIMESTAMP, can_fail=True)
+def _start_of(name: str, moment: datetime) -> datetime:
+    if name == "week":
+        return _start_of("day", moment) - timedelta(moment.weekday())
+    if name == "quarter":
+        return _start_of("month", moment).replace(month=moment.month - (moment.month - 1) % 3)
+    finer = (*_UNITS, "microsecond")[_UNITS.index(name) + 1 :]
+    return moment.replace(**{each: getattr(datetime.min, each) for each in finer})
+
+
+@define("DATE_TRUNC", [STRING, (DATE, TIMESTAMP)], returns=lambda types: types[1] or ANY, can_fail=True)
 def _truncate(context: ScalarContext, unit: Expr, moment: Expr) -> Expr:
     def truncate(name: str, value: Expr) -> Expr:
         if name == "microsecond":
             return value
+        if type_of(value) is Plain.DATE:
+            return convert_temporal(truncate(name, convert_temporal(value, TIMESTAMP)), DATE)
         if not is_literal(value):
             return sql.call(Op.DATE_TRUNC, Plain.TIMESTAMP, sql.literal(name), value)
-        finer = (*_UNITS, "microsecond")[_UNITS.index(name) + 1 :]
-        return sql.literal(constant_of(value).replace(**{each: getattr(datetime.min, each) for each in finer}))
+        return sql.literal(_start_of(name, constant_of(value)))
 
-    units = {each: [each] for each in (*_UNITS, "microsecond")}
+    units = {each: [each] for each in ("year", "quarter", "month", "week", *_UNITS[2:], "microsecond")}
     return dispatch_on_unit(context, "DATE_TRUNC", units, unit, [nanoseconds.floor(moment)], truncate)
 
 
@@ -147,6 +159,23 @@ def parse_either(context: ScalarContext, text: Expr, target: ScalarType, other: 
     return sql.coalesce(type_of(value), value, convert(converted, type_of(value)))
 
 
+def _from_epoch(context: ScalarContext, seconds: Expr) -> Expr:
+    """The TIMESTAMP so many seconds after 1970 began. Only a double is rounded to the microsecond."""
+
+    def of(given: Expr) -> Expr:
+        exactly = numbers.arithmetic(context, given, "*", sql.literal(SECOND))
+        count = numbers.round_number(exactly, 0)
+        moment = from_microseconds(sql.call(Op.CONVERT, INT64, count), Plain.TIMESTAMP)
+        problem = "to_timestamp cannot take ", display(given), " seconds"
+        if count is not exactly and type_of(given) is not Plain.FLOAT:
+            moment = fail_if(moment, [], compare(context, count, "≠", exactly), *problem, "; round them to 6 places")
+        ends = zip("<≥", _EPOCH_RANGE, strict=True)
+        outside = sql.any_of([compare(context, given, sign, sql.literal(end)) for sign, end in ends])
+        return fail_if(moment, [], outside, *problem, ", which is outside the years 1 to 9999")
+
+    return sql.let(seconds, of)
+
+
 def _define_conversion(target: ScalarType, other: ScalarType, reads_other: bool) -> None:
     """to_date and its kin take the type itself, its text, the `other` type, and perhaps that type's text."""
     name = f"to_{target}"
@@ -155,9 +184,13 @@ def _define_conversion(target: ScalarType, other: ScalarType, reads_other: bool)
         value = parse_either(context, text, target, other) if reads_other else temporal.try_parse(text, target, context)
         return temporal.require_parsed(value, text, f"{name} cannot read")
 
-    @define(name, [(STRING, target, other, TIMESTAMPTZ)], returns=target, can_fail=True)
+    @define(
+        name, [(STRING, target, other, TIMESTAMPTZ, *[NUMBER] * (target is TIMESTAMP))], returns=target, can_fail=True
+    )
     def lower(context: ScalarContext, value: Expr) -> Expr:
         own = language_type(type_of(value))
+        if own is NUMBER:
+            return _from_epoch(context, value)
         if own is STRING:
             return sql.let(value, partial(from_text, context))
         return value if own is target else convert_temporal(value, target)

@@ -10,7 +10,6 @@ from relix.algebra.heading import Heading
 from relix.algebra.operators.aggregates import SPREADS
 from relix.algebra.relations import Aggregate, AggregateItem
 from relix.algebra.scalars import Scalar
-from relix.algebra.types import BOOLEAN
 from relix.lowering.context import Context
 from relix.lowering.relations.aggregation import ordered_set_aggregates, variance
 from relix.lowering.relations.aggregation.aggregate_input import AggregateInput, AggregateLowering, ValueRef, only_where
@@ -19,7 +18,6 @@ from relix.lowering.relations.aggregation.grouping import (
     count_of,
     group_by,
     lower_aggregate,
-    max_of,
     min_of,
     project_keys,
 )
@@ -27,7 +25,6 @@ from relix.lowering.relations.rows import check_orderable, is_fallible_or_volati
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars.comparison import equality_key
 from relix.lowering.scalars.display import concat, display
-from relix.lowering.scalars.expressions import check_type
 from relix.lowering.scalars.mixed import convert
 from relix.lowering.select_builder import OrderKey, SelectBuilder, ensure_plain, number_rows, order_by
 from relix_dialects import portable as sql
@@ -82,7 +79,7 @@ def _lower_item(work: AggregateInput, item: AggregateItem | None) -> AggregateLo
     if item is None or item.function == "GROUPING":
         return lambda: LoweredAggregate([], lambda: sql.literal(0) if item else sql.null())
     context, function = work.context, item.function
-    arguments, sort_values = yield from _lower_operands(work, item)
+    arguments, sort_values, passes = yield from _lower_operands(work, item)
     if function == "MODE":
         return (yield from ordered_set_aggregates.mode(work, arguments[0], item.order, sort_values))
     if function.startswith("PERCENTILE"):
@@ -95,12 +92,17 @@ def _lower_item(work: AggregateInput, item: AggregateItem | None) -> AggregateLo
         order = work.sort_keys(item.order, [each() for each in sort_values], function)
         position = work.keep(work.over(sql.call(Op.ROW_NUMBER, COUNT), order))
         yield
-    first: ValueRef | None = None
+    # COLLECT keeps NULLs, so it is told which rows to read.
+    first = passes
     if value and item.distinct and function not in (*_IGNORE_DUPLICATES, "COUNT"):
         order = [OrderKey(position())] if position else []
-        repeat = work.keep(work.over(sql.call(Op.ROW_NUMBER, COUNT), order, alike=[value()]))
+        repeat = work.keep(
+            work.over(sql.call(Op.ROW_NUMBER, COUNT), order, alike=[value(), *_if_collected(item, passes)])
+        )
         yield
-        first = work.keep(sql.binary_predicate(exp.EQ, repeat(), sql.literal(1)))
+        first = work.keep(
+            sql.all_of([sql.binary_predicate(exp.EQ, repeat(), sql.literal(1)), *_if_collected(item, passes)])
+        )
         if function != "COLLECT":
             arguments[0] = value = work.keep(only_where(first(), value()))
 
@@ -117,9 +119,6 @@ def _lower_item(work: AggregateInput, item: AggregateItem | None) -> AggregateLo
         values, place = [each() for each in arguments], position() if position else None
         if function == "STRING_AGG":
             return _string_agg(values[0], values[1], place)
-        if function not in _PLAIN:
-            truth = convert(check_type(context, values[0], BOOLEAN, f"the argument of {function}"), Plain.BOOLEAN)
-            return LoweredAggregate([min_of(truth) if function == "BOOL_AND" else max_of(truth)])
         if function == "COUNT" and item.distinct:
             key = equality_key(values[0])
             return LoweredAggregate([count_of(sql.typed(exp.Distinct(expressions=[key]), type_of(key), [key]))])
@@ -133,10 +132,14 @@ def _lower_item(work: AggregateInput, item: AggregateItem | None) -> AggregateLo
     return summary
 
 
+def _if_collected(item: AggregateItem, passes: ValueRef | None) -> list[Expr]:
+    return [passes()] if passes and item.function == "COLLECT" else []
+
+
 def _lower_operands(
     work: AggregateInput, item: AggregateItem
-) -> Generator[None, None, tuple[list[ValueRef], list[ValueRef]]]:
-    """The arguments and the sort keys' values. On a row that FILTER drops they are NULL, and are not evaluated."""
+) -> Generator[None, None, tuple[list[ValueRef], list[ValueRef], ValueRef | None]]:
+    """The arguments, the sort keys' values and FILTER's test. On a row that fails it, those are NULL, unevaluated."""
     context = work.context
     passes = work.keep(work.builder.lower(context, item.where)) if item.where else None
     if passes and not sql.may_repeat(passes()):
@@ -162,7 +165,7 @@ def _lower_operands(
     elif is_fallible_or_volatile(values) or not all(map(sql.may_repeat, values)):
         yield
     context.subject = item
-    return arguments, sort_values
+    return arguments, sort_values, passes
 
 
 def _arg_extreme_by_window(work: AggregateInput, function: str, rank: ValueRef, value: ValueRef) -> AggregateLowering:

@@ -9,14 +9,16 @@ from sqlglot import exp
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.relations import ForAll
-from relix.algebra.types import ANY
+from relix.algebra.types import ANY, BOOLEAN, DURATION
 from relix.lowering.context import Context
 from relix.lowering.relations.rows import add_filter, check_one_kind, check_orderable, is_fallible_or_volatile
 from relix.lowering.representation import require_computable
 from relix.lowering.scalars import nested, numbers
 from relix.lowering.scalars.comparison import equality_key
+from relix.lowering.scalars.expressions import check_type
 from relix.lowering.scalars.guards import not_true
 from relix.lowering.scalars.mixed import convert, kind_number, narrow_to_kind
+from relix.lowering.scalars.times import intervals, temporal
 from relix.lowering.select_builder import (
     OrderKey,
     SelectBuilder,
@@ -30,7 +32,7 @@ from relix.lowering.select_builder import (
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, facts, type_of
-from relix_dialects.types import COUNT, ListOf, Mixed, Plain, exact
+from relix_dialects.types import COUNT, INT64, ListOf, Mixed, Plain, exact, kind_of
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,11 @@ def lower_aggregate(
     if function == "COUNT":
         return LoweredAggregate([count_of(arguments[0]) if arguments else count_rows()])
     value = arguments[0]
+    if function in ("BOOL_AND", "BOOL_OR"):
+        truth = convert(check_type(context, value, BOOLEAN, f"the argument of {function}"), Plain.BOOLEAN)
+        return LoweredAggregate([min_of(truth) if function == "BOOL_AND" else max_of(truth)])
+    if function in ("SUM", "AVG") and kind_of(type_of(value)) == "duration":
+        return _total_duration(context, value, is_mean=function == "AVG")
     if function in ("SUM", "AVG"):
         value = narrow_to_kind(value, "number")
         value = convert(value, exact(1)) if type_of(value) is Plain.NULL else value
@@ -95,6 +102,20 @@ def lower_aggregate(
     return LoweredAggregate(
         [best, min_of(kind), max_of(kind)], lambda found, a, b: check_one_kind(found, a, b, function)
     )
+
+
+def _total_duration(context: Context, value: Expr, is_mean: bool) -> LoweredAggregate:
+    """The SUM or AVG of durations: the total of each of their parts, divided as `/` divides a duration."""
+    parts = [temporal.exact_part(value), *[intervals.months_of(value)] * intervals.has_months(value)]
+
+    def finish(count: Expr, *totals: Expr) -> Expr:
+        exactly, *months = (sql.call(Op.CONVERT, INT64, each) for each in totals)
+        total = (
+            intervals.with_months(months[0], exactly) if months else temporal.from_microseconds(exactly, Plain.DURATION)
+        )
+        return temporal.arithmetic(context, total, "/", count, DURATION) if is_mean else total
+
+    return LoweredAggregate([count_of(value), *(sum_of(context, each) for each in parts)], finish)
 
 
 def _arg_extreme(highest: bool, rank: Expr, value: Expr, position: Expr | None) -> Expr:

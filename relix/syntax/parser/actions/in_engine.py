@@ -26,6 +26,10 @@ def fix(span: Span, name: str, base: Rel, step: Rel) -> Rel:
     return e.Fix(name, base, bind_loop_name(name, step), span=span)
 
 
+def fix_all(span: Span, name: str, base: Rel, step: Rel) -> Rel:
+    return e.FixAll(name, base, bind_loop_name(name, step), span=span)
+
+
 def iterate(span: Span, name: str, base: Rel, step: Rel, stop: e.Stop) -> Rel:
     return e.Iterate(name, base, bind_loop_name(name, step), stop, span=span)
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from relix.algebra.operators import window_frames
-from relix.algebra.operators.analytics import ROLLING_AGGREGATES, Rolling
+from relix.algebra.operators.analytics import FRAME_ENDS, ROLLING_AGGREGATES, Rolling
 from relix.algebra.operators.window_frames import Bound, Frame
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Literal, Scalar
@@ -16,12 +16,22 @@ from relix.syntax.parser.actions.relations import Keys, Names, expect_keyword
 
 
 def rolling(
-    span: Span, word: Token, argument: Scalar, frame: Frame, order: Keys | None, keys: Names, name: str, source: Rel
+    span: Span,
+    word: Token,
+    argument: Scalar,
+    ignore_nulls: bool | None,
+    frame: Frame,
+    order: Keys | None,
+    keys: Names,
+    name: str,
+    source: Rel,
 ) -> Rel:
-    function = expect_keyword(word, ROLLING_AGGREGATES, "an aggregate that ROLLING takes")
+    function = expect_keyword(word, (*ROLLING_AGGREGATES, *FRAME_ENDS), "an aggregate that ROLLING takes")
+    if ignore_nulls and function not in FRAME_ENDS:
+        raise word.error(f"only {' and '.join(FRAME_ENDS)} take IGNORE NULLS")
     if order is None and frame.unit != "PARTITION":
         raise ParseError("ROLLING needs SORT after its frame", span, "only OVER PARTITION does without")
-    return Rolling(source, function, argument, frame, order or (), keys, name, span=span)
+    return Rolling(source, function, argument, frame, order or (), keys, name, bool(ignore_nulls), span=span)
 
 
 def last_rows(span: Span, rows: int | None) -> Frame:

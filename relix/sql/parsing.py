@@ -1,0 +1,207 @@
+"""Parsing SQL with sqlglot, the place of each part in the text, and the refusal of parts that are not translated."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import sqlglot.errors
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.parser import binary_range_parser
+from sqlglot.parsers.duckdb import DuckDBParser
+from sqlglot.tokens import Token, TokenType
+
+from relix.algebra.values import find_lone_surrogate
+from relix.errors import AnalysisError, ParseError, Span, expect
+from relix.syntax.lexer.tokens import MAX_SCRIPT_LENGTH
+
+Syntax = exp.Expr
+
+QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values)
+_WITH_KEYWORDS_INSIDE = ("CAST", "TRY_CAST", "SUBSTRING", "POSITION", "TRIM")
+_STARTS_OF_QUERIES = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.VALUES, TokenType.L_PAREN)
+# What users call the parts that sqlglot has another name for.
+_NAMES = {
+    "bitwiseand": "the operator &",
+    "bitwiseor": "the operator |",
+    "bitwisenot": "the operator ~",
+    "bitwiseleftshift": "the operator <<",
+    "bitwiserightshift": "the operator >>",
+    "columns": "COLUMNS(…)",
+    "comprehension": "a list comprehension",
+    "factorial": "the operator !",
+    "lambda": "a lambda",
+    "locks": "FOR UPDATE",
+    "pivots": "PIVOT or UNPIVOT",
+    "pivot": "PIVOT or UNPIVOT",
+    "positionalcolumn": "a column by #position",
+    "propertyeq": "a named argument",
+    "kwarg": "a named argument",
+    "sample": "a SAMPLE clause",
+    "star": "* in this place",
+    "tomap": "MAP",
+    "when": "AT (VERSION …)",
+}
+
+
+def _parse_extract(parser: Any) -> Syntax:
+    field = parser._parse_var_or_string(upper=True) or parser._parse_id_var()
+    if not parser._match(TokenType.FROM):
+        parser.raise_error("Expected FROM")
+    return exp.Extract(this=field, expression=parser._parse_bitwise())
+
+
+def _parse_plus(parser: Any) -> Syntax | None:
+    """`+1` is a constant, where `1` may be a column's position."""
+    operand: Syntax | None = parser._parse_unary()
+    if operand is not None:
+        operand.meta["signed"] = True
+    return operand
+
+
+class _Parser(DuckDBParser):
+    """sqlglot maps each function onto the nearest of its own. Here a call stays as it was written."""
+
+    FUNCTIONS: dict[str, Callable[..., Any]] = {}  # noqa: RUF012
+    FUNCTION_PARSERS = {  # noqa: RUF012
+        **{name: DuckDBParser.FUNCTION_PARSERS[name] for name in _WITH_KEYWORDS_INSIDE},
+        "EXTRACT": _parse_extract,
+    }
+    # In a call, `x -> 'a'` is a JSON path and no lambda.
+    LAMBDAS = {TokenType.FARROW: DuckDBParser.LAMBDAS[TokenType.FARROW]}  # noqa: RUF012
+    JSON_OPERATORS = {  # noqa: RUF012
+        TokenType.ARROW: lambda self, this, path: exp.JSONExtract(this=this, expression=path),
+        TokenType.DARROW: lambda self, this, path: exp.JSONExtractScalar(this=this, expression=path),
+    }
+    RANGE_PARSERS = {  # noqa: RUF012
+        **DuckDBParser.RANGE_PARSERS,
+        TokenType.TILDE: binary_range_parser(exp.RegexpLike),
+        TokenType.SIMILAR_TO: binary_range_parser(exp.RegexpFullMatch),
+    }
+    UNARY_PARSERS = {**DuckDBParser.UNARY_PARSERS, TokenType.PLUS: _parse_plus}  # noqa: RUF012
+
+    def expression(self, instance: Any, token: Token | None = None, comments: list[str] | None = None) -> Any:
+        instance.meta.setdefault("last_token", self._prev)
+        return super().expression(instance, token, comments)
+
+    def _parse_unary(self) -> Any:
+        first, found = self._curr, super()._parse_unary()
+        if found is not None:
+            found.meta["first_token"], found.meta["last_token"] = first, self._prev
+        return found
+
+
+def parse_queries(text: str, file: str | None = None) -> list[Syntax]:
+    """The queries of a text, between which stand semicolons. `file` is what errors call it."""
+    expect(isinstance(text, str), "SQL must be text", text)
+    if len(text) > MAX_SCRIPT_LENGTH:
+        raise ParseError(f"the SQL is longer than {MAX_SCRIPT_LENGTH:,} characters")
+    if half := find_lone_surrogate(text):
+        raise ParseError("this is only half of a character", Span(text, half.start(), half.end(), file))
+    dialect = DuckDB()
+    tokenizer = dialect.tokenizer()
+    try:
+        tokens = tokenizer.tokenize(text)
+    except sqlglot.errors.TokenError:
+        read = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
+        start = len(text) - len(text[read:].lstrip())
+        raise ParseError("this quote or comment is never closed", Span(text, start, start + 1, file)) from None
+    return [_parse_query(each, _Parser(dialect=dialect), text, file) for each in _split(tokens)]
+
+
+def parse_query(text: str) -> Syntax:
+    query, *more = parse_queries(text) or [None]
+    if query is None:
+        raise ParseError("the SQL holds no query")
+    if more:
+        raise ParseError("from_sql takes one query, and this is a second", span_of(more[0]))
+    return query
+
+
+def _split(tokens: list[Token]) -> Iterator[list[Token]]:
+    start = 0
+    for end in [*(at for at, each in enumerate(tokens) if each.token_type is TokenType.SEMICOLON), len(tokens)]:
+        if end > start:
+            yield tokens[start:end]
+        start = end + 1
+
+
+def _parse_query(tokens: list[Token], parser: _Parser, text: str, file: str | None) -> Syntax:
+    def at(token: Token) -> Span:
+        return Span(text, token.start, token.end + 1, file)
+
+    if tokens[0].token_type not in _STARTS_OF_QUERIES:
+        hint = "a query starts with SELECT, WITH, FROM or VALUES"
+        raise ParseError(f"{tokens[0].text.upper()} is not supported: only a query is", at(tokens[0]), hint)
+    try:
+        (query,) = parser.parse(tokens, text)
+    except sqlglot.errors.ParseError as error:
+        found = error.errors[0] if error.errors else {}
+        token = next((t for t in tokens if (t.line, t.col) == (found.get("line"), found.get("col"))), tokens[-1])
+        reason = str(found.get("description"))
+        hint = reason.lower().replace("expecting", "expected") if re.fullmatch(r"Expect[\w ()\]]+", reason) else None
+        raise ParseError(f"the SQL is not valid at '{text[token.start : token.end + 1]}'", at(token), hint) from None
+    except RecursionError:
+        raise ParseError("the SQL is nested too deeply", at(tokens[0]), "name a part of it with WITH") from None
+    assert query is not None
+    _locate(query, at(tokens[0]))
+    return query
+
+
+def _locate(query: Syntax, start: Span) -> None:
+    """Gives each part a span. sqlglot places only names and constants; the parser above notes other tokens."""
+    parts = list(query.walk())
+    for part in reversed(parts):
+        own = part.meta
+        ranges = [(t.start, t.end + 1) for key in ("first_token", "last_token") if (t := own.pop(key, None))]
+        ranges += [(own["start"], own["end"] + 1)] if own.get("start") is not None else []
+        ranges += [(s.start, s.end) for each in part.iter_expressions() if (s := each.meta.get("span"))]
+        if ranges:
+            own["span"] = Span(start.text, min(a for a, _ in ranges), max(b for _, b in ranges), start.file)
+    for part in parts:
+        part.meta.setdefault("span", part.parent.meta["span"] if part.parent else start)
+
+
+def span_of(part: Syntax) -> Span | None:
+    span: Span | None = part.meta.get("span")
+    return span
+
+
+def unsupported(what: str, part: Syntax | None = None, hint: str | None = None) -> AnalysisError:
+    return AnalysisError(f"{what} is not supported in SQL here", part and span_of(part), hint)
+
+
+def refuse(part: Syntax, key: str | None = None) -> NoReturn:
+    """Refuses a part by the name of its kind, or by the `key` under which its parent holds it."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", key or type(part).__name__).strip().upper()
+    raise unsupported(_NAMES.get(key or part.key, words), part)
+
+
+def allow_only(part: Syntax, *keys: str) -> None:
+    """Refuses whatever a part holds besides these, so that nothing in the text goes unread."""
+    for key, value in part.args.items():
+        if key not in keys and value is not None and value is not False and value != []:
+            first = value[0] if isinstance(value, list) else value
+            refuse(first if isinstance(first, exp.Expr) else part, key)
+
+
+def without_brackets(part: Syntax) -> Syntax:
+    while isinstance(part, exp.Paren):
+        part = part.this
+    return part
+
+
+def function_name(part: Syntax) -> str:
+    """The name of a call in lower case; empty for anything else."""
+    return part.name.lower() if isinstance(part, exp.Anonymous) else ""
+
+
+def parts_outside_subqueries(root: Syntax) -> Iterator[Syntax]:
+    return (each for each in root.walk(prune=lambda part: isinstance(part, QUERIES)) if not isinstance(each, QUERIES))
+
+
+def alias_of(part: Syntax) -> str | None:
+    """The name that a SELECT list gives to just this expression."""
+    return part.parent.alias if isinstance(part.parent, exp.Alias) else None

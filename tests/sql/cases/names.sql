@@ -1,0 +1,22 @@
+SELECT * FROM customers;
+FROM customers SELECT name;
+FROM a;
+SELECT "name", 'name', NAME FROM Customers WHERE "city" = 'Oslo';
+SELECT 'name' AS "odd ""name""", id AS "select" FROM customers;
+SELECT k, k, x AS k FROM a;
+SELECT k_1 FROM (SELECT k, x AS k FROM a);
+SELECT c.* FROM customers c JOIN orders o ON o.customer = c.id;
+SELECT * FROM customers c JOIN orders o ON o.customer = c.id;
+SELECT * EXCLUDE (placed, weight) FROM orders;
+SELECT * EXCLUDE (o.id, c.joined) FROM customers c, orders o WHERE o.customer = c.id;
+SELECT * REPLACE (amount * 2 AS amount) FROM orders;
+SELECT * RENAME (k AS key) FROM a ORDER BY key, x;
+SELECT qty + 1 AS more, more * 2 AS twice FROM orders WHERE more > 2;
+SELECT -k AS k, k + 1 AS j FROM a WHERE k > 1;
+SELECT total: amount * qty FROM orders;
+SELECT p, x FROM a AS t(p);
+SELECT t.q FROM (SELECT k, x FROM a) t(p, q);
+SELECT 1, 'a', NULL, true, 1.50, 1e2, .5, 1_000, 5.;
+SELECT E'a\nb', $$it's$$, 'it''s', 'back\slash';
+SELECT /* a comment */ 1 AS one -- and another
+;

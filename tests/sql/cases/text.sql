@@ -1,0 +1,13 @@
+SELECT upper(city), lower(city), length(name), strlen(name), reverse(name), name || '-' || id, concat(name, NULL, id, vip), concat_ws('/', city, name) FROM customers;
+SELECT 'total: ' || amount, round(amount, 1) || '%', NULL || status, concat(weight, placed) FROM orders;
+SELECT trim(body), ltrim(body), rtrim(body), trim(body, ' 1'), trim(LEADING '2' FROM body), trim(TRAILING '5' FROM body), trim(BOTH FROM body) FROM notes;
+SELECT substring(name, 2), substr(name, 0, 3), substring(name FROM 2 FOR 1), substring(name, -2), substring(name, 3, -2), substr(name, id, 2), name[1] FROM customers;
+SELECT left(name, 2), right(name, 2), left(name, -1), right(name, 2 - id), lpad(name, 4, '*'), rpad(name, 4, '.'), repeat(name, 2) FROM customers;
+SELECT position('s' IN city), strpos(city, 'l'), instr(city, 'z'), contains(city, 'sl'), starts_with(city, 'O'), ends_with(name, '%'), city ^@ 'S', 'sl' IN city FROM customers;
+SELECT replace(city, 'O', '0'), translate(city, 'Oo', '01'), ascii(name), chr(id + 64), md5(name) FROM customers;
+SELECT split_part(body, ',', 2), split_part(body, '-', -1), split_part(body, '-', id - 1), split_part(body, '', 1), string_split(body, '-') FROM notes;
+SELECT name LIKE 'A%', name NOT LIKE '_o', name ILIKE 'B%', city NOT ILIKE 'i%', name LIKE '%!%' ESCAPE '!', name ILIKE 'D\_%' ESCAPE '\', name NOT LIKE '%!%' ESCAPE '!', name LIKE NULL FROM customers;
+SELECT body ~ 'two.three', body !~ '^[0-9]', body SIMILAR TO '[0-9.]+', regexp_matches(body, 'TWO.', 'is'), regexp_full_match(body, '2.*|x'), body ~ '5' FROM notes;
+SELECT regexp_replace(body, '[0-9]', '<\0>', 'g'), regexp_replace(body, '(\d)(\d)', '\2\1'), regexp_replace(body, '.*', 'x') FROM notes;
+SELECT regexp_extract(body, '[0-9]+'), regexp_extract(body, '(\d+)-(\d+)', 2), regexp_extract_all(body, '\d') FROM notes;
+SELECT name < 'a', name BETWEEN 'A' AND 'Z', max(name) OVER () FROM customers;
