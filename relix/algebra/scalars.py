@@ -231,7 +231,9 @@ def constant(value: object) -> Scalar:
             raise AnalysisError(f"a TIME has no zone, but {value} has one")
         case bytearray() | memoryview():
             return Literal(bytes(value))
-        case list() | tuple():
+        case set() | frozenset():
+            return constant(sorted(value, key=repr))
+        case list() | tuple() | range():
             return ArrayValue(tuple(map(constant, value)))
         case dict():
             return StructValue(tuple(map(str, value)), tuple(map(constant, value.values())))

@@ -120,7 +120,7 @@ class Session(Inputs):
         syntax = parsing.parse_query(text)
         model = self._refreshed(queries.names_in(syntax))
         values = {name: model.bind(node_of(value)) for name, value in params.items()}
-        return Relation(self._runtime, model, bind_parameters(queries.translate_query(syntax, model, values), values))
+        return Relation(self._runtime, model, queries.translate_query(syntax, model, values))
 
     def _refreshed(self, written: Sequence[Rel]) -> Model:
         """The model, with what these expressions name bound to its current heading."""

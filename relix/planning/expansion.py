@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from relix.algebra.desugar.shorthands import ParameterLimit
 from relix.algebra.loop_scopes import free_loop_refs
 from relix.algebra.operators.in_engine import Annotated, Loop
 from relix.algebra.operators.subqueries import subqueries_in
@@ -85,6 +86,8 @@ def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:
 
 
 def _unnest(node: Rel, traced: bool) -> Rel:
+    if isinstance(node, ParameterLimit):
+        raise AnalysisError("a λ cannot be planned until its parameters have values", node.span)
     if not subqueries_in(node):
         return node
     from relix.planning.subqueries.unnesting import (

@@ -86,6 +86,12 @@ class _Parser(DuckDBParser):
         instance.meta.setdefault("last_token", self._prev)
         return super().expression(instance, token, comments)
 
+    def _parse_in(self, this: Any, alias: bool = False) -> Any:
+        """sqlglot takes `IN [1, NULL]` for `IN (1, NULL)`, but a list's NULL leaves nothing unknown."""
+        if self._match(TokenType.L_BRACKET, advance=False):
+            return self.expression(exp.In(this=this, field=self._parse_bitwise()))
+        return super()._parse_in(this, alias)
+
     def _parse_unary(self) -> Any:
         first, found = self._curr, super()._parse_unary()
         if found is not None:

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from relix.algebra.relations import Name, Rel
 from relix.algebra.scalars import Scalar
+from relix.analysis.binding.parameters import bind_parameters, infer_parameter_types, unbound_parameters
 from relix.analysis.checks.mistakes import mark_reviewed
 from relix.analysis.model import Model
 from relix.analysis.schema.headings import heading_of
@@ -33,6 +34,10 @@ def translate_query(syntax: Syntax, model: Model, parameters: Mapping[str, Scala
             tree = check_nesting(queries.query(syntax, None).relation)
     except RecursionError:
         raise AnalysisError("the SQL is nested too deeply", span_of(syntax), "give a part of it a name") from None
+    # The views that it reads may have parameters too, and a name that nothing has is an error.
+    own = {name.lower() for name in parameter_names(syntax)} - {each.name.lower() for each in unbound_parameters(tree)}
+    tree = bind_parameters(tree, {name: value for name, value in parameters.items() if name.lower() not in own})
+    infer_parameter_types(tree)
     # What is a mistake in Relix text, such as 'x' beside a column x, has one meaning in SQL.
     mark_reviewed(tree)
     return tree

@@ -6,6 +6,7 @@ import importlib
 # Each is a module or package here with a `main()`, which raises if an answer is wrong or a limit is passed.
 _MODULES = (
     "tpch",
+    "tpcds",
     "sources.pushdown",
     "engine.operators",
     "engine.subqueries",

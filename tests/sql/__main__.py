@@ -45,9 +45,8 @@ def main():
             print(f"| {file.name} | {' | '.join(str(counts[each]) for each in VERDICTS)} | {slowest:.2f} |", flush=True)
             total += counts
     answered = total.total() - total["unanswered"]
-    print(
-        f"\n{total['right']:,} of {answered:,} are right ({total['right'] / max(answered, 1):.2%}); {total['wrong']} wrong"
-    )
+    share = total["right"] / max(answered, 1)
+    print(f"\n{total['right']:,} of {answered:,} are right ({share:.2%}); {total['wrong']} wrong")
     sys.exit(bool(total["wrong"]) or total["right"] < LEAST_RIGHT * answered)
 
 

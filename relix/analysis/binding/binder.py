@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol, TypeVar, cast
 
 from relix.algebra.desugar.forms import UsingJoin
+from relix.algebra.desugar.shorthands import ColumnOrClock
 from relix.algebra.loop_scopes import free_loop_refs, replace_loop_refs
 from relix.algebra.node import Node, postorder, transform
 from relix.algebra.operators.analytics import IntervalJoin
@@ -18,6 +19,7 @@ from relix.analysis.binding.collations import desugar_collations
 from relix.analysis.binding.correlation import bind_subqueries
 from relix.analysis.binding.http_parameters import push_http_inputs
 from relix.analysis.binding.relation_parameters import check_all_passed, check_columns
+from relix.analysis.binding.shorthands import expand_shorthands, has_shorthands, mark_clock_word
 from relix.analysis.binding.using_joins import desugar_using
 from relix.analysis.schema.headings import heading_of
 from relix.errors import AnalysisError
@@ -59,6 +61,8 @@ def bind_names(tree: N, names: NameResolver, arguments: Mapping[str, Argument] |
     def visit(node: Node) -> Node:
         if arguments and isinstance(node, Ref) and len(node.parts) == 1 and node.parts[0].lower() in arguments:
             return arguments[node.parts[0].lower()].replace(span=node.span)
+        if isinstance(node, Ref):
+            return mark_clock_word(node, lambda call: bind_use(call, names), has_row=isinstance(tree, Rel))
         if _is_unbound(node):
             node = bind_use(node, names)  # type: ignore[arg-type]
         node = desugar_collations(node, lambda call: bind_use(call, names))
@@ -75,7 +79,7 @@ def _finish_binding(relation: Rel) -> Rel:
 
 
 def _refuse_columns(call: Node, qualified_too: bool) -> None:
-    for column in postorder(call, clause_children):
+    for column in postorder(call, lambda each: () if isinstance(each, ColumnOrClock) else clause_children(each)):
         if isinstance(column, Ref) and (qualified_too or len(column.parts) == 1):
             message = f"a table function's argument is a constant, so it cannot read '{'.'.join(column.parts)}'"
             raise AnalysisError(message, column.span, "to call it for each row of R, write R LATERAL f(…)")
@@ -98,8 +102,10 @@ def bind_use(use: Use, names: NameResolver) -> Node:
 def bind_loop(relation: Rel) -> Rel:
     """Gives a loop's name its base's heading. A loop whose base mentions an outer loop waits for that to be bound.
 
-    So does a USING, which is expanded once the headings of its sides are known, and the check of what a call passes.
+    So do a USING and the other short forms, which need their inputs' headings, and the check of what a call passes.
     """
+    if has_shorthands(relation) and all(m.heading is not None for m in free_loop_refs(relation)):
+        relation = expand_shorthands(relation)
     if isinstance(relation, UsingJoin | TableCall) and all(m.heading is not None for m in free_loop_refs(relation)):
         if isinstance(relation, UsingJoin):
             return desugar_using(relation)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator
 from typing import Any
 
+from relix.algebra.desugar.shorthands import ComputingAggregate
 from relix.algebra.heading import Heading
 from relix.algebra.loop_scopes import replace_loop_refs
 from relix.algebra.node import Node, postorder, transform
@@ -22,6 +23,7 @@ from relix.algebra.operators.subqueries import (
 from relix.algebra.relations import Project, Rel, Select, TableDef, clause_children
 from relix.algebra.scalars import Argument, Ref, Scalar
 from relix.algebra.types import ANY, StructType
+from relix.analysis.binding.shorthands import expand_shorthands
 from relix.analysis.schema.column_names import concat_headings
 from relix.analysis.schema.column_resolution import comes_from_relation, resolve
 from relix.analysis.schema.headings import heading_of
@@ -71,6 +73,9 @@ def _resolve_relation(relation: Rel, around: _OuterRows, finish: Callable[[Rel],
     # An interval's ends are columns of its inputs.
     if around and not isinstance(relation, IntervalJoin):
         relation = transform(relation, lambda part: _resolve_outer_ref(part, row, around), clause_children)
+    if isinstance(relation, ComputingAggregate):
+        relation = expand_shorthands(relation)
+        row = heading_of(relation.inputs[0])
     if isinstance(relation, Select | Project | LateralQuery):
         found = []
         for subquery in subqueries_in(relation):

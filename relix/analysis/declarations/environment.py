@@ -145,7 +145,7 @@ class ScopedResolver:
             known += [each.name for each in self.builtins.values()]
             if name.upper() in AGGREGATES | UNRESERVED_AGGREGATES:
                 advice = "compute it in a γ, then use its column in a π or σ above"
-                raise AnalysisError(f"the aggregate {name.upper()} can only be a whole item of γ", span, advice)
+                raise AnalysisError(f"the aggregate {name.upper()} can only stand in an item of γ", span, advice)
             if name.upper() in WINDOW_FUNCTIONS:
                 raise AnalysisError(f"{name.upper()} can only follow WINDOW", span)
         hint = did_you_mean(name, known)

@@ -37,7 +37,7 @@ def expand_grouping_sets(elements: Sequence[Item | KeySets], source: Heading) ->
 
     def register(key: Item) -> Scalar:
         if id(key) not in seen:
-            seen[id(key)] = _normalize(key.value, source)
+            seen[id(key)] = normalize_names(key.value, source)
             own = positions.setdefault(seen[id(key)], [])
             if not own or (key.alias and key.alias.lower() not in (item_name(columns[i], "").lower() for i in own)):
                 own.append(len(columns))
@@ -51,16 +51,16 @@ def expand_grouping_sets(elements: Sequence[Item | KeySets], source: Heading) ->
 
 def grouping_positions(item: AggregateItem, columns: Sequence[Item], source: Heading) -> list[int]:
     """The key column of each argument of a GROUPING."""
-    meanings = [_normalize(key.value, source) for key in columns]
+    meanings = [normalize_names(key.value, source) for key in columns]
     found = []
     for argument in item.arguments:
-        if (meaning := _normalize(argument, source)) not in meanings:
+        if (meaning := normalize_names(argument, source)) not in meanings:
             raise AnalysisError(f"GROUPING takes keys of its γ, and {render(argument)} is none", argument.span)
         found.append(meanings.index(meaning))
     return found
 
 
-def _normalize(value: Scalar, source: Heading) -> Scalar:
+def normalize_names(value: Scalar, source: Heading) -> Scalar:
     """Normalises an expression, so that all the spellings of its names compare equal."""
 
     def normalize_name(node: Node) -> Node:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from relix.algebra.desugar.shorthands import ParameterLimit
 from relix.algebra.heading import Column, Heading
 from relix.algebra.node import derive_cached
 from relix.algebra.operators.aggregates import GroupingSets
@@ -90,7 +91,7 @@ def derive_heading(relation: Rel, inputs: Sequence[Heading]) -> Heading:
             for key in relation.keys:
                 type_of(key.value, inputs[0])
             return inputs[0]
-        case Distinct() | Limit():
+        case Distinct() | Limit() | ParameterLimit():
             return inputs[0]
         case Project():
             return _project(relation, inputs[0])

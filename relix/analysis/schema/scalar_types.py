@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from relix.algebra.desugar.shorthands import AggregateValue
 from relix.algebra.heading import Heading
 from relix.algebra.node import children_of, fold
 from relix.algebra.operators.subqueries import OuterColumn, Quantified, Subquery
@@ -68,6 +69,9 @@ def type_of(scalar: Scalar, heading: Heading) -> Type:
 def _typed_parts(scalar: Scalar) -> Sequence[Scalar]:
     if isinstance(scalar, Subquery) and not scalar.is_bound:
         raise misplaced_subquery_error(scalar)
+    if isinstance(scalar, AggregateValue):
+        message = f"the aggregate {scalar.aggregate.function} can only stand in an item of γ, and in no other aggregate"
+        raise AnalysisError(message, scalar.span, "compute it in a γ, then use its column in a π or σ above")
     return children_of(scalar)
 
 

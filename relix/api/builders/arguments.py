@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar
 
+from relix.algebra.desugar.shorthands import AllColumns, aggregates_in, as_result
 from relix.algebra.heading import Heading
 from relix.algebra.node import Node, transform
 from relix.algebra.relations import AggregateItem, Item, SortKey, clause_children
@@ -15,7 +17,7 @@ from relix.algebra.types import DURATION
 from relix.algebra.values import parse_value
 from relix.api.builders.expressions import Aggregation, Expression, Named, Ordering, check_name, node_of
 from relix.errors import AnalysisError, ParseError, Span, expect
-from relix.syntax.parser.parse import parse_aggregate, parse_item, parse_scalar, parse_sort_key
+from relix.syntax.parser.parse import parse_aggregate, parse_group_result, parse_item, parse_scalar, parse_sort_key
 from relix.syntax.render.renderer import render
 
 N = TypeVar("N", bound=Node)
@@ -98,6 +100,29 @@ def aggregate(given: str | Aggregation, heading: Heading) -> AggregateItem:
         raise AnalysisError(f"`{given!r}` is not an aggregate", hint="call .sum(), .count() or the like on it")
     built = _resolve_dotted_names(given.node, heading)
     return built.replace(order=sort_keys(flatten(given._order), heading)) if given._order else built
+
+
+def projected(given: Value | Named, heading: Heading) -> Item:
+    """An item of π, which may be `*` or `Q.*`."""
+    text = ".".join(given.node.parts) if isinstance(given, Expression) and isinstance(given.node, Ref) else given
+    if isinstance(text, str) and re.fullmatch(r"(\w+\.)*\*", text) and not _column_named(text, heading):
+        return Item(AllColumns(tuple(text.split(".")[:-1])))
+    return item(given, heading)
+
+
+def group_result(given: Value | Named | Aggregation, heading: Heading) -> Item:
+    """An aggregate of γ, or an expression over some."""
+    if isinstance(given, Aggregation):
+        return as_result(aggregate(given, heading))
+    found = parse_group_result(given) if isinstance(given, str) else item(given, heading)
+    if not aggregates_in(found):
+        hint = (
+            "write SUM(…) or the like around it"
+            if isinstance(given, str)
+            else "call .sum(), .count() or the like on it"
+        )
+        raise AnalysisError(f"`{render(found)}` is not an aggregate", found.span, hint)
+    return found
 
 
 def sort_keys(given: Order, heading: Heading) -> tuple[SortKey, ...]:

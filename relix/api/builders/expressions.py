@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from relix.algebra import scalars as s
 from relix.algebra.desugar import forms, predicates
+from relix.algebra.desugar.shorthands import AggregateValue
 from relix.algebra.operators.subqueries import Quantified
 from relix.algebra.relations import AggregateItem, Distinct, Item, Rel
 from relix.api.builders.aggregates import AggregateMethods
@@ -154,6 +155,19 @@ class Expression(AggregateMethods["Aggregation"]):
             raise AnalysisError(f"the escape must be one character, not {escape!r}")
         return Expression(s.Like(self.node, node_of(pattern), escape=escape))
 
+    def ilike(self, pattern: object, escape: str | None = None) -> Expression:
+        """`like`, ignoring case."""
+        return self.collate("NOCASE").like(pattern, escape)
+
+    def __getitem__(self, position: object) -> Expression:
+        """An array's element, counted from 1, or from the end if negative. NULL where there is none."""
+        if position == 0 if isinstance(position, int) else isinstance(position, slice | str):
+            raise AnalysisError(f"an element is counted from 1, or from -1 at the end, not by {position!r}")
+        return fn("ELEMENT", self, position)
+
+    # Otherwise Python would iterate through `__getitem__`, without end.
+    __iter__ = None
+
     def alias(self, name: str) -> Named:
         """Names the column that this becomes."""
         return Named(Item(self.node, check_name(name)))
@@ -202,8 +216,13 @@ class Named:
         return render(self.node)
 
 
+def _on_value(method: str) -> Callable[..., Expression]:
+    """An operator of `Expression`, for an aggregate."""
+    return lambda aggregate, *other: getattr(aggregate._value(), method)(*other)
+
+
 class Aggregation:
-    """An aggregate, for `Relation.aggregate` or `Relation.window`."""
+    """An aggregate, for `Relation.aggregate` or `Relation.window`. In the first, it may be part of an expression."""
 
     def __init__(self, node: AggregateItem, order: tuple[object, ...] = ()) -> None:
         self.node = node
@@ -239,11 +258,17 @@ class Aggregation:
     def __eq__(self, limit: object) -> Constraint:  # type: ignore[override]
         return Constraint(self, "=", limit)
 
-    def _refuse(self, *other: object) -> NoReturn:
-        raise _not_a_value_error(self)
+    def _value(self) -> Expression:
+        if self._order or self.node.alias:
+            raise _not_a_value_error(self)
+        return Expression(AggregateValue(self.node))
 
-    __lt__ = __gt__ = __ne__ = __neg__ = __add__ = __sub__ = __mul__ = __truediv__ = __mod__ = _refuse
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rmod__ = _refuse
+    __lt__, __gt__, __neg__ = map(_on_value, ("__lt__", "__gt__", "__neg__"))
+    __ne__ = _on_value("__ne__")  # type: ignore[assignment]
+    __add__, __sub__, __mul__ = map(_on_value, ("__add__", "__sub__", "__mul__"))
+    __radd__, __rsub__, __rmul__ = map(_on_value, ("__radd__", "__rsub__", "__rmul__"))
+    __truediv__, __rtruediv__ = map(_on_value, ("__truediv__", "__rtruediv__"))
+    __mod__, __rmod__ = map(_on_value, ("__mod__", "__rmod__"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,6 +281,10 @@ class Constraint:
 
     def __repr__(self) -> str:
         return f"{self.total!r} {self.sign} {self.limit!r}"
+
+    def alias(self, name: str) -> Named:
+        """Names the column that this comparison becomes, as a result of `Relation.aggregate`."""
+        return lit(self).alias(name)
 
     def __bool__(self) -> bool:
         raise ExpressionHasNoTruth(f"`{self!r}` is a constraint, and has no truth", hint="give each one in a list")
@@ -282,11 +311,15 @@ def check_name(name: object) -> str:
 def _not_a_value_error(part: object) -> AnalysisError:
     aggregated = isinstance(part, Aggregation | Constraint)
     hint = "give the aggregate an alias in aggregate(), then use that column" if aggregated else None
-    return AnalysisError(f"`{part!r}` is not a value: an alias, an aggregate or a sort key must stand alone", hint=hint)
+    return AnalysisError(f"`{part!r}` is not a value: what has an alias or an order must stand alone", hint=hint)
 
 
 def node_of(value: object) -> s.Scalar:
-    if isinstance(value, Named | Aggregation | Constraint | Ordering):
+    if isinstance(value, Aggregation):
+        return value._value().node
+    if isinstance(value, Constraint):
+        return value.total._value()._compare({"<=": "≤", ">=": "≥"}.get(value.sign, "="), value.limit).node
+    if isinstance(value, Named | Ordering):
         raise _not_a_value_error(value)
     return value.node if isinstance(value, Expression) else s.constant(to_python_value(value))
 

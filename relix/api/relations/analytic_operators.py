@@ -29,11 +29,13 @@ class AnalyticOperators(Operators):
         order: Order = (),
         frame: int | str | None = None,
         name: str | None = None,
+        ignore_nulls: bool = False,
     ) -> Self:
         """Adds the column `name`: a window function such as "RANK()", or an aggregate over a `frame`.
 
         A frame is a number of rows ending with the current one, or text: "ALL ROWS" (the default), "PARTITION",
         "ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING", "RANGE 10 PRECEDING". Only "PARTITION" needs no `order`.
+        FIRST_VALUE and LAST_VALUE read the whole group unless given a frame, and may `ignore_nulls`.
         """
 
         def build(source: Rel) -> Rel:
@@ -42,6 +44,11 @@ class AnalyticOperators(Operators):
             extent = _frame(frame)
             keys = () if extent.unit == "PARTITION" and not by else given.sort_keys(by, heading)
             rest = keys, given.names(partition), given.name(name or called.lower())
+            if ignore_nulls and called not in a.FRAME_ENDS:
+                raise AnalysisError(f"only {' and '.join(a.FRAME_ENDS)} take ignore_nulls")
+            if called in a.FRAME_ENDS and len(arguments) == 1 and (frame is not None or ignore_nulls):
+                within = _frame("PARTITION") if frame is None else extent
+                return a.Rolling(source, called, arguments[0], within, *rest, bool(ignore_nulls))
             if called not in a.ROLLING_AGGREGATES:
                 if frame is not None:
                     raise AnalysisError(f"{called} takes no frame; only {', '.join(a.ROLLING_AGGREGATES)} do")

@@ -9,9 +9,9 @@ from typing import Literal, Self
 
 from relix.algebra import relations as r
 from relix.algebra.desugar.forms import UsingJoin
+from relix.algebra.desugar.shorthands import build_group
 from relix.algebra.heading import Heading
 from relix.algebra.operators import analytics as a
-from relix.algebra.operators.aggregates import build_aggregate
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.types import BOOLEAN
@@ -49,9 +49,9 @@ class Operators(ABC):
         return self._derive(build)
 
     def project(self, *items: Value | Named | Sequence[Value | Named]) -> Self:
-        """π: one column for each item."""
+        """π: one column for each item. "*" stands for all the columns."""
         chosen: list[Value | Named] = given.flatten(items)
-        return self._derive(lambda t: r.Project(t, tuple(given.item(each, heading_of(t)) for each in chosen)))
+        return self._derive(lambda t: r.Project(t, tuple(given.projected(each, heading_of(t)) for each in chosen)))
 
     def with_columns(self, /, **expressions: object) -> Self:
         """A π that adds columns, or replaces them where they stand. Each expression reads the columns as they were."""
@@ -99,19 +99,19 @@ class Operators(ABC):
     def aggregate(
         self,
         keys: Key | Sets | Iterable[Key | Sets] = (),
-        aggregates: str | Aggregation | Iterable[str | Aggregation] = (),
+        aggregates: Value | Named | Aggregation | Iterable[Value | Named | Aggregation] = (),
     ) -> Self:
         """γ: a row for each group of equal `keys`, with its `aggregates`. Without keys there is exactly one row.
 
-        `rollup`, `cube` and `grouping_sets` stand among the keys.
+        `rollup`, `cube` and `grouping_sets` stand among the keys. An aggregate may be part of an expression.
         """
         by: list[Key | Sets] = given.as_list(keys)
-        of: list[str | Aggregation] = given.as_list(aggregates)
+        of: list[Value | Named | Aggregation] = given.as_list(aggregates)
 
         def build(source: Rel) -> Rel:
             heading = heading_of(source)
-            summaries = tuple(given.aggregate(each, heading) for each in of)
-            return build_aggregate(source, [group_key(each, heading) for each in by], summaries)
+            summaries = tuple(given.group_result(each, heading) for each in of)
+            return build_group(source, [group_key(each, heading) for each in by], summaries)
 
         return self._derive(build)
 

@@ -170,7 +170,9 @@ def _lower_predicate(context: ScalarContext, node: IsNull | In | InArray | Like,
     if isinstance(node, In):
         return membership(context, parts[0], parts[1:])
     if isinstance(node, InArray):
-        return array_membership(context, *parts)
+        # An array that is written out, as the value of `$name` is, goes to a source as a list.
+        is_listed = sql.operation(parts[1]) is Op.ARRAY and parts[1].expressions
+        return membership(context, parts[0], parts[1].expressions) if is_listed else array_membership(context, *parts)
 
     def of_known_kinds(*texts: Expr) -> Expr:
         wrong = next((each for each in texts if type_of(each) is not Plain.STRING), None)

@@ -116,6 +116,8 @@ def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
             kind = CANONICAL.get(value, value)
         elif kind != "word" and kind != "number":
             kind, value = _unquote(kind, value, scanner is _STATEMENTS)
+        if kind == ";" and script and scanner is _EXPRESSIONS and not braces and _closes_next(text, position):
+            continue
         token = Token(kind, value, start, position, source)
         tokens.append(token)
 
@@ -147,6 +149,12 @@ def tokenize(text: str, file: str | None, *, script: bool) -> list[Token]:
             prefixes = 0
         if depth + prefixes > MAX_NESTING:
             token.kind, token.value = "error", f"this is nested more than {MAX_NESTING} levels deep"
+
+
+def _closes_next(text: str, position: int) -> bool:
+    """Whether a "}" comes next, so that a ";" here only ends the expression in the braces."""
+    found = _EXPRESSIONS.match(text, position)
+    return bool(found and found.lastgroup == "symbol" and found["symbol"] == "}")
 
 
 def _opens_expression(tokens: list[Token]) -> bool:

@@ -14,7 +14,7 @@ _NAMES = ("word", "delimited")
 _PREFIX_GLYPHS = frozenset([*OPERATOR_LETTERS, "∀"])
 _ENDS_OF_VALUES = {*_NAMES, "number", "string", "parameter", ")", "]", "}"}
 # Words that go on with a value, so that neither they nor a bracket after them starts a clause or an input.
-_LINKS = {"AND", "OR", "NOT", "IS", "IN", "LIKE", "BETWEEN", "MATCHES", "AT", "COLLATE"}
+_LINKS = {"AND", "OR", "NOT", "IS", "IN", "LIKE", "ILIKE", "BETWEEN", "MATCHES", "AT", "COLLATE"}
 _BEFORE_VALUES = _LINKS | {"ANY", "SOME", "ALL", "EXISTS", "FROM", "CASE", "WHEN", "THEN", "ELSE", "ZONE"}
 # A touching bracket after one of these is its input or its predicate, and no call.
 NEVER_CALLED = frozenset({"DISTINCT", "WHY", "SELECT", "PROJECT"})
@@ -56,6 +56,8 @@ class Brackets:
         word, following = self._tokens[at : at + 2]
         if following.kind in (*_NAMES, "number", "string", "parameter", "[", "{") and following.keyword not in _LINKS:
             return True
+        if following.kind == "*" and word.keyword == "PROJECT":
+            return self._tokens[at + 2].kind == "," or self._tokens[at - 2].keyword == "EXISTS"
         if following.kind == "(" and word.keyword in NEVER_CALLED:
             return True
         return any(map(self._opens_input, self._inside(at - 1)))

@@ -18,11 +18,15 @@ def unreserved_aggregate_terminal(tokens: list[Token], at: int) -> str | None:
     return "of_truths" if word.keyword in ("BOOL_AND", "BOOL_OR", "EVERY") else "of_values"
 
 
+def is_aggregate_call(tokens: list[Token], at: int) -> bool:
+    return tokens[at].keyword in AGGREGATES | UNRESERVED_AGGREGATES and tokens[at + 1].kind == "("
+
+
 def starts_row_clause(tokens: list[Token], at: int) -> bool:
     """Whether this is the OFFSET or the FETCH that starts a λ."""
     word = tokens[at].keyword
     if word == "OFFSET":
-        return tokens[at + 1].kind == "number"
+        return tokens[at + 1].kind in ("number", "parameter")
     return word == "FETCH" and tokens[at + 1].keyword in ("FIRST", "NEXT")
 
 

@@ -23,7 +23,7 @@ from relix.syntax.parser.actions import (
     window_frames,
 )
 from relix.syntax.parser.brackets import Brackets
-from relix.syntax.parser.clause_keywords import is_only_a_name, unreserved_aggregate_terminal
+from relix.syntax.parser.clause_keywords import is_aggregate_call, is_only_a_name, unreserved_aggregate_terminal
 from relix.syntax.parser.lalr_tables import load_tables
 from relix.syntax.parser.lookahead import move_using_first, starts_case
 from relix.syntax.parser.syntax_errors import unexpected_token_error
@@ -59,6 +59,7 @@ class LalrDriver:
         self._actions, self._gotos, self._rules, starts = load_tables()
         first, self._last = starts[start]
         self._states = [first]
+        self._starts_in_group = start in ("aggregate", "group_result")
         self._values: list[Any] = []
         self._offsets: list[int] = []  # where the text of each value starts
 
@@ -135,7 +136,9 @@ class LalrDriver:
             if word in ("ANY", "SOME", "ALL") and self._accepts("ANY"):
                 return word if self._brackets.follows_quantifier(index + 1) else "word"
             if (aggregate := unreserved_aggregate_terminal(tokens, index)) and self._accepts(aggregate):
-                return aggregate
+                return aggregate if self._takes_aggregate(index) else "word"
+            if word in AGGREGATES and self._accepts("word") and not self._takes_aggregate(index):
+                return "word"
             if keyword in _terminals() and self._accepts(keyword):
                 is_operator = word in RELATION_STARTERS and self._accepts("UNIT")
                 if not is_operator and self._accepts("word") and is_only_a_name(tokens, index, self._brackets.after):
@@ -153,7 +156,44 @@ class LalrDriver:
                 return "columns"
         elif token.kind == "{" and self._accepts("set"):
             return "set"
+        elif token.kind == "." and tokens[index + 1].kind == "*" and self._accepts("before_star"):
+            return "before_star"
+        elif token.kind == "," and tokens[index + 1].kind == "(" and self._ends_group(index):
+            return "last_comma"
         return token.kind
+
+    def _open_group(self) -> Token | None:
+        """The γ whose clause is being read, if the innermost operator is one."""
+        for state, value in zip(self._states[-2::-1], reversed(self._values), strict=True):
+            if self._actions[state].get("UNIT", -1) >= 0:
+                is_group = isinstance(value, Token) and (CANONICAL.get(value.keyword) or value.kind) == "γ"
+                return value if is_group else None
+        return None
+
+    def _takes_aggregate(self, index: int) -> bool:
+        """Whether an aggregate's name starts one here. Inside an expression, its bracket must touch it."""
+        before, word, following = self._tokens[index - 1], *self._tokens[index : index + 2]
+        if not ((group := self._open_group()) or self._starts_in_group):
+            return False
+        return (
+            word.end == following.start
+            or index == 0
+            or before is group
+            or before.kind == ","
+            or before.keyword == "BY"
+            or not self._accepts("word")
+        )
+
+    def _ends_group(self, comma: int) -> bool:
+        """Whether the bracket after a comma is the input of a γ that has an aggregate, and not one more item."""
+        tokens, group = self._tokens, self._open_group()
+        if group is None or not self._accepts("last_comma"):
+            return False
+        end = self._brackets.after(comma + 1)
+        if not any(is_aggregate_call(tokens, at) for at in range(tokens.index(group), comma)):
+            return False
+        is_item = any(is_aggregate_call(tokens, at) for at in range(comma, end - 1)) or tokens[end].kind in "+-*/%"
+        return self._brackets.holds_relation(comma + 1) or not is_item
 
     def _is_loop_name(self, word: str) -> bool:
         """Whether a relation may come next, in the step of a loop so called: the stack holds `FIX name ( base ,`."""
@@ -202,7 +242,7 @@ def _is_keyword(word: str, after: list[Token]) -> bool:
         return following.kind == "("
     if word == "OUTER":
         return following.kind in ("word", "delimited") and following.keyword != "WITH"
-    if word in ("BETWEEN", "MATCHES"):
+    if word in ("BETWEEN", "MATCHES", "ILIKE"):
         # Otherwise it is the right input of a join whose predicate ends with a bracket.
         return not (_ends_operand(following) or following.kind in (".", "}", "end"))
     if word == "STABLE":

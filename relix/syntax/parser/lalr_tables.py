@@ -14,7 +14,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _GRAMMAR = Path(__file__).with_name("relix.lark")
-_STARTS = ["statement", "relation", "scalar", "lone_item", "sort_key", "aggregate", "group_key", "frame", "type"]
+_STARTS = [
+    "statement",
+    "relation",
+    "scalar",
+    "lone_item",
+    "sort_key",
+    "aggregate",
+    "group_key",
+    "group_result",
+    "frame",
+    "type",
+]
 
 
 class Rule(NamedTuple):

@@ -100,6 +100,11 @@ def parse_group_key(text: str) -> Item | KeySets:
     return cast(Item | KeySets, _parse(text, "group_key"))
 
 
+def parse_group_result(text: str) -> Item:
+    """An aggregate, or an expression over some."""
+    return cast(Item, _parse(text, "group_result"))
+
+
 def parse_frame(text: str) -> Frame:
     return cast(Frame, _parse(text, "frame"))
 

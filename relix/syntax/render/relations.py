@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from relix.algebra import relations as r
 from relix.algebra.desugar.forms import UsingJoin
+from relix.algebra.desugar.shorthands import ComputingAggregate, ParameterLimit
 from relix.algebra.node import postorder
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators.in_engine import InEngine, Loop, Recur
 from relix.algebra.operators.subqueries import LateralQuery
 from relix.algebra.relations import Rel
-from relix.algebra.scalars import Argument, Call, Ref
+from relix.algebra.scalars import Argument, Call, Ref, number_of
 from relix.syntax.render.in_engine import in_engine_clause, loop_pieces
 from relix.syntax.render.scalars import (
     Piece,
@@ -128,6 +129,16 @@ def _prefix(relation: r.Unary, style: Style) -> Piece:
             return f"OFFSET {offset}" if count == r.EVERY_ROW else f"{style('λ')} {limit_text(count, offset)}"
         case r.Grouped(keys=keys, aggregates=aggregates):
             return [style("γ"), " ", join_pieces((*keys, *aggregates))]
+        case ComputingAggregate(keys=keys, results=results):
+            return [style("γ"), " ", join_pieces((*keys, *results))]
+        case ParameterLimit(count=count, offset=offset):
+            return [
+                style("λ"),
+                " ",
+                [offset, ", "] if number_of(offset) != 0 else "",
+                count,
+                " WITH TIES" * relation.with_ties,
+            ]
         case r.Unnest(column=column, ordinality=ordinality):
             numbered = f" WITH ORDINALITY {alias_text(ordinality)}" if ordinality else ""
             return f"{style('μ')} {'OUTER ' * relation.outer}{name_text(column)}{numbered}"

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from relix.algebra import scalars as s
 from relix.algebra.desugar.forms import CAST_SAMPLES, CASTS, is_distinct_from
+from relix.algebra.desugar.shorthands import CLOCK_WORDS, AggregateValue, AllColumns, ColumnOrClock
 from relix.algebra.intervals import takes_bare_unit
 from relix.algebra.node import Node
 from relix.algebra.operators.aggregates import KeySet, KeySets
@@ -104,6 +105,12 @@ def scalar_pieces(node: Node, style: Style) -> Piece:
             return _quote_name(name)
         case s.Call((name,), arguments) if as_keyword(name) in _BEFORE_SUBQUERIES:
             return [_quote_name(name), "(", values(arguments), ")"]
+        case s.Ref((name,)) if name in CLOCK_WORDS and not (node.span and node.span.text[node.span.start] != "`"):
+            return _quote_name(name)
+        case AllColumns(qualifier):
+            return f"{path_text(qualifier)}.*" if qualifier else "*"
+        case AggregateValue(inner) | ColumnOrClock(inner):
+            return inner
         case s.Ref(parts):
             return path_text(parts)
         case s.Literal():

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from relix.algebra.operators.aggregates import PERCENTILES, SYNONYMS, KeySet, KeySets, aggregate_error, build_aggregate
+from relix.algebra.desugar.shorthands import AggregateValue, aggregates_in, as_result, build_group
+from relix.algebra.operators.aggregates import PERCENTILES, SYNONYMS, KeySet, KeySets, aggregate_error
 from relix.algebra.relations import AggregateItem, Item, Rel, SortKey
 from relix.algebra.scalars import Arithmetic, Literal, Scalar
 from relix.errors import ParseError, Span
@@ -45,15 +47,23 @@ def optional(span: Span, part: object) -> object:
     return part
 
 
-def aggregate(
-    span: Span, word: Token, inside: AggregateArguments, within: Keys | None, where: Scalar | None, alias: str | None
+def aggregate(span: Span, called: AggregateItem, alias: str | None) -> AggregateItem:
+    return called.replace(alias=alias, span=span)
+
+
+def aggregate_value(span: Span, called: AggregateItem) -> Scalar:
+    return AggregateValue(called, span=span)
+
+
+def aggregate_call(
+    span: Span, word: Token, inside: AggregateArguments, within: Keys | None, where: Scalar | None
 ) -> AggregateItem:
     written = word.keyword
     function = SYNONYMS.get(written, written)
     if inside.star != (function == "COUNT" and not inside.arguments):
         raise ParseError(f"only COUNT takes '*', not {written}" if inside.star else "COUNT needs '*' or a value", span)
     arguments, order = _normalise_arguments(word, inside, within)
-    item = AggregateItem(function, arguments, alias, inside.distinct, order, where, span=span)
+    item = AggregateItem(function, arguments, None, inside.distinct, order, where, span=span)
     if message := aggregate_error(item):
         raise ParseError(message, span)
     return item
@@ -106,5 +116,6 @@ def key_set(span: Span, *keys: Item) -> KeySet:
 
 
 def group(span: Span, *parts: Any) -> Rel:
-    keys = [part for part in parts if isinstance(part, Item | KeySets)]
-    return build_aggregate(parts[-1], keys, parts[len(keys) : -1], span)
+    entries = [as_result(each) if isinstance(each, AggregateItem) else each for each in parts[:-1]]
+    keys = list(itertools.takewhile(lambda each: isinstance(each, KeySets) or not aggregates_in(each), entries))
+    return build_group(parts[-1], keys, entries[len(keys) :], span)

@@ -5,20 +5,23 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from relix.algebra import relations as r
 from relix.algebra.desugar.forms import UsingJoin
+from relix.algebra.desugar.shorthands import AllColumns, ParameterLimit
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators.subqueries import LateralQuery, Subquery
 from relix.algebra.relations import Rel
-from relix.algebra.scalars import Literal, Ref, Scalar
+from relix.algebra.scalars import Literal, Parameter, Ref, Scalar, constant
 from relix.errors import ParseError, Span, did_you_mean
 from relix.syntax.lexer.keywords import CANONICAL
 from relix.syntax.lexer.tokens import Token
 
 Names = tuple[str, ...]
 Keys = tuple[r.SortKey, ...]
+Count = int | Parameter
+C = TypeVar("C", int, Count)
 
 _ARGUMENTS = ("no arguments", "1 argument", "2 arguments")
 _JOINS_BY_NAME = {"⋈": r.NaturalJoin, "÷": r.Divide, "∘": r.Compose}
@@ -112,6 +115,10 @@ def project(span: Span, items: tuple[r.Item, ...], source: Rel) -> Rel:
     return r.Project(source, items, span=span)
 
 
+def all_columns(span: Span, qualifier: Names = ()) -> r.Item:
+    return r.Item(AllColumns(qualifier, span=span), span=span)
+
+
 def rename(span: Span, name: str, source: Rel) -> Rel:
     return r.Rename(source, name, span=span)
 
@@ -141,32 +148,35 @@ def sort(span: Span, keys: Keys, source: Rel) -> Rel:
     return r.Sort(source, keys, span=span)
 
 
-def _count_and_offset(first: int, second: int | None) -> tuple[int, int]:
+def _count_and_offset(first: C, second: C | None) -> tuple[C, C | int]:
     return (first, 0) if second is None else (second, first)
 
 
-def limit(span: Span, first: int, second: int | None, ties: bool | None, source: Rel) -> Rel:
+def limit(span: Span, first: Count, second: Count | None, ties: bool | None, source: Rel) -> Rel:
     count, skipped = _count_and_offset(first, second)
     return fetch(span, skipped, count, ties, source)
 
 
-def limit_offset(span: Span, count: int, skipped: int, source: Rel) -> Rel:
-    return r.Limit(source, count, skipped, span=span)
+def limit_offset(span: Span, count: Count, skipped: Count, source: Rel) -> Rel:
+    return fetch(span, skipped, count, False, source)
 
 
-def offset(span: Span, skipped: int, source: Rel) -> Rel:
-    return r.Limit(source, r.EVERY_ROW, skipped, span=span)
+def offset(span: Span, skipped: Count, source: Rel) -> Rel:
+    return fetch(span, skipped, r.EVERY_ROW, False, source)
 
 
-def fetch(span: Span, skipped: int | None, count: int | None, ties: bool | None, source: Rel) -> Rel:
+def fetch(span: Span, skipped: Count | None, count: Count | None, ties: bool | None, source: Rel) -> Rel:
     count = 1 if count is None else count
-    if not ties:
-        return r.Limit(source, count, skipped or 0, span=span)
-    if not isinstance(source, r.Sort):
+    if ties and not isinstance(source, r.Sort):
         raise ParseError(
             "WITH TIES needs a τ as its input, to tell which rows tie", span, "write λ 3 WITH TIES (τ a (R))"
         )
-    return a.TiedLimit(source.input, count, skipped or 0, source.keys, span=span)
+    if isinstance(count, Parameter) or isinstance(skipped, Parameter):
+        given = (each if isinstance(each, Parameter) else constant(each or 0) for each in (count, skipped))
+        return ParameterLimit(source, next(given), next(given), bool(ties), span=span)
+    if ties and isinstance(source, r.Sort):
+        return a.TiedLimit(source.input, count, skipped or 0, source.keys, span=span)
+    return r.Limit(source, count, skipped or 0, span=span)
 
 
 def unnest(span: Span, outer: bool | None, column: str, ordinality: str | None, source: Rel) -> Rel:

@@ -238,6 +238,18 @@ def like(span: Span, operand: Scalar, negated: bool | None, pattern: Scalar, esc
     return s.Like(operand, pattern, bool(negated), escape.value if escape else None, span=span)
 
 
+def ilike(span: Span, operand: Scalar, negated: bool | None, pattern: Scalar, escape: Token | None) -> Scalar:
+    return like(span, forms.collate(operand, "NOCASE", span), negated, pattern, escape)
+
+
+def in_nothing(span: Span, operand: Scalar, negated: bool) -> Scalar:
+    return s.In(operand, (), negated, span=span)
+
+
+def element(span: Span, elements: Scalar, position: Scalar) -> Scalar:
+    return s.Call(("ELEMENT",), (elements, position), span=span)
+
+
 def test(span: Span, scalar: Scalar) -> Scalar:
     if not isinstance(scalar, s.Predicate):
         is_exists = isinstance(scalar, s.Ref | s.Call) and scalar.parts[0].upper() == "EXISTS"
