@@ -71,8 +71,8 @@ from relix.sql.scope import Scope, unused_name
 
 _Rule = Callable[[Any, Context], Scalar]
 _RULES: dict[type, tuple[_Rule, tuple[str, ...]]] = {}
-_COMPARISONS = {exp.EQ: "=", exp.NEQ: "≠", exp.LT: "<", exp.LTE: "≤", exp.GT: ">", exp.GTE: "≥"}
-_ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/"}
+_COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "≠", exp.LT: "<", exp.LTE: "≤", exp.GT: ">", exp.GTE: "≥"}
+_ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/"}
 _BINARY = ("this", "expression")
 _MAX_EXPONENT = 999
 
@@ -312,7 +312,7 @@ def _in(syntax: exp.In, context: Context) -> Scalar:
     if query:
         return _quantified(operand, "=", False, query, context)
     if container := syntax.args.get("field"):
-        return SQL_FUNCTIONS["contains"](translate(container, context), operand)
+        return text.contains(translate(container, context), operand)
     if not members:
         return And((IsNull(operand), UNKNOWN))
     return operators.is_in(operand, [translate(each, context) for each in members])
@@ -496,7 +496,8 @@ _define_call(exp.Abs, "abs", "this")
 @_rule(exp.Trim, parts=(*_BINARY, "position"))
 def _trim(syntax: exp.Trim, context: Context) -> Scalar:
     name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(str(syntax.args.get("position")).upper(), "trim")
-    return SQL_FUNCTIONS[name](*(translate(each, context) for each in (syntax.this, syntax.expression) if each))
+    given = [translate(each, context) for each in (syntax.this, syntax.expression) if each]
+    return apply(name, SQL_FUNCTIONS[name], given)
 
 
 @_rule(exp.Window, parts=("this", "partition_by", "order", "spec", "alias", "over"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import sqlglot.errors
@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.parser import binary_range_parser
 from sqlglot.parsers.duckdb import DuckDBParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from relix.algebra.values import find_lone_surrogate
 from relix.errors import AnalysisError, ParseError, Span, expect
@@ -46,11 +46,11 @@ _NAMES = {
 }
 
 
-def _parse_extract(parser: Any) -> Syntax:
-    field = parser._parse_var_or_string(upper=True) or parser._parse_id_var()
-    if not parser._match(TokenType.FROM):
-        parser.raise_error("Expected FROM")
-    return exp.Extract(this=field, expression=parser._parse_bitwise())
+def _parse_extract(self: Any) -> Syntax:
+    field = self._parse_var_or_string(upper=True) or self._parse_id_var()
+    if not self._match(TokenType.FROM):
+        self.raise_error("Expected FROM")
+    return exp.Extract(this=field, expression=self._parse_bitwise())
 
 
 def _parse_plus(parser: Any) -> Syntax | None:
@@ -64,7 +64,7 @@ def _parse_plus(parser: Any) -> Syntax | None:
 class _Parser(DuckDBParser):
     """sqlglot maps each function onto the nearest of its own. Here a call stays as it was written."""
 
-    FUNCTIONS: dict[str, Callable[..., Any]] = {}  # noqa: RUF012
+    FUNCTIONS = {}  # noqa: RUF012
     FUNCTION_PARSERS = {  # noqa: RUF012
         **{name: DuckDBParser.FUNCTION_PARSERS[name] for name in _WITH_KEYWORDS_INSIDE},
         "EXTRACT": _parse_extract,
@@ -118,9 +118,9 @@ def parse_queries(text: str, file: str | None = None) -> list[Syntax]:
 
 
 def parse_query(text: str) -> Syntax:
-    query, *more = parse_queries(text) or [None]
-    if query is None:
+    if not (queries := parse_queries(text)):
         raise ParseError("the SQL holds no query")
+    query, *more = queries
     if more:
         raise ParseError("from_sql takes one query, and this is a second", span_of(more[0]))
     return query
@@ -146,9 +146,9 @@ def _parse_query(tokens: list[Token], parser: _Parser, text: str, file: str | No
     except sqlglot.errors.ParseError as error:
         found = error.errors[0] if error.errors else {}
         token = next((t for t in tokens if (t.line, t.col) == (found.get("line"), found.get("col"))), tokens[-1])
-        reason = str(found.get("description"))
-        hint = reason.lower().replace("expecting", "expected") if re.fullmatch(r"Expect[\w ()\]]+", reason) else None
-        raise ParseError(f"the SQL is not valid at '{text[token.start : token.end + 1]}'", at(token), hint) from None
+        wanted = re.fullmatch(r"Expect(?:ed|ing) ([\w ()\]]+?)(?: but got .*)?", str(found.get("description")))
+        message = f"the SQL is not valid at '{text[token.start : token.end + 1]}'"
+        raise ParseError(message, at(token), f"expected {wanted[1]}" if wanted else None) from None
     except RecursionError:
         raise ParseError("the SQL is nested too deeply", at(tokens[0]), "name a part of it with WITH") from None
     assert query is not None
@@ -176,7 +176,7 @@ def span_of(part: Syntax) -> Span | None:
 
 
 def unsupported(what: str, part: Syntax | None = None, hint: str | None = None) -> AnalysisError:
-    return AnalysisError(f"{what} is not supported in SQL here", part and span_of(part), hint)
+    return AnalysisError(f"{what} is not supported in SQL here", span_of(part) if part else None, hint)
 
 
 def refuse(part: Syntax, key: str | None = None) -> NoReturn:

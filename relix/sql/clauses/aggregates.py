@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from sqlglot import exp
 
 from relix.algebra.heading import Column, Heading
-from relix.algebra.node import postorder
+from relix.algebra.node import Node, postorder
 from relix.algebra.operators.aggregates import PERCENTILES, SPREADS, aggregate_error
 from relix.algebra.operators.subqueries import OuterColumn, Subquery
 from relix.algebra.relations import AggregateItem, SortKey, clause_children
@@ -84,7 +84,7 @@ def _from_within_group(name: str, arguments: list[Scalar], order: Sequence[SortK
     return [order[0].value, *(Arithmetic(ONE, "-", each) if order[0].descending else each for each in arguments)]
 
 
-def _refuse_outer_aggregate(values: Sequence[Scalar]) -> None:
+def _refuse_outer_aggregate(values: Sequence[Node]) -> None:
     """SQL gives such an aggregate to the query whose columns it reads."""
     kinds = {type(part) for value in values for part in postorder(value, clause_children)}
     if OuterColumn in kinds and not any(issubclass(each, Ref | Subquery) for each in kinds):

@@ -37,7 +37,7 @@ class Ordering(NamedTuple):
     keys: Sequence[SortKey] = ()
     distinct: bool = False
     unique: Sequence[Scalar] = ()
-    count: int = EVERY_ROW
+    limit: int = EVERY_ROW
     offset: int = 0
     with_ties: bool = False
 
@@ -179,7 +179,7 @@ def _place_of(value: Scalar, rows: Rel) -> int | None:
 
 def _sort_and_limit(rows: Rel, keys: Sequence[SortKey], ordering: Ordering, bind: Bind) -> Rel:
     if ordering.with_ties and keys:
-        return bind(TiedLimit(rows, ordering.count, ordering.offset, tuple(keys)))
-    count = EVERY_ROW if ordering.with_ties and ordering.count else ordering.count
+        return bind(TiedLimit(rows, ordering.limit, ordering.offset, tuple(keys)))
+    count = EVERY_ROW if ordering.with_ties and ordering.limit else ordering.limit
     rows = bind(Sort(rows, tuple(keys))) if keys else rows
     return rows if (count, ordering.offset) == (EVERY_ROW, 0) else bind(Limit(rows, count, ordering.offset))

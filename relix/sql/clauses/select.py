@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from relix.algebra.node import postorder
+from relix.algebra.node import Node, postorder
 from relix.algebra.operators.subqueries import subqueries_in
 from relix.algebra.relations import Rel, Select, Unnest, clause_children
 from relix.algebra.scalars import Arithmetic, Call, Ref, Scalar, conjunction, number_of
@@ -85,7 +85,7 @@ def _filter(rows: Rel, terms: Sequence[Scalar], bind: Bind) -> Rel:
     return bind(Select(rows, conjunction(sorted(terms, key=_risk)))) if terms else rows
 
 
-def _risk(test: Scalar) -> tuple[bool, bool]:
+def _risk(test: Node) -> tuple[bool, bool]:
     def may_fail(part: object) -> bool:
         return isinstance(part, Call) or (
             isinstance(part, Arithmetic) and part.operator == "/" and not number_of(part.right)

@@ -19,7 +19,11 @@ from relix.sql.scalars.typed import NULL, is_null, null_of, type_of, typed
 from relix.sql.scope import Result, Scope, unused_name
 from relix.sql.steps import Bind, all_columns
 
-_KINDS = {exp.Union: SetKind.UNION, exp.Intersect: SetKind.INTERSECT, exp.Except: SetKind.DIFFERENCE}
+_KINDS: dict[type, SetKind] = {
+    exp.Union: SetKind.UNION,
+    exp.Intersect: SetKind.INTERSECT,
+    exp.Except: SetKind.DIFFERENCE,
+}
 _OWN = ("this", "expression", "distinct", "by_name")
 
 

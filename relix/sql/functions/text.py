@@ -104,7 +104,7 @@ def _split_part(text: Scalar, between: Scalar, position: Scalar) -> Scalar:
 
 
 @FAMILY.define("contains")
-def _contains(value: Scalar, sought: Scalar) -> Scalar:
+def contains(value: Scalar, sought: Scalar) -> Scalar:
     if isinstance(type_of(value), ArrayType):
         return contains_element(value, sought)
     return Compare(call("STRPOS", value, sought), ">", ZERO)

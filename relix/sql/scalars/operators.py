@@ -65,7 +65,7 @@ def as_predicate(value: Scalar) -> Scalar:
     if isinstance(value, Predicate):
         return value
     if value in (TRUE, FALSE, NULL):
-        return {TRUE: ALWAYS, FALSE: NEVER, NULL: UNKNOWN}[value]
+        return ALWAYS if value == TRUE else NEVER if value == FALSE else UNKNOWN
     if type_of(value) is NUMBER:
         return Compare(value, "≠", ZERO)
     return Compare(cast_to(value, BOOLEAN), "=", TRUE)
