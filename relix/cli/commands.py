@@ -45,6 +45,7 @@ def commands() -> None:
     \b
       relix report.relix
       relix -i Sales=sales.csv -e 'GROUP item, SUM(price) (Sales)'
+      relix -i Sales=sales.csv --sql 'SELECT item, sum(price) FROM Sales GROUP BY item'
     """
 
 
@@ -288,6 +289,8 @@ def fmt(scripts: tuple[str, ...], expressions: tuple[str, ...], keywords: bool, 
     terminal, changed = Terminal(), False
     if write and (check or expressions or not scripts or "-" in scripts):
         raise click.UsageError("-w needs files, and cannot go with --check")
+    if sql := next((each for each in scripts if each.lower().endswith(".sql")), None):
+        raise click.UsageError(f"fmt takes Relix scripts, and {sql} is SQL")
     typed = "\n".join(each if is_statements(each) else f"query {{ {each}\n}};" for each in expressions)
     for name, text in [("-e", typed)] if expressions else map(read_text, script_files(scripts)):
         tidy = format_script(text, name, keywords)

@@ -27,6 +27,7 @@ class Settings:
 
     scripts: tuple[str, ...]
     expressions: tuple[str, ...]
+    sql: tuple[str, ...]
     inputs: Mapping[str, str]
     schemas: Mapping[str, str]
     input_options: Mapping[str, str]
@@ -101,6 +102,7 @@ _SHARED: list[Callable[[Any], Any]] = [
     click.option(
         "-e", "expressions", multiple=True, metavar="TEXT", help="Statements or an expression, as the script."
     ),
+    click.option("--sql", multiple=True, metavar="TEXT", help="Queries in SQL. A script or -e then only declares."),
     _pairs_option("-i", "--input", "inputs", metavar="NAME=[FORMAT:]FILE", help="Bind a relation to a file, or to -."),
     _pairs_option(
         "--schema", "schemas", metavar="NAME=HEADING", help="The heading of an input, such as '{ id: NUMBER }'."

@@ -82,7 +82,7 @@ def _read_from_pipe() -> Iterator[str]:
 
 def run_shell(settings: Settings) -> None:
     terminal = Terminal(settings.quiet)
-    given = list(read_scripts(settings)) if settings.scripts or settings.expressions else []
+    given = list(read_scripts(settings)) if settings.scripts or settings.expressions or settings.sql else []
     if len(given) > 1:
         raise click.UsageError("the shell starts from one script; load others with --catalog FILE")
     with closing(open_sessions(settings, given or [Script("", Path.cwd(), [])])) as opened:
@@ -90,7 +90,7 @@ def run_shell(settings: Settings) -> None:
         load_script(script, session, settings, terminal)
         shell = Shell(session, settings, terminal)
         if sys.stdin.isatty() and not settings.quiet:
-            terminal.report("Type statements or an expression. Tab completes a name; :help lists the commands.")
+            terminal.report("Type statements, an expression or SQL. Tab completes a name; :help lists the commands.")
         for text in _read_from_prompt(shell.names) if sys.stdin.isatty() else _read_from_pipe():
             try:
                 if not shell.execute(text):

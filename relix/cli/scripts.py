@@ -21,6 +21,7 @@ from relix.analysis.diagnostics import diagnostic
 from relix.cli.env_file import placeholder_values
 from relix.cli.inputs import bind_inputs, count_stdin_inputs, format_of
 from relix.cli.options import Settings
+from relix.cli.sql_input import SqlText, is_sql, translate
 from relix.cli.terminal import Terminal
 from relix.errors import AnalysisError, ParseError, did_you_mean
 from relix.syntax.parser.parse import InvalidStatement, parse_relation, read_statements
@@ -36,6 +37,8 @@ class Script:
     name: str
     folder: Path
     statements: Sequence[Statement | InvalidStatement]
+    # Queries in SQL, which take the place of the statements' own. They need a session to be translated.
+    sql: Sequence[SqlText] = ()
 
 
 @dataclass(frozen=True)
@@ -87,13 +90,28 @@ def read_text(file: str) -> tuple[str, str]:
 
 def script_files(given: Sequence[str]) -> Sequence[str]:
     if not given and sys.stdin.isatty():
-        raise click.UsageError("give a script's file, or -e TEXT; `relix repl` starts a shell, and -h says more")
+        raise click.UsageError(
+            "give a script's file, -e TEXT or --sql TEXT; `relix repl` starts a shell, and -h says more"
+        )
     if data := next(filter(format_of, given), None):
         raise click.UsageError(f"{data} is data, not a script; query it with -i T={data} -e T")
     return given or ["-"]
 
 
 def read_scripts(settings: Settings) -> Iterator[Script]:
+    if not settings.sql:
+        yield from _read_given(settings)
+        return
+    script, *more = (
+        _read_given(settings) if settings.scripts or settings.expressions else [Script("--sql", Path.cwd(), [])]
+    )
+    if more or script.sql:
+        raise click.UsageError("--sql goes with one Relix script at most; --catalog FILE loads more declarations")
+    names = ["--sql", *(f"--sql#{number}" for number in range(2, len(settings.sql) + 1))]
+    yield replace(script, sql=list(map(SqlText, names, settings.sql)))
+
+
+def _read_given(settings: Settings) -> Iterator[Script]:
     if settings.expressions:
         if settings.scripts:
             raise click.UsageError("give -e or a script's file, not both; --catalog FILE loads declarations")
@@ -105,7 +123,21 @@ def read_scripts(settings: Settings) -> Iterator[Script]:
         if file == "-" and count_stdin_inputs(settings):
             raise click.UsageError("standard input cannot be both an input and the script")
         name, text = read_text(file)
-        yield Script(name, Path(file).absolute().parent, list(read_statements(text, name)))
+        if file.lower().endswith(".sql") or (file == "-" and is_sql(text)):
+            yield Script(name, Path(file).absolute().parent, [], [SqlText(name, text)])
+        else:
+            yield Script(name, Path(file).absolute().parent, list(read_statements(text, name)))
+
+
+def translate_sql(script: Script, session: relix.Session, settings: Settings) -> Script:
+    """A script with SQL, as one whose statements are just its queries. What it declares is added to the session."""
+    if not script.sql:
+        return script
+    if invalid := [each for each in script.statements if isinstance(each, InvalidStatement)]:
+        return replace(script, statements=invalid, sql=())
+    session.script([each for each in script.statements if isinstance(each, Statement) and not isinstance(each, Query)])
+    queries = [each for sql in script.sql for each in translate(sql, session, settings.arguments)]
+    return replace(script, statements=queries, sql=())
 
 
 def open_sessions(
@@ -118,7 +150,7 @@ def open_sessions(
             with _open_session(settings, script) as session:
                 for each in inputs:
                     each.declare(session)
-                yield script, session
+                yield translate_sql(script, session, settings), session
 
 
 @contextmanager

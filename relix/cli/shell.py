@@ -1,4 +1,4 @@
-"""The interactive shell: runs typed statements, expressions and `:commands`."""
+"""The interactive shell: runs typed statements, expressions, SQL and `:commands`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from relix.cli import reports
 from relix.cli.formats import OutputFormat
 from relix.cli.options import Settings
 from relix.cli.printing import print_rows
-from relix.cli.scripts import Script, is_statements, load_script, parse_input
+from relix.cli.scripts import Script, is_statements, load_script, parse_input, translate_sql
+from relix.cli.sql_input import SqlText, is_ended, is_sql
 from relix.cli.terminal import Terminal
 from relix.errors import did_you_mean
 from relix.syntax.lexer.keywords import RESERVED, SPELLINGS
@@ -32,6 +33,7 @@ COMMANDS = {
     "def": ("NAME", "its definition"),
     "source": ("NAME", "the same"),
     "tree": ("NAME", "the IR report of it and what it reads"),
+    "algebra": ("EXPRESSION", "its tree as Relix text, which is of use for SQL"),
     "opt": ("EXPRESSION", "its rewrites"),
     "explain": ("EXPRESSION", "the plan that would run"),
     "why": ("EXPRESSION", "its rows, with their lineage"),
@@ -48,9 +50,11 @@ _TYPED = "<repl>"
 
 
 def is_complete(text: str) -> bool:
-    """Whether Enter should run the text: statements end with `;`, and an expression when it parses or cannot."""
+    """Whether Enter should run the text. Statements and SQL end with `;`, an expression when it parses or cannot."""
     if text.lstrip().startswith(":") or text.endswith("\n"):
         return True
+    if is_sql(text):
+        return is_ended(text)
     if is_statements(text):
         return [token.kind for token in tokenize(text, None, script=True)[-2:]] in ([";", "end"], ["end"])
     (read,) = parse_input(text, _TYPED)
@@ -89,7 +93,12 @@ class Shell:
         return True
 
     def _queries(self, text: str) -> Sequence[relix.Relation]:
-        script = Script(_TYPED, Path.cwd(), parse_input(text, _TYPED))
+        if is_sql(text):
+            script = translate_sql(
+                Script(_TYPED, Path.cwd(), [], [SqlText(_TYPED, text)]), self._session, self._settings
+            )
+        else:
+            script = Script(_TYPED, Path.cwd(), parse_input(text, _TYPED))
         return load_script(script, self._session, self._settings, self._terminal).queries
 
     def _run(self, text: str) -> None:
@@ -104,6 +113,8 @@ class Shell:
                 return [f"{sign:<6} {'  '.join(words)}" for sign, words in SPELLINGS.items()]
             case "tree":
                 return [self._session.ir(self._with_sources(rest)).rstrip("\n")]
+            case "algebra":
+                return [each.render() for each in self._queries(rest)]
             case "opt":
                 return [line for each in self._queries(rest) for line in reports.rewrites(each)] or ["no rule applies"]
             case "explain":

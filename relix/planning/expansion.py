@@ -13,7 +13,7 @@ from relix.algebra.operators.subqueries import subqueries_in
 from relix.algebra.relations import Lateral, Rel, Select
 from relix.algebra.scalars import Scalar
 from relix.analysis.schema.headings import heading_of
-from relix.analysis.schema.properties import is_repeatable
+from relix.analysis.schema.properties import is_repeatable, is_worth_sharing
 from relix.analysis.search_endpoints import fixed_endpoints
 from relix.errors import AnalysisError
 from relix.planning.declared_columns import read_as_declared
@@ -70,7 +70,8 @@ def expand(tree: Rel, with_months: Collection[str] = ()) -> PlanNode:
         )
         plan_node = read_as_declared(mark_unbounded(plan_node), with_months)
         # What only renames is made again for each reader: its input is the one to share.
-        if repeatable and not plan_node.correlated and not plan_node.unbounded and not only_renames(node):
+        may_share = repeatable and not plan_node.correlated and not plan_node.unbounded
+        if may_share and not only_renames(node) and is_worth_sharing(node):
             shared[use] = plan_node
         stack.pop()
         if not stack:

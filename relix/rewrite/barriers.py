@@ -11,6 +11,7 @@ from relix.algebra.operators.in_engine import Annotated, Recur
 from relix.algebra.relations import Name, Project, Rel, Rename, Select, TableCall, Unary
 from relix.algebra.scalars import NEVER
 from relix.algebra.symbols import Table
+from relix.analysis.schema.properties import is_worth_sharing
 
 # Operators that no rule enters, not even to inline a view.
 BARRIERS: tuple[type[Rel], ...] = (TableCall, Annotated)
@@ -42,12 +43,16 @@ class Subtree:
 
 
 def subtrees_of(root: Rel, below: Callable[[Rel], tuple[Rel, ...]] = rewritable_inputs) -> list[Subtree]:
-    """Every subtree, after those that it reads. Equal subtrees count as one, unless they only read a table."""
+    """Every subtree, after those that it reads. Equal subtrees count as one, bar products and reads of a table."""
     known: dict[Rel, Subtree] = {}
 
     def subtree_for(relation: Rel) -> Subtree:
         subtree = Subtree(relation)
-        if not _is_table_read(relation) and (first := known.setdefault(relation, subtree)) is not subtree:
+        if (
+            is_worth_sharing(relation)
+            and not _is_table_read(relation)
+            and (first := known.setdefault(relation, subtree)) is not subtree
+        ):
             first.readers += 1
             return first
         return subtree

@@ -9,7 +9,7 @@ from sqlglot import exp
 from relix.algebra.relations import Name, Rel
 from relix.algebra.scalars import Scalar
 from relix.analysis.binding.parameters import bind_parameters, infer_parameter_types, unbound_parameters
-from relix.analysis.checks.mistakes import mark_reviewed
+from relix.analysis.checks.mistakes import mark_translated
 from relix.analysis.model import Model
 from relix.analysis.schema.headings import heading_of
 from relix.errors import AnalysisError, locate_errors
@@ -38,8 +38,7 @@ def translate_query(syntax: Syntax, model: Model, parameters: Mapping[str, Scala
     own = {name.lower() for name in parameter_names(syntax)} - {each.name.lower() for each in unbound_parameters(tree)}
     tree = bind_parameters(tree, {name: value for name, value in parameters.items() if name.lower() not in own})
     infer_parameter_types(tree)
-    # What is a mistake in Relix text, such as 'x' beside a column x, has one meaning in SQL.
-    mark_reviewed(tree)
+    mark_translated(tree)
     return tree
 
 

@@ -15,7 +15,7 @@ from relix.algebra.scalars import Compare, Like, Literal, Ref, Scalar, conjuncts
 from relix.algebra.statements import Statement, TableDeclaration, ViewDeclaration
 from relix.algebra.symbols import Table
 from relix.analysis.binding.using_joins import stands_for_using
-from relix.analysis.checks.mistakes import unreviewed
+from relix.analysis.checks.mistakes import is_translated, unreviewed
 from relix.analysis.schema.column_names import concat_headings
 from relix.analysis.schema.column_resolution import resolve
 from relix.analysis.schema.headings import heading_of
@@ -61,7 +61,7 @@ def _lint_clause(node: Node) -> Iterator[ScriptError]:
 
 def lint_headings(tree: Rel) -> Iterator[ScriptError]:
     """Runs the lints that need headings on a bound, valid tree. The views and defs that it names are not entered."""
-    for relation in postorder(tree, operands_of):
+    for relation in () if is_translated(tree) else postorder(tree, operands_of):
         yield from _lint_operator(relation)
 
 

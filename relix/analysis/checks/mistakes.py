@@ -50,6 +50,15 @@ def mark_reviewed(tree: Rel) -> None:
     tree.__dict__["_reviewed"] = True
 
 
+def mark_translated(tree: Rel) -> None:
+    """Marks `tree` as made from SQL. What is a mistake in Relix text, such as 'x' beside a column x, is none there."""
+    tree.__dict__["_translated"] = tree.__dict__["_reviewed"] = True
+
+
+def is_translated(tree: Rel) -> bool:
+    return "_translated" in tree.__dict__
+
+
 def unreviewed(tree: Rel) -> Iterator[Rel]:
     """The operators of a bound tree that are new, inputs first. The views and defs that it names are not entered."""
     found = postorder(tree, lambda each: () if "_reviewed" in each.__dict__ else operands_of(each))

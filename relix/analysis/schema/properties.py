@@ -8,6 +8,8 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import Node, derive_cached, fold, postorder
 from relix.algebra.operators.subqueries import Subquery, operands_of
 from relix.algebra.relations import (
+    Join,
+    JoinKind,
     Lateral,
     Name,
     Rel,
@@ -32,6 +34,8 @@ from relix.algebra.symbols import ConnectionTable, Function, SparkFile, SystemTa
 from relix.algebra.table_functions import body_of
 from relix.algebra.types import ANY, STRING, Type
 from relix.analysis.schema.scalar_types import type_from_parts
+
+_MOST_FACTORS = 64
 
 
 def reads(relation: Rel) -> tuple[Rel, ...]:
@@ -84,6 +88,20 @@ def is_ordered(root: Rel) -> bool:
         return relation.defines_order or (relation.preserves_order and is_ordered(reads(relation)[0]))
 
     return derive_cached(root, "_ordered", compute, reads)
+
+
+def is_worth_sharing(relation: Rel) -> bool:
+    """Whether several readers gain by computing a relation once. Of a product, each wants only what its σ keeps."""
+
+    def factors(part: Rel) -> int:
+        return sum(each.__dict__["_factors"] for each in _factors_of(part)) or 1
+
+    # The limit keeps products of products from doubling at each level.
+    return not _factors_of(relation) or derive_cached(relation, "_factors", factors, _factors_of) > _MOST_FACTORS
+
+
+def _factors_of(relation: Rel) -> tuple[Rel, ...]:
+    return relation.inputs if isinstance(relation, Join) and relation.kind is JoinKind.PRODUCT else ()
 
 
 def can_fail(root: Scalar, heading: Heading) -> bool:

@@ -18,7 +18,7 @@ from relix.errors import AnalysisError
 from relix.sql.context import Context, QueryContext
 from relix.sql.expressions import translate
 from relix.sql.parsing import Syntax, allow_only, span_of, unsupported, without_brackets
-from relix.sql.scalars.typed import is_null, is_random, reads_row, whole_number_of
+from relix.sql.scalars.typed import as_number, is_null, is_random, reads_row, whole_number_of
 from relix.sql.scope import Scope, unused_name
 from relix.sql.steps import Bind
 
@@ -109,7 +109,7 @@ def _count(syntax: Syntax, for_null: int, queries: QueryContext) -> int:
     value = translate(syntax, Context(queries, Scope(), "LIMIT"))
     if isinstance(value, Parameter) and value.value is None:
         raise AnalysisError(f"${value.name} needs a value here", span_of(syntax))
-    count = for_null if is_null(value) else _evaluate(value)
+    count = for_null if is_null(value) else _evaluate(as_number(value))
     if count is None or not 0 <= count <= EVERY_ROW:
         raise unsupported("a LIMIT or OFFSET that is not a constant whole number of 0 or more", syntax)
     return count

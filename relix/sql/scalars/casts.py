@@ -32,6 +32,8 @@ from relix.algebra.values import parse_value
 from relix.errors import AnalysisError, a_or_an
 from relix.sql.parsing import Syntax, allow_only, unsupported
 from relix.sql.scalars.typed import (
+    PLAIN_NUMBER,
+    as_number,
     bind_calls,
     call,
     is_double,
@@ -59,7 +61,6 @@ _PLAIN = {
     _T.TIME: TIME,
 }
 _SIZES = {_T.DOUBLE: "DOUBLE", _T.FLOAT: "REAL", _T.INT128: "DECIMAL(38, 0)"}
-_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _PLAIN_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?)?")
 _OFFSET = re.compile(r"(.*:[0-9.]+) ?(Z|UTC|[+-][0-9]{2}(?::[0-9]{2})?)")
 
@@ -97,8 +98,8 @@ def cast(value: Scalar, target: Syntax, strict: bool) -> Scalar:
 def _cast_to_size(value: Scalar, size: str, strict: bool) -> Scalar:
     if is_null(value):
         return null_of(NUMBER)
-    if _PLAIN_NUMBER.fullmatch(text_of(value) or ""):
-        value = constant(Decimal(str(text_of(value))))
+    if PLAIN_NUMBER.fullmatch(text_of(value) or ""):
+        value = as_number(value)
     if size != "REAL" and type_of(value) in (NUMBER, BOOLEAN):
         plain = bind_calls(forms.cast(value, size, strict, None))
         if size not in ("INTEGER", _SIZES[_T.INT128]) or (number_of(value) is not None and not is_double(value)):
@@ -172,9 +173,7 @@ def coerce(value: Scalar, target: Type) -> Scalar:
     if isinstance(target, ArrayType) and isinstance(value, ArrayValue):
         return ArrayValue(tuple(each if is_null(each) else coerce(each, target.element) for each in value.elements))
     if text is not None and target is NUMBER:
-        if not _PLAIN_NUMBER.fullmatch(text.strip()):
-            raise AnalysisError(f"'{text}' is not a number", value.span)
-        return constant(Decimal(text))
+        return as_number(value)
     if text is not None and target is DURATION:
         return interval_of(text)
     if text is not None and target in (TIMESTAMP, TIMESTAMPTZ):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from decimal import Decimal
 from typing import TypeVar
 
@@ -26,6 +27,7 @@ from relix.algebra.symbols import Function
 from relix.algebra.types import DURATION, NUMBER, ScalarType, Type
 from relix.analysis.schema.properties import parts_and_bodies
 from relix.analysis.schema.scalar_types import type_from_parts
+from relix.errors import AnalysisError
 from relix.lowering.functions import FUNCTIONS
 from relix.sql.parsing import unsupported
 
@@ -33,6 +35,7 @@ S = TypeVar("S", bound=Scalar)
 
 NULL, TRUE, FALSE = Literal(None), Literal(True), Literal(False)
 ZERO, ONE = Literal(Decimal(0)), Literal(Decimal(1))
+PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 # A comparison with a bare NULL is refused in Relix text, so this stands for one.
 UNKNOWN = In(ONE, (NULL,))
 
@@ -80,7 +83,21 @@ def as_double(scalar: S) -> S:
 def call(name: str, *arguments: Scalar | str | int) -> Call:
     """A call of one of Relix's functions, whatever a session has defined under its name."""
     given = tuple(each if isinstance(each, Scalar) else constant(each) for each in arguments)
-    return Call((name,), given, FUNCTIONS[name.lower()])
+    function = FUNCTIONS[name.lower()]
+    if signature := function.signature(len(given)):
+        given = tuple(
+            as_number(each) if takes == (NUMBER,) else each for each, takes in zip(given, signature, strict=True)
+        )
+    return Call((name,), given, function)
+
+
+def as_number(value: Scalar) -> Scalar:
+    """A constant text has no type yet, so it may stand for a number."""
+    if (text := text_of(value)) is None:
+        return value
+    if not PLAIN_NUMBER.fullmatch(text.strip()):
+        raise AnalysisError(f"'{text}' is not a number", value.span)
+    return constant(Decimal(text))
 
 
 def bind_calls(form: S) -> S:

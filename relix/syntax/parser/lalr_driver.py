@@ -70,9 +70,7 @@ class LalrDriver:
         for index, token in enumerate(self._tokens):
             terminal = self._terminal(index)
             if not self._accepts(terminal):
-                raise unexpected_token_error(
-                    self._tokens, index, {each for each in _terminals() if self._accepts(each)}
-                )
+                raise unexpected_token_error(self._tokens, index, self._expected())
             while (action := actions[states[-1]][terminal]) < 0:
                 name, length, _, picks = rules[~action]
                 builder = builders[~action]
@@ -95,6 +93,11 @@ class LalrDriver:
             offsets.append(token.start)
             end = token.end
         raise AssertionError("the tokens have no end")
+
+    def _expected(self) -> set[str]:
+        """What can come next. The grammar takes an aggregate for a term anywhere, but only a γ has one."""
+        found = {each for each in _terminals() if self._accepts(each)} - {"last_comma", "before_star"}
+        return found if self._open_group() or self._starts_in_group else found - {*AGGREGATES, "of_values", "of_truths"}
 
     def _accepts(self, terminal: str) -> bool:
         """Whether the terminal can come next. This tries the reductions that it would cause, and changes nothing."""

@@ -13,7 +13,7 @@ from relix.algebra.relations import AggregateItem, Item, Rel, SortKey
 from relix.algebra.scalars import Scalar
 from relix.algebra.statements import Env, Namespace, Statement
 from relix.algebra.types import Type
-from relix.errors import ParseError
+from relix.errors import ParseError, ScriptError
 from relix.syntax.lexer.tokens import Token, tokenize
 from relix.syntax.parser.lalr_driver import LalrDriver
 
@@ -22,7 +22,7 @@ from relix.syntax.parser.lalr_driver import LalrDriver
 class InvalidStatement:
     """A statement that does not parse, and the names that it seems to declare: two, if a `;` is missing."""
 
-    error: ParseError
+    error: ScriptError
     names: tuple[str, ...] = ()
     imports: bool = False
 
