@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from relix.algebra import relations as r
+from relix.algebra.desugar.shorthands import ParameterLimit
 from relix.algebra.node import Node
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators import in_engine as e
@@ -29,6 +30,7 @@ _OPS: dict[object, str] = {
     r.Aggregate: "Aggregation",
     GroupingSets: "Aggregation",
     a.TiedLimit: "Limit",
+    ParameterLimit: "Limit",
     r.ForAll: "Universal",
     r.Compose: "Composition",
     r.Divide: "Division",
@@ -152,6 +154,8 @@ def _unary_label(relation: Rel) -> str:
             return f"τ {_order(order)}"
         case r.Limit(count=count, offset=offset):
             return f"OFFSET {offset}" if count == r.EVERY_ROW else f"λ {limit_text(count, offset, ',')}"
+        case ParameterLimit(count=count, offset=offset):
+            return f"λ {render(offset)},{render(count)}"
         case a.TiedLimit(count=count, offset=offset, order=order):
             return f"λ {limit_text(count, offset, ',')} WITH TIES {_order(order)}"
         case a.Top(count=count, offset=offset, order=order, with_ties=ties):

@@ -28,6 +28,8 @@ def is_sql(text: str) -> bool:
     """Whether typed text is SQL. SELECT is also σ, so what parses as Relix is that."""
     if not _START.match(text) or ":=" in re.sub(_QUOTED, "", text).partition("(")[0]:
         return False
+    if re.match(r"(?i)\s*values\s*\(", text):
+        return True
     try:
         parse_relation(text.rstrip().removesuffix(";"))
     except ParseError:

@@ -29,7 +29,6 @@ _NAMES = {
     "bitwisenot": "the operator ~",
     "bitwiseleftshift": "the operator <<",
     "bitwiserightshift": "the operator >>",
-    "columns": "COLUMNS(…)",
     "comprehension": "a list comprehension",
     "factorial": "the operator !",
     "lambda": "a lambda",
@@ -144,13 +143,13 @@ def _parse_query(tokens: list[Token], parser: _Parser, text: str, file: str | No
     try:
         (query,) = parser.parse(tokens, text)
     except sqlglot.errors.ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise ParseError("the SQL is nested too deeply", at(tokens[0]), "name a part of it with WITH") from None
         found = error.errors[0] if error.errors else {}
         token = next((t for t in tokens if (t.line, t.col) == (found.get("line"), found.get("col"))), tokens[-1])
         wanted = re.fullmatch(r"Expect(?:ed|ing) ([\w ()\]]+?)(?: but got .*)?", str(found.get("description")))
         message = f"the SQL is not valid at '{text[token.start : token.end + 1]}'"
         raise ParseError(message, at(token), f"expected {wanted[1]}" if wanted else None) from None
-    except RecursionError:
-        raise ParseError("the SQL is nested too deeply", at(tokens[0]), "name a part of it with WITH") from None
     assert query is not None
     _locate(query, at(tokens[0]))
     return query

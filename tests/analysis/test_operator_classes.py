@@ -37,6 +37,7 @@ EXAMPLES = [
     *("SAMPLE 1 SEED 0 (R)", "SAMPLE 1 ROWS (R)", "SHUFFLE SEED 0 (R)", "λ 1 (ROLL (R))", "ω (R)", "COVER 1 (R)"),
     *("FIX X (R, σ a > 1 (X))", "ITERATE X (R, σ a > 1 (X)) ROUNDS 1", "CLOSURE a, b (R)", "CLUSTER a, b AS n (R)"),
     *("PATH a, b HOPS 1 TO 2 AS n (R)", "TRACE a, b VIA w MINIMIZE AS n (π a, b, 1 → w (R))", "TREE a BY b AS n (R)"),
+    *("FIX ALL X (R, σ a > 9 (X))", "γ SUM(a) / 2 (R)", "λ $n (R)"),
     *("SOLVE b = a + 1 (R)", "OPTIMIZE MAXIMIZE SUM(a) SUBJECT TO SUM(b) ≤ 3 (R)"),
 ]
 WITHOUT_SYNTAX = {"Widened", "Lookup", "Restored", "RemoteTableRead", "Provenance"}
@@ -56,7 +57,7 @@ def test_every_operator_class_has_an_example():
 def test_an_operator_is_written_labelled_explained_and_run(db, text):
     tree = parse_relation(text)
     assert parse_relation(render(tree)) == tree
-    relation = db.define(TABLES).relation(text)
+    relation = db.define(TABLES).relation(text, **{"n": 1} if "$n" in text else {})
     assert json.loads(relation.render_json())["label"]
     assert relation.explain()
     assert relation.to_list()

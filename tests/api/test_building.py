@@ -136,7 +136,7 @@ def test_a_string_that_is_a_columns_name_is_that_column(db):
         (lambda o: o.select(col("amount") < None), "comparison with NULL"),
         (lambda o: o.select(col("status") == 1), "cannot compare a string with a number"),
         (lambda o: o.select(col("id") > 1 and col("id") < 3), "use & | ~"),
-        (lambda o: o.project(col("amount").sum()), "is not a value"),
+        (lambda o: o.project(col("amount").sum()), "can only stand in an item of γ"),
         (lambda o: o.project(lit(object())), "not a Relix value"),
         (lambda o: o.project(lit(float("nan"))), "not a number"),
         (lambda o: o.project(fn("Rond", 1)), "did you mean 'Round'"),

@@ -26,10 +26,14 @@ def test_a_message_is_in_the_users_own_words(db, orders, query, message):
         db.relation(query).to_list()
 
 
-def test_an_aggregate_is_no_value(orders):
+def test_an_aggregate_is_a_value_only_in_aggregate(orders):
     total = col("Amount").sum()
-    for misuse in (lambda: total / 2, lambda: 2 * total, lambda: total > 1, lambda: orders.select(total >= 1)):
-        with pytest.raises(relix.AnalysisError, match="give the aggregate an alias"):
+    for misuse in (
+        lambda: orders.project(total / 2),
+        lambda: orders.select(total > 1),
+        lambda: orders.select(total >= 1),
+    ):
+        with pytest.raises(relix.AnalysisError, match="compute it in a γ"):
             misuse()
 
 

@@ -28,8 +28,8 @@ _PHRASES: list[tuple[str, str, set[str]]] = [
     ),
     ("parameter", "a value", {*_VALUES, "INTERVAL", "ROLLUP", "CUBE", "GROUPING", "ANY", "SOME", "ALL"}),
     ("ARGMAX", "an aggregate", {*AGGREGATES, "of_values", "of_truths"}),
-    ("LIKE", "a comparison", {*_COMPARISONS, *"∈∉¬~", "~*", "!~", "!~*", "IS", "LIKE", "BETWEEN", "MATCHES"}),
-    ("%", "an operator", {*"+-*/%.∧∨", "||", "AT"}),
+    ("LIKE", "a comparison", {*_COMPARISONS, *"∈∉¬~", "~*", "!~", "!~*", "IS", "LIKE", "ILIKE", "BETWEEN", "MATCHES"}),
+    ("%", "an operator", {*"+-*/%.[∧∨", "||", "AT"}),
     ("∧", "an operator", {*"∧∨"}),
     ("⋈", "an operator", {*BINARY_OPERATORS, "OUTER", *".⁺*"}),
     ("word", "a name", _NAMES),
@@ -148,10 +148,6 @@ def _expression_hint(token: Token, before: Token, acceptable: set[str]) -> str |
     closes, compares = token.kind in (")", "}", "end"), token.kind in _COMPARISONS
     if before.keyword in RELATION_STARTERS and (closes or token.kind in (".", "⋈", "∪")) and "%" not in acceptable:
         return f"a relation called {before.value} needs backticks: `{before.value}`"
-    if "ARGMAX" in acceptable and "parameter" not in acceptable and token.kind in _NAMES:
-        return "γ takes its keys first, then aggregates: " + ", ".join(sorted(AGGREGATES))
-    if "→" in acceptable and "%" not in acceptable and token.kind in ("+", "-", "*", "/"):
-        return "an aggregate is a whole item: compute with it in a π above"
     if compares and "⋈" in acceptable:
         return "⋈ (U+22C8, JOIN) takes no test; the join that does is ⨝ (U+2A1D, ><)"
     if closes and "LIKE" in acceptable and "UNIT" in acceptable:
@@ -160,10 +156,10 @@ def _expression_hint(token: Token, before: Token, acceptable: set[str]) -> str |
         return "comparisons do not chain: join them with ∧" if "∧" in acceptable else "put a test in parentheses here"
     if token.kind == "," and {")", "LIKE"} <= acceptable:
         return "a row such as (a, b) is no value: it can only be compared with rows"
-    if acceptable == {"set"}:
-        return "a row is sought in braces: (a, b) IN {(1, 2), (3, 4)}; in a relation, use EXISTS or ⋉"
+    if before.kind == "(" and acceptable == {"(", ")"}:
+        return "a row is sought among rows: (a, b) IN ((1, 2), (3, 4)); in a relation, use EXISTS or ⋉"
     if token.kind == "*" and "parameter" in acceptable:
-        return "list the columns: '*' does not stand for them all"
+        return "'*' stands for all the columns only as an item of π"
     if closes and before.kind == ")" and "(" in acceptable:
         return "the last '(…)' was read as part of a value; an operator's input follows its whole clause and a space"
     return None

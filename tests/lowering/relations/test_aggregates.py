@@ -158,14 +158,14 @@ def test_mode_needs_an_order_only_for_a_tie():
         ("γ BOOL_AND(x) (T)", AnalysisError, "BOOL_AND needs booleans, but 'x' is a number"),
         ("γ SUM(x) FILTER (WHERE y > 1) (T)", AnalysisError, "'y'"),
         ("γ COLLECT(x ORDER BY y) (T)", AnalysisError, "'y'"),
-        ("π MEDIAN(x) (T)", AnalysisError, "only be a whole item of γ"),
+        ("π MEDIAN(x) (T)", AnalysisError, "only stand in an item of γ"),
         ("γ g, GROUPING(x) (T)", AnalysisError, "x is none"),
         (f"γ CUBE ({', '.join('x' * 13)}), COUNT(*) (T)", AnalysisError, "at most 12 keys"),
         (f"γ {'CUBE (g, x, s), ' * 40} COUNT(*) (T)", AnalysisError, "at most 65,536 grouping sets"),
         ("γ COUNT(DISTINCT *) (T)", ParseError, r"COUNT\(\*\) takes no DISTINCT"),
         ("γ MODE(DISTINCT x) (T)", ParseError, "takes no DISTINCT"),
         ("γ ARGMAX(DISTINCT x, s) (T)", ParseError, "takes no DISTINCT"),
-        ("γ COLLECT(x) FILTER (WHERE x > 1) (T)", ParseError, "takes no FILTER"),
+        ("γ x, GROUPING(x) FILTER (WHERE x > 1) (T)", ParseError, "takes no FILTER"),
         ("γ SUM(x ORDER BY x) (T)", ParseError, "takes no ORDER BY"),
         ("γ SUM(x) WITHIN GROUP (ORDER BY x) (T)", ParseError, "WITHIN GROUP"),
         ("γ STRING_AGG(s) (T)", ParseError, "takes 2 arguments"),
@@ -253,7 +253,7 @@ def test_methods_build_what_text_does(db):
         STRING_AGG(s, '-' ORDER BY x DESC, g) FILTER (WHERE x > 1 ∧ g = 'a') → all, GROUPING(y, s) (T)"""
     assert built.node == db.relation(text).node == db.relation(built.render(ascii=True)).node
     with pytest.raises(AnalysisError, match="takes no FILTER"):
-        table.aggregate([], x.collect().filter(x > 1))
+        table.aggregate([x], relix.grouping(x).filter(x > 1))
     with pytest.raises(AnalysisError, match="takes no DISTINCT"):
         table.window(x.sum().distinct(), order="x")
     with pytest.raises(AnalysisError, match="without DISTINCT"):
