@@ -234,3 +234,12 @@ def test_an_upload_that_breaks_off_leaves_the_old_object(db, s3, bucket, failing
     with pytest.raises(relix.QueryExecutionError, match="zero"):
         db.table("Sales", SALES).project("1 / id").write_csv(f"s3://{bucket}/t.parquet")
     assert objects(s3, bucket) == {f"{bucket}/t.parquet": b"old"}
+
+
+def test_a_workbook_and_rejects_name_the_object(db, s3, bucket, tmp_path):
+    db.table("W", [{"n": 1}, {"n": 2}]).write_xlsx(tmp_path / "b.xlsx")
+    put(s3, f"{bucket}/books/year=2024/b.xlsx", (tmp_path / "b.xlsx").read_bytes())
+    assert db.read_excel(f"s3://{bucket}/books").to_list() == [(1, 2024), (2, 2024)]
+    put(s3, f"{bucket}/t.csv.zst", pa.compress(b"n\n1\nx\n2\n", "zstd", asbytes=True))
+    assert db.read_csv(f"s3://{bucket}/t.csv.zst", rejects="bad.csv").to_list() == [(1,), (2,)]
+    assert db.read_csv("bad.csv").project("file", "line").to_list() == [(f"s3://{bucket}/t.csv.zst", 3)]

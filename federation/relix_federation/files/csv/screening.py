@@ -17,10 +17,10 @@ from relix_federation.core.errors import SourceError
 from relix_federation.decoding.decoders import Decoder
 from relix_federation.decoding.failures import is_about_data
 from relix_federation.files.csv.columns import Candidate, is_unreadable, profile_columns, string_positions
-from relix_federation.files.csv.misfits import find_outliers, is_outlier
 from relix_federation.files.csv.options import CsvOptions
 from relix_federation.files.csv.scan import Scan, ScanMode
 from relix_federation.files.csv.spelling_detection import InvalidColumn
+from relix_federation.files.csv.spelling_outliers import find_outliers, is_outlier
 from relix_federation.files.rejects import ColumnRule, Screening, Test, fails, quote_value
 
 
