@@ -51,6 +51,8 @@ class Op(StrEnum):
     ROUNDING_ERROR = auto()  # (x): the sign of an exact x less the shortest text of its nearest double
     CHECKED_DOUBLE = auto()  # (x, checked): `checked`, the double that equals x or an error that calls for measuring
     INTEGER_LIST = auto()  # (): as the only member of an In, the many whole numbers in `INTEGERS`
+    IN_TEXTS = auto()  # (x): whether x is one of the many `TEXTS`
+    BLOOM_FILTER = auto()  # (x, …): whether whole numbers and MD5 digests pass all of `bloom_filters.PROBES`
 
     # Doubles. The caller checks the domain, and the result with IS_FINITE.
     SQRT = "sqrt", "sqrt($a)"

@@ -81,8 +81,9 @@ VARIABLE_NAME = MetaKey[str]("variable")
 # On a VARIABLE: the value that LET binds it to, or the array whose elements it stands for.
 BOUND_VALUE = MetaKey[Expr]("bound_value")
 BOUND_ARRAY = MetaKey[Expr]("bound_array")
-# On INTEGER_LIST, NATIVE, DECODE and ASSUME_TYPE.
+# On INTEGER_LIST, IN_TEXTS, NATIVE, DECODE and ASSUME_TYPE.
 INTEGERS = MetaKey[Sequence[int]]("integers")
+TEXTS = MetaKey[Sequence[str]]("texts")
 NATIVE_QUERY = MetaKey[Expr]("native_query")
 DECODER = MetaKey[Callable[[Expr], Expr]]("decoder")
 ASSUMED_TYPE = MetaKey[ValueType]("assumed_type")

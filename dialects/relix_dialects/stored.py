@@ -40,6 +40,10 @@ class StoredType:
     details: Hashable = None  # whatever else its own backend's writer needs
 
 
+# A CSV column whose type is only inferred from the day's values. Its own text may say more, as `1.10` does.
+INFERRED = StoredType("csv", "")
+
+
 @dataclass(frozen=True)
 class StoredColumn:
     """One column. The defaults are what planning assumes before a catalog has been read."""
@@ -54,6 +58,9 @@ class StoredColumn:
     in_unenforced_key: bool = False  # the server plans as if a key that it is in were unique, which it may not be
     stored_type: StoredType | None = None
 
+    def __deepcopy__(self, memo: object) -> StoredColumn:
+        return self  # sqlglot copies a node's `meta` deeply, each time that it copies the node
+
 
 @dataclass(frozen=True)
 class StoredTable:
@@ -64,6 +71,7 @@ class StoredTable:
     keys: tuple[tuple[str, ...], ...] = ()
     row_count: int | None = None  # the server's estimate
     server: str = ""  # for `Dialect.for_server`
+    round_trip: float | None = None  # the seconds to its server and back, where that was worth measuring
     is_lockable: bool = False  # where a snapshot must lock its tables: whether the user can lock this one
     # For files that a path alone does not give rightly: a query of them, and one that also has their order's keys.
     queries: tuple[str, str] | None = None

@@ -112,6 +112,7 @@ class FileTable(Table):
     connection: Connection | None = None  # with one, `path` is the table's name there
     # In a plan whose heading has text in the place of what is to be parsed: the heading before that.
     as_declared: Heading | None = field(default=None, repr=False, kw_only=True)
+    text_columns: tuple[tuple[str, str], ...] = field(default=(), repr=False, kw_only=True)  # as a ConnectionTable's
 
 
 @node

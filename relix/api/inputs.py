@@ -154,13 +154,11 @@ class Inputs(ABC):
     def tables(self, connection: str) -> list[str]:
         """The names of a connection's tables and views, or its collections, in order."""
         found, sources = self._model.connection(connection), self._runtime.sources
-        if found.name.lower() in sources.catalog.fixtures.stand_ins:
-            return sorted(sources.catalog.fixtures.tables.get(found.name.lower(), {}).values())
         with sources.errors.attribute(found, SourceUnavailable):
             connector = sources.connections.connector(found)
             if not hasattr(connector, "tables"):
                 raise SourceError("its connector cannot list its tables")
-            return sources.connections.ask(found, connector.tables)
+            return sources.catalog.fixtures.as_written(found, sources.connections.ask(found, connector.tables))
 
 
 def _default_name(path: str) -> str:

@@ -45,7 +45,7 @@ class Destination:
             return False
         with suppress(relix.AnalysisError):
             return bool(query.model.connection(self.target.partition(".")[0]))
-        return not _FILE.search(self.target)
+        return False
 
     def _write_table(self, query: relix.Relation) -> int:
         # A name with a comma in it is given by itself.
@@ -60,7 +60,7 @@ class Destination:
         found = _FILE.search(self.target)
         if not found:
             raise click.UsageError(
-                "--into takes connection.table, or a file named .csv, .json, .jsonl, .parquet or .xlsx"
+                "--into takes a declared connection's table, or a file named .csv, .json, .jsonl, .parquet or .xlsx"
             )
         if self.keys or self.evolve or self.mode not in (None, "replace"):
             raise click.UsageError("a file is always replaced; --mode, --keys and --evolve are for a table")

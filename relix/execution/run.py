@@ -19,7 +19,7 @@ from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
-from relix.algebra.types import DURATION, NUMBER
+from relix.algebra.types import DURATION, NUMBER, STRING
 from relix.analysis.binding.parameters import unbound_parameters
 from relix.analysis.carried_columns import trace_carried
 from relix.analysis.schema.headings import heading_of
@@ -44,7 +44,7 @@ from relix.planning.plan.nodes import PlanNode, inputs_of
 from relix.planning.plan.unbounded import unbounded_error
 from relix.planning.planner import describe, place
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.stored import StoredType
+from relix_dialects.stored import INFERRED, StoredType
 from relix_dialects.temporal_text import HAS_MONTHS
 from relix_dialects.types import Plain, ValueType
 from relix_federation.core.arrow_types import to_arrow_type
@@ -60,7 +60,7 @@ _ENGINE_ERRORS = (duckdb.Error, OSError, pa.ArrowException)
 
 # Given a result column's name, its value and, if it is carried, its stored type: the value to deliver.
 OutputConverter = Callable[[str, Expr, StoredType | None], Expr]
-# Given a carried column's name and its stored type, which `needs_text`: whether to deliver it as source text.
+# Given a carried column's name and its stored type, whose text may say more: whether to deliver it as source text.
 TakesText = Callable[[str, StoredType], bool]
 
 
@@ -186,7 +186,9 @@ class Run:
         request, tree = self._request, self._request.tree
         self._stored_types = found = trace_carried(request.written or tree, self._sources.catalog.stored_types)
         if request.takes_text:
-            names = [name for name, each in found.items() if each.needs_text and request.takes_text(name, each)]
+            typed = {each.name for each in heading_of(tree).columns if each.type is not STRING}
+            offered = (name for name, each in found.items() if each.needs_text or (each == INFERRED and name in typed))
+            names = [name for name in offered if request.takes_text(name, found[name])]
         else:
             names = self._wide_columns() if attempt.wide_numbers else []
         if names:

@@ -25,7 +25,7 @@ from relix.algebra.relations import (
     View,
 )
 from relix.algebra.scalars import Ref
-from relix.algebra.symbols import ConnectionTable
+from relix.algebra.symbols import ConnectionTable, FileTable
 from relix.algebra.types import STRING
 from relix.analysis.column_pruning import source_positions
 from relix.analysis.schema.headings import heading_of
@@ -83,7 +83,7 @@ def _find_sources(column: _Column) -> dict[int, _Column]:
 
 def _widen(column: _Column, inputs: dict[int, Rel], name: str) -> Rel | None:
     relation, position = column
-    if isinstance(relation, Name) and isinstance(table := relation.symbol, ConnectionTable):
+    if isinstance(relation, Name) and isinstance(table := relation.symbol, ConnectionTable | FileTable):
         texts = (*table.text_columns, (name, table.heading.columns[position].name))
         heading = Heading((*table.heading.columns, Column(name, STRING)))
         return relation.replace(symbol=table.replace(heading=heading, text_columns=texts))

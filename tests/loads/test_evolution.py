@@ -111,3 +111,22 @@ def test_sqlite_changes_only_the_type_of_that_column(dw):
     dw.run(definition.format("INT"))
     dw.write({"id": [1], "n m": [Decimal("0.5")]}, "append", evolve=True)
     assert dw.ask("SELECT sql FROM sqlite_master") == [(definition.format("DECIMAL(20,1)"),)]
+
+
+@pytest.mark.parametrize("options", [{}, {"rejects": "bad.csv", "filename": "file"}])
+def test_a_text_column_gets_a_file_s_own_text_whatever_tonight_s_values_look_like(dw, tmp_path, options):
+    dw.run("CREATE TABLE t (id varchar(9), flag varchar(9), seen varchar(30), n decimal(5, 2))")
+    dw.run("INSERT INTO t (id) VALUES ('A'), ('1.10')")
+    (tmp_path / "t.csv").write_text("id,flag,seen,n\n1.10,TRUE,2024-03-01 03:04:05+02:00,2.50\n7,,,\n0,,,\n")
+    rows = dw.db.read_csv("t.csv", **options).select("id > 0").project("id", "flag", "seen", "n")
+    assert rows.write_table("dw.t", "upsert", "id").updated == 1
+    assert dw.rows() == [("1.10", "TRUE", "2024-03-01 03:04:05+02:00", 2.5), ("7", *[None] * 3), ("A", *[None] * 3)]
+
+
+def test_a_column_that_is_empty_tonight_fits_any_type_and_a_new_one_waits_for_a_value(dw, tmp_path):
+    dw.run("CREATE TABLE t (id int, n int, day date)")
+    altered = []
+    for text in ("id,n,day\n", "id,new,n,day\n1,,,\n", "id,new,n,day\n2,10,5,2024-03-01\n"):
+        (tmp_path / "t.csv").write_text(text)
+        altered.append(len(dw.db.read_csv("t.csv").write_table("dw.t", "upsert", "id", evolve=True).altered))
+    assert (altered, read(dw)) == ([0, 0, 1], [(1, None, None, None), (2, 5, date(2024, 3, 1), 10)])

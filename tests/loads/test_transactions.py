@@ -178,3 +178,22 @@ def test_a_mongodb_write_that_cannot_end_in_time_is_refused_early(db, replicated
     finally:
         admin.command({"setParameter": 1, limit: before})
     assert replicated_mongo_db.t.count_documents({}) == 5000
+
+
+@only("postgres", "mariadb")
+@pytest.mark.parametrize("mode", ["replace", "upsert"])
+def test_a_write_sees_the_rows_that_others_committed_since_the_block_began(dw, mode):
+    dw.run("CREATE TABLE t (id int, v int)")
+    with dw.db.transaction("dw"):
+        assert dw.db.relation("dw.t").count() == 0
+        dw.run("INSERT INTO t VALUES (1, 0)")
+        dw.write({"id": [1], "v": [5]}, mode, "id" if mode == "upsert" else None)
+    assert dw.rows() == [(1, 5)]
+
+
+@only("duckdb")
+def test_a_file_s_other_name_is_in_it_too(dw):
+    dw.run(TABLES)
+    with dw.db.connection("same", dw.url).transaction("dw"):
+        load(dw.db, [2], [2], "same")
+    assert dw.rows("child") == [(2, 2)]

@@ -159,3 +159,13 @@ def test_mongodb_where_it_has_snapshots(db, replicated_mongo_db):
 
     with writing(step):
         assert_one_moment(db.connection("d", database))
+
+
+@pytest.mark.parametrize("url", ["postgres", "mariadb"], indirect=True)
+def test_inside_a_transaction_that_has_written(db, url):
+    execute(url, "CREATE TABLE w (n int)")
+    db.connection("d", url).function("Same", lambda value: value, ["NUMBER"], "NUMBER")
+    with counting_up(url), db.transaction("d"):
+        db.table("T", {"n": [-1]}).write_table("d.w", "replace")
+        three = db.relation(f"τ n ({BOTH.format('d', 'd')} ⊎ π Same(n) → n (d.w))")
+        assert {(written, a == b) for (written,), a, b in (three.to_list() for _ in range(RUNS))} == {(-1, True)}

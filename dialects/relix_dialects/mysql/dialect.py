@@ -12,6 +12,7 @@ from relix_dialects.mysql.casts_and_constants import constant, failure
 from relix_dialects.mysql.clauses import CLAUSES, may_be_long
 from relix_dialects.mysql.columns import parse_native_type, translate_column
 from relix_dialects.mysql.comparisons import COMPARISONS
+from relix_dialects.mysql.key_filters import KEY_FILTERS
 from relix_dialects.mysql.numbers import NUMBERS
 from relix_dialects.mysql.temporal import TEMPORAL
 from relix_dialects.mysql.text import TEXT
@@ -36,6 +37,7 @@ class MySql(SqlDialect):
         **TEXT,
         **TEMPORAL,
         **CLAUSES,
+        **KEY_FILTERS,
         exp.Column: translate_column,
         exp.Literal: lambda node, parts: constant(constant_of(node)),
         Op.FAIL: lambda node, parts: failure(type_of(node), parts["expressions"]),

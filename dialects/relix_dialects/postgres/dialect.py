@@ -11,6 +11,7 @@ from relix_dialects.inlining import INLINING
 from relix_dialects.postgres.casts_and_constants import CASTS_AND_CONSTANTS
 from relix_dialects.postgres.clauses import CLAUSES
 from relix_dialects.postgres.columns import translate_column
+from relix_dialects.postgres.key_filters import KEY_FILTERS
 from relix_dialects.postgres.numbers import NUMBERS
 from relix_dialects.postgres.temporal import TEMPORAL
 from relix_dialects.postgres.text import TEXT
@@ -30,6 +31,7 @@ class Postgres(SqlDialect):
         **TEXT,
         **TEMPORAL,
         **CLAUSES,
+        **KEY_FILTERS,
         exp.Column: translate_column,
     }
 

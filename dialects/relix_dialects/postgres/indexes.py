@@ -11,6 +11,7 @@ from relix_dialects.sql import BARE_COLUMN, conjuncts, connect, infix
 from relix_dialects.stored import StoredColumn
 from relix_dialects.types import Plain
 
+UUID_TEXT = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 # The constants for which a type's own equality is that of its text.
 _FAITHFUL = {
@@ -18,7 +19,7 @@ _FAITHFUL = {
     "varchar": re.compile(".*"),
     "bpchar": re.compile("(.*[^ ])?"),
     "inet": re.compile(rf"{_OCTET}(\.{_OCTET}){{3}}"),
-    "uuid": re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
+    "uuid": UUID_TEXT,
 }
 
 

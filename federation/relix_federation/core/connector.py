@@ -25,6 +25,7 @@ class Connector(Protocol):
         """Runs a native query, read-only. The batches have the schema `to_arrow_schema(types)`.
 
         Any number may be open at once. Closing the generator stops the work and frees what it held.
+        A connector may also have `open_small_query`, which does the same for a query that probably has few rows.
         """
 
     def close(self) -> None: ...

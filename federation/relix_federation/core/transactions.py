@@ -48,13 +48,23 @@ class SharedSnapshot:
         self._shared.close()
 
 
-class Transaction(SharedSnapshot):
-    """A connector whose reads and writes are in one transaction. Closing it before `commit` rolls it back."""
+class Transaction:
+    """A connector whose reads and writes are in one transaction, that of `shared`. Closing it rolls that back.
 
-    def __init__(self, connector: Connector, shared: SharedConnections[Any], commit: Callable[[], None]) -> None:
-        super().__init__(connector, shared)
-        self.commit = commit
-        self.describe, self.tables = connector.describe, connector.tables
-        self.writer = connector.writer  # type: ignore[attr-defined]
+    It needs a `snapshot` only if its own reads may see different moments.
+    """
+
+    def __init__(
+        self,
+        connector: Any,
+        shared: SharedConnections[Any],
+        commit: Callable[[], None],
+        snapshot: Callable[[Sequence[StoredTable]], Snapshot] | None = None,
+    ) -> None:
+        self.open_query, self.close = SharedSnapshot(connector, shared).open_query, shared.close
+        self.describe, self.tables, self.writer = connector.describe, connector.tables, connector.writer
+        self.commit, self.database = commit, self
         if describe_query := getattr(connector, "describe_query", None):
             self.describe_query = describe_query
+        if snapshot:
+            self.snapshot = snapshot

@@ -16,8 +16,8 @@ class Fixtures:
     # By a source's name, or a table's that has no columns yet: makes the table, given its name and declared heading.
     rows: dict[str, Callable[[str, Heading | None], Table]] = field(default_factory=dict)
     stand_ins: dict[str, Connection] = field(default_factory=dict)
-    # By a connection's name: the tables that its stand-in has, and how each was spelled.
-    tables: dict[str, dict[str, str]] = field(default_factory=dict)
+    # By a connection's name: the tables that its stand-in has.
+    tables: dict[str, set[str]] = field(default_factory=dict)
 
     def route_read(self, connection: Connection, table: str) -> tuple[Connection, str]:
         is_there = table.lower() in self.tables.get(connection.name.lower(), ())
@@ -27,7 +27,10 @@ class Fixtures:
         stand_in = self.stand_ins.get(connection.name.lower())
         return (stand_in, table.replace(".", "·")) if stand_in else (connection, table)  # it has no schemas
 
+    def as_written(self, connection: Connection, tables: list[str]) -> list[str]:
+        return [each.replace("·", ".") for each in tables] if connection.name.lower() in self.stand_ins else tables
+
     def note_written(self, connection: str, table: str) -> None:
         if connection.lower() in self.stand_ins:
-            self.tables.setdefault(connection.lower(), {}).setdefault(table.lower(), table)
+            self.tables.setdefault(connection.lower(), set()).add(table.lower())
             self.rows.pop(f"{connection}.{table}".lower(), None)

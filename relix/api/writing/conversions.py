@@ -52,6 +52,8 @@ def convert_column(
     if writer.supports_nested and has_several_forms(value) and kind_of(type_of(value)) in NESTED:
         value = mixed_to_json(value)  # before the column is chosen, as it changes the type
     target = target_for(type_of(value))
+    if target.takes_only_null:
+        return target, value
     if target.kind in NESTED and writer.supports_nested:
         return target, mixed_to_json(value)
     if target.kind in ("json", *NESTED):

@@ -9,7 +9,7 @@ import pyarrow as pa
 from relix.algebra.heading import Column, Heading
 from relix.algebra.types import ANY
 from relix.errors import did_you_mean
-from relix_dialects.stored import StoredTable, StoredType
+from relix_dialects.stored import INFERRED, StoredTable, StoredType
 from relix_dialects.types import ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.evolution import ColumnFit
@@ -25,6 +25,8 @@ class TableColumns:
         self._stored_types = {each.name: each.stored_type for each in stored.columns or ()} if stored else {}
         self._keys = {key.lower() for key in keys}
         self._fits: dict[int, ColumnFit] = {}
+        self._targets: list[TargetColumn] = []
+        self._empty: set[int] = set()
         self.added: list[TargetColumn] = []
 
     def find(self, name: str) -> TargetColumn | None:
@@ -33,6 +35,7 @@ class TableColumns:
 
     def target_for(self, name: str, own: ValueType, carried: StoredType | None = None) -> TargetColumn:
         """The table's column for a result's, or else the one to make."""
+        carried = None if carried and carried.backend == INFERRED.backend else carried
         target = self.find(name) or self._writer.new_column(name, own, name.lower() in self._keys, carried)
         return target.for_source_text(carried) if carried and carried.is_text else target.for_type(own)
 
@@ -41,6 +44,8 @@ class TableColumns:
         if len({target.name for target in targets}) < len(targets) or not targets:
             raise SourceError("each column needs a column of the table to itself" if targets else "it has no columns")
         self.added = [] if self._is_new else [each for each in targets if not self.find(each.name)]
+        self._targets = list(targets)
+        self._empty = {i for i, each in enumerate(targets) if each in self.added and sources[i] == INFERRED}
         self._fits = {
             position: ColumnFit(target, stored, source)
             for position, (target, source) in enumerate(zip(targets, sources, strict=True))
@@ -50,8 +55,16 @@ class TableColumns:
         }
 
     def measure(self, columns: Sequence[pa.Array]) -> None:
+        self._empty = {each for each in self._empty if columns[each].null_count == len(columns[each])}
+        for values, target in zip(columns, self._targets, strict=True):
+            target.refuse_values_of_another_kind(values)
         for position, fit in self._fits.items():
             fit.add(columns[position])
+
+    def put_off_empty_columns(self) -> list[int]:
+        """Leaves out a file's new columns that have no value to tell their types. Gives the positions of the rest."""
+        self.added = [each for each in self.added if self._targets.index(each) not in self._empty]
+        return [each for each in range(len(self._targets)) if each not in self._empty]
 
     def widened(self) -> dict[int, tuple[TargetColumn, TargetColumn]]:
         """By position, each column that is too narrow for the values so far, and the one to take its place."""

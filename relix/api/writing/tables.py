@@ -30,7 +30,7 @@ from relix.execution.sinks import Sink, SparkQuery
 from relix.lowering.representation import contains
 from relix.planning.source_documents import SourceDocuments
 from relix_dialects.portable import Expr, type_of
-from relix_dialects.stored import StoredTable, StoredType
+from relix_dialects.stored import INFERRED, StoredTable, StoredType
 from relix_dialects.types import Plain, ValueType, kind_of
 from relix_federation.core.arrow_types import to_arrow_type
 from relix_federation.core.batch_spool import BatchSpool
@@ -149,6 +149,8 @@ class TableWrite:
             return converted
 
         def takes_text(name: str, carried: StoredType) -> bool:
+            if carried == INFERRED:
+                return (existing := table.find(name)) is not None and existing.kind == "string"
             return isinstance(writer, TakesSourceText) and writer.takes_source_text(carried, table.find(name))
 
         sink = write_on_spark if connection.kind == SPARK_KIND else None
@@ -160,7 +162,7 @@ class TableWrite:
             if first.is_written:
                 self.rows = finish_remote_write(first, batches)
                 return written_by_spark[0]
-            names = first.heading.names
+            heading, names, own_types = first.heading, first.heading.names, first.types
             chosen = [targets[name] for name in names]
             table.choose(chosen, list(map(first.stored_types.get, names)))
             schema = pa.schema([(f"c{i}", _arrow_type(types[name])) for i, name in enumerate(names)])
@@ -172,7 +174,7 @@ class TableWrite:
                     yield found
 
             def check(batch: pa.RecordBatch) -> pa.RecordBatch:
-                for values, target, type_ in zip(batch.columns, chosen, first.types, strict=True):
+                for values, target, type_ in zip(batch.columns, chosen, own_types, strict=True):
                     if target.kind == "json" and contains(type_, Plain.FLOAT):
                         check_json_numbers(values, target.name)
                     if not writer.supports_infinity:
@@ -183,20 +185,23 @@ class TableWrite:
                     self._refuse_changes(table, misfit)
                     raise
                 self._refuse_changes(table)
-                return pa.record_batch(converted, names=schema.names)
+                return pa.record_batch(converted, names=[f"c{i}" for i in range(len(converted))])
 
             measured: Iterable[pa.RecordBatch] = measure_batches()
             if stored and self.evolve:
                 # The types follow from all the values, and an ALTER would wait for a query that reads the same table.
                 for batch in measured:
                     spool.append(batch)
-                measured = spool
                 for position, (_, wider) in table.widened().items():
                     chosen[position] = wider
+                kept = table.put_off_empty_columns()
+                measured = (batch.select(kept) for batch in spool)
+                chosen, own_types = [chosen[each] for each in kept], [own_types[each] for each in kept]
+                heading = Heading(tuple(heading.columns[each] for each in kept))
             elif table.added:
                 for batch in itertools.islice(measured, 1):  # so that the refusal lists the narrow columns too
                     check(batch)
-            return writer.write(self._build_load(stored, table, first.heading, chosen, map(check, measured)))
+            return writer.write(self._build_load(stored, table, heading, chosen, map(check, measured)))
 
     def _refuse_changes(self, table: TableColumns, misfit: SourceError | None = None) -> None:
         if not self.evolve:

@@ -119,6 +119,8 @@ class Connections:
 
     def _own_connector(self, connection: Connection) -> Connector | UserConnector:
         address = self.address(connection)
+        if connection.kind == SQL_KIND and connection not in self._adopted:
+            address = Connection("", SQL_KIND, (), connection.base_dir), address[1]  # whatever it is called
         with self._lock:
             if self._engine.closed:
                 raise closed_error()

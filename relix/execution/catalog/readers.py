@@ -36,6 +36,8 @@ class Readers:
     def open_scan(self, scan: PushedScan) -> Batches:
         connector = self._connections.connector(scan.connection)
         if not isinstance(connector, UserConnector):
+            if scan.has_few_rows and (open_small := getattr(connector, "open_small_query", None)):
+                return cast("Batches", open_small(scan.native, scan.types))
             return connector.open_query(scan.native, scan.types)
         if not isinstance(scan, TableScan):
             return connector.read_query(scan.native, scan.columns, scan.types)

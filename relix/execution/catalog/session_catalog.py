@@ -26,7 +26,15 @@ from relix.execution.catalog.user_connectors import UserConnector
 from relix.execution.engine.duckdb_engine import Engine
 from relix.lowering.representation import default_physical_type, language_type
 from relix.planning.plan.catalog import RemoteTable
-from relix_dialects.stored import CLAIMED_EXACT, SOURCE_TEXT, SourceDocument, StoredColumn, StoredTable, StoredType
+from relix_dialects.stored import (
+    CLAIMED_EXACT,
+    INFERRED,
+    SOURCE_TEXT,
+    SourceDocument,
+    StoredColumn,
+    StoredTable,
+    StoredType,
+)
 from relix_dialects.types import Plain, ValueType
 from relix_federation.core.connector import Connector
 from relix_federation.core.errors import SourceError, Unreachable
@@ -251,7 +259,9 @@ class SessionCatalog:
         raw_sql = self._connections.table_name(table) if table.is_query and not (stored and stored.path) else None
         if stored and stored.queries:
             raw_sql, in_order = stored.queries[0], in_order and (stored.queries[1], in_order[1])
-        return RemoteTable(dialect, path, tuple(columns), raw_sql, in_order, gone)
+        return RemoteTable(
+            dialect, path, tuple(columns), raw_sql, in_order, gone, stored.round_trip if stored else None
+        )
 
     def _locate(self, table: ConnectionTable) -> tuple[tuple[str, ...], tuple[str, tuple[StoredColumn, ...]] | None]:
         """A table's path as far as its name tells, and the query and the keys that give the order of files."""
@@ -276,6 +286,9 @@ class SessionCatalog:
         """The stored type of each column, as far as it is known. No server is contacted."""
         if isinstance(table, InMemoryTable):
             return cast("Sequence[StoredType | None]", table.rows.stored_types)
+        if isinstance(table, FileTable) and table.format == "csv" and not table.declared:
+            from_paths = self.path_columns(table) or ()
+            return [None if name.lower() in from_paths else INFERRED for name in table.heading.names]
         stored = self.cached_entry(table) if isinstance(table, ConnectionTable) else None
         if isinstance(table, FileTable) and not isinstance(table, HttpTable) and not table.connection:
             with suppress(AnalysisError, SourceError):  # the scan reports it, if there is one

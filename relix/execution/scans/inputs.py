@@ -213,8 +213,9 @@ class Inputs:
         self, plan_node: PlanNode, table: Table, positions: Sequence[int], prune: Callable[[Dataset], str] | None
     ) -> LocalTable:
         if isinstance(table, FileTable):
+            own_names = dict(table.text_columns)
             columns = [
-                (each.name, default_physical_type(each.sized or each.type))
+                (own_names.get(each.name, each.name), default_physical_type(each.sized or each.type))
                 for each in (table.heading.columns[i] for i in positions)
             ]
             started = time.perf_counter()

@@ -28,7 +28,8 @@ class ReadSnapshots:
         for database, own in by_database.items():
             if len(own) >= least and (connector := self._connector(own[0].connection)):
                 entries = (self._sources.catalog.cached_entry(table) for scan in own for table in scan.tables)
-                self._open[database] = connector.snapshot([each for each in entries if each and each.path])
+                with self._sources.errors.attribute(own[0].connection):
+                    self._open[database] = connector.snapshot(list(filter(None, entries)))
                 pinned |= {scan.connection for scan in own}
         return pinned
 
@@ -42,7 +43,6 @@ class ReadSnapshots:
                 stack.callback(self._open.popitem()[1].close)
 
     def _connector(self, connection: Connection) -> HasSnapshots | None:
-        """A transaction has none, as it is one already."""
         with self._sources.errors.attribute(connection):
             connector = self._sources.connections.connector(connection)
-        return connector if hasattr(connector, "snapshot") else None  # type: ignore[return-value]
+        return connector if isinstance(connector, HasSnapshots) else None

@@ -23,6 +23,7 @@ class RemoteTable:
     in_order: tuple[str, tuple[StoredColumn, ...]] | None = None
     # Why a column cannot be read, by its position: it was dropped or retyped after the relation was made.
     unreadable: Mapping[int, str] = field(default_factory=dict)
+    round_trip: float | None = None  # in seconds, if it is known
 
 
 class PlannerCatalog(Protocol):

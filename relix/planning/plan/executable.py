@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from relix.algebra.heading import Column
 from relix.algebra.node import postorder
 from relix.algebra.scalars import Scalar
 from relix.algebra.symbols import Connection, ConnectionTable
+from relix.lowering.scalars.dynamic_filters import KeyFilter
 from relix.planning.plan.column_demands import Demands
 from relix.planning.plan.nodes import PlanNode, RemoteTableRead, same_query_inputs
 from relix_dialects.dialect import Dialect
@@ -31,6 +32,7 @@ class PushedScan:
     types: tuple[ValueType, ...]
     tables: tuple[ConnectionTable, ...] = field(repr=False)
     columns: tuple[Column, ...] = field(default=(), repr=False, compare=False)
+    has_few_rows: bool = field(default=False, repr=False, compare=False, kw_only=True)  # by a guess
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,10 @@ class Pushdown:
     table_scans: Mapping[PlanNode, TableScan] = field(default_factory=dict)
     reasons: Mapping[PlanNode, str] = field(default_factory=dict)
     notes: Mapping[PlanNode, Note] = field(default_factory=dict)
-    # A plan node's scan of only the rows that have these keys, if its source can do that.
-    scan_with_keys: Callable[[PlanNode, Keys], PushedScan | None] = lambda _step, _keys: None
+    # A plan node's scan with the first filter of each choice that its source takes, and those filters.
+    scan_with_keys: Callable[[PlanNode, Iterable[Iterable[KeyFilter]]], tuple[PushedScan, list[KeyFilter]]] | None = (
+        None
+    )
 
 
 @dataclass(frozen=True)

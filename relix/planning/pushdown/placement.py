@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.node import postorder
@@ -20,17 +21,19 @@ from relix.errors import QueryExecutionError
 from relix.lowering.context import Context, DuckDbSourceContext
 from relix.lowering.relations import rows, tables
 from relix.lowering.relations.operators import lower_operator
-from relix.lowering.scalars.dynamic_filters import in_keys
+from relix.lowering.scalars.dynamic_filters import KeyFilter
 from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
 from relix.lowering.select_builder import OrderKey, SelectBuilder, build_statement, share
 from relix.lowering.superset_filters import lower_document_filter, superset_filter
 from relix.planning.plan.catalog import RemoteTable
 from relix.planning.plan.column_demands import Demand
 from relix.planning.plan.cover_products import factors_of
-from relix.planning.plan.executable import ExecutablePlan, Keys, Pushdown, PushedScan, TableScan, temporary_table_inputs
+from relix.planning.plan.executable import ExecutablePlan, Pushdown, PushedScan, TableScan, temporary_table_inputs
 from relix.planning.plan.field_demands import fields_named, fields_needed
 from relix.planning.plan.nodes import PlanNode, inputs_of
+from relix.planning.plan.small_results import has_few_rows
 from relix.planning.techniques.context import LogicalPlan, TechniqueContext
+from relix.planning.techniques.local_grouping import is_grouped_faster_here
 from relix.planning.techniques.split_joins import down_to_multiplying_join
 from relix.syntax.render.in_engine import keyword_of
 from relix_dialects import portable as sql
@@ -192,6 +195,9 @@ class Placement:
             return plan_node, "LATERAL runs here"
         if None in homes:
             return plan_node, f"one input is not on the connection {target.connection.name}"
+        is_federated = not self._choices.connection_of(self._logical.root)
+        if is_federated and is_grouped_faster_here(plan_node, self._demands, self._choices):
+            return plan_node, "the server is near, and its rows are quicker to copy than to group there"
         if (reason := self._try(plan_node, target)) is not None:
             if isinstance(plan_node.node, Select) and not plan_node.heading.open:
                 plan_node = self._split_selection(plan_node, plan_node.node, target)
@@ -314,23 +320,27 @@ class Placement:
             return self._rebuild(plan_node, [lower], Project(lower.node, tuple(above)))
         return plan_node
 
-    def _scan_with_keys(self, plan_node: PlanNode, keys: Keys) -> PushedScan | None:
-        """The scan of only those rows that have one of the keys in each of these columns, if the source can do that."""
-        accepted = self._accepted[plan_node]
-        packs, loosely = (
-            each in accepted.target.dialect.translations for each in (Op.INTEGER_LIST, Op.SUPERSET_FILTER)
-        )
+    def _scan_with_keys(
+        self, plan_node: PlanNode, choices: Iterable[Iterable[KeyFilter]]
+    ) -> tuple[PushedScan, list[KeyFilter]]:
+        accepted, used = self._accepted[plan_node], list[KeyFilter]()
+        target, builder = accepted.target, accepted.block
+        known = target.dialect.translations
 
-        def tests(builder: SelectBuilder) -> list[Expr]:
-            found = (in_keys(builder.values[position], values, packs) for position, values in keys.items())
-            return [
-                superset_filter(predicate) if loosely else predicate for predicate in found if predicate is not None
-            ]
+        def lower(key_filter: KeyFilter, block: SelectBuilder) -> list[Expr]:
+            predicate = key_filter.lower([block.values[each] for each in key_filter.positions], known)
+            return [superset_filter(predicate) if Op.SUPERSET_FILTER in known else predicate]
 
-        with suppress(Declined):
-            if tests(accepted.block):
-                return self._scan(plan_node, rows.add_filter(accepted.target.context, accepted.block, tests))
-        return None
+        for choice in choices:
+            for key_filter in choice:
+                with suppress(Declined):
+                    filtered = rows.add_filter(target.context, builder, partial(lower, key_filter))
+                    statement = build_statement(target.context, filtered, self._positions(plan_node))
+                    target.dialect.translate(statement, target.memo)
+                    builder = filtered
+                    used.append(key_filter)
+                    break
+        return self._scan(plan_node, builder), used
 
     def _scan(self, plan_node: PlanNode, builder: SelectBuilder | None = None) -> PushedScan:
         accepted = self._accepted[plan_node]
@@ -346,6 +356,7 @@ class Placement:
             tuple(self._transfer_type(type_of(builder.values[position])) for position in positions) or (exact(1),),
             tuple(dict.fromkeys(read)),
             tuple(builder.heading.columns[position] for position in positions) or (Column("row", NUMBER),),
+            has_few_rows=has_few_rows(plan_node, self._choices.sizes),
         )
 
     def _positions(self, plan_node: PlanNode) -> list[int]:

@@ -24,7 +24,16 @@ from relix.planning.plan.nodes import PlanNode, inputs_of, substitute
 from relix_dialects.portable import Expr
 from relix_dialects.types import FLOAT_DIGITS, Exact, Plain, ValueType
 
-TECHNIQUES = ("regroup", "partial_aggregates", "top_n", "split_joins", "keys", "concurrency", "snapshot")
+TECHNIQUES = (
+    "regroup",
+    "partial_aggregates",
+    "top_n",
+    "split_joins",
+    "local_grouping",
+    "keys",
+    "concurrency",
+    "snapshot",
+)
 
 
 class Decision(NamedTuple):
@@ -90,6 +99,10 @@ class TechniqueContext:
         """The connection that all of a plan node's tables are on, if there is one."""
         table = self._table(plan_node)
         return table.connection if table else None
+
+    def round_trip_to(self, plan_node: PlanNode) -> float | None:
+        table = self._table(plan_node)
+        return self.catalog.remote(table).round_trip if table else None
 
     def may_compute(self, plan_node: PlanNode, operation: type[Expr]) -> bool:
         """Whether a plan node's connection has such an operation at all."""

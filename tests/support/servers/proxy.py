@@ -16,6 +16,8 @@ class Proxy:
         self.silent, self.most = False, float("inf")
         self.ignored = threading.Event()
         self.clients = set()
+        self.round_trips = 0  # how often a client spoke after the server had
+        self._has_answered = True
         self._server, self._listener = (parts.hostname, parts.port), listener
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -47,6 +49,8 @@ class Proxy:
                 if self.silent:
                     self.ignored.set()
                 else:
+                    self.round_trips += source in self.clients and self._has_answered
+                    self._has_answered = source not in self.clients
                     target.sendall(data)
         _hang_up(source)
         _hang_up(target)

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from datetime import date, datetime, time, timedelta
-from decimal import Decimal, DecimalException
+from decimal import MAX_PREC, Context, Decimal, DecimalException
 from time import monotonic
 from typing import Any
 
@@ -31,7 +31,7 @@ from relix_federation.backends.mongodb.transactions import MongoTransaction, is_
 from relix_federation.core.batch_spool import BatchSpool
 from relix_federation.core.errors import SourceError
 from relix_federation.core.stopping import current_stop
-from relix_federation.core.writing.merging import repeated_key_error
+from relix_federation.core.writing.merging import checking_keys
 from relix_federation.core.writing.writer import Changes, Mode
 from relix_federation.python.json_encoding import iso_text
 
@@ -180,14 +180,18 @@ def _equal_to(value: Any) -> Document:
 
 
 def _check_unique_keys(chunks: Iterable[list[Document]], keys: Sequence[str]) -> Iterator[list[Document]]:
-    seen: set[str] = set()
-    for chunk in chunks:
-        for document in chunk:
-            values = [document[key] for key in keys]
-            if repr(values) in seen:
-                raise repeated_key_error(keys, values)
-            seen.add(repr(values))
-        yield chunk
+    with checking_keys(keys) as add_keys:
+        for chunk in chunks:
+            add_keys(pa.record_batch({f"k{i}": [_key_text(each[key]) for each in chunk] for i, key in enumerate(keys)}))
+            yield chunk
+
+
+def _key_text(value: Any) -> str:
+    """The server finds numbers equal whatever their types."""
+    number = value.to_decimal() if isinstance(value, Decimal128) else value
+    if isinstance(number, int | float | Decimal) and not isinstance(number, bool):
+        return format(Decimal(number).normalize(Context(prec=MAX_PREC)), "f")
+    return repr(value)
 
 
 def _to_document(row: Document, has_object_ids: bool) -> Document:

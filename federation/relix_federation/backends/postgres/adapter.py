@@ -53,7 +53,7 @@ class PostgresAdapter(ConnectionAdapter):
         self._driver = self.connection.connection.driver_connection
 
     def begin_transaction(self) -> None:
-        self._start("REPEATABLE READ")
+        self._start("READ COMMITTED")  # a write must see all the rows that it replaces or matches
         self._execute(self.settings)
 
     @contextmanager

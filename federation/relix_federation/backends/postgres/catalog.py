@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import Any, Protocol
 
 from relix_dialects.postgres.columns import value_type
 from relix_dialects.stored import NOT_UTF8, StoredColumn, StoredTable
 from relix_dialects.types import ListOf
-from relix_federation.backends.postgres.pool import Reader
 from relix_federation.backends.postgres.stored_types import DEFINITION, stored_type
 from relix_federation.core.catalogs import unknown_table
 
@@ -22,14 +21,22 @@ _TABLES = f"""
     {_READABLE} AND n.nspname !~ '^(pg_|information_schema$)' AND NOT c.relispartition
 """
 
+# It changes with a table's columns and keys, as each catalog row has the transaction that last wrote it. It is NULL
+# where other tables or the users' types have a say too.
+_VERSION = """(SELECT concat_ws(' ', c.xmin, string_agg(xmin::text, ' ' ORDER BY attnum),
+        (SELECT string_agg(xmin::text, ' ' ORDER BY oid) FROM pg_constraint WHERE conrelid = c.oid))
+    FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 HAVING max(atttypid) < 16384 AND NOT c.relhassubclass)"""
+
 # A parent's key does not hold over the tables that inherit from it, nor over partitions that lack its index.
 _TABLE = f"""
     SELECT c.oid::bigint::text AS oid, n.nspname::text AS schema, c.relname::text AS name, c.relname = $1 AS bare,
-        c.reltuples::float8 AS row_count,
+        c.reltuples::float8 AS row_count, {_VERSION} AS version,
         c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT') AS is_lockable,
         (SELECT to_json(conkey)::text FROM pg_constraint JOIN pg_index ON indexrelid = conindid AND indisvalid
-         WHERE conrelid = c.oid AND contype = 'p' AND (c.relkind = 'p' OR NOT c.relhassubclass)) AS key
-    {_READABLE} AND (c.relname = $1 AND pg_table_is_visible(c.oid) OR n.nspname || '.' || c.relname = $1)
+         WHERE conrelid = c.oid AND contype = 'p' AND (c.relkind = 'p' OR NOT c.relhassubclass)) AS key,
+        pg_stat_get_analyze_count(c.oid) + pg_stat_get_autoanalyze_count(c.oid) AS analyses
+    {_READABLE} AND c.relname = ANY (ARRAY[$1, substr($1, strpos($1, '.') + 1), substring($1 FROM '[^.]*$')]::name[])
+        AND (c.relname = $1 AND pg_table_is_visible(c.oid) OR n.nspname || '.' || c.relname = $1)
     ORDER BY bare
 """
 
@@ -84,25 +91,43 @@ _COLUMNS = f"""{TYPE_LAYERS}, family (oid) AS (
 """
 
 
-def tables(transaction: Reader) -> list[str]:
-    return sorted(row["name"] for batch in transaction.batches(_TABLES) for row in batch.to_pylist())
+class Fetch(Protocol):
+    def __call__(self, sql: str, parameter: str | None = None) -> list[dict[str, Any]]: ...
 
 
-def describe(transaction: Reader, name: str) -> StoredTable:
-    table = _find(transaction, name)
+class Catalog:
+    """Describes tables. One that has not changed since it was last described costs a single, light query."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[dict[str, Any], StoredTable]] = {}
+
+    def describe(self, fetch: Fetch, name: str) -> StoredTable:
+        table = _find(fetch, name)
+        before, stored = self._known.get(name, (None, None))
+        if stored is None or table != before or table["version"] is None:
+            stored = _describe(fetch, table)
+            self._known[name] = table, stored
+        return stored
+
+
+def tables(fetch: Fetch) -> list[str]:
+    return sorted(row["name"] for row in fetch(_TABLES))
+
+
+def _describe(fetch: Fetch, table: dict[str, Any]) -> StoredTable:
     # Postgres says -1 until the table has been analysed.
     row_count = round(table["row_count"]) if table["row_count"] >= 0 else None
-    columns = {row["attnum"]: _column(row, row_count) for row in _fetch(transaction, _COLUMNS, table["oid"])}
+    columns = {row["attnum"]: _column(row, row_count) for row in fetch(_as_text(_COLUMNS), table["oid"])}
     keys = (tuple(columns[number].name for number in json.loads(table["key"])),) if table["key"] else ()
     path = (table["name"],) if table["bare"] else (table["schema"], table["name"])
     return StoredTable(path, tuple(columns.values()), keys, row_count, is_lockable=table["is_lockable"])
 
 
-def _find(transaction: Reader, name: str) -> dict[str, Any]:
+def _find(fetch: Fetch, name: str) -> dict[str, Any]:
     for spelling in dict.fromkeys((name, name.upper(), name.lower())):
-        if "\0" not in spelling and (found := _fetch(transaction, _TABLE, spelling)):
+        if "\0" not in spelling and (found := fetch(_as_text(_TABLE), spelling)):
             return found[0]
-    raise unknown_table(name, tables(transaction))
+    raise unknown_table(name, tables(fetch))
 
 
 def _column(row: dict[str, Any], row_count: int | None) -> StoredColumn:
@@ -122,6 +147,5 @@ def _column(row: dict[str, Any], row_count: int | None) -> StoredColumn:
     )
 
 
-def _fetch(transaction: Reader, sql: str, parameter: str) -> list[dict[str, Any]]:
-    batches = transaction.batches(sql.replace("$1", "CAST($1 AS text)"), parameter)
-    return [row for batch in batches for row in batch.to_pylist()]
+def _as_text(sql: str) -> str:
+    return sql.replace("$1", "CAST($1 AS text)")

@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from contextlib import closing
-from typing import cast
+from typing import Any
 
-import pyarrow as pa
 from sqlalchemy import Connection, Engine, text
 
 from relix_dialects.stored import StoredTable
 from relix_federation.alchemy.connector import TransactionalConnector
 from relix_federation.backends.postgres import catalog
 from relix_federation.backends.postgres.adapter import PostgresAdapter
-from relix_federation.backends.postgres.pool import CONFIGURE, Reader
+from relix_federation.backends.postgres.pool import CONFIGURE, WITHOUT_JIT
 from relix_federation.backends.postgres.raw_sql import describe_query
-from relix_federation.core.connector import Batches
 from relix_federation.core.writing.writer import Writer
 
 
 class PostgresEngine(TransactionalConnector):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine, _Adapter, owned=False)
+        self._catalog = catalog.Catalog()
 
     def describe(self, table: str) -> StoredTable:
         with self._borrow() as adapter:
-            return catalog.describe(cast(Reader, _CatalogReader(adapter.connection)), table)
+            return self._catalog.describe(_fetch_without_jit(adapter.connection), table)
 
     def tables(self) -> list[str]:
         with self._borrow() as adapter:
-            return catalog.tables(cast(Reader, _CatalogReader(adapter.connection)))
+            return catalog.tables(_fetch_without_jit(adapter.connection))
 
     def describe_query(self, query: str) -> StoredTable:
         with self._borrow() as adapter, closing(adapter.connection.connection.cursor()) as cursor:
@@ -46,12 +45,10 @@ class _Adapter(PostgresAdapter):
     settings = f"{CONFIGURE}, set_config('IntervalStyle', 'postgres', true)"
 
 
-class _CatalogReader:
-    """The part of Reader that the catalog uses, over SQLAlchemy."""
+def _fetch_without_jit(connection: Connection) -> catalog.Fetch:
+    def fetch(sql: str, parameter: str | None = None) -> list[dict[str, Any]]:
+        rows = connection.execute(text(sql.replace("$1", ":parameter")), {"parameter": parameter})
+        return list(map(dict, rows.mappings()))
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
-    def batches(self, sql: str, parameter: str | None = None) -> Batches:
-        rows = self._connection.execute(text(sql.replace("$1", ":parameter")), {"parameter": parameter}).mappings()
-        yield pa.RecordBatch.from_pylist(list(map(dict, rows)))
+    connection.exec_driver_sql(f"SELECT {WITHOUT_JIT}")
+    return fetch

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import adbc_driver_postgresql  # type: ignore[import-untyped]
 import pyarrow as pa
@@ -35,13 +34,51 @@ _SETTINGS = {
 CONFIGURE = "SELECT " + ", ".join(f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items())
 
 
+# The server would take longer to compile the catalog's queries than to run them.
+WITHOUT_JIT = "set_config('jit', 'off', true)"
+
+C = TypeVar("C", bound="Closeable")
+
+
+class Closeable(Protocol):
+    def close(self) -> None: ...
+
+
 class Reader(Protocol):
     """Runs queries in one read-only transaction."""
 
-    def batches(self, sql: str, parameter: str | None = None) -> Batches:
-        """The result, which streams unless `$1` is given."""
+    def batches(self, sql: str) -> Batches: ...
 
     def column_names(self, sql: str) -> list[str]: ...
+
+
+class IdleConnections(Generic[C]):
+    """The connections that wait for their next use. Taking one never blocks: a query may need any number at once."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[C] = []
+        self.closed = False
+
+    def take(self) -> C | None:
+        with self._lock:
+            if self.closed:
+                raise SourceError("the connection is closed")
+            return self._idle.pop() if self._idle else None
+
+    def take_back(self, connection: C, reusable: bool) -> None:
+        with self._lock:
+            if reusable and not self.closed and len(self._idle) < _MAX_IDLE:
+                self._idle.append(connection)
+                return
+        connection.close()
+
+    def close(self) -> None:
+        """A connection that is lent closes when its reader lets go."""
+        with self._lock:
+            self.closed = True
+            while self._idle:
+                self._idle.pop().close()
 
 
 class AdbcReader:
@@ -52,11 +89,9 @@ class AdbcReader:
         with self._statement(sql) as statement:
             statement.execute_update()
 
-    def batches(self, sql: str, parameter: str | None = None) -> Batches:
+    def batches(self, sql: str) -> Batches:
         with self._statement(sql) as statement:
             statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
-            if parameter is not None:
-                statement.bind(pa.record_batch([_to_array(parameter)], names=["parameter"]))
             stream, _ = statement.execute_query()
             with pa.RecordBatchReader.from_stream(stream) as reader:
                 try:
@@ -78,13 +113,11 @@ class AdbcReader:
 
 
 class Pool:
-    """A connection pool that never blocks: a join may keep any number of scans open at once."""
+    """The Arrow driver's connections."""
 
     def __init__(self, address: Address) -> None:
         self._address = address
-        self._lock = threading.Lock()
-        self._idle: list[PooledConnection] = []
-        self._closed = False
+        self._idle = IdleConnections[PooledConnection]()
 
     @contextmanager
     def connection(self, begin: str) -> Iterator[PooledConnection]:
@@ -92,7 +125,7 @@ class Pool:
         pooled = self._begin(begin)
         reusable = False
         try:
-            if self._closed:
+            if self._idle.closed:
                 raise SourceError("the connection is closed")
             yield pooled
             # After an error or a cancel the connection is dropped: a late cancel would stop its next query.
@@ -100,7 +133,7 @@ class Pool:
                 pooled.reader.execute("ROLLBACK")
                 reusable = not pooled.has_failed
         finally:
-            self._take_back(pooled, reusable)
+            self._idle.take_back(pooled, reusable)
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
@@ -108,28 +141,13 @@ class Pool:
             yield pooled.reader
 
     def close(self) -> None:
-        """A connection that is lent closes when its reader lets go."""
-        with self._lock:
-            self._closed = True
-            while self._idle:
-                self._idle.pop().close()
+        self._idle.close()
 
     def _begin(self, statements: str) -> PooledConnection:
-        while pooled := self._next_idle():
+        while pooled := self._idle.take():
             with suppress(*DRIVER_ERRORS):  # the server may have dropped it since
                 return pooled.begin(statements)
         return PooledConnection(self._address).begin(statements)
-
-    def _next_idle(self) -> PooledConnection | None:
-        with self._lock:
-            return self._idle.pop() if self._idle else None
-
-    def _take_back(self, pooled: PooledConnection, reusable: bool) -> None:
-        with self._lock:
-            if reusable and not self._closed and len(self._idle) < _MAX_IDLE:
-                self._idle.append(pooled)
-                return
-        pooled.close()
 
 
 class PooledConnection:
@@ -162,9 +180,3 @@ class PooledConnection:
 def _cancel(connection: AdbcConnection) -> None:
     with suppress(*DRIVER_ERRORS):  # a server that cannot be reached has nothing to stop
         connection.cancel()
-
-
-def _to_array(text: str) -> pa.Array:
-    """From buffers, because `pa.array` imports pandas."""
-    data = text.encode()
-    return pa.StringArray.from_buffers(1, pa.py_buffer(struct.pack("=ii", 0, len(data))), pa.py_buffer(data))

@@ -37,7 +37,7 @@ _INTEGER = (
     f"CASE WHEN {{}} NOT BETWEEN {-(2**63)} AND {2**63 - 1} THEN {_REFUSAL} "
     f"WHEN {{}} <> CAST({{}} AS BIGINT) THEN {_REFUSAL} ELSE CAST({{}} AS BIGINT) END"
 )
-_NO_INTEGER = re.compile(r'ERROR: [^\n]*"c(\d+) is no integer: ([^"]*)"')
+_NO_INTEGER = re.compile(r'(?:ERROR: |\A)[^\n]*"c(\d+) is no integer: ([^"]*)"')
 
 # Postgres counts from 2000.
 DAYS_TO_2000 = 10_957

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -67,15 +67,29 @@ def with_checked_keys(load: Load) -> Iterator[pa.RecordBatch]:
         yield from load.batches
         return
     with closing(BatchSpool()) as spool:
-        with closing(Instance({"memory_limit": "200MB"})) as instance, instance.connection() as connection:
+        with checking_keys(load.key_names) as add_keys:
             for batch in load.batches:
-                connection.register("batch", batch.select(list(load.keys)))
-                connection.execute("INSERT INTO keys FROM batch" if spool else "CREATE TABLE keys AS FROM batch")
+                add_keys(batch.select(list(load.keys)))
                 spool.append(batch)
-            repeats = "SELECT CAST(COLUMNS(*) AS VARCHAR) FROM keys GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
-            for row in connection.execute(repeats).fetchall() if spool else ():
-                raise repeated_key_error(load.key_names, row)
         yield from spool
+
+
+@contextmanager
+def checking_keys(names: Sequence[str]) -> Iterator[Callable[[pa.RecordBatch], None]]:
+    """Takes batches of keys, and raises at the end if one is repeated. They spill to disk, so memory stays level."""
+    with closing(Instance({"memory_limit": "200MB"})) as instance, instance.connection() as connection:
+        is_empty = True
+
+        def add_keys(batch: pa.RecordBatch) -> None:
+            nonlocal is_empty
+            connection.register("batch", batch)
+            connection.execute("CREATE TABLE keys AS FROM batch" if is_empty else "INSERT INTO keys FROM batch")
+            is_empty = False
+
+        yield add_keys
+        repeats = "SELECT CAST(COLUMNS(*) AS VARCHAR) FROM keys GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
+        for row in () if is_empty else connection.execute(repeats).fetchall():
+            raise repeated_key_error(names, row)
 
 
 def repeated_key_error(names: Sequence[str], values: Sequence[object]) -> SourceError:

@@ -47,6 +47,7 @@ class TargetColumn:
     second_kind: str | None = None  # one more that it holds as it is
     has_hex_elements: bool = False  # it is given arrays of bytes, which JSON has as hexadecimal text
     nullable: bool = True  # may be left True where the backend refuses a NULL itself
+    takes_only_null: str | None = None  # why, where it is given text but holds none
     is_generated: bool = False  # the table computes it, so a given value is only checked
     is_identity: bool = False  # it is GENERATED ALWAYS: it can be given for a new row, but never updated
     sequence: str | None = None  # that gives its default, as SQL names it
@@ -67,8 +68,10 @@ class TargetColumn:
         while isinstance(element, ListOf):
             element = element.element
         column = replace(self, kind=kind, has_hex_elements=kind == "array" and element is Plain.BINARY)
-        column._check_kind(given_kind)
-        return column
+        refusal = column._refusal_of(given_kind)
+        if refusal and given_kind != "string":
+            raise SourceError(refusal)
+        return replace(column, takes_only_null=refusal)  # a file's column with no value in it reads as text
 
     def with_type_of(self, other: TargetColumn) -> TargetColumn:
         """The column once it has been altered to another's type."""
@@ -78,15 +81,17 @@ class TargetColumn:
         """Specializes the column for the source text of a stored type, which the server parses."""
         return replace(self, kind=SOURCE_TEXT)
 
-    def _check_kind(self, given_kind: str) -> None:
+    def _refusal_of(self, given_kind: str) -> str | None:
         if self.kind in ("string", "json") or given_kind in ("null", self.kind, *_ALSO_TAKES.get(self.kind, ())):
-            return
+            return None
         if self.kind == "unwritable":
-            raise SourceError(
-                f"column '{self.name}' is {self.native}, which might change a value, so it is not written"
-            )
+            return f"column '{self.name}' is {self.native}, which might change a value, so it is not written"
         given = "values of several types" if given_kind == "any" else f"a {given_kind.upper()}"
-        raise SourceError(f"column '{self.name}' is {self.native}, which does not hold {given}; cast the values first")
+        return f"column '{self.name}' is {self.native}, which does not hold {given}; cast the values first"
+
+    def refuse_values_of_another_kind(self, values: pa.Array) -> None:
+        if self.takes_only_null and values.null_count < len(values):
+            raise SourceError(self.takes_only_null)
 
     def refuse(self, value: object, fate: str) -> NoReturn:
         shown = (
