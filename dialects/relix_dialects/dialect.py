@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn
 
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, is_typed, operation, type_of
-from relix_dialects.stored import StoredColumn
+from relix_dialects.stored import Json, StoredColumn
 from relix_dialects.types import IN_MICROSECONDS, Converted, Plain, ValueType, kind_of
 
 LOCAL_TYPES: dict[ValueType, str] = {
@@ -51,6 +51,10 @@ class Dialect(ABC):
         if declared in (None, Plain.ANY) or kind_of(declared) == kind_of(column.type):
             return column.type
         return Converted(column.type, declared, label)
+
+    def json_type(self, column: StoredColumn) -> Json | None:
+        """The type of a column that `reads_as` ANY, if paths can be followed into it."""
+        return None
 
     def for_server(self, server: str) -> Dialect:
         """The dialect for the kind of server that a table's catalog entry came from, where it serves several."""

@@ -14,6 +14,8 @@ from relix_dialects.portable import Expr
 from relix_dialects.sql import infix, string
 
 _TAGGED = re.compile(r"relix\{(.*)\}", re.DOTALL)
+# Starts the message of a failure that is the server's limit and not ours. The retry does not send its cause.
+BEYOND_THE_SERVER = "beyond the server: "
 
 
 def tag_message(message: list[Expr]) -> list[Expr]:

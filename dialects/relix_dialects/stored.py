@@ -88,6 +88,20 @@ class AnyDepth(Converted):
 
 
 @dataclass(frozen=True)
+class Json(Converted):
+    """JSON that its source can follow paths into. It is transferred as ANY."""
+
+    stored: ValueType = Plain.ANY
+    declared: ValueType = Plain.ANY
+    label: str = "JSON"
+    number: ValueType = Plain.NUMBER  # the type in which the source computes on its numbers
+    is_binary: bool = False  # it is stored parsed, with each key once
+    has_equality: bool = False  # the source's own equality of what a path finds is Relix's
+    is_found: bool = False  # by a path, so JSON's null has become NULL
+    is_key: bool = False  # it can be grouped as it is
+
+
+@dataclass(frozen=True)
 class SourceDocument(Converted):
     """A whole document's source text: a STRING by itself, or in a document read as ANY, the further field `label`."""
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from relix.algebra.types import ANY, ArrayType, ScalarType, SizedNumber, StructType, Type
 from relix.errors import QueryExecutionError
 from relix_dialects.dialect import Declined
+from relix_dialects.stored import Json
 from relix_dialects.types import (
     IN_MICROSECONDS,
     KINDS,
@@ -63,10 +64,10 @@ def members_of(type_: ValueType) -> tuple[ValueType, ...]:
 
 def require_computable(type_: ValueType) -> None:
     """Declines a source's column whose values only get their type once they are here."""
+    if type_ is Plain.ANY or isinstance(type_, Json):
+        raise Declined("a column of no fixed type is only typed here")
     if isinstance(type_, Converted):
         raise Declined(f"{type_.label} is not stored as its declared type, and is converted here")
-    if type_ is Plain.ANY:
-        raise Declined("a column of no fixed type is only typed here")
 
 
 def unify(types: Iterable[ValueType], capped: bool) -> ValueType:

@@ -16,8 +16,6 @@ from relix_dialects.types import Converted, Exact, Plain, ValueType
 
 MOST_DIGITS, MOST_PLACES = 65, 30
 _MOST_REPEATED_NODES = 2000
-# Starts the message of a failure that is the server's limit and not ours. The retry's dialect declines its cause.
-BEYOND_THE_SERVER = "beyond the server: "
 
 _TYPE_NAMES: dict[ValueType, str] = {
     Plain.NULL: "SIGNED",

@@ -8,7 +8,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translations
-from relix_dialects.mysql.casts_and_constants import BEYOND_THE_SERVER, failure, require_repeatable, unless
+from relix_dialects.failures import BEYOND_THE_SERVER
+from relix_dialects.mysql.casts_and_constants import failure, require_repeatable, unless
 from relix_dialects.mysql.columns import parse_native_type
 from relix_dialects.mysql.indexes import add_index_predicates
 from relix_dialects.mysql.invalid_values import keep_invalid, validity_check
@@ -25,6 +26,7 @@ from relix_dialects.sql import (
     number,
     string,
 )
+from relix_dialects.stored import Json
 from relix_dialects.types import Plain
 
 # The server sorts by the first `max_sort_length` bytes, at four for each character.
@@ -141,10 +143,14 @@ def _with(node: Expr, parts: dict[str, Any]) -> Expr:
     return copy_node(node, parts)
 
 
+def _is_text(key: Expr) -> bool:
+    return type_of(key) in (Plain.STRING, Plain.BINARY) or isinstance(type_of(key), Json)
+
+
 def may_be_long(key: Expr) -> bool:
     """Whether this is a text or bytes that the server might sort by its start alone."""
     stored = stored_column(key)
-    if type_of(key) not in (Plain.STRING, Plain.BINARY) or (stored and stored.native is None):
+    if not _is_text(key) or (stored and stored.native is None):
         return False
     name, size, _ = parse_native_type(stored.native if stored else None)
     if type_of(key) is Plain.BINARY:
@@ -154,7 +160,7 @@ def may_be_long(key: Expr) -> bool:
 
 def _sort_keys(key: Expr, translated: Expr) -> list[Expr]:
     """The sort keys that tell a key's values apart. The server pads a text with U+0000, so the length follows."""
-    if type_of(key) not in (Plain.STRING, Plain.BINARY) or (type(translated) is exp.Column and not may_be_long(key)):
+    if not _is_text(key) or (type(translated) is exp.Column and not may_be_long(key)):
         return [translated]
     length = function("CHAR_LENGTH", require_repeatable(translated))
     if not may_be_long(key):

@@ -12,6 +12,7 @@ from relix_dialects.mysql.casts_and_constants import constant, failure
 from relix_dialects.mysql.clauses import CLAUSES, may_be_long
 from relix_dialects.mysql.columns import parse_native_type, translate_column
 from relix_dialects.mysql.comparisons import COMPARISONS
+from relix_dialects.mysql.json_paths import JSON_NUMBER, JSON_PATHS
 from relix_dialects.mysql.key_filters import KEY_FILTERS
 from relix_dialects.mysql.numbers import NUMBERS
 from relix_dialects.mysql.temporal import TEMPORAL
@@ -19,7 +20,7 @@ from relix_dialects.mysql.text import TEXT
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, constant_of, operation, type_of
 from relix_dialects.sql import STANDARD, SqlDialect
-from relix_dialects.stored import StoredColumn, read_as_single
+from relix_dialects.stored import Json, StoredColumn, read_as_single
 from relix_dialects.types import Plain, ValueType
 
 WITHOUT_OLD_DIGESTS = "mysql 9.6"  # the server's name from that version on
@@ -38,6 +39,7 @@ class MySql(SqlDialect):
         **TEMPORAL,
         **CLAUSES,
         **KEY_FILTERS,
+        **JSON_PATHS,
         exp.Column: translate_column,
         exp.Literal: lambda node, parts: constant(constant_of(node)),
         Op.FAIL: lambda node, parts: failure(type_of(node), parts["expressions"]),
@@ -61,6 +63,9 @@ class MySql(SqlDialect):
         if name == "time" and declared is Plain.DURATION:
             return declared
         return super().reads_as(column, declared, label)
+
+    def json_type(self, column: StoredColumn) -> Json | None:
+        return Json(number=JSON_NUMBER, is_binary=self._server != "mariadb") if column.native == "json" else None
 
     def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
         if self._server == WITHOUT_OLD_DIGESTS and operation(node) in (Op.MD5, Op.SHA1):

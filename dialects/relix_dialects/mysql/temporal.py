@@ -8,8 +8,8 @@ from typing import Any
 from sqlglot import exp
 
 from relix_dialects.dialect import Declined, Translation, Translations, decline
+from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.mysql.casts_and_constants import (
-    BEYOND_THE_SERVER,
     cast_to,
     constant,
     failure,

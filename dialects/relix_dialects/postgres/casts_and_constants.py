@@ -15,6 +15,7 @@ from relix_dialects.operations import Op
 from relix_dialects.portable import Constant, Expr, constant_of, identifier, is_literal, type_of
 from relix_dialects.postgres.numbers import convert_number
 from relix_dialects.sql import cast, function, number, string
+from relix_dialects.stored import Json
 from relix_dialects.types import Converted, Exact, Plain, ValueType, is_number, kind_of
 
 _LONGEST_NAME = 63  # bytes; the server cuts a longer one without a word
@@ -35,6 +36,8 @@ _TYPE_NAMES: dict[ValueType, str] = {
 
 
 def type_name(type_: ValueType) -> str:
+    if isinstance(type_, Json):
+        return "JSONB" if type_.is_binary else "JSON"
     if isinstance(type_, Converted):
         type_ = type_.stored
     if isinstance(type_, Exact):

@@ -11,7 +11,7 @@ from relix_dialects.portable import Expr, stored_column, type_of
 from relix_dialects.postgres.casts_and_constants import failure, typed_constant
 from relix_dialects.postgres.text import BY_CODE_POINT, by_code_point
 from relix_dialects.sql import BARE_COLUMN, cast, function, infix, string
-from relix_dialects.stored import CLAIMED_EXACT, NOT_UTF8, StoredColumn
+from relix_dialects.stored import CLAIMED_EXACT, NOT_UTF8, Json, StoredColumn
 from relix_dialects.temporal_text import HAS_MONTHS
 from relix_dialects.types import INT32, INT64, MAX_DIGITS, Exact, ListOf, Plain, ValueType
 
@@ -66,7 +66,7 @@ def translate_column(node: Expr, parts: dict[str, Any]) -> Expr:
     """The result remembers its `BARE_COLUMN`, for the clauses that an index can serve."""
     bare, stored = exp.Column(**parts), stored_column(node)
     native = stored and (stored.native or ("text" if stored.collation == CLAIMED_EXACT else None))
-    if stored is None or not native:
+    if stored is None or not native or isinstance(type_of(node), Json):
         return bare
     value = _value(bare.copy(), stored, native)
     if stored.type is Plain.BINARY and type_of(node) is Plain.STRING:

@@ -11,12 +11,13 @@ from relix_dialects.inlining import INLINING
 from relix_dialects.postgres.casts_and_constants import CASTS_AND_CONSTANTS
 from relix_dialects.postgres.clauses import CLAUSES
 from relix_dialects.postgres.columns import translate_column
+from relix_dialects.postgres.json_paths import JSON_PATHS
 from relix_dialects.postgres.key_filters import KEY_FILTERS
 from relix_dialects.postgres.numbers import NUMBERS
 from relix_dialects.postgres.temporal import TEMPORAL
 from relix_dialects.postgres.text import TEXT
 from relix_dialects.sql import STANDARD, SqlDialect
-from relix_dialects.stored import NOT_UTF8, AnyDepth, StoredColumn
+from relix_dialects.stored import NOT_UTF8, AnyDepth, Json, StoredColumn
 from relix_dialects.types import Converted, Exact, ListOf, MapOf, Plain, StructOf, ValueType
 
 
@@ -32,6 +33,7 @@ class Postgres(SqlDialect):
         **TEMPORAL,
         **CLAUSES,
         **KEY_FILTERS,
+        **JSON_PATHS,
         exp.Column: translate_column,
     }
 
@@ -46,6 +48,11 @@ class Postgres(SqlDialect):
         if type_ is Plain.STRING and column.collation == NOT_UTF8:
             return Converted(type_, type_, label)
         return type_
+
+    def json_type(self, column: StoredColumn) -> Json | None:
+        if column.native not in ("json", "jsonb") or column.collation == NOT_UTF8:
+            return None
+        return Json(is_binary=column.native == "jsonb", has_equality=column.native == "jsonb")
 
 
 def _nested(type_: ValueType) -> ValueType:

@@ -101,7 +101,8 @@ class Inputs:
     def can_stream(self, scan: PushedScan) -> bool:
         """Whether a scan's types are certain before its last row has come."""
         has_durations = any(contains(each, Plain.DURATION) for each in scan.types)
-        return all(map(is_final, scan.types)) and not (self.may_find_months and has_durations)
+        may_retry = scan.may_give_up or (self.may_find_months and has_durations)
+        return all(map(is_final, scan.types)) and not may_retry
 
     def lower_leaf(
         self,

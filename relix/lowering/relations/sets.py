@@ -24,7 +24,8 @@ from relix.lowering.relations.aggregation.grouping import (
 )
 from relix.lowering.relations.joins import build_join
 from relix.lowering.relations.rows import add_filter, is_fallible_or_volatile
-from relix.lowering.representation import contains, unify
+from relix.lowering.representation import contains, require_computable, unify
+from relix.lowering.scalars import json_values
 from relix.lowering.scalars.comparison import make_comparable
 from relix.lowering.scalars.floats import may_compare_inexactly
 from relix.lowering.scalars.mixed import to_common_type
@@ -103,6 +104,9 @@ def build_compound(context: Context, kind: SetKind, sides: Sequence[SelectBuilde
         groups = range(0, len(sides), _WIDEST_COMPOUND)
         sides = [build_compound(context, kind, sides[start : start + _WIDEST_COMPOUND], heading) for start in groups]
     columns = [to_common_type(context, [side.values[i] for side in sides])[0] for i in range(len(heading.columns))]
+    for column in columns if kind is not SetKind.UNION_ALL else ():
+        if not json_values.is_key(column[0]):
+            require_computable(type_of(column[0]))  # the source would tell 1 from 1.0 in JSON text
     names = choose_aliases(context, heading.names)
     kept = [
         i for i, column in enumerate(columns) if type_of(column[0]) is not Plain.NULL or is_fallible_or_volatile(column)

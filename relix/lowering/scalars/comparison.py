@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from sqlglot import exp
 
@@ -10,7 +11,7 @@ from relix.algebra.types import READ_FROM_TEXT, ScalarType
 from relix.errors import a_or_an
 from relix.lowering.representation import contains, members_of, require_computable
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import floats, nanoseconds, nested
+from relix.lowering.scalars import floats, json_values, nanoseconds, nested
 from relix.lowering.scalars.guards import describe_value, fail_unless_null, not_true
 from relix.lowering.scalars.mixed import convert, dispatch, narrow_to_kind, null_after, to_common_type
 from relix.lowering.scalars.times import intervals
@@ -49,6 +50,8 @@ def shares_a_kind(a: Expr, b: Expr) -> bool:
 
 def equality_key(value: Expr) -> Expr:
     """An equality key: `value` with its fields in one order, so that the backend finds the same values equal."""
+    if json_values.is_key(value):
+        return value
     require_computable(type_of(value))
     if not contains(type_of(value), MapOf):
         return value
@@ -83,6 +86,14 @@ def _by_length(value: Expr) -> Expr:
 
 def compare(context: ScalarContext, left: Expr, operator: str, right: Expr, filtering: bool = False) -> Expr:
     """A comparison. When `filtering`, FALSE and UNKNOWN need not be told apart, which keeps an equality hashable."""
+    if json_values.is_json(left):
+        return json_values.compare(
+            context, left, operator, right, filtering, lambda a, b: compare(context, a, operator, b)
+        )
+    if json_values.is_json(right):
+        return json_values.compare(
+            context, right, operator, left, filtering, lambda b, a: compare(context, a, operator, b)
+        )
     mine, theirs = kinds_of(left), kinds_of(right)
     equality = operator in "=≠"
     reads_text = ("string" in mine and theirs & _PARSEABLE) or ("string" in theirs and mine & _PARSEABLE)
@@ -183,6 +194,8 @@ def membership(context: ScalarContext, subject: Expr, members: Sequence[Expr]) -
     """`subject ∈ {members}`. Nothing is in the empty set, not even NULL."""
     if not members:
         return sql.literal(False)
+    if json_values.is_json(subject):
+        return json_values.membership(subject, members, partial(membership, context), partial(compare, context))
     type_ = type_of(subject)
     if type_ is Plain.NULL:
         return convert(null_after([subject, *members]), Plain.BOOLEAN)

@@ -38,7 +38,7 @@ from relix.algebra.types import ANY, ArrayType, StructType, Type
 from relix.errors import AnalysisError
 from relix.lowering.representation import require_computable
 from relix.lowering.scalar_context import ScalarContext
-from relix.lowering.scalars import nested
+from relix.lowering.scalars import json_values, nested
 from relix.lowering.scalars.arithmetic import arithmetic, long_sum, negation
 from relix.lowering.scalars.comparison import array_membership, compare, membership
 from relix.lowering.scalars.dynamic_filters import in_integers
@@ -65,8 +65,11 @@ def lower_value(context: ScalarContext, scalar: Scalar, row: Row) -> Expr:
         if isinstance(node, Ref):
             return row(node)
         context.subject = node
+        if any(map(json_values.is_json, parts)):
+            parts = json_values.as_operands(context, node, parts)
         for part in parts:
-            require_computable(type_of(part))
+            if not json_values.is_compared(node, part):
+                require_computable(type_of(part))
         if chain := _sum_chain(node):
             result = long_sum(context, parts, [each.operator for each in chain])
         elif isinstance(node, In) and _is_large_set(node):

@@ -5,16 +5,19 @@ from __future__ import annotations
 from sqlglot import exp
 
 from relix.lowering.representation import require_computable
-from relix.lowering.scalars import nested
+from relix.lowering.scalars import json_values, nested
 from relix.lowering.scalars.mixed import narrow_to_kind, null_after
 from relix_dialects import portable as sql
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
+from relix_dialects.stored import Json
 from relix_dialects.types import Converted, MapOf, Plain, StructOf
 
 
 def field_named(value: Expr, name: str, ignore_case: bool = True) -> Expr:
     """The field of that name, by default ignoring case unless one is spelled exactly so. NULL where there is none."""
+    if isinstance(type_of(value), Json):
+        return json_values.follow(value, name)
     if not nested.has_parts(value, "struct"):
         require_computable(type_of(value))
     value = narrow_to_kind(value, "struct")

@@ -33,6 +33,7 @@ class PushedScan:
     tables: tuple[ConnectionTable, ...] = field(repr=False)
     columns: tuple[Column, ...] = field(default=(), repr=False, compare=False)
     has_few_rows: bool = field(default=False, repr=False, compare=False, kw_only=True)  # by a guess
+    may_give_up: bool = False  # a stored value may stop it, so that the run must be able to try again
 
 
 @dataclass(frozen=True)

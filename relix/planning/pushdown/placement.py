@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 
 from relix.algebra.heading import Column, Heading
 from relix.algebra.node import postorder
@@ -26,13 +26,15 @@ from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
 from relix.lowering.select_builder import OrderKey, SelectBuilder, build_statement, share
 from relix.lowering.superset_filters import lower_document_filter, superset_filter
 from relix.planning.plan.catalog import RemoteTable
-from relix.planning.plan.column_demands import Demand
+from relix.planning.plan.column_demands import Demand, demanded_of
 from relix.planning.plan.cover_products import factors_of
-from relix.planning.plan.executable import ExecutablePlan, Pushdown, PushedScan, TableScan, temporary_table_inputs
+from relix.planning.plan.executable import ExecutablePlan, Note, Pushdown, PushedScan, TableScan, temporary_table_inputs
 from relix.planning.plan.field_demands import fields_named, fields_needed
 from relix.planning.plan.nodes import PlanNode, inputs_of
+from relix.planning.plan.path_demands import WHOLE, Paths, paths_needed
 from relix.planning.plan.small_results import has_few_rows
 from relix.planning.techniques.context import LogicalPlan, TechniqueContext
+from relix.planning.techniques.json_paths import extract_paths
 from relix.planning.techniques.local_grouping import is_grouped_faster_here
 from relix.planning.techniques.split_joins import down_to_multiplying_join
 from relix.syntax.render.in_engine import keyword_of
@@ -40,10 +42,12 @@ from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined, Dialect, Memo
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, type_of
+from relix_dialects.stored import Json
 from relix_dialects.types import MAX_DIGITS, Exact, Plain, ValueType, exact
 
 _DOCUMENTS = Heading((Column("document", ANY),))
 _BARRIER = "WHY barrier"
+_PLACES_OF_JSON = 20
 
 
 @dataclass
@@ -75,6 +79,8 @@ class Placement:
         self._demands = dict(logical.demands)  # with those of the plan nodes that are made here
         self._table_scans: dict[PlanNode, TableScan] = {}
         self._reasons: dict[PlanNode, str] = {}
+        self._notes: dict[PlanNode, Note] = {}
+        self._with_json_paths: set[PlanNode] = set()  # the tables
         self._taken_apart = {
             joint for plan_node in self._demands if (found := factors_of(plan_node)) for joint in found.joints
         }
@@ -84,6 +90,9 @@ class Placement:
         placed: dict[PlanNode, PlanNode] = {}
         for plan_node in postorder(self._logical.root, inputs_of):
             placed[plan_node] = self._visit(self._rebuild(plan_node, [placed[each] for each in plan_node.inputs]))
+        if self._with_json_paths:
+            extracting = self._extract_paths(placed[self._logical.root])
+            placed = {old: extracting.get(new, new) for old, new in placed.items()}
         root = placed[self._logical.root]
         if any(plan_node.heading.open for plan_node in placed):
             self._leave_out_fields(root)
@@ -101,7 +110,7 @@ class Placement:
             seen.update(below)
         connections = {plan_node: each.target.connection for plan_node, each in self._accepted.items()}
         decisions = self._logical.decisions
-        notes = {placed[each.plan_node]: each.note for each in decisions if each.plan_node in placed}
+        notes = self._notes | {placed[each.plan_node]: each.note for each in decisions if each.plan_node in placed}
         pushdown = Pushdown(connections, scans, self._table_scans, self._reasons, notes, self._scan_with_keys)
         useless: set[Hashable] = {
             each.key for each in decisions if each.key and placed.get(each.plan_node) not in connections
@@ -143,6 +152,55 @@ class Placement:
                 with suppress(Declined):
                     self._accept(plan_node, accepted.target, accepted.block.but(values=(fewer,)))
 
+    def _extract_paths(self, root: PlanNode) -> dict[PlanNode, PlanNode]:
+        """Has the scans give the paths that are read above them, in place of documents. Gives the new local nodes."""
+        needed = paths_needed(root, self._demands)
+        new: dict[PlanNode, PlanNode] = {}
+        read_as: dict[PlanNode, PlanNode] = {}
+        for plan_node in postorder(root, lambda each: () if each in self._accepted else each.inputs):
+            if plan_node in self._accepted:
+                read_as[plan_node] = self._with_paths_only(plan_node, needed[plan_node])
+                continue
+            new[plan_node] = read_as[plan_node] = self._rebuild(plan_node, [read_as[each] for each in plan_node.inputs])
+            if plan_node in self._reasons:
+                self._reasons[new[plan_node]] = self._reasons[plan_node]
+        return new
+
+    def _with_paths_only(self, plan_node: PlanNode, needed: Paths) -> PlanNode:
+        accepted, demand = self._accepted[plan_node], self._demands[plan_node]
+        paths = {
+            position: each
+            for position, each in sorted(needed.items())
+            if each and WHOLE not in each and isinstance(type_of(accepted.block.values[position]), Json)
+        }
+        if not paths:
+            return plan_node
+        unqualified, extracted, rebuilt, note = extract_paths(plan_node, paths)
+        self._demands[rebuilt] = demand
+        for upper, lower in ((rebuilt, extracted), (extracted, unqualified)):
+            self._demands[lower] = Demand(demanded_of(upper, self._demands[upper])[0], demand.ordered)
+        self._accepted[unqualified] = _Accepted(accepted.target, accepted.block.but(heading=unqualified.heading))
+        if self._try(extracted, accepted.target) is not None:
+            return plan_node
+        self._notes[extracted] = note
+        return rebuilt
+
+    @cached_property
+    def _paths(self) -> Mapping[PlanNode, Paths]:
+        return paths_needed(self._logical.root, self._logical.demands)
+
+    def _with_json_types(self, plan_node: PlanNode, remote: RemoteTable, dialect: Dialect) -> RemoteTable:
+        """A table whose JSON columns the source looks into, where a path into them is read."""
+        if self._measured or plan_node.heading.open or not self._choices.allows("json_paths", plan_node.node):
+            return remote
+        columns = list(remote.columns)
+        for position, (stored, type_) in enumerate(remote.columns):
+            json = dialect.json_type(stored) if type_ is Plain.ANY else None
+            if json and any(self._paths[plan_node].get(position, ())):
+                columns[position] = stored, json
+                self._with_json_paths.add(plan_node)
+        return replace(remote, columns=tuple(columns))
+
     def _keep_multiplying_join_here(self, plan_node: PlanNode) -> None:
         path = down_to_multiplying_join(plan_node, self._demands, self._choices)
         for each in path:
@@ -162,6 +220,7 @@ class Placement:
         dialect = remote.dialect.measured() if self._measured else remote.dialect
         context = DuckDbSourceContext(self._now, self._measured) if dialect.is_duckdb else Context(self._now)
         target = self._targets.setdefault(table.connection, Target(table.connection, dialect, context))
+        remote = self._with_json_types(plan_node, remote, dialect)
         heading = _DOCUMENTS if plan_node.heading.open else plan_node.heading
         if demand.ordered and remote.in_order:
             builder = _in_order(target.context, remote, heading)
@@ -348,15 +407,20 @@ class Placement:
         native = target.dialect.text(build_statement(target.context, builder, positions), target.memo)
         below = (each.table for each in postorder(plan_node, inputs_of))
         read = [each for each in below if isinstance(each, ConnectionTable) and each.connection == target.connection]
+        types = [type_of(builder.values[position]) for position in positions]
+        reads_json = bool(self._with_json_paths) and not self._with_json_paths.isdisjoint(
+            postorder(plan_node, inputs_of)
+        )
         return PushedScan(
             target.connection,
             native,
             self._catalog.hide(native, read),
             None if plan_node.heading.open else tuple(positions),
-            tuple(self._transfer_type(type_of(builder.values[position])) for position in positions) or (exact(1),),
+            tuple(self._transfer_type(_json_as_text(each) if reads_json else each) for each in types) or (exact(1),),
             tuple(dict.fromkeys(read)),
             tuple(builder.heading.columns[position] for position in positions) or (Column("row", NUMBER),),
             has_few_rows=has_few_rows(plan_node, self._choices.sizes),
+            may_give_up=reads_json,
         )
 
     def _positions(self, plan_node: PlanNode) -> list[int]:
@@ -376,6 +440,13 @@ class Placement:
             return type_
         room = MAX_DIGITS - type_.scale
         return Plain.NUMBER if self._measured or room < ENOUGH_WHOLE_DIGITS else Exact(room, type_.scale)
+
+
+def _json_as_text(type_: ValueType) -> ValueType:
+    """JSON is typed here by its values, and so is a number that a source gave a fixed width to compute on it."""
+    if isinstance(type_, Exact) and type_.scale >= _PLACES_OF_JSON:
+        return Plain.NUMBER
+    return Plain.ANY if isinstance(type_, Json) else type_
 
 
 def _in_order(context: Context, remote: RemoteTable, heading: Heading) -> SelectBuilder:

@@ -33,6 +33,7 @@ TECHNIQUES = (
     "keys",
     "concurrency",
     "snapshot",
+    "json_paths",
 )
 
 

@@ -12,8 +12,8 @@ from sqlalchemy import URL, Connection, CursorResult, Engine, event, text
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import TypeEngine
 
+from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.generic import OPAQUE, SINGLE
-from relix_dialects.mysql.casts_and_constants import BEYOND_THE_SERVER
 from relix_dialects.mysql.clauses import NO_LIMIT, SORTED_CHARACTERS
 from relix_dialects.mysql.dialect import WITHOUT_OLD_DIGESTS
 from relix_dialects.stored import StoredTable

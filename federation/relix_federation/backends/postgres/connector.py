@@ -11,7 +11,7 @@ from typing import Any
 
 import psycopg
 
-from relix_dialects.failures import message_in
+from relix_dialects.failures import BEYOND_THE_SERVER, message_in
 from relix_dialects.stored import StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.backends.postgres import catalog, psycopg_reader, to_arrow
@@ -23,7 +23,7 @@ from relix_federation.backends.postgres.snapshots import ExportedSnapshot
 from relix_federation.backends.postgres.transaction import SplitSnapshot
 from relix_federation.core.arrow_types import to_arrow_schema
 from relix_federation.core.connector import Batches
-from relix_federation.core.errors import SourceError, Unreachable
+from relix_federation.core.errors import SourceError, TooWide, Unreachable
 from relix_federation.core.secrecy import redact
 from relix_federation.core.shared_connections import SharedConnections
 from relix_federation.core.stopping import on_stop, run_detached
@@ -179,7 +179,8 @@ class PostgresConnector:
         not even its context.
         """
         message = _PREAMBLE.sub("", _ECHO.sub("", str(error)))
-        kind = Unreachable if _NOT_CONNECTED.search(str(error)) else SourceError
+        kind: type[SourceError] = Unreachable if _NOT_CONNECTED.search(str(error)) else SourceError
+        kind = TooWide if (message_in(message) or "").startswith(BEYOND_THE_SERVER) else kind
         failure = kind(redact(message_in(message) or " ".join(message.split()), self._address.secrets))
         if redact(str(error), self._address.secrets) == str(error):
             failure.__cause__ = error

@@ -23,6 +23,7 @@ from relix.lowering.relations.aggregation.grouping import (
 )
 from relix.lowering.relations.rows import check_orderable, is_fallible_or_volatile
 from relix.lowering.representation import require_computable
+from relix.lowering.scalars import json_values
 from relix.lowering.scalars.comparison import equality_key
 from relix.lowering.scalars.display import concat, display
 from relix.lowering.scalars.mixed import convert
@@ -44,7 +45,7 @@ def aggregate(
     wanted = [item if index in needed else None for index, item in enumerate(node.aggregates, len(node.keys))]
     builder = prepare_input(context, builder, wanted)
     return build_aggregation(
-        context, builder, [builder.lower(context, key.value) for key in node.keys], wanted, heading
+        context, builder, [json_values.as_key(builder.lower(context, key.value)) for key in node.keys], wanted, heading
     )
 
 
@@ -147,6 +148,8 @@ def _lower_operands(
 
     def lower_operand(scalar: Scalar, is_setting: bool = False) -> ValueRef:
         value = work.builder.lower(context, scalar)
+        if scalar in item.arguments:
+            value = json_values.as_aggregated(value, item.function, item.distinct)
         require_computable(type_of(value))
         is_constant = is_setting and facts(value).constant and not is_fallible_or_volatile([value])
         return work.keep(only_where(passes(), value) if passes and not is_constant else value)
