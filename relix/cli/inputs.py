@@ -85,19 +85,22 @@ def bind_inputs(settings: Settings) -> Iterator[list[Input]]:
     with tempfile.TemporaryDirectory(prefix=_SPOOL_PREFIX) as folder:
         yield [
             _with_options(
-                _input(name, given, schemas.get(name.lower()), Path(folder), settings.remote), options.get(name.lower())
+                _input(name, given, schemas.get(name.lower()), Path(folder), settings.remote, name.lower() in options),
+                options.get(name.lower()),
             )
             for name, given in settings.inputs.items()
         ]
 
 
-def _input(name: str, given: str, schema: str | None, folder: Path, remote: bool) -> Input:
+def _input(name: str, given: str, schema: str | None, folder: Path, remote: bool, has_options: bool) -> Input:
     if not STATEMENT_WORD.fullmatch(name):
         raise click.UsageError("an input's name must be a plain word: write -i NAME=FILE")
     format, location = _split(given)
     is_url = location.lower().startswith(("http://", "https://"))
     shown = shown_url(location) if is_url else location
-    format = format or format_of(shown) or ("" if is_url else _format_of_folder(name, location))
+    # The options may name another endpoint than the one that would be asked.
+    may_list = not is_url and not (has_options and is_store_url(location))
+    format = format or format_of(shown) or (_format_of_folder(name, location) if may_list else "")
     if not format:
         raise click.UsageError(f"say what format {name} has: -i {name}=csv:{shown}, or {', '.join(list(_FORMATS)[1:])}")
     if is_url and not (remote and location.lower().startswith("https")):

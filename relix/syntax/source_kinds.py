@@ -33,6 +33,7 @@ class SourceKind:
 
 
 _DECLARED = {"schema": SettingType.HEADING, "references": SettingType.REFERENCES}
+_UNITED = {"union_by_name": SettingType.FLAG}
 _FILES = {"filename": SettingType.TEXT, "storage_options": SettingType.STORAGE}
 _REJECTS = {"rejects": SettingType.TEXT, "max_rejects": SettingType.COUNT}
 _ROWS_AND_VALUES = {
@@ -59,11 +60,11 @@ SOURCE_KINDS = {
         defaults={"header": True},
         has_path=True,
     ),
-    "parquet": SourceKind({**_FILES, **_DECLARED}, has_path=True, needs_block=False),
+    "parquet": SourceKind({**_UNITED, **_FILES, **_DECLARED}, has_path=True, needs_block=False),
     "delta": SourceKind({"version": SettingType.COUNT, **_FILES, **_DECLARED}, has_path=True, needs_block=False),
     "iceberg": SourceKind({"snapshot": SettingType.COUNT, **_FILES, **_DECLARED}, has_path=True, needs_block=False),
     "json": SourceKind(
-        {"records": SettingType.TEXT, **_REJECTS, **_FILES, **_DECLARED}, has_path=True, needs_block=False
+        {"records": SettingType.TEXT, **_UNITED, **_REJECTS, **_FILES, **_DECLARED}, has_path=True, needs_block=False
     ),
     "excel": SourceKind(
         {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import itertools
+import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from relix_dialects.types import ValueType
 ERROR_PREFIX = "relix: "
 
 _LARGEST_REPEATED = 8
+_MOST_PATHS_LISTED = 8
 _ACCESSORS = ("struct_extract", "struct_extract_at", "list_extract")
 _variables = itertools.count()
 
@@ -129,7 +131,12 @@ def reader_call(name: str, files: Sequence[Path | str], **options: Part) -> Expr
 
     A file that is given as text is a URL of a file system of ours.
     """
-    paths = to_expression([file if isinstance(file, str) else glob.escape(str(file.absolute())) for file in files])
+    texts = [file if isinstance(file, str) else glob.escape(str(file.absolute())) for file in files]
+    paths = to_expression(texts[:_MOST_PATHS_LISTED])
+    if rest := texts[_MOST_PATHS_LISTED:]:
+        # One literal is copied and printed much sooner than thousands.
+        template = """list_concat($first, from_json($rest, '["VARCHAR"]'))"""
+        paths = fill(template, first=paths, rest=json.dumps(rest))
     return function(name, paths, *named_arguments(hive_partitioning=False, **options))
 
 

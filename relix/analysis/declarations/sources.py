@@ -18,7 +18,7 @@ from relix.algebra.symbols import (
     Statistics,
     Table,
 )
-from relix.algebra.types import NUMBER
+from relix.algebra.types import NUMBER, STRING
 from relix.analysis.declarations.fixtures import Fixtures
 from relix.analysis.schema.scalar_types import first_repeated
 from relix.errors import AnalysisError, did_you_mean, locate_errors
@@ -102,6 +102,9 @@ def file_of(connection: Connection, name: str, table: str, heading: Heading) -> 
 
 def _file(source: SourceDeclaration, path: str, base_dir: Path, catalog: Catalog) -> Table:
     heading = Heading(open=source.kind == "json") if source.schema is None else declared_heading(source)
+    filename = dict(source.options).get("filename")
+    if source.schema and isinstance(filename, str) and filename.strip() and heading.position(filename) is None:
+        heading = Heading((*heading.columns, Column(filename, STRING)))
     table = FileTable(source.name, heading, source.kind, path, str(base_dir), source.options)
     if moved := catalog.on_cluster(table):
         with locate_errors(source.span):

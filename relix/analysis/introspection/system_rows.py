@@ -28,7 +28,7 @@ from relix_federation.core.registry import BACKENDS
 Rows = Iterator[tuple[object, ...]]
 
 _BUNDLED = [each for each in BACKENDS if not each.extra]
-_CONNECTORS = ("csv", "json", "parquet", "excel", *dict.fromkeys(each.kind for each in _BUNDLED))
+_CONNECTORS = ("csv", "json", "parquet", "excel", "delta", "iceberg", *dict.fromkeys(each.kind for each in _BUNDLED))
 _DRIVERS = [name for each in _BUNDLED for name in each.drivers]
 
 

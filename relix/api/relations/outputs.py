@@ -26,7 +26,6 @@ from relix.api.results.json_text import json_text
 from relix.api.results.rows import RowFactory
 from relix.api.results.streams import (
     Result,
-    arrow_schema,
     finish_remote_write,
     parquet_schema,
     python_rows,
@@ -202,6 +201,8 @@ class Outputs(ABC):
         sink = ParquetSink(self._runtime.base_dir, path) if is_plain and storage_options is None else None
 
         def write(file: Path, first: Batch, batches: Batches) -> None:
+            if os.path.isdir(file):
+                raise SourceError("it is a folder; to replace what it holds, give partition_by or end the path in /")
             formats.write_parquet(file, *_as_parquet(first, batches))
 
         def write_folder(folder: Location, first: Batch, batches: Batches) -> None:
@@ -239,7 +240,7 @@ class Outputs(ABC):
         def write(table: Location, first: Batch, batches: Batches) -> None:
             delta = DeltaWrite(table, mode, *(_column_names(first.heading, n, what) for what, n in listed.items()))
             with self._runtime.engine.workspace() as workspace:
-                delta.write(workspace, arrow_schema(first), map(to_arrow_batch, batches))
+                delta.write(workspace, *_as_parquet(first, batches))
 
         return self._write_to(path, storage_options, write, as_arrow=True)
 

@@ -194,13 +194,16 @@ class SessionCatalog:
     def file_heading(self, table: FileTable) -> Heading:
         key = table.replace(heading=Heading())
         read_at, heading = self._file_headings.get(key, (None, Heading()))
-        with self._errors.attribute(table, SourceUnavailable), self._engine.workspace() as workspace:
+        with self._errors.attribute(table, SourceUnavailable), self._engine.supervisor.stoppable():
+            self._engine.check_open()
             source, version = self._readers.open_file(key), None
             if isinstance(source, Dataset):
                 source.refresh()
                 version = source.version()
             if version is None or version != read_at:
-                heading = Heading(tuple(Column(name, language_type(each)) for name, each in source.heading(workspace)))
+                with self._engine.workspace() as workspace:
+                    found = source.heading(workspace)
+                heading = Heading(tuple(Column(name, language_type(each)) for name, each in found))
                 self._file_headings[key] = version, heading
         return heading
 

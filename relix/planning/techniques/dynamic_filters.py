@@ -113,6 +113,9 @@ def _size(
         for source, _ in islice(_sources(plan, partner.other, partner.column, {}, turn=-1), 1):
             keys, values = choices.sizes.rows(source), choices.sizes.distinct(scan, partner.own)
             shares.append(keys / values if keys is not None and values else _UNKNOWN_SHARE)
+    if scan in plan.file_filters:
+        # Its filters are above it, so they are not in its estimate.
+        return (_MOST_ROWS if rows is None else rows) * _UNKNOWN_SHARE ** len(plan.file_filters[scan].terms), 0
     filters = sum(isinstance(plan_node.node, Select) for plan_node in postorder(scan, inputs_of))
     return math.inf if rows is None else rows * min(shares), -filters - (min(shares) < 1)
 

@@ -48,7 +48,8 @@ def tpch_lines(data, runs, questions=QUESTIONS):
     declarations = "".join(f'source {table} from parquet("{path}");' for table, path in paths.items())
     with duckdb.connect() as peer:
         for table, path in paths.items():
-            peer.read_parquet(f"{path}/**/*.parquet" if path.is_dir() else str(path)).create_view(table)
+            files = f"{path}/**/*.parquet" if path.is_dir() else path
+            peer.execute(f"CREATE VIEW {table} AS FROM read_parquet('{files}', hive_partitioning = true)")
         for name, ours, theirs in ratios(declarations, peer, questions, runs):
             found.append(ours / theirs)
             yield name, f"{ours:.3f}", f"{theirs:.3f}", f"{ours / theirs:.2f}×", ""
@@ -75,9 +76,10 @@ def many_files_lines(runs, counts=(1_000, 10_000)):
             write_many(f"{root}/{count}", count)
         time.sleep(SECONDS_UNTIL_STABLE)
         for count in counts:
-            sql = f"SELECT sum(n + k) FROM read_parquet('{root}/{count}/*/*', union_by_name = true)"
+            scan = f"read_parquet('{root}/{count}/*/*', union_by_name = true, hive_partitioning = true)"
+            sql = f"SELECT sum(n + k) FROM {scan}"
             ours, found = best_of(runs, lambda count=count: total(f"{root}/{count}"))
-            theirs, expected = best_of(runs, lambda sql=sql: peer.sql(sql).fetchone()[0])
+            theirs, expected = best_of(runs, lambda sql=sql: peer.sql(sql).fetchall()[0][0])
             assert found == expected
             times.append(ours)
             growth, most = ours / times[0], MOST_FOR_TEN_TIMES_THE_FILES

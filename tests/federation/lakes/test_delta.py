@@ -190,6 +190,8 @@ def test_a_refused_write_changes_nothing(db, tmp_path, columns, arguments, messa
 def test_a_table_is_not_made_of_what_it_cannot_hold_or_over_other_files(db, tmp_path):
     with pytest.raises(relix.QueryExecutionError, match="Delta has no type for the column 't'"):
         db.table("T", [{"t": time(1)}]).write_delta("t")
+    with pytest.raises(relix.QueryExecutionError, match="'m', whose values differ in kind"):
+        db.table("M", [{"m": 1}, {"m": "x"}]).write_delta("t")
     put(tmp_path / "plain/p.parquet", n=[1])
     with pytest.raises(relix.QueryExecutionError, match="is no Delta table"):
         db.table("S", SALES).write_delta("plain")

@@ -172,6 +172,11 @@ def test_the_keys_of_a_join_prune(db, sales, tmp_path, partner):
         assert "prunes the files of sales by the other side's keys" in query.optimized().explain()
 
 
+def test_the_more_filtered_of_two_lakes_prunes_the_other(db, sales):
+    rows, said = pruning(db.relation("γ COUNT(*) (sales ⋈ π day (σ id = 5 (sales)))"))
+    assert (rows, sorted(each[:12] for each in said)) == ([(4,)], ["reads 2 of 6", "reads 6 of 6"])
+
+
 def test_keys_do_not_prune_the_side_that_a_join_keeps(db, sales):
     days = db.table("Days", [{"day": DAYS[0]}])
     assert [sales.left_join(days, "day").count(), sales.anti_join(days, "day").count()] == [12, 8]
@@ -198,6 +203,8 @@ def test_filename(db, tmp_path, format):
     assert db.relation("τ id (π id, file (S))").to_list() == expected
     rows, said = pruning(db.relation('π id, file (σ file LIKE "%03/region=w%" (S))'))
     assert (rows, said[0][:12]) == ([expected[9], expected[11]], "reads 1 of 6")
+    declared = getattr(db, f"read_{format}")("sales", schema={"id": "NUMBER"}, filename="file", union_by_name=True)
+    assert declared.sort("id").to_list() == expected
     with pytest.raises(relix.RelixError, match="has a column 'ID' already"):
         getattr(db, f"read_{format}")("sales", filename="ID").to_list()
 
@@ -255,6 +262,14 @@ def test_a_declared_column_must_be_in_some_file(db, tmp_path):
     assert read.select("k = 1").to_list() == [(1, None)]
     with pytest.raises(relix.QueryExecutionError, match="has no column 'nn'; did you mean 'n'"):
         db.read_parquet("t", name="Typo", schema={"nn": "NUMBER"}).to_list()
+
+
+def test_many_files(db, tmp_path):
+    for n in range(120):
+        put(tmp_path / f"t/k={n}/it's [{n}].parquet", n=[n], day=[DAYS[0]])
+    result = db.read_parquet("t").select("n = k").run()
+    assert sorted(map(tuple, result.rows)) == [(n, DAYS[0], n) for n in range(120)]
+    assert [each.rows for each in result.events if each.code == "SCAN"] == [120]
 
 
 def test_pruning_changes_no_type(db, tmp_path):

@@ -62,6 +62,8 @@ class Dataset(ABC):
         self._filename = None if (name := declaration.options.get("filename")) is None else str(name)
         if self._filename is not None and not self._filename.strip():
             raise SourceError('filename takes the name of a column, as in filename: "file"')
+        if declaration.options.get("union_by_name") is False and declaration.format in ("parquet", "json"):
+            raise SourceError(f"{declaration.format} files always unite by name; leave out union_by_name")
         self._store = declaration.location.store if isinstance(declaration.location, Remote) else None
         self._listings = listings
         chosen_by = map(declaration.options.get, ("version", "snapshot", "rejects"))
@@ -89,7 +91,7 @@ class Dataset(ABC):
         return True
 
     def version(self) -> Hashable:
-        """A value that changes when the source does, if inferring its heading costs more than that; or None."""
+        """A value that changes when the source does, so that its heading need not be inferred again; or None."""
         return None
 
     def refresh(self) -> None:

@@ -139,7 +139,7 @@ class ParquetDataset(FolderDataset):
         return self.is_at_hand and not (self._declaration.heading and self.listing.partition_columns)
 
     def version(self) -> Hashable:
-        return None
+        return super().version() if all(each.is_stable for each in self.listing.files) else None
 
     def _open_reader(self, workspace: Workspace, files: SourceFiles, columns: Declared | None) -> FileSource:
         return self._parquet(files)

@@ -64,6 +64,8 @@ class DeltaWrite:
         if other := next((name for name in list_names(self.location) if is_data_file(name, "parquet")), None):
             raise SourceError(f"it holds files such as {other} but is no Delta table; choose an empty folder")
         target = pa.schema([(each.name, delta_type(each.type, each.name)) for each in schema])
+        if len(self.partition_by) == len(schema):
+            raise SourceError("partition_by names every column, which leaves none for the files")
         for name in self.partition_by:
             if not can_prune_by(type_ := target.field(name).type):
                 raise SourceError(f"the column '{name}' holds {type_}, which cannot name a partition")

@@ -16,7 +16,7 @@ def delta_type(type_: pa.DataType, name: str) -> pa.DataType:
     """The type that a new table has for a column."""
     types = pa.types
     if isinstance(type_, pa.BaseExtensionType):
-        return pa.string() if type_ == pa.uuid() else delta_type(type_.storage_type, name)
+        raise _mixed_error(name)
     if types.is_unsigned_integer(type_):
         return _WIDER_THAN_UNSIGNED[type_.bit_width]
     if types.is_timestamp(type_):
@@ -40,11 +40,8 @@ def convert(values: pa.Array, type_: pa.DataType, name: str) -> pa.Array:
         return values
     if values.null_count == len(values):
         return pa.nulls(len(values), type_)
-    if own == pa.uuid():
-        values = pa.array([each and str(each) for each in values.to_pylist()], pa.string())
-        return convert(values, type_, name)
     if isinstance(own, pa.BaseExtensionType):
-        return convert(values.storage, type_, name)
+        raise _mixed_error(name)
     if types.is_list(own) and types.is_list(type_):
         offsets = pc.cumulative_sum(pa.concat_arrays([pa.array([0], pa.int32()), values.value_lengths().fill_null(0)]))
         elements = convert(values.flatten(), type_.value_type, name)
@@ -65,6 +62,11 @@ def convert(values: pa.Array, type_: pa.DataType, name: str) -> pa.Array:
         raise SourceError(
             f"the column '{name}' holds a value that the table's {type_} would round or cut; round it first"
         ) from None
+
+
+def _mixed_error(name: str) -> SourceError:
+    """For Parquet's JSON type, which a Delta table would give back as text."""
+    return SourceError(f"Delta has no type for the column '{name}', whose values differ in kind; make it a STRING")
 
 
 def _is_binary(type_: pa.DataType) -> bool:

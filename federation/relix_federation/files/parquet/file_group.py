@@ -29,6 +29,7 @@ from relix_federation.files.source_files import DataFile
 
 T = TypeVar("T")
 
+_MANY_FILES, _FEW_ROWS = 100, 10_000
 _IN_DATE_RANGE = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.+]+)?")
 
 
@@ -142,6 +143,9 @@ class FileGroup:
 
     @cached_property
     def _bounds(self) -> dict[str, list[str]]:
+        """None are read of many small files, where that would cost as much as their rows."""
+        if len(self.files) > _MANY_FILES and self.footer.rows < _FEW_ROWS:
+            return {}
         return self._read_once("bounds", self._read_bounds)
 
     def _read_bounds(self) -> dict[str, list[str]]:
