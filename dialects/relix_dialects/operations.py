@@ -267,6 +267,8 @@ class Op(StrEnum):
     # Schema-on-read documents, and filters that a source can only approximate.
     SUPERSET_FILTER = auto()  # (predicate): only as a filter. TRUE at least where the predicate is TRUE or fails
     DOCUMENT_PATH = auto()  # (document, name, …): the ANY value at that path
+    SPELLED_PATH = auto()  # (document, name, …): the same, but the first name in another case is of no assumed type
+    INDEXED_PATH = auto()  # (document, name, …): in a SUPERSET_FILTER, the value under just these names, as this type
     ASSUME_TYPE = auto()  # (x, predicate): binds x as LET does, as the `ASSUMED_TYPE`; TRUE where x may be of another
     PROJECT_FIELDS = auto()  # (document, name, …): the document with at least these fields
 

@@ -72,6 +72,7 @@ class StoredTable:
     row_count: int | None = None  # the server's estimate
     server: str = ""  # for `Dialect.for_server`
     round_trip: float | None = None  # the seconds to its server and back, where that was worth measuring
+    indexed: frozenset[str] = frozenset()  # the columns, or dotted paths, that an ordered index starts with
     is_lockable: bool = False  # where a snapshot must lock its tables: whether the user can lock this one
     # For files that a path alone does not give rightly: a query of them, and one that also has their order's keys.
     queries: tuple[str, str] | None = None

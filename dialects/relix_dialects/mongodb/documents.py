@@ -6,11 +6,11 @@ from typing import Any
 
 from relix_dialects.dialect import Declined, Translations
 from relix_dialects.mongodb.expressions import Condition, Predicate, Value, expression_of, predicate_of
-from relix_dialects.mongodb.fields import has_type, let, microseconds, within_years
+from relix_dialects.mongodb.fields import Field, has_type, let, microseconds, within_years
 from relix_dialects.mongodb.notation import MIN_KEY, NAN, Json, string
 from relix_dialects.mongodb.strings import escape_regex
 from relix_dialects.operations import Op
-from relix_dialects.portable import ASSUMED_TYPE, VARIABLE_NAME, Expr, constant_of
+from relix_dialects.portable import ASSUMED_TYPE, VARIABLE_NAME, Expr, constant_of, operation, type_of
 from relix_dialects.types import Plain, kind_of
 
 # Stands for a value that only Relix can pick out. A stored one is then merely left to Relix too.
@@ -41,18 +41,29 @@ def _project_fields(node: Expr, parts: dict[str, Any]) -> Value:
 
 
 def _document_path(node: Expr, parts: dict[str, Any]) -> Value:
-    def inside(document: Json, name: str) -> Json:
-        is_alone = {"$eq": [{"$map": {"input": "$$e.k", "in": {"$toLower": "$$this"}}}, [string(name.lower())]]}
+    def inside(document: Json, name: str, as_spelled: bool = False) -> Json:
+        folded = {"$map": {"input": "$$e.k", "in": {"$toLower": "$$this"}}}
+        is_alone = {"$eq": ["$$e.k", [string(name)]] if as_spelled else [folded, [string(name.lower())]]}
         otherwise = {"$cond": [{"$size": "$$e"}, _UNSURE, None]}
         return let("e", _entries(document, [name]), {"$cond": [is_alone, {"$first": "$$e.v"}, otherwise]})
 
     first, *rest = (constant_of(each) for each in node.expressions[1:])
     document = parts["expressions"][0].raw
-    value = {"$cond": [_spells_a_name_twice(document), _UNSURE, inside(document, first)]}
+    value = {
+        "$cond": [_spells_a_name_twice(document), _UNSURE, inside(document, first, operation(node) == Op.SPELLED_PATH)]
+    }
     for name in rest:
         otherwise = {"$cond": [{"$eq": ["$$d", _UNSURE]}, _UNSURE, None]}
         value = let("d", value, {"$cond": [has_type("$$d", "object"), inside("$$d", name), otherwise]})
     return Value(value)
+
+
+def _indexed_path(node: Expr, parts: dict[str, Any]) -> Field:
+    *parents, name = (constant_of(each) for each in node.expressions[1:])
+    parent = None
+    for each in parents:
+        parent = Field(each, Plain.ANY, parent)
+    return Field(name, type_of(node), parent, is_declared=False)
 
 
 def _assume_type(node: Expr, parts: dict[str, Any]) -> Predicate:
@@ -81,6 +92,8 @@ def _assume_type(node: Expr, parts: dict[str, Any]) -> Predicate:
 DOCUMENTS: Translations = {
     Op.PROJECT_FIELDS: _project_fields,
     Op.DOCUMENT_PATH: _document_path,
+    Op.SPELLED_PATH: _document_path,
+    Op.INDEXED_PATH: _indexed_path,
     Op.ASSUME_TYPE: _assume_type,
     Op.VARIABLE: lambda node, parts: Value(f"$${VARIABLE_NAME.of(node)}"),
 }

@@ -53,6 +53,7 @@ class Field:
     name: str
     type: ValueType
     parent: Field | None = None
+    is_declared: bool = True  # or else a value keeps its own type, and text is parsed to be compared with it
 
     @property
     def path(self) -> str:

@@ -6,6 +6,7 @@ A scalar's text is the server's own, and a UUID's the usual one. Anything else i
 from __future__ import annotations
 
 import re
+from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -23,6 +24,8 @@ from relix_dialects.portable import Expr
 from relix_dialects.types import Plain
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_HEXADECIMAL = re.compile(r"(?:\\x|0x)?((?:[0-9a-f]{2})*)")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d")
 _LONGEST_REGEX = 8000  # the server takes 32,764 bytes
 
 
@@ -35,8 +38,20 @@ def membership(field: Field, texts: Sequence[str]) -> Predicate:
         return Predicate(Condition(holds), Condition(fails))
     numbers = [number for text in texts for number in _numbers_written(text)]
     stored = [*texts, *uuids, *(value for text in texts for value in _others_written(text)), *numbers]
+    if not field.is_declared:
+        return Predicate(Condition(holds, _any_that_equals(field, texts, stored)), Condition(fails))
     # Numbers that are equal may differ in their text.
     return Predicate(Condition(holds, {field.path: {"$in": stored, **NOT_AN_ARRAY}}, not numbers), Condition(fails))
+
+
+def _any_that_equals(field: Field, texts: Sequence[str], stored: list[Json]) -> Json:
+    """A filter for a field of no declared type, which also equals text that spells its boolean, bytes or timestamp."""
+    words = [text.strip().lower() for text in texts]
+    stored = stored + [word == "true" for word in words if word in ("true", "false")]
+    digits = (found[1] for word in words if (found := _HEXADECIMAL.fullmatch(word)))
+    stored += [{"$binary": {"base64": b64encode(bytes.fromhex(each)).decode(), "subType": "00"}} for each in digits]
+    listed = {field.path: {"$in": stored}}
+    return {"$or": [listed, {field.path: {"$type": "date"}}]} if any(map(_MOMENT.match, words)) else listed
 
 
 def _others_written(text: str) -> list[Json]:

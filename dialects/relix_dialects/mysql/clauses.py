@@ -219,6 +219,7 @@ CLAUSES: Translations = {
     exp.Where: lambda node, parts: exp.Where(this=_filter(parts["this"])),
     exp.Join: _join,
     exp.With: _with,
+    exp.Lateral: copy_node,
     **dict.fromkeys((exp.Intersect, exp.Except), _set_operation),
     exp.Group: _group,
     exp.Order: _order,

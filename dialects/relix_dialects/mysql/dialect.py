@@ -68,6 +68,8 @@ class MySql(SqlDialect):
         return Json(number=JSON_NUMBER, is_binary=self._server != "mariadb") if column.native == "json" else None
 
     def translate_node(self, node: Expr, parts: dict[str, Any]) -> Any:
+        if self._server == "mariadb" and type(node) is exp.Lateral:
+            raise Declined("MariaDB has no LATERAL")
         if self._server == WITHOUT_OLD_DIGESTS and operation(node) in (Op.MD5, Op.SHA1):
             raise Declined("MySQL has no MD5 or SHA1 since 9.6")
         return super().translate_node(node, parts)

@@ -157,6 +157,7 @@ CLAUSES: Translations = {
     exp.Where: lambda node, parts: exp.Where(this=add_index_predicates(parts["this"])),
     exp.Join: _join,
     exp.CTE: _cte,
+    exp.Lateral: copy_node,
     exp.NullSafeEQ: _same_value,
     exp.Ordered: _ordered,
     exp.Sum: copy_node,

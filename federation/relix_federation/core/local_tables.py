@@ -41,6 +41,8 @@ class LocalTable:
     sparse: frozenset[int] = frozenset()
     # Whether a type was guessed from the first rows. A later row that does not fit then fails the query.
     guessed: bool = False
+    # For schema-on-read: whether some column holds a field that the rows spell in several ways.
+    merges_spellings: bool = False
 
 
 class Workspace:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlglot import exp
@@ -54,7 +54,8 @@ def records_table(
         table, count = workspace.store(fields_query(objects, parts).select(*map(column, carried), copy=False))
 
     sparse = frozenset(i for i, each in enumerate(fields) if each.records < count)
-    return _decode_table(workspace, table, names, columns, place, sparse, carried)
+    decoded = _decode_table(workspace, table, names, columns, place, sparse, carried)
+    return replace(decoded, merges_spellings=any(each.spellings[1:] for each in fields))
 
 
 def parts_table(

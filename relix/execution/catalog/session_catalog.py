@@ -228,9 +228,10 @@ class SessionCatalog:
         stored = self.cached_entry(table)
         dialect = dialect.for_server(stored.server) if dialect and stored else dialect
         path = stored.path if stored else path
+        indexed = stored.indexed if stored else frozenset()
         if table.heading.open:
             sources = [SourceDocument(Plain.ANY, Plain.ANY, name) for name, _ in table.text_columns]
-            return RemoteTable(dialect, path, ((_DOCUMENT, sources[0] if sources else Plain.ANY),))
+            return RemoteTable(dialect, path, ((_DOCUMENT, sources[0] if sources else Plain.ANY),), indexed=indexed)
         catalog = heading_in(stored) if stored else None
         columns: list[tuple[StoredColumn, ValueType]] = []
         gone = {}
@@ -263,7 +264,7 @@ class SessionCatalog:
         if stored and stored.queries:
             raw_sql, in_order = stored.queries[0], in_order and (stored.queries[1], in_order[1])
         return RemoteTable(
-            dialect, path, tuple(columns), raw_sql, in_order, gone, stored.round_trip if stored else None
+            dialect, path, tuple(columns), raw_sql, in_order, gone, stored.round_trip if stored else None, indexed
         )
 
     def _locate(self, table: ConnectionTable) -> tuple[tuple[str, ...], tuple[str, tuple[StoredColumn, ...]] | None]:

@@ -19,7 +19,7 @@ from relix.algebra.types import ANY
 from relix.errors import RelixError
 from relix.execution.catalog.sources import Sources
 from relix.execution.engine.progress import Progress
-from relix.execution.retries import error_class_for
+from relix.execution.retries import LimitExceeded, error_class_for
 from relix.execution.scans import generators
 from relix.execution.scans.arrow_streams import SourceStream, register_stream, select_all, table_over
 from relix.execution.scans.constant_tables import constant_batch
@@ -53,6 +53,13 @@ _WAITING_TO_BE_STORED, _WAITING_IN_A_STREAM = 16, 1
 def _may_change_threads(scan: PushedScan) -> bool:
     """A user's connector may not expect another thread."""
     return scan.connection.kind in BUILT_IN_KINDS
+
+
+def _is_spelled_alike(documents: LocalTable, names: frozenset[str]) -> bool:
+    """Whether each field has one spelling, the query's. Else any document with two would decide what a name reads."""
+    own = {name.lower(): name for name in documents.names}
+    is_one_each = len(own) == len(documents.names) and not documents.merges_spellings
+    return is_one_each and all(own.get(name.lower(), name) == name for name in names)
 
 
 def scan_event(name: str, rows: int, seconds: float) -> Event:
@@ -191,9 +198,12 @@ class Inputs:
         table, _ = self._workspace.store(select_all(register_stream(self._workspace, self.open(scan), scan.types)))
         self.report_scans()
         with self._sources.errors.attribute(scan.connection):
-            if scan.positions is None:
-                return resolve_documents(self._workspace, table)
-            return resolve_types(self._workspace, table, scan.types, labels)
+            if scan.positions is not None:
+                return resolve_types(self._workspace, table, scan.types, labels)
+            documents = resolve_documents(self._workspace, table)
+        if scan.spellings is not None and not _is_spelled_alike(documents, scan.spellings):
+            raise LimitExceeded("the documents spell a field in another case, so all of them must be looked at")
+        return documents
 
     def _spool_to_disk(self, scan: PushedScan, labels: Sequence[str]) -> LocalTable | None:
         from relix_federation.decoding.spooling import can_spool, resolve_spooled, spool

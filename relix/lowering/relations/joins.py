@@ -52,11 +52,19 @@ def prepare_side(
         builder.source is None
         or is_fallible_or_volatile([*values, *builder.where])
         or (single and builder.joins)
-        or (padded and not all(type(value) is exp.Column or is_null_literal(value) for value in values))
+        or (padded and not all(_is_own_column(value, builder) or is_null_literal(value) for value in values))
         or (builder.where and (unfiltered or (padded and not builder.sealed)))
     ):
         return wrap(context, builder)
     return builder
+
+
+def _is_own_column(value: Expr, builder: SelectBuilder) -> bool:
+    """In a LATERAL's body, a column may also be the outer row's."""
+    if type(value) is not exp.Column:
+        return False
+    sources = (builder.source, *(each.this for each in builder.joins))
+    return not builder.correlated or any(each and each.alias == value.table for each in sources)
 
 
 def pair_sides(context: Context, left: SelectBuilder, right: SelectBuilder) -> SelectBuilder:
@@ -187,6 +195,31 @@ def lateral(
     if node.outer:
         return both.but(joins=(exp.Join(this=source, side="LEFT", on=sql.literal(True)),))
     return both.but(joins=(exp.Join(this=source, kind="CROSS"),))
+
+
+def source_lateral(
+    context: Context, node: Lateral, left: SelectBuilder, lower_body: Callable[[], SelectBuilder], may_fail: bool
+) -> SelectBuilder:
+    """`lateral`, for a source that evaluates the body for each row. It reads bare columns, so that indexes serve it."""
+    assert node.function is not None
+    left = prepare_side(context, left)
+    arguments = lateral_arguments(context, node, left)
+    if may_fail or is_fallible_or_volatile(arguments):
+        left, arguments = extend(context, left, arguments, fence=True)
+    around = context.arguments
+    context.arguments = around | {p.key: v for p, v in zip(node.function.parameters, arguments, strict=True)}
+    try:
+        body = wrap(context, lower_body().unordered().but(correlated=True), fence=may_fail)
+    finally:
+        context.arguments = around
+    assert body.source is not None
+    checks = tuple(map(sql.is_not_null, arguments)) if node.parts else ()
+    both = pair_sides(context, left, body).but(correlated=left.correlated, where=(*left.where, *checks))
+    source = exp.Lateral(this=exp.Subquery(this=body.source.this), alias=body.source.args["alias"])
+    join = (
+        exp.Join(this=source, side="LEFT", on=sql.literal(True)) if node.outer else exp.Join(this=source, kind="CROSS")
+    )
+    return both.but(joins=(*left.joins, join))
 
 
 def _own_to_row(argument: Expr, row: Expr) -> Expr:

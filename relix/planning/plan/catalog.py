@@ -24,6 +24,7 @@ class RemoteTable:
     # Why a column cannot be read, by its position: it was dropped or retyped after the relation was made.
     unreadable: Mapping[int, str] = field(default_factory=dict)
     round_trip: float | None = None  # in seconds, if it is known
+    indexed: frozenset[str] = frozenset()  # as `StoredTable` has it
 
 
 class PlannerCatalog(Protocol):

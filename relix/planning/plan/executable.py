@@ -33,6 +33,8 @@ class PushedScan:
     tables: tuple[ConnectionTable, ...] = field(repr=False)
     columns: tuple[Column, ...] = field(default=(), repr=False, compare=False)
     has_few_rows: bool = field(default=False, repr=False, compare=False, kw_only=True)  # by a guess
+    # For documents that an index has picked: the names that the query uses. They must spell none of them otherwise.
+    spellings: frozenset[str] | None = field(default=None, repr=False, kw_only=True)
     may_give_up: bool = False  # a stored value may stop it, so that the run must be able to try again
 
 

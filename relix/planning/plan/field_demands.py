@@ -46,3 +46,18 @@ def fields_named(plan_node: PlanNode) -> set[str]:
     """The fields that the expressions of a plan node with one input read."""
     parts = (part for child in clause_children(plan_node.node) for part in postorder(child))
     return {path_in_document(part, plan_node.inputs[0].heading)[0].lower() for part in parts if isinstance(part, Ref)}
+
+
+def names_used(root: PlanNode) -> frozenset[str]:
+    """Every name that a plan may read a field by, as it is spelled."""
+    names: set[str] = set()
+    for plan_node in top_down(root):
+        node = plan_node.node
+        if any(each.heading.open for each in plan_node.inputs):
+            refs = (part for child in clause_children(node) for part in postorder(child) if isinstance(part, Ref))
+            names.update(name for ref in refs for name in ref.parts)
+            names.update(node.named_columns, [node.column] if isinstance(node, Unnest) else ())
+            names.update(*(node.pairs if isinstance(node, Rename) else ()))
+            # A set operation matches fields with the other side's columns.
+            names.update(*(each.heading.names for each in plan_node.inputs))
+    return frozenset(names)

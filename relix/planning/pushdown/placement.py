@@ -8,10 +8,24 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
 
+from sqlglot import exp
+
 from relix.algebra.heading import Column, Heading
 from relix.algebra.node import postorder
 from relix.algebra.operators.in_engine import Annotated, InEngine
-from relix.algebra.relations import Aggregate, Item, Lateral, Limit, Name, Project, Rel, Rename, Select, TableCall
+from relix.algebra.relations import (
+    Aggregate,
+    Item,
+    Lateral,
+    Limit,
+    Name,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    TableCall,
+    Truth,
+)
 from relix.algebra.scalars import Ref, Scalar, conjunction, conjuncts
 from relix.algebra.symbols import Connection, ConnectionTable
 from relix.algebra.types import ANY, NUMBER
@@ -19,25 +33,28 @@ from relix.analysis.column_pruning import positions_read
 from relix.analysis.schema.properties import can_fail, is_repeatable
 from relix.errors import QueryExecutionError
 from relix.lowering.context import Context, DuckDbSourceContext
-from relix.lowering.relations import rows, tables
+from relix.lowering.relations import joins, rows, tables
 from relix.lowering.relations.operators import lower_operator
 from relix.lowering.scalars.dynamic_filters import KeyFilter
 from relix.lowering.scalars.widths import ENOUGH_WHOLE_DIGITS
 from relix.lowering.select_builder import OrderKey, SelectBuilder, build_statement, share
-from relix.lowering.superset_filters import lower_document_filter, superset_filter
+from relix.lowering.superset_filters import lower_document_filter, lower_index_filter, superset_filter
 from relix.planning.plan.catalog import RemoteTable
 from relix.planning.plan.column_demands import Demand, demanded_of
 from relix.planning.plan.cover_products import factors_of
 from relix.planning.plan.executable import ExecutablePlan, Note, Pushdown, PushedScan, TableScan, temporary_table_inputs
-from relix.planning.plan.field_demands import fields_named, fields_needed
+from relix.planning.plan.field_demands import fields_named, fields_needed, names_used
 from relix.planning.plan.nodes import PlanNode, inputs_of
 from relix.planning.plan.path_demands import WHOLE, Paths, paths_needed
 from relix.planning.plan.small_results import has_few_rows
 from relix.planning.techniques.context import LogicalPlan, TechniqueContext
 from relix.planning.techniques.json_paths import extract_paths
+from relix.planning.techniques.laterals import is_faster_in_source, varying_nodes, why_not_one_query
 from relix.planning.techniques.local_grouping import is_grouped_faster_here
 from relix.planning.techniques.split_joins import down_to_multiplying_join
+from relix.rewrite.row_facts import may_fail
 from relix.syntax.render.in_engine import keyword_of
+from relix.syntax.render.renderer import render
 from relix_dialects import portable as sql
 from relix_dialects.dialect import Declined, Dialect, Memo
 from relix_dialects.operations import Op
@@ -81,6 +98,7 @@ class Placement:
         self._reasons: dict[PlanNode, str] = {}
         self._notes: dict[PlanNode, Note] = {}
         self._with_json_paths: set[PlanNode] = set()  # the tables
+        self._by_index: set[PlanNode] = set()  # the filters of documents that an index serves
         self._taken_apart = {
             joint for plan_node in self._demands if (found := factors_of(plan_node)) for joint in found.joints
         }
@@ -250,8 +268,10 @@ class Placement:
                 plan_node,
                 f"the inputs are on different connections, {target.connection.name} and {other.connection.name}",
             )
-        if plan_node.correlated or isinstance(plan_node.node, Lateral):
+        if plan_node.correlated:
             return plan_node, "LATERAL runs here"
+        if isinstance(plan_node.node, Lateral):
+            return plan_node, self._try_lateral(plan_node, target)
         if None in homes:
             return plan_node, f"one input is not on the connection {target.connection.name}"
         is_federated = not self._choices.connection_of(self._logical.root)
@@ -281,6 +301,57 @@ class Placement:
         except Declined as reason:
             return str(reason)
         return None
+
+    def _try_lateral(self, lateral: PlanNode, target: Target) -> str | None:
+        """Accepts a LATERAL together with its body, or gives the reason why not."""
+        if exp.Lateral not in target.dialect.translations or target.dialect.is_duckdb:
+            return "LATERAL runs here"
+        varying = varying_nodes(lateral)
+        fixed = [each for reader in (lateral, *varying) for each in reader.inputs if not each.correlated]
+        if reason := why_not_one_query(lateral):
+            return reason
+        for each in fixed:
+            is_there = each in self._accepted and self._accepted[each].target is target
+            if each.heading.open or not (is_there or isinstance(each.node, Truth)):
+                return f"one input is not on the connection {target.connection.name}"
+        try:
+            builder = self._lower_lateral(lateral, target.context)
+            target.dialect.translate(build_statement(target.context, builder, self._positions(lateral)), target.memo)
+        except Declined as declined:
+            return str(declined)
+        if not is_faster_in_source(lateral, self._choices):
+            return "LATERAL runs here as a join, where the source would run its body for each row"
+        self._accepted[lateral] = _Accepted(target, builder)
+        return None
+
+    def _lower_lateral(self, root: PlanNode, context: Context) -> SelectBuilder:
+        """Lowers a LATERAL, or a part of its body. A body is lowered once its arguments are known."""
+
+        def lowered_first(plan_node: PlanNode) -> Sequence[PlanNode]:
+            return (
+                ()
+                if plan_node in self._accepted
+                else plan_node.inputs[: 1 if isinstance(plan_node.node, Lateral) else None]
+            )
+
+        lowered: dict[PlanNode, SelectBuilder] = {}
+        for plan_node in postorder(root, lowered_first):
+            if plan_node in self._accepted:
+                continue
+            node, demand = plan_node.node, self._demands[plan_node]
+            inputs = [lowered.get(each) or self._read(each) for each in lowered_first(plan_node)]
+            inputs = [each.but(correlated=True) if plan_node.correlated else each for each in inputs]
+            if isinstance(node, Lateral):
+                body = plan_node.inputs[1]
+                lower_body = partial(self._lower_lateral, body, context)
+                lowered[plan_node] = joins.source_lateral(context, node, inputs[0], lower_body, may_fail(body.node))
+            elif plan_node.is_empty:
+                lowered[plan_node] = tables.empty(plan_node.heading)
+            else:
+                lowered[plan_node] = lower_operator(
+                    context, node, inputs, plan_node.heading, demand.needed, demand.ordered
+                )
+        return lowered.get(root) or self._read(root)
 
     def _read(self, plan_node: PlanNode) -> SelectBuilder:
         accepted = self._accepted[plan_node]
@@ -329,14 +400,14 @@ class Placement:
     def _send_superset(self, plan_node: PlanNode, node: Select, target: Target) -> PlanNode:
         """Has the source drop rows that cannot pass a σ that stays here."""
         context, source = target.context, plan_node.inputs[0]
+        by_index = self._index_filters(source, node, target) if source.heading.open else {}
 
         def filtered(terms: Sequence[Scalar]) -> SelectBuilder:
             def tests(builder: SelectBuilder) -> list[Expr]:
                 if source.heading.open:
-                    return [
-                        lower_document_filter(context, conjunct, source.heading, builder.values[0])
-                        for conjunct in terms
-                    ]
+                    heading, document = source.heading, builder.values[0]
+                    exact = (lower_document_filter(context, each, heading, document, bool(by_index)) for each in terms)
+                    return [*by_index.values(), *exact]
                 return [superset_filter(builder.lower(context, conjunct)) for conjunct in terms]
 
             return rows.add_filter(context, self._read(source), tests)
@@ -352,7 +423,26 @@ class Placement:
                 self._accept(lower, target, filtered([*sent, conjunct]))
                 sent.append(conjunct)
                 result = self._rebuild(plan_node, [lower])
+                if by_index:
+                    self._by_index.add(lower)
+                    self._notes[lower] = Note("INDEX", f"an index serves {', '.join(map(render, by_index))}")
         return result
+
+    def _index_filters(self, source: PlanNode, node: Select, target: Target) -> dict[Scalar, Expr]:
+        """For each conjunct of a σ over schema-on-read documents that an index can serve, a filter for that index."""
+        builder, table = self._accepted[source].block, source
+        while table.inputs and self._demands[table].readers == 1 and not isinstance(table.node, Limit):
+            table = table.inputs[0]
+        if self._measured or not isinstance(table.table, ConnectionTable) or self._demands[table].readers > 1:
+            return {}
+        indexed = self._catalog.remote(table.table).indexed
+        found = {}
+        for conjunct in conjuncts(node.where) if self._choices.allows("document_indexes", node) else ():
+            with suppress(Declined):
+                test = lower_index_filter(target.context, conjunct, source.heading, builder.values[0], indexed)
+                target.dialect.translate(build_statement(target.context, builder.but(where=(test,)), [0]), target.memo)
+                found[conjunct] = test
+        return found
 
     def _split_projection(self, plan_node: PlanNode, node: Project, target: Target) -> PlanNode:
         source, demand = plan_node.inputs[0].heading, self._demands[plan_node]
@@ -420,6 +510,7 @@ class Placement:
             tuple(dict.fromkeys(read)),
             tuple(builder.heading.columns[position] for position in positions) or (Column("row", NUMBER),),
             has_few_rows=has_few_rows(plan_node, self._choices.sizes),
+            spellings=names_used(self._logical.root) if plan_node in self._by_index else None,
             may_give_up=reads_json,
         )
 

@@ -33,7 +33,9 @@ TECHNIQUES = (
     "keys",
     "concurrency",
     "snapshot",
+    "laterals",
     "json_paths",
+    "document_indexes",
 )
 
 

@@ -7,11 +7,10 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-import bson
 import pyarrow as pa
 from bson import json_util
 from bson.errors import BSONError
@@ -26,6 +25,8 @@ from relix_dialects.mongodb.notation import split_call
 from relix_dialects.stored import SourceDocument, StoredTable
 from relix_dialects.types import Plain, ValueType
 from relix_federation.backends.mongodb import source_documents, to_arrow
+from relix_federation.backends.mongodb.bson_columns import to_column
+from relix_federation.backends.mongodb.raw_bson import Buffer, elements_of
 from relix_federation.backends.mongodb.transactions import MongoTransaction, is_replicated, start_transaction
 from relix_federation.backends.mongodb.writer import BY_CODE_POINT, MongoWriter, on_primary
 from relix_federation.core.arrow_types import to_arrow_schema
@@ -44,6 +45,7 @@ _SNAPSHOTS_SINCE, _SNAPSHOT_TOO_OLD = 13, 239  # the wire version of 5.0, and an
 _SNAPSHOT_ADVICE = (
     'raise its minSnapshotHistoryWindowInSeconds, or open the session with techniques={"snapshot": False}'
 )
+_LIMITS_AN_INDEX = ("sparse", "partialFilterExpression", "collation", "hidden")
 _TIMEOUTS_AND_TOPOLOGY = re.compile(r" \(configured timeouts:.*|, Timeout: .*", re.DOTALL)
 
 
@@ -67,8 +69,17 @@ class MongoConnector:
             if name is None:
                 raise unknown_table(table, list(kinds))
             # Only a plain collection keeps a count. A view would be run to find it.
-            count = self._database[name].estimated_document_count() if kinds[name] == "collection" else None
-            return StoredTable((name,), columns=None, row_count=count)
+            if kinds[name] != "collection":
+                return StoredTable((name,), columns=None)
+            count = self._database[name].estimated_document_count()
+            return StoredTable((name,), columns=None, row_count=count, indexed=self._indexed_paths(name))
+
+    def _indexed_paths(self, collection: str) -> frozenset[str]:
+        """The first key of each ordered index that has every document, and compares text by code point."""
+        with suppress(OperationFailure), self._database[collection].list_indexes() as indexes:  # not every user may ask
+            firsts = (next(iter(each["key"].items())) for each in indexes if not any(map(each.get, _LIMITS_AN_INDEX)))
+            return frozenset(path for path, direction in firsts if not isinstance(direction, str))
+        return frozenset()
 
     def tables(self) -> list[str]:
         with _translate_errors():
@@ -134,9 +145,13 @@ class MongoConnector:
             ) as cursor,
         ):
             for raw in cursor:
-                if documents := bson.decode_all(raw, to_arrow.DECODING):
+                buffer = Buffer(raw)
+                if len(documents := buffer.documents()):
+                    found, _ = elements_of(buffer, documents)
                     columns = [
-                        _to_column([document.get(key) for document in documents], type_, field)
+                        to_column(
+                            found.named(key), len(documents), type_, field is not None, partial(_convert, type_, field)
+                        )
                         for key, type_, field in zip(schema.names, types, fields, strict=True)
                     ]
                     yield pa.record_batch(columns, schema=schema)
@@ -166,7 +181,7 @@ class MongoConnector:
         return dict.fromkeys(self._created, "collection") | kinds
 
 
-def _to_column(values: list[Any], type_: ValueType, field: str | None) -> pa.Array:
+def _convert(type_: ValueType, field: str | None, values: list[Any]) -> pa.Array:
     if not isinstance(type_, SourceDocument):
         return to_arrow.to_arrow(values, type_, field)
     texts = list(map(source_documents.to_text, values))

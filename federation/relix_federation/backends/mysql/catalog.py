@@ -34,8 +34,8 @@ _COLUMNS = f"""
     FROM information_schema.columns {_OF_TABLE} AND NOT (column_name = '{ROW_ID}' AND INSTR(LOWER(extra), 'invisible'))
     ORDER BY ordinal_position
 """
-_KEY = f"""
-    SELECT table_name, column_name FROM information_schema.statistics {_OF_TABLE} AND index_name = 'PRIMARY'
+_INDEXES = f"""
+    SELECT table_name, index_name, seq_in_index, column_name FROM information_schema.statistics {_OF_TABLE}
     ORDER BY seq_in_index
 """
 _SRIDS = f"SELECT table_name, column_name, srs_id FROM information_schema.columns {_OF_TABLE} AND srs_id > 0"
@@ -83,9 +83,13 @@ def describe(connection: Connection, written: str) -> StoredTable:
         )
     if not columns:
         raise SourceError(f"the columns of '{written}' cannot be listed: it is a broken view, or may not be read")
-    key = tuple(column for (column,) in fetch(_KEY))
+    indexes = fetch(_INDEXES)
+    key = tuple(column for index, _, column in indexes if index == "PRIMARY")
+    indexed = frozenset(column for _, place, column in indexes if place == 1 and column)
     keys = (key,) if key and not unenforced and set(key) <= {column.name for column in columns} else ()
-    return StoredTable((name,) if schema == current else (schema, name), tuple(columns), keys, row_count, server)
+    return StoredTable(
+        (name,) if schema == current else (schema, name), tuple(columns), keys, row_count, server, indexed=indexed
+    )
 
 
 def _reads_unenforced_keys(connection: Connection, schema: str, view: str) -> bool:

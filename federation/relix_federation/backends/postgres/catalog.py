@@ -34,6 +34,8 @@ _TABLE = f"""
         c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT') AS is_lockable,
         (SELECT to_json(conkey)::text FROM pg_constraint JOIN pg_index ON indexrelid = conindid AND indisvalid
          WHERE conrelid = c.oid AND contype = 'p' AND (c.relkind = 'p' OR NOT c.relhassubclass)) AS key,
+        (SELECT json_agg(indkey[0] ORDER BY indexrelid)::text FROM pg_index
+         WHERE indrelid = c.oid AND indisvalid AND indpred IS NULL) AS indexed,
         pg_stat_get_analyze_count(c.oid) + pg_stat_get_autoanalyze_count(c.oid) AS analyses
     {_READABLE} AND c.relname = ANY (ARRAY[$1, substr($1, strpos($1, '.') + 1), substring($1 FROM '[^.]*$')]::name[])
         AND (c.relname = $1 AND pg_table_is_visible(c.oid) OR n.nspname || '.' || c.relname = $1)
@@ -120,7 +122,10 @@ def _describe(fetch: Fetch, table: dict[str, Any]) -> StoredTable:
     columns = {row["attnum"]: _column(row, row_count) for row in fetch(_as_text(_COLUMNS), table["oid"])}
     keys = (tuple(columns[number].name for number in json.loads(table["key"])),) if table["key"] else ()
     path = (table["name"],) if table["bare"] else (table["schema"], table["name"])
-    return StoredTable(path, tuple(columns.values()), keys, row_count, is_lockable=table["is_lockable"])
+    indexed = frozenset(columns[number].name for number in json.loads(table["indexed"] or "[]") if number in columns)
+    return StoredTable(
+        path, tuple(columns.values()), keys, row_count, indexed=indexed, is_lockable=table["is_lockable"]
+    )
 
 
 def _find(fetch: Fetch, name: str) -> dict[str, Any]:
