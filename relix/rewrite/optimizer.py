@@ -13,6 +13,7 @@ from relix.rewrite.rules import (
     arithmetic,
     duplicates,
     empty_relations,
+    grouping_sets,
     limits,
     predicates,
     projections,
@@ -87,6 +88,7 @@ PHASES: dict[str, Phase] = {
         limits.limit_each_side,
         limits.limit_below_solve,
     ),
+    "grouping": RulePass(grouping_sets.group_by_all_keys_first),
     "prune": prune,
 }
 
