@@ -148,6 +148,11 @@ def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
     if not isinstance(result, Exact):
         return check_finite(fill("$a / $b", a=parts["expressions"][0], b=parts["expressions"][1]))
     dividend, divisor = map(_exact, node.expressions)
+    if reciprocal := _exact_reciprocal(node.expressions[1], dividend):
+        factor = Exact(1, -int(reciprocal.as_tuple().exponent))
+        width = _INT64_DIGITS if dividend.precision + factor.precision <= _INT64_DIGITS else MAX_DIGITS
+        widened = cast_to(parts["expressions"][0], Exact(width - dividend.scale, dividend.scale))
+        return cast_to(infix(exp.Mul, widened, constant(reciprocal, factor)), result)
     shift = _QUOTIENT_PLACES + 1 + divisor.scale - dividend.scale
     digits = dividend.precision + max(shift, 0)
     integer = "BIGINT" if max(digits, divisor.precision) <= _INT64_DIGITS else "HUGEINT"
@@ -163,6 +168,17 @@ def _divide(node: Expr, parts: dict[str, Any]) -> Expr:
         quotient = fill(f"{scaled} // $b", a=a, b=b, **{k: _power_of_ten(e, integer) for k, e in units.items()})
     truncated = _apply_scale(quotient, Exact(result.whole, _QUOTIENT_PLACES + 1))
     return cast_to(function("round", truncated, number(_QUOTIENT_PLACES)), result)
+
+
+def _exact_reciprocal(divisor: Expr, dividend: Exact) -> Decimal | None:
+    """1 / a whole constant, if the product with it needs no rounding. That is far faster than dividing."""
+    value = constant_of(divisor) if is_literal(divisor) else None
+    if value is None or value <= 1 or value != int(value):
+        return None
+    for places in range(1, _QUOTIENT_PLACES - dividend.scale + 1):
+        if 10**places % int(value) == 0 and dividend.precision + places < MAX_DIGITS:
+            return Decimal(f"{10**places // int(value)}e-{places}")
+    return None
 
 
 def _long_division(a: Expr, b: Expr, shift: int, step: int) -> Expr:
@@ -181,9 +197,13 @@ def _root_of_quotient(node: Expr, parts: dict[str, Any]) -> Expr:
     dividend, divisor = map(_exact, node.expressions)
     a, b = (_unscale(*each, "HUGEINT") for each in zip(node.expressions, parts["expressions"], strict=True))
     shift = 2 * _QUOTIENT_PLACES - dividend.scale
-    square = _long_division(fill("4 * $a", a=a), b, shift, MAX_DIGITS - divisor.precision)
+    square = _long_division(fill("4 * w[1]"), fill("w[2]"), shift, MAX_DIGITS - divisor.precision)
     near = bind("z", fill("CAST(sqrt(CAST(y AS DOUBLE)) AS HUGEINT) + 1"), fill("(z + y // z) // 2"))
-    digits = bind("y", square, bind("x", near, fill("(x - CAST(x * x > y AS BIGINT) + 1) // 2")))
+    exactly = bind("y", square, bind("x", near, fill("(x - CAST(x * x > y AS BIGINT) + 1) // 2")))
+    # The root in doubles is off by under 1e-15 of itself, which decides its rounding unless it is that near a half.
+    rough = fill(f"sqrt(CAST(w[1] AS DOUBLE) / CAST(w[2] AS DOUBLE) * 1e{shift})")
+    either = "CASE WHEN abs($v - floor($v) - 0.5) > $v * 1e-15 THEN CAST(round($v) AS HUGEINT) ELSE $exactly END"
+    digits = bind("w", exp.Array(expressions=[a, b]), fill(either, v=rough, exactly=exactly))
     return cast_to(_apply_scale(digits, _exact(node)), type_of(node))
 
 

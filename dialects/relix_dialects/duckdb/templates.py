@@ -14,7 +14,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Translation
 from relix_dialects.duckdb.storage import type_name
 from relix_dialects.portable import Expr, facts
-from relix_dialects.sql import cast, function, number, string
+from relix_dialects.sql import function, number, string
 from relix_dialects.templates import Part, fill, to_expression
 from relix_dialects.types import ValueType
 
@@ -30,7 +30,8 @@ Transform = Callable[[Expr], Expr]
 
 
 def cast_to(value: Expr, type_: ValueType) -> Expr:
-    return cast(value, type_name(type_))
+    # sqlglot prints a name far sooner than a type.
+    return exp.Cast(this=value, to=exp.Var(this=type_name(type_)))
 
 
 def lambda_of(name: str, body: Expr) -> Expr:

@@ -50,9 +50,9 @@ class Readers:
         options = {key: self._fill(value, owner) for key, value in table.options if not isinstance(table, HttpTable)}
         declared = [
             (column.name, default_physical_type(with_scalars_as(column.sized or column.type, TIMESTAMPTZ, STRING)))
-            for column in table.heading.columns
+            for column in (table.heading.columns if table.declared else ())
         ]
-        heading = declared if table.declared and declared else None
+        heading = declared or None
         path, base_dir = self._placeholders.fill(table.path, owner), Path(table.base_dir)
         if isinstance(table, HttpTable):
             from relix.execution.catalog.http_requests import request_of

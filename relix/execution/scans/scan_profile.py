@@ -26,7 +26,7 @@ class FinishedScan:
 
 
 def start_profiling(workspace: Workspace) -> None:
-    workspace.connection.execute("SET enable_profiling = 'no_output'")
+    workspace.once("profiling", lambda: workspace.connection.execute("SET enable_profiling = 'no_output'"))
 
 
 def names_read_by(query: Expr) -> set[str]:

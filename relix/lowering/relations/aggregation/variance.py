@@ -31,6 +31,8 @@ from relix_dialects.types import COUNT, Exact, Plain, ValueType, exact
 _MOST_PLACES_SQUARED = 6
 # The product of two limbs fits 64 bits.
 _LIMB_DIGITS = 9
+# The nodes of an exact root in DuckDB's SQL: too many to be written twice.
+_SIZE_OF_A_ROOT = 200
 
 
 def lower_variance(work: AggregateInput, function: str, value: ValueRef) -> AggregateLowering:
@@ -72,7 +74,8 @@ def _from_squares(context: Context, value: Expr, root: bool, sample: bool) -> Lo
         divisor = sql.case(type_of(pairs), [(sql.binary_predicate(exp.GT, count, sql.literal(int(sample))), pairs)])
         dividend = numbers.arithmetic(context, times(count, squares), "-", times(summed, summed))
         result = _result_type(context, type_of(value), root)
-        return sql.call(Op.ROOT_OF_QUOTIENT if root else Op.DIVIDE, result, dividend, divisor)
+        cost = {"size": _SIZE_OF_A_ROOT} if root and context.local else {}
+        return sql.call(Op.ROOT_OF_QUOTIENT if root else Op.DIVIDE, result, dividend, divisor, **cost)
 
     return LoweredAggregate([count_of(value), sum_of(context, value), sum_of(context, times(value, value))], finish)
 
