@@ -75,6 +75,7 @@ _COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "≠", exp.LT: "<", exp.L
 _ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/"}
 _BINARY = ("this", "expression")
 _MAX_EXPONENT = 999
+_EXACT_FORMS = {"approx_count_distinct": "write count(DISTINCT …)", "approx_quantile": "write quantile_cont(…)"}
 
 
 def translate(syntax: Syntax, context: Context) -> Scalar:
@@ -268,11 +269,20 @@ def _translate_row(syntax: Syntax, context: Context) -> list[Scalar]:
     return [translate(each, context) for each in _row_of(syntax) or [syntax]]
 
 
+def _joins_in_named_query(syntax: Syntax) -> bool:
+    """A WITH query may come to stand in a subquery, where Relix text takes bare names in `a = b` for a mistake."""
+    sides = (syntax.this, syntax.expression)
+    is_bare = all(isinstance(each, exp.Column) for each in sides) and not all(each.table for each in sides)
+    return isinstance(syntax, exp.EQ) and is_bare and syntax.find_ancestor(exp.CTE) is not None
+
+
 @_rule(*_COMPARISONS)
 def _comparison(syntax: Syntax, context: Context) -> Scalar:
     operator, right = _COMPARISONS[type(syntax)], syntax.expression
     if _row_of(syntax.this) and _row_of(right):
         return operators.compare_rows(_translate_row(syntax.this, context), operator, _translate_row(right, context))
+    if _joins_in_named_query(syntax) and not (context.group_key or context.scope.heading.open):
+        context = replace(context, scope=replace(context.scope, always_qualifies=True))
     operand = translate(syntax.this, context)
     if function_name(right) in ("all", "some") and len(right.expressions) == 1:
         right = (exp.All if function_name(right) == "all" else exp.Any)(this=right.expressions[0].copy())
@@ -429,6 +439,10 @@ def _struct(syntax: Syntax, context: Context) -> Scalar:
 def _element(syntax: exp.Bracket, context: Context) -> Scalar:
     if len(syntax.expressions) != 1:
         raise AnalysisError("a subscript is one value")
+    if isinstance(part := syntax.expressions[0], exp.Slice):
+        allow_only(part, *_BINARY)
+        ends = (translate(each, context) if each else None for each in (part.this, part.expression))
+        return text.slice_of(translate(syntax.this, context), *ends)
     return nested.element(translate(syntax.this, context), translate(syntax.expressions[0], context))
 
 
@@ -536,7 +550,8 @@ def _call(syntax: exp.Anonymous, context: Context) -> Scalar:
     unbound = Call((syntax.name,), (NULL,) * len(syntax.expressions))
     function = _own_function(unbound, context)
     if function is None:
-        raise unsupported(f"the function {name}", hint=did_you_mean(name, [*SQL_FUNCTIONS, *AGGREGATES]))
+        hint = _EXACT_FORMS.get(name) or did_you_mean(name, [*SQL_FUNCTIONS, *AGGREGATES])
+        raise unsupported(f"the function {name}", hint=hint)
     return function.replace(arguments=tuple(translate(each, context) for each in syntax.expressions))
 
 

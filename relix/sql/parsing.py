@@ -64,6 +64,7 @@ class _Parser(DuckDBParser):
     """sqlglot maps each function onto the nearest of its own. Here a call stays as it was written."""
 
     FUNCTIONS = {}  # noqa: RUF012
+    ARRAY_CONSTRUCTORS = {"ARRAY": exp.Array}  # noqa: RUF012
     FUNCTION_PARSERS = {  # noqa: RUF012
         **{name: DuckDBParser.FUNCTION_PARSERS[name] for name in _WITH_KEYWORDS_INSIDE},
         "EXTRACT": _parse_extract,
@@ -139,6 +140,9 @@ def _parse_query(tokens: list[Token], parser: _Parser, text: str, file: str | No
 
     if tokens[0].token_type not in _STARTS_OF_QUERIES:
         hint = "a query starts with SELECT, WITH, FROM or VALUES"
+        if tokens[0].token_type in (TokenType.PIVOT, TokenType.UNPIVOT):
+            refusal = f"{tokens[0].text.upper()} is not supported in SQL here"
+            raise ParseError(refusal, at(tokens[0]), f"call {tokens[0].text.lower()} on the query's relation")
         raise ParseError(f"{tokens[0].text.upper()} is not supported: only a query is", at(tokens[0]), hint)
     try:
         (query,) = parser.parse(tokens, text)

@@ -64,6 +64,7 @@ class Scope:
     outer: Scope | None = None
     regroup: Callable[[Scalar, Span | None], Scalar] | None = None
     reserved: frozenset[str] = frozenset()
+    always_qualifies: bool = False
     # The references made so far, which are all that is known of a schema-on-read row.
     read: dict[Ref, None] = field(default_factory=dict)
 
@@ -120,7 +121,9 @@ class Scope:
         if column.fallbacks:
             merged = (Field(column.name, column.qualifier, column.type, column.is_double), *column.fallbacks)
             return call("Coalesce", *(self.reference(each, qualified) for each in merged))
-        if self.heading.open:
+        if self.always_qualifies:
+            is_plain = False
+        elif self.heading.open:
             is_plain = len(self.sources) == 1 and not self.outer
         else:
             places = self.heading.positions_from(".".join(column.qualifier), column.name)

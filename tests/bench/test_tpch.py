@@ -52,6 +52,13 @@ def test_the_answer_is_the_standard_sqls(question, session, oracle, request):
     assert question.difference(relation.to_list(), expected.fetchall()) is None
 
 
+@each_question
+@pytest.mark.parametrize("session", ["federated", "local"])
+def test_the_standard_sql_itself_is_answered(question, session, oracle, request):
+    rows = request.getfixturevalue(session).from_sql(question.sql).to_list()
+    assert question.difference(rows, oracle.sql(question.sql).fetchall()) is None
+
+
 @pytest.mark.parametrize(
     ("rows", "agrees"),
     [

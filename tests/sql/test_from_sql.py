@@ -44,7 +44,7 @@ REFUSED = [
     "SELECT initcap(s) FROM t",
     "SELECT round(a, 1, 2) FROM t",
     "SELECT s::BLOB FROM t",
-    "SELECT s[1:2] FROM t",
+    "SELECT s[1:a] FROM t",
     "SELECT s COLLATE nocase FROM t",
     "SELECT COLUMNS('a') FROM t",
     "SELECT [x + 1 FOR x IN [1]]",

@@ -13,6 +13,7 @@ from relix.algebra.operators.subqueries import OuterColumn, Subquery
 from relix.algebra.relations import AggregateItem, SortKey, clause_children
 from relix.algebra.scalars import (
     Arithmetic,
+    ArrayValue,
     Compare,
     IsNull,
     Literal,
@@ -117,8 +118,11 @@ def _translate(item: AggregateItem, summarise: Summarise) -> Scalar:
         known_value = _filtered(item, [IsNull(repeatable(arguments[0]), negated=True)])
         return summarise(known_value.replace(arguments=arguments[::-1], distinct=False))
     if function in PERCENTILES:
+        if isinstance(several := arguments[1], ArrayValue) and several.elements:
+            found = [_translate(item.replace(arguments=(arguments[0], each)), summarise) for each in several.elements]
+            return switch(IsNull(found[0], negated=True), ArrayValue(tuple(found)))
         if type_of(arguments[1]) is not NUMBER:
-            raise unsupported("a list of quantiles")
+            raise unsupported("a computed list of quantiles")
         return summarise(item.replace(arguments=arguments[::-1]))
     if function == "COUNT_IF":
         test = as_predicate(repeatable(arguments[0]))

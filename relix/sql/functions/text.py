@@ -6,7 +6,7 @@ import re
 from functools import partial
 
 from relix.algebra.scalars import Arithmetic, Compare, Like, Literal, Scalar
-from relix.algebra.types import ArrayType
+from relix.algebra.types import STRING, ArrayType
 from relix.sql.functions.family import Family
 from relix.sql.functions.nested import contains_element
 from relix.sql.parsing import unsupported
@@ -16,6 +16,7 @@ from relix.sql.scalars.typed import (
     TRUE,
     ZERO,
     call,
+    constant,
     repeatable,
     require_text,
     switch,
@@ -70,6 +71,18 @@ def _is_natural(number: Scalar) -> bool:
 def _substring(text: Scalar, start: Scalar, length: Scalar | None = None) -> Scalar:
     numbers = [start, length] if length else [start]
     return call("SUBSTRING" if all(map(_is_natural, numbers)) else "SQL_SUBSTRING", text, *numbers)
+
+
+def slice_of(text: Scalar, first: Scalar | None, last: Scalar | None) -> Scalar:
+    """`text[first:last]`, with both ends. A negative position counts from the end."""
+    start, end = whole_number_of(first or constant(1)), whole_number_of(last or constant(-1))
+    if type_of(text) is not STRING or start is None or end is None or start < 0 <= end:
+        raise unsupported("this slice", hint="only a text has one, between constants; or use substring")
+    if start < 0:
+        text = call("Right", text, -start)
+    if end != -1:
+        text = _end("Left", text, constant(end + (end < 0)))
+    return call("SUBSTRING", text, start) if start > 1 else text
 
 
 def _end(function: str, text: Scalar, count: Scalar) -> Scalar:

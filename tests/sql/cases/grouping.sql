@@ -39,3 +39,8 @@ SELECT stddev(qty), var_pop(amount), stddev_pop(weight), variance(id) FROM order
 SELECT corr(qty, amount), covar_pop(qty, id), covar_samp(qty, id), regr_slope(qty, id), regr_intercept(qty, id) FROM orders;
 SELECT bool_and(vip), bool_or(vip), bool_or(id > 9), count_if(vip) FROM customers;
 SELECT avg(placed - TIMESTAMP '2024-01-01') FROM orders WHERE id IN (10, 12, 15);
+SELECT list(id ORDER BY id DESC)[1] FROM orders;
+SELECT status, quantile_cont(qty, [0.25, 0.5]), quantile_disc(amount, [0.5]) FROM orders GROUP BY status;
+SELECT customer, status, grouping(status, customer), count(qty), avg(amount), avg(weight), min(status), sum(qty) FILTER (qty > 0)
+FROM orders GROUP BY CUBE (customer, status);
+SELECT status, count(*), avg(amount) FROM orders WHERE id < 0 GROUP BY ROLLUP (status);

@@ -11,3 +11,4 @@ SELECT body ~ 'two.three', body !~ '^[0-9]', body SIMILAR TO '[0-9.]+', regexp_m
 SELECT regexp_replace(body, '[0-9]', '<\0>', 'g'), regexp_replace(body, '(\d)(\d)', '\2\1'), regexp_replace(body, '.*', 'x') FROM notes;
 SELECT regexp_extract(body, '[0-9]+'), regexp_extract(body, '(\d+)-(\d+)', 2), regexp_extract_all(body, '\d') FROM notes;
 SELECT name < 'a', name BETWEEN 'A' AND 'Z', max(name) OVER () FROM customers;
+SELECT name[1:2], name[2:], name[:-2], name[-2:], name[-3:-2], name[0:1], name[3:2], name[2:0], name[-9:-4] FROM customers;

@@ -20,3 +20,4 @@ SELECT mean::INT, mean::VARCHAR FROM (SELECT avg(id) AS mean FROM orders WHERE i
 SELECT id::VARCHAR, amount::VARCHAR, weight::VARCHAR, placed::VARCHAR, (qty > 1)::TEXT, placed::DATE::TEXT, placed::TIME::TEXT, 2.50::TEXT, (id / 2)::TEXT FROM orders;
 SELECT TRY_CAST(body AS INT), TRY_CAST(body AS DOUBLE), TRY_CAST(body AS DECIMAL(4, 2)), TRY_CAST(body AS DATE), TRY_CAST(body AS BOOLEAN) FROM notes;
 SELECT TRY_CAST(id * 10 AS TINYINT), TRY_CAST(amount AS DECIMAL(3, 1)), CAST(NULL AS SIGNED), '2.5'::INT, 2.5::INT FROM orders;
+SELECT amount / 2, amount / 8, qty / 1000, -amount / 1024, amount / 2.0, id / 10000000000, amount / 0.5, amount / 1 FROM orders;
