@@ -8,6 +8,7 @@ from typing import Any
 
 from relix.algebra.heading import Heading
 from relix.algebra.loop_scopes import free_loop_refs
+from relix.algebra.node import Node
 from relix.algebra.relations import Rel
 from relix.analysis.schema.headings import heading_of
 from relix.errors import AnalysisError
@@ -26,6 +27,8 @@ class RewriteContext:
     shared: set[Rel] = field(default_factory=set)
     firings: list[tuple[str, str]] = field(default_factory=list)
     has_loops: bool = False
+    # The model's, for a rule that writes a call.
+    bind: Callable[[Node], Node] | None = None
     _subtrees: list[Subtree] = field(default_factory=list)
 
     def subtrees(self, root: Rel) -> list[Subtree]:

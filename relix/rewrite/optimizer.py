@@ -102,7 +102,7 @@ def optimize(tree: Rel, bind: views.Binder | None = None) -> tuple[Rel, list[tup
     Given the model's `bind`, a view keeps its name if its body names something that the query could not.
     """
     for deepest in _INLINING_DEPTHS:
-        context = RewriteContext()
+        context = RewriteContext(bind=bind)
         result = views.inline_views(tree, context, bind, deepest)
         context.has_loops = any(isinstance(each.relation, Loop) for each in context.subtrees(result))
         for phase in PHASES.values():

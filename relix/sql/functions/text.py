@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import partial
 
-from relix.algebra.scalars import Arithmetic, Compare, Like, Literal, Scalar
+from relix.algebra.scalars import Arithmetic, Compare, Like, Literal, Scalar, constant
 from relix.algebra.types import STRING, ArrayType
 from relix.sql.functions.family import Family
 from relix.sql.functions.nested import contains_element
@@ -16,7 +16,6 @@ from relix.sql.scalars.typed import (
     TRUE,
     ZERO,
     call,
-    constant,
     repeatable,
     require_text,
     switch,
