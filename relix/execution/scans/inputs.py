@@ -268,12 +268,18 @@ class Inputs:
     def report_scans(self, within_cap: bool = False) -> float:
         """Reports the streams that have ended and the files that the last statement read through. Gives their time."""
         spent = 0.0
-        for found in finished_scans(self._workspace, within_cap) if self._unread else ():
-            entry = next((each for each in self._unread if any(map(found.is_of, each[1]))), None)
-            if entry:
+        # A source may take several scans, as files that differ do. Each has a name of its own.
+        scans = list(finished_scans(self._workspace, within_cap)) if self._unread else []
+        for entry in list(self._unread):
+            table, names, seconds = entry
+            own = list({each.read: each for each in reversed(scans) if any(map(each.is_of, names))}.values())
+            if own:
                 self._unread.remove(entry)
-                self._listener(scan_event(entry[0].name, found.rows, entry[2] + found.seconds))
-                spent += found.seconds
+                for each in own:
+                    scans.remove(each)
+                reading = sum(each.seconds for each in own)
+                self._listener(scan_event(table.name, sum(each.rows for each in own), seconds + reading))
+                spent += reading
         for scan, stream in self._streams:
             if stream.finished:
                 name = ", ".join(each.name for each in scan.tables)

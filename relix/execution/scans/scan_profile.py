@@ -30,8 +30,9 @@ def start_profiling(workspace: Workspace) -> None:
 
 
 def names_read_by(query: Expr) -> set[str]:
-    """The names that a scan in this query could have in a profile."""
-    return {node.name for node in query.find_all(exp.Table, exp.Literal)}
+    """The names that a scan in this query could have in a profile: a table's, or the first of a list of files."""
+    found = query.find_all(exp.Table, exp.Literal)
+    return {node.name for node in found if isinstance(node, exp.Table) or not node.index}
 
 
 def finished_scans(workspace: Workspace, within_cap: bool) -> Iterator[FinishedScan]:

@@ -13,6 +13,7 @@ import pytest
 
 import relix
 from relix import col
+from relix_federation.files.datasets import folders
 from tests.support.lakes import DAYS, SALES, bag, pruning, put
 
 FORMATS = ["parquet", "csv", "json"]
@@ -264,12 +265,23 @@ def test_a_declared_column_must_be_in_some_file(db, tmp_path):
         db.read_parquet("t", name="Typo", schema={"nn": "NUMBER"}).to_list()
 
 
-def test_many_files(db, tmp_path):
+def test_many_files(db, tmp_path, monkeypatch):
+    monkeypatch.setattr(folders, "_FILES_PER_SCAN", 110)
     for n in range(120):
-        put(tmp_path / f"t/k={n}/it's [{n}].parquet", n=[n], day=[DAYS[0]])
+        put(tmp_path / f"t/k={n}/it's [{n}].parquet", n=[Decimal(n) if n == 99 else n], day=[DAYS[0]])
     result = db.read_parquet("t").select("n = k").run()
-    assert sorted(map(tuple, result.rows)) == [(n, DAYS[0], n) for n in range(120)]
+    assert result.rows == [(n, DAYS[0], n) for n in sorted(range(120), key=lambda n: f"{n}/")]
     assert [each.rows for each in result.events if each.code == "SCAN"] == [120]
+
+
+def test_sources_that_share_a_file_each_report_their_rows(db, tmp_path):
+    put(tmp_path / "a.parquet", n=[1, 2])
+    put(tmp_path / "b.parquet", n=[3])
+    put(tmp_path / "c.parquet", n=[4], more=[0])
+    events = (
+        db.read_parquet("*.parquet", name="Every").project("n").union_all(db.read_parquet("b.parquet")).run().events
+    )
+    assert {each.target: each.rows for each in events if each.code == "SCAN"} == {"every": 4, "b": 1}
 
 
 def test_pruning_changes_no_type(db, tmp_path):

@@ -69,7 +69,7 @@ class Dataset(ABC):
         chosen_by = map(declaration.options.get, ("version", "snapshot", "rejects"))
         self._key = declaration.format, declaration.location, *chosen_by
         self._kept: list[int] | None = None
-        self._reader: FileSource | None = None
+        self._readers: list[FileSource] = []
 
     @abstractmethod
     def _list(self) -> Listing: ...
@@ -207,8 +207,9 @@ class Dataset(ABC):
             optional=frozenset(partitions),
             pruned=[file for number, file in enumerate(every) if number not in kept],
         )
-        self._reader = self._open_reader(workspace, files, own)
-        rows = self._reader.open(workspace, own, profile=profile) if self._reader else _empty_table(own or ())
+        if reader := self._open_reader(workspace, files, own):
+            self._readers.append(reader)
+        rows = reader.open(workspace, own, profile=profile) if reader else _empty_table(own or ())
         if columns is None:
             self._check_filename(rows.names)
         for name, failure in failures.items():
@@ -269,8 +270,8 @@ class Dataset(ABC):
         return fill(template, has_folder=has_folder, value=value, own=own), common
 
     def diagnose(self, workspace: Workspace, error: duckdb.Error) -> None:
-        if self._reader:
-            self._reader.diagnose(workspace, error)
+        for reader in self._readers:
+            reader.diagnose(workspace, error)
 
 
 def _has_values(workspace: Workspace, rows: LocalTable, name: str) -> bool:

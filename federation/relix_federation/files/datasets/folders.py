@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING
 import duckdb
 import pyarrow as pa
 
+from relix_dialects.duckdb.templates import column, select, union_all
 from relix_dialects.stored import StoredColumn, StoredTable
 from relix_dialects.types import ValueType
 from relix_federation.core.errors import SourceError
 from relix_federation.core.local_tables import Declared, FileSource, LocalTable, Workspace
 from relix_federation.core.stored_types import declared_as, describe_arrow_type
+from relix_federation.decoding.common_types import common_type, widen
 from relix_federation.decoding.failures import source_error
 from relix_federation.files.datasets.dataset import Dataset
 from relix_federation.files.datasets.listing import Listing, list_files
@@ -30,6 +32,8 @@ from relix_federation.files.versions import record_versions
 
 if TYPE_CHECKING:
     from relix_federation.files.parquet.source import ParquetSource
+
+_FILES_PER_SCAN = 1_000
 
 
 class FolderDataset(Dataset):
@@ -143,6 +147,26 @@ class ParquetDataset(FolderDataset):
 
     def _open_reader(self, workspace: Workspace, files: SourceFiles, columns: Declared | None) -> FileSource:
         return self._parquet(files)
+
+    def open(self, workspace: Workspace, columns: Declared | None, *, profile: bool) -> LocalTable:
+        """DuckDB copies a path column's list for each chunk of rows, so many files are read by several scans."""
+        kept = self.kept
+        if len(kept) <= _FILES_PER_SCAN or self.path_columns().isdisjoint(name.lower() for name, _ in columns or ()):
+            return super().open(workspace, columns, profile=profile)
+        parts = []
+        for start in range(0, len(kept), _FILES_PER_SCAN):
+            self._kept = list(kept[start : start + _FILES_PER_SCAN])
+            parts.append(super().open(workspace, columns, profile=profile))
+        self._kept, names = list(kept), parts[0].names
+        types = tuple(
+            common_type([part.types[i] for part in parts], f"{self._shown}: the column {name}")
+            for i, name in enumerate(names)
+        )
+        queries = [
+            select({f"c{i}": widen(column(f"c{i}"), own, types[i]) for i, own in enumerate(part.types)}, part.query)
+            for part in parts
+        ]
+        return LocalTable(union_all(queries), names, types)
 
     def _partition_type(self, key: str) -> ValueType:
         written = self._written_types.get(key)

@@ -19,14 +19,17 @@ from relix_federation.decoding.failures import source_errors
 
 @dataclass(frozen=True)
 class PathColumn:
-    """The values are a list in a DuckDB variable, which is a constant to the queries that read it."""
+    """The values are a constant list: of texts as they are, or in a DuckDB variable once they have been decoded."""
 
     type: ValueType
-    variable: str
+    texts: Sequence[str | None]
+    variable: str | None = None
 
     @staticmethod
     def decode(workspace: Workspace, texts: Sequence[str | None], declared: ValueType, label: str) -> PathColumn:
-        listed = fill("""SELECT from_json($texts, '["VARCHAR"]') AS texts""", texts=json.dumps(texts))
+        if declared is Plain.STRING:
+            return PathColumn(declared, texts)
+        listed = select({"texts": _list_of(texts)}, fill("range(1)"))
         rows = fill("SELECT unnest(texts) AS v, unnest(range(length(texts))) AS n FROM $listed", listed=listed)
         with source_errors(f"{label}: "):
             decoder = build_decoder(workspace, select({"v": column("v")}, rows.copy()), Plain.STRING, declared, label)
@@ -34,17 +37,26 @@ class PathColumn:
             if workspace.needs_stable_types and isinstance(type_, Exact) and type_.integer:
                 type_ = Exact(19, integer=True)
             values = fill("SELECT list($value ORDER BY n) FROM $rows", value=decoder.read(column("v")), rows=rows)
-            return PathColumn(type_, _set_variable(workspace, values))
+            return PathColumn(type_, texts, _set_variable(workspace, values))
 
     def take(self, workspace: Workspace, numbers: Sequence[int]) -> PathColumn:
         """The column of only these files."""
+        texts = [self.texts[number] for number in numbers]
+        if self.variable is None:
+            return PathColumn(self.type, texts)
         template = """SELECT list_select(getvariable($name), from_json($places, '["BIGINT"]'))"""
         values = fill(template, name=self.variable, places=json.dumps([number + 1 for number in numbers]))
-        return PathColumn(self.type, _set_variable(workspace, values))
+        return PathColumn(self.type, texts, _set_variable(workspace, values))
 
     def at(self, number: Expr) -> Expr:
-        value = fill("list_extract(getvariable($name), $number + 1)", name=self.variable, number=number)
-        return cast_to(value, self.type)
+        # DuckDB drops a filter on a constant, and so does not expect it to thin out rows that pruning already has.
+        number = fill("0") if len(set(self.texts)) == 1 else number
+        values = _list_of(self.texts) if self.variable is None else fill("getvariable($name)", name=self.variable)
+        return cast_to(fill("list_extract($values, $number + 1)", values=values, number=number), self.type)
+
+
+def _list_of(texts: Sequence[str | None]) -> Expr:
+    return fill("""from_json($texts, '["VARCHAR"]')""", texts=json.dumps(texts))
 
 
 def _set_variable(workspace: Workspace, query: Expr) -> str:
