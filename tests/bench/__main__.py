@@ -13,6 +13,8 @@ _MODULES = (
     "sources.loading",
     "engine.planning",
     "sources.federation",
+    "sources.network",
+    "sources.distant",
     "engine.local",
     "engine.recursion",
     "engine.graphs",

@@ -11,7 +11,7 @@ from tests.bench.tpch.data import Data
 from tests.bench.tpch.placements import ALL_IN_PARQUET, placed
 from tests.bench.tpch.questions import QUESTIONS
 
-MOST_ON_AVERAGE, MOST_FOR_ONE, MOST_OVER_CSV = 1.3, 2.5, 1.4
+MOST_ON_AVERAGE, MOST_FOR_ONE, MOST_OVER_CSV = 1.1, 1.5, 1.4
 
 
 def ratios(declarations, peer, questions, runs):

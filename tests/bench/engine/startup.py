@@ -33,5 +33,5 @@ def main():
 
         (ours, found), (theirs, expected) = timed(OURS), timed(PEER)
     assert found == expected
-    row = (f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}×", verdict(ours <= 1.6 * theirs))
-    print_table("A new process, to its first answer", ("Relix, s", "Peer, s", "Ratio", "At most 1.6×"), [row])
+    row = (f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}×", verdict(ours <= 1.4 * theirs))
+    print_table("A new process, to its first answer", ("Relix, s", "Peer, s", "Ratio", "At most 1.4×"), [row])

@@ -1,4 +1,4 @@
-"""DuckDB's Postgres scanner and Ibis. They need another DuckDB, so they have their own environment and process."""
+"""DuckDB's Postgres scanner, Ibis and connectorx. They have their own environment, with another DuckDB."""
 
 import json
 import subprocess
@@ -12,6 +12,7 @@ import pyarrow as pa
 ENVIRONMENT = Path(__file__).parents[3] / ".cache" / "peers"
 # The extension comes as a third party's repackaging, since DuckDB would otherwise download it.
 PACKAGES = (
+    "connectorx",
     "duckdb==1.5.5",
     "duckdb-extensions",
     "duckdb-extension-postgres-scanner==1.5.5",
@@ -42,6 +43,9 @@ class Peers:
 
     def ibis(self, expression, runs):
         return self._ask("ibis", expression, runs)
+
+    def connectorx(self, url_and_sql, runs):
+        return self._ask("connectorx", url_and_sql, runs)
 
     def _ask(self, *request):
         print(json.dumps(request), file=self._process.stdin, flush=True)

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 
+import connectorx
 import duckdb
 import duckdb_extensions
 import ibis
@@ -13,15 +14,15 @@ url, in_postgres, files, result = json.loads(sys.stdin.readline())
 
 duckdb_extensions.import_extension("postgres_scanner")
 scanner = duckdb.connect()
-scanner.execute(
-    f"SET enable_progress_bar = false; LOAD postgres_scanner; ATTACH '{url}' AS pg (TYPE postgres, READ_ONLY)"
-)
+scanner.execute("SET enable_progress_bar = false; LOAD postgres_scanner")
+if url:
+    scanner.execute(f"ATTACH '{url}' AS pg (TYPE postgres, READ_ONLY)")
 for table in in_postgres:
     scanner.execute(f"CREATE VIEW {table} AS FROM pg.{table}")
 for table, path in files.items():
     scanner.execute(f"CREATE VIEW {table} AS FROM '{path}'")
 
-postgres, local = ibis.connect(url), ibis.duckdb.from_connection(scanner)
+postgres, local = url and ibis.connect(url), ibis.duckdb.from_connection(scanner)
 
 
 def run_ibis(expression):
@@ -31,7 +32,11 @@ def run_ibis(expression):
     return eval(expression, {name: backend.table(name) for name in names}).to_pyarrow()
 
 
-RUNNERS = {"scanner": lambda sql: scanner.execute(sql).to_arrow_table(), "ibis": run_ibis}
+RUNNERS = {
+    "scanner": lambda sql: scanner.execute(sql).to_arrow_table(),
+    "ibis": run_ibis,
+    "connectorx": lambda asked: connectorx.read_sql(*asked, return_type="arrow"),
+}
 
 for line in sys.stdin:
     peer, work, runs = json.loads(line)

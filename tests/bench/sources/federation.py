@@ -61,7 +61,7 @@ WORK = [
         "orders.order_by(orders.o_totalprice.desc()).limit(10)",
         10,
     ),
-    Work("all of orders", "orders", "SELECT * FROM orders", "orders", 1 / 1.6),
+    Work("all of orders", "orders", "SELECT * FROM orders", "orders", 1),
 ]
 
 
@@ -99,8 +99,8 @@ def question_lines(db, peers, runs, charted):
         charted[question.name] = theirs / ours
         yield question.name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}×", f"{crossed:,}"
     mean = math.prod(speedups) ** (1 / len(speedups))
-    yield "geometric mean", "", "", f"{mean:.2f}×", f"1.5×: {verdict(mean >= 1.5)}"
-    yield "worst", "", "", f"{min(speedups):.2f}×", f"0.33×: {verdict(min(speedups) >= 1 / 3)}"
+    yield "geometric mean", "", "", f"{mean:.2f}×", f"2.5×: {verdict(mean >= 2.5)}"
+    yield "worst", "", "", f"{min(speedups):.2f}×", f"0.77×: {verdict(min(speedups) >= 1 / 1.3)}"
 
 
 def rows_of(table):
