@@ -142,7 +142,7 @@ def test_failed_and_abandoned_queries_leave_few_connections_and_none_after_close
 
 def test_a_pooled_connection_that_died_is_replaced(pg):
     assert pg.create("CREATE VIEW t AS SELECT 1 n").values("d.t") == [1]
-    assert others(pg, "pg_terminate_backend(pid, 5000)") == [True]
+    assert others(pg, "pg_terminate_backend(pid, 5000)") == [True, True]  # the catalog's and the scan's
     assert pg.values("d.t") == [1]
 
 
