@@ -128,6 +128,10 @@ class Op(StrEnum):
     SHA256 = auto()
     SHA384 = auto()
     SHA512 = auto()
+    DIGEST_NUMBER = auto()  # (digest, i): the 15 hexadecimal digits from the constant position i, as a number
+    # (x): for a checksum, a text that no other value of x's type has on any backend: a double's shortest, a date's ISO
+    # form, a time's microseconds, or a column's as it is transferred. Backends need not agree on every value's.
+    IDENTIFYING_TEXT = auto()
 
     # Similarity of two texts, and the sound of one. Lowering binds the arguments.
     LEVENSHTEIN = auto()

@@ -160,6 +160,7 @@ class Function:
     idempotent: bool = False
     can_fail: bool = False  # on some value of the right type
     takes_null: bool = False  # it sees NULLs and mixed values itself; otherwise NULL in gives NULL out
+    takes_untyped: bool = False  # it may be pushed over a column whose values only get their type once they are here
     # Whether it cannot fail after all, on any text, given these constants for its other arguments.
     is_safe_with: Callable[[Sequence[Value]], bool] = lambda constants: False
 

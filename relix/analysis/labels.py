@@ -10,6 +10,7 @@ from relix.algebra.node import Node
 from relix.algebra.operators import analytics as a
 from relix.algebra.operators import in_engine as e
 from relix.algebra.operators.aggregates import GroupingSets
+from relix.algebra.operators.diffs import Diff
 from relix.algebra.operators.subqueries import LateralQuery, Restored, Widened
 from relix.algebra.relations import JoinKind, Rel, SetKind, TableDef, View
 from relix.algebra.scalars import ScalarDef
@@ -102,6 +103,8 @@ def label_of(relation: Rel) -> str:
         case a.IntervalJoin():
             ls, le, rs, re = map(render, relation.children[2:])
             return f"IJOIN {relation.relation} ({ls}, {le} ; {rs}, {re})"
+        case Diff(keys=keys):
+            return f"DIFF BY ({names_text(keys)})"
         case r.Binary():
             return JOINS_BY_NAME[type(relation)]
         case r.SetOperation(kind):

@@ -89,10 +89,12 @@ def _view_flags(command: Any) -> Any:
 )
 @click.option(
     "--mode",
-    type=click.Choice(("create", "append", "replace", "upsert")),
+    type=click.Choice(("create", "append", "replace", "upsert", "sync")),
     help="For --into a table; by default create.",
 )
-@click.option("--keys", multiple=True, metavar="A,B", help="The columns by which an upsert matches rows.")
+@click.option("--keys", multiple=True, metavar="A,B", help="The columns by which an upsert or a sync matches rows.")
+@click.option("--where", metavar="CONDITION", help="The rows that a sync is confined to.")
+@click.option("--allow-delete-all", is_flag=True, help="Let a sync delete every row.")
 @click.option("--evolve", is_flag=True, help="Add the columns that the table lacks, and widen narrow ones.")
 @click.option("--trace", is_flag=True, help="Print the events on standard error; or with --trace=FILE, to a file.")
 @click.option("--trace-file", hidden=True)
@@ -107,8 +109,8 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
         if output or every or views or flags["trace"] or flags["trace_file"] or len(settings.scripts) > 1:
             raise click.UsageError("--into writes one query of one script, and prints nothing else; -v logs it")
         return _load(settings, terminal, label, flags)
-    if flags["mode"] or flags["keys"] or flags["evolve"]:
-        raise click.UsageError("--mode, --keys and --evolve need --into")
+    if flags["mode"] or flags["keys"] or flags["evolve"] or flags["where"] or flags["allow_delete_all"]:
+        raise click.UsageError("--mode, --keys, --evolve, --where and --allow-delete-all need --into")
     layout = OutputFormat(
         _format(output, bool(views), terminal), not flags["no_header"], flags["null"], every, flags["formulas"]
     )
@@ -136,10 +138,26 @@ def run(settings: Settings, output: str | None, label: str | None, every: bool, 
     return CHECK_FAILED * flags["fail_rows" if any_row else "fail_empty"]  # type: ignore[no-any-return]
 
 
+@commands.command()
+@click.argument("old")
+@click.argument("new")
+@with_settings
+@click.option("--keys", required=True, multiple=True, metavar="A,B", help="The columns by which rows are matched.")
+def diff(settings: Settings, old: str, new: str, keys: tuple[str, ...]) -> int:
+    """Count the rows that differ between OLD and NEW, and exit with 1 if there are any.
+
+    Each is a data file or an expression, over what the scripts, -e and --catalog declare.
+    """
+    from relix.cli.diffs import summarize_diff
+
+    return CHECK_FAILED * summarize_diff(settings, old, new, keys)
+
+
 def _load(settings: Settings, terminal: Terminal, label: str | None, flags: dict[str, Any]) -> int:
     from relix.cli.loading import Destination
 
-    destination = Destination(*(flags[name] for name in ("into", "mode", "keys", "evolve", "null", "formulas")))
+    given = ("into", "mode", "keys", "evolve", "where", "allow_delete_all", "null", "formulas")
+    destination = Destination(*(flags[name] for name in given))
     with _scripts(settings, terminal) as scripts:
         queries = next(scripts).select_queries(label)
         if len(queries) != 1:

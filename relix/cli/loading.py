@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +18,19 @@ from relix_federation.files.writing.formulas import Formulas
 _FILE = re.compile(r"\.(?:(csv|json|jsonl|ndjson)(?:\.gz)?|(parquet|xlsx))\Z", re.IGNORECASE)
 
 
+def split_keys(given: Sequence[str], query: relix.Relation) -> list[str]:
+    """The names in `--keys`. One with a comma in it is given by itself."""
+    return [name.strip() for each in given for name in ([each] if each in query.schema().names else each.split(","))]
+
+
 @dataclass(frozen=True)
 class Destination:
     target: str
     mode: str | None
     keys: tuple[str, ...]
     evolve: bool
+    where: str | None
+    allow_delete_all: bool
     null: str | None
     formulas: Formulas
 
@@ -48,12 +56,13 @@ class Destination:
         return False
 
     def _write_table(self, query: relix.Relation) -> int:
-        # A name with a comma in it is given by itself.
-        keys = [
-            name for given in self.keys for name in ([given] if given in query.schema().names else given.split(","))
-        ]
         return query.write_table(
-            self.target, self.mode or "create", [each.strip() for each in keys], evolve=self.evolve
+            self.target,
+            self.mode or "create",
+            split_keys(self.keys, query),
+            evolve=self.evolve,
+            where=self.where,
+            allow_delete_all=self.allow_delete_all,
         )
 
     def _write_file(self, query: relix.Relation) -> int:
@@ -62,8 +71,8 @@ class Destination:
             raise click.UsageError(
                 "--into takes a declared connection's table, or a file named .csv, .json, .jsonl, .parquet or .xlsx"
             )
-        if self.keys or self.evolve or self.mode not in (None, "replace"):
-            raise click.UsageError("a file is always replaced; --mode, --keys and --evolve are for a table")
+        if self.keys or self.evolve or self.where or self.allow_delete_all or self.mode not in (None, "replace"):
+            raise click.UsageError("a file is always replaced; --mode, --keys, --evolve and --where are for a table")
         path = self.target if "://" in self.target else Path(self.target).absolute()  # not beside the script
         match (found[1] or found[2]).lower():
             case "csv":

@@ -14,9 +14,11 @@ from functools import partial
 import duckdb
 import pyarrow as pa
 
+from relix.algebra import relations
 from relix.algebra.events import Event, Listener
 from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
+from relix.algebra.operators.diffs import Diff, DifferingRows
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
 from relix.algebra.types import DURATION, NUMBER, STRING
@@ -228,10 +230,18 @@ class Run:
                 self._request.listener(event)
         self._reported.update(events)
 
+    def _report_step(self, event: Event) -> None:
+        self._request.listener(replace(event, target=self._request.target))
+
     def _execute(
         self, tree: Rel, attempt: Attempt, context: LocalContext, inputs: Inputs, cleanup: ExitStack
     ) -> Generator[Batch, None, None]:
         request, catalog, workspace = self._request, self._sources.catalog, context.workspace
+        if any(isinstance(each, Diff | DifferingRows) for each in postorder(tree, relations.inputs_of)):
+            from relix.execution.checksums import ChecksumSearch
+
+            search = ChecksumSearch(context, inputs, catalog, attempt.with_months, self._report_plan, self._report_step)
+            tree = search.narrow_diffs(tree)
         replan = partial(place, tree, catalog, context.now, context.measured, with_months=attempt.with_months)
         plan, spark = replan(RemoteTempTables(self._table_numbers)), None
         # A plan with tables in Spark is made again as they are filled, and may then have more scans.

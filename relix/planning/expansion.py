@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from relix.algebra.desugar.shorthands import ParameterLimit
 from relix.algebra.loop_scopes import free_loop_refs
+from relix.algebra.operators.diffs import Diff, DifferingRows
 from relix.algebra.operators.in_engine import Annotated, Loop
 from relix.algebra.operators.subqueries import subqueries_in
 from relix.algebra.relations import Lateral, Rel, Select
@@ -89,6 +90,10 @@ def _use_of(node: Rel, reader: _Use, scope: Mapping[str, int]) -> _Use:
 def _unnest(node: Rel, traced: bool) -> Rel:
     if isinstance(node, ParameterLimit):
         raise AnalysisError("a λ cannot be planned until its parameters have values", node.span)
+    if isinstance(node, Diff | DifferingRows):
+        from relix.planning.diffs import desugar_diff, expand_differing_rows
+
+        return desugar_diff(node) if isinstance(node, Diff) else expand_differing_rows(node)
     if not subqueries_in(node):
         return node
     from relix.planning.subqueries.unnesting import (

@@ -31,7 +31,7 @@ EXAMPLES = [
         "R ∪ R",
         "R ASOF a ≥ c S",
     ),
-    *("R IJOIN MEETS (a, b, c, d) S", "R LATERAL f(a)", "R LATERAL (σ c = R.a (S))"),
+    *("R IJOIN MEETS (a, b, c, d) S", "R DIFF BY (a) λ 0 (R)", "R LATERAL f(a)", "R LATERAL (σ c = R.a (S))"),
     *("WINDOW RANK() SORT a AS n (R)", "ROLLING SUM(b) OVER 2 ROWS SORT a AS n (R)", "SESSIONIZE a GAP 1 AS n (R)"),
     *("DOWNSAMPLE t BY '5m' USING SUM (π a, t (T))", "PIVOT b BY a (R)", "UNPIVOT (a, b) AS (n, v) (R)"),
     *("SAMPLE 1 SEED 0 (R)", "SAMPLE 1 ROWS (R)", "SHUFFLE SEED 0 (R)", "λ 1 (ROLL (R))", "ω (R)", "COVER 1 (R)"),
@@ -40,7 +40,7 @@ EXAMPLES = [
     *("FIX ALL X (R, σ a > 9 (X))", "γ SUM(a) / 2 (R)", "λ $n (R)"),
     *("SOLVE b = a + 1 (R)", "OPTIMIZE MAXIMIZE SUM(a) SUBJECT TO SUM(b) ≤ 3 (R)"),
 ]
-WITHOUT_SYNTAX = {"Widened", "Lookup", "Restored", "RemoteTableRead", "Provenance"}
+WITHOUT_SYNTAX = {"DifferingRows", "Widened", "Lookup", "Restored", "RemoteTableRead", "Provenance"}
 
 
 def subclasses_of(cls):

@@ -17,6 +17,7 @@ FIXED = {
     relix.Relation: """select project rename with_columns drop aggregate aggregate_by sort limit distinct unnest why
         forall join left_join right_join full_join semi_join anti_join cross lateral asof_join interval_join union
         union_all outer_union difference intersect divide symmetric_difference compose closure cluster path trace fix
+        diff
         iterate window top sessionize downsample pivot unpivot tree sample sample_reservoir solve optimize cover
         label node model schema render render_json optimized as_written events rewrites explain explain_json plan
         to_list stream run count scalar to_arrow to_batches to_pandas to_polars __arrow_c_stream__ write_csv

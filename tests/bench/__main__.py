@@ -15,6 +15,7 @@ _MODULES = (
     "sources.federation",
     "sources.network",
     "sources.distant",
+    "sources.diffs",
     "engine.local",
     "engine.recursion",
     "engine.graphs",

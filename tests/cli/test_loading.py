@@ -60,3 +60,23 @@ def test_v_logs_each_query_and_vv_each_native_one(relix, dw):
     assert (quiet.err, verbose.out) == ("", quiet.out)
     assert ("gave 0 rows, after" in verbose.err, "SELECT" in verbose.err, "SELECT" in debug.err) == (True, False, True)
     assert relix("-e", DW, "-e", "dw.t").err == ""
+
+
+def test_a_table_is_synced(relix, dw):
+    sync = "-i", "B=bins.csv", "-e", DW, "--into", "dw.t", "--mode", "sync", "--keys", "aisle"
+    relix(*sync, "-e", "π aisle, 1 → n (B)")
+    nothing = *sync, "-e", "π aisle, 1 → n (σ load > 99 (B))", "--where", "aisle = 'south'"
+    assert relix(*nothing).code == 4
+    assert relix(*nothing, "--allow-delete-all").err == "relix: wrote 0 rows (0 inserted, 0 updated, 1 deleted)\n"
+    assert dw("SELECT * FROM t") == [("north", 1)]
+
+
+def test_diff_prints_a_summary_and_exits_with_1_if_rows_differ(relix, dw, tmp_path):
+    (tmp_path / "old.csv").write_text("id,name,price\n1,a,1\n2,b,2\n3,c,3\n4,d,4\n")
+    (tmp_path / "new.csv").write_text("id;price;name\n1;1.0;a\n2;2;B\n3;5;C\n5;5;e\n")
+    summary = "added    1\nremoved  1\nchanged  2\n  name   2\n  price  1\n"
+    assert relix("diff", "old.csv", "new.csv", "--keys", "id") == (1, summary, "")
+    relix("-i", "N=new.csv", "-e", DW, "-e", "N", "--into", "dw.t")
+    assert relix("diff", "dw.t", "new.csv", "-e", DW, "--keys", "id") == (0, "added    0\nremoved  0\nchanged  0\n", "")
+    refused = relix("diff", "π id (dw.t)", "new.csv", "-e", DW, "--keys", "id")
+    assert (refused.code > 1, "only the new side has 'price', 'name'" in refused.err) == (True, True)

@@ -149,15 +149,15 @@ def test_a_callers_engine_is_written_through(prices):
 
 KILLED = """
 import os, sys, relix
-from relix.api.writing import tables
+from relix.api.writing import table_write
 
-def dying(values, column, convert=tables.convert_for_target, seen=[]):
+def dying(values, column, convert=table_write.convert_for_target, seen=[]):
     if seen:
         os._exit(9)
     seen.append(column)
     return convert(values, column)
 
-tables.convert_for_target = dying
+table_write.convert_for_target = dying
 db = relix.open().connection("d", sys.argv[1])
 db.define('source N from generator { name: "Range", lo: "1", hi: "70000" };')
 db.relation("N").write_table("d.t", "replace")

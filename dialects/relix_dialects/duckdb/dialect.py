@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from relix_dialects.dialect import Translation, Translations
+from relix_dialects.duckdb.checksums import CHECKSUMS
 from relix_dialects.duckdb.json_text import JSON_TEXT
 from relix_dialects.duckdb.lambdas import limit_lambda_depth
 from relix_dialects.duckdb.nanoseconds import NANOSECONDS, add_nanoseconds
@@ -142,6 +143,7 @@ class DuckDB(SqlDialect):
         **{op: template(op.in_duckdb) for op in Op if op.in_duckdb},
         **NUMBERS,
         **TEXT,
+        **CHECKSUMS,
         **REGEX,
         **SIMILARITY,
         **JSON_TEXT,

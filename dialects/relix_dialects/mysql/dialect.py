@@ -9,6 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Declined, Dialect, Translations
 from relix_dialects.inlining import INLINING
 from relix_dialects.mysql.casts_and_constants import constant, failure
+from relix_dialects.mysql.checksums import CHECKSUMS
 from relix_dialects.mysql.clauses import CLAUSES, may_be_long
 from relix_dialects.mysql.columns import parse_native_type, translate_column
 from relix_dialects.mysql.comparisons import COMPARISONS
@@ -36,6 +37,7 @@ class MySql(SqlDialect):
         **NUMBERS,
         **COMPARISONS,
         **TEXT,
+        **CHECKSUMS,
         **TEMPORAL,
         **CLAUSES,
         **KEY_FILTERS,

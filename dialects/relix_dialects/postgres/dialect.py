@@ -9,6 +9,7 @@ from sqlglot import exp
 from relix_dialects.dialect import Translations
 from relix_dialects.inlining import INLINING
 from relix_dialects.postgres.casts_and_constants import CASTS_AND_CONSTANTS
+from relix_dialects.postgres.checksums import CHECKSUMS
 from relix_dialects.postgres.clauses import CLAUSES
 from relix_dialects.postgres.columns import translate_column
 from relix_dialects.postgres.json_paths import JSON_PATHS
@@ -30,6 +31,7 @@ class Postgres(SqlDialect):
         **CASTS_AND_CONSTANTS,
         **NUMBERS,
         **TEXT,
+        **CHECKSUMS,
         **TEMPORAL,
         **CLAUSES,
         **KEY_FILTERS,

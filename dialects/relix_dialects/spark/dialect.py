@@ -11,6 +11,7 @@ from relix_dialects.inlining import INLINING
 from relix_dialects.portable import Expr, is_typed, type_of
 from relix_dialects.spark.aggregates import AGGREGATES, wide_sum
 from relix_dialects.spark.casts_and_constants import CASTS_AND_CONSTANTS
+from relix_dialects.spark.checksums import CHECKSUMS
 from relix_dialects.spark.clauses import CLAUSES
 from relix_dialects.spark.columns import BINARY, translate_column
 from relix_dialects.spark.comparisons import COMPARISONS, OPERATORS
@@ -54,6 +55,7 @@ class Spark(SqlDialect):
         **DIVISION,
         **COMPARISONS,
         **TEXT,
+        **CHECKSUMS,
         **TEMPORAL,
         **NESTED,
         **AGGREGATES,

@@ -15,7 +15,7 @@ from relix_dialects.sql import cast, function, infix, named
 from relix_dialects.templates import fill
 from relix_dialects.types import Plain, ValueType, kind_of
 
-_TO_MICROSECONDS: dict[ValueType, str] = {
+TO_MICROSECONDS: dict[ValueType, str] = {
     Plain.TIMESTAMP: "f_UNIX_MICROS($x)",
     Plain.DATE: "f_UNIX_DATE($x) * 86400000000",
     Plain.DURATION: "CAST(CAST($x AS DECIMAL(19, 6)) * 1000000 AS BIGINT)",
@@ -72,7 +72,7 @@ def time_text(time: Expr) -> Expr:
 
 
 def duration_text(duration: Expr) -> Expr:
-    return apply_template(_DURATION_TEXT, apply_template(_TO_MICROSECONDS[Plain.DURATION], duration))
+    return apply_template(_DURATION_TEXT, apply_template(TO_MICROSECONDS[Plain.DURATION], duration))
 
 
 def _with_fraction_in_threes(moment: Expr) -> Expr:
@@ -83,7 +83,7 @@ def _microseconds(node: Expr, parts: dict[str, Any]) -> Expr:
     (source,), (value,) = node.expressions, parts["expressions"]
     if operation(source) == Op.FROM_MICROSECONDS and (count := _COUNT.get(value)):
         return cast(count, "BIGINT")
-    return apply_template(_TO_MICROSECONDS[type_of(source)], value)
+    return apply_template(TO_MICROSECONDS[type_of(source)], value)
 
 
 def _from_microseconds(node: Expr, parts: dict[str, Any]) -> Expr:

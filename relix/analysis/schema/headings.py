@@ -8,6 +8,7 @@ from relix.algebra.desugar.shorthands import ParameterLimit
 from relix.algebra.heading import Column, Heading
 from relix.algebra.node import derive_cached
 from relix.algebra.operators.aggregates import GroupingSets
+from relix.algebra.operators.diffs import Diff
 from relix.algebra.operators.in_engine import InEngine, Recur
 from relix.algebra.operators.subqueries import LateralQuery, Restored, Widened, subqueries_in
 from relix.algebra.relations import (
@@ -36,6 +37,7 @@ from relix.analysis.schema.aggregate_types import aggregate_type
 from relix.analysis.schema.analytic_headings import analytic_heading, append_column, check_keys
 from relix.analysis.schema.column_names import aggregate_name, concat_headings, deduplicate_names, item_name
 from relix.analysis.schema.column_resolution import position_of, resolve
+from relix.analysis.schema.diff_headings import diff_heading
 from relix.analysis.schema.grouping_keys import expand_grouping_sets, grouping_positions
 from relix.analysis.schema.in_engine_headings import in_engine_heading
 from relix.analysis.schema.join_headings import join_heading, set_heading
@@ -106,6 +108,8 @@ def derive_heading(relation: Rel, inputs: Sequence[Heading]) -> Heading:
             return Heading(check_keys(relation.keys, inputs[0], relation.span))
         case SetOperation():
             return set_heading(relation, inputs)
+        case Diff():
+            return diff_heading(relation, *inputs)
         case Binary():
             return join_heading(relation, *inputs)
     return analytic_heading(relation, inputs[0])

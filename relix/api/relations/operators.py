@@ -12,6 +12,7 @@ from relix.algebra.desugar.forms import UsingJoin
 from relix.algebra.desugar.shorthands import build_group
 from relix.algebra.heading import Heading
 from relix.algebra.operators import analytics as a
+from relix.algebra.operators.diffs import Diff
 from relix.algebra.relations import JoinKind, Rel, SetKind
 from relix.algebra.scalars import Ref, Scalar
 from relix.algebra.types import BOOLEAN
@@ -257,6 +258,13 @@ class Operators(ABC):
     def symmetric_difference(self, other: Self) -> Self:
         """∆: the set of rows in exactly one."""
         return self._set(SetKind.SYMMETRIC_DIFFERENCE, other)
+
+    def diff(self, new: Self, keys: given.Names) -> Self:
+        """DIFF BY: a row for each key whose row was added, removed or changed in `new`.
+
+        It has `change`, the keys, the names of the `columns` that differ, and both rows as the structs `old` and `new`.
+        """
+        return self._derive(lambda old, other: Diff(old, other, given.names(keys)), new)
 
     def divide(self, other: Self) -> Self:
         """÷: the values of the remaining columns that are found with every row of `other`."""

@@ -317,17 +317,28 @@ class Outputs(ABC):
         return rows
 
     def write_table(
-        self, table: str, mode: str = "create", keys: given.Names | None = None, *, evolve: bool = False
+        self,
+        table: str,
+        mode: str = "create",
+        keys: given.Names | None = None,
+        *,
+        evolve: bool = False,
+        where: given.Value | None = None,
+        allow_delete_all: bool = False,
     ) -> WriteCount:
-        """Writes to "connection.table": "create" it, "append", "replace" its rows, or "upsert" on `keys`.
+        """Writes to "connection.table": "create" it, "append", "replace" its rows, or "upsert" or "sync" on `keys`.
 
         A table that is missing is made. Columns match by name, and a value that would be rounded or cut is an error.
-        `evolve` adds the columns that the table lacks, and widens those that are too narrow.
+        `evolve` adds the columns that the table lacks, and widens those that are too narrow. A sync inserts, updates
+        and deletes the rows that differ, among those for which `where` is true, but not every row unless
+        `allow_delete_all`.
         """
         from relix.api.writing.tables import write_table
 
-        start = partial(self._start, lazy=True)
-        return write_table(self._runtime, self._model, start, given.name(table), mode, given.names(keys), evolve)
+        start, names = partial(self._start, lazy=True), given.names(keys)
+        return write_table(
+            self._runtime, self._model, start, given.name(table), mode, names, evolve, where, allow_delete_all
+        )
 
 
 def _as_parquet(first: Batch, batches: Batches) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -100,6 +100,7 @@ class Inputs:
         self._versions: dict[FileTable, FileVersions] = {}
         self._lazy = lazy
         self.remote_tables: dict[Connection, RemoteTables] = {}  # where the attempt has made tables in Spark
+        self._stores_all = False
         self.profile = False
         self.guessed = False
         # Whether calendar months in a duration must be found before a row is delivered, so that the run can be retried.
@@ -124,7 +125,7 @@ class Inputs:
         positions: Sequence[int] = sorted(demand.needed)
         streamed = False
         if scan:
-            streamed = may_stream and scan not in self._fetched and self.can_stream(scan)
+            streamed = may_stream and not self._stores_all and scan not in self._fetched and self.can_stream(scan)
             rows = self._stream(scan) if streamed else self._fetch(plan_node, scan, on_disk=may_stream and self._lazy)
         else:
             assert plan_node.table is not None
@@ -143,6 +144,15 @@ class Inputs:
         return local_table(
             context, rows, heading, positions, ordered=demand.ordered and plan_node.has_order, stored=not streamed
         )
+
+    @contextmanager
+    def storing_scans(self) -> Iterator[None]:
+        """Stores the rows of each scan that is lowered within, as a later plan of the run may read them again."""
+        self._stores_all = True
+        try:
+            yield
+        finally:
+            self._stores_all = False
 
     def announce(self, scan: PushedScan) -> None:
         """Reports a scan's pushdown event, once its text is final."""

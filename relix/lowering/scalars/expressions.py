@@ -68,7 +68,7 @@ def lower_value(context: ScalarContext, scalar: Scalar, row: Row) -> Expr:
         if any(map(json_values.is_json, parts)):
             parts = json_values.as_operands(context, node, parts)
         for part in parts:
-            if not json_values.is_compared(node, part):
+            if not json_values.is_compared(node, part) and not _takes_untyped(node):
                 require_computable(type_of(part))
         if chain := _sum_chain(node):
             result = long_sum(context, parts, [each.operator for each in chain])
@@ -82,6 +82,10 @@ def lower_value(context: ScalarContext, scalar: Scalar, row: Row) -> Expr:
         return result
 
     return fold(scalar, lower_part, _operands)
+
+
+def _takes_untyped(node: Scalar) -> bool:
+    return isinstance(node, Call) and isinstance(node.function, Function) and node.function.takes_untyped
 
 
 def _sum_chain(node: Scalar) -> list[Arithmetic]:

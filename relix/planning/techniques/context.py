@@ -33,6 +33,7 @@ TECHNIQUES = (
     "keys",
     "concurrency",
     "snapshot",
+    "checksums",
     "laterals",
     "json_paths",
     "document_indexes",

@@ -7,6 +7,7 @@ from relix.algebra.desugar.forms import UsingJoin
 from relix.algebra.desugar.shorthands import ComputingAggregate, ParameterLimit
 from relix.algebra.node import postorder
 from relix.algebra.operators import analytics as a
+from relix.algebra.operators.diffs import Diff
 from relix.algebra.operators.in_engine import InEngine, Loop, Recur
 from relix.algebra.operators.subqueries import LateralQuery
 from relix.algebra.relations import Rel
@@ -53,6 +54,8 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
             return loop_pieces(relation)
         case r.SetOperation():
             return _set_operation(relation, style)
+        case Diff(old, new, keys):
+            return [_operand(old, _SETS, style), f" DIFF BY ({names_text(keys)}) ", _operand(new, _INTERSECTION, style)]
         case r.Binary(left, right):
             return [_operand(left, _JOINS, style), " ", _join(relation, style), " ", _operand(right, _ATOM, style)]
         case a.TiedLimit(source, count, offset, order):
@@ -64,6 +67,8 @@ def relation_pieces(relation: Rel, style: Style) -> Piece:
 def _precedence(relation: Rel) -> int:
     if isinstance(relation, r.SetOperation):
         return _INTERSECTION if relation.kind is r.SetKind.INTERSECT else _SETS
+    if isinstance(relation, Diff):
+        return _SETS
     return _JOINS if isinstance(relation, r.Binary | r.Lateral | LateralQuery) else _ATOM
 
 

@@ -1,4 +1,4 @@
-"""DuckDB's Postgres scanner, Ibis and connectorx. They have their own environment, with another DuckDB."""
+"""DuckDB's Postgres scanner, Ibis, connectorx and reladiff. They have their own environment, with another DuckDB."""
 
 import json
 import subprocess
@@ -18,6 +18,7 @@ PACKAGES = (
     "duckdb-extension-postgres-scanner==1.5.5",
     "ibis-framework[duckdb,postgres]",
     "psycopg[binary]",
+    *("reladiff", "psycopg2-binary", "mysql-connector-python"),
 )
 
 
@@ -46,6 +47,9 @@ class Peers:
 
     def connectorx(self, url_and_sql, runs):
         return self._ask("connectorx", url_and_sql, runs)
+
+    def reladiff(self, urls_table_and_columns, runs):
+        return self._ask("reladiff", urls_table_and_columns, runs)
 
     def _ask(self, *request):
         print(json.dumps(request), file=self._process.stdin, flush=True)

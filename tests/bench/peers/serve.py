@@ -9,6 +9,7 @@ import duckdb
 import duckdb_extensions
 import ibis
 import pyarrow as pa
+import reladiff
 
 url, in_postgres, files, result = json.loads(sys.stdin.readline())
 
@@ -32,7 +33,14 @@ def run_ibis(expression):
     return eval(expression, {name: backend.table(name) for name in names}).to_pyarrow()
 
 
+def run_reladiff(asked):
+    urls, table, key, columns = asked
+    sides = (reladiff.connect_to_table(each, table, key, extra_columns=tuple(columns)) for each in urls)
+    return pa.table({"sign": [sign for sign, _ in reladiff.diff_tables(*sides)]})
+
+
 RUNNERS = {
+    "reladiff": run_reladiff,
     "scanner": lambda sql: scanner.execute(sql).to_arrow_table(),
     "ibis": run_ibis,
     "connectorx": lambda asked: connectorx.read_sql(*asked, return_type="arrow"),

@@ -54,6 +54,7 @@ class DuckDbWriter:
 
     supports_nested = True
     supports_infinity = True
+    supports_transactional_ddl = True
 
     def __init__(
         self, reading: Lender, unattached: Lender, attach: Callable[[DuckDBPyConnection], AbstractContextManager[str]]

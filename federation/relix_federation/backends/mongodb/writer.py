@@ -17,7 +17,7 @@ from typing import Any
 import bson
 import pyarrow as pa
 from bson import Decimal128, Int64, ObjectId
-from pymongo import InsertOne, ReadPreference, UpdateMany, WriteConcern
+from pymongo import DeleteMany, InsertOne, ReadPreference, UpdateMany, WriteConcern
 from pymongo.client_session import ClientSession
 from pymongo.collection import Collection
 from pymongo.database import Database
@@ -135,20 +135,27 @@ class MongoWriter:
                     transaction.created.add(target.name)
                 elif mode is Mode.REPLACE:
                     changes = Changes(deleted=target.delete_many({}, session=session).deleted_count)
-                changes += _apply(target, keys, spool, total, transaction)
+                changes += _apply(target, mode, keys, spool, total, transaction)
                 if not self._lend:
                     session.commit_transaction()
                 return changes
 
 
 def _apply(
-    target: Collection[Any], keys: Sequence[str], spool: BatchSpool, total: int, transaction: MongoTransaction
+    target: Collection[Any],
+    mode: Mode,
+    keys: Sequence[str],
+    spool: BatchSpool,
+    total: int,
+    transaction: MongoTransaction,
 ) -> Changes:
-    def change(encoded: bytes) -> InsertOne[Any] | UpdateMany:
+    def change(encoded: bytes) -> InsertOne[Any] | UpdateMany | DeleteMany:
         document = bson.decode(encoded, AS_STORED)
         if not keys:
             return InsertOne(document)
         same_key = {key: _equal_to(document[key]) for key in keys}
+        if mode is Mode.DELETE:
+            return DeleteMany(same_key, collation=BY_CODE_POINT)
         return UpdateMany(same_key, {"$set": document}, upsert=True, collation=BY_CODE_POINT)
 
     changes, done, started = Changes(), 0, monotonic()
@@ -159,7 +166,9 @@ def _apply(
             count = min(max(_FIRST_PART, done), _LARGEST_PART)
             part, batch = batch[0][:count].to_pylist(), batch.slice(min(count, batch.num_rows))
             result = target.bulk_write(list(map(change, part)), session=transaction.session)
-            changes += Changes(result.inserted_count + result.upserted_count, result.matched_count)
+            changes += Changes(
+                result.inserted_count + result.upserted_count, result.matched_count, result.deleted_count
+            )
             done += len(part)
             transaction.check_pace(monotonic() - started, done, total)
     return changes

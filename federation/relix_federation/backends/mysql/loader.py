@@ -48,6 +48,11 @@ class _Statements(Statements):
         """It locks, and so sees the rows as the INSERT will, not as the transaction's snapshot has them."""
         return f"{super().find_new_row()} LOCK IN SHARE MODE"
 
+    def delete_matched(self) -> str:
+        target = table_at(self.load.path, "t")
+        target.set("joins", [exp.Join(this=self._source.copy(), on=self._match_predicate())])
+        return self.text(exp.Delete(tables=[table_at(["t"])], this=target))
+
     def _only_new(self, staged: exp.Select) -> exp.Select:
         """A locking read does not reach into a subquery."""
         absent = exp.Is(this=self._target_column(self.load.keys[0]), expression=exp.Null())

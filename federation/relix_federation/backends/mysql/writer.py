@@ -31,6 +31,7 @@ class MySqlWriter:
 
     supports_nested = False
     supports_infinity = False
+    supports_transactional_ddl = False
 
     def __init__(
         self, connect: Callable[[], AbstractContextManager[Any]], is_mariadb: bool, in_transaction: bool

@@ -58,6 +58,7 @@ class PostgresWriter:
 
     supports_nested = False
     supports_infinity = True
+    supports_transactional_ddl = True
 
     def __init__(self, connect: Callable[[], AbstractContextManager[Any]]) -> None:
         self._connect = connect

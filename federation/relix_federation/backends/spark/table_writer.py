@@ -38,6 +38,7 @@ class SparkWriter:
 
     supports_nested = True
     supports_infinity = False
+    supports_transactional_ddl = False
 
     def __init__(
         self, tables: Callable[[], AbstractContextManager[RemoteTables]], on_written: Callable[[str], None]

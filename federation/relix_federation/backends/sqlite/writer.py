@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from relix_dialects.portable import Expr
+from relix_dialects.portable import Expr, identifier
 from relix_dialects.sqlite.columns import value_type
 from relix_dialects.stored import StoredTable, StoredType
 from relix_dialects.types import INT64, Exact, Plain, ValueType, kind_of
@@ -26,7 +26,7 @@ from relix_federation.backends.sqlite.side_effects import (
 )
 from relix_federation.core.errors import SourceError
 from relix_federation.core.writing.merging import check_staged_keys, merge
-from relix_federation.core.writing.statements import Statements, kept_rows_error
+from relix_federation.core.writing.statements import Statements, kept_rows_error, table_at
 from relix_federation.core.writing.target_columns import (
     TargetColumn,
     convert_for_target,
@@ -51,6 +51,14 @@ class _Statements(Statements):
             statement.set("alternative", "ABORT")
         return super().text(statement)
 
+    def delete_matched(self) -> str:
+        """SQLite has no DELETE … USING. The keys are named twice, as the plain ones let an index serve."""
+        own = [exp.Column(this=identifier(name)) for name in self.load.key_names]
+        staged = self.staged_rows()
+        staged = staged.select(*(each.unalias().copy() for each in staged.expressions))
+        keys = exp.Tuple(expressions=[*own, *(_by_bytes(each.copy()) for each in own)])
+        return self.text(exp.delete(table_at(self.load.path)).where(keys.isin(query=staged.subquery())))
+
 
 @dataclass
 class _Cursor:
@@ -68,6 +76,7 @@ class SqliteWriter:
 
     supports_nested = False
     supports_infinity = False
+    supports_transactional_ddl = True
 
     def __init__(
         self, connect: Callable[[], AbstractContextManager[sqlite3.Connection]], written: list[str] | None

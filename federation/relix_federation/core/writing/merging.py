@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from typing import Any, Protocol
 
 import pyarrow as pa
+from sqlglot import exp
 
 from relix_federation.core.batch_spool import BatchSpool
 from relix_federation.core.duckdb_instances import Instance
@@ -28,8 +29,13 @@ def merge(
     rows: int,
     guard_update: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> Changes:
-    """Inserts the `rows` staged rows, after an upsert has updated those that match."""
+    """Inserts the `rows` staged rows, after an upsert has updated those that match; or deletes those that match."""
     load, updated, has_new_rows = statements.load, 0, True
+    if load.mode is Mode.DELETE:
+        deleted = cursor.change(statements.delete_matched())
+        if cursor.fetch(statements.text(statements.matched_rows(exp.Literal.number(1)).limit(1))):
+            raise SourceError("a trigger, a rule or a policy keeps rows in it when they are deleted")
+        return Changes(deleted=deleted)
     if load.mode is Mode.UPSERT and load.exists:
         for column in load.target_columns:
             if column.is_identity and changes_column(cursor, statements, column.name):

@@ -181,6 +181,10 @@ class Statements:
             else None
         )
 
+    def delete_matched(self) -> str:
+        where = exp.Where(this=self._match_predicate())
+        return self.text(exp.Delete(this=table_at(self.load.path, "t"), using=[self._source.copy()], where=where))
+
     def insertion(self) -> str:
         """The INSERT of the staged rows; for an upsert, of those that match none."""
         is_upsert = self.load.mode is Mode.UPSERT and self.load.exists

@@ -22,6 +22,7 @@ class Mode(Enum):
     APPEND = "append"
     REPLACE = "replace"
     UPSERT = "upsert"
+    DELETE = "delete"  # the rows with the load's keys, which are all its columns. A sync is made of these two
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Load:
     @property
     def needs_staging(self) -> bool:
         """Whether its rows are compared with the table's, and so cannot go straight into it."""
-        return self.mode is Mode.UPSERT or any(each.is_generated for each in self.target_columns)
+        return self.mode in (Mode.UPSERT, Mode.DELETE) or any(each.is_generated for each in self.target_columns)
 
 
 class Writer(Protocol):
@@ -87,6 +88,8 @@ class Writer(Protocol):
     supports_nested: bool
     # Whether its dates and timestamps may be infinite.
     supports_infinity: bool
+    # Whether a transaction may change a table's columns.
+    supports_transactional_ddl: bool
 
     def target_columns(self, table: StoredTable, mode: Mode) -> Sequence[TargetColumn]:
         """The columns of a table that exists. Raises if it cannot be written in this mode, all or nothing."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from relix.algebra import relations as r
 from relix.algebra.desugar.forms import UsingJoin
 from relix.algebra.desugar.shorthands import AllColumns, ParameterLimit
 from relix.algebra.operators import analytics as a
+from relix.algebra.operators.diffs import Diff
 from relix.algebra.operators.subqueries import LateralQuery, Subquery
 from relix.algebra.relations import Rel
 from relix.algebra.scalars import Literal, Parameter, Ref, Scalar, constant
@@ -58,12 +59,24 @@ def empty(span: Span) -> Rel:
 def set_operations(span: Span, result: Rel, *rest: Any) -> Rel:
     """`rest` is an operator, an operand, and so on. A run of ∪ or of ⊎ becomes one node, made once."""
     steps = zip(rest[::2], rest[1::2], strict=True)
-    for glyph, run in itertools.groupby(steps, lambda step: _glyph(step[0])):
+    for glyph, run in itertools.groupby(steps, lambda step: None if callable(step[0]) else _glyph(step[0])):
+        if glyph is None:
+            for make, operand in run:
+                result = make(result, operand)
+            continue
         kind = r.SetKind(glyph)
         chains = kind in (r.SetKind.UNION, r.SetKind.UNION_ALL)
         for group in [list(run)] if chains else [[step] for step in run]:
             result = r.SetOperation(kind, (result, *(operand for _, operand in group)), span=group[0][0].span)
     return result
+
+
+def diff_by(
+    span: Span, sign: Token, by: Token, opening: Token, keys: Names, closing: Token
+) -> Callable[[Rel, Rel], Rel]:
+    if sign.keyword != "DIFF":
+        raise by.error(f"{sign.text} takes no BY", "to compare two relations by key, write DIFF BY")
+    return lambda old, new: Diff(old, new, keys, span=sign.span)
 
 
 def join(span: Span, left: Rel, sign: Token, right: Rel) -> Rel:

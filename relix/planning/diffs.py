@@ -1,0 +1,186 @@
+"""Diffs as plain operators: a full join of the rows that may differ, beside the checks of each side's keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from relix.algebra.operators.diffs import (
+    ADDED,
+    CHANGE,
+    CHANGED,
+    COLUMNS,
+    NEW,
+    OLD,
+    REMOVED,
+    Buckets,
+    ColumnPair,
+    Diff,
+    DifferingRows,
+)
+from relix.algebra.relations import (
+    Aggregate,
+    AggregateItem,
+    Item,
+    Join,
+    JoinKind,
+    Limit,
+    Name,
+    Project,
+    Rel,
+    Rename,
+    Select,
+    SetKind,
+    SetOperation,
+)
+from relix.algebra.scalars import (
+    NEVER,
+    Call,
+    Compare,
+    In,
+    IsNull,
+    Literal,
+    Or,
+    Ref,
+    Scalar,
+    StructValue,
+    conjunction,
+    constant,
+)
+from relix.algebra.symbols import Function, Table
+from relix.analysis.column_pruning import source_positions
+from relix.analysis.schema.headings import heading_of
+from relix.lowering.functions import FUNCTIONS
+from relix.lowering.functions.checksums import DIGEST_PART, KEY_HASH, ROW_DIGEST
+from relix.lowering.functions.diffs import NAMES_WHERE, RAISE
+
+_COUNT = AggregateItem("COUNT", (), "rows")
+
+
+def call(function: Function | str, *arguments: Scalar) -> Call:
+    found = FUNCTIONS[function] if isinstance(function, str) else function
+    return Call((found.name,), arguments, found)
+
+
+def compare_by_key(
+    old: Rel, new: Rel, names: Sequence[str], keys: Sequence[str], labels: tuple[str, str]
+) -> DifferingRows:
+    """The differing rows of two relations that both have the columns `names`. `keys` are among those."""
+    pairs = {name.lower(): ColumnPair(name, Ref((f"old.{name}",)), Ref((f"new.{name}",))) for name in names}
+    sides = (
+        Project(side, tuple(Item(Ref((name,)), f"{label}.{name}") for name in names))
+        for label, side in ((OLD, old), (NEW, new))
+    )
+    key_pairs = tuple(pairs.pop(key.lower()) for key in keys)
+    return DifferingRows(next(sides), next(sides), key_pairs, tuple(pairs.values()), labels)
+
+
+def kind_of_change(rows: DifferingRows) -> Scalar:
+    key = rows.keys[0]
+    return call(
+        "iif", IsNull(key.old), Literal(ADDED), call("iif", IsNull(key.new), Literal(REMOVED), Literal(CHANGED))
+    )
+
+
+def desugar_diff(diff: Diff) -> Project:
+    names = heading_of(diff.left).names
+    rows = compare_by_key(
+        diff.left, diff.right, names, diff.keys, ("the old side of the diff", "the new side of the diff")
+    )
+    by_name = {each.name: each for each in (*rows.keys, *rows.values)}
+    key, pairs = rows.keys[0], [by_name[name] for name in names]
+    has_both = [IsNull(key.old, negated=True), IsNull(key.new, negated=True)]
+    tests = (part for each in rows.values for part in (Literal(each.name), conjunction([*has_both, _differs(each)])))
+    old, new = (StructValue(tuple(names), tuple(getattr(each, side) for each in pairs)) for side in (OLD, NEW))
+    items = [
+        Item(kind_of_change(rows), CHANGE),
+        *(Item(call("coalesce", each.new, each.old), name) for name, each in zip(diff.keys, rows.keys, strict=True)),
+        Item(call(NAMES_WHERE, Literal(""), NEVER, *tests), COLUMNS),
+        Item(call("iif", has_both[0], old, Literal(None)), OLD),
+        Item(call("iif", has_both[1], new, Literal(None)), NEW),
+    ]
+    return Project(rows, tuple(items), span=diff.span)
+
+
+def expand_differing_rows(rows: DifferingRows) -> Rel:
+    pairs = join_sides(rows)
+    nothing = tuple(Item(Literal(None), name) for name in heading_of(pairs).names)
+    checks = (Project(_check_keys(rows, side), nothing) for side in (OLD, NEW))
+    return SetOperation(SetKind.UNION_ALL, (pairs, *checks))
+
+
+def join_sides(rows: DifferingRows) -> Rel:
+    condition = conjunction([Compare(each.old, "=", each.new) for each in rows.keys])
+    joined = Join(_narrow(rows, OLD, rows.buckets), _narrow(rows, NEW, rows.buckets), JoinKind.FULL_OUTER, condition)
+    return Select(joined, Or((IsNull(rows.keys[0].old), IsNull(rows.keys[0].new), *map(_differs, rows.values))))
+
+
+def sum_hashes(rows: DifferingRows, side: str, within: Buckets | None, modulus: int) -> Aggregate:
+    """For each bucket of a side's rows: its remainder, their number, and the sums of two parts of their digests."""
+    values = (getattr(each, side) for each in (*rows.keys, *rows.values))
+    items = Item(_bucket(rows, side, modulus), "bucket"), Item(call(ROW_DIGEST, _marker(side), *values), "digest")
+    sums = (AggregateItem("SUM", (call(DIGEST_PART, Ref(("digest",)), constant(i)),), f"sum{i}") for i in range(2))
+    return Aggregate(Project(_narrow(rows, side, within), items), (Item(Ref(("bucket",))),), (_COUNT, *sums))
+
+
+def _differs(pair: ColumnPair) -> Scalar:
+    return Compare(Call(("IsDistinct",), (pair.old, pair.new), FUNCTIONS["isdistinct"]), "=", Literal(True))
+
+
+def _marker(side: str) -> Literal:
+    return Literal(f"?{side}")
+
+
+def _bucket(rows: DifferingRows, side: str, modulus: int) -> Scalar:
+    return call("mod", call(KEY_HASH, _marker(side), *(getattr(each, side) for each in rows.keys)), constant(modulus))
+
+
+def _narrow(rows: DifferingRows, side: str, buckets: Buckets | None) -> Rel:
+    source = rows.left if side == OLD else rows.right
+    if buckets is None:
+        return source
+    if not buckets.remainders:
+        return Select(source, NEVER)
+    return Select(source, In(_bucket(rows, side, buckets.modulus), tuple(map(constant, buckets.remainders))))
+
+
+def _check_keys(rows: DifferingRows, side: str) -> Rel:
+    """No rows, or an error for a key that is NULL or repeated."""
+    source, label = (rows.left, rows.labels[0]) if side == OLD else (rows.right, rows.labels[1])
+    keys: list[Ref] = [getattr(each, side) for each in rows.keys]
+    is_null = Or((NEVER, *map(IsNull, keys))) if len(keys) > 1 else IsNull(keys[0])
+    if _is_unique(source, {heading_of(source).position(each.parts[0]) for each in keys}):
+        bad: Rel = Select(Project(source, tuple(map(Item, keys))), is_null)
+    else:
+        repeats = Compare(Ref(("rows",)), ">", constant(1))
+        bad = Select(Aggregate(source, tuple(map(Item, keys)), (_COUNT,)), Or((is_null, repeats)))
+    has_null = call(
+        RAISE, Literal(f"{label} has a row with the key "), *show_key(rows, keys), Literal(", and NULL matches nothing")
+    )
+    is_repeated = call(RAISE, Literal(f"{label} has several rows with the key "), *show_key(rows, keys))
+    return Select(Limit(bad, 1), Compare(call("iif", is_null, has_null, is_repeated), "=", Literal(True)))
+
+
+def show_key(rows: DifferingRows, values: Sequence[Scalar]) -> Iterator[Scalar]:
+    """A key as part of an error's message."""
+    for position, (pair, value) in enumerate(zip(rows.keys, values, strict=True)):
+        yield from (Literal(f"{', ' * bool(position)}{pair.name} = "), value)
+
+
+def _is_unique(relation: Rel, positions: set[int | None]) -> bool:
+    """Whether a table's own key shows that no two rows agree in these columns."""
+    while isinstance(relation, Project | Rename) or relation.gives_subset:
+        source = relation.inputs[0]
+        if heading_of(source).open:
+            return False
+        if isinstance(relation, Project):
+            copied = source_positions(relation, heading_of(relation), [heading_of(source)])
+            positions = {copied[each] for each in positions if each is not None}
+        relation = source
+    if (
+        not isinstance(relation, Name)
+        or not isinstance(table := relation.symbol, Table)
+        or table.statistics.is_captured
+    ):
+        return False
+    known = positions - {None}
+    return any(key and known.issuperset(map(table.heading.position, key)) for key in table.statistics.keys)
