@@ -66,7 +66,7 @@ def _below_rename(rename: Rename) -> PushdownRule:
 
 def _below_grouping(aggregate: Aggregate) -> PushdownRule:
     source = heading_of(aggregate.input)
-    keys = [None if key.alias else column_of(key.value, source) for key in aggregate.keys]
+    keys = [column_of(key.value, source) for key in aggregate.keys]
     merged = _with_several_forms(aggregate.input)
     route = {position: key for position, key in enumerate(keys) if key is not None and key not in merged}
     return PushdownRule("SEL-007", "moved σ on the keys below γ", [route], hides_no_row=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from relix.algebra.heading import Heading
 from relix.algebra.relations import Join, JoinKind, Rel, Select, SetOperation
-from relix.algebra.scalars import conjunction, conjuncts
+from relix.algebra.scalars import Or, conjunction, conjuncts
 from relix.analysis.schema.headings import heading_of
 from relix.rewrite.barriers import Subtree, rebuild
 from relix.rewrite.constants import equals_constant
@@ -40,11 +40,14 @@ class _Placement:
 
 def push_selections(root: Rel, context: RewriteContext) -> Rel:
     subtrees = context.subtrees(root)
-    arriving: dict[Subtree, list[Filter]] = {}
+    arriving: dict[Subtree, list[list[Filter]]] = {}
     placements: dict[Subtree, _Placement] = {}
     for subtree in reversed(subtrees):
-        placement = placements[subtree] = _place_filters(subtree, arriving.get(subtree, []), context)
-        arriving |= {each: sent for each, sent in zip(subtree.inputs, placement.sent, strict=True) if each.readers == 1}
+        by_reader = arriving.get(subtree, [[]])
+        filters = by_reader[0] if subtree.readers == 1 else _wanted_by_any(by_reader, subtree.relation, context)
+        placement = placements[subtree] = _place_filters(subtree, filters, context)
+        for each, sent in zip(subtree.inputs, placement.sent, strict=True):
+            arriving.setdefault(each, []).append(sent)
 
     new: dict[Subtree, Rel] = {}
     for subtree in subtrees:
@@ -61,6 +64,25 @@ def push_selections(root: Rel, context: RewriteContext) -> Rel:
         # The old object has its heading worked out already.
         new[subtree] = subtree.relation if result == subtree.relation else result
     return new[subtrees[-1]]
+
+
+def _wanted_by_any(by_reader: list[list[Filter]], shared: Rel, context: RewriteContext) -> list[Filter]:
+    """SEL-011: a part that is read as σ p and as σ q need only give the rows of p ∨ q. Each reader keeps its own σ.
+
+    There is a filter for each column that all the readers test, so that each can go down as far as its column does.
+    """
+    if not all(by_reader) or len(by_reader) > _MAX_COPIED:
+        return []
+    heading, found = heading_of(shared), []
+    safe = [[each for each in filters if not each.conjunct.can_fail] for filters in by_reader]
+    for column in dict.fromkeys(each.columns[0] for each in safe[0] if each.columns):
+        tests = [[each.predicate(heading) for each in own if set(each.columns) == {column}] for own in safe[::-1]]
+        if all(tests):
+            arms = tuple(dict.fromkeys(map(conjunction, tests)))
+            found.append(filter_of(Or(arms) if len(arms) > 1 else arms[0], heading))
+    if found:
+        context.report("SEL-011", "gave a shared part the disjunction of its readers' σ", shared)
+    return found
 
 
 def _apply_filters(relation: Rel, filters: list[Filter], subtree: Subtree) -> Rel:
