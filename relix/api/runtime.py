@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from relix.algebra.events import Event, Listener, sort_by_stage
+from relix.algebra.operators.diffs import has_diff
 from relix.algebra.relations import Rel
 from relix.api.logs import log_event, log_work
 from relix.errors import RelixError
@@ -55,6 +56,10 @@ class Runtime:
             catalog.list_files(table, may_contact=False)
         placed = planner.place(tree, catalog, now)
         notes = {} if self.engine.closed else describe_pruning(placed, self.sources, self.engine, now)
+        if has_diff(tree):
+            from relix.planning.techniques.checksums import note_checksums
+
+            notes |= note_checksums(tree, placed, lambda part: planner.place(part, catalog, now), catalog)
         return planner.describe(placed, catalog, target, notes)
 
     def placements(self, tree: Rel) -> Mapping[Rel, str]:

@@ -12,21 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relix.algebra.events import Event
-from relix.algebra.loop_scopes import free_loop_refs
 from relix.algebra.node import Node, transform
-from relix.algebra.operators.diffs import NEW, OLD, Buckets, Diff, DifferingRows
-from relix.algebra.operators.in_engine import Annotated
+from relix.algebra.operators.diffs import NEW, OLD, Buckets, DifferingRows
 from relix.algebra.relations import Rel
-from relix.analysis.schema.properties import is_repeatable
 from relix.execution.local.context import LocalContext
 from relix.execution.local.dynamic_filters import start_stages
 from relix.execution.scans.inputs import Inputs
 from relix.lowering.functions.checksums import KEY_HASHES
 from relix.lowering.select_builder import build_statement
-from relix.planning.diffs import desugar_diff, join_sides, sum_hashes
+from relix.planning.diffs import sum_hashes
 from relix.planning.plan.catalog import PlannerCatalog
 from relix.planning.plan.executable import ExecutablePlan
 from relix.planning.planner import place
+from relix.planning.techniques.checksums import desugar_diffs, searched_inputs, uses_checksums
 
 # The numbers of buckets are odd, as keys often skip by powers of two.
 _SAMPLE, _LEAST_BUCKETS, _MOST_BUCKETS = 127, 1021, 262_139
@@ -71,19 +69,13 @@ class ChecksumSearch:
     def narrow_diffs(self, tree: Rel) -> Rel:
         """Confines each diff of a tree to the buckets that differ, where that moves less."""
 
-        def below(relation: Rel) -> tuple[Rel, ...]:
-            return () if isinstance(relation, Annotated) else relation.inputs
-
-        def desugar(node: Node) -> Node:
-            return desugar_diff(node) if isinstance(node, Diff) else node
-
         def narrow(node: Node) -> Node:
             return node.replace(buckets=self._search(node)) if isinstance(node, DifferingRows) else node
 
-        return tree if self.forced is False else transform(transform(tree, desugar, below), narrow, below)
+        return transform(desugar_diffs(tree), narrow, searched_inputs)
 
     def _search(self, rows: DifferingRows) -> Buckets | None:
-        if not is_repeatable(rows) or free_loop_refs(rows) or not self._saves_transfer(rows):
+        if not uses_checksums(rows, self._plan, self.catalog):
             return None
         size = _LEAST_BUCKETS
         if not self.forced:
@@ -109,22 +101,8 @@ class ChecksumSearch:
                 break
         return found.differing
 
-    def _saves_transfer(self, rows: DifferingRows) -> bool:
-        """Whether a server can hash a side, and none can compare the two by itself."""
-        plans = [self._plan(sum_hashes(rows, side, None, _LEAST_BUCKETS)) for side in (OLD, NEW)]
-        if any(each.temporary_tables.by_plan_node for each in plans):
-            return False
-        return bool(self.forced) or (
-            any(map(self._runs_on_server, plans)) and not self._runs_on_server(self._plan(join_sides(rows)))
-        )
-
     def _plan(self, tree: Rel) -> ExecutablePlan:
         return place(tree, self.catalog, self.context.now, self.context.measured, with_months=self.with_months)
-
-    def _runs_on_server(self, plan: ExecutablePlan) -> bool:
-        scan = None if plan.temporary_tables.by_plan_node else plan.pushdown.scans.get(plan.root)
-        dialect = self.catalog.remote(scan.tables[0]).dialect if scan and scan.tables else None
-        return dialect is not None and not dialect.is_duckdb
 
     def _compare(self, rows: DifferingRows, within: Buckets | None, modulus: int) -> _Round:
         started = time.perf_counter()

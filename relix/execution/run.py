@@ -14,11 +14,10 @@ from functools import partial
 import duckdb
 import pyarrow as pa
 
-from relix.algebra import relations
 from relix.algebra.events import Event, Listener
 from relix.algebra.heading import Heading
 from relix.algebra.node import postorder
-from relix.algebra.operators.diffs import Diff, DifferingRows
+from relix.algebra.operators.diffs import has_diff
 from relix.algebra.relations import Rel
 from relix.algebra.symbols import ConnectionTable
 from relix.algebra.types import DURATION, NUMBER, STRING
@@ -237,7 +236,7 @@ class Run:
         self, tree: Rel, attempt: Attempt, context: LocalContext, inputs: Inputs, cleanup: ExitStack
     ) -> Generator[Batch, None, None]:
         request, catalog, workspace = self._request, self._sources.catalog, context.workspace
-        if any(isinstance(each, Diff | DifferingRows) for each in postorder(tree, relations.inputs_of)):
+        if has_diff(tree):
             from relix.execution.checksums import ChecksumSearch
 
             search = ChecksumSearch(context, inputs, catalog, attempt.with_months, self._report_plan, self._report_step)

@@ -109,6 +109,7 @@ def test_only_checksums_and_the_buckets_that_differ_cross(db, postgres_db, maria
         moved = one.moved() + other.moved()
         db.relation("p.t ∆ m.t").count()
         assert moved < (one.moved() + other.moved()) / 8
+        assert "⟨compares checksums first" in db.relation(f"p.t DIFF BY ({key}) m.t").explain()
     assert sorted(row["old"]["id"] for row in result.rows) == [3, *range(7, ROWS, 1500)]
     assert {row["new"]["day"] for row in result.rows if row["new"]} == {date(1999, 12, 31)}
 
@@ -154,3 +155,11 @@ def test_a_zero_date_is_not_hashed_as_null(dw):
         stored = db.connection("dw", dw.url).relation("dw.t")
         with pytest.raises(relix.QueryExecutionError, match="holds 0000-00-00"):
             stored.diff(db.table("Copy", [{"id": 1, "at": None}]), "id").to_list()
+
+
+@only("mariadb")
+def test_bytes_whose_hexadecimal_would_pass_mysqls_packets_are_hashed(dw):
+    dw.run("CREATE TABLE t (id int, b longblob); INSERT INTO t SELECT 1, REPEAT('a', @@max_allowed_packet / 2 + 1)")
+    with relix.open(techniques={"checksums": True}) as db:
+        stored = db.connection("dw", dw.url).relation("dw.t")
+        assert stored.diff(db.table("Copy", [{"id": 1, "b": None}]), "id").project("columns").to_list() == [(["b"],)]

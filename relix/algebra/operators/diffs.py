@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from relix.algebra.node import Node, node
-from relix.algebra.relations import BOTH_INPUTS, Binary, ColumnUse
+from relix.algebra.node import Node, node, postorder
+from relix.algebra.relations import BOTH_INPUTS, Binary, ColumnUse, Rel, inputs_of
 from relix.algebra.scalars import Ref
 
 # The columns of a diff beside its keys.
@@ -53,3 +53,7 @@ class DifferingRows(Binary):
 
     column_use = ColumnUse.COPIED
     materialized_inputs = BOTH_INPUTS
+
+
+def has_diff(tree: Rel) -> bool:
+    return any(isinstance(each, Diff | DifferingRows) for each in postorder(tree, inputs_of))

@@ -99,9 +99,7 @@ def _read_digest(digest: Expr, start: int) -> Expr:
 
 def _digest(context: ScalarContext, side: Expr, values: Sequence[Expr]) -> Expr:
     """`side` is text that the other side's encodings never have. It stands for what cannot be encoded."""
-    text = _join([_encode(context, each, side) for each in values])
-    # MySQL gives NULL for a text that is longer than its packets.
-    return sql.call(Op.SHA256, Plain.STRING, sql.coalesce(Plain.STRING, text, side))
+    return sql.call(Op.SHA256, Plain.STRING, _join([_encode(context, each, side) for each in values]))
 
 
 def _join(texts: Sequence[Expr]) -> Expr:
@@ -127,7 +125,7 @@ def _encode_known(context: ScalarContext, value: Expr, side: Expr) -> Expr:
     if type_ is Plain.STRING:
         return _with_length(value)
     if type_ is Plain.BINARY:
-        return concat(["x", sql.call(Op.DISPLAY, Plain.STRING, value)])
+        return concat(["x", sql.call(Op.SHA256, Plain.STRING, value)])
     if type_ in _TAGS:
         return concat([_TAGS[type_], _identify(value)])
     if type_ in IN_MICROSECONDS:
