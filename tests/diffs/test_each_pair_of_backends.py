@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import secrets
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -85,8 +86,9 @@ def store(db, name, home, rows, request, folder):
     else:
         url = request.getfixturevalue(home if home == "spark" else f"{home}_db")
     db.define(f'connection {name} from spark {{ url: "{url}" }};') if home == "spark" else db.connection(name, url)
-    db.table("Rows", rows).write_table(f"{name}.{name}", "replace")
-    return db.relation(f"{name}.{name}")
+    table = f"{name}.{name}_{secrets.token_hex(4)}" if home == "spark" else f"{name}.{name}"  # the tests share Spark
+    db.table("Rows", rows).write_table(table)
+    return db.relation(table)
 
 
 @pytest.mark.parametrize(("old_home", "new_home"), PAIRS)
