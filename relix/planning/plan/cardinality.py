@@ -144,6 +144,16 @@ def _rows(plan_node: PlanNode, sizes: list[float], distinct: list[float | None])
     return size
 
 
+def filtered_share(root: PlanNode) -> float:
+    """A guess at the share of rows that a plan node's filters leave, which needs no statistics."""
+    return math.prod(
+        _selectivity(conjunct, each, [None] * len(each.heading.columns))
+        for each in postorder(root, lambda above: above.inputs)
+        if isinstance(each.node, Select) and each.inputs and not each.heading.open
+        for conjunct in conjuncts(each.node.where)
+    )
+
+
 def _selectivity(predicate: Scalar, plan_node: PlanNode, distinct: list[float | None]) -> float:
     if not (isinstance(predicate, In) and not predicate.negated) and not (
         isinstance(predicate, Compare) and predicate.operator == "="

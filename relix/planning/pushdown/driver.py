@@ -36,7 +36,8 @@ def push_down(
     uses_spark = any(isinstance(each, ConnectionTable) and each.connection.kind == SPARK_KIND for each in tables)
     while True:
         choices, logical = TechniqueContext(catalog, declined), LogicalPlan(root, demands)
-        for technique in (regroup, aggregate_early, limit_early) if not choices.connection_of(root) else ():
+        spans_connections = not choices.connection_of(root)
+        for technique in (regroup, aggregate_early, limit_early) if spans_connections else [regroup] * uses_spark:
             logical = logical.apply(list(technique(logical.root, logical.demands, choices)))
         if uses_spark:
             plan, useless = SparkPlacement(logical, choices, now, measured, temp_tables or RemoteTempTables()).place()

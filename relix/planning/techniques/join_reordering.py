@@ -18,11 +18,13 @@ from relix.algebra.types import ANY, NUMBER
 from relix.analysis.schema.column_names import concat_headings
 from relix.analysis.schema.column_resolution import resolve
 from relix.analysis.schema.join_headings import common_columns
+from relix.planning.plan.cardinality import filtered_share
 from relix.planning.plan.column_demands import Demands, copied_from, row_heading
 from relix.planning.plan.cover_products import factors_of
 from relix.planning.plan.executable import Note
 from relix.planning.plan.nodes import PlanNode, only_renames, top_down
 from relix.planning.techniques.context import Decision, Rewrite, TechniqueContext, column_at, is_movable, is_plain
+from relix_federation.core.registry import SPARK_KIND
 
 # A join is worth pushing while it gives at most this many times the rows of its two sides.
 _MOST_GROWTH = 2
@@ -68,12 +70,24 @@ class _JoinGraph:
 def regroup(root: PlanNode, demands: Demands, choices: TechniqueContext) -> Iterator[Rewrite]:
     plan_nodes = top_down(root)
     done = {joint for plan_node in plan_nodes if (product := factors_of(plan_node)) for joint in product.joints}
+    right_sides = {each.inputs[1] for each in plan_nodes if len(each.inputs) == 2}
+
+    def spans_connections(plan_node: PlanNode) -> bool:
+        return _can_flatten(plan_node) and choices.connection_of(plan_node) is None
+
+    def is_left_deep(plan_node: PlanNode) -> bool:
+        return _can_flatten(plan_node) and plan_node not in right_sides
+
     for plan_node in plan_nodes:
-        if plan_node not in done and len(plan_node.inputs) == 2 and _can_flatten(plan_node, choices):
-            run = _flatten(plan_node, demands, choices)
+        if plan_node in done or len(plan_node.inputs) != 2:
+            continue
+        home = choices.connection_of(plan_node)
+        # The other servers choose their own order. Spark keeps the one that it is given, unless it has statistics.
+        if (home is None or home.kind == SPARK_KIND) and _can_flatten(plan_node):
+            run = _flatten(plan_node, demands, choices, is_left_deep if home else spans_connections)
             done |= run.inside
             if 2 < len(run.groups) <= _MOST_INPUTS and choices.allows("regroup", plan_node.node):
-                yield from _rebuild(plan_node, run, choices)
+                yield from (_hoist_filtered if home else _rebuild)(plan_node, run, choices)
 
 
 def _conjuncts_of(plan_node: PlanNode) -> list[Scalar] | None:
@@ -86,23 +100,24 @@ def _conjuncts_of(plan_node: PlanNode) -> list[Scalar] | None:
     return [] if only_renames(plan_node.node) and None not in copied_from(plan_node) else None
 
 
-def _can_flatten(plan_node: PlanNode, choices: TechniqueContext) -> bool:
+def _can_flatten(plan_node: PlanNode) -> bool:
     if not plan_node.inputs or not is_plain(plan_node) or (predicates := _conjuncts_of(plan_node)) is None:
         return False
     heading = row_heading(plan_node)
     refs = (each for predicate in predicates for each in postorder(predicate) if isinstance(each, Ref))
-    movable = all(is_movable(predicate, heading) for predicate in predicates) and not any(
+    return all(is_movable(predicate, heading) for predicate in predicates) and not any(
         resolve(r, heading).path for r in refs
     )
-    return movable and choices.connection_of(plan_node) is None
 
 
-def _flatten(root: PlanNode, demands: Demands, choices: TechniqueContext) -> _JoinGraph:
+def _flatten(
+    root: PlanNode, demands: Demands, choices: TechniqueContext, opens: Callable[[PlanNode], bool]
+) -> _JoinGraph:
     run = _JoinGraph()
 
     def below(plan_node: PlanNode) -> tuple[PlanNode, ...]:
         opened = plan_node is root or (
-            demands[plan_node].readers == 1 and _can_flatten(plan_node, choices) and _contains_join(plan_node)
+            demands[plan_node].readers == 1 and opens(plan_node) and _contains_join(plan_node)
         )
         run.inside.update([plan_node] if opened else [])
         return plan_node.inputs if opened else ()
@@ -255,7 +270,38 @@ def _rebuild(root: PlanNode, run: _JoinGraph, choices: TechniqueContext) -> Iter
         assert group.connection is not None
         note = Note("REGROUP", f"joins regrouped so that tables meet on {group.connection.name}")
         decisions.append(Decision(group.plan_node, note, ("regroup", root.node)))
-    whole = merging.merge_all()
+    yield _replace_run(root, run, merging.merge_all(), decisions)
+
+
+def _hoist_filtered(root: PlanNode, run: _JoinGraph, choices: TechniqueContext) -> Iterator[Rewrite]:
+    """Joins the most filtered inputs of a left-deep run first. Each keeps its condition, so none makes more pairs."""
+    written = run.groups
+    needs: dict[_Group, set[int]] = {}
+    joined: set[int] = set()
+    for group in written:
+        joined.update(group.columns)
+        own = (t.columns for t in run.conjuncts if t.columns <= joined and not t.columns.isdisjoint(group.columns))
+        needs[group] = set().union(*own).difference(group.columns)
+    # Either side of the first join may be the one that the others are joined to.
+    first, second = sorted(written[:2], key=lambda each: filtered_share(each.plan_node), reverse=True)
+    needs[second] = set(first.columns)
+    order, waiting = [first], [second, *written[2:]]
+    while waiting:
+        joined = {number for each in order for number in each.columns}
+        ready = [each for each in waiting if each is waiting[0] or (needs[each] and needs[each] <= joined)]
+        order.append(min(ready, key=lambda each: filtered_share(each.plan_node)))
+        waiting.remove(order[-1])
+    if order[2:] == written[2:]:
+        return
+    whole, terms = first, run.conjuncts
+    for group in order[1:]:
+        whole, used = _join_groups(whole, group, terms)
+        terms = [each for each in terms if each not in used]
+    note = Note("REGROUP", "joins reordered so that the filtered inputs come first")
+    yield _replace_run(root, run, whole, [Decision(root, note, ("regroup", root.node))])
+
+
+def _replace_run(root: PlanNode, run: _JoinGraph, whole: _Group, decisions: list[Decision]) -> Rewrite:
     items = [column_at(whole.plan_node, whole.columns.index(number)) for number in run.results]
     node = Project(whole.plan_node.node, tuple(map(Item, items, root.heading.names)))
-    yield Rewrite({root: replace(root, node=node, inputs=(whole.plan_node,))}, decisions)
+    return Rewrite({root: replace(root, node=node, inputs=(whole.plan_node,))}, decisions)

@@ -148,3 +148,26 @@ def test_no_table_is_written_in_a_format_that_changes_values(shop):
             assert db.relation("τ s (spark.shop.exact)").to_list() == [("",), (" a ",)]
     finally:
         shop.conf.unset("spark.sql.sources.default")
+
+
+def test_evolve_adds_a_column_and_a_sync_is_refused(db, spark, shop):
+    db.define(f'connection c from spark {{ url: "{spark}" }};')
+    db.table("Monday", {"id": [1]}).write_table("c.shop.t")
+    tuesday = db.table("Tuesday", {"id": [2], "note": ["new"]})
+    with pytest.raises(relix.QueryExecutionError, match="evolve=True would add column 'note'"):
+        tuesday.write_table("c.shop.t", "append")
+    count = tuesday.write_table("c.shop.t", "append", evolve=True)
+    assert (count.inserted, count.altered) == (1, ("added column 'note' as STRING",))
+    with pytest.raises(relix.QueryExecutionError, match="cannot sync all or nothing"):
+        tuesday.write_table("c.shop.t", "sync", "id")
+    assert [tuple(row) for row in shop.sql("SELECT * FROM shop.t ORDER BY id").collect()] == [(1, None), (2, "new")]
+
+
+def test_a_filtered_input_is_joined_first(both):
+    both.parquet("A", a=[1, 2, 3], x=[5, 6, 7])
+    both.parquet("B", b=[1, 2, 2, 3], y=["p", "q", "r", "s"])
+    text = "τ y (π id, x, y (T ⨝ id = b B ⨝ id = a σ x = 6 (A)))"
+    assert both.big.relation(text).to_list() == [(2, 6, "q"), (2, 6, "r")]
+    plan = both.big.relation(text).optimized().explain()
+    assert plan.startswith("PushedScan")
+    assert plan.index("A.parquet") < plan.index("B.parquet")
