@@ -1,4 +1,4 @@
-"""The keys of a JSON object that a field name reads, for a server that must look for them itself."""
+"""What the translations of JSON paths share: chiefly, the keys of an object that a field name reads."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 
 from relix_dialects.dialect import Declined
+from relix_dialects.operations import Op
+from relix_dialects.portable import Expr, operation
 
 # The letters whose lower case has another upper case.
 _SECOND_CAPITALS = {"i": "İ", "k": "\u212a", "å": "\u212b", "ω": "\u2126", "θ": "ϴ", "ß": "ẞ"}
@@ -54,3 +56,9 @@ def other_spellings(path: Sequence[str]) -> str:
 def twice(name: str) -> str:
     """A LIKE pattern that JSON text matches if it has this key twice, at any depth."""
     return f'%"{name}"%"{name}"%'
+
+
+def with_json_null(node: Expr, translated: Expr) -> Expr:
+    """A translated JSON value, without the NULLIF that a path ends in: for an operation that has no use for it."""
+    is_wrapped = operation(node) == Op.JSON_PATH and translated.name == "NULLIF"
+    return translated.expressions[0] if is_wrapped else translated

@@ -157,6 +157,7 @@ class Op(StrEnum):
     # A source's `Json` values. Each may stop the query, as beyond the server, at a value that it cannot be sure of.
     JSON_PATH = auto()  # (document, name, …): the field there, as spelled or else in another case; NULL for JSON's null
     JSON_MEMBER = auto()  # (x): the value if it is of this operation's type, else NULL
+    TO_JSON = auto()  # (x): a number or a string as such a value
     JSON_KEY = auto()  # (x): the value, in a form that equals that of every equal value
 
     # Dates, times and durations.

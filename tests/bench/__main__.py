@@ -16,6 +16,7 @@ _MODULES = (
     "sources.network",
     "sources.distant",
     "sources.diffs",
+    "sources.documents",
     "engine.local",
     "engine.recursion",
     "engine.graphs",

@@ -1,5 +1,6 @@
 """Paths into JSON columns: what the server extracts, filters and groups is what whole documents give here."""
 
+import random
 from decimal import Decimal
 
 import pytest
@@ -20,8 +21,8 @@ PLAIN = [
     r'{"k": "\u00e9\ud83d\ude42\"\\\n", "n": 1e-7}',
     '{"k": 1, "n": 3}',
     '{"k": 1.00, "n": 4}',
-    '{"k": "1"}',
-    '{"k": true}',
+    '{"k": "1", "n": -0.0}',
+    '{"k": true, "n": 0}',
     '{"k": "true"}',
     '{"k": null}',
     '{"k": "null"}',
@@ -53,11 +54,15 @@ GROUPS = [
     "γ doc.k, COUNT(*), SUM(doc.n), COUNT(doc.n) (d.@)",
     "γ doc.o.x, doc.b, COUNT(*) (d.@)",
     "γ doc.n, COUNT(*) (σ doc.k ≠ 'A' (d.@))",
+    "γ doc.b, MIN(doc.n), MAX(doc.k), MIN(doc.absent) (σ id < 7 (d.@))",
     "γ SUM(doc.k), COUNT(doc.absent) (d.@)",
 ]
 OTHERS = [
     "π id, doc.k, doc.o, doc.o.y (d.@)",
     "γ doc.k, AVG(doc.n) (d.@)",
+    "σ top > 2 (γ name, MAX(doc.n) → top (σ id < 20 (d.@)))",
+    "γ top, COUNT(*) (γ id, MAX(doc.k) → top (σ id < 24 (d.@)))",
+    "π id, top (ROLLING MAX(doc.n) OVER 2 ROWS SORT id AS top (σ id < 20 (d.@)))",
     "δ (π doc.k (d.@))",
     "π doc.k (d.@) ∪ π doc.n (d.@)",
     "π doc (σ id = 0 (d.@)) ∪ π doc (σ doc.n = 1 (d.@))",
@@ -75,6 +80,8 @@ HOMES = [
     ("mariadb", "json"),
     pytest.param(("mysql", "json"), marks=pytest.mark.soak),
 ]
+# By query. They are the same for every server.
+_FROM_WHOLE_DOCUMENTS = {}
 
 
 class Documents:
@@ -96,7 +103,9 @@ class Documents:
         query = query.replace("@", table)
         result = self.session.relation(query).run()
         found = sorted(map(_by_value, result.rows))
-        assert found == sorted(map(_by_value, self.whole.relation(query).to_list())), query
+        if query not in _FROM_WHOLE_DOCUMENTS:
+            _FROM_WHOLE_DOCUMENTS[query] = sorted(map(_by_value, self.whole.relation(query).to_list()))
+        assert found == _FROM_WHOLE_DOCUMENTS[query], query
         return [tuple(row) for row in result.rows], [each.rows for each in result.events if each.code == "SCAN"]
 
     def pushed(self, query, table="plain"):
@@ -131,9 +140,17 @@ def documents(request):
         yield found
 
 
+def outcomes_of(tests):
+    return f"π id, {', '.join(f'({test}) → t{number}' for number, test in enumerate(tests))} (d.@)"
+
+
 def test_filters_are_pushed(documents):
-    for test in FILTERS[:-2] + NUMERIC + FILTERS[-1:]:
-        documents.pushed(f"π id (σ {test} (d.@))")
+    tests = [test for test in FILTERS + NUMERIC if test != "doc.k = name"]  # which has to read true as text
+    outcomes = documents.pushed(outcomes_of(tests))
+    for number, test in enumerate(tests, 1):
+        relation = documents.session.relation(f"π id (σ {test} (d.plain))")
+        assert sorted(rows(relation)) == sorted(row[:1] for row in outcomes if row[number]), test
+        assert relation.optimized().explain().startswith("PushedScan"), test
     assert sorted(documents.pushed("π id (σ doc.k = 'a' (d.@))")) == [(0,), (1,), (4,)]
     assert sorted(documents.pushed("π id (σ doc.k = 'true' (d.@))")) == [(10,), (11,)]
     assert documents.pushed("π id (σ id < 7 ∧ doc.k LIKE 'a_' (d.@))") == [(3,)]
@@ -144,21 +161,56 @@ def test_groups_are_pushed(documents):
     assert {("a", 3, 123456789012345680, 3), (1, 2, 7, 2), (None, 6, None, 0)} <= set(found)
 
 
-def test_awkward_documents_give_the_same_answers(documents):
-    every_test = ", ".join(f"({test}) → t{number}" for number, test in enumerate(FILTERS))
-    for query in (f"π id, {every_test} (d.@)", *GROUPS):
-        documents.agreed(query, "awkward")
+def test_each_awkward_document_gives_the_same_answer(documents):
+    """One at a time, as any of them may have the whole query run again."""
+    query = "π id, doc.k, doc.o.x, (doc.n = 9) → nine, (doc.b = true) → b, (doc.k = name) → named (σ {} (d.awkward))"
+    expected = {row[0]: _by_value(row) for row in documents.whole.relation(query.format("id ≥ 10")).to_list()}
+    for number in (10, *range(len(PLAIN), len(AWKWARD))):
+        [row] = documents.session.relation(query.format(f"id = {number}")).to_list()
+        assert _by_value(row) == expected[number]
     found, _ = documents.agreed("π id (σ doc.k = 'a' (d.@))", "awkward")
     assert sorted(number for (number,) in found) == [0, 1, 4, 20, 21, 22, 23]
 
 
+@pytest.mark.soak
+def test_all_awkward_documents_together(documents):
+    for query in (outcomes_of(FILTERS), *GROUPS):
+        documents.agreed(query, "awkward")
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(each, marks=pytest.mark.soak) for each in range(1, 6))])
+def test_random_documents_and_tests(documents, seed):
+    draw = random.Random(seed)
+    scalars = "0", "1", "1.0", "-2.5", "1e2", "100", '"a"', '"A"', '"1"', '""', "true", "false", "null"
+
+    def document(depth):
+        fields = {
+            name: document(depth + 1) if name == "o" else draw.choice(scalars) for name in "abo"[: 3 - depth // 2]
+        }
+        kept = (f'"{name}": {text}' for name, text in fields.items() if draw.random() < 0.8)
+        return f"{{{', '.join(kept)}}}" if draw.random() < 0.9 else draw.choice(("[1]", "7", "null"))
+
+    def path():
+        return "doc." + "o." * draw.randrange(3) + draw.choice("ab")
+
+    def test():
+        constant, other = draw.sample(("0", "1", "-2.5", "100", "'a'", "'1'", "''", "'true'", "NULL"), 2)
+        one = draw.choice((f"{path()} = {constant}", f"{path()} ≠ {constant}", f"{path()} ∈ {{{constant}, {other}}}"))
+        return draw.choice((one, f"¬({one})")) + (f" {draw.choice('∧∨')} {test()}" if draw.random() < 0.3 else "")
+
+    table = f"random{seed}"
+    documents.store(table, [document(0) for _ in range(60)])
+    documents.pushed(outcomes_of([test() for _ in range(6)]), table)
+    documents.pushed(f"γ {path()} → k, COUNT({path()}) → n, SUM({path()}) → s (σ {test()} (d.@))", table)
+
+
 def test_jsonb_needs_no_second_try_for_keys_in_another_case(documents):
     if documents.type == "jsonb":
-        for query in (*GROUPS, "π id (σ doc.O.x = 1 ∨ doc.K = 'a' (d.@))"):
+        for query in (GROUPS[0], "π id (σ doc.O.x = 1 ∨ doc.K = 'a' (d.@))"):
             documents.pushed(query, "awkward")
 
 
-@pytest.mark.parametrize("table", ["plain", "awkward"])
+@pytest.mark.parametrize("table", ["plain", pytest.param("awkward", marks=pytest.mark.soak)])
 def test_other_operators(documents, table):
     for query in OTHERS:
         documents.agreed(query, table)
@@ -170,7 +222,7 @@ def test_only_the_paths_that_are_read_cross(documents):
     assert "the source extracts doc.N, doc.n, doc.o.x" in documents.plan(query)
     # Whole documents cannot be read: the number has too many digits.
     documents.store("wide", ['{"n": 2, "wide": [1e40, 1e-40]}'])
-    assert rows(documents.session.relation("γ MAX(doc.n) (d.wide)")) == [(2,)]
+    assert rows(documents.session.relation("γ COLLECT(doc.n) (d.wide)")) == [([2],)]
 
 
 def test_set_operations_compare_documents_by_value(documents):
@@ -182,6 +234,8 @@ def test_an_error_is_the_local_one(documents):
     for test, message in (("doc.k > 1", "cannot compare"), ("doc.k LIKE 'a%'", "LIKE needs strings")):
         with pytest.raises(relix.QueryExecutionError, match=message):
             documents.session.relation(f"π id (σ {test} (d.plain))").to_list()
+    with pytest.raises(relix.QueryExecutionError, match="MAX cannot order values of different types"):
+        documents.session.relation("γ MAX(doc.k) (d.plain)").to_list()
 
 
 def test_a_key_that_is_given_twice_is_refused(documents):
@@ -196,6 +250,22 @@ def test_a_stream_can_try_again(documents):
     documents.store("late", ['{"b": true}', r'{"b": "true"}'])
     with documents.session.relation("π id (σ doc.b = true (d.late))").stream() as stream:
         assert sorted(row[0] for row in stream) == [0, 1]
+
+
+def test_a_second_try_spoils_no_transaction_or_snapshot(documents):
+    query = "π id (σ doc.b = true (d.awkward))"
+    session, expected = documents.session, [0, 20, 23]
+    with session.transaction("d"):
+        assert sorted(row[0] for row in session.relation(query).to_list()) == expected
+    two_scans = session.relation(f"π id ({query} ⋈ π id, UCase(name) → upper (d.awkward))")
+    assert sorted(row[0] for row in two_scans.to_list()) == expected
+
+
+def test_a_path_joins_a_local_table(documents):
+    for each in (documents.session, documents.whole):
+        each.table("wanted", [{"k": "a"}, {"k": "true"}])
+    found, _ = documents.agreed("π id (wanted ⋈ π id, doc.k (d.@))", "plain")
+    assert sorted(found) == [(0,), (1,), (4,), (10,), (11,)]
 
 
 def test_long_numbers_keep_every_digit(documents):

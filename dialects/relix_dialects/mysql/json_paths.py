@@ -67,8 +67,13 @@ def _number(value: Expr, otherwise: Expr) -> Expr:
     return unless(_matches(value, _FITS), cast_to(value.copy(), JSON_NUMBER), otherwise)
 
 
+def _operand(node: Expr, parts: dict[str, Any]) -> Expr:
+    """The server computes the first argument of NULLIF twice."""
+    return require_repeatable(json_keys.with_json_null(node.expressions[0], parts["expressions"][0]))
+
+
 def _member(node: Expr, parts: dict[str, Any]) -> Expr:
-    value, type_ = require_repeatable(parts["expressions"][0]), type_of(node)
+    value, type_ = _operand(node, parts), type_of(node)
     if type_ is Plain.STRING:
         return _by_first_character(value, {'"': _string(value)})
     if type_ is Plain.BOOLEAN:
@@ -78,7 +83,7 @@ def _member(node: Expr, parts: dict[str, Any]) -> Expr:
 
 
 def _key(node: Expr, parts: dict[str, Any]) -> Expr:
-    value = require_repeatable(parts["expressions"][0])
+    value = _operand(node, parts)
     unsure = _give_up(Plain.STRING, f"{json_keys.NOT_SCALAR}, or a number with too many digits")
     digits = unless(
         _matches(value, _FITS),
@@ -87,8 +92,16 @@ def _key(node: Expr, parts: dict[str, Any]) -> Expr:
     )
     quoted = cast_to(function("JSON_QUOTE", _string(value)), Plain.STRING)
     return cast_to(
-        _by_first_character(value, {'"': quoted, "t": string("true"), "f": string("false")}, digits), Plain.STRING
+        _by_first_character(value, {'"': quoted, "t": string("true"), "f": string("false"), "n": exp.Null()}, digits),
+        Plain.STRING,
     )
 
 
-JSON_PATHS: Translations = {Op.JSON_PATH: _path, Op.JSON_MEMBER: _member, Op.JSON_KEY: _key}
+def _to_json(node: Expr, parts: dict[str, Any]) -> Expr:
+    value = parts["expressions"][0]
+    return cast_to(
+        function("JSON_QUOTE", value) if type_of(node.expressions[0]) is Plain.STRING else value, Plain.STRING
+    )
+
+
+JSON_PATHS: Translations = {Op.TO_JSON: _to_json, Op.JSON_PATH: _path, Op.JSON_MEMBER: _member, Op.JSON_KEY: _key}

@@ -83,7 +83,8 @@ def _kind(node: Expr, value: Expr) -> Expr:
 
 
 def _member(node: Expr, parts: dict[str, Any]) -> Expr:
-    source, value, type_ = node.expressions[0], parts["expressions"][0], type_of(node)
+    source, type_ = node.expressions[0], type_of(node)
+    value = json_keys.with_json_null(source, parts["expressions"][0])
     if type_ is Plain.STRING:
         member = _operator(value, "#>>", string("{}"))
     else:
@@ -93,9 +94,15 @@ def _member(node: Expr, parts: dict[str, Any]) -> Expr:
 
 def _key(node: Expr, parts: dict[str, Any]) -> Expr:
     """jsonb would put an object's keys in another order."""
-    value = parts["expressions"][0]
+    value: Expr = parts["expressions"][0]
+    if _is_jsonb(node.expressions[0]):
+        return value
     is_nested = exp.In(this=_kind(node.expressions[0], value), expressions=[string("array"), string("object")])
     return _when(is_nested, _give_up(type_of(node), json_keys.NOT_SCALAR), cast(value.copy(), "JSONB"))
 
 
-JSON_PATHS: Translations = {Op.JSON_PATH: _path, Op.JSON_MEMBER: _member, Op.JSON_KEY: _key}
+def _to_json(node: Expr, parts: dict[str, Any]) -> Expr:
+    return function("TO_JSONB" if _is_jsonb(node) else "TO_JSON", *parts["expressions"])
+
+
+JSON_PATHS: Translations = {Op.TO_JSON: _to_json, Op.JSON_PATH: _path, Op.JSON_MEMBER: _member, Op.JSON_KEY: _key}

@@ -92,9 +92,8 @@ def _with_measured_depth(workspace: Workspace, values: Expr, declared: ValueType
 
 def _json_decoder(workspace: Workspace, values: Expr, declared: ValueType, label: str) -> Decoder:
     def mark(text: Expr) -> Expr:
-        return tagged_json.to_tagged_json(
-            text, fail(f"{label} holds '", fill("left($text, 80)", text=text), "', which is not JSON")
-        )
+        failure = fail(f"{label} holds '", fill("left($text, 80)", text=text), "', which is not JSON")
+        return tagged_json.scalar_or(text, tagged_json.to_tagged_json(text, failure))
 
     with temporary_table(workspace, map_values(values, mark)) as table:
         return JsonTypeResolver(workspace).decoder(table, declared, label).after(mark)

@@ -97,6 +97,11 @@ class NumericText:
     def plain(self, text: Expr) -> Expr:
         """The text with no blank, tag or exponent; NULL if it is no finite number."""
         simple, other = texts.matches(text, texts.PLAIN_NUMBER), texts.plain_number(self._bare(text))
+        if self.doubles:
+            is_double = texts.matches(text, f"{texts.PLAIN_NUMBER}d")
+            other = fill(
+                "CASE WHEN $double THEN left($text, -1) ELSE $other END", double=is_double, text=text, other=other
+            )
         return fill("CASE WHEN $simple THEN $text ELSE $other END", simple=simple, text=text, other=other)
 
     def profile(self, text: Expr, plain: Expr) -> Expr:

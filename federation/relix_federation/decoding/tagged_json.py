@@ -18,6 +18,13 @@ def to_tagged_json(text: Expr, otherwise: Expr) -> Expr:
     return fill(template, text=text, marked=tag_json(text), otherwise=otherwise)
 
 
+def scalar_or(text: Expr, tagged: Expr) -> Expr:
+    """`tagged`, which is the text as tagged JSON; a plain string or number gets there without being parsed."""
+    template = """CASE WHEN regexp_full_match($text, $string) THEN '" ' || substr($text, 2)
+        WHEN regexp_full_match($text, $number) THEN '"' || $text || ' "' ELSE $tagged END"""
+    return fill(template, text=text, string=r'"[^"\\\x00-\x1f]*"', number=r"-?[0-9]+(?:\.[0-9]+)?d?", tagged=tagged)
+
+
 def kind(value: Expr) -> Expr:
     """The kind of a tagged value: one of KINDS, or NULL."""
     template = """

@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from sqlglot import exp
+
 from relix.algebra.scalars import Arithmetic, Call, Compare, In, IsNull, Like, Negate, Scalar
 from relix.algebra.symbols import Function
 from relix.algebra.types import BOOLEAN, NUMBER, STRING
@@ -20,7 +22,7 @@ from relix_dialects.failures import BEYOND_THE_SERVER
 from relix_dialects.operations import Op
 from relix_dialects.portable import Expr, is_literal, operation, type_of
 from relix_dialects.stored import Json
-from relix_dialects.types import Plain, is_number, kind_of
+from relix_dialects.types import COUNT, Plain, ValueType, is_number, kind_of
 
 # Compares two values, neither of which is JSON.
 Comparison = Callable[[Expr, Expr], Expr]
@@ -55,9 +57,12 @@ def member(value: Expr, kind: str) -> Expr:
     return sql.call(Op.JSON_MEMBER, _json_type(value).number if kind == "number" else Plain(kind), value)
 
 
+def _give_up(context: ScalarContext, type_: ValueType) -> Expr:
+    return sql.fail(type_, f"{BEYOND_THE_SERVER}{context.quote()} meets a JSON value of another kind")
+
+
 def _give_up_where(context: ScalarContext, condition: Expr, like: Expr) -> Expr:
-    why = f"{BEYOND_THE_SERVER}{context.quote()} meets a JSON value of another kind"
-    return sql.case(type_of(like), [(condition, sql.fail(type_of(like), why))])
+    return sql.case(type_of(like), [(condition, _give_up(context, type_of(like)))])
 
 
 def _assume(context: ScalarContext, value: Expr, kind: str) -> Expr:
@@ -74,9 +79,10 @@ def presence(value: Expr) -> Expr:
 
 def as_key(value: Expr) -> Expr:
     """The value in a form that the source groups as Relix does: 1.0 with 1, and "\\u0061" with "a"."""
-    if not is_json(value) or is_key(value):
+    if not is_json(value) or (is_key(value) and operation(value) != Op.JSON_PATH):
         return value
-    # It can stop the query, and saying so has it computed once, below the grouping.
+    # What can fail is computed once, behind a fence. Without one, Postgres expects a group for each distinct document,
+    # and sorts them all.
     return sql.call(Op.JSON_KEY, replace(_json_type(value), is_key=True, is_binary=True), value, can_fail=True)
 
 
@@ -85,6 +91,24 @@ def as_aggregated(value: Expr, function: str, distinct: bool) -> Expr:
     if is_json(value) and function in ("SUM", "AVG"):
         return member(value, "number")
     return presence(value) if is_json(value) and function == "COUNT" and not distinct else value
+
+
+def extreme(
+    context: ScalarContext, value: Expr, best: Callable[[Expr], Expr]
+) -> tuple[list[Expr], Callable[..., Expr]]:
+    """MIN or MAX, for a group of numbers alone or of strings alone: the source's aggregates, and how to finish them."""
+    members = [member(value, kind) for kind in ("number", "string")]
+    counts = [sql.unary(exp.Count, COUNT, each, constant=False) for each in (presence(value), *members)]
+    type_ = replace(_json_type(value), is_key=_json_type(value).has_equality)
+
+    def finish(number: Expr, text: Expr, total: Expr, numbers: Expr, texts: Expr) -> Expr:
+        pairs = ((numbers, number), (texts, text))
+        branches = [(sql.binary_predicate(exp.EQ, n, total), sql.call(Op.TO_JSON, type_, each)) for n, each in pairs]
+        return sql.typed(
+            sql.case(type_, branches, _give_up(context, type_)), type_, [number, text, total, numbers, texts]
+        )
+
+    return [*map(best, members), *counts], finish
 
 
 def as_operands(context: ScalarContext, node: Scalar, parts: list[Expr]) -> list[Expr]:

@@ -275,7 +275,12 @@ class Placement:
         if None in homes:
             return plan_node, f"one input is not on the connection {target.connection.name}"
         is_federated = not self._choices.connection_of(self._logical.root)
-        if is_federated and is_grouped_faster_here(plan_node, self._demands, self._choices):
+        # JSON costs far more to copy and to type than the values that this is reckoned for.
+        if (
+            is_federated
+            and not self._reads_json(plan_node)
+            and is_grouped_faster_here(plan_node, self._demands, self._choices)
+        ):
             return plan_node, "the server is near, and its rows are quicker to copy than to group there"
         if (reason := self._try(plan_node, target)) is not None:
             if isinstance(plan_node.node, Select) and not plan_node.heading.open:
@@ -498,9 +503,7 @@ class Placement:
         below = (each.table for each in postorder(plan_node, inputs_of))
         read = [each for each in below if isinstance(each, ConnectionTable) and each.connection == target.connection]
         types = [type_of(builder.values[position]) for position in positions]
-        reads_json = bool(self._with_json_paths) and not self._with_json_paths.isdisjoint(
-            postorder(plan_node, inputs_of)
-        )
+        reads_json = self._reads_json(plan_node)
         return PushedScan(
             target.connection,
             native,
@@ -513,6 +516,9 @@ class Placement:
             spellings=names_used(self._logical.root) if plan_node in self._by_index else None,
             may_give_up=reads_json,
         )
+
+    def _reads_json(self, plan_node: PlanNode) -> bool:
+        return bool(self._with_json_paths) and not self._with_json_paths.isdisjoint(postorder(plan_node, inputs_of))
 
     def _positions(self, plan_node: PlanNode) -> list[int]:
         return [0] if plan_node.heading.open else sorted(self._demands[plan_node].needed)

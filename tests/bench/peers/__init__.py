@@ -22,14 +22,14 @@ PACKAGES = (
 )
 
 
-def installed_python():
-    python, done = ENVIRONMENT / "bin" / "python", ENVIRONMENT / "installed"
-    if not done.exists() or done.read_text() != repr(PACKAGES):
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
+def installed_python(environment=ENVIRONMENT, packages=PACKAGES):
+    python, done = environment / "bin" / "python", environment / "installed"
+    if not done.exists() or done.read_text() != repr(packages):
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
         subprocess.run(
-            [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *PACKAGES], check=True
+            [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages], check=True
         )
-        done.write_text(repr(PACKAGES))
+        done.write_text(repr(packages))
     return python
 
 

@@ -150,7 +150,8 @@ def _lower_operands(
         value = work.builder.lower(context, scalar)
         if scalar in item.arguments:
             value = json_values.as_aggregated(value, item.function, item.distinct)
-        require_computable(type_of(value))
+        if not (json_values.is_json(value) and item.function in ("MIN", "MAX") and not item.order):
+            require_computable(type_of(value))
         is_constant = is_setting and facts(value).constant and not is_fallible_or_volatile([value])
         return work.keep(only_where(passes(), value) if passes and not is_constant else value)
 

@@ -13,7 +13,7 @@ from relix.algebra.types import ANY, BOOLEAN, DURATION
 from relix.lowering.context import Context
 from relix.lowering.relations.rows import add_filter, check_one_kind, check_orderable, is_fallible_or_volatile
 from relix.lowering.representation import require_computable
-from relix.lowering.scalars import nested, numbers
+from relix.lowering.scalars import json_values, nested, numbers
 from relix.lowering.scalars.comparison import equality_key
 from relix.lowering.scalars.expressions import check_type
 from relix.lowering.scalars.guards import not_true
@@ -64,6 +64,8 @@ def lower_aggregate(
     context: Context, function: str, arguments: Sequence[Expr], position: Expr | None = None
 ) -> LoweredAggregate:
     """Lowers one aggregate function. `position` is each row's place in input order, if it has one."""
+    if function in ("MIN", "MAX") and json_values.is_json(arguments[0]):
+        return LoweredAggregate(*json_values.extreme(context, arguments[0], min_of if function == "MIN" else max_of))
     for argument in arguments:
         require_computable(type_of(argument))
     if function == "COUNT":

@@ -48,8 +48,8 @@ def pipeline_in(text):
     return re.search(r"aggregate\((.*)\)", text)[1]
 
 
-def work_of(mongo_db, text):
+def work_of(mongo_db, text, collection="t"):
     """The most documents or index keys that any scan examines for the pipeline in `text`."""
-    command = {"aggregate": "t", "pipeline": json_util.loads(pipeline_in(text)), "cursor": {}}
+    command = {"aggregate": collection, "pipeline": json_util.loads(pipeline_in(text)), "cursor": {}}
     report = mongo_db.command("explain", command | {"collation": {"locale": "simple"}}, verbosity="executionStats")
     return max(map(int, re.findall(r'"total(?:Docs|Keys)Examined": (\d+)', json_util.dumps(report))))

@@ -173,3 +173,12 @@ def test_a_filter_that_fails_here_is_not_hidden_by_an_index(ask, connected, mong
     mongo_db.t.create_index("v")
     with pytest.raises(relix.QueryExecutionError, match="cannot compare"):
         connected.relation("σ v > 5 (docs.t)").to_list()
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_the_use_of_indexes_can_be_forced(is_on, mongodb, mongo_db):
+    mongo_db.t.insert_many([{"_id": 1}, {"_id": 2}])
+    with relix.open(techniques={"document_indexes": is_on}) as db:
+        db.define(f'connection docs from mongodb {{ uri: "{mongodb}", database: "{mongo_db.name}" }};')
+        relation = db.relation("π _id (σ _id = 2 (docs.t))")
+        assert (relation.scalar(), "an index serves" in relation.optimized().explain()) == (2, is_on)
